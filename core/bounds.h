@@ -1,0 +1,17 @@
+/* The limits that every reader and pass enforces. docs/limits.md states them for users. */
+#ifndef GE_CORE_BOUNDS_H
+#define GE_CORE_BOUNDS_H
+
+#include <stdint.h>
+
+#define GE_MAX_ELEMENTS (INT64_C(1) << 40) /* in a tensor, not counting dimensions of 0 */
+#define GE_MAX_NODES 4000000               /* in a model as read, and in one compiled graph */
+#define GE_MAX_INLINED_NODES 1000000       /* past this, calls stay calls */
+#define GE_MAX_GRAPHS 100000               /* subgraphs, and their specialisations */
+#define GE_MAX_OPERANDS 1000000            /* of one node */
+#define GE_MAX_IMPORT_DEPTH 32
+#define GE_MAX_GRAPH_NESTING 200 /* subgraphs that call one another, without recursion */
+#define GE_MAX_CALL_DEPTH 1000000
+#define GE_DEFAULT_OPSET 21
+
+#endif

@@ -1,0 +1,59 @@
+"""Runs the gengine command for the Python tests, and writes cases for `gengine check`."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import numpy as np
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("GENGINE_BUILD", ROOT / "build")).resolve()
+COMMAND = os.environ.get("GENGINE", str(BUILD / "gengine"))
+PLUGINS = Path(os.environ.get("GENGINE_TEST_PLUGINS", BUILD / ".libs" / "gengine"))
+SHARED_DATA = ROOT.parent / "shared" / "data"
+
+# The three ways to run a model, which must all agree.
+MODES = [(), ("--no-optimize",), ("--reference",)]
+
+
+def gengine(*arguments, status=0, env=None, **options):
+    """Runs the command and asserts its exit status, unless that is None."""
+    done = subprocess.run(
+        [COMMAND, *map(str, arguments)],
+        capture_output=True,
+        text=True,
+        errors="replace",
+        env={**os.environ, **(env or {})},
+        timeout=600,
+        check=False,
+        **options,
+    )
+    assert status in (None, done.returncode), (
+        f"exit {done.returncode}\n{done.stdout[-4000:]}{done.stderr[-4000:]}"
+    )
+    return done
+
+
+def write_case(folder, model, data_sets, rtol=1e-4, atol=1e-5):
+    """Writes an ONNX ModelProto, or TFLite bytes, with (inputs, outputs) lists of arrays."""
+    folder = Path(folder)
+    folder.mkdir(parents=True, exist_ok=True)
+    if isinstance(model, bytes):
+        (folder / "model.tflite").write_bytes(model)
+    else:
+        (folder / "model.onnx").write_bytes(model.SerializeToString())
+    (folder / "data.json").write_text(json.dumps({"rtol": rtol, "atol": atol}))
+    for number, (inputs, outputs) in enumerate(data_sets):
+        data_set = folder / f"test_data_set_{number}"
+        data_set.mkdir(exist_ok=True)
+        for prefix, arrays in (("input", inputs), ("output", outputs)):
+            for index, array in enumerate(arrays):
+                np.save(data_set / f"{prefix}_{index}.npy", array)
+    return folder
+
+
+def check_all_modes(*folders):
+    """Asserts that the cases pass with and without optimisation, and on the reference path."""
+    for mode in MODES:
+        gengine("check", *folders, *mode)
