@@ -1,0 +1,199 @@
+/* The geometry of a sliding window, checked and resolved from a convolution's or a pool's node. */
+#ifndef GE_PLUGINS_WINDOW_H
+#define GE_PLUGINS_WINDOW_H
+
+#include <gengine/plugin.h>
+
+#include <string.h>
+
+#define WINDOW_MAX_RANK (GE_MAX_RANK - 2)
+
+/* Along each spatial axis, tap `k` of output `o` lies at o * stride + k * dilation - before. With
+ * ceil_mode the last window may reach beyond `after`. What cannot be told yet is negative. */
+typedef struct window_geometry {
+    int32_t rank;
+    int64_t input[WINDOW_MAX_RANK], output[WINDOW_MAX_RANK];
+    int64_t kernel[WINDOW_MAX_RANK], stride[WINDOW_MAX_RANK], dilation[WINDOW_MAX_RANK];
+    int64_t before[WINDOW_MAX_RANK], after[WINDOW_MAX_RANK];
+} window_geometry;
+
+/* The span of input that one window covers. */
+static inline int64_t window_extent(const window_geometry *window, int32_t axis) {
+    return (window->kernel[axis] - 1) * window->dilation[axis] + 1;
+}
+
+static inline bool window_pads_as(const ge_node *node, const char *mode) {
+    const char *stated = ge_node_string(node, "auto_pad");
+    return strcmp(stated ? stated : "NOTSET", mode) == 0;
+}
+
+static inline bool window_pads_same(const ge_node *node) {
+    return window_pads_as(node, "SAME_UPPER") || window_pads_as(node, "SAME_LOWER");
+}
+
+/* Reads `count` numbers from `least` to INT32_MAX, a bound under which no product of two
+ * overflows. An absent list gives `least` throughout. */
+static inline bool window_read_list(const ge_node *node, const char *name, int32_t count,
+                                    int64_t least, int64_t *items) {
+    int32_t stated;
+    const int64_t *list = ge_node_ints(node, name, &stated);
+    bool valid = stated == 0 || stated == count;
+    for (int32_t i = 0; valid && i < count; i++) {
+        items[i] = stated ? list[i] : least;
+        valid = items[i] >= least && items[i] <= INT32_MAX;
+    }
+    return valid;
+}
+
+static inline const char *window_read_kernel(window_geometry *window, const ge_node *node,
+                                             const int64_t *kernel) {
+    int32_t stated;
+    ge_node_ints(node, "kernel_shape", &stated);
+    if ((!kernel && !stated) ||
+        !window_read_list(node, "kernel_shape", window->rank, 1, window->kernel)) {
+        return "kernel_shape needs one size from 1 to 2^31 - 1 for each spatial axis";
+    }
+    for (int32_t axis = 0; kernel && axis < window->rank; axis++) {
+        if (kernel[axis] == 0 || kernel[axis] > INT32_MAX) {
+            return "each size of the kernel must be from 1 to 2^31 - 1";
+        }
+        if (!stated) {
+            window->kernel[axis] = kernel[axis];
+        } else if (kernel[axis] > 0 && kernel[axis] != window->kernel[axis]) {
+            return "kernel_shape differs from the shape of the weights";
+        }
+    }
+    return NULL;
+}
+
+/* The first half of window_resolve: everything but `output` and automatic padding. */
+static inline const char *window_read(window_geometry *window, const ge_node *node, int32_t rank,
+                                      const int64_t *input, const int64_t *kernel) {
+    int64_t pads[2 * WINDOW_MAX_RANK];
+    *window = (window_geometry){.rank = rank};
+    if (rank < 1 || rank > WINDOW_MAX_RANK) {
+        return "the input needs a batch axis, a channel axis and 1 to 8 spatial axes";
+    }
+    if (!window_read_list(node, "strides", rank, 1, window->stride)) {
+        return "strides needs one number from 1 to 2^31 - 1 for each spatial axis";
+    }
+    if (!window_read_list(node, "dilations", rank, 1, window->dilation)) {
+        return "dilations needs one number from 1 to 2^31 - 1 for each spatial axis";
+    }
+    if (!window_read_list(node, "pads", 2 * rank, 0, pads)) {
+        return "pads needs two numbers from 0 to 2^31 - 1 for each spatial axis";
+    }
+    bool explicit_pads = window_pads_as(node, "NOTSET");
+    for (int32_t axis = 0; axis < rank; axis++) {
+        window->input[axis] = input ? input[axis] : GE_UNKNOWN;
+        window->before[axis] = explicit_pads ? pads[axis] : 0;
+        window->after[axis] = explicit_pads ? pads[rank + axis] : 0;
+        if (window->input[axis] > INT32_MAX) {
+            return "a spatial axis may have at most 2^31 - 1 elements";
+        }
+    }
+    return window_read_kernel(window, node, kernel);
+}
+
+/* Shares `total` between both ends; SAME_UPPER puts an odd one at the end. */
+static inline void window_share_padding(window_geometry *window, int32_t axis, int64_t total,
+                                        bool upper) {
+    int64_t half = total >> 1;
+    window->before[axis] = upper ? half : total - half;
+    window->after[axis] = total - window->before[axis];
+}
+
+static inline void window_fit_same(window_geometry *window, int32_t axis, bool upper) {
+    int64_t input = window->input[axis];
+    int64_t stride = window->stride[axis];
+    window->output[axis] = stride == 1 ? input
+                           : input < 0 ? GE_UNKNOWN
+                                       : (input + stride - 1) / stride;
+    window->before[axis] = window->after[axis] = GE_UNKNOWN;
+    if (window->kernel[axis] > 0 && (input >= 0 || stride == 1)) {
+        int64_t total = (window->output[axis] - 1) * stride + window_extent(window, axis) - input;
+        window_share_padding(window, axis, total < 0 ? 0 : total, upper);
+    }
+}
+
+/* False if not even one window fits. */
+static inline bool window_fit_padded(window_geometry *window, int32_t axis, bool round_up) {
+    int64_t input = window->input[axis];
+    int64_t stride = window->stride[axis];
+    window->output[axis] = GE_UNKNOWN;
+    if (window->kernel[axis] < 0) {
+        return true;
+    }
+    int64_t growth = window->before[axis] + window->after[axis] - window_extent(window, axis) + 1;
+    if (input < 0) {
+        window->output[axis] = stride == 1 && growth == 0 ? input : GE_UNKNOWN;
+        return true;
+    }
+    int64_t last_start = input + growth - 1 + (round_up ? stride - 1 : 0);
+    int64_t output = last_start < 0 ? 0 : last_start / stride + 1;
+    /* Rounding up may not add a window that starts in the end padding. */
+    if (round_up && (output - 1) * stride >= input + window->before[axis]) {
+        output--;
+    }
+    window->output[axis] = output;
+    return output > 0;
+}
+
+/* Resolves kernel_shape, strides, dilations, pads, auto_pad and ceil_mode, whichever the node has,
+ * for `rank` spatial axes. `input` holds their sizes, or is NULL if none is known. `kernel` holds
+ * the weights' spatial sizes, and is NULL for a pool. Returns NULL, or else what is wrong. */
+static inline const char *window_resolve(window_geometry *window, const ge_node *node, int32_t rank,
+                                         const int64_t *input, const int64_t *kernel) {
+    const char *fault = window_read(window, node, rank, input, kernel);
+    bool round_up = ge_node_int(node, "ceil_mode") && window_pads_as(node, "NOTSET");
+    for (int32_t axis = 0; !fault && axis < rank; axis++) {
+        if (window_pads_same(node)) {
+            window_fit_same(window, axis, window_pads_as(node, "SAME_UPPER"));
+        } else if (!window_fit_padded(window, axis, round_up)) {
+            fault = "the window is larger than the padded input";
+        }
+    }
+    return fault;
+}
+
+/* The same for ConvTranspose, with output_padding and output_shape. Here tap `k` of input `i`
+ * lands on output i * stride + k * dilation - before. Padding may come out negative, which widens
+ * the output; it holds only where `input` and `kernel` are known. */
+static inline const char *window_resolve_transposed(window_geometry *window, const ge_node *node,
+                                                    int32_t rank, const int64_t *input,
+                                                    const int64_t *kernel) {
+    int64_t extra[WINDOW_MAX_RANK];
+    int32_t stated;
+    const int64_t *wanted = ge_node_ints(node, "output_shape", &stated);
+    const char *fault = window_read(window, node, rank, input, kernel);
+    if (!fault && !window_read_list(node, "output_padding", rank, 0, extra)) {
+        fault = "output_padding needs one number from 0 to 2^31 - 1 for each spatial axis";
+    }
+    if (!fault && stated != 0 && stated != rank && stated != rank + 2) {
+        fault = "output_shape needs one size for each spatial axis";
+    }
+    for (int32_t axis = 0; !fault && axis < rank; axis++) {
+        int64_t size = window->input[axis];
+        int64_t output = stated ? wanted[stated - rank + axis] : GE_UNKNOWN;
+        bool known = size >= 0 && window->kernel[axis] > 0;
+        if (known) {
+            int64_t stride = window->stride[axis];
+            int64_t full = (size - 1) * stride + window_extent(window, axis) + extra[axis];
+            if (!stated) {
+                output = window_pads_same(node) ? size * stride
+                                                : full - window->before[axis] - window->after[axis];
+            }
+            if (output > 0 && (stated || window_pads_same(node))) {
+                window_share_padding(window, axis, full - output,
+                                     window_pads_as(node, "SAME_UPPER"));
+            }
+        }
+        if ((known || stated) && (output < 1 || output > INT32_MAX)) {
+            fault = "each size of the output must be from 1 to 2^31 - 1";
+        }
+        window->output[axis] = output;
+    }
+    return fault;
+}
+
+#endif
