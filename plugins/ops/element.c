@@ -1,0 +1,163 @@
+/* Conversion between element types. */
+#include "half.h"
+#include "ops.h"
+
+#include <math.h>
+
+#define BLOCK 256
+
+/* Every type fits one of these exactly. */
+typedef union block {
+    double reals[BLOCK];
+    int64_t integers[BLOCK];
+} block;
+
+static int64_t truncate_real(double value) {
+    if (fabs(value) < 0x1p63) {
+        return (int64_t)value;
+    }
+    return value > 0 ? INT64_MAX : value < 0 ? INT64_MIN : 0;
+}
+
+static uint64_t truncate_unsigned(double value) {
+    if (value >= 0x1p63) {
+        return value < 0x1p64 ? (uint64_t)value : UINT64_MAX;
+    }
+    return (uint64_t)truncate_real(value);
+}
+
+/* NOLINTBEGIN(bugprone-macro-parentheses,bugprone-signed-char-misuse,bugprone-branch-clone) */
+#define WIDEN(TYPE, T, field, expression)                                                          \
+    case TYPE:                                                                                     \
+        for (int64_t i = 0; i < count; i++) {                                                      \
+            T x = ((const T *)source)[i * step];                                                   \
+            wide->field[i] = expression;                                                           \
+        }                                                                                          \
+        break
+
+static void widen(block *wide, ge_type from, const void *source, int64_t step, int64_t count) {
+    switch (from) {
+        WIDEN(GE_FLOAT16, uint16_t, reals, half_to_float(x));
+        WIDEN(GE_FLOAT32, float, reals, x);
+        WIDEN(GE_FLOAT64, double, reals, x);
+        WIDEN(GE_BOOL, uint8_t, integers, x != 0);
+        WIDEN(GE_INT8, int8_t, integers, x);
+        WIDEN(GE_UINT8, uint8_t, integers, x);
+        WIDEN(GE_INT16, int16_t, integers, x);
+        WIDEN(GE_UINT16, uint16_t, integers, x);
+        WIDEN(GE_INT32, int32_t, integers, x);
+        WIDEN(GE_UINT32, uint32_t, integers, x);
+    default:
+        WIDEN(GE_INT64, int64_t, integers, x);
+    }
+}
+
+#define NARROW(T, expression)                                                                      \
+    for (int64_t i = 0; i < count; i++) {                                                          \
+        ((T *)target)[i * step] = (T)(expression);                                                 \
+    }
+
+static void narrow_to_integer(ge_type to, void *target, int64_t step, const int64_t *integers,
+                              int64_t count) {
+    size_t size = ge_type_size(to);
+    if (to == GE_BOOL) {
+        NARROW(uint8_t, integers[i] != 0)
+    } else if (size == 1) {
+        NARROW(uint8_t, integers[i])
+    } else if (size == 2) {
+        NARROW(uint16_t, integers[i])
+    } else if (size == 4) {
+        NARROW(uint32_t, integers[i])
+    } else {
+        NARROW(uint64_t, integers[i])
+    }
+}
+
+static void narrow_reals(ge_type to, void *target, int64_t step, block *wide, int64_t count) {
+    if (to == GE_FLOAT32) {
+        NARROW(float, wide->reals[i])
+    } else if (to == GE_FLOAT64) {
+        NARROW(double, wide->reals[i])
+    } else if (to == GE_FLOAT16) {
+        NARROW(uint16_t, half_from_double(wide->reals[i]))
+    } else if (to == GE_BOOL) {
+        NARROW(uint8_t, wide->reals[i] != 0)
+    } else if (to == GE_UINT64) {
+        NARROW(uint64_t, truncate_unsigned(wide->reals[i]))
+    } else {
+        for (int64_t i = 0; i < count; i++) {
+            wide->integers[i] = truncate_real(wide->reals[i]);
+        }
+        narrow_to_integer(to, target, step, wide->integers, count);
+    }
+}
+
+static void narrow_integers(ge_type to, void *target, int64_t step, block *wide, int64_t count,
+                            bool is_uint64) {
+    const int64_t *integers = wide->integers;
+    if (!ops_is_float(to)) {
+        narrow_to_integer(to, target, step, integers, count);
+    } else if (to == GE_FLOAT32) { /* by way of double it would round twice */
+        NARROW(float, is_uint64 ? (float)(uint64_t)integers[i] : (float)integers[i])
+    } else {
+        for (int64_t i = 0; i < count; i++) {
+            int64_t x = wide->integers[i];
+            wide->reals[i] = is_uint64 ? (double)(uint64_t)x : (double)x;
+        }
+        narrow_reals(to, target, step, wide, count);
+    }
+}
+/* NOLINTEND(bugprone-macro-parentheses,bugprone-signed-char-misuse,bugprone-branch-clone) */
+
+void ops_convert(ge_type to, void *target, int64_t target_step, ge_type from, const void *source,
+                 int64_t source_step, int64_t count) {
+    block wide;
+    for (int64_t done = 0; done < count; done += BLOCK) {
+        int64_t length = count - done < BLOCK ? count - done : BLOCK;
+        const char *in = (const char *)source + done * source_step * (int64_t)ge_type_size(from);
+        char *out = (char *)target + done * target_step * (int64_t)ge_type_size(to);
+        widen(&wide, from, in, source_step, length);
+        if (ops_is_float(from)) {
+            narrow_reals(to, out, target_step, &wide, length);
+        } else {
+            narrow_integers(to, out, target_step, &wide, length, from == GE_UINT64);
+        }
+    }
+}
+
+double ops_load(const ge_tensor *tensor, int64_t index) {
+    if (tensor->type == GE_FLOAT32) {
+        return ((const float *)tensor->data)[index];
+    }
+    double value = 0;
+    ops_convert(GE_FLOAT64, &value, 1, tensor->type, ops_at(tensor, index), 1, 1);
+    return value;
+}
+
+int64_t ops_load_int(const ge_tensor *tensor, int64_t index) {
+    if (tensor->type == GE_INT64) {
+        return ((const int64_t *)tensor->data)[index];
+    }
+    if (tensor->type == GE_INT32) {
+        return ((const int32_t *)tensor->data)[index];
+    }
+    int64_t value = 0;
+    ops_convert(GE_INT64, &value, 1, tensor->type, ops_at(tensor, index), 1, 1);
+    return value;
+}
+
+void ops_store(const ge_tensor *tensor, int64_t index, double value) {
+    if (tensor->type == GE_FLOAT32) {
+        ((float *)tensor->data)[index] = (float)value;
+    } else {
+        ops_convert(tensor->type, ops_at(tensor, index), 1, GE_FLOAT64, &value, 1, 1);
+    }
+}
+
+void ops_store_int(const ge_tensor *tensor, int64_t index, int64_t value) {
+    if (tensor->type == GE_INT64) {
+        ((int64_t *)tensor->data)[index] = value;
+    } else {
+        ops_convert(tensor->type, ops_at(tensor, index), 1, GE_INT64, &value, 1, 1);
+    }
+}

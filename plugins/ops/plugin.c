@@ -1,0 +1,15 @@
+/* The `ops` plugin: ONNX's ops with their shape rules and plain kernels. */
+#include "families.h"
+
+static ge_status (*const families[])(ge_registry *) = {
+    ops_register_nn,
+};
+
+static ge_status init(ge_registry *registry) {
+    for (size_t i = 0; i < COUNT_OF(families); i++) {
+        TRY(families[i](registry));
+    }
+    return GE_OK;
+}
+
+GE_PLUGIN(ops, "ONNX's ops, with shape rules and plain kernels", init);
