@@ -1,0 +1,102 @@
+/* Stopping a run, reporting its events and wording its errors. */
+#include "run.h"
+
+#include "tensor.h"
+
+#include <time.h>
+
+#define CALLERS_SHOWN 8
+#define LONGEST_TIMEOUT 1e9 /* seconds; longer ones would overflow the deadline */
+
+int64_t ge_now_ns(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
+}
+
+void ge_run_begin(ge_run *run) {
+    bool expires = run->timeout > 0 && run->timeout < LONGEST_TIMEOUT;
+    run->deadline_ns = expires ? ge_now_ns() + (int64_t)(run->timeout * 1e9) : 0;
+}
+
+bool ge_run_should_stop(ge_run *run) {
+    if (atomic_load_explicit(&run->stop, memory_order_relaxed)) {
+        return true;
+    }
+    if (run->deadline_ns && ge_now_ns() >= run->deadline_ns) {
+        atomic_fetch_or_explicit(&run->stop, GE_STOP_TIMED_OUT, memory_order_relaxed);
+        return true;
+    }
+    return false;
+}
+
+ge_status ge_run_end(ge_run *run, ge_status status, ge_error *error) {
+    if (!atomic_load_explicit(&run->stop, memory_order_relaxed)) {
+        return status;
+    }
+    unsigned stop = atomic_exchange_explicit(&run->stop, 0, memory_order_relaxed);
+    if (stop & GE_STOP_FAILED) {
+        return status;
+    }
+    if (stop & GE_STOP_CANCELLED) {
+        return GE_FAIL(error, GE_CANCELLED, "the run was cancelled");
+    }
+    return GE_FAIL(error, GE_TIMED_OUT, "the run timed out after %g s", run->timeout);
+}
+
+void ge_run_report(const ge_run *run, ge_event *event, const ge_node *node, const char **names) {
+    event->size = sizeof *event;
+    if (node) {
+        event->graph = node->graph->name ? node->graph->name : "main";
+        event->node = ge_node_label(node);
+        event->op = node->schema->op.name;
+        event->node_id = (uint64_t)node->graph->index << 32 | (uint32_t)node->index;
+    }
+    if (node && names) {
+        for (int32_t i = 0; i < node->output_count; i++) {
+            names[i] = node->outputs[i] ? node->outputs[i]->name : NULL;
+        }
+        event->output_count = (size_t)node->output_count;
+        event->output_names = names;
+    }
+    run->observer(run->observer_user, event);
+}
+
+ge_status ge_binding_check(const ge_binding *binding, const ge_graph *graph, int32_t output,
+                           const ge_tensor *result, ge_error *error) {
+    size_t bytes = ge_tensor_bytes(result);
+    if (bytes > binding->capacity) {
+        return GE_FAIL(error, GE_INVALID,
+                       "output '%s' is %s and needs %zu bytes, but its buffer has %zu",
+                       graph->outputs.items[output].port.name, ge_tensor_text(result).text, bytes,
+                       binding->capacity);
+    }
+    return GE_OK;
+}
+
+ge_status ge_call_check(const ge_node *node, const ge_graph *callee, int32_t depth,
+                        ge_error *error) {
+    if (callee->failure) {
+        return GE_FAIL(error, GE_INVALID, "%s", callee->failure);
+    }
+    if (depth > GE_MAX_CALL_DEPTH) {
+        ge_error_write(error, GE_LIMIT, NULL, "calls are nested more than %d deep",
+                       GE_MAX_CALL_DEPTH);
+        ge_error_at_node(error, node);
+        return GE_LIMIT;
+    }
+    return GE_OK;
+}
+
+bool ge_error_add_caller(ge_error *error, const ge_node *node, int32_t position, int32_t depth) {
+    if (position == CALLERS_SHOWN) {
+        ge_error_append(error, "; and %d more calls", depth - position);
+        return false;
+    }
+    ge_error_append(error, "; called from '%s'", ge_node_label(node));
+    if (node->location.file && node->location.line) {
+        ge_error_append(error, " at %s:%d:%d", node->location.file, node->location.line,
+                        node->location.column);
+    }
+    return true;
+}

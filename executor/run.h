@@ -1,0 +1,51 @@
+/* What every run has, planned or interpreted: a way to stop, an observer and a place for errors. */
+#ifndef GE_EXECUTOR_RUN_H
+#define GE_EXECUTOR_RUN_H
+
+#include "program.h"
+
+/* The bits of ge_run.stop. */
+enum { GE_STOP_CANCELLED = 1, GE_STOP_TIMED_OUT = 2, GE_STOP_FAILED = 4 };
+
+/* A session has one, and uses it for run after run. */
+typedef struct ge_run {
+    ge_heap *heap;
+    /* Only ever a request to stop, which publishes no data: every access is relaxed. */
+    atomic_uint stop;
+    int64_t deadline_ns; /* 0 without one */
+    double timeout;
+    ge_observer observer;
+    void *observer_user;
+} ge_run;
+
+/* A caller's buffer for an output. */
+typedef struct ge_binding {
+    void *data; /* NULL if the session supplies the memory */
+    size_t capacity;
+} ge_binding;
+
+/* CLOCK_MONOTONIC. */
+int64_t ge_now_ns(void);
+
+void ge_run_begin(ge_run *run);
+/* Whether the run should end, by the clock too. Any thread may ask. */
+bool ge_run_should_stop(ge_run *run);
+/* Gives the run's last word: `status`, unless the run was cancelled or timed out. */
+ge_status ge_run_end(ge_run *run, ge_status status, ge_error *error);
+
+/* Fills in the event's size and the fields that describe `node`, and tells the observer. `node`
+ * may be NULL. `names` has room for the node's outputs, or is NULL for an event without them. */
+void ge_run_report(const ge_run *run, ge_event *event, const ge_node *node, const char **names);
+
+/* Fails unless a result fits its binding. */
+ge_status ge_binding_check(const ge_binding *binding, const ge_graph *graph, int32_t output,
+                           const ge_tensor *result, ge_error *error);
+
+/* Fails if a call of `callee`, by `node` at `depth`, cannot go ahead. */
+ge_status ge_call_check(const ge_node *node, const ge_graph *callee, int32_t depth,
+                        ge_error *error);
+/* Adds one call to the chain that ends an error. `position` is 0 for the innermost. Returns false
+ * once the chain is long enough. */
+bool ge_error_add_caller(ge_error *error, const ge_node *node, int32_t position, int32_t depth);
+
+#endif
