@@ -1,0 +1,25 @@
+/* Recognises an activation in a graph, and carries it in the attributes of a private op. */
+#ifndef CPU_ACTIVATION_H
+#define CPU_ACTIVATION_H
+
+#include "emit.h"
+#include "epilogue.h"
+
+/* For the op's schema, and for ATTRIBUTES(...). */
+#define CPU_ACTIVATION_SCHEMA "activation:int=0 activation_alpha:float=0 activation_beta:float=0"
+#define CPU_ACTIVATION_ATTRIBUTES(value)                                                           \
+    INT("activation", (value).kind), FLOAT("activation_alpha", (value).alpha),                     \
+        FLOAT("activation_beta", (value).beta)
+
+static inline cpu_activation cpu_node_activation(const ge_node *node) {
+    return (cpu_activation){.kind = (cpu_activation_kind)ge_node_int(node, "activation"),
+                            .alpha = (float)ge_node_float(node, "activation_alpha"),
+                            .beta = (float)ge_node_float(node, "activation_beta")};
+}
+
+/* If nothing reads the float32 value `x` but one activation, spelled as one node or as several,
+ * describes that and returns its result. Otherwise returns NULL and sets the identity.
+ * It never finds CPU_PRELU, whose slopes depend on the layout. */
+ge_value *cpu_match_activation(const ge_value *x, cpu_activation *activation);
+
+#endif

@@ -1,0 +1,91 @@
+/* The thin vector layer over which each microkernel is written once.
+ *
+ * `vec` holds VEC_LANES floats and `vec_int` as many int32_t. Both take C's arithmetic operators,
+ * and `vec_int` its shifts and bit operators; a cast between them keeps the bits. Each ISA adds:
+ *
+ *   vec_set(x), vec_load(p), vec_store(p, v)     any alignment
+ *   vec_tail_of(n)                               the first n lanes, for 0 <= n <= VEC_LANES
+ *   vec_load_tail(p, t), vec_store_tail(p, v, t) touch only those lanes; the others load as 0
+ *   vec_fma(a, b, c), vec_fnma(a, b, c)          c + a * b and c - a * b
+ *   vec_at_least(x, low), vec_at_most(x, high)   keep a NaN of x
+ *   vec_min(a, b), vec_max(a, b)                 keep a NaN of either
+ *   vec_less(a, b), vec_equal(a, b)              a vec_mask, false for NaN
+ *   vec_select(mask, if_true, if_false)
+ *   vec_sqrt(v), vec_round(v)                    rounding sends ties to even
+ *   vec_sum(v)                                   of the lanes
+ *   vec_zip(a, b, &low, &high)                   a0 b0 a1 b1 ... in two vectors
+ */
+#ifndef CPU_KERNELS_VECTOR_H
+#define CPU_KERNELS_VECTOR_H
+
+#include "isa.h"
+
+#include <math.h>
+#include <string.h>
+
+#define VEC_INLINE static inline __attribute__((always_inline))
+/* Before a loop of a constant length, so that the arrays that it indexes stay in registers. */
+#define UNROLL _Pragma("GCC unroll 36")
+
+#if defined(CPU_ISA_AVX512)
+#include "vector_avx512.h"
+#elif defined(CPU_ISA_AVX2)
+#include "vector_avx2.h"
+#elif defined(CPU_ISA_NEON)
+#include "vector_neon.h"
+#else
+#include "vector_generic.h"
+#endif
+
+typedef int32_t vec_int __attribute__((vector_size(sizeof(vec))));
+
+VEC_INLINE vec vec_zero(void) {
+    return vec_set(0);
+}
+
+/* The lanes of a vector that lie among the `remaining` elements, which may be any number. */
+VEC_INLINE vec_tail vec_tail_within(int64_t remaining) {
+    return vec_tail_of((int)cpu_max(0, cpu_min(remaining, VEC_LANES)));
+}
+
+VEC_INLINE vec vec_clamp(vec x, vec low, vec high) {
+    return vec_at_most(vec_at_least(x, low), high);
+}
+
+VEC_INLINE vec vec_abs(vec x) {
+    return (vec)((vec_int)x & INT32_MAX);
+}
+
+/* Rounds toward zero; the value must fit. */
+VEC_INLINE vec_int vec_to_int(vec x) {
+    return __builtin_convertvector(x, vec_int);
+}
+
+VEC_INLINE vec vec_from_int(vec_int x) {
+    return __builtin_convertvector(x, vec);
+}
+
+/* The largest lane, or NaN if there is one. */
+VEC_INLINE float vec_largest(vec x) {
+    UNROLL for (int width = VEC_LANES; width > 1; width /= 2) {
+        vec low, high;
+        vec_zip(x, x, &low, &high);
+        x = vec_max(low, high);
+    }
+    return x[0];
+}
+
+/* Transposes a square of VEC_LANES rows. */
+VEC_INLINE void vec_transpose(vec rows[VEC_LANES]) {
+    UNROLL for (int width = VEC_LANES; width > 1; width /= 2) {
+        vec zipped[VEC_LANES];
+        UNROLL for (int i = 0; i < VEC_LANES / 2; i++) {
+            vec_zip(rows[i], rows[i + VEC_LANES / 2], &zipped[2 * i], &zipped[2 * i + 1]);
+        }
+        UNROLL for (int i = 0; i < VEC_LANES; i++) {
+            rows[i] = zipped[i];
+        }
+    }
+}
+
+#endif
