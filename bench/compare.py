@@ -1,0 +1,160 @@
+"""Times gengine and its peers on the same models, interleaved, after checking that they agree."""
+
+import argparse
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import report
+from cases import CASES, Arrays, Case, fetch
+from engines import Engine, LiteRt, Loaded, OnnxRuntime, OpenVino
+from library import Gengine
+
+ROOT = Path(__file__).resolve().parents[1]
+BLOCK_SECONDS = 0.06
+LONGEST_SPIN_SECONDS = 1.0
+
+
+def wait_until_idle() -> None:
+    """Lets the last engine's workers stop spinning, so that they take no time from the next."""
+    deadline = time.perf_counter() + LONGEST_SPIN_SECONDS
+    while time.perf_counter() < deadline:
+        used = time.process_time()
+        time.sleep(0.01)
+        if time.process_time() - used < 0.001:
+            return
+
+
+def time_block(loaded: Loaded) -> float:
+    """The median of a short burst. A first run, which wakes workers and fills caches, is free."""
+    run, clock = loaded.run, time.perf_counter
+    wait_until_idle()
+    run()
+    marks = [clock()]
+    while marks[-1] - marks[0] < BLOCK_SECONDS:
+        run()
+        marks.append(clock())
+    return float(np.median(np.diff(marks)))
+
+
+def check_agreement(case: Case, models: dict[str, Loaded]) -> None:
+    results = {}
+    for name, loaded in models.items():
+        loaded.run()
+        results[name] = loaded.outputs()
+    for name, outputs in results.items():
+        for got, want in zip(outputs, results[case.peers[0]], strict=True):
+            scale = 255.0 if want.itemsize == 1 else np.abs(want).max()
+            error = np.abs(got.astype(float) - want).max() if got.shape == want.shape else np.inf
+            if not error <= case.tolerance * scale:
+                raise RuntimeError(f"{name} is off {case.peers[0]} by {error:.3g} in {scale:.3g}")
+
+
+def time_case(
+    case: Case, path: Path, inputs: Arrays, engines: dict[str, Engine], threads: int, rounds: int
+) -> dict[str, float]:
+    models: dict[str, Loaded] = {}
+    try:
+        for name, engine in engines.items():
+            try:
+                models[name] = engine.load(path, inputs, threads)
+            except RuntimeError as error:
+                if name in ("gengine", case.peers[0]):
+                    raise
+                reason = " ".join(str(error).split())[-160:]
+                print(f"{case.title}: {name} cannot load it: {reason}", file=sys.stderr)
+        check_agreement(case, models)
+        blocks = [{name: time_block(each) for name, each in models.items()} for _ in range(rounds)]
+    finally:
+        for loaded in models.values():
+            loaded.close()
+    return {name: statistics.median(block[name] for block in blocks) for name in models}
+
+
+def time_startup(
+    path: Path, inputs: Arrays, options: argparse.Namespace
+) -> dict[str, report.Startup]:
+    samples: dict[str, list[list[float]]] = {"gengine": [], "onnxruntime": []}
+    script = Path(__file__).with_name("startup.py")
+    with tempfile.NamedTemporaryFile(suffix=".npz") as archive:
+        np.savez(archive.name, *inputs)
+        for _ in range(1 if options.quick else 3):
+            for name, taken in samples.items():
+                arguments = [name, options.build, path, archive.name, str(max(options.threads))]
+                line = subprocess.check_output([sys.executable, script, *arguments], text=True)
+                taken.append([float(word) for word in line.split()])
+    return {name: report.Startup(*np.median(taken, axis=0)) for name, taken in samples.items()}
+
+
+def measure(
+    case: Case, engines: dict[str, Engine], options: argparse.Namespace
+) -> report.Result | None:
+    found = fetch(case, options.cache, options.small_models)
+    if not found:
+        print(f"{case.title}: skipped, since {options.small_models} lacks {case.source}")
+        return None
+    result = report.Result(case)
+    for threads in options.threads:
+        names = ["gengine", *case.peers]
+        names += ["avx2"] if "avx2" in options.also and threads == 1 else []
+        names += ["xnnpack"] if "xnnpack" in options.also and case.xnnpack else []
+        chosen = {name: engines[name] for name in names}
+        result.times[threads] = time_case(case, *found, chosen, threads, 3 if options.quick else 9)
+    if "startup" in options.also and "onnxruntime" in case.peers:
+        result.startup = time_startup(*found, options)
+    print(report.progress(result), flush=True)
+    return result
+
+
+def parse_options() -> argparse.Namespace:
+    names = [case.name for case in CASES]
+    extras = ["avx2", "xnnpack", "startup"]
+    parser = argparse.ArgumentParser(prog="bench/run", description=__doc__)
+    add = parser.add_argument
+    add("models", nargs="*", help=f"some of {', '.join(names)}; by default all")
+    add("--build", type=Path, default=ROOT / "build", help="gengine's build folder or prefix")
+    add("--cache", type=Path, default=ROOT / "build-bench/models", help="for the large models")
+    add("--small-models", type=Path, default=ROOT.parent / "shared/data/models")
+    add("--threads", type=int, nargs="+", default=[1, 2])
+    add("--also", nargs="*", choices=extras, help="further measurements; by default all")
+    add("--quick", action="store_true", help="3 rounds in place of 9, and only what --also names")
+    options = parser.parse_args()
+    if unknown := set(options.models) - set(names):
+        parser.error(f"no such model: {', '.join(sorted(unknown))}")
+    options.whole = not options.models and not options.quick and options.also is None
+    if options.also is None:
+        options.also = [] if options.quick else extras
+    return options
+
+
+def main() -> int:
+    options = parse_options()
+    cases = [case for case in CASES if case.name in options.models or not options.models]
+    peers = {"onnxruntime": OnnxRuntime, "openvino": OpenVino, "litert": LiteRt}
+    needed = {name for case in cases for name in case.peers}
+    engines: dict[str, Engine] = {
+        "gengine": Gengine(options.build),
+        **{name: create() for name, create in peers.items() if name in needed},
+    }
+    versions = [engine.version for engine in engines.values()]
+    engines["avx2"] = Gengine(options.build, isa="avx2")
+    engines["xnnpack"] = Gengine(options.build, delegate="xnnpack")
+    results, status = [], 0
+    for case in cases:
+        try:
+            if result := measure(case, engines, options):
+                results.append(result)
+        except RuntimeError as error:
+            print(f"{case.title}: FAILED: {error}", file=sys.stderr)
+            status = 1
+    if options.whole and status == 0:
+        report.publish(results, versions, ROOT / "docs/performance.md")
+    return status
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,119 @@
+"""Downloads or exports the benchmark's large models: export.py FOLDER NAME...
+
+Architectures without public weights on Hugging Face get seeded random ones. Speed does not depend
+on the values, as long as activations neither die nor explode and no two tensors are equal.
+"""
+
+import shutil
+import sys
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import timm
+import torch
+import torchvision
+import transformers
+from huggingface_hub import hf_hub_download
+from onnxruntime import quantization
+
+IMAGE = (1, 3, 224, 224)
+
+
+def save(network: torch.nn.Module, path: Path, shape: tuple[int, ...] = IMAGE) -> None:
+    torch.onnx.export(
+        network.eval(),
+        (torch.rand(shape),),
+        str(path),
+        input_names=["image"],
+        opset_version=17,
+        dynamo=False,
+    )
+
+
+def randomise(network: torch.nn.Module) -> torch.nn.Module:
+    """Gives each layer weights of its own, and BatchNorm the statistics of its real input."""
+    for layer in network.modules():
+        if isinstance(layer, torch.nn.Conv2d | torch.nn.Linear):
+            torch.nn.init.kaiming_normal_(layer.weight)
+        elif isinstance(layer, torch.nn.BatchNorm2d):
+            torch.nn.init.uniform_(layer.weight, 0.5, 1.0)
+            layer.momentum = 1.0
+        else:
+            continue
+        if layer.bias is not None:
+            torch.nn.init.normal_(layer.bias, 0.1, 0.1)
+    with torch.no_grad():
+        network.train()(torch.randn(4, *IMAGE[1:]))
+    return network
+
+
+def from_torchvision(name: str) -> Callable[[Path, Path], None]:
+    return lambda _, path: save(randomise(torchvision.models.get_model(name)), path)
+
+
+def from_timm(name: str) -> Callable[[Path, Path], None]:
+    return lambda _, path: save(timm.create_model(name, pretrained=True), path)
+
+
+def minilm(_: Path, path: Path) -> None:
+    shutil.copyfile(hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"), path)
+
+
+def vit(_: Path, path: Path) -> None:
+    name = "google/vit-base-patch16-224"
+    save(transformers.ViTForImageClassification.from_pretrained(name), path)
+
+
+class Calibration(quantization.CalibrationDataReader):  # type: ignore[misc]
+    def __init__(self) -> None:
+        self.images = iter(np.random.default_rng(0).standard_normal((4, *IMAGE), np.float32))
+
+    def get_next(self) -> dict[str, object] | None:
+        image = next(self.images, None)
+        return None if image is None else {"image": image}
+
+
+def resnet50_qdq(folder: Path, path: Path) -> None:
+    """Unsigned activations and signed weights, which is ONNX Runtime's fastest form on x86."""
+    quantization.quantize_static(
+        export(folder, "resnet50"),
+        path,
+        Calibration(),
+        quant_format=quantization.QuantFormat.QDQ,
+        per_channel=True,
+        activation_type=quantization.QuantType.QUInt8,
+        weight_type=quantization.QuantType.QInt8,
+    )
+
+
+RECIPES: dict[str, Callable[[Path, Path], None]] = {
+    "resnet18": from_timm("resnet18.a1_in1k"),
+    "resnet50": from_timm("resnet50.a1_in1k"),
+    "squeezenet": from_torchvision("squeezenet1_1"),
+    "mobilenet_v2": from_torchvision("mobilenet_v2"),
+    "mobilenet_v3": from_torchvision("mobilenet_v3_large"),
+    "efficientnet_b0": from_torchvision("efficientnet_b0"),
+    "minilm": minilm,
+    "vit": vit,
+    "resnet50_qdq": resnet50_qdq,
+}
+
+
+def export(folder: Path, name: str) -> Path:
+    """Makes the model's file unless it is there. An interrupted export leaves nothing behind."""
+    path = folder / f"{name}.onnx"
+    if not path.exists():
+        print(f"exporting {path}", file=sys.stderr)
+        torch.manual_seed(0)
+        with tempfile.TemporaryDirectory(dir=folder) as temporary:
+            partial = Path(temporary) / path.name
+            RECIPES[name](folder, partial)
+            partial.replace(path)
+    return path
+
+
+if __name__ == "__main__":
+    for model in sys.argv[2:]:
+        export(Path(sys.argv[1]), model)

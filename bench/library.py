@@ -1,0 +1,90 @@
+"""Drives a build of libgengine through ctypes, so that the benchmark needs no installation."""
+
+import ctypes
+import functools
+import os
+from ctypes import POINTER, byref, c_char_p, c_int32, c_int64, c_size_t, c_uint32, c_void_p
+from pathlib import Path
+from typing import Any
+from unittest import mock
+
+import numpy as np
+from cases import Arrays
+from engines import Loaded
+
+TYPES = {1: "float32", 2: "uint8", 3: "int8", 6: "int32", 7: "int64", 9: "bool", 10: "float16"}
+TYPE_NUMBERS = {name: number for number, name in TYPES.items()}
+
+
+class Tensor(ctypes.Structure):
+    _fields_ = [("data", c_void_p), ("type", c_int32), ("rank", c_int32), ("shape", c_int64 * 10)]
+
+
+class EngineOptions(ctypes.Structure):
+    _fields_ = [("size", c_size_t), ("threads", c_int32)]
+
+
+class ModelOptions(ctypes.Structure):
+    _fields_ = [
+        ("size", c_size_t),
+        ("flags", c_uint32),
+        ("weights", c_char_p),
+        ("delegates", POINTER(c_char_p)),
+    ]
+
+
+class Error(ctypes.Structure):
+    _fields_ = [("status", c_int32), ("message", ctypes.c_char * 2044)]
+
+
+class Gengine:
+    def __init__(self, build: Path, isa: str | None = None, delegate: str | None = None) -> None:
+        paths = [build / folder / "libgengine.so" for folder in (".libs", "lib")]
+        found = [path for path in paths if path.exists()]
+        if not found:
+            raise SystemExit(f"{paths[0]} is missing: build gengine, or name a folder by --build")
+        self.library = ctypes.CDLL(str(found[0]))
+        self.library.ge_version.restype = c_char_p
+        self.library.ge_session_output.restype = POINTER(Tensor)
+        self.version = f"gengine {self.library.ge_version().decode()}"
+        self.environment = {"GENGINE_ISA": isa} if isa else {}
+        self.delegates = (c_char_p * 2)(delegate.encode() if delegate else None)
+
+    def call(self, function: str, *arguments: Any) -> None:
+        error = Error()
+        if getattr(self.library, function)(*arguments, byref(error)):
+            raise RuntimeError(error.message.decode())
+
+    def outputs(self, session: c_void_p) -> Arrays:
+        arrays: Arrays = []
+        while pointer := self.library.ge_session_output(session, c_size_t(len(arrays))):
+            tensor = pointer.contents
+            array = np.empty(tensor.shape[: tensor.rank], TYPES[tensor.type])
+            ctypes.memmove(array.ctypes.data, tensor.data, array.nbytes)
+            arrays.append(array)
+        return arrays
+
+    def load(self, path: Path, inputs: Arrays, threads: int) -> Loaded:
+        engine, model, session = c_void_p(), c_void_p(), c_void_p()
+        engine_options = EngineOptions(ctypes.sizeof(EngineOptions), threads)
+        model_options = ModelOptions(ctypes.sizeof(ModelOptions), delegates=self.delegates)
+        with mock.patch.dict(os.environ, self.environment):
+            self.call("ge_engine_create", byref(engine_options), byref(engine))
+            self.call("ge_model_load", engine, bytes(path), byref(model_options), byref(model))
+        self.call("ge_session_create", model, byref(session))
+        for index, array in enumerate(inputs):
+            tensor = Tensor(
+                array.ctypes.data, TYPE_NUMBERS[array.dtype.name], array.ndim, array.shape
+            )
+            self.call("ge_session_set_input", session, c_size_t(index), byref(tensor))
+
+        def outputs() -> Arrays:
+            self.call("ge_session_run", session)
+            return self.outputs(session)
+
+        def close() -> None:
+            self.library.ge_session_destroy(session)
+            self.library.ge_model_destroy(model)
+            self.library.ge_engine_destroy(engine)
+
+        return Loaded(functools.partial(self.library.ge_session_run, session, None), outputs, close)

@@ -1,0 +1,164 @@
+"""Turns the benchmark's measurements into the tables and the chart of docs/performance.md."""
+
+import os
+import platform
+import re
+import statistics
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from cases import Case, Group
+
+BEGIN, END = "<!-- bench/run: begin -->", "<!-- bench/run: end -->"
+PEERS = {"onnxruntime": "ONNX Runtime", "openvino": "OpenVINO", "litert": "LiteRT"}
+AVX2_LIMIT = 2.1
+STARTUP_TARGET = 2.0
+
+
+class Startup(NamedTuple):
+    seconds: float
+    peak_bytes: float
+
+
+@dataclass
+class Result:
+    case: Case
+    times: dict[int, dict[str, float]] = field(default_factory=dict)  # by threads, then engine
+    startup: dict[str, Startup] = field(default_factory=dict)
+
+    def speedup(self, threads: int) -> float:
+        times = self.times[threads]
+        return min(times[peer] for peer in PEERS if peer in times) / times["gengine"]
+
+
+def milliseconds(seconds: float | None) -> str:
+    if seconds is None:
+        return ""
+    return f"{seconds * 1e3:.0f}" if seconds >= 0.1 else f"{seconds * 1e3:#.3g}"
+
+
+def ratio(value: float, met: bool) -> str:
+    return f"{value:.2f}×" + ("" if met else " †")
+
+
+def threads_title(threads: int) -> str:
+    return f"{threads} thread" + ("s" if threads > 1 else "")
+
+
+def progress(result: Result) -> str:
+    lines = [
+        f"{threads_title(threads):9} {result.speedup(threads):5.2f}x  "
+        + "  ".join(f"{name} {milliseconds(seconds)} ms" for name, seconds in times.items())
+        for threads, times in result.times.items()
+    ]
+    lines += [
+        f"start     {name} {milliseconds(start.seconds)} ms, {start.peak_bytes / 1e6:.1f} MB"
+        for name, start in result.startup.items()
+    ]
+    return "\n".join(f"{result.case.name:19}{line}" for line in lines)
+
+
+def table(title: str, header: list[str], rows: Iterable[list[str]]) -> str:
+    lines = [header, ["---"] + ["--:"] * (len(header) - 1), *rows]
+    return f"### {title}\n\n" + "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def speed_table(group: Group, results: list[Result]) -> str:
+    counts = list(results[0].times)
+    engines = {"gengine": "gengine", **PEERS, "xnnpack": "`--delegate xnnpack`"}
+    used = [name for name in engines if any(name in each.times[counts[0]] for each in results)]
+    floor = 1.0 if group.by_mean else group.target
+    rows = [
+        [result.case.title if threads == counts[0] else "", str(threads)]
+        + [milliseconds(result.times[threads].get(name)) for name in used]
+        + [ratio(result.speedup(threads), result.speedup(threads) >= floor)]
+        for result in results
+        for threads in counts
+    ]
+    title = f"{group.title}: target {group.target}×"
+    if group.by_mean:
+        title += " in geometric mean, none below 1×"
+        for threads in counts:
+            mean = statistics.geometric_mean(result.speedup(threads) for result in results)
+            label = "geometric mean" if threads == counts[0] else ""
+            rows.append([label, str(threads), *[""] * len(used), ratio(mean, mean >= group.target)])
+    return table(title, ["ms", "threads", *(engines[name] for name in used), "speed-up"], rows)
+
+
+def avx2_table(results: list[Result]) -> str:
+    rows = []
+    for result in results:
+        best, capped = result.times[1]["gengine"], result.times[1]["avx2"]
+        slowdown = ratio(capped / best, capped / best <= AVX2_LIMIT)
+        rows.append([result.case.title, milliseconds(best), milliseconds(capped), slowdown])
+    header = ["ms, 1 thread", "default", "`GENGINE_ISA=avx2`", "slowdown"]
+    return table(f"AVX2: target at most {AVX2_LIMIT}× slower", header, rows)
+
+
+def startup_table(results: list[Result]) -> str:
+    rows = []
+    for result in results:
+        ours, theirs = result.startup["gengine"], result.startup["onnxruntime"]
+        speedup, share = theirs.seconds / ours.seconds, ours.peak_bytes / theirs.peak_bytes
+        rows.append(
+            [result.case.title, milliseconds(ours.seconds), milliseconds(theirs.seconds)]
+            + [ratio(speedup, speedup >= STARTUP_TARGET)]
+            + [f"{each.peak_bytes / 1e6:.1f}" for each in (ours, theirs)]
+            + [ratio(share, share <= 1)]
+        )
+    title = f"First result and peak memory: target {STARTUP_TARGET:g}× sooner, in no more memory"
+    header = ["", "gengine, ms", "ONNX Runtime, ms", "speed-up"]
+    return table(title, [*header, "gengine, MB", "ONNX Runtime, MB", "share"], rows)
+
+
+def hardware() -> str:
+    text = Path("/proc/cpuinfo").read_text()
+    fields = dict(re.findall(r"^(model name|cpu family|model)\s*: (.*)$", text, re.MULTILINE))
+    name = fields.get("model name", platform.machine())
+    if "cpu family" in fields:
+        name += f" (family {fields['cpu family']}, model {fields['model']})"
+    vectors = ", AVX-512" if "avx512f" in text else ""
+    return f"{name}, {len(os.sched_getaffinity(0))} cores{vectors}"
+
+
+def draw_chart(results: list[Result], path: Path) -> None:
+    import matplotlib  # Slow to import, and only a whole run needs it.
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(8, 1.2 + 0.36 * len(results)), layout="constrained")
+    axes = figure.subplots()
+    counts = list(results[0].times)
+    height = 0.8 / len(counts)
+    for index, threads in enumerate(counts):
+        places = [row - 0.4 + (index + 0.5) * height for row in range(len(results))]
+        speedups = [result.speedup(threads) for result in results]
+        bars = axes.barh(places, speedups, height, label=threads_title(threads))
+        axes.bar_label(bars, fmt="%.2f", padding=2, fontsize=7)
+    axes.axvline(1, color="black", linewidth=1)
+    axes.set_yticks(range(len(results)), [result.case.title for result in results])
+    axes.set_ylim(len(results) - 0.4, -0.6)
+    axes.set_xlabel("the fastest peer's time divided by gengine's (above 1, gengine is faster)")
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.legend(frameon=False)
+    with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "gengine"}):
+        figure.savefig(path, metadata={"Date": None})
+
+
+def publish(results: list[Result], versions: list[str], page: Path) -> None:
+    """Replaces the text between the page's markers, and draws the chart beside the page."""
+    chart = page.with_suffix(".svg")
+    draw_chart(results, chart)
+    parts = [
+        f"Hardware: {hardware()}.\nSoftware: {', '.join(versions)}.\n† marks a missed target.",
+        f"![Speed-up over the fastest peer, for each model]({chart.name})",
+    ]
+    for group in dict.fromkeys(result.case.group for result in results):
+        parts.append(speed_table(group, [each for each in results if each.case.group == group]))
+    if 1 in results[0].times:
+        parts.append(avx2_table(results))
+    parts.append(startup_table([result for result in results if result.startup]))
+    before, rest = page.read_text().split(BEGIN)
+    page.write_text("\n\n".join([before + BEGIN, *parts, END + rest.split(END)[1]]))
+    print(f"wrote {page} and {chart}")

@@ -1,0 +1,32 @@
+"""Measures a cold start in a fresh process: startup.py ENGINE BUILD MODEL INPUTS.npz THREADS
+
+Prints the seconds from opening the model to the first result, and the most bytes that were
+resident meanwhile, mapped files included, above those of the idle process.
+"""
+
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+from engines import Engine, OnnxRuntime
+from library import Gengine
+
+
+def resident(field: str) -> int:
+    status = dict(line.split(":", 1) for line in Path("/proc/self/status").read_text().splitlines())
+    return int(status[field].split()[0]) * 1024
+
+
+def main(name: str, build: str, model: str, archive: str, threads: str) -> None:
+    engine: Engine = Gengine(Path(build)) if name == "gengine" else OnnxRuntime()
+    inputs = list(np.load(archive).values())
+    idle = resident("VmRSS")
+    start = time.perf_counter()
+    loaded = engine.load(Path(model), inputs, int(threads))
+    loaded.run()
+    print(time.perf_counter() - start, resident("VmHWM") - idle)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
