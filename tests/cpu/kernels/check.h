@@ -1,0 +1,40 @@
+/* The harness that checks each microkernel, on each ISA, against plain code.
+ *
+ * It needs only libc, so that it can be cross-compiled and run under an emulator. Each buffer
+ * touches an unmapped page: every suite runs once with that page behind it, and once in front. */
+#ifndef CPU_TESTS_CHECK_H
+#define CPU_TESTS_CHECK_H
+
+#include "epilogue.h"
+
+#define CHECK_COUNT_OF(array) ((int64_t)(sizeof(array) / sizeof((array)[0])))
+/* One of its arguments, at random. */
+#define CHECK_ONE_OF(...)                                                                          \
+    (((const int64_t[]){                                                                           \
+        __VA_ARGS__})[check_between(0, CHECK_COUNT_OF(((const int64_t[]){__VA_ARGS__})) - 1)])
+
+/* Frees the buffers of the last case, and names the next one for messages. */
+__attribute__((format(printf, 1, 2))) void check_case(const char *format, ...);
+/* Fails the case unless the condition holds. */
+__attribute__((format(printf, 2, 3))) void check_that(bool condition, const char *format, ...);
+
+/* A seeded number; both ends are included. */
+int64_t check_between(int64_t least, int64_t most);
+/* Guarded buffers that last until the next case: of 0xff bytes, which as floats are NaNs, and of
+ * seeded floats from -spread to spread. */
+void *check_bytes(size_t size);
+float *check_floats(int64_t count, float spread);
+
+/* No difference above `tolerance` times the largest finite wanted value. A NaN or an infinity
+ * passes only where it is wanted. */
+void check_close(const float *got, const float *want, int64_t count, double tolerance);
+
+/* Any epilogue for an output of this size, and what it makes of one sum. */
+cpu_epilogue check_epilogue(int64_t rows, int64_t columns);
+float check_finish(const cpu_epilogue *epilogue, double sum, int64_t row, int64_t column);
+
+/* The suites, which main.c lists. */
+void check_vector_activations(cpu_isa isa);
+void check_gemm(cpu_isa isa);
+
+#endif

@@ -1,0 +1,82 @@
+/* Checks the matrix product and its packing. */
+#include "check.h"
+#include "gemm.h"
+
+#include <string.h>
+
+/* Makes each row of A `runs` scattered pieces, as a convolution does. */
+static void scatter_rows(cpu_gemm *g, int64_t runs) {
+    int64_t *rows = check_bytes(g->rows * sizeof *rows);
+    int64_t *pieces = check_bytes(runs * sizeof *pieces);
+    for (int64_t i = 0; i < g->rows; i++) {
+        rows[i] = (g->rows - 1 - i) * g->a_stride;
+    }
+    for (int64_t i = 0; i < runs; i++) {
+        pieces[i] = (runs - 1 - i) * (g->depth / runs);
+    }
+    g->row_offsets = rows;
+    g->run_offsets = pieces;
+    g->runs = runs;
+}
+
+static float element_of_a(const cpu_gemm *g, int64_t row, int64_t k) {
+    if (!g->runs) {
+        return g->a[row * g->a_stride + k];
+    }
+    int64_t length = g->depth / g->runs;
+    return g->a[g->row_offsets[row] + g->run_offsets[k / length] + k % length];
+}
+
+static void check_product(cpu_isa isa, int64_t rows, int64_t columns, int64_t length,
+                          int64_t runs) {
+    const cpu_gemm_kernels *kernels = CPU_PICK_TABLE(cpu_gemm, isa);
+    int64_t depth = length * runs, layout = check_between(0, 2);
+    check_case("%d x %d x %d in %d runs, layout %d", (int)rows, (int)columns, (int)depth, (int)runs,
+               (int)layout);
+    int64_t depth_stride = (int64_t[]){columns, 1, 2 * columns}[layout];
+    int64_t column_stride = (int64_t[]){1, depth, 2}[layout];
+    float *b = check_floats(depth * columns * (layout == 2 ? 2 : 1), 1);
+    float *packed = check_bytes(cpu_packed_count(kernels, depth, columns) * sizeof(float));
+    kernels->pack(depth, columns, b, depth_stride, column_stride, packed);
+    cpu_gemm g = {.rows = rows,
+                  .columns = columns,
+                  .depth = depth,
+                  .a_stride = depth,
+                  .b = packed,
+                  .c_stride = columns,
+                  .streams = check_between(0, 1)};
+    g.a = check_floats(rows * depth, 1);
+    g.c = check_bytes(rows * columns * sizeof(float));
+    g.epilogue = check_epilogue(rows, columns);
+    if (runs > 1 && depth > 0) {
+        scatter_rows(&g, runs);
+    }
+    float *want = check_floats(rows * columns, 0);
+    for (int64_t i = 0; i < rows * columns; i++) {
+        double sum = 0;
+        for (int64_t k = 0; k < depth; k++) {
+            sum += (double)element_of_a(&g, i / columns, k) *
+                   b[k * depth_stride + i % columns * column_stride];
+        }
+        want[i] = check_finish(&g.epilogue, sum, i / columns, i % columns);
+    }
+    if (g.epilogue.residual && check_between(0, 1)) {
+        g.epilogue.residual = memcpy(g.c, g.epilogue.residual, rows * columns * sizeof(float));
+    }
+    kernels->multiply(&g);
+    check_close(g.c, want, rows * columns, 1e-5);
+}
+
+void check_gemm(cpu_isa isa) {
+    int64_t lanes = CPU_PICK_TABLE(cpu_gemm, isa)->lanes;
+    for (int64_t rows = 1; rows <= 17; rows++) {
+        for (int64_t vectors = 1; vectors <= 6; vectors++) {
+            int64_t columns = vectors * lanes - check_between(0, 2);
+            check_product(isa, rows, columns, CHECK_ONE_OF(0, 1, 2, 7, 19), CHECK_ONE_OF(1, 1, 3));
+        }
+    }
+    check_product(isa, 7, 67, 2101, 1);
+    check_product(isa, 7, 21, 301, 9);
+    check_product(isa, 3, 5, 1500, 2);
+    check_product(isa, 401, 3, 601, 1);
+}
