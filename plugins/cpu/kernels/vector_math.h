@@ -1,0 +1,126 @@
+/* Transcendental functions on vectors, from minimax fits. Each keeps a NaN, and all but the
+ * exponentials give a finite result for every finite argument. The bounds hold for results above
+ * 1e-35, and the kernel checks test them. */
+#ifndef CPU_KERNELS_VECTOR_MATH_H
+#define CPU_KERNELS_VECTOR_MATH_H
+
+#include "vector.h"
+
+/* c[0] + c[1] x + c[2] x^2 + ... for an array `c`. */
+#define VEC_POLYNOMIAL(x, c) vec_polynomial(x, c, (int)(sizeof(c) / sizeof((c)[0])))
+
+VEC_INLINE vec vec_polynomial(vec x, const float *coefficients, int count) {
+    vec sum = vec_set(coefficients[count - 1]);
+    UNROLL for (int i = count - 2; i >= 0; i--) {
+        sum = vec_fma(sum, x, vec_set(coefficients[i]));
+    }
+    return sum;
+}
+
+/* x 2^n for a whole n. It may be 0 at n = -127, and infinite at n = 128; n must not lie beyond. */
+VEC_INLINE vec vec_scale(vec x, vec n) {
+#if defined(CPU_ISA_AVX512)
+    return _mm512_scalef_ps(x, n);
+#else
+    /* The sum has the biased exponent in its lowest bits. */
+    typedef uint32_t bits __attribute__((vector_size(sizeof(vec))));
+    return x * (vec)((bits)(n + (0x1p23F + 127)) << 23);
+#endif
+}
+
+/* Returns e^x / 2^n, and sets n so that this lies near 1. */
+VEC_INLINE vec vec_exp_parts(vec x, vec *n) {
+    static const float fit[] = {
+        1, 1, 0.49999994F, 0.166664302F, 0.0416680053F, 0.00837418437F, 0.00138436188F};
+    /* Adding this much rounds to a whole number. */
+    const float whole = 0x1.8p23F;
+    *n = vec_fma(x, vec_set((float)M_LOG2E), vec_set(whole)) - whole;
+    /* ln 2 in two parts, the first so short that its product with n is exact. */
+    vec rest = vec_fnma(*n, vec_set(0x1.62e4p-1F), x);
+    rest = vec_fnma(*n, vec_set(0x1.7f7d1cp-20F), rest);
+    return VEC_POLYNOMIAL(rest, fit);
+}
+
+/* Relative error below 1.5e-7, over the whole range. */
+VEC_INLINE vec vec_exp(vec x) {
+    vec n, fraction = vec_exp_parts(vec_clamp(x, vec_set(-105), vec_set(89)), &n);
+    vec half = vec_round(n * 0.5F);
+    return vec_scale(vec_scale(fraction, half), n - half);
+}
+
+/* The same for x <= 0, with fewer steps. It is exactly 0 far out, as a masked softmax needs. */
+VEC_INLINE vec vec_exp_negative(vec x) {
+#if defined(CPU_ISA_AVX512)
+    const float lowest = -105;
+#else
+    const float lowest = -88;
+#endif
+    vec n, fraction = vec_exp_parts(vec_at_least(x, vec_set(lowest)), &n);
+    return vec_scale(fraction, n);
+}
+
+/* numerator / (1 + e^-x) */
+VEC_INLINE vec vec_over_logistic(vec numerator, vec x) {
+    vec n, fraction = vec_exp_parts(vec_clamp(-x, vec_set(-32), vec_set(89)), &n);
+    return numerator / (vec_scale(fraction, n) + 1);
+}
+
+/* Relative error below 2.5e-7. */
+VEC_INLINE vec vec_sigmoid(vec x) {
+    return vec_over_logistic(vec_set(1), x);
+}
+
+/* x sigmoid(alpha x). With alpha = 1, relative error below 2.5e-7. */
+VEC_INLINE vec vec_silu(vec x, float alpha) {
+    return vec_over_logistic(x, x * alpha);
+}
+
+/* Relative error below 4e-7. It never leaves [-1, 1], and reaches both ends. */
+VEC_INLINE vec vec_tanh(vec x) {
+    static const float above[] = {1, 0.133744776F, 0.00348781422F, 2.0481235e-05F, 1.31775835e-08F};
+    static const float below[] = {1, 0.467077911F, 0.0258473996F, 0.00032729251F, 7.70407212e-07F};
+    x = vec_clamp(x, vec_set(-10), vec_set(10));
+    vec square = x * x;
+    vec ratio = x * VEC_POLYNOMIAL(square, above) / VEC_POLYNOMIAL(square, below);
+    return vec_clamp(ratio, vec_set(-1), vec_set(1));
+}
+
+/* Relative error below 5e-7. It never leaves [-1, 1], and reaches both ends. */
+VEC_INLINE vec vec_erf(vec x) {
+    static const float above[] = {1.12837911F,    0.191549987F,    0.052875407F,
+                                  0.00380814867F, 0.000284687645F, 2.02591332e-06F};
+    static const float below[] = {
+        1, 0.503089428F, 0.114559494F, 0.0150550641F, 0.001170723F, 3.78318509e-05F};
+    x = vec_clamp(x, vec_set(-4.5F), vec_set(4.5F));
+    vec square = x * x;
+    vec ratio = x * VEC_POLYNOMIAL(square, above) / VEC_POLYNOMIAL(square, below);
+    return vec_clamp(ratio, vec_set(-1), vec_set(1));
+}
+
+/* x Phi(x) = max(x, 0) - |x| Phi(-|x|), where the logarithm of the normal tail Phi(-|x|) is close
+ * to a polynomial. Error below 2e-7 |x|. */
+VEC_INLINE vec vec_gelu(vec x) {
+    static const float log2_tail[] = {-1,
+                                      -1.15110636F,
+                                      -0.459194094F,
+                                      -0.0525492765F,
+                                      0.00715328753F,
+                                      -0.000214570333F,
+                                      -0.000150809865F,
+                                      3.13276032e-05F,
+                                      -2.1172068e-06F};
+    static const float exp2[] = {
+        1, 0.693147004F, 0.240222424F, 0.0555073358F, 0.00967151299F, 0.00132647273F};
+    vec size = vec_at_most(vec_abs(x), vec_set(9));
+    vec power = VEC_POLYNOMIAL(size, log2_tail), n = vec_round(power);
+    vec tail = vec_scale(VEC_POLYNOMIAL(power - n, exp2), n);
+    return vec_fnma(size, tail, vec_at_least(x, vec_zero()));
+}
+
+/* x (1 + tanh(sqrt(2 / pi) (x + 0.044715 x^3))) / 2. Error below 2e-7 |x|. */
+VEC_INLINE vec vec_gelu_tanh(vec x) {
+    const float slope = (float)(M_2_SQRTPI * M_SQRT2);
+    return vec_over_logistic(x, x * vec_fma(x * x, vec_set(slope * 0.044715F), vec_set(slope)));
+}
+
+#endif
