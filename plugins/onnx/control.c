@@ -1,0 +1,228 @@
+/* Lowers If and Loop to Partial, Switch and Call.
+ *
+ * A loop becomes two subgraphs. `turn` holds the body, and ends by calling either itself or
+ * `exit`, which returns its arguments. The enclosing graph makes the same choice once, to start. */
+#include "import.h"
+
+static const char *subgraph_name(const onnx_node *node, const char *part) {
+    return onnx_join(node->message.graph, node->name ? node->name : node->op, "_", part);
+}
+
+onnx_bytes onnx_body(const onnx_scope *scope, const onnx_node *node, const char *attribute) {
+    onnx_bytes body =
+        onnx_child(onnx_find_attribute(scope, node->message, attribute), ATTRIBUTE_GRAPH);
+    if (!body.at) {
+        onnx_node_fail(node, "it lacks the graph '%s'", attribute);
+    }
+    return body;
+}
+
+/* Binds every input of `callee`: from the enclosing graph or, for a `next_turn`, from itself. */
+static ge_value *bind_inputs(const onnx_scope *callee, bool next_turn) {
+    ge_graph *graph = next_turn ? callee->graph : callee->parent->graph;
+    ge_value **arguments =
+        ge_graph_allocate(graph, (size_t)callee->parameter_count + 1, sizeof *arguments);
+    int32_t count = 0;
+    for (const onnx_parameter *at = callee->first_parameter; arguments && at; at = at->link) {
+        arguments[count++] = next_turn ? at->next : at->outer;
+    }
+    return emit(graph, "Partial", arguments, count, ATTRIBUTES(GRAPH("graph", callee->graph)));
+}
+
+static const ge_node *call(ge_graph *graph, const char *name, ge_value *partial,
+                           ge_value *const *outputs, int32_t output_count) {
+    ge_node_spec spec = {.size = sizeof spec,
+                         .op = "Call",
+                         .name = name,
+                         .inputs = &partial,
+                         .input_count = 1,
+                         .outputs = outputs,
+                         .output_count = output_count};
+    return ge_graph_add_node(graph, &spec);
+}
+
+static ge_value *import_branch(onnx_scope *scope, const onnx_node *node, const char *attribute) {
+    onnx_scope branch;
+    if (onnx_scope_open(&branch, scope, subgraph_name(node, attribute), false) != GE_OK) {
+        return NULL;
+    }
+    ge_value **outputs = onnx_import_subgraph(&branch, node, onnx_body(scope, node, attribute),
+                                              NULL, 0, node->output_count);
+    for (int32_t i = 0; outputs && i < node->output_count; i++) {
+        ge_graph_add_output(branch.graph, outputs[i], NULL);
+    }
+    return bind_inputs(&branch, false);
+}
+
+ge_status onnx_lower_if(onnx_scope *scope, const onnx_node *node) {
+    if (node->input_count != 1) {
+        return onnx_node_fail(node, "it needs one input, the condition");
+    }
+    ge_value *if_true = import_branch(scope, node, "then_branch");
+    ge_value *if_false = import_branch(scope, node, "else_branch");
+    ge_value *chosen =
+        emit(scope->graph, "Switch", OPERANDS(node->inputs[0], if_true, if_false), NO_ATTRIBUTES);
+    call(scope->graph, node->name, chosen, node->outputs, node->output_count);
+    return ge_graph_status(scope->graph);
+}
+
+/* A constant of one element and rank 0 or 1. */
+static ge_value *single(ge_graph *graph, ge_type type, int32_t rank, int64_t value) {
+    ge_tensor tensor = {.data = &value, .type = type, .rank = rank, .shape = {1}};
+    return ge_graph_add_constant(graph, NULL, &tensor, false);
+}
+
+ge_status onnx_loop_open(onnx_loop *loop, onnx_scope *scope, const onnx_node *node, ge_value *limit,
+                         int32_t counter_rank) {
+    *loop = (onnx_loop){.node = node, .limit = limit};
+    TRY(onnx_scope_open(&loop->turn, scope, subgraph_name(node, "turn"), false));
+    loop->counter =
+        onnx_add_parameter(&loop->turn, "turn", single(scope->graph, GE_INT64, counter_rank, 0));
+    loop->results =
+        ge_graph_allocate(scope->graph, (size_t)node->output_count + 1, sizeof *loop->results);
+    return ge_graph_status(scope->graph);
+}
+
+ge_value *onnx_loop_carry(onnx_loop *loop, ge_value *initial) {
+    onnx_parameter *state = onnx_add_parameter(&loop->turn, ge_value_name(initial), initial);
+    if (!state) {
+        return NULL;
+    }
+    loop->results[loop->result_count++] = state;
+    return state->inner;
+}
+
+void onnx_loop_collect(onnx_loop *loop, ge_value *item, const ge_tensor *declared) {
+    ge_tensor empty = {.type = declared->type ? declared->type : GE_FLOAT32, .rank = 1};
+    for (int32_t i = 0; i < declared->rank && empty.rank < GE_MAX_RANK; i++) {
+        empty.shape[empty.rank++] = declared->shape[i] < 0 ? 0 : declared->shape[i];
+    }
+    ge_value *list =
+        onnx_loop_carry(loop, ge_graph_new_constant(loop->turn.parent->graph, "rows", &empty));
+    if (list) {
+        loop->results[loop->result_count - 1]->next =
+            emit(loop->turn.graph, "gengine.Append", OPERANDS(list, item), NO_ATTRIBUTES);
+    }
+}
+
+void onnx_loop_advance(onnx_loop *loop, onnx_bytes body, int32_t first, ge_value *const *values) {
+    int32_t state_count = loop->result_count;
+    int32_t index = -first;
+    FOR_EACH(info, body, GRAPH_OUTPUT) {
+        if (index >= state_count) {
+            ge_port declared = onnx_port(info);
+            onnx_loop_collect(loop, values[first + index], &declared.tensor);
+        } else if (index >= 0) {
+            loop->results[index]->next = values[first + index];
+        }
+        index++;
+    }
+}
+
+/* Calls the turn if `condition` is NULL or holds, and otherwise the exit. */
+static const ge_node *choose(const onnx_loop *loop, bool next_turn, ge_graph *exit_graph,
+                             ge_value *condition, ge_value *const *outputs) {
+    ge_graph *graph = next_turn ? loop->turn.graph : loop->turn.parent->graph;
+    ge_value *chosen = bind_inputs(&loop->turn, next_turn);
+    ge_value **results = ge_graph_allocate(graph, (size_t)loop->result_count + 1, sizeof *results);
+    for (int32_t i = 0; results && i < loop->result_count; i++) {
+        results[i] = next_turn ? loop->results[i]->next : loop->results[i]->outer;
+    }
+    if (condition) {
+        ge_value *leave = emit(graph, "Partial", results, loop->result_count,
+                               ATTRIBUTES(GRAPH("graph", exit_graph)));
+        chosen = emit(graph, "Switch", OPERANDS(condition, chosen, leave), NO_ATTRIBUTES);
+    }
+    return call(graph, loop->node->name, chosen, outputs, loop->result_count);
+}
+
+static ge_value *below_limit(ge_graph *graph, ge_value *condition, ge_value *counter,
+                             ge_value *limit) {
+    ge_value *below = emit(graph, "Less", OPERANDS(counter, limit), NO_ATTRIBUTES);
+    return condition ? emit(graph, "And", OPERANDS(condition, below), NO_ATTRIBUTES) : below;
+}
+
+static bool counter_is_read(const onnx_loop *loop) {
+    for (int32_t i = 0; i < loop->result_count; i++) {
+        if (loop->results[i]->next == loop->counter->inner) {
+            return true;
+        }
+    }
+    return loop->limit || ge_value_reader(loop->counter->inner, 0);
+}
+
+const ge_node *onnx_loop_close(onnx_loop *loop, ge_value *enter, ge_value *repeat,
+                               ge_value *const *outputs) {
+    ge_graph *turn = loop->turn.graph;
+    onnx_parameter *counter = loop->counter;
+    if (counter_is_read(loop)) {
+        counter->next = emit(turn, "Add", OPERANDS(counter->inner, single(turn, GE_INT64, 0, 1)),
+                             NO_ATTRIBUTES);
+    }
+    if (loop->limit) {
+        enter = below_limit(loop->turn.parent->graph, enter, counter->outer, loop->limit);
+        repeat = below_limit(turn, repeat, counter->next, onnx_capture(&loop->turn, loop->limit));
+    }
+    ge_graph *exit_graph = ge_graph_add_subgraph(turn, subgraph_name(loop->node, "exit"));
+    for (int32_t i = 0; exit_graph && i < loop->result_count; i++) {
+        ge_port port = {.size = sizeof port,
+                        .name = ge_value_name(loop->results[i]->inner),
+                        .tensor.rank = GE_UNKNOWN};
+        ge_graph_add_output(exit_graph, ge_graph_add_input(exit_graph, &port), NULL);
+    }
+    const ge_node *tail = choose(loop, true, exit_graph, repeat, NULL);
+    for (int32_t i = 0; i < loop->result_count; i++) {
+        ge_graph_add_output(turn, ge_node_output(tail, i), NULL);
+    }
+    return choose(loop, false, exit_graph, enter, outputs);
+}
+
+/* Exporters declare the counter and the condition with rank 0 or 1, and the body relies on it. */
+static int32_t declared_rank(onnx_bytes body, int32_t input) {
+    FOR_EACH(info, body, GRAPH_INPUT) {
+        if (input-- == 0) {
+            return onnx_port(info).tensor.rank == 1;
+        }
+    }
+    return 0;
+}
+
+static bool is_always_true(const ge_value *condition) {
+    /* The bound ends a cycle of Identity nodes, which the host reports later. */
+    for (int i = 0; i < 8 && produced_by(condition, "Identity"); i++) {
+        condition = ge_node_input(ge_value_producer(condition), 0);
+    }
+    if (!ge_value_is_constant(condition) || ge_value_tensor(condition)->type != GE_BOOL ||
+        ge_tensor_count(ge_value_tensor(condition)) != 1) {
+        return false;
+    }
+    const uint8_t *value = ge_value_data(condition);
+    return value && *value;
+}
+
+ge_status onnx_lower_loop(onnx_scope *scope, const onnx_node *node) {
+    int32_t state_count = node->input_count > 2 ? node->input_count - 2 : 0;
+    ge_value *limit = node->inputs[0];
+    ge_value *enter = node->input_count > 1 ? node->inputs[1] : NULL;
+    if (state_count > node->output_count) {
+        return onnx_node_fail(node, "it carries %d values, but has fewer outputs", state_count);
+    }
+    onnx_bytes body = onnx_body(scope, node, "body");
+    ge_value **inputs = ge_graph_allocate(scope->graph, (size_t)state_count + 2, sizeof *inputs);
+    onnx_loop loop;
+    TRY(onnx_loop_open(&loop, scope, node, limit, declared_rank(body, 0)));
+    inputs[0] = loop.counter->inner;
+    /* A turn only ever runs while the condition holds. */
+    inputs[1] = single(loop.turn.graph, GE_BOOL, declared_rank(body, 1), true);
+    for (int32_t i = 2; i < node->input_count; i++) {
+        inputs[i] = onnx_loop_carry(&loop, node->inputs[i]);
+    }
+    ge_value **outputs = onnx_import_subgraph(&loop.turn, node, body, inputs, state_count + 2,
+                                              node->output_count + 1);
+    if (outputs) {
+        onnx_loop_advance(&loop, body, 1, outputs);
+        onnx_loop_close(&loop, is_always_true(enter) ? NULL : enter,
+                        limit && is_always_true(outputs[0]) ? NULL : outputs[0], node->outputs);
+    }
+    return ge_graph_status(scope->graph);
+}

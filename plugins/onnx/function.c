@@ -1,0 +1,78 @@
+/* Inlines the functions that an ONNX model defines for itself. */
+#include "import.h"
+
+/* What a call takes from the budget besides its function's bytes. */
+enum { CALL_COST = 256 };
+
+static const char *function_key(onnx_bytes message, uint32_t domain, uint32_t name,
+                                uint32_t overload) {
+    const char *qualified =
+        onnx_join(message.graph, onnx_domain(message, domain), "\n", onnx_string(message, name));
+    return onnx_join(message.graph, qualified, "\n", onnx_string(message, overload));
+}
+
+void onnx_read_functions(onnx_model *model, onnx_bytes message) {
+    FOR_EACH(function, message, MODEL_FUNCTION) {
+        const char *key = function_key(function, FUNCTION_DOMAIN, FUNCTION_NAME, FUNCTION_OVERLOAD);
+        onnx_table_put_bytes(&model->functions, key, function);
+    }
+}
+
+onnx_bytes onnx_find_function(const onnx_model *model, onnx_bytes node) {
+    const char *key =
+        model->functions.count ? function_key(node, NODE_DOMAIN, NODE_OP, NODE_OVERLOAD) : "";
+    return onnx_table_bytes(model->main, &model->functions, key);
+}
+
+static void bind_attributes(onnx_context *context, const onnx_scope *caller, onnx_bytes node,
+                            onnx_bytes function) {
+    FOR_EACH(fallback, function, FUNCTION_DEFAULT) {
+        onnx_table_put_bytes(&context->attributes, onnx_string(fallback, ATTRIBUTE_NAME), fallback);
+    }
+    FOR_EACH(stated, node, NODE_ATTRIBUTE) {
+        onnx_bytes attribute = onnx_resolve_attribute(caller, stated);
+        if (onnx_has(attribute, ATTRIBUTE_GRAPH)) {
+            ge_graph_note_missing(caller->graph, "graphs as attributes of a function");
+        }
+        if (attribute.at) {
+            onnx_table_put_bytes(&context->attributes, onnx_string(stated, ATTRIBUTE_NAME),
+                                 attribute);
+        }
+    }
+}
+
+ge_status onnx_inline_function(onnx_scope *caller, const onnx_node *node, onnx_bytes function) {
+    size_t cost = function.size + CALL_COST;
+    if (cost > caller->model->inline_budget) {
+        return ge_graph_fail(caller->graph, GE_LIMIT,
+                             "the model's functions expand beyond the limit at %s", node->op);
+    }
+    caller->model->inline_budget -= cost;
+    if (node->input_count > onnx_count(function, FUNCTION_INPUT) ||
+        node->output_count > onnx_count(function, FUNCTION_OUTPUT)) {
+        return onnx_node_fail(node, "it has more inputs or outputs than its function");
+    }
+    onnx_context context = {0};
+    onnx_scope scope;
+    TRY(onnx_scope_open(&scope, caller, node->op, true));
+    scope.context = &context;
+    onnx_read_opsets(&context, function, FUNCTION_OPSET);
+    bind_attributes(&context, caller, node->message, function);
+    int32_t index = 0;
+    FOR_EACH(name, function, FUNCTION_INPUT) {
+        if (index < node->input_count && node->inputs[index]) {
+            onnx_define(&scope, onnx_text(name), node->inputs[index]);
+        } else {
+            onnx_table_put_bytes(&context.left_out, onnx_text(name), name);
+        }
+        index++;
+    }
+    TRY(onnx_import_nodes(&scope, function, FUNCTION_NODE));
+    index = 0;
+    FOR_EACH(name, function, FUNCTION_OUTPUT) {
+        if (index < node->output_count) {
+            onnx_copy(scope.graph, onnx_lookup(&scope, onnx_text(name)), node->outputs[index++]);
+        }
+    }
+    return ge_graph_status(scope.graph);
+}

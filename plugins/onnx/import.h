@@ -1,0 +1,157 @@
+/* What the parts of the ONNX importer share. All memory is the host's working memory. A failure
+ * stays in the graph, so functions go on with NULL values, and return a status only to stop early.
+ */
+#ifndef GE_ONNX_IMPORT_H
+#define GE_ONNX_IMPORT_H
+
+#include "wire.h"
+
+/* -- table.c -- */
+
+/* A hash table from text to pointers. It starts zeroed, and does not copy its keys. */
+typedef struct onnx_table {
+    struct onnx_slot *slots;
+    size_t count, capacity;
+} onnx_table;
+
+void *onnx_table_find(const onnx_table *table, const char *key);
+void onnx_table_put(ge_graph *graph, onnx_table *table, const char *key, void *value);
+/* Adds a copy of `bytes`, which onnx_table_bytes finds. */
+void onnx_table_put_bytes(onnx_table *table, const char *key, onnx_bytes bytes);
+onnx_bytes onnx_table_bytes(ge_graph *graph, const onnx_table *table, const char *key);
+const char *onnx_join(ge_graph *graph, const char *first, const char *between, const char *last);
+
+typedef struct onnx_model {
+    ge_graph *main;
+    int64_t ir_version;
+    onnx_table functions; /* FunctionProto by domain, name and overload */
+    onnx_table files;     /* external data by path */
+    size_t inline_budget; /* bytes of functions that may still be inlined */
+} onnx_model;
+
+/* What holds for the nodes of the model's own graphs, or for those of one call of a function. */
+typedef struct onnx_context {
+    onnx_table opsets;     /* OperatorSetIdProto by domain */
+    onnx_table attributes; /* the call's AttributeProto by name */
+    onnx_table left_out;   /* the names of the inputs that the call does not pass */
+} onnx_context;
+
+/* An input of a subgraph. */
+typedef struct onnx_parameter {
+    ge_value *inner;
+    ge_value *outer; /* what the enclosing graph passes */
+    ge_value *next;  /* what a loop passes to its next turn */
+    struct onnx_parameter *link;
+} onnx_parameter;
+
+/* The names of one graph or function body. */
+typedef struct onnx_scope {
+    onnx_model *model;
+    const onnx_context *context;
+    ge_graph *graph;
+    struct onnx_scope *parent; /* the scope that a subgraph can capture from */
+    onnx_table values;
+    onnx_parameter *first_parameter, *last_parameter;
+    int32_t parameter_count;
+    int32_t depth; /* of subgraphs and function calls */
+} onnx_scope;
+
+/* A NodeProto, with its operands looked up. */
+typedef struct onnx_node {
+    onnx_bytes message;
+    const char *op;
+    const char *name; /* NULL if it has none */
+    int32_t opset;
+    ge_value **inputs, **outputs; /* an input that is left out is NULL */
+    int32_t input_count, output_count;
+} onnx_node;
+
+/* -- tensor.c -- */
+
+/* Notes a type that gengine lacks as missing, and gives GE_TYPE_UNKNOWN for it. */
+ge_type onnx_type(ge_graph *graph, int64_t number);
+/* The data is in a file, and may be misaligned, if `*in_file`; otherwise it is working memory. */
+bool onnx_read_tensor(onnx_model *model, onnx_bytes message, ge_tensor *tensor, bool *in_file);
+/* A TensorProto or a SparseTensorProto as a constant. One of a missing type is a bare value. */
+ge_value *onnx_constant(onnx_scope *scope, const char *name, onnx_bytes message);
+ge_value *onnx_sparse_constant(onnx_scope *scope, const char *name, onnx_bytes message);
+/* Reads a ValueInfoProto. */
+ge_port onnx_port(onnx_bytes info);
+
+/* -- attribute.c -- */
+
+/* Follows a reference to an attribute of the function's call. The result may be absent. */
+onnx_bytes onnx_resolve_attribute(const onnx_scope *scope, onnx_bytes attribute);
+onnx_bytes onnx_find_attribute(const onnx_scope *scope, onnx_bytes node, const char *name);
+/* Gives false if one of them needs something that is missing. */
+bool onnx_read_attributes(onnx_scope *scope, const onnx_node *node, ge_node_spec *spec);
+ge_value *onnx_constant_node(onnx_scope *scope, const char *name, onnx_bytes node);
+
+/* -- scope.c -- */
+
+/* Starts a subgraph of `parent`, or with `is_function` a body that is inlined into its graph. */
+ge_status onnx_scope_open(onnx_scope *scope, onnx_scope *parent, const char *name,
+                          bool is_function);
+void onnx_define(onnx_scope *scope, const char *name, ge_value *value);
+/* Captures the value if it belongs to an enclosing graph. Fails for an unknown name. */
+ge_value *onnx_lookup(onnx_scope *scope, const char *name);
+/* The same, but NULL for an optional operand that is left out. */
+ge_value *onnx_operand(onnx_scope *scope, const char *name);
+onnx_parameter *onnx_add_parameter(onnx_scope *scope, const char *name, ge_value *outer);
+/* A value of the enclosing graph as one of this graph. */
+ge_value *onnx_capture(onnx_scope *scope, ge_value *outer);
+
+/* -- graph.c -- */
+
+/* Gives "" for the default domain under either of its names. */
+const char *onnx_domain(onnx_bytes message, uint32_t field);
+void onnx_read_opsets(onnx_context *context, onnx_bytes message, uint32_t field);
+/* Adds the nodes of a GraphProto or a FunctionProto. */
+ge_status onnx_import_nodes(onnx_scope *scope, onnx_bytes message, uint32_t field);
+/* Imports a GraphProto on `inputs`, and gives the values of its `output_count` outputs. */
+ge_value **onnx_import_subgraph(onnx_scope *scope, const onnx_node *owner, onnx_bytes message,
+                                ge_value *const *inputs, int32_t input_count, int32_t output_count);
+ge_status onnx_import_main_graph(onnx_scope *scope, onnx_bytes message);
+/* Makes `output`, which has no producer yet, equal to `value`. */
+void onnx_copy(ge_graph *graph, ge_value *value, ge_value *output);
+GE_PRINTF(2, 3) ge_status onnx_node_fail(const onnx_node *node, const char *format, ...);
+
+/* -- function.c -- */
+
+void onnx_read_functions(onnx_model *model, onnx_bytes message);
+/* The model's FunctionProto for a NodeProto, which is absent for an ordinary op. */
+onnx_bytes onnx_find_function(const onnx_model *model, onnx_bytes node);
+ge_status onnx_inline_function(onnx_scope *caller, const onnx_node *node, onnx_bytes function);
+
+/* -- control.c and scan.c -- */
+
+/* A loop under construction. Its turn is a subgraph that ends in a tail call of itself. */
+typedef struct onnx_loop {
+    const onnx_node *node;
+    onnx_scope turn;
+    ge_value *limit; /* of the enclosing graph, or NULL */
+    onnx_parameter *counter;
+    onnx_parameter **results; /* the state, then the lists that onnx_loop_collect adds */
+    int32_t result_count;
+} onnx_loop;
+
+ge_status onnx_loop_open(onnx_loop *loop, onnx_scope *scope, const onnx_node *node, ge_value *limit,
+                         int32_t counter_rank);
+/* Adds a result that starts as `initial`, and gives its value in a turn. */
+ge_value *onnx_loop_carry(onnx_loop *loop, ge_value *initial);
+/* Adds a result that stacks each turn's `item`. `declared` shapes it after no turn at all. */
+void onnx_loop_collect(onnx_loop *loop, ge_value *item, const ge_tensor *declared);
+/* Takes the new state from `values` and collects the rest, as the body's outputs from `first` on.
+ */
+void onnx_loop_advance(onnx_loop *loop, onnx_bytes body, int32_t first, ge_value *const *values);
+/* The conditions may be NULL. `outputs` is as in ge_node_spec. Gives the call. */
+const ge_node *onnx_loop_close(onnx_loop *loop, ge_value *enter, ge_value *repeat,
+                               ge_value *const *outputs);
+/* The GraphProto of an attribute. Fails if there is none. */
+onnx_bytes onnx_body(const onnx_scope *scope, const onnx_node *node, const char *attribute);
+
+ge_status onnx_lower_if(onnx_scope *scope, const onnx_node *node);
+ge_status onnx_lower_loop(onnx_scope *scope, const onnx_node *node);
+ge_status onnx_lower_scan(onnx_scope *scope, const onnx_node *node);
+
+#endif

@@ -1,0 +1,43 @@
+/* The `onnx` plugin: imports a ModelProto, or a TensorProto from a .pb file. */
+#include "import.h"
+
+/* Functions may expand to this many bytes, plus the size of the file. */
+#define INLINE_BUDGET ((size_t)64 << 20)
+
+static ge_status import_model(ge_graph *graph, const void *bytes, size_t size) {
+    onnx_bytes message = {bytes, size, graph};
+    onnx_model model = {.main = graph,
+                        .ir_version = onnx_number(message, MODEL_IR_VERSION, 0),
+                        .inline_budget = INLINE_BUDGET + size};
+    onnx_context context = {0};
+    onnx_scope scope = {.model = &model, .context = &context, .graph = graph};
+    onnx_bytes main_graph = onnx_child(message, MODEL_GRAPH);
+    if (!main_graph.at) {
+        return ge_graph_fail(graph, GE_INVALID, "the ONNX model has no graph");
+    }
+    onnx_read_opsets(&context, message, MODEL_OPSET);
+    onnx_read_functions(&model, message);
+    return onnx_import_main_graph(&scope, main_graph);
+}
+
+static ge_status import_tensor(ge_graph *graph, const void *bytes, size_t size) {
+    onnx_model model = {.main = graph};
+    onnx_scope scope = {.model = &model, .graph = graph};
+    ge_value *constant = onnx_constant(&scope, "tensor", (onnx_bytes){bytes, size, graph});
+    if (!ge_value_is_constant(constant)) {
+        return ge_graph_fail(graph, GE_UNSUPPORTED, "gengine lacks this tensor's element type");
+    }
+    ge_graph_add_output(graph, constant, NULL);
+    return ge_graph_status(graph);
+}
+
+static ge_status init(ge_registry *registry) {
+    const ge_importer importer = {.name = "onnx",
+                                  .recognize = onnx_recognize,
+                                  .import = import_model,
+                                  .tensor_suffix = ".pb",
+                                  .import_tensor = import_tensor};
+    return ge_register_importer(registry, &importer);
+}
+
+GE_PLUGIN(onnx, "Imports ONNX models and tensors.", init);

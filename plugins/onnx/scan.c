@@ -1,0 +1,179 @@
+/* Lowers Scan to a loop that gathers one slice of each scanned input in a turn. */
+#include "import.h"
+
+#include <stdio.h>
+
+typedef struct scan {
+    const onnx_node *node;
+    onnx_bytes body;
+    int32_t state_count, scanned_count;
+    int64_t *input_axes, *input_directions, *output_axes, *output_directions;
+} scan;
+
+/* A list of `count` integers, which are zeros if the node does not state it. */
+static int64_t *read_list(const onnx_scope *scope, const onnx_node *node, const char *name,
+                          int32_t count) {
+    int64_t *items = ge_graph_allocate(scope->graph, (size_t)count + 1, sizeof *items);
+    size_t stated = onnx_numbers(onnx_find_attribute(scope, node->message, name), ATTRIBUTE_INTS,
+                                 WIRE_VARINT, items, sizeof *items, items ? (size_t)count : 0);
+    if (stated != 0 && stated != (size_t)count) {
+        onnx_node_fail(node, "'%s' needs %d items", name, count);
+    }
+    for (int32_t i = 0; items && i < count; i++) {
+        if (items[i] < -GE_MAX_RANK || items[i] >= GE_MAX_RANK) {
+            onnx_node_fail(node, "an item of '%s' is out of range", name);
+        }
+    }
+    return items;
+}
+
+static ge_value *integer(ge_graph *graph, int64_t value) {
+    return emit_scalar(graph, GE_INT64, &value);
+}
+
+static ge_value *take(ge_graph *graph, ge_value *value, ge_value *index, int64_t axis) {
+    return emit(graph, "Gather", OPERANDS(value, index), ATTRIBUTES(INT("axis", axis)));
+}
+
+/* The longest of the values along their axes, so that a shorter one fails the run. */
+static ge_value *length_of(ge_graph *graph, ge_value *const *values, const int64_t *axes,
+                           int32_t count) {
+    ge_value *longest = NULL;
+    for (int32_t i = 0; i < count; i++) {
+        ge_value *shape = emit(graph, "Shape", OPERANDS(values[i]), NO_ATTRIBUTES);
+        ge_value *length = take(graph, shape, integer(graph, axes[i]), 0);
+        longest = i ? emit(graph, "Max", OPERANDS(longest, length), NO_ATTRIBUTES) : length;
+    }
+    return longest;
+}
+
+static const ge_node *emit_scan(const scan *self, onnx_scope *scope, ge_value *const *operands,
+                                ge_value *length) {
+    int32_t count = self->state_count + self->scanned_count;
+    ge_value **inputs = ge_graph_allocate(scope->graph, (size_t)count, sizeof *inputs);
+    onnx_loop loop;
+    if (onnx_loop_open(&loop, scope, self->node, length, 0) != GE_OK) {
+        return NULL;
+    }
+    ge_graph *turn = loop.turn.graph;
+    for (int32_t i = 0; i < self->state_count; i++) {
+        inputs[i] = onnx_loop_carry(&loop, operands[i]);
+    }
+    for (int32_t i = 0; i < self->scanned_count; i++) {
+        ge_value *index = loop.counter->inner;
+        if (self->input_directions[i]) {
+            ge_value *last = emit(scope->graph, "Sub", OPERANDS(length, integer(scope->graph, 1)),
+                                  NO_ATTRIBUTES);
+            index =
+                emit(turn, "Sub", OPERANDS(onnx_capture(&loop.turn, last), index), NO_ATTRIBUTES);
+        }
+        ge_value *whole = onnx_capture(&loop.turn, operands[self->state_count + i]);
+        inputs[self->state_count + i] = take(turn, whole, index, self->input_axes[i]);
+    }
+    ge_value **outputs = onnx_import_subgraph(&loop.turn, self->node, self->body, inputs, count,
+                                              self->node->output_count);
+    if (!outputs) {
+        return NULL;
+    }
+    onnx_loop_advance(&loop, self->body, 0, outputs);
+    return onnx_loop_close(&loop, NULL, NULL, NULL);
+}
+
+/* Turns the stacked rows round, and moves their axis. Einsum does that without knowing the rank. */
+static ge_value *arrange(ge_graph *graph, ge_value *rows, int64_t direction, int64_t axis) {
+    if (direction) {
+        ge_value *last = emit_ints(graph, 1, (int64_t[]){-1});
+        ge_value *end = emit_ints(graph, 1, (int64_t[]){INT64_MIN});
+        ge_value *axes = emit_ints(graph, 1, (int64_t[]){0});
+        rows = emit(graph, "Slice", OPERANDS(rows, last, end, axes, last), NO_ATTRIBUTES);
+    }
+    if (axis == 0) {
+        return rows;
+    }
+    static const char letters[GE_MAX_RANK + 1] = "abcdefghij";
+    int passed = (int)(axis > 0 ? axis : -axis - 1);
+    char equation[48];
+    snprintf(equation, sizeof equation, axis > 0 ? "z%.*s...->%.*sz..." : "z...%.*s->...z%.*s",
+             passed, letters, passed, letters);
+    return emit(graph, "Einsum", OPERANDS(rows), ATTRIBUTES(STRING("equation", equation)));
+}
+
+static void lower_plain(const scan *self, onnx_scope *scope) {
+    const onnx_node *node = self->node;
+    ge_value *length = length_of(scope->graph, node->inputs + self->state_count, self->input_axes,
+                                 self->scanned_count);
+    const ge_node *call = emit_scan(self, scope, node->inputs, length);
+    for (int32_t i = 0; i < node->output_count; i++) {
+        ge_value *result = ge_node_output(call, i);
+        int32_t list = i - self->state_count;
+        if (list >= 0) {
+            result = arrange(scope->graph, result, self->output_directions[list],
+                             self->output_axes[list]);
+        }
+        onnx_copy(scope->graph, result, node->outputs[i]);
+    }
+}
+
+/* In opset 8 every operand has a batch axis, and the first one may give each sequence's length. */
+static ge_status lower_batched(const scan *self, onnx_scope *scope) {
+    const onnx_node *node = self->node;
+    int32_t count = node->input_count - 1;
+    ge_value **items = ge_graph_allocate(scope->graph, (size_t)count, sizeof *items);
+    onnx_loop loop;
+    ge_value *batch = length_of(scope->graph, node->inputs + count, (int64_t[]){0}, 1);
+    TRY(onnx_loop_open(&loop, scope, node, batch, 0));
+    ge_graph *turn = loop.turn.graph;
+    ge_value *index = loop.counter->inner;
+    for (int32_t i = 0; i < count; i++) {
+        items[i] = take(turn, onnx_capture(&loop.turn, node->inputs[i + 1]), index, 0);
+    }
+    ge_value *length =
+        length_of(turn, items + self->state_count, self->input_axes, self->scanned_count);
+    ge_value *pads = NULL;
+    if (node->inputs[0]) {
+        ge_value *own = take(turn, onnx_capture(&loop.turn, node->inputs[0]), index, 0);
+        ge_value *rest = emit(turn, "Sub", OPERANDS(length, own), NO_ATTRIBUTES);
+        pads =
+            emit(turn, "Mul", OPERANDS(rest, emit_ints(turn, 2, (int64_t[]){0, 1})), NO_ATTRIBUTES);
+        length = own;
+    }
+    const ge_node *call = emit_scan(self, &loop.turn, items, length);
+    int32_t position = 0;
+    FOR_EACH(info, self->body, GRAPH_OUTPUT) {
+        ge_value *result = ge_node_output(call, position);
+        ge_tensor declared = {.type = onnx_port(info).tensor.type};
+        if (position++ >= self->state_count && pads) {
+            ge_value *axes = emit_ints(turn, 1, (int64_t[]){0});
+            result = emit(turn, "Pad", OPERANDS(result, pads, NULL, axes), NO_ATTRIBUTES);
+        }
+        onnx_loop_collect(&loop, result, &declared);
+    }
+    onnx_loop_close(&loop, NULL, NULL, node->outputs);
+    return ge_graph_status(scope->graph);
+}
+
+ge_status onnx_lower_scan(onnx_scope *scope, const onnx_node *node) {
+    bool is_batched = node->opset < 9;
+    int32_t count = node->input_count - is_batched;
+    int64_t scanned =
+        onnx_number(onnx_find_attribute(scope, node->message, "num_scan_inputs"), ATTRIBUTE_INT, 0);
+    if (scanned < 1 || scanned > count || count - scanned > node->output_count) {
+        return onnx_node_fail(node, "'num_scan_inputs' does not fit its inputs and outputs");
+    }
+    scan self = {.node = node,
+                 .body = onnx_body(scope, node, "body"),
+                 .state_count = count - (int32_t)scanned,
+                 .scanned_count = (int32_t)scanned};
+    int32_t collected = node->output_count - self.state_count;
+    self.input_axes = read_list(scope, node, "scan_input_axes", self.scanned_count);
+    self.input_directions = read_list(
+        scope, node, is_batched ? "directions" : "scan_input_directions", self.scanned_count);
+    self.output_axes = read_list(scope, node, "scan_output_axes", collected);
+    self.output_directions = read_list(scope, node, "scan_output_directions", collected);
+    TRY(ge_graph_status(scope->graph));
+    if (is_batched) {
+        return lower_batched(&self, scope);
+    }
+    lower_plain(&self, scope);
+    return ge_graph_status(scope->graph);
+}

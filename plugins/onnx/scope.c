@@ -1,0 +1,75 @@
+/* Resolves the names of ONNX values. What a subgraph reads from outside becomes its input. */
+#include "import.h"
+
+enum { MAX_DEPTH = 64 };
+
+ge_status onnx_scope_open(onnx_scope *scope, onnx_scope *parent, const char *name,
+                          bool is_function) {
+    *scope = (onnx_scope){.model = parent->model,
+                          .context = parent->context,
+                          .graph = parent->graph,
+                          .depth = parent->depth + 1};
+    if (scope->depth > MAX_DEPTH) {
+        return ge_graph_fail(parent->graph, GE_LIMIT,
+                             "subgraphs and functions nest more than %d deep at '%s'", MAX_DEPTH,
+                             name);
+    }
+    if (!is_function) {
+        scope->parent = parent;
+        scope->graph = ge_graph_add_subgraph(parent->graph, name);
+    }
+    return ge_graph_status(parent->graph);
+}
+
+void onnx_define(onnx_scope *scope, const char *name, ge_value *value) {
+    if (onnx_table_find(&scope->values, name)) {
+        ge_graph_fail(scope->graph, GE_INVALID, "the value '%s' is defined twice", name);
+    }
+    onnx_table_put(scope->graph, &scope->values, name, value);
+}
+
+onnx_parameter *onnx_add_parameter(onnx_scope *scope, const char *name, ge_value *outer) {
+    onnx_parameter *parameter = ge_graph_allocate(scope->graph, 1, sizeof *parameter);
+    if (!parameter) {
+        return NULL;
+    }
+    ge_port port = {.size = sizeof port, .name = name ? name : "value", .tensor.rank = GE_UNKNOWN};
+    parameter->outer = outer;
+    parameter->inner = parameter->next = ge_graph_add_input(scope->graph, &port);
+    *(scope->last_parameter ? &scope->last_parameter->link : &scope->first_parameter) = parameter;
+    scope->last_parameter = parameter;
+    scope->parameter_count++;
+    return parameter;
+}
+
+ge_value *onnx_capture(onnx_scope *scope, ge_value *outer) {
+    if (ge_value_is_constant(outer)) {
+        return ge_graph_share_constant(scope->graph, outer);
+    }
+    onnx_parameter *parameter = onnx_add_parameter(scope, ge_value_name(outer), outer);
+    return parameter ? parameter->inner : NULL;
+}
+
+ge_value *onnx_lookup(onnx_scope *scope, const char *name) {
+    ge_value *value = onnx_table_find(&scope->values, name);
+    if (!value && scope->parent) {
+        value = onnx_capture(scope, onnx_lookup(scope->parent, name));
+        onnx_table_put(scope->graph, &scope->values, name, value);
+    } else if (!value) {
+        ge_graph_fail(scope->graph, GE_INVALID,
+                      "the value '%s' is read, but no input, initializer or node defines it", name);
+    }
+    return value;
+}
+
+ge_value *onnx_operand(onnx_scope *scope, const char *name) {
+    if (!*name) {
+        return NULL;
+    }
+    for (const onnx_scope *outer = scope; outer; outer = outer->parent) {
+        if (onnx_table_find(&outer->values, name)) {
+            return onnx_lookup(scope, name);
+        }
+    }
+    return onnx_table_find(&scope->context->left_out, name) ? NULL : onnx_lookup(scope, name);
+}

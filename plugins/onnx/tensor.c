@@ -1,0 +1,251 @@
+/* Reads ONNX tensors and their types: inline, external and sparse data. */
+#include "import.h"
+
+enum { LOCATION_EXTERNAL = 1 };
+
+ge_type onnx_type(ge_graph *graph, int64_t number) {
+    static const char later_types[][16] = {
+        "complex64",  "complex128",     "bfloat16", "float8e4m3fn", "float8e4m3fnuz",
+        "float8e5m2", "float8e5m2fnuz", "uint4",    "int4",         "float4e2m1",
+        "float8e8m0", "uint2",          "int2",     "float6e2m3",   "float6e3m2"};
+    if (number >= 0 && number <= GE_UINT64 && (number == 0 || ge_type_size((ge_type)number))) {
+        return (ge_type)number;
+    }
+    uint64_t later = (uint64_t)number - GE_UINT64 - 1;
+    const char *name = later < COUNT_OF(later_types) ? later_types[later] : "unknown";
+    ge_graph_note_missing(graph, onnx_join(graph, number == 8 ? "string" : name, " ", "tensors"));
+    return GE_TYPE_UNKNOWN;
+}
+
+static bool fail_tensor(onnx_bytes message, const char *problem) {
+    ge_graph_fail(message.graph, GE_INVALID, "the tensor '%s' %s",
+                  onnx_string(message, TENSOR_NAME), problem);
+    return false;
+}
+
+static bool check_rank(ge_graph *graph, size_t rank) {
+    if (rank > GE_MAX_RANK) {
+        ge_graph_fail(graph, GE_LIMIT, "a tensor has rank %zu, and the limit is %d", rank,
+                      GE_MAX_RANK);
+    }
+    return rank <= GE_MAX_RANK;
+}
+
+static bool read_shape(onnx_bytes message, uint32_t field, ge_tensor *tensor) {
+    size_t rank =
+        onnx_numbers(message, field, WIRE_VARINT, tensor->shape, sizeof(int64_t), GE_MAX_RANK);
+    if (!check_rank(message.graph, rank)) {
+        return false;
+    }
+    tensor->rank = (int32_t)rank;
+    ptrdiff_t bytes = (ptrdiff_t)ge_type_size(tensor->type);
+    for (size_t i = 0; i < rank; i++) {
+        int64_t size = tensor->shape[i];
+        if (size < 0 || __builtin_mul_overflow(bytes, size ? size : 1, &bytes)) {
+            return fail_tensor(message, "has a negative or an impossibly large dimension");
+        }
+    }
+    return true;
+}
+
+static bool parse_size(const char *text, size_t *size) {
+    *size = 0;
+    for (; *text; text++) {
+        if (*text < '0' || *text > '9' || __builtin_mul_overflow(*size, 10, size) ||
+            __builtin_add_overflow(*size, *text - '0', size)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static const char *external_entry(onnx_bytes message, const char *key) {
+    FOR_EACH(entry, message, TENSOR_EXTERNAL_DATA) {
+        if (strcmp(onnx_string(entry, ENTRY_KEY), key) == 0) {
+            return onnx_string(entry, ENTRY_VALUE);
+        }
+    }
+    return "";
+}
+
+static onnx_bytes map_external(onnx_model *model, onnx_bytes message, size_t wanted) {
+    const onnx_bytes absent = {.graph = model->main};
+    const char *path = external_entry(message, "location");
+    size_t offset;
+    size_t length;
+    if (!*path || !parse_size(external_entry(message, "offset"), &offset) ||
+        !parse_size(external_entry(message, "length"), &length)) {
+        fail_tensor(message, "has external data without a valid location, offset and length");
+        return absent;
+    }
+    onnx_bytes file = onnx_table_bytes(model->main, &model->files, path);
+    if (!file.at) {
+        file.at = ge_graph_map_file(model->main, path, &file.size);
+        onnx_table_put_bytes(&model->files, path, file);
+    }
+    length = length ? length : wanted;
+    if (!file.at || offset > file.size || length > file.size - offset) {
+        fail_tensor(message, onnx_join(model->main, "lies past the end of '", path, "'"));
+        return absent;
+    }
+    return (onnx_bytes){file.at + offset, length, model->main};
+}
+
+/* Reads the repeated field that holds this type's elements where there is no raw data. */
+static onnx_bytes decode_elements(onnx_bytes message, const ge_tensor *tensor, bool *in_file) {
+    uint32_t field = TENSOR_INT32_DATA;
+    onnx_encoding encoding = WIRE_VARINT;
+    if (tensor->type == GE_FLOAT32 || tensor->type == GE_FLOAT64) {
+        field = tensor->type == GE_FLOAT32 ? TENSOR_FLOAT_DATA : TENSOR_DOUBLE_DATA;
+        encoding = tensor->type == GE_FLOAT32 ? WIRE_FIXED32 : WIRE_FIXED64;
+    } else if (tensor->type == GE_INT64) {
+        field = TENSOR_INT64_DATA;
+    } else if (tensor->type == GE_UINT32 || tensor->type == GE_UINT64) {
+        field = TENSOR_UINT64_DATA;
+    }
+    onnx_bytes packed = onnx_packed(message, field);
+    if (encoding != WIRE_VARINT && packed.at) {
+        return packed;
+    }
+    size_t size = ge_type_size(tensor->type);
+    size_t count = onnx_numbers(message, field, encoding, NULL, size, 0);
+    uint8_t *data = ge_graph_allocate(message.graph, count + 1, size);
+    onnx_numbers(message, field, encoding, data, size, data ? count : 0);
+    *in_file = false;
+    return (onnx_bytes){data, count * size, message.graph};
+}
+
+/* Kernels rely on a bool being 0 or 1. */
+static bool normalize_bools(ge_graph *graph, ge_tensor *tensor, bool *in_file) {
+    const uint8_t *stored = tensor->data;
+    size_t count = ge_tensor_bytes(tensor);
+    uint8_t bits = 0;
+    for (size_t i = 0; i < count; i++) {
+        bits |= stored[i];
+    }
+    if (bits <= 1) {
+        return true;
+    }
+    uint8_t *copy = ge_graph_allocate(graph, count, 1);
+    for (size_t i = 0; copy && i < count; i++) {
+        copy[i] = stored[i] != 0;
+    }
+    tensor->data = copy;
+    *in_file = false;
+    return copy != NULL;
+}
+
+bool onnx_read_tensor(onnx_model *model, onnx_bytes message, ge_tensor *tensor, bool *in_file) {
+    int64_t type = onnx_number(message, TENSOR_TYPE, 0);
+    if (type == 0) {
+        return fail_tensor(message, "has no element type");
+    }
+    *tensor = (ge_tensor){.type = onnx_type(model->main, type)};
+    if (tensor->type == GE_TYPE_UNKNOWN || !read_shape(message, TENSOR_SHAPE, tensor)) {
+        return false;
+    }
+    size_t wanted = ge_tensor_bytes(tensor);
+    onnx_bytes data = onnx_child(message, TENSOR_RAW_DATA);
+    *in_file = true;
+    if (wanted > 0 && onnx_number(message, TENSOR_LOCATION, 0) == LOCATION_EXTERNAL) {
+        data = map_external(model, message, wanted);
+    } else if (data.size == 0) {
+        data = decode_elements(message, tensor, in_file);
+    }
+    if (data.size != wanted) {
+        ge_graph_fail(model->main, GE_INVALID,
+                      "the tensor '%s' has %zu bytes of data, but its type and shape need %zu",
+                      onnx_string(message, TENSOR_NAME), data.size, wanted);
+    }
+    tensor->data = (void *)data.at;
+    return ge_graph_status(model->main) == GE_OK &&
+           (tensor->type != GE_BOOL || normalize_bools(model->main, tensor, in_file));
+}
+
+ge_value *onnx_constant(onnx_scope *scope, const char *name, onnx_bytes message) {
+    ge_tensor tensor;
+    bool in_file;
+    if (!onnx_read_tensor(scope->model, message, &tensor, &in_file)) {
+        return ge_graph_add_value(scope->graph, name);
+    }
+    return ge_graph_add_constant(scope->graph, name, &tensor, in_file);
+}
+
+/* Indices are flat, or else one row of coordinates for each value. Gives -1 if out of range. */
+static int64_t sparse_position(const ge_tensor *dense, const ge_tensor *indices, int64_t row) {
+    int32_t columns = indices->rank == 1 ? 1 : dense->rank;
+    int64_t position = 0;
+    for (int32_t i = 0; i < columns; i++) {
+        int64_t size = indices->rank == 1 ? ge_tensor_count(dense) : dense->shape[i];
+        int64_t index;
+        memcpy(&index, (const char *)indices->data + (row * columns + i) * 8, sizeof index);
+        if (index < 0 || index >= size) {
+            return -1;
+        }
+        position = position * size + index;
+    }
+    return position;
+}
+
+ge_value *onnx_sparse_constant(onnx_scope *scope, const char *name, onnx_bytes message) {
+    onnx_bytes stored = onnx_child(message, SPARSE_VALUES);
+    ge_tensor values;
+    ge_tensor indices;
+    bool in_file;
+    if (!onnx_read_tensor(scope->model, stored, &values, &in_file) ||
+        !onnx_read_tensor(scope->model, onnx_child(message, SPARSE_INDICES), &indices, &in_file)) {
+        return ge_graph_add_value(scope->graph, name);
+    }
+    ge_tensor dense = {.type = values.type};
+    if (!read_shape(message, SPARSE_SHAPE, &dense) || values.rank != 1 ||
+        indices.type != GE_INT64 || indices.shape[0] != values.shape[0] ||
+        (indices.rank != 1 && (indices.rank != 2 || indices.shape[1] != dense.rank))) {
+        fail_tensor(stored, "is sparse, and its indices do not fit its values and shape");
+        return NULL;
+    }
+    ge_value *constant = ge_graph_new_constant(scope->graph, name, &dense);
+    size_t size = ge_type_size(dense.type);
+    if (constant && ge_tensor_bytes(&dense) > 0) {
+        memset(dense.data, 0, ge_tensor_bytes(&dense));
+    }
+    for (int64_t i = 0; constant && i < values.shape[0]; i++) {
+        int64_t position = sparse_position(&dense, &indices, i);
+        if (position < 0) {
+            fail_tensor(stored, "is sparse, and has an index outside its shape");
+            return NULL;
+        }
+        memcpy((char *)dense.data + position * size, (const char *)values.data + i * size, size);
+    }
+    return constant;
+}
+
+ge_port onnx_port(onnx_bytes info) {
+    static const struct {
+        uint32_t field;
+        char name[16];
+    } containers[] = {{TYPE_SEQUENCE, "sequences"},
+                      {TYPE_MAP, "maps"},
+                      {TYPE_SPARSE, "sparse tensors"},
+                      {TYPE_OPTIONAL, "optionals"}};
+    onnx_bytes type = onnx_child(info, INFO_TYPE);
+    onnx_bytes tensor = onnx_child(type, TYPE_TENSOR);
+    onnx_bytes shape = onnx_child(tensor, TENSOR_TYPE_SHAPE);
+    ge_port port = {.size = sizeof port, .name = onnx_string(info, INFO_NAME)};
+    for (size_t i = 0; i < COUNT_OF(containers); i++) {
+        if (onnx_child(type, containers[i].field).at) {
+            ge_graph_note_missing(info.graph, containers[i].name);
+        }
+    }
+    port.tensor.type = onnx_type(info.graph, onnx_number(tensor, TENSOR_TYPE_ELEMENT, 0));
+    if (!shape.at || !check_rank(info.graph, (size_t)onnx_count(shape, SHAPE_DIMENSION))) {
+        port.tensor.rank = GE_UNKNOWN;
+        return port;
+    }
+    FOR_EACH(dimension, shape, SHAPE_DIMENSION) {
+        int64_t size = onnx_number(dimension, DIMENSION_VALUE, GE_UNKNOWN);
+        const char *name = onnx_string(dimension, DIMENSION_NAME);
+        port.dimension_names[port.tensor.rank] = size < 0 && *name ? name : NULL;
+        port.tensor.shape[port.tensor.rank++] = size < 0 ? GE_UNKNOWN : size;
+    }
+    return port;
+}
