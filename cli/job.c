@@ -1,0 +1,133 @@
+/* Turns the shared flags into an engine, a model and a session, and handles Ctrl-C. */
+#include "job.h"
+
+#include "terminal.h"
+
+#include <signal.h>
+#include <stdatomic.h>
+#include <string.h>
+#include <unistd.h>
+
+#define MAX_SESSIONS 1024
+
+/* All sequentially consistent: a handler that still saw a session is counted before its close. */
+static ge_session *_Atomic sessions[MAX_SESSIONS];
+static atomic_int running_handlers;
+static atomic_bool interrupted;
+
+static void on_interrupt(int number) {
+    (void)number;
+    running_handlers++;
+    interrupted = true;
+    for (size_t i = 0; i < MAX_SESSIONS; i++) {
+        ge_session *session = sessions[i];
+        if (session) {
+            ge_session_cancel(session);
+        }
+    }
+    running_handlers--;
+}
+
+bool was_interrupted(void) {
+    return interrupted;
+}
+
+static bool replace_session(ge_session *old_session, ge_session *new_session) {
+    for (size_t i = 0; i < MAX_SESSIONS; i++) {
+        if (sessions[i] == old_session) {
+            sessions[i] = new_session;
+            return true;
+        }
+    }
+    return false;
+}
+
+bool open_session(const options *arguments, ge_model *model, ge_session **session,
+                  ge_error *error) {
+    if (interrupted) {
+        return fail(error, "cancelled");
+    }
+    if (ge_session_create(model, session, error) != GE_OK) {
+        return false;
+    }
+    ge_session_set_timeout(*session, arguments->timeout);
+    if (!replace_session(NULL, *session)) {
+        return fail(error, "more than %d runs at once; pass fewer --threads", MAX_SESSIONS);
+    }
+    /* The first Ctrl-C cancels. A second one ends the process, in case a plugin does not stop. */
+    struct sigaction action = {.sa_handler = on_interrupt, .sa_flags = SA_RESETHAND};
+    sigaction(SIGINT, &action, NULL);
+    return true;
+}
+
+void close_session(ge_session *session) {
+    replace_session(session, NULL);
+    while (running_handlers) {
+        usleep(100);
+    }
+    ge_session_destroy(session);
+}
+
+static void log_message(void *user, ge_log_level level, const char *message) {
+    const options *arguments = user;
+    /* The list of plugins has the same warnings in it. */
+    if (arguments->verbose || (level == GE_LOG_WARNING && arguments->command->bit != FOR_PLUGINS)) {
+        remark(level == GE_LOG_WARNING ? "warning" : "note", "%s", message);
+    }
+}
+
+bool open_engine(const options *arguments, ge_engine **engine, ge_error *error) {
+    ge_engine_options settings = {
+        .size = sizeof settings,
+        .threads = arguments->reference ? 1 : (int32_t)arguments->threads,
+        .bind = arguments->bind,
+        .bind_caller = arguments->bind && strcmp(arguments->bind, "none") != 0,
+        .plugin_dirs = arguments->plugin_dirs.items,
+        .max_memory = arguments->max_memory,
+        .log = log_message,
+        .log_user = (void *)arguments,
+    };
+    return ge_engine_create(&settings, engine, error) == GE_OK;
+}
+
+ge_model_options model_options(const options *arguments) {
+    return (ge_model_options){
+        .size = sizeof(ge_model_options),
+        .flags = (arguments->no_optimize ? GE_MODEL_NO_OPTIMIZE : 0) |
+                 (arguments->reference ? GE_MODEL_REFERENCE : 0) |
+                 (arguments->strict_delegate ? GE_MODEL_STRICT_DELEGATE : 0),
+        .weights = arguments->weights,
+        .delegates = arguments->delegates.items,
+        .settings = arguments->settings.items,
+        .shapes = arguments->shapes.items,
+    };
+}
+
+static void unload(job *work) {
+    close_session(work->session);
+    ge_model_destroy(work->model);
+    work->session = NULL;
+    work->model = NULL;
+}
+
+bool job_load(job *work, const options *arguments, const char *path,
+              const ge_model_options *settings, ge_error *error) {
+    unload(work);
+    int64_t start = now_ns();
+    bool loaded = ge_model_load(work->engine, path, settings, &work->model, error) == GE_OK &&
+                  open_session(arguments, work->model, &work->session, error);
+    work->load_ns = now_ns() - start;
+    return loaded;
+}
+
+bool job_open(job *work, const options *arguments, ge_error *error) {
+    ge_model_options settings = model_options(arguments);
+    return open_engine(arguments, &work->engine, error) &&
+           job_load(work, arguments, arguments->operands.items[0], &settings, error);
+}
+
+void job_close(job *work) {
+    unload(work);
+    ge_engine_destroy(work->engine);
+    work->engine = NULL;
+}

@@ -1,0 +1,31 @@
+/* What most subcommands start with: an engine, a model, and a session that Ctrl-C cancels. */
+#ifndef CLI_JOB_H
+#define CLI_JOB_H
+
+#include "options.h"
+
+#include <gengine/gengine.h>
+
+/* Starts zeroed. Close it even if opening failed. */
+typedef struct job {
+    ge_engine *engine;
+    ge_model *model;
+    ge_session *session;
+    int64_t load_ns;
+} job;
+
+bool open_engine(const options *arguments, ge_engine **engine, ge_error *error);
+ge_model_options model_options(const options *arguments);
+/* Only the main thread opens and closes sessions. */
+bool open_session(const options *arguments, ge_model *model, ge_session **session, ge_error *error);
+void close_session(ge_session *session);
+bool was_interrupted(void);
+
+/* Opens all three, for the model that the first operand names. */
+bool job_open(job *work, const options *arguments, ge_error *error);
+/* Replaces the model and the session, and keeps the engine. */
+bool job_load(job *work, const options *arguments, const char *path,
+              const ge_model_options *settings, ge_error *error);
+void job_close(job *work);
+
+#endif
