@@ -10,7 +10,7 @@
 #define GE_MAX_GRAPHS 100000               /* subgraphs, and their specialisations */
 #define GE_MAX_OPERANDS 1000000            /* of one node */
 #define GE_MAX_IMPORT_DEPTH 32
-#define GE_MAX_GRAPH_NESTING 200 /* subgraphs that call one another, without recursion */
+#define GE_MAX_GRAPH_NESTING 100 /* subgraphs that call one another, without recursion */
 #define GE_MAX_CALL_DEPTH 1000000
 #define GE_DEFAULT_OPSET 21
 

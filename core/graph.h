@@ -35,12 +35,15 @@ struct ge_value {
     int32_t index;       /* in graph->values */
     int32_t output_uses; /* how many of the graph's outputs it is */
     bool is_input;
-    ge_location location; /* where a file first names it */
+    ge_value *replacement; /* what took over its readers, if anything did */
+    ge_location location;  /* where a file first names it */
 };
 
 /* One callee of a compiled call, and which of the node's inputs are its arguments. */
 typedef struct ge_branch {
     ge_graph *graph;
+    ge_graph *source;             /* the callee as read; the compiler's own */
+    struct ge_instance *instance; /* likewise */
     int32_t *arguments;
     int32_t argument_count; /* equals graph->inputs.count once compiled */
 } ge_branch;
@@ -107,8 +110,9 @@ struct ge_graph {
     ge_location location;
     int32_t index; /* in module->graphs, or once compiled in program->graphs */
     GE_LIST(ge_terminal) inputs, outputs;
-    GE_LIST(ge_node *) nodes;   /* after ge_graph_sort: none removed, producers first */
-    GE_LIST(ge_value *) values; /* after ge_graph_sort: only those in use */
+    GE_LIST(ge_node *) nodes;    /* after ge_graph_sort: none removed, producers first */
+    GE_LIST(ge_value *) values;  /* after ge_graph_sort: only those in use */
+    GE_LIST(ge_value *) orphans; /* lost a reader since the last ge_ir_collect */
     uint32_t mark;
     bool binds_dimension_names; /* inputs' dimensions of one name must be equal in a run */
     /* Compiled graphs only: set, with no nodes, if a call of it can only fail with this text. */
@@ -137,6 +141,7 @@ struct ge_module {
     ge_location location; /* a reader sets it; new nodes, values and failures take it */
     bool forbids_files;
     bool is_importing; /* unknown ops go to `missing` instead of failing at once */
+    bool is_lowered;   /* the compiler has turned its control flow into dispatches */
     int32_t node_count;
     int64_t next_symbol;
     ge_error error; /* status is GE_OK until something fails */
@@ -152,6 +157,10 @@ void ge_module_destroy(ge_module *module);
 GE_PRINTF(3, 4)
 ge_status ge_module_fail(ge_module *module, ge_status status, const char *format, ...);
 ge_status ge_module_fail_memory(ge_module *module);
+ge_status ge_module_fail_with(ge_module *module, ge_status status, const char *format,
+                              va_list arguments);
+/* Fails with the one message that lists module->missing. */
+ge_status ge_module_fail_missing(ge_module *module);
 /* Returns the module's status, and on failure copies its error. */
 ge_status ge_module_status(const ge_module *module, ge_error *error);
 
@@ -159,7 +168,12 @@ ge_status ge_module_status(const ge_module *module, ge_error *error);
 
 /* Checks the shape. Copies tensor->data, borrows it, or if it is NULL leaves memory to fill. */
 ge_constant *ge_constant_create(ge_module *module, const ge_tensor *tensor, bool borrow);
+/* Takes over heap data, even on failure. With NULL data it is a shape alone. */
+ge_constant *ge_constant_adopt(ge_module *module, const ge_tensor *tensor);
 void ge_constant_release(ge_module *module, ge_constant *constant);
+bool ge_constant_is_aligned(const ge_constant *constant);
+/* The same type, shape and bytes. Either may be NULL. */
+bool ge_constant_equals(const ge_constant *a, const ge_constant *b);
 /* Returns its tensor with aligned data, or NULL if memory ran out. */
 const ge_tensor *ge_constant_align(ge_module *module, ge_constant *constant);
 
@@ -167,6 +181,10 @@ const ge_tensor *ge_constant_align(ge_module *module, ge_constant *constant);
 
 ge_graph *ge_ir_add_graph(ge_module *module, const char *name);
 ge_value *ge_ir_add_value(ge_graph *graph, const char *name);
+/* Turns a value that has no producer into a constant, with a reference of its own. */
+void ge_ir_make_constant(ge_value *value, ge_constant *constant);
+/* A copy that lives as long as the module. */
+const char *ge_module_keep(ge_module *module, const char *text);
 /* A value for `constant`, with a reference of its own. Accepts NULL after a failure. */
 ge_value *ge_ir_add_constant(ge_graph *graph, const char *name, ge_constant *constant);
 /* `port` gives the name. `fallback` may be NULL, and gains a reference. */
@@ -181,11 +199,50 @@ const ge_attribute *ge_ir_attribute(const ge_node *node, const char *name);
 const char *ge_node_label(const ge_node *node);
 /* Puts the node's place, op and label before a message, and the inlined calls after it. */
 void ge_error_at_node(ge_error *error, const ge_node *node);
+/* Records the module's first failure, as one of this node, and returns its status. */
+GE_PRINTF(3, 4)
+ge_status ge_node_fail(const ge_node *node, ge_status status, const char *format, ...);
 
-/* -- verify.c -- */
+/* Adds to the list of what no plugin offers. */
+void ge_module_note_missing(ge_module *module, const char *what);
+/* Frees a graph and lets go of its constants. Accepts NULL. */
+void ge_graph_destroy(ge_graph *graph);
+/* An empty graph that is in no list; the name is not copied. */
+ge_graph *ge_graph_create(ge_module *module, const char *name);
+/* An unchecked node with the operands given, which takes everything else from `model`. */
+ge_node *ge_ir_add_like(ge_graph *graph, const ge_node *model, ge_value *const *inputs,
+                        int32_t input_count, ge_value *const *outputs, int32_t output_count);
+
+/* -- attribute.c -- */
+
+/* Checks attributes against node->schema, and gives the node a copy in the schema's kinds. */
+ge_status ge_ir_set_attributes(ge_node *node, const ge_attribute *attributes, int32_t count);
+bool ge_node_same_attributes(const ge_node *a, const ge_node *b);
+uint64_t ge_node_hash_attributes(const ge_node *node, uint64_t hash);
+
+/* -- links.c -- */
+
+/* `value` may be NULL. */
+void ge_ir_set_input(ge_node *node, int32_t slot, ge_value *value);
+/* Unlinks a node from its inputs, and its outputs from it. */
+void ge_ir_remove_node(ge_node *node);
+/* Makes the graph's outputs, and the readers with an index below `node_limit`, use `to`. */
+void ge_ir_redirect(ge_value *from, ge_value *to, int32_t node_limit);
+/* Lets ge_ir_collect look at a value. */
+void ge_ir_orphan(ge_value *value);
+/* Removes the nodes and constants behind the orphans that nothing needs. */
+void ge_ir_collect(ge_graph *graph);
+
+static inline bool ge_value_is_used(const ge_value *value) {
+    return value && (value->readers.count > 0 || value->output_uses > 0);
+}
+
+/* -- sort.c and verify.c -- */
 
 /* Orders and renumbers nodes and values. Fails on a cycle, naming its nodes. */
 ge_status ge_graph_sort(ge_graph *graph);
+/* Whether it is the output of a Partial, a Switch or a Case. */
+bool ge_value_is_partial(const ge_value *value);
 /* For a module as read: missing ops, undefined values, cycles and the use of partials. */
 ge_status ge_module_verify(ge_module *module);
 

@@ -24,6 +24,8 @@ void *ge_heap_allocate(ge_heap *heap, size_t bytes);
 void *ge_heap_zeroed(ge_heap *heap, size_t count, size_t item_size);
 /* `bytes` is what was asked for. Accepts NULL. */
 void ge_heap_free(ge_heap *heap, void *pointer, size_t bytes);
+/* Whether a new block of this size is sure to be zeroed already. */
+bool ge_heap_gives_zeros(const ge_heap *heap, size_t bytes);
 void ge_heap_explain(const ge_heap *heap, ge_error *error);
 
 /* Says why an allocation failed. */
@@ -35,9 +37,10 @@ static inline ge_status ge_heap_fail(const ge_heap *heap, ge_error *error) {
 /* Memory that is freed all at once. Start it as {.heap = heap}. One thread at a time. */
 typedef struct ge_arena {
     ge_heap *heap;
-    struct ge_chunk *chunks;
+    struct ge_chunk *chunks, *spares;
     char *next, *end;
-    size_t total; /* bytes held */
+    bool is_clean; /* whether the bytes from `next` on are still zero */
+    size_t total;  /* bytes held */
 } ge_arena;
 
 /* Zeroed and aligned to 8 bytes, with the product checked. NULL only on failure. */

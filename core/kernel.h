@@ -22,6 +22,7 @@ typedef struct ge_runner {
     ge_arena *arena;
     struct ge_prepared *prepared;
     bool *released;
+    bool lacks_memory;
 } ge_runner;
 
 typedef struct ge_overlap {
@@ -43,6 +44,10 @@ typedef struct ge_prepared {
 const ge_tensor *ge_node_constant_input(const ge_node *node, int32_t index);
 /* Whether infer or prepare depends on this input's value, so that it must be known first. */
 bool ge_node_reads_value(const ge_node *node, int32_t index);
+
+/* A call of the node on one thread, with its op's `data` as the state. */
+ge_call ge_node_call(const ge_node *node, const ge_tensor *const *in, ge_tensor *const *out,
+                     ge_runner *runner);
 
 /* Sets the outputs' types and shapes, with NULL data. A shape is left negative where it depends on
  * a `!` operand without data, or where only run can tell. Allocates nothing. */
@@ -69,6 +74,9 @@ typedef struct ge_evaluation {
 ge_status ge_node_evaluate(const ge_node *node, const ge_tensor *const *in, ge_tensor *const *out,
                            ge_evaluation *evaluation, ge_error *error);
 
+/* The target that a selector's data picks. */
+ge_status ge_choice_pick(const ge_choice *choice, const ge_tensor *selector, int32_t *target,
+                         ge_error *error);
 /* Picks the branch of a compiled call from the data of its selectors. */
 ge_status ge_node_choose(const ge_node *node, const ge_tensor *const *in, int32_t *branch,
                          ge_error *error);

@@ -7,9 +7,9 @@
 
 /* The definitions and kernels of one op name. */
 typedef struct ge_family {
-    ge_schema *newest;                  /* NULL if there are only kernels or rewrites */
-    GE_LIST(const ge_kernel *) kernels; /* highest priority first */
-    GE_LIST(const ge_rewrite *) rewrites;
+    ge_schema *newest;                    /* NULL if there are only kernels or rewrites */
+    GE_LIST(const ge_kernel *) kernels;   /* highest priority first */
+    GE_LIST(const ge_rewrite *) rewrites; /* with those for every op */
 } ge_family;
 
 /* A plugin that was found, whether it loaded or not. */
@@ -57,6 +57,10 @@ const ge_schema *ge_registry_find_op(const ge_registry *registry, const char *na
 /* The same for a name that a person wrote: it refuses private ops, and suggests the nearest. */
 ge_status ge_registry_resolve_op(const ge_registry *registry, const char *name, int32_t opset,
                                  const ge_schema **schema, ge_error *error);
+
+/* The ops of the core itself. */
+extern const ge_plugin ge_builtin_plugin;
+ge_builtin ge_builtin_of(const char *op);
 
 /* The `offer` of the host table. */
 ge_status ge_registry_offer(ge_registry *registry, ge_offer offer, const void *items, size_t count,

@@ -35,7 +35,8 @@ typedef enum ge_builtin {
     /* gengine.Append(list, item) gives `list` with `item` as one more row. A list without rows
      * takes any item. It has a plain kernel, which an executor may better by growing in place. */
     GE_BUILTIN_APPEND,
-    GE_BUILTIN_REGION /* a delegate's region, in node->region */
+    GE_BUILTIN_MISSING, /* stands for an op that no plugin has, until the import fails */
+    GE_BUILTIN_REGION   /* a delegate's region, in node->region */
 } ge_builtin;
 
 typedef struct ge_schema {
@@ -50,6 +51,8 @@ typedef struct ge_schema {
 
 ge_status ge_schema_parse(ge_schema *schema, ge_arena *arena, ge_error *error);
 const ge_parameter *ge_schema_parameter(const ge_schema *schema, const char *name);
+/* The position of a word among the choices: -1 if it is none, and 0 if any word will do. */
+int32_t ge_parameter_choice(const ge_parameter *parameter, const char *word);
 /* The operand that describes a node's input or output `index`, or NULL. */
 const ge_operand *ge_schema_input(const ge_schema *schema, int32_t index);
 const ge_operand *ge_schema_output(const ge_schema *schema, int32_t index);

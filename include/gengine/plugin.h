@@ -127,7 +127,9 @@ typedef struct ge_op {
 typedef struct ge_kernel {
     const char *name;
     const char *op;
-    int32_t priority; /* the highest is tried first; reference kernels have 0, `cpu` has 100 */
+    /* The highest is tried first. Reference kernels have 0 and those of `cpu` 100. Above 100, the
+     * op is hidden from the rewrites that would fuse it away. */
+    int32_t priority;
     uint32_t flags;
     ge_phases phases; /* create can check ge_node_version */
     const void *data;

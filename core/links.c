@@ -1,0 +1,87 @@
+/* Keeps the links between values and their readers, and removes what loses its last one. */
+#include "graph.h"
+
+void ge_ir_orphan(ge_value *value) {
+    if (value && !ge_value_is_used(value) &&
+        !GE_PUSH(&value->graph->arena, &value->graph->orphans, value)) {
+        ge_module_fail_memory(value->graph->module);
+    }
+}
+
+void ge_ir_set_input(ge_node *node, int32_t slot, ge_value *value) {
+    ge_value *old = node->inputs[slot];
+    if (old) {
+        int32_t position = node->reader_positions[slot];
+        ge_reader last = old->readers.items[--old->readers.count];
+        old->readers.items[position] = last;
+        last.node->reader_positions[last.slot] = position;
+        node->inputs[slot] = NULL;
+        ge_ir_orphan(old);
+    }
+    if (value) {
+        if (!GE_PUSH(&node->graph->arena, &value->readers, (ge_reader){node, slot})) {
+            ge_module_fail_memory(node->graph->module);
+            return;
+        }
+        node->inputs[slot] = value;
+        node->reader_positions[slot] = value->readers.count - 1;
+    }
+    node->inferred = false;
+}
+
+void ge_ir_remove_node(ge_node *node) {
+    for (int32_t i = 0; i < node->input_count; i++) {
+        ge_ir_set_input(node, i, NULL);
+    }
+    for (int32_t i = 0; i < node->output_count; i++) {
+        if (node->outputs[i] && node->outputs[i]->producer == node) {
+            node->outputs[i]->producer = NULL;
+        }
+    }
+    node->removed = true;
+}
+
+void ge_ir_redirect(ge_value *from, ge_value *to, int32_t node_limit) {
+    for (int32_t i = from->readers.count; i-- > 0;) {
+        ge_reader reader = from->readers.items[i];
+        if (reader.node->index < node_limit) {
+            ge_ir_set_input(reader.node, reader.slot, to);
+        }
+    }
+    ge_graph *graph = from->graph;
+    for (int32_t i = 0; from->output_uses > 0 && i < graph->outputs.count; i++) {
+        if (graph->outputs.items[i].value == from) {
+            graph->outputs.items[i].value = to;
+            from->output_uses--;
+            to->output_uses++;
+        }
+    }
+    to->name = to->name ? to->name : from->name;
+    from->replacement = to;
+    ge_ir_orphan(from);
+}
+
+static bool is_needed(const ge_node *node) {
+    for (int32_t i = 0; i < node->output_count; i++) {
+        if (ge_value_is_used(node->outputs[i])) {
+            return true;
+        }
+    }
+    const ge_value *first = node->outputs[0];
+    return (node->schema->op.flags & GE_OP_IMPURE) && !(first && first->replacement);
+}
+
+void ge_ir_collect(ge_graph *graph) {
+    while (graph->orphans.count > 0) {
+        ge_value *value = graph->orphans.items[--graph->orphans.count];
+        if (ge_value_is_used(value)) {
+            continue;
+        }
+        if (value->constant) {
+            ge_constant_release(graph->module, value->constant);
+            value->constant = NULL;
+        } else if (value->producer && !is_needed(value->producer)) {
+            ge_ir_remove_node(value->producer);
+        }
+    }
+}

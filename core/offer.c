@@ -1,0 +1,144 @@
+/* Takes what a plugin's init offers: copies it, checks it, and holds it in the plugin's record. */
+#include "registry.h"
+
+#include <string.h>
+
+typedef struct offering {
+    ge_registry *registry;
+    ge_plugin_record *record;
+    ge_error *error;
+} offering;
+
+static ge_status lacks(const offering *state, const char *kind, const char *name,
+                       const char *what) {
+    return GE_FAIL(state->error, GE_INVALID, "%s '%s' needs %s", kind, name, what);
+}
+
+static ge_status clashes(const offering *state, const char *kind, const char *name,
+                         const char *plugin) {
+    return GE_FAIL(state->error, GE_INVALID,
+                   "%s '%s' clashes with that of plugin '%s'; rename one or remove one", kind, name,
+                   plugin);
+}
+
+static ge_status pushed(bool has_room) {
+    return has_room ? GE_OK : GE_NO_MEMORY;
+}
+
+static ge_status check_op_is_new(const offering *state, const ge_op *op) {
+    const ge_schema *rival = ge_registry_find_op(state->registry, op->name, op->since);
+    if (rival && (rival->op.since == op->since || rival->builtin != GE_BUILTIN_NONE)) {
+        return clashes(state, "op", op->name, rival->plugin);
+    }
+    for (int32_t i = 0; i < state->record->ops.count; i++) {
+        const ge_op *earlier = &state->record->ops.items[i]->op;
+        if (earlier->since == op->since && earlier->name[0] == op->name[0] &&
+            strcmp(earlier->name, op->name) == 0) {
+            return clashes(state, "op", op->name, state->record->name);
+        }
+    }
+    return GE_OK;
+}
+
+static ge_status take_op(const offering *state, void *item) {
+    ge_schema *schema = item;
+    ge_op *op = &schema->op;
+    op->since = op->since > 0 ? op->since : 1;
+    schema->plugin = state->record->name;
+    schema->builtin = ge_builtin_of(op->name);
+    GE_TRY(check_op_is_new(state, op));
+    if (!op->kernel.run && !op->expand && schema->builtin == GE_BUILTIN_NONE) {
+        return lacks(state, "op", op->name, "a kernel.run or an expand");
+    }
+    ge_arena *arena = &state->registry->arena;
+    GE_TRY(ge_schema_parse(schema, arena, state->error));
+    return pushed(GE_PUSH(arena, &state->record->ops, schema));
+}
+
+static ge_status take_kernel(const offering *state, void *item) {
+    const ge_kernel *kernel = item;
+    if (!kernel->op || !kernel->phases.run) {
+        return lacks(state, "kernel", kernel->name, "an op and a phases.run");
+    }
+    return pushed(GE_PUSH(&state->registry->arena, &state->record->kernels, kernel));
+}
+
+static ge_status take_rewrite(const offering *state, void *item) {
+    ge_rewrite *rewrite = item;
+    if (!rewrite->apply) {
+        return lacks(state, "rewrite", rewrite->name, "an apply");
+    }
+    if (rewrite->stage < GE_STAGE_QUANTIZED) {
+        rewrite->stage = rewrite->stage > GE_STAGE_LOWER ? GE_STAGE_SIMPLIFY : GE_STAGE_LOWER;
+    }
+    return pushed(GE_PUSH(&state->registry->arena, &state->record->rewrites, rewrite));
+}
+
+static ge_status take_importer(const offering *state, void *item) {
+    const ge_importer *importer = item;
+    if (!importer->recognize || !importer->import ||
+        !importer->tensor_suffix != !importer->import_tensor) {
+        return lacks(state, "importer", importer->name,
+                     "a recognize, an import, and both or neither of the tensor fields");
+    }
+    return pushed(GE_PUSH(&state->registry->arena, &state->record->importers, importer));
+}
+
+static ge_status take_delegate(const offering *state, void *item) {
+    const ge_delegate *delegate = item;
+    if (!delegate->refuse || !delegate->prepare || !delegate->execute) {
+        return lacks(state, "delegate", delegate->name, "a refuse, a prepare and an execute");
+    }
+    for (int32_t i = 0; i < state->registry->plugins.count; i++) {
+        const ge_plugin_record *other = state->registry->plugins.items[i];
+        for (int32_t j = 0; j < other->delegates.count; j++) {
+            if (strcmp(other->delegates.items[j]->name, delegate->name) == 0) {
+                return clashes(state, "delegate", delegate->name, other->name);
+            }
+        }
+    }
+    return pushed(GE_PUSH(&state->registry->arena, &state->record->delegates, delegate));
+}
+
+/* Each kind of struct starts with its name, and a ge_schema with its ge_op. */
+static const struct {
+    size_t size, room;
+    ge_status (*take)(const offering *, void *);
+} kinds[] = {
+    [GE_OFFER_OP] = {sizeof(ge_op), sizeof(ge_schema), take_op},
+    [GE_OFFER_KERNEL] = {sizeof(ge_kernel), sizeof(ge_kernel), take_kernel},
+    [GE_OFFER_REWRITE] = {sizeof(ge_rewrite), sizeof(ge_rewrite), take_rewrite},
+    [GE_OFFER_IMPORTER] = {sizeof(ge_importer), sizeof(ge_importer), take_importer},
+    [GE_OFFER_DELEGATE] = {sizeof(ge_delegate), sizeof(ge_delegate), take_delegate},
+};
+
+static ge_status take_all(const offering *state, ge_offer offer, const char *items, size_t count,
+                          size_t item_size) {
+    if (offer < GE_OFFER_OP || offer > GE_OFFER_DELEGATE || item_size > kinds[offer].size) {
+        return GE_FAIL(state->error, GE_UNSUPPORTED, "it needs a newer gengine");
+    }
+    for (size_t i = 0; i < count; i++) {
+        const char **copy = ge_arena_allocate(&state->registry->arena, 1, kinds[offer].room);
+        if (!copy) {
+            return GE_NO_MEMORY;
+        }
+        memcpy(copy, items + i * item_size, item_size);
+        if (!*copy || !**copy) {
+            return GE_FAIL(state->error, GE_INVALID, "it registers something without a name");
+        }
+        GE_TRY(kinds[offer].take(state, copy));
+    }
+    return GE_OK;
+}
+
+ge_status ge_registry_offer(ge_registry *registry, ge_offer offer, const void *items, size_t count,
+                            size_t item_size) {
+    offering state = {registry, registry->loading, registry->loading_error};
+    if (!state.record) {
+        return GE_INVALID;
+    }
+    if (state.error->status == GE_OK) {
+        state.error->status = take_all(&state, offer, items, count, item_size);
+    }
+    return state.error->status;
+}

@@ -1,0 +1,101 @@
+/* Checks, compares and prints types and shapes. */
+#include "tensor.h"
+
+#include "bounds.h"
+
+#include <stdio.h>
+#include <string.h>
+
+ge_type ge_type_from_name(const char *name) {
+    for (ge_type type = GE_FLOAT32; type <= GE_UINT64; type++) {
+        if (ge_type_size(type) > 0 && strcmp(ge_type_name(type), name) == 0) {
+            return type;
+        }
+    }
+    return GE_TYPE_UNKNOWN;
+}
+
+ge_status ge_tensor_check_bounds(const ge_tensor *tensor, ge_error *error) {
+    if (tensor->rank < GE_UNKNOWN || tensor->rank > GE_MAX_RANK) {
+        return GE_FAIL(error, GE_LIMIT, "a tensor has rank %d, and the limit is %d", tensor->rank,
+                       GE_MAX_RANK);
+    }
+    int64_t count = 1;
+    for (int32_t i = 0; i < tensor->rank; i++) {
+        if (tensor->shape[i] > 0 && (__builtin_mul_overflow(count, tensor->shape[i], &count) ||
+                                     count > GE_MAX_ELEMENTS || (uint64_t)count > SIZE_MAX / 8)) {
+            return GE_FAIL(error, GE_LIMIT, "%s has more elements than the limit of 2^40",
+                           ge_tensor_text(tensor).text);
+        }
+    }
+    return GE_OK;
+}
+
+ge_status ge_tensor_check(const ge_tensor *tensor, ge_error *error) {
+    if (ge_type_size(tensor->type) == 0) {
+        return GE_FAIL(error, GE_INVALID, "%d is not a tensor type", (int)tensor->type);
+    }
+    GE_TRY(ge_tensor_check_bounds(tensor, error));
+    if (ge_tensor_count(tensor) < 0) {
+        return GE_FAIL(error, GE_INVALID, "%s has a negative or unknown dimension",
+                       ge_tensor_text(tensor).text);
+    }
+    return GE_OK;
+}
+
+bool ge_tensor_same_shape(const ge_tensor *a, const ge_tensor *b) {
+    if (a->type != b->type || a->rank != b->rank) {
+        return false;
+    }
+    for (int32_t i = 0; i < a->rank; i++) {
+        if (a->shape[i] != b->shape[i]) {
+            return false;
+        }
+    }
+    return true;
+}
+
+bool ge_tensor_shapes_agree(const ge_tensor *a, const ge_tensor *b) {
+    if (a->rank != b->rank) {
+        return a->rank < 0 || b->rank < 0;
+    }
+    for (int32_t i = 0; i < a->rank; i++) {
+        if (a->shape[i] >= 0 && b->shape[i] >= 0 && a->shape[i] != b->shape[i]) {
+            return false;
+        }
+    }
+    return true;
+}
+
+int64_t ge_tensor_integer(const ge_tensor *tensor, int64_t index) {
+    switch (tensor->type) {
+    case GE_INT8:
+        return ((const int8_t *)tensor->data)[index];
+    case GE_INT16:
+        return ((const int16_t *)tensor->data)[index];
+    case GE_UINT16:
+        return ((const uint16_t *)tensor->data)[index];
+    case GE_INT32:
+        return ((const int32_t *)tensor->data)[index];
+    case GE_UINT32:
+        return ((const uint32_t *)tensor->data)[index];
+    case GE_INT64:
+    case GE_UINT64:
+        return ((const int64_t *)tensor->data)[index];
+    default:
+        return ((const uint8_t *)tensor->data)[index];
+    }
+}
+
+ge_shape_text ge_tensor_text(const ge_tensor *tensor) {
+    ge_shape_text result;
+    char *at = result.text;
+    at += sprintf(at, "%s[%s", ge_type_name(tensor->type), tensor->rank < 0 ? "..." : "");
+    for (int32_t i = 0; i < tensor->rank && i < GE_MAX_RANK; i++) {
+        const char *comma = i > 0 ? ", " : "";
+        at += tensor->shape[i] < 0 ? sprintf(at, "%s?", comma)
+                                   : sprintf(at, "%s%lld", comma, (long long)tensor->shape[i]);
+    }
+    sprintf(at, "]");
+    return result;
+}

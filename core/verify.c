@@ -1,0 +1,110 @@
+/* Checks the structure of a module as it was read. Types and shapes are the compiler's to check. */
+#include "graph.h"
+
+static bool is_defined(const ge_value *value) {
+    return value->producer || value->constant || value->is_input;
+}
+
+static const char *name_of(const ge_value *value) {
+    return value->name ? value->name : "?";
+}
+
+static ge_status fail_undefined(const ge_value *value) {
+    const ge_graph *graph = value->graph;
+    ge_suggestion suggestion = {.word = name_of(value)};
+    for (int32_t i = 0; i < graph->values.count; i++) {
+        if (is_defined(graph->values.items[i])) {
+            ge_suggestion_consider(&suggestion, graph->values.items[i]->name);
+        }
+    }
+    ge_error *error = &graph->module->error;
+    ge_error_write(error, GE_INVALID, &value->location,
+                   "undefined value '%s': no input, constant or node of graph '%s' gives it",
+                   name_of(value), graph->name);
+    ge_error_suggest(error, &suggestion);
+    return GE_INVALID;
+}
+
+bool ge_value_is_partial(const ge_value *value) {
+    ge_builtin builtin = value->producer ? value->producer->schema->builtin : GE_BUILTIN_NONE;
+    return builtin == GE_BUILTIN_PARTIAL || builtin == GE_BUILTIN_SWITCH ||
+           builtin == GE_BUILTIN_CASE;
+}
+
+static bool takes_partial(const ge_node *node, int32_t slot) {
+    switch (node->schema->builtin) {
+    case GE_BUILTIN_SWITCH:
+    case GE_BUILTIN_CASE:
+        return slot > 0;
+    case GE_BUILTIN_CALL:
+        return slot == 0 && !ge_ir_attribute(node, "graph");
+    default:
+        return false;
+    }
+}
+
+static ge_status check_partials(const ge_node *node) {
+    if (takes_partial(node, 0) && !node->inputs[0]) {
+        return ge_node_fail(node, GE_INVALID, "needs a 'graph', or a partial as its first input");
+    }
+    for (int32_t i = 0; i < node->input_count; i++) {
+        const ge_value *input = node->inputs[i];
+        if (input && ge_value_is_partial(input) != takes_partial(node, i)) {
+            return ge_node_fail(node, GE_INVALID, "input %d, '%s', %s", i + 1, name_of(input),
+                                takes_partial(node, i)
+                                    ? "is a tensor, where a Partial, Switch or Case is needed"
+                                    : "is a partial, where a tensor is needed; Call it first");
+        }
+    }
+    return GE_OK;
+}
+
+static ge_status verify_graph(ge_graph *graph) {
+    for (int32_t i = 0; i < graph->values.count; i++) {
+        const ge_value *value = graph->values.items[i];
+        if (ge_value_is_used(value) && !is_defined(value)) {
+            return fail_undefined(value);
+        }
+    }
+    GE_TRY(ge_graph_sort(graph));
+    for (int32_t i = 0; i < graph->nodes.count; i++) {
+        GE_TRY(check_partials(graph->nodes.items[i]));
+    }
+    for (int32_t i = 0; i < graph->outputs.count; i++) {
+        const ge_terminal *output = &graph->outputs.items[i];
+        if (ge_value_is_partial(output->value)) {
+            return GE_FAIL_AT(&graph->module->error, GE_INVALID, &output->location,
+                              "output '%s' is a partial, where a tensor is needed; Call it first",
+                              output->port.name);
+        }
+    }
+    return GE_OK;
+}
+
+static ge_status verify_main(const ge_graph *graph) {
+    ge_error *error = &graph->module->error;
+    for (int32_t i = 0; i < graph->inputs.count; i++) {
+        const ge_terminal *input = &graph->inputs.items[i];
+        if (input->port.tensor.type == GE_TYPE_UNKNOWN && !input->fallback) {
+            return GE_FAIL_AT(error, GE_INVALID, &input->location,
+                              "input '%s' of the main graph needs a type", input->port.name);
+        }
+    }
+    if (graph->outputs.count == 0) {
+        const ge_location *place =
+            graph->location.file ? &graph->location : &graph->module->location;
+        return GE_FAIL_AT(error, GE_INVALID, place, "the main graph has no outputs");
+    }
+    return GE_OK;
+}
+
+ge_status ge_module_verify(ge_module *module) {
+    GE_TRY(module->error.status);
+    if (module->missing.count > 0) {
+        return ge_module_fail_missing(module);
+    }
+    for (int32_t i = 0; i < module->graphs.count; i++) {
+        GE_TRY(verify_graph(module->graphs.items[i]));
+    }
+    return verify_main(module->graphs.items[0]);
+}
