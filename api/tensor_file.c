@@ -1,0 +1,96 @@
+/* Tensors from files and text, and to .npy files. */
+#include "formats/tensors.h"
+#include "objects.h"
+#include "tensor.h"
+
+#include <stddef.h>
+#include <string.h>
+
+/* One block of the engine's heap, whose start the caller sees. */
+typedef struct owned_tensor {
+    ge_tensor tensor;
+    ge_heap *heap;
+    size_t size;
+    _Alignas(GE_ALIGNMENT) unsigned char data[];
+} owned_tensor;
+
+typedef ge_constant *(*tensor_reader)(ge_module *module, const char *source,
+                                      const ge_tensor *wanted);
+
+static ge_constant *read_file(ge_module *module, const char *path, const ge_tensor *wanted) {
+    ge_mapping file = {0};
+    return ge_file_map(module, path, true, &file) == GE_OK
+               ? ge_tensor_file_read(module, &file, wanted)
+               : NULL;
+}
+
+static ge_constant *read_text(ge_module *module, const char *text, const ge_tensor *wanted) {
+    ge_tree literal;
+    return ge_tree_parse(module, &module->arena, text, strlen(text), false, &literal) == GE_OK
+               ? ge_literal_read(module, &literal, wanted, false)
+               : NULL;
+}
+
+static ge_status copy_out(ge_heap *heap, const ge_tensor *source, ge_tensor **tensor,
+                          ge_error *error) {
+    size_t bytes = ge_tensor_bytes(source);
+    owned_tensor *owned = ge_heap_allocate(heap, sizeof *owned + bytes);
+    if (!owned) {
+        return ge_heap_fail(heap, error);
+    }
+    *owned = (owned_tensor){.tensor = *source, .heap = heap, .size = sizeof *owned + bytes};
+    owned->tensor.data = owned->data;
+    if (bytes > 0) {
+        memcpy(owned->data, source->data, bytes);
+    }
+    *tensor = &owned->tensor;
+    return GE_OK;
+}
+
+static ge_status read_tensor(ge_engine *engine, tensor_reader reader, const char *source,
+                             const ge_port *port, ge_tensor **tensor, ge_error *error) {
+    if (!engine || !source || !tensor) {
+        return GE_FAIL(error, GE_INVALID, "the engine, the source and the result cannot be NULL");
+    }
+    *tensor = NULL;
+    ge_tensor wanted = port ? port->tensor : (ge_tensor){.rank = GE_UNKNOWN};
+    GE_TRY(ge_tensor_check_bounds(&wanted, error));
+    ge_module *module = NULL;
+    GE_TRY(ge_module_create(&engine->heap, &engine->registry, &module, error));
+    const ge_constant *constant = reader(module, source, &wanted);
+    ge_status status = constant ? copy_out(&engine->heap, &constant->tensor, tensor, error)
+                                : ge_module_status(module, error);
+    ge_module_destroy(module);
+    return status;
+}
+
+ge_status ge_tensor_load(ge_engine *engine, const char *path, const ge_port *port,
+                         ge_tensor **tensor, ge_error *error) {
+    return read_tensor(engine, read_file, path, port, tensor, error);
+}
+
+ge_status ge_tensor_parse(ge_engine *engine, const char *text, const ge_port *port,
+                          ge_tensor **tensor, ge_error *error) {
+    return read_tensor(engine, read_text, text, port, tensor, error);
+}
+
+ge_status ge_tensor_save(const ge_tensor *tensor, const char *path, ge_error *error) {
+    if (!tensor || !path) {
+        return GE_FAIL(error, GE_INVALID, "the tensor and the path cannot be NULL");
+    }
+    GE_TRY(ge_tensor_check(tensor, error));
+    if (!tensor->data && ge_tensor_bytes(tensor) > 0) {
+        return GE_FAIL(error, GE_INVALID, "the tensor has no data");
+    }
+    ge_output output;
+    ge_output_open(&output, path);
+    ge_npy_write(&output, tensor);
+    return ge_output_commit(&output, ge_output_close(&output, error), error);
+}
+
+void ge_tensor_destroy(ge_tensor *tensor) {
+    owned_tensor *owned = (owned_tensor *)tensor;
+    if (owned) {
+        ge_heap_free(owned->heap, owned, owned->size);
+    }
+}

@@ -1,0 +1,261 @@
+/* Maps the files that a module is read from, and decides which files it may name. */
+#include "file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* A pipe has no size to check beforehand, and may never end. */
+#define MAX_PIPED_BYTES ((size_t)1 << 30)
+
+int ge_path_folder_length(const char *path) {
+    const char *slash = strrchr(path, '/');
+    return slash ? (int)(slash - path) + 1 : 0;
+}
+
+bool ge_path_has_suffix(const char *path, const char *suffix) {
+    size_t length = strlen(path);
+    return length >= strlen(suffix) && strcasecmp(path + length - strlen(suffix), suffix) == 0;
+}
+
+static ge_status fail_reading(ge_module *module, const char *path, int number) {
+    return ge_module_fail(module, number == ENOMEM ? GE_NO_MEMORY : GE_IO, "cannot read '%s': %s",
+                          path, strerror(number));
+}
+
+static void release(ge_module *module, const ge_mapping *file) {
+    if (file->is_mapped) {
+        munmap((void *)file->bytes, file->size);
+    } else {
+        ge_heap_free(module->heap, (void *)file->bytes, file->size);
+    }
+}
+
+/* Moves the first `used` bytes to a heap block of another size. */
+static ge_status resize(ge_module *module, ge_mapping *file, size_t used, size_t size) {
+    void *bytes = ge_heap_allocate(module->heap, size);
+    if (!bytes) {
+        return ge_module_fail_memory(module);
+    }
+    if (used > 0) {
+        memcpy(bytes, file->bytes, used);
+    }
+    release(module, file);
+    file->bytes = bytes;
+    file->size = size;
+    return GE_OK;
+}
+
+static ge_status read_stream(ge_module *module, int descriptor, ge_mapping *file) {
+    size_t used = 0;
+    for (;;) {
+        if (used == MAX_PIPED_BYTES) {
+            return ge_module_fail(module, GE_LIMIT,
+                                  "'%s' reaches the limit of 1 GiB for a pipe; save it to a file",
+                                  file->path);
+        }
+        if (used == file->size) {
+            GE_TRY(resize(module, file, used, used ? 2 * used : 65536));
+        }
+        ssize_t got = read(descriptor, (char *)file->bytes + used, file->size - used);
+        if (got == 0) {
+            return resize(module, file, used, used);
+        }
+        if (got < 0 && errno != EINTR) {
+            return fail_reading(module, file->path, errno);
+        }
+        used += got > 0 ? (size_t)got : 0;
+    }
+}
+
+static ge_status load(ge_module *module, int descriptor, bool is_from_user, ge_mapping *file) {
+    struct stat facts;
+    if (fstat(descriptor, &facts) != 0) {
+        return fail_reading(module, file->path, errno);
+    }
+    if (!S_ISREG(facts.st_mode) && !S_ISDIR(facts.st_mode) && !is_from_user) {
+        return ge_module_fail(module, GE_IO, "cannot read '%s': it is not a regular file",
+                              file->path);
+    }
+    if (!S_ISREG(facts.st_mode) || facts.st_size == 0) {
+        return read_stream(module, descriptor, file);
+    }
+    if ((uintmax_t)facts.st_size > PTRDIFF_MAX) {
+        return fail_reading(module, file->path, EFBIG);
+    }
+    void *bytes = mmap(NULL, (size_t)facts.st_size, PROT_READ, MAP_PRIVATE, descriptor, 0);
+    if (bytes == MAP_FAILED) {
+        return errno == ENODEV ? read_stream(module, descriptor, file)
+                               : fail_reading(module, file->path, errno);
+    }
+    *file = (ge_mapping){file->path, bytes, (size_t)facts.st_size, true};
+    return GE_OK;
+}
+
+ge_status ge_file_map(ge_module *module, const char *path, bool is_from_user, ge_mapping *file) {
+    for (int32_t i = module->files.count - 1; i >= 0; i--) {
+        if (strcmp(module->files.items[i].path, path) == 0) {
+            *file = module->files.items[i];
+            return GE_OK;
+        }
+    }
+    *file = (ge_mapping){.path = ge_arena_string(&module->arena, path)};
+    if (!file->path) {
+        return ge_module_fail_memory(module);
+    }
+    /* Opening a named pipe would wait for a writer, which only the user can ask for. */
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | (is_from_user ? 0 : O_NONBLOCK));
+    if (descriptor < 0) {
+        return fail_reading(module, path, errno);
+    }
+    ge_status status = load(module, descriptor, is_from_user, file);
+    close(descriptor);
+    if (status == GE_OK && !GE_PUSH(&module->arena, &module->files, *file)) {
+        status = ge_module_fail_memory(module);
+    }
+    if (status != GE_OK) {
+        release(module, file);
+    }
+    return status;
+}
+
+void ge_module_unmap_files(ge_module *module) {
+    for (int32_t i = 0; i < module->files.count; i++) {
+        release(module, &module->files.items[i]);
+    }
+    module->files.count = 0;
+}
+
+void ge_module_drop_pages(const ge_module *module, const void *bytes, size_t size) {
+    uintptr_t page = (uintptr_t)sysconf(_SC_PAGESIZE);
+    size_t head = (page - (uintptr_t)bytes % page) % page;
+    if (size < head + page) {
+        return;
+    }
+    for (int32_t i = 0; i < module->files.count; i++) {
+        const ge_mapping *file = &module->files.items[i];
+        uintptr_t offset = (uintptr_t)bytes - (uintptr_t)file->bytes;
+        if (file->is_mapped && offset < file->size && size <= file->size - offset) {
+            madvise((char *)bytes + head, (size - head) / page * page, MADV_DONTNEED);
+            return;
+        }
+    }
+}
+
+bool ge_file_is_source(const ge_module *module, const char *path) {
+    struct stat target;
+    if (stat(path, &target) != 0) {
+        return false;
+    }
+    for (int32_t i = 0; i < module->files.count; i++) {
+        struct stat source;
+        if (stat(module->files.items[i].path, &source) == 0 && source.st_dev == target.st_dev &&
+            source.st_ino == target.st_ino) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Writes to a buffer of PATH_MAX bytes. */
+static bool join(ge_module *module, const char *path, char *joined) {
+    if (module->forbids_files) {
+        ge_module_fail(module, GE_INVALID, "the model names the file '%s', but file access is off",
+                       path);
+        return false;
+    }
+    const char *base = module->location.file && path[0] != '/' ? module->location.file : "";
+    if (snprintf(joined, PATH_MAX, "%.*s%s", ge_path_folder_length(base), base, path) >= PATH_MAX) {
+        fail_reading(module, path, ENAMETOOLONG);
+        return false;
+    }
+    return true;
+}
+
+const char *ge_file_resolve(ge_module *module, const char *path) {
+    char joined[PATH_MAX];
+    if (!join(module, path, joined)) {
+        return NULL;
+    }
+    const char *copy = ge_arena_string(&module->arena, joined);
+    if (!copy) {
+        ge_module_fail_memory(module);
+    }
+    return copy;
+}
+
+/* Whether `target`, which has no links in it, lies under the folder that holds `file`. */
+static bool lies_beside(const char *target, const char *file) {
+    char folder[PATH_MAX];
+    char real[PATH_MAX];
+    snprintf(folder, sizeof folder, "%.*s.", ge_path_folder_length(file), file);
+    if (!realpath(folder, real)) {
+        return false;
+    }
+    size_t length = strlen(real);
+    return length == 1 || (strncmp(target, real, length) == 0 && target[length] == '/');
+}
+
+static bool climbs(const char *path) {
+    return path[0] == '/' || strncmp(path, "../", 3) == 0 || strstr(path, "/../");
+}
+
+const void *ge_module_map_beside(ge_module *module, const char *path, size_t *size) {
+    char joined[PATH_MAX];
+    char target[PATH_MAX];
+    *size = 0;
+    if (module->error.status != GE_OK || !join(module, path, joined)) {
+        return NULL;
+    }
+    if (!climbs(path) && !realpath(joined, target)) {
+        fail_reading(module, joined, errno);
+        return NULL;
+    }
+    /* Download caches link both a model and its data into one other folder. */
+    const char *model = module->location.file ? module->location.file : "";
+    char real_model[PATH_MAX];
+    if (climbs(path) || !(lies_beside(target, model) ||
+                          (realpath(model, real_model) && lies_beside(target, real_model)))) {
+        ge_module_fail(module, GE_INVALID,
+                       "the external file '%s' leads outside the model's folder; put it beside "
+                       "the model and name it by a relative path",
+                       path);
+        return NULL;
+    }
+    ge_mapping file = {0};
+    if (ge_file_map(module, joined, false, &file) != GE_OK ||
+        (file.size < 1024 && ge_file_refuse_impostor(module, &file) != GE_OK)) {
+        return NULL;
+    }
+    *size = file.size;
+    return file.bytes;
+}
+
+static bool starts_with(const char *text, size_t size, const char *start) {
+    return size >= strlen(start) && strncasecmp(text, start, strlen(start)) == 0;
+}
+
+ge_status ge_file_refuse_impostor(ge_module *module, const ge_mapping *file) {
+    const char *text = file->bytes;
+    size_t size = file->size;
+    for (; size > 0 && *text && strchr(" \t\r\n\xef\xbb\xbf", *text); size--) {
+        text++;
+    }
+    const char *what = NULL;
+    if (starts_with(text, size, "version https://git-lfs")) {
+        what = "a Git LFS pointer, not the file that it stands for; run 'git lfs pull'";
+    } else if (starts_with(text, size, "<!doctype html") || starts_with(text, size, "<html")) {
+        what = "an HTML page, not the file that it shows; download that by its direct link";
+    }
+    if (!what) {
+        return GE_OK;
+    }
+    module->location = (ge_location){.file = file->path};
+    return ge_module_fail(module, GE_INVALID, "this is %s", what);
+}

@@ -1,0 +1,43 @@
+/* The files that a module is read from, and files that are written whole or not at all. */
+#ifndef GE_CORE_FORMATS_FILE_H
+#define GE_CORE_FORMATS_FILE_H
+
+#include "read.h"
+
+#include <limits.h>
+
+/* -- file.c -- */
+
+/* Maps a file, once for each path, until the module ends. A path from the user may be a pipe. */
+ge_status ge_file_map(ge_module *module, const char *path, bool is_from_user, ge_mapping *file);
+/* Where a path leads that the file at module->location names. NULL if it may name none. */
+const char *ge_file_resolve(ge_module *module, const char *path);
+/* Fails if the file is a Git LFS pointer or a web page. */
+ge_status ge_file_refuse_impostor(ge_module *module, const ge_mapping *file);
+/* Whether `path` is another way to a file that the module was read from. */
+bool ge_file_is_source(const ge_module *module, const char *path);
+/* The length of the folder in `path`, with its last slash. */
+int ge_path_folder_length(const char *path);
+/* Ignores letter case. */
+bool ge_path_has_suffix(const char *path, const char *suffix);
+
+/* -- output.c -- */
+
+/* A file that replaces `path` only once all of it is on the disk. */
+typedef struct ge_output {
+    const char *path;
+    char temporary[PATH_MAX]; /* empty if there is none to rename or remove */
+    int descriptor;
+    int failure; /* the first errno, after which nothing more is written */
+    size_t used;
+    char buffer[8192];
+} ge_output;
+
+void ge_output_open(ge_output *output, const char *path);
+void ge_output_write(ge_output *output, const void *bytes, size_t size);
+/* Flushes and closes the temporary file, and reports any failure since ge_output_open. */
+ge_status ge_output_close(ge_output *output, ge_error *error);
+/* Renames the closed file if `status` is GE_OK, and else removes it. Returns the final status. */
+ge_status ge_output_commit(ge_output *output, ge_status status, ge_error *error);
+
+#endif

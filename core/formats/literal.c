@@ -1,0 +1,94 @@
+/* Reads a tensor that is written out as a number or as nested lists. */
+#include "number.h"
+#include "tensor.h"
+#include "tensors.h"
+
+#include <string.h>
+
+/* The shape that the first item at each level suggests. */
+static ge_status measure(ge_module *module, const ge_tree *item, ge_tensor *tensor) {
+    for (; item && item->kind == GE_TREE_LIST; item = item->items) {
+        if (tensor->rank == GE_MAX_RANK) {
+            ge_tree_locate(module, item);
+            return ge_module_fail(module, GE_LIMIT, "the lists nest past the limit of rank %d",
+                                  GE_MAX_RANK);
+        }
+        tensor->shape[tensor->rank++] = item->count;
+    }
+    return GE_OK;
+}
+
+/* Checks the nesting. Unless `suggested` is NULL it widens that from bool to int64 to float32. */
+static ge_status survey(ge_module *module, const ge_tree *item, const ge_tensor *tensor,
+                        int32_t axis, ge_type *suggested) {
+    if (axis == tensor->rank) {
+        if (item->kind != GE_TREE_TEXT) {
+            return ge_tree_mismatch(module, item, "an element", "a number");
+        }
+        ge_type type = suggested ? ge_number_type(item->text) : GE_BOOL;
+        if (type != GE_BOOL && *suggested != GE_FLOAT32) {
+            *suggested = type == GE_INT64 ? GE_INT64 : GE_FLOAT32;
+        }
+        return GE_OK;
+    }
+    if (item->kind != GE_TREE_LIST || item->count != tensor->shape[axis]) {
+        return GE_TREE_FAIL(module, item,
+                            "the rows are ragged: this must be a list of %d, like the first",
+                            (int)tensor->shape[axis]);
+    }
+    for (int32_t i = 0; i < item->count; i++) {
+        GE_TRY(survey(module, &item->items[i], tensor, axis + 1, suggested));
+    }
+    return GE_OK;
+}
+
+static ge_status fill(ge_module *module, const ge_tree *item, ge_type type, char **next) {
+    if (item->kind != GE_TREE_LIST) {
+        *next += ge_type_size(type);
+        return ge_tree_number(module, item, "an element", type, *next - ge_type_size(type));
+    }
+    for (int32_t i = 0; i < item->count; i++) {
+        GE_TRY(fill(module, &item->items[i], type, next));
+    }
+    return GE_OK;
+}
+
+static ge_status describe(ge_module *module, const ge_tree *literal, const ge_tensor *wanted,
+                          bool fills, ge_tensor *tensor) {
+    GE_TRY(measure(module, literal, tensor));
+    ge_type suggested = ge_tensor_count(tensor) == 0 ? GE_INT64 : GE_BOOL;
+    GE_TRY(survey(module, literal, tensor, 0, wanted->type ? NULL : &suggested));
+    tensor->type = wanted->type ? wanted->type : suggested;
+    int64_t count = ge_tensor_count(wanted);
+    if ((tensor->rank == 1 && tensor->shape[0] == count) ||
+        (tensor->rank == 0 && fills && count > 0)) {
+        tensor->rank = wanted->rank;
+        memcpy(tensor->shape, wanted->shape, sizeof tensor->shape);
+    }
+    ge_tensor_fit_rank(tensor, wanted);
+    ge_tree_locate(module, literal);
+    return GE_OK;
+}
+
+ge_constant *ge_literal_read(ge_module *module, const ge_tree *literal, const ge_tensor *wanted,
+                             bool fills) {
+    ge_tensor tensor = {0};
+    if (describe(module, literal, wanted, fills, &tensor) != GE_OK) {
+        return NULL;
+    }
+    ge_constant *constant = ge_constant_create(module, &tensor, false);
+    if (!constant) {
+        return NULL;
+    }
+    char *start = constant->tensor.data;
+    char *next = start;
+    if (fill(module, literal, tensor.type, &next) != GE_OK) {
+        ge_constant_release(module, constant);
+        return NULL;
+    }
+    size_t size = ge_tensor_bytes(&tensor);
+    for (size_t done = (size_t)(next - start); done < size; done *= 2) {
+        memcpy(start + done, start, done < size - done ? done : size - done);
+    }
+    return constant;
+}

@@ -1,0 +1,279 @@
+/* Reads the sections of a graph file: version, weights, subgraphs, inputs, nodes and outputs. */
+#include "reader.h"
+
+#include <string.h>
+
+#define GRAPH_KEYS "inputs", "nodes", "outputs", "opset", "bind_dimensions"
+
+static ge_status read_quantisation(ge_module *module, const ge_tree *item, ge_port *port) {
+    const ge_tree *scale = ge_tree_find(item, "scale");
+    const ge_tree *zero_point = ge_tree_find(item, "zero_point");
+    if (scale) {
+        GE_TRY(ge_tree_number(module, scale, "'scale'", GE_FLOAT64, &port->scale));
+    }
+    return zero_point
+               ? ge_tree_number(module, zero_point, "'zero_point'", GE_INT64, &port->zero_point)
+               : GE_OK;
+}
+
+/* `item` is a mapping, a type's name, or null. */
+static ge_status read_port(ge_module *module, const ge_tree *item, ge_port *port) {
+    static const char *const keys[] = {"type", "shape", "default", "scale", "zero_point", NULL};
+    if (item->kind == GE_TREE_NULL) {
+        return GE_OK;
+    }
+    if (item->kind == GE_TREE_TEXT) {
+        return ge_tree_type(module, item, &port->tensor.type);
+    }
+    GE_TRY(ge_tree_check_keys(module, item, "an input", keys));
+    const ge_tree *type = ge_tree_find(item, "type");
+    const ge_tree *shape = ge_tree_find(item, "shape");
+    if (type) {
+        GE_TRY(ge_tree_type(module, type, &port->tensor.type));
+    }
+    if (shape) {
+        GE_TRY(ge_tree_shape(module, shape, &port->tensor, port->dimension_names));
+    }
+    return read_quantisation(module, item, port);
+}
+
+static ge_status check_input(const ge_draft *draft, const ge_tree *name, const ge_port *port,
+                             bool has_default) {
+    ge_module *module = draft->module;
+    bool is_main = draft->graph == module->graphs.items[0];
+    if (ge_map_get(&draft->values, port->name)) {
+        return GE_TREE_FAIL(module, name, "the input '%s' is repeated", port->name);
+    }
+    if (is_main && ge_scope_has_constant(draft->scope, port->name)) {
+        return GE_TREE_FAIL(module, name, "'%s' is both an input and a constant; rename one",
+                            port->name);
+    }
+    if (is_main && port->tensor.type == GE_TYPE_UNKNOWN && !has_default) {
+        return GE_TREE_FAIL(module, name,
+                            "the input '%s' needs a type, as in {type: float32, shape: [1]}",
+                            port->name);
+    }
+    return GE_OK;
+}
+
+static ge_status read_input(ge_draft *draft, const ge_tree *name, const ge_tree *item) {
+    ge_module *module = draft->module;
+    ge_port port = {.size = sizeof port, .tensor = {.rank = GE_UNKNOWN}};
+    GE_TRY(ge_tree_text(module, name, "an input's name", &port.name));
+    GE_TRY(read_port(module, item, &port));
+    const ge_tree *given = ge_tree_find(item, "default");
+    GE_TRY(check_input(draft, name, &port, given != NULL));
+    ge_constant *fallback = given ? ge_read_tensor(draft->scope, given, &port.tensor) : NULL;
+    GE_TRY(module->error.status);
+    if (fallback) {
+        port.tensor.type = fallback->tensor.type;
+    }
+    ge_tree_locate(module, name);
+    ge_value *value = ge_ir_add_input(draft->graph, &port, fallback);
+    if (fallback) {
+        ge_constant_release(module, fallback);
+    }
+    return value && ge_map_put(&draft->values, draft->scope->arena, port.name, value)
+               ? GE_OK
+               : ge_module_fail_memory(module);
+}
+
+/* A mapping by name, a bare name, or a list of both. */
+static ge_status read_inputs(ge_draft *draft, const ge_tree *inputs) {
+    int32_t count = 0;
+    const ge_tree *items = ge_tree_items(inputs, &count);
+    for (int32_t i = 0; i < count; i++) {
+        const ge_tree *item = &items[i];
+        if (item->kind != GE_TREE_MAPPING) {
+            GE_TRY(read_input(draft, item, &(ge_tree){.kind = GE_TREE_NULL}));
+            continue;
+        }
+        for (int32_t j = 0; j < item->count; j++) {
+            GE_TRY(read_input(draft, ge_tree_key(item, j), ge_tree_value(item, j)));
+        }
+    }
+    return GE_OK;
+}
+
+static ge_status read_output(ge_draft *draft, const ge_tree *item) {
+    static const char *const keys[] = {"name", "value", "scale", "zero_point", NULL};
+    ge_module *module = draft->module;
+    ge_port port = {.size = sizeof port, .tensor = {.rank = GE_UNKNOWN}};
+    const ge_tree *name = item;
+    if (item->kind == GE_TREE_MAPPING) {
+        GE_TRY(ge_tree_check_keys(module, item, "an output", keys));
+        GE_TRY(read_quantisation(module, item, &port));
+        name = ge_tree_find(item, "name");
+        if (!name) {
+            return GE_TREE_FAIL(module, item, "the output has no 'name'");
+        }
+    }
+    GE_TRY(ge_tree_text(module, name, "an output's name", &port.name));
+    const ge_tree *source = ge_tree_find(item, "value");
+    ge_value *value = NULL;
+    GE_TRY(ge_read_value(draft, source ? source : name, &value));
+    ge_ir_add_output(draft->graph, value, &port);
+    return module->error.status;
+}
+
+static ge_status read_sections(ge_draft *draft, const ge_tree *body) {
+    ge_module *module = draft->module;
+    const ge_tree *opset = ge_tree_find(body, "opset");
+    const ge_tree *binds = ge_tree_find(body, "bind_dimensions");
+    const ge_tree *nodes = ge_tree_find(body, "nodes");
+    if (opset) {
+        GE_TRY(ge_read_opset(module, opset, &draft->opset));
+    }
+    draft->graph->binds_dimension_names = true;
+    if (binds) {
+        GE_TRY(ge_tree_number(module, binds, "'bind_dimensions'", GE_BOOL,
+                              &draft->graph->binds_dimension_names));
+    }
+    GE_TRY(read_inputs(draft, ge_tree_find(body, "inputs")));
+    if (nodes && nodes->kind != GE_TREE_LIST) {
+        return ge_tree_mismatch(module, nodes, "'nodes'", "a list, with '- ' before each node");
+    }
+    for (int32_t i = 0; nodes && i < nodes->count; i++) {
+        GE_TRY(ge_read_node(draft, &nodes->items[i]));
+    }
+    int32_t count = 0;
+    const ge_tree *outputs = ge_tree_items(ge_tree_find(body, "outputs"), &count);
+    if (!outputs && (draft->graph == module->graphs.items[0] || !ge_tree_find(body, "outputs"))) {
+        return GE_TREE_FAIL(module, body, "the graph has no outputs; name them in 'outputs: [y]'");
+    }
+    for (int32_t i = 0; i < count; i++) {
+        GE_TRY(read_output(draft, &outputs[i]));
+    }
+    return ge_draft_check_defined(draft);
+}
+
+/* `opset` is the file's, and becomes the graph's. */
+static ge_status read_graph(ge_scope *scope, const ge_tree *body, ge_graph *graph, int32_t *opset) {
+    ge_draft draft = {.scope = scope,
+                      .module = scope->module,
+                      .graph = graph,
+                      .opset = *opset,
+                      .node_arena = {.heap = scope->module->heap}};
+    ge_status status = read_sections(&draft, body);
+    ge_arena_clear(&draft.node_arena);
+    *opset = draft.opset;
+    return status;
+}
+
+/* Leaves `*path` NULL if the key is absent. */
+static ge_status read_path(ge_module *module, const ge_tree *mapping, const char *key,
+                           const char **path) {
+    const ge_tree *item = ge_tree_find(mapping, key);
+    if (item) {
+        GE_TRY(ge_tree_text(module, item, key, path));
+        ge_tree_locate(module, item);
+        *path = ge_file_resolve(module, *path);
+    }
+    return module->error.status;
+}
+
+/* Reads an import at once, and leaves any other subgraph empty until all have their names. */
+static ge_status declare_subgraph(ge_scope *scope, const ge_tree *name, const ge_tree *body) {
+    static const char *const import_keys[] = {"import", "weights", NULL};
+    static const char *const keys[] = {GRAPH_KEYS, "import", NULL};
+    ge_module *module = scope->module;
+    ge_graph *graph = NULL;
+    if (ge_tree_find(body, "import")) {
+        const char *path = NULL;
+        const char *weights = NULL;
+        GE_TRY(ge_tree_check_keys(module, body, "an import", import_keys));
+        GE_TRY(read_path(module, body, "weights", &weights));
+        GE_TRY(read_path(module, body, "import", &path));
+        GE_TRY(ge_read_import(scope->reading, name->text, path, weights, &graph));
+    } else {
+        GE_TRY(ge_tree_check_keys(module, body, "a subgraph", keys));
+        ge_tree_locate(module, name);
+        graph = ge_ir_add_graph(module, name->text);
+    }
+    return graph && ge_map_put(&scope->subgraphs, scope->arena, name->text, graph)
+               ? GE_OK
+               : ge_module_fail_memory(module);
+}
+
+static ge_status read_graphs(ge_scope *scope, const ge_tree *root, ge_graph *main) {
+    const ge_tree *subgraphs = ge_tree_find(root, "subgraphs");
+    if (subgraphs && subgraphs->kind != GE_TREE_MAPPING) {
+        return ge_tree_mismatch(scope->module, subgraphs, "'subgraphs'", "a mapping by name");
+    }
+    int32_t count = subgraphs ? subgraphs->count : 0;
+    for (int32_t i = 0; i < count; i++) {
+        GE_TRY(declare_subgraph(scope, ge_tree_key(subgraphs, i), ge_tree_value(subgraphs, i)));
+    }
+    int32_t file_opset = GE_DEFAULT_OPSET;
+    GE_TRY(read_graph(scope, root, main, &file_opset));
+    for (int32_t i = 0; i < count; i++) {
+        const ge_tree *body = ge_tree_value(subgraphs, i);
+        ge_graph *graph = ge_map_get(&scope->subgraphs, ge_tree_key(subgraphs, i)->text);
+        int32_t opset = file_opset;
+        if (!ge_tree_find(body, "import")) {
+            GE_TRY(read_graph(scope, body, graph, &opset));
+        }
+    }
+    return GE_OK;
+}
+
+static ge_status read_version(ge_module *module, const ge_tree *root) {
+    static const char *const keys[] = {"gengine",  "weights", "constants", "subgraphs",
+                                       GRAPH_KEYS, "$schema", NULL};
+    const ge_tree *item = ge_tree_find(root, "gengine");
+    if (!item) {
+        return GE_TREE_FAIL(module, root, "this is no graph file: it lacks the line 'gengine: 1'");
+    }
+    int32_t version = 0;
+    GE_TRY(ge_tree_number(module, item, "the format version", GE_INT32, &version));
+    if (version != GE_FORMAT_VERSION) {
+        ge_tree_locate(module, item);
+        return ge_module_fail(module, GE_UNSUPPORTED,
+                              "the file has format version %d, and this gengine reads version %d",
+                              version, GE_FORMAT_VERSION);
+    }
+    return ge_tree_check_keys(module, root, "a graph file", keys);
+}
+
+static ge_status read_weights(ge_scope *scope, const ge_tree *root, ge_weights_choice choice) {
+    ge_module *module = scope->module;
+    module->location.line = module->location.column = 0;
+    bool is_own = !choice.path;
+    if (is_own) {
+        GE_TRY(read_path(module, root, "weights", &choice.path));
+    }
+    if (!choice.path) {
+        return GE_OK;
+    }
+    ge_mapping file = {0};
+    ge_status status = ge_file_map(module, choice.path, !is_own && choice.is_from_user, &file);
+    if (status == GE_IO && is_own) {
+        ge_error_append(&module->error, "; put the weights there, or give them by --weights");
+    }
+    return status == GE_OK ? ge_weights_open(module, scope->arena, &file, &scope->weights) : status;
+}
+
+static ge_status read_scope(ge_scope *scope, const ge_tree *root, ge_graph *graph,
+                            ge_weights_choice weights) {
+    GE_TRY(read_version(scope->module, root));
+    ge_tree_locate(scope->module, root);
+    graph->location = scope->module->location;
+    GE_TRY(read_weights(scope, root, weights));
+    const ge_tree *constants = ge_tree_find(root, "constants");
+    if (constants) {
+        GE_TRY(ge_read_constants(scope, constants));
+    }
+    return read_graphs(scope, root, graph);
+}
+
+ge_status ge_read_document(ge_reading *reading, ge_arena *arena, const ge_tree *root,
+                           ge_graph *graph, ge_weights_choice weights) {
+    ge_scope scope = {.reading = reading, .module = reading->module, .arena = arena};
+    ge_status status = read_scope(&scope, root, graph, weights);
+    for (size_t i = 0; i < scope.constants.capacity; i++) {
+        if (scope.constants.entries[i].key) {
+            ge_constant_release(scope.module, scope.constants.entries[i].value);
+        }
+    }
+    return status;
+}

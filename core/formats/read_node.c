@@ -1,0 +1,223 @@
+/* Reads one node of a graph file: its op, its operands, and its attributes by the op's schema. */
+#include "number.h"
+#include "reader.h"
+
+#include <string.h>
+
+static const char *const engine_keys[] = {"op", "in", "out", "name"};
+enum { ENGINE_KEY_COUNT = sizeof engine_keys / sizeof *engine_keys };
+
+ge_status ge_read_opset(ge_module *module, const ge_tree *item, int32_t *opset) {
+    GE_TRY(ge_tree_number(module, item, "an opset", GE_INT32, opset));
+    return *opset >= 1 && *opset <= GE_MAX_OPSET
+               ? GE_OK
+               : ge_tree_mismatch(module, item, "an opset", "an ONNX version such as 21");
+}
+
+/* "Name", or "Name@11" for the op as another opset defines it. */
+static ge_status read_op(ge_draft *draft, const ge_tree *item, ge_node_spec *spec,
+                         const ge_schema **schema) {
+    ge_module *module = draft->module;
+    GE_TRY(ge_tree_text(module, item, "'op'", &spec->op));
+    const char *at = strrchr(spec->op, '@');
+    if (at) {
+        ge_tree version = *item;
+        version.text = at + 1;
+        GE_TRY(ge_read_opset(module, &version, &spec->opset));
+        spec->op = ge_arena_format(&draft->node_arena, "%.*s", (int)(at - spec->op), spec->op);
+        if (!spec->op) {
+            return ge_module_fail_memory(module);
+        }
+    }
+    ge_error error;
+    ge_status status =
+        ge_registry_resolve_op(module->registry, spec->op, spec->opset, schema, &error);
+    ge_tree_locate(module, item);
+    return status == GE_OK ? GE_OK : ge_module_fail(module, status, "%s", error.message);
+}
+
+static ge_status read_operands(ge_draft *draft, const ge_tree *list, bool are_outputs,
+                               ge_value *const **operands, int32_t *count) {
+    const ge_tree *names = ge_tree_items(list, count);
+    ge_value **values = ge_arena_allocate(&draft->node_arena, (size_t)*count, sizeof *values);
+    if (!values) {
+        return ge_module_fail_memory(draft->module);
+    }
+    *operands = values;
+    for (int32_t i = 0; i < *count; i++) {
+        const ge_tree *name = &names[i];
+        if (name->kind == GE_TREE_NULL || (name->kind == GE_TREE_TEXT && !name->text[0])) {
+            continue;
+        }
+        GE_TRY(ge_read_value(draft, name, &values[i]));
+        if (are_outputs && values[i]->constant) {
+            return GE_TREE_FAIL(draft->module, name,
+                                "'%s' has two producers: it is also a constant; rename one",
+                                name->text);
+        }
+    }
+    return GE_OK;
+}
+
+static ge_status read_list(ge_draft *draft, const ge_tree *list, ge_attribute *attribute) {
+    ge_module *module = draft->module;
+    const ge_tree *items = ge_tree_items(list, &attribute->count);
+    bool is_text = attribute->kind == GE_ATTRIBUTE_STRINGS;
+    ge_type type = attribute->kind == GE_ATTRIBUTE_INTS ? GE_INT64 : GE_FLOAT32;
+    size_t size = is_text ? sizeof(const char *) : ge_type_size(type);
+    char *elements = ge_arena_allocate(&draft->node_arena, (size_t)attribute->count, size);
+    if (!elements) {
+        return ge_module_fail_memory(module);
+    }
+    attribute->pointer = elements;
+    for (int32_t i = 0; i < attribute->count; i++) {
+        void *element = elements + i * size;
+        GE_TRY(is_text ? ge_tree_text(module, &items[i], attribute->name, element)
+                       : ge_tree_number(module, &items[i], attribute->name, type, element));
+    }
+    return GE_OK;
+}
+
+static ge_status read_tensor(ge_draft *draft, const ge_tree *item, ge_attribute *attribute) {
+    ge_constant *constant = ge_read_tensor(draft->scope, item, NULL);
+    if (!constant) {
+        return draft->module->error.status;
+    }
+    ge_tensor *copy = ge_arena_copy(&draft->node_arena, &constant->tensor, 1, sizeof *copy);
+    if (copy) {
+        copy->data = ge_arena_copy(&draft->node_arena, copy->data, ge_tensor_bytes(copy), 1);
+    }
+    ge_constant_release(draft->module, constant);
+    attribute->pointer = copy;
+    return copy && copy->data ? GE_OK : ge_module_fail_memory(draft->module);
+}
+
+static ge_status read_graph_name(ge_draft *draft, const ge_tree *item, ge_attribute *attribute) {
+    const char *name = NULL;
+    GE_TRY(ge_tree_text(draft->module, item, "a subgraph's name", &name));
+    attribute->pointer = ge_map_get(&draft->scope->subgraphs, name);
+    if (attribute->pointer) {
+        return GE_OK;
+    }
+    ge_status status = GE_TREE_FAIL(draft->module, item, "unknown subgraph '%s'", name);
+    ge_suggestion suggestion = {.word = name};
+    ge_suggestion_consider_keys(&suggestion, &draft->scope->subgraphs);
+    ge_error_suggest(&draft->module->error, &suggestion);
+    return status;
+}
+
+static ge_status read_attribute(ge_draft *draft, const ge_tree *item, const ge_parameter *parameter,
+                                ge_attribute *attribute) {
+    ge_module *module = draft->module;
+    const char *name = parameter->fallback.name;
+    *attribute = (ge_attribute){.name = name, .kind = parameter->fallback.kind};
+    ge_type type = GE_TYPE_UNKNOWN;
+    float real = 0; /* as in ONNX, so that a model gives the same numbers in both forms */
+    const char *text = NULL;
+    switch (attribute->kind) {
+    case GE_ATTRIBUTE_INT:
+        /* A type's number is for the op to judge, and some take 0 for none. */
+        if (!parameter->is_type ||
+            (item->kind == GE_TREE_TEXT && ge_number_type(item->text) == GE_INT64)) {
+            return ge_tree_number(module, item, name, GE_INT64, &attribute->integer);
+        }
+        GE_TRY(ge_tree_type(module, item, &type));
+        attribute->integer = type;
+        return GE_OK;
+    case GE_ATTRIBUTE_FLOAT:
+        GE_TRY(ge_tree_number(module, item, name, GE_FLOAT32, &real));
+        attribute->real = real;
+        return GE_OK;
+    case GE_ATTRIBUTE_STRING:
+        GE_TRY(ge_tree_text(module, item, name, &text));
+        attribute->pointer = text;
+        return GE_OK;
+    case GE_ATTRIBUTE_TENSOR:
+        return read_tensor(draft, item, attribute);
+    case GE_ATTRIBUTE_GRAPH:
+        return read_graph_name(draft, item, attribute);
+    default:
+        return read_list(draft, item, attribute);
+    }
+}
+
+static ge_status fail_attribute(ge_module *module, const ge_tree *key, const ge_schema *schema) {
+    ge_status status =
+        GE_TREE_FAIL(module, key, "unknown attribute '%.80s' of %s", key->text, schema->op.name);
+    ge_suggestion suggestion = {.word = key->text};
+    for (int32_t i = 0; i < schema->parameters.count; i++) {
+        ge_suggestion_consider(&suggestion, schema->parameters.items[i].fallback.name);
+    }
+    for (size_t i = 0; i < ENGINE_KEY_COUNT; i++) {
+        ge_suggestion_consider(&suggestion, engine_keys[i]);
+    }
+    /* {in: a, b} reads as a key b without a value. */
+    if (key[1].kind == GE_TREE_NULL) {
+        ge_error_append(&module->error, "; if it belongs to a list, put that in [brackets]");
+        return status;
+    }
+    ge_error_suggest(&module->error, &suggestion);
+    for (int32_t i = 0; !suggestion.best && i < schema->parameters.count; i++) {
+        ge_error_append(&module->error, "%s%s", i ? ", " : "; it has ",
+                        schema->parameters.items[i].fallback.name);
+    }
+    return status;
+}
+
+static bool is_engine_key(const char *key) {
+    for (size_t i = 0; i < ENGINE_KEY_COUNT; i++) {
+        if (strcmp(key, engine_keys[i]) == 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static ge_status read_attributes(ge_draft *draft, const ge_tree *node, const ge_schema *schema,
+                                 ge_node_spec *spec) {
+    ge_attribute *attributes =
+        ge_arena_allocate(&draft->node_arena, (size_t)node->count, sizeof *attributes);
+    if (!attributes) {
+        return ge_module_fail_memory(draft->module);
+    }
+    spec->attributes = attributes;
+    for (int32_t i = 0; i < node->count; i++) {
+        const ge_tree *key = ge_tree_key(node, i);
+        if (is_engine_key(key->text)) {
+            continue;
+        }
+        const ge_parameter *parameter = ge_schema_parameter(schema, key->text);
+        if (!parameter) {
+            return fail_attribute(draft->module, key, schema);
+        }
+        GE_TRY(read_attribute(draft, ge_tree_value(node, i), parameter,
+                              &attributes[spec->attribute_count++]));
+    }
+    return GE_OK;
+}
+
+ge_status ge_read_node(ge_draft *draft, const ge_tree *node) {
+    ge_module *module = draft->module;
+    if (node->kind != GE_TREE_MAPPING) {
+        return ge_tree_mismatch(module, node, "a node", "like {op: Relu, in: x, out: y}");
+    }
+    const ge_tree *op = ge_tree_find(node, "op");
+    const ge_tree *name = ge_tree_find(node, "name");
+    if (!op) {
+        return GE_TREE_FAIL(module, node, "the node has no 'op'");
+    }
+    ge_arena_reset(&draft->node_arena);
+    ge_node_spec spec = {.size = sizeof spec, .opset = draft->opset};
+    const ge_schema *schema = NULL;
+    GE_TRY(read_op(draft, op, &spec, &schema));
+    if (name) {
+        GE_TRY(ge_tree_text(module, name, "'name'", &spec.name));
+    }
+    GE_TRY(read_attributes(draft, node, schema, &spec));
+    GE_TRY(read_operands(draft, ge_tree_find(node, "in"), false, &spec.inputs, &spec.input_count));
+    GE_TRY(
+        read_operands(draft, ge_tree_find(node, "out"), true, &spec.outputs, &spec.output_count));
+    ge_tree_locate(module, node);
+    ge_ir_add_node(draft->graph, &spec);
+    return module->error.status;
+}

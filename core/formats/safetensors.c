@@ -1,0 +1,130 @@
+/* Reads .safetensors files: a length, a JSON header, and then data that stays mapped. */
+#include "number.h"
+#include "tensors.h"
+
+#include <string.h>
+
+static const char type_names[][5] = {"",    "F32", "U8",   "I8",  "U16", "I16", "I32",
+                                     "I64", "",    "BOOL", "F16", "F64", "U32", "U64"};
+
+static bool find_range(const ge_tree *entry, uint64_t range[2]) {
+    int32_t count = 0;
+    const ge_tree *offsets = ge_tree_items(ge_tree_find(entry, "data_offsets"), &count);
+    for (int32_t i = 0; count == 2 && i < count; i++) {
+        if (offsets[i].kind != GE_TREE_TEXT ||
+            !ge_number_parse(offsets[i].text, GE_UINT64, &range[i])) {
+            return false;
+        }
+    }
+    return count == 2 && range[0] <= range[1];
+}
+
+static ge_status add_entry(ge_module *module, ge_arena *arena, ge_weights *weights,
+                           const ge_tree *key, size_t data_size) {
+    const ge_tree *entry = key + 1;
+    const ge_tree *type = ge_tree_find(entry, "dtype");
+    uint64_t range[2] = {0};
+    if (!type || type->kind != GE_TREE_TEXT || !ge_tree_find(entry, "shape") ||
+        !find_range(entry, range)) {
+        return ge_module_fail(module, GE_INVALID,
+                              "the tensor '%s' lacks a valid dtype, shape or data_offsets",
+                              key->text);
+    }
+    if (range[1] > data_size) {
+        return ge_module_fail(module, GE_INVALID,
+                              "the file is truncated: the tensor '%s' ends past its end",
+                              key->text);
+    }
+    return ge_map_put(&weights->entries, arena, key->text, (void *)entry)
+               ? GE_OK
+               : ge_module_fail_memory(module);
+}
+
+ge_status ge_weights_open(ge_module *module, ge_arena *arena, const ge_mapping *file,
+                          ge_weights *weights) {
+    GE_TRY(ge_file_refuse_impostor(module, file));
+    ge_location before = module->location;
+    module->location = (ge_location){.file = file->path};
+    const unsigned char *bytes = file->bytes;
+    if (file->size < 10 || bytes[8] != '{') {
+        return ge_module_fail(module, GE_INVALID, "this is no .safetensors file");
+    }
+    uint64_t length = ge_little_endian(bytes, 8);
+    if (length > file->size - 8) {
+        return ge_module_fail(module, GE_INVALID, "the file is truncated in its header");
+    }
+    ge_tree header;
+    GE_TRY(ge_tree_parse(module, arena, bytes + 8, (size_t)length, false, &header));
+    if (header.kind != GE_TREE_MAPPING) {
+        return ge_tree_mismatch(module, &header, "the header", "a JSON object");
+    }
+    *weights = (ge_weights){.path = file->path, .data = bytes + 8 + length};
+    for (int32_t i = 0; i < header.count; i++) {
+        const ge_tree *key = ge_tree_key(&header, i);
+        if (strcmp(key->text, "__metadata__") != 0) {
+            GE_TRY(add_entry(module, arena, weights, key, file->size - 8 - (size_t)length));
+        }
+    }
+    module->location = before;
+    return GE_OK;
+}
+
+/* Trades 16-bit floats for float32. */
+static ge_constant *widen(ge_module *module, ge_constant *stored, bool is_bfloat) {
+    ge_tensor tensor = stored->tensor;
+    const char *from = tensor.data;
+    tensor.type = GE_FLOAT32;
+    tensor.data = NULL;
+    ge_constant *result = ge_constant_create(module, &tensor, false);
+    int64_t count = result ? ge_tensor_count(&tensor) : 0;
+    for (int64_t i = 0; i < count; i++) {
+        uint16_t half = 0;
+        memcpy(&half, from + 2 * i, sizeof half);
+        union {
+            uint32_t bits;
+            float real;
+        } upper = {(uint32_t)half << 16};
+        ((float *)result->tensor.data)[i] = is_bfloat ? upper.real : ge_half_widen(half);
+    }
+    ge_module_drop_pages(module, from, 2 * (size_t)count);
+    ge_constant_release(module, stored);
+    return result;
+}
+
+static ge_constant *read_entry(ge_module *module, const ge_weights *weights, const ge_tree *entry,
+                               ge_type type) {
+    const char *type_name = ge_tree_find(entry, "dtype")->text;
+    bool is_bfloat = strcmp(type_name, "BF16") == 0;
+    ge_tensor tensor = {.type = is_bfloat ? GE_FLOAT16 : GE_TYPE_UNKNOWN};
+    for (size_t i = 0; type_name[0] && i < sizeof type_names / sizeof *type_names; i++) {
+        tensor.type = strcmp(type_names[i], type_name) == 0 ? (ge_type)i : tensor.type;
+    }
+    if (tensor.type == GE_TYPE_UNKNOWN) {
+        ge_module_fail(module, GE_UNSUPPORTED, "the type '%s' is not supported", type_name);
+        return NULL;
+    }
+    if (ge_tree_shape(module, ge_tree_find(entry, "shape"), &tensor, NULL) != GE_OK) {
+        return NULL;
+    }
+    uint64_t range[2] = {0};
+    find_range(entry, range);
+    ge_constant *constant = ge_constant_from_bytes(module, tensor, weights->data + range[0],
+                                                   (size_t)(range[1] - range[0]));
+    if (constant && tensor.type == GE_FLOAT16 && (is_bfloat || type != GE_FLOAT16)) {
+        constant = widen(module, constant, is_bfloat);
+    }
+    return ge_constant_convert(module, constant, type);
+}
+
+ge_constant *ge_weights_read(ge_module *module, const ge_weights *weights, const char *name,
+                             ge_type type) {
+    ge_location before = module->location;
+    module->location = (ge_location){.file = weights->path};
+    ge_constant *constant = read_entry(module, weights, ge_map_get(&weights->entries, name), type);
+    module->location = before;
+    if (!constant) {
+        ge_error_prepend(&module->error, "the weight '%s' in ", name);
+        ge_error_locate(&module->error, &before);
+    }
+    return constant;
+}
