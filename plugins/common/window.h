@@ -95,10 +95,12 @@ static inline const char *window_read(window_geometry *window, const ge_node *no
     return window_read_kernel(window, node, kernel);
 }
 
-/* Shares `total` between both ends; SAME_UPPER puts an odd one at the end. */
+/* Shares `total` between both ends, or gives none if it is negative. `upper` puts an odd one at
+ * the end. */
 static inline void window_share_padding(window_geometry *window, int32_t axis, int64_t total,
                                         bool upper) {
-    int64_t half = total >> 1;
+    total = total < 0 ? 0 : total;
+    int64_t half = total / 2;
     window->before[axis] = upper ? half : total - half;
     window->after[axis] = total - window->before[axis];
 }
@@ -112,7 +114,7 @@ static inline void window_fit_same(window_geometry *window, int32_t axis, bool u
     window->before[axis] = window->after[axis] = GE_UNKNOWN;
     if (window->kernel[axis] > 0 && (input >= 0 || stride == 1)) {
         int64_t total = (window->output[axis] - 1) * stride + window_extent(window, axis) - input;
-        window_share_padding(window, axis, total < 0 ? 0 : total, upper);
+        window_share_padding(window, axis, total, upper);
     }
 }
 
@@ -157,8 +159,8 @@ static inline const char *window_resolve(window_geometry *window, const ge_node 
 }
 
 /* The same for ConvTranspose, with output_padding and output_shape. Here tap `k` of input `i`
- * lands on output i * stride + k * dilation - before. Padding may come out negative, which widens
- * the output; it holds only where `input` and `kernel` are known. */
+ * lands on output i * stride + k * dilation - before. The output may reach beyond the last
+ * tap. Padding holds only where `input` and `kernel` are known. */
 static inline const char *window_resolve_transposed(window_geometry *window, const ge_node *node,
                                                     int32_t rank, const int64_t *input,
                                                     const int64_t *kernel) {

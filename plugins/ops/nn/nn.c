@@ -1,6 +1,16 @@
 /* Registers the families of neural-network ops. */
 #include "nn.h"
+#include "common.h"
+
+static ge_status (*const families[])(ge_registry *) = {
+    ops_register_convolution, ops_register_matrix,   ops_register_normalization,
+    ops_register_pool,        ops_register_quantize, ops_register_recurrent,
+    ops_register_resize,      ops_register_softmax,
+};
 
 ge_status ops_register_nn(ge_registry *registry) {
-    return ge_register_ops(registry, NULL, 0);
+    for (size_t i = 0; i < COUNT_OF(families); i++) {
+        TRY(families[i](registry));
+    }
+    return GE_OK;
 }

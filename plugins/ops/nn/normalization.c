@@ -1,0 +1,369 @@
+/* Normalisations. Each takes its variance from centred values, so a large mean does no harm. */
+#include "common.h"
+
+/* Subtracts the mean, and returns it. */
+static double center(double *values, int64_t length) {
+    double sum = 0;
+    for (int64_t i = 0; i < length; i++) {
+        sum += values[i];
+    }
+    double mean = sum / (double)length;
+    for (int64_t i = 0; i < length; i++) {
+        values[i] -= mean;
+    }
+    return mean;
+}
+
+static double mean_square(const double *values, int64_t length) {
+    double sum = 0;
+    for (int64_t i = 0; i < length; i++) {
+        sum += values[i] * values[i];
+    }
+    return sum / (double)length;
+}
+
+static double inverse_deviation(const ge_call *call, double variance) {
+    return 1 / sqrt(variance + ge_node_float(call->node, "epsilon"));
+}
+
+/* (value - mean) * factor, then the scale and the bias that operands 1 and 2 have for `channel`. */
+static void rescale(const ge_call *call, int64_t channel, double mean, double factor,
+                    double *values, int64_t length) {
+    double scale = factor * ops_load(call->in[1], channel);
+    double bias = ops_load(call->in[2], channel);
+    for (int64_t i = 0; i < length; i++) {
+        values[i] = (values[i] - mean) * scale + bias;
+    }
+}
+
+/* ---- BatchNormalization ---- */
+
+enum { BATCH_MEAN = 3, BATCH_VARIANCE = 4 };
+
+static bool is_training(const ge_call *call) {
+    return ge_node_int(call->node, "training_mode") || call->out[1] || call->out[2];
+}
+
+/* The axes from 1 up to this one have parameters of their own. */
+static int32_t end_of_channels(const ge_call *call) {
+    int32_t rank = call->in[0]->rank;
+    return ge_node_int(call->node, "spatial") && rank > 2 ? 2 : rank;
+}
+
+static ge_status infer_batch(ge_call *call) {
+    static const char *const names[] = {"scale", "B", "input_mean", "input_var"};
+    const ge_tensor *x = call->in[0];
+    ge_tensor channels = {.rank = 1, .shape = {1}};
+    TRY(ops_expect_rank(call, x, "X", 1));
+    if (x->rank > 1) {
+        ops_set_shape(&channels, end_of_channels(call) - 1, x->shape + 1);
+    }
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        TRY(ops_expect(call, call->in[i + 1], names[i], channels.rank, channels.shape));
+    }
+    ops_copy_shape(call->out[0], x);
+    ops_set_shape(call->out[1], channels.rank, channels.shape);
+    ops_set_shape(call->out[2], channels.rank, channels.shape);
+    return GE_OK;
+}
+
+static void normalize_by_given(const ge_call *call, int64_t line, double *values, int64_t length) {
+    int64_t channel = line % ge_tensor_count(call->in[1]);
+    rescale(call, channel, ops_load(call->in[BATCH_MEAN], channel),
+            inverse_deviation(call, ops_load(call->in[BATCH_VARIANCE], channel)), values, length);
+}
+
+static void normalize_by_batch(void *context, int64_t channel, void *scratch) {
+    const ge_call *call = context;
+    const ge_tensor *x = call->in[0];
+    int64_t channels = ge_tensor_count(call->in[1]);
+    int64_t plane = ops_count(x, end_of_channels(call), x->rank);
+    int64_t images = plane ? x->shape[0] : 0;
+    double *values = scratch;
+    for (int64_t image = 0; image < images; image++) {
+        ops_read(x, (image * channels + channel) * plane, 1, plane, values + image * plane);
+    }
+    double statistics[2] = {center(values, images * plane)};
+    statistics[1] = mean_square(values, images * plane);
+    rescale(call, channel, 0, inverse_deviation(call, statistics[1]), values, images * plane);
+    for (int64_t image = 0; image < images; image++) {
+        ops_write(call->out[0], (image * channels + channel) * plane, 1, plane,
+                  values + image * plane);
+    }
+    double momentum = ge_node_float(call->node, "momentum");
+    for (int i = 0; i < 2; i++) {
+        double running =
+            ops_load(call->in[BATCH_MEAN + i], channel) * momentum + statistics[i] * (1 - momentum);
+        ops_write(call->out[1 + i], channel, 1, 1, &running);
+    }
+}
+
+static ge_status run_training(ge_call *call) {
+    ge_parallel_for(call, ge_tensor_count(call->in[1]), normalize_by_batch, call);
+    return GE_OK;
+}
+
+static ge_status prepare_batch(ge_call *call, ge_setup *setup) {
+    const ge_tensor *x = call->in[0];
+    int64_t plane = ops_count(x, end_of_channels(call), x->rank);
+    if (!is_training(call)) {
+        return ops_prepare_lines(call, setup, plane, 1, normalize_by_given);
+    }
+    setup->task_scratch_bytes = ops_doubles(x->shape[0] * plane);
+    setup->run = run_training;
+    return GE_OK;
+}
+
+/* ---- InstanceNormalization and GroupNormalization ---- */
+
+enum { GROUP_OF_ONE, GROUP_WITH_ONE_SCALE, GROUP_WITH_CHANNEL_SCALES };
+
+static int64_t count_groups(const ge_call *call) {
+    return ops_variant(call) == GROUP_OF_ONE ? call->in[0]->shape[1]
+                                             : ge_node_int(call->node, "num_groups");
+}
+
+static ge_status infer_group(ge_call *call) {
+    const ge_tensor *x = call->in[0];
+    int64_t groups = 1;
+    TRY(ops_expect_rank(call, x, "the input", 2));
+    if (ops_variant(call) != GROUP_OF_ONE) {
+        TRY(ops_read_count(call, "num_groups", 1, &groups));
+    }
+    if (x->shape[1] > 0 && x->shape[1] % groups) {
+        return ge_call_fail(call, "the channels of %s do not divide into %" PRId64 " groups",
+                            SHAPE_TEXT(x), groups);
+    }
+    int64_t scales = ops_variant(call) == GROUP_WITH_ONE_SCALE ? groups : x->shape[1];
+    ops_copy_shape(call->out[0], x);
+    TRY(ops_expect(call, call->in[1], "scale", DIMENSIONS(scales)));
+    return ops_expect(call, call->in[2], "the bias", DIMENSIONS(scales));
+}
+
+static void normalize_group(const ge_call *call, int64_t line, double *values, int64_t length) {
+    int64_t groups = count_groups(call);
+    int64_t scales = call->in[1]->shape[0] / groups;
+    center(values, length);
+    double factor = inverse_deviation(call, mean_square(values, length));
+    for (int64_t i = 0; i < scales; i++) {
+        rescale(call, line % groups * scales + i, 0, factor, values + i * (length / scales),
+                length / scales);
+    }
+}
+
+static ge_status prepare_group(ge_call *call, ge_setup *setup) {
+    const ge_tensor *x = call->in[0];
+    int64_t length = ops_count(x, 1, x->rank) / ops_larger(count_groups(call), 1);
+    return ops_prepare_lines(call, setup, length, 1, normalize_group);
+}
+
+/* ---- LayerNormalization and RMSNormalization ---- */
+
+enum { LAYER_CENTERED, LAYER_UNCENTERED };
+
+static ge_status infer_layer(ge_call *call) {
+    const ge_tensor *x = call->in[0];
+    TRY(ops_infer_along_axis(call));
+    for (int32_t i = 1; i < call->in_count; i++) {
+        TRY(call->in[i] ? ops_check_broadcast(call, call->in[i], x) : GE_OK);
+    }
+    ge_tensor statistics = *x;
+    for (int32_t axis = ops_node_axis(call, x->rank); axis < x->rank; axis++) {
+        statistics.shape[axis] = 1;
+    }
+    for (int32_t i = 1; i < call->out_count; i++) {
+        ops_set_shape(call->out[i], statistics.rank, statistics.shape);
+    }
+    return GE_OK;
+}
+
+static double load_broadcast(const ge_tensor *operand, const ge_tensor *x, int64_t position) {
+    return ops_load(operand, ops_broadcast_position(operand, x->rank, x->shape, position));
+}
+
+static void normalize_layer(const ge_call *call, int64_t line, double *values, int64_t length) {
+    bool is_centered = ops_variant(call) == LAYER_CENTERED;
+    const ge_tensor *bias = is_centered ? call->in[2] : NULL;
+    double mean = is_centered ? center(values, length) : 0;
+    double factor = inverse_deviation(call, mean_square(values, length));
+    for (int64_t i = 0; i < length; i++) {
+        values[i] *= factor * load_broadcast(call->in[1], call->in[0], line * length + i);
+        values[i] += bias ? load_broadcast(bias, call->in[0], line * length + i) : 0;
+    }
+    if (is_centered) {
+        ops_write(call->out[1], line, 1, 1, &mean);
+        ops_write(call->out[2], line, 1, 1, &factor);
+    }
+}
+
+static ge_status prepare_layer(ge_call *call, ge_setup *setup) {
+    const ge_tensor *x = call->in[0];
+    return ops_prepare_lines(call, setup, ops_count(x, ops_node_axis(call, x->rank), x->rank), 1,
+                             normalize_layer);
+}
+
+/* ---- LpNormalization ---- */
+
+static ge_status infer_norm(ge_call *call) {
+    int64_t power = ge_node_int(call->node, "p");
+    if (power != 1 && power != 2) {
+        return ge_call_fail(call, "p must be 1 or 2, but is %" PRId64, power);
+    }
+    return ops_infer_along_axis(call);
+}
+
+static void divide_by_norm(const ge_call *call, int64_t line, double *values, int64_t length) {
+    (void)line;
+    bool is_euclidean = ge_node_int(call->node, "p") == 2;
+    double norm = 0;
+    for (int64_t i = 0; i < length; i++) {
+        norm = is_euclidean ? hypot(norm, values[i]) : norm + fabs(values[i]);
+    }
+    for (int64_t i = 0; norm != 0 && i < length; i++) {
+        values[i] /= norm;
+    }
+}
+
+static ge_status prepare_norm(ge_call *call, ge_setup *setup) {
+    const ge_tensor *x = call->in[0];
+    int32_t axis = ops_node_axis(call, x->rank);
+    return ops_prepare_lines(call, setup, x->shape[axis], ops_count(x, axis + 1, x->rank),
+                             divide_by_norm);
+}
+
+/* ---- LRN ---- */
+
+static ge_status infer_local(ge_call *call) {
+    int64_t size;
+    ops_copy_shape(call->out[0], call->in[0]);
+    TRY(ops_expect_rank(call, call->in[0], "X", 2));
+    return ops_read_count(call, "size", 1, &size);
+}
+
+static void normalize_locally(const ge_call *call, int64_t line, double *values, int64_t channels) {
+    const ge_tensor *x = call->in[0];
+    int64_t plane = ops_count(x, 2, x->rank);
+    int64_t first = line / plane * channels * plane + line % plane;
+    int64_t size = ge_node_int(call->node, "size");
+    double alpha = ge_node_float(call->node, "alpha") / (double)size;
+    double beta = ge_node_float(call->node, "beta");
+    double bias = ge_node_float(call->node, "bias");
+    for (int64_t channel = 0; channel < channels && !ge_call_cancelled(call); channel++) {
+        int64_t last = ops_smaller(channel + size / 2, channels - 1);
+        double sum = 0;
+        for (int64_t i = ops_larger(channel - (size - 1) / 2, 0); i <= last; i++) {
+            double neighbor = ops_load(x, first + i * plane);
+            sum += neighbor * neighbor;
+        }
+        values[channel] /= pow(bias + alpha * sum, beta);
+    }
+}
+
+static ge_status prepare_local(ge_call *call, ge_setup *setup) {
+    const ge_tensor *x = call->in[0];
+    return ops_prepare_lines(call, setup, x->shape[1], ops_count(x, 2, x->rank), normalize_locally);
+}
+
+/* ---- MeanVarianceNormalization ---- */
+
+static ge_status expand_mean_variance(ge_graph *graph, const ge_node *node, const void *data) {
+    (void)data;
+    static const int64_t all_but_channels[] = {0, 2, 3};
+    const ge_attribute *stated = ge_node_attribute(node, "axes");
+    ge_value *axes = stated ? emit_ints(graph, stated->count, stated->pointer)
+                            : emit_ints(graph, COUNT_OF(all_but_channels), all_but_channels);
+    ge_value *x = ge_node_input(node, 0);
+    ge_type type = ge_value_tensor(x)->type;
+    double epsilon = ge_node_float(node, "epsilon");
+    x = emit(graph, "Cast", OPERANDS(x), ATTRIBUTES(INT("to", GE_FLOAT64)));
+    ge_value *mean = emit(graph, "ReduceMean", OPERANDS(x, axes), NO_ATTRIBUTES);
+    ge_value *centered = emit(graph, "Sub", OPERANDS(x, mean), NO_ATTRIBUTES);
+    ge_value *squares = emit(graph, "Mul", OPERANDS(centered, centered), NO_ATTRIBUTES);
+    ge_value *variance = emit(graph, "ReduceMean", OPERANDS(squares, axes), NO_ATTRIBUTES);
+    ge_value *deviation = emit(graph, "Sqrt", OPERANDS(variance), NO_ATTRIBUTES);
+    ge_value *margin = emit_scalar(graph, GE_FLOAT64, &epsilon);
+    ge_value *divisor = emit(graph, "Add", OPERANDS(deviation, margin), NO_ATTRIBUTES);
+    ge_value *y = emit(graph, "Div", OPERANDS(centered, divisor), NO_ATTRIBUTES);
+    ge_graph_replace(graph, ge_node_output(node, 0),
+                     emit(graph, "Cast", OPERANDS(y), ATTRIBUTES(INT("to", type))));
+    return GE_OK;
+}
+
+#define EPSILON "epsilon:float=1e-5"
+#define LINES(prepare_lines) .kernel = {.run = ops_run_lines, .prepare = (prepare_lines)}
+#define GROUPED(variant)                                                                           \
+    .inputs = "X:T scale:T bias:T", .outputs = "Y:T", .types = "T:float", .infer = infer_group,    \
+    LINES(prepare_group), .data = VARIANT(variant)
+
+static const ge_op ops[] = {
+    {.name = "BatchNormalization",
+     .inputs = "X:T scale:S B:S input_mean:U input_var:U",
+     .outputs = "Y:T running_mean?:U running_var?:U",
+     .types = "T:float S:float U:float",
+     .attributes = EPSILON " momentum:float=0.9 training_mode:int=0 spatial:int=1 is_test?:int",
+     .summary = "Standardises each channel by given statistics, then scales and shifts it.",
+     .infer = infer_batch,
+     LINES(prepare_batch)},
+    {.name = "InstanceNormalization",
+     .attributes = EPSILON,
+     .summary = "Standardises each channel of each image, then scales and shifts it.",
+     GROUPED(GROUP_OF_ONE)},
+    {.name = "GroupNormalization",
+     .since = 18,
+     .attributes = EPSILON " num_groups:int",
+     .summary = "Standardises each group of channels, then scales and shifts the group.",
+     GROUPED(GROUP_WITH_ONE_SCALE)},
+    {.name = "GroupNormalization",
+     .since = 21,
+     .attributes = EPSILON " num_groups:int stash_type:int=1",
+     .summary = "Standardises each group of channels, then scales and shifts each channel.",
+     GROUPED(GROUP_WITH_CHANNEL_SCALES)},
+    /* Exporters wrote it into the default domain long before opset 17 defined it. */
+    {.name = "LayerNormalization",
+     .inputs = "X:T Scale:T B?:T",
+     .outputs = "Y:T Mean?:float32 InvStdDev?:float32",
+     .types = "T:float",
+     .attributes = EPSILON " axis:int=-1 stash_type:int=1",
+     .summary = "Standardises over the axes from `axis` on, then scales and shifts.",
+     .infer = infer_layer,
+     LINES(prepare_layer),
+     .data = VARIANT(LAYER_CENTERED)},
+    {.name = "RMSNormalization",
+     .since = 23,
+     .inputs = "X:T scale:V",
+     .outputs = "Y:V",
+     .types = "T:float V:float",
+     .attributes = EPSILON " axis:int=-1 stash_type:int=1",
+     .summary = "Divides by the root mean square over the axes from `axis` on, then scales.",
+     .infer = infer_layer,
+     LINES(prepare_layer),
+     .data = VARIANT(LAYER_UNCENTERED)},
+    {.name = "LpNormalization",
+     .inputs = "input:T",
+     .outputs = "output:T",
+     .types = "T:float",
+     .attributes = "axis:int=-1 p:int=2",
+     .summary = "Divides by the 1-norm or the 2-norm along an axis.",
+     .infer = infer_norm,
+     LINES(prepare_norm)},
+    {.name = "LRN",
+     .inputs = "X:T",
+     .outputs = "Y:T",
+     .types = "T:float",
+     .attributes = "alpha:float=1e-4 beta:float=0.75 bias:float=1 size:int",
+     .summary = "Divides by a power of the summed squares of neighbouring channels.",
+     .infer = infer_local,
+     LINES(prepare_local)},
+    {.name = "MeanVarianceNormalization",
+     .since = 9,
+     .inputs = "X:T",
+     .outputs = "Y:T",
+     .types = "T:float",
+     .attributes = "axes?:ints epsilon:float=1e-9",
+     .summary = "Standardises over `axes`, which are 0, 2 and 3 unless given.",
+     .expand = expand_mean_variance},
+};
+
+ge_status ops_register_normalization(ge_registry *registry) {
+    return ge_register_ops(registry, ops, COUNT_OF(ops));
+}

@@ -1,0 +1,225 @@
+/* Pools: the maximum, the mean or the p-norm of each window, or of each whole plane. */
+#include "common.h"
+
+enum { POOL_MAX, POOL_AVERAGE, POOL_NORM };
+
+typedef struct pooling {
+    window_geometry window;
+    double power;
+    bool counts_padding, column_major;
+} pooling;
+
+/* The taps of one window that lie inside the input. */
+typedef struct span {
+    int64_t first[WINDOW_MAX_RANK], count[WINDOW_MAX_RANK];
+    double divisor;
+} span;
+
+typedef struct summary {
+    double value;
+    int64_t position; /* of the maximum */
+} summary;
+
+static bool is_global(const ge_call *call) {
+    return !ge_node_attribute(call->node, "kernel_shape");
+}
+
+static ge_status resolve_window(const ge_call *call, window_geometry *window) {
+    const ge_tensor *x = call->in[0];
+    int32_t stated;
+    ge_node_ints(call->node, "kernel_shape", &stated);
+    const char *fault = x->rank < 0
+                            ? window_resolve(window, call->node, stated, NULL, NULL)
+                            : window_resolve(window, call->node, x->rank - 2, x->shape + 2, NULL);
+    return ops_window_status(call, fault, NULL);
+}
+
+static ge_status check_power(const ge_call *call) {
+    int64_t power;
+    return ops_variant(call) == POOL_NORM ? ops_read_count(call, "p", 1, &power) : GE_OK;
+}
+
+static ge_status infer(ge_call *call) {
+    window_geometry window;
+    int64_t shape[GE_MAX_RANK] = {ops_dimension(call->in[0], 0), ops_dimension(call->in[0], 1)};
+    TRY(resolve_window(call, &window));
+    memcpy(shape + 2, window.output, sizeof window.output);
+    for (int32_t i = 0; i < call->out_count; i++) {
+        ops_set_shape(call->out[i], window.rank + 2, shape);
+    }
+    return check_power(call);
+}
+
+static ge_status infer_global(ge_call *call) {
+    TRY(ops_expect_rank(call, call->in[0], "X", 2));
+    ops_copy_shape(call->out[0], call->in[0]);
+    for (int32_t axis = 2; axis < call->in[0]->rank; axis++) {
+        call->out[0]->shape[axis] = 1;
+    }
+    return check_power(call);
+}
+
+static ge_status prepare(ge_call *call, ge_setup *setup) {
+    const ge_tensor *x = call->in[0];
+    pooling plan = {.power = (double)ge_node_int(call->node, "p"),
+                    .counts_padding = ge_node_int(call->node, "count_include_pad"),
+                    .column_major = ge_node_int(call->node, "storage_order")};
+    if (is_global(call)) {
+        int64_t plane = ops_count(x, 2, x->rank);
+        plan.window = (window_geometry){.rank = 1,
+                                        .input = {plane},
+                                        .output = {1},
+                                        .kernel = {plane},
+                                        .stride = {1},
+                                        .dilation = {1}};
+    } else {
+        TRY(resolve_window(call, &plan.window));
+    }
+    setup->flops = (double)ge_tensor_count(call->out[0]);
+    for (int32_t axis = 0; axis < plan.window.rank; axis++) {
+        setup->flops *= (double)plan.window.kernel[axis];
+    }
+    setup->cost_ns = 50 + 4 * setup->flops;
+    return ops_keep(call, &plan, sizeof plan);
+}
+
+/* How many taps of a window that starts at `start` lie below `limit`. */
+static int64_t taps_below(const window_geometry *window, int32_t axis, int64_t start,
+                          int64_t limit) {
+    int64_t taps = ops_blocks(ops_larger(limit - start, 0), window->dilation[axis]);
+    return ops_smaller(taps, window->kernel[axis]);
+}
+
+static span clip_window(const pooling *plan, const int64_t *output) {
+    const window_geometry *window = &plan->window;
+    span inside = {.divisor = 1};
+    for (int32_t axis = 0; axis < window->rank; axis++) {
+        int64_t size = window->input[axis];
+        int64_t start = output[axis] * window->stride[axis] - window->before[axis];
+        int64_t skipped = taps_below(window, axis, start, 0);
+        inside.first[axis] = start + skipped * window->dilation[axis];
+        inside.count[axis] = taps_below(window, axis, start, size) - skipped;
+        inside.divisor *= (double)(plan->counts_padding
+                                       ? taps_below(window, axis, start, size + window->after[axis])
+                                       : inside.count[axis]);
+    }
+    return inside;
+}
+
+/* Folds in the taps from `axis` on, of the slice that has this row-major number. */
+static void summarize(const ge_call *call, const span *inside, int32_t axis, int64_t slice,
+                      summary *result) {
+    const pooling *plan = call->prepared;
+    const window_geometry *window = &plan->window;
+    int64_t position = slice * window->input[axis] + inside->first[axis];
+    for (int64_t i = 0; i < inside->count[axis]; i++, position += window->dilation[axis]) {
+        if (axis + 1 < window->rank) {
+            summarize(call, inside, axis + 1, position, result);
+            continue;
+        }
+        double value = ops_load(call->in[0], position);
+        if (ops_variant(call) != POOL_MAX) {
+            result->value += ops_variant(call) == POOL_NORM ? pow(fabs(value), plan->power) : value;
+        } else if (result->position < 0 || value > result->value || isnan(value)) {
+            *result = (summary){value, position};
+        }
+    }
+}
+
+static int64_t to_column_major(const ge_tensor *x, int64_t position) {
+    int64_t coordinates[GE_MAX_RANK];
+    ops_unravel(position, x->rank, x->shape, coordinates);
+    int64_t result = coordinates[0] * x->shape[1] + coordinates[1];
+    for (int32_t axis = x->rank - 1; axis >= 2; axis--) {
+        result = result * x->shape[axis] + coordinates[axis];
+    }
+    return result;
+}
+
+static double conclude(const ge_call *call, const span *inside, const summary *result) {
+    const pooling *plan = call->prepared;
+    ge_type type = call->out[0]->type;
+    if (ops_variant(call) == POOL_NORM) {
+        return pow(result->value, 1 / plan->power);
+    }
+    if (ops_variant(call) == POOL_AVERAGE) {
+        return inside->divisor > 0 ? result->value / inside->divisor : 0;
+    }
+    if (result->position >= 0) {
+        return result->value;
+    }
+    return ops_is_float(type) ? -INFINITY : ops_round_to(type, -INFINITY, 0);
+}
+
+static void pool_row(void *context, int64_t row, void *scratch) {
+    (void)scratch;
+    const ge_call *call = context;
+    const pooling *plan = call->prepared;
+    const ge_tensor *y = call->out[0];
+    const ge_tensor *indices = call->out_count > 1 ? call->out[1] : NULL;
+    int32_t last = plan->window.rank - 1;
+    int64_t width = plan->window.output[last];
+    int64_t plane = row * width / ops_count(y, 2, y->rank);
+    int64_t output[WINDOW_MAX_RANK];
+    ops_unravel(row, last, plan->window.output, output);
+    for (output[last] = 0; output[last] < width && !ge_call_cancelled(call); output[last]++) {
+        span inside = clip_window(plan, output);
+        summary result = {.position = -1};
+        summarize(call, &inside, 0, plane, &result);
+        ops_store(y, row * width + output[last], conclude(call, &inside, &result));
+        if (indices) {
+            bool reorder = plan->column_major && result.position >= 0;
+            ops_store_int(indices, row * width + output[last],
+                          reorder ? to_column_major(call->in[0], result.position)
+                                  : result.position);
+        }
+    }
+}
+
+static ge_status run(ge_call *call) {
+    const window_geometry *window = &((const pooling *)call->prepared)->window;
+    ge_parallel_for(call, ge_tensor_count(call->out[0]) / window->output[window->rank - 1],
+                    pool_row, call);
+    return GE_OK;
+}
+
+#define GEOMETRY                                                                                   \
+    "auto_pad:NOTSET|SAME_UPPER|SAME_LOWER|VALID=NOTSET ceil_mode:int=0 dilations?:ints "          \
+    "kernel_shape:ints pads?:ints strides?:ints"
+#define POOL(variant)                                                                              \
+    .inputs = "X:T", .kernel = {.run = run, .prepare = prepare}, .data = VARIANT(variant)
+#define WINDOWED(variant) POOL(variant), .flags = GE_OP_INFERS_UNRANKED, .infer = infer
+#define GLOBAL(variant) POOL(variant), .outputs = "Y:T", .types = "T:float", .infer = infer_global
+
+static const ge_op ops[] = {
+    {.name = "MaxPool",
+     .outputs = "Y:T Indices?:int64",
+     .types = "T:float|int8|uint8",
+     .attributes = GEOMETRY " storage_order:int=0",
+     .summary = "The largest element of each window, and where it lies in the input.",
+     WINDOWED(POOL_MAX)},
+    {.name = "AveragePool",
+     .outputs = "Y:T",
+     .types = "T:float",
+     .attributes = GEOMETRY " count_include_pad:int=0",
+     .summary = "The mean of each window.",
+     WINDOWED(POOL_AVERAGE)},
+    {.name = "LpPool",
+     .since = 2,
+     .outputs = "Y:T",
+     .types = "T:float",
+     .attributes = GEOMETRY " p:int=2",
+     .summary = "The p-norm of each window.",
+     WINDOWED(POOL_NORM)},
+    {.name = "GlobalMaxPool", .summary = "The largest element of each channel.", GLOBAL(POOL_MAX)},
+    {.name = "GlobalAveragePool", .summary = "The mean of each channel.", GLOBAL(POOL_AVERAGE)},
+    {.name = "GlobalLpPool",
+     .since = 2,
+     .attributes = "p:int=2",
+     .summary = "The p-norm of each channel.",
+     GLOBAL(POOL_NORM)},
+};
+
+ge_status ops_register_pool(ge_registry *registry) {
+    return ge_register_ops(registry, ops, COUNT_OF(ops));
+}

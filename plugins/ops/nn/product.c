@@ -1,0 +1,68 @@
+/* The inner loop and the quantisation that convolutions and matrix products share. */
+#include "common.h"
+
+#define BLOCK 256
+
+ops_product ops_product_operands(const ge_call *call) {
+    const ge_tensor *const *in = call->in;
+    switch (ops_variant(call)) {
+    case PRODUCT_INTEGER:
+        return (ops_product){.a = in[0], .b = in[1], .a_zero = in[2], .b_zero = in[3]};
+    case PRODUCT_QUANTIZED:
+        return (ops_product){.a = in[0],
+                             .a_scale = in[1],
+                             .a_zero = in[2],
+                             .b = in[3],
+                             .b_scale = in[4],
+                             .b_zero = in[5],
+                             .y_scale = in[6],
+                             .y_zero = in[7],
+                             .bias = call->in_count > 8 ? in[8] : NULL};
+    case PRODUCT_DEFORMED:
+        return (ops_product){.a = in[0], .b = in[1], .bias = in[3]};
+    default:
+        return (ops_product){.a = in[0], .b = in[1], .bias = call->in_count > 2 ? in[2] : NULL};
+    }
+}
+
+void ops_accumulate(double sums[OPS_LANES], const ge_tensor *factors, int64_t first, int64_t step,
+                    double zero, int64_t count, const double *rows) {
+    double block[BLOCK];
+    double lanes[OPS_LANES];
+    memcpy(lanes, sums, sizeof lanes);
+    for (int64_t done = 0; done < count; done += BLOCK) {
+        int64_t length = ops_smaller(count - done, BLOCK);
+        ops_read(factors, first + done * step, step, length, block);
+        for (int64_t k = 0; k < length; k++, rows += OPS_LANES) {
+            /* Unrolled, the sums stay in vector registers. */
+#pragma GCC unroll 16
+            for (int lane = 0; lane < OPS_LANES; lane++) {
+                lanes[lane] += (block[k] - zero) * rows[lane];
+            }
+        }
+    }
+    memcpy(sums, lanes, sizeof lanes);
+}
+
+double ops_dot(const ge_tensor *tensor, int64_t first, const double *vector, int64_t count) {
+    double block[BLOCK];
+    double sum = 0;
+    for (int64_t done = 0; done < count; done += BLOCK) {
+        int64_t length = ops_smaller(count - done, BLOCK);
+        ops_read(tensor, first + done, 1, length, block);
+        for (int64_t k = 0; k < length; k++) {
+            sum += block[k] * vector[done + k];
+        }
+    }
+    return sum;
+}
+
+/* In float32, as integer kernels and other runtimes do it, so that near-ties fall the same way. */
+double ops_requantize(const ops_product *product, double sum, int64_t a_position,
+                      int64_t b_position) {
+    float multiplier = (float)ops_load_or(product->a_scale, a_position, 1) *
+                       (float)ops_load_or(product->b_scale, b_position, 1) /
+                       (float)ops_load(product->y_scale, 0);
+    return ops_round_to(product->y_zero->type, (float)sum * multiplier,
+                        ops_load(product->y_zero, 0));
+}

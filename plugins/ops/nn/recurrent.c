@@ -1,0 +1,347 @@
+/* The recurrent layers: RNN, GRU and LSTM. */
+#include "common.h"
+
+#include <strings.h>
+
+/* A variant is the number of gates. */
+enum { RNN = 1, GRU = 3, LSTM = 4 };
+enum { IN_X, IN_W, IN_R, IN_BIAS, IN_LENGTHS, IN_HIDDEN, IN_CELL, IN_PEEPHOLES };
+enum { FORWARD, REVERSE, BIDIRECTIONAL };
+
+typedef enum activation_kind {
+    SIGMOID,
+    TANH,
+    RELU,
+    SOFTSIGN,
+    SOFTPLUS,
+    LEAKY_RELU, /* from here on they take an alpha */
+    THRESHOLDED_RELU,
+    ELU,
+    AFFINE, /* and from here on a beta too */
+    SCALED_TANH,
+    HARD_SIGMOID
+} activation_kind;
+
+typedef struct activation {
+    activation_kind kind;
+    double alpha, beta;
+} activation;
+
+typedef struct layer {
+    int64_t steps, batch, features, hidden, directions;
+    activation activations[2][3];
+    double clip;
+    bool batch_first, reversed, couples_gates, resets_late;
+} layer;
+
+/* One sequence on its way in one direction. The gates hold W x and R h apart, with their biases. */
+typedef struct sequence {
+    const ge_call *call;
+    const layer *plan;
+    int64_t direction;
+    const activation *activations;
+    double *hidden, *cell, *from_input, *from_hidden, *input;
+} sequence;
+
+static const struct {
+    const char *name;
+    double alpha, beta;
+} known_activations[] = {
+    [SIGMOID] = {"Sigmoid", 0, 0},
+    [TANH] = {"Tanh", 0, 0},
+    [RELU] = {"Relu", 0, 0},
+    [SOFTSIGN] = {"Softsign", 0, 0},
+    [SOFTPLUS] = {"Softplus", 0, 0},
+    [LEAKY_RELU] = {"LeakyRelu", 0.01, 0},
+    [THRESHOLDED_RELU] = {"ThresholdedRelu", 1, 0},
+    [ELU] = {"Elu", 1, 0},
+    [AFFINE] = {"Affine", 1, 0},
+    [SCALED_TANH] = {"ScaledTanh", 1, 1},
+    [HARD_SIGMOID] = {"HardSigmoid", 0.2, 0.5},
+};
+
+static double activate(const activation *function, double x) {
+    switch (function->kind) {
+    case SIGMOID:
+        return 1 / (1 + exp(-x));
+    case TANH:
+        return tanh(x);
+    case RELU:
+        return x < 0 ? 0 : x;
+    case SOFTSIGN:
+        return x / (1 + fabs(x));
+    case SOFTPLUS:
+        return fmax(x, 0) + log1p(exp(-fabs(x)));
+    case LEAKY_RELU:
+        return x < 0 ? function->alpha * x : x;
+    case THRESHOLDED_RELU:
+        return x <= function->alpha ? 0 : x;
+    case ELU:
+        return x < 0 ? function->alpha * expm1(x) : x;
+    case SCALED_TANH:
+        return function->alpha * tanh(function->beta * x);
+    default:
+        x = function->alpha * x + function->beta;
+        return function->kind == AFFINE ? x : x < 0 ? 0 : x > 1 ? 1 : x;
+    }
+}
+
+/* The lists of alphas and betas have entries only for the functions that take one. */
+static double next_parameter(const ge_call *call, const char *name, int32_t *used, double absent) {
+    const ge_attribute *list = ge_node_attribute(call->node, name);
+    return list && *used < list->count ? ((const float *)list->pointer)[(*used)++] : absent;
+}
+
+static ge_status read_activations(const ge_call *call, layer *plan) {
+    const ge_attribute *names = ge_node_attribute(call->node, "activations");
+    int32_t each = ops_variant(call) == RNN ? 1 : ops_variant(call) - 1;
+    int32_t count = each * (int32_t)plan->directions;
+    int32_t alphas = 0;
+    int32_t betas = 0;
+    /* An RNN may state two whatever its direction, as ONNX's default does. */
+    if (names && names->count != count && !(each == 1 && names->count == 2)) {
+        return ge_call_fail(call, "activations needs %d names, but has %d", count, names->count);
+    }
+    for (int32_t i = 0; i < count; i++) {
+        const char *usual = each > 1 && i % each == 0 ? "Sigmoid" : "Tanh";
+        const char *name = names ? ((const char *const *)names->pointer)[i] : usual;
+        size_t kind = 0;
+        while (strcasecmp(name, known_activations[kind].name) != 0) {
+            if (++kind == COUNT_OF(known_activations)) {
+                return ge_call_fail(call, "there is no activation named '%s'", name);
+            }
+        }
+        activation *function = &plan->activations[i / each][i % each];
+        function->kind = (activation_kind)kind;
+        if (kind >= LEAKY_RELU) {
+            function->alpha =
+                next_parameter(call, "activation_alpha", &alphas, known_activations[kind].alpha);
+        }
+        if (kind >= AFFINE) {
+            function->beta =
+                next_parameter(call, "activation_beta", &betas, known_activations[kind].beta);
+        }
+    }
+    return GE_OK;
+}
+
+static ge_status describe(const ge_call *call, layer *plan) {
+    const ge_node *node = call->node;
+    const ge_tensor *x = call->in[IN_X];
+    bool batch_first = ge_node_int(node, "layout");
+    *plan =
+        (layer){.steps = ops_dimension(x, batch_first),
+                .batch = ops_dimension(x, !batch_first),
+                .features = ops_dimension(x, 2),
+                .hidden = ops_dimension(call->in[IN_R], 2),
+                .directions = ge_node_int(node, "direction") == BIDIRECTIONAL ? 2 : 1,
+                .clip = ge_node_attribute(node, "clip") ? ge_node_float(node, "clip") : INFINITY,
+                .batch_first = batch_first,
+                .reversed = ge_node_int(node, "direction") == REVERSE,
+                .couples_gates = ge_node_int(node, "input_forget"),
+                .resets_late = ge_node_int(node, "linear_before_reset")};
+    if (ge_node_attribute(node, "hidden_size")) {
+        TRY(ops_read_count(call, "hidden_size", 1, &plan->hidden));
+    }
+    if (!(plan->clip > 0)) {
+        return ge_call_fail(call, "clip must be positive, but is %g", plan->clip);
+    }
+    return read_activations(call, plan);
+}
+
+static ge_status infer(ge_call *call) {
+    const ge_tensor *const *in = call->in;
+    layer plan;
+    TRY(describe(call, &plan));
+    int64_t directions = plan.directions;
+    int64_t hidden = plan.hidden;
+    int64_t gates = ops_multiply(ops_variant(call), hidden);
+    int64_t state[] = {plan.batch_first ? plan.batch : directions,
+                       plan.batch_first ? directions : plan.batch, hidden};
+    TRY(ops_expect(call, in[IN_X], "X", DIMENSIONS(GE_UNKNOWN, GE_UNKNOWN, GE_UNKNOWN)));
+    TRY(ops_expect(call, in[IN_W], "W", DIMENSIONS(directions, gates, plan.features)));
+    TRY(ops_expect(call, in[IN_R], "R", DIMENSIONS(directions, gates, hidden)));
+    TRY(ops_expect(call, in[IN_BIAS], "B", DIMENSIONS(directions, ops_multiply(2, gates))));
+    TRY(ops_expect(call, in[IN_LENGTHS], "sequence_lens", DIMENSIONS(plan.batch)));
+    TRY(ops_expect(call, in[IN_HIDDEN], "initial_h", 3, state));
+    if (ops_variant(call) == LSTM) {
+        TRY(ops_expect(call, in[IN_CELL], "initial_c", 3, state));
+        TRY(ops_expect(call, in[IN_PEEPHOLES], "P",
+                       DIMENSIONS(directions, ops_multiply(3, hidden))));
+    }
+    if (plan.batch_first) {
+        ops_set_shape(call->out[0], DIMENSIONS(plan.batch, plan.steps, directions, hidden));
+    } else {
+        ops_set_shape(call->out[0], DIMENSIONS(plan.steps, directions, plan.batch, hidden));
+    }
+    for (int32_t i = 1; i < call->out_count; i++) {
+        ops_set_shape(call->out[i], 3, state);
+    }
+    return GE_OK;
+}
+
+static ge_status prepare(ge_call *call, ge_setup *setup) {
+    layer plan;
+    TRY(describe(call, &plan));
+    setup->task_scratch_bytes = ops_doubles((2 + 2 * LSTM) * plan.hidden + plan.features);
+    setup->flops = 2.0 * (double)plan.steps * (double)plan.batch *
+                   (double)(ge_tensor_count(call->in[IN_W]) + ge_tensor_count(call->in[IN_R]));
+    setup->cost_ns = 100 + setup->flops;
+    return ops_keep(call, &plan, sizeof plan);
+}
+
+/* Computes `count` gates from `first` on, of W or R times `vector`, plus the bias. */
+static void project(const sequence *run, int matrix, const double *vector, int64_t first,
+                    int64_t count) {
+    const ge_tensor *weights = run->call->in[matrix];
+    int64_t rows = weights->shape[1];
+    int64_t width = weights->shape[2];
+    int64_t bias = (2 * run->direction + (matrix == IN_R)) * rows;
+    double *gates = matrix == IN_W ? run->from_input : run->from_hidden;
+    for (int64_t row = first * run->plan->hidden; row < (first + count) * run->plan->hidden;
+         row++) {
+        gates[row] = ops_load_or(run->call->in[IN_BIAS], bias + row, 0) +
+                     ops_dot(weights, (run->direction * rows + row) * width, vector, width);
+    }
+}
+
+static double open_gate(const sequence *run, int function, int gate, int64_t unit, double extra) {
+    int64_t row = gate * run->plan->hidden + unit;
+    double clip = run->plan->clip;
+    double sum = run->from_input[row] + run->from_hidden[row] + extra;
+    return activate(&run->activations[function], sum > clip ? clip : sum < -clip ? -clip : sum);
+}
+
+static void step_rnn(const sequence *run) {
+    project(run, IN_R, run->hidden, 0, RNN);
+    for (int64_t unit = 0; unit < run->plan->hidden; unit++) {
+        run->hidden[unit] = open_gate(run, 0, 0, unit, 0);
+    }
+}
+
+static void step_gru(const sequence *run) {
+    enum { UPDATE, RESET, CANDIDATE };
+    const layer *plan = run->plan;
+    project(run, IN_R, run->hidden, 0, plan->resets_late ? GRU : CANDIDATE);
+    double *reset = plan->resets_late ? run->from_hidden + CANDIDATE * plan->hidden : run->cell;
+    for (int64_t unit = 0; unit < plan->hidden; unit++) {
+        reset[unit] =
+            open_gate(run, 0, RESET, unit, 0) * (plan->resets_late ? reset : run->hidden)[unit];
+    }
+    if (!plan->resets_late) {
+        project(run, IN_R, reset, CANDIDATE, 1);
+    }
+    for (int64_t unit = 0; unit < plan->hidden; unit++) {
+        double update = open_gate(run, 0, UPDATE, unit, 0);
+        run->hidden[unit] =
+            (1 - update) * open_gate(run, 1, CANDIDATE, unit, 0) + update * run->hidden[unit];
+    }
+}
+
+static double open_peeping_gate(const sequence *run, int gate, int64_t unit) {
+    const ge_tensor *peepholes = run->call->in[IN_PEEPHOLES];
+    int64_t position = (3 * run->direction + gate) * run->plan->hidden + unit;
+    return open_gate(run, 0, gate, unit,
+                     peepholes ? ops_load(peepholes, position) * run->cell[unit] : 0);
+}
+
+static void step_lstm(const sequence *run) {
+    enum { INPUT, OUTPUT, FORGET, CANDIDATE };
+    project(run, IN_R, run->hidden, 0, LSTM);
+    for (int64_t unit = 0; unit < run->plan->hidden; unit++) {
+        double input = open_peeping_gate(run, INPUT, unit);
+        double forget = run->plan->couples_gates ? 1 - input : open_peeping_gate(run, FORGET, unit);
+        run->cell[unit] = forget * run->cell[unit] + input * open_gate(run, 1, CANDIDATE, unit, 0);
+        run->hidden[unit] =
+            open_peeping_gate(run, OUTPUT, unit) * activate(&run->activations[2], run->cell[unit]);
+    }
+}
+
+static void advance(const sequence *run, int64_t item, int64_t time) {
+    const layer *plan = run->plan;
+    int gates = ops_variant(run->call);
+    int64_t row = plan->batch_first ? item * plan->steps + time : time * plan->batch + item;
+    int64_t output = plan->batch_first
+                         ? row * plan->directions + run->direction
+                         : (time * plan->directions + run->direction) * plan->batch + item;
+    ops_read(run->call->in[IN_X], row * plan->features, 1, plan->features, run->input);
+    project(run, IN_W, run->input, 0, gates);
+    (gates == LSTM ? step_lstm : gates == GRU ? step_gru : step_rnn)(run);
+    ops_write(run->call->out[0], output * plan->hidden, 1, plan->hidden, run->hidden);
+}
+
+static void run_sequence(void *context, int64_t index, void *scratch) {
+    const ge_call *call = context;
+    const layer *plan = call->prepared;
+    const ge_tensor *lengths = call->in[IN_LENGTHS];
+    int64_t size = plan->hidden;
+    int64_t item = plan->batch_first ? index / plan->directions : index % plan->batch;
+    int64_t direction = plan->batch_first ? index % plan->directions : index / plan->batch;
+    int64_t length = lengths ? ops_load_int(lengths, item) : plan->steps;
+    int states = ops_variant(call) == LSTM ? 2 : 1;
+    double *memory = scratch;
+    sequence run = {.call = call,
+                    .plan = plan,
+                    .direction = direction,
+                    .activations = plan->activations[direction],
+                    .hidden = memory,
+                    .cell = memory + size,
+                    .from_input = memory + 2 * size,
+                    .from_hidden = memory + (2 + LSTM) * size,
+                    .input = memory + (2 + 2 * LSTM) * size};
+    for (int i = 0; i < states; i++) {
+        /* A sequence whose stated length is 0 ends in zeros, as in ONNX Runtime. */
+        const ge_tensor *initial = lengths && length == 0 ? NULL : call->in[IN_HIDDEN + i];
+        ops_read(initial, index * size, 1, size, memory + i * size);
+    }
+    for (int64_t step = 0; step < length && !ge_call_cancelled(call); step++) {
+        advance(&run, item, plan->reversed || direction ? length - 1 - step : step);
+    }
+    for (int i = 0; i < states; i++) {
+        ops_write(call->out[1 + i], index * size, 1, size, memory + i * size);
+    }
+}
+
+static ge_status run(ge_call *call) {
+    const layer *plan = call->prepared;
+    TRY(ops_check_range(call, call->in[IN_LENGTHS], "sequence_lens", 0, plan->steps));
+    if (call->in[IN_LENGTHS] && call->out[0] && plan->steps > 0) {
+        memset(call->out[0]->data, 0, ge_tensor_bytes(call->out[0]));
+    }
+    ge_parallel_for(call, plan->directions * plan->batch, run_sequence, call);
+    return GE_OK;
+}
+
+#define LAYER_INPUTS "X:T W:T R:T B?:T sequence_lens?:int32 initial_h?:T"
+#define LAYER_ATTRIBUTES                                                                           \
+    "activation_alpha?:floats activation_beta?:floats activations?:strings clip?:float "           \
+    "direction:forward|reverse|bidirectional=forward hidden_size?:int layout:int=0 "               \
+    "output_sequence?:int"
+#define LAYER(variant)                                                                             \
+    .flags = GE_OP_INFERS_UNRANKED, .types = "T:float", .infer = infer,                            \
+    .kernel = {.run = run, .prepare = prepare}, .data = VARIANT(variant)
+
+static const ge_op ops[] = {
+    {.name = "RNN",
+     .inputs = LAYER_INPUTS,
+     .outputs = "Y?:T Y_h?:T",
+     .attributes = LAYER_ATTRIBUTES,
+     .summary = "A recurrent layer without gates.",
+     LAYER(RNN)},
+    {.name = "GRU",
+     .inputs = LAYER_INPUTS,
+     .outputs = "Y?:T Y_h?:T",
+     .attributes = LAYER_ATTRIBUTES " linear_before_reset:int=0",
+     .summary = "A layer of gated recurrent units.",
+     LAYER(GRU)},
+    {.name = "LSTM",
+     .inputs = LAYER_INPUTS " initial_c?:T P?:T",
+     .outputs = "Y?:T Y_h?:T Y_c?:T",
+     .attributes = LAYER_ATTRIBUTES " input_forget:int=0",
+     .summary = "A layer of long short-term memory cells.",
+     LAYER(LSTM)},
+};
+
+ge_status ops_register_recurrent(ge_registry *registry) {
+    return ge_register_ops(registry, ops, COUNT_OF(ops));
+}

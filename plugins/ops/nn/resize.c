@@ -1,0 +1,381 @@
+/* Resize and Upsample. Every mode is separable, so the kernel resizes one axis after another. */
+#include "common.h"
+
+#define BLOCK 256
+
+enum { UPSAMPLE_FORM, RESIZE_FORM };
+
+/* In the order of the schema's choices. */
+enum { NEAREST, LINEAR, CUBIC };
+enum { PREFER_FLOOR, PREFER_CEIL, FLOOR, CEIL };
+enum { STRETCH, NOT_LARGER, NOT_SMALLER };
+enum {
+    HALF_PIXEL,
+    HALF_PIXEL_SYMMETRIC,
+    PYTORCH_HALF_PIXEL,
+    ALIGN_CORNERS,
+    ASYMMETRIC,
+    CROP_AND_RESIZE,
+    HALF_PIXEL_FOR_NEAREST
+};
+
+/* The scale is kept as a fraction, since rounding it could flip a tie between two neighbours. */
+typedef struct stretch {
+    int32_t axis;
+    int32_t entry; /* in scales, sizes and roi */
+    int64_t input, output;
+    double numerator, denominator;
+} stretch;
+
+typedef struct resizing {
+    int32_t count, entries;
+    stretch axes[GE_MAX_RANK];
+    bool by_scales;
+    int64_t largest_intermediate;
+} resizing;
+
+/* The work along one axis, from [outer, input, inner] to [outer, output, inner]. */
+typedef struct pass {
+    const ge_call *call;
+    const stretch *along;
+    ge_tensor source, target;
+    int64_t outer, inner;
+    int mode, transformation, rounding;
+    bool in_float32, excludes_outside;
+    double cubic_a, extrapolation, roi_start, roi_end;
+    double sharpness; /* below 1 it widens the filter, against aliasing */
+} pass;
+
+/* Old files leave an operand out by making it empty. */
+static const ge_tensor *given(const ge_tensor *operand) {
+    return operand && ge_tensor_count(operand) != 0 ? operand : NULL;
+}
+
+static ge_status apply_scale(const ge_call *call, double scale, stretch *along) {
+    /* In float32, 10 * 0.7 is the 7 that was meant. */
+    double size =
+        along->input < 1 << 24 ? (float)along->input * (float)scale : (double)along->input * scale;
+    if (!(scale > 0 && scale < 0x1p62 && size < 0x1p62)) {
+        return ge_call_fail(call, "a scale must be positive and finite, but one is %g", scale);
+    }
+    along->numerator = scale;
+    along->denominator = 1;
+    along->output = scale == 1 ? along->input : along->input < 0 ? GE_UNKNOWN : (int64_t)size;
+    return GE_OK;
+}
+
+static ge_status apply_size(const ge_call *call, int64_t size, stretch *along) {
+    if (size < 0 || (size > 0 && along->input == 0)) {
+        return ge_call_fail(call, "axis %d of the shape %s cannot get the size %" PRId64,
+                            along->axis, SHAPE_TEXT(call->in[0]), size);
+    }
+    along->output = size;
+    along->numerator = along->input ? (double)size : 1;
+    along->denominator = along->input ? (double)along->input : 1;
+    return GE_OK;
+}
+
+static double scale_of(const stretch *along) {
+    return along->numerator / along->denominator;
+}
+
+static void keep_aspect_ratio(resizing *plan, int64_t policy) {
+    stretch chosen = plan->axes[0];
+    bool is_known = true;
+    for (int32_t i = 0; i < plan->count; i++) {
+        is_known &= plan->axes[i].input >= 0;
+        if ((scale_of(&plan->axes[i]) < scale_of(&chosen)) == (policy == NOT_LARGER)) {
+            chosen = plan->axes[i];
+        }
+    }
+    for (int32_t i = 0; i < plan->count; i++) {
+        stretch *along = &plan->axes[i];
+        double size = (double)along->input * chosen.numerator / chosen.denominator + 0.5;
+        along->numerator = chosen.numerator;
+        along->denominator = chosen.denominator;
+        along->output = is_known ? (int64_t)fmin(size, 0x1p62) : GE_UNKNOWN;
+    }
+}
+
+static ge_status list_axes(const ge_call *call, resizing *plan) {
+    const ge_tensor *x = call->in[0];
+    ops_list axes;
+    uint32_t mask;
+    TRY(ops_read_list(call, "axes", -1, &axes));
+    TRY(ops_axes(call, &axes, x->rank, &mask));
+    plan->count = plan->entries = axes.count ? axes.count : x->rank;
+    for (int32_t i = 0; i < plan->count; i++) {
+        int32_t axis = axes.count ? (int32_t)axes.items[i] : i;
+        plan->axes[i] =
+            (stretch){.axis = axis, .entry = i, .input = x->shape[axis], .output = GE_UNKNOWN};
+    }
+    return GE_OK;
+}
+
+static ge_status resolve(const ge_call *call, resizing *plan) {
+    bool is_resize = ops_variant(call) == RESIZE_FORM;
+    const ge_attribute *attribute = ge_node_attribute(call->node, "scales");
+    const ge_tensor *scales = given(call->in[is_resize ? 2 : 1]);
+    const ge_tensor *sizes = is_resize ? given(call->in[3]) : NULL;
+    ge_tensor stated = {.type = GE_FLOAT32, .rank = 1};
+    if (attribute) {
+        stated.data = (void *)attribute->pointer;
+        stated.shape[0] = attribute->count;
+        scales = &stated;
+    }
+    TRY(list_axes(call, plan));
+    if ((scales && ge_tensor_count(scales) < 0) || (sizes && ge_tensor_count(sizes) < 0)) {
+        return GE_OK;
+    }
+    if (!scales == !sizes) {
+        return ge_call_fail(call, "exactly one of scales and sizes must be given");
+    }
+    const ge_tensor *amounts = scales ? scales : sizes;
+    plan->by_scales = scales;
+    TRY(ops_expect(call, amounts, scales ? "scales" : "sizes", DIMENSIONS(plan->count)));
+    for (int32_t i = 0; amounts->data && i < plan->count; i++) {
+        TRY(scales ? apply_scale(call, ops_load(scales, i), &plan->axes[i])
+                   : apply_size(call, ops_load_int(sizes, i), &plan->axes[i]));
+    }
+    int64_t policy = ge_node_int(call->node, "keep_aspect_ratio_policy");
+    if (sizes && sizes->data && policy != STRETCH) {
+        keep_aspect_ratio(plan, policy);
+    }
+    return GE_OK;
+}
+
+static int transformation_of(const ge_call *call) {
+    return ops_variant(call) == RESIZE_FORM
+               ? (int)ge_node_int(call->node, "coordinate_transformation_mode")
+               : ASYMMETRIC;
+}
+
+static ge_status infer(ge_call *call) {
+    resizing plan = {0};
+    TRY(resolve(call, &plan));
+    ops_copy_shape(call->out[0], call->in[0]);
+    for (int32_t i = 0; i < plan.count; i++) {
+        call->out[0]->shape[plan.axes[i].axis] = plan.axes[i].output;
+    }
+    if (transformation_of(call) != CROP_AND_RESIZE) {
+        return GE_OK;
+    }
+    return ops_expect(call, given(call->in[1]), "roi", DIMENSIONS(2 * plan.count));
+}
+
+/* Drops the axes that stay as they are, and shrinks before it grows, to keep intermediates small.
+ */
+static ge_status prepare(ge_call *call, ge_setup *setup) {
+    resizing all = {0};
+    TRY(resolve(call, &all));
+    resizing plan = {.entries = all.entries, .by_scales = all.by_scales};
+    for (int32_t i = 0; i < all.count; i++) {
+        const stretch *along = &all.axes[i];
+        if (scale_of(along) != 1 || transformation_of(call) == CROP_AND_RESIZE) {
+            int32_t slot = plan.count++;
+            for (; slot > 0 && scale_of(&plan.axes[slot - 1]) > scale_of(along); slot--) {
+                plan.axes[slot] = plan.axes[slot - 1];
+            }
+            plan.axes[slot] = *along;
+        }
+    }
+    ge_tensor between = *call->in[0];
+    for (int32_t i = 0; i + 1 < plan.count; i++) {
+        between.shape[plan.axes[i].axis] = plan.axes[i].output;
+        plan.largest_intermediate =
+            ops_larger(plan.largest_intermediate, ops_count(&between, 0, between.rank));
+    }
+    setup->scratch_bytes = ops_doubles(plan.largest_intermediate) * (plan.count > 2 ? 2 : 1);
+    setup->cost_ns =
+        100 + 6.0 * (double)(ge_tensor_count(call->in[0]) + ge_tensor_count(call->out[0]));
+    return ops_keep(call, &plan, sizeof plan);
+}
+
+/* Scales come as float32, and 1 / (1 / 3) is 3 only in that precision. */
+static double unscale(const pass *work, double position) {
+    double result = position * work->along->denominator / work->along->numerator;
+    return work->in_float32 && result < 1 << 22 ? (float)result : result;
+}
+
+/* Where an output lies in the input. */
+static double locate(const pass *work, double position) {
+    double input = (double)work->along->input;
+    double output = (double)work->along->output;
+    double centered = unscale(work, position + 0.5) - 0.5;
+    switch (work->transformation) {
+    case HALF_PIXEL_SYMMETRIC:
+        return (input - unscale(work, output)) / 2 + centered;
+    case PYTORCH_HALF_PIXEL:
+        return output > 1 ? centered : 0;
+    case ALIGN_CORNERS:
+        return output > 1 ? position * (input - 1) / (output - 1) : 0;
+    case ASYMMETRIC:
+        return unscale(work, position);
+    case CROP_AND_RESIZE: {
+        double span = (work->roi_end - work->roi_start) * (input - 1);
+        return work->roi_start * (input - 1) +
+               (output > 1 ? position * span / (output - 1) : span / 2);
+    }
+    case HALF_PIXEL_FOR_NEAREST:
+        return unscale(work, position + 0.5);
+    default:
+        return centered;
+    }
+}
+
+static int64_t clamp_index(const pass *work, int64_t index) {
+    return ops_smaller(ops_larger(index, 0), work->along->input - 1);
+}
+
+static int64_t nearest_index(const pass *work, double at) {
+    double rounded = work->rounding == PREFER_FLOOR  ? ceil(at - 0.5)
+                     : work->rounding == PREFER_CEIL ? floor(at + 0.5)
+                     : work->rounding == FLOOR       ? floor(at)
+                                                     : ceil(at);
+    return clamp_index(work, (int64_t)rounded);
+}
+
+/* Interpolates at `at` in each of `count` lines, which start `step` apart from `first` on. */
+static void interpolate(const pass *work, double at, int64_t first, int64_t step, int64_t count,
+                        double *sums) {
+    double radius = (work->mode == CUBIC ? 2 : 1) / work->sharpness;
+    double total = 0;
+    memset(sums, 0, count * sizeof *sums);
+    for (int64_t tap = (int64_t)floor(at - radius) + 1; (double)tap < at + radius; tap++) {
+        double distance = ((double)tap - at) * work->sharpness;
+        double weight =
+            work->mode == CUBIC ? ops_cubic_weight(distance, work->cubic_a) : 1 - fabs(distance);
+        int64_t index = clamp_index(work, tap);
+        if (weight == 0 || (work->excludes_outside && index != tap)) {
+            continue;
+        }
+        double values[BLOCK];
+        ops_read(&work->source, first + index * work->inner, step, count, values);
+        for (int64_t i = 0; i < count; i++) {
+            sums[i] += weight * values[i];
+        }
+        total += weight;
+    }
+    for (int64_t i = 0; total != 0 && i < count; i++) {
+        sums[i] /= total;
+    }
+}
+
+/* A task resizes up to BLOCK lines side by side, along the longer of `outer` and `inner`. */
+static void resize_lines(void *context, int64_t index, void *scratch) {
+    (void)scratch;
+    const pass *work = context;
+    const stretch *along = work->along;
+    ge_type type = work->target.type;
+    bool by_inner = work->inner >= work->outer;
+    int64_t side = by_inner ? work->inner : work->outer;
+    int64_t start = index % ops_blocks(side, BLOCK) * BLOCK;
+    int64_t other = index / ops_blocks(side, BLOCK);
+    int64_t outer = by_inner ? other : start;
+    int64_t inner = by_inner ? start : other;
+    int64_t count = ops_smaller(side - start, BLOCK);
+    int64_t source = outer * along->input * work->inner + inner;
+    int64_t source_step = by_inner ? 1 : along->input * work->inner;
+    int64_t target_step = by_inner ? 1 : along->output * work->inner;
+    for (int64_t i = 0; i < along->output && !ge_call_cancelled(work->call); i++) {
+        int64_t target = (outer * along->output + i) * work->inner + inner;
+        double at = locate(work, (double)i);
+        bool is_outside =
+            work->transformation == CROP_AND_RESIZE && !(at >= 0 && at <= (double)along->input - 1);
+        if (work->mode == NEAREST && !is_outside) {
+            ops_convert(type, ops_at(&work->target, target), target_step, type,
+                        ops_at(&work->source, source + nearest_index(work, at) * work->inner),
+                        source_step, count);
+            continue;
+        }
+        double values[BLOCK];
+        if (!is_outside) {
+            interpolate(work, at, source, source_step, count, values);
+        }
+        for (int64_t k = 0; k < count; k++) {
+            double value = is_outside ? work->extrapolation : values[k];
+            values[k] = ops_is_float(type) ? value : ops_round_to(type, value, 0);
+        }
+        ops_write(&work->target, target, target_step, count, values);
+    }
+}
+
+static void start_pass(const ge_call *call, const stretch *along, pass *work) {
+    const resizing *plan = call->prepared;
+    const ge_node *node = call->node;
+    const ge_tensor *roi = transformation_of(call) == CROP_AND_RESIZE ? given(call->in[1]) : NULL;
+    int old_rounding = scale_of(along) < 1 ? CEIL : FLOOR;
+    work->call = call;
+    work->along = along;
+    work->outer = ops_count(&work->source, 0, along->axis);
+    work->inner = ops_count(&work->source, along->axis + 1, work->source.rank);
+    work->mode = (int)ge_node_int(node, "mode");
+    work->transformation = transformation_of(call);
+    work->rounding =
+        ops_variant(call) == RESIZE_FORM ? (int)ge_node_int(node, "nearest_mode") : old_rounding;
+    work->in_float32 = plan->by_scales && work->mode == NEAREST;
+    work->excludes_outside = ge_node_int(node, "exclude_outside");
+    work->cubic_a = ge_node_float(node, "cubic_coeff_a");
+    work->extrapolation = ge_node_float(node, "extrapolation_value");
+    work->roi_start = ops_load_or(roi, along->entry, 0);
+    work->roi_end = ops_load_or(roi, plan->entries + along->entry, 1);
+    work->sharpness = ge_node_int(node, "antialias") ? fmin(scale_of(along), 1) : 1;
+}
+
+static ge_status run(ge_call *call) {
+    const resizing *plan = call->prepared;
+    pass work = {.target = *call->in[0]};
+    if (plan->count == 0) {
+        memcpy(call->out[0]->data, call->in[0]->data, ge_tensor_bytes(call->in[0]));
+    }
+    for (int32_t i = 0; i < plan->count; i++) {
+        work.source = work.target;
+        start_pass(call, &plan->axes[i], &work);
+        if (i + 1 == plan->count) {
+            work.target = *call->out[0];
+        } else {
+            work.target.shape[plan->axes[i].axis] = plan->axes[i].output;
+            work.target.type = work.mode == NEAREST ? work.source.type : GE_FLOAT64;
+            work.target.data = (double *)call->scratch + i % 2 * plan->largest_intermediate;
+        }
+        int64_t blocks = ops_blocks(ops_larger(work.outer, work.inner), BLOCK);
+        ge_parallel_for(call, ops_smaller(work.outer, work.inner) * blocks, resize_lines, &work);
+    }
+    return GE_OK;
+}
+
+#define RESIZING(variant)                                                                          \
+    .outputs = "Y:T", .types = "T:any", .infer = infer,                                            \
+    .kernel = {.run = run, .prepare = prepare}, .data = VARIANT(variant)
+
+static const ge_op ops[] = {
+    {.name = "Upsample",
+     .since = 7,
+     .inputs = "X:T scales?!:float32",
+     .attributes = "mode:nearest|linear=nearest scales?:floats",
+     .summary = "The forerunner of Resize.",
+     RESIZING(UPSAMPLE_FORM)},
+    {.name = "Resize",
+     .since = 10,
+     .inputs = "X:T scales!:float32",
+     .attributes = "mode:nearest|linear=nearest",
+     .summary = "Scales each axis, by nearest neighbours or linear interpolation.",
+     RESIZING(UPSAMPLE_FORM)},
+    {.name = "Resize",
+     .since = 11,
+     .inputs = "X:T roi?:float scales?!:float32 sizes?!:int64",
+     .attributes =
+         "mode:nearest|linear|cubic=nearest antialias:int=0 axes?:ints "
+         "coordinate_transformation_mode:half_pixel|half_pixel_symmetric|"
+         "pytorch_half_pixel|align_corners|asymmetric|tf_crop_and_resize|"
+         "tf_half_pixel_for_nn=half_pixel cubic_coeff_a:float=-0.75 "
+         "exclude_outside:int=0 extrapolation_value:float=0 "
+         "keep_aspect_ratio_policy:stretch|not_larger|not_smaller=stretch "
+         "nearest_mode:round_prefer_floor|round_prefer_ceil|floor|ceil=round_prefer_floor",
+     .summary = "Resamples to given scales or sizes: nearest, linear or cubic.",
+     RESIZING(RESIZE_FORM)},
+};
+
+ge_status ops_register_resize(ge_registry *registry) {
+    return ge_register_ops(registry, ops, COUNT_OF(ops));
+}

@@ -1,0 +1,92 @@
+/* Softmax, LogSoftmax and Hardmax. Before opset 13 they work on all axes from `axis` on. */
+#include "common.h"
+
+#define ONE_AXIS_SINCE 13
+
+static void softmax(const ge_call *call, int64_t line, double *values, int64_t length) {
+    (void)call, (void)line;
+    double sum = ops_shift_for_softmax(values, length);
+    for (int64_t i = 0; i < length; i++) {
+        values[i] = exp(values[i]) / sum;
+    }
+}
+
+static void log_softmax(const ge_call *call, int64_t line, double *values, int64_t length) {
+    (void)call, (void)line;
+    double logarithm = log(ops_shift_for_softmax(values, length));
+    for (int64_t i = 0; i < length; i++) {
+        values[i] -= logarithm;
+    }
+}
+
+static void hardmax(const ge_call *call, int64_t line, double *values, int64_t length) {
+    (void)call, (void)line;
+    int64_t best = 0;
+    for (int64_t i = 1; i < length && !isnan(values[best]); i++) {
+        best = values[i] <= values[best] ? best : i;
+    }
+    for (int64_t i = 0; i < length; i++) {
+        values[i] = i == best;
+    }
+}
+
+static ge_status prepare(ge_call *call, ge_setup *setup) {
+    const ge_tensor *x = call->in[0];
+    int32_t first = ops_node_axis(call, x->rank);
+    int32_t last = ge_node_version(call->node) < ONE_AXIS_SINCE ? x->rank : first + 1;
+    return ops_prepare_lines(call, setup, ops_count(x, first, last), ops_count(x, last, x->rank),
+                             *(const ops_line_map *)call->state);
+}
+
+/* Where an old node's axes hold only one that is longer than 1, the new op means the same, and
+ * other plugins need to know only that one. */
+static ge_status modernize(ge_graph *graph, const ge_node *node, const void *data) {
+    (void)data;
+    ge_value *x = ge_node_input(node, 0);
+    const ge_tensor *shape = ge_value_tensor(x);
+    int64_t axis = ge_node_int(node, "axis");
+    if (ge_node_version(node) >= ONE_AXIS_SINCE || (shape->rank < 0 && axis != -1)) {
+        return GE_OK;
+    }
+    int64_t first = axis < 0 ? axis + shape->rank : axis;
+    int32_t long_axes = 0;
+    for (int64_t i = first; shape->rank >= 0 && i < shape->rank; i++) {
+        if (shape->shape[i] != 1) {
+            axis = i;
+            long_axes++;
+        }
+    }
+    if (long_axes <= 1) {
+        ge_graph_replace(graph, ge_node_output(node, 0),
+                         emit(graph, ge_node_op(node), OPERANDS(x), ATTRIBUTES(INT("axis", axis))));
+    }
+    return GE_OK;
+}
+
+#define VERSION(op, opset, axis, map, text)                                                        \
+    {                                                                                              \
+        .name = (op), .since = (opset), .inputs = "input:T", .outputs = "output:T",                \
+        .types = "T:float", .attributes = (axis), .summary = (text),                               \
+        .infer = ops_infer_along_axis, .kernel = {.run = ops_run_lines, .prepare = prepare},       \
+        .data = &(const ops_line_map) {                                                            \
+            map                                                                                    \
+        }                                                                                          \
+    }
+#define BOTH_VERSIONS(op, map, text)                                                               \
+    VERSION(op, 1, "axis:int=1", map, text), VERSION(op, ONE_AXIS_SINCE, "axis:int=-1", map, text)
+
+static const ge_op ops[] = {
+    BOTH_VERSIONS("Softmax", softmax, "Exponentials that sum to 1 along an axis."),
+    BOTH_VERSIONS("LogSoftmax", log_softmax, "The logarithm of Softmax."),
+    BOTH_VERSIONS("Hardmax", hardmax, "1 at the first maximum along an axis, and 0 elsewhere."),
+};
+
+static const ge_rewrite rewrites[] = {
+    {"modernize-softmax", "Softmax", GE_STAGE_SIMPLIFY, modernize, NULL},
+    {"modernize-log-softmax", "LogSoftmax", GE_STAGE_SIMPLIFY, modernize, NULL},
+};
+
+ge_status ops_register_softmax(ge_registry *registry) {
+    TRY(ge_register_ops(registry, ops, COUNT_OF(ops)));
+    return ge_register_rewrites(registry, rewrites, COUNT_OF(rewrites));
+}
