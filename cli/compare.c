@@ -21,6 +21,26 @@ tolerance tolerance_from(const options *arguments, tolerance fallback) {
                        .atol = isnan(arguments->atol) ? fallback.atol : arguments->atol};
 }
 
+static bool is_quantized(ge_type type) {
+    return type == GE_INT8 || type == GE_UINT8;
+}
+
+/* The error of a sum follows the size of its terms, not its own, so the largest value sets atol. */
+tolerance tolerance_for_paths(const options *arguments, const ge_tensor *want) {
+    double largest = 0;
+    for (int64_t i = 0, count = ge_tensor_count(want); i < count; i++) {
+        double size = fabs((double)element_value(want, i));
+        largest = isfinite(size) && size > largest ? size : largest;
+    }
+    double share = want->type == GE_FLOAT16 ? 1e-2 : 1e-4;
+    tolerance fallback = {.atol = is_quantized(want->type) ? 1 : 0};
+    if (is_floating(want->type)) {
+        fallback = (tolerance){.rtol = DEFAULT_TOLERANCE.rtol,
+                               .atol = DEFAULT_TOLERANCE.atol + share * largest};
+    }
+    return tolerance_from(arguments, fallback);
+}
+
 static tally count_errors(const ge_tensor *got, const ge_tensor *want, tolerance allowed) {
     if (want->type == GE_BOOL || (!is_floating(want->type) && allowed.atol < 1)) {
         allowed = (tolerance){0};
@@ -80,7 +100,7 @@ comparison compare_tensors(const ge_tensor *got, const ge_tensor *want, toleranc
         result.text, sizeof result.text, "%s; mean absolute error %.3g, mean relative error %.3g",
         verdict, result.mean_error, sums.nonzero ? (double)(sums.relative_sum / sums.nonzero) : 0);
     free(verdict);
-    if ((want->type == GE_INT8 || want->type == GE_UINT8) && sums.finite) {
+    if (is_quantized(want->type) && sums.finite) {
         snprintf(result.text + length, sizeof result.text - length, "; %.3g%% off by one",
                  100.0 * (double)sums.off_by_one / (double)sums.finite);
     }

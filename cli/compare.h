@@ -22,6 +22,8 @@ typedef struct comparison {
 
 /* `fallback`, with what --rtol and --atol say in its place. */
 tolerance tolerance_from(const options *arguments, tolerance fallback);
+/* The same for two ways to compute `want`, which may sum and round differently. */
+tolerance tolerance_for_paths(const options *arguments, const ge_tensor *want);
 comparison compare_tensors(const ge_tensor *got, const ge_tensor *want, tolerance allowed);
 /* A raw file is read with the type and shape of `got`. False if the file cannot be read. */
 bool compare_with_file(ge_engine *engine, const ge_tensor *got, const char *path, tolerance allowed,

@@ -103,7 +103,7 @@ ge_model_options model_options(const options *arguments) {
     };
 }
 
-static void unload(job *work) {
+void job_unload(job *work) {
     close_session(work->session);
     ge_model_destroy(work->model);
     work->session = NULL;
@@ -112,7 +112,7 @@ static void unload(job *work) {
 
 bool job_load(job *work, const options *arguments, const char *path,
               const ge_model_options *settings, ge_error *error) {
-    unload(work);
+    job_unload(work);
     int64_t start = now_ns();
     bool loaded = ge_model_load(work->engine, path, settings, &work->model, error) == GE_OK &&
                   open_session(arguments, work->model, &work->session, error);
@@ -127,7 +127,7 @@ bool job_open(job *work, const options *arguments, ge_error *error) {
 }
 
 void job_close(job *work) {
-    unload(work);
+    job_unload(work);
     ge_engine_destroy(work->engine);
     work->engine = NULL;
 }

@@ -26,6 +26,8 @@ bool job_open(job *work, const options *arguments, ge_error *error);
 /* Replaces the model and the session, and keeps the engine. */
 bool job_load(job *work, const options *arguments, const char *path,
               const ge_model_options *settings, ge_error *error);
+/* Closes the model and the session only. */
+void job_unload(job *work);
 void job_close(job *work);
 
 #endif

@@ -8,13 +8,9 @@
 #include <signal.h>
 #include <string.h>
 
-static const command *const commands[] = {&run_command,
-                                          &bench_command,
-                                          &check_command,
-                                          &convert_command,
-                                          &inspect_command,
-                                          &plugins_command,
-                                          NULL};
+static const command *const commands[] = {&run_command,     &bench_command,      &check_command,
+                                          &convert_command, &inspect_command,    &diff_command,
+                                          &plugins_command, &new_plugin_command, NULL};
 
 static void print_overview(FILE *stream) {
     fputs("gengine runs dataflow graphs, and ONNX and TFLite models.\n\n"
