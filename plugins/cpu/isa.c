@@ -14,8 +14,10 @@ bool cpu_isa_available(cpu_isa isa) {
     switch (isa) {
 #if defined(__x86_64__)
     case CPU_AVX512:
+#ifndef CPU_EMULATE_AVX512
         return __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
                __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
+#endif
     case CPU_AVX2:
         return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
 #elif defined(__aarch64__)

@@ -2,7 +2,11 @@
 #ifndef CPU_KERNELS_VECTOR_AVX512_H
 #define CPU_KERNELS_VECTOR_AVX512_H
 
+#ifdef CPU_EMULATE_AVX512
+#include "emulate_avx512.h"
+#else
 #include <immintrin.h>
+#endif
 
 #define CPU_TABLE(name) name##_avx512
 #define VEC_LANES 16
