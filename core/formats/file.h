@@ -26,15 +26,22 @@ bool ge_path_has_suffix(const char *path, const char *suffix);
 /* A file that replaces `path` only once all of it is on the disk. */
 typedef struct ge_output {
     const char *path;
+    char target[PATH_MAX];    /* where the path leads, so that a link stays a link */
     char temporary[PATH_MAX]; /* empty if there is none to rename or remove */
     int descriptor;
-    int failure; /* the first errno, after which nothing more is written */
-    size_t used;
+    int failure;    /* the first errno, after which nothing more is written */
+    size_t used;    /* of the buffer */
+    uint64_t total; /* bytes given, written or not */
     char buffer[8192];
 } ge_output;
 
 void ge_output_open(ge_output *output, const char *path);
 void ge_output_write(ge_output *output, const void *bytes, size_t size);
+void ge_output_text(ge_output *output, const char *text);
+/* For short pieces such as numbers, of up to 127 bytes. */
+GE_PRINTF(2, 3) void ge_output_format(ge_output *output, const char *format, ...);
+/* In double quotes, with escapes that mean the same in JSON and in YAML. */
+void ge_output_quoted(ge_output *output, const char *text);
 /* Flushes and closes the temporary file, and reports any failure since ge_output_open. */
 ge_status ge_output_close(ge_output *output, ge_error *error);
 /* Renames the closed file if `status` is GE_OK, and else removes it. Returns the final status. */

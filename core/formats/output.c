@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -16,7 +17,7 @@ static int open_temporary(ge_output *output) {
     errno = EEXIST;
     for (int attempt = 0; descriptor < 0 && errno == EEXIST && attempt < MAX_ATTEMPTS; attempt++) {
         if (snprintf(output->temporary, sizeof output->temporary, "%.*s.gengine-%ld-%d.tmp",
-                     ge_path_folder_length(output->path), output->path, (long)getpid(),
+                     ge_path_folder_length(output->target), output->target, (long)getpid(),
                      attempt) >= PATH_MAX) {
             errno = ENAMETOOLONG;
             break;
@@ -32,9 +33,15 @@ static int open_temporary(ge_output *output) {
 void ge_output_open(ge_output *output, const char *path) {
     output->path = path;
     output->temporary[0] = '\0';
-    output->used = 0;
+    output->used = output->total = 0;
     struct stat old;
     bool exists = stat(path, &old) == 0;
+    if (!realpath(path, output->target) &&
+        snprintf(output->target, sizeof output->target, "%s", path) >= PATH_MAX) {
+        output->descriptor = -1;
+        output->failure = ENAMETOOLONG;
+        return;
+    }
     /* A rename would put a plain file in the place of a device or a pipe. */
     output->descriptor =
         exists && !S_ISREG(old.st_mode) ? open(path, O_WRONLY | O_CLOEXEC) : open_temporary(output);
@@ -57,6 +64,7 @@ static void write_all(ge_output *output, const char *bytes, size_t size) {
 }
 
 void ge_output_write(ge_output *output, const void *bytes, size_t size) {
+    output->total += size;
     if (size > sizeof output->buffer - output->used) {
         write_all(output, output->buffer, output->used);
         output->used = 0;
@@ -67,6 +75,56 @@ void ge_output_write(ge_output *output, const void *bytes, size_t size) {
         memcpy(output->buffer + output->used, bytes, size);
         output->used += size;
     }
+}
+
+void ge_output_text(ge_output *output, const char *text) {
+    ge_output_write(output, text, strlen(text));
+}
+
+void ge_output_format(ge_output *output, const char *format, ...) {
+    char text[128];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    ge_output_text(output, text);
+}
+
+/* The length of the character at `text`, or 0 if that is not UTF-8. */
+static size_t decode(const unsigned char *text, uint32_t *code) {
+    static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
+    size_t length = *text < 0x80 ? 1 : *text < 0xc0 ? 0 : *text < 0xe0 ? 2 : *text < 0xf0 ? 3 : 4;
+    *code = length > 1 ? *text & 0xffU >> length : *text;
+    for (size_t i = 1; i < length; i++) {
+        if ((text[i] & 0xc0) != 0x80) {
+            return 0;
+        }
+        *code = *code << 6 | (text[i] & 0x3f);
+    }
+    bool is_surrogate = *code >= 0xd800 && *code < 0xe000;
+    return *code < least[length] || *code > 0x10ffff || is_surrogate ? 0 : length;
+}
+
+/* YAML forbids some of these, and takes the others for line breaks. */
+static bool needs_escape(uint32_t code) {
+    return code < 0x20 || (code >= 0x7f && code < 0xa0) || code == 0x2028 || code == 0x2029 ||
+           code == 0xfeff || code == 0xfffe || code == 0xffff;
+}
+
+void ge_output_quoted(ge_output *output, const char *text) {
+    ge_output_text(output, "\"");
+    for (const unsigned char *at = (const unsigned char *)text; *at;) {
+        uint32_t code = 0;
+        size_t length = decode(at, &code);
+        if (length == 0 || needs_escape(code)) {
+            ge_output_format(output, "\\u%04x", length ? code : *at);
+        } else {
+            ge_output_text(output, code == '"' || code == '\\' ? "\\" : "");
+            ge_output_write(output, at, length);
+        }
+        at += length ? length : 1;
+    }
+    ge_output_text(output, "\"");
 }
 
 static ge_status fail_writing(const ge_output *output, int number, ge_error *error) {
@@ -89,7 +147,7 @@ ge_status ge_output_commit(ge_output *output, ge_status status, ge_error *error)
     if (!output->temporary[0]) {
         return status;
     }
-    if (status == GE_OK && rename(output->temporary, output->path) != 0) {
+    if (status == GE_OK && rename(output->temporary, output->target) != 0) {
         status = fail_writing(output, errno, error);
     }
     if (status != GE_OK) {

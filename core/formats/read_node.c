@@ -164,7 +164,7 @@ static ge_status fail_attribute(ge_module *module, const ge_tree *key, const ge_
     return status;
 }
 
-static bool is_engine_key(const char *key) {
+bool ge_is_engine_key(const char *key) {
     for (size_t i = 0; i < ENGINE_KEY_COUNT; i++) {
         if (strcmp(key, engine_keys[i]) == 0) {
             return true;
@@ -183,7 +183,7 @@ static ge_status read_attributes(ge_draft *draft, const ge_tree *node, const ge_
     spec->attributes = attributes;
     for (int32_t i = 0; i < node->count; i++) {
         const ge_tree *key = ge_tree_key(node, i);
-        if (is_engine_key(key->text)) {
+        if (ge_is_engine_key(key->text)) {
             continue;
         }
         const ge_parameter *parameter = ge_schema_parameter(schema, key->text);

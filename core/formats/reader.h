@@ -77,6 +77,8 @@ void ge_suggestion_consider_keys(ge_suggestion *suggestion, const ge_map *map);
 
 /* -- read_node.c -- */
 
+/* Whether a key of a node is the engine's, rather than an attribute. */
+bool ge_is_engine_key(const char *key);
 ge_status ge_read_opset(ge_module *module, const ge_tree *item, int32_t *opset);
 ge_status ge_read_node(ge_draft *draft, const ge_tree *node);
 

@@ -1,7 +1,10 @@
-/* Reads .safetensors files: a length, a JSON header, and then data that stays mapped. */
+/* .safetensors files: a length, a JSON header, and then data that stays mapped. */
 #include "number.h"
 #include "tensors.h"
 
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
 static const char type_names[][5] = {"",    "F32", "U8",   "I8",  "U16", "I16", "I32",
@@ -127,4 +130,45 @@ ge_constant *ge_weights_read(ge_module *module, const ge_weights *weights, const
         ge_error_locate(&module->error, &before);
     }
     return constant;
+}
+
+static void write_header(ge_output *output, const ge_named_tensor *tensors, int32_t count) {
+    uint64_t offset = 0;
+    ge_output_text(output, "{");
+    for (int32_t i = 0; i < count; i++) {
+        const ge_tensor *tensor = tensors[i].tensor;
+        ge_output_text(output, i ? "," : "");
+        ge_output_quoted(output, tensors[i].name);
+        ge_output_format(output, ":{\"dtype\":\"%s\",\"shape\":[", type_names[tensor->type]);
+        for (int32_t axis = 0; axis < tensor->rank; axis++) {
+            ge_output_format(output, "%s%" PRId64, axis ? "," : "", tensor->shape[axis]);
+        }
+        uint64_t end = offset + ge_tensor_bytes(tensor);
+        ge_output_format(output, "],\"data_offsets\":[%" PRIu64 ",%" PRIu64 "]}", offset, end);
+        offset = end;
+    }
+    ge_output_format(output, "}%*s", (int)(63 - output->total % 64), "");
+}
+
+static int widest_first(const void *first, const void *second) {
+    const ge_named_tensor *a = first;
+    const ge_named_tensor *b = second;
+    int order = (int)ge_type_size(b->tensor->type) - (int)ge_type_size(a->tensor->type);
+    return order ? order : strcmp(a->name, b->name);
+}
+
+void ge_weights_write(ge_output *output, ge_named_tensor *tensors, int32_t count) {
+    /* The format allows no gaps, so it is the order that keeps every tensor aligned. */
+    if (count > 0) {
+        qsort(tensors, (size_t)count, sizeof *tensors, widest_first);
+    }
+    uint64_t length = 0;
+    ge_output counter = {.failure = EBADF, .total = sizeof length};
+    write_header(&counter, tensors, count);
+    length = counter.total - sizeof length;
+    ge_output_write(output, &length, sizeof length);
+    write_header(output, tensors, count);
+    for (int32_t i = 0; i < count; i++) {
+        ge_output_write(output, tensors[i].tensor->data, ge_tensor_bytes(tensors[i].tensor));
+    }
 }

@@ -51,4 +51,12 @@ ge_status ge_weights_open(ge_module *module, ge_arena *arena, const ge_mapping *
 ge_constant *ge_weights_read(ge_module *module, const ge_weights *weights, const char *name,
                              ge_type type);
 
+typedef struct ge_named_tensor {
+    const char *name;
+    const ge_tensor *tensor;
+} ge_named_tensor;
+
+/* Reorders `tensors`. */
+void ge_weights_write(ge_output *output, ge_named_tensor *tensors, int32_t count);
+
 #endif

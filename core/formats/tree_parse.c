@@ -12,6 +12,9 @@ enum {
     ITEM_WEIGHT = 16
 };
 
+/* An unquoted `<<` has this very address. */
+static const char merge_key[] = "<<";
+
 typedef struct anchor {
     ge_tree tree;
     int64_t weight;
@@ -169,13 +172,13 @@ static ge_status settle_mapping(parser *self, ge_tree *mapping) {
     ge_arena_reset(&self->mapping);
     ge_map seen = {0};
     GE_TRY(check_keys(self, mapping, &seen));
-    if (!ge_map_get(&seen, "<<")) {
+    if (!ge_map_get(&seen, merge_key)) {
         return GE_OK;
     }
     pair_list pairs = {0};
     for (int32_t i = 0; i < mapping->count; i++) {
         const ge_tree *key = ge_tree_key(mapping, i);
-        if (strcmp(key->text, "<<") == 0) {
+        if (key->text == merge_key) {
             GE_TRY(merge(self, ge_tree_value(mapping, i), &seen, &pairs));
         } else if (!push_pair(self, &pairs, key)) {
             return ge_module_fail_memory(self->module);
@@ -237,7 +240,8 @@ static ge_status add_scalar(parser *self, const yaml_event_t *event, ge_tree ite
         return GE_TREE_FAIL(self->module, &item, "text cannot hold a NUL character");
     }
     item.kind = is_null(event) ? GE_TREE_NULL : GE_TREE_TEXT;
-    item.text = ge_arena_string(self->arena, text);
+    bool merges = event->data.scalar.style == YAML_PLAIN_SCALAR_STYLE && strcmp(text, "<<") == 0;
+    item.text = merges ? merge_key : ge_arena_string(self->arena, text);
     if (!item.text) {
         return ge_module_fail_memory(self->module);
     }

@@ -1,0 +1,152 @@
+/* Gives every graph, value and constant of a module a name of its own, close to the one it has. */
+#include "names.h"
+
+#include <stdio.h>
+#include <string.h>
+
+enum { MOST_ELEMENTS_WRITTEN_OUT = 10 };
+
+typedef struct address {
+    char text[24];
+} address;
+
+static address address_of(const ge_tensor *tensor) {
+    address result;
+    snprintf(result.text, sizeof result.text, "%p", (const void *)tensor);
+    return result;
+}
+
+static bool is_large(const ge_tensor *tensor) {
+    return ge_tensor_count(tensor) > MOST_ELEMENTS_WRITTEN_OUT;
+}
+
+const char *ge_names_weight(const ge_names *names, const ge_tensor *tensor) {
+    return is_large(tensor) ? ge_map_get(&names->tensors, address_of(tensor).text) : NULL;
+}
+
+static int32_t *find_claim(const ge_names *names, const ge_map *taken, const char *name) {
+    int32_t *claim = ge_map_get(taken, name);
+    return claim ? claim : ge_map_get(&names->shared, name);
+}
+
+/* Claims `wish`, or else the first free wish_2, wish_3 and so on. A claim remembers the last number
+ * tried, which keeps many equal wishes linear. NULL if memory ran out. */
+static const char *claim(ge_names *names, ge_map *taken, const char *wish) {
+    int32_t *last = wish ? find_claim(names, taken, wish) : NULL;
+    const char *name = wish;
+    while (name && last && find_claim(names, taken, name)) {
+        name = ge_arena_format(&names->arena, "%s_%d", wish, ++*last);
+    }
+    int32_t *own = name ? ge_arena_copy(&names->arena, &(int32_t){1}, 1, sizeof *own) : NULL;
+    if (!own || !ge_map_put(taken, &names->arena, name, own)) {
+        ge_module_fail_memory(names->module);
+        return NULL;
+    }
+    return name;
+}
+
+static const char *wish_of(ge_names *names, const char *name, const char *otherwise) {
+    name = name && *name ? name : otherwise;
+    int length = (int)strnlen(name, GE_LONGEST_NAME);
+    while (length > GE_LONGEST_NAME - 4 && (name[length] & 0xc0) == 0x80) {
+        length--;
+    }
+    return name[length] ? ge_arena_format(&names->arena, "%.*s", length, name) : name;
+}
+
+static const char *name_tensor(ge_names *names, const ge_tensor *tensor, const char *wish) {
+    const char *name = ge_map_get(&names->tensors, address_of(tensor).text);
+    if (name) {
+        return name;
+    }
+    ge_named_tensor item = {claim(names, &names->shared, wish_of(names, wish, "constant")), tensor};
+    const char *key = ge_arena_string(&names->arena, address_of(tensor).text);
+    /* float16 weights are widened unless a declaration says otherwise. */
+    bool is_listed = !is_large(tensor) || tensor->type == GE_FLOAT16;
+    if (!item.name || !key || !ge_map_put(&names->tensors, &names->arena, key, (void *)item.name) ||
+        (is_listed && !GE_PUSH(&names->arena, &names->constants, item)) ||
+        (is_large(tensor) && !GE_PUSH(&names->arena, &names->weights, item))) {
+        ge_module_fail_memory(names->module);
+    }
+    return item.name;
+}
+
+static void name_attributes(ge_names *names, const ge_node *node, bool *calls_main) {
+    for (int32_t i = 0; i < node->attribute_count; i++) {
+        const ge_attribute *attribute = &node->attributes[i];
+        if (attribute->kind == GE_ATTRIBUTE_TENSOR && is_large(attribute->pointer)) {
+            name_tensor(names, attribute->pointer, ge_node_label(node));
+        }
+        *calls_main |= attribute->pointer == names->module->graphs.items[0];
+    }
+}
+
+static void name_constants(ge_names *names, const ge_graph *graph, bool *calls_main) {
+    for (int32_t i = 0; i < graph->values.count; i++) {
+        const ge_value *value = graph->values.items[i];
+        if (value->constant) {
+            names->values[graph->index][i] =
+                name_tensor(names, &value->constant->tensor, value->name);
+        }
+    }
+    for (int32_t i = 0; i < graph->inputs.count; i++) {
+        const ge_terminal *input = &graph->inputs.items[i];
+        if (input->fallback && is_large(&input->fallback->tensor)) {
+            name_tensor(names, &input->fallback->tensor, input->port.name);
+        }
+    }
+    for (int32_t i = 0; i < graph->nodes.count; i++) {
+        name_attributes(names, graph->nodes.items[i], calls_main);
+    }
+}
+
+static void name_values(ge_names *names, const ge_graph *graph) {
+    ge_map taken = {0};
+    for (int32_t i = 0; i < graph->values.count; i++) {
+        const ge_value *value = graph->values.items[i];
+        const char **name = &names->values[graph->index][i];
+        if (!*name) {
+            const char *otherwise = value->producer ? value->producer->schema->op.name : "input";
+            *name = claim(names, &taken, wish_of(names, value->name, otherwise));
+        }
+    }
+}
+
+static ge_status allocate(ge_names *names) {
+    ge_module *module = names->module;
+    names->graphs = ge_arena_allocate(&names->arena, module->graphs.count, sizeof *names->graphs);
+    names->values = ge_arena_allocate(&names->arena, module->graphs.count, sizeof *names->values);
+    bool has_memory = names->graphs && names->values;
+    for (int32_t i = 0; has_memory && i < module->graphs.count; i++) {
+        int32_t count = module->graphs.items[i]->values.count;
+        names->values[i] = ge_arena_allocate(&names->arena, count, sizeof **names->values);
+        has_memory = names->values[i] != NULL;
+    }
+    return has_memory ? GE_OK : ge_module_fail_memory(module);
+}
+
+ge_status ge_names_choose(ge_names *names, ge_module *module) {
+    *names = (ge_names){.module = module, .arena = {.heap = module->heap}};
+    GE_TRY(allocate(names));
+    /* The model's inputs go first, since callers know them by name. */
+    const ge_graph *main = module->graphs.items[0];
+    for (int32_t i = 0; i < main->inputs.count; i++) {
+        const ge_terminal *input = &main->inputs.items[i];
+        names->values[0][input->value->index] =
+            claim(names, &names->shared, *input->port.name ? input->port.name : "input");
+    }
+    claim(names, &names->shared, "__metadata__"); /* safetensors reserves it */
+    bool calls_main = false;
+    for (int32_t i = 0; i < module->graphs.count; i++) {
+        name_constants(names, module->graphs.items[i], &calls_main);
+    }
+    ge_map taken = {0};
+    for (int32_t i = 0; i < module->graphs.count; i++) {
+        const ge_graph *graph = module->graphs.items[i];
+        name_values(names, graph);
+        if (i > 0 || calls_main) {
+            names->graphs[i] = claim(names, &taken, wish_of(names, graph->name, "subgraph"));
+        }
+    }
+    return module->error.status;
+}
