@@ -3,16 +3,9 @@
 
 #include "tensor.h"
 
-#include <time.h>
-
 #define CALLERS_SHOWN 8
-#define LONGEST_TIMEOUT 1e9 /* seconds; longer ones would overflow the deadline */
-
-int64_t ge_now_ns(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
-}
+#define LONGEST_TICK 10000000 /* ns by which the coarse clock, which is far cheaper, may lag */
+#define LONGEST_TIMEOUT 1e9   /* seconds; longer ones would overflow the deadline */
 
 void ge_run_begin(ge_run *run) {
     bool expires = run->timeout > 0 && run->timeout < LONGEST_TIMEOUT;
@@ -23,7 +16,9 @@ bool ge_run_should_stop(ge_run *run) {
     if (atomic_load_explicit(&run->stop, memory_order_relaxed)) {
         return true;
     }
-    if (run->deadline_ns && ge_now_ns() >= run->deadline_ns) {
+    if (run->deadline_ns &&
+        ge_clock_ns(CLOCK_MONOTONIC_COARSE) + LONGEST_TICK >= run->deadline_ns &&
+        ge_now_ns() >= run->deadline_ns) {
         atomic_fetch_or_explicit(&run->stop, GE_STOP_TIMED_OUT, memory_order_relaxed);
         return true;
     }

@@ -3,6 +3,7 @@
 #define GE_EXECUTOR_RUN_H
 
 #include "program.h"
+#include "spin.h"
 
 /* The bits of ge_run.stop. */
 enum { GE_STOP_CANCELLED = 1, GE_STOP_TIMED_OUT = 2, GE_STOP_FAILED = 4 };
@@ -23,9 +24,6 @@ typedef struct ge_binding {
     void *data; /* NULL if the session supplies the memory */
     size_t capacity;
 } ge_binding;
-
-/* CLOCK_MONOTONIC. */
-int64_t ge_now_ns(void);
 
 void ge_run_begin(ge_run *run);
 /* Whether the run should end, by the clock too. Any thread may ask. */
