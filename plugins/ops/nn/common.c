@@ -52,6 +52,38 @@ ge_status ops_read_count(const ge_call *call, const char *name, int64_t least, i
     return GE_OK;
 }
 
+ge_status ops_read_size(const ge_call *call, const ge_tensor *operand, const char *name,
+                        int64_t least, int64_t *size) {
+    *size = operand ? GE_UNKNOWN : *size;
+    TRY(ops_check_single(call, operand, name));
+    if (operand && operand->data) {
+        TRY(ops_check_range(call, operand, name, least, INT32_MAX));
+        *size = ops_load_int(operand, 0);
+    }
+    return GE_OK;
+}
+
+ge_status ops_read_shape(const ge_call *call, int32_t input, const char *name, ge_tensor *result) {
+    ops_list sizes;
+    TRY(ops_read_list(call, name, input, &sizes));
+    TRY(ops_set_rank(call, result, sizes.count));
+    if (sizes.is_known) {
+        TRY(ops_check_range(call, call->in[input], name, 0, INT64_MAX));
+        ops_set_shape(result, sizes.count, sizes.items);
+    }
+    return GE_OK;
+}
+
+ge_status ops_head_size(const ge_call *call, const ge_tensor *x, int64_t heads, int64_t *size) {
+    int64_t width = ops_dimension(x, 2);
+    *size = width < 0 ? GE_UNKNOWN : width / heads;
+    if (width > 0 && width % heads) {
+        return ge_call_fail(call, "the shape %s does not divide into %" PRId64 " heads",
+                            SHAPE_TEXT(x), heads);
+    }
+    return GE_OK;
+}
+
 ge_status ops_check_range(const ge_call *call, const ge_tensor *operand, const char *name,
                           int64_t least, int64_t most) {
     int64_t count = operand ? ge_tensor_count(operand) : 0;
@@ -133,6 +165,24 @@ int64_t ops_broadcast_position(const ge_tensor *operand, int32_t rank, const int
         stride *= size;
     }
     return result;
+}
+
+int64_t ops_find_source(const window_geometry *window, bool transposed, const int64_t *output,
+                        const int64_t *tap) {
+    int64_t position = 0;
+    for (int32_t axis = 0; axis < window->rank; axis++) {
+        int64_t stride = window->stride[axis];
+        int64_t shift = tap[axis] * window->dilation[axis] - window->before[axis];
+        int64_t at = output[axis] * stride + shift;
+        if (transposed) {
+            at = (output[axis] - shift) % stride ? -1 : (output[axis] - shift) / stride;
+        }
+        if (at < 0 || at >= window->input[axis]) {
+            return -1;
+        }
+        position = position * window->input[axis] + at;
+    }
+    return position;
 }
 
 typedef struct lines {

@@ -22,7 +22,9 @@ ge_status ops_register_recurrent(ge_registry *registry);
 ge_status ops_register_region(ge_registry *registry);
 ge_status ops_register_resize(ge_registry *registry);
 ge_status ops_register_softmax(ge_registry *registry);
+ge_status ops_register_spectral_weights(ge_registry *registry);
 ge_status ops_register_stateful(ge_registry *registry);
+ge_status ops_register_suppression(ge_registry *registry);
 ge_status ops_register_unpool(ge_registry *registry);
 ge_status ops_register_weight_folding(ge_registry *registry);
 
@@ -44,6 +46,11 @@ static inline int64_t ops_blocks(int64_t count, int64_t block) {
     return count / block + (count % block > 0);
 }
 
+/* For the turns of a long loop: whether to give up. */
+static inline bool ops_poll(const ge_call *call, int64_t turn) {
+    return turn % OPS_POLL_INTERVAL == OPS_POLL_INTERVAL - 1 && ge_call_cancelled(call);
+}
+
 /* ---- Operands (common.c) ---- */
 
 #define DIMENSIONS(...)                                                                            \
@@ -63,6 +70,14 @@ ge_status ops_expect_rank(const ge_call *call, const ge_tensor *operand, const c
                           int32_t least);
 /* Reads an int attribute that must be from `least` to INT32_MAX. */
 ge_status ops_read_count(const ge_call *call, const char *name, int64_t least, int64_t *count);
+/* The same for a `!` operand of one element. An absent one leaves `*size` as it is, and one whose
+ * value is not known yet gives GE_UNKNOWN. */
+ge_status ops_read_size(const ge_call *call, const ge_tensor *operand, const char *name,
+                        int64_t least, int64_t *size);
+/* Gives `result` the shape that a `!` operand lists, as far as that is known. */
+ge_status ops_read_shape(const ge_call *call, int32_t input, const char *name, ge_tensor *result);
+/* The size of each of the heads that lie side by side along axis 2. */
+ge_status ops_head_size(const ge_call *call, const ge_tensor *x, int64_t heads, int64_t *size);
 /* Run: fails unless the operand is absent or all of its elements are from `least` to `most`. */
 ge_status ops_check_range(const ge_call *call, const ge_tensor *operand, const char *name,
                           int64_t least, int64_t most);
@@ -87,6 +102,9 @@ void ops_unravel(int64_t position, int32_t rank, const int64_t *shape, int64_t *
 /* The position in `operand` that broadcasting pairs with a position in `shape`. */
 int64_t ops_broadcast_position(const ge_tensor *operand, int32_t rank, const int64_t *shape,
                                int64_t position);
+/* The position in an input plane that a tap joins to an output, or -1 if there is none. */
+int64_t ops_find_source(const window_geometry *window, bool transposed, const int64_t *output,
+                        const int64_t *tap);
 
 /* ---- Lines: ops that map each line of their input to a line of their output (common.c) ---- */
 

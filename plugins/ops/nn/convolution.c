@@ -173,25 +173,6 @@ static void locate_tile(const convolution *plan, int64_t index, tile *place) {
     }
 }
 
-/* The position in an input plane that a tap joins to an output, or -1 if there is none. */
-static int64_t find_source(const window_geometry *window, bool transposed, const int64_t *output,
-                           const int64_t *tap) {
-    int64_t position = 0;
-    for (int32_t axis = 0; axis < window->rank; axis++) {
-        int64_t stride = window->stride[axis];
-        int64_t shift = tap[axis] * window->dilation[axis] - window->before[axis];
-        int64_t at = output[axis] * stride + shift;
-        if (transposed) {
-            at = (output[axis] - shift) % stride ? -1 : (output[axis] - shift) / stride;
-        }
-        if (at < 0 || at >= window->input[axis]) {
-            return -1;
-        }
-        position = position * window->input[axis] + at;
-    }
-    return position;
-}
-
 /* Fills a row of lanes for each channel. False if the tap sees nothing but padding. */
 static bool gather(const ge_call *call, const tile *place, const int64_t *tap, double *rows) {
     const convolution *plan = call->prepared;
@@ -202,7 +183,7 @@ static bool gather(const ge_call *call, const tile *place, const int64_t *tap, d
     double zero = ops_load_or(ops_product_operands(call).a_zero, 0, 0);
     bool any = false;
     for (int32_t lane = 0; lane < place->lanes; lane++) {
-        int64_t source = find_source(&plan->window, transposed, place->coordinates[lane], tap);
+        int64_t source = ops_find_source(&plan->window, transposed, place->coordinates[lane], tap);
         any |= source >= 0;
         for (int64_t channel = 0; channel < plan->channels; channel++) {
             rows[channel * OPS_LANES + lane] =

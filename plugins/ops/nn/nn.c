@@ -3,9 +3,13 @@
 #include "common.h"
 
 static ge_status (*const families[])(ge_registry *) = {
-    ops_register_convolution, ops_register_matrix,   ops_register_normalization,
-    ops_register_pool,        ops_register_quantize, ops_register_recurrent,
-    ops_register_resize,      ops_register_softmax,
+    ops_register_attention,      ops_register_convolution,   ops_register_einsum,
+    ops_register_fourier,        ops_register_grid,          ops_register_loss,
+    ops_register_matrix,         ops_register_normalization, ops_register_pool,
+    ops_register_quantize,       ops_register_recurrent,     ops_register_region,
+    ops_register_resize,         ops_register_softmax,       ops_register_spectral_weights,
+    ops_register_stateful,       ops_register_suppression,   ops_register_unpool,
+    ops_register_weight_folding,
 };
 
 ge_status ops_register_nn(ge_registry *registry) {

@@ -1,0 +1,241 @@
+/* The discrete Fourier transform, of whole signals and of overlapping frames. */
+#include "common.h"
+
+typedef struct complex_number {
+    double real, imaginary;
+} complex_number;
+
+/* Transform number i reads `taken` elements that lie `step` apart, and writes `given` such. */
+typedef struct transform {
+    int64_t length, taken, given, step;
+    int64_t signal_length;
+    int64_t frames, hop; /* of one signal */
+    bool is_inverse, is_mirrored;
+    complex_number *roots; /* of unity */
+} transform;
+
+static complex_number multiply_add(complex_number a, complex_number b, complex_number c) {
+    return (complex_number){a.real * b.real - a.imaginary * b.imaginary + c.real,
+                            a.real * b.imaginary + a.imaginary * b.real + c.imaginary};
+}
+
+static int64_t smallest_factor(int64_t number) {
+    for (int64_t factor = 2; factor <= number / factor; factor++) {
+        if (number % factor == 0) {
+            return factor;
+        }
+    }
+    return number;
+}
+
+/* Stockham's form of Cooley and Tukey's algorithm, a pass for each prime factor of the length.
+ * Returns whichever of the two buffers has the result. */
+static complex_number *transform_line(const ge_call *call, complex_number *from,
+                                      complex_number *to) {
+    const transform *plan = call->prepared;
+    int64_t length = plan->length;
+    for (int64_t done = 1; done < length;) {
+        int64_t radix = smallest_factor(length / done);
+        int64_t rest = length / done / radix;
+        for (int64_t bin = 0; bin < done * radix && !ge_call_cancelled(call); bin++) {
+            const complex_number *parts = from + bin % done * radix * rest;
+            memcpy(to + bin * rest, parts, rest * sizeof *to);
+            for (int64_t part = 1; part < radix; part++) {
+                complex_number root = plan->roots[part * bin * rest % length];
+                for (int64_t i = 0; i < rest; i++) {
+                    to[bin * rest + i] =
+                        multiply_add(parts[part * rest + i], root, to[bin * rest + i]);
+                }
+            }
+        }
+        complex_number *kept = from;
+        from = to;
+        to = kept;
+        done *= radix;
+    }
+    return from;
+}
+
+static void transform_frame(void *context, int64_t index, void *scratch) {
+    const ge_call *call = context;
+    const transform *plan = call->prepared;
+    const ge_tensor *x = call->in[0];
+    const ge_tensor *y = call->out[0];
+    const ge_tensor *window = node_is(call->node, "STFT") ? call->in[2] : NULL;
+    int64_t parts = x->shape[x->rank - 1];
+    int64_t outer = index / plan->step;
+    int64_t start = outer / plan->frames * plan->signal_length + outer % plan->frames * plan->hop;
+    complex_number *line = memset(scratch, 0, plan->length * sizeof *line);
+    for (int64_t i = 0; i < plan->taken; i++) {
+        int64_t position = ((start + i) * plan->step + index % plan->step) * parts;
+        double weight = ops_load_or(window, i, 1);
+        line[i].real = weight * ops_load(x, position);
+        line[i].imaginary = parts == 2 ? weight * ops_load(x, position + 1) : 0;
+        if (plan->is_mirrored && i > 0) {
+            line[plan->length - i] = (complex_number){line[i].real, -line[i].imaginary};
+        }
+    }
+    line = transform_line(call, line, line + plan->length);
+    parts = y->shape[y->rank - 1];
+    double divisor = plan->is_inverse ? (double)plan->length : 1;
+    for (int64_t i = 0; i < plan->given; i++) {
+        double values[] = {line[i].real / divisor, line[i].imaginary / divisor};
+        ops_write(y, ((outer * plan->given + i) * plan->step + index % plan->step) * parts, 1,
+                  parts, values);
+    }
+}
+
+static ge_status run(ge_call *call) {
+    const transform *plan = call->prepared;
+    const ge_tensor *y = call->out[0];
+    ge_parallel_for(call, ops_count(y, 0, y->rank - 1) / plan->given, transform_frame, call);
+    return GE_OK;
+}
+
+static ge_status finish_plan(ge_call *call, ge_setup *setup, transform *plan) {
+    plan->roots = ge_call_allocate(call, 2 * ops_doubles(plan->length));
+    if (!plan->roots) {
+        return GE_NO_MEMORY;
+    }
+    for (int64_t i = 0; i < plan->length; i++) {
+        double angle = (plan->is_inverse ? 2 : -2) * M_PI * (double)i / (double)plan->length;
+        plan->roots[i] = (complex_number){cos(angle), sin(angle)};
+    }
+    setup->task_scratch_bytes = 4 * ops_doubles(plan->length);
+    return ops_keep(call, plan, sizeof *plan);
+}
+
+static ge_status check_signal(const ge_call *call) {
+    const ge_tensor *x = call->in[0];
+    int64_t parts = ops_dimension(x, x->rank - 1);
+    if (x->rank < 2 || parts == 0 || parts > 2) {
+        return ge_call_fail(call, "the shape %s must end in 1 for real or 2 for complex numbers",
+                            SHAPE_TEXT(x));
+    }
+    return GE_OK;
+}
+
+static int64_t count_bins(const ge_call *call, const transform *plan) {
+    if (plan->is_inverse || !ge_node_int(call->node, "onesided")) {
+        return plan->length;
+    }
+    return plan->length < 0 ? GE_UNKNOWN : plan->length / 2 + 1;
+}
+
+/* ---- DFT ---- */
+
+/* `*axis` is negative if it is not known yet. */
+static ge_status describe_whole(const ge_call *call, transform *plan, int32_t *axis) {
+    const ge_tensor *x = call->in[0];
+    const ge_tensor *stated = call->in_count > 2 ? call->in[2] : NULL;
+    bool is_inverse = ge_node_int(call->node, "inverse");
+    *plan = (transform){.frames = 1,
+                        .is_inverse = is_inverse,
+                        .is_mirrored = is_inverse && ge_node_int(call->node, "onesided")};
+    *axis = GE_UNKNOWN;
+    TRY(check_signal(call));
+    TRY(ops_check_single(call, stated, "axis"));
+    if (stated && !stated->data) {
+        return GE_OK;
+    }
+    int64_t usual = ge_node_attribute(call->node, "axis") ? ge_node_int(call->node, "axis") : -2;
+    TRY(ops_axis(call, stated ? ops_load_int(stated, 0) : usual, x->rank, axis));
+    int64_t size = x->shape[*axis];
+    plan->signal_length = size;
+    plan->length = !plan->is_mirrored ? size : size < 0 ? GE_UNKNOWN : 2 * ops_larger(size - 1, 0);
+    TRY(ops_read_size(call, call->in[1], "dft_length", 1, &plan->length));
+    if (*axis == x->rank - 1 || plan->length == 0 || plan->length > INT32_MAX) {
+        return ge_call_fail(call, "axis %d of the shape %s cannot be transformed", *axis,
+                            SHAPE_TEXT(x));
+    }
+    plan->taken = ops_smaller(size, plan->is_mirrored ? plan->length / 2 + 1 : plan->length);
+    plan->given = count_bins(call, plan);
+    plan->step = ops_count(x, *axis + 1, x->rank - 1);
+    return GE_OK;
+}
+
+static ge_status infer_whole(ge_call *call) {
+    ge_tensor *y = call->out[0];
+    transform plan;
+    int32_t axis;
+    TRY(describe_whole(call, &plan, &axis));
+    TRY(ops_set_rank(call, y, call->in[0]->rank));
+    if (axis >= 0) {
+        ops_copy_shape(y, call->in[0]);
+        y->shape[axis] = plan.given;
+    }
+    y->shape[y->rank - 1] = plan.is_mirrored ? 1 : 2;
+    return GE_OK;
+}
+
+static ge_status prepare_whole(ge_call *call, ge_setup *setup) {
+    transform plan;
+    int32_t axis;
+    TRY(describe_whole(call, &plan, &axis));
+    return finish_plan(call, setup, &plan);
+}
+
+/* ---- STFT ---- */
+
+static ge_status describe_frames(const ge_call *call, transform *plan) {
+    const ge_tensor *x = call->in[0];
+    const ge_tensor *window = call->in[2];
+    int64_t size = ops_dimension(x, 1);
+    *plan = (transform){.length = window ? ops_dimension(window, 0) : size,
+                        .step = 1,
+                        .signal_length = size,
+                        .frames = GE_UNKNOWN};
+    TRY(ops_expect(call, x, "signal", DIMENSIONS(GE_UNKNOWN, GE_UNKNOWN, GE_UNKNOWN)));
+    TRY(check_signal(call));
+    TRY(ops_read_size(call, call->in[1], "frame_step", 1, &plan->hop));
+    TRY(ops_read_size(call, call->in[3], "frame_length", 1, &plan->length));
+    TRY(ops_expect(call, window, "window", DIMENSIONS(plan->length)));
+    if (plan->length == 0 || plan->length > INT32_MAX || (size >= 0 && plan->length > size)) {
+        return ge_call_fail(call, "a signal of shape %s has no frame of length %" PRId64,
+                            SHAPE_TEXT(x), plan->length);
+    }
+    if (size >= 0 && plan->length > 0 && plan->hop > 0) {
+        plan->frames = (size - plan->length) / plan->hop + 1;
+    }
+    plan->taken = plan->length;
+    plan->given = count_bins(call, plan);
+    return GE_OK;
+}
+
+static ge_status infer_frames(ge_call *call) {
+    transform plan;
+    TRY(describe_frames(call, &plan));
+    ops_set_shape(call->out[0], DIMENSIONS(call->in[0]->shape[0], plan.frames, plan.given, 2));
+    return GE_OK;
+}
+
+static ge_status prepare_frames(ge_call *call, ge_setup *setup) {
+    transform plan;
+    TRY(describe_frames(call, &plan));
+    return finish_plan(call, setup, &plan);
+}
+
+#define WHOLE                                                                                      \
+    .name = "DFT", .outputs = "output:T", .types = "T:float",                                      \
+    .summary = "The discrete Fourier transform along an axis, or its inverse.",                    \
+    .infer = infer_whole, .kernel = {.run = run, .prepare = prepare_whole}
+
+static const ge_op ops[] = {
+    {WHOLE, .since = 17, .inputs = "input:T dft_length?!:int32|int64",
+     .attributes = "axis:int=1 inverse:int=0 onesided:int=0"},
+    {WHOLE, .since = 20, .inputs = "input:T dft_length?!:int32|int64 axis?!:int64",
+     .attributes = "inverse:int=0 onesided:int=0"},
+    {.name = "STFT",
+     .since = 17,
+     .inputs = "signal:T frame_step!:I window?:T frame_length?!:I",
+     .outputs = "output:T",
+     .types = "T:float I:int32|int64",
+     .attributes = "onesided:int=1",
+     .summary = "The discrete Fourier transform of each windowed frame of a signal.",
+     .infer = infer_frames,
+     .kernel = {.run = run, .prepare = prepare_frames}},
+};
+
+ge_status ops_register_fourier(ge_registry *registry) {
+    return ge_register_ops(registry, ops, COUNT_OF(ops));
+}

@@ -1,0 +1,89 @@
+/* The losses of a classifier. */
+#include "common.h"
+
+enum { NONE, SUM, MEAN };
+enum { IN_TARGET = 1, IN_WEIGHT };
+
+static ge_status infer(ge_call *call) {
+    const ge_tensor *x = call->in[0];
+    ge_tensor items = *x;
+    TRY(ops_expect_rank(call, x, "input", 2));
+    items.rank--;
+    memcpy(items.shape + 1, x->shape + 2, (x->rank - 2) * sizeof *x->shape);
+    TRY(ops_expect(call, call->in[IN_TARGET], "target", items.rank, items.shape));
+    ops_set_shape(call->out[0], ge_node_int(call->node, "reduction") == NONE ? items.rank : 0,
+                  items.shape);
+    return ops_expect(call, call->in[IN_WEIGHT], "weight", DIMENSIONS(x->shape[1]));
+}
+
+static ge_status run(ge_call *call) {
+    const ge_tensor *x = call->in[0];
+    const ge_attribute *ignored = ge_node_attribute(call->node, "ignore_index");
+    int64_t reduction = ge_node_int(call->node, "reduction");
+    int64_t classes = x->shape[1];
+    int64_t plane = ops_count(x, 2, x->rank);
+    double sum = 0;
+    double weights = 0;
+    for (int64_t i = 0; i < x->shape[0] * plane && !ops_poll(call, i); i++) {
+        int64_t target = ops_load_int(call->in[IN_TARGET], i);
+        double loss = 0;
+        if (!ignored || target != ignored->integer) {
+            if (target < 0 || target >= classes) {
+                return ge_call_fail(call,
+                                    "a target is %" PRId64 ", but there are %" PRId64 " classes",
+                                    target, classes);
+            }
+            double weight = ops_load_or(call->in[IN_WEIGHT], target, 1);
+            loss = -weight * ops_load(x, (i / plane * classes + target) * plane + i % plane);
+            weights += weight;
+        }
+        sum += loss;
+        if (reduction == NONE) {
+            ops_store(call->out[0], i, loss);
+        }
+    }
+    if (reduction != NONE) {
+        ops_store(call->out[0], 0, reduction == MEAN ? sum / weights : sum);
+    }
+    return GE_OK;
+}
+
+static ge_status expand_cross_entropy(ge_graph *graph, const ge_node *node, const void *data) {
+    (void)data;
+    int32_t count;
+    const ge_attribute *attributes = ge_node_attributes(node, &count);
+    ge_value *logarithms =
+        emit(graph, "LogSoftmax", OPERANDS(ge_node_input(node, 0)), ATTRIBUTES(INT("axis", 1)));
+    ge_value *loss =
+        emit(graph, "NegativeLogLikelihoodLoss",
+             OPERANDS(logarithms, ge_node_input(node, IN_TARGET), ge_node_input(node, IN_WEIGHT)),
+             attributes, count);
+    ge_graph_replace(graph, ge_node_output(node, 0), loss);
+    if (ge_node_output(node, 1)) {
+        ge_graph_replace(graph, ge_node_output(node, 1), logarithms);
+    }
+    return GE_OK;
+}
+
+#define LOSS                                                                                       \
+    .since = 12, .types = "T:float", .attributes = "ignore_index?:int reduction:none|sum|mean=mean"
+
+static const ge_op ops[] = {
+    {.name = "NegativeLogLikelihoodLoss",
+     .inputs = "input:T target:int32|int64 weight?:T",
+     .outputs = "loss:T",
+     .summary = "Minus the weighted input of each target class, optionally summed or averaged.",
+     .infer = infer,
+     .kernel = {.run = run},
+     LOSS},
+    {.name = "SoftmaxCrossEntropyLoss",
+     .inputs = "scores:T labels:int32|int64 weights?:T",
+     .outputs = "output:T log_prob?:T",
+     .summary = "NegativeLogLikelihoodLoss of LogSoftmax.",
+     .expand = expand_cross_entropy,
+     LOSS},
+};
+
+ge_status ops_register_loss(ge_registry *registry) {
+    return ge_register_ops(registry, ops, COUNT_OF(ops));
+}

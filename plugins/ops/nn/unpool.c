@@ -1,0 +1,133 @@
+/* Ops that put the elements of windows back into an image: MaxUnpool and Col2Im. */
+#include "common.h"
+
+/* ---- MaxUnpool ---- */
+
+static ge_status infer_unpool(ge_call *call) {
+    const ge_tensor *x = call->in[0];
+    ge_tensor *y = call->out[0];
+    window_geometry window;
+    TRY(ops_expect(call, call->in[1], "I", x->rank, x->shape));
+    if (call->in[2]) {
+        TRY(ops_expect(call, call->in[2], "output_shape", DIMENSIONS(x->rank)));
+        return ops_read_shape(call, 2, "output_shape", y);
+    }
+    TRY(ops_window_status(
+        call, window_resolve_transposed(&window, call->node, x->rank - 2, x->shape + 2, NULL),
+        NULL));
+    ops_copy_shape(y, x);
+    memcpy(y->shape + 2, window.output, window.rank * sizeof *y->shape);
+    return GE_OK;
+}
+
+static ge_status run_unpool(ge_call *call) {
+    const ge_tensor *x = call->in[0];
+    const ge_tensor *y = call->out[0];
+    int64_t count = ge_tensor_count(x);
+    TRY(ops_check_range(call, call->in[1], "I", 0, ge_tensor_count(y) - 1));
+    memset(y->data, 0, ge_tensor_bytes(y));
+    for (int64_t i = 0; i < count && !ops_poll(call, i); i++) {
+        ops_store(y, ops_load_int(call->in[1], i), ops_load(x, i));
+    }
+    return GE_OK;
+}
+
+/* ---- Col2Im ---- */
+
+static ge_status resolve_blocks(const ge_call *call, window_geometry *window) {
+    ge_tensor image;
+    ge_tensor block;
+    TRY(ops_read_shape(call, 1, "image_shape", &image));
+    TRY(ops_read_shape(call, 2, "block_shape", &block));
+    window->rank = GE_UNKNOWN;
+    if (image.rank < 0 || block.rank < 0) {
+        return GE_OK;
+    }
+    TRY(ops_expect(call, call->in[2], "block_shape", DIMENSIONS(image.rank)));
+    return ops_window_status(
+        call, window_resolve(window, call->node, image.rank, image.shape, block.shape), NULL);
+}
+
+static int64_t multiply_all(int32_t count, const int64_t *sizes) {
+    int64_t product = 1;
+    for (int32_t i = 0; i < count; i++) {
+        product = ops_multiply(product, sizes[i]);
+    }
+    return product;
+}
+
+static ge_status infer_columns(ge_call *call) {
+    const ge_tensor *x = call->in[0];
+    ge_tensor *y = call->out[0];
+    window_geometry window;
+    TRY(resolve_blocks(call, &window));
+    if (window.rank < 0) {
+        return GE_OK;
+    }
+    int64_t taps = multiply_all(window.rank, window.kernel);
+    int64_t rows = ops_dimension(x, 1);
+    int64_t channels = rows < 0 || taps < 1 ? GE_UNKNOWN : rows / taps;
+    ops_set_shape(y, DIMENSIONS(ops_dimension(x, 0), channels));
+    y->rank += window.rank;
+    memcpy(y->shape + 2, window.input, window.rank * sizeof *y->shape);
+    return ops_expect(call, x, "input",
+                      DIMENSIONS(GE_UNKNOWN, ops_multiply(channels, taps),
+                                 multiply_all(window.rank, window.output)));
+}
+
+static ge_status prepare_columns(ge_call *call, ge_setup *setup) {
+    window_geometry window;
+    TRY(resolve_blocks(call, &window));
+    setup->task_scratch_bytes = ops_doubles(multiply_all(window.rank, window.input));
+    return ops_keep(call, &window, sizeof window);
+}
+
+static void sum_plane(void *context, int64_t plane, void *scratch) {
+    const ge_call *call = context;
+    const window_geometry *window = call->prepared;
+    int64_t blocks = call->in[0]->shape[2];
+    int64_t count = multiply_all(window->rank, window->kernel) * blocks;
+    int64_t size = multiply_all(window->rank, window->input);
+    double *sums = memset(scratch, 0, ops_doubles(size));
+    for (int64_t i = 0; i < count && !ops_poll(call, i); i++) {
+        int64_t tap[WINDOW_MAX_RANK];
+        int64_t block[WINDOW_MAX_RANK];
+        ops_unravel(i / blocks, window->rank, window->kernel, tap);
+        ops_unravel(i % blocks, window->rank, window->output, block);
+        int64_t position = ops_find_source(window, false, block, tap);
+        if (position >= 0) {
+            sums[position] += ops_load(call->in[0], plane * count + i);
+        }
+    }
+    ops_write(call->out[0], plane * size, 1, size, sums);
+}
+
+static ge_status run_columns(ge_call *call) {
+    ge_parallel_for(call, ops_count(call->out[0], 0, 2), sum_plane, call);
+    return GE_OK;
+}
+
+static const ge_op ops[] = {
+    {.name = "MaxUnpool",
+     .since = 9,
+     .inputs = "X:T I:int64 output_shape?!:int64",
+     .outputs = "output:T",
+     .types = "T:float",
+     .attributes = "kernel_shape:ints pads?:ints strides?:ints",
+     .summary = "Puts each maximum back where MaxPool found it, among zeros.",
+     .infer = infer_unpool,
+     .kernel = {.run = run_unpool}},
+    {.name = "Col2Im",
+     .since = 18,
+     .inputs = "input:T image_shape!:int64 block_shape!:int64",
+     .outputs = "output:T",
+     .types = "T:number",
+     .attributes = "dilations?:ints pads?:ints strides?:ints",
+     .summary = "Sums columns, each of which holds a window's elements, into an image.",
+     .infer = infer_columns,
+     .kernel = {.run = run_columns, .prepare = prepare_columns}},
+};
+
+ge_status ops_register_unpool(ge_registry *registry) {
+    return ge_register_ops(registry, ops, COUNT_OF(ops));
+}
