@@ -7,6 +7,7 @@
 #define GE_MAX_ELEMENTS (INT64_C(1) << 40) /* in a tensor, not counting dimensions of 0 */
 #define GE_MAX_NODES 4000000               /* in a model as read, and in one compiled graph */
 #define GE_MAX_INLINED_NODES 1000000       /* past this, calls stay calls */
+#define GE_MAX_COPIED_NODES 16000000       /* in all specialisations of the subgraphs */
 #define GE_MAX_GRAPHS 100000               /* subgraphs, and their specialisations */
 #define GE_MAX_OPERANDS 1000000            /* of one node */
 #define GE_MAX_IMPORT_DEPTH 32

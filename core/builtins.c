@@ -19,7 +19,7 @@ static ge_status infer_append(ge_call *call) {
     result->rank = item->rank + 1;
     result->shape[0] = rows;
     memcpy(result->shape + 1, item->shape, (size_t)item->rank * sizeof item->shape[0]);
-    if (rows > 0 && !ge_tensor_shapes_agree(list, result)) {
+    if (rows > 0 && (list->type != item->type || !ge_tensor_shapes_agree(list, result))) {
         return ge_call_fail(call, "%s differs from the earlier rows, in %s",
                             ge_tensor_text(item).text, ge_tensor_text(list).text);
     }
@@ -64,7 +64,7 @@ static const ge_op ops[] = {
      .summary = "Runs `body` on its operands for as long as `cond` gives true for them."},
     {.name = "gengine.Append",
      .flags = GE_OP_INFERS_UNRANKED,
-     .inputs = "list:T item:T",
+     .inputs = "list:any item:T",
      .outputs = "longer:T",
      .types = "T:any",
      .summary = "Adds a row to a tensor, in constant time on average. One without rows takes any.",

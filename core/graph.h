@@ -62,6 +62,7 @@ typedef struct ge_dispatch {
     GE_LIST(ge_branch) branches;
     GE_LIST(ge_choice) choices; /* the first is where choosing starts */
     bool is_tail;               /* the node's outputs are exactly its graph's, and unread */
+    bool was_chosen;            /* its choices were constant, and are gone */
 } ge_dispatch;
 
 struct ge_node {
@@ -83,7 +84,8 @@ struct ge_node {
     int32_t index; /* in graph->nodes */
     int32_t level; /* never below a producer's, while rewrites run */
     uint32_t mark; /* for traversals, against graph->mark */
-    bool removed, inferred;
+    bool removed;
+    bool inferred, is_visited; /* with its present inputs, and ever */
 
     /* Compiled graphs only. A node has a dispatch or else a kernel. */
     ge_dispatch *dispatch;
@@ -140,8 +142,9 @@ struct ge_module {
     ge_constant *constants;
     ge_location location; /* a reader sets it; new nodes, values and failures take it */
     bool forbids_files;
-    bool is_importing; /* unknown ops go to `missing` instead of failing at once */
-    bool is_lowered;   /* the compiler has turned its control flow into dispatches */
+    bool is_importing;     /* unknown ops go to `missing` instead of failing at once */
+    bool is_lowered;       /* the compiler has turned its control flow into dispatches */
+    bool calls_are_impure; /* some subgraph has an impure op, so no call is dead */
     int32_t node_count;
     int64_t next_symbol;
     ge_error error; /* status is GE_OK until something fails */
@@ -199,6 +202,8 @@ const ge_attribute *ge_ir_attribute(const ge_node *node, const char *name);
 const char *ge_node_label(const ge_node *node);
 /* Puts the node's place, op and label before a message, and the inlined calls after it. */
 void ge_error_at_node(ge_error *error, const ge_node *node);
+/* Such as "in graph 'body', called by 'loop' at file:3:5", with the inlined calls around it. */
+ge_error ge_describe_call(const ge_node *call, const ge_graph *callee);
 /* Records the module's first failure, as one of this node, and returns its status. */
 GE_PRINTF(3, 4)
 ge_status ge_node_fail(const ge_node *node, ge_status status, const char *format, ...);

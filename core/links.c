@@ -67,6 +67,9 @@ static bool is_needed(const ge_node *node) {
             return true;
         }
     }
+    if (node->dispatch) {
+        return node->graph->module->calls_are_impure;
+    }
     const ge_value *first = node->outputs[0];
     return (node->schema->op.flags & GE_OP_IMPURE) && !(first && first->replacement);
 }

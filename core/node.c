@@ -30,6 +30,21 @@ void ge_error_at_node(ge_error *error, const ge_node *node) {
     }
 }
 
+ge_error ge_describe_call(const ge_node *call, const ge_graph *callee) {
+    const ge_location *place = &call->location;
+    ge_error text = {0};
+    ge_error_append(&text, "in graph '%.100s', called by '%.100s'", callee->name,
+                    ge_node_label(call));
+    if (place->line > 0) {
+        ge_error_append(&text, " at %s%s%d:%d", place->file ? place->file : "",
+                        place->file ? ":" : "", place->line, place->column);
+    }
+    if (call->inlined_from) {
+        ge_error_append(&text, "; %.600s", call->inlined_from);
+    }
+    return text;
+}
+
 ge_status ge_node_fail(const ge_node *node, ge_status status, const char *format, ...) {
     ge_module *module = node->graph->module;
     GE_TRY(module->error.status);
@@ -93,7 +108,7 @@ ge_node *ge_ir_add_like(ge_graph *graph, const ge_node *model, ge_value *const *
     node->inlined_from = model->inlined_from;
     node->attributes = model->attributes;
     node->attribute_count = model->attribute_count;
-    for (int32_t i = 0; i < input_count; i++) {
+    for (int32_t i = 0; inputs && i < input_count; i++) {
         ge_ir_set_input(node, i, inputs[i]);
     }
     for (int32_t i = 0; outputs && i < output_count; i++) {

@@ -24,6 +24,11 @@ typedef struct ge_compile_options {
     ge_parallel parallel;
 } ge_compile_options;
 
+typedef struct ge_cleanup {
+    void (*destroy)(const void *state); /* may be NULL */
+    const void *state;
+} ge_cleanup;
+
 /* Immutable once compiled. */
 typedef struct ge_program {
     ge_module *module;          /* outlives it */
@@ -31,6 +36,7 @@ typedef struct ge_program {
     GE_LIST(ge_graph *) graphs; /* the first is the main one */
     ge_arena arena;
     ge_arena weights;                 /* what kernels allocated in create */
+    GE_LIST(ge_cleanup) cleanups;     /* run last to first, before the graphs go */
     struct ge_delegation *delegation; /* NULL without delegates */
 } ge_program;
 

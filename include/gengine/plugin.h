@@ -552,7 +552,7 @@ static inline void ge_graph_replace(ge_graph *graph, const ge_value *old_value,
 }
 
 /* Importers: a subgraph's input may have GE_TYPE_UNKNOWN and an unknown rank. A default is
- * borrowed. */
+ * copied, unless it lies in one of the model's files. */
 static inline ge_value *ge_graph_add_input(ge_graph *graph, const ge_port *port) {
     return GE_HOST(graph)->graph_add_input(graph, port);
 }

@@ -1,0 +1,83 @@
+/* Engines: a heap, the plugins and the pool. */
+#include "objects.h"
+
+#include <string.h>
+
+const char *ge_version(void) {
+    return GE_VERSION;
+}
+
+ge_status ge_options_read(void *full, size_t full_size, const void *given, ge_error *error) {
+    memset(full, 0, full_size);
+    size_t size = given ? *(const size_t *)given : sizeof size;
+    if (size < sizeof size || size > 4096) {
+        return GE_FAIL(error, GE_INVALID, "set the options' `size` to the size of their struct");
+    }
+    for (size_t i = full_size; i < size; i++) {
+        if (((const unsigned char *)given)[i] != 0) {
+            return GE_FAIL(error, GE_UNSUPPORTED, "an option needs a newer gengine than %s",
+                           GE_VERSION);
+        }
+    }
+    if (given) {
+        memcpy(full, given, size < full_size ? size : full_size);
+    }
+    return GE_OK;
+}
+
+/* Linked-in plugins come first, so that they win a clash of names. */
+static ge_status start(ge_engine *engine, const ge_engine_options *options, ge_error *error) {
+    ge_registry *registry = &engine->registry;
+    GE_TRY(ge_registry_init(registry, &engine->heap, (ge_logger){options->log, options->log_user},
+                            error));
+    for (const ge_plugin *const *plugin = options->plugins; plugin && *plugin; plugin++) {
+        GE_TRY(ge_registry_add_plugin(registry, *plugin, NULL, NULL, error));
+    }
+    if (!options->skip_bundled) {
+        GE_TRY(ge_registry_load_bundled(registry, error));
+    }
+    for (const char *const *folder = options->plugin_dirs; folder && *folder; folder++) {
+        GE_TRY(ge_registry_load_folder(registry, *folder, error));
+    }
+    return ge_pool_create(&engine->heap, options, &engine->pool, error);
+}
+
+ge_status ge_engine_create(const ge_engine_options *options, ge_engine **engine, ge_error *error) {
+    if (!engine) {
+        return GE_FAIL(error, GE_INVALID, "ge_engine_create needs a result pointer");
+    }
+    *engine = NULL;
+    ge_engine_options full;
+    GE_TRY(ge_options_read(&full, sizeof full, options, error));
+    if (!full.allocator.allocate != !full.allocator.free) {
+        return GE_FAIL(error, GE_INVALID, "an allocator needs both of its functions");
+    }
+    ge_heap first;
+    ge_heap_init(&first, &full.allocator, full.max_memory);
+    ge_engine *self = ge_heap_zeroed(&first, 1, sizeof *self);
+    if (!self) {
+        return ge_heap_fail(&first, error);
+    }
+    memcpy(&self->heap, &first, sizeof first);
+    ge_status status = start(self, &full, error);
+    if (status != GE_OK) {
+        ge_engine_destroy(self);
+        return status;
+    }
+    *engine = self;
+    return GE_OK;
+}
+
+void ge_engine_destroy(ge_engine *engine) {
+    if (engine) {
+        ge_pool_destroy(engine->pool);
+        ge_registry_clear(&engine->registry);
+        ge_heap last;
+        memcpy(&last, &engine->heap, sizeof last);
+        ge_heap_free(&last, engine, sizeof *engine);
+    }
+}
+
+int32_t ge_engine_threads(const ge_engine *engine) {
+    return engine ? ge_pool_threads(engine->pool) : 0;
+}

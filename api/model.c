@@ -1,0 +1,225 @@
+/* Models: reading and compiling one, and what it tells of itself. */
+#include "objects.h"
+#include "read.h"
+
+#include <string.h>
+
+/* Defaults that are larger together are taken for weights. */
+enum { LARGEST_UNFROZEN = 1024 };
+
+static bool has_large_defaults(const ge_graph *graph) {
+    size_t bytes = 0;
+    for (int32_t i = 0; i < graph->inputs.count; i++) {
+        const ge_constant *fallback = graph->inputs.items[i].fallback;
+        bytes += fallback ? ge_tensor_bytes(&fallback->tensor) : 0;
+    }
+    return bytes > LARGEST_UNFROZEN;
+}
+
+static ge_status align_defaults(const ge_graph *graph) {
+    for (int32_t i = 0; i < graph->inputs.count; i++) {
+        ge_constant *fallback = graph->inputs.items[i].fallback;
+        if (fallback && !ge_constant_align(graph->module, fallback)) {
+            return GE_NO_MEMORY;
+        }
+    }
+    return GE_OK;
+}
+
+/* Only the delegates are needed again: the other options have left their mark on the module. */
+static ge_status keep_options(ge_model *model, const ge_model_options *options) {
+    ge_module *module = model->module;
+    size_t count = 0;
+    while (options->delegates && options->delegates[count]) {
+        count++;
+    }
+    const char **delegates = ge_arena_allocate(&module->arena, count + 1, sizeof *delegates);
+    if (!delegates) {
+        return ge_module_fail_memory(module);
+    }
+    for (size_t i = 0; i < count; i++) {
+        delegates[i] = ge_module_keep(module, options->delegates[i]);
+    }
+    model->options.model = (ge_model_options){.flags = options->flags, .delegates = delegates};
+    model->options.freeze_defaults = false;
+    return module->error.status;
+}
+
+static const char *dimension_name(const ge_graph *graph, int64_t symbol) {
+    for (int32_t i = 0; i < graph->inputs.count; i++) {
+        const ge_terminal *input = &graph->inputs.items[i];
+        for (int32_t axis = 0; axis < input->port.tensor.rank; axis++) {
+            if (input->value->tensor.shape[axis] == symbol) {
+                return input->port.dimension_names[axis];
+            }
+        }
+    }
+    return NULL;
+}
+
+static ge_port output_port(const ge_graph *graph, const ge_terminal *output) {
+    ge_port port = output->port;
+    port.tensor = output->value->tensor;
+    memset(port.dimension_names, 0, sizeof port.dimension_names);
+    for (int32_t axis = 0; axis < port.tensor.rank; axis++) {
+        if (port.tensor.shape[axis] < 0) {
+            port.dimension_names[axis] = dimension_name(graph, port.tensor.shape[axis]);
+            port.tensor.shape[axis] = GE_UNKNOWN;
+        }
+    }
+    return port;
+}
+
+static ge_status publish_ports(ge_model *model) {
+    const ge_graph *graph = model->program->graphs.items[0];
+    ge_arena *arena = &model->module->arena;
+    model->inputs = ge_arena_allocate(arena, graph->inputs.count, sizeof(ge_port));
+    model->outputs = ge_arena_allocate(arena, graph->outputs.count, sizeof(ge_port));
+    if (!model->inputs || !model->outputs) {
+        return ge_module_fail_memory(model->module);
+    }
+    model->input_count = (size_t)graph->inputs.count;
+    model->output_count = (size_t)graph->outputs.count;
+    model->binds_dimension_names = graph->binds_dimension_names;
+    for (int32_t i = 0; i < graph->inputs.count; i++) {
+        const ge_terminal *input = &graph->inputs.items[i];
+        model->inputs[i] = input->port;
+        model->inputs[i].tensor = input->fallback ? input->fallback->tensor : input->port.tensor;
+    }
+    for (int32_t i = 0; i < graph->outputs.count; i++) {
+        model->outputs[i] = output_port(graph, &graph->outputs.items[i]);
+    }
+    return GE_OK;
+}
+
+static ge_status compile(ge_model *model, const ge_model_options *options) {
+    ge_module *module = model->module;
+    GE_TRY(ge_module_verify(module));
+    model->has_frozen_defaults = has_large_defaults(module->graphs.items[0]);
+    if (!model->has_frozen_defaults) {
+        GE_TRY(align_defaults(module->graphs.items[0]));
+    }
+    ge_pool *pool = model->engine->pool;
+    model->options =
+        (ge_compile_options){.model = *options,
+                             .freeze_defaults = model->has_frozen_defaults,
+                             .keep_source = model->has_frozen_defaults,
+                             .parallel = {ge_pool_parallel_for, pool, ge_pool_threads(pool)}};
+    GE_TRY(ge_program_compile(module, &model->options, &model->program));
+    GE_TRY(keep_options(model, options));
+    return publish_ports(model);
+}
+
+ge_status ge_model_adopt(ge_engine *engine, ge_module *module, const ge_model_options *options,
+                         ge_model **model, ge_error *error) {
+    ge_model_options full;
+    ge_status status = ge_options_read(&full, sizeof full, options, error);
+    ge_model *self = status == GE_OK ? ge_heap_zeroed(&engine->heap, 1, sizeof *self) : NULL;
+    *model = NULL;
+    if (!self) {
+        ge_module_destroy(module);
+        return status == GE_OK ? ge_heap_fail(&engine->heap, error) : status;
+    }
+    *self = (ge_model){.engine = engine, .module = module, .lock = PTHREAD_MUTEX_INITIALIZER};
+    if (compile(self, &full) != GE_OK) {
+        status = ge_module_status(module, error);
+        ge_model_destroy(self);
+        return status;
+    }
+    *model = self;
+    return GE_OK;
+}
+
+ge_status ge_model_general_program(ge_model *model, const ge_program **program, ge_error *error) {
+    ge_module *module = model->module;
+    pthread_mutex_lock(&model->lock);
+    if (!model->general && align_defaults(module->graphs.items[0]) == GE_OK) {
+        ge_program_compile(module, &model->options, &model->general);
+    }
+    ge_status status = ge_module_status(module, error);
+    module->error.status = GE_OK;
+    *program = model->general;
+    pthread_mutex_unlock(&model->lock);
+    return status;
+}
+
+/* Reads `path` or, if that is NULL, the bytes. */
+static ge_status load(ge_engine *engine, const char *path, const void *bytes, size_t size,
+                      const ge_model_options *options, ge_model **model, ge_error *error) {
+    if (model) {
+        *model = NULL;
+    }
+    if (!engine || !model || (!path && !bytes)) {
+        return GE_FAIL(error, GE_INVALID,
+                       "loading a model needs an engine, a path or bytes, and a result pointer");
+    }
+    ge_model_options full;
+    GE_TRY(ge_options_read(&full, sizeof full, options, error));
+    ge_module *module = NULL;
+    GE_TRY(ge_module_create(&engine->heap, &engine->registry, &module, error));
+    module->forbids_files = full.flags & GE_MODEL_NO_FILES;
+    if (path) {
+        ge_module_read_file(module, path, full.weights);
+    } else {
+        ge_module_read_memory(module, bytes, size, full.weights);
+    }
+    return ge_model_adopt(engine, module, options, model, error);
+}
+
+ge_status ge_model_load(ge_engine *engine, const char *path, const ge_model_options *options,
+                        ge_model **model, ge_error *error) {
+    return load(engine, path, NULL, 0, options, model, error);
+}
+
+ge_status ge_model_load_memory(ge_engine *engine, const void *bytes, size_t size,
+                               const ge_model_options *options, ge_model **model, ge_error *error) {
+    return load(engine, NULL, bytes, size, options, model, error);
+}
+
+void ge_model_destroy(ge_model *model) {
+    if (model) {
+        ge_program_destroy(model->general);
+        ge_program_destroy(model->program);
+        ge_module_destroy(model->module);
+        pthread_mutex_destroy(&model->lock);
+        ge_heap_free(&model->engine->heap, model, sizeof *model);
+    }
+}
+
+size_t ge_model_input_count(const ge_model *model) {
+    return model ? model->input_count : 0;
+}
+
+size_t ge_model_output_count(const ge_model *model) {
+    return model ? model->output_count : 0;
+}
+
+const ge_port *ge_model_input(const ge_model *model, size_t index) {
+    return index < ge_model_input_count(model) ? &model->inputs[index] : NULL;
+}
+
+const ge_port *ge_model_output(const ge_model *model, size_t index) {
+    return index < ge_model_output_count(model) ? &model->outputs[index] : NULL;
+}
+
+static ptrdiff_t find_port(const ge_port *ports, size_t count, const char *name) {
+    for (size_t i = 0; name && i < count; i++) {
+        if (strcmp(ports[i].name, name) == 0) {
+            return (ptrdiff_t)i;
+        }
+    }
+    return -1;
+}
+
+ptrdiff_t ge_model_find_input(const ge_model *model, const char *name) {
+    return model ? find_port(model->inputs, model->input_count, name) : -1;
+}
+
+ptrdiff_t ge_model_find_output(const ge_model *model, const char *name) {
+    return model ? find_port(model->outputs, model->output_count, name) : -1;
+}
+
+const char *ge_model_file(const ge_model *model, size_t index) {
+    bool exists = model && index < (size_t)model->module->files.count;
+    return exists ? model->module->files.items[index].path : NULL;
+}

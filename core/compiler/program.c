@@ -1,0 +1,100 @@
+/* The way of a model through the compiler. */
+#include "compiler.h"
+
+static ge_status sweep_all(ge_compiler *compiler, int32_t stage, bool folds_late) {
+    for (int32_t i = 0; i < compiler->program->graphs.count; i++) {
+        ge_graph *graph = compiler->program->graphs.items[i];
+        ge_sweep sweep = {compiler, graph, stage, .folds_late = folds_late};
+        ge_status status = ge_sweep_graph(&sweep);
+        GE_TRY(i > 0 ? ge_defer_failure(compiler, graph) : status);
+    }
+    return GE_OK;
+}
+
+static ge_status optimize(ge_compiler *compiler) {
+    const ge_registry *registry = compiler->module->registry;
+    for (int32_t i = 0; i < registry->stages.count; i++) {
+        int32_t stage = registry->stages.items[i];
+        if (stage == GE_STAGE_FUSE) {
+            GE_TRY(sweep_all(compiler, GE_STAGE_SIMPLIFY, true));
+        }
+        GE_TRY(sweep_all(compiler, stage, stage >= GE_STAGE_FUSE));
+    }
+    return GE_OK;
+}
+
+static void drop_sources(ge_module *module) {
+    while (module->graphs.count > 0) {
+        ge_graph_destroy(module->graphs.items[--module->graphs.count]);
+    }
+}
+
+static ge_status compile(ge_compiler *compiler) {
+    ge_module *module = compiler->module;
+    if (!module->is_lowered) {
+        module->is_lowered = true;
+        GE_TRY(ge_module_apply_request(module, &compiler->options->model));
+        GE_TRY(ge_module_lower(module));
+    }
+    GE_TRY(ge_find_recursion(compiler));
+    GE_TRY(ge_specialize_main(compiler));
+    ge_release_instances(compiler);
+    if (!compiler->options->keep_source) {
+        drop_sources(module);
+    }
+    if (compiler->optimizes) {
+        GE_TRY(optimize(compiler));
+    }
+    GE_TRY(ge_create_kernels(compiler));
+    for (int32_t i = 0; i < compiler->program->graphs.count; i++) {
+        ge_mark_tail_call(compiler->program->graphs.items[i]);
+    }
+    return GE_OK;
+}
+
+ge_status ge_program_compile(ge_module *module, const ge_compile_options *options,
+                             ge_program **program) {
+    ge_heap *heap = module->heap;
+    *program = ge_heap_zeroed(heap, 1, sizeof **program);
+    if (!*program) {
+        return ge_module_fail_memory(module);
+    }
+    uint32_t flags = options->model.flags;
+    flags |= flags & GE_MODEL_REFERENCE ? GE_MODEL_NO_OPTIMIZE : 0;
+    **program =
+        (ge_program){.module = module, .flags = flags, .arena.heap = heap, .weights.heap = heap};
+    ge_compiler compiler = {.module = module,
+                            .program = *program,
+                            .options = options,
+                            .optimizes = !(flags & GE_MODEL_NO_OPTIMIZE),
+                            .arena.heap = heap,
+                            .operands.heap = heap,
+                            .scratch.heap = heap};
+    ge_status status = compile(&compiler);
+    ge_release_instances(&compiler);
+    ge_arena_clear(&compiler.arena);
+    ge_arena_clear(&compiler.operands);
+    ge_arena_clear(&compiler.scratch);
+    if (status != GE_OK) {
+        ge_program_destroy(*program);
+        *program = NULL;
+    }
+    return status;
+}
+
+void ge_program_destroy(ge_program *program) {
+    if (!program) {
+        return;
+    }
+    for (int32_t i = program->cleanups.count; i-- > 0;) {
+        if (program->cleanups.items[i].destroy) {
+            program->cleanups.items[i].destroy(program->cleanups.items[i].state);
+        }
+    }
+    for (int32_t i = 0; i < program->graphs.count; i++) {
+        ge_graph_destroy(program->graphs.items[i]);
+    }
+    ge_arena_clear(&program->weights);
+    ge_arena_clear(&program->arena);
+    ge_heap_free(program->module->heap, program, sizeof *program);
+}
