@@ -1,7 +1,6 @@
 /* Arithmetic and checks on shapes that may be partly unknown. */
 #include "ops.h"
 
-#include <inttypes.h>
 #include <stdio.h>
 
 ops_text ops_shape_text(int32_t rank, const int64_t *shape) {
@@ -61,6 +60,21 @@ bool ops_unify(int64_t *dimension, int64_t other) {
     return true;
 }
 
+ge_status ops_match_shape(const ge_call *call, ge_tensor *result, const ge_tensor *other,
+                          int32_t free_axis) {
+    bool fits = result->rank == other->rank;
+    for (int32_t i = 0; fits && i < result->rank; i++) {
+        fits = i == free_axis || ops_unify(&result->shape[i], other->shape[i]);
+    }
+    if (!fits && free_axis >= 0) {
+        return ge_call_fail(call, "the shapes %s and %s may differ only at axis %d",
+                            SHAPE_TEXT(result), SHAPE_TEXT(other), free_axis);
+    }
+    return fits ? GE_OK
+                : ge_call_fail(call, "the shapes %s and %s must be the same", SHAPE_TEXT(result),
+                               SHAPE_TEXT(other));
+}
+
 ge_status ops_broadcast(const ge_call *call, ge_tensor *result, const ge_tensor *operand) {
     ge_tensor wide = {.rank = result->rank > operand->rank ? result->rank : operand->rank};
     for (int32_t back = 1; back <= wide.rank; back++) {
@@ -108,9 +122,38 @@ ge_status ops_axis(const ge_call *call, int64_t axis, int32_t rank, int32_t *pos
                 : ge_call_fail(call, "axis %" PRId64 " is out of range for rank %d", axis, rank);
 }
 
+ge_status ops_check_axis(const ge_call *call, int32_t *position) {
+    return ops_axis(call, ge_node_int(call->node, "axis"), call->in[0]->rank, position);
+}
+
 int32_t ops_node_axis(const ge_call *call, int32_t rank) {
     int64_t axis = ge_node_int(call->node, "axis");
     return (int32_t)(axis < 0 ? axis + rank : axis);
+}
+
+ops_around ops_around_axis(const ge_tensor *tensor, int32_t axis) {
+    return (ops_around){ops_count(tensor, 0, axis), tensor->shape[axis],
+                        ops_count(tensor, axis + 1, tensor->rank)};
+}
+
+ge_status ops_view_along_axis(const ge_call *call, ge_tensor *view, int32_t *axis) {
+    *view = *call->in[0];
+    *axis = 0;
+    if (ge_node_attribute(call->node, "axis")) {
+        return ops_check_axis(call, axis);
+    }
+    view->shape[0] = ops_count(view, 0, view->rank);
+    view->rank = 1;
+    return GE_OK;
+}
+
+void ops_reduced_shape(ge_tensor *y, const ge_tensor *x, uint32_t mask, bool keeps_dimensions) {
+    y->rank = 0;
+    for (int32_t i = 0; i < x->rank; i++) {
+        if (keeps_dimensions || !(mask >> i & 1)) {
+            y->shape[y->rank++] = mask >> i & 1 ? 1 : x->shape[i];
+        }
+    }
 }
 
 ge_status ops_read_list(const ge_call *call, const char *name, int32_t input, ops_list *list) {

@@ -161,3 +161,21 @@ void ops_store_int(const ge_tensor *tensor, int64_t index, int64_t value) {
         ops_convert(tensor->type, ops_at(tensor, index), 1, GE_INT64, &value, 1, 1);
     }
 }
+
+void ops_extreme(ge_type type, bool highest, void *element) {
+    ge_tensor tensor = {.data = element, .type = type};
+    if (ops_is_float(type)) {
+        ops_store(&tensor, 0, highest ? INFINITY : -INFINITY);
+    } else if (ops_is_signed(type)) {
+        int64_t most = INT64_MAX >> (64 - 8 * ge_type_size(type));
+        ops_store_int(&tensor, 0, highest ? most : ~most);
+    } else {
+        ops_store_int(&tensor, 0, highest ? -1 : 0);
+    }
+}
+
+ge_value *ops_emit_number(ge_graph *graph, ge_type type, double value) {
+    uint64_t element = 0;
+    ops_convert(type, &element, 1, GE_FLOAT64, &value, 1, 1);
+    return emit_scalar(graph, type, &element);
+}

@@ -4,8 +4,42 @@
 
 #include "emit.h"
 
+#include <inttypes.h>
+
 /* Elements that a long kernel works through between two calls of ge_call_cancelled. */
 #define OPS_POLL_INTERVAL 65536
+
+/* An entry of a table of ops. The rest are further fields of ge_op. */
+#define OP(NAME, SINCE, INPUTS, OUTPUTS, TYPES, ATTRIBUTE_LIST, SUMMARY, ...)                      \
+    {                                                                                              \
+        .name = (NAME), .since = (SINCE), .inputs = (INPUTS), .outputs = (OUTPUTS),                \
+        .types = (TYPES), .attributes = (ATTRIBUTE_LIST), .summary = (SUMMARY), __VA_ARGS__        \
+    }
+
+/* An op's `data`, where one number tells it from the others that share its code. */
+#define VARIANT(number) (&(const int){number})
+
+static inline int ops_variant(const ge_call *call) {
+    return *(const int *)call->state;
+}
+
+/* Copies what prepare has worked out to call->prepared. */
+static inline ge_status ops_keep(ge_call *call, const void *plan, size_t size) {
+    void *copy = ge_call_allocate(call, size);
+    call->prepared = copy ? memcpy(copy, plan, size) : NULL;
+    return copy ? GE_OK : GE_NO_MEMORY;
+}
+
+static inline int64_t ops_smaller(int64_t a, int64_t b) {
+    return a < b ? a : b;
+}
+static inline int64_t ops_larger(int64_t a, int64_t b) {
+    return a > b ? a : b;
+}
+/* The number of blocks that hold `count` items. */
+static inline int64_t ops_blocks(int64_t count, int64_t block) {
+    return count / block + (count % block > 0);
+}
 
 /* ---- Elements (element.c) ---- */
 
@@ -29,6 +63,10 @@ double ops_load(const ge_tensor *tensor, int64_t index);
 int64_t ops_load_int(const ge_tensor *tensor, int64_t index);
 void ops_store(const ge_tensor *tensor, int64_t index, double value);
 void ops_store_int(const ge_tensor *tensor, int64_t index, int64_t value);
+/* Writes the highest or the lowest value of a type, which for a float is infinite. */
+void ops_extreme(ge_type type, bool highest, void *element);
+/* A constant of rank 0 and any type. */
+ge_value *ops_emit_number(ge_graph *graph, ge_type type, double value);
 
 /* ---- Shapes (dimensions.c) ---- */
 
@@ -50,6 +88,9 @@ int64_t ops_count(const ge_tensor *tensor, int32_t first, int32_t last);
 int64_t ops_multiply(int64_t a, int64_t b);
 /* Makes `*dimension` the better known of two that must be equal. False if they cannot be. */
 bool ops_unify(int64_t *dimension, int64_t other);
+/* Unifies each dimension of `result` but that of `free_axis`, which may be -1, with `other`'s. */
+ge_status ops_match_shape(const ge_call *call, ge_tensor *result, const ge_tensor *other,
+                          int32_t free_axis);
 /* Widens the shape of `result`, which may start with rank 0, by NumPy's broadcasting. */
 ge_status ops_broadcast(const ge_call *call, ge_tensor *result, const ge_tensor *operand);
 /* Checks that `operand` broadcasts to the shape of `target`. */
@@ -60,8 +101,21 @@ ge_status ops_check_single(const ge_call *call, const ge_tensor *operand, const 
 
 /* Checks an axis, which may count from the end, and gives its position. */
 ge_status ops_axis(const ge_call *call, int64_t axis, int32_t rank, int32_t *position);
+/* Checks the node's `axis` attribute against the rank of its first input. */
+ge_status ops_check_axis(const ge_call *call, int32_t *position);
 /* The position of the node's `axis` attribute, once the shape rule has checked it. */
 int32_t ops_node_axis(const ge_call *call, int32_t rank);
+
+/* A tensor seen as [outer, length, inner] around one of its axes. */
+typedef struct ops_around {
+    int64_t outer, length, inner;
+} ops_around;
+
+ops_around ops_around_axis(const ge_tensor *tensor, int32_t axis);
+/* The first input and the node's axis, or without that attribute the input made flat and 0. */
+ge_status ops_view_along_axis(const ge_call *call, ge_tensor *view, int32_t *axis);
+/* The shape of `x` with the axes of `mask` made 1, or else removed. */
+void ops_reduced_shape(ge_tensor *y, const ge_tensor *x, uint32_t mask, bool keeps_dimensions);
 
 /* A short list of integers: a shape, axes or pads. */
 typedef struct ops_list {
@@ -76,6 +130,20 @@ typedef struct ops_list {
 ge_status ops_read_list(const ge_call *call, const char *name, int32_t input, ops_list *list);
 /* Checks a known list of axes, turns them into positions, and sets a bit of `*mask` for each. */
 ge_status ops_axes(const ge_call *call, ops_list *axes, int32_t rank, uint32_t *mask);
+
+/* ---- Shares of work (share.c) ---- */
+
+typedef void (*ops_worker)(const ge_call *call, const void *context, int64_t first, int64_t last,
+                           void *scratch);
+
+/* Calls `work` on ranges that cover `count` items, and on several threads if that pays. The ranges
+ * do not depend on the number of threads. `scratch` is NULL unless `needs_scratch`. */
+void ops_share(const ge_call *call, int64_t count, double item_ns, bool needs_scratch,
+               ops_worker work, const void *context);
+/* A prepare that only declares a cost: the op's variant in nanoseconds for each element. */
+ge_status ops_prepare_cost(ge_call *call, ge_setup *setup);
+
+#define COSTS(RUN, NS) .kernel = {.run = (RUN), .prepare = ops_prepare_cost}, .data = VARIANT(NS)
 
 /* ---- Strided walks (walk.c) ---- */
 
@@ -102,11 +170,11 @@ void ops_strides(const ge_tensor *operand, int32_t rank, int64_t *strides);
 void ops_walk_start(ops_walk *walk, const ge_tensor *tensor);
 /* Merges dimensions that are contiguous in every operand, for longer runs. */
 void ops_walk_collapse(ops_walk *walk);
-/* Calls `visit` for each run, until it fails or the call is cancelled. */
+/* Calls `visit` for each run among the positions `first` to `last - 1`, until it fails. */
+ge_status ops_walk_range(const ge_call *call, const ops_walk *walk, int64_t first, int64_t last,
+                         ops_visitor visit, const void *context);
+/* The same for all positions, and until the call is cancelled. */
 ge_status ops_walk_visit(const ge_call *call, const ops_walk *walk, ops_visitor visit,
                          const void *context);
-/* Copies elements of `size` bytes from the walk's operand 1 to its operand 0. */
-ge_status ops_walk_copy(const ge_call *call, const ops_walk *walk, size_t size, void *target,
-                        const void *source);
 
 #endif

@@ -1,9 +1,11 @@
 /* The `ops` plugin: ONNX's ops with their shape rules and plain kernels. */
 #include "families.h"
+#include "nn/nn.h"
+
+#define LIST_FAMILY(NAME) ops_register_##NAME,
 
 static ge_status (*const families[])(ge_registry *) = {
-    ops_register_nn,
-};
+OPS_FAMILIES(LIST_FAMILY) ops_register_nn};
 
 static ge_status init(ge_registry *registry) {
     for (size_t i = 0; i < COUNT_OF(families); i++) {

@@ -39,8 +39,8 @@ void ops_walk_collapse(ops_walk *walk) {
     walk->rank = rank;
 }
 
-/* Steps through the dimensions before the last. Returns false at the end. */
-static inline bool next_row(const ops_walk *walk, int64_t *index, int64_t *start) {
+/* Steps through the dimensions before the last. */
+static inline void next_row(const ops_walk *walk, int64_t *index, int64_t *start) {
     for (int32_t i = walk->rank - 2; i >= 0; i--) {
         bool wraps = ++index[i] == walk->shape[i];
         int64_t moves = wraps ? 1 - index[i] : 1;
@@ -48,85 +48,51 @@ static inline bool next_row(const ops_walk *walk, int64_t *index, int64_t *start
             start[k] += moves * walk->strides[k][i];
         }
         if (!wraps) {
-            return true;
+            return;
         }
         index[i] = 0;
     }
-    return false;
+}
+
+ge_status ops_walk_range(const ge_call *call, const ops_walk *walk, int64_t first, int64_t last,
+                         ops_visitor visit, const void *context) {
+    ops_run run = {.count = 1};
+    if (walk->rank == 0) {
+        return visit(call, &run, context);
+    }
+    int32_t inner = walk->rank - 1;
+    int64_t index[GE_MAX_RANK] = {0};
+    int64_t row[OPS_WALK_OPERANDS] = {0};
+    for (int64_t i = inner, rest = first; i >= 0 && rest > 0; rest /= walk->shape[i--]) {
+        index[i] = rest % walk->shape[i];
+        for (int k = 0; i < inner && k < OPS_WALK_OPERANDS; k++) {
+            row[k] += index[i] * walk->strides[k][i];
+        }
+    }
+    for (int64_t column = index[inner]; first < last; first += run.count, column = 0) {
+        run.count = ops_smaller(walk->shape[inner] - column, last - first);
+        for (int k = 0; k < OPS_WALK_OPERANDS; k++) {
+            run.step[k] = walk->strides[k][inner];
+            run.start[k] = row[k] + column * run.step[k];
+        }
+        TRY(visit(call, &run, context));
+        next_row(walk, index, row);
+    }
+    return GE_OK;
 }
 
 ge_status ops_walk_visit(const ge_call *call, const ops_walk *walk, ops_visitor visit,
                          const void *context) {
-    int64_t index[GE_MAX_RANK] = {0};
-    int64_t row[OPS_WALK_OPERANDS] = {0};
-    int64_t length = 1;
-    int64_t unpolled = 0;
-    ops_run run = {0};
+    int64_t count = 1;
     for (int32_t i = 0; i < walk->rank; i++) {
-        length = walk->shape[i];
-        if (length == 0) {
-            return GE_OK;
-        }
+        count *= walk->shape[i];
     }
-    for (int k = 0; walk->rank > 0 && k < OPS_WALK_OPERANDS; k++) {
-        run.step[k] = walk->strides[k][walk->rank - 1];
-    }
-    do {
-        for (int64_t done = 0; done < length; done += run.count) {
-            run.count = length - done < OPS_POLL_INTERVAL ? length - done : OPS_POLL_INTERVAL;
-            for (int k = 0; k < OPS_WALK_OPERANDS; k++) {
-                run.start[k] = row[k] + done * run.step[k];
-            }
-            TRY(visit(call, &run, context));
-            unpolled += run.count;
-            if (unpolled >= OPS_POLL_INTERVAL) {
-                unpolled = 0;
-                TRY(ge_call_cancelled(call) ? GE_CANCELLED : GE_OK);
-            }
+    for (int64_t first = 0; first < count; first += OPS_POLL_INTERVAL) {
+        if (first > 0 && ge_call_cancelled(call)) {
+            return GE_CANCELLED;
         }
-    } while (next_row(walk, index, row));
-    return GE_OK;
-}
-
-typedef struct copy {
-    int64_t size;
-    char *target;
-    const char *source;
-} copy;
-
-/* Inlined for each size, so that memcpy becomes one move. */
-static inline void copy_elements(char *target, const char *source, const ops_run *run,
-                                 int64_t size) {
-    int64_t target_step = run->step[0] * size;
-    int64_t source_step = run->step[1] * size;
-    for (int64_t i = 0, count = run->count; i < count; i++) {
-        memcpy(target + i * target_step, source + i * source_step, size);
-    }
-}
-
-static ge_status copy_run(const ge_call *call, const ops_run *run, const void *context) {
-    (void)call;
-    const copy *job = context;
-    char *target = job->target + run->start[0] * job->size;
-    const char *source = job->source + run->start[1] * job->size;
-    if (run->step[0] == 1 && run->step[1] == 1) {
-        if (target != source) { /* the planner may have put it there already */
-            memcpy(target, source, run->count * job->size);
-        }
-    } else if (job->size == 4) {
-        copy_elements(target, source, run, 4);
-    } else if (job->size == 8) {
-        copy_elements(target, source, run, 8);
-    } else if (job->size == 2) {
-        copy_elements(target, source, run, 2);
-    } else {
-        copy_elements(target, source, run, 1);
+        int64_t last = ops_smaller(first + OPS_POLL_INTERVAL, count);
+        TRY(ops_walk_range(call, walk, first, last, visit, context));
     }
     return GE_OK;
-}
-
-ge_status ops_walk_copy(const ge_call *call, const ops_walk *walk, size_t size, void *target,
-                        const void *source) {
-    copy job = {(int64_t)size, target, source};
-    return ops_walk_visit(call, walk, copy_run, &job);
 }

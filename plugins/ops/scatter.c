@@ -1,0 +1,162 @@
+/* Ops that write elements at given indices into a copy of a tensor. */
+#include "families.h"
+#include "index.h"
+#include "move.h"
+
+#include <math.h>
+
+enum { REPLACE, ADD, MULTIPLY, MAXIMUM, MINIMUM };
+
+static double combine_reals(int64_t reduction, double old, double update) {
+    if (reduction == ADD || reduction == MULTIPLY) {
+        return reduction == ADD ? old + update : old * update;
+    }
+    return isnan(update) || (reduction == MAXIMUM ? update > old : update < old) ? update : old;
+}
+
+static uint64_t combine_integers(int64_t reduction, uint64_t old, uint64_t update, bool is_signed) {
+    if (reduction == ADD || reduction == MULTIPLY) {
+        return reduction == ADD ? old + update : old * update;
+    }
+    bool is_greater = is_signed ? (int64_t)update > (int64_t)old : update > old;
+    return is_greater == (reduction == MAXIMUM) ? update : old;
+}
+
+/* Applies `count` updates from `from` on to the output from `to` on. */
+static void update(const ge_call *call, int64_t reduction, int64_t to, int64_t from, int64_t count) {
+    const ge_tensor *y = call->out[0];
+    const ge_tensor *updates = call->in[2];
+    if (reduction == REPLACE) {
+        ops_copy_bytes(ops_at(y, to), ops_at(updates, from), count * (int64_t)ge_type_size(y->type));
+        return;
+    }
+    for (; count > 0; count--, to++, from++) {
+        if (ops_is_float(y->type)) {
+            ops_store(y, to, combine_reals(reduction, ops_load(y, to), ops_load(updates, from)));
+        } else {
+            ops_store_int(y, to,
+                          (int64_t)combine_integers(reduction, ops_load_int(y, to),
+                                                    ops_load_int(updates, from), ops_is_signed(y->type)));
+        }
+    }
+}
+
+static ge_status prepare_scatter(ge_call *call, ge_setup *setup) {
+    const ge_value *data = ge_node_input(call->node, 0);
+    if (data != ge_node_input(call->node, 1) && data != ge_node_input(call->node, 2)) {
+        ge_call_alias(call, GE_ALIAS_IN_PLACE, 0, 0, 0);
+    }
+    setup->cost_ns = 50 + ops_copy_ns((int64_t)ge_tensor_bytes(call->in[0])) +
+                     3 * (double)ge_tensor_count(call->in[1]);
+    return GE_OK;
+}
+
+static ge_status infer_elements(ge_call *call) {
+    ge_tensor indices = *call->in[1];
+    ops_copy_shape(call->out[0], call->in[0]);
+    TRY(ops_check_elements(call));
+    return ops_match_shape(call, &indices, call->in[2], -1);
+}
+
+typedef struct element_job {
+    ops_around around;
+    int64_t reduction;
+} element_job;
+
+static ge_status scatter_run(const ge_call *call, const ops_run *run, const void *context) {
+    const element_job *job = context;
+    for (int64_t i = 0; i < run->count; i++) {
+        int64_t position = ops_position(call->in[1], run->start[0] + i, job->around.length);
+        update(call, job->reduction, run->start[1] + i * run->step[1] + position * job->around.inner,
+               run->start[0] + i, 1);
+    }
+    return GE_OK;
+}
+
+static ge_status run_elements(ge_call *call) {
+    int32_t axis = ops_node_axis(call, call->in[0]->rank);
+    TRY(ops_check_indices(call, axis, 1));
+    TRY(ops_run_view(call));
+    element_job job = {ops_around_axis(call->in[0], axis), ge_node_int(call->node, "reduction")};
+    ops_walk walk;
+    ops_walk_elements(call, axis, &walk);
+    return ops_walk_visit(call, &walk, scatter_run, &job);
+}
+
+static ge_status infer_slices(ge_call *call) {
+    ge_tensor slices;
+    ops_copy_shape(call->out[0], call->in[0]);
+    TRY(ops_slices_shape(call, 0, &slices));
+    return slices.rank < 0 ? GE_OK : ops_match_shape(call, &slices, call->in[2], -1);
+}
+
+static ge_status run_slices(ge_call *call) {
+    const ge_tensor *indices = call->in[1];
+    int32_t depth = (int32_t)indices->shape[indices->rank - 1];
+    TRY(ops_check_indices(call, 0, depth));
+    TRY(ops_run_view(call));
+    int64_t reduction = ge_node_int(call->node, "reduction");
+    int64_t inner = ops_count(call->in[0], depth, call->in[0]->rank);
+    for (int64_t i = 0, count = ops_count(indices, 0, indices->rank - 1); i < count; i++) {
+        update(call, reduction, ops_slice_position(call, 0, 0, i) * inner, i * inner, inner);
+    }
+    return GE_OK;
+}
+
+static ge_status infer_cache(ge_call *call) {
+    ge_tensor *y = call->out[0];
+    const ge_tensor *rows = call->in[1];
+    int32_t axis;
+    TRY(ops_check_axis(call, &axis));
+    ops_copy_shape(y, call->in[0]);
+    TRY(ops_match_shape(call, y, rows, axis));
+    if (axis == 0 || (y->shape[axis] >= 0 && rows->shape[axis] > y->shape[axis])) {
+        return ge_call_fail(call, "the update %s does not fit along axis %d of the cache %s",
+                            SHAPE_TEXT(rows), axis, SHAPE_TEXT(y));
+    }
+    ge_tensor batch = {.rank = 1, .shape = {y->shape[0]}};
+    return call->in[2] ? ops_match_shape(call, &batch, call->in[2], -1) : GE_OK;
+}
+
+static ge_status run_cache(ge_call *call) {
+    const ge_tensor *y = call->out[0];
+    int32_t axis = ops_node_axis(call, y->rank);
+    ops_around around = ops_around_axis(y, axis);
+    int64_t rows = call->in[1]->shape[axis];
+    bool is_circular = ge_node_int(call->node, "mode");
+    TRY(ops_run_view(call));
+    for (int64_t i = 0; i < around.outer; i++) {
+        int64_t start = call->in[2] ? ops_load_int(call->in[2], i / (around.outer / y->shape[0])) : 0;
+        if (!is_circular && (start < 0 || start > around.length - rows)) {
+            return ge_call_fail(call, "%" PRId64 " rows from index %" PRId64 " on do not fit a cache of %" PRId64,
+                                rows, start, around.length);
+        }
+        for (int64_t row = 0; row < rows; row++) {
+            int64_t place = (start % around.length + around.length + row) % around.length;
+            memcpy(ops_at(y, (i * around.length + place) * around.inner),
+                   ops_at(call->in[1], (i * rows + row) * around.inner),
+                   around.inner * ge_type_size(y->type));
+        }
+    }
+    return GE_OK;
+}
+
+#define SCATTER(NAME, SINCE, ATTRIBUTE_LIST, SUMMARY, FORM)                                        \
+    OP(NAME, SINCE, "data:T indices:I updates:T", "output:T", INDEXED_TYPES, ATTRIBUTE_LIST,       \
+       SUMMARY " An index out of range is an error.", .infer = infer_##FORM,                       \
+       .kernel = {.run = run_##FORM, .prepare = prepare_scatter})
+#define REDUCTION "reduction:none|add|mul|max|min=none"
+
+static const ge_op ops[] = {
+    SCATTER("Scatter", 9, "axis:int=0", "The older name of ScatterElements.", elements),
+    SCATTER("ScatterElements", 11, "axis:int=0 " REDUCTION,
+            "For each index in turn, updates the element there along an axis.", elements),
+    SCATTER("ScatterND", 11, REDUCTION, "Updates in turn the slices that tuples of indices address.",
+            slices),
+    OP("TensorScatter", 24, "past_cache:T update:T write_indices?:int64", "present_cache:T", "T:any",
+       "axis:int=-2 mode:linear|circular=linear",
+       "Writes rows into a cache, from an index of its own for each item of the batch.",
+       .infer = infer_cache, .kernel = {.run = run_cache, .prepare = prepare_scatter}),
+};
+
+OPS_FAMILY(scatter, ops);

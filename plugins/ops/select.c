@@ -1,0 +1,123 @@
+/* Ops that keep the elements which meet a condition. */
+#include "families.h"
+#include "move.h"
+
+static int64_t count_true(const uint8_t *flags, int64_t count) {
+    int64_t found = 0;
+    for (int64_t i = 0; i < count; i++) {
+        found += flags[i] != 0;
+    }
+    return found;
+}
+
+static ge_status infer_non_zero(ge_call *call) {
+    call->out[0]->rank = 2;
+    call->out[0]->shape[0] = call->in[0]->rank;
+    return GE_OK;
+}
+
+static ge_status prepare_non_zero(ge_call *call, ge_setup *setup) {
+    int64_t count = ge_tensor_count(call->in[0]);
+    setup->scratch_bytes = call->in[0]->type == GE_BOOL ? 0 : count;
+    setup->cost_ns = 50 + 2 * (double)count;
+    return GE_OK;
+}
+
+static ge_status run_non_zero(ge_call *call) {
+    const ge_tensor *x = call->in[0];
+    int64_t count = ge_tensor_count(x);
+    uint8_t *flags = x->type == GE_BOOL ? x->data : call->scratch;
+    if (x->type != GE_BOOL) {
+        ops_convert(GE_BOOL, flags, 1, x->type, x->data, 1, count);
+    }
+    int64_t found = count_true(flags, count);
+    TRY(ge_call_allocate_output(call, 0, 2, (int64_t[]){x->rank, found}));
+    int64_t *coordinates = call->out[0]->data;
+    for (int64_t i = 0, next = 0; next < found; i++) {
+        if (!flags[i]) {
+            continue;
+        }
+        for (int64_t axis = x->rank - 1, rest = i; axis >= 0; rest /= x->shape[axis--]) {
+            coordinates[axis * found + next] = rest % x->shape[axis];
+        }
+        next++;
+    }
+    return GE_OK;
+}
+
+static ge_status infer_compress(ge_call *call) {
+    int32_t axis;
+    ge_tensor view;
+    TRY(ops_view_along_axis(call, &view, &axis));
+    view.shape[axis] = GE_UNKNOWN;
+    ops_copy_shape(call->out[0], &view);
+    return call->in[1]->rank == 1
+               ? GE_OK
+               : ge_call_fail(call, "the condition must be a list, but has the shape %s",
+                              SHAPE_TEXT(call->in[1]));
+}
+
+static ge_status run_compress(ge_call *call) {
+    int32_t axis;
+    ge_tensor view;
+    TRY(ops_view_along_axis(call, &view, &axis));
+    ops_around around = ops_around_axis(&view, axis);
+    const uint8_t *flags = call->in[1]->data;
+    int64_t count = ops_smaller(call->in[1]->shape[0], around.length);
+    view.shape[axis] = count_true(flags, count);
+    if (count_true(flags, call->in[1]->shape[0]) > view.shape[axis]) {
+        return ge_call_fail(call, "the condition picks slices beyond the %" PRId64 " that there are",
+                            around.length);
+    }
+    TRY(ge_call_allocate_output(call, 0, view.rank, view.shape));
+    char *target = call->out[0]->data;
+    int64_t bytes = around.inner * (int64_t)ge_type_size(view.type);
+    for (int64_t k = 0; ge_tensor_count(&view) > 0 && k < around.outer; k++) {
+        for (int64_t i = 0; i < count; i++) {
+            if (flags[i]) {
+                ops_copy_bytes(target, ops_at(&view, (k * around.length + i) * around.inner), bytes);
+                target += bytes;
+            }
+        }
+    }
+    return GE_OK;
+}
+
+static ge_status infer_triangle(ge_call *call) {
+    ops_copy_shape(call->out[0], call->in[0]);
+    if (call->in[0]->rank < 2) {
+        return ge_call_fail(call, "the input must hold matrices, but has the shape %s",
+                            SHAPE_TEXT(call->in[0]));
+    }
+    return ops_check_single(call, call->in[1], "k");
+}
+
+static ge_status run_triangle(ge_call *call) {
+    const ge_tensor *y = call->out[0];
+    int64_t height = y->shape[y->rank - 2];
+    int64_t width = y->shape[y->rank - 1];
+    int64_t diagonal = call->in[1] ? ops_smaller(ops_load_int(call->in[1], 0), width) : 0;
+    bool is_upper = ge_node_int(call->node, "upper");
+    TRY(ops_run_view(call));
+    for (int64_t row = 0, rows = ge_tensor_count(y) / width; row < rows; row++) {
+        int64_t border = ops_smaller(ops_larger(row % height + diagonal + !is_upper, 0), width);
+        memset(ops_at(y, row * width + (is_upper ? 0 : border)), 0,
+               (is_upper ? border : width - border) * ge_type_size(y->type));
+    }
+    return GE_OK;
+}
+
+static const ge_op ops[] = {
+    OP("NonZero", 9, "X:any", "Y:int64", "", "",
+       "The coordinates of the elements that are not zero, with a row for each axis.",
+       .flags = GE_OP_INFERS_UNRANKED, .infer = infer_non_zero,
+       .kernel = {.run = run_non_zero, .prepare = prepare_non_zero}),
+    OP("Compress", 9, "input:T condition:bool", "output:T", "T:any", "axis?:int",
+       "The slices along an axis, or else the elements, for which the condition holds.",
+       .infer = infer_compress, COSTS(run_compress, 1)),
+    OP("Trilu", 14, "input:T k?:int64", "output:T", "T:any", "upper:int=1",
+       "Keeps each matrix from diagonal k upwards, or downwards, and zeroes the rest.",
+       .infer = infer_triangle, COSTS(run_triangle, 1)),
+};
+
+OPS_FAMILY(select, ops);
