@@ -14,7 +14,8 @@ static ge_status expand_constant(ge_graph *graph, const ge_node *node, const voi
     }
     float real = (float)value->real;
     bool is_integer = value->kind == GE_ATTRIBUTE_INT || value->kind == GE_ATTRIBUTE_INTS;
-    ge_tensor tensor = {(void *)value->pointer, is_integer ? GE_INT64 : GE_FLOAT32, 1, {value->count}};
+    ge_tensor tensor = {
+        (void *)value->pointer, is_integer ? GE_INT64 : GE_FLOAT32, 1, {value->count}};
     if (value->kind == GE_ATTRIBUTE_TENSOR) {
         tensor = *(const ge_tensor *)value->pointer;
     } else if (value->kind == GE_ATTRIBUTE_INT || value->kind == GE_ATTRIBUTE_FLOAT) {
@@ -22,14 +23,15 @@ static ge_status expand_constant(ge_graph *graph, const ge_node *node, const voi
         tensor.data = is_integer ? (void *)&value->integer : &real;
     }
     ge_value *result = ge_node_output(node, 0);
-    ge_graph_replace(graph, result, ge_graph_add_constant(graph, ge_value_name(result), &tensor, false));
+    ge_graph_replace(graph, result,
+                     ge_graph_add_constant(graph, ge_value_name(result), &tensor, false));
     return GE_OK;
 }
 
 static ge_status infer_constant(ge_call *call) {
     const ge_attribute *value = ge_node_attribute(call->node, "value");
-    bool is_integer = ge_node_attribute(call->node, "value_int") ||
-                      ge_node_attribute(call->node, "value_ints");
+    bool is_integer =
+        ge_node_attribute(call->node, "value_int") || ge_node_attribute(call->node, "value_ints");
     call->out[0]->type = value        ? ((const ge_tensor *)value->pointer)->type
                          : is_integer ? GE_INT64
                                       : GE_FLOAT32;
@@ -81,7 +83,7 @@ static ge_status infer_filled(ge_call *call) {
     const ge_tensor *filler = filler_of(call->node);
     call->out[0]->type = filler->type;
     TRY(ops_check_single(call, filler, "value"));
-    return ops_read_shape(call, 0, call->out[0]);
+    return ops_traced_shape(call, 0, call->out[0]);
 }
 
 static ge_status prepare_filled(ge_call *call, ge_setup *setup) {
@@ -162,7 +164,8 @@ static ge_status infer_eye(ge_call *call) {
     ops_copy_shape(call->out[0], x);
     return x->rank < 0 || x->rank == 2
                ? GE_OK
-               : ge_call_fail(call, "the input must be a matrix, but has the shape %s", SHAPE_TEXT(x));
+               : ge_call_fail(call, "the input must be a matrix, but has the shape %s",
+                              SHAPE_TEXT(x));
 }
 
 static ge_status run_eye(ge_call *call) {
@@ -225,8 +228,8 @@ static const ge_op ops[] = {
        "The value of its one attribute.", .flags = GE_OP_INFERS_UNRANKED, .infer = infer_constant,
        .expand = expand_constant),
     OP("Shape", 1, "data:any", "shape:int64", "", "start:int=0 end?:int",
-       "The input's dimensions, from `start` up to `end`.", .flags = OF_SHAPES, .infer = infer_shape,
-       .kernel = {.run = run_shape, .prepare = prepare_shape}),
+       "The input's dimensions, from `start` up to `end`.", .flags = OF_SHAPES,
+       .infer = infer_shape, .kernel = {.run = run_shape, .prepare = prepare_shape}),
     OP("Size", 1, "data:any", "size:int64", "", "", "The number of elements.", .flags = OF_SHAPES,
        .infer = infer_size, .kernel = {.run = run_shape, .prepare = prepare_size}),
     OP("ConstantOfShape", 9, "shape!:int64", "output:any", "", "value?:tensor",

@@ -41,6 +41,11 @@ static inline int64_t ops_blocks(int64_t count, int64_t block) {
     return count / block + (count % block > 0);
 }
 
+/* For the turns of a long loop: whether to give up. */
+static inline bool ops_poll(const ge_call *call, int64_t turn) {
+    return turn % OPS_POLL_INTERVAL == OPS_POLL_INTERVAL - 1 && ge_call_cancelled(call);
+}
+
 /* ---- Elements (element.c) ---- */
 
 static inline bool ops_is_float(ge_type type) {

@@ -80,7 +80,7 @@ static bool sort_first(const ge_call *call, ranking items, int64_t count, int64_
         } else if (precedes(items, i, order[0])) {
             sift(items, order, wanted, 0, i);
         }
-        if (i % OPS_POLL_INTERVAL == 0 && ge_call_cancelled(call)) {
+        if (ops_poll(call, i)) {
             return false;
         }
     }
@@ -190,8 +190,8 @@ static ge_status infer_top(ge_call *call) {
         wanted = is_known ? ops_load_int(call->in[1], 0) : GE_UNKNOWN;
     }
     if (is_known && (wanted < 0 || (x->shape[axis] >= 0 && wanted > x->shape[axis]))) {
-        return ge_call_fail(call, "cannot take %" PRId64 " elements from axis %d of %s", wanted, axis,
-                            SHAPE_TEXT(x));
+        return ge_call_fail(call, "cannot take %" PRId64 " elements from axis %d of %s", wanted,
+                            axis, SHAPE_TEXT(x));
     }
     for (int i = 0; i < 2; i++) {
         if (call->out[i]) {
@@ -225,7 +225,8 @@ static void rank_lines(const ge_call *call, const void *context, int64_t first, 
         for (int64_t i = 0; i < plan->wanted; i++) {
             int64_t target = (line - column) * plan->wanted + column + i * around.inner;
             if (call->out[0]) {
-                ops_copy_bytes(ops_at(call->out[0], target), ops_at(x, source + order[i] * around.inner),
+                ops_copy_bytes(ops_at(call->out[0], target),
+                               ops_at(x, source + order[i] * around.inner),
                                (int64_t)ge_type_size(x->type));
             }
             if (call->out[1]) {
@@ -309,7 +310,8 @@ static void write_unique(const ge_call *call, ops_around around, int64_t distinc
         places[order[i]] = i;
         for (int64_t k = 0; bytes > 0 && k < around.outer; k++) {
             ops_copy_bytes(ops_at(out[VALUES], (k * distinct + i) * around.inner),
-                           ops_at(call->in[0], (k * around.length + order[i]) * around.inner), bytes);
+                           ops_at(call->in[0], (k * around.length + order[i]) * around.inner),
+                           bytes);
         }
         if (out[FIRSTS]) {
             ops_store_int(out[FIRSTS], i, order[i]);
@@ -345,7 +347,8 @@ static ge_status run_unique(ge_call *call) {
     if (!sort_first(call, items, count, count, order)) {
         return GE_CANCELLED;
     }
-    int64_t distinct = find_leaders(items, count, ge_node_int(call->node, "sorted"), order, leaders);
+    int64_t distinct =
+        find_leaders(items, count, ge_node_int(call->node, "sorted"), order, leaders);
     view.shape[axis] = distinct;
     TRY(ge_call_allocate_output(call, VALUES, view.rank, view.shape));
     for (int i = FIRSTS; i <= COUNTS; i += COUNTS - FIRSTS) {

@@ -73,8 +73,9 @@ static ge_status infer_blocks(ge_call *call) {
         }
     }
     return fits ? GE_OK
-                : ge_call_fail(call, "the shape %s is no [N, C, H, W] that divides into blocks of %" PRId64,
-                               SHAPE_TEXT(x), block);
+                : ge_call_fail(
+                      call, "the shape %s is no [N, C, H, W] that divides into blocks of %" PRId64,
+                      SHAPE_TEXT(x), block);
 }
 
 static ge_status prepare_blocks(ge_call *call, ge_setup *setup) {
@@ -94,7 +95,7 @@ static ge_status prepare_blocks(ge_call *call, ge_setup *setup) {
 
 static ge_status infer_expand(ge_call *call) {
     ge_tensor wanted;
-    TRY(ops_read_shape(call, 1, &wanted));
+    TRY(ops_traced_shape(call, 1, &wanted));
     if (wanted.rank < 0) {
         return GE_OK;
     }
@@ -110,7 +111,7 @@ static ge_status prepare_expand(ge_call *call, ge_setup *setup) {
 static ge_status infer_tile(ge_call *call) {
     const ge_tensor *x = call->in[0];
     ge_tensor repeats;
-    TRY(ops_read_shape(call, 1, &repeats));
+    TRY(ops_traced_shape(call, 1, &repeats));
     if (repeats.rank >= 0 && repeats.rank != x->rank) {
         return ge_call_fail(call, "repeats has %d values, but the input has the shape %s",
                             repeats.rank, SHAPE_TEXT(x));
@@ -143,7 +144,8 @@ static ge_status infer_reversal(ge_call *call) {
                             SHAPE_TEXT(x));
     }
     ops_copy_shape(call->out[0], x);
-    return ops_match_shape(call, &(ge_tensor){.rank = 1, .shape = {x->shape[batch]}}, call->in[1], -1);
+    return ops_match_shape(call, &(ge_tensor){.rank = 1, .shape = {x->shape[batch]}}, call->in[1],
+                           -1);
 }
 
 static ge_status run_reversal(ge_call *call) {
@@ -174,8 +176,8 @@ static ge_status run_reversal(ge_call *call) {
 
 static const ge_op ops[] = {
     OP("Transpose", 1, "data:T", "transposed:T", "T:any", "perm?:ints",
-       "Puts the axes in the order of `perm`, or else reverses them.", .flags = GE_OP_INFERS_UNRANKED,
-       MOVES(infer_transpose, prepare_transpose)),
+       "Puts the axes in the order of `perm`, or else reverses them.",
+       .flags = GE_OP_INFERS_UNRANKED, MOVES(infer_transpose, prepare_transpose)),
     BLOCKS("DepthToSpace", "Moves channels into square blocks of pixels.", TO_SPACE),
     BLOCKS("SpaceToDepth", "Moves square blocks of pixels into channels.", TO_DEPTH),
     OP("Expand", 8, "input:T shape!:int64", "output:T", "T:any", "",

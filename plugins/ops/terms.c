@@ -164,7 +164,7 @@ ge_status ops_read_terms(const ge_call *call, const char *name, int32_t input, o
     return GE_OK;
 }
 
-ge_status ops_read_shape(const ge_call *call, int32_t input, ge_tensor *shape) {
+ge_status ops_traced_shape(const ge_call *call, int32_t input, ge_tensor *shape) {
     ops_terms terms;
     TRY(ops_read_terms(call, "shape", input, &terms));
     shape->rank = terms.count;

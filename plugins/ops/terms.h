@@ -22,7 +22,7 @@ ops_terms ops_trace(const ge_value *value);
 /* Infer: the terms of a `!` operand, which are all constant if its value is known. */
 ge_status ops_read_terms(const ge_call *call, const char *name, int32_t input, ops_terms *terms);
 /* The same as a tensor's shape. Negative dimensions are an error. */
-ge_status ops_read_shape(const ge_call *call, int32_t input, ge_tensor *shape);
+ge_status ops_traced_shape(const ge_call *call, int32_t input, ge_tensor *shape);
 
 /* The dimensions `*first` to `*last - 1` are those that a Shape node gives. */
 void ops_shape_range(const ge_node *node, int32_t rank, int32_t *first, int32_t *last);

@@ -106,15 +106,6 @@ ge_status ops_window_status(const ge_call *call, const char *fault, const ge_ten
                         weights ? " and the weights " : "", weights ? SHAPE_TEXT(weights) : "");
 }
 
-ge_status ops_keep(ge_call *call, const void *plan, size_t size) {
-    void *copy = ge_call_allocate(call, size);
-    if (!copy) {
-        return GE_NO_MEMORY;
-    }
-    call->prepared = memcpy(copy, plan, size);
-    return GE_OK;
-}
-
 size_t ops_doubles(int64_t count) {
     const uint64_t most = SIZE_MAX >> 12;
     return (size_t)((uint64_t)count < most ? (uint64_t)count : most) * sizeof(double);

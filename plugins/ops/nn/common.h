@@ -5,7 +5,6 @@
 #include "ops.h"
 #include "window.h"
 
-#include <inttypes.h>
 #include <math.h>
 
 ge_status ops_register_attention(ge_registry *registry);
@@ -27,29 +26,6 @@ ge_status ops_register_stateful(ge_registry *registry);
 ge_status ops_register_suppression(ge_registry *registry);
 ge_status ops_register_unpool(ge_registry *registry);
 ge_status ops_register_weight_folding(ge_registry *registry);
-
-/* An op's `data`, where one number tells it from the others that share its code. */
-#define VARIANT(number) (&(const int){number})
-
-static inline int ops_variant(const ge_call *call) {
-    return *(const int *)call->state;
-}
-
-static inline int64_t ops_smaller(int64_t a, int64_t b) {
-    return a < b ? a : b;
-}
-static inline int64_t ops_larger(int64_t a, int64_t b) {
-    return a > b ? a : b;
-}
-/* The number of blocks that hold `count` items. */
-static inline int64_t ops_blocks(int64_t count, int64_t block) {
-    return count / block + (count % block > 0);
-}
-
-/* For the turns of a long loop: whether to give up. */
-static inline bool ops_poll(const ge_call *call, int64_t turn) {
-    return turn % OPS_POLL_INTERVAL == OPS_POLL_INTERVAL - 1 && ge_call_cancelled(call);
-}
 
 /* ---- Operands (common.c) ---- */
 
@@ -83,8 +59,6 @@ ge_status ops_check_range(const ge_call *call, const ge_tensor *operand, const c
                           int64_t least, int64_t most);
 /* Turns a reason from window.h, or NULL, into a status. `weights` may be NULL. */
 ge_status ops_window_status(const ge_call *call, const char *fault, const ge_tensor *weights);
-/* Copies what prepare has worked out to call->prepared. */
-ge_status ops_keep(ge_call *call, const void *plan, size_t size);
 /* The bytes of that many doubles, or more than can be allocated. */
 size_t ops_doubles(int64_t count);
 
