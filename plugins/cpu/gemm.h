@@ -26,6 +26,9 @@ typedef struct cpu_gemm {
      * pieces of depth / runs floats, at run_offsets from there. */
     const int64_t *row_offsets, *run_offsets;
     int64_t runs;
+    /* Optional, if B is one panel: more products follow, whose A and C lie these steps further on,
+     * and whose B follows the one before. */
+    int64_t repeats, a_step, c_step;
 } cpu_gemm;
 
 typedef struct cpu_gemm_kernels {

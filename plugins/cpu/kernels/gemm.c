@@ -121,22 +121,27 @@ static void (*const tile_functions[PANEL_VECTORS][MOST_ROWS])(strip *, int64_t,
                                                               int64_t) = {TILES(LIST_TILE)};
 
 /* Cuts the rows into tiles of two neighbouring heights, since a low tile is slow. */
-static void multiply_strip(strip *s, int64_t first, int64_t end) {
-    const cpu_gemm *g = &s->gemm;
+static void multiply_strip(strip *s, int64_t first, int64_t end, int64_t whole_depth) {
+    cpu_gemm *g = &s->gemm;
     int64_t vectors = cpu_divide_up(g->columns, VEC_LANES), rows = end - first;
     int64_t tiles =
         vectors == PANEL_VECTORS ? cpu_divide_up(rows, PANEL_ROWS) : cpu_divide_up(rows, MOST_ROWS);
     int64_t height = rows / tiles, middle = first + rows % tiles * (height + 1);
-    s->prefetch = (uintptr_t)g->b;
-    s->prefetch_step = 0;
-    if (g->streams) {
-        s->prefetch += (uintptr_t)(g->depth * g->runs * vectors) * sizeof(vec);
-        s->prefetch_step = cpu_min(cpu_divide_up(vectors * sizeof(vec), tiles), LINE_BYTES);
+    cpu_gemm start = *g;
+    s->prefetch_step =
+        g->streams ? cpu_min(cpu_divide_up(vectors * sizeof(vec), tiles), LINE_BYTES) : 0;
+    for (int64_t i = 0; i <= g->repeats; i++) {
+        g->a = start.a + i * g->a_step;
+        g->b = start.b + i * whole_depth * vectors * VEC_LANES;
+        g->c = start.c + i * g->c_step;
+        g->epilogue.residual = start.epilogue.residual == start.c ? g->c : start.epilogue.residual;
+        s->prefetch = (uintptr_t)g->b + g->streams * g->depth * g->runs * vectors * sizeof(vec);
+        if (middle > first) {
+            tile_functions[vectors - 1][height](s, first, middle);
+        }
+        tile_functions[vectors - 1][height - 1](s, middle, end);
     }
-    if (middle > first) {
-        tile_functions[vectors - 1][height](s, first, middle);
-    }
-    tile_functions[vectors - 1][height - 1](s, middle, end);
+    *g = start;
 }
 
 /* Long sums go in blocks: of whole runs if there are several, and else of the one run. */
@@ -160,7 +165,7 @@ static void multiply_panel(const cpu_gemm *g, int64_t first, int64_t end, int64_
         part->run_offsets = g->runs ? g->run_offsets + unit : &offset;
         part->epilogue.activation = unit + count == units ? activation : (cpu_activation){0};
         s.limits = bounds_of(&part->epilogue.activation);
-        multiply_strip(&s, first, end);
+        multiply_strip(&s, first, end, g->depth);
         part->b += part->runs * part->depth * cpu_round_up(part->columns, VEC_LANES);
         part->epilogue = (cpu_epilogue){.residual = part->c, .residual_stride = part->c_stride};
     }

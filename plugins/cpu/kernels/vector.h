@@ -26,6 +26,9 @@
 #define VEC_INLINE static inline __attribute__((always_inline))
 /* Before a loop of a constant length, so that the arrays that it indexes stay in registers. */
 #define UNROLL _Pragma("GCC unroll 36")
+/* Hides where an integer or a pointer came from. The compiler would otherwise compute all the
+ * addresses of an unrolled loop ahead, and spill them. */
+#define OPAQUE(variable) __asm__("" : "+r"(variable))
 
 #if defined(CPU_ISA_AVX512)
 #include "vector_avx512.h"
@@ -41,6 +44,14 @@ typedef int32_t vec_int __attribute__((vector_size(sizeof(vec))));
 
 VEC_INLINE vec vec_zero(void) {
     return vec_set(0);
+}
+
+/* Holds a loaded vector in a register; the compiler would rather load it again for each use. */
+VEC_INLINE vec vec_keep(vec x) {
+#if defined(CPU_ISA_AVX2) || (defined(CPU_ISA_AVX512) && !defined(CPU_EMULATE_AVX512))
+    __asm__("" : "+v"(x));
+#endif
+    return x;
 }
 
 /* The lanes of a vector that lie among the `remaining` elements, which may be any number. */

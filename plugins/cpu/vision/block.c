@@ -1,0 +1,46 @@
+/* Carries a block in a node's operands and attributes. */
+#include "block.h"
+
+enum { FORM_INTS = sizeof(cpu_block_form) / sizeof(int64_t), ACTIVATION_FLOATS = 3 };
+
+bool cpu_block_read(const ge_node *node, cpu_block *block) {
+    if (!node_is(node, "cpu.Conv") && !node_is(node, "cpu.Channelwise") &&
+        !node_is(node, "cpu.Block")) {
+        return false;
+    }
+    memcpy(&block->form, ge_node_attribute(node, "form")->pointer, sizeof block->form);
+    const float *numbers = ge_node_attribute(node, "activations")->pointer;
+    for (int i = 0; i < CPU_LAYERS; i++, numbers += ACTIVATION_FLOATS) {
+        block->activations[i] =
+            (cpu_activation){(cpu_activation_kind)numbers[0], numbers[1], numbers[2], NULL};
+    }
+    for (int i = 0; i < CPU_OPERANDS; i++) {
+        block->operands[i] = ge_node_input(node, i);
+    }
+    block->has_mean = ge_node_output(node, 1);
+    return true;
+}
+
+/* The three names are one op, and tell the reader of a profile what it holds. */
+static const char *name_of(const cpu_block_form *form) {
+    if (!cpu_block_has(form, CPU_MIDDLE)) {
+        return "cpu.Conv";
+    }
+    bool is_alone = !cpu_block_has(form, CPU_FIRST) && !cpu_block_has(form, CPU_LAST);
+    return is_alone ? "cpu.Channelwise" : "cpu.Block";
+}
+
+const ge_node *cpu_block_emit(ge_graph *graph, const cpu_block *block) {
+    int64_t form[FORM_INTS];
+    float numbers[CPU_LAYERS][ACTIVATION_FLOATS];
+    memcpy(form, &block->form, sizeof form);
+    for (int i = 0; i < CPU_LAYERS; i++) {
+        numbers[i][0] = (float)block->activations[i].kind;
+        numbers[i][1] = block->activations[i].alpha;
+        numbers[i][2] = block->activations[i].beta;
+    }
+    return emit_node(graph, name_of(&block->form), 1 + block->has_mean, block->operands,
+                     CPU_OPERANDS,
+                     ATTRIBUTES(INTS("form", FORM_INTS, form),
+                                FLOATS("activations", CPU_LAYERS * ACTIVATION_FLOATS, numbers)));
+}

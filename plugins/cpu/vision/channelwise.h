@@ -1,0 +1,44 @@
+/* The kernels that treat each channel of a channels-last image alone. Strides count floats. */
+#ifndef CPU_VISION_CHANNELWISE_H
+#define CPU_VISION_CHANNELWISE_H
+
+#include "axis.h"
+#include "epilogue.h"
+
+typedef enum cpu_layer_kind {
+    CPU_NO_LAYER,
+    CPU_DENSE, /* a convolution that mixes channels; all later kinds are channelwise */
+    CPU_DEPTHWISE,
+    CPU_MAXIMUM,
+    CPU_AVERAGE,
+    CPU_AVERAGE_WITH_PADDING
+} cpu_layer_kind;
+
+/* A depthwise convolution or a pool. */
+typedef struct cpu_channelwise {
+    cpu_layer_kind kind;
+    cpu_axis down, across;
+    int64_t channels;
+    /* Row `y` of the input is row `y % held_rows` here, so that it can be a ring. */
+    const float *in;
+    int64_t in_stride, held_rows;
+    int64_t out_stride;
+    const float *weights; /* a row of channels for each tap */
+    int64_t weight_stride;
+    const float *bias; /* may be NULL */
+    cpu_activation activation;
+} cpu_channelwise;
+
+typedef struct cpu_channelwise_kernels {
+    /* Computes one row of the output. */
+    void (*slide)(const cpu_channelwise *layer, int64_t row, float *out);
+    /* Each column's sum times `scale`, or with CPU_MAXIMUM its maximum. */
+    void (*reduce)(cpu_layer_kind kind, int64_t rows, int64_t columns, const float *in,
+                   int64_t stride, float scale, float *out);
+    /* Multiplies each column of a dense matrix by its factor. */
+    void (*scale)(int64_t rows, int64_t columns, const float *in, const float *factors, float *out);
+} cpu_channelwise_kernels;
+
+CPU_DECLARE_TABLES(cpu_channelwise_kernels, cpu_channelwise);
+
+#endif

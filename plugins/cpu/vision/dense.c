@@ -1,0 +1,92 @@
+/* Cuts a direct convolution into tasks. */
+#include "dense.h"
+
+double cpu_layer_cost_ns(cpu_isa isa, const cpu_layer *layer) {
+    const cpu_gemm_kernels *gemm = CPU_PICK_TABLE(cpu_gemm, isa);
+    if (layer->kind != CPU_DENSE) {
+        return cpu_layer_flops(layer) * 3 / gemm->flops_per_ns;
+    }
+    /* With few pixels it is the weights' arrival that takes the time. */
+    return 2.0 * (double)cpu_direct_packed_count(isa, layer) *
+           (double)cpu_max(cpu_layer_pixels(layer), 4) / gemm->flops_per_ns;
+}
+
+/* Work is cut between rows, so make them short: the same memory can be seen as one column. */
+static void stand_upright(cpu_dense_layer *plan, bool gated) {
+    cpu_layer *layer = &plan->direct.layer;
+    cpu_axis single = {.kernel = 1, .stride = 1, .dilation = 1, .input = 1, .output = 1};
+    if (cpu_layer_is_pointwise(layer)) {
+        int64_t joined = gated || plan->direct.planar ? 1 : plan->images;
+        layer->down.input = layer->down.output = cpu_layer_pixels(layer) * joined;
+        layer->across = single;
+        plan->images /= joined;
+    } else if (layer->down.input == 1 && cpu_axis_is_pointwise(&layer->down)) {
+        layer->down = layer->across;
+        layer->across = single;
+    }
+}
+
+static int64_t filter_unit(const cpu_direct *direct) {
+    const cpu_layer *layer = &direct->layer;
+    return layer->groups > 1 ? layer->filters / layer->groups
+                             : CPU_PICK_TABLE(cpu_gemm, direct->isa)->panel;
+}
+
+/* Each band reads all weights and each part all pixels, so the larger of the two is cut, unless
+ * that would be uneven. */
+static void choose_split(cpu_dense_layer *plan, int64_t tasks, int64_t threads) {
+    const cpu_layer *layer = &plan->direct.layer;
+    int64_t unit = filter_unit(&plan->direct), units = cpu_divide_up(layer->filters, unit);
+    int64_t pixels = cpu_layer_pixels(layer), rows = layer->down.output;
+    int64_t widest = cpu_divide_up(units, threads) * unit * threads;
+    bool is_even = widest * 10 <= layer->filters * 11 || pixels < 6 * threads;
+    if (layer->filters * cpu_layer_taps(layer) > pixels && is_even) {
+        plan->parts = cpu_min(units, tasks);
+        plan->bands = plan->parts < threads ? cpu_min(rows, cpu_divide_up(tasks, plan->parts)) : 1;
+    } else {
+        plan->bands = cpu_min(rows, pixels < 48 * tasks ? cpu_min(tasks, threads) : tasks);
+        plan->parts = plan->bands < threads ? cpu_min(units, cpu_divide_up(tasks, plan->bands)) : 1;
+    }
+}
+
+ge_status cpu_dense_layer_plan(ge_call *call, cpu_dense_layer *plan, bool gated, ge_setup *setup) {
+    stand_upright(plan, gated);
+    TRY(cpu_direct_plan(call, &plan->direct, gated));
+    double cost_ns =
+        cpu_layer_cost_ns(plan->direct.isa, &plan->direct.layer) * (double)plan->images;
+    int64_t tasks = cpu_divide_up(cpu_task_count(call->threads, cost_ns), plan->images);
+    choose_split(plan, tasks, cpu_min(tasks, call->threads));
+    setup->cost_ns += cost_ns;
+    setup->task_scratch_bytes = (size_t)cpu_max(
+        (int64_t)setup->task_scratch_bytes, plan->direct.scratch_floats * (int64_t)sizeof(float));
+    return GE_OK;
+}
+
+typedef struct job {
+    const ge_call *call;
+    const cpu_dense_layer *plan;
+    const cpu_operands *operands;
+} job;
+
+static void run_task(void *context, int64_t index, void *scratch) {
+    const job *work = context;
+    const cpu_dense_layer *plan = work->plan;
+    const cpu_layer *layer = &plan->direct.layer;
+    int64_t band = index / plan->parts, image = band / plan->bands;
+    cpu_range rows = cpu_share(layer->down.output, 1, plan->bands, band % plan->bands);
+    cpu_range filters =
+        cpu_share(layer->filters, filter_unit(&plan->direct), plan->parts, index % plan->parts);
+    int64_t pixel = (image * layer->down.output + rows.first) * layer->across.output;
+    cpu_operands part = *work->operands;
+    part.in += image * cpu_layer_input_floats(layer);
+    part.gate = part.gate ? part.gate + image * layer->channels : NULL;
+    part.out += pixel * part.out_stride + filters.first;
+    part.epilogue = cpu_epilogue_at(&part.epilogue, pixel, filters.first);
+    cpu_direct_run(work->call, &plan->direct, &part, rows, filters, scratch);
+}
+
+void cpu_dense_layer_run(const ge_call *call, const cpu_dense_layer *plan,
+                         const cpu_operands *operands) {
+    job work = {call, plan, operands};
+    ge_parallel_for(call, plan->images * plan->bands * plan->parts, run_task, &work);
+}

@@ -1,0 +1,113 @@
+/* The mean or the maximum of each channel of a channels-last image. */
+#include "channelwise.h"
+#include "emit.h"
+#include "layout/layout.h"
+#include "tasks.h"
+#include "vision.h"
+
+enum { SLICE_UNIT = 64 };
+
+typedef struct pooling {
+    cpu_layer_kind kind;
+    int64_t pixels, channels, slices;
+} pooling;
+
+static ge_status infer(ge_call *call) {
+    *call->out[0] = *call->in[0];
+    for (int32_t axis = 1; axis < call->in[0]->rank - 1; axis++) {
+        call->out[0]->shape[axis] = 1;
+    }
+    return GE_OK;
+}
+
+static ge_status prepare(ge_call *call, ge_setup *setup) {
+    const ge_tensor *x = call->in[0];
+    pooling *plan = ge_call_allocate(call, sizeof *plan);
+    if (!plan) {
+        return GE_NO_MEMORY;
+    }
+    setup->flops = (double)ge_tensor_count(x);
+    setup->cost_ns = 20 + setup->flops / 16;
+    plan->kind = (cpu_layer_kind)ge_node_int(call->node, "kind");
+    plan->channels = x->shape[x->rank - 1];
+    plan->pixels = ge_tensor_count(x) / plan->channels / x->shape[0];
+    plan->slices = cpu_min(cpu_divide_up(plan->channels, SLICE_UNIT),
+                           cpu_task_count(call->threads, setup->cost_ns));
+    call->prepared = plan;
+    return GE_OK;
+}
+
+static void pool_slice(void *context, int64_t index, void *scratch) {
+    (void)scratch;
+    const ge_call *call = context;
+    const pooling *plan = call->prepared;
+    int64_t first = index / plan->slices * plan->channels;
+    cpu_range slice = cpu_share(plan->channels, SLICE_UNIT, plan->slices, index % plan->slices);
+    CPU_PICK_TABLE(cpu_channelwise, *(const cpu_isa *)call->state)
+        ->reduce(plan->kind, plan->pixels, slice.end - slice.first,
+                 (const float *)call->in[0]->data + first * plan->pixels + slice.first,
+                 plan->channels, 1 / (float)cpu_max(plan->pixels, 1),
+                 (float *)call->out[0]->data + first + slice.first);
+}
+
+static ge_status run(ge_call *call) {
+    const pooling *plan = call->prepared;
+    ge_parallel_for(call, call->in[0]->shape[0] * plan->slices, pool_slice, call);
+    return GE_OK;
+}
+
+static ge_value *emit_pool(ge_graph *graph, ge_value *x, bool is_maximum) {
+    return emit(graph, "cpu.GlobalPool", OPERANDS(x),
+                ATTRIBUTES(INT("kind", is_maximum ? CPU_MAXIMUM : CPU_AVERAGE)));
+}
+
+static ge_status lower_global_pool(ge_graph *graph, const ge_node *node, const void *data) {
+    (void)data;
+    const ge_tensor *x = ge_value_tensor(ge_node_input(node, 0));
+    if (x->type != GE_FLOAT32 || x->rank < 3 || x->rank > 4) {
+        return GE_OK;
+    }
+    ge_value *y = emit_pool(graph, cpu_to_channels_last(graph, ge_node_input(node, 0), x->rank),
+                            node_is(node, "GlobalMaxPool"));
+    ge_graph_replace(graph, ge_node_output(node, 0), cpu_to_channels_first(graph, y, x->rank));
+    return ge_graph_status(graph);
+}
+
+/* A reduction over all axes but the outer two is the same pool. */
+static ge_status lower_reduction(ge_graph *graph, const ge_node *node, const void *data) {
+    (void)data;
+    const ge_tensor *x = ge_value_tensor(ge_node_input(node, 0));
+    int64_t axes[GE_MAX_RANK];
+    int32_t count = cpu_read_axes(node, 1, x->rank, axes);
+    bool is_spatial = x->rank == 4 && count == 2 && axes[0] * axes[1] == 2;
+    if (x->type != GE_FLOAT32 || !is_spatial || x->shape[1] == 0 || x->shape[2] == 0) {
+        return GE_OK;
+    }
+    ge_value *y = emit_pool(graph, ge_node_input(node, 0), node_is(node, "ReduceMax"));
+    if (!ge_node_int(node, "keepdims")) {
+        y = emit(graph, "Squeeze", OPERANDS(y, emit_ints(graph, count, axes)), NO_ATTRIBUTES);
+    }
+    ge_graph_replace(graph, ge_node_output(node, 0), y);
+    return ge_graph_status(graph);
+}
+
+ge_status cpu_register_global_pools(ge_registry *registry, const cpu_isa *isa) {
+    static const ge_rewrite rewrites[] = {
+        {"global mean", "GlobalAveragePool", CPU_STAGE_LAYOUT, lower_global_pool, NULL},
+        {"global maximum", "GlobalMaxPool", CPU_STAGE_LAYOUT, lower_global_pool, NULL},
+        {"spatial mean", "ReduceMean", CPU_STAGE_EPILOGUE, lower_reduction, NULL},
+        {"spatial maximum", "ReduceMax", CPU_STAGE_EPILOGUE, lower_reduction, NULL},
+    };
+    ge_op op = {.name = "cpu.GlobalPool",
+                .flags = GE_OP_PRIVATE,
+                .inputs = "X:T",
+                .outputs = "Y:T",
+                .types = "T:float32",
+                .attributes = "kind:int",
+                .summary = "The mean or the maximum of each channel of a channels-last image.",
+                .infer = infer,
+                .kernel = {.prepare = prepare, .run = run},
+                .data = isa};
+    TRY(ge_register_ops(registry, &op, 1));
+    return ge_register_rewrites(registry, rewrites, COUNT_OF(rewrites));
+}

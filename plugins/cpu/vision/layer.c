@@ -1,0 +1,86 @@
+/* Reads a layer's window from a node, and fits it to an input. */
+#include "layer.h"
+#include "window.h"
+
+#include <inttypes.h>
+
+/* Beyond these, padded copies would be absurdly large and their sizes could overflow. */
+#define LONGEST_REACH 8192
+#define LARGEST_IMAGE 0x1p44
+
+static cpu_padding padding_of(const ge_node *node) {
+    if (window_pads_same(node)) {
+        return window_pads_as(node, "SAME_UPPER") ? CPU_PADS_SAME_UPPER : CPU_PADS_SAME_LOWER;
+    }
+    bool rounds_up = ge_node_int(node, "ceil_mode") && window_pads_as(node, "NOTSET");
+    return rounds_up ? CPU_PADS_STATED_ROUND_UP : CPU_PADS_STATED;
+}
+
+bool cpu_layer_read(cpu_layer *layer, const ge_node *node, int32_t axes, const int64_t *kernel) {
+    window_geometry window;
+    if (axes < 1 || axes > 2 || window_read(&window, node, axes, NULL, kernel)) {
+        return false;
+    }
+    layer->padding = padding_of(node);
+    layer->down = (cpu_axis){.kernel = 1, .stride = 1, .dilation = 1};
+    for (int32_t i = 0; i < axes; i++) {
+        cpu_axis *axis = i == axes - 1 ? &layer->across : &layer->down;
+        *axis = (cpu_axis){.kernel = window.kernel[i],
+                           .stride = window.stride[i],
+                           .dilation = window.kernel[i] == 1 ? 1 : window.dilation[i],
+                           .before = window.before[i],
+                           .after = window.after[i]};
+        if (axis->kernel < 1 ||
+            cpu_axis_span(axis, 2) + axis->before + axis->after > LONGEST_REACH) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool resolve_axis(cpu_axis *axis, cpu_padding padding, int64_t input) {
+    window_geometry window = {.rank = 1,
+                              .input = {input},
+                              .kernel = {axis->kernel},
+                              .stride = {axis->stride},
+                              .dilation = {axis->dilation},
+                              .before = {axis->before},
+                              .after = {axis->after}};
+    if (padding >= CPU_PADS_SAME_UPPER) {
+        window_fit_same(&window, 0, padding == CPU_PADS_SAME_UPPER);
+    } else if (!window_fit_padded(&window, 0, padding == CPU_PADS_STATED_ROUND_UP)) {
+        return false;
+    }
+    axis->input = input;
+    axis->output = window.output[0];
+    axis->before = window.before[0];
+    axis->after = window.after[0];
+    return true;
+}
+
+static double padded_size(const cpu_axis *axis) {
+    return (double)cpu_max(axis->input, 1) + (double)(axis->before + cpu_axis_span(axis, 2)) +
+           (double)axis->after;
+}
+
+ge_status cpu_layer_resolve(const ge_call *call, cpu_layer *layer, int64_t height, int64_t width,
+                            int64_t channels) {
+    if (layer->kind > CPU_DEPTHWISE) {
+        layer->channels = layer->filters = channels;
+    }
+    if (channels >= 0 && channels != layer->channels) {
+        return ge_call_fail(call,
+                            "the weights take %" PRId64 " channels, but the input has %" PRId64,
+                            layer->channels, channels);
+    }
+    if (height > INT32_MAX || width > INT32_MAX) {
+        return ge_call_fail(call, "a spatial axis may have at most 2^31 - 1 elements");
+    }
+    if (!resolve_axis(&layer->down, (cpu_padding)layer->padding, height) ||
+        !resolve_axis(&layer->across, (cpu_padding)layer->padding, width)) {
+        return ge_call_fail(call, "the window is larger than the padded input");
+    }
+    double floats = padded_size(&layer->down) * padded_size(&layer->across) *
+                    (double)cpu_max(layer->channels, layer->filters);
+    return floats > LARGEST_IMAGE ? ge_call_fail(call, "the padded image is too large") : GE_OK;
+}

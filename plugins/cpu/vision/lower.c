@@ -1,0 +1,73 @@
+/* Turns ONNX's convolutions and pools into blocks between two Transposes. */
+#include "block.h"
+#include "layout/layout.h"
+#include "vision.h"
+
+static bool is_float32(const ge_value *value) {
+    return ge_value_tensor(value)->type == GE_FLOAT32;
+}
+
+static ge_status replace_by_block(ge_graph *graph, const ge_node *node, cpu_block *block) {
+    int32_t rank = (int32_t)block->form.rank;
+    block->operands[CPU_IMAGE] = cpu_to_channels_last(graph, ge_node_input(node, 0), rank);
+    ge_value *y = ge_node_output(cpu_block_emit(graph, block), 0);
+    ge_graph_replace(graph, ge_node_output(node, 0), cpu_to_channels_first(graph, y, rank));
+    return ge_graph_status(graph);
+}
+
+static bool allows_winograd(const ge_graph *graph) {
+    const char *setting = ge_graph_setting(graph, "cpu.winograd");
+    return !setting || strcmp(setting, "0") != 0;
+}
+
+static ge_status lower_conv(ge_graph *graph, const ge_node *node, const void *data) {
+    (void)data;
+    ge_value *weights = ge_node_input(node, 1), *bias = ge_node_input(node, 2);
+    const ge_tensor *w = ge_value_tensor(weights);
+    cpu_layer layer = {.groups = ge_node_int(node, "group"), .filters = w->shape[0]};
+    if (!is_float32(weights) || ge_tensor_count(w) <= 0 || layer.groups < 1 ||
+        !cpu_layer_read(&layer, node, w->rank - 2, w->shape + 2) || layer.filters % layer.groups ||
+        (bias && ge_tensor_count(ge_value_tensor(bias)) != layer.filters)) {
+        return GE_OK;
+    }
+    layer.channels = w->shape[1] * layer.groups;
+    bool is_depthwise = layer.groups == layer.channels && layer.groups == layer.filters;
+    int index = is_depthwise ? CPU_MIDDLE : CPU_FIRST;
+    layer.kind = is_depthwise ? CPU_DEPTHWISE : CPU_DENSE;
+    if (is_depthwise) {
+        ge_value *shape = emit_ints(graph, 2, (int64_t[]){layer.filters, cpu_layer_taps(&layer)});
+        weights = emit(graph, "Reshape", OPERANDS(weights, shape), NO_ATTRIBUTES);
+        weights = emit(graph, "Transpose", OPERANDS(weights), NO_ATTRIBUTES);
+    }
+    cpu_block block = {.form = {.rank = w->rank, .winograd = allows_winograd(graph)}};
+    block.form.layers[index] = layer;
+    block.operands[CPU_WEIGHTS + index] = weights;
+    block.operands[CPU_BIAS + index] = bias;
+    return replace_by_block(graph, node, &block);
+}
+
+static ge_status lower_pool(ge_graph *graph, const ge_node *node, const void *data) {
+    (void)data;
+    int32_t axes;
+    ge_node_ints(node, "kernel_shape", &axes);
+    cpu_block block = {.form = {.rank = axes + 2}};
+    cpu_layer *layer = &block.form.layers[CPU_MIDDLE];
+    const ge_value *indices = ge_node_output(node, 1);
+    if (!is_float32(ge_node_input(node, 0)) || !cpu_layer_read(layer, node, axes, NULL) ||
+        ge_value_reader(indices, 0) || ge_value_is_output(indices)) {
+        return GE_OK;
+    }
+    layer->kind = node_is(node, "MaxPool")                 ? CPU_MAXIMUM
+                  : ge_node_int(node, "count_include_pad") ? CPU_AVERAGE_WITH_PADDING
+                                                           : CPU_AVERAGE;
+    return replace_by_block(graph, node, &block);
+}
+
+ge_status cpu_register_lowerings(ge_registry *registry) {
+    static const ge_rewrite rewrites[] = {
+        {"channels-last Conv", "Conv", CPU_STAGE_LAYOUT, lower_conv, NULL},
+        {"channels-last MaxPool", "MaxPool", CPU_STAGE_LAYOUT, lower_pool, NULL},
+        {"channels-last AveragePool", "AveragePool", CPU_STAGE_LAYOUT, lower_pool, NULL},
+    };
+    return ge_register_rewrites(registry, rewrites, COUNT_OF(rewrites));
+}

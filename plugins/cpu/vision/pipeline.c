@@ -1,0 +1,227 @@
+/* Plans and runs the layers of a block together. */
+#include "pipeline.h"
+
+static bool has_first(const cpu_pipeline *plan) {
+    return plan->first.layer.kind != CPU_NO_LAYER;
+}
+
+static bool has_last(const cpu_pipeline *plan) {
+    return plan->last.direct.layer.kind != CPU_NO_LAYER;
+}
+
+static bool finishes_in_step(const cpu_pipeline *plan) {
+    return has_last(plan) && plan->slices == 1;
+}
+
+static int64_t weight_bytes(const cpu_direct *direct) {
+    return direct->layer.kind == CPU_NO_LAYER
+               ? 0
+               : cpu_direct_packed_count(direct->isa, &direct->layer) * (int64_t)sizeof(float);
+}
+
+static int64_t slice_unit(const cpu_pipeline *plan) {
+    const cpu_gemm_kernels *gemm = CPU_PICK_TABLE(cpu_gemm, plan->isa);
+    return has_first(plan) ? gemm->panel : 16;
+}
+
+/* Bands keep everything in one core's cache, but each reads all weights at every step and computes
+ * the first layer's rows at its edges again. So small, deep images are sliced. */
+static void choose_split(cpu_pipeline *plan, int64_t tasks, int64_t threads) {
+    const cpu_layer *middle = &plan->middle;
+    int64_t cache = cpu_cache_bytes(), rows = middle->down.output;
+    int64_t overlap = has_first(plan) ? cpu_axis_span(&middle->down, 1) - middle->down.stride : 0;
+    int64_t most_bands = overlap > 0 ? middle->down.input / (6 * overlap) : rows;
+    most_bands = cpu_min(cpu_max(most_bands, 1), rows);
+    int64_t units = cpu_divide_up(middle->channels, slice_unit(plan));
+    bool fits = weight_bytes(&plan->first) + weight_bytes(&plan->last.direct) <= cache / 2;
+    plan->slices = 1;
+    plan->step_rows = cpu_divide_up(96, middle->across.output);
+    if (units == 1 || (fits && most_bands >= threads)) {
+        plan->bands = cpu_min(rows, overlap > 0 && most_bands < 4 * tasks ? threads : tasks);
+        return;
+    }
+    int64_t pixels = cpu_min(middle->down.input * middle->across.input, 256);
+    int64_t bytes = has_first(plan) ? pixels * middle->channels * (int64_t)sizeof(float) : 0;
+    plan->slices = cpu_min(units, cpu_round_up(cpu_max(bytes / (cache / 8), 2), threads));
+    plan->bands = cpu_min(rows, cpu_divide_up(threads, plan->slices));
+    plan->step_rows = cpu_divide_up(256, middle->across.output);
+}
+
+static ge_status plan_buffers(ge_call *call, cpu_pipeline *plan, ge_setup *setup) {
+    const cpu_layer *middle = &plan->middle;
+    int64_t lanes = CPU_PICK_TABLE(cpu_gemm, plan->isa)->lanes;
+    plan->step_rows = cpu_min(plan->step_rows, middle->down.output);
+    if (has_first(plan)) {
+        TRY(cpu_direct_plan(call, &plan->first, false));
+        plan->ring_rows =
+            cpu_min(cpu_axis_span(&middle->down, plan->step_rows), middle->down.input);
+        plan->ring_width =
+            cpu_round_up(cpu_share(middle->channels, slice_unit(plan), plan->slices, 0).end, lanes);
+        plan->ring_floats = plan->ring_rows * middle->across.input * plan->ring_width;
+    }
+    if (finishes_in_step(plan)) {
+        plan->step_floats = plan->step_rows * middle->across.output * middle->channels;
+        TRY(cpu_direct_plan(call, &plan->last.direct, false));
+    } else if (has_last(plan)) {
+        setup->scratch_bytes =
+            plan->images * cpu_layer_pixels(middle) * middle->channels * sizeof(float);
+        TRY(cpu_dense_layer_plan(call, &plan->last, false, setup));
+    } else if (call->out[1]) {
+        setup->scratch_bytes =
+            plan->images * middle->down.output * middle->channels * sizeof(float);
+    }
+    setup->task_scratch_bytes =
+        (plan->ring_floats + plan->step_floats + plan->first.scratch_floats) * sizeof(float);
+    return GE_OK;
+}
+
+ge_status cpu_pipeline_plan(ge_call *call, cpu_isa isa, const cpu_block_form *form, int64_t images,
+                            cpu_pipeline *plan, ge_setup *setup) {
+    *plan = (cpu_pipeline){.isa = isa,
+                           .images = images,
+                           .first = {.isa = isa, .layer = form->layers[CPU_FIRST], .planar = form->planar},
+                           .middle = form->layers[CPU_MIDDLE],
+                           .last = {.direct = {.isa = isa, .layer = form->layers[CPU_LAST]}, .images = images}};
+    double cost_ns = 0;
+    for (int i = 0; i < CPU_LAYERS; i++) {
+        cost_ns +=
+            cpu_block_has(form, i) ? cpu_layer_cost_ns(isa, &form->layers[i]) * (double)images : 0;
+    }
+    int64_t tasks = cpu_divide_up(cpu_task_count(call->threads, cost_ns), images);
+    choose_split(plan, tasks, cpu_min(tasks, call->threads));
+    TRY(plan_buffers(call, plan, setup));
+    setup->cost_ns = cost_ns;
+    setup->variant = plan->slices == 1 ? "bands" : "slices";
+    return GE_OK;
+}
+
+typedef struct job {
+    const ge_call *call;
+    const cpu_pipeline *plan;
+    const cpu_operands *operands;
+    float *row_sums;
+} job;
+
+/* One task's place in the image, and how far its first layer has got. */
+typedef struct task {
+    const job *work;
+    int64_t image, next_row;
+    cpu_range channels;
+    float *ring, *step, *scratch;
+} task;
+
+/* Has the first layer compute the rows that these of the middle layer lack. */
+static void fill_ring(task *t, cpu_range rows) {
+    const cpu_pipeline *plan = t->work->plan;
+    const cpu_axis *down = &plan->middle.down;
+    int64_t end = cpu_min(cpu_axis_start(down, rows.end - 1) + cpu_axis_span(down, 1), down->input);
+    cpu_operands part = t->work->operands[CPU_FIRST];
+    part.in += t->image * cpu_layer_input_floats(&plan->first.layer);
+    part.out_stride = plan->ring_width;
+    part.epilogue = cpu_epilogue_at(&part.epilogue, 0, t->channels.first);
+    t->next_row = cpu_max(t->next_row, cpu_axis_start(down, rows.first));
+    while (t->next_row < end) {
+        int64_t slot = t->next_row % plan->ring_rows;
+        cpu_range fresh = {t->next_row, cpu_min(end, t->next_row + plan->ring_rows - slot)};
+        part.out = t->ring + slot * plan->middle.across.input * plan->ring_width;
+        cpu_direct_run(t->work->call, &plan->first, &part, fresh, t->channels, t->scratch);
+        t->next_row = fresh.end;
+    }
+}
+
+static cpu_channelwise describe_middle(const task *t) {
+    const cpu_pipeline *plan = t->work->plan;
+    const cpu_layer *middle = &plan->middle;
+    const cpu_operands *operands = &t->work->operands[CPU_MIDDLE];
+    cpu_epilogue epilogue = cpu_epilogue_at(&operands->epilogue, 0, t->channels.first);
+    cpu_channelwise layer = {
+        .kind = (cpu_layer_kind)middle->kind,
+        .down = middle->down,
+        .across = middle->across,
+        .channels = t->channels.end - t->channels.first,
+        .in = t->ring,
+        .in_stride = plan->ring_width,
+        .held_rows = plan->ring_rows,
+        .out_stride = has_last(plan) ? middle->channels : operands->out_stride,
+        .weights = operands->weights ? operands->weights + t->channels.first : NULL,
+        .weight_stride = middle->channels,
+        .bias = epilogue.bias,
+        .activation = epilogue.activation};
+    if (!has_first(plan)) {
+        layer.in = operands->in + t->image * cpu_layer_input_floats(middle) + t->channels.first;
+        layer.in_stride = middle->channels;
+        layer.held_rows = middle->down.input;
+    }
+    return layer;
+}
+
+static void run_step(task *t, const cpu_channelwise *layer, cpu_range rows) {
+    const job *work = t->work;
+    const cpu_pipeline *plan = work->plan;
+    const cpu_channelwise_kernels *kernels = CPU_PICK_TABLE(cpu_channelwise, plan->isa);
+    int64_t width = layer->across.output, top = t->image * layer->down.output;
+    int64_t pixel = (top + rows.first) * width;
+    float *out = has_last(plan) ? work->call->scratch : work->operands[CPU_MIDDLE].out;
+    out = finishes_in_step(plan) ? t->step : out + pixel * layer->out_stride + t->channels.first;
+    if (has_first(plan)) {
+        fill_ring(t, rows);
+    }
+    for (int64_t row = rows.first; row < rows.end; row++, out += width * layer->out_stride) {
+        kernels->slide(layer, row, out);
+        if (work->row_sums) {
+            kernels->reduce(CPU_AVERAGE, width, layer->channels, out, layer->out_stride, 1,
+                            work->row_sums + (top + row) * plan->middle.channels +
+                                t->channels.first);
+        }
+    }
+    if (finishes_in_step(plan)) {
+        cpu_operands part = work->operands[CPU_LAST];
+        part.in = t->step;
+        part.out += pixel * part.out_stride;
+        part.epilogue = cpu_epilogue_at(&part.epilogue, pixel, 0);
+        cpu_direct_run(work->call, &plan->last.direct, &part, (cpu_range){0, rows.end - rows.first},
+                       (cpu_range){0, plan->last.direct.layer.filters}, NULL);
+    }
+}
+
+static void run_task(void *context, int64_t index, void *scratch) {
+    const job *work = context;
+    const cpu_pipeline *plan = work->plan;
+    int64_t band = index / plan->slices;
+    cpu_range rows = cpu_share(plan->middle.down.output, 1, plan->bands, band % plan->bands);
+    task t = {.work = work,
+              .image = band / plan->bands,
+              .channels = cpu_share(plan->middle.channels, slice_unit(plan), plan->slices,
+                                    index % plan->slices)};
+    if (scratch) {
+        t.ring = scratch;
+        t.step = t.ring + plan->ring_floats;
+        t.scratch = t.step + plan->step_floats;
+    }
+    cpu_channelwise layer = describe_middle(&t);
+    int64_t count = rows.end - rows.first, steps = cpu_divide_up(count, plan->step_rows);
+    for (int64_t i = 0; i < steps && !ge_call_cancelled(work->call); i++) {
+        cpu_range step = cpu_share(count, 1, steps, i);
+        run_step(&t, &layer, (cpu_range){rows.first + step.first, rows.first + step.end});
+    }
+}
+
+void cpu_pipeline_run(const ge_call *call, const cpu_pipeline *plan,
+                      const cpu_operands operands[CPU_LAYERS], float *means) {
+    const cpu_layer *middle = &plan->middle;
+    job work = {call, plan, operands, means ? call->scratch : NULL};
+    ge_parallel_for(call, plan->images * plan->bands * plan->slices, run_task, &work);
+    if (has_last(plan) && !finishes_in_step(plan)) {
+        cpu_operands last = operands[CPU_LAST];
+        last.in = call->scratch;
+        cpu_dense_layer_run(call, &plan->last, &last);
+    }
+    /* Summing by rows makes the order independent of the bands. */
+    for (int64_t image = 0; means && image < plan->images; image++) {
+        CPU_PICK_TABLE(cpu_channelwise, plan->isa)
+            ->reduce(CPU_AVERAGE, middle->down.output, middle->channels,
+                     work.row_sums + image * middle->down.output * middle->channels,
+                     middle->channels, 1 / (float)cpu_layer_pixels(middle),
+                     means + image * middle->channels);
+    }
+}

@@ -1,0 +1,18 @@
+/* The part of the cpu plugin that serves convolutional networks. */
+#ifndef CPU_VISION_H
+#define CPU_VISION_H
+
+#include "isa.h"
+
+#include <gengine/plugin.h>
+
+/* `isa` must outlive the engine. */
+ge_status cpu_register_vision(ge_registry *registry, const cpu_isa *isa);
+
+/* Its parts. */
+ge_status cpu_register_blocks(ge_registry *registry, const cpu_isa *isa);
+ge_status cpu_register_global_pools(ge_registry *registry, const cpu_isa *isa);
+ge_status cpu_register_lowerings(ge_registry *registry);
+ge_status cpu_register_fusions(ge_registry *registry);
+
+#endif

@@ -1,0 +1,314 @@
+/* Chooses, packs, plans and runs Winograd convolutions.
+ *
+ * The weights are packed as [panel][point][channel], which is the order in which they are read. */
+#include "winograd.h"
+#include "tasks.h"
+
+#include <math.h>
+
+enum { MOST_TILES = 48, FEWEST_TILES = 18, PACK_FLOATS = 8192, LINE_FLOATS = 16 };
+
+static int64_t side_of(const cpu_winograd_form *form) {
+    return form->taps + form->outputs - 1;
+}
+
+static int64_t points_of(const cpu_winograd_form *form) {
+    return form->axes == 2 ? side_of(form) * side_of(form) : side_of(form);
+}
+
+static int64_t tiles_along(const cpu_winograd_form *form, const cpu_axis *axis) {
+    return axis->kernel == 1 ? axis->output : cpu_divide_up(axis->output, form->outputs);
+}
+
+static bool axis_suits(const cpu_winograd_form *form, const cpu_axis *axis) {
+    return axis->kernel == form->taps && axis->stride == 1 && axis->dilation == 1;
+}
+
+static bool form_suits(const cpu_winograd_form *form, const cpu_layer *layer) {
+    bool down = axis_suits(form, &layer->down), across = axis_suits(form, &layer->across);
+    return form->axes == 2 ? down && across
+                           : (down && cpu_axis_is_pointwise(&layer->across)) ||
+                                 (across && cpu_axis_is_pointwise(&layer->down));
+}
+
+/* The time of `rows` products with each of `matrices` weight matrices, counted in vector
+ * multiply-adds. In that time about one weight arrives from memory, mostly unnoticed. */
+static double product_cost(cpu_isa isa, const cpu_layer *layer, double rows, int64_t matrices) {
+    int64_t lanes = CPU_PICK_TABLE(cpu_gemm, isa)->lanes;
+    double vectors = (double)(matrices * layer->channels * cpu_divide_up(layer->filters, lanes));
+    double sums = fmax(rows, 4), reads = (double)lanes;
+    return vectors * (fmax(sums, reads) + fmin(sums, reads) / 4);
+}
+
+static double form_cost(cpu_isa isa, const cpu_winograd_form *form, const cpu_layer *layer,
+                        int64_t images) {
+    const double per_point = 8; /* to transform a vector and move it through the cache */
+    int64_t lanes = CPU_PICK_TABLE(cpu_gemm, isa)->lanes;
+    double tiles = (double)images * (double)tiles_along(form, &layer->down) *
+                   (double)tiles_along(form, &layer->across);
+    int64_t vectors = cpu_divide_up(layer->channels, lanes) + cpu_divide_up(layer->filters, lanes);
+    return product_cost(isa, layer, tiles, points_of(form)) +
+           tiles * (double)(points_of(form) * vectors) * per_point;
+}
+
+const cpu_winograd_form *cpu_winograd_choose(cpu_isa isa, const cpu_layer *layer, int64_t images) {
+    cpu_layer sized = *layer;
+    images = cpu_max(images, 1);
+    if (layer->down.output < 0 || layer->across.output < 0) {
+        /* Networks halve an image as they double its channels. A sequence may be very short. */
+        bool is_image = layer->down.kernel > 1 && layer->across.kernel > 1;
+        sized.down.output = sized.across.output =
+            is_image ? cpu_max(4096 / cpu_max(layer->channels, 64), 8) : 1;
+    }
+    const cpu_winograd_form *best = NULL;
+    double pixels = (double)images * (double)sized.down.output * (double)sized.across.output;
+    /* A small gain is not worth the larger weights and errors. */
+    double least = 0.85 * product_cost(isa, layer, pixels, cpu_layer_taps(layer));
+    for (int i = 0; i < CPU_WINOGRAD_FORMS && layer->groups == 1; i++) {
+        const cpu_winograd_form *form = &CPU_PICK_TABLE(cpu_transform, isa)->forms[i];
+        if (form_suits(form, layer) && form_cost(isa, form, &sized, images) < least) {
+            best = form;
+            least = form_cost(isa, form, &sized, images);
+        }
+    }
+    return best;
+}
+
+int64_t cpu_winograd_packed_count(cpu_isa isa, const cpu_winograd_form *form,
+                                  const cpu_layer *layer) {
+    return cpu_packed_count(CPU_PICK_TABLE(cpu_gemm, isa), points_of(form) * layer->channels,
+                            layer->filters);
+}
+
+typedef struct packing {
+    const cpu_gemm_kernels *gemm;
+    const cpu_winograd_form *form;
+    const cpu_layer *layer;
+    const char *weights;
+    float *packed;
+    int64_t tasks;
+} packing;
+
+static void pack_panels(void *context, int64_t task, void *scratch) {
+    (void)scratch;
+    const packing *work = context;
+    int64_t panel = work->gemm->panel, channels = work->layer->channels;
+    int64_t taps = cpu_layer_taps(work->layer), step = PACK_FLOATS / panel / taps;
+    cpu_range filters = cpu_share(work->layer->filters, panel, work->tasks, task);
+    _Alignas(64) float buffer[PACK_FLOATS];
+    for (int64_t filter = filters.first; filter < filters.end; filter += panel) {
+        int64_t columns = cpu_min(panel, filters.end - filter);
+        int64_t width = cpu_round_up(columns, work->gemm->lanes);
+        float *to = work->packed + filter * points_of(work->form) * channels;
+        for (int64_t channel = 0; channel < channels; channel += step) {
+            int64_t count = cpu_min(step, channels - channel);
+            const char *from = work->weights + (filter * channels + channel) * taps * sizeof(float);
+            work->gemm->pack(count * taps, columns, from, 1, channels * taps, buffer);
+            work->form->transform_weights(buffer, count, width, to + channel * width,
+                                          channels * width);
+        }
+    }
+}
+
+void cpu_winograd_pack(const ge_call *call, cpu_isa isa, const cpu_winograd_form *form,
+                       const cpu_layer *layer, const void *weights, float *packed) {
+    double cost_ns = (double)cpu_winograd_packed_count(isa, form, layer) / 8;
+    packing work = {CPU_PICK_TABLE(cpu_gemm, isa),         form, layer, weights, packed,
+                    cpu_task_count(call->threads, cost_ns)};
+    ge_parallel_for(call, work.tasks, pack_panels, &work);
+}
+
+static int64_t tile_count(const cpu_winograd *plan) {
+    return plan->images * plan->tiles_down * plan->tiles_across;
+}
+
+static int64_t block_floats(const cpu_winograd *plan) {
+    return points_of(plan->form) * plan->point_stride;
+}
+
+static int64_t product_floats(const cpu_winograd *plan) {
+    return plan->block_tiles * points_of(plan->form) * CPU_PICK_TABLE(cpu_gemm, plan->isa)->panel;
+}
+
+void cpu_winograd_plan(const ge_call *call, cpu_winograd *plan, ge_setup *setup) {
+    const cpu_gemm_kernels *gemm = CPU_PICK_TABLE(cpu_gemm, plan->isa);
+    const cpu_layer *layer = &plan->layer;
+    plan->tiles_down = tiles_along(plan->form, &layer->down);
+    plan->tiles_across = tiles_along(plan->form, &layer->across);
+    plan->tile_stride = cpu_round_up(layer->channels, gemm->lanes);
+    setup->cost_ns = form_cost(plan->isa, plan->form, layer, plan->images) * 2 *
+                     (double)gemm->lanes / gemm->flops_per_ns;
+    int64_t tiles = tile_count(plan), panels = cpu_divide_up(layer->filters, gemm->panel);
+    int64_t threads = cpu_min(call->threads, cpu_task_count(call->threads, setup->cost_ns));
+    int64_t tile_bytes = points_of(plan->form) * plan->tile_stride * (int64_t)sizeof(float);
+    int64_t fitting = cpu_max(cpu_cache_bytes() / 2 / tile_bytes, FEWEST_TILES);
+    plan->blocks = cpu_divide_up(tiles, cpu_min(fitting, MOST_TILES));
+    plan->parts = 1;
+    if (tiles >= 12 * threads || panels == 1) {
+        plan->blocks = cpu_min(cpu_round_up(plan->blocks, threads), tiles);
+    } else {
+        plan->parts = cpu_min(panels, cpu_task_count(call->threads, setup->cost_ns));
+    }
+    plan->block_tiles = cpu_divide_up(tiles, plan->blocks);
+    /* An odd number of lines spreads a tile's points over the sets of the cache. */
+    plan->point_stride =
+        (cpu_divide_up(plan->block_tiles * plan->tile_stride, LINE_FLOATS) | 1) * LINE_FLOATS;
+    bool shares = plan->parts > 1;
+    setup->scratch_bytes = shares ? plan->blocks * block_floats(plan) * sizeof(float) : 0;
+    setup->task_scratch_bytes =
+        (product_floats(plan) + (shares ? 0 : block_floats(plan))) * sizeof(float);
+    setup->variant = plan->form->name;
+}
+
+typedef struct job {
+    const ge_call *call;
+    const cpu_winograd *plan;
+    const cpu_operands *operands;
+} job;
+
+/* The part of a tile's span along one axis that lies inside the input or the output. */
+typedef struct extent {
+    int64_t start, size, first, end;
+} extent;
+
+static extent extent_of(const cpu_winograd_form *form, const cpu_axis *axis, int64_t tile,
+                        bool of_input) {
+    bool is_tiled = axis->kernel > 1;
+    int64_t length = !is_tiled ? 1 : of_input ? side_of(form) : form->outputs;
+    int64_t start = (is_tiled ? tile * form->outputs : tile) - (of_input ? axis->before : 0);
+    int64_t size = of_input ? axis->input : axis->output;
+    return (extent){start, size, cpu_max(-start, 0), cpu_min(length, size - start)};
+}
+
+/* Describes some tiles of the input or the output, with `list` as storage. */
+static cpu_tiles locate_tiles(const cpu_winograd *plan, cpu_range tiles, bool of_input,
+                              cpu_tile *list) {
+    const cpu_layer *layer = &plan->layer;
+    bool runs_down = layer->across.kernel == 1;
+    int64_t width = of_input ? layer->across.input : layer->across.output;
+    for (int64_t tile = tiles.first; tile < tiles.end; tile++) {
+        int64_t row = tile / plan->tiles_across, image = row / plan->tiles_down;
+        extent y = extent_of(plan->form, &layer->down, row % plan->tiles_down, of_input);
+        extent x = extent_of(plan->form, &layer->across, tile % plan->tiles_across, of_input);
+        list[tile - tiles.first] = (cpu_tile){(image * y.size + y.start) * width + x.start,
+                                              runs_down
+                                                  ? cpu_tile_bits(0, 1, y.first, y.end)
+                                                  : cpu_tile_bits(y.first, y.end, x.first, x.end)};
+    }
+    return (cpu_tiles){.tiles = list,
+                       .count = tiles.end - tiles.first,
+                       .row_step = width,
+                       .column_step = runs_down ? width : 1};
+}
+
+static void transform_input(const job *work, cpu_range tiles, float *points) {
+    const cpu_winograd *plan = work->plan;
+    cpu_tile list[MOST_TILES];
+    cpu_tiles input = locate_tiles(plan, tiles, true, list);
+    input.channels = input.pixel_stride = plan->layer.channels;
+    input.points = points;
+    input.tile_stride = plan->tile_stride;
+    input.point_stride = plan->point_stride;
+    plan->form->transform_input(&input, work->operands->in);
+}
+
+static void activate_tiles(const job *work, const cpu_tiles *output, cpu_range filters) {
+    const cpu_operands *operands = work->operands;
+    cpu_epilogue part = cpu_epilogue_at(&operands->epilogue, 0, filters.first);
+    int64_t stride = output->column_step * operands->out_stride;
+    for (int64_t i = 0; i < output->count; i++) {
+        int64_t pixel = output->tiles[i].pixel;
+        for (uint64_t bits = output->tiles[i].inside; bits; bits >>= CPU_TILE_SIDE) {
+            float *row = operands->out + pixel * operands->out_stride + filters.first;
+            CPU_PICK_TABLE(cpu_epilogue, work->plan->isa)
+                ->activate(&part.activation, __builtin_ctzll(~bits), filters.end - filters.first,
+                           row, stride, row, stride);
+            pixel += output->row_step;
+        }
+    }
+}
+
+/* Multiplies a block's points by some filters, and transforms each panel while it is in cache. */
+static void finish_block(const job *work, cpu_range tiles, cpu_range filters, const float *points,
+                         float *products) {
+    const cpu_winograd *plan = work->plan;
+    const cpu_operands *operands = work->operands;
+    const cpu_gemm_kernels *kernels = CPU_PICK_TABLE(cpu_gemm, plan->isa);
+    cpu_tile list[MOST_TILES];
+    cpu_tiles output = locate_tiles(plan, tiles, false, list);
+    output.pixel_stride = operands->out_stride;
+    output.points = products;
+    for (int64_t filter = filters.first; filter < filters.end && !ge_call_cancelled(work->call);
+         filter += kernels->panel) {
+        output.channels = cpu_min(kernels->panel, filters.end - filter);
+        output.point_stride = cpu_round_up(output.channels, kernels->lanes);
+        output.tile_stride = points_of(plan->form) * output.point_stride;
+        kernels->multiply(&(cpu_gemm){.rows = output.count,
+                                      .columns = output.point_stride,
+                                      .depth = plan->layer.channels,
+                                      .a = points,
+                                      .a_stride = plan->tile_stride,
+                                      .b = operands->weights +
+                                           filter * points_of(plan->form) * plan->layer.channels,
+                                      .c = products,
+                                      .c_stride = output.tile_stride,
+                                      .streams = true,
+                                      .repeats = points_of(plan->form) - 1,
+                                      .a_step = plan->point_stride,
+                                      .c_step = output.point_stride});
+        cpu_epilogue epilogue = cpu_epilogue_at(&operands->epilogue, 0, filter);
+        plan->form->transform_output(&output, &epilogue, operands->out + filter);
+    }
+    if (operands->epilogue.activation.kind > CPU_CLAMP) {
+        activate_tiles(work, &output, filters);
+    }
+}
+
+static cpu_range tiles_of_block(const cpu_winograd *plan, int64_t block) {
+    return cpu_share(tile_count(plan), 1, plan->blocks, block);
+}
+
+static void run_block(void *context, int64_t block, void *scratch) {
+    const job *work = context;
+    float *points = (float *)scratch + product_floats(work->plan);
+    cpu_range tiles = tiles_of_block(work->plan, block);
+    transform_input(work, tiles, points);
+    finish_block(work, tiles, (cpu_range){0, work->plan->layer.filters}, points, scratch);
+}
+
+static float *shared_points(const job *work, int64_t block) {
+    return (float *)work->call->scratch + block * block_floats(work->plan);
+}
+
+static int64_t input_parts(const job *work) {
+    return cpu_min(work->plan->parts, work->call->threads);
+}
+
+static void transform_part(void *context, int64_t index, void *scratch) {
+    (void)scratch;
+    const job *work = context;
+    int64_t parts = input_parts(work), block = index / parts;
+    cpu_range all = tiles_of_block(work->plan, block);
+    cpu_range part = cpu_share(all.end - all.first, 1, parts, index % parts);
+    transform_input(work, (cpu_range){all.first + part.first, all.first + part.end},
+                    shared_points(work, block) + part.first * work->plan->tile_stride);
+}
+
+static void finish_part(void *context, int64_t index, void *scratch) {
+    const job *work = context;
+    const cpu_winograd *plan = work->plan;
+    int64_t block = index / plan->parts, panel = CPU_PICK_TABLE(cpu_gemm, plan->isa)->panel;
+    finish_block(work, tiles_of_block(plan, block),
+                 cpu_share(plan->layer.filters, panel, plan->parts, index % plan->parts),
+                 shared_points(work, block), scratch);
+}
+
+void cpu_winograd_run(const ge_call *call, const cpu_winograd *plan, const cpu_operands *operands) {
+    job work = {call, plan, operands};
+    if (plan->parts == 1) {
+        ge_parallel_for(call, plan->blocks, run_block, &work);
+        return;
+    }
+    ge_parallel_for(call, plan->blocks * input_parts(&work), transform_part, &work);
+    ge_parallel_for(call, plan->blocks * plan->parts, finish_part, &work);
+}
