@@ -4,6 +4,10 @@
 
 #include <stdint.h>
 
+#if __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__
+#error "weights are mapped as they lie in files, which needs a little-endian CPU"
+#endif
+
 #define GE_MAX_ELEMENTS (INT64_C(1) << 40) /* in a tensor, not counting dimensions of 0 */
 #define GE_MAX_NODES 4000000               /* in a model as read, and in one compiled graph */
 #define GE_MAX_INLINED_NODES 1000000       /* past this, calls stay calls */

@@ -1,0 +1,36 @@
+## One Makefile builds everything; each folder's part is in its own Makefile.am. The include paths
+## let includes run one way only: cli -> gengine.h, api -> executor -> core, plugins -> plugin.h.
+ACLOCAL_AMFLAGS = -I autotools
+AUTOMAKE_OPTIONS = nostdinc
+
+AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/include
+## Without contraction the reference kernels round alike on every CPU; tuned ones ask for FMA.
+AM_CFLAGS = -std=gnu11 -Wall -Wextra -pthread -fvisibility=hidden -fno-math-errno -ffp-contract=off
+## -shared has libtool compile each file once. The static archives get the same objects.
+LIBRARY_CPPFLAGS = -shared $(AM_CPPFLAGS)
+
+pkginclude_HEADERS = include/gengine/gengine.h include/gengine/plugin.h
+noinst_LTLIBRARIES =
+CLEANFILES =
+EXTRA_DIST = .ci .clang-format .clang-tidy README.md bench docs examples pyproject.toml \
+	pytest.ini python ruff.toml scripts setup.py
+
+include core/Makefile.am
+include executor/Makefile.am
+include api/Makefile.am
+include cli/Makefile.am
+include plugins/Makefile.am
+include graphs/Makefile.am
+include packaging/Makefile.am
+include tests/Makefile.am
+
+## The build tree gets the layout of an installation, so that it runs and links in place.
+all-local: lib/libgengine.la $(plugin_LTLIBRARIES)
+	@cd lib && rm -f .libs/gengine libgengine.so libgengine.so.1 && \
+	  $(LN_S) ../gengine/.libs .libs/gengine && \
+	  $(LN_S) .libs/libgengine.so .libs/libgengine.so.1 .
+CLEANFILES += lib/libgengine.so lib/libgengine.so.1
+
+dist-hook:
+	find $(distdir) \( -name __pycache__ -o -name .deps -o -name .libs -o -name .dirstamp \
+	  -o -name '*.o' -o -name '*.lo' -o -name '*.egg-info' \) -prune -exec rm -rf {} +

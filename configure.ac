@@ -1,0 +1,64 @@
+AC_PREREQ([2.69])
+AC_INIT([gengine], [1.0.0])
+AC_CONFIG_SRCDIR([include/gengine/gengine.h])
+AC_CONFIG_AUX_DIR([autotools])
+AC_CONFIG_MACRO_DIRS([autotools])
+
+dnl Autoconf removes core dumps by name, and would stumble over the folder core/.
+rm() {
+    for ge_word; do
+        shift
+        test "$ge_word" = core || set -- "$[@]" "$ge_word"
+    done
+    command rm "$[@]"
+}
+
+AC_CANONICAL_HOST
+AM_INIT_AUTOMAKE([1.14 foreign subdir-objects no-define tar-ustar -Wall -Wno-portability])
+AM_SILENT_RULES([yes])
+
+: "${CFLAGS=-O2 -g1}"
+: "${ARFLAGS=cr}" "${AR_FLAGS=cr}"
+AC_PROG_CC
+AC_PROG_LN_S
+AM_PROG_AR
+LT_INIT([pic-only])
+m4_ifndef([PKG_PROG_PKG_CONFIG], [m4_fatal([pkg-config is missing; scripts/build installs it])])
+PKG_PROG_PKG_CONFIG
+
+AC_SEARCH_LIBS([dlopen], [dl], [test "$ac_cv_search_dlopen" = "none required" || DL_LIBS=-ldl])
+LIBS=
+AC_SUBST([DL_LIBS])
+PKG_CHECK_MODULES([YAML], [yaml-0.1], [],
+    [AC_MSG_ERROR([libyaml is missing: install libyaml-dev, or run scripts/build])])
+
+dnl GE_OPTIONAL(NAME, CONDITIONAL, HELP, PACKAGES, TEST): a part that is built if TEST sets found=yes.
+AC_DEFUN([GE_OPTIONAL], [
+    AC_ARG_ENABLE([$1], [AS_HELP_STRING([--disable-$1], [leave out $3])])
+    found=no
+    AS_IF([test "$enable_$1" != no], [$5])
+    AS_IF([test "$enable_$1" = yes && test $found = no], [AC_MSG_ERROR([--enable-$1 needs $4])])
+    AS_IF([test "$enable_$1" != no && test $found = no], [left_out="$left_out $1 (needs $4);"])
+    AM_CONDITIONAL([$2], [test $found = yes])
+])
+GE_OPTIONAL([image], [WITH_IMAGE], [the image plugin], [libjpeg-dev and libpng-dev],
+    [PKG_CHECK_MODULES([IMAGE], [libjpeg libpng], [found=yes], [found=no])])
+GE_OPTIONAL([xnnpack], [WITH_XNNPACK], [the xnnpack delegate],
+    [libxnnpack-dev and libpthreadpool-dev],
+    [AC_CHECK_HEADER([xnnpack.h], [AC_CHECK_LIB([XNNPACK], [xnn_initialize], [found=yes])])])
+GE_OPTIONAL([nnapi], [WITH_NNAPI], [the nnapi delegate], [nothing], [found=yes])
+GE_OPTIONAL([tests], [WITH_TESTS], [the tests], [libcriterion-dev],
+    [PKG_CHECK_MODULES([CRITERION], [criterion], [found=yes], [found=no])])
+
+AC_ARG_ENABLE([avx512-emulation],
+    [AS_HELP_STRING([--enable-avx512-emulation],
+        [for tests only: run the AVX-512 kernels on an AVX2 machine, through SIMDe])])
+AM_CONDITIONAL([EMULATE_AVX512], [test "$enable_avx512_emulation" = yes])
+AM_CONDITIONAL([X86_64], [test "$host_cpu" = x86_64])
+AM_CONDITIONAL([AARCH64], [test "$host_cpu" = aarch64])
+AC_ARG_VAR([PYTHON], [a Python with tests/requirements.txt installed, for make check])
+: "${PYTHON=python3}"
+
+AC_CONFIG_FILES([Makefile gengine.pc:packaging/gengine.pc.in])
+AC_OUTPUT
+AS_IF([test -n "$left_out"], [AC_MSG_NOTICE([left out:$left_out])])

@@ -1,0 +1,20 @@
+## Each plugin is a shared object, and an archive for programs that link it in.
+plugindir = $(libdir)/gengine
+plugin_LTLIBRARIES =
+PLUGIN_CPPFLAGS = $(LIBRARY_CPPFLAGS) -I$(srcdir)/plugins/common
+PLUGIN_LDFLAGS = -module -avoid-version -no-undefined
+
+noinst_HEADERS = \
+	plugins/common/emit.h plugins/common/half.h plugins/common/window.h
+
+## The examples are not installed as plugins: the tests build them as a user would.
+example_sources = \
+	plugins/examples/op/op.c
+EXTRA_DIST += $(example_sources)
+
+include plugins/ops/Makefile.am
+include plugins/cpu/Makefile.am
+include plugins/onnx/Makefile.am
+if WITH_IMAGE
+include plugins/image/Makefile.am
+endif

@@ -1,0 +1,57 @@
+plugin_LTLIBRARIES += lib/gengine/cpu.la
+CPU_CPPFLAGS = $(PLUGIN_CPPFLAGS) -I$(srcdir)/plugins/cpu $(EMULATION_CPPFLAGS)
+lib_gengine_cpu_la_CPPFLAGS = $(CPU_CPPFLAGS)
+lib_gengine_cpu_la_LDFLAGS = $(PLUGIN_LDFLAGS)
+lib_gengine_cpu_la_LIBADD = $(cpu_kernel_archives) -lm
+lib_gengine_cpu_la_SOURCES = \
+	plugins/cpu/activation.c plugins/cpu/activation.h plugins/cpu/epilogue.h \
+	plugins/cpu/gemm.h plugins/cpu/isa.c plugins/cpu/isa.h \
+	plugins/cpu/layout/layout.c plugins/cpu/layout/layout.h plugins/cpu/layout/sink.c \
+	plugins/cpu/layout/transpose.c plugins/cpu/layout/transpose.h \
+	plugins/cpu/plugin.c \
+	plugins/cpu/sequence/sequence.c plugins/cpu/sequence/sequence.h \
+	plugins/cpu/tasks.h \
+	plugins/cpu/vision/axis.h plugins/cpu/vision/block.c plugins/cpu/vision/block.h \
+	plugins/cpu/vision/block_kernel.c plugins/cpu/vision/channelwise.h \
+	plugins/cpu/vision/dense.c plugins/cpu/vision/dense.h plugins/cpu/vision/direct.c \
+	plugins/cpu/vision/direct.h plugins/cpu/vision/fuse.c plugins/cpu/vision/global_pool.c \
+	plugins/cpu/vision/layer.c plugins/cpu/vision/layer.h plugins/cpu/vision/lower.c \
+	plugins/cpu/vision/pipeline.c plugins/cpu/vision/pipeline.h \
+	plugins/cpu/vision/transforms.h plugins/cpu/vision/vision.c plugins/cpu/vision/vision.h \
+	plugins/cpu/vision/winograd.c plugins/cpu/vision/winograd.h
+
+## The microkernels are compiled once for each ISA, and the plugin picks one when it loads.
+kernel_sources = \
+	plugins/cpu/kernels/channelwise.c plugins/cpu/kernels/epilogue.c \
+	plugins/cpu/kernels/finish.h plugins/cpu/kernels/gemm.c plugins/cpu/kernels/transforms.c \
+	plugins/cpu/kernels/transpose.c plugins/cpu/kernels/vector.h \
+	plugins/cpu/kernels/vector_avx2.h plugins/cpu/kernels/vector_avx512.h \
+	plugins/cpu/kernels/vector_generic.h plugins/cpu/kernels/vector_math.h \
+	plugins/cpu/kernels/vector_neon.h
+
+noinst_LTLIBRARIES += $(cpu_kernel_archives)
+cpu_kernel_archives = lib/libgeneric.la
+lib_libgeneric_la_CPPFLAGS = $(CPU_CPPFLAGS) -DCPU_ISA_GENERIC
+lib_libgeneric_la_SOURCES = $(kernel_sources)
+
+if X86_64
+AVX2_FLAGS = -mavx2 -mfma -mf16c
+cpu_kernel_archives += lib/libavx2.la lib/libavx512.la
+lib_libavx2_la_CPPFLAGS = $(CPU_CPPFLAGS) -DCPU_ISA_AVX2 $(AVX2_FLAGS)
+lib_libavx2_la_SOURCES = $(kernel_sources)
+lib_libavx512_la_CPPFLAGS = $(CPU_CPPFLAGS) -DCPU_ISA_AVX512 $(AVX2_FLAGS) $(AVX512_FLAGS)
+lib_libavx512_la_SOURCES = $(kernel_sources)
+endif
+
+if EMULATE_AVX512
+EMULATION_CPPFLAGS = -DCPU_EMULATE_AVX512 -I$(srcdir)/tests/cpu/kernels
+AVX512_FLAGS = -Wno-psabi
+else
+AVX512_FLAGS = -mavx512f -mavx512bw -mavx512dq -mavx512vl
+endif
+
+if AARCH64
+cpu_kernel_archives += lib/libneon.la
+lib_libneon_la_CPPFLAGS = $(CPU_CPPFLAGS) -DCPU_ISA_NEON
+lib_libneon_la_SOURCES = $(kernel_sources)
+endif

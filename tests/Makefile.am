@@ -1,0 +1,28 @@
+## One Criterion program for each folder of C tests, the microkernel harness, and pytest.
+EXTRA_DIST += tests
+
+if WITH_TESTS
+TESTS = $(check_PROGRAMS) tests/run-pytest
+AM_TESTS_ENVIRONMENT = export GENGINE_BUILD='$(abs_builddir)' PYTHON='$(PYTHON)';
+check_PROGRAMS =
+
+## The programs have the library's parts linked in, so that they can reach its internals.
+TEST_CPPFLAGS = $(AM_CPPFLAGS) $(CRITERION_CFLAGS) -I$(srcdir)/tests/support -I$(srcdir)/core \
+	-I$(srcdir)/executor -I$(srcdir)/api -I$(srcdir)/plugins/common \
+	-DTEST_SOURCE_DIR='"$(abs_srcdir)"' -DTEST_PLUGIN_DIR='"$(abs_builddir)/lib/.libs/gengine"'
+test_libraries = lib/libsupport.la $(LIBRARY_PARTS) $(CRITERION_LIBS)
+check_LTLIBRARIES = lib/libsupport.la
+lib_libsupport_la_CPPFLAGS = -shared $(TEST_CPPFLAGS)
+lib_libsupport_la_SOURCES = \
+	tests/support/support.c tests/support/support.h
+
+check_PROGRAMS += tests/check-kernels
+tests_check_kernels_CPPFLAGS = $(AM_CPPFLAGS) -I$(srcdir)/plugins/common -I$(srcdir)/plugins/cpu \
+	$(EMULATION_CPPFLAGS)
+tests_check_kernels_LDADD = $(cpu_kernel_archives) -lm
+tests_check_kernels_SOURCES = \
+	plugins/cpu/isa.c \
+	tests/cpu/kernels/check.h tests/cpu/kernels/check_epilogue.c \
+	tests/cpu/kernels/check_gemm.c tests/cpu/kernels/emulate_avx512.h \
+	tests/cpu/kernels/main.c
+endif
