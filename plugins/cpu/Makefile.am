@@ -9,7 +9,18 @@ lib_gengine_cpu_la_SOURCES = \
 	plugins/cpu/layout/layout.c plugins/cpu/layout/layout.h plugins/cpu/layout/sink.c \
 	plugins/cpu/layout/transpose.c plugins/cpu/layout/transpose.h \
 	plugins/cpu/plugin.c \
-	plugins/cpu/sequence/sequence.c plugins/cpu/sequence/sequence.h \
+	plugins/cpu/sequence/arithmetic.h plugins/cpu/sequence/attention.c \
+	plugins/cpu/sequence/attention_fusion.c plugins/cpu/sequence/attention_op.c \
+	plugins/cpu/sequence/chain.c plugins/cpu/sequence/chain.h \
+	plugins/cpu/sequence/chain_fusion.c plugins/cpu/sequence/common.c \
+	plugins/cpu/sequence/common.h plugins/cpu/sequence/dense.c plugins/cpu/sequence/dense.h \
+	plugins/cpu/sequence/dense_fusion.c plugins/cpu/sequence/heads.c \
+	plugins/cpu/sequence/heads.h plugins/cpu/sequence/lines.h plugins/cpu/sequence/matmul.c \
+	plugins/cpu/sequence/normalize.c plugins/cpu/sequence/normalize_fusion.c \
+	plugins/cpu/sequence/parts.h plugins/cpu/sequence/product.c \
+	plugins/cpu/sequence/product.h plugins/cpu/sequence/recurrent.c \
+	plugins/cpu/sequence/reduce.c plugins/cpu/sequence/sequence.c \
+	plugins/cpu/sequence/sequence.h plugins/cpu/sequence/softmax.c \
 	plugins/cpu/tasks.h \
 	plugins/cpu/vision/axis.h plugins/cpu/vision/block.c plugins/cpu/vision/block.h \
 	plugins/cpu/vision/block_kernel.c plugins/cpu/vision/channelwise.h \
@@ -22,8 +33,9 @@ lib_gengine_cpu_la_SOURCES = \
 
 ## The microkernels are compiled once for each ISA, and the plugin picks one when it loads.
 kernel_sources = \
-	plugins/cpu/kernels/channelwise.c plugins/cpu/kernels/epilogue.c \
-	plugins/cpu/kernels/finish.h plugins/cpu/kernels/gemm.c plugins/cpu/kernels/transforms.c \
+	plugins/cpu/kernels/arithmetic.c plugins/cpu/kernels/channelwise.c \
+	plugins/cpu/kernels/each.h plugins/cpu/kernels/epilogue.c plugins/cpu/kernels/finish.h \
+	plugins/cpu/kernels/gemm.c plugins/cpu/kernels/lines.c plugins/cpu/kernels/transforms.c \
 	plugins/cpu/kernels/transpose.c plugins/cpu/kernels/vector.h \
 	plugins/cpu/kernels/vector_avx2.h plugins/cpu/kernels/vector_avx512.h \
 	plugins/cpu/kernels/vector_generic.h plugins/cpu/kernels/vector_math.h \

@@ -296,3 +296,13 @@ ge_value *cpu_match_activation(const ge_value *x, cpu_activation *activation) {
     }
     return ge_node_output(ge_value_producer(result), 0);
 }
+
+cpu_activation cpu_activation_of_node(const ge_node *node) {
+    search s = {.values = {ge_node_input(node, 0)}, .formulas = {{.p = {0, 1}}}, .count = 1};
+    if (!s.values[0] || ge_value_tensor(s.values[0])->type != GE_FLOAT32) {
+        return (cpu_activation){0};
+    }
+    formula result;
+    return evaluate(&s, node, &result) && result.f != NO_CURVE ? classify(&result)
+                                                               : match_node(&s, node);
+}

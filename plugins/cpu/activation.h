@@ -21,5 +21,7 @@ static inline cpu_activation cpu_node_activation(const ge_node *node) {
  * describes that and returns its result. Otherwise returns NULL and sets the identity.
  * It never finds CPU_PRELU, whose slopes depend on the layout. */
 ge_value *cpu_match_activation(const ge_value *x, cpu_activation *activation);
+/* What this one node does to its first input, whoever else reads that; else the identity. */
+cpu_activation cpu_activation_of_node(const ge_node *node);
 
 #endif

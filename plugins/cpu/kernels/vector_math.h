@@ -59,6 +59,44 @@ VEC_INLINE vec vec_exp_negative(vec x) {
     return vec_scale(fraction, n);
 }
 
+/* e^x - 1 for x <= 0. Relative error below 4e-7. */
+VEC_INLINE vec vec_expm1_negative(vec x) {
+    static const float series[] = {1,          1.0F / 2,   1.0F / 6,   1.0F / 24,
+                                   1.0F / 120, 1.0F / 720, 1.0F / 5040};
+    return vec_select(vec_less(x, vec_set(-0.35F)), vec_exp_negative(x) - 1,
+                      x * VEC_POLYNOMIAL(x, series));
+}
+
+/* ln((1 + s) / (1 - s)) for |s| <= 1/3, by its series. */
+VEC_INLINE vec vec_log_ratio(vec s) {
+    static const float series[] = {2.0F / 3, 2.0F / 5, 2.0F / 7, 2.0F / 9, 2.0F / 11, 2.0F / 13};
+    vec square = s * s;
+    return vec_fma(s * square, VEC_POLYNOMIAL(square, series), s + s);
+}
+
+/* Relative error below 3e-7 for a normal x. Zero gives -infinity, and a negative x NaN. */
+VEC_INLINE vec vec_log(vec x) {
+    /* x = fraction 2^n, with the fraction between the square roots of 1/2 and 2. */
+    vec_int bits = (vec_int)vec_abs(x), n = (bits - (vec_int)vec_set((float)M_SQRT1_2)) >> 23;
+    vec fraction = (vec)(bits - n * (1 << 23));
+    vec logarithm = vec_fma(vec_from_int(n), vec_set((float)M_LN2),
+                            vec_log_ratio((fraction - 1) / (fraction + 1)));
+    vec edge = vec_select(vec_equal(x, vec_zero()), vec_set(-INFINITY), vec_set(NAN));
+    logarithm = vec_select(vec_equal(x, vec_set(INFINITY)), x, logarithm);
+    return vec_select(vec_less(vec_zero(), x), logarithm, edge);
+}
+
+/* ln(1 + x) for x >= 0. Relative error below 4e-7. */
+VEC_INLINE vec vec_log1p(vec x) {
+    return vec_select(vec_less(x, vec_set(1)), vec_log_ratio(x / (x + 2)), vec_log(x + 1));
+}
+
+/* ln(1 + e^x). Relative error below 4e-7. */
+VEC_INLINE vec vec_softplus(vec x) {
+    vec small = vec_exp_negative(-vec_abs(x));
+    return vec_at_least(x, vec_zero()) + vec_log_ratio(small / (small + 2));
+}
+
 /* numerator / (1 + e^-x) */
 VEC_INLINE vec vec_over_logistic(vec numerator, vec x) {
     vec n, fraction = vec_exp_parts(vec_clamp(-x, vec_set(-32), vec_set(89)), &n);
@@ -68,11 +106,6 @@ VEC_INLINE vec vec_over_logistic(vec numerator, vec x) {
 /* Relative error below 2.5e-7. */
 VEC_INLINE vec vec_sigmoid(vec x) {
     return vec_over_logistic(vec_set(1), x);
-}
-
-/* x sigmoid(alpha x). With alpha = 1, relative error below 2.5e-7. */
-VEC_INLINE vec vec_silu(vec x, float alpha) {
-    return vec_over_logistic(x, x * alpha);
 }
 
 /* Relative error below 4e-7. It never leaves [-1, 1], and reaches both ends. */

@@ -1,0 +1,54 @@
+/* The elementwise microkernels that are not activations of an epilogue. */
+#ifndef CPU_SEQUENCE_ARITHMETIC_H
+#define CPU_SEQUENCE_ARITHMETIC_H
+
+#include "isa.h"
+
+typedef enum cpu_operation {
+    CPU_ADD,
+    CPU_SUBTRACT,
+    CPU_MULTIPLY,
+    CPU_DIVIDE,
+    CPU_MINIMUM,
+    CPU_MAXIMUM,
+    CPU_SLOPE, /* a < 0 ? a * b : a */
+    CPU_ELU,   /* a < 0 ? (e^a - 1) * b : a */
+    /* From here on the second operand is not read. */
+    CPU_NEGATE,
+    CPU_ABSOLUTE,
+    CPU_ROOT,
+    CPU_RECIPROCAL,
+    CPU_EXP,
+    CPU_LOG,
+    CPU_ERF,
+    CPU_SOFTPLUS,
+    CPU_OPERATION_COUNT
+} cpu_operation;
+
+/* An array, or one number that stands for all of its elements. */
+typedef struct cpu_operand {
+    const float *data;
+    bool is_number;
+} cpu_operand;
+
+static inline cpu_operand cpu_array(const float *data) {
+    return (cpu_operand){data, false};
+}
+static inline cpu_operand cpu_number(const float *data) {
+    return (cpu_operand){data, true};
+}
+
+/* An output may be one of the arrays that are read. */
+typedef struct cpu_arithmetic_kernels {
+    void (*apply[CPU_OPERATION_COUNT])(int64_t count, cpu_operand a, cpu_operand b, float *out);
+    /* x * scale + addend, with `fill` in place of the product wherever `keep` is 0. */
+    void (*mask)(int64_t count, float *x, float scale, cpu_operand keep, float fill,
+                 cpu_operand addend);
+    /* ((x - centre[0]) - centre[1]) * factor * scale + bias */
+    void (*standardize)(int64_t count, const float *x, const float centre[2], float factor,
+                        cpu_operand scale, cpu_operand bias, float *out);
+} cpu_arithmetic_kernels;
+
+CPU_DECLARE_TABLES(cpu_arithmetic_kernels, cpu_arithmetic);
+
+#endif

@@ -1,0 +1,164 @@
+/* The helpers that common.h declares. */
+#include "common.h"
+
+#include <math.h>
+
+static const cpu_isa isas[CPU_ISA_COUNT] = {CPU_GENERIC, CPU_NEON, CPU_AVX2, CPU_AVX512};
+
+ge_status cpu_offer_op(ge_registry *registry, ge_op op, cpu_isa isa) {
+    op.flags |= GE_OP_PRIVATE;
+    op.types = "T:float32";
+    op.data = &isas[isa];
+    return ge_register_ops(registry, &op, 1);
+}
+
+ge_status cpu_offer_kernels(ge_registry *registry, const char *name, const char *const *ops,
+                            ge_phases phases, cpu_isa isa) {
+    for (; *ops; ops++) {
+        ge_kernel kernel = {
+            .name = name, .op = *ops, .priority = 100, .phases = phases, .data = &isas[isa]};
+        TRY(ge_register_kernels(registry, &kernel, 1));
+    }
+    return GE_OK;
+}
+
+ge_status cpu_accept_floats(ge_call *call) {
+    return call->in[0]->type == GE_FLOAT32 ? GE_OK : GE_UNSUPPORTED;
+}
+
+ge_status cpu_keep_plan(ge_call *call, const void *plan, size_t size) {
+    void *copy = ge_call_allocate(call, size);
+    if (!copy) {
+        return GE_NO_MEMORY;
+    }
+    call->prepared = memcpy(copy, plan, size);
+    return GE_OK;
+}
+
+bool cpu_read_number(const ge_value *value, int32_t rank, float *number) {
+    if (!ge_value_is_constant(value) || !cpu_is_float(value) ||
+        ge_tensor_count(ge_value_tensor(value)) != 1 || cpu_rank(value) > cpu_max(rank, 0)) {
+        return false;
+    }
+    const float *data = ge_value_data(value);
+    *number = data ? *data : 0;
+    return data;
+}
+
+ge_value *cpu_match_scaling(const ge_node *node, float *factor) {
+    bool divides = node_is(node, "Div");
+    for (int side = 0; side < (divides ? 1 : node_is(node, "Mul") ? 2 : 0); side++) {
+        ge_value *x = ge_node_input(node, side);
+        if (cpu_read_number(ge_node_input(node, !side), cpu_rank(x), factor)) {
+            *factor = divides ? 1 / *factor : *factor;
+            return x;
+        }
+    }
+    return NULL;
+}
+
+uint32_t cpu_reduced_axes(const ge_node *node, int32_t rank, const int64_t *axes) {
+    int32_t stated = 0;
+    const int64_t *attribute = ge_node_ints(node, "axes", &stated);
+    const ge_value *operand = ge_node_input(node, 1);
+    int64_t count = operand ? ge_tensor_count(ge_value_tensor(operand)) : stated;
+    axes = operand ? axes : attribute;
+    if (rank < 1 || (count != 0 && !axes)) {
+        return 0;
+    }
+    uint32_t bits = count == 0 && !ge_node_int(node, "noop_with_empty_axes") ? (1U << rank) - 1 : 0;
+    for (int64_t i = 0; i < count; i++) {
+        if (axes[i] < -rank || axes[i] >= rank) {
+            return 0;
+        }
+        bits |= 1U << (axes[i] < 0 ? axes[i] + rank : axes[i]);
+    }
+    return bits;
+}
+
+bool cpu_same_shape(const ge_tensor *a, const ge_tensor *b) {
+    bool same = a->rank == b->rank && a->rank >= 0;
+    for (int32_t axis = 0; same && axis < a->rank; axis++) {
+        same = cpu_same_dimension(a->shape[axis], b->shape[axis]);
+    }
+    return same;
+}
+
+int64_t cpu_count_axes(const ge_tensor *tensor, int32_t first, int32_t end) {
+    uint64_t count = 1;
+    for (int32_t axis = first; axis < end; axis++) {
+        count *= (uint64_t)tensor->shape[axis];
+    }
+    return (int64_t)count;
+}
+
+ge_status cpu_broadcast(const ge_call *call, int64_t *dimension, int64_t other) {
+    int64_t own = *dimension;
+    if (other == 1 || other == own) {
+        return GE_OK;
+    }
+    if (own != 1 && own >= 0 && other >= 0) {
+        return ge_call_fail(call, "dimensions of %lld and %lld cannot be broadcast together",
+                            (long long)own, (long long)other);
+    }
+    *dimension = own == 1 || other >= 0 ? other : own >= 0 ? own : GE_UNKNOWN;
+    return GE_OK;
+}
+
+ge_status cpu_check_depth(const ge_call *call, int64_t length, int64_t depth) {
+    if (length >= 0 && depth >= 0 && length != depth) {
+        return ge_call_fail(call, "rows of %lld elements cannot multiply a matrix of %lld rows",
+                            (long long)length, (long long)depth);
+    }
+    return GE_OK;
+}
+
+cpu_view cpu_view_of(const ge_tensor *tensor, const int64_t *order, int32_t rank) {
+    cpu_view view = {.rank = rank};
+    int32_t own_rank = tensor ? tensor->rank : 0, padding = rank - own_rank;
+    for (int32_t axis = 0; axis < rank; axis++) {
+        view.shape[axis] = 1;
+    }
+    for (int32_t axis = 0; axis < own_rank; axis++) {
+        int32_t from = order ? (int32_t)order[axis] : axis;
+        view.shape[padding + axis] = tensor->shape[from];
+        view.strides[padding + axis] =
+            tensor->shape[from] == 1 ? 0 : cpu_count_axes(tensor, from + 1, own_rank);
+    }
+    return view;
+}
+
+int64_t cpu_view_offset(const cpu_view *view, const int64_t *shape, int32_t axes, int64_t index) {
+    int64_t offset = 0;
+    for (int32_t axis = axes - 1; axis >= 0 && index > 0; axis--) {
+        offset += index % shape[axis] * view->strides[axis];
+        index /= shape[axis];
+    }
+    return offset;
+}
+
+int64_t cpu_task_count(const ge_call *call, double cost_ns) {
+    const double shortest_ns = 6e3, longest_ns = 4e6, tasks_per_thread = 4;
+    double wanted = call->threads > 1 ? tasks_per_thread * call->threads : 1;
+    return (int64_t)fmin(fmax(fmin(wanted, cost_ns / shortest_ns), 1 + cost_ns / longest_ns), 1e9);
+}
+
+typedef struct ranges {
+    const ge_call *call;
+    int64_t count, step;
+    cpu_range_work work;
+} ranges;
+
+static void run_range(void *context, int64_t index, void *scratch) {
+    const ranges *job = context;
+    job->work(job->call, index * job->step, cpu_min((index + 1) * job->step, job->count), scratch);
+}
+
+void cpu_parallel_ranges(const ge_call *call, int64_t count, int64_t tasks, cpu_range_work work) {
+    ranges job = {call, count, cpu_divide_up(count, tasks), work};
+    ge_parallel_for(call, cpu_divide_up(count, job.step), run_range, &job);
+}
+
+size_t cpu_float_bytes(double count) {
+    return (size_t)fmin(ceil(count / 16) * 64, (double)(SIZE_MAX / 16 + 1));
+}

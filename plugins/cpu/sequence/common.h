@@ -1,0 +1,96 @@
+/* What the files of this folder share: matching graphs, strided views, and cutting up work. */
+#ifndef CPU_SEQUENCE_COMMON_H
+#define CPU_SEQUENCE_COMMON_H
+
+#include "emit.h"
+#include "isa.h"
+
+/* Whole layers are recognised before their nodes are fused in other ways. Elementwise chains come
+ * last, and take what the epilogues and the layout pass have left. */
+enum {
+    CPU_STAGE_LAYERS = GE_STAGE_FUSE,
+    CPU_STAGE_DENSE = GE_STAGE_FUSE + 5,
+    CPU_STAGE_CHAINS = GE_STAGE_FUSE + 600
+};
+
+/* ---- Registration. Ops and kernels get the ISA as their `data`. ---- */
+
+ge_status cpu_offer_op(ge_registry *registry, ge_op op, cpu_isa isa);
+/* One kernel for each of the `ops`, a list that ends with NULL. */
+ge_status cpu_offer_kernels(ge_registry *registry, const char *name, const char *const *ops,
+                            ge_phases phases, cpu_isa isa);
+
+/* A create that sets the state must start it with the ISA. */
+static inline cpu_isa cpu_call_isa(const ge_call *call) {
+    return *(const cpu_isa *)call->state;
+}
+/* A create that takes the node if its first input is float32. */
+ge_status cpu_accept_floats(ge_call *call);
+/* Prepare: makes a copy of the plan the call's `prepared`. */
+ge_status cpu_keep_plan(ge_call *call, const void *plan, size_t size);
+
+/* ---- Graphs ---- */
+
+static inline bool cpu_is_float(const ge_value *value) {
+    return value && ge_value_tensor(value)->type == GE_FLOAT32;
+}
+static inline int32_t cpu_rank(const ge_value *value) {
+    return value ? ge_value_tensor(value)->rank : GE_UNKNOWN;
+}
+/* The producer of a value that has one reader, so that a fusion leaves no work done twice. */
+static inline const ge_node *cpu_private_producer(const ge_value *value, const char *op) {
+    return sole_reader(value) ? produced_by(value, op) : NULL;
+}
+/* The value's only reader, if that is an `op`. */
+static inline const ge_node *cpu_only_reader(const ge_value *value, const char *op) {
+    return node_is(sole_reader(value), op) ? sole_reader(value) : NULL;
+}
+/* The operand of a binary node that is not `one`. */
+static inline ge_value *cpu_other_operand(const ge_node *node, const ge_value *one) {
+    return ge_node_input(node, ge_node_input(node, 0) == one);
+}
+/* Reads a float32 constant of one element and at most `rank` dimensions. */
+bool cpu_read_number(const ge_value *value, int32_t rank, float *number);
+/* If the node multiplies or divides a value by a number, returns the value and sets the factor. */
+ge_value *cpu_match_scaling(const ge_node *node, float *factor);
+/* The axes of a reduction as bits; 0 if they are not known. `axes` is the data of its operand. */
+uint32_t cpu_reduced_axes(const ge_node *node, int32_t rank, const int64_t *axes);
+
+/* ---- Shapes ---- */
+
+/* Whether two dimensions, or shapes, are sure to be equal in every run. */
+static inline bool cpu_same_dimension(int64_t a, int64_t b) {
+    return a == b && a != GE_UNKNOWN;
+}
+bool cpu_same_shape(const ge_tensor *a, const ge_tensor *b);
+/* The product of the known dimensions `first` to `end - 1`. */
+int64_t cpu_count_axes(const ge_tensor *tensor, int32_t first, int32_t end);
+/* Widens `*dimension` by NumPy's broadcasting. */
+ge_status cpu_broadcast(const ge_call *call, int64_t *dimension, int64_t other);
+/* Fails if rows of this length cannot multiply a matrix of this depth. */
+ge_status cpu_check_depth(const ge_call *call, int64_t length, int64_t depth);
+
+/* A tensor's axes in another order. Strides count elements, and are 0 where the size is 1. */
+typedef struct cpu_view {
+    int32_t rank;
+    int64_t shape[GE_MAX_RANK], strides[GE_MAX_RANK];
+} cpu_view;
+
+/* Leading axes of size 1 bring it up to `rank`. `order` is Transpose's `perm`, or NULL. A NULL
+ * tensor is one number. */
+cpu_view cpu_view_of(const ge_tensor *tensor, const int64_t *order, int32_t rank);
+/* Where item `index` of the first `axes` axes of `shape` starts in the view. */
+int64_t cpu_view_offset(const cpu_view *view, const int64_t *shape, int32_t axes, int64_t index);
+
+/* ---- Work ---- */
+
+/* How many tasks are worth making of this much work: enough to balance the threads and to be
+ * cancelled in time. No result may depend on it. */
+int64_t cpu_task_count(const ge_call *call, double cost_ns);
+/* Calls `work` on up to `tasks` ranges that cover 0 to `count`, in parallel. */
+typedef void (*cpu_range_work)(const ge_call *call, int64_t first, int64_t end, void *scratch);
+void cpu_parallel_ranges(const ge_call *call, int64_t count, int64_t tasks, cpu_range_work work);
+/* The size of that many floats in whole cache lines, or one that no allocation can have. */
+size_t cpu_float_bytes(double count);
+
+#endif

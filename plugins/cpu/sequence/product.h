@@ -1,0 +1,47 @@
+/* Cuts matrix products into tasks, and multiplies by a matrix that is known only at run time. */
+#ifndef CPU_SEQUENCE_PRODUCT_H
+#define CPU_SEQUENCE_PRODUCT_H
+
+#include "common.h"
+#include "gemm.h"
+
+/* A grid of blocks over the result of a product. Blocks start on whole panels. */
+typedef struct cpu_grid {
+    int64_t rows, columns;
+    int64_t row_step, column_step;
+    int64_t column_blocks, blocks;
+} cpu_grid;
+
+typedef struct cpu_block {
+    int64_t row, rows, column, columns;
+} cpu_block;
+
+/* A rough time for the product on one thread. */
+double cpu_product_cost(const cpu_gemm_kernels *gemm, int64_t rows, int64_t columns, int64_t depth);
+/* About `wanted` blocks, for a result that is not empty. */
+cpu_grid cpu_grid_of(const cpu_gemm_kernels *gemm, int64_t rows, int64_t columns, int64_t wanted);
+cpu_block cpu_grid_block(const cpu_grid *grid, int64_t index);
+/* Computes one block of a whole product. */
+void cpu_multiply_block(const cpu_gemm_kernels *gemm, const cpu_gemm *whole, cpu_block block);
+
+/* The right-hand matrix of a product: its element (k, j) is at k * depth_stride + j *
+ * column_stride. */
+typedef struct cpu_factor {
+    const void *data;
+    int64_t depth, columns, depth_stride, column_stride;
+    float *packed; /* NULL leaves it as it is, which cpu_factor_needs_packing must allow */
+} cpu_factor;
+
+/* The last two axes of a view, without data. */
+cpu_factor cpu_factor_of(const cpu_view *view);
+/* Create: packs a constant on all threads, into `factor->packed`. Its data may be misaligned. */
+ge_status cpu_factor_pack_constant(ge_call *call, cpu_isa isa, cpu_factor *factor);
+/* Packing does not pay for a single row, or for a single column. */
+bool cpu_factor_needs_packing(const cpu_factor *factor, int64_t rows);
+size_t cpu_factor_packed_bytes(cpu_isa isa, const cpu_factor *factor);
+void cpu_factor_pack(cpu_isa isa, const cpu_factor *factor);
+/* c = a factor. Where the factor is one column that is not packed, c must be dense. */
+void cpu_factor_multiply(cpu_isa isa, const cpu_factor *factor, int64_t rows, const float *a,
+                         int64_t a_stride, float *c, int64_t c_stride);
+
+#endif
