@@ -118,8 +118,15 @@ static ge_status check_types(const ge_node *node) {
     return GE_OK;
 }
 
+/* Whether a shape rule can have copied the symbol: from an input's shape, or from a shape that the
+ * graph computes an operand from. */
 static bool has_dimension(const ge_node *node, int64_t symbol) {
+    int64_t newest = node->graph->module->next_symbol;
+    bool exists = symbol >= newest && (symbol - newest) % SYMBOL_STEP == 0;
     for (int32_t i = 0; i < node->input_count; i++) {
+        if (exists && ge_node_reads_value(node, i)) {
+            return true;
+        }
         for (int32_t axis = 0; node->inputs[i] && axis < node->inputs[i]->tensor.rank; axis++) {
             if (node->inputs[i]->tensor.shape[axis] == symbol) {
                 return true;

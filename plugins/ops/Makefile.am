@@ -16,7 +16,8 @@ lib_gengine_ops_la_SOURCES = \
 	plugins/ops/nn/region.c plugins/ops/nn/resize.c plugins/ops/nn/sample.c \
 	plugins/ops/nn/softmax.c plugins/ops/nn/spectral_weights.c plugins/ops/nn/stateful.c \
 	plugins/ops/nn/suppression.c plugins/ops/nn/unpool.c plugins/ops/nn/weight_folding.c \
-	plugins/ops/ops.h plugins/ops/order.c plugins/ops/pad.c plugins/ops/plugin.c \
-	plugins/ops/rearrange.c plugins/ops/reduce.c plugins/ops/reshape.c plugins/ops/scatter.c \
-	plugins/ops/select.c plugins/ops/share.c plugins/ops/slice.c plugins/ops/terms.c \
-	plugins/ops/terms.h plugins/ops/walk.c
+	plugins/ops/ops.h plugins/ops/order.c plugins/ops/pack.c plugins/ops/pad.c \
+	plugins/ops/plugin.c plugins/ops/rearrange.c plugins/ops/reduce.c plugins/ops/reshape.c \
+	plugins/ops/resolve.c plugins/ops/scatter.c plugins/ops/select.c plugins/ops/share.c \
+	plugins/ops/simplify.c plugins/ops/slice.c plugins/ops/terms.c plugins/ops/terms.h \
+	plugins/ops/walk.c plugins/ops/widen.c

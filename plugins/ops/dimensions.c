@@ -19,6 +19,14 @@ void ops_copy_shape(ge_tensor *to, const ge_tensor *from) {
     memmove(to->shape, from->shape, sizeof to->shape);
 }
 
+bool ops_same_tensor(const ge_tensor *a, const ge_tensor *b) {
+    bool is_same = a->type == b->type && a->rank == b->rank && a->rank >= 0;
+    for (int32_t i = 0; is_same && i < a->rank; i++) {
+        is_same = a->shape[i] == b->shape[i] && a->shape[i] != GE_UNKNOWN;
+    }
+    return is_same;
+}
+
 ge_status ops_set_rank(const ge_call *call, ge_tensor *tensor, int64_t rank) {
     if (rank > GE_MAX_RANK) {
         return ge_call_fail(call, "the result would have rank %" PRId64 ", but the limit is %d",

@@ -4,7 +4,11 @@
 
 #include "ops.h"
 
-#define OPS_FAMILIES(EACH) EACH(activation) EACH(arithmetic) EACH(cast) EACH(cumulative) EACH(function) EACH(gather) EACH(generate) EACH(logic) EACH(order) EACH(pad) EACH(rearrange) EACH(reduce) EACH(reshape) EACH(scatter) EACH(select) EACH(slice)
+#define OPS_FAMILIES(EACH)                                                                         \
+    EACH(activation)                                                                               \
+    EACH(arithmetic) EACH(cast) EACH(cumulative) EACH(function) EACH(gather) EACH(generate)        \
+        EACH(logic) EACH(order) EACH(pack) EACH(pad) EACH(rearrange) EACH(reduce) EACH(reshape)    \
+            EACH(scatter) EACH(select) EACH(slice) EACH(widen) EACH(simplify) EACH(resolve)
 
 #define OPS_DECLARE_FAMILY(NAME) ge_status ops_register_##NAME(ge_registry *registry);
 OPS_FAMILIES(OPS_DECLARE_FAMILY)
@@ -21,6 +25,8 @@ ge_status ops_prepare_cast(ge_call *call, ge_setup *setup);
 ge_status ops_run_cast(ge_call *call);
 /* log(exp(a) + exp(b)), without overflow. */
 double ops_log_add(double a, double b);
+/* Finds the constant with which Reshape provably turns one shape into another, if there is one. */
+bool ops_spell_reshape(const ge_tensor *from, const ge_tensor *to, int64_t *shape);
 /* A Transpose's order of axes. False if it does not fit the rank. */
 bool ops_permutation(const ge_node *node, int32_t rank, int64_t *perm);
 

@@ -85,6 +85,8 @@ ops_text ops_shape_text(int32_t rank, const int64_t *shape);
 
 /* Copies the rank and the shape. */
 void ops_copy_shape(ge_tensor *to, const ge_tensor *from);
+/* Whether two tensors are known to have one type and one shape. */
+bool ops_same_tensor(const ge_tensor *a, const ge_tensor *b);
 /* Gives the tensor that many unknown dimensions, and fails above GE_MAX_RANK. */
 ge_status ops_set_rank(const ge_call *call, ge_tensor *tensor, int64_t rank);
 /* The product of dimensions `first` to `last - 1`; negative if it is unknown. */

@@ -60,6 +60,29 @@ static bool solve_dimension(const ge_tensor *x, ge_tensor *y, int32_t axis, uint
     return true;
 }
 
+bool ops_spell_reshape(const ge_tensor *from, const ge_tensor *to, int64_t *shape) {
+    int32_t open_axis = -1;
+    uint32_t copied = 0;
+    bool fits = from->rank >= 0 && to->rank >= 0;
+    for (int32_t i = 0; fits && i < to->rank; i++) {
+        shape[i] = to->shape[i];
+        if (shape[i] <= 0 && shape[i] != GE_UNKNOWN && i < from->rank &&
+            shape[i] == from->shape[i]) {
+            shape[i] = 0;
+            copied |= 1U << i;
+        } else if (shape[i] <= 0) {
+            fits = shape[i] < GE_UNKNOWN && open_axis < 0;
+            shape[i] = -1;
+            open_axis = i;
+        }
+    }
+    if (!fits || open_axis < 0) {
+        return fits;
+    }
+    ge_tensor solved = *to;
+    return solve_dimension(from, &solved, open_axis, copied) && ops_same_tensor(&solved, to);
+}
+
 static ge_status refuse_reshape(const ge_call *call, const ops_terms *terms) {
     char text[24 * GE_MAX_RANK] = "";
     for (int32_t i = 0, length = 0; i < terms->count; i++) {
@@ -182,7 +205,8 @@ static ge_status run_dropout(ge_call *call) {
     return ops_run_view(call);
 }
 
-#define RESHAPE "Gives the elements another shape, in which 0 keeps a dimension and -1 takes the rest."
+#define RESHAPE                                                                                    \
+    "Gives the elements another shape, in which 0 keeps a dimension and -1 takes the rest."
 #define SQUEEZE "Removes dimensions of size 1: those at `axes`, or else all."
 #define UNSQUEEZE "Inserts dimensions of size 1, which the result has at `axes`."
 #define DROPOUT(SINCE, INPUTS, MASK, ATTRIBUTE_LIST)                                               \

@@ -5,7 +5,32 @@
 
 #include <math.h>
 
-enum { REPLACE, ADD, MULTIPLY, MAXIMUM, MINIMUM };
+enum { REPLACE, ADD, MULTIPLY, MAXIMUM, MINIMUM, MEAN };
+
+/* For MEAN, scratch has one for each element: of its old value and its updates so far. */
+typedef struct tally {
+    int64_t count;
+    double sum;
+    uint64_t remainder; /* what rounding the mean of integers down has left over */
+} tally;
+
+static void average(const ge_tensor *y, int64_t to, tally *seen, const ge_tensor *updates,
+                    int64_t from) {
+    int64_t count = ++seen->count + 1;
+    if (ops_is_float(y->type)) {
+        seen->sum += ops_load(updates, from) + (count == 2 ? ops_load(y, to) : 0);
+        ops_store(y, to, seen->sum / (double)count);
+        return;
+    }
+    /* Moves the mean by a share of the difference, since the sum may not fit 64 bits. */
+    uint64_t bias = ops_is_signed(y->type) ? UINT64_C(1) << 63 : 0;
+    uint64_t mean = (uint64_t)ops_load_int(y, to) + bias;
+    uint64_t value = (uint64_t)ops_load_int(updates, from) + bias;
+    uint64_t rest = seen->remainder + count + value % count - mean % count;
+    mean += value / count - mean / count + rest / count - 1;
+    seen->remainder = rest % count;
+    ops_store_int(y, to, (int64_t)(mean - bias));
+}
 
 static double combine_reals(int64_t reduction, double old, double update) {
     if (reduction == ADD || reduction == MULTIPLY) {
@@ -23,25 +48,43 @@ static uint64_t combine_integers(int64_t reduction, uint64_t old, uint64_t updat
 }
 
 /* Applies `count` updates from `from` on to the output from `to` on. */
-static void update(const ge_call *call, int64_t reduction, int64_t to, int64_t from, int64_t count) {
+static void update(const ge_call *call, int64_t reduction, int64_t to, int64_t from,
+                   int64_t count) {
     const ge_tensor *y = call->out[0];
     const ge_tensor *updates = call->in[2];
     if (reduction == REPLACE) {
-        ops_copy_bytes(ops_at(y, to), ops_at(updates, from), count * (int64_t)ge_type_size(y->type));
+        ops_copy_bytes(ops_at(y, to), ops_at(updates, from),
+                       count * (int64_t)ge_type_size(y->type));
         return;
     }
     for (; count > 0; count--, to++, from++) {
-        if (ops_is_float(y->type)) {
+        if (reduction == MEAN) {
+            average(y, to, (tally *)call->scratch + to, updates, from);
+        } else if (ops_is_float(y->type)) {
             ops_store(y, to, combine_reals(reduction, ops_load(y, to), ops_load(updates, from)));
         } else {
             ops_store_int(y, to,
                           (int64_t)combine_integers(reduction, ops_load_int(y, to),
-                                                    ops_load_int(updates, from), ops_is_signed(y->type)));
+                                                    ops_load_int(updates, from),
+                                                    ops_is_signed(y->type)));
         }
     }
 }
 
+static size_t tally_bytes(const ge_call *call) {
+    bool averages = ge_node_int(call->node, "reduction") == MEAN;
+    return averages ? ge_tensor_count(call->in[0]) * sizeof(tally) : 0;
+}
+
+static ge_status start_output(ge_call *call) {
+    if (tally_bytes(call) > 0) {
+        memset(call->scratch, 0, tally_bytes(call));
+    }
+    return ops_run_view(call);
+}
+
 static ge_status prepare_scatter(ge_call *call, ge_setup *setup) {
+    setup->scratch_bytes = tally_bytes(call);
     const ge_value *data = ge_node_input(call->node, 0);
     if (data != ge_node_input(call->node, 1) && data != ge_node_input(call->node, 2)) {
         ge_call_alias(call, GE_ALIAS_IN_PLACE, 0, 0, 0);
@@ -67,8 +110,9 @@ static ge_status scatter_run(const ge_call *call, const ops_run *run, const void
     const element_job *job = context;
     for (int64_t i = 0; i < run->count; i++) {
         int64_t position = ops_position(call->in[1], run->start[0] + i, job->around.length);
-        update(call, job->reduction, run->start[1] + i * run->step[1] + position * job->around.inner,
-               run->start[0] + i, 1);
+        update(call, job->reduction,
+               run->start[1] + i * run->step[1] + position * job->around.inner, run->start[0] + i,
+               1);
     }
     return GE_OK;
 }
@@ -76,7 +120,7 @@ static ge_status scatter_run(const ge_call *call, const ops_run *run, const void
 static ge_status run_elements(ge_call *call) {
     int32_t axis = ops_node_axis(call, call->in[0]->rank);
     TRY(ops_check_indices(call, axis, 1));
-    TRY(ops_run_view(call));
+    TRY(start_output(call));
     element_job job = {ops_around_axis(call->in[0], axis), ge_node_int(call->node, "reduction")};
     ops_walk walk;
     ops_walk_elements(call, axis, &walk);
@@ -94,7 +138,7 @@ static ge_status run_slices(ge_call *call) {
     const ge_tensor *indices = call->in[1];
     int32_t depth = (int32_t)indices->shape[indices->rank - 1];
     TRY(ops_check_indices(call, 0, depth));
-    TRY(ops_run_view(call));
+    TRY(start_output(call));
     int64_t reduction = ge_node_int(call->node, "reduction");
     int64_t inner = ops_count(call->in[0], depth, call->in[0]->rank);
     for (int64_t i = 0, count = ops_count(indices, 0, indices->rank - 1); i < count; i++) {
@@ -126,10 +170,12 @@ static ge_status run_cache(ge_call *call) {
     bool is_circular = ge_node_int(call->node, "mode");
     TRY(ops_run_view(call));
     for (int64_t i = 0; i < around.outer; i++) {
-        int64_t start = call->in[2] ? ops_load_int(call->in[2], i / (around.outer / y->shape[0])) : 0;
+        int64_t start =
+            call->in[2] ? ops_load_int(call->in[2], i / (around.outer / y->shape[0])) : 0;
         if (!is_circular && (start < 0 || start > around.length - rows)) {
-            return ge_call_fail(call, "%" PRId64 " rows from index %" PRId64 " on do not fit a cache of %" PRId64,
-                                rows, start, around.length);
+            return ge_call_fail(
+                call, "%" PRId64 " rows from index %" PRId64 " on do not fit a cache of %" PRId64,
+                rows, start, around.length);
         }
         for (int64_t row = 0; row < rows; row++) {
             int64_t place = (start % around.length + around.length + row) % around.length;
@@ -145,16 +191,16 @@ static ge_status run_cache(ge_call *call) {
     OP(NAME, SINCE, "data:T indices:I updates:T", "output:T", INDEXED_TYPES, ATTRIBUTE_LIST,       \
        SUMMARY " An index out of range is an error.", .infer = infer_##FORM,                       \
        .kernel = {.run = run_##FORM, .prepare = prepare_scatter})
-#define REDUCTION "reduction:none|add|mul|max|min=none"
+#define REDUCTION "reduction:none|add|mul|max|min|mean=none"
 
 static const ge_op ops[] = {
     SCATTER("Scatter", 9, "axis:int=0", "The older name of ScatterElements.", elements),
     SCATTER("ScatterElements", 11, "axis:int=0 " REDUCTION,
             "For each index in turn, updates the element there along an axis.", elements),
-    SCATTER("ScatterND", 11, REDUCTION, "Updates in turn the slices that tuples of indices address.",
-            slices),
-    OP("TensorScatter", 24, "past_cache:T update:T write_indices?:int64", "present_cache:T", "T:any",
-       "axis:int=-2 mode:linear|circular=linear",
+    SCATTER("ScatterND", 11, REDUCTION,
+            "Updates in turn the slices that tuples of indices address.", slices),
+    OP("TensorScatter", 24, "past_cache:T update:T write_indices?:int64", "present_cache:T",
+       "T:any", "axis:int=-2 mode:linear|circular=linear",
        "Writes rows into a cache, from an index of its own for each item of the batch.",
        .infer = infer_cache, .kernel = {.run = run_cache, .prepare = prepare_scatter}),
 };

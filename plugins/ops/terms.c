@@ -148,6 +148,15 @@ ops_terms ops_trace(const ge_value *value) {
     return trace(value, &visits);
 }
 
+bool ops_is_traced(const ge_value *value) {
+    ops_terms terms = ops_trace(value);
+    bool is_traced = terms.count >= 0;
+    for (int32_t i = 0; is_traced && i < terms.count; i++) {
+        is_traced = terms.items[i].is_constant || terms.items[i].value;
+    }
+    return is_traced;
+}
+
 ge_status ops_read_terms(const ge_call *call, const char *name, int32_t input, ops_terms *terms) {
     ops_list list;
     TRY(ops_read_list(call, name, input, &list));

@@ -19,6 +19,8 @@ typedef struct ops_terms {
 
 /* Follows a value back through the ops that pick from shapes and join them. */
 ops_terms ops_trace(const ge_value *value);
+/* Whether each of its terms is a constant or a dimension. */
+bool ops_is_traced(const ge_value *value);
 /* Infer: the terms of a `!` operand, which are all constant if its value is known. */
 ge_status ops_read_terms(const ge_call *call, const char *name, int32_t input, ops_terms *terms);
 /* The same as a tensor's shape. Negative dimensions are an error. */
