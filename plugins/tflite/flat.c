@@ -1,0 +1,127 @@
+/* Reads FlatBuffers in place, checking every offset and length. */
+#include "flat.h"
+
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "weights are used as they are stored");
+
+static void report_damage(const flat_file *file) {
+    ge_graph_fail(file->graph, GE_INVALID,
+                  "the TFLite data is damaged or cut short; copy or convert the file again");
+}
+
+const uint8_t *flat_range(flat_file *file, uint64_t at, uint64_t size) {
+    if (at > file->size || size > file->size - at) {
+        report_damage(file);
+        return NULL;
+    }
+    return file->bytes + at;
+}
+
+static uint64_t load(flat_file *file, uint64_t at, size_t size) {
+    const uint8_t *bytes = flat_range(file, at, size);
+    uint64_t value = 0;
+    if (bytes) {
+        memcpy(&value, bytes, size);
+    }
+    return value;
+}
+
+static int64_t load_signed(flat_file *file, uint64_t at, size_t size) {
+    uint64_t sign = UINT64_C(1) << (size * 8 - 1);
+    return (int64_t)((load(file, at, size) ^ sign) - sign);
+}
+
+/* The position that the offset at `at` refers to, or 0. */
+static size_t follow(flat_file *file, size_t at) {
+    uint64_t target = at + load(file, at, 4);
+    return flat_range(file, target, 4) ? (size_t)target : 0;
+}
+
+/* A table starts with the distance back to its list of field positions, which states its size. */
+static size_t find_field(flat_table table, int field) {
+    if (!table.at) {
+        return 0;
+    }
+    uint64_t positions = table.at - (uint64_t)load_signed(table.file, table.at, 4);
+    size_t entry = 4 + 2 * (size_t)field;
+    if (entry + 2 > load(table.file, positions, 2)) {
+        return 0;
+    }
+    size_t offset = (size_t)load(table.file, positions + entry, 2);
+    return offset ? table.at + offset : 0;
+}
+
+flat_table flat_root(flat_file *file) {
+    return (flat_table){file, follow(file, 0)};
+}
+
+int64_t flat_number(flat_table table, int field, size_t size, int64_t absent) {
+    size_t at = find_field(table, field);
+    return at ? load_signed(table.file, at, size) : absent;
+}
+
+float flat_float(flat_table table, int field) {
+    int32_t bits = flat_int(table, field);
+    float value;
+    memcpy(&value, &bits, sizeof value);
+    return value;
+}
+
+flat_table flat_child(flat_table table, int field) {
+    size_t at = find_field(table, field);
+    return (flat_table){table.file, at ? follow(table.file, at) : 0};
+}
+
+static const uint8_t *open_list(flat_table table, int field, size_t item_size, size_t *count) {
+    size_t at = flat_child(table, field).at;
+    uint64_t stated = at ? load(table.file, at, 4) : 0;
+    const uint8_t *items = at ? flat_range(table.file, at + 4, stated * item_size) : NULL;
+    *count = items ? (size_t)stated : 0;
+    return items;
+}
+
+const uint8_t *flat_bytes(flat_table table, int field, size_t *size) {
+    return open_list(table, field, 1, size);
+}
+
+flat_list flat_numbers(flat_table table, int field, size_t item_size) {
+    size_t count;
+    const uint8_t *items = open_list(table, field, item_size, &count);
+    if (count > table.file->budget || count > INT32_MAX / 2) {
+        ge_graph_fail(table.file->graph, GE_LIMIT,
+                      "the TFLite model lists far more items than its size can hold");
+        count = 0;
+    }
+    table.file->budget -= count;
+    return (flat_list){table.file, items, item_size, (int32_t)count};
+}
+
+const char *flat_text(flat_table table, int field) {
+    flat_list letters = flat_numbers(table, field, 1);
+    if (letters.count == 0) {
+        return "";
+    }
+    char *text = ge_graph_allocate(table.file->graph, (size_t)letters.count + 1, 1);
+    return text ? memcpy(text, letters.items, (size_t)letters.count) : "";
+}
+
+static size_t find_item(flat_list list, int64_t index) {
+    if (index < 0 || index >= list.count) {
+        report_damage(list.file);
+        return 0;
+    }
+    return (size_t)(list.items - list.file->bytes) + (size_t)index * list.item_size;
+}
+
+int64_t flat_number_at(flat_list list, int64_t index) {
+    size_t at = find_item(list, index);
+    if (!at) {
+        return 0;
+    }
+    return list.item_size < 4 ? (int64_t)load(list.file, at, list.item_size)
+                              : load_signed(list.file, at, list.item_size);
+}
+
+flat_table flat_table_at(flat_list list, int64_t index) {
+    size_t at = find_item(list, index);
+    return (flat_table){list.file, at ? follow(list.file, at) : 0};
+}

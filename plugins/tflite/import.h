@@ -1,0 +1,153 @@
+/* What the parts of the TFLite importer share. All memory is the host's working memory. A failure
+ * stays in the graph, so functions go on with NULL values. */
+#ifndef GE_TFLITE_IMPORT_H
+#define GE_TFLITE_IMPORT_H
+
+#include "flat.h"
+
+typedef struct tflite_tensor {
+    const char *name;
+    ge_tensor declared; /* with GE_UNKNOWN where the size may vary, and the data of a constant */
+    flat_table sparsity;
+    size_t data_size;
+    flat_list scales, zero_points; /* no scales unless it is quantised */
+    int32_t quantized_axis;
+    bool is_variable;
+    bool is_complex;              /* held as float32 with a last axis of two */
+    bool is_missing;              /* of a type that gengine lacks */
+    ge_value *value;              /* as stored; NULL until it is written or read */
+    ge_value *scale, *zero_point; /* NULL until they are needed */
+} tflite_tensor;
+
+typedef struct tflite_model tflite_model;
+typedef struct tflite_builtin tflite_builtin;
+
+/* An operator that is being lowered. */
+typedef struct tflite_op {
+    tflite_model *model;
+    ge_graph *graph;
+    const tflite_builtin *builtin;
+    flat_table options;
+    tflite_tensor **in, **out; /* an input that is left out is NULL */
+    int32_t in_count, out_count;
+    int32_t activation; /* fused, as ActivationFunctionType */
+    int32_t image_rank; /* if not 0, the result is computed with its channels first */
+} tflite_op;
+
+enum {
+    TFLITE_REAL = 1 << 0,   /* computes on dequantised operands, and quantises its result */
+    TFLITE_FUSED = 1 << 1,  /* its first option is an activation */
+    TFLITE_COMPLEX = 1 << 2 /* takes or gives complex tensors */
+};
+
+struct tflite_builtin {
+    const char *name;
+    int32_t required; /* this many inputs, from the first on, must be there */
+    uint32_t flags;
+    void (*lower)(tflite_op *op);
+    const char *onnx; /* for a function that serves several operators */
+};
+
+/* The families, each ended by an entry without a name. */
+extern const tflite_builtin tflite_arithmetic[], tflite_control[], tflite_indexing[],
+    tflite_layers[], tflite_lstm[], tflite_padding[], tflite_reductions[], tflite_shapes[],
+    tflite_slicing[], tflite_spectra[];
+
+/* -- builtins.c -- */
+
+/* The name of a BuiltinOperator, in working memory. */
+const char *tflite_builtin_name(ge_graph *graph, int32_t code);
+/* NULL if there is no lowering for it. */
+const tflite_builtin *tflite_find_builtin(const char *name);
+
+/* -- model.c -- */
+
+ge_status tflite_import(ge_graph *graph, const void *bytes, size_t size);
+/* The graph for a subgraph of the file. It is filled later. */
+ge_graph *tflite_subgraph(tflite_model *model, int32_t index);
+/* In working memory; "" after a failure. */
+GE_PRINTF(2, 3) const char *tflite_format(ge_graph *graph, const char *format, ...);
+
+/* -- tensor.c and sparse.c -- */
+
+void tflite_read_tensor(tflite_tensor *tensor, flat_table table, flat_list buffers, int32_t index);
+/* Its value as stored. One that nothing has written must be a constant. */
+ge_value *tflite_value(ge_graph *graph, tflite_tensor *tensor);
+ge_value *tflite_scale(ge_graph *graph, tflite_tensor *tensor);
+ge_value *tflite_zero_point(ge_graph *graph, tflite_tensor *tensor);
+/* The first scale, or 0 if it is not quantised, and the first zero point. */
+ge_port tflite_port(const tflite_tensor *tensor);
+ge_value *tflite_densify(ge_graph *graph, const tflite_tensor *tensor);
+
+/* -- operands.c. An input that is left out, or past the end, gives NULL. -- */
+
+tflite_tensor *tflite_operand(const tflite_op *op, int32_t index);
+ge_value *tflite_stored(tflite_op *op, int32_t index);
+/* Dequantised if the operator is TFLITE_REAL. */
+ge_value *tflite_input(tflite_op *op, int32_t index);
+ge_value **tflite_inputs(tflite_op *op);
+/* The same for `value`, which is the stored input in another shape, quantised along `axis`. */
+ge_value *tflite_dequantize(tflite_op *op, int32_t index, ge_value *value, int32_t axis);
+/* Transposed while it is still stored, so that layouts cancel and integer kernels match. */
+ge_value *tflite_permuted(tflite_op *op, int32_t index, int32_t rank, const int64_t *order);
+/* With its channels first. The operator's result is moved back. */
+ge_value *tflite_image(tflite_op *op, int32_t index, int32_t rank);
+/* As an int64 list. */
+ge_value *tflite_list(tflite_op *op, int32_t index);
+/* Copies up to TFLITE_MAX_ITEMS integers and gives their number; -1 unless they are constant. */
+enum { TFLITE_MAX_ITEMS = 2 * GE_MAX_RANK };
+int32_t tflite_known_items(const tflite_op *op, int32_t index, int64_t *items);
+/* The same, but for what is not constant it calls tflite_lacks and gives 0. */
+int32_t tflite_items(tflite_op *op, int32_t index, int64_t *items);
+int64_t tflite_item(tflite_op *op, int32_t index);
+/* The same for a list among the options. */
+int32_t tflite_option_items(tflite_op *op, int field, int64_t *items);
+
+/* A constant of rank 0 with a small whole value, or any value if it is float32. */
+ge_value *tflite_number(ge_graph *graph, ge_type type, float value);
+/* The type that the operator computes in for this input. */
+ge_type tflite_input_type(const tflite_op *op, int32_t index);
+
+/* -- results.c -- */
+
+/* Adds the operator's last node. Its result gets the activation, the quantisation and the layout
+ * of the operator's first output, and becomes that. */
+void tflite_finish(tflite_op *op, const char *onnx, ge_value *const *inputs, int32_t input_count,
+                   const ge_attribute *attributes, int32_t attribute_count);
+/* Adds a node whose results are the operator's outputs from `first` on, just as they are. */
+void tflite_write(tflite_op *op, int32_t first, int32_t count, const char *onnx,
+                  ge_value *const *inputs, int32_t input_count, const ge_attribute *attributes,
+                  int32_t attribute_count);
+/* Makes `value` an output, converted to its type. */
+void tflite_write_cast(tflite_op *op, int32_t index, ge_value *value);
+/* Applies an ActivationFunctionType. */
+ge_value *tflite_activate(tflite_op *op, ge_graph *graph, ge_value *value);
+/* Lowers to the builtin's ONNX op, on the same inputs. */
+void tflite_lower_directly(tflite_op *op);
+/* Notes this form of the operator as missing: "NAME with `what`". */
+void tflite_lacks(tflite_op *op, const char *what);
+void tflite_fail(tflite_op *op, const char *problem);
+
+/* Shorthand for a node without attributes, and for an int64 list. */
+#define APPLY(graph, onnx, ...) emit(graph, onnx, OPERANDS(__VA_ARGS__), NO_ATTRIBUTES)
+#define FINISH(op, onnx, ...) tflite_finish(op, onnx, OPERANDS(__VA_ARGS__), NO_ATTRIBUTES)
+#define LIST(graph, ...)                                                                           \
+    emit_ints(graph, sizeof((int64_t[]){__VA_ARGS__}) / sizeof(int64_t), (int64_t[]){__VA_ARGS__})
+
+static inline ge_value *tflite_cast(ge_graph *graph, ge_value *value, ge_type type) {
+    return emit(graph, "Cast", OPERANDS(value), ATTRIBUTES(INT("to", type)));
+}
+static inline ge_value *tflite_transpose(ge_graph *graph, ge_value *value, int32_t rank,
+                                         const int64_t *order) {
+    return emit(graph, "Transpose", OPERANDS(value), ATTRIBUTES(INTS("perm", rank, order)));
+}
+static inline ge_value *tflite_join(ge_graph *graph, ge_value *first, ge_value *second) {
+    return emit(graph, "Concat", OPERANDS(first, second), ATTRIBUTES(INT("axis", 0)));
+}
+/* The slice at `index`, without that axis. */
+static inline ge_value *tflite_take(ge_graph *graph, ge_value *value, int64_t index, int64_t axis) {
+    return emit(graph, "Gather", OPERANDS(value, emit_scalar(graph, GE_INT64, &index)),
+                ATTRIBUTES(INT("axis", axis)));
+}
+
+#endif

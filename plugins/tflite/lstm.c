@@ -1,0 +1,207 @@
+/* Lowers the sequence LSTM to a loop. ONNX's LSTM cannot stand in for it, since that has no
+ * projection, no normalisation and no clipping of the cell, which every Keras model asks for. */
+#include "import.h"
+
+enum { GATE_INPUT, GATE_FORGET, GATE_CELL, GATE_OUTPUT, GATE_COUNT };
+
+/* The operator's inputs. Weights come in fours, by gate; the cell gate has no peephole. */
+enum {
+    SEQUENCE = 0,
+    WEIGHTS = 1,
+    RECURRENT_WEIGHTS = 5,
+    PEEPHOLES = 9,
+    BIASES = 12,
+    PROJECTION = 16,
+    PROJECTION_BIAS = 17,
+    FIRST_OUTPUT = 18,
+    FIRST_CELL = 19,
+    NORMS = 20,
+    INPUT_COUNT = 24
+};
+enum { OPTION_CELL_CLIP = 1, OPTION_PROJECTION_CLIP, OPTION_TIME_MAJOR, OPTION_DIAGONAL = 5 };
+
+/* The loop's state. What the body needs from outside follows it, and is handed on unchanged. */
+enum { STATE_STEP, STATE_OUTPUT, STATE_CELL, STATE_ROWS, STATE_LENGTH, STATE_COUNT };
+enum { MAX_PARAMETERS = STATE_COUNT + INPUT_COUNT };
+
+typedef struct lstm {
+    tflite_op *op;
+    ge_graph *body;
+    int32_t first_gate; /* without an input gate, the forget gate serves for both */
+    bool is_normalized;
+    ge_value *outer[MAX_PARAMETERS], *inner[MAX_PARAMETERS];
+    int32_t count;
+} lstm;
+
+static ge_value *add_input(ge_graph *graph, const char *name) {
+    ge_port port = {.size = sizeof port, .name = name, .tensor.rank = GE_UNKNOWN};
+    return ge_graph_add_input(graph, &port);
+}
+
+/* Passes a value into the body. NULL stays NULL. */
+static ge_value *pass(lstm *self, const char *name, ge_value *outer) {
+    if (!outer) {
+        return NULL;
+    }
+    self->outer[self->count] = outer;
+    self->inner[self->count] = add_input(self->body, name);
+    return self->inner[self->count++];
+}
+
+static ge_value *pass_input(lstm *self, int32_t index) {
+    const tflite_tensor *tensor = tflite_operand(self->op, index);
+    return tensor ? pass(self, tensor->name, tflite_input(self->op, index)) : NULL;
+}
+
+static ge_value *stack_gates(const lstm *self, int32_t first_input) {
+    ge_value *parts[GATE_COUNT];
+    for (int32_t gate = self->first_gate; gate < GATE_COUNT; gate++) {
+        parts[gate] = tflite_input(self->op, first_input + gate);
+    }
+    return emit(self->op->graph, "Concat", parts + self->first_gate, GATE_COUNT - self->first_gate,
+                ATTRIBUTES(INT("axis", 0)));
+}
+
+/* A variable starts each run as zeros, with the size that `axis` of the recurrent weights has. */
+static ge_value *first_state(tflite_op *op, int32_t index, ge_value *batch, int64_t axis) {
+    ge_graph *graph = op->graph;
+    ge_value *size = APPLY(
+        graph, "Gather", APPLY(graph, "Shape", tflite_stored(op, RECURRENT_WEIGHTS + GATE_OUTPUT)),
+        LIST(graph, axis));
+    ge_value *shape = tflite_join(graph, batch, size);
+    tflite_tensor *state = tflite_operand(op, index);
+    if (state && (state->value || !state->is_variable)) {
+        return APPLY(graph, "Reshape", tflite_input(op, index), shape);
+    }
+    return APPLY(graph, "ConstantOfShape", shape);
+}
+
+static ge_value *clip(const lstm *self, ge_value *value, int field) {
+    float bound = flat_float(self->op->options, field);
+    return bound > 0
+               ? APPLY(self->body, "Clip", value, tflite_number(self->body, GE_FLOAT32, -bound),
+                       tflite_number(self->body, GE_FLOAT32, bound))
+               : value;
+}
+
+static ge_value *open_gate(lstm *self, const ge_node *sums, int32_t gate, ge_value *cell) {
+    ge_graph *body = self->body;
+    ge_value *sum = ge_node_output(sums, gate - self->first_gate);
+    ge_value *peephole =
+        gate == GATE_CELL ? NULL : pass_input(self, PEEPHOLES + gate - (gate == GATE_OUTPUT));
+    if (peephole) {
+        sum = APPLY(body, "Add", sum, APPLY(body, "Mul", cell, peephole));
+    }
+    if (self->is_normalized) {
+        ge_value *scale = pass_input(self, NORMS + gate);
+        sum =
+            emit(body, "LayerNormalization", OPERANDS(sum, scale, pass_input(self, BIASES + gate)),
+                 ATTRIBUTES(FLOAT("epsilon", 1e-8)));
+    }
+    return gate == GATE_CELL ? tflite_activate(self->op, body, sum) : APPLY(body, "Sigmoid", sum);
+}
+
+/* `driven` is the input's share of every step's gates. */
+static void build_body(lstm *self, ge_value *driven) {
+    ge_graph *body = self->body;
+    ge_value *const *state = self->inner;
+    int32_t gates = GATE_COUNT - self->first_gate;
+    ge_value *sum = APPLY(body, "Gather", pass(self, "driven", driven), state[STATE_STEP]);
+    ge_value *recurrent = pass(self, "recurrent_weights", stack_gates(self, RECURRENT_WEIGHTS));
+    sum = emit(body, "Gemm", OPERANDS(state[STATE_OUTPUT], recurrent, sum),
+               ATTRIBUTES(INT("transB", 1)));
+    const ge_node *sums = emit_node(body, "Split", gates, OPERANDS(sum),
+                                    ATTRIBUTES(INT("axis", 1), INT("num_outputs", gates)));
+    ge_value *cell = state[STATE_CELL];
+    ge_value *keep = open_gate(self, sums, GATE_FORGET, cell);
+    ge_value *admit = self->first_gate == GATE_INPUT
+                          ? open_gate(self, sums, GATE_INPUT, cell)
+                          : APPLY(body, "Sub", tflite_number(body, GE_FLOAT32, 1), keep);
+    ge_value *update = APPLY(body, "Mul", admit, open_gate(self, sums, GATE_CELL, cell));
+    cell = clip(self, APPLY(body, "Add", APPLY(body, "Mul", keep, cell), update), OPTION_CELL_CLIP);
+    ge_value *show = open_gate(self, sums, GATE_OUTPUT, cell);
+    ge_value *output = APPLY(body, "Mul", show, tflite_activate(self->op, body, cell));
+    ge_value *projection = pass_input(self, PROJECTION);
+    if (projection) {
+        output = emit(body, "Gemm", OPERANDS(output, projection, pass_input(self, PROJECTION_BIAS)),
+                      ATTRIBUTES(INT("transB", 1)));
+        output = clip(self, output, OPTION_PROJECTION_CLIP);
+    }
+    ge_value *next[] = {APPLY(body, "Add", state[STATE_STEP], tflite_number(body, GE_INT64, 1)),
+                        output, cell, APPLY(body, "gengine.Append", state[STATE_ROWS], output)};
+    for (int32_t i = 0; i < self->count; i++) {
+        ge_graph_add_output(body, i < STATE_LENGTH ? next[i] : state[i], NULL);
+    }
+}
+
+static ge_graph *build_condition(const lstm *self) {
+    ge_graph *graph = ge_graph_add_subgraph(self->body, "lstm_goes_on");
+    if (!graph) {
+        return NULL;
+    }
+    ge_value *state[MAX_PARAMETERS] = {0};
+    for (int32_t i = 0; i < self->count; i++) {
+        state[i] = add_input(graph, ge_value_name(self->inner[i]));
+    }
+    ge_graph_add_output(graph, APPLY(graph, "Less", state[STATE_STEP], state[STATE_LENGTH]), NULL);
+    return graph;
+}
+
+static void start_state(lstm *self, ge_value *sequence) {
+    ge_graph *graph = self->op->graph;
+    ge_value *shape = APPLY(graph, "Shape", sequence);
+    ge_value *batch = APPLY(graph, "Gather", shape, LIST(graph, 1));
+    ge_value *output = first_state(self->op, FIRST_OUTPUT, batch, 1);
+    ge_value *no_rows = tflite_join(graph, LIST(graph, 0), APPLY(graph, "Shape", output));
+    pass(self, "step", tflite_number(graph, GE_INT64, 0));
+    pass(self, "output", output);
+    pass(self, "cell", first_state(self->op, FIRST_CELL, batch, 0));
+    pass(self, "outputs", APPLY(graph, "ConstantOfShape", no_rows));
+    pass(self, "length", tflite_take(graph, shape, 0, 0));
+}
+
+/* The operator leaves its last state in its variables, for any that reads them later. */
+static void keep_state(tflite_op *op, int32_t index, ge_value *value) {
+    tflite_tensor *state = tflite_operand(op, index);
+    if (state && state->is_variable && state->declared.type == GE_FLOAT32) {
+        state->value = value;
+    }
+}
+
+static void lower_lstm(tflite_op *op) {
+    static const int64_t swap[] = {1, 0, 2};
+    ge_graph *graph = op->graph;
+    if (flat_byte(op->options, OPTION_DIAGONAL)) {
+        tflite_lacks(op, "diagonal recurrent weights");
+        return;
+    }
+    lstm self = {.op = op,
+                 .body = ge_graph_add_subgraph(graph, "lstm_step"),
+                 .first_gate = tflite_operand(op, WEIGHTS + GATE_INPUT) ? GATE_INPUT : GATE_FORGET,
+                 .is_normalized = tflite_operand(op, NORMS + GATE_FORGET) != NULL};
+    if (!self.body) {
+        return;
+    }
+    bool is_time_major = flat_byte(op->options, OPTION_TIME_MAJOR);
+    ge_value *x =
+        is_time_major ? tflite_input(op, SEQUENCE) : tflite_permuted(op, SEQUENCE, 3, swap);
+    ge_value *driven =
+        APPLY(graph, "MatMul", x, APPLY(graph, "Transpose", stack_gates(&self, WEIGHTS)));
+    driven = self.is_normalized ? driven : APPLY(graph, "Add", driven, stack_gates(&self, BIASES));
+    start_state(&self, x);
+    build_body(&self, driven);
+    const ge_node *loop =
+        emit_node(graph, "While", self.count, self.outer, self.count,
+                  ATTRIBUTES(GRAPH("cond", build_condition(&self)), GRAPH("body", self.body)));
+    keep_state(op, FIRST_OUTPUT, ge_node_output(loop, STATE_OUTPUT));
+    keep_state(op, FIRST_CELL, ge_node_output(loop, STATE_CELL));
+    op->activation = 0; /* it was the cell's */
+    ge_attribute order = INTS("perm", 3, swap);
+    tflite_finish(op, is_time_major ? "Identity" : "Transpose",
+                  OPERANDS(ge_node_output(loop, STATE_ROWS)), &order, !is_time_major);
+}
+
+const tflite_builtin tflite_lstm[] = {
+    {"UNIDIRECTIONAL_SEQUENCE_LSTM", 1, TFLITE_REAL | TFLITE_FUSED, lower_lstm, NULL},
+    {0},
+};

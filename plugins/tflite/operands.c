@@ -1,0 +1,123 @@
+/* Gives an operator's inputs in the forms that ONNX ops take. */
+#include "import.h"
+
+tflite_tensor *tflite_operand(const tflite_op *op, int32_t index) {
+    return index < op->in_count ? op->in[index] : NULL;
+}
+
+ge_value *tflite_stored(tflite_op *op, int32_t index) {
+    tflite_tensor *tensor = tflite_operand(op, index);
+    return tensor ? tflite_value(op->graph, tensor) : NULL;
+}
+
+static bool is_dequantized(const tflite_op *op, int32_t index) {
+    const tflite_tensor *tensor = tflite_operand(op, index);
+    return tensor && tensor->scales.count > 0 && op->builtin->flags & TFLITE_REAL;
+}
+
+ge_type tflite_input_type(const tflite_op *op, int32_t index) {
+    return is_dequantized(op, index) ? GE_FLOAT32 : op->in[index]->declared.type;
+}
+
+ge_value *tflite_dequantize(tflite_op *op, int32_t index, ge_value *value, int32_t axis) {
+    if (!is_dequantized(op, index)) {
+        return value;
+    }
+    tflite_tensor *tensor = op->in[index];
+    ge_attribute attribute = INT("axis", axis);
+    return emit(
+        op->graph, "DequantizeLinear",
+        OPERANDS(value, tflite_scale(op->graph, tensor), tflite_zero_point(op->graph, tensor)),
+        &attribute, tensor->scales.count > 1);
+}
+
+ge_value *tflite_input(tflite_op *op, int32_t index) {
+    const tflite_tensor *tensor = tflite_operand(op, index);
+    return tensor ? tflite_dequantize(op, index, tflite_stored(op, index), tensor->quantized_axis)
+                  : NULL;
+}
+
+ge_value **tflite_inputs(tflite_op *op) {
+    ge_value **values = ge_graph_allocate(op->graph, (size_t)op->in_count + 1, sizeof *values);
+    for (int32_t i = 0; values && i < op->in_count; i++) {
+        values[i] = tflite_input(op, i);
+    }
+    return values;
+}
+
+ge_value *tflite_permuted(tflite_op *op, int32_t index, int32_t rank, const int64_t *order) {
+    int32_t axis = 0;
+    while (axis < rank && order[axis] != op->in[index]->quantized_axis) {
+        axis++;
+    }
+    ge_value *moved = tflite_transpose(op->graph, tflite_stored(op, index), rank, order);
+    return tflite_dequantize(op, index, moved, axis);
+}
+
+ge_value *tflite_image(tflite_op *op, int32_t index, int32_t rank) {
+    op->image_rank = rank;
+    return tflite_permuted(op, index, rank, (int64_t[]){0, rank - 1, 1, 2, 3});
+}
+
+int32_t tflite_known_items(const tflite_op *op, int32_t index, int64_t *items) {
+    const tflite_tensor *tensor = op->in[index];
+    const ge_tensor *declared = &tensor->declared;
+    int64_t count = ge_tensor_count(declared);
+    if ((declared->type != GE_INT32 && declared->type != GE_INT64) || count < 0 ||
+        count > TFLITE_MAX_ITEMS || (!declared->data && count > 0) || tensor->sparsity.at ||
+        tensor->data_size < ge_tensor_bytes(declared)) {
+        return -1;
+    }
+    flat_list list = {op->options.file, declared->data, ge_type_size(declared->type), count};
+    for (int32_t i = 0; i < count; i++) {
+        items[i] = flat_number_at(list, i);
+    }
+    return (int32_t)count;
+}
+
+int32_t tflite_items(tflite_op *op, int32_t index, int64_t *items) {
+    int32_t count = tflite_known_items(op, index, items);
+    if (count < 0) {
+        tflite_lacks(op, tflite_format(op->graph, "an input %d that is not constant", index));
+    }
+    return count < 0 ? 0 : count;
+}
+
+int64_t tflite_item(tflite_op *op, int32_t index) {
+    int64_t items[TFLITE_MAX_ITEMS] = {0};
+    tflite_items(op, index, items);
+    return items[0];
+}
+
+int32_t tflite_option_items(tflite_op *op, int field, int64_t *items) {
+    flat_list list = flat_numbers(op->options, field, 4);
+    if (list.count > GE_MAX_RANK) {
+        tflite_fail(op, "an option lists too many axes");
+        return 0;
+    }
+    for (int32_t i = 0; i < list.count; i++) {
+        items[i] = flat_number_at(list, i);
+    }
+    return list.count;
+}
+
+ge_value *tflite_list(tflite_op *op, int32_t index) {
+    int64_t items[TFLITE_MAX_ITEMS];
+    int32_t count = tflite_known_items(op, index, items);
+    if (count >= 0) {
+        return emit_ints(op->graph, count, items);
+    }
+    ge_value *list = tflite_cast(op->graph, tflite_stored(op, index), GE_INT64);
+    return op->in[index]->declared.rank == 1
+               ? list
+               : APPLY(op->graph, "Reshape", list, LIST(op->graph, -1));
+}
+
+ge_value *tflite_number(ge_graph *graph, ge_type type, float value) {
+    if (type == GE_FLOAT32 || type == GE_FLOAT16 || type == GE_FLOAT64) {
+        ge_value *number = emit_scalar(graph, GE_FLOAT32, &value);
+        return type == GE_FLOAT32 ? number : tflite_cast(graph, number, type);
+    }
+    int64_t whole = (int64_t)value;
+    return emit_scalar(graph, type, &whole);
+}

@@ -1,0 +1,138 @@
+/* Lowers the operators that reshape, join and fill tensors, or tell their shapes. */
+#include "import.h"
+
+/* For an op whose second operand is an int64 list. */
+static void lower_with_list(tflite_op *op) {
+    FINISH(op, op->builtin->onnx, tflite_stored(op, 0), tflite_list(op, 1));
+}
+
+static ge_value *target_shape(tflite_op *op) {
+    enum { NEW_SHAPE };
+    const tflite_tensor *operand = tflite_operand(op, 1);
+    bool has_option = flat_child(op->options, NEW_SHAPE).at;
+    if (operand && (operand->declared.rank == 1 || !has_option)) {
+        return tflite_list(op, 1);
+    }
+    int64_t shape[TFLITE_MAX_ITEMS];
+    int32_t rank = tflite_option_items(op, NEW_SHAPE, shape);
+    /* Early converters wrote a scalar's shape as [0]. */
+    return emit_ints(op->graph, rank == 1 && shape[0] == 0 ? 0 : rank, shape);
+}
+
+static void lower_reshape(tflite_op *op) {
+    ge_value *shape = target_shape(op);
+    if (op->in[0]->is_complex) {
+        shape = tflite_join(op->graph, shape, LIST(op->graph, 2));
+    }
+    tflite_finish(op, "Reshape", OPERANDS(tflite_stored(op, 0), shape),
+                  ATTRIBUTES(INT("allowzero", 1)));
+}
+
+static void lower_squeeze(tflite_op *op) {
+    enum { AXES };
+    int64_t axes[TFLITE_MAX_ITEMS];
+    int32_t count = tflite_option_items(op, AXES, axes);
+    for (int32_t i = 0; i < count; i++) {
+        axes[i] -= axes[i] < 0 && op->in[0]->is_complex;
+    }
+    FINISH(op, "Squeeze", tflite_stored(op, 0), count ? emit_ints(op->graph, count, axes) : NULL);
+}
+
+static void lower_transpose(tflite_op *op) {
+    int64_t order[TFLITE_MAX_ITEMS];
+    int32_t rank = tflite_items(op, 1, order);
+    for (int32_t i = 0; i < rank; i++) {
+        order[i] += order[i] < 0 ? rank : 0;
+    }
+    tflite_finish(op, "Transpose", OPERANDS(tflite_stored(op, 0)),
+                  ATTRIBUTES(INTS("perm", rank, order)));
+}
+
+/* An input as it would be stored with the output's scale and zero point. */
+static ge_value *in_output_scale(tflite_op *op, int32_t index) {
+    ge_graph *graph = op->graph;
+    tflite_tensor *input = op->in[index];
+    ge_value *value = tflite_stored(op, index);
+    if (!input) {
+        return NULL;
+    }
+    ge_port from = tflite_port(input);
+    ge_port to = tflite_port(op->out[0]);
+    if (from.scale == 0 || to.scale == 0 ||
+        (from.scale == to.scale && from.zero_point == to.zero_point)) {
+        return value;
+    }
+    value = APPLY(graph, "DequantizeLinear", value, tflite_scale(graph, input),
+                  tflite_zero_point(graph, input));
+    return APPLY(graph, "QuantizeLinear", value, tflite_scale(graph, op->out[0]),
+                 tflite_zero_point(graph, op->out[0]));
+}
+
+static void join(tflite_op *op, int64_t axis, bool adds_axis) {
+    ge_value **parts = ge_graph_allocate(op->graph, (size_t)op->in_count, sizeof *parts);
+    ge_value *axes = adds_axis ? LIST(op->graph, axis) : NULL;
+    for (int32_t i = 0; parts && i < op->in_count; i++) {
+        parts[i] = in_output_scale(op, i);
+        parts[i] = adds_axis ? APPLY(op->graph, "Unsqueeze", parts[i], axes) : parts[i];
+    }
+    tflite_finish(op, "Concat", parts, op->in_count, ATTRIBUTES(INT("axis", axis)));
+}
+
+static void lower_concatenation(tflite_op *op) {
+    enum { AXIS, ACTIVATION };
+    op->activation = flat_byte(op->options, ACTIVATION);
+    if (op->activation && op->out[0]->scales.count > 0) {
+        tflite_lacks(op, "a quantised activation");
+    } else {
+        join(op, flat_int(op->options, AXIS), false);
+    }
+}
+
+static void lower_pack(tflite_op *op) {
+    enum { AXIS = 1 };
+    join(op, flat_int(op->options, AXIS), true);
+}
+
+static void lower_shape(tflite_op *op) {
+    tflite_write_cast(op, 0, APPLY(op->graph, "Shape", tflite_stored(op, 0)));
+}
+
+static void lower_rank(tflite_op *op) {
+    ge_value *shape = APPLY(op->graph, "Shape", tflite_stored(op, 0));
+    tflite_write_cast(op, 0, APPLY(op->graph, "Size", shape));
+}
+
+static void lower_fill(tflite_op *op) {
+    FINISH(op, "Expand", tflite_stored(op, 1), tflite_list(op, 0));
+}
+
+static void lower_zeros_like(tflite_op *op) {
+    FINISH(op, "Expand", tflite_number(op->graph, op->out[0]->declared.type, 0),
+           APPLY(op->graph, "Shape", tflite_stored(op, 0)));
+}
+
+static void lower_broadcast_shapes(tflite_op *op) {
+    ge_value *probe = tflite_number(op->graph, GE_UINT8, 0);
+    for (int32_t i = 0; i < 2; i++) {
+        probe = APPLY(op->graph, "Expand", probe, tflite_list(op, i));
+    }
+    tflite_write_cast(op, 0, APPLY(op->graph, "Shape", probe));
+}
+
+const tflite_builtin tflite_shapes[] = {
+    {"BROADCAST_ARGS", 2, 0, lower_broadcast_shapes, NULL},
+    {"BROADCAST_TO", 2, 0, lower_with_list, "Expand"},
+    {"CONCATENATION", 1, 0, lower_concatenation, NULL},
+    {"EXPAND_DIMS", 2, 0, lower_with_list, "Unsqueeze"},
+    {"FILL", 2, 0, lower_fill, NULL},
+    {"PACK", 1, 0, lower_pack, NULL},
+    {"RANGE", 3, 0, tflite_lower_directly, "Range"},
+    {"RANK", 1, 0, lower_rank, NULL},
+    {"RESHAPE", 1, TFLITE_COMPLEX, lower_reshape, NULL},
+    {"SHAPE", 1, 0, lower_shape, NULL},
+    {"SQUEEZE", 1, TFLITE_COMPLEX, lower_squeeze, NULL},
+    {"TILE", 2, 0, lower_with_list, "Tile"},
+    {"TRANSPOSE", 2, 0, lower_transpose, NULL},
+    {"ZEROS_LIKE", 1, 0, lower_zeros_like, NULL},
+    {0},
+};

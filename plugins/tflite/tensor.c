@@ -1,0 +1,212 @@
+/* Reads TFLite tensors: their types, shapes, data and quantisation. */
+#include "import.h"
+
+#include <math.h>
+
+/* Field numbers of schema.fbs. */
+enum { TENSOR_SHAPE, TENSOR_TYPE, TENSOR_BUFFER, TENSOR_NAME, TENSOR_QUANTIZATION };
+enum { TENSOR_IS_VARIABLE = 5, TENSOR_SPARSITY, TENSOR_SIGNATURE, TENSOR_EXTERNAL_BUFFER = 10 };
+enum { QUANTIZATION_SCALE = 2, QUANTIZATION_ZERO_POINT, QUANTIZATION_DETAILS_TYPE };
+enum { QUANTIZATION_AXIS = 6 };
+enum { BUFFER_DATA, BUFFER_OFFSET, BUFFER_SIZE };
+
+enum { TYPE_COMPLEX64 = 8 };
+
+static void fail_tensor(ge_graph *graph, const tflite_tensor *tensor, const char *problem) {
+    ge_graph_fail(graph, GE_INVALID, "the tensor '%s' %s", tensor->name, problem);
+}
+
+static void note_missing(ge_graph *graph, tflite_tensor *tensor, const char *kind) {
+    tensor->is_missing = true;
+    ge_graph_note_missing(graph, tflite_format(graph, "%s tensors", kind));
+}
+
+static void read_type(ge_graph *graph, tflite_tensor *tensor, uint32_t number) {
+    /* In the order of TensorType. */
+    static const struct {
+        ge_type type;
+        char missing[12];
+    } types[] = {{GE_FLOAT32, ""}, {GE_FLOAT16, ""}, {GE_INT32, ""},   {GE_UINT8, ""},
+                 {GE_INT64, ""},   {0, "string"},    {GE_BOOL, ""},    {GE_INT16, ""},
+                 {GE_FLOAT32, ""}, {GE_INT8, ""},    {GE_FLOAT64, ""}, {0, "complex128"},
+                 {GE_UINT64, ""},  {0, "resource"},  {0, "variant"},   {GE_UINT32, ""},
+                 {GE_UINT16, ""},  {0, "int4"},      {0, "bfloat16"},  {0, "int2"},
+                 {0, "uint4"},     {0, "float8"},    {0, "float8"}};
+    bool is_listed = number < COUNT_OF(types);
+    tensor->is_complex = number == TYPE_COMPLEX64;
+    tensor->declared.type = is_listed && types[number].type ? types[number].type : GE_FLOAT32;
+    if (!is_listed || !types[number].type) {
+        note_missing(graph, tensor, is_listed ? types[number].missing : "unknown");
+    }
+}
+
+/* The shape is the one of the last conversion. The signature says which sizes may vary. */
+static void read_shape(ge_graph *graph, tflite_tensor *tensor, flat_table table) {
+    flat_list shape = flat_numbers(table, TENSOR_SHAPE, 4);
+    flat_list signature = flat_numbers(table, TENSOR_SIGNATURE, 4);
+    if (shape.count > GE_MAX_RANK) {
+        ge_graph_fail(graph, GE_LIMIT, "the tensor '%s' has rank %d, and the limit is %d",
+                      tensor->name, shape.count, GE_MAX_RANK);
+        return;
+    }
+    bool may_vary = !tensor->declared.data && signature.count == shape.count;
+    ptrdiff_t bytes = sizeof(int64_t);
+    tensor->declared.rank = shape.count;
+    for (int32_t i = 0; i < shape.count; i++) {
+        int64_t size = flat_number_at(shape, i);
+        if ((size < 0 && tensor->declared.data) ||
+            __builtin_mul_overflow(bytes, size > 0 ? size : 1, &bytes)) {
+            fail_tensor(graph, tensor, "has a negative or an impossibly large dimension");
+        }
+        bool varies = size < 0 || (may_vary && flat_number_at(signature, i) < 0);
+        tensor->declared.shape[i] = varies ? GE_UNKNOWN : size;
+    }
+}
+
+static void read_data(tflite_tensor *tensor, flat_table buffer) {
+    const uint8_t *data = flat_bytes(buffer, BUFFER_DATA, &tensor->data_size);
+    /* Models above 2 GB keep their weights after the FlatBuffer. 1 is a placeholder. */
+    uint64_t offset = (uint64_t)flat_number(buffer, BUFFER_OFFSET, 8, 0);
+    if (offset > 1) {
+        uint64_t size = (uint64_t)flat_number(buffer, BUFFER_SIZE, 8, 0);
+        data = flat_range(buffer.file, offset, size);
+        tensor->data_size = data ? (size_t)size : 0;
+    }
+    tensor->declared.data = tensor->data_size > 0 ? (void *)data : NULL;
+}
+
+static float scale_at(const tflite_tensor *tensor, int32_t index) {
+    float scale;
+    memcpy(&scale, tensor->scales.items + (size_t)index * sizeof scale, sizeof scale);
+    return scale;
+}
+
+static void read_quantization(ge_graph *graph, tflite_tensor *tensor, flat_table table) {
+    if (flat_byte(table, QUANTIZATION_DETAILS_TYPE)) {
+        note_missing(graph, tensor, "block-quantised");
+    }
+    ge_type type = tensor->declared.type;
+    if (type != GE_INT8 && type != GE_UINT8 && type != GE_INT16 && type != GE_INT32) {
+        return;
+    }
+    tensor->scales = flat_numbers(table, QUANTIZATION_SCALE, sizeof(float));
+    tensor->zero_points = flat_numbers(table, QUANTIZATION_ZERO_POINT, sizeof(int64_t));
+    /* Some converters give a depthwise bias the axis of its weights. */
+    tensor->quantized_axis = tensor->declared.rank > 1 ? flat_int(table, QUANTIZATION_AXIS) : 0;
+    if (tensor->scales.count == 1 && scale_at(tensor, 0) == 0) {
+        tensor->scales.count = 0;
+    }
+    for (int32_t i = 0; i < tensor->scales.count; i++) {
+        if (!isfinite(scale_at(tensor, i))) {
+            fail_tensor(graph, tensor, "has a scale that is not finite");
+        }
+    }
+    if (tensor->scales.count > 0 && tensor->zero_points.count > 1 &&
+        tensor->zero_points.count != tensor->scales.count) {
+        fail_tensor(graph, tensor, "has different numbers of scales and zero points");
+    }
+}
+
+void tflite_read_tensor(tflite_tensor *tensor, flat_table table, flat_list buffers, int32_t index) {
+    ge_graph *graph = table.file->graph;
+    const char *name = flat_text(table, TENSOR_NAME);
+    tensor->name = *name ? name : tflite_format(graph, "tensor_%d", index);
+    tensor->is_variable = flat_byte(table, TENSOR_IS_VARIABLE);
+    tensor->sparsity = flat_child(table, TENSOR_SPARSITY);
+    read_type(graph, tensor, (uint32_t)flat_byte(table, TENSOR_TYPE));
+    if (flat_int(table, TENSOR_BUFFER) != 0) {
+        read_data(tensor, flat_table_at(buffers, flat_int(table, TENSOR_BUFFER)));
+    }
+    read_shape(graph, tensor, table);
+    read_quantization(graph, tensor, flat_child(table, TENSOR_QUANTIZATION));
+    if (flat_int(table, TENSOR_EXTERNAL_BUFFER)) {
+        note_missing(graph, tensor, "external TFLite");
+    }
+    if (tensor->is_complex && tensor->declared.data) {
+        note_missing(graph, tensor, "constant complex");
+    }
+}
+
+/* Kernels rely on a bool being 0 or 1. */
+static ge_value *normalized_bools(ge_graph *graph, const tflite_tensor *tensor) {
+    ge_tensor bytes = tensor->declared;
+    bytes.type = GE_UINT8;
+    return tflite_cast(graph, ge_graph_add_constant(graph, tensor->name, &bytes, true), GE_BOOL);
+}
+
+static ge_value *read_constant(ge_graph *graph, const tflite_tensor *tensor) {
+    const ge_tensor *declared = &tensor->declared;
+    if (tensor->is_variable) {
+        ge_graph_note_missing(graph, "state that lasts from one run to the next");
+    }
+    if (tensor->is_missing || tensor->is_variable || ge_graph_status(graph) != GE_OK) {
+        return ge_graph_add_value(graph, tensor->name);
+    }
+    if (tensor->sparsity.at && ge_tensor_count(declared) > 0) {
+        return tflite_densify(graph, tensor);
+    }
+    if (!declared->data && ge_tensor_count(declared) != 0) {
+        fail_tensor(graph, tensor, "is read, but has no data and no operator has written it");
+    } else if (tensor->data_size < ge_tensor_bytes(declared)) {
+        fail_tensor(graph, tensor, "has less data than its type and shape need");
+    }
+    return declared->type == GE_BOOL ? normalized_bools(graph, tensor)
+                                     : ge_graph_add_constant(graph, tensor->name, declared, true);
+}
+
+ge_value *tflite_value(ge_graph *graph, tflite_tensor *tensor) {
+    if (!tensor->value) {
+        tensor->value = read_constant(graph, tensor);
+    }
+    return tensor->value;
+}
+
+/* The type and shape of its scale or zero point. */
+static ge_tensor parameter_of(const tflite_tensor *tensor, ge_type type) {
+    return (ge_tensor){NULL, type, tensor->scales.count > 1, {tensor->scales.count}};
+}
+
+ge_value *tflite_scale(ge_graph *graph, tflite_tensor *tensor) {
+    if (!tensor->scale && tensor->scales.count > 0) {
+        ge_tensor scale = parameter_of(tensor, GE_FLOAT32);
+        scale.data = (void *)tensor->scales.items;
+        tensor->scale = ge_graph_add_constant(graph, tflite_format(graph, "%s.scale", tensor->name),
+                                              &scale, true);
+    }
+    return tensor->scale;
+}
+
+static int64_t zero_point_at(const tflite_tensor *tensor, int32_t index) {
+    int32_t count = tensor->zero_points.count;
+    return count == 0 ? 0 : flat_number_at(tensor->zero_points, count == 1 ? 0 : index);
+}
+
+ge_value *tflite_zero_point(ge_graph *graph, tflite_tensor *tensor) {
+    if (tensor->zero_point || tensor->scales.count == 0) {
+        return tensor->zero_point;
+    }
+    ge_tensor zero = parameter_of(tensor, tensor->declared.type);
+    tensor->zero_point =
+        ge_graph_new_constant(graph, tflite_format(graph, "%s.zero_point", tensor->name), &zero);
+    size_t size = ge_type_size(zero.type);
+    int64_t range = INT64_C(1) << (8 * size);
+    int64_t lowest = zero.type == GE_UINT8 ? 0 : -range / 2;
+    for (int32_t i = 0; tensor->zero_point && i < tensor->scales.count; i++) {
+        int64_t point = zero_point_at(tensor, i);
+        if (point < lowest || point >= lowest + range) {
+            fail_tensor(graph, tensor, "has a zero point outside its type's range");
+        }
+        memcpy((char *)zero.data + i * size, &point, size);
+    }
+    return tensor->zero_point;
+}
+
+ge_port tflite_port(const tflite_tensor *tensor) {
+    ge_port port = {.size = sizeof port, .name = tensor->name, .tensor = tensor->declared};
+    port.tensor.data = NULL;
+    if (tensor->scales.count > 0) {
+        port.scale = scale_at(tensor, 0);
+        port.zero_point = zero_point_at(tensor, 0);
+    }
+    return port;
+}
