@@ -34,6 +34,9 @@ ge_status ge_model_adopt(ge_engine *engine, ge_module *module, const ge_model_op
                          ge_model **model, ge_error *error);
 /* The program in which every input can be set. It is compiled at the first call. */
 ge_status ge_model_general_program(ge_model *model, const ge_program **program, ge_error *error);
+/* The memory that a session plans for the main graph's values and scratch, at the declared input
+ * shapes. GE_UNSUPPORTED if one of those is not fixed. */
+ge_status ge_model_planned_bytes(ge_model *model, size_t *bytes, ge_error *error);
 /* Copies a caller's size-prefixed options, which may be NULL or older, over a zeroed struct. */
 ge_status ge_options_read(void *full, size_t full_size, const void *given, ge_error *error);
 

@@ -1,6 +1,8 @@
 /* Sessions: checking and keeping a caller's bindings, and running a model with them. */
 #include "denormals.h"
+#include "executor.h"
 #include "objects.h"
+#include "plan.h"
 #include "reference.h"
 #include "tensor.h"
 
@@ -16,6 +18,7 @@ struct ge_session {
     ge_binding *bindings;
     ge_tensor *outputs;
     bool has_outputs;
+    ge_executor *executor; /* made by the first run after creation or a trim */
     /* The interpreter's results of this run and the last, which may be this run's inputs. */
     ge_tensor *results, *old_results;
     ge_arena arena;
@@ -62,6 +65,8 @@ void ge_session_trim(ge_session *session) {
     if (session) {
         session->has_outputs = false;
         free_results(session, session->results);
+        ge_executor_destroy(session->executor);
+        session->executor = NULL;
     }
 }
 
@@ -71,6 +76,11 @@ void ge_session_destroy(ge_session *session) {
         ge_arena_clear(&session->arena);
         ge_heap_free(session->run.heap, session, sizeof *session);
     }
+}
+
+/* The model's own port shows an optional input with the shape of its default. */
+static const ge_port *declared_input(const ge_session *session, size_t index) {
+    return &session->model->program->graphs.items[0]->inputs.items[index].port;
 }
 
 static ge_status check_shape(const ge_port *port, const ge_tensor *tensor, ge_error *error) {
@@ -104,7 +114,7 @@ ge_status ge_session_set_input(ge_session *session, size_t index, const ge_tenso
         session->program = NULL;
         return GE_OK;
     }
-    const ge_port *port = &session->model->inputs[index];
+    const ge_port *port = declared_input(session, index);
     bool is_same = session->is_set[index] && ge_tensor_same_shape(&session->inputs[index], tensor);
     if (!is_same) {
         GE_TRY(check_shape(port, tensor, error));
@@ -168,29 +178,38 @@ static ge_status check_dimension(const ge_session *session, size_t input, int32_
     return GE_OK;
 }
 
+static ge_status choose_program(ge_session *session, const ge_program **program, ge_error *error) {
+    ge_model *model = session->model;
+    *program = model->program;
+    for (size_t i = 0; model->has_frozen_defaults && i < model->input_count; i++) {
+        if (session->is_set[i] && model->inputs[i].tensor.data) {
+            return ge_model_general_program(model, program, error);
+        }
+    }
+    return GE_OK;
+}
+
 /* Fills in defaults, checks the inputs together and picks the program for them. */
 static ge_status settle_inputs(ge_session *session, ge_error *error) {
-    ge_model *model = session->model;
-    bool overrides_default = false;
+    const ge_model *model = session->model;
+    const ge_program *program = NULL;
+    GE_TRY(choose_program(session, &program, error));
     for (size_t i = 0; i < model->input_count; i++) {
         const ge_port *port = &model->inputs[i];
-        if (session->is_set[i]) {
-            overrides_default |= port->tensor.data != NULL;
-        } else if (port->tensor.data) {
-            session->inputs[i] = port->tensor;
-        } else {
+        if (!session->is_set[i] && !port->tensor.data) {
             return GE_FAIL(error, GE_INVALID, "input '%s' is not set; it must be %s", port->name,
                            ge_tensor_text(&port->tensor).text);
+        }
+        if (!session->is_set[i]) { /* the general program has its own, aligned defaults */
+            session->inputs[i] = program == model->program
+                                     ? port->tensor
+                                     : program->graphs.items[0]->inputs.items[i].fallback->tensor;
         }
         for (int32_t axis = 0; model->binds_dimension_names && axis < port->tensor.rank; axis++) {
             if (port->dimension_names[axis]) {
                 GE_TRY(check_dimension(session, i, axis, error));
             }
         }
-    }
-    const ge_program *program = model->program;
-    if (overrides_default && model->has_frozen_defaults) {
-        GE_TRY(ge_model_general_program(model, &program, error));
     }
     session->program = program;
     return GE_OK;
@@ -221,6 +240,17 @@ static ge_status interpret(ge_session *session, ge_error *error) {
     return GE_OK;
 }
 
+static ge_status execute(ge_session *session, ge_error *error) {
+    if (!session->executor) {
+        ge_ports ports = {session->inputs, session->bindings, session->outputs,
+                          (int32_t)session->model->input_count,
+                          (int32_t)session->model->output_count};
+        session->executor = ge_executor_create(&session->run, session->model->engine->pool, ports);
+    }
+    return session->executor ? ge_executor_run(session->executor, session->program, error)
+                             : ge_heap_fail(session->run.heap, error);
+}
+
 ge_status ge_session_run(ge_session *session, ge_error *error) {
     if (!session) {
         return GE_FAIL(error, GE_INVALID, "ge_session_run needs a session");
@@ -233,7 +263,8 @@ ge_status ge_session_run(ge_session *session, ge_error *error) {
     ge_error *own = &session->unwanted;
     ge_run_begin(&session->run);
     uint64_t float_mode = ge_flush_denormals();
-    ge_status status = interpret(session, own);
+    ge_status status = session->program->flags & GE_MODEL_REFERENCE ? interpret(session, own)
+                                                                    : execute(session, own);
     ge_float_mode_set(float_mode);
     status = ge_run_end(&session->run, status, own);
     session->has_outputs = status == GE_OK;
@@ -266,4 +297,21 @@ void ge_session_observe(ge_session *session, ge_observer observer, void *user) {
         session->run.observer = observer;
         session->run.observer_user = user;
     }
+}
+
+ge_status ge_model_planned_bytes(ge_model *model, size_t *bytes, ge_error *error) {
+    const ge_graph *graph = model->program->graphs.items[0];
+    for (int32_t i = 0; i < graph->inputs.count; i++) {
+        const ge_terminal *input = &graph->inputs.items[i];
+        if (ge_value_is_used(input->value) && ge_tensor_count(&input->value->tensor) < 0) {
+            return GE_FAIL(error, GE_UNSUPPORTED, "the shape of input '%s' is not fixed",
+                           input->port.name);
+        }
+    }
+    ge_plan *plan = NULL;
+    GE_TRY(ge_plan_create(&model->engine->heap, graph, NULL, ge_pool_threads(model->engine->pool),
+                          &plan, error));
+    *bytes = ge_plan_bytes(plan);
+    ge_plan_destroy(plan);
+    return GE_OK;
 }

@@ -19,7 +19,8 @@ typedef struct variable {
 typedef struct activation {
     struct activation *caller;
     const ge_graph *graph;
-    int32_t next; /* the node that is running */
+    const ge_node *tail_call; /* that led here, if one did */
+    int32_t next;             /* the node that is running */
     int32_t depth;
     variable variables[];
 } activation;
@@ -163,8 +164,7 @@ static ge_status call(interpreter *self, const ge_node *node, const ge_tensor *c
     int32_t chosen = 0;
     GE_TRY(ge_node_choose(node, in, &chosen, self->error));
     const ge_branch *branch = &node->dispatch->branches.items[chosen];
-    bool replaces_caller =
-        node->dispatch->is_tail && self->top->next == self->top->graph->nodes.count - 1;
+    bool replaces_caller = node->dispatch->is_tail;
     int32_t depth = self->top->depth + !replaces_caller;
     GE_TRY(ge_call_check(node, branch->graph, depth, self->error));
     activation *callee = make_activation(self->heap, branch->graph);
@@ -181,6 +181,7 @@ static ge_status call(interpreter *self, const ge_node *node, const ge_tensor *c
     }
     if (replaces_caller) {
         pop(self);
+        callee->tail_call = node;
     }
     callee->caller = self->top;
     callee->depth = depth;
@@ -262,10 +263,12 @@ static ge_status copy_outputs(interpreter *self, ge_tensor *outputs) {
 }
 
 static void add_callers(const activation *frame, ge_error *error) {
-    int32_t position = 0;
-    for (const activation *caller = frame->caller; caller; caller = caller->caller) {
-        const ge_node *node = caller->graph->nodes.items[caller->next];
-        if (!ge_error_add_caller(error, node, position++, frame->depth)) {
+    for (int32_t position = 0; frame; frame = frame->caller) {
+        const activation *caller = frame->caller;
+        ge_chain_link link = {frame->graph,
+                              caller ? caller->graph->nodes.items[caller->next] : NULL,
+                              frame->tail_call, frame->depth};
+        if (!ge_error_add_call(error, link, position++)) {
             return;
         }
     }

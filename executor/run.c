@@ -3,7 +3,7 @@
 
 #include "tensor.h"
 
-#define CALLERS_SHOWN 8
+#define CALLERS_SHOWN 4
 #define LONGEST_TICK 10000000 /* ns by which the coarse clock, which is far cheaper, may lag */
 #define LONGEST_TIMEOUT 1e9   /* seconds; longer ones would overflow the deadline */
 
@@ -12,17 +12,13 @@ void ge_run_begin(ge_run *run) {
     run->deadline_ns = expires ? ge_now_ns() + (int64_t)(run->timeout * 1e9) : 0;
 }
 
-bool ge_run_should_stop(ge_run *run) {
-    if (atomic_load_explicit(&run->stop, memory_order_relaxed)) {
-        return true;
+bool ge_run_has_expired(ge_run *run) {
+    if (ge_clock_ns(CLOCK_MONOTONIC_COARSE) + LONGEST_TICK < run->deadline_ns ||
+        ge_now_ns() < run->deadline_ns) {
+        return false;
     }
-    if (run->deadline_ns &&
-        ge_clock_ns(CLOCK_MONOTONIC_COARSE) + LONGEST_TICK >= run->deadline_ns &&
-        ge_now_ns() >= run->deadline_ns) {
-        atomic_fetch_or_explicit(&run->stop, GE_STOP_TIMED_OUT, memory_order_relaxed);
-        return true;
-    }
-    return false;
+    atomic_fetch_or_explicit(&run->stop, GE_STOP_TIMED_OUT, memory_order_relaxed);
+    return true;
 }
 
 ge_status ge_run_end(ge_run *run, ge_status status, ge_error *error) {
@@ -72,7 +68,9 @@ ge_status ge_binding_check(const ge_binding *binding, const ge_graph *graph, int
 ge_status ge_call_check(const ge_node *node, const ge_graph *callee, int32_t depth,
                         ge_error *error) {
     if (callee->failure) {
-        return GE_FAIL(error, GE_INVALID, "%s", callee->failure);
+        ge_error_write(error, GE_INVALID, NULL, "%s", callee->failure);
+        ge_error_add_call(error, (ge_chain_link){.graph = callee, .caller = node}, 0);
+        return GE_INVALID;
     }
     if (depth > GE_MAX_CALL_DEPTH) {
         ge_error_write(error, GE_LIMIT, NULL, "calls are nested more than %d deep",
@@ -83,15 +81,17 @@ ge_status ge_call_check(const ge_node *node, const ge_graph *callee, int32_t dep
     return GE_OK;
 }
 
-bool ge_error_add_caller(ge_error *error, const ge_node *node, int32_t position, int32_t depth) {
-    if (position == CALLERS_SHOWN) {
-        ge_error_append(error, "; and %d more calls", depth - position);
+bool ge_error_add_call(ge_error *error, ge_chain_link link, int32_t position) {
+    if (position == CALLERS_SHOWN && link.depth > 0) {
+        ge_error_append(error, "; and %d more calls", link.depth);
         return false;
     }
-    ge_error_append(error, "; called from '%s'", ge_node_label(node));
-    if (node->location.file && node->location.line) {
-        ge_error_append(error, " at %s:%d:%d", node->location.file, node->location.line,
-                        node->location.column);
+    if (link.tail_call) {
+        ge_error_append(error, "; %s", ge_describe_call(link.tail_call, link.graph).message);
+    }
+    if (link.caller) {
+        const ge_graph *callee = link.tail_call ? link.tail_call->graph : link.graph;
+        ge_error_append(error, "; %s", ge_describe_call(link.caller, callee).message);
     }
     return true;
 }

@@ -26,8 +26,15 @@ typedef struct ge_binding {
 } ge_binding;
 
 void ge_run_begin(ge_run *run);
+/* For a run with a deadline: stops it if that has passed. */
+bool ge_run_has_expired(ge_run *run);
+
 /* Whether the run should end, by the clock too. Any thread may ask. */
-bool ge_run_should_stop(ge_run *run);
+static inline bool ge_run_should_stop(ge_run *run) {
+    return atomic_load_explicit(&run->stop, memory_order_relaxed) ||
+           (run->deadline_ns && ge_run_has_expired(run));
+}
+
 /* Gives the run's last word: `status`, unless the run was cancelled or timed out. */
 ge_status ge_run_end(ge_run *run, ge_status status, ge_error *error);
 
@@ -42,8 +49,16 @@ ge_status ge_binding_check(const ge_binding *binding, const ge_graph *graph, int
 /* Fails if a call of `callee`, by `node` at `depth`, cannot go ahead. */
 ge_status ge_call_check(const ge_node *node, const ge_graph *callee, int32_t depth,
                         ge_error *error);
-/* Adds one call to the chain that ends an error. `position` is 0 for the innermost. Returns false
- * once the chain is long enough. */
-bool ge_error_add_caller(ge_error *error, const ge_node *node, int32_t position, int32_t depth);
+
+/* One call in progress, for the chain that ends an error. */
+typedef struct ge_chain_link {
+    const ge_graph *graph;
+    const ge_node *caller;    /* NULL for the main graph */
+    const ge_node *tail_call; /* the latest since then, or NULL */
+    int32_t depth;
+} ge_chain_link;
+
+/* `position` is 0 for the innermost. Returns false once the chain is long enough. */
+bool ge_error_add_call(ge_error *error, ge_chain_link link, int32_t position);
 
 #endif

@@ -1,0 +1,201 @@
+/* Lays buffers out in the arena, reusing bytes only in ways that hold under any schedule.
+ *
+ * It goes through the steps in order and keeps the holes that dead buffers leave. A buffer may take
+ * a hole if all that used the hole precede all that start the buffer. Where that would let the
+ * arena outgrow a budget, it takes the hole anyway, and adds the edges that make it so. */
+#include "planner.h"
+
+#include <string.h>
+
+#define MOST_HOLES 128
+/* Parallel branches may always have this much beyond what one thread would need. */
+#define SPARE_BYTES ((size_t)8 << 20)
+
+typedef struct hole {
+    size_t start, end;
+    const ge_buffer *tenant;
+} hole;
+
+typedef struct placer {
+    ge_planner *planner;
+    hole holes[MOST_HOLES + 1]; /* by address */
+    int32_t hole_count;
+    size_t top, budget;
+} placer;
+
+/* The buffers that start or end at each step, as lists of 1 + their index. */
+typedef struct timeline {
+    int32_t *starting, *next_starting;
+    int32_t *ending, *next_ending;
+} timeline;
+
+static size_t extent(const ge_buffer *buffer) {
+    return ge_size_align(buffer->bytes, GE_ALIGNMENT);
+}
+
+static void remove_hole(placer *self, int32_t index) {
+    memmove(&self->holes[index], &self->holes[index + 1],
+            (size_t)(--self->hole_count - index) * sizeof(hole));
+}
+
+static bool is_safe(const ge_planner *planner, const hole *gap, const ge_buffer *buffer) {
+    const ge_entry *entries = planner->entries.items;
+    for (int32_t at = buffer->starters.first; at; at = entries[at].next) {
+        if (!ge_planner_is_done_with(planner, gap->tenant, entries[at].step)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static void add_edge(ge_planner *planner, int32_t earlier, int32_t later) {
+    if (earlier != later && !ge_planner_precedes(planner, earlier, later)) {
+        ge_planner_list(planner, &planner->drafts[later].predecessors, earlier);
+    }
+}
+
+static void make_safe(ge_planner *planner, const hole *gap, const ge_buffer *buffer) {
+    for (int32_t at = buffer->starters.first; at; at = planner->entries.items[at].next) {
+        for (int32_t user = gap->tenant->users.first; user;
+             user = planner->entries.items[user].next) {
+            add_edge(planner, planner->entries.items[user].step, planner->entries.items[at].step);
+        }
+    }
+}
+
+/* The start of the tightest row of adjacent holes that fits; failing that, as low as it can be at
+ * the top. */
+static size_t find_room(const placer *self, const ge_buffer *buffer, bool takes_any) {
+    size_t best = self->top;
+    size_t best_size = SIZE_MAX;
+    hole row = {SIZE_MAX, SIZE_MAX, NULL};
+    for (int32_t i = 0; i <= self->hole_count; i++) {
+        const hole *gap = i < self->hole_count ? &self->holes[i] : NULL;
+        if (gap && !takes_any && !is_safe(self->planner, gap, buffer)) {
+            continue;
+        }
+        if (gap && gap->start == row.end) {
+            row.end = gap->end;
+            continue;
+        }
+        size_t size = row.end - row.start;
+        if (size >= extent(buffer) && size < best_size) {
+            best = row.start;
+            best_size = size;
+        } else if (row.end == self->top && best_size == SIZE_MAX) {
+            best = row.start;
+        }
+        row = gap ? *gap : row;
+    }
+    return best;
+}
+
+static void place(placer *self, ge_buffer *buffer) {
+    size_t start = find_room(self, buffer, false);
+    size_t end = ge_size_add(start, extent(buffer));
+    bool is_forced = end > self->top && end > self->budget;
+    if (is_forced) {
+        start = find_room(self, buffer, true);
+        end = ge_size_add(start, extent(buffer));
+    }
+    for (int32_t i = self->hole_count - 1; i >= 0; i--) {
+        hole *gap = &self->holes[i];
+        if (gap->start < start || gap->start >= end) {
+            continue;
+        }
+        if (is_forced) {
+            make_safe(self->planner, gap, buffer);
+        }
+        if (gap->end <= end) {
+            remove_hole(self, i);
+        } else {
+            gap->start = end;
+        }
+    }
+    buffer->offset = start;
+    self->top = end > self->top ? end : self->top;
+}
+
+/* Makes room in the list: two neighbours become one if the later tenant can stand for both, and
+ * otherwise the smallest hole is given up. */
+static void forget_a_hole(placer *self) {
+    int32_t smallest = 0;
+    for (int32_t i = 1; i < self->hole_count; i++) {
+        hole *low = &self->holes[i - 1];
+        const hole *high = &self->holes[i];
+        bool is_high_later = high->tenant->last_use >= low->tenant->last_use;
+        const ge_buffer *later = is_high_later ? high->tenant : low->tenant;
+        const ge_buffer *earlier = is_high_later ? low->tenant : high->tenant;
+        if (low->end == high->start &&
+            ge_planner_is_done_with(self->planner, earlier, later->last_use)) {
+            *low = (hole){low->start, high->end, later};
+            remove_hole(self, i);
+            return;
+        }
+        const hole *least = &self->holes[smallest];
+        smallest = high->end - high->start < least->end - least->start ? i : smallest;
+    }
+    remove_hole(self, smallest);
+}
+
+static void vacate(placer *self, const ge_buffer *buffer) {
+    if (buffer->users.count > GE_MAX_USERS) {
+        return;
+    }
+    int32_t at = self->hole_count++;
+    for (; at > 0 && self->holes[at - 1].start > buffer->offset; at--) {
+        self->holes[at] = self->holes[at - 1];
+    }
+    self->holes[at] = (hole){buffer->offset, ge_size_add(buffer->offset, extent(buffer)), buffer};
+    if (self->hole_count > MOST_HOLES) {
+        forget_a_hole(self);
+    }
+}
+
+/* Each thread may be as deep into a branch of its own as one thread gets at most. */
+static size_t find_budget(const ge_planner *planner, const timeline *times) {
+    double live = 0;
+    double peak = 0;
+    for (int32_t s = 0; s < planner->plan->step_count; s++) {
+        for (int32_t i = times->starting[s]; i; i = times->next_starting[i - 1]) {
+            live += (double)extent(&planner->buffers[i - 1]);
+        }
+        peak = live > peak ? live : peak;
+        for (int32_t i = times->ending[s]; i; i = times->next_ending[i - 1]) {
+            live -= (double)extent(&planner->buffers[i - 1]);
+        }
+    }
+    double budget = peak * planner->threads + (double)SPARE_BYTES;
+    double affordable = (double)planner->plan->memory.heap->limit / 2;
+    return (size_t)(budget < affordable ? budget : affordable);
+}
+
+size_t ge_planner_place(ge_planner *self) {
+    int32_t steps = self->plan->step_count;
+    timeline times = {ge_planner_borrow(self, steps, sizeof(int32_t)),
+                      ge_planner_borrow(self, self->buffer_count, sizeof(int32_t)),
+                      ge_planner_borrow(self, steps, sizeof(int32_t)),
+                      ge_planner_borrow(self, self->buffer_count, sizeof(int32_t))};
+    if (self->lacks_memory) {
+        return 0;
+    }
+    for (int32_t i = self->buffer_count - 1; i >= 0; i--) {
+        const ge_buffer *buffer = &self->buffers[i];
+        if (buffer->parent == i && buffer->kind == GE_STORE_ARENA) {
+            times.next_starting[i] = times.starting[buffer->first_use];
+            times.starting[buffer->first_use] = i + 1;
+            times.next_ending[i] = times.ending[buffer->last_use];
+            times.ending[buffer->last_use] = i + 1;
+        }
+    }
+    placer arena = {.planner = self, .budget = find_budget(self, &times)};
+    for (int32_t s = 0; s < steps; s++) {
+        for (int32_t i = times.starting[s]; i; i = times.next_starting[i - 1]) {
+            place(&arena, &self->buffers[i - 1]);
+        }
+        for (int32_t i = times.ending[s]; i; i = times.next_ending[i - 1]) {
+            vacate(&arena, &self->buffers[i - 1]);
+        }
+    }
+    return arena.top;
+}

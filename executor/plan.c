@@ -1,0 +1,212 @@
+/* Makes a plan: runs the planner's stages, and turns their buffers into stores. */
+#include "planner.h"
+
+#define LOCAL_ALIGNMENT 16
+
+void *ge_planner_keep(ge_planner *self, size_t count, size_t item_size) {
+    void *memory = ge_arena_allocate(&self->plan->memory, count, item_size);
+    self->lacks_memory |= !memory;
+    return memory;
+}
+
+void *ge_planner_borrow(ge_planner *self, size_t count, size_t item_size) {
+    void *memory = ge_arena_allocate(&self->temporary, count, item_size);
+    self->lacks_memory |= !memory;
+    return memory;
+}
+
+void ge_planner_list(ge_planner *self, ge_step_list *list, int32_t step) {
+    if (list->count > 0 && self->entries.items[list->last].step == step) {
+        return;
+    }
+    int32_t entry = self->entries.count;
+    if (!GE_PUSH(&self->temporary, &self->entries, (ge_entry){step, 0})) {
+        self->lacks_memory = true;
+        return;
+    }
+    *(list->count++ > 0 ? &self->entries.items[list->last].next : &list->first) = entry;
+    list->last = entry;
+}
+
+static bool has_own_store(const ge_planner *self, int32_t slot) {
+    return self->buffers[slot].parent == slot && self->buffers[slot].kind > GE_STORE_ARENA;
+}
+
+static void assign_store(ge_plan *plan, ge_buffer *root) {
+    if (root->kind == GE_STORE_LOCAL) {
+        root->store = GE_LOCAL;
+        root->offset = plan->stores[GE_LOCAL].bytes;
+        plan->stores[GE_LOCAL].bytes += ge_size_align(root->bytes, LOCAL_ALIGNMENT);
+    } else if (root->kind == GE_STORE_ARENA) {
+        root->store = GE_ARENA;
+    } else {
+        root->store = plan->store_count++;
+        plan->stores[root->store] = (ge_store){
+            .kind = root->kind, .output = root->output, .reads = root->reads, .bytes = root->bytes};
+    }
+}
+
+static void make_stores(ge_planner *self) {
+    ge_plan *plan = self->plan;
+    size_t count = GE_FIXED_STORES;
+    for (int32_t slot = 0; slot < plan->slot_count; slot++) {
+        count += has_own_store(self, slot);
+    }
+    plan->stores = ge_planner_keep(self, count, sizeof *plan->stores);
+    plan->slot_stores = ge_planner_keep(self, plan->slot_count, sizeof *plan->slot_stores);
+    ge_member *members = ge_planner_keep(self, plan->slot_count, sizeof *members);
+    if (self->lacks_memory) {
+        return;
+    }
+    plan->stores[GE_ARENA].kind = GE_STORE_ARENA;
+    plan->store_count = GE_FIXED_STORES;
+    for (int32_t slot = 0; slot < plan->slot_count; slot++) {
+        if (self->buffers[slot].parent == slot) {
+            assign_store(plan, &self->buffers[slot]);
+        }
+    }
+    size_t offset = 0;
+    for (int32_t slot = 0; slot < plan->slot_count; slot++) {
+        plan->slot_stores[slot] = ge_planner_root(self, slot, &offset)->store;
+        plan->stores[plan->slot_stores[slot]].member_count++;
+    }
+    for (int32_t i = 0; i < plan->store_count; i++) {
+        plan->stores[i].members = members;
+        members += plan->stores[i].member_count;
+        plan->stores[i].member_count = 0;
+    }
+    for (int32_t slot = 0; slot < plan->slot_count; slot++) {
+        const ge_buffer *root = ge_planner_root(self, slot, &offset);
+        ge_store *store = &plan->stores[root->store];
+        store->members[store->member_count++] = (ge_member){slot, root->offset + offset};
+    }
+}
+
+/* Task scratch has a place of its own, so that each thread's stays in that thread's cache. */
+static void size_arena(ge_planner *self, size_t bytes) {
+    ge_plan *plan = self->plan;
+    plan->task_scratch = bytes;
+    plan->task_scratch_stride = ge_size_align(self->task_scratch_bytes, GE_ALIGNMENT);
+    for (int32_t thread = 0; thread < self->threads; thread++) {
+        bytes = ge_size_add(bytes, plan->task_scratch_stride);
+    }
+    plan->stores[GE_ARENA].bytes = bytes;
+}
+
+static void link_branch(ge_planner *self, const ge_step *step, const ge_branch *branch,
+                        ge_link *link) {
+    const ge_plan *plan = self->plan;
+    link->is_fixed = true;
+    link->reuses_frame = branch->graph == plan->graph && step->node->dispatch->is_tail;
+    for (int32_t i = 0; i < branch->argument_count; i++) {
+        int32_t slot = plan->operand_slots[step->inputs + branch->arguments[i]];
+        size_t offset = 0;
+        if (slot >= 0) {
+            link->is_fixed &= ge_tensor_count(&plan->tensors[slot]) >= 0;
+            /* Inputs are the first buffers, and those before the i-th are replaced by then. */
+            link->reuses_frame &= slot == i || ge_planner_root(self, slot, &offset)->parent > i;
+        }
+    }
+}
+
+static ge_status do_nothing(ge_call *call) {
+    (void)call;
+    return GE_OK;
+}
+
+static void finish_step(ge_planner *self, int32_t s) {
+    ge_step *step = &self->plan->steps[s];
+    ge_draft *draft = &self->drafts[s];
+    step->scratch = draft->scratch >= 0 ? self->buffers[draft->scratch].offset : 0;
+    if (step->kind == GE_STEP_CALL) {
+        const ge_dispatch *dispatch = step->node->dispatch;
+        ge_link *links = ge_planner_keep(self, dispatch->branches.count, sizeof *links);
+        for (int32_t i = 0; links && i < dispatch->branches.count; i++) {
+            link_branch(self, step, &dispatch->branches.items[i], &links[i]);
+        }
+        self->plan->details[s].links = links;
+    } else if (step->kind != GE_STEP_DYNAMIC && !step->run) {
+        step->run = do_nothing;
+        draft->cost_ns = 1;
+    }
+}
+
+static void make_schedule(ge_planner *self) {
+    ge_plan *plan = self->plan;
+    size_t edges = 0;
+    for (int32_t s = 0; s < plan->step_count; s++) {
+        edges += (size_t)self->drafts[s].predecessors.count;
+    }
+    plan->schedule = ge_schedule_create(&plan->memory, plan->step_count, edges, self->threads);
+    if (!plan->schedule) {
+        self->lacks_memory = true;
+        return;
+    }
+    for (int32_t s = 0; s < plan->step_count; s++) {
+        const ge_draft *draft = &self->drafts[s];
+        ge_schedule_add_step(plan->schedule, draft->cost_ns);
+        for (int32_t at = draft->predecessors.first; at; at = self->entries.items[at].next) {
+            ge_schedule_add_edge(plan->schedule, self->entries.items[at].step);
+        }
+    }
+    ge_schedule_update(plan->schedule);
+}
+
+/* Each stage does nothing once memory has run out. */
+static void lay_out(ge_planner *self) {
+    ge_plan *plan = self->plan;
+    ge_planner_list(self, &(ge_step_list){0}, 0); /* takes up entry 0 */
+    if (!self->lacks_memory) {
+        ge_planner_overlap(self);
+    }
+    size_t arena_bytes = ge_planner_place(self);
+    make_stores(self);
+    for (int32_t s = 0; !self->lacks_memory && s < plan->step_count + plan->has_tail; s++) {
+        finish_step(self, s);
+    }
+    if (!self->lacks_memory) {
+        size_arena(self, arena_bytes);
+    }
+    if (!self->lacks_memory && self->threads > 1) {
+        make_schedule(self);
+    }
+    plan->frames =
+        ge_arena_aligned(&plan->memory, sizeof(ge_shelf) * GE_SHELF_SPACING * self->threads);
+    self->lacks_memory |= !plan->frames;
+}
+
+ge_status ge_plan_create(ge_heap *heap, const ge_graph *graph, const ge_tensor *const *inputs,
+                         int32_t threads, ge_plan **plan, ge_error *error) {
+    ge_arena memory = {.heap = heap};
+    *plan = ge_arena_allocate(&memory, 1, sizeof **plan);
+    if (!*plan) {
+        return ge_heap_fail(heap, error);
+    }
+    (*plan)->graph = graph;
+    (*plan)->memory = memory;
+    ge_planner self = {.plan = *plan, .threads = threads, .error = error, .temporary.heap = heap};
+    ge_status status = ge_planner_resolve(&self, inputs);
+    if (status == GE_OK) {
+        lay_out(&self);
+        status = self.lacks_memory ? ge_heap_fail(heap, error) : GE_OK;
+    }
+    ge_arena_clear(&self.temporary);
+    if (status != GE_OK) {
+        ge_plan_destroy(*plan);
+        *plan = NULL;
+    }
+    return status;
+}
+
+void ge_plan_destroy(ge_plan *plan) {
+    ge_arena_clear(&plan->memory);
+}
+
+size_t ge_plan_bytes(const ge_plan *plan) {
+    size_t bytes = 0;
+    for (int32_t i = 0; i < plan->store_count; i++) {
+        bytes =
+            ge_size_add(bytes, plan->stores[i].kind == GE_STORE_INPUT ? 0 : plan->stores[i].bytes);
+    }
+    return bytes;
+}

@@ -1,0 +1,218 @@
+/* Turns a graph's nodes into steps: infers shapes, computes what follows from them, and prepares
+ * the kernels whose shapes are known. */
+#include "planner.h"
+#include "tensor.h"
+
+/* What planning may compute from shapes, such as a Reshape's operand or a table of positions. */
+#define MOST_BYTES_OF_A_NODE ((size_t)16 << 10)
+#define MOST_BYTES_OF_A_PLAN ((size_t)256 << 10)
+
+typedef struct resolver {
+    ge_planner *planner;
+    ge_plan *plan;
+    const ge_tensor **known; /* by value, for those that planning computed */
+    int32_t *slots;          /* by value, for the rest */
+    size_t known_bytes;
+} resolver;
+
+/* What a node's operands allow. */
+typedef struct outlook {
+    bool has_shapes;    /* of all inputs */
+    bool can_prepare;   /* it also has the values that prepare reads */
+    bool has_values;    /* of all inputs */
+    bool follows_shape; /* one of those was computed here, so the compiler could not fold it */
+} outlook;
+
+static void set_operand(resolver *self, int32_t position, const ge_value *value) {
+    ge_plan *plan = self->plan;
+    const ge_tensor *tensor = NULL;
+    int32_t slot = -1;
+    if (value) {
+        tensor = value->constant ? &value->constant->tensor : self->known[value->index];
+        slot = tensor ? -1 : self->slots[value->index];
+    }
+    plan->operands[position] = slot < 0 ? tensor : &plan->tensors[slot];
+    plan->operand_slots[position] = slot;
+}
+
+static void add_slot(resolver *self, const ge_value *value, const ge_tensor *tensor) {
+    self->slots[value->index] = self->plan->slot_count;
+    self->plan->tensors[self->plan->slot_count] = *tensor;
+    self->plan->tensors[self->plan->slot_count++].data = NULL;
+}
+
+static outlook add_operands(resolver *self, ge_step *step) {
+    ge_plan *plan = self->plan;
+    const ge_node *node = step->node;
+    outlook view = {true, true, true, false};
+    for (int32_t i = 0; i < node->input_slots; i++) {
+        const ge_value *value = node->inputs[i];
+        set_operand(self, step->inputs + i, value);
+        if (value && value->constant) {
+            plan->operands[step->inputs + i] = ge_node_constant_input(node, i);
+        } else if (value && self->known[value->index]) {
+            view.follows_shape = true;
+        } else if (value) {
+            view.has_values = false;
+            view.has_shapes &= ge_tensor_count(plan->operands[step->inputs + i]) >= 0;
+            view.can_prepare &= view.has_shapes && !ge_node_reads_value(node, i);
+        }
+    }
+    for (int32_t i = 0; i < node->output_slots; i++) {
+        if (node->outputs[i]) {
+            add_slot(self, node->outputs[i], &node->outputs[i]->tensor);
+        }
+        set_operand(self, step->outputs + i, node->outputs[i]);
+    }
+    return view;
+}
+
+static ge_tensor *const *outputs_of(const resolver *self, const ge_step *step) {
+    return (ge_tensor *const *)&self->plan->operands[step->outputs];
+}
+
+static bool is_worth_computing(const resolver *self, const ge_node *node, outlook view) {
+    uint32_t flags = node->schema->op.flags;
+    return !node->region && !(flags & GE_OP_IMPURE) && self->known_bytes < MOST_BYTES_OF_A_PLAN &&
+           (flags & GE_OP_READS_SHAPES_ONLY ? view.can_prepare
+                                            : view.has_values && view.follows_shape);
+}
+
+/* False leaves the node to the run, which then reports whatever is wrong with it. */
+static bool compute(resolver *self, const ge_step *step) {
+    ge_plan *plan = self->plan;
+    ge_tensor *const *out = outputs_of(self, step);
+    ge_evaluation evaluation = {.heap = plan->memory.heap, .max_bytes = MOST_BYTES_OF_A_NODE};
+    ge_status status = ge_node_evaluate(step->node, &plan->operands[step->inputs], out, &evaluation,
+                                        self->planner->error);
+    self->planner->lacks_memory |= status == GE_NO_MEMORY;
+    for (int32_t i = 0; status == GE_OK && i < step->out_count; i++) {
+        if (out[i]) {
+            size_t bytes = ge_tensor_bytes(out[i]);
+            ge_tensor *kept = ge_arena_copy(&plan->memory, out[i], 1, sizeof *kept);
+            if (kept) {
+                kept->data = ge_arena_copy(&plan->memory, out[i]->data, bytes, 1);
+            }
+            self->planner->lacks_memory |= !kept || !kept->data;
+            ge_heap_free(evaluation.heap, out[i]->data, bytes);
+            self->known[step->node->outputs[i]->index] = kept;
+            self->known_bytes += bytes;
+            plan->slot_count--;
+        }
+    }
+    return status == GE_OK;
+}
+
+/* The compiler may know more of a shape than the shape rule does from a dynamic step's inputs. */
+static void complete_shapes(const ge_step *step, ge_tensor *const *out, bool is_inferred) {
+    for (int32_t i = 0; i < step->out_count; i++) {
+        if (out[i] && (!is_inferred || ge_tensor_count(out[i]) < 0)) {
+            const ge_tensor *compiled = &step->node->outputs[i]->tensor;
+            if (!is_inferred || out[i]->rank < 0 || ge_tensor_count(compiled) >= 0) {
+                *out[i] = *compiled;
+            }
+        }
+    }
+}
+
+static ge_status prepare(resolver *self, ge_step *step, outlook view) {
+    ge_plan *plan = self->plan;
+    ge_planner *planner = self->planner;
+    const ge_tensor *const *in = &plan->operands[step->inputs];
+    ge_tensor *const *out = outputs_of(self, step);
+    ge_status status = ge_node_infer(step->node, in, out, planner->error);
+    bool is_static = view.can_prepare && status == GE_OK;
+    for (int32_t i = 0; i < step->out_count; i++) {
+        is_static &= !out[i] || ge_tensor_count(out[i]) >= 0;
+    }
+    if (!is_static) {
+        complete_shapes(step, out, status == GE_OK);
+        step->kind = GE_STEP_DYNAMIC;
+        return view.can_prepare ? status : GE_OK;
+    }
+    ge_prepared prepared;
+    GE_TRY(ge_node_prepare(step->node, in, out, planner->threads, &plan->memory, &prepared,
+                           planner->error));
+    const ge_setup *setup = &prepared.setup;
+    step->run = prepared.is_empty ? NULL : setup->run;
+    step->state = prepared.state;
+    step->prepared = prepared.data;
+    plan->details[plan->step_count] = (ge_detail){.kernel = setup->variant, .flops = setup->flops};
+    planner->drafts[plan->step_count] = (ge_draft){.overlaps = prepared.overlaps.items,
+                                                   .overlap_count = prepared.overlaps.count,
+                                                   .scratch_bytes = setup->scratch_bytes,
+                                                   .cost_ns = setup->cost_ns};
+    if (setup->task_scratch_bytes > planner->task_scratch_bytes) {
+        planner->task_scratch_bytes = setup->task_scratch_bytes;
+    }
+    return GE_OK;
+}
+
+static ge_status add_node(resolver *self, const ge_node *node) {
+    ge_plan *plan = self->plan;
+    ge_step *step = &plan->steps[plan->step_count];
+    *step = (ge_step){.node = node,
+                      .in_count = node->input_count,
+                      .out_count = node->output_count,
+                      .inputs = plan->operand_count,
+                      .outputs = plan->operand_count + node->input_slots};
+    outlook view = add_operands(self, step);
+    if (node->dispatch) {
+        step->kind = GE_STEP_CALL;
+        plan->has_tail = node->dispatch->is_tail;
+        plan->has_calls |= !plan->has_tail;
+    } else if (node->schema->builtin == GE_BUILTIN_APPEND) {
+        step->kind = GE_STEP_APPEND;
+    } else if (is_worth_computing(self, node, view) && compute(self, step)) {
+        return GE_OK;
+    } else {
+        GE_TRY(prepare(self, step, view));
+    }
+    plan->operand_count = step->outputs + node->output_slots;
+    plan->step_count += !plan->has_tail;
+    return GE_OK;
+}
+
+static void allocate(resolver *self) {
+    ge_planner *planner = self->planner;
+    ge_plan *plan = self->plan;
+    const ge_graph *graph = plan->graph;
+    size_t operands = (size_t)graph->outputs.count;
+    size_t slots = (size_t)graph->inputs.count;
+    for (int32_t i = 0; i < graph->nodes.count; i++) {
+        const ge_node *node = graph->nodes.items[i];
+        operands += (size_t)node->input_slots + (size_t)node->output_slots;
+        slots += (size_t)node->output_count;
+    }
+    plan->steps = ge_planner_keep(planner, graph->nodes.count, sizeof *plan->steps);
+    plan->details = ge_planner_keep(planner, graph->nodes.count, sizeof *plan->details);
+    plan->tensors = ge_planner_keep(planner, slots, sizeof *plan->tensors);
+    plan->is_loose = ge_planner_keep(planner, graph->inputs.count, sizeof *plan->is_loose);
+    operands = operands < INT32_MAX ? operands : SIZE_MAX;
+    plan->operands = ge_planner_keep(planner, operands, sizeof *plan->operands);
+    plan->operand_slots = ge_planner_keep(planner, operands, sizeof *plan->operand_slots);
+    planner->drafts = ge_planner_borrow(planner, graph->nodes.count, sizeof *planner->drafts);
+    self->known = ge_planner_borrow(planner, graph->values.count, sizeof *self->known);
+    self->slots = ge_planner_borrow(planner, graph->values.count, sizeof *self->slots);
+}
+
+ge_status ge_planner_resolve(ge_planner *self, const ge_tensor *const *inputs) {
+    ge_plan *plan = self->plan;
+    const ge_graph *graph = plan->graph;
+    resolver state = {.planner = self, .plan = plan};
+    allocate(&state);
+    const ge_node **order = ge_planner_order(self);
+    for (int32_t i = 0; !self->lacks_memory && i < graph->inputs.count; i++) {
+        const ge_value *value = graph->inputs.items[i].value;
+        plan->is_loose[i] = !inputs || !inputs[i];
+        add_slot(&state, value, plan->is_loose[i] ? &value->tensor : inputs[i]);
+    }
+    for (int32_t i = 0; !self->lacks_memory && i < graph->nodes.count; i++) {
+        GE_TRY(add_node(&state, order[i]));
+    }
+    plan->results = plan->operand_count;
+    for (int32_t i = 0; !self->lacks_memory && i < graph->outputs.count; i++) {
+        set_operand(&state, plan->operand_count++, graph->outputs.items[i].value);
+    }
+    return GE_OK;
+}
