@@ -17,7 +17,8 @@ lib_libcore_la_SOURCES = \
 	core/formats/read_graph.c core/formats/read_node.c core/formats/read_value.c \
 	core/formats/reader.h core/formats/safetensors.c core/formats/tensor_file.c \
 	core/formats/tensors.h core/formats/tree.c core/formats/tree.h core/formats/tree_parse.c \
-	core/formats/wav.c core/formats/write.c \
+	core/formats/wav.c core/formats/write.c core/formats/yaml_source.c \
+	core/formats/yaml_source.h \
 	core/graph.c core/graph.h core/heap.c core/heap.h core/host.c core/host.h \
 	core/host_call.c core/kernel.c core/kernel.h core/links.c core/loader.c core/map.c \
 	core/map.h core/module.c core/node.c core/offer.c core/program.h core/read.h \

@@ -14,6 +14,10 @@
 #define GE_MAX_COPIED_NODES 16000000       /* in all specialisations of the subgraphs */
 #define GE_MAX_GRAPHS 100000               /* subgraphs, and their specialisations */
 #define GE_MAX_OPERANDS 1000000            /* of one node */
+#define GE_MAX_TEXT_BYTES (256 << 20)      /* of a graph file, or of a safetensors header */
+#define GE_MAX_PIPED_BYTES (1 << 30)  /* a pipe has no size to check first, and may never end */
+#define GE_MAX_TEXT_NESTING 64        /* lists and mappings */
+#define GE_MAX_ALIAS_BYTES (64 << 20) /* what all aliases of a file stand for */
 #define GE_MAX_IMPORT_DEPTH 32
 #define GE_MAX_GRAPH_NESTING 100 /* subgraphs that call one another, without recursion */
 #define GE_MAX_CALL_DEPTH 1000000

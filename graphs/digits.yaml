@@ -1,8 +1,8 @@
 # Reads a handwritten digit from a JPEG or PNG picture, and gives the probabilities of 0 to 9.
 #   gengine run graphs/digits.yaml -i graphs/digit.png --top 3
 # The digit should fill most of the picture's height, on plain paper of any colour.
-# scripts/train_digits.py made the weights from scikit-learn's digits. The network gets 355 of
-# the 360 digits that were held back from training right (98.6%).
+# scripts/train_digits.py made the weights from scikit-learn's digits. This graph gets 354 of
+# the 360 digits that were held back from training right (98.3%).
 gengine: 1
 weights: digits.safetensors
 

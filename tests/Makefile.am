@@ -14,7 +14,8 @@ test_libraries = lib/libsupport.la $(LIBRARY_PARTS) $(CRITERION_LIBS)
 check_LTLIBRARIES = lib/libsupport.la
 lib_libsupport_la_CPPFLAGS = -shared $(TEST_CPPFLAGS)
 lib_libsupport_la_SOURCES = \
-	tests/support/support.c tests/support/support.h
+	tests/support/allocator.h tests/support/exercise.h tests/support/support.c \
+	tests/support/support.h
 
 check_PROGRAMS += tests/check-kernels
 tests_check_kernels_CPPFLAGS = $(AM_CPPFLAGS) -I$(srcdir)/plugins/common -I$(srcdir)/plugins/cpu \
@@ -25,4 +26,23 @@ tests_check_kernels_SOURCES = \
 	tests/cpu/kernels/check.h tests/cpu/kernels/check_epilogue.c \
 	tests/cpu/kernels/check_gemm.c tests/cpu/kernels/emulate_avx512.h \
 	tests/cpu/kernels/main.c
+
+check_PROGRAMS += tests/test-faults
+tests_test_faults_CPPFLAGS = $(TEST_CPPFLAGS)
+tests_test_faults_LDADD = $(test_libraries)
+tests_test_faults_SOURCES = \
+	tests/faults/allocation.c
+
+check_PROGRAMS += tests/test-formats
+tests_test_formats_CPPFLAGS = $(TEST_CPPFLAGS)
+tests_test_formats_LDADD = $(test_libraries)
+tests_test_formats_SOURCES = \
+	tests/formats/builder.c tests/formats/errors.c tests/formats/files.c \
+	tests/formats/number.c
+
+check_PROGRAMS += tests/test-fuzz
+tests_test_fuzz_CPPFLAGS = $(TEST_CPPFLAGS)
+tests_test_fuzz_LDADD = $(test_libraries)
+tests_test_fuzz_SOURCES = \
+	tests/fuzz/replay.c tests/fuzz/targets.c tests/fuzz/targets.h
 endif

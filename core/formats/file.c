@@ -11,9 +11,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* A pipe has no size to check beforehand, and may never end. */
-#define MAX_PIPED_BYTES ((size_t)1 << 30)
-
 int ge_path_folder_length(const char *path) {
     const char *slash = strrchr(path, '/');
     return slash ? (int)(slash - path) + 1 : 0;
@@ -55,7 +52,7 @@ static ge_status resize(ge_module *module, ge_mapping *file, size_t used, size_t
 static ge_status read_stream(ge_module *module, int descriptor, ge_mapping *file) {
     size_t used = 0;
     for (;;) {
-        if (used == MAX_PIPED_BYTES) {
+        if (used == GE_MAX_PIPED_BYTES) {
             return ge_module_fail(module, GE_LIMIT,
                                   "'%s' reaches the limit of 1 GiB for a pipe; save it to a file",
                                   file->path);
@@ -241,6 +238,15 @@ static bool starts_with(const char *text, size_t size, const char *start) {
     return size >= strlen(start) && strncasecmp(text, start, strlen(start)) == 0;
 }
 
+static bool holds_early(const char *text, size_t size, const char *part) {
+    for (size_t i = 0; i < size && i < 512; i++) {
+        if (starts_with(text + i, size - i, part)) {
+            return true;
+        }
+    }
+    return false;
+}
+
 ge_status ge_file_refuse_impostor(ge_module *module, const ge_mapping *file) {
     const char *text = file->bytes;
     size_t size = file->size;
@@ -250,8 +256,11 @@ ge_status ge_file_refuse_impostor(ge_module *module, const ge_mapping *file) {
     const char *what = NULL;
     if (starts_with(text, size, "version https://git-lfs")) {
         what = "a Git LFS pointer, not the file that it stands for; run 'git lfs pull'";
-    } else if (starts_with(text, size, "<!doctype html") || starts_with(text, size, "<html")) {
+    } else if (starts_with(text, size, "<") &&
+               (holds_early(text, size, "<html") || holds_early(text, size, "<!doctype html"))) {
         what = "an HTML page, not the file that it shows; download that by its direct link";
+    } else if (starts_with(text, size, "PK\3\4")) {
+        what = "a ZIP archive, as .npz, .pt and .keras files are; unpack or export what it holds";
     }
     if (!what) {
         return GE_OK;

@@ -12,7 +12,7 @@
 ge_status ge_file_map(ge_module *module, const char *path, bool is_from_user, ge_mapping *file);
 /* Where a path leads that the file at module->location names. NULL if it may name none. */
 const char *ge_file_resolve(ge_module *module, const char *path);
-/* Fails if the file is a Git LFS pointer or a web page. */
+/* Fails if the file is a Git LFS pointer, a web page or a ZIP archive. */
 ge_status ge_file_refuse_impostor(ge_module *module, const ge_mapping *file);
 /* Whether `path` is another way to a file that the module was read from. */
 bool ge_file_is_source(const ge_module *module, const char *path);

@@ -59,6 +59,32 @@ static ge_status refuse_binary(ge_module *module, const ge_mapping *file) {
     return status;
 }
 
+/* What comes along from a web page or a merge is hard to see, and misleads the parser's message. */
+static void point_at_pasted_text(ge_error *error, const ge_mapping *file) {
+    static const struct {
+        char bytes[8], what[28];
+    } marks[] = {{"\xc2\xa0", "a no-break space"},    {"\xe2\x80\x8b", "a zero-width space"},
+                 {"\xe2\x80\x98", "a curly quote"},   {"\xe2\x80\x9c", "a curly quote"},
+                 {"\xe2\x88\x92", "a typeset minus"}, {"\xe2\x80\x93", "a typeset dash"},
+                 {"```", "a Markdown fence"},         {"<<<<<<<", "a merge conflict marker"}};
+    const char *text = file->bytes;
+    int line = 1;
+    bool in_comment = false;
+    for (size_t at = 0; at < file->size && at < GE_MAX_TEXT_BYTES; at++) {
+        line += text[at] == '\n';
+        in_comment = text[at] == '#' || (in_comment && text[at] != '\n');
+        for (size_t i = 0; !in_comment && i < sizeof marks / sizeof *marks; i++) {
+            const char *mark = marks[i].bytes;
+            if (text[at] == mark[0] && strlen(mark) <= file->size - at &&
+                memcmp(text + at, mark, strlen(mark)) == 0) {
+                ge_error_append(error, "; line %d has %s, which may be the cause", line,
+                                marks[i].what);
+                return;
+            }
+        }
+    }
+}
+
 static ge_status read_content(ge_reading *reading, ge_graph *graph, const ge_mapping *file,
                               ge_weights_choice weights) {
     ge_module *module = reading->module;
@@ -90,6 +116,9 @@ static ge_status read_content(ge_reading *reading, ge_graph *graph, const ge_map
         status = ge_read_document(reading, &arena, &root, graph, weights);
     }
     ge_arena_clear(&arena);
+    if (status == GE_INVALID && module->location.file == file->path) {
+        point_at_pasted_text(&module->error, file);
+    }
     return status;
 }
 

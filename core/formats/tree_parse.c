@@ -1,16 +1,9 @@
 /* Builds a tree from libyaml's events, within limits on size, nesting and alias expansion. */
-#include "tree.h"
+#include "yaml_source.h"
 
 #include <string.h>
-#include <yaml.h>
 
-enum {
-    MAX_TEXT_BYTES = 256 << 20,
-    MAX_NESTING = 64,
-    /* What all aliases together may stand for: an item counts 16, and text its bytes too. */
-    MAX_ALIAS_WEIGHT = 64 << 20,
-    ITEM_WEIGHT = 16
-};
+enum { ITEM_WEIGHT = 16 }; /* towards GE_MAX_ALIAS_BYTES, to which text adds its length */
 
 /* An unquoted `<<` has this very address. */
 static const char merge_key[] = "<<";
@@ -33,88 +26,13 @@ typedef struct parser {
     ge_arena *arena;
     ge_arena work;    /* for the length of the parse */
     ge_arena mapping; /* for the keys of one mapping */
-    const unsigned char *bytes;
-    size_t size;
-    bool has_places;
-    yaml_parser_t yaml;
+    ge_yaml_source source;
     GE_LIST(ge_tree) pending;
-    open_item open[MAX_NESTING];
+    open_item open[GE_MAX_TEXT_NESTING];
     int32_t depth;
     ge_map anchors;
     int64_t weight, alias_weight;
 } parser;
-
-static ge_tree place_of(const parser *self, yaml_mark_t mark) {
-    return (ge_tree){.line = self->has_places ? (int32_t)mark.line + 1 : 0,
-                     .column = self->has_places ? (int32_t)mark.column + 1 : 0,
-                     .text = ""};
-}
-
-/* -- Syntax errors -- */
-
-/* The text is walked in units of its encoding, of which only ASCII is told apart. */
-static size_t unit_size(const parser *self) {
-    return self->yaml.encoding == YAML_UTF8_ENCODING ? 1 : 2;
-}
-
-static int unit_at(const parser *self, size_t offset) {
-    if (offset + unit_size(self) > self->size) {
-        return 0;
-    }
-    const unsigned char *at = self->bytes + offset;
-    if (unit_size(self) == 1) {
-        return at[0];
-    }
-    return self->yaml.encoding == YAML_UTF16LE_ENCODING ? at[0] | at[1] << 8 : at[0] << 8 | at[1];
-}
-
-static bool ends_line(const parser *self, size_t offset) {
-    int unit = unit_at(self, offset);
-    return unit == '\n' || (unit == '\r' && unit_at(self, offset + unit_size(self)) != '\n');
-}
-
-static yaml_mark_t mark_of_offset(const parser *self, size_t end) {
-    yaml_mark_t mark = {0};
-    for (size_t offset = 0; offset < end; offset += unit_size(self)) {
-        mark.line += ends_line(self, offset);
-        mark.column = ends_line(self, offset) ? 0 : mark.column + 1;
-    }
-    return mark;
-}
-
-static bool line_is_indented_by_tab(const parser *self, size_t line) {
-    size_t offset = 0;
-    for (; line > 0 && offset < self->size; offset += unit_size(self)) {
-        line -= ends_line(self, offset);
-    }
-    while (unit_at(self, offset) == ' ' || unit_at(self, offset) == '-') {
-        offset += unit_size(self);
-    }
-    return unit_at(self, offset) == '\t';
-}
-
-static ge_status fail_syntax(parser *self) {
-    const yaml_parser_t *yaml = &self->yaml;
-    if (yaml->error == YAML_MEMORY_ERROR) {
-        return ge_module_fail(self->module, GE_NO_MEMORY, "out of memory");
-    }
-    if (yaml->error == YAML_READER_ERROR) {
-        ge_tree place = place_of(self, mark_of_offset(self, yaml->problem_offset));
-        return GE_TREE_FAIL(self->module, &place, "%s; save the file as UTF-8 text", yaml->problem);
-    }
-    ge_tree place = place_of(self, yaml->problem_mark);
-    if (yaml->error == YAML_SCANNER_ERROR &&
-        line_is_indented_by_tab(self, yaml->problem_mark.line)) {
-        return GE_TREE_FAIL(self->module, &place,
-                            "a tab is used for indenting, which YAML forbids; use spaces");
-    }
-    ge_status status = GE_TREE_FAIL(self->module, &place, "invalid YAML: %s", yaml->problem);
-    if (yaml->context && self->has_places) {
-        ge_error_append(&self->module->error, ", %s that starts at line %zu, column %zu",
-                        yaml->context, yaml->context_mark.line + 1, yaml->context_mark.column + 1);
-    }
-    return status;
-}
 
 /* -- Mappings -- */
 
@@ -128,7 +46,7 @@ static ge_status check_keys(parser *self, const ge_tree *mapping, ge_map *seen) 
         if (first) {
             ge_status status =
                 GE_TREE_FAIL(self->module, key, "the key '%.80s' is repeated", key->text);
-            if (self->has_places) {
+            if (self->source.has_places) {
                 ge_error_append(&self->module->error, " (a duplicate of line %d, column %d)",
                                 first->line, first->column);
             }
@@ -258,9 +176,9 @@ static ge_status add_alias(parser *self, const char *name, ge_tree place) {
     }
     self->weight += known->weight;
     self->alias_weight += known->weight;
-    if (self->alias_weight > MAX_ALIAS_WEIGHT) {
+    if (self->alias_weight > GE_MAX_ALIAS_BYTES) {
         return ge_module_fail(self->module, GE_LIMIT, "aliases expand past the limit of %d MiB",
-                              MAX_ALIAS_WEIGHT >> 20);
+                              GE_MAX_ALIAS_BYTES >> 20);
     }
     ge_tree item = known->tree;
     item.line = place.line;
@@ -271,9 +189,9 @@ static ge_status add_alias(parser *self, const char *name, ge_tree place) {
 static ge_status open_collection(parser *self, ge_tree item, ge_tree_kind kind,
                                  const yaml_char_t *name, const yaml_char_t *tag) {
     GE_TRY(check_tag(self, &item, tag));
-    if (self->depth == MAX_NESTING) {
+    if (self->depth == GE_MAX_TEXT_NESTING) {
         return ge_module_fail(self->module, GE_LIMIT, "nesting is deeper than the limit of %d",
-                              MAX_NESTING);
+                              GE_MAX_TEXT_NESTING);
     }
     const char *copy = ge_arena_string(&self->work, (const char *)name);
     if (name && !copy) {
@@ -317,7 +235,7 @@ static ge_status end_document(parser *self) {
 }
 
 static ge_status take_event(parser *self, const yaml_event_t *event) {
-    ge_tree place = place_of(self, event->start_mark);
+    ge_tree place = ge_yaml_place(&self->source, event->start_mark);
     ge_tree_locate(self->module, &place);
     switch (event->type) {
     case YAML_SCALAR_EVENT:
@@ -341,17 +259,9 @@ static ge_status take_event(parser *self, const yaml_event_t *event) {
 }
 
 static ge_status take_events(parser *self) {
-    yaml_parser_set_input_string(&self->yaml, self->bytes, self->size);
-    /* libyaml knows UTF-16 only by its byte order mark. */
-    if (self->size >= 2 && (self->bytes[0] == 0) != (self->bytes[1] == 0)) {
-        yaml_parser_set_encoding(&self->yaml,
-                                 self->bytes[0] ? YAML_UTF16LE_ENCODING : YAML_UTF16BE_ENCODING);
-    }
     for (bool ended = false; !ended;) {
         yaml_event_t event;
-        if (!yaml_parser_parse(&self->yaml, &event)) {
-            return fail_syntax(self);
-        }
+        GE_TRY(ge_yaml_next(&self->source, &event));
         ge_status status = take_event(self, &event);
         ended = event.type == YAML_STREAM_END_EVENT;
         yaml_event_delete(&event);
@@ -362,28 +272,19 @@ static ge_status take_events(parser *self) {
 
 ge_status ge_tree_parse(ge_module *module, ge_arena *arena, const void *bytes, size_t size,
                         bool has_places, ge_tree *root) {
-    parser self = {.module = module,
-                   .arena = arena,
-                   .work = {.heap = module->heap},
-                   .mapping = {.heap = module->heap},
-                   .bytes = size ? bytes : "",
-                   .size = size,
-                   .has_places = has_places};
-    *root = place_of(&self, (yaml_mark_t){0});
-    if (size > MAX_TEXT_BYTES) {
-        return ge_module_fail(module, GE_LIMIT,
-                              "the text is past the limit of %d MiB; keep weights in a "
-                              ".safetensors file",
-                              MAX_TEXT_BYTES >> 20);
-    }
-    if (!yaml_parser_initialize(&self.yaml)) {
-        return fail_syntax(&self);
-    }
+    parser self = {
+        .module = module,
+        .arena = arena,
+        .work = {.heap = module->heap},
+        .mapping = {.heap = module->heap},
+        .source = {.module = module, .bytes = bytes, .size = size, .has_places = has_places}};
+    *root = ge_yaml_place(&self.source, (yaml_mark_t){0});
+    GE_TRY(ge_yaml_open(&self.source));
     ge_status status = take_events(&self);
     if (status == GE_OK && self.pending.count > 0) {
         *root = self.pending.items[0];
     }
-    yaml_parser_delete(&self.yaml);
+    yaml_parser_delete(&self.source.yaml);
     ge_arena_clear(&self.work);
     ge_arena_clear(&self.mapping);
     return status;

@@ -90,21 +90,31 @@ static double sample_at(const sound *self, int64_t frame, int64_t channel) {
     return (int32_t)(size == 1 ? bits ^ 0x80000000U : bits) * 0x1p-31;
 }
 
-/* Tries the frames on each axis from the last, with the channels on each other one. A rank that
- * is not known counts as the least that holds the sound. */
+static void lay_out(const sound *self, int32_t time, ge_tensor *tensor) {
+    for (int32_t axis = 0; axis < tensor->rank; axis++) {
+        tensor->shape[axis] = axis == time ? self->frames : 1;
+    }
+}
+
+/* Tries the frames on each axis from the last, with the channels on each other one of that
+ * fixed size: one that varies is most likely the batch. A rank that is not known counts as the
+ * least that holds the sound. */
 static arrangement arrange(const sound *self, const ge_tensor *wanted, ge_tensor *tensor) {
     tensor->rank = wanted->rank >= 0 ? wanted->rank : self->channels > 1 ? 2 : 1;
-    const int64_t tries[] = {self->channels, 1};
-    for (size_t i = 0; i < 2; i++) {
-        for (int32_t pair = tensor->rank * tensor->rank - 1; pair >= 0; pair--) {
-            int32_t time = pair / tensor->rank;
-            int32_t across = pair % tensor->rank;
-            for (int32_t axis = 0; axis < tensor->rank; axis++) {
-                tensor->shape[axis] = axis == time ? self->frames : axis == across ? tries[i] : 1;
+    for (int32_t time = tensor->rank - 1; time >= 0 && self->channels > 1; time--) {
+        for (int32_t across = 0; across < tensor->rank; across++) {
+            lay_out(self, time, tensor);
+            tensor->shape[across] = self->channels;
+            if (time != across && (wanted->rank < 0 || wanted->shape[across] >= 0) &&
+                ge_tensor_shapes_agree(tensor, wanted)) {
+                return across < time ? CHANNELS_FIRST : CHANNELS_LAST;
             }
-            if ((time != across || tries[i] == 1) && ge_tensor_shapes_agree(tensor, wanted)) {
-                return tries[i] == 1 ? MIXED : across < time ? CHANNELS_FIRST : CHANNELS_LAST;
-            }
+        }
+    }
+    for (int32_t time = tensor->rank - 1; time >= 0; time--) {
+        lay_out(self, time, tensor);
+        if (ge_tensor_shapes_agree(tensor, wanted)) {
+            return MIXED;
         }
     }
     tensor->rank = 1;

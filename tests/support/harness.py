@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -57,3 +58,16 @@ def check_all_modes(*folders):
     """Asserts that the cases pass with and without optimisation, and on the reference path."""
     for mode in MODES:
         gengine("check", *folders, *mode)
+
+
+def run_outputs(folder, model, *arguments):
+    """Runs a model, with its outputs written under `folder`, and returns them as arrays."""
+    target = Path(tempfile.mkdtemp(dir=folder))
+    gengine("run", model, *arguments, "--output-dir", target)
+    return [np.load(target / f"output_{i}.npy") for i in range(len(os.listdir(target)))]
+
+
+def assert_same(got, want):
+    """The same type, shape and values."""
+    assert (got.dtype, got.shape) == (want.dtype, want.shape)
+    np.testing.assert_array_equal(got, want)

@@ -1,0 +1,121 @@
+/* The fuzz targets. An input's size picks among options, so that all its bytes are the file's. */
+#include "targets.h"
+
+#include "exercise.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+enum { MOST_MEMORY = 32 << 20 };
+#define MOST_SECONDS 0.05
+
+static void require(bool holds, const char *what) {
+    if (!holds) {
+        fprintf(stderr, "fuzz: %s\n", what);
+        abort();
+    }
+}
+
+ge_status fuzz_open(fuzz_target *self, const char *name, const char *plugin_dir) {
+    *self = (fuzz_target){.name = name};
+    ge_engine_options options = {.size = sizeof options,
+                                 .threads = 1,
+                                 .skip_bundled = true,
+                                 .plugin_dirs = (const char *[]){plugin_dir, NULL},
+                                 .max_memory = MOST_MEMORY,
+                                 .allocator = counting_hook(&self->allocator)};
+    return ge_engine_create(&options, &self->engine, &self->error);
+}
+
+static ge_status open_model(fuzz_target *self, const void *bytes, size_t size,
+                            ge_model_options options, ge_model **model, ge_session **session) {
+    options.size = sizeof options;
+    options.flags |= GE_MODEL_NO_FILES;
+    ge_status status =
+        ge_model_load_memory(self->engine, bytes, size, &options, model, &self->error);
+    status = status == GE_OK ? ge_session_create(*model, session, &self->error) : status;
+    if (status == GE_OK) {
+        ge_session_set_timeout(*session, MOST_SECONDS);
+    }
+    return status;
+}
+
+static bool discard(void *user, const char *text, size_t length) {
+    ((fuzz_target *)user)->digest += length ? (uint8_t)text[length - 1] : 0;
+    return true;
+}
+
+static ge_status run_model(fuzz_target *self, const void *bytes, size_t size, const char *weights) {
+    static const uint32_t modes[] = {0, GE_MODEL_NO_OPTIMIZE, 0, GE_MODEL_REFERENCE, 0};
+    ge_model *model = NULL;
+    ge_session *session = NULL;
+    ge_model_options options = {.flags = modes[size % 5], .weights = weights};
+    ge_status status = open_model(self, bytes, size, options, &model, &session);
+    if (status == GE_OK) {
+        status = exercise_run(model, session, 2, 0, &self->digest, &self->error);
+        exercise_run(model, session, (int64_t)(size % 4), (uint32_t)size, &self->digest, NULL);
+        ge_model_report(model, (ge_report)(GE_REPORT_DETAILS + size % 3), discard, self, NULL);
+    }
+    ge_session_destroy(session);
+    ge_model_destroy(model);
+    return status;
+}
+
+static ge_status run_tensor(fuzz_target *self, const ge_tensor *tensor) {
+    char yaml[256];
+    int length = snprintf(yaml, sizeof yaml,
+                          "{gengine: 1, inputs: {x: %s}, outputs: z, nodes: ["
+                          "{op: Transpose, in: x, out: y}, {op: Cast, in: y, out: z, to: int32}]}",
+                          ge_type_name(tensor->type));
+    ge_model *model = NULL;
+    ge_session *session = NULL;
+    ge_status status = open_model(self, yaml, length, (ge_model_options){0}, &model, &session);
+    status = status == GE_OK ? ge_session_set_input(session, 0, tensor, &self->error) : status;
+    status = status == GE_OK ? ge_session_run(session, &self->error) : status;
+    ge_session_destroy(session);
+    ge_model_destroy(model);
+    return status;
+}
+
+static ge_status run_tensor_file(fuzz_target *self, const char *path, size_t size) {
+    static const ge_tensor wanted[] = {{NULL, GE_TYPE_UNKNOWN, GE_UNKNOWN, {0}},
+                                       {NULL, GE_FLOAT32, 2, {GE_UNKNOWN, GE_UNKNOWN}},
+                                       {NULL, GE_INT16, 3, {1, 2, GE_UNKNOWN}},
+                                       {NULL, GE_FLOAT16, 2, {GE_UNKNOWN, 2}},
+                                       {NULL, GE_UINT64, 0, {0}}};
+    ge_port port = {.size = sizeof port, .tensor = wanted[size % 5]};
+    ge_tensor *tensor = NULL;
+    ge_status status = ge_tensor_load(self->engine, path, &port, &tensor, &self->error);
+    status = status == GE_OK ? run_tensor(self, tensor) : status;
+    ge_tensor_destroy(tensor);
+    return status;
+}
+
+/* A pipe is read to a heap block of the exact size, where a sanitizer sees every overrun. */
+static ge_status run_through_pipe(fuzz_target *self, const uint8_t *bytes, size_t size) {
+    static const char yaml[] = "{gengine: 1, nodes: [{op: Transpose, in: a, out: y}],"
+                               "constants: {c: {weight: b, type: float64}}, outputs: [y, b, c]}";
+    int ends[2] = {-1, -1};
+    require(size <= FUZZ_MOST_BYTES && pipe(ends) == 0, "no pipe for this input");
+    require(write(ends[1], bytes, size) == (ssize_t)size && close(ends[1]) == 0, "a short write");
+    char path[32];
+    snprintf(path, sizeof path, "/dev/fd/%d", ends[0]);
+    ge_status status = strcmp(self->name, "safetensors") == 0
+                           ? run_model(self, yaml, strlen(yaml), path)
+                           : run_tensor_file(self, path, size);
+    close(ends[0]);
+    return status;
+}
+
+ge_status fuzz_run(fuzz_target *self, const uint8_t *bytes, size_t size) {
+    size_t before = self->allocator.bytes;
+    self->error.message[0] = '\0';
+    bool refuses = self->injects_faults && size % 7 == 0;
+    self->allocator.refuse_from = self->allocator.requests + size / 7 % 64;
+    self->allocator.refuse_to = refuses ? self->allocator.refuse_from + 1 : 0;
+    ge_status status = strstr("yaml onnx tflite", self->name) ? run_model(self, bytes, size, NULL)
+                                                              : run_through_pipe(self, bytes, size);
+    require(status == GE_OK || self->error.message[0], "a failure has no message");
+    require(self->allocator.bytes == before, "memory has leaked");
+    return status;
+}
