@@ -23,8 +23,9 @@ tests_check_kernels_CPPFLAGS = $(AM_CPPFLAGS) -I$(srcdir)/plugins/common -I$(src
 tests_check_kernels_LDADD = $(cpu_kernel_archives) -lm
 tests_check_kernels_SOURCES = \
 	plugins/cpu/isa.c \
-	tests/cpu/kernels/check.h tests/cpu/kernels/check_epilogue.c \
-	tests/cpu/kernels/check_gemm.c tests/cpu/kernels/emulate_avx512.h \
+	tests/cpu/kernels/check.h tests/cpu/kernels/check_arithmetic.c \
+	tests/cpu/kernels/check_epilogue.c tests/cpu/kernels/check_gemm.c \
+	tests/cpu/kernels/check_lines.c tests/cpu/kernels/emulate_avx512.h \
 	tests/cpu/kernels/main.c
 
 check_PROGRAMS += tests/test-faults

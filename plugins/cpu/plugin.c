@@ -15,7 +15,7 @@ static ge_status init(ge_registry *registry) {
     TRY(cpu_register_transpose(registry, &lasting[isa]));
     TRY(cpu_register_sinking(registry));
     TRY(cpu_register_vision(registry, &lasting[isa]));
-    return cpu_register_sequence(registry, isa);
+    return cpu_register_sequence(registry, &lasting[isa]);
 }
 
 GE_PLUGIN(cpu, "Tuned kernels and fusions for AVX-512, AVX2, NEON and plain C", init);

@@ -9,8 +9,8 @@ typedef enum cpu_operation {
     CPU_SUBTRACT,
     CPU_MULTIPLY,
     CPU_DIVIDE,
-    CPU_MINIMUM,
-    CPU_MAXIMUM,
+    CPU_SMALLER,
+    CPU_LARGER,
     CPU_SLOPE, /* a < 0 ? a * b : a */
     CPU_ELU,   /* a < 0 ? (e^a - 1) * b : a */
     /* From here on the second operand is not read. */

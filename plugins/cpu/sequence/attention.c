@@ -62,7 +62,7 @@ static ge_status run(ge_call *call) {
     return GE_OK;
 }
 
-ge_status cpu_register_attention(ge_registry *registry, cpu_isa isa) {
+ge_status cpu_register_attention(ge_registry *registry, const cpu_isa *isa) {
     ge_op op = {.name = "cpu.Attention",
                 .inputs = "Q:T K:T V:T keep?:T addend?:T",
                 .outputs = "Y:T",

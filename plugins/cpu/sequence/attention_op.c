@@ -110,7 +110,7 @@ static void extend_cache(const ge_call *call, int64_t first, int64_t end, void *
 static ge_status run(ge_call *call) {
     if (call->in[IN_PAST_KEY]) {
         cpu_parallel_ranges(call, 2 * cpu_count_axes(call->out[IN_KEY], 0, 2),
-                            cpu_task_count(call, 0.4 * (double)ge_tensor_count(call->out[IN_KEY])),
+                            cpu_tasks_for(call, 0.4 * (double)ge_tensor_count(call->out[IN_KEY])),
                             extend_cache);
     }
     cpu_heads_run(call, (const ge_tensor *[]){call->in[IN_QUERY], whole_part(call, IN_KEY),
@@ -154,7 +154,7 @@ static ge_status convert_mask(ge_graph *graph, const ge_node *node, const void *
     return GE_OK;
 }
 
-ge_status cpu_register_attention_op(ge_registry *registry, cpu_isa isa) {
+ge_status cpu_register_attention_op(ge_registry *registry, const cpu_isa *isa) {
     static const ge_rewrite rewrite = {"cpu.attention-mask", "Attention", CPU_STAGE_LAYERS,
                                        convert_mask, NULL};
     ge_phases phases = {.run = run, .prepare = prepare, .create = create};

@@ -185,7 +185,7 @@ static ge_status prepare(ge_call *call, ge_setup *setup) {
         bool is_slow = step->activation.kind >= CPU_SIGMOID || step->operation >= CPU_EXP;
         setup->cost_ns += 10 + (is_slow ? 0.5 : 0.1) * (double)count;
     }
-    p->tasks = cpu_task_count(call, setup->cost_ns);
+    p->tasks = cpu_tasks_for(call, setup->cost_ns);
     /* Only the last step writes, and only to the place that it reads. */
     for (int32_t i = 0; i < call->in_count; i++) {
         if (ge_tensor_count(call->in[i]) == count) {
@@ -266,7 +266,7 @@ static ge_status run(ge_call *call) {
     return GE_OK;
 }
 
-ge_status cpu_register_chains(ge_registry *registry, cpu_isa isa) {
+ge_status cpu_register_chains(ge_registry *registry, const cpu_isa *isa) {
     ge_op op = {.name = "cpu.Elementwise",
                 .inputs = "inputs*:T",
                 .outputs = "Y:T",

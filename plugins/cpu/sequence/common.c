@@ -3,20 +3,18 @@
 
 #include <math.h>
 
-static const cpu_isa isas[CPU_ISA_COUNT] = {CPU_GENERIC, CPU_NEON, CPU_AVX2, CPU_AVX512};
-
-ge_status cpu_offer_op(ge_registry *registry, ge_op op, cpu_isa isa) {
+ge_status cpu_offer_op(ge_registry *registry, ge_op op, const cpu_isa *isa) {
     op.flags |= GE_OP_PRIVATE;
     op.types = "T:float32";
-    op.data = &isas[isa];
+    op.data = isa;
     return ge_register_ops(registry, &op, 1);
 }
 
 ge_status cpu_offer_kernels(ge_registry *registry, const char *name, const char *const *ops,
-                            ge_phases phases, cpu_isa isa) {
+                            ge_phases phases, const cpu_isa *isa) {
     for (; *ops; ops++) {
         ge_kernel kernel = {
-            .name = name, .op = *ops, .priority = 100, .phases = phases, .data = &isas[isa]};
+            .name = name, .op = *ops, .priority = 100, .phases = phases, .data = isa};
         TRY(ge_register_kernels(registry, &kernel, 1));
     }
     return GE_OK;
@@ -137,26 +135,27 @@ int64_t cpu_view_offset(const cpu_view *view, const int64_t *shape, int32_t axes
     return offset;
 }
 
-int64_t cpu_task_count(const ge_call *call, double cost_ns) {
-    const double shortest_ns = 6e3, longest_ns = 4e6, tasks_per_thread = 4;
-    double wanted = call->threads > 1 ? tasks_per_thread * call->threads : 1;
-    return (int64_t)fmin(fmax(fmin(wanted, cost_ns / shortest_ns), 1 + cost_ns / longest_ns), 1e9);
+int64_t cpu_tasks_for(const ge_call *call, double cost_ns) {
+    const double longest_ns = 4e6;
+    int64_t rounds = (int64_t)fmin(cost_ns / call->threads / longest_ns, 1e6);
+    return cpu_max(cpu_task_count(call->threads, cost_ns), rounds * call->threads);
 }
 
 typedef struct ranges {
     const ge_call *call;
-    int64_t count, step;
+    int64_t count, parts;
     cpu_range_work work;
 } ranges;
 
 static void run_range(void *context, int64_t index, void *scratch) {
     const ranges *job = context;
-    job->work(job->call, index * job->step, cpu_min((index + 1) * job->step, job->count), scratch);
+    cpu_range range = cpu_share(job->count, 1, job->parts, index);
+    job->work(job->call, range.first, range.end, scratch);
 }
 
 void cpu_parallel_ranges(const ge_call *call, int64_t count, int64_t tasks, cpu_range_work work) {
-    ranges job = {call, count, cpu_divide_up(count, tasks), work};
-    ge_parallel_for(call, cpu_divide_up(count, job.step), run_range, &job);
+    ranges job = {call, count, cpu_min(count, tasks), work};
+    ge_parallel_for(call, job.parts, run_range, &job);
 }
 
 size_t cpu_float_bytes(double count) {

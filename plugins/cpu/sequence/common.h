@@ -3,7 +3,7 @@
 #define CPU_SEQUENCE_COMMON_H
 
 #include "emit.h"
-#include "isa.h"
+#include "tasks.h"
 
 /* Whole layers are recognised before their nodes are fused in other ways. Elementwise chains come
  * last, and take what the epilogues and the layout pass have left. */
@@ -15,10 +15,10 @@ enum {
 
 /* ---- Registration. Ops and kernels get the ISA as their `data`. ---- */
 
-ge_status cpu_offer_op(ge_registry *registry, ge_op op, cpu_isa isa);
+ge_status cpu_offer_op(ge_registry *registry, ge_op op, const cpu_isa *isa);
 /* One kernel for each of the `ops`, a list that ends with NULL. */
 ge_status cpu_offer_kernels(ge_registry *registry, const char *name, const char *const *ops,
-                            ge_phases phases, cpu_isa isa);
+                            ge_phases phases, const cpu_isa *isa);
 
 /* A create that sets the state must start it with the ISA. */
 static inline cpu_isa cpu_call_isa(const ge_call *call) {
@@ -86,7 +86,7 @@ int64_t cpu_view_offset(const cpu_view *view, const int64_t *shape, int32_t axes
 
 /* How many tasks are worth making of this much work: enough to balance the threads and to be
  * cancelled in time. No result may depend on it. */
-int64_t cpu_task_count(const ge_call *call, double cost_ns);
+int64_t cpu_tasks_for(const ge_call *call, double cost_ns);
 /* Calls `work` on up to `tasks` ranges that cover 0 to `count`, in parallel. */
 typedef void (*cpu_range_work)(const ge_call *call, int64_t first, int64_t end, void *scratch);
 void cpu_parallel_ranges(const ge_call *call, int64_t count, int64_t tasks, cpu_range_work work);

@@ -11,10 +11,10 @@ typedef struct layer {
     const float *biases[DENSE_MOST_PRODUCTS];
 } layer;
 
-/* The blocks of all products are the tasks of one loop. */
+/* The patches of all products are the tasks of one loop. */
 typedef struct plan {
     cpu_grid grids[DENSE_MOST_PRODUCTS];
-    int64_t blocks;
+    int64_t patches;
 } plan;
 
 static cpu_factor weights_of(const ge_call *call, int product) {
@@ -80,25 +80,25 @@ static ge_status prepare(ge_call *call, ge_setup *setup) {
     }
     setup->flops = 2.0 * (double)rows * (double)columns * (double)depth;
     setup->cost_ns = cpu_product_cost(gemm, rows, columns, depth);
-    double tasks = (double)cpu_task_count(call, setup->cost_ns);
+    double tasks = (double)cpu_tasks_for(call, setup->cost_ns);
     plan p = {0};
     for (int i = 0; i < call->out_count; i++) {
         int64_t own = self->weights[i].columns;
         int64_t share = (int64_t)(0.99 + tasks * (double)own / (double)columns);
         p.grids[i] = cpu_grid_of(gemm, rows, own, cpu_max(share, 1));
-        p.blocks += p.grids[i].blocks;
+        p.patches += p.grids[i].patches;
     }
     return cpu_keep_plan(call, &p, sizeof p);
 }
 
-static void run_block(void *context, int64_t index, void *scratch) {
+static void run_patch(void *context, int64_t index, void *scratch) {
     (void)scratch;
     const ge_call *call = context;
     const layer *self = call->state;
     const plan *p = call->prepared;
     int product = 0;
-    while (index >= p->grids[product].blocks) {
-        index -= p->grids[product++].blocks;
+    while (index >= p->grids[product].patches) {
+        index -= p->grids[product++].patches;
     }
     const cpu_factor *weights = &self->weights[product];
     const ge_tensor *residual = call->in[DENSE_RESIDUAL];
@@ -111,16 +111,16 @@ static void run_block(void *context, int64_t index, void *scratch) {
                       .epilogue = {self->biases[product], residual ? residual->data : NULL,
                                    weights->columns, self->activation},
                       .streams = true};
-    cpu_multiply_block(CPU_PICK_TABLE(cpu_gemm, self->isa), &whole,
-                       cpu_grid_block(&p->grids[product], index));
+    cpu_multiply_patch(CPU_PICK_TABLE(cpu_gemm, self->isa), &whole,
+                       cpu_grid_patch(&p->grids[product], index));
 }
 
 static ge_status run(ge_call *call) {
-    ge_parallel_for(call, ((const plan *)call->prepared)->blocks, run_block, call);
+    ge_parallel_for(call, ((const plan *)call->prepared)->patches, run_patch, call);
     return GE_OK;
 }
 
-ge_status cpu_register_dense(ge_registry *registry, cpu_isa isa) {
+ge_status cpu_register_dense(ge_registry *registry, const cpu_isa *isa) {
     ge_op op = {.name = "cpu.Dense",
                 .flags = GE_READS_UNALIGNED,
                 .inputs = "X:T W:T B?:T residual?:T W2?:T B2?:T W3?:T B3?:T",

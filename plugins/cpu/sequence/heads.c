@@ -153,7 +153,7 @@ ge_status cpu_heads_prepare(ge_call *call, const cpu_heads *heads, ge_setup *set
     setup->cost_ns = 1.5 * (double)count * cpu_product_cost(gemm, p.rows, keys, depth);
     /* Short rows of scores stay in the first-level cache; long ones need the keys reused more. */
     p.row_step = keys <= 256 ? MOST_ROWS / 2 : MOST_ROWS;
-    int64_t parts = cpu_divide_up(cpu_task_count(call, setup->cost_ns), count);
+    int64_t parts = cpu_divide_up(cpu_tasks_for(call, setup->cost_ns), count);
     p.rows_per_task = cpu_round_up(cpu_divide_up(p.rows, parts), p.row_step);
     p.tasks_per_head = cpu_divide_up(p.rows, p.rows_per_task);
     p.tasks = count * p.tasks_per_head;

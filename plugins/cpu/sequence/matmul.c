@@ -8,35 +8,35 @@ typedef struct plan {
     cpu_factor factor;
     bool packs;
     cpu_grid grid;
-    int64_t blocks, tasks; /* over all the matrices */
+    int64_t patches, tasks; /* over all the matrices */
 } plan;
 
-static void run_blocks(const ge_call *call, int64_t first, int64_t end, void *scratch) {
+static void run_patches(const ge_call *call, int64_t first, int64_t end, void *scratch) {
     const plan *p = call->prepared;
     int32_t batch_axes = p->a.rank - 2;
     int64_t depth = p->factor.depth, width = p->grid.columns;
     cpu_factor factor = p->factor;
     factor.packed = p->packs ? scratch : NULL;
     for (int64_t i = first; i < end; i++) {
-        int64_t matrix = i / p->grid.blocks;
-        cpu_block block = cpu_grid_block(&p->grid, i % p->grid.blocks);
+        int64_t matrix = i / p->grid.patches;
+        cpu_patch patch = cpu_grid_patch(&p->grid, i % p->grid.patches);
         const float *a = call->in[0]->data, *b = call->in[1]->data;
-        float *c = (float *)call->out[0]->data + (matrix * p->grid.rows + block.row) * width;
-        a += cpu_view_offset(&p->a, p->batch_shape, batch_axes, matrix) + block.row * depth;
-        b += cpu_view_offset(&p->b, p->batch_shape, batch_axes, matrix) + block.column;
+        float *c = (float *)call->out[0]->data + (matrix * p->grid.rows + patch.row) * width;
+        a += cpu_view_offset(&p->a, p->batch_shape, batch_axes, matrix) + patch.row * depth;
+        b += cpu_view_offset(&p->b, p->batch_shape, batch_axes, matrix) + patch.column;
         if (factor.data != b) {
             factor.data = b;
-            factor.columns = block.columns;
+            factor.columns = patch.columns;
             cpu_factor_pack(cpu_call_isa(call), &factor);
         }
-        cpu_factor_multiply(cpu_call_isa(call), &factor, block.rows, a, depth, c + block.column,
+        cpu_factor_multiply(cpu_call_isa(call), &factor, patch.rows, a, depth, c + patch.column,
                             width);
     }
 }
 
 static ge_status run(ge_call *call) {
     const plan *p = call->prepared;
-    cpu_parallel_ranges(call, p->blocks, p->tasks, run_blocks);
+    cpu_parallel_ranges(call, p->patches, p->tasks, run_patches);
     return GE_OK;
 }
 
@@ -70,18 +70,18 @@ static ge_status prepare(ge_call *call, ge_setup *setup) {
     int64_t depth = p.factor.depth, columns = p.factor.columns;
     setup->flops = 2.0 * (double)ge_tensor_count(call->out[0]) * (double)depth;
     setup->cost_ns = (double)matrices * cpu_product_cost(gemm, rows, columns, depth);
-    p.tasks = cpu_task_count(call, setup->cost_ns);
-    /* A block's share of the right-hand side should stay in the cache once it is packed. */
+    p.tasks = cpu_tasks_for(call, setup->cost_ns);
+    /* A patch's share of the right-hand side should stay in the cache once it is packed. */
     int64_t shares = p.packs ? 1 + depth * columns * 8 / cpu_cache_bytes() : 1;
     p.grid = cpu_grid_of(gemm, rows, columns, cpu_max(cpu_divide_up(p.tasks, matrices), shares));
-    p.blocks = matrices * p.grid.blocks;
-    p.factor.columns = cpu_min(p.grid.column_step, columns);
+    p.patches = matrices * p.grid.patches;
+    p.factor.columns = cpu_grid_patch(&p.grid, 0).columns;
     setup->task_scratch_bytes =
         p.packs ? cpu_factor_packed_bytes(cpu_call_isa(call), &p.factor) : 0;
     return cpu_keep_plan(call, &p, sizeof p);
 }
 
-ge_status cpu_register_matmul(ge_registry *registry, cpu_isa isa) {
+ge_status cpu_register_matmul(ge_registry *registry, const cpu_isa *isa) {
     ge_phases phases = {.run = run, .prepare = prepare, .create = cpu_accept_floats};
     return cpu_offer_kernels(registry, "cpu.matmul", (const char *[]){"MatMul", NULL}, phases, isa);
 }

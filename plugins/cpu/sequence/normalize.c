@@ -65,7 +65,7 @@ static ge_status finish_plan(ge_call *call, plan *p, ge_setup *setup) {
     p->epsilon = (float)ge_node_float(call->node, "epsilon");
     setup->flops = 8.0 * (double)count;
     setup->cost_ns = 20 + 0.2 * (double)count + 30.0 * (double)p->lines;
-    p->tasks = cpu_task_count(call, setup->cost_ns);
+    p->tasks = cpu_tasks_for(call, setup->cost_ns);
     ge_call_alias(call, GE_ALIAS_IN_PLACE, IN_X, 0, 0);
     return cpu_keep_plan(call, p, sizeof *p);
 }
@@ -107,7 +107,7 @@ static ge_status create(ge_call *call) {
     return call->in[IN_SCALE]->type == GE_FLOAT32 ? cpu_accept_floats(call) : GE_UNSUPPORTED;
 }
 
-ge_status cpu_register_normalizations(ge_registry *registry, cpu_isa isa) {
+ge_status cpu_register_normalizations(ge_registry *registry, const cpu_isa *isa) {
     static const char *const layers[] = {"LayerNormalization", "RMSNormalization", NULL};
     static const char *const groups[] = {"InstanceNormalization", "GroupNormalization", NULL};
     ge_phases phases = {.run = run, .prepare = prepare_layer, .create = create};

@@ -12,33 +12,27 @@ double cpu_product_cost(const cpu_gemm_kernels *gemm, int64_t rows, int64_t colu
 cpu_grid cpu_grid_of(const cpu_gemm_kernels *gemm, int64_t rows, int64_t columns, int64_t wanted) {
     int64_t panels = cpu_divide_up(columns, gemm->panel);
     int64_t tiles = cpu_divide_up(rows, gemm->tile_rows);
-    /* Each block reads all of one operand, which had best be the smaller. */
+    /* Each patch reads all of one operand, which had best be the smaller. */
     int64_t down = cpu_min(rows > columns ? wanted : cpu_divide_up(wanted, panels), tiles);
     int64_t across = cpu_min(cpu_divide_up(wanted, down), panels);
-    cpu_grid grid = {.rows = rows,
-                     .columns = columns,
-                     .row_step = cpu_divide_up(tiles, down) * gemm->tile_rows,
-                     .column_step = cpu_divide_up(panels, across) * gemm->panel};
-    grid.column_blocks = cpu_divide_up(columns, grid.column_step);
-    grid.blocks = cpu_divide_up(rows, grid.row_step) * grid.column_blocks;
-    return grid;
+    return (cpu_grid){rows, columns, gemm->tile_rows, gemm->panel, down, across, down * across};
 }
 
-cpu_block cpu_grid_block(const cpu_grid *grid, int64_t index) {
-    int64_t row = index / grid->column_blocks * grid->row_step;
-    int64_t column = index % grid->column_blocks * grid->column_step;
-    return (cpu_block){row, cpu_min(grid->row_step, grid->rows - row), column,
-                       cpu_min(grid->column_step, grid->columns - column)};
+cpu_patch cpu_grid_patch(const cpu_grid *grid, int64_t index) {
+    cpu_range rows = cpu_share(grid->rows, grid->tile_rows, grid->down, index / grid->across);
+    cpu_range columns = cpu_share(grid->columns, grid->panel, grid->across, index % grid->across);
+    return (cpu_patch){rows.first, rows.end - rows.first, columns.first,
+                       columns.end - columns.first};
 }
 
-void cpu_multiply_block(const cpu_gemm_kernels *gemm, const cpu_gemm *whole, cpu_block block) {
+void cpu_multiply_patch(const cpu_gemm_kernels *gemm, const cpu_gemm *whole, cpu_patch patch) {
     cpu_gemm part = *whole;
-    part.rows = block.rows;
-    part.columns = block.columns;
-    part.a += block.row * whole->a_stride;
-    part.b += block.column * whole->depth;
-    part.c += block.row * whole->c_stride + block.column;
-    part.epilogue = cpu_epilogue_at(&whole->epilogue, block.row, block.column);
+    part.rows = patch.rows;
+    part.columns = patch.columns;
+    part.a += patch.row * whole->a_stride;
+    part.b += patch.column * whole->depth;
+    part.c += patch.row * whole->c_stride + patch.column;
+    part.epilogue = cpu_epilogue_at(&whole->epilogue, patch.row, patch.column);
     gemm->multiply(&part);
 }
 
@@ -53,17 +47,17 @@ cpu_factor cpu_factor_of(const cpu_view *view) {
 typedef struct packing {
     cpu_isa isa;
     const cpu_factor *whole;
-    int64_t column_step;
+    cpu_grid grid;
 } packing;
 
 static void pack_columns(void *context, int64_t index, void *scratch) {
     (void)scratch;
     const packing *job = context;
     cpu_factor part = *job->whole;
-    int64_t column = index * job->column_step;
-    part.columns = cpu_min(job->column_step, part.columns - column);
-    part.data = (const char *)part.data + column * part.column_stride * sizeof(float);
-    part.packed += column * part.depth;
+    cpu_patch patch = cpu_grid_patch(&job->grid, index);
+    part.columns = patch.columns;
+    part.data = (const char *)part.data + patch.column * part.column_stride * sizeof(float);
+    part.packed += patch.column * part.depth;
     cpu_factor_pack(job->isa, &part);
 }
 
@@ -73,9 +67,9 @@ ge_status cpu_factor_pack_constant(ge_call *call, cpu_isa isa, cpu_factor *facto
         return GE_NO_MEMORY;
     }
     if (factor->depth > 0 && factor->columns > 0) {
-        int64_t tasks = cpu_task_count(call, (double)(factor->depth * factor->columns));
+        int64_t tasks = cpu_tasks_for(call, (double)(factor->depth * factor->columns));
         cpu_grid grid = cpu_grid_of(CPU_PICK_TABLE(cpu_gemm, isa), 1, factor->columns, tasks);
-        ge_parallel_for(call, grid.blocks, pack_columns, &(packing){isa, factor, grid.column_step});
+        ge_parallel_for(call, grid.patches, pack_columns, &(packing){isa, factor, grid});
     }
     return GE_OK;
 }

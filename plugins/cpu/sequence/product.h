@@ -5,24 +5,23 @@
 #include "common.h"
 #include "gemm.h"
 
-/* A grid of blocks over the result of a product. Blocks start on whole panels. */
+/* The result of a product, cut into nearly equal patches of whole tiles and whole panels. */
 typedef struct cpu_grid {
-    int64_t rows, columns;
-    int64_t row_step, column_step;
-    int64_t column_blocks, blocks;
+    int64_t rows, columns, tile_rows, panel;
+    int64_t down, across, patches;
 } cpu_grid;
 
-typedef struct cpu_block {
+typedef struct cpu_patch {
     int64_t row, rows, column, columns;
-} cpu_block;
+} cpu_patch;
 
 /* A rough time for the product on one thread. */
 double cpu_product_cost(const cpu_gemm_kernels *gemm, int64_t rows, int64_t columns, int64_t depth);
-/* About `wanted` blocks, for a result that is not empty. */
+/* About `wanted` patches, for a result that is not empty. */
 cpu_grid cpu_grid_of(const cpu_gemm_kernels *gemm, int64_t rows, int64_t columns, int64_t wanted);
-cpu_block cpu_grid_block(const cpu_grid *grid, int64_t index);
-/* Computes one block of a whole product. */
-void cpu_multiply_block(const cpu_gemm_kernels *gemm, const cpu_gemm *whole, cpu_block block);
+cpu_patch cpu_grid_patch(const cpu_grid *grid, int64_t index);
+/* Computes one patch of a whole product. */
+void cpu_multiply_patch(const cpu_gemm_kernels *gemm, const cpu_gemm *whole, cpu_patch patch);
 
 /* The right-hand matrix of a product: its element (k, j) is at k * depth_stride + j *
  * column_stride. */

@@ -120,9 +120,9 @@ static ge_status prepare(ge_call *call, ge_setup *setup) {
     double first_cost = cpu_product_cost(gemm, rows, columns, shape[2]);
     double loop_cost = (double)p.steps * cpu_product_cost(gemm, p.batch, columns, self->size);
     if (rows > 0) {
-        p.grid = cpu_grid_of(gemm, rows, columns, cpu_task_count(call, first_cost));
+        p.grid = cpu_grid_of(gemm, rows, columns, cpu_tasks_for(call, first_cost));
     }
-    int64_t wanted = cpu_min(cpu_task_count(call, loop_cost), call->threads);
+    int64_t wanted = cpu_min(cpu_tasks_for(call, loop_cost), call->threads);
     p.group = cpu_round_up(cpu_divide_up(p.batch, cpu_divide_up(wanted, self->directions)), 2);
     p.groups = cpu_divide_up(p.batch, p.group);
     setup->flops = 2.0 * (double)rows * (double)columns * (double)(shape[2] + self->size);
@@ -145,8 +145,8 @@ static void multiply_inputs(void *context, int64_t index, void *scratch) {
                       .c = call->scratch,
                       .c_stride = weights->columns,
                       .epilogue.bias = self->biases};
-    cpu_multiply_block(CPU_PICK_TABLE(cpu_gemm, self->isa), &whole,
-                       cpu_grid_block(&((const plan *)call->prepared)->grid, index));
+    cpu_multiply_patch(CPU_PICK_TABLE(cpu_gemm, self->isa), &whole,
+                       cpu_grid_patch(&((const plan *)call->prepared)->grid, index));
 }
 
 /* Multiplies a state of the group into its gates, from `column` on. */
@@ -294,12 +294,12 @@ static ge_status run(ge_call *call) {
                                 (long long)p->steps, (long long)length_of(call, item));
         }
     }
-    ge_parallel_for(call, p->grid.blocks, multiply_inputs, call);
+    ge_parallel_for(call, p->grid.patches, multiply_inputs, call);
     ge_parallel_for(call, self->directions * p->groups, run_group, call);
     return GE_OK;
 }
 
-ge_status cpu_register_recurrent(ge_registry *registry, cpu_isa isa) {
+ge_status cpu_register_recurrent(ge_registry *registry, const cpu_isa *isa) {
     static const char *const ops[] = {"LSTM", "GRU", "RNN", NULL};
     ge_phases phases = {.run = run, .prepare = prepare, .create = create};
     return cpu_offer_kernels(registry, "cpu.recurrent", ops, phases, isa);

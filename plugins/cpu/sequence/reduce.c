@@ -87,11 +87,11 @@ static ge_status prepare(ge_call *call, ge_setup *setup) {
     p.units = p.outer * cpu_divide_up(p.inner, BLOCK_COLUMNS);
     setup->flops = (double)ge_tensor_count(x);
     setup->cost_ns = 20 + 0.1 * setup->flops + 5.0 * (double)p.units;
-    p.tasks = cpu_task_count(call, setup->cost_ns);
+    p.tasks = cpu_tasks_for(call, setup->cost_ns);
     return cpu_keep_plan(call, &p, sizeof p);
 }
 
-ge_status cpu_register_reductions(ge_registry *registry, cpu_isa isa) {
+ge_status cpu_register_reductions(ge_registry *registry, const cpu_isa *isa) {
     ge_phases phases = {.run = run, .prepare = prepare, .create = cpu_accept_floats};
     for (size_t i = 0; i < COUNT_OF(reductions); i++) {
         const char *ops[] = {reductions[i].op, NULL};

@@ -2,7 +2,7 @@
 #include "sequence.h"
 #include "parts.h"
 
-ge_status cpu_register_sequence(ge_registry *registry, cpu_isa isa) {
+ge_status cpu_register_sequence(ge_registry *registry, const cpu_isa *isa) {
     TRY(cpu_register_attention(registry, isa));
     TRY(cpu_register_attention_op(registry, isa));
     TRY(cpu_register_chains(registry, isa));

@@ -6,6 +6,7 @@
 
 #include <gengine/plugin.h>
 
-ge_status cpu_register_sequence(ge_registry *registry, cpu_isa isa);
+/* `isa` must outlive the engine. */
+ge_status cpu_register_sequence(ge_registry *registry, const cpu_isa *isa);
 
 #endif

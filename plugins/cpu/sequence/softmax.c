@@ -115,12 +115,12 @@ static ge_status prepare(ge_call *call, ge_setup *setup) {
     }
     setup->flops = 5.0 * (double)ge_tensor_count(x);
     setup->cost_ns = 0.6 * (double)ge_tensor_count(x) + 30.0 * (double)p.units;
-    p.tasks = cpu_task_count(call, setup->cost_ns);
+    p.tasks = cpu_tasks_for(call, setup->cost_ns);
     ge_call_alias(call, GE_ALIAS_IN_PLACE, 0, 0, 0);
     return cpu_keep_plan(call, &p, sizeof p);
 }
 
-ge_status cpu_register_softmax(ge_registry *registry, cpu_isa isa) {
+ge_status cpu_register_softmax(ge_registry *registry, const cpu_isa *isa) {
     static const char *const ops[] = {"Softmax", "LogSoftmax", NULL};
     ge_phases phases = {.run = run, .prepare = prepare, .create = cpu_accept_floats};
     return cpu_offer_kernels(registry, "cpu.softmax", ops, phases, isa);

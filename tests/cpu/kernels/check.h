@@ -36,5 +36,8 @@ float check_finish(const cpu_epilogue *epilogue, double sum, int64_t row, int64_
 /* The suites, which main.c lists. */
 void check_vector_activations(cpu_isa isa);
 void check_gemm(cpu_isa isa);
+void check_arithmetic(cpu_isa isa);
+void check_functions(cpu_isa isa);
+void check_lines(cpu_isa isa);
 
 #endif

@@ -15,6 +15,9 @@ static const struct {
 } suites[] = {
     {"activations", check_vector_activations},
     {"gemm", check_gemm},
+    {"arithmetic", check_arithmetic},
+    {"functions", check_functions},
+    {"lines", check_lines},
 };
 
 static struct {
