@@ -46,4 +46,10 @@ tests_test_fuzz_CPPFLAGS = $(TEST_CPPFLAGS)
 tests_test_fuzz_LDADD = $(test_libraries)
 tests_test_fuzz_SOURCES = \
 	tests/fuzz/replay.c tests/fuzz/targets.c tests/fuzz/targets.h
+
+check_PROGRAMS += tests/test-ops
+tests_test_ops_CPPFLAGS = $(TEST_CPPFLAGS) -I$(srcdir)/plugins/ops
+tests_test_ops_LDADD = $(test_libraries)
+tests_test_ops_SOURCES = \
+	tests/ops/graphs.h tests/ops/refusals.c tests/ops/rewrites.c tests/ops/shapes.c
 endif
