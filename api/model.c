@@ -120,7 +120,7 @@ ge_status ge_model_adopt(ge_engine *engine, ge_module *module, const ge_model_op
         ge_module_destroy(module);
         return status == GE_OK ? ge_heap_fail(&engine->heap, error) : status;
     }
-    *self = (ge_model){.engine = engine, .module = module, .lock = PTHREAD_MUTEX_INITIALIZER};
+    *self = (ge_model){.engine = engine, .module = module};
     if (compile(self, &full) != GE_OK) {
         status = ge_module_status(module, error);
         ge_model_destroy(self);
@@ -132,14 +132,14 @@ ge_status ge_model_adopt(ge_engine *engine, ge_module *module, const ge_model_op
 
 ge_status ge_model_general_program(ge_model *model, const ge_program **program, ge_error *error) {
     ge_module *module = model->module;
-    pthread_mutex_lock(&model->lock);
+    pthread_mutex_lock(&module->lock);
     if (!model->general && align_defaults(module->graphs.items[0]) == GE_OK) {
         ge_program_compile(module, &model->options, &model->general);
     }
     ge_status status = ge_module_status(module, error);
     module->error.status = GE_OK;
     *program = model->general;
-    pthread_mutex_unlock(&model->lock);
+    pthread_mutex_unlock(&module->lock);
     return status;
 }
 
@@ -181,7 +181,6 @@ void ge_model_destroy(ge_model *model) {
         ge_program_destroy(model->general);
         ge_program_destroy(model->program);
         ge_module_destroy(model->module);
-        pthread_mutex_destroy(&model->lock);
         ge_heap_free(&model->engine->heap, model, sizeof *model);
     }
 }

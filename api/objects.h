@@ -5,8 +5,6 @@
 #include "pool.h"
 #include "program.h"
 
-#include <pthread.h>
-
 struct ge_engine {
     ge_heap heap;
     ge_registry registry;
@@ -24,9 +22,8 @@ struct ge_model {
     /* Weights that a file offers as optional inputs are constants in `program`, so that they are
      * packed. A run that sets one needs ge_model_general_program. */
     bool has_frozen_defaults;
-    ge_program *general;
+    ge_program *general;        /* under module->lock */
     ge_compile_options options; /* a deep copy, to compile `general` with */
-    pthread_mutex_t lock;       /* guards `general` */
 };
 
 /* Verifies and compiles a module as read, and takes it over even on failure. */

@@ -1,5 +1,5 @@
 /* The ops of the core itself: control flow, which the compiler lowers, and Append. */
-#include "registry.h"
+#include "delegate.h"
 #include "tensor.h"
 
 #include <string.h>
@@ -74,6 +74,11 @@ static const ge_op ops[] = {
      .flags = GE_OP_PRIVATE,
      .inputs = "inputs*?:any",
      .outputs = "outputs*?:any"},
+    {.name = "gengine.Region",
+     .flags = GE_OP_PRIVATE | GE_OP_IMPURE | GE_OP_INFERS_UNRANKED,
+     .inputs = "inputs*?:any",
+     .outputs = "outputs*:any",
+     .infer = ge_region_infer},
 };
 
 ge_builtin ge_builtin_of(const char *op) {

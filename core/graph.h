@@ -85,6 +85,8 @@ struct ge_node {
     int32_t level; /* never below a producer's, while rewrites run */
     uint32_t mark; /* for traversals, against graph->mark */
     bool removed;
+    bool awaits_folding; /* as ge_node_awaits_folding last found */
+    bool is_shared;      /* the region being made takes a copy of it, and leaves it in place */
     bool inferred, is_visited; /* with its present inputs, and ever */
 
     /* Compiled graphs only. A node has a dispatch or else a kernel. */
@@ -147,7 +149,8 @@ struct ge_module {
     bool calls_are_impure; /* some subgraph has an impure op, so no call is dead */
     int32_t node_count;
     int64_t next_symbol;
-    ge_error error; /* status is GE_OK until something fails */
+    pthread_mutex_t lock; /* for whoever compiles more of it once sessions may be running */
+    ge_error error;       /* status is GE_OK until something fails */
 };
 
 /* -- module.c -- */

@@ -15,6 +15,7 @@ ge_status ge_module_create(ge_heap *heap, const ge_registry *registry, ge_module
     (*module)->heap = heap;
     (*module)->registry = registry;
     (*module)->arena.heap = heap;
+    pthread_mutex_init(&(*module)->lock, NULL);
     (*module)->next_symbol = GE_UNKNOWN - 1;
     if (!ge_ir_add_graph(*module, "main")) {
         ge_module_destroy(*module);
@@ -39,6 +40,7 @@ void ge_module_destroy(ge_module *module) {
         ge_graph_destroy(module->graphs.items[i]);
     }
     ge_module_unmap_files(module);
+    pthread_mutex_destroy(&module->lock);
     ge_arena_clear(&module->arena);
     ge_heap_free(module->heap, module, sizeof *module);
 }

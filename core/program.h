@@ -43,6 +43,8 @@ typedef struct ge_program {
 /* The module must be verified. Failures go to module->error. */
 ge_status ge_program_compile(ge_module *module, const ge_compile_options *options,
                              ge_program **program);
+/* Makes a program of a copy of one typed graph without calls, on one thread. */
+ge_status ge_program_compile_graph(const ge_graph *graph, uint32_t flags, ge_program **program);
 void ge_program_destroy(ge_program *program);
 
 #endif

@@ -92,7 +92,10 @@ static bool commit(ge_registry *registry, const ge_plugin_record *record) {
         ok = GE_PUSH(&registry->arena, &registry->importers, record->importers.items[i]);
     }
     for (int32_t i = 0; ok && i < record->delegates.count; i++) {
-        ok = GE_PUSH(&registry->arena, &registry->delegates, record->delegates.items[i]);
+        pthread_mutex_t *lock = ge_arena_allocate(&registry->arena, 1, sizeof(pthread_mutex_t));
+        ok = lock && pthread_mutex_init(lock, NULL) == 0 &&
+             GE_PUSH(&registry->arena, &registry->delegate_locks, lock) &&
+             GE_PUSH(&registry->arena, &registry->delegates, record->delegates.items[i]);
     }
     return ok;
 }

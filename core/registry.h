@@ -5,6 +5,8 @@
 #include "map.h"
 #include "schema.h"
 
+#include <pthread.h>
+
 /* The definitions and kernels of one op name. */
 typedef struct ge_family {
     ge_schema *newest;                    /* NULL if there are only kernels or rewrites */
@@ -35,7 +37,8 @@ struct ge_registry {
     GE_LIST(int32_t) stages;              /* ascending, from GE_STAGE_QUANTIZED on */
     GE_LIST(const ge_importer *) importers;
     GE_LIST(const ge_delegate *) delegates;
-    ge_plugin_record *loading; /* whose init is running */
+    GE_LIST(pthread_mutex_t *) delegate_locks; /* one for each of those */
+    ge_plugin_record *loading;                 /* whose init is running */
     ge_error *loading_error;
 };
 

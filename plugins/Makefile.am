@@ -9,6 +9,7 @@ noinst_HEADERS = \
 
 ## The examples are not installed as plugins: the tests build them as a user would.
 example_sources = \
+	plugins/examples/delegate/delegate.c \
 	plugins/examples/op/op.c
 EXTRA_DIST += $(example_sources)
 

@@ -70,6 +70,8 @@ void ge_mark_tail_call(ge_graph *graph);
 /* copy.c. `map` is by the index of a value of `source`; NULL entries are filled with new values. */
 ge_node *ge_copy_node(ge_graph *graph, const ge_node *node, ge_value **map);
 ge_value *ge_copy_value(ge_graph *graph, const ge_value *value, ge_value **map);
+/* All of its nodes and outputs. Its inputs must be in the map. */
+ge_status ge_copy_body(ge_graph *graph, const ge_graph *source, ge_value **map);
 /* inline.c: resolves constant choices, and replaces the call by its callee's nodes if it can. */
 ge_status ge_inline_call(ge_sweep *sweep, ge_node *node);
 
@@ -97,6 +99,8 @@ bool ge_node_is_ready(const ge_node *node);
 
 /* fold.c: turns the node's outputs into constants if they can be known now. */
 ge_status ge_fold_node(ge_sweep *sweep, ge_node *node);
+/* Whether it is constant but for nodes that fold late. Ask of its producers first. */
+bool ge_node_awaits_folding(ge_node *node);
 /* merge.c: makes one of equal constants, and of equal nodes. The graph must be sorted. */
 ge_status ge_merge_duplicates(ge_sweep *sweep);
 
@@ -108,6 +112,9 @@ bool ge_node_is_reserved(const ge_sweep *sweep, const ge_node *node);
  * cycle. If so, it moves their levels after those of `to`. */
 ge_status ge_order_readers(ge_compiler *compiler, const ge_value *from, const ge_value *to,
                            int32_t limit, bool *is_possible);
+
+/* delegation.c: hands regions of the program's graphs to the delegates that the caller named. */
+ge_status ge_delegate_program(ge_compiler *compiler);
 
 /* kernels.c: chooses and creates the kernels of all the program's graphs. */
 ge_status ge_create_kernels(ge_compiler *compiler);

@@ -56,3 +56,14 @@ ge_node *ge_copy_node(ge_graph *graph, const ge_node *node, ge_value **map) {
     }
     return graph->module->error.status == GE_OK ? copy : NULL;
 }
+
+ge_status ge_copy_body(ge_graph *graph, const ge_graph *source, ge_value **map) {
+    for (int32_t i = 0; i < source->nodes.count; i++) {
+        ge_copy_node(graph, source->nodes.items[i], map);
+    }
+    for (int32_t i = 0; i < source->outputs.count && graph->module->error.status == GE_OK; i++) {
+        const ge_terminal *output = &source->outputs.items[i];
+        ge_ir_add_output(graph, ge_copy_value(graph, output->value, map), &output->port);
+    }
+    return graph->module->error.status;
+}

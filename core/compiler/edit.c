@@ -62,6 +62,7 @@ static ge_status place(ge_edit *edit, ge_node *node) {
     }
     node->inlined_from = edit->anchor->inlined_from;
     node->level = edit->anchor->level;
+    node->refusal = edit->anchor->refusal;
     for (int32_t i = 0; i < node->input_count; i++) {
         ge_value *input = node->inputs[i];
         if (input && input->replacement) {

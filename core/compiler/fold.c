@@ -23,6 +23,20 @@ static bool can_fold(const ge_sweep *sweep, const ge_node *node) {
     return true;
 }
 
+bool ge_node_awaits_folding(ge_node *node) {
+    const ge_op *op = &node->schema->op;
+    bool is_constant = op->kernel.run && !(op->flags & GE_OP_IMPURE);
+    bool waits = op->flags & GE_OP_FOLDS_LATE;
+    for (int32_t i = 0; is_constant && i < node->input_count; i++) {
+        const ge_value *input = node->inputs[i];
+        bool comes_late = input && input->producer && input->producer->awaits_folding;
+        is_constant = !input || input->constant || comes_late;
+        waits = waits || comes_late;
+    }
+    node->awaits_folding = is_constant && waits;
+    return node->awaits_folding;
+}
+
 static ge_status become_constants(ge_node *node, ge_tensor *const *results) {
     ge_module *module = node->graph->module;
     ge_ir_remove_node(node);

@@ -39,7 +39,7 @@ static bool qualify(const ge_node *call, const char **name) {
     return true;
 }
 
-static ge_status copy_body(ge_node *call, const ge_graph *callee, ge_value **map) {
+static ge_status copy_nodes(ge_node *call, const ge_graph *callee, ge_value **map) {
     const char *origin =
         ge_module_keep(call->graph->module, ge_describe_call(call, callee).message);
     bool ok = origin != NULL;
@@ -66,7 +66,7 @@ static ge_status splice(ge_node *call, ge_value **map) {
         map[callee->inputs.items[i].value->index] = call->inputs[branch->arguments[i]];
     }
     int32_t first_value = graph->values.count;
-    GE_TRY(copy_body(call, callee, map));
+    GE_TRY(copy_nodes(call, callee, map));
     for (int32_t i = 0; i < call->output_count; i++) {
         ge_value *result = ge_copy_value(graph, callee->outputs.items[i].value, map);
         if (!result) {

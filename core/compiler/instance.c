@@ -76,14 +76,7 @@ static ge_status copy_source(ge_compiler *compiler, ge_instance *self, ge_value 
         map[input->value->index] =
             constant ? ge_ir_add_constant(graph, value->name, constant) : value;
     }
-    for (int32_t i = 0; i < source->nodes.count; i++) {
-        ge_copy_node(graph, source->nodes.items[i], map);
-    }
-    for (int32_t i = 0; i < source->outputs.count && compiler->module->error.status == GE_OK; i++) {
-        const ge_terminal *output = &source->outputs.items[i];
-        ge_ir_add_output(graph, ge_copy_value(graph, output->value, map), &output->port);
-    }
-    return compiler->module->error.status;
+    return ge_copy_body(graph, source, map);
 }
 
 ge_status ge_instance_copy(ge_compiler *compiler, ge_instance *self) {

@@ -29,7 +29,38 @@ static void drop_sources(ge_module *module) {
     }
 }
 
-static ge_status compile(ge_compiler *compiler) {
+static ge_status finish(ge_compiler *compiler) {
+    if (compiler->optimizes) {
+        GE_TRY(optimize(compiler));
+    }
+    GE_TRY(ge_create_kernels(compiler));
+    for (int32_t i = 0; i < compiler->program->graphs.count; i++) {
+        ge_mark_tail_call(compiler->program->graphs.items[i]);
+    }
+    return GE_OK;
+}
+
+static ge_status compile_graph(ge_compiler *compiler, const ge_graph *source) {
+    ge_program *program = compiler->program;
+    ge_graph *graph = ge_graph_create(compiler->module, source->name);
+    if (!graph || !GE_PUSH(&program->arena, &program->graphs, graph)) {
+        ge_graph_destroy(graph);
+        return ge_module_fail_memory(compiler->module);
+    }
+    ge_value **map = ge_arena_allocate(&compiler->arena, source->values.count, sizeof *map);
+    if (!map) {
+        return ge_module_fail_memory(compiler->module);
+    }
+    for (int32_t i = 0; i < source->inputs.count; i++) {
+        const ge_terminal *input = &source->inputs.items[i];
+        map[input->value->index] = ge_ir_add_input(graph, &input->port, NULL);
+    }
+    GE_TRY(ge_copy_body(graph, source, map));
+    GE_TRY(sweep_all(compiler, GE_STAGE_SIMPLIFY, false));
+    return finish(compiler);
+}
+
+static ge_status compile_module(ge_compiler *compiler) {
     ge_module *module = compiler->module;
     if (!module->is_lowered) {
         module->is_lowered = true;
@@ -42,18 +73,13 @@ static ge_status compile(ge_compiler *compiler) {
     if (!compiler->options->keep_source) {
         drop_sources(module);
     }
-    if (compiler->optimizes) {
-        GE_TRY(optimize(compiler));
-    }
-    GE_TRY(ge_create_kernels(compiler));
-    for (int32_t i = 0; i < compiler->program->graphs.count; i++) {
-        ge_mark_tail_call(compiler->program->graphs.items[i]);
-    }
-    return GE_OK;
+    GE_TRY(ge_delegate_program(compiler));
+    return finish(compiler);
 }
 
-ge_status ge_program_compile(ge_module *module, const ge_compile_options *options,
-                             ge_program **program) {
+/* Compiles `graph` or, if that is NULL, the whole module. */
+static ge_status compile(ge_module *module, const ge_graph *graph,
+                         const ge_compile_options *options, ge_program **program) {
     ge_heap *heap = module->heap;
     *program = ge_heap_zeroed(heap, 1, sizeof **program);
     if (!*program) {
@@ -70,7 +96,7 @@ ge_status ge_program_compile(ge_module *module, const ge_compile_options *option
                             .arena.heap = heap,
                             .operands.heap = heap,
                             .scratch.heap = heap};
-    ge_status status = compile(&compiler);
+    ge_status status = graph ? compile_graph(&compiler, graph) : compile_module(&compiler);
     ge_release_instances(&compiler);
     ge_arena_clear(&compiler.arena);
     ge_arena_clear(&compiler.operands);
@@ -80,6 +106,15 @@ ge_status ge_program_compile(ge_module *module, const ge_compile_options *option
         *program = NULL;
     }
     return status;
+}
+
+ge_status ge_program_compile(ge_module *module, const ge_compile_options *options,
+                             ge_program **program) {
+    return compile(module, NULL, options, program);
+}
+
+ge_status ge_program_compile_graph(const ge_graph *graph, uint32_t flags, ge_program **program) {
+    return compile(graph->module, graph, &(ge_compile_options){.model.flags = flags}, program);
 }
 
 void ge_program_destroy(ge_program *program) {

@@ -1,0 +1,145 @@
+/* Starts the delegates that the caller named, and offers them the program's graphs in turn. */
+#include "partition.h"
+
+#include <string.h>
+
+static int32_t find_delegate(ge_module *module, const char *name) {
+    const ge_registry *registry = module->registry;
+    ge_suggestion suggestion = {.word = name};
+    for (int32_t i = 0; i < registry->delegates.count; i++) {
+        if (strcmp(registry->delegates.items[i]->name, name) == 0) {
+            return i;
+        }
+        ge_suggestion_consider(&suggestion, registry->delegates.items[i]->name);
+    }
+    ge_error_write(&module->error, GE_UNSUPPORTED, NULL, "no loaded plugin has the delegate '%s'",
+                   name);
+    ge_error_suggest(&module->error, &suggestion);
+    return -1;
+}
+
+/* Splits "key=value,..." in place. `text` may be NULL. */
+static const char *const *split_options(ge_module *module, char *text) {
+    GE_LIST(const char *) options = {0};
+    const char *option = NULL;
+    do {
+        option = strsep(&text, ",");
+        if (option && !strchr(option, '=')) {
+            ge_error_write(&module->error, GE_INVALID, NULL,
+                           "the delegate's option '%s' is not key=value", option);
+            return NULL;
+        }
+        if (!GE_PUSH(&module->arena, &options, option)) {
+            ge_module_fail_memory(module);
+            return NULL;
+        }
+    } while (option);
+    return options.items;
+}
+
+static void finish(const void *pointer) {
+    const ge_engagement *engagement = pointer;
+    ge_engagement_enter(engagement);
+    engagement->delegate->finish(engagement->self);
+    ge_engagement_leave(engagement);
+}
+
+static ge_status start(ge_compiler *compiler, ge_engagement *self, const char *const *options) {
+    ge_program *program = compiler->program;
+    ge_module *module = compiler->module;
+    const ge_delegate *delegate = self->delegate;
+    if (!GE_PUSH(&program->arena, &program->cleanups, (ge_cleanup){NULL, self})) {
+        return ge_module_fail_memory(module);
+    }
+    if (!delegate->init && options[0]) {
+        return GE_FAIL(&module->error, GE_INVALID, "delegate '%s' takes no options",
+                       delegate->name);
+    }
+    ge_error why = {0};
+    ge_engagement_enter(self);
+    ge_status status = delegate->init ? delegate->init(options, &self->self, &why) : GE_OK;
+    ge_engagement_leave(self);
+    if (status == GE_OK) {
+        program->cleanups.items[program->cleanups.count - 1].destroy =
+            delegate->finish ? finish : NULL;
+        return GE_OK;
+    }
+    why.message[sizeof why.message - 1] = '\0';
+    ge_error_prepend(&why, "%s%s", status == GE_UNSUPPORTED ? "declined" : "failed to start",
+                     why.message[0] ? ": " : "");
+    if (status != GE_UNSUPPORTED) {
+        return GE_FAIL(&module->error, status, "delegate '%s' %s", delegate->name, why.message);
+    }
+    ge_log(&module->registry->logger, GE_LOG_WARNING, "delegate '%s' %s", delegate->name,
+           why.message);
+    self->excuse = ge_module_keep(module, why.message);
+    return module->error.status;
+}
+
+static ge_status engage(ge_compiler *compiler, const char *request) {
+    ge_module *module = compiler->module;
+    ge_engagement *self = ge_arena_allocate(&compiler->program->arena, 1, sizeof *self);
+    char *rest = ge_arena_string(&module->arena, request);
+    if (!self || !rest) {
+        return ge_module_fail_memory(module);
+    }
+    int32_t index = find_delegate(module, strsep(&rest, ":"));
+    const char *const *options = index >= 0 ? split_options(module, rest) : NULL;
+    if (!options) {
+        return module->error.status;
+    }
+    self->delegate = module->registry->delegates.items[index];
+    self->self = self->delegate->data;
+    if (!(self->delegate->flags & GE_DELEGATE_REENTRANT)) {
+        self->lock = module->registry->delegate_locks.items[index];
+    }
+    GE_TRY(start(compiler, self, options));
+    for (int32_t i = 0; i < compiler->program->graphs.count; i++) {
+        GE_TRY(ge_partition_graph(compiler, compiler->program->graphs.items[i], self));
+    }
+    return GE_OK;
+}
+
+static ge_status list_refusals(ge_compiler *compiler, const ge_graph *graph) {
+    ge_program *program = compiler->program;
+    for (int32_t i = 0; i < graph->nodes.count; i++) {
+        ge_node *node = graph->nodes.items[i];
+        if (ge_node_awaits_folding(node) || !node->refusal) {
+            continue;
+        }
+        if (program->flags & GE_MODEL_STRICT_DELEGATE) {
+            return ge_node_fail(node, GE_UNSUPPORTED, "no delegate takes it (%s)", node->refusal);
+        }
+        ge_refusal refusal = {graph->name, node->schema->op.name, ge_node_label(node),
+                              node->refusal};
+        if (!GE_PUSH(&program->arena, &program->delegation->refusals, refusal)) {
+            return ge_module_fail_memory(compiler->module);
+        }
+    }
+    return GE_OK;
+}
+
+ge_status ge_delegate_program(ge_compiler *compiler) {
+    ge_program *program = compiler->program;
+    const char *const *requests = compiler->options->model.delegates;
+    if (program->flags & GE_MODEL_REFERENCE) {
+        return GE_OK;
+    }
+    if (!requests || !*requests) {
+        return program->flags & GE_MODEL_STRICT_DELEGATE
+                   ? GE_FAIL(&compiler->module->error, GE_INVALID,
+                             "strict delegation needs a delegate, and none was named")
+                   : GE_OK;
+    }
+    program->delegation = ge_arena_allocate(&program->arena, 1, sizeof *program->delegation);
+    if (!program->delegation) {
+        return ge_module_fail_memory(compiler->module);
+    }
+    for (; *requests; requests++) {
+        GE_TRY(engage(compiler, *requests));
+    }
+    for (int32_t i = 0; i < program->graphs.count; i++) {
+        GE_TRY(list_refusals(compiler, program->graphs.items[i]));
+    }
+    return GE_OK;
+}
