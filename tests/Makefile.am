@@ -14,7 +14,8 @@ test_libraries = lib/libsupport.la $(LIBRARY_PARTS) $(CRITERION_LIBS)
 check_LTLIBRARIES = lib/libsupport.la
 lib_libsupport_la_CPPFLAGS = -shared $(TEST_CPPFLAGS)
 lib_libsupport_la_SOURCES = \
-	tests/support/allocator.h tests/support/exercise.h tests/support/support.c \
+	tests/support/allocator.h tests/support/exercise.h tests/support/grid.c \
+	tests/support/grid.h tests/support/net.c tests/support/net.h tests/support/support.c \
 	tests/support/support.h
 
 check_PROGRAMS += tests/check-kernels
@@ -52,4 +53,11 @@ tests_test_ops_CPPFLAGS = $(TEST_CPPFLAGS) -I$(srcdir)/plugins/ops
 tests_test_ops_LDADD = $(test_libraries)
 tests_test_ops_SOURCES = \
 	tests/ops/graphs.h tests/ops/refusals.c tests/ops/rewrites.c tests/ops/shapes.c
+
+check_PROGRAMS += tests/test-cpu
+tests_test_cpu_CPPFLAGS = $(TEST_CPPFLAGS) -I$(srcdir)/plugins/cpu
+tests_test_cpu_LDADD = $(test_libraries)
+tests_test_cpu_SOURCES = \
+	tests/cpu/test_blocks.c tests/cpu/test_grid.c tests/cpu/test_layers.c \
+	tests/cpu/test_layout.c tests/cpu/vision.c tests/cpu/vision.h
 endif

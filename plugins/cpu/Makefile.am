@@ -24,10 +24,11 @@ lib_gengine_cpu_la_SOURCES = \
 	plugins/cpu/tasks.h \
 	plugins/cpu/vision/axis.h plugins/cpu/vision/block.c plugins/cpu/vision/block.h \
 	plugins/cpu/vision/block_kernel.c plugins/cpu/vision/channelwise.h \
-	plugins/cpu/vision/dense.c plugins/cpu/vision/dense.h plugins/cpu/vision/direct.c \
-	plugins/cpu/vision/direct.h plugins/cpu/vision/fuse.c plugins/cpu/vision/global_pool.c \
-	plugins/cpu/vision/layer.c plugins/cpu/vision/layer.h plugins/cpu/vision/lower.c \
-	plugins/cpu/vision/pipeline.c plugins/cpu/vision/pipeline.h \
+	plugins/cpu/vision/conv_transpose.c plugins/cpu/vision/dense.c \
+	plugins/cpu/vision/dense.h plugins/cpu/vision/direct.c plugins/cpu/vision/direct.h \
+	plugins/cpu/vision/fuse.c plugins/cpu/vision/global_pool.c plugins/cpu/vision/layer.c \
+	plugins/cpu/vision/layer.h plugins/cpu/vision/lower.c plugins/cpu/vision/pipeline.c \
+	plugins/cpu/vision/pipeline.h plugins/cpu/vision/resize.c \
 	plugins/cpu/vision/transforms.h plugins/cpu/vision/vision.c plugins/cpu/vision/vision.h \
 	plugins/cpu/vision/winograd.c plugins/cpu/vision/winograd.h
 

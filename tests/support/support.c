@@ -149,13 +149,14 @@ double test_element(const ge_tensor *tensor, int64_t index) {
     }
 }
 
-void test_assert_close(const ge_tensor *got, const ge_tensor *want, double tolerance) {
-    cr_assert_eq(got->type, want->type, "got %s, want %s", ge_type_name(got->type),
-                 ge_type_name(want->type));
-    cr_assert_eq(got->rank, want->rank, "got rank %d, want %d", got->rank, want->rank);
+const char *test_difference(const ge_tensor *got, const ge_tensor *want, double tolerance) {
+    if (got->type != want->type || got->rank != want->rank) {
+        return test_format("got %s of rank %d, want %s of rank %d", ge_type_name(got->type), got->rank, ge_type_name(want->type), want->rank);
+    }
     for (int32_t i = 0; i < want->rank; i++) {
-        cr_assert_eq(got->shape[i], want->shape[i], "dimension %d: got %lld, want %lld", i,
-                     (long long)got->shape[i], (long long)want->shape[i]);
+        if (got->shape[i] != want->shape[i]) {
+            return test_format("dimension %d: got %lld, want %lld", i, (long long)got->shape[i], (long long)want->shape[i]);
+        }
     }
     int64_t count = ge_tensor_count(want);
     double largest = 0;
@@ -167,9 +168,13 @@ void test_assert_close(const ge_tensor *got, const ge_tensor *want, double toler
         double a = test_element(got, i);
         double b = test_element(want, i);
         if (!(a == b || fabs(a - b) <= tolerance * largest || (isnan(a) && isnan(b)))) {
-            cr_assert_fail("element %lld: got %.9g, want %.9g", (long long)i, a, b);
-        }
-    }
+            return test_format("element %lld: got %.9g, want %.9g", (long long)i, a, b); } }
+    return NULL;
+}
+
+void test_assert_close(const ge_tensor *got, const ge_tensor *want, double tolerance) {
+    const char *fault = test_difference(got, want, tolerance);
+    cr_assert_null(fault, "%s", fault);
 }
 
 static void destroy_engine(void *engine) {

@@ -39,6 +39,8 @@ double test_element(const ge_tensor *tensor, int64_t index);
 /* The same type and shape, and no difference above `tolerance` times the largest wanted value.
  * A NaN passes only where a NaN is wanted. */
 void test_assert_close(const ge_tensor *got, const ge_tensor *want, double tolerance);
+/* What breaks that rule, or NULL. */
+const char *test_difference(const ge_tensor *got, const ge_tensor *want, double tolerance);
 
 /* An engine with the bundled plugins and, unless it is NULL, one more. */
 ge_engine *test_engine(int32_t threads, const ge_plugin *plugin);

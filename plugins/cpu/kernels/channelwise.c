@@ -165,8 +165,8 @@ VEC_INLINE void sweep_windows(cpu_layer_kind kind, const sweep *s) {
     for (window w = {0}; w.pixel < across->output; w.pixel++) {
         w.first_tap = cpu_axis_taps_below(across, w.pixel, 0);
         w.taps = cpu_axis_taps_below(across, w.pixel, across->input) - w.first_tap;
-        int64_t divisor = s->divisor * counted_taps(s->layer->kind, across, w.pixel, w.taps);
-        w.scale = 1 / (float)cpu_max(divisor, 1);
+        if (kind == CPU_AVERAGE) {int64_t divisor = s->divisor * counted_taps(s->layer->kind, across, w.pixel, w.taps);
+        w.scale = 1 / (float)cpu_max(divisor, 1);}
         int64_t channel = 0;
         for (; channel + GROUP * VEC_LANES <= channels; channel += GROUP * VEC_LANES) {
             window_compute(kind, s, &w, channel, GROUP, vec_tail_of(0));
@@ -230,7 +230,7 @@ static void slide(const cpu_channelwise *layer, int64_t row, float *out) {
                     layer->out_stride);
 }
 
-/* ---- Whole columns ---- */
+/* ---- Whole rows and columns ---- */
 
 /* Adds up in stretches, which keeps the rounding error of a large image small. */
 VEC_INLINE void reduce_vectors(cpu_layer_kind kind, int64_t rows, const float *in, int64_t stride,
@@ -295,5 +295,23 @@ static void scale(int64_t rows, int64_t columns, const float *in, const float *f
     }
 }
 
+static void blend(int64_t count, const cpu_blend *places, int64_t channels, const float *in, float *out) {
+    for (int64_t i = 0; i < count; i++, out += channels) {
+        const float *near = in + places[i].index * channels, *far = near + channels;
+        float fraction = places[i].fraction;
+        for (int64_t c = 0; c < channels && channels < VEC_LANES; c++) {
+            out[c] = fraction == 0 ? near[c] : near[c] * (1 - fraction) + far[c] * fraction;
+        }
+        for (int64_t c = 0; c < channels && channels >= VEC_LANES; c += VEC_LANES) {
+            int64_t at = cpu_min(c, channels - VEC_LANES);
+            vec x = vec_load(near + at);
+            if (fraction != 0) {
+                x = vec_fma(vec_load(far + at), vec_set(fraction), x * (1 - fraction));
+            }
+            vec_store(out + at, x);
+        }
+    }
+}
+
 const cpu_channelwise_kernels CPU_TABLE(cpu_channelwise) = {
-    .slide = slide, .reduce = reduce, .scale = scale};
+    .slide = slide, .reduce = reduce, .scale = scale, .blend = blend};

@@ -7,7 +7,7 @@ enum { MOST_OPERANDS = 64, MOST_ATTRIBUTES = 8, LONGEST_SEARCH = 12 };
 typedef struct moved {
     ge_graph *graph;
     const ge_node *node;
-    int32_t rank;
+    int32_t rank, opset;
     ge_value *inputs[MOST_OPERANDS];
     int32_t input_count;
     ge_attribute attributes[MOST_ATTRIBUTES + 1];
@@ -184,6 +184,22 @@ static bool adapt_pad(moved *m) {
     return adapt_unary(m);
 }
 
+/* Newer opsets say which axis each scale is for, and older ones need their scales reordered. */
+static bool adapt_resize(moved *m) {
+    int32_t count = cpu_read_axes(m->node, -1, m->rank, m->list);
+    for (int32_t i = 0; i < m->rank && count >= 0; i++) {
+        m->list[i] = moved_axis(i < count ? m->list[i] : i, m->rank);
+    }
+    if (m->opset >= 11) {
+        m->opset = (int32_t)cpu_max(m->opset, 18);
+        set_attribute(m, INTS("axes", count ? count : m->rank, m->list));
+    } else if (m->inputs[1]) {
+        int64_t order[] = {0, 2, m->rank == 4 ? 3 : 1, 1};
+        m->inputs[1] = emit(m->graph, "Gather", OPERANDS(m->inputs[1], emit_ints(m->graph, m->rank, order)), NO_ATTRIBUTES);
+    }
+    return count >= 0 && m->input_count > 1 && adapt_unary(m);
+}
+
 static const rule rules[] = {
     {" Relu Clip LeakyRelu Sigmoid HardSigmoid HardSwish Swish Tanh Gelu Erf Elu Selu Celu Mish "
      "Softplus Softsign ThresholdedRelu Exp Log Sqrt Reciprocal Neg Abs Sign Floor Ceil Round Sin "
@@ -201,6 +217,7 @@ static const rule rules[] = {
      adapt_reduction},
     {" Slice ", adapt_slice},
     {" Pad ", adapt_pad},
+{" Resize Upsample ", adapt_resize},
 };
 
 static const rule *find_rule(const char *op) {
@@ -235,7 +252,7 @@ static bool start(moved *m) {
 
 static ge_status sink(ge_graph *graph, const ge_node *node, const void *data) {
     (void)data;
-    moved m = {.graph = graph, .node = node};
+    moved m = {.graph = graph, .node = node, .opset = ge_node_version(node)};
     const rule *found = start(&m) ? find_rule(ge_node_op(node)) : NULL;
     if (!found || !found->adapt(&m)) {
         return ge_graph_status(graph);
@@ -243,7 +260,7 @@ static ge_status sink(ge_graph *graph, const ge_node *node, const void *data) {
     const ge_node *copy =
         ge_graph_add_node(graph, &(ge_node_spec){.size = sizeof(ge_node_spec),
                                                  .op = ge_node_op(node),
-                                                 .opset = ge_node_version(node),
+                                                 .opset = m.opset,
                                                  .inputs = m.inputs,
                                                  .input_count = m.input_count,
                                                  .output_count = ge_node_output_count(node),
@@ -279,10 +296,46 @@ static ge_status sink_shape(ge_graph *graph, const ge_node *node, const void *da
     return ge_graph_status(graph);
 }
 
+static bool agree(const ge_tensor *a, int32_t a_axis, const ge_tensor *b, int32_t b_axis) {
+    return a->shape[a_axis] == b->shape[b_axis] && a->shape[a_axis] != GE_UNKNOWN;
+}
+
+/* A channel shuffle splits the channels in two axes, swaps those and joins them. */
+static ge_status sink_shuffle(ge_graph *graph, const ge_node *node, const void *data) {
+    (void)data;
+    static const int64_t swap[] = {0, 2, 1, 3, 4}, swap_last[] = {0, 1, 2, 4, 3};
+    const ge_node *transpose = produced_by(ge_node_input(node, 0), "Transpose");
+    const ge_node *split = produced_by(ge_node_input(transpose, 0), "Reshape");
+    ge_value *x = cpu_channels_last_source(ge_node_input(split, 0));
+    int32_t count;
+    const int64_t *order = ge_node_ints(transpose, "perm", &count);
+    if (!x || count != 5 || memcmp(order, swap, sizeof swap) != 0) {
+        return GE_OK;
+    }
+    const ge_tensor *in = ge_value_tensor(ge_node_input(split, 0));
+    const ge_tensor *parts = ge_value_tensor(ge_node_output(split, 0));
+    const ge_tensor *out = ge_value_tensor(ge_node_output(node, 0));
+    bool is_shuffle = in->rank == 4 && out->rank == 4 && parts->shape[1] > 0 && parts->shape[2] > 0 &&
+                      parts->shape[1] * parts->shape[2] == in->shape[1] && agree(in, 1, out, 1);
+    for (int32_t axis = 2; is_shuffle && axis < 4; axis++) {
+        is_shuffle = agree(in, axis, parts, axis + 1) && agree(in, axis, out, axis);
+    }
+    if (is_shuffle) {
+        ge_value *apart = emit_ints(graph, 5, (int64_t[]){0, 0, 0, parts->shape[1], parts->shape[2]});
+        ge_value *joined = emit_ints(graph, 4, (int64_t[]){0, 0, 0, in->shape[1]});
+        x = emit(graph, "Reshape", OPERANDS(x, apart), NO_ATTRIBUTES);
+        x = emit(graph, "Transpose", OPERANDS(x), ATTRIBUTES(INTS("perm", 5, swap_last)));
+        x = emit(graph, "Reshape", OPERANDS(x, joined), NO_ATTRIBUTES);
+        ge_graph_replace(graph, ge_node_output(node, 0), cpu_to_channels_first(graph, x, 4));
+    }
+    return ge_graph_status(graph);
+}
+
 ge_status cpu_register_sinking(ge_registry *registry) {
     static const ge_rewrite rewrites[] = {
         {"sink a Transpose", NULL, CPU_STAGE_LAYOUT, sink, NULL},
         {"Shape of a Transpose", "Shape", CPU_STAGE_LAYOUT, sink_shape, NULL},
+{"channels-last shuffle", "Reshape", CPU_STAGE_LAYOUT, sink_shuffle, NULL},
     };
     return ge_register_rewrites(registry, rewrites, COUNT_OF(rewrites));
 }

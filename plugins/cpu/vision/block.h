@@ -42,6 +42,11 @@ typedef struct cpu_block {
     bool has_mean; /* a second output, of a final middle layer: each channel's mean */
 } cpu_block;
 
+static inline bool cpu_allows_winograd(const ge_graph *graph) {
+    const char *setting = ge_graph_setting(graph, "cpu.winograd");
+    return !setting || strcmp(setting, "0") != 0;
+}
+
 /* False if the node is no block. */
 bool cpu_block_read(const ge_node *node, cpu_block *block);
 const ge_node *cpu_block_emit(ge_graph *graph, const cpu_block *block);

@@ -29,6 +29,12 @@ typedef struct cpu_channelwise {
     cpu_activation activation;
 } cpu_channelwise;
 
+/* A place between the pixel `index` and the next. With a fraction of 0 the next is not read. */
+typedef struct cpu_blend {
+    int32_t index;
+    float fraction;
+} cpu_blend;
+
 typedef struct cpu_channelwise_kernels {
     /* Computes one row of the output. */
     void (*slide)(const cpu_channelwise *layer, int64_t row, float *out);
@@ -37,6 +43,8 @@ typedef struct cpu_channelwise_kernels {
                    int64_t stride, float scale, float *out);
     /* Multiplies each column of a dense matrix by its factor. */
     void (*scale)(int64_t rows, int64_t columns, const float *in, const float *factors, float *out);
+/* Interpolates a dense row of pixels at each of `count` places. */
+    void (*blend)(int64_t count, const cpu_blend *places, int64_t channels, const float *in, float *out);
 } cpu_channelwise_kernels;
 
 CPU_DECLARE_TABLES(cpu_channelwise_kernels, cpu_channelwise);

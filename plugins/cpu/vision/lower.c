@@ -15,11 +15,6 @@ static ge_status replace_by_block(ge_graph *graph, const ge_node *node, cpu_bloc
     return ge_graph_status(graph);
 }
 
-static bool allows_winograd(const ge_graph *graph) {
-    const char *setting = ge_graph_setting(graph, "cpu.winograd");
-    return !setting || strcmp(setting, "0") != 0;
-}
-
 static ge_status lower_conv(ge_graph *graph, const ge_node *node, const void *data) {
     (void)data;
     ge_value *weights = ge_node_input(node, 1), *bias = ge_node_input(node, 2);
@@ -39,7 +34,7 @@ static ge_status lower_conv(ge_graph *graph, const ge_node *node, const void *da
         weights = emit(graph, "Reshape", OPERANDS(weights, shape), NO_ATTRIBUTES);
         weights = emit(graph, "Transpose", OPERANDS(weights), NO_ATTRIBUTES);
     }
-    cpu_block block = {.form = {.rank = w->rank, .winograd = allows_winograd(graph)}};
+    cpu_block block = {.form = {.rank = w->rank, .winograd = cpu_allows_winograd(graph)}};
     block.form.layers[index] = layer;
     block.operands[CPU_WEIGHTS + index] = weights;
     block.operands[CPU_BIAS + index] = bias;
@@ -63,11 +58,39 @@ static ge_status lower_pool(ge_graph *graph, const ge_node *node, const void *da
     return replace_by_block(graph, node, &block);
 }
 
+/* One that no convolution could take in is a depthwise convolution of one tap, and fuses as one. */
+static ge_status lower_normalization(ge_graph *graph, const ge_node *node, const void *data) {
+    (void)data;
+    const ge_value *x = cpu_channels_last_source(ge_node_input(node, 0));
+    int64_t channels = ge_tensor_count(ge_value_tensor(ge_node_input(node, 1)));
+    bool fits = x && is_float32(x) && channels > 0 && ge_node_output_count(node) == 1 &&
+                !ge_node_int(node, "training_mode");
+    for (int32_t i = 1; fits && i < 5; i++) {
+        const ge_value *list = ge_node_input(node, i);
+        fits = ge_value_is_constant(list) && is_float32(list) && ge_value_tensor(list)->rank == 1;
+    }
+    if (!fits) {
+        return GE_OK;
+    }
+    float epsilon = (float)ge_node_float(node, "epsilon");
+    ge_value *spread = emit(graph, "Add", OPERANDS(ge_node_input(node, 4), emit_scalar(graph, GE_FLOAT32, &epsilon)), NO_ATTRIBUTES);
+    spread = emit(graph, "Sqrt", OPERANDS(spread), NO_ATTRIBUTES);
+    ge_value *factor = emit(graph, "Div", OPERANDS(ge_node_input(node, 1), spread), NO_ATTRIBUTES);
+    ge_value *shift = emit(graph, "Mul", OPERANDS(ge_node_input(node, 3), factor), NO_ATTRIBUTES);
+    cpu_axis one_tap = {.kernel = 1, .stride = 1, .dilation = 1};
+    cpu_block block = {.form = {.rank = ge_value_tensor(x)->rank}};
+    block.form.layers[CPU_MIDDLE] = (cpu_layer){CPU_DEPTHWISE, CPU_PADS_STATED, one_tap, one_tap, channels, channels, channels};
+    block.operands[CPU_WEIGHTS + CPU_MIDDLE] = factor;
+    block.operands[CPU_BIAS + CPU_MIDDLE] = emit(graph, "Sub", OPERANDS(ge_node_input(node, 2), shift), NO_ATTRIBUTES);
+    return replace_by_block(graph, node, &block);
+}
+
 ge_status cpu_register_lowerings(ge_registry *registry) {
     static const ge_rewrite rewrites[] = {
         {"channels-last Conv", "Conv", CPU_STAGE_LAYOUT, lower_conv, NULL},
         {"channels-last MaxPool", "MaxPool", CPU_STAGE_LAYOUT, lower_pool, NULL},
         {"channels-last AveragePool", "AveragePool", CPU_STAGE_LAYOUT, lower_pool, NULL},
+{"channels-last BatchNormalization", "BatchNormalization", CPU_STAGE_LAYOUT, lower_normalization, NULL},
     };
     return ge_register_rewrites(registry, rewrites, COUNT_OF(rewrites));
 }

@@ -12,6 +12,8 @@ ge_status cpu_register_vision(ge_registry *registry, const cpu_isa *isa);
 /* Its parts. */
 ge_status cpu_register_blocks(ge_registry *registry, const cpu_isa *isa);
 ge_status cpu_register_global_pools(ge_registry *registry, const cpu_isa *isa);
+ge_status cpu_register_resize(ge_registry *registry, const cpu_isa *isa);
+ge_status cpu_register_conv_transpose(ge_registry *registry);
 ge_status cpu_register_lowerings(ge_registry *registry);
 ge_status cpu_register_fusions(ge_registry *registry);
 
