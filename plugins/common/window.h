@@ -22,6 +22,37 @@ static inline int64_t window_extent(const window_geometry *window, int32_t axis)
     return (window->kernel[axis] - 1) * window->dilation[axis] + 1;
 }
 
+/* Adds an axis that the window passes through unchanged. */
+static inline void window_append_axis(window_geometry *window, int64_t size) {
+    int32_t axis = window->rank++;
+    window->input[axis] = window->output[axis] = size;
+    window->kernel[axis] = window->stride[axis] = window->dilation[axis] = 1;
+    window->before[axis] = window->after[axis] = 0;
+}
+
+/* The taps of one window, along one axis. */
+typedef struct window_span {
+    int64_t first, count; /* of those inside the input */
+    int64_t padded_count; /* with those in the padding */
+} window_span;
+
+/* How many taps of a window lie within `distance` of its start. */
+static inline int64_t window_taps_within(const window_geometry *window, int32_t axis,
+                                         int64_t distance) {
+    int64_t dilation = window->dilation[axis];
+    int64_t taps = distance <= 0 ? 0 : dilation == 1 ? distance : (distance - 1) / dilation + 1;
+    return taps < window->kernel[axis] ? taps : window->kernel[axis];
+}
+
+static inline window_span window_clip(const window_geometry *window, int32_t axis, int64_t output) {
+    int64_t start = output * window->stride[axis] - window->before[axis];
+    int64_t skipped = window_taps_within(window, axis, -start);
+    int64_t room = window->input[axis] - start;
+    return (window_span){start + skipped * window->dilation[axis],
+                         window_taps_within(window, axis, room) - skipped,
+                         window_taps_within(window, axis, room + window->after[axis])};
+}
+
 static inline bool window_pads_as(const ge_node *node, const char *mode) {
     const char *stated = ge_node_string(node, "auto_pad");
     return strcmp(stated ? stated : "NOTSET", mode) == 0;

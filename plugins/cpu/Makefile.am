@@ -5,7 +5,15 @@ lib_gengine_cpu_la_LDFLAGS = $(PLUGIN_LDFLAGS)
 lib_gengine_cpu_la_LIBADD = $(cpu_kernel_archives) -lm
 lib_gengine_cpu_la_SOURCES = \
 	plugins/cpu/activation.c plugins/cpu/activation.h plugins/cpu/epilogue.h \
-	plugins/cpu/gemm.h plugins/cpu/isa.c plugins/cpu/isa.h \
+	plugins/cpu/gemm.h \
+	plugins/cpu/integer/bands.c plugins/cpu/integer/bands.h plugins/cpu/integer/conversion.c \
+	plugins/cpu/integer/elementwise.c plugins/cpu/integer/fuse_map.c \
+	plugins/cpu/integer/fuse_product.c plugins/cpu/integer/integer.c \
+	plugins/cpu/integer/integer.h plugins/cpu/integer/kernels.h plugins/cpu/integer/match.c \
+	plugins/cpu/integer/match.h plugins/cpu/integer/move.c plugins/cpu/integer/pool.c \
+	plugins/cpu/integer/product.c plugins/cpu/integer/spans.c plugins/cpu/integer/spans.h \
+	plugins/cpu/integer/weights.c plugins/cpu/integer/weights.h \
+	plugins/cpu/isa.c plugins/cpu/isa.h \
 	plugins/cpu/layout/layout.c plugins/cpu/layout/layout.h plugins/cpu/layout/sink.c \
 	plugins/cpu/layout/transpose.c plugins/cpu/layout/transpose.h \
 	plugins/cpu/plugin.c \
@@ -36,11 +44,14 @@ lib_gengine_cpu_la_SOURCES = \
 kernel_sources = \
 	plugins/cpu/kernels/arithmetic.c plugins/cpu/kernels/channelwise.c \
 	plugins/cpu/kernels/each.h plugins/cpu/kernels/epilogue.c plugins/cpu/kernels/finish.h \
-	plugins/cpu/kernels/gemm.c plugins/cpu/kernels/lines.c plugins/cpu/kernels/transforms.c \
-	plugins/cpu/kernels/transpose.c plugins/cpu/kernels/vector.h \
-	plugins/cpu/kernels/vector_avx2.h plugins/cpu/kernels/vector_avx512.h \
-	plugins/cpu/kernels/vector_generic.h plugins/cpu/kernels/vector_math.h \
-	plugins/cpu/kernels/vector_neon.h
+	plugins/cpu/kernels/gemm.c plugins/cpu/kernels/integer_map.c \
+	plugins/cpu/kernels/integer_product.c plugins/cpu/kernels/integer_vector.h \
+	plugins/cpu/kernels/integer_vector_generic.h plugins/cpu/kernels/integer_vector_neon.h \
+	plugins/cpu/kernels/integer_vector_x86.h plugins/cpu/kernels/lines.c \
+	plugins/cpu/kernels/transforms.c plugins/cpu/kernels/transpose.c \
+	plugins/cpu/kernels/vector.h plugins/cpu/kernels/vector_avx2.h \
+	plugins/cpu/kernels/vector_avx512.h plugins/cpu/kernels/vector_generic.h \
+	plugins/cpu/kernels/vector_math.h plugins/cpu/kernels/vector_neon.h
 
 noinst_LTLIBRARIES += $(cpu_kernel_archives)
 cpu_kernel_archives = lib/libgeneric.la

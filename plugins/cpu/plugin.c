@@ -1,5 +1,6 @@
 /* The entry of the `cpu` plugin: chooses the ISA, and registers each area's ops for it. */
 #include "emit.h"
+#include "integer/integer.h"
 #include "isa.h"
 #include "layout/layout.h"
 #include "sequence/sequence.h"
@@ -15,6 +16,7 @@ static ge_status init(ge_registry *registry) {
     TRY(cpu_register_transpose(registry, &lasting[isa]));
     TRY(cpu_register_sinking(registry));
     TRY(cpu_register_vision(registry, &lasting[isa]));
+    TRY(cpu_register_integer(registry, isa));
     return cpu_register_sequence(registry, &lasting[isa]);
 }
 

@@ -203,10 +203,10 @@ static bool adapt_resize(moved *m) {
 static const rule rules[] = {
     {" Relu Clip LeakyRelu Sigmoid HardSigmoid HardSwish Swish Tanh Gelu Erf Elu Selu Celu Mish "
      "Softplus Softsign ThresholdedRelu Exp Log Sqrt Reciprocal Neg Abs Sign Floor Ceil Round Sin "
-     "Cos Not Cast Identity ",
+     "Cos Not Cast Identity cpu.IntegerLookup ",
      adapt_unary},
     {" Add Sub Mul Div Pow Max Min PRelu Where Equal Less LessOrEqual Greater "
-     "GreaterOrEqual And Or ",
+     "GreaterOrEqual And Or cpu.IntegerAdd cpu.IntegerMul ",
      adapt_broadcast},
     {" Concat ", adapt_concat},
     {" Split ", adapt_axis},

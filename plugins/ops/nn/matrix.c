@@ -218,6 +218,46 @@ static ge_status run(ge_call *call) {
     return GE_OK;
 }
 
+static ge_value *scale_by(ge_graph *graph, ge_value *x, double factor) {
+    if (factor == 1) {
+        return x;
+    }
+    ge_value *scalar = emit_scalar(graph, GE_FLOAT64, &factor);
+    return emit(graph, "Mul",
+                OPERANDS(x, emit(graph, "CastLike", OPERANDS(scalar, x), NO_ATTRIBUTES)),
+                NO_ATTRIBUTES);
+}
+
+static ge_value *swap_last_axes(ge_graph *graph, ge_value *x) {
+    return emit(graph, "Einsum", OPERANDS(x), ATTRIBUTES(STRING("equation", "...ij->...ji")));
+}
+
+/* From opset 29 on, A may have any rank. */
+static ge_status expand_gemm(ge_graph *graph, const ge_node *node, const void *data) {
+    (void)data;
+    ge_value *a = ge_node_input(node, 0);
+    ge_value *b = ge_node_input(node, 1);
+    ge_value *c = ge_node_input(node, 2);
+    int32_t rank = ge_value_tensor(a)->rank;
+    double beta = ge_node_float(node, "beta");
+    ge_value *y;
+    if (rank == 2) {
+        int32_t count;
+        const ge_attribute *attributes = ge_node_attributes(node, &count);
+        y = emit(graph, "Gemm", OPERANDS(a, b, c), attributes, count);
+    } else {
+        a = rank != 1 && ge_node_int(node, "transA") ? swap_last_axes(graph, a) : a;
+        b = ge_node_int(node, "transB") ? emit(graph, "Transpose", OPERANDS(b), NO_ATTRIBUTES) : b;
+        y = emit(graph, "MatMul", OPERANDS(a, b), NO_ATTRIBUTES);
+        y = scale_by(graph, y, ge_node_float(node, "alpha"));
+        if (c && beta != 0) {
+            y = emit(graph, "Add", OPERANDS(y, scale_by(graph, c, beta)), NO_ATTRIBUTES);
+        }
+    }
+    ge_graph_replace(graph, ge_node_output(node, 0), y);
+    return GE_OK;
+}
+
 /* ---- GroupedMatMul ---- */
 
 static ge_status infer_grouped(ge_call *call) {
@@ -325,6 +365,14 @@ static const ge_op ops[] = {
      .summary = "alpha * A B + beta * C, with A and B optionally transposed.",
      .infer = infer_gemm,
      MULTIPLICATION(PRODUCT_PLAIN)},
+    {.name = "Gemm",
+     .since = 29,
+     .inputs = "A:T B:T C?:T",
+     .outputs = "Y:T",
+     .types = MATRIX_TYPES,
+     .attributes = "alpha:float=1 beta:float=1 transA:int=0 transB:int=0",
+     .summary = "alpha * A B + beta * C, where A is a vector, a matrix or a stack of matrices.",
+     .expand = expand_gemm},
     {.name = "MatMul",
      .inputs = "A:T B:T",
      .outputs = "Y:T",

@@ -83,25 +83,14 @@ static ge_status prepare(ge_call *call, ge_setup *setup) {
     return ops_keep(call, &plan, sizeof plan);
 }
 
-/* How many taps of a window that starts at `start` lie below `limit`. */
-static int64_t taps_below(const window_geometry *window, int32_t axis, int64_t start,
-                          int64_t limit) {
-    int64_t taps = ops_blocks(ops_larger(limit - start, 0), window->dilation[axis]);
-    return ops_smaller(taps, window->kernel[axis]);
-}
-
 static span clip_window(const pooling *plan, const int64_t *output) {
     const window_geometry *window = &plan->window;
     span inside = {.divisor = 1};
     for (int32_t axis = 0; axis < window->rank; axis++) {
-        int64_t size = window->input[axis];
-        int64_t start = output[axis] * window->stride[axis] - window->before[axis];
-        int64_t skipped = taps_below(window, axis, start, 0);
-        inside.first[axis] = start + skipped * window->dilation[axis];
-        inside.count[axis] = taps_below(window, axis, start, size) - skipped;
-        inside.divisor *= (double)(plan->counts_padding
-                                       ? taps_below(window, axis, start, size + window->after[axis])
-                                       : inside.count[axis]);
+        window_span taps = window_clip(window, axis, output[axis]);
+        inside.first[axis] = taps.first;
+        inside.count[axis] = taps.count;
+        inside.divisor *= (double)(plan->counts_padding ? taps.padded_count : taps.count);
     }
     return inside;
 }

@@ -13,7 +13,14 @@ static void softmax(const ge_call *call, int64_t line, double *values, int64_t l
 
 static void log_softmax(const ge_call *call, int64_t line, double *values, int64_t length) {
     (void)call, (void)line;
-    double logarithm = log(ops_shift_for_softmax(values, length));
+    /* The maximum's term of 1 is kept apart, as it would swallow tiny ones. */
+    double others = ops_shift_for_softmax(values, length) - 1;
+    bool has_tiny_terms = others < 0.5;
+    others = has_tiny_terms ? 0 : others;
+    for (int64_t i = 0; has_tiny_terms && i < length; i++) {
+        others += values[i] < 0 ? exp(values[i]) : 0;
+    }
+    double logarithm = log1p(others);
     for (int64_t i = 0; i < length; i++) {
         values[i] -= logarithm;
     }

@@ -56,6 +56,34 @@ EMULATED float emulated_sum(__m512 x) {
     return x[0];
 }
 
+EMULATED __m512i emulated_widen(const void *bytes, size_t lane_size) {
+    __m512i wide = {0};
+    for (size_t i = 0; i < sizeof wide / lane_size; i++) {
+        ((char *)&wide)[i * lane_size] = ((const char *)bytes)[i];
+    }
+    return wide;
+}
+
+EMULATED __m512i emulated_round(__m512 x) {
+    __m256 halves[2];
+    __m512i whole;
+    memcpy(halves, &x, sizeof x);
+    memcpy(&whole, (__m256i[]){_mm256_cvtps_epi32(halves[0]), _mm256_cvtps_epi32(halves[1])},
+           sizeof whole);
+    return whole;
+}
+
+#undef _mm512_cvtepu8_epi16
+#define _mm512_cvtepu8_epi16(x) emulated_widen((__m256i[]){x}, 2)
+#undef _mm512_cvtepu8_epi32
+#define _mm512_cvtepu8_epi32(x) emulated_widen((__m128i[]){x}, 4)
+#undef _mm512_cvtps_epi32
+#define _mm512_cvtps_epi32(x) emulated_round(x)
+#undef _mm512_maskz_loadu_epi8
+#define _mm512_maskz_loadu_epi8(mask, address) EMULATED_LOAD(__m512i, mask, address, 1)
+#undef _mm512_mask_storeu_epi8
+#define _mm512_mask_storeu_epi8(address, mask, value)                                              \
+    EMULATED_STORE(__m512i, address, mask, value, 1)
 #undef _mm512_maskz_loadu_ps
 #define _mm512_maskz_loadu_ps(mask, address) EMULATED_LOAD(__m512, mask, address, 4)
 #undef _mm512_mask_storeu_ps

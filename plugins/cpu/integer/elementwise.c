@@ -1,0 +1,90 @@
+/* cpu.IntegerAdd, cpu.IntegerMul and cpu.IntegerLookup: elementwise ops from bytes to bytes. */
+#include "spans.h"
+
+#define ARITHMETIC_NS 0.12
+#define LOOKUP_NS 0.35
+
+static void keep_shape(const ge_call *call, ge_type type) {
+    call->out[0]->type = type;
+    call->out[0]->rank = call->in[0]->rank;
+    memcpy(call->out[0]->shape, call->in[0]->shape, sizeof call->out[0]->shape);
+}
+
+static ge_status infer_arithmetic(ge_call *call) {
+    keep_shape(call, cpu_format_type(cpu_node_format(call->node, "y")));
+    return GE_OK;
+}
+
+static ge_status prepare_arithmetic(ge_call *call, ge_setup *setup) {
+    const ge_node *node = call->node;
+    cpu_byte_arithmetic how = {
+        cpu_node_format(node, "a"),
+        cpu_node_format(node, "b"),
+        cpu_node_format(node, "y"),
+        {(float)ge_node_float(node, "a_scale"), (float)ge_node_float(node, "b_scale")},
+        node_is(node, "cpu.IntegerMul")};
+    if (ge_tensor_count(call->in[0]) != ge_tensor_count(call->in[1])) {
+        return ge_call_fail(call, "the operands differ in a dimension that has one name");
+    }
+    cpu_note_span_cost(call, setup, ARITHMETIC_NS);
+    ge_call_alias(call, GE_ALIAS_IN_PLACE, 0, 0, 0);
+    ge_call_alias(call, GE_ALIAS_IN_PLACE, 1, 0, 0);
+    return cpu_keep_plan(call, &how, sizeof how);
+}
+
+static void combine_span(const ge_call *call, const void *how, int64_t first, int64_t count) {
+    const uint8_t *a = call->in[0]->data, *b = call->in[1]->data;
+    cpu_map_kernels(call)->combine(how, a + first, b + first, count,
+                                   (uint8_t *)call->out[0]->data + first);
+}
+
+static ge_status run_arithmetic(ge_call *call) {
+    cpu_map_spans(call, ARITHMETIC_NS, combine_span, call->prepared);
+    return GE_OK;
+}
+
+static ge_status infer_lookup(ge_call *call) {
+    keep_shape(call, call->in[1]->type);
+    return GE_OK;
+}
+
+static ge_status prepare_lookup(ge_call *call, ge_setup *setup) {
+    cpu_note_span_cost(call, setup, LOOKUP_NS);
+    ge_call_alias(call, GE_ALIAS_IN_PLACE, 0, 0, 0);
+    return GE_OK;
+}
+
+static void look_up_span(const ge_call *call, const void *table, int64_t first, int64_t count) {
+    const uint8_t *x = call->in[0]->data;
+    uint8_t *y = call->out[0]->data;
+#pragma GCC unroll 8
+    for (int64_t i = first; i < first + count; i++) {
+        y[i] = ((const uint8_t *)table)[x[i]];
+    }
+}
+
+static ge_status run_lookup(ge_call *call) {
+    cpu_map_spans(call, LOOKUP_NS, look_up_span, call->in[1]->data);
+    return GE_OK;
+}
+
+ge_status cpu_register_integer_elementwise(ge_registry *registry,
+                                           const cpu_integer_target *target) {
+    ge_op op = {.name = "cpu.IntegerAdd",
+                .flags = GE_OP_PRIVATE | GE_OP_INFERS_UNRANKED,
+                .inputs = "a:int8|uint8 b:int8|uint8",
+                .outputs = "y:int8|uint8",
+                .attributes = "a:int b:int y:int a_scale:float b_scale:float",
+                .infer = infer_arithmetic,
+                .kernel = {.prepare = prepare_arithmetic, .run = run_arithmetic},
+                .data = target};
+    TRY(ge_register_ops(registry, &op, 1));
+    op.name = "cpu.IntegerMul";
+    TRY(ge_register_ops(registry, &op, 1));
+    op.name = "cpu.IntegerLookup";
+    op.inputs = "x:int8|uint8 table:int8|uint8";
+    op.attributes = NULL;
+    op.infer = infer_lookup;
+    op.kernel = (ge_phases){.prepare = prepare_lookup, .run = run_lookup};
+    return ge_register_ops(registry, &op, 1);
+}

@@ -1,0 +1,262 @@
+/* Turns quantised convolutions and matrix products, in each of ONNX's forms, into cpu.IntegerConv
+ * and cpu.IntegerMatMul. Their weights must be constants. */
+#include "layout/layout.h"
+#include "match.h"
+#include "window.h"
+
+#include <math.h>
+
+/* Staging holds a window's padding and gaps, so enormous ones are left to the plain kernel. */
+#define LARGEST_REACH 1024
+
+typedef struct product {
+    const ge_node *node; /* has the geometry */
+    bool is_convolution, is_transposed;
+    cpu_quantized x;
+    ge_value *w, *w_scale, *w_zero, *bias;
+    int64_t filters;
+    double largest_sum; /* in size, without the bias */
+} product;
+
+static bool is_per_filter(const product *found, const ge_value *value, ge_type type) {
+    const ge_tensor *tensor = ge_value_tensor(value);
+    if (!ge_value_is_constant(value) || tensor->type != type) {
+        return false;
+    }
+    int64_t count = ge_tensor_count(tensor);
+    return count == 1 || (count == found->filters && tensor->shape[tensor->rank - 1] == count);
+}
+
+/* The element for a filter of a constant that is_per_filter, or 0 if memory ran out. */
+static double number_of(const ge_value *value, int64_t filter) {
+    const ge_tensor *tensor = ge_value_tensor(value);
+    const void *data = ge_value_data(value);
+    int64_t index = ge_tensor_count(tensor) > 1 ? filter : 0;
+    if (!data) {
+        return 0;
+    }
+    return tensor->type == GE_INT32 ? (double)((const int32_t *)data)[index]
+                                    : (double)((const float *)data)[index];
+}
+
+static bool has_modest_window(const product *found) {
+    const ge_tensor *x = ge_value_tensor(found->x.bytes), *w = ge_value_tensor(found->w);
+    window_geometry window;
+    bool modest = (w->rank == 3 || w->rank == 4) && x->rank == w->rank &&
+                  !window_read(&window, found->node, w->rank - 2, NULL, w->shape + 2);
+    for (int32_t axis = 0; modest && axis < window.rank; axis++) {
+        modest = window_extent(&window, axis) + window.stride[axis] + window.before[axis] +
+                     window.after[axis] <=
+                 LARGEST_REACH + window.kernel[axis];
+    }
+    return modest;
+}
+
+static bool check_weights(product *found) {
+    const ge_tensor *w = ge_value_tensor(found->w);
+    int64_t count = ge_tensor_count(w);
+    if (!ge_value_is_constant(found->w) || !cpu_is_byte(w->type) || count < 1 ||
+        count > INT32_MAX || !(found->is_convolution ? has_modest_window(found) : w->rank == 2)) {
+        return false;
+    }
+    found->filters = w->shape[!found->is_convolution && !found->is_transposed];
+    int64_t depth = count / found->filters;
+    found->largest_sum = (double)depth * UINT8_MAX * UINT8_MAX;
+    return (!found->w_zero || is_per_filter(found, found->w_zero, w->type)) &&
+           (!found->w_scale || is_per_filter(found, found->w_scale, GE_FLOAT32));
+}
+
+static ge_value *emit_product(ge_graph *graph, const product *found, ge_value *bias,
+                              ge_value *scales, cpu_byte_format format) {
+    ge_value *inputs[] = {found->x.bytes, found->x.zero_point, found->w, found->w_zero, bias,
+                          scales};
+    ge_attribute y = cpu_format_attribute("y", format);
+    if (!found->is_convolution) {
+        return emit(graph, "cpu.IntegerMatMul", inputs, COUNT_OF(inputs),
+                    ATTRIBUTES(y, INT("transB", found->is_transposed)));
+    }
+    int32_t rank = ge_value_tensor(found->w)->rank;
+    inputs[0] = cpu_to_channels_last(graph, inputs[0], rank);
+    return cpu_emit_with(graph, "cpu.IntegerConv", found->node, inputs, COUNT_OF(inputs), &y, 1);
+}
+
+static void replace_result(ge_graph *graph, const product *found, const ge_value *old_result,
+                           ge_value *result) {
+    if (found->is_convolution) {
+        result = cpu_to_channels_first(graph, result, ge_value_tensor(found->w)->rank);
+    }
+    ge_graph_replace(graph, old_result, result);
+}
+
+static float sum_scale(const product *found, int64_t filter) {
+    return found->x.scale * (float)number_of(found->w_scale, filter);
+}
+
+/* A bias is an int32 constant in units of the sums, a float constant, or a dequantised int32. */
+static bool check_bias(const product *found) {
+    const ge_node *dequantize = produced_by(found->bias, "DequantizeLinear");
+    const ge_value *zero = ge_node_input(dequantize, 2);
+    if (!dequantize) {
+        return !found->bias || is_per_filter(found, found->bias, GE_INT32) ||
+               is_per_filter(found, found->bias, GE_FLOAT32);
+    }
+    return is_per_filter(found, ge_node_input(dequantize, 0), GE_INT32) &&
+           is_per_filter(found, ge_node_input(dequantize, 1), GE_FLOAT32) &&
+           (!zero || is_per_filter(found, zero, GE_INT32)) &&
+           !ge_node_int(dequantize, "block_size");
+}
+
+static double bias_in_sum_units(const product *found, int64_t filter) {
+    const ge_node *dequantize = produced_by(found->bias, "DequantizeLinear");
+    if (dequantize) {
+        const ge_value *zero = ge_node_input(dequantize, 2);
+        double whole =
+            number_of(ge_node_input(dequantize, 0), filter) - (zero ? number_of(zero, filter) : 0);
+        return rint(whole * number_of(ge_node_input(dequantize, 1), filter) /
+                    sum_scale(found, filter));
+    }
+    double bias = found->bias ? number_of(found->bias, filter) : 0;
+    bool is_real = found->bias && ge_value_tensor(found->bias)->type == GE_FLOAT32;
+    return is_real ? rint(bias / sum_scale(found, filter)) : bias;
+}
+
+/* Declines if a sum, scaled or not, could overflow. */
+static ge_status emit_quantized(ge_graph *graph, const product *found, const cpu_quantized *y) {
+    ge_tensor bias = {.type = GE_INT32, .rank = 1, .shape = {found->filters}};
+    ge_tensor scales = {.type = GE_FLOAT32, .rank = 1, .shape = {found->filters}};
+    ge_value *bias_value = ge_graph_new_constant(graph, NULL, &bias);
+    ge_value *scales_value = ge_graph_new_constant(graph, NULL, &scales);
+    if (!bias_value || !scales_value) {
+        return GE_NO_MEMORY;
+    }
+    for (int64_t filter = 0; filter < found->filters; filter++) {
+        double offset = bias_in_sum_units(found, filter);
+        float scale = sum_scale(found, filter) / y->scale;
+        if (!isfinite(scale) ||
+            !((found->largest_sum + fabs(offset)) * fmax(2 * fabsf(scale), 1) <= INT32_MAX)) {
+            return GE_OK;
+        }
+        ((int32_t *)bias.data)[filter] = (int32_t)offset;
+        ((float *)scales.data)[filter] = scale;
+    }
+    replace_result(graph, found, y->bytes,
+                   emit_product(graph, found, bias_value, scales_value, y->format));
+    return GE_OK;
+}
+
+/* ---- Float ops between DequantizeLinear and QuantizeLinear ---- */
+
+static bool is_plain_gemm(const ge_node *node) {
+    return node_is(node, "Gemm") && !ge_node_int(node, "transA") &&
+           ge_node_float(node, "alpha") == 1 && ge_node_float(node, "beta") == 1;
+}
+
+static bool match_float_product(const ge_node *node, product *found) {
+    const ge_node *weights = produced_by(ge_node_input(node, 1), "DequantizeLinear");
+    *found = (product){.node = node,
+                       .is_convolution = node_is(node, "Conv"),
+                       .is_transposed = ge_node_int(node, "transB"),
+                       .w = ge_node_input(weights, 0),
+                       .w_scale = ge_node_input(weights, 1),
+                       .w_zero = ge_node_input(weights, 2),
+                       .bias = ge_node_input(node, 2)};
+    if (!weights || !(found->is_convolution || is_plain_gemm(node) || node_is(node, "MatMul")) ||
+        !cpu_match_dequantized(ge_node_input(node, 0), &found->x) || !check_weights(found)) {
+        return false;
+    }
+    int64_t axis = ge_node_int(weights, "axis");
+    axis += axis < 0 ? ge_value_tensor(found->w)->rank : 0;
+    return ge_tensor_count(ge_value_tensor(found->w_scale)) == 1 ||
+           (axis == (!found->is_convolution && !found->is_transposed) &&
+            !ge_node_int(weights, "block_size"));
+}
+
+/* A MatMul has its bias in an Add. */
+static bool match_with_add(const ge_node *add, product *found) {
+    for (int32_t side = 0; node_is(add, "Add") && side < 2; side++) {
+        const ge_node *node = cpu_private_producer(ge_node_input(add, side));
+        if (node_is(node, "MatMul") && match_float_product(node, found)) {
+            found->bias = ge_node_input(add, !side);
+            return ge_value_tensor(found->bias)->rank <= 1;
+        }
+    }
+    return false;
+}
+
+static ge_status fuse_quantized(ge_graph *graph, const ge_node *node, const void *data) {
+    (void)data;
+    cpu_quantized y;
+    product found;
+    const ge_node *op = cpu_match_result(node, &y);
+    bool matches =
+        (match_with_add(op, &found) || match_float_product(op, &found)) && check_bias(&found);
+    return matches ? emit_quantized(graph, &found, &y) : GE_OK;
+}
+
+/* A result that stays float is the sums, scaled. */
+static ge_status fuse_float(ge_graph *graph, const ge_node *node, const void *data) {
+    (void)data;
+    product found;
+    if (!match_float_product(node, &found) || found.largest_sum > INT32_MAX) {
+        return GE_OK;
+    }
+    ge_tensor scales = {.type = GE_FLOAT32, .rank = 1, .shape = {found.filters}};
+    ge_value *scales_value = ge_graph_new_constant(graph, NULL, &scales);
+    for (int64_t filter = 0; scales_value && filter < found.filters; filter++) {
+        ((float *)scales.data)[filter] = sum_scale(&found, filter);
+    }
+    ge_value *y = emit_product(graph, &found, NULL, NULL, found.x.format);
+    y = emit(graph, "Cast", OPERANDS(y), ATTRIBUTES(INT("to", GE_FLOAT32)));
+    y = emit(graph, "Mul", OPERANDS(y, scales_value), NO_ATTRIBUTES);
+    y = found.bias ? emit(graph, "Add", OPERANDS(y, found.bias), NO_ATTRIBUTES) : y;
+    replace_result(graph, &found, ge_node_output(node, 0), y);
+    return GE_OK;
+}
+
+/* ---- Ops that take bytes themselves ---- */
+
+static ge_status fuse_qlinear(ge_graph *graph, const ge_node *node, const void *data) {
+    (void)data;
+    cpu_quantized y;
+    product found = {.node = node,
+                     .is_convolution = node_is(node, "QLinearConv"),
+                     .w = ge_node_input(node, 3),
+                     .w_scale = ge_node_input(node, 4),
+                     .w_zero = ge_node_input(node, 5),
+                     .bias = ge_node_input(node, 8)};
+    bool matches = cpu_read_quantized(ge_node_input(node, 0), ge_node_input(node, 1),
+                                      ge_node_input(node, 2), &found.x) &&
+                   cpu_read_quantized(ge_node_output(node, 0), ge_node_input(node, 6),
+                                      ge_node_input(node, 7), &y) &&
+                   check_weights(&found) && check_bias(&found);
+    return matches ? emit_quantized(graph, &found, &y) : GE_OK;
+}
+
+/* The input's zero point may change from run to run, as after DynamicQuantizeLinear. */
+static ge_status fuse_integer(ge_graph *graph, const ge_node *node, const void *data) {
+    (void)data;
+    ge_value *zero = ge_node_input(node, 2);
+    product found = {.node = node,
+                     .is_convolution = node_is(node, "ConvInteger"),
+                     .x = {.bytes = ge_node_input(node, 0), .zero_point = zero},
+                     .w = ge_node_input(node, 1),
+                     .w_zero = ge_node_input(node, 3)};
+    if ((!zero || ge_tensor_count(ge_value_tensor(zero)) == 1) && check_weights(&found)) {
+        replace_result(graph, &found, ge_node_output(node, 0),
+                       emit_product(graph, &found, NULL, NULL, found.x.format));
+    }
+    return GE_OK;
+}
+
+ge_status cpu_register_product_fusions(ge_registry *registry) {
+    enum { NOW = GE_STAGE_QUANTIZED, AFTERWARDS };
+    static const ge_rewrite rewrites[] = {
+        {"8-bit product", "QuantizeLinear", NOW, fuse_quantized, NULL},
+        {"8-bit QLinearConv", "QLinearConv", NOW, fuse_qlinear, NULL},
+        {"8-bit QLinearMatMul", "QLinearMatMul", NOW, fuse_qlinear, NULL},
+        {"8-bit ConvInteger", "ConvInteger", NOW, fuse_integer, NULL},
+        {"8-bit MatMulInteger", "MatMulInteger", NOW, fuse_integer, NULL},
+        {"8-bit product with a float result", NULL, AFTERWARDS, fuse_float, NULL},
+    };
+    return ge_register_rewrites(registry, rewrites, COUNT_OF(rewrites));
+}

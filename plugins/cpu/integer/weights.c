@@ -1,0 +1,225 @@
+/* Packs the weights of 8-bit products; weights.h describes the result. */
+#include "weights.h"
+
+/* With more weights than this, the memory saved by bytes is worth the time to widen them. */
+#define MOST_WIDE_WEIGHTS (256 << 10)
+#define MOST_COLUMNS 64
+
+typedef struct packing {
+    const ge_call *call;
+    cpu_integer_weights *packed;
+    int64_t per_word;
+    int32_t *positions; /* of each element of each word within a filter, or -1 */
+} packing;
+
+static bool holds_bytes(const cpu_integer_weights *packed) {
+    return packed->form == CPU_QUADS || packed->is_narrow;
+}
+
+static int64_t padded_columns(const cpu_integer_weights *packed, const cpu_integer_panel *panel) {
+    return cpu_round_up(panel->columns, packed->kernels->lanes);
+}
+
+static cpu_byte_format filter_format(const ge_call *call, int64_t filter) {
+    const ge_tensor *zero = call->in[CPU_IN_W_ZERO];
+    const uint8_t *point =
+        zero ? (const uint8_t *)zero->data + (ge_tensor_count(zero) > 1 ? filter : 0) : NULL;
+    return cpu_format_of(call->in[CPU_IN_W]->type, point);
+}
+
+static void choose_form(const cpu_integer_target *target, packing *work) {
+    cpu_integer_weights *packed = work->packed;
+    const cpu_filter_shape *shape = &packed->shape;
+    bool is_depthwise = shape->groups > 1 && shape->channels == 1 && shape->filters == 1;
+    bool joins_taps = is_depthwise || (shape->groups == 1 && shape->has_adjacent_taps);
+    packed->form = is_depthwise ? CPU_ZIPPED : target->has_quads ? CPU_QUADS : CPU_PAIRS;
+    packed->is_narrow =
+        packed->form == CPU_PAIRS && ge_tensor_count(work->call->in[CPU_IN_W]) > MOST_WIDE_WEIGHTS;
+    work->per_word = packed->form == CPU_QUADS ? 4 : 2;
+    packed->run_taps = joins_taps ? shape->width : 1;
+    packed->run_words = cpu_divide_up(packed->run_taps * shape->channels, work->per_word);
+    packed->words = shape->height * shape->width / packed->run_taps * packed->run_words;
+}
+
+static void locate_elements(const packing *work) {
+    const cpu_integer_weights *packed = work->packed;
+    int64_t channels = packed->shape.channels, length = packed->run_words * work->per_word;
+    for (int64_t i = 0; i < packed->words * work->per_word; i++) {
+        int64_t tap = i % length / channels, channel = i % length % channels;
+        int64_t position =
+            channel * packed->shape.channel_stride + i / length * packed->run_taps + tap;
+        work->positions[i] = tap < packed->run_taps ? (int32_t)position : -1;
+    }
+}
+
+/* The weights of one panel. */
+typedef struct source {
+    const uint8_t *first;
+    int64_t stride, columns;
+    uint8_t flip;
+    bool fits_bytes; /* as it does with the usual zero points */
+    int16_t zeros[MOST_COLUMNS];
+} source;
+
+static source open_panel(const packing *work, const cpu_integer_panel *panel) {
+    source from = {.stride = work->packed->shape.filter_stride,
+                   .columns = panel->columns,
+                   .flip = filter_format(work->call, 0).flip,
+                   .fits_bytes = true};
+    from.first = (const uint8_t *)work->call->in[CPU_IN_W]->data + panel->column * from.stride;
+    for (int64_t i = 0; i < panel->columns; i++) {
+        from.zeros[i] = filter_format(work->call, panel->column + i).zero;
+        from.fits_bytes &= from.zeros[i] == 128;
+    }
+    return from;
+}
+
+static inline int weight_at(const source *from, int64_t column, int32_t position) {
+    return (from->first[column * from->stride + position] ^ from->flip) - from->zeros[column];
+}
+
+/* Lists a panel's steps, if `words` is not NULL, and returns their number. */
+static int64_t list_steps(const packing *work, const cpu_integer_panel *panel, int32_t *words) {
+    source from = open_panel(work, panel);
+    if (from.fits_bytes || !holds_bytes(work->packed)) {
+        return work->packed->words;
+    }
+    int64_t steps = 0;
+    for (int64_t word = 0; word < work->packed->words; word++) {
+        int64_t least = 0, most = 1;
+        for (int64_t i = word * work->per_word; i < (word + 1) * work->per_word; i++) {
+            for (int64_t column = 0; work->positions[i] >= 0 && column < from.columns; column++) {
+                least = cpu_min(least, weight_at(&from, column, work->positions[i]));
+                most = cpu_max(most, weight_at(&from, column, work->positions[i]));
+            }
+        }
+        int64_t repeats = cpu_max(cpu_divide_up(most, INT8_MAX), cpu_divide_up(-least, -INT8_MIN));
+        for (int64_t i = 0; words && i < repeats; i++) {
+            words[steps + i] = (int32_t)word;
+        }
+        steps += repeats;
+    }
+    return steps;
+}
+
+/* Fills one element of each column's word, for the step that has `earlier` repeats before it. */
+static void fill_element(const packing *work, const source *from, int32_t position, int earlier,
+                         uint8_t *restrict target, int32_t *restrict sums) {
+    const int64_t per_word = work->per_word, columns = from->columns;
+    if (!holds_bytes(work->packed) || from->fits_bytes) {
+        const bool is_wide = !holds_bytes(work->packed);
+        for (int64_t column = 0; column < columns; column++) {
+            int weight = weight_at(from, column, position);
+            sums[column] += weight;
+            if (is_wide) {
+                ((int16_t *)target)[column * 2] = (int16_t)weight;
+            } else {
+                target[column * per_word] = (uint8_t)weight;
+            }
+        }
+        return;
+    }
+    for (int64_t column = 0; column < columns; column++) {
+        int weight = weight_at(from, column, position);
+        int64_t part = weight > 0 ? cpu_min(cpu_max(weight - earlier * INT8_MAX, 0), INT8_MAX)
+                                  : cpu_max(cpu_min(weight - earlier * INT8_MIN, 0), INT8_MIN);
+        sums[column] += (int32_t)part;
+        target[column * per_word] = (uint8_t)part;
+    }
+}
+
+static void fill_panel(void *context, int64_t index, void *scratch) {
+    (void)scratch;
+    const packing *work = context;
+    const cpu_integer_panel *panel = &work->packed->panels[index];
+    const ge_tensor *bias = work->call->in[CPU_IN_BIAS], *scales = work->call->in[CPU_IN_SCALES];
+    const int32_t *words = work->packed->step_words + panel->first_step;
+    const source from = open_panel(work, panel);
+    int64_t size = holds_bytes(work->packed) ? 1 : 2, step_bytes = panel->bytes / panel->steps;
+    int earlier = 0;
+    for (int64_t step = 0; step < panel->steps; step++) {
+        earlier = step > 0 && words[step] == words[step - 1] ? earlier + 1 : 0;
+        for (int64_t i = 0; i < work->per_word; i++) {
+            int32_t position = work->positions[words[step] * work->per_word + i];
+            if (position >= 0) {
+                fill_element(work, &from, position, earlier,
+                             panel->weights + step * step_bytes + i * size, panel->weight_sums);
+            }
+        }
+    }
+    if (bias) {
+        memcpy(panel->bias, (const int32_t *)bias->data + panel->column, 4 * panel->columns);
+    }
+    if (scales) {
+        memcpy(panel->scales, (const float *)scales->data + panel->column, 4 * panel->columns);
+    }
+}
+
+/* A depthwise convolution's panels cut across its groups. */
+static ge_status cut_panels(ge_call *call, const packing *work) {
+    cpu_integer_weights *packed = work->packed;
+    int64_t total = packed->shape.groups * packed->shape.filters, width = packed->kernels->panel;
+    int64_t span = packed->form == CPU_ZIPPED ? total : packed->shape.filters;
+    int64_t each = cpu_divide_up(span, width);
+    packed->panel_count = total / span * each;
+    packed->panels = ge_call_allocate(call, packed->panel_count * sizeof *packed->panels);
+    packed->step_count = packed->words;
+    for (int64_t i = 0; packed->panels && i < packed->panel_count; i++) {
+        cpu_integer_panel *panel = &packed->panels[i];
+        panel->column = i / each * span + i % each * width;
+        panel->columns = cpu_min(span - i % each * width, width);
+        panel->steps = list_steps(work, panel, NULL);
+        panel->bytes = panel->steps * padded_columns(packed, panel) * (packed->is_narrow ? 2 : 4);
+        if (panel->steps > packed->words) {
+            panel->first_step = packed->step_count;
+            packed->step_count += panel->steps;
+        }
+        packed->most_steps = cpu_max(packed->most_steps, panel->steps);
+        packed->bytes += panel->bytes;
+    }
+    return packed->panels ? GE_OK : GE_NO_MEMORY;
+}
+
+static ge_status place_panels(ge_call *call, const packing *work) {
+    cpu_integer_weights *packed = work->packed;
+    int64_t width = packed->kernels->panel;
+    uint8_t *weights = ge_call_allocate(call, packed->bytes);
+    int32_t *numbers = ge_call_allocate(call, 2 * packed->panel_count * width * sizeof *numbers);
+    float *scales = ge_call_allocate(call, packed->panel_count * width * sizeof *scales);
+    packed->step_words = ge_call_allocate(call, packed->step_count * sizeof *packed->step_words);
+    if (!weights || !numbers || !scales || !packed->step_words) {
+        return GE_NO_MEMORY;
+    }
+    for (int64_t word = 0; word < packed->words; word++) {
+        packed->step_words[word] = (int32_t)word;
+    }
+    for (int64_t i = 0; i < packed->panel_count; i++) {
+        cpu_integer_panel *panel = &packed->panels[i];
+        panel->weights = weights;
+        panel->bias = numbers + 2 * i * width;
+        panel->weight_sums = panel->bias + width;
+        panel->scales = call->in[CPU_IN_SCALES] ? scales + i * width : NULL;
+        weights += panel->bytes;
+        if (panel->first_step) {
+            list_steps(work, panel, packed->step_words + panel->first_step);
+        }
+    }
+    return GE_OK;
+}
+
+ge_status cpu_pack_integer_weights(ge_call *call, const cpu_integer_target *target,
+                                   const cpu_filter_shape *shape, cpu_integer_weights *packed) {
+    packing work = {.call = call, .packed = packed};
+    *packed = (cpu_integer_weights){.kernels = CPU_PICK_TABLE(cpu_integer_product, target->isa),
+                                    .shape = *shape};
+    choose_form(target, &work);
+    work.positions = ge_call_allocate(call, packed->words * work.per_word * sizeof(int32_t));
+    if (!work.positions) {
+        return GE_NO_MEMORY;
+    }
+    locate_elements(&work);
+    TRY(cut_panels(call, &work));
+    TRY(place_panels(call, &work));
+    ge_parallel_for(call, packed->panel_count, fill_panel, &work);
+    return GE_OK;
+}
