@@ -59,6 +59,6 @@ AM_CONDITIONAL([AARCH64], [test "$host_cpu" = aarch64])
 AC_ARG_VAR([PYTHON], [a Python with tests/requirements.txt installed, for make check])
 : "${PYTHON=python3}"
 
-AC_CONFIG_FILES([Makefile gengine.pc:packaging/gengine.pc.in])
+AC_CONFIG_FILES([Makefile])
 AC_OUTPUT
 AS_IF([test -n "$left_out"], [AC_MSG_NOTICE([left out:$left_out])])

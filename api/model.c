@@ -95,6 +95,9 @@ static ge_status publish_ports(ge_model *model) {
 static ge_status compile(ge_model *model, const ge_model_options *options) {
     ge_module *module = model->module;
     GE_TRY(ge_module_verify(module));
+    if (!ge_census_take(&model->census, module)) {
+        return ge_module_fail_memory(module);
+    }
     model->has_frozen_defaults = has_large_defaults(module->graphs.items[0]);
     if (!model->has_frozen_defaults) {
         GE_TRY(align_defaults(module->graphs.items[0]));

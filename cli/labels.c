@@ -1,4 +1,4 @@
-/* Reads label files as editors save them. */
+/* Reads label files as editors save them: UTF-8 or UTF-16, with any kind of line end. */
 #include "labels.h"
 
 #include "memory.h"
@@ -7,29 +7,86 @@
 #include <errno.h>
 #include <string.h>
 
-bool labels_read(label_list *labels, const char *path, ge_error *error) {
-    FILE *file = fopen(path, "r");
+#define MAX_FILE_BYTES (64 << 20)
+
+/* Gives the bytes with a NUL after them, or NULL. */
+static char *read_bytes(const char *path, size_t *size, ge_error *error) {
+    FILE *file = fopen(path, "rb");
     if (!file) {
-        return fail(error, "%s: %s", path, strerror(errno));
+        fail(error, "%s: %s", path, strerror(errno));
+        return NULL;
     }
-    char *line = NULL;
-    size_t capacity = 0;
-    bool is_text = true;
-    for (ssize_t length = 0; is_text && (length = getline(&line, &capacity, file)) >= 0;) {
-        is_text = strlen(line) == (size_t)length;
-        const char *name = line + (!labels->count && strncmp(line, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0);
+    char *bytes = NULL;
+    *size = 0;
+    for (size_t capacity = BUFSIZ; !bytes || (*size == capacity / 2 && *size < MAX_FILE_BYTES);
+         capacity *= 2) {
+        bytes = reallocate(bytes, capacity + 1, 1);
+        *size += fread(bytes + *size, 1, capacity - *size, file);
+    }
+    bytes[*size] = '\0';
+    if (ferror(file) || !feof(file)) {
+        fail(error, "%s: %s", path, strerror(ferror(file) ? errno : EFBIG));
+        free(bytes);
+        bytes = NULL;
+    }
+    fclose(file);
+    return bytes;
+}
+
+/* Takes over `bytes`, which start with a byte order mark. */
+static char *utf16_to_utf8(char *bytes, size_t *size) {
+    const unsigned char *units = (const unsigned char *)bytes;
+    size_t high = units[0] == 0xFF;
+    char *text = allocate_zeroed(*size + 1, 2);
+    size_t length = 0;
+    uint32_t surrogate = 0;
+    for (size_t i = 0; i + 1 < *size; i += 2) {
+        uint32_t code = (uint32_t)units[i + high] << 8 | units[i + !high];
+        if ((code & 0xFC00) == 0xD800) {
+            surrogate = code & 0x3FF;
+            continue;
+        }
+        if ((code & 0xFC00) == 0xDC00) {
+            code = 0x10000 + (surrogate << 10 | (code & 0x3FF));
+        }
+        int rest = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
+        text[length++] = (char)((rest ? 0xFF80U >> rest : 0) | code >> 6 * rest);
+        while (rest-- > 0) {
+            text[length++] = (char)(0x80 | (code >> 6 * rest & 0x3F));
+        }
+    }
+    free(bytes);
+    *size = length;
+    return text;
+}
+
+static bool starts_with(const char *text, const char *mark) {
+    return strncmp(text, mark, strlen(mark)) == 0;
+}
+
+bool labels_read(label_list *labels, const char *path, ge_error *error) {
+    size_t size = 0;
+    labels->text = read_bytes(path, &size, error);
+    if (!labels->text) {
+        return false;
+    }
+    if (starts_with(labels->text, "\xFF\xFE") || starts_with(labels->text, "\xFE\xFF")) {
+        labels->text = utf16_to_utf8(labels->text, &size);
+    }
+    if (strlen(labels->text) != size) {
+        return fail(error, "%s: not text; the labels go one on each line", path);
+    }
+    for (char *line = labels->text + (starts_with(labels->text, "\xEF\xBB\xBF") ? 3 : 0); *line;) {
         labels->names = grow(labels->names, labels->count, sizeof *labels->names);
-        labels->names[labels->count++] = format_text("%.*s", (int)strcspn(name, "\r\n"), name);
+        labels->names[labels->count++] = line;
+        char *end = line + strcspn(line, "\r\n");
+        line = end + (*end != '\0') + starts_with(end, "\r\n");
+        *end = '\0';
     }
     while (labels->count && !labels->names[labels->count - 1][0]) {
-        free(labels->names[--labels->count]);
+        labels->count--;
     }
-    bool is_read = (!ferror(file) || fail(error, "%s: %s", path, strerror(errno))) &&
-                   (is_text || fail(error, "%s: not UTF-8 text; save the labels as that", path)) &&
-                   (labels->count || fail(error, "%s: the file has no labels", path));
-    free(line);
-    fclose(file);
-    return is_read;
+    return labels->count || fail(error, "%s: the file has no labels", path);
 }
 
 char *const *labels_for(const label_list *labels, int64_t classes) {
@@ -38,8 +95,6 @@ char *const *labels_for(const label_list *labels, int64_t classes) {
 }
 
 void labels_clear(label_list *labels) {
-    for (size_t i = 0; i < labels->count; i++) {
-        free(labels->names[i]);
-    }
     free(labels->names);
+    free(labels->text);
 }

@@ -6,7 +6,8 @@
 
 /* Starts zeroed. */
 typedef struct label_list {
-    char **names;
+    char *text;
+    char **names; /* in the text */
     size_t count;
 } label_list;
 

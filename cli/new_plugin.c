@@ -17,7 +17,7 @@
     extern const char symbol[] __attribute__((visibility("hidden")))
 
 EMBED(op_source, "/op/op.c");
-EMBED(delegate_source, "/op/op.c");
+EMBED(delegate_source, "/delegate/delegate.c");
 
 typedef struct plugin_kind {
     const char *name;
@@ -53,7 +53,7 @@ static const plugin_kind kinds[] = {
     "check: @.so\n"                                                                                \
     "\t$(GENGINE) check . --plugin-dir .%s\n\n"                                                    \
     "install: @.so\n"                                                                              \
-    "\tinstall -m 755 @.so \"$$(pkg-config --variable=libdir gengine)/gengine\"\n\n"               \
+    "\tinstall -m 755 @.so \"$$(pkg-config --variable=plugindir gengine)\"\n\n"                    \
     "clean:\n"                                                                                     \
     "\trm -f @.so\n\n"                                                                             \
     ".PHONY: check install clean\n"

@@ -39,7 +39,8 @@ void print_heading(const char *title) {
 
 bool write_report(void *unused, const char *text, size_t length) {
     (void)unused;
-    return fwrite(text, 1, length, stdout) == length;
+    fwrite(text, 1, length, stdout);
+    return true;
 }
 
 static void say(const char *kind, const char *format, va_list arguments) {

@@ -12,7 +12,7 @@ typedef enum colour { PLAIN = 0, BOLD = 1, FAINT = 2, RED = 31, GREEN = 32, YELL
 void set_colour(FILE *stream, colour wanted);
 void print_coloured(FILE *stream, colour wanted, const char *text);
 void print_heading(const char *title);
-/* A ge_writer to standard output. */
+/* A ge_writer to standard output, whose failures main reports. */
 bool write_report(void *unused, const char *text, size_t length);
 
 /* These write one line to standard error, from any thread. */

@@ -1,10 +1,21 @@
+## The files that pkg-config and CMake read are filled in as they are installed, so that they are
+## right after `make install prefix=...` too.
 pkgconfigdir = $(libdir)/pkgconfig
-pkgconfig_DATA = gengine.pc
-
 cmakedir = $(libdir)/cmake/gengine
-cmake_DATA = gengine-config.cmake gengine-config-version.cmake
-$(cmake_DATA): %: packaging/%.in Makefile
-	$(AM_V_GEN)sed -e 's|[@]libdir@|$(libdir)|' -e 's|[@]includedir@|$(includedir)|' \
-	  -e 's|[@]version@|$(PACKAGE_VERSION)|' $< >$@
-CLEANFILES += $(cmake_DATA)
-EXTRA_DIST += packaging/gengine-config.cmake.in packaging/gengine-config-version.cmake.in
+package_files = $(pkgconfigdir)/gengine.pc $(cmakedir)/gengine-config.cmake \
+	$(cmakedir)/gengine-config-version.cmake
+EXTRA_DIST += packaging/gengine.pc.in packaging/gengine-config.cmake.in \
+	packaging/gengine-config-version.cmake.in
+
+install-data-local:
+	$(MKDIR_P) "$(DESTDIR)$(pkgconfigdir)" "$(DESTDIR)$(cmakedir)"
+	for file in $(package_files); do \
+	  sed -e 's|[@]prefix@|$(prefix)|' -e 's|[@]libdir@|$(libdir)|' \
+	    -e 's|[@]includedir@|$(includedir)|' -e 's|[@]datadir@|$(datadir)|' \
+	    -e 's|[@]version@|$(PACKAGE_VERSION)|' -e 's|[@]libraries@|$(YAML_LIBS) $(DL_LIBS)|' \
+	    "$(srcdir)/packaging/$${file##*/}.in" >"$(DESTDIR)$$file" && \
+	  chmod 644 "$(DESTDIR)$$file" || exit; \
+	done
+
+uninstall-local:
+	for file in $(package_files); do rm -f "$(DESTDIR)$$file"; done

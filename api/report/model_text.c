@@ -1,0 +1,227 @@
+/* A model's report for people. */
+#include "formats/number.h"
+#include "survey.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#define VALUE_COLUMN 14
+#define MAX_NAME_COLUMN 32
+#define MAX_SUMMARY_ITEMS 8 /* regions, and nodes refused for one reason */
+
+/* Where the columns of the table of nodes start. */
+enum { KERNEL_COLUMN = 26, FLOPS_COLUMN = 52, SHAPE_COLUMN = 61, NAME_COLUMN = 88 };
+
+void ge_print_shape(ge_printer *out, const ge_tensor *tensor, const char *const *names) {
+    ge_print(out, "%s[%s", ge_type_name(tensor->type), tensor->rank < 0 ? "..." : "");
+    for (int32_t axis = 0; axis < tensor->rank; axis++) {
+        ge_print_comma(out, axis);
+        if (tensor->shape[axis] >= 0) {
+            ge_print(out, "%lld", (long long)tensor->shape[axis]);
+        } else {
+            ge_print(out, "%s", names && names[axis] ? names[axis] : "?");
+        }
+    }
+    ge_print(out, "]");
+}
+
+static void print_ports(ge_printer *out, const char *title, const ge_port *ports, size_t count) {
+    size_t width = 0;
+    for (size_t i = 0; i < count; i++) {
+        size_t length = strlen(ports[i].name);
+        width = length > width && length <= MAX_NAME_COLUMN ? length : width;
+    }
+    ge_print(out, "%s:%s\n", title, count ? "" : " none");
+    for (const ge_port *port = ports; port < ports + count; port++) {
+        ge_print(out, "  %s", port->name);
+        ge_print_gap(out, (int32_t)width + 4);
+        ge_print_shape(out, &port->tensor, port->dimension_names);
+        if (port->scale != 0) {
+            ge_print(out, ", scale %s, zero point %lld",
+                     ge_number_format(GE_FLOAT32, &(float){(float)port->scale}).text,
+                     (long long)port->zero_point);
+        }
+        ge_print(out, "%s\n", port->tensor.data ? ", optional" : "");
+    }
+}
+
+static void print_title(ge_printer *out, const char *title) {
+    ge_print(out, "%s:", title);
+    ge_print_gap(out, VALUE_COLUMN);
+}
+
+static void print_count(ge_printer *out, int64_t count, const char *noun) {
+    ge_print(out, "%lld %s%s", (long long)count, noun, count == 1 ? "" : "s");
+}
+
+static void print_ops(ge_printer *out, const char *title, const ge_tallies *ops) {
+    print_title(out, title);
+    print_count(out, ops->total, "node");
+    ge_print(out, "\n");
+    for (int32_t i = 0; i < ops->list.count; i++) {
+        char word[128];
+        const ge_tally *tally = ops->list.items[i];
+        snprintf(word, sizeof word, "%lld %s", (long long)tally->count, tally->name);
+        ge_print_wrapped(out, i, VALUE_COLUMN, word);
+    }
+    if (ops->list.count > 0) {
+        ge_print(out, "\n");
+    }
+}
+
+static void print_flops(const ge_survey *survey, ge_printer *out) {
+    print_title(out, "FLOPs");
+    if (survey->uncounted_nodes > 0 && survey->graphs[0].flops == 0) {
+        ge_print(out, "depend on shapes that vary\n");
+        return;
+    }
+    ge_print_amount(out, survey->graphs[0].flops, "");
+    if (survey->graph_count > 1) {
+        ge_print(out, "%s",
+                 survey->repeats ? ", with one turn of each loop" : ", on the costliest branches");
+    }
+    if (survey->uncounted_nodes > 0) {
+        ge_print(out, ", without ");
+        print_count(out, survey->uncounted_nodes, "node");
+        ge_print(out, " whose shapes vary");
+    }
+    ge_print(out, "\n");
+}
+
+static void print_costs(const ge_survey *survey, ge_printer *out) {
+    const ge_census *census = &survey->model->census;
+    print_title(out, "Parameters");
+    ge_print_amount(out, census->parameters, "");
+    ge_print(out, ", in ");
+    ge_print_amount(out, census->parameter_bytes, "B");
+    ge_print(out, "\n");
+    print_flops(survey, out);
+    print_title(out, "Memory");
+    if (survey->planned_bytes < 0) {
+        ge_print(out, "depends on shapes that vary\n");
+    } else {
+        ge_print_amount(out, survey->planned_bytes, "B");
+        ge_print(out, " planned for %s\n", survey->graph_count > 1 ? "the main graph" : "a run");
+    }
+}
+
+static void print_regions(const ge_survey *survey, ge_printer *out, int32_t most) {
+    int64_t taken = 0;
+    for (int32_t i = 0; i < survey->regions.count; i++) {
+        taken += survey->regions.items[i]->region->graph->nodes.count;
+    }
+    ge_print(out, "\nDelegated: ");
+    print_count(out, taken, "node");
+    ge_print(out, " in ");
+    print_count(out, survey->regions.count, "region");
+    ge_print(out, "\n");
+    for (int32_t i = 0; i < survey->regions.count && i < most; i++) {
+        const ge_node_survey *entry = survey->regions.items[i];
+        const ge_graph *inside = entry->region->graph;
+        int32_t count = inside->nodes.count;
+        ge_print(out, "  region %d, %s: ", i + 1, entry->kernel);
+        print_count(out, count, "node");
+        if (entry->flops > 0) {
+            ge_print(out, ", ");
+            ge_print_amount(out, entry->flops, "FLOP");
+        }
+        ge_print(out, ", '%s'", ge_node_label(inside->nodes.items[0]));
+        if (count > 1) {
+            ge_print(out, " to '%s'", ge_node_label(inside->nodes.items[count - 1]));
+        }
+        ge_print(out, " in '%s'\n", entry->node->graph->name);
+    }
+    if (survey->regions.count > most) {
+        ge_print(out, "  and %d more\n", survey->regions.count - most);
+    }
+}
+
+static void print_refusals(const ge_tallies *refusals, ge_printer *out, int32_t most) {
+    ge_print(out, "Refused: ");
+    print_count(out, refusals->total, "node");
+    ge_print(out, "\n");
+    for (int32_t i = 0; i < refusals->list.count; i++) {
+        const ge_tally *tally = refusals->list.items[i];
+        ge_print(out, "  %s\n", tally->name);
+        for (int32_t k = 0; k < tally->refusals.count && k < most; k++) {
+            const ge_refusal *refusal = tally->refusals.items[k];
+            ge_print(out, "    %s '%s'\n", refusal->op, refusal->node);
+        }
+        if (tally->refusals.count > most) {
+            ge_print(out, "    and %d more\n", tally->refusals.count - most);
+        }
+    }
+}
+
+static void print_nodes(const ge_graph_survey *graph, ge_printer *out, const char *indent) {
+    for (int32_t i = 0; i < graph->graph->nodes.count; i++) {
+        const ge_node_survey *entry = &graph->nodes[i];
+        const ge_node *node = entry->node;
+        if (entry->region) {
+            ge_print(out, "  region %d\n", entry->region_number);
+            print_nodes(entry->region, out, "    ");
+            continue;
+        }
+        ge_print(out, "%s%s", indent, entry->op);
+        ge_print_gap(out, KERNEL_COLUMN);
+        ge_print(out, "%s", entry->kernel);
+        ge_print_gap(out, FLOPS_COLUMN);
+        if (entry->flops > 0) {
+            ge_print_amount(out, entry->flops, "");
+        } else {
+            ge_print(out, "%s", entry->flops < 0 ? "?" : "-");
+        }
+        ge_print_gap(out, SHAPE_COLUMN);
+        for (int32_t k = 0, shown = 0; k < node->output_count; k++) {
+            if (node->outputs[k]) {
+                ge_print_comma(out, shown++);
+                ge_print_shape(out, &node->outputs[k]->tensor, NULL);
+            }
+        }
+        ge_print_gap(out, NAME_COLUMN);
+        ge_print(out, "%s", ge_node_label(node));
+        for (int32_t k = 0; node->dispatch && k < node->dispatch->branches.count; k++) {
+            const ge_graph *callee = node->dispatch->branches.items[k].graph;
+            ge_print(out, "%s graph %d", k ? " or" : ", by", callee->index);
+        }
+        ge_print(out, "\n");
+    }
+}
+
+static void print_graph(const ge_graph_survey *graph, ge_printer *out) {
+    ge_print(out, "\nGraph %d, '%s':\n", graph->graph->index, graph->graph->name);
+    if (graph->graph->failure) {
+        ge_print(out, "  fails if it is called: %s\n", graph->graph->failure);
+    } else if (graph->graph->nodes.count == 0) {
+        ge_print(out, "  no nodes\n");
+    } else {
+        static const char *const titles[] = {"op", "kernel", "FLOPs", "outputs", "node"};
+        static const int32_t columns[] = {0, KERNEL_COLUMN, FLOPS_COLUMN, SHAPE_COLUMN,
+                                          NAME_COLUMN};
+        for (size_t i = 0; i < sizeof titles / sizeof *titles; i++) {
+            ge_print_gap(out, columns[i]);
+            ge_print(out, "%s", titles[i]);
+        }
+        ge_print(out, "\n");
+        print_nodes(graph, out, "  ");
+    }
+}
+
+void ge_survey_print_text(const ge_survey *survey, ge_printer *out) {
+    const ge_model *model = survey->model;
+    bool is_detailed = out->report == GE_REPORT_DETAILS;
+    print_ports(out, "Inputs", model->inputs, model->input_count);
+    print_ports(out, "Outputs", model->outputs, model->output_count);
+    ge_print(out, "\n");
+    print_ops(out, "As read", &model->census.ops);
+    print_ops(out, "Compiled", &survey->ops);
+    print_costs(survey, out);
+    if (model->program->delegation) {
+        int32_t most = is_detailed ? INT32_MAX : MAX_SUMMARY_ITEMS;
+        print_regions(survey, out, most);
+        print_refusals(&survey->refusals, out, most);
+    }
+    for (int32_t i = 0; is_detailed && i < survey->graph_count; i++) {
+        print_graph(&survey->graphs[i], out);
+    }
+}

@@ -1,0 +1,144 @@
+/* Buffering, escaping and layout for reports. */
+#include "printer.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#define LINE_WIDTH 80
+#define NOT_UTF8 UINT32_MAX
+
+static void flush(ge_printer *out) {
+    out->failed = out->failed || (out->used && !out->writer(out->user, out->buffer, out->used));
+    out->used = 0;
+}
+
+static void put(ge_printer *out, const char *bytes, size_t length) {
+    for (size_t i = 0; i < length; i++) {
+        if (out->used == sizeof out->buffer) {
+            flush(out);
+        }
+        out->buffer[out->used++] = bytes[i];
+        out->column = bytes[i] == '\n' ? 0 : out->column + ((bytes[i] & 0xC0) != 0x80);
+    }
+}
+
+/* Returns the length of the next character. A byte that starts none is a character of its own. */
+static size_t next_character(const unsigned char *text, uint32_t *code) {
+    size_t length = (size_t)__builtin_clz(~((uint32_t)text[0] << 24));
+    *code = text[0] & (0x7FU >> length);
+    size_t read = 1;
+    for (; read < length && (text[read] & 0xC0) == 0x80; read++) {
+        *code = *code << 6 | (text[read] & 0x3F);
+    }
+    uint32_t least = length == 2 ? 0x80 : length == 3 ? 0x800 : 0x10000;
+    if (length > 0 && (read != length || *code < least || *code > 0x10FFFF || length > 4 ||
+                       *code >> 11 == 0xD800 >> 11)) {
+        *code = NOT_UTF8;
+        return 1;
+    }
+    return read;
+}
+
+/* With the controls go the characters that reorder a line, and the two that XML forbids. */
+static bool is_printable(uint32_t code) {
+    return code >= 0x20 && !(code >= 0x7F && code < 0xA0) && !(code >= 0x2028 && code <= 0x202E) &&
+           !(code >= 0x2066 && code <= 0x2069) && (code | 1) != 0xFFFF && code != NOT_UTF8;
+}
+
+static void put_escaped(ge_printer *out, const char *text) {
+    bool is_json = out->report == GE_REPORT_JSON;
+    bool is_dot = out->report == GE_REPORT_DOT;
+    for (size_t length = 0; *text; text += length) {
+        uint32_t code = 0;
+        length = next_character((const unsigned char *)text, &code);
+        char escape[16];
+        if (!is_printable(code) && is_json) {
+            put(out, escape, sprintf(escape, "\\u%04x", code == NOT_UTF8 ? 0xFFFD : code));
+        } else if (!is_printable(code)) {
+            length = 1;
+            put(out, escape, sprintf(escape, "\\x%02x", (unsigned char)*text));
+        } else if ((is_json && code == '"') || ((is_json || is_dot) && code == '\\')) {
+            put(out, escape, sprintf(escape, "\\%c", *text));
+        } else if (is_dot && strchr("&<>\"", *text)) {
+            put(out, escape, sprintf(escape, "&#%d;", *text));
+        } else {
+            put(out, text, length);
+        }
+    }
+}
+
+void ge_print(ge_printer *out, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    for (const char *at = format; *at; at++) {
+        char digits[320]; /* the largest double has 309 */
+        if (*at != '%' || *++at == '%') {
+            put(out, at, 1);
+        } else if (*at == 's') {
+            const char *text = va_arg(arguments, const char *);
+            put_escaped(out, text ? text : "");
+        } else if (*at == 'd') {
+            put(out, digits, sprintf(digits, "%d", va_arg(arguments, int)));
+        } else if (*at == 'l') {
+            put(out, digits, sprintf(digits, "%lld", va_arg(arguments, long long)));
+            at += strlen("ld");
+        } else {
+            put(out, digits, sprintf(digits, "%.0f", va_arg(arguments, double)));
+            at += strlen("0f");
+        }
+    }
+    va_end(arguments);
+}
+
+void ge_print_gap(ge_printer *out, int32_t column) {
+    for (int32_t spaces = 0; spaces < 2 || out->column < column; spaces++) {
+        put(out, " ", 1);
+    }
+}
+
+void ge_print_comma(ge_printer *out, int64_t index) {
+    put(out, ", ", index > 0 ? 2 : 0);
+}
+
+void ge_print_wrapped(ge_printer *out, int32_t index, int32_t indent, const char *word) {
+    if (index > 0 && out->column + strlen(word) + strlen(", ,") > LINE_WIDTH) {
+        ge_print(out, ",\n");
+        index = 0;
+    }
+    if (index == 0) {
+        ge_print_gap(out, indent);
+    }
+    ge_print_comma(out, index);
+    put_escaped(out, word);
+}
+
+void ge_print_json(ge_printer *out, const char *text) {
+    if (text) {
+        ge_print(out, "\"%s\"", text);
+    } else {
+        ge_print(out, "null");
+    }
+}
+
+void ge_print_amount(ge_printer *out, double amount, const char *unit) {
+    static const char prefixes[][2] = {"", "k", "M", "G", "T", "P", "E"};
+    size_t prefix = 0;
+    for (; amount >= 999.5 && prefix + 1 < sizeof prefixes / sizeof *prefixes; prefix++) {
+        amount /= 1000;
+    }
+    if (prefix == 0 || amount >= 99.95) {
+        ge_print(out, "%.0f", amount);
+    } else if (amount >= 9.995) {
+        int tenths = (int)(amount * 10 + 0.5);
+        ge_print(out, "%d.%d", tenths / 10, tenths % 10);
+    } else {
+        int hundredths = (int)(amount * 100 + 0.5);
+        ge_print(out, "%d.%d%d", hundredths / 100, hundredths / 10 % 10, hundredths % 10);
+    }
+    ge_print(out, "%s%s%s", prefix || *unit ? " " : "", prefixes[prefix], unit);
+}
+
+ge_status ge_printer_finish(ge_printer *out, ge_error *error) {
+    flush(out);
+    return out->failed ? GE_FAIL(error, GE_IO, "the report could not be written") : GE_OK;
+}

@@ -1,0 +1,184 @@
+"""Model: loading, running and pickling."""
+
+import os
+import tempfile
+import threading
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from numpy.typing import ArrayLike, NDArray
+
+from gengine import _native
+from gengine._engine import shared_engine
+from gengine._errors import Error
+from gengine._parcel import Parcel, gather
+from gengine._ports import Port, fit, list_ports
+
+PathLike = str | os.PathLike[str]
+
+# The flags of ge_model_options.
+NO_OPTIMIZE, REFERENCE, STRICT_DELEGATE, NO_FILES = 1, 2, 4, 8
+MAX_UNPICKLED = 8
+
+
+def absolute(path: PathLike | None) -> bytes:
+    return b"" if path is None else os.fsencode(Path(path).absolute())
+
+
+def encode(texts: Iterable[str]) -> tuple[bytes, ...]:
+    return tuple(text.encode() for text in texts)
+
+
+class Model:
+    """A compiled model. Many threads may run it at once, and it can be pickled.
+
+    `source` is the path of a graph file, an ONNX model or a TFLite model, or the bytes of one.
+    The options are those of the gengine command; `max_memory` is in bytes.
+    """
+
+    __module__ = "gengine"
+
+    inputs: tuple[Port, ...]
+    outputs: tuple[Port, ...]
+
+    def __init__(
+        self,
+        source: PathLike | bytes,
+        *,
+        threads: int = 0,
+        weights: PathLike | None = None,
+        shapes: Mapping[str, Sequence[int]] | None = None,
+        delegates: Sequence[str] = (),
+        strict_delegate: bool = False,
+        settings: Mapping[str, str | int] | None = None,
+        plugin_dirs: Sequence[PathLike] = (),
+        optimize: bool = True,
+        reference: bool = False,
+        timeout: float = 0,
+        max_memory: int = 0,
+    ) -> None:
+        if isinstance(delegates, str) or isinstance(plugin_dirs, str | os.PathLike):
+            raise TypeError("delegates and plugin_dirs take lists")
+        if not (threads >= 0 and timeout >= 0 and max_memory >= 0):
+            raise ValueError("threads, timeout and max_memory cannot be negative")
+        shapes, settings = dict(shapes or {}), dict(settings or {})
+        folders = tuple(map(absolute, plugin_dirs))
+        self._options = {
+            "threads": threads,
+            "shapes": shapes,
+            "delegates": tuple(delegates),
+            "strict_delegate": strict_delegate,
+            "settings": settings,
+            "plugin_dirs": tuple(map(os.fsdecode, folders)),
+            "optimize": optimize,
+            "reference": reference,
+            "timeout": timeout,
+            "max_memory": max_memory,
+        }
+        self._timeout = timeout
+        self._engine = shared_engine(threads, max_memory, folders)
+        self._weights = absolute(weights)
+        self._parcel: Parcel | None = None
+        self._path, self._content = b"", b""
+        flags = NO_OPTIMIZE * (not optimize) | REFERENCE * reference
+        if isinstance(source, bytes):
+            self._content = source
+            flags |= NO_FILES
+        else:
+            self._path = absolute(source)
+        self._handle = _native.load_model(
+            self._engine.handle,
+            self._path,
+            self._content,
+            flags | STRICT_DELEGATE * strict_delegate,
+            self._weights,
+            encode(delegates),
+            encode(f"{key}={value}" for key, value in settings.items()),
+            encode(f"{name}={'x'.join(map(str, shape))}" for name, shape in shapes.items()),
+        )
+        self.inputs = list_ports(self._handle, inputs=True)
+        self.outputs = list_ports(self._handle, inputs=False)
+        self._positions = {port.name: index for index, port in enumerate(self.inputs)}
+        self._output_types = tuple(port.dtype for port in self.outputs)
+
+    def run(
+        self, /, *values: ArrayLike | Mapping[str, ArrayLike] | None, **named: ArrayLike
+    ) -> list[NDArray[Any]]:
+        """Runs the model and returns new arrays, in the order of `outputs`.
+
+        Inputs go in order, by keyword, or in one mapping from their names. A contiguous array of
+        the right type is not copied, and must not change during the call.
+        """
+        given: Sequence[Any] = values
+        if named or len(values) != len(self.inputs) or not values or hasattr(values[0], "keys"):
+            given = self._arrange(values, named)
+        arrays = list(map(fit, given, self.inputs))
+        outputs = None
+        while outputs is None:  # after a Ctrl-C whose handler raised nothing
+            outputs = _native.run_model(self._handle, arrays, self._output_types, self._timeout)
+        return outputs
+
+    def _arrange(self, values: Sequence[Any], named: Mapping[str, Any]) -> list[Any]:
+        if len(values) == 1 and isinstance(values[0], Mapping):
+            values, named = (), {**values[0], **named}
+        if len(values) > len(self.inputs):
+            raise Error(f"the model takes {len(self.inputs)} inputs, not {len(values)}")
+        arranged = [*values] + [None] * (len(self.inputs) - len(values))
+        for name, value in named.items():
+            index = self._positions.get(name)
+            if index is None:
+                raise Error(f"the model has no input '{name}', only {list(self._positions)}")
+            if index < len(values):
+                raise Error(f"input '{name}' is given twice")
+            arranged[index] = value
+        return arranged
+
+    def __repr__(self) -> str:
+        def describe(ports: Iterable[Port]) -> str:
+            return ", ".join(port.name for port in ports)
+
+        return f"<gengine.Model ({describe(self.inputs)}) -> ({describe(self.outputs)})>"
+
+    def _pack(self) -> Parcel:
+        if self._weights or _native.has_several_files(self._handle):
+            with tempfile.NamedTemporaryFile(prefix="gengine-", buffering=0) as copy:
+                Path(copy.name).write_bytes(self._content)
+                return gather(self._engine.handle, self._path or absolute(copy.name), self._weights)
+        return Parcel(self._content or Path(os.fsdecode(self._path)).read_bytes())
+
+    def __reduce__(self) -> tuple[Callable[..., "Model"], tuple[Any, ...]]:
+        parcel = self._parcel or self._pack()
+        return restore, (parcel.model, parcel.weights, self._options)
+
+
+class Unpickled:
+    """The latest models to be unpickled. A worker drops a task's arguments when it ends."""
+
+    def __init__(self) -> None:
+        self.clear()
+
+    def clear(self) -> None:
+        self.lock = threading.Lock()
+        self.models: dict[str, Model] = {}
+
+
+_unpickled = Unpickled()
+os.register_at_fork(after_in_child=_unpickled.clear)
+
+
+def restore(content: bytes, weights: bytes | None, options: dict[str, Any]) -> Model:
+    """Loads a pickled model, unless this process has already."""
+    parcel = Parcel(content, weights)
+    key = parcel.digest() + repr(options)
+    with _unpickled.lock:
+        models = _unpickled.models
+        model = models.pop(key, None)
+        if model is None:
+            with parcel.unpacked() as source:
+                model = Model(source, **options)
+            model._parcel = parcel
+        models[key] = model
+        if len(models) > MAX_UNPICKLED:
+            del models[next(iter(models))]
+    return model

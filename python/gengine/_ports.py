@@ -1,0 +1,67 @@
+"""A model's inputs and outputs, and the fitting of Python values to them."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from gengine import _native
+from gengine._errors import Error
+
+
+@dataclass(frozen=True, slots=True)
+class Port:
+    """An input or output. A dimension that varies is its name or None; so is an unknown rank.
+
+    A quantised port has real = scale * (stored - zero_point); any other has a scale of 0.
+    """
+
+    name: str
+    dtype: np.dtype[Any]
+    shape: tuple[int | str | None, ...] | None
+    optional: bool
+    scale: float
+    zero_point: int
+
+
+def list_ports(model: object, *, inputs: bool) -> tuple[Port, ...]:
+    ports: list[Port] = []
+    while fields := _native.describe_port(model, inputs, len(ports)):
+        name, dtype, sizes, names, optional, scale, zero_point = fields
+        shape = sizes and tuple(s if s >= 0 else n for s, n in zip(sizes, names, strict=True))
+        ports.append(Port(name, np.dtype(dtype), shape, optional, scale, zero_point))
+    return tuple(ports)
+
+
+def convert(array: NDArray[Any], port: Port, *, may_round: bool) -> NDArray[Any]:
+    if array.dtype.kind in "biuf":
+        with np.errstate(all="ignore"):
+            converted = array.astype(port.dtype, order="C")
+            # The first test misses an int64 that float64 rounds, the second a wrap of the sign.
+            if may_round or (
+                np.array_equal(converted, array, equal_nan=True)
+                and np.array_equal(converted.astype(array.dtype), array, equal_nan=True)
+            ):
+                return converted
+    raise Error(f"input '{port.name}' must be {port.dtype}, which cannot hold this {array.dtype}")
+
+
+def fit(value: ArrayLike | None, port: Port) -> NDArray[Any] | None:
+    """Gives a contiguous array of the port's type, which is `value` itself if possible."""
+    if type(value) is np.ndarray:
+        array = value
+    elif value is None:
+        return None
+    elif isinstance(value, bytes):
+        array = np.frombuffer(value, np.uint8)
+    else:
+        array = np.asarray(value)
+        if array.ndim == 0 and port.shape and all(size == 1 for size in port.shape):
+            array = array.reshape((1,) * len(port.shape))
+    if array.dtype != port.dtype:
+        # Python's own floats are all float64, whatever type they are meant for.
+        rounds = port.dtype == np.float32 or (port.dtype.kind == "f" and array is not value)
+        return convert(array, port, may_round=rounds and array.dtype.name == "float64")
+    flags = array.flags
+    return array if flags.c_contiguous and flags.aligned else array.copy()

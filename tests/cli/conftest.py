@@ -1,0 +1,73 @@
+"""Small graphs and plugins for the tests of the command, which each run in an empty folder."""
+
+import subprocess
+from pathlib import Path
+
+import pytest
+from harness import ROOT
+
+GRAPHS = {
+    "add": """
+inputs:
+  x: {type: float32, shape: [n]}
+  y: {type: float32, shape: [], default: 10}
+nodes:
+  - {op: Add, in: [x, y], out: sum}
+  - {op: Neg, in: sum, out: negated}
+outputs: [negated]
+""",
+    "chain": """
+inputs:
+  x: {type: float32, shape: [2, 3]}
+nodes:
+  - {op: Sin, in: x, out: a}
+  - {op: Neg, in: a, out: b}
+  - {op: Abs, in: b, out: c, name: culprit}
+  - {op: Neg, in: c, out: d}
+  - {op: Exp, in: d, out: e}
+outputs: [e]
+""",
+    "endless": """
+inputs:
+  x: {type: float32, shape: [], default: 1}
+constants: {zero: {type: float32, value: 0}}
+nodes:
+  - {op: While, cond: positive, body: root, in: x, out: y}
+outputs: [y]
+subgraphs:
+  positive: {inputs: [x], nodes: [{op: Greater, in: [x, zero], out: again}], outputs: [again]}
+  root: {inputs: [x], nodes: [{op: Sqrt, in: x, out: y}], outputs: [y]}
+""",
+}
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name, text in GRAPHS.items():
+        Path(f"{name}.yaml").write_text("gengine: 1" + text)
+    return tmp_path
+
+
+@pytest.fixture
+def identity():
+    """Writes a graph whose output y is its input x."""
+
+    def write(dtype, shape, path="identity.yaml"):
+        Path(path).write_text(
+            f"gengine: 1\ninputs: {{x: {{type: {dtype}, shape: {shape}}}}}\n"
+            "nodes: [{op: Identity, in: x, out: y}]\noutputs: [y]\n"
+        )
+        return path
+
+    return write
+
+
+@pytest.fixture(scope="session")
+def wrong(tmp_path_factory):
+    """The flags that hand nodes to the delegate of fixtures/wrong.c."""
+    plugins = tmp_path_factory.mktemp("plugins")
+    source = Path(__file__).parent / "fixtures" / "wrong.c"
+    command = ["cc", "-shared", "-fPIC", f"-I{ROOT}/include", source, "-o", plugins / "wrong.so"]
+    subprocess.run(command, check=True)
+    return "--plugin-dir", plugins, "--delegate", "wrong"
