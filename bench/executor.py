@@ -1,0 +1,192 @@
+"""Times the executor against Taskflow, oneTBB and ONNX Runtime, for docs/executor.md.
+
+It needs g++, oneTBB's headers (libtbb-dev), Python's onnx and onnxruntime, and a prefix with the
+headers of Taskflow and ONNX Runtime, which it makes with micromamba if there is none.
+"""
+
+import argparse
+import subprocess
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import executor_graphs as graphs
+import onnxruntime
+from report import hardware, ratio, table, threads_title
+
+ROOT = Path(__file__).resolve().parent.parent
+WORK = ROOT / "build-bench/executor"
+BEGIN, END = "<!-- bench/executor.py: begin -->", "<!-- bench/executor.py: end -->"
+NODES = 10_000
+THREADS = (1, 2)
+
+Command = list[object]
+Rows = Iterator[list[str]]
+
+
+def output_of(command: Command) -> str:
+    return subprocess.check_output([str(word) for word in command], text=True)
+
+
+def compile_program(source: str, compiler: str, flags: Command, is_ours: bool = False) -> Path:
+    path = ROOT / "bench/executor" / source
+    program = WORK / path.stem
+    if is_ours or not program.exists() or program.stat().st_mtime < path.stat().st_mtime:
+        output_of([compiler, "-O2", "-DNDEBUG", "-pthread", path, "-o", program, *flags])
+    return program
+
+
+class Bench:
+    def __init__(self, build: Path, prefix: Path, rounds: int) -> None:
+        self.rounds = rounds
+        WORK.mkdir(parents=True, exist_ok=True)
+        if not prefix.exists():
+            packages = ["taskflow", "onnxruntime-cpp"]
+            output_of(["micromamba", "create", "-y", "-p", prefix, "-c", "conda-forge", *packages])
+        found = [*build.glob("lib/.libs/libgengine.so"), *build.glob("lib/libgengine.so")]
+        if not found:
+            raise SystemExit(f"{build} has no libgengine.so: build it, or name a folder by --build")
+        ours: Command = [f"-I{ROOT}/include", found[0], f"-Wl,-rpath,{found[0].parent.resolve()}"]
+        self.gengine = compile_program("time_gengine.c", "cc", ours, is_ours=True)
+        self.tasks = compile_program(
+            "time_tasks.cc", "c++", ["-std=c++20", f"-I{prefix}/include", "-ltbb"]
+        )
+        headers = next(prefix.glob("include/**/onnxruntime_c_api.h")).parent
+        self.ort = compile_program("time_onnxruntime.c", "cc", [f"-I{headers}", "-ldl"])
+        self.ort_library = next(Path(onnxruntime.__file__).parent.glob("capi/libonnxruntime.so*"))
+
+    def measure(self, *commands: Command) -> list[float]:
+        """The numbers that the commands print, each the least over interleaved rounds."""
+        rounds = [
+            [float(word) for command in commands for word in output_of(command).split()]
+            for _ in range(self.rounds)
+        ]
+        return [min(values) for values in zip(*rounds, strict=True)]
+
+    def ours(self, model: Path, threads: int, optimize: bool = True, mode: str = "run") -> Command:
+        return [self.gengine, mode, model, threads, int(optimize)]
+
+    def versus_ort(self, model: Path, threads: int, optimize: bool) -> tuple[float, float]:
+        """Our time, and that of the quicker of ONNX Runtime's sequential and parallel modes."""
+        modes = range(2 if threads > 1 else 1)
+        peers = [
+            [self.ort, self.ort_library, model, threads, int(optimize), mode] for mode in modes
+        ]
+        ours, *theirs = self.measure(self.ours(model, threads, optimize), *peers)
+        return ours, min(theirs)
+
+
+def nanoseconds(total: float, count: int = 1) -> str:
+    return f"{total / count:.1f}"
+
+
+def versus(theirs: float, ours: float, target: float) -> list[str]:
+    return [ratio(theirs / ours, theirs / ours >= target), f"{target:g}×"]
+
+
+def empty_ops(bench: Bench) -> Rows:
+    for shape in (graphs.chain, graphs.fan, graphs.wavefront):
+        model = graphs.write_empty_ops(WORK / f"{shape.__name__}.yaml", shape(NODES))
+        tasks = graphs.write_tasks(WORK / "tasks.txt", shape(NODES))
+        for threads in THREADS:
+            peers = [[bench.tasks, peer, tasks, threads] for peer in ("taskflow", "tbb")]
+            times = bench.measure(bench.ours(model, threads), *peers)
+            cells = [nanoseconds(time, NODES) for time in times]
+            title = f"{shape.__name__}, {threads_title(threads)}"
+            yield [title, *cells, *versus(min(times[1:]), times[0], 2)]
+
+
+def scalar_work(bench: Bench) -> Rows:
+    shapes = {"chain": graphs.chain, "fan": graphs.fan_in_pairs, "wavefront": graphs.wavefront}
+    cases = [
+        (f"an Add in a {name}", graphs.write_adds(WORK / f"{name}.onnx", shape(NODES)), NODES, 10)
+        for name, shape in shapes.items()
+    ]
+    cases.append(("a turn of a Loop", graphs.write_onnx_loop(WORK / "loop.onnx"), graphs.TURNS, 20))
+    cases.append(("a one-node call", graphs.write_adds(WORK / "one.onnx", graphs.chain(1)), 1, 5))
+    for name, model, count, target in cases:
+        for threads in THREADS:
+            ours, theirs = bench.versus_ort(model, threads, optimize=not name.startswith("an Add"))
+            cells = [nanoseconds(ours, count), nanoseconds(theirs, count)]
+            yield [f"{name}, {threads_title(threads)}", *cells, *versus(theirs, ours, target)]
+
+
+def two_threads(bench: Bench) -> Rows:
+    cases = [
+        ("seven uneven branches", graphs.write_branches(WORK / "branches.yaml"), 1.8),
+        ("recursion, 233 long leaves", graphs.write_recursion(WORK / "long.yaml", 12, 20_000), 1.8),
+        ("recursion, 46,368 empty leaves", graphs.write_recursion(WORK / "deep.yaml", 23, 0), 1.8),
+        ("recursion, 5 empty leaves", graphs.write_recursion(WORK / "short.yaml", 4, 0), 0.95),
+        ("one node", graphs.write_adds(WORK / "one.onnx", graphs.chain(1)), 0.95),
+    ]
+    for channels, size in ((8, 4), (16, 8), (16, 16), (32, 32)):
+        model = graphs.write_network(WORK / f"network{size}.onnx", channels, size)
+        cases.append((f"six convolutions of {channels}×{size}×{size}", model, 0.95))
+    for name, model, target in cases:
+        one, two = bench.measure(bench.ours(model, 1), bench.ours(model, 2))
+        yield [name, f"{one / 1000:.3f}", f"{two / 1000:.3f}", *versus(one, two, target)]
+
+
+def bounds(bench: Bench) -> Rows:
+    def row(name: str, value: float, bound: float) -> list[str]:
+        return [name, ratio(value, value <= bound), f"{bound:g}×"]
+
+    imported, written = bench.measure(
+        bench.ours(graphs.write_onnx_loop(WORK / "loop.onnx"), 1),
+        bench.ours(graphs.write_switch_loop(WORK / "loop.yaml"), 1),
+    )
+    yield row("a turn written with Partial and Switch, to an imported one", written / imported, 1.5)
+    model = graphs.write_network(WORK / "network32.onnx", 32, 32)
+    in_turn, at_once = bench.measure(bench.ours(model, 2, mode="callers"))
+    yield row(
+        "two models run by two callers at once, to running them in turn", at_once / in_turn, 1
+    )
+    for shape in (graphs.chain, graphs.fan, graphs.wavefront):
+        small, large = (
+            bench.ours(graphs.write_empty_ops(WORK / f"{count}.yaml", shape(count)), 2, mode="load")
+            for count in (NODES, 10 * NODES)
+        )
+        figures = bench.measure(small, large)
+        for i, what in enumerate(("time", "memory")):
+            name = f"{what} to load and first run a {shape.__name__}, 100,000 nodes to 10,000"
+            yield row(name, figures[i + 2] / figures[i], 12)
+
+
+SECTIONS: list[tuple[Callable[[Bench], Rows], str, list[str]]] = [
+    (
+        empty_ops,
+        "10,000 empty ops, in ns for each",
+        ["graph", "gengine", "Taskflow", "oneTBB", "speed-up", "target"],
+    ),
+    (scalar_work, "Scalar work, in ns", ["work", "gengine", "ONNX Runtime", "speed-up", "target"]),
+    (
+        two_threads,
+        "A second thread, in µs",
+        ["model", "1 thread", "2 threads", "speed-up", "target"],
+    ),
+    (bounds, "Ratios of cost", ["comparison", "ratio", "at most"]),
+]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add = parser.add_argument
+    add("--build", type=Path, default=ROOT / "build", help="gengine's build folder or prefix")
+    add("--peers", type=Path, default=WORK / "peers", help="the prefix with the peers' headers")
+    add("--rounds", type=int, default=5)
+    add("--only", choices=[rows.__name__ for rows, _, _ in SECTIONS], help="print one table")
+    options = parser.parse_args()
+    bench = Bench(options.build, options.peers, options.rounds)
+    software = f"{output_of([bench.tasks]).strip()}, ONNX Runtime {onnxruntime.__version__}"
+    parts = [f"Hardware: {hardware()}.\nPeers: {software}.\n† marks a missed target."]
+    for rows, title, header in SECTIONS:
+        if options.only in (None, rows.__name__):
+            parts.append(table(title, header, rows(bench)))
+            print(parts[-1], flush=True)
+    if not options.only:
+        page = ROOT / "docs/executor.md"
+        before, rest = page.read_text().split(BEGIN)
+        page.write_text("\n\n".join([before + BEGIN, *parts, END + rest.split(END)[1]]))
+
+
+if __name__ == "__main__":
+    main()
