@@ -127,6 +127,10 @@ static ge_status keep_results(ge_compiler *compiler, ge_instance *self) {
         const ge_tensor *result = &graph->outputs.items[i].value->tensor;
         if (is_first) {
             self->results[i] = *result;
+        } else if (self->results[i].type != result->type &&
+                   ge_tensor_count(&self->results[i]) == 0) {
+            self->results[i].type = result->type; /* an empty list's type was only a guess */
+            has_changed = true;
         } else if (self->results[i].type != result->type) {
             return GE_FAIL_AT(&compiler->module->error, GE_INVALID, &self->source->location,
                               "output %d of graph '%s' is %s in one call and %s in another", i + 1,

@@ -102,6 +102,10 @@ static bool retype_empty(ge_instance *instance, int32_t index, ge_type type) {
 }
 
 static ge_status join_result(const ge_node *node, ge_instance *first, int32_t index) {
+    for (int32_t i = 0; i < node->dispatch->branches.count; i++) {
+        ge_instance *other = node->dispatch->branches.items[i].instance;
+        first = other->results && ge_tensor_count(&first->results[index]) == 0 ? other : first;
+    }
     ge_tensor joined = first->results[index];
     for (int32_t i = 0; i < node->dispatch->branches.count; i++) {
         ge_instance *other = node->dispatch->branches.items[i].instance;
