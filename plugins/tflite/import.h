@@ -108,6 +108,14 @@ ge_value *tflite_number(ge_graph *graph, ge_type type, float value);
 /* The type that the operator computes in for this input. */
 ge_type tflite_input_type(const tflite_op *op, int32_t index);
 
+/* -- hybrid.c -- */
+
+/* Whether the operator multiplies this float input by quantised weights. Ask before reading them.
+ */
+bool tflite_is_hybrid(tflite_op *op, int32_t input, int32_t weights);
+/* Rounds to 8 bits, with one scale for the last `axis_count` axes. */
+ge_value *tflite_round_input(ge_graph *graph, ge_value *x, int32_t axis_count, bool is_asymmetric);
+
 /* -- results.c -- */
 
 /* Adds the operator's last node. Its result gets the activation, the quantisation and the layout

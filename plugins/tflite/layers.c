@@ -23,16 +23,6 @@ static int64_t last_size(const tflite_tensor *tensor) {
     return declared->rank > 0 ? declared->shape[declared->rank - 1] : GE_UNKNOWN;
 }
 
-/* Early converters labelled the signed weights of a float layer as uint8. */
-static void mend_weight_type(tflite_op *op, int32_t input) {
-    tflite_tensor *weights = op->in[1];
-    if (op->in[input]->declared.type == GE_FLOAT32 && weights->declared.type == GE_UINT8 &&
-        !weights->value) {
-        weights->declared.type = GE_INT8;
-        weights->zero_points.count = 0;
-    }
-}
-
 /* An integer bias joins the integer sums, so their scale holds for it, whatever it states. */
 static ge_value *bias_of(tflite_op *op, int32_t index, int32_t input) {
     ge_graph *graph = op->graph;
@@ -49,10 +39,17 @@ static ge_value *bias_of(tflite_op *op, int32_t index, int32_t input) {
                 ATTRIBUTES(INT("axis", 0)));
 }
 
+static ge_value *hybrid_image(tflite_op *op, int32_t index, bool is_asymmetric) {
+    ge_value *x = tflite_round_input(op->graph, tflite_stored(op, index), 3, is_asymmetric);
+    op->image_rank = 4;
+    return tflite_transpose(op->graph, x, 4, (int64_t[]){0, 3, 1, 2});
+}
+
 static void convolve(tflite_op *op, int32_t rank, const int64_t *weight_order, int64_t groups,
                      const int64_t *strides, const int64_t *dilations) {
-    mend_weight_type(op, 0);
-    ge_value *x = tflite_image(op, 0, rank);
+    ge_value *x = rank == 4 && tflite_is_hybrid(op, 0, 1)
+                      ? hybrid_image(op, 0, op->in[1]->scales.count > 1 || groups > 1)
+                      : tflite_image(op, 0, rank);
     ge_value *weights = tflite_permuted(op, 1, rank, weight_order);
     tflite_finish(op, "Conv", OPERANDS(x, weights, bias_of(op, 2, 0)),
                   ATTRIBUTES(padding(op), INTS("strides", rank - 2, strides),
@@ -143,7 +140,7 @@ static void lower_transpose_conv(tflite_op *op) {
         tflite_lacks(op, "weights of unknown shape");
         return;
     }
-    ge_value *x = tflite_image(op, 2, 4);
+    ge_value *x = tflite_is_hybrid(op, 2, 1) ? hybrid_image(op, 2, true) : tflite_image(op, 2, 4);
     ge_value *weights = tflite_permuted(op, 1, 4, (int64_t[]){3, 0, 1, 2});
     ge_value *bias = bias_of(op, 3, 2);
     int64_t pads[4];
@@ -231,20 +228,27 @@ static ge_value *as_rows(tflite_op *op) {
     return tflite_dequantize(op, 0, x, op->in[0]->quantized_axis);
 }
 
+/* `field` is asymmetric_quantize_inputs. */
+static ge_value *round_rows(tflite_op *op, ge_value *x, int field) {
+    return tflite_is_hybrid(op, 0, 1)
+               ? tflite_round_input(op->graph, x, 1, flat_byte(op->options, field))
+               : x;
+}
+
 static void lower_fully_connected(tflite_op *op) {
-    enum { WEIGHTS_FORMAT = 1, KEEP_DIMENSIONS };
+    enum { WEIGHTS_FORMAT = 1, KEEP_DIMENSIONS, IS_ASYMMETRIC };
     if (flat_byte(op->options, WEIGHTS_FORMAT)) {
         tflite_lacks(op, "shuffled weights");
         return;
     }
-    mend_weight_type(op, 0);
+    bool is_flat = !flat_byte(op->options, KEEP_DIMENSIONS) || op->in[0]->declared.rank == 2;
+    ge_value *x = round_rows(op, is_flat ? as_rows(op) : tflite_input(op, 0), IS_ASYMMETRIC);
     ge_value *bias = bias_of(op, 2, 0);
-    if (!flat_byte(op->options, KEEP_DIMENSIONS) || op->in[0]->declared.rank == 2) {
-        tflite_finish(op, "Gemm", OPERANDS(as_rows(op), tflite_input(op, 1), bias),
+    if (is_flat) {
+        tflite_finish(op, "Gemm", OPERANDS(x, tflite_input(op, 1), bias),
                       ATTRIBUTES(INT("transB", 1)));
         return;
     }
-    ge_value *x = tflite_input(op, 0);
     ge_value *weights = tflite_permuted(op, 1, 2, (int64_t[]){1, 0});
     if (bias) {
         FINISH(op, "Add", APPLY(op->graph, "MatMul", x, weights), bias);
@@ -267,10 +271,12 @@ static ge_value *matrix(tflite_op *op, int32_t index) {
 }
 
 static void lower_batch_matmul(tflite_op *op) {
+    enum { IS_ASYMMETRIC = 2 };
     if (op->out[0]->declared.type == GE_INT32) {
         tflite_lacks(op, "an int32 output");
     } else {
-        FINISH(op, "MatMul", matrix(op, 0), matrix(op, 1));
+        ge_value *x = round_rows(op, matrix(op, 0), IS_ASYMMETRIC);
+        FINISH(op, "MatMul", x, matrix(op, 1));
     }
 }
 

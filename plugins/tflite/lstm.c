@@ -18,7 +18,13 @@ enum {
     NORMS = 20,
     INPUT_COUNT = 24
 };
-enum { OPTION_CELL_CLIP = 1, OPTION_PROJECTION_CLIP, OPTION_TIME_MAJOR, OPTION_DIAGONAL = 5 };
+enum {
+    OPTION_CELL_CLIP = 1,
+    OPTION_PROJECTION_CLIP,
+    OPTION_TIME_MAJOR,
+    OPTION_ASYMMETRIC,
+    OPTION_DIAGONAL
+};
 
 /* The loop's state. What the body needs from outside follows it, and is handed on unchanged. */
 enum { STATE_STEP, STATE_OUTPUT, STATE_CELL, STATE_ROWS, STATE_LENGTH, STATE_COUNT };
@@ -28,7 +34,7 @@ typedef struct lstm {
     tflite_op *op;
     ge_graph *body;
     int32_t first_gate; /* without an input gate, the forget gate serves for both */
-    bool is_normalized;
+    bool is_normalized, is_hybrid;
     ge_value *outer[MAX_PARAMETERS], *inner[MAX_PARAMETERS];
     int32_t count;
 } lstm;
@@ -76,6 +82,12 @@ static ge_value *first_state(tflite_op *op, int32_t index, ge_value *batch, int6
     return APPLY(graph, "ConstantOfShape", shape);
 }
 
+/* A value as it is multiplied by weights. */
+static ge_value *factor(const lstm *self, ge_graph *graph, ge_value *value) {
+    bool is_asymmetric = flat_byte(self->op->options, OPTION_ASYMMETRIC);
+    return self->is_hybrid ? tflite_round_input(graph, value, 1, is_asymmetric) : value;
+}
+
 static ge_value *clip(const lstm *self, ge_value *value, int field) {
     float bound = flat_float(self->op->options, field);
     return bound > 0
@@ -108,7 +120,7 @@ static void build_body(lstm *self, ge_value *driven) {
     int32_t gates = GATE_COUNT - self->first_gate;
     ge_value *sum = APPLY(body, "Gather", pass(self, "driven", driven), state[STATE_STEP]);
     ge_value *recurrent = pass(self, "recurrent_weights", stack_gates(self, RECURRENT_WEIGHTS));
-    sum = emit(body, "Gemm", OPERANDS(state[STATE_OUTPUT], recurrent, sum),
+    sum = emit(body, "Gemm", OPERANDS(factor(self, body, state[STATE_OUTPUT]), recurrent, sum),
                ATTRIBUTES(INT("transB", 1)));
     const ge_node *sums = emit_node(body, "Split", gates, OPERANDS(sum),
                                     ATTRIBUTES(INT("axis", 1), INT("num_outputs", gates)));
@@ -123,8 +135,10 @@ static void build_body(lstm *self, ge_value *driven) {
     ge_value *output = APPLY(body, "Mul", show, tflite_activate(self->op, body, cell));
     ge_value *projection = pass_input(self, PROJECTION);
     if (projection) {
-        output = emit(body, "Gemm", OPERANDS(output, projection, pass_input(self, PROJECTION_BIAS)),
-                      ATTRIBUTES(INT("transB", 1)));
+        output = emit(
+            body, "Gemm",
+            OPERANDS(factor(self, body, output), projection, pass_input(self, PROJECTION_BIAS)),
+            ATTRIBUTES(INT("transB", 1)));
         output = clip(self, output, OPTION_PROJECTION_CLIP);
     }
     ge_value *next[] = {APPLY(body, "Add", state[STATE_STEP], tflite_number(body, GE_INT64, 1)),
@@ -182,11 +196,14 @@ static void lower_lstm(tflite_op *op) {
     if (!self.body) {
         return;
     }
+    for (int32_t i = WEIGHTS; i <= PROJECTION; i++) {
+        self.is_hybrid |= tflite_is_hybrid(op, SEQUENCE, i);
+    }
     bool is_time_major = flat_byte(op->options, OPTION_TIME_MAJOR);
     ge_value *x =
         is_time_major ? tflite_input(op, SEQUENCE) : tflite_permuted(op, SEQUENCE, 3, swap);
-    ge_value *driven =
-        APPLY(graph, "MatMul", x, APPLY(graph, "Transpose", stack_gates(&self, WEIGHTS)));
+    ge_value *driven = APPLY(graph, "MatMul", factor(&self, graph, x),
+                             APPLY(graph, "Transpose", stack_gates(&self, WEIGHTS)));
     driven = self.is_normalized ? driven : APPLY(graph, "Add", driven, stack_gates(&self, BIASES));
     start_state(&self, x);
     build_body(&self, driven);
