@@ -1,5 +1,7 @@
 plugin_LTLIBRARIES += lib/gengine/ops.la
 lib_gengine_ops_la_CPPFLAGS = $(PLUGIN_CPPFLAGS) -I$(srcdir)/plugins/ops
+## Lets the compiler turn the conditions in elementwise loops into vector selects.
+lib_gengine_ops_la_CFLAGS = $(AM_CFLAGS) -fno-trapping-math
 lib_gengine_ops_la_LDFLAGS = $(PLUGIN_LDFLAGS)
 lib_gengine_ops_la_LIBADD = -lm
 lib_gengine_ops_la_SOURCES = \

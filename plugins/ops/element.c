@@ -5,6 +5,12 @@
 #include <math.h>
 
 #define BLOCK 256
+#define LANES 16
+
+typedef union word {
+    uint32_t bits;
+    float real;
+} word;
 
 /* Every type fits one of these exactly. */
 typedef union block {
@@ -107,12 +113,60 @@ static void narrow_integers(ge_type to, void *target, int64_t step, block *wide,
         narrow_reals(to, target, step, wide, count);
     }
 }
+
+/* These two have no branches, so that they vectorise. */
+static inline float widen_half(uint32_t half) {
+    uint32_t magnitude = half & 0x7fff;
+    word tiny = {.real = (float)(int32_t)magnitude * 0x1p-24F};
+    uint32_t normal = (magnitude << 13) + (magnitude >= 0x7c00 ? 0x70000000U : 0x38000000U);
+    return (word){(magnitude < 0x400 ? tiny.bits : normal) | (half & 0x8000) << 16}.real;
+}
+
+static inline uint32_t narrow_to_half(float value) {
+    word x = {.real = value};
+    int32_t magnitude = (int32_t)(x.bits & 0x7fffffff);
+    /* The last place of 0.5 is that of a subnormal half, so the addition does the rounding. */
+    uint32_t tiny = (word){.real = fabsf(value) + 0.5F}.bits & 0xffff;
+    uint32_t normal = ((uint32_t)magnitude - 0x38000000U + 0xfff + (x.bits >> 13 & 1)) >> 13;
+    uint32_t finite = magnitude < 0x38800000 ? tiny : normal;
+    uint32_t beyond = magnitude > 0x7f800000 ? 0x7e00 : 0x7c00;
+    return (magnitude < 0x47800000 ? finite : beyond) | (x.bits >> 16 & 0x8000);
+}
+
+#define DIRECTLY(TO, T, FROM, S, expression)                                                       \
+    if (to == (TO) && from == (FROM)) {                                                            \
+        for (; done + LANES <= count; done += LANES) {                                             \
+            _Pragma("GCC ivdep") for (int i = 0; i < LANES; i++) {                                 \
+                S x = ((const S *)source + done)[i];                                               \
+                ((T *)target + done)[i] = (T)(expression);                                         \
+            }                                                                                      \
+        }                                                                                          \
+    }
+
+/* Converts all but the last few of a dense array, for the pairs of types that carry bulk data.
+ * Returns how many. */
+static int64_t convert_directly(ge_type to, void *target, ge_type from, const void *source,
+                                int64_t count) {
+    int64_t done = 0;
+    DIRECTLY(GE_FLOAT32, float, GE_FLOAT16, uint16_t, widen_half(x))
+    DIRECTLY(GE_FLOAT16, uint16_t, GE_FLOAT32, float, narrow_to_half(x))
+    DIRECTLY(GE_FLOAT32, float, GE_UINT8, uint8_t, x)
+    DIRECTLY(GE_FLOAT32, float, GE_BOOL, uint8_t, x != 0)
+    DIRECTLY(GE_FLOAT32, float, GE_INT32, int32_t, x)
+    DIRECTLY(GE_FLOAT64, double, GE_FLOAT32, float, x)
+    DIRECTLY(GE_FLOAT32, float, GE_FLOAT64, double, x)
+    DIRECTLY(GE_INT32, int32_t, GE_UINT8, uint8_t, x)
+    DIRECTLY(GE_UINT8, uint8_t, GE_INT32, int32_t, x)
+    return done;
+}
 /* NOLINTEND(bugprone-macro-parentheses,bugprone-signed-char-misuse,bugprone-branch-clone) */
 
 void ops_convert(ge_type to, void *target, int64_t target_step, ge_type from, const void *source,
                  int64_t source_step, int64_t count) {
     block wide;
-    for (int64_t done = 0; done < count; done += BLOCK) {
+    bool is_dense = count >= LANES && target_step == 1 && source_step == 1;
+    int64_t done = is_dense ? convert_directly(to, target, from, source, count) : 0;
+    for (; done < count; done += BLOCK) {
         int64_t length = count - done < BLOCK ? count - done : BLOCK;
         const char *in = (const char *)source + done * source_step * (int64_t)ge_type_size(from);
         char *out = (char *)target + done * target_step * (int64_t)ge_type_size(to);

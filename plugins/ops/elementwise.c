@@ -3,7 +3,8 @@
 
 #include "move.h"
 
-#define BLOCK 256    /* elements converted at a time */
+#define BLOCK 256 /* elements converted at a time */
+#define LONG_ROW 2048
 #define SHORT_ROW 32 /* below this, broadcasting an operand beforehand is faster */
 
 typedef struct map_plan {
@@ -17,6 +18,8 @@ typedef struct map_plan {
     const ops_move *spreads[MAP_OPERANDS]; /* into scratch, at `offsets` */
     size_t offsets[MAP_OPERANDS];
     ops_walk walk;
+    /* Unless this is 0, the walk is over whole rows of this length, with these steps in them. */
+    int64_t row_length, steps[MAP_OPERANDS];
 } map_plan;
 
 typedef struct map_job {
@@ -98,13 +101,20 @@ ge_status ops_plan_map(ge_call *call, ge_setup *setup, const ge_tensor *const *i
     plan->count = ge_tensor_count(result);
     for (int i = 0; i < 2 && map->parameters[i]; i++) {
         const ge_attribute *attribute = ge_node_attribute(call->node, map->parameters[i]);
-        plan->parameters[i] = attribute->kind == GE_ATTRIBUTE_FLOAT ? attribute->real
-                                                                    : attribute->integer != 0;
+        plan->parameters[i] =
+            attribute->kind == GE_ATTRIBUTE_FLOAT ? attribute->real : attribute->integer != 0;
     }
     choose_loop(plan, map, in, result->type);
     start_walk(plan, result, in);
     if (plan->walk.rank > 1 && plan->walk.shape[plan->walk.rank - 1] < SHORT_ROW) {
         TRY(plan_spreads(call, setup, plan, in));
+    }
+    ops_walk *walk = &plan->walk;
+    if (walk->rank > 0 && !plan->converts && walk->shape[walk->rank - 1] < LONG_ROW) {
+        plan->row_length = walk->shape[--walk->rank];
+        for (int32_t k = 0; k < count; k++) {
+            plan->steps[k] = walk->strides[k + 1][walk->rank];
+        }
     }
     for (int32_t k = 0; k < count && plan->count > 1; k++) {
         if (ge_tensor_count(in[k]) == plan->count && in[k]->type == result->type) {
@@ -159,7 +169,8 @@ static ge_status map_run(const ge_call *call, const ops_run *run, const void *co
             const void *data =
                 job->data[k - 1] + (run->start[k] + done * run->step[k]) * ge_type_size(type);
             if (type != plan->types[k]) {
-                ops_convert(plan->types[k], &buffers[k], 1, type, data, 1, run->step[k] ? count : 1);
+                ops_convert(plan->types[k], &buffers[k], 1, type, data, 1,
+                            run->step[k] ? count : 1);
                 data = &buffers[k];
             }
             if (run->step[k] == 0) {
@@ -178,11 +189,33 @@ static ge_status map_run(const ge_call *call, const ops_run *run, const void *co
     return GE_OK;
 }
 
+static ge_status map_rows(const ge_call *call, const ops_run *run, const void *context) {
+    const map_job *job = context;
+    const map_plan *plan = job->plan;
+    buffer buffers[MAP_OPERANDS];
+    ops_lanes lanes = {{buffers, buffers, buffers}, {0}, plan->parameters};
+    for (int64_t row = 0; row < run->count; row++) {
+        for (int32_t k = 0; k < plan->operand_count; k++) {
+            size_t size = ge_type_size(plan->types[k + 1]);
+            lanes.data[k] = job->data[k] + (run->start[k + 1] + row * run->step[k + 1]) * size;
+            lanes.advance[k] = plan->steps[k] * MAP_LANES;
+            if (plan->steps[k] == 0) {
+                repeat_element(&buffers[k], lanes.data[k], size);
+                lanes.data[k] = &buffers[k];
+            }
+        }
+        plan->loop->many(ops_at(call->out[0], run->start[0] + row * run->step[0]), &lanes,
+                         plan->row_length);
+    }
+    return GE_OK;
+}
+
 static void map_range(const ge_call *call, const void *context, int64_t first, int64_t last,
                       void *scratch) {
     (void)scratch;
     const map_job *job = context;
-    ops_walk_range(call, &job->plan->walk, first, last, map_run, job);
+    ops_walk_range(call, &job->plan->walk, first, last, job->plan->row_length ? map_rows : map_run,
+                   job);
 }
 
 void ops_apply_map(const ge_call *call, const ge_tensor *const *in) {
@@ -196,7 +229,9 @@ void ops_apply_map(const ge_call *call, const ge_tensor *const *in) {
             job.data[k] = spread;
         }
     }
-    ops_share(call, plan->count, plan->element_ns, false, map_range, &job);
+    int64_t length = ops_larger(plan->row_length, 1);
+    ops_share(call, plan->count / length, plan->element_ns * (double)length, false, map_range,
+              &job);
 }
 
 ge_status ops_run_map(ge_call *call) {

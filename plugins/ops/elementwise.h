@@ -48,20 +48,21 @@ typedef struct ops_map {
                                     q = (T)(parameters)[1]
 
 /* Defines NAME_many and NAME_one, which store an expression of the operands a, b and c as a Y.
- * The fixed count lets the compiler vectorise; the result overlaps an operand exactly or not at all. */
+ * The fixed count lets the compiler vectorise; the result overlaps an operand exactly or not at
+ * all. */
 #define MIXED_LOOP(NAME, Y, A, T, expression)                                                      \
     static void NAME##_many(void *result, const ops_lanes *lanes, int64_t count) {                 \
-        const ops_lanes in = *lanes;                                                               \
-        const double parameters[] = {in.parameters[0], in.parameters[1]};                          \
-        const A *as = in.data[0];                                                                  \
-        const T *bs = in.data[1], *cs = in.data[2];                                                \
+        const int64_t advance[] = {lanes->advance[0], lanes->advance[1], lanes->advance[2]};       \
+        const double parameters[] = {lanes->parameters[0], lanes->parameters[1]};                  \
+        const A *as = lanes->data[0];                                                              \
+        const T *bs = lanes->data[1], *cs = lanes->data[2];                                        \
         Y *ys = result;                                                                            \
         for (; count >= MAP_LANES; count -= MAP_LANES, ys += MAP_LANES) {                          \
             _Pragma("GCC ivdep") _Pragma("GCC unroll 4") for (int i = 0; i < MAP_LANES; i++) {     \
                 MAP_ELEMENT(A, T, as[i], bs[i], cs[i], parameters);                                \
                 ys[i] = (Y)(expression);                                                           \
             }                                                                                      \
-            as += in.advance[0], bs += in.advance[1], cs += in.advance[2];                         \
+            as += advance[0], bs += advance[1], cs += advance[2];                                  \
         }                                                                                          \
         for (int i = 0; i < count; i++) {                                                          \
             MAP_ELEMENT(A, T, as[i], bs[i], cs[i], parameters);                                    \

@@ -103,20 +103,27 @@ typedef uint32_t quad __attribute__((vector_size(16), aligned(1), may_alias));
 #define SHUFFLE(a, b, ...) __builtin_shuffle(a, b, (quad){__VA_ARGS__})
 #endif
 
-static inline void transpose_quads(char *target, int64_t target_stride, const char *source,
-                                   int64_t source_stride) {
+/* Transposes a square of 4 by 4 words. Lines past `last_source` repeat that one, and those past
+ * `last_target` are dropped. */
+static inline __attribute__((always_inline)) void
+transpose_quads(char *target, int64_t target_stride, int64_t last_target, const char *source,
+                int64_t source_stride, int64_t last_source) {
     quad a = *(const quad *)source;
     quad b = *(const quad *)(source + source_stride);
-    quad c = *(const quad *)(source + 2 * source_stride);
-    quad d = *(const quad *)(source + 3 * source_stride);
+    quad c = *(const quad *)(source + ops_smaller(2, last_source) * source_stride);
+    quad d = *(const quad *)(source + last_source * source_stride);
     quad low_ab = SHUFFLE(a, b, 0, 4, 1, 5);
     quad low_cd = SHUFFLE(c, d, 0, 4, 1, 5);
     quad high_ab = SHUFFLE(a, b, 2, 6, 3, 7);
     quad high_cd = SHUFFLE(c, d, 2, 6, 3, 7);
     *(quad *)target = SHUFFLE(low_ab, low_cd, 0, 1, 4, 5);
     *(quad *)(target + target_stride) = SHUFFLE(low_ab, low_cd, 2, 3, 6, 7);
-    *(quad *)(target + 2 * target_stride) = SHUFFLE(high_ab, high_cd, 0, 1, 4, 5);
-    *(quad *)(target + 3 * target_stride) = SHUFFLE(high_ab, high_cd, 2, 3, 6, 7);
+    if (last_target >= 2) {
+        *(quad *)(target + 2 * target_stride) = SHUFFLE(high_ab, high_cd, 0, 1, 4, 5);
+    }
+    if (last_target >= 3) {
+        *(quad *)(target + 3 * target_stride) = SHUFFLE(high_ab, high_cd, 2, 3, 6, 7);
+    }
 }
 
 /* Items of 4 bytes, adjacent along the target's rows and down the source's columns. The last
@@ -132,10 +139,25 @@ static void transpose_words(const plane *tile, char *target, const char *source)
         int64_t row = ops_smaller(i, rows.count - 4);
         for (int64_t j = 0; j < columns.count; j += 4) {
             int64_t column = ops_smaller(j, columns.count - 4);
-            transpose_quads(target + row * rows.target + column * 4, rows.target,
-                            source + row * 4 + column * columns.source, columns.source);
+            transpose_quads(target + row * rows.target + column * 4, rows.target, 3,
+                            source + row * 4 + column * columns.source, columns.source, 3);
         }
     }
+}
+
+/* The same between 2 or 3 planes, which are the rows, and pixels that interleave them. A quad runs
+ * over into the next pixel, so the last pixels go one by one. */
+static void interleave_words(const plane *tile, char *target, const char *source) {
+    const ops_move_axis planes = tile->rows;
+    const ops_move_axis pixels = tile->columns;
+    int64_t left = pixels.count;
+    for (; left > 4 && planes.target == 4; left -= 4, target += 4 * pixels.target, source += 16) {
+        transpose_quads(target, pixels.target, 3, source, planes.source, planes.count - 1);
+    }
+    for (; left > 4; left -= 4, target += 16, source += 4 * pixels.source) {
+        transpose_quads(target, planes.target, planes.count - 1, source, pixels.source, 3);
+    }
+    copy_items(&(plane){planes, {left, pixels.target, pixels.source}, 4}, target, source);
 }
 
 /* ---- Plans ---- */
@@ -212,13 +234,19 @@ static void choose_tiles(ops_move *move) {
         if (whole->columns.count < 8 && whole->rows.count > whole->columns.count) {
             swap_axes(&whole->rows, &whole->columns);
         }
-        move->copy = copy_items;
+        ops_move_axis rows = whole->rows;
+        int64_t pixel = 4 * rows.count;
+        bool interleaves =
+            size == 4 && (rows.count == 2 || rows.count == 3) &&
+            ((rows.target == 4 && whole->columns.target == pixel && whole->columns.source == 4) ||
+             (rows.source == 4 && whole->columns.source == pixel && whole->columns.target == 4));
+        move->copy = interleaves ? interleave_words : copy_items;
         widest = ops_larger(256, widest / whole->rows.count);
         item_ns += 0.4;
     }
     move->tile_columns = ops_smaller(whole->columns.count, widest);
-    move->tile_rows = ops_smaller(whole->rows.count,
-                                  ops_blocks(TILE_BYTES, 16 * move->tile_columns * size) * 16);
+    move->tile_rows =
+        ops_smaller(whole->rows.count, ops_blocks(TILE_BYTES, 16 * move->tile_columns * size) * 16);
     move->tile_ns = 10 + (double)move->tile_rows * (1 + (double)move->tile_columns * item_ns);
     move->tile_count = ops_blocks(whole->rows.count, move->tile_rows) *
                        ops_blocks(whole->columns.count, move->tile_columns);
@@ -281,7 +309,8 @@ static void copy_tiles(const ge_call *call, const void *context, int64_t first, 
         int64_t row = index / across % down * move->tile_rows;
         int64_t target = row * tile.rows.target + column * tile.columns.target;
         int64_t source = row * tile.rows.source + column * tile.columns.source;
-        for (int64_t i = 0, rest = index / across / down; rest > 0; rest /= move->outer[i++].count) {
+        for (int64_t i = 0, rest = index / across / down; rest > 0;
+             rest /= move->outer[i++].count) {
             target += rest % move->outer[i].count * move->outer[i].target;
             source += rest % move->outer[i].count * move->outer[i].source;
         }
@@ -317,7 +346,8 @@ ge_status ops_add_move(ge_call *call, ge_setup *setup, const ops_box *box, int32
     if (!move) {
         return GE_NO_MEMORY;
     }
-    move->input = input >= call->in_count || (input >= 0 && !call->in[input]) ? OPS_FROM_ZERO : input;
+    move->input =
+        input >= call->in_count || (input >= 0 && !call->in[input]) ? OPS_FROM_ZERO : input;
     move->output = output;
     ops_move *last = call->prepared ? (ops_move *)call->prepared : move;
     move->next = last->next;
@@ -351,7 +381,8 @@ ge_status ops_prepare_view(ge_call *call, ge_setup *setup) {
 
 ge_status ops_run_view(ge_call *call) {
     if (call->out[0]->data != call->in[0]->data) {
-        ops_copy_bytes(call->out[0]->data, call->in[0]->data, (int64_t)ge_tensor_bytes(call->in[0]));
+        ops_copy_bytes(call->out[0]->data, call->in[0]->data,
+                       (int64_t)ge_tensor_bytes(call->in[0]));
     }
     return GE_OK;
 }

@@ -5,22 +5,44 @@
 #include <math.h>
 
 #define BLOCK 256
+#define LANES 8
 #define SIGN_BIT (UINT64_C(1) << 63)
 
-static uint64_t key_of_real(double value) {
+static uint64_t key_of_double(double value) {
     uint64_t bits;
     value += 0.0; /* makes -0 equal to 0 */
     memcpy(&bits, &value, sizeof bits);
     return isnan(value) ? UINT64_MAX : bits ^ ((uint64_t)((int64_t)bits >> 63) | SIGN_BIT);
 }
 
-/* Reads elements as unsigned keys of the same order, with NaN above all. `flip` may invert it. */
+static inline uint64_t key_of_float(const float *value) {
+    int32_t bits;
+    memcpy(&bits, value, sizeof bits);
+    int32_t magnitude = bits & INT32_MAX;
+    int32_t sign = bits >> 31; /* no branches, which the signs of real data would defeat */
+    uint32_t key = (uint32_t)((magnitude ^ sign) - sign) ^ 0x80000000U;
+    key |= (uint32_t)((0x7f800000 - magnitude) >> 31);
+    return (uint64_t)key << 32 | key;
+}
+
+/* Reads elements as unsigned keys of the same order, with NaN the greatest of all, and XORs them
+ * with `flip`. Those of floats are then lowered by `drop`. */
 static void read_keys(const ge_tensor *x, int64_t first, int64_t step, int64_t count, uint64_t flip,
-                      uint64_t *keys) {
+                      uint64_t drop, uint64_t *keys) {
+    const float *floats = x->type == GE_FLOAT32 ? ops_at(x, first) : NULL;
+    int64_t done = 0;
+    for (; floats && step == 1 && done + LANES <= count; done += LANES) {
+        float lanes[LANES];
+        memcpy(lanes, floats + done, sizeof lanes);
+        for (int i = 0; i < LANES; i++) {
+            (keys + done)[i] = (key_of_float(lanes + i) ^ flip) - drop;
+        }
+    }
     if (ops_is_float(x->type)) {
-        const float *floats = x->type == GE_FLOAT32 ? ops_at(x, first) : NULL;
-        for (int64_t i = 0; i < count; i++) {
-            keys[i] = key_of_real(floats ? floats[i * step] : ops_load(x, first + i * step)) ^ flip;
+        for (int64_t i = done; i < count; i++) {
+            uint64_t key = floats ? key_of_float(floats + i * step)
+                                  : key_of_double(ops_load(x, first + i * step));
+            keys[i] = (key ^ flip) - drop;
         }
         return;
     }
@@ -66,8 +88,8 @@ static void sift(ranking items, int64_t *heap, int64_t size, int64_t place, int6
 }
 
 /* Lists the first `wanted` of `count` items in order. False if the call is cancelled. */
-static bool sort_first(const ge_call *call, ranking items, int64_t count, int64_t wanted,
-                       int64_t *order) {
+static inline bool sort_first(const ge_call *call, ranking items, int64_t count, int64_t wanted,
+                              int64_t *order) {
     for (int64_t i = wanted - 1; i >= 0; i--) {
         sift(items, order, wanted, i, i);
     }
@@ -105,10 +127,7 @@ typedef struct extremum_plan {
 /* The greatest of these keys wins, and as in NumPy a NaN wins either way. */
 static void read_scores(const ge_tensor *x, int64_t first, int64_t count, uint64_t flip,
                         uint64_t *keys) {
-    read_keys(x, first, 1, count, flip, keys);
-    for (int64_t i = 0; flip && ops_is_float(x->type) && i < count; i++) {
-        keys[i]--;
-    }
+    read_keys(x, first, 1, count, flip, flip & 1, keys);
 }
 
 static void search_rows(const ge_call *call, const void *context, int64_t first, int64_t last,
@@ -123,9 +142,11 @@ static void search_rows(const ge_call *call, const void *context, int64_t first,
             int64_t count = ops_smaller(BLOCK, plan.around.length - done);
             read_scores(call->in[0], row * plan.around.length + done, count, plan.flip, keys);
             for (int64_t i = 0; i < count; i++) {
-                bool wins = (keys[i] > best) | (plan.takes_last & (keys[i] == best));
-                place = wins ? done + i : place;
-                best = keys[i] > best ? keys[i] : best;
+                if (__builtin_expect(keys[i] >= best, false) &&
+                    (keys[i] > best || plan.takes_last)) {
+                    place = done + i;
+                    best = keys[i];
+                }
             }
         }
         ((int64_t *)call->out[0]->data)[row] = place;
@@ -218,7 +239,7 @@ static void rank_lines(const ge_call *call, const void *context, int64_t first, 
     for (int64_t line = first; line < last; line++) {
         int64_t column = line % around.inner;
         int64_t source = (line - column) * around.length + column;
-        read_keys(x, source, around.inner, around.length, plan->flip, scratch);
+        read_keys(x, source, around.inner, around.length, plan->flip, 0, scratch);
         if (!sort_first(call, (ranking){scratch, 1}, around.length, plan->wanted, order)) {
             return;
         }
@@ -341,7 +362,7 @@ static ge_status run_unique(ge_call *call) {
     uint64_t *keys = (uint64_t *)(order + 3 * count);
     ranking items = {keys, around.outer * around.inner};
     for (int64_t row = 0; around.inner > 0 && row < around.outer * count; row++) {
-        read_keys(&view, row * around.inner, 1, around.inner, 0,
+        read_keys(&view, row * around.inner, 1, around.inner, 0, 0,
                   keys + row % count * items.width + row / count * around.inner);
     }
     if (!sort_first(call, items, count, count, order)) {

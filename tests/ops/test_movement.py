@@ -16,6 +16,10 @@ def test_transpose(batch):
     for x in [*tensors(batch, 60), *large, *large]:
         perm = batch.random.permutation(x.ndim).tolist()
         batch.add("Transpose", [x], x.transpose(perm), perm=perm)
+    for planes, pixels in itertools.product([2, 3], [4, 9, 5001]):
+        x = batch.values([2, planes, pixels])
+        batch.add("Transpose", [x], x.transpose(0, 2, 1), perm=[0, 2, 1])
+        batch.add("Transpose", [x.transpose(0, 2, 1).copy()], x, perm=[0, 2, 1])
     for width in range(1, 70, 3):
         x = batch.values([3, 5, width], np.uint8)
         batch.add("Transpose", [x], x.transpose(1, 0, 2), perm=[1, 0, 2])
