@@ -13,7 +13,7 @@ pkginclude_HEADERS = include/gengine/gengine.h include/gengine/plugin.h
 noinst_LTLIBRARIES =
 CLEANFILES =
 EXTRA_DIST = .ci .clang-format .clang-tidy README.md bench docs examples pyproject.toml \
-	pytest.ini python ruff.toml scripts setup.py
+	mypy.ini pytest.ini python ruff.toml scripts setup.py
 
 include core/Makefile.am
 include executor/Makefile.am

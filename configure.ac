@@ -56,6 +56,7 @@ AC_ARG_ENABLE([avx512-emulation],
 AM_CONDITIONAL([EMULATE_AVX512], [test "$enable_avx512_emulation" = yes])
 AM_CONDITIONAL([X86_64], [test "$host_cpu" = x86_64])
 AM_CONDITIONAL([AARCH64], [test "$host_cpu" = aarch64])
+AC_ARG_VAR([LIBRARY_CFLAGS], [more flags for libgengine alone, such as --coverage])
 AC_ARG_VAR([PYTHON], [a Python with tests/requirements.txt installed, for make check])
 : "${PYTHON=python3}"
 

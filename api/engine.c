@@ -9,7 +9,10 @@ const char *ge_version(void) {
 
 ge_status ge_options_read(void *full, size_t full_size, const void *given, ge_error *error) {
     memset(full, 0, full_size);
-    size_t size = given ? *(const size_t *)given : sizeof size;
+    if (!given) {
+        return GE_OK;
+    }
+    size_t size = *(const size_t *)given;
     if (size < sizeof size || size > 4096) {
         return GE_FAIL(error, GE_INVALID, "set the options' `size` to the size of their struct");
     }
@@ -19,9 +22,7 @@ ge_status ge_options_read(void *full, size_t full_size, const void *given, ge_er
                            GE_VERSION);
         }
     }
-    if (given) {
-        memcpy(full, given, size < full_size ? size : full_size);
-    }
+    memcpy(full, given, size < full_size ? size : full_size);
     return GE_OK;
 }
 

@@ -58,8 +58,9 @@ static void copy_list(ge_module *module, const ge_attribute *given, ge_attribute
         } else if (kept->kind == GE_ATTRIBUTE_FLOATS) {
             ((float *)items)[i] = float_at(given, i);
         } else {
-            const char *text =
-                is_list(given->kind) ? ((const char *const *)given->pointer)[i] : given->pointer;
+            const char *text = is_list(given->kind) && given->pointer
+                                   ? ((const char *const *)given->pointer)[i]
+                                   : given->pointer;
             ((const char **)items)[i] = ge_module_keep(module, text ? text : "");
         }
     }

@@ -218,7 +218,7 @@ ge_status ge_registry_resolve_op(const ge_registry *registry, const char *name, 
     while (oldest && oldest->older) {
         oldest = oldest->older;
     }
-    if (is_public(oldest)) {
+    if (oldest && is_public(oldest)) {
         return GE_FAIL(error, GE_UNSUPPORTED,
                        "op '%s' needs opset %d or later, and this is opset %d", name,
                        oldest->op.since, opset);

@@ -11,7 +11,7 @@ typedef uint64_t ge_type_set; /* bit t stands for ge_type t */
 typedef struct ge_operand {
     const char *name;
     ge_type_set types;
-    int8_t variable; /* -1 if the type is not tied to another operand's */
+    int32_t variable; /* -1 if the type is not tied to another operand's */
     bool optional, variadic;
     bool value_is_read; /* marked `!` */
 } ge_operand;

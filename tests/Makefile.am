@@ -10,7 +10,7 @@ check_PROGRAMS =
 TEST_CPPFLAGS = $(AM_CPPFLAGS) $(CRITERION_CFLAGS) -I$(srcdir)/tests/support -I$(srcdir)/core \
 	-I$(srcdir)/executor -I$(srcdir)/api -I$(srcdir)/plugins/common \
 	-DTEST_SOURCE_DIR='"$(abs_srcdir)"' -DTEST_PLUGIN_DIR='"$(abs_builddir)/lib/.libs/gengine"'
-test_libraries = lib/libsupport.la $(LIBRARY_PARTS) $(CRITERION_LIBS)
+test_libraries = lib/libsupport.la $(LIBRARY_PARTS) $(CRITERION_LIBS) $(LIBRARY_CFLAGS)
 check_LTLIBRARIES = lib/libsupport.la
 lib_libsupport_la_CPPFLAGS = -shared $(TEST_CPPFLAGS)
 lib_libsupport_la_SOURCES = \

@@ -167,7 +167,10 @@ static ge_status share_named_dimensions(ge_compiler *compiler, const ge_graph *g
         for (int32_t axis = 0; axis < input->port.tensor.rank; axis++) {
             const char *name = input->port.dimension_names[axis];
             int64_t *size = &input->value->tensor.shape[axis];
-            const int64_t *first = name && *size < 0 ? ge_map_get(&symbols, name) : size;
+            if (!name || *size >= 0) {
+                continue;
+            }
+            const int64_t *first = ge_map_get(&symbols, name);
             if (first) {
                 *size = *first;
             } else if (!ge_map_put(&symbols, &compiler->arena, name, size)) {
@@ -191,7 +194,9 @@ ge_status ge_specialize_main(ge_compiler *compiler) {
         facts[i].constant = compiler->options->freeze_defaults ? input->fallback : NULL;
     }
     ge_instance *self = ge_instance_start(compiler, source, facts);
-    GE_TRY(self ? ge_instance_copy(compiler, self) : module->error.status);
+    if (!self || ge_instance_copy(compiler, self) != GE_OK) {
+        return module->error.status;
+    }
     GE_TRY(share_named_dimensions(compiler, self->graph));
     if (!compiler->options->keep_source) {
         /* Weights can then be freed as soon as they have been folded. */

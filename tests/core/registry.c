@@ -34,8 +34,8 @@ Test(registry, one_bad_op_leaves_out_its_whole_plugin) {
         {"test.Op", "x", NULL, NULL, "'x'"},
         {"test.Op", "x:T", "T:real", NULL, "real"},
         {"test.Op", "x:any", NULL, "axis:integer", "integer"},
-        {"test.Op", "x:any", NULL, "axis:int=one", "one"},
-        {"test.Op", "x:any", NULL, "mode:a|b=neither", "neither"}};
+        {"test.Op", "x:any", NULL, "axis:int=one", "does not fit its kind: 'axis'"},
+        {"test.Op", "x:any", NULL, "mode:a|b=c", "does not fit its kind: 'mode'"}};
     static const ge_plugin plugin = {GE_ABI_VERSION, "test", "", offer_candidate};
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         candidate = sound;
