@@ -33,10 +33,12 @@ static bool run_reference(contest *both, ge_error *error) {
            run_observed(both, work, ledger_record, error);
 }
 
-static bool run_chosen(contest *both, const char *const *extra_outputs, ge_error *error) {
+static bool run_chosen(contest *both, const char *const *extra_outputs, uint32_t extra_flags,
+                       ge_error *error) {
     const options *arguments = both->arguments;
     ge_model_options settings = model_options(arguments);
     settings.extra_outputs = extra_outputs;
+    settings.flags |= extra_flags;
     both->chosen.engine = both->reference.engine;
     ledger_rewind(both->values);
     return job_load(&both->chosen, arguments, arguments->operands.items[0], &settings, error) &&
@@ -58,17 +60,25 @@ static bool compare_outputs(const contest *both) {
     return all_agree;
 }
 
+/* Fusions and regions hide the values inside them, until those are outputs too. Inlining renames
+ * the results of a subgraph, so a fault in the last node of one shows only without it. */
+static void look_closer(contest *both, bool outputs_agree) {
+    static const char *const every_value[] = {"*", NULL};
+    ge_error error;
+    if (!run_chosen(both, every_value, 0, &error) ||
+        (!outputs_agree && !run_chosen(both, every_value, GE_MODEL_NO_OPTIMIZE, &error))) {
+        remark("warning", "cannot look inside fused nodes and regions: %s", error.message);
+    }
+}
+
 static int diff_main(const options *arguments) {
     contest both = {.arguments = arguments, .values = ledger_create(arguments)};
     ge_error error;
-    bool ran = run_reference(&both, &error) && run_chosen(&both, NULL, &error);
+    bool ran = run_reference(&both, &error) && run_chosen(&both, NULL, 0, &error);
     int status = conclude(ran, &error);
     if (ran) {
         bool outputs_agree = compare_outputs(&both);
-        /* Fusions and regions hide the values inside them, until those are outputs too. */
-        if (!run_chosen(&both, (const char *const[]){"*", NULL}, &error)) {
-            remark("warning", "cannot look inside fused nodes and regions: %s", error.message);
-        }
+        look_closer(&both, outputs_agree);
         bool all_agree = ledger_print_verdict(both.values, outputs_agree) && outputs_agree;
         status = all_agree && !was_interrupted() ? EXIT_SUCCESS : EXIT_FAILURE;
     }

@@ -14,6 +14,9 @@
 
 /* Bounds the memory and the searching that a long loop takes. */
 #define MAX_VERSIONS 1024
+/* Rounding errors swell and shrink along a network. While the outputs agree, a value inside it must
+ * be off by this many times the default atol to count. */
+#define GROSS_FACTOR 30
 
 typedef struct version {
     ge_tensor tensor;
@@ -42,8 +45,8 @@ struct ledger {
     void *by_name; /* a tsearch tree */
     account **accounts;
     size_t account_count, version_count;
-    stray first;        /* of the accounts that are whole */
-    stray first_likely; /* of all accounts */
+    stray first;      /* of all */
+    stray first_sure; /* of those that are gross, and in an account that is whole */
 };
 
 static int compare_accounts(const void *a, const void *b) {
@@ -100,13 +103,20 @@ static void keep_earlier(stray *first, const stray *found, const char *kernel) {
     }
 }
 
+static bool is_gross(const ledger *values, const ge_tensor *got, const ge_tensor *want) {
+    tolerance loose = tolerance_for_paths(values->arguments, want);
+    loose.atol *= GROSS_FACTOR;
+    return !compare_tensors(got, want, tolerance_from(values->arguments, loose)).agrees;
+}
+
 /* The search starts at the version that the same order of calls would give. */
 static void compare_value(ledger *values, account *entry, const ge_tensor *got,
                           const char *kernel) {
     stray nearest = {.name = entry->name};
     size_t expected = entry->compared++;
     entry->was_seen = true;
-    for (size_t i = 0; i < entry->count; i++) {
+    size_t i = 0;
+    do {
         const version *wanted = &entry->versions[(expected + i) % entry->count];
         comparison result = compare_tensors(
             got, &wanted->tensor, tolerance_for_paths(values->arguments, &wanted->tensor));
@@ -117,11 +127,11 @@ static void compare_value(ledger *values, account *entry, const ge_tensor *got,
             nearest.wanted = wanted;
             nearest.result = result;
         }
-    }
+    } while (++i < entry->count);
     entry->has_strayed = true;
-    keep_earlier(&values->first_likely, &nearest, kernel);
-    if (!entry->is_partial) {
-        keep_earlier(&values->first, &nearest, kernel);
+    keep_earlier(&values->first, &nearest, kernel);
+    if (!entry->is_partial && is_gross(values, got, &nearest.wanted->tensor)) {
+        keep_earlier(&values->first_sure, &nearest, kernel);
     }
 }
 
@@ -144,9 +154,8 @@ void ledger_rewind(ledger *values) {
     }
 }
 
-/* A tensor that a partial account lacks may be right, so it counts only if an output is wrong. */
 bool ledger_print_verdict(const ledger *values, bool outputs_agree) {
-    const stray *first = outputs_agree ? &values->first : &values->first_likely;
+    const stray *first = outputs_agree ? &values->first_sure : &values->first;
     if (!first->wanted) {
         size_t seen = 0;
         for (size_t i = 0; i < values->account_count; i++) {
@@ -188,6 +197,6 @@ void ledger_destroy(ledger *values) {
     pthread_mutex_destroy(&values->lock);
     free(values->accounts);
     free(values->first.kernel);
-    free(values->first_likely.kernel);
+    free(values->first_sure.kernel);
     free(values);
 }

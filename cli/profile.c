@@ -85,8 +85,10 @@ static void print_row(const node_sum *row, double total_ns) {
     }
     printf(" %6.0f  ", row->calls);
     print_column(row->op, 22);
-    print_column(row->kernel, *row->node ? 30 : 0);
-    print_text(stdout, row->node);
+    if (*row->node) {
+        print_column(row->kernel, 30);
+    }
+    print_text(stdout, *row->node ? row->node : row->kernel);
     putchar('\n');
 }
 

@@ -19,8 +19,11 @@ static ge_status open_part(const ge_node *loop, const char *role, part *self) {
     if (!self->graph || !self->state) {
         return ge_module_fail_memory(module);
     }
+    const ge_graph *body = ge_ir_attribute(loop, "body")->pointer;
     for (int32_t i = 0; i < loop->input_count; i++) {
-        ge_port port = {.name = loop->inputs[i]->name, .tensor.rank = GE_UNKNOWN};
+        const ge_value *named =
+            i < body->inputs.count ? body->inputs.items[i].value : loop->inputs[i];
+        ge_port port = {.name = named->name, .tensor.rank = GE_UNKNOWN};
         self->state[i] = ge_ir_add_input(self->graph, &port, NULL);
     }
     return module->error.status;

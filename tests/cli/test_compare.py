@@ -112,3 +112,31 @@ subgraphs:
     gengine("diff", "loop.yaml", "-i", -2)
     text = gengine("diff", "loop.yaml", "-i", -2, *wrong, status=1).stdout
     assert "The first node to stray is Abs 'size'" in text
+
+
+def test_diff_names_the_last_node_of_an_inlined_subgraph(wrong):
+    Path("blocks.yaml").write_text("""
+gengine: 1
+inputs: {x: {type: float32, shape: [5]}}
+nodes: [{op: Call, graph: block, in: x, out: a}, {op: Call, graph: block, in: a, out: b}]
+outputs: [b]
+subgraphs:
+  block:
+    inputs: [x]
+    nodes: [{op: Sin, in: x, out: sine}, {op: Abs, in: sine, out: size}]
+    outputs: [size]
+""")
+    text = gengine("diff", "blocks.yaml", *wrong, status=1).stdout
+    assert "The first node to stray is Abs 'size' in graph 'block'" in text
+
+
+def test_diff_finds_a_fault_that_the_outputs_hide(wrong):
+    Path("hidden.yaml").write_text("""
+gengine: 1
+inputs: {x: {type: float32, shape: [5]}}
+nodes: [{op: Abs, in: x, out: size}, {op: ArgMax, in: size, out: y}]
+outputs: [y]
+""")
+    text = gengine("diff", "hidden.yaml", *wrong, status=1).stdout
+    assert "ok   output 'y'" in text
+    assert "The first node to stray is Abs 'size'" in text
