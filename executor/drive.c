@@ -91,10 +91,18 @@ typedef struct callee {
 static ge_status choose(ge_thread *thread, ge_cursor at, int32_t depth, callee *chosen) {
     const ge_step *step = &at.frame->plan->steps[at.step];
     ge_tensor *const *operands = at.frame->operands + step->inputs;
+    const ge_detail *detail = &at.frame->plan->details[at.step];
     int32_t index = 0;
-    GE_TRY(ge_node_choose(step->node, (const ge_tensor *const *)operands, &index, &thread->error));
+    if (detail->condition >= 0) {
+        index = *(const uint8_t *)at.frame->operands[detail->condition]->data
+                    ? detail->targets[true]
+                    : detail->targets[false];
+    } else if (step->node->dispatch->choices.count > 0) {
+        GE_TRY(
+            ge_node_choose(step->node, (const ge_tensor *const *)operands, &index, &thread->error));
+    }
     const ge_branch *branch = &step->node->dispatch->branches.items[index];
-    ge_link *link = &at.frame->plan->details[at.step].links[index];
+    ge_link *link = &detail->links[index];
     *chosen = (callee){branch, link, atomic_load_explicit(&link->plan, memory_order_acquire)};
     if (chosen->plan && link->is_fixed && depth <= GE_MAX_CALL_DEPTH) {
         return GE_OK;
@@ -115,7 +123,12 @@ static ge_status pass_arguments(ge_thread *thread, ge_cursor at, const ge_branch
     for (int32_t i = 0; i < branch->argument_count; i++) {
         int32_t operand = from->plan->steps[at.step].inputs + branch->arguments[i];
         const ge_tensor *tensor = from->operands[operand];
-        if (tensor && tensor != &to->tensors[i]) {
+        if (!tensor || tensor == &to->tensors[i]) {
+            continue;
+        }
+        if (to->plan->local_bytes[i] > 0) {
+            ge_copy_small(to->tensors[i].data, tensor->data, to->plan->local_bytes[i]);
+        } else {
             GE_TRY(ge_frame_assign(thread, to, i, tensor, ge_frame_keeper(from, operand, is_tail),
                                    is_tail ? GE_LIFE_CALLER : GE_LIFE_FRAME));
         }
@@ -165,6 +178,11 @@ static ge_status pass_results(ge_thread *thread, const ge_frame *from) {
         if (slot < 0) {
             continue;
         }
+        if (to->plan->local_bytes[slot] > 0) {
+            ge_copy_small(to->tensors[slot].data, from->operands[operand]->data,
+                          to->plan->local_bytes[slot]);
+            continue;
+        }
         if (ge_slot_check(to->plan, slot, from->operands[operand], &thread->error) != GE_OK) {
             return ge_node_failed(step->node, GE_INVALID, &thread->error);
         }
@@ -195,7 +213,10 @@ static ge_cursor leave(ge_thread *thread, ge_frame *frame, bool has_results) {
     if (called_ns) { /* the latest counts: the outermost of a recursion, the warmest of a loop */
         ge_cost_set(&plan->schedule->costs[caller.step].alone_ns, (float)(ge_now_ns() - called_ns));
     }
-    ge_frame_finish_reads(thread, caller.frame, &plan->steps[caller.step++]);
+    if (plan->steps[caller.step].reads_late) {
+        ge_frame_finish_reads(thread, caller.frame, &plan->steps[caller.step]);
+    }
+    caller.step++;
     return caller;
 }
 

@@ -168,7 +168,7 @@ ge_status ge_frame_assign(ge_thread *thread, ge_frame *frame, int32_t slot, cons
     int32_t store = frame->plan->slot_stores[slot];
     ge_tensor *target = &frame->tensors[slot];
     if (store == GE_LOCAL) {
-        memcpy(target->data, tensor->data, ge_tensor_bytes(target));
+        ge_copy_small(target->data, tensor->data, frame->plan->local_bytes[slot]);
         return GE_OK;
     }
     *target = *tensor;

@@ -7,6 +7,7 @@
 #include "plan.h"
 
 #include <pthread.h>
+#include <string.h>
 
 typedef struct ge_frame ge_frame;
 
@@ -156,11 +157,24 @@ ge_status ge_frame_assign(ge_thread *thread, ge_frame *frame, int32_t slot, cons
 /* After a step, lets go of the late stores that it was the last to read. */
 void ge_frame_finish_reads(ge_thread *thread, ge_frame *frame, const ge_step *step);
 
+/* For values in the local store, which are mostly scalars. */
+static inline void ge_copy_small(void *to, const void *from, int32_t bytes) {
+    if (bytes == 4) {
+        memcpy(to, from, 4);
+    } else if (bytes == 8) {
+        memcpy(to, from, 8);
+    } else if (bytes == 1) {
+        memcpy(to, from, 1);
+    } else {
+        memcpy(to, from, (size_t)bytes);
+    }
+}
+
 /* -- step.c -- */
 
 void ge_thread_init(ge_thread *thread, ge_executor *executor, int32_t index);
 /* Runs steps up to `end` or to a call, and returns where it stopped: `end` if the run is stopping.
- */
+ * Given a whole frame, it also takes the turns that the plan's `turn` allows. */
 int32_t ge_steps_run(ge_thread *thread, ge_frame *frame, int32_t first, int32_t end);
 /* Stops the run with the thread's error and the calls that led to `frame`, which may be NULL. It
  * does nothing if the run is stopping already. */

@@ -191,8 +191,10 @@ static void note_use(ge_planner *self, int32_t s, int32_t buffer, bool is_read) 
     ge_buffer *root = ge_planner_root(self, buffer, &offset);
     root->reads_left -= is_read;
     root->last_use = s;
-    if (is_read && root->kind == GE_STORE_LATE && self->plan->steps[s].kind == GE_STEP_PLAIN) {
-        self->plan->steps[s].kind = GE_STEP_RELEASING;
+    if (is_read && root->kind == GE_STORE_LATE) {
+        ge_step *step = &self->plan->steps[s];
+        step->reads_late = true;
+        step->kind = step->kind == GE_STEP_PLAIN ? GE_STEP_RELEASING : step->kind;
     }
     if (self->ancestry && root->kind == GE_STORE_ARENA) {
         ge_planner_list(self, &root->users, s);

@@ -54,6 +54,7 @@ static void make_stores(ge_planner *self) {
     }
     plan->stores = ge_planner_keep(self, count, sizeof *plan->stores);
     plan->slot_stores = ge_planner_keep(self, plan->slot_count, sizeof *plan->slot_stores);
+    plan->local_bytes = ge_planner_keep(self, plan->slot_count, sizeof *plan->local_bytes);
     ge_member *members = ge_planner_keep(self, plan->slot_count, sizeof *members);
     if (self->lacks_memory) {
         return;
@@ -79,6 +80,7 @@ static void make_stores(ge_planner *self) {
         const ge_buffer *root = ge_planner_root(self, slot, &offset);
         ge_store *store = &plan->stores[root->store];
         store->members[store->member_count++] = (ge_member){slot, root->offset + offset};
+        plan->local_bytes[slot] = root->store == GE_LOCAL ? self->buffers[slot].bytes : 0;
     }
 }
 
@@ -93,22 +95,6 @@ static void size_arena(ge_planner *self, size_t bytes) {
     plan->stores[GE_ARENA].bytes = bytes;
 }
 
-static void link_branch(ge_planner *self, const ge_step *step, const ge_branch *branch,
-                        ge_link *link) {
-    const ge_plan *plan = self->plan;
-    link->is_fixed = true;
-    link->reuses_frame = branch->graph == plan->graph && step->node->dispatch->is_tail;
-    for (int32_t i = 0; i < branch->argument_count; i++) {
-        int32_t slot = plan->operand_slots[step->inputs + branch->arguments[i]];
-        size_t offset = 0;
-        if (slot >= 0) {
-            link->is_fixed &= ge_tensor_count(&plan->tensors[slot]) >= 0;
-            /* Inputs are the first buffers, and those before the i-th are replaced by then. */
-            link->reuses_frame &= slot == i || ge_planner_root(self, slot, &offset)->parent > i;
-        }
-    }
-}
-
 static ge_status do_nothing(ge_call *call) {
     (void)call;
     return GE_OK;
@@ -119,12 +105,7 @@ static void finish_step(ge_planner *self, int32_t s) {
     ge_draft *draft = &self->drafts[s];
     step->scratch = draft->scratch >= 0 ? self->buffers[draft->scratch].offset : 0;
     if (step->kind == GE_STEP_CALL) {
-        const ge_dispatch *dispatch = step->node->dispatch;
-        ge_link *links = ge_planner_keep(self, dispatch->branches.count, sizeof *links);
-        for (int32_t i = 0; links && i < dispatch->branches.count; i++) {
-            link_branch(self, step, &dispatch->branches.items[i], &links[i]);
-        }
-        self->plan->details[s].links = links;
+        ge_planner_link(self, s);
     } else if (step->kind != GE_STEP_DYNAMIC && !step->run) {
         step->run = do_nothing;
         draft->cost_ns = 1;

@@ -42,7 +42,7 @@ typedef struct ge_store {
 
 typedef enum ge_step_kind {
     GE_STEP_PLAIN,     /* a prepared kernel */
-    GE_STEP_RELEASING, /* one that reads from a late store */
+    GE_STEP_RELEASING, /* one that `reads_late` */
     GE_STEP_DYNAMIC,   /* a kernel whose shapes are known only when it runs */
     GE_STEP_APPEND,
     GE_STEP_CALL
@@ -63,15 +63,33 @@ typedef struct ge_step {
     int32_t in_count, out_count;
     int32_t inputs, outputs; /* where its operands start */
     ge_step_kind kind;
+    bool reads_late; /* from a late store */
 } ge_step;
 
 /* What a step needs less often. */
 typedef struct ge_detail {
     const char *kernel;
     double flops;
-    ge_link *links; /* of a call */
+    ge_link *links; /* of a call, by branch */
+    /* If a call is one Switch on a condition of one element: its operand, and otherwise -1; and
+     * the branches for false and for true. */
+    int32_t condition, targets[2];
     ge_shelf memos; /* of a dynamic step */
 } ge_detail;
+
+/* A small argument that replaces an input. */
+typedef struct ge_move {
+    size_t from, to; /* in the local store */
+    int32_t bytes;
+} ge_move;
+
+/* A loop whose next turn takes nothing but a few moves. */
+typedef struct ge_turn {
+    size_t condition; /* in the local store */
+    bool goes_on_if;
+    int32_t move_count;
+    ge_move moves[];
+} ge_turn;
 
 struct ge_plan {
     const ge_graph *graph;
@@ -79,10 +97,12 @@ struct ge_plan {
     ge_detail *details;
     int32_t step_count;
     bool has_calls, has_tail;
+    const ge_turn *turn; /* NULL unless the tail call is such a loop */
 
     /* The slots, of which the graph's inputs are the first. Shapes may be unknown. */
     ge_tensor *tensors;
     int32_t *slot_stores;
+    uint8_t *local_bytes; /* the size of a slot in the local store, and 0 for any other */
     int32_t slot_count;
     bool *is_loose; /* for each input, whether the plan takes any shape */
 

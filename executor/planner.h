@@ -88,6 +88,9 @@ ge_buffer *ge_planner_root(ge_planner *self, int32_t buffer, size_t *offset);
 /* placement.c. Gives the arena's buffers their offsets, and returns its size. */
 size_t ge_planner_place(ge_planner *self);
 
+/* link.c. Works out ahead what it can of the call at a step, once the stores are made. */
+void ge_planner_link(ge_planner *self, int32_t step);
+
 /* A buffer with more users is never reused on several threads, which keeps planning linear. */
 #define GE_MAX_USERS 64
 

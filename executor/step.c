@@ -120,17 +120,49 @@ static ge_status run_with_care(ge_thread *thread, ge_call *call) {
     ge_status status = frame->probe || thread->executor->run->observer
                            ? run_timed(thread, call)
                            : run_kernel(thread, call, &unwanted);
-    if (thread->step->kind != GE_STEP_PLAIN) {
+    if (thread->step->reads_late) {
         ge_frame_finish_reads(thread, frame, thread->step);
     }
     return status;
+}
+
+/* False at a call, or if the run is stopping. */
+static bool run_unusual(ge_thread *thread, ge_call *call) {
+    if (ge_run_should_stop(thread->executor->run) || thread->step->kind == GE_STEP_CALL) {
+        return false;
+    }
+    ge_status status = run_with_care(thread, call);
+    if (status != GE_OK) {
+        ge_thread_fail(thread, status, thread->frame);
+    }
+    return true;
+}
+
+static bool may_turn(const ge_frame *frame, int32_t first, int32_t end) {
+    const ge_plan *plan = frame->plan;
+    return plan->turn && first == 0 && end == plan->step_count && !frame->probe &&
+           !(plan->schedule &&
+             atomic_load_explicit(&plan->schedule->is_parallel, memory_order_relaxed));
+}
+
+static inline bool take_turn(ge_run *run, const ge_turn *turn, char *local) {
+    if (ge_run_should_stop(run) || (local[turn->condition] != 0) != turn->goes_on_if) {
+        return false;
+    }
+    for (int32_t i = 0; i < turn->move_count; i++) {
+        const ge_move *move = &turn->moves[i];
+        ge_copy_small(local + move->to, local + move->from, move->bytes);
+    }
+    return true;
 }
 
 int32_t ge_steps_run(ge_thread *thread, ge_frame *frame, int32_t first, int32_t end) {
     const ge_executor *executor = thread->executor;
     ge_run *run = executor->run;
     const ge_step *steps = frame->plan->steps;
+    const ge_turn *turn = may_turn(frame, first, end) ? frame->plan->turn : NULL;
     char *arena = frame->holdings[GE_ARENA].data;
+    char *local = frame->holdings[GE_LOCAL].data;
     bool needs_care = executor->is_watched || frame->probe;
     ge_call call;
     call.host = &ge_host_table;
@@ -138,28 +170,22 @@ int32_t ge_steps_run(ge_thread *thread, ge_frame *frame, int32_t first, int32_t 
     call.reserved = thread;
     thread->frame = frame;
     thread->error.message[0] = '\0';
-    for (const ge_step *step = steps + first, *last = steps + end; step < last; step++) {
-        if (atomic_load_explicit(&run->stop, memory_order_relaxed)) {
-            break;
-        }
-        aim(thread, frame, arena, step, &call);
-        ge_status status;
-        if (__builtin_expect(step->kind == GE_STEP_PLAIN && !needs_care, true)) {
-            status = step->run(&call);
-            if (__builtin_expect(status == GE_OK, true)) {
-                continue;
+    do {
+        for (const ge_step *step = steps + first, *last = steps + end; step < last; step++) {
+            if (atomic_load_explicit(&run->stop, memory_order_relaxed)) {
+                return end;
             }
-            ge_node_failed(step->node, status, &thread->error);
-        } else if (ge_run_should_stop(run)) {
-            break;
-        } else if (step->kind == GE_STEP_CALL) {
-            return (int32_t)(step - steps);
-        } else {
-            status = run_with_care(thread, &call);
+            aim(thread, frame, arena, step, &call);
+            if (__builtin_expect(step->kind == GE_STEP_PLAIN && !needs_care, true)) {
+                ge_status status = step->run(&call);
+                if (__builtin_expect(status != GE_OK, false)) {
+                    ge_thread_fail(thread, ge_node_failed(step->node, status, &thread->error),
+                                   frame);
+                }
+            } else if (!run_unusual(thread, &call)) {
+                return ge_run_should_stop(run) ? end : (int32_t)(step - steps);
+            }
         }
-        if (status != GE_OK) {
-            ge_thread_fail(thread, status, frame);
-        }
-    }
+    } while (turn && take_turn(run, turn, local));
     return end;
 }
