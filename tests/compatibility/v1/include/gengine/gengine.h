@@ -1,0 +1,320 @@
+/* The embedding interface of gengine: engines, models, sessions and tensors.
+ *
+ * A function that can fail returns a ge_status and, if its last argument is not NULL, describes
+ * the failure there. The library never prints, exits or aborts, and keeps no global state.
+ * An options struct starts with its own size; a zero field means the default, and NULL means all
+ * defaults. Strings are UTF-8 and, unless a comment says otherwise, are read during the call only.
+ */
+#ifndef GENGINE_GENGINE_H
+#define GENGINE_GENGINE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define GE_API __attribute__((visibility("default")))
+
+/* The library's version, such as "1.0.0". The string is static. */
+GE_API const char *ge_version(void);
+
+/* ---- Errors ---- */
+
+typedef enum ge_status {
+    GE_OK = 0,
+    GE_INVALID = 1,     /* a bad argument, file, graph or operand value */
+    GE_UNSUPPORTED = 2, /* valid, but no loaded plugin can do it */
+    GE_NO_MEMORY = 3,   /* the allocator refused, or max_memory was reached */
+    GE_LIMIT = 4,       /* past one of the limits in docs/limits.md */
+    GE_IO = 5,          /* a file could not be read or written */
+    GE_CANCELLED = 6,
+    GE_TIMED_OUT = 7,
+    GE_FAILED = 8 /* the system, a plugin or a device failed */
+} ge_status;
+
+/* The caller owns it, usually on the stack. It is written only on failure. */
+typedef struct ge_error {
+    ge_status status;
+    char message[2044];
+} ge_error;
+
+/* ---- Tensors ---- */
+
+/* The numbers are those of ONNX's TensorProto. A bool is one byte, 0 or 1. */
+typedef enum ge_type {
+    GE_TYPE_UNKNOWN = 0,
+    GE_FLOAT32 = 1,
+    GE_UINT8 = 2,
+    GE_INT8 = 3,
+    GE_UINT16 = 4,
+    GE_INT16 = 5,
+    GE_INT32 = 6,
+    GE_INT64 = 7,
+    GE_BOOL = 9,
+    GE_FLOAT16 = 10,
+    GE_FLOAT64 = 11,
+    GE_UINT32 = 12,
+    GE_UINT64 = 13
+} ge_type;
+
+#define GE_MAX_RANK 10
+#define GE_UNKNOWN (-1) /* a rank or a dimension that is not known before a run */
+
+/* A dense, row-major array. It does not own `data`, which is aligned for its element type. */
+typedef struct ge_tensor {
+    void *data;
+    ge_type type;
+    int32_t rank;
+    int64_t shape[GE_MAX_RANK];
+} ge_tensor;
+
+/* Bytes in one element; 0 for a type that this header does not know. */
+static inline size_t ge_type_size(ge_type type) {
+    static const unsigned char sizes[] = {0, 4, 1, 1, 2, 2, 4, 8, 0, 1, 2, 8, 4, 8};
+    return (size_t)type < sizeof sizes ? sizes[type] : 0;
+}
+
+/* NumPy's name for the type. The string is static. */
+static inline const char *ge_type_name(ge_type type) {
+    static const char names[][8] = {"unknown", "float32", "uint8",  "int8",    "uint16",
+                                    "int16",   "int32",   "int64",  "unknown", "bool",
+                                    "float16", "float64", "uint32", "uint64"};
+    return names[(size_t)type < sizeof names / sizeof names[0] ? type : GE_TYPE_UNKNOWN];
+}
+
+/* The number of elements, or GE_UNKNOWN if the rank or a dimension is negative. */
+static inline int64_t ge_tensor_count(const ge_tensor *tensor) {
+    uint64_t count = 1;
+    for (int32_t i = 0; i < tensor->rank; i++) {
+        if (tensor->shape[i] < 0) {
+            return GE_UNKNOWN;
+        }
+        count *= (uint64_t)tensor->shape[i];
+    }
+    return tensor->rank < 0 ? GE_UNKNOWN : (int64_t)count;
+}
+
+/* The size of the data; 0 if the shape is not known. */
+static inline size_t ge_tensor_bytes(const ge_tensor *tensor) {
+    int64_t count = ge_tensor_count(tensor);
+    return count < 0 ? 0 : (size_t)count * ge_type_size(tensor->type);
+}
+
+/* An input or output of a graph. */
+typedef struct ge_port {
+    size_t size;
+    const char *name;
+    ge_tensor tensor; /* may hold GE_UNKNOWN; `data` is the default of an optional input */
+    const char *dimension_names[GE_MAX_RANK]; /* NULL where a dimension has no name */
+    double scale; /* real = scale * (stored - zero_point); 0 if the port is not quantised */
+    int64_t zero_point;
+} ge_port;
+
+/* ---- Engines: plugins, threads and memory. Any thread may use one. ---- */
+
+typedef struct ge_engine ge_engine;
+typedef struct ge_plugin ge_plugin; /* defined in plugin.h */
+
+/* Both functions are called from any thread. `allocate` returns NULL to refuse. */
+typedef struct ge_allocator {
+    void *(*allocate)(void *user, size_t size, size_t alignment);
+    void (*free)(void *user, void *pointer, size_t size);
+    void *user;
+} ge_allocator;
+
+typedef enum ge_log_level { GE_LOG_WARNING = 1, GE_LOG_INFO = 2 } ge_log_level;
+
+/* What the arrays and `user` pointers refer to must outlive the engine only where noted. */
+typedef struct ge_engine_options {
+    size_t size;
+    int32_t threads;   /* counts the caller; 0 follows the affinity mask and the CPU quota */
+    const char *bind;  /* "none" (default), "higher", "mid" or a list such as "0,2-3" */
+    bool bind_caller;  /* also pin the thread that creates the engine, to the first CPU */
+    bool skip_bundled; /* load nothing from the installed folder or GENGINE_PLUGIN_PATH */
+    const char *const *plugin_dirs;  /* more folders of plugins; NULL ends the list */
+    const ge_plugin *const *plugins; /* linked-in plugins, which outlive the engine; NULL-ended */
+    size_t max_memory;               /* bytes for the engine with all its models and sessions */
+    ge_allocator allocator;          /* outlives the engine */
+    void (*log)(void *user, ge_log_level level, const char *message); /* from any thread */
+    void *log_user;
+} ge_engine_options;
+
+/* A plugin that fails to load is logged and left out; that is not an error. */
+GE_API ge_status ge_engine_create(const ge_engine_options *options, ge_engine **engine,
+                                  ge_error *error);
+/* Destroy its models, builders and tensors first. Every destroy function accepts NULL. */
+GE_API void ge_engine_destroy(ge_engine *engine);
+GE_API int32_t ge_engine_threads(const ge_engine *engine);
+
+/* ---- Models: compiled and immutable. Any thread may use one. ---- */
+
+typedef struct ge_model ge_model;
+
+enum {
+    GE_MODEL_NO_OPTIMIZE = 1 << 0,     /* no optional rewrites, folding or inlining */
+    GE_MODEL_REFERENCE = 1 << 1,       /* that, with plain kernels on a sequential interpreter */
+    GE_MODEL_STRICT_DELEGATE = 1 << 2, /* a node that no delegate runs is an error */
+    GE_MODEL_NO_FILES = 1 << 3         /* the graph may name no other file */
+};
+
+/* Every list ends with NULL. */
+typedef struct ge_model_options {
+    size_t size;
+    uint32_t flags;
+    const char *weights;              /* a .safetensors file, in place of the graph's own */
+    const char *const *delegates;     /* "NAME" or "NAME:key=value,...", by priority */
+    const char *const *settings;      /* "KEY=VALUE" for plugins, such as "cpu.winograd=0" */
+    const char *const *shapes;        /* "INPUT=1x3x224x224" fixes an input's shape */
+    const char *const *extra_outputs; /* values of the main graph to output too; "*" for all */
+} ge_model_options;
+
+/* Reads a graph file, or any format that an importer plugin knows, and compiles it. Weights are
+ * mapped, so the files must not change while the model lives. */
+GE_API ge_status ge_model_load(ge_engine *engine, const char *path, const ge_model_options *options,
+                               ge_model **model, ge_error *error);
+/* The same from memory, which must outlive the model. Paths in the graph are relative to the
+ * working directory. */
+GE_API ge_status ge_model_load_memory(ge_engine *engine, const void *bytes, size_t size,
+                                      const ge_model_options *options, ge_model **model,
+                                      ge_error *error);
+/* Destroy its sessions first. */
+GE_API void ge_model_destroy(ge_model *model);
+
+/* The model owns what these return. An index past the end gives NULL, an unknown name -1. */
+GE_API size_t ge_model_input_count(const ge_model *model);
+GE_API size_t ge_model_output_count(const ge_model *model);
+GE_API const ge_port *ge_model_input(const ge_model *model, size_t index);
+GE_API const ge_port *ge_model_output(const ge_model *model, size_t index);
+GE_API ptrdiff_t ge_model_find_input(const ge_model *model, const char *name);
+GE_API ptrdiff_t ge_model_find_output(const ge_model *model, const char *name);
+/* The paths of the files that the model was read from, the main one first. */
+GE_API const char *ge_model_file(const ge_model *model, size_t index);
+
+/* Writes the model at `path` as the graph file `yaml_path`, with its weights beside it in a
+ * .safetensors file. Of the options, `weights` and GE_MODEL_NO_FILES apply. */
+GE_API ge_status ge_model_convert(ge_engine *engine, const char *path,
+                                  const ge_model_options *options, const char *yaml_path,
+                                  ge_error *error);
+
+/* ---- Sessions: one caller's plans, memory and bindings. One thread at a time. ---- */
+
+typedef struct ge_session ge_session;
+
+GE_API ge_status ge_session_create(ge_model *model, ge_session **session, ge_error *error);
+GE_API void ge_session_destroy(ge_session *session);
+
+/* Binds an input for all later runs. The struct is copied; the data stays the caller's, is never
+ * written, and must be valid during each run. NULL unbinds it, which restores a default. */
+GE_API ge_status ge_session_set_input(ge_session *session, size_t index, const ge_tensor *tensor,
+                                      ge_error *error);
+/* Makes later runs write an output to the caller's buffer, which must not overlap an input. A
+ * result of more than `capacity` bytes fails the run. NULL returns to the session's own memory. */
+GE_API ge_status ge_session_bind_output(ge_session *session, size_t index, void *data,
+                                        size_t capacity, ge_error *error);
+/* Runs the model; the calling thread takes part. After a failure the session can run again. */
+GE_API ge_status ge_session_run(ge_session *session, ge_error *error);
+/* A result of the last run, or NULL if that failed. It is valid until the next run, trim or
+ * destroy, and may be set as an input of the next run. */
+GE_API const ge_tensor *ge_session_output(const ge_session *session, size_t index);
+
+/* Later runs fail with GE_TIMED_OUT after this long. 0 means never. */
+GE_API void ge_session_set_timeout(ge_session *session, double seconds);
+/* Ends the run in progress, or else the next one, with GE_CANCELLED. Any thread or signal handler
+ * may call it. */
+GE_API void ge_session_cancel(ge_session *session);
+/* Gives cached plans and memory back to the allocator. */
+GE_API void ge_session_trim(ge_session *session);
+
+typedef enum ge_event_kind {
+    GE_EVENT_NODE = 1,  /* a node ran */
+    GE_EVENT_HELP = 2,  /* a worker ran part of another thread's node */
+    GE_EVENT_STEAL = 3, /* a worker took a task from another */
+    GE_EVENT_WAIT = 4   /* a worker had nothing to do */
+} ge_event_kind;
+
+/* The fields from `node` on are for GE_EVENT_NODE and, up to `kernel`, for GE_EVENT_HELP. The
+ * strings live as long as the model; the arrays and tensors, until the observer returns. */
+typedef struct ge_event {
+    size_t size;
+    ge_event_kind kind;
+    int32_t worker;           /* 0 is the calling thread */
+    int64_t start_ns, end_ns; /* CLOCK_MONOTONIC */
+    const char *graph;
+    const char *node; /* its name, or else that of its first output */
+    const char *op;
+    const char *kernel;
+    uint64_t node_id; /* the same for every run of this node */
+    double flops;
+    size_t output_count;
+    const ge_tensor *const *outputs; /* NULL for one that is skipped */
+    const char *const *output_names; /* NULL for one that a rewrite introduced */
+} ge_event;
+
+/* Called from every thread of a run, at the same time too. */
+typedef void (*ge_observer)(void *user, const ge_event *event);
+/* Reports the events of later runs; NULL stops that. */
+GE_API void ge_session_observe(ge_session *session, ge_observer observer, void *user);
+
+/* ---- Builders: a graph made by calls, in the terms of a graph file. One thread at a time. ----
+ *
+ * The first mistake is remembered and reported by ge_model_build. Everything is copied. */
+
+typedef struct ge_builder ge_builder;
+
+/* `opset` 0 means 21. */
+GE_API ge_status ge_builder_create(ge_engine *engine, int32_t opset, ge_builder **builder,
+                                   ge_error *error);
+GE_API void ge_builder_destroy(ge_builder *builder);
+/* Later inputs, nodes and outputs go to this subgraph, or with NULL to the main graph. */
+GE_API void ge_builder_select(ge_builder *builder, const char *subgraph);
+/* `tensor` gives type, shape and any default. A subgraph's input may pass NULL. */
+GE_API void ge_builder_add_input(ge_builder *builder, const char *name, const ge_tensor *tensor);
+GE_API void ge_builder_add_constant(ge_builder *builder, const char *name, const ge_tensor *tensor);
+/* The lists end with NULL, and "" skips an optional operand. `attributes` is NULL or the inside
+ * of a YAML flow mapping, such as "axis: 1, keepdims: 0". */
+GE_API void ge_builder_add_node(ge_builder *builder, const char *op, const char *const *inputs,
+                                const char *const *outputs, const char *attributes);
+GE_API void ge_builder_add_output(ge_builder *builder, const char *name);
+/* Compiles the graph. Afterwards the builder can only be destroyed. */
+GE_API ge_status ge_model_build(ge_builder *builder, const ge_model_options *options,
+                                ge_model **model, ge_error *error);
+
+/* ---- Tensors in files and text. Any thread. ---- */
+
+/* Reads a .npy, ONNX .pb, .wav or raw .bin/.raw file, or any other file as its bytes. With a
+ * `port`, the result has the port's type, and a raw file its shape. Free it with
+ * ge_tensor_destroy. */
+GE_API ge_status ge_tensor_load(ge_engine *engine, const char *path, const ge_port *port,
+                                ge_tensor **tensor, ge_error *error);
+/* Reads a literal such as "3" or "[[1, 2], [3, 4]]" as a value for `port`. */
+GE_API ge_status ge_tensor_parse(ge_engine *engine, const char *text, const ge_port *port,
+                                 ge_tensor **tensor, ge_error *error);
+/* Writes a .npy file through a temporary one, so a failure leaves an older file whole. */
+GE_API ge_status ge_tensor_save(const ge_tensor *tensor, const char *path, ge_error *error);
+/* Only for tensors from ge_tensor_load and ge_tensor_parse. */
+GE_API void ge_tensor_destroy(ge_tensor *tensor);
+
+/* ---- Reports, as `gengine inspect` and `gengine plugins` print them. Any thread. ---- */
+
+typedef enum ge_report {
+    GE_REPORT_SUMMARY = 1, /* text for people; its layout may change */
+    GE_REPORT_DETAILS = 2, /* the same with every node of a model, or every op of an engine */
+    GE_REPORT_JSON = 3,    /* everything; keys are only ever added */
+    GE_REPORT_DOT = 4      /* a model, for Graphviz */
+} ge_report;
+
+/* Receives a report piece by piece, and returns false to fail it. */
+typedef bool (*ge_writer)(void *user, const char *text, size_t length);
+
+GE_API ge_status ge_model_report(ge_model *model, ge_report report, ge_writer writer, void *user,
+                                 ge_error *error);
+GE_API ge_status ge_engine_report(ge_engine *engine, ge_report report, ge_writer writer, void *user,
+                                  ge_error *error);
+
+#ifdef __cplusplus
+}
+#endif
+#endif
