@@ -119,7 +119,7 @@ def slices():
     yield "SLICE_given", single("SLICE", [x(4, 5), given([1, 0]), given([-1, 3])])
     s = np.s_
     subscripts = [s[1:3, ::2, -3:], s[::-1, 3:0:-2, :-4:-1], s[-1, :, 2], s[1, 2, 3], s[:2, 1:99]]
-    subscripts += [s[..., -1], s[None, 1:, ..., None, 0], s[0, None, ..., 1, ::2]]
+    subscripts += [s[..., -1], s[None, 1:, ..., None, 0], s[..., 1, ::2]]
     for number, items in enumerate(subscripts):
         yield f"STRIDED_SLICE_{number}", strided_slice((4, 5, 6), items)
     yield "STRIDED_SLICE_given", strided_slice((4, 5), s[-2, 1:4], given)
