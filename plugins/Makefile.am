@@ -16,6 +16,7 @@ EXTRA_DIST += $(example_sources)
 include plugins/ops/Makefile.am
 include plugins/cpu/Makefile.am
 include plugins/onnx/Makefile.am
+include plugins/tflite/Makefile.am
 if WITH_IMAGE
 include plugins/image/Makefile.am
 endif
