@@ -8,6 +8,9 @@ enum {
     PANEL_ROWS = 6,
     /* Each row needs a general register. */
     MOST_ROWS = 8,
+    /* One or two rows take several panels at once, for this many sums that need not wait for each
+     * other. */
+    WIDE_SUMS = 8,
     /* A panel of this depth leaves most of a second-level cache to A. */
     DEPTH_BLOCK = 1024,
     /* The floats of A that pass over every panel before the next ones are touched. */
@@ -17,157 +20,246 @@ enum {
 
 /* Some rows of A times one panel, over some of the depth. */
 typedef struct strip {
-    cpu_gemm gemm; /* `depth` is that of one run */
+    const float *a, *b, *bias, *residual;
+    float *c;
+    int64_t a_stride, c_stride, residual_stride;
+    const int64_t *row_offsets, *run_offsets;
+    int64_t runs, run_length;
+    int64_t panel_floats; /* from one panel to the next */
+    int last_lanes;
     bounds limits;
-    uintptr_t prefetch; /* an address that need not be valid */
-    uintptr_t prefetch_step;
+    /* An address that need not be valid, and its advance for each step along the depth. */
+    uintptr_t prefetch, prefetch_step;
 } strip;
 
-typedef vec tile[MOST_ROWS][PANEL_VECTORS];
+typedef struct shape {
+    int rows, vectors;
+} shape;
 
-VEC_INLINE void tile_start(const cpu_gemm *g, int rows, int vectors, vec_tail tail, tile sums) {
-    const float *bias = g->epilogue.bias;
-    UNROLL for (int v = 0; v < vectors; v++) {
-        vec start = bias ? load_part(bias + v * VEC_LANES, v == vectors - 1, tail) : vec_zero();
-        UNROLL for (int r = 0; r < rows; r++) {
-            sums[r][v] = start;
+typedef struct tile {
+    const float *a[MOST_ROWS], *b;
+    uintptr_t prefetch;
+    vec sums[MOST_ROWS][WIDE_SUMS];
+} tile;
+
+VEC_INLINE void tile_start(shape size, const strip *s, int64_t row, vec_tail tail, tile *t) {
+    UNROLL for (int v = 0; v < size.vectors; v++) {
+        vec start =
+            s->bias ? load_part(s->bias + v * VEC_LANES, v == size.vectors - 1, tail) : vec_zero();
+        UNROLL for (int r = 0; r < size.rows; r++) {
+            t->sums[r][v] = start;
+        }
+    }
+    if (s->row_offsets) {
+        UNROLL for (int r = 0; r < size.rows; r++) {
+            t->a[r] = s->a + s->row_offsets[row + r];
+        }
+    } else {
+        const float *a = s->a + row * s->a_stride;
+        UNROLL for (int r = 0; r < size.rows; r++, a += s->a_stride) {
+            OPAQUE(a);
+            t->a[r] = a;
+        }
+    }
+    t->b = s->b;
+}
+
+/* Asks for the lines that the tile will finish with. */
+VEC_INLINE void tile_fetch(shape size, const float *first, int64_t stride) {
+    UNROLL for (int r = 0; r < size.rows; r++, first += stride) {
+        OPAQUE(first);
+        UNROLL for (int at = 0; at < size.vectors * (int)sizeof(vec); at += LINE_BYTES) {
+            __builtin_prefetch((const char *)first + at, 0, 3);
         }
     }
 }
 
-VEC_INLINE void tile_accumulate(strip *s, int64_t row, int rows, int vectors, tile sums) {
-    const cpu_gemm *g = &s->gemm;
-    const float *a[MOST_ROWS];
-    UNROLL for (int r = 0; r < rows; r++) {
-        a[r] = g->a + (g->row_offsets ? g->row_offsets[row + r] : (row + r) * g->a_stride);
+VEC_INLINE void tile_step(shape size, const strip *s, tile *t, int64_t k) {
+    vec weights[WIDE_SUMS];
+    UNROLL for (int v = 0; v < size.vectors; v++) {
+        weights[v] =
+            vec_load(t->b + v / PANEL_VECTORS * s->panel_floats + v % PANEL_VECTORS * VEC_LANES);
     }
-    const float *b = g->b;
-    uintptr_t prefetch = s->prefetch, prefetch_step = s->prefetch_step;
-    int64_t run = 0;
-    do {
-        int64_t k = g->run_offsets[run], end = k + g->depth;
+    t->b += cpu_min(size.vectors, PANEL_VECTORS) * VEC_LANES;
+    UNROLL for (int r = 0; r < size.rows; r++) {
+        vec x = vec_set(t->a[r][k]);
+        UNROLL for (int v = 0; v < size.vectors; v++) {
+            t->sums[r][v] = vec_accumulate(t->sums[r][v], x, weights[v]);
+        }
+    }
+}
+
+/* Fetches B for that many steps, in pieces so small that two tiles would fetch a whole panel. */
+VEC_INLINE int pieces_of(shape size, int steps) {
+    return (int)cpu_divide_up(steps * size.vectors * sizeof(vec), 2 * LINE_BYTES);
+}
+
+VEC_INLINE void tile_prefetch(shape size, tile *t, int pieces, uintptr_t step) {
+    UNROLL for (int i = 0; i < pieces; i++) {
+        if (size.vectors <= PANEL_VECTORS) {
+            __builtin_prefetch((const void *)t->prefetch, 0, 2);
+            t->prefetch += step;
+        }
+    }
+}
+
+VEC_INLINE void tile_accumulate(shape size, const strip *s, tile *t) {
+    /* Where a step is short, the loop's own instructions would be a large part of it. */
+    int steps = size.rows >= 4 && size.vectors <= 2 ? 4 : 1;
+    int pieces = pieces_of(size, steps);
+    uintptr_t step = s->prefetch_step * steps / pieces;
+    const int64_t *run = s->run_offsets, *last_run = run + s->runs;
+    if (s->run_length == 1) {
         do {
-            vec weights[PANEL_VECTORS];
-            UNROLL for (int v = 0; v < vectors; v++) {
-                weights[v] = vec_load(b + v * VEC_LANES);
+            tile_step(size, s, t, *run);
+        } while (++run != last_run);
+        return;
+    }
+    do {
+        int64_t k = *run, end = k + s->run_length;
+        for (int64_t last = end - steps; k <= last; k += steps) {
+            OPAQUE(k);
+            OPAQUE(t->b);
+            OPAQUE(t->prefetch);
+            tile_prefetch(size, t, pieces, step);
+            UNROLL for (int i = 0; i < steps; i++) {
+                tile_step(size, s, t, k + i);
             }
-            b += vectors * VEC_LANES;
-            __builtin_prefetch((const void *)prefetch, 0, 2);
-            prefetch += prefetch_step;
-            UNROLL for (int r = 0; r < rows; r++) {
-                vec x = vec_set(a[r][k]);
-                UNROLL for (int v = 0; v < vectors; v++) {
-                    sums[r][v] = vec_fma(x, weights[v], sums[r][v]);
-                }
-            }
-        } while (++k != end);
-    } while (++run < g->runs);
-    s->prefetch = prefetch;
+        }
+        for (; steps > 1 && k < end; k++) {
+            OPAQUE(t->b);
+            tile_step(size, s, t, k);
+        }
+    } while (++run != last_run);
 }
 
-VEC_INLINE void tile_finish(const strip *s, int64_t row, int rows, int vectors, vec_tail tail,
-                            tile sums) {
-    const cpu_gemm *g = &s->gemm;
-    if (g->epilogue.residual) {
-        const float *residual = g->epilogue.residual + row * g->epilogue.residual_stride;
-        UNROLL for (int r = 0; r < rows; r++, residual += g->epilogue.residual_stride) {
-            UNROLL for (int v = 0; v < vectors; v++) {
-                sums[r][v] += load_part(residual + v * VEC_LANES, v == vectors - 1, tail);
+VEC_INLINE void tile_finish(shape size, const strip *s, int64_t row, vec_tail tail, tile *t) {
+    if (s->residual) {
+        const float *residual = s->residual + row * s->residual_stride;
+        UNROLL for (int r = 0; r < size.rows; r++, residual += s->residual_stride) {
+            UNROLL for (int v = 0; v < size.vectors; v++) {
+                t->sums[r][v] += load_part(residual + v * VEC_LANES, v == size.vectors - 1, tail);
             }
         }
     }
-    UNROLL for (int r = 0; r < rows; r++) {
-        bounds_apply(s->limits, sums[r], vectors);
+    UNROLL for (int r = 0; r < size.rows; r++) {
+        bounds_apply(s->limits, t->sums[r], size.vectors);
     }
-    int64_t stride = g->c_stride;
-    float *c = g->c + row * stride;
-    UNROLL for (int r = 0; r < rows; r++, c += stride) {
-        UNROLL for (int v = 0; v < vectors; v++) {
-            store_part(c + v * VEC_LANES, sums[r][v], v == vectors - 1, tail);
+    int64_t stride = s->c_stride;
+    float *c = s->c + row * stride;
+    UNROLL for (int r = 0; r < size.rows; r++, c += stride) {
+        UNROLL for (int v = 0; v < size.vectors; v++) {
+            store_part(c + v * VEC_LANES, t->sums[r][v], v == size.vectors - 1, tail);
         }
     }
 }
 
 /* Does the rows from `row` to `end`, which are a multiple of `rows`. */
-VEC_INLINE void multiply_tiles(strip *s, int64_t row, int64_t end, int rows, int vectors) {
-    const cpu_gemm *g = &s->gemm;
-    for (; row < end; row += rows) {
-        tile sums;
-        vec_tail tail = vec_tail_of((int)g->columns - (vectors - 1) * VEC_LANES);
-        tile_start(g, rows, vectors, tail, sums);
-        tile_accumulate(s, row, rows, vectors, sums);
-        tile_finish(s, row, rows, vectors, tail, sums);
-        activate_stored(&g->epilogue.activation, rows, g->columns, g->c + row * g->c_stride,
-                        g->c_stride);
+VEC_INLINE void multiply_tiles(strip *s, int64_t row, int64_t end, shape size) {
+    for (; row < end; row += size.rows) {
+        tile t;
+        t.prefetch = s->prefetch;
+        tile_fetch(size, s->c + row * s->c_stride, s->c_stride);
+        if (s->residual && s->residual != s->c) {
+            tile_fetch(size, s->residual + row * s->residual_stride, s->residual_stride);
+        }
+        tile_start(size, s, row, vec_tail_of(s->last_lanes), &t);
+        tile_accumulate(size, s, &t);
+        s->prefetch = t.prefetch;
+        /* The mask is made again, so that it takes no register meanwhile. */
+        OPAQUE(s);
+        tile_finish(size, s, row, vec_tail_of(s->last_lanes), &t);
     }
 }
 
 #define SHORT_TILES(X, v) X(1, v) X(2, v) X(3, v) X(4, v) X(5, v) X(6, v)
 #define TALL_TILES(X, v) SHORT_TILES(X, v) X(7, v) X(8, v)
 #if VEC_REGISTERS == 32
-#define TILES(X) TALL_TILES(X, 1) TALL_TILES(X, 2) TALL_TILES(X, 3) SHORT_TILES(X, 4)
+#define TILES(X) TALL_TILES(X, 1) TALL_TILES(X, 2) TALL_TILES(X, 3) SHORT_TILES(X, 4) X(1, 8)
 #else
-#define TILES(X) TALL_TILES(X, 1) SHORT_TILES(X, 2)
+#define TILES(X) TALL_TILES(X, 1) SHORT_TILES(X, 2) X(2, 4) X(1, 8)
 #endif
 
 #define DEFINE_TILE(rows, vectors)                                                                 \
     static void tiles_##rows##x##vectors(strip *s, int64_t row, int64_t end) {                     \
-        multiply_tiles(s, row, end, rows, vectors);                                                \
+        multiply_tiles(s, row, end, (shape){rows, vectors});                                       \
     }
 TILES(DEFINE_TILE)
 
 #define LIST_TILE(rows, vectors) [(vectors)-1][(rows)-1] = tiles_##rows##x##vectors,
-static void (*const tile_functions[PANEL_VECTORS][MOST_ROWS])(strip *, int64_t,
-                                                              int64_t) = {TILES(LIST_TILE)};
+static void (*const tile_functions[WIDE_SUMS][MOST_ROWS])(strip *, int64_t,
+                                                          int64_t) = {TILES(LIST_TILE)};
 
-/* Cuts the rows into tiles of two neighbouring heights, since a low tile is slow. */
-static void multiply_strip(strip *s, int64_t first, int64_t end, int64_t whole_depth) {
-    cpu_gemm *g = &s->gemm;
-    int64_t vectors = cpu_divide_up(g->columns, VEC_LANES), rows = end - first;
-    int64_t tiles =
-        vectors == PANEL_VECTORS ? cpu_divide_up(rows, PANEL_ROWS) : cpu_divide_up(rows, MOST_ROWS);
-    int64_t height = rows / tiles, middle = first + rows % tiles * (height + 1);
-    cpu_gemm start = *g;
-    s->prefetch_step =
-        g->streams ? cpu_min(cpu_divide_up(vectors * sizeof(vec), tiles), LINE_BYTES) : 0;
-    for (int64_t i = 0; i <= g->repeats; i++) {
-        g->a = start.a + i * g->a_step;
-        g->b = start.b + i * whole_depth * vectors * VEC_LANES;
-        g->c = start.c + i * g->c_step;
-        g->epilogue.residual = start.epilogue.residual == start.c ? g->c : start.epilogue.residual;
-        s->prefetch = (uintptr_t)g->b + g->streams * g->depth * g->runs * vectors * sizeof(vec);
-        if (middle > first) {
-            tile_functions[vectors - 1][height](s, first, middle);
-        }
-        tile_functions[vectors - 1][height - 1](s, middle, end);
+/* Rows in tiles of two neighbouring heights, since a low tile is slow. */
+typedef struct tiling {
+    int64_t first, middle, end;
+    int64_t height, count; /* the tiles before `middle` are one row higher */
+} tiling;
+
+static tiling cut_rows(int64_t first, int64_t end, int64_t tiles) {
+    int64_t height = (end - first) / tiles;
+    return (tiling){first, first + (end - first) % tiles * (height + 1), end, height, tiles};
+}
+
+static void multiply_strip(const cpu_gemm *g, strip *s, const tiling *rows, int64_t vectors) {
+    s->prefetch = (uintptr_t)s->b + g->streams * s->runs * s->run_length * vectors * sizeof(vec);
+    if (rows->middle > rows->first) {
+        tile_functions[vectors - 1][rows->height](s, rows->first, rows->middle);
     }
-    *g = start;
+    tile_functions[vectors - 1][rows->height - 1](s, rows->middle, rows->end);
 }
 
 /* Long sums go in blocks: of whole runs if there are several, and else of the one run. */
-static void multiply_panel(const cpu_gemm *g, int64_t first, int64_t end, int64_t column) {
-    strip s = {.gemm = *g};
-    cpu_gemm *part = &s.gemm;
-    part->columns = cpu_min(PANEL, g->columns - column);
-    part->b += column * g->depth;
-    part->c += column;
-    part->epilogue = cpu_epilogue_at(&g->epilogue, 0, column);
-    cpu_activation activation = part->epilogue.activation;
-    int64_t units = g->runs ? g->runs : g->depth, block = units;
+static void multiply_columns(const cpu_gemm *g, strip *s, const tiling *rows, int64_t repeat,
+                             int64_t column, int64_t columns) {
+    int64_t vectors = cpu_divide_up(columns, VEC_LANES),
+            width = cpu_min(vectors * VEC_LANES, PANEL);
+    int64_t units = g->runs ? g->runs : g->depth, block = units, offset;
     if (g->depth > DEPTH_BLOCK) {
         block = cpu_divide_up(units, cpu_divide_up(g->depth, DEPTH_BLOCK));
     }
-    part->depth = g->runs ? g->depth / g->runs : 0;
-    for (int64_t unit = 0; unit < units; unit += block) {
-        int64_t count = cpu_min(block, units - unit), offset = unit;
-        part->runs = g->runs ? count : 1;
-        part->depth = g->runs ? part->depth : count;
-        part->run_offsets = g->runs ? g->run_offsets + unit : &offset;
-        part->epilogue.activation = unit + count == units ? activation : (cpu_activation){0};
-        s.limits = bounds_of(&part->epilogue.activation);
-        multiply_strip(&s, first, end, g->depth);
-        part->b += part->runs * part->depth * cpu_round_up(part->columns, VEC_LANES);
-        part->epilogue = (cpu_epilogue){.residual = part->c, .residual_stride = part->c_stride};
+    cpu_epilogue epilogue = cpu_epilogue_at(&g->epilogue, 0, column);
+    s->a = g->a + repeat * g->a_step;
+    s->b = g->b + (column + repeat * width) * g->depth;
+    s->c = g->c + column + repeat * g->c_step;
+    s->last_lanes = (int)(columns - (vectors - 1) * VEC_LANES);
+    for (offset = 0; offset < units; offset += block) {
+        int64_t count = cpu_min(block, units - offset);
+        s->runs = g->runs ? count : 1;
+        s->run_length = g->runs ? s->run_length : count;
+        s->run_offsets = g->runs ? g->run_offsets + offset : &offset;
+        s->bias = offset == 0 ? epilogue.bias : NULL;
+        s->residual = offset == 0 ? epilogue.residual : s->c;
+        s->residual_stride = offset == 0 ? epilogue.residual_stride : s->c_stride;
+        s->limits = offset + count == units ? bounds_of(&epilogue.activation) : (bounds){0};
+        multiply_strip(g, s, rows, vectors);
+        s->b += s->runs * s->run_length * width;
+    }
+    activate_stored(&epilogue.activation, rows->end - rows->first, columns,
+                    s->c + rows->first * s->c_stride, s->c_stride);
+}
+
+static void multiply_rows(const cpu_gemm *g, int64_t first, int64_t end) {
+    strip s;
+    s.a_stride = g->a_stride;
+    s.c_stride = g->c_stride;
+    s.row_offsets = g->row_offsets;
+    s.run_length = g->runs ? g->depth / g->runs : 0;
+    s.panel_floats = g->depth * PANEL;
+    int64_t count = end - first, wide = count == 1   ? WIDE_SUMS * VEC_LANES
+                                        : count == 2 ? WIDE_SUMS / 2 * VEC_LANES
+                                                     : PANEL;
+
+    tiling rows = cut_rows(first, end, cpu_divide_up(count, PANEL_ROWS));
+    s.prefetch_step = g->streams ? cpu_divide_up(PANEL * sizeof(float), cpu_max(rows.count, 2)) : 0;
+    for (int64_t column = 0, columns; column < g->columns; column += columns) {
+        columns = g->columns - column >= wide ? wide : cpu_min(g->columns - column, PANEL);
+        if (columns <= PANEL - VEC_LANES) {
+            rows = cut_rows(first, end, cpu_divide_up(count, MOST_ROWS));
+        }
+        for (int64_t repeat = 0; repeat <= g->repeats; repeat++) {
+            multiply_columns(g, &s, &rows, repeat, column, columns);
+        }
     }
 }
 
@@ -196,9 +288,7 @@ static void multiply(const cpu_gemm *g) {
         block = cpu_round_up(cpu_divide_up(g->rows, cpu_divide_up(g->rows, most)), PANEL_ROWS);
     }
     for (int64_t row = 0; row < g->rows; row += block) {
-        for (int64_t column = 0; column < g->columns; column += PANEL) {
-            multiply_panel(g, row, cpu_min(row + block, g->rows), column);
-        }
+        multiply_rows(g, row, cpu_min(row + block, g->rows));
     }
 }
 

@@ -46,13 +46,26 @@ VEC_INLINE vec vec_zero(void) {
     return vec_set(0);
 }
 
-/* Holds a loaded vector in a register; the compiler would rather load it again for each use. */
-VEC_INLINE vec vec_keep(vec x) {
+/* These two steer the compiler in loops that need nearly every register. */
 #if defined(CPU_ISA_AVX2) || (defined(CPU_ISA_AVX512) && !defined(CPU_EMULATE_AVX512))
+/* Holds a loaded vector in a register, rather than load it again for each use. */
+VEC_INLINE vec vec_keep(vec x) {
     __asm__("" : "+v"(x));
-#endif
     return x;
 }
+/* sum + a * b in the register that holds `sum`. Left to itself, GCC moves sums and spills them. */
+VEC_INLINE vec vec_accumulate(vec sum, vec a, vec b) {
+    __asm__ volatile("vfmadd231ps %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+    return sum;
+}
+#else
+VEC_INLINE vec vec_keep(vec x) {
+    return x;
+}
+VEC_INLINE vec vec_accumulate(vec sum, vec a, vec b) {
+    return vec_fma(a, b, sum);
+}
+#endif
 
 /* The lanes of a vector that lie among the `remaining` elements, which may be any number. */
 VEC_INLINE vec_tail vec_tail_within(int64_t remaining) {

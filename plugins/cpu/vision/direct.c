@@ -3,6 +3,8 @@
 
 /* Each thread packs through a buffer of this many floats on its stack. */
 enum { PACK_FLOATS = 8192 };
+/* Shorter runs are quicker as single floats. */
+enum { SHORTEST_RUN = 12 };
 
 static int64_t group_floats(cpu_isa isa, const cpu_layer *layer) {
     return cpu_packed_count(CPU_PICK_TABLE(cpu_gemm, isa), cpu_layer_depth(layer),
@@ -110,10 +112,13 @@ static ge_status plan_runs(ge_call *call, cpu_direct *plan) {
     steps[down] = plan->tap_rows * plan->width * pixel;
     counts[across] = layer->across.kernel;
     steps[across] = layer->across.dilation * pixel;
-    for (int64_t axis = 2, length = 1; axis >= 0 && (steps[axis] == length || counts[axis] == 1);
-         axis--) {
-        length *= counts[axis];
-        counts[axis] = 1;
+    int64_t length = 1;
+    int inner = 3;
+    while (inner > 0 && (steps[inner - 1] == length || counts[inner - 1] == 1)) {
+        length *= counts[--inner];
+    }
+    while (inner < 3 && length >= SHORTEST_RUN) {
+        counts[inner++] = 1;
     }
     plan->runs = counts[0] * counts[1] * counts[2];
     int64_t pixels = plan->chunk_rows * layer->across.output;

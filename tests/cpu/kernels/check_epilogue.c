@@ -64,7 +64,7 @@ float check_finish(const cpu_epilogue *epilogue, double sum, int64_t row, int64_
 void check_vector_activations(cpu_isa isa) {
     for (cpu_activation_kind kind = CPU_IDENTITY; kind <= CPU_GELU_TANH; kind++) {
         for (int64_t columns = 1; columns < 40; columns += 3) {
-            int64_t rows = 3, count = rows * columns;
+            int64_t rows = CHECK_ONE_OF(3, 4, 9), count = rows * columns;
             check_case("activation %d on %d columns", kind, (int)columns);
             cpu_activation a = activation_of(kind, columns);
             float *x = check_floats(count, 8), *want = check_floats(count, 0);
