@@ -25,7 +25,8 @@ lib_gengine_cpu_la_SOURCES = \
 	plugins/cpu/sequence/dense_fusion.c plugins/cpu/sequence/heads.c \
 	plugins/cpu/sequence/heads.h plugins/cpu/sequence/lines.h plugins/cpu/sequence/matmul.c \
 	plugins/cpu/sequence/normalize.c plugins/cpu/sequence/normalize_fusion.c \
-	plugins/cpu/sequence/parts.h plugins/cpu/sequence/product.c \
+	plugins/cpu/sequence/one_hot.c plugins/cpu/sequence/parts.h \
+	plugins/cpu/sequence/picking.c plugins/cpu/sequence/product.c \
 	plugins/cpu/sequence/product.h plugins/cpu/sequence/recurrent.c \
 	plugins/cpu/sequence/reduce.c plugins/cpu/sequence/sequence.c \
 	plugins/cpu/sequence/sequence.h plugins/cpu/sequence/softmax.c \

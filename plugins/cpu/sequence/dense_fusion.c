@@ -172,7 +172,7 @@ ge_status cpu_register_dense_fusions(ge_registry *registry) {
         {"cpu.dense-matmul", "MatMul", CPU_STAGE_DENSE, lower_matmul, NULL},
         {"cpu.dense-gemm", "Gemm", CPU_STAGE_DENSE, lower_gemm, NULL},
         {"cpu.dense-epilogue", "cpu.Dense", CPU_STAGE_DENSE, extend_epilogue, NULL},
-        {"cpu.dense-merge", "cpu.Dense", CPU_STAGE_DENSE + 1, merge_siblings, NULL},
+        {"cpu.dense-merge", "cpu.Dense", CPU_STAGE_MERGING, merge_siblings, NULL},
     };
     return ge_register_rewrites(registry, rewrites, COUNT_OF(rewrites));
 }

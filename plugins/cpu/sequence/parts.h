@@ -18,5 +18,7 @@ ge_status cpu_register_attention_fusions(ge_registry *registry);
 ge_status cpu_register_chain_fusions(ge_registry *registry);
 ge_status cpu_register_dense_fusions(ge_registry *registry);
 ge_status cpu_register_normalization_fusions(ge_registry *registry);
+ge_status cpu_register_one_hot(ge_registry *registry);
+ge_status cpu_register_picking(ge_registry *registry);
 
 #endif

@@ -15,5 +15,7 @@ ge_status cpu_register_sequence(ge_registry *registry, const cpu_isa *isa) {
     TRY(cpu_register_normalization_fusions(registry));
     TRY(cpu_register_attention_fusions(registry));
     TRY(cpu_register_dense_fusions(registry));
+    TRY(cpu_register_one_hot(registry));
+    TRY(cpu_register_picking(registry));
     return cpu_register_chain_fusions(registry);
 }
