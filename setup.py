@@ -4,40 +4,46 @@ import os
 import re
 import shutil
 import subprocess
+import tempfile
 from pathlib import Path
 
 from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
 
 ROOT = Path(__file__).resolve().parent
+SOURCE_FOLDERS = "api cli core executor graphs include packaging plugins tests".split()
+BUILT_FILES = shutil.ignore_patterns("*.o", "*.lo", "*.la", ".deps", ".libs", ".dirstamp")
 
 
 def read_version() -> str:
-    return str(
-        re.findall(r"AC_INIT\(\[gengine\], *\[(.+?)\]", (ROOT / "configure.ac").read_text())[0]
-    )
+    pattern = r"AC_INIT\(\[gengine\], *\[(.+?)\]"
+    return str(re.findall(pattern, (ROOT / "configure.ac").read_text())[0])
 
 
 def install_gengine(work: Path) -> Path:
-    """Builds and installs gengine under `work`, and returns the prefix."""
-    if not (ROOT / "configure").exists():
-        if not shutil.which("autoreconf"):
-            raise SystemExit("gengine needs autoconf, automake and libtool; see docs/python.md")
-        subprocess.run(["autoreconf", "--install"], cwd=ROOT, check=True)
+    """Builds a copy of the sources, since the checkout may be configured, and returns the prefix."""
+    if not shutil.which("autoreconf"):
+        raise SystemExit("gengine needs autoconf, automake and libtool; see docs/python.md")
+    for folder in SOURCE_FOLDERS:
+        shutil.copytree(ROOT / folder, work / folder, ignore=BUILT_FILES)
+    for file in ("configure.ac", "Makefile.am"):
+        shutil.copy(ROOT / file, work)
     prefix = work / "prefix"
-    work.mkdir(parents=True, exist_ok=True)
     flags = [f"--prefix={prefix}", f"--libdir={prefix}/lib", "--disable-static", "--disable-tests"]
-    subprocess.run([ROOT / "configure", *flags], cwd=work, check=True)
-    subprocess.run(
-        ["make", f"-j{len(os.sched_getaffinity(0))}", "install-strip"], cwd=work, check=True
-    )
+    jobs = f"-j{len(os.sched_getaffinity(0))}"
+    for command in (["autoreconf", "-i"], ["./configure", *flags], ["make", jobs, "install-strip"]):
+        subprocess.run(command, cwd=work, check=True)
     return prefix
 
 
 class BuildWithLibrary(build_ext):
     def run(self) -> None:
-        installed = os.environ.get("GENGINE_PREFIX")
-        prefix = Path(installed or install_gengine(Path(self.build_temp).resolve() / "gengine"))
+        # Outside the checkout, whose path may have the spaces that libtool cannot take.
+        with tempfile.TemporaryDirectory(prefix="gengine-") as work:
+            installed = os.environ.get("GENGINE_PREFIX")
+            self.build_against(Path(installed) if installed else install_gengine(Path(work)))
+
+    def build_against(self, prefix: Path) -> None:
         inside = Path(self.build_lib) / "gengine" / "lib"
         shutil.rmtree(inside, ignore_errors=True)
         (inside / "gengine").mkdir(parents=True)

@@ -21,10 +21,6 @@ tolerance tolerance_from(const options *arguments, tolerance fallback) {
                        .atol = isnan(arguments->atol) ? fallback.atol : arguments->atol};
 }
 
-static bool is_quantized(ge_type type) {
-    return type == GE_INT8 || type == GE_UINT8;
-}
-
 /* The error of a sum follows the size of its terms, not its own, so the largest value sets atol. */
 tolerance tolerance_for_paths(const options *arguments, const ge_tensor *want) {
     double largest = 0;

@@ -9,6 +9,10 @@ bool is_floating(ge_type type) {
     return type == GE_FLOAT16 || type == GE_FLOAT32 || type == GE_FLOAT64;
 }
 
+bool is_quantized(ge_type type) {
+    return type == GE_INT8 || type == GE_UINT8;
+}
+
 static float widen_half(uint16_t bits) {
     int exponent = bits >> 10 & 31;
     int fraction = bits & 1023;

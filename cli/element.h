@@ -9,6 +9,8 @@ typedef struct shape_text {
 } shape_text;
 
 bool is_floating(ge_type type);
+/* Whether it is an 8-bit integer. */
+bool is_quantized(ge_type type);
 /* A long double, because a double cannot hold every 64-bit integer. */
 long double element_value(const ge_tensor *tensor, int64_t index);
 /* The fewest digits that read back as the same value of that type. */

@@ -66,7 +66,7 @@ static void fill_random(const ge_tensor *tensor, unsigned short *seed) {
             ((double *)tensor->data)[i] = real;
         } else if (tensor->type == GE_FLOAT16) {
             ((uint16_t *)tensor->data)[i] = (bits >> 16 & 0x87FF) | 0x3000; /* 1/8 to 1/2 */
-        } else if (tensor->type == GE_INT8 || tensor->type == GE_UINT8) {
+        } else if (is_quantized(tensor->type)) {
             ((uint8_t *)tensor->data)[i] = bits >> 24;
         } else { /* zeroed and little-endian */
             ((uint8_t *)tensor->data)[i * ge_type_size(tensor->type)] = bits >> 31;

@@ -4,10 +4,12 @@
  * orders. So a tensor agrees if it agrees with any that the reference made under that name. */
 #include "ledger.h"
 
+#include "element.h"
 #include "memory.h"
 #include "terminal.h"
 #include "text.h"
 
+#include <math.h>
 #include <pthread.h>
 #include <search.h>
 #include <string.h>
@@ -15,8 +17,10 @@
 /* Bounds the memory and the searching that a long loop takes. */
 #define MAX_VERSIONS 1024
 /* Rounding errors swell and shrink along a network. While the outputs agree, a value inside it must
- * be off by this many times the default atol to count. */
+ * be off by this many times the default atol to count, or if it has 8 bits, by this many steps on
+ * average. */
 #define GROSS_FACTOR 30
+#define GROSS_STEPS 4
 
 typedef struct version {
     ge_tensor tensor;
@@ -45,6 +49,10 @@ struct ledger {
     void *by_name; /* a tsearch tree */
     account **accounts;
     size_t account_count, version_count;
+    /* An importer may spell a node as several, and name only the last one's output. The costliest
+     * since the last name stands for them. */
+    const char *main_op;
+    double main_flops;
     stray first;      /* of all */
     stray first_sure; /* of those that are gross, and in an account that is whole */
 };
@@ -76,21 +84,30 @@ static account *open_account(ledger *values, const char *name) {
     return *slot;
 }
 
+static void keep_version(ledger *values, const ge_event *event, size_t output) {
+    account *entry = open_account(values, event->output_names[output]);
+    entry->is_partial = entry->count == MAX_VERSIONS;
+    if (!entry->is_partial) {
+        const ge_tensor *tensor = event->outputs[output];
+        version kept = {*tensor, values->version_count++, event->graph, event->node,
+                        values->main_op};
+        size_t bytes = ge_tensor_bytes(tensor);
+        kept.tensor.data = memcpy(allocate_zeroed(bytes, 1), bytes ? tensor->data : "", bytes);
+        entry->versions = grow(entry->versions, entry->count, sizeof *entry->versions);
+        entry->versions[entry->count++] = kept;
+    }
+}
+
 void ledger_record(void *user, const ge_event *event) {
     ledger *values = user;
+    if (event->kind == GE_EVENT_NODE && event->flops >= values->main_flops) {
+        values->main_op = event->op;
+        values->main_flops = event->flops;
+    }
     for (size_t i = 0; event->kind == GE_EVENT_NODE && i < event->output_count; i++) {
-        const ge_tensor *tensor = event->outputs[i];
-        if (!tensor || !event->output_names[i]) {
-            continue;
-        }
-        account *entry = open_account(values, event->output_names[i]);
-        entry->is_partial = entry->count == MAX_VERSIONS;
-        if (!entry->is_partial) {
-            version kept = {*tensor, values->version_count++, event->graph, event->node, event->op};
-            size_t bytes = ge_tensor_bytes(tensor);
-            kept.tensor.data = memcpy(allocate_zeroed(bytes, 1), bytes ? tensor->data : "", bytes);
-            entry->versions = grow(entry->versions, entry->count, sizeof *entry->versions);
-            entry->versions[entry->count++] = kept;
+        if (event->outputs[i] && event->output_names[i]) {
+            keep_version(values, event, i);
+            values->main_flops = 0;
         }
     }
 }
@@ -103,7 +120,11 @@ static void keep_earlier(stray *first, const stray *found, const char *kernel) {
     }
 }
 
-static bool is_gross(const ledger *values, const ge_tensor *got, const ge_tensor *want) {
+static bool is_gross(const ledger *values, const ge_tensor *got, const stray *found) {
+    const ge_tensor *want = &found->wanted->tensor;
+    if (is_quantized(want->type) && isnan(values->arguments->atol)) {
+        return found->result.mean_error > GROSS_STEPS;
+    }
     tolerance loose = tolerance_for_paths(values->arguments, want);
     loose.atol *= GROSS_FACTOR;
     return !compare_tensors(got, want, tolerance_from(values->arguments, loose)).agrees;
@@ -130,7 +151,7 @@ static void compare_value(ledger *values, account *entry, const ge_tensor *got,
     } while (++i < entry->count);
     entry->has_strayed = true;
     keep_earlier(&values->first, &nearest, kernel);
-    if (!entry->is_partial && is_gross(values, got, &nearest.wanted->tensor)) {
+    if (!entry->is_partial && is_gross(values, got, &nearest)) {
         keep_earlier(&values->first_sure, &nearest, kernel);
     }
 }
@@ -154,26 +175,33 @@ void ledger_rewind(ledger *values) {
     }
 }
 
-bool ledger_print_verdict(const ledger *values, bool outputs_agree) {
-    const stray *first = outputs_agree ? &values->first_sure : &values->first;
-    if (!first->wanted) {
-        size_t seen = 0;
-        for (size_t i = 0; i < values->account_count; i++) {
-            seen += values->accounts[i]->was_seen;
-        }
-        printf("No node strays; %zu of %zu named values could be compared.\n", seen,
-               values->account_count);
-        return true;
-    }
-    const version *wanted = first->wanted;
-    char *place = format_text("The first node to stray is %s '%s' in graph '%s', run by %s.",
-                              wanted->op, wanted->node, wanted->graph, first->kernel);
+static void print_stray(const stray *found, const char *title) {
+    const version *wanted = found->wanted;
+    char *place = format_text("%s is %s '%s' in graph '%s' (kernel: %s).", title, wanted->op,
+                              wanted->node, wanted->graph, found->kernel);
     print_coloured(stdout, BOLD, place);
     free(place);
     fputs("\n  '", stdout);
-    print_text(stdout, first->name);
-    printf("': %s\n", first->result.text);
-    return false;
+    print_text(stdout, found->name);
+    printf("': %s\n", found->result.text);
+}
+
+bool ledger_print_verdict(const ledger *values, bool outputs_agree) {
+    const version *sure = values->first_sure.wanted;
+    if (sure || (values->first.wanted && !outputs_agree)) {
+        print_stray(&values->first, "The first node to stray");
+        if (sure && sure != values->first.wanted) {
+            print_stray(&values->first_sure, "The first to stray far");
+        }
+        return false;
+    }
+    size_t seen = 0;
+    for (size_t i = 0; i < values->account_count; i++) {
+        seen += values->accounts[i]->was_seen;
+    }
+    printf("No node strays; %zu of %zu named values could be compared.\n", seen,
+           values->account_count);
+    return true;
 }
 
 ledger *ledger_create(const options *arguments) {

@@ -100,7 +100,9 @@ static void print_ranking(FILE *json, const ge_port *port, const ge_tensor *tens
                 print_json_string(json, names ? names[next->index] : NULL);
                 fputc('}', json);
             } else {
-                printf("%7" PRId64 "  %9.6f%s", next->index, next->value, names ? "  " : "");
+                bool is_tiny = next->value != 0 && fabs(next->value) < 1e-4;
+                printf(is_tiny ? "%7" PRId64 "  %9.2e%s" : "%7" PRId64 "  %9.6f%s", next->index,
+                       next->value, names ? "  " : "");
                 print_text(stdout, names ? names[next->index] : "");
                 putchar('\n');
             }
