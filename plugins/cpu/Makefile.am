@@ -30,6 +30,7 @@ lib_gengine_cpu_la_SOURCES = \
 	plugins/cpu/sequence/product.h plugins/cpu/sequence/recurrent.c \
 	plugins/cpu/sequence/reduce.c plugins/cpu/sequence/sequence.c \
 	plugins/cpu/sequence/sequence.h plugins/cpu/sequence/softmax.c \
+	plugins/cpu/sequence/weights.c plugins/cpu/sequence/weights.h \
 	plugins/cpu/tasks.h \
 	plugins/cpu/vision/axis.h plugins/cpu/vision/block.c plugins/cpu/vision/block.h \
 	plugins/cpu/vision/block_kernel.c plugins/cpu/vision/channelwise.h \

@@ -174,27 +174,42 @@ static ge_status fuse_softmax(ge_graph *graph, const ge_node *node, const void *
     return GE_OK;
 }
 
+/* Gives `flat` this shape. It may have been flattened from just that. NULL if it cannot tell. */
+static ge_value *unflatten(ge_graph *graph, ge_value *flat, const ge_tensor *shape) {
+    ge_value *origin = ge_node_input(produced_by(flat, "Reshape"), 0);
+    if (origin && cpu_same_shape(ge_value_tensor(origin), shape)) {
+        return origin;
+    }
+    if (ge_tensor_count(shape) <= 0) {
+        return NULL;
+    }
+    return emit(graph, "Reshape", OPERANDS(flat, emit_ints(graph, shape->rank, shape->shape)),
+                NO_ATTRIBUTES);
+}
+
 /* PyTorch transposes keys by flattening them to three axes, swapping two, and unflattening. */
 static ge_status fuse_flat_transpose(ge_graph *graph, const ge_node *node, const void *data) {
     (void)data;
-    const ge_node *transpose = produced_by(ge_node_input(node, 0), "Transpose");
-    const ge_value *flat = ge_node_input(transpose, 0);
-    ge_value *x = ge_node_input(produced_by(flat, "Reshape"), 0);
-    int32_t last = cpu_rank(x) - 1;
-    if (last < 2 || cpu_rank(flat) != 3 || source_axis(transpose, 0) != 0 ||
+    const ge_node *transpose = cpu_private_producer(ge_node_input(node, 0), "Transpose");
+    ge_value *flat = ge_node_input(transpose, 0);
+    operand keys = plain_operand(ge_node_output(node, 0));
+    int32_t last = keys.rank - 1;
+    if (keys.rank != 4 || cpu_rank(flat) != 3 || source_axis(transpose, 0) != 0 ||
         source_axis(transpose, 1) != 2) {
         return GE_OK;
     }
-    ge_tensor swapped = *ge_value_tensor(x);
-    swapped.shape[last] = ge_value_tensor(flat)->shape[1];
-    swapped.shape[last - 1] = ge_value_tensor(flat)->shape[2];
-    if (cpu_same_dimension(swapped.shape[last], ge_value_tensor(x)->shape[last - 1]) &&
-        cpu_same_dimension(swapped.shape[last - 1], ge_value_tensor(x)->shape[last]) &&
-        cpu_same_shape(&swapped, ge_value_tensor(ge_node_output(node, 0)))) {
-        operand keys = plain_operand(x);
-        keys.order[last] = last - 1;
-        keys.order[last - 1] = last;
-        ge_graph_replace(graph, ge_node_output(node, 0),
+    ge_tensor shape = *ge_value_tensor(keys.value);
+    const int64_t *sizes = ge_value_tensor(flat)->shape;
+    if (!cpu_same_dimension(shape.shape[last], sizes[1]) ||
+        !cpu_same_dimension(shape.shape[last - 1], sizes[2])) {
+        return GE_OK;
+    }
+    memcpy(shape.shape + last - 1, sizes + 1, 2 * sizeof *sizes);
+    keys.order[last] = last - 1;
+    keys.order[last - 1] = last;
+    ge_value *x = unflatten(graph, flat, &shape);
+    if (x) {
+        ge_graph_replace(graph, keys.value,
                          emit(graph, "Transpose", OPERANDS(x), ATTRIBUTES(ORDER("perm", keys))));
     }
     return GE_OK;

@@ -2,20 +2,13 @@
 #include "dense.h"
 #include "activation.h"
 #include "parts.h"
-#include "product.h"
+#include "weights.h"
 
 typedef struct layer {
-    cpu_isa isa;
     cpu_activation activation;
-    cpu_factor weights[DENSE_MOST_PRODUCTS];
+    cpu_weights weights[DENSE_MOST_PRODUCTS];
     const float *biases[DENSE_MOST_PRODUCTS];
 } layer;
-
-/* The patches of all products are the tasks of one loop. */
-typedef struct plan {
-    cpu_grid grids[DENSE_MOST_PRODUCTS];
-    int64_t patches;
-} plan;
 
 static cpu_factor weights_of(const ge_call *call, int product) {
     const ge_tensor *weights = call->in[dense_weights(product)];
@@ -50,7 +43,6 @@ static ge_status create(ge_call *call) {
     if (!self) {
         return GE_NO_MEMORY;
     }
-    self->isa = cpu_call_isa(call);
     self->activation = cpu_node_activation(call->node);
     for (int i = 0; i < call->out_count; i++) {
         const ge_tensor *bias = call->in[dense_weights(i) + 1];
@@ -62,61 +54,56 @@ static ge_status create(ge_call *call) {
             self->biases[i] = memcpy(copy, bias->data, ge_tensor_bytes(bias));
             ge_call_release_input(call, dense_weights(i) + 1);
         }
-        self->weights[i] = weights_of(call, i);
-        TRY(cpu_factor_pack_constant(call, self->isa, &self->weights[i]));
+        cpu_factor source = weights_of(call, i);
+        TRY(cpu_weights_pack(call, cpu_call_isa(call), &source, &self->weights[i]));
         ge_call_release_input(call, dense_weights(i));
     }
     call->state = self;
     return GE_OK;
 }
 
+/* One grid covers all the products side by side, each starting on a whole panel. */
+static int64_t grid_width(const cpu_weights *weights) {
+    return cpu_round_up(weights->columns, weights->gemm->panel);
+}
+
 static ge_status prepare(ge_call *call, ge_setup *setup) {
-    const layer *self = call->state;
-    const cpu_gemm_kernels *gemm = CPU_PICK_TABLE(cpu_gemm, self->isa);
+    const cpu_weights *weights = ((const layer *)call->state)->weights;
     const ge_tensor *x = call->in[DENSE_X];
-    int64_t rows = cpu_count_axes(x, 0, x->rank - 1), depth = self->weights[0].depth, columns = 0;
+    int64_t rows = cpu_count_axes(x, 0, x->rank - 1), columns = 0;
     for (int i = 0; i < call->out_count; i++) {
-        columns += self->weights[i].columns;
+        columns += grid_width(&weights[i]);
+        setup->flops += 2.0 * (double)ge_tensor_count(call->out[i]) * (double)weights->depth;
     }
-    setup->flops = 2.0 * (double)rows * (double)columns * (double)depth;
-    setup->cost_ns = cpu_product_cost(gemm, rows, columns, depth);
-    double tasks = (double)cpu_tasks_for(call, setup->cost_ns);
-    plan p = {0};
-    for (int i = 0; i < call->out_count; i++) {
-        int64_t own = self->weights[i].columns;
-        int64_t share = (int64_t)(0.99 + tasks * (double)own / (double)columns);
-        p.grids[i] = cpu_grid_of(gemm, rows, own, cpu_max(share, 1));
-        p.patches += p.grids[i].patches;
-    }
-    return cpu_keep_plan(call, &p, sizeof p);
+    setup->cost_ns = cpu_product_cost(weights->gemm, rows, columns, weights->depth);
+    setup->task_scratch_bytes = cpu_weights_scratch_bytes(weights, rows);
+    cpu_grid grid =
+        cpu_grid_of(call, weights->gemm, rows, columns, cpu_tasks_for(call, setup->cost_ns));
+    return cpu_keep_plan(call, &grid, sizeof grid);
 }
 
 static void run_patch(void *context, int64_t index, void *scratch) {
-    (void)scratch;
     const ge_call *call = context;
     const layer *self = call->state;
-    const plan *p = call->prepared;
-    int product = 0;
-    while (index >= p->grids[product].patches) {
-        index -= p->grids[product++].patches;
+    const float *residual = call->in[DENSE_RESIDUAL] ? call->in[DENSE_RESIDUAL]->data : NULL;
+    cpu_patch whole = cpu_grid_patch(call->prepared, index), patch = whole;
+    for (int i = 0; i < call->out_count; i++) {
+        const cpu_weights *weights = &self->weights[i];
+        cpu_product product = {call->in[DENSE_X]->data,
+                               call->out[i]->data,
+                               weights->columns,
+                               {self->biases[i], residual, weights->columns, self->activation}};
+        patch.column = cpu_max(whole.column, 0);
+        patch.columns = cpu_min(whole.column + whole.columns, weights->columns) - patch.column;
+        if (patch.columns > 0) {
+            cpu_weights_multiply(weights, &product, patch, scratch);
+        }
+        whole.column -= grid_width(weights);
     }
-    const cpu_factor *weights = &self->weights[product];
-    const ge_tensor *residual = call->in[DENSE_RESIDUAL];
-    cpu_gemm whole = {.depth = weights->depth,
-                      .a = call->in[DENSE_X]->data,
-                      .a_stride = weights->depth,
-                      .b = weights->packed,
-                      .c = call->out[product]->data,
-                      .c_stride = weights->columns,
-                      .epilogue = {self->biases[product], residual ? residual->data : NULL,
-                                   weights->columns, self->activation},
-                      .streams = true};
-    cpu_multiply_patch(CPU_PICK_TABLE(cpu_gemm, self->isa), &whole,
-                       cpu_grid_patch(&p->grids[product], index));
 }
 
 static ge_status run(ge_call *call) {
-    ge_parallel_for(call, ((const plan *)call->prepared)->patches, run_patch, call);
+    ge_parallel_for(call, ((const cpu_grid *)call->prepared)->patches, run_patch, call);
     return GE_OK;
 }
 

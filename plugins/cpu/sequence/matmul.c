@@ -73,7 +73,8 @@ static ge_status prepare(ge_call *call, ge_setup *setup) {
     p.tasks = cpu_tasks_for(call, setup->cost_ns);
     /* A patch's share of the right-hand side should stay in the cache once it is packed. */
     int64_t shares = p.packs ? 1 + depth * columns * 8 / cpu_cache_bytes() : 1;
-    p.grid = cpu_grid_of(gemm, rows, columns, cpu_max(cpu_divide_up(p.tasks, matrices), shares));
+    p.grid =
+        cpu_grid_of(call, gemm, rows, columns, cpu_max(cpu_divide_up(p.tasks, matrices), shares));
     p.patches = matrices * p.grid.patches;
     p.factor.columns = cpu_grid_patch(&p.grid, 0).columns;
     setup->task_scratch_bytes =

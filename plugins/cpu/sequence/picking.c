@@ -8,6 +8,7 @@ typedef struct pick {
     ge_graph *graph;
     const ge_node *node;
     bool is_slice;
+    bool is_at_end; /* it takes the first or the last row, which even a repeated operand has */
 } pick;
 
 /* Keeps the axis, even if the node itself drops it. */
@@ -31,7 +32,7 @@ static bool pick_operand(const pick *p, ge_value **operand, int32_t from_end, in
     if (!*operand || axis < 0 || ge_value_tensor(*operand)->shape[axis] == 1) {
         return !*operand || cpu_rank(*operand) >= 0;
     }
-    if (!cpu_same_dimension(ge_value_tensor(*operand)->shape[axis], size)) {
+    if (!p->is_at_end && !cpu_same_dimension(ge_value_tensor(*operand)->shape[axis], size)) {
         return false;
     }
     *operand = emit_pick(p, *operand, axis);
@@ -110,6 +111,12 @@ static bool is_one_constant(const ge_value *value) {
            cpu_rank(value) <= 1 && ge_value_tensor(value)->type == GE_INT64;
 }
 
+static bool gathers_an_end(const ge_node *node) {
+    const ge_value *indices = ge_node_input(node, 1);
+    const int64_t *index = is_one_constant(indices) ? ge_value_data(indices) : NULL;
+    return node_is(node, "Gather") && index && (*index == 0 || *index == -1);
+}
+
 /* The axis that the node picks from, or -1 if it is no pick. */
 static int32_t picked_axis(const pick *p) {
     int32_t rank = cpu_rank(ge_node_input(p->node, 0));
@@ -124,7 +131,7 @@ static int32_t picked_axis(const pick *p) {
 
 static ge_status pick_sooner(ge_graph *graph, const ge_node *node, const void *data) {
     (void)data;
-    pick p = {graph, node, node_is(node, "Slice")};
+    pick p = {graph, node, node_is(node, "Slice"), gathers_an_end(node)};
     const ge_value *y = ge_node_input(node, 0);
     const ge_node *producer = ge_value_producer(y);
     int32_t axis = picked_axis(&p), count = ge_node_input_count(producer);

@@ -2,6 +2,9 @@
 #include "product.h"
 #include "lines.h"
 
+/* With fewer, a thread would wait for weights that it uses too little. */
+enum { FEWEST_OWN_TILES = 8 };
+
 double cpu_product_cost(const cpu_gemm_kernels *gemm, int64_t rows, int64_t columns,
                         int64_t depth) {
     /* Fewer rows than a tile wait for the weights to arrive. */
@@ -9,11 +12,15 @@ double cpu_product_cost(const cpu_gemm_kernels *gemm, int64_t rows, int64_t colu
     return 30 + 2 * work / gemm->flops_per_ns;
 }
 
-cpu_grid cpu_grid_of(const cpu_gemm_kernels *gemm, int64_t rows, int64_t columns, int64_t wanted) {
+cpu_grid cpu_grid_of(const ge_call *call, const cpu_gemm_kernels *gemm, int64_t rows,
+                     int64_t columns, int64_t wanted) {
     int64_t panels = cpu_divide_up(columns, gemm->panel);
     int64_t tiles = cpu_divide_up(rows, gemm->tile_rows);
-    /* Each patch reads all of one operand, which had best be the smaller. */
-    int64_t down = cpu_min(rows > columns ? wanted : cpu_divide_up(wanted, panels), tiles);
+    /* Each patch reads all of one operand, which had best be the smaller. But a thread that can
+     * have enough rows of its own finds them in its cache, from one layer to the next. */
+    int64_t down = rows > columns ? wanted : cpu_divide_up(wanted, panels);
+    down = cpu_max(down, cpu_min(cpu_min(wanted, call->threads), tiles / FEWEST_OWN_TILES));
+    down = cpu_min(down, tiles);
     int64_t across = cpu_min(cpu_divide_up(wanted, down), panels);
     return (cpu_grid){rows, columns, gemm->tile_rows, gemm->panel, down, across, down * across};
 }
@@ -25,53 +32,12 @@ cpu_patch cpu_grid_patch(const cpu_grid *grid, int64_t index) {
                        columns.end - columns.first};
 }
 
-void cpu_multiply_patch(const cpu_gemm_kernels *gemm, const cpu_gemm *whole, cpu_patch patch) {
-    cpu_gemm part = *whole;
-    part.rows = patch.rows;
-    part.columns = patch.columns;
-    part.a += patch.row * whole->a_stride;
-    part.b += patch.column * whole->depth;
-    part.c += patch.row * whole->c_stride + patch.column;
-    part.epilogue = cpu_epilogue_at(&whole->epilogue, patch.row, patch.column);
-    gemm->multiply(&part);
-}
-
 cpu_factor cpu_factor_of(const cpu_view *view) {
     const int64_t *shape = view->shape + view->rank - 2, *strides = view->strides + view->rank - 2;
     return (cpu_factor){.depth = shape[0],
                         .columns = shape[1],
                         .depth_stride = strides[0],
                         .column_stride = strides[1]};
-}
-
-typedef struct packing {
-    cpu_isa isa;
-    const cpu_factor *whole;
-    cpu_grid grid;
-} packing;
-
-static void pack_columns(void *context, int64_t index, void *scratch) {
-    (void)scratch;
-    const packing *job = context;
-    cpu_factor part = *job->whole;
-    cpu_patch patch = cpu_grid_patch(&job->grid, index);
-    part.columns = patch.columns;
-    part.data = (const char *)part.data + patch.column * part.column_stride * sizeof(float);
-    part.packed += patch.column * part.depth;
-    cpu_factor_pack(job->isa, &part);
-}
-
-ge_status cpu_factor_pack_constant(ge_call *call, cpu_isa isa, cpu_factor *factor) {
-    factor->packed = ge_call_allocate(call, cpu_factor_packed_bytes(isa, factor));
-    if (!factor->packed) {
-        return GE_NO_MEMORY;
-    }
-    if (factor->depth > 0 && factor->columns > 0) {
-        int64_t tasks = cpu_tasks_for(call, (double)(factor->depth * factor->columns));
-        cpu_grid grid = cpu_grid_of(CPU_PICK_TABLE(cpu_gemm, isa), 1, factor->columns, tasks);
-        ge_parallel_for(call, grid.patches, pack_columns, &(packing){isa, factor, grid});
-    }
-    return GE_OK;
 }
 
 static bool is_dense_column(const cpu_factor *factor) {

@@ -18,10 +18,9 @@ typedef struct cpu_patch {
 /* A rough time for the product on one thread. */
 double cpu_product_cost(const cpu_gemm_kernels *gemm, int64_t rows, int64_t columns, int64_t depth);
 /* About `wanted` patches, for a result that is not empty. */
-cpu_grid cpu_grid_of(const cpu_gemm_kernels *gemm, int64_t rows, int64_t columns, int64_t wanted);
+cpu_grid cpu_grid_of(const ge_call *call, const cpu_gemm_kernels *gemm, int64_t rows,
+                     int64_t columns, int64_t wanted);
 cpu_patch cpu_grid_patch(const cpu_grid *grid, int64_t index);
-/* Computes one patch of a whole product. */
-void cpu_multiply_patch(const cpu_gemm_kernels *gemm, const cpu_gemm *whole, cpu_patch patch);
 
 /* The right-hand matrix of a product: its element (k, j) is at k * depth_stride + j *
  * column_stride. */
@@ -33,8 +32,6 @@ typedef struct cpu_factor {
 
 /* The last two axes of a view, without data. */
 cpu_factor cpu_factor_of(const cpu_view *view);
-/* Create: packs a constant on all threads, into `factor->packed`. Its data may be misaligned. */
-ge_status cpu_factor_pack_constant(ge_call *call, cpu_isa isa, cpu_factor *factor);
 /* Packing does not pay for a single row, or for a single column. */
 bool cpu_factor_needs_packing(const cpu_factor *factor, int64_t rows);
 size_t cpu_factor_packed_bytes(cpu_isa isa, const cpu_factor *factor);

@@ -4,7 +4,7 @@
  * direction through time, which needs no meeting of threads at each step. */
 #include "arithmetic.h"
 #include "parts.h"
-#include "product.h"
+#include "weights.h"
 
 #include <strings.h>
 
@@ -18,9 +18,9 @@ typedef struct layer {
     int gates, directions;
     int64_t size;
     bool is_reversed, batch_first, resets_late;
-    cpu_factor input_weights; /* of both directions, side by side */
+    cpu_weights input_weights; /* of both directions, side by side */
     /* A GRU keeps those of its candidate apart, with the bias that its reset gate may scale. */
-    cpu_factor weights[2], candidate_weights[2];
+    cpu_weights weights[2], candidate_weights[2];
     float *biases, *candidate_biases;
 } layer;
 
@@ -36,6 +36,7 @@ typedef struct group {
     int direction;
     int64_t first, count;
     float *hidden, *cell, *gates;
+    float *scratch; /* for products */
 } group;
 
 static bool has_usual_activations(const ge_node *node, int gates) {
@@ -51,11 +52,11 @@ static bool has_usual_activations(const ge_node *node, int gates) {
 }
 
 static ge_status pack_rows(ge_call *call, const layer *self, int operand, int64_t first,
-                           int64_t count, cpu_factor *factor) {
+                           int64_t count, cpu_weights *weights) {
     int64_t depth = call->in[operand]->shape[2];
-    *factor = (cpu_factor){(const float *)call->in[operand]->data + first * depth, depth, count, 1,
-                           .column_stride = depth};
-    return cpu_factor_pack_constant(call, self->isa, factor);
+    cpu_factor source = {(const float *)call->in[operand]->data + first * depth, depth, count, 1,
+                         .column_stride = depth};
+    return count > 0 ? cpu_weights_pack(call, self->isa, &source, weights) : GE_OK;
 }
 
 static ge_status pack_direction(ge_call *call, layer *self, int direction) {
@@ -120,7 +121,7 @@ static ge_status prepare(ge_call *call, ge_setup *setup) {
     double first_cost = cpu_product_cost(gemm, rows, columns, shape[2]);
     double loop_cost = (double)p.steps * cpu_product_cost(gemm, p.batch, columns, self->size);
     if (rows > 0) {
-        p.grid = cpu_grid_of(gemm, rows, columns, cpu_tasks_for(call, first_cost));
+        p.grid = cpu_grid_of(call, gemm, rows, columns, cpu_tasks_for(call, first_cost));
     }
     int64_t wanted = cpu_min(cpu_tasks_for(call, loop_cost), call->threads);
     p.group = cpu_round_up(cpu_divide_up(p.batch, cpu_divide_up(wanted, self->directions)), 2);
@@ -129,33 +130,27 @@ static ge_status prepare(ge_call *call, ge_setup *setup) {
     setup->cost_ns = first_cost + loop_cost;
     setup->scratch_bytes = cpu_float_bytes((double)rows * (double)columns);
     setup->task_scratch_bytes =
-        cpu_float_bytes((double)p.group * (double)((2 + self->gates) * self->size));
+        cpu_float_bytes((double)p.group * (double)((2 + self->gates) * self->size)) +
+        cpu_weights_scratch_bytes(&self->input_weights, rows) +
+        cpu_weights_scratch_bytes(self->weights, p.group);
     return cpu_keep_plan(call, &p, sizeof p);
 }
 
 static void multiply_inputs(void *context, int64_t index, void *scratch) {
-    (void)scratch;
     const ge_call *call = context;
     const layer *self = call->state;
-    const cpu_factor *weights = &self->input_weights;
-    cpu_gemm whole = {.depth = weights->depth,
-                      .a = call->in[IN_X]->data,
-                      .a_stride = weights->depth,
-                      .b = weights->packed,
-                      .c = call->scratch,
-                      .c_stride = weights->columns,
-                      .epilogue.bias = self->biases};
-    cpu_multiply_patch(CPU_PICK_TABLE(cpu_gemm, self->isa), &whole,
-                       cpu_grid_patch(&((const plan *)call->prepared)->grid, index));
+    cpu_product product = {call->in[IN_X]->data, call->scratch, self->input_weights.columns,
+                           .epilogue.bias = self->biases};
+    cpu_weights_multiply(&self->input_weights, &product,
+                         cpu_grid_patch(&((const plan *)call->prepared)->grid, index), scratch);
 }
 
 /* Multiplies a state of the group into its gates, from `column` on. */
-static void project(const group *g, const float *state, const cpu_factor *weights, int64_t column,
+static void project(const group *g, const float *state, const cpu_weights *weights, int64_t column,
                     cpu_epilogue epilogue) {
-    int64_t size = g->layer->size;
-    CPU_PICK_TABLE(cpu_gemm, g->layer->isa)
-        ->multiply(&(cpu_gemm){g->count, weights->columns, size, state, size, weights->packed,
-                               g->gates + column, g->layer->gates * size, .epilogue = epilogue});
+    cpu_product product = {state, g->gates + column, g->layer->gates * g->layer->size, epilogue};
+    cpu_weights_multiply(weights, &product, (cpu_patch){0, g->count, 0, weights->columns},
+                         g->scratch);
 }
 
 static void combine(const layer *self, cpu_operation operation, const float *a, const float *b,
@@ -276,6 +271,7 @@ static void run_group(void *context, int64_t index, void *scratch) {
     g.count = cpu_min(p->group, p->batch - g.first);
     g.cell = g.hidden + g.count * self->size;
     g.gates = g.cell + g.count * self->size;
+    g.scratch = g.gates + g.count * self->gates * self->size;
     memset(scratch, 0, (size_t)(2 * g.count * self->size) * sizeof(float));
     move_states(call, &g, false);
     for (int64_t step = 0; step < p->steps && (step % 16 != 15 || !ge_call_cancelled(call));
