@@ -7,18 +7,19 @@
 
 #include <string.h>
 
-#define MOST_HOLES 128
+#define MOST_HOLES 1024
 /* Parallel branches may always have this much beyond what one thread would need. */
 #define SPARE_BYTES ((size_t)8 << 20)
 
 typedef struct hole {
     size_t start, end;
     const ge_buffer *tenant;
+    bool is_safe; /* for the buffer that is being placed */
 } hole;
 
 typedef struct placer {
     ge_planner *planner;
-    hole holes[MOST_HOLES + 1]; /* by address */
+    hole *holes; /* by address */
     int32_t hole_count;
     size_t top, budget;
 } placer;
@@ -63,47 +64,69 @@ static void make_safe(ge_planner *planner, const hole *gap, const ge_buffer *buf
     }
 }
 
-/* The start of the tightest row of adjacent holes that fits; failing that, as low as it can be at
- * the top. */
-static size_t find_room(const placer *self, const ge_buffer *buffer, bool takes_any) {
+/* The start of the tightest row of adjacent safe holes that fits; failing that, as low as it can be
+ * at the top. */
+static size_t find_safe_room(const placer *self, size_t bytes) {
     size_t best = self->top;
     size_t best_size = SIZE_MAX;
-    hole row = {SIZE_MAX, SIZE_MAX, NULL};
-    for (int32_t i = 0; i <= self->hole_count; i++) {
-        const hole *gap = i < self->hole_count ? &self->holes[i] : NULL;
-        if (gap && !takes_any && !is_safe(self->planner, gap, buffer)) {
-            continue;
+    for (int32_t i = 0; i < self->hole_count;) {
+        size_t start = self->holes[i].start;
+        size_t end = start;
+        for (; i < self->hole_count && self->holes[i].is_safe && self->holes[i].start == end; i++) {
+            end = self->holes[i].end;
         }
-        if (gap && gap->start == row.end) {
-            row.end = gap->end;
-            continue;
+        if (end - start >= bytes && end - start < best_size) {
+            best = start;
+            best_size = end - start;
+        } else if (end == self->top && best_size == SIZE_MAX) {
+            best = start;
         }
-        size_t size = row.end - row.start;
-        if (size >= extent(buffer) && size < best_size) {
-            best = row.start;
-            best_size = size;
-        } else if (row.end == self->top && best_size == SIZE_MAX) {
-            best = row.start;
+        i += end == start;
+    }
+    return best;
+}
+
+/* The room within `limit` that has been free for longest, so that waiting for it costs least. */
+static size_t find_old_room(const placer *self, size_t bytes, size_t limit, size_t fallback) {
+    size_t best = fallback;
+    int32_t best_use = INT32_MAX;
+    for (int32_t first = 0; first < self->hole_count; first++) {
+        size_t start = self->holes[first].start;
+        size_t end = start;
+        int32_t last_use = -1;
+        for (const hole *gap = &self->holes[first];
+             gap < self->holes + self->hole_count && gap->start == end && end - start < bytes &&
+             last_use < best_use;
+             gap++) {
+            end = gap->end;
+            last_use = !gap->is_safe && gap->tenant->last_use > last_use ? gap->tenant->last_use
+                                                                         : last_use;
         }
-        row = gap ? *gap : row;
+        bool fits = end - start >= bytes || (end == self->top && start + bytes <= limit);
+        if (fits && last_use < best_use) {
+            best = start;
+            best_use = last_use;
+        }
     }
     return best;
 }
 
 static void place(placer *self, ge_buffer *buffer) {
-    size_t start = find_room(self, buffer, false);
-    size_t end = ge_size_add(start, extent(buffer));
-    bool is_forced = end > self->top && end > self->budget;
-    if (is_forced) {
-        start = find_room(self, buffer, true);
-        end = ge_size_add(start, extent(buffer));
+    for (int32_t i = 0; i < self->hole_count; i++) {
+        self->holes[i].is_safe = is_safe(self->planner, &self->holes[i], buffer);
     }
+    size_t start = find_safe_room(self, extent(buffer));
+    size_t limit = self->top > self->budget ? self->top : self->budget;
+    if (start + extent(buffer) > limit) {
+        start = find_old_room(self, extent(buffer), limit, start);
+    }
+    size_t end = ge_size_add(start, extent(buffer));
     for (int32_t i = self->hole_count - 1; i >= 0; i--) {
         hole *gap = &self->holes[i];
         if (gap->start < start || gap->start >= end) {
             continue;
         }
-        if (is_forced) {
+        if (!gap->is_safe) {
             make_safe(self->planner, gap, buffer);
         }
         if (gap->end <= end) {
@@ -128,7 +151,7 @@ static void forget_a_hole(placer *self) {
         const ge_buffer *earlier = is_high_later ? low->tenant : high->tenant;
         if (low->end == high->start &&
             ge_planner_is_done_with(self->planner, earlier, later->last_use)) {
-            *low = (hole){low->start, high->end, later};
+            *low = (hole){.start = low->start, .end = high->end, .tenant = later};
             remove_hole(self, i);
             return;
         }
@@ -146,7 +169,9 @@ static void vacate(placer *self, const ge_buffer *buffer) {
     for (; at > 0 && self->holes[at - 1].start > buffer->offset; at--) {
         self->holes[at] = self->holes[at - 1];
     }
-    self->holes[at] = (hole){buffer->offset, ge_size_add(buffer->offset, extent(buffer)), buffer};
+    self->holes[at] = (hole){.start = buffer->offset,
+                             .end = ge_size_add(buffer->offset, extent(buffer)),
+                             .tenant = buffer};
     if (self->hole_count > MOST_HOLES) {
         forget_a_hole(self);
     }
@@ -176,6 +201,8 @@ size_t ge_planner_place(ge_planner *self) {
                       ge_planner_borrow(self, self->buffer_count, sizeof(int32_t)),
                       ge_planner_borrow(self, steps, sizeof(int32_t)),
                       ge_planner_borrow(self, self->buffer_count, sizeof(int32_t))};
+    size_t most = self->buffer_count < MOST_HOLES ? self->buffer_count : MOST_HOLES;
+    hole *holes = ge_planner_borrow(self, most + 1, sizeof *holes);
     if (self->lacks_memory) {
         return 0;
     }
@@ -188,7 +215,7 @@ size_t ge_planner_place(ge_planner *self) {
             times.ending[buffer->last_use] = i + 1;
         }
     }
-    placer arena = {.planner = self, .budget = find_budget(self, &times)};
+    placer arena = {.planner = self, .holes = holes, .budget = find_budget(self, &times)};
     for (int32_t s = 0; s < steps; s++) {
         for (int32_t i = times.starting[s]; i; i = times.next_starting[i - 1]) {
             place(&arena, &self->buffers[i - 1]);

@@ -114,6 +114,9 @@ static void finish_step(ge_planner *self, int32_t s) {
 
 static void make_schedule(ge_planner *self) {
     ge_plan *plan = self->plan;
+    if (self->threads == 1) {
+        return;
+    }
     size_t edges = 0;
     for (int32_t s = 0; s < plan->step_count; s++) {
         edges += (size_t)self->drafts[s].predecessors.count;
@@ -133,27 +136,31 @@ static void make_schedule(ge_planner *self) {
     ge_schedule_update(plan->schedule);
 }
 
-/* Each stage does nothing once memory has run out. */
-static void lay_out(ge_planner *self) {
-    ge_plan *plan = self->plan;
-    ge_planner_list(self, &(ge_step_list){0}, 0); /* takes up entry 0 */
-    if (!self->lacks_memory) {
-        ge_planner_overlap(self);
-    }
+static void place_and_store(ge_planner *self) {
     size_t arena_bytes = ge_planner_place(self);
     make_stores(self);
-    for (int32_t s = 0; !self->lacks_memory && s < plan->step_count + plan->has_tail; s++) {
-        finish_step(self, s);
-    }
     if (!self->lacks_memory) {
         size_arena(self, arena_bytes);
     }
-    if (!self->lacks_memory && self->threads > 1) {
-        make_schedule(self);
+}
+
+static void finish_steps(ge_planner *self) {
+    ge_plan *plan = self->plan;
+    for (int32_t s = 0; s < plan->step_count + plan->has_tail; s++) {
+        finish_step(self, s);
     }
     plan->frames =
         ge_arena_aligned(&plan->memory, sizeof(ge_shelf) * GE_SHELF_SPACING * self->threads);
     self->lacks_memory |= !plan->frames;
+}
+
+static void lay_out(ge_planner *self) {
+    static void (*const stages[])(ge_planner *) = {ge_planner_overlap, place_and_store,
+                                                   finish_steps, make_schedule};
+    ge_planner_list(self, &(ge_step_list){0}, 0); /* takes up entry 0 */
+    for (size_t i = 0; !self->lacks_memory && i < sizeof stages / sizeof stages[0]; i++) {
+        stages[i](self);
+    }
 }
 
 ge_status ge_plan_create(ge_heap *heap, const ge_graph *graph, const ge_tensor *const *inputs,

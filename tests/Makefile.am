@@ -68,4 +68,13 @@ tests_test_core_SOURCES = \
 	tests/core/control_flow.c tests/core/delegates.c tests/core/errors.c tests/core/inside.c \
 	tests/core/inside.h tests/core/kernels.c tests/core/model.c tests/core/registry.c \
 	tests/core/rewrites.c
+
+check_PROGRAMS += tests/test-executor
+tests_test_executor_CPPFLAGS = $(TEST_CPPFLAGS)
+tests_test_executor_LDADD = $(test_libraries)
+tests_test_executor_SOURCES = \
+	tests/executor/fixture.c tests/executor/fixture.h tests/executor/memory.c \
+	tests/executor/ops.c tests/executor/plan.c tests/executor/pool.c tests/executor/random.c \
+	tests/executor/random_graph.c tests/executor/schedule.c tests/executor/session.c \
+	tests/executor/stop.c tests/executor/topology.c
 endif

@@ -1,0 +1,179 @@
+/* Writes seeded random graphs of the test ops, with branches, loops and mutual recursion. */
+#include "fixture.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+/* Every subgraph takes the fuel `n` and two values, and gives two. Those that recurse burn fuel. */
+enum { RECURSIVE = 3, PLAIN = 2, LOOPS = 2 };
+
+typedef struct writer {
+    FILE *text;
+    uint64_t state;
+    int32_t scale;
+    int32_t count; /* of values in this graph: v0, v1, ... */
+} writer;
+
+static int32_t below(writer *self, int32_t limit) {
+    return (int32_t)(test_random(&self->state) % (uint64_t)limit);
+}
+
+/* Recent values make chains, and old ones make branches and long lives. */
+static int32_t pick(writer *self) {
+    return self->count - 1 - below(self, below(self, 3) && self->count > 3 ? 3 : self->count);
+}
+
+static void write_picks(writer *self, int32_t count) {
+    for (int32_t i = 0; i < count; i++) {
+        fprintf(self->text, "%sv%d", i > 0 ? ", " : "", pick(self));
+    }
+}
+
+static void write_kernel(writer *self, bool may_filter) {
+    static const int32_t costs[] = {0, 0, 10, 5000, 200000};
+    int32_t kind = below(self, may_filter ? 21 : 20);
+    const char *op = kind < 13 ? "Mix" : kind < 16 ? "Half" : kind < 20 ? "Join" : "Filter";
+    fprintf(self->text, "{op: test.%s, in: [", op);
+    write_picks(self, op[0] == 'M' || op[0] == 'J' ? 1 + below(self, 3) : 1);
+    fprintf(self->text, "], out: v%d", self->count++);
+    if (op[0] == 'M') {
+        fprintf(self->text, ", salt: %d", below(self, 1000));
+        fprintf(self->text, ", cost: %d", costs[below(self, 5)]);
+        fprintf(self->text, ", length: %d", kind < 4 ? self->scale * below(self, 100) : -1);
+    } else if (op[0] == 'H') {
+        fprintf(self->text, ", second: %d", below(self, 2));
+    } else if (op[0] == 'J') {
+        fprintf(self->text, ", most: %d", 300 * self->scale);
+    }
+    fputs("},\n", self->text);
+}
+
+static void write_partial(writer *self, const char *family, int32_t members, const char *name) {
+    fprintf(self->text, "{op: Partial, graph: %s%d, in: [m%d, ", family, below(self, members),
+            self->count);
+    write_picks(self, 2);
+    fprintf(self->text, "], out: %s%d},\n", name, self->count);
+}
+
+static void write_choice(writer *self) {
+    int32_t id = self->count;
+    fprintf(self->text, "{op: Sub, in: [n, one], out: m%d},\n", id);
+    fprintf(self->text, "{op: Greater, in: [n, zero], out: has_fuel%d},\n", id);
+    write_partial(self, "plain", PLAIN, "end");
+    write_partial(self, "recursive", RECURSIVE, "go");
+    bool is_nested = below(self, 2);
+    if (is_nested) {
+        write_partial(self, "recursive", RECURSIVE, "other");
+        fprintf(self->text, "{op: test.Odd, in: v%d, out: odd%d},\n", pick(self), id);
+        fprintf(self->text, "{op: Switch, in: [odd%d, go%d, other%d], out: either%d},\n", id, id,
+                id, id);
+    }
+    fprintf(self->text, "{op: Switch, in: [has_fuel%d, %s%d, end%d], out: chosen%d},\n", id,
+            is_nested ? "either" : "go", id, id, id);
+    fprintf(self->text, "{op: Call, in: chosen%d, out: [v%d, v%d]},\n", id, id, id + 1);
+    self->count += 2;
+}
+
+static void write_loop_call(writer *self) {
+    int32_t id = self->count;
+    fprintf(self->text, "{op: Call, graph: loop%d, in: [zero, ", below(self, LOOPS));
+    write_picks(self, 2);
+    fprintf(self->text, ", no_rows], out: [v%d, v%d, rows%d]},\n", id, id + 1, id);
+    fprintf(self->text, "{op: test.Mix, in: rows%d, out: v%d},\n", id, id + 2);
+    self->count += 3;
+}
+
+static void write_kernels(writer *self, int32_t most) {
+    for (int32_t i = below(self, most + 1); i > 0; i--) {
+        write_kernel(self, true);
+    }
+}
+
+static void open_subgraph(writer *self, const char *family, int32_t index, const char *more) {
+    fprintf(self->text, "%s%d: {inputs: [n, v0, v1%s], nodes: [\n", family, index, more);
+    self->count = 2;
+}
+
+/* A graph that ends with a choice makes a tail call of it, half of the time. */
+static void write_subgraph(writer *self, const char *family, int32_t index, int32_t choices) {
+    open_subgraph(self, family, index, "");
+    for (int32_t i = 0; i == 0 || i < choices; i++) {
+        write_kernels(self, 5);
+        if (i < choices) {
+            write_choice(self);
+        }
+    }
+    if (choices > 0 && below(self, 2)) {
+        fprintf(self->text, "], outputs: [v%d, v%d]},\n", self->count - 2, self->count - 1);
+        return;
+    }
+    write_kernels(self, 3);
+    fputs("], outputs: [", self->text);
+    write_picks(self, 2);
+    fputs("]},\n", self->text);
+}
+
+/* Its values may be swapped, passed through, or grow from turn to turn. */
+static void write_loop(writer *self, int32_t index) {
+    open_subgraph(self, "loop", index, ", rows");
+    write_kernels(self, 5);
+    fprintf(self->text, "{op: test.Mix, in: v%d, out: row, length: 3},\n", pick(self));
+    fputs("{op: gengine.Append, in: [rows, row], out: longer},\n"
+          "{op: Add, in: [n, one], out: next},\n"
+          "{op: Cast, in: n, to: float32, out: turn},\n"
+          "{op: Constant, value_float: 11, out: turns},\n"
+          "{op: Less, in: [turn, turns], out: again},\n"
+          "{op: Partial, graph: leave, in: [v1, v0, longer], out: end},\n",
+          self->text);
+    fprintf(self->text, "{op: Partial, graph: loop%d, in: [next, ", below(self, LOOPS));
+    write_picks(self, 2);
+    fputs(", longer], out: go},\n"
+          "{op: Switch, in: [again, go, end], out: chosen},\n"
+          "{op: Call, in: chosen, out: [a, b, c]}], outputs: [a, b, c]},\n",
+          self->text);
+}
+
+static void write_subgraphs(writer *self) {
+    fputs("subgraphs: {leave: {inputs: [a, b, c], outputs: [a, b, c]},\n", self->text);
+    for (int32_t i = 0; i < RECURSIVE; i++) {
+        write_subgraph(self, "recursive", i, 1 + below(self, 2));
+    }
+    for (int32_t i = 0; i < PLAIN; i++) {
+        write_subgraph(self, "plain", i, 0);
+    }
+    for (int32_t i = 0; i < LOOPS; i++) {
+        write_loop(self, i);
+    }
+    fputs("}\n", self->text);
+}
+
+const char *random_graph(uint64_t seed, int32_t nodes, int32_t scale, bool has_control_flow) {
+    char *text = NULL;
+    size_t size = 0;
+    writer self = {open_memstream(&text, &size), seed, scale, 2};
+    cr_assert_not_null(self.text);
+    fputs("nodes: [{op: test.Half, in: x, out: v0}, {op: test.Mix, in: x, out: v1},\n", self.text);
+    while (self.count < nodes) {
+        int32_t kind = has_control_flow ? below(&self, 16) : -1;
+        if (kind == 0) {
+            write_choice(&self);
+        } else if (kind == 1) {
+            write_loop_call(&self);
+        } else {
+            write_kernel(&self, has_control_flow);
+        }
+    }
+    fprintf(self.text, "]\noutputs: [v%d", self.count - 1);
+    for (int32_t i = 0; i < self.count - 1; i++) {
+        if (below(&self, 4) == 0) {
+            fprintf(self.text, ", v%d", i);
+        }
+    }
+    fputs("]\n", self.text);
+    if (has_control_flow) {
+        write_subgraphs(&self);
+    }
+    fclose(self.text);
+    test_defer(free, text);
+    return text;
+}
