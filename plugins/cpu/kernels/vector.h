@@ -24,8 +24,13 @@
 #include <string.h>
 
 #define VEC_INLINE static inline __attribute__((always_inline))
-/* Before a loop of a constant length, so that the arrays that it indexes stay in registers. */
+/* Before a loop of a constant length, so that the arrays that it indexes stay in registers. With
+ * every access instrumented, the unrolled kernels would take minutes to compile. */
+#if defined(__SANITIZE_ADDRESS__) || defined(FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION)
+#define UNROLL
+#else
 #define UNROLL _Pragma("GCC unroll 36")
+#endif
 /* Hides where an integer or a pointer came from. The compiler would otherwise compute all the
  * addresses of an unrolled loop ahead, and spill them. */
 #define OPAQUE(variable) __asm__("" : "+r"(variable))
