@@ -1,0 +1,142 @@
+"""Initializers in each of their forms: inline, sparse, external, and as defaults of inputs."""
+
+import json
+
+import numpy as np
+import onnx
+import pytest
+from harness import MODES, gengine, run_outputs
+from onnx import helper, numpy_helper
+from onnx_text import assert_gives, f32, parse, refusal
+
+TYPES = "bool int8 uint8 int16 uint16 int32 uint32 int64 uint64 float16 float32 float64".split()
+
+
+def returning(*tensors, sparse=()):
+    names = [tensor.name for tensor in tensors] + [tensor.values.name for tensor in sparse]
+    outputs = [helper.make_empty_tensor_value_info(name) for name in names]
+    graph = helper.make_graph([], "main", [], outputs, tensors, sparse_initializer=sparse)
+    return helper.make_model(graph)
+
+
+def extremes(name):
+    if name == "bool":
+        return np.array([True, False, True])
+    limits = np.finfo(name) if "float" in name else np.iinfo(name)
+    return np.array([limits.min, 1, limits.max], name)
+
+
+@pytest.mark.parametrize("raw", [False, True])
+def test_every_type_is_read_from_raw_and_from_typed_fields(tmp_path, raw):
+    arrays = [extremes(name) for name in TYPES] + [np.zeros((2, 0), np.float32), f32(3)]
+    tensors = [
+        helper.make_tensor(
+            "t" * (1 + number),  # moves the data through every alignment
+            helper.np_dtype_to_tensor_dtype(array.dtype),
+            array.shape,
+            array.tobytes() if raw else array.ravel(),
+            raw,
+        )
+        for number, array in enumerate(arrays)
+    ]
+    assert_gives(tmp_path, returning(*tensors), ([], arrays), rtol=0, atol=0)
+
+
+def sparse_model(indices):
+    values = numpy_helper.from_array(f32(5, 7), "w")
+    indices = numpy_helper.from_array(np.int64(indices))
+    return returning(sparse=[helper.make_sparse_tensor(values, indices, [2, 3])])
+
+
+@pytest.mark.parametrize("indices", [[1, 5], [[0, 1], [1, 2]]])
+def test_sparse_initializers_become_dense(tmp_path, indices):
+    assert_gives(tmp_path, sparse_model(indices), ([], [f32([0, 5, 0], [0, 0, 7])]))
+
+
+@pytest.mark.parametrize("indices", [[1, 6], [-1, 2], [[0, 3], [1, 2]], [1]])
+def test_sparse_indices_are_checked(tmp_path, indices):
+    assert "'w' is sparse" in refusal(tmp_path, sparse_model(indices))
+
+
+@pytest.mark.parametrize(
+    ("shape", "message"),
+    [
+        ([3], "8 bytes of data"),
+        ([-2], "negative"),
+        ([2**40, 2**40], "large"),
+        ([1] * 11, "rank 11"),
+    ],
+)
+def test_a_shape_must_fit_its_data(tmp_path, shape, message):
+    tensor = onnx.TensorProto(name="w", data_type=1, dims=shape, raw_data=bytes(8))
+    assert message in refusal(tmp_path, returning(tensor))
+
+
+WITH_DEFAULT = (
+    "main (float[2] w, float[2] x) => (float[2] y) <float[2] w = {1, 2}> { y = Mul(w, x) }"
+)
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_an_initializer_that_is_an_input_is_its_default(tmp_path, mode):
+    onnx.save(parse(WITH_DEFAULT), tmp_path / "m.onnx")
+    run = [tmp_path, tmp_path / "m.onnx", "-i", "[3, 4]", *mode]
+    assert run_outputs(*run)[0].tolist() == [3, 8]
+    assert run_outputs(*run, "-i", "w=[5, 5]")[0].tolist() == [15, 20]
+
+
+def test_before_ir_version_4_such_an_input_is_a_constant(tmp_path):
+    onnx.save(parse(WITH_DEFAULT, opset=8, ir_version=3), tmp_path / "m.onnx")
+    report = json.loads(gengine("inspect", tmp_path / "m.onnx", "--json").stdout)
+    assert [port["name"] for port in report["inputs"]] == ["x"]
+
+
+def external(name, **entries):
+    tensor = onnx.TensorProto(name=name, data_type=1, dims=[2], data_location=1)
+    for key, value in entries.items():
+        tensor.external_data.add(key=key, value=str(value))
+    return tensor
+
+
+@pytest.fixture
+def folder(tmp_path):
+    """A model's folder, with weights inside and beside it."""
+    (tmp_path / "model/data").mkdir(parents=True)
+    for path in ("beside.bin", "model/data/w.bin"):
+        (tmp_path / path).write_bytes(b"x" + f32(1, 2, 3, 4).tobytes())
+    return tmp_path / "model"
+
+
+def test_external_data_is_read_at_any_offset(folder):
+    (folder / "link.bin").symlink_to("data/w.bin")
+    first = external("a", location="data/w.bin", offset=1, length=8)
+    onnx.save(returning(first, external("b", location="link.bin", offset=9)), folder / "m.onnx")
+    outputs = run_outputs(folder, folder / "m.onnx")
+    assert [output.tolist() for output in outputs] == [[1, 2], [3, 4]]
+
+
+@pytest.mark.parametrize(
+    "location", ["../beside.bin", "data/../../beside.bin", "file", "up/beside.bin", None]
+)
+def test_external_data_cannot_leave_the_folder(folder, location):
+    (folder / "file").symlink_to("../beside.bin")
+    (folder / "up").symlink_to("..")
+    tensor = external("w", location=location or folder.parent / "beside.bin")
+    assert "folder" in refusal(folder, returning(tensor))
+
+
+@pytest.mark.parametrize(
+    ("entries", "message"),
+    [
+        ({"offset": 10}, "past the end"),
+        ({"offset": 2**64 - 4}, "past the end"),
+        ({"offset": 2**64}, "valid location, offset and length"),
+        ({"offset": -1}, "valid location, offset and length"),
+        ({"length": 4}, "4 bytes of data"),
+        ({"location": "absent.bin"}, "absent.bin"),
+        ({"location": "data"}, "data"),
+    ],
+)
+def test_external_data_must_be_there(folder, entries, message):
+    tensor = external("w", **{"location": "data/w.bin"} | entries)
+    assert message in refusal(folder, returning(tensor))

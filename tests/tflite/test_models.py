@@ -1,0 +1,117 @@
+"""Whole TFLite models: their ports, dynamic shapes, and what is refused."""
+
+import json
+
+import numpy as np
+import pytest
+from cases import assert_survives_damage
+from harness import check_all_modes, gengine, write_case
+from tflite_builder import Model, constant, given, options, result, single, variable
+from tflite_cases import Data
+
+data = Data(3)
+
+
+def inspect(folder, model, *arguments, status=0):
+    path = folder / "model.tflite"
+    path.write_bytes(model if isinstance(model, bytes) else model.serialize())
+    return gengine("inspect", path, *arguments, status=status)
+
+
+def refusal(folder, model):
+    return inspect(folder, model, status=1).stderr
+
+
+def test_ports_keep_their_order_type_layout_and_quantisation(tmp_path):
+    model = Model()
+    image = model.add(given(np.zeros((1, 4, 6, 3), np.uint8), 0.5, 7, name="image"))
+    model.add(given(np.int64([1]), name="unused"))
+    window = options("Pool2D", strideW=2, strideH=2, filterWidth=2, filterHeight=2)
+    small = model.op("MAX_POOL_2D", [image], window, result(np.uint8, 0.5, 7, name="small"))
+    real = model.op("DEQUANTIZE", [small], out=result(name="real"))
+    model.table.inputs.reverse()
+    report = json.loads(inspect(tmp_path, model.returns([real, small]), "--json").stdout)
+    quantized = {"type": "uint8", "scale": 0.5, "zero_point": 7}
+    assert report["inputs"] == [
+        {"name": "unused", "type": "int64", "shape": [1]},
+        {"name": "image", "shape": [1, 4, 6, 3], **quantized},
+    ]
+    assert report["outputs"] == [
+        {"name": "real", "type": "float32", "shape": [1, 2, 3, 3]},
+        {"name": "small", "shape": [1, 2, 3, 3], **quantized},
+    ]
+
+
+def classifier():
+    model = Model()
+    image = given(data.floats(1, 5, 5, 2), shapeSignature=[-1, -1, -1, 2])
+    operands = [image, data.floats(3, 3, 3, 2), data.floats(3)]
+    features = model.op("CONV_2D", operands, options("Conv2D", strideW=2, strideH=2))
+    mean = model.op("MEAN", [features, [1, 2]], options("Reducer"))
+    operands = [mean, data.floats(4, 3), None]
+    return model.returns(model.op("FULLY_CONNECTED", operands, options("FullyConnected")))
+
+
+def test_one_session_takes_the_sizes_that_the_signature_lets_vary(tmp_path):
+    model = classifier()
+    feeds = [[data.floats(*shape, 2)] for shape in [(1, 5, 5), (3, 8, 7), (2, 1, 20), (1, 5, 5)]]
+    data_sets = [(feed, model.run(feed)) for feed in feeds]
+    check_all_modes(write_case(tmp_path, model.serialize(), data_sets))
+
+
+def test_weights_may_follow_the_flatbuffer(tmp_path):
+    model = single("ADD", [given([1.0, 2.0]), [0.0, 0.0]])
+    buffer = model.root.buffers[1]
+    buffer.data, buffer.offset, buffer.size = None, 2001, 8
+    whole = model.serialize().ljust(2001, b"\0") + np.float32([10, 20]).tobytes()
+    check_all_modes(write_case(tmp_path, whole, [(model.feeds, [np.float32([11, 22])])]))
+    assert "cut short" in refusal(tmp_path, whole[:-1])
+
+
+def test_early_files_have_one_byte_codes_and_call_signed_weights_unsigned(tmp_path):
+    weights = constant(np.int8([[-100, 50]]).view(np.uint8), 0.01)
+    model = single("FULLY_CONNECTED", [given([[127.0, 2.0]]), weights])
+    model.root.operatorCodes[0].builtinCode = 0
+    check_all_modes(
+        write_case(tmp_path, model.serialize(), [(model.feeds, [np.float32([[-126]])])])
+    )
+
+
+def test_one_message_lists_all_that_is_missing(tmp_path):
+    model = Model()
+    x = model.op("Fancy", [data.x(2)], custom=b"settings")
+    x = model.op("SVDF", [x, variable(2)])
+    x = model.op("TRANSPOSE", [x, given([0])])
+    x = model.op("CAST", [x], out=result(type=5))
+    message = refusal(tmp_path, model.returns(model.op("Fancy", [x])))
+    assert len(message.splitlines()) == 1 and "a plugin can add" in message
+    for name in ("tflite.Fancy", "tflite.SVDF", "state that lasts", "TRANSPOSE with", "string"):
+        assert message.count(name) == 1
+
+
+@pytest.mark.parametrize(
+    ("operands", "message"),
+    [
+        ([data.x(2)], "ADD 't1': it lacks an input"),
+        ([data.x(2), result(shape=[2])], "'t1' is read, but has no data"),
+        ([data.x(2), constant([1.0], shape=[2])], "less data than"),
+        ([data.x(2), constant([1.0], shape=[2**31 - 1] * 3)], "impossibly large"),
+        ([data.x(2), constant([1.0], shape=[1] * 11)], "rank 11"),
+        ([data.x(2), constant(np.int8([1]), np.inf)], "not finite"),
+        ([data.x(2), constant(np.int8([1]), 1, 128)], "zero point outside"),
+        ([data.x(2), result(buffer=9)], "damaged"),
+    ],
+)
+def test_a_faulty_tensor_is_refused_with_the_cause(tmp_path, operands, message):
+    assert message in refusal(tmp_path, single("ADD", operands))
+
+
+def test_a_call_must_name_a_subgraph(tmp_path):
+    settings = options("While", condSubgraphIndex=0, bodySubgraphIndex=0)
+    assert "no subgraph 0 to call" in refusal(tmp_path, single("WHILE", [data.x(2)], settings))
+
+
+def test_any_damage_gives_a_result_or_an_error(tmp_path):
+    model = classifier()
+    model.run()
+    assert_survives_damage(tmp_path, "model.tflite", model.serialize(), *model.feeds)
