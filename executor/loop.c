@@ -94,7 +94,7 @@ void ge_seat_loop(ge_seat *seat, ge_loop *loop, int64_t cost_ns) {
     atomic_store_explicit(&seat->open_team, 0, memory_order_relaxed);
     ge_spinner spinner = {0};
     while (!is_joined(seat)) {
-        if (!ge_spin(&spinner)) {
+        if (!ge_spin(&spinner, 1)) {
             ge_seat_sleep(seat, GE_JOINING, is_joined);
         }
     }

@@ -22,7 +22,7 @@ typedef struct ge_shelf {
 static inline void ge_shelf_lock(ge_shelf *shelf, bool is_shared) {
     ge_spinner spinner = {0};
     while (is_shared && atomic_exchange_explicit(&shelf->is_locked, true, memory_order_acquire)) {
-        if (!ge_spin(&spinner)) {
+        if (!ge_spin(&spinner, 1)) {
             /* Yielding does not let a holder of lower priority run; sleeping does. */
             nanosleep(&(struct timespec){.tv_nsec = 1000}, NULL);
         }

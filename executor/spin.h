@@ -22,21 +22,24 @@ static inline int64_t ge_now_ns(void) {
 
 /* Starts zeroed. */
 typedef struct ge_spinner {
-    uint32_t turns;
+    int32_t looks;
     int64_t since_ns;
 } ge_spinner;
 
-/* Waits a moment, and is false once it is time to sleep instead. Now and then it offers the CPU to
- * others, since the thread that it waits for may be one of them. */
-static inline bool ge_spin(ge_spinner *spinner) {
+/* Waits a moment after looking at `looks` places, and is false once it is time to sleep instead.
+ * Now and then it offers the CPU to others, since the thread that it waits for may be one of them.
+ */
+static inline bool ge_spin(ge_spinner *spinner, int32_t looks) {
 #if defined(__SSE2__)
     __builtin_ia32_pause();
 #elif defined(__aarch64__)
     __asm__ volatile("isb");
 #endif
-    if (++spinner->turns % 1024 != 0) {
+    spinner->looks += looks;
+    if (spinner->looks < 1024) {
         return true;
     }
+    spinner->looks = 0;
     sched_yield();
     int64_t now = ge_now_ns();
     spinner->since_ns = spinner->since_ns ? spinner->since_ns : now;

@@ -97,7 +97,7 @@ static void work_until_over(ge_seat *seat) {
     while (!is_over(seat)) {
         if (work_once(seat)) {
             spinner = (ge_spinner){0};
-        } else if (ge_seat_is_spare(seat) || !ge_spin(&spinner)) {
+        } else if (ge_seat_is_spare(seat) || !ge_spin(&spinner, seat->pool->threads)) {
             ge_seat_sleep(seat, GE_IDLE, should_wake);
             spinner = (ge_spinner){0};
         }

@@ -151,11 +151,13 @@ double test_element(const ge_tensor *tensor, int64_t index) {
 
 const char *test_difference(const ge_tensor *got, const ge_tensor *want, double tolerance) {
     if (got->type != want->type || got->rank != want->rank) {
-        return test_format("got %s of rank %d, want %s of rank %d", ge_type_name(got->type), got->rank, ge_type_name(want->type), want->rank);
+        return test_format("got %s of rank %d, want %s of rank %d", ge_type_name(got->type),
+                           got->rank, ge_type_name(want->type), want->rank);
     }
     for (int32_t i = 0; i < want->rank; i++) {
         if (got->shape[i] != want->shape[i]) {
-            return test_format("dimension %d: got %lld, want %lld", i, (long long)got->shape[i], (long long)want->shape[i]);
+            return test_format("dimension %d: got %lld, want %lld", i, (long long)got->shape[i],
+                               (long long)want->shape[i]);
         }
     }
     int64_t count = ge_tensor_count(want);
@@ -168,7 +170,9 @@ const char *test_difference(const ge_tensor *got, const ge_tensor *want, double 
         double a = test_element(got, i);
         double b = test_element(want, i);
         if (!(a == b || fabs(a - b) <= tolerance * largest || (isnan(a) && isnan(b)))) {
-            return test_format("element %lld: got %.9g, want %.9g", (long long)i, a, b); } }
+            return test_format("element %lld: got %.9g, want %.9g", (long long)i, a, b);
+        }
+    }
     return NULL;
 }
 
@@ -239,3 +243,11 @@ const ge_tensor *test_run(ge_session *session, const ge_tensor *inputs, size_t c
     ASSERT_OK(ge_session_run(session, &error));
     return ge_session_output(session, 0);
 }
+
+#if defined(__SANITIZE_THREAD__) && defined(__x86_64__)
+/* Criterion maps its shared memory at 0x200000000000 + rand_r() * 16 MB, which ThreadSanitizer has
+ * taken nearly all of. This keeps it to the free part, just below the program. */
+__attribute__((visibility("default"))) int rand_r(unsigned *seed) {
+    return 0x350000 + (int)(++*seed % 0x1000);
+}
+#endif
