@@ -21,7 +21,7 @@ def read_version() -> str:
 
 
 def install_gengine(work: Path) -> Path:
-    """Builds a copy of the sources, since the checkout may be configured, and returns the prefix."""
+    """Builds a copy, since the checkout may be configured in place. Returns the prefix."""
     if not shutil.which("autoreconf"):
         raise SystemExit("gengine needs autoconf, automake and libtool; see docs/python.md")
     for folder in SOURCE_FOLDERS:

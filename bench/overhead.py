@@ -13,11 +13,10 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+import gengine
 import numpy as np
 import onnxruntime
 from onnx import TensorProto, helper
-
-import gengine
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGE = ROOT / "docs" / "python.md"

@@ -35,13 +35,9 @@ static bool run_reference(contest *both, ge_error *error) {
 
 static bool run_chosen(contest *both, const char *const *extra_outputs, uint32_t extra_flags,
                        ge_error *error) {
-    const options *arguments = both->arguments;
-    ge_model_options settings = model_options(arguments);
-    settings.extra_outputs = extra_outputs;
-    settings.flags |= extra_flags;
     both->chosen.engine = both->reference.engine;
     ledger_rewind(both->values);
-    return job_load(&both->chosen, arguments, arguments->operands.items[0], &settings, error) &&
+    return job_load_variant(&both->chosen, both->arguments, extra_outputs, extra_flags, error) &&
            run_observed(both, &both->chosen, ledger_compare, error);
 }
 

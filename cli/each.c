@@ -241,7 +241,6 @@ int run_each(const options *arguments) {
                 job_open(&work, &settings, &error) &&
                 prepare_inputs(&files, &work, &settings, &inputs, &source, &error);
     if (done) {
-        files.style.output_count = ge_model_output_count(work.model);
         done =
             run_lanes(&files, lanes, &work, &settings, &inputs, &source, &error) &&
             (!was_interrupted() || fail(&error, "cancelled")) &&

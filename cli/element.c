@@ -1,9 +1,11 @@
 /* Elements and shapes as numbers and as text. */
 #include "element.h"
 
+#include "memory.h"
+
 #include <inttypes.h>
 #include <math.h>
-#include <stdlib.h>
+#include <string.h>
 
 bool is_floating(ge_type type) {
     return type == GE_FLOAT16 || type == GE_FLOAT32 || type == GE_FLOAT64;
@@ -48,6 +50,16 @@ long double element_value(const ge_tensor *tensor, int64_t index) {
     default:
         return ((const uint8_t *)data)[index];
     }
+}
+
+ge_tensor copy_tensor(const ge_tensor *tensor) {
+    ge_tensor copy = *tensor;
+    size_t bytes = ge_tensor_bytes(tensor);
+    copy.data = allocate_zeroed(bytes, 1);
+    if (bytes > 0) {
+        memcpy(copy.data, tensor->data, bytes);
+    }
+    return copy;
 }
 
 short_text number_text(ge_type type, long double value) {

@@ -13,6 +13,8 @@ bool is_floating(ge_type type);
 bool is_quantized(ge_type type);
 /* A long double, because a double cannot hold every 64-bit integer. */
 long double element_value(const ge_tensor *tensor, int64_t index);
+/* With data of its own, to free. */
+ge_tensor copy_tensor(const ge_tensor *tensor);
 /* The fewest digits that read back as the same value of that type. */
 short_text number_text(ge_type type, long double value);
 /* Such as "float32[1, 3]". */

@@ -120,10 +120,17 @@ bool job_load(job *work, const options *arguments, const char *path,
     return loaded;
 }
 
-bool job_open(job *work, const options *arguments, ge_error *error) {
+bool job_load_variant(job *work, const options *arguments, const char *const *extra_outputs,
+                      uint32_t extra_flags, ge_error *error) {
     ge_model_options settings = model_options(arguments);
+    settings.extra_outputs = extra_outputs;
+    settings.flags |= extra_flags;
+    return job_load(work, arguments, arguments->operands.items[0], &settings, error);
+}
+
+bool job_open(job *work, const options *arguments, ge_error *error) {
     return open_engine(arguments, &work->engine, error) &&
-           job_load(work, arguments, arguments->operands.items[0], &settings, error);
+           job_load_variant(work, arguments, NULL, 0, error);
 }
 
 void job_close(job *work) {

@@ -26,6 +26,9 @@ bool job_open(job *work, const options *arguments, ge_error *error);
 /* Replaces the model and the session, and keeps the engine. */
 bool job_load(job *work, const options *arguments, const char *path,
               const ge_model_options *settings, ge_error *error);
+/* The same for the first operand, with more outputs or flags than the command line has. */
+bool job_load_variant(job *work, const options *arguments, const char *const *extra_outputs,
+                      uint32_t extra_flags, ge_error *error);
 /* Closes the model and the session only. */
 void job_unload(job *work);
 void job_close(job *work);

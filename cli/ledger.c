@@ -88,11 +88,8 @@ static void keep_version(ledger *values, const ge_event *event, size_t output) {
     account *entry = open_account(values, event->output_names[output]);
     entry->is_partial = entry->count == MAX_VERSIONS;
     if (!entry->is_partial) {
-        const ge_tensor *tensor = event->outputs[output];
-        version kept = {*tensor, values->version_count++, event->graph, event->node,
-                        values->main_op};
-        size_t bytes = ge_tensor_bytes(tensor);
-        kept.tensor.data = memcpy(allocate_zeroed(bytes, 1), bytes ? tensor->data : "", bytes);
+        version kept = {copy_tensor(event->outputs[output]), values->version_count++, event->graph,
+                        event->node, values->main_op};
         entry->versions = grow(entry->versions, entry->count, sizeof *entry->versions);
         entry->versions[entry->count++] = kept;
     }

@@ -40,8 +40,8 @@ static bool is_ranked(const ge_tensor *tensor, const result_style *style) {
 }
 
 bool results_check_labels(const job *work, const result_style *style, ge_error *error) {
-    bool fits = !style->labels.count || !style->output_count;
-    for (size_t i = 0; i < style->output_count; i++) {
+    bool fits = !style->labels.count || !ge_model_output_count(work->model);
+    for (size_t i = 0; i < ge_model_output_count(work->model); i++) {
         fits |= is_ranked(ge_session_output(work->session, i), style);
     }
     return fits ||
@@ -167,7 +167,7 @@ static void print_summary(const ge_tensor *tensor) {
 }
 
 void results_print(const job *work, const result_style *style) {
-    for (size_t i = 0; i < style->output_count; i++) {
+    for (size_t i = 0; i < ge_model_output_count(work->model); i++) {
         const ge_port *port = ge_model_output(work->model, i);
         const ge_tensor *tensor = ge_session_output(work->session, i);
         print_coloured(stdout, BOLD, port->name);
@@ -186,7 +186,7 @@ void results_print(const job *work, const result_style *style) {
 
 void results_print_json(FILE *stream, const job *work, const result_style *style) {
     fputs("\"outputs\": [", stream);
-    for (size_t i = 0; i < style->output_count; i++) {
+    for (size_t i = 0; i < ge_model_output_count(work->model); i++) {
         const ge_port *port = ge_model_output(work->model, i);
         const ge_tensor *tensor = ge_session_output(work->session, i);
         fprintf(stream, "%s{\"name\": ", i ? ", " : "");

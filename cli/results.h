@@ -6,8 +6,7 @@
 #include "labels.h"
 
 typedef struct result_style {
-    size_t output_count; /* the model's own, without those that --dump adds */
-    int64_t top;         /* 0 shows the values */
+    int64_t top; /* 0 shows the values */
     label_list labels;
 } result_style;
 

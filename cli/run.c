@@ -1,5 +1,6 @@
 /* gengine run: runs a model once, and prints, saves or compares its outputs. */
 #include "compare.h"
+#include "dump.h"
 #include "each.h"
 #include "files.h"
 #include "memory.h"
@@ -8,44 +9,14 @@
 #include "terminal.h"
 #include "trace.h"
 
-#include <string.h>
-
 typedef struct single_run {
     const options *arguments;
     job work;
     input_set inputs;
     result_style style;
     const char **expected; /* for each output, a file or NULL */
-    string_list paths;     /* of the files to write */
-    size_t *sources;       /* the output that goes to each of them */
+    string_list paths;     /* with --output-dir, a file for each output */
 } single_run;
-
-static void plan_file(single_run *run, const char *prefix, size_t number, size_t output) {
-    const char *folder = run->arguments->output_dir ? run->arguments->output_dir : ".";
-    run->sources = grow(run->sources, run->paths.count, sizeof *run->sources);
-    run->sources[run->paths.count] = output;
-    string_list_add(&run->paths, format_text("%s/%s_%zu.npy", folder, prefix, number));
-}
-
-/* Loads the model again with the values as outputs. Files get numbers, as names are not paths. */
-static bool plan_dumps(single_run *run, ge_error *error) {
-    const options *arguments = run->arguments;
-    ge_model_options settings = model_options(arguments);
-    settings.extra_outputs = arguments->dumps.items;
-    if (!job_load(&run->work, arguments, arguments->operands.items[0], &settings, error)) {
-        return false;
-    }
-    size_t number = 0;
-    for (size_t i = 0; i < arguments->dumps.count; i++) {
-        ptrdiff_t output = ge_model_find_output(run->work.model, arguments->dumps.items[i]);
-        /* Only "*" is not found, and stands for all. */
-        size_t end = output < 0 ? ge_model_output_count(run->work.model) : (size_t)output + 1;
-        for (size_t next = output < 0 ? 0 : output; next < end; next++) {
-            plan_file(run, "dump", number++, next);
-        }
-    }
-    return true;
-}
 
 /* Does all that can fail before the run, so that a long one is not wasted. */
 static bool prepare(single_run *run, ge_error *error) {
@@ -54,14 +25,11 @@ static bool prepare(single_run *run, ge_error *error) {
     if (!results_choose_style(&run->style, arguments, error) || !job_open(work, arguments, error)) {
         return false;
     }
-    run->style.output_count = ge_model_output_count(work->model);
-    for (size_t i = 0; arguments->output_dir && i < run->style.output_count; i++) {
-        plan_file(run, "output", i, i);
+    size_t output_count = ge_model_output_count(work->model);
+    for (size_t i = 0; arguments->output_dir && i < output_count; i++) {
+        string_list_add(&run->paths, format_text("%s/output_%zu.npy", arguments->output_dir, i));
     }
-    if (arguments->dumps.count && !plan_dumps(run, error)) {
-        return false;
-    }
-    run->expected = allocate_zeroed(ge_model_output_count(work->model), sizeof *run->expected);
+    run->expected = allocate_zeroed(output_count, sizeof *run->expected);
     bool ready =
         assign_ports(work->model, ge_model_output, &arguments->expected, run->expected, error) &&
         inputs_assign(&run->inputs, work->model, &arguments->inputs, error) &&
@@ -70,22 +38,17 @@ static bool prepare(single_run *run, ge_error *error) {
         const char *path = i < run->paths.count ? run->paths.items[i] : arguments->trace;
         ready = !path || protect_inputs(path, arguments, work->model, &run->inputs, error);
     }
-    return ready && (!arguments->output_dir || make_folder(arguments->output_dir, error));
+    return ready && (!arguments->output_dir || make_folder(arguments->output_dir, error)) &&
+           (!arguments->dumps.count || dump_values(arguments, work, &run->inputs, error));
 }
 
 static bool save(const single_run *run, ge_error *error) {
-    size_t first_dump = run->arguments->output_dir ? run->style.output_count : 0;
-    for (size_t i = 0; i < run->paths.count; i++) {
-        const ge_tensor *tensor = ge_session_output(run->work.session, run->sources[i]);
-        if (ge_tensor_save(tensor, run->paths.items[i], error) != GE_OK) {
-            return false;
-        }
-        if (i >= first_dump) {
-            remark("saved", "'%s' as %s", ge_model_output(run->work.model, run->sources[i])->name,
-                   run->paths.items[i]);
-        }
+    bool saved = true;
+    for (size_t i = 0; saved && i < run->paths.count; i++) {
+        const ge_tensor *tensor = ge_session_output(run->work.session, i);
+        saved = ge_tensor_save(tensor, run->paths.items[i], error) == GE_OK;
     }
-    return true;
+    return saved;
 }
 
 static bool meets_expectations(const single_run *run) {
@@ -136,7 +99,6 @@ static int run_main(const options *arguments) {
         status = EXIT_FAILURE;
     }
     string_list_free_all(&run.paths);
-    free(run.sources);
     free(run.expected);
     labels_clear(&run.style.labels);
     inputs_clear(&run.inputs);

@@ -11,9 +11,8 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from distributed import Client, LocalCluster
-
 import gengine
+from distributed import Client, LocalCluster
 
 
 def score(path: Path, model: gengine.Model) -> dict[str, object]:

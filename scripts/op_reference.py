@@ -11,9 +11,9 @@ INTRODUCTION = """\
 
 <!-- Generated: gengine plugins --json | scripts/op_reference.py > docs/ops.md -->
 
-These {count} ops come with gengine. Those without a domain, control flow aside, have the meaning that
-[ONNX's operator manual](https://onnx.ai/onnx/operators/) gives them. `gengine plugins --ops` prints
-the same facts for any plugin.
+These {count} ops come with gengine. Those without a domain, control flow aside, have the meaning
+that [ONNX's operator manual](https://onnx.ai/onnx/operators/) gives them. `gengine plugins --ops`
+prints the same facts for any plugin.
 
 A row holds from its opset until the next row's. In a row:
 
@@ -23,7 +23,7 @@ A row holds from its opset until the next row's. In a row:
 | `B?`, `rest*` | optional; one or more |
 | `shape!` | the value decides the output's shape |
 | `float`, `signed`, `unsigned`, `integer`, `number`, `any` | sets of types |
-| `axis:int=-1` | an attribute, its kind and its default; one with neither `?` nor a default is required |
+| `axis:int=-1` | an attribute, its kind and its default; required without that or a `?` |
 | `mode:linear\\|cubic` | one of these words |
 """
 COLUMNS = ("inputs", "outputs", "types", "attributes")

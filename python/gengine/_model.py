@@ -111,7 +111,7 @@ class Model:
         the right type is not copied, and must not change during the call.
         """
         given: Sequence[Any] = values
-        if named or len(values) != len(self.inputs) or not values or hasattr(values[0], "keys"):
+        if named or not 0 < len(given) == len(self.inputs) or hasattr(given[0], "keys"):
             given = self._arrange(values, named)
         arrays = list(map(fit, given, self.inputs))
         outputs = None

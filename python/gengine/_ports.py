@@ -29,7 +29,8 @@ def list_ports(model: object, *, inputs: bool) -> tuple[Port, ...]:
     ports: list[Port] = []
     while fields := _native.describe_port(model, inputs, len(ports)):
         name, dtype, sizes, names, optional, scale, zero_point = fields
-        shape = sizes and tuple(s if s >= 0 else n for s, n in zip(sizes, names, strict=True))
+        dimensions = (s if s >= 0 else n for s, n in zip(sizes or (), names, strict=True))
+        shape = None if sizes is None else tuple(dimensions)
         ports.append(Port(name, np.dtype(dtype), shape, optional, scale, zero_point))
     return tuple(ports)
 

@@ -114,6 +114,17 @@ def test_outputs_and_inner_values_are_saved():
     assert np.load("a/b/dump_0.npy").tolist() == [11, 12]
 
 
+def test_a_value_inside_a_loop_can_be_saved():
+    done = gengine("run", ROOT / "graphs" / "collatz.yaml", "-i", 6, "--dump", "half")
+    assert "the last of 8 'half'" in done.stderr
+    assert np.load("dump_0.npy") == 1
+
+
+def test_every_value_of_the_main_graph_can_be_saved(folder):
+    gengine("run", "add.yaml", "-i", "[1]", "--dump", "*")
+    assert sorted(np.load(path).item() for path in folder.glob("dump_*.npy")) == [-11, 11]
+
+
 @pytest.mark.parametrize(
     "arguments",
     [
@@ -134,7 +145,9 @@ def test_no_command_overwrites_its_own_input(folder, arguments):
 
 
 @pytest.mark.parametrize("flags", [("--output-dir", "."), ("--trace", "output_0.npy")])
-def test_a_failed_write_leaves_the_old_file_and_no_other(flags):
+def test_a_failed_write_leaves_the_old_file_and_no_other(flags, tmp_path_factory, monkeypatch):
+    # In a build that measures coverage, the limit would cut the counts short.
+    monkeypatch.setenv("GCOV_PREFIX", str(tmp_path_factory.mktemp("coverage")))
     Path("output_0.npy").write_text("old")
     before = sorted(os.listdir())
 

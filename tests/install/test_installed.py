@@ -111,7 +111,8 @@ def test_a_static_program_has_only_the_plugins_that_it_names(shell, tmp_path):
                    ge_engine_report(engine, GE_REPORT_JSON, print, stdout, NULL);
         }""")
     shell(f"""cc -static single.c {ROOT}/plugins/examples/op/op.c -o single \
-        $PREFIX/lib/gengine/{{ops,cpu,onnx,tflite}}.a $(pkg-config --static --cflags --libs gengine)""")
+        $PREFIX/lib/gengine/{{ops,cpu,onnx,tflite}}.a \
+        $(pkg-config --static --cflags --libs gengine)""")
     plugins = json.loads(shell("./single"))["plugins"]
     assert [(plugin["name"], plugin["path"], plugin["error"]) for plugin in plugins] == [
         (name, None, None) for name in ("core", "ops", "cpu", "onnx", "tflite", "example")
