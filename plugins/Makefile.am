@@ -20,3 +20,10 @@ include plugins/tflite/Makefile.am
 if WITH_IMAGE
 include plugins/image/Makefile.am
 endif
+include plugins/common/layers/Makefile.am
+if WITH_XNNPACK
+include plugins/xnnpack/Makefile.am
+endif
+if WITH_NNAPI
+include plugins/nnapi/Makefile.am
+endif

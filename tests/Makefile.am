@@ -18,6 +18,15 @@ lib_libsupport_la_SOURCES = \
 	tests/support/grid.h tests/support/net.c tests/support/net.h tests/support/support.c \
 	tests/support/support.h
 
+## The stand-in for Android's library. With -rpath, libtool makes a shared object of it.
+check_LTLIBRARIES += lib/libneuralnetworks.la
+lib_libneuralnetworks_la_CPPFLAGS = $(LIBRARY_CPPFLAGS)
+lib_libneuralnetworks_la_LDFLAGS = $(PLUGIN_LDFLAGS) -rpath $(abs_builddir)/lib
+lib_libneuralnetworks_la_LIBADD = -lm
+lib_libneuralnetworks_la_SOURCES = \
+	tests/delegates/nnapi/calls.c tests/delegates/nnapi/operations.c \
+	tests/delegates/nnapi/stand_in.h
+
 check_PROGRAMS += tests/check-kernels
 tests_check_kernels_CPPFLAGS = $(AM_CPPFLAGS) -I$(srcdir)/plugins/common -I$(srcdir)/plugins/cpu \
 	$(EMULATION_CPPFLAGS)
@@ -77,4 +86,11 @@ tests_test_executor_SOURCES = \
 	tests/executor/ops.c tests/executor/plan.c tests/executor/pool.c tests/executor/random.c \
 	tests/executor/random_graph.c tests/executor/schedule.c tests/executor/session.c \
 	tests/executor/stop.c tests/executor/topology.c
+
+check_PROGRAMS += tests/test-delegates
+tests_test_delegates_CPPFLAGS = $(TEST_CPPFLAGS)
+tests_test_delegates_LDADD = $(test_libraries)
+tests_test_delegates_SOURCES = \
+	tests/delegates/cases.c tests/delegates/delegates.h tests/delegates/nnapi.c \
+	tests/delegates/xnnpack.c
 endif

@@ -1,0 +1,322 @@
+/* Tells which layer a node is, and which nodes a delegate should take. */
+#include "lowering.h"
+
+#include <math.h>
+
+#define FARTHEST_LAYER 4 /* nodes that only change the form of a value, between it and a layer */
+#define MOST_READERS 8
+
+static const struct {
+    const char *op;
+    layer_kind kind;
+} kinds[] = {
+    {"Conv", LAYER_CONVOLUTION},
+    {"Gemm", LAYER_DENSE},
+    {"MatMul", LAYER_DENSE},
+    {"MaxPool", LAYER_MAX_POOL},
+    {"GlobalMaxPool", LAYER_MAX_POOL},
+    {"AveragePool", LAYER_AVERAGE_POOL},
+    {"GlobalAveragePool", LAYER_AVERAGE_POOL},
+    {"ReduceMean", LAYER_AVERAGE_POOL},
+    {"Add", LAYER_ADD},
+    {"Sub", LAYER_SUBTRACT},
+    {"Mul", LAYER_MULTIPLY},
+    {"Div", LAYER_DIVIDE},
+    {"Relu", LAYER_CLAMP},
+    {"Clip", LAYER_CLAMP},
+    {"HardSigmoid", LAYER_MULTIPLY},
+    {"Sigmoid", LAYER_SIGMOID},
+    {"HardSwish", LAYER_HARD_SWISH},
+    {"LeakyRelu", LAYER_LEAKY_RELU},
+    {"Elu", LAYER_ELU},
+    {"Softmax", LAYER_SOFTMAX},
+};
+
+bool layer_is_reshaping(const ge_node *node) {
+    return node_is(node, "Reshape") || node_is(node, "Flatten") || node_is(node, "Squeeze") ||
+           node_is(node, "Unsqueeze") || node_is(node, "Identity");
+}
+
+void layer_read_perm(const ge_node *node, int32_t rank, int32_t *perm) {
+    int32_t count;
+    const int64_t *stated = ge_node_ints(node, "perm", &count);
+    for (int32_t i = 0; i < rank; i++) {
+        perm[i] = count == rank ? (int32_t)(stated[i] + rank) % rank : rank - 1 - i;
+    }
+}
+
+uint32_t layer_mean_axes(const ge_node *node) {
+    int32_t rank = ge_value_tensor(ge_node_input(node, 0))->rank;
+    if (!node_is(node, "ReduceMean")) {
+        return ge_node_attribute(node, "kernel_shape") ? 0 : ((1U << rank) - 1) & ~3U;
+    }
+    int32_t count;
+    const int64_t *axes = ge_node_ints(node, "axes", &count);
+    if (ge_node_input(node, 1)) {
+        axes = ge_value_data(ge_node_input(node, 1));
+        count = (int32_t)ge_tensor_count(ge_value_tensor(ge_node_input(node, 1)));
+    }
+    uint32_t mask = 0;
+    for (int32_t i = 0; axes && i < count; i++) {
+        mask |= 1U << (axes[i] + rank) % rank;
+    }
+    return mask;
+}
+
+static const char *sketch_weights(const ge_node *node) {
+    layer_constant weights;
+    layer_constant bias;
+    if (!layer_read_constant(ge_node_input(node, 1), false, &weights)) {
+        return "its weights are not constant";
+    }
+    if (!node_is(node, "Conv") && weights.stored.rank != 2) {
+        return "its weights are not a matrix";
+    }
+    if (weights.axis >= 0 && weights.axis != layer_filter_axis(node)) {
+        return "its weights are quantised along another axis than the filters'";
+    }
+    if (node_is(node, "Gemm") &&
+        (ge_node_int(node, "transA") || ge_node_float(node, "alpha") != 1 ||
+         (ge_node_input(node, 2) && ge_node_float(node, "beta") != 1))) {
+        return "it has transA, alpha or beta";
+    }
+    const ge_tensor *row = &bias.stored;
+    if (ge_node_input(node, 2) &&
+        (!layer_read_constant(ge_node_input(node, 2), false, &bias) ||
+         (row->rank > 0 && ge_tensor_count(row) != row->shape[row->rank - 1]))) {
+        return "its bias is not a constant vector";
+    }
+    return NULL;
+}
+
+static const char *check_pool(const ge_node *node, const window_geometry *window) {
+    for (int32_t axis = 0; axis < window->rank; axis++) {
+        if (window->dilation[axis] != 1) {
+            return "it is a dilated pool";
+        }
+        if (window->before[axis] >= window->kernel[axis] ||
+            window->after[axis] >= window->kernel[axis]) {
+            return "a window may hold nothing but padding";
+        }
+        if (ge_node_int(node, "count_include_pad") && ge_node_int(node, "ceil_mode") &&
+            (window->before[axis] != 0 || window->after[axis] != 0)) {
+            return "it counts padding and has ceil_mode";
+        }
+    }
+    return ge_node_output(node, 1) ? "it gives indices too" : NULL;
+}
+
+/* A window along one axis gets a second. A pool that counts padding becomes a convolution. */
+static const char *sketch_window(const ge_node *node, const ge_tensor *x, layer *sketch) {
+    bool convolves = sketch->kind == LAYER_CONVOLUTION;
+    const ge_tensor *weights = convolves ? ge_value_tensor(ge_node_input(node, 1)) : NULL;
+    window_geometry *window = &sketch->window;
+    if (x->rank != 3 && x->rank != 4) {
+        return "it has neither one nor two spatial axes";
+    }
+    const char *fault = window_resolve(window, node, x->rank - 2, x->shape + 2,
+                                       weights ? weights->shape + 2 : NULL);
+    fault = fault || convolves ? fault : check_pool(node, window);
+    if (fault) {
+        return fault;
+    }
+    if (window->rank == 1) {
+        window_append_axis(window, 1);
+    }
+    sketch->groups = convolves ? ge_node_int(node, "group") : x->shape[1];
+    sketch->in[0].shape[3] = convolves ? weights->shape[1] * sketch->groups : x->shape[1];
+    for (int32_t axis = 0; axis < 2; axis++) {
+        if (ge_node_int(node, "count_include_pad") &&
+            window->before[axis] + window->after[axis] != 0) {
+            sketch->kind = LAYER_CONVOLUTION;
+        }
+        if (window->input[axis] >= 0) {
+            int64_t beyond = (window->output[axis] - 1) * window->stride[axis] +
+                             window_extent(window, axis) - window->before[axis] -
+                             window->input[axis];
+            window->after[axis] = beyond > 0 ? beyond : 0;
+        }
+    }
+    return NULL;
+}
+
+static const char *sketch_mean(const ge_node *node, const ge_tensor *x) {
+    uint32_t axes = layer_mean_axes(node);
+    bool fits =
+        (x->rank == 3 || x->rank == 4) && !(axes & 1) && __builtin_popcount(axes) == x->rank - 2;
+    return fits ? NULL : "it does not fold exactly the spatial axes of an image";
+}
+
+static const char *sketch_clamp(const ge_node *node, layer *sketch) {
+    float *bounds[] = {&sketch->low, &sketch->high};
+    sketch->low = node_is(node, "Relu") ? 0 : -INFINITY;
+    for (int i = 0; i < 2; i++) {
+        const ge_value *bound = ge_node_input(node, i + 1);
+        const float *data = ge_value_data(bound);
+        if (bound && !data) {
+            return "its bounds are not constant";
+        }
+        *bounds[i] = data ? *data : *bounds[i];
+    }
+    return sketch->low < sketch->high ? NULL : "its bounds leave no range";
+}
+
+static const char *check_tensors(const ge_node *node, int32_t input_count) {
+    for (int32_t i = 0; i <= input_count; i++) {
+        const ge_value *value = i < input_count ? ge_node_input(node, i) : ge_node_output(node, 0);
+        const ge_tensor *tensor = ge_value_tensor(value);
+        layer_constant constant;
+        if (tensor->type != GE_FLOAT32) {
+            return "it is not float32, nor between DequantizeLinear and QuantizeLinear";
+        }
+        if (tensor->rank < 0 || tensor->rank > LAYER_MAX_RANK) {
+            return "its rank is unknown or above 6";
+        }
+        if (ge_tensor_count(tensor) == 0) {
+            return "it has an empty operand";
+        }
+        if (layer_read_constant(value, false, &constant) &&
+            (constant.axis >= 0 || constant.stored.type == GE_INT32)) {
+            return "a constant operand is quantised along an axis, or to 32 bits";
+        }
+    }
+    return NULL;
+}
+
+const char *layer_sketch(const ge_node *node, const ge_tensor *x, layer *sketch) {
+    size_t entry = 0;
+    while (entry < COUNT_OF(kinds) && !node_is(node, kinds[entry].op)) {
+        entry++;
+    }
+    if (entry == COUNT_OF(kinds)) {
+        return "the delegate has no such op";
+    }
+    layer_kind kind = kinds[entry].kind;
+    bool is_binary = kind >= LAYER_ADD && kind <= LAYER_DIVIDE && ge_node_input(node, 1);
+    *sketch = (layer){.kind = kind,
+                      .input_count = 1 + is_binary,
+                      .groups = 1,
+                      .low = -INFINITY,
+                      .high = INFINITY,
+                      .alpha = (float)ge_node_float(node, "alpha")};
+    sketch->out.rank = ge_value_tensor(ge_node_output(node, 0))->rank;
+    const char *reason = check_tensors(node, sketch->input_count);
+    if (!reason && kind <= LAYER_DENSE) {
+        reason = sketch_weights(node);
+    }
+    if (reason) {
+        return reason;
+    }
+    switch (kind) {
+    case LAYER_CONVOLUTION:
+    case LAYER_MAX_POOL:
+    case LAYER_AVERAGE_POOL:
+        return kind == LAYER_CONVOLUTION || ge_node_attribute(node, "kernel_shape")
+                   ? sketch_window(node, x, sketch)
+                   : sketch_mean(node, x);
+    case LAYER_CLAMP:
+        return sketch_clamp(node, sketch);
+    default:
+        return NULL;
+    }
+}
+
+/* ---- Nodes that only change the form of a value are worth taking only beside a layer ---- */
+
+static const char *refuse_layer(const layer_backend *backend, const ge_node *node) {
+    layer sketch;
+    const char *reason = layer_sketch(node, ge_value_tensor(ge_node_input(node, 0)), &sketch);
+    return reason ? reason : backend->refuse(&sketch);
+}
+
+static bool changes_form(const ge_node *node) {
+    return node_is(node, "QuantizeLinear") || node_is(node, "DequantizeLinear") ||
+           node_is(node, "Transpose") || layer_is_reshaping(node);
+}
+
+/* Whether all but one of the result's dimensions are known, or the same as one of the input's. */
+static bool has_traceable_shape(const ge_tensor *x, const ge_tensor *y) {
+    int32_t open = 0;
+    for (int32_t i = 0; i < y->rank; i++) {
+        bool is_found = y->shape[i] >= 0;
+        for (int32_t j = 0; j < x->rank; j++) {
+            is_found = is_found || x->shape[j] == y->shape[i];
+        }
+        open += !is_found;
+    }
+    return open <= 1;
+}
+
+static const char *check_form(const ge_node *node) {
+    const ge_tensor *x = ge_value_tensor(ge_node_input(node, 0));
+    const ge_tensor *y = ge_value_tensor(ge_node_output(node, 0));
+    layer_operand scaled;
+    layer_constant constant;
+    if (x->rank < 0 || y->rank < 0 || x->rank > LAYER_MAX_RANK || y->rank > LAYER_MAX_RANK) {
+        return "its rank is unknown or above 6";
+    }
+    if (layer_read_constant(ge_node_input(node, 0), false, &constant)) {
+        return "it is folded into a constant";
+    }
+    if (node_is(node, "QuantizeLinear") || node_is(node, "DequantizeLinear")) {
+        return layer_read_scale(node, &scaled) ||
+                       layer_read_constant(ge_node_output(node, 0), false, &constant)
+                   ? NULL
+                   : "it is not between float32 and 8 bits with one constant scale";
+    }
+    if (x->type != GE_FLOAT32 && x->type != GE_INT8 && x->type != GE_UINT8) {
+        return "it is neither float32 nor 8-bit";
+    }
+
+    return has_traceable_shape(x, y) ? NULL : "more than one of its dimensions is unknown";
+}
+
+typedef enum neighbour { AT_EDGE, TAKEN, REFUSED } neighbour;
+
+static neighbour look(const layer_backend *backend, const ge_node *node, bool forwards, int steps);
+
+/* What lies beyond the node, past others that only change form. One taken reader is enough. */
+static neighbour look_beyond(const layer_backend *backend, const ge_node *node, bool forwards,
+                             int steps) {
+    if (!forwards) {
+        return look(backend, ge_value_producer(ge_node_input(node, 0)), false, steps);
+    }
+    const ge_value *result = ge_node_output(node, 0);
+    bool is_weight = ge_value_is_constant(ge_node_input(node, 0));
+    neighbour found = AT_EDGE;
+    for (int32_t i = 0;
+         found != TAKEN && (is_weight || i < MOST_READERS) && ge_value_reader(result, i); i++) {
+        neighbour next = look(backend, ge_value_reader(result, i), true, steps);
+        found = next == AT_EDGE ? found : next;
+    }
+    return found;
+}
+
+static neighbour look(const layer_backend *backend, const ge_node *node, bool forwards, int steps) {
+    if (!node) {
+        return AT_EDGE;
+    }
+    if (!changes_form(node)) {
+        return refuse_layer(backend, node) ? REFUSED : TAKEN;
+    }
+    return steps == 0 || check_form(node) ? REFUSED
+                                          : look_beyond(backend, node, forwards, steps - 1);
+}
+
+const char *layer_refuse(void *self, const ge_node *node) {
+    const layer_backend *backend = ((const layer_device *)self)->backend;
+    if (!changes_form(node)) {
+        return refuse_layer(backend, node);
+    }
+    const char *reason = check_form(node);
+    if (reason) {
+        return reason;
+    }
+    neighbour before = look_beyond(backend, node, false, FARTHEST_LAYER);
+    neighbour after = look_beyond(backend, node, true, FARTHEST_LAYER);
+    /* A refused op keeps its Q and DQ nodes, which the CPU may fuse with it. */
+    bool is_wanted = (before == TAKEN || after == TAKEN) &&
+                     !(node_is(node, "QuantizeLinear") && before == REFUSED) &&
+                     !(node_is(node, "DequantizeLinear") && after == REFUSED);
+    return is_wanted ? NULL : "the op that it serves is not delegated";
+}

@@ -1,0 +1,180 @@
+/* Reads constants and quantisation parameters, and lays out the weights of a layer. */
+#include "lowering.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+static double number_at(ge_type type, const void *data, int64_t index) {
+    switch (data ? type : GE_TYPE_UNKNOWN) {
+    case GE_FLOAT32:
+        return ((const float *)data)[index];
+    case GE_INT8:
+        return ((const int8_t *)data)[index];
+    case GE_UINT8:
+        return ((const uint8_t *)data)[index];
+    case GE_INT32:
+        return ((const int32_t *)data)[index];
+    default:
+        return 0;
+    }
+}
+
+/* Reads the operands of a Q or DQ node after the first, and returns the number of scales or 0. */
+static int64_t read_scales(const ge_node *node, const float **scales, const void **zeros) {
+    const ge_value *scale = ge_node_input(node, 1);
+    const ge_value *zero = ge_node_input(node, 2);
+    if (!ge_value_is_constant(scale) || ge_value_tensor(scale)->type != GE_FLOAT32 ||
+        ge_node_int(node, "block_size") != 0 || (zero && !ge_value_is_constant(zero))) {
+        return 0;
+    }
+    int64_t count = ge_tensor_count(ge_value_tensor(scale));
+    *scales = ge_value_data(scale);
+    *zeros = ge_value_data(zero);
+    bool is_valid =
+        *scales && (!zero || (*zeros && ge_tensor_count(ge_value_tensor(zero)) == count));
+    for (int64_t i = 0; is_valid && i < count; i++) {
+        is_valid = isnormal((*scales)[i]) && (*scales)[i] > 0;
+    }
+    return is_valid ? count : 0;
+}
+
+bool layer_read_scale(const ge_node *node, layer_operand *operand) {
+    bool quantizes = node_is(node, "QuantizeLinear");
+    const ge_tensor *x = ge_value_tensor(ge_node_input(node, 0));
+    const ge_tensor *y = ge_value_tensor(ge_node_output(node, 0));
+    const float *scales = NULL;
+    const void *zeros = NULL;
+    if ((!quantizes && !node_is(node, "DequantizeLinear")) ||
+        read_scales(node, &scales, &zeros) != 1) {
+        return false;
+    }
+    operand->type = (quantizes ? y : x)->type;
+    operand->scale = scales[0];
+    operand->zero = (int32_t)number_at(operand->type, zeros, 0);
+    return (quantizes ? x : y)->type == GE_FLOAT32 &&
+           (operand->type == GE_INT8 || operand->type == GE_UINT8);
+}
+
+bool layer_read_constant(const ge_value *value, bool with_data, layer_constant *constant) {
+    const ge_node *node = produced_by(value, "DequantizeLinear");
+    const ge_value *source = node ? ge_node_input(node, 0) : value;
+    *constant = (layer_constant){.axis = -1};
+    if (!ge_value_is_constant(source) || ge_value_tensor(value)->type != GE_FLOAT32) {
+        return false;
+    }
+    constant->stored = *ge_value_tensor(source);
+    constant->stored.data = with_data ? (void *)ge_value_data(source) : NULL;
+    ge_type type = constant->stored.type;
+    int64_t count = node ? read_scales(node, &constant->scales, &constant->zeros) : 1;
+    if (count > 1) {
+        int64_t axis = ge_node_int(node, "axis");
+        constant->axis = (int32_t)(axis < 0 ? axis + constant->stored.rank : axis);
+    }
+    return count > 0 && (constant->stored.data || !with_data) &&
+           (!node || type == GE_INT8 || type == GE_UINT8 || type == GE_INT32);
+}
+
+int32_t layer_filter_axis(const ge_node *node) {
+    return !node_is(node, "Conv") && !ge_node_int(node, "transB");
+}
+
+static double scale_of(const layer_constant *constant, int64_t filter) {
+    return constant->scales ? constant->scales[constant->axis < 0 ? 0 : filter] : 1;
+}
+
+static double zero_of(const layer_constant *constant, int64_t filter) {
+    return number_at(constant->stored.type, constant->zeros, constant->axis < 0 ? 0 : filter);
+}
+
+ge_type layer_weight_type(const ge_node *node, bool is_unsigned_only) {
+    layer_constant weights;
+    if (!layer_read_constant(ge_node_input(node, 1), false, &weights) ||
+        ge_type_size(weights.stored.type) != 1) {
+        return GE_FLOAT32;
+    }
+    bool is_symmetric = weights.stored.type == GE_INT8 && !is_unsigned_only;
+    for (int64_t i = 0; i < weights.stored.shape[layer_filter_axis(node)]; i++) {
+        is_symmetric = is_symmetric && zero_of(&weights, i) == 0;
+    }
+    return is_symmetric ? GE_INT8 : weights.axis < 0 ? GE_UINT8 : GE_FLOAT32;
+}
+
+/* Moves the channels of one filter, which lie `step` apart for each tap, behind its taps. */
+static void load_filter(const layer_constant *source, int64_t filter, int64_t first, int64_t step,
+                        layer *item) {
+    int64_t count = layer_weight_count(item);
+    int64_t channels = item->in[0].shape[3] / item->groups;
+    const ge_tensor stored = source->stored;
+    float scale = (float)scale_of(source, filter);
+    double zero = zero_of(source, filter);
+    uint8_t flip = stored.type == item->out.type ? 0 : 0x80;
+    for (int64_t to = filter * count, tap = 0; tap * channels < count; tap++) {
+        for (int64_t i = 0, from = first + tap; i < channels; i++, to++, from += step) {
+            if (item->out.type != GE_FLOAT32) {
+                ((uint8_t *)item->weights.values)[to] = ((const uint8_t *)stored.data)[from] ^ flip;
+            } else {
+                ((float *)item->weights.values)[to] =
+                    (float)(number_at(stored.type, stored.data, from) - zero) * scale;
+            }
+        }
+    }
+}
+
+static ge_status load_bias(const ge_value *value, layer *item) {
+    layer_constant source;
+    if (!layer_read_constant(value, true, &source)) {
+        return value ? GE_NO_MEMORY : GE_OK;
+    }
+    for (int64_t filter = 0; filter < item->out.shape[3]; filter++) {
+        int64_t i = ge_tensor_count(&source.stored) == 1 ? 0 : filter;
+        double real = (number_at(source.stored.type, source.stored.data, i) - zero_of(&source, i)) *
+                      scale_of(&source, i);
+        if (item->out.type == GE_FLOAT32) {
+            ((float *)item->weights.bias)[filter] = (float)real;
+            continue;
+        }
+        double units = rint(real / (item->in[0].scale * item->weights.scales[filter]));
+        if (!(fabs(units) < 0x1p30)) {
+            return GE_UNSUPPORTED;
+        }
+        ((int32_t *)item->weights.bias)[filter] = (int32_t)units;
+    }
+    return GE_OK;
+}
+
+ge_status layer_load_weights(const ge_node *node, layer *item) {
+    int64_t filters = item->out.shape[3];
+    int64_t count = layer_weight_count(item);
+    int64_t taps = item->window.kernel[0] * item->window.kernel[1];
+    layer_weights *weights = &item->weights;
+    weights->values = calloc(filters * count, ge_type_size(item->out.type));
+    weights->bias = calloc(filters, sizeof(float));
+    weights->scales = calloc(filters, sizeof(float));
+    layer_constant source;
+    if (!weights->values || !weights->bias || !weights->scales ||
+        (node && !layer_read_constant(ge_node_input(node, 1), true, &source))) {
+        return GE_NO_MEMORY;
+    }
+    if (!node) {
+        for (int64_t i = 0; i < filters * count; i++) {
+            ((float *)weights->values)[i] = 1 / (float)count;
+        }
+        return GE_OK;
+    }
+    bool by_columns = layer_filter_axis(node) == 1;
+    for (int64_t filter = 0; filter < filters; filter++) {
+        load_filter(&source, filter, by_columns ? filter : filter * count,
+                    by_columns ? filters : taps, item);
+        weights->scales[filter] = (float)scale_of(&source, filter);
+    }
+    layer_operand stored = {.type = source.stored.type, .zero = (int32_t)zero_of(&source, 0)};
+    weights->zero = layer_retyped(stored, item->out.type).zero;
+    return load_bias(ge_node_input(node, 2), item);
+}
+
+void layer_free_weights(layer *item) {
+    free(item->weights.values);
+    free(item->weights.bias);
+    free(item->weights.scales);
+    item->weights = (layer_weights){0};
+}

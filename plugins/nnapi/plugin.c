@@ -1,0 +1,216 @@
+/* The `nnapi` delegate: runs regions through Android's Neural Networks API, where there is one. */
+#include "library.h"
+
+#include <dlfcn.h>
+#include <stdlib.h>
+
+ge_status nnapi_report(nnapi_outcome outcome, ge_error *error) {
+    static const char *const names[] = {
+        "",         "OUT_OF_MEMORY", "INCOMPLETE", "UNEXPECTED_NULL",
+        "BAD_DATA", "OP_FAILED",     "BAD_STATE",  "UNMAPPABLE"};
+    return outcome.code == 0
+               ? GE_OK
+               : layer_fail(error, "ANeuralNetworks%s gave error %d %s", outcome.function,
+                            outcome.code,
+                            (size_t)outcome.code < COUNT_OF(names) ? names[outcome.code] : "");
+}
+
+static const char *refuse(const layer *sketch) {
+    if (sketch->out.rank > 4) {
+        return "its rank is above 4";
+    }
+    switch (sketch->kind) {
+    case LAYER_CONVOLUTION:
+        if (sketch->window.dilation[0] != 1 || sketch->window.dilation[1] != 1) {
+            return "it is dilated";
+        }
+        return sketch->groups == 1 || sketch->groups == sketch->in[0].shape[3]
+                   ? NULL
+                   : "it has groups, and is not depthwise";
+    case LAYER_CLAMP:
+        return nnapi_activation(sketch) > 0 ? NULL
+                                            : "its range is not from 0 on, 0 to 6, or -1 to 1";
+    case LAYER_MAX_POOL:
+    case LAYER_AVERAGE_POOL:
+    case LAYER_ADD:
+    case LAYER_SOFTMAX:
+        return NULL;
+    default:
+        return "the delegate has no such op";
+    }
+}
+
+static bool takes_quantized(const layer *item) {
+    switch (item->kind) {
+    case LAYER_CONVOLUTION:
+        return item->out.scale > item->in[0].scale * item->weights.scales[0];
+    case LAYER_SOFTMAX:
+        return item->out.scale == 1.0F / 256 && item->out.zero == 0;
+    case LAYER_ADD:
+        return true;
+    default:
+        return layer_same_scale(&item->in[0], &item->out);
+    }
+}
+
+/* Within a model an operand has one shape and one scale, so a layer that reads an earlier one's
+ * result in another way starts a new model. */
+static bool can_join(const layer_plan *plan, const layer *item, int32_t first) {
+    bool joins = !layer_is_on_host(item);
+    for (int32_t i = 0; i < item->input_count; i++) {
+        const layer_operand *x = &item->in[i];
+        int32_t writer = plan->buffers[x->buffer].writer;
+        const layer_operand *given = writer >= first ? &plan->layers[writer].out : x;
+        joins = joins && given->rank == x->rank && layer_same_scale(given, x) &&
+                memcmp(given->shape, x->shape, x->rank * sizeof *x->shape) == 0;
+    }
+    return joins;
+}
+
+/* plan->compiled has a segment for each layer, of which those that start a step are used. */
+static ge_status compile(void *device, layer_plan *plan, int32_t threads, ge_error *error) {
+    (void)threads;
+    nnapi_segment *segments = plan->compiled = calloc(plan->layer_count, sizeof *segments);
+    for (int32_t first = 0, last; segments && first < plan->layer_count; first = last) {
+        last = first + 1;
+        if (layer_is_on_host(&plan->layers[first])) {
+            continue;
+        }
+        for (; last < plan->layer_count && can_join(plan, &plan->layers[last], first); last++) {
+            plan->layers[last].step = first;
+        }
+        TRY(nnapi_compile(device, plan, first, last, &segments[first], error));
+    }
+    return segments ? GE_OK : GE_NO_MEMORY;
+}
+
+static void release(void *device, layer_plan *plan) {
+    const nnapi_library *library = device;
+    nnapi_segment *segments = plan->compiled;
+    for (int32_t i = 0; segments && i < plan->layer_count; i++) {
+        library->Compilation_free(segments[i].compilation);
+        library->Model_free(segments[i].model);
+        free(segments[i].buffers);
+    }
+    free(segments);
+}
+
+/* An execution can be computed only once, so each run makes its own. */
+static nnapi_outcome run_segment(const nnapi_library *library, const layer_plan *plan,
+                                 const nnapi_segment *segment, const ge_call *call) {
+    nnapi_outcome outcome = {0};
+    nnapi_execution *execution = NULL;
+    nnapi_event *event = NULL;
+    NNAPI_CALL(library, &outcome, Execution_create, segment->compilation, &execution);
+    for (int32_t i = 0; i < segment->input_count + segment->output_count; i++) {
+        void *data = layer_data(plan, call, segment->buffers[i]);
+        size_t bytes = plan->buffers[segment->buffers[i]].bytes;
+        if (i < segment->input_count) {
+            NNAPI_CALL(library, &outcome, Execution_setInput, execution, i, NULL, data, bytes);
+        } else {
+            NNAPI_CALL(library, &outcome, Execution_setOutput, execution, i - segment->input_count,
+                       NULL, data, bytes);
+        }
+    }
+    NNAPI_CALL(library, &outcome, Execution_startCompute, execution, &event);
+    NNAPI_CALL(library, &outcome, Event_wait, event);
+    if (event) {
+        library->Event_free(event);
+    }
+    library->Execution_free(execution);
+    return outcome;
+}
+
+static ge_status run(void *device, const layer_plan *plan, const ge_call *call) {
+    const nnapi_segment *segments = plan->compiled;
+    for (int32_t i = 0; i < plan->layer_count && !ge_call_cancelled(call); i++) {
+        ge_error error;
+        if (layer_is_on_host(&plan->layers[i])) {
+            layer_run_on_host(plan, call, &plan->layers[i]);
+        } else if (segments[i].model &&
+                   nnapi_report(run_segment(device, plan, &segments[i], call), &error) != GE_OK) {
+            return ge_call_fail(call, "%s", error.message);
+        }
+    }
+    return GE_OK;
+}
+
+static ge_status read_options(const char *const *options, const char **path, int32_t *preference,
+                              ge_error *error) {
+    static const char *const preferences[] = {[NNAPI_PREFER_LOW_POWER] = "prefer=power",
+                                              [NNAPI_PREFER_FAST_ANSWER] = "prefer=latency",
+                                              [NNAPI_PREFER_SUSTAINED] = "prefer=throughput"};
+    static const char key[] = "library=";
+    for (; *options; options++) {
+        bool is_known = strncmp(*options, key, strlen(key)) == 0;
+        *path = is_known ? *options + strlen(key) : *path;
+        for (int32_t i = 0; !is_known && i < (int32_t)COUNT_OF(preferences); i++) {
+            is_known = strcmp(*options, preferences[i]) == 0;
+            *preference = is_known ? i : *preference;
+        }
+        if (!is_known) {
+            layer_fail(error, "'%s' is neither library=FILE nor prefer=power|latency|throughput",
+                       *options);
+            return GE_INVALID;
+        }
+    }
+    return GE_OK;
+}
+
+static void finish(void *self) {
+    nnapi_library *library = self;
+    if (library->handle) {
+        dlclose(library->handle);
+    }
+    free(library);
+}
+
+/* False if one is missing, with its name in dlerror. */
+static bool find_functions(nnapi_library *library) {
+    bool is_found = true;
+#define FIND(RESULT, NAME, ...)                                                                    \
+    is_found = is_found && (*(void **)&library->NAME =                                             \
+                                dlsym(library->handle, "ANeuralNetworks" #NAME)) != NULL;
+    NNAPI_FUNCTIONS(FIND)
+#undef FIND
+    return is_found;
+}
+
+static ge_status start(const char *const *options, void **self, ge_error *error) {
+    static const layer_backend backend = {.refuse = refuse,
+                                          .takes_quantized = takes_quantized,
+                                          .is_unsigned_only = true,
+                                          .compile = compile,
+                                          .run = run,
+                                          .release = release};
+    const char *path = "libneuralnetworks.so";
+    int32_t preference = NNAPI_PREFER_FAST_ANSWER;
+    TRY(read_options(options, &path, &preference, error));
+    nnapi_library *library = malloc(sizeof *library);
+    if (!library) {
+        return GE_NO_MEMORY;
+    }
+    *library =
+        (nnapi_library){{&backend}, dlopen(path, RTLD_NOW | RTLD_LOCAL), .preference = preference};
+    if (!library->handle || !find_functions(library)) {
+        const char *why = dlerror();
+        layer_fail(error, "this system has no usable Neural Networks API (%s)", why ? why : path);
+        finish(library);
+        return GE_UNSUPPORTED;
+    }
+    *self = library;
+    return GE_OK;
+}
+
+static ge_status init(ge_registry *registry) {
+    static const ge_delegate delegate = {
+        .name = "nnapi",
+        .summary =
+            "Runs convolutions, pools, Add, Relu and Softmax on Android's Neural Networks API.",
+        .init = start,
+        .finish = finish,
+        LAYER_CALLBACKS};
+    return ge_register_delegate(registry, &delegate);
+}
+
+GE_PLUGIN(nnapi, "a delegate for Android's Neural Networks API", init);

@@ -1,0 +1,32 @@
+/* A part of a layer as one XNNPACK operator. The parts run on the engine's own threads. */
+#ifndef GE_PLUGINS_XNNPACK_SLICE_H
+#define GE_PLUGINS_XNNPACK_SLICE_H
+
+#include "layers/layers.h"
+
+#include <xnnpack.h>
+
+typedef struct slice {
+    layer part;             /* the layer, cut down to this part; it borrows the weights */
+    int64_t pixel_channels; /* of the whole result, which the part's may be a range of */
+    size_t offsets[3];      /* in bytes, into both inputs and the result */
+    xnn_operator_t operator;
+    const void *bound[3];   /* the addresses that the operator is set up for */
+    enum xnn_status status; /* of its last run */
+} slice;
+
+/* The number of parts that a layer is worth, at most `threads`. */
+int32_t slice_count(const layer *item, int32_t threads);
+slice slice_cut(const layer *item, int32_t index, int32_t count);
+
+enum xnn_status slice_create(slice *piece);
+enum xnn_status slice_bind(const slice *piece, const void *a, const void *b, void *y);
+
+/* Whether an average pool's window is the whole image. */
+static inline bool covers_image(const layer *item) {
+    const window_geometry *window = &item->window;
+    return window->kernel[0] == window->input[0] && window->kernel[1] == window->input[1] &&
+           window->before[0] + window->before[1] + window->after[0] + window->after[1] == 0;
+}
+
+#endif

@@ -1,0 +1,44 @@
+/* What the tests of both delegates share. */
+#ifndef GE_TESTS_DELEGATES_H
+#define GE_TESTS_DELEGATES_H
+
+#include "grid.h"
+#include "net.h"
+
+#include <unistd.h>
+
+#define STAND_IN TEST_PLUGIN_DIR "/../libneuralnetworks.so"
+#define NNAPI "nnapi:library=" STAND_IN
+
+static inline void need_plugin(const char *name) {
+    if (access(test_format("%s/%s.so", TEST_PLUGIN_DIR, name), F_OK) != 0) {
+        cr_skip_test("the %s plugin was left out of the build", name);
+    }
+}
+
+static inline ge_session *run_delegated(const test_net *net, ge_engine *engine,
+                                        const char *delegate, uint32_t flags) {
+    ge_model_options options = {sizeof options, flags,
+                                .delegates = (const char *[]){delegate, NULL}};
+    return test_net_run(net, engine, &options);
+}
+
+/* Asserts that the delegate takes every node, and matches the reference kernels. */
+static inline void assert_delegated(const test_net *net, const char *delegate, double tolerance) {
+    ge_engine *engine = test_engine(3, NULL);
+    test_net_assert_close(net, run_delegated(net, engine, delegate, GE_MODEL_STRICT_DELEGATE),
+                          run_delegated(net, engine, NULL, GE_MODEL_REFERENCE), tolerance);
+    test_release();
+}
+
+/* -- cases.c: what either delegate must run -- */
+
+/* Convolutions and pools with random windows, which differ between the two axes. */
+void check_random_windows(const char *delegate);
+/* Two convolutions, a residual sum and a pool, in NCHW, with a result from the middle too. */
+void add_residual_block(test_net *net, int64_t batch, int64_t size);
+/* Each quantised op on its own, within one step of the reference. */
+void check_quantized_ops(const char *delegate, ge_type activations, ge_type weights,
+                         bool per_channel);
+
+#endif

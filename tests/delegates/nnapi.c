@@ -1,0 +1,109 @@
+/* The nnapi delegate, on the stand-in library, against the reference kernels. */
+#include "delegates.h"
+#include "nnapi/stand_in.h"
+
+#include <dlfcn.h>
+
+static stand_in_state *stand_in;
+
+static void open_stand_in(void) {
+    need_plugin("nnapi");
+    void *library = dlopen(STAND_IN, RTLD_NOW);
+    cr_assert(library, "%s", dlerror());
+    stand_in = dlsym(library, "nnapi_stand_in");
+}
+
+TestSuite(nnapi, .init = open_stand_in);
+
+static void assert_each_op_ran(bool is_quantized) {
+    static const int codes[] = {CONV_2D, DEPTHWISE_CONV_2D, MAX_POOL_2D, AVERAGE_POOL_2D, RELU,
+                                SOFTMAX};
+    for (size_t i = 0; i < sizeof codes / sizeof codes[0]; i++) {
+        cr_assert_gt(stand_in->computed[codes[i]][is_quantized], 0, "operation %d", codes[i]);
+        cr_assert_eq(stand_in->computed[codes[i]][!is_quantized], 0, "operation %d", codes[i]);
+    }
+    cr_assert_eq(stand_in->live_objects, 0);
+}
+
+Test(nnapi, runs_the_grid) {
+    for (test_grid grid = TEST_GRID_CONV; grid <= TEST_GRID_SOFTMAX; grid++) {
+        test_grid_run(grid, NNAPI);
+    }
+    assert_each_op_ran(false);
+}
+
+Test(nnapi, keeps_height_and_width_apart) {
+    check_random_windows(NNAPI);
+}
+
+Test(nnapi, runs_8_bit_graphs_as_asymmetric_uint8) {
+    check_quantized_ops(NNAPI, GE_UINT8, GE_UINT8, false);
+    check_quantized_ops(NNAPI, GE_INT8, GE_INT8, false);
+    assert_each_op_ran(true);
+    cr_assert_eq(stand_in->computed[ADD][true], 2);
+}
+
+Test(nnapi, convolves_in_float32_where_each_filter_has_its_own_scale) {
+    check_quantized_ops(NNAPI, GE_UINT8, GE_INT8, true);
+    cr_assert_eq(stand_in->computed[CONV_2D][false], 1);
+}
+
+Test(nnapi, makes_one_model_of_a_block_and_fuses_its_activations) {
+    test_net net = {.unknown_axes = 1};
+    add_residual_block(&net, 2, 9);
+    assert_delegated(&net, NNAPI, 1e-5);
+    cr_assert_leq(stand_in->models, 1);
+    cr_assert_eq(stand_in->computed[CONV_2D][false], 2);
+    cr_assert_eq(stand_in->computed[RELU][false] + stand_in->computed[RELU6][false], 0);
+}
+
+static void assert_falls_back(const char *delegate, uint32_t unknown_axes) {
+    test_net net = {.unknown_axes = unknown_axes};
+    add_residual_block(&net, 1, 5);
+    ge_engine *engine = test_engine(1, NULL);
+    test_net_assert_close(&net, run_delegated(&net, engine, delegate, 0),
+                          run_delegated(&net, engine, NULL, GE_MODEL_REFERENCE), 1e-5);
+    test_release();
+    cr_assert_eq(stand_in->computed[CONV_2D][false], 0);
+    cr_assert_eq(stand_in->live_objects, 0);
+}
+
+Test(nnapi, declines_without_a_usable_library) {
+    assert_falls_back("nnapi:library=/nonexistent/libneuralnetworks.so", 0);
+    assert_falls_back("nnapi:library=" TEST_PLUGIN_DIR "/ops.so", 0);
+}
+
+Test(nnapi, falls_back_whichever_step_of_compiling_fails) {
+    static const char *const steps[] = {"Model_create",
+                                        "Model_addOperand",
+                                        "Model_setOperandValue",
+                                        "Model_addOperation",
+                                        "Model_identifyInputsAndOutputs",
+                                        "Model_finish",
+                                        "Compilation_create",
+                                        "Compilation_setPreference",
+                                        "Compilation_finish"};
+    for (size_t i = 0; i < 2 * sizeof steps / sizeof steps[0]; i++) {
+        stand_in->failing = test_format("ANeuralNetworks%s", steps[i / 2]);
+        assert_falls_back(NNAPI, i % 2);
+    }
+}
+
+Test(nnapi, reports_a_failed_execution_and_runs_again) {
+    static const char *const steps[] = {"Execution_create", "Execution_setInput",
+                                        "Execution_setOutput", "Execution_startCompute",
+                                        "Event_wait"};
+    test_net net = {0};
+    add_residual_block(&net, 1, 5);
+    ge_session *session = run_delegated(&net, test_engine(1, NULL), NNAPI, 0);
+    ge_error error;
+    for (size_t i = 0; i < sizeof steps / sizeof steps[0]; i++) {
+        stand_in->failing = test_format("ANeuralNetworks%s", steps[i]);
+        cr_assert_neq(ge_session_run(session, &error), GE_OK);
+        ASSERT_CONTAINS(error.message, test_format("%s gave error 5 OP_FAILED", steps[i]));
+    }
+    stand_in->failing = NULL;
+    ASSERT_OK(ge_session_run(session, &error));
+    test_release();
+    cr_assert_eq(stand_in->live_objects, 0);
+}
