@@ -6,7 +6,8 @@ lib_gengine_cpu_la_LIBADD = $(cpu_kernel_archives) -lm
 lib_gengine_cpu_la_SOURCES = \
 	plugins/cpu/activation.c plugins/cpu/activation.h plugins/cpu/epilogue.h \
 	plugins/cpu/gemm.h \
-	plugins/cpu/integer/bands.c plugins/cpu/integer/bands.h plugins/cpu/integer/conversion.c \
+	plugins/cpu/integer/band_plan.c plugins/cpu/integer/band_run.c \
+	plugins/cpu/integer/bands.h plugins/cpu/integer/conversion.c \
 	plugins/cpu/integer/elementwise.c plugins/cpu/integer/fuse_map.c \
 	plugins/cpu/integer/fuse_product.c plugins/cpu/integer/integer.c \
 	plugins/cpu/integer/integer.h plugins/cpu/integer/kernels.h plugins/cpu/integer/match.c \
@@ -47,13 +48,15 @@ kernel_sources = \
 	plugins/cpu/kernels/arithmetic.c plugins/cpu/kernels/channelwise.c \
 	plugins/cpu/kernels/each.h plugins/cpu/kernels/epilogue.c plugins/cpu/kernels/finish.h \
 	plugins/cpu/kernels/gemm.c plugins/cpu/kernels/integer_map.c \
-	plugins/cpu/kernels/integer_product.c plugins/cpu/kernels/integer_vector.h \
-	plugins/cpu/kernels/integer_vector_generic.h plugins/cpu/kernels/integer_vector_neon.h \
-	plugins/cpu/kernels/integer_vector_x86.h plugins/cpu/kernels/lines.c \
-	plugins/cpu/kernels/transforms.c plugins/cpu/kernels/transpose.c \
-	plugins/cpu/kernels/vector.h plugins/cpu/kernels/vector_avx2.h \
-	plugins/cpu/kernels/vector_avx512.h plugins/cpu/kernels/vector_generic.h \
-	plugins/cpu/kernels/vector_math.h plugins/cpu/kernels/vector_neon.h
+	plugins/cpu/kernels/integer_panel.h plugins/cpu/kernels/integer_product.c \
+	plugins/cpu/kernels/integer_split.c plugins/cpu/kernels/integer_tiles.c \
+	plugins/cpu/kernels/integer_vector.h plugins/cpu/kernels/integer_vector_generic.h \
+	plugins/cpu/kernels/integer_vector_neon.h plugins/cpu/kernels/integer_vector_x86.h \
+	plugins/cpu/kernels/lines.c plugins/cpu/kernels/transforms.c \
+	plugins/cpu/kernels/transpose.c plugins/cpu/kernels/vector.h \
+	plugins/cpu/kernels/vector_avx2.h plugins/cpu/kernels/vector_avx512.h \
+	plugins/cpu/kernels/vector_generic.h plugins/cpu/kernels/vector_math.h \
+	plugins/cpu/kernels/vector_neon.h
 
 noinst_LTLIBRARIES += $(cpu_kernel_archives)
 cpu_kernel_archives = lib/libgeneric.la

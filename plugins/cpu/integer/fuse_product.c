@@ -66,10 +66,13 @@ static bool check_weights(product *found) {
            (!found->w_scale || is_per_filter(found, found->w_scale, GE_FLOAT32));
 }
 
-static ge_value *emit_product(ge_graph *graph, const product *found, ge_value *bias,
-                              ge_value *scales, cpu_byte_format format) {
-    ge_value *inputs[] = {found->x.bytes, found->x.zero_point, found->w, found->w_zero, bias,
-                          scales};
+/* What turns sums into bytes: a constant for each, or none. */
+enum { BIAS, SCALES, SHIFTS, FINISHERS };
+
+static ge_value *emit_product(ge_graph *graph, const product *found,
+                              ge_value *const finishers[FINISHERS], cpu_byte_format format) {
+    ge_value *inputs[] = {found->x.bytes,  found->x.zero_point, found->w,         found->w_zero,
+                          finishers[BIAS], finishers[SCALES],   finishers[SHIFTS]};
     ge_attribute y = cpu_format_attribute("y", format);
     if (!found->is_convolution) {
         return emit(graph, "cpu.IntegerMatMul", inputs, COUNT_OF(inputs),
@@ -106,41 +109,44 @@ static bool check_bias(const product *found) {
            !ge_node_int(dequantize, "block_size");
 }
 
-static double bias_in_sum_units(const product *found, int64_t filter) {
+static double real_bias(const product *found, int64_t filter) {
     const ge_node *dequantize = produced_by(found->bias, "DequantizeLinear");
     if (dequantize) {
         const ge_value *zero = ge_node_input(dequantize, 2);
         double whole =
             number_of(ge_node_input(dequantize, 0), filter) - (zero ? number_of(zero, filter) : 0);
-        return rint(whole * number_of(ge_node_input(dequantize, 1), filter) /
-                    sum_scale(found, filter));
+        return whole * number_of(ge_node_input(dequantize, 1), filter);
     }
     double bias = found->bias ? number_of(found->bias, filter) : 0;
     bool is_real = found->bias && ge_value_tensor(found->bias)->type == GE_FLOAT32;
-    return is_real ? rint(bias / sum_scale(found, filter)) : bias;
+    return is_real ? bias : bias * sum_scale(found, filter);
 }
 
-/* Declines if a sum, scaled or not, could overflow. */
+/* A bias joins the exact sum if it is a whole number of its units, and fits. That of a filter
+ * whose weights are all but zero does not, and is added after the scaling. */
 static ge_status emit_quantized(ge_graph *graph, const product *found, const cpu_quantized *y) {
-    ge_tensor bias = {.type = GE_INT32, .rank = 1, .shape = {found->filters}};
-    ge_tensor scales = {.type = GE_FLOAT32, .rank = 1, .shape = {found->filters}};
-    ge_value *bias_value = ge_graph_new_constant(graph, NULL, &bias);
-    ge_value *scales_value = ge_graph_new_constant(graph, NULL, &scales);
-    if (!bias_value || !scales_value) {
-        return GE_NO_MEMORY;
+    ge_tensor tensors[FINISHERS];
+    ge_value *finishers[FINISHERS];
+    for (int i = 0; i < FINISHERS; i++) {
+        tensors[i] = (ge_tensor){
+            .type = i == BIAS ? GE_INT32 : GE_FLOAT32, .rank = 1, .shape = {found->filters}};
+        finishers[i] = ge_graph_new_constant(graph, NULL, &tensors[i]);
+        TRY(finishers[i] ? GE_OK : GE_NO_MEMORY);
     }
     for (int64_t filter = 0; filter < found->filters; filter++) {
-        double offset = bias_in_sum_units(found, filter);
         float scale = sum_scale(found, filter) / y->scale;
-        if (!isfinite(scale) ||
-            !((found->largest_sum + fabs(offset)) * fmax(2 * fabsf(scale), 1) <= INT32_MAX)) {
-            return GE_OK;
+        double bias = real_bias(found, filter), units = bias / sum_scale(found, filter);
+        bool joins = fabs(units - rint(units)) <= 0x1p-20 * fabs(units) &&
+                     fabs(units) + found->largest_sum < INT32_MAX;
+        if (found->largest_sum > INT32_MAX ||
+            !(found->largest_sum * fabsf(scale) + fabs(bias / y->scale) < INT32_MAX / 2.0)) {
+            return GE_OK; /* the kernels could not round such results */
         }
-        ((int32_t *)bias.data)[filter] = (int32_t)offset;
-        ((float *)scales.data)[filter] = scale;
+        ((int32_t *)tensors[BIAS].data)[filter] = joins ? (int32_t)rint(units) : 0;
+        ((float *)tensors[SCALES].data)[filter] = scale;
+        ((float *)tensors[SHIFTS].data)[filter] = joins ? 0 : (float)(bias / y->scale);
     }
-    replace_result(graph, found, y->bytes,
-                   emit_product(graph, found, bias_value, scales_value, y->format));
+    replace_result(graph, found, y->bytes, emit_product(graph, found, finishers, y->format));
     return GE_OK;
 }
 
@@ -205,7 +211,7 @@ static ge_status fuse_float(ge_graph *graph, const ge_node *node, const void *da
     for (int64_t filter = 0; scales_value && filter < found.filters; filter++) {
         ((float *)scales.data)[filter] = sum_scale(&found, filter);
     }
-    ge_value *y = emit_product(graph, &found, NULL, NULL, found.x.format);
+    ge_value *y = emit_product(graph, &found, (ge_value *[FINISHERS]){0}, found.x.format);
     y = emit(graph, "Cast", OPERANDS(y), ATTRIBUTES(INT("to", GE_FLOAT32)));
     y = emit(graph, "Mul", OPERANDS(y, scales_value), NO_ATTRIBUTES);
     y = found.bias ? emit(graph, "Add", OPERANDS(y, found.bias), NO_ATTRIBUTES) : y;
@@ -243,7 +249,7 @@ static ge_status fuse_integer(ge_graph *graph, const ge_node *node, const void *
                      .w_zero = ge_node_input(node, 3)};
     if ((!zero || ge_tensor_count(ge_value_tensor(zero)) == 1) && check_weights(&found)) {
         replace_result(graph, &found, ge_node_output(node, 0),
-                       emit_product(graph, &found, NULL, NULL, found.x.format));
+                       emit_product(graph, &found, (ge_value *[FINISHERS]){0}, found.x.format));
     }
     return GE_OK;
 }

@@ -9,6 +9,8 @@
 
 /* The bytes that staging may write, and a product read, beyond the staged input. */
 #define CPU_STAGE_SLACK 128
+/* The widest panel of any ISA. */
+#define CPU_MOST_COLUMNS 64
 
 /* A stored byte is (clamp(value + zero, low, high)) ^ flip. Inputs have no use for the bounds. */
 typedef struct cpu_byte_format {
@@ -49,8 +51,10 @@ typedef struct cpu_integer_product {
     /* [steps][columns] words, and one number for each column; all padded to whole vectors. */
     const void *weights;
     const int32_t *bias, *weight_sums;
-    const float *scales; /* NULL gives the sums themselves, as int32_t */
-    int32_t input_zero;  /* as staged */
+    /* A sum is multiplied by scales[column], and then gets scales[panel + column] added. NULL
+     * gives the sums themselves, as int32_t. */
+    const float *scales;
+    int32_t input_zero; /* as staged */
     cpu_byte_format format;
     void *output;
     int64_t output_stride; /* in elements */
@@ -72,6 +76,71 @@ typedef struct cpu_integer_product_kernels {
 } cpu_integer_product_kernels;
 
 CPU_DECLARE_TABLES(cpu_integer_product_kernels, cpu_integer_product);
+
+/* ---- Products of quads on x86 without VNNI ----
+ *
+ * vpmaddubsw takes twice the products of vpmaddwd, but its sums have 16 bits. They hold if the
+ * input has only 7, even over several steps. So the product takes the low 7 bits of each input,
+ * and the top bits come from a list. That pays if few are set, as after a Relu. Where many
+ * are, the even and the odd bytes of each quad make two pairs for CPU_PAIRS. */
+
+/* The most rows of one list, and of one product. */
+#define CPU_SPLIT_ROWS 252
+
+/* The top bits of one word. */
+typedef struct cpu_top_bits {
+    uint32_t word;
+    uint16_t step, row;
+} cpu_top_bits;
+
+typedef struct cpu_split_product {
+    const cpu_top_bits *top_bits;
+    int64_t top_count;
+    int64_t burst; /* the steps that 16 bits can hold */
+    void *scratch; /* aligned, for CPU_SPLIT_ROWS + steps words of each column of a panel */
+} cpu_split_product;
+
+/* Each is NULL on an ISA that has no use for it. Weights have no repeated steps. */
+typedef struct cpu_integer_split_kernels {
+    int64_t (*longest_burst)(const void *weights, int64_t steps, int64_t columns);
+    /* Copies staged quads without their top bits. */
+    void (*keep_low_bits)(const uint8_t *staged, int64_t bytes, uint8_t *target);
+    /* Lists the top bits of a product's input, whose steps lie in runs of neighbouring words.
+     * Returns their number, or gives up once that is above `most`, by at most 64. */
+    int64_t (*list_top_bits)(const cpu_integer_product *product, int64_t run_words, int64_t most,
+                             cpu_top_bits *list);
+    /* Writes the pairs of even bytes to `target`, and those of odd bytes `bytes` further on. */
+    void (*unzip)(const uint8_t *quads, int64_t bytes, bool is_signed, uint8_t *target);
+    void (*multiply)(const cpu_integer_product *product, const cpu_split_product *split);
+} cpu_integer_split_kernels;
+
+CPU_DECLARE_TABLES(cpu_integer_split_kernels, cpu_integer_split);
+
+/* ---- Winograd's F(4, 3), in whole numbers ----
+ *
+ * A tile of 4 by 4 outputs takes 36 products of pairs in place of 144. The transforms are scaled to
+ * whole numbers, and give 576 times each sum modulo 2^32. That tells a sum below 2^25 exactly. */
+
+enum { CPU_TILE_SIDE = 4, CPU_TILE_PLANES = 36, CPU_TILE_SUM_BOUND = 1 << 25 };
+
+/* Each plane has a row of `row_bytes` for each tile. */
+typedef struct cpu_tile_planes {
+    uint8_t *first;
+    int64_t row_bytes, plane_bytes;
+} cpu_tile_planes;
+
+typedef struct cpu_integer_tile_kernels {
+    /* Turns 9 planes of pairs, one for each tap, into 36. */
+    void (*transform_weights)(uint8_t *weights, int64_t plane_bytes);
+    /* Takes a tile of staged pairs for each row of the product. Rows are whole vectors. */
+    void (*transform_input)(const cpu_integer_product *product, int64_t pixel_bytes,
+                            int64_t line_bytes, const cpu_tile_planes *planes);
+    /* Finishes a panel of the product, whose rows are `lines` lines of `width` pixels. */
+    void (*transform_output)(const cpu_integer_product *product, int64_t lines, int64_t width,
+                             const cpu_tile_planes *sums);
+} cpu_integer_tile_kernels;
+
+CPU_DECLARE_TABLES(cpu_integer_tile_kernels, cpu_integer_tiles);
 
 /* ---- Elementwise kernels and pools ---- */
 

@@ -17,8 +17,8 @@ static cpu_filter_shape filter_shape(const ge_call *call) {
         shape.channel_stride = is_transposed ? 1 : shape.filters;
         return shape;
     }
-    int32_t stated;
-    const int64_t *dilations = ge_node_ints(call->node, "dilations", &stated);
+    window_geometry window;
+    window_read(&window, call->node, w->rank - 2, NULL, w->shape + 2);
     shape.groups = ge_node_int(call->node, "group");
     shape.filters = w->shape[0] / shape.groups;
     shape.channels = w->shape[1];
@@ -26,7 +26,9 @@ static cpu_filter_shape filter_shape(const ge_call *call) {
     shape.width = w->rank == 4 ? w->shape[3] : 1;
     shape.channel_stride = shape.height * shape.width;
     shape.filter_stride = shape.channels * shape.channel_stride;
-    shape.has_adjacent_taps = stated < 2 || dilations[1] == 1;
+    shape.has_adjacent_taps = window.dilation[1] <= 1;
+    shape.is_dense =
+        window.stride[0] * window.stride[1] == 1 && window.dilation[0] * window.dilation[1] == 1;
     return shape;
 }
 
@@ -107,21 +109,15 @@ static ge_status prepare(ge_call *call, ge_setup *setup) {
     return cpu_prepare_integer_bands(call, setup, weights, images, &window);
 }
 
-/* Prepare sets the real one, unless there is nothing to compute. */
-static ge_status run_nothing(ge_call *call) {
-    (void)call;
-    return GE_OK;
-}
-
 ge_status cpu_register_integer_products(ge_registry *registry, const cpu_integer_target *target) {
     ge_op op = {.name = "cpu.IntegerMatMul",
                 .flags = GE_OP_PRIVATE | GE_OP_INFERS_UNRANKED,
-                .inputs = "x:A x_zero?:A w:B w_zero?:B bias?:int32 scales?:float32",
+                .inputs = "x:A x_zero?:A w:B w_zero?:B bias?:int32 scales?:float32 shifts?:float32",
                 .outputs = "y:int8|uint8|int32",
                 .types = "A:int8|uint8 B:int8|uint8",
                 .attributes = "transB:int=0 y:int",
                 .infer = infer,
-                .kernel = {.create = create, .prepare = prepare, .run = run_nothing},
+                .kernel = {.create = create, .prepare = prepare, .run = cpu_run_integer_bands},
                 .data = target};
     TRY(ge_register_ops(registry, &op, 1));
     op.name = "cpu.IntegerConv";

@@ -1,9 +1,10 @@
 /* Packs the weights of 8-bit products; weights.h describes the result. */
 #include "weights.h"
 
+#include <stdlib.h>
+
 /* With more weights than this, the memory saved by bytes is worth the time to widen them. */
 #define MOST_WIDE_WEIGHTS (256 << 10)
-#define MOST_COLUMNS 64
 
 typedef struct packing {
     const ge_call *call;
@@ -27,14 +28,65 @@ static cpu_byte_format filter_format(const ge_call *call, int64_t filter) {
     return cpu_format_of(call->in[CPU_IN_W]->type, point);
 }
 
+/* A low zero point marks the result of a Relu, most of which is small. Few filters or channels
+ * would not repay the listing of the rest. */
+static bool suits_splitting(const ge_call *call, const cpu_filter_shape *shape) {
+    const ge_tensor *zero = call->in[CPU_IN_X_ZERO];
+    int64_t depth = shape->channels * shape->height * shape->width;
+    bool suits = shape->groups == 1 && shape->channels >= 16 && shape->filters >= 64 &&
+                 depth >= 128 && depth <= UINT16_MAX && (!zero || zero->data) &&
+                 cpu_format_of(call->in[CPU_IN_X]->type, zero ? zero->data : NULL).zero < 32;
+    for (int64_t filter = 0; suits && filter < shape->filters; filter++) {
+        suits = filter_format(call, filter).zero == 128;
+    }
+    return suits;
+}
+
+/* Transformed weights are 8 times as large, so many of them must serve many tiles. */
+static bool fills_tiles(const ge_tensor *x, const cpu_filter_shape *shape) {
+    int64_t size = shape->channels * shape->filters, height = x->shape[1], width = x->shape[2];
+    if (x->rank != 4 || height < 0 || width < 0) {
+        return size <= 128 * 128;
+    }
+    int64_t tiles = cpu_divide_up(height, CPU_TILE_SIDE) * cpu_divide_up(width, CPU_TILE_SIDE);
+    return tiles >= (size <= 64 * 64 ? 4 : 12) && tiles * 10 <= height * width;
+}
+
+static bool suits_tiles(const ge_call *call, const cpu_filter_shape *shape) {
+    const uint8_t *weights = call->in[CPU_IN_W]->data;
+    bool suits = shape->height == 3 && shape->width == 3 && shape->is_dense && shape->groups == 1 &&
+                 shape->channels >= 8 && fills_tiles(call->in[CPU_IN_X], shape);
+    for (int64_t filter = 0; suits && filter < shape->filters; filter++) {
+        cpu_byte_format format = filter_format(call, filter);
+        int64_t sum = 0, sizes = 0;
+        for (int64_t i = 0; i < shape->filter_stride; i++) {
+            int weight = (*weights++ ^ format.flip) - format.zero;
+            sum += weight;
+            sizes += abs(weight);
+        }
+        /* The larger of the sums of the positive and of the negative weights. */
+        suits = (sizes + cpu_max(sum, -sum)) / 2 * UINT8_MAX < CPU_TILE_SUM_BOUND;
+    }
+    return suits;
+}
+
 static void choose_form(const cpu_integer_target *target, packing *work) {
     cpu_integer_weights *packed = work->packed;
     const cpu_filter_shape *shape = &packed->shape;
     bool is_depthwise = shape->groups > 1 && shape->channels == 1 && shape->filters == 1;
     bool joins_taps = is_depthwise || (shape->groups == 1 && shape->has_adjacent_taps);
-    packed->form = is_depthwise ? CPU_ZIPPED : target->has_quads ? CPU_QUADS : CPU_PAIRS;
-    packed->is_narrow =
-        packed->form == CPU_PAIRS && ge_tensor_count(work->call->in[CPU_IN_W]) > MOST_WIDE_WEIGHTS;
+    const cpu_integer_split_kernels *split = CPU_PICK_TABLE(cpu_integer_split, target->isa);
+    if (!target->has_quads && suits_tiles(work->call, shape)) {
+        packed->tiles = CPU_PICK_TABLE(cpu_integer_tiles, target->isa);
+        joins_taps = false;
+    } else if (!target->has_quads && split->multiply && suits_splitting(work->call, shape)) {
+        packed->split = split;
+    }
+    packed->form = is_depthwise                         ? CPU_ZIPPED
+                   : target->has_quads || packed->split ? CPU_QUADS
+                                                        : CPU_PAIRS;
+    packed->is_narrow = packed->form == CPU_PAIRS && !packed->tiles &&
+                        ge_tensor_count(work->call->in[CPU_IN_W]) > MOST_WIDE_WEIGHTS;
     work->per_word = packed->form == CPU_QUADS ? 4 : 2;
     packed->run_taps = joins_taps ? shape->width : 1;
     packed->run_words = cpu_divide_up(packed->run_taps * shape->channels, work->per_word);
@@ -58,7 +110,7 @@ typedef struct source {
     int64_t stride, columns;
     uint8_t flip;
     bool fits_bytes; /* as it does with the usual zero points */
-    int16_t zeros[MOST_COLUMNS];
+    int16_t zeros[CPU_MOST_COLUMNS];
 } source;
 
 static source open_panel(const packing *work, const cpu_integer_panel *panel) {
@@ -128,14 +180,20 @@ static void fill_element(const packing *work, const source *from, int32_t positi
     }
 }
 
+static void copy_columns(const ge_tensor *numbers, const cpu_integer_panel *panel, void *target) {
+    if (numbers) {
+        memcpy(target, (const int32_t *)numbers->data + panel->column, 4 * panel->columns);
+    }
+}
+
 static void fill_panel(void *context, int64_t index, void *scratch) {
     (void)scratch;
     const packing *work = context;
-    const cpu_integer_panel *panel = &work->packed->panels[index];
-    const ge_tensor *bias = work->call->in[CPU_IN_BIAS], *scales = work->call->in[CPU_IN_SCALES];
+    cpu_integer_panel *panel = &work->packed->panels[index];
     const int32_t *words = work->packed->step_words + panel->first_step;
     const source from = open_panel(work, panel);
-    int64_t size = holds_bytes(work->packed) ? 1 : 2, step_bytes = panel->bytes / panel->steps;
+    int64_t size = holds_bytes(work->packed) ? 1 : 2;
+    int64_t step_bytes = padded_columns(work->packed, panel) * work->per_word * size;
     int earlier = 0;
     for (int64_t step = 0; step < panel->steps; step++) {
         earlier = step > 0 && words[step] == words[step - 1] ? earlier + 1 : 0;
@@ -147,11 +205,18 @@ static void fill_panel(void *context, int64_t index, void *scratch) {
             }
         }
     }
-    if (bias) {
-        memcpy(panel->bias, (const int32_t *)bias->data + panel->column, 4 * panel->columns);
+    copy_columns(work->call->in[CPU_IN_BIAS], panel, panel->bias);
+    if (panel->scales) {
+        copy_columns(work->call->in[CPU_IN_SCALES], panel, panel->scales);
+        copy_columns(work->call->in[CPU_IN_SHIFTS], panel,
+                     panel->scales + work->packed->kernels->panel);
     }
-    if (scales) {
-        memcpy(panel->scales, (const float *)scales->data + panel->column, 4 * panel->columns);
+    if (work->packed->tiles) {
+        work->packed->tiles->transform_weights(panel->weights, panel->bytes / CPU_TILE_PLANES);
+    }
+    if (work->packed->split) {
+        panel->burst =
+            work->packed->split->longest_burst(panel->weights, panel->steps, panel->columns);
     }
 }
 
@@ -170,6 +235,7 @@ static ge_status cut_panels(ge_call *call, const packing *work) {
         panel->columns = cpu_min(span - i % each * width, width);
         panel->steps = list_steps(work, panel, NULL);
         panel->bytes = panel->steps * padded_columns(packed, panel) * (packed->is_narrow ? 2 : 4);
+        panel->bytes = packed->tiles ? panel->bytes / 9 * CPU_TILE_PLANES : panel->bytes;
         if (panel->steps > packed->words) {
             panel->first_step = packed->step_count;
             packed->step_count += panel->steps;
@@ -185,7 +251,7 @@ static ge_status place_panels(ge_call *call, const packing *work) {
     int64_t width = packed->kernels->panel;
     uint8_t *weights = ge_call_allocate(call, packed->bytes);
     int32_t *numbers = ge_call_allocate(call, 2 * packed->panel_count * width * sizeof *numbers);
-    float *scales = ge_call_allocate(call, packed->panel_count * width * sizeof *scales);
+    float *scales = ge_call_allocate(call, 2 * packed->panel_count * width * sizeof *scales);
     packed->step_words = ge_call_allocate(call, packed->step_count * sizeof *packed->step_words);
     if (!weights || !numbers || !scales || !packed->step_words) {
         return GE_NO_MEMORY;
@@ -198,7 +264,7 @@ static ge_status place_panels(ge_call *call, const packing *work) {
         panel->weights = weights;
         panel->bias = numbers + 2 * i * width;
         panel->weight_sums = panel->bias + width;
-        panel->scales = call->in[CPU_IN_SCALES] ? scales + i * width : NULL;
+        panel->scales = call->in[CPU_IN_SCALES] ? scales + 2 * i * width : NULL;
         weights += panel->bytes;
         if (panel->first_step) {
             list_steps(work, panel, packed->step_words + panel->first_step);

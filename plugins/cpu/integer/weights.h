@@ -9,7 +9,15 @@
 
 #include "integer.h"
 
-enum { CPU_IN_X, CPU_IN_X_ZERO, CPU_IN_W, CPU_IN_W_ZERO, CPU_IN_BIAS, CPU_IN_SCALES };
+enum {
+    CPU_IN_X,
+    CPU_IN_X_ZERO,
+    CPU_IN_W,
+    CPU_IN_W_ZERO,
+    CPU_IN_BIAS,
+    CPU_IN_SCALES,
+    CPU_IN_SHIFTS
+};
 
 /* A matrix product counts as a convolution with one tap. */
 typedef struct cpu_filter_shape {
@@ -18,11 +26,13 @@ typedef struct cpu_filter_shape {
     int64_t height, width;
     int64_t filter_stride, channel_stride; /* in the weights */
     bool has_adjacent_taps;                /* along the width */
+    bool is_dense;                         /* without strides and dilations */
 } cpu_filter_shape;
 
 typedef struct cpu_integer_panel {
     int64_t column, columns; /* of the output */
     int64_t first_step, steps;
+    int64_t burst; /* for a split product */
     uint8_t *weights;
     int64_t bytes;
     int32_t *bias, *weight_sums;
@@ -31,6 +41,8 @@ typedef struct cpu_integer_panel {
 
 typedef struct cpu_integer_weights {
     const cpu_integer_product_kernels *kernels;
+    const cpu_integer_split_kernels *split; /* NULL unless they multiply the quads */
+    const cpu_integer_tile_kernels *tiles;  /* NULL unless the pairs are transformed for them */
     cpu_filter_shape shape;
     cpu_word_form form;
     bool is_narrow;   /* pairs that are kept as bytes, and widened before each use */

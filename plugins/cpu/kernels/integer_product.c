@@ -1,8 +1,7 @@
 /* The 8-bit product, which is also the convolution, plain or depthwise, and its staging. */
-#include "integer_vector.h"
+#include "integer_panel.h"
 
-#define PANEL_VECTORS (VEC_REGISTERS >= 32 ? 4 : 2)
-#define MOST_ROWS 8
+#define CACHE_LINE 64
 
 /* ---- Staging ---- */
 
@@ -40,6 +39,10 @@ VEC_INLINE void stage_lines(const cpu_staging *job, int size, uint8_t shift) {
 
 static void stage_pairs(const cpu_staging *job) {
     stage_lines(job, 2, 0);
+}
+
+static void stage_quads(const cpu_staging *job) {
+    stage_lines(job, 1, VEC_QUADS_SIGNED ? 0x80 : 0);
 }
 
 /* Goes down each column of pixels, so that the inner loop need not look for padding. */
@@ -94,15 +97,6 @@ static void widen(const int8_t *source, int64_t count, int16_t *target) {
 
 /* ---- The product ---- */
 
-/* What is the same for all tiles of a panel. */
-typedef struct panel {
-    cpu_integer_product job;
-    vec_word start[PANEL_VECTORS];
-    vec_format format;
-    const char *upcoming;
-    int64_t upcoming_step;
-} panel;
-
 VEC_INLINE vec_word dot(cpu_word_form form, vec_word sum, vec_word input, vec_word weights) {
 #if VEC_QUADS
     if (form == CPU_QUADS) {
@@ -111,55 +105,6 @@ VEC_INLINE vec_word dot(cpu_word_form form, vec_word sum, vec_word input, vec_wo
 #endif
     (void)form;
     return vec_dot_pairs(sum, input, weights);
-}
-
-VEC_INLINE void store_sums(const cpu_integer_product *job, int64_t row, int rows, int vectors,
-                           const vec_word *sums) {
-    vec_tail tail = vec_tail_of((int)job->columns - (vectors - 1) * VEC_LANES);
-    float *output = (float *)job->output + row * job->output_stride;
-    UNROLL for (int r = 0; r < rows; r++, output += job->output_stride) {
-        UNROLL for (int v = 0; v + 1 < vectors; v++) {
-            vec_store(output + v * VEC_LANES, (vec)sums[r * vectors + v]);
-        }
-        vec_store_tail(output + (vectors - 1) * VEC_LANES, (vec)sums[(r + 1) * vectors - 1], tail);
-    }
-}
-
-static __attribute__((noinline)) void store_ragged(const vec_bytes *bytes, int vectors, int rows,
-                                                   int64_t columns, uint8_t *output,
-                                                   int64_t stride) {
-    int pitch = (vectors == 3 ? 4 : vectors) * VEC_LANES;
-    for (int r = 0; r < rows; r++) {
-        vec_copy_bytes(output + r * stride, (const uint8_t *)bytes + r * pitch, columns);
-    }
-}
-
-/* One vector of bytes takes as many rows as fit. */
-VEC_INLINE void store_bytes(const panel *work, int64_t row, int rows, int vectors,
-                            const vec_word *sums) {
-    const int together = 4 / vectors, width = vectors * VEC_LANES;
-    const int64_t stride = work->job.output_stride;
-    uint8_t *output = (uint8_t *)work->job.output + row * stride;
-    vec_bytes bytes[MOST_ROWS], ragged[MOST_ROWS];
-    UNROLL for (int r = 0; r < rows; r += together) {
-        vec values[4];
-        UNROLL for (int i = 0; i < 4; i++) {
-            int index = i < together * vectors && r + i / vectors < rows ? i : 0;
-            values[i] = vec_from_int((vec_int)sums[r * vectors + index]) *
-                        vec_load(work->job.scales + index % vectors * VEC_LANES);
-        }
-        bytes[r / together] = vec_quantize(values, &work->format);
-    }
-    if (work->job.columns == width) {
-        UNROLL for (int r = 0; r < rows; r++, output += stride) {
-            memcpy(output, (uint8_t *)&bytes[r / together] + r % together * width, (size_t)width);
-        }
-        return;
-    }
-    UNROLL for (int r = 0; r < rows; r += together) {
-        ragged[r / together] = bytes[r / together];
-    }
-    store_ragged(ragged, vectors, rows, work->job.columns, output, stride);
 }
 
 VEC_INLINE void multiply_tile(panel *work, cpu_word_form form, int64_t row, int rows, int vectors) {
@@ -171,48 +116,39 @@ VEC_INLINE void multiply_tile(panel *work, cpu_word_form form, int64_t row, int 
             sums[r * vectors + v] = work->start[v];
         }
     }
+    /* The loop on pairs has no instruction to spare for this. */
+    for (int64_t done = 0; form == CPU_PAIRS && done < work->upcoming_step * work->job.steps;
+         done += CACHE_LINE) {
+        __builtin_prefetch(work->upcoming + done, 0, 2);
+    }
+    work->upcoming += form == CPU_PAIRS ? work->upcoming_step * work->job.steps : 0;
     const uint8_t *weights = work->job.weights;
     const int32_t *step = work->job.step_offsets, *end = step + work->job.steps;
-    const char *upcoming = work->upcoming;
     do {
         vec_word loaded[PANEL_VECTORS];
         UNROLL for (int v = 0; v < vectors; v++, weights += VEC_BYTES) {
             loaded[v] = vec_load_words(weights);
         }
         UNROLL for (int r = 0; r < rows; r++) {
-            uint32_t word;
-            memcpy(&word, inputs[r] + *step, sizeof word);
             UNROLL for (int v = 0; v < vectors; v++) {
                 vec_word input = form == CPU_ZIPPED
                                      ? vec_load_words(inputs[r] + *step + v * VEC_BYTES)
-                                     : vec_set_word(word);
+                                     : spread_word(inputs[r] + *step);
                 sums[r * vectors + v] = dot(form, sums[r * vectors + v], input, loaded[v]);
             }
         }
         if (form == CPU_QUADS) {
-            __builtin_prefetch(upcoming, 0, 2);
-            upcoming += work->upcoming_step;
+            fetch_upcoming(work);
         }
     } while (++step < end);
-    work->upcoming = upcoming;
-    if (work->job.scales) {
-        store_bytes(work, row, rows, vectors, sums);
-    } else {
-        store_sums(&work->job, row, rows, vectors, sums);
-    }
+    store_tile(work, row, rows, vectors, sums);
 }
 
 VEC_INLINE void multiply_rows(const cpu_integer_product *job, cpu_word_form form, int vectors) {
     const int rows = (MOST_ROWS + 1) * vectors + 2 <= VEC_REGISTERS ? MOST_ROWS : 6;
-    panel work = {.job = *job, .format = vec_format_of(job->format), .upcoming = job->upcoming};
-    UNROLL for (int v = 0; v < vectors; v++) {
-        work.start[v] =
-            vec_load_words(job->bias + v * VEC_LANES) -
-            vec_load_words(job->weight_sums + v * VEC_LANES) * (uint32_t)job->input_zero;
-    }
-    if (job->upcoming_bytes) {
-        work.upcoming_step = job->upcoming_bytes / (job->steps * cpu_divide_up(job->rows, rows));
-    }
+    panel work;
+    start_panel(&work, job, job->input_zero, vectors);
+    pace_upcoming(&work, job->steps * cpu_divide_up(job->rows, rows));
     int64_t row = 0;
     for (; row + rows <= work.job.rows; row += rows) {
         multiply_tile(&work, form, row, rows, vectors);
@@ -225,21 +161,12 @@ VEC_INLINE void multiply_rows(const cpu_integer_product *job, cpu_word_form form
     }
 }
 
-VEC_INLINE void multiply(const cpu_integer_product *job, cpu_word_form form) {
-    int64_t vectors = cpu_divide_up(job->columns, VEC_LANES);
-    UNROLL for (int width = 1; width <= PANEL_VECTORS; width++) {
-        if (vectors == width) {
-            multiply_rows(job, form, width);
-        }
-    }
-}
-
 static void multiply_pairs(const cpu_integer_product *job) {
-    multiply(job, CPU_PAIRS);
+    WITH_VECTORS(job->columns, multiply_rows, job, CPU_PAIRS);
 }
 
 static void multiply_zipped(const cpu_integer_product *job) {
-    multiply(job, CPU_ZIPPED);
+    WITH_VECTORS(job->columns, multiply_rows, job, CPU_ZIPPED);
 }
 
 #if VEC_QUADS
@@ -247,12 +174,8 @@ static bool has_quads(void) {
     return vec_has_quads();
 }
 
-static void stage_quads(const cpu_staging *job) {
-    stage_lines(job, 1, VEC_QUADS_SIGNED ? 0x80 : 0);
-}
-
 static void multiply_quads(const cpu_integer_product *job) {
-    multiply(job, CPU_QUADS);
+    WITH_VECTORS(job->columns, multiply_rows, job, CPU_QUADS);
 }
 #endif
 
@@ -261,13 +184,13 @@ const cpu_integer_product_kernels CPU_TABLE(cpu_integer_product) = {
     .panel = PANEL_VECTORS * VEC_LANES,
     .widen = widen,
     .stage[CPU_PAIRS] = stage_pairs,
+    .stages_quads_signed = VEC_QUADS_SIGNED,
+    .stage[CPU_QUADS] = stage_quads,
     .stage[CPU_ZIPPED] = stage_zipped,
     .multiply[CPU_PAIRS] = multiply_pairs,
     .multiply[CPU_ZIPPED] = multiply_zipped,
 #if VEC_QUADS
     .has_quads = has_quads,
-    .stages_quads_signed = VEC_QUADS_SIGNED,
-    .stage[CPU_QUADS] = stage_quads,
     .multiply[CPU_QUADS] = multiply_quads,
 #endif
 };

@@ -12,7 +12,7 @@
  * must fit vec_saturate(four, zero)      the bytes of four vectors plus `zero`, saturated to 0 to
  * 255 vec_bytes_min, vec_bytes_max vec_copy_bytes(to, from, n)   from 1 to VEC_BYTES of them
  *
- * x86's vpmaddubsw has no place here: it saturates, and is no faster than pairs on AMD's cores.
+ * x86 also has VEC_SHORT_DOTS: products of bytes with sums of 16 bits, described where they stand.
  * The dot products are assembly, so that this file needs no flags for an optional extension. */
 #ifndef CPU_KERNELS_INTEGER_VECTOR_H
 #define CPU_KERNELS_INTEGER_VECTOR_H

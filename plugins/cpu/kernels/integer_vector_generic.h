@@ -3,6 +3,7 @@
 #define CPU_KERNELS_INTEGER_VECTOR_GENERIC_H
 
 #define VEC_QUADS 0
+#define VEC_QUADS_SIGNED false
 
 VEC_INLINE vec_word vec_load_bytes(const uint8_t *p) {
     return (vec_word){p[0], p[1], p[2], p[3]};

@@ -5,6 +5,7 @@
 #include <cpuid.h>
 
 #define VEC_QUADS_SIGNED false
+#define VEC_SHORT_DOTS
 
 #ifdef CPU_ISA_AVX512
 
@@ -24,6 +25,10 @@ VEC_INLINE vec_word vec_load_pairs(const uint8_t *p) {
 }
 VEC_INLINE vec_word vec_zip_bytes(const uint8_t *p, const uint8_t *q) {
     return vec_load_bytes(p) | vec_load_bytes(q) << 16;
+}
+/* A bit for each lane. */
+VEC_INLINE uint64_t vec_nonzero_words(vec_word v) {
+    return _mm512_test_epi32_mask((__m512i)v, (__m512i)v);
 }
 /* Packing works within each 16 bytes, which shuffles the quads. */
 VEC_INLINE x86_integers x86_order_quads(x86_integers packed) {
@@ -61,6 +66,9 @@ VEC_INLINE vec_word vec_zip_bytes(const uint8_t *p, const uint8_t *q) {
     vec_word picks = (vec_word){0, 1, 2, 3, 4, 5, 6, 7} * 0x00010001U + 0x80088000U;
     return (vec_word)_mm256_shuffle_epi8(both, (__m256i)picks);
 }
+VEC_INLINE uint64_t vec_nonzero_words(vec_word v) {
+    return (uint64_t)_mm256_movemask_ps((vec)(v == 0)) ^ 0xff;
+}
 VEC_INLINE x86_integers x86_order_quads(x86_integers packed) {
     return _mm256_permutevar8x32_epi32(packed, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
 }
@@ -70,6 +78,17 @@ VEC_INLINE void vec_copy_bytes(uint8_t *to, const uint8_t *from, int64_t count) 
 
 #endif
 
+/* The sums of pairs of products of unsigned `a` and signed `b`. They must fit, or they saturate. */
+VEC_INLINE vec_short vec_multiply_short(vec_word a, vec_word b) {
+    return (vec_short)X86(maddubs_epi16)((x86_integers)a, (x86_integers)b);
+}
+VEC_INLINE vec_word vec_multiply_pairs(vec_short a, vec_short b) {
+    return (vec_word)X86(madd_epi16)((x86_integers)a, (x86_integers)b);
+}
+VEC_INLINE vec_word vec_bytes_abs(vec_word quads) {
+    return (vec_word)X86(abs_epi8)((x86_integers)quads);
+}
+
 #ifdef CPU_EMULATE_AVX512
 
 /* In plain arithmetic, so that checks can run the kernels for VNNI on any machine. */
@@ -77,7 +96,16 @@ VEC_INLINE bool vec_has_quads(void) {
     return true;
 }
 VEC_INLINE vec_word vec_dot_pairs(vec_word sum, vec_word a, vec_word b) {
-    return sum + (vec_word)X86(madd_epi16)((x86_integers)a, (x86_integers)b);
+    return sum + vec_multiply_pairs((vec_short)a, (vec_short)b);
+}
+VEC_INLINE vec_short vec_dot_short(vec_short sum, vec_word a, vec_word b) {
+    return sum + vec_multiply_short(a, b);
+}
+VEC_INLINE vec_short vec_start_short(const vec_short *start, vec_word a, vec_word b) {
+    return vec_dot_short(*start, a, b);
+}
+VEC_INLINE vec_short vec_short_ones(void) {
+    return (vec_short){0} + 1;
 }
 static __attribute__((noinline, unused)) vec_word vec_dot_quads(vec_word sum, vec_word a,
                                                                 vec_word b) {
@@ -97,6 +125,27 @@ VEC_INLINE vec_word vec_dot_pairs(vec_word sum, vec_word a, vec_word b) {
     vec_word product;
     __asm__("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0" : "+v"(sum), "=v"(product) : "v"(a), "v"(b));
     return sum;
+}
+VEC_INLINE vec_short vec_dot_short(vec_short sum, vec_word a, vec_word b) {
+    vec_short product;
+    __asm__ volatile("vpmaddubsw %3, %2, %1\n\tvpaddw %1, %4, %0"
+                     : "=v"(sum), "=&v"(product)
+                     : "v"(a), "v"(b), "v"(sum));
+    return sum;
+}
+VEC_INLINE vec_short vec_start_short(const vec_short *start, vec_word a, vec_word b) {
+    vec_short sum;
+    __asm__ volatile("vpmaddubsw %3, %2, %0\n\tvpaddw %1, %0, %0"
+                     : "=v"(sum)
+                     : "m"(*start), "v"(a), "v"(b));
+    return sum;
+}
+/* Loaded on the spot, so that it occupies no register meanwhile. */
+VEC_INLINE vec_short vec_short_ones(void) {
+    static const uint32_t pair = 0x00010001;
+    vec_short ones;
+    __asm__ volatile("vpbroadcastd %1, %0" : "=v"(ones) : "m"(pair));
+    return ones;
 }
 VEC_INLINE vec_word vec_dot_quads(vec_word sum, vec_word a, vec_word b) {
     __asm__(X86_VPDPBUSD " %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
