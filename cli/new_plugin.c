@@ -13,11 +13,11 @@
 /* The sources are the examples that the tests build, so the two cannot drift apart. */
 #define EMBED(symbol, path)                                                                        \
     __asm__(".pushsection .rodata\n" #symbol ":\n.incbin \"" CLI_EXAMPLES_DIR path "\"\n"          \
-            ".byte 0\n.popsection");                                                               \
-    extern const char symbol[] __attribute__((visibility("hidden")))
+            ".byte 0\n.popsection")
 
 EMBED(op_source, "/op/op.c");
 EMBED(delegate_source, "/delegate/delegate.c");
+__attribute__((visibility("hidden"))) extern const char op_source[], delegate_source[];
 
 typedef struct plugin_kind {
     const char *name;

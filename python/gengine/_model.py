@@ -111,7 +111,8 @@ class Model:
         the right type is not copied, and must not change during the call.
         """
         given: Sequence[Any] = values
-        if named or not 0 < len(given) == len(self.inputs) or hasattr(given[0], "keys"):
+        first = given[0] if given else None
+        if named or len(given) != len(self.inputs) or hasattr(first, "keys"):
             given = self._arrange(values, named)
         arrays = list(map(fit, given, self.inputs))
         outputs = None
