@@ -66,7 +66,7 @@ CASES = [
     Case("resnet8", "ResNet-8", SMALL, "resnet8_fp32", peers=LITERT),
     Case("blazeface", "BlazeFace", SMALL, "blazeface_short_fp16", peers=LITERT),
     *(
-        Case(name, title, INTEGER, source, inputs, peers, tolerance=0.1)
+        Case(name, title, INTEGER, source, inputs, peers, xnnpack=True, tolerance=0.1)
         for name, title, source, inputs, peers in [
             ("mobilenet_v2_uint8", "MobileNetV2, uint8", "mobilenet_v2_224_uint8", None, LITERT),
             ("resnet8_int8", "ResNet-8, int8", "resnet8_int8", None, LITERT),

@@ -15,7 +15,7 @@ typedef struct slice {
     enum xnn_status status; /* of its last run */
 } slice;
 
-/* The number of parts that a layer is worth, at most `threads`. */
+/* Enough parts to keep the threads busy, and the weights of each in the cache. */
 int32_t slice_count(const layer *item, int32_t threads);
 slice slice_cut(const layer *item, int32_t index, int32_t count);
 

@@ -1,0 +1,79 @@
+"""The delegates on real models, and what `gengine inspect` says of the nodes that they refuse."""
+
+import json
+
+import pytest
+from harness import PLUGINS, ROOT, SHARED_DATA, gengine
+
+NNAPI = f"nnapi:library={PLUGINS}/../libneuralnetworks.so"
+MODELS = SHARED_DATA / "models"
+
+
+def need(delegate, *files):
+    for path in (PLUGINS / f"{delegate.partition(':')[0]}.so", *files):
+        if not path.exists():
+            pytest.skip(f"{path} is absent")
+
+
+def inspect(model, delegate):
+    return json.loads(gengine("inspect", model, "--delegate", delegate, "--json").stdout)
+
+
+@pytest.mark.parametrize("delegate", ["xnnpack", NNAPI], ids=["xnnpack", "nnapi"])
+@pytest.mark.parametrize("name", ["mnist", "resnet8_fp32", "resnet8_int8", "kws_int8"])
+def test_a_model_gives_its_expected_outputs(delegate, name):
+    need(delegate, MODELS / name)
+    assert inspect(next((MODELS / name).glob("model.*")), delegate)["regions"]
+    assert "instead" not in gengine("check", MODELS / name, "--delegate", delegate).stderr
+
+
+def test_xnnpack_takes_all_of_mobilenet_as_one_region():
+    case = MODELS / "mobilenet_v2_224_uint8"
+    need("xnnpack", case)
+    assert len(inspect(case / "model.tflite", "xnnpack")["regions"]) == 1
+    gengine("check", case, "--delegate", "xnnpack", "--strict-delegate")
+
+
+@pytest.mark.parametrize("delegate", ["xnnpack", NNAPI], ids=["xnnpack", "nnapi"])
+def test_no_node_of_the_digit_reader_strays(delegate):
+    need(delegate, PLUGINS / "image.so")
+    graphs = ROOT / "graphs"
+    gengine("diff", graphs / "digits.yaml", "-i", graphs / "digit.png", "--delegate", delegate)
+
+
+@pytest.mark.parametrize(
+    ("delegate", "node", "reason"),
+    [
+        ("xnnpack", "Conv, in: [x, x]", "weights are not constant"),
+        ("xnnpack", "Erf, in: x", "no such op"),
+        ("xnnpack", "MaxPool, in: x, kernel_shape: [2, 2], dilations: [2, 2]", "dilated pool"),
+        ("xnnpack", "ReduceMean, in: x", "spatial axes"),
+        ("xnnpack", "Transpose, in: x", "the op that it serves is not delegated"),
+        (NNAPI, "Conv, in: [x, w], group: 2", "not depthwise"),
+        (NNAPI, "Clip, in: [x, half]", "its range"),
+        (NNAPI, "Mul, in: [x, x]", "no such op"),
+        ("nnapi:library=/nonexistent.so", "Relu, in: x", "no usable Neural Networks API"),
+    ],
+    ids=lambda value: value.partition(":")[0].partition(",")[0],
+)
+def test_a_refused_node_has_its_reason(tmp_path, delegate, node, reason):
+    need(delegate)
+    graph = tmp_path / "graph.yaml"
+    graph.write_text(f"""
+gengine: 1
+inputs: {{x: {{type: float32, shape: [1, 4, 5, 5]}}}}
+constants:
+  w: {{type: float32, shape: [2, 2, 1, 1], value: [1, 2, 3, 4]}}
+  half: {{type: float32, value: 0.5}}
+nodes: [{{op: {node}, out: y}}]
+outputs: [y]
+""")
+    [refusal] = inspect(graph, delegate)["refused"]
+    assert reason in refusal["reason"]
+
+
+@pytest.mark.parametrize("delegate", ["xnnpack:threads=2", "nnapi:prefer=speed"])
+def test_an_unknown_option_is_an_error(delegate):
+    need(delegate)
+    model = ROOT / "graphs" / "branches.yaml"
+    assert "failed to start" in gengine("inspect", model, "--delegate", delegate, status=1).stderr
