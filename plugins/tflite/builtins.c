@@ -46,13 +46,15 @@ const char *tflite_builtin_name(ge_graph *graph, int32_t code) {
     return tflite_format(graph, "%.*s", (int)strcspn(name, " "), name);
 }
 
-const tflite_builtin *tflite_find_builtin(const char *name) {
+const tflite_builtin *tflite_find_builtin(const char *name, bool is_custom) {
     static const tflite_builtin *const families[] = {
-        tflite_arithmetic, tflite_control,    tflite_indexing, tflite_layers,  tflite_lstm,
-        tflite_padding,    tflite_reductions, tflite_shapes,   tflite_slicing, tflite_spectra};
+        tflite_arithmetic, tflite_control, tflite_detection, tflite_indexing,
+        tflite_layers,     tflite_lstm,    tflite_padding,   tflite_reductions,
+        tflite_shapes,     tflite_slicing, tflite_spectra};
     for (size_t i = 0; i < COUNT_OF(families); i++) {
         for (const tflite_builtin *builtin = families[i]; builtin->name; builtin++) {
-            if (strcmp(builtin->name, name) == 0) {
+            if (strcmp(builtin->name, name) == 0 &&
+                is_custom == ((builtin->flags & TFLITE_CUSTOM) != 0)) {
                 return builtin;
             }
         }

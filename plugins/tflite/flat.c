@@ -125,3 +125,53 @@ flat_table flat_table_at(flat_list list, int64_t index) {
     size_t at = find_item(list, index);
     return (flat_table){list.file, at ? follow(list.file, at) : 0};
 }
+
+/* FlexBuffers are read from their end. Offsets lead backwards, and each list states its width. */
+enum { FLEX_SIGNED = 1, FLEX_FLOAT = 3, FLEX_MAP = 9 };
+
+static float flex_number(flat_file *file, uint64_t at, size_t width, uint64_t type) {
+    uint64_t bits = load(file, at, width);
+    float narrow;
+    double wide;
+    memcpy(&narrow, &bits, sizeof narrow);
+    memcpy(&wide, &bits, sizeof wide);
+    if (type == FLEX_FLOAT) {
+        return width == sizeof wide ? (float)wide : narrow;
+    }
+    return type == FLEX_SIGNED ? (float)load_signed(file, at, width) : (float)bits;
+}
+
+/* A stated width, or 0 after damage. */
+static size_t flex_width(flat_file *file, uint64_t at, size_t size) {
+    uint64_t width = load(file, at, size);
+    if (width < 1 || width > sizeof(uint64_t)) {
+        report_damage(file);
+        return 0;
+    }
+    return (size_t)width;
+}
+
+float flat_map_number(flat_list bytes, const char *key, float absent) {
+    if (bytes.count == 0) {
+        return absent;
+    }
+    flat_file map = {bytes.items, (size_t)bytes.count, bytes.file->graph, 0};
+    uint64_t type = load(&map, map.size - 2, 1);
+    size_t root_width = flex_width(&map, map.size - 1, 1);
+    uint64_t root = map.size - 2 - root_width;
+    uint64_t values = root - load(&map, root, root_width);
+    size_t width = (size_t)1 << (type & 3);
+    uint64_t keys = values - 3 * width - load(&map, values - 3 * width, width);
+    size_t key_width = flex_width(&map, values - 2 * width, width);
+    uint64_t count = type >> 2 == FLEX_MAP ? load(&map, values - width, width) : 0;
+    size_t key_size = strlen(key) + 1;
+    for (uint64_t i = 0; i < count && ge_graph_status(map.graph) == GE_OK; i++) {
+        uint64_t name = keys + i * key_width - load(&map, keys + i * key_width, key_width);
+        if (name < map.size && key_size <= map.size - name &&
+            memcmp(map.bytes + name, key, key_size) == 0) {
+            return flex_number(&map, values + i * width, width,
+                               load(&map, values + count * width + i, 1) >> 2);
+        }
+    }
+    return absent;
+}

@@ -43,6 +43,9 @@ const uint8_t *flat_range(flat_file *file, uint64_t at, uint64_t size);
 int64_t flat_number_at(flat_list list, int64_t index);
 flat_table flat_table_at(flat_list list, int64_t index);
 
+/* A number in a FlexBuffers map, which is how custom operators usually keep their options. */
+float flat_map_number(flat_list bytes, const char *key, float absent);
+
 static inline flat_list flat_tables(flat_table table, int field) {
     return flat_numbers(table, field, 4);
 }

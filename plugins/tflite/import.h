@@ -28,6 +28,7 @@ typedef struct tflite_op {
     ge_graph *graph;
     const tflite_builtin *builtin;
     flat_table options;
+    flat_list custom_options;
     tflite_tensor **in, **out; /* an input that is left out is NULL */
     int32_t in_count, out_count;
     int32_t activation; /* fused, as ActivationFunctionType */
@@ -35,9 +36,10 @@ typedef struct tflite_op {
 } tflite_op;
 
 enum {
-    TFLITE_REAL = 1 << 0,   /* computes on dequantised operands, and quantises its result */
-    TFLITE_FUSED = 1 << 1,  /* its first option is an activation */
-    TFLITE_COMPLEX = 1 << 2 /* takes or gives complex tensors */
+    TFLITE_REAL = 1 << 0,    /* computes on dequantised operands, and quantises its result */
+    TFLITE_FUSED = 1 << 1,   /* its first option is an activation */
+    TFLITE_COMPLEX = 1 << 2, /* takes or gives complex tensors */
+    TFLITE_CUSTOM = 1 << 3   /* a custom operator that TFLite ships */
 };
 
 struct tflite_builtin {
@@ -49,16 +51,16 @@ struct tflite_builtin {
 };
 
 /* The families, each ended by an entry without a name. */
-extern const tflite_builtin tflite_arithmetic[], tflite_control[], tflite_indexing[],
-    tflite_layers[], tflite_lstm[], tflite_padding[], tflite_reductions[], tflite_shapes[],
-    tflite_slicing[], tflite_spectra[];
+extern const tflite_builtin tflite_arithmetic[], tflite_control[], tflite_detection[],
+    tflite_indexing[], tflite_layers[], tflite_lstm[], tflite_padding[], tflite_reductions[],
+    tflite_shapes[], tflite_slicing[], tflite_spectra[];
 
 /* -- builtins.c -- */
 
 /* The name of a BuiltinOperator, in working memory. */
 const char *tflite_builtin_name(ge_graph *graph, int32_t code);
 /* NULL if there is no lowering for it. */
-const tflite_builtin *tflite_find_builtin(const char *name);
+const tflite_builtin *tflite_find_builtin(const char *name, bool is_custom);
 
 /* -- model.c -- */
 

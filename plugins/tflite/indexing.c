@@ -128,45 +128,11 @@ static void lower_unique(tflite_op *op) {
     tflite_write_cast(op, 1, ge_node_output(unique, 2));
 }
 
-static bool is_zero(const tflite_tensor *tensor) {
-    static const uint8_t zero[sizeof(float)];
-    return tensor->declared.data && tensor->data_size == sizeof zero &&
-           memcmp(tensor->declared.data, zero, sizeof zero) == 0;
-}
-
-/* The results are padded with zeros to the most that may be chosen, and their count comes last.
- * Version 5 has one more input, for soft suppression, and gives the scores too. */
-static void lower_suppression(tflite_op *op) {
-    ge_graph *graph = op->graph;
-    bool gives_scores = op->builtin->required > 5;
-    if (gives_scores && !is_zero(op->in[5])) {
-        tflite_lacks(op, "soft suppression");
-        return;
-    }
-    ge_value *scores = tflite_stored(op, 1);
-    ge_value *most = tflite_list(op, 2);
-    ge_value *triples = APPLY(graph, "NonMaxSuppression",
-                              APPLY(graph, "Unsqueeze", tflite_stored(op, 0), LIST(graph, 0)),
-                              APPLY(graph, "Unsqueeze", scores, LIST(graph, 0, 1)), most,
-                              tflite_stored(op, 3), tflite_stored(op, 4));
-    ge_value *chosen = tflite_take(graph, triples, 2, 1);
-    ge_value *count = APPLY(graph, "Size", chosen);
-    ge_value *pads = tflite_join(graph, LIST(graph, 0), APPLY(graph, "Sub", most, count));
-    tflite_write_cast(op, 0, APPLY(graph, "Pad", chosen, pads));
-    if (gives_scores) {
-        tflite_write(op, 1, 1, "Pad", OPERANDS(APPLY(graph, "Gather", scores, chosen), pads),
-                     NO_ATTRIBUTES);
-    }
-    tflite_write_cast(op, 1 + gives_scores, count);
-}
-
 const tflite_builtin tflite_indexing[] = {
     {"DYNAMIC_UPDATE_SLICE", 3, 0, lower_update_slice, NULL},
     {"EMBEDDING_LOOKUP", 2, 0, lower_embedding_lookup, NULL},
     {"GATHER", 2, 0, lower_gather, NULL},
     {"GATHER_ND", 2, 0, lower_gather_nd, NULL},
-    {"NON_MAX_SUPPRESSION_V4", 5, 0, lower_suppression, NULL},
-    {"NON_MAX_SUPPRESSION_V5", 6, 0, lower_suppression, NULL},
     {"ONE_HOT", 4, 0, lower_one_hot, NULL},
     {"SCATTER_ND", 3, 0, lower_scatter_nd, NULL},
     {"SPARSE_TO_DENSE", 4, 0, lower_sparse_to_dense, NULL},

@@ -96,7 +96,7 @@ static const tflite_builtin *read_code(tflite_model *model, flat_table table) {
     code = code > flat_byte(table, CODE_SHORT) ? code : flat_byte(table, CODE_SHORT);
     const char *name = code == BUILTIN_CUSTOM ? flat_text(table, CODE_CUSTOM_NAME)
                                               : tflite_builtin_name(graph, code);
-    const tflite_builtin *builtin = code == BUILTIN_CUSTOM ? NULL : tflite_find_builtin(name);
+    const tflite_builtin *builtin = tflite_find_builtin(name, code == BUILTIN_CUSTOM);
     tflite_builtin *foreign = builtin ? NULL : ge_graph_allocate(graph, 1, sizeof *foreign);
     if (foreign) {
         *foreign = (tflite_builtin){.name = name, .onnx = tflite_format(graph, "tflite.%s", name)};
@@ -115,8 +115,8 @@ static const tflite_builtin *find_code(tflite_model *model, int32_t index) {
     return model->builtins[index];
 }
 
-static void add_foreign_node(tflite_op *op, flat_table table) {
-    flat_list bytes = flat_numbers(table, OPERATOR_CUSTOM_OPTIONS, 1);
+static void add_foreign_node(tflite_op *op) {
+    flat_list bytes = op->custom_options;
     ge_tensor options = {(void *)bytes.items, GE_UINT8, 1, {bytes.count}};
     ge_attribute attribute = TENSOR("options", &options);
     tflite_write(op, 0, op->out_count, op->builtin->onnx, tflite_inputs(op), op->in_count,
@@ -152,7 +152,8 @@ static void import_operator(subgraph *self, flat_table table) {
     tflite_op op = {.model = self->model,
                     .graph = self->graph,
                     .builtin = find_code(self->model, flat_int(table, OPERATOR_CODE)),
-                    .options = flat_child(table, OPERATOR_OPTIONS)};
+                    .options = flat_child(table, OPERATOR_OPTIONS),
+                    .custom_options = flat_numbers(table, OPERATOR_CUSTOM_OPTIONS, 1)};
     op.options = op.options.at ? op.options : flat_child(table, OPERATOR_LATER_OPTIONS);
     op.in = find_tensors(self, table, OPERATOR_INPUTS, true, &op.in_count);
     op.out = find_tensors(self, table, OPERATOR_OUTPUTS, false, &op.out_count);
@@ -162,7 +163,7 @@ static void import_operator(subgraph *self, flat_table table) {
     if (op.builtin->lower) {
         lower(&op);
     } else {
-        add_foreign_node(&op, table);
+        add_foreign_node(&op);
     }
 }
 

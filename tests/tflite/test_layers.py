@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from ai_edge_litert import schema_py_generated as schema
 from cases import assert_passes, convert_case
+from flatbuffers import flexbuffers
 from harness import gengine
 from tflite_builder import Model, constant, given, options, result, single, variable
 from tflite_cases import RELU, RELU6, SAME, TANH, VALID, Data, middle, write_cases
@@ -237,7 +238,28 @@ def control_flow():
     yield "COMPOSITE", model.returns(model.op("STABLEHLO_COMPOSITE", [x(3)], settings))
 
 
-FAMILIES = [convolutions, transposed_convolutions, images, products]
+def detectors():
+    anchors = np.float32(data.random.uniform(0.2, 0.6, (40, 4)))
+    for name, is_regular, quantizes in (("fast", 0, 0), ("regular", 1, 0), ("uint8", 0, 1)):
+        settings = {"max_detections": 7, "max_classes_per_detection": 1, "num_classes": 3}
+        settings |= {"use_regular_nms": bool(is_regular), "detections_per_class": 2}
+        settings |= {"nms_score_threshold": 0.1, "nms_iou_threshold": 0.4}
+        settings |= {"y_scale": 10.0, "x_scale": 8.0, "h_scale": 5.0, "w_scale": 4.0}
+        operands = [x(1, 40, 6), x(1, 40, 4), anchors]
+        if quantizes:
+            scores = given(np.uint8(data.random.permutation(120).reshape(1, 40, 3)), 0.01)
+            operands = [
+                data.q(np.uint8, 1, 40, 4),
+                scores,
+                constant(np.uint8(anchors * 255), 0.004),
+            ]
+        model = Model()
+        custom = flexbuffers.Dumps(settings)
+        outputs = model.op("TFLite_Detection_PostProcess", operands, None, [result()] * 4, custom)
+        yield f"detection_{name}", model.returns(outputs)
+
+
+FAMILIES = [detectors, convolutions, transposed_convolutions, images, products]
 FAMILIES += [compressed_weights, sparse_weights, recurrent, control_flow]
 MODELS = {name: model for family in FAMILIES for name, model in family()} | {
     f"rounded_{name}_{np.dtype(dtype)}": model

@@ -44,7 +44,7 @@ class Source(random.Random):
     def __init__(self, seed):
         super().__init__(seed)
         self.arrays = np.random.default_rng(seed)
-        self.opset = self.choice([13, 17, 18, 20, 21, 23])
+        self.opset = self.choice([9, 11, 12, 13, 17, 17, 18, 20, 21, 23])
         self.numbers = itertools.count()
         self.constants = {}
         self.weights = {}
@@ -58,6 +58,16 @@ class Source(random.Random):
 
     def name(self, stem):
         return f"{stem}_{next(self.numbers)}"
+
+
+# What the operands after the first were called while they were attributes.
+FORMER_ATTRIBUTES = {
+    "Clip": ["min", "max"],
+    "Pad": ["pads", "value"],
+    "Slice": ["starts", "ends", "axes", "steps"],
+    "Split": ["split"],
+    "TopK": ["k"],
+}
 
 
 @functools.cache
@@ -96,15 +106,23 @@ class Graph:
             self.source.weights[key] = self.constant(np.asarray(data, np.float32))
         return self.source.weights[key]
 
-    def add(self, op, *operands, outputs=1, shapes=None, **attributes):
+    def add(self, op, *operands, outputs=1, shapes=None, kind=onnx.TensorProto.FLOAT, **attributes):
         """Gives the node's output, or a list. ONNX infers the shapes that are not stated."""
+        schema = schema_of(op, self.opset)
+        if schema.max_input == 1:
+            for name, x in zip(FORMER_ATTRIBUTES.get(op, ["axes"]), operands[1:], strict=False):
+                attributes[name] = None if (name, x) == ("steps", [1]) else x
+            operands = operands[:1]
         inputs = [x if x is None or isinstance(x, Value) else self.constant(x) for x in operands]
         names = [self.source.name(op.lower()) for _ in range(outputs)]
         node = helper.make_node(op, [x.name if x else "" for x in inputs], names, **attributes)
         if shapes is None:
             results = self.infer(node, [x for x in inputs if x])
         else:
-            results = [Value(name, tuple(shape)) for name, shape in zip(names, shapes, strict=True)]
+            require(attributes.keys() <= schema.attributes.keys())
+            results = [
+                Value(name, tuple(shape), kind) for name, shape in zip(names, shapes, strict=True)
+            ]
         require(all(0 < x.size <= self.MOST_ELEMENTS and min(x.shape + (1,)) > 0 for x in results))
         self.nodes.append(node)
         self.values += [x for x in results if x.type == onnx.TensorProto.FLOAT]
@@ -124,6 +142,7 @@ class Graph:
             )
         except (onnx.shape_inference.InferenceError, onnx.checker.ValidationError) as error:
             raise Unfit from error
+        require(found.keys() >= set(node.output))
         tensors = [found[name].tensor_type for name in node.output]
         require(all(tensor.HasField("shape") for tensor in tensors))
         return [
@@ -136,9 +155,7 @@ class Graph:
         return self.add(op, *self.source.sample([first, second], 2))
 
     def reduce(self, op, x, axes, keepdims=1):
-        if self.opset >= 18 or op == "ReduceSum":
-            return self.add(op, x, axes, keepdims=keepdims)
-        return self.add(op, x, axes=axes, keepdims=keepdims)
+        return self.add(op, x, axes, keepdims=keepdims)
 
     def reshape(self, x, shape, kept=0):
         """The first `kept` sizes are those of x, which the graph may look up as exporters do."""

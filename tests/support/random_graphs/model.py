@@ -43,8 +43,9 @@ KINDS = [
 def draw(seed):
     """Gives a model, and the shapes to try its input at."""
     source = Source(seed)
-    graph = Graph(source)
     draw_shape, steps = KINDS[seed % len(KINDS)]
+    source.opset = max(source.opset, 13 if steps is quantized.STEPS else 0)
+    graph = Graph(source)
     x = first = Value("x", draw_shape(graph))
     graph.values.append(x)
     if steps is quantized.STEPS:

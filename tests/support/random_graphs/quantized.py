@@ -88,4 +88,28 @@ def move(g, x):
     return quantize(g, y, g.source.pick(None, g.source.quantizations[x.name]))
 
 
-STEPS = [convolution, convolution, convolution, dense, arithmetic, move, move]
+def operator_form(g, x):
+    """QLinearConv, QLinearMatMul and the ops with int32 results, on the stored values."""
+    scale, zero = g.source.quantizations[x.name]
+    stored = g.QuantizeLinear(x, scale, zero)
+    if g.source.chance(0.5):
+        kernel = vision.any_kernel(g, x, 1, 3)
+        op, shape = "Conv", (vision.channels(g), x.shape[1], *kernel)
+        geometry, depth = vision.window(g, x, kernel), math.prod(shape[1:])
+    else:
+        require(x.rank > 1)
+        op, shape, geometry, depth = "MatMul", (x.shape[-1], vision.channels(g)), {}, x.shape[-1]
+    require(depth < 900)
+    # Seven bits, since ONNX Runtime's sums of pairs saturate on AVX2.
+    weights = g.source.arrays.integers(-64, 64, shape).astype(np.int8)
+    step = 2.0 ** (-5 - round(math.log2(depth) / 2))
+    if g.source.chance(0.5):
+        y = g.add(
+            f"QLinear{op}", stored, scale, zero, weights, step, np.int8(0), scale, zero, **geometry
+        )
+        return quantize(g, g.DequantizeLinear(y, scale, zero), (scale, zero))
+    sums = g.add(f"{op}Integer", stored, weights, zero, g.source.pick(None, np.int8(3)), **geometry)
+    return quantize(g, clamp(g, g.Mul(g.Cast(sums, to=1), scale * step)))
+
+
+STEPS = [convolution, convolution, convolution, dense, arithmetic, move, move, operator_form]

@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from onnx import TensorProto
 
 from .graph import require
 
@@ -96,7 +97,7 @@ def epilogue(g, x):
 
 def any_axis(g, x):
     require(x.rank > 0)
-    return g.source.randrange(-x.rank, x.rank)
+    return g.source.randrange(-x.rank if g.opset >= 11 else 0, x.rank)
 
 
 def reduction(g, x):
@@ -178,6 +179,47 @@ def pad(g, x):
     return g.Pad(x, pads + ends, g.source.pick(None, None, 0.0, 0.8), mode=mode)
 
 
+def shape_arithmetic(g, x):
+    """Sizes that the graph works out from shapes, as exporters of dynamic models write them."""
+    axis = any_axis(g, x) % x.rank
+    sizes = g.Shape(g.source.pick(x, g.like(x)))
+    size = g.source.pick(
+        lambda: g.Gather(sizes, [axis]), lambda: g.Slice(sizes, [axis], [axis + 1])
+    )()
+
+    def resized(extent):
+        return [(*x.shape[:axis], extent, *x.shape[axis + 1 :])]
+
+    if g.source.chance(0.3):
+        shape = [1] * axis + [-1] + [1] * (x.rank - axis - 1)
+        positions = g.Range(
+            0, g.Squeeze(size, [0]), 1, kind=TensorProto.INT64, shapes=[[x.shape[axis]]]
+        )
+        return g.Add(x, g.Sin(g.Reshape(g.Cast(positions, to=TensorProto.FLOAT), shape)))
+    if g.source.chance(0.3):
+        return g.Add(x, g.ConstantOfShape(sizes, shapes=[x.shape]))
+    require(g.opset >= 10)
+    half = g.Div(g.Add(size, [1]), [2])
+    if g.source.chance(0.5):
+        return g.Slice(x, [0], half, [axis], shapes=resized((x.shape[axis] + 1) // 2))
+    return g.Slice(
+        x, g.Sub(size, half), g.Mul(size, [2]), [axis], shapes=resized((x.shape[axis] + 1) // 2)
+    )
+
+
+def select(g, x):
+    """A result whose size depends on the data."""
+    require(x.rank > 1)
+    axis = any_axis(g, x)
+    scores = g.reduce("ReduceMax", g.Sin(x), [i for i in range(x.rank) if i != axis % x.rank], 0)
+    known = len(g.values)
+    chosen = g.Compress(x, g.Greater(g.Sin(g.Mul(scores, 3.0)), 0.123), axis=axis, shapes=[x.shape])
+    chosen = g.source.pick(spelled_gelu, spelled_hard_swish)(g, chosen)
+    total = g.reduce("ReduceSum", g.Tanh(chosen), [axis])
+    del g.values[known:]  # their shapes are only bounds
+    return g.Add(x, g.Tanh(total))
+
+
 def rare(g, x):
     axis = any_axis(g, x)
     return g.source.pick(
@@ -194,4 +236,5 @@ def rare(g, x):
 
 
 SHAPE_KEEPING = [activation, with_constant, with_earlier, softmax]
-STEPS = [*SHAPE_KEEPING, epilogue, reduction, transpose, reshape, cut, split, concat, pad, rare]
+STEPS = [*SHAPE_KEEPING, epilogue, reduction, transpose, reshape, cut, split, concat, pad]
+STEPS += [shape_arithmetic, select, rare]

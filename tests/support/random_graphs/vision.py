@@ -141,6 +141,9 @@ def transposed_convolution(g, x):
 
 def resize(g, x):
     require(x.rank == 4)
+    if g.opset < 10:
+        return g.Upsample(x, [1.0, 1.0, 2.0, 3.0], mode=g.source.pick("nearest", "linear"))
+    require(g.opset >= 13)
     if g.source.chance(0.5):
         scales = [1.0, 1.0, g.source.pick(2.0, 4.0), g.source.pick(2.0, 1.0)]
         rule = {"coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
