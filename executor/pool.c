@@ -150,19 +150,18 @@ void ge_seat_leave(ge_seat *seat) {
 typedef struct plain_loop {
     ge_loop loop;
     ge_task task;
-    void *context;
 } plain_loop;
 
 static void run_plain(ge_loop *loop, int64_t first, int64_t end, int32_t thread) {
     (void)thread;
     const plain_loop *self = (const plain_loop *)loop;
     for (int64_t i = first; i < end; i++) {
-        self->task(self->context, i, NULL);
+        self->task(loop->context, i, NULL);
     }
 }
 
 void ge_pool_parallel_for(void *pool, int64_t count, ge_task task, void *context) {
-    plain_loop self = {{run_plain, count}, task, context};
+    plain_loop self = {{run_plain, count, context}, task};
     uint64_t float_mode = ge_flush_denormals(); /* as workers do, so that all give the same bits */
     ge_seat *seat = count > 1 ? ge_pool_enter(pool) : NULL;
     if (seat) {

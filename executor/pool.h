@@ -46,6 +46,7 @@ typedef struct ge_loop {
     /* Does the indices from `first` to `end` - 1. */
     void (*run)(struct ge_loop *loop, int64_t first, int64_t end, int32_t thread);
     int64_t count;
+    void *context; /* what `run` reads first */
 } ge_loop;
 
 /* Runs a loop on this thread and on idle ones, and waits for it. Loops of one count give each

@@ -10,9 +10,14 @@
 
 #define GE_MAX_LANES 64
 
-/* One thread's share of a loop: team, next and end in one word, so that one exchange claims. */
+/* One thread's share of a loop. All that a helper needs to start and to report is in this one cache
+ * line, and the next is left empty, since processors fetch lines in pairs. */
 typedef struct ge_lane {
-    alignas(GE_ALIGNMENT) _Atomic uint64_t range;
+    alignas(GE_ALIGNMENT) _Atomic uint64_t range; /* team, next and end: one exchange claims */
+    _Atomic int64_t unfinished;
+    ge_loop *_Atomic loop;
+    void *_Atomic context; /* the loop's, to fetch ahead */
+    alignas(GE_ALIGNMENT) char gap;
 } ge_lane;
 
 typedef enum ge_rest {
@@ -27,21 +32,17 @@ struct ge_seat {
     ge_deque deque;
 
     alignas(GE_ALIGNMENT) _Atomic int32_t open_team; /* of a loop with indices left, or else 0 */
-    ge_loop *_Atomic loop;
-    ge_lane *lanes;
-
-    alignas(GE_ALIGNMENT) _Atomic int64_t helped; /* units of all its loops that others have done */
 
     alignas(GE_ALIGNMENT) _Atomic ge_rest rest;
     atomic_bool is_taken, is_finished; /* for callers */
     sem_t wakeup;
+    ge_lane *lanes;
 
     /* Its thread's own. */
     alignas(GE_ALIGNMENT) ge_pool *pool;
     int32_t index, thread;
     int32_t team;          /* the index of the caller's seat, plus 1 */
     int64_t ordered_until; /* jobs below this place in the deque were pushed in order */
-    int64_t awaited;       /* what `helped` is once its loop is done */
     int64_t unshared_ns;   /* work offered since it last woke anybody */
     ge_job *overflow;      /* what the deque had no room for */
     pthread_t handle;

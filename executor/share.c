@@ -2,12 +2,11 @@
 #include "frame.h"
 
 /* A loop with less work than this is over before another core has seen it. */
-#define WORTH_SHARING_NS 2000.0F
+#define WORTH_SHARING_NS 2500.0F
 
 typedef struct kernel_loop {
     ge_loop loop;
     ge_task task;
-    void *context;
     ge_run *run;
     char *scratch;
     size_t scratch_stride;
@@ -47,7 +46,7 @@ static void run_tasks(ge_loop *loop, int64_t first, int64_t end, int32_t thread)
     const kernel_loop *self = (const kernel_loop *)loop;
     char *scratch = self->scratch + (size_t)thread * self->scratch_stride;
     for (int64_t i = first; i < end && !ge_run_should_stop(self->run); i++) {
-        self->task(self->context, i, scratch);
+        self->task(loop->context, i, scratch);
     }
 }
 
@@ -100,9 +99,8 @@ void ge_thread_parallel_for(const ge_call *call, int64_t count, ge_task task, vo
     ge_thread *thread = call->reserved;
     const ge_frame *frame = thread->frame;
     alignas(GE_ALIGNMENT)
-        kernel_loop self = {.loop = {run_tasks, count},
+        kernel_loop self = {.loop = {run_tasks, count, context},
                             .task = task,
-                            .context = context,
                             .run = thread->executor->run,
                             .scratch = frame->holdings[GE_ARENA].data + frame->plan->task_scratch,
                             .scratch_stride = frame->plan->task_scratch_stride};

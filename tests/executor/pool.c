@@ -45,7 +45,7 @@ static void add_range(ge_loop *loop, int64_t first, int64_t end, int32_t thread)
 Test(pool, each_thread_starts_on_its_own_slice_of_a_loop_of_any_length) {
     ge_seat *seat = ge_pool_enter(logged_engine(4, 0)->pool);
     for (int64_t count = 400; count < INT64_C(1) << 50; count = count * 1000 + 3) {
-        tally self = {.loop = {add_range, count}};
+        tally self = {.loop = {add_range, count, NULL}};
         ge_seat_loop(seat, &self.loop, GE_SPIN_NS);
         cr_assert(self.indices == count && self.ends == 1);
         for (int64_t t = 0; t < 4; t++) {
