@@ -28,7 +28,10 @@ static void find_origin(const ge_graph *graph, ops_term *term) {
     const ge_node *producer = ge_value_producer(term->value);
     for (int32_t step = 0, i = 0; step < LONGEST_SEARCH && i < ge_node_input_count(producer);
          step++) {
-        if (move_term(term, ge_node_input(producer, i++))) {
+        ge_value *operand = ge_node_input(producer, i++);
+        /* A dimension that arises where scores are masked would keep attention from fusing. */
+        bool is_weights = produced_by(operand, "Softmax") || produced_by(operand, "Where");
+        if (!is_weights && move_term(term, operand)) {
             producer = ge_value_producer(term->value);
             i = 0;
         }

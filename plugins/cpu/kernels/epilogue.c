@@ -2,7 +2,7 @@
 #include "epilogue.h"
 #include "vector_math.h"
 
-enum { GROUP = 4 };
+enum { GROUP = VEC_GROUP };
 
 /* x sigmoid(alpha x), which is most of the time of some networks' early layers. With 2^z for the
  * exponential, z = n + r, and Pade's (even + odd) / (even - odd) for 2^r, one division serves both
@@ -48,7 +48,8 @@ VEC_INLINE vec activate_vector(cpu_activation_kind kind, vec x, vec alpha, vec b
     case CPU_TANH:
         return vec_tanh(x);
     case CPU_GELU:
-        return vec_gelu(x);
+        vec_group_gelu(&x, 1);
+        return x;
     case CPU_GELU_TANH:
         return vec_gelu_tanh(x);
     default:
@@ -65,6 +66,9 @@ VEC_INLINE void activate_group(cpu_activation_kind kind, vec alpha, vec beta, co
     }
     if (kind == CPU_SILU) {
         silu_vectors(x, GROUP, alpha);
+        kind = CPU_IDENTITY;
+    } else if (kind == CPU_GELU) {
+        vec_group_gelu(x, GROUP);
         kind = CPU_IDENTITY;
     }
     UNROLL for (int i = 0; i < GROUP; i++) {

@@ -332,17 +332,22 @@ static void pack_elements(int64_t depth, int64_t columns, const char *source, in
 
 static void pack(int64_t depth, int64_t columns, const void *source, int64_t depth_stride,
                  int64_t column_stride, float *packed) {
-    for (int64_t j = 0; j < columns && depth > 0; j += VEC_LANES) {
-        int64_t panel = j - j % PANEL;
-        int64_t width = cpu_min(PANEL, cpu_round_up(columns - panel, VEC_LANES));
-        const void *from = (const char *)source + j * column_stride * sizeof(float);
-        float *to = packed + panel * depth + j % PANEL;
-        if (column_stride == 1) {
-            pack_rows(depth, columns - j, from, depth_stride, to, width);
-        } else if (depth_stride == 1) {
-            pack_columns(depth, columns - j, from, column_stride, to, width);
-        } else {
-            pack_elements(depth, columns - j, from, depth_stride, column_stride, to, width);
+    /* A few rows at a time, so that the source is read in the order in which it lies. */
+    int64_t band = column_stride == 1 ? 16 : depth;
+    for (int64_t k = 0; k < depth; k += band) {
+        int64_t count = cpu_min(band, depth - k);
+        for (int64_t j = 0; j < columns; j += VEC_LANES) {
+            int64_t panel = j - j % PANEL, offset = k * depth_stride + j * column_stride;
+            int64_t width = cpu_min(PANEL, cpu_round_up(columns - panel, VEC_LANES));
+            const void *from = (const char *)source + offset * sizeof(float);
+            float *to = packed + panel * depth + k * width + j % PANEL;
+            if (column_stride == 1) {
+                pack_rows(count, columns - j, from, depth_stride, to, width);
+            } else if (depth_stride == 1) {
+                pack_columns(count, columns - j, from, column_stride, to, width);
+            } else {
+                pack_elements(count, columns - j, from, depth_stride, column_stride, to, width);
+            }
         }
     }
 }

@@ -191,21 +191,46 @@ static float moments(int64_t count, const float *x, float mean[2]) {
     return variance < 0 ? 0 : (float)variance;
 }
 
+/* Turns each vector into 2^((x - top) slope), and returns their sum. */
+VEC_INLINE vec raise_group(vec *x, int count, float top, float slope) {
+    UNROLL for (int i = 0; i < count; i++) {
+        x[i] = vec_keep(vec_at_least((x[i] - top) * slope, vec_set(VEC_ZERO_POWER)));
+    }
+    vec_group_exp2(x, count);
+    vec sum = x[0];
+    UNROLL for (int i = 1; i < count; i++) {
+        sum += x[i];
+    }
+    return sum;
+}
+
+VEC_INLINE float raise_block(int64_t count, const float *x, float top, float slope, float *out) {
+    vec lanes = vec_zero(), group[VEC_GROUP];
+    int64_t i = 0;
+    for (; i + VEC_GROUP * VEC_LANES <= count; i += VEC_GROUP * VEC_LANES) {
+        UNROLL for (int v = 0; v < VEC_GROUP; v++) {
+            group[v] = vec_load(x + i + v * VEC_LANES);
+        }
+        lanes += raise_group(group, VEC_GROUP, top, slope);
+        UNROLL for (int v = 0; v < VEC_GROUP; v++) {
+            vec_store(out + i + v * VEC_LANES, group[v]);
+        }
+    }
+    for (; i < count; i += VEC_LANES) {
+        group[0] = load_filled(x + i, cpu_min(count - i, VEC_LANES), vec_set(-INFINITY));
+        lanes += raise_group(group, 1, top, slope);
+        vec_store_tail(out + i, group[0], vec_tail_within(count - i));
+    }
+    return vec_sum(lanes);
+}
+
 /* A NaN that the maximum passes over still reaches the sum. */
 static float exponentiate(int64_t count, const float *x, float scale, float *largest, float *out) {
     float top = *largest = fold_line(LARGEST_NUMBER, count, x, x);
     double sum = 0;
-    for (int64_t first = 0; first < count; first += BLOCK_FLOATS) {
-        int64_t length = cpu_min(BLOCK_FLOATS, count - first);
-        vec lanes = vec_zero();
-        VEC_FOR_EACH(i, length, {
-            const float *from = x + first + i;
-            vec item = partial ? load_filled(from, length - i, vec_set(-INFINITY)) : vec_load(from);
-            vec power = vec_exp_negative((item - top) * scale);
-            store_part(out + first + i, power, partial, tail);
-            lanes += power;
-        });
-        sum += vec_sum(lanes);
+    for (int64_t i = 0; i < count; i += BLOCK_FLOATS) {
+        sum += raise_block(cpu_min(BLOCK_FLOATS, count - i), x + i, top, scale * (float)M_LOG2E,
+                           out + i);
     }
     return (float)sum;
 }

@@ -1,13 +1,14 @@
 /* Transcendental functions on vectors, from minimax fits. Each keeps a NaN, and all but the
  * exponentials give a finite result for every finite argument. The bounds hold for results above
- * 1e-35, and the kernel checks test them. */
+ * 1e-30, and the kernel checks test them. */
 #ifndef CPU_KERNELS_VECTOR_MATH_H
 #define CPU_KERNELS_VECTOR_MATH_H
 
 #include "vector.h"
 
+#define VEC_TERMS(c) ((int)(sizeof(c) / sizeof((c)[0])))
 /* c[0] + c[1] x + c[2] x^2 + ... for an array `c`. */
-#define VEC_POLYNOMIAL(x, c) vec_polynomial(x, c, (int)(sizeof(c) / sizeof((c)[0])))
+#define VEC_POLYNOMIAL(x, c) vec_polynomial(x, c, VEC_TERMS(c))
 
 VEC_INLINE vec vec_polynomial(vec x, const float *coefficients, int count) {
     vec sum = vec_set(coefficients[count - 1]);
@@ -130,9 +131,48 @@ VEC_INLINE vec vec_erf(vec x) {
     return vec_clamp(ratio, vec_set(-1), vec_set(1));
 }
 
+/* The functions of groups take up to VEC_GROUP vectors through their steps together, in place,
+ * since one alone would mostly wait for its last step. */
+enum { VEC_GROUP = 4 };
+
+VEC_INLINE void vec_group_polynomial(vec *x, int count, const float *coefficients, int terms) {
+    vec sums[VEC_GROUP];
+    UNROLL for (int i = 0; i < count; i++) {
+        sums[i] = vec_set(coefficients[terms - 1]);
+    }
+    UNROLL for (int term = terms - 2; term >= 0; term--) {
+        UNROLL for (int i = 0; i < count; i++) {
+            sums[i] = vec_keep(vec_fma(sums[i], x[i], vec_set(coefficients[term])));
+        }
+    }
+    UNROLL for (int i = 0; i < count; i++) {
+        x[i] = sums[i];
+    }
+}
+
+/* 2^x for x from VEC_ZERO_POWER, where it is exactly 0, to 0. Relative error below 2.5e-7. */
+#if defined(CPU_ISA_AVX512)
+#define VEC_ZERO_POWER (-200)
+#else
+#define VEC_ZERO_POWER (-127)
+#endif
+VEC_INLINE void vec_group_exp2(vec *x, int count) {
+    static const float fit[] = {
+        1, 0.693147004F, 0.240222424F, 0.0555073358F, 0.00967151299F, 0.00132647273F};
+    vec n[VEC_GROUP];
+    UNROLL for (int i = 0; i < count; i++) {
+        n[i] = vec_round(x[i]);
+        x[i] = vec_keep(x[i] - n[i]);
+    }
+    vec_group_polynomial(x, count, fit, VEC_TERMS(fit));
+    UNROLL for (int i = 0; i < count; i++) {
+        x[i] = vec_scale(x[i], n[i]);
+    }
+}
+
 /* x Phi(x) = max(x, 0) - |x| Phi(-|x|), where the logarithm of the normal tail Phi(-|x|) is close
  * to a polynomial. Error below 2e-7 |x|. */
-VEC_INLINE vec vec_gelu(vec x) {
+VEC_INLINE void vec_group_gelu(vec *x, int count) {
     static const float log2_tail[] = {-1,
                                       -1.15110636F,
                                       -0.459194094F,
@@ -142,12 +182,15 @@ VEC_INLINE vec vec_gelu(vec x) {
                                       -0.000150809865F,
                                       3.13276032e-05F,
                                       -2.1172068e-06F};
-    static const float exp2[] = {
-        1, 0.693147004F, 0.240222424F, 0.0555073358F, 0.00967151299F, 0.00132647273F};
-    vec size = vec_at_most(vec_abs(x), vec_set(9));
-    vec power = VEC_POLYNOMIAL(size, log2_tail), n = vec_round(power);
-    vec tail = vec_scale(VEC_POLYNOMIAL(power - n, exp2), n);
-    return vec_fnma(size, tail, vec_at_least(x, vec_zero()));
+    vec sizes[VEC_GROUP], tails[VEC_GROUP];
+    UNROLL for (int i = 0; i < count; i++) {
+        tails[i] = sizes[i] = vec_at_most(vec_abs(x[i]), vec_set(9));
+    }
+    vec_group_polynomial(tails, count, log2_tail, VEC_TERMS(log2_tail));
+    vec_group_exp2(tails, count);
+    UNROLL for (int i = 0; i < count; i++) {
+        x[i] = vec_fnma(sizes[i], tails[i], vec_at_least(x[i], vec_zero()));
+    }
 }
 
 /* x (1 + tanh(sqrt(2 / pi) (x + 0.044715 x^3))) / 2. Error below 2e-7 |x|. */

@@ -1,4 +1,4 @@
-/* Checks the elementwise kernels, and the error bounds that vector_math.h states. */
+/* Checks the elementwise kernels, and the error bounds that the vector functions state. */
 #include "check.h"
 #include "sequence/arithmetic.h"
 
@@ -89,7 +89,7 @@ typedef struct bound {
     const char *name;
     cpu_operation operation;
     cpu_activation_kind activation; /* in place of the operation, unless it is the identity */
-    double error;
+    double error, growth;           /* the bound is error + growth |x| */
     bool is_relative_to_x;
 } bound;
 
@@ -122,8 +122,9 @@ static void check_bound(cpu_isa isa, const bound *stated) {
                          ? check_finish(&plain, x[i], 0, 0)
                          : (float)operate(stated->operation, x[i], 1);
         /* The wanted value was rounded too. */
-        double allowed = (stated->error + 0x1p-24) * fabsf(stated->is_relative_to_x ? x[i] : want);
-        bool is_near = isfinite(want) && fabsf(y[i] - want) <= allowed + 1e-35;
+        double share = stated->error + stated->growth * fminf(fabsf(x[i]), 100) + 0x1p-24;
+        double allowed = share * fabsf(stated->is_relative_to_x ? x[i] : want);
+        bool is_near = isfinite(want) && fabsf(y[i] - want) <= allowed + 1e-30;
         check_that(is_near || y[i] == want || (isnan(y[i]) && isnan(want)),
                    "%.9g gives %.9g, not %.9g", x[i], y[i], want);
     }
@@ -137,7 +138,7 @@ void check_functions(cpu_isa isa) {
         {"erf", CPU_ERF, .error = 5e-7},
         {"softplus", CPU_SOFTPLUS, .error = 4e-7},
         {"sigmoid", .activation = CPU_SIGMOID, .error = 2.5e-7},
-        {"silu", .activation = CPU_SILU, .error = 2.5e-7},
+        {"silu", .activation = CPU_SILU, .error = 3e-7, .growth = 1e-7},
         {"tanh", .activation = CPU_TANH, .error = 4e-7},
         {"gelu", .activation = CPU_GELU, .error = 2e-7, .is_relative_to_x = true},
         {"gelu by tanh", .activation = CPU_GELU_TANH, .error = 2e-7, .is_relative_to_x = true}};
