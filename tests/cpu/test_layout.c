@@ -125,6 +125,18 @@ Test(layout, passes_a_channel_shuffle) {
     ASSERT_RAN(vision_check(&net, vision_conv(&net, x, CHANNELS, 5, 1, 1, 1)), "Transpose", 3);
 }
 
+Test(layout, passes_between_images_and_sequences) {
+    for (int64_t axis = 2; axis < 4; axis++) {
+        test_net net = {.unknown_axes = 1};
+        const char *x = test_net_node(&net, "Reshape", NAMES(first_conv(&net), INTS(&net, 0, CHANNELS, 35)), NULL);
+        x = test_net_node(&net, "Unsqueeze", NAMES(x, INTS(&net, axis)), NULL);
+        x = vision_conv(&net, x, CHANNELS, CHANNELS, 3, 1, 1);
+        x = test_net_node(&net, "Squeeze", NAMES(x, INTS(&net, axis - 4)), NULL);
+        x = test_net_node(&net, "Reshape", NAMES(x, INTS(&net, 0, CHANNELS, 7, 5)), NULL);
+        check_passes(&net, x, CHANNELS);
+    }
+}
+
 Test(layout, passes_a_sequence_and_its_residual) {
     test_net net = {.unknown_axes = 5};
     const char *x = test_net_input(&net, 1, SHAPE(1, 9, 20));

@@ -295,6 +295,14 @@ static void scale(int64_t rows, int64_t columns, const float *in, const float *f
     }
 }
 
+static void scale_rows(int64_t rows, int64_t columns, const float *in, const float *factors, float *out) {
+    for (int64_t row = 0; row < rows; row++, in += columns, out += columns) {
+        for (int64_t j = 0; j < columns; j += VEC_LANES) {
+            vec_store(out + j, vec_load(in + j) * factors[row]);
+        }
+    }
+}
+
 static void blend(int64_t count, const cpu_blend *places, int64_t channels, const float *in, float *out) {
     for (int64_t i = 0; i < count; i++, out += channels) {
         const float *near = in + places[i].index * channels, *far = near + channels;
@@ -314,4 +322,4 @@ static void blend(int64_t count, const cpu_blend *places, int64_t channels, cons
 }
 
 const cpu_channelwise_kernels CPU_TABLE(cpu_channelwise) = {
-    .slide = slide, .reduce = reduce, .scale = scale, .blend = blend};
+    .slide = slide, .reduce = reduce, .scale = scale, .scale_rows = scale_rows, .blend = blend};

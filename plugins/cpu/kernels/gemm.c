@@ -15,7 +15,8 @@ enum {
     DEPTH_BLOCK = 1024,
     /* The floats of A that pass over every panel before the next ones are touched. */
     ROW_BLOCK_FLOATS = 96 * 1024,
-    LINE_BYTES = 64
+    LINE_BYTES = 64,
+STEPS_AHEAD = 6
 };
 
 /* Some rows of A times one panel, over some of the depth. */
@@ -79,6 +80,12 @@ VEC_INLINE void tile_step(shape size, const strip *s, tile *t, int64_t k) {
     UNROLL for (int v = 0; v < size.vectors; v++) {
         weights[v] =
             vec_load(t->b + v / PANEL_VECTORS * s->panel_floats + v % PANEL_VECTORS * VEC_LANES);
+    }
+    /* A wide panel outgrows the first-level cache, and is read faster than that fetches ahead. */
+    UNROLL for (int v = 0; v < size.vectors; v++) {
+        if (sizeof(vec) == LINE_BYTES && size.vectors > 2 && size.rows > 2) {
+            __builtin_prefetch(t->b + (STEPS_AHEAD * size.vectors + v) * VEC_LANES, 0, 3);
+        }
     }
     t->b += cpu_min(size.vectors, PANEL_VECTORS) * VEC_LANES;
     UNROLL for (int r = 0; r < size.rows; r++) {

@@ -7,7 +7,7 @@ enum { MOST_OPERANDS = 64, MOST_ATTRIBUTES = 8, LONGEST_SEARCH = 12 };
 typedef struct moved {
     ge_graph *graph;
     const ge_node *node;
-    int32_t rank, opset;
+    int32_t rank, added_axes, opset;
     ge_value *inputs[MOST_OPERANDS];
     int32_t input_count;
     ge_attribute attributes[MOST_ATTRIBUTES + 1];
@@ -24,6 +24,10 @@ typedef struct rule {
 static int64_t moved_axis(int64_t axis, int32_t rank) {
     axis = axis < 0 ? axis + rank : axis;
     return axis == 0 ? 0 : axis == 1 ? rank - 1 : axis - 1;
+}
+
+static bool agree(const ge_tensor *a, int32_t a_axis, const ge_tensor *b, int32_t b_axis) {
+    return a->shape[a_axis] == b->shape[b_axis] && a->shape[a_axis] != GE_UNKNOWN;
 }
 
 static void set_attribute(moved *m, ge_attribute attribute) {
@@ -200,6 +204,30 @@ static bool adapt_resize(moved *m) {
     return count >= 0 && m->input_count > 1 && adapt_unary(m);
 }
 
+/* Sequences are often made images of one row or column for a convolution, and back. */
+static bool adapt_squeeze(moved *m) {
+    m->added_axes = node_is(m->node, "Squeeze") ? -1 : 1;
+    return m->rank == (m->added_axes > 0 ? 3 : 4) && cpu_read_axes(m->node, 1, 4, m->list) == 1 && m->list[0] >= 2 && move_axes(m, 1, 1) && adapt_unary(m);
+}
+
+/* One that leaves the batch and the channels as they are. */
+static bool adapt_reshape(moved *m) {
+    const ge_tensor *x = ge_value_tensor(m->inputs[0]);
+    const ge_tensor *y = ge_value_tensor(ge_node_output(m->node, 0));
+    if (y->rank < 3 || y->rank > 4 || !agree(x, 0, y, 0) || !agree(x, 1, y, 1) || !m->inputs[1]) {
+        return false;
+    }
+    bool is_known = true;
+    for (int32_t axis = 1; axis < y->rank; axis++) {
+        m->list[moved_axis(axis, y->rank)] = y->shape[axis];
+        is_known = is_known && y->shape[axis] > 0;
+    }
+    m->added_axes = y->rank - m->rank;
+    m->attribute_count = 0; /* without allowzero, the list's first item copies the batch */
+    set_list(m, "shape", 1, y->rank);
+    return is_known && adapt_unary(m);
+}
+
 static const rule rules[] = {
     {" Relu Clip LeakyRelu Sigmoid HardSigmoid HardSwish Swish Tanh Gelu Erf Elu Selu Celu Mish "
      "Softplus Softsign ThresholdedRelu Exp Log Sqrt Reciprocal Neg Abs Sign Floor Ceil Round Sin "
@@ -217,6 +245,8 @@ static const rule rules[] = {
      adapt_reduction},
     {" Slice ", adapt_slice},
     {" Pad ", adapt_pad},
+{" Squeeze Unsqueeze ", adapt_squeeze},
+{" Reshape ", adapt_reshape},
 {" Resize Upsample ", adapt_resize},
 };
 
@@ -270,7 +300,7 @@ static ge_status sink(ge_graph *graph, const ge_node *node, const void *data) {
         ge_value *y = ge_node_output(copy, i);
         if (ge_node_output(node, i)) {
             ge_graph_replace(graph, ge_node_output(node, i),
-                             m.keeps_order ? y : cpu_to_channels_first(graph, y, m.rank));
+                             m.keeps_order ? y : cpu_to_channels_first(graph, y, m.rank + m.added_axes));
         }
     }
     return ge_graph_status(graph);
@@ -296,9 +326,7 @@ static ge_status sink_shape(ge_graph *graph, const ge_node *node, const void *da
     return ge_graph_status(graph);
 }
 
-static bool agree(const ge_tensor *a, int32_t a_axis, const ge_tensor *b, int32_t b_axis) {
-    return a->shape[a_axis] == b->shape[b_axis] && a->shape[a_axis] != GE_UNKNOWN;
-}
+
 
 /* A channel shuffle splits the channels in two axes, swaps those and joins them. */
 static ge_status sink_shuffle(ge_graph *graph, const ge_node *node, const void *data) {

@@ -43,7 +43,9 @@ typedef struct cpu_channelwise_kernels {
                    int64_t stride, float scale, float *out);
     /* Multiplies each column of a dense matrix by its factor. */
     void (*scale)(int64_t rows, int64_t columns, const float *in, const float *factors, float *out);
-/* Interpolates a dense row of pixels at each of `count` places. */
+/* The same for each row, which is whole vectors. */
+    void (*scale_rows)(int64_t rows, int64_t columns, const float *in, const float *factors, float *out);
+    /* Interpolates a dense row of pixels at each of `count` places. */
     void (*blend)(int64_t count, const cpu_blend *places, int64_t channels, const float *in, float *out);
 } cpu_channelwise_kernels;
 

@@ -159,6 +159,9 @@ ge_status cpu_direct_plan(ge_call *call, cpu_direct *plan, bool gated) {
         plan->width = cpu_axis_span(&layer->across, layer->across.output);
         plan->plane = copied_rows(plan, plan->chunk_rows) * plan->width;
         plan->scratch_floats = plan->plane * layer->channels;
+    } else if (gated && layer->groups == 1 && cpu_layer_pixels(layer) > 4 * layer->filters) {
+        plan->gates_weights = true;
+        plan->scratch_floats = cpu_direct_packed_count(plan->isa, layer);
     } else if (gated) {
         plan->scratch_floats = plan->chunk_rows * plan->width * layer->channels;
     }
@@ -204,11 +207,20 @@ static const float *read_chunk(const cpu_direct *plan, const cpu_operands *opera
         return scratch;
     }
     const float *in = operands->in + rows.first * layer->down.stride * plan->width * pixel;
-    if (operands->gate) {
+    if (!operands->gate || plan->gates_weights) { return in; }
         CPU_PICK_TABLE(cpu_channelwise, plan->isa)
             ->scale((rows.end - rows.first) * plan->width, pixel, in, operands->gate, scratch);
+    return scratch;
+}
+
+static const float *read_weights(const cpu_direct *plan, const cpu_operands *operands, cpu_range filters, float *scratch) {
+    const cpu_gemm_kernels *gemm = CPU_PICK_TABLE(cpu_gemm, plan->isa);
+    int64_t depth = plan->layer.channels;
+    for (int64_t j = filters.first; plan->gates_weights && j < filters.end; j += gemm->panel) {
+        CPU_PICK_TABLE(cpu_channelwise, plan->isa)
+            ->scale_rows(depth, cpu_min(gemm->panel, cpu_round_up(filters.end - j, gemm->lanes)), operands->weights + j * depth, operands->gate, scratch + j * depth);
     }
-    return operands->gate ? scratch : in;
+    return plan->gates_weights ? scratch : operands->weights;
 }
 
 void cpu_direct_run(const ge_call *call, const cpu_direct *plan, const cpu_operands *operands,
@@ -217,7 +229,8 @@ void cpu_direct_run(const ge_call *call, const cpu_direct *plan, const cpu_opera
     int64_t width = layer->across.output, group_filters = layer->filters / layer->groups;
     int64_t group_step = layer->channels / layer->groups * (plan->planar ? plan->plane : 1);
     int64_t count = rows.end - rows.first, chunks = cpu_divide_up(count, plan->chunk_rows);
-    cpu_gemm gemm = {.depth = cpu_layer_depth(layer),
+    const float *weights = read_weights(plan, operands, filters, scratch);
+cpu_gemm gemm = {.depth = cpu_layer_depth(layer),
                      .a_stride = layer->channels,
                      .c_stride = operands->out_stride,
                      .streams = plan->streams,
@@ -233,7 +246,7 @@ void cpu_direct_run(const ge_call *call, const cpu_direct *plan, const cpu_opera
             int64_t group = filter / group_filters, column = filter % group_filters;
             gemm.columns = cpu_min(group_filters - column, filters.end - filter);
             gemm.a = in + group * group_step;
-            gemm.b = operands->weights + column * gemm.depth +
+            gemm.b = weights + column * gemm.depth +
                      (group ? group * group_floats(plan->isa, layer) : 0);
             gemm.c = operands->out + chunk.first * width * gemm.c_stride + (filter - filters.first);
             gemm.epilogue =

@@ -11,6 +11,7 @@ typedef struct cpu_direct {
     cpu_layer layer;
     bool planar; /* the input is channels-first */
     bool streams;
+    bool gates_weights; /* since they are fewer than the inputs */
     int64_t chunk_rows; /* of the output, in one product */
     /* A layer with padding reads a padded copy of each chunk's rows, and others the input. */
     bool padded;

@@ -35,7 +35,7 @@ static void choose_split(cpu_pipeline *plan, int64_t tasks, int64_t threads) {
     int64_t units = cpu_divide_up(middle->channels, slice_unit(plan));
     bool fits = weight_bytes(&plan->first) + weight_bytes(&plan->last.direct) <= cache / 2;
     plan->slices = 1;
-    plan->step_rows = cpu_divide_up(96, middle->across.output);
+    plan->step_rows = cpu_divide_up(72, middle->across.output);
     if (units == 1 || (fits && most_bands >= threads)) {
         plan->bands = cpu_min(rows, overlap > 0 && most_bands < 4 * tasks ? threads : tasks);
         return;

@@ -6,7 +6,7 @@
 
 #include <math.h>
 
-enum { MOST_TILES = 48, FEWEST_TILES = 18, PACK_FLOATS = 8192, LINE_FLOATS = 16 };
+enum { MOST_TILES = 48, FEWEST_TILES = 25, PACK_FLOATS = 8192, LINE_FLOATS = 16 };
 
 static int64_t side_of(const cpu_winograd_form *form) {
     return form->taps + form->outputs - 1;
@@ -140,8 +140,8 @@ void cpu_winograd_plan(const ge_call *call, cpu_winograd *plan, ge_setup *setup)
                      (double)gemm->lanes / gemm->flops_per_ns;
     int64_t tiles = tile_count(plan), panels = cpu_divide_up(layer->filters, gemm->panel);
     int64_t threads = cpu_min(call->threads, cpu_task_count(call->threads, setup->cost_ns));
-    int64_t tile_bytes = points_of(plan->form) * plan->tile_stride * (int64_t)sizeof(float);
-    int64_t fitting = cpu_max(cpu_cache_bytes() / 2 / tile_bytes, FEWEST_TILES);
+    int64_t tile_bytes = points_of(plan->form) * (plan->tile_stride + gemm->panel) * (int64_t)sizeof(float);
+    int64_t fitting = cpu_max(cpu_cache_bytes() * 3 / 4 / tile_bytes, FEWEST_TILES);
     plan->blocks = cpu_divide_up(tiles, cpu_min(fitting, MOST_TILES));
     plan->parts = 1;
     if (tiles >= 12 * threads || panels == 1) {

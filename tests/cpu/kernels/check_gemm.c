@@ -67,6 +67,24 @@ static void check_product(cpu_isa isa, int64_t rows, int64_t columns, int64_t le
     check_close(g.c, want, rows * columns, 1e-5);
 }
 
+/* One call with repeats gives the bits of a call for each product. */
+static void check_repeats(cpu_isa isa, int64_t depth) {
+    const cpu_gemm_kernels *kernels = CPU_PICK_TABLE(cpu_gemm, isa);
+    int64_t rows = 7, columns = kernels->panel, count = 3 * rows * columns;
+    check_case("3 products of depth %d", (int)depth);
+    cpu_gemm g = {.rows = rows, .columns = columns, .depth = depth, .a_stride = depth, .c_stride = columns, .repeats = 2, .a_step = rows * depth, .c_step = rows * columns};
+    g.a = check_floats(3 * g.a_step, 1);
+    g.b = check_floats(3 * depth * columns, 1);
+    float *got = check_bytes(count * sizeof *got), *want = check_floats(count, 0);
+    g.c = got;
+    kernels->multiply(&g);
+    g.repeats = 0;
+    for (g.c = want; g.c < want + count; g.c += g.c_step, g.a += g.a_step, g.b += depth * columns) {
+        kernels->multiply(&g);
+    }
+    check_close(got, want, count, 0);
+}
+
 void check_gemm(cpu_isa isa) {
     int64_t lanes = CPU_PICK_TABLE(cpu_gemm, isa)->lanes;
     for (int64_t rows = 1; rows <= 17; rows++) {
@@ -75,6 +93,12 @@ void check_gemm(cpu_isa isa) {
             check_product(isa, rows, columns, CHECK_ONE_OF(0, 1, 2, 7, 19), CHECK_ONE_OF(1, 1, 3));
         }
     }
+    for (int64_t rows = 1; rows <= 2; rows++) {
+        check_product(isa, rows, 17 * lanes - 1, 19, 1);
+        check_product(isa, rows, 8 * lanes, 401, 3);
+    }
+    check_repeats(isa, 5);
+    check_repeats(isa, 1100);
     check_product(isa, 7, 67, 2101, 1);
     check_product(isa, 7, 21, 301, 9);
     check_product(isa, 3, 5, 1500, 2);

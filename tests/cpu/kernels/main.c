@@ -15,6 +15,10 @@ static const struct {
 } suites[] = {
     {"activations", check_vector_activations},
     {"gemm", check_gemm},
+{"windows", check_windows},
+{"columns", check_columns},
+{"transforms", check_transforms},
+{"transpose", check_transpose},
     {"arithmetic", check_arithmetic},
     {"functions", check_functions},
     {"lines", check_lines},
