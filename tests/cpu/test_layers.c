@@ -115,7 +115,7 @@ Test(layers, each_winograd_form_is_chosen_where_it_pays) {
         const char *form;
     } cases[] = {{37, 21, 18, 3, 3, "2-D F(4,3)"}, {130, 6, 5, 3, 3, "2-D F(2,3)"},
                  {20, 15, 13, 5, 5, "2-D F(2,5)"}, {100, 1, 75, 1, 3, "1-D F(4,3)"},
-                 {70, 43, 2, 5, 1, "1-D F(4,5)"},  {40, 1, 3, 1, 3, "direct"}};
+                 {70, 43, 2, 5, 1, "1-D F(4,5)"},  {48, 19, 24, 2, 2, "2-D F(5,2)"}, {40, 1, 3, 1, 3, "direct"}};
     for (size_t i = 0; i < 3 * sizeof cases / sizeof cases[0]; i++, test_release()) {
         test_net net = {.seed = i};
         int64_t channels = cases[i / 3].channels;

@@ -240,7 +240,7 @@ VEC_INLINE void transform_output(form f, const cpu_tiles *t, const cpu_epilogue 
     }
 }
 
-#define FORMS(X) X(2, 3, 4) X(2, 3, 2) X(2, 5, 2) X(1, 3, 4) X(1, 5, 4)
+#define FORMS(X) X(2, 3, 4) X(2, 3, 2) X(2, 5, 2) X(2, 2, 5) X(1, 3, 4) X(1, 5, 4)
 
 #define DEFINE_FORM(axes, taps, outputs)                                                           \
     static void weights_##axes##taps##outputs(const float *from, int64_t channels, int64_t width,  \

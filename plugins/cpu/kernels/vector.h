@@ -23,12 +23,13 @@
 #include <math.h>
 #include <string.h>
 
-#define VEC_INLINE static inline __attribute__((always_inline))
-/* Before a loop of a constant length, so that the arrays that it indexes stay in registers. With
- * every access instrumented, the unrolled kernels would take minutes to compile. */
-#if defined(__SANITIZE_ADDRESS__) || defined(FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION)
+/* UNROLL goes before a loop of a constant length, so that the arrays that it indexes stay in
+ * registers. Instrumented or emulated, kernels that are unrolled take minutes to compile. */
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__) || defined(CPU_EMULATE_AVX512) || defined(FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION)
+#define VEC_INLINE static inline
 #define UNROLL
 #else
+#define VEC_INLINE static inline __attribute__((always_inline))
 #define UNROLL _Pragma("GCC unroll 36")
 #endif
 /* Hides where an integer or a pointer came from. The compiler would otherwise compute all the

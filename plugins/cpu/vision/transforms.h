@@ -6,7 +6,7 @@
 
 #include "epilogue.h"
 
-enum { CPU_WINOGRAD_FORMS = 5, CPU_TILE_SIDE = 8 };
+enum { CPU_WINOGRAD_FORMS = 6, CPU_TILE_SIDE = 8 };
 
 /* Where a tile lies in an image. A tile along one axis is a single row. */
 typedef struct cpu_tile {

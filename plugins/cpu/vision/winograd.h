@@ -1,4 +1,4 @@
-/* Convolution by Winograd's minimal filtering, for kernels of 3 or 5 taps with stride 1. */
+/* Convolution by Winograd's minimal filtering, for kernels of 2, 3 or 5 taps with stride 1. */
 #ifndef CPU_VISION_WINOGRAD_H
 #define CPU_VISION_WINOGRAD_H
 
