@@ -34,9 +34,10 @@ tests_check_kernels_LDADD = $(cpu_kernel_archives) -lm
 tests_check_kernels_SOURCES = \
 	plugins/cpu/isa.c \
 	tests/cpu/kernels/check.h tests/cpu/kernels/check_arithmetic.c \
-	tests/cpu/kernels/check_epilogue.c tests/cpu/kernels/check_gemm.c \
-	tests/cpu/kernels/check_lines.c tests/cpu/kernels/emulate_avx512.h \
-	tests/cpu/kernels/main.c
+	tests/cpu/kernels/check_channelwise.c tests/cpu/kernels/check_epilogue.c \
+	tests/cpu/kernels/check_gemm.c tests/cpu/kernels/check_lines.c \
+	tests/cpu/kernels/check_transforms.c tests/cpu/kernels/check_transpose.c \
+	tests/cpu/kernels/emulate_avx512.h tests/cpu/kernels/main.c
 
 check_PROGRAMS += tests/test-faults
 tests_test_faults_CPPFLAGS = $(TEST_CPPFLAGS)

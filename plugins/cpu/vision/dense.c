@@ -32,15 +32,15 @@ static int64_t filter_unit(const cpu_direct *direct) {
                              : CPU_PICK_TABLE(cpu_gemm, direct->isa)->panel;
 }
 
-/* Each band reads all weights and each part all pixels, so the larger of the two is cut, unless
- * that would be uneven. */
+/* Each band reads all weights, and each part all pixels. Pixels cost more, since they come from
+ * another core's cache. So filters are cut only if they are far more, and share out evenly. */
 static void choose_split(cpu_dense_layer *plan, int64_t tasks, int64_t threads) {
     const cpu_layer *layer = &plan->direct.layer;
     int64_t unit = filter_unit(&plan->direct), units = cpu_divide_up(layer->filters, unit);
     int64_t pixels = cpu_layer_pixels(layer), rows = layer->down.output;
     int64_t widest = cpu_divide_up(units, threads) * unit * threads;
     bool is_even = widest * 10 <= layer->filters * 11 || pixels < 6 * threads;
-    if (layer->filters * cpu_layer_taps(layer) > pixels && is_even) {
+    if (layer->filters * cpu_layer_taps(layer) > 3 * pixels && is_even) {
         plan->parts = cpu_min(units, tasks);
         plan->bands = plan->parts < threads ? cpu_min(rows, cpu_divide_up(tasks, plan->parts)) : 1;
     } else {

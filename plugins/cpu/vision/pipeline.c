@@ -30,10 +30,10 @@ static void choose_split(cpu_pipeline *plan, int64_t tasks, int64_t threads) {
     const cpu_layer *middle = &plan->middle;
     int64_t cache = cpu_cache_bytes(), rows = middle->down.output;
     int64_t overlap = has_first(plan) ? cpu_axis_span(&middle->down, 1) - middle->down.stride : 0;
-    int64_t most_bands = overlap > 0 ? middle->down.input / (6 * overlap) : rows;
+    int64_t most_bands = overlap > 0 ? middle->down.input / (3 * overlap) : rows;
     most_bands = cpu_min(cpu_max(most_bands, 1), rows);
     int64_t units = cpu_divide_up(middle->channels, slice_unit(plan));
-    bool fits = weight_bytes(&plan->first) + weight_bytes(&plan->last.direct) <= cache / 2;
+    bool fits = weight_bytes(&plan->first) + weight_bytes(&plan->last.direct) <= cache;
     plan->slices = 1;
     plan->step_rows = cpu_divide_up(72, middle->across.output);
     if (units == 1 || (fits && most_bands >= threads)) {
@@ -77,11 +77,12 @@ static ge_status plan_buffers(ge_call *call, cpu_pipeline *plan, ge_setup *setup
 
 ge_status cpu_pipeline_plan(ge_call *call, cpu_isa isa, const cpu_block_form *form, int64_t images,
                             cpu_pipeline *plan, ge_setup *setup) {
-    *plan = (cpu_pipeline){.isa = isa,
-                           .images = images,
-                           .first = {.isa = isa, .layer = form->layers[CPU_FIRST], .planar = form->planar},
-                           .middle = form->layers[CPU_MIDDLE],
-                           .last = {.direct = {.isa = isa, .layer = form->layers[CPU_LAST]}, .images = images}};
+    *plan = (cpu_pipeline){
+        .isa = isa,
+        .images = images,
+        .first = {.isa = isa, .layer = form->layers[CPU_FIRST], .planar = form->planar},
+        .middle = form->layers[CPU_MIDDLE],
+        .last = {.direct = {.isa = isa, .layer = form->layers[CPU_LAST]}, .images = images}};
     double cost_ns = 0;
     for (int i = 0; i < CPU_LAYERS; i++) {
         cost_ns +=
@@ -134,19 +135,19 @@ static cpu_channelwise describe_middle(const task *t) {
     const cpu_layer *middle = &plan->middle;
     const cpu_operands *operands = &t->work->operands[CPU_MIDDLE];
     cpu_epilogue epilogue = cpu_epilogue_at(&operands->epilogue, 0, t->channels.first);
-    cpu_channelwise layer = {
-        .kind = (cpu_layer_kind)middle->kind,
-        .down = middle->down,
-        .across = middle->across,
-        .channels = t->channels.end - t->channels.first,
-        .in = t->ring,
-        .in_stride = plan->ring_width,
-        .held_rows = plan->ring_rows,
-        .out_stride = has_last(plan) ? middle->channels : operands->out_stride,
-        .weights = operands->weights ? operands->weights + t->channels.first : NULL,
-        .weight_stride = middle->channels,
-        .bias = epilogue.bias,
-        .activation = epilogue.activation};
+    cpu_channelwise layer = {.kind = (cpu_layer_kind)middle->kind,
+                             .down = middle->down,
+                             .across = middle->across,
+                             .channels = t->channels.end - t->channels.first,
+                             .in = t->ring,
+                             .in_stride = plan->ring_width,
+                             .held_rows = plan->ring_rows,
+                             .out_stride = has_last(plan) ? middle->channels : operands->out_stride,
+                             .weights =
+                                 operands->weights ? operands->weights + t->channels.first : NULL,
+                             .weight_stride = middle->channels,
+                             .bias = epilogue.bias,
+                             .activation = epilogue.activation};
     if (!has_first(plan)) {
         layer.in = operands->in + t->image * cpu_layer_input_floats(middle) + t->channels.first;
         layer.in_stride = middle->channels;

@@ -84,6 +84,8 @@ EMULATED __m512i emulated_round(__m512 x) {
 #undef _mm512_mask_storeu_epi8
 #define _mm512_mask_storeu_epi8(address, mask, value)                                              \
     EMULATED_STORE(__m512i, address, mask, value, 1)
+#undef _mm512_madd_epi16
+#define _mm512_madd_epi16(a, b) simde_mm512_madd_epi16(a, b)
 #undef _mm512_maskz_loadu_ps
 #define _mm512_maskz_loadu_ps(mask, address) EMULATED_LOAD(__m512, mask, address, 4)
 #undef _mm512_mask_storeu_ps
