@@ -111,8 +111,7 @@ class Model:
         the right type is not copied, and must not change during the call.
         """
         given: Sequence[Any] = values
-        first = given[0] if given else None
-        if named or len(given) != len(self.inputs) or hasattr(first, "keys"):
+        if named or not values or len(values) != len(self.inputs) or hasattr(values[0], "keys"):
             given = self._arrange(values, named)
         arrays = list(map(fit, given, self.inputs))
         outputs = None
@@ -122,7 +121,8 @@ class Model:
 
     def _arrange(self, values: Sequence[Any], named: Mapping[str, Any]) -> list[Any]:
         if len(values) == 1 and isinstance(values[0], Mapping):
-            values, named = (), {**values[0], **named}
+            named = {**values[0], **named}
+            values = ()
         if len(values) > len(self.inputs):
             raise Error(f"the model takes {len(self.inputs)} inputs, not {len(values)}")
         arranged = [*values] + [None] * (len(self.inputs) - len(values))
