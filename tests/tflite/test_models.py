@@ -1,11 +1,12 @@
 """Whole TFLite models: their ports, dynamic shapes, and what is refused."""
 
 import json
+import re
 
 import numpy as np
 import pytest
 from cases import assert_survives_damage
-from harness import check_all_modes, gengine, write_case
+from harness import ROOT, check_all_modes, gengine, write_case
 from tflite_builder import Model, constant, given, options, result, single, variable
 from tflite_cases import Data
 
@@ -115,3 +116,9 @@ def test_any_damage_gives_a_result_or_an_error(tmp_path):
     model = classifier()
     model.run()
     assert_survives_damage(tmp_path, "model.tflite", model.serialize(), *model.feeds)
+
+
+def test_the_manual_lists_the_operators_that_have_a_lowering():
+    sources = "".join(path.read_text() for path in ROOT.glob("plugins/tflite/*.c"))
+    table = (ROOT / "docs/importing.md").read_text().split("| family |")[1].split("\n\n")[0]
+    assert sorted(re.findall(r"`(\w+)`", table)) == sorted(re.findall(r'\{"(\w+)", \d, ', sources))
