@@ -16,8 +16,8 @@ static double gelu(double x, bool by_tanh) {
 }
 
 /* The bound, if the value lies beyond it or the bound is NaN. */
-#define AT_LEAST(x, bound) (((x) < (bound)) | (isnan(bound) != 0) ? (bound) : (x))
-#define AT_MOST(x, bound) (((x) > (bound)) | (isnan(bound) != 0) ? (bound) : (x))
+#define AT_LEAST(x, bound) NAN_OR(bound, (x) < (bound), x)
+#define AT_MOST(x, bound) NAN_OR(bound, (x) > (bound), x)
 #define CLIP_INTEGER ((a < b ? b : a) > c ? c : a < b ? b : a)
 
 FLOAT_LOOPS(LOOP, relu, a < 0 ? 0 : a);
@@ -27,12 +27,12 @@ SIGNED_LOOPS(LOOP, clip, CLIP_INTEGER);
 LOOP(clip_uint64, uint64_t, CLIP_INTEGER);
 FLOAT_LOOPS(LOOP, leaky, (a * (a < 0 ? p : 1)));
 FLOAT_LOOPS(LOOP, sloped, (a * (a < 0 ? b : 1)));
-LOOP(sloped_int64, int64_t, (uint64_t)a *(a < 0 ? b : 1));
+LOOP(sloped_int64, int64_t, ((uint64_t)a * (a < 0 ? b : 1)));
 LOOP(sloped_uint64, uint64_t, a);
 FLOAT_LOOPS(LOOP, thresholded, a <= p ? 0 : a);
 FLOAT_LOOPS(LOOP, sigmoid, 1 / (1 + exp(-a)));
 FLOAT_LOOPS(LOOP, swish, a / (1 + exp(-p * a)));
-FLOAT_LOOPS(LOOP, hard_sigmoid, CLAMP_TO_UNIT(p *a + q));
+FLOAT_LOOPS(LOOP, hard_sigmoid, CLAMP_TO_UNIT((p * a) + q));
 FLOAT_LOOPS(LOOP, hard_swish, (a * CLAMP_TO_UNIT(a / 6 + 0.5F)));
 FLOAT_LOOPS(LOOP, elu, a < 0 ? p * expm1(a) : a);
 FLOAT_LOOPS(LOOP, softplus, SOFTPLUS(a));

@@ -45,10 +45,10 @@ SIGNED_LOOPS(LOOP, modulo, integer_remainder(a, b, p));
 LOOP(modulo_uint64, uint64_t, a % b);
 FLOAT_LOOPS(LOOP, power, b == 2 ? a * a : b == 3 ? a * a * a : pow(a, b));
 LOOP(power_int64, int64_t, integer_power(a, b));
-FLOAT_LOOPS(LOOP, least, (a < b) | (isnan(a) != 0) ? a : b);
+FLOAT_LOOPS(LOOP, least, NAN_OR(a, a < b, b));
 SIGNED_LOOPS(LOOP, least, a < b ? a : b);
 LOOP(least_uint64, uint64_t, a < b ? a : b);
-FLOAT_LOOPS(LOOP, most, (a > b) | (isnan(a) != 0) ? a : b);
+FLOAT_LOOPS(LOOP, most, NAN_OR(a, a > b, b));
 SIGNED_LOOPS(LOOP, most, a > b ? a : b);
 LOOP(most_uint64, uint64_t, a > b ? a : b);
 
@@ -66,8 +66,9 @@ static ge_status run_division(ge_call *call) {
 static ge_status prepare_division(ge_call *call, ge_setup *setup) {
     TRY(ops_prepare_map(call, setup));
     const ge_tensor *divisor = call->in[1];
-    bool is_safe = ops_is_float(divisor->type) || (setup->run && divisor->data &&
-                                                   ops_load_int(divisor, 0) != 0);
+    bool is_fixed_scalar = setup->run && ge_value_is_constant(ge_node_input(call->node, 1));
+    bool is_safe =
+        ops_is_float(divisor->type) || (is_fixed_scalar && ops_load_int(divisor, 0) != 0);
     setup->run = is_safe ? setup->run : run_division;
     return GE_OK;
 }

@@ -40,8 +40,9 @@ static ge_status infer_cast_like(ge_call *call) {
 static ge_status expand_cast_like(ge_graph *graph, const ge_node *node, const void *data) {
     (void)data;
     ge_type to = ge_value_tensor(ge_node_input(node, 1))->type;
-    ge_graph_replace(graph, ge_node_output(node, 0),
-                     emit(graph, "Cast", OPERANDS(ge_node_input(node, 0)), ATTRIBUTES(INT("to", to))));
+    ge_graph_replace(
+        graph, ge_node_output(node, 0),
+        emit(graph, "Cast", OPERANDS(ge_node_input(node, 0)), ATTRIBUTES(INT("to", to))));
     return GE_OK;
 }
 
@@ -50,7 +51,8 @@ static ge_status infer_bit_cast(ge_call *call) {
     ge_type from = call->in[0]->type;
     ge_type to = call->out[0]->type;
     if (ge_type_size(from) != ge_type_size(to)) {
-        return ge_call_fail(call, "%s and %s differ in width", ge_type_name(from), ge_type_name(to));
+        return ge_call_fail(call, "%s and %s differ in width", ge_type_name(from),
+                            ge_type_name(to));
     }
     return GE_OK;
 }
@@ -69,7 +71,8 @@ static ge_status prepare_bit_cast(ge_call *call, ge_setup *setup) {
 
 static const ge_op ops[] = {
     OP("Cast", 1, "input:any", "output:any", "", "to:type " ROUNDING,
-       "Converts to a type. Floats are truncated to integers, NaN gives 0, and integers wrap round.",
+       "Converts to a type. Floats are truncated to integers, NaN gives 0, and integers wrap "
+       "round.",
        .flags = GE_OP_INFERS_UNRANKED, .infer = infer_cast,
        .kernel = {.run = ops_run_cast, .prepare = ops_prepare_cast}),
     OP("CastLike", 15, "input:any target_type:T", "output:T", "T:any", ROUNDING,

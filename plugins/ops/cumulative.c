@@ -38,7 +38,8 @@ static void accumulate_lines(const ge_call *call, const void *context, int64_t f
     ge_type wide = is_real ? GE_FLOAT64 : GE_INT64;
     int64_t step = job->is_reversed ? -around.inner : around.inner;
     for (int64_t line = first; line < last; line++) {
-        int64_t row = line / around.inner * around.length + (job->is_reversed ? around.length - 1 : 0);
+        int64_t row =
+            line / around.inner * around.length + (job->is_reversed ? around.length - 1 : 0);
         int64_t start = row * around.inner + line % around.inner;
         number total = is_real ? (number){kind == LOG_SUM ? -INFINITY : (double)(kind == PRODUCT)}
                                : (number){.integer = kind == PRODUCT};
@@ -57,14 +58,16 @@ static void accumulate_lines(const ge_call *call, const void *context, int64_t f
 }
 
 static ge_status find_axis(const ge_call *call, int32_t *axis) {
-    int64_t stated = call->in_count > 1 ? ops_load_int(call->in[1], 0) : ge_node_int(call->node, "axis");
+    int64_t stated =
+        call->in_count > 1 ? ops_load_int(call->in[1], 0) : ge_node_int(call->node, "axis");
     return ops_axis(call, stated, call->in[0]->rank, axis);
 }
 
 static ge_status infer_running(ge_call *call) {
     int32_t axis;
     ops_copy_shape(call->out[0], call->in[0]);
-    return call->in_count > 1 ? ops_check_single(call, call->in[1], "axis") : find_axis(call, &axis);
+    return call->in_count > 1 ? ops_check_single(call, call->in[1], "axis")
+                              : find_axis(call, &axis);
 }
 
 static ge_status prepare_running(ge_call *call, ge_setup *setup) {

@@ -136,7 +136,7 @@ static inline uint32_t narrow_to_half(float value) {
 #define DIRECTLY(TO, T, FROM, S, expression)                                                       \
     if (to == (TO) && from == (FROM)) {                                                            \
         for (; done + LANES <= count; done += LANES) {                                             \
-            _Pragma("GCC ivdep") for (int i = 0; i < LANES; i++) {                                 \
+            INDEPENDENT_TURNS for (int i = 0; i < LANES; i++) {                                    \
                 S x = ((const S *)source + done)[i];                                               \
                 ((T *)target + done)[i] = (T)(expression);                                         \
             }                                                                                      \

@@ -58,7 +58,7 @@ typedef struct ops_map {
         const T *bs = lanes->data[1], *cs = lanes->data[2];                                        \
         Y *ys = result;                                                                            \
         for (; count >= MAP_LANES; count -= MAP_LANES, ys += MAP_LANES) {                          \
-            _Pragma("GCC ivdep") _Pragma("GCC unroll 4") for (int i = 0; i < MAP_LANES; i++) {     \
+            INDEPENDENT_TURNS _Pragma("GCC unroll 4") for (int i = 0; i < MAP_LANES; i++) {        \
                 MAP_ELEMENT(A, T, as[i], bs[i], cs[i], parameters);                                \
                 ys[i] = (Y)(expression);                                                           \
             }                                                                                      \

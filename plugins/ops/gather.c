@@ -11,7 +11,8 @@ ge_status ops_check_indices(const ge_call *call, int32_t first_axis, int64_t dep
         for (int64_t i = k; i < count; i += depth) {
             if ((uint64_t)ops_position(indices, i, length) >= (uint64_t)length) {
                 return ge_call_fail(call, "index %" PRId64 " is out of range for axis %d of %s",
-                                    ops_load_int(indices, i), first_axis + k, SHAPE_TEXT(call->in[0]));
+                                    ops_load_int(indices, i), first_axis + k,
+                                    SHAPE_TEXT(call->in[0]));
             }
         }
     }
@@ -73,9 +74,13 @@ static ge_status prepare_gather(ge_call *call, ge_setup *setup) {
     ops_around around = ops_around_axis(x, axis);
     int64_t count = ge_tensor_count(indices);
     int64_t position = count == 1 && indices->data ? ops_position(indices, 0, around.length) : -1;
-    if (position >= 0 && position < around.length && ge_value_is_constant(ge_node_input(call->node, 1))) {
-        ops_box box = {2, 0, position * around.inner,
-                       {{around.outer, around.inner, around.length * around.inner}, {around.inner, 1, 1}}};
+    if (position >= 0 && position < around.length &&
+        ge_value_is_constant(ge_node_input(call->node, 1))) {
+        ops_box box = {
+            2,
+            0,
+            position * around.inner,
+            {{around.outer, around.inner, around.length * around.inner}, {around.inner, 1, 1}}};
         setup->run = ops_run_moves;
         return ops_add_move(call, setup, &box, 0, 0);
     }
@@ -121,7 +126,8 @@ static ge_status gather_run(const ge_call *call, const ops_run *run, const void 
     const char *source = ops_at(call->in[0], run->start[1]);
     for (int64_t i = 0, step = run->step[1]; i < run->count; i++) {
         int64_t position = ops_position(&indices, run->start[0] + i, around.length);
-        ops_copy_bytes(target + i * size, source + (i * step + position * around.inner) * size, size);
+        ops_copy_bytes(target + i * size, source + (i * step + position * around.inner) * size,
+                       size);
     }
     return GE_OK;
 }
@@ -153,7 +159,8 @@ ge_status ops_slices_shape(const ge_call *call, int64_t batch_rank, ge_tensor *s
     }
     int64_t addressed = batch_rank + indices->shape[last];
     ge_tensor leading = *slices;
-    TRY(ops_set_rank(call, slices, indices->shape[last] < 0 ? GE_UNKNOWN : last + x->rank - addressed));
+    TRY(ops_set_rank(call, slices,
+                     indices->shape[last] < 0 ? GE_UNKNOWN : last + x->rank - addressed));
     for (int32_t i = 0; i < slices->rank; i++) {
         slices->shape[i] = i < last ? leading.shape[i] : x->shape[addressed + i - last];
     }

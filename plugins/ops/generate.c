@@ -106,7 +106,7 @@ static int64_t range_length(const ge_tensor *const *in) {
     int64_t delta = ops_load_int(in[2], 0);
     int64_t low = ops_load_int(in[delta < 0], 0);
     int64_t high = ops_load_int(in[delta > 0], 0);
-    if (high <= low) {
+    if (high <= low || delta == 0) {
         return 0;
     }
     uint64_t stride = delta < 0 ? 0 - (uint64_t)delta : (uint64_t)delta;

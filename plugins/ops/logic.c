@@ -25,7 +25,7 @@ WRAPPING_LOOPS(bit_and, (a & b));
 WRAPPING_LOOPS(bit_or, a | b);
 WRAPPING_LOOPS(bit_xor, a ^ b);
 WRAPPING_LOOPS(bit_not, ~a);
-LOOP(shift_int64, int64_t, p &&a < 0 ? ~shift_bits(~a, b, true) : shift_bits(a, b, p));
+LOOP(shift_int64, int64_t, (p && a < 0) ? ~shift_bits(~a, b, true) : shift_bits(a, b, p));
 LOOP(shift_uint64, uint64_t, shift_bits(a, b, p));
 
 /* By masks, since a branch on data is mispredicted. */

@@ -37,7 +37,8 @@ ge_status ops_add_move(ge_call *call, ge_setup *setup, const ops_box *box, int32
 ge_status ops_run_moves(ge_call *call);
 
 /* The fields of an op whose prepare adds moves. */
-#define MOVES(INFER, PREPARE) .infer = (INFER), .kernel = {.run = ops_run_moves, .prepare = (PREPARE)}
+#define MOVES(INFER, PREPARE)                                                                      \
+    .infer = (INFER), .kernel = {.run = ops_run_moves, .prepare = (PREPARE)}
 
 /* The kernel of an op whose first output has the bytes of its first input. */
 ge_status ops_prepare_view(ge_call *call, ge_setup *setup);

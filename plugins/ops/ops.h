@@ -9,6 +9,16 @@
 /* Elements that a long kernel works through between two calls of ge_call_cancelled. */
 #define OPS_POLL_INTERVAL 65536
 
+/* Before a loop: no turn reads what an earlier one wrote. Clang checks that for itself. */
+#ifdef __clang__
+#define INDEPENDENT_TURNS
+#else
+#define INDEPENDENT_TURNS _Pragma("GCC ivdep")
+#endif
+
+/* `a` if the test holds or `a` is NaN, and else `b`. It has no branch, so that it vectorises. */
+#define NAN_OR(a, test, b) (((test) | (isnan(a) != 0)) ? (a) : (b))
+
 /* An entry of a table of ops. The rest are further fields of ge_op. */
 #define OP(NAME, SINCE, INPUTS, OUTPUTS, TYPES, ATTRIBUTE_LIST, SUMMARY, ...)                      \
     {                                                                                              \

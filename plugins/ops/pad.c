@@ -52,7 +52,8 @@ static ge_status read_margins(const ge_call *call, margins *pads, ge_tensor *res
     for (int32_t i = 0; amounts.is_known && axes.is_known && i < axes.count; i++) {
         int64_t axis = axes.items[i];
         int64_t size = x->shape[axis];
-        int64_t growth = by_shape ? amounts.items[i] - size : amounts.items[i] + amounts.items[axes.count + i];
+        int64_t growth =
+            by_shape ? amounts.items[i] - size : amounts.items[i] + amounts.items[axes.count + i];
         pads->before[axis] = by_shape ? growth / 2 : amounts.items[i];
         pads->after[axis] = growth - pads->before[axis];
         if (size >= 0 && size + growth < 0) {
@@ -137,7 +138,8 @@ static ge_status expand_old_pad(ge_graph *graph, const ge_node *node, const void
     ge_value *x = ge_node_input(node, 0);
     int32_t count;
     const int64_t *pads = ge_node_ints(node, "pads", &count);
-    ge_value *value = ops_emit_number(graph, ge_value_tensor(x)->type, ge_node_float(node, "value"));
+    ge_value *value =
+        ops_emit_number(graph, ge_value_tensor(x)->type, ge_node_float(node, "value"));
     ge_graph_replace(graph, ge_node_output(node, 0),
                      emit(graph, "Pad", OPERANDS(x, emit_ints(graph, count, pads), value),
                           ATTRIBUTES(STRING("mode", ge_node_string(node, "mode")))));
@@ -148,7 +150,8 @@ static ge_status expand_old_pad(ge_graph *graph, const ge_node *node, const void
 
 static const ge_op ops[] = {
     OP("Pad", 2, "data:T", "output:T", "T:any",
-       "pads:ints mode:constant|reflect|edge=constant value:float=0", PAD, .expand = expand_old_pad),
+       "pads:ints mode:constant|reflect|edge=constant value:float=0", PAD,
+       .expand = expand_old_pad),
     OP("Pad", 11, "data:T pads!:int64 constant_value?:T axes?!:int32|int64", "output:T", "T:any",
        "mode:constant|reflect|edge|wrap=constant", PAD, MOVES(infer_pad, prepare_pad),
        .data = VARIANT(BY_PADS)),

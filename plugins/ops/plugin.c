@@ -4,8 +4,7 @@
 
 #define LIST_FAMILY(NAME) ops_register_##NAME,
 
-static ge_status (*const families[])(ge_registry *) = {
-OPS_FAMILIES(LIST_FAMILY) ops_register_nn};
+static ge_status (*const families[])(ge_registry *) = {OPS_FAMILIES(LIST_FAMILY) ops_register_nn};
 
 static ge_status init(ge_registry *registry) {
     for (size_t i = 0; i < COUNT_OF(families); i++) {

@@ -37,7 +37,7 @@ typedef void (*fold_loop)(void *totals, int64_t step, const void *elements, int6
             }                                                                                      \
         }                                                                                          \
         for (; step != 0 && i + LANES <= count; i += LANES) {                                      \
-            _Pragma("GCC ivdep") for (int k = 0; k < LANES; k++) {                                 \
+            INDEPENDENT_TURNS for (int k = 0; k < LANES; k++) {                                    \
                 y[i + k] = NAME##_join(y[i + k], NAME##_term(x[i + k]));                           \
             }                                                                                      \
         }                                                                                          \
@@ -62,8 +62,8 @@ double ops_log_add(double a, double b) {
 REAL_FOLDS(sum, x, a + b);
 REAL_FOLDS(magnitudes, fabs(x), a + b);
 REAL_FOLDS(squares, (x * x), a + b);
-REAL_FOLDS(most, x, (b > a) | (isnan(b) != 0) ? b : a);
-REAL_FOLDS(least, x, (b < a) | (isnan(b) != 0) ? b : a);
+REAL_FOLDS(most, x, NAN_OR(b, b > a, a));
+REAL_FOLDS(least, x, NAN_OR(b, b < a, a));
 FOLD(product_float64, double, double, x, (a * b));
 FOLD(exponentials_float64, double, double, x, ops_log_add(a, b));
 FOLD(sum_integer, uint64_t, uint64_t, x, a + b);
@@ -152,7 +152,8 @@ static ge_status prepare_reduce(ge_call *call, ge_setup *setup) {
         plan.parts = plan.walk.shape[0];
     }
     setup->flops = (double)count;
-    setup->cost_ns = 50 + (double)count * (0.3 + op->element_ns) + 3.0 * (double)ge_tensor_count(&totals);
+    setup->cost_ns =
+        50 + (double)count * (0.3 + op->element_ns) + 3.0 * (double)ge_tensor_count(&totals);
     setup->scratch_bytes = ge_tensor_count(&totals) * sizeof plan.start;
     plan.part_ns = setup->cost_ns / (double)plan.parts;
     return ops_keep(call, &plan, sizeof plan);
@@ -169,13 +170,15 @@ static ge_status fold_run(const ge_call *call, const ops_run *run, const void *c
     uint64_t block[BLOCK];
     for (int64_t done = 0; done < run->count; done += BLOCK) {
         int64_t count = ops_smaller(BLOCK, run->count - done);
-        ops_convert(plan->element_type, block, 1, x->type, ops_at(x, run->start[0] + done), 1, count);
+        ops_convert(plan->element_type, block, 1, x->type, ops_at(x, run->start[0] + done), 1,
+                    count);
         plan->loop(totals + done * run->step[1], run->step[1], block, count);
     }
     return GE_OK;
 }
 
-static void finish_totals(const reduction *op, const reduce_plan *plan, void *totals, int64_t count) {
+static void finish_totals(const reduction *op, const reduce_plan *plan, void *totals,
+                          int64_t count) {
     double *reals = totals;
     int64_t *integers = totals;
     for (int64_t i = 0; i < count; i++) {
@@ -205,7 +208,8 @@ static void reduce_parts(const ge_call *call, const void *context, int64_t first
     }
     int64_t end = last * each * plan->folded;
     for (int64_t i = first * each * plan->folded; i < end; i += OPS_POLL_INTERVAL) {
-        ops_walk_range(call, &plan->walk, i, ops_smaller(i + OPS_POLL_INTERVAL, end), fold_run, plan);
+        ops_walk_range(call, &plan->walk, i, ops_smaller(i + OPS_POLL_INTERVAL, end), fold_run,
+                       plan);
         if (end - i > OPS_POLL_INTERVAL && ge_call_cancelled(call)) {
             return;
         }
@@ -231,7 +235,8 @@ static ge_status run_reduce(ge_call *call) {
 /* `axes` is an attribute before the opset `CHANGE`, and an operand from then on. */
 #define REDUCE(NAME, CHANGE, ...)                                                                  \
     REDUCE_FORM(NAME, 1, "data:T", "axes?:ints", __VA_ARGS__),                                     \
-        REDUCE_FORM(NAME, CHANGE, "data:T axes?!:int64", "noop_with_empty_axes:int=0", __VA_ARGS__)
+        REDUCE_FORM(NAME, CHANGE, "data:T axes?!:int64", "noop_with_empty_axes:int=0",             \
+                    __VA_ARGS__)
 
 static const ge_op ops[] = {
     REDUCE("ReduceSum", 13, "T:number", "The sum", REALS(sum), .integer = sum_integer),

@@ -66,7 +66,8 @@ static ge_status run_compress(ge_call *call) {
     int64_t count = ops_smaller(call->in[1]->shape[0], around.length);
     view.shape[axis] = count_true(flags, count);
     if (count_true(flags, call->in[1]->shape[0]) > view.shape[axis]) {
-        return ge_call_fail(call, "the condition picks slices beyond the %" PRId64 " that there are",
+        return ge_call_fail(call,
+                            "the condition picks slices beyond the %" PRId64 " that there are",
                             around.length);
     }
     TRY(ge_call_allocate_output(call, 0, view.rank, view.shape));
@@ -75,7 +76,8 @@ static ge_status run_compress(ge_call *call) {
     for (int64_t k = 0; ge_tensor_count(&view) > 0 && k < around.outer; k++) {
         for (int64_t i = 0; i < count; i++) {
             if (flags[i]) {
-                ops_copy_bytes(target, ops_at(&view, (k * around.length + i) * around.inner), bytes);
+                ops_copy_bytes(target, ops_at(&view, (k * around.length + i) * around.inner),
+                               bytes);
                 target += bytes;
             }
         }

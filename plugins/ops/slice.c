@@ -85,7 +85,8 @@ static ge_status prepare_slice(ge_call *call, ge_setup *setup) {
     return ops_add_move(call, setup, &box, 0, 0);
 }
 
-/* Split's sizes, as its attribute or operand states them. A type of GE_TYPE_UNKNOWN if neither does. */
+/* Split's sizes, as its attribute or operand states them. A type of GE_TYPE_UNKNOWN if neither
+ * does. */
 static ge_tensor stated_sizes(const ge_call *call) {
     int32_t count;
     const int64_t *sizes = ge_node_ints(call->node, "split", &count);
@@ -102,7 +103,8 @@ static int64_t part_size(const ge_call *call, const ge_tensor *sizes, int32_t pa
     if (sizes->type != GE_TYPE_UNKNOWN) {
         return sizes->data ? ops_load_int(sizes, part) : GE_UNKNOWN;
     }
-    return length < 0 ? GE_UNKNOWN : ops_smaller(ops_blocks(length, call->out_count), length - offset);
+    return length < 0 ? GE_UNKNOWN
+                      : ops_smaller(ops_blocks(length, call->out_count), length - offset);
 }
 
 static ge_status check_part_count(const ge_call *call, const ge_tensor *sizes, int64_t length) {

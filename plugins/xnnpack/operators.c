@@ -29,16 +29,16 @@ static enum xnn_status create_convolution(slice *piece) {
         item->out.shape[3] / item->groups, channels, piece->pixel_channels
     if (item->out.type == GE_FLOAT32) {
         return xnn_create_convolution2d_nhwc_f32(GEOMETRY, weights->values, weights->bias,
-                                                 REAL_RANGE(item), 0, &piece->operator);
+                                                 REAL_RANGE(item), 0, &piece->handle);
     }
     if (item->out.type == GE_INT8) {
         return xnn_create_convolution2d_nhwc_qc8(GEOMETRY, SCALE(item->in[0]), weights->scales,
                                                  weights->values, weights->bias, SCALE(item->out),
-                                                 RANGE(item), 0, &piece->operator);
+                                                 RANGE(item), 0, &piece->handle);
     }
     return xnn_create_convolution2d_nhwc_qu8(GEOMETRY, SCALE(item->in[0]), weights->zero,
                                              weights->scales[0], weights->values, weights->bias,
-                                             SCALE(item->out), RANGE(item), 0, &piece->operator);
+                                             SCALE(item->out), RANGE(item), 0, &piece->handle);
 #undef GEOMETRY
 }
 
@@ -75,7 +75,7 @@ static size_t softmax_length(const layer *item) {
 
 enum xnn_status slice_create(slice *piece) {
     const layer *item = &piece->part;
-    xnn_operator_t *result = &piece->operator;
+    xnn_operator_t *result = &piece->handle;
     switch (item->kind) {
     case LAYER_CONVOLUTION:
     case LAYER_DENSE:
@@ -111,7 +111,7 @@ enum xnn_status slice_create(slice *piece) {
 static enum xnn_status bind_window(const slice *piece, const void *x, void *y) {
     const layer *item = &piece->part;
     const int64_t *shape = item->in[0].shape;
-#define IMAGE piece->operator, shape[0], shape[1], shape[2], x, y, NULL
+#define IMAGE piece->handle, shape[0], shape[1], shape[2], x, y, NULL
     if (item->kind <= LAYER_DENSE) {
         return BY_TYPE(item, xnn_setup_convolution2d_nhwc_, qc8, qu8, IMAGE);
     }
@@ -119,7 +119,7 @@ static enum xnn_status bind_window(const slice *piece, const void *x, void *y) {
         return BY_TYPE(item, xnn_setup_max_pooling2d_nhwc_, s8, u8, IMAGE);
     }
     return covers_image(item) ? BY_TYPE(item, xnn_setup_global_average_pooling_nwc_, qs8, qu8,
-                                        piece->operator, shape[0], shape[1] * shape[2], x, y, NULL)
+                                        piece->handle, shape[0], shape[1] * shape[2], x, y, NULL)
                               : xnn_setup_average_pooling2d_nhwc_f32(IMAGE);
 #undef IMAGE
 }
@@ -132,7 +132,7 @@ static enum xnn_status bind_binary(const slice *piece, const void *a, const void
         shapes[0][i] = item->in[0].shape[i];
         shapes[1][i] = item->in[1].shape[i];
     }
-#define BOTH piece->operator, rank, shapes[0], rank, shapes[1], a, b, y, NULL
+#define BOTH piece->handle, rank, shapes[0], rank, shapes[1], a, b, y, NULL
     switch (item->kind) {
     case LAYER_ADD:
         return BY_TYPE(item, xnn_setup_add_nd_, qs8, qu8, BOTH);
@@ -148,21 +148,21 @@ static enum xnn_status bind_binary(const slice *piece, const void *a, const void
 
 enum xnn_status slice_bind(const slice *piece, const void *a, const void *b, void *y) {
     const layer *item = &piece->part;
-    xnn_operator_t operator= piece->operator;
+    xnn_operator_t handle = piece->handle;
     size_t count = layer_count(&item->out);
     switch (item->kind) {
     case LAYER_CLAMP:
-        return BY_TYPE(item, xnn_setup_clamp_nc_, s8, u8, operator, count, a, y, NULL);
+        return BY_TYPE(item, xnn_setup_clamp_nc_, s8, u8, handle, count, a, y, NULL);
     case LAYER_SIGMOID:
-        return xnn_setup_sigmoid_nc_f32(operator, count, a, y, NULL);
+        return xnn_setup_sigmoid_nc_f32(handle, count, a, y, NULL);
     case LAYER_HARD_SWISH:
-        return xnn_setup_hardswish_nc_f32(operator, count, a, y, NULL);
+        return xnn_setup_hardswish_nc_f32(handle, count, a, y, NULL);
     case LAYER_LEAKY_RELU:
-        return xnn_setup_leaky_relu_nc_f32(operator, count, a, y, NULL);
+        return xnn_setup_leaky_relu_nc_f32(handle, count, a, y, NULL);
     case LAYER_ELU:
-        return xnn_setup_elu_nc_f32(operator, count, a, y, NULL);
+        return xnn_setup_elu_nc_f32(handle, count, a, y, NULL);
     case LAYER_SOFTMAX:
-        return xnn_setup_softmax_nc_f32(operator, count / softmax_length(item), a, y, NULL);
+        return xnn_setup_softmax_nc_f32(handle, count / softmax_length(item), a, y, NULL);
     default:
         return item->input_count == 2 ? bind_binary(piece, a, b, y) : bind_window(piece, a, y);
     }

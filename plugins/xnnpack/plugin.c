@@ -81,8 +81,8 @@ static void release(void *device, layer_plan *plan) {
     stage *stages = plan->compiled;
     for (int32_t i = 0; stages && i < plan->layer_count; i++) {
         for (int32_t k = 0; k < stages[i].count; k++) {
-            if (stages[i].slices[k].operator) {
-                xnn_delete_operator(stages[i].slices[k].operator);
+            if (stages[i].slices[k].handle) {
+                xnn_delete_operator(stages[i].slices[k].handle);
             }
         }
         free(stages[i].slices);
@@ -108,7 +108,7 @@ static void run_slice(void *context, int64_t index, void *scratch) {
         piece->status = slice_bind(piece, data[0], data[1], data[2]);
     }
     if (piece->status == xnn_status_success) {
-        piece->status = xnn_run_operator(piece->operator, NULL);
+        piece->status = xnn_run_operator(piece->handle, NULL);
     }
 }
 

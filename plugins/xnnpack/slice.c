@@ -1,9 +1,8 @@
 /* Cuts a layer into parts that can run side by side. */
 #include "slice.h"
 
-#define CACHED_BYTES 262144 /* of weights, which XNNPACK reads again for each few pixels */
-#define LEAST_WORK 1e6      /* operations, below which a part is not worth a thread */
-#define FILTER_BLOCK 32     /* a multiple of the width of XNNPACK's tiles */
+#define LEAST_WORK 1e6  /* operations, below which a part is not worth a thread */
+#define FILTER_BLOCK 32 /* a multiple of the width of XNNPACK's tiles */
 
 static bool has_window(const layer *item) {
     return item->kind <= LAYER_AVERAGE_POOL;
@@ -41,10 +40,6 @@ int32_t slice_count(const layer *item, int32_t threads) {
     double worth = (layer_flops(item) + 8 * (double)layer_count(&item->out)) / LEAST_WORK;
     int64_t blocks = item->out.shape[axis] / block_along(item, axis);
     int64_t count = worth < 1 ? 1 : worth < threads ? (int64_t)worth : threads;
-    if (has_window(item) && axis == 3) {
-        size_t bytes = layer_weight_count(item) * item->out.shape[3] * ge_type_size(item->out.type);
-        count *= 1 + (int64_t)(bytes / count / CACHED_BYTES);
-    }
     return (int32_t)(count < blocks ? count : blocks);
 }
 

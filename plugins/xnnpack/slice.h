@@ -10,12 +10,12 @@ typedef struct slice {
     layer part;             /* the layer, cut down to this part; it borrows the weights */
     int64_t pixel_channels; /* of the whole result, which the part's may be a range of */
     size_t offsets[3];      /* in bytes, into both inputs and the result */
-    xnn_operator_t operator;
+    xnn_operator_t handle;
     const void *bound[3];   /* the addresses that the operator is set up for */
     enum xnn_status status; /* of its last run */
 } slice;
 
-/* Enough parts to keep the threads busy, and the weights of each in the cache. */
+/* The number of parts that a layer is worth, at most `threads`. */
 int32_t slice_count(const layer *item, int32_t threads);
 slice slice_cut(const layer *item, int32_t index, int32_t count);
 

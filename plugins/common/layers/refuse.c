@@ -1,0 +1,104 @@
+/* Decides which nodes a delegate takes: its layers, and beside those the nodes that only change the
+ * form of a value. */
+#include "lowering.h"
+
+#define FARTHEST_LAYER 4 /* nodes that only change the form of a value, between it and a layer */
+#define MOST_READERS 8
+
+static const char *refuse_layer(const layer_backend *backend, const ge_node *node) {
+    layer sketch;
+    const char *reason = layer_sketch(node, ge_value_tensor(ge_node_input(node, 0)), &sketch);
+    return reason ? reason : backend->refuse(&sketch);
+}
+
+static bool changes_form(const ge_node *node) {
+    return node_is(node, "QuantizeLinear") || node_is(node, "DequantizeLinear") ||
+           node_is(node, "Transpose") || layer_is_reshaping(node);
+}
+
+/* Whether all but one of the result's dimensions are known, or the same as one of the input's. */
+static bool has_traceable_shape(const ge_tensor *x, const ge_tensor *y) {
+    int32_t open = 0;
+    for (int32_t i = 0; i < y->rank; i++) {
+        bool is_found = y->shape[i] >= 0;
+        for (int32_t j = 0; j < x->rank; j++) {
+            is_found = is_found || x->shape[j] == y->shape[i];
+        }
+        open += !is_found;
+    }
+    return open <= 1;
+}
+
+static const char *check_form(const ge_node *node) {
+    const ge_tensor *x = ge_value_tensor(ge_node_input(node, 0));
+    const ge_tensor *y = ge_value_tensor(ge_node_output(node, 0));
+    layer_operand scaled;
+    layer_constant constant;
+    if (x->rank < 0 || y->rank < 0 || x->rank > LAYER_MAX_RANK || y->rank > LAYER_MAX_RANK) {
+        return "its rank is unknown or above 6";
+    }
+    if (layer_read_constant(ge_node_input(node, 0), false, &constant)) {
+        return "it is folded into a constant";
+    }
+    if (node_is(node, "QuantizeLinear") || node_is(node, "DequantizeLinear")) {
+        return layer_read_scale(node, &scaled) ||
+                       layer_read_constant(ge_node_output(node, 0), false, &constant)
+                   ? NULL
+                   : "it is not between float32 and 8 bits with one constant scale";
+    }
+    if (x->type != GE_FLOAT32 && x->type != GE_INT8 && x->type != GE_UINT8) {
+        return "it is neither float32 nor 8-bit";
+    }
+
+    return has_traceable_shape(x, y) ? NULL : "more than one of its dimensions is unknown";
+}
+
+typedef enum neighbour { AT_EDGE, TAKEN, REFUSED } neighbour;
+
+static neighbour look(const layer_backend *backend, const ge_node *node, bool forwards, int steps);
+
+/* What lies beyond the node, past others that only change form. One taken reader is enough. */
+static neighbour look_beyond(const layer_backend *backend, const ge_node *node, bool forwards,
+                             int steps) {
+    if (!forwards) {
+        return look(backend, ge_value_producer(ge_node_input(node, 0)), false, steps);
+    }
+    const ge_value *result = ge_node_output(node, 0);
+    bool is_weight = ge_value_is_constant(ge_node_input(node, 0));
+    neighbour found = AT_EDGE;
+    for (int32_t i = 0;
+         found != TAKEN && (is_weight || i < MOST_READERS) && ge_value_reader(result, i); i++) {
+        neighbour next = look(backend, ge_value_reader(result, i), true, steps);
+        found = next == AT_EDGE ? found : next;
+    }
+    return found;
+}
+
+static neighbour look(const layer_backend *backend, const ge_node *node, bool forwards, int steps) {
+    if (!node) {
+        return AT_EDGE;
+    }
+    if (!changes_form(node)) {
+        return refuse_layer(backend, node) ? REFUSED : TAKEN;
+    }
+    return steps == 0 || check_form(node) ? REFUSED
+                                          : look_beyond(backend, node, forwards, steps - 1);
+}
+
+const char *layer_refuse(void *self, const ge_node *node) {
+    const layer_backend *backend = ((const layer_device *)self)->backend;
+    if (!changes_form(node)) {
+        return refuse_layer(backend, node);
+    }
+    const char *reason = check_form(node);
+    if (reason) {
+        return reason;
+    }
+    neighbour before = look_beyond(backend, node, false, FARTHEST_LAYER);
+    neighbour after = look_beyond(backend, node, true, FARTHEST_LAYER);
+    /* A refused op keeps its Q and DQ nodes, which the CPU may fuse with it. */
+    bool is_wanted = (before == TAKEN || after == TAKEN) &&
+                     !(node_is(node, "QuantizeLinear") && before == REFUSED) &&
+                     !(node_is(node, "DequantizeLinear") && after == REFUSED);
+    return is_wanted ? NULL : "the op that it serves is not delegated";
+}
