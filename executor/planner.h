@@ -59,6 +59,9 @@ typedef struct ge_planner {
     ge_ancestry *ancestry; /* for each step; NULL on one thread */
     GE_LIST(ge_entry) entries;
     size_t task_scratch_bytes;
+    /* Above 0 it only looks into a callee for the shapes of its results, this many calls deep. */
+    int32_t foresight;
+    int32_t nodes_foreseen;
     bool lacks_memory;
 } ge_planner;
 
@@ -79,6 +82,10 @@ bool ge_planner_is_done_with(const ge_planner *self, const ge_buffer *buffer, in
 
 /* resolve.c. Makes the steps, slots and operands. */
 ge_status ge_planner_resolve(ge_planner *self, const ge_tensor *const *inputs);
+
+/* foresee.c. Fills in the shapes of a call's results, if planning can tell which branch it takes.
+ */
+void ge_planner_foresee(ge_planner *self, const ge_step *call);
 
 /* overlap.c. Makes the buffers and joins them. */
 void ge_planner_overlap(ge_planner *self);

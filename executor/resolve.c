@@ -130,6 +130,9 @@ static ge_status prepare(resolver *self, ge_step *step, outlook view) {
         step->kind = GE_STEP_DYNAMIC;
         return view.can_prepare ? status : GE_OK;
     }
+    if (planner->foresight > 0) {
+        return GE_OK;
+    }
     ge_prepared prepared;
     GE_TRY(ge_node_prepare(step->node, in, out, planner->threads, &plan->memory, &prepared,
                            planner->error));
@@ -161,6 +164,9 @@ static ge_status add_node(resolver *self, const ge_node *node) {
         step->kind = GE_STEP_CALL;
         plan->has_tail = node->dispatch->is_tail;
         plan->has_calls |= !plan->has_tail;
+        if (view.has_shapes && (!plan->has_tail || self->planner->foresight > 0)) {
+            ge_planner_foresee(self->planner, step);
+        }
     } else if (node->schema->builtin == GE_BUILTIN_APPEND) {
         step->kind = GE_STEP_APPEND;
     } else if (is_worth_computing(self, node, view) && compute(self, step)) {

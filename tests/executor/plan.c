@@ -259,6 +259,32 @@ Test(plan, what_follows_from_shapes_is_computed_once) {
     cr_assert_eq(ge_tensor_count(plan->operands[plan->results]), 49);
 }
 
+Test(plan, a_branch_that_follows_from_shapes_leaves_later_steps_static) {
+    const char *graph =
+        "nodes:\n"
+        "- {op: Size, in: x, out: size}\n"
+        "- {op: Cast, in: size, out: is_filled, to: bool}\n"
+        "- {op: Partial, graph: halve, in: x, out: p}\n"
+        "- {op: Partial, graph: fill, in: x, out: q}\n"
+        "- {op: Switch, in: [is_filled, p, q], out: chosen}\n"
+        "- {op: Call, in: chosen, out: a}\n"
+        "- {op: test.Mix, in: a, out: y}\n"
+        "outputs: [y]\n"
+        "subgraphs:\n"
+        "  halve: {inputs: [x], nodes: [{op: test.Half, in: x, out: y}], outputs: [y]}\n"
+        "  fill: {inputs: [x], outputs: [y],\n"
+        "         nodes: [{op: test.Mix, in: x, out: y, length: 3}]}";
+    ge_engine *engine = logged_engine(1, 0);
+    for (int64_t length = 0; length <= 100; length += 100) {
+        ge_plan *plan = plan_of(engine, graph, length, 1);
+        cr_assert_neq(plan->steps[plan->step_count - 1].kind, GE_STEP_DYNAMIC);
+        cr_assert_eq(ge_tensor_count(plan->operands[plan->results]), length ? 50 : 3);
+        ge_session *want = test_session(model_of(engine, graph, GE_MODEL_REFERENCE));
+        set_inputs(want, 1, length, 0);
+        run_both(session_of(engine, graph, length, 0), want);
+    }
+}
+
 Test(plan, a_model_states_its_planned_memory_if_its_shapes_are_fixed) {
     ge_engine *engine = logged_engine(1, 0);
     const char *rest = "nodes: [{op: test.Mix, in: x, out: y}]\noutputs: [y]";
