@@ -85,8 +85,8 @@ def read_tensor(path: Path) -> NDArray[Any]:
     return np.array(onnx.numpy_helper.to_array(onnx.load_tensor(path)))
 
 
-def fetch(case: Case, cache: Path, small_models: Path) -> tuple[Path, Arrays] | None:
-    """The model's file and its inputs, or None for a small model that is absent."""
+def fetch(case: Case, cache: Path, small_models: Path) -> tuple[Path, Arrays]:
+    """The model's file and its inputs."""
     if case.inputs:
         path = cache / f"{case.source}.onnx"
         if not path.exists():
@@ -98,4 +98,4 @@ def fetch(case: Case, cache: Path, small_models: Path) -> tuple[Path, Arrays] | 
     for path in folder.glob("model.*"):
         files = sorted(folder.glob("test_data_set_0/input_*"))
         return path, [read_tensor(file) for file in files]
-    return None
+    raise FileNotFoundError(f"{folder} has no model")

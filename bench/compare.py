@@ -1,6 +1,7 @@
 """Times gengine and its peers on the same models, interleaved, after checking that they agree."""
 
 import argparse
+import contextlib
 import statistics
 import subprocess
 import sys
@@ -15,6 +16,7 @@ from engines import Engine, LiteRt, Loaded, OnnxRuntime, OpenVino
 from library import Gengine
 
 ROOT = Path(__file__).resolve().parents[1]
+PAGE = ROOT / "docs/performance.md"
 BLOCK_SECONDS = 0.06
 LONGEST_SPIN_SECONDS = 1.0
 
@@ -41,37 +43,36 @@ def time_block(loaded: Loaded) -> float:
     return float(np.median(np.diff(marks)))
 
 
-def check_agreement(case: Case, models: dict[str, Loaded]) -> None:
-    results = {}
-    for name, loaded in models.items():
-        loaded.run()
-        results[name] = loaded.outputs()
-    for name, outputs in results.items():
-        for got, want in zip(outputs, results[case.peers[0]], strict=True):
-            scale = 255.0 if want.itemsize == 1 else np.abs(want).max()
-            error = np.abs(got.astype(float) - want).max() if got.shape == want.shape else np.inf
-            if not error <= case.tolerance * scale:
-                raise RuntimeError(f"{name} is off {case.peers[0]} by {error:.3g} in {scale:.3g}")
+def check_agreement(loaded: Loaded, wanted: Arrays, tolerance: float) -> None:
+    loaded.run()
+    for got, want in zip(loaded.outputs(), wanted, strict=True):
+        scale = 255.0 if want.itemsize == 1 else np.abs(want).max()
+        error = np.abs(got.astype(float) - want).max() if got.shape == want.shape else np.inf
+        if not error <= tolerance * scale:
+            raise RuntimeError(f"its output is off by {error:.3g} in {scale:.3g}")
 
 
 def time_case(
     case: Case, path: Path, inputs: Arrays, engines: dict[str, Engine], threads: int, rounds: int
 ) -> dict[str, float]:
-    models: dict[str, Loaded] = {}
-    try:
-        for name, engine in engines.items():
+    """The first peer is the judge of outputs. Only it and gengine must be able to run the model."""
+    judge = case.peers[0]
+    with contextlib.ExitStack() as stack:
+        models = {judge: engines[judge].load(path, inputs, threads)}
+        models[judge].run()
+        wanted = models[judge].outputs()
+        for name in (name for name in engines if name != judge):
             try:
-                models[name] = engine.load(path, inputs, threads)
+                loaded = engines[name].load(path, inputs, threads)
+                stack.callback(loaded.close)
+                check_agreement(loaded, wanted, case.tolerance)
+                models[name] = loaded
             except RuntimeError as error:
-                if name in ("gengine", case.peers[0]):
+                if name == "gengine":
                     raise
-                reason = " ".join(str(error).split())[-160:]
-                print(f"{case.title}: {name} cannot load it: {reason}", file=sys.stderr)
-        check_agreement(case, models)
+                reason = " ".join(str(error).split())[-80:]
+                print(f"{case.title}: {name} cannot run it: {reason}", file=sys.stderr)
         blocks = [{name: time_block(each) for name, each in models.items()} for _ in range(rounds)]
-    finally:
-        for loaded in models.values():
-            loaded.close()
     return {name: statistics.median(block[name] for block in blocks) for name in models}
 
 
@@ -90,13 +91,8 @@ def time_startup(
     return {name: report.Startup(*np.median(taken, axis=0)) for name, taken in samples.items()}
 
 
-def measure(
-    case: Case, engines: dict[str, Engine], options: argparse.Namespace
-) -> report.Result | None:
+def measure(case: Case, engines: dict[str, Engine], options: argparse.Namespace) -> report.Result:
     found = fetch(case, options.cache, options.small_models)
-    if not found:
-        print(f"{case.title}: skipped, since {options.small_models} lacks {case.source}")
-        return None
     result = report.Result(case)
     for threads in options.threads:
         names = ["gengine", *case.peers]
@@ -122,12 +118,17 @@ def parse_options() -> argparse.Namespace:
     add("--threads", type=int, nargs="+", default=[1, 2])
     add("--also", nargs="*", choices=extras, help="further measurements; by default all")
     add("--quick", action="store_true", help="3 rounds in place of 9, and only what --also names")
+    add("--page", type=Path, help=f"the page to rewrite; for a whole run, {PAGE.relative_to(ROOT)}")
     options = parser.parse_args()
     if unknown := set(options.models) - set(names):
         parser.error(f"no such model: {', '.join(sorted(unknown))}")
-    options.whole = not options.models and not options.quick and options.also is None
+    if not (options.page or options.models or options.quick) and options.also is None:
+        options.page = PAGE
     if options.also is None:
         options.also = [] if options.quick else extras
+    if "avx2" in options.also and not report.has_avx512():
+        print("AVX2 against AVX-512: not measured, since this machine has no AVX-512")
+        options.also = [name for name in options.also if name != "avx2"]
     return options
 
 
@@ -143,16 +144,19 @@ def main() -> int:
     versions = [engine.version for engine in engines.values()]
     engines["avx2"] = Gengine(options.build, isa="avx2")
     engines["xnnpack"] = Gengine(options.build, delegate="xnnpack")
-    results, status = [], 0
+    results, gaps, status = [], [], 0
     for case in cases:
         try:
-            if result := measure(case, engines, options):
-                results.append(result)
+            results.append(measure(case, engines, options))
+        except FileNotFoundError as error:
+            print(f"{case.title}: skipped: {error}", file=sys.stderr)
+            gaps.append(f"{case.title} was not measured, since its model was absent.")
         except RuntimeError as error:
             print(f"{case.title}: FAILED: {error}", file=sys.stderr)
+            gaps.append(f"{case.title} failed to run or gave wrong outputs.")
             status = 1
-    if options.whole and status == 0:
-        report.publish(results, versions, ROOT / "docs/performance.md")
+    if options.page and results:
+        report.publish(results, versions, gaps, options.page)
     return status
 
 

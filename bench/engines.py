@@ -28,10 +28,12 @@ class Engine(Protocol):
 
 
 class OnnxRuntime:
-    def __init__(self) -> None:
+    def __init__(self, fixes_shapes: bool = True) -> None:
+        """Fixed shapes are its fastest mode, but finding their names takes a second load."""
         import onnxruntime
 
         self.library = onnxruntime
+        self.fixes_shapes = fixes_shapes
         self.version = f"ONNX Runtime {onnxruntime.__version__}"
 
     def load(self, path: Path, inputs: Arrays, threads: int) -> Loaded:
@@ -41,6 +43,16 @@ class OnnxRuntime:
         options.log_severity_level = 3
         options.add_session_config_entry("session.set_denormal_as_zero", "1")
         session = self.library.InferenceSession(path, options, ["CPUExecutionProvider"])
+        sizes = {
+            name: size
+            for port, array in zip(session.get_inputs(), inputs, strict=True)
+            for name, size in zip(port.shape, array.shape, strict=True)
+            if isinstance(name, str)
+        }
+        if sizes and self.fixes_shapes:
+            for name, size in sizes.items():
+                options.add_free_dimension_override_by_name(name, size)
+            session = self.library.InferenceSession(path, options, ["CPUExecutionProvider"])
         binding = session.io_binding()
         for port, array in zip(session.get_inputs(), inputs, strict=True):
             binding.bind_cpu_input(port.name, array)

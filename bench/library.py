@@ -39,11 +39,10 @@ class Error(ctypes.Structure):
 
 class Gengine:
     def __init__(self, build: Path, isa: str | None = None, delegate: str | None = None) -> None:
-        paths = [build / folder / "libgengine.so" for folder in (".libs", "lib")]
-        found = [path for path in paths if path.exists()]
-        if not found:
-            raise SystemExit(f"{paths[0]} is missing: build gengine, or name a folder by --build")
-        self.library = ctypes.CDLL(str(found[0]))
+        path = build / "lib/libgengine.so"
+        if not path.exists():
+            raise SystemExit(f"{path} is missing: build gengine, or name a folder by --build")
+        self.library = ctypes.CDLL(str(path.resolve()))
         self.library.ge_version.restype = c_char_p
         self.library.ge_session_output.restype = POINTER(Tensor)
         self.version = f"gengine {self.library.ge_version().decode()}"
@@ -54,6 +53,11 @@ class Gengine:
         error = Error()
         if getattr(self.library, function)(*arguments, byref(error)):
             raise RuntimeError(error.message.decode())
+
+    def load_plugins(self) -> None:
+        """Keeps the plugins' shared objects in the process, as importing a peer does its own."""
+        options = EngineOptions(ctypes.sizeof(EngineOptions), 1)
+        self.call("ge_engine_create", byref(options), byref(c_void_p()))
 
     def outputs(self, session: c_void_p) -> Arrays:
         arrays: Arrays = []

@@ -29,13 +29,19 @@ class Result:
     startup: dict[str, Startup] = field(default_factory=dict)
 
     def speedup(self, threads: int) -> float:
-        times = self.times[threads]
-        return min(times[peer] for peer in PEERS if peer in times) / times["gengine"]
+        """Against the fastest peer, which may use fewer threads if that suits it better."""
+        allowed = [times for count, times in self.times.items() if count <= threads]
+        best = min(times[peer] for times in allowed for peer in PEERS if peer in times)
+        return best / self.times[threads]["gengine"]
+
+    def cell(self, threads: int, engine: str) -> str:
+        if engine in self.times[threads]:
+            return milliseconds(self.times[threads][engine])
+        was_tried = engine in self.case.peers or (engine == "xnnpack" and self.case.xnnpack)
+        return "cannot run it" if was_tried else ""
 
 
-def milliseconds(seconds: float | None) -> str:
-    if seconds is None:
-        return ""
+def milliseconds(seconds: float) -> str:
     return f"{seconds * 1e3:.0f}" if seconds >= 0.1 else f"{seconds * 1e3:#.3g}"
 
 
@@ -72,7 +78,7 @@ def speed_table(group: Group, results: list[Result]) -> str:
     floor = 1.0 if group.by_mean else group.target
     rows = [
         [result.case.title if threads == counts[0] else "", str(threads)]
-        + [milliseconds(result.times[threads].get(name)) for name in used]
+        + [result.cell(threads, name) for name in used]
         + [ratio(result.speedup(threads), result.speedup(threads) >= floor)]
         for result in results
         for threads in counts
@@ -88,13 +94,17 @@ def speed_table(group: Group, results: list[Result]) -> str:
 
 
 def avx2_table(results: list[Result]) -> str:
+    title = f"AVX2 against AVX-512: target at most {AVX2_LIMIT}× slower"
     rows = []
-    for result in results:
+    for result in (each for each in results if "avx2" in each.times.get(1, {})):
         best, capped = result.times[1]["gengine"], result.times[1]["avx2"]
         slowdown = ratio(capped / best, capped / best <= AVX2_LIMIT)
         rows.append([result.case.title, milliseconds(best), milliseconds(capped), slowdown])
-    header = ["ms, 1 thread", "default", "`GENGINE_ISA=avx2`", "slowdown"]
-    return table(f"AVX2: target at most {AVX2_LIMIT}× slower", header, rows)
+    if not rows:
+        reason = "" if has_avx512() else ", since this machine has no AVX-512"
+        return f"### {title}\n\nNot measured{reason}."
+    header = ["ms, 1 thread", "AVX-512", "`GENGINE_ISA=avx2`", "slowdown"]
+    return table(title, header, rows)
 
 
 def startup_table(results: list[Result]) -> str:
@@ -113,13 +123,17 @@ def startup_table(results: list[Result]) -> str:
     return table(title, [*header, "gengine, MB", "ONNX Runtime, MB", "share"], rows)
 
 
+def has_avx512() -> bool:
+    return "avx512f" in Path("/proc/cpuinfo").read_text()
+
+
 def hardware() -> str:
     text = Path("/proc/cpuinfo").read_text()
     fields = dict(re.findall(r"^(model name|cpu family|model)\s*: (.*)$", text, re.MULTILINE))
     name = fields.get("model name", platform.machine())
     if "cpu family" in fields:
         name += f" (family {fields['cpu family']}, model {fields['model']})"
-    vectors = ", AVX-512" if "avx512f" in text else ""
+    vectors = ", AVX-512" if has_avx512() else ", AVX2" if "avx2" in text else ""
     return f"{name}, {len(os.sched_getaffinity(0))} cores{vectors}"
 
 
@@ -141,24 +155,25 @@ def draw_chart(results: list[Result], path: Path) -> None:
     axes.set_ylim(len(results) - 0.4, -0.6)
     axes.set_xlabel("the fastest peer's time divided by gengine's (above 1, gengine is faster)")
     axes.spines[["top", "right"]].set_visible(False)
-    axes.legend(frameon=False)
+    figure.legend(frameon=False, loc="outside upper right", ncols=len(counts))
     with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "gengine"}):
         figure.savefig(path, metadata={"Date": None})
 
 
-def publish(results: list[Result], versions: list[str], page: Path) -> None:
+def publish(results: list[Result], versions: list[str], gaps: list[str], page: Path) -> None:
     """Replaces the text between the page's markers, and draws the chart beside the page."""
     chart = page.with_suffix(".svg")
     draw_chart(results, chart)
     parts = [
         f"Hardware: {hardware()}.\nSoftware: {', '.join(versions)}.\n† marks a missed target.",
+        *gaps,
         f"![Speed-up over the fastest peer, for each model]({chart.name})",
     ]
     for group in dict.fromkeys(result.case.group for result in results):
         parts.append(speed_table(group, [each for each in results if each.case.group == group]))
-    if 1 in results[0].times:
-        parts.append(avx2_table(results))
-    parts.append(startup_table([result for result in results if result.startup]))
+    parts.append(avx2_table(results))
+    if started := [result for result in results if result.startup]:
+        parts.append(startup_table(started))
     before, rest = page.read_text().split(BEGIN)
     page.write_text("\n\n".join([before + BEGIN, *parts, END + rest.split(END)[1]]))
     print(f"wrote {page} and {chart}")

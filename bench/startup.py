@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 
 import numpy as np
-from engines import Engine, OnnxRuntime
+from engines import OnnxRuntime
 from library import Gengine
 
 
@@ -19,7 +19,9 @@ def resident(field: str) -> int:
 
 
 def main(name: str, build: str, model: str, archive: str, threads: str) -> None:
-    engine: Engine = Gengine(Path(build)) if name == "gengine" else OnnxRuntime()
+    engine = Gengine(Path(build)) if name == "gengine" else OnnxRuntime(fixes_shapes=False)
+    if isinstance(engine, Gengine):
+        engine.load_plugins()
     inputs = list(np.load(archive).values())
     idle = resident("VmRSS")
     start = time.perf_counter()

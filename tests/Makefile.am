@@ -35,9 +35,11 @@ tests_check_kernels_SOURCES = \
 	plugins/cpu/isa.c \
 	tests/cpu/kernels/check.h tests/cpu/kernels/check_arithmetic.c \
 	tests/cpu/kernels/check_channelwise.c tests/cpu/kernels/check_epilogue.c \
-	tests/cpu/kernels/check_gemm.c tests/cpu/kernels/check_lines.c \
-	tests/cpu/kernels/check_transforms.c tests/cpu/kernels/check_transpose.c \
-	tests/cpu/kernels/emulate_avx512.h tests/cpu/kernels/main.c
+	tests/cpu/kernels/check_gemm.c tests/cpu/kernels/check_integer.h \
+	tests/cpu/kernels/check_integer_maps.c tests/cpu/kernels/check_integer_products.c \
+	tests/cpu/kernels/check_lines.c tests/cpu/kernels/check_transforms.c \
+	tests/cpu/kernels/check_transpose.c tests/cpu/kernels/emulate_avx512.h \
+	tests/cpu/kernels/main.c
 
 check_PROGRAMS += tests/test-faults
 tests_test_faults_CPPFLAGS = $(TEST_CPPFLAGS)
@@ -62,7 +64,8 @@ check_PROGRAMS += tests/test-ops
 tests_test_ops_CPPFLAGS = $(TEST_CPPFLAGS) -I$(srcdir)/plugins/ops
 tests_test_ops_LDADD = $(test_libraries)
 tests_test_ops_SOURCES = \
-	tests/ops/graphs.h tests/ops/refusals.c tests/ops/rewrites.c tests/ops/shapes.c
+	tests/ops/graphs.h tests/ops/nn_folding.c tests/ops/nn_operands.c tests/ops/refusals.c \
+	tests/ops/rewrites.c tests/ops/shapes.c
 
 check_PROGRAMS += tests/test-cpu
 tests_test_cpu_CPPFLAGS = $(TEST_CPPFLAGS) -I$(srcdir)/plugins/cpu

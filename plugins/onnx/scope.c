@@ -66,10 +66,9 @@ ge_value *onnx_operand(onnx_scope *scope, const char *name) {
     if (!*name) {
         return NULL;
     }
-    for (const onnx_scope *outer = scope; outer; outer = outer->parent) {
-        if (onnx_table_find(&outer->values, name)) {
-            return onnx_lookup(scope, name);
-        }
+    bool is_left_out = onnx_table_find(&scope->context->left_out, name);
+    for (const onnx_scope *outer = scope; is_left_out && outer; outer = outer->parent) {
+        is_left_out = !onnx_table_find(&outer->values, name);
     }
-    return onnx_table_find(&scope->context->left_out, name) ? NULL : onnx_lookup(scope, name);
+    return is_left_out ? NULL : onnx_lookup(scope, name);
 }

@@ -13,12 +13,14 @@ static const char *bottleneck(test_net *net, const char *x, int64_t channels, in
     y = vision_conv(net, y, wide, wide, ONE_OF(net, 3, 3, 5, 7), stride, wide);
     y = vision_activation(net, y, wide);
     if (gated) {
-        const char *gate = ONE_OF(net, 0, 1)
-                               ? test_net_node(net, "GlobalAveragePool", NAMES(y), NULL)
-                               : test_net_node(net, "ReduceMean",
-                                               NAMES(y, vision_ints(net, 2, (int64_t[]){-1, 2})), NULL);
+        const char *gate =
+            ONE_OF(net, 0, 1)
+                ? test_net_node(net, "GlobalAveragePool", NAMES(y), NULL)
+                : test_net_node(net, "ReduceMean",
+                                NAMES(y, vision_ints(net, 2, (int64_t[]){-1, 2})), NULL);
         gate = vision_conv(net, gate, wide, wide, 1, 1, 1);
-        y = test_net_node(net, "Mul", NAMES(test_net_node(net, "Sigmoid", NAMES(gate), NULL), y), NULL);
+        y = test_net_node(net, "Mul", NAMES(test_net_node(net, "Sigmoid", NAMES(gate), NULL), y),
+                          NULL);
     }
     y = vision_conv(net, y, wide, channels, 1, 1, 1);
     return stride == 1 ? add(net, x, y) : y;
@@ -31,9 +33,11 @@ Test(blocks, an_inverted_bottleneck_is_one_node_or_three_with_a_gate) {
         int64_t height = ONE_OF(&net, 1, 7, 14, 41), width = ONE_OF(&net, 3, 7, 16, 30);
         const char *x = test_net_input(&net, 1, SHAPE(images, channels, height, width));
         bool gated = seed % 2;
-        const char *trace = vision_check(&net, bottleneck(&net, x, channels, ONE_OF(&net, 1, 2), gated));
+        const char *trace =
+            vision_check(&net, bottleneck(&net, x, channels, ONE_OF(&net, 1, 2), gated));
         ASSERT_RAN(trace, "cpu.Block", 1);
-        cr_assert_eq(vision_count(trace, "\n") - vision_count(trace, "Transpose"), gated ? 3 : 1, "%s", trace);
+        cr_assert_eq(vision_count(trace, "\n") - vision_count(trace, "Transpose"), gated ? 3 : 1,
+                     "%s", trace);
     }
 }
 
@@ -66,10 +70,24 @@ Test(blocks, branches_write_into_their_concat) {
         const char *x = test_net_input(&net, 1, SHAPE(2, 24, 13, 15));
         const char *a = vision_activation(&net, vision_conv(&net, x, 24, 19, 1, 1, 1), 19);
         const char *b = vision_activation(&net, vision_conv(&net, x, 24, 40, 3, 1, 1), 40);
-        const char *c = test_net_node(&net, "MaxPool", NAMES(x), "kernel_shape: [3, 3], auto_pad: SAME_UPPER");
+        const char *c =
+            test_net_node(&net, "MaxPool", NAMES(x), "kernel_shape: [3, 3], auto_pad: SAME_UPPER");
         const char *d = add(&net, vision_conv(&net, x, 24, 24, 1, 1, 1), x);
         const char *y = test_net_node(&net, "Concat", NAMES(a, b, c, d), "axis: 1");
         ASSERT_RAN(vision_check(&net, y), "Concat", 0);
+    }
+}
+
+Test(blocks, channels_last_padding_joins_a_convolution_if_it_is_zeros_around_the_image) {
+    for (int i = 0; i < 6; i++, test_release()) {
+        test_net net = {0};
+        int64_t channels = 8 + (i / 2 == 1);
+        const char *x = test_net_input(&net, 1, SHAPE(1, 9, 9, 8));
+        const char *widths = vision_ints(&net, SHAPE(0, 0, 1, 0, 0, 2, 3, channels - 8));
+        x = test_net_node(&net, "Pad", NAMES(x, widths), i / 2 == 2 ? "mode: edge" : NULL);
+        x = test_net_node(&net, "Transpose", NAMES(x), "perm: [0, 3, 1, 2]");
+        x = vision_conv(&net, x, channels, channels, 3, 2, i % 2 ? channels : 1);
+        ASSERT_RAN(vision_check(&net, x), "Pad", i >= 2);
     }
 }
 
@@ -92,11 +110,11 @@ Test(blocks, a_sum_that_broadcasts_is_no_residual) {
     static const int64_t shapes[][4] = {{1, 8, 1, 1}, {1, 1, 6, 6}, {2, 8, 6, 6}, {1, 8, 6, 1}};
     for (size_t i = 0; i < 8; i++, test_release()) {
         test_net net = {.unknown_axes = i % 2 ? 13 : 0};
-        const char *y = vision_conv(&net, test_net_input(&net, 1, SHAPE(1, 8, 6, 6)), 8, 8, 3, 1, 1);
+        const char *y =
+            vision_conv(&net, test_net_input(&net, 1, SHAPE(1, 8, 6, 6)), 8, 8, 3, 1, 1);
         vision_check(&net, add(&net, y, test_net_input(&net, 1, 4, shapes[i / 2])));
     }
 }
-
 
 Test(blocks, an_empty_batch_gives_an_empty_result) {
     test_net net = {.unknown_axes = 1};

@@ -119,6 +119,12 @@ def generate(network, ids, mask):
     return network(input_ids=ids, attention_mask=mask, use_cache=False)[0]
 
 
+def chirp_spectrogram():
+    sound = np.sin(np.linspace(0, 400, 80000) ** 2) / 4
+    extract = transformers.WhisperFeatureExtractor()
+    return extract(sound, sampling_rate=16000, return_tensors="pt").input_features
+
+
 def sentences():
     return tokens((2, 16), (3, 7))
 
@@ -147,10 +153,10 @@ RECIPES = {
         "distilbert/distilbert-base-uncased", sentences, encode_text, dynamo=True
     ),
     "distilgpt2": pretrained("distilbert/distilgpt2", sentences, generate, dynamo=True),
-    "t5": pretrained("google-t5/t5-small", sentences, translate, dynamo=True),
+    "t5": pretrained("google-t5/t5-small", sentences, translate),
     "whisper": pretrained(
         "openai/whisper-tiny",
-        lambda: images((1, 80, 3000)),
+        lambda: [[chirp_spectrogram()]],
         lambda network, x: network.encoder(x)[0],
     ),
     "wav2vec2": pretrained(

@@ -29,12 +29,13 @@ static cpu_byte_format filter_format(const ge_call *call, int64_t filter) {
 }
 
 /* A low zero point marks the result of a Relu, most of which is small. Few filters or channels
- * would not repay the listing of the rest. */
+ * would not repay the listing of the rest. To be unzipped, pixels must start at even bytes. */
 static bool suits_splitting(const ge_call *call, const cpu_filter_shape *shape) {
     const ge_tensor *zero = call->in[CPU_IN_X_ZERO];
     int64_t depth = shape->channels * shape->height * shape->width;
-    bool suits = shape->groups == 1 && shape->channels >= 16 && shape->filters >= 64 &&
-                 depth >= 128 && depth <= UINT16_MAX && (!zero || zero->data) &&
+    bool suits = shape->groups == 1 && shape->channels >= 16 && shape->channels % 2 == 0 &&
+                 shape->filters >= 64 && depth >= 128 && depth <= UINT16_MAX &&
+                 (!zero || zero->data) &&
                  cpu_format_of(call->in[CPU_IN_X]->type, zero ? zero->data : NULL).zero < 32;
     for (int64_t filter = 0; suits && filter < shape->filters; filter++) {
         suits = filter_format(call, filter).zero == 128;

@@ -2,7 +2,7 @@
 #include "vision/channelwise.h"
 #include "finish.h"
 
-enum { MOST_PIXELS = 8, WIDEST_KERNEL = 7, GROUP = 4 };
+enum { MOST_PIXELS = 8, WIDEST_KERNEL = 7, GROUP = 4, MOST_ROWS = 8 };
 
 /* One row of output, with the rows of taps that fall inside the input. */
 typedef struct sweep {
@@ -20,7 +20,9 @@ VEC_INLINE int64_t next_row(const sweep *s, int64_t offset) {
 }
 
 VEC_INLINE vec combine(cpu_layer_kind kind, vec sum, vec x, vec weight) {
-    if (kind == CPU_AVERAGE) { return sum + x; }
+    if (kind == CPU_AVERAGE) {
+        return sum + x;
+    }
     return kind == CPU_DEPTHWISE ? vec_fma(x, weight, sum) : vec_max(x, sum);
 }
 
@@ -54,8 +56,8 @@ VEC_INLINE void tile_accumulate(tile_shape t, const float *in, int64_t in_stride
     }
 }
 
-VEC_INLINE void tile_compute(tile_shape t, const sweep *s, int64_t pixel, int64_t channel) {
-    const cpu_channelwise *layer = s->layer;
+VEC_INLINE void tile_compute(tile_shape t, const cpu_channelwise *layer, const sweep *s,
+                             int64_t pixel, int64_t channel) {
     int64_t start = pixel * t.stride - layer->across.before, room = layer->across.input - start;
     int64_t in_stride = layer->in_stride, weight_stride = layer->weight_stride;
     const float *in = layer->in + start * in_stride + channel;
@@ -66,7 +68,11 @@ VEC_INLINE void tile_compute(tile_shape t, const sweep *s, int64_t pixel, int64_
     }
     for (int64_t left = s->tap_rows, row = s->first; left > 0; left--, row = next_row(s, row)) {
         vec weights[WIDEST_KERNEL] = {0};
-        if (t.kind == CPU_DEPTHWISE) { UNROLL for (int k = 0; k < t.kernel; k++, taps += weight_stride) { weights[k] = vec_load(taps); } }
+        if (t.kind == CPU_DEPTHWISE) {
+            UNROLL for (int k = 0; k < t.kernel; k++, taps += weight_stride) {
+                weights[k] = vec_load(taps);
+            }
+        }
         tile_accumulate(t, in + row, in_stride, start, room, weights, sums);
     }
     bounds_apply(s->limits, sums, t.pixels);
@@ -77,13 +83,18 @@ VEC_INLINE void tile_compute(tile_shape t, const sweep *s, int64_t pixel, int64_
     }
 }
 
-/* The last tile and the last vector step back to fit, and so compute some outputs again. */
-VEC_INLINE void sweep_tiles(tile_shape t, const sweep *s) {
-    int64_t width = s->layer->across.output, channels = s->layer->channels;
+/* The last tile and the last vector step back to fit, and so compute some outputs again. A tile's
+ * rows go one after another, while the inputs that they share are in the first-level cache. */
+VEC_INLINE void sweep_tiles(tile_shape t, const sweep *s, const sweep *end) {
+    /* No store can change a copy, so what follows from it is computed once. */
+    const cpu_channelwise copy = *s->layer, *layer = &copy;
+    int64_t width = layer->across.output, channels = layer->channels;
     for (int64_t pixel = 0; pixel < width; pixel += t.pixels) {
         for (int64_t channel = 0; channel < channels; channel += VEC_LANES) {
-            tile_compute(t, s, cpu_min(pixel, width - t.pixels),
-                         cpu_min(channel, channels - VEC_LANES));
+            for (const sweep *row = s; row != end; row++) {
+                tile_compute(t, layer, row, cpu_min(pixel, width - t.pixels),
+                             cpu_min(channel, channels - VEC_LANES));
+            }
         }
     }
 }
@@ -94,11 +105,12 @@ VEC_INLINE void sweep_tiles(tile_shape t, const sweep *s) {
     WIDTHS(X, 3, 1)                                                                                \
     WIDTHS(X, 3, 2)                                                                                \
     WIDTHS(X, 5, 1)                                                                                \
-    WIDTHS(X, 5, 2) X(DEPTHWISE, 7, 1, 7) X(MAXIMUM, 2, 2, 4) X(MAXIMUM, 3, 1, 7) X(MAXIMUM, 3, 2, 7)
+    WIDTHS(X, 5, 2)                                                                                \
+    X(DEPTHWISE, 7, 1, 7) X(MAXIMUM, 2, 2, 4) X(MAXIMUM, 3, 1, 7) X(MAXIMUM, 3, 2, 7)
 
 #define DEFINE_TILE(kind, kernel, stride, pixels)                                                  \
-    static void sweep_##kind##_##kernel##_##stride##_##pixels(const sweep *s) {                    \
-        sweep_tiles((tile_shape){CPU_##kind, kernel, stride, pixels}, s);                          \
+    static void sweep_##kind##_##kernel##_##stride##_##pixels(const sweep *s, const sweep *end) {  \
+        sweep_tiles((tile_shape){CPU_##kind, kernel, stride, pixels}, s, end);                     \
     }
 TILES(DEFINE_TILE)
 
@@ -106,7 +118,7 @@ TILES(DEFINE_TILE)
     {{CPU_##kind, kernel, stride, pixels}, sweep_##kind##_##kernel##_##stride##_##pixels},
 static const struct {
     tile_shape shape;
-    void (*run)(const sweep *s);
+    void (*run)(const sweep *s, const sweep *end);
 } tiles[] = {TILES(LIST_TILE)};
 
 /* ---- Any window: one output at a time. ---- */
@@ -142,7 +154,8 @@ VEC_INLINE void window_compute(cpu_layer_kind kind, const sweep *s, const window
             }
         }
     }
-    UNROLL for (int v = 0; v < vectors; v++) { sums[v] *= kind == CPU_AVERAGE ? w->scale : 1;
+    UNROLL for (int v = 0; v < vectors; v++) {
+        sums[v] *= kind == CPU_AVERAGE ? w->scale : 1;
     }
     bounds_apply(s->limits, sums, vectors);
     float *out = s->out + w->pixel * layer->out_stride + channel;
@@ -165,8 +178,10 @@ VEC_INLINE void sweep_windows(cpu_layer_kind kind, const sweep *s) {
     for (window w = {0}; w.pixel < across->output; w.pixel++) {
         w.first_tap = cpu_axis_taps_below(across, w.pixel, 0);
         w.taps = cpu_axis_taps_below(across, w.pixel, across->input) - w.first_tap;
-        if (kind == CPU_AVERAGE) {int64_t divisor = s->divisor * counted_taps(s->layer->kind, across, w.pixel, w.taps);
-        w.scale = 1 / (float)cpu_max(divisor, 1);}
+        if (kind == CPU_AVERAGE) {
+            int64_t divisor = s->divisor * counted_taps(s->layer->kind, across, w.pixel, w.taps);
+            w.scale = 1 / (float)cpu_max(divisor, 1);
+        }
         int64_t channel = 0;
         for (; channel + GROUP * VEC_LANES <= channels; channel += GROUP * VEC_LANES) {
             window_compute(kind, s, &w, channel, GROUP, vec_tail_of(0));
@@ -177,21 +192,23 @@ VEC_INLINE void sweep_windows(cpu_layer_kind kind, const sweep *s) {
     }
 }
 
-static void sweep_any(const sweep *s) {
-    if (s->layer->kind == CPU_DEPTHWISE) {
-        sweep_windows(CPU_DEPTHWISE, s);
-    } else if (s->layer->kind == CPU_MAXIMUM) {
-        sweep_windows(CPU_MAXIMUM, s);
-    } else {
-        sweep_windows(CPU_AVERAGE, s);
+static void sweep_any(const sweep *s, const sweep *end) {
+    for (; s != end; s++) {
+        if (s->layer->kind == CPU_DEPTHWISE) {
+            sweep_windows(CPU_DEPTHWISE, s);
+        } else if (s->layer->kind == CPU_MAXIMUM) {
+            sweep_windows(CPU_MAXIMUM, s);
+        } else {
+            sweep_windows(CPU_AVERAGE, s);
+        }
     }
 }
 
 /* Runs the tile that wastes least, if one fits. */
-static void sweep_best(const sweep *s) {
+static void sweep_best(const sweep *s, const sweep *end) {
     const cpu_channelwise *layer = s->layer;
     const cpu_axis *across = &layer->across;
-    void (*best)(const sweep *) = sweep_any;
+    void (*best)(const sweep *, const sweep *) = sweep_any;
     int64_t least = INT64_MAX;
     bool tiles_fit = layer->channels >= VEC_LANES && across->dilation == 1 &&
                      cpu_max(across->before, cpu_axis_overhang(across)) <= across->kernel / 2;
@@ -204,10 +221,10 @@ static void sweep_best(const sweep *s) {
             least = cpu_min(cost, least);
         }
     }
-    best(s);
+    best(s, end);
 }
 
-static void slide(const cpu_channelwise *layer, int64_t row, float *out) {
+static sweep sweep_of(const cpu_channelwise *layer, int64_t row, float *out) {
     const cpu_axis *down = &layer->down;
     int64_t skipped = cpu_axis_taps_below(down, row, 0);
     int64_t row_floats = layer->across.input * layer->in_stride;
@@ -225,9 +242,21 @@ static void slide(const cpu_channelwise *layer, int64_t row, float *out) {
     if (layer->weights) {
         s.weights = layer->weights + skipped * layer->across.kernel * layer->weight_stride;
     }
-    sweep_best(&s);
-    activate_stored(&layer->activation, layer->across.output, layer->channels, out,
-                    layer->out_stride);
+    return s;
+}
+
+static void slide(const cpu_channelwise *layer, int64_t first, int64_t end, float *out) {
+    int64_t width = layer->across.output;
+    for (int64_t row = first; row < end; row += MOST_ROWS) {
+        int64_t count = cpu_min(MOST_ROWS, end - row);
+        sweep rows[MOST_ROWS];
+        for (int64_t i = 0; i < count; i++, out += width * layer->out_stride) {
+            rows[i] = sweep_of(layer, row + i, out);
+        }
+        sweep_best(rows, rows + count);
+        activate_stored(&layer->activation, count * width, layer->channels, rows[0].out,
+                        layer->out_stride);
+    }
 }
 
 /* ---- Whole rows and columns ---- */
@@ -295,7 +324,8 @@ static void scale(int64_t rows, int64_t columns, const float *in, const float *f
     }
 }
 
-static void scale_rows(int64_t rows, int64_t columns, const float *in, const float *factors, float *out) {
+static void scale_rows(int64_t rows, int64_t columns, const float *in, const float *factors,
+                       float *out) {
     for (int64_t row = 0; row < rows; row++, in += columns, out += columns) {
         for (int64_t j = 0; j < columns; j += VEC_LANES) {
             vec_store(out + j, vec_load(in + j) * factors[row]);
@@ -303,7 +333,8 @@ static void scale_rows(int64_t rows, int64_t columns, const float *in, const flo
     }
 }
 
-static void blend(int64_t count, const cpu_blend *places, int64_t channels, const float *in, float *out) {
+static void blend(int64_t count, const cpu_blend *places, int64_t channels, const float *in,
+                  float *out) {
     for (int64_t i = 0; i < count; i++, out += channels) {
         const float *near = in + places[i].index * channels, *far = near + channels;
         float fraction = places[i].fraction;

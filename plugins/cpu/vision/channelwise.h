@@ -36,17 +36,19 @@ typedef struct cpu_blend {
 } cpu_blend;
 
 typedef struct cpu_channelwise_kernels {
-    /* Computes one row of the output. */
-    void (*slide)(const cpu_channelwise *layer, int64_t row, float *out);
+    /* Computes some rows of the output; `out` is the first of them. */
+    void (*slide)(const cpu_channelwise *layer, int64_t first, int64_t end, float *out);
     /* Each column's sum times `scale`, or with CPU_MAXIMUM its maximum. */
     void (*reduce)(cpu_layer_kind kind, int64_t rows, int64_t columns, const float *in,
                    int64_t stride, float scale, float *out);
     /* Multiplies each column of a dense matrix by its factor. */
     void (*scale)(int64_t rows, int64_t columns, const float *in, const float *factors, float *out);
-/* The same for each row, which is whole vectors. */
-    void (*scale_rows)(int64_t rows, int64_t columns, const float *in, const float *factors, float *out);
+    /* The same for each row, which is whole vectors. */
+    void (*scale_rows)(int64_t rows, int64_t columns, const float *in, const float *factors,
+                       float *out);
     /* Interpolates a dense row of pixels at each of `count` places. */
-    void (*blend)(int64_t count, const cpu_blend *places, int64_t channels, const float *in, float *out);
+    void (*blend)(int64_t count, const cpu_blend *places, int64_t channels, const float *in,
+                  float *out);
 } cpu_channelwise_kernels;
 
 CPU_DECLARE_TABLES(cpu_channelwise_kernels, cpu_channelwise);

@@ -7,6 +7,7 @@
 /* Up to this many channels, a first layer is short of work unless it is fused, and reads planes as
  * fast as pixels. */
 enum { FEW_CHANNELS = 4 };
+enum { WIDEST_PADDING = 64 };
 
 static ge_value *emit_block(ge_graph *graph, const cpu_block *block) {
     return ge_node_output(cpu_block_emit(graph, block), 0);
@@ -106,6 +107,45 @@ static bool gates(const ge_value *gate, const ge_value *image) {
     return g->rank >= 3 && g->rank == x->rank && same_dimension(g->shape[0], x->shape[0]) &&
            g->shape[1] == 1 && g->shape[g->rank - 2] == 1 &&
            same_dimension(g->shape[g->rank - 1], x->shape[x->rank - 1]);
+}
+
+/* The widths of a Pad with zeros on the spatial axes of a channels-last image; or else NULL. */
+static const int64_t *read_zero_padding(const ge_node *pad, int64_t rank) {
+    const ge_value *widths = ge_node_input(pad, 1), *filler = ge_node_input(pad, 2);
+    const float *number = ge_value_is_constant(filler) ? ge_value_data(filler) : NULL;
+    if (!ge_value_is_constant(widths) || ge_tensor_count(ge_value_tensor(widths)) != 2 * rank ||
+        ge_node_input(pad, 3) || strcmp(ge_node_string(pad, "mode"), "constant") != 0 ||
+        (filler && (!number || *number != 0))) {
+        return NULL;
+    }
+    const int64_t *list = ge_value_data(widths);
+    for (int64_t i = 0; list && i < 2 * rank; i++) {
+        bool is_spatial = i % rank != 0 && i % rank != rank - 1;
+        if (list[i] < 0 || list[i] > (is_spatial ? WIDEST_PADDING : 0)) {
+            return NULL;
+        }
+    }
+    return list;
+}
+
+static ge_status fuse_padding(ge_graph *graph, const ge_node *node, const void *data) {
+    (void)data;
+    cpu_block block;
+    cpu_block_read(node, &block);
+    int64_t rank = block.form.rank;
+    cpu_layer *layer = &block.form.layers[cpu_block_final(&block.form)];
+    const ge_node *pad = produced_by(block.operands[CPU_IMAGE], "Pad");
+    const int64_t *widths = read_zero_padding(pad, rank);
+    if (!widths || layer->kind > CPU_DEPTHWISE || layer->padding != CPU_PADS_STATED) {
+        return GE_OK;
+    }
+    for (int64_t i = 1; i < rank - 1; i++) {
+        cpu_axis *axis = i == rank - 2 ? &layer->across : &layer->down;
+        axis->before += widths[i];
+        axis->after += widths[rank + i];
+    }
+    block.operands[CPU_IMAGE] = ge_node_input(pad, 0);
+    return replace(graph, ge_node_output(node, 0), &block);
 }
 
 static ge_status fuse_input(ge_graph *graph, const ge_node *node, const void *data) {
@@ -240,6 +280,8 @@ ge_status cpu_register_fusions(ge_registry *registry) {
     static const ge_rewrite rewrites[] = {
         {"convolution epilogue", "cpu.Conv", CPU_STAGE_EPILOGUE, fuse_epilogue, NULL},
         {"channelwise epilogue", "cpu.Channelwise", CPU_STAGE_EPILOGUE, fuse_epilogue, NULL},
+        {"convolution padding", "cpu.Conv", CPU_STAGE_EPILOGUE, fuse_padding, NULL},
+        {"depthwise padding", "cpu.Channelwise", CPU_STAGE_EPILOGUE, fuse_padding, NULL},
         {"convolution input", "cpu.Conv", CPU_STAGE_INPUT, fuse_input, NULL},
         {"block", "cpu.Channelwise", CPU_STAGE_BLOCK, fuse_neighbours, NULL},
         {"Concat in place", "Concat", CPU_STAGE_CONCAT, fuse_concat, NULL},

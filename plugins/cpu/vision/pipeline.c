@@ -167,13 +167,11 @@ static void run_step(task *t, const cpu_channelwise *layer, cpu_range rows) {
     if (has_first(plan)) {
         fill_ring(t, rows);
     }
-    for (int64_t row = rows.first; row < rows.end; row++, out += width * layer->out_stride) {
-        kernels->slide(layer, row, out);
-        if (work->row_sums) {
-            kernels->reduce(CPU_AVERAGE, width, layer->channels, out, layer->out_stride, 1,
-                            work->row_sums + (top + row) * plan->middle.channels +
-                                t->channels.first);
-        }
+    kernels->slide(layer, rows.first, rows.end, out);
+    for (int64_t row = rows.first; work->row_sums && row < rows.end;
+         row++, out += width * layer->out_stride) {
+        kernels->reduce(CPU_AVERAGE, width, layer->channels, out, layer->out_stride, 1,
+                        work->row_sums + (top + row) * plan->middle.channels + t->channels.first);
     }
     if (finishes_in_step(plan)) {
         cpu_operands part = work->operands[CPU_LAST];

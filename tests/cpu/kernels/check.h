@@ -40,6 +40,8 @@ void check_windows(cpu_isa isa);
 void check_columns(cpu_isa isa);
 void check_transforms(cpu_isa isa);
 void check_transpose(cpu_isa isa);
+void check_integer_maps(cpu_isa isa);
+void check_integer_products(cpu_isa isa);
 void check_arithmetic(cpu_isa isa);
 void check_functions(cpu_isa isa);
 void check_lines(cpu_isa isa);

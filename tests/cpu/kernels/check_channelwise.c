@@ -73,7 +73,7 @@ static void check_window(cpu_isa isa, cpu_layer_kind kind, int64_t kernel, int64
     for (int64_t row = 0; row < c.down.output; row++) {
         float *got = check_bytes(width * channels * sizeof *got);
         fill_ring(&c, image, row);
-        CPU_PICK_TABLE(cpu_channelwise, isa)->slide(&c, row, got);
+        CPU_PICK_TABLE(cpu_channelwise, isa)->slide(&c, row, row + 1, got);
         for (int64_t i = 0; i < width * channels; i++) {
             want[i] = plain_output(&c, image, row, i / channels, i % channels);
         }
