@@ -9,7 +9,7 @@ check_PROGRAMS =
 ## The programs have the library's parts linked in, so that they can reach its internals.
 TEST_CPPFLAGS = $(AM_CPPFLAGS) $(CRITERION_CFLAGS) -I$(srcdir)/tests/support -I$(srcdir)/core \
 	-I$(srcdir)/executor -I$(srcdir)/api -I$(srcdir)/plugins/common \
-	-DTEST_SOURCE_DIR='"$(abs_srcdir)"' -DTEST_PLUGIN_DIR='"$(abs_builddir)/lib/.libs/gengine"'
+	-DTEST_SOURCE_DIR='"$(abs_srcdir)"' -DTEST_LIBRARY_DIR='"$(abs_builddir)/lib/.libs"'
 test_libraries = lib/libsupport.la $(LIBRARY_PARTS) $(CRITERION_LIBS) $(LIBRARY_CFLAGS)
 check_LTLIBRARIES = lib/libsupport.la
 lib_libsupport_la_CPPFLAGS = -shared $(TEST_CPPFLAGS)

@@ -81,6 +81,9 @@ static ge_status skip_narrowing(ge_graph *graph, const ge_node *node, const void
     ge_value *source = wide_source(ge_node_input(node, 0));
     if (source && ge_node_int(node, "to") == GE_FLOAT32) {
         ge_graph_replace(graph, ge_node_output(node, 0), source);
+    } else if (source && ge_node_int(node, "to") == GE_FLOAT16) {
+        /* Simplification drops such a Cast too, and both ways must round at the same places. */
+        ge_graph_replace(graph, ge_node_output(node, 0), ge_node_input(node, 0));
     }
     return GE_OK;
 }

@@ -7,7 +7,7 @@
 
 #include <unistd.h>
 
-#define STAND_IN TEST_PLUGIN_DIR "/../libneuralnetworks.so"
+#define STAND_IN TEST_LIBRARY_DIR "/libneuralnetworks.so"
 #define NNAPI "nnapi:library=" STAND_IN
 
 static inline void need_plugin(const char *name) {

@@ -5,7 +5,7 @@ import json
 import pytest
 from harness import PLUGINS, ROOT, SHARED_DATA, gengine
 
-NNAPI = f"nnapi:library={PLUGINS}/../libneuralnetworks.so"
+NNAPI = f"nnapi:library={PLUGINS.parent}/libneuralnetworks.so"
 MODELS = SHARED_DATA / "models"
 
 

@@ -91,10 +91,12 @@ static const ge_tensor *result_of(ge_engine *engine, const char *text, uint32_t 
     test_defer((void (*)(void *))ge_model_destroy, model);
     ge_session *session = test_session(model);
     for (size_t i = 0; i < ge_model_input_count(model); i++) {
-        const ge_tensor *port = &ge_model_input(model, i)->tensor;
-        ge_tensor x = port->type == GE_FLOAT32
-                          ? test_gaussian(i, 1, port->rank, port->shape)
-                          : test_tensor(port->type, port->rank, port->shape, NULL);
+        ge_tensor x = ge_model_input(model, i)->tensor;
+        for (int32_t axis = 0; axis < x.rank; axis++) {
+            x.shape[axis] = x.shape[axis] < 0 ? 2 : x.shape[axis];
+        }
+        x = x.type == GE_FLOAT32 ? test_gaussian(i, 1, x.rank, x.shape)
+                                 : test_tensor(x.type, x.rank, x.shape, NULL);
         ASSERT_OK(ge_session_set_input(session, i, &x, &error));
     }
     return ge_session_run(session, &error) == GE_OK ? ge_session_output(session, 0) : NULL;

@@ -10,8 +10,8 @@ import numpy as np
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("GENGINE_BUILD", ROOT / "build")).resolve()
-COMMAND = os.environ.get("GENGINE", str(BUILD / ".libs" / "gengine"))
-PLUGINS = Path(os.environ.get("GENGINE_TEST_PLUGINS", BUILD / "lib" / ".libs" / "gengine"))
+COMMAND = str(BUILD / ".libs" / "gengine")
+PLUGINS = BUILD / "lib" / ".libs" / "gengine"
 SHARED_DATA = ROOT.parent / "shared" / "data"
 
 # The three ways to run a model, which must all agree.

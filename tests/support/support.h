@@ -13,6 +13,7 @@
         __VA_ARGS__                                                                                \
     }
 #define SCALAR 0, NULL
+#define TEST_PLUGIN_DIR TEST_LIBRARY_DIR "/gengine"
 
 /* These need a ge_error named `error` in scope. */
 #define ASSERT_OK(call) cr_assert_eq(call, GE_OK, "%s", error.message)

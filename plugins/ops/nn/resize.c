@@ -194,7 +194,7 @@ static ge_status prepare(ge_call *call, ge_setup *setup) {
 /* Scales come as float32, and 1 / (1 / 3) is 3 only in that precision. */
 static double unscale(const pass *work, double position) {
     double result = position * work->along->denominator / work->along->numerator;
-    return work->in_float32 && result < 1 << 22 ? (float)result : result;
+    return work->in_float32 && fabs(result) < 1 << 22 ? (float)result : result;
 }
 
 /* Where an output lies in the input. */
@@ -204,7 +204,7 @@ static double locate(const pass *work, double position) {
     double centered = unscale(work, position + 0.5) - 0.5;
     switch (work->transformation) {
     case HALF_PIXEL_SYMMETRIC:
-        return (input - unscale(work, output)) / 2 + centered;
+        return (input - 1) / 2 + unscale(work, position + 0.5 - output / 2);
     case PYTORCH_HALF_PIXEL:
         return output > 1 ? centered : 0;
     case ALIGN_CORNERS:
