@@ -68,7 +68,7 @@ class Bench:
     def versus_ort(self, model: Path, threads: int, optimize: bool) -> tuple[float, float]:
         """Our time, and that of the quicker of ONNX Runtime's sequential and parallel modes."""
         modes = range(2 if threads > 1 else 1)
-        peers = [
+        peers: list[Command] = [
             [self.ort, self.ort_library, model, threads, int(optimize), mode] for mode in modes
         ]
         ours, *theirs = self.measure(self.ours(model, threads, optimize), *peers)

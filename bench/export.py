@@ -66,7 +66,7 @@ def vit(_: Path, path: Path) -> None:
     save(transformers.ViTForImageClassification.from_pretrained(name), path)
 
 
-class Calibration(quantization.CalibrationDataReader):  # type: ignore[misc]
+class Calibration(quantization.CalibrationDataReader):
     def __init__(self) -> None:
         self.images = iter(np.random.default_rng(0).standard_normal((4, *IMAGE), np.float32))
 

@@ -57,9 +57,14 @@ struct ge_pool {
     ge_seat *seats;
     int32_t seat_count;
     atomic_bool is_closing;
-    _Atomic int32_t seats_used;                     /* no later seat was ever taken */
-    alignas(GE_ALIGNMENT) _Atomic int32_t sleepers; /* seats that are GE_IDLE */
-    alignas(GE_ALIGNMENT) _Atomic int32_t callers;
+    _Atomic int32_t seats_used; /* no later seat was ever taken */
+    /* These change often, so each has a cache line of its own. */
+    struct {
+        alignas(GE_ALIGNMENT) _Atomic int32_t sleepers; /* seats that are GE_IDLE */
+    };
+    struct {
+        alignas(GE_ALIGNMENT) _Atomic int32_t callers;
+    };
 };
 
 /* The life of a worker thread, whose argument is its seat. */

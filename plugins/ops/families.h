@@ -8,9 +8,11 @@
     EACH(activation)                                                                               \
     EACH(arithmetic)                                                                               \
     EACH(cast)                                                                                     \
-    EACH(cumulative) EACH(function) EACH(gather) EACH(generate) EACH(logic) EACH(order) EACH(pack) \
-        EACH(pad) EACH(rearrange) EACH(reduce) EACH(reshape) EACH(scatter) EACH(select)            \
-            EACH(slice) EACH(widen) EACH(simplify) EACH(resolve)
+    EACH(cumulative)                                                                               \
+    EACH(function)                                                                                 \
+    EACH(gather) EACH(generate) EACH(logic) EACH(order) EACH(pack) EACH(pad) EACH(rearrange)       \
+        EACH(reduce) EACH(reshape) EACH(scatter) EACH(select) EACH(slice) EACH(widen)              \
+            EACH(simplify) EACH(resolve)
 
 #define OPS_DECLARE_FAMILY(NAME) ge_status ops_register_##NAME(ge_registry *registry);
 OPS_FAMILIES(OPS_DECLARE_FAMILY)

@@ -34,9 +34,9 @@ static window random_window(test_net *net, int64_t channels, bool dilates) {
     w.attributes =
         test_format("%s, %s, %s, %s", list_of("kernel_shape", axes, w.weights + 2),
                     list_of("strides", axes, strides), list_of("dilations", axes, dilations),
-                    ONE_OF(net, 0, 0, 0, 1) ? ONE_OF(net, 0, 1) ? "auto_pad: SAME_UPPER"
-                                                                : "auto_pad: SAME_LOWER"
-                                            : list_of("pads", 2 * axes, pads));
+                    ONE_OF(net, 0, 0, 0, 1)
+                        ? ONE_OF(net, 0, 1) ? "auto_pad: SAME_UPPER" : "auto_pad: SAME_LOWER"
+                        : list_of("pads", 2 * axes, pads));
     net->unknown_axes = (uint32_t)ONE_OF(net, 0, 0, 1, 13);
     return w;
 }
@@ -78,8 +78,9 @@ Test(layers, any_pool_matches_the_reference) {
         window w = random_window(&net, ONE_OF(&net, 1, 5, 16, 70), true);
         const char *x = test_net_input(&net, 1, w.rank, w.input);
         ((float *)net.inputs[0].data)[ge_tensor_count(&net.inputs[0]) / 2] = NAN;
-        const char *attributes = test_format("%s, ceil_mode: %d%s", w.attributes, (int)(seed / 3 % 2),
-                                             seed % 3 == 2 ? ", count_include_pad: 1" : "");
+        const char *attributes =
+            test_format("%s, ceil_mode: %d%s", w.attributes, (int)(seed / 3 % 2),
+                        seed % 3 == 2 ? ", count_include_pad: 1" : "");
         const char *y =
             test_net_node(&net, seed % 3 ? "AveragePool" : "MaxPool", NAMES(x), attributes);
         ASSERT_RAN(vision_check(&net, y), "cpu.Channelwise", 1);
@@ -115,7 +116,8 @@ Test(layers, each_winograd_form_is_chosen_where_it_pays) {
         const char *form;
     } cases[] = {{37, 21, 18, 3, 3, "2-D F(4,3)"}, {130, 6, 5, 3, 3, "2-D F(2,3)"},
                  {20, 15, 13, 5, 5, "2-D F(2,5)"}, {100, 1, 75, 1, 3, "1-D F(4,3)"},
-                 {70, 43, 2, 5, 1, "1-D F(4,5)"},  {48, 19, 24, 2, 2, "2-D F(5,2)"}, {40, 1, 3, 1, 3, "direct"}};
+                 {70, 43, 2, 5, 1, "1-D F(4,5)"},  {48, 19, 24, 2, 2, "2-D F(5,2)"},
+                 {40, 1, 3, 1, 3, "direct"}};
     for (size_t i = 0; i < 3 * sizeof cases / sizeof cases[0]; i++, test_release()) {
         test_net net = {.seed = i};
         int64_t channels = cases[i / 3].channels;
@@ -124,7 +126,8 @@ Test(layers, each_winograd_form_is_chosen_where_it_pays) {
         const char *x = test_net_input(&net, 1, 4, shape);
         const char *w = test_net_weights(&net, 0.1, SHAPE(channels, channels, down, across));
         const char *y = test_net_node(&net, "Conv", NAMES(x, w), "auto_pad: SAME_UPPER");
-        y = i % 3 ? test_net_node(&net, "Add", NAMES(y, test_net_input(&net, 1, 4, shape)), NULL) : y;
+        y = i % 3 ? test_net_node(&net, "Add", NAMES(y, test_net_input(&net, 1, 4, shape)), NULL)
+                  : y;
         ASSERT_RAN(vision_check(&net, vision_activation(&net, y, channels)), cases[i / 3].form, 1);
     }
 }
@@ -136,7 +139,8 @@ Test(layers, a_setting_turns_winograd_off_and_keeps_a_nan_in_its_windows) {
     test_net_output(&net, vision_conv(&net, x, 32, 32, 3, 1, 1));
     ge_engine *engine = test_engine(1, NULL);
     ge_model_options plain = {.size = sizeof plain, .flags = GE_MODEL_REFERENCE};
-    ge_model_options off = {.size = sizeof off, .settings = (const char *[]){"cpu.winograd=0", NULL}};
+    ge_model_options off = {.size = sizeof off,
+                            .settings = (const char *[]){"cpu.winograd=0", NULL}};
     ASSERT_RAN(vision_trace(test_net_run(&net, engine, NULL)), "winograd", 1);
     ge_session *direct = test_net_run(&net, engine, &off);
     ASSERT_RAN(vision_trace(direct), "winograd", 0);
@@ -153,7 +157,8 @@ Test(layers, any_resize_matches_the_reference) {
         int64_t channels = ONE_OF(&net, 3, 19);
         const char *x = test_net_input(&net, 1, SHAPE(2, channels, 6, ONE_OF(&net, 2, 10)));
         x = ONE_OF(&net, 0, 1, 1) ? vision_conv(&net, x, channels, channels, 1, 1, 1) : x;
-        float factors[] = {1, 1, (float)ONE_OF(&net, 1, 2, 3, 8) / 2, (float)ONE_OF(&net, 1, 4) / 2};
+        float factors[] = {1, 1, (float)ONE_OF(&net, 1, 2, 3, 8) / 2,
+                           (float)ONE_OF(&net, 1, 4) / 2};
         int64_t sizes[] = {2, channels, vision_between(&net, 1, 20), ONE_OF(&net, 1, 7, 15)};
         bool by_sizes = ONE_OF(&net, 0, 1);
         const char *scales = test_net_constant(&net, test_tensor(GE_FLOAT32, SHAPE(4), factors));
@@ -181,6 +186,7 @@ Test(layers, any_transpose_of_any_type_matches_the_reference) {
         ge_type type = (ge_type)ONE_OF(&net, GE_FLOAT32, GE_INT32, GE_INT8, GE_INT16, GE_INT64);
         const char *x = test_net_node(&net, "Cast", NAMES(test_net_input(&net, 25, rank, shape)),
                                       test_format("to: %s", ge_type_name(type)));
-        vision_check(&net, test_net_node(&net, "Transpose", NAMES(x), list_of("perm", rank, order)));
+        vision_check(&net,
+                     test_net_node(&net, "Transpose", NAMES(x), list_of("perm", rank, order)));
     }
 }

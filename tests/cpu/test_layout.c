@@ -21,8 +21,9 @@ Test(layout, passes_broadcasts_of_every_shape) {
     static const struct {
         int32_t rank;
         int64_t shape[4];
-    } operands[] = {{0, {0}},    {1, {7}},          {2, {5, 1}},
-                    {3, {CHANNELS, 1, 1}}, {4, {2, 1, 5, 7}}, {4, {1, CHANNELS, 1, 7}}};
+    } operands[] = {{0, {0}},          {1, {7}},
+                    {2, {5, 1}},       {3, {CHANNELS, 1, 1}},
+                    {4, {2, 1, 5, 7}}, {4, {1, CHANNELS, 1, 7}}};
     for (size_t i = 0; i < sizeof operands / sizeof operands[0]; i++) {
         test_net net = {.seed = i};
         const char *x = test_net_node(&net, "Softsign", NAMES(first_conv(&net)), NULL);
@@ -36,7 +37,8 @@ Test(layout, passes_split_and_concat_along_each_axis) {
     for (int axis = -4; axis < 4; axis++) {
         test_net net = {0};
         const char *along = test_format("axis: %d", axis);
-        const char *a = test_net_node(&net, "Split", NAMES(first_conv(&net)), test_format("%s, num_outputs: 2", along));
+        const char *a = test_net_node(&net, "Split", NAMES(first_conv(&net)),
+                                      test_format("%s, num_outputs: 2", along));
         const char *b = test_net_next_output(&net);
         check_passes(&net, test_net_node(&net, "Concat", NAMES(b, a), along), CHANNELS);
     }
@@ -44,8 +46,11 @@ Test(layout, passes_split_and_concat_along_each_axis) {
 
 Test(layout, passes_slices_with_and_without_axes) {
     test_net net = {0};
-    const char *x = test_net_node(&net, "Slice", NAMES(first_conv(&net), INTS(&net, 0, 2, 1), INTS(&net, 1, 9, 4)), NULL);
-    x = test_net_node(&net, "Slice", NAMES(x, INTS(&net, 5, 0), INTS(&net, 0, 7), INTS(&net, -1, 1), INTS(&net, -2, 2)), NULL);
+    const char *x = test_net_node(
+        &net, "Slice", NAMES(first_conv(&net), INTS(&net, 0, 2, 1), INTS(&net, 1, 9, 4)), NULL);
+    x = test_net_node(
+        &net, "Slice",
+        NAMES(x, INTS(&net, 5, 0), INTS(&net, 0, 7), INTS(&net, -1, 1), INTS(&net, -2, 2)), NULL);
     check_passes(&net, x, 4);
     net = (test_net){.opset = 9};
     x = test_net_node(&net, "Slice", NAMES(first_conv(&net)), "starts: [0, 2], ends: [2, 9]");
@@ -54,8 +59,10 @@ Test(layout, passes_slices_with_and_without_axes) {
 
 Test(layout, passes_pads_with_and_without_axes) {
     test_net net = {0};
-    const char *x = test_net_node(&net, "Pad", NAMES(first_conv(&net), INTS(&net, 0, 1, 2, 3, 0, 4, 0, 1)), NULL);
-    x = test_net_node(&net, "Pad", NAMES(x, INTS(&net, 1, 2, 0, 3), "", INTS(&net, 3, 2)), "mode: reflect");
+    const char *x = test_net_node(
+        &net, "Pad", NAMES(first_conv(&net), INTS(&net, 0, 1, 2, 3, 0, 4, 0, 1)), NULL);
+    x = test_net_node(&net, "Pad", NAMES(x, INTS(&net, 1, 2, 0, 3), "", INTS(&net, 3, 2)),
+                      "mode: reflect");
     check_passes(&net, x, CHANNELS + 5);
 }
 
@@ -73,7 +80,8 @@ Test(layout, passes_reductions_over_any_axes) {
         check_passes(&net, test_net_node(&net, "Sub", NAMES(x, mean), NULL), CHANNELS);
         net = (test_net){0};
         x = first_conv(&net);
-        vision_check(&net, test_net_node(&net, "ReduceMax", NAMES(x, vision_ints(&net, count, axes)), "keepdims: 0"));
+        vision_check(&net, test_net_node(&net, "ReduceMax",
+                                         NAMES(x, vision_ints(&net, count, axes)), "keepdims: 0"));
     }
 }
 
@@ -81,7 +89,8 @@ Test(layout, passes_softmax_and_argmax) {
     for (int axis = 0; axis < 4; axis++) {
         test_net net = {0};
         const char *along = test_format("axis: %d", axis);
-        check_passes(&net, test_net_node(&net, "Softmax", NAMES(first_conv(&net)), along), CHANNELS);
+        check_passes(&net, test_net_node(&net, "Softmax", NAMES(first_conv(&net)), along),
+                     CHANNELS);
         net = (test_net){0};
         along = test_format("axis: %d, keepdims: 0", axis);
         vision_check(&net, test_net_node(&net, "ArgMax", NAMES(first_conv(&net)), along));
@@ -92,9 +101,11 @@ Test(layout, passes_batch_normalization) {
     test_net net = {0};
     const char *x = test_net_node(&net, "Relu", NAMES(first_conv(&net)), NULL), *lists[4];
     for (int i = 0; i < 4; i++) {
-        lists[i] = test_net_node(&net, "Exp", NAMES(test_net_weights(&net, 1, SHAPE(CHANNELS))), NULL);
+        lists[i] =
+            test_net_node(&net, "Exp", NAMES(test_net_weights(&net, 1, SHAPE(CHANNELS))), NULL);
     }
-    x = test_net_node(&net, "BatchNormalization", NAMES(x, lists[0], lists[1], lists[2], lists[3]), NULL);
+    x = test_net_node(&net, "BatchNormalization", NAMES(x, lists[0], lists[1], lists[2], lists[3]),
+                      NULL);
     check_passes(&net, x, CHANNELS);
 }
 
@@ -103,8 +114,10 @@ Test(layout, passes_resizes_of_each_opset) {
     for (size_t i = 0; i < sizeof opsets / sizeof opsets[0]; i++) {
         test_net net = {.opset = opsets[i]};
         const char *x = first_conv(&net);
-        const char *scales = test_net_constant(&net, test_tensor(GE_FLOAT32, SHAPE(4), (float[]){1, 1, 2, 3}));
-        x = test_net_node(&net, i ? "Resize" : "Upsample", i < 2 ? NAMES(x, scales) : NAMES(x, "", scales), NULL);
+        const char *scales =
+            test_net_constant(&net, test_tensor(GE_FLOAT32, SHAPE(4), (float[]){1, 1, 2, 3}));
+        x = test_net_node(&net, i ? "Resize" : "Upsample",
+                          i < 2 ? NAMES(x, scales) : NAMES(x, "", scales), NULL);
         check_passes(&net, x, CHANNELS);
     }
 }
@@ -113,13 +126,15 @@ Test(layout, passes_depth_to_space) {
     for (int i = 0; i < 2; i++) {
         test_net net = {0};
         const char *attributes = i ? "blocksize: 2, mode: CRD" : "blocksize: 2";
-        check_passes(&net, test_net_node(&net, "DepthToSpace", NAMES(first_conv(&net)), attributes), CHANNELS / 4);
+        check_passes(&net, test_net_node(&net, "DepthToSpace", NAMES(first_conv(&net)), attributes),
+                     CHANNELS / 4);
     }
 }
 
 Test(layout, passes_a_channel_shuffle) {
     test_net net = {0};
-    const char *x = test_net_node(&net, "Reshape", NAMES(first_conv(&net), INTS(&net, 2, 3, 4, 5, 7)), NULL);
+    const char *x =
+        test_net_node(&net, "Reshape", NAMES(first_conv(&net), INTS(&net, 2, 3, 4, 5, 7)), NULL);
     x = test_net_node(&net, "Transpose", NAMES(x), "perm: [0, 2, 1, 3, 4]");
     x = test_net_node(&net, "Reshape", NAMES(x, INTS(&net, 2, -1, 5, 7)), NULL);
     ASSERT_RAN(vision_check(&net, vision_conv(&net, x, CHANNELS, 5, 1, 1, 1)), "Transpose", 3);
@@ -128,7 +143,8 @@ Test(layout, passes_a_channel_shuffle) {
 Test(layout, passes_between_images_and_sequences) {
     for (int64_t axis = 2; axis < 4; axis++) {
         test_net net = {.unknown_axes = 1};
-        const char *x = test_net_node(&net, "Reshape", NAMES(first_conv(&net), INTS(&net, 0, CHANNELS, 35)), NULL);
+        const char *x = test_net_node(&net, "Reshape",
+                                      NAMES(first_conv(&net), INTS(&net, 0, CHANNELS, 35)), NULL);
         x = test_net_node(&net, "Unsqueeze", NAMES(x, INTS(&net, axis)), NULL);
         x = vision_conv(&net, x, CHANNELS, CHANNELS, 3, 1, 1);
         x = test_net_node(&net, "Squeeze", NAMES(x, INTS(&net, axis - 4)), NULL);

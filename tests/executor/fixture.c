@@ -14,7 +14,7 @@ static void *allocate(void *user, size_t size, size_t alignment) {
     if (++memory.allocations == memory.refuse_at || posix_memalign(&pointer, alignment, size)) {
         return NULL;
     }
-    long long bytes = memory.bytes += (long long)size;
+    long long bytes = atomic_fetch_add(&memory.bytes, (long long)size) + (long long)size;
     long long peak = memory.peak;
     while (bytes > peak && !atomic_compare_exchange_weak(&memory.peak, &peak, bytes)) {
     }

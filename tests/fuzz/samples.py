@@ -1,4 +1,4 @@
-"""Writes the well-formed binary files in cases/, which the replay and the fault tests start from."""
+"""Writes the well-formed binary files in cases/, for the replay and the fault tests."""
 
 import wave
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""Gathers the small files that the tests write as the fuzzers' seeds: seeds.py FOLDER [PYTEST...]"""
+"""Gathers the small files that the tests write, as fuzzing seeds: seeds.py FOLDER [PYTEST...]"""
 
 import hashlib
 import re

@@ -1,8 +1,6 @@
 /* Records a graph, so that it can be compiled in several ways. */
 #include "net.h"
 
-
-
 static test_net_item *add_item(test_net *net) {
     cr_assert_lt(net->item_count, TEST_NET_ITEMS);
     test_net_item *item = &net->items[net->item_count++];
@@ -120,7 +118,8 @@ ge_session *test_net_run(const test_net *net, ge_engine *engine, const ge_model_
 void test_net_assert_close(const test_net *net, const ge_session *got, const ge_session *want,
                            double tolerance) {
     for (size_t i = 0; i < net->output_count; i++) {
-        const char *fault = test_difference(ge_session_output(got, i), ge_session_output(want, i), tolerance);
+        const char *fault =
+            test_difference(ge_session_output(got, i), ge_session_output(want, i), tolerance);
         if (fault) {
             cr_assert_fail("output %zu, %s, in%s", i, fault, describe(net));
         }

@@ -250,12 +250,12 @@ static void slide(const cpu_channelwise *layer, int64_t first, int64_t end, floa
     for (int64_t row = first; row < end; row += MOST_ROWS) {
         int64_t count = cpu_min(MOST_ROWS, end - row);
         sweep rows[MOST_ROWS];
-        for (int64_t i = 0; i < count; i++, out += width * layer->out_stride) {
-            rows[i] = sweep_of(layer, row + i, out);
+        for (int64_t i = 0; i < count; i++) {
+            rows[i] = sweep_of(layer, row + i, out + i * width * layer->out_stride);
         }
         sweep_best(rows, rows + count);
-        activate_stored(&layer->activation, count * width, layer->channels, rows[0].out,
-                        layer->out_stride);
+        activate_stored(&layer->activation, count * width, layer->channels, out, layer->out_stride);
+        out += count * width * layer->out_stride;
     }
 }
 

@@ -16,7 +16,7 @@ enum {
     /* The floats of A that pass over every panel before the next ones are touched. */
     ROW_BLOCK_FLOATS = 96 * 1024,
     LINE_BYTES = 64,
-STEPS_AHEAD = 6
+    STEPS_AHEAD = 6
 };
 
 /* Some rows of A times one panel, over some of the depth. */

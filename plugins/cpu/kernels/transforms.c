@@ -93,7 +93,11 @@ VEC_INLINE void output_line(form f, const vec *points, vec *y) {
             vec plus = points[1 + 2 * pair], minus = points[2 + 2 * pair];
             vec term = i % 2 ? plus - minus : plus + minus;
             float factor = power_of(f, pair, i);
-            if (pair == 0 && !is_end) { sum = term * factor; } else { sum = vec_fma(term, vec_set(factor), sum); }
+            if (pair == 0 && !is_end) {
+                sum = term * factor;
+            } else {
+                sum = vec_fma(term, vec_set(factor), sum);
+            }
         }
         y[i] = sum;
     }

@@ -25,7 +25,8 @@
 
 /* UNROLL goes before a loop of a constant length, so that the arrays that it indexes stay in
  * registers. Instrumented or emulated, kernels that are unrolled take minutes to compile. */
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__) || defined(CPU_EMULATE_AVX512) || defined(FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION)
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__) ||                               \
+    defined(CPU_EMULATE_AVX512) || defined(FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION)
 #define VEC_INLINE static inline
 #define UNROLL
 #else

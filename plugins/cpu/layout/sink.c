@@ -199,7 +199,9 @@ static bool adapt_resize(moved *m) {
         set_attribute(m, INTS("axes", count ? count : m->rank, m->list));
     } else if (m->inputs[1]) {
         int64_t order[] = {0, 2, m->rank == 4 ? 3 : 1, 1};
-        m->inputs[1] = emit(m->graph, "Gather", OPERANDS(m->inputs[1], emit_ints(m->graph, m->rank, order)), NO_ATTRIBUTES);
+        m->inputs[1] =
+            emit(m->graph, "Gather", OPERANDS(m->inputs[1], emit_ints(m->graph, m->rank, order)),
+                 NO_ATTRIBUTES);
     }
     return count >= 0 && m->input_count > 1 && adapt_unary(m);
 }
@@ -207,7 +209,8 @@ static bool adapt_resize(moved *m) {
 /* Sequences are often made images of one row or column for a convolution, and back. */
 static bool adapt_squeeze(moved *m) {
     m->added_axes = node_is(m->node, "Squeeze") ? -1 : 1;
-    return m->rank == (m->added_axes > 0 ? 3 : 4) && cpu_read_axes(m->node, 1, 4, m->list) == 1 && m->list[0] >= 2 && move_axes(m, 1, 1) && adapt_unary(m);
+    return m->rank == (m->added_axes > 0 ? 3 : 4) && cpu_read_axes(m->node, 1, 4, m->list) == 1 &&
+           m->list[0] >= 2 && move_axes(m, 1, 1) && adapt_unary(m);
 }
 
 /* One that leaves the batch and the channels as they are. */
@@ -245,9 +248,9 @@ static const rule rules[] = {
      adapt_reduction},
     {" Slice ", adapt_slice},
     {" Pad ", adapt_pad},
-{" Squeeze Unsqueeze ", adapt_squeeze},
-{" Reshape ", adapt_reshape},
-{" Resize Upsample ", adapt_resize},
+    {" Squeeze Unsqueeze ", adapt_squeeze},
+    {" Reshape ", adapt_reshape},
+    {" Resize Upsample ", adapt_resize},
 };
 
 static const rule *find_rule(const char *op) {
@@ -299,8 +302,9 @@ static ge_status sink(ge_graph *graph, const ge_node *node, const void *data) {
     for (int32_t i = 0; i < ge_node_output_count(node); i++) {
         ge_value *y = ge_node_output(copy, i);
         if (ge_node_output(node, i)) {
-            ge_graph_replace(graph, ge_node_output(node, i),
-                             m.keeps_order ? y : cpu_to_channels_first(graph, y, m.rank + m.added_axes));
+            ge_graph_replace(
+                graph, ge_node_output(node, i),
+                m.keeps_order ? y : cpu_to_channels_first(graph, y, m.rank + m.added_axes));
         }
     }
     return ge_graph_status(graph);
@@ -326,8 +330,6 @@ static ge_status sink_shape(ge_graph *graph, const ge_node *node, const void *da
     return ge_graph_status(graph);
 }
 
-
-
 /* A channel shuffle splits the channels in two axes, swaps those and joins them. */
 static ge_status sink_shuffle(ge_graph *graph, const ge_node *node, const void *data) {
     (void)data;
@@ -343,13 +345,15 @@ static ge_status sink_shuffle(ge_graph *graph, const ge_node *node, const void *
     const ge_tensor *in = ge_value_tensor(ge_node_input(split, 0));
     const ge_tensor *parts = ge_value_tensor(ge_node_output(split, 0));
     const ge_tensor *out = ge_value_tensor(ge_node_output(node, 0));
-    bool is_shuffle = in->rank == 4 && out->rank == 4 && parts->shape[1] > 0 && parts->shape[2] > 0 &&
-                      parts->shape[1] * parts->shape[2] == in->shape[1] && agree(in, 1, out, 1);
+    bool is_shuffle = in->rank == 4 && out->rank == 4 && parts->shape[1] > 0 &&
+                      parts->shape[2] > 0 && parts->shape[1] * parts->shape[2] == in->shape[1] &&
+                      agree(in, 1, out, 1);
     for (int32_t axis = 2; is_shuffle && axis < 4; axis++) {
         is_shuffle = agree(in, axis, parts, axis + 1) && agree(in, axis, out, axis);
     }
     if (is_shuffle) {
-        ge_value *apart = emit_ints(graph, 5, (int64_t[]){0, 0, 0, parts->shape[1], parts->shape[2]});
+        ge_value *apart =
+            emit_ints(graph, 5, (int64_t[]){0, 0, 0, parts->shape[1], parts->shape[2]});
         ge_value *joined = emit_ints(graph, 4, (int64_t[]){0, 0, 0, in->shape[1]});
         x = emit(graph, "Reshape", OPERANDS(x, apart), NO_ATTRIBUTES);
         x = emit(graph, "Transpose", OPERANDS(x), ATTRIBUTES(INTS("perm", 5, swap_last)));
@@ -363,7 +367,7 @@ ge_status cpu_register_sinking(ge_registry *registry) {
     static const ge_rewrite rewrites[] = {
         {"sink a Transpose", NULL, CPU_STAGE_LAYOUT, sink, NULL},
         {"Shape of a Transpose", "Shape", CPU_STAGE_LAYOUT, sink_shape, NULL},
-{"channels-last shuffle", "Reshape", CPU_STAGE_LAYOUT, sink_shuffle, NULL},
+        {"channels-last shuffle", "Reshape", CPU_STAGE_LAYOUT, sink_shuffle, NULL},
     };
     return ge_register_rewrites(registry, rewrites, COUNT_OF(rewrites));
 }

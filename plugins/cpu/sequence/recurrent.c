@@ -78,14 +78,14 @@ static ge_status pack_direction(ge_call *call, layer *self, int direction) {
 static ge_status create(ge_call *call) {
     const ge_node *node = call->node;
     int gates = node_is(node, "LSTM") ? LSTM : node_is(node, "GRU") ? GRU : RNN;
-    for (int i = IN_W; i <= IN_BIAS; i++) {
-        if (call->in[i] && (!call->in[i]->data || ge_tensor_count(call->in[i]) == 0)) {
-            return GE_UNSUPPORTED;
-        }
-    }
     if (call->in[IN_W]->type != GE_FLOAT32 || !has_usual_activations(node, gates) ||
         ge_node_input(node, IN_PEEPHOLES)) {
         return GE_UNSUPPORTED;
+    }
+    for (int i = IN_W; i <= IN_BIAS; i++) {
+        if (ge_node_input(node, i) && (!call->in[i]->data || ge_tensor_count(call->in[i]) == 0)) {
+            return GE_UNSUPPORTED;
+        }
     }
     int64_t columns = cpu_count_axes(call->in[IN_W], 0, 2);
     layer *self = ge_call_allocate(call, sizeof *self);

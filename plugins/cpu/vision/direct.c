@@ -207,18 +207,22 @@ static const float *read_chunk(const cpu_direct *plan, const cpu_operands *opera
         return scratch;
     }
     const float *in = operands->in + rows.first * layer->down.stride * plan->width * pixel;
-    if (!operands->gate || plan->gates_weights) { return in; }
-        CPU_PICK_TABLE(cpu_channelwise, plan->isa)
-            ->scale((rows.end - rows.first) * plan->width, pixel, in, operands->gate, scratch);
+    if (!operands->gate || plan->gates_weights) {
+        return in;
+    }
+    CPU_PICK_TABLE(cpu_channelwise, plan->isa)
+        ->scale((rows.end - rows.first) * plan->width, pixel, in, operands->gate, scratch);
     return scratch;
 }
 
-static const float *read_weights(const cpu_direct *plan, const cpu_operands *operands, cpu_range filters, float *scratch) {
+static const float *read_weights(const cpu_direct *plan, const cpu_operands *operands,
+                                 cpu_range filters, float *scratch) {
     const cpu_gemm_kernels *gemm = CPU_PICK_TABLE(cpu_gemm, plan->isa);
     int64_t depth = plan->layer.channels;
     for (int64_t j = filters.first; plan->gates_weights && j < filters.end; j += gemm->panel) {
         CPU_PICK_TABLE(cpu_channelwise, plan->isa)
-            ->scale_rows(depth, cpu_min(gemm->panel, cpu_round_up(filters.end - j, gemm->lanes)), operands->weights + j * depth, operands->gate, scratch + j * depth);
+            ->scale_rows(depth, cpu_min(gemm->panel, cpu_round_up(filters.end - j, gemm->lanes)),
+                         operands->weights + j * depth, operands->gate, scratch + j * depth);
     }
     return plan->gates_weights ? scratch : operands->weights;
 }
@@ -230,7 +234,7 @@ void cpu_direct_run(const ge_call *call, const cpu_direct *plan, const cpu_opera
     int64_t group_step = layer->channels / layer->groups * (plan->planar ? plan->plane : 1);
     int64_t count = rows.end - rows.first, chunks = cpu_divide_up(count, plan->chunk_rows);
     const float *weights = read_weights(plan, operands, filters, scratch);
-cpu_gemm gemm = {.depth = cpu_layer_depth(layer),
+    cpu_gemm gemm = {.depth = cpu_layer_depth(layer),
                      .a_stride = layer->channels,
                      .c_stride = operands->out_stride,
                      .streams = plan->streams,

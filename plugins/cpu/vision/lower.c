@@ -73,15 +73,19 @@ static ge_status lower_normalization(ge_graph *graph, const ge_node *node, const
         return GE_OK;
     }
     float epsilon = (float)ge_node_float(node, "epsilon");
-    ge_value *spread = emit(graph, "Add", OPERANDS(ge_node_input(node, 4), emit_scalar(graph, GE_FLOAT32, &epsilon)), NO_ATTRIBUTES);
+    ge_value *spread = emit(
+        graph, "Add", OPERANDS(ge_node_input(node, 4), emit_scalar(graph, GE_FLOAT32, &epsilon)),
+        NO_ATTRIBUTES);
     spread = emit(graph, "Sqrt", OPERANDS(spread), NO_ATTRIBUTES);
     ge_value *factor = emit(graph, "Div", OPERANDS(ge_node_input(node, 1), spread), NO_ATTRIBUTES);
     ge_value *shift = emit(graph, "Mul", OPERANDS(ge_node_input(node, 3), factor), NO_ATTRIBUTES);
     cpu_axis one_tap = {.kernel = 1, .stride = 1, .dilation = 1};
     cpu_block block = {.form = {.rank = ge_value_tensor(x)->rank}};
-    block.form.layers[CPU_MIDDLE] = (cpu_layer){CPU_DEPTHWISE, CPU_PADS_STATED, one_tap, one_tap, channels, channels, channels};
+    block.form.layers[CPU_MIDDLE] =
+        (cpu_layer){CPU_DEPTHWISE, CPU_PADS_STATED, one_tap, one_tap, channels, channels, channels};
     block.operands[CPU_WEIGHTS + CPU_MIDDLE] = factor;
-    block.operands[CPU_BIAS + CPU_MIDDLE] = emit(graph, "Sub", OPERANDS(ge_node_input(node, 2), shift), NO_ATTRIBUTES);
+    block.operands[CPU_BIAS + CPU_MIDDLE] =
+        emit(graph, "Sub", OPERANDS(ge_node_input(node, 2), shift), NO_ATTRIBUTES);
     return replace_by_block(graph, node, &block);
 }
 
@@ -90,7 +94,8 @@ ge_status cpu_register_lowerings(ge_registry *registry) {
         {"channels-last Conv", "Conv", CPU_STAGE_LAYOUT, lower_conv, NULL},
         {"channels-last MaxPool", "MaxPool", CPU_STAGE_LAYOUT, lower_pool, NULL},
         {"channels-last AveragePool", "AveragePool", CPU_STAGE_LAYOUT, lower_pool, NULL},
-{"channels-last BatchNormalization", "BatchNormalization", CPU_STAGE_LAYOUT, lower_normalization, NULL},
+        {"channels-last BatchNormalization", "BatchNormalization", CPU_STAGE_LAYOUT,
+         lower_normalization, NULL},
     };
     return ge_register_rewrites(registry, rewrites, COUNT_OF(rewrites));
 }

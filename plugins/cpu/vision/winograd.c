@@ -140,7 +140,8 @@ void cpu_winograd_plan(const ge_call *call, cpu_winograd *plan, ge_setup *setup)
                      (double)gemm->lanes / gemm->flops_per_ns;
     int64_t tiles = tile_count(plan), panels = cpu_divide_up(layer->filters, gemm->panel);
     int64_t threads = cpu_min(call->threads, cpu_task_count(call->threads, setup->cost_ns));
-    int64_t tile_bytes = points_of(plan->form) * (plan->tile_stride + gemm->panel) * (int64_t)sizeof(float);
+    int64_t tile_bytes =
+        points_of(plan->form) * (plan->tile_stride + gemm->panel) * (int64_t)sizeof(float);
     int64_t fitting = cpu_max(cpu_cache_bytes() * 3 / 4 / tile_bytes, FEWEST_TILES);
     plan->blocks = cpu_divide_up(tiles, cpu_min(fitting, MOST_TILES));
     plan->parts = 1;
@@ -190,10 +191,10 @@ static cpu_tiles locate_tiles(const cpu_winograd *plan, cpu_range tiles, bool of
         int64_t row = tile / plan->tiles_across, image = row / plan->tiles_down;
         extent y = extent_of(plan->form, &layer->down, row % plan->tiles_down, of_input);
         extent x = extent_of(plan->form, &layer->across, tile % plan->tiles_across, of_input);
-        list[tile - tiles.first] = (cpu_tile){(image * y.size + y.start) * width + x.start,
-                                              runs_down
-                                                  ? cpu_tile_bits(0, 1, y.first, y.end)
-                                                  : cpu_tile_bits(y.first, y.end, x.first, x.end)};
+        list[tile - tiles.first] =
+            (cpu_tile){(image * y.size + y.start) * width + x.start,
+                       runs_down ? cpu_tile_bits(0, 1, y.first, y.end)
+                                 : cpu_tile_bits(y.first, y.end, x.first, x.end)};
     }
     return (cpu_tiles){.tiles = list,
                        .count = tiles.end - tiles.first,

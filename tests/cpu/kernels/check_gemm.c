@@ -72,7 +72,14 @@ static void check_repeats(cpu_isa isa, int64_t depth) {
     const cpu_gemm_kernels *kernels = CPU_PICK_TABLE(cpu_gemm, isa);
     int64_t rows = 7, columns = kernels->panel, count = 3 * rows * columns;
     check_case("3 products of depth %d", (int)depth);
-    cpu_gemm g = {.rows = rows, .columns = columns, .depth = depth, .a_stride = depth, .c_stride = columns, .repeats = 2, .a_step = rows * depth, .c_step = rows * columns};
+    cpu_gemm g = {.rows = rows,
+                  .columns = columns,
+                  .depth = depth,
+                  .a_stride = depth,
+                  .c_stride = columns,
+                  .repeats = 2,
+                  .a_step = rows * depth,
+                  .c_step = rows * columns};
     g.a = check_floats(3 * g.a_step, 1);
     g.b = check_floats(3 * depth * columns, 1);
     float *got = check_bytes(count * sizeof *got), *want = check_floats(count, 0);
