@@ -2,16 +2,8 @@
  * This one does: it exports a function that reaches every type of plugin.h. */
 #include <gengine/plugin.h>
 
-struct plugin_abi {
-    ge_host *host;
-    ge_plugin *plugin;
-    ge_op *op;
-    ge_kernel *kernel;
-    ge_rewrite *rewrite;
-    ge_importer *importer;
-    ge_delegate *delegate;
-};
-
-const struct plugin_abi *plugin_abi(void) {
-    return NULL;
+bool plugin_abi(const ge_host *host, const ge_plugin *plugin, const ge_op *op,
+                const ge_kernel *kernel, const ge_rewrite *rewrite, const ge_importer *importer,
+                const ge_delegate *delegate) {
+    return host && plugin && op && kernel && rewrite && importer && delegate;
 }
