@@ -31,6 +31,8 @@ all-local: lib/libgengine.la $(plugin_LTLIBRARIES)
 	  $(LN_S) .libs/libgengine.so .libs/libgengine.so.1 .
 CLEANFILES += lib/libgengine.so lib/libgengine.so.1
 
+## EXTRA_DIST takes whole folders, and with them what the build has put there.
 dist-hook:
+	cd $(distdir)/tests && rm -f check-kernels test-* *.log *.trs
 	find $(distdir) \( -name __pycache__ -o -name .deps -o -name .libs -o -name .dirstamp \
 	  -o -name '*.o' -o -name '*.lo' -o -name '*.egg-info' \) -prune -exec rm -rf {} +

@@ -6,7 +6,7 @@ headers of Taskflow and ONNX Runtime, which it makes with micromamba if there is
 
 import argparse
 import subprocess
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import executor_graphs as graphs
@@ -19,7 +19,7 @@ BEGIN, END = "<!-- bench/executor.py: begin -->", "<!-- bench/executor.py: end -
 NODES = 10_000
 THREADS = (1, 2)
 
-Command = list[object]
+Command = Sequence[object]
 Rows = Iterator[list[str]]
 
 

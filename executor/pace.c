@@ -28,14 +28,28 @@ static int64_t add_sample(ge_pace *pace, int64_t ns) {
     return pace->sample_count == GE_PACE_SAMPLES ? pace->samples[GE_PACE_SAMPLES / 2] + 1 : 0;
 }
 
-static void try_pool(ge_pace *pace, int64_t ns) {
+static bool has_grown(const ge_pace *pace, int64_t ns) {
+    return ns > 2 * pace->expected_ns + TINY_RUN_NS;
+}
+
+/* The work may grow during the trial too, after the plans have timed their steps. */
+static bool try_pool(ge_pace *pace, int64_t ns) {
+    if (pace->runs == GE_PROBES && pace->expected_ns == 0) {
+        pace->expected_ns = ns;
+    }
     bool is_warm = pace->runs > GE_PROBES && (pace->elapsed_ns > WARM_UP_NS || ns < TINY_RUN_NS);
     int64_t median = is_warm ? add_sample(pace, ns) : 0;
-    if (median > 0) {
-        pace->expected_ns = median;
-        bool is_short = median < GE_SHORT_RUN_NS;
+    if (median == 0) {
+        return false;
+    }
+    bool has_changed = has_grown(pace, median), is_short = median < GE_SHORT_RUN_NS;
+    pace->expected_ns = has_changed ? 0 : median;
+    if (has_changed) {
+        enter(pace, GE_PACE_TRY_POOL, false);
+    } else {
         enter(pace, is_short ? GE_PACE_TRY_ALONE : GE_PACE_SETTLED, is_short);
     }
+    return has_changed;
 }
 
 /* A near tie goes to the caller alone, which leaves the other cores free. */
@@ -52,13 +66,14 @@ static void try_alone(ge_pace *pace, int64_t ns) {
  * trial is repeated ever more rarely, since the machine's load changes too. */
 static bool keep_watch(ge_pace *pace, int64_t ns) {
     int64_t expected = pace->expected_ns;
-    bool is_surprise = ns > 2 * expected + TINY_RUN_NS || ns < expected / 2 - TINY_RUN_NS;
+    bool is_surprise = has_grown(pace, ns) || ns < expected / 2 - TINY_RUN_NS;
     pace->surprises = is_surprise ? pace->surprises + 1 : 0;
     bool has_changed =
         pace->surprises > 1 || (pace->is_alone && is_surprise && ns > GE_SHORT_RUN_NS);
     bool is_due = pace->runs >= 64 << pace->trials;
     if (has_changed || (is_due && expected > TINY_RUN_NS && expected < 2 * GE_SHORT_RUN_NS)) {
         pace->trials += is_due && pace->trials < 6;
+        pace->expected_ns = has_changed ? 0 : expected;
         enter(pace, GE_PACE_TRY_POOL, false);
     } else if (is_due) {
         enter(pace, GE_PACE_SETTLED, pace->is_alone);
@@ -75,6 +90,9 @@ bool ge_pace_record(ge_pace *pace, int64_t ns) {
     if (pace->phase == GE_PACE_SETTLED) {
         return keep_watch(pace, ns);
     }
-    (pace->phase == GE_PACE_TRY_POOL ? try_pool : try_alone)(pace, ns);
+    if (pace->phase == GE_PACE_TRY_POOL) {
+        return try_pool(pace, ns);
+    }
+    try_alone(pace, ns);
     return false;
 }

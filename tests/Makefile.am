@@ -72,7 +72,7 @@ tests_test_cpu_CPPFLAGS = $(TEST_CPPFLAGS) -I$(srcdir)/plugins/cpu
 tests_test_cpu_LDADD = $(test_libraries)
 tests_test_cpu_SOURCES = \
 	tests/cpu/test_blocks.c tests/cpu/test_grid.c tests/cpu/test_layers.c \
-	tests/cpu/test_layout.c tests/cpu/vision.c tests/cpu/vision.h
+	tests/cpu/test_layout.c tests/cpu/test_sparse.c tests/cpu/vision.c tests/cpu/vision.h
 
 check_PROGRAMS += tests/test-core
 tests_test_core_CPPFLAGS = $(TEST_CPPFLAGS)
@@ -87,9 +87,9 @@ tests_test_executor_CPPFLAGS = $(TEST_CPPFLAGS)
 tests_test_executor_LDADD = $(test_libraries)
 tests_test_executor_SOURCES = \
 	tests/executor/fixture.c tests/executor/fixture.h tests/executor/memory.c \
-	tests/executor/ops.c tests/executor/plan.c tests/executor/pool.c tests/executor/random.c \
-	tests/executor/random_graph.c tests/executor/schedule.c tests/executor/session.c \
-	tests/executor/stop.c tests/executor/topology.c
+	tests/executor/ops.c tests/executor/pace.c tests/executor/plan.c tests/executor/pool.c \
+	tests/executor/random.c tests/executor/random_graph.c tests/executor/schedule.c \
+	tests/executor/session.c tests/executor/stop.c tests/executor/topology.c
 
 check_PROGRAMS += tests/test-delegates
 tests_test_delegates_CPPFLAGS = $(TEST_CPPFLAGS)

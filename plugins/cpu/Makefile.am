@@ -32,7 +32,7 @@ lib_gengine_cpu_la_SOURCES = \
 	plugins/cpu/sequence/reduce.c plugins/cpu/sequence/sequence.c \
 	plugins/cpu/sequence/sequence.h plugins/cpu/sequence/softmax.c \
 	plugins/cpu/sequence/weights.c plugins/cpu/sequence/weights.h \
-	plugins/cpu/tasks.h \
+	plugins/cpu/sparse.h plugins/cpu/tasks.h \
 	plugins/cpu/vision/axis.h plugins/cpu/vision/block.c plugins/cpu/vision/block.h \
 	plugins/cpu/vision/block_kernel.c plugins/cpu/vision/channelwise.h \
 	plugins/cpu/vision/conv_transpose.c plugins/cpu/vision/dense.c \
@@ -52,11 +52,11 @@ kernel_sources = \
 	plugins/cpu/kernels/integer_split.c plugins/cpu/kernels/integer_tiles.c \
 	plugins/cpu/kernels/integer_vector.h plugins/cpu/kernels/integer_vector_generic.h \
 	plugins/cpu/kernels/integer_vector_neon.h plugins/cpu/kernels/integer_vector_x86.h \
-	plugins/cpu/kernels/lines.c plugins/cpu/kernels/transforms.c \
-	plugins/cpu/kernels/transpose.c plugins/cpu/kernels/vector.h \
-	plugins/cpu/kernels/vector_avx2.h plugins/cpu/kernels/vector_avx512.h \
-	plugins/cpu/kernels/vector_generic.h plugins/cpu/kernels/vector_math.h \
-	plugins/cpu/kernels/vector_neon.h
+	plugins/cpu/kernels/lines.c plugins/cpu/kernels/panels.h plugins/cpu/kernels/sparse.c \
+	plugins/cpu/kernels/transforms.c plugins/cpu/kernels/transpose.c \
+	plugins/cpu/kernels/vector.h plugins/cpu/kernels/vector_avx2.h \
+	plugins/cpu/kernels/vector_avx512.h plugins/cpu/kernels/vector_generic.h \
+	plugins/cpu/kernels/vector_math.h plugins/cpu/kernels/vector_neon.h
 
 noinst_LTLIBRARIES += $(cpu_kernel_archives)
 cpu_kernel_archives = lib/libgeneric.la

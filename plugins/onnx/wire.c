@@ -31,7 +31,7 @@ static bool take_bytes(onnx_bytes *rest, uint64_t size, onnx_bytes *taken) {
 static bool take_number(onnx_bytes *rest, onnx_encoding encoding, uint64_t *value) {
     *value = 0;
     if (encoding == WIRE_FIXED32 || encoding == WIRE_FIXED64) {
-        onnx_bytes taken;
+        onnx_bytes taken = {0};
         if (!take_bytes(rest, encoding == WIRE_FIXED32 ? 4 : 8, &taken)) {
             return false;
         }

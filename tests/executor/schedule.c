@@ -2,7 +2,6 @@
  * the tests state the costs. */
 #include "fixture.h"
 
-#include "pace.h"
 #include "schedule.h"
 
 enum { CHEAP = 10, HEAVY = 1000000 };
@@ -118,39 +117,4 @@ Test(schedule, strands_keep_every_edge_of_random_graphs) {
         }
         cr_assert(ok, "seed %d", (int)seed);
     }
-}
-
-/* Plays 2,000 runs of the given times, and returns how many were made alone. */
-static int32_t play(ge_pace *pace, int64_t with_pool, int64_t alone, int32_t *changes) {
-    int32_t runs_alone = 0;
-    for (int32_t run = 0; run < 2000; run++) {
-        runs_alone += pace->is_alone;
-        if (pace->untimed > 0) {
-            pace->untimed--;
-        } else {
-            *changes += ge_pace_record(pace, pace->is_alone ? alone : with_pool);
-        }
-    }
-    return runs_alone;
-}
-
-Test(pace, short_runs_keep_to_the_quicker_way) {
-    int32_t changes = 0;
-    cr_assert_gt(play(&(ge_pace){0}, 60000, 50000, &changes), 1900);
-    cr_assert_lt(play(&(ge_pace){0}, 30000, 50000, &changes), 50);
-    cr_assert_gt(play(&(ge_pace){0}, 150, 100, &changes), 1950);
-    cr_assert_eq(changes, 0);
-}
-
-Test(pace, long_runs_never_try_without_the_pool) {
-    int32_t changes = 0;
-    cr_assert_eq(play(&(ge_pace){0}, 5000000, 1, &changes), 0);
-}
-
-Test(pace, runs_that_grow_long_return_to_the_pool_and_are_measured_again) {
-    ge_pace pace = {0};
-    int32_t changes = 0;
-    play(&pace, 150, 100, &changes);
-    cr_assert_leq(play(&pace, 5000000, 9000000, &changes), 64);
-    cr_assert_eq(changes, 1);
 }

@@ -1,21 +1,17 @@
 /* The matrix product's register tiles, the blocking around them, and the packing of B. */
 #include "gemm.h"
 #include "finish.h"
+#include "panels.h"
 
 enum {
-    PANEL_VECTORS = VEC_REGISTERS / 8,
-    PANEL = PANEL_VECTORS * VEC_LANES,
     PANEL_ROWS = 6,
     /* Each row needs a general register. */
     MOST_ROWS = 8,
     /* One or two rows take several panels at once, for this many sums that need not wait for each
      * other. */
     WIDE_SUMS = 8,
-    /* A panel of this depth leaves most of a second-level cache to A. */
-    DEPTH_BLOCK = 1024,
     /* The floats of A that pass over every panel before the next ones are touched. */
     ROW_BLOCK_FLOATS = 96 * 1024,
-    LINE_BYTES = 64,
     STEPS_AHEAD = 6
 };
 
@@ -216,15 +212,11 @@ static void multiply_strip(const cpu_gemm *g, strip *s, const tiling *rows, int6
     tile_functions[vectors - 1][rows->height - 1](s, rows->middle, rows->end);
 }
 
-/* Long sums go in blocks: of whole runs if there are several, and else of the one run. */
 static void multiply_columns(const cpu_gemm *g, strip *s, const tiling *rows, int64_t repeat,
                              int64_t column, int64_t columns) {
     int64_t vectors = cpu_divide_up(columns, VEC_LANES),
             width = cpu_min(vectors * VEC_LANES, PANEL);
-    int64_t units = g->runs ? g->runs : g->depth, block = units, offset;
-    if (g->depth > DEPTH_BLOCK) {
-        block = cpu_divide_up(units, cpu_divide_up(g->depth, DEPTH_BLOCK));
-    }
+    int64_t units = depth_units(g), block = block_units(g), offset;
     cpu_epilogue epilogue = cpu_epilogue_at(&g->epilogue, 0, column);
     s->a = g->a + repeat * g->a_step;
     s->b = g->b + (column + repeat * width) * g->depth;

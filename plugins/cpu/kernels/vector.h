@@ -12,6 +12,7 @@
  *   vec_less(a, b), vec_equal(a, b)              a vec_mask, false for NaN
  *   vec_select(mask, if_true, if_false)
  *   vec_sqrt(v), vec_round(v)                    rounding sends ties to even
+ *   vec_nonzero_bits(v)                          bit i is set unless lane i is 0
  *   vec_sum(v)                                   of the lanes
  *   vec_zip(a, b, &low, &high)                   a0 b0 a1 b1 ... in two vectors
  */

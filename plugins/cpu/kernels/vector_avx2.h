@@ -69,6 +69,9 @@ VEC_INLINE vec vec_sqrt(vec x) {
 VEC_INLINE vec vec_round(vec x) {
     return _mm256_round_ps(x, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC);
 }
+VEC_INLINE unsigned vec_nonzero_bits(vec x) {
+    return (unsigned)_mm256_movemask_ps(_mm256_cmp_ps(x, _mm256_setzero_ps(), _CMP_NEQ_UQ));
+}
 VEC_INLINE float vec_sum(vec x) {
     __m128 half = _mm256_castps256_ps128(x) + _mm256_extractf128_ps(x, 1);
     half += _mm_movehl_ps(half, half);

@@ -68,6 +68,9 @@ VEC_INLINE vec vec_sqrt(vec x) {
 VEC_INLINE vec vec_round(vec x) {
     return _mm512_roundscale_ps(x, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC);
 }
+VEC_INLINE unsigned vec_nonzero_bits(vec x) {
+    return _mm512_cmp_ps_mask(x, _mm512_setzero_ps(), _CMP_NEQ_UQ);
+}
 VEC_INLINE float vec_sum(vec x) {
     return _mm512_reduce_add_ps(x);
 }

@@ -76,6 +76,9 @@ VEC_INLINE vec vec_round(vec x) {
     vec size = (vec)((vec_mask)x ^ sign), whole = vec_set(0x1p23F);
     return (vec)((vec_mask)vec_select(size < whole, size + whole - whole, size) | sign);
 }
+VEC_INLINE unsigned vec_nonzero_bits(vec x) {
+    return (x[0] != 0) | (x[1] != 0) << 1 | (x[2] != 0) << 2 | (x[3] != 0) << 3;
+}
 VEC_INLINE float vec_sum(vec x) {
     return (x[0] + x[2]) + (x[1] + x[3]);
 }

@@ -75,6 +75,9 @@ VEC_INLINE vec vec_sqrt(vec x) {
 VEC_INLINE vec vec_round(vec x) {
     return vrndnq_f32(x);
 }
+VEC_INLINE unsigned vec_nonzero_bits(vec x) {
+    return vaddvq_u32(vbicq_u32((uint32x4_t){1, 2, 4, 8}, vceqzq_f32(x)));
+}
 VEC_INLINE float vec_sum(vec x) {
     return vaddvq_f32(x);
 }

@@ -38,6 +38,12 @@ static ge_status infer(ge_call *call) {
     return GE_OK;
 }
 
+static bool follows_relu(const ge_node *node) {
+    const ge_node *producer = ge_value_producer(ge_node_input(node, DENSE_X));
+    cpu_activation activation = cpu_node_activation(producer);
+    return node_is(producer, "cpu.Dense") && activation.kind == CPU_CLAMP && activation.alpha == 0;
+}
+
 static ge_status create(ge_call *call) {
     layer *self = ge_call_allocate(call, sizeof *self);
     if (!self) {
@@ -57,6 +63,9 @@ static ge_status create(ge_call *call) {
         cpu_factor source = weights_of(call, i);
         TRY(cpu_weights_pack(call, cpu_call_isa(call), &source, &self->weights[i]));
         ge_call_release_input(call, dense_weights(i));
+        if (follows_relu(call->node)) {
+            cpu_weights_expect_zeros(&self->weights[i], cpu_call_isa(call));
+        }
     }
     call->state = self;
     return GE_OK;

@@ -57,6 +57,12 @@ ge_status cpu_weights_pack(ge_call *call, cpu_isa isa, const cpu_factor *source,
     return GE_OK;
 }
 
+void cpu_weights_expect_zeros(cpu_weights *weights, cpu_isa isa) {
+    const cpu_sparse_kernels *sparse = CPU_PICK_TABLE(cpu_sparse, isa);
+    int64_t count = cpu_packed_count(weights->gemm, weights->depth, weights->columns);
+    weights->sparse = sparse->is_finite(weights->packed, count) ? sparse : NULL;
+}
+
 /* An odd number of cache lines, so that the rows spread over all the sets of the cache. */
 static int64_t copy_stride(const cpu_weights *weights) {
     return weights->slice_depth | LINE_FLOATS;
@@ -66,10 +72,16 @@ static bool may_copy(const cpu_weights *weights, int64_t rows) {
     return weights->depth > weights->slice_depth && rows >= COPIED_ROWS;
 }
 
+/* The first part of the scratch; the copy follows. */
+static int64_t sparse_floats(const cpu_weights *weights, int64_t rows) {
+    cpu_gemm largest = {.rows = rows, .columns = weights->columns, .depth = weights->slice_depth};
+    return weights->sparse ? weights->sparse->scratch_floats(&largest) : 0;
+}
+
 size_t cpu_weights_scratch_bytes(const cpu_weights *weights, int64_t rows) {
     int64_t most_rows = cpu_min(rows, weights->block_rows + weights->gemm->tile_rows);
-    return may_copy(weights, rows) ? cpu_float_bytes((double)(most_rows * copy_stride(weights)))
-                                   : 0;
+    int64_t copied = may_copy(weights, rows) ? most_rows * copy_stride(weights) : 0;
+    return cpu_float_bytes((double)(sparse_floats(weights, most_rows) + copied));
 }
 
 static void multiply_block(const cpu_weights *weights, const cpu_product *product, cpu_patch block,
@@ -87,16 +99,21 @@ static void multiply_block(const cpu_weights *weights, const cpu_product *produc
         part.a_stride = weights->depth;
         part.b = slice_at(weights, first, part.depth, block.column);
         if (may_copy(weights, block.rows) && block.columns >= COPIED_COLUMNS) {
+            float *copy = scratch + sparse_floats(weights, block.rows);
             for (int64_t row = 0; row < block.rows; row++) {
-                memcpy(scratch + row * copy_stride(weights), part.a + row * part.a_stride,
+                memcpy(copy + row * copy_stride(weights), part.a + row * part.a_stride,
                        (size_t)part.depth * sizeof(float));
             }
-            part.a = scratch;
+            part.a = copy;
             part.a_stride = copy_stride(weights);
         }
         bool is_last = first + part.depth == weights->depth;
         part.epilogue.activation = is_last ? epilogue.activation : (cpu_activation){0};
-        weights->gemm->multiply(&part);
+        if (weights->sparse) {
+            weights->sparse->multiply(&part, scratch);
+        } else {
+            weights->gemm->multiply(&part);
+        }
         part.epilogue = (cpu_epilogue){.residual = part.c, .residual_stride = part.c_stride};
     }
 }

@@ -3,6 +3,7 @@
 #define CPU_SEQUENCE_WEIGHTS_H
 
 #include "product.h"
+#include "sparse.h"
 
 /* A deep matrix is cut into slices, each packed as a matrix of its own. */
 typedef struct cpu_weights {
@@ -10,11 +11,15 @@ typedef struct cpu_weights {
     int64_t depth, columns, slice_depth;
     int64_t block_rows; /* rows of the other operand of which a slice fits the cache */
     float *packed;
+    const cpu_sparse_kernels *sparse; /* NULL unless the other operand's zeros are skipped */
 } cpu_weights;
 
 /* Create: packs on all threads. The source is not empty, and its data may be misaligned. */
 ge_status cpu_weights_pack(ge_call *call, cpu_isa isa, const cpu_factor *source,
                            cpu_weights *weights);
+
+/* Create: says that the other operand may have many zeros. It takes a pass over the weights. */
+void cpu_weights_expect_zeros(cpu_weights *weights, cpu_isa isa);
 
 /* c = epilogue(a weights), where the rows of `a` are dense. */
 typedef struct cpu_product {

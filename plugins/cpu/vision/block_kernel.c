@@ -1,5 +1,6 @@
 /* The shape rule and the kernel of a block. */
 #include "pipeline.h"
+#include "sparse.h"
 #include "vision.h"
 #include "winograd.h"
 
@@ -8,6 +9,7 @@ typedef struct block_state {
     cpu_block block;
     const cpu_winograd_form *winograd;
     const float *packed[CPU_LAYERS];
+    bool is_finite[CPU_LAYERS];
 } block_state;
 
 static int64_t dimension_of(const ge_tensor *tensor, int64_t axis) {
@@ -89,6 +91,7 @@ static ge_status pack_layer(ge_call *call, block_state *state, int index) {
     } else {
         cpu_direct_pack(call, state->isa, layer, index == CPU_FIRST && form->planar, weights,
                         packed);
+        state->is_finite[index] = CPU_PICK_TABLE(cpu_sparse, state->isa)->is_finite(packed, count);
     }
     state->packed[index] = packed;
     ge_call_release_input(call, CPU_WEIGHTS + index);
@@ -129,6 +132,7 @@ static cpu_operands operands_of(const ge_call *call, int index) {
                              .weights = state->packed[index]
                                             ? state->packed[index]
                                             : floats_of(call->in[CPU_WEIGHTS + index]),
+                             .skips_zeros = state->is_finite[index],
                              .gate = floats_of(call->in[CPU_GATE]),
                              .out = (float *)y->data + form->first_channel,
                              .out_stride = y->shape[y->rank - 1],

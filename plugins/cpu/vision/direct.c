@@ -1,5 +1,6 @@
 /* Packs, plans and runs the direct convolution. */
 #include "direct.h"
+#include "sparse.h"
 
 /* Each thread packs through a buffer of this many floats on its stack. */
 enum { PACK_FLOATS = 8192 };
@@ -165,7 +166,17 @@ ge_status cpu_direct_plan(ge_call *call, cpu_direct *plan, bool gated) {
     } else if (gated) {
         plan->scratch_floats = plan->chunk_rows * plan->width * layer->channels;
     }
-    return cpu_layer_is_pointwise(layer) && !plan->planar ? GE_OK : plan_runs(call, plan);
+    if (!cpu_layer_is_pointwise(layer) || plan->planar) {
+        TRY(plan_runs(call, plan));
+    }
+    cpu_gemm largest = {.rows = plan->chunk_rows * layer->across.output,
+                        .columns = layer->filters / layer->groups,
+                        .depth = cpu_layer_depth(layer),
+                        .runs = plan->runs};
+    plan->sparse_floats =
+        gated ? 0 : CPU_PICK_TABLE(cpu_sparse, plan->isa)->scratch_floats(&largest);
+    plan->scratch_floats += plan->sparse_floats;
+    return GE_OK;
 }
 
 /* Copies the rows of one plane, or of a channels-last image, that some output rows read. */
@@ -233,7 +244,8 @@ void cpu_direct_run(const ge_call *call, const cpu_direct *plan, const cpu_opera
     int64_t width = layer->across.output, group_filters = layer->filters / layer->groups;
     int64_t group_step = layer->channels / layer->groups * (plan->planar ? plan->plane : 1);
     int64_t count = rows.end - rows.first, chunks = cpu_divide_up(count, plan->chunk_rows);
-    const float *weights = read_weights(plan, operands, filters, scratch);
+    float *copy = plan->sparse_floats ? scratch + plan->sparse_floats : scratch;
+    const float *weights = read_weights(plan, operands, filters, copy);
     cpu_gemm gemm = {.depth = cpu_layer_depth(layer),
                      .a_stride = layer->channels,
                      .c_stride = operands->out_stride,
@@ -244,7 +256,7 @@ void cpu_direct_run(const ge_call *call, const cpu_direct *plan, const cpu_opera
     for (int64_t i = 0; i < chunks && (i == 0 || !ge_call_cancelled(call)); i++) {
         cpu_range chunk = cpu_share(count, 1, chunks, i);
         const float *in = read_chunk(
-            plan, operands, (cpu_range){rows.first + chunk.first, rows.first + chunk.end}, scratch);
+            plan, operands, (cpu_range){rows.first + chunk.first, rows.first + chunk.end}, copy);
         gemm.rows = (chunk.end - chunk.first) * width;
         for (int64_t filter = filters.first; filter < filters.end; filter += gemm.columns) {
             int64_t group = filter / group_filters, column = filter % group_filters;
@@ -255,7 +267,11 @@ void cpu_direct_run(const ge_call *call, const cpu_direct *plan, const cpu_opera
             gemm.c = operands->out + chunk.first * width * gemm.c_stride + (filter - filters.first);
             gemm.epilogue =
                 cpu_epilogue_at(&operands->epilogue, chunk.first * width, filter - filters.first);
-            CPU_PICK_TABLE(cpu_gemm, plan->isa)->multiply(&gemm);
+            if (operands->skips_zeros && plan->sparse_floats) {
+                CPU_PICK_TABLE(cpu_sparse, plan->isa)->multiply(&gemm, scratch);
+            } else {
+                CPU_PICK_TABLE(cpu_gemm, plan->isa)->multiply(&gemm);
+            }
         }
     }
 }

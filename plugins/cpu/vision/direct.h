@@ -19,7 +19,7 @@ typedef struct cpu_direct {
     int64_t tap_rows;     /* from one row of taps to the next, there */
     int64_t runs;
     int64_t *row_offsets, *run_offsets;
-    int64_t scratch_floats;
+    int64_t scratch_floats, sparse_floats; /* the second is for sparse.h, and the first part */
 } cpu_direct;
 
 int64_t cpu_direct_packed_count(cpu_isa isa, const cpu_layer *layer);

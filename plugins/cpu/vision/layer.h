@@ -55,6 +55,7 @@ static inline double cpu_layer_flops(const cpu_layer *layer) {
 /* The operands of one layer in one run. */
 typedef struct cpu_operands {
     const float *in, *weights;
+    bool skips_zeros;  /* the weights are known to be finite */
     const float *gate; /* NULL, or a factor for each input channel of each image */
     float *out;
     int64_t out_stride;

@@ -1,6 +1,8 @@
 /* Plans and runs the layers of a block together. */
 #include "pipeline.h"
 
+enum { LINE_FLOATS = 16 };
+
 static bool has_first(const cpu_pipeline *plan) {
     return plan->first.layer.kind != CPU_NO_LAYER;
 }
@@ -57,10 +59,12 @@ static ge_status plan_buffers(ge_call *call, cpu_pipeline *plan, ge_setup *setup
             cpu_min(cpu_axis_span(&middle->down, plan->step_rows), middle->down.input);
         plan->ring_width =
             cpu_round_up(cpu_share(middle->channels, slice_unit(plan), plan->slices, 0).end, lanes);
-        plan->ring_floats = plan->ring_rows * middle->across.input * plan->ring_width;
+        plan->ring_floats =
+            cpu_round_up(plan->ring_rows * middle->across.input * plan->ring_width, LINE_FLOATS);
     }
     if (finishes_in_step(plan)) {
-        plan->step_floats = plan->step_rows * middle->across.output * middle->channels;
+        plan->step_floats =
+            cpu_round_up(plan->step_rows * middle->across.output * middle->channels, LINE_FLOATS);
         TRY(cpu_direct_plan(call, &plan->last.direct, false));
     } else if (has_last(plan)) {
         setup->scratch_bytes =
@@ -70,8 +74,9 @@ static ge_status plan_buffers(ge_call *call, cpu_pipeline *plan, ge_setup *setup
         setup->scratch_bytes =
             plan->images * middle->down.output * middle->channels * sizeof(float);
     }
+    int64_t layer_floats = cpu_max(plan->first.scratch_floats, plan->last.direct.scratch_floats);
     setup->task_scratch_bytes =
-        (plan->ring_floats + plan->step_floats + plan->first.scratch_floats) * sizeof(float);
+        (plan->ring_floats + plan->step_floats + layer_floats) * sizeof(float);
     return GE_OK;
 }
 
@@ -179,7 +184,7 @@ static void run_step(task *t, const cpu_channelwise *layer, cpu_range rows) {
         part.out += pixel * part.out_stride;
         part.epilogue = cpu_epilogue_at(&part.epilogue, pixel, 0);
         cpu_direct_run(work->call, &plan->last.direct, &part, (cpu_range){0, rows.end - rows.first},
-                       (cpu_range){0, plan->last.direct.layer.filters}, NULL);
+                       (cpu_range){0, plan->last.direct.layer.filters}, t->scratch);
     }
 }
 

@@ -36,6 +36,7 @@ float check_finish(const cpu_epilogue *epilogue, double sum, int64_t row, int64_
 /* The suites, which main.c lists. */
 void check_vector_activations(cpu_isa isa);
 void check_gemm(cpu_isa isa);
+void check_sparse(cpu_isa isa);
 void check_windows(cpu_isa isa);
 void check_columns(cpu_isa isa);
 void check_transforms(cpu_isa isa);

@@ -1,7 +1,8 @@
 /* Checks the matrix product and its packing. */
 #include "check.h"
-#include "gemm.h"
+#include "sparse.h"
 
+#include <math.h>
 #include <string.h>
 
 /* Makes each row of A `runs` scattered pieces, as a convolution does. */
@@ -90,6 +91,56 @@ static void check_repeats(cpu_isa isa, int64_t depth) {
         kernels->multiply(&g);
     }
     check_close(got, want, count, 0);
+}
+
+/* Skipping zeros changes no number. */
+static void check_skipping(cpu_isa isa, int64_t rows, int64_t columns, int64_t length,
+                           int64_t runs) {
+    const cpu_gemm_kernels *dense = CPU_PICK_TABLE(cpu_gemm, isa);
+    const cpu_sparse_kernels *sparse = CPU_PICK_TABLE(cpu_sparse, isa);
+    int64_t depth = length * runs, packed_count = cpu_packed_count(dense, depth, columns);
+    check_case("%d x %d x %d in %d runs", (int)rows, (int)columns, (int)depth, (int)runs);
+    float *a = check_floats(rows * depth, 1), *b = check_floats(packed_count, 1);
+    for (int64_t i = 0; i < rows * depth; i++) {
+        a[i] = i / depth % 7 == 1 || check_between(0, 3) > 0 ? 0 : a[i];
+    }
+    a[check_between(0, rows * depth - 1)] = NAN;
+    float *want = check_bytes(rows * columns * sizeof *want);
+    cpu_gemm g = {.rows = rows,
+                  .columns = columns,
+                  .depth = depth,
+                  .a = a,
+                  .a_stride = depth,
+                  .b = b,
+                  .c = want,
+                  .c_stride = columns,
+                  .epilogue = check_epilogue(rows, columns)};
+    if (runs > 1) {
+        scatter_rows(&g, runs);
+    }
+    dense->multiply(&g);
+    g.c = check_bytes(rows * columns * sizeof(float));
+    if (g.epilogue.residual && check_between(0, 1)) {
+        g.epilogue.residual = memcpy(g.c, g.epilogue.residual, rows * columns * sizeof(float));
+    }
+    sparse->multiply(&g, check_bytes(sparse->scratch_floats(&g) * sizeof(float)));
+    check_close(g.c, want, rows * columns, 0);
+
+    check_that(sparse->is_finite(b, packed_count), "finite weights are taken for infinite");
+    b[check_between(0, packed_count - 1)] = check_between(0, 1) ? -INFINITY : NAN;
+    check_that(!sparse->is_finite(b, packed_count), "infinite weights are taken for finite");
+}
+
+void check_sparse(cpu_isa isa) {
+    int64_t lanes = CPU_PICK_TABLE(cpu_gemm, isa)->lanes;
+    for (int64_t vectors = 7; vectors <= 27; vectors++) {
+        check_skipping(isa, check_between(15, 23), vectors * lanes - CHECK_ONE_OF(0, 0, 3),
+                       CHECK_ONE_OF(48, 64, 65, 131), CHECK_ONE_OF(1, 1, 3));
+    }
+    check_skipping(isa, 300, 8 * lanes, 70, 1);
+    check_skipping(isa, 17, 12 * lanes, 2101, 1);
+    check_skipping(isa, 17, 8 * lanes, 401, 5);
+    check_skipping(isa, 17, 8 * lanes, 1100, 2);
 }
 
 void check_gemm(cpu_isa isa) {

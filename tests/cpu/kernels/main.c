@@ -15,6 +15,7 @@ static const struct {
 } suites[] = {
     {"activations", check_vector_activations},
     {"gemm", check_gemm},
+    {"sparse", check_sparse},
     {"windows", check_windows},
     {"columns", check_columns},
     {"transforms", check_transforms},
@@ -67,7 +68,7 @@ void *check_bytes(size_t size) {
     size_t page = (size_t)sysconf(_SC_PAGESIZE), inner = (size + page - 1) / page * page;
     char *start = mmap(NULL, inner + 2 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (start == MAP_FAILED || mapping_count == CHECK_COUNT_OF(mappings) ||
-        mprotect(start + page, inner, PROT_READ | PROT_WRITE) != 0) {
+        (inner > 0 && mprotect(start + page, inner, PROT_READ | PROT_WRITE) != 0)) {
         printf("\n  %s: cannot map another buffer\n", case_name);
         exit(1);
     }
