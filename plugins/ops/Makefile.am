@@ -13,9 +13,10 @@ lib_gengine_ops_la_SOURCES = \
 	plugins/ops/nn/attention.c plugins/ops/nn/common.c plugins/ops/nn/common.h \
 	plugins/ops/nn/convolution.c plugins/ops/nn/einsum.c plugins/ops/nn/fourier.c \
 	plugins/ops/nn/grid.c plugins/ops/nn/loss.c plugins/ops/nn/matrix.c plugins/ops/nn/nn.c \
-	plugins/ops/nn/nn.h plugins/ops/nn/normalization.c plugins/ops/nn/pool.c \
-	plugins/ops/nn/product.c plugins/ops/nn/quantize.c plugins/ops/nn/recurrent.c \
-	plugins/ops/nn/region.c plugins/ops/nn/resize.c plugins/ops/nn/sample.c \
+	plugins/ops/nn/nn.h plugins/ops/nn/normalization.c plugins/ops/nn/ort_quantized.c \
+	plugins/ops/nn/pool.c plugins/ops/nn/product.c plugins/ops/nn/quantize.c \
+	plugins/ops/nn/recurrent.c plugins/ops/nn/region.c plugins/ops/nn/resample.c \
+	plugins/ops/nn/resample.h plugins/ops/nn/resize.c plugins/ops/nn/sample.c \
 	plugins/ops/nn/softmax.c plugins/ops/nn/spectral_weights.c plugins/ops/nn/stateful.c \
 	plugins/ops/nn/suppression.c plugins/ops/nn/unpool.c plugins/ops/nn/weight_folding.c \
 	plugins/ops/ops.h plugins/ops/order.c plugins/ops/pack.c plugins/ops/pad.c \

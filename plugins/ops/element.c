@@ -133,6 +133,20 @@ static inline uint32_t narrow_to_half(float value) {
     return (magnitude < 0x47800000 ? finite : beyond) | (x.bits >> 16 & 0x8000);
 }
 
+/* Whether the first `count` floats, in whole groups of LANES, can be converted through int32_t. */
+static bool fit_int32(const float *values, int64_t count) {
+    int32_t beyond[LANES] = {0}, any = 0;
+    for (int64_t done = 0; done + LANES <= count; done += LANES) {
+        for (int i = 0; i < LANES; i++) {
+            beyond[i] |= !(fabsf((values + done)[i]) < 0x1p31F);
+        }
+    }
+    for (int i = 0; i < LANES; i++) {
+        any |= beyond[i];
+    }
+    return !any;
+}
+
 #define DIRECTLY(TO, T, FROM, S, expression)                                                       \
     if (to == (TO) && from == (FROM)) {                                                            \
         for (; done + LANES <= count; done += LANES) {                                             \
@@ -157,6 +171,11 @@ static int64_t convert_directly(ge_type to, void *target, ge_type from, const vo
     DIRECTLY(GE_FLOAT32, float, GE_FLOAT64, double, x)
     DIRECTLY(GE_INT32, int32_t, GE_UINT8, uint8_t, x)
     DIRECTLY(GE_UINT8, uint8_t, GE_INT32, int32_t, x)
+    DIRECTLY(GE_BOOL, uint8_t, GE_FLOAT32, float, x != 0)
+    if (from == GE_FLOAT32 && (to == GE_UINT8 || to == GE_INT32) && fit_int32(source, count)) {
+        DIRECTLY(GE_UINT8, uint8_t, GE_FLOAT32, float, (int32_t)x)
+        DIRECTLY(GE_INT32, int32_t, GE_FLOAT32, float, x)
+    }
     return done;
 }
 /* NOLINTEND(bugprone-macro-parentheses,bugprone-signed-char-misuse,bugprone-branch-clone) */

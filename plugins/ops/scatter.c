@@ -107,12 +107,18 @@ typedef struct element_job {
 } element_job;
 
 static ge_status scatter_run(const ge_call *call, const ops_run *run, const void *context) {
-    const element_job *job = context;
-    for (int64_t i = 0; i < run->count; i++) {
-        int64_t position = ops_position(call->in[1], run->start[0] + i, job->around.length);
-        update(call, job->reduction,
-               run->start[1] + i * run->step[1] + position * job->around.inner, run->start[0] + i,
-               1);
+    const element_job job = *(const element_job *)context;
+    int64_t size = (int64_t)ge_type_size(call->out[0]->type);
+    char *y = call->out[0]->data;
+    const char *updates = call->in[2]->data;
+    for (int64_t i = 0, from = run->start[0]; i < run->count; i++, from++) {
+        int64_t position = ops_position(call->in[1], from, job.around.length);
+        int64_t to = run->start[1] + i * run->step[1] + position * job.around.inner;
+        if (job.reduction == REPLACE) {
+            ops_copy_bytes(y + to * size, updates + from * size, size);
+        } else {
+            update(call, job.reduction, to, from, 1);
+        }
     }
     return GE_OK;
 }

@@ -121,3 +121,12 @@ Test(blocks, an_empty_batch_gives_an_empty_result) {
     const char *x = test_net_input(&net, 1, SHAPE(0, 8, 6, 6));
     vision_check(&net, bottleneck(&net, x, 8, 1, true));
 }
+
+Test(blocks, a_few_filters_for_each_channel_are_a_depthwise_layer) {
+    for (int64_t filters = 2; filters <= 5; filters++, test_release()) {
+        test_net net = {0};
+        const char *x = test_net_input(&net, 1, SHAPE(2, 7, 9, 8));
+        x = vision_conv(&net, x, 7, 7 * filters, 3, 1, 7);
+        ASSERT_RAN(vision_check(&net, x), "cpu.Channelwise", filters <= 4);
+    }
+}

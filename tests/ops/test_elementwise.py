@@ -149,6 +149,10 @@ def test_cast_between_all_types(batch):
     halves = np.arange(1 << 16, dtype=np.uint16).view(np.float16)
     wide = halves.astype(np.float32)
     ties = wide[:-1] / 2 + wide[1:] / 2
+    for far in (0, 2**32 + 512):  # one element that does not fit 32 bits changes the way
+        many = np.float32([*np.linspace(-300, 300, 36), far])[::-1]
+        for target, code in ((np.uint8, 2), (np.int32, 6)):
+            batch.add("Cast", [many], many.astype(np.int64).astype(target), to=code)
     batch.add("Cast", [halves], wide, to=1)
     batch.add("Cast", [ties], ties.astype(np.float16), to=10)
     beyond = np.array([np.nan, np.inf, -1e30], np.float32)

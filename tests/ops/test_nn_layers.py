@@ -94,6 +94,30 @@ def test_resize(batch, mode):
     batch.check(21, 1e-4)
 
 
+def test_resize_of_pictures_in_each_layout_and_type(batch):
+    for mode, dtype in itertools.product(["linear", "cubic"], [np.float32, np.float64]):
+        for shape, sizes in [((37, 45, 3), (9, 34, 3)), ((3, 11, 9), (3, 35, 4))]:
+            operands = [normal(batch, *shape).astype(dtype), None, None, ints(*sizes)]
+            add_like_reference(batch, "Resize", operands, mode=mode, antialias=1)
+    batch.check(21, 1e-5)
+
+
+def test_sampling_of_many_channels(batch):
+    x = normal(batch, 2, 70, 5, 4)
+    add_like_runtime(batch, "GridSample", [x, normal(batch, 2, 3, 2, 2)])
+    corners = np.float32([[0, 1, 3, 4], [1, 0, 2, 5]])
+    add_like_runtime(batch, "RoiAlign", [x, corners, ints(1, 0)], output_width=2)
+    batch.check(21, 1e-5)
+
+
+def test_stft_takes_a_real_signal_without_its_last_axis(batch):
+    signal, taper = normal(batch, 2, 30), normal(batch, 8)
+    spectra = np.fft.rfft(np.lib.stride_tricks.sliding_window_view(signal, 8, 1)[:, ::4] * taper)
+    wanted = np.float32(np.stack([spectra.real, spectra.imag], -1))
+    batch.add("STFT", [signal, np.int64(4), taper], wanted)
+    batch.check(21, 1e-5)
+
+
 def test_sampling(batch):
     modes = itertools.product(
         ["nearest", "linear", "cubic"], ["zeros", "border", "reflection"], [0, 1]

@@ -50,6 +50,16 @@ VEC_INLINE vec operate(cpu_operation operation, vec a, vec b) {
         return vec_sqrt(a);
     case CPU_RECIPROCAL:
         return 1 / a;
+    case CPU_FLOOR:
+        return vec_floor(a);
+    case CPU_CEIL:
+        return -vec_floor(-a);
+    case CPU_ROUND:
+        return vec_round(a);
+    case CPU_SIN:
+        return vec_sine(a, false);
+    case CPU_COS:
+        return vec_sine(a, true);
     case CPU_EXP:
         return vec_exp(a);
     case CPU_LOG:
@@ -99,8 +109,10 @@ static void standardize(int64_t count, const float *x, const float centre[2], fl
     X(CPU_SUBTRACT)                                                                                \
     X(CPU_MULTIPLY)                                                                                \
     X(CPU_DIVIDE)                                                                                  \
-    X(CPU_SMALLER) X(CPU_LARGER) X(CPU_SLOPE) X(CPU_ELU) X(CPU_NEGATE) X(CPU_ABSOLUTE) X(CPU_ROOT) \
-        X(CPU_RECIPROCAL) X(CPU_EXP) X(CPU_LOG) X(CPU_ERF) X(CPU_SOFTPLUS)
+    X(CPU_SMALLER)                                                                                 \
+    X(CPU_LARGER) X(CPU_SLOPE) X(CPU_ELU) X(CPU_NEGATE) X(CPU_ABSOLUTE) X(CPU_ROOT)                \
+        X(CPU_RECIPROCAL) X(CPU_EXP) X(CPU_LOG) X(CPU_ERF) X(CPU_SOFTPLUS) X(CPU_FLOOR)            \
+            X(CPU_CEIL) X(CPU_ROUND) X(CPU_SIN) X(CPU_COS)
 
 #define DEFINE_OPERATION(name)                                                                     \
     static void apply_##name(int64_t count, cpu_operand a, cpu_operand b, float *out) {            \

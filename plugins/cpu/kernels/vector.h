@@ -88,6 +88,11 @@ VEC_INLINE vec vec_abs(vec x) {
     return (vec)((vec_int)x & INT32_MAX);
 }
 
+VEC_INLINE vec vec_floor(vec x) {
+    vec nearest = vec_round(x);
+    return vec_select(vec_less(x, nearest), nearest - 1, nearest);
+}
+
 /* Rounds toward zero; the value must fit. */
 VEC_INLINE vec_int vec_to_int(vec x) {
     return __builtin_convertvector(x, vec_int);

@@ -131,6 +131,30 @@ VEC_INLINE vec vec_erf(vec x) {
     return vec_clamp(ratio, vec_set(-1), vec_set(1));
 }
 
+/* sin x, or cos x. The error is below 3e-7, and for |x| < 1 so is the relative error. */
+VEC_INLINE vec vec_sine(vec x, bool is_cosine) {
+    static const float series[] = {-1.0F / 6,     1.0F / 120,       -1.0F / 5040,
+                                   1.0F / 362880, -1.0F / 39916800, 1.0F / 6227020800.0F};
+    /* x is `quarters` times pi / 2, an odd number for the cosine, plus at most pi / 2. Pi comes in
+     * parts so short that their products are exact, as long as x is not far out. */
+    vec_mask is_near = vec_less(vec_abs(x), vec_set(3000));
+    vec rest = vec_select(is_near, x, vec_zero());
+    vec turns = vec_round(rest * (float)M_1_PI + (is_cosine ? 0.5F : 0));
+    vec quarters = 2 * turns - (float)is_cosine;
+    rest = vec_fnma(quarters, vec_set(0x1.922p0F), rest);
+    rest = vec_fnma(quarters, vec_set(-0x1.2aep-18F), rest);
+    rest = vec_fnma(quarters, vec_set(-0x1.de973ep-31F), rest);
+    rest = vec_select(vec_equal(quarters, vec_zero()), x, rest); /* which keeps -0 */
+    vec square = rest * rest;
+    vec y = rest * vec_fma(square, VEC_POLYNOMIAL(square, series), vec_set(1));
+    y = vec_select(vec_equal(vec_round(turns * 0.5F), turns * 0.5F), y, -y);
+    for (unsigned far = vec_nonzero_bits(vec_select(is_near, vec_zero(), x)); far; far &= far - 1) {
+        int lane = __builtin_ctz(far);
+        y[lane] = is_cosine ? cosf(x[lane]) : sinf(x[lane]);
+    }
+    return y;
+}
+
 /* The functions of groups take up to VEC_GROUP vectors through their steps together, in place,
  * since one alone would mostly wait for its last step. */
 enum { VEC_GROUP = 4 };

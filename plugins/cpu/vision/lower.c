@@ -3,16 +3,30 @@
 #include "layout/layout.h"
 #include "vision.h"
 
+enum { FEW_FILTERS = 4 };
+
 static bool is_float32(const ge_value *value) {
     return ge_value_tensor(value)->type == GE_FLOAT32;
 }
 
 static ge_status replace_by_block(ge_graph *graph, const ge_node *node, cpu_block *block) {
     int32_t rank = (int32_t)block->form.rank;
-    block->operands[CPU_IMAGE] = cpu_to_channels_last(graph, ge_node_input(node, 0), rank);
+    if (!block->operands[CPU_IMAGE]) {
+        block->operands[CPU_IMAGE] = cpu_to_channels_last(graph, ge_node_input(node, 0), rank);
+    }
     ge_value *y = ge_node_output(cpu_block_emit(graph, block), 0);
     ge_graph_replace(graph, ge_node_output(node, 0), cpu_to_channels_first(graph, y, rank));
     return ge_graph_status(graph);
+}
+
+/* With a few filters for each channel, it is a depthwise convolution of repeated channels. */
+static ge_value *repeat_channels(ge_graph *graph, ge_value *image, const cpu_layer *layer) {
+    ge_tensor list = {.type = GE_INT64, .rank = 1, .shape = {layer->filters}};
+    ge_value *sources = ge_graph_new_constant(graph, NULL, &list);
+    for (int64_t i = 0; sources && i < layer->filters; i++) {
+        ((int64_t *)list.data)[i] = i / (layer->filters / layer->channels);
+    }
+    return emit(graph, "Gather", OPERANDS(image, sources), ATTRIBUTES(INT("axis", -1)));
 }
 
 static ge_status lower_conv(ge_graph *graph, const ge_node *node, const void *data) {
@@ -26,6 +40,13 @@ static ge_status lower_conv(ge_graph *graph, const ge_node *node, const void *da
         return GE_OK;
     }
     layer.channels = w->shape[1] * layer.groups;
+    const ge_tensor *x = ge_value_tensor(ge_node_input(node, 0));
+    ge_value *image = cpu_to_channels_last(graph, ge_node_input(node, 0), w->rank);
+    if (layer.groups == layer.channels && layer.groups > 1 && layer.filters > layer.groups &&
+        layer.filters <= FEW_FILTERS * layer.groups && x->shape[1] == layer.channels) {
+        image = repeat_channels(graph, image, &layer);
+        layer.groups = layer.channels = layer.filters;
+    }
     bool is_depthwise = layer.groups == layer.channels && layer.groups == layer.filters;
     int index = is_depthwise ? CPU_MIDDLE : CPU_FIRST;
     layer.kind = is_depthwise ? CPU_DEPTHWISE : CPU_DENSE;
@@ -38,6 +59,7 @@ static ge_status lower_conv(ge_graph *graph, const ge_node *node, const void *da
     block.form.layers[index] = layer;
     block.operands[CPU_WEIGHTS + index] = weights;
     block.operands[CPU_BIAS + index] = bias;
+    block.operands[CPU_IMAGE] = image;
     return replace_by_block(graph, node, &block);
 }
 

@@ -15,6 +15,7 @@ ge_status ops_register_grid(ge_registry *registry);
 ge_status ops_register_loss(ge_registry *registry);
 ge_status ops_register_matrix(ge_registry *registry);
 ge_status ops_register_normalization(ge_registry *registry);
+ge_status ops_register_ort_quantized(ge_registry *registry);
 ge_status ops_register_pool(ge_registry *registry);
 ge_status ops_register_quantize(ge_registry *registry);
 ge_status ops_register_recurrent(ge_registry *registry);
@@ -133,8 +134,19 @@ double ops_cubic_weight(double distance, double a);
 void ops_add_tap(ops_taps *taps, double position, int64_t size, double weight);
 /* Linear interpolation, with zeros outside the axis. */
 ops_taps ops_linear_taps(double position, int64_t size);
-/* Samples plane number `plane` of a tensor of shape [..., sizes]. */
-double ops_sample(const ge_tensor *tensor, int64_t plane, int32_t rank, const int64_t *sizes,
-                  const ops_taps *taps);
+
+/* The most planes that one task samples together. */
+#define OPS_PLANES 64
+
+/* Neighbouring planes of a tensor of shape [..., sizes]. */
+typedef struct ops_planes {
+    const ge_tensor *tensor;
+    int64_t first, count;
+    int32_t rank;
+    const int64_t *sizes;
+} ops_planes;
+
+/* Adds `weight` times each plane's sample to its sum. There are `taps` for each axis. */
+void ops_sample(const ops_planes *planes, const ops_taps *taps, double weight, double *sums);
 
 #endif

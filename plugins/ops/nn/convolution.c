@@ -212,10 +212,11 @@ static void gather_deformed(const ge_call *call, const tile *place, int64_t tap_
                                              place->position[lane]);
                 taps[axis] = ops_linear_taps((double)at + offset, window->input[axis]);
             }
-            rows[channel * OPS_LANES + lane] =
-                ops_sample(x, plane, window->rank, window->input, taps) *
-                ops_load_or(call->in[DEFORM_MASK], point * plan->cell_count + place->position[lane],
-                            1);
+            double mask = ops_load_or(call->in[DEFORM_MASK],
+                                      point * plan->cell_count + place->position[lane], 1);
+            rows[channel * OPS_LANES + lane] = 0;
+            ops_sample(&(ops_planes){x, plane, 1, window->rank, window->input}, taps, mask,
+                       &rows[channel * OPS_LANES + lane]);
         }
     }
 }

@@ -56,13 +56,18 @@ static complex_number *transform_line(const ge_call *call, complex_number *from,
     return from;
 }
 
+/* PyTorch gives STFT a real signal without the last axis, and other runtimes take that. */
+static bool is_bare_signal(const ge_call *call) {
+    return call->in[0]->rank == 2 && node_is(call->node, "STFT");
+}
+
 static void transform_frame(void *context, int64_t index, void *scratch) {
     const ge_call *call = context;
     const transform *plan = call->prepared;
     const ge_tensor *x = call->in[0];
     const ge_tensor *y = call->out[0];
     const ge_tensor *window = node_is(call->node, "STFT") ? call->in[2] : NULL;
-    int64_t parts = x->shape[x->rank - 1];
+    int64_t parts = is_bare_signal(call) ? 1 : x->shape[x->rank - 1];
     int64_t outer = index / plan->step;
     int64_t start = outer / plan->frames * plan->signal_length + outer % plan->frames * plan->hop;
     complex_number *line = memset(scratch, 0, plan->length * sizeof *line);
@@ -185,8 +190,10 @@ static ge_status describe_frames(const ge_call *call, transform *plan) {
                         .step = 1,
                         .signal_length = size,
                         .frames = GE_UNKNOWN};
-    TRY(ops_expect(call, x, "signal", DIMENSIONS(GE_UNKNOWN, GE_UNKNOWN, GE_UNKNOWN)));
-    TRY(check_signal(call));
+    if (!is_bare_signal(call)) {
+        TRY(ops_expect(call, x, "signal", DIMENSIONS(GE_UNKNOWN, GE_UNKNOWN, GE_UNKNOWN)));
+        TRY(check_signal(call));
+    }
     TRY(ops_read_size(call, call->in[1], "frame_step", 1, &plan->hop));
     TRY(ops_read_size(call, call->in[3], "frame_length", 1, &plan->length));
     TRY(ops_expect(call, window, "window", DIMENSIONS(plan->length)));

@@ -2,6 +2,8 @@
  * the last axis first. */
 #include "common.h"
 
+#define SAMPLE_NS 6.0
+
 /* In the order of the schemas' choices. */
 enum { NEAREST, LINEAR, CUBIC };
 enum { ZEROS, BORDER, REFLECTION };
@@ -29,7 +31,7 @@ static ge_status prepare_sample(ge_call *call, ge_setup *setup) {
     sampling plan = {(int)ge_node_int(call->node, "mode"),
                      (int)ge_node_int(call->node, "padding_mode"),
                      ge_node_int(call->node, "align_corners")};
-    setup->cost_ns = 50 + 30.0 * (double)ge_tensor_count(call->out[0]);
+    setup->cost_ns = 50 + SAMPLE_NS * (double)ge_tensor_count(call->out[0]);
     return ops_keep(call, &plan, sizeof plan);
 }
 
@@ -61,28 +63,35 @@ static ops_taps find_taps(const sampling *plan, double place, int64_t size) {
     return taps;
 }
 
-static void sample_place(void *context, int64_t index, void *scratch) {
-    (void)scratch;
-    const ge_call *call = context;
+static void sample_places(const ge_call *call, const void *context, int64_t first, int64_t last,
+                          void *scratch) {
+    (void)context, (void)scratch;
     const ge_tensor *x = call->in[0];
     const ge_tensor *y = call->out[0];
     int32_t rank = x->rank - 2;
     int64_t places = ops_count(y, 2, y->rank);
-    ops_taps taps[WINDOW_MAX_RANK];
-    for (int32_t axis = 0; axis < rank; axis++) {
-        double place = ops_load(call->in[1], index * rank + rank - 1 - axis);
-        taps[axis] = find_taps(call->prepared, place, x->shape[axis + 2]);
-    }
-    for (int64_t channel = 0; channel < x->shape[1]; channel++) {
-        int64_t plane = index / places * x->shape[1] + channel;
-        ops_store(y, plane * places + index % places,
-                  ops_sample(x, plane, rank, x->shape + 2, taps));
+    for (int64_t index = first; index < last; index++) {
+        ops_taps taps[WINDOW_MAX_RANK];
+        for (int32_t axis = 0; axis < rank; axis++) {
+            double place = ops_load(call->in[1], index * rank + rank - 1 - axis);
+            taps[axis] = find_taps(call->prepared, place, x->shape[axis + 2]);
+        }
+        for (int64_t channel = 0; channel < x->shape[1]; channel += OPS_PLANES) {
+            ops_planes planes = {x, index / places * x->shape[1] + channel,
+                                 ops_smaller(x->shape[1] - channel, OPS_PLANES), rank,
+                                 x->shape + 2};
+            double sums[OPS_PLANES];
+            memset(sums, 0, planes.count * sizeof *sums);
+            ops_sample(&planes, taps, 1, sums);
+            ops_write(y, planes.first * places + index % places, places, planes.count, sums);
+        }
     }
 }
 
 static ge_status run_sample(ge_call *call) {
-    ge_parallel_for(call, ge_tensor_count(call->out[0]) / call->in[0]->shape[1], sample_place,
-                    call);
+    int64_t channels = call->in[0]->shape[1];
+    ops_share(call, ge_tensor_count(call->out[0]) / channels, 30 + SAMPLE_NS * (double)channels,
+              false, sample_places, NULL);
     return GE_OK;
 }
 

@@ -9,7 +9,7 @@ static ge_status (*const families[])(ge_registry *) = {
     ops_register_quantize,       ops_register_recurrent,     ops_register_region,
     ops_register_resize,         ops_register_softmax,       ops_register_spectral_weights,
     ops_register_stateful,       ops_register_suppression,   ops_register_unpool,
-    ops_register_weight_folding,
+    ops_register_weight_folding, ops_register_ort_quantized,
 };
 
 ge_status ops_register_nn(ge_registry *registry) {

@@ -215,10 +215,15 @@ static ge_status infer_norm(ge_call *call) {
 static void divide_by_norm(const ge_call *call, int64_t line, double *values, int64_t length) {
     (void)line;
     bool is_euclidean = ge_node_int(call->node, "p") == 2;
+    /* Only the squares of float64 can overflow or vanish in a double. */
+    bool adds_squares = is_euclidean && call->in[0]->type != GE_FLOAT64;
     double norm = 0;
     for (int64_t i = 0; i < length; i++) {
-        norm = is_euclidean ? hypot(norm, values[i]) : norm + fabs(values[i]);
+        norm = adds_squares   ? norm + values[i] * values[i]
+               : is_euclidean ? hypot(norm, values[i])
+                              : norm + fabs(values[i]);
     }
+    norm = adds_squares ? sqrt(norm) : norm;
     for (int64_t i = 0; norm != 0 && i < length; i++) {
         values[i] /= norm;
     }

@@ -66,29 +66,38 @@ static double largest_share(const ge_tensor *x, int64_t plane, const ops_taps *t
     return largest;
 }
 
-static void align_plane(void *context, int64_t index, void *scratch) {
+/* A task takes up to OPS_PLANES channels of one region. */
+static void align_planes(void *context, int64_t index, void *scratch) {
     (void)scratch;
     const ge_call *call = context;
     const ge_tensor *x = call->in[0];
     const ge_tensor *y = call->out[0];
-    int64_t region = index / x->shape[1];
-    int64_t plane = ops_load_int(call->in[2], region) * x->shape[1] + index % x->shape[1];
+    int64_t blocks = ops_blocks(x->shape[1], OPS_PLANES);
+    int64_t region = index / blocks, channel = index % blocks * OPS_PLANES;
+    ops_planes planes = {x, ops_load_int(call->in[2], region) * x->shape[1] + channel,
+                         ops_smaller(x->shape[1] - channel, OPS_PLANES), 2, x->shape + 2};
     bool takes_maximum = ge_node_int(call->node, "mode") == MAXIMUM;
     division down = divide_region(call, region, 0);
     division across = divide_region(call, region, 1);
     int64_t samples = down.samples * across.samples;
     int64_t bins = y->shape[2] * y->shape[3];
     for (int64_t bin = 0; bin < bins && !ge_call_cancelled(call); bin++) {
-        double result = takes_maximum && samples ? -INFINITY : 0;
+        double results[OPS_PLANES];
+        for (int64_t k = 0; k < planes.count; k++) {
+            results[k] = takes_maximum && samples ? -INFINITY : 0;
+        }
         for (int64_t i = 0; i < samples && !ops_poll(call, i); i++) {
             ops_taps taps[] = {
                 find_taps(&down, bin / y->shape[3], i / across.samples, x->shape[2]),
                 find_taps(&across, bin % y->shape[3], i % across.samples, x->shape[3])};
-            result = takes_maximum
-                         ? fmax(result, largest_share(x, plane, taps))
-                         : result + ops_sample(x, plane, 2, x->shape + 2, taps) / (double)samples;
+            if (!takes_maximum) {
+                ops_sample(&planes, taps, 1 / (double)samples, results);
+            }
+            for (int64_t k = 0; takes_maximum && k < planes.count; k++) {
+                results[k] = fmax(results[k], largest_share(x, planes.first + k, taps));
+            }
         }
-        ops_store(y, index * bins + bin, result);
+        ops_write(y, (region * x->shape[1] + channel) * bins + bin, bins, planes.count, results);
     }
 }
 
@@ -103,7 +112,8 @@ static ge_status run_align(ge_call *call) {
                 call, "region %" PRId64 " needs over %" PRId64 " samples along a bin", i / 2, most);
         }
     }
-    ge_parallel_for(call, ops_count(call->out[0], 0, 2), align_plane, call);
+    ge_parallel_for(call, call->in[1]->shape[0] * ops_blocks(x->shape[1], OPS_PLANES), align_planes,
+                    call);
     return GE_OK;
 }
 

@@ -1,31 +1,8 @@
-/* Resize and Upsample. Every mode is separable, so the kernel resizes one axis after another. */
-#include "common.h"
-
-#define BLOCK 256
+/* Resize and Upsample. Every mode is separable, so the kernel resamples one axis after another. */
+#include "resample.h"
 
 enum { UPSAMPLE_FORM, RESIZE_FORM };
-
-/* In the order of the schema's choices. */
-enum { NEAREST, LINEAR, CUBIC };
-enum { PREFER_FLOOR, PREFER_CEIL, FLOOR, CEIL };
-enum { STRETCH, NOT_LARGER, NOT_SMALLER };
-enum {
-    HALF_PIXEL,
-    HALF_PIXEL_SYMMETRIC,
-    PYTORCH_HALF_PIXEL,
-    ALIGN_CORNERS,
-    ASYMMETRIC,
-    CROP_AND_RESIZE,
-    HALF_PIXEL_FOR_NEAREST
-};
-
-/* The scale is kept as a fraction, since rounding it could flip a tie between two neighbours. */
-typedef struct stretch {
-    int32_t axis;
-    int32_t entry; /* in scales, sizes and roi */
-    int64_t input, output;
-    double numerator, denominator;
-} stretch;
+enum { STRETCH, NOT_LARGER, NOT_SMALLER }; /* in the order of the schema's choices */
 
 typedef struct resizing {
     int32_t count, entries;
@@ -33,18 +10,6 @@ typedef struct resizing {
     bool by_scales;
     int64_t largest_intermediate;
 } resizing;
-
-/* The work along one axis, from [outer, input, inner] to [outer, output, inner]. */
-typedef struct pass {
-    const ge_call *call;
-    const stretch *along;
-    ge_tensor source, target;
-    int64_t outer, inner;
-    int mode, transformation, rounding;
-    bool in_float32, excludes_outside;
-    double cubic_a, extrapolation, roi_start, roi_end;
-    double sharpness; /* below 1 it widens the filter, against aliasing */
-} pass;
 
 /* Old files leave an operand out by making it empty. */
 static const ge_tensor *given(const ge_tensor *operand) {
@@ -191,115 +156,6 @@ static ge_status prepare(ge_call *call, ge_setup *setup) {
     return ops_keep(call, &plan, sizeof plan);
 }
 
-/* Scales come as float32, and 1 / (1 / 3) is 3 only in that precision. */
-static double unscale(const pass *work, double position) {
-    double result = position * work->along->denominator / work->along->numerator;
-    return work->in_float32 && fabs(result) < 1 << 22 ? (float)result : result;
-}
-
-/* Where an output lies in the input. */
-static double locate(const pass *work, double position) {
-    double input = (double)work->along->input;
-    double output = (double)work->along->output;
-    double centered = unscale(work, position + 0.5) - 0.5;
-    switch (work->transformation) {
-    case HALF_PIXEL_SYMMETRIC:
-        return (input - 1) / 2 + unscale(work, position + 0.5 - output / 2);
-    case PYTORCH_HALF_PIXEL:
-        return output > 1 ? centered : 0;
-    case ALIGN_CORNERS:
-        return output > 1 ? position * (input - 1) / (output - 1) : 0;
-    case ASYMMETRIC:
-        return unscale(work, position);
-    case CROP_AND_RESIZE: {
-        double span = (work->roi_end - work->roi_start) * (input - 1);
-        return work->roi_start * (input - 1) +
-               (output > 1 ? position * span / (output - 1) : span / 2);
-    }
-    case HALF_PIXEL_FOR_NEAREST:
-        return unscale(work, position + 0.5);
-    default:
-        return centered;
-    }
-}
-
-static int64_t clamp_index(const pass *work, int64_t index) {
-    return ops_smaller(ops_larger(index, 0), work->along->input - 1);
-}
-
-static int64_t nearest_index(const pass *work, double at) {
-    double rounded = work->rounding == PREFER_FLOOR  ? ceil(at - 0.5)
-                     : work->rounding == PREFER_CEIL ? floor(at + 0.5)
-                     : work->rounding == FLOOR       ? floor(at)
-                                                     : ceil(at);
-    return clamp_index(work, (int64_t)rounded);
-}
-
-/* Interpolates at `at` in each of `count` lines, which start `step` apart from `first` on. */
-static void interpolate(const pass *work, double at, int64_t first, int64_t step, int64_t count,
-                        double *sums) {
-    double radius = (work->mode == CUBIC ? 2 : 1) / work->sharpness;
-    double total = 0;
-    memset(sums, 0, count * sizeof *sums);
-    for (int64_t tap = (int64_t)floor(at - radius) + 1; (double)tap < at + radius; tap++) {
-        double distance = ((double)tap - at) * work->sharpness;
-        double weight =
-            work->mode == CUBIC ? ops_cubic_weight(distance, work->cubic_a) : 1 - fabs(distance);
-        int64_t index = clamp_index(work, tap);
-        if (weight == 0 || (work->excludes_outside && index != tap)) {
-            continue;
-        }
-        double values[BLOCK];
-        ops_read(&work->source, first + index * work->inner, step, count, values);
-        for (int64_t i = 0; i < count; i++) {
-            sums[i] += weight * values[i];
-        }
-        total += weight;
-    }
-    for (int64_t i = 0; total != 0 && i < count; i++) {
-        sums[i] /= total;
-    }
-}
-
-/* A task resizes up to BLOCK lines side by side, along the longer of `outer` and `inner`. */
-static void resize_lines(void *context, int64_t index, void *scratch) {
-    (void)scratch;
-    const pass *work = context;
-    const stretch *along = work->along;
-    ge_type type = work->target.type;
-    bool by_inner = work->inner >= work->outer;
-    int64_t side = by_inner ? work->inner : work->outer;
-    int64_t start = index % ops_blocks(side, BLOCK) * BLOCK;
-    int64_t other = index / ops_blocks(side, BLOCK);
-    int64_t outer = by_inner ? other : start;
-    int64_t inner = by_inner ? start : other;
-    int64_t count = ops_smaller(side - start, BLOCK);
-    int64_t source = outer * along->input * work->inner + inner;
-    int64_t source_step = by_inner ? 1 : along->input * work->inner;
-    int64_t target_step = by_inner ? 1 : along->output * work->inner;
-    for (int64_t i = 0; i < along->output && !ge_call_cancelled(work->call); i++) {
-        int64_t target = (outer * along->output + i) * work->inner + inner;
-        double at = locate(work, (double)i);
-        bool is_outside =
-            work->transformation == CROP_AND_RESIZE && !(at >= 0 && at <= (double)along->input - 1);
-        if (work->mode == NEAREST && !is_outside) {
-            ops_convert(type, ops_at(&work->target, target), target_step, type,
-                        ops_at(&work->source, source + nearest_index(work, at) * work->inner),
-                        source_step, count);
-            continue;
-        }
-        double values[BLOCK];
-        if (!is_outside) {
-            interpolate(work, at, source, source_step, count, values);
-        }
-        for (int64_t k = 0; k < count; k++) {
-            double value = is_outside ? work->extrapolation : values[k];
-            values[k] = ops_is_float(type) ? value : ops_round_to(type, value, 0);
-        }
-        ops_write(&work->target, target, target_step, count, values);
-    }
-}
-
 static void start_pass(const ge_call *call, const stretch *along, pass *work) {
     const resizing *plan = call->prepared;
     const ge_node *node = call->node;
@@ -335,11 +191,11 @@ static ge_status run(ge_call *call) {
             work.target = *call->out[0];
         } else {
             work.target.shape[plan->axes[i].axis] = plan->axes[i].output;
-            work.target.type = work.mode == NEAREST ? work.source.type : GE_FLOAT64;
+            bool keeps_type = work.mode == NEAREST || work.source.type == GE_FLOAT32;
+            work.target.type = keeps_type ? work.source.type : GE_FLOAT64;
             work.target.data = (double *)call->scratch + i % 2 * plan->largest_intermediate;
         }
-        int64_t blocks = ops_blocks(ops_larger(work.outer, work.inner), BLOCK);
-        ge_parallel_for(call, ops_smaller(work.outer, work.inner) * blocks, resize_lines, &work);
+        ops_resample(&work);
     }
     return GE_OK;
 }

@@ -24,15 +24,32 @@ ops_taps ops_linear_taps(double position, int64_t size) {
     return taps;
 }
 
-double ops_sample(const ge_tensor *tensor, int64_t plane, int32_t rank, const int64_t *sizes,
-                  const ops_taps *taps) {
-    if (rank == 0) {
-        return ops_load(tensor, plane);
+/* `position` counts slices of the axes that are left, and `step` is the size of a plane. */
+static void add_samples(const ops_planes *planes, int32_t axis, int64_t position, int64_t step,
+                        const ops_taps *taps, double weight, double *sums) {
+    const ge_tensor *x = planes->tensor;
+    for (int32_t i = 0; i < taps[axis].count; i++) {
+        int64_t at = position * planes->sizes[axis] + taps[axis].index[i];
+        double share = weight * taps[axis].weight[i];
+        if (axis + 1 < planes->rank) {
+            add_samples(planes, axis + 1, at, step, taps, share, sums);
+        } else if (x->type == GE_FLOAT32) {
+            const float *values = (const float *)x->data + at;
+            for (int64_t k = 0; k < planes->count; k++) {
+                sums[k] += share * values[k * step];
+            }
+        } else {
+            for (int64_t k = 0; k < planes->count; k++) {
+                sums[k] += share * ops_load(x, at + k * step);
+            }
+        }
     }
-    double sum = 0;
-    for (int32_t i = 0; i < taps->count; i++) {
-        int64_t slice = plane * sizes[0] + taps->index[i];
-        sum += taps->weight[i] * ops_sample(tensor, slice, rank - 1, sizes + 1, taps + 1);
+}
+
+void ops_sample(const ops_planes *planes, const ops_taps *taps, double weight, double *sums) {
+    int64_t step = 1;
+    for (int32_t axis = 0; axis < planes->rank; axis++) {
+        step *= planes->sizes[axis];
     }
-    return sum;
+    add_samples(planes, 0, planes->first, step, taps, weight, sums);
 }

@@ -17,6 +17,11 @@ static double operate(cpu_operation operation, double a, double b) {
                                                  [CPU_ABSOLUTE] = fabs(a),
                                                  [CPU_ROOT] = sqrt(a),
                                                  [CPU_RECIPROCAL] = 1 / a,
+                                                 [CPU_FLOOR] = floor(a),
+                                                 [CPU_CEIL] = ceil(a),
+                                                 [CPU_ROUND] = rint(a),
+                                                 [CPU_SIN] = sin(a),
+                                                 [CPU_COS] = cos(a),
                                                  [CPU_EXP] = exp(a),
                                                  [CPU_LOG] = log(a),
                                                  [CPU_ERF] = erf(a),
@@ -91,6 +96,7 @@ typedef struct bound {
     cpu_activation_kind activation; /* in place of the operation, unless it is the identity */
     double error, growth;           /* the bound is error + growth |x| */
     bool is_relative_to_x;
+    bool is_absolute_from_1;
 } bound;
 
 /* Of every size from 1e-30 to 1e38, densest where the functions bend, and the special values. */
@@ -98,7 +104,7 @@ static float *arguments(int64_t count) {
     static const float special[] = {0, NAN, INFINITY, 1, -1, 88.7F, 89, -87, -200, 3e38F, -3e38F};
     float *x = check_floats(count, 12);
     for (int64_t i = 0; i < count; i += 2) {
-        x[i] = copysignf(powf(10, (float)check_between(-30000, i % 8 ? 2000 : 38000) / 1000), x[i]);
+        x[i] = copysignf(powf(10, (float)check_between(-30000, i % 8 ? 4000 : 38000) / 1000), x[i]);
     }
     for (int64_t i = 0; i < CHECK_COUNT_OF(special); i++) {
         x[i] = special[i];
@@ -124,6 +130,7 @@ static void check_bound(cpu_isa isa, const bound *stated) {
         /* The wanted value was rounded too. */
         double share = stated->error + stated->growth * fminf(fabsf(x[i]), 100) + 0x1p-24;
         double allowed = share * fabsf(stated->is_relative_to_x ? x[i] : want);
+        allowed = stated->is_absolute_from_1 && fabsf(x[i]) >= 1 ? share : allowed;
         bool is_near = isfinite(want) && fabsf(y[i] - want) <= allowed + 1e-30;
         check_that(is_near || y[i] == want || (isnan(y[i]) && isnan(want)),
                    "%.9g gives %.9g, not %.9g", x[i], y[i], want);
@@ -132,6 +139,11 @@ static void check_bound(cpu_isa isa, const bound *stated) {
 
 void check_functions(cpu_isa isa) {
     static const bound bounds[] = {
+        {"floor", CPU_FLOOR, .error = 0},
+        {"ceil", CPU_CEIL, .error = 0},
+        {"round", CPU_ROUND, .error = 0},
+        {"sin", CPU_SIN, .error = 3e-7, .is_absolute_from_1 = true},
+        {"cos", CPU_COS, .error = 3e-7, .is_absolute_from_1 = true},
         {"exp", CPU_EXP, .error = 1.5e-7},
         {"expm1", CPU_ELU, .error = 4e-7},
         {"log", CPU_LOG, .error = 3e-7},
