@@ -5,6 +5,7 @@ headers of Taskflow and ONNX Runtime, which it makes with micromamba if there is
 """
 
 import argparse
+import statistics
 import subprocess
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -55,12 +56,12 @@ class Bench:
         self.ort_library = next(Path(onnxruntime.__file__).parent.glob("capi/libonnxruntime.so*"))
 
     def measure(self, *commands: Command) -> list[float]:
-        """The numbers that the commands print, each the least over interleaved rounds."""
+        """The numbers that the commands print, each the median over interleaved rounds."""
         rounds = [
             [float(word) for command in commands for word in output_of(command).split()]
             for _ in range(self.rounds)
         ]
-        return [min(values) for values in zip(*rounds, strict=True)]
+        return [statistics.median(values) for values in zip(*rounds, strict=True)]
 
     def ours(self, model: Path, threads: int, optimize: bool = True, mode: str = "run") -> Command:
         return [self.gengine, mode, model, threads, int(optimize)]
@@ -172,7 +173,7 @@ def main() -> None:
     add = parser.add_argument
     add("--build", type=Path, default=ROOT / "build", help="gengine's build folder or prefix")
     add("--peers", type=Path, default=WORK / "peers", help="the prefix with the peers' headers")
-    add("--rounds", type=int, default=5)
+    add("--rounds", type=int, default=9)
     add("--only", choices=[rows.__name__ for rows, _, _ in SECTIONS], help="print one table")
     options = parser.parse_args()
     bench = Bench(options.build, options.peers, options.rounds)

@@ -1,9 +1,25 @@
 /* The way of a model through the compiler. */
 #include "compiler.h"
 
+/* A graph comes to a stage at rest, so only that stage's own rewrites can change it. */
+static bool has_work(const ge_graph *graph, int32_t stage) {
+    for (int32_t i = 0; i < graph->nodes.count; i++) {
+        const ge_family *family = graph->nodes.items[i]->schema->family;
+        for (int32_t j = 0; family && j < family->rewrites.count; j++) {
+            if (family->rewrites.items[j]->stage == stage) {
+                return true;
+            }
+        }
+    }
+    return stage < GE_STAGE_QUANTIZED;
+}
+
 static ge_status sweep_all(ge_compiler *compiler, int32_t stage, bool folds_late) {
     for (int32_t i = 0; i < compiler->program->graphs.count; i++) {
         ge_graph *graph = compiler->program->graphs.items[i];
+        if (!has_work(graph, stage)) {
+            continue;
+        }
         ge_sweep sweep = {compiler, graph, stage, .folds_late = folds_late};
         ge_status status = ge_sweep_graph(&sweep);
         GE_TRY(i > 0 ? ge_defer_failure(compiler, graph) : status);

@@ -111,6 +111,16 @@ static bool is_fully_typed(const ge_graph *graph) {
     return true;
 }
 
+/* Whether a graph that had `count` nodes has just those still, and so needs no sorting. */
+static bool is_whole(const ge_graph *graph, int32_t count) {
+    for (int32_t i = 0; i < count; i++) {
+        if (graph->nodes.items[i]->removed) {
+            return false;
+        }
+    }
+    return graph->nodes.count == count;
+}
+
 static void start(ge_sweep *sweep) {
     ge_graph *graph = sweep->graph;
     sweep->budget = (int64_t)GE_REWRITES_PER_NODE * (graph->nodes.count + 100);
@@ -130,8 +140,12 @@ ge_status ge_sweep_graph(ge_sweep *sweep) {
     start(sweep);
     for (int32_t round = 0;; round++) {
         sweep->has_changed = false;
-        for (int32_t i = 0, count = graph->nodes.count; i < count; i++) {
+        int32_t count = graph->nodes.count;
+        for (int32_t i = 0; i < count; i++) {
             GE_TRY(visit_with_offspring(sweep, graph->nodes.items[i], &stack));
+        }
+        if (sweep->stage >= GE_STAGE_QUANTIZED && !sweep->has_changed && is_whole(graph, count)) {
+            return graph->module->error.status;
         }
         GE_TRY(ge_graph_sort(graph));
         if (!sweep->compiler->optimizes || !is_fully_typed(graph)) {

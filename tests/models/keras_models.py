@@ -2,8 +2,8 @@
 
     python tests/models/keras_models.py FOLDER [NAME...] && gengine check FOLDER
 
-It needs the `tensorflow` package, so it is no part of `make check`. The weights are seeded random
-ones. Each network is converted in float32, with float16 weights and in int8.
+It needs `tensorflow` beside `ai-edge-litert`, so it is no part of `make check`. The weights are
+seeded random ones. Each network is converted in float32, with float16 weights and in int8.
 """
 
 import sys
@@ -12,6 +12,7 @@ from pathlib import Path
 import keras
 import numpy as np
 import tensorflow as tf
+from ai_edge_litert.interpreter import Interpreter
 from keras import layers
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "support"))
@@ -78,8 +79,7 @@ def convert(network, form):
 
 
 def run(model, x):
-    resolver = tf.lite.experimental.OpResolverType.BUILTIN_REF
-    interpreter = tf.lite.Interpreter(model_content=model, experimental_op_resolver_type=resolver)
+    interpreter = Interpreter(model_content=model)
     index = interpreter.get_input_details()[0]["index"]
     interpreter.resize_tensor_input(index, x.shape)
     interpreter.allocate_tensors()
