@@ -59,8 +59,10 @@ Test(layers, any_convolution_matches_the_reference) {
     for (uint64_t seed = 0; seed < 70; seed++, test_release()) {
         test_net net = {.seed = seed};
         int64_t channels = ONE_OF(&net, 1, 3, 5, 16), filters = ONE_OF(&net, 2, 7, 16, 35, 70);
-        const char *y = random_conv(&net, channels, filters, ONE_OF(&net, 1, 1, 1, 3), seed % 8);
-        ASSERT_RAN(vision_check(&net, y), "cpu.Conv", 1);
+        int64_t groups = ONE_OF(&net, 1, 1, 1, 3);
+        const char *y = random_conv(&net, channels, filters, groups, seed % 8);
+        bool is_depthwise = groups > 1 && channels == 1 && filters == 2;
+        ASSERT_RAN(vision_check(&net, y), is_depthwise ? "cpu.Channelwise" : "cpu.Conv", 1);
     }
 }
 
