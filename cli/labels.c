@@ -64,6 +64,10 @@ static bool starts_with(const char *text, const char *mark) {
     return strncmp(text, mark, strlen(mark)) == 0;
 }
 
+static bool is_blank(const char *line) {
+    return line[strspn(line, " \t")] == '\0';
+}
+
 bool labels_read(label_list *labels, const char *path, ge_error *error) {
     size_t size = 0;
     labels->text = read_bytes(path, &size, error);
@@ -83,15 +87,19 @@ bool labels_read(label_list *labels, const char *path, ge_error *error) {
         line = end + (*end != '\0') + starts_with(end, "\r\n");
         *end = '\0';
     }
-    while (labels->count && !labels->names[labels->count - 1][0]) {
+    while (labels->count && is_blank(labels->names[labels->count - 1])) {
         labels->count--;
+    }
+    for (size_t line = labels->count; line > 1; line--) {
+        labels->blank_line = is_blank(labels->names[line - 1]) ? line : labels->blank_line;
     }
     return labels->count || fail(error, "%s: the file has no labels", path);
 }
 
 char *const *labels_for(const label_list *labels, int64_t classes) {
     int64_t extra = (int64_t)labels->count - classes;
-    return labels->count && (extra == 0 || extra == 1) ? labels->names + extra : NULL;
+    bool fits = extra == 0 || (extra == 1 && !labels->blank_line);
+    return labels->count && fits ? labels->names + extra : NULL;
 }
 
 void labels_clear(label_list *labels) {

@@ -44,6 +44,11 @@ bool results_check_labels(const job *work, const result_style *style, ge_error *
     for (size_t i = 0; i < ge_model_output_count(work->model); i++) {
         fits |= is_ranked(ge_session_output(work->session, i), style);
     }
+    if (!fits && style->labels.blank_line) {
+        return fail(error,
+                    "no output has as many classes as the %zu labels; their line %zu is blank",
+                    style->labels.count, style->labels.blank_line);
+    }
     return fits ||
            fail(error, "there are %zu labels, but no output has as many classes: '%s' is %s",
                 style->labels.count, ge_model_output(work->model, 0)->name,

@@ -105,6 +105,8 @@ def test_labels_that_fit_no_output_are_an_error(identity):
     Path("labels.txt").write_text("cat\ndog\n")
     arguments = (identity("float32", "[3]"), "-i", "[2, 1, 3]", "--labels", "labels.txt")
     assert "there are 2 labels" in gengine("run", *arguments, status=1).stderr
+    Path("labels.txt").write_text("cat\n \ndog\nbear\n")
+    assert "line 2 is blank" in gengine("run", *arguments, status=1).stderr
 
 
 def test_outputs_and_inner_values_are_saved():

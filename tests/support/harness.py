@@ -64,7 +64,8 @@ def run_outputs(folder, model, *arguments):
     """Runs a model, with its outputs written under `folder`, and returns them as arrays."""
     target = Path(tempfile.mkdtemp(dir=folder))
     gengine("run", model, *arguments, "--output-dir", target)
-    return [np.load(target / f"output_{i}.npy") for i in range(len(os.listdir(target)))]
+    count = len(list(target.glob("output_*")))
+    return [np.load(target / f"output_{i}.npy") for i in range(count)]
 
 
 def assert_same(got, want):
