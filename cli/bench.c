@@ -114,11 +114,15 @@ static int bench_main(const options *arguments) {
     if (done) {
         (arguments->json ? print_json : print_summary)(&work, &times, nodes);
     }
+    int status = conclude(done, &error);
+    if (work.model && !arguments->inputs.count && (done ? !arguments->json : !was_interrupted())) {
+        suggest_shapes(work.model);
+    }
     profile_destroy(nodes);
     free(times.samples);
     inputs_clear(&inputs);
     job_close(&work);
-    return conclude(done, &error);
+    return status;
 }
 
 const command bench_command = {

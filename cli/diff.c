@@ -77,6 +77,8 @@ static int diff_main(const options *arguments) {
         look_closer(&both, outputs_agree);
         bool all_agree = ledger_print_verdict(both.values, outputs_agree) && outputs_agree;
         status = all_agree && !was_interrupted() ? EXIT_SUCCESS : EXIT_FAILURE;
+    } else if (both.reference.model && !arguments->inputs.count && !was_interrupted()) {
+        suggest_shapes(both.reference.model);
     }
     ledger_destroy(both.values);
     inputs_clear(&both.inputs);

@@ -1,34 +1,6 @@
 /* gengine inspect: describes or draws a compiled model. */
 #include "job.h"
-#include "memory.h"
 #include "terminal.h"
-
-#include <inttypes.h>
-
-/* Gives the flags to copy, with 1 for each dimension that varies. */
-static void suggest_shapes(const ge_model *model) {
-    char *flags = NULL;
-    size_t length = 0;
-    FILE *stream = must_have(open_memstream(&flags, &length));
-    for (size_t i = 0; i < ge_model_input_count(model); i++) {
-        const ge_port *port = ge_model_input(model, i);
-        const ge_tensor *tensor = &port->tensor;
-        bool takes_a_file = tensor->type == GE_UINT8 && tensor->rank == 1;
-        bool varies = ge_tensor_count(tensor) < 0 && !takes_a_file;
-        for (int32_t axis = 0; varies && axis < tensor->rank; axis++) {
-            if (axis == 0) {
-                fprintf(stream, " --shape %s", port->name);
-            }
-            fprintf(stream, "%c%" PRId64, axis ? 'x' : '=',
-                    tensor->shape[axis] < 0 ? 1 : tensor->shape[axis]);
-        }
-    }
-    if (fclose(stream) == 0 && length > 0) {
-        fflush(stdout);
-        remark("note", "to fix the dimensions that vary, add flags such as%s", flags);
-    }
-    free(flags);
-}
 
 static int inspect_main(const options *arguments) {
     if (arguments->json && arguments->dot) {

@@ -1,8 +1,10 @@
 /* Turns the shared flags into an engine, a model and a session, and handles Ctrl-C. */
 #include "job.h"
 
+#include "memory.h"
 #include "terminal.h"
 
+#include <inttypes.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <string.h>
@@ -137,4 +139,28 @@ void job_close(job *work) {
     job_unload(work);
     ge_engine_destroy(work->engine);
     work->engine = NULL;
+}
+
+void suggest_shapes(const ge_model *model) {
+    char *flags = NULL;
+    size_t length = 0;
+    FILE *stream = must_have(open_memstream(&flags, &length));
+    for (size_t i = 0; i < ge_model_input_count(model); i++) {
+        const ge_port *port = ge_model_input(model, i);
+        const ge_tensor *tensor = &port->tensor;
+        bool takes_a_file = tensor->type == GE_UINT8 && tensor->rank == 1;
+        bool varies = ge_tensor_count(tensor) < 0 && !takes_a_file;
+        for (int32_t axis = 0; varies && axis < tensor->rank; axis++) {
+            if (axis == 0) {
+                fprintf(stream, " --shape %s", port->name);
+            }
+            fprintf(stream, "%c%" PRId64, axis ? 'x' : '=',
+                    tensor->shape[axis] < 0 ? 1 : tensor->shape[axis]);
+        }
+    }
+    if (fclose(stream) == 0 && length > 0) {
+        fflush(stdout);
+        remark("note", "to fix the dimensions that vary, add flags such as%s", flags);
+    }
+    free(flags);
 }

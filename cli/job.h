@@ -33,4 +33,7 @@ bool job_load_variant(job *work, const options *arguments, const char *const *ex
 void job_unload(job *work);
 void job_close(job *work);
 
+/* Prints the --shape flags to copy, with 1 for each dimension that varies, if any does. */
+void suggest_shapes(const ge_model *model);
+
 #endif

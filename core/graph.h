@@ -131,6 +131,11 @@ typedef struct ge_mapping {
     bool is_mapped; /* rather than read to the heap, as a pipe is */
 } ge_mapping;
 
+typedef struct ge_setting {
+    const char *text; /* KEY=VALUE */
+    bool was_read;
+} ge_setting;
+
 /* A model as read. It owns the names, attributes, constants and files, for its programs too. */
 struct ge_module {
     ge_heap *heap;
@@ -140,7 +145,7 @@ struct ge_module {
     GE_LIST(ge_graph *) graphs; /* the first is the main one */
     GE_LIST(ge_mapping) files;
     GE_LIST(const char *) missing; /* ops and features that an importer met and nothing offers */
-    GE_LIST(const char *) settings;
+    GE_LIST(ge_setting) settings;
     ge_constant *constants;
     ge_location location; /* a reader sets it; new nodes, values and failures take it */
     bool forbids_files;

@@ -104,13 +104,16 @@ static int32_t graph_value_count(const ge_graph *graph) {
 
 static const char *graph_setting(const ge_graph *graph, const char *key) {
     size_t length = strlen(key);
-    for (int32_t i = graph->module->settings.count; i-- > 0;) {
-        const char *setting = graph->module->settings.items[i];
-        if (strncmp(setting, key, length) == 0 && setting[length] == '=') {
-            return setting + length + 1;
+    const char *value = NULL;
+    for (int32_t i = 0; i < graph->module->settings.count; i++) {
+        ge_setting *setting = &graph->module->settings.items[i];
+        if (strncmp(setting->text, key, length) == 0 && setting->text[length] == '=') {
+            /* Atomic, since a kernel may ask while any number of sessions run. */
+            __atomic_store_n(&setting->was_read, true, __ATOMIC_RELAXED);
+            value = setting->text + length + 1;
         }
     }
-    return NULL;
+    return value;
 }
 
 static ge_status graph_fail(ge_graph *graph, ge_status status, const char *format,
@@ -215,6 +218,7 @@ const ge_host ge_host_table = {
     .size = sizeof(ge_host),
     .extension = extension,
     .offer = ge_registry_offer,
+    .registry_fail = ge_registry_fail_with,
     .call_fail = ge_host_call_fail,
     .call_allocate = ge_host_call_allocate,
     .call_release_input = ge_host_call_release_input,

@@ -129,6 +129,14 @@ ge_status ge_registry_add_failure(ge_registry *registry, const char *path, const
     return ok ? GE_OK : ge_heap_fail(registry->arena.heap, error);
 }
 
+ge_status ge_registry_fail_with(ge_registry *registry, const char *format, va_list arguments) {
+    ge_error *why = registry->loading ? registry->loading_error : NULL;
+    if (why && why->status == GE_OK) {
+        ge_error_format(why, GE_FAILED, NULL, format, arguments);
+    }
+    return GE_FAILED;
+}
+
 static ge_status run_init(ge_registry *registry, const ge_plugin *plugin, ge_plugin_record *record,
                           ge_error *why) {
     if (plugin->abi_version > GE_ABI_VERSION) {

@@ -68,5 +68,6 @@ ge_builtin ge_builtin_of(const char *op);
 /* The `offer` of the host table. */
 ge_status ge_registry_offer(ge_registry *registry, ge_offer offer, const void *items, size_t count,
                             size_t item_size);
+ge_status ge_registry_fail_with(ge_registry *registry, const char *format, va_list arguments);
 
 #endif

@@ -76,9 +76,20 @@ static ge_status compile_graph(ge_compiler *compiler, const ge_graph *source) {
     return finish(compiler);
 }
 
+static void warn_of_unread_settings(const ge_module *module) {
+    for (int32_t i = 0; i < module->settings.count; i++) {
+        if (!module->settings.items[i].was_read) {
+            ge_log(&module->registry->logger, GE_LOG_WARNING,
+                   "no plugin asked for the setting '%s' while this model was compiled",
+                   module->settings.items[i].text);
+        }
+    }
+}
+
 static ge_status compile_module(ge_compiler *compiler) {
     ge_module *module = compiler->module;
-    if (!module->is_lowered) {
+    bool is_first = !module->is_lowered;
+    if (is_first) {
         module->is_lowered = true;
         GE_TRY(ge_module_apply_request(module, &compiler->options->model));
         GE_TRY(ge_module_lower(module));
@@ -90,7 +101,11 @@ static ge_status compile_module(ge_compiler *compiler) {
         drop_sources(module);
     }
     GE_TRY(ge_delegate_program(compiler));
-    return finish(compiler);
+    GE_TRY(finish(compiler));
+    if (is_first && compiler->optimizes) {
+        warn_of_unread_settings(module);
+    }
+    return GE_OK;
 }
 
 /* Compiles `graph` or, if that is NULL, the whole module. */

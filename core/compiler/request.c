@@ -8,9 +8,10 @@ static ge_status add_setting(ge_module *module, const char *setting) {
     if (!strchr(setting, '=')) {
         return GE_FAIL(&module->error, GE_INVALID, "the setting '%s' is not KEY=VALUE", setting);
     }
-    const char *copy = ge_module_keep(module, setting);
-    return copy && GE_PUSH(&module->arena, &module->settings, copy) ? GE_OK
-                                                                    : ge_module_fail_memory(module);
+    ge_setting copy = {.text = ge_module_keep(module, setting)};
+    return copy.text && GE_PUSH(&module->arena, &module->settings, copy)
+               ? GE_OK
+               : ge_module_fail_memory(module);
 }
 
 static bool parse_shape(const char *text, ge_tensor *shape) {

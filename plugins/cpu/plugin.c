@@ -9,7 +9,7 @@
 static ge_status init(ge_registry *registry) {
     cpu_isa isa;
     if (!cpu_isa_choose(&isa)) {
-        return GE_INVALID;
+        return ge_registry_fail(registry, "GENGINE_ISA must be avx512, avx2, neon or generic");
     }
     /* Ops carry the choice as a pointer that lasts. */
     static const cpu_isa lasting[CPU_ISA_COUNT] = {CPU_GENERIC, CPU_NEON, CPU_AVX2, CPU_AVX512};

@@ -218,3 +218,9 @@ def test_a_converted_graph_gives_the_same_outputs():
     gengine("convert", digits, "-o", "copy.yaml")
     assert Path("copy.safetensors").exists()
     assert outputs("copy.yaml", "-i", picture) == outputs(digits, "-i", picture)
+
+
+def test_a_mistyped_setting_or_instruction_set_is_pointed_out():
+    arguments = ("run", "add.yaml", "-i", "[1]")
+    assert "'cpu.winogard=0'" in gengine(*arguments, "--set", "cpu.winogard=0").stderr
+    assert "GENGINE_ISA must be" in gengine(*arguments, env={"GENGINE_ISA": "sse"}).stderr

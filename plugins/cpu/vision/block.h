@@ -44,7 +44,8 @@ typedef struct cpu_block {
 
 static inline bool cpu_allows_winograd(const ge_graph *graph) {
     const char *setting = ge_graph_setting(graph, "cpu.winograd");
-    return !setting || strcmp(setting, "0") != 0;
+    return !setting || (strcmp(setting, "0") != 0 && strcmp(setting, "false") != 0 &&
+                        strcmp(setting, "off") != 0);
 }
 
 /* False if the node is no block. */

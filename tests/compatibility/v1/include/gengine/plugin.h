@@ -277,6 +277,7 @@ struct ge_host {
     size_t size;
     const void *(*extension)(const char *name);
     ge_status (*offer)(ge_registry *, ge_offer, const void *items, size_t count, size_t item_size);
+    ge_status (*registry_fail)(ge_registry *, const char *format, va_list);
 
     ge_status (*call_fail)(const ge_call *, const char *format, va_list);
     void *(*call_allocate)(ge_call *, size_t bytes);
@@ -348,6 +349,15 @@ static inline ge_status ge_register_importer(ge_registry *registry, const ge_imp
 }
 static inline ge_status ge_register_delegate(ge_registry *registry, const ge_delegate *delegate) {
     return GE_HOST(registry)->offer(registry, GE_OFFER_DELEGATE, delegate, 1, sizeof *delegate);
+}
+/* Says why the plugin cannot load. Return the result. */
+GE_PRINTF(2, 3)
+static inline ge_status ge_registry_fail(ge_registry *registry, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    ge_status status = GE_HOST(registry)->registry_fail(registry, format, arguments);
+    va_end(arguments);
+    return status;
 }
 /* A named table of further host functions, or NULL if this host lacks it. */
 static inline const void *ge_registry_extension(ge_registry *registry, const char *name) {
