@@ -159,6 +159,26 @@ static void lower_transpose_conv(tflite_op *op) {
                     strides);
 }
 
+/* MediaPipe's segmenters end in this custom operator. Its options are a C struct of three ints. */
+static void lower_biased_transpose_conv(tflite_op *op) {
+    enum { SAME = 1, VALID };
+    int32_t options[3] = {0};
+    if (op->custom_options.count >= (int64_t)sizeof options) {
+        memcpy(options, op->custom_options.items, sizeof options);
+    }
+    if (options[PADDING] != SAME && options[PADDING] != VALID) {
+        tflite_lacks(op, "options of another form");
+        return;
+    }
+    int64_t strides[] = {options[STRIDE_HEIGHT], options[STRIDE_WIDTH]};
+    ge_value *x = tflite_image(op, 0, 4);
+    ge_value *weights = tflite_permuted(op, 1, 4, (int64_t[]){3, 0, 1, 2});
+    tflite_finish(
+        op, "ConvTranspose", OPERANDS(x, weights, tflite_input(op, 2)),
+        ATTRIBUTES(INTS("strides", 2, strides),
+                   STRING("auto_pad", options[PADDING] == SAME ? "SAME_UPPER" : "VALID")));
+}
+
 /* L2_POOL_2D names no op: it is the root of the mean square. */
 static void lower_pool(tflite_op *op) {
     enum { FILTER_WIDTH = 3, ACTIVATION = 5 };
@@ -285,6 +305,8 @@ const tflite_builtin tflite_layers[] = {
     {"BATCH_MATMUL", 2, TFLITE_REAL, lower_batch_matmul, NULL},
     {"CONV_2D", 2, TFLITE_REAL, lower_conv, NULL},
     {"CONV_3D", 2, TFLITE_REAL, lower_conv_3d, NULL},
+    {"Convolution2DTransposeBias", 3, TFLITE_REAL | TFLITE_CUSTOM, lower_biased_transpose_conv,
+     NULL},
     {"DEPTHWISE_CONV_2D", 2, TFLITE_REAL, lower_depthwise_conv, NULL},
     {"DEPTH_TO_SPACE", 1, 0, lower_depth_and_space, "DepthToSpace"},
     {"FULLY_CONNECTED", 2, TFLITE_REAL | TFLITE_FUSED, lower_fully_connected, NULL},

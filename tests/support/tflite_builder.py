@@ -134,7 +134,7 @@ class Model(Graph):
         self.root = schema.ModelT(
             version=3, operatorCodes=[], subgraphs=[], buffers=[schema.BufferT()]
         )
-        self.uses_reference = True
+        self.resolver = OpResolverType.BUILTIN_REF
         super().__init__(self)
 
     def subgraph(self):
@@ -149,9 +149,7 @@ class Model(Graph):
         """Gives LiteRT's outputs. As a converter would, it notes the shapes that are still open."""
         interpreter = Interpreter(
             model_content=self.serialize(),
-            experimental_op_resolver_type=OpResolverType.BUILTIN_REF
-            if self.uses_reference
-            else OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES,
+            experimental_op_resolver_type=self.resolver,
         )
         feeds = feeds or self.feeds
         for index, feed in zip(self.table.inputs, feeds, strict=True):

@@ -5,6 +5,7 @@ import itertools
 import numpy as np
 import pytest
 from ai_edge_litert import schema_py_generated as schema
+from ai_edge_litert.interpreter import OpResolverType
 from cases import assert_passes, convert_case
 from flatbuffers import flexbuffers
 from harness import gengine
@@ -54,6 +55,15 @@ def transposed_convolutions():
         yield tag, single("TRANSPOSE_CONV", [shape, *tensors], settings)
         varying = result(shapeSignature=[1, -1, -1, 3])
         yield f"{tag}_given", single("TRANSPOSE_CONV", [given(shape), *tensors], settings, varying)
+    for padding, kernel in itertools.product((1, 2), (3, 4)):
+        extra = kernel - np.array([2, 3]) if padding == 2 else 0
+        wanted = result(shape=[1, *(np.array([8, 15]) + extra).tolist(), 3])
+        model = Model()
+        model.resolver = OpResolverType.AUTO  # only the XNNPACK delegate has this operator
+        operands = [x(1, 4, 5, 2), floats(3, kernel, kernel, 2), floats(3)]
+        struct = np.int32([padding, 3, 2]).tobytes()
+        y = model.op("Convolution2DTransposeBias", operands, out=wanted, custom=struct)
+        yield f"Convolution2DTransposeBias_{padding}_{kernel}", model.returns(y)
 
 
 def images():
@@ -75,7 +85,8 @@ def images():
     yield "SPACE_TO_DEPTH", single("SPACE_TO_DEPTH", [x(1, 4, 6, 3)], settings)
     settings = options("LocalResponseNormalization", radius=2, bias=1.5, alpha=0.1, beta=0.6)
     model = single("LOCAL_RESPONSE_NORMALIZATION", [x(1, 2, 3, 7)], settings)
-    model.uses_reference = False  # that kernel leaves out the window's last channel
+    # LiteRT's reference kernel leaves out the window's last channel.
+    model.resolver = OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
     yield "LRN", model
 
 

@@ -63,9 +63,9 @@ ge_status cpu_register_integer_conversions(ge_registry *registry,
     const ge_phases fixed = {.create = create, .prepare = prepare, .run = run};
     const ge_phases dynamic = {.prepare = prepare_dynamic, .run = run_dynamic};
     const ge_kernel kernels[] = {
-        {"quantize", "QuantizeLinear", 100, 0, fixed, target},
-        {"dequantize", "DequantizeLinear", 100, 0, fixed, target},
-        {"quantize dynamically", "DynamicQuantizeLinear", 100, 0, dynamic, target},
+        {"cpu.quantize", "QuantizeLinear", 100, 0, fixed, target},
+        {"cpu.dequantize", "DequantizeLinear", 100, 0, fixed, target},
+        {"cpu.quantize", "DynamicQuantizeLinear", 100, 0, dynamic, target},
     };
     return ge_register_kernels(registry, kernels, COUNT_OF(kernels));
 }

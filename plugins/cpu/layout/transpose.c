@@ -158,7 +158,7 @@ static ge_status run(ge_call *call) {
 }
 
 ge_status cpu_register_transpose(ge_registry *registry, const cpu_isa *isa) {
-    ge_kernel kernel = {.name = "blocked",
+    ge_kernel kernel = {.name = "cpu.transpose",
                         .op = "Transpose",
                         .priority = 100,
                         .phases = {.prepare = prepare, .run = run},

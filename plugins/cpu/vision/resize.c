@@ -148,8 +148,8 @@ static ge_status run(ge_call *call) {
 ge_status cpu_register_resize(ge_registry *registry, const cpu_isa *isa) {
     const ge_phases phases = {.prepare = prepare, .run = run};
     const ge_kernel kernels[] = {
-        {.name = "rows", .op = "Resize", .priority = 100, .phases = phases, .data = isa},
-        {.name = "rows", .op = "Upsample", .priority = 100, .phases = phases, .data = isa},
+        {.name = "cpu.resize", .op = "Resize", .priority = 100, .phases = phases, .data = isa},
+        {.name = "cpu.resize", .op = "Upsample", .priority = 100, .phases = phases, .data = isa},
     };
     return ge_register_kernels(registry, kernels, COUNT_OF(kernels));
 }
