@@ -81,8 +81,10 @@ def check_suite(folder, known):
     in_scope = {name for name, path in names.items() if is_in_scope(onnx.load(path).graph)}
     training = {name for name in in_scope if "training_dropout" in name}
     in_scope -= training
-    for way, mode in WAYS.items():
-        found = verdicts(folder, *mode)
+    ways = {way: (mode, {}) for way, mode in WAYS.items()}
+    ways |= {isa: ((), {"GENGINE_ISA": isa}) for isa in ("avx2", "generic")}
+    for way, (mode, environment) in ways.items():
+        found = verdicts(folder, *mode, env=environment)
         failing = {name for name in in_scope if found[name]}
         news = [f"{name}: {found[name]}" for name in sorted(failing - known)]
         assert not news, "\n".join([way, *news])
