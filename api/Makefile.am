@@ -7,6 +7,7 @@ LIBRARY_PARTS = lib/libapi.la lib/libexecutor.la lib/libcore.la
 noinst_LTLIBRARIES += lib/libapi.la
 lib_libapi_la_CPPFLAGS = $(LIBRARY_CPPFLAGS) -I$(srcdir)/core -I$(srcdir)/executor \
 	-I$(srcdir)/api -DGE_VERSION='"$(PACKAGE_VERSION)"'
+lib_libapi_la_CFLAGS = $(AM_CFLAGS) $(LIBRARY_CFLAGS)
 lib_libapi_la_SOURCES = \
 	api/builder.c api/convert.c api/engine.c api/model.c api/objects.h \
 	api/report/census.c api/report/census.h api/report/model_dot.c api/report/model_json.c \

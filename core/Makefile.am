@@ -2,6 +2,7 @@ noinst_LTLIBRARIES += lib/libcore.la
 lib_libcore_la_CPPFLAGS = $(LIBRARY_CPPFLAGS) -I$(srcdir)/core $(YAML_CFLAGS) \
 	-DGE_PLUGIN_DIR='"$(plugindir)"'
 lib_libcore_la_LIBADD = $(YAML_LIBS) $(DL_LIBS) -lm
+lib_libcore_la_CFLAGS = $(AM_CFLAGS) $(LIBRARY_CFLAGS)
 lib_libcore_la_SOURCES = \
 	core/arena.c core/attribute.c core/bounds.h core/builtins.c \
 	core/compiler/calls.c core/compiler/compiler.h core/compiler/contract.c \

@@ -1,5 +1,6 @@
 noinst_LTLIBRARIES += lib/libexecutor.la
 lib_libexecutor_la_CPPFLAGS = $(LIBRARY_CPPFLAGS) -I$(srcdir)/core -I$(srcdir)/executor
+lib_libexecutor_la_CFLAGS = $(AM_CFLAGS) $(LIBRARY_CFLAGS)
 lib_libexecutor_la_SOURCES = \
 	executor/block.c executor/block.h executor/cache.c executor/cgroup.c \
 	executor/denormals.h executor/deque.h executor/drive.c executor/dynamic.c \
