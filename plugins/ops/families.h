@@ -4,15 +4,12 @@
 
 #include "ops.h"
 
+/* clang-format off */
 #define OPS_FAMILIES(EACH)                                                                         \
-    EACH(activation)                                                                               \
-    EACH(arithmetic)                                                                               \
-    EACH(cast)                                                                                     \
-    EACH(cumulative)                                                                               \
-    EACH(function)                                                                                 \
-    EACH(gather) EACH(generate) EACH(logic) EACH(order) EACH(pack) EACH(pad) EACH(rearrange)       \
-        EACH(reduce) EACH(reshape) EACH(scatter) EACH(select) EACH(slice) EACH(widen)              \
-            EACH(simplify) EACH(resolve)
+    EACH(activation) EACH(arithmetic) EACH(cast) EACH(cumulative) EACH(function) EACH(gather)      \
+    EACH(generate) EACH(logic) EACH(order) EACH(pack) EACH(pad) EACH(rearrange) EACH(reduce)       \
+    EACH(reshape) EACH(scatter) EACH(select) EACH(slice) EACH(widen) EACH(simplify) EACH(resolve)
+/* clang-format on */
 
 #define OPS_DECLARE_FAMILY(NAME) ge_status ops_register_##NAME(ge_registry *registry);
 OPS_FAMILIES(OPS_DECLARE_FAMILY)
