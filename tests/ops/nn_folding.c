@@ -4,14 +4,14 @@
 
 #define TENSOR(name, shape, values)                                                                \
 #name ": {type: float32, shape: [" shape "], value: [" values "]}, "
+/* clang-format off */
 #define CONSTANTS                                                                                  \
-    TENSOR(w, "2, 2, 1, 2", "1, -2, 3, 0.5, 4, 1, -1, 2")                                          \
-    TENSOR(m, "2, 2", "1, 2, -3, 4")                                                               \
-    TENSOR(b, "2", "0.5, 3")                                                                       \
-    TENSOR(channels, "2, 1, 1", "2, -0.25") TENSOR(zero, "1", "0")                                 \
-        TENSOR(deep, "1, 1, 1, 1, 1", "2") TENSOR(rows, "4, 2", "1, 2, 3, 4, 5, 6, 7, 8")          \
-            LIST(around, "0, 0, 1, 0, 0, 0, 2, 1") LIST(batch, "1, 0, 0, 0, 0, 0, 0, 0")           \
-                LIST(crop, "0, 0, -1, 0, 0, 0, 0, 0") "one: {type: float32, value: 1}"
+    TENSOR(w, "2, 2, 1, 2", "1, -2, 3, 0.5, 4, 1, -1, 2") TENSOR(m, "2, 2", "1, 2, -3, 4")         \
+    TENSOR(b, "2", "0.5, 3") TENSOR(channels, "2, 1, 1", "2, -0.25") TENSOR(zero, "1", "0")        \
+    TENSOR(deep, "1, 1, 1, 1, 1", "2") TENSOR(rows, "4, 2", "1, 2, 3, 4, 5, 6, 7, 8")              \
+    LIST(around, "0, 0, 1, 0, 0, 0, 2, 1") LIST(batch, "1, 0, 0, 0, 0, 0, 0, 0")                   \
+    LIST(crop, "0, 0, -1, 0, 0, 0, 0, 0") "one: {type: float32, value: 1}"
+/* clang-format on */
 
 #define CONV "{op: Conv, in: [x, w, b], pads: [0, 1, 0, 0], out: c},"
 #define GEMM(more) "{op: Flatten, in: x, axis: 3, out: f}, {op: Gemm, out: c, " more "},"

@@ -1,13 +1,13 @@
 /* What the simplifying rewrites leave of a graph, and that its result stays the same. */
 #include "graphs.h"
 
+/* clang-format off */
 #define CONSTANTS                                                                                  \
-    NUMBER(zero, 0)                                                                                \
-    NUMBER(one, 1)                                                                                 \
-    LIST(first, "0")                                                                               \
-    LIST(second, "1") LIST(last, "-1") LIST(far, "9223372036854775807") LIST(before, "-99")        \
-        LIST(pair, "2, 3") LIST(zeros, "0, 0, 0, 0, 0, 0") LIST(ones, "1, 1, 1")                   \
-            LIST(turn, "1, 0, 0, -1, 0, 0") "unit: {type: float32, value: 1}"
+    NUMBER(zero, 0) NUMBER(one, 1) LIST(first, "0") LIST(second, "1") LIST(last, "-1")             \
+    LIST(far, "9223372036854775807") LIST(before, "-99") LIST(pair, "2, 3")                        \
+    LIST(zeros, "0, 0, 0, 0, 0, 0") LIST(ones, "1, 1, 1") LIST(turn, "1, 0, 0, -1, 0, 0")          \
+    "unit: {type: float32, value: 1}"
+/* clang-format on */
 
 /* Gives `b` and `s`, the first two dimensions of r = Relu(x), as lists of one. */
 #define DIMENSIONS                                                                                 \
