@@ -4,6 +4,7 @@ Each list fails the suite when it is stale: when a case on it passes, or no long
 """
 
 import json
+import os
 import re
 import warnings
 from pathlib import Path
@@ -16,6 +17,7 @@ from onnx import TensorProto
 
 DEBIAN = Path("/usr/share/libonnx-testdata/data")
 LISTED_VERSION = "1.24"  # of the onnx package, which tests/requirements.txt holds to
+CAPS = os.environ.get("GENGINE_TEST_ISAS", "avx2 generic").split()  # beside the machine's best
 
 NUMERIC = {
     getattr(TensorProto, name)
@@ -82,7 +84,7 @@ def check_suite(folder, known):
     training = {name for name in in_scope if "training_dropout" in name}
     in_scope -= training
     ways = {way: (mode, {}) for way, mode in WAYS.items()}
-    ways |= {isa: ((), {"GENGINE_ISA": isa}) for isa in ("avx2", "generic")}
+    ways |= {isa: ((), {"GENGINE_ISA": isa}) for isa in CAPS}
     for way, (mode, environment) in ways.items():
         found = verdicts(folder, *mode, env=environment)
         failing = {name for name in in_scope if found[name]}

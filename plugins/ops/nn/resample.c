@@ -141,10 +141,12 @@ static void find_filter(const pass *work, double at, filter *taps) {
     double total = 0, end = at + radius_of(work), weights[MOST_TAPS];
     taps->count = 0;
     for (int64_t tap = first_tap(work, at); (double)tap < end; tap++) {
-        weights[taps->count] = weight_of(work, at, tap);
-        taps->offsets[taps->count] = clamp_index(work, tap) * work->inner;
-        total += weights[taps->count];
-        taps->count += weights[taps->count] != 0;
+        double weight = weight_of(work, at, tap);
+        if (weight != 0) {
+            taps->offsets[taps->count] = clamp_index(work, tap) * work->inner;
+            weights[taps->count++] = weight;
+            total += weight;
+        }
     }
     for (int i = 0; i < taps->count; i++) {
         taps->weights[i] = (float)(total != 0 ? weights[i] / total : weights[i]);
