@@ -83,7 +83,7 @@ def time_startup(
     script = Path(__file__).with_name("startup.py")
     with tempfile.NamedTemporaryFile(suffix=".npz") as archive:
         np.savez(archive.name, *inputs)
-        for _ in range(1 if options.quick else 3):
+        for _ in range(1 if options.quick else 5):
             for name, taken in samples.items():
                 arguments = [name, options.build, path, archive.name, str(max(options.threads))]
                 line = subprocess.check_output([sys.executable, script, *arguments], text=True)
@@ -99,7 +99,7 @@ def measure(case: Case, engines: dict[str, Engine], options: argparse.Namespace)
         names += ["avx2"] if "avx2" in options.also and threads == 1 else []
         names += ["xnnpack"] if "xnnpack" in options.also and case.xnnpack else []
         chosen = {name: engines[name] for name in names}
-        result.times[threads] = time_case(case, *found, chosen, threads, 3 if options.quick else 9)
+        result.times[threads] = time_case(case, *found, chosen, threads, 3 if options.quick else 13)
     if "startup" in options.also and "onnxruntime" in case.peers:
         result.startup = time_startup(*found, options)
     print(report.progress(result), flush=True)
@@ -117,7 +117,7 @@ def parse_options() -> argparse.Namespace:
     add("--small-models", type=Path, default=ROOT.parent / "shared/data/models")
     add("--threads", type=int, nargs="+", default=[1, 2])
     add("--also", nargs="*", choices=extras, help="further measurements; by default all")
-    add("--quick", action="store_true", help="3 rounds in place of 9, and only what --also names")
+    add("--quick", action="store_true", help="3 rounds in place of 13, and only what --also names")
     add("--page", type=Path, help=f"the page to rewrite; for a whole run, {PAGE.relative_to(ROOT)}")
     options = parser.parse_args()
     if unknown := set(options.models) - set(names):

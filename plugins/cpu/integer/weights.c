@@ -159,16 +159,11 @@ static int64_t list_steps(const packing *work, const cpu_integer_panel *panel, i
 static void fill_element(const packing *work, const source *from, int32_t position, int earlier,
                          uint8_t *restrict target, int32_t *restrict sums) {
     const int64_t per_word = work->per_word, columns = from->columns;
-    if (!holds_bytes(work->packed) || from->fits_bytes) {
-        const bool is_wide = !holds_bytes(work->packed);
+    if (!holds_bytes(work->packed)) {
         for (int64_t column = 0; column < columns; column++) {
             int weight = weight_at(from, column, position);
             sums[column] += weight;
-            if (is_wide) {
-                ((int16_t *)target)[column * 2] = (int16_t)weight;
-            } else {
-                target[column * per_word] = (uint8_t)weight;
-            }
+            ((int16_t *)target)[column * 2] = (int16_t)weight;
         }
         return;
     }
@@ -187,12 +182,39 @@ static void copy_columns(const ge_tensor *numbers, const cpu_integer_panel *pane
     }
 }
 
-static void fill_panel(void *context, int64_t index, void *scratch) {
-    (void)scratch;
-    const packing *work = context;
-    cpu_integer_panel *panel = &work->packed->panels[index];
+/* Bytes that need no repeats, which is nearly all weights. It takes each filter in the order in
+ * which that lies, over so few steps that they stay in the first-level cache. */
+static inline __attribute__((always_inline)) void
+copy_bytes(const packing *work, const source *from, const cpu_integer_panel *panel, int per_word) {
+    enum { STEPS = 64 };
+    const int64_t step_bytes = padded_columns(work->packed, panel) * per_word;
+    const uint8_t flip = from->flip ^ 0x80;
+    for (int64_t first = 0; first < panel->steps; first += STEPS) {
+        const int32_t *end = work->positions + cpu_min(first + STEPS, panel->steps) * per_word;
+        for (int64_t column = 0; column < from->columns; column++) {
+            const uint8_t *filter = from->first + column * from->stride;
+            uint8_t *target = panel->weights + first * step_bytes + column * per_word;
+            int32_t sum = 0;
+            for (const int32_t *at = work->positions + first * per_word; at < end; at += per_word) {
+                _Pragma("GCC unroll 4") for (int i = 0; i < per_word; i++) {
+                    uint8_t weight = at[i] < 0 ? 0 : filter[at[i]] ^ flip;
+                    target[i] = weight;
+                    sum += (int8_t)weight;
+                }
+                target += step_bytes;
+            }
+            panel->weight_sums[column] += sum;
+        }
+    }
+}
+
+static void fill_steps(const packing *work, const cpu_integer_panel *panel) {
     const int32_t *words = work->packed->step_words + panel->first_step;
     const source from = open_panel(work, panel);
+    if (holds_bytes(work->packed) && from.fits_bytes) {
+        work->per_word == 4 ? copy_bytes(work, &from, panel, 4) : copy_bytes(work, &from, panel, 2);
+        return;
+    }
     int64_t size = holds_bytes(work->packed) ? 1 : 2;
     int64_t step_bytes = padded_columns(work->packed, panel) * work->per_word * size;
     int earlier = 0;
@@ -206,6 +228,13 @@ static void fill_panel(void *context, int64_t index, void *scratch) {
             }
         }
     }
+}
+
+static void fill_panel(void *context, int64_t index, void *scratch) {
+    (void)scratch;
+    const packing *work = context;
+    cpu_integer_panel *panel = &work->packed->panels[index];
+    fill_steps(work, panel);
     copy_columns(work->call->in[CPU_IN_BIAS], panel, panel->bias);
     if (panel->scales) {
         copy_columns(work->call->in[CPU_IN_SCALES], panel, panel->scales);
