@@ -123,7 +123,7 @@ def two_threads(bench: Bench) -> Rows:
         model = graphs.write_network(WORK / f"network{size}.onnx", channels, size)
         cases.append((f"six convolutions of {channels}×{size}×{size}", model, 0.95))
     for name, model, target in cases:
-        one, two = bench.measure(bench.ours(model, 1), bench.ours(model, 2))
+        one, two = bench.measure(bench.ours(model, 2, mode="threads"))
         yield [name, f"{one / 1000:.3f}", f"{two / 1000:.3f}", *versus(one, two, target)]
 
 

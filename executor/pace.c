@@ -10,6 +10,8 @@
 /* Once settled it reads the clock about this often, or for tiny runs at every so many. */
 #define TIMING_INTERVAL_NS 10000
 #define MOST_UNTIMED 63
+/* A virtual machine's cores can move apart, and then the pool stops paying. */
+#define MOST_LOSSES 16
 
 static void enter(ge_pace *pace, ge_pace_phase phase, bool is_alone) {
     *pace = (ge_pace){.phase = phase,
@@ -59,6 +61,7 @@ static void try_alone(ge_pace *pace, int64_t ns) {
         bool is_alone = median < TINY_RUN_NS || median < pace->expected_ns + pace->expected_ns / 16;
         pace->expected_ns = is_alone ? median : pace->expected_ns;
         enter(pace, GE_PACE_SETTLED, is_alone);
+        pace->alone_ns = is_alone ? 0 : median;
     }
 }
 
@@ -70,7 +73,8 @@ static bool keep_watch(ge_pace *pace, int64_t ns) {
     pace->surprises = is_surprise ? pace->surprises + 1 : 0;
     bool has_changed =
         pace->surprises > 1 || (pace->is_alone && is_surprise && ns > GE_SHORT_RUN_NS);
-    bool is_due = pace->runs >= 64 << pace->trials;
+    pace->losses = pace->alone_ns > 0 && ns > pace->alone_ns ? pace->losses + 1 : 0;
+    bool is_due = pace->runs >= 64 << pace->trials || pace->losses >= MOST_LOSSES;
     if (has_changed || (is_due && expected > TINY_RUN_NS && expected < 2 * GE_SHORT_RUN_NS)) {
         pace->trials += is_due && pace->trials < 6;
         pace->expected_ns = has_changed ? 0 : expected;

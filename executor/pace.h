@@ -22,6 +22,8 @@ typedef struct ge_pace {
     int32_t sample_count;
     int64_t samples[GE_PACE_SAMPLES]; /* in rising order */
     int64_t expected_ns;
+    int64_t alone_ns;  /* in the last trial, if the pool won that */
+    int32_t losses;    /* runs in a row in which the pool was slower than that */
     int32_t surprises; /* in a row */
     int32_t trials;
 } ge_pace;

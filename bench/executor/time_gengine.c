@@ -1,6 +1,7 @@
 /* Times gengine through its public interface, with inputs of zeros, and prints the result.
  *
  *   time_gengine run     MODEL THREADS OPTIMIZE   ns of one run
+ *   time_gengine threads MODEL THREADS OPTIMIZE   the same on one thread, and on THREADS
  *   time_gengine callers MODEL THREADS OPTIMIZE   ns of two models' runs in turn, and at once
  *   time_gengine load    MODEL THREADS OPTIMIZE   ns to the first result, and the peak of bytes
  */
@@ -99,6 +100,17 @@ static void run_at_once(void *sessions) {
     pthread_join(other, NULL);
 }
 
+/* In short turns, since a shared machine's speed changes by more than a small model's does. */
+static void compare_sessions(ge_session *first, ge_session *second) {
+    enum { TURNS = 21 };
+    double times[2][TURNS];
+    for (int turn = 0; turn < TURNS; turn++) {
+        times[0][turn] = median_over(4e6, run, first);
+        times[1][turn] = median_over(4e6, run, second);
+    }
+    printf("%f %f\n", median_of(times[0], TURNS), median_of(times[1], TURNS));
+}
+
 /* Unlike getrusage's figure, this does not count the parent from before exec. */
 static double peak_bytes(void) {
     double kilobytes = 0;
@@ -131,6 +143,10 @@ int main(int count, char **arguments) {
         run(sessions[0]);
         double elapsed = now_ns() - start;
         printf("%f %f\n", elapsed, peak_bytes() - idle_bytes);
+    } else if (strcmp(arguments[1], "threads") == 0) {
+        options.threads = 1;
+        check(ge_engine_create(&options, &engine, &error));
+        compare_sessions(open_model(engine, arguments[2], optimize), sessions[0]);
     } else if (strcmp(arguments[1], "callers") == 0) {
         sessions[1] = open_model(engine, arguments[2], optimize);
         double in_turn = median_ns(run_in_turn, sessions);

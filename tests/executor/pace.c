@@ -55,3 +55,12 @@ Test(pace, runs_that_grow_long_return_to_the_pool_and_are_measured_again) {
     cr_assert_leq(play(&pace, 5000000, 9000000, &changes), 64);
     cr_assert_eq(changes, 1);
 }
+
+Test(pace, a_pool_that_stops_paying_is_soon_left) {
+    ge_pace pace = {0};
+    int32_t changes = 0;
+    for (int32_t i = 0; i < 5; i++) {
+        play(&pace, 50000, 75000, &changes);
+    }
+    cr_assert_gt(play(&pace, 85000, 75000, &changes), 1940);
+}

@@ -122,6 +122,13 @@ static int64_t tile_count(const cpu_winograd *plan) {
     return plan->images * plan->tiles_down * plan->tiles_across;
 }
 
+/* The first block is the largest. */
+static cpu_range tiles_of_block(const cpu_winograd *plan, int64_t block) {
+    cpu_range units = cpu_share(plan->units, 1, plan->blocks, block);
+    return (cpu_range){cpu_share(tile_count(plan), 1, plan->units, units.first).first,
+                       cpu_share(tile_count(plan), 1, plan->units, units.end - 1).end};
+}
+
 static int64_t block_floats(const cpu_winograd *plan) {
     return points_of(plan->form) * plan->point_stride;
 }
@@ -150,7 +157,12 @@ void cpu_winograd_plan(const ge_call *call, cpu_winograd *plan, ge_setup *setup)
     } else {
         plan->parts = cpu_min(panels, cpu_task_count(call->threads, setup->cost_ns));
     }
-    plan->block_tiles = cpu_divide_up(tiles, plan->blocks);
+    /* Small blocks are cut where the product would cut its rows, so that cutting costs nothing. */
+    plan->units = cpu_divide_up(tiles, gemm->tile_rows);
+    if (plan->units < plan->blocks || plan->units > 2 * plan->blocks) {
+        plan->units = tiles;
+    }
+    plan->block_tiles = tiles_of_block(plan, 0).end;
     /* An odd number of lines spreads a tile's points over the sets of the cache. */
     plan->point_stride =
         (cpu_divide_up(plan->block_tiles * plan->tile_stride, LINE_FLOATS) | 1) * LINE_FLOATS;
@@ -263,10 +275,6 @@ static void finish_block(const job *work, cpu_range tiles, cpu_range filters, co
     if (operands->epilogue.activation.kind > CPU_CLAMP) {
         activate_tiles(work, &output, filters);
     }
-}
-
-static cpu_range tiles_of_block(const cpu_winograd *plan, int64_t block) {
-    return cpu_share(tile_count(plan), 1, plan->blocks, block);
 }
 
 static void run_block(void *context, int64_t block, void *scratch) {

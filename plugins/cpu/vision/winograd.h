@@ -16,6 +16,7 @@ typedef struct cpu_winograd {
      * share the points and take a part of the filters each. */
     int64_t blocks, block_tiles, parts;
     int64_t tile_stride, point_stride;
+    int64_t units; /* nearly equal groups of tiles, of which a block takes whole ones */
 } cpu_winograd;
 
 /* The form that a cost model finds fastest, or NULL if the direct convolution is. The layer's
