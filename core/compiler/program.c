@@ -11,13 +11,13 @@ static bool has_work(const ge_graph *graph, int32_t stage) {
             }
         }
     }
-    return stage < GE_STAGE_QUANTIZED;
+    return false;
 }
 
 static ge_status sweep_all(ge_compiler *compiler, int32_t stage, bool folds_late) {
     for (int32_t i = 0; i < compiler->program->graphs.count; i++) {
         ge_graph *graph = compiler->program->graphs.items[i];
-        if (!has_work(graph, stage)) {
+        if (stage >= GE_STAGE_QUANTIZED && !has_work(graph, stage)) {
             continue;
         }
         ge_sweep sweep = {compiler, graph, stage, .folds_late = folds_late};

@@ -4,6 +4,9 @@
 
 #include "isa.h"
 
+/* The floats of a cache line, to which a task's buffers are rounded. */
+enum { CPU_LINE_FLOATS = 16 };
+
 typedef struct cpu_range {
     int64_t first, end;
 } cpu_range;

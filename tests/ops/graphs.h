@@ -48,4 +48,13 @@ static inline ge_engine *ops_engine(void) {
     return engine;
 }
 
+/* Asserts that the graph compiles to the ops `left`, and still gives the reference's result. */
+static inline void assert_rewritten(ge_engine *engine, const char *text, const char *left,
+                                    const ge_tensor *x, double tolerance) {
+    ge_model *model = test_model(engine, text, 0);
+    cr_expect_str_eq(ops_of(model), left, "%s leaves '%s'", text, ops_of(model));
+    ge_session *plain = test_session(test_model(engine, text, GE_MODEL_REFERENCE));
+    test_assert_close(test_run(test_session(model), x, 1), test_run(plain, x, 1), tolerance);
+}
+
 #endif

@@ -48,10 +48,6 @@ Test(folding, leaves_only_what_the_weights_cannot_hold) {
     ge_tensor x = test_gaussian(1, 3, SHAPE(1, 2, 2, 2));
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         const char *text = graph_text(FLOATS(x, "n, 2, 2, 2"), CONSTANTS, cases[i].nodes);
-        ge_model *model = test_model(engine, text, 0);
-        cr_expect_str_eq(ops_of(model), cases[i].left, "%s leaves '%s'", cases[i].nodes,
-                         ops_of(model));
-        ge_session *plain = test_session(test_model(engine, text, GE_MODEL_REFERENCE));
-        test_assert_close(test_run(test_session(model), &x, 1), test_run(plain, &x, 1), 1e-6);
+        assert_rewritten(engine, text, cases[i].left, &x, 1e-6);
     }
 }

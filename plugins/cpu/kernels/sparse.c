@@ -289,7 +289,7 @@ static int64_t scratch_floats(const cpu_gemm *g) {
     int64_t slabs = g->runs ? block_units(g) * cpu_divide_up(run_length_of(g), SLAB)
                             : cpu_divide_up(cpu_min(g->depth, DEPTH_BLOCK), SLAB);
     int64_t row_floats = MOST_VECTORS * VEC_LANES + (slabs + 1) * sizeof(int64_t) / sizeof(float);
-    return cpu_round_up(cpu_min(g->rows, MOST_ROWS) * row_floats, LINE_BYTES / sizeof(float));
+    return cpu_round_up(cpu_min(g->rows, MOST_ROWS) * row_floats, CPU_LINE_FLOATS);
 }
 
 /* `count` is whole vectors, as every packed B is. */

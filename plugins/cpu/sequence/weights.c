@@ -3,7 +3,6 @@
 
 enum {
     DEEPEST_SLICE = 1024,
-    LINE_FLOATS = 16,
     /* From this size of a patch on, it pays to copy each slice of its rows to a compact block. */
     COPIED_ROWS = 24,
     COPIED_COLUMNS = 128
@@ -42,7 +41,7 @@ ge_status cpu_weights_pack(ge_call *call, cpu_isa isa, const cpu_factor *source,
         .gemm = CPU_PICK_TABLE(cpu_gemm, isa),
         .depth = source->depth,
         .columns = source->columns,
-        .slice_depth = cpu_round_up(cpu_divide_up(source->depth, slices), LINE_FLOATS),
+        .slice_depth = cpu_round_up(cpu_divide_up(source->depth, slices), CPU_LINE_FLOATS),
         .packed = ge_call_allocate(call, cpu_factor_packed_bytes(isa, source))};
     if (!weights->packed) {
         return GE_NO_MEMORY;
@@ -65,7 +64,7 @@ void cpu_weights_expect_zeros(cpu_weights *weights, cpu_isa isa) {
 
 /* An odd number of cache lines, so that the rows spread over all the sets of the cache. */
 static int64_t copy_stride(const cpu_weights *weights) {
-    return weights->slice_depth | LINE_FLOATS;
+    return weights->slice_depth | CPU_LINE_FLOATS;
 }
 
 static bool may_copy(const cpu_weights *weights, int64_t rows) {

@@ -1,8 +1,6 @@
 /* Plans and runs the layers of a block together. */
 #include "pipeline.h"
 
-enum { LINE_FLOATS = 16 };
-
 static bool has_first(const cpu_pipeline *plan) {
     return plan->first.layer.kind != CPU_NO_LAYER;
 }
@@ -59,12 +57,12 @@ static ge_status plan_buffers(ge_call *call, cpu_pipeline *plan, ge_setup *setup
             cpu_min(cpu_axis_span(&middle->down, plan->step_rows), middle->down.input);
         plan->ring_width =
             cpu_round_up(cpu_share(middle->channels, slice_unit(plan), plan->slices, 0).end, lanes);
-        plan->ring_floats =
-            cpu_round_up(plan->ring_rows * middle->across.input * plan->ring_width, LINE_FLOATS);
+        plan->ring_floats = cpu_round_up(plan->ring_rows * middle->across.input * plan->ring_width,
+                                         CPU_LINE_FLOATS);
     }
     if (finishes_in_step(plan)) {
-        plan->step_floats =
-            cpu_round_up(plan->step_rows * middle->across.output * middle->channels, LINE_FLOATS);
+        plan->step_floats = cpu_round_up(plan->step_rows * middle->across.output * middle->channels,
+                                         CPU_LINE_FLOATS);
         TRY(cpu_direct_plan(call, &plan->last.direct, false));
     } else if (has_last(plan)) {
         setup->scratch_bytes =

@@ -6,7 +6,7 @@
 
 #include <math.h>
 
-enum { MOST_TILES = 48, FEWEST_TILES = 25, PACK_FLOATS = 8192, LINE_FLOATS = 16 };
+enum { MOST_TILES = 48, FEWEST_TILES = 25, PACK_FLOATS = 8192 };
 
 static int64_t side_of(const cpu_winograd_form *form) {
     return form->taps + form->outputs - 1;
@@ -165,7 +165,8 @@ void cpu_winograd_plan(const ge_call *call, cpu_winograd *plan, ge_setup *setup)
     plan->block_tiles = tiles_of_block(plan, 0).end;
     /* An odd number of lines spreads a tile's points over the sets of the cache. */
     plan->point_stride =
-        (cpu_divide_up(plan->block_tiles * plan->tile_stride, LINE_FLOATS) | 1) * LINE_FLOATS;
+        (cpu_divide_up(plan->block_tiles * plan->tile_stride, CPU_LINE_FLOATS) | 1) *
+        CPU_LINE_FLOATS;
     bool shares = plan->parts > 1;
     setup->scratch_bytes = shares ? plan->blocks * block_floats(plan) * sizeof(float) : 0;
     setup->task_scratch_bytes =
