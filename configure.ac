@@ -43,9 +43,18 @@ AC_DEFUN([GE_OPTIONAL], [
 ])
 GE_OPTIONAL([image], [WITH_IMAGE], [the image plugin], [libjpeg-dev and libpng-dev],
     [PKG_CHECK_MODULES([IMAGE], [libjpeg libpng], [found=yes], [found=no])])
+GE_OPTIONAL([audio], [WITH_AUDIO], [the audio plugin], [libsndfile1-dev and libsoxr-dev],
+    [PKG_CHECK_MODULES([AUDIO], [sndfile soxr], [found=yes], [found=no])])
+dnl XNNPACK has no version number and changes its functions often, so the test is our own source.
 GE_OPTIONAL([xnnpack], [WITH_XNNPACK], [the xnnpack delegate],
-    [libxnnpack-dev and libpthreadpool-dev],
-    [AC_CHECK_HEADER([xnnpack.h], [AC_CHECK_LIB([XNNPACK], [xnn_initialize], [found=yes])])])
+    [the XNNPACK of February 2022, as in libxnnpack-dev of Debian 12, and libpthreadpool-dev],
+    [AC_CHECK_LIB([XNNPACK], [xnn_initialize], [
+        given_flags=$CPPFLAGS
+        CPPFLAGS="$CPPFLAGS -I$srcdir/include -I$srcdir/plugins/common -I$srcdir/plugins/xnnpack \
+            -Werror=implicit-function-declaration -Werror=incompatible-pointer-types \
+            -Werror=int-conversion"
+        AC_COMPILE_IFELSE([AC_LANG_SOURCE([[#include "operators.c"]])], [found=yes])
+        CPPFLAGS=$given_flags])])
 GE_OPTIONAL([nnapi], [WITH_NNAPI], [the nnapi delegate], [nothing], [found=yes])
 GE_OPTIONAL([tests], [WITH_TESTS], [the tests], [libcriterion-dev],
     [PKG_CHECK_MODULES([CRITERION], [criterion], [found=yes], [found=no])])
