@@ -71,6 +71,7 @@ check_PROGRAMS += tests/test-cpu
 tests_test_cpu_CPPFLAGS = $(TEST_CPPFLAGS) -I$(srcdir)/plugins/cpu
 tests_test_cpu_LDADD = $(test_libraries)
 tests_test_cpu_SOURCES = \
+	plugins/cpu/isa.c \
 	tests/cpu/test_blocks.c tests/cpu/test_grid.c tests/cpu/test_layers.c \
 	tests/cpu/test_layout.c tests/cpu/test_sparse.c tests/cpu/test_volumes.c \
 	tests/cpu/vision.c tests/cpu/vision.h

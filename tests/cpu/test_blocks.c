@@ -41,11 +41,12 @@ Test(blocks, an_inverted_bottleneck_is_one_node_or_three_with_a_gate) {
     }
 }
 
+/* The plugin counts on at most 2 MB of cache. */
 Test(blocks, a_bottleneck_whose_weights_outgrow_the_cache_is_sliced) {
     test_net net = {0};
     const char *x = test_net_input(&net, 1, SHAPE(1, 200, 5, 5));
-    const char *y = vision_conv(&net, x, 200, 700, 1, 1, 1);
-    y = vision_conv(&net, vision_conv(&net, y, 700, 700, 3, 1, 700), 700, 200, 1, 1, 1);
+    const char *y = vision_conv(&net, x, 200, 1400, 1, 1, 1);
+    y = vision_conv(&net, vision_conv(&net, y, 1400, 1400, 3, 1, 1400), 1400, 200, 1, 1, 1);
     ASSERT_RAN(vision_check(&net, add(&net, y, x)), "cpu.Block (slices)", 1);
 }
 

@@ -112,14 +112,19 @@ Test(layers, any_transposed_convolution_matches_the_reference) {
     cr_assert_geq(tuned, 36, "only %d took the tuned path", tuned);
 }
 
+/* Each form has a layer that takes it on every ISA. The cost model weighs the width of a vector. */
 Test(layers, each_winograd_form_is_chosen_where_it_pays) {
     static const struct {
         int64_t channels, height, width, kernel_height, kernel_width;
-        const char *form;
-    } cases[] = {{37, 21, 18, 3, 3, "2-D F(4,3)"}, {130, 6, 5, 3, 3, "2-D F(2,3)"},
-                 {20, 15, 13, 5, 5, "2-D F(2,5)"}, {100, 1, 75, 1, 3, "1-D F(4,3)"},
-                 {70, 43, 2, 5, 1, "1-D F(4,5)"},  {48, 19, 24, 2, 2, "2-D F(5,2)"},
-                 {40, 1, 3, 1, 3, "direct"}};
+        const char *form, *form_on_avx512;
+    } cases[] = {{37, 21, 18, 3, 3, "2-D F(4,3)", "2-D F(4,3)"},
+                 {130, 2, 21, 3, 3, "2-D F(2,3)", "2-D F(2,3)"},
+                 {20, 15, 13, 5, 5, "2-D F(2,5)", "2-D F(2,5)"},
+                 {100, 1, 75, 1, 3, "1-D F(4,3)", "1-D F(4,3)"},
+                 {70, 43, 2, 5, 1, "1-D F(4,5)", "1-D F(4,5)"},
+                 {48, 19, 24, 2, 2, "2-D F(5,2)", "2-D F(5,2)"},
+                 {130, 6, 5, 3, 3, "2-D F(2,3)", "direct"},
+                 {40, 1, 3, 1, 3, "direct", "direct"}};
     for (size_t i = 0; i < 3 * sizeof cases / sizeof cases[0]; i++, test_release()) {
         test_net net = {.seed = i};
         int64_t channels = cases[i / 3].channels;
@@ -130,7 +135,11 @@ Test(layers, each_winograd_form_is_chosen_where_it_pays) {
         const char *y = test_net_node(&net, "Conv", NAMES(x, w), "auto_pad: SAME_UPPER");
         y = i % 3 ? test_net_node(&net, "Add", NAMES(y, test_net_input(&net, 1, 4, shape)), NULL)
                   : y;
-        ASSERT_RAN(vision_check(&net, vision_activation(&net, y, channels)), cases[i / 3].form, 1);
+        vision_check(&net, vision_activation(&net, y, channels));
+        FOR_EACH_ISA(isa) {
+            const char *form = isa == CPU_AVX512 ? cases[i / 3].form_on_avx512 : cases[i / 3].form;
+            ASSERT_RAN(vision_trace(test_net_run(&net, vision_engine(isa, 1), NULL)), form, 1);
+        }
     }
 }
 
@@ -139,14 +148,16 @@ Test(layers, a_setting_turns_winograd_off_and_keeps_a_nan_in_its_windows) {
     const char *x = test_net_input(&net, 1, SHAPE(2, 32, 20, 20));
     ((float *)net.inputs[0].data)[210] = NAN;
     test_net_output(&net, vision_conv(&net, x, 32, 32, 3, 1, 1));
-    ge_engine *engine = test_engine(1, NULL);
     ge_model_options plain = {.size = sizeof plain, .flags = GE_MODEL_REFERENCE};
     ge_model_options off = {.size = sizeof off,
                             .settings = (const char *[]){"cpu.winograd=0", NULL}};
-    ASSERT_RAN(vision_trace(test_net_run(&net, engine, NULL)), "winograd", 1);
-    ge_session *direct = test_net_run(&net, engine, &off);
-    ASSERT_RAN(vision_trace(direct), "winograd", 0);
-    test_net_assert_close(&net, direct, test_net_run(&net, engine, &plain), 2e-6);
+    FOR_EACH_ISA(isa) {
+        ge_engine *engine = vision_engine(isa, 1);
+        ASSERT_RAN(vision_trace(test_net_run(&net, engine, NULL)), "winograd", 1);
+        ge_session *direct = test_net_run(&net, engine, &off);
+        ASSERT_RAN(vision_trace(direct), "winograd", 0);
+        test_net_assert_close(&net, direct, test_net_run(&net, engine, &plain), 2e-6);
+    }
 }
 
 Test(layers, any_resize_matches_the_reference) {

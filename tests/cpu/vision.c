@@ -72,18 +72,31 @@ int vision_count(const char *trace, const char *text) {
     return count;
 }
 
+ge_engine *vision_engine(cpu_isa isa, int32_t threads) {
+    setenv("GENGINE_ISA", cpu_isa_name(isa), 1);
+    return test_engine(threads, NULL);
+}
+
+cpu_isa vision_next_isa(cpu_isa isa) {
+    do {
+        isa++;
+    } while (isa < CPU_ISA_COUNT && !cpu_isa_available(isa));
+    return isa;
+}
+
 const char *vision_check(test_net *net, const char *y) {
-    /* Each is a cap, so the last is the best that the machine has. */
-    static const char *const caps[] = {"generic", "avx2", "avx512"};
     test_net_output(net, y);
     ge_model_options plain = {.size = sizeof plain, .flags = GE_MODEL_REFERENCE};
     ge_session *want = test_net_run(net, test_engine(1, NULL), &plain), *got = NULL;
-    for (size_t i = 0; i < sizeof caps / sizeof caps[0]; i++) {
-        setenv("GENGINE_ISA", caps[i], 1);
-        got = test_net_run(net, test_engine(1, NULL), NULL);
+    cpu_isa best = CPU_GENERIC;
+    const char *trace = NULL;
+    FOR_EACH_ISA(isa) {
+        got = test_net_run(net, vision_engine(isa, 1), NULL);
         test_net_assert_close(net, got, want, TOLERANCE);
+        trace = trace ? trace : vision_trace(got);
+        best = isa;
     }
-    ge_engine *shared = test_engine((int32_t)ONE_OF(net, 2, 3, 7), NULL);
+    ge_engine *shared = vision_engine(best, (int32_t)ONE_OF(net, 2, 3, 7));
     test_net_assert_close(net, test_net_run(net, shared, NULL), got, 0);
-    return vision_trace(got);
+    return trace;
 }
