@@ -35,11 +35,17 @@ static void read_quota(hierarchy *self, const char *folder) {
     }
 }
 
+/* Whether the rest of a path names a group at or below the place where it starts. A group outside
+ * the process's cgroup namespace has a path that begins with "/..". */
+static bool leads_down(const char *rest) {
+    bool leads_up = strcmp(rest, "/..") == 0 || strncmp(rest, "/../", 4) == 0;
+    return rest[0] == '\0' || (rest[0] == '/' && !leads_up);
+}
+
 /* A mount shows the groups below `top` at `point`. Every group up to there limits the process. */
 static void read_mount(hierarchy *self, const char *top, const char *point) {
     size_t hidden = strcmp(top, "/") == 0 ? 0 : strlen(top);
-    if (strncmp(self->path, top, hidden) != 0 ||
-        (self->path[hidden] != '/' && self->path[hidden] != '\0')) {
+    if (strncmp(self->path, top, hidden) != 0 || !leads_down(self->path + hidden)) {
         return;
     }
     char folder[PATH_MAX];
@@ -55,16 +61,34 @@ static void read_mount(hierarchy *self, const char *top, const char *point) {
 }
 
 static void visit_lines(hierarchy *self, const char *name, void (*visit)(hierarchy *, char *)) {
-    char line[PATH_MAX];
-    snprintf(line, sizeof line, "%s/proc/self/%s", self->root, name);
-    FILE *file = fopen(line, "re");
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/proc/self/%s", self->root, name);
+    FILE *file = fopen(path, "re");
     if (file) {
-        while (fgets(line, sizeof line, file)) {
+        char *line = NULL;
+        for (size_t room = 0; getline(&line, &room, file) > 0;) {
             line[strcspn(line, "\n")] = '\0';
             visit(self, line);
         }
+        free(line);
         fclose(file);
     }
+}
+
+/* mountinfo writes a space, tab, newline or backslash in a path as a backslash and three octal
+ * digits. /proc/self/cgroup does not. */
+static const char *unescape(char *path) {
+    char *to = path;
+    for (const char *from = path; *from; to++) {
+        if (from[0] == '\\' && strspn(from + 1, "01234567") >= 3) {
+            *to = (char)((from[1] - '0') * 64 + (from[2] - '0') * 8 + (from[3] - '0'));
+            from += 4;
+        } else {
+            *to = *from++;
+        }
+    }
+    *to = '\0';
+    return path;
 }
 
 /* "id parent device top point options [tags] - type source options" */
@@ -75,7 +99,7 @@ static void visit_mount(hierarchy *self, char *line) {
     }
     *tail = '\0';
     tail += 3;
-    const char *fields[5];
+    char *fields[5];
     for (int32_t i = 0; i < 5; i++) {
         fields[i] = strsep(&line, " ");
     }
@@ -83,7 +107,7 @@ static void visit_mount(hierarchy *self, char *line) {
     strsep(&tail, " ");
     if (fields[4] && (self->is_unified ? strcmp(type, "cgroup2") == 0
                                        : strcmp(type, "cgroup") == 0 && names_cpu(tail))) {
-        read_mount(self, fields[3], fields[4]);
+        read_mount(self, unescape(fields[3]), unescape(fields[4]));
     }
 }
 

@@ -37,21 +37,23 @@ static ge_pool *make_pool(ge_heap *heap, int32_t threads) {
     return pool;
 }
 
-static ge_status pin(pthread_t handle, const ge_cpu_list *order, int32_t thread, ge_error *error) {
+static ge_status pin(pthread_t handle, const ge_machine *machine, const ge_cpu_list *order,
+                     int32_t thread, ge_error *error) {
     if (order->count == 0) {
         return GE_OK;
     }
     int cpu = order->cpus[thread % order->count];
-    cpu_set_t set;
-    CPU_ZERO(&set);
-    CPU_SET(cpu, &set);
-    int code = pthread_setaffinity_np(handle, sizeof set, &set);
+    const ge_cpu_set *set = &machine->scratch;
+    CPU_ZERO_S(set->bytes, set->bits);
+    CPU_SET_S(cpu, set->bytes, set->bits);
+    int code = pthread_setaffinity_np(handle, set->bytes, set->bits);
     return code == 0 ? GE_OK
                      : GE_FAIL(error, GE_FAILED, "cannot bind to CPU %d: %s", cpu, strerror(code));
 }
 
 /* Workers inherit a mask that leaves the embedder's signals to the embedder's threads. */
-static ge_status start_workers(ge_pool *pool, const ge_cpu_list *order, ge_error *error) {
+static ge_status start_workers(ge_pool *pool, const ge_machine *machine, const ge_cpu_list *order,
+                               ge_error *error) {
     sigset_t blocked;
     sigset_t before;
     sigfillset(&blocked);
@@ -69,11 +71,27 @@ static ge_status start_workers(ge_pool *pool, const ge_cpu_list *order, ge_error
                              seat->thread + 1, pool->threads, strerror(code));
         } else {
             pool->workers_started++;
-            status = pin(seat->handle, order, seat->thread, error);
+            status = pin(seat->handle, machine, order, seat->thread, error);
         }
     }
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     return status;
+}
+
+/* What it learns of the machine goes into `arena`. */
+static ge_status start_pool(ge_arena *arena, const ge_engine_options *options, ge_pool **pool,
+                            ge_error *error) {
+    ge_machine machine;
+    ge_cpu_list order;
+    GE_TRY(ge_machine_here(arena, &machine, error));
+    GE_TRY(ge_machine_bind(&machine, options->bind, &order, error));
+    *pool = make_pool(arena->heap,
+                      options->threads ? options->threads : ge_machine_threads(&machine, &order));
+    if (!*pool) {
+        return ge_heap_fail(arena->heap, error);
+    }
+    GE_TRY(start_workers(*pool, &machine, &order, error));
+    return options->bind_caller ? pin(pthread_self(), &machine, &order, 0, error) : GE_OK;
 }
 
 ge_status ge_pool_create(ge_heap *heap, const ge_engine_options *options, ge_pool **pool,
@@ -84,24 +102,14 @@ ge_status ge_pool_create(ge_heap *heap, const ge_engine_options *options, ge_poo
                        "the number of threads must be from 1 to %d, and is %d", GE_MAX_THREADS,
                        options->threads);
     }
-    ge_machine machine = ge_machine_here();
-    ge_cpu_list order;
-    GE_TRY(ge_machine_bind(&machine, options->bind, &order, error));
-    ge_pool *self =
-        make_pool(heap, options->threads ? options->threads : ge_machine_threads(&machine, &order));
-    if (!self) {
-        return ge_heap_fail(heap, error);
-    }
-    ge_status status = start_workers(self, &order, error);
-    if (status == GE_OK && options->bind_caller) {
-        status = pin(pthread_self(), &order, 0, error);
-    }
+    ge_arena arena = {.heap = heap};
+    ge_status status = start_pool(&arena, options, pool, error);
+    ge_arena_clear(&arena);
     if (status != GE_OK) {
-        ge_pool_destroy(self);
-        return status;
+        ge_pool_destroy(*pool);
+        *pool = NULL;
     }
-    *pool = self;
-    return GE_OK;
+    return status;
 }
 
 void ge_pool_destroy(ge_pool *pool) {

@@ -1,6 +1,7 @@
 /* Ranks a machine's CPUs by speed, core and memory node, for binding threads to them. */
 #include "topology.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -8,82 +9,95 @@
 #define CPU_FOLDER "%s/sys/devices/system/cpu/cpu%d/"
 /* Cores of one kind differ by a few per cent where the maker has picked out the best of them. */
 #define SAME_TIER 0.92
+#define MOST_CPUS (1 << 20) /* ends the search for the size of the kernel's masks */
 
 /* The fields from `sibling` on are the sort key. */
 typedef struct processor {
     long speed;
-    int16_t sibling; /* how many allowed threads of its core come before it */
-    int16_t tier, node, cpu;
+    int32_t kind;    /* 0, or 1 for Intel's efficient cores, or 2 for its low-power ones */
+    int32_t sibling; /* how many allowed threads of its core come before it */
+    int32_t tier, node, cpu;
 } processor;
 
-ge_machine ge_machine_here(void) {
-    ge_machine machine = {.root = ""};
-    if (sched_getaffinity(0, sizeof machine.allowed, &machine.allowed) != 0) {
-        long online = sysconf(_SC_NPROCESSORS_ONLN);
-        for (long cpu = 0; cpu == 0 || (cpu < online && cpu < CPU_SETSIZE); cpu++) {
-            CPU_SET(cpu, &machine.allowed);
+/* Linux refuses a set that is smaller than its own, which has room for every possible CPU. */
+ge_status ge_machine_here(ge_arena *arena, ge_machine *machine, ge_error *error) {
+    ge_cpu_set set = {.size = CPU_SETSIZE / 2};
+    bool is_known = false;
+    do {
+        set = ge_cpu_set_create(arena, 2 * set.size);
+        if (!set.bits) {
+            return ge_heap_fail(arena->heap, error);
+        }
+        is_known = sched_getaffinity(0, set.bytes, set.bits) == 0;
+    } while (!is_known && errno == EINVAL && set.size < MOST_CPUS);
+    long online = is_known ? 0 : sysconf(_SC_NPROCESSORS_ONLN);
+    for (long cpu = 0; !is_known && (cpu == 0 || cpu < online); cpu++) {
+        CPU_SET_S(cpu, set.bytes, set.bits);
+    }
+    *machine = (ge_machine){"", arena, set, ge_cpu_set_create(arena, set.size)};
+    return machine->scratch.bits ? GE_OK : ge_heap_fail(arena->heap, error);
+}
+
+static int32_t count_allowed(const ge_machine *machine) {
+    return CPU_COUNT_S(machine->allowed.bytes, machine->allowed.bits);
+}
+
+/* Intel's small cores do less in a cycle, so their frequency flatters them. Each kind has its own
+ * performance counters, and only the folders of those tell the kinds apart. */
+static void find_kinds(const ge_machine *machine, processor *all, int32_t count) {
+    static const char *const folders[] = {[1] = "cpu_atom", [2] = "cpu_lowpower"};
+    for (int32_t kind = 1; kind <= 2; kind++) {
+        ge_sysfs_read_set(&machine->scratch, "%s/sys/devices/%s/cpus", machine->root,
+                          folders[kind]);
+        for (int32_t i = 0; i < count; i++) {
+            all[i].kind = ge_cpu_set_has(&machine->scratch, all[i].cpu) ? kind : all[i].kind;
         }
     }
-    return machine;
 }
 
-/* The place of `cpu` in a list, counting only allowed CPUs; -1 if it is not there. */
-static int32_t place_in(const ge_machine *machine, const ge_line *line, int32_t cpu) {
-    ge_cpu_list list;
-    bool is_list = ge_cpu_list_parse(line->text, &list);
-    for (int32_t i = 0, place = 0; is_list && i < list.count; i++) {
-        if (list.cpus[i] == cpu) {
-            return place;
-        }
-        place += CPU_ISSET(list.cpus[i], &machine->allowed) != 0;
-    }
-    return -1;
+static bool is_faster(const processor *a, const processor *b) {
+    return a->kind != b->kind ? a->kind < b->kind : a->speed > b->speed;
 }
 
-/* Arm states a capacity. Elsewhere there is the top frequency, which flatters Intel's small cores,
- * and is missing in a virtual machine. */
-static long read_speed(const ge_machine *machine, int32_t cpu, bool by_capacity) {
-    ge_line line = ge_sysfs_read(CPU_FOLDER "%s", machine->root, cpu,
-                                 by_capacity ? "cpu_capacity" : "cpufreq/cpuinfo_max_freq");
-    long speed = strtol(line.text, NULL, 10);
-    speed = speed > 0 ? speed : 2;
-    line = ge_sysfs_read("%s/sys/devices/cpu_atom/cpus", machine->root);
-    return place_in(machine, &line, cpu) >= 0 ? speed / 2 : speed;
-}
-
-/* Returns the number of tiers. Tier 0 is the fastest. */
-static int32_t find_tiers(const ge_machine *machine, processor *all, int32_t count,
-                          bool by_capacity) {
+/* Sets the tiers, from 0 for the fastest, by kind and then by the speeds in each CPU's `file`.
+ * Returns whether those speeds told any two CPUs of one kind apart. */
+static bool find_tiers(const ge_machine *machine, processor *all, int32_t count, const char *file) {
     for (int32_t i = 0; i < count; i++) {
-        all[i].speed = read_speed(machine, all[i].cpu, by_capacity);
+        ge_line line = ge_sysfs_read(CPU_FOLDER "%s", machine->root, all[i].cpu, file);
+        long speed = strtol(line.text, NULL, 10);
+        all[i].speed = speed > 0 ? speed : 0;
         all[i].tier = -1;
     }
-    for (int16_t tier = 0;; tier++) {
-        long fastest = -1;
+    bool differ = false;
+    for (int32_t tier = 0;; tier++) {
+        const processor *fastest = NULL;
         for (int32_t i = 0; i < count; i++) {
-            fastest = all[i].tier < 0 && all[i].speed > fastest ? all[i].speed : fastest;
+            if (all[i].tier < 0 && (!fastest || is_faster(&all[i], fastest))) {
+                fastest = &all[i];
+            }
         }
-        if (fastest < 0) {
-            return tier;
+        if (!fastest) {
+            return differ;
         }
         for (int32_t i = 0; i < count; i++) {
-            if (all[i].tier < 0 && (double)all[i].speed >= SAME_TIER * (double)fastest) {
-                all[i].tier = tier;
+            if (all[i].tier < 0 && all[i].kind == fastest->kind) {
+                all[i].tier =
+                    (double)all[i].speed >= SAME_TIER * (double)fastest->speed ? tier : -1;
+                differ = differ || all[i].tier < 0;
             }
         }
     }
 }
 
-static void find_nodes(const ge_machine *machine, processor *all, int32_t count) {
-    ge_cpu_list nodes;
-    ge_line line = ge_sysfs_read("%s/sys/devices/system/node/online", machine->root);
-    bool has_nodes = ge_cpu_list_parse(line.text, &nodes);
-    for (int32_t n = 0; has_nodes && n < nodes.count; n++) {
-        line = ge_sysfs_read("%s/sys/devices/system/node/node%d/cpulist", machine->root,
-                             nodes.cpus[n]);
-        for (int32_t i = 0; i < count; i++) {
-            if (place_in(machine, &line, all[i].cpu) >= 0) {
-                all[i].node = nodes.cpus[n];
+static void find_nodes(const ge_machine *machine, const ge_cpu_set *nodes, processor *all,
+                       int32_t count) {
+    ge_sysfs_read_set(nodes, "%s/sys/devices/system/node/online", machine->root);
+    for (int32_t node = 0; node < nodes->size; node++) {
+        if (ge_cpu_set_has(nodes, node)) {
+            ge_sysfs_read_set(&machine->scratch, "%s/sys/devices/system/node/node%d/cpulist",
+                              machine->root, node);
+            for (int32_t i = 0; i < count; i++) {
+                all[i].node = ge_cpu_set_has(&machine->scratch, all[i].cpu) ? node : all[i].node;
             }
         }
     }
@@ -101,37 +115,48 @@ static int compare_processors(const void *left, const void *right) {
     return a->node != b->node ? a->node - b->node : a->cpu - b->cpu;
 }
 
-static void rank(const ge_machine *machine, bool fastest_last, ge_cpu_list *order) {
-    processor all[CPU_SETSIZE];
-    int32_t count = 0;
-    for (int16_t cpu = 0; cpu < CPU_SETSIZE; cpu++) {
-        if (CPU_ISSET(cpu, &machine->allowed)) {
-            ge_line line =
-                ge_sysfs_read(CPU_FOLDER "topology/thread_siblings_list", machine->root, cpu);
-            int32_t sibling = place_in(machine, &line, cpu);
-            all[count++] = (processor){.sibling = sibling > 0 ? sibling : 0, .cpu = cpu};
+static ge_status rank(const ge_machine *machine, bool fastest_last, ge_cpu_list *order,
+                      ge_error *error) {
+    int32_t count = count_allowed(machine);
+    processor *all = ge_arena_allocate(machine->arena, count, sizeof *all);
+    ge_cpu_set nodes = ge_cpu_set_create(machine->arena, machine->allowed.size);
+    if (!all || !nodes.bits) {
+        return ge_heap_fail(machine->arena->heap, error);
+    }
+    for (int32_t cpu = 0, i = 0; i < count; cpu++) {
+        if (ge_cpu_set_has(&machine->allowed, cpu)) {
+            ge_sysfs_read_set(&machine->scratch, CPU_FOLDER "topology/thread_siblings_list",
+                              machine->root, cpu);
+            for (int32_t earlier = 0; earlier < i; earlier++) {
+                all[i].sibling += ge_cpu_set_has(&machine->scratch, all[earlier].cpu);
+            }
+            all[i++].cpu = cpu;
         }
     }
-    int32_t tiers = find_tiers(machine, all, count, true);
-    tiers = tiers > 1 ? tiers : find_tiers(machine, all, count, false);
-    for (int32_t i = 0; fastest_last && i < count; i++) {
-        all[i].tier = all[i].tier == 0 ? tiers : all[i].tier;
+    find_kinds(machine, all, count);
+    /* Arm states capacities. Elsewhere they are often all equal, or missing. */
+    if (!find_tiers(machine, all, count, "cpu_capacity")) {
+        find_tiers(machine, all, count, "cpufreq/cpuinfo_max_freq");
     }
-    find_nodes(machine, all, count);
+    for (int32_t i = 0; fastest_last && i < count; i++) {
+        all[i].tier = all[i].tier == 0 ? count : all[i].tier;
+    }
+    find_nodes(machine, &nodes, all, count);
     qsort(all, (size_t)count, sizeof *all, compare_processors);
-    for (order->count = 0; order->count < count; order->count++) {
+    for (; order->count < count; order->count++) {
         order->cpus[order->count] = all[order->count].cpu;
     }
+    return GE_OK;
 }
 
 static ge_status refuse_cpu(const ge_machine *machine, int32_t refused, ge_error *error) {
     ge_error_write(error, GE_INVALID, NULL,
                    "cannot bind to CPU %d: it is not allowed; this process may use", refused);
     const char *separator = " ";
-    for (int32_t cpu = 0; cpu < CPU_SETSIZE; cpu++) {
-        if (CPU_ISSET(cpu, &machine->allowed)) {
+    for (int32_t cpu = 0; cpu < machine->allowed.size; cpu++) {
+        if (ge_cpu_set_has(&machine->allowed, cpu)) {
             int32_t first = cpu;
-            while (cpu + 1 < CPU_SETSIZE && CPU_ISSET(cpu + 1, &machine->allowed)) {
+            while (ge_cpu_set_has(&machine->allowed, cpu + 1)) {
                 cpu++;
             }
             ge_error_append(error, "%s%d", separator, first);
@@ -144,32 +169,50 @@ static ge_status refuse_cpu(const ge_machine *machine, int32_t refused, ge_error
     return GE_INVALID;
 }
 
-ge_status ge_machine_bind(const ge_machine *machine, const char *bind, ge_cpu_list *order,
-                          ge_error *error) {
-    order->count = 0;
-    if (!bind || strcmp(bind, "none") == 0) {
-        return GE_OK;
-    }
-    if (strcmp(bind, "higher") == 0 || strcmp(bind, "mid") == 0) {
-        rank(machine, strcmp(bind, "mid") == 0, order);
-        return GE_OK;
-    }
-    if (!ge_cpu_list_parse(bind, order)) {
-        return GE_FAIL(error, GE_INVALID,
-                       "cannot bind to '%s': give none, higher, mid or a list of CPUs below %d, "
-                       "such as 0,2-3",
-                       bind, CPU_SETSIZE);
-    }
-    for (int32_t i = 0; i < order->count; i++) {
-        if (!CPU_ISSET(order->cpus[i], &machine->allowed)) {
-            return refuse_cpu(machine, order->cpus[i], error);
+/* Takes the CPUs of a list in its order, without repeats. */
+static ge_status follow_list(const ge_machine *machine, const char *list, ge_cpu_list *order,
+                             ge_error *error) {
+    const ge_cpu_set *listed = &machine->scratch;
+    CPU_ZERO_S(listed->bytes, listed->bits);
+    for (const char *rest = list; rest;) {
+        ge_cpu_range range;
+        if (!ge_cpu_range_take(&rest, &range)) {
+            return GE_FAIL(error, GE_INVALID,
+                           "cannot bind to '%s': give none, higher, mid or a list of CPUs, such as "
+                           "0,2-3",
+                           list);
+        }
+        for (int32_t cpu = range.first; cpu <= range.last; cpu++) {
+            if (!ge_cpu_set_has(&machine->allowed, cpu)) {
+                return refuse_cpu(machine, cpu, error);
+            }
+            if (!ge_cpu_set_has(listed, cpu)) {
+                CPU_SET_S(cpu, listed->bytes, listed->bits);
+                order->cpus[order->count++] = cpu;
+            }
         }
     }
     return GE_OK;
 }
 
+ge_status ge_machine_bind(const ge_machine *machine, const char *bind, ge_cpu_list *order,
+                          ge_error *error) {
+    *order = (ge_cpu_list){0};
+    if (!bind || strcmp(bind, "none") == 0) {
+        return GE_OK;
+    }
+    order->cpus = ge_arena_allocate(machine->arena, count_allowed(machine), sizeof *order->cpus);
+    if (!order->cpus) {
+        return ge_heap_fail(machine->arena->heap, error);
+    }
+    return strcmp(bind, "higher") == 0 || strcmp(bind, "mid") == 0
+               ? rank(machine, strcmp(bind, "mid") == 0, order, error)
+               : follow_list(machine, bind, order, error);
+}
+
 int32_t ge_machine_threads(const ge_machine *machine, const ge_cpu_list *order) {
-    int32_t cpus = order->count > 0 ? order->count : CPU_COUNT(&machine->allowed);
+    int32_t cpus = order->count > 0 ? order->count : count_allowed(machine);
     int32_t quota = ge_cgroup_quota(machine->root);
-    return cpus < quota ? cpus : quota;
+    int32_t threads = cpus < quota ? cpus : quota;
+    return threads < GE_MAX_THREADS ? threads : GE_MAX_THREADS;
 }

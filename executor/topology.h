@@ -8,11 +8,18 @@
 
 typedef struct ge_machine {
     const char *root; /* goes before /sys and /proc: "" but in tests */
-    cpu_set_t allowed;
+    ge_arena *arena;  /* holds the sets, and the lists that are made from them */
+    ge_cpu_set allowed;
+    ge_cpu_set scratch; /* of the same size, with any contents */
 } ge_machine;
 
+typedef struct ge_cpu_list {
+    int32_t count;
+    int32_t *cpus;
+} ge_cpu_list;
+
 /* This machine, with the calling thread's affinity mask. */
-ge_machine ge_machine_here(void);
+ge_status ge_machine_here(ge_arena *arena, ge_machine *machine, ge_error *error);
 /* The CPUs that `bind` asks for, in the order in which threads take them; none for "none". */
 ge_status ge_machine_bind(const ge_machine *machine, const char *bind, ge_cpu_list *order,
                           ge_error *error);

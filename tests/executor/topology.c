@@ -4,8 +4,51 @@
 #include "seat.h"
 #include "topology.h"
 
+#include <dlfcn.h>
+#include <errno.h>
 #include <stdio.h>
 #include <sys/stat.h>
+#include <unistd.h>
+
+/* While `allowed` is set, the two functions below act as a kernel with that affinity mask. */
+static struct {
+    const char *allowed;
+    size_t possible_cpus;
+    int failure;           /* an errno, with which the mask cannot be read */
+    const char *pinned_to; /* the CPU of each pin so far */
+} kernel = {.possible_cpus = 64, .pinned_to = ""};
+
+int sched_getaffinity(pid_t process, size_t bytes, cpu_set_t *set) {
+    if (!kernel.allowed) {
+        __typeof__(sched_getaffinity) *real = dlsym(RTLD_NEXT, __func__);
+        return real(process, bytes, set);
+    }
+    if (kernel.failure || bytes * 8 < kernel.possible_cpus) {
+        errno = kernel.failure ? kernel.failure : EINVAL;
+        return -1;
+    }
+    CPU_ZERO_S(bytes, set);
+    ge_cpu_range range;
+    for (const char *rest = kernel.allowed; ge_cpu_range_take(&rest, &range);) {
+        for (int32_t cpu = range.first; cpu <= range.last; cpu++) {
+            CPU_SET_S(cpu, bytes, set);
+        }
+    }
+    return 0;
+}
+
+int pthread_setaffinity_np(pthread_t thread, size_t bytes, const cpu_set_t *set) {
+    if (!kernel.allowed) {
+        __typeof__(pthread_setaffinity_np) *real = dlsym(RTLD_NEXT, __func__);
+        return real(thread, bytes, set);
+    }
+    for (size_t cpu = 0; cpu < bytes * 8; cpu++) {
+        if (CPU_ISSET_S(cpu, bytes, set)) {
+            kernel.pinned_to = test_format("%s %zu", kernel.pinned_to, cpu);
+        }
+    }
+    return CPU_COUNT_S(bytes, set) > 0 ? 0 : EINVAL;
+}
 
 static void put(const char *path, const char *text) {
     char *full = test_temporary_path(path);
@@ -25,13 +68,25 @@ static void put_each(const char *file, const char *values) {
     }
 }
 
-static ge_machine machine_with(const char *allowed) {
-    ge_machine machine = {.root = test_temporary_path("")};
-    ge_cpu_list list;
-    cr_assert(ge_cpu_list_parse(allowed, &list));
-    for (int32_t i = 0; i < list.count; i++) {
-        CPU_SET(list.cpus[i], &machine.allowed);
+static ge_machine machine_here(void) {
+    static ge_heap heap;
+    static ge_arena arena;
+    if (!arena.heap) {
+        ge_heap_init(&heap, NULL, 0);
+        arena.heap = &heap;
+        test_defer((void (*)(void *))ge_arena_clear, &arena);
     }
+    ge_machine machine;
+    ge_error error;
+    ASSERT_OK(ge_machine_here(&arena, &machine, &error));
+    return machine;
+}
+
+static ge_machine machine_with(const char *allowed) {
+    kernel.allowed = allowed;
+    ge_machine machine = machine_here();
+    kernel.allowed = NULL;
+    machine.root = test_temporary_path("");
     return machine;
 }
 
@@ -86,6 +141,30 @@ Test(topology, hybrid_with_a_favoured_core) {
     cr_assert_str_eq(order("0-5", "mid"), "4 5 0 2 1 3");
 }
 
+Test(topology, low_power_cores_are_the_slowest_whatever_else_is_known) {
+    put("sys/devices/cpu_atom/cpus", "2-3");
+    put("sys/devices/cpu_lowpower/cpus", "0-1");
+    static const char *const speeds[][2] = {
+        {"nothing", "0"},
+        {"cpu_capacity", "1024 1024 1024 1024 1024 1024"},
+        {"cpufreq/cpuinfo_max_freq", "2500000 2500000 4400000 4400000 5100000 5100000"},
+        {"cpu_capacity", "400 400 700 700 1024 1024"}};
+    for (size_t i = 0; i < sizeof speeds / sizeof speeds[0]; i++) {
+        put_each(speeds[i][0], speeds[i][1]);
+        cr_assert_str_eq(order("0-5", "higher"), "4 5 2 3 0 1");
+        cr_assert_str_eq(order("0-5", "mid"), "2 3 0 1 4 5");
+        cr_assert_str_eq(order("0-3", "higher"), "2 3 0 1");
+    }
+}
+
+Test(topology, frequency_tells_apart_low_power_cores_that_are_listed_as_efficient_ones) {
+    put_each("cpu_capacity", "1024 1024 1024 1024 1024 1024");
+    put_each("cpufreq/cpuinfo_max_freq", "4800000 4500000 2500000 2500000 3800000 3800000");
+    put("sys/devices/cpu_atom/cpus", "2-5");
+    cr_assert_str_eq(order("0-5", "higher"), "0 1 4 5 2 3");
+    cr_assert_str_eq(order("0-5", "mid"), "4 5 2 3 0 1");
+}
+
 Test(topology, cores_fill_before_their_siblings) {
     put_each("topology/thread_siblings_list", "0-1 0-1 2-3 2-3 4-5 4-5");
     cr_assert_str_eq(order("0-5", "higher"), "0 2 4 1 3 5");
@@ -115,6 +194,51 @@ Test(topology, the_default_size_follows_the_mask_and_the_list) {
     cr_assert_eq(threads("0-2,9"), 4);
     ge_machine machine = machine_with("0-7");
     cr_assert_eq(ge_machine_threads(&machine, &(ge_cpu_list){.count = 3}), 3);
+}
+
+Test(topology, the_mask_holds_however_many_cpus_are_possible) {
+    for (kernel.possible_cpus = 1025; kernel.possible_cpus < 40000; kernel.possible_cpus *= 3) {
+        cr_assert_eq(threads("5,1000-1024"), 26);
+        cr_assert_str_eq(order("5,1023-1024", "higher"), "5 1023 1024");
+        cr_assert_str_eq(order("5,1023-1024", "1024,5"), "1024 5");
+        ASSERT_CONTAINS(order("5,1023-1024", "1023-2147483647"),
+                        "CPU 1025: it is not allowed; this process may use 5,1023-1024");
+    }
+    cr_assert_eq(threads("0-1999"), GE_MAX_THREADS);
+}
+
+Test(topology, a_mask_that_cannot_be_read_allows_every_cpu) {
+    kernel.failure = EPERM;
+    cr_assert_eq(threads("0"), sysconf(_SC_NPROCESSORS_ONLN));
+}
+
+Test(topology, long_lists_and_high_numbers_in_sysfs_are_read_whole) {
+    kernel.possible_cpus = 2048;
+    const char *even = "0";
+    for (int32_t cpu = 2; cpu < 2048; cpu += 2) {
+        even = test_format("%s,%d", even, cpu);
+    }
+    put("sys/devices/system/node/online", "0-1");
+    put("sys/devices/system/node/node1/cpulist", even);
+    put("sys/devices/system/cpu/cpu1/topology/thread_siblings_list", "1,1025");
+    put("sys/devices/system/cpu/cpu1025/topology/thread_siblings_list", "1,1025");
+    cr_assert_str_eq(order("0-1,1025,2044-2047", "higher"), "1 2045 2047 0 2044 2046 1025");
+}
+
+Test(topology, threads_are_pinned_to_cpus_of_any_number) {
+    kernel.possible_cpus = 8192;
+    kernel.allowed = "7,1024,8191";
+    ge_engine_options options = {.size = sizeof options,
+                                 .threads = 3,
+                                 .bind = "8191,1024,7",
+                                 .bind_caller = true,
+                                 .skip_bundled = true};
+    ge_engine *engine = NULL;
+    ge_error error;
+    ASSERT_OK(ge_engine_create(&options, &engine, &error));
+    ge_engine_destroy(engine);
+    kernel.allowed = NULL;
+    cr_assert_str_eq(kernel.pinned_to, " 1024 7 8191");
 }
 
 Test(topology, the_tightest_version_2_quota_counts) {
@@ -152,14 +276,50 @@ Test(topology, a_version_1_quota_is_found_below_the_mounted_group) {
     cr_assert_eq(threads("0-15"), 4);
 }
 
+/* systemd writes a dash in a unit's name as \x2d, and mountinfo escapes that backslash. */
+Test(topology, paths_in_mountinfo_are_unescaped) {
+    put("proc/self/cgroup", "0::/a\\x2db c.scope/job\\040");
+    put("proc/self/mountinfo",
+        "30 24 0:26 /a\\134x2db\\040c.scope /my\\040-\\0401\\011\\012 rw - cgroup2 none rw");
+    put("my - 1\t\n/job\\040/cpu.max", "300000 100000");
+    cr_assert_eq(threads("0-15"), 3);
+    put("proc/self/cgroup", "4:cpu:/a b:c/d");
+    put("proc/self/mountinfo", "33 24 0:28 /a\\040b:c /v\\134040 rw - cgroup cgroup rw,cpu");
+    put("v\\040/d/cpu.cfs_quota_us", "200000");
+    put("v\\040/d/cpu.cfs_period_us", "100000");
+    cr_assert_eq(threads("0-15"), 2);
+}
+
+Test(topology, a_line_of_mountinfo_may_have_any_length) {
+    const char *top = "";
+    const char *escaped = "";
+    for (int32_t i = 0; i < 1000; i++) {
+        top = test_format("%s/ ", top);
+        escaped = test_format("%s/\\040", escaped);
+    }
+    put("proc/self/cgroup", test_format("0::%s", top));
+    put("proc/self/mountinfo", test_format("30 24 0:26 %s /cg rw - cgroup2 none rw", escaped));
+    put("cg/cpu.max", "200000 100000");
+    cr_assert_eq(threads("0-15"), 2);
+}
+
+Test(topology, the_quota_of_a_namespace_that_the_process_has_left_does_not_count) {
+    put("proc/self/cgroup", "0::/../other");
+    put("proc/self/mountinfo", "30 24 0:26 / /box rw - cgroup2 none rw\n"
+                               "31 24 0:26 /.. /host rw - cgroup2 none rw");
+    put("box/cpu.max", "100000 100000");
+    put("host/other/cpu.max", "500000 100000");
+    cr_assert_eq(threads("0-15"), 5);
+}
+
 static bool is_pinned(pthread_t thread, int32_t cpu) {
-    cpu_set_t set;
-    cr_assert_eq(pthread_getaffinity_np(thread, sizeof set, &set), 0);
-    return CPU_COUNT(&set) == 1 && CPU_ISSET(cpu, &set);
+    ge_cpu_set set = machine_here().scratch;
+    cr_assert_eq(pthread_getaffinity_np(thread, set.bytes, set.bits), 0);
+    return CPU_COUNT_S(set.bytes, set.bits) == 1 && ge_cpu_set_has(&set, cpu);
 }
 
 Test(topology, workers_are_really_pinned_and_the_caller_only_on_request) {
-    ge_machine before = ge_machine_here();
+    ge_machine before = machine_here();
     ge_cpu_list cpus;
     ge_error error;
     ASSERT_OK(ge_machine_bind(&before, "higher", &cpus, &error));
@@ -173,9 +333,10 @@ Test(topology, workers_are_really_pinned_and_the_caller_only_on_request) {
         ASSERT_OK(ge_engine_create(&options, &engine, &error));
         cr_assert(is_pinned(engine->pool->seats[0].handle, cpus.cpus[1 % cpus.count]));
         cr_assert(is_pinned(engine->pool->seats[1].handle, cpus.cpus[2 % cpus.count]));
-        ge_machine after = ge_machine_here();
-        cr_assert(bind_caller ? is_pinned(pthread_self(), cpus.cpus[0])
-                              : CPU_EQUAL(&before.allowed, &after.allowed));
+        ge_machine after = machine_here();
+        cr_assert(bind_caller
+                      ? is_pinned(pthread_self(), cpus.cpus[0])
+                      : CPU_EQUAL_S(after.allowed.bytes, before.allowed.bits, after.allowed.bits));
         ge_engine_destroy(engine);
     }
     cr_assert_eq(ge_engine_threads(test_engine(0, NULL)), 1, "the mask has one CPU by now");
