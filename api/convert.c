@@ -11,9 +11,10 @@ ge_status ge_model_convert(ge_engine *engine, const char *path, const ge_model_o
     GE_TRY(ge_options_read(&settings, sizeof settings, options, error));
     ge_module *module = NULL;
     GE_TRY(ge_module_create(&engine->heap, &engine->registry, &module, error));
-    module->forbids_files = settings.flags & GE_MODEL_NO_FILES;
-    if (ge_module_read_file(module, path, settings.weights) == GE_OK &&
-        ge_module_verify(module) == GE_OK) {
+    if (ge_module_set_file_options(module, &settings) == GE_OK &&
+        ge_module_read_file(module, path, settings.weights) == GE_OK &&
+        ge_module_verify(module) == GE_OK &&
+        ge_module_set_sample_rates(module, settings.sample_rates) == GE_OK) {
         ge_module_write(module, yaml_path);
     }
     ge_status status = ge_module_status(module, error);

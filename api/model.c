@@ -95,6 +95,7 @@ static ge_status publish_ports(ge_model *model) {
 static ge_status compile(ge_model *model, const ge_model_options *options) {
     ge_module *module = model->module;
     GE_TRY(ge_module_verify(module));
+    GE_TRY(ge_module_set_sample_rates(module, options->sample_rates));
     if (!ge_census_take(&model->census, module)) {
         return ge_module_fail_memory(module);
     }
@@ -110,6 +111,7 @@ static ge_status compile(ge_model *model, const ge_model_options *options) {
                              .parallel = {ge_pool_parallel_for, pool, ge_pool_threads(pool)}};
     GE_TRY(ge_program_compile(module, &model->options, &model->program));
     GE_TRY(keep_options(model, options));
+    GE_TRY(ge_module_detach_files(module));
     return publish_ports(model);
 }
 
@@ -160,10 +162,10 @@ static ge_status load(ge_engine *engine, const char *path, const void *bytes, si
     GE_TRY(ge_options_read(&full, sizeof full, options, error));
     ge_module *module = NULL;
     GE_TRY(ge_module_create(&engine->heap, &engine->registry, &module, error));
-    module->forbids_files = full.flags & GE_MODEL_NO_FILES;
-    if (path) {
+    ge_status status = ge_module_set_file_options(module, &full);
+    if (status == GE_OK && path) {
         ge_module_read_file(module, path, full.weights);
-    } else {
+    } else if (status == GE_OK) {
         ge_module_read_memory(module, bytes, size, full.weights);
     }
     return ge_model_adopt(engine, module, options, model, error);

@@ -14,20 +14,19 @@ typedef struct owned_tensor {
     _Alignas(GE_ALIGNMENT) unsigned char data[];
 } owned_tensor;
 
-typedef ge_constant *(*tensor_reader)(ge_module *module, const char *source,
-                                      const ge_tensor *wanted);
+typedef ge_constant *(*tensor_reader)(ge_module *module, const char *source, const ge_port *wanted);
 
-static ge_constant *read_file(ge_module *module, const char *path, const ge_tensor *wanted) {
+static ge_constant *read_file(ge_module *module, const char *path, const ge_port *wanted) {
     ge_mapping file = {0};
     return ge_file_map(module, path, true, &file) == GE_OK
                ? ge_tensor_file_read(module, &file, wanted)
                : NULL;
 }
 
-static ge_constant *read_text(ge_module *module, const char *text, const ge_tensor *wanted) {
+static ge_constant *read_text(ge_module *module, const char *text, const ge_port *wanted) {
     ge_tree literal;
     return ge_tree_parse(module, &module->arena, text, strlen(text), false, &literal) == GE_OK
-               ? ge_literal_read(module, &literal, wanted, false)
+               ? ge_literal_read(module, &literal, &wanted->tensor, false)
                : NULL;
 }
 
@@ -53,8 +52,8 @@ static ge_status read_tensor(ge_engine *engine, tensor_reader reader, const char
         return GE_FAIL(error, GE_INVALID, "the engine, the source and the result cannot be NULL");
     }
     *tensor = NULL;
-    ge_tensor wanted = port ? port->tensor : (ge_tensor){.rank = GE_UNKNOWN};
-    GE_TRY(ge_tensor_check_bounds(&wanted, error));
+    ge_port wanted = ge_port_read(port ? port : &(ge_port){.tensor.rank = GE_UNKNOWN});
+    GE_TRY(ge_tensor_check_bounds(&wanted.tensor, error));
     ge_module *module = NULL;
     GE_TRY(ge_module_create(&engine->heap, &engine->registry, &module, error));
     const ge_constant *constant = reader(module, source, &wanted);

@@ -12,7 +12,7 @@ gengine_SOURCES = \
 	cli/options.c cli/options.h cli/paths.c cli/paths.h cli/plugins.c cli/ports.c \
 	cli/ports.h cli/profile.c cli/profile.h cli/results.c cli/results.h cli/run.c \
 	cli/suggest.c cli/suggest.h cli/terminal.c cli/terminal.h cli/text.c cli/text.h \
-	cli/trace.c cli/trace.h
+	cli/trace.c cli/trace.h cli/interrupt.c cli/interrupt.h
 
 ## new-plugin embeds the examples.
 cli/gengine-new_plugin.$(OBJEXT): $(example_sources)

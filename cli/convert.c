@@ -9,6 +9,8 @@ static int convert_main(const options *arguments) {
     ge_engine *engine = NULL;
     ge_error error;
     ge_model_options settings = model_options(arguments);
+    /* The files in the making are renamed or removed before a signal ends the command. */
+    interrupt_defer(true);
     bool converted = open_engine(arguments, &engine, &error) &&
                      ge_model_convert(engine, arguments->operands.items[0], &settings,
                                       arguments->output, &error) == GE_OK;

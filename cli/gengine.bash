@@ -31,9 +31,9 @@ _gengine() {
         --delegate)
             _gengine_words "$("$program" plugins | sed -n 's/^  delegates://p' | tr -d ,)"
             ;;
-        --each | --output-dir | --plugin-dir) _gengine_paths -d ;;
+        --each | --output-dir | --plugin-dir | --allow-dir) _gengine_paths -d ;;
         --threads | --top | --runs | --rtol | --atol | --timeout | --max-memory) ;;
-        --shape | --set | --dump) ;;
+        --shape | --sample-rate | --set | --dump) ;;
         *) _gengine_paths -f ;;
         esac
     fi

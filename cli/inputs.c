@@ -29,15 +29,17 @@ static bool is_literal(const char *value) {
 }
 
 bool inputs_load(input_set *inputs, const job *work, ge_error *error) {
-    for (size_t i = 0; i < inputs->count; i++) {
+    /* A pipe may keep us waiting, and there is nothing to clean up yet. */
+    bool was_deferred = interrupt_defer(false);
+    bool loaded = true;
+    for (size_t i = 0; loaded && i < inputs->count; i++) {
         const char *value = inputs->values[i];
         const ge_port *port = ge_model_input(work->model, i);
-        if (value && (is_literal(value) ? ge_tensor_parse : ge_tensor_load)(
-                         work->engine, value, port, &inputs->loaded[i], error) != GE_OK) {
-            return false;
-        }
+        loaded = !value || (is_literal(value) ? ge_tensor_parse : ge_tensor_load)(
+                               work->engine, value, port, &inputs->loaded[i], error) == GE_OK;
     }
-    return true;
+    interrupt_defer(was_deferred);
+    return loaded;
 }
 
 /* The size that another input gives to a named dimension, or else 1. */

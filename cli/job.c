@@ -1,72 +1,23 @@
-/* Turns the shared flags into an engine, a model and a session, and handles Ctrl-C. */
+/* Turns the shared flags into an engine, a model and a session. */
 #include "job.h"
 
 #include "memory.h"
 #include "terminal.h"
 
 #include <inttypes.h>
-#include <signal.h>
-#include <stdatomic.h>
 #include <string.h>
-#include <unistd.h>
-
-#define MAX_SESSIONS 1024
-
-/* All sequentially consistent: a handler that still saw a session is counted before its close. */
-static ge_session *_Atomic sessions[MAX_SESSIONS];
-static atomic_int running_handlers;
-static atomic_bool interrupted;
-
-static void on_interrupt(int number) {
-    (void)number;
-    running_handlers++;
-    interrupted = true;
-    for (size_t i = 0; i < MAX_SESSIONS; i++) {
-        ge_session *session = sessions[i];
-        if (session) {
-            ge_session_cancel(session);
-        }
-    }
-    running_handlers--;
-}
-
-bool was_interrupted(void) {
-    return interrupted;
-}
-
-static bool replace_session(ge_session *old_session, ge_session *new_session) {
-    for (size_t i = 0; i < MAX_SESSIONS; i++) {
-        if (sessions[i] == old_session) {
-            sessions[i] = new_session;
-            return true;
-        }
-    }
-    return false;
-}
 
 bool open_session(const options *arguments, ge_model *model, ge_session **session,
                   ge_error *error) {
-    if (interrupted) {
-        return fail(error, "cancelled");
-    }
     if (ge_session_create(model, session, error) != GE_OK) {
         return false;
     }
     ge_session_set_timeout(*session, arguments->timeout);
-    if (!replace_session(NULL, *session)) {
-        return fail(error, "more than %d runs at once; pass fewer --threads", MAX_SESSIONS);
-    }
-    /* The first Ctrl-C cancels. A second one ends the process, in case a plugin does not stop. */
-    struct sigaction action = {.sa_handler = on_interrupt, .sa_flags = SA_RESETHAND};
-    sigaction(SIGINT, &action, NULL);
-    return true;
+    return interrupt_watch(*session, error);
 }
 
 void close_session(ge_session *session) {
-    replace_session(session, NULL);
-    while (running_handlers) {
-        usleep(100);
-    }
+    interrupt_unwatch(session);
     ge_session_destroy(session);
 }
 
@@ -97,11 +48,14 @@ ge_model_options model_options(const options *arguments) {
         .size = sizeof(ge_model_options),
         .flags = (arguments->no_optimize ? GE_MODEL_NO_OPTIMIZE : 0) |
                  (arguments->reference ? GE_MODEL_REFERENCE : 0) |
-                 (arguments->strict_delegate ? GE_MODEL_STRICT_DELEGATE : 0),
+                 (arguments->strict_delegate ? GE_MODEL_STRICT_DELEGATE : 0) |
+                 (arguments->map_weights ? GE_MODEL_MAP_WEIGHTS : 0),
         .weights = arguments->weights,
         .delegates = arguments->delegates.items,
         .settings = arguments->settings.items,
         .shapes = arguments->shapes.items,
+        .allow_dirs = arguments->allow_dirs.items,
+        .sample_rates = arguments->sample_rates.items,
     };
 }
 

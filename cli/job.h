@@ -2,6 +2,7 @@
 #ifndef CLI_JOB_H
 #define CLI_JOB_H
 
+#include "interrupt.h"
 #include "options.h"
 
 #include <gengine/gengine.h>
@@ -19,7 +20,6 @@ ge_model_options model_options(const options *arguments);
 /* Only the main thread opens and closes sessions. */
 bool open_session(const options *arguments, ge_model *model, ge_session **session, ge_error *error);
 void close_session(ge_session *session);
-bool was_interrupted(void);
 
 /* Opens all three, for the model that the first operand names. */
 bool job_open(job *work, const options *arguments, ge_error *error);

@@ -1,4 +1,5 @@
 /* The gengine command: picks the subcommand, and makes sure that its results were written. */
+#include "interrupt.h"
 #include "memory.h"
 #include "options.h"
 #include "suggest.h"
@@ -74,7 +75,8 @@ int main(int argc, char **argv) {
     if (fflush(stdout) != 0 || ferror(stdout)) {
         complain("cannot write to standard output%s%s", errno ? ": " : "",
                  errno ? strerror(errno) : "");
-        return EXIT_FAILURE;
+        status = EXIT_FAILURE;
     }
+    interrupt_finish();
     return status;
 }

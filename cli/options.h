@@ -20,12 +20,13 @@ typedef struct options {
     const struct command *command;
     string_list operands;
     string_list inputs, expected, dumps, delegates, settings, shapes, plugin_dirs;
+    string_list allow_dirs, sample_rates;
     const char *output, *output_dir, *labels, *each, *trace, *weights, *bind;
     int64_t top, runs, threads;
     size_t max_memory;
     double timeout, rtol, atol;
     bool json, profile, nodes, dot, ops;
-    bool no_optimize, reference, strict_delegate, verbose, help;
+    bool no_optimize, reference, strict_delegate, map_weights, verbose, help;
 } options;
 
 typedef enum command_bit {

@@ -14,13 +14,14 @@ lib_libcore_la_SOURCES = \
 	core/compiler/request.c core/compiler/specialize.c core/compiler/sweep.c \
 	core/compiler/while.c \
 	core/constant.c core/delegate.h core/error.c core/error.h core/evaluate.c \
-	core/formats/file.c core/formats/file.h core/formats/fit.c core/formats/literal.c \
+	core/formats/access.c core/formats/file.c core/formats/file.h core/formats/fit.c \
+	core/formats/json.c core/formats/literal.c \
 	core/formats/names.c core/formats/names.h core/formats/npy.c core/formats/number.c \
 	core/formats/number.h core/formats/output.c core/formats/read.c \
 	core/formats/read_graph.c core/formats/read_node.c core/formats/read_value.c \
 	core/formats/reader.h core/formats/safetensors.c core/formats/tensor_file.c \
 	core/formats/tensors.h core/formats/tree.c core/formats/tree.h core/formats/tree_parse.c \
-	core/formats/wav.c core/formats/write.c core/formats/yaml_source.c \
+	core/formats/sample_rate.c core/formats/write.c core/formats/yaml_source.c \
 	core/formats/yaml_source.h \
 	core/graph.c core/graph.h core/heap.c core/heap.h core/host.c core/host.h \
 	core/host_call.c core/kernel.c core/kernel.h core/links.c core/loader.c core/map.c \

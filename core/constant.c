@@ -7,16 +7,21 @@
 
 /* Smaller data is copied even if it could be borrowed, so that shape rules can always read it. */
 enum { SMALLEST_BORROWED = 256 };
+/* A file's pages are dropped after each such piece, so that large data is never resident twice. */
+enum { COPIED_AT_ONCE = 1 << 20 };
 
 static bool own_copy(ge_module *module, ge_constant *constant) {
     size_t bytes = ge_tensor_bytes(&constant->tensor);
-    void *data = ge_heap_allocate(module->heap, bytes);
+    char *data = ge_heap_allocate(module->heap, bytes);
     if (!data) {
         ge_module_fail_memory(module);
         return false;
     }
-    if (constant->tensor.data) {
-        memcpy(data, constant->tensor.data, bytes);
+    const char *source = constant->tensor.data;
+    for (size_t done = 0; source && done < bytes; done += COPIED_AT_ONCE) {
+        size_t size = bytes - done < COPIED_AT_ONCE ? bytes - done : COPIED_AT_ONCE;
+        memcpy(data + done, source + done, size);
+        ge_module_drop_pages(module, source + done, size);
     }
     constant->tensor.data = data;
     constant->owned = true;
@@ -90,14 +95,36 @@ bool ge_constant_is_aligned(const ge_constant *constant) {
 }
 
 const ge_tensor *ge_constant_align(ge_module *module, ge_constant *constant) {
-    if (!ge_constant_is_aligned(constant)) {
-        const void *borrowed = constant->tensor.data;
-        if (!own_copy(module, constant)) {
-            return NULL;
-        }
-        ge_module_drop_pages(module, borrowed, ge_tensor_bytes(&constant->tensor));
+    return ge_constant_is_aligned(constant) || own_copy(module, constant) ? &constant->tensor
+                                                                          : NULL;
+}
+
+static bool must_leave_file(const ge_module *module, const ge_constant *constant) {
+    if (constant->owned || !constant->tensor.data || module->keeps_files_mapped) {
+        return false;
     }
-    return &constant->tensor;
+    const ge_mapping *file = ge_module_file_at(module, constant->tensor.data);
+    return file && file->is_mapped;
+}
+
+const ge_tensor *ge_constant_pin(ge_module *module, ge_constant *constant) {
+    if (must_leave_file(module, constant) && !own_copy(module, constant)) {
+        return NULL;
+    }
+    return ge_constant_align(module, constant);
+}
+
+ge_status ge_module_detach_files(ge_module *module) {
+    if (module->keeps_files_mapped) {
+        return GE_OK;
+    }
+    for (ge_constant *constant = module->constants; constant; constant = constant->next) {
+        if (must_leave_file(module, constant) && !own_copy(module, constant)) {
+            return GE_NO_MEMORY;
+        }
+    }
+    ge_module_release_files(module, true);
+    return GE_OK;
 }
 
 bool ge_constant_equals(const ge_constant *a, const ge_constant *b) {

@@ -97,10 +97,16 @@ ge_value *ge_ir_add_constant(ge_graph *graph, const char *name, ge_constant *con
     return value;
 }
 
-static ge_port keep_port(ge_module *module, const ge_port *given) {
+ge_port ge_port_read(const ge_port *given) {
     ge_port port = {0};
-    memcpy(&port, given, given->size && given->size < sizeof port ? given->size : sizeof port);
+    size_t size = given->size ? given->size : offsetof(ge_port, sample_rate);
+    memcpy(&port, given, size < sizeof port ? size : sizeof port);
     port.size = sizeof port;
+    return port;
+}
+
+static ge_port keep_port(ge_module *module, const ge_port *given) {
+    ge_port port = ge_port_read(given);
     port.name = ge_module_keep(module, port.name);
     port.tensor.data = NULL;
     for (int32_t i = 0; i < GE_MAX_RANK; i++) {
@@ -154,6 +160,19 @@ ge_value *ge_ir_add_input(ge_graph *graph, const ge_port *port, ge_constant *fal
     input.value->tensor = input.port.tensor;
     input.value->is_input = true;
     return input.value;
+}
+
+ge_terminal *ge_graph_find_input(ge_graph *graph, const char *name) {
+    ge_suggestion suggestion = {.word = name};
+    for (int32_t i = 0; i < graph->inputs.count; i++) {
+        if (strcmp(graph->inputs.items[i].port.name, name) == 0) {
+            return &graph->inputs.items[i];
+        }
+        ge_suggestion_consider(&suggestion, graph->inputs.items[i].port.name);
+    }
+    ge_error_write(&graph->module->error, GE_INVALID, NULL, "the model has no input '%s'", name);
+    ge_error_suggest(&graph->module->error, &suggestion);
+    return NULL;
 }
 
 void ge_ir_add_output(ge_graph *graph, ge_value *value, const ge_port *port) {

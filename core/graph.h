@@ -131,6 +131,13 @@ typedef struct ge_mapping {
     bool is_mapped; /* rather than read to the heap, as a pipe is */
 } ge_mapping;
 
+/* Which files a model may name, beside those under its own folder. */
+typedef struct ge_file_access {
+    bool forbids_all;
+    bool is_built_by_caller;       /* then the main graph's paths are the caller's own */
+    const char *const *allow_dirs; /* the caller's, while the module is read */
+} ge_file_access;
+
 typedef struct ge_setting {
     const char *text; /* KEY=VALUE */
     bool was_read;
@@ -148,7 +155,8 @@ struct ge_module {
     GE_LIST(ge_setting) settings;
     ge_constant *constants;
     ge_location location; /* a reader sets it; new nodes, values and failures take it */
-    bool forbids_files;
+    ge_file_access access;
+    bool keeps_files_mapped;
     bool is_importing;     /* unknown ops go to `missing` instead of failing at once */
     bool is_lowered;       /* the compiler has turned its control flow into dispatches */
     bool calls_are_impure; /* some subgraph has an impure op, so no call is dead */
@@ -187,6 +195,10 @@ bool ge_constant_is_aligned(const ge_constant *constant);
 bool ge_constant_equals(const ge_constant *a, const ge_constant *b);
 /* Returns its tensor with aligned data, or NULL if memory ran out. */
 const ge_tensor *ge_constant_align(ge_module *module, ge_constant *constant);
+/* The same, with data that stays where it is for the model's lifetime. */
+const ge_tensor *ge_constant_pin(ge_module *module, ge_constant *constant);
+/* Copies what constants still borrow from mapped files, and unmaps those, unless they are kept. */
+ge_status ge_module_detach_files(ge_module *module);
 
 /* -- graph.c and node.c. Names are copied. -- */
 
@@ -198,8 +210,12 @@ void ge_ir_make_constant(ge_value *value, ge_constant *constant);
 const char *ge_module_keep(ge_module *module, const char *text);
 /* A value for `constant`, with a reference of its own. Accepts NULL after a failure. */
 ge_value *ge_ir_add_constant(ge_graph *graph, const char *name, ge_constant *constant);
+/* A caller's port, which may be of an older and shorter kind, with zeros in what it lacks. */
+ge_port ge_port_read(const ge_port *given);
 /* `port` gives the name. `fallback` may be NULL, and gains a reference. */
 ge_value *ge_ir_add_input(ge_graph *graph, const ge_port *port, ge_constant *fallback);
+/* For a name that the caller gave. NULL, with the failure in module->error, if there is none. */
+ge_terminal *ge_graph_find_input(ge_graph *graph, const char *name);
 /* `port` may be NULL, for the value's name. */
 void ge_ir_add_output(ge_graph *graph, ge_value *value, const ge_port *port);
 /* Checks the op, the number of operands, the attributes and that no value gets two producers. */

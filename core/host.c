@@ -171,24 +171,14 @@ static ge_status check_importing(ge_graph *graph) {
     return graph->module->error.status;
 }
 
-static bool is_in_file(const ge_module *module, const void *data) {
-    for (int32_t i = 0; i < module->files.count; i++) {
-        const ge_mapping *file = &module->files.items[i];
-        if ((uintptr_t)data - (uintptr_t)file->bytes < file->size) {
-            return true;
-        }
-    }
-    return false;
-}
-
 static ge_value *graph_add_input(ge_graph *graph, const ge_port *port) {
     if (check_importing(graph) != GE_OK) {
         return NULL;
     }
     const void *data = port->tensor.data;
+    bool is_in_file = ge_module_file_at(graph->module, data) != NULL;
     ge_constant *fallback =
-        data ? ge_constant_create(graph->module, &port->tensor, is_in_file(graph->module, data))
-             : NULL;
+        data ? ge_constant_create(graph->module, &port->tensor, is_in_file) : NULL;
     ge_value *value = ge_ir_add_input(graph, port, fallback);
     ge_constant_release(graph->module, fallback);
     return value;

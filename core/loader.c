@@ -5,6 +5,7 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <limits.h>
+#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -20,8 +21,22 @@ static bool is_loaded(const ge_registry *registry, const void *library) {
     return false;
 }
 
-static ge_status load_file(ge_registry *registry, const char *path, ge_error *error) {
+/* Under OMP_PROC_BIND, an OpenMP runtime that a plugin's library brings along pins the thread that
+ * loads it, which would leave the caller and the engine one CPU. */
+static void *open_library(const char *path) {
+    cpu_set_t before[8]; /* Linux has at most 8,192 CPUs */
+    cpu_set_t after[8];
+    bool is_known = sched_getaffinity(0, sizeof before, before) == 0;
     void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    if (is_known && sched_getaffinity(0, sizeof after, after) == 0 &&
+        !CPU_EQUAL_S(sizeof before, before, after)) {
+        sched_setaffinity(0, sizeof before, before);
+    }
+    return library;
+}
+
+static ge_status load_file(ge_registry *registry, const char *path, ge_error *error) {
+    void *library = open_library(path);
     if (!library) {
         ge_error why;
         const char *reason = dlerror();

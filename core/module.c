@@ -39,7 +39,7 @@ void ge_module_destroy(ge_module *module) {
     for (int32_t i = 0; i < module->graphs.count; i++) {
         ge_graph_destroy(module->graphs.items[i]);
     }
-    ge_module_unmap_files(module);
+    ge_module_release_files(module, false);
     pthread_mutex_destroy(&module->lock);
     ge_arena_clear(&module->arena);
     ge_heap_free(module->heap, module, sizeof *module);

@@ -84,6 +84,14 @@ static ge_status take_importer(const offering *state, void *item) {
     return pushed(GE_PUSH(&state->registry->arena, &state->record->importers, importer));
 }
 
+static ge_status take_tensor_reader(const offering *state, void *item) {
+    const ge_tensor_reader *reader = item;
+    if (!reader->recognize || !reader->read) {
+        return lacks(state, "tensor reader", reader->name, "a recognize and a read");
+    }
+    return pushed(GE_PUSH(&state->registry->arena, &state->record->tensor_readers, reader));
+}
+
 static ge_status take_delegate(const offering *state, void *item) {
     const ge_delegate *delegate = item;
     if (!delegate->refuse || !delegate->prepare || !delegate->execute) {
@@ -110,11 +118,13 @@ static const struct {
     [GE_OFFER_REWRITE] = {sizeof(ge_rewrite), sizeof(ge_rewrite), take_rewrite},
     [GE_OFFER_IMPORTER] = {sizeof(ge_importer), sizeof(ge_importer), take_importer},
     [GE_OFFER_DELEGATE] = {sizeof(ge_delegate), sizeof(ge_delegate), take_delegate},
+    [GE_OFFER_TENSOR_READER] = {sizeof(ge_tensor_reader), sizeof(ge_tensor_reader),
+                                take_tensor_reader},
 };
 
 static ge_status take_all(const offering *state, ge_offer offer, const char *items, size_t count,
                           size_t item_size) {
-    if (offer < GE_OFFER_OP || offer > GE_OFFER_DELEGATE || item_size > kinds[offer].size) {
+    if (offer < GE_OFFER_OP || offer > GE_OFFER_TENSOR_READER || item_size > kinds[offer].size) {
         return GE_FAIL(state->error, GE_UNSUPPORTED, "it needs a newer gengine");
     }
     for (size_t i = 0; i < count; i++) {

@@ -24,6 +24,7 @@ typedef struct ge_plugin_record {
     GE_LIST(const ge_kernel *) kernels;
     GE_LIST(const ge_rewrite *) rewrites;
     GE_LIST(const ge_importer *) importers;
+    GE_LIST(const ge_tensor_reader *) tensor_readers;
     GE_LIST(const ge_delegate *) delegates;
 } ge_plugin_record;
 
@@ -36,6 +37,7 @@ struct ge_registry {
     GE_LIST(const ge_rewrite *) rewrites; /* those for every op */
     GE_LIST(int32_t) stages;              /* ascending, from GE_STAGE_QUANTIZED on */
     GE_LIST(const ge_importer *) importers;
+    GE_LIST(const ge_tensor_reader *) tensor_readers;
     GE_LIST(const ge_delegate *) delegates;
     GE_LIST(pthread_mutex_t *) delegate_locks; /* one for each of those */
     ge_plugin_record *loading;                 /* whose init is running */

@@ -1,11 +1,11 @@
-# Voice detection: loops the stateful Silero model over a whole recording of 16 kHz, and gives the
+# Voice detection: loops the stateful Silero model over a whole recording, and gives the
 # probability of speech for each 32 ms. Put the model beside this file:
 #   silero_vad.onnx  from src/silero_vad/data/ in https://github.com/snakers4/silero-vad
 #   gengine run graphs/voice.yaml -i recording.wav
 gengine: 1
 
 inputs:
-  audio: {type: float32, shape: [samples]}
+  audio: {type: float32, shape: [samples], sample_rate: 16000}
 nodes:
   # Silence before the first window, and after the audio to fill the last one.
   - {op: Shape, in: audio, out: length}

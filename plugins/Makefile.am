@@ -20,6 +20,9 @@ include plugins/tflite/Makefile.am
 if WITH_IMAGE
 include plugins/image/Makefile.am
 endif
+if WITH_AUDIO
+include plugins/audio/Makefile.am
+endif
 include plugins/common/layers/Makefile.am
 if WITH_XNNPACK
 include plugins/xnnpack/Makefile.am

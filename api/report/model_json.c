@@ -39,6 +39,9 @@ static void print_ports(ge_printer *out, const char *key, const ge_port *ports, 
             ge_print(out, ", \"scale\": %s, \"zero_point\": %lld",
                      ge_number_format(GE_FLOAT64, &port->scale).text, (long long)port->zero_point);
         }
+        if (port->sample_rate) {
+            ge_print(out, ", \"sample_rate\": %lld", (long long)port->sample_rate);
+        }
         if (port->tensor.data) {
             ge_print(out, ", \"optional\": true");
         }

@@ -41,6 +41,9 @@ static void print_ports(ge_printer *out, const char *title, const ge_port *ports
                      ge_number_format(GE_FLOAT32, &(float){(float)port->scale}).text,
                      (long long)port->zero_point);
         }
+        if (port->sample_rate) {
+            ge_print(out, ", %lld Hz", (long long)port->sample_rate);
+        }
         ge_print(out, "%s\n", port->tensor.data ? ", optional" : "");
     }
 }

@@ -38,6 +38,10 @@ static const char *importer_at(const ge_plugin_record *plugin, int32_t index) {
     return plugin->importers.items[index]->name;
 }
 
+static const char *reader_at(const ge_plugin_record *plugin, int32_t index) {
+    return plugin->tensor_readers.items[index]->name;
+}
+
 static const char *delegate_at(const ge_plugin_record *plugin, int32_t index) {
     return plugin->delegates.items[index]->name;
 }
@@ -86,6 +90,7 @@ static void print_offers(ge_printer *out, const ge_plugin_record *plugin) {
         {"kernels", kernel_at, plugin->kernels.count},
         {"rewrites", rewrite_at, is_brief ? 0 : plugin->rewrites.count},
         {"importers", importer_at, plugin->importers.count},
+        {"readers", reader_at, plugin->tensor_readers.count},
         {"delegates", delegate_at, plugin->delegates.count},
     };
     for (size_t i = 0; i < sizeof lists / sizeof *lists; i++) {

@@ -20,7 +20,7 @@ static ge_status take_input(extraction *self, ge_value *value) {
     }
     if (value->constant) {
         /* Now, because a delegate may first ask for the data in a run, on any thread. */
-        return ge_constant_align(module, value->constant) ? GE_OK : GE_NO_MEMORY;
+        return ge_constant_pin(module, value->constant) ? GE_OK : GE_NO_MEMORY;
     }
     ge_port port = {.name = value->name, .tensor = value->tensor};
     ge_value *input = ge_ir_add_input(self->region->graph, &port, NULL);

@@ -23,14 +23,14 @@ static void parallel_for(const ge_call *call, int64_t count, ge_task task, void 
     parallel->run(parallel->pool, count, task, context);
 }
 
-static ge_status align(ge_module *module, const ge_value *value) {
-    return value && value->constant && !ge_constant_align(module, value->constant) ? GE_NO_MEMORY
-                                                                                   : GE_OK;
+static ge_status pin(ge_module *module, const ge_value *value) {
+    return value && value->constant && !ge_constant_pin(module, value->constant) ? GE_NO_MEMORY
+                                                                                 : GE_OK;
 }
 
-static ge_status align_inputs(const ge_node *node) {
+static ge_status pin_inputs(const ge_node *node) {
     for (int32_t i = 0; i < node->input_count; i++) {
-        GE_TRY(align(node->graph->module, node->inputs[i]));
+        GE_TRY(pin(node->graph->module, node->inputs[i]));
     }
     return GE_OK;
 }
@@ -70,7 +70,7 @@ static ge_status try_kernel(creator *self, ge_node *node, const ge_kernel *kerne
         return GE_OK;
     }
     if (!(kernel->flags & GE_READS_UNALIGNED)) {
-        GE_TRY(align_inputs(node));
+        GE_TRY(pin_inputs(node));
     }
     bool *released = ge_arena_allocate(&node->graph->arena, node->input_slots, sizeof *released);
     GE_TRY(released ? create(self, node, phases, released) : GE_NO_MEMORY);
@@ -190,10 +190,10 @@ static ge_status create_graph(creator *self, ge_graph *graph) {
         for (int32_t j = 0; node->released && j < node->input_count; j++) {
             GE_TRY(node->released[j] ? release_input(node, j) : GE_OK);
         }
-        GE_TRY(align_inputs(node));
+        GE_TRY(pin_inputs(node));
     }
     for (int32_t i = 0; i < graph->outputs.count; i++) {
-        GE_TRY(align(graph->module, graph->outputs.items[i].value));
+        GE_TRY(pin(graph->module, graph->outputs.items[i].value));
     }
     return ge_graph_sort(graph);
 }

@@ -29,19 +29,6 @@ static bool parse_shape(const char *text, ge_tensor *shape) {
     return true;
 }
 
-static ge_terminal *find_input(ge_graph *graph, const char *name) {
-    ge_suggestion suggestion = {.word = name};
-    for (int32_t i = 0; i < graph->inputs.count; i++) {
-        if (strcmp(graph->inputs.items[i].port.name, name) == 0) {
-            return &graph->inputs.items[i];
-        }
-        ge_suggestion_consider(&suggestion, graph->inputs.items[i].port.name);
-    }
-    ge_error_write(&graph->module->error, GE_INVALID, NULL, "the model has no input '%s'", name);
-    ge_error_suggest(&graph->module->error, &suggestion);
-    return NULL;
-}
-
 static ge_status fix_shape(ge_graph *graph, const char *request) {
     ge_error *error = &graph->module->error;
     char *name = ge_arena_string(&graph->module->arena, request);
@@ -54,7 +41,7 @@ static ge_status fix_shape(ge_graph *graph, const char *request) {
         return GE_FAIL(error, GE_INVALID, "the shape '%s' is not like INPUT=1x3x224x224", request);
     }
     *equals = '\0';
-    ge_terminal *input = find_input(graph, name);
+    ge_terminal *input = ge_graph_find_input(graph, name);
     if (!input) {
         return GE_INVALID;
     }

@@ -1,10 +1,8 @@
-/* Maps the files that a module is read from, and decides which files it may name. */
+/* Maps the files that a module is read from. */
 #include "file.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 #include <sys/mman.h>
@@ -122,26 +120,33 @@ ge_status ge_file_map(ge_module *module, const char *path, bool is_from_user, ge
     return status;
 }
 
-void ge_module_unmap_files(ge_module *module) {
+void ge_module_release_files(ge_module *module, bool only_mapped) {
     for (int32_t i = 0; i < module->files.count; i++) {
-        release(module, &module->files.items[i]);
+        ge_mapping *file = &module->files.items[i];
+        if (file->is_mapped || !only_mapped) {
+            release(module, file);
+            *file = (ge_mapping){.path = file->path};
+        }
     }
-    module->files.count = 0;
+}
+
+const ge_mapping *ge_module_file_at(const ge_module *module, const void *address) {
+    for (int32_t i = 0; i < module->files.count; i++) {
+        const ge_mapping *file = &module->files.items[i];
+        if ((uintptr_t)address - (uintptr_t)file->bytes < file->size) {
+            return file;
+        }
+    }
+    return NULL;
 }
 
 void ge_module_drop_pages(const ge_module *module, const void *bytes, size_t size) {
     uintptr_t page = (uintptr_t)sysconf(_SC_PAGESIZE);
     size_t head = (page - (uintptr_t)bytes % page) % page;
-    if (size < head + page) {
-        return;
-    }
-    for (int32_t i = 0; i < module->files.count; i++) {
-        const ge_mapping *file = &module->files.items[i];
-        uintptr_t offset = (uintptr_t)bytes - (uintptr_t)file->bytes;
-        if (file->is_mapped && offset < file->size && size <= file->size - offset) {
-            madvise((char *)bytes + head, (size - head) / page * page, MADV_DONTNEED);
-            return;
-        }
+    const ge_mapping *file = size >= head + page ? ge_module_file_at(module, bytes) : NULL;
+    if (file && file->is_mapped &&
+        size <= file->size - ((uintptr_t)bytes - (uintptr_t)file->bytes)) {
+        madvise((char *)bytes + head, (size - head) / page * page, MADV_DONTNEED);
     }
 }
 
@@ -160,73 +165,12 @@ bool ge_file_is_source(const ge_module *module, const char *path) {
     return false;
 }
 
-/* Writes to a buffer of PATH_MAX bytes. */
-static bool join(ge_module *module, const char *path, char *joined) {
-    if (module->forbids_files) {
-        ge_module_fail(module, GE_INVALID, "the model names the file '%s', but file access is off",
-                       path);
-        return false;
-    }
-    const char *base = module->location.file && path[0] != '/' ? module->location.file : "";
-    if (snprintf(joined, PATH_MAX, "%.*s%s", ge_path_folder_length(base), base, path) >= PATH_MAX) {
-        fail_reading(module, path, ENAMETOOLONG);
-        return false;
-    }
-    return true;
-}
-
-const char *ge_file_resolve(ge_module *module, const char *path) {
-    char joined[PATH_MAX];
-    if (!join(module, path, joined)) {
-        return NULL;
-    }
-    const char *copy = ge_arena_string(&module->arena, joined);
-    if (!copy) {
-        ge_module_fail_memory(module);
-    }
-    return copy;
-}
-
-/* Whether `target`, which has no links in it, lies under the folder that holds `file`. */
-static bool lies_beside(const char *target, const char *file) {
-    char folder[PATH_MAX];
-    char real[PATH_MAX];
-    snprintf(folder, sizeof folder, "%.*s.", ge_path_folder_length(file), file);
-    if (!realpath(folder, real)) {
-        return false;
-    }
-    size_t length = strlen(real);
-    return length == 1 || (strncmp(target, real, length) == 0 && target[length] == '/');
-}
-
-static bool climbs(const char *path) {
-    return path[0] == '/' || strncmp(path, "../", 3) == 0 || strstr(path, "/../");
-}
-
 const void *ge_module_map_beside(ge_module *module, const char *path, size_t *size) {
-    char joined[PATH_MAX];
-    char target[PATH_MAX];
     *size = 0;
-    if (module->error.status != GE_OK || !join(module, path, joined)) {
-        return NULL;
-    }
-    if (!climbs(path) && !realpath(joined, target)) {
-        fail_reading(module, joined, errno);
-        return NULL;
-    }
-    /* Download caches link both a model and its data into one other folder. */
-    const char *model = module->location.file ? module->location.file : "";
-    char real_model[PATH_MAX];
-    if (climbs(path) || !(lies_beside(target, model) ||
-                          (realpath(model, real_model) && lies_beside(target, real_model)))) {
-        ge_module_fail(module, GE_INVALID,
-                       "the external file '%s' leads outside the model's folder; put it beside "
-                       "the model and name it by a relative path",
-                       path);
-        return NULL;
-    }
+    char resolved[PATH_MAX];
     ge_mapping file = {0};
-    if (ge_file_map(module, joined, false, &file) != GE_OK ||
+    if (ge_file_resolve(module, path, resolved) != GE_OK ||
+        ge_file_map(module, resolved, false, &file) != GE_OK ||
         (file.size < 1024 && ge_file_refuse_impostor(module, &file) != GE_OK)) {
         return NULL;
     }

@@ -8,10 +8,9 @@
 
 /* -- file.c -- */
 
-/* Maps a file, once for each path, until the module ends. A path from the user may be a pipe. */
+/* Maps a file, once for each path, until the module releases it. A path from the user may be a
+ * pipe. */
 ge_status ge_file_map(ge_module *module, const char *path, bool is_from_user, ge_mapping *file);
-/* Where a path leads that the file at module->location names. NULL if it may name none. */
-const char *ge_file_resolve(ge_module *module, const char *path);
 /* Fails if the file is a Git LFS pointer, a web page or a ZIP archive. */
 ge_status ge_file_refuse_impostor(ge_module *module, const ge_mapping *file);
 /* Whether `path` is another way to a file that the module was read from. */
@@ -20,6 +19,11 @@ bool ge_file_is_source(const ge_module *module, const char *path);
 int ge_path_folder_length(const char *path);
 /* Ignores letter case. */
 bool ge_path_has_suffix(const char *path, const char *suffix);
+
+/* -- access.c -- */
+
+/* Finds a path that the file at module->location names, and fails if that may not read it. */
+ge_status ge_file_resolve(ge_module *module, const char *path, char resolved[PATH_MAX]);
 
 /* -- output.c -- */
 

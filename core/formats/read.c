@@ -4,14 +4,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-ge_status ge_read_with_importer(ge_graph *graph, const ge_mapping *file, const char *name,
-                                ge_status (*import)(ge_graph *, const void *, size_t)) {
+ge_status ge_read_with_plugin(ge_graph *graph, const ge_mapping *file, ge_plugin_reader reader) {
     ge_module *module = graph->module;
     ge_arena scratch = {.heap = module->heap};
     module->location = (ge_location){.file = file->path};
     module->scratch = &scratch;
     module->is_importing = true;
-    ge_status status = import(graph, file->bytes, file->size);
+    ge_status status = reader.import ? reader.import(graph, file->bytes, file->size)
+                                     : reader.read(graph, file->bytes, file->size, reader.port);
     module->is_importing = false;
     module->scratch = NULL;
     ge_arena_clear(&scratch);
@@ -19,7 +19,8 @@ ge_status ge_read_with_importer(ge_graph *graph, const ge_mapping *file, const c
         return ge_module_fail_memory(module);
     }
     if (status != GE_OK) {
-        return ge_module_fail(module, status, "the %s importer could not read this", name);
+        return ge_module_fail(module, status, "the %s %s could not read this", reader.name,
+                              reader.import ? "importer" : "reader");
     }
     return module->error.status;
 }
@@ -103,7 +104,8 @@ static ge_status read_content(ge_reading *reading, ge_graph *graph, const ge_map
                                   "this %s model has its own weights; only a graph file takes '%s'",
                                   importer->name, weights.path);
         }
-        return ge_read_with_importer(graph, file, importer->name, importer->import);
+        return ge_read_with_plugin(
+            graph, file, (ge_plugin_reader){.name = importer->name, .import = importer->import});
     }
     if (is_binary(file)) {
         return refuse_binary(module, file);
@@ -202,6 +204,7 @@ ge_status ge_module_read_memory(ge_module *module, const void *bytes, size_t siz
 
 ge_status ge_module_read_tree(ge_module *module, const ge_tree *root, const char *weights) {
     ge_reading reading = {.module = module, .arena = {.heap = module->heap}, .depth = 1};
+    module->access.is_built_by_caller = true;
     return finish(&reading,
                   ge_read_document(&reading, &reading.arena, root, module->graphs.items[0],
                                    (ge_weights_choice){weights, true}));

@@ -18,7 +18,8 @@ static ge_status read_quantisation(ge_module *module, const ge_tree *item, ge_po
 
 /* `item` is a mapping, a type's name, or null. */
 static ge_status read_port(ge_module *module, const ge_tree *item, ge_port *port) {
-    static const char *const keys[] = {"type", "shape", "default", "scale", "zero_point", NULL};
+    static const char *const keys[] = {"type",       "shape",       "default", "scale",
+                                       "zero_point", "sample_rate", NULL};
     if (item->kind == GE_TREE_NULL) {
         return GE_OK;
     }
@@ -34,6 +35,7 @@ static ge_status read_port(ge_module *module, const ge_tree *item, ge_port *port
     if (shape) {
         GE_TRY(ge_tree_shape(module, shape, &port->tensor, port->dimension_names));
     }
+    GE_TRY(ge_read_sample_rate(module, item, port));
     return read_quantisation(module, item, port);
 }
 
@@ -63,7 +65,7 @@ static ge_status read_input(ge_draft *draft, const ge_tree *name, const ge_tree 
     GE_TRY(read_port(module, item, &port));
     const ge_tree *given = ge_tree_find(item, "default");
     GE_TRY(check_input(draft, name, &port, given != NULL));
-    ge_constant *fallback = given ? ge_read_tensor(draft->scope, given, &port.tensor) : NULL;
+    ge_constant *fallback = given ? ge_read_tensor(draft->scope, given, &port) : NULL;
     GE_TRY(module->error.status);
     if (fallback) {
         port.tensor.type = fallback->tensor.type;
@@ -165,9 +167,11 @@ static ge_status read_path(ge_module *module, const ge_tree *mapping, const char
                            const char **path) {
     const ge_tree *item = ge_tree_find(mapping, key);
     if (item) {
+        char resolved[PATH_MAX];
         GE_TRY(ge_tree_text(module, item, key, path));
         ge_tree_locate(module, item);
-        *path = ge_file_resolve(module, *path);
+        GE_TRY(ge_file_resolve(module, *path, resolved));
+        *path = ge_module_keep(module, resolved);
     }
     return module->error.status;
 }

@@ -12,15 +12,16 @@ void ge_suggestion_consider_keys(ge_suggestion *suggestion, const ge_map *map) {
     }
 }
 
-static ge_constant *read_file(ge_module *module, const ge_tree *item, const ge_tensor *wanted) {
+static ge_constant *read_file(ge_module *module, const ge_tree *item, const ge_port *wanted) {
     const char *path = NULL;
     if (ge_tree_text(module, item, "'file'", &path) != GE_OK) {
         return NULL;
     }
     ge_tree_locate(module, item);
     ge_mapping file = {0};
-    path = ge_file_resolve(module, path);
-    if (!path || ge_file_map(module, path, false, &file) != GE_OK) {
+    char resolved[PATH_MAX];
+    if (ge_file_resolve(module, path, resolved) != GE_OK ||
+        ge_file_map(module, resolved, false, &file) != GE_OK) {
         return NULL;
     }
     ge_constant *constant = ge_tensor_file_read(module, &file, wanted);
@@ -47,10 +48,23 @@ static ge_constant *read_weight(ge_scope *scope, const ge_tree *item, const ge_t
     return ge_weights_read(module, &scope->weights, name, wanted->type);
 }
 
-/* Lets the mapping's own type and shape replace the wanted ones. */
-static ge_status read_declaration(ge_module *module, const ge_tree *item, ge_tensor *wanted) {
-    static const char *const keys[] = {"type", "shape", "value", "file", "weight", NULL};
+ge_status ge_read_sample_rate(ge_module *module, const ge_tree *item, ge_port *port) {
+    const ge_tree *rate = ge_tree_find(item, "sample_rate");
+    if (!rate) {
+        return GE_OK;
+    }
+    return rate->kind == GE_TREE_TEXT && ge_sample_rate_parse(rate->text, &port->sample_rate)
+               ? GE_OK
+               : ge_tree_mismatch(module, rate, "'sample_rate'", GE_SAMPLE_RATE_RULE);
+}
+
+/* Lets the mapping's own type, shape and sample rate replace the wanted ones. */
+static ge_status read_declaration(ge_module *module, const ge_tree *item, ge_port *port) {
+    static const char *const keys[] = {"type", "shape",  "sample_rate", "value",
+                                       "file", "weight", NULL};
+    ge_tensor *wanted = &port->tensor;
     GE_TRY(ge_tree_check_keys(module, item, "a tensor", keys));
+    GE_TRY(ge_read_sample_rate(module, item, port));
     const ge_tree *type = ge_tree_find(item, "type");
     const ge_tree *shape = ge_tree_find(item, "shape");
     if (type) {
@@ -60,7 +74,7 @@ static ge_status read_declaration(ge_module *module, const ge_tree *item, ge_ten
         GE_TRY(ge_tree_shape(module, shape, wanted, NULL));
     }
     int sources = 0;
-    for (size_t i = 2; keys[i]; i++) {
+    for (size_t i = 3; keys[i]; i++) {
         sources += ge_tree_find(item, keys[i]) != NULL;
     }
     return sources == 1
@@ -68,8 +82,9 @@ static ge_status read_declaration(ge_module *module, const ge_tree *item, ge_ten
                : GE_TREE_FAIL(module, item, "a tensor needs one of 'value', 'file' and 'weight'");
 }
 
-static ge_constant *read_source(ge_scope *scope, const ge_tree *item, ge_tensor *wanted) {
+static ge_constant *read_source(ge_scope *scope, const ge_tree *item, ge_port *port) {
     ge_module *module = scope->module;
+    const ge_tensor *wanted = &port->tensor;
     if (item->kind == GE_TREE_CONSTANT) {
         item->constant->references++;
         return item->constant;
@@ -77,24 +92,26 @@ static ge_constant *read_source(ge_scope *scope, const ge_tree *item, ge_tensor 
     if (item->kind != GE_TREE_MAPPING) {
         return ge_literal_read(module, item, wanted, true);
     }
-    if (read_declaration(module, item, wanted) != GE_OK) {
+    if (read_declaration(module, item, port) != GE_OK) {
         return NULL;
     }
     const ge_tree *file = ge_tree_find(item, "file");
     const ge_tree *weight = ge_tree_find(item, "weight");
     if (file) {
-        return read_file(module, file, wanted);
+        return read_file(module, file, port);
     }
     return weight ? read_weight(scope, weight, wanted)
                   : ge_literal_read(module, ge_tree_find(item, "value"), wanted, true);
 }
 
-ge_constant *ge_read_tensor(ge_scope *scope, const ge_tree *item, const ge_tensor *wanted) {
-    ge_tensor declared = wanted ? *wanted : (ge_tensor){.rank = GE_UNKNOWN};
-    ge_constant *constant = read_source(scope, item, &declared);
+ge_constant *ge_read_tensor(ge_scope *scope, const ge_tree *item, const ge_port *port) {
+    ge_port stated = port ? *port : (ge_port){.size = sizeof stated, .tensor.rank = GE_UNKNOWN};
+    ge_constant *constant = read_source(scope, item, &stated);
     if (!constant) {
         return NULL;
     }
+    const ge_tensor *wanted = port ? &port->tensor : NULL;
+    ge_tensor declared = stated.tensor;
     const ge_tensor *found = &constant->tensor;
     declared.type = found->type;
     if (wanted &&

@@ -52,9 +52,16 @@ ge_status ge_module_read_tree(ge_module *module, const ge_tree *root, const char
 /* The main graph of another file, which is read only once. `weights` may be NULL. */
 ge_status ge_read_import(ge_reading *reading, const char *name, const char *path,
                          const char *weights, ge_graph **graph);
-/* Calls one of an importer's two functions. */
-ge_status ge_read_with_importer(ge_graph *graph, const ge_mapping *file, const char *name,
-                                ge_status (*import)(ge_graph *, const void *, size_t));
+
+/* One of an importer's two functions, or else a tensor reader's with its port. */
+typedef struct ge_plugin_reader {
+    const char *name;
+    ge_status (*import)(ge_graph *, const void *, size_t);
+    ge_status (*read)(ge_graph *, const void *, size_t, const ge_port *);
+    const ge_port *port;
+} ge_plugin_reader;
+
+ge_status ge_read_with_plugin(ge_graph *graph, const ge_mapping *file, ge_plugin_reader reader);
 
 /* -- read_graph.c -- */
 
@@ -65,8 +72,11 @@ ge_status ge_read_document(ge_reading *reading, ge_arena *arena, const ge_tree *
 /* -- read_value.c -- */
 
 ge_status ge_read_constants(ge_scope *scope, const ge_tree *constants);
-/* A literal, or a mapping with `value`, `file` or `weight`. The caller gets a reference. */
-ge_constant *ge_read_tensor(ge_scope *scope, const ge_tree *item, const ge_tensor *wanted);
+/* A literal, or a mapping with `value`, `file` or `weight`. The caller gets a reference. `port` is
+ * the input whose default it is, or NULL. */
+ge_constant *ge_read_tensor(ge_scope *scope, const ge_tree *item, const ge_port *port);
+/* Sets the port's from the mapping's `sample_rate`, if it has one. */
+ge_status ge_read_sample_rate(ge_module *module, const ge_tree *item, ge_port *port);
 bool ge_scope_has_constant(const ge_scope *scope, const char *name);
 /* The value that a name stands for, which is made at its first mention. */
 ge_status ge_read_value(ge_draft *draft, const ge_tree *name, ge_value **value);

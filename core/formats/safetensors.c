@@ -1,4 +1,4 @@
-/* .safetensors files: a length, a JSON header, and then data that stays mapped. */
+/* .safetensors files: a length, a JSON header, and then the data. */
 #include "number.h"
 #include "tensors.h"
 
@@ -33,6 +33,9 @@ static ge_status add_entry(ge_module *module, ge_arena *arena, ge_weights *weigh
                               "the tensor '%s' lacks a valid dtype, shape or data_offsets",
                               key->text);
     }
+    if (ge_map_get(&weights->entries, key->text)) {
+        return ge_module_fail(module, GE_INVALID, "the tensor '%s' is repeated", key->text);
+    }
     if (range[1] > data_size) {
         return ge_module_fail(module, GE_INVALID,
                               "the file is truncated: the tensor '%s' ends past its end",
@@ -49,7 +52,7 @@ ge_status ge_weights_open(ge_module *module, ge_arena *arena, const ge_mapping *
     ge_location before = module->location;
     module->location = (ge_location){.file = file->path};
     const unsigned char *bytes = file->bytes;
-    if (file->size < 10 || bytes[8] != '{') {
+    if (file->size < 10 || !bytes[8] || !strchr("{ \t\r\n", bytes[8])) {
         return ge_module_fail(module, GE_INVALID, "this is no .safetensors file");
     }
     uint64_t length = ge_little_endian(bytes, 8);
@@ -57,7 +60,7 @@ ge_status ge_weights_open(ge_module *module, ge_arena *arena, const ge_mapping *
         return ge_module_fail(module, GE_INVALID, "the file is truncated in its header");
     }
     ge_tree header;
-    GE_TRY(ge_tree_parse(module, arena, bytes + 8, (size_t)length, false, &header));
+    GE_TRY(ge_json_parse(module, arena, bytes + 8, (size_t)length, &header));
     if (header.kind != GE_TREE_MAPPING) {
         return ge_tree_mismatch(module, &header, "the header", "a JSON object");
     }

@@ -2,25 +2,33 @@
 #include "reader.h"
 #include "tensor.h"
 
-static ge_constant *read_imported(ge_module *module, const ge_mapping *file,
-                                  const ge_importer *importer) {
+/* The plugin's constant moves to `module` without a copy, unless it borrows its data. */
+static ge_constant *take_over(ge_module *module, ge_constant *constant) {
+    if (!constant->owned) {
+        return ge_constant_create(module, &constant->tensor, false);
+    }
+    constant->owned = false;
+    return ge_constant_adopt(module, &constant->tensor);
+}
+
+static ge_constant *read_by_plugin(ge_module *module, const ge_mapping *file,
+                                   ge_plugin_reader reader) {
     /* In a module of its own, so that this one gains no graph. */
     ge_module *other = NULL;
     if (ge_module_create(module->heap, module->registry, &other, &module->error) != GE_OK) {
         return NULL;
     }
-    other->forbids_files = module->forbids_files;
+    other->access = module->access;
     ge_graph *graph = other->graphs.items[0];
     ge_constant *result = NULL;
-    if (ge_read_with_importer(graph, file, importer->name, importer->import_tensor) != GE_OK) {
+    if (ge_read_with_plugin(graph, file, reader) != GE_OK) {
         module->error = other->error;
     } else if (other->missing.count > 0) {
         ge_module_fail(module, GE_UNSUPPORTED, "%s is not supported", other->missing.items[0]);
     } else if (graph->outputs.count != 1 || !graph->outputs.items[0].value->constant) {
-        ge_module_fail(module, GE_FAILED, "the %s importer gave no tensor", importer->name);
+        ge_module_fail(module, GE_FAILED, "the %s plugin gave no tensor", reader.name);
     } else {
-        result =
-            ge_constant_create(module, &graph->outputs.items[0].value->constant->tensor, false);
+        result = take_over(module, graph->outputs.items[0].value->constant);
     }
     ge_module_destroy(other);
     return result;
@@ -57,29 +65,42 @@ static bool takes_bytes(const ge_tensor *wanted) {
     return (!wanted->type || wanted->type == GE_UINT8) && (wanted->rank < 0 || wanted->rank == 1);
 }
 
-static const ge_importer *find_importer(const ge_registry *registry, const char *path) {
+/* Its name is NULL if no plugin takes the file. */
+static ge_plugin_reader find_reader(const ge_registry *registry, const ge_mapping *file,
+                                    const ge_port *port) {
     for (int32_t i = 0; i < registry->importers.count; i++) {
         const ge_importer *importer = registry->importers.items[i];
-        if (importer->import_tensor && importer->tensor_suffix &&
-            ge_path_has_suffix(path, importer->tensor_suffix)) {
-            return importer;
+        if (importer->import_tensor && ge_path_has_suffix(file->path, importer->tensor_suffix)) {
+            return (ge_plugin_reader){.name = importer->name, .import = importer->import_tensor};
         }
     }
-    return NULL;
+    for (int32_t i = 0; i < registry->tensor_readers.count; i++) {
+        const ge_tensor_reader *reader = registry->tensor_readers.items[i];
+        if (reader->recognize(file->path, file->bytes, file->size, port)) {
+            return (ge_plugin_reader){.name = reader->name, .read = reader->read, .port = port};
+        }
+    }
+    return (ge_plugin_reader){0};
 }
 
-static ge_constant *read_stored(ge_module *module, const ge_mapping *file,
-                                const ge_tensor *wanted) {
+/* The bundled plugin without which a file of this name must not pass for bytes, or NULL. */
+static const char *plugin_for(const char *path, const ge_tensor *wanted) {
+    if (ge_path_has_suffix(path, ".pb")) {
+        return "onnx";
+    }
+    return ge_path_has_suffix(path, ".wav") && wanted->type != GE_UINT8 ? "audio" : NULL;
+}
+
+static ge_constant *read_stored(ge_module *module, const ge_mapping *file, const ge_port *port) {
+    const ge_tensor *wanted = &port->tensor;
     const char *path = file->path;
     if (ge_path_has_suffix(path, ".bin") || ge_path_has_suffix(path, ".raw")) {
         return read_raw(module, file, wanted);
     }
-    const ge_importer *importer = find_importer(module->registry, path);
     bool is_npy = ge_path_has_suffix(path, ".npy") || ge_npy_recognize(file);
-    bool is_wav =
-        (ge_path_has_suffix(path, ".wav") || ge_wav_recognize(file)) && wanted->type != GE_UINT8;
-    bool is_onnx = ge_path_has_suffix(path, ".pb");
-    if (!importer && !is_npy && !is_wav && !is_onnx && takes_bytes(wanted)) {
+    ge_plugin_reader reader = find_reader(module->registry, file, port);
+    const char *plugin = plugin_for(path, wanted);
+    if (!is_npy && !reader.name && !plugin && takes_bytes(wanted)) {
         return read_raw(module, file, wanted);
     }
     if (ge_file_refuse_impostor(module, file) != GE_OK) {
@@ -88,31 +109,28 @@ static ge_constant *read_stored(ge_module *module, const ge_mapping *file,
     if (is_npy) {
         return ge_npy_read(module, file);
     }
-    if (is_wav) {
-        return ge_wav_read(module, file, wanted);
+    if (reader.name) {
+        return read_by_plugin(module, file, reader);
     }
-    if (importer) {
-        return read_imported(module, file, importer);
-    }
-    if (is_onnx) {
-        ge_module_fail(module, GE_UNSUPPORTED, "a .pb tensor needs the onnx plugin");
+    if (plugin) {
+        ge_module_fail(module, GE_UNSUPPORTED, "reading this file needs the %s plugin", plugin);
     } else {
         ge_module_fail(module, GE_INVALID,
-                       "%s is wanted, so this must be a .npy, .pb, .wav, .bin or .raw file; any "
-                       "other can feed only a one-dimensional uint8 input",
+                       "%s is wanted, so this must be a .npy, .pb, .bin or .raw file, or one that "
+                       "a plugin reads, such as sound; any other can feed only a one-dimensional "
+                       "uint8 input",
                        ge_tensor_text(wanted).text);
     }
     return NULL;
 }
 
-ge_constant *ge_tensor_file_read(ge_module *module, const ge_mapping *file,
-                                 const ge_tensor *wanted) {
+ge_constant *ge_tensor_file_read(ge_module *module, const ge_mapping *file, const ge_port *port) {
     ge_location before = module->location;
     module->location = (ge_location){.file = file->path};
     ge_constant *constant =
-        ge_constant_convert(module, read_stored(module, file, wanted), wanted->type);
+        ge_constant_convert(module, read_stored(module, file, port), port->tensor.type);
     if (constant) {
-        ge_tensor_fit_rank(&constant->tensor, wanted);
+        ge_tensor_fit_rank(&constant->tensor, &port->tensor);
     }
     module->location = before;
     return constant;

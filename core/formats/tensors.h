@@ -25,16 +25,18 @@ void ge_tensor_fit_rank(ge_tensor *tensor, const ge_tensor *wanted);
 ge_constant *ge_literal_read(ge_module *module, const ge_tree *literal, const ge_tensor *wanted,
                              bool fills);
 
-/* -- tensor_file.c, npy.c and wav.c -- */
+/* -- tensor_file.c and npy.c -- */
 
-/* A tensor file of any format, with the wanted type, and the wanted rank if it can have that. */
-ge_constant *ge_tensor_file_read(ge_module *module, const ge_mapping *file,
-                                 const ge_tensor *wanted);
+/* A tensor file of any format, with the port's type, and its rank if it can have that. */
+ge_constant *ge_tensor_file_read(ge_module *module, const ge_mapping *file, const ge_port *port);
 bool ge_npy_recognize(const ge_mapping *file);
 ge_constant *ge_npy_read(ge_module *module, const ge_mapping *file);
 void ge_npy_write(ge_output *output, const ge_tensor *tensor);
-bool ge_wav_recognize(const ge_mapping *file);
-ge_constant *ge_wav_read(ge_module *module, const ge_mapping *file, const ge_tensor *wanted);
+
+/* -- sample_rate.c -- */
+
+#define GE_SAMPLE_RATE_RULE "a whole number of Hz from 1 to 10000000, such as 16000"
+bool ge_sample_rate_parse(const char *text, int64_t *rate);
 
 /* -- safetensors.c -- */
 

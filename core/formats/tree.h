@@ -30,6 +30,12 @@ typedef struct ge_tree {
 ge_status ge_tree_parse(ge_module *module, ge_arena *arena, const void *bytes, size_t size,
                         bool has_places, ge_tree *root);
 
+/* -- json.c -- */
+
+/* Parses JSON, all of which libyaml does not take. Keys may repeat, and lines are left at 0. */
+ge_status ge_json_parse(ge_module *module, ge_arena *arena, const void *bytes, size_t size,
+                        ge_tree *root);
+
 /* -- tree.c. `what` names the item in a message. -- */
 
 static inline const ge_tree *ge_tree_key(const ge_tree *mapping, int32_t index) {

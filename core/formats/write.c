@@ -185,7 +185,7 @@ static void put_input(writer *self, const ge_terminal *input) {
         start_line(self, "  ");
     }
     put(self, ":");
-    if (!port->tensor.type && port->tensor.rank < 0 && !input->fallback) {
+    if (!port->tensor.type && port->tensor.rank < 0 && !port->sample_rate && !input->fallback) {
         return;
     }
     put(self, " {type: ");
@@ -194,6 +194,9 @@ static void put_input(writer *self, const ge_terminal *input) {
         put_shape(self, port);
     }
     put_quantisation(self, port);
+    if (port->sample_rate) {
+        ge_output_format(&self->output, ", sample_rate: %" PRId64, port->sample_rate);
+    }
     if (input->fallback) {
         put(self, ", default: ");
         put_tensor(self, &input->fallback->tensor);

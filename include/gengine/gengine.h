@@ -111,6 +111,7 @@ typedef struct ge_port {
     const char *dimension_names[GE_MAX_RANK]; /* NULL where a dimension has no name */
     double scale; /* real = scale * (stored - zero_point); 0 if the port is not quantised */
     int64_t zero_point;
+    int64_t sample_rate; /* in Hz, of the sound that an input takes; 0 if it states none */
 } ge_port;
 
 /* ---- Engines: plugins, threads and memory. Any thread may use one. ---- */
@@ -157,7 +158,10 @@ enum {
     GE_MODEL_NO_OPTIMIZE = 1 << 0,     /* no optional rewrites, folding or inlining */
     GE_MODEL_REFERENCE = 1 << 1,       /* that, with plain kernels on a sequential interpreter */
     GE_MODEL_STRICT_DELEGATE = 1 << 2, /* a node that no delegate runs is an error */
-    GE_MODEL_NO_FILES = 1 << 3         /* the graph may name no other file */
+    GE_MODEL_NO_FILES = 1 << 3,        /* the graph may name no other file */
+    /* Weights that no kernel packs stay mapped from their files, to be read on demand and shared
+     * between processes. Writing to such a file while the model lives can kill the process. */
+    GE_MODEL_MAP_WEIGHTS = 1 << 4
 };
 
 /* Every list ends with NULL. */
@@ -169,14 +173,16 @@ typedef struct ge_model_options {
     const char *const *settings;      /* "KEY=VALUE" for plugins, such as "cpu.winograd=0" */
     const char *const *shapes;        /* "INPUT=1x3x224x224" fixes an input's shape */
     const char *const *extra_outputs; /* values of the main graph to output too; "*" for all */
+    const char *const *allow_dirs;    /* folders that a model may read from, beside its own */
+    const char *const *sample_rates;  /* "INPUT=16000", or "16000" for inputs that state none */
 } ge_model_options;
 
-/* Reads a graph file, or any format that an importer plugin knows, and compiles it. Weights are
- * mapped, so the files must not change while the model lives. */
+/* Reads a graph file, or any format that an importer plugin knows, and compiles it. Afterwards
+ * its files may change or go. */
 GE_API ge_status ge_model_load(ge_engine *engine, const char *path, const ge_model_options *options,
                                ge_model **model, ge_error *error);
 /* The same from memory, which must outlive the model. Paths in the graph are relative to the
- * working directory. */
+ * working directory, which counts as its folder. */
 GE_API ge_status ge_model_load_memory(ge_engine *engine, const void *bytes, size_t size,
                                       const ge_model_options *options, ge_model **model,
                                       ge_error *error);
@@ -194,7 +200,8 @@ GE_API ptrdiff_t ge_model_find_output(const ge_model *model, const char *name);
 GE_API const char *ge_model_file(const ge_model *model, size_t index);
 
 /* Writes the model at `path` as the graph file `yaml_path`, with its weights beside it in a
- * .safetensors file. Of the options, `weights` and GE_MODEL_NO_FILES apply. */
+ * .safetensors file. Of the options, `weights`, `allow_dirs`, `sample_rates` and
+ * GE_MODEL_NO_FILES apply. */
 GE_API ge_status ge_model_convert(ge_engine *engine, const char *path,
                                   const ge_model_options *options, const char *yaml_path,
                                   ge_error *error);
@@ -284,9 +291,9 @@ GE_API ge_status ge_model_build(ge_builder *builder, const ge_model_options *opt
 
 /* ---- Tensors in files and text. Any thread. ---- */
 
-/* Reads a .npy, ONNX .pb, .wav or raw .bin/.raw file, or any other file as its bytes. With a
- * `port`, the result has the port's type, and a raw file its shape. Free it with
- * ge_tensor_destroy. */
+/* Reads a .npy, ONNX .pb, sound or raw .bin/.raw file, or any other file as its bytes. With a
+ * `port`, the result has the port's type, sound its sample rate, and a raw file its shape. Free it
+ * with ge_tensor_destroy. */
 GE_API ge_status ge_tensor_load(ge_engine *engine, const char *path, const ge_port *port,
                                 ge_tensor **tensor, ge_error *error);
 /* Reads a literal such as "3" or "[[1, 2], [3, 4]]" as a value for `port`. */

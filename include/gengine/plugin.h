@@ -1,4 +1,4 @@
-/* The plugin interface of gengine: ops, kernels, rewrites, importers and delegates.
+/* The plugin interface of gengine: ops, kernels, rewrites, importers, tensor readers and delegates.
  *
  * A plugin does not link libgengine. Every handle that it is given starts with a pointer to the
  * host's function table, and the inline functions below call through that. Of gengine.h, a plugin
@@ -88,7 +88,8 @@ enum {
     GE_OP_IMPURE = 1 << 3,
     /* Made only by rewrites: files cannot name it and the op reference leaves it out. */
     GE_OP_PRIVATE = 1 << 4,
-    /* For ops and kernels: create can read constants that are not aligned for their type. */
+    /* For ops and kernels: create can read constants where they lie in the model's file, aligned
+     * for their type or not. They may move afterwards, so it keeps no pointer to them. */
     GE_READS_UNALIGNED = 1 << 5
 };
 
@@ -204,13 +205,25 @@ typedef struct ge_importer {
     const char *name;
     /* Whether these bytes look like the format. */
     bool (*recognize)(const void *bytes, size_t size);
-    /* Fills the empty `graph`. The bytes outlive the model, so constants can borrow them. */
+    /* Fills the empty `graph`. Constants can borrow the bytes. */
     ge_status (*import)(ge_graph *graph, const void *bytes, size_t size);
     /* Optional: reads a file of one tensor, whose name ends in `tensor_suffix`, as a constant
      * that it makes the only output of `graph`. */
     const char *tensor_suffix;
     ge_status (*import_tensor)(ge_graph *graph, const void *bytes, size_t size);
 } ge_importer;
+
+/* Reads files of some format, such as sound, as tensors: for ge_tensor_load, and so for an input on
+ * the command line, and for a constant's `file`. Both functions are called from any thread, at the
+ * same time too. In `port` the type, the rank and any dimension may be unknown. */
+typedef struct ge_tensor_reader {
+    const char *name;
+    /* Whether it takes this file for this port. The readers are asked in the order of loading. */
+    bool (*recognize)(const char *path, const void *bytes, size_t size, const ge_port *port);
+    /* Makes a constant the only output of the empty `graph`, as an importer would. The host then
+     * fits its type and rank to the port, as it does those of a .npy file. */
+    ge_status (*read)(ge_graph *graph, const void *bytes, size_t size, const ge_port *port);
+} ge_tensor_reader;
 
 enum {
     /* Regions may run at the same time, and one region in several sessions at once. Without it
@@ -269,7 +282,8 @@ typedef enum ge_offer {
     GE_OFFER_KERNEL = 2,
     GE_OFFER_REWRITE = 3,
     GE_OFFER_IMPORTER = 4,
-    GE_OFFER_DELEGATE = 5
+    GE_OFFER_DELEGATE = 5,
+    GE_OFFER_TENSOR_READER = 6
 } ge_offer;
 
 /* The host's functions. Call them through the inline functions, which document them. */
@@ -346,6 +360,10 @@ static inline ge_status ge_register_rewrites(ge_registry *registry, const ge_rew
 }
 static inline ge_status ge_register_importer(ge_registry *registry, const ge_importer *importer) {
     return GE_HOST(registry)->offer(registry, GE_OFFER_IMPORTER, importer, 1, sizeof *importer);
+}
+static inline ge_status ge_register_tensor_reader(ge_registry *registry,
+                                                  const ge_tensor_reader *reader) {
+    return GE_HOST(registry)->offer(registry, GE_OFFER_TENSOR_READER, reader, 1, sizeof *reader);
 }
 static inline ge_status ge_register_delegate(ge_registry *registry, const ge_delegate *delegate) {
     return GE_HOST(registry)->offer(registry, GE_OFFER_DELEGATE, delegate, 1, sizeof *delegate);
@@ -535,7 +553,8 @@ static inline void *ge_graph_allocate(ge_graph *graph, size_t count, size_t item
 static inline ge_value *ge_graph_add_value(ge_graph *graph, const char *name) {
     return GE_HOST(graph)->graph_add_value(graph, name);
 }
-/* Copies the data or, with `borrow`, refers to bytes that outlive the model, aligned or not. */
+/* Copies the data or, with `borrow`, refers to it, aligned or not. Then it must lie in one of the
+ * model's files, or outlive the model. */
 static inline ge_value *ge_graph_add_constant(ge_graph *graph, const char *name,
                                               const ge_tensor *tensor, bool borrow) {
     return GE_HOST(graph)->graph_add_constant(graph, name, tensor, borrow);
@@ -574,7 +593,8 @@ static inline void ge_graph_add_output(ge_graph *graph, ge_value *value, const g
 static inline ge_graph *ge_graph_add_subgraph(ge_graph *graph, const char *name) {
     return GE_HOST(graph)->graph_add_subgraph(graph, name);
 }
-/* Importers: maps a file for the model's lifetime. It must lie inside the model's folder. */
+/* Importers: maps a file, for constants to borrow. It must lie in the model's folder, or in one
+ * that the user allows. */
 static inline const void *ge_graph_map_file(ge_graph *graph, const char *path, size_t *size) {
     return GE_HOST(graph)->graph_map_file(graph, path, size);
 }

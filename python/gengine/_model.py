@@ -12,13 +12,13 @@ from numpy.typing import ArrayLike, NDArray
 from gengine import _native
 from gengine._engine import shared_engine
 from gengine._errors import Error
-from gengine._parcel import Parcel, gather
+from gengine._parcel import Parcel, gather, stamp
 from gengine._ports import Port, fit, list_ports
 
 PathLike = str | os.PathLike[str]
 
 # The flags of ge_model_options.
-NO_OPTIMIZE, REFERENCE, STRICT_DELEGATE, NO_FILES = 1, 2, 4, 8
+NO_OPTIMIZE, REFERENCE, STRICT_DELEGATE, NO_FILES, MAP_WEIGHTS = 1, 2, 4, 8, 16
 MAX_UNPICKLED = 8
 
 
@@ -48,6 +48,8 @@ class Model:
         *,
         threads: int = 0,
         weights: PathLike | None = None,
+        allow_dirs: Sequence[PathLike] = (),
+        map_weights: bool = False,
         shapes: Mapping[str, Sequence[int]] | None = None,
         delegates: Sequence[str] = (),
         strict_delegate: bool = False,
@@ -58,14 +60,15 @@ class Model:
         timeout: float = 0,
         max_memory: int = 0,
     ) -> None:
-        if isinstance(delegates, str) or isinstance(plugin_dirs, str | os.PathLike):
-            raise TypeError("delegates and plugin_dirs take lists")
+        if any(isinstance(x, str | os.PathLike) for x in (delegates, plugin_dirs, allow_dirs)):
+            raise TypeError("delegates, plugin_dirs and allow_dirs take lists")
         if not (threads >= 0 and timeout >= 0 and max_memory >= 0):
             raise ValueError("threads, timeout and max_memory cannot be negative")
         shapes, settings = dict(shapes or {}), dict(settings or {})
         folders = tuple(map(absolute, plugin_dirs))
         self._options = {
             "threads": threads,
+            "map_weights": map_weights,
             "shapes": shapes,
             "delegates": tuple(delegates),
             "strict_delegate": strict_delegate,
@@ -79,9 +82,10 @@ class Model:
         self._timeout = timeout
         self._engine = shared_engine(threads, max_memory, folders)
         self._weights = absolute(weights)
+        self._allow_dirs = tuple(map(absolute, allow_dirs))
         self._parcel: Parcel | None = None
         self._path, self._content = b"", b""
-        flags = NO_OPTIMIZE * (not optimize) | REFERENCE * reference
+        flags = NO_OPTIMIZE * (not optimize) | REFERENCE * reference | MAP_WEIGHTS * map_weights
         if isinstance(source, bytes):
             self._content = source
             flags |= NO_FILES
@@ -96,7 +100,11 @@ class Model:
             encode(delegates),
             encode(f"{key}={value}" for key, value in settings.items()),
             encode(f"{name}={'x'.join(map(str, shape))}" for name, shape in shapes.items()),
+            self._allow_dirs,
         )
+        self._stamps = {}
+        while path := _native.model_file(self._handle, len(self._stamps)):
+            self._stamps[path] = stamp(path)
         self.inputs = list_ports(self._handle, inputs=True)
         self.outputs = list_ports(self._handle, inputs=False)
         self._positions = {port.name: index for index, port in enumerate(self.inputs)}
@@ -142,10 +150,14 @@ class Model:
         return f"<gengine.Model ({describe(self.inputs)}) -> ({describe(self.outputs)})>"
 
     def _pack(self) -> Parcel:
-        if self._weights or _native.has_several_files(self._handle):
+        for path, loaded in self._stamps.items():
+            if stamp(path) != loaded:
+                raise Error(f"cannot pickle: '{os.fsdecode(path)}' has changed since it was loaded")
+        if self._weights or len(self._stamps) > 1:
             with tempfile.NamedTemporaryFile(prefix="gengine-", buffering=0) as copy:
                 Path(copy.name).write_bytes(self._content)
-                return gather(self._engine.handle, self._path or absolute(copy.name), self._weights)
+                path = self._path or absolute(copy.name)
+                return gather(self._engine.handle, path, self._weights, self._allow_dirs)
         return Parcel(self._content or Path(os.fsdecode(self._path)).read_bytes())
 
     def __reduce__(self) -> tuple[Callable[..., "Model"], tuple[Any, ...]]:

@@ -27,7 +27,7 @@ class Parcel:
 
     @contextmanager
     def unpacked(self) -> Iterator[bytes | Path]:
-        """Gives a source for Model. Files are mapped, so they can go once it has loaded."""
+        """Gives a source for Model. Its files can go once that has loaded."""
         if self.weights is None:
             yield self.model
             return
@@ -37,9 +37,18 @@ class Parcel:
             yield Path(folder, GRAPH)
 
 
-def gather(engine: object, path: bytes, weights: bytes) -> Parcel:
+def stamp(path: bytes) -> tuple[int, ...] | None:
+    """Changes when the file is written to, replaced or removed."""
+    try:
+        facts = os.stat(path)
+    except OSError:
+        return None
+    return facts.st_ino, facts.st_size, facts.st_mtime_ns, facts.st_ctime_ns
+
+
+def gather(engine: object, path: bytes, weights: bytes, allow_dirs: tuple[bytes, ...]) -> Parcel:
     """Converts a model of several files, so that no path to any of them remains."""
     with tempfile.TemporaryDirectory(prefix="gengine-") as folder:
         graph, tensors = Path(folder, GRAPH), Path(folder, WEIGHTS)
-        _native.convert(engine, path, weights, os.fsencode(graph))
+        _native.convert(engine, path, weights, allow_dirs, os.fsencode(graph))
         return Parcel(graph.read_bytes(), tensors.read_bytes() if tensors.exists() else None)

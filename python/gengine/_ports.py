@@ -1,6 +1,6 @@
 """A model's inputs and outputs, and the fitting of Python values to them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ class Port:
     """An input or output. A dimension that varies is its name or None; so is an unknown rank.
 
     A quantised port has real = scale * (stored - zero_point); any other has a scale of 0.
+    `sample_rate` is that of the sound which an input takes, in Hz, or 0 if it states none.
     """
 
     name: str
@@ -23,15 +24,16 @@ class Port:
     optional: bool
     scale: float
     zero_point: int
+    sample_rate: int = field(default=0, repr=False)
 
 
 def list_ports(model: object, *, inputs: bool) -> tuple[Port, ...]:
     ports: list[Port] = []
     while fields := _native.describe_port(model, inputs, len(ports)):
-        name, dtype, sizes, names, optional, scale, zero_point = fields
+        name, dtype, sizes, names, optional, scale, zero_point, rate = fields
         dimensions = (s if s >= 0 else n for s, n in zip(sizes or (), names, strict=True))
         shape = None if sizes is None else tuple(dimensions)
-        ports.append(Port(name, np.dtype(dtype), shape, optional, scale, zero_point))
+        ports.append(Port(name, np.dtype(dtype), shape, optional, scale, zero_point, rate))
     return tuple(ports)
 
 

@@ -124,15 +124,17 @@ static PyObject *load_model(PyObject *module, PyObject *arguments) {
     PyObject *source = NULL;
     PyObject *capsule = NULL;
     const char *path = NULL;
-    if (PyArg_ParseTuple(arguments, "OySIyO&O&O&", &engine, &path, &source, &options.flags,
+    if (PyArg_ParseTuple(arguments, "OySIyO&O&O&O&", &engine, &path, &source, &options.flags,
                          &options.weights, to_strings, &options.delegates, to_strings,
-                         &options.settings, to_strings, &options.shapes)) {
+                         &options.settings, to_strings, &options.shapes, to_strings,
+                         &options.allow_dirs)) {
         options.weights = *options.weights ? options.weights : NULL;
         capsule = open_model(engine, *path ? path : NULL, source, &options);
     }
     PyMem_Free((void *)options.delegates);
     PyMem_Free((void *)options.settings);
     PyMem_Free((void *)options.shapes);
+    PyMem_Free((void *)options.allow_dirs);
     return capsule;
 }
 
@@ -142,19 +144,20 @@ static PyObject *convert(PyObject *module, PyObject *arguments) {
     PyObject *capsule = NULL;
     const char *path = NULL;
     const char *target = NULL;
-    if (!PyArg_ParseTuple(arguments, "Oyyy", &capsule, &path, &options.weights, &target)) {
-        return NULL;
+    PyObject *result = NULL;
+    if (PyArg_ParseTuple(arguments, "OyyO&y", &capsule, &path, &options.weights, to_strings,
+                         &options.allow_dirs, &target) &&
+        PyCapsule_GetPointer(capsule, engine_tag)) {
+        ge_engine *engine = PyCapsule_GetPointer(capsule, engine_tag);
+        options.weights = *options.weights ? options.weights : NULL;
+        ge_error error;
+        PyThreadState *thread = PyEval_SaveThread();
+        ge_status status = ge_model_convert(engine, path, &options, target, &error);
+        PyEval_RestoreThread(thread);
+        result = status == GE_OK ? Py_NewRef(Py_None) : raise_error(&error);
     }
-    ge_engine *engine = PyCapsule_GetPointer(capsule, engine_tag);
-    if (!engine) {
-        return NULL;
-    }
-    options.weights = *options.weights ? options.weights : NULL;
-    ge_error error;
-    PyThreadState *thread = PyEval_SaveThread();
-    ge_status status = ge_model_convert(engine, path, &options, target, &error);
-    PyEval_RestoreThread(thread);
-    return status == GE_OK ? Py_NewRef(Py_None) : raise_error(&error);
+    PyMem_Free((void *)options.allow_dirs);
+    return result;
 }
 
 PyObject *shape_tuple(const ge_tensor *tensor) {
@@ -188,16 +191,20 @@ static PyObject *describe_port(PyObject *module, PyObject *arguments) {
             Py_CLEAR(names);
         }
     }
-    return Py_BuildValue("NsNNNdL", decode(port->name), ge_type_name(port->tensor.type),
+    return Py_BuildValue("NsNNNdLL", decode(port->name), ge_type_name(port->tensor.type),
                          shape_tuple(&port->tensor), names,
                          PyBool_FromLong(port->tensor.data != NULL), port->scale,
-                         (long long)port->zero_point);
+                         (long long)port->zero_point, (long long)port->sample_rate);
 }
 
-static PyObject *has_several_files(PyObject *module, PyObject *capsule) {
+static PyObject *model_file(PyObject *module, PyObject *arguments) {
     (void)module;
-    const native_model *self = model_of(capsule);
-    return self ? PyBool_FromLong(ge_model_file(self->model, 1) != NULL) : NULL;
+    PyObject *capsule = NULL;
+    Py_ssize_t index = 0;
+    if (!PyArg_ParseTuple(arguments, "On", &capsule, &index) || !model_of(capsule)) {
+        return NULL;
+    }
+    return Py_BuildValue("y", ge_model_file(model_of(capsule)->model, index));
 }
 
 PyMODINIT_FUNC PyInit__native(void) { /* NOLINT(bugprone-reserved-identifier): Python's rule */
@@ -206,7 +213,7 @@ PyMODINIT_FUNC PyInit__native(void) { /* NOLINT(bugprone-reserved-identifier): P
         {"load_model", load_model, METH_VARARGS, NULL},
         {"convert", convert, METH_VARARGS, NULL},
         {"describe_port", describe_port, METH_VARARGS, NULL},
-        {"has_several_files", has_several_files, METH_O, NULL},
+        {"model_file", model_file, METH_VARARGS, NULL},
         {"run_model", run_model, METH_VARARGS, NULL},
         {0},
     };

@@ -3,9 +3,7 @@
 import json
 import os
 import resource
-import signal
 import subprocess
-import time
 import wave
 from pathlib import Path
 
@@ -176,19 +174,6 @@ def test_a_full_standard_output_is_a_failure(arguments):
 
 def test_a_timeout_ends_an_endless_loop():
     assert "time" in gengine("run", "endless.yaml", "--timeout", 0.02, status=1).stderr
-
-
-def test_ctrl_c_cancels_a_run():
-    with subprocess.Popen([COMMAND, "run", "endless.yaml"], stderr=subprocess.PIPE) as process:
-        status = Path(f"/proc/{process.pid}/status")
-        while (
-            not int(status.read_text().split("SigCgt:")[1].split()[0], 16) >> signal.SIGINT - 1 & 1
-        ):
-            assert process.poll() is None
-            time.sleep(0.005)
-        process.send_signal(signal.SIGINT)
-        assert b"cancelled" in process.communicate(timeout=60)[1]
-        assert process.returncode == 1
 
 
 def test_a_trace_has_a_row_for_each_worker_and_a_span_for_each_node():

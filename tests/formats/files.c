@@ -39,14 +39,32 @@ Test(files, can_be_forbidden) {
     for (size_t i = 0; i < sizeof ways / sizeof *ways; i++) {
         const char *yaml = test_format("gengine: 1\ninputs: {x: int8}\noutputs: x\n%s\n",
                                        test_format(ways[i], test_source_path("graphs")));
-        test_model(engine, yaml, 0);
-        ge_model_options options = {.size = sizeof options, .flags = GE_MODEL_NO_FILES};
+        ge_model_options options = {.size = sizeof options,
+                                    .allow_dirs = (const char *[]){TEST_SOURCE_DIR, NULL}};
         ge_model *model = NULL;
         ge_error error;
+        ASSERT_OK(ge_model_load_memory(engine, yaml, strlen(yaml), &options, &model, &error));
+        ge_model_destroy(model);
+        options.flags = GE_MODEL_NO_FILES;
         cr_assert_eq(ge_model_load_memory(engine, yaml, strlen(yaml), &options, &model, &error),
                      GE_INVALID);
         ASSERT_CONTAINS(error.message, "file access is off");
     }
+}
+
+Test(files, a_model_in_memory_has_the_working_directory_for_its_folder) {
+    const char *path = test_write_file("c.bin", "abc", 3);
+    const char *yaml = test_format("{gengine: 1, constants: {c: {file: %s}}, outputs: c}", path);
+    ge_engine *engine = test_engine(1, NULL);
+    ge_model *model = NULL;
+    ge_error error;
+    cr_assert_eq(chdir(test_source_path("graphs")), 0);
+    cr_assert_eq(ge_model_load_memory(engine, yaml, strlen(yaml), NULL, &model, &error),
+                 GE_INVALID);
+    ASSERT_CONTAINS(error.message, "outside");
+    cr_assert_eq(chdir(test_temporary_path(".")), 0);
+    ge_tensor want = test_tensor(GE_UINT8, SHAPE(3), "abc");
+    test_assert_close(test_run(test_session(test_model(engine, yaml, 0)), NULL, 0), &want, 0);
 }
 
 Test(files, a_failed_write_leaves_the_old_file_and_no_other) {
@@ -92,9 +110,7 @@ static bool use_decimal_comma(void) {
 }
 
 Test(files, numbers_are_read_and_written_the_same_under_a_decimal_comma) {
-    if (!use_decimal_comma()) {
-        cr_skip_test("localedef cannot make a locale here");
-    }
+    cr_assert(use_decimal_comma(), "localedef, of the package locales, cannot make a locale");
     const char *yaml = "gengine: 1\nconstants: {c: [-1.5, 2.5e-1]}\noutputs: y\n"
                        "nodes: [{op: LeakyRelu, in: c, out: y, alpha: 0.25}]\n";
     const char *converted = test_temporary_path("converted.yaml");
@@ -102,9 +118,9 @@ Test(files, numbers_are_read_and_written_the_same_under_a_decimal_comma) {
     ge_error error;
     ASSERT_OK(ge_model_convert(engine, test_write_file("graph.yaml", yaml, strlen(yaml)), NULL,
                                converted, &error));
-    yaml = test_format("gengine: 1\nsubgraphs: {s: {import: %s}}\noutputs: y\n"
-                       "nodes: [{op: Call, graph: s, out: y}]\n",
-                       converted);
+    cr_assert_eq(chdir(test_temporary_path(".")), 0);
+    yaml = "gengine: 1\nsubgraphs: {s: {import: converted.yaml}}\noutputs: y\n"
+           "nodes: [{op: Call, graph: s, out: y}]\n";
     ge_tensor want = test_tensor(GE_FLOAT32, SHAPE(2), (float[]){-0.375F, 0.25F});
     test_assert_close(test_run(test_session(test_model(engine, yaml, 0)), NULL, 0), &want, 0);
 }

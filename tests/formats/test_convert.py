@@ -15,7 +15,7 @@ NAMES += ["__metadata__", "../up", "x" * 700, "x" * 700 + "y", "é" * 81, "[", "
 
 def convert(folder, graph):
     (folder / "in.yaml").write_text(json.dumps({"gengine": 1} | graph))
-    gengine("convert", folder / "in.yaml", "-o", folder / "out.yaml")
+    gengine("convert", folder / "in.yaml", "-o", folder / "out.yaml", "--allow-dir", ROOT)
     return folder / "out.yaml"
 
 

@@ -107,7 +107,7 @@ def test_paths_are_relative_to_the_file_that_names_them(tmp_path):
     np.save(folder / "k é.npy", np.float32(3))
     write(folder / "middle.yaml", calling("inner.yaml"))
     outer = write(tmp_path / "outer" / "g.yaml", calling("../my módels/middle.yaml"))
-    assert run_outputs(tmp_path, outer, "-i", "[1, 2]")[0].tolist() == [3, 6]
+    assert run_outputs(tmp_path, outer, "-i", "[1, 2]", "--allow-dir", folder)[0].tolist() == [3, 6]
 
 
 def test_an_import_cycle_lists_its_files(tmp_path):

@@ -1,34 +1,19 @@
-"""Tensors from .npy, .safetensors, .wav and raw files and from literals, against other readers."""
+"""Tensors from .npy, .safetensors and raw files and from literals, against other readers."""
 
 import json
 import struct
-import wave
 
 import numpy as np
 import pytest
 from harness import assert_same, gengine, run_outputs
+from safetensors.numpy import load_file, save_file
+from tensor_files import passing, read, refusal
 
 TYPES = "float16 float32 float64 bool int8 int16 int32 int64 uint8 uint16 uint32 uint64".split()
 
 
 def sample(dtype, shape=(2, 3, 4)):
     return np.random.default_rng(0).uniform(0, 2 if dtype == "bool" else 100, shape).astype(dtype)
-
-
-def passing(folder, *ports):
-    """A graph whose outputs are its inputs, each given as (type, shape)."""
-    inputs = {f"x{i}": {"type": kind, "shape": shape} for i, (kind, shape) in enumerate(ports)}
-    path = folder / "pass.yaml"
-    path.write_text(json.dumps({"gengine": 1, "inputs": inputs, "outputs": list(inputs)}))
-    return path
-
-
-def read(folder, value, dtype, shape=None):
-    return run_outputs(folder, passing(folder, (dtype, shape)), "-i", value)[0]
-
-
-def refusal(folder, value, dtype, shape=None):
-    return gengine("run", passing(folder, (dtype, shape)), "-i", value, status=1).stderr
 
 
 @pytest.mark.parametrize("version", [(1, 0), (2, 0), (3, 0)])
@@ -117,55 +102,8 @@ def test_literals_fit_their_input(tmp_path, text, shape, want):
     assert_same(read(tmp_path, text, "float32", shape), np.array(want, "float32"))
 
 
-def write_wav(path, frames, width):
-    """Writes [frames, channels] integers of `width` bytes."""
-    stored = (frames + (128 if width == 1 else 0)).astype("<i4")
-    with wave.open(str(path), "wb") as file:
-        file.setparams((frames.shape[1], width, 16000, 0, "NONE", ""))
-        file.writeframes(stored.view("u1").reshape(-1, 4)[:, :width].tobytes())
-    return path
-
-
-def riff(*chunks):
-    body = b"".join(
-        name + struct.pack("<I", len(data)) + data + bytes(len(data) % 2) for name, data in chunks
-    )
-    return b"RIFF" + struct.pack("<I", len(body) + 4) + b"WAVE" + body
-
-
-@pytest.mark.parametrize("width", [1, 2, 3, 4])
-def test_pcm_samples_lie_between_minus_one_and_one(tmp_path, width):
-    full = 1 << (8 * width - 1)
-    frames = np.array([[-full], [-1], [0], [1], [full - 1]])
-    path = write_wav(tmp_path / "x.wav", frames, width)
-    assert_same(read(tmp_path, path, "float64", [1, "n"]), frames.T / full)
-
-
-def test_channels_are_kept_where_the_input_has_room_and_else_mixed(tmp_path):
-    frames = np.array([[2, 4], [-6, 8], [10, 0]])
-    path = write_wav(tmp_path / "x.wav", frames, 2)
-    assert_same(read(tmp_path, path, "int16", ["n", 2]), frames.astype("int16"))
-    assert_same(read(tmp_path, path, "int16", [1, 2, "n"]), frames.T[None].astype("int16"))
-    assert_same(read(tmp_path, path, "int16", ["n"]), np.array([3, 1, 5], "int16"))
-    assert_same(read(tmp_path, path, "int16", ["batch", "n"]), np.array([[3, 1, 5]], "int16"))
-    assert "floats or int16" in refusal(tmp_path, path, "int64")
-
-
-def test_float_wav_with_an_extensible_header_and_other_chunks(tmp_path):
-    samples = np.array([0.25, -1.5], "float32")
-    header = struct.pack("<HHIIHHHHIH14x", 0xFFFE, 1, 8000, 32000, 4, 32, 22, 32, 4, 3)
-    data = riff((b"LIST", b"odd"), (b"fmt ", header), (b"data", samples.tobytes()), (b"id3 ", b"x"))
-    path = tmp_path / "x.wav"
-    path.write_bytes(data)
-    assert_same(read(tmp_path, path, "float32"), samples)
-    path.write_bytes(data[:-14])
-    assert "truncated" in refusal(tmp_path, path, "float32")
-    path.write_bytes(riff((b"fmt ", struct.pack("<HHIIHH", 7, 1, 8000, 8000, 1, 8))))
-    assert "encoding 7" in refusal(tmp_path, path, "float32")
-
-
 def weights_graph(folder, header, data, outputs="[w]"):
-    text = json.dumps(header).encode()
+    text = (header if isinstance(header, str) else json.dumps(header)).encode()
     (folder / "w.safetensors").write_bytes(struct.pack("<Q", len(text)) + text + data)
     path = folder / "graph.yaml"
     path.write_text(f"gengine: 1\nweights: w.safetensors\noutputs: {outputs}\n", "utf-8")
@@ -173,11 +111,10 @@ def weights_graph(folder, header, data, outputs="[w]"):
 
 
 def test_safetensors_of_every_type(tmp_path):
-    library = pytest.importorskip("safetensors.numpy")
     tensors = {dtype: sample(dtype, (3, 101)) for dtype in TYPES}
     tensors |= {"scalar": sample("float32", ()), "empty": sample("int8", (0, 2))}
     graph = weights_graph(tmp_path, {}, b"", json.dumps(list(tensors)))
-    library.save_file(tensors, tmp_path / "w.safetensors", {"format": "np"})
+    save_file(tensors, tmp_path / "w.safetensors", {"format": "np"})
     tensors["float16"] = tensors["float16"].astype("float32")
     for got, want in zip(run_outputs(tmp_path, graph), tensors.values(), strict=True):
         assert_same(got, want)
@@ -205,3 +142,38 @@ def test_a_bad_safetensors_entry_is_named(tmp_path, change, message):
     entry = {"dtype": "F32", "shape": [2], "data_offsets": [0, 8]} | change
     stderr = gengine("run", weights_graph(tmp_path, {"w": entry}, bytes(8)), status=1).stderr
     assert message in stderr and "'w'" in stderr
+
+
+ENTRY = '{"dtype": "U8", "shape": [2], "data_offsets": [0, 2]}'
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        '{"__metadata__": {"%s": ""}, "w": %%s}' % ("k" * 2000),
+        '{"__metadata__": {"a": "\x7f \x80 \x85 \u2028 \ufffe \uffff"}, "w": %s}',
+        r'{"__metadata__": {"a": "\u0000 \/ \b \"}\\", "\ud83e\udd9c": "{\"b\": 1}"}, "w": %s}',
+        '{"__metadata__": {"a": "1", "a": "2", "<<": "3"}, "w": %s}',
+        '{\n\t"__metadata__"\n:\tnull,\r\n"\\u0077"\n\t:%s}\t\n   ',
+    ],
+    ids=["long key", "controls", "escapes", "repeats", "white space"],
+)
+def test_a_safetensors_header_may_be_any_json(tmp_path, header):
+    graph = weights_graph(tmp_path, header % ENTRY, b"\3\4")
+    assert_same(run_outputs(tmp_path, graph)[0], load_file(tmp_path / "w.safetensors")["w"])
+
+
+@pytest.mark.parametrize(
+    ("header", "message"),
+    [
+        (f'{{"w": {ENTRY}, "w": {ENTRY}}}', "'w' is repeated"),
+        (f'{{"w": {ENTRY}', "invalid JSON at byte 59"),
+        (f'{{"w": {ENTRY},}}', "invalid JSON"),
+        (f'{{"w": {ENTRY}}} x', "invalid JSON"),
+        (r'{"\u12": 1}', "invalid JSON at byte 2"),
+        ('{"w\\', "invalid JSON"),
+        ('{"w":' + "[" * 99, "limit of 64"),
+    ],
+)
+def test_a_bad_safetensors_header_is_named(tmp_path, header, message):
+    assert message in gengine("run", weights_graph(tmp_path, header, bytes(2)), status=1).stderr

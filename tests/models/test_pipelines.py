@@ -7,6 +7,7 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
+import soundfile
 from harness import MODES, ROOT, SHARED_DATA, gengine, run_outputs
 
 SMALL = "mobilenet_v2_1.0_224_quant.tflite"
@@ -101,6 +102,24 @@ def test_voice_carries_the_state_through_a_recording(tmp_path, write, length):
     for mode in MODES:
         (got,) = run_outputs(tmp_path, graph, "-i", tmp_path / "sound.wav", *mode)
         np.testing.assert_allclose(got, want, rtol=1e-3, atol=1e-5, strict=True)
+
+
+@needs_data
+def test_voice_hears_the_same_at_any_rate(tmp_path):
+    copy_silero(tmp_path / "silero_vad.onnx")
+    graph = shutil.copy(ROOT / "graphs/voice.yaml", tmp_path)
+    heard = []
+    for rate in (16000, 44100, 48000):
+        # A vowel: the harmonics of a gliding pitch, under two formants.
+        time = np.arange(rate)[:, None] / rate
+        pitches = 120 * np.arange(1, 31)
+        gains = 1 / (1 + ((pitches - 700) / 90) ** 2) + 0.5 / (1 + ((pitches - 1200) / 110) ** 2)
+        waves = gains * np.sin(2 * np.pi * pitches * (time + 0.1 * time**2))
+        sound = 0.2 * waves * np.sin(3 * np.pi * time) ** 2
+        soundfile.write(tmp_path / "vowel.flac", sound.sum(1), rate, "PCM_24")
+        heard += run_outputs(tmp_path, graph, "-i", tmp_path / "vowel.flac")
+    assert heard[0].max() > 0.5
+    np.testing.assert_allclose(heard[1:], [heard[0]] * 2, atol=0.01)
 
 
 def test_a_model_that_is_not_there_is_named(tmp_path):

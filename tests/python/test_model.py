@@ -258,3 +258,28 @@ def test_a_pickle_keeps_the_options(gengine):
     free = pickle.loads(pickle.dumps(gengine.Model(ADD)))
     fixed = pickle.loads(pickle.dumps(gengine.Model(ADD, shapes={"x": (3, 2)})))
     assert (free.inputs[0].shape, fixed.inputs[0].shape) == (("n", 2), (3, 2))
+
+
+def test_a_model_outlives_its_files_and_never_pickles_their_successors(gengine, tmp_path):
+    home = shutil.copytree(GRAPHS, tmp_path / "home")
+    model = gengine.Model(home / "digits.yaml", optimize=False)
+    want = model.run(PICTURE)
+    (home / "digits.safetensors").write_bytes(b"")
+    np.testing.assert_array_equal(model.run(PICTURE), want)
+    with pytest.raises(gengine.Error, match="digits.safetensors' has changed"):
+        pickle.dumps(model)
+
+
+def test_another_folder_can_be_allowed_and_is_not_needed_by_a_pickle(gengine, tmp_path):
+    graph = {
+        "gengine": 1,
+        "inputs": {"sound": {"type": "float32", "sample_rate": 8000, "default": 0}},
+        "constants": {"bytes": {"file": str(GRAPHS / "digit.png")}},
+        "outputs": ["bytes"],
+    }
+    (tmp_path / "graph.json").write_text(json.dumps(graph))
+    with pytest.raises(gengine.Error, match="outside"):
+        gengine.Model(tmp_path / "graph.json")
+    model = gengine.Model(tmp_path / "graph.json", allow_dirs=[GRAPHS], map_weights=True)
+    for each in (model, pickle.loads(pickle.dumps(model))):
+        assert each.run()[0].tobytes() == PICTURE and each.inputs[0].sample_rate == 8000
