@@ -38,7 +38,10 @@ lib_gengine_cpu_la_SOURCES = \
 	plugins/cpu/vision/conv_transpose.c plugins/cpu/vision/dense.c \
 	plugins/cpu/vision/dense.h plugins/cpu/vision/direct.c plugins/cpu/vision/direct.h \
 	plugins/cpu/vision/fuse.c plugins/cpu/vision/global_pool.c plugins/cpu/vision/layer.c \
-	plugins/cpu/vision/layer.h plugins/cpu/vision/lower.c plugins/cpu/vision/pipeline.c \
+	plugins/cpu/vision/layer.h plugins/cpu/vision/lower.c \
+	plugins/cpu/vision/outliers.c plugins/cpu/vision/outliers.h \
+	plugins/cpu/vision/phases.c plugins/cpu/vision/phases.h \
+	plugins/cpu/vision/pipeline.c \
 	plugins/cpu/vision/pipeline.h plugins/cpu/vision/resize.c \
 	plugins/cpu/vision/transforms.h plugins/cpu/vision/vision.c plugins/cpu/vision/vision.h \
 	plugins/cpu/vision/volume.c plugins/cpu/vision/winograd.c plugins/cpu/vision/winograd.h

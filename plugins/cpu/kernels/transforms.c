@@ -3,9 +3,9 @@
  * The points are 0, pairs of +a and -a, and infinity, in that order. A pair shares its even and
  * odd terms, and every coefficient is a constant once the loops are unrolled. */
 #include "vision/transforms.h"
-#include "finish.h"
+#include "each.h"
 
-enum { SIDE = CPU_TILE_SIDE, MOST_PAIRS = SIDE / 2 - 1 };
+enum { SIDE = CPU_TILE_SIDE, MOST_PAIRS = SIDE / 2 - 1, MOST_PROBES = 3, TAP_NUMBER = 31 };
 
 typedef struct form {
     int axes, taps, outputs;
@@ -67,13 +67,19 @@ VEC_INLINE void input_line(form f, const vec *x, vec *points) {
     points[points_of(f) - 1] = filter_by(f, -1, x + 1);
 }
 
+/* What the values of a kernel at a pair of points are divided by. */
+VEC_INLINE float divisor_of(form f, int pair) {
+    float divisor = 0;
+    UNROLL for (int i = 0; i < pairs_of(f); i++) {
+        divisor += 2 * coefficient_of(f, pair, i) * power_of(f, pair, 2 * i + 2);
+    }
+    return divisor;
+}
+
 VEC_INLINE void weight_line(form f, const vec *taps, vec *points) {
     points[0] = taps[0] * (1 / coefficient_of(f, -1, 0));
     UNROLL for (int pair = 0; pair < pairs_of(f); pair++) {
-        float divisor = 0;
-        UNROLL for (int i = 0; i < pairs_of(f); i++) {
-            divisor += 2 * coefficient_of(f, pair, i) * power_of(f, pair, 2 * i + 2);
-        }
+        float divisor = divisor_of(f, pair);
         vec halves[2] = {vec_zero(), vec_zero()};
         UNROLL for (int k = 0; k < f.taps; k++) {
             halves[k % 2] =
@@ -83,6 +89,26 @@ VEC_INLINE void weight_line(form f, const vec *taps, vec *points) {
         points[2 + 2 * pair] = halves[0] - halves[1];
     }
     points[points_of(f) - 1] = taps[f.taps - 1];
+}
+
+/* Of a pair's a: taps[1] + a^2 taps[3]. */
+VEC_INLINE vec odd_taps(form f, const vec *points, int pair) {
+    return (points[1 + 2 * pair] - points[2 + 2 * pair]) *
+           (divisor_of(f, pair) / (2 * power_of(f, pair, 1)));
+}
+
+/* Undoes weight_line, for 2, 3 or 5 taps. */
+VEC_INLINE void tap_line(form f, const vec *points, vec *taps) {
+    taps[0] = points[0] * coefficient_of(f, -1, 0);
+    taps[1] = odd_taps(f, points, 0);
+    taps[f.taps - 1] = points[points_of(f) - 1];
+    if (f.taps == 5) {
+        float square = power_of(f, 0, 2);
+        vec even = (points[1] + points[2]) * (divisor_of(f, 0) / 2);
+        taps[2] = (even - taps[0]) * (1 / square) - taps[4] * square;
+        taps[3] = (odd_taps(f, points, 1) - taps[1]) * (1 / (power_of(f, 1, 2) - square));
+        taps[1] -= taps[3] * square;
+    }
 }
 
 VEC_INLINE void output_line(form f, const vec *points, vec *y) {
@@ -132,20 +158,65 @@ VEC_INLINE void store_points(form f, line_transform transform, vec rows[SIDE][SI
     }
 }
 
+/* A corner of a kernel is a point of its own. */
+VEC_INLINE bool is_corner(form f, int row, int column) {
+    return row % (f.taps - 1) == 0 && column % (f.taps - 1) == 0;
+}
+
+/* Of the taps that are not zero, keeps the smallest, with its number in its last bits. */
+VEC_INLINE vec smaller_tap(vec smallest, vec tap, int number) {
+    vec size = vec_select(vec_equal(tap, vec_zero()), vec_set(INFINITY), vec_abs(tap));
+    vec numbered = (vec)(((vec_int)tap & ~TAP_NUMBER) | number);
+    return vec_select(vec_less(size, vec_abs(smallest)), numbered, smallest);
+}
+
 VEC_INLINE void transform_weights(form f, const float *taps, int64_t channels, int64_t width,
-                                  float *points, int64_t point_stride) {
+                                  float *points, int64_t point_stride, float *smallest) {
     for (int64_t channel = 0; channel < channels; channel++) {
         for (int64_t lane = 0; lane < width; lane += VEC_LANES) {
             const float *from = taps + channel * rows_of(f, f.taps) * f.taps * width + lane;
-            vec rows[SIDE][SIDE], line[SIDE];
+            vec rows[SIDE][SIDE], line[SIDE], least = vec_set(INFINITY);
             UNROLL for (int i = 0; i < rows_of(f, f.taps); i++) {
                 UNROLL for (int j = 0; j < f.taps; j++, from += width) {
                     line[j] = vec_load(from);
+                    least =
+                        is_corner(f, i, j) ? least : smaller_tap(least, line[j], i * f.taps + j);
                 }
                 weight_line(f, line, rows[i]);
             }
+            vec_store(smallest + channel * width + lane, least);
             store_points(f, weight_line, rows, f.taps, points + channel * width + lane,
                          point_stride);
+        }
+    }
+}
+
+VEC_INLINE void recover_vector(form f, const float *from, int64_t stride, vec smallest, float *to) {
+    vec columns[SIDE][SIDE], line[SIDE], taps[SIDE][SIDE], largest = vec_zero();
+    UNROLL for (int j = 0; j < rows_of(f, points_of(f)); j++) {
+        UNROLL for (int i = 0; i < points_of(f); i++, from += stride) {
+            line[i] = vec_load(from);
+        }
+        tap_line(f, line, columns[j]);
+    }
+    UNROLL for (int i = 0; i < f.taps; i++) {
+        transform_column(f, tap_line, columns, points_of(f), i, taps[i]);
+        UNROLL for (int j = 0; j < rows_of(f, f.taps); j++) {
+            largest = vec_at_least(largest, vec_abs(taps[i][j]));
+        }
+    }
+    /* Rounding would leave a trace in place of a zero, for an outlier to multiply. */
+    vec noise = largest * (f.taps == 5 && f.axes == 2 ? 0x1p-17F : 0x1p-20F);
+    vec number = vec_from_int((vec_int)smallest & TAP_NUMBER);
+    UNROLL for (int i = 0; i < f.taps; i++) {
+        UNROLL for (int j = 0; j < rows_of(f, f.taps); j++, to += stride) {
+            vec tap = taps[i][j];
+            if (!is_corner(f, i, j)) {
+                vec own = vec_set((float)(i * rows_of(f, f.taps) + j));
+                tap = vec_select(vec_less(vec_abs(tap), noise), vec_zero(), tap);
+                tap = vec_select(vec_equal(number, own), smallest, tap);
+            }
+            vec_store(to, tap);
         }
     }
 }
@@ -154,22 +225,64 @@ VEC_INLINE bool is_inside(uint64_t inside, int row, int column) {
     return inside >> (SIDE * row + column) & 1;
 }
 
+/* Along an axis, every window holds one of a few probes. Returns the number of the probe at this
+ * place, or -1. */
+VEC_INLINE int probe_at(form f, int place) {
+    bool is_probe = place == f.outputs - 1 || (place < f.outputs && place % f.taps == f.taps - 1);
+    return is_probe ? place / f.taps : -1;
+}
+
+VEC_INLINE int probes_of(form f) {
+    return probe_at(f, f.outputs - 1) + 1;
+}
+
+/* Energies, lane by lane. */
+typedef struct meter {
+    vec whole, probes[MOST_PROBES][MOST_PROBES];
+} meter;
+
+VEC_INLINE void measure_row(form f, int row, const vec *line, vec gain, meter *m) {
+    int i = f.axes == 2 ? probe_at(f, row) : 0;
+    vec squares = vec_zero();
+    UNROLL for (int column = 0; column < points_of(f); column++) {
+        int j = probe_at(f, column);
+        squares = vec_fma(line[column], line[column], squares);
+        if (i >= 0 && j >= 0) {
+            m->probes[i][j] = vec_keep(vec_fma(line[column] * line[column], gain, m->probes[i][j]));
+        }
+    }
+    m->whole = vec_keep(vec_fma(squares, gain, m->whole));
+}
+
+VEC_INLINE cpu_tile_energy read_meter(form f, const meter *m) {
+    cpu_tile_energy energy = {vec_sum(m->whole), INFINITY};
+    UNROLL for (int i = 0; i < rows_of(f, probes_of(f)); i++) {
+        UNROLL for (int j = 0; j < probes_of(f); j++) {
+            float probe = vec_sum(m->probes[i][j]);
+            energy.least = probe < energy.least ? probe : energy.least;
+        }
+    }
+    return energy;
+}
+
 /* `ragged` is a constant: whether some pixels or lanes may be missing. */
 VEC_INLINE void input_vector(form f, const cpu_tiles *t, bool ragged, uint64_t inside,
-                             vec_tail tail, const float *from, float *to) {
+                             int64_t channel, const float *from, float *to, meter *m) {
     int64_t down = t->row_step * t->pixel_stride, across = t->column_step * t->pixel_stride;
+    vec_tail tail = vec_tail_within(t->channels - channel);
     vec rows[SIDE][SIDE], line[SIDE];
     UNROLL for (int i = 0; i < rows_of(f, points_of(f)); i++, from += down) {
-        const float *pixel = from;
+        const float *pixel = from + channel;
         UNROLL for (int j = 0; j < points_of(f); j++, pixel += across) {
             OPAQUE(pixel);
             OPAQUE(inside);
             line[j] =
                 !ragged || is_inside(inside, i, j) ? load_part(pixel, ragged, tail) : vec_zero();
         }
+        measure_row(f, i, line, vec_load(t->gains + channel), m);
         input_line(f, line, rows[i]);
     }
-    store_points(f, input_line, rows, points_of(f), to, t->point_stride);
+    store_points(f, input_line, rows, points_of(f), to + channel, t->point_stride);
 }
 
 VEC_INLINE void transform_input(form f, const cpu_tiles *t, const float *image) {
@@ -178,13 +291,29 @@ VEC_INLINE void transform_input(form f, const cpu_tiles *t, const float *image) 
         const float *from = image + t->tiles[i].pixel * t->pixel_stride;
         float *to = t->points + i * t->tile_stride;
         uint64_t inside = t->tiles[i].inside;
+        meter m = {0};
         int64_t c = 0;
         for (; inside == all && c + VEC_LANES <= t->channels; c += VEC_LANES) {
-            input_vector(f, t, false, all, vec_tail_of(0), from + c, to + c);
+            input_vector(f, t, false, all, c, from, to, &m);
         }
         for (; c < t->channels; c += VEC_LANES) {
-            input_vector(f, t, true, inside, vec_tail_within(t->channels - c), from + c, to + c);
+            input_vector(f, t, true, inside, c, from, to, &m);
         }
+        t->energies[i] = read_meter(f, &m);
+    }
+}
+
+static void measure_pixels(const cpu_tiles *t, cpu_tile tile, const float *image, float *energies) {
+    const cpu_tiles input = *t;
+    for (uint64_t bits = tile.inside; bits; bits &= bits - 1) {
+        int at = __builtin_ctzll(bits);
+        int64_t pixel = tile.pixel + at / SIDE * input.row_step + at % SIDE * input.column_step;
+        vec energy = vec_zero();
+        VEC_FOR_EACH(c, input.channels, {
+            vec x = load_part(image + pixel * input.pixel_stride + c, partial, tail);
+            energy = vec_fma(x * x, vec_load(input.gains + c), energy);
+        });
+        energies[at] = vec_sum(energy);
     }
 }
 
@@ -248,8 +377,16 @@ VEC_INLINE void transform_output(form f, const cpu_tiles *t, const cpu_epilogue 
 
 #define DEFINE_FORM(axes, taps, outputs)                                                           \
     static void weights_##axes##taps##outputs(const float *from, int64_t channels, int64_t width,  \
-                                              float *points, int64_t stride) {                     \
-        transform_weights((form){axes, taps, outputs}, from, channels, width, points, stride);     \
+                                              float *points, int64_t stride, float *smallest) {    \
+        transform_weights((form){axes, taps, outputs}, from, channels, width, points, stride,      \
+                          smallest);                                                               \
+    }                                                                                              \
+    static void recover_##axes##taps##outputs(const float *points, const float *smallest,          \
+                                              int64_t channels, int64_t width, float *to) {        \
+        for (int64_t i = 0; i < channels * width; i += VEC_LANES) {                                \
+            recover_vector((form){axes, taps, outputs}, points + i, channels * width,              \
+                           vec_load(smallest + i), to + i);                                        \
+        }                                                                                          \
     }                                                                                              \
     static void input_##axes##taps##outputs(const cpu_tiles *t, const float *image) {              \
         transform_input((form){axes, taps, outputs}, t, image);                                    \
@@ -265,7 +402,9 @@ FORMS(DEFINE_FORM)
      axes,                                                                                         \
      taps,                                                                                         \
      outputs,                                                                                      \
+     ((axes) == 2 ? (taps) + (outputs)-1 : 1) * ((taps) + (outputs)-1),                            \
      weights_##axes##taps##outputs,                                                                \
+     recover_##axes##taps##outputs,                                                                \
      input_##axes##taps##outputs,                                                                  \
      output_##axes##taps##outputs},
-const cpu_transform_kernels CPU_TABLE(cpu_transform) = {{FORMS(LIST_FORM)}};
+const cpu_transform_kernels CPU_TABLE(cpu_transform) = {{FORMS(LIST_FORM)}, measure_pixels};

@@ -86,9 +86,11 @@ static ge_status pack_layer(ge_call *call, block_state *state, int index) {
     if (!packed) {
         return GE_NO_MEMORY;
     }
-    if (state->winograd) {
-        cpu_winograd_pack(call, state->isa, state->winograd, layer, weights, packed);
-    } else {
+    if (!state->winograd ||
+        !cpu_winograd_pack(call, state->isa, state->winograd, layer, weights, packed)) {
+        /* There are fewer taps than points, so they fit. */
+        state->winograd = NULL;
+        count = cpu_direct_packed_count(state->isa, layer);
         cpu_direct_pack(call, state->isa, layer, index == CPU_FIRST && form->planar, weights,
                         packed);
         state->is_finite[index] = CPU_PICK_TABLE(cpu_sparse, state->isa)->is_finite(packed, count);

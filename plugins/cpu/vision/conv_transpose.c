@@ -4,26 +4,20 @@
  * is an ordinary convolution by every s-th tap. One convolution computes all phases as channels,
  * and a DepthToSpace spreads them out. */
 #include "activation.h"
-#include "block.h"
 #include "layout/layout.h"
+#include "phases.h"
 #include "tasks.h"
 #include "vision.h"
 #include "window.h"
 
-enum { DOWN, ACROSS, MOST_PHASES = 64 };
+enum { MOST_PHASES = 64 };
 
-/* Every field is an int64_t, so that an attribute can hold it. */
-typedef struct spreading {
-    int64_t factors[2], before[2], after[2]; /* the last two are cut off the result */
-    int64_t phases_inside;                   /* a channel's phases are neighbours */
-} spreading;
-
-static spreading spreading_of(const ge_call *call) {
-    return *(const spreading *)ge_node_attribute(call->node, "spreading")->pointer;
+static cpu_spreading spreading_of(const ge_call *call) {
+    return *(const cpu_spreading *)ge_node_attribute(call->node, "spreading")->pointer;
 }
 
 static ge_status infer(ge_call *call) {
-    spreading s = spreading_of(call);
+    cpu_spreading s = spreading_of(call);
     ge_tensor *y = call->out[0];
     *y = *call->in[0];
     for (int32_t axis = 1, i = y->rank == 3; axis < y->rank - 1; axis++, i++) {
@@ -33,7 +27,7 @@ static ge_status infer(ge_call *call) {
         }
         y->shape[axis] = y->shape[axis] < 0 ? GE_UNKNOWN : size;
     }
-    y->shape[y->rank - 1] /= s.factors[DOWN] * s.factors[ACROSS];
+    y->shape[y->rank - 1] /= cpu_phase_count(&s);
     return GE_OK;
 }
 
@@ -46,9 +40,9 @@ static int64_t task_count(const ge_call *call) {
     return cpu_task_count(call->threads, (double)ge_tensor_count(call->out[0]) / 4);
 }
 
-static void spread_row(const spreading *s, int64_t width, int64_t channels, const float *in,
+static void spread_row(const cpu_spreading *s, int64_t width, int64_t channels, const float *in,
                        float *out) {
-    int64_t phases = s->factors[DOWN] * s->factors[ACROSS];
+    int64_t phases = cpu_phase_count(s);
     int64_t phase = s->before[ACROSS] % s->factors[ACROSS];
     in += s->before[ACROSS] / s->factors[ACROSS] * phases * channels;
     for (int64_t x = 0; x < width; x++, out += channels) {
@@ -70,7 +64,7 @@ static void spread_rows(void *context, int64_t task, void *scratch) {
     (void)scratch;
     const ge_call *call = context;
     const ge_tensor *x = call->in[0], *y = call->out[0];
-    spreading s = spreading_of(call);
+    cpu_spreading s = spreading_of(call);
     int64_t height = y->rank == 4 ? y->shape[1] : 1, in_height = y->rank == 4 ? x->shape[1] : 1;
     int64_t width = y->shape[y->rank - 2], channels = y->shape[y->rank - 1];
     int64_t in_row = x->shape[x->rank - 2] * x->shape[x->rank - 1];
@@ -90,7 +84,7 @@ static ge_status run(ge_call *call) {
 }
 
 static ge_status replace_by_spreading(ge_graph *graph, const ge_value *old_value, ge_value *x,
-                                      int32_t rank, const spreading *s) {
+                                      int32_t rank, const cpu_spreading *s) {
     ge_value *y = emit(graph, "cpu.DepthToSpace", OPERANDS(x),
                        ATTRIBUTES(INTS("spreading", sizeof *s / sizeof(int64_t), s)));
     ge_graph_replace(graph, old_value, cpu_to_channels_first(graph, y, rank));
@@ -107,13 +101,14 @@ static ge_status lower_depth_to_space(ge_graph *graph, const ge_node *node, cons
         size > MOST_PHASES) {
         return GE_OK;
     }
-    spreading s = {.factors = {size, size}, .phases_inside = mode && strcmp(mode, "CRD") == 0};
+    cpu_spreading s = {.factors = {size, size}, .phases_inside = mode && strcmp(mode, "CRD") == 0};
     return replace_by_spreading(graph, ge_node_output(node, 0), x, 4, &s);
 }
 
 /* Describes the convolution and the spreading. Neither depends on the input's size, unless the
  * node states the output's, so a long input stands in for an unknown one. */
-static bool split_phases(const ge_node *node, const ge_tensor *w, cpu_layer *layer, spreading *s) {
+static bool split_phases(const ge_node *node, const ge_tensor *w, cpu_layer *layer,
+                         cpu_spreading *s) {
     const ge_tensor *x = ge_value_tensor(ge_node_input(node, 0));
     int32_t axes = w->rank - 2;
     int64_t input[2];
@@ -131,8 +126,13 @@ static bool split_phases(const ge_node *node, const ge_tensor *w, cpu_layer *lay
         int64_t stride = window.stride[i], taps = cpu_divide_up(window.kernel[i], stride);
         int64_t end = window.before[i] + window.output[i];
         int64_t after = cpu_max(cpu_divide_up(end, stride) - input[i], taps - 1);
-        *(to == DOWN ? &layer->down : &layer->across) = (cpu_axis){
-            .kernel = taps, .stride = 1, .dilation = 1, .before = taps - 1, .after = after};
+        *(to == DOWN ? &layer->down : &layer->across) =
+            (cpu_axis){.kernel = taps,
+                       .stride = 1,
+                       .dilation = 1,
+                       .before = taps - 1,
+                       .after = after,
+                       .idle = window.kernel[i] % stride != 0};
         s->factors[to] = stride;
         s->before[to] = window.before[i];
         s->after[to] = (input[i] + after) * stride - end;
@@ -142,14 +142,9 @@ static bool split_phases(const ge_node *node, const ge_tensor *w, cpu_layer *lay
     return fits;
 }
 
-static int64_t phase_filter(const spreading *s, int64_t filters, int64_t filter, int64_t phase) {
-    return s->phases_inside ? filter * s->factors[DOWN] * s->factors[ACROSS] + phase
-                            : phase * filters + filter;
-}
-
 /* Sends each weight to its phase, where the taps run backwards. Taps that remain are 0. */
 static void scatter_weights(const ge_tensor *w, const float *from, const cpu_layer *layer,
-                            const spreading *s, float *to) {
+                            const cpu_spreading *s, float *to) {
     int64_t width = w->shape[w->rank - 1], height = w->rank == 4 ? w->shape[2] : 1;
     int64_t channels = layer->channels / layer->groups, filters = w->shape[1];
     memset(to, 0, layer->filters * cpu_layer_depth(layer) * sizeof *to);
@@ -161,7 +156,7 @@ static void scatter_weights(const ge_tensor *w, const float *from, const cpu_lay
         for (int64_t c = 0; c < layer->channels; c++) {
             for (int64_t f = 0, first = c / channels * filters, row = c % channels; f < filters;
                  f++) {
-                int64_t filter = phase_filter(s, filters, first + f, phase);
+                int64_t filter = cpu_phase_channel(s, filters, first + f, phase);
                 to[(filter * channels + row) * cpu_layer_taps(layer) + place] =
                     from[(c * filters + f) * height * width + tap];
             }
@@ -169,9 +164,9 @@ static void scatter_weights(const ge_tensor *w, const float *from, const cpu_lay
     }
 }
 
-static ge_value *repeat_bias(ge_graph *graph, ge_value *bias, const spreading *s) {
+static ge_value *repeat_bias(ge_graph *graph, ge_value *bias, const cpu_spreading *s) {
     int64_t repeats[2] = {1, 1};
-    repeats[s->phases_inside] = s->factors[DOWN] * s->factors[ACROSS];
+    repeats[s->phases_inside] = cpu_phase_count(s);
     ge_value *axis = emit_ints(graph, 1, &s->phases_inside);
     bias = emit(graph, "Unsqueeze", OPERANDS(bias, axis), NO_ATTRIBUTES);
     return emit(graph, "Tile", OPERANDS(bias, emit_ints(graph, 2, repeats)), NO_ATTRIBUTES);
@@ -186,13 +181,13 @@ static ge_status lower_conv_transpose(ge_graph *graph, const ge_node *node, cons
     cpu_layer *layer = &block.form.layers[CPU_FIRST];
     *layer = (cpu_layer){
         .kind = CPU_DENSE, .channels = w->shape[0], .groups = ge_node_int(node, "group")};
-    spreading s = {.factors = {1, 1}, .phases_inside = layer->groups > 1};
+    cpu_spreading s = {.factors = {1, 1}, .phases_inside = layer->groups > 1};
     if (!ge_value_is_constant(weights) || w->type != GE_FLOAT32 || w->rank < 3 || w->rank > 4 ||
         ge_tensor_count(w) == 0 || (bias && !ge_value_is_constant(bias)) ||
         !split_phases(node, w, layer, &s)) {
         return GE_OK;
     }
-    layer->filters = w->shape[1] * layer->groups * s.factors[DOWN] * s.factors[ACROSS];
+    layer->filters = w->shape[1] * layer->groups * cpu_phase_count(&s);
     ge_tensor packed = {
         .type = GE_FLOAT32, .rank = 2, .shape = {layer->filters, cpu_layer_depth(layer)}};
     const float *numbers = ge_value_data(weights);
@@ -206,7 +201,7 @@ static ge_status lower_conv_transpose(ge_graph *graph, const ge_node *node, cons
     const ge_value *y = ge_node_output(node, 0);
     const ge_value *activated = cpu_match_activation(y, &block.activations[CPU_FIRST]);
     return replace_by_spreading(graph, activated ? activated : y,
-                                ge_node_output(cpu_block_emit(graph, &block), 0), w->rank, &s);
+                                cpu_emit_phases(graph, node, &block, &s), w->rank, &s);
 }
 
 ge_status cpu_register_conv_transpose(ge_registry *registry) {

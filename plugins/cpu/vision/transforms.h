@@ -15,6 +15,12 @@ typedef struct cpu_tile {
     uint64_t inside;
 } cpu_tile;
 
+/* The energy of some pixels is the sum of their squares, each times its channel's gain. */
+typedef struct cpu_tile_energy {
+    float whole;
+    float least; /* no output's window has less */
+} cpu_tile_energy;
+
 /* Some tiles of a channels-last image, and their values at the points. */
 typedef struct cpu_tiles {
     const cpu_tile *tiles;
@@ -23,15 +29,23 @@ typedef struct cpu_tiles {
     int64_t pixel_stride;
     float *points; /* with room for whole vectors of channels */
     int64_t tile_stride, point_stride;
+    /* Of an input only. */
+    const float *gains;        /* one for each channel, in whole vectors */
+    cpu_tile_energy *energies; /* which transform_input writes */
 } cpu_tiles;
 
 typedef struct cpu_winograd_form {
     const char *name;
-    int64_t axes, taps, outputs;
+    int64_t axes, taps, outputs; /* the last two along one axis */
+    int64_t points;
     /* Reads a row of `width` floats, which are whole vectors, for each tap of each channel, and
-     * writes such a row for each channel of each point. */
+     * writes such a row for each channel of each point, and of `smallest`. */
     void (*transform_weights)(const float *taps, int64_t channels, int64_t width, float *points,
-                              int64_t point_stride);
+                              int64_t point_stride, float *smallest);
+    /* The way back, to a row for each channel of each tap. The points give a tap to within about
+     * 1e-6 of its kernel's largest, so the smallest is kept apart. Zeros stay zeros. */
+    void (*recover_weights)(const float *points, const float *smallest, int64_t channels,
+                            int64_t width, float *taps);
     void (*transform_input)(const cpu_tiles *tiles, const float *image);
     /* Of the epilogue's activations it applies only a clamp. */
     void (*transform_output)(const cpu_tiles *tiles, const cpu_epilogue *epilogue, float *image);
@@ -39,6 +53,9 @@ typedef struct cpu_winograd_form {
 
 typedef struct cpu_transform_kernels {
     cpu_winograd_form forms[CPU_WINOGRAD_FORMS];
+    /* Writes the energy of each pixel of an input's tile, at the number of its bit. */
+    void (*measure_pixels)(const cpu_tiles *tiles, cpu_tile tile, const float *image,
+                           float *energies);
 } cpu_transform_kernels;
 
 CPU_DECLARE_TABLES(cpu_transform_kernels, cpu_transform);

@@ -14,6 +14,7 @@ ge_status cpu_register_blocks(ge_registry *registry, const cpu_isa *isa);
 ge_status cpu_register_global_pools(ge_registry *registry, const cpu_isa *isa);
 ge_status cpu_register_resize(ge_registry *registry, const cpu_isa *isa);
 ge_status cpu_register_conv_transpose(ge_registry *registry);
+ge_status cpu_register_phases(ge_registry *registry, const cpu_isa *isa);
 ge_status cpu_register_volumes(ge_registry *registry);
 ge_status cpu_register_lowerings(ge_registry *registry);
 ge_status cpu_register_fusions(ge_registry *registry);

@@ -1,7 +1,11 @@
 /* Chooses, packs, plans and runs Winograd convolutions.
  *
- * The weights are packed as [panel][point][channel], which is the order in which they are read. */
+ * The weights are packed as [panel][point][channel], which is the order in which they are read.
+ * For tiles with outliers there follow each kernel's smallest tap, as [panel][channel], and each
+ * channel's gain, which is the sum of the squares of its weights. */
 #include "winograd.h"
+#include "outliers.h"
+#include "sequence/lines.h"
 #include "tasks.h"
 
 #include <math.h>
@@ -10,10 +14,6 @@ enum { MOST_TILES = 48, FEWEST_TILES = 25, PACK_FLOATS = 8192 };
 
 static int64_t side_of(const cpu_winograd_form *form) {
     return form->taps + form->outputs - 1;
-}
-
-static int64_t points_of(const cpu_winograd_form *form) {
-    return form->axes == 2 ? side_of(form) * side_of(form) : side_of(form);
 }
 
 static int64_t tiles_along(const cpu_winograd_form *form, const cpu_axis *axis) {
@@ -47,8 +47,8 @@ static double form_cost(cpu_isa isa, const cpu_winograd_form *form, const cpu_la
     double tiles = (double)images * (double)tiles_along(form, &layer->down) *
                    (double)tiles_along(form, &layer->across);
     int64_t vectors = cpu_divide_up(layer->channels, lanes) + cpu_divide_up(layer->filters, lanes);
-    return product_cost(isa, layer, tiles, points_of(form)) +
-           tiles * (double)(points_of(form) * vectors) * per_point;
+    return product_cost(isa, layer, tiles, form->points) +
+           tiles * (double)(form->points * vectors) * per_point;
 }
 
 const cpu_winograd_form *cpu_winograd_choose(cpu_isa isa, const cpu_layer *layer, int64_t images) {
@@ -74,18 +74,36 @@ const cpu_winograd_form *cpu_winograd_choose(cpu_isa isa, const cpu_layer *layer
     return best;
 }
 
+static int64_t smallest_offset(cpu_isa isa, const cpu_winograd_form *form, const cpu_layer *layer) {
+    return form->points *
+           cpu_packed_count(CPU_PICK_TABLE(cpu_gemm, isa), layer->channels, layer->filters);
+}
+
+static int64_t gains_offset(cpu_isa isa, const cpu_winograd_form *form, const cpu_layer *layer) {
+    return smallest_offset(isa, form, layer) / form->points * (form->points + 1);
+}
+
+/* Each panel has a row of gains, and the first gets their sum. */
+static int64_t gain_stride(const cpu_layer *layer) {
+    return cpu_round_up(layer->channels, CPU_LINE_FLOATS);
+}
+
+static int64_t panel_count(cpu_isa isa, const cpu_layer *layer) {
+    return cpu_divide_up(layer->filters, CPU_PICK_TABLE(cpu_gemm, isa)->panel);
+}
+
 int64_t cpu_winograd_packed_count(cpu_isa isa, const cpu_winograd_form *form,
                                   const cpu_layer *layer) {
-    return cpu_packed_count(CPU_PICK_TABLE(cpu_gemm, isa), points_of(form) * layer->channels,
-                            layer->filters);
+    return gains_offset(isa, form, layer) + panel_count(isa, layer) * gain_stride(layer);
 }
 
 typedef struct packing {
     const cpu_gemm_kernels *gemm;
+    const cpu_lines_kernels *lines;
     const cpu_winograd_form *form;
     const cpu_layer *layer;
     const char *weights;
-    float *packed;
+    float *packed, *smallest, *gains;
     int64_t tasks;
 } packing;
 
@@ -99,23 +117,40 @@ static void pack_panels(void *context, int64_t task, void *scratch) {
     for (int64_t filter = filters.first; filter < filters.end; filter += panel) {
         int64_t columns = cpu_min(panel, filters.end - filter);
         int64_t width = cpu_round_up(columns, work->gemm->lanes);
-        float *to = work->packed + filter * points_of(work->form) * channels;
+        float *to = work->packed + filter * work->form->points * channels;
+        float *gains = work->gains + filter / panel * gain_stride(work->layer);
+        memset(gains, 0, gain_stride(work->layer) * sizeof *gains);
         for (int64_t channel = 0; channel < channels; channel += step) {
             int64_t count = cpu_min(step, channels - channel);
             const char *from = work->weights + (filter * channels + channel) * taps * sizeof(float);
             work->gemm->pack(count * taps, columns, from, 1, channels * taps, buffer);
+            work->lines->fold_rows(CPU_SUM_OF_SQUARES, count, taps * width, buffer,
+                                   gains + channel);
             work->form->transform_weights(buffer, count, width, to + channel * width,
-                                          channels * width);
+                                          channels * width,
+                                          work->smallest + filter * channels + channel * width);
         }
     }
 }
 
-void cpu_winograd_pack(const ge_call *call, cpu_isa isa, const cpu_winograd_form *form,
+bool cpu_winograd_pack(const ge_call *call, cpu_isa isa, const cpu_winograd_form *form,
                        const cpu_layer *layer, const void *weights, float *packed) {
     double cost_ns = (double)cpu_winograd_packed_count(isa, form, layer) / 8;
-    packing work = {CPU_PICK_TABLE(cpu_gemm, isa),         form, layer, weights, packed,
-                    cpu_task_count(call->threads, cost_ns)};
+    float *gains = packed + gains_offset(isa, form, layer), total = 0;
+    packing work = {.gemm = CPU_PICK_TABLE(cpu_gemm, isa),
+                    .lines = CPU_PICK_TABLE(cpu_lines, isa),
+                    .form = form,
+                    .layer = layer,
+                    .weights = weights,
+                    .packed = packed,
+                    .smallest = packed + smallest_offset(isa, form, layer),
+                    .gains = gains,
+                    .tasks = cpu_task_count(call->threads, cost_ns)};
     ge_parallel_for(call, work.tasks, pack_panels, &work);
+    work.lines->fold_columns(CPU_SUM, panel_count(isa, layer), layer->channels, gains,
+                             gain_stride(layer), gains);
+    work.lines->fold_rows(CPU_SUM, 1, layer->channels, gains, &total);
+    return isfinite(total);
 }
 
 static int64_t tile_count(const cpu_winograd *plan) {
@@ -129,12 +164,27 @@ static cpu_range tiles_of_block(const cpu_winograd *plan, int64_t block) {
                        cpu_share(tile_count(plan), 1, plan->units, units.end - 1).end};
 }
 
+/* A block's points, and then a line that tells which of its tiles have outliers. */
 static int64_t block_floats(const cpu_winograd *plan) {
-    return points_of(plan->form) * plan->point_stride;
+    return plan->form->points * plan->point_stride + CPU_LINE_FLOATS;
+}
+
+static bool *outliers_of(const cpu_winograd *plan, float *points) {
+    _Static_assert(MOST_TILES * sizeof(bool) <= CPU_LINE_FLOATS * sizeof(float), "they fit");
+    return (bool *)(points + plan->form->points * plan->point_stride);
 }
 
 static int64_t product_floats(const cpu_winograd *plan) {
-    return plan->block_tiles * points_of(plan->form) * CPU_PICK_TABLE(cpu_gemm, plan->isa)->panel;
+    return plan->block_tiles * plan->form->points * CPU_PICK_TABLE(cpu_gemm, plan->isa)->panel;
+}
+
+/* For the direct convolution of a tile: a panel of taps, and the tile's input. */
+static int64_t tap_floats(const cpu_winograd *plan) {
+    return cpu_layer_depth(&plan->layer) * CPU_PICK_TABLE(cpu_gemm, plan->isa)->panel;
+}
+
+static int64_t direct_floats(const cpu_winograd *plan) {
+    return tap_floats(plan) + plan->form->points * plan->layer.channels;
 }
 
 void cpu_winograd_plan(const ge_call *call, cpu_winograd *plan, ge_setup *setup) {
@@ -145,10 +195,10 @@ void cpu_winograd_plan(const ge_call *call, cpu_winograd *plan, ge_setup *setup)
     plan->tile_stride = cpu_round_up(layer->channels, gemm->lanes);
     setup->cost_ns = form_cost(plan->isa, plan->form, layer, plan->images) * 2 *
                      (double)gemm->lanes / gemm->flops_per_ns;
-    int64_t tiles = tile_count(plan), panels = cpu_divide_up(layer->filters, gemm->panel);
+    int64_t tiles = tile_count(plan), panels = panel_count(plan->isa, layer);
     int64_t threads = cpu_min(call->threads, cpu_task_count(call->threads, setup->cost_ns));
     int64_t tile_bytes =
-        points_of(plan->form) * (plan->tile_stride + gemm->panel) * (int64_t)sizeof(float);
+        plan->form->points * (plan->tile_stride + gemm->panel) * (int64_t)sizeof(float);
     int64_t fitting = cpu_max(cpu_cache_bytes() * 3 / 4 / tile_bytes, FEWEST_TILES);
     plan->blocks = cpu_divide_up(tiles, cpu_min(fitting, MOST_TILES));
     plan->parts = 1;
@@ -169,8 +219,8 @@ void cpu_winograd_plan(const ge_call *call, cpu_winograd *plan, ge_setup *setup)
         CPU_LINE_FLOATS;
     bool shares = plan->parts > 1;
     setup->scratch_bytes = shares ? plan->blocks * block_floats(plan) * sizeof(float) : 0;
-    setup->task_scratch_bytes =
-        (product_floats(plan) + (shares ? 0 : block_floats(plan))) * sizeof(float);
+    plan->direct_offset = product_floats(plan) + (shares ? 0 : block_floats(plan));
+    setup->task_scratch_bytes = (plan->direct_offset + direct_floats(plan)) * sizeof(float);
     setup->variant = plan->form->name;
 }
 
@@ -200,30 +250,64 @@ static cpu_tiles locate_tiles(const cpu_winograd *plan, cpu_range tiles, bool of
     const cpu_layer *layer = &plan->layer;
     bool runs_down = layer->across.kernel == 1;
     int64_t width = of_input ? layer->across.input : layer->across.output;
-    for (int64_t tile = tiles.first; tile < tiles.end; tile++) {
+    for (int64_t tile = tiles.first; tile < tiles.end;) {
         int64_t row = tile / plan->tiles_across, image = row / plan->tiles_down;
+        int64_t first = row * plan->tiles_across;
         extent y = extent_of(plan->form, &layer->down, row % plan->tiles_down, of_input);
-        extent x = extent_of(plan->form, &layer->across, tile % plan->tiles_across, of_input);
-        list[tile - tiles.first] =
-            (cpu_tile){(image * y.size + y.start) * width + x.start,
-                       runs_down ? cpu_tile_bits(0, 1, y.first, y.end)
-                                 : cpu_tile_bits(y.first, y.end, x.first, x.end)};
+        uint64_t rows =
+            runs_down ? cpu_tile_bits(0, 1, y.first, y.end) : cpu_tile_bits(y.first, y.end, 0, 1);
+        for (; tile < cpu_min(first + plan->tiles_across, tiles.end); tile++) {
+            extent x = extent_of(plan->form, &layer->across, tile - first, of_input);
+            list[tile - tiles.first] = (cpu_tile){(image * y.size + y.start) * width + x.start,
+                                                  rows * cpu_tile_bits(0, 1, x.first, x.end)};
+        }
     }
     return (cpu_tiles){.tiles = list,
                        .count = tiles.end - tiles.first,
+                       .channels = layer->channels,
+                       .pixel_stride = layer->channels,
                        .row_step = width,
                        .column_step = runs_down ? width : 1};
 }
 
-static void transform_input(const job *work, cpu_range tiles, float *points) {
+static void transform_input(const job *work, cpu_range tiles, float *points, bool *outliers) {
     const cpu_winograd *plan = work->plan;
-    cpu_tile list[MOST_TILES];
-    cpu_tiles input = locate_tiles(plan, tiles, true, list);
-    input.channels = input.pixel_stride = plan->layer.channels;
+    cpu_tile lists[2][MOST_TILES];
+    cpu_tile_energy energies[MOST_TILES];
+    cpu_tiles input = locate_tiles(plan, tiles, true, lists[0]);
+    cpu_tiles output = locate_tiles(plan, tiles, false, lists[1]);
     input.points = points;
     input.tile_stride = plan->tile_stride;
     input.point_stride = plan->point_stride;
+    input.gains = work->operands->weights + gains_offset(plan->isa, plan->form, &plan->layer);
+    input.energies = energies;
     plan->form->transform_input(&input, work->operands->in);
+    cpu_find_outliers(plan, &input, &output, work->operands->in, outliers);
+}
+
+/* Convolves the tiles that have outliers with the panel of filters that starts at `filter`. Its
+ * taps come from its points, since a second copy of the weights would mostly lie idle. */
+static void convolve_outliers(const job *work, cpu_range tiles, const bool *outliers,
+                              int64_t filter, float *scratch) {
+    const cpu_winograd *plan = work->plan;
+    const cpu_gemm_kernels *gemm = CPU_PICK_TABLE(cpu_gemm, plan->isa);
+    cpu_tile lists[2][MOST_TILES];
+    cpu_tiles input = locate_tiles(plan, tiles, true, lists[0]);
+    cpu_tiles output = locate_tiles(plan, tiles, false, lists[1]);
+    output.channels = cpu_min(gemm->panel, plan->layer.filters - filter);
+    cpu_operands part = *work->operands;
+    const float *smallest = part.weights + smallest_offset(plan->isa, plan->form, &plan->layer);
+    plan->form->recover_weights(part.weights + filter * plan->form->points * input.channels,
+                                smallest + filter * input.channels, input.channels,
+                                cpu_round_up(output.channels, gemm->lanes), scratch);
+    part.weights = scratch;
+    part.out += filter;
+    part.epilogue = cpu_epilogue_at(&part.epilogue, 0, filter);
+    for (int64_t i = 0; i < output.count && !ge_call_cancelled(work->call); i++) {
+        if (outliers[i]) {
+            cpu_convolve_tile(plan, &input, &output, i, &part, scratch + tap_floats(plan));
+        }
+    }
 }
 
 static void activate_tiles(const job *work, const cpu_tiles *output, cpu_range filters) {
@@ -243,35 +327,44 @@ static void activate_tiles(const job *work, const cpu_tiles *output, cpu_range f
 }
 
 /* Multiplies a block's points by some filters, and transforms each panel while it is in cache. */
-static void finish_block(const job *work, cpu_range tiles, cpu_range filters, const float *points,
-                         float *products) {
+static void finish_block(const job *work, cpu_range tiles, cpu_range filters, float *points,
+                         float *scratch) {
     const cpu_winograd *plan = work->plan;
     const cpu_operands *operands = work->operands;
     const cpu_gemm_kernels *kernels = CPU_PICK_TABLE(cpu_gemm, plan->isa);
     cpu_tile list[MOST_TILES];
     cpu_tiles output = locate_tiles(plan, tiles, false, list);
     output.pixel_stride = operands->out_stride;
-    output.points = products;
+    output.points = scratch;
+    const bool *outliers = outliers_of(plan, points);
+    bool has_outliers = false;
+    for (int64_t i = 0; i < output.count; i++) {
+        list[i].inside = outliers[i] ? 0 : list[i].inside;
+        has_outliers = has_outliers || outliers[i];
+    }
     for (int64_t filter = filters.first; filter < filters.end && !ge_call_cancelled(work->call);
          filter += kernels->panel) {
         output.channels = cpu_min(kernels->panel, filters.end - filter);
         output.point_stride = cpu_round_up(output.channels, kernels->lanes);
-        output.tile_stride = points_of(plan->form) * output.point_stride;
-        kernels->multiply(&(cpu_gemm){.rows = output.count,
-                                      .columns = output.point_stride,
-                                      .depth = plan->layer.channels,
-                                      .a = points,
-                                      .a_stride = plan->tile_stride,
-                                      .b = operands->weights +
-                                           filter * points_of(plan->form) * plan->layer.channels,
-                                      .c = products,
-                                      .c_stride = output.tile_stride,
-                                      .streams = true,
-                                      .repeats = points_of(plan->form) - 1,
-                                      .a_step = plan->point_stride,
-                                      .c_step = output.point_stride});
+        output.tile_stride = plan->form->points * output.point_stride;
+        kernels->multiply(
+            &(cpu_gemm){.rows = output.count,
+                        .columns = output.point_stride,
+                        .depth = plan->layer.channels,
+                        .a = points,
+                        .a_stride = plan->tile_stride,
+                        .b = operands->weights + filter * plan->form->points * plan->layer.channels,
+                        .c = scratch,
+                        .c_stride = output.tile_stride,
+                        .streams = true,
+                        .repeats = plan->form->points - 1,
+                        .a_step = plan->point_stride,
+                        .c_step = output.point_stride});
         cpu_epilogue epilogue = cpu_epilogue_at(&operands->epilogue, 0, filter);
         plan->form->transform_output(&output, &epilogue, operands->out + filter);
+        if (has_outliers) {
+            convolve_outliers(work, tiles, outliers, filter, scratch + plan->direct_offset);
+        }
     }
     if (operands->epilogue.activation.kind > CPU_CLAMP) {
         activate_tiles(work, &output, filters);
@@ -282,7 +375,7 @@ static void run_block(void *context, int64_t block, void *scratch) {
     const job *work = context;
     float *points = (float *)scratch + product_floats(work->plan);
     cpu_range tiles = tiles_of_block(work->plan, block);
-    transform_input(work, tiles, points);
+    transform_input(work, tiles, points, outliers_of(work->plan, points));
     finish_block(work, tiles, (cpu_range){0, work->plan->layer.filters}, points, scratch);
 }
 
@@ -300,8 +393,10 @@ static void transform_part(void *context, int64_t index, void *scratch) {
     int64_t parts = input_parts(work), block = index / parts;
     cpu_range all = tiles_of_block(work->plan, block);
     cpu_range part = cpu_share(all.end - all.first, 1, parts, index % parts);
+    float *points = shared_points(work, block);
     transform_input(work, (cpu_range){all.first + part.first, all.first + part.end},
-                    shared_points(work, block) + part.first * work->plan->tile_stride);
+                    points + part.first * work->plan->tile_stride,
+                    outliers_of(work->plan, points) + part.first);
 }
 
 static void finish_part(void *context, int64_t index, void *scratch) {

@@ -16,7 +16,8 @@ typedef struct cpu_winograd {
      * share the points and take a part of the filters each. */
     int64_t blocks, block_tiles, parts;
     int64_t tile_stride, point_stride;
-    int64_t units; /* nearly equal groups of tiles, of which a block takes whole ones */
+    int64_t direct_offset; /* in a task's scratch, of the room for tiles with outliers */
+    int64_t units;         /* nearly equal groups of tiles, of which a block takes whole ones */
 } cpu_winograd;
 
 /* The form that a cost model finds fastest, or NULL if the direct convolution is. The layer's
@@ -25,8 +26,9 @@ const cpu_winograd_form *cpu_winograd_choose(cpu_isa isa, const cpu_layer *layer
 
 int64_t cpu_winograd_packed_count(cpu_isa isa, const cpu_winograd_form *form,
                                   const cpu_layer *layer);
-/* Transforms and packs ONNX's weights, which need not be aligned, on the call's threads. */
-void cpu_winograd_pack(const ge_call *call, cpu_isa isa, const cpu_winograd_form *form,
+/* Transforms and packs ONNX's weights, which need not be aligned, on the call's threads. False if
+ * some are too large for that, or not finite. */
+bool cpu_winograd_pack(const ge_call *call, cpu_isa isa, const cpu_winograd_form *form,
                        const cpu_layer *layer, const void *weights, float *packed);
 
 /* Completes a plan whose first four fields are set, and declares its scratch and cost. */
