@@ -12,8 +12,8 @@ LIBRARY_CPPFLAGS = -shared $(AM_CPPFLAGS)
 pkginclude_HEADERS = include/gengine/gengine.h include/gengine/plugin.h
 noinst_LTLIBRARIES =
 CLEANFILES =
-EXTRA_DIST = .ci .clang-format .clang-tidy README.md bench docs examples pyproject.toml \
-	mypy.ini pytest.ini python ruff.toml scripts setup.py
+EXTRA_DIST = .ci .clang-format .clang-tidy CHANGELOG.md README.md bench docs examples \
+	pyproject.toml mypy.ini pytest.ini python ruff.toml scripts setup.py
 
 include core/Makefile.am
 include executor/Makefile.am

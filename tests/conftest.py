@@ -1,7 +1,6 @@
 """Installs the build once, for the tests of the docs, the Python package and the installation."""
 
 import fcntl
-import importlib.util
 import os
 import shutil
 import subprocess
@@ -63,8 +62,6 @@ def installed(tmp_path_factory):
 @pytest.fixture(scope="session")
 def python_package(installed, tmp_path_factory):
     """The folder into which pip has installed the package, from a copy of its sources."""
-    if not all(map(importlib.util.find_spec, ("pip", "setuptools", "wheel"))):
-        pytest.skip("needs pip, setuptools and wheel")
 
     def install(target):
         source = tmp_path_factory.mktemp("source")

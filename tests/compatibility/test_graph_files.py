@@ -1,9 +1,8 @@
 """Graph files of format 1 keep their meaning. Add files to v1/graphs, but never change one."""
 
 import pytest
+import yaml
 from harness import MODES, ROOT, run_outputs
-
-yaml = pytest.importorskip("yaml")
 
 KEPT = sorted(ROOT.glob("tests/compatibility/v1/graphs/*.yaml"))
 

@@ -94,7 +94,7 @@ Test(errors, of_constants) {
         {CONSTANT("{shape: [2, 2], value: [1, 2, 3]}"), "5:6:", "int64[3], but int64[2, 2]"},
         {CONSTANT("{type: float32}"), "5:6:", "needs one of 'value', 'file' and 'weight'"},
         {CONSTANT("{file: absent.npy}"), "5:13:", "cannot read 'absent.npy'"},
-        {CONSTANT("{file: /dev/null}"), "5:13:", "not a regular file"},
+        {CONSTANT("{file: /dev/null}"), "5:13:", "outside the model's folder"},
         {CONSTANT("{weight: w}"), "5:15:", "the weights have no tensor 'w'"},
         {HEAD "weights: absent.safetensors\n", "4:10:", "or give them by --weights"},
         {0}});

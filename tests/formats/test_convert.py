@@ -4,10 +4,9 @@ import json
 
 import numpy as np
 import pytest
+import yaml
 from harness import ROOT, assert_same, gengine, run_outputs
-
-yaml = pytest.importorskip("yaml")
-safetensors = pytest.importorskip("safetensors.numpy")
+from safetensors import numpy as safetensors
 
 NAMES = ["null", "~", "<<", "no", "1e3", "a: b", "#c", "'\"\\", "\t\n\x7f\x85\u2028", "é\N{PARROT}"]
 NAMES += ["__metadata__", "../up", "x" * 700, "x" * 700 + "y", "é" * 81, "[", "- a", "*a"]

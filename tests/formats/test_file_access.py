@@ -119,3 +119,8 @@ def test_an_onnx_tensor_file_names_its_data_by_the_same_rule(tmp_path):
     (tmp_path / "own/w.yaml").write_text("{gengine: 1, constants: {w: {file: w.pb}}, outputs: w}")
     assert OUTSIDE in gengine("run", "own/w.yaml", status=1).stderr
     assert_same(run_outputs(tmp_path, "own/w.yaml", "--allow-dir", ".")[0], SECRET)
+
+
+def test_a_device_is_not_read_even_where_it_is_allowed(tmp_path):
+    (tmp_path / "w.yaml").write_text("{gengine: 1, constants: {w: {file: /dev/zero}}, outputs: w}")
+    assert "not a regular file" in gengine("run", "w.yaml", "--allow-dir", "/", status=1).stderr

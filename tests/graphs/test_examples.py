@@ -2,12 +2,14 @@
 
 import json
 import math
+import shutil
 
 import numpy as np
 import pytest
+import yaml
 from harness import MODES, ROOT, assert_same, gengine, run_outputs
-
-yaml = pytest.importorskip("yaml")
+from PIL import Image
+from sklearn import datasets, model_selection
 
 GRAPHS = ROOT / "graphs"
 INPUTS = {"digits": GRAPHS / "digit.png", "collatz": 27, "fibonacci": 12, "branches": 1000}
@@ -28,12 +30,11 @@ def test_results(tmp_path, mode):
 
 
 def test_digits_has_the_accuracy_that_it_states(tmp_path):
-    image = pytest.importorskip("PIL.Image")
-    data = pytest.importorskip("sklearn.datasets").load_digits()
-    split = pytest.importorskip("sklearn.model_selection").train_test_split
+    data = datasets.load_digits()
+    split = model_selection.train_test_split
     _, digits, _, labels = split(data.images, data.target, test_size=0.2, random_state=0)
     for i, digit in enumerate(digits):
-        image.fromarray((255 - 15 * digit).astype("uint8")).save(tmp_path / f"{i:03}.png")
+        Image.fromarray((255 - 15 * digit).astype("uint8")).save(tmp_path / f"{i:03}.png")
     lines = gengine("run", GRAPHS / "digits.yaml", "--each", tmp_path, "--top", 1).stdout
     answers = [json.loads(line)["outputs"][0]["top"][0]["index"] for line in lines.splitlines()]
     assert f"gets {np.sum(answers == labels)} of" in (GRAPHS / "digits.yaml").read_text()
@@ -70,7 +71,7 @@ def forms_of(text):
 def test_every_form_gives_the_same_result(tmp_path, name):
     folder = tmp_path / "mes modèles"
     folder.mkdir()
-    (folder / "digits.safetensors").symlink_to(GRAPHS / "digits.safetensors")
+    shutil.copy(GRAPHS / "digits.safetensors", folder)
     want = run(tmp_path, name, INPUTS[name])
     gengine("convert", GRAPHS / f"{name}.yaml", "-o", folder / "converted.yaml")
     converted = (folder / "converted.yaml").read_bytes()

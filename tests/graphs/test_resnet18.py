@@ -1,13 +1,13 @@
 """graphs/resnet18.yaml against Pillow's resizing, and the same network in ONNX Runtime."""
 
+import huggingface_hub
 import numpy as np
 import onnxruntime
 import pytest
-from harness import ROOT, SHARED_DATA, run_outputs
+from harness import DATA, ROOT, needs_data, run_outputs
 from onnx import TensorProto, helper, numpy_helper
-
-Image = pytest.importorskip("PIL.Image")
-safetensors = pytest.importorskip("safetensors.numpy")
+from PIL import Image
+from safetensors import numpy as safetensors
 
 GRAPH = ROOT / "graphs" / "resnet18.yaml"
 STATISTICS = ("weight", "bias", "running_mean", "running_var")
@@ -88,13 +88,11 @@ def test_with_seeded_weights(tmp_path):
     np.testing.assert_allclose(image[0], wanted, atol=1e-4)
 
 
+@needs_data
 def test_the_published_weights_know_a_macaw(tmp_path):
-    picture = SHARED_DATA / "pictures" / "parrot.jpg"
-    if not picture.exists():
-        pytest.skip(f"{picture} is absent")
-    hub = pytest.importorskip("huggingface_hub")
+    picture = DATA / "pictures" / "parrot.jpg"
     try:
-        weights = hub.hf_hub_download("timm/resnet18.a1_in1k", "model.safetensors")
+        weights = huggingface_hub.hf_hub_download("timm/resnet18.a1_in1k", "model.safetensors")
     except OSError as error:
         pytest.skip(f"the weights cannot be downloaded: {error}")
     _, probabilities = classify(tmp_path, Network(safetensors.load_file(weights)), weights, picture)

@@ -2,11 +2,10 @@
 
 import json
 
+import jsonschema
 import pytest
+import yaml
 from harness import ROOT, gengine
-
-yaml = pytest.importorskip("yaml")
-jsonschema = pytest.importorskip("jsonschema")
 
 SCHEMA = json.loads((ROOT / "graphs/schema.json").read_text())
 VALIDATOR = jsonschema.Draft7Validator(SCHEMA)

@@ -8,10 +8,11 @@ import onnx
 import onnxruntime
 import pytest
 import soundfile
-from harness import MODES, ROOT, SHARED_DATA, gengine, run_outputs
+import tflite_builder as build
+from harness import DATA, MODES, ROOT, gengine, needs_data, run_outputs
+from PIL import Image
 
 SMALL = "mobilenet_v2_1.0_224_quant.tflite"
-needs_data = pytest.mark.skipif(not SHARED_DATA.is_dir(), reason=f"{SHARED_DATA} is absent")
 
 
 def save(path, opset, text):
@@ -35,8 +36,6 @@ def cascade(tmp_path):
 
 @pytest.mark.parametrize("mode", MODES)
 def test_the_large_model_runs_only_where_the_small_one_is_unsure(tmp_path, cascade, mode):
-    build = pytest.importorskip("tflite_builder")
-    image = pytest.importorskip("PIL.Image")
     # The small model's confidence in its last class is the picture's brightness.
     small = build.Model()
     pixels = build.given(np.zeros((1, 224, 224, 3), np.uint8), 1 / 256)
@@ -47,7 +46,7 @@ def test_the_large_model_runs_only_where_the_small_one_is_unsure(tmp_path, casca
     (tmp_path / SMALL).write_bytes(small.serialize())
     from_large = np.exp(np.arange(1000) / 100)
     for brightness, want in ((192, np.eye(1000)[999] * 0.75), (128, from_large / from_large.sum())):
-        image.new("L", (90, 60), brightness).save(tmp_path / "grey.png")
+        Image.new("L", (90, 60), brightness).save(tmp_path / "grey.png")
         got, used_large = run_outputs(tmp_path, cascade, "-i", tmp_path / "grey.png", *mode)
         assert used_large == (brightness < 0.6 * 256)
         np.testing.assert_allclose(got, [want], rtol=1e-3)
@@ -55,9 +54,9 @@ def test_the_large_model_runs_only_where_the_small_one_is_unsure(tmp_path, casca
 
 @needs_data
 def test_the_real_small_model_is_sure_of_a_macaw(tmp_path, cascade):
-    shutil.copy(SHARED_DATA / "models/mobilenet_v2_224_uint8/model.tflite", tmp_path / SMALL)
-    got, used_large = run_outputs(tmp_path, cascade, "-i", SHARED_DATA / "pictures/parrot.jpg")
-    labels = (SHARED_DATA / "pictures/imagenet_labels.txt").read_text().splitlines()[1:]
+    shutil.copy(DATA / "models/mobilenet_v2_224_uint8/model.tflite", tmp_path / SMALL)
+    got, used_large = run_outputs(tmp_path, cascade, "-i", DATA / "pictures/parrot.jpg")
+    labels = (DATA / "pictures/imagenet_labels.txt").read_text().splitlines()[1:]
     assert labels[got.argmax()] == "macaw" and not used_large
 
 
@@ -85,7 +84,7 @@ def write_own_detector(path):
 
 
 def copy_silero(path):
-    shutil.copy(SHARED_DATA / "models/silero_vad/model.onnx", path)
+    shutil.copy(DATA / "models/silero_vad/model.onnx", path)
 
 
 @pytest.mark.parametrize("write", [write_own_detector, pytest.param(copy_silero, marks=needs_data)])

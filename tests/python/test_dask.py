@@ -5,15 +5,14 @@ import runpy
 import shutil
 import signal
 
-import pytest
+import dask
+import distributed
 from harness import ROOT
 
 COUNT = 120
 
 
 def test_no_result_is_lost_with_a_worker(python_package, tmp_path, monkeypatch):
-    dask = pytest.importorskip("dask")
-    distributed = pytest.importorskip("distributed")
     monkeypatch.syspath_prepend(python_package)
     example = runpy.run_path(ROOT / "examples" / "score_folder.py", run_name="__example__")
     graphs = shutil.copytree(ROOT / "graphs", tmp_path / "graphs")

@@ -7,12 +7,20 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("GENGINE_BUILD", ROOT / "build")).resolve()
 COMMAND = str(BUILD / ".libs" / "gengine")
 PLUGINS = BUILD / "lib" / ".libs" / "gengine"
-SHARED_DATA = ROOT.parent / "shared" / "data"
+
+# Other people's models and pictures, which are no part of the repository.
+DATA = SHARED_DATA = Path(
+    subprocess.check_output([ROOT / "scripts/data-folder"], text=True).strip()
+)
+needs_data = pytest.mark.skipif(
+    not DATA.is_dir(), reason="needs the public models, which scripts/fetch_models.py gets"
+)
 
 # The three ways to run a model, which must all agree.
 MODES = [(), ("--no-optimize",), ("--reference",)]
