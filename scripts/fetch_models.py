@@ -1,7 +1,7 @@
 """Downloads the public models and pictures that some tests and the benchmark read.
 
-Each model becomes a case for `gengine check`, with outputs from ONNX Runtime or from LiteRT's
-reference kernels. Run it with build/venv/bin/python, which scripts/venv makes.
+Each model becomes a case for `gengine check`, with outputs from ONNX Runtime or LiteRT.
+Run it with build/venv/bin/python, which scripts/venv makes.
 """
 
 import argparse
@@ -16,7 +16,7 @@ from typing import Any
 
 import numpy as np
 import onnxruntime
-from ai_edge_litert.interpreter import Interpreter, OpResolverType
+from ai_edge_litert.interpreter import Interpreter
 from numpy.typing import NDArray
 from PIL import Image
 
@@ -34,7 +34,8 @@ def run_onnx(model: Path, inputs: Arrays) -> Arrays:
 
 
 def run_tflite(model: Path, inputs: Arrays) -> Arrays:
-    runner = Interpreter(str(model), experimental_op_resolver_type=OpResolverType.BUILTIN_REF)
+    """On the default path: the reference kernels round twice, and drift from it in 8 bits."""
+    runner = Interpreter(str(model))
     runner.allocate_tensors()
     for port, array in zip(runner.get_input_details(), inputs, strict=True):
         runner.set_tensor(port["index"], array)
