@@ -41,8 +41,18 @@ AC_DEFUN([GE_OPTIONAL], [
     AS_IF([test "$enable_$1" != no && test $found = no], [left_out="$left_out $1 (needs $4);"])
     AM_CONDITIONAL([$2], [test $found = yes])
 ])
-GE_OPTIONAL([image], [WITH_IMAGE], [the image plugin], [libjpeg-dev and libpng-dev],
-    [PKG_CHECK_MODULES([IMAGE], [libjpeg libpng], [found=yes], [found=no])])
+GE_OPTIONAL([image], [WITH_IMAGE], [the image plugin], [libjpeg-dev, libpng-dev and libexif-dev],
+    [PKG_CHECK_MODULES([IMAGE], [libjpeg libpng libexif], [found=yes], [found=no])])
+GE_OPTIONAL([bmp], [WITH_BMP], [BMP pictures], [libstb-dev],
+    [AC_CHECK_HEADER([stb/stb_image.h], [found=yes])])
+GE_OPTIONAL([gif], [WITH_GIF], [GIF pictures], [libgif-dev],
+    [AC_CHECK_LIB([gif], [DGifGetImageHeader], [found=yes])])
+GE_OPTIONAL([tiff], [WITH_TIFF], [TIFF pictures], [libtiff-dev 4.5 or later],
+    [PKG_CHECK_MODULES([TIFF], [libtiff-4 >= 4.5 zlib], [found=yes], [found=no])])
+GE_OPTIONAL([webp], [WITH_WEBP], [WebP pictures], [libwebp-dev],
+    [PKG_CHECK_MODULES([WEBP], [libwebpdemux libwebp], [found=yes], [found=no])])
+GE_OPTIONAL([jansson], [WITH_JANSSON], [label files in JSON], [libjansson-dev],
+    [AC_CHECK_LIB([jansson], [json_loads], [found=yes])])
 GE_OPTIONAL([audio], [WITH_AUDIO], [the audio plugin], [libsndfile1-dev and libsoxr-dev],
     [PKG_CHECK_MODULES([AUDIO], [sndfile soxr], [found=yes], [found=no])])
 dnl XNNPACK has no version number and changes its functions often, so the test is our own source.

@@ -1,6 +1,6 @@
-# Reads a handwritten digit from a JPEG or PNG picture, and gives the probabilities of 0 to 9.
+# Reads a handwritten digit from a picture, and gives the probabilities of 0 to 9.
 #   gengine run graphs/digits.yaml -i graphs/digit.png --top 3
-# The digit should fill most of the picture's height, on plain paper of any colour.
+# The digit should fill most of the picture's height, on plain paper of any colour or on none.
 # scripts/train_digits.py made the weights from scikit-learn's digits. This graph gets 354 of
 # the 360 digits that were held back from training right (98.3%).
 gengine: 1
@@ -14,8 +14,9 @@ constants:
   corner: {type: int64, value: [0]}
   one:    {type: float32, value: 1}
 nodes:
-  # From the file to one row of 16 x 16 grey values.
-  - {op: ImageDecoder, in: picture, out: pixels, pixel_format: Grayscale}
+  # From the file to one row of 16 x 16 grey values. Transparent paper becomes a light grey, on
+  # which white ink shows too.
+  - {op: ImageDecoder, in: picture, out: pixels, pixel_format: Grayscale, background: [231]}
   - {op: Cast, in: pixels, out: grey, to: float32}
   - {op: Resize, in: [grey, ~, ~, size], out: small, mode: linear, antialias: 1}
   - {op: Reshape, in: [small, row], out: flat}

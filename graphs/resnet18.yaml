@@ -1,4 +1,4 @@
-# ResNet-18: from a JPEG or PNG file to the probabilities of ImageNet's 1,000 classes.
+# ResNet-18: from a picture file to the probabilities of ImageNet's 1,000 classes.
 # The weights are model.safetensors of timm/resnet18.a1_in1k on Hugging Face, unchanged:
 #   gengine run graphs/resnet18.yaml --weights model.safetensors -i photo.jpg --top 5
 gengine: 1

@@ -3,6 +3,7 @@
 
 #include <setjmp.h>
 #include <stdio.h>
+#include <string.h>
 
 #include <jpeglib.h>
 
@@ -10,12 +11,15 @@
 
 /* Each scan of a progressive file walks the whole picture, and real files have about ten. */
 enum { MAX_SCANS = 500 };
+/* Cameras leave up to about this many stray bytes after a scan. */
+enum { MAX_STRAY_BYTES = 16 };
 
 typedef struct decoder {
     struct jpeg_decompress_struct jpeg;
     struct jpeg_error_mgr errors;
     struct jpeg_progress_mgr progress;
     picture *picture;
+    bool is_in_scan;
     jmp_buf exit;
 } decoder;
 
@@ -28,13 +32,47 @@ static void on_error(j_common_ptr jpeg) {
     decoder *self = jpeg->client_data;
     char message[JMSG_LENGTH_MAX];
     jpeg->err->format_message(jpeg, message);
-    ge_status status = ge_call_fail(self->picture->call, "cannot decode the JPEG: %s", message);
+    ge_status status = picture_fail(self->picture, "%s", message);
     give_up(self, jpeg->err->msg_code == JERR_OUT_OF_MEMORY ? GE_NO_MEMORY : status);
 }
 
-/* libjpeg only warns of a truncated file, and fills the rest with grey. */
+/* Whether the `count` bytes that a scan left unread before the marker just met are an encoder's
+ * padding. Otherwise damage has made the scan end too soon. A run of one value that starts well
+ * inside the scan is a hole in the file. */
+static bool is_padding(const decoder *self, size_t count) {
+    const uint8_t *start = self->picture->bytes;
+    const uint8_t *end = self->jpeg.src->next_input_byte - 1;
+    while (end > start && end[-1] == 0xFF) {
+        end--;
+    }
+    size_t run = 0;
+    while (end - run > start && *(end - run - 1) == end[-1]) {
+        run++;
+    }
+    return count <= MAX_STRAY_BYTES || (run >= count && run <= count + MAX_STRAY_BYTES);
+}
+
+static bool is_harmless(const decoder *self) {
+    switch (self->errors.msg_code) {
+    case JWRN_ADOBE_XFORM:
+    case JWRN_JFIF_MAJOR:
+    case JWRN_NOT_SEQUENTIAL:
+        return true;
+    case JWRN_EXTRANEOUS_DATA:
+        return !self->is_in_scan || is_padding(self, (unsigned)self->errors.msg_parm.i[0]);
+    default:
+        return false;
+    }
+}
+
+/* libjpeg only warns of damaged or missing data, and fills in grey. Levels from 0 up are its trace
+ * of the markers. */
 static void on_message(j_common_ptr jpeg, int level) {
-    if (level < 0 && jpeg->err->msg_code == JWRN_JPEG_EOF) {
+    decoder *self = jpeg->client_data;
+    if (level >= 0) {
+        self->is_in_scan =
+            jpeg->err->msg_code == JTRC_SOS_PARAMS || jpeg->err->msg_code == JTRC_RST;
+    } else if (!is_harmless(self)) {
         on_error(jpeg);
     }
 }
@@ -61,29 +99,67 @@ static void cmyk_to_rgb(uint8_t *row, size_t width) {
     }
 }
 
-static ge_status decode(decoder *self) {
+static ge_status read_header(decoder *self) {
     struct jpeg_decompress_struct *jpeg = &self->jpeg;
     jpeg_create_decompress(jpeg);
     jpeg->progress = &self->progress;
     jpeg_mem_src(jpeg, self->picture->bytes, self->picture->size);
+    jpeg_save_markers(jpeg, JPEG_APP0 + 1, 0xFFFF);
     jpeg_read_header(jpeg, TRUE);
-    bool is_cmyk = jpeg->out_color_space == JCS_CMYK;
-    jpeg->out_color_space = is_cmyk ? JCS_CMYK : JCS_RGB;
-    ge_status status = picture_allocate(self->picture, jpeg->image_width, jpeg->image_height);
-    if (status != GE_OK) {
-        return status;
+    jpeg_save_markers(jpeg, JPEG_APP0 + 1, 0);
+    for (jpeg_saved_marker_ptr marker = jpeg->marker_list; marker; marker = marker->next) {
+        if (marker->data_length > 5 && memcmp(marker->data, "Exif", 5) == 0) {
+            return picture_read_exif(self->picture, marker->data, marker->data_length);
+        }
     }
+    return GE_OK;
+}
+
+/* A file that is cut between two scans and given an end marker draws no warning. */
+static bool has_every_scan(const struct jpeg_decompress_struct *jpeg) {
+    bool is_whole = true;
+    for (int component = 0; component < jpeg->num_components; component++) {
+        is_whole &= jpeg->comp_info[component].quant_table != NULL;
+        for (int i = 0; jpeg->coef_bits && i < DCTSIZE2; i++) {
+            is_whole &= jpeg->coef_bits[component][i] == 0;
+        }
+    }
+    return is_whole;
+}
+
+static ge_status read_rows(decoder *self) {
+    struct jpeg_decompress_struct *jpeg = &self->jpeg;
+    picture *target = self->picture;
+    bool is_cmyk = jpeg->out_color_space == JCS_CMYK;
+    bool is_grey = jpeg->out_color_space == JCS_GRAYSCALE && target->style.format == PIXELS_GREY;
+    jpeg->out_color_space = is_cmyk || is_grey ? jpeg->out_color_space : JCS_RGB;
     jpeg_start_decompress(jpeg);
+    if (!has_every_scan(jpeg)) {
+        return picture_fail(target, PICTURE_TRUNCATED ": it lacks its last scans");
+    }
     JSAMPARRAY row =
         jpeg->mem->alloc_sarray((j_common_ptr)jpeg, JPOOL_IMAGE, 4 * jpeg->output_width, 1);
-    for (int64_t y = 0; y < jpeg->output_height; y++) {
+    ge_status status = GE_OK;
+    for (int64_t y = 0; status == GE_OK && y < target->height; y++) {
         jpeg_read_scanlines(jpeg, row, 1);
         if (is_cmyk) {
             cmyk_to_rgb(*row, jpeg->output_width);
         }
-        picture_store(self->picture, y, *row, 0, 1);
+        status = picture_store(target, is_grey ? GREY_8 : RGB_8, *row, whole_row(target, y));
     }
-    return GE_OK;
+    return status;
+}
+
+static ge_status decode(decoder *self) {
+    ge_status status = read_header(self);
+    if (status == GE_OK) {
+        status = picture_allocate(self->picture, self->jpeg.image_width, self->jpeg.image_height);
+    }
+    status = status == GE_OK ? read_rows(self) : status;
+    if (status == GE_OK) {
+        jpeg_finish_decompress(&self->jpeg);
+    }
+    return status;
 }
 
 /* Apart from the decoder's owner, whose changed variables a jump would leave undefined. */

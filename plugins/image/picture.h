@@ -1,27 +1,107 @@
-/* A picture on its way from a decoder to ImageDecoder's output. */
+/* A picture on its way from a decoder to ImageDecoder's output.
+ *
+ * A decoder hands over pixels as its file stores them. Turning them upright, blending, and the
+ * output's channels and depth are the same for every format, and are done here. */
 #ifndef GE_PLUGINS_IMAGE_PICTURE_H
 #define GE_PLUGINS_IMAGE_PICTURE_H
 
 #include <gengine/plugin.h>
 
-/* In the order of the attribute's choices. */
+/* Both in the order of their attribute's choices. */
 typedef enum pixel_format { PIXELS_RGB, PIXELS_BGR, PIXELS_GREY } pixel_format;
+typedef enum alpha_mode { ALPHA_BLEND, ALPHA_KEEP, ALPHA_DROP } alpha_mode;
+
+/* What the node asks for. */
+typedef struct output_style {
+    pixel_format format;
+    alpha_mode alpha;
+    bool is_16_bit;
+    uint32_t background[3]; /* red, green and blue, at the output's depth */
+} output_style;
+
+/* The samples of a decoder's pixel. Alpha is not premultiplied, and 16 bits are in host order. */
+typedef enum sample_layout {
+    GREY_8,
+    GREY_ALPHA_8,
+    RGB_8,
+    RGBA_8,
+    GREY_16,
+    GREY_ALPHA_16,
+    RGB_16,
+    RGBA_16,
+    INDEX_8 /* into picture.palette */
+} sample_layout;
+
+/* `count` pixels of the file's row `y`, in the columns `x`, `x + step` and so on. */
+typedef struct pixel_span {
+    int64_t x, y, count, step;
+} pixel_span;
 
 typedef struct picture {
     ge_call *call;
     const uint8_t *bytes;
     size_t size;
-    pixel_format format;
-    int64_t width;
-    ge_status status; /* why a decoder jumped back from its library */
+    const char *format_name;
+    output_style style;
+
+    /* The decoder's to set. */
+    int orientation; /* EXIF's 1 to 8, before picture_allocate; anything else counts as 1 */
+    uint8_t palette[256][4];
+    int palette_size;
+    size_t offset;    /* of picture_read */
+    ge_status status; /* a failure inside a library's callback */
+
+    /* Set by picture_allocate. */
+    int64_t width, height;      /* as stored */
+    void *row;                  /* for the decoder: room for a row of any layout */
+    int64_t origin;             /* the output's sample at which the file's first pixel goes */
+    int64_t x_stride, y_stride; /* in samples */
 } picture;
 
-/* Checks the size and allocates the output. */
-ge_status picture_allocate(picture *self, int64_t width, int64_t height);
-/* Stores RGB pixels in row `y`, at the columns `first`, `first + step` and so on. */
-void picture_store(const picture *self, int64_t y, const uint8_t *rgb, int64_t first, int64_t step);
+static inline int output_channels(const output_style *style) {
+    return (style->format == PIXELS_GREY ? 1 : 3) + (style->alpha == ALPHA_KEEP);
+}
 
+static inline sample_layout layout_of(int channels, bool is_16_bit) {
+    return (sample_layout)((is_16_bit ? GREY_16 : GREY_8) + channels - 1);
+}
+
+static inline pixel_span whole_row(const picture *self, int64_t y) {
+    return (pixel_span){.y = y, .count = self->width, .step = 1};
+}
+
+/* -- picture.c -- */
+
+#define PICTURE_TRUNCATED "the file is truncated"
+
+/* Says why the file cannot be decoded, unless `status` already holds a failure, and returns that.
+ */
+GE_PRINTF(2, 3) ge_status picture_fail(picture *self, const char *format, ...);
+bool picture_has_mark(const picture *self, size_t offset, const char *mark);
+/* Copies the file's next bytes, and returns how many there were. */
+size_t picture_read(picture *self, void *bytes, size_t size);
+/* Checks the size against the limits, and allocates the output and `row`. */
+ge_status picture_allocate(picture *self, int64_t width, int64_t height);
+
+/* -- store.c. Both return GE_CANCELLED once the run is. -- */
+
+ge_status picture_store(picture *self, sample_layout layout, const void *samples, pixel_span span);
+/* Makes every pixel transparent, for a frame that covers only a part of its canvas. */
+ge_status picture_clear(picture *self);
+
+/* -- exif.c -- */
+
+/* Sets `orientation` from an EXIF block, with or without its "Exif" prefix, if it can be read. */
+ge_status picture_read_exif(picture *self, const uint8_t *block, size_t size);
+
+/* -- One file for each format -- */
+
+ge_status picture_decode_bmp(picture *self);
+ge_status picture_decode_gif(picture *self);
 ge_status picture_decode_jpeg(picture *self);
 ge_status picture_decode_png(picture *self);
+ge_status picture_decode_pnm(picture *self);
+ge_status picture_decode_tiff(picture *self);
+ge_status picture_decode_webp(picture *self);
 
 #endif

@@ -1,69 +1,101 @@
-/* The `image` plugin: ONNX's ImageDecoder, for JPEG and PNG files. */
+/* The `image` plugin: ONNX's ImageDecoder, its attributes, and the choice of a file's decoder. */
 #include "picture.h"
 
 #include <inttypes.h>
-#include <string.h>
+#include <stdlib.h>
 
-#define MAX_PIXELS (INT64_C(1) << 27)
+/* The decoders whose libraries configure did not find. */
+#ifdef IMAGE_WITHOUT_BMP
+#define picture_decode_bmp NULL
+#endif
+#ifdef IMAGE_WITHOUT_GIF
+#define picture_decode_gif NULL
+#endif
+#ifdef IMAGE_WITHOUT_TIFF
+#define picture_decode_tiff NULL
+#endif
+#ifdef IMAGE_WITHOUT_WEBP
+#define picture_decode_webp NULL
+#endif
 
-static int64_t channels_of(pixel_format format) {
-    return format == PIXELS_GREY ? 1 : 3;
-}
+#define FORMATS "JPEG, PNG, WebP, TIFF, BMP, GIF or PNM"
 
-ge_status picture_allocate(picture *self, int64_t width, int64_t height) {
-    if (width * height > MAX_PIXELS) {
-        ge_call_fail(self->call,
-                     "the picture has %" PRId64 " x %" PRId64 " pixels, and the limit is %" PRId64,
-                     width, height, MAX_PIXELS);
-        return GE_LIMIT;
-    }
-    self->width = width;
-    return ge_call_allocate_output(self->call, 0, 3,
-                                   (int64_t[]){height, width, channels_of(self->format)});
-}
-
-void picture_store(const picture *self, int64_t y, const uint8_t *rgb, int64_t first,
-                   int64_t step) {
-    uint8_t *row =
-        (uint8_t *)self->call->out[0]->data + y * self->width * channels_of(self->format);
-    if (self->format == PIXELS_RGB && step == 1) {
-        memcpy(row, rgb, 3 * (size_t)self->width);
-        return;
-    }
-    int red = self->format == PIXELS_BGR ? 2 : 0;
-    for (int64_t x = first; x < self->width; x += step, rgb += 3) {
-        if (self->format == PIXELS_GREY) { /* ITU-R BT.601 luma, in 16-bit fixed point */
-            row[x] = (uint8_t)((19595 * rgb[0] + 38470 * rgb[1] + 7471 * rgb[2] + 32768) >> 16);
-        } else {
-            row[3 * x + red] = rgb[0];
-            row[3 * x + 1] = rgb[1];
-            row[3 * x + 2 - red] = rgb[2];
-        }
-    }
-}
-
-static bool has_mark(const picture *self, size_t offset, const char *mark) {
-    size_t length = strlen(mark);
-    return self->size >= offset + length && memcmp(self->bytes + offset, mark, length) == 0;
-}
+static const struct {
+    const char *name;
+    ge_status (*decode)(picture *self);
+    size_t offset;
+    const char *marks[7];
+} formats[] = {
+    {"JPEG", picture_decode_jpeg, 0, {"\xff\xd8\xff"}},
+    {"PNG", picture_decode_png, 0, {"\x89PNG"}},
+    {"WebP", picture_decode_webp, 8, {"WEBPVP8"}},
+    {"TIFF", picture_decode_tiff, 0, {"II*", "II+", "MM"}},
+    {"BMP", picture_decode_bmp, 0, {"BM"}},
+    {"GIF", picture_decode_gif, 0, {"GIF8"}},
+    {"PNM", picture_decode_pnm, 0, {"P1", "P2", "P3", "P4", "P5", "P6"}},
+};
 
 static ge_status refuse(const picture *self) {
     static const struct {
         uint8_t offset;
-        char mark[20], what[20];
-    } others[] = {{0, "GIF8", "a GIF picture"},  {0, "BM", "a BMP picture"},
-                  {8, "WEBP", "a WebP picture"}, {0, "II*", "a TIFF picture"},
-                  {4, "ftyp", "HEIF or AVIF"},   {0, "version https://git", "a Git LFS pointer"},
-                  {0, "<", "HTML or XML"}};
+        char mark[20], what[28];
+    } others[] = {
+        {4, "ftypavi", "an AVIF picture"},   {4, "ftyphe", "a HEIC picture"},
+        {4, "ftypmif1", "a HEIF picture"},   {4, "ftyp", "a video or a raw photo"},
+        {4, "jP  ", "a JPEG 2000 picture"},  {0, "\xff\x4f\xff\x51", "a JPEG 2000 picture"},
+        {4, "JXL ", "a JPEG XL picture"},    {0, "\xff\x0a", "a JPEG XL picture"},
+        {0, "8BPS", "a Photoshop document"}, {0, "%PDF", "a PDF document"},
+        {128, "DICM", "a DICOM file"},       {0, "version https://git", "a Git LFS pointer"},
+        {0, "<", "HTML, SVG or other XML"},
+    };
     const char *what = self->size == 0 ? "empty" : "of no known format";
-    for (size_t i = 0; i < sizeof others / sizeof *others; i++) {
-        what = has_mark(self, others[i].offset, others[i].mark) ? others[i].what : what;
+    for (size_t i = sizeof others / sizeof *others; i-- > 0;) {
+        what = picture_has_mark(self, others[i].offset, others[i].mark) ? others[i].what : what;
     }
-    return ge_call_fail(self->call, "the data is %s; give a JPEG or PNG picture", what);
+    return ge_call_fail(self->call, "the data is %s; give a " FORMATS " picture", what);
 }
 
-static pixel_format format_of(const ge_call *call) {
-    return (pixel_format)ge_node_int(call->node, "pixel_format");
+static ge_status decode(picture *self) {
+    for (size_t i = 0; i < sizeof formats / sizeof *formats; i++) {
+        for (const char *const *mark = formats[i].marks; *mark; mark++) {
+            if (picture_has_mark(self, formats[i].offset, *mark)) {
+                self->format_name = formats[i].name;
+                return formats[i].decode
+                           ? formats[i].decode(self)
+                           : picture_fail(self, "gengine was built without its library");
+            }
+        }
+    }
+    return refuse(self);
+}
+
+static ge_status read_style(const ge_call *call, output_style *style) {
+    ge_type type = (ge_type)ge_node_int(call->node, "dtype");
+    *style = (output_style){.format = (pixel_format)ge_node_int(call->node, "pixel_format"),
+                            .alpha = (alpha_mode)ge_node_int(call->node, "alpha"),
+                            .is_16_bit = type == GE_UINT16};
+    if (type != GE_UINT8 && type != GE_UINT16) {
+        return ge_call_fail(call, "'dtype' is %s, and must be uint8 or uint16", ge_type_name(type));
+    }
+    int32_t count = 0;
+    const int64_t *background = ge_node_ints(call->node, "background", &count);
+    if (count != 0 && count != 1 && count != 3) {
+        return ge_call_fail(call, "'background' has %d values; give a grey, or red, green and blue",
+                            count);
+    }
+    if (count != 0 && style->alpha != ALPHA_BLEND) {
+        return ge_call_fail(call, "'background' goes only with 'alpha: blend'");
+    }
+    int64_t white = style->is_16_bit ? UINT16_MAX : UINT8_MAX;
+    for (int i = 0; i < 3; i++) {
+        int64_t value = count ? background[i % count] : white;
+        if (value < 0 || value > white) {
+            return ge_call_fail(call, "'background' has %" PRId64 ", outside 0 to %" PRId64, value,
+                                white);
+        }
+        style->background[i] = (uint32_t)value;
+    }
+    return GE_OK;
 }
 
 static ge_status infer(ge_call *call) {
@@ -71,36 +103,38 @@ static ge_status infer(ge_call *call) {
         return ge_call_fail(call, "the bytes of a file have rank 1, but these have rank %d",
                             call->in[0]->rank);
     }
+    output_style style;
+    ge_status status = read_style(call, &style);
     ge_tensor *image = call->out[0];
+    image->type = style.is_16_bit ? GE_UINT16 : GE_UINT8;
     image->rank = 3;
     image->shape[0] = image->shape[1] = GE_UNKNOWN;
-    image->shape[2] = channels_of(format_of(call));
-    return GE_OK;
+    image->shape[2] = output_channels(&style);
+    return status;
 }
 
 /* ONNX answers a bad file with an empty picture, which would only fail later and less clearly. */
 static ge_status run(ge_call *call) {
-    picture self = {.call = call,
-                    .bytes = call->in[0]->data,
-                    .size = ge_tensor_bytes(call->in[0]),
-                    .format = format_of(call)};
-    if (has_mark(&self, 0, "\xff\xd8\xff")) {
-        return picture_decode_jpeg(&self);
-    }
-    return has_mark(&self, 0, "\x89PNG") ? picture_decode_png(&self) : refuse(&self);
+    picture self = {.call = call, .bytes = call->in[0]->data, .size = ge_tensor_bytes(call->in[0])};
+    ge_status status = read_style(call, &self.style);
+    status = status == GE_OK ? decode(&self) : status;
+    free(self.row);
+    return status;
 }
 
 static ge_status init(ge_registry *registry) {
-    const ge_op op = {.name = "ImageDecoder",
-                      .since = 20,
-                      .flags = GE_OP_INFERS_UNRANKED,
-                      .inputs = "encoded_stream:uint8",
-                      .outputs = "image:uint8",
-                      .attributes = "pixel_format:RGB|BGR|Grayscale=RGB",
-                      .summary = "Decodes a JPEG or PNG file to [height, width, channels].",
-                      .infer = infer,
-                      .kernel.run = run};
+    const ge_op op = {
+        .name = "ImageDecoder",
+        .since = 20,
+        .flags = GE_OP_INFERS_UNRANKED,
+        .inputs = "encoded_stream:uint8",
+        .outputs = "image:uint8|uint16",
+        .attributes = "pixel_format:RGB|BGR|Grayscale=RGB alpha:blend|keep|drop=blend "
+                      "background?:ints dtype:type=uint8",
+        .summary = "Decodes a " FORMATS " file to an upright [height, width, channels].",
+        .infer = infer,
+        .kernel.run = run};
     return ge_register_ops(registry, &op, 1);
 }
 
-GE_PLUGIN(image, "Decodes JPEG and PNG pictures.", init);
+GE_PLUGIN(image, "Decodes pictures.", init);

@@ -1,93 +1,122 @@
-/* Decodes PNG files with libpng, of every colour type and depth. Alpha and gamma are ignored. */
+/* Decodes PNG files with libpng, of every colour type and depth. */
 #include "picture.h"
 
 #include <png.h>
 #include <string.h>
 
-typedef struct decoder {
-    picture *picture;
-    png_structp png;
-    png_infop info;
-    size_t offset;
-    uint8_t *row;
-} decoder;
-
 static void on_error(png_structp png, const char *message) {
-    picture *target = png_get_error_ptr(png);
-    target->status = ge_call_fail(target->call, "cannot decode the PNG: %s", message);
+    picture_fail(png_get_error_ptr(png), "%s", message);
     png_longjmp(png, 1);
 }
 
+/* libpng only warns of these two, and each means wrong pixels. */
 static void on_warning(png_structp png, const char *message) {
-    (void)png;
-    (void)message;
+    if (strcmp(message, "tRNS: CRC error") == 0 ||
+        strcmp(message, "IDAT: incorrect data check") == 0) {
+        on_error(png, message);
+    }
 }
 
 static void on_read(png_structp png, uint8_t *bytes, size_t size) {
-    decoder *self = png_get_io_ptr(png);
-    if (size > self->picture->size - self->offset) {
-        png_error(png, "the file is truncated");
+    if (picture_read(png_get_io_ptr(png), bytes, size) != size) {
+        png_error(png, PICTURE_TRUNCATED);
     }
-    memcpy(bytes, self->picture->bytes + self->offset, size);
-    self->offset += size;
 }
 
-/* Reads the rows of one pass of an interlaced file, or with `pass` -1 those of a plain one. */
-static ge_status read_pass(decoder *self, int pass, int64_t height) {
-    int64_t first = pass < 0 ? 0 : PNG_PASS_START_COL(pass);
-    int64_t step = pass < 0 ? 1 : PNG_PASS_COL_OFFSET(pass);
-    int64_t y = pass < 0 ? 0 : PNG_PASS_START_ROW(pass);
-    for (; y < height && first < self->picture->width;
-         y += pass < 0 ? 1 : PNG_PASS_ROW_OFFSET(pass)) {
-        if (ge_call_cancelled(self->picture->call)) {
-            return GE_CANCELLED;
+/* The chunk may follow the pixels, where libpng would come to it too late. */
+static ge_status read_exif(picture *self) {
+    enum { SIGNATURE = 8, HEADER = 8, CHECKSUM = 4 };
+    for (size_t at = SIGNATURE; at + HEADER <= self->size;) {
+        size_t length = png_get_uint_32(self->bytes + at);
+        if (length > self->size - at - HEADER || picture_has_mark(self, at + 4, "IEND")) {
+            break;
         }
-        png_read_row(self->png, self->row, NULL);
-        picture_store(self->picture, y, self->row, first, step);
+        if (picture_has_mark(self, at + 4, "eXIf")) {
+            return picture_read_exif(self, self->bytes + at + HEADER, length);
+        }
+        at += HEADER + length + CHECKSUM;
     }
     return GE_OK;
 }
 
-static ge_status decode(decoder *self) {
-    png_structp png = self->png;
-    png_set_read_fn(png, self, on_read);
-    /* Skips text and colour profiles, which may expand to any size. */
-    png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_NEVER, NULL, -1);
-    png_read_info(png, self->info);
-    int64_t height = png_get_image_height(png, self->info);
-    ge_status status =
-        picture_allocate(self->picture, png_get_image_width(png, self->info), height);
-    if (status != GE_OK) {
-        return status;
+/* libpng's own expansion would paint an index beyond the palette black. */
+static void read_palette(picture *self, png_structp png, png_infop info) {
+    png_colorp colours = NULL;
+    png_bytep alphas = NULL;
+    int alpha_count = 0;
+    png_get_PLTE(png, info, &colours, &self->palette_size);
+    png_get_tRNS(png, info, &alphas, &alpha_count, NULL);
+    for (int i = 0; i < self->palette_size; i++) {
+        uint8_t alpha = i < alpha_count ? alphas[i] : UINT8_MAX;
+        memcpy(self->palette[i],
+               (uint8_t[]){colours[i].red, colours[i].green, colours[i].blue, alpha}, 4);
     }
-    png_set_expand(png);
-    png_set_strip_16(png);
-    png_set_strip_alpha(png);
-    png_set_gray_to_rgb(png);
-    png_read_update_info(png, self->info);
-    self->row = png_malloc(png, png_get_rowbytes(png, self->info));
-    if (png_get_interlace_type(png, self->info) == PNG_INTERLACE_NONE) {
-        return read_pass(self, -1, height);
+}
+
+static sample_layout choose_layout(picture *self, png_structp png, png_infop info) {
+    bool has_palette = png_get_color_type(png, info) == PNG_COLOR_TYPE_PALETTE;
+    if (has_palette) {
+        read_palette(self, png, info);
+        png_set_packing(png);
+    } else {
+        png_set_expand(png);
     }
-    for (int pass = 0; status == GE_OK && pass < PNG_INTERLACE_ADAM7_PASSES; pass++) {
-        status = read_pass(self, pass, height);
+#if __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__
+    png_set_swap(png);
+#endif
+    png_read_update_info(png, info);
+    return has_palette ? INDEX_8
+                       : layout_of(png_get_channels(png, info), png_get_bit_depth(png, info) == 16);
+}
+
+static ge_status read_rows(picture *self, png_structp png, sample_layout layout, pixel_span span,
+                           int64_t y_step) {
+    ge_status status = GE_OK;
+    for (; status == GE_OK && span.count > 0 && span.y < self->height; span.y += y_step) {
+        png_read_row(png, self->row, NULL);
+        status = picture_store(self, layout, self->row, span);
     }
     return status;
 }
 
-static ge_status decode_or_return(decoder *self) {
-    if (setjmp(png_jmpbuf(self->png)) != 0) {
-        return self->picture->status;
+static ge_status decode(picture *self, png_structp png, png_infop info) {
+    png_set_read_fn(png, self, on_read);
+    /* picture_allocate has the limits, and names them. */
+    png_set_user_limits(png, PNG_UINT_31_MAX, PNG_UINT_31_MAX);
+    /* Skips text and colour profiles, which may expand to any size. */
+    png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_NEVER, NULL, -1);
+    png_read_info(png, info);
+    ge_status status =
+        picture_allocate(self, png_get_image_width(png, info), png_get_image_height(png, info));
+    if (status != GE_OK) {
+        return status;
     }
-    return decode(self);
+    sample_layout layout = choose_layout(self, png, info);
+    if (png_get_interlace_type(png, info) == PNG_INTERLACE_NONE) {
+        return read_rows(self, png, layout, whole_row(self, 0), 1);
+    }
+    for (int pass = 0; status == GE_OK && pass < PNG_INTERLACE_ADAM7_PASSES; pass++) {
+        pixel_span span = {.x = PNG_PASS_START_COL(pass),
+                           .y = PNG_PASS_START_ROW(pass),
+                           .count = PNG_PASS_COLS(self->width, pass),
+                           .step = PNG_PASS_COL_OFFSET(pass)};
+        status = read_rows(self, png, layout, span, PNG_PASS_ROW_OFFSET(pass));
+    }
+    return status;
+}
+
+static ge_status decode_or_return(picture *self, png_structp png, png_infop info) {
+    if (setjmp(png_jmpbuf(png)) != 0) {
+        return self->status;
+    }
+    return decode(self, png, info);
 }
 
 ge_status picture_decode_png(picture *self) {
-    decoder state = {.picture = self};
-    state.png = png_create_read_struct(PNG_LIBPNG_VER_STRING, self, on_error, on_warning);
-    state.info = png_create_info_struct(state.png);
-    ge_status status = state.info ? decode_or_return(&state) : GE_NO_MEMORY;
-    png_free(state.png, state.row);
-    png_destroy_read_struct(&state.png, &state.info, NULL);
+    png_structp png = png_create_read_struct(PNG_LIBPNG_VER_STRING, self, on_error, on_warning);
+    png_infop info = png_create_info_struct(png);
+    ge_status status = info ? read_exif(self) : GE_NO_MEMORY;
+    status = status == GE_OK ? decode_or_return(self, png, info) : status;
+    png_destroy_read_struct(&png, &info, NULL);
     return status;
 }
