@@ -1,21 +1,31 @@
-/* --labels: a file with the name of one class on each line. */
+/* --labels: a file with the names of a model's classes. */
 #ifndef CLI_LABELS_H
 #define CLI_LABELS_H
 
-#include <gengine/gengine.h>
+#include "label_table.h"
 
-/* Starts zeroed. */
+/* Starts zeroed. Lines that start with numbers can be read in two ways, and the model's number of
+ * classes tells which was meant. So a file fills either table, or both. */
 typedef struct label_list {
-    char *text;
-    char **names; /* in the text */
-    size_t count;
-    size_t blank_line; /* the number of one among the names, or 0 */
+    const char *path; /* NULL without --labels */
+    label_table by_number, by_position;
 } label_list;
 
+/* The names of an output's classes. */
+typedef struct label_view {
+    const label_table *table; /* NULL if the labels do not fit */
+    int64_t first;            /* the index of class 0 */
+    int64_t distance;         /* between the numbers of classes and of labels */
+} label_view;
+
+/* Clear the labels even on failure. */
 bool labels_read(label_list *labels, const char *path, ge_error *error);
-/* The names of that many classes, or NULL if the list does not fit them. With one line too many,
- * the first is taken for a background class that the model lacks, unless another is blank. */
-char *const *labels_for(const label_list *labels, int64_t classes);
+int64_t labels_count(const label_list *labels);
+label_view labels_for(const label_list *labels, int64_t classes);
+/* NULL for a class without a name. */
+const char *label_of(label_view view, int64_t index);
+/* Says why the labels do not fit the classes of `output`, and returns false. */
+bool labels_fail(const label_list *labels, int64_t classes, const char *output, ge_error *error);
 void labels_clear(label_list *labels);
 
 #endif

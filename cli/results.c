@@ -33,26 +33,41 @@ static int64_t class_count(const ge_tensor *tensor) {
     return 1;
 }
 
-static bool is_ranked(const ge_tensor *tensor, const result_style *style) {
+/* The number of classes that the labels fit best among the outputs, or 0. */
+static int64_t labelled_classes(const job *work, const label_list *labels) {
+    int64_t best = 0;
+    int64_t least_distance = INT64_MAX;
+    for (size_t i = 0; labels->path && i < ge_model_output_count(work->model); i++) {
+        int64_t classes = class_count(ge_session_output(work->session, i));
+        label_view view = labels_for(labels, classes);
+        if (classes > 1 && view.table && view.distance < least_distance) {
+            best = classes;
+            least_distance = view.distance;
+        }
+    }
+    return best;
+}
+
+static bool is_ranked(const ge_tensor *tensor, const result_style *style, int64_t labelled) {
     int64_t classes = class_count(tensor);
-    return style->top && classes > 1 &&
-           (!style->labels.count || labels_for(&style->labels, classes));
+    return style->top && classes > 1 && (!style->labels.path || classes == labelled);
 }
 
 bool results_check_labels(const job *work, const result_style *style, ge_error *error) {
-    bool fits = !style->labels.count || !ge_model_output_count(work->model);
-    for (size_t i = 0; i < ge_model_output_count(work->model); i++) {
-        fits |= is_ranked(ge_session_output(work->session, i), style);
+    const label_list *labels = &style->labels;
+    if (!labels->path || !ge_model_output_count(work->model) || labelled_classes(work, labels)) {
+        return true;
     }
-    if (!fits && style->labels.blank_line) {
-        return fail(error,
-                    "no output has as many classes as the %zu labels; their line %zu is blank",
-                    style->labels.count, style->labels.blank_line);
+    int64_t count = labels_count(labels);
+    size_t nearest = 0;
+    for (size_t i = 1; i < ge_model_output_count(work->model); i++) {
+        int64_t distance = llabs(class_count(ge_session_output(work->session, i)) - count);
+        if (distance < llabs(class_count(ge_session_output(work->session, nearest)) - count)) {
+            nearest = i;
+        }
     }
-    return fits ||
-           fail(error, "there are %zu labels, but no output has as many classes: '%s' is %s",
-                style->labels.count, ge_model_output(work->model, 0)->name,
-                tensor_text(ge_session_output(work->session, 0)).text);
+    return labels_fail(labels, class_count(ge_session_output(work->session, nearest)),
+                       ge_model_output(work->model, nearest)->name, error);
 }
 
 /* Highest first, NaN last, and ties in their own order. */
@@ -87,7 +102,7 @@ static void print_ranking(FILE *json, const ge_port *port, const ge_tensor *tens
                           const result_style *style) {
     int64_t classes = class_count(tensor);
     int64_t rows = ge_tensor_count(tensor) / classes;
-    char *const *names = labels_for(&style->labels, classes);
+    label_view names = labels_for(&style->labels, classes);
     score *scores = allocate_zeroed(rows ? classes : 0, sizeof *scores);
     for (int64_t row = 0; row < rows; row++) {
         rank_row(port, tensor, row, scores);
@@ -96,19 +111,20 @@ static void print_ranking(FILE *json, const ge_port *port, const ge_tensor *tens
         }
         for (int64_t place = 0; place < style->top && place < classes; place++) {
             const score *next = &scores[place];
+            const char *name = label_of(names, next->index);
             if (json) {
                 fprintf(json, "%s{\"row\": %" PRId64 ", \"index\": %" PRId64 ", \"score\": ",
                         row || place ? ", " : "", row, next->index);
                 print_json_number(json, tensor->type == GE_FLOAT32 ? GE_FLOAT32 : GE_FLOAT64,
                                   next->value);
                 fputs(", \"label\": ", json);
-                print_json_string(json, names ? names[next->index] : NULL);
+                print_json_string(json, name);
                 fputc('}', json);
             } else {
                 bool is_tiny = next->value != 0 && fabs(next->value) < 1e-4;
                 printf(is_tiny ? "%7" PRId64 "  %9.2e%s" : "%7" PRId64 "  %9.6f%s", next->index,
-                       next->value, names ? "  " : "");
-                print_text(stdout, names ? names[next->index] : "");
+                       next->value, name ? "  " : "");
+                print_text(stdout, name ? name : "");
                 putchar('\n');
             }
         }
@@ -172,6 +188,7 @@ static void print_summary(const ge_tensor *tensor) {
 }
 
 void results_print(const job *work, const result_style *style) {
+    int64_t labelled = labelled_classes(work, &style->labels);
     for (size_t i = 0; i < ge_model_output_count(work->model); i++) {
         const ge_port *port = ge_model_output(work->model, i);
         const ge_tensor *tensor = ge_session_output(work->session, i);
@@ -179,7 +196,7 @@ void results_print(const job *work, const result_style *style) {
         printf(": %s\n", tensor_text(tensor).text);
         if (ge_tensor_count(tensor) == 0) {
             puts("  []");
-        } else if (is_ranked(tensor, style)) {
+        } else if (is_ranked(tensor, style, labelled)) {
             print_ranking(NULL, port, tensor, style);
         } else if (ge_tensor_count(tensor) <= MAX_WHOLE) {
             print_whole(tensor);
@@ -190,6 +207,7 @@ void results_print(const job *work, const result_style *style) {
 }
 
 void results_print_json(FILE *stream, const job *work, const result_style *style) {
+    int64_t labelled = labelled_classes(work, &style->labels);
     fputs("\"outputs\": [", stream);
     for (size_t i = 0; i < ge_model_output_count(work->model); i++) {
         const ge_port *port = ge_model_output(work->model, i);
@@ -200,7 +218,7 @@ void results_print_json(FILE *stream, const job *work, const result_style *style
         for (int32_t axis = 0; axis < tensor->rank; axis++) {
             fprintf(stream, "%s%" PRId64, axis ? ", " : "", tensor->shape[axis]);
         }
-        if (is_ranked(tensor, style)) {
+        if (is_ranked(tensor, style, labelled)) {
             fputs("], \"top\": [", stream);
             print_ranking(stream, port, tensor, style);
         } else {

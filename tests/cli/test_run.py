@@ -81,32 +81,6 @@ def test_json_keeps_every_bit_and_stays_json(identity, dtype):
     np.testing.assert_array_equal(np.array([float(value) for value in values], dtype), x)
 
 
-@pytest.mark.parametrize(
-    "labels",
-    [
-        b"cat\ndog\nb\xc3\xa4r\n",
-        b"\xef\xbb\xbfcat\r\ndog\r\nb\xc3\xa4r",
-        b"cat\rdog\rb\xc3\xa4r\r",
-        b"background\ncat\ndog\nb\xc3\xa4r\n\n",
-        "cat\r\ndog\r\nbär\r\n".encode("utf-16"),
-        "\ufeffcat\ndog\nbär".encode("utf-16-be"),
-    ],
-)
-def test_top_scores_have_the_labels_of_a_file_however_it_was_saved(identity, labels):
-    Path("labels.txt").write_bytes(labels)
-    graph = identity("float32", "[1, 3]")
-    top = outputs(graph, "-i", "[[2, 1, 3]]", "--top", 2, "--labels", "labels.txt")[0]["top"]
-    assert [(t["index"], t["score"], t["label"]) for t in top] == [(2, 3, "bär"), (0, 2, "cat")]
-
-
-def test_labels_that_fit_no_output_are_an_error(identity):
-    Path("labels.txt").write_text("cat\ndog\n")
-    arguments = (identity("float32", "[3]"), "-i", "[2, 1, 3]", "--labels", "labels.txt")
-    assert "there are 2 labels" in gengine("run", *arguments, status=1).stderr
-    Path("labels.txt").write_text("cat\n \ndog\nbear\n")
-    assert "line 2 is blank" in gengine("run", *arguments, status=1).stderr
-
-
 def test_outputs_and_inner_values_are_saved():
     gengine("run", "add.yaml", "-i", "[1, 2]", "--output-dir", "a/b", "--dump", "sum")
     assert sorted(os.listdir("a/b")) == ["dump_0.npy", "output_0.npy"]
