@@ -88,7 +88,7 @@ static ge_status deliver(const walk *self, int32_t index) {
         return ge_call_fail(self->call, "the CPU gives %s in place of %s",
                             ge_tensor_text(result).text, ge_tensor_text(output).text);
     }
-    memcpy(output->data, result->data, ge_tensor_bytes(result));
+    memmove(output->data, result->data, ge_tensor_bytes(result)); /* it may be a view of an input */
     return GE_OK;
 }
 
@@ -126,6 +126,21 @@ static ge_status run_fallback(ge_call *call) {
     return walk_graph(call, call->prepared, true);
 }
 
+/* The region as the CPU's kernels compute it, which is compiled when it is first needed. */
+static ge_status find_fallback(const ge_call *call, const ge_graph **graph) {
+    ge_region *region = call->node->region;
+    ge_module *module = region->graph->module;
+    pthread_mutex_lock(&module->lock);
+    if (!region->fallback) {
+        ge_program_compile_graph(region->graph, region->program->flags, &region->fallback);
+    }
+    ge_status status = ge_module_status(module, error_of(call));
+    module->error.status = GE_OK;
+    *graph = region->fallback ? region->fallback->graphs.items[0] : NULL;
+    pthread_mutex_unlock(&module->lock);
+    return status;
+}
+
 static ge_status prepare_fallback(ge_call *call, ge_setup *setup) {
     ge_region *region = call->node->region;
     ge_module *module = region->graph->module;
@@ -138,14 +153,9 @@ static ge_status prepare_fallback(ge_call *call, ge_setup *setup) {
     ge_log(&module->registry->logger, GE_LOG_WARNING, "%s; %s runs on the CPU instead",
            error->message, call->node->name);
     error->message[0] = '\0';
-    pthread_mutex_lock(&module->lock);
-    if (!region->fallback) {
-        ge_program_compile_graph(region->graph, region->program->flags, &region->fallback);
-    }
-    ge_status status = ge_module_status(module, error);
-    module->error.status = GE_OK;
-    call->prepared = region->fallback ? region->fallback->graphs.items[0] : NULL;
-    pthread_mutex_unlock(&module->lock);
+    const ge_graph *graph = NULL;
+    ge_status status = find_fallback(call, &graph);
+    call->prepared = graph;
     ((ge_runner *)call->reserved)->prepared->overlaps.count = 0;
     *setup = (ge_setup){.run = run_fallback, .variant = "fallback"};
     return status;
@@ -190,7 +200,17 @@ static ge_status run(ge_call *call) {
     ge_status status = choice->execute(call);
     ge_engagement_leave(engagement);
     call->prepared = choice;
-    return status;
+    if (status != GE_UNSUPPORTED) {
+        return status;
+    }
+    /* The delegate declines these values. Strictness is about nodes and shapes, so it allows that.
+     */
+    if (ge_call_cancelled(call)) {
+        return GE_OK;
+    }
+    const ge_graph *graph = NULL;
+    GE_TRY(find_fallback(call, &graph));
+    return walk_graph(call, graph, true);
 }
 
 const ge_phases ge_region_phases = {.run = run, .prepare = prepare};

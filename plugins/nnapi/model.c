@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #define MOST_OPERANDS 11
+#define MOST_DEPTHWISE_FILTERS 4832
 
 typedef struct builder {
     const nnapi_library *library;
@@ -156,6 +157,25 @@ static uint32_t add_operation(builder *self, const layer *item) {
     return result;
 }
 
+/* NULL, or why Android's own kernels would compile the layer and then fail at each run. */
+static const char *check_size(const layer *item) {
+    if (layer_bytes(&item->in[0]) > INT32_MAX || layer_bytes(&item->out) > INT32_MAX) {
+        return "a tensor has more than 2 GB";
+    }
+    if (item->kind != LAYER_CONVOLUTION) {
+        return NULL;
+    }
+    int64_t filters = item->out.shape[3];
+    if (item->groups > 1) {
+        return filters > MOST_DEPTHWISE_FILTERS ? "a depthwise convolution has too many filters"
+                                                : NULL;
+    }
+    int64_t bytes_per_tap = (int64_t)layer_bytes(&item->out) / filters;
+    return (double)bytes_per_tap * (double)layer_weight_count(item) >= INT32_MAX
+               ? "the windows of a convolution, side by side, have more than 2 GB"
+               : NULL;
+}
+
 static ge_status build(builder *self, int32_t last, ge_error *error) {
     const nnapi_library *library = self->library;
     nnapi_segment *segment = self->segment;
@@ -163,8 +183,9 @@ static ge_status build(builder *self, int32_t last, ge_error *error) {
     NNAPI_CALL(library, outcome, Model_create, &segment->model);
     for (int32_t i = self->first; i < last; i++) {
         layer *item = &self->plan->layers[i];
-        if (layer_bytes(&item->in[0]) > INT32_MAX || layer_bytes(&item->out) > INT32_MAX) {
-            return layer_fail(error, "a tensor has more than 2 GB");
+        const char *excess = check_size(item);
+        if (excess) {
+            return layer_fail(error, "%s", excess);
         }
         if (item->kind == LAYER_CONVOLUTION && item->groups > 1 && !move_filters_last(item)) {
             return GE_NO_MEMORY;

@@ -2,7 +2,16 @@
 #include "library.h"
 
 #include <dlfcn.h>
+#include <float.h>
+#include <math.h>
 #include <stdlib.h>
+
+/* Limits of Android's own kernels, which run whatever no driver takes. */
+#define MOST_AVERAGED 256       /* 8-bit values, which it sums in 16 bits */
+#define MOST_BYTE_CHANNELS 2048 /* of an 8-bit pool or depthwise convolution */
+#define LONGEST_BYTE_SOFTMAX 511
+
+#define USUAL_BOUND 0x1p32F /* inputs up to this are sure not to overflow within a model */
 
 ge_status nnapi_report(nnapi_outcome outcome, ge_error *error) {
     static const char *const names[] = {
@@ -24,6 +33,12 @@ static const char *refuse(const layer *sketch) {
         if (sketch->window.dilation[0] != 1 || sketch->window.dilation[1] != 1) {
             return "it is dilated";
         }
+        for (int32_t axis = 0; axis < 2; axis++) {
+            if (sketch->window.before[axis] >= sketch->window.kernel[axis] ||
+                sketch->window.after[axis] >= sketch->window.kernel[axis]) {
+                return "its padding is as wide as its filter";
+            }
+        }
         return sketch->groups == 1 || sketch->groups == sketch->in[0].shape[3]
                    ? NULL
                    : "it has groups, and is not depthwise";
@@ -40,17 +55,44 @@ static const char *refuse(const layer *sketch) {
     }
 }
 
+static bool is_between(float ratio, float least, float most) {
+    return ratio >= least && ratio < most;
+}
+
+/* Beyond these ranges of scales, Android's fixed-point multipliers fail or lose their bits. */
 static bool takes_quantized(const layer *item) {
+    const layer_operand *x = &item->in[0];
+    const layer_operand *y = &item->out;
+    int64_t channels = y->rank > 0 ? y->shape[y->rank - 1] : 1;
     switch (item->kind) {
     case LAYER_CONVOLUTION:
-        return item->out.scale > item->in[0].scale * item->weights.scales[0];
+        return is_between(x->scale * item->weights.scales[0] / y->scale, 0x1p-31F, 1) &&
+               (item->groups == 1 || channels <= MOST_BYTE_CHANNELS);
     case LAYER_SOFTMAX:
-        return item->out.scale == 1.0F / 256 && item->out.zero == 0;
+        return y->scale == 1.0F / 256 && y->zero == 0 && x->scale > 0x1p-26F &&
+               channels <= LONGEST_BYTE_SOFTMAX;
     case LAYER_ADD:
-        return true;
+        return is_between(x->scale / y->scale, 0x1p-10F, 0x1p14F) &&
+               is_between(item->in[1].scale / y->scale, 0x1p-10F, 0x1p14F);
+    case LAYER_CLAMP:
+        return layer_same_scale(x, y);
     default:
-        return layer_same_scale(&item->in[0], &item->out);
+        return layer_same_scale(x, y) && channels <= MOST_BYTE_CHANNELS &&
+               (item->kind == LAYER_MAX_POOL ||
+                item->window.kernel[0] * item->window.kernel[1] <= MOST_AVERAGED);
     }
+}
+
+/* No value inside a model can be measured, so a model ends where its bounds would overflow. */
+static bool stays_finite(layer_plan *plan, const layer *item, int32_t first) {
+    float bounds[2] = {0, 0};
+    for (int32_t i = 0; i < item->input_count; i++) {
+        const layer_buffer *input = &plan->buffers[item->in[i].buffer];
+        bounds[i] = input->writer >= first || input->constant ? input->bound : USUAL_BOUND;
+    }
+    float bound = item->out.type == GE_FLOAT32 ? layer_bound(item, bounds[0], bounds[1]) : 0;
+    plan->buffers[item->out.buffer].bound = bound;
+    return isfinite(bound);
 }
 
 /* Within a model an operand has one shape and one scale, so a layer that reads an earlier one's
@@ -76,8 +118,10 @@ static ge_status compile(void *device, layer_plan *plan, int32_t threads, ge_err
         if (layer_is_on_host(&plan->layers[first])) {
             continue;
         }
-        for (; last < plan->layer_count && can_join(plan, &plan->layers[last], first); last++) {
-            plan->layers[last].step = first;
+        stays_finite(plan, &plan->layers[first], first);
+        while (last < plan->layer_count && can_join(plan, &plan->layers[last], first) &&
+               stays_finite(plan, &plan->layers[last], first)) {
+            plan->layers[last++].step = first;
         }
         TRY(nnapi_compile(device, plan, first, last, &segments[first], error));
     }
@@ -121,12 +165,16 @@ static nnapi_outcome run_segment(const nnapi_library *library, const layer_plan 
     return outcome;
 }
 
+/* NNAPI does not say what becomes of a NaN, and Android's own kernels clamp an infinity to the
+ * largest float, so a model runs only if it can meet neither. */
 static ge_status run(void *device, const layer_plan *plan, const ge_call *call) {
     const nnapi_segment *segments = plan->compiled;
     for (int32_t i = 0; i < plan->layer_count && !ge_call_cancelled(call); i++) {
         ge_error error;
         if (layer_is_on_host(&plan->layers[i])) {
             layer_run_on_host(plan, call, &plan->layers[i]);
+        } else if (segments[i].model && !layer_stays_within(plan, call, i, FLT_MAX)) {
+            return GE_UNSUPPORTED;
         } else if (segments[i].model &&
                    nnapi_report(run_segment(device, plan, &segments[i], call), &error) != GE_OK) {
             return ge_call_fail(call, "%s", error.message);

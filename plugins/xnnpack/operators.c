@@ -1,5 +1,7 @@
-/* Creates and sets up the XNNPACK operator for each kind of layer. None gets a thread pool. */
+/* Creates and runs the XNNPACK operator for each kind of layer. None gets a thread pool. */
 #include "slice.h"
+
+_Static_assert(LAYER_SLACK >= XNN_EXTRA_BYTES, "XNNPACK reads beyond its operands");
 
 /* Stretches of arguments that XNNPACK's functions have in common. */
 #define PADDING(w) (w)->before[0], (w)->after[1], (w)->after[0], (w)->before[1]
@@ -73,7 +75,7 @@ static size_t softmax_length(const layer *item) {
     return item->out.shape[item->out.rank - 1];
 }
 
-enum xnn_status slice_create(slice *piece) {
+static enum xnn_status create(slice *piece) {
     const layer *item = &piece->part;
     xnn_operator_t *result = &piece->handle;
     switch (item->kind) {
@@ -146,7 +148,7 @@ static enum xnn_status bind_binary(const slice *piece, const void *a, const void
 #undef BOTH
 }
 
-enum xnn_status slice_bind(const slice *piece, const void *a, const void *b, void *y) {
+static enum xnn_status bind(const slice *piece, const void *a, const void *b, void *y) {
     const layer *item = &piece->part;
     xnn_operator_t handle = piece->handle;
     size_t count = layer_count(&item->out);
@@ -165,5 +167,30 @@ enum xnn_status slice_bind(const slice *piece, const void *a, const void *b, voi
         return xnn_setup_softmax_nc_f32(handle, count / softmax_length(item), a, y, NULL);
     default:
         return item->input_count == 2 ? bind_binary(piece, a, b, y) : bind_window(piece, a, y);
+    }
+}
+
+bool slice_start_library(void) {
+    return xnn_initialize(NULL) == xnn_status_success;
+}
+
+void slice_create(slice *piece) {
+    piece->status = create(piece);
+}
+
+void slice_run(slice *piece, void *const data[3]) {
+    if (piece->status != xnn_status_success ||
+        memcmp(data, piece->bound, sizeof piece->bound) != 0) {
+        memcpy(piece->bound, data, sizeof piece->bound);
+        piece->status = bind(piece, data[0], data[1], data[2]);
+    }
+    if (piece->status == xnn_status_success) {
+        piece->status = xnn_run_operator(piece->handle, NULL);
+    }
+}
+
+void slice_destroy(slice *piece) {
+    if (piece->handle) {
+        xnn_delete_operator(piece->handle);
     }
 }

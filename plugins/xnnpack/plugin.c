@@ -4,7 +4,9 @@
 #include <math.h>
 #include <stdlib.h>
 
-_Static_assert(LAYER_SLACK >= XNN_EXTRA_BYTES, "XNNPACK reads beyond its operands");
+#define MOST_POOLED_CHANNELS 16384 /* an average pool keeps a sum for each on the stack */
+#define MOST_AVERAGED (1 << 20)    /* it adds cells one by one, so a longer sum drifts or wraps */
+#define WIDEST_PADDING (1 << 24)
 
 static const char *refuse(const layer *sketch) {
     bool has_bad_slope =
@@ -44,6 +46,20 @@ static bool takes_quantized(const layer *item) {
     }
 }
 
+/* NULL, or why XNNPACK would take a layer of this size and then go wrong. */
+static const char *check_size(const layer *item) {
+    const window_geometry *window = &item->window;
+    if (item->kind == LAYER_AVERAGE_POOL &&
+        (item->out.shape[3] > MOST_POOLED_CHANNELS ||
+         window->kernel[0] * window->kernel[1] > MOST_AVERAGED)) {
+        return "an average pool has too many channels or cells";
+    }
+    return window->before[0] + window->before[1] + window->after[0] + window->after[1] >
+                   WIDEST_PADDING
+               ? "the padding is too wide"
+               : NULL;
+}
+
 /* plan->compiled has one for each layer. A host layer has no slices. */
 typedef struct stage {
     slice *slices;
@@ -58,6 +74,10 @@ static ge_status compile(void *device, layer_plan *plan, int32_t threads, ge_err
         if (layer_is_on_host(item)) {
             continue;
         }
+        const char *excess = check_size(item);
+        if (excess) {
+            return layer_fail(error, "%s", excess);
+        }
         int32_t count = slice_count(item, threads);
         stages[i].slices = calloc(count, sizeof(slice));
         if (!stages[i].slices) {
@@ -66,9 +86,10 @@ static ge_status compile(void *device, layer_plan *plan, int32_t threads, ge_err
         while (stages[i].count < count) {
             slice *piece = &stages[i].slices[stages[i].count];
             *piece = slice_cut(item, stages[i].count++, count);
-            enum xnn_status status = slice_create(piece);
-            if (status != xnn_status_success) {
-                return layer_fail(error, "XNNPACK made no operator (status %d)", (int)status);
+            slice_create(piece);
+            if (piece->status != xnn_status_success) {
+                return layer_fail(error, "XNNPACK made no operator (status %d)",
+                                  (int)piece->status);
             }
         }
         layer_free_weights(item); /* the operators have packed them */
@@ -81,9 +102,7 @@ static void release(void *device, layer_plan *plan) {
     stage *stages = plan->compiled;
     for (int32_t i = 0; stages && i < plan->layer_count; i++) {
         for (int32_t k = 0; k < stages[i].count; k++) {
-            if (stages[i].slices[k].handle) {
-                xnn_delete_operator(stages[i].slices[k].handle);
-            }
+            slice_destroy(&stages[i].slices[k]);
         }
         free(stages[i].slices);
     }
@@ -103,33 +122,40 @@ static void run_slice(void *context, int64_t index, void *scratch) {
     for (int i = 0; i < 3; i++) {
         data[i] = work->data[i] + piece->offsets[i];
     }
-    if (piece->status != xnn_status_success || memcmp(data, piece->bound, sizeof data) != 0) {
-        memcpy(piece->bound, data, sizeof data);
-        piece->status = slice_bind(piece, data[0], data[1], data[2]);
+    slice_run(piece, data);
+}
+
+/* XNNPACK clamps every result, and on x86 that turns a NaN into the lower bound. So a layer runs
+ * only if it cannot meet one, or else if the NaN would show, as an infinity. */
+static ge_status run_layer(const layer_plan *plan, const ge_call *call, int32_t index) {
+    const layer *item = &plan->layers[index];
+    const stage *parts = (const stage *)plan->compiled + index;
+    if (!layer_stays_within(plan, call, index, INFINITY)) {
+        return GE_UNSUPPORTED;
     }
-    if (piece->status == xnn_status_success) {
-        piece->status = xnn_run_operator(piece->handle, NULL);
+    job work = {parts->slices,
+                {layer_data(plan, call, item->in[0].buffer),
+                 layer_data(plan, call, item->in[item->input_count - 1].buffer),
+                 layer_data(plan, call, item->out.buffer)}};
+    ge_parallel_for(call, parts->count, run_slice, &work);
+    for (int32_t k = 0; k < parts->count; k++) {
+        if (work.slices[k].status != xnn_status_success) {
+            return ge_call_fail(call, "XNNPACK failed (status %d)", (int)work.slices[k].status);
+        }
     }
+    bool is_in_doubt = (item->kind == LAYER_DIVIDE || item->kind == LAYER_SOFTMAX) &&
+                       isinf(plan->buffers[item->out.buffer].bound);
+    return is_in_doubt && !isfinite(layer_measure(plan, call, item->out.buffer)) ? GE_UNSUPPORTED
+                                                                                 : GE_OK;
 }
 
 static ge_status run(void *device, const layer_plan *plan, const ge_call *call) {
     (void)device;
-    const stage *stages = plan->compiled;
     for (int32_t i = 0; i < plan->layer_count && !ge_call_cancelled(call); i++) {
-        const layer *item = &plan->layers[i];
-        if (layer_is_on_host(item)) {
-            layer_run_on_host(plan, call, item);
-            continue;
-        }
-        job work = {stages[i].slices,
-                    {layer_data(plan, call, item->in[0].buffer),
-                     layer_data(plan, call, item->in[item->input_count - 1].buffer),
-                     layer_data(plan, call, item->out.buffer)}};
-        ge_parallel_for(call, stages[i].count, run_slice, &work);
-        for (int32_t k = 0; k < stages[i].count; k++) {
-            if (work.slices[k].status != xnn_status_success) {
-                return ge_call_fail(call, "XNNPACK failed (status %d)", (int)work.slices[k].status);
-            }
+        if (layer_is_on_host(&plan->layers[i])) {
+            layer_run_on_host(plan, call, &plan->layers[i]);
+        } else {
+            TRY(run_layer(plan, call, i));
         }
     }
     return GE_OK;
@@ -141,7 +167,7 @@ static ge_status start(const char *const *options, void **self, ge_error *error)
         layer_fail(error, "it takes no options");
         return GE_INVALID;
     }
-    if (xnn_initialize(NULL) != xnn_status_success) {
+    if (!slice_start_library()) {
         layer_fail(error, "XNNPACK does not support this CPU");
         return GE_UNSUPPORTED;
     }

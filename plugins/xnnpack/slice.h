@@ -12,15 +12,20 @@ typedef struct slice {
     size_t offsets[3];      /* in bytes, into both inputs and the result */
     xnn_operator_t handle;
     const void *bound[3];   /* the addresses that the operator is set up for */
-    enum xnn_status status; /* of its last run */
+    enum xnn_status status; /* of its creation, or its last run */
 } slice;
 
 /* The number of parts that a layer is worth, at most `threads`. */
 int32_t slice_count(const layer *item, int32_t threads);
 slice slice_cut(const layer *item, int32_t index, int32_t count);
 
-enum xnn_status slice_create(slice *piece);
-enum xnn_status slice_bind(const slice *piece, const void *a, const void *b, void *y);
+/* operators.c has every call of XNNPACK, since configure compiles it to see whether XNNPACK fits.
+ */
+bool slice_start_library(void);
+/* Both set `status`. */
+void slice_create(slice *piece);
+void slice_run(slice *piece, void *const data[3]);
+void slice_destroy(slice *piece);
 
 /* Whether an average pool's window is the whole image. */
 static inline bool covers_image(const layer *item) {

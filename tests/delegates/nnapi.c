@@ -48,6 +48,82 @@ Test(nnapi, convolves_in_float32_where_each_filter_has_its_own_scale) {
     cr_assert_eq(stand_in->computed[CONV_2D][false], 1);
 }
 
+Test(nnapi, gives_the_cpus_answer_to_extreme_values) {
+    check_extreme_values(NNAPI);
+}
+
+Test(nnapi, stays_within_the_callers_buffers) {
+    check_guarded_buffers(NNAPI);
+}
+
+Test(nnapi, is_within_a_step_at_any_scales) {
+    check_random_scales(NNAPI);
+    check_long_byte_sum(NNAPI);
+}
+
+Test(nnapi, computes_in_float32_what_overflows_androids_8_bit_kernels) {
+    static const struct {
+        const char *op, *attributes;
+        int64_t shape[4];
+        float input_step;
+        int code;
+        bool stays_in_bytes;
+    } cases[] = {
+        {"GlobalAveragePool", NULL, {1, 2, 16, 16}, 0x1p-8F, AVERAGE_POOL_2D, true},
+        {"GlobalAveragePool", NULL, {1, 2, 257, 1}, 0x1p-8F, AVERAGE_POOL_2D, false},
+        {"ReduceMean", "axes: [1, 2]", {1, 17, 16, 2}, 0x1p-8F, AVERAGE_POOL_2D, false},
+        {"AveragePool", "kernel_shape: [17, 17]", {1, 2, 18, 19}, 0x1p-8F, AVERAGE_POOL_2D, false},
+        {"GlobalMaxPool", NULL, {1, 2, 17, 17}, 0x1p-8F, MAX_POOL_2D, true},
+        {"GlobalMaxPool", NULL, {1, 2049, 2, 2}, 0x1p-8F, MAX_POOL_2D, false},
+        {"Softmax", NULL, {1, 1, 2, 511}, 0x1p-8F, SOFTMAX, true},
+        {"Softmax", NULL, {1, 1, 2, 512}, 0x1p-8F, SOFTMAX, false},
+        {"Softmax", NULL, {1, 1, 2, 5}, 0x1p-26F, SOFTMAX, false},
+        {"Add", NULL, {1, 1, 2, 5}, 0x1p11F, ADD, false}};
+    for (size_t i = 0; i < sizeof cases / sizeof cases[0]; i++) {
+        test_net net = {.opset = 13, .unknown_axes = i % 2 ? 0xf : 0};
+        const char *x = test_net_input(&net, 1, 4, cases[i].shape);
+        x = round_trip(&net, x, GE_UINT8, cases[i].input_step, 0);
+        x = test_net_node(&net, cases[i].op, NAMES(x, cases[i].code == ADD ? x : NULL),
+                          cases[i].attributes);
+        _Atomic int *count = &stand_in->computed[cases[i].code][cases[i].stays_in_bytes];
+        *count = 0;
+        assert_within_a_step(&net, x, GE_UINT8, 0x1p-8F, 0, NNAPI);
+        cr_assert_eq(*count, 1, "case %zu", i);
+    }
+}
+
+Test(nnapi, declines_convolutions_that_would_fail_at_each_run) {
+    static const struct {
+        const char *attributes;
+        int64_t channels, filter[4];
+    } cases[] = {{"pads: [1, 0, 0, 0]", 2, {3, 2, 1, 1}},
+                 {"pads: [0, 0, 0, 2]", 2, {3, 2, 3, 2}},
+                 {"pads: [0, 3, 0, 0], group: 2", 2, {2, 1, 3, 3}},
+                 {"pads: [0, 0, 4, 0], group: 2", 2, {4, 1, 3, 3}},
+                 {"group: 4833", 4833, {4833, 1, 3, 3}}};
+    for (size_t i = 0; i < 2 * sizeof cases / sizeof cases[0]; i++) {
+        test_net net = {.unknown_axes = i % 2 ? 0xd : 0};
+        const char *x = test_net_input(&net, 1, SHAPE(1, cases[i / 2].channels, 4, 5));
+        const char *w = test_net_weights(&net, 1, 4, cases[i / 2].filter);
+        test_net_output(&net, test_net_node(&net, "Conv", NAMES(x, w), cases[i / 2].attributes));
+        assert_declined(&net, NNAPI);
+    }
+    cr_assert_eq(stand_in->computed[CONV_2D][false] + stand_in->computed[DEPTHWISE_CONV_2D][false],
+                 0);
+}
+
+Test(nnapi, runs_a_network_so_deep_that_its_bounds_overflow) {
+    test_net net = {0};
+    const char *x = test_net_input(&net, 1, SHAPE(1, 32, 2, 2));
+    for (int i = 0; i < 45; i++) {
+        const char *w = test_net_weights(&net, 0.18, SHAPE(32, 32, 1, 1));
+        x = test_net_node(&net, "Conv", NAMES(x, w), NULL);
+    }
+    test_net_output(&net, x);
+    assert_delegated(&net, NNAPI, 1e-5);
+    cr_assert_eq(stand_in->computed[CONV_2D][false], 45);
+}
+
 Test(nnapi, makes_one_model_of_a_block_and_fuses_its_activations) {
     test_net net = {.unknown_axes = 1};
     add_residual_block(&net, 2, 9);

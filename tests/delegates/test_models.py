@@ -50,6 +50,7 @@ def test_no_node_of_the_digit_reader_strays(delegate):
         ("xnnpack", "ReduceMean, in: x", "spatial axes"),
         ("xnnpack", "Transpose, in: x", "the op that it serves is not delegated"),
         (NNAPI, "Conv, in: [x, w], group: 2", "not depthwise"),
+        (NNAPI, "Conv, in: [x, w], group: 2, pads: [0, 0, 1, 0]", "as wide as its filter"),
         (NNAPI, "Clip, in: [x, half]", "its range"),
         (NNAPI, "Mul, in: [x, x]", "no such op"),
         ("nnapi:library=/nonexistent.so", "Relu, in: x", "no usable Neural Networks API"),
@@ -77,3 +78,16 @@ def test_an_unknown_option_is_an_error(delegate):
     need(delegate)
     model = ROOT / "graphs" / "branches.yaml"
     assert "failed to start" in gengine("inspect", model, "--delegate", delegate, status=1).stderr
+
+
+def test_nnapi_declines_a_convolution_whose_windows_fill_2_gb(tmp_path):
+    graph = tmp_path / "graph.yaml"
+    graph.write_text(f"""
+gengine: 1
+inputs: {{x: {{type: float32, shape: [1, 1, 5000, 5000]}}}}
+constants: {{w: {{type: float32, shape: [1, 1, 5, 5], value: {list(range(25))}}}}}
+nodes: [{{op: Conv, in: [x, w], out: y}}]
+outputs: [y]
+""")
+    [refusal] = inspect(graph, NNAPI)["refused"]
+    assert "more than 2 GB" in refusal["reason"]

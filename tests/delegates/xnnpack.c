@@ -2,8 +2,10 @@
 #include "delegates.h"
 
 #include <dirent.h>
+#include <float.h>
+#include <math.h>
 #include <pthread.h>
-#include <sys/mman.h>
+#include <stdatomic.h>
 
 static void need_xnnpack(void) {
     need_plugin("xnnpack");
@@ -26,6 +28,80 @@ Test(xnnpack, runs_quantized_ops_in_each_mix_of_types) {
     check_quantized_ops("xnnpack", GE_UINT8, GE_INT8, true);
     check_quantized_ops("xnnpack", GE_UINT8, GE_UINT8, false);
     check_quantized_ops("xnnpack", GE_INT8, GE_UINT8, false);
+}
+
+Test(xnnpack, gives_the_cpus_answer_to_extreme_values) {
+    check_extreme_values("xnnpack");
+}
+
+Test(xnnpack, stays_within_the_callers_buffers) {
+    check_guarded_buffers("xnnpack");
+}
+
+Test(xnnpack, is_within_a_step_at_any_scales) {
+    check_random_scales("xnnpack");
+    check_long_byte_sum("xnnpack");
+}
+
+Test(xnnpack, declines_sizes_at_which_the_library_goes_wrong) {
+    static const int64_t shapes[][4] = {{1, 2200000, 1, 8}, {1, 1, 1500, 1500}};
+    for (int i = 0; i < 2; i++) {
+        test_net net = {.input_count = 1};
+        net.inputs[0] = test_tensor(GE_FLOAT32, 4, shapes[i], NULL);
+        for (int64_t k = 0; k < 1500 * 1500; k++) {
+            ((float *)net.inputs[0].data)[k] = 1.1F;
+        }
+        test_net_output(&net, test_net_node(&net, "GlobalAveragePool", NAMES("x0"), NULL));
+        assert_declined(&net, "xnnpack");
+    }
+    test_net net = {0};
+    const char *x = test_net_input(&net, 1, SHAPE(1, 1, 4, 4));
+    const char *w = test_net_weights(&net, 1, SHAPE(1, 1, 2, 2));
+    const char *window =
+        test_format("strides: [%1$d, %1$d], pads: [%1$d, %1$d, %1$d, %1$d]", 1 << 30);
+    test_net_output(&net, test_net_node(&net, "Conv", NAMES(x, w), window));
+    assert_declined(&net, "xnnpack");
+}
+
+static atomic_int allocations;
+
+static void *count_allocation(void *user, size_t bytes, size_t alignment) {
+    (void)user;
+    allocations++;
+    return aligned_alloc(alignment, (bytes + alignment) / alignment * alignment);
+}
+
+static void free_allocation(void *user, void *pointer, size_t bytes) {
+    (void)user, (void)bytes;
+    free(pointer);
+}
+
+/* A run that is left to the CPU allocates, which shows here who has computed it. */
+Test(xnnpack, keeps_masked_scores_and_leaves_only_a_run_with_a_nan_to_the_cpu) {
+    ge_engine_options options = {.size = sizeof options,
+                                 .threads = 1,
+                                 .skip_bundled = true,
+                                 .plugin_dirs = (const char *[]){TEST_PLUGIN_DIR, NULL},
+                                 .allocator = {count_allocation, free_allocation, NULL}};
+    ge_engine *engine = NULL;
+    cr_assert_eq(ge_engine_create(&options, &engine, NULL), GE_OK);
+    test_defer((void (*)(void *))ge_engine_destroy, engine);
+    test_net net = {0};
+    const char *x = test_net_input(&net, 1, SHAPE(3, 2));
+    x = test_net_node(&net, "Div", NAMES(x, add_number(&net, 8)), NULL);
+    x = test_net_node(&net, "Add", NAMES(x, test_net_input(&net, 1, SHAPE(2))), NULL);
+    test_net_output(&net, test_net_node(&net, "Softmax", NAMES(x), NULL));
+    ge_session *session = run_delegated(&net, engine, "xnnpack", GE_MODEL_STRICT_DELEGATE);
+    static const float masks[][2] = {
+        {0, -INFINITY}, {-INFINITY, -INFINITY}, {0, -FLT_MAX}, {0, NAN}, {0, -1e4F}};
+    for (int i = 0; i < 5; i++) {
+        memcpy(net.inputs[1].data, masks[i], sizeof masks[i]);
+        allocations = 0;
+        const float *y = test_run(session, net.inputs, 2)->data;
+        cr_assert(i % 2 ? isnan(y[4]) && isnan(y[5]) : fabsf(y[4] - 1) < 1e-6F && y[5] == 0,
+                  "mask %d", i);
+        cr_assert_eq(allocations > 0, i % 2, "mask %d", i);
+    }
 }
 
 Test(xnnpack, runs_grouped_dilated_and_one_dimensional_convolutions) {
@@ -89,21 +165,6 @@ static ge_model *load_sigmoid(ge_engine *engine) {
     ASSERT_OK(ge_model_load_memory(engine, text, strlen(text), &options, &model, &error));
     test_defer((void (*)(void *))ge_model_destroy, model);
     return model;
-}
-
-Test(xnnpack, stays_within_the_callers_buffers) {
-    size_t page = (size_t)sysconf(_SC_PAGESIZE);
-    char *pages = mmap(NULL, 4 * page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    cr_assert(mprotect(pages + page, page, PROT_NONE) == 0 &&
-              mprotect(pages + 3 * page, page, PROT_NONE) == 0);
-    ge_session *session = test_session(load_sigmoid(test_engine(1, NULL)));
-    for (int64_t count = 1; count < 20; count++) {
-        ge_tensor x = {(float *)(pages + page) - count, GE_FLOAT32, 1, {count}};
-        float *y = (float *)(pages + 3 * page) - count;
-        cr_assert_eq(ge_session_bind_output(session, 0, y, count * sizeof *y, NULL), GE_OK);
-        cr_assert_eq(test_run(session, &x, 1)->data, y);
-        cr_assert(y[0] == 0.5F && y[count - 1] == 0.5F);
-    }
 }
 
 /* Returns NULL if each of many runs, at more sizes than the delegate keeps plans for, was right. */

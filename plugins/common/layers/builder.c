@@ -67,6 +67,7 @@ layer_operand layer_add_constant(layer_builder *builder, layer_operand model, co
         builder->status = buffer->constant ? GE_OK : GE_NO_MEMORY;
         if (buffer->constant) {
             memcpy(buffer->constant, data, buffer->bytes);
+            layer_measure(builder->plan, NULL, model.buffer);
         }
     }
     return model;

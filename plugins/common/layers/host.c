@@ -1,8 +1,6 @@
 /* Runs the layers that only change the order or the type of elements. */
 #include "layers.h"
 
-#include <math.h>
-
 #define TILE 64
 #define CHUNK 32768
 
@@ -23,8 +21,7 @@ void *layer_data(const layer_plan *plan, const ge_call *call, int32_t buffer) {
 static inline int32_t quantize(float value, float scale, int32_t zero, int32_t lowest) {
     float least = (float)(lowest - zero);
     float units = value / scale;
-    units = isnan(units) ? 0 : units;
-    units = units > least ? units : least;
+    units = units > least ? units : least; /* a NaN too, as on the CPU */
     units = units < least + 255 ? units : least + 255;
     return (int32_t)(units + 0x1.8p23F - 0x1.8p23F) + zero; /* rounds ties to even */
 }

@@ -19,9 +19,9 @@ typedef enum layer_kind {
     LAYER_ADD,
     LAYER_SUBTRACT,
     LAYER_MULTIPLY,
+    /* From here on, no clamp is fused into a layer. In a division it would hide a NaN. */
     LAYER_DIVIDE,
     LAYER_CLAMP,
-    /* From here on, layers have no clamp of their own. */
     LAYER_SIGMOID,
     LAYER_HARD_SWISH,
     LAYER_LEAKY_RELU,
@@ -49,6 +49,7 @@ typedef struct layer_weights {
     void *bias;    /* float32, or else int32 in units of the input's scale times the filter's */
     float *scales; /* for each filter, if they are quantised */
     int32_t zero;
+    float gain; /* at least the sum of any filter's magnitudes, and any float32 bias */
 } layer_weights;
 
 typedef struct layer {
@@ -72,6 +73,7 @@ typedef struct layer_buffer {
     void *constant;
     int32_t writer, last_reader; /* layers, or -1 */
     int32_t arrangement;         /* the last LAYER_ARRANGE that reads it, or -1 */
+    float bound; /* in this run no element's magnitude is greater; NaN if one may be a NaN */
 } layer_buffer;
 
 typedef struct layer_plan {
@@ -94,7 +96,7 @@ typedef struct layer_backend {
     bool depends_on_threads; /* so that `compile` has to wait for a session */
     /* Sets plan->compiled, and may join steps. `release` follows even if it fails. */
     ge_status (*compile)(void *device, layer_plan *plan, int32_t threads, ge_error *error);
-    /* One thread at a time has a plan. */
+    /* One thread at a time has a plan. GE_UNSUPPORTED leaves this run to the CPU. */
     ge_status (*run)(void *device, const layer_plan *plan, const ge_call *call);
     void (*release)(void *device, layer_plan *plan);
 } layer_backend;
@@ -119,6 +121,13 @@ void layer_release(void *state);
 
 void *layer_data(const layer_plan *plan, const ge_call *call, int32_t buffer);
 void layer_run_on_host(const layer_plan *plan, const ge_call *call, const layer *item);
+/* The bound of a float32 layer's result, from those of its inputs. A Div or a Softmax with an
+ * infinite one may yet make a NaN, which only its result can show. */
+float layer_bound(const layer *item, float a, float b);
+/* Sets a float32 buffer's bound from its data, and returns it. */
+float layer_measure(const layer_plan *plan, const ge_call *call, int32_t buffer);
+/* Bounds the step that is about to run. False if it may meet a NaN or a value beyond `limit`. */
+bool layer_stays_within(const layer_plan *plan, const ge_call *call, int32_t first, float limit);
 void layer_free_weights(layer *item);
 double layer_flops(const layer *item);
 /* A real number as the operand stores it, saturated. */

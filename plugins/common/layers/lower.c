@@ -63,7 +63,7 @@ static void storage_order(const layer_operand *view, int32_t *order) {
 static const ge_value *fuse_clamp(const ge_value *result, layer *item) {
     const ge_node *next = sole_reader(result);
     layer clamp;
-    if (item->kind >= LAYER_CLAMP || item->low > -INFINITY || !next ||
+    if (item->kind >= LAYER_DIVIDE || item->low > -INFINITY || !next ||
         layer_sketch(next, ge_value_tensor(result), &clamp) || clamp.kind != LAYER_CLAMP) {
         return result;
     }
@@ -357,6 +357,12 @@ static ge_status lower_node(lowering *self, const ge_node *node) {
     return self->builder.status;
 }
 
+/* Whether a layer may take several passes over its result, which is then an operand too. */
+static bool rereads(const layer *item) {
+    return item->kind == LAYER_MAX_POOL || item->kind == LAYER_AVERAGE_POOL ||
+           item->kind == LAYER_SOFTMAX;
+}
+
 /* A result is written straight to the output where nothing stands against that. */
 static ge_status deliver(lowering *self, const ge_value *value, int32_t index) {
     layer_builder *builder = &self->builder;
@@ -364,7 +370,8 @@ static ge_status deliver(lowering *self, const ge_value *value, int32_t index) {
     layer_operand result = layer_fetch(builder, view_of(self, value), type);
     TRY(builder->status);
     const layer_buffer *buffer = &builder->plan->buffers[result.buffer];
-    if (buffer->home != HOME_SCRATCH || buffer->last_reader >= 0) {
+    if (buffer->home != HOME_SCRATCH || buffer->last_reader >= 0 ||
+        (builder->backend->reads_beyond && rereads(&builder->plan->layers[buffer->writer]))) {
         result = layer_copy(builder, result, type);
         TRY(builder->status);
     }

@@ -22,7 +22,7 @@ bool layer_read_scale(const ge_node *node, layer_operand *operand);
 int32_t layer_filter_axis(const ge_node *node);
 /* The type in which the node's weights can stay quantised, or else GE_FLOAT32. */
 ge_type layer_weight_type(const ge_node *node, bool is_unsigned_only);
-/* Fills item->weights, for the types and shapes of its operands. GE_UNSUPPORTED if the bias does
+/* Fills item->weights, for the types and shapes of its operands. GE_UNSUPPORTED if a sum may
  * not fit 32 bits. Without a node, each filter takes the mean of its window. */
 ge_status layer_load_weights(const ge_node *node, layer *item);
 

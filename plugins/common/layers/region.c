@@ -1,6 +1,7 @@
 /* Keeps the compiled plans of a region: one for each set of shapes, and each caller at a time. */
 #include "lowering.h"
 
+#include <math.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -139,6 +140,10 @@ ge_status layer_execute(ge_call *call) {
     instance *item = acquire(call);
     if (!item) {
         return GE_FAILED;
+    }
+    for (int32_t i = 0; i < item->plan.buffer_count; i++) {
+        layer_buffer *buffer = &item->plan.buffers[i];
+        buffer->bound = buffer->constant ? buffer->bound : NAN;
     }
     ge_status status = device->backend->run(device, &item->plan, call);
     give_back(call->state, item);

@@ -99,6 +99,10 @@ ge_type layer_weight_type(const ge_node *node, bool is_unsigned_only) {
     return is_symmetric ? GE_INT8 : weights.axis < 0 ? GE_UINT8 : GE_FLOAT32;
 }
 
+static void raise_gain(layer_weights *weights, double magnitude) {
+    weights->gain = fmaxf(weights->gain, isnan(magnitude) ? INFINITY : (float)magnitude);
+}
+
 /* Moves the channels of one filter, which lie `step` apart for each tap, behind its taps. */
 static void load_filter(const layer_constant *source, int64_t filter, int64_t first, int64_t step,
                         layer *item) {
@@ -108,16 +112,19 @@ static void load_filter(const layer_constant *source, int64_t filter, int64_t fi
     float scale = (float)scale_of(source, filter);
     double zero = zero_of(source, filter);
     uint8_t flip = stored.type == item->out.type ? 0 : 0x80;
+    double sum = 0;
     for (int64_t to = filter * count, tap = 0; tap * channels < count; tap++) {
         for (int64_t i = 0, from = first + tap; i < channels; i++, to++, from += step) {
+            double units = number_at(stored.type, stored.data, from) - zero;
+            sum += fabs(units);
             if (item->out.type != GE_FLOAT32) {
                 ((uint8_t *)item->weights.values)[to] = ((const uint8_t *)stored.data)[from] ^ flip;
             } else {
-                ((float *)item->weights.values)[to] =
-                    (float)(number_at(stored.type, stored.data, from) - zero) * scale;
+                ((float *)item->weights.values)[to] = (float)units * scale;
             }
         }
     }
+    raise_gain(&item->weights, item->out.type == GE_FLOAT32 ? sum * scale : sum);
 }
 
 static ge_status load_bias(const ge_value *value, layer *item) {
@@ -131,6 +138,7 @@ static ge_status load_bias(const ge_value *value, layer *item) {
                       scale_of(&source, i);
         if (item->out.type == GE_FLOAT32) {
             ((float *)item->weights.bias)[filter] = (float)real;
+            raise_gain(&item->weights, fabs(real));
             continue;
         }
         double units = rint(real / (item->in[0].scale * item->weights.scales[filter]));
@@ -156,6 +164,7 @@ ge_status layer_load_weights(const ge_node *node, layer *item) {
         return GE_NO_MEMORY;
     }
     if (!node) {
+        weights->gain = 1;
         for (int64_t i = 0; i < filters * count; i++) {
             ((float *)weights->values)[i] = 1 / (float)count;
         }
@@ -169,12 +178,13 @@ ge_status layer_load_weights(const ge_node *node, layer *item) {
     }
     layer_operand stored = {.type = source.stored.type, .zero = (int32_t)zero_of(&source, 0)};
     weights->zero = layer_retyped(stored, item->out.type).zero;
-    return load_bias(ge_node_input(node, 2), item);
+    bool may_overflow = item->out.type != GE_FLOAT32 && 255 * weights->gain >= 0x1p30;
+    return may_overflow ? GE_UNSUPPORTED : load_bias(ge_node_input(node, 2), item);
 }
 
 void layer_free_weights(layer *item) {
     free(item->weights.values);
     free(item->weights.bias);
     free(item->weights.scales);
-    item->weights = (layer_weights){0};
+    item->weights = (layer_weights){.gain = item->weights.gain};
 }

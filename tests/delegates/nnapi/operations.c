@@ -1,6 +1,7 @@
 /* The stand-in's operations: the rules for their operands, and their results. */
 #include "stand_in.h"
 
+#include <float.h>
 #include <math.h>
 #include <string.h>
 
@@ -77,8 +78,20 @@ static const char *check_window(const operand *operands, const operation *item) 
         RULE(w.before[i] >= 0 && w.after[i] >= 0 && w.stride[i] > 0 && w.size[i] > 0 && room >= 0,
              "the window fits")
         RULE(y->shape[i + 1] == room / w.stride[i] + 1, "the output's size follows from the window")
-        RULE(convolves(item) || (w.before[i] < w.size[i] && w.after[i] < w.size[i]),
-             "a pool's padding is narrower than its window")
+        RULE(w.before[i] < w.size[i] && w.after[i] < w.size[i],
+             "the padding is narrower than the window")
+    }
+    bool has_bytes = x->type == TENSOR_QUANT8_ASYMM;
+    double cells = (double)(w.size[0] * w.size[1]);
+    RULE(item->code != AVERAGE_POOL_2D || !has_bytes || cells <= 256,
+         "an 8-bit average of over 256 cells overflows")
+    if (item->code == CONV_2D) {
+        double windows = (double)y->shape[0] * y->shape[1] * y->shape[2];
+        RULE(windows * cells * x->shape[3] * (has_bytes ? 1 : 4) < INT32_MAX,
+             "the windows, side by side, take less than 2 GB")
+    } else {
+        RULE(has_bytes ? y->shape[3] <= 2048 : !convolves(item) || y->shape[3] <= 4832,
+             "one pixel's sums fit the kernel's buffer")
     }
     RULE(convolves(item) || y->shape[3] == x->shape[3], "a pool keeps the depth")
     return convolves(item) ? check_filter(operands, item) : NULL;
@@ -90,6 +103,8 @@ static uint32_t size_from_end(const operand *item, uint32_t back) {
 
 static const char *check_add(const operand *a, const operand *b, const operand *y) {
     RULE(a->type == b->type, "both terms have one type")
+    RULE(y->type == TENSOR_FLOAT32 || fmaxf(a->scale, b->scale) < 0x1p19F * y->scale,
+         "the sum's multiplier is below 1")
     RULE(y->rank == (a->rank > b->rank ? a->rank : b->rank), "the sum has the higher rank")
     for (uint32_t back = 0; back < 4; back++) {
         uint32_t first = size_from_end(a, back);
@@ -134,6 +149,9 @@ const char *check_operation(const operand *operands, const operation *item) {
         RULE(*(const float *)operands[item->inputs[1]].copy > 0, "beta is positive")
         RULE(y->type == TENSOR_FLOAT32 || (y->scale == 1.0F / 256 && y->zero == 0),
              "Softmax gives the scale 1/256 and the zero point 0")
+        RULE(y->type == TENSOR_FLOAT32 || x->scale > 0x1p-26F, "the input's multiplier is above 1")
+        RULE(y->type == TENSOR_FLOAT32 || size_from_end(x, 0) < 512,
+             "an 8-bit Softmax divides by less than 512, or it shifts by over 31 bits")
     } else {
         RULE(convolves(item) || (y->scale == x->scale && y->zero == x->zero), "it keeps the scale")
     }
@@ -220,7 +238,8 @@ static void softmax(const double *x, double *y, size_t length, double beta) {
 }
 
 void compute_operation(const operand *operands, const operation *item, double *const *values) {
-    static const double ranges[][2] = {{-INFINITY, INFINITY}, {0, INFINITY}, {-1, 1}, {0, 6}};
+    /* As on Android, no infinity is left. A NaN is lost too, as it may be on any driver. */
+    static const double ranges[][2] = {{-FLT_MAX, FLT_MAX}, {0, FLT_MAX}, {-1, 1}, {0, 6}};
     const operand *result = &operands[item->output];
     const double *x = values[item->inputs[0]];
     double *y = values[item->output];

@@ -1,5 +1,6 @@
 /* A strict stand-in for Android's libneuralnetworks.so. It holds each call against the NDK's
- * reference for feature level 1, and shares no code or header with the delegate. */
+ * reference for feature level 1 and the limits of Android's CPU kernels, and shares no code or
+ * header with the delegate. */
 #ifndef GE_TESTS_NNAPI_STAND_IN_H
 #define GE_TESTS_NNAPI_STAND_IN_H
 
