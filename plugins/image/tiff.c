@@ -113,7 +113,7 @@ static ge_status convert_band(tiff_file *file, TIFFRGBAImage *image, const block
     return status;
 }
 
-/* YCbCr, Lab and LogLuv, which libtiff converts to RGB. */
+/* YCbCr, whose subsampled blocks libtiff converts to RGB. */
 static ge_status convert_bands(tiff_file *file) {
     char reason[1024] = "";
     TIFFRGBAImage image;

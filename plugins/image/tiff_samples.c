@@ -61,7 +61,13 @@ ge_status tiff_samples_read(tiff_samples *self, tiff_file *file) {
     self->planes = is_planar ? self->count : 1;
     self->colours = colours_of(file, self->photometric);
     if (self->colours == 0) {
-        return GE_OK;
+        /* libtiff would convert Lab too, but with colours that are far from other programs'. */
+        return self->photometric == PHOTOMETRIC_YCBCR
+                   ? GE_OK
+                   : picture_fail(file->picture,
+                                  "its colour space (%d) is not grey, RGB, CMYK or YCbCr; save "
+                                  "it as RGB",
+                                  self->photometric);
     }
     uint16_t format = tiff_short(file, TIFFTAG_SAMPLEFORMAT);
     if ((format != SAMPLEFORMAT_UINT && format != SAMPLEFORMAT_VOID) || self->bits > 16 ||

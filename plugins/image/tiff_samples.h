@@ -15,7 +15,7 @@ typedef struct tiff_samples {
     int palette_scale;    /* to 16 bits */
 } tiff_samples;
 
-/* `colours` stays 0 for another colour space, which is left to libtiff to convert. */
+/* `colours` stays 0 for YCbCr, which is left to libtiff to convert. */
 ge_status tiff_samples_read(tiff_samples *self, tiff_file *file);
 /* Stores a row of a strip or a tile, whose planes are `plane_bytes` apart. */
 ge_status tiff_samples_store(const tiff_samples *self, picture *target, const uint8_t *row,

@@ -93,6 +93,7 @@ BAD = {
     "tiff ycbcr": (with_half_a_strip("YCbCr", "tiff_lzw"), "cannot decode the TIFF"),
     "tiff sum": (tiff(pixels(), 2, tags={257: [28]})[:-4] + bytes(4), "cannot decode the TIFF"),
     "tiff float": (encode("F", "TIFF"), "32-bit float samples"),
+    "tiff lab": (tiff(pixels(), 8), "save it as RGB"),
     "tiff bands": (tiff(pixels(channels=5), 1), "5 bands"),
     "tiff preview": (tiff(pixels(), 2, tags={254: [1]}), "only previews"),
     "bmp run": (bmp(2, 1, 8, bytes([9, 0, 0, 1]), 1, palette=bytes(4)), "past the end of its row"),
