@@ -23,7 +23,8 @@ lib_gengine_cpu_la_SOURCES = \
 	plugins/cpu/sequence/chain.c plugins/cpu/sequence/chain.h \
 	plugins/cpu/sequence/chain_fusion.c plugins/cpu/sequence/common.c \
 	plugins/cpu/sequence/common.h plugins/cpu/sequence/dense.c plugins/cpu/sequence/dense.h \
-	plugins/cpu/sequence/dense_fusion.c plugins/cpu/sequence/heads.c \
+	plugins/cpu/sequence/dense_fusion.c plugins/cpu/sequence/folds.c \
+	plugins/cpu/sequence/folds.h plugins/cpu/sequence/heads.c \
 	plugins/cpu/sequence/heads.h plugins/cpu/sequence/lines.h plugins/cpu/sequence/matmul.c \
 	plugins/cpu/sequence/normalize.c plugins/cpu/sequence/normalize_fusion.c \
 	plugins/cpu/sequence/one_hot.c plugins/cpu/sequence/parts.h \
@@ -32,7 +33,7 @@ lib_gengine_cpu_la_SOURCES = \
 	plugins/cpu/sequence/reduce.c plugins/cpu/sequence/sequence.c \
 	plugins/cpu/sequence/sequence.h plugins/cpu/sequence/softmax.c \
 	plugins/cpu/sequence/weights.c plugins/cpu/sequence/weights.h \
-	plugins/cpu/sparse.h plugins/cpu/tasks.h \
+	plugins/cpu/sparse.h plugins/cpu/stretches.c plugins/cpu/stretches.h plugins/cpu/tasks.h \
 	plugins/cpu/vision/axis.h plugins/cpu/vision/block.c plugins/cpu/vision/block.h \
 	plugins/cpu/vision/block_kernel.c plugins/cpu/vision/channelwise.h \
 	plugins/cpu/vision/conv_transpose.c plugins/cpu/vision/dense.c \

@@ -7,6 +7,10 @@
 /* The floats of a cache line, to which a task's buffers are rounded. */
 enum { CPU_LINE_FLOATS = 16 };
 
+/* Between two looks at ge_call_cancelled, a kernel passes over about this many elements, or does
+ * about this many multiply-adds. Either takes some milliseconds. */
+enum { CPU_STRETCH = 1 << 22, CPU_STRETCH_PRODUCTS = 1 << 28 };
+
 typedef struct cpu_range {
     int64_t first, end;
 } cpu_range;

@@ -133,6 +133,11 @@ ge_status cpu_prepare_integer_bands(ge_call *call, ge_setup *setup,
         cpu_round_up(staged_lines(&plan, plan.lines) * plan.line_size + CPU_STAGE_SLACK, 64);
     setup->task_scratch_bytes = cpu_band_scratch_bytes(&plan);
     int64_t rows = plan.lines * plan.window.output[1];
+    /* A word holds up to four products. */
+    plan.stretch_rows =
+        cpu_round_up(CPU_STRETCH_PRODUCTS / 4 / (weights->words * weights->kernels->panel + 1) + 1,
+                     TILE_MULTIPLE);
+    plan.has_long_bands = rows * weights->panel_count > plan.stretch_rows;
     plan.row_offsets = ge_call_allocate(call, (weights->tiles ? 2 : 1) * rows * sizeof(int32_t));
     plan.step_offsets =
         ge_call_allocate(call, (weights->split ? 2 : 1) * weights->step_count * sizeof(int32_t));

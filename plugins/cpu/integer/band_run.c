@@ -25,6 +25,7 @@ typedef enum parting { WHOLE, LOW_BITS, UNZIPPED } parting;
 
 /* A band on its way through some panels. */
 typedef struct band {
+    const ge_call *call;
     const banding *plan;
     cpu_staging staged;
     cpu_range panels;
@@ -33,6 +34,10 @@ typedef struct band {
     int64_t output_size;
     parting parted; /* what a split product has made of the staged input */
 } band;
+
+static bool goes_on(const band *work) {
+    return !work->plan->has_long_bands || !ge_call_cancelled(work->call);
+}
 
 static void aim_at_panel(band *work, const cpu_integer_panel *panel) {
     const cpu_integer_weights *weights = work->plan->weights;
@@ -69,7 +74,13 @@ static void multiply_panel(band *work, const cpu_integer_panel *panel) {
         weights->kernels->widen((const int8_t *)panel->weights, panel->bytes, wide);
         work->job.weights = wide;
     }
-    weights->kernels->multiply[weights->form](&work->job);
+    cpu_integer_product part = work->job;
+    for (int64_t row = 0; row < work->job.rows && goes_on(work); row += plan->stretch_rows) {
+        part.rows = cpu_min(plan->stretch_rows, work->job.rows - row);
+        part.row_offsets = work->job.row_offsets + row;
+        part.output = (char *)work->job.output + row * part.output_stride * work->output_size;
+        weights->kernels->multiply[weights->form](&part);
+    }
 }
 
 /* The room for a split product's own use, or for its weights as pairs. */
@@ -120,7 +131,7 @@ static void multiply_split_rows(band *work) {
 
 static void multiply_split(band *work) {
     cpu_integer_product *job = &work->job;
-    for (int64_t left = job->rows; left > 0; left -= job->rows) {
+    for (int64_t left = job->rows; left > 0 && goes_on(work); left -= job->rows) {
         job->rows = cpu_min(left, CPU_SPLIT_ROWS);
         multiply_split_rows(work);
         job->row_offsets += job->rows;
@@ -166,7 +177,7 @@ static void multiply_tiles(band *work, int64_t lines) {
                             plane_bytes(plan, sum_bytes)};
     work->job.input = work->staged.target;
     weights->tiles->transform_input(&work->job, plan->pixel_size, plan->line_size, &input);
-    for (int64_t i = work->panels.first; i < work->panels.end; i++) {
+    for (int64_t i = work->panels.first; i < work->panels.end && goes_on(work); i++) {
         aim_at_panel(work, &weights->panels[i]);
         multiply_planes(work, &input, &sums);
         weights->tiles->transform_output(&work->job, lines, plan->width, &sums);
@@ -184,7 +195,8 @@ static void run_band(const ge_call *call, int64_t item, void *scratch) {
     cpu_range lines = {first, cpu_min(first + plan->lines, height)};
     cpu_byte_format format = cpu_format_of(call->in[CPU_IN_X]->type, zero ? zero->data : NULL);
     bool is_signed = weights->form == CPU_QUADS && weights->kernels->stages_quads_signed;
-    band work = {.plan = plan,
+    band work = {.call = call,
+                 .plan = plan,
                  .staged = plan->staging,
                  .panels = cpu_share(weights->panel_count, 1, plan->parts, item % plan->parts),
                  .job = {.rows = (lines.end - first) * width,
@@ -204,7 +216,7 @@ static void run_band(const ge_call *call, int64_t item, void *scratch) {
     } else if (weights->split) {
         multiply_split(&work);
     } else {
-        for (int64_t i = work.panels.first; i < work.panels.end; i++) {
+        for (int64_t i = work.panels.first; i < work.panels.end && goes_on(&work); i++) {
             multiply_panel(&work, &weights->panels[i]);
         }
     }

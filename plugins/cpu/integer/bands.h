@@ -20,6 +20,9 @@ typedef struct banding {
     int64_t staged_bytes;
     int32_t *row_offsets, *step_offsets;
     int32_t *tile_offsets; /* of the rows of a plane of transformed input */
+    /* A long band looks at cancellation before each panel, and after this many of its rows. */
+    bool has_long_bands;
+    int64_t stretch_rows;
 } banding;
 
 static inline int64_t staged_lines(const banding *plan, int64_t lines) {

@@ -1,5 +1,8 @@
 /* Vector kernels between float32 and bytes, for tensors that have one scale. */
 #include "spans.h"
+#include "tasks.h"
+
+#include <math.h>
 
 #define CONVERSION_NS 0.2
 
@@ -48,8 +51,14 @@ static ge_status prepare_dynamic(ge_call *call, ge_setup *setup) {
 static ge_status run_dynamic(ge_call *call) {
     const cpu_integer_map_kernels *kernels = cpu_map_kernels(call);
     uint8_t *zero = call->out[2]->data;
-    float range[2];
-    kernels->span(call->in[0]->data, ge_tensor_count(call->in[0]), range);
+    float range[2] = {0, 0};
+    int64_t count = ge_tensor_count(call->in[0]);
+    for (int64_t i = 0; i < count && !ge_call_cancelled(call); i += CPU_STRETCH) {
+        float part[2];
+        kernels->span((const float *)call->in[0]->data + i, cpu_min(count - i, CPU_STRETCH), part);
+        range[0] = fminf(range[0], part[0]);
+        range[1] = fmaxf(range[1], part[1]);
+    }
     float scale = range[0] == range[1] ? 1 : (range[1] - range[0]) / UINT8_MAX;
     *(float *)call->out[1]->data = scale;
     kernels->quantize(&(float){-range[0]}, 1, scale, cpu_format_of(GE_UINT8, NULL), zero);

@@ -48,6 +48,8 @@ VEC_INLINE vec operate(cpu_operation operation, vec a, vec b) {
         return vec_abs(a);
     case CPU_ROOT:
         return vec_sqrt(a);
+    case CPU_HALF_POWER:
+        return vec_abs(vec_select(vec_equal(a, vec_set(-INFINITY)), a, vec_sqrt(a)));
     case CPU_RECIPROCAL:
         return 1 / a;
     case CPU_FLOOR:
@@ -109,7 +111,7 @@ static void standardize(int64_t count, const float *x, const float centre[2], fl
     X(CPU_ADD) X(CPU_SUBTRACT) X(CPU_MULTIPLY) X(CPU_DIVIDE) X(CPU_SMALLER) X(CPU_LARGER)          \
     X(CPU_SLOPE) X(CPU_ELU) X(CPU_NEGATE) X(CPU_ABSOLUTE) X(CPU_ROOT) X(CPU_RECIPROCAL) X(CPU_EXP) \
     X(CPU_LOG) X(CPU_ERF) X(CPU_SOFTPLUS) X(CPU_FLOOR) X(CPU_CEIL) X(CPU_ROUND) X(CPU_SIN)         \
-    X(CPU_COS)
+    X(CPU_COS) X(CPU_HALF_POWER)
 /* clang-format on */
 
 #define DEFINE_OPERATION(name)                                                                     \

@@ -2,6 +2,8 @@
 #include "vision/channelwise.h"
 #include "finish.h"
 
+#include <float.h>
+
 enum { MOST_PIXELS = 8, WIDEST_KERNEL = 7, GROUP = 4, MOST_ROWS = 8 };
 
 /* One row of output, with the rows of taps that fall inside the input. */
@@ -20,10 +22,24 @@ VEC_INLINE int64_t next_row(const sweep *s, int64_t offset) {
 }
 
 VEC_INLINE vec combine(cpu_layer_kind kind, vec sum, vec x, vec weight) {
-    if (kind == CPU_AVERAGE) {
-        return sum + x;
-    }
-    return kind == CPU_DEPTHWISE ? vec_fma(x, weight, sum) : vec_max(x, sum);
+    return kind == CPU_MAXIMUM ? vec_max(x, sum) : vec_fma(x, weight, sum);
+}
+
+/* A mean weighs its terms by a power of two, at most half of its factor. That rounds nothing, and
+ * keeps the sum from overflowing. */
+VEC_INLINE vec term_weight(float factor) {
+    return (vec)((vec_int)vec_set(factor / 2) & 0x7f800000);
+}
+
+/* What is left of the factor, from 2 to 4. */
+VEC_INLINE vec rest_of(float factor) {
+    return (vec)(((vec_int)vec_set(factor) & 0x007fffff) | 0x40000000);
+}
+
+/* Rounding must not make an infinity of a mean of the largest floats. */
+VEC_INLINE vec finish_mean(vec sum, float factor) {
+    vec mean = vec_clamp(sum * rest_of(factor), vec_set(-FLT_MAX), vec_set(FLT_MAX));
+    return vec_select(vec_less(vec_abs(sum), vec_set(INFINITY)), mean, sum);
 }
 
 VEC_INLINE vec neutral(cpu_layer_kind kind) {
@@ -149,13 +165,13 @@ VEC_INLINE void window_compute(cpu_layer_kind kind, const sweep *s, const window
                 vec x = load_part(layer->in + at + v * VEC_LANES, partial, tail);
                 vec weight = kind == CPU_DEPTHWISE
                                  ? load_part(s->weights + tap + v * VEC_LANES, partial, tail)
-                                 : x;
+                                 : term_weight(w->scale);
                 sums[v] = combine(kind, sums[v], x, weight);
             }
         }
     }
     UNROLL for (int v = 0; v < vectors; v++) {
-        sums[v] *= kind == CPU_AVERAGE ? w->scale : 1;
+        sums[v] = kind == CPU_AVERAGE ? finish_mean(sums[v], w->scale) : sums[v];
     }
     bounds_apply(s->limits, sums, vectors);
     float *out = s->out + w->pixel * layer->out_stride + channel;
@@ -276,15 +292,16 @@ VEC_INLINE void reduce_vectors(cpu_layer_kind kind, int64_t rows, const float *i
         for (int64_t row = first; row < cpu_min(first + STRETCH, rows); row++) {
             UNROLL for (int v = 0; v < vectors; v++) {
                 vec x = load_part(in + row * stride + v * VEC_LANES, vectors == 1, tail);
-                sums[v] = combine(kind, sums[v], x, x);
+                sums[v] = combine(kind, sums[v], x, term_weight(factor));
             }
         }
         UNROLL for (int v = 0; v < vectors; v++) {
-            totals[v] = combine(kind, totals[v], sums[v], sums[v]);
+            totals[v] = combine(kind, totals[v], sums[v], vec_set(1));
         }
     }
     UNROLL for (int v = 0; v < vectors; v++) {
-        store_part(out + v * VEC_LANES, totals[v] * factor, vectors == 1, tail);
+        vec result = kind == CPU_AVERAGE ? finish_mean(totals[v], factor) : totals[v];
+        store_part(out + v * VEC_LANES, result, vectors == 1, tail);
     }
 }
 

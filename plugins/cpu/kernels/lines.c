@@ -226,7 +226,8 @@ VEC_INLINE float raise_block(int64_t count, const float *x, float top, float slo
 
 /* A NaN that the maximum passes over still reaches the sum. */
 static float exponentiate(int64_t count, const float *x, float scale, float *largest, float *out) {
-    float top = *largest = fold_line(LARGEST_NUMBER, count, x, x);
+    float own = fold_line(LARGEST_NUMBER, count, x, x);
+    float top = *largest = own < *largest ? *largest : own;
     double sum = 0;
     for (int64_t i = 0; i < count; i += BLOCK_FLOATS) {
         sum += raise_block(cpu_min(BLOCK_FLOATS, count - i), x + i, top, scale * (float)M_LOG2E,

@@ -213,7 +213,8 @@ VEC_INLINE void vec_group_gelu(vec *x, int count) {
     vec_group_polynomial(tails, count, log2_tail, VEC_TERMS(log2_tail));
     vec_group_exp2(tails, count);
     UNROLL for (int i = 0; i < count; i++) {
-        x[i] = vec_fnma(sizes[i], tails[i], vec_at_least(x[i], vec_zero()));
+        /* Unlike a maximum, this gives the NaN that the plain formula has at -infinity. */
+        x[i] = vec_fnma(sizes[i], tails[i], x[i] - vec_at_most(x[i], vec_zero()));
     }
 }
 

@@ -146,7 +146,7 @@ static void run_task(void *context, int64_t task, void *scratch) {
         move_block(call, cpu_min(rows, plan->block_rows), cpu_min(columns, plan->block_columns),
                    (const char *)call->in[0]->data + in * plan->element_bytes,
                    (char *)call->out[0]->data + out * plan->element_bytes);
-        if (block % 256 == 255 && ge_call_cancelled(call)) {
+        if ((block % 256 == 255 || plan->element_bytes > 1024) && ge_call_cancelled(call)) {
             return;
         }
     }

@@ -17,6 +17,7 @@ typedef enum cpu_operation {
     CPU_NEGATE,
     CPU_ABSOLUTE,
     CPU_ROOT,
+    CPU_HALF_POWER, /* as pow has it, which differs from the root at -0 and -infinity */
     CPU_RECIPROCAL,
     CPU_FLOOR,
     CPU_CEIL,
@@ -41,6 +42,9 @@ static inline cpu_operand cpu_array(const float *data) {
 }
 static inline cpu_operand cpu_number(const float *data) {
     return (cpu_operand){data, true};
+}
+static inline cpu_operand cpu_operand_from(cpu_operand whole, int64_t first) {
+    return (cpu_operand){whole.data + (whole.is_number ? 0 : first), whole.is_number};
 }
 
 /* An output may be one of the arrays that are read. */

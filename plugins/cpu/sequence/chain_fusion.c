@@ -46,7 +46,7 @@ static int32_t add_power(cpu_chain *chain, const ge_node *node, int32_t x) {
         int32_t square = add_operation(chain, CPU_MULTIPLY, x, x);
         return exponent == 2 ? square : add_operation(chain, CPU_MULTIPLY, square, x);
     }
-    return exponent == 0.5F ? add_operation(chain, CPU_ROOT, x, x) : -1;
+    return exponent == 0.5F ? add_operation(chain, CPU_HALF_POWER, x, x) : -1;
 }
 
 /* The ops that are one operation. */

@@ -12,6 +12,7 @@ typedef struct plan {
     cpu_heads heads;
     cpu_factor keys, values;
     size_t key_bytes, value_bytes; /* once packed; 0 if they are read as they are */
+    size_t score_bytes;
     int64_t score_stride, row_step;
     int64_t rows, rows_per_task, tasks_per_head, tasks;
 } plan;
@@ -23,12 +24,16 @@ typedef struct job {
 
 /* What a task knows of its one head. */
 typedef struct head {
+    const ge_call *call;
     const plan *plan;
     cpu_isa isa;
     const float *operands[HEADS_OPERANDS];
     cpu_factor keys, values;
     float *scores, *result;
+    double *wide; /* room for a row of scores and a row of results */
 } head;
+
+static const float zero = 0, one = 1;
 
 static int64_t row_stride(const cpu_view *view) {
     return view->strides[view->rank - 2];
@@ -51,13 +56,17 @@ static bool are_all_hidden(const float *scores, int64_t count) {
     return count == 0;
 }
 
-/* Turns a row of scores into weights, and returns the factor that makes those sum to 1. */
-static float weigh(const head *h, int64_t row, float *scores) {
-    static const float zero = 0, one = 1;
+static int64_t keys_seen(const head *h, int64_t row) {
     const cpu_heads *heads = &h->plan->heads;
-    int64_t count = h->keys.columns;
-    int64_t seen = heads->is_causal ? cpu_min(count, heads->past + row + 1) : count;
-    float scale = heads->scale, largest, sum = 1;
+    return heads->is_causal ? cpu_min(h->keys.columns, heads->past + row + 1) : h->keys.columns;
+}
+
+/* Turns a row of scores into weights, and returns the factor that makes those sum to 1: an
+ * infinite one if ONNX's Attention finds none above -infinity. */
+static float weigh(const head *h, int64_t row, float *scores) {
+    const cpu_heads *heads = &h->plan->heads;
+    int64_t count = h->keys.columns, seen = keys_seen(h, row);
+    float scale = heads->scale, largest = -INFINITY, sum = 0;
     if (h->operands[HEADS_KEEP] || h->operands[HEADS_ADDEND]) {
         CPU_PICK_TABLE(cpu_arithmetic, h->isa)
             ->mask(seen, scores, scale, mask_row(h, HEADS_KEEP, row, &one), heads->fill,
@@ -80,21 +89,91 @@ static float weigh(const head *h, int64_t row, float *scores) {
     return 1 / sum;
 }
 
+static double element_of(const cpu_factor *factor, int64_t row, int64_t column) {
+    const float *data = factor->data;
+    return data[row * factor->depth_stride + column * factor->column_stride];
+}
+
+/* Fills h->wide with a row's scores. ONNX's Attention does not read the keys that it hides, and
+ * the result is false if those are all. */
+static bool score_in_float64(const head *h, int64_t row, const float *query) {
+    const cpu_heads *heads = &h->plan->heads;
+    cpu_operand keeps = mask_row(h, HEADS_KEEP, row, &one);
+    cpu_operand addends = mask_row(h, HEADS_ADDEND, row, &zero);
+    bool sees_any = false;
+    for (int64_t key = 0; key < keys_seen(h, row); key++) {
+        double sum = 0, addend = *cpu_operand_from(addends, key).data;
+        bool is_read = heads->zeroed != CPU_HIDDEN_ROWS || addend != -INFINITY;
+        for (int64_t i = 0; is_read && i < h->keys.depth && !isnan(sum); i++) {
+            sum += query[i] * element_of(&h->keys, i, key);
+        }
+        bool is_kept = *cpu_operand_from(keeps, key).data != 0;
+        h->wide[key] = (is_kept ? sum * heads->scale : heads->fill) + addend;
+        sees_any = sees_any || is_read;
+    }
+    return sees_any;
+}
+
+/* For a row that came out infinite or NaN, perhaps only through an overflow or a hidden key. */
+static void attend_in_float64(const head *h, int64_t row, const float *query, float *result) {
+    cpu_zeroed_rows zeroed = h->plan->heads.zeroed;
+    int64_t seen = score_in_float64(h, row, query) ? keys_seen(h, row) : 0;
+    double *weights = h->wide, *sums = weights + h->keys.columns, largest = -INFINITY, total = 0;
+    for (int64_t key = 0; key < seen; key++) {
+        largest = weights[key] > largest ? weights[key] : largest;
+    }
+    for (int64_t key = 0; key < seen; key++) {
+        total += weights[key] = exp(weights[key] - largest);
+    }
+    memset(sums, 0, (size_t)h->values.columns * sizeof *sums);
+    bool is_nan = isnan(total) && zeroed != CPU_NAN_ROWS;
+    for (int64_t key = 0; key < seen && !is_nan; key++) {
+        double weight = isnan(total) ? 0 : weights[key] / total;
+        /* Separate nodes round the weight, and multiply even by a zero. */
+        if (zeroed != CPU_HIDDEN_ROWS) {
+            weight = (float)weight;
+        } else if (weight == 0) {
+            continue;
+        }
+        for (int64_t j = 0; j < h->values.columns; j++) {
+            sums[j] += weight * element_of(&h->values, key, j);
+        }
+    }
+    for (int64_t j = 0; j < h->values.columns; j++) {
+        result[j] = is_nan ? NAN : (float)sums[j];
+    }
+}
+
+static float sum_of(const head *h, int64_t count, const float *x) {
+    float sum;
+    CPU_PICK_TABLE(cpu_lines, h->isa)->fold_rows(CPU_SUM, 1, count, x, &sum);
+    return sum;
+}
+
 static void attend(const head *h, int64_t first, int64_t rows) {
     const plan *p = h->plan;
     int64_t query_stride = row_stride(&p->heads.operands[HEADS_QUERIES]);
     int64_t stride = row_stride(&p->heads.result);
     float factors[MOST_ROWS], *result = h->result + first * stride;
-    cpu_factor_multiply(h->isa, &h->keys, rows, h->operands[HEADS_QUERIES] + first * query_stride,
-                        query_stride, h->scores, p->score_stride);
+    const float *queries = h->operands[HEADS_QUERIES] + first * query_stride;
+    cpu_factor_multiply(h->call, &h->keys, rows, queries, query_stride, h->scores, p->score_stride);
     for (int64_t row = 0; row < rows; row++) {
-        factors[row] = weigh(h, first + row, h->scores + row * p->score_stride);
+        if (cpu_line_is_cancelled(h->call, rows * h->keys.columns)) {
+            return;
+        }
+        float *scores = h->scores + row * p->score_stride;
+        /* A score that overflowed could pass for a hidden one. */
+        bool is_sound = isfinite(sum_of(h, keys_seen(h, first + row), scores));
+        factors[row] = is_sound ? weigh(h, first + row, scores) : NAN;
     }
-    cpu_factor_multiply(h->isa, &h->values, rows, h->scores, p->score_stride, result, stride);
+    cpu_factor_multiply(h->call, &h->values, rows, h->scores, p->score_stride, result, stride);
     for (int64_t row = 0; row < rows; row++, result += stride) {
         CPU_PICK_TABLE(cpu_arithmetic, h->isa)
             ->apply[CPU_MULTIPLY](p->values.columns, cpu_array(result), cpu_number(&factors[row]),
                                   result);
+        if (!isfinite(sum_of(h, p->values.columns, result)) && !ge_call_cancelled(h->call)) {
+            attend_in_float64(h, first + row, queries + row * query_stride, result);
+        }
     }
 }
 
@@ -103,7 +182,11 @@ static void run_task(void *context, int64_t task, void *scratch) {
     const plan *p = j->call->prepared;
     const cpu_view *result = &p->heads.result;
     int64_t index = task / p->tasks_per_head, first = task % p->tasks_per_head * p->rows_per_task;
-    head h = {.plan = p, .isa = cpu_call_isa(j->call), .keys = p->keys, .values = p->values};
+    head h = {.call = j->call,
+              .plan = p,
+              .isa = cpu_call_isa(j->call),
+              .keys = p->keys,
+              .values = p->values};
     for (int i = 0; i < HEADS_OPERANDS; i++) {
         int64_t at = cpu_view_offset(&p->heads.operands[i], result->shape, result->rank - 2, index);
         h.operands[i] = j->operands[i] ? (const float *)j->operands[i]->data + at : NULL;
@@ -115,6 +198,7 @@ static void run_task(void *context, int64_t task, void *scratch) {
     h.values.data = h.operands[HEADS_VALUES];
     h.values.packed = p->value_bytes ? (float *)((char *)scratch + p->key_bytes) : NULL;
     h.scores = (float *)((char *)scratch + p->key_bytes + p->value_bytes);
+    h.wide = (double *)((char *)h.scores + p->score_bytes);
     cpu_factor_pack(h.isa, &h.keys);
     cpu_factor_pack(h.isa, &h.values);
     int64_t end = cpu_min(first + p->rows_per_task, p->rows);
@@ -161,8 +245,8 @@ ge_status cpu_heads_prepare(ge_call *call, const cpu_heads *heads, ge_setup *set
     p.score_stride = cpu_round_up(keys, 16) | 16;
     p.key_bytes = packed_bytes(call, &p.keys, p.rows);
     p.value_bytes = packed_bytes(call, &p.values, p.rows);
-    setup->task_scratch_bytes =
-        p.key_bytes + p.value_bytes +
-        cpu_float_bytes((double)cpu_min(p.rows, p.row_step) * (double)p.score_stride);
+    p.score_bytes = cpu_float_bytes((double)cpu_min(p.rows, p.row_step) * (double)p.score_stride);
+    setup->task_scratch_bytes = p.key_bytes + p.value_bytes + p.score_bytes +
+                                cpu_float_bytes(2 * ((double)keys + (double)p.values.columns));
     return cpu_keep_plan(call, &p, sizeof p);
 }

@@ -8,7 +8,8 @@
 /* Keys are columns. Where KEEP is 0 a score becomes `fill`; then ADDEND is added. */
 enum { HEADS_QUERIES, HEADS_KEYS, HEADS_VALUES, HEADS_KEEP, HEADS_ADDEND, HEADS_OPERANDS };
 
-/* Which rows of weights become zeros rather than NaNs. */
+/* Which rows of weights become zeros rather than NaNs. CPU_HIDDEN_ROWS is for ONNX's Attention,
+ * where a hidden key and its value also count for nothing if they are not finite. */
 typedef enum cpu_zeroed_rows { CPU_NO_ROWS, CPU_HIDDEN_ROWS, CPU_NAN_ROWS } cpu_zeroed_rows;
 
 /* All views have one rank, and are matrices after any number of batch axes. The rows of the queries

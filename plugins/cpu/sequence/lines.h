@@ -19,8 +19,8 @@ typedef struct cpu_lines_kernels {
                           const float *weights, float *out);
     /* Returns the variance. The mean comes as two terms, since one float may be too coarse. */
     float (*moments)(int64_t count, const float *x, float mean[2]);
-    /* Writes e^(scale (x - *largest)) for a positive scale, and returns the sum of that. The
-     * relative error of e^t is below 3e-7 + 2e-7 |t|. */
+    /* Raises *largest to the largest x, writes e^(scale (x - *largest)) for a positive scale, and
+     * returns the sum of that. The relative error of e^t is below 3e-7 + 2e-7 |t|. */
     float (*exponentiate)(int64_t count, const float *x, float scale, float *largest, float *out);
     /* The softmax of each column, or its logarithm. */
     void (*softmax_columns)(int64_t rows, int64_t columns, const float *x, int64_t stride,

@@ -29,8 +29,7 @@ static void run_patches(const ge_call *call, int64_t first, int64_t end, void *s
             factor.columns = patch.columns;
             cpu_factor_pack(cpu_call_isa(call), &factor);
         }
-        cpu_factor_multiply(cpu_call_isa(call), &factor, patch.rows, a, depth, c + patch.column,
-                            width);
+        cpu_factor_multiply(call, &factor, patch.rows, a, depth, c + patch.column, width);
     }
 }
 

@@ -1,8 +1,9 @@
 /* Kernels for the normalisations that take their statistics from runs of adjacent elements. */
 #include "arithmetic.h"
-#include "lines.h"
+#include "folds.h"
 #include "parts.h"
 
+#include <float.h>
 #include <math.h>
 
 enum { IN_X, IN_SCALE, IN_BIAS };
@@ -28,26 +29,90 @@ static cpu_operand parameter(const ge_call *call, int operand, int64_t line, int
     return (cpu_operand){data, ge_tensor_count(call->in[operand]) == 1};
 }
 
+/* Without centring the mean is 0. */
+typedef struct moments {
+    double mean, variance;
+} moments;
+
+static moments measure_in_float64(const plan *p, int64_t count, const float *x) {
+    double sum = 0, squares = 0;
+    for (int64_t i = 0; p->is_centred && i < count; i++) {
+        sum += x[i];
+    }
+    double mean = sum / (double)count;
+    for (int64_t i = 0; i < count; i++) {
+        squares += (x[i] - mean) * (x[i] - mean);
+    }
+    return (moments){mean, squares / (double)count};
+}
+
+static bool suits_float32(const plan *p, double variance) {
+    return variance <= FLT_MAX && variance + p->epsilon >= CPU_LEAST_SQUARES;
+}
+
+static moments measure_stretch(const ge_call *call, int64_t count, const float *x) {
+    const plan *p = call->prepared;
+    const cpu_lines_kernels *lines = CPU_PICK_TABLE(cpu_lines, cpu_call_isa(call));
+    float mean[2] = {0, 0}, variance = 0;
+    if (p->is_centred) {
+        variance = lines->moments(count, x, mean);
+    } else {
+        lines->fold_rows(CPU_SUM_OF_SQUARES, 1, count, x, &variance);
+        variance /= (float)count;
+    }
+    /* A variance below the square of the mean's rounding error is mostly noise. */
+    return suits_float32(p, variance) && variance + p->epsilon >= mean[1] * mean[1]
+               ? (moments){(double)mean[0] + mean[1], variance}
+               : measure_in_float64(p, count, x);
+}
+
+/* Joins the moments of stretches as Chan, Golub and LeVeque do. */
+static moments measure(const ge_call *call, const float *x) {
+    const plan *p = call->prepared;
+    moments all = measure_stretch(call, cpu_min(p->length, CPU_STRETCH), x);
+    for (int64_t done = CPU_STRETCH; done < p->length && !ge_call_cancelled(call);
+         done += CPU_STRETCH) {
+        int64_t count = cpu_min(p->length - done, CPU_STRETCH);
+        moments part = measure_stretch(call, count, x + done);
+        double share = (double)count / (double)(done + count), gap = part.mean - all.mean;
+        all.mean += gap * share;
+        all.variance = (1 - share) * (all.variance + share * gap * gap) + share * part.variance;
+    }
+    return all;
+}
+
+static void standardize(const ge_call *call, moments line, int64_t count, const float *x,
+                        cpu_operand scale, cpu_operand bias, float *y) {
+    const plan *p = call->prepared;
+    if (suits_float32(p, line.variance)) {
+        float coarse = (float)line.mean, factor = 1 / sqrtf((float)line.variance + p->epsilon);
+        CPU_PICK_TABLE(cpu_arithmetic, cpu_call_isa(call))
+            ->standardize(count, x, (float[]){coarse, (float)(line.mean - coarse)}, factor, scale,
+                          bias, y);
+        return;
+    }
+    double factor = 1 / sqrt(line.variance + p->epsilon);
+    for (int64_t i = 0; i < count; i++) {
+        y[i] = (float)((x[i] - line.mean) * factor * *cpu_operand_from(scale, i).data +
+                       *cpu_operand_from(bias, i).data);
+    }
+}
+
 static void normalize_lines(const ge_call *call, int64_t first, int64_t end, void *scratch) {
     (void)scratch;
     const plan *p = call->prepared;
-    const cpu_lines_kernels *lines = CPU_PICK_TABLE(cpu_lines, cpu_call_isa(call));
-    const cpu_arithmetic_kernels *arithmetic = CPU_PICK_TABLE(cpu_arithmetic, cpu_call_isa(call));
     const float *x = (const float *)call->in[IN_X]->data + first * p->length;
     float *y = (float *)call->out[0]->data + first * p->length;
     int64_t size = p->length / p->parts;
     for (int64_t line = first; line < end; line++) {
-        float mean[2] = {0, 0}, variance = 0;
-        if (p->is_centred) {
-            variance = lines->moments(p->length, x, mean);
-        } else {
-            lines->fold_rows(CPU_SUM_OF_SQUARES, 1, p->length, x, &variance);
-            variance /= (float)p->length;
-        }
-        float factor = 1 / sqrtf(variance + p->epsilon);
+        moments found = measure(call, x);
         for (int64_t part = 0; part < p->parts; part++, x += size, y += size) {
-            arithmetic->standardize(size, x, mean, factor, parameter(call, IN_SCALE, line, part),
-                                    parameter(call, IN_BIAS, line, part), y);
+            for (int64_t i = 0; i < size && !cpu_line_is_cancelled(call, p->length);
+                 i += CPU_STRETCH) {
+                standardize(call, found, cpu_min(size - i, CPU_STRETCH), x + i,
+                            cpu_operand_from(parameter(call, IN_SCALE, line, part), i),
+                            cpu_operand_from(parameter(call, IN_BIAS, line, part), i), y + i);
+            }
         }
     }
 }

@@ -1,6 +1,7 @@
 /* The grids and factors that product.h declares. */
 #include "product.h"
 #include "lines.h"
+#include "stretches.h"
 
 /* With fewer, a thread would wait for weights that it uses too little. */
 enum { FEWEST_OWN_TILES = 8 };
@@ -62,14 +63,15 @@ void cpu_factor_pack(cpu_isa isa, const cpu_factor *factor) {
     }
 }
 
-void cpu_factor_multiply(cpu_isa isa, const cpu_factor *factor, int64_t rows, const float *a,
-                         int64_t a_stride, float *c, int64_t c_stride) {
+void cpu_factor_multiply(const ge_call *call, const cpu_factor *factor, int64_t rows,
+                         const float *a, int64_t a_stride, float *c, int64_t c_stride) {
+    cpu_isa isa = cpu_call_isa(call);
     const cpu_lines_kernels *lines = CPU_PICK_TABLE(cpu_lines, isa);
     int64_t depth = factor->depth, columns = factor->columns;
     if (factor->packed) {
-        CPU_PICK_TABLE(cpu_gemm, isa)
-            ->multiply(&(cpu_gemm){rows, columns, depth, a, a_stride, factor->packed, c,
-                                   .c_stride = c_stride});
+        cpu_gemm whole = {rows,     columns,        depth, a,
+                          a_stride, factor->packed, c,     .c_stride = c_stride};
+        cpu_multiply_in_stretches(call, isa, &whole, NULL);
     } else if (is_dense_column(factor)) {
         lines->weigh_rows(rows, depth, a, a_stride, factor->data, c);
     } else if (factor->depth_stride == 1) {

@@ -37,7 +37,7 @@ bool cpu_factor_needs_packing(const cpu_factor *factor, int64_t rows);
 size_t cpu_factor_packed_bytes(cpu_isa isa, const cpu_factor *factor);
 void cpu_factor_pack(cpu_isa isa, const cpu_factor *factor);
 /* c = a factor. Where the factor is one column that is not packed, c must be dense. */
-void cpu_factor_multiply(cpu_isa isa, const cpu_factor *factor, int64_t rows, const float *a,
-                         int64_t a_stride, float *c, int64_t c_stride);
+void cpu_factor_multiply(const ge_call *call, const cpu_factor *factor, int64_t rows,
+                         const float *a, int64_t a_stride, float *c, int64_t c_stride);
 
 #endif

@@ -12,6 +12,8 @@
 enum { RNN = 1, GRU = 3, LSTM = 4 };
 enum { IN_X, IN_W, IN_R, IN_BIAS, IN_LENGTHS, IN_HIDDEN, IN_CELL, IN_PEEPHOLES };
 enum { FORWARD, REVERSE, BIDIRECTIONAL };
+/* A group's step is cut down to a stretch, but not below this, or it would wait for its weights. */
+enum { ENOUGH_SEQUENCES = 48 };
 
 typedef struct layer {
     cpu_isa isa;
@@ -125,6 +127,9 @@ static ge_status prepare(ge_call *call, ge_setup *setup) {
     }
     int64_t wanted = cpu_min(cpu_tasks_for(call, loop_cost), call->threads);
     p.group = cpu_round_up(cpu_divide_up(p.batch, cpu_divide_up(wanted, self->directions)), 2);
+    double sequence_products = (double)(self->gates * self->size) * (double)(self->size + 256);
+    p.group = cpu_min(
+        p.group, cpu_max((int64_t)(CPU_STRETCH_PRODUCTS / sequence_products), ENOUGH_SEQUENCES));
     p.groups = cpu_divide_up(p.batch, p.group);
     setup->flops = 2.0 * (double)rows * (double)columns * (double)(shape[2] + self->size);
     setup->cost_ns = first_cost + loop_cost;
@@ -274,8 +279,7 @@ static void run_group(void *context, int64_t index, void *scratch) {
     g.scratch = g.gates + g.count * self->gates * self->size;
     memset(scratch, 0, (size_t)(2 * g.count * self->size) * sizeof(float));
     move_states(call, &g, false);
-    for (int64_t step = 0; step < p->steps && (step % 16 != 15 || !ge_call_cancelled(call));
-         step++) {
+    for (int64_t step = 0; step < p->steps && !ge_call_cancelled(call); step++) {
         advance(call, &g, self->is_reversed || g.direction ? p->steps - 1 - step : step);
     }
     move_states(call, &g, true);

@@ -1,6 +1,6 @@
 /* Kernels for Softmax and LogSoftmax along any axis. */
 #include "arithmetic.h"
-#include "lines.h"
+#include "folds.h"
 #include "parts.h"
 
 #include <math.h>
@@ -9,7 +9,9 @@ enum {
     ONE_AXIS_OPSET = 13,
     /* Rows up to this length would leave most lanes idle, so they are turned into columns. */
     LONGEST_TURNED = 12,
-    BLOCK_COLUMNS = 64
+    BLOCK_COLUMNS = 64,
+    LONGEST_COLUMN = CPU_STRETCH / 8,
+    PIECE = 4096
 };
 
 /* The input is [outer, length, inner]. */
@@ -21,32 +23,86 @@ typedef struct plan {
 } plan;
 
 /* The largest power is 1. If it dwarfs the others, they are added up again without it. */
-static float log_of_sum(const cpu_lines_kernels *lines, int64_t count, float *powers, float sum) {
+static float sum_less_one(const cpu_lines_kernels *lines, int64_t count, float *powers, float sum) {
     for (int64_t i = 0; i < count && sum < 2; i++) {
         if (powers[i] == 1) {
             powers[i] = 0;
             lines->fold_rows(CPU_SUM, 1, count, powers, &sum);
-            return log1pf(sum);
+            return sum;
         }
     }
-    return logf(sum);
+    return sum - 1;
+}
+
+/* Finishes a part of a row. For a logarithm, `sum` lacks the largest element's 1. */
+static void finish_row(const ge_call *call, int64_t count, const float *x, float largest, float sum,
+                       float *y) {
+    const cpu_arithmetic_kernels *arithmetic = CPU_PICK_TABLE(cpu_arithmetic, cpu_call_isa(call));
+    if (((const plan *)call->prepared)->logarithm) {
+        arithmetic->standardize(count, x, (float[]){largest, log1pf(sum)}, 1,
+                                cpu_number(&(float){1}), cpu_number(&(float){0}), y);
+    } else {
+        arithmetic->apply[CPU_MULTIPLY](count, cpu_array(y), cpu_number(&(float){1 / sum}), y);
+    }
 }
 
 static void map_rows(const ge_call *call, int64_t first, int64_t end, void *scratch) {
     const plan *p = call->prepared;
     const cpu_lines_kernels *lines = CPU_PICK_TABLE(cpu_lines, cpu_call_isa(call));
-    const cpu_arithmetic_kernels *arithmetic = CPU_PICK_TABLE(cpu_arithmetic, cpu_call_isa(call));
     for (int64_t row = first; row < end; row++) {
         const float *x = (const float *)call->in[0]->data + row * p->length;
-        float *y = (float *)call->out[0]->data + row * p->length, largest = 0;
+        float *y = (float *)call->out[0]->data + row * p->length, largest = -INFINITY;
         float sum = lines->exponentiate(p->length, x, 1, &largest, p->logarithm ? scratch : y);
-        if (p->logarithm) {
-            arithmetic->standardize(p->length, x,
-                                    (float[]){largest, log_of_sum(lines, p->length, scratch, sum)},
-                                    1, cpu_number(&(float){1}), cpu_number(&(float){0}), y);
-        } else {
-            arithmetic->apply[CPU_MULTIPLY](p->length, cpu_array(y), cpu_number(&(float){1 / sum}),
-                                            y);
+        sum = p->logarithm ? sum_less_one(lines, p->length, scratch, sum) : sum;
+        finish_row(call, p->length, x, largest, sum, y);
+    }
+}
+
+static const float *gather(const plan *p, int64_t count, const float *x, float *scratch) {
+    for (int64_t i = 0; i < count; i++) {
+        scratch[i] = x[i * p->inner];
+    }
+    return scratch;
+}
+
+/* The sum for finish_row. */
+static float sum_long_line(const ge_call *call, const float *x, float largest, float *scratch) {
+    const plan *p = call->prepared;
+    const cpu_lines_kernels *lines = CPU_PICK_TABLE(cpu_lines, cpu_call_isa(call));
+    bool owes_one = p->logarithm;
+    double sum = 0;
+    for (int64_t i = 0; i < p->length && !ge_call_cancelled(call); i += PIECE) {
+        int64_t count = cpu_min(p->length - i, PIECE);
+        float part = lines->exponentiate(count, gather(p, count, x + i * p->inner, scratch), 1,
+                                         &largest, scratch);
+        sum += owes_one && part >= 1 ? sum_less_one(lines, count, scratch, part) : part;
+        owes_one = owes_one && part < 1;
+    }
+    return (float)sum;
+}
+
+/* A long row or column goes in pieces, with a look at cancellation before each. */
+static void map_long_lines(const ge_call *call, int64_t first, int64_t end, void *scratch) {
+    const plan *p = call->prepared;
+    float *piece = scratch;
+    for (int64_t line = first; line < end; line++) {
+        int64_t start = line / p->inner * p->length * p->inner + line % p->inner;
+        const float *x = (const float *)call->in[0]->data + start;
+        float *y = (float *)call->out[0]->data + start;
+        double top;
+        cpu_fold_widely(call, CPU_LARGEST, p->length, 1, x, p->inner, &top);
+        float largest = (float)top, sum = sum_long_line(call, x, largest, piece);
+        for (int64_t i = 0; i < p->length && !ge_call_cancelled(call); i += PIECE) {
+            int64_t count = cpu_min(p->length - i, PIECE);
+            gather(p, count, x + i * p->inner, piece);
+            if (!p->logarithm) {
+                CPU_PICK_TABLE(cpu_lines, cpu_call_isa(call))
+                    ->exponentiate(count, piece, 1, &largest, piece);
+            }
+            finish_row(call, count, piece, largest, sum, piece);
+            for (int64_t j = 0; j < count; j++) {
+                y[(i + j) * p->inner] = piece[j];
+            }
         }
     }
 }
@@ -102,7 +158,11 @@ static ge_status prepare(ge_call *call, ge_setup *setup) {
     int32_t end = ge_node_version(call->node) < ONE_AXIS_OPSET ? x->rank : axis + 1;
     plan p = {cpu_count_axes(x, 0, axis), cpu_count_axes(x, axis, end),
               cpu_count_axes(x, end, x->rank), .logarithm = node_is(call->node, "LogSoftmax")};
-    if (p.inner > 1) {
+    if (p.length > (p.inner > 1 ? LONGEST_COLUMN : CPU_STRETCH)) {
+        p.units = p.outer * p.inner;
+        p.work = map_long_lines;
+        setup->task_scratch_bytes = cpu_float_bytes(PIECE);
+    } else if (p.inner > 1) {
         p.units = p.outer * cpu_divide_up(p.inner, BLOCK_COLUMNS);
         p.work = map_columns;
     } else if (p.length <= LONGEST_TURNED && p.outer > 2) {

@@ -38,7 +38,7 @@ typedef struct cpu_blend {
 typedef struct cpu_channelwise_kernels {
     /* Computes some rows of the output; `out` is the first of them. */
     void (*slide)(const cpu_channelwise *layer, int64_t first, int64_t end, float *out);
-    /* Each column's sum times `scale`, or with CPU_MAXIMUM its maximum. */
+    /* Each column's sum times `scale`, or with CPU_MAXIMUM its maximum. A mean never overflows. */
     void (*reduce)(cpu_layer_kind kind, int64_t rows, int64_t columns, const float *in,
                    int64_t stride, float scale, float *out);
     /* Multiplies each column of a dense matrix by its factor. */

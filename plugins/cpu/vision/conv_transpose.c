@@ -69,7 +69,7 @@ static void spread_rows(void *context, int64_t task, void *scratch) {
     int64_t width = y->shape[y->rank - 2], channels = y->shape[y->rank - 1];
     int64_t in_row = x->shape[x->rank - 2] * x->shape[x->rank - 1];
     cpu_range rows = cpu_share(y->shape[0] * height, 1, task_count(call), task);
-    for (int64_t row = rows.first; row < rows.end; row++) {
+    for (int64_t row = rows.first; row < rows.end && !ge_call_cancelled(call); row++) {
         int64_t at = row % height + s.before[DOWN];
         int64_t phase = at % s.factors[DOWN] * s.factors[ACROSS];
         const float *in = (const float *)x->data + phase * (s.phases_inside ? 1 : channels) +

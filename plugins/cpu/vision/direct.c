@@ -1,6 +1,7 @@
 /* Packs, plans and runs the direct convolution. */
 #include "direct.h"
 #include "sparse.h"
+#include "stretches.h"
 
 /* Each thread packs through a buffer of this many floats on its stack. */
 enum { PACK_FLOATS = 8192 };
@@ -17,6 +18,7 @@ int64_t cpu_direct_packed_count(cpu_isa isa, const cpu_layer *layer) {
 }
 
 typedef struct packing {
+    const ge_call *call;
     cpu_isa isa;
     const cpu_layer *layer;
     bool planar;
@@ -51,7 +53,8 @@ static void pack_panels(void *context, int64_t task, void *scratch) {
     const cpu_gemm_kernels *gemm = CPU_PICK_TABLE(cpu_gemm, work->isa);
     int64_t depth = cpu_layer_depth(layer), filters = layer->filters / layer->groups;
     cpu_range panels = cpu_share(layer->groups * work->panels, 1, work->tasks, task);
-    for (int64_t panel = panels.first; panel < panels.end; panel++) {
+    for (int64_t panel = panels.first; panel < panels.end && !ge_call_cancelled(work->call);
+         panel++) {
         int64_t group = panel / work->panels, filter = panel % work->panels * gemm->panel;
         int64_t columns = cpu_min(gemm->panel, filters - filter);
         const char *from = work->weights + (group * filters + filter) * depth * sizeof(float);
@@ -67,7 +70,8 @@ static void pack_panels(void *context, int64_t task, void *scratch) {
 void cpu_direct_pack(const ge_call *call, cpu_isa isa, const cpu_layer *layer, bool planar,
                      const void *weights, float *packed) {
     int64_t panel = CPU_PICK_TABLE(cpu_gemm, isa)->panel;
-    packing work = {isa,
+    packing work = {call,
+                    isa,
                     layer,
                     planar,
                     weights,
@@ -267,10 +271,10 @@ void cpu_direct_run(const ge_call *call, const cpu_direct *plan, const cpu_opera
             gemm.c = operands->out + chunk.first * width * gemm.c_stride + (filter - filters.first);
             gemm.epilogue =
                 cpu_epilogue_at(&operands->epilogue, chunk.first * width, filter - filters.first);
-            if (operands->skips_zeros && plan->sparse_floats) {
-                CPU_PICK_TABLE(cpu_sparse, plan->isa)->multiply(&gemm, scratch);
-            } else {
-                CPU_PICK_TABLE(cpu_gemm, plan->isa)->multiply(&gemm);
+            bool may_skip = operands->skips_zeros && plan->sparse_floats;
+            cpu_multiply_in_stretches(call, plan->isa, &gemm, may_skip ? scratch : NULL);
+            if (layer->groups > 1 && ge_call_cancelled(call)) {
+                return;
             }
         }
     }

@@ -2,10 +2,10 @@
 #include "channelwise.h"
 #include "emit.h"
 #include "layout/layout.h"
-#include "tasks.h"
+#include "sequence/folds.h"
 #include "vision.h"
 
-enum { SLICE_UNIT = 64 };
+enum { SLICE_UNIT = CPU_FOLDED_COLUMNS };
 
 typedef struct pooling {
     cpu_layer_kind kind;
@@ -31,8 +31,8 @@ static ge_status prepare(ge_call *call, ge_setup *setup) {
     plan->kind = (cpu_layer_kind)ge_node_int(call->node, "kind");
     plan->channels = x->shape[x->rank - 1];
     plan->pixels = ge_tensor_count(x) / plan->channels / x->shape[0];
-    plan->slices = cpu_min(cpu_divide_up(plan->channels, SLICE_UNIT),
-                           cpu_task_count(call->threads, setup->cost_ns));
+    plan->slices =
+        cpu_min(cpu_divide_up(plan->channels, SLICE_UNIT), cpu_tasks_for(call, setup->cost_ns));
     call->prepared = plan;
     return GE_OK;
 }
@@ -43,11 +43,24 @@ static void pool_slice(void *context, int64_t index, void *scratch) {
     const pooling *plan = call->prepared;
     int64_t first = index / plan->slices * plan->channels;
     cpu_range slice = cpu_share(plan->channels, SLICE_UNIT, plan->slices, index % plan->slices);
-    CPU_PICK_TABLE(cpu_channelwise, *(const cpu_isa *)call->state)
-        ->reduce(plan->kind, plan->pixels, slice.end - slice.first,
-                 (const float *)call->in[0]->data + first * plan->pixels + slice.first,
-                 plan->channels, 1 / (float)cpu_max(plan->pixels, 1),
-                 (float *)call->out[0]->data + first + slice.first);
+    const float *x = (const float *)call->in[0]->data + first * plan->pixels;
+    float *y = (float *)call->out[0]->data + first;
+    if (plan->pixels * SLICE_UNIT <= CPU_STRETCH) {
+        CPU_PICK_TABLE(cpu_channelwise, cpu_call_isa(call))
+            ->reduce(plan->kind, plan->pixels, slice.end - slice.first, x + slice.first,
+                     plan->channels, 1 / (float)cpu_max(plan->pixels, 1), y + slice.first);
+        return;
+    }
+    bool averages = plan->kind == CPU_AVERAGE;
+    for (int64_t channel = slice.first; channel < slice.end; channel += SLICE_UNIT) {
+        int64_t count = cpu_min(SLICE_UNIT, slice.end - channel);
+        double totals[SLICE_UNIT];
+        cpu_fold_widely(call, averages ? CPU_SUM : CPU_LARGEST, plan->pixels, count, x + channel,
+                        plan->channels, totals);
+        for (int64_t i = 0; i < count; i++) {
+            y[channel + i] = (float)(averages ? totals[i] / (double)plan->pixels : totals[i]);
+        }
+    }
 }
 
 static ge_status run(ge_call *call) {

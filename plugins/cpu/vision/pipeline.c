@@ -103,7 +103,7 @@ typedef struct job {
     const ge_call *call;
     const cpu_pipeline *plan;
     const cpu_operands *operands;
-    float *row_sums;
+    float *row_means;
 } job;
 
 /* One task's place in the image, and how far its first layer has got. */
@@ -159,6 +159,27 @@ static cpu_channelwise describe_middle(const task *t) {
     return layer;
 }
 
+/* Long rows and large windows go in pieces, with a look at cancellation before each. */
+static void slide(const job *work, const cpu_channelwise *layer, cpu_range rows, float *out) {
+    const cpu_channelwise_kernels *kernels = CPU_PICK_TABLE(cpu_channelwise, work->plan->isa);
+    int64_t width = layer->across.output;
+    int64_t step = CPU_STRETCH_PRODUCTS / 4 / cpu_layer_taps(&work->plan->middle) /
+                   cpu_max(work->plan->middle.channels, CPU_LINE_FLOATS);
+    if ((rows.end - rows.first) * width <= step) {
+        kernels->slide(layer, rows.first, rows.end, out);
+        return;
+    }
+    cpu_channelwise piece = *layer;
+    for (int64_t row = rows.first; row < rows.end; row++) {
+        for (int64_t x = 0; x < width && !ge_call_cancelled(work->call); x += piece.across.output) {
+            piece.across.before = -cpu_axis_start(&layer->across, x);
+            piece.across.output = cpu_min(cpu_max(step, 1), width - x);
+            kernels->slide(&piece, row, row + 1,
+                           out + ((row - rows.first) * width + x) * layer->out_stride);
+        }
+    }
+}
+
 static void run_step(task *t, const cpu_channelwise *layer, cpu_range rows) {
     const job *work = t->work;
     const cpu_pipeline *plan = work->plan;
@@ -170,11 +191,12 @@ static void run_step(task *t, const cpu_channelwise *layer, cpu_range rows) {
     if (has_first(plan)) {
         fill_ring(t, rows);
     }
-    kernels->slide(layer, rows.first, rows.end, out);
-    for (int64_t row = rows.first; work->row_sums && row < rows.end;
+    slide(work, layer, rows, out);
+    for (int64_t row = rows.first; work->row_means && row < rows.end;
          row++, out += width * layer->out_stride) {
-        kernels->reduce(CPU_AVERAGE, width, layer->channels, out, layer->out_stride, 1,
-                        work->row_sums + (top + row) * plan->middle.channels + t->channels.first);
+        kernels->reduce(CPU_AVERAGE, width, layer->channels, out, layer->out_stride,
+                        1 / (float)width,
+                        work->row_means + (top + row) * plan->middle.channels + t->channels.first);
     }
     if (finishes_in_step(plan)) {
         cpu_operands part = work->operands[CPU_LAST];
@@ -218,12 +240,12 @@ void cpu_pipeline_run(const ge_call *call, const cpu_pipeline *plan,
         last.in = call->scratch;
         cpu_dense_layer_run(call, &plan->last, &last);
     }
-    /* Summing by rows makes the order independent of the bands. */
+    /* Averaging by rows makes the order independent of the bands. */
     for (int64_t image = 0; means && image < plan->images; image++) {
         CPU_PICK_TABLE(cpu_channelwise, plan->isa)
             ->reduce(CPU_AVERAGE, middle->down.output, middle->channels,
-                     work.row_sums + image * middle->down.output * middle->channels,
-                     middle->channels, 1 / (float)cpu_layer_pixels(middle),
+                     work.row_means + image * middle->down.output * middle->channels,
+                     middle->channels, 1 / (float)middle->down.output,
                      means + image * middle->channels);
     }
 }

@@ -16,6 +16,7 @@ static double operate(cpu_operation operation, double a, double b) {
                                                  [CPU_NEGATE] = -a,
                                                  [CPU_ABSOLUTE] = fabs(a),
                                                  [CPU_ROOT] = sqrt(a),
+                                                 [CPU_HALF_POWER] = pow(a, 0.5),
                                                  [CPU_RECIPROCAL] = 1 / a,
                                                  [CPU_FLOOR] = floor(a),
                                                  [CPU_CEIL] = ceil(a),

@@ -80,7 +80,7 @@ static double soften(int64_t count, const float *x, int64_t step, double scale) 
 
 static void check_exponentiate(const cpu_lines_kernels *kernels, int64_t count) {
     check_case("exponentiate %d", (int)count);
-    float *x = any_matrix(count), *want = check_floats(count, 0), largest = 0;
+    float *x = any_matrix(count), *want = check_floats(count, 0), largest = -INFINITY;
     x[count - 1] = count > 1 ? -INFINITY : x[0];
     double whole = soften(count, x, 1, 0.5);
     for (int64_t i = 0; i < count; i++) {
