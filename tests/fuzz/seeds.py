@@ -10,7 +10,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "support"))
 from harness import ROOT, gengine  # noqa: E402
 
-TARGETS = ("yaml", "onnx", "tflite", "npy", "safetensors", "wav")
+TARGETS = ("yaml", "onnx", "tflite", "npy", "safetensors", "wav", "picture")
 MOST_BYTES = 16384
 MOST_TENSOR_FILES = 300
 
@@ -27,9 +27,8 @@ def as_graph_file(model, scratch):
 
 
 def gather(folder, scratch, target):
-    found = [
-        path for top in (ROOT / "graphs", scratch / "tests") for path in top.rglob(f"*.{target}")
-    ]
+    pattern = target if target == "picture" else f"*.{target}"
+    found = [path for top in (ROOT / "graphs", scratch / "tests") for path in top.rglob(pattern)]
     small = [path for path in found if path.is_file() and path.stat().st_size <= MOST_BYTES]
     for path in small[: MOST_TENSOR_FILES if target == "npy" else None]:
         keep(folder, target, path.read_bytes())

@@ -61,12 +61,7 @@ static ge_status run_model(fuzz_target *self, const void *bytes, size_t size, co
     return status;
 }
 
-static ge_status run_tensor(fuzz_target *self, const ge_tensor *tensor) {
-    char yaml[256];
-    int length = snprintf(yaml, sizeof yaml,
-                          "{gengine: 1, inputs: {x: %s}, outputs: z, nodes: ["
-                          "{op: Transpose, in: x, out: y}, {op: Cast, in: y, out: z, to: int32}]}",
-                          ge_type_name(tensor->type));
+static ge_status run_on(fuzz_target *self, const char *yaml, int length, const ge_tensor *tensor) {
     ge_model *model = NULL;
     ge_session *session = NULL;
     ge_status status = open_model(self, yaml, length, (ge_model_options){0}, &model, &session);
@@ -75,6 +70,15 @@ static ge_status run_tensor(fuzz_target *self, const ge_tensor *tensor) {
     ge_session_destroy(session);
     ge_model_destroy(model);
     return status;
+}
+
+static ge_status run_tensor(fuzz_target *self, const ge_tensor *tensor) {
+    char yaml[256];
+    int length = snprintf(yaml, sizeof yaml,
+                          "{gengine: 1, inputs: {x: %s}, outputs: z, nodes: ["
+                          "{op: Transpose, in: x, out: y}, {op: Cast, in: y, out: z, to: int32}]}",
+                          ge_type_name(tensor->type));
+    return run_on(self, yaml, length, tensor);
 }
 
 static ge_status run_tensor_file(fuzz_target *self, const char *path, size_t size) {
@@ -107,6 +111,18 @@ static ge_status run_through_pipe(fuzz_target *self, const uint8_t *bytes, size_
     return status;
 }
 
+static ge_status run_picture(fuzz_target *self, const uint8_t *bytes, size_t size) {
+    static const char *const styles[] = {"", "pixel_format: Grayscale",
+                                         "pixel_format: BGR, alpha: keep, dtype: uint16"};
+    char yaml[256];
+    int length = snprintf(yaml, sizeof yaml,
+                          "{gengine: 1, inputs: {x: uint8}, outputs: y, "
+                          "nodes: [{op: ImageDecoder, in: x, out: y, %s}]}",
+                          styles[size % 3]);
+    ge_tensor file = {(void *)bytes, GE_UINT8, 1, {(int64_t)size}};
+    return run_on(self, yaml, length, &file);
+}
+
 ge_status fuzz_run(fuzz_target *self, const uint8_t *bytes, size_t size) {
     size_t before = self->allocator.bytes;
     self->error.message[0] = '\0';
@@ -114,6 +130,7 @@ ge_status fuzz_run(fuzz_target *self, const uint8_t *bytes, size_t size) {
     self->allocator.refuse_from = self->allocator.requests + size / 7 % 64;
     self->allocator.refuse_to = refuses ? self->allocator.refuse_from + 1 : 0;
     ge_status status = strstr("yaml onnx tflite", self->name) ? run_model(self, bytes, size, NULL)
+                       : strcmp(self->name, "picture") == 0   ? run_picture(self, bytes, size)
                                                               : run_through_pipe(self, bytes, size);
     require(status == GE_OK || self->error.message[0], "a failure has no message");
     require(self->allocator.bytes == before, "memory has leaked");
