@@ -10,7 +10,8 @@ lib_libcore_la_SOURCES = \
 	core/compiler/edit.c core/compiler/fold.c core/compiler/infer.c core/compiler/inline.c \
 	core/compiler/instance.c core/compiler/instance.h core/compiler/kernels.c \
 	core/compiler/merge.c core/compiler/order.c core/compiler/partition.c \
-	core/compiler/partition.h core/compiler/program.c core/compiler/recursion.c \
+	core/compiler/partition.h core/compiler/program.c core/compiler/quantization.c \
+	core/compiler/recursion.c \
 	core/compiler/request.c core/compiler/specialize.c core/compiler/sweep.c \
 	core/compiler/while.c \
 	core/constant.c core/delegate.h core/error.c core/error.h core/evaluate.c \

@@ -49,6 +49,8 @@ ge_status ge_module_apply_request(ge_module *module, const ge_model_options *opt
 ge_status ge_lower_while(ge_node *node);
 /* dispatch.c: turns all control flow into calls with a dispatch. */
 ge_status ge_module_lower(ge_module *module);
+/* quantization.c: fills in the scales that the outputs of a lowered graph do not state. */
+void ge_find_output_quantization(ge_graph *graph);
 /* recursion.c: fills compiler->sources. */
 ge_status ge_find_recursion(ge_compiler *compiler);
 

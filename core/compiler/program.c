@@ -93,6 +93,7 @@ static ge_status compile_module(ge_compiler *compiler) {
         module->is_lowered = true;
         GE_TRY(ge_module_apply_request(module, &compiler->options->model));
         GE_TRY(ge_module_lower(module));
+        ge_find_output_quantization(module->graphs.items[0]);
     }
     GE_TRY(ge_find_recursion(compiler));
     GE_TRY(ge_specialize_main(compiler));
