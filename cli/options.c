@@ -33,7 +33,7 @@ static const flag flags[] = {
     {"--output-dir", NULL, "DIR", TEXT, FOR_RUN, FIELD(output_dir),
      "write output_0.npy, output_1.npy, ..."},
     {"--top", NULL, "K", COUNT, FOR_RUN, FIELD(top), "show the K highest scores"},
-    {"--labels", NULL, "FILE", TEXT, FOR_RUN, FIELD(labels), "names of the classes, one a line"},
+    {"--labels", NULL, "FILE", TEXT, FOR_RUN, FIELD(labels), "names of the classes: one a line, or JSON"},
     {"--expect", NULL, "[NAME=]FILE", LIST, FOR_RUN, FIELD(expected),
      "compare an output with this file"},
     {"--rtol", NULL, "X", NUMBER, FOR_COMPARING, FIELD(rtol), "the relative tolerance"},

@@ -44,33 +44,8 @@ static const ge_value *argument_of(const ge_value *value, const caller **calls) 
 static double number_in(const ge_value *value, const caller *calls) {
     value = argument_of(value, &calls);
     const ge_tensor *tensor = value->constant ? &value->constant->tensor : NULL;
-    union {
-        float float32;
-        int8_t int8;
-        uint8_t uint8;
-        int16_t int16;
-        uint16_t bits16;
-    } number;
-    if (!tensor || ge_tensor_count(tensor) != 1 || ge_tensor_bytes(tensor) > sizeof number) {
-        return NAN;
-    }
-    memcpy(&number, tensor->data, ge_tensor_bytes(tensor));
-    switch (tensor->type) {
-    case GE_FLOAT32:
-        return number.float32;
-    case GE_FLOAT16:
-        return ge_half_widen(number.bits16);
-    case GE_INT8:
-        return number.int8;
-    case GE_UINT8:
-        return number.uint8;
-    case GE_INT16:
-        return number.int16;
-    case GE_UINT16:
-        return number.bits16;
-    default:
-        return NAN;
-    }
+    return tensor && ge_tensor_count(tensor) == 1 ? ge_number_load(tensor->type, tensor->data).real
+                                                  : NAN;
 }
 
 static const ge_value *operand_named(const ge_node *node, const char *name) {
