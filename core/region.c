@@ -203,8 +203,7 @@ static ge_status run(ge_call *call) {
     if (status != GE_UNSUPPORTED) {
         return status;
     }
-    /* The delegate declines these values. Strictness is about nodes and shapes, so it allows that.
-     */
+    /* The delegate declines these values. Only nodes and shapes are held to strictness. */
     if (ge_call_cancelled(call)) {
         return GE_OK;
     }

@@ -63,6 +63,20 @@ Test(xnnpack, declines_sizes_at_which_the_library_goes_wrong) {
     assert_declined(&net, "xnnpack");
 }
 
+Test(xnnpack, compiles_for_new_shapes_after_the_cpu_has_packed_the_weights) {
+    test_net net = {.unknown_axes = 0xc};
+    add_residual_block(&net, 1, 9);
+    ((float *)net.inputs[0].data)[0] = NAN;
+    ge_engine *engine = test_engine(2, NULL);
+    ge_session *got = run_delegated(&net, engine, "xnnpack", GE_MODEL_STRICT_DELEGATE);
+    ge_session *want = run_delegated(&net, engine, NULL, GE_MODEL_REFERENCE);
+    test_net_assert_close(&net, got, want, 1e-5);
+    ge_tensor x = test_gaussian(1, 1, SHAPE(1, 8, 5, 7));
+    test_run(got, &x, 1);
+    test_run(want, &x, 1);
+    test_net_assert_close(&net, got, want, 1e-5);
+}
+
 static atomic_int allocations;
 
 static void *count_allocation(void *user, size_t bytes, size_t alignment) {
@@ -169,7 +183,7 @@ static ge_model *load_sigmoid(ge_engine *engine) {
 
 /* Returns NULL if each of many runs, at more sizes than the delegate keeps plans for, was right. */
 static void *run_many_sizes(void *session) {
-    float zeros[40] = {0};
+    float zeros[40] = {[29] = NAN}; /* so that the longest runs are left to the CPU */
     for (int64_t turn = 0; turn < 200; turn++) {
         ge_tensor x = {zeros, GE_FLOAT32, 1, {1 + turn % 7 * 5}};
         if (ge_session_set_input(session, 0, &x, NULL) != GE_OK ||
