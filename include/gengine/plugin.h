@@ -246,7 +246,8 @@ typedef struct ge_delegate {
      * Shapes may be unknown. */
     ge_status (*prepare)(void *self, const ge_graph *region, void **state, ge_error *error);
     /* These are a kernel's prepare and run, with the region's inputs and outputs as operands and
-     * `*state` as call->state. `resize` is optional. */
+     * `*state` as call->state. `resize` is optional. `execute` may return GE_UNSUPPORTED, with its
+     * inputs untouched, to leave this run to the CPU. */
     ge_status (*resize)(ge_call *call, ge_setup *setup);
     ge_callback execute;
     void (*release)(void *state);
