@@ -157,7 +157,7 @@ struct ge_module {
     ge_location location; /* a reader sets it; new nodes, values and failures take it */
     ge_file_access access;
     bool keeps_files_mapped;
-    bool is_importing;     /* unknown ops go to `missing` instead of failing at once */
+    bool is_importing;     /* unknown ops get stand-ins instead of failing at once */
     bool is_lowered;       /* the compiler has turned its control flow into dispatches */
     bool calls_are_impure; /* some subgraph has an impure op, so no call is dead */
     int32_t node_count;
@@ -266,12 +266,14 @@ static inline bool ge_value_is_used(const ge_value *value) {
     return value && (value->readers.count > 0 || value->output_uses > 0);
 }
 
-/* -- sort.c and verify.c -- */
+/* -- prune.c, sort.c and verify.c -- */
 
 /* Orders and renumbers nodes and values. Fails on a cycle, naming its nodes. */
 ge_status ge_graph_sort(ge_graph *graph);
 /* Whether it is the output of a Partial, a Switch or a Case. */
 bool ge_value_is_partial(const ge_value *value);
+/* For a sorted module with stand-ins: removes dead code, and notes the rest of them as missing. */
+ge_status ge_module_prune(ge_module *module);
 /* For a module as read: missing ops, undefined values, cycles and the use of partials. */
 ge_status ge_module_verify(ge_module *module);
 

@@ -120,15 +120,15 @@ ge_node *ge_ir_add_like(ge_graph *graph, const ge_node *model, ge_value *const *
     return graph->module->error.status == GE_OK ? node : NULL;
 }
 
-static const ge_schema *stand_in(ge_module *module, const char *op, int32_t opset) {
+/* A stand-in is named for what is missing. */
+static const char *name_stand_in(ge_module *module, const char *op, int32_t opset) {
     char text[200];
     const ge_schema *later = ge_registry_find_op(module->registry, op, INT32_MAX);
     if (later && !(later->op.flags & GE_OP_PRIVATE)) {
         snprintf(text, sizeof text, "%s (in opset %d)", op, opset);
         op = text;
     }
-    ge_module_note_missing(module, op);
-    return ge_registry_find_op(module->registry, "gengine.Missing", 1);
+    return ge_module_keep(module, op);
 }
 
 static const ge_schema *find_schema(ge_graph *graph, const char *op, int32_t opset) {
@@ -138,7 +138,7 @@ static const ge_schema *find_schema(ge_graph *graph, const char *op, int32_t ops
         return schema;
     }
     if (module->is_importing) {
-        return stand_in(module, op, opset);
+        return ge_registry_find_op(module->registry, "gengine.Missing", 1);
     }
     ge_registry_resolve_op(module->registry, op, opset, &schema, &module->error);
     ge_error_locate(&module->error, &module->location);
@@ -242,10 +242,11 @@ ge_node *ge_ir_add_node(ge_graph *graph, const ge_node_spec *spec) {
         return NULL;
     }
     node->opset = opset;
-    node->name = ge_module_keep(module, spec->name);
+    bool is_stand_in = schema->builtin == GE_BUILTIN_MISSING;
+    node->name =
+        is_stand_in ? name_stand_in(module, spec->op, opset) : ge_module_keep(module, spec->name);
     node->location = module->location;
-    if (attach_outputs(node, spec) == GE_OK && attach_inputs(node, spec) == GE_OK &&
-        schema->builtin != GE_BUILTIN_MISSING) {
+    if (attach_outputs(node, spec) == GE_OK && attach_inputs(node, spec) == GE_OK && !is_stand_in) {
         ge_ir_set_attributes(node, spec->attributes, spec->attribute_count);
     }
     return module->error.status == GE_OK ? node : NULL;

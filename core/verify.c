@@ -98,13 +98,34 @@ static ge_status verify_main(const ge_graph *graph) {
     return GE_OK;
 }
 
+/* Whether there is one. If the importer has already noted something missing, they all join that. */
+static bool find_stand_ins(ge_module *module) {
+    bool found = false;
+    for (int32_t i = 0; i < module->graphs.count; i++) {
+        const ge_graph *graph = module->graphs.items[i];
+        for (int32_t k = 0; k < graph->nodes.count; k++) {
+            const ge_node *node = graph->nodes.items[k];
+            bool is_stand_in = node->schema->builtin == GE_BUILTIN_MISSING;
+            if (is_stand_in && module->missing.count > 0) {
+                ge_module_note_missing(module, node->name);
+            }
+            found |= is_stand_in;
+        }
+    }
+    return found;
+}
+
 ge_status ge_module_verify(ge_module *module) {
     GE_TRY(module->error.status);
+    bool has_stand_ins = find_stand_ins(module);
+    for (int32_t i = 0; i < module->graphs.count && module->missing.count == 0; i++) {
+        GE_TRY(verify_graph(module->graphs.items[i]));
+    }
+    if (has_stand_ins && module->missing.count == 0) {
+        GE_TRY(ge_module_prune(module));
+    }
     if (module->missing.count > 0) {
         return ge_module_fail_missing(module);
-    }
-    for (int32_t i = 0; i < module->graphs.count; i++) {
-        GE_TRY(verify_graph(module->graphs.items[i]));
     }
     return verify_main(module->graphs.items[0]);
 }

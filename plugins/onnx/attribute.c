@@ -5,19 +5,31 @@
 enum { KIND_FLOAT = 1, KIND_INT, KIND_STRING, KIND_TENSOR, KIND_GRAPH };
 enum { KIND_FLOATS = 6, KIND_INTS, KIND_STRINGS, KIND_SPARSE_TENSOR = 11 };
 
-onnx_bytes onnx_resolve_attribute(const onnx_scope *scope, onnx_bytes attribute) {
-    const char *reference = onnx_string(attribute, ATTRIBUTE_REFERENCE);
-    return *reference ? onnx_table_bytes(scope->graph, &scope->context->attributes, reference)
-                      : attribute;
+#define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+static bool is_among(const char *word, const char *const *words) {
+    while (*words && strcmp(word, *words) != 0) {
+        words++;
+    }
+    return *words != NULL;
 }
 
-onnx_bytes onnx_find_attribute(const onnx_scope *scope, onnx_bytes node, const char *name) {
+onnx_attribute onnx_resolve_attribute(onnx_scope *scope, onnx_bytes attribute) {
+    const char *reference = onnx_string(attribute, ATTRIBUTE_REFERENCE);
+    if (!*reference || !scope->context->is_call) {
+        return (onnx_attribute){attribute, scope};
+    }
+    const onnx_attribute *passed = onnx_table_find(&scope->context->attributes, reference);
+    return passed ? *passed : (onnx_attribute){{.graph = scope->graph}, scope};
+}
+
+onnx_attribute onnx_find_attribute(onnx_scope *scope, onnx_bytes node, const char *name) {
     FOR_EACH(attribute, node, NODE_ATTRIBUTE) {
         if (strcmp(onnx_string(attribute, ATTRIBUTE_NAME), name) == 0) {
             return onnx_resolve_attribute(scope, attribute);
         }
     }
-    return (onnx_bytes){.graph = scope->graph};
+    return (onnx_attribute){{.graph = scope->graph}, scope};
 }
 
 /* IR version 1 has no type field; there the field that is present tells. */
@@ -53,75 +65,89 @@ static void read_strings(onnx_bytes message, ge_attribute *attribute) {
     }
 }
 
-static bool read_tensor(onnx_scope *scope, onnx_bytes message, ge_attribute *attribute) {
+/* These give NULL, or else what gengine lacks. */
+static const char *read_tensor(onnx_scope *scope, onnx_bytes message, ge_attribute *attribute) {
+    onnx_bytes stored = onnx_child(message, ATTRIBUTE_TENSOR);
+    const char *missing = onnx_missing_type(scope->graph, onnx_number(stored, TENSOR_TYPE, 0));
     ge_tensor *tensor = ge_graph_allocate(scope->graph, 1, sizeof *tensor);
     bool in_file;
     *attribute = TENSOR(attribute->name, tensor);
-    return tensor &&
-           onnx_read_tensor(scope->model, onnx_child(message, ATTRIBUTE_TENSOR), tensor, &in_file);
+    if (tensor && !missing) {
+        onnx_read_tensor(scope->model, stored, tensor, &in_file);
+    }
+    return missing;
 }
 
-static bool read_attribute(onnx_scope *scope, const char *op, onnx_bytes message,
-                           ge_attribute *attribute) {
+static bool names_type(const char *op, const char *name) {
+    return !strchr(op, '.') &&
+           is_among(name, WORDS("to", "dtype", "output_dtype", "output_datatype"));
+}
+
+static const char *read_attribute(onnx_scope *scope, const char *op, onnx_bytes message,
+                                  ge_attribute *attribute) {
     const char *name = attribute->name;
     int64_t kind = kind_of(message);
-    float real = 0;
     switch (kind) {
     case KIND_FLOAT:
-        onnx_numbers(message, ATTRIBUTE_FLOAT, WIRE_FIXED32, &real, sizeof real, 1);
-        *attribute = FLOAT(name, real);
-        return true;
+        *attribute = FLOAT(name, onnx_float(message, ATTRIBUTE_FLOAT));
+        return NULL;
     case KIND_INT:
         *attribute = INT(name, onnx_number(message, ATTRIBUTE_INT, 0));
-        return true;
+        return names_type(op, name) ? onnx_missing_type(scope->graph, attribute->integer) : NULL;
     case KIND_STRING:
         *attribute = STRING(name, onnx_string(message, ATTRIBUTE_STRING));
-        return true;
+        return NULL;
     case KIND_FLOATS:
     case KIND_INTS:
         read_numbers(message, kind == KIND_FLOATS, attribute);
-        return true;
+        return NULL;
     case KIND_STRINGS:
         read_strings(message, attribute);
-        return true;
+        return NULL;
     case KIND_TENSOR:
         return read_tensor(scope, message, attribute);
     default:
-        ge_graph_note_missing(scope->graph, onnx_join(scope->graph, op, " with attribute ", name));
-        return false;
+        return onnx_join(scope->graph, op, " with attribute ", name);
     }
 }
 
-static bool names_missing_type(ge_graph *graph, const onnx_node *node,
-                               const ge_attribute *attribute) {
-    static const char names[][16] = {"to", "dtype", "output_dtype", "output_datatype"};
-    if (attribute->kind != GE_ATTRIBUTE_INT || attribute->integer == 0 || strchr(node->op, '.')) {
-        return false;
-    }
-    for (size_t i = 0; i < COUNT_OF(names); i++) {
-        if (strcmp(attribute->name, names[i]) == 0) {
-            return onnx_type(graph, attribute->integer) == GE_TYPE_UNKNOWN;
-        }
-    }
-    return false;
+/* Names that start with two underscores are reserved for tools' own notes, consumed_inputs is a
+ * hint about memory, and ONNX lets LayerNormalization have any attribute. */
+static bool is_ignored(const char *op, const char *name) {
+    return strncmp(name, "__", 2) == 0 || strcmp(name, "consumed_inputs") == 0 ||
+           (strcmp(op, "LayerNormalization") == 0 &&
+            !is_among(name, WORDS("axis", "epsilon", "stash_type")));
 }
 
-bool onnx_read_attributes(onnx_scope *scope, const onnx_node *node, ge_node_spec *spec) {
+/* Where ONNX Runtime takes an empty value for the default. */
+static bool is_left_empty(const char *op, const ge_attribute *attribute) {
+    if (attribute->kind == GE_ATTRIBUTE_STRINGS && attribute->count == 0) {
+        return is_among(op, WORDS("RNN", "GRU", "LSTM"));
+    }
+    return attribute->kind == GE_ATTRIBUTE_STRING && !*(const char *)attribute->pointer &&
+           (strcmp(attribute->name, "auto_pad") == 0 ||
+            is_among(op, WORDS("ScatterElements", "ScatterND")));
+}
+
+const char *onnx_read_attributes(onnx_scope *scope, const onnx_node *node, ge_node_spec *spec) {
     size_t count = (size_t)onnx_count(node->message, NODE_ATTRIBUTE);
     ge_attribute *attributes = ge_graph_allocate(scope->graph, count + 1, sizeof *attributes);
-    bool is_complete = true;
     spec->attributes = attributes;
     FOR_EACH(stated, node->message, NODE_ATTRIBUTE) {
-        onnx_bytes message = onnx_resolve_attribute(scope, stated);
+        onnx_bytes message = onnx_resolve_attribute(scope, stated).message;
         ge_attribute attribute = {.name = onnx_string(stated, ATTRIBUTE_NAME)};
-        /* consumed_inputs, of the first opsets, is only a hint about memory. */
-        if (message.at && strcmp(attribute.name, "consumed_inputs") != 0) {
-            is_complete &= read_attribute(scope, node->op, message, &attribute) &&
-                           !names_missing_type(scope->graph, node, &attribute);
+        if (!message.at || is_ignored(node->op, attribute.name)) {
+            continue;
+        }
+        const char *missing = read_attribute(scope, node->op, message, &attribute);
+        if (missing) {
+            return missing;
+        }
+        if (!is_left_empty(node->op, &attribute)) {
             attributes[spec->attribute_count++] = attribute;
         }
     }
-    return is_complete;
+    return NULL;
 }
 
 static ge_value *constant_of_attribute(onnx_scope *scope, const char *name, onnx_bytes message) {
@@ -133,24 +159,25 @@ static ge_value *constant_of_attribute(onnx_scope *scope, const char *name, onnx
         return onnx_sparse_constant(scope, name, onnx_child(message, ATTRIBUTE_SPARSE_TENSOR));
     }
     ge_attribute attribute = {.name = "value"};
-    if (kind == KIND_STRING || kind == KIND_STRINGS) {
-        ge_graph_note_missing(scope->graph, "string tensors");
-    } else if (read_attribute(scope, "Constant", message, &attribute)) {
-        float real = (float)attribute.real;
-        ge_tensor tensor = {.data = kind == KIND_FLOAT ? (void *)&real : &attribute.integer,
-                            .type = kind == KIND_INT || kind == KIND_INTS ? GE_INT64 : GE_FLOAT32};
-        if (kind == KIND_FLOATS || kind == KIND_INTS) {
-            tensor = (ge_tensor){(void *)attribute.pointer, tensor.type, 1, {attribute.count}};
-        }
-        return ge_graph_add_constant(scope->graph, name, &tensor, false);
+    const char *missing = kind == KIND_STRING || kind == KIND_STRINGS
+                              ? "string tensors"
+                              : read_attribute(scope, "Constant", message, &attribute);
+    if (missing) {
+        return onnx_stand_in(scope->graph, missing);
     }
-    return ge_graph_add_value(scope->graph, name);
+    float real = (float)attribute.real;
+    ge_tensor tensor = {.data = kind == KIND_FLOAT ? (void *)&real : &attribute.integer,
+                        .type = kind == KIND_INT || kind == KIND_INTS ? GE_INT64 : GE_FLOAT32};
+    if (kind == KIND_FLOATS || kind == KIND_INTS) {
+        tensor = (ge_tensor){(void *)attribute.pointer, tensor.type, 1, {attribute.count}};
+    }
+    return ge_graph_add_constant(scope->graph, name, &tensor, false);
 }
 
 ge_value *onnx_constant_node(onnx_scope *scope, const char *name, onnx_bytes node) {
     FOR_EACH(stated, node, NODE_ATTRIBUTE) {
-        onnx_bytes message = onnx_resolve_attribute(scope, stated);
-        if (message.at) {
+        onnx_bytes message = onnx_resolve_attribute(scope, stated).message;
+        if (message.at && !is_ignored("Constant", onnx_string(stated, ATTRIBUTE_NAME))) {
             return constant_of_attribute(scope, name, message);
         }
     }

@@ -8,9 +8,9 @@ static const char *subgraph_name(const onnx_node *node, const char *part) {
     return onnx_join(node->message.graph, node->name ? node->name : node->op, "_", part);
 }
 
-onnx_bytes onnx_body(const onnx_scope *scope, const onnx_node *node, const char *attribute) {
+onnx_bytes onnx_body(onnx_scope *scope, const onnx_node *node, const char *attribute) {
     onnx_bytes body =
-        onnx_child(onnx_find_attribute(scope, node->message, attribute), ATTRIBUTE_GRAPH);
+        onnx_child(onnx_find_attribute(scope, node->message, attribute).message, ATTRIBUTE_GRAPH);
     if (!body.at) {
         onnx_node_fail(node, "it lacks the graph '%s'", attribute);
     }
@@ -46,8 +46,8 @@ static ge_value *import_branch(onnx_scope *scope, const onnx_node *node, const c
     if (onnx_scope_open(&branch, scope, subgraph_name(node, attribute), false) != GE_OK) {
         return NULL;
     }
-    ge_value **outputs = onnx_import_subgraph(&branch, node, onnx_body(scope, node, attribute),
-                                              NULL, 0, node->output_count);
+    ge_value **outputs =
+        onnx_import_subgraph(&branch, node, attribute, NULL, 0, node->output_count);
     for (int32_t i = 0; outputs && i < node->output_count; i++) {
         ge_graph_add_output(branch.graph, outputs[i], NULL);
     }
@@ -110,7 +110,7 @@ void onnx_loop_advance(onnx_loop *loop, onnx_bytes body, int32_t first, ge_value
     int32_t index = -first;
     FOR_EACH(info, body, GRAPH_OUTPUT) {
         if (index >= state_count) {
-            ge_port declared = onnx_port(info);
+            ge_port declared = onnx_port(info, NULL);
             onnx_loop_collect(loop, values[first + index], &declared.tensor);
         } else if (index >= 0) {
             loop->results[index]->next = values[first + index];
@@ -181,7 +181,7 @@ const ge_node *onnx_loop_close(onnx_loop *loop, ge_value *enter, ge_value *repea
 static int32_t declared_rank(onnx_bytes body, int32_t input) {
     FOR_EACH(info, body, GRAPH_INPUT) {
         if (input-- == 0) {
-            return onnx_port(info).tensor.rank == 1;
+            return onnx_port(info, NULL).tensor.rank == 1;
         }
     }
     return 0;
@@ -217,7 +217,7 @@ ge_status onnx_lower_loop(onnx_scope *scope, const onnx_node *node) {
     for (int32_t i = 2; i < node->input_count; i++) {
         inputs[i] = onnx_loop_carry(&loop, node->inputs[i]);
     }
-    ge_value **outputs = onnx_import_subgraph(&loop.turn, node, body, inputs, state_count + 2,
+    ge_value **outputs = onnx_import_subgraph(&loop.turn, node, "body", inputs, state_count + 2,
                                               node->output_count + 1);
     if (outputs) {
         onnx_loop_advance(&loop, body, 1, outputs);

@@ -24,40 +24,48 @@ onnx_bytes onnx_find_function(const onnx_model *model, onnx_bytes node) {
     return onnx_table_bytes(model->main, &model->functions, key);
 }
 
-static void bind_attributes(onnx_context *context, const onnx_scope *caller, onnx_bytes node,
-                            onnx_bytes function) {
-    FOR_EACH(fallback, function, FUNCTION_DEFAULT) {
-        onnx_table_put_bytes(&context->attributes, onnx_string(fallback, ATTRIBUTE_NAME), fallback);
-    }
-    FOR_EACH(stated, node, NODE_ATTRIBUTE) {
-        onnx_bytes attribute = onnx_resolve_attribute(caller, stated);
-        if (onnx_has(attribute, ATTRIBUTE_GRAPH)) {
-            ge_graph_note_missing(caller->graph, "graphs as attributes of a function");
-        }
-        if (attribute.at) {
-            onnx_table_put_bytes(&context->attributes, onnx_string(stated, ATTRIBUTE_NAME),
-                                 attribute);
-        }
+static void bind_attribute(onnx_context *context, onnx_bytes stated, onnx_attribute attribute) {
+    onnx_attribute *kept = ge_graph_allocate(stated.graph, 1, sizeof *kept);
+    if (kept && attribute.message.at) {
+        *kept = attribute;
+        onnx_table_put(stated.graph, &context->attributes, onnx_string(stated, ATTRIBUTE_NAME),
+                       kept);
     }
 }
 
-ge_status onnx_inline_function(onnx_scope *caller, const onnx_node *node, onnx_bytes function) {
-    size_t cost = function.size + CALL_COST;
-    if (cost > caller->model->inline_budget) {
-        return ge_graph_fail(caller->graph, GE_LIMIT,
+static void bind_attributes(onnx_context *context, onnx_scope *scope, onnx_bytes node,
+                            onnx_bytes function) {
+    FOR_EACH(fallback, function, FUNCTION_DEFAULT) {
+        bind_attribute(context, fallback, (onnx_attribute){fallback, scope});
+    }
+    FOR_EACH(stated, node, NODE_ATTRIBUTE) {
+        bind_attribute(context, stated, onnx_resolve_attribute(scope->parent, stated));
+    }
+}
+
+ge_status onnx_spend(onnx_model *model, const onnx_node *node, onnx_bytes expanded) {
+    size_t cost = expanded.size + CALL_COST;
+    if (cost > model->inline_budget) {
+        return ge_graph_fail(model->main, GE_LIMIT,
                              "the model's functions expand beyond the limit at %s", node->op);
     }
-    caller->model->inline_budget -= cost;
+    model->inline_budget -= cost;
+    return GE_OK;
+}
+
+ge_status onnx_inline_function(onnx_scope *caller, const onnx_node *node, onnx_bytes function) {
+    TRY(onnx_spend(caller->model, node, function));
     if (node->input_count > onnx_count(function, FUNCTION_INPUT) ||
         node->output_count > onnx_count(function, FUNCTION_OUTPUT)) {
         return onnx_node_fail(node, "it has more inputs or outputs than its function");
     }
-    onnx_context context = {0};
+    onnx_context context = {.is_call = true};
     onnx_scope scope;
     TRY(onnx_scope_open(&scope, caller, node->op, true));
     scope.context = &context;
     onnx_read_opsets(&context, function, FUNCTION_OPSET);
-    bind_attributes(&context, caller, node->message, function);
+    bind_attributes(&context, &scope, node->message, function);
+    onnx_list_constants(&scope, function, FUNCTION_NODE);
     int32_t index = 0;
     FOR_EACH(name, function, FUNCTION_INPUT) {
         if (index < node->input_count && node->inputs[index]) {

@@ -5,6 +5,8 @@
 
 /* From this IR version on, an input that has an initializer may be given another value. */
 enum { IR_WITH_DEFAULTS = 4 };
+/* For a model that imports no opset of ONNX's own; ONNX Runtime takes its latest too. */
+enum { IMPLIED_OPSET = 27 };
 
 ge_status onnx_node_fail(const onnx_node *node, const char *format, ...) {
     char problem[256];
@@ -26,6 +28,10 @@ void onnx_copy(ge_graph *graph, ge_value *value, ge_value *output) {
     ge_graph_add_node(graph, &spec);
 }
 
+ge_value *onnx_stand_in(ge_graph *graph, const char *what) {
+    return emit(graph, what, NULL, 0, NO_ATTRIBUTES);
+}
+
 const char *onnx_domain(onnx_bytes message, uint32_t field) {
     const char *domain = onnx_string(message, field);
     return strcmp(domain, "ai.onnx") == 0 ? "" : domain;
@@ -39,8 +45,8 @@ void onnx_read_opsets(onnx_context *context, onnx_bytes message, uint32_t field)
 
 static ge_status read_opset(const onnx_scope *scope, onnx_node *node, const char *domain) {
     onnx_bytes opset = onnx_table_bytes(scope->graph, &scope->context->opsets, domain);
-    bool is_implied = !opset.at && (*domain || scope->model->ir_version < 3);
-    int64_t version = onnx_number(opset, OPSET_VERSION, is_implied);
+    int64_t implied = *domain || scope->model->ir_version < 3 ? 1 : IMPLIED_OPSET;
+    int64_t version = opset.at ? onnx_number(opset, OPSET_VERSION, 0) : implied;
     if (version < 1 || version > INT32_MAX) {
         return onnx_node_fail(node, "the model imports no valid opset for its domain");
     }
@@ -74,9 +80,9 @@ static ge_status add_plain_node(onnx_scope *scope, const onnx_node *node) {
                          .input_count = node->input_count,
                          .outputs = node->outputs,
                          .output_count = node->output_count};
-    if (onnx_read_attributes(scope, node, &spec)) {
-        ge_graph_add_node(scope->graph, &spec);
-    }
+    const char *missing = onnx_read_attributes(scope, node, &spec);
+    spec.op = missing ? missing : spec.op; /* no plugin has that, so it makes a stand-in */
+    ge_graph_add_node(scope->graph, &spec);
     return ge_graph_status(scope->graph);
 }
 
@@ -112,77 +118,69 @@ static ge_status import_node(onnx_scope *scope, onnx_bytes message) {
     return lower(scope, &node);
 }
 
-static bool is_constant_node(onnx_bytes node) {
-    return strcmp(onnx_string(node, NODE_OP), "Constant") == 0 && !*onnx_domain(node, NODE_DOMAIN);
+static void declare_outputs(onnx_scope *scope, onnx_bytes node) {
+    FOR_EACH(output, node, NODE_OUTPUT) {
+        const char *name = onnx_text(output);
+        if (*name && onnx_table_find(&scope->initializers, name)) {
+            onnx_lookup(scope, name); /* defines it once already */
+        }
+        if (*name) {
+            onnx_define(scope, name, ge_graph_add_value(scope->graph, name));
+        }
+    }
 }
 
 /* Every output is declared first, since some exporters do not sort their nodes. */
 ge_status onnx_import_nodes(onnx_scope *scope, onnx_bytes message, uint32_t field) {
     FOR_EACH(node, message, field) {
-        bool is_constant = is_constant_node(node);
-        FOR_EACH(output, node, NODE_OUTPUT) {
-            const char *name = onnx_text(output);
-            if (*name) {
-                onnx_define(scope, name,
-                            is_constant ? onnx_constant_node(scope, name, node)
-                                        : ge_graph_add_value(scope->graph, name));
-            }
+        if (!onnx_is_constant_node(node)) {
+            declare_outputs(scope, node);
         }
     }
     FOR_EACH(node, message, field) {
-        if (!is_constant_node(node)) {
+        if (!onnx_is_constant_node(node)) {
             TRY(import_node(scope, node));
         }
     }
     return ge_graph_status(scope->graph);
 }
 
-/* Leaves out those whose names inputs have taken. */
-static void import_initializers(onnx_scope *scope, onnx_bytes message) {
-    FOR_EACH(tensor, message, GRAPH_INITIALIZER) {
-        const char *name = onnx_string(tensor, TENSOR_NAME);
-        if (!onnx_table_find(&scope->values, name)) {
-            onnx_define(scope, name, onnx_constant(scope, name, tensor));
-        }
+/* Gives the number of inputs that the graph needs. Where it lists more than are passed, the last
+ * of those that have initializers are left to them. */
+static int32_t define_parameters(onnx_scope *scope, onnx_bytes message, ge_value *const *inputs,
+                                 int32_t input_count) {
+    int32_t spare = input_count; /* operands for inputs that have initializers */
+    FOR_EACH(info, message, GRAPH_INPUT) {
+        spare -= !onnx_table_find(&scope->initializers, onnx_string(info, INFO_NAME));
     }
-    FOR_EACH(sparse, message, GRAPH_SPARSE_INITIALIZER) {
-        const char *name = onnx_string(onnx_child(sparse, SPARSE_VALUES), TENSOR_NAME);
-        onnx_define(scope, name, onnx_sparse_constant(scope, name, sparse));
-    }
-}
-
-static onnx_table index_initializers(onnx_bytes message) {
-    onnx_table initializers = {0};
-    FOR_EACH(tensor, message, GRAPH_INITIALIZER) {
-        const char *name = onnx_string(tensor, TENSOR_NAME);
-        if (onnx_table_find(&initializers, name)) {
-            ge_graph_fail(message.graph, GE_INVALID, "the initializer '%s' is defined twice", name);
-        }
-        onnx_table_put_bytes(&initializers, name, tensor);
-    }
-    return initializers;
-}
-
-ge_value **onnx_import_subgraph(onnx_scope *scope, const onnx_node *owner, onnx_bytes message,
-                                ge_value *const *inputs, int32_t input_count,
-                                int32_t output_count) {
-    onnx_table initializers = index_initializers(message);
     int32_t count = 0;
     FOR_EACH(info, message, GRAPH_INPUT) {
-        const char *name = onnx_port(info).name;
-        if (count < input_count) {
-            onnx_define(scope, name, inputs[count++]);
-        } else if (!onnx_table_find(&initializers, name)) {
-            count++;
+        const char *name = onnx_string(info, INFO_NAME);
+        bool is_passed = !onnx_table_find(&scope->initializers, name) || spare-- > 0;
+        if (is_passed && count++ < input_count) {
+            onnx_define(scope, name, inputs[count - 1]);
         }
     }
+    return count;
+}
+
+ge_value **onnx_import_subgraph(onnx_scope *scope, const onnx_node *owner, const char *attribute,
+                                ge_value *const *inputs, int32_t input_count,
+                                int32_t output_count) {
+    onnx_bytes message = onnx_body(scope, owner, attribute);
+    scope->outer = onnx_find_attribute(scope->parent, owner->message, attribute).scope;
+    scope->context = scope->outer->context;
+    if (scope->outer != scope->parent) {
+        onnx_spend(scope->model, owner, message);
+    }
+    onnx_list_initializers(scope, message);
+    int32_t count = define_parameters(scope, message, inputs, input_count);
     int32_t outputs_stated = onnx_count(message, GRAPH_OUTPUT);
     if (count != input_count || outputs_stated != output_count) {
         onnx_node_fail(owner, "its subgraph has %d inputs and %d outputs, but needs %d and %d",
                        count, outputs_stated, input_count, output_count);
         return NULL;
     }
-    import_initializers(scope, message);
     onnx_import_nodes(scope, message, GRAPH_NODE);
     ge_value **outputs = ge_graph_allocate(scope->graph, (size_t)output_count + 1, sizeof *outputs);
     count = 0;
@@ -192,38 +190,54 @@ ge_value **onnx_import_subgraph(onnx_scope *scope, const onnx_node *owner, onnx_
     return ge_graph_status(scope->graph) == GE_OK ? outputs : NULL;
 }
 
-static void import_inputs(onnx_scope *scope, onnx_bytes message, const onnx_table *initializers,
-                          bool optional) {
-    FOR_EACH(info, message, GRAPH_INPUT) {
-        ge_port port = onnx_port(info);
-        onnx_bytes fallback = onnx_table_bytes(scope->graph, initializers, port.name);
-        bool in_file;
-        if ((fallback.at != NULL) != optional) {
+static ge_value *add_required_input(onnx_scope *scope, onnx_bytes info) {
+    const char *missing;
+    ge_port port = onnx_port(info, &missing);
+    if (!onnx_child(info, INFO_TYPE).size) {
+        ge_graph_fail(scope->graph, GE_INVALID, "the input '%s' has no type", port.name);
+    }
+    return missing ? onnx_stand_in(scope->graph, missing) : ge_graph_add_input(scope->graph, &port);
+}
+
+static ge_value *add_optional_input(onnx_scope *scope, onnx_bytes info) {
+    ge_port port = {.size = sizeof port, .name = onnx_string(info, INFO_NAME)};
+    ge_value *stand_in = onnx_read_default(scope, port.name, &port.tensor);
+    return stand_in ? stand_in : ge_graph_add_input(scope->graph, &port);
+}
+
+/* An input without a type may have it in value_info. */
+static void import_inputs(onnx_scope *scope, onnx_bytes message) {
+    onnx_table infos = {0};
+    FOR_EACH(input, message, GRAPH_INPUT) {
+        const char *name = onnx_string(input, INFO_NAME);
+        if (onnx_table_find(&scope->initializers, name)) {
             continue;
         }
-        if (!onnx_child(info, INFO_TYPE).size && !optional) {
-            ge_graph_fail(scope->graph, GE_INVALID, "the input '%s' has no type", port.name);
-        }
-        if (optional) {
-            memset(port.dimension_names, 0, sizeof port.dimension_names);
-            if (!onnx_read_tensor(scope->model, fallback, &port.tensor, &in_file)) {
-                continue;
+        if (!onnx_has(input, INFO_TYPE) && infos.count == 0) {
+            FOR_EACH(info, message, GRAPH_VALUE_INFO) {
+                onnx_table_put_bytes(&infos, onnx_string(info, INFO_NAME), info);
             }
         }
-        onnx_define(scope, port.name, ge_graph_add_input(scope->graph, &port));
+        onnx_bytes info = onnx_table_bytes(scope->graph, &infos, name);
+        onnx_define(
+            scope, name,
+            add_required_input(scope, info.at && !onnx_has(input, INFO_TYPE) ? info : input));
+    }
+    FOR_EACH(input, message, GRAPH_INPUT) {
+        const char *name = onnx_string(input, INFO_NAME);
+        if (scope->model->ir_version >= IR_WITH_DEFAULTS &&
+            onnx_table_find(&scope->initializers, name)) {
+            onnx_define(scope, name, add_optional_input(scope, input));
+        }
     }
 }
 
 ge_status onnx_import_main_graph(onnx_scope *scope, onnx_bytes message) {
-    onnx_table initializers = index_initializers(message);
-    import_inputs(scope, message, &initializers, false);
-    if (scope->model->ir_version >= IR_WITH_DEFAULTS) {
-        import_inputs(scope, message, &initializers, true);
-    }
-    import_initializers(scope, message);
+    onnx_list_initializers(scope, message);
+    import_inputs(scope, message);
     TRY(onnx_import_nodes(scope, message, GRAPH_NODE));
     FOR_EACH(info, message, GRAPH_OUTPUT) {
-        ge_port port = onnx_port(info);
+        ge_port port = {.size = sizeof port, .name = onnx_string(info, INFO_NAME)};
         ge_graph_add_output(scope->graph, onnx_lookup(scope, port.name), &port);
     }
     return ge_graph_status(scope->graph);

@@ -32,9 +32,16 @@ typedef struct onnx_model {
 /* What holds for the nodes of the model's own graphs, or for those of one call of a function. */
 typedef struct onnx_context {
     onnx_table opsets;     /* OperatorSetIdProto by domain */
-    onnx_table attributes; /* the call's AttributeProto by name */
+    onnx_table attributes; /* the call's onnx_attribute by name */
     onnx_table left_out;   /* the names of the inputs that the call does not pass */
+    bool is_call;
 } onnx_context;
+
+/* An AttributeProto, and the scope of the node that states it. */
+typedef struct onnx_attribute {
+    onnx_bytes message;
+    struct onnx_scope *scope;
+} onnx_attribute;
 
 /* An input of a subgraph. */
 typedef struct onnx_parameter {
@@ -49,8 +56,12 @@ typedef struct onnx_scope {
     onnx_model *model;
     const onnx_context *context;
     ge_graph *graph;
-    struct onnx_scope *parent; /* the scope that a subgraph can capture from */
+    struct onnx_scope *parent; /* the scope of the node that opened this one */
+    /* The scope whose names a subgraph sees. That is its parent, unless a function was passed it.
+     */
+    struct onnx_scope *outer;
     onnx_table values;
+    onnx_table initializers; /* initializers and Constant nodes; only those in use are read */
     onnx_parameter *first_parameter, *last_parameter;
     int32_t parameter_count;
     int32_t depth; /* of subgraphs and function calls */
@@ -68,23 +79,35 @@ typedef struct onnx_node {
 
 /* -- tensor.c -- */
 
-/* Notes a type that gengine lacks as missing, and gives GE_TYPE_UNKNOWN for it. */
-ge_type onnx_type(ge_graph *graph, int64_t number);
+/* A text such as "string tensors" if gengine lacks this element type, and else NULL. */
+const char *onnx_missing_type(ge_graph *graph, int64_t number);
 /* The data is in a file, and may be misaligned, if `*in_file`; otherwise it is working memory. */
 bool onnx_read_tensor(onnx_model *model, onnx_bytes message, ge_tensor *tensor, bool *in_file);
-/* A TensorProto or a SparseTensorProto as a constant. One of a missing type is a bare value. */
+/* A TensorProto or a SparseTensorProto as a constant, or for a missing type as a stand-in. */
 ge_value *onnx_constant(onnx_scope *scope, const char *name, onnx_bytes message);
 ge_value *onnx_sparse_constant(onnx_scope *scope, const char *name, onnx_bytes message);
-/* Reads a ValueInfoProto. */
-ge_port onnx_port(onnx_bytes info);
+/* Reads a ValueInfoProto. The type is unknown if gengine lacks it, which `missing` then names. */
+ge_port onnx_port(onnx_bytes info, const char **missing);
+
+/* -- initializer.c -- */
+
+/* Adds a GraphProto's dense and sparse initializers, and its Constant nodes, to the scope. */
+void onnx_list_initializers(onnx_scope *scope, onnx_bytes graph);
+/* Adds the Constant nodes of a GraphProto or a FunctionProto. */
+void onnx_list_constants(onnx_scope *scope, onnx_bytes message, uint32_t field);
+bool onnx_is_constant_node(onnx_bytes node);
+/* Reads one of those as a tensor and gives NULL, or else gives a stand-in. */
+ge_value *onnx_read_default(onnx_scope *scope, const char *name, ge_tensor *tensor);
+/* A new value for one of those; NULL if the scope has none of this name. */
+ge_value *onnx_read_initializer(onnx_scope *scope, const char *name);
 
 /* -- attribute.c -- */
 
 /* Follows a reference to an attribute of the function's call. The result may be absent. */
-onnx_bytes onnx_resolve_attribute(const onnx_scope *scope, onnx_bytes attribute);
-onnx_bytes onnx_find_attribute(const onnx_scope *scope, onnx_bytes node, const char *name);
-/* Gives false if one of them needs something that is missing. */
-bool onnx_read_attributes(onnx_scope *scope, const onnx_node *node, ge_node_spec *spec);
+onnx_attribute onnx_resolve_attribute(onnx_scope *scope, onnx_bytes attribute);
+onnx_attribute onnx_find_attribute(onnx_scope *scope, onnx_bytes node, const char *name);
+/* Gives NULL, or else what one of them needs and gengine lacks. */
+const char *onnx_read_attributes(onnx_scope *scope, const onnx_node *node, ge_node_spec *spec);
 ge_value *onnx_constant_node(onnx_scope *scope, const char *name, onnx_bytes node);
 
 /* -- scope.c -- */
@@ -108,17 +131,22 @@ const char *onnx_domain(onnx_bytes message, uint32_t field);
 void onnx_read_opsets(onnx_context *context, onnx_bytes message, uint32_t field);
 /* Adds the nodes of a GraphProto or a FunctionProto. */
 ge_status onnx_import_nodes(onnx_scope *scope, onnx_bytes message, uint32_t field);
-/* Imports a GraphProto on `inputs`, and gives the values of its `output_count` outputs. */
-ge_value **onnx_import_subgraph(onnx_scope *scope, const onnx_node *owner, onnx_bytes message,
+/* Imports a graph attribute on `inputs`, and gives the values of its `output_count` outputs. */
+ge_value **onnx_import_subgraph(onnx_scope *scope, const onnx_node *owner, const char *attribute,
                                 ge_value *const *inputs, int32_t input_count, int32_t output_count);
 ge_status onnx_import_main_graph(onnx_scope *scope, onnx_bytes message);
 /* Makes `output`, which has no producer yet, equal to `value`. */
 void onnx_copy(ge_graph *graph, ge_value *value, ge_value *output);
+/* A value that needs `what`, which gengine lacks. The host refuses the model only if an output
+ * depends on it. */
+ge_value *onnx_stand_in(ge_graph *graph, const char *what);
 GE_PRINTF(2, 3) ge_status onnx_node_fail(const onnx_node *node, const char *format, ...);
 
 /* -- function.c -- */
 
 void onnx_read_functions(onnx_model *model, onnx_bytes message);
+/* Charges for the expansion of a function, or of a graph that was passed to one. */
+ge_status onnx_spend(onnx_model *model, const onnx_node *node, onnx_bytes expanded);
 /* The model's FunctionProto for a NodeProto, which is absent for an ordinary op. */
 onnx_bytes onnx_find_function(const onnx_model *model, onnx_bytes node);
 ge_status onnx_inline_function(onnx_scope *caller, const onnx_node *node, onnx_bytes function);
@@ -148,7 +176,7 @@ void onnx_loop_advance(onnx_loop *loop, onnx_bytes body, int32_t first, ge_value
 const ge_node *onnx_loop_close(onnx_loop *loop, ge_value *enter, ge_value *repeat,
                                ge_value *const *outputs);
 /* The GraphProto of an attribute. Fails if there is none. */
-onnx_bytes onnx_body(const onnx_scope *scope, const onnx_node *node, const char *attribute);
+onnx_bytes onnx_body(onnx_scope *scope, const onnx_node *node, const char *attribute);
 
 ge_status onnx_lower_if(onnx_scope *scope, const onnx_node *node);
 ge_status onnx_lower_loop(onnx_scope *scope, const onnx_node *node);

@@ -5,7 +5,7 @@
 #define INLINE_BUDGET ((size_t)64 << 20)
 
 static ge_status import_model(ge_graph *graph, const void *bytes, size_t size) {
-    onnx_bytes message = {bytes, size, graph};
+    onnx_bytes message = {.at = bytes, .size = size, .graph = graph};
     onnx_model model = {.main = graph,
                         .ir_version = onnx_number(message, MODEL_IR_VERSION, 0),
                         .inline_budget = INLINE_BUDGET + size};
@@ -22,12 +22,13 @@ static ge_status import_model(ge_graph *graph, const void *bytes, size_t size) {
 
 static ge_status import_tensor(ge_graph *graph, const void *bytes, size_t size) {
     onnx_model model = {.main = graph};
-    onnx_scope scope = {.model = &model, .graph = graph};
-    ge_value *constant = onnx_constant(&scope, "tensor", (onnx_bytes){bytes, size, graph});
-    if (!ge_value_is_constant(constant)) {
-        return ge_graph_fail(graph, GE_UNSUPPORTED, "gengine lacks this tensor's element type");
+    onnx_bytes message = {.at = bytes, .size = size, .graph = graph};
+    const char *missing = onnx_missing_type(graph, onnx_number(message, TENSOR_TYPE, 0));
+    if (missing) {
+        return ge_graph_fail(graph, GE_UNSUPPORTED, "gengine lacks %s", missing);
     }
-    ge_graph_add_output(graph, constant, NULL);
+    onnx_scope scope = {.model = &model, .graph = graph};
+    ge_graph_add_output(graph, onnx_constant(&scope, "tensor", message), NULL);
     return ge_graph_status(graph);
 }
 

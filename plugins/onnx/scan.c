@@ -11,11 +11,12 @@ typedef struct scan {
 } scan;
 
 /* A list of `count` integers, which are zeros if the node does not state it. */
-static int64_t *read_list(const onnx_scope *scope, const onnx_node *node, const char *name,
+static int64_t *read_list(onnx_scope *scope, const onnx_node *node, const char *name,
                           int32_t count) {
     int64_t *items = ge_graph_allocate(scope->graph, (size_t)count + 1, sizeof *items);
-    size_t stated = onnx_numbers(onnx_find_attribute(scope, node->message, name), ATTRIBUTE_INTS,
-                                 WIRE_VARINT, items, sizeof *items, items ? (size_t)count : 0);
+    size_t stated =
+        onnx_numbers(onnx_find_attribute(scope, node->message, name).message, ATTRIBUTE_INTS,
+                     WIRE_VARINT, items, sizeof *items, items ? (size_t)count : 0);
     if (stated != 0 && stated != (size_t)count) {
         onnx_node_fail(node, "'%s' needs %d items", name, count);
     }
@@ -70,7 +71,7 @@ static const ge_node *emit_scan(const scan *self, onnx_scope *scope, ge_value *c
         ge_value *whole = onnx_capture(&loop.turn, operands[self->state_count + i]);
         inputs[self->state_count + i] = take(turn, whole, index, self->input_axes[i]);
     }
-    ge_value **outputs = onnx_import_subgraph(&loop.turn, self->node, self->body, inputs, count,
+    ge_value **outputs = onnx_import_subgraph(&loop.turn, self->node, "body", inputs, count,
                                               self->node->output_count);
     if (!outputs) {
         return NULL;
@@ -141,7 +142,7 @@ static ge_status lower_batched(const scan *self, onnx_scope *scope) {
     int32_t position = 0;
     FOR_EACH(info, self->body, GRAPH_OUTPUT) {
         ge_value *result = ge_node_output(call, position);
-        ge_tensor declared = {.type = onnx_port(info).tensor.type};
+        ge_tensor declared = {.type = onnx_port(info, NULL).tensor.type};
         if (position++ >= self->state_count && pads) {
             ge_value *axes = emit_ints(turn, 1, (int64_t[]){0});
             result = emit(turn, "Pad", OPERANDS(result, pads, NULL, axes), NO_ATTRIBUTES);
@@ -155,8 +156,8 @@ static ge_status lower_batched(const scan *self, onnx_scope *scope) {
 ge_status onnx_lower_scan(onnx_scope *scope, const onnx_node *node) {
     bool is_batched = node->opset < 9;
     int32_t count = node->input_count - is_batched;
-    int64_t scanned =
-        onnx_number(onnx_find_attribute(scope, node->message, "num_scan_inputs"), ATTRIBUTE_INT, 0);
+    int64_t scanned = onnx_number(
+        onnx_find_attribute(scope, node->message, "num_scan_inputs").message, ATTRIBUTE_INT, 0);
     if (scanned < 1 || scanned > count || count - scanned > node->output_count) {
         return onnx_node_fail(node, "'num_scan_inputs' does not fit its inputs and outputs");
     }

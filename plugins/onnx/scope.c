@@ -8,6 +8,7 @@ ge_status onnx_scope_open(onnx_scope *scope, onnx_scope *parent, const char *nam
     *scope = (onnx_scope){.model = parent->model,
                           .context = parent->context,
                           .graph = parent->graph,
+                          .parent = parent,
                           .depth = parent->depth + 1};
     if (scope->depth > MAX_DEPTH) {
         return ge_graph_fail(parent->graph, GE_LIMIT,
@@ -15,7 +16,6 @@ ge_status onnx_scope_open(onnx_scope *scope, onnx_scope *parent, const char *nam
                              name);
     }
     if (!is_function) {
-        scope->parent = parent;
         scope->graph = ge_graph_add_subgraph(parent->graph, name);
     }
     return ge_graph_status(parent->graph);
@@ -50,15 +50,29 @@ ge_value *onnx_capture(onnx_scope *scope, ge_value *outer) {
     return parameter ? parameter->inner : NULL;
 }
 
+/* Passes a value of the scope `from` down through each subgraph between that and `scope`. */
+static ge_value *pass_down(onnx_scope *scope, const onnx_scope *from, ge_value *value) {
+    if (scope == from) {
+        return value;
+    }
+    value = pass_down(scope->parent, from, value);
+    return scope->graph == scope->parent->graph ? value : onnx_capture(scope, value);
+}
+
 ge_value *onnx_lookup(onnx_scope *scope, const char *name) {
     ge_value *value = onnx_table_find(&scope->values, name);
-    if (!value && scope->parent) {
-        value = onnx_capture(scope, onnx_lookup(scope->parent, name));
-        onnx_table_put(scope->graph, &scope->values, name, value);
-    } else if (!value) {
+    if (value) {
+        return value;
+    }
+    if (onnx_table_find(&scope->initializers, name)) {
+        value = onnx_read_initializer(scope, name);
+    } else if (scope->outer) {
+        value = pass_down(scope, scope->outer, onnx_lookup(scope->outer, name));
+    } else {
         ge_graph_fail(scope->graph, GE_INVALID,
                       "the value '%s' is read, but no input, initializer or node defines it", name);
     }
+    onnx_table_put(scope->graph, &scope->values, name, value);
     return value;
 }
 
@@ -67,8 +81,9 @@ ge_value *onnx_operand(onnx_scope *scope, const char *name) {
         return NULL;
     }
     bool is_left_out = onnx_table_find(&scope->context->left_out, name);
-    for (const onnx_scope *outer = scope; is_left_out && outer; outer = outer->parent) {
-        is_left_out = !onnx_table_find(&outer->values, name);
+    for (const onnx_scope *outer = scope; is_left_out && outer; outer = outer->outer) {
+        is_left_out =
+            !onnx_table_find(&outer->values, name) && !onnx_table_find(&outer->initializers, name);
     }
     return is_left_out ? NULL : onnx_lookup(scope, name);
 }

@@ -3,18 +3,17 @@
 
 enum { LOCATION_EXTERNAL = 1 };
 
-ge_type onnx_type(ge_graph *graph, int64_t number) {
+const char *onnx_missing_type(ge_graph *graph, int64_t number) {
     static const char later_types[][16] = {
         "complex64",  "complex128",     "bfloat16", "float8e4m3fn", "float8e4m3fnuz",
         "float8e5m2", "float8e5m2fnuz", "uint4",    "int4",         "float4e2m1",
         "float8e8m0", "uint2",          "int2",     "float6e2m3",   "float6e3m2"};
     if (number >= 0 && number <= GE_UINT64 && (number == 0 || ge_type_size((ge_type)number))) {
-        return (ge_type)number;
+        return NULL;
     }
     uint64_t later = (uint64_t)number - GE_UINT64 - 1;
     const char *name = later < COUNT_OF(later_types) ? later_types[later] : "unknown";
-    ge_graph_note_missing(graph, onnx_join(graph, number == 8 ? "string" : name, " ", "tensors"));
-    return GE_TYPE_UNKNOWN;
+    return onnx_join(graph, number == 8 ? "string" : name, " ", "tensors");
 }
 
 static bool fail_tensor(onnx_bytes message, const char *problem) {
@@ -60,12 +59,13 @@ static bool parse_size(const char *text, size_t *size) {
 }
 
 static const char *external_entry(onnx_bytes message, const char *key) {
+    const char *value = "";
     FOR_EACH(entry, message, TENSOR_EXTERNAL_DATA) {
         if (strcmp(onnx_string(entry, ENTRY_KEY), key) == 0) {
-            return onnx_string(entry, ENTRY_VALUE);
+            value = onnx_string(entry, ENTRY_VALUE);
         }
     }
-    return "";
+    return value;
 }
 
 static onnx_bytes map_external(onnx_model *model, onnx_bytes message, size_t wanted) {
@@ -88,11 +88,11 @@ static onnx_bytes map_external(onnx_model *model, onnx_bytes message, size_t wan
         fail_tensor(message, onnx_join(model->main, "lies past the end of '", path, "'"));
         return absent;
     }
-    return (onnx_bytes){file.at + offset, length, model->main};
+    return (onnx_bytes){.at = file.at + offset, .size = length, .graph = model->main};
 }
 
 /* Reads the repeated field that holds this type's elements where there is no raw data. */
-static onnx_bytes decode_elements(onnx_bytes message, const ge_tensor *tensor, bool *in_file) {
+static onnx_bytes decode_elements(onnx_bytes message, const ge_tensor *tensor) {
     uint32_t field = TENSOR_INT32_DATA;
     onnx_encoding encoding = WIRE_VARINT;
     if (tensor->type == GE_FLOAT32 || tensor->type == GE_FLOAT64) {
@@ -111,8 +111,7 @@ static onnx_bytes decode_elements(onnx_bytes message, const ge_tensor *tensor, b
     size_t count = onnx_numbers(message, field, encoding, NULL, size, 0);
     uint8_t *data = ge_graph_allocate(message.graph, count + 1, size);
     onnx_numbers(message, field, encoding, data, size, data ? count : 0);
-    *in_file = false;
-    return (onnx_bytes){data, count * size, message.graph};
+    return (onnx_bytes){data, count * size, message.graph, true};
 }
 
 /* Kernels rely on a bool being 0 or 1. */
@@ -137,20 +136,19 @@ static bool normalize_bools(ge_graph *graph, ge_tensor *tensor, bool *in_file) {
 
 bool onnx_read_tensor(onnx_model *model, onnx_bytes message, ge_tensor *tensor, bool *in_file) {
     int64_t type = onnx_number(message, TENSOR_TYPE, 0);
-    if (type == 0) {
-        return fail_tensor(message, "has no element type");
+    if (type == 0 || onnx_missing_type(model->main, type)) {
+        return fail_tensor(message, "has no valid element type");
     }
-    *tensor = (ge_tensor){.type = onnx_type(model->main, type)};
-    if (tensor->type == GE_TYPE_UNKNOWN || !read_shape(message, TENSOR_SHAPE, tensor)) {
+    *tensor = (ge_tensor){.type = (ge_type)type};
+    if (!read_shape(message, TENSOR_SHAPE, tensor)) {
         return false;
     }
     size_t wanted = ge_tensor_bytes(tensor);
-    onnx_bytes data = onnx_child(message, TENSOR_RAW_DATA);
-    *in_file = true;
+    onnx_bytes data = onnx_last(message, TENSOR_RAW_DATA);
     if (wanted > 0 && onnx_number(message, TENSOR_LOCATION, 0) == LOCATION_EXTERNAL) {
         data = map_external(model, message, wanted);
     } else if (data.size == 0) {
-        data = decode_elements(message, tensor, in_file);
+        data = decode_elements(message, tensor);
     }
     if (data.size != wanted) {
         ge_graph_fail(model->main, GE_INVALID,
@@ -158,6 +156,7 @@ bool onnx_read_tensor(onnx_model *model, onnx_bytes message, ge_tensor *tensor, 
                       onnx_string(message, TENSOR_NAME), data.size, wanted);
     }
     tensor->data = (void *)data.at;
+    *in_file = !data.is_copy;
     return ge_graph_status(model->main) == GE_OK &&
            (tensor->type != GE_BOOL || normalize_bools(model->main, tensor, in_file));
 }
@@ -165,10 +164,22 @@ bool onnx_read_tensor(onnx_model *model, onnx_bytes message, ge_tensor *tensor, 
 ge_value *onnx_constant(onnx_scope *scope, const char *name, onnx_bytes message) {
     ge_tensor tensor;
     bool in_file;
-    if (!onnx_read_tensor(scope->model, message, &tensor, &in_file)) {
-        return ge_graph_add_value(scope->graph, name);
+    const char *missing = onnx_missing_type(scope->graph, onnx_number(message, TENSOR_TYPE, 0));
+    if (missing || !onnx_read_tensor(scope->model, message, &tensor, &in_file)) {
+        return onnx_stand_in(scope->graph, missing);
     }
     return ge_graph_add_constant(scope->graph, name, &tensor, in_file);
+}
+
+static bool is_signed(ge_type type) {
+    return type == GE_INT8 || type == GE_INT16 || type == GE_INT32 || type == GE_INT64;
+}
+
+static int64_t load_signed(const ge_tensor *tensor, int64_t position) {
+    size_t size = ge_type_size(tensor->type);
+    int64_t top = 0; /* the element goes in the highest bytes, from where its sign spreads */
+    memcpy((char *)&top + sizeof top - size, (const char *)tensor->data + position * size, size);
+    return top >> 8 * (sizeof top - size);
 }
 
 /* Indices are flat, or else one row of coordinates for each value. Gives -1 if out of range. */
@@ -177,8 +188,7 @@ static int64_t sparse_position(const ge_tensor *dense, const ge_tensor *indices,
     int64_t position = 0;
     for (int32_t i = 0; i < columns; i++) {
         int64_t size = indices->rank == 1 ? ge_tensor_count(dense) : dense->shape[i];
-        int64_t index;
-        memcpy(&index, (const char *)indices->data + (row * columns + i) * 8, sizeof index);
+        int64_t index = load_signed(indices, row * columns + i);
         if (index < 0 || index >= size) {
             return -1;
         }
@@ -192,13 +202,14 @@ ge_value *onnx_sparse_constant(onnx_scope *scope, const char *name, onnx_bytes m
     ge_tensor values;
     ge_tensor indices;
     bool in_file;
-    if (!onnx_read_tensor(scope->model, stored, &values, &in_file) ||
+    const char *missing = onnx_missing_type(scope->graph, onnx_number(stored, TENSOR_TYPE, 0));
+    if (missing || !onnx_read_tensor(scope->model, stored, &values, &in_file) ||
         !onnx_read_tensor(scope->model, onnx_child(message, SPARSE_INDICES), &indices, &in_file)) {
-        return ge_graph_add_value(scope->graph, name);
+        return onnx_stand_in(scope->graph, missing);
     }
     ge_tensor dense = {.type = values.type};
     if (!read_shape(message, SPARSE_SHAPE, &dense) || values.rank != 1 ||
-        indices.type != GE_INT64 || indices.shape[0] != values.shape[0] ||
+        !is_signed(indices.type) || indices.shape[0] != values.shape[0] ||
         (indices.rank != 1 && (indices.rank != 2 || indices.shape[1] != dense.rank))) {
         fail_tensor(stored, "is sparse, and its indices do not fit its values and shape");
         return NULL;
@@ -219,29 +230,31 @@ ge_value *onnx_sparse_constant(onnx_scope *scope, const char *name, onnx_bytes m
     return constant;
 }
 
-ge_port onnx_port(onnx_bytes info) {
-    static const struct {
-        uint32_t field;
-        char name[16];
-    } containers[] = {{TYPE_SEQUENCE, "sequences"},
-                      {TYPE_MAP, "maps"},
-                      {TYPE_SPARSE, "sparse tensors"},
-                      {TYPE_OPTIONAL, "optionals"}};
+ge_port onnx_port(onnx_bytes info, const char **missing) {
+    static const char *const kinds[] = {[TYPE_SEQUENCE] = "sequences",
+                                        [TYPE_MAP] = "maps",
+                                        [TYPE_OPAQUE] = "opaque values",
+                                        [TYPE_SPARSE] = "sparse tensors",
+                                        [TYPE_OPTIONAL] = "optionals"};
     onnx_bytes type = onnx_child(info, INFO_TYPE);
+    uint32_t kind = onnx_oneof(&type, 1 << TYPE_TENSOR | 1 << TYPE_SEQUENCE | 1 << TYPE_MAP |
+                                          1 << TYPE_OPAQUE | 1 << TYPE_SPARSE | 1 << TYPE_OPTIONAL);
     onnx_bytes tensor = onnx_child(type, TYPE_TENSOR);
     onnx_bytes shape = onnx_child(tensor, TENSOR_TYPE_SHAPE);
-    ge_port port = {.size = sizeof port, .name = onnx_string(info, INFO_NAME)};
-    for (size_t i = 0; i < COUNT_OF(containers); i++) {
-        if (onnx_child(type, containers[i].field).at) {
-            ge_graph_note_missing(info.graph, containers[i].name);
-        }
+    int64_t element = onnx_number(tensor, TENSOR_TYPE_ELEMENT, 0);
+    const char *lack = kinds[kind] ? kinds[kind] : onnx_missing_type(info.graph, element);
+    ge_port port = {.size = sizeof port,
+                    .name = onnx_string(info, INFO_NAME),
+                    .tensor.type = lack ? GE_TYPE_UNKNOWN : (ge_type)element};
+    if (missing) {
+        *missing = lack;
     }
-    port.tensor.type = onnx_type(info.graph, onnx_number(tensor, TENSOR_TYPE_ELEMENT, 0));
     if (!shape.at || !check_rank(info.graph, (size_t)onnx_count(shape, SHAPE_DIMENSION))) {
         port.tensor.rank = GE_UNKNOWN;
         return port;
     }
     FOR_EACH(dimension, shape, SHAPE_DIMENSION) {
+        onnx_oneof(&dimension, 1 << DIMENSION_VALUE | 1 << DIMENSION_NAME);
         int64_t size = onnx_number(dimension, DIMENSION_VALUE, GE_UNKNOWN);
         const char *name = onnx_string(dimension, DIMENSION_NAME);
         port.dimension_names[port.tensor.rank] = size < 0 && *name ? name : NULL;

@@ -22,7 +22,7 @@ static bool take_bytes(onnx_bytes *rest, uint64_t size, onnx_bytes *taken) {
     if (size > rest->size) {
         return damaged(rest);
     }
-    *taken = (onnx_bytes){rest->at, (size_t)size, rest->graph};
+    *taken = (onnx_bytes){rest->at, (size_t)size, rest->graph, rest->is_copy};
     rest->at += size;
     rest->size -= size;
     return true;
@@ -49,17 +49,35 @@ static bool take_number(onnx_bytes *rest, onnx_encoding encoding, uint64_t *valu
     return damaged(rest);
 }
 
-static bool take_field(onnx_bytes *rest, wire_field *field) {
+/* The start and the end of a group are tokens without a value. */
+static bool take_token(onnx_bytes *rest, wire_field *field) {
     uint64_t tag;
-    if (rest->size == 0 || !take_number(rest, WIRE_VARINT, &tag)) {
+    if (!take_number(rest, WIRE_VARINT, &tag)) {
         return false;
     }
     *field = (wire_field){.number = tag >> 3, .encoding = (onnx_encoding)(tag & 7)};
-    if (field->number == 0 || (field->encoding > WIRE_BYTES && field->encoding != WIRE_FIXED32)) {
+    if (field->number == 0 || field->encoding > WIRE_FIXED32) {
         return damaged(rest);
     }
-    return take_number(rest, field->encoding, &field->value) &&
-           (field->encoding != WIRE_BYTES || take_bytes(rest, field->value, &field->bytes));
+    return field->encoding == WIRE_GROUP || field->encoding == WIRE_GROUP_END ||
+           (take_number(rest, field->encoding, &field->value) &&
+            (field->encoding != WIRE_BYTES || take_bytes(rest, field->value, &field->bytes)));
+}
+
+/* ONNX has no groups, so one is an unknown field and its contents are passed over. */
+static bool take_field(onnx_bytes *rest, wire_field *field) {
+    if (rest->size == 0 || !take_token(rest, field)) {
+        return false;
+    }
+    for (size_t depth = field->encoding == WIRE_GROUP; depth > 0;) {
+        wire_field inner;
+        if (!take_token(rest, &inner)) {
+            return false;
+        }
+        depth += inner.encoding == WIRE_GROUP;
+        depth -= inner.encoding == WIRE_GROUP_END;
+    }
+    return field->encoding != WIRE_GROUP_END || damaged(rest);
 }
 
 bool onnx_next(onnx_bytes *rest, uint32_t field, onnx_bytes *item) {
@@ -67,9 +85,9 @@ bool onnx_next(onnx_bytes *rest, uint32_t field, onnx_bytes *item) {
         return false;
     }
     for (wire_field found; take_field(rest, &found);) {
-        if (found.number == field) {
+        if (found.number == field && found.encoding == WIRE_BYTES) {
             *item = found.bytes;
-            return found.encoding == WIRE_BYTES || damaged(rest);
+            return true;
         }
     }
     return false;
@@ -94,35 +112,74 @@ bool onnx_has(onnx_bytes message, uint32_t field) {
     return false;
 }
 
+/* To merge messages is to read them one after the other. */
 onnx_bytes onnx_child(onnx_bytes message, uint32_t field) {
-    onnx_bytes last = {.graph = message.graph};
-    FOR_EACH(item, message, field) {
-        last = item;
+    onnx_bytes child = {.graph = message.graph};
+    size_t size = 0;
+    FOR_EACH(part, message, field) {
+        child = part;
+        size += part.size;
     }
-    return last;
+    uint8_t *joined = size > child.size ? ge_graph_allocate(message.graph, size, 1) : NULL;
+    if (joined) {
+        child = (onnx_bytes){joined, size, message.graph, true};
+        FOR_EACH(part, message, field) {
+            joined = (uint8_t *)memcpy(joined, part.at, part.size) + part.size;
+        }
+    }
+    return child;
+}
+
+/* Leaves `*last` as it is if the field is absent. */
+static void find_last(onnx_bytes message, uint32_t field, onnx_encoding encoding,
+                      wire_field *last) {
+    for (wire_field found; take_field(&message, &found);) {
+        if (found.number == field && found.encoding == encoding) {
+            *last = found;
+        }
+    }
+}
+
+onnx_bytes onnx_last(onnx_bytes message, uint32_t field) {
+    wire_field last = {.bytes.graph = message.graph};
+    find_last(message, field, WIRE_BYTES, &last);
+    return last.bytes;
 }
 
 int64_t onnx_number(onnx_bytes message, uint32_t field, int64_t absent) {
-    int64_t last = absent;
-    for (wire_field found; take_field(&message, &found);) {
-        if (found.number == field && (found.encoding != WIRE_BYTES || damaged(&message))) {
-            last = (int64_t)found.value;
+    wire_field last = {.value = (uint64_t)absent};
+    find_last(message, field, WIRE_VARINT, &last);
+    return (int64_t)last.value;
+}
+
+float onnx_float(onnx_bytes message, uint32_t field) {
+    wire_field last = {0};
+    float real;
+    find_last(message, field, WIRE_FIXED32, &last);
+    memcpy(&real, &last.value, sizeof real);
+    return real;
+}
+
+uint32_t onnx_oneof(onnx_bytes *message, uint32_t members) {
+    uint32_t member = 0;
+    onnx_bytes rest = *message;
+    wire_field found;
+    for (onnx_bytes start = rest; take_field(&rest, &found); start = rest) {
+        if (found.number < 32 && members >> found.number & 1 && found.number != member) {
+            member = (uint32_t)found.number;
+            *message = start;
         }
     }
-    return last;
+    return member;
 }
 
 size_t onnx_numbers(onnx_bytes message, uint32_t field, onnx_encoding encoding, void *items,
                     size_t item_size, size_t capacity) {
     size_t count = 0;
     for (wire_field found; take_field(&message, &found);) {
-        if (found.number != field) {
-            continue;
-        }
         bool is_single = found.encoding != WIRE_BYTES;
-        if (is_single && found.encoding != encoding) {
-            damaged(&message);
-            break;
+        if (found.number != field || (is_single && found.encoding != encoding)) {
+            continue;
         }
         while (is_single ||
                (found.bytes.size && take_number(&found.bytes, encoding, &found.value))) {
@@ -153,16 +210,21 @@ const char *onnx_text(onnx_bytes bytes) {
     if (bytes.size == 0) {
         return "";
     }
-    if (memchr(bytes.at, 0, bytes.size)) {
-        ge_graph_fail(bytes.graph, GE_INVALID, "a name or a string in the model has a zero byte");
-        return "";
+    static const char zero[] = "\u2400";
+    size_t growth = memchr(bytes.at, 0, bytes.size) ? sizeof zero - 1 : 1;
+    char *text = ge_graph_allocate(bytes.graph, bytes.size + 1, growth);
+    if (!text || growth == 1) {
+        return text ? memcpy(text, bytes.at, bytes.size) : "";
     }
-    char *text = ge_graph_allocate(bytes.graph, bytes.size + 1, 1);
-    return text ? memcpy(text, bytes.at, bytes.size) : "";
+    char *end = text;
+    for (size_t i = 0; i < bytes.size; i++) {
+        end = stpcpy(end, bytes.at[i] ? (const char[]){(char)bytes.at[i], 0} : zero);
+    }
+    return text;
 }
 
 const char *onnx_string(onnx_bytes message, uint32_t field) {
-    return onnx_text(onnx_child(message, field));
+    return onnx_text(onnx_last(message, field));
 }
 
 /* Protobuf has no signature. Writers put the IR version first, which also identifies a file that
@@ -173,7 +235,7 @@ bool onnx_recognize(const void *bytes, size_t size) {
         (head[2] & 7) == WIRE_BYTES) {
         return true;
     }
-    onnx_bytes rest = {head, size, NULL};
+    onnx_bytes rest = {.at = head, .size = size};
     bool has_graph = false;
     bool has_version = false;
     for (wire_field found; rest.size > 0;) {

@@ -8,7 +8,14 @@ enum { MODEL_IR_VERSION = 1, MODEL_GRAPH = 7, MODEL_OPSET = 8, MODEL_FUNCTION = 
 enum { OPSET_DOMAIN = 1, OPSET_VERSION = 2 };
 enum { ENTRY_KEY = 1, ENTRY_VALUE = 2 };
 enum { INFO_NAME = 1, INFO_TYPE = 2 };
-enum { TYPE_TENSOR = 1, TYPE_SEQUENCE = 4, TYPE_MAP = 5, TYPE_SPARSE = 8, TYPE_OPTIONAL = 9 };
+enum {
+    TYPE_TENSOR = 1,
+    TYPE_SEQUENCE = 4,
+    TYPE_MAP = 5,
+    TYPE_OPAQUE = 7,
+    TYPE_SPARSE = 8,
+    TYPE_OPTIONAL = 9
+};
 enum { TENSOR_TYPE_ELEMENT = 1, TENSOR_TYPE_SHAPE = 2 };
 enum { SHAPE_DIMENSION = 1 };
 enum { DIMENSION_VALUE = 1, DIMENSION_NAME = 2 };
@@ -18,6 +25,7 @@ enum {
     GRAPH_INITIALIZER = 5,
     GRAPH_INPUT = 11,
     GRAPH_OUTPUT = 12,
+    GRAPH_VALUE_INFO = 13,
     GRAPH_SPARSE_INITIALIZER = 15
 };
 enum {
@@ -71,24 +79,34 @@ typedef enum onnx_encoding {
     WIRE_VARINT = 0,
     WIRE_FIXED64 = 1,
     WIRE_BYTES = 2,
+    WIRE_GROUP = 3,
+    WIRE_GROUP_END = 4,
     WIRE_FIXED32 = 5
 } onnx_encoding;
 
 /* A message or a string in the file. `at` is NULL for one that is absent, which reads as empty.
- * Damage fails `graph` and reads as the end of the message, so callers need not check each step. */
+ * Damage fails `graph` and reads as the end of the message, so callers need not check each step.
+ * As in protobuf, a field with another encoding than its own counts as unknown, and is skipped. */
 typedef struct onnx_bytes {
     const uint8_t *at;
     size_t size;
     ge_graph *graph;
+    bool is_copy; /* it lies in working memory, and not in the file */
 } onnx_bytes;
 
 /* Takes the next string or message with this field number off the front of `rest`. */
 bool onnx_next(onnx_bytes *rest, uint32_t field, onnx_bytes *item);
 int32_t onnx_count(onnx_bytes message, uint32_t field);
 bool onnx_has(onnx_bytes message, uint32_t field);
-/* These take a field's last occurrence, as protobuf does. */
+/* A message field, with all its occurrences merged as protobuf merges them. */
 onnx_bytes onnx_child(onnx_bytes message, uint32_t field);
+/* A bytes, varint or float field, whose last occurrence counts. */
+onnx_bytes onnx_last(onnx_bytes message, uint32_t field);
 int64_t onnx_number(onnx_bytes message, uint32_t field, int64_t absent);
+float onnx_float(onnx_bytes message, uint32_t field);
+/* `members` has a bit for each field number of a oneof. Gives the one that is set, or 0, and drops
+ * the start of the message, where others were. */
+uint32_t onnx_oneof(onnx_bytes *message, uint32_t members);
 /* Counts the numbers of a repeated field, packed or not, and stores the low `item_size` bytes of
  * the first `capacity`. */
 size_t onnx_numbers(onnx_bytes message, uint32_t field, onnx_encoding encoding, void *items,
@@ -96,7 +114,7 @@ size_t onnx_numbers(onnx_bytes message, uint32_t field, onnx_encoding encoding, 
 /* The numbers of a repeated field if they are one packed run; otherwise absent. */
 onnx_bytes onnx_packed(onnx_bytes message, uint32_t field);
 
-/* A copy in working memory; "" after a failure. */
+/* A copy in working memory, with U+2400 for each zero byte; "" after a failure. */
 const char *onnx_text(onnx_bytes bytes);
 const char *onnx_string(onnx_bytes message, uint32_t field);
 

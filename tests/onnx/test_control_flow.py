@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from onnx import TensorProto, helper
-from onnx_text import assert_gives, f32, parse, refusal
+from onnx_text import assert_gives, assert_like_runtime, f32, field, parse, refusal
 
 
 def test_a_branch_captures_from_every_enclosing_graph(tmp_path):
@@ -112,6 +112,14 @@ def test_the_first_scan_has_a_batch_and_lengths(tmp_path):
     assert_gives(tmp_path, parse(text, opset=8), (inputs, outputs))
 
 
+def test_a_body_may_list_its_initializers_among_its_inputs(tmp_path):
+    model = parse("""main (int64 n, float x) => (float y) {
+        y = Loop(n, "", x) <body = b (int64 i, bool go, float step, float v) => (bool on, float w)
+            <float step = {2}> { on = Identity(go) w = Add(v, step) }>
+    }""")
+    assert_like_runtime(tmp_path, model, [3, f32(1)])
+
+
 def test_a_body_with_the_wrong_number_of_outputs_is_named(tmp_path):
     model = parse("""main (int64 n, float x) => (float y) {
         y = Loop(n, "", x) <body = b (int64 i, bool go, float v) => (float v) {}>
@@ -120,12 +128,6 @@ def test_a_body_with_the_wrong_number_of_outputs_is_named(tmp_path):
 
 
 def test_nesting_has_a_limit(tmp_path):
-    def field(number, payload):
-        size, length = len(payload), b""
-        while size > 127:
-            size, length = size >> 7, length + bytes([size & 127 | 128])
-        return bytes([number << 3 | 2]) + length + bytes([size]) + payload
-
     # Protobuf's own writers refuse this depth, so the messages are joined here.
     graph = b""
     for _ in range(2000):

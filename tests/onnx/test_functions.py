@@ -57,6 +57,24 @@ def test_a_branch_in_a_function_sees_its_operands_and_attributes(tmp_path):
     assert_gives(tmp_path, model, ([True, f32(3)], [f32(-3)]), ([False, f32(3)], [f32(7)]))
 
 
+def test_a_graph_that_is_passed_sees_the_names_of_the_caller(tmp_path):
+    model = parse(
+        """main (bool c, float x) => (float y) {
+            k = Neg(x)
+            y = own.Pick<first = g () => (float r) { r = Add(k, x2) }>(c, x)
+            x2 = Mul(x, x)
+        }"""
+        + function("""Pick <first> (flag, v) => (r) {
+            k = Add(v, v)
+            r = If(flag) <else_branch = e () => (float b) { b = Identity(k) },
+                then_branch = t () => (float a) {
+                    a = If(flag) <then_branch: graph = @first, else_branch: graph = @first>
+                }>
+        }""")
+    )
+    assert_gives(tmp_path, model, ([True, f32(3)], [f32(6)]), ([False, f32(4)], [f32(8)]))
+
+
 def test_a_function_that_calls_itself_is_refused(tmp_path):
     text = "main (float x) => (float y) { y = own.F(x) }" + function(
         "F (x) => (y) { y = own.F(x) }"

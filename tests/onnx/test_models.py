@@ -60,17 +60,20 @@ def test_qdq_and_qlinear_forms_agree(tmp_path):
 
 
 def test_one_message_lists_all_that_is_missing(tmp_path):
-    model = parse("""main (bool c, float x, string s) => (float y, bfloat16 h) {
+    model = parse("""main (bool c, float x, string s) => (float y, bfloat16 h, int64[0] n) {
+        n = Shape(s)
+        unread = Bernoulli(x)
         a = own.Fancy(x)
         b = own.Fancy(a)
         y = If(c) <then_branch = t () => (float r) { r = RandomNormalLike(b) },
-            else_branch = e () => (float r) { list = SequenceConstruct(b) r = Add(x, c) }>
+            else_branch = e () => (float r) { l = SequenceConstruct(b) r = Add(l, c) }>
         h = Cast<to = 16>(x)
     }""")
     message = refusal(tmp_path, model)
     assert len(message.splitlines()) == 1 and "a plugin can add" in message
     for name in ("own.Fancy", "RandomNormalLike", "SequenceConstruct", "string", "bfloat16"):
         assert message.count(name) == 1
+    assert "Bernoulli" not in message
 
 
 @pytest.mark.parametrize(

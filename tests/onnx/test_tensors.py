@@ -7,7 +7,7 @@ import onnx
 import pytest
 from harness import MODES, gengine, run_outputs
 from onnx import helper, numpy_helper
-from onnx_text import assert_gives, f32, parse, refusal
+from onnx_text import assert_gives, assert_like_runtime, f32, parse, refusal
 
 TYPES = "bool int8 uint8 int16 uint16 int32 uint32 int64 uint64 float16 float32 float64".split()
 
@@ -42,15 +42,17 @@ def test_every_type_is_read_from_raw_and_from_typed_fields(tmp_path, raw):
     assert_gives(tmp_path, returning(*tensors), ([], arrays), rtol=0, atol=0)
 
 
-def sparse_model(indices):
+def sparse_model(indices, dtype=np.int64):
     values = numpy_helper.from_array(f32(5, 7), "w")
-    indices = numpy_helper.from_array(np.int64(indices))
+    indices = numpy_helper.from_array(np.array(indices, dtype))
     return returning(sparse=[helper.make_sparse_tensor(values, indices, [2, 3])])
 
 
-@pytest.mark.parametrize("indices", [[1, 5], [[0, 1], [1, 2]]])
-def test_sparse_initializers_become_dense(tmp_path, indices):
-    assert_gives(tmp_path, sparse_model(indices), ([], [f32([0, 5, 0], [0, 0, 7])]))
+@pytest.mark.parametrize(
+    ("indices", "dtype"), [([1, 5], "int64"), ([1, 5], "int8"), ([[0, 1], [1, 2]], "int32")]
+)
+def test_sparse_initializers_become_dense(tmp_path, indices, dtype):
+    assert_gives(tmp_path, sparse_model(indices, dtype), ([], [f32([0, 5, 0], [0, 0, 7])]))
 
 
 @pytest.mark.parametrize("indices", [[1, 6], [-1, 2], [[0, 3], [1, 2]], [1]])
@@ -83,6 +85,26 @@ def test_an_initializer_that_is_an_input_is_its_default(tmp_path, mode):
     run = [tmp_path, tmp_path / "m.onnx", "-i", "[3, 4]", *mode]
     assert run_outputs(*run)[0].tolist() == [3, 8]
     assert run_outputs(*run, "-i", "w=[5, 5]")[0].tolist() == [15, 20]
+
+
+def test_a_sparse_initializer_may_be_an_input(tmp_path):
+    model = parse("main (float[2, 3] x, float[2, 3] w) => (float[2, 3] y) { y = Add(x, w) }")
+    model.graph.sparse_initializer.extend(sparse_model([1, 5]).graph.sparse_initializer)
+    x = f32([1, 2, 3], [4, 5, 6])
+    assert_like_runtime(tmp_path, model, [x], [x, x], [x])
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "<float w = {1}, float w = {2}> {",
+        "<float w = {1}> { w = Constant<value_float = 2.0>()",
+        "{ w = Constant<value_float = 1.0>() w = Constant<value_float = 2.0>()",
+    ],
+)
+def test_the_last_initializer_of_a_name_counts(tmp_path, body):
+    model = parse(f"main (float x) => (float y) {body} y = Add(x, w) }}")
+    assert_like_runtime(tmp_path, model, [f32(10)])
 
 
 def test_before_ir_version_4_such_an_input_is_a_constant(tmp_path):

@@ -1,0 +1,62 @@
+/* Keeps a scope's initializers and Constant nodes by name, and reads one when it is first used.
+ * As in ONNX Runtime, an unused one may be anything, and the last of one name counts. */
+#include "import.h"
+
+typedef struct initializer {
+    onnx_bytes message;
+    ge_value *(*read)(onnx_scope *scope, const char *name, onnx_bytes message);
+} initializer;
+
+static void list(onnx_scope *scope, const char *name, initializer item) {
+    initializer *kept = ge_graph_allocate(scope->graph, 1, sizeof *kept);
+    if (kept) {
+        *kept = item;
+        onnx_table_put(scope->graph, &scope->initializers, name, kept);
+    }
+}
+
+void onnx_list_initializers(onnx_scope *scope, onnx_bytes graph) {
+    FOR_EACH(tensor, graph, GRAPH_INITIALIZER) {
+        list(scope, onnx_string(tensor, TENSOR_NAME), (initializer){tensor, onnx_constant});
+    }
+    onnx_list_constants(scope, graph, GRAPH_NODE);
+    FOR_EACH(sparse, graph, GRAPH_SPARSE_INITIALIZER) {
+        list(scope, onnx_string(onnx_child(sparse, SPARSE_VALUES), TENSOR_NAME),
+             (initializer){sparse, onnx_sparse_constant});
+    }
+}
+
+bool onnx_is_constant_node(onnx_bytes node) {
+    return strcmp(onnx_string(node, NODE_OP), "Constant") == 0 && !*onnx_domain(node, NODE_DOMAIN);
+}
+
+void onnx_list_constants(onnx_scope *scope, onnx_bytes message, uint32_t field) {
+    FOR_EACH(node, message, field) {
+        onnx_bytes outputs = onnx_is_constant_node(node) ? node : (onnx_bytes){0};
+        FOR_EACH(output, outputs, NODE_OUTPUT) {
+            list(scope, onnx_text(output), (initializer){node, onnx_constant_node});
+        }
+    }
+}
+
+ge_value *onnx_read_default(onnx_scope *scope, const char *name, ge_tensor *tensor) {
+    const initializer *found = onnx_table_find(&scope->initializers, name);
+    bool in_file;
+    if (found->read == onnx_constant &&
+        !onnx_missing_type(scope->graph, onnx_number(found->message, TENSOR_TYPE, 0))) {
+        onnx_read_tensor(scope->model, found->message, tensor, &in_file);
+        return NULL;
+    }
+    ge_value *value = found->read(scope, name, found->message);
+    if (!ge_value_is_constant(value)) {
+        return value;
+    }
+    *tensor = *ge_value_tensor(value);
+    tensor->data = (void *)ge_value_data(value);
+    return NULL;
+}
+
+ge_value *onnx_read_initializer(onnx_scope *scope, const char *name) {
+    const initializer *found = onnx_table_find(&scope->initializers, name);
+    return found ? found->read(scope, name, found->message) : NULL;
+}
