@@ -12,6 +12,7 @@
  * ceil_mode the last window may reach beyond `after`. What cannot be told yet is negative. */
 typedef struct window_geometry {
     int32_t rank;
+    bool is_pool;
     int64_t input[WINDOW_MAX_RANK], output[WINDOW_MAX_RANK];
     int64_t kernel[WINDOW_MAX_RANK], stride[WINDOW_MAX_RANK], dilation[WINDOW_MAX_RANK];
     int64_t before[WINDOW_MAX_RANK], after[WINDOW_MAX_RANK];
@@ -101,7 +102,7 @@ static inline const char *window_read_kernel(window_geometry *window, const ge_n
 static inline const char *window_read(window_geometry *window, const ge_node *node, int32_t rank,
                                       const int64_t *input, const int64_t *kernel) {
     int64_t pads[2 * WINDOW_MAX_RANK];
-    *window = (window_geometry){.rank = rank};
+    *window = (window_geometry){.rank = rank, .is_pool = !kernel};
     if (rank < 1 || rank > WINDOW_MAX_RANK) {
         return "the input needs a batch axis, a channel axis and 1 to 8 spatial axes";
     }
@@ -149,7 +150,7 @@ static inline void window_fit_same(window_geometry *window, int32_t axis, bool u
     }
 }
 
-/* False if not even one window fits. */
+/* False if the window is too large. */
 static inline bool window_fit_padded(window_geometry *window, int32_t axis, bool round_up) {
     int64_t input = window->input[axis];
     int64_t stride = window->stride[axis];
@@ -162,14 +163,19 @@ static inline bool window_fit_padded(window_geometry *window, int32_t axis, bool
         window->output[axis] = stride == 1 && growth == 0 ? input : GE_UNKNOWN;
         return true;
     }
-    int64_t last_start = input + growth - 1 + (round_up ? stride - 1 : 0);
-    int64_t output = last_start < 0 ? 0 : last_start / stride + 1;
+    /* A pool may overhang its input: by less than a stride for one output, or else for none. That
+     * is how the division comes out in ONNX's shape rule and in ONNX Runtime. */
+    int64_t room = input + growth - 1;
+    int64_t output = (room + (round_up && room > 0 ? stride - 1 : 0)) / stride + 1;
+    if (output < 0 || (room < 0 && !window->is_pool)) {
+        return false;
+    }
     /* Rounding up may not add a window that starts in the end padding. */
-    if (round_up && (output - 1) * stride >= input + window->before[axis]) {
+    if (round_up && output > 0 && (output - 1) * stride >= input + window->before[axis]) {
         output--;
     }
     window->output[axis] = output;
-    return output > 0;
+    return true;
 }
 
 /* Resolves kernel_shape, strides, dilations, pads, auto_pad and ceil_mode, whichever the node has,

@@ -5,7 +5,7 @@ lib_gengine_ops_la_CFLAGS = $(AM_CFLAGS) -fno-trapping-math
 lib_gengine_ops_la_LDFLAGS = $(PLUGIN_LDFLAGS)
 lib_gengine_ops_la_LIBADD = -lm
 lib_gengine_ops_la_SOURCES = \
-	plugins/ops/activation.c plugins/ops/arithmetic.c plugins/ops/cast.c \
+	plugins/ops/activation.c plugins/ops/arithmetic.c plugins/ops/cancel.h plugins/ops/cast.c \
 	plugins/ops/cumulative.c plugins/ops/dimensions.c plugins/ops/element.c \
 	plugins/ops/elementwise.c plugins/ops/elementwise.h plugins/ops/families.h \
 	plugins/ops/function.c plugins/ops/gather.c plugins/ops/generate.c plugins/ops/index.h \

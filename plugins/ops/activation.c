@@ -95,11 +95,6 @@ static ge_status expand_old_clip(ge_graph *graph, const ge_node *node, const voi
     return GE_OK;
 }
 
-static ge_status infer_sloped(ge_call *call) {
-    ops_copy_shape(call->out[0], call->in[0]);
-    return ops_check_broadcast(call, call->in[1], call->in[0]);
-}
-
 static ge_status infer_gated(ge_call *call) {
     ge_tensor *result = call->out[0];
     ops_copy_shape(result, call->in[0]);
@@ -140,8 +135,7 @@ static const ge_op ops[] = {
        "X, times its channel's slope where it is negative.", .expand = ops_expand_old_broadcast,
        .data = VARIANT(1)),
     OP("PRelu", 7, "X:T slope:T", "Y:T", "T:number", "", "X, times slope where it is negative.",
-       MAP_WITH(infer_sloped, ops_prepare_map, ops_run_map, FLOAT_FORMS(sloped),
-                FORM(INT64, sloped_int64), FORM(UINT64, sloped_uint64))),
+       MAP(FLOAT_FORMS(sloped), FORM(INT64, sloped_int64), FORM(UINT64, sloped_uint64))),
     ACTIVATION("LeakyRelu", 1, "alpha:float=0.01", "X, times alpha where it is negative.",
                FLOAT_FORMS(leaky), .parameters = {"alpha"}),
     ACTIVATION("ThresholdedRelu", 1, "alpha:float=1", "X where it exceeds alpha, and 0 elsewhere.",

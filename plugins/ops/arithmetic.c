@@ -55,11 +55,12 @@ LOOP(most_uint64, uint64_t, a > b ? a : b);
 static ge_status run_division(ge_call *call) {
     const ge_tensor *divisor = call->in[1];
     int64_t count = ops_is_float(divisor->type) ? 0 : ge_tensor_count(divisor);
-    for (int64_t i = 0; i < count; i++) {
+    FOR_ELEMENTS(call, i, count) {
         if (ops_load_int(divisor, i) == 0) {
             return ge_call_fail(call, "integer division by zero");
         }
     }
+    TRY(ops_status(call));
     return ops_run_map(call);
 }
 

@@ -37,13 +37,15 @@ static void accumulate_lines(const ge_call *call, const void *context, int64_t f
     bool is_real = ops_is_float(x->type);
     ge_type wide = is_real ? GE_FLOAT64 : GE_INT64;
     int64_t step = job->is_reversed ? -around.inner : around.inner;
+    int64_t work = 0;
     for (int64_t line = first; line < last; line++) {
         int64_t row =
             line / around.inner * around.length + (job->is_reversed ? around.length - 1 : 0);
         int64_t start = row * around.inner + line % around.inner;
         number total = is_real ? (number){kind == LOG_SUM ? -INFINITY : (double)(kind == PRODUCT)}
                                : (number){.integer = kind == PRODUCT};
-        for (int64_t done = 0; done < around.length; done += BLOCK, start += BLOCK * step) {
+        for (int64_t done = 0; done < around.length && !ops_poll(call, &work, BLOCK);
+             done += BLOCK, start += BLOCK * step) {
             number block[BLOCK];
             int64_t count = ops_smaller(BLOCK, around.length - done);
             ops_convert(wide, block, 1, x->type, ops_at(x, start), step, count);

@@ -178,7 +178,7 @@ ge_status ops_read_list(const ge_call *call, const char *name, int32_t input, op
         return GE_OK;
     }
     int64_t count = ge_tensor_count(operand);
-    if (operand->rank > 1 || count > (int64_t)COUNT_OF(list->items)) {
+    if (count > (int64_t)COUNT_OF(list->items)) {
         return ge_call_fail(call, "%s must be a list of at most %zu values, but has the shape %s",
                             name, COUNT_OF(list->items), SHAPE_TEXT(operand));
     }
@@ -190,16 +190,29 @@ ge_status ops_read_list(const ge_call *call, const char *name, int32_t input, op
     return GE_OK;
 }
 
-ge_status ops_axes(const ge_call *call, ops_list *axes, int32_t rank, uint32_t *mask) {
+ge_status ops_axis_set(const ge_call *call, ops_list *axes, int32_t rank, uint32_t *mask) {
     *mask = 0;
     for (int32_t i = 0; i < axes->count; i++) {
         int32_t position;
         TRY(ops_axis(call, axes->items[i], rank, &position));
-        if (*mask >> position & 1) {
-            return ge_call_fail(call, "axis %d is named twice", position);
-        }
         *mask |= 1U << position;
         axes->items[i] = position;
+    }
+    return GE_OK;
+}
+
+int32_t ops_rank_without(int32_t rank, const ops_list *axes) {
+    return axes->count == 1 ? rank - 1 : GE_UNKNOWN; /* two may name the same axis */
+}
+
+ge_status ops_axes(const ge_call *call, ops_list *axes, int32_t rank, uint32_t *mask) {
+    TRY(ops_axis_set(call, axes, rank, mask));
+    uint32_t seen = 0;
+    for (int32_t i = 0; i < axes->count; i++) {
+        if (seen >> axes->items[i] & 1) {
+            return ge_call_fail(call, "axis %" PRId64 " is named twice", axes->items[i]);
+        }
+        seen |= 1U << axes->items[i];
     }
     return GE_OK;
 }

@@ -198,6 +198,16 @@ void ops_convert(ge_type to, void *target, int64_t target_step, ge_type from, co
     }
 }
 
+void ops_convert_all(const ge_call *call, ge_type to, void *target, int64_t target_step,
+                     ge_type from, const void *source, int64_t source_step, int64_t count) {
+    FOR_STRETCHES(call, first, end, count, OPS_POLL_INTERVAL) {
+        ops_convert(to, (char *)target + first * target_step * (int64_t)ge_type_size(to),
+                    target_step, from,
+                    (const char *)source + first * source_step * (int64_t)ge_type_size(from),
+                    source_step, end - first);
+    }
+}
+
 double ops_load(const ge_tensor *tensor, int64_t index) {
     if (tensor->type == GE_FLOAT32) {
         return ((const float *)tensor->data)[index];

@@ -5,10 +5,11 @@
 
 ge_status ops_check_indices(const ge_call *call, int32_t first_axis, int64_t depth) {
     const ge_tensor *indices = call->in[1];
-    int64_t count = ge_tensor_count(indices);
+    int64_t tuples = ge_tensor_count(indices) / ops_larger(depth, 1);
     for (int32_t k = 0; k < depth; k++) {
         int64_t length = call->in[0]->shape[first_axis + k];
-        for (int64_t i = k; i < count; i += depth) {
+        FOR_ELEMENTS(call, tuple, tuples) {
+            int64_t i = tuple * depth + k;
             if ((uint64_t)ops_position(indices, i, length) >= (uint64_t)length) {
                 return ge_call_fail(call, "index %" PRId64 " is out of range for axis %d of %s",
                                     ops_load_int(indices, i), first_axis + k,
@@ -16,7 +17,7 @@ ge_status ops_check_indices(const ge_call *call, int32_t first_axis, int64_t dep
             }
         }
     }
-    return GE_OK;
+    return tuples > OPS_POLL_INTERVAL ? ops_status(call) : GE_OK;
 }
 
 /* ---- Gather ---- */
@@ -50,9 +51,9 @@ static void gather_slices(const ge_call *call, const void *context, int64_t firs
     int64_t block_bytes = plan.length * plan.slice_bytes;
     const char *block = (const char *)call->in[0]->data + first / plan.index_count * block_bytes;
     for (int64_t slice = first, i = first % plan.index_count; slice < last; slice++) {
-        ops_copy_bytes(target + slice * plan.slice_bytes,
-                       block + ops_position(&indices, i, plan.length) * plan.slice_bytes,
-                       plan.slice_bytes);
+        ops_copy(call, target + slice * plan.slice_bytes,
+                 block + ops_position(&indices, i, plan.length) * plan.slice_bytes,
+                 plan.slice_bytes);
         if (++i == plan.index_count) {
             i = 0;
             block += block_bytes;
@@ -189,10 +190,10 @@ static ge_status run_slices(ge_call *call) {
     TRY(ops_check_indices(call, batch_rank, depth));
     int64_t inner = ops_count(x, batch_rank + depth, x->rank);
     int64_t per_batch = ops_count(indices, batch_rank, indices->rank - 1);
-    for (int64_t i = 0, count = ops_count(indices, 0, indices->rank - 1); i < count; i++) {
+    FOR_ROWS(call, i, ops_count(indices, 0, indices->rank - 1), depth + inner) {
         int64_t position = ops_slice_position(call, batch_rank, i / per_batch, i);
-        ops_copy_bytes(ops_at(call->out[0], i * inner), ops_at(x, position * inner),
-                       inner * (int64_t)ge_type_size(x->type));
+        ops_copy(call, ops_at(call->out[0], i * inner), ops_at(x, position * inner),
+                 inner * (int64_t)ge_type_size(x->type));
     }
     return GE_OK;
 }

@@ -171,8 +171,8 @@ static ge_status infer_eye(ge_call *call) {
 static ge_status run_eye(ge_call *call) {
     const ge_tensor *y = call->out[0];
     int64_t shift = ops_smaller(ge_node_int(call->node, "k"), y->shape[1]);
-    memset(y->data, 0, ge_tensor_bytes(y));
-    for (int64_t row = 0; row < y->shape[0]; row++) {
+    ops_clear(call, y->data, (int64_t)ge_tensor_bytes(y));
+    FOR_ROWS(call, row, y->shape[0], y->shape[1]) {
         if (row + shift >= 0 && row + shift < y->shape[1]) {
             ops_store_int(y, row * y->shape[1] + row + shift, 1);
         }
@@ -208,7 +208,7 @@ static ge_status run_one_hot(ge_call *call) {
     ops_around around = ops_around_axis(y, ops_node_axis(call, y->rank));
     bool counts_back = ge_node_version(call->node) >= 11;
     ops_run_move(call, call->prepared, y->data, call->in[2]->data);
-    for (int64_t i = 0; i < around.outer * around.inner; i++) {
+    FOR_ROWS(call, i, around.outer * around.inner, around.length) {
         int64_t index = ops_load_int(call->in[0], i);
         index = index < 0 && counts_back ? index + around.length : index;
         if (index >= 0 && index < around.length) {

@@ -364,8 +364,12 @@ ge_status ops_add_move(ge_call *call, ge_setup *setup, const ops_box *box, int32
 ge_status ops_run_moves(ge_call *call) {
     static const uint64_t zero = 0;
     const ops_move *last = call->prepared;
+    int64_t work = 0;
     for (const ops_move *move = last; move; move = move == last ? NULL : move) {
         move = move->next;
+        if (ops_poll(call, &work, move->tile_count * move->tile_rows * move->tile_columns)) {
+            return GE_CANCELLED;
+        }
         void *target = call->out[move->output]->data;
         const void *other = move->input == OPS_FROM_OUTPUT ? target : &zero;
         ops_run_move(call, move, target, move->input >= 0 ? call->in[move->input]->data : other);
@@ -381,8 +385,8 @@ ge_status ops_prepare_view(ge_call *call, ge_setup *setup) {
 
 ge_status ops_run_view(ge_call *call) {
     if (call->out[0]->data != call->in[0]->data) {
-        ops_copy_bytes(call->out[0]->data, call->in[0]->data,
-                       (int64_t)ge_tensor_bytes(call->in[0]));
+        ops_copy(call, call->out[0]->data, call->in[0]->data,
+                 (int64_t)ge_tensor_bytes(call->in[0]));
     }
     return GE_OK;
 }

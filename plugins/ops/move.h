@@ -46,19 +46,6 @@ ge_status ops_run_view(ge_call *call);
 
 #define VIEW(INFER) .infer = (INFER), .kernel = {.run = ops_run_view, .prepare = ops_prepare_view}
 
-/* memcpy, without a call for the sizes of single elements. */
-static inline void ops_copy_bytes(void *target, const void *source, int64_t size) {
-    if (size == 4) {
-        memcpy(target, source, 4);
-    } else if (size == 8) {
-        memcpy(target, source, 8);
-    } else if (size == 1) {
-        memcpy(target, source, 1);
-    } else {
-        memcpy(target, source, size);
-    }
-}
-
 /* A rough time for copying so many bytes in one piece. */
 static inline double ops_copy_ns(int64_t bytes) {
     return 2 + (double)bytes / 20;

@@ -2,12 +2,10 @@
 #ifndef GE_PLUGINS_OPS_H
 #define GE_PLUGINS_OPS_H
 
+#include "cancel.h"
 #include "emit.h"
 
 #include <inttypes.h>
-
-/* Elements that a long kernel works through between two calls of ge_call_cancelled. */
-#define OPS_POLL_INTERVAL 65536
 
 /* Before a loop: no turn reads what an earlier one wrote. Clang checks that for itself. */
 #ifdef __clang__
@@ -51,11 +49,6 @@ static inline int64_t ops_blocks(int64_t count, int64_t block) {
     return count / block + (count % block > 0);
 }
 
-/* For the turns of a long loop: whether to give up. */
-static inline bool ops_poll(const ge_call *call, int64_t turn) {
-    return turn % OPS_POLL_INTERVAL == OPS_POLL_INTERVAL - 1 && ge_call_cancelled(call);
-}
-
 /* ---- Elements (element.c) ---- */
 
 static inline bool ops_is_float(ge_type type) {
@@ -73,6 +66,9 @@ static inline void *ops_at(const ge_tensor *tensor, int64_t index) {
  * truncation, saturated to 64 bits and with NaN as 0; an integer that does not fit wraps round. */
 void ops_convert(ge_type to, void *target, int64_t target_step, ge_type from, const void *source,
                  int64_t source_step, int64_t count);
+/* The same for any count: it ends early if the call is cancelled. */
+void ops_convert_all(const ge_call *call, ge_type to, void *target, int64_t target_step,
+                     ge_type from, const void *source, int64_t source_step, int64_t count);
 /* One element, converted in the same way. */
 double ops_load(const ge_tensor *tensor, int64_t index);
 int64_t ops_load_int(const ge_tensor *tensor, int64_t index);
@@ -146,6 +142,10 @@ typedef struct ops_list {
  * -1 if no version has one. */
 ge_status ops_read_list(const ge_call *call, const char *name, int32_t input, ops_list *list);
 /* Checks a known list of axes, turns them into positions, and sets a bit of `*mask` for each. */
+ge_status ops_axis_set(const ge_call *call, ops_list *axes, int32_t rank, uint32_t *mask);
+/* The rank that is left without a set of axes whose values are not known yet. */
+int32_t ops_rank_without(int32_t rank, const ops_list *axes);
+/* As ops_axis_set, where each axis has a meaning of its own and so must be named only once. */
 ge_status ops_axes(const ge_call *call, ops_list *axes, int32_t rank, uint32_t *mask);
 
 /* ---- Shares of work (share.c) ---- */

@@ -6,6 +6,9 @@
 
 #define BLOCK 256
 #define LANES 8
+/* In elements. A read at random misses the cache, as a large heap does at most levels. */
+#define SCATTERED_COST 8
+#define SIFT_COST 32
 #define SIGN_BIT (UINT64_C(1) << 63)
 
 static uint64_t key_of_double(double value) {
@@ -53,16 +56,24 @@ static void read_keys(const ge_tensor *x, int64_t first, int64_t step, int64_t c
     }
 }
 
+static void read_all_keys(const ge_call *call, const ge_tensor *x, int64_t first, int64_t step,
+                          int64_t count, uint64_t flip, uint64_t *keys) {
+    FOR_STRETCHES(call, from, end, count, OPS_POLL_INTERVAL) {
+        read_keys(x, first + from * step, step, end - from, flip, 0, keys + from);
+    }
+}
+
 /* Items of `width` keys each, which sort by their keys and then by their number. */
 typedef struct ranking {
+    const ge_call *call;
     const uint64_t *keys;
     int64_t width;
 } ranking;
 
-static inline int compare_items(ranking items, int64_t a, int64_t b) {
-    for (int64_t i = 0; i < items.width; i++) {
-        uint64_t left = items.keys[a * items.width + i];
-        uint64_t right = items.keys[b * items.width + i];
+static int compare_rows(const ranking *items, int64_t a, int64_t b) {
+    FOR_ELEMENTS(items->call, i, items->width) {
+        uint64_t left = items->keys[a * items->width + i];
+        uint64_t right = items->keys[b * items->width + i];
         if (left != right) {
             return left < right ? -1 : 1;
         }
@@ -70,13 +81,20 @@ static inline int compare_items(ranking items, int64_t a, int64_t b) {
     return 0;
 }
 
-static inline bool precedes(ranking items, int64_t a, int64_t b) {
-    int order = compare_items(items, a, b);
+static inline bool are_equal(const ranking *items, int64_t a, int64_t b) {
+    return items->width == 1 ? items->keys[a] == items->keys[b] : compare_rows(items, a, b) == 0;
+}
+
+static inline bool precedes(const ranking *items, int64_t a, int64_t b) {
+    if (items->width == 1) {
+        return (items->keys[a] < items->keys[b]) | ((items->keys[a] == items->keys[b]) & (a < b));
+    }
+    int order = compare_rows(items, a, b);
     return order < 0 || (order == 0 && a < b);
 }
 
 /* Puts `item` at or below `place` in a heap whose root sorts last. */
-static void sift(ranking items, int64_t *heap, int64_t size, int64_t place, int64_t item) {
+static void sift(const ranking *items, int64_t *heap, int64_t size, int64_t place, int64_t item) {
     for (int64_t child; (child = 2 * place + 1) < size; place = child) {
         child += child + 1 < size && precedes(items, heap[child], heap[child + 1]);
         if (precedes(items, heap[child], item)) {
@@ -88,10 +106,14 @@ static void sift(ranking items, int64_t *heap, int64_t size, int64_t place, int6
 }
 
 /* Lists the first `wanted` of `count` items in order. False if the call is cancelled. */
-static inline bool sort_first(const ge_call *call, ranking items, int64_t count, int64_t wanted,
-                              int64_t *order) {
+static inline bool sort_first(const ranking *items, int64_t count, int64_t wanted, int64_t *order) {
+    int64_t work = 0;
+    int64_t sift_cost = SIFT_COST * (items->width + 1);
     for (int64_t i = wanted - 1; i >= 0; i--) {
         sift(items, order, wanted, i, i);
+        if (ops_poll(items->call, &work, sift_cost)) {
+            return false;
+        }
     }
     for (int64_t i = wanted; i < count + wanted - 1; i++) {
         if (i >= count) {
@@ -99,10 +121,12 @@ static inline bool sort_first(const ge_call *call, ranking items, int64_t count,
             int64_t item = order[size];
             order[size] = order[0];
             sift(items, order, size, 0, item);
+            work += sift_cost;
         } else if (precedes(items, i, order[0])) {
             sift(items, order, wanted, 0, i);
+            work += sift_cost;
         }
-        if (ops_poll(call, i)) {
+        if (ops_poll(items->call, &work, 1)) {
             return false;
         }
     }
@@ -137,7 +161,8 @@ static void search_rows(const ge_call *call, const void *context, int64_t first,
     for (int64_t row = first; row < last; row++) {
         uint64_t best = 0;
         int64_t place = 0;
-        for (int64_t done = 0; done < plan.around.length; done += BLOCK) {
+        FOR_ROWS(call, block, ops_blocks(plan.around.length, BLOCK), BLOCK) {
+            int64_t done = block * BLOCK;
             uint64_t keys[BLOCK];
             int64_t count = ops_smaller(BLOCK, plan.around.length - done);
             read_scores(call->in[0], row * plan.around.length + done, count, plan.flip, keys);
@@ -166,7 +191,7 @@ static void search_columns(const ge_call *call, const void *context, int64_t fir
         count = ops_smaller(ops_smaller(BLOCK, last - first), around.inner - column);
         memset(best, 0, count * sizeof *best);
         memset(places, 0, count * sizeof *places);
-        for (int64_t row = 0; row < around.length; row++) {
+        FOR_ROWS(call, row, around.length, count) {
             uint64_t keys[BLOCK];
             read_scores(call->in[0], (first - column) * around.length + row * around.inner + column,
                         count, plan.flip, keys);
@@ -239,11 +264,11 @@ static void rank_lines(const ge_call *call, const void *context, int64_t first, 
     for (int64_t line = first; line < last; line++) {
         int64_t column = line % around.inner;
         int64_t source = (line - column) * around.length + column;
-        read_keys(x, source, around.inner, around.length, plan->flip, 0, scratch);
-        if (!sort_first(call, (ranking){scratch, 1}, around.length, plan->wanted, order)) {
+        read_all_keys(call, x, source, around.inner, around.length, plan->flip, scratch);
+        if (!sort_first(&(ranking){call, scratch, 1}, around.length, plan->wanted, order)) {
             return;
         }
-        for (int64_t i = 0; i < plan->wanted; i++) {
+        FOR_ROWS(call, i, plan->wanted, SCATTERED_COST) {
             int64_t target = (line - column) * plan->wanted + column + i * around.inner;
             if (call->out[0]) {
                 ops_copy_bytes(ops_at(call->out[0], target),
@@ -305,17 +330,18 @@ static ge_status prepare_unique(ge_call *call, ge_setup *setup) {
 
 /* Gives each item its leader, the first that equals it. Leaves the leaders at the start of `order`,
  * as the output has them, and returns their number. */
-static int64_t find_leaders(ranking items, int64_t count, bool is_sorted, int64_t *order,
+static int64_t find_leaders(const ranking *items, int64_t count, bool is_sorted, int64_t *order,
                             int64_t *leaders) {
     int64_t distinct = 0;
-    for (int64_t i = 0; i < count; i++) {
+    FOR_ROWS(items->call, i, count, SCATTERED_COST + items->width) {
         int64_t item = order[i];
-        if (distinct == 0 || compare_items(items, order[distinct - 1], item) != 0) {
+        if (distinct == 0 || !are_equal(items, order[distinct - 1], item)) {
             order[distinct++] = item;
         }
         leaders[item] = order[distinct - 1];
     }
-    for (int64_t item = 0, next = 0; !is_sorted && item < count; item++) {
+    int64_t next = 0;
+    FOR_ELEMENTS(items->call, item, is_sorted ? 0 : count) {
         if (leaders[item] == item) {
             order[next++] = item;
         }
@@ -323,16 +349,15 @@ static int64_t find_leaders(ranking items, int64_t count, bool is_sorted, int64_
     return distinct;
 }
 
-static void write_unique(const ge_call *call, ops_around around, int64_t distinct,
-                         const int64_t *order, const int64_t *leaders, int64_t *places) {
+static ge_status write_unique(const ge_call *call, ops_around around, int64_t distinct,
+                              const int64_t *order, const int64_t *leaders, int64_t *places) {
     ge_tensor *const *out = call->out;
     int64_t bytes = around.inner * (int64_t)ge_type_size(out[VALUES]->type);
-    for (int64_t i = 0; i < distinct; i++) {
+    FOR_ROWS(call, i, distinct, SCATTERED_COST + around.outer * around.inner) {
         places[order[i]] = i;
-        for (int64_t k = 0; bytes > 0 && k < around.outer; k++) {
-            ops_copy_bytes(ops_at(out[VALUES], (k * distinct + i) * around.inner),
-                           ops_at(call->in[0], (k * around.length + order[i]) * around.inner),
-                           bytes);
+        FOR_ROWS(call, k, bytes > 0 ? around.outer : 0, around.inner) {
+            ops_copy(call, ops_at(out[VALUES], (k * distinct + i) * around.inner),
+                     ops_at(call->in[0], (k * around.length + order[i]) * around.inner), bytes);
         }
         if (out[FIRSTS]) {
             ops_store_int(out[FIRSTS], i, order[i]);
@@ -341,7 +366,8 @@ static void write_unique(const ge_call *call, ops_around around, int64_t distinc
             ops_store_int(out[COUNTS], i, 0);
         }
     }
-    for (int64_t item = 0; item < around.length; item++) {
+    TRY(ops_status(call));
+    FOR_ROWS(call, item, around.length, SCATTERED_COST) {
         if (out[INVERSE]) {
             ops_store_int(out[INVERSE], item, places[leaders[item]]);
         }
@@ -349,6 +375,7 @@ static void write_unique(const ge_call *call, ops_around around, int64_t distinc
             ((int64_t *)out[COUNTS]->data)[places[leaders[item]]]++;
         }
     }
+    return GE_OK;
 }
 
 static ge_status run_unique(ge_call *call) {
@@ -360,23 +387,25 @@ static ge_status run_unique(ge_call *call) {
     int64_t *order = call->scratch;
     int64_t *leaders = order + count;
     uint64_t *keys = (uint64_t *)(order + 3 * count);
-    ranking items = {keys, around.outer * around.inner};
-    for (int64_t row = 0; around.inner > 0 && row < around.outer * count; row++) {
-        read_keys(&view, row * around.inner, 1, around.inner, 0, 0,
-                  keys + row % count * items.width + row / count * around.inner);
+    ranking items = {call, keys, around.outer * around.inner};
+    FOR_ROWS(call, row, around.inner > 0 ? around.outer * count : 0, around.inner) {
+        read_all_keys(call, &view, row * around.inner, 1, around.inner, 0,
+                      keys + row % count * items.width + row / count * around.inner);
     }
-    if (!sort_first(call, items, count, count, order)) {
+    if (!sort_first(&items, count, count, order)) {
         return GE_CANCELLED;
     }
+    /* Scattered writes would meet a new page each, and so take long between two polls. */
+    ops_clear(call, leaders, 2 * count * (int64_t)sizeof *leaders);
     int64_t distinct =
-        find_leaders(items, count, ge_node_int(call->node, "sorted"), order, leaders);
+        find_leaders(&items, count, ge_node_int(call->node, "sorted"), order, leaders);
+    TRY(ops_status(call));
     view.shape[axis] = distinct;
     TRY(ge_call_allocate_output(call, VALUES, view.rank, view.shape));
     for (int i = FIRSTS; i <= COUNTS; i += COUNTS - FIRSTS) {
         TRY(call->out[i] ? ge_call_allocate_output(call, i, 1, &distinct) : GE_OK);
     }
-    write_unique(call, around, distinct, order, leaders, order + 2 * count);
-    return GE_OK;
+    return write_unique(call, around, distinct, order, leaders, order + 2 * count);
 }
 
 #define EXTREMUM(NAME, SUMMARY, FLIPS)                                                             \

@@ -98,9 +98,10 @@ static uint64_t visit_bits(packing code, const row *line, int64_t position, uint
     return found & ((UINT64_C(1) << code.width) - 1);
 }
 
-static void convert_row(packing code, const row *line, bool packs) {
-    for (int64_t first = 0; first < line->count; first += code.group) {
-        int64_t position = first / code.group * code.width;
+static void convert_row(const ge_call *call, packing code, const row *line, bool packs) {
+    FOR_ROWS(call, group, ops_blocks(line->count, code.group), code.group) {
+        int64_t first = group * code.group;
+        int64_t position = group * code.width;
         int64_t last = ops_smaller(first + code.group, line->count);
         uint64_t number = packs ? 0 : visit_bits(code, line, position, 0);
         if (packs) {
@@ -124,12 +125,12 @@ static ge_status run_packing(ge_call *call) {
     ops_around around = ops_around_axis(codes, axis);
     packing code;
     TRY(read_packing(call, words->type, &code));
-    memset(call->out[0]->data, 0, ge_tensor_bytes(call->out[0]));
-    for (int64_t i = 0; i < around.outer * around.inner && !ops_poll(call, i); i++) {
+    ops_clear(call, call->out[0]->data, (int64_t)ge_tensor_bytes(call->out[0]));
+    FOR_ROWS(call, i, around.outer * around.inner, around.length) {
         int64_t column = i % around.inner;
         row line = {ops_at(codes, (i - column) * around.length + column), around.length,
                     around.inner, words, (i - column) * words->shape[axis] + column};
-        convert_row(code, &line, packs);
+        convert_row(call, code, &line, packs);
     }
     return GE_OK;
 }

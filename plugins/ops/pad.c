@@ -150,7 +150,7 @@ static ge_status expand_old_pad(ge_graph *graph, const ge_node *node, const void
 
 static const ge_op ops[] = {
     OP("Pad", 2, "data:T", "output:T", "T:any",
-       "pads:ints mode:constant|reflect|edge=constant value:float=0", PAD,
+       "pads:ints mode:constant|reflect|edge|wrap=constant value:float=0", PAD,
        .expand = expand_old_pad),
     OP("Pad", 11, "data:T pads!:int64 constant_value?:T axes?!:int32|int64", "output:T", "T:any",
        "mode:constant|reflect|edge|wrap=constant", PAD, MOVES(infer_pad, prepare_pad),

@@ -154,17 +154,17 @@ static ge_status run_reversal(ge_call *call) {
     int64_t steps = x->shape[1 - batch];
     int64_t inner = ops_count(x, 2, x->rank);
     int64_t strides[] = {x->shape[1] * inner, inner};
-    for (int64_t i = 0; i < x->shape[batch]; i++) {
+    FOR_ROWS(call, i, x->shape[batch], steps * inner) {
         int64_t length = ops_load_int(call->in[1], i);
         if (length < 0 || length > steps) {
             return ge_call_fail(call, "the sequence length %" PRId64 " is not from 0 to %" PRId64,
                                 length, steps);
         }
-        for (int64_t step = 0; step < steps; step++) {
+        FOR_ROWS(call, step, steps, inner) {
             int64_t from = step < length ? length - 1 - step : step;
-            ops_copy_bytes(ops_at(call->out[0], i * strides[batch] + step * strides[1 - batch]),
-                           ops_at(x, i * strides[batch] + from * strides[1 - batch]),
-                           inner * (int64_t)ge_type_size(x->type));
+            ops_copy(call, ops_at(call->out[0], i * strides[batch] + step * strides[1 - batch]),
+                     ops_at(x, i * strides[batch] + from * strides[1 - batch]),
+                     inner * (int64_t)ge_type_size(x->type));
         }
     }
     return GE_OK;

@@ -98,7 +98,7 @@ static ge_status read_axes(const ge_call *call, ops_list *axes, uint32_t *mask) 
     TRY(ops_read_list(call, "axes", 1, axes));
     *mask = UINT32_MAX;
     bool folds_all = axes->count == 0 && !ge_node_int(call->node, "noop_with_empty_axes");
-    return axes->is_known && !folds_all ? ops_axes(call, axes, call->in[0]->rank, mask) : GE_OK;
+    return axes->is_known && !folds_all ? ops_axis_set(call, axes, call->in[0]->rank, mask) : GE_OK;
 }
 
 static ge_status infer_reduce(ge_call *call) {
@@ -108,8 +108,7 @@ static ge_status infer_reduce(ge_call *call) {
     uint32_t mask;
     TRY(read_axes(call, &axes, &mask));
     if (!axes.is_known) {
-        int32_t fewer = axes.count < 0 ? GE_UNKNOWN : x->rank - axes.count;
-        return ops_set_rank(call, call->out[0], keeps ? x->rank : fewer);
+        return ops_set_rank(call, call->out[0], keeps ? x->rank : ops_rank_without(x->rank, &axes));
     }
     ops_reduced_shape(call->out[0], x, mask, keeps);
     return GE_OK;
@@ -177,11 +176,12 @@ static ge_status fold_run(const ge_call *call, const ops_run *run, const void *c
     return GE_OK;
 }
 
-static void finish_totals(const reduction *op, const reduce_plan *plan, void *totals,
+static void finish_totals(const ge_call *call, const reduce_plan *plan, void *totals,
                           int64_t count) {
+    const reduction *op = call->state;
     double *reals = totals;
     int64_t *integers = totals;
-    for (int64_t i = 0; i < count; i++) {
+    FOR_ELEMENTS(call, i, count) {
         if (op->finish) {
             reals[i] = op->finish(reals[i]);
         } else if (plan->total_type == GE_FLOAT64) {
@@ -203,21 +203,17 @@ static void reduce_parts(const ge_call *call, const void *context, int64_t first
     int64_t each = ge_tensor_count(y) / plan->parts;
     int64_t count = (last - first) * each;
     uint64_t *totals = (uint64_t *)call->scratch + first * each;
-    for (int64_t i = 0; i < count; i++) {
+    FOR_ELEMENTS(call, i, count) {
         memcpy(&totals[i], &plan->start, sizeof *totals);
     }
-    int64_t end = last * each * plan->folded;
-    for (int64_t i = first * each * plan->folded; i < end; i += OPS_POLL_INTERVAL) {
-        ops_walk_range(call, &plan->walk, i, ops_smaller(i + OPS_POLL_INTERVAL, end), fold_run,
-                       plan);
-        if (end - i > OPS_POLL_INTERVAL && ge_call_cancelled(call)) {
-            return;
-        }
+    int64_t start = first * each * plan->folded;
+    FOR_STRETCHES(call, from, end, count * plan->folded, OPS_POLL_INTERVAL) {
+        ops_walk_range(call, &plan->walk, start + from, start + end, fold_run, plan);
     }
     if (op->finish || op->averages) {
-        finish_totals(op, plan, totals, count);
+        finish_totals(call, plan, totals, count);
     }
-    ops_convert(y->type, ops_at(y, first * each), 1, plan->total_type, totals, 1, count);
+    ops_convert_all(call, y->type, ops_at(y, first * each), 1, plan->total_type, totals, 1, count);
 }
 
 static ge_status run_reduce(ge_call *call) {

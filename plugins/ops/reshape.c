@@ -144,13 +144,13 @@ static ge_status infer_squeeze(ge_call *call) {
     ops_list axes;
     TRY(ops_read_list(call, "axes", 1, &axes));
     if (!axes.is_known) {
-        return ops_set_rank(call, y, axes.count < 0 ? GE_UNKNOWN : x->rank - axes.count);
+        return ops_set_rank(call, y, ops_rank_without(x->rank, &axes));
     }
     if (axes.count == 0 && ge_tensor_count(x) < 0) {
         return GE_OK;
     }
     uint32_t mask;
-    TRY(ops_axes(call, &axes, x->rank, &mask));
+    TRY(ops_axis_set(call, &axes, x->rank, &mask));
     y->rank = 0;
     for (int32_t i = 0; i < x->rank; i++) {
         int64_t size = x->shape[i];
@@ -200,7 +200,8 @@ static ge_status run_dropout(ge_call *call) {
     }
     const ge_tensor *mask = call->out[1];
     if (mask) {
-        ops_convert(mask->type, mask->data, 1, GE_BOOL, &(bool){true}, 0, ge_tensor_count(mask));
+        ops_convert_all(call, mask->type, mask->data, 1, GE_BOOL, &(bool){true}, 0,
+                        ge_tensor_count(mask));
     }
     return ops_run_view(call);
 }

@@ -47,27 +47,33 @@ static uint64_t combine_integers(int64_t reduction, uint64_t old, uint64_t updat
     return is_greater == (reduction == MAXIMUM) ? update : old;
 }
 
+static void combine(const ge_call *call, int64_t reduction, int64_t to, int64_t from) {
+    const ge_tensor *y = call->out[0];
+    const ge_tensor *updates = call->in[2];
+    if (reduction == MEAN) {
+        average(y, to, (tally *)call->scratch + to, updates, from);
+    } else if (ops_is_float(y->type)) {
+        ops_store(y, to, combine_reals(reduction, ops_load(y, to), ops_load(updates, from)));
+    } else {
+        ops_store_int(y, to,
+                      (int64_t)combine_integers(reduction, ops_load_int(y, to),
+                                                ops_load_int(updates, from),
+                                                ops_is_signed(y->type)));
+    }
+}
+
 /* Applies `count` updates from `from` on to the output from `to` on. */
 static void update(const ge_call *call, int64_t reduction, int64_t to, int64_t from,
                    int64_t count) {
     const ge_tensor *y = call->out[0];
     const ge_tensor *updates = call->in[2];
     if (reduction == REPLACE) {
-        ops_copy_bytes(ops_at(y, to), ops_at(updates, from),
-                       count * (int64_t)ge_type_size(y->type));
+        ops_copy(call, ops_at(y, to), ops_at(updates, from),
+                 count * (int64_t)ge_type_size(y->type));
         return;
     }
-    for (; count > 0; count--, to++, from++) {
-        if (reduction == MEAN) {
-            average(y, to, (tally *)call->scratch + to, updates, from);
-        } else if (ops_is_float(y->type)) {
-            ops_store(y, to, combine_reals(reduction, ops_load(y, to), ops_load(updates, from)));
-        } else {
-            ops_store_int(y, to,
-                          (int64_t)combine_integers(reduction, ops_load_int(y, to),
-                                                    ops_load_int(updates, from),
-                                                    ops_is_signed(y->type)));
-        }
+    FOR_ELEMENTS(call, i, count) {
+        combine(call, reduction, to + i, from + i);
     }
 }
 
@@ -77,10 +83,9 @@ static size_t tally_bytes(const ge_call *call) {
 }
 
 static ge_status start_output(ge_call *call) {
-    if (tally_bytes(call) > 0) {
-        memset(call->scratch, 0, tally_bytes(call));
-    }
-    return ops_run_view(call);
+    ops_clear(call, call->scratch, (int64_t)tally_bytes(call));
+    TRY(ops_run_view(call));
+    return ops_status(call);
 }
 
 static ge_status prepare_scatter(ge_call *call, ge_setup *setup) {
@@ -117,7 +122,7 @@ static ge_status scatter_run(const ge_call *call, const ops_run *run, const void
         if (job.reduction == REPLACE) {
             ops_copy_bytes(y + to * size, updates + from * size, size);
         } else {
-            update(call, job.reduction, to, from, 1);
+            combine(call, job.reduction, to, from);
         }
     }
     return GE_OK;
@@ -147,7 +152,7 @@ static ge_status run_slices(ge_call *call) {
     TRY(start_output(call));
     int64_t reduction = ge_node_int(call->node, "reduction");
     int64_t inner = ops_count(call->in[0], depth, call->in[0]->rank);
-    for (int64_t i = 0, count = ops_count(indices, 0, indices->rank - 1); i < count; i++) {
+    FOR_ROWS(call, i, ops_count(indices, 0, indices->rank - 1), depth + inner) {
         update(call, reduction, ops_slice_position(call, 0, 0, i) * inner, i * inner, inner);
     }
     return GE_OK;
@@ -175,7 +180,7 @@ static ge_status run_cache(ge_call *call) {
     int64_t rows = call->in[1]->shape[axis];
     bool is_circular = ge_node_int(call->node, "mode");
     TRY(ops_run_view(call));
-    for (int64_t i = 0; i < around.outer; i++) {
+    FOR_ROWS(call, i, around.outer, rows * around.inner) {
         int64_t start =
             call->in[2] ? ops_load_int(call->in[2], i / (around.outer / y->shape[0])) : 0;
         if (!is_circular && (start < 0 || start > around.length - rows)) {
@@ -183,11 +188,11 @@ static ge_status run_cache(ge_call *call) {
                 call, "%" PRId64 " rows from index %" PRId64 " on do not fit a cache of %" PRId64,
                 rows, start, around.length);
         }
-        for (int64_t row = 0; row < rows; row++) {
+        FOR_ROWS(call, row, rows, around.inner) {
             int64_t place = (start % around.length + around.length + row) % around.length;
-            memcpy(ops_at(y, (i * around.length + place) * around.inner),
-                   ops_at(call->in[1], (i * rows + row) * around.inner),
-                   around.inner * ge_type_size(y->type));
+            ops_copy(call, ops_at(y, (i * around.length + place) * around.inner),
+                     ops_at(call->in[1], (i * rows + row) * around.inner),
+                     around.inner * (int64_t)ge_type_size(y->type));
         }
     }
     return GE_OK;

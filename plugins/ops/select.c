@@ -2,9 +2,9 @@
 #include "families.h"
 #include "move.h"
 
-static int64_t count_true(const uint8_t *flags, int64_t count) {
+static int64_t count_true(const ge_call *call, const uint8_t *flags, int64_t count) {
     int64_t found = 0;
-    for (int64_t i = 0; i < count; i++) {
+    FOR_ELEMENTS(call, i, count) {
         found += flags[i] != 0;
     }
     return found;
@@ -28,12 +28,14 @@ static ge_status run_non_zero(ge_call *call) {
     int64_t count = ge_tensor_count(x);
     uint8_t *flags = x->type == GE_BOOL ? x->data : call->scratch;
     if (x->type != GE_BOOL) {
-        ops_convert(GE_BOOL, flags, 1, x->type, x->data, 1, count);
+        ops_convert_all(call, GE_BOOL, flags, 1, x->type, x->data, 1, count);
     }
-    int64_t found = count_true(flags, count);
+    int64_t found = count_true(call, flags, count);
+    TRY(ops_status(call));
     TRY(ge_call_allocate_output(call, 0, 2, (int64_t[]){x->rank, found}));
     int64_t *coordinates = call->out[0]->data;
-    for (int64_t i = 0, next = 0; next < found; i++) {
+    int64_t next = 0;
+    FOR_ROWS(call, i, found > 0 ? count : 0, x->rank) {
         if (!flags[i]) {
             continue;
         }
@@ -51,10 +53,7 @@ static ge_status infer_compress(ge_call *call) {
     TRY(ops_view_along_axis(call, &view, &axis));
     view.shape[axis] = GE_UNKNOWN;
     ops_copy_shape(call->out[0], &view);
-    return call->in[1]->rank == 1
-               ? GE_OK
-               : ge_call_fail(call, "the condition must be a list, but has the shape %s",
-                              SHAPE_TEXT(call->in[1]));
+    return GE_OK;
 }
 
 static ge_status run_compress(ge_call *call) {
@@ -63,21 +62,17 @@ static ge_status run_compress(ge_call *call) {
     TRY(ops_view_along_axis(call, &view, &axis));
     ops_around around = ops_around_axis(&view, axis);
     const uint8_t *flags = call->in[1]->data;
-    int64_t count = ops_smaller(call->in[1]->shape[0], around.length);
-    view.shape[axis] = count_true(flags, count);
-    if (count_true(flags, call->in[1]->shape[0]) > view.shape[axis]) {
-        return ge_call_fail(call,
-                            "the condition picks slices beyond the %" PRId64 " that there are",
-                            around.length);
-    }
+    int64_t count = ops_smaller(ge_tensor_count(call->in[1]), around.length);
+    view.shape[axis] = count_true(call, flags, count);
+    TRY(ops_status(call));
     TRY(ge_call_allocate_output(call, 0, view.rank, view.shape));
     char *target = call->out[0]->data;
     int64_t bytes = around.inner * (int64_t)ge_type_size(view.type);
-    for (int64_t k = 0; ge_tensor_count(&view) > 0 && k < around.outer; k++) {
-        for (int64_t i = 0; i < count; i++) {
+    FOR_ROWS(call, k, ge_tensor_count(&view) > 0 ? around.outer : 0, count * around.inner) {
+        FOR_ROWS(call, i, count, around.inner) {
             if (flags[i]) {
-                ops_copy_bytes(target, ops_at(&view, (k * around.length + i) * around.inner),
-                               bytes);
+                ops_copy(call, target, ops_at(&view, (k * around.length + i) * around.inner),
+                         bytes);
                 target += bytes;
             }
         }
@@ -101,10 +96,10 @@ static ge_status run_triangle(ge_call *call) {
     int64_t diagonal = call->in[1] ? ops_smaller(ops_load_int(call->in[1], 0), width) : 0;
     bool is_upper = ge_node_int(call->node, "upper");
     TRY(ops_run_view(call));
-    for (int64_t row = 0, rows = ge_tensor_count(y) / width; row < rows; row++) {
+    FOR_ROWS(call, row, ge_tensor_count(y) / width, width) {
         int64_t border = ops_smaller(ops_larger(row % height + diagonal + !is_upper, 0), width);
-        memset(ops_at(y, row * width + (is_upper ? 0 : border)), 0,
-               (is_upper ? border : width - border) * ge_type_size(y->type));
+        ops_clear(call, ops_at(y, row * width + (is_upper ? 0 : border)),
+                  (is_upper ? border : width - border) * (int64_t)ge_type_size(y->type));
     }
     return GE_OK;
 }
@@ -115,7 +110,8 @@ static const ge_op ops[] = {
        .flags = GE_OP_INFERS_UNRANKED, .infer = infer_non_zero,
        .kernel = {.run = run_non_zero, .prepare = prepare_non_zero}),
     OP("Compress", 9, "input:T condition:bool", "output:T", "T:any", "axis?:int",
-       "The slices along an axis, or else the elements, for which the condition holds.",
+       "The slices along an axis, or else the elements, for which the condition holds. It is read "
+       "as a list, as far as the input reaches.",
        .infer = infer_compress, COSTS(run_compress, 1)),
     OP("Trilu", 14, "input:T k?:int64", "output:T", "T:any", "upper:int=1",
        "Keeps each matrix from diagonal k upwards, or downwards, and zeroes the rest.",

@@ -159,10 +159,53 @@ static ge_status drop_single(ge_graph *graph, const ge_node *node, const void *d
     return is_single ? drop_idle(graph, node, data) : GE_OK;
 }
 
+/* A reduction or a Squeeze takes its axes as a set. Other plugins then meet each only once. */
+static ge_status drop_repeated_axes(ge_graph *graph, const ge_node *node, const void *data) {
+    (void)data;
+    ge_value *x = ge_node_input(node, 0);
+    ge_tensor stated = small_constant(ge_node_input(node, 1), 2 * GE_MAX_RANK);
+    int32_t count;
+    const int64_t *list = ge_node_ints(node, "axes", &count);
+    if (stated.data) {
+        list = stated.data;
+        count = (int32_t)ge_tensor_count(&stated);
+    }
+    int32_t rank = ge_value_tensor(x)->rank;
+    int64_t axes[GE_MAX_RANK];
+    int32_t distinct = 0;
+    for (uint32_t seen = 0, i = 0; rank > 0 && i < (uint32_t)count; i++) {
+        int64_t axis = list[i] < 0 ? list[i] + rank : list[i];
+        if (!(seen >> axis & 1)) {
+            axes[distinct++] = axis;
+        }
+        seen |= 1U << axis;
+    }
+    if (distinct > 0 && distinct < count) {
+        ge_graph_replace(
+            graph, ge_node_output(node, 0),
+            emit(graph, ge_node_op(node), OPERANDS(x, emit_ints(graph, distinct, axes)),
+                 &INT("keepdims", ge_node_int(node, "keepdims")), !node_is(node, "Squeeze")));
+    }
+    return GE_OK;
+}
+
+#define AXIS_SET(OP_NAME)                                                                          \
+    { "drop_repeated_axes", (OP_NAME), GE_STAGE_LOWER, drop_repeated_axes, NULL }
 #define SIMPLIFY(OP_NAME, FUNCTION, DATA)                                                          \
     { #FUNCTION, (OP_NAME), GE_STAGE_SIMPLIFY, (FUNCTION), (DATA) }
 
 static const ge_rewrite rewrites[] = {
+    AXIS_SET("Squeeze"),
+    AXIS_SET("ReduceSum"),
+    AXIS_SET("ReduceMean"),
+    AXIS_SET("ReduceMax"),
+    AXIS_SET("ReduceMin"),
+    AXIS_SET("ReduceProd"),
+    AXIS_SET("ReduceL1"),
+    AXIS_SET("ReduceL2"),
+    AXIS_SET("ReduceSumSquare"),
+    AXIS_SET("ReduceLogSum"),
+    AXIS_SET("ReduceLogSumExp"),
     SIMPLIFY("Identity", drop_identity, NULL),
     SIMPLIFY("Dropout", drop_identity, NULL),
     SIMPLIFY("Expand", drop_idle, NULL),

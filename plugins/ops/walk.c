@@ -87,11 +87,7 @@ ge_status ops_walk_visit(const ge_call *call, const ops_walk *walk, ops_visitor 
     for (int32_t i = 0; i < walk->rank; i++) {
         count *= walk->shape[i];
     }
-    for (int64_t first = 0; first < count; first += OPS_POLL_INTERVAL) {
-        if (first > 0 && ge_call_cancelled(call)) {
-            return GE_CANCELLED;
-        }
-        int64_t last = ops_smaller(first + OPS_POLL_INTERVAL, count);
+    FOR_STRETCHES(call, first, last, count, OPS_POLL_INTERVAL) {
         TRY(ops_walk_range(call, walk, first, last, visit, context));
     }
     return GE_OK;

@@ -69,7 +69,8 @@ static ge_status describe(const ge_call *call, attention *plan) {
     if (!past != !call->in[IN_PAST_VALUE] || (past && call->in[IN_LENGTHS])) {
         return ge_call_fail(call, "past_key needs past_value, and excludes nonpad_kv_seqlen");
     }
-    if (plan->shown_scores < SCORES_RAW || plan->shown_scores > SCORES_SOFTMAX) {
+    if (call->out[OUT_SCORES] &&
+        (plan->shown_scores < SCORES_RAW || plan->shown_scores > SCORES_SOFTMAX)) {
         return ge_call_fail(call, "qk_matmul_output_mode must be from 0 to 3");
     }
     return GE_OK;
@@ -146,7 +147,7 @@ static void recall(const ge_call *call, int part, const query *at, int64_t token
     const heads *fresh = &plan->parts[part];
     heads past = {fresh->batch, fresh->count, plan->past, fresh->size, false};
     bool is_past = token < plan->past;
-    ops_read(call->in[is_past ? IN_MASK + part : part],
+    ops_read(call, call->in[is_past ? IN_MASK + part : part],
              token_position(is_past ? &past : fresh, at->item, at->shared_head,
                             is_past ? token : token - plan->past),
              1, fresh->size, vector);
@@ -178,7 +179,7 @@ static double bias_of(const ge_call *call, const query *at, int64_t key) {
 
 static double show(const ge_call *call, int stage, int64_t position, double score) {
     if (((const attention *)call->prepared)->shown_scores == stage) {
-        ops_write(call->out[OUT_SCORES], position, 1, 1, &score);
+        ops_write(call, call->out[OUT_SCORES], position, 1, 1, &score);
     }
     return score;
 }
@@ -188,11 +189,11 @@ static bool score_keys(const ge_call *call, const query *at, const double *asked
                        double *scores) {
     const attention *plan = call->prepared;
     bool sees_any = false;
-    for (int64_t token = 0; token < plan->total; token++) {
+    FOR_ROWS(call, token, plan->total, widest_head(plan)) {
         int64_t position = at->row * plan->total + token;
         double score = 0;
         recall(call, IN_KEY, at, token, key);
-        for (int64_t i = 0; i < plan->parts[IN_KEY].size; i++) {
+        FOR_ELEMENTS(call, i, plan->parts[IN_KEY].size) {
             score += asked[i] * key[i] * plan->scale;
         }
         show(call, SCORES_RAW, position, score);
@@ -216,20 +217,21 @@ static void attend(void *context, int64_t row, void *scratch) {
     double *scores = scratch;
     double *vector = scores + plan->total;
     double *recalled = vector + widest_head(plan);
-    ops_read(call->in[IN_QUERY], token_position(&y, at.item, head, at.token), 1, y.size, vector);
+    ops_read(call, call->in[IN_QUERY], token_position(&y, at.item, head, at.token), 1, y.size,
+             vector);
     bool sees_any = score_keys(call, &at, vector, recalled, scores);
-    double sum = ops_shift_for_softmax(scores, plan->total);
+    double sum = ops_shift_for_softmax(call, scores, plan->total);
     y.size = plan->parts[IN_VALUE].size;
-    memset(vector, 0, ops_doubles(y.size));
-    for (int64_t token = 0; token < plan->total; token++) {
+    ops_clear(call, vector, (int64_t)ops_doubles(y.size));
+    FOR_ROWS(call, token, plan->total, widest_head(plan)) {
         double weight = show(call, SCORES_SOFTMAX, row * plan->total + token,
                              sees_any ? exp(scores[token]) / sum : 0);
         recall(call, IN_VALUE, &at, token, recalled);
-        for (int64_t i = 0; weight != 0 && i < y.size; i++) {
+        FOR_ELEMENTS(call, i, weight != 0 ? y.size : 0) {
             vector[i] += weight * recalled[i];
         }
     }
-    ops_write(call->out[0], token_position(&y, at.item, head, at.token), 1, y.size, vector);
+    ops_write(call, call->out[0], token_position(&y, at.item, head, at.token), 1, y.size, vector);
 }
 
 static void remember(void *context, int64_t index, void *scratch) {
@@ -239,9 +241,10 @@ static void remember(void *context, int64_t index, void *scratch) {
     query at = {.item = index / count, .shared_head = index % count};
     for (int part = IN_KEY; part <= IN_VALUE; part++) {
         int64_t size = plan->parts[part].size;
-        for (int64_t token = 0; call->out[part] && token < plan->total; token++) {
+        FOR_ROWS(call, token, call->out[part] ? plan->total : 0, size) {
             recall(call, part, &at, token, scratch);
-            ops_write(call->out[part], (index * plan->total + token) * size, 1, size, scratch);
+            ops_write(call, call->out[part], (index * plan->total + token) * size, 1, size,
+                      scratch);
         }
     }
 }
@@ -302,10 +305,10 @@ static void rotate_token(void *context, int64_t index, void *scratch) {
     int64_t row = index % ops_count(positions ? positions : cosines, 0, 2);
     row = positions ? ops_load_int(positions, row) : row;
     double *values = scratch;
-    for (int64_t head = 0; head < x->count; head++) {
+    FOR_ROWS(call, head, x->count, x->size) {
         int64_t first = token_position(x, index / x->tokens, head, index % x->tokens);
-        ops_read(call->in[0], first, 1, x->size, values);
-        for (int64_t pair = 0; pair < pairs; pair++) {
+        ops_read(call, call->in[0], first, 1, x->size, values);
+        FOR_ELEMENTS(call, pair, pairs) {
             double *real = &values[interleaved ? 2 * pair : pair];
             double *imaginary = real + (interleaved ? 1 : pairs);
             double cosine = ops_load(cosines, row * pairs + pair);
@@ -314,7 +317,7 @@ static void rotate_token(void *context, int64_t index, void *scratch) {
             *imaginary = sine * *real + cosine * *imaginary;
             *real = turned;
         }
-        ops_write(call->out[0], first, 1, x->size, values);
+        ops_write(call, call->out[0], first, 1, x->size, values);
     }
 }
 

@@ -87,7 +87,7 @@ ge_status ops_head_size(const ge_call *call, const ge_tensor *x, int64_t heads, 
 ge_status ops_check_range(const ge_call *call, const ge_tensor *operand, const char *name,
                           int64_t least, int64_t most) {
     int64_t count = operand ? ge_tensor_count(operand) : 0;
-    for (int64_t i = 0; i < count; i++) {
+    FOR_ELEMENTS(call, i, count) {
         int64_t value = ops_load_int(operand, i);
         if (value < least || value > most) {
             return ge_call_fail(call,
@@ -95,7 +95,7 @@ ge_status ops_check_range(const ge_call *call, const ge_tensor *operand, const c
                                 name, value, least, most);
         }
     }
-    return GE_OK;
+    return count > OPS_POLL_INTERVAL ? ops_status(call) : GE_OK;
 }
 
 ge_status ops_window_status(const ge_call *call, const char *fault, const ge_tensor *weights) {
@@ -111,18 +111,21 @@ size_t ops_doubles(int64_t count) {
     return (size_t)((uint64_t)count < most ? (uint64_t)count : most) * sizeof(double);
 }
 
-void ops_read(const ge_tensor *tensor, int64_t first, int64_t step, int64_t count, double *values) {
+void ops_read(const ge_call *call, const ge_tensor *tensor, int64_t first, int64_t step,
+              int64_t count, double *values) {
     if (count > 0 && tensor) {
-        ops_convert(GE_FLOAT64, values, 1, tensor->type, ops_at(tensor, first), step, count);
-    } else if (count > 0) {
-        memset(values, 0, count * sizeof *values);
+        ops_convert_all(call, GE_FLOAT64, values, 1, tensor->type, ops_at(tensor, first), step,
+                        count);
+    } else {
+        ops_clear(call, values, count * (int64_t)sizeof *values);
     }
 }
 
-void ops_write(const ge_tensor *tensor, int64_t first, int64_t step, int64_t count,
-               const double *values) {
+void ops_write(const ge_call *call, const ge_tensor *tensor, int64_t first, int64_t step,
+               int64_t count, const double *values) {
     if (count > 0 && tensor) {
-        ops_convert(tensor->type, ops_at(tensor, first), step, GE_FLOAT64, values, 1, count);
+        ops_convert_all(call, tensor->type, ops_at(tensor, first), step, GE_FLOAT64, values, 1,
+                        count);
     }
 }
 
@@ -199,9 +202,9 @@ static void map_line(void *context, int64_t line, void *scratch) {
     const ge_call *call = context;
     const lines *plan = call->prepared;
     int64_t first = line / plan->step * plan->length * plan->step + line % plan->step;
-    ops_read(call->in[0], first, plan->step, plan->length, scratch);
+    ops_read(call, call->in[0], first, plan->step, plan->length, scratch);
     plan->map(call, line, scratch, plan->length);
-    ops_write(call->out[0], first, plan->step, plan->length, scratch);
+    ops_write(call, call->out[0], first, plan->step, plan->length, scratch);
 }
 
 ge_status ops_run_lines(ge_call *call) {
@@ -214,13 +217,13 @@ ge_status ops_run_lines(ge_call *call) {
     return GE_OK;
 }
 
-double ops_shift_for_softmax(double *values, int64_t length) {
+double ops_shift_for_softmax(const ge_call *call, double *values, int64_t length) {
     double largest = -INFINITY;
-    for (int64_t i = 0; i < length; i++) {
+    FOR_ELEMENTS(call, i, length) {
         largest = values[i] > largest ? values[i] : largest;
     }
     double sum = 0;
-    for (int64_t i = 0; i < length; i++) {
+    FOR_ELEMENTS(call, i, length) {
         values[i] -= largest;
         sum += exp(values[i]);
     }

@@ -64,9 +64,10 @@ ge_status ops_window_status(const ge_call *call, const char *fault, const ge_ten
 size_t ops_doubles(int64_t count);
 
 /* Elements as doubles. An absent tensor reads as zeros, and is not written. */
-void ops_read(const ge_tensor *tensor, int64_t first, int64_t step, int64_t count, double *values);
-void ops_write(const ge_tensor *tensor, int64_t first, int64_t step, int64_t count,
-               const double *values);
+void ops_read(const ge_call *call, const ge_tensor *tensor, int64_t first, int64_t step,
+              int64_t count, double *values);
+void ops_write(const ge_call *call, const ge_tensor *tensor, int64_t first, int64_t step,
+               int64_t count, const double *values);
 /* `absent` for an absent tensor, and the only element of one that has no other. */
 double ops_load_or(const ge_tensor *tensor, int64_t index, double absent);
 /* Rounds ties to even, adds `zero_point` and saturates to an integer type. */
@@ -92,7 +93,7 @@ ge_status ops_prepare_lines(ge_call *call, ge_setup *setup, int64_t length, int6
                             ops_line_map map);
 ge_status ops_run_lines(ge_call *call);
 /* Subtracts the maximum, which keeps exp finite, and returns the sum of the exponentials. */
-double ops_shift_for_softmax(double *values, int64_t length);
+double ops_shift_for_softmax(const ge_call *call, double *values, int64_t length);
 
 /* ---- Products: convolutions and matrix products (product.c) ---- */
 
@@ -111,10 +112,11 @@ typedef struct ops_product {
 
 ops_product ops_product_operands(const ge_call *call);
 /* Adds (factors[first + k * step] - zero) * rows[k] to `sums`, for each k below `count`. */
-void ops_accumulate(double sums[OPS_LANES], const ge_tensor *factors, int64_t first, int64_t step,
-                    double zero, int64_t count, const double *rows);
+void ops_accumulate(const ge_call *call, double sums[OPS_LANES], const ge_tensor *factors,
+                    int64_t first, int64_t step, double zero, int64_t count, const double *rows);
 /* The dot product of `vector` with as many elements from `first` on. */
-double ops_dot(const ge_tensor *tensor, int64_t first, const double *vector, int64_t count);
+double ops_dot(const ge_call *call, const ge_tensor *tensor, int64_t first, const double *vector,
+               int64_t count);
 /* Quantises a sum of products whose factors have the scales at these positions. */
 double ops_requantize(const ops_product *product, double sum, int64_t a_position,
                       int64_t b_position);

@@ -185,7 +185,7 @@ static bool gather(const ge_call *call, const tile *place, const int64_t *tap, d
     for (int32_t lane = 0; lane < place->lanes; lane++) {
         int64_t source = ops_find_source(&plan->window, transposed, place->coordinates[lane], tap);
         any |= source >= 0;
-        for (int64_t channel = 0; channel < plan->channels; channel++) {
+        FOR_ROWS(call, channel, plan->channels, OPS_LANES) {
             rows[channel * OPS_LANES + lane] =
                 source < 0 ? 0 : ops_load(x, first + channel * plane + source) - zero;
         }
@@ -199,7 +199,7 @@ static void gather_deformed(const ge_call *call, const tile *place, int64_t tap_
     const window_geometry *window = &plan->window;
     const ge_tensor *x = call->in[0];
     int64_t sharing = x->shape[1] / ge_node_int(call->node, "offset_group");
-    for (int64_t channel = 0; channel < plan->channels; channel++) {
+    FOR_ROWS(call, channel, plan->channels, OPS_LANES * 8) {
         int64_t plane = (place->image * plan->groups + place->group) * plan->channels + channel;
         int64_t point = plane / sharing * plan->taps + tap_number;
         for (int32_t lane = 0; lane < place->lanes; lane++) {
@@ -226,7 +226,7 @@ static void store_tile(const ge_call *call, const ops_product *in, const tile *p
     const convolution *plan = call->prepared;
     const ge_tensor *y = call->out[0];
     int64_t plane = ops_count(y, 2, y->rank);
-    for (int64_t i = 0; i < plan->filters; i++) {
+    FOR_ROWS(call, i, plan->filters, OPS_LANES) {
         int64_t filter = place->group * plan->filters + i;
         double bias = ops_load_or(in->bias, filter, 0);
         for (int32_t lane = 0; lane < place->lanes; lane++) {
@@ -248,7 +248,7 @@ static void convolve_tile(void *context, int64_t index, void *scratch) {
     double *rows = sums + plan->filters * OPS_LANES;
     tile place;
     locate_tile(plan, index, &place);
-    memset(scratch, 0, ops_doubles((plan->channels + plan->filters) * OPS_LANES));
+    ops_clear(call, scratch, (int64_t)ops_doubles((plan->channels + plan->filters) * OPS_LANES));
     int64_t weights = place.group * plan->channels * plan->filters * plan->taps;
     for (int64_t tap = 0; plan->channels && tap < plan->taps && !ge_call_cancelled(call); tap++) {
         int64_t coordinates[WINDOW_MAX_RANK];
@@ -258,9 +258,9 @@ static void convolve_tile(void *context, int64_t index, void *scratch) {
         } else if (!gather(call, &place, coordinates, rows)) {
             continue;
         }
-        for (int64_t i = 0; i < plan->filters; i++) {
+        FOR_ROWS(call, i, plan->filters, 4 * plan->channels) {
             double zero = ops_load_or(in.b_zero, place.group * plan->filters + i, 0);
-            ops_accumulate(sums + i * OPS_LANES, in.b, weights + i * filter_step + tap,
+            ops_accumulate(call, sums + i * OPS_LANES, in.b, weights + i * filter_step + tap,
                            channel_step, zero, plan->channels, rows);
         }
     }

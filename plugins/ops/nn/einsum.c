@@ -91,7 +91,8 @@ static bool read_output(const char *text, equation *parsed) {
         }
     }
     if (*text) {
-        valid = text[1] == '>' && read_term(text + 2, strlen(text + 2), hidden, &parsed->output);
+        text += 1 + strspn(text + 1, " ");
+        valid = *text == '>' && read_term(text + 1, strlen(text + 1), hidden, &parsed->output);
     }
     for (int32_t axis = 0; valid && axis < parsed->output.rank; axis++) {
         int label = parsed->output.labels[axis];
@@ -210,7 +211,7 @@ static void sum_products(void *context, int64_t index, void *scratch) {
     }
     double sum = 0;
     uint64_t whole_sum = 0;
-    for (int64_t done = 0; done < plan->terms && !ops_poll(call, done); done++) {
+    FOR_ROWS(call, done, plan->terms, call->in_count) {
         double product = 1;
         uint64_t whole_product = 1;
         for (int32_t i = 0; i < call->in_count; i++) {

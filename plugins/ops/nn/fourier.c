@@ -1,6 +1,8 @@
 /* The discrete Fourier transform, of whole signals and of overlapping frames. */
 #include "common.h"
 
+#define FINE_ROOTS 65536
+
 typedef struct complex_number {
     double real, imaginary;
 } complex_number;
@@ -11,12 +13,20 @@ typedef struct transform {
     int64_t signal_length;
     int64_t frames, hop; /* of one signal */
     bool is_inverse, is_mirrored;
-    complex_number *roots; /* of unity */
+    /* The first roots of unity, and each FINE_ROOTS-th. All would take too long to prepare, which
+     * cannot be cancelled. */
+    complex_number *roots, *coarse_roots;
 } transform;
 
 static complex_number multiply_add(complex_number a, complex_number b, complex_number c) {
     return (complex_number){a.real * b.real - a.imaginary * b.imaginary + c.real,
                             a.real * b.imaginary + a.imaginary * b.real + c.imaginary};
+}
+
+static complex_number root_of(const transform *plan, int64_t power) {
+    return power < FINE_ROOTS ? plan->roots[power]
+                              : multiply_add(plan->coarse_roots[power / FINE_ROOTS],
+                                             plan->roots[power % FINE_ROOTS], (complex_number){0});
 }
 
 static int64_t smallest_factor(int64_t number) {
@@ -34,15 +44,16 @@ static complex_number *transform_line(const ge_call *call, complex_number *from,
                                       complex_number *to) {
     const transform *plan = call->prepared;
     int64_t length = plan->length;
-    for (int64_t done = 1; done < length;) {
+    int64_t work = 0;
+    for (int64_t done = 1; done < length && !ops_poll(call, &work, length);) {
         int64_t radix = smallest_factor(length / done);
         int64_t rest = length / done / radix;
-        for (int64_t bin = 0; bin < done * radix && !ge_call_cancelled(call); bin++) {
+        FOR_ROWS(call, bin, done * radix, radix * rest) {
             const complex_number *parts = from + bin % done * radix * rest;
-            memcpy(to + bin * rest, parts, rest * sizeof *to);
-            for (int64_t part = 1; part < radix; part++) {
-                complex_number root = plan->roots[part * bin * rest % length];
-                for (int64_t i = 0; i < rest; i++) {
+            ops_copy(call, to + bin * rest, parts, rest * (int64_t)sizeof *to);
+            for (int64_t part = 1; part < radix && !ops_poll(call, &work, rest); part++) {
+                complex_number root = root_of(plan, part * bin * rest % length);
+                FOR_ELEMENTS(call, i, rest) {
                     to[bin * rest + i] =
                         multiply_add(parts[part * rest + i], root, to[bin * rest + i]);
                 }
@@ -70,8 +81,9 @@ static void transform_frame(void *context, int64_t index, void *scratch) {
     int64_t parts = is_bare_signal(call) ? 1 : x->shape[x->rank - 1];
     int64_t outer = index / plan->step;
     int64_t start = outer / plan->frames * plan->signal_length + outer % plan->frames * plan->hop;
-    complex_number *line = memset(scratch, 0, plan->length * sizeof *line);
-    for (int64_t i = 0; i < plan->taken; i++) {
+    complex_number *line = scratch;
+    ops_clear(call, line, plan->length * (int64_t)sizeof *line);
+    FOR_ELEMENTS(call, i, plan->taken) {
         int64_t position = ((start + i) * plan->step + index % plan->step) * parts;
         double weight = ops_load_or(window, i, 1);
         line[i].real = weight * ops_load(x, position);
@@ -83,9 +95,9 @@ static void transform_frame(void *context, int64_t index, void *scratch) {
     line = transform_line(call, line, line + plan->length);
     parts = y->shape[y->rank - 1];
     double divisor = plan->is_inverse ? (double)plan->length : 1;
-    for (int64_t i = 0; i < plan->given; i++) {
+    FOR_ELEMENTS(call, i, plan->given) {
         double values[] = {line[i].real / divisor, line[i].imaginary / divisor};
-        ops_write(y, ((outer * plan->given + i) * plan->step + index % plan->step) * parts, 1,
+        ops_write(call, y, ((outer * plan->given + i) * plan->step + index % plan->step) * parts, 1,
                   parts, values);
     }
 }
@@ -97,14 +109,22 @@ static ge_status run(ge_call *call) {
     return GE_OK;
 }
 
-static ge_status finish_plan(ge_call *call, ge_setup *setup, transform *plan) {
-    plan->roots = ge_call_allocate(call, 2 * ops_doubles(plan->length));
-    if (!plan->roots) {
-        return GE_NO_MEMORY;
+static complex_number *list_roots(ge_call *call, const transform *plan, int64_t count,
+                                  int64_t step) {
+    complex_number *roots = ge_call_allocate(call, count * sizeof *roots);
+    for (int64_t i = 0; roots && i < count; i++) {
+        double angle =
+            (plan->is_inverse ? 2 : -2) * M_PI * (double)(i * step) / (double)plan->length;
+        roots[i] = (complex_number){cos(angle), sin(angle)};
     }
-    for (int64_t i = 0; i < plan->length; i++) {
-        double angle = (plan->is_inverse ? 2 : -2) * M_PI * (double)i / (double)plan->length;
-        plan->roots[i] = (complex_number){cos(angle), sin(angle)};
+    return roots;
+}
+
+static ge_status finish_plan(ge_call *call, ge_setup *setup, transform *plan) {
+    plan->roots = list_roots(call, plan, ops_smaller(plan->length, FINE_ROOTS), 1);
+    plan->coarse_roots = list_roots(call, plan, ops_blocks(plan->length, FINE_ROOTS), FINE_ROOTS);
+    if (!plan->roots || !plan->coarse_roots) {
+        return GE_NO_MEMORY;
     }
     setup->task_scratch_bytes = 4 * ops_doubles(plan->length);
     return ops_keep(call, plan, sizeof *plan);

@@ -76,14 +76,15 @@ static void sample_places(const ge_call *call, const void *context, int64_t firs
             double place = ops_load(call->in[1], index * rank + rank - 1 - axis);
             taps[axis] = find_taps(call->prepared, place, x->shape[axis + 2]);
         }
-        for (int64_t channel = 0; channel < x->shape[1]; channel += OPS_PLANES) {
+        FOR_ROWS(call, block, ops_blocks(x->shape[1], OPS_PLANES), OPS_PLANES << rank) {
+            int64_t channel = block * OPS_PLANES;
             ops_planes planes = {x, index / places * x->shape[1] + channel,
                                  ops_smaller(x->shape[1] - channel, OPS_PLANES), rank,
                                  x->shape + 2};
             double sums[OPS_PLANES];
             memset(sums, 0, planes.count * sizeof *sums);
             ops_sample(&planes, taps, 1, sums);
-            ops_write(y, planes.first * places + index % places, places, planes.count, sums);
+            ops_write(call, y, planes.first * places + index % places, places, planes.count, sums);
         }
     }
 }
@@ -118,7 +119,7 @@ static ge_status run_affine(ge_call *call) {
     int32_t rank = grid->rank - 2;
     bool aligns_corners = ge_node_int(call->node, "align_corners");
     int64_t places = ge_tensor_count(grid) / rank;
-    for (int64_t index = 0; index < places && !ops_poll(call, index); index++) {
+    FOR_ROWS(call, index, places, rank * rank) {
         int64_t coordinates[GE_MAX_RANK];
         double place[GE_MAX_RANK];
         ops_unravel(index, rank + 1, grid->shape, coordinates);
@@ -129,9 +130,9 @@ static ge_status run_affine(ge_call *call) {
         }
         place[rank] = 1;
         for (int32_t i = 0; i < rank; i++) {
-            ops_store(
-                grid, index * rank + i,
-                ops_dot(call->in[0], (coordinates[0] * rank + i) * (rank + 1), place, rank + 1));
+            ops_store(grid, index * rank + i,
+                      ops_dot(call, call->in[0], (coordinates[0] * rank + i) * (rank + 1), place,
+                              rank + 1));
         }
     }
     return GE_OK;

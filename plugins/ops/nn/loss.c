@@ -24,7 +24,7 @@ static ge_status run(ge_call *call) {
     int64_t plane = ops_count(x, 2, x->rank);
     double sum = 0;
     double weights = 0;
-    for (int64_t i = 0; i < x->shape[0] * plane && !ops_poll(call, i); i++) {
+    FOR_ELEMENTS(call, i, x->shape[0] * plane) {
         int64_t target = ops_load_int(call->in[IN_TARGET], i);
         double loss = 0;
         if (!ignored || target != ignored->integer) {

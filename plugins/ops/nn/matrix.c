@@ -137,8 +137,9 @@ static int64_t bias_position(const ge_call *call, int64_t position) {
     return ops_broadcast_position(call->in[2], 2, call->out[0]->shape, position);
 }
 
-static void gather_columns(const multiplication *plan, const ops_product *in, const tile *place,
-                           double *lanes) {
+static void gather_columns(const ge_call *call, const ops_product *in, const tile *place,
+                           double *rows) {
+    const multiplication *plan = call->prepared;
     double zeros[OPS_LANES] = {0};
     for (int64_t lane = 0; lane < place->columns; lane++) {
         int64_t column = place->first_column + lane;
@@ -147,8 +148,10 @@ static void gather_columns(const multiplication *plan, const ops_product *in, co
     }
     int64_t first =
         place->b_matrix * plan->depth * plan->columns + place->first_column * plan->b_column_step;
-    for (int64_t k = 0; k < plan->depth; k++, lanes += OPS_LANES) {
-        ops_read(in->b, first + k * plan->b_depth_step, plan->b_column_step, place->columns, lanes);
+    FOR_ROWS(call, k, plan->depth, OPS_LANES) {
+        double *lanes = rows + k * OPS_LANES;
+        ops_read(call, in->b, first + k * plan->b_depth_step, plan->b_column_step, place->columns,
+                 lanes);
         for (int lane = 0; lane < OPS_LANES; lane++) {
             lanes[lane] = lane < place->columns ? lanes[lane] - zeros[lane] : 0;
         }
@@ -160,13 +163,14 @@ static void multiply_tile(void *context, int64_t index, void *scratch) {
     const multiplication *plan = call->prepared;
     ops_product in = ops_product_operands(call);
     tile place = locate_tile(plan, index);
-    gather_columns(plan, &in, &place, scratch);
-    for (int64_t row = place.first_row; row < place.last_row; row++) {
+    gather_columns(call, &in, &place, scratch);
+    FOR_ROWS(call, i, place.last_row - place.first_row, 4 * plan->depth) {
+        int64_t row = place.first_row + i;
         int64_t first = (place.y_matrix * plan->rows + row) * plan->columns + place.first_column;
         double sums[OPS_LANES] = {0};
         double zero =
             ops_load_or(in.a_zero, line_position(in.a_zero, place.a_matrix, plan->rows, row), 0);
-        ops_accumulate(sums, in.a,
+        ops_accumulate(call, sums, in.a,
                        place.a_matrix * plan->rows * plan->depth + row * plan->a_row_step,
                        plan->a_depth_step, zero, plan->depth, scratch);
         for (int64_t lane = 0; lane < place.columns; lane++) {
@@ -180,7 +184,7 @@ static void multiply_tile(void *context, int64_t index, void *scratch) {
                 sums[lane] += plan->beta * ops_load(in.bias, bias_position(call, first + lane));
             }
         }
-        ops_write(call->out[0], first, 1, place.columns, sums);
+        ops_write(call, call->out[0], first, 1, place.columns, sums);
     }
 }
 
@@ -191,14 +195,15 @@ static void multiply_wide_tile(void *context, int64_t index, void *scratch) {
     const multiplication *plan = call->prepared;
     ops_product in = ops_product_operands(call);
     tile place = locate_tile(plan, index);
-    for (int64_t row = place.first_row; row < place.last_row; row++) {
-        for (int64_t lane = 0; lane < place.columns; lane++) {
+    FOR_ROWS(call, i, place.last_row - place.first_row, place.columns * plan->depth) {
+        int64_t row = place.first_row + i;
+        FOR_ROWS(call, lane, place.columns, plan->depth) {
             int64_t column = place.first_column + lane;
             int64_t a = place.a_matrix * plan->rows * plan->depth + row * plan->a_row_step;
             int64_t b = place.b_matrix * plan->depth * plan->columns + column * plan->b_column_step;
             int64_t y = (place.y_matrix * plan->rows + row) * plan->columns + column;
             uint64_t sum = in.bias ? (uint64_t)ops_load_int(in.bias, bias_position(call, y)) : 0;
-            for (int64_t k = 0; k < plan->depth; k++) {
+            FOR_ELEMENTS(call, k, plan->depth) {
                 sum += (uint64_t)ops_load_int(in.a, a + k * plan->a_depth_step) *
                        (uint64_t)ops_load_int(in.b, b + k * plan->b_depth_step);
             }
@@ -284,9 +289,9 @@ static void multiply_by_group(void *context, int64_t selection, void *scratch) {
     int64_t columns = y->shape[2];
     int64_t row = selection / y->shape[1];
     int64_t group = ops_load_int(call->in[2], selection);
-    for (int64_t column = 0; column < columns; column++) {
+    FOR_ROWS(call, column, columns, depth) {
         double sum = ops_load_or(call->in[3], group * columns + column, 0);
-        for (int64_t k = 0; k < depth; k++) {
+        FOR_ELEMENTS(call, k, depth) {
             int64_t weight = flip ? column * depth + k : k * columns + column;
             sum += ops_load(call->in[0], row * depth + k) *
                    ops_load(call->in[1], group * depth * columns + weight);
@@ -325,8 +330,9 @@ static void eliminate(void *context, int64_t matrix, void *scratch) {
     int64_t size = call->in[0]->shape[call->in[0]->rank - 1];
     double *m = scratch;
     double determinant = 1;
-    ops_read(call->in[0], matrix * size * size, 1, size * size, m);
-    for (int64_t k = 0; k < size && !ge_call_cancelled(call); k++) {
+    ops_read(call, call->in[0], matrix * size * size, 1, size * size, m);
+    int64_t work = 0;
+    for (int64_t k = 0; k < size && !ops_poll(call, &work, size); k++) {
         int64_t pivot = k;
         for (int64_t row = k + 1; row < size; row++) {
             pivot = fabs(m[row * size + k]) <= fabs(m[pivot * size + k]) ? pivot : row;
@@ -337,7 +343,8 @@ static void eliminate(void *context, int64_t matrix, void *scratch) {
             m[pivot * size + column] = kept;
         }
         determinant *= pivot == k ? m[k * size + k] : -m[k * size + k];
-        for (int64_t row = k + 1; row < size && m[k * size + k] != 0; row++) {
+        for (int64_t row = k + 1;
+             row < size && m[k * size + k] != 0 && !ops_poll(call, &work, size); row++) {
             double factor = m[row * size + k] / m[k * size + k];
             for (int64_t column = k + 1; column < size; column++) {
                 m[row * size + column] -= factor * m[k * size + column];

@@ -2,21 +2,21 @@
 #include "common.h"
 
 /* Subtracts the mean, and returns it. */
-static double center(double *values, int64_t length) {
+static double center(const ge_call *call, double *values, int64_t length) {
     double sum = 0;
-    for (int64_t i = 0; i < length; i++) {
+    FOR_ELEMENTS(call, i, length) {
         sum += values[i];
     }
     double mean = sum / (double)length;
-    for (int64_t i = 0; i < length; i++) {
+    FOR_ELEMENTS(call, i, length) {
         values[i] -= mean;
     }
     return mean;
 }
 
-static double mean_square(const double *values, int64_t length) {
+static double mean_square(const ge_call *call, const double *values, int64_t length) {
     double sum = 0;
-    for (int64_t i = 0; i < length; i++) {
+    FOR_ELEMENTS(call, i, length) {
         sum += values[i] * values[i];
     }
     return sum / (double)length;
@@ -31,7 +31,7 @@ static void rescale(const ge_call *call, int64_t channel, double mean, double fa
                     double *values, int64_t length) {
     double scale = factor * ops_load(call->in[1], channel);
     double bias = ops_load(call->in[2], channel);
-    for (int64_t i = 0; i < length; i++) {
+    FOR_ELEMENTS(call, i, length) {
         values[i] = (values[i] - mean) * scale + bias;
     }
 }
@@ -39,9 +39,10 @@ static void rescale(const ge_call *call, int64_t channel, double mean, double fa
 /* ---- BatchNormalization ---- */
 
 enum { BATCH_MEAN = 3, BATCH_VARIANCE = 4 };
+enum { SAVED_MEAN = 3, SAVED_VARIANCE = 4 };
 
 static bool is_training(const ge_call *call) {
-    return ge_node_int(call->node, "training_mode") || call->out[1] || call->out[2];
+    return ge_node_int(call->node, "training_mode") || call->out_count > 1;
 }
 
 /* The axes from 1 up to this one have parameters of their own. */
@@ -62,8 +63,9 @@ static ge_status infer_batch(ge_call *call) {
         TRY(ops_expect(call, call->in[i + 1], names[i], channels.rank, channels.shape));
     }
     ops_copy_shape(call->out[0], x);
-    ops_set_shape(call->out[1], channels.rank, channels.shape);
-    ops_set_shape(call->out[2], channels.rank, channels.shape);
+    for (int32_t i = 1; i < call->out_count; i++) {
+        ops_set_shape(call->out[i], channels.rank, channels.shape);
+    }
     return GE_OK;
 }
 
@@ -80,22 +82,26 @@ static void normalize_by_batch(void *context, int64_t channel, void *scratch) {
     int64_t plane = ops_count(x, end_of_channels(call), x->rank);
     int64_t images = plane ? x->shape[0] : 0;
     double *values = scratch;
-    for (int64_t image = 0; image < images; image++) {
-        ops_read(x, (image * channels + channel) * plane, 1, plane, values + image * plane);
+    FOR_ROWS(call, image, images, plane) {
+        ops_read(call, x, (image * channels + channel) * plane, 1, plane, values + image * plane);
     }
-    double statistics[2] = {center(values, images * plane)};
-    statistics[1] = mean_square(values, images * plane);
-    rescale(call, channel, 0, inverse_deviation(call, statistics[1]), values, images * plane);
-    for (int64_t image = 0; image < images; image++) {
-        ops_write(call->out[0], (image * channels + channel) * plane, 1, plane,
+    double statistics[2] = {center(call, values, images * plane)};
+    statistics[1] = mean_square(call, values, images * plane);
+    double factor = inverse_deviation(call, statistics[1]);
+    rescale(call, channel, 0, factor, values, images * plane);
+    FOR_ROWS(call, image, images, plane) {
+        ops_write(call, call->out[0], (image * channels + channel) * plane, 1, plane,
                   values + image * plane);
     }
     double momentum = ge_node_float(call->node, "momentum");
     for (int i = 0; i < 2; i++) {
         double running =
             ops_load(call->in[BATCH_MEAN + i], channel) * momentum + statistics[i] * (1 - momentum);
-        ops_write(call->out[1 + i], channel, 1, 1, &running);
+        ops_write(call, call->out[1 + i], channel, 1, 1, &running);
     }
+    /* As in ONNX Runtime, saved_var is what a gradient needs: the inverse of the deviation. */
+    ops_write(call, call->out[SAVED_MEAN], channel, 1, 1, &statistics[0]);
+    ops_write(call, call->out[SAVED_VARIANCE], channel, 1, 1, &factor);
 }
 
 static ge_status run_training(ge_call *call) {
@@ -143,9 +149,9 @@ static ge_status infer_group(ge_call *call) {
 static void normalize_group(const ge_call *call, int64_t line, double *values, int64_t length) {
     int64_t groups = count_groups(call);
     int64_t scales = call->in[1]->shape[0] / groups;
-    center(values, length);
-    double factor = inverse_deviation(call, mean_square(values, length));
-    for (int64_t i = 0; i < scales; i++) {
+    center(call, values, length);
+    double factor = inverse_deviation(call, mean_square(call, values, length));
+    FOR_ROWS(call, i, scales, length / scales) {
         rescale(call, line % groups * scales + i, 0, factor, values + i * (length / scales),
                 length / scales);
     }
@@ -184,15 +190,15 @@ static double load_broadcast(const ge_tensor *operand, const ge_tensor *x, int64
 static void normalize_layer(const ge_call *call, int64_t line, double *values, int64_t length) {
     bool is_centered = ops_variant(call) == LAYER_CENTERED;
     const ge_tensor *bias = is_centered ? call->in[2] : NULL;
-    double mean = is_centered ? center(values, length) : 0;
-    double factor = inverse_deviation(call, mean_square(values, length));
-    for (int64_t i = 0; i < length; i++) {
+    double mean = is_centered ? center(call, values, length) : 0;
+    double factor = inverse_deviation(call, mean_square(call, values, length));
+    FOR_ROWS(call, i, length, call->in[0]->rank) {
         values[i] *= factor * load_broadcast(call->in[1], call->in[0], line * length + i);
         values[i] += bias ? load_broadcast(bias, call->in[0], line * length + i) : 0;
     }
     if (is_centered) {
-        ops_write(call->out[1], line, 1, 1, &mean);
-        ops_write(call->out[2], line, 1, 1, &factor);
+        ops_write(call, call->out[1], line, 1, 1, &mean);
+        ops_write(call, call->out[2], line, 1, 1, &factor);
     }
 }
 
@@ -218,13 +224,13 @@ static void divide_by_norm(const ge_call *call, int64_t line, double *values, in
     /* Only the squares of float64 can overflow or vanish in a double. */
     bool adds_squares = is_euclidean && call->in[0]->type != GE_FLOAT64;
     double norm = 0;
-    for (int64_t i = 0; i < length; i++) {
+    FOR_ELEMENTS(call, i, length) {
         norm = adds_squares   ? norm + values[i] * values[i]
                : is_euclidean ? hypot(norm, values[i])
                               : norm + fabs(values[i]);
     }
     norm = adds_squares ? sqrt(norm) : norm;
-    for (int64_t i = 0; norm != 0 && i < length; i++) {
+    FOR_ELEMENTS(call, i, norm != 0 ? length : 0) {
         values[i] /= norm;
     }
 }
@@ -253,11 +259,11 @@ static void normalize_locally(const ge_call *call, int64_t line, double *values,
     double alpha = ge_node_float(call->node, "alpha") / (double)size;
     double beta = ge_node_float(call->node, "beta");
     double bias = ge_node_float(call->node, "bias");
-    for (int64_t channel = 0; channel < channels && !ge_call_cancelled(call); channel++) {
-        int64_t last = ops_smaller(channel + size / 2, channels - 1);
+    FOR_ROWS(call, channel, channels, ops_smaller(size, channels)) {
+        int64_t lowest = ops_larger(channel - (size - 1) / 2, 0);
         double sum = 0;
-        for (int64_t i = ops_larger(channel - (size - 1) / 2, 0); i <= last; i++) {
-            double neighbor = ops_load(x, first + i * plane);
+        FOR_ELEMENTS(call, i, ops_smaller(channel + size / 2 + 1, channels) - lowest) {
+            double neighbor = ops_load(x, first + (lowest + i) * plane);
             sum += neighbor * neighbor;
         }
         values[channel] /= pow(bias + alpha * sum, beta);
@@ -275,9 +281,11 @@ static ge_status expand_mean_variance(ge_graph *graph, const ge_node *node, cons
     (void)data;
     static const int64_t all_but_channels[] = {0, 2, 3};
     const ge_attribute *stated = ge_node_attribute(node, "axes");
-    ge_value *axes = stated ? emit_ints(graph, stated->count, stated->pointer)
-                            : emit_ints(graph, COUNT_OF(all_but_channels), all_but_channels);
     ge_value *x = ge_node_input(node, 0);
+    int32_t rank = ge_value_tensor(x)->rank;
+    ge_value *axes =
+        stated ? emit_ints(graph, stated->count, stated->pointer)
+               : emit_ints(graph, rank == 2 || rank == 3 ? rank - 1 : 3, all_but_channels);
     ge_type type = ge_value_tensor(x)->type;
     double epsilon = ge_node_float(node, "epsilon");
     x = emit(graph, "Cast", OPERANDS(x), ATTRIBUTES(INT("to", GE_FLOAT64)));
@@ -303,10 +311,11 @@ static ge_status expand_mean_variance(ge_graph *graph, const ge_node *node, cons
 static const ge_op ops[] = {
     {.name = "BatchNormalization",
      .inputs = "X:T scale:S B:S input_mean:U input_var:U",
-     .outputs = "Y:T running_mean?:U running_var?:U",
+     .outputs = "Y:T running_mean?:U running_var?:U saved_mean?:U saved_var?:U",
      .types = "T:float S:float U:float",
      .attributes = EPSILON " momentum:float=0.9 training_mode:int=0 spatial:int=1 is_test?:int",
-     .summary = "Standardises each channel by given statistics, then scales and shifts it.",
+     .summary = "Standardises each channel by given statistics, or with several outputs by the "
+                "batch's, then scales and shifts it.",
      .infer = infer_batch,
      LINES(prepare_batch)},
     {.name = "InstanceNormalization",

@@ -53,13 +53,18 @@ static ge_value *emit_plain(ge_graph *graph, const ge_node *node, ge_value *cons
     return ge_node_output(ge_graph_add_node(graph, &spec), 0);
 }
 
+/* Moves the last axis to the second place, or back. Einsum does that without knowing the rank. */
+static ge_value *move_channels(ge_graph *graph, ge_value *x, bool to_front) {
+    return emit(graph, "Einsum", OPERANDS(x),
+                ATTRIBUTES(STRING("equation", to_front ? "n...c->nc..." : "nc...->n...c")));
+}
+
 static ge_status expand_unary(ge_graph *graph, const ge_node *node, const void *data) {
     (void)data;
-    if (ge_node_int(node, "channels_last")) {
-        return ge_graph_fail(graph, GE_UNSUPPORTED, "channels_last is not supported");
-    }
-    ge_value *y = emit_plain(graph, node, OPERANDS(dequantize(graph, node, 0, 1)));
-    return quantize(graph, node, y, PARTS, 0);
+    bool is_last = ge_node_int(node, "channels_last");
+    ge_value *x = dequantize(graph, node, 0, 1);
+    ge_value *y = emit_plain(graph, node, OPERANDS(is_last ? move_channels(graph, x, true) : x));
+    return quantize(graph, node, is_last ? move_channels(graph, y, false) : y, PARTS, 0);
 }
 
 static ge_status expand_binary(ge_graph *graph, const ge_node *node, const void *data) {

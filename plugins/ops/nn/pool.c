@@ -18,6 +18,7 @@ typedef struct span {
 typedef struct summary {
     double value;
     int64_t position; /* of the maximum */
+    int64_t work;     /* for ops_poll */
 } summary;
 
 static bool is_global(const ge_call *call) {
@@ -101,7 +102,8 @@ static void summarize(const ge_call *call, const span *inside, int32_t axis, int
     const pooling *plan = call->prepared;
     const window_geometry *window = &plan->window;
     int64_t position = slice * window->input[axis] + inside->first[axis];
-    for (int64_t i = 0; i < inside->count[axis]; i++, position += window->dilation[axis]) {
+    for (int64_t i = 0; i < inside->count[axis] && !ops_poll(call, &result->work, 1);
+         i++, position += window->dilation[axis]) {
         if (axis + 1 < window->rank) {
             summarize(call, inside, axis + 1, position, result);
             continue;
@@ -110,7 +112,8 @@ static void summarize(const ge_call *call, const span *inside, int32_t axis, int
         if (ops_variant(call) != POOL_MAX) {
             result->value += ops_variant(call) == POOL_NORM ? pow(fabs(value), plan->power) : value;
         } else if (result->position < 0 || value > result->value || isnan(value)) {
-            *result = (summary){value, position};
+            result->value = value;
+            result->position = position;
         }
     }
 }

@@ -25,14 +25,15 @@ ops_product ops_product_operands(const ge_call *call) {
     }
 }
 
-void ops_accumulate(double sums[OPS_LANES], const ge_tensor *factors, int64_t first, int64_t step,
-                    double zero, int64_t count, const double *rows) {
+void ops_accumulate(const ge_call *call, double sums[OPS_LANES], const ge_tensor *factors,
+                    int64_t first, int64_t step, double zero, int64_t count, const double *rows) {
     double block[BLOCK];
     double lanes[OPS_LANES];
     memcpy(lanes, sums, sizeof lanes);
-    for (int64_t done = 0; done < count; done += BLOCK) {
+    FOR_ROWS(call, part, ops_blocks(count, BLOCK), BLOCK * 4) {
+        int64_t done = part * BLOCK;
         int64_t length = ops_smaller(count - done, BLOCK);
-        ops_read(factors, first + done * step, step, length, block);
+        ops_read(call, factors, first + done * step, step, length, block);
         for (int64_t k = 0; k < length; k++, rows += OPS_LANES) {
             /* Unrolled, the sums stay in vector registers. */
 #pragma GCC unroll 16
@@ -44,12 +45,14 @@ void ops_accumulate(double sums[OPS_LANES], const ge_tensor *factors, int64_t fi
     memcpy(sums, lanes, sizeof lanes);
 }
 
-double ops_dot(const ge_tensor *tensor, int64_t first, const double *vector, int64_t count) {
+double ops_dot(const ge_call *call, const ge_tensor *tensor, int64_t first, const double *vector,
+               int64_t count) {
     double block[BLOCK];
     double sum = 0;
-    for (int64_t done = 0; done < count; done += BLOCK) {
+    FOR_ROWS(call, part, ops_blocks(count, BLOCK), BLOCK) {
+        int64_t done = part * BLOCK;
         int64_t length = ops_smaller(count - done, BLOCK);
-        ops_read(tensor, first + done, 1, length, block);
+        ops_read(call, tensor, first + done, 1, length, block);
         for (int64_t k = 0; k < length; k++) {
             sum += block[k] * vector[done + k];
         }

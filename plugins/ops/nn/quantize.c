@@ -94,7 +94,7 @@ static void convert_block(void *context, int64_t index, void *scratch) {
     int64_t first = index * BLOCK;
     int64_t count = ops_smaller(ge_tensor_count(call->in[0]) - first, BLOCK);
     double values[BLOCK];
-    ops_read(call->in[0], first, 1, count, values);
+    ops_read(call, call->in[0], first, 1, count, values);
     for (int64_t i = 0; i < count;) {
         int64_t line = (first + i) / plan->inner;
         int64_t within = (first + i) % plan->inner;
@@ -110,7 +110,7 @@ static void convert_block(void *context, int64_t index, void *scratch) {
                             : quantize(call->out[0]->type, values[i], scale, zero);
         }
     }
-    ops_write(call->out[0], first, 1, count, values);
+    ops_write(call, call->out[0], first, 1, count, values);
 }
 
 static ge_status run(ge_call *call) {
@@ -132,13 +132,13 @@ static ge_status run_dynamic(ge_call *call) {
     int64_t count = ge_tensor_count(call->in[0]);
     float lowest = 0;
     float highest = 0;
-    for (int64_t i = 0; i < count; i++) {
+    FOR_ELEMENTS(call, i, count) {
         lowest = x[i] < lowest ? x[i] : lowest;
         highest = x[i] > highest ? x[i] : highest;
     }
     float scale = highest == lowest ? 1 : (highest - lowest) / UINT8_MAX;
     double zero = quantize(GE_UINT8, -lowest, scale, 0);
-    for (int64_t i = 0; i < count; i++) {
+    FOR_ELEMENTS(call, i, count) {
         y[i] = (uint8_t)quantize(GE_UINT8, x[i], scale, zero);
     }
     ops_store(call->out[1], 0, scale);

@@ -193,15 +193,16 @@ static ge_status prepare(ge_call *call, ge_setup *setup) {
 /* Computes `count` gates from `first` on, of W or R times `vector`, plus the bias. */
 static void project(const sequence *run, int matrix, const double *vector, int64_t first,
                     int64_t count) {
-    const ge_tensor *weights = run->call->in[matrix];
+    const ge_call *call = run->call;
+    const ge_tensor *weights = call->in[matrix];
     int64_t rows = weights->shape[1];
     int64_t width = weights->shape[2];
     int64_t bias = (2 * run->direction + (matrix == IN_R)) * rows;
     double *gates = matrix == IN_W ? run->from_input : run->from_hidden;
-    for (int64_t row = first * run->plan->hidden; row < (first + count) * run->plan->hidden;
-         row++) {
-        gates[row] = ops_load_or(run->call->in[IN_BIAS], bias + row, 0) +
-                     ops_dot(weights, (run->direction * rows + row) * width, vector, width);
+    FOR_ROWS(call, i, count * run->plan->hidden, width) {
+        int64_t row = first * run->plan->hidden + i;
+        gates[row] = ops_load_or(call->in[IN_BIAS], bias + row, 0) +
+                     ops_dot(call, weights, (run->direction * rows + row) * width, vector, width);
     }
 }
 
@@ -264,10 +265,10 @@ static void advance(const sequence *run, int64_t item, int64_t time) {
     int64_t output = plan->batch_first
                          ? row * plan->directions + run->direction
                          : (time * plan->directions + run->direction) * plan->batch + item;
-    ops_read(run->call->in[IN_X], row * plan->features, 1, plan->features, run->input);
+    ops_read(run->call, run->call->in[IN_X], row * plan->features, 1, plan->features, run->input);
     project(run, IN_W, run->input, 0, gates);
     (gates == LSTM ? step_lstm : gates == GRU ? step_gru : step_rnn)(run);
-    ops_write(run->call->out[0], output * plan->hidden, 1, plan->hidden, run->hidden);
+    ops_write(run->call, run->call->out[0], output * plan->hidden, 1, plan->hidden, run->hidden);
 }
 
 static void run_sequence(void *context, int64_t index, void *scratch) {
@@ -292,21 +293,21 @@ static void run_sequence(void *context, int64_t index, void *scratch) {
     for (int i = 0; i < states; i++) {
         /* A sequence whose stated length is 0 ends in zeros, as in ONNX Runtime. */
         const ge_tensor *initial = lengths && length == 0 ? NULL : call->in[IN_HIDDEN + i];
-        ops_read(initial, index * size, 1, size, memory + i * size);
+        ops_read(call, initial, index * size, 1, size, memory + i * size);
     }
     for (int64_t step = 0; step < length && !ge_call_cancelled(call); step++) {
         advance(&run, item, plan->reversed || direction ? length - 1 - step : step);
     }
     for (int i = 0; i < states; i++) {
-        ops_write(call->out[1 + i], index * size, 1, size, memory + i * size);
+        ops_write(call, call->out[1 + i], index * size, 1, size, memory + i * size);
     }
 }
 
 static ge_status run(ge_call *call) {
     const layer *plan = call->prepared;
     TRY(ops_check_range(call, call->in[IN_LENGTHS], "sequence_lens", 0, plan->steps));
-    if (call->in[IN_LENGTHS] && call->out[0] && plan->steps > 0) {
-        memset(call->out[0]->data, 0, ge_tensor_bytes(call->out[0]));
+    if (call->in[IN_LENGTHS] && call->out[0]) {
+        ops_clear(call, call->out[0]->data, (int64_t)ge_tensor_bytes(call->out[0]));
     }
     ge_parallel_for(call, plan->directions * plan->batch, run_sequence, call);
     return GE_OK;

@@ -7,7 +7,7 @@ enum { AVERAGE, MAXIMUM };
 
 /* One axis of a region. */
 typedef struct division {
-    double start, bin;
+    float start, bin;
     int64_t samples; /* in each bin */
 } division;
 
@@ -43,14 +43,15 @@ static division divide_region(const ge_call *call, int64_t region, int axis) {
                       samples > 0 ? samples : (int64_t)fminf(fmaxf(ceilf(bin), 0), 0x1p31F)};
 }
 
-/* Within one element of the image, a sample moves to its edge. */
+/* Within one element of the image, a sample moves to its edge. Its place is found in float32, as
+ * in other runtimes, so that the same samples lie just that far out. */
 static ops_taps find_taps(const division *along, int64_t bin, int64_t sample, int64_t size) {
-    double at =
-        along->start + along->bin * ((double)bin + ((double)sample + 0.5) / (double)along->samples);
-    if (!(at >= -1 && at <= (double)size)) {
+    float at = along->start + (float)bin * along->bin +
+               ((float)sample + 0.5F) * along->bin / (float)along->samples;
+    if (!(at >= -1 && at <= (float)size)) {
         return (ops_taps){0};
     }
-    return ops_linear_taps(fmin(fmax(at, 0), (double)size - 1), size);
+    return ops_linear_taps(fmin(fmaxf(at, 0), (double)size - 1), size);
 }
 
 /* ONNX takes the largest of the four weighted neighbours, and not of their sum. */
@@ -86,7 +87,7 @@ static void align_planes(void *context, int64_t index, void *scratch) {
         for (int64_t k = 0; k < planes.count; k++) {
             results[k] = takes_maximum && samples ? -INFINITY : 0;
         }
-        for (int64_t i = 0; i < samples && !ops_poll(call, i); i++) {
+        FOR_ROWS(call, i, samples, 4 * planes.count) {
             ops_taps taps[] = {
                 find_taps(&down, bin / y->shape[3], i / across.samples, x->shape[2]),
                 find_taps(&across, bin % y->shape[3], i % across.samples, x->shape[3])};
@@ -97,7 +98,8 @@ static void align_planes(void *context, int64_t index, void *scratch) {
                 results[k] = fmax(results[k], largest_share(x, planes.first + k, taps));
             }
         }
-        ops_write(y, (region * x->shape[1] + channel) * bins + bin, bins, planes.count, results);
+        ops_write(call, y, (region * x->shape[1] + channel) * bins + bin, bins, planes.count,
+                  results);
     }
 }
 
@@ -106,7 +108,7 @@ static ge_status run_align(ge_call *call) {
     /* The time grows with a region's area, which nothing else bounds. */
     int64_t most = 16 * ops_larger(ops_larger(x->shape[2], x->shape[3]), 64);
     TRY(ops_check_range(call, call->in[2], "batch_indices", 0, x->shape[0] - 1));
-    for (int64_t i = 0; i < 2 * call->in[1]->shape[0]; i++) {
+    FOR_ROWS(call, i, 2 * call->in[1]->shape[0], 8) {
         if (divide_region(call, i / 2, (int)(i % 2)).samples > most) {
             return ge_call_fail(
                 call, "region %" PRId64 " needs over %" PRId64 " samples along a bin", i / 2, most);
@@ -154,8 +156,10 @@ static void pool_bin(void *context, int64_t index, void *scratch) {
     bound_bin(call, at[0], 1, at[3], columns);
     int64_t plane = ops_load_int(call->in[1], 5 * at[0]) * x->shape[1] + at[1];
     double largest = rows[0] < rows[1] && columns[0] < columns[1] ? -INFINITY : 0;
-    for (int64_t row = rows[0]; row < rows[1]; row++) {
-        for (int64_t column = columns[0]; column < columns[1]; column++) {
+    int64_t work = 0;
+    for (int64_t row = rows[0]; row < rows[1] && !ops_poll(call, &work, 1); row++) {
+        for (int64_t column = columns[0]; column < columns[1] && !ops_poll(call, &work, 1);
+             column++) {
             largest =
                 fmax(largest, ops_load(x, (plane * x->shape[2] + row) * x->shape[3] + column));
         }
@@ -164,13 +168,14 @@ static void pool_bin(void *context, int64_t index, void *scratch) {
 }
 
 static ge_status run_pool(ge_call *call) {
-    for (int64_t region = 0; region < call->in[1]->shape[0]; region++) {
+    FOR_ELEMENTS(call, region, call->in[1]->shape[0]) {
         int64_t image = ops_load_int(call->in[1], 5 * region);
         if (image < 0 || image >= call->in[0]->shape[0]) {
             return ge_call_fail(call, "a region names image %" PRId64 " of an input of shape %s",
                                 image, SHAPE_TEXT(call->in[0]));
         }
     }
+    TRY(ops_status(call));
     ge_parallel_for(call, ge_tensor_count(call->out[0]), pool_bin, call);
     return GE_OK;
 }

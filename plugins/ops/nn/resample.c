@@ -1,12 +1,23 @@
 /* Finds where each output of an axis lies in the input, and interpolates there. */
 #include "resample.h"
 
-enum { BLOCK = 256, BAND = 32, MOST_TAPS = 256 };
+enum { BLOCK = 256, BAND = 32, RUN = 4096, MOST_TAPS = 256 };
 
 /* Scales come as float32, and 1 / (1 / 3) is 3 only in that precision. */
 static double unscale(const pass *work, double position) {
     double result = position * work->along->denominator / work->along->numerator;
     return work->in_float32 && fabs(result) < 1 << 22 ? (float)result : result;
+}
+
+/* In float32, as in other runtimes, so that the same samples fall on the border and outside it. */
+static float locate_in_crop(const pass *work, float position) {
+    float last = (float)(work->along->input - 1);
+    float start = (float)work->roi_start;
+    float end = (float)work->roi_end;
+    if (work->along->output <= 1) {
+        return (start + end) / 2 * last;
+    }
+    return start * last + position * (end - start) * last / (float)(work->along->output - 1);
 }
 
 /* Where an output lies in the input. */
@@ -23,11 +34,8 @@ static double locate(const pass *work, double position) {
         return output > 1 ? position * (input - 1) / (output - 1) : 0;
     case ASYMMETRIC:
         return unscale(work, position);
-    case CROP_AND_RESIZE: {
-        double span = (work->roi_end - work->roi_start) * (input - 1);
-        return work->roi_start * (input - 1) +
-               (output > 1 ? position * span / (output - 1) : span / 2);
-    }
+    case CROP_AND_RESIZE:
+        return locate_in_crop(work, (float)position);
     case HALF_PIXEL_FOR_NEAREST:
         return unscale(work, position + 0.5);
     default:
@@ -72,12 +80,14 @@ static void interpolate(const pass *work, double at, int64_t first, int64_t step
                         double *sums) {
     double total = 0, end = at + radius_of(work);
     memset(sums, 0, count * sizeof *sums);
-    for (int64_t tap = first_tap(work, at); (double)tap < end; tap++) {
+    for (int64_t tap = first_tap(work, at), done = 0;
+         (double)tap < end && !ops_poll(work->call, &done, count); tap++) {
         double weight = weight_of(work, at, tap), values[BLOCK];
         if (weight == 0) {
             continue;
         }
-        ops_read(&work->source, first + clamp_index(work, tap) * work->inner, step, count, values);
+        ops_read(work->call, &work->source, first + clamp_index(work, tap) * work->inner, step,
+                 count, values);
         for (int64_t i = 0; i < count; i++) {
             sums[i] += weight * values[i];
         }
@@ -123,7 +133,7 @@ static void resize_lines(void *context, int64_t index, void *scratch) {
             double value = is_outside ? work->extrapolation : values[k];
             values[k] = ops_is_float(type) ? value : ops_round_to(type, value, 0);
         }
-        ops_write(&work->target, target, target_step, count, values);
+        ops_write(work->call, &work->target, target, target_step, count, values);
     }
 }
 
@@ -197,6 +207,7 @@ static void filter_patch(void *context, int64_t index, void *scratch) {
     int64_t first = index % bands * BAND, top = index / bands * BAND;
     int64_t slices = ops_smaller(work->outer - top, BAND);
     int64_t source_step = work->along->input * inner, target_step = work->along->output * inner;
+    int64_t done = 0;
     for (int64_t i = first; i < ops_smaller(first + BAND, work->along->output); i++) {
         const float *source = (const float *)work->source.data + top * source_step;
         float *target = (float *)work->target.data + top * target_step + i * inner;
@@ -210,7 +221,14 @@ static void filter_patch(void *context, int64_t index, void *scratch) {
             }
         }
         for (; slice < slices; slice++) {
-            filter_along(&taps, source + slice * source_step, inner, target + slice * target_step);
+            for (int64_t at = 0; at < inner; at += RUN) {
+                int64_t count = ops_smaller(inner - at, RUN);
+                if (ops_poll(work->call, &done, count * taps.count / 4)) {
+                    return;
+                }
+                filter_along(&taps, source + slice * source_step + at, count,
+                             target + slice * target_step + at);
+            }
         }
     }
 }

@@ -97,7 +97,9 @@ static ge_status resolve(const ge_call *call, resizing *plan) {
     }
     const ge_tensor *amounts = scales ? scales : sizes;
     plan->by_scales = scales;
-    TRY(ops_expect(call, amounts, scales ? "scales" : "sizes", DIMENSIONS(plan->count)));
+    if (ge_tensor_count(amounts) != plan->count) {
+        return ops_expect(call, amounts, scales ? "scales" : "sizes", DIMENSIONS(plan->count));
+    }
     for (int32_t i = 0; amounts->data && i < plan->count; i++) {
         TRY(scales ? apply_scale(call, ops_load(scales, i), &plan->axes[i])
                    : apply_size(call, ops_load_int(sizes, i), &plan->axes[i]));
@@ -182,7 +184,8 @@ static ge_status run(ge_call *call) {
     const resizing *plan = call->prepared;
     pass work = {.target = *call->in[0]};
     if (plan->count == 0) {
-        memcpy(call->out[0]->data, call->in[0]->data, ge_tensor_bytes(call->in[0]));
+        ops_copy(call, call->out[0]->data, call->in[0]->data,
+                 (int64_t)ge_tensor_bytes(call->in[0]));
     }
     for (int32_t i = 0; i < plan->count; i++) {
         work.source = work.target;

@@ -4,35 +4,35 @@
 #define ONE_AXIS_SINCE 13
 
 static void softmax(const ge_call *call, int64_t line, double *values, int64_t length) {
-    (void)call, (void)line;
-    double sum = ops_shift_for_softmax(values, length);
-    for (int64_t i = 0; i < length; i++) {
+    (void)line;
+    double sum = ops_shift_for_softmax(call, values, length);
+    FOR_ELEMENTS(call, i, length) {
         values[i] = exp(values[i]) / sum;
     }
 }
 
 static void log_softmax(const ge_call *call, int64_t line, double *values, int64_t length) {
-    (void)call, (void)line;
+    (void)line;
     /* The maximum's term of 1 is kept apart, as it would swallow tiny ones. */
-    double others = ops_shift_for_softmax(values, length) - 1;
+    double others = ops_shift_for_softmax(call, values, length) - 1;
     bool has_tiny_terms = others < 0.5;
     others = has_tiny_terms ? 0 : others;
-    for (int64_t i = 0; has_tiny_terms && i < length; i++) {
+    FOR_ELEMENTS(call, i, has_tiny_terms ? length : 0) {
         others += values[i] < 0 ? exp(values[i]) : 0;
     }
     double logarithm = log1p(others);
-    for (int64_t i = 0; i < length; i++) {
+    FOR_ELEMENTS(call, i, length) {
         values[i] -= logarithm;
     }
 }
 
 static void hardmax(const ge_call *call, int64_t line, double *values, int64_t length) {
-    (void)call, (void)line;
+    (void)line;
     int64_t best = 0;
-    for (int64_t i = 1; i < length && !isnan(values[best]); i++) {
-        best = values[i] <= values[best] ? best : i;
+    FOR_ELEMENTS(call, i, length) {
+        best = isnan(values[best]) || values[i] <= values[best] ? best : i;
     }
-    for (int64_t i = 0; i < length; i++) {
+    FOR_ELEMENTS(call, i, length) {
         values[i] = i == best;
     }
 }

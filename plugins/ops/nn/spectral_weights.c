@@ -26,7 +26,7 @@ static ge_status run_window(ge_call *call) {
     }
     int64_t size = call->out[0]->shape[0];
     int64_t period = size - !ge_node_int(call->node, "periodic");
-    for (int64_t i = 0; i < size && !ops_poll(call, i); i++) {
+    FOR_ELEMENTS(call, i, size) {
         double angle = period ? 2 * M_PI * (double)i / (double)period : M_PI;
         ops_store(call->out[0], i, sum.a[0] - sum.a[1] * cos(angle) + sum.a[2] * cos(2 * angle));
     }
@@ -66,7 +66,7 @@ static void fill_band(void *context, int64_t band, void *scratch) {
     double left = mel_edge(call, band);
     double peak = mel_edge(call, band + 1);
     double right = mel_edge(call, band + 2);
-    for (int64_t row = 0; row < y->shape[0]; row++) {
+    FOR_ELEMENTS(call, row, y->shape[0]) {
         double bin = (double)row;
         double slope = bin < peak ? (bin - left) / (peak - left) : (right - bin) / (right - peak);
         ops_store(y, row * y->shape[1] + band,

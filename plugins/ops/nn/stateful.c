@@ -79,12 +79,13 @@ static ge_status prepare(ge_call *call, ge_setup *setup) {
 }
 
 /* Sets `result` to the state's transpose times the head of `source` that has this number. */
-static void read_state(const recurrence *plan, const double *state, const ge_tensor *source,
+static void read_state(const ge_call *call, const double *state, const ge_tensor *source,
                        int64_t head, double *result) {
-    memset(result, 0, ops_doubles(plan->value_size));
-    for (int64_t row = 0; row < plan->key_size; row++) {
+    const recurrence *plan = call->prepared;
+    ops_clear(call, result, (int64_t)ops_doubles(plan->value_size));
+    FOR_ROWS(call, row, plan->key_size, plan->value_size) {
         double factor = ops_load(source, head * plan->key_size + row);
-        for (int64_t i = 0; i < plan->value_size; i++) {
+        FOR_ELEMENTS(call, i, plan->value_size) {
             result[i] += factor * state[row * plan->value_size + i];
         }
     }
@@ -99,24 +100,24 @@ static void update_state(const ge_call *call, int64_t step, double *state) {
     int64_t key = step / (plan->state_heads / plan->key_heads);
     double *update = state + plan->key_size * width;
     double *known = update + width;
-    for (int64_t row = 0; decay && row < plan->key_size; row++) {
+    FOR_ROWS(call, row, decay ? plan->key_size : 0, width) {
         bool by_head = decay->shape[2] == plan->state_heads;
         double factor = exp(ops_load(decay, by_head ? step : step * plan->key_size + row));
-        for (int64_t i = 0; i < width; i++) {
+        FOR_ELEMENTS(call, i, width) {
             state[row * width + i] *= factor;
         }
     }
-    ops_read(call->in[IN_VALUE], step * width, 1, width, update);
+    ops_read(call, call->in[IN_VALUE], step * width, 1, width, update);
     if (beta) {
         double rate = ops_load(beta, beta->shape[2] == 1 ? step / plan->state_heads : step);
-        read_state(plan, state, call->in[IN_KEY], key, known);
-        for (int64_t i = 0; i < width; i++) {
+        read_state(call, state, call->in[IN_KEY], key, known);
+        FOR_ELEMENTS(call, i, width) {
             update[i] = rate * (update[i] - known[i]);
         }
     }
-    for (int64_t row = 0; row < plan->key_size; row++) {
+    FOR_ROWS(call, row, plan->key_size, plan->value_size) {
         double factor = ops_load(call->in[IN_KEY], key * plan->key_size + row);
-        for (int64_t i = 0; i < width; i++) {
+        FOR_ELEMENTS(call, i, width) {
             state[row * width + i] += factor * update[i];
         }
     }
@@ -132,20 +133,21 @@ static void run_head(void *context, int64_t index, void *scratch) {
     double *state = scratch;
     double *answer = state + size;
     scale = scale != 0 ? scale : 1 / sqrt((double)plan->key_size);
-    ops_read(call->in[IN_STATE], index * size, 1, size, state);
+    ops_read(call, call->in[IN_STATE], index * size, 1, size, state);
     for (int64_t token = 0; token < plan->tokens && !ge_call_cancelled(call); token++) {
         int64_t step = (index / heads * plan->tokens + token) * heads + index % heads;
         update_state(call, step, state);
-        ops_write(call->out[2], step * size, 1, size, state);
-        for (int64_t output = step * readers; output < (step + 1) * readers; output++) {
-            read_state(plan, state, call->in[IN_QUERY],
+        ops_write(call, call->out[2], step * size, 1, size, state);
+        FOR_ROWS(call, reader, readers, size) {
+            int64_t output = step * readers + reader;
+            read_state(call, state, call->in[IN_QUERY],
                        output / (plan->output_heads / plan->query_heads), answer);
-            for (int64_t i = 0; i < plan->value_size; i++) {
+            FOR_ELEMENTS(call, i, plan->value_size) {
                 ops_store(call->out[0], output * plan->value_size + i, scale * answer[i]);
             }
         }
     }
-    ops_write(call->out[1], index * size, 1, size, state);
+    ops_write(call, call->out[1], index * size, 1, size, state);
 }
 
 static ge_status run(ge_call *call) {
@@ -189,17 +191,17 @@ static void convolve_channel(void *context, int64_t line, void *scratch) {
     int64_t dilation = ge_node_int(call->node, "dilation");
     bool is_silu = ge_node_int(call->node, "activation");
     double *samples = scratch;
-    ops_read(call->in[IN_HISTORY], line * history, 1, history, samples);
-    ops_read(call->in[0], line * length, 1, length, samples + history);
+    ops_read(call, call->in[IN_HISTORY], line * history, 1, history, samples);
+    ops_read(call, call->in[0], line * length, 1, length, samples + history);
     for (int64_t time = 0; time < length && !ge_call_cancelled(call); time++) {
         double sum = ops_load_or(call->in[IN_BIAS], channel, 0);
-        for (int64_t tap = 0; tap < taps; tap++) {
+        FOR_ELEMENTS(call, tap, taps) {
             sum += ops_load(call->in[IN_WEIGHTS], channel * taps + tap) *
                    samples[time + tap * dilation];
         }
         ops_store(call->out[0], line * length + time, is_silu ? sum / (1 + exp(-sum)) : sum);
     }
-    ops_write(call->out[1], line * history, 1, history, samples + length);
+    ops_write(call, call->out[1], line * history, 1, history, samples + length);
 }
 
 static ge_status run_causal(ge_call *call) {

@@ -80,13 +80,15 @@ static void sink(queue *waiting, int64_t slot, int64_t moved) {
     boxes[slot] = moved;
 }
 
-static void fill_queue(queue *waiting, int64_t count, const ge_tensor *threshold) {
+static void fill_queue(const ge_call *call, queue *waiting, int64_t count) {
+    const ge_tensor *threshold = call->in[IN_THRESHOLD];
     float least = (float)ops_load_or(threshold, 0, 0);
-    for (int64_t i = 0; i < count; i++) {
+    FOR_ELEMENTS(call, i, count) {
         waiting->boxes[waiting->count] = i;
         waiting->count += !threshold || waiting->scores[i] > least;
     }
-    for (int64_t slot = waiting->count / 2 - 1; slot >= 0; slot--) {
+    FOR_ROWS(call, i, waiting->count / 2, 8) {
+        int64_t slot = waiting->count / 2 - 1 - i;
         sink(waiting, slot, waiting->boxes[slot]);
     }
 }
@@ -101,7 +103,7 @@ static int64_t select_boxes(const ge_call *call, int64_t line, int64_t *kept) {
     float threshold = (float)ops_load_or(call->in[IN_OVERLAP], 0, 0);
     queue waiting = {.scores = ops_at(scores, line * count), .boxes = call->scratch};
     int64_t kept_count = 0;
-    fill_queue(&waiting, count, call->in[IN_THRESHOLD]);
+    fill_queue(call, &waiting, count);
     while (waiting.count > 0 && kept_count < limit && !ge_call_cancelled(call)) {
         int64_t best = waiting.boxes[0];
         box candidate = load_box(boxes + 4 * best, is_centered);
@@ -126,11 +128,11 @@ static ge_status run(ge_call *call) {
     }
     int64_t *kept = (int64_t *)call->scratch + scores->shape[2];
     int64_t count = 0;
-    for (int64_t line = 0; line < ops_count(scores, 0, 2); line++) {
+    FOR_ROWS(call, line, ops_count(scores, 0, 2), scores->shape[2] + 16) {
         count += select_boxes(call, line, kept + count);
     }
     TRY(ge_call_allocate_output(call, 0, DIMENSIONS(count, 3)));
-    for (int64_t i = 0; i < count; i++) {
+    FOR_ROWS(call, i, count, 3) {
         ops_unravel(kept[i], 3, scores->shape, ops_at(call->out[0], 3 * i));
     }
     return GE_OK;

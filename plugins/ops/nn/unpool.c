@@ -25,8 +25,8 @@ static ge_status run_unpool(ge_call *call) {
     const ge_tensor *y = call->out[0];
     int64_t count = ge_tensor_count(x);
     TRY(ops_check_range(call, call->in[1], "I", 0, ge_tensor_count(y) - 1));
-    memset(y->data, 0, ge_tensor_bytes(y));
-    for (int64_t i = 0; i < count && !ops_poll(call, i); i++) {
+    ops_clear(call, y->data, (int64_t)ge_tensor_bytes(y));
+    FOR_ROWS(call, i, count, 8) {
         ops_store(y, ops_load_int(call->in[1], i), ops_load(x, i));
     }
     return GE_OK;
@@ -88,8 +88,9 @@ static void sum_plane(void *context, int64_t plane, void *scratch) {
     int64_t blocks = call->in[0]->shape[2];
     int64_t count = multiply_all(window->rank, window->kernel) * blocks;
     int64_t size = multiply_all(window->rank, window->input);
-    double *sums = memset(scratch, 0, ops_doubles(size));
-    for (int64_t i = 0; i < count && !ops_poll(call, i); i++) {
+    double *sums = scratch;
+    ops_clear(call, sums, (int64_t)ops_doubles(size));
+    FOR_ROWS(call, i, count, 8) {
         int64_t tap[WINDOW_MAX_RANK];
         int64_t block[WINDOW_MAX_RANK];
         ops_unravel(i / blocks, window->rank, window->kernel, tap);
@@ -99,7 +100,7 @@ static void sum_plane(void *context, int64_t plane, void *scratch) {
             sums[position] += ops_load(call->in[0], plane * count + i);
         }
     }
-    ops_write(call->out[0], plane * size, 1, size, sums);
+    ops_write(call, call->out[0], plane * size, 1, size, sums);
 }
 
 static ge_status run_columns(ge_call *call) {
