@@ -87,7 +87,7 @@ static void need_result(analysis *self, const ge_node *call, int32_t index) {
     const ge_node *source = call->inputs[0] ? call->inputs[0]->producer : NULL;
     for (int32_t i = 1; i <= 2; i++) {
         const ge_node *partial =
-            is_op(source, GE_BUILTIN_SWITCH) ? source->inputs[i]->producer : source;
+            source && is_op(source, GE_BUILTIN_SWITCH) ? source->inputs[i]->producer : source;
         if (is_op(partial, GE_BUILTIN_PARTIAL)) {
             need_output(self, callee_of(partial), index);
         }
@@ -118,7 +118,7 @@ static const ge_node *sole_reader(const ge_node *node) {
 static bool is_called_plainly(const ge_node *node) {
     const ge_node *reader = is_op(node, GE_BUILTIN_PARTIAL) ? sole_reader(node) : NULL;
     reader = is_op(reader, GE_BUILTIN_SWITCH) ? sole_reader(reader) : reader;
-    return is_op(reader, GE_BUILTIN_CALL) && reader->input_count == 1;
+    return reader && is_op(reader, GE_BUILTIN_CALL) && reader->input_count == 1;
 }
 
 static bool start_graph(analysis *self, const ge_graph *graph) {
