@@ -26,7 +26,7 @@ lib_libcore_la_SOURCES = \
 	core/formats/yaml_source.h \
 	core/graph.c core/graph.h core/heap.c core/heap.h core/host.c core/host.h \
 	core/host_call.c core/kernel.c core/kernel.h core/links.c core/loader.c core/map.c \
-	core/map.h core/module.c core/node.c core/offer.c core/program.h core/prune.c \
-	core/read.h \
+	core/map.h core/module.c core/node.c core/offer.c core/outline.c core/outline.h \
+	core/program.h core/prune.c core/read.h \
 	core/region.c core/registry.c core/registry.h core/schema.c core/schema.h core/sort.c \
 	core/tensor.c core/tensor.h core/verify.c

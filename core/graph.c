@@ -41,6 +41,7 @@ void ge_graph_destroy(ge_graph *graph) {
     for (int32_t i = 0; i < graph->inputs.count; i++) {
         ge_constant_release(graph->module, graph->inputs.items[i].fallback);
     }
+    ge_graph_destroy(graph->outline);
     ge_arena_clear(&graph->arena);
     ge_heap_free(graph->module->heap, graph, sizeof *graph);
 }

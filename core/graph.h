@@ -36,6 +36,7 @@ struct ge_value {
     int32_t output_uses; /* how many of the graph's outputs it is */
     bool is_input;
     ge_value *replacement; /* what took over its readers, if anything did */
+    ge_value *outlined;    /* its equal in graph->outline, or NULL */
     ge_location location;  /* where a file first names it */
 };
 
@@ -73,6 +74,7 @@ struct ge_node {
     const char *name; /* may be NULL */
     ge_location location;
     const char *inlined_from; /* the calls that inlining removed, as text for errors, or NULL */
+    const ge_node *written;   /* the user's node that a rewrite made it for, or NULL */
 
     /* The arrays have `slots` entries: the node's own, then NULLs up to the schema's number. */
     ge_value **inputs, **outputs;
@@ -87,6 +89,7 @@ struct ge_node {
     bool removed;
     bool awaits_folding; /* as ge_node_awaits_folding last found */
     bool is_shared;      /* the region being made takes a copy of it, and leaves it in place */
+    bool is_optimized;   /* an optional rewrite made it, so its operands may not be the user's */
     bool inferred, is_visited; /* with its present inputs, and ever */
 
     /* Compiled graphs only. A node has a dispatch or else a kernel. */
@@ -121,6 +124,7 @@ struct ge_graph {
     bool binds_dimension_names; /* inputs' dimensions of one name must be equal in a run */
     /* Compiled graphs only: set, with no nodes, if a call of it can only fail with this text. */
     const char *failure;
+    ge_graph *outline;    /* NULL, or as outline.h describes */
     struct ge_edit *edit; /* while a rewriter runs */
 };
 
@@ -261,6 +265,11 @@ void ge_ir_redirect(ge_value *from, ge_value *to, int32_t node_limit);
 void ge_ir_orphan(ge_value *value);
 /* Removes the nodes and constants behind the orphans that nothing needs. */
 void ge_ir_collect(ge_graph *graph);
+
+/* The node that errors name. */
+static inline const ge_node *ge_node_as_written(const ge_node *node) {
+    return node->written ? node->written : node;
+}
 
 static inline bool ge_value_is_used(const ge_value *value) {
     return value && (value->readers.count > 0 || value->output_uses > 0);

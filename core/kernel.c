@@ -40,7 +40,7 @@ ge_status ge_node_failed(const ge_node *node, ge_status status, ge_error *error)
                                                         : "the kernel failed without saying why");
     }
     error->status = status;
-    ge_error_at_node(error, node);
+    ge_error_at_node(error, ge_node_as_written(node));
     return status;
 }
 

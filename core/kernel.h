@@ -1,7 +1,7 @@
 /* Calling a compiled node's shape rule and kernel. Any thread may, for they change no node.
  *
  * `in` and `out` have the node's input_slots and output_slots entries, NULL where the node's are.
- * Errors name the node. */
+ * Errors name the node, or the user's node that it was made for. */
 #ifndef GE_CORE_KERNEL_H
 #define GE_CORE_KERNEL_H
 

@@ -4,7 +4,8 @@ lib_libexecutor_la_CFLAGS = $(AM_CFLAGS) $(LIBRARY_CFLAGS)
 lib_libexecutor_la_SOURCES = \
 	executor/block.c executor/block.h executor/cache.c executor/cgroup.c \
 	executor/denormals.h executor/deque.h executor/drive.c executor/dynamic.c \
-	executor/executor.c executor/executor.h executor/foresee.c executor/frame.c \
+	executor/executor.c executor/executor.h executor/explain.c \
+	executor/foresee.c executor/frame.c \
 	executor/frame.h executor/link.c executor/loop.c executor/order.c executor/overlap.c \
 	executor/pace.c executor/pace.h executor/placement.c executor/plan.c executor/plan.h \
 	executor/planner.h executor/pool.c executor/pool.h executor/reference.c \

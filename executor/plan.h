@@ -133,6 +133,11 @@ void ge_plan_destroy(ge_plan *plan);
 /* The memory for one frame's values and scratch, as far as shapes are known. */
 size_t ge_plan_bytes(const ge_plan *plan);
 
+/* Words a step's error in the user's terms, if it was optimised. `operands` and `inputs` are the
+ * plan's or a frame's; `has_data` says that the data of the inputs is still there. */
+void ge_plan_explain(const ge_plan *plan, const ge_step *failed, const ge_tensor *const *operands,
+                     const ge_tensor *inputs, bool has_data, ge_error *error);
+
 /* Sums stop at a size that no allocator grants. */
 static inline size_t ge_size_add(size_t a, size_t b) {
     const size_t most = SIZE_MAX / 4 + 1;

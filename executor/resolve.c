@@ -172,7 +172,11 @@ static ge_status add_node(resolver *self, const ge_node *node) {
     } else if (is_worth_computing(self, node, view) && compute(self, step)) {
         return GE_OK;
     } else {
-        GE_TRY(prepare(self, step, view));
+        ge_status status = prepare(self, step, view);
+        if (status != GE_OK) {
+            ge_plan_explain(plan, step, plan->operands, plan->tensors, false, self->planner->error);
+            return status;
+        }
     }
     plan->operand_count = step->outputs + node->output_slots;
     plan->step_count += !plan->has_tail;

@@ -35,6 +35,16 @@ void ge_thread_fail(ge_thread *thread, ge_status status, const ge_frame *frame) 
     }
 }
 
+static void fail_step(ge_thread *thread, ge_status status) {
+    const ge_frame *frame = thread->frame;
+    bool is_main = frame->plan->graph->index == 0;
+    thread->error.status = status;
+    ge_plan_explain(frame->plan, thread->step, (const ge_tensor *const *)frame->operands,
+                    is_main ? thread->executor->ports.inputs : frame->tensors, is_main,
+                    &thread->error);
+    ge_thread_fail(thread, status, frame);
+}
+
 static inline void aim(ge_thread *thread, const ge_frame *frame, char *arena, const ge_step *step,
                        ge_call *call) {
     call->node = step->node;
@@ -133,7 +143,7 @@ static bool run_unusual(ge_thread *thread, ge_call *call) {
     }
     ge_status status = run_with_care(thread, call);
     if (status != GE_OK) {
-        ge_thread_fail(thread, status, thread->frame);
+        fail_step(thread, status);
     }
     return true;
 }
@@ -179,8 +189,7 @@ int32_t ge_steps_run(ge_thread *thread, ge_frame *frame, int32_t first, int32_t 
             if (__builtin_expect(step->kind == GE_STEP_PLAIN && !needs_care, true)) {
                 ge_status status = step->run(&call);
                 if (__builtin_expect(status != GE_OK, false)) {
-                    ge_thread_fail(thread, ge_node_failed(step->node, status, &thread->error),
-                                   frame);
+                    fail_step(thread, ge_node_failed(step->node, status, &thread->error));
                 }
             } else if (!run_unusual(thread, &call)) {
                 return ge_run_should_stop(run) ? end : (int32_t)(step - steps);

@@ -39,6 +39,7 @@ ge_node *ge_copy_node(ge_graph *graph, const ge_node *node, ge_value **map) {
     if (!copy) {
         return NULL;
     }
+    copy->written = node->written;
     for (int32_t i = 0; i < node->input_count; i++) {
         ge_ir_set_input(copy, i, ge_copy_value(graph, node->inputs[i], map));
     }

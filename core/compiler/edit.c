@@ -3,6 +3,8 @@
 #include "host.h"
 #include "tensor.h"
 
+#include <string.h>
+
 /* An expansion may use ops that are expanded in turn. */
 enum { DEEPEST_EDIT = 32, PRIORITY_OF_TUNED_KERNELS = 100 };
 
@@ -61,6 +63,8 @@ static ge_status place(ge_edit *edit, ge_node *node) {
                             edit->rewrite->name);
     }
     node->inlined_from = edit->anchor->inlined_from;
+    node->written = ge_node_as_written(edit->anchor);
+    node->is_optimized = edit->anchor->is_optimized || edit->rewrite->stage >= GE_STAGE_SIMPLIFY;
     node->level = edit->anchor->level;
     node->refusal = edit->anchor->refusal;
     for (int32_t i = 0; i < node->input_count; i++) {
@@ -136,6 +140,7 @@ static ge_status commit(ge_edit *edit, bool *applied) {
             ge_refine_value(to, &from->tensor);
         }
         *applied = *applied || ge_value_is_used(from) || !from->replacement;
+        to->outlined = to->outlined ? to->outlined : from->outlined;
         ge_ir_redirect(from, to, edit->first_node);
     }
     return edit->anchor->graph->module->error.status;
@@ -173,8 +178,12 @@ static ge_status explain_failure(const ge_edit *edit, ge_status status) {
     }
     if (edit->rewrite->stage == GE_STAGE_LOWER) {
         compiler->can_defer = error->status == GE_INVALID;
-        ge_error_append(error, " (in %s '%s')", edit->anchor->schema->op.name,
-                        ge_node_label(edit->anchor));
+        const ge_node *written = ge_node_as_written(edit->anchor);
+        ge_error name = {0};
+        ge_error_append(&name, "%s '%s'", written->schema->op.name, ge_node_label(written));
+        if (!strstr(error->message, name.message)) {
+            ge_error_append(error, " (in %s)", name.message);
+        }
         return error->status;
     }
     if (!edit->is_early) {

@@ -1,5 +1,6 @@
 /* Walks a graph in dataflow order, inferring, lowering, folding and rewriting as it goes. */
 #include "compiler.h"
+#include "outline.h"
 
 /* Nodes that a rewrite adds are offered at once, so a round carries a change through the whole
  * graph. More rounds are for rewrites that only a later change makes possible. */
@@ -43,6 +44,7 @@ ge_status ge_settle_node(ge_sweep *sweep, ge_node *node) {
     if (node->inferred || node->region || !ge_node_is_ready(node)) {
         return GE_OK;
     }
+    bool is_new = !node->is_visited;
     node->inferred = node->is_visited = true;
     if (node->dispatch) {
         return settle_call(sweep, node);
@@ -59,7 +61,11 @@ ge_status ge_settle_node(ge_sweep *sweep, ge_node *node) {
         return GE_OK;
     }
     GE_TRY(check_typed(node));
-    return sweep->compiler->optimizes ? ge_fold_node(sweep, node) : GE_OK;
+    if (!sweep->compiler->optimizes) {
+        return GE_OK;
+    }
+    GE_TRY(ge_fold_node(sweep, node));
+    return is_new && !node->removed && !node->is_optimized ? ge_outline_add(node) : GE_OK;
 }
 
 static ge_status visit(ge_sweep *sweep, ge_node *node) {
