@@ -94,7 +94,8 @@ static inline bool precedes(const ranking *items, int64_t a, int64_t b) {
 }
 
 /* Puts `item` at or below `place` in a heap whose root sorts last. */
-static void sift(const ranking *items, int64_t *heap, int64_t size, int64_t place, int64_t item) {
+static void sift(const ranking *items, int64_t *restrict heap, int64_t size, int64_t place,
+                 int64_t item) {
     for (int64_t child; (child = 2 * place + 1) < size; place = child) {
         child += child + 1 < size && precedes(items, heap[child], heap[child + 1]);
         if (precedes(items, heap[child], item)) {
@@ -105,7 +106,8 @@ static void sift(const ranking *items, int64_t *heap, int64_t size, int64_t plac
     heap[place] = item;
 }
 
-/* Lists the first `wanted` of `count` items in order. False if the call is cancelled. */
+/* Lists the first `wanted` of `count` items in order. False if it gave up, as the call was
+ * cancelled. */
 static inline bool sort_first(const ranking *items, int64_t count, int64_t wanted, int64_t *order) {
     int64_t work = 0;
     int64_t sift_cost = SIFT_COST * (items->width + 1);
@@ -115,18 +117,19 @@ static inline bool sort_first(const ranking *items, int64_t count, int64_t wante
             return false;
         }
     }
-    for (int64_t i = wanted; i < count + wanted - 1; i++) {
-        if (i >= count) {
-            int64_t size = count + wanted - 1 - i;
-            int64_t item = order[size];
-            order[size] = order[0];
-            sift(items, order, size, 0, item);
-            work += sift_cost;
-        } else if (precedes(items, i, order[0])) {
-            sift(items, order, wanted, 0, i);
-            work += sift_cost;
+    FOR_ROWS(items->call, i, count - wanted, items->width) {
+        if (precedes(items, wanted + i, order[0])) {
+            sift(items, order, wanted, 0, wanted + i);
+            if (ops_poll(items->call, &work, sift_cost)) {
+                return false;
+            }
         }
-        if (ops_poll(items->call, &work, 1)) {
+    }
+    for (int64_t size = wanted - 1; size > 0; size--) {
+        int64_t item = order[size];
+        order[size] = order[0];
+        sift(items, order, size, 0, item);
+        if (ops_poll(items->call, &work, sift_cost)) {
             return false;
         }
     }
@@ -161,8 +164,10 @@ static void search_rows(const ge_call *call, const void *context, int64_t first,
     for (int64_t row = first; row < last; row++) {
         uint64_t best = 0;
         int64_t place = 0;
-        FOR_ROWS(call, block, ops_blocks(plan.around.length, BLOCK), BLOCK) {
-            int64_t done = block * BLOCK;
+        for (int64_t done = 0; done < plan.around.length; done += BLOCK) {
+            if (done > 0 && done % OPS_POLL_INTERVAL == 0 && ge_call_cancelled(call)) {
+                return;
+            }
             uint64_t keys[BLOCK];
             int64_t count = ops_smaller(BLOCK, plan.around.length - done);
             read_scores(call->in[0], row * plan.around.length + done, count, plan.flip, keys);
