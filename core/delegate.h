@@ -20,7 +20,7 @@ typedef struct ge_region {
     const ge_program *program;
     void *state;
     bool is_prepared;
-    ge_program *fallback; /* compiled at the first failed resize, under module->lock */
+    ge_program *fallback; /* compiled when it is first needed, under module->lock */
 } ge_region;
 
 /* A node as it was when the delegates refused it; rewrites may have fused it since. */
