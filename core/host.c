@@ -184,6 +184,16 @@ static ge_value *graph_add_input(ge_graph *graph, const ge_port *port) {
     return value;
 }
 
+static ge_value *graph_add_optional_input(ge_graph *graph, const ge_port *port,
+                                          const ge_value *constant) {
+    if (!constant || !constant->constant || constant->graph->module != graph->module) {
+        ge_module_fail(graph->module, GE_INVALID, "an input's default must be a constant");
+        return NULL;
+    }
+    return check_importing(graph) == GE_OK ? ge_ir_add_input(graph, port, constant->constant)
+                                           : NULL;
+}
+
 static void graph_add_output(ge_graph *graph, ge_value *value, const ge_port *port) {
     if (check_importing(graph) == GE_OK) {
         ge_ir_add_output(graph, value, port);
@@ -253,4 +263,5 @@ const ge_host ge_host_table = {
     .graph_add_subgraph = graph_add_subgraph,
     .graph_map_file = graph_map_file,
     .graph_note_missing = graph_note_missing,
+    .graph_add_optional_input = graph_add_optional_input,
 };

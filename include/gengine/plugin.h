@@ -17,7 +17,7 @@ extern "C" {
 #endif
 
 /* Rises when the host gains something. A host loads every plugin of its own ABI or an older one. */
-#define GE_ABI_VERSION 1
+#define GE_ABI_VERSION 2
 
 #define GE_PRINTF(text, first) __attribute__((format(printf, text, first)))
 
@@ -342,6 +342,7 @@ struct ge_host {
     ge_graph *(*graph_add_subgraph)(ge_graph *, const char *name);
     const void *(*graph_map_file)(ge_graph *, const char *path, size_t *size);
     void (*graph_note_missing)(ge_graph *, const char *what);
+    ge_value *(*graph_add_optional_input)(ge_graph *, const ge_port *, const ge_value *constant);
 };
 
 #define GE_HOST(handle) (*(const ge_host *const *)(const void *)(handle))
@@ -585,6 +586,12 @@ static inline void ge_graph_replace(ge_graph *graph, const ge_value *old_value,
  * copied, unless it lies in one of the model's files. */
 static inline ge_value *ge_graph_add_input(ge_graph *graph, const ge_port *port) {
     return GE_HOST(graph)->graph_add_input(graph, port);
+}
+/* Importers: an input whose default is a constant of the model, which must fit the port. The port
+ * may leave dimensions or the rank unknown, and then takes other sizes too. Since ABI 2. */
+static inline ge_value *ge_graph_add_optional_input(ge_graph *graph, const ge_port *port,
+                                                    const ge_value *constant) {
+    return GE_HOST(graph)->graph_add_optional_input(graph, port, constant);
 }
 /* Importers: `port` may be NULL; its name, scale and zero point are used. */
 static inline void ge_graph_add_output(ge_graph *graph, ge_value *value, const ge_port *port) {

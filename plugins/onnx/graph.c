@@ -199,10 +199,23 @@ static ge_value *add_required_input(onnx_scope *scope, onnx_bytes info) {
     return missing ? onnx_stand_in(scope->graph, missing) : ge_graph_add_input(scope->graph, &port);
 }
 
+/* A declared shape that the initializer contradicts is stale, and the initializer's counts. */
 static ge_value *add_optional_input(onnx_scope *scope, onnx_bytes info) {
-    ge_port port = {.size = sizeof port, .name = onnx_string(info, INFO_NAME)};
-    ge_value *stand_in = onnx_read_default(scope, port.name, &port.tensor);
-    return stand_in ? stand_in : ge_graph_add_input(scope->graph, &port);
+    ge_port port = onnx_port(info, NULL);
+    ge_value *fallback = onnx_read_initializer(scope, port.name);
+    if (!ge_value_is_constant(fallback)) {
+        return fallback;
+    }
+    const ge_tensor *stored = ge_value_tensor(fallback);
+    bool fits = port.tensor.rank < 0 || port.tensor.rank == stored->rank;
+    for (int32_t i = 0; fits && i < port.tensor.rank; i++) {
+        fits = port.tensor.shape[i] < 0 || port.tensor.shape[i] == stored->shape[i];
+    }
+    if (!fits) {
+        port = (ge_port){.size = sizeof port, .name = port.name, .tensor = *stored};
+    }
+    port.tensor.type = stored->type;
+    return ge_graph_add_optional_input(scope->graph, &port, fallback);
 }
 
 /* An input without a type may have it in value_info. */

@@ -96,8 +96,6 @@ void onnx_list_initializers(onnx_scope *scope, onnx_bytes graph);
 /* Adds the Constant nodes of a GraphProto or a FunctionProto. */
 void onnx_list_constants(onnx_scope *scope, onnx_bytes message, uint32_t field);
 bool onnx_is_constant_node(onnx_bytes node);
-/* Reads one of those as a tensor and gives NULL, or else gives a stand-in. */
-ge_value *onnx_read_default(onnx_scope *scope, const char *name, ge_tensor *tensor);
 /* A new value for one of those; NULL if the scope has none of this name. */
 ge_value *onnx_read_initializer(onnx_scope *scope, const char *name);
 

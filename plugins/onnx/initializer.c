@@ -39,23 +39,6 @@ void onnx_list_constants(onnx_scope *scope, onnx_bytes message, uint32_t field) 
     }
 }
 
-ge_value *onnx_read_default(onnx_scope *scope, const char *name, ge_tensor *tensor) {
-    const initializer *found = onnx_table_find(&scope->initializers, name);
-    bool in_file;
-    if (found->read == onnx_constant &&
-        !onnx_missing_type(scope->graph, onnx_number(found->message, TENSOR_TYPE, 0))) {
-        onnx_read_tensor(scope->model, found->message, tensor, &in_file);
-        return NULL;
-    }
-    ge_value *value = found->read(scope, name, found->message);
-    if (!ge_value_is_constant(value)) {
-        return value;
-    }
-    *tensor = *ge_value_tensor(value);
-    tensor->data = (void *)ge_value_data(value);
-    return NULL;
-}
-
 ge_value *onnx_read_initializer(onnx_scope *scope, const char *name) {
     const initializer *found = onnx_table_find(&scope->initializers, name);
     return found ? found->read(scope, name, found->message) : NULL;

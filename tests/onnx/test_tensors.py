@@ -87,6 +87,30 @@ def test_an_initializer_that_is_an_input_is_its_default(tmp_path, mode):
     assert run_outputs(*run, "-i", "w=[5, 5]")[0].tolist() == [15, 20]
 
 
+@pytest.mark.parametrize("size", [0, 2, 999])
+@pytest.mark.parametrize("shape", [["n"], [None], None])
+def test_a_default_does_not_fix_the_size_of_its_input(tmp_path, shape, size):
+    model = parse("main (float x) => (float[] y, int64[] s) { y = Mul(w, x) s = Shape(w) }")
+    model.graph.input.append(helper.make_tensor_value_info("w", 1, shape))
+    model.graph.initializer.append(numpy_helper.from_array(np.arange(size, dtype="f"), "w"))
+    x = f32(2)
+    assert_like_runtime(tmp_path, model, [x], [x, f32(4, 5, 6)], [x], [x, f32([7])])
+
+
+@pytest.mark.parametrize(("shape", "value"), [("n", [1, 2, 3]), ("", [[1], [2]])])
+def test_the_command_takes_another_size_for_a_default(tmp_path, shape, value):
+    text = f"main (float[{shape}] w) => (float[] y) <float[2] w = {{1, 2}}> {{ y = Identity(w) }}"
+    onnx.save(parse(text), tmp_path / "m.onnx")
+    np.save(tmp_path / "w.npy", f32(value))
+    for given in (value, tmp_path / "w.npy"):
+        assert run_outputs(tmp_path, tmp_path / "m.onnx", "-i", f"w={given}")[0].tolist() == value
+
+
+def test_a_default_overrules_a_shape_that_it_contradicts(tmp_path):
+    model = parse("main (float[3] w) => (float[] y) <float[2] w = {1, 2}> { y = Neg(w) }")
+    assert_gives(tmp_path, model, ([], [f32(-1, -2)]), ([f32(3, 4)], [f32(-3, -4)]))
+
+
 def test_a_sparse_initializer_may_be_an_input(tmp_path):
     model = parse("main (float[2, 3] x, float[2, 3] w) => (float[2, 3] y) { y = Add(x, w) }")
     model.graph.sparse_initializer.extend(sparse_model([1, 5]).graph.sparse_initializer)
