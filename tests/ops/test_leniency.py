@@ -88,6 +88,19 @@ def test_a_pool_may_be_larger_than_its_input(batch):
     batch.check(21, 1e-4)
 
 
+@pytest.mark.parametrize("op", ["MaxPool", "AveragePool", "AveragePool count_include_pad = 1,"])
+def test_an_image_of_any_size_may_shrink_below_a_pool(tmp_path, op):
+    name, _, attribute = op.partition(" ")
+    model = parse(f"""main (float[1, 2, h, w] x) => (float[] y)
+        <float[2, 2, 1, 1] k = {{1, -2, 3, 4}}> {{
+        c = Conv(x, k)
+        y = {name}<{attribute} kernel_shape = [4, 4], strides = [2, 2]>(c)
+    }}""")
+    random = np.random.default_rng(0)
+    sizes = [(6, 6), (3, 6), (3, 3), (2, 6), (6, 1), (4, 3)]
+    assert_like_runtime(tmp_path, model, *[[random.random((1, 2, *s), "f")] for s in sizes])
+
+
 def test_quantised_pools_may_have_their_channels_last(tmp_path):
     model = parse("""main (uint8[1, 3, 3, 2] x) => (uint8[] y, uint8[] g)
         <float s = {0.5}, uint8 z = {3}> {

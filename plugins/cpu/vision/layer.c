@@ -38,8 +38,10 @@ bool cpu_layer_read(cpu_layer *layer, const ge_node *node, int32_t axes, const i
     return true;
 }
 
-static bool resolve_axis(cpu_axis *axis, cpu_padding padding, int64_t input) {
+static bool resolve_axis(const cpu_layer *layer, cpu_axis *axis, int64_t input) {
+    cpu_padding padding = (cpu_padding)layer->padding;
     window_geometry window = {.rank = 1,
+                              .is_pool = layer->kind > CPU_DEPTHWISE,
                               .input = {input},
                               .kernel = {axis->kernel},
                               .stride = {axis->stride},
@@ -76,8 +78,7 @@ ge_status cpu_layer_resolve(const ge_call *call, cpu_layer *layer, int64_t heigh
     if (height > INT32_MAX || width > INT32_MAX) {
         return ge_call_fail(call, "a spatial axis may have at most 2^31 - 1 elements");
     }
-    if (!resolve_axis(&layer->down, (cpu_padding)layer->padding, height) ||
-        !resolve_axis(&layer->across, (cpu_padding)layer->padding, width)) {
+    if (!resolve_axis(layer, &layer->down, height) || !resolve_axis(layer, &layer->across, width)) {
         return ge_call_fail(call, "the window is larger than the padded input");
     }
     double floats = padded_size(&layer->down) * padded_size(&layer->across) *
