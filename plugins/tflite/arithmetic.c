@@ -3,12 +3,11 @@
 
 #include <math.h>
 
-static ge_value *number(tflite_op *op, float value) {
+static ge_value *number(tflite_op *op, double value) {
     return tflite_number(op->graph, tflite_input_type(op, 0), value);
 }
 
-static bool is_float(const tflite_op *op) {
-    ge_type type = tflite_input_type(op, 0);
+static bool is_float(ge_type type) {
     return type == GE_FLOAT32 || type == GE_FLOAT16 || type == GE_FLOAT64;
 }
 
@@ -34,15 +33,65 @@ static void lower_leaky_relu(tflite_op *op) {
                   ATTRIBUTES(FLOAT("alpha", flat_float(op->options, ALPHA))));
 }
 
+static double gelu(double x) {
+    return x / 2 * erfc(-x * M_SQRT1_2);
+}
+
+static double gelu_by_tanh(double x) {
+    return x / 2 * (1 + tanh(M_2_SQRTPI * M_SQRT1_2 * (x + 0.044715 * x * x * x)));
+}
+
 static void lower_gelu(tflite_op *op) {
     enum { APPROXIMATE };
-    const char *form = flat_byte(op->options, APPROXIMATE) ? "tanh" : "none";
-    tflite_finish(op, "Gelu", OPERANDS(tflite_input(op, 0)),
-                  ATTRIBUTES(STRING("approximate", form)));
+    bool is_approximate = flat_byte(op->options, APPROXIMATE);
+    if (tflite_is_int16(op)) {
+        tflite_interpolate(op, is_approximate ? gelu_by_tanh : gelu, 0);
+    } else {
+        tflite_finish(op, "Gelu", OPERANDS(tflite_input(op, 0)),
+                      ATTRIBUTES(STRING("approximate", is_approximate ? "tanh" : "none")));
+    }
+}
+
+static void lower_exp(tflite_op *op) {
+    if (tflite_is_int16(op)) {
+        tflite_interpolate(op, exp, 0);
+    } else {
+        FINISH(op, "Exp", tflite_input(op, 0));
+    }
+}
+
+/* A quantised result cannot be NaN, and is at its lowest instead. */
+static void lower_log(tflite_op *op) {
+    if (tflite_is_int16(op)) {
+        tflite_interpolate(op, log, INT16_MIN);
+    } else {
+        ge_value *x = tflite_input(op, 0);
+        FINISH(op, "Log", tflite_is_quantized(op->in[0]) ? APPLY(op->graph, "Relu", x) : x);
+    }
+}
+
+static double reciprocal_root(double x) {
+    return 1 / sqrt(x);
 }
 
 static void lower_rsqrt(tflite_op *op) {
-    FINISH(op, "Reciprocal", APPLY(op->graph, "Sqrt", tflite_input(op, 0)));
+    if (tflite_is_int16(op)) {
+        tflite_interpolate(op, reciprocal_root, INT16_MAX);
+    } else {
+        FINISH(op, "Reciprocal", APPLY(op->graph, "Sqrt", tflite_input(op, 0)));
+    }
+}
+
+/* A quantised root is rounded down. */
+static void lower_sqrt(tflite_op *op) {
+    ge_graph *graph = op->graph;
+    if (!tflite_is_quantized(op->out[0])) {
+        tflite_lower_directly(op);
+        return;
+    }
+    ge_value *scale = tflite_scale(graph, op->out[0]);
+    ge_value *steps = APPLY(graph, "Div", APPLY(graph, "Sqrt", tflite_input(op, 0)), scale);
+    FINISH(op, "Mul", APPLY(graph, "Floor", steps), scale);
 }
 
 static void lower_square(tflite_op *op) {
@@ -55,8 +104,13 @@ static void lower_squared_difference(tflite_op *op) {
     FINISH(op, "Mul", difference, difference);
 }
 
+static void lower_comparison(tflite_op *op) {
+    FINISH(op, op->builtin->onnx, tflite_comparable(op, 0), tflite_comparable(op, 1));
+}
+
 static void lower_not_equal(tflite_op *op) {
-    FINISH(op, "Not", APPLY(op->graph, "Equal", tflite_input(op, 0), tflite_input(op, 1)));
+    FINISH(op, "Not",
+           APPLY(op->graph, "Equal", tflite_comparable(op, 0), tflite_comparable(op, 1)));
 }
 
 /* Sum takes no integers. */
@@ -72,8 +126,11 @@ static void lower_floor_div(tflite_op *op) {
     ge_graph *graph = op->graph;
     ge_value *a = tflite_input(op, 0);
     ge_value *b = tflite_input(op, 1);
-    if (is_float(op)) {
-        FINISH(op, "Floor", APPLY(graph, "Div", a, b));
+    if (is_float(tflite_input_type(op, 0))) {
+        /* In float32, 1 / 0.1 would round up to 10. */
+        ge_value *quotient = APPLY(graph, "Div", tflite_cast(graph, a, GE_FLOAT64),
+                                   tflite_cast(graph, b, GE_FLOAT64));
+        tflite_write_cast(op, 0, APPLY(graph, "Floor", quotient));
         return;
     }
     ge_value *truncated = APPLY(graph, "Div", a, b);
@@ -86,7 +143,7 @@ static void lower_floor_mod(tflite_op *op) {
     ge_graph *graph = op->graph;
     ge_value *a = tflite_input(op, 0);
     ge_value *b = tflite_input(op, 1);
-    if (!is_float(op)) {
+    if (!is_float(tflite_input_type(op, 0))) {
         FINISH(op, "Mod", a, b);
         return;
     }
@@ -106,8 +163,10 @@ static void lower_atan2(tflite_op *op) {
     ge_graph *graph = op->graph;
     ge_value *y = tflite_input(op, 0);
     ge_value *x = tflite_input(op, 1);
-    ge_value *slope = APPLY(graph, "Where", APPLY(graph, "Equal", y, number(op, 0)), y,
-                            APPLY(graph, "Div", y, x));
+    /* Two zeros or two infinities have no quotient. */
+    ge_value *is_diagonal = APPLY(graph, "Equal", APPLY(graph, "Abs", y), APPLY(graph, "Abs", x));
+    ge_value *sign = APPLY(graph, "Mul", APPLY(graph, "Sign", y), APPLY(graph, "Sign", x));
+    ge_value *slope = APPLY(graph, "Where", is_diagonal, sign, APPLY(graph, "Div", y, x));
     ge_value *angle = APPLY(graph, "Atan", slope);
     ge_value *half_turn =
         APPLY(graph, "Where", is_negative(op, y), number(op, -M_PI), number(op, M_PI));
@@ -116,39 +175,31 @@ static void lower_atan2(tflite_op *op) {
 
 /* The first version of SELECT lets a list of conditions pick whole rows. */
 static void lower_select(tflite_op *op) {
+    ge_graph *graph = op->graph;
     ge_value *condition = tflite_input(op, 0);
-    int32_t rank = op->in[1]->declared.rank;
-    if (op->in[0]->declared.rank == 1 && rank > 1) {
-        ge_value *axes = emit_ints(op->graph, rank - 1, (int64_t[]){1, 2, 3, 4, 5, 6, 7, 8, 9});
-        condition = APPLY(op->graph, "Unsqueeze", condition, axes);
-    }
-    FINISH(op, "Where", condition, tflite_input(op, 1), tflite_input(op, 2));
+    ge_value *x = tflite_input(op, 1);
+    ge_value *added = APPLY(graph, "Range", tflite_rank(graph, condition), tflite_rank(graph, x),
+                            tflite_number(graph, GE_INT64, 1));
+    FINISH(op, "Where", APPLY(graph, "Unsqueeze", condition, added), x, tflite_input(op, 2));
 }
 
 static void lower_cast(tflite_op *op) {
-    tflite_write_cast(op, 0, tflite_stored(op, 0));
-}
-
-static void lower_quantize(tflite_op *op) {
-    tflite_tensor *output = op->out[0];
-    ge_attribute axis = INT("axis", output->quantized_axis);
-    tflite_write(op, 0, 1, "QuantizeLinear",
-                 OPERANDS(tflite_input(op, 0), tflite_scale(op->graph, output),
-                          tflite_zero_point(op->graph, output)),
-                 &axis, output->scales.count > 1);
-}
-
-static void lower_dequantize(tflite_op *op) {
-    tflite_tensor *input = op->in[0];
-    if (input->scales.count == 0) {
-        lower_cast(op);
-        return;
+    ge_graph *graph = op->graph;
+    ge_type from = op->in[0]->declared.type;
+    ge_type to = op->out[0]->declared.type;
+    ge_value *x = tflite_stored(op, 0);
+    if (op->in[0]->is_complex && !op->out[0]->is_complex) {
+        x = tflite_take(graph, x, 0, -1);
     }
-    ge_attribute axis = INT("axis", input->quantized_axis);
-    tflite_write(op, 0, 1, "DequantizeLinear",
-                 OPERANDS(tflite_stored(op, 0), tflite_scale(op->graph, input),
-                          tflite_zero_point(op->graph, input)),
-                 &axis, input->scales.count > 1);
+    if (op->out[0]->is_complex && !op->in[0]->is_complex) {
+        x = APPLY(graph, "Unsqueeze", tflite_cast(graph, x, to), LIST(graph, -1));
+        FINISH(op, "Pad", x, LIST(graph, 0, 1), NULL, LIST(graph, -1));
+    } else if (is_float(from) && !is_float(to) && to != GE_BOOL && to != GE_UINT64) {
+        x = from == GE_FLOAT16 ? tflite_cast(graph, x, GE_FLOAT32) : x;
+        tflite_finish(op, "litert.Cast", OPERANDS(x), ATTRIBUTES(INT("to", to)));
+    } else {
+        tflite_write_cast(op, 0, x);
+    }
 }
 
 const tflite_builtin tflite_arithmetic[] = {
@@ -157,38 +208,36 @@ const tflite_builtin tflite_arithmetic[] = {
     {"ADD_N", 2, TFLITE_REAL, lower_add_n, NULL},
     {"ATAN2", 2, TFLITE_REAL, lower_atan2, NULL},
     {"BITWISE_XOR", 2, 0, tflite_lower_directly, "BitwiseXor"},
-    {"CAST", 1, 0, lower_cast, NULL},
+    {"CAST", 1, TFLITE_COMPLEX, lower_cast, NULL},
     {"CEIL", 1, TFLITE_REAL, tflite_lower_directly, "Ceil"},
     {"COS", 1, TFLITE_REAL, tflite_lower_directly, "Cos"},
     {"DENSIFY", 1, 0, tflite_lower_directly, "Identity"},
-    {"DEQUANTIZE", 1, 0, lower_dequantize, NULL},
     {"DIV", 2, TFLITE_REAL | TFLITE_FUSED, tflite_lower_directly, "Div"},
     {"ELU", 1, TFLITE_REAL, tflite_lower_directly, "Elu"},
-    {"EQUAL", 2, TFLITE_REAL, tflite_lower_directly, "Equal"},
-    {"EXP", 1, TFLITE_REAL, tflite_lower_directly, "Exp"},
+    {"EQUAL", 2, TFLITE_REAL, lower_comparison, "Equal"},
+    {"EXP", 1, TFLITE_REAL, lower_exp, NULL},
     {"FLOOR", 1, TFLITE_REAL, tflite_lower_directly, "Floor"},
-    {"FLOOR_DIV", 2, TFLITE_REAL, lower_floor_div, NULL},
-    {"FLOOR_MOD", 2, TFLITE_REAL, lower_floor_mod, NULL},
+    {"FLOOR_DIV", 2, 0, lower_floor_div, NULL},
+    {"FLOOR_MOD", 2, 0, lower_floor_mod, NULL},
     {"GELU", 1, TFLITE_REAL, lower_gelu, NULL},
-    {"GREATER", 2, TFLITE_REAL, tflite_lower_directly, "Greater"},
-    {"GREATER_EQUAL", 2, TFLITE_REAL, tflite_lower_directly, "GreaterOrEqual"},
+    {"GREATER", 2, TFLITE_REAL, lower_comparison, "Greater"},
+    {"GREATER_EQUAL", 2, TFLITE_REAL, lower_comparison, "GreaterOrEqual"},
     {"HARD_SWISH", 1, TFLITE_REAL, tflite_lower_directly, "HardSwish"},
     {"LEAKY_RELU", 1, TFLITE_REAL, lower_leaky_relu, NULL},
-    {"LESS", 2, TFLITE_REAL, tflite_lower_directly, "Less"},
-    {"LESS_EQUAL", 2, TFLITE_REAL, tflite_lower_directly, "LessOrEqual"},
-    {"LOG", 1, TFLITE_REAL, tflite_lower_directly, "Log"},
+    {"LESS", 2, TFLITE_REAL, lower_comparison, "Less"},
+    {"LESS_EQUAL", 2, TFLITE_REAL, lower_comparison, "LessOrEqual"},
+    {"LOG", 1, TFLITE_REAL, lower_log, NULL},
     {"LOGICAL_AND", 2, 0, tflite_lower_directly, "And"},
     {"LOGICAL_NOT", 1, 0, tflite_lower_directly, "Not"},
     {"LOGICAL_OR", 2, 0, tflite_lower_directly, "Or"},
     {"LOGISTIC", 1, TFLITE_REAL, tflite_lower_directly, "Sigmoid"},
-    {"MAXIMUM", 2, TFLITE_REAL, tflite_lower_directly, "Max"},
-    {"MINIMUM", 2, TFLITE_REAL, tflite_lower_directly, "Min"},
+    {"MAXIMUM", 2, TFLITE_REAL | TFLITE_UNSCALED, tflite_lower_directly, "Max"},
+    {"MINIMUM", 2, TFLITE_REAL | TFLITE_UNSCALED, tflite_lower_directly, "Min"},
     {"MUL", 2, TFLITE_REAL | TFLITE_FUSED, tflite_lower_directly, "Mul"},
-    {"NEG", 1, TFLITE_REAL, tflite_lower_directly, "Neg"},
-    {"NOT_EQUAL", 2, TFLITE_REAL, lower_not_equal, NULL},
+    {"NEG", 1, 0, tflite_lower_directly, "Neg"},
+    {"NOT_EQUAL", 2, TFLITE_REAL, lower_not_equal, "Equal"},
     {"POW", 2, TFLITE_REAL, tflite_lower_directly, "Pow"},
     {"PRELU", 2, TFLITE_REAL, tflite_lower_directly, "PRelu"},
-    {"QUANTIZE", 1, TFLITE_REAL, lower_quantize, NULL},
     {"RELU", 1, TFLITE_REAL, tflite_lower_directly, "Relu"},
     {"RELU6", 1, TFLITE_REAL, lower_relu6, NULL},
     {"RELU_0_TO_1", 1, TFLITE_REAL, lower_relu_0_to_1, NULL},
@@ -199,7 +248,7 @@ const tflite_builtin tflite_arithmetic[] = {
     {"SELECT_V2", 3, 0, tflite_lower_directly, "Where"},
     {"SIGN", 1, TFLITE_REAL, tflite_lower_directly, "Sign"},
     {"SIN", 1, TFLITE_REAL, tflite_lower_directly, "Sin"},
-    {"SQRT", 1, TFLITE_REAL, tflite_lower_directly, "Sqrt"},
+    {"SQRT", 1, TFLITE_REAL, lower_sqrt, "Sqrt"},
     {"SQUARE", 1, TFLITE_REAL, lower_square, NULL},
     {"SQUARED_DIFFERENCE", 2, TFLITE_REAL, lower_squared_difference, NULL},
     {"SUB", 2, TFLITE_REAL | TFLITE_FUSED, tflite_lower_directly, "Sub"},

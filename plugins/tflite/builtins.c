@@ -1,6 +1,8 @@
 /* Names TFLite's built-in operators, and finds the lowering of each. */
 #include "import.h"
 
+#include <stdio.h>
+
 /* In the order of their codes. */
 static const char names[] =
     "ADD AVERAGE_POOL_2D CONCATENATION CONV_2D DEPTHWISE_CONV_2D DEPTH_TO_SPACE DEQUANTIZE "
@@ -48,9 +50,9 @@ const char *tflite_builtin_name(ge_graph *graph, int32_t code) {
 
 const tflite_builtin *tflite_find_builtin(const char *name, bool is_custom) {
     static const tflite_builtin *const families[] = {
-        tflite_arithmetic, tflite_control, tflite_detection, tflite_indexing,
-        tflite_layers,     tflite_lstm,    tflite_padding,   tflite_reductions,
-        tflite_shapes,     tflite_slicing, tflite_spectra};
+        tflite_arithmetic, tflite_control, tflite_detection,    tflite_indexing,   tflite_layers,
+        tflite_lstm,       tflite_padding, tflite_quantization, tflite_reductions, tflite_shapes,
+        tflite_slicing,    tflite_spectra, tflite_subscripts};
     for (size_t i = 0; i < COUNT_OF(families); i++) {
         for (const tflite_builtin *builtin = families[i]; builtin->name; builtin++) {
             if (strcmp(builtin->name, name) == 0 &&
@@ -60,4 +62,20 @@ const tflite_builtin *tflite_find_builtin(const char *name, bool is_custom) {
         }
     }
     return NULL;
+}
+
+bool tflite_takes_options(const char *name, int32_t code) {
+    /* For the operators whose options are read. */
+    static const char pairs[] =
+        " ADD:11 ARG_MAX:40 ARG_MIN:57 AVERAGE_POOL_2D:5 BATCH_MATMUL:101 CONCATENATION:10 "
+        "CONV_2D:1 CONV_3D:106 CUMSUM:102 DEPTHWISE_CONV_2D:2 DEPTH_TO_SPACE:94 DIV:29 "
+        "FULLY_CONNECTED:8 GATHER:23 GELU:116 IF:92 L2_NORMALIZATION:12 L2_POOL_2D:5 LEAKY_RELU:75 "
+        "LOCAL_RESPONSE_NORMALIZATION:13 MAX_POOL_2D:5 MEAN:27 MIRROR_PAD:77 MUL:21 ONE_HOT:61 "
+        "PACK:59 REDUCE_ALL:27 REDUCE_ANY:27 REDUCE_MAX:27 REDUCE_MIN:27 REDUCE_PROD:27 RESHAPE:17 "
+        "RESIZE_BILINEAR:15 RESIZE_NEAREST_NEIGHBOR:74 REVERSE_SEQUENCE:87 SHAPE:55 SOFTMAX:9 "
+        "SPACE_TO_DEPTH:19 SQUEEZE:30 STRIDED_SLICE:32 SUB:28 SUM:27 TRANSPOSE_CONV:49 "
+        "UNIDIRECTIONAL_SEQUENCE_LSTM:71 UNPACK:64 WHILE:93 ";
+    char pair[64];
+    snprintf(pair, sizeof pair, " %s:%d ", name, code);
+    return strstr(pairs, pair);
 }

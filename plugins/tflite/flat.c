@@ -8,7 +8,7 @@ static void report_damage(const flat_file *file) {
                   "the TFLite data is damaged or cut short; copy or convert the file again");
 }
 
-const uint8_t *flat_range(flat_file *file, uint64_t at, uint64_t size) {
+static const uint8_t *flat_range(flat_file *file, uint64_t at, uint64_t size) {
     if (at > file->size || size > file->size - at) {
         report_damage(file);
         return NULL;
@@ -79,20 +79,31 @@ static const uint8_t *open_list(flat_table table, int field, size_t item_size, s
     return items;
 }
 
-const uint8_t *flat_bytes(flat_table table, int field, size_t *size) {
-    return open_list(table, field, 1, size);
+const uint8_t *flat_bytes(flat_table table, int field, int offset_field, size_t *size) {
+    const uint8_t *bytes = open_list(table, field, 1, size);
+    uint64_t offset = (uint64_t)flat_number(table, offset_field, 8, 0);
+    if (*size == 0 && offset > 1) { /* 1 is a placeholder */
+        uint64_t stated = (uint64_t)flat_number(table, offset_field + 1, 8, 0);
+        bytes = flat_range(table.file, offset, stated);
+        *size = bytes ? (size_t)stated : 0;
+    }
+    return bytes;
+}
+
+flat_list flat_spend(flat_file *file, const uint8_t *items, size_t item_size, size_t count) {
+    if (count > file->budget || count > INT32_MAX / 2) {
+        ge_graph_fail(file->graph, GE_LIMIT,
+                      "the TFLite model lists far more items than its size can hold");
+        count = 0;
+    }
+    file->budget -= count;
+    return (flat_list){file, items, item_size, (int32_t)count};
 }
 
 flat_list flat_numbers(flat_table table, int field, size_t item_size) {
     size_t count;
     const uint8_t *items = open_list(table, field, item_size, &count);
-    if (count > table.file->budget || count > INT32_MAX / 2) {
-        ge_graph_fail(table.file->graph, GE_LIMIT,
-                      "the TFLite model lists far more items than its size can hold");
-        count = 0;
-    }
-    table.file->budget -= count;
-    return (flat_list){table.file, items, item_size, (int32_t)count};
+    return flat_spend(table.file, items, item_size, count);
 }
 
 const char *flat_text(flat_table table, int field) {
@@ -127,9 +138,20 @@ flat_table flat_table_at(flat_list list, int64_t index) {
 }
 
 /* FlexBuffers are read from their end. Offsets lead backwards, and each list states its width. */
-enum { FLEX_SIGNED = 1, FLEX_FLOAT = 3, FLEX_MAP = 9 };
+enum { FLEX_NULL, FLEX_SIGNED, FLEX_FLOAT = 3, FLEX_FAR_SIGNED = 6, FLEX_FAR_FLOAT = 8, FLEX_MAP };
 
-static float flex_number(flat_file *file, uint64_t at, size_t width, uint64_t type) {
+/* `packed` holds the type, and the width of a number that an offset leads to. */
+static float flex_number(flat_file *file, uint64_t at, size_t width, uint64_t packed,
+                         float absent) {
+    uint64_t type = packed >> 2;
+    if (type == FLEX_NULL) {
+        return absent;
+    }
+    if (type >= FLEX_FAR_SIGNED && type <= FLEX_FAR_FLOAT) {
+        at -= load(file, at, width);
+        width = (size_t)1 << (packed & 3);
+        type -= FLEX_FAR_SIGNED - FLEX_SIGNED;
+    }
     uint64_t bits = load(file, at, width);
     float narrow;
     double wide;
@@ -170,7 +192,7 @@ float flat_map_number(flat_list bytes, const char *key, float absent) {
         if (name < map.size && key_size <= map.size - name &&
             memcmp(map.bytes + name, key, key_size) == 0) {
             return flex_number(&map, values + i * width, width,
-                               load(&map, values + count * width + i, 1) >> 2);
+                               load(&map, values + count * width + i, 1), absent);
         }
     }
     return absent;

@@ -32,12 +32,13 @@ int64_t flat_number(flat_table table, int field, size_t size, int64_t absent);
 float flat_float(flat_table table, int field);
 flat_table flat_child(flat_table table, int field);
 flat_list flat_numbers(flat_table table, int field, size_t item_size);
-/* A list of bytes that is used in place, and so takes nothing from the budget. */
-const uint8_t *flat_bytes(flat_table table, int field, size_t *size);
+/* Bytes that are used in place, and so take nothing from the budget. They are the list `field`, or
+ * else lie after the FlatBuffer, where `offset_field` and the next field say. */
+const uint8_t *flat_bytes(flat_table table, int field, int offset_field, size_t *size);
+/* Takes items from the budget, and makes them a list. */
+flat_list flat_spend(flat_file *file, const uint8_t *items, size_t item_size, size_t count);
 /* A copy in working memory; "" if it is absent. */
 const char *flat_text(flat_table table, int field);
-/* Bytes at a position that the file states. */
-const uint8_t *flat_range(flat_file *file, uint64_t at, uint64_t size);
 
 /* An index out of range is damage. Items of one and two bytes are unsigned. */
 int64_t flat_number_at(flat_list list, int64_t index);

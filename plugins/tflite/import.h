@@ -7,7 +7,11 @@
 
 typedef struct tflite_tensor {
     const char *name;
-    ge_tensor declared; /* with GE_UNKNOWN where the size may vary, and the data of a constant */
+    /* Its type, the data of a constant, and as much of its shape as is certain. */
+    ge_tensor declared;
+    /* The shape in the file, with GE_UNKNOWN where it may vary. LiteRT ignores that of a computed
+     * tensor, which can be absent or stale, so it is only a hint. */
+    ge_tensor stated;
     flat_table sparsity;
     size_t data_size;
     flat_list scales, zero_points; /* no scales unless it is quantised */
@@ -32,6 +36,7 @@ typedef struct tflite_op {
     tflite_tensor **in, **out; /* an input that is left out is NULL */
     int32_t in_count, out_count;
     int32_t activation; /* fused, as ActivationFunctionType */
+    bool allows_tanh;   /* LiteRT's other operators ignore an activation that is no clamp */
     int32_t image_rank; /* if not 0, the result is computed with its channels first */
 } tflite_op;
 
@@ -39,7 +44,9 @@ enum {
     TFLITE_REAL = 1 << 0,    /* computes on dequantised operands, and quantises its result */
     TFLITE_FUSED = 1 << 1,   /* its first option is an activation */
     TFLITE_COMPLEX = 1 << 2, /* takes or gives complex tensors */
-    TFLITE_CUSTOM = 1 << 3   /* a custom operator that TFLite ships */
+    TFLITE_CUSTOM = 1 << 3,  /* a custom operator that TFLite ships */
+    /* Computes on the stored numbers, as if its inputs were quantised as its output is. */
+    TFLITE_UNSCALED = 1 << 4
 };
 
 struct tflite_builtin {
@@ -52,8 +59,8 @@ struct tflite_builtin {
 
 /* The families, each ended by an entry without a name. */
 extern const tflite_builtin tflite_arithmetic[], tflite_control[], tflite_detection[],
-    tflite_indexing[], tflite_layers[], tflite_lstm[], tflite_padding[], tflite_reductions[],
-    tflite_shapes[], tflite_slicing[], tflite_spectra[];
+    tflite_indexing[], tflite_layers[], tflite_lstm[], tflite_padding[], tflite_quantization[],
+    tflite_reductions[], tflite_shapes[], tflite_slicing[], tflite_spectra[], tflite_subscripts[];
 
 /* -- builtins.c -- */
 
@@ -61,6 +68,8 @@ extern const tflite_builtin tflite_arithmetic[], tflite_control[], tflite_detect
 const char *tflite_builtin_name(ge_graph *graph, int32_t code);
 /* NULL if there is no lowering for it. */
 const tflite_builtin *tflite_find_builtin(const char *name, bool is_custom);
+/* Whether a table with this code in the union BuiltinOptions is the operator's own. */
+bool tflite_takes_options(const char *name, int32_t code);
 
 /* -- model.c -- */
 
@@ -75,6 +84,11 @@ GE_PRINTF(2, 3) const char *tflite_format(ge_graph *graph, const char *format, .
 void tflite_read_tensor(tflite_tensor *tensor, flat_table table, flat_list buffers, int32_t index);
 /* Its value as stored. One that nothing has written must be a constant. */
 ge_value *tflite_value(ge_graph *graph, tflite_tensor *tensor);
+/* Makes it one that an operator or the caller writes, of a shape that is not known. */
+void tflite_assign(tflite_tensor *tensor, ge_value *value);
+/* Whether it stands for real numbers. Scales of int32 count only for a bias and for QUANTIZE. */
+bool tflite_is_quantized(const tflite_tensor *tensor);
+float tflite_scale_at(const tflite_tensor *tensor, int32_t index);
 ge_value *tflite_scale(ge_graph *graph, tflite_tensor *tensor);
 ge_value *tflite_zero_point(ge_graph *graph, tflite_tensor *tensor);
 /* The first scale, or 0 if it is not quantised, and the first zero point. */
@@ -92,6 +106,10 @@ ge_value **tflite_inputs(tflite_op *op);
 ge_value *tflite_dequantize(tflite_op *op, int32_t index, ge_value *value, int32_t axis);
 /* Transposed while it is still stored, so that layouts cancel and integer kernels match. */
 ge_value *tflite_permuted(tflite_op *op, int32_t index, int32_t rank, const int64_t *order);
+/* The number of its axes, as an int64 scalar. */
+ge_value *tflite_rank(ge_graph *graph, ge_value *value);
+/* The axes of `value` from `first` on, without the last `spared`. */
+ge_value *tflite_axes(ge_graph *graph, ge_value *value, int64_t first, int64_t spared);
 /* With its channels first. The operator's result is moved back. */
 ge_value *tflite_image(tflite_op *op, int32_t index, int32_t rank);
 /* As an int64 list. */
@@ -99,14 +117,11 @@ ge_value *tflite_list(tflite_op *op, int32_t index);
 /* Copies up to TFLITE_MAX_ITEMS integers and gives their number; -1 unless they are constant. */
 enum { TFLITE_MAX_ITEMS = 2 * GE_MAX_RANK };
 int32_t tflite_known_items(const tflite_op *op, int32_t index, int64_t *items);
-/* The same, but for what is not constant it calls tflite_lacks and gives 0. */
-int32_t tflite_items(tflite_op *op, int32_t index, int64_t *items);
-int64_t tflite_item(tflite_op *op, int32_t index);
 /* The same for a list among the options. */
 int32_t tflite_option_items(tflite_op *op, int field, int64_t *items);
 
-/* A constant of rank 0 with a small whole value, or any value if it is float32. */
-ge_value *tflite_number(ge_graph *graph, ge_type type, float value);
+/* A constant of rank 0. For an integer type the value is whole and fits int64. */
+ge_value *tflite_number(ge_graph *graph, ge_type type, double value);
 /* The type that the operator computes in for this input. */
 ge_type tflite_input_type(const tflite_op *op, int32_t index);
 
@@ -117,6 +132,19 @@ ge_type tflite_input_type(const tflite_op *op, int32_t index);
 bool tflite_is_hybrid(tflite_op *op, int32_t input, int32_t weights);
 /* Rounds to 8 bits, with one scale for the last `axis_count` axes. */
 ge_value *tflite_round_input(ge_graph *graph, ge_value *x, int32_t axis_count, bool is_asymmetric);
+
+/* -- quantization.c -- */
+
+/* Rounds float32, with ties away from zero. */
+ge_value *tflite_round(ge_graph *graph, ge_value *x);
+/* An input as LiteRT compares it. */
+ge_value *tflite_comparable(tflite_op *op, int32_t index);
+/* Whether the operator maps quantised int16 to the same. The next two lower only such ones. */
+bool tflite_is_int16(const tflite_op *op);
+/* Lowers it as LiteRT's table of the function. Unless `pole` is 0, it is the stored result for an
+ * input that is not positive. */
+void tflite_interpolate(tflite_op *op, double (*function)(double), int16_t pole);
+void tflite_lower_int16_softmax(tflite_op *op, float beta);
 
 /* -- results.c -- */
 
@@ -130,6 +158,8 @@ void tflite_write(tflite_op *op, int32_t first, int32_t count, const char *onnx,
                   int32_t attribute_count);
 /* Makes `value` an output, converted to its type. */
 void tflite_write_cast(tflite_op *op, int32_t index, ge_value *value);
+/* The same for the first output, whose type the first option may set. */
+void tflite_write_positions(tflite_op *op, ge_value *value);
 /* Applies an ActivationFunctionType. */
 ge_value *tflite_activate(tflite_op *op, ge_graph *graph, ge_value *value);
 /* Lowers to the builtin's ONNX op, on the same inputs. */
@@ -153,6 +183,9 @@ static inline ge_value *tflite_transpose(ge_graph *graph, ge_value *value, int32
 }
 static inline ge_value *tflite_join(ge_graph *graph, ge_value *first, ge_value *second) {
     return emit(graph, "Concat", OPERANDS(first, second), ATTRIBUTES(INT("axis", 0)));
+}
+static inline ge_value *tflite_reshape(ge_graph *graph, ge_value *value, ge_value *shape) {
+    return emit(graph, "Reshape", OPERANDS(value, shape), ATTRIBUTES(INT("allowzero", 1)));
 }
 /* The slice at `index`, without that axis. */
 static inline ge_value *tflite_take(ge_graph *graph, ge_value *value, int64_t index, int64_t axis) {

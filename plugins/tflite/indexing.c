@@ -1,73 +1,44 @@
 /* Lowers the operators that read, write or find elements by their indices. */
 #include "import.h"
 
+/* ONNX would count a negative index from the end, where LiteRT refuses it. */
 static ge_value *indices_of(tflite_op *op, int32_t index) {
-    return tflite_cast(op->graph, tflite_stored(op, index), GE_INT64);
-}
-
-/* Swaps the `first` axes from `start` on with the `second` ones that follow them. */
-static ge_value *swap_axes(ge_graph *graph, ge_value *x, int32_t rank, int32_t start, int32_t first,
-                           int32_t second) {
-    int64_t order[2 * GE_MAX_RANK];
-    for (int32_t i = 0; i < rank; i++) {
-        bool moves = i >= start && i < start + first + second;
-        order[i] = moves ? start + (i - start + first) % (first + second) : i;
-    }
-    return first == 0 || second == 0 ? x : tflite_transpose(graph, x, rank, order);
-}
-
-/* GatherND has batch axes, but gathers only along the axis that follows them. */
-static void gather_in_batches(tflite_op *op, int32_t axis, int32_t batch_axes) {
-    ge_graph *graph = op->graph;
-    int32_t rank = op->in[0]->declared.rank;
-    int32_t index_rank = op->in[1]->declared.rank;
-    axis += axis < 0 ? rank : 0;
-    batch_axes += batch_axes < 0 ? index_rank : 0;
-    if (batch_axes < 0 || batch_axes > axis || axis >= rank || batch_axes > index_rank) {
-        tflite_fail(op, "its axes do not fit its inputs");
-        return;
-    }
-    int32_t between = axis - batch_axes;
-    int32_t added = index_rank - batch_axes;
-    ge_value *x = swap_axes(graph, tflite_stored(op, 0), rank, batch_axes, between, 1);
-    ge_value *indices = APPLY(graph, "Unsqueeze", indices_of(op, 1), LIST(graph, -1));
-    x = emit(graph, "GatherND", OPERANDS(x, indices), ATTRIBUTES(INT("batch_dims", batch_axes)));
-    FINISH(op, "Identity", swap_axes(graph, x, rank - 1 + added, batch_axes, added, between));
+    return APPLY(op->graph, "litert.Indices", tflite_stored(op, index));
 }
 
 static void lower_gather(tflite_op *op) {
     enum { AXIS, BATCH_AXES };
-    int32_t axis = flat_int(op->options, AXIS);
-    if (flat_int(op->options, BATCH_AXES) != 0) {
-        gather_in_batches(op, axis, flat_int(op->options, BATCH_AXES));
-    } else {
-        tflite_finish(op, "Gather", OPERANDS(tflite_stored(op, 0), indices_of(op, 1)),
-                      ATTRIBUTES(INT("axis", axis)));
-    }
+    int32_t batch_axes = flat_int(op->options, BATCH_AXES);
+    const ge_attribute axes[] = {INT("axis", flat_int(op->options, AXIS)),
+                                 INT("batch_dims", batch_axes)};
+    tflite_finish(op, batch_axes ? "litert.Gather" : "Gather",
+                  OPERANDS(tflite_stored(op, 0), indices_of(op, 1)), axes, batch_axes ? 2 : 1);
 }
 
 static void lower_gather_nd(tflite_op *op) {
     FINISH(op, "GatherND", tflite_stored(op, 0), indices_of(op, 1));
 }
 
-/* A quantised table stays as it is, and only the rows that are read become floats. */
+/* A quantised table stays as it is, and only the rows that are read become floats. Its bytes are
+ * signed whatever their type says, and have no zero point. */
 static void lower_embedding_lookup(tflite_op *op) {
     ge_graph *graph = op->graph;
     tflite_tensor *table = op->in[1];
-    ge_value *indices = tflite_stored(op, 0);
-    if (table->scales.count == 0 || op->out[0]->declared.type != GE_FLOAT32) {
+    ge_type type = op->out[0]->declared.type;
+    ge_value *indices = indices_of(op, 0);
+    if (ge_type_size(table->declared.type) != 1 || (type != GE_FLOAT32 && type != GE_FLOAT16)) {
         FINISH(op, "Gather", tflite_stored(op, 1), indices);
         return;
     }
-    ge_value *rows = APPLY(graph, "Gather", tflite_stored(op, 1), indices);
+    ge_value *rows =
+        tflite_cast(graph, APPLY(graph, "Gather", tflite_stored(op, 1), indices), GE_INT8);
     ge_value *scale = tflite_scale(graph, table);
-    ge_value *zero_point = tflite_zero_point(graph, table);
     if (table->scales.count > 1 && table->quantized_axis == 0) {
         scale = APPLY(graph, "Gather", scale, indices);
-        zero_point = APPLY(graph, "Gather", zero_point, indices);
     }
-    tflite_finish(op, "DequantizeLinear", OPERANDS(rows, scale, zero_point),
-                  ATTRIBUTES(INT("axis", table->quantized_axis)));
+    tflite_write_cast(op, 0,
+                      emit(graph, "DequantizeLinear", OPERANDS(rows, scale),
+                           ATTRIBUTES(INT("axis", table->quantized_axis))));
 }
 
 static void lower_scatter_nd(tflite_op *op) {
@@ -79,13 +50,13 @@ static void lower_scatter_nd(tflite_op *op) {
 
 static void lower_sparse_to_dense(tflite_op *op) {
     ge_graph *graph = op->graph;
-    ge_value *indices = indices_of(op, 0);
-    if (op->in[0]->declared.rank < 2) {
-        indices = APPLY(graph, "Reshape", indices, LIST(graph, -1, 1));
-    }
+    ge_value *shape = tflite_list(op, 1);
+    ge_value *rows = tflite_join(graph, LIST(graph, -1), APPLY(graph, "Shape", shape));
+    ge_value *indices = APPLY(graph, "Reshape", indices_of(op, 0), rows);
     ge_value *count = emit(graph, "Shape", OPERANDS(indices), ATTRIBUTES(INT("end", 1)));
-    FINISH(op, "ScatterND", APPLY(graph, "Expand", tflite_stored(op, 3), tflite_list(op, 1)),
-           indices, APPLY(graph, "Expand", tflite_stored(op, 2), count));
+    FINISH(op, "ScatterND",
+           APPLY(graph, "Expand", APPLY(graph, "Squeeze", tflite_stored(op, 3)), shape), indices,
+           APPLY(graph, "Expand", tflite_stored(op, 2), count));
 }
 
 /* The start is moved so that the update fits. */
@@ -106,7 +77,7 @@ static void lower_update_slice(tflite_op *op) {
 static void lower_one_hot(tflite_op *op) {
     enum { AXIS };
     ge_graph *graph = op->graph;
-    ge_value *indices = indices_of(op, 0);
+    ge_value *indices = tflite_cast(graph, tflite_stored(op, 0), GE_INT64);
     ge_value *depth = APPLY(graph, "Squeeze", tflite_list(op, 1));
     ge_value *is_negative = APPLY(graph, "Less", indices, tflite_number(graph, GE_INT64, 0));
     ge_value *flat = LIST(graph, 1);

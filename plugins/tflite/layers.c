@@ -1,6 +1,7 @@
 /* Lowers convolutions, pools, resizing and matrix products. The enums give each operator's
  * options in the order of schema.fbs. */
 #include "import.h"
+#include "litert/litert.h"
 
 enum { PADDING, STRIDE_WIDTH, STRIDE_HEIGHT };
 enum { PADDING_SAME };
@@ -18,9 +19,10 @@ static ge_attribute padding(const tflite_op *op) {
     ((int64_t[]){flat_number((op)->options, (field) + 1, 4, absent),                               \
                  flat_number((op)->options, field, 4, absent)})
 
+/* As the file states it. */
 static int64_t last_size(const tflite_tensor *tensor) {
-    const ge_tensor *declared = &tensor->declared;
-    return declared->rank > 0 ? declared->shape[declared->rank - 1] : GE_UNKNOWN;
+    const ge_tensor *stated = &tensor->stated;
+    return stated->rank > 0 ? stated->shape[stated->rank - 1] : GE_UNKNOWN;
 }
 
 /* An integer bias joins the integer sums, so their scale holds for it, whatever it states. */
@@ -45,25 +47,44 @@ static ge_value *hybrid_image(tflite_op *op, int32_t index, bool is_asymmetric) 
     return tflite_transpose(op->graph, x, 4, (int64_t[]){0, 3, 1, 2});
 }
 
-static void convolve(tflite_op *op, int32_t rank, const int64_t *weight_order, int64_t groups,
-                     const int64_t *strides, const int64_t *dilations) {
-    ge_value *x = rank == 4 && tflite_is_hybrid(op, 0, 1)
-                      ? hybrid_image(op, 0, op->in[1]->scales.count > 1 || groups > 1)
-                      : tflite_image(op, 0, rank);
-    ge_value *weights = tflite_permuted(op, 1, rank, weight_order);
-    tflite_finish(op, "Conv", OPERANDS(x, weights, bias_of(op, 2, 0)),
-                  ATTRIBUTES(padding(op), INTS("strides", rank - 2, strides),
-                             INTS("dilations", rank - 2, dilations), INT("group", groups)));
+/* `groups` follows from the stated shapes. Where those are in doubt, the compiler's decide. */
+typedef struct filter {
+    const int64_t *order, *strides, *dilations;
+    int64_t groups;
+    bool is_in_doubt;
+} filter;
+
+static void convolve(tflite_op *op, ge_value *x, filter how) {
+    int32_t rank = op->image_rank;
+    ge_value *weights = tflite_permuted(op, 1, rank, how.order);
+    tflite_finish(op, how.is_in_doubt ? "litert.Conv" : "Conv",
+                  OPERANDS(x, weights, bias_of(op, 2, 0)),
+                  ATTRIBUTES(padding(op), INTS("strides", rank - 2, how.strides),
+                             INTS("dilations", rank - 2, how.dilations), INT("group", how.groups)));
+}
+
+static bool has_several_scales(const tflite_tensor *tensor) {
+    for (int32_t i = 1; i < tensor->scales.count; i++) {
+        if (tflite_scale_at(tensor, i) != tflite_scale_at(tensor, 0)) {
+            return true;
+        }
+    }
+    return false;
 }
 
 static void lower_conv(tflite_op *op) {
     enum { ACTIVATION = 3, DILATION_WIDTH };
     int64_t channels = last_size(op->in[0]);
     int64_t group_size = last_size(op->in[1]);
+    int64_t groups = group_size > 0 && channels > group_size ? channels / group_size : 1;
+    ge_value *x = tflite_is_hybrid(op, 0, 1)
+                      ? hybrid_image(op, 0, has_several_scales(op->in[1]) || groups > 1)
+                      : tflite_image(op, 0, 4);
     op->activation = flat_byte(op->options, ACTIVATION);
-    convolve(op, 4, (int64_t[]){0, 3, 1, 2},
-             group_size > 0 && channels > group_size ? channels / group_size : 1,
-             HEIGHT_WIDTH(op, STRIDE_WIDTH, 0), HEIGHT_WIDTH(op, DILATION_WIDTH, 1));
+    convolve(op, x,
+             (filter){(int64_t[]){0, 3, 1, 2}, HEIGHT_WIDTH(op, STRIDE_WIDTH, 0),
+                      HEIGHT_WIDTH(op, DILATION_WIDTH, 1), groups,
+                      channels != group_size || channels <= 1});
 }
 
 /* The stated multiplier is redundant and sometimes wrong, so shapes come first. */
@@ -71,12 +92,16 @@ static void lower_depthwise_conv(tflite_op *op) {
     enum { MULTIPLIER = 3, ACTIVATION, DILATION_WIDTH };
     int64_t channels = last_size(op->in[0]);
     int64_t multiplier = flat_int(op->options, MULTIPLIER);
-    if (channels <= 0) {
-        channels = last_size(op->in[1]) / (multiplier > 0 ? multiplier : 1);
-    }
+    int64_t implied = last_size(op->in[1]) / (multiplier > 0 ? multiplier : 1);
+    ge_value *x = tflite_is_hybrid(op, 0, 1) ? hybrid_image(op, 0, true) : tflite_image(op, 0, 4);
     op->activation = flat_byte(op->options, ACTIVATION);
-    convolve(op, 4, (int64_t[]){3, 0, 1, 2}, channels, HEIGHT_WIDTH(op, STRIDE_WIDTH, 0),
-             HEIGHT_WIDTH(op, DILATION_WIDTH, 1));
+    convolve(op, x,
+             (filter){(int64_t[]){3, 0, 1, 2}, HEIGHT_WIDTH(op, STRIDE_WIDTH, 0),
+                      HEIGHT_WIDTH(op, DILATION_WIDTH, 1),
+                      channels > 0  ? channels
+                      : implied > 0 ? implied
+                                    : 1,
+                      channels != implied || channels <= 1});
 }
 
 static void lower_conv_3d(tflite_op *op) {
@@ -89,74 +114,18 @@ static void lower_conv_3d(tflite_op *op) {
         dilations[i] = flat_number(op->options, DILATION_DEPTH + after_depth[i], 4, 1);
     }
     op->activation = flat_byte(op->options, ACTIVATION);
-    convolve(op, 5, (int64_t[]){4, 3, 0, 1, 2}, 1, strides, dilations);
-}
-
-/* The pads and the output padding that give a transposed convolution its declared size. */
-static bool find_transposed_pads(const tflite_op *op, const int64_t *strides, int64_t *pads,
-                                 int64_t *extra) {
-    const ge_tensor *x = &op->in[2]->declared;
-    const ge_tensor *weights = &op->in[1]->declared;
-    ge_tensor y = op->out[0]->declared;
-    int64_t stated[TFLITE_MAX_ITEMS];
-    if (tflite_known_items(op, 0, stated) == 4) {
-        y = (ge_tensor){.rank = 4, .shape = {0, (int32_t)stated[1], (int32_t)stated[2]}};
-    }
-    for (int i = 0; i < 2; i++) {
-        int64_t size = y.shape[i + 1];
-        if (x->rank != 4 || y.rank != 4 || x->shape[i + 1] <= 0 || size <= 0 || strides[i] <= 0) {
-            return false;
-        }
-        int64_t kernel = weights->shape[i + 1];
-        int64_t padded = (size - 1) / strides[i] * strides[i] + kernel;
-        pads[i] = is_same_padded(op) && padded > size ? (padded - size) / 2 : 0;
-        int64_t after = (x->shape[i + 1] - 1) * strides[i] + kernel - size - pads[i];
-        pads[i + 2] = after > 0 ? after : 0;
-        extra[i] = after < 0 ? -after : 0;
-    }
-    return true;
-}
-
-/* Where the size is only known in a run, the largest result is computed, and then cut. */
-static void crop_transposed(tflite_op *op, ge_value *whole, const int64_t *strides) {
-    ge_graph *graph = op->graph;
-    const int64_t *kernel = op->in[1]->declared.shape + 1;
-    ge_value *size = APPLY(graph, "Gather", tflite_list(op, 0), LIST(graph, 1, 2));
-    ge_value *start = LIST(graph, 0, 0);
-    if (is_same_padded(op)) {
-        ge_value *short_by =
-            APPLY(graph, "Mod", APPLY(graph, "Neg", size), emit_ints(graph, 2, strides));
-        ge_value *total = APPLY(graph, "Add", short_by,
-                                LIST(graph, kernel[0] - strides[0], kernel[1] - strides[1]));
-        start = APPLY(graph, "Div", APPLY(graph, "Max", total, start), LIST(graph, 2));
-    }
-    FINISH(op, "Slice", whole, start, APPLY(graph, "Add", start, size), LIST(graph, 2, 3));
+    convolve(op, tflite_image(op, 0, 5),
+             (filter){(int64_t[]){4, 3, 0, 1, 2}, strides, dilations, 1, false});
 }
 
 static void lower_transpose_conv(tflite_op *op) {
     enum { ACTIVATION = 3 };
-    const int64_t *strides = HEIGHT_WIDTH(op, STRIDE_WIDTH, 0);
-    if (op->in[1]->declared.rank != 4 || ge_tensor_count(&op->in[1]->declared) < 0) {
-        tflite_lacks(op, "weights of unknown shape");
-        return;
-    }
     ge_value *x = tflite_is_hybrid(op, 2, 1) ? hybrid_image(op, 2, true) : tflite_image(op, 2, 4);
     ge_value *weights = tflite_permuted(op, 1, 4, (int64_t[]){3, 0, 1, 2});
-    ge_value *bias = bias_of(op, 3, 2);
-    int64_t pads[4];
-    int64_t extra[2];
+    ge_value *size = APPLY(op->graph, "Gather", tflite_list(op, 0), LIST(op->graph, 1, 2));
     op->activation = flat_byte(op->options, ACTIVATION);
-    if (find_transposed_pads(op, strides, pads, extra)) {
-        tflite_finish(op, "ConvTranspose", OPERANDS(x, weights, bias),
-                      ATTRIBUTES(INTS("strides", 2, strides), INTS("pads", 4, pads),
-                                 INTS("output_padding", 2, extra)));
-        return;
-    }
-    int64_t most[] = {strides[0] - 1, strides[1] - 1};
-    crop_transposed(op,
-                    emit(op->graph, "ConvTranspose", OPERANDS(x, weights, bias),
-                         ATTRIBUTES(INTS("strides", 2, strides), INTS("output_padding", 2, most))),
-                    strides);
+    tflite_finish(op, "litert.ConvTranspose", OPERANDS(x, weights, bias_of(op, 3, 2), size),
+                  ATTRIBUTES(padding(op), INTS("strides", 2, HEIGHT_WIDTH(op, STRIDE_WIDTH, 0))));
 }
 
 /* MediaPipe's segmenters end in this custom operator. Its options are a C struct of three ints. */
@@ -187,6 +156,14 @@ static void lower_pool(tflite_op *op) {
                                    INTS("kernel_shape", 2, HEIGHT_WIDTH(op, FILTER_WIDTH, 0))};
     ge_value *x = tflite_image(op, 0, 4);
     op->activation = flat_byte(op->options, ACTIVATION);
+    ge_type type = tflite_input_type(op, 0);
+    if (op->builtin->onnx && (type == GE_INT8 || type == GE_UINT8 || type == GE_INT16)) {
+        x = tflite_cast(op->graph, x, GE_FLOAT32); /* integers without a scale */
+        x = emit(op->graph, op->builtin->onnx, OPERANDS(x), window, COUNT_OF(window));
+        tflite_finish(op, "Cast", OPERANDS(tflite_round(op->graph, x)),
+                      ATTRIBUTES(INT("to", type)));
+        return;
+    }
     if (op->builtin->onnx) {
         tflite_finish(op, op->builtin->onnx, OPERANDS(x), window, COUNT_OF(window));
         return;
@@ -195,30 +172,33 @@ static void lower_pool(tflite_op *op) {
     FINISH(op, "Sqrt", emit(op->graph, "AveragePool", OPERANDS(square), window, COUNT_OF(window)));
 }
 
-/* `field` is align_corners, and the next one half_pixel_centers. */
-static void resize(tflite_op *op, const char *mode, int field) {
-    bool aligns_corners = flat_byte(op->options, field);
-    bool has_half_pixels = flat_byte(op->options, field + 1);
-    if (aligns_corners && has_half_pixels) {
-        tflite_lacks(op, "both align_corners and half_pixel_centers");
-        return;
-    }
-    const char *coordinates = aligns_corners    ? "align_corners"
-                              : has_half_pixels ? "half_pixel"
-                                                : "asymmetric";
-    const char *rounding = aligns_corners || has_half_pixels ? "round_prefer_ceil" : "floor";
-    tflite_finish(op, "Resize", OPERANDS(tflite_image(op, 0, 4), NULL, NULL, tflite_list(op, 1)),
-                  ATTRIBUTES(STRING("mode", mode), INTS("axes", 2, ((int64_t[]){2, 3})),
-                             STRING("coordinate_transformation_mode", coordinates),
-                             STRING("nearest_mode", rounding)));
+/* On the stored numbers. `field` is align_corners, and the next one half_pixel_centers. */
+static void resize_as_stored(tflite_op *op, const char *name, int field) {
+    tflite_write(op, 0, 1, name, OPERANDS(tflite_stored(op, 0), tflite_list(op, 1)),
+                 ATTRIBUTES(INT("align_corners", flat_byte(op->options, field) != 0),
+                            INT("half_pixel_centers", flat_byte(op->options, field + 1) != 0)));
 }
 
 static void lower_resize_bilinear(tflite_op *op) {
-    resize(op, "linear", 2);
+    enum { ALIGNS_CORNERS = 2, HAS_HALF_PIXELS };
+    bool aligns_corners = flat_byte(op->options, ALIGNS_CORNERS);
+    bool has_half_pixels = flat_byte(op->options, HAS_HALF_PIXELS);
+    ge_type type = op->in[0]->declared.type;
+    if (aligns_corners && has_half_pixels) {
+        tflite_lacks(op, "both align_corners and half_pixel_centers");
+    } else if (type == GE_INT8 || type == GE_INT16) {
+        resize_as_stored(op, "litert.ResizeBilinear", ALIGNS_CORNERS);
+    } else {
+        const char *coordinates = litert_coordinates(aligns_corners, has_half_pixels);
+        tflite_finish(op, "Resize",
+                      OPERANDS(tflite_image(op, 0, 4), NULL, NULL, tflite_list(op, 1)),
+                      ATTRIBUTES(STRING("mode", "linear"), INTS("axes", 2, ((int64_t[]){2, 3})),
+                                 STRING("coordinate_transformation_mode", coordinates)));
+    }
 }
 
 static void lower_resize_nearest(tflite_op *op) {
-    resize(op, "nearest", 0);
+    resize_as_stored(op, "litert.ResizeNearest", 0);
 }
 
 static void lower_depth_and_space(tflite_op *op) {
@@ -238,12 +218,18 @@ static void lower_response_normalization(tflite_op *op) {
 }
 
 static ge_value *as_rows(tflite_op *op) {
+    ge_graph *graph = op->graph;
     ge_value *x = tflite_stored(op, 0);
-    int64_t depth = last_size(op->in[1]);
-    if (depth <= 0) {
-        x = emit(op->graph, "Flatten", OPERANDS(x), ATTRIBUTES(INT("axis", -1)));
-    } else if (op->in[0]->declared.rank != 2 || last_size(op->in[0]) != depth) {
-        x = APPLY(op->graph, "Reshape", x, LIST(op->graph, -1, depth));
+    const ge_tensor *weights = &op->in[1]->declared;
+    int64_t depth = weights->rank == 2 ? weights->shape[1] : GE_UNKNOWN;
+    if (depth == 0) {
+        x = emit(graph, "Flatten", OPERANDS(x), ATTRIBUTES(INT("axis", -1)));
+    } else if (depth > 0) {
+        x = APPLY(graph, "Reshape", x, LIST(graph, -1, depth));
+    } else {
+        ge_value *last =
+            emit(graph, "Shape", OPERANDS(tflite_stored(op, 1)), ATTRIBUTES(INT("start", -1)));
+        x = APPLY(graph, "Reshape", x, tflite_join(graph, LIST(graph, -1), last));
     }
     return tflite_dequantize(op, 0, x, op->in[0]->quantized_axis);
 }
@@ -264,6 +250,7 @@ static void lower_fully_connected(tflite_op *op) {
     bool is_flat = !flat_byte(op->options, KEEP_DIMENSIONS) || op->in[0]->declared.rank == 2;
     ge_value *x = round_rows(op, is_flat ? as_rows(op) : tflite_input(op, 0), IS_ASYMMETRIC);
     ge_value *bias = bias_of(op, 2, 0);
+    op->allows_tanh = tflite_is_hybrid(op, 0, 1);
     if (is_flat) {
         tflite_finish(op, "Gemm", OPERANDS(x, tflite_input(op, 1), bias),
                       ATTRIBUTES(INT("transB", 1)));
@@ -277,31 +264,38 @@ static void lower_fully_connected(tflite_op *op) {
     }
 }
 
-/* The option with an operand's number says whether to transpose it. */
+/* As it is stored. The option with an operand's number says whether to transpose it. */
 static ge_value *matrix(tflite_op *op, int32_t index) {
+    ge_graph *graph = op->graph;
+    ge_value *x = tflite_stored(op, index);
     if (!flat_byte(op->options, index)) {
-        return tflite_input(op, index);
+        return x;
     }
-    int32_t rank = op->in[index]->declared.rank < 2 ? 2 : op->in[index]->declared.rank;
-    int64_t order[GE_MAX_RANK];
-    for (int32_t i = 0; i < rank; i++) {
-        order[i] = i < rank - 2 ? i : 2 * rank - 3 - i;
-    }
-    return tflite_permuted(op, index, rank, order);
+    return APPLY(graph, "litert.Transpose", x,
+                 tflite_join(graph, tflite_axes(graph, x, 0, 2), LIST(graph, -1, -2)));
 }
 
+static ge_value *real_matrix(tflite_op *op, int32_t index) {
+    int32_t rank = op->in[index]->stated.rank;
+    int32_t axis = op->in[index]->quantized_axis;
+    bool moves = flat_byte(op->options, index) && axis >= rank - 2 && axis < rank;
+    return tflite_dequantize(op, index, matrix(op, index), moves ? 2 * rank - 3 - axis : axis);
+}
+
+/* An int32 result is the product of the stored numbers. */
 static void lower_batch_matmul(tflite_op *op) {
     enum { IS_ASYMMETRIC = 2 };
     if (op->out[0]->declared.type == GE_INT32) {
-        tflite_lacks(op, "an int32 output");
+        tflite_write(op, 0, 1, "MatMulInteger", OPERANDS(matrix(op, 0), matrix(op, 1)),
+                     NO_ATTRIBUTES);
     } else {
-        ge_value *x = round_rows(op, matrix(op, 0), IS_ASYMMETRIC);
-        FINISH(op, "MatMul", x, matrix(op, 1));
+        ge_value *x = round_rows(op, real_matrix(op, 0), IS_ASYMMETRIC);
+        FINISH(op, "MatMul", x, real_matrix(op, 1));
     }
 }
 
 const tflite_builtin tflite_layers[] = {
-    {"AVERAGE_POOL_2D", 1, TFLITE_REAL, lower_pool, "AveragePool"},
+    {"AVERAGE_POOL_2D", 1, TFLITE_REAL | TFLITE_UNSCALED, lower_pool, "AveragePool"},
     {"BATCH_MATMUL", 2, TFLITE_REAL, lower_batch_matmul, NULL},
     {"CONV_2D", 2, TFLITE_REAL, lower_conv, NULL},
     {"CONV_3D", 2, TFLITE_REAL, lower_conv_3d, NULL},
@@ -312,9 +306,9 @@ const tflite_builtin tflite_layers[] = {
     {"FULLY_CONNECTED", 2, TFLITE_REAL | TFLITE_FUSED, lower_fully_connected, NULL},
     {"L2_POOL_2D", 1, TFLITE_REAL, lower_pool, NULL},
     {"LOCAL_RESPONSE_NORMALIZATION", 1, TFLITE_REAL, lower_response_normalization, NULL},
-    {"MAX_POOL_2D", 1, TFLITE_REAL, lower_pool, "MaxPool"},
-    {"RESIZE_BILINEAR", 2, TFLITE_REAL, lower_resize_bilinear, NULL},
-    {"RESIZE_NEAREST_NEIGHBOR", 2, TFLITE_REAL, lower_resize_nearest, NULL},
+    {"MAX_POOL_2D", 1, TFLITE_REAL | TFLITE_UNSCALED, lower_pool, "MaxPool"},
+    {"RESIZE_BILINEAR", 2, TFLITE_REAL | TFLITE_UNSCALED, lower_resize_bilinear, NULL},
+    {"RESIZE_NEAREST_NEIGHBOR", 2, 0, lower_resize_nearest, NULL},
     {"SPACE_TO_DEPTH", 1, 0, lower_depth_and_space, "SpaceToDepth"},
     {"TRANSPOSE_CONV", 3, TFLITE_REAL, lower_transpose_conv, NULL},
     {0},

@@ -7,8 +7,8 @@
 enum { MODEL_VERSION, MODEL_CODES, MODEL_SUBGRAPHS, MODEL_BUFFERS = 4 };
 enum { CODE_SHORT, CODE_CUSTOM_NAME, CODE_BUILTIN = 3 };
 enum { SUBGRAPH_TENSORS, SUBGRAPH_INPUTS, SUBGRAPH_OUTPUTS, SUBGRAPH_OPERATORS, SUBGRAPH_NAME };
-enum { OPERATOR_CODE, OPERATOR_INPUTS, OPERATOR_OUTPUTS };
-enum { OPERATOR_OPTIONS = 4, OPERATOR_CUSTOM_OPTIONS, OPERATOR_LATER_OPTIONS = 12 };
+enum { OPERATOR_CODE, OPERATOR_INPUTS, OPERATOR_OUTPUTS, OPERATOR_OPTIONS_CODE, OPERATOR_OPTIONS };
+enum { OPERATOR_CUSTOM_OPTIONS = 5, OPERATOR_CUSTOM_OFFSET = 9, OPERATOR_LATER_OPTIONS = 12 };
 
 enum { SCHEMA_VERSION = 3, BUILTIN_CUSTOM = 32 };
 
@@ -148,13 +148,26 @@ static void lower(tflite_op *op) {
     }
 }
 
+/* As in LiteRT, a table of another operator's options counts as absent. */
+static flat_table find_options(flat_table table, const tflite_builtin *builtin) {
+    bool is_own =
+        builtin && tflite_takes_options(builtin->name, flat_byte(table, OPERATOR_OPTIONS_CODE));
+    return flat_child(table, is_own ? OPERATOR_OPTIONS : OPERATOR_LATER_OPTIONS);
+}
+
+static flat_list find_custom_options(flat_table table) {
+    size_t size;
+    const uint8_t *bytes =
+        flat_bytes(table, OPERATOR_CUSTOM_OPTIONS, OPERATOR_CUSTOM_OFFSET, &size);
+    return flat_spend(table.file, bytes, 1, size);
+}
+
 static void import_operator(subgraph *self, flat_table table) {
     tflite_op op = {.model = self->model,
                     .graph = self->graph,
                     .builtin = find_code(self->model, flat_int(table, OPERATOR_CODE)),
-                    .options = flat_child(table, OPERATOR_OPTIONS),
-                    .custom_options = flat_numbers(table, OPERATOR_CUSTOM_OPTIONS, 1)};
-    op.options = op.options.at ? op.options : flat_child(table, OPERATOR_LATER_OPTIONS);
+                    .custom_options = find_custom_options(table)};
+    op.options = find_options(table, op.builtin);
     op.in = find_tensors(self, table, OPERATOR_INPUTS, true, &op.in_count);
     op.out = find_tensors(self, table, OPERATOR_OUTPUTS, false, &op.out_count);
     if (ge_graph_status(self->graph) != GE_OK) {
@@ -185,8 +198,8 @@ static ge_status import_subgraph(tflite_model *model, ge_graph *graph, flat_tabl
     tflite_tensor **ports = find_tensors(&self, table, SUBGRAPH_INPUTS, false, &count);
     for (int32_t i = 0; i < count; i++) {
         ge_port port = port_of(&self, ports[i]);
-        ports[i]->declared.data = NULL;
-        ports[i]->value = ge_graph_add_input(graph, &port);
+        tflite_assign(ports[i], ge_graph_add_input(graph, &port));
+        ports[i]->declared = port.tensor;
     }
     flat_list operators = flat_tables(table, SUBGRAPH_OPERATORS);
     for (int32_t i = 0; i < operators.count && ge_graph_status(graph) == GE_OK; i++) {

@@ -10,20 +10,22 @@ ge_value *tflite_stored(tflite_op *op, int32_t index) {
     return tensor ? tflite_value(op->graph, tensor) : NULL;
 }
 
-static bool is_dequantized(const tflite_op *op, int32_t index) {
-    const tflite_tensor *tensor = tflite_operand(op, index);
-    return tensor && tensor->scales.count > 0 && op->builtin->flags & TFLITE_REAL;
+/* The tensor whose scale and zero point the operator applies to an input, if it applies any. */
+static tflite_tensor *scaled_as(const tflite_op *op, int32_t index) {
+    tflite_tensor *tensor = tflite_operand(op, index);
+    tensor = tensor && op->builtin->flags & TFLITE_UNSCALED ? op->out[0] : tensor;
+    return op->builtin->flags & TFLITE_REAL && tflite_is_quantized(tensor) ? tensor : NULL;
 }
 
 ge_type tflite_input_type(const tflite_op *op, int32_t index) {
-    return is_dequantized(op, index) ? GE_FLOAT32 : op->in[index]->declared.type;
+    return scaled_as(op, index) ? GE_FLOAT32 : op->in[index]->declared.type;
 }
 
 ge_value *tflite_dequantize(tflite_op *op, int32_t index, ge_value *value, int32_t axis) {
-    if (!is_dequantized(op, index)) {
+    tflite_tensor *tensor = scaled_as(op, index);
+    if (!tensor) {
         return value;
     }
-    tflite_tensor *tensor = op->in[index];
     ge_attribute attribute = INT("axis", axis);
     return emit(
         op->graph, "DequantizeLinear",
@@ -54,6 +56,17 @@ ge_value *tflite_permuted(tflite_op *op, int32_t index, int32_t rank, const int6
     return tflite_dequantize(op, index, moved, axis);
 }
 
+ge_value *tflite_rank(ge_graph *graph, ge_value *value) {
+    return APPLY(graph, "Size", APPLY(graph, "Shape", value));
+}
+
+ge_value *tflite_axes(ge_graph *graph, ge_value *value, int64_t first, int64_t spared) {
+    ge_value *end =
+        APPLY(graph, "Sub", tflite_rank(graph, value), emit_scalar(graph, GE_INT64, &spared));
+    return APPLY(graph, "Range", emit_scalar(graph, GE_INT64, &first), end,
+                 tflite_number(graph, GE_INT64, 1));
+}
+
 ge_value *tflite_image(tflite_op *op, int32_t index, int32_t rank) {
     op->image_rank = rank;
     return tflite_permuted(op, index, rank, (int64_t[]){0, rank - 1, 1, 2, 3});
@@ -73,20 +86,6 @@ int32_t tflite_known_items(const tflite_op *op, int32_t index, int64_t *items) {
         items[i] = flat_number_at(list, i);
     }
     return (int32_t)count;
-}
-
-int32_t tflite_items(tflite_op *op, int32_t index, int64_t *items) {
-    int32_t count = tflite_known_items(op, index, items);
-    if (count < 0) {
-        tflite_lacks(op, tflite_format(op->graph, "an input %d that is not constant", index));
-    }
-    return count < 0 ? 0 : count;
-}
-
-int64_t tflite_item(tflite_op *op, int32_t index) {
-    int64_t items[TFLITE_MAX_ITEMS] = {0};
-    tflite_items(op, index, items);
-    return items[0];
 }
 
 int32_t tflite_option_items(tflite_op *op, int field, int64_t *items) {
@@ -113,9 +112,12 @@ ge_value *tflite_list(tflite_op *op, int32_t index) {
                : APPLY(op->graph, "Reshape", list, LIST(op->graph, -1));
 }
 
-ge_value *tflite_number(ge_graph *graph, ge_type type, float value) {
-    if (type == GE_FLOAT32 || type == GE_FLOAT16 || type == GE_FLOAT64) {
-        ge_value *number = emit_scalar(graph, GE_FLOAT32, &value);
+ge_value *tflite_number(ge_graph *graph, ge_type type, double value) {
+    if (type == GE_FLOAT64) {
+        return emit_scalar(graph, type, &value);
+    }
+    if (type == GE_FLOAT32 || type == GE_FLOAT16) {
+        ge_value *number = emit_scalar(graph, GE_FLOAT32, &(float){(float)value});
         return type == GE_FLOAT32 ? number : tflite_cast(graph, number, type);
     }
     int64_t whole = (int64_t)value;

@@ -1,11 +1,21 @@
-/* The `tflite` plugin: imports TensorFlow Lite (LiteRT) models as ONNX ops. */
+/* The `tflite` plugin: imports TensorFlow Lite (LiteRT) models as ONNX ops, and a few of its own.
+ */
 #include "import.h"
+#include "litert/litert.h"
 
 static bool recognize(const void *bytes, size_t size) {
     return size >= 8 && memcmp((const char *)bytes + 4, "TFL3", 4) == 0;
 }
 
 static ge_status init(ge_registry *registry) {
+    static const ge_op *const families[] = {litert_bilinear,    litert_cast,   litert_convolution,
+                                            litert_indices,     litert_move,   litert_range,
+                                            litert_fixed_point, litert_hybrid, litert_suppression};
+    for (size_t i = 0; i < COUNT_OF(families); i++) {
+        for (const ge_op *op = families[i]; op->name; op++) {
+            TRY(ge_register_ops(registry, op, 1));
+        }
+    }
     const ge_importer importer = {
         .name = "tflite", .recognize = recognize, .import = tflite_import};
     return ge_register_importer(registry, &importer);

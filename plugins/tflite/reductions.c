@@ -1,38 +1,57 @@
 /* Lowers the operators that work along axes: reductions, Softmax and the like. */
 #include "import.h"
 
-/* TFLite lets an axis be named twice. */
-static ge_value *distinct_axes(tflite_op *op) {
-    int64_t axes[TFLITE_MAX_ITEMS];
-    int32_t stated = tflite_known_items(op, 1, axes);
-    if (stated < 0) {
-        return tflite_list(op, 1);
+#include <float.h>
+
+/* A scalar is its own reduction, whatever the axes say. */
+static ge_value *axes_of(tflite_op *op) {
+    ge_graph *graph = op->graph;
+    ge_value *axes = tflite_list(op, 1);
+    if (op->in[0]->stated.rank > 0) {
+        return axes;
     }
-    int32_t count = 0;
-    for (int32_t i = 0; i < stated; i++) {
-        int64_t axis = axes[i] < 0 ? axes[i] + op->in[0]->declared.rank : axes[i];
-        axis = axis < 0 ? axes[i] : axis;
-        int32_t position = 0;
-        while (position < count && axes[position] != axis) {
-            position++;
-        }
-        axes[position] = axis;
-        count += position == count;
-    }
-    return emit_ints(op->graph, count, axes);
+    ge_value *most =
+        APPLY(graph, "Mul", tflite_rank(graph, tflite_stored(op, 0)), LIST(graph, INT32_MAX));
+    return APPLY(graph, "Slice", axes, LIST(graph, 0), most);
 }
+
+#define REDUCTION(op)                                                                              \
+    OPERANDS(tflite_input(op, 0), axes_of(op)),                                                    \
+        ATTRIBUTES(INT("keepdims", flat_byte((op)->options, 0) != 0),                              \
+                   INT("noop_with_empty_axes", 1))
 
 static void lower_reduction(tflite_op *op) {
-    enum { KEEP_DIMENSIONS };
-    tflite_finish(op, op->builtin->onnx, OPERANDS(tflite_input(op, 0), distinct_axes(op)),
-                  ATTRIBUTES(INT("keepdims", flat_byte(op->options, KEEP_DIMENSIONS) != 0),
-                             INT("noop_with_empty_axes", 1)));
+    tflite_finish(op, op->builtin->onnx, REDUCTION(op));
 }
 
+/* The greatest of no floats is the lowest finite one, where ONNX gives an infinity. */
+static void lower_extreme(tflite_op *op) {
+    ge_graph *graph = op->graph;
+    if (op->in[0]->declared.type != GE_FLOAT32 || ge_tensor_count(&op->in[0]->declared) > 0) {
+        lower_reduction(op);
+        return;
+    }
+    float limit = strcmp(op->builtin->onnx, "ReduceMax") == 0 ? -FLT_MAX : FLT_MAX;
+    ge_value *has_any = tflite_cast(graph, APPLY(graph, "Size", tflite_stored(op, 0)), GE_BOOL);
+    FINISH(op, "Where", has_any, emit(graph, op->builtin->onnx, REDUCTION(op)),
+           tflite_number(graph, GE_FLOAT32, limit));
+}
+
+/* ONNX's ops need a constant axis, take no bool, and let a NaN win. */
 static void lower_position(tflite_op *op) {
-    tflite_write_cast(op, 0,
-                      emit(op->graph, op->builtin->onnx, OPERANDS(tflite_stored(op, 0)),
-                           ATTRIBUTES(INT("axis", tflite_item(op, 1)), INT("keepdims", 0))));
+    ge_graph *graph = op->graph;
+    ge_type type = op->in[0]->declared.type;
+    ge_value *x = tflite_stored(op, 0);
+    int64_t axes[TFLITE_MAX_ITEMS];
+    if (type != GE_FLOAT32 && type != GE_BOOL && tflite_known_items(op, 1, axes) == 1) {
+        x = emit(graph, op->builtin->onnx, OPERANDS(x),
+                 ATTRIBUTES(INT("axis", axes[0]), INT("keepdims", 0)));
+    } else {
+        x = ge_type_size(type) == 1 ? tflite_cast(graph, x, GE_INT32) : x;
+        x = emit(graph, "litert.ArgMax", OPERANDS(x, tflite_list(op, 1)),
+                 ATTRIBUTES(INT("largest", strcmp(op->builtin->onnx, "ArgMax") == 0)));
+    }
+    tflite_write_positions(op, x);
 }
 
 static void lower_cumsum(tflite_op *op) {
@@ -46,9 +65,13 @@ static void lower_cumsum(tflite_op *op) {
 static void lower_softmax(tflite_op *op) {
     enum { BETA };
     float beta = flat_float(op->options, BETA);
+    if (tflite_is_int16(op)) {
+        tflite_lower_int16_softmax(op, beta);
+        return;
+    }
     ge_value *x = tflite_input(op, 0);
     if (beta != 1) {
-        x = APPLY(op->graph, "Mul", x, tflite_number(op->graph, GE_FLOAT32, beta));
+        x = APPLY(op->graph, "Mul", x, tflite_number(op->graph, tflite_input_type(op, 0), beta));
     }
     FINISH(op, "Softmax", x);
 }
@@ -60,10 +83,15 @@ static void lower_l2_normalization(tflite_op *op) {
     FINISH(op, "Div", x, APPLY(graph, "Max", norm, tflite_number(graph, GE_FLOAT32, 1e-6F)));
 }
 
+/* TopK takes a NaN for the greatest value. Negation leaves it there, and so puts it last. */
 static void lower_top_k(tflite_op *op) {
-    const ge_node *top = emit_node(
-        op->graph, "TopK", 2, OPERANDS(tflite_stored(op, 0), tflite_list(op, 1)), NO_ATTRIBUTES);
-    FINISH(op, "Identity", ge_node_output(top, 0));
+    ge_graph *graph = op->graph;
+    bool negates = op->in[0]->declared.type == GE_FLOAT32;
+    ge_value *x = negates ? APPLY(graph, "Neg", tflite_stored(op, 0)) : tflite_stored(op, 0);
+    ge_value *count = APPLY(graph, "Max", tflite_list(op, 1), LIST(graph, 0));
+    const ge_node *top =
+        emit_node(graph, "TopK", 2, OPERANDS(x, count), ATTRIBUTES(INT("largest", !negates)));
+    FINISH(op, negates ? "Neg" : "Identity", ge_node_output(top, 0));
     tflite_write_cast(op, 1, ge_node_output(top, 1));
 }
 
@@ -76,8 +104,8 @@ const tflite_builtin tflite_reductions[] = {
     {"MEAN", 2, TFLITE_REAL, lower_reduction, "ReduceMean"},
     {"REDUCE_ALL", 2, 0, lower_reduction, "ReduceMin"},
     {"REDUCE_ANY", 2, 0, lower_reduction, "ReduceMax"},
-    {"REDUCE_MAX", 2, TFLITE_REAL, lower_reduction, "ReduceMax"},
-    {"REDUCE_MIN", 2, TFLITE_REAL, lower_reduction, "ReduceMin"},
+    {"REDUCE_MAX", 2, TFLITE_REAL, lower_extreme, "ReduceMax"},
+    {"REDUCE_MIN", 2, TFLITE_REAL, lower_extreme, "ReduceMin"},
     {"REDUCE_PROD", 2, TFLITE_REAL, lower_reduction, "ReduceProd"},
     {"SOFTMAX", 1, TFLITE_REAL, lower_softmax, NULL},
     {"SUM", 2, TFLITE_REAL, lower_reduction, "ReduceSum"},

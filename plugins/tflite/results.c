@@ -5,6 +5,8 @@
 
 /* ActivationFunctionType */
 enum { ACTIVATION_NONE, ACTIVATION_RELU, ACTIVATION_UNIT, ACTIVATION_RELU6, ACTIVATION_TANH };
+/* TensorType */
+enum { TYPE_INT32 = 2, TYPE_INT64 = 4 };
 
 /* A node that is still to be added. Only the last one of a chain gets the output's name. */
 typedef struct step {
@@ -21,8 +23,7 @@ void tflite_fail(tflite_op *op, const char *problem) {
 
 static ge_value *new_output(tflite_op *op, int32_t index) {
     tflite_tensor *tensor = op->out[index];
-    tensor->declared.data = NULL;
-    tensor->value = ge_graph_add_value(op->graph, tensor->name);
+    tflite_assign(tensor, ge_graph_add_value(op->graph, tensor->name));
     return tensor->value;
 }
 
@@ -61,8 +62,16 @@ void tflite_write_cast(tflite_op *op, int32_t index, ge_value *value) {
     tflite_write(op, index, 1, "Cast", OPERANDS(value), ATTRIBUTES(INT("to", type)));
 }
 
+void tflite_write_positions(tflite_op *op, ge_value *value) {
+    int32_t type = flat_byte(op->options, 0);
+    if (type == TYPE_INT32 || type == TYPE_INT64) {
+        op->out[0]->declared.type = type == TYPE_INT32 ? GE_INT32 : GE_INT64;
+    }
+    tflite_write_cast(op, 0, value);
+}
+
 static bool is_quantized(const tflite_op *op) {
-    return op->out[0]->scales.count > 0 && op->builtin->flags & TFLITE_REAL;
+    return tflite_is_quantized(op->out[0]) && op->builtin->flags & TFLITE_REAL;
 }
 
 static float lower_bound(int32_t activation) {
@@ -125,10 +134,18 @@ static step quantization_step(tflite_op *op) {
 
 void tflite_finish(tflite_op *op, const char *onnx, ge_value *const *inputs, int32_t input_count,
                    const ge_attribute *attributes, int32_t attribute_count) {
+    ge_type type = op->out[0]->declared.type;
+    bool is_integer = type == GE_INT8 || type == GE_UINT8 || type == GE_INT16 || type == GE_INT32;
+    if (op->builtin->flags & TFLITE_REAL && tflite_input_type(op, 0) == GE_FLOAT32 && is_integer &&
+        !is_quantized(op)) {
+        tflite_lacks(op, "an output that is int32 or has no scale");
+        return;
+    }
     step steps[3];
     int32_t count = 0;
     int64_t channels_last[] = {0, 2, 3, 4, 1};
-    if (op->activation != ACTIVATION_NONE && !saturation_clamps(op)) {
+    bool is_ignored = op->activation > ACTIVATION_RELU6 && !op->allows_tanh;
+    if (op->activation != ACTIVATION_NONE && !is_ignored && !saturation_clamps(op)) {
         steps[count++] = activation_step(op, op->graph);
     }
     if (is_quantized(op)) {

@@ -10,7 +10,9 @@ static ge_value *target_shape(tflite_op *op) {
     enum { NEW_SHAPE };
     const tflite_tensor *operand = tflite_operand(op, 1);
     bool has_option = flat_child(op->options, NEW_SHAPE).at;
-    if (operand && (operand->declared.rank == 1 || !has_option)) {
+    bool is_list = operand && operand->declared.type == GE_INT32 &&
+                   (operand->declared.rank == 1 || operand->declared.rank == GE_UNKNOWN);
+    if (is_list || (operand && !has_option)) {
         return tflite_list(op, 1);
     }
     int64_t shape[TFLITE_MAX_ITEMS];
@@ -40,7 +42,11 @@ static void lower_squeeze(tflite_op *op) {
 
 static void lower_transpose(tflite_op *op) {
     int64_t order[TFLITE_MAX_ITEMS];
-    int32_t rank = tflite_items(op, 1, order);
+    int32_t rank = tflite_known_items(op, 1, order);
+    if (rank <= 0) {
+        FINISH(op, "litert.Transpose", tflite_stored(op, 0), tflite_list(op, 1));
+        return;
+    }
     for (int32_t i = 0; i < rank; i++) {
         order[i] += order[i] < 0 ? rank : 0;
     }
@@ -48,7 +54,7 @@ static void lower_transpose(tflite_op *op) {
                   ATTRIBUTES(INTS("perm", rank, order)));
 }
 
-/* An input as it would be stored with the output's scale and zero point. */
+/* Bytes as they would be stored with the output's scale and zero point. */
 static ge_value *in_output_scale(tflite_op *op, int32_t index) {
     ge_graph *graph = op->graph;
     tflite_tensor *input = op->in[index];
@@ -58,7 +64,7 @@ static ge_value *in_output_scale(tflite_op *op, int32_t index) {
     }
     ge_port from = tflite_port(input);
     ge_port to = tflite_port(op->out[0]);
-    if (from.scale == 0 || to.scale == 0 ||
+    if (from.scale == 0 || to.scale == 0 || ge_type_size(to.tensor.type) != 1 ||
         (from.scale == to.scale && from.zero_point == to.zero_point)) {
         return value;
     }
@@ -78,13 +84,14 @@ static void join(tflite_op *op, int64_t axis, bool adds_axis) {
     tflite_finish(op, "Concat", parts, op->in_count, ATTRIBUTES(INT("axis", axis)));
 }
 
+/* Scalars are joined into a list. */
 static void lower_concatenation(tflite_op *op) {
     enum { AXIS, ACTIVATION };
     op->activation = flat_byte(op->options, ACTIVATION);
     if (op->activation && op->out[0]->scales.count > 0) {
         tflite_lacks(op, "a quantised activation");
     } else {
-        join(op, flat_int(op->options, AXIS), false);
+        join(op, flat_int(op->options, AXIS), op->in[0]->declared.rank == 0);
     }
 }
 
@@ -94,12 +101,17 @@ static void lower_pack(tflite_op *op) {
 }
 
 static void lower_shape(tflite_op *op) {
-    tflite_write_cast(op, 0, APPLY(op->graph, "Shape", tflite_stored(op, 0)));
+    tflite_write_positions(op, APPLY(op->graph, "Shape", tflite_stored(op, 0)));
 }
 
 static void lower_rank(tflite_op *op) {
-    ge_value *shape = APPLY(op->graph, "Shape", tflite_stored(op, 0));
-    tflite_write_cast(op, 0, APPLY(op->graph, "Size", shape));
+    tflite_write_cast(op, 0, tflite_rank(op->graph, tflite_stored(op, 0)));
+}
+
+static void lower_range(tflite_op *op) {
+    bool is_float = op->in[0]->declared.type == GE_FLOAT32;
+    tflite_finish(op, is_float ? "litert.Range" : "Range", tflite_inputs(op), op->in_count,
+                  NO_ATTRIBUTES);
 }
 
 static void lower_fill(tflite_op *op) {
@@ -111,12 +123,15 @@ static void lower_zeros_like(tflite_op *op) {
            APPLY(op->graph, "Shape", tflite_stored(op, 0)));
 }
 
+/* The probe gets a last axis of size 0, so that it takes no memory. */
 static void lower_broadcast_shapes(tflite_op *op) {
-    ge_value *probe = tflite_number(op->graph, GE_UINT8, 0);
+    ge_graph *graph = op->graph;
+    ge_value *probe = tflite_number(graph, GE_UINT8, 0);
     for (int32_t i = 0; i < 2; i++) {
-        probe = APPLY(op->graph, "Expand", probe, tflite_list(op, i));
+        probe =
+            APPLY(graph, "Expand", probe, tflite_join(graph, tflite_list(op, i), LIST(graph, 0)));
     }
-    tflite_write_cast(op, 0, APPLY(op->graph, "Shape", probe));
+    tflite_write_cast(op, 0, emit(graph, "Shape", OPERANDS(probe), ATTRIBUTES(INT("end", -1))));
 }
 
 const tflite_builtin tflite_shapes[] = {
@@ -126,7 +141,7 @@ const tflite_builtin tflite_shapes[] = {
     {"EXPAND_DIMS", 2, 0, lower_with_list, "Unsqueeze"},
     {"FILL", 2, 0, lower_fill, NULL},
     {"PACK", 1, 0, lower_pack, NULL},
-    {"RANGE", 3, 0, tflite_lower_directly, "Range"},
+    {"RANGE", 3, 0, lower_range, NULL},
     {"RANK", 1, 0, lower_rank, NULL},
     {"RESHAPE", 1, TFLITE_COMPLEX, lower_reshape, NULL},
     {"SHAPE", 1, 0, lower_shape, NULL},

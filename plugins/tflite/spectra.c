@@ -1,23 +1,24 @@
 /* Lowers the Fourier transform, and the operators that make its result real again. */
 #include "import.h"
 
-static ge_value *transform(tflite_op *op, ge_value *x, int64_t length, int64_t axis, bool is_real) {
+static ge_value *transform(tflite_op *op, ge_value *x, int64_t axis, bool is_real) {
     ge_graph *graph = op->graph;
-    return emit(
-        graph, "DFT",
-        OPERANDS(x, emit_scalar(graph, GE_INT64, &length), emit_scalar(graph, GE_INT64, &axis)),
-        ATTRIBUTES(INT("onesided", is_real)));
+    ge_value *length = tflite_take(graph, tflite_list(op, 1), axis + 1, 0);
+    return emit(graph, "DFT", OPERANDS(x, length, emit_scalar(graph, GE_INT64, &axis)),
+                ATTRIBUTES(INT("onesided", is_real)));
 }
 
 /* Converters write a one-dimensional transform as one of a single row. */
 static void lower_rfft(tflite_op *op) {
-    int64_t lengths[TFLITE_MAX_ITEMS] = {0};
-    tflite_items(op, 1, lengths);
-    const ge_tensor *declared = &op->in[0]->declared;
-    ge_value *x = APPLY(op->graph, "Unsqueeze", tflite_stored(op, 0), LIST(op->graph, -1));
-    x = transform(op, x, lengths[1], -2, true);
-    bool is_row = lengths[0] == 1 && declared->rank > 1 && declared->shape[declared->rank - 2] == 1;
-    FINISH(op, "Identity", is_row ? x : transform(op, x, lengths[0], -3, false));
+    ge_graph *graph = op->graph;
+    int64_t lengths[TFLITE_MAX_ITEMS];
+    ge_value *x =
+        transform(op, APPLY(graph, "Unsqueeze", tflite_stored(op, 0), LIST(graph, -1)), -2, true);
+    if (tflite_known_items(op, 1, lengths) == 2 && lengths[0] == 1) {
+        FINISH(op, "Slice", x, LIST(graph, 0), LIST(graph, 1), LIST(graph, -3));
+    } else {
+        FINISH(op, "Identity", transform(op, x, -3, false));
+    }
 }
 
 static void lower_magnitude(tflite_op *op) {

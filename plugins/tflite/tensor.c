@@ -5,10 +5,11 @@
 
 /* Field numbers of schema.fbs. */
 enum { TENSOR_SHAPE, TENSOR_TYPE, TENSOR_BUFFER, TENSOR_NAME, TENSOR_QUANTIZATION };
-enum { TENSOR_IS_VARIABLE = 5, TENSOR_SPARSITY, TENSOR_SIGNATURE, TENSOR_EXTERNAL_BUFFER = 10 };
+enum { TENSOR_IS_VARIABLE = 5, TENSOR_SPARSITY, TENSOR_SIGNATURE, TENSOR_HAS_RANK };
+enum { TENSOR_EXTERNAL_BUFFER = 10 };
 enum { QUANTIZATION_SCALE = 2, QUANTIZATION_ZERO_POINT, QUANTIZATION_DETAILS_TYPE };
 enum { QUANTIZATION_AXIS = 6 };
-enum { BUFFER_DATA, BUFFER_OFFSET, BUFFER_SIZE };
+enum { BUFFER_DATA, BUFFER_OFFSET };
 
 enum { TYPE_COMPLEX64 = 8 };
 
@@ -51,7 +52,9 @@ static void read_shape(ge_graph *graph, tflite_tensor *tensor, flat_table table)
     }
     bool may_vary = !tensor->declared.data && signature.count == shape.count;
     ptrdiff_t bytes = sizeof(int64_t);
+    bool has_rank = shape.count > 0 || tensor->declared.data || flat_byte(table, TENSOR_HAS_RANK);
     tensor->declared.rank = shape.count;
+    tensor->stated.rank = has_rank ? shape.count : GE_UNKNOWN;
     for (int32_t i = 0; i < shape.count; i++) {
         int64_t size = flat_number_at(shape, i);
         if ((size < 0 && tensor->declared.data) ||
@@ -59,23 +62,17 @@ static void read_shape(ge_graph *graph, tflite_tensor *tensor, flat_table table)
             fail_tensor(graph, tensor, "has a negative or an impossibly large dimension");
         }
         bool varies = size < 0 || (may_vary && flat_number_at(signature, i) < 0);
-        tensor->declared.shape[i] = varies ? GE_UNKNOWN : size;
+        tensor->declared.shape[i] = size < 0 ? GE_UNKNOWN : size;
+        tensor->stated.shape[i] = varies ? GE_UNKNOWN : size;
     }
 }
 
 static void read_data(tflite_tensor *tensor, flat_table buffer) {
-    const uint8_t *data = flat_bytes(buffer, BUFFER_DATA, &tensor->data_size);
-    /* Models above 2 GB keep their weights after the FlatBuffer. 1 is a placeholder. */
-    uint64_t offset = (uint64_t)flat_number(buffer, BUFFER_OFFSET, 8, 0);
-    if (offset > 1) {
-        uint64_t size = (uint64_t)flat_number(buffer, BUFFER_SIZE, 8, 0);
-        data = flat_range(buffer.file, offset, size);
-        tensor->data_size = data ? (size_t)size : 0;
-    }
+    const uint8_t *data = flat_bytes(buffer, BUFFER_DATA, BUFFER_OFFSET, &tensor->data_size);
     tensor->declared.data = tensor->data_size > 0 ? (void *)data : NULL;
 }
 
-static float scale_at(const tflite_tensor *tensor, int32_t index) {
+float tflite_scale_at(const tflite_tensor *tensor, int32_t index) {
     float scale;
     memcpy(&scale, tensor->scales.items + (size_t)index * sizeof scale, sizeof scale);
     return scale;
@@ -92,12 +89,12 @@ static void read_quantization(ge_graph *graph, tflite_tensor *tensor, flat_table
     tensor->scales = flat_numbers(table, QUANTIZATION_SCALE, sizeof(float));
     tensor->zero_points = flat_numbers(table, QUANTIZATION_ZERO_POINT, sizeof(int64_t));
     /* Some converters give a depthwise bias the axis of its weights. */
-    tensor->quantized_axis = tensor->declared.rank > 1 ? flat_int(table, QUANTIZATION_AXIS) : 0;
-    if (tensor->scales.count == 1 && scale_at(tensor, 0) == 0) {
+    tensor->quantized_axis = tensor->stated.rank == 1 ? 0 : flat_int(table, QUANTIZATION_AXIS);
+    if (tensor->scales.count == 1 && tflite_scale_at(tensor, 0) == 0) {
         tensor->scales.count = 0;
     }
     for (int32_t i = 0; i < tensor->scales.count; i++) {
-        if (!isfinite(scale_at(tensor, i))) {
+        if (!isfinite(tflite_scale_at(tensor, i))) {
             fail_tensor(graph, tensor, "has a scale that is not finite");
         }
     }
@@ -161,6 +158,15 @@ ge_value *tflite_value(ge_graph *graph, tflite_tensor *tensor) {
     return tensor->value;
 }
 
+void tflite_assign(tflite_tensor *tensor, ge_value *value) {
+    tensor->declared = (ge_tensor){.type = tensor->declared.type, .rank = GE_UNKNOWN};
+    tensor->value = value;
+}
+
+bool tflite_is_quantized(const tflite_tensor *tensor) {
+    return tensor && tensor->scales.count > 0 && tensor->declared.type != GE_INT32;
+}
+
 /* The type and shape of its scale or zero point. */
 static ge_tensor parameter_of(const tflite_tensor *tensor, ge_type type) {
     return (ge_tensor){NULL, type, tensor->scales.count > 1, {tensor->scales.count}};
@@ -202,10 +208,10 @@ ge_value *tflite_zero_point(ge_graph *graph, tflite_tensor *tensor) {
 }
 
 ge_port tflite_port(const tflite_tensor *tensor) {
-    ge_port port = {.size = sizeof port, .name = tensor->name, .tensor = tensor->declared};
-    port.tensor.data = NULL;
+    ge_port port = {.size = sizeof port, .name = tensor->name, .tensor = tensor->stated};
+    port.tensor.type = tensor->declared.type;
     if (tensor->scales.count > 0) {
-        port.scale = scale_at(tensor, 0);
+        port.scale = tflite_scale_at(tensor, 0);
         port.zero_point = zero_point_at(tensor, 0);
     }
     return port;

@@ -73,6 +73,7 @@ class Graph:
             name=f"t{index}",
             type=getattr(schema.TensorType, np.dtype(spec.dtype).name.upper()),
             shape=None if spec.data is None else list(spec.data.shape),
+            hasRank=spec.data is not None,
         )
         if spec.scale is not None:
             scale = np.atleast_1d(spec.scale).astype(np.float32)
@@ -163,7 +164,12 @@ class Model(Graph):
             tensor = self.table.tensors[details["index"]]
             if tensor.shape is None:
                 tensor.shape = list(details["shape"])
-        return [interpreter.get_tensor(index) for index in self.table.outputs]
+        return [
+            interpreter.get_tensor(output["index"])
+            if output["shape"].all()
+            else np.zeros(output["shape"], output["dtype"])
+            for output in interpreter.get_output_details()
+        ]
 
 
 def single(name, inputs, settings=None, out=None):

@@ -5,6 +5,7 @@ import re
 
 import numpy as np
 import pytest
+from ai_edge_litert.interpreter import OpResolverType
 from cases import assert_survives_damage
 from harness import ROOT, check_all_modes, gengine, write_case
 from tflite_builder import Model, constant, given, options, result, single, variable
@@ -69,6 +70,53 @@ def test_weights_may_follow_the_flatbuffer(tmp_path):
     assert "cut short" in refusal(tmp_path, whole[:-1])
 
 
+def test_custom_options_may_follow_the_flatbuffer(tmp_path):
+    model = Model()
+    model.resolver = OpResolverType.AUTO  # only the XNNPACK delegate has this operator
+    struct = np.int32([1, 2, 2]).tobytes()
+    operands = [data.x(1, 2, 2, 2), data.floats(3, 2, 2, 2), data.floats(3)]
+    out = result(shape=[1, 4, 4, 3])
+    model.returns(model.op("Convolution2DTransposeBias", operands, out=out, custom=struct))
+    data_sets = [(model.feeds, model.run())]
+    operator = model.table.operators[0]
+    operator.customOptions = None
+    operator.largeCustomOptionsOffset, operator.largeCustomOptionsSize = 2001, len(struct)
+    whole = model.serialize().ljust(2001, b"\0") + struct
+    check_all_modes(write_case(tmp_path, whole, data_sets))
+    assert "cut short" in refusal(tmp_path, whole[:-1])
+
+
+def test_an_input_without_a_rank_takes_a_new_one_at_each_run(tmp_path):
+    model = Model()
+    x = model.op("TANH", [given(0.0, hasRank=False)], out=result(shape=[]))
+    model.returns(model.op("SUM", [x, [-1]], options("Reducer"), result(shape=[])))
+    feeds = [[data.floats(*shape)] for shape in [(2, 3), (), (5,), (1, 2, 2)]]
+    data_sets = [(feed, model.run(feed)) for feed in feeds]
+    check_all_modes(write_case(tmp_path, model.serialize(), data_sets))
+
+
+def test_a_transposed_convolution_takes_its_size_from_the_operand_at_each_run(tmp_path):
+    operands = [given([1, 6, 6, 2]), data.floats(2, 3, 3, 2), data.x(1, 3, 3, 2)]
+    settings = options("TransposeConv", strideW=2, strideH=2)
+    model = single("TRANSPOSE_CONV", operands, settings, result(shape=[1, 6, 6, 2]))
+    feeds = [[np.int32([1, *size, 2]), model.feeds[1]] for size in [(6, 6), (5, 5), (6, 5)]]
+    data_sets = [(feed, model.run(feed)) for feed in feeds]
+    check_all_modes(write_case(tmp_path, model.serialize(), data_sets))
+
+
+def test_a_size_that_the_graph_computes_needs_no_cropping(tmp_path):
+    model = Model()
+    x = model.add(given(data.floats(1, 3, 3, 2), shapeSignature=[-1, 3, 3, 2]))
+    shape = model.op("SHAPE", [x], options("Shape", outType=2), result(np.int32))
+    settings = options("StridedSlice", shrinkAxisMask=1)
+    batch = model.op("STRIDED_SLICE", [shape, [0], [1], [1]], settings, result(np.int32))
+    shape = model.op("PACK", [batch, 6, 6, 2], options("Pack", valuesCount=4), result(np.int32))
+    settings = options("TransposeConv", strideW=2, strideH=2)
+    model.returns(model.op("TRANSPOSE_CONV", [shape, data.floats(2, 3, 3, 2), x], settings))
+    report = inspect(tmp_path, model, "--nodes").stdout
+    assert "cpu.Conv" in report and "Slice" not in report
+
+
 def test_early_files_have_one_byte_codes_and_call_signed_weights_unsigned(tmp_path):
     weights = constant(np.int8([[-100, 50]]).view(np.uint8), 0.01)
     model = single("FULLY_CONNECTED", [given([[127.0, 2.0]]), weights])
@@ -82,11 +130,11 @@ def test_one_message_lists_all_that_is_missing(tmp_path):
     model = Model()
     x = model.op("Fancy", [data.x(2)], custom=b"settings")
     x = model.op("SVDF", [x, variable(2)])
-    x = model.op("TRANSPOSE", [x, given([0])])
+    x = model.op("FULLY_CONNECTED", [x, x], options("FullyConnected", weightsFormat=1))
     x = model.op("CAST", [x], out=result(type=5))
     message = refusal(tmp_path, model.returns(model.op("Fancy", [x])))
     assert len(message.splitlines()) == 1 and "a plugin can add" in message
-    for name in ("tflite.Fancy", "tflite.SVDF", "state that lasts", "TRANSPOSE with", "string"):
+    for name in ("tflite.Fancy", "tflite.SVDF", "state that lasts", "CONNECTED with", "string"):
         assert message.count(name) == 1
 
 

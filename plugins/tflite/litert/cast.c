@@ -1,0 +1,87 @@
+/* A conversion from floats to integers that saturates, where ONNX's wraps round. */
+#include "litert.h"
+
+static bool is_signed(ge_type type) {
+    return type == GE_INT8 || type == GE_INT16 || type == GE_INT32 || type == GE_INT64;
+}
+
+static ge_status infer(ge_call *call) {
+    ge_type type = (ge_type)ge_node_int(call->node, "to");
+    call->out[0]->type = type;
+    litert_copy_shape(call);
+    if (!is_signed(type) && type != GE_UINT8 && type != GE_UINT16 && type != GE_UINT32) {
+        return ge_call_fail(call, "the result must be an integer type other than uint64");
+    }
+    return GE_OK;
+}
+
+/* Chooses by masks, since a comparison of floats would keep the loop from vectorising. */
+static inline int32_t to_int32(float x) {
+    int32_t bits;
+    memcpy(&bits, &x, sizeof bits);
+    int32_t magnitude = bits & INT32_MAX;
+    int32_t fits = -(magnitude < 0x4f000000);                   /* below 2^31 */
+    int32_t is_low = (bits >> 31) & -(magnitude <= 0x7f800000); /* negative, and no NaN */
+    bits &= fits;
+    memcpy(&x, &bits, sizeof x);
+    return (int32_t)x | (~fits & (INT32_MAX ^ is_low));
+}
+
+static inline uint8_t to_uint8(float x) {
+    int32_t whole = to_int32(x);
+    return (uint8_t)((whole | -(whole > UINT8_MAX)) & ~(whole >> 31));
+}
+
+/* Does all but the last few, for the types that carry bulk data. Returns how many. */
+static int64_t cast_in_lanes(void *restrict y, ge_type type, const float *restrict x,
+                             int64_t count) {
+    int64_t done = 0;
+    for (; type == GE_INT32 && done + LITERT_LANES <= count; done += LITERT_LANES) {
+        for (int i = 0; i < LITERT_LANES; i++) {
+            ((int32_t *)y + done)[i] = to_int32((x + done)[i]);
+        }
+    }
+    for (; type == GE_UINT8 && done + LITERT_LANES <= count; done += LITERT_LANES) {
+        for (int i = 0; i < LITERT_LANES; i++) {
+            ((uint8_t *)y + done)[i] = to_uint8((x + done)[i]);
+        }
+    }
+    return done;
+}
+
+static void cast(const ge_call *call, int64_t first, int64_t last, void *scratch) {
+    (void)scratch;
+    const ge_tensor x = *call->in[0];
+    const ge_tensor y = *call->out[0];
+    size_t size = ge_type_size(y.type);
+    int64_t highest = (int64_t)(UINT64_MAX >> (64 - 8 * size + is_signed(y.type)));
+    int64_t lowest = is_signed(y.type) ? ~highest : 0;
+    if (x.type == GE_FLOAT32) {
+        first += cast_in_lanes((char *)y.data + first * size, y.type, (const float *)x.data + first,
+                               last - first);
+    }
+    for (int64_t i = first; i < last; i++) {
+        double real =
+            x.type == GE_FLOAT32 ? ((const float *)x.data)[i] : ((const double *)x.data)[i];
+        litert_store(&y, i,
+                     real <= (double)lowest   ? lowest
+                     : real < (double)highest ? (int64_t)real
+                                              : highest);
+    }
+}
+
+static ge_status run(ge_call *call) {
+    return litert_share(call, ge_tensor_count(call->in[0]), 1, cast);
+}
+
+const ge_op litert_cast[] = {
+    {.name = "litert.Cast",
+     .flags = GE_OP_INFERS_UNRANKED,
+     .inputs = "x:float32|float64",
+     .outputs = "y:integer",
+     .attributes = "to:type",
+     .summary = "Truncates to an integer type and saturates. A NaN gives the highest value.",
+     .infer = infer,
+     .kernel = {.run = run}},
+    {0},
+};

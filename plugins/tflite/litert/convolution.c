@@ -1,0 +1,141 @@
+/* Convolutions whose ONNX attributes follow from shapes. The shapes that a file stores for its
+ * inner tensors may be absent or stale, so these ops wait for the ones that the compiler infers. */
+#include "litert.h"
+
+enum { IN_X, IN_WEIGHTS, IN_BIAS, IN_SIZE };
+
+/* GE_UNKNOWN or a symbol unless the value is an image with that size known. */
+static int64_t size_of(const ge_node *node, int32_t input, int32_t axis) {
+    const ge_tensor *tensor = ge_value_tensor(ge_node_input(node, input));
+    return tensor->rank == 4 ? tensor->shape[axis] : GE_UNKNOWN;
+}
+
+static ge_value *convolve(ge_graph *graph, const ge_node *node, const char *op,
+                          const ge_attribute *attributes, int32_t count) {
+    return emit(graph, op,
+                OPERANDS(ge_node_input(node, IN_X), ge_node_input(node, IN_WEIGHTS),
+                         ge_node_input(node, IN_BIAS)),
+                attributes, count);
+}
+
+static ge_status expand_conv(ge_graph *graph, const ge_node *node, const void *data) {
+    (void)data;
+    int64_t channels = size_of(node, IN_X, 1);
+    int64_t each = size_of(node, IN_WEIGHTS, 1);
+    int64_t groups = each > 0 && channels >= each ? channels / each : ge_node_int(node, "group");
+    ge_graph_replace(
+        graph, ge_node_output(node, 0),
+        convolve(graph, node, "Conv",
+                 ATTRIBUTES(STRING("auto_pad", ge_node_string(node, "auto_pad")),
+                            *ge_node_attribute(node, "strides"),
+                            *ge_node_attribute(node, "dilations"), INT("group", groups))));
+    return GE_OK;
+}
+
+static bool is_same_padded(const ge_node *node) {
+    return strcmp(ge_node_string(node, "auto_pad"), "VALID") != 0;
+}
+
+/* The pads and the output padding that give the wanted size, if all sizes are known. */
+static bool find_pads(const ge_node *node, const int64_t *strides, int64_t *pads, int64_t *extra) {
+    const ge_value *list = ge_node_input(node, IN_SIZE);
+    const ge_tensor *stated = ge_value_tensor(list);
+    const int64_t *sizes =
+        ge_value_is_constant(list) && ge_tensor_count(stated) == 2 ? ge_value_data(list) : NULL;
+    for (int i = 0; sizes && i < 2; i++) {
+        int64_t input = size_of(node, IN_X, i + 2);
+        int64_t kernel = size_of(node, IN_WEIGHTS, i + 2);
+        if (litert_min(sizes[i], litert_min(input, kernel)) <= 0 ||
+            litert_max(sizes[i], litert_max(input, kernel)) > INT32_MAX) {
+            return false;
+        }
+        int64_t padded = (sizes[i] - 1) / strides[i] * strides[i] + kernel;
+        pads[i] = is_same_padded(node) ? litert_max(padded - sizes[i], 0) / 2 : 0;
+        int64_t after = (input - 1) * strides[i] + kernel - sizes[i] - pads[i];
+        pads[i + 2] = litert_max(after, 0);
+        extra[i] = litert_max(-after, 0);
+    }
+    return sizes;
+}
+
+static ge_value *pair(ge_graph *graph, int64_t first, int64_t second) {
+    return emit_ints(graph, 2, (int64_t[]){first, second});
+}
+
+static ge_value *combine(ge_graph *graph, const char *op, ge_value *a, ge_value *b) {
+    return emit(graph, op, OPERANDS(a, b), NO_ATTRIBUTES);
+}
+
+/* Computes the largest result that the input can stand for, and cuts the wanted one out of it. */
+static ge_value *convolve_and_crop(ge_graph *graph, const ge_node *node, const int64_t *strides) {
+    ge_value *size = ge_node_input(node, IN_SIZE);
+    int64_t most[] = {strides[0] - 1, strides[1] - 1};
+    ge_value *whole =
+        convolve(graph, node, "ConvTranspose",
+                 ATTRIBUTES(INTS("strides", 2, strides), INTS("output_padding", 2, most)));
+    ge_value *zero = pair(graph, 0, 0);
+    ge_value *start = zero;
+    if (is_same_padded(node)) {
+        ge_value *step = emit_ints(graph, 2, strides);
+        ge_value *kernel = emit(graph, "Shape", OPERANDS(ge_node_input(node, IN_WEIGHTS)),
+                                ATTRIBUTES(INT("start", 2)));
+        ge_value *short_by = combine(graph, "Mod", combine(graph, "Sub", zero, size), step);
+        ge_value *total = combine(graph, "Add", short_by, combine(graph, "Sub", kernel, step));
+        start = combine(graph, "Div", combine(graph, "Max", total, zero), pair(graph, 2, 2));
+    }
+    ge_value *part =
+        emit(graph, "Slice",
+             OPERANDS(whole, start, combine(graph, "Add", start, size), pair(graph, 2, 3)),
+             NO_ATTRIBUTES);
+    /* Slice clamps a size that is too large, and Reshape refuses it. */
+    return combine(graph, "Reshape", part,
+                   emit(graph, "Concat", OPERANDS(zero, size), ATTRIBUTES(INT("axis", 0))));
+}
+
+static ge_status expand_transposed(ge_graph *graph, const ge_node *node, const void *data) {
+    (void)data;
+    int32_t count;
+    const int64_t *strides = ge_node_ints(node, "strides", &count);
+    if (count != 2 || litert_min(strides[0], strides[1]) < 1 ||
+        litert_max(strides[0], strides[1]) > INT32_MAX) {
+        return ge_graph_fail(graph, GE_INVALID,
+                             "a transposed convolution needs two positive strides");
+    }
+    int64_t pads[4];
+    int64_t extra[2];
+    ge_graph_replace(graph, ge_node_output(node, 0),
+                     find_pads(node, strides, pads, extra)
+                         ? convolve(graph, node, "ConvTranspose",
+                                    ATTRIBUTES(INTS("strides", 2, strides), INTS("pads", 4, pads),
+                                               INTS("output_padding", 2, extra)))
+                         : convolve_and_crop(graph, node, strides));
+    return GE_OK;
+}
+
+/* The ops that these become tell the shape. */
+static ge_status infer_nothing(ge_call *call) {
+    (void)call;
+    return GE_OK;
+}
+
+#define WINDOW "auto_pad:SAME_UPPER|VALID=VALID strides:ints"
+
+const ge_op litert_convolution[] = {
+    {.name = "litert.Conv",
+     .inputs = "X:T W:T B?:T",
+     .outputs = "Y:T",
+     .types = "T:float",
+     .attributes = WINDOW " dilations:ints group:int=1",
+     .summary = "Conv with as many groups as the shapes imply, or `group` if they are unknown.",
+     .infer = infer_nothing,
+     .expand = expand_conv},
+    {.name = "litert.ConvTranspose",
+     .inputs = "X:T W:T B?:T size:int64",
+     .outputs = "Y:T",
+     .types = "T:float",
+     .attributes = WINDOW,
+     .summary = "ConvTranspose with the result's height and width as an operand.",
+     .infer = infer_nothing,
+     .expand = expand_transposed},
+    {0},
+};

@@ -1,0 +1,163 @@
+/* Ops that reproduce LiteRT's fixed-point arithmetic bit for bit. */
+#include "litert.h"
+
+#define MULTIPLIER "multiplier:int left_shift:int=0 right_shift:int=0"
+
+/* A factor, as a fraction of 2^31 between two shifts. */
+typedef struct multiplier {
+    int64_t fraction, left, right;
+} multiplier;
+
+static multiplier multiplier_of(const ge_node *node) {
+    return (multiplier){ge_node_int(node, "multiplier"), ge_node_int(node, "left_shift"),
+                        ge_node_int(node, "right_shift")};
+}
+
+/* The product's ties are rounded up, and those of the right shift away from zero. */
+static inline int64_t multiply(int64_t value, multiplier by) {
+    int64_t half = INT64_C(1) << by.right >> 1;
+    value = litert_clamp(value * (INT64_C(1) << by.left), INT32_MIN, INT32_MAX);
+    value = (value * by.fraction + (1 << 30)) >> 31;
+    return (value + half - (value < 0 && half > 0)) >> by.right;
+}
+
+static inline int32_t look_up(const int16_t *table, int64_t x) {
+    enum { BITS = 7, LENGTH = 1 << BITS };
+    const int16_t *ends = table + LITERT_SEGMENTS / 2 + (x >> BITS);
+    int64_t rise = (int16_t)(ends[1] - ends[0]) * (x & (LENGTH - 1));
+    return (int16_t)(ends[0] + ((rise + LENGTH / 2) >> BITS));
+}
+
+/* The result has the first input's shape, and any further input is a table. */
+static ge_status infer(ge_call *call) {
+    static const char *const names[] = {"multiplier", "input_zero_point", "output_zero_point"};
+    litert_copy_shape(call);
+    for (int32_t i = 1; i < call->in_count; i++) {
+        TRY(litert_expect(call, i, "a table", LITERT_SEGMENTS + 1));
+    }
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        if (ge_node_int(call->node, names[i]) != (int32_t)ge_node_int(call->node, names[i])) {
+            return ge_call_fail(call, "%s must fit 32 bits", names[i]);
+        }
+    }
+    multiplier by = multiplier_of(call->node);
+    if ((uint64_t)by.left > 30 || (uint64_t)by.right > 62) {
+        return ge_call_fail(call, "left_shift must be from 0 to 30, and right_shift to 62");
+    }
+    return GE_OK;
+}
+
+/* ---- Rescale ---- */
+
+static ge_status infer_rescale(ge_call *call) {
+    ge_type type = (ge_type)ge_node_int(call->node, "to");
+    call->out[0]->type = type;
+    if (type != GE_INT8 && type != GE_UINT8 && type != GE_INT16 && type != GE_INT32) {
+        return ge_call_fail(call, "the result must be int8, uint8, int16 or int32");
+    }
+    return infer(call);
+}
+
+static void rescale(const ge_call *call, int64_t first, int64_t last, void *scratch) {
+    (void)scratch;
+    const ge_tensor x = *call->in[0];
+    const ge_tensor y = *call->out[0];
+    multiplier by = multiplier_of(call->node);
+    int64_t from = ge_node_int(call->node, "input_zero_point");
+    int64_t to = ge_node_int(call->node, "output_zero_point");
+    int64_t range = INT64_C(1) << 8 * ge_type_size(y.type);
+    int64_t lowest = y.type == GE_UINT8 ? 0 : -range / 2;
+    for (int64_t i = first; i < last; i++) {
+        int64_t value = to + multiply(litert_load(&x, i) - from, by);
+        litert_store(&y, i, litert_clamp(value, lowest, lowest + range - 1));
+    }
+}
+
+static ge_status run_rescale(ge_call *call) {
+    return litert_share(call, ge_tensor_count(call->in[0]), 1, rescale);
+}
+
+/* ---- Interpolate ---- */
+
+static void interpolate(const ge_call *call, int64_t first, int64_t last, void *scratch) {
+    (void)scratch;
+    const int16_t *x = call->in[0]->data;
+    const int16_t *table = call->in[1]->data;
+    int16_t *y = call->out[0]->data;
+    for (int64_t i = first; i < last; i++) {
+        y[i] = (int16_t)look_up(table, x[i]);
+    }
+}
+
+static ge_status run_interpolate(ge_call *call) {
+    return litert_share(call, ge_tensor_count(call->in[0]), 1, interpolate);
+}
+
+/* ---- Softmax ---- */
+
+static int64_t row_length(const ge_tensor *x) {
+    return x->rank > 0 ? x->shape[x->rank - 1] : 1;
+}
+
+/* The sum is shifted to lie from 1 to 2, where the second table has its reciprocal. */
+static void normalize(int16_t *y, int64_t count, int64_t sum, const int16_t *reciprocals) {
+    sum = litert_clamp(sum, 1, INT32_MAX);
+    int bits = 31 - __builtin_clz((uint32_t)sum);
+    int64_t shifted = ((sum << (30 - bits)) + (1 << 13)) >> 14;
+    int64_t reciprocal = look_up(reciprocals, litert_min(shifted - (3 << 15), INT16_MAX));
+    for (int64_t i = 0; i < count; i++) {
+        int64_t share = (y[i] * reciprocal + (INT64_C(1) << bits >> 1)) >> bits;
+        y[i] = (int16_t)litert_clamp(share, 0, INT16_MAX);
+    }
+}
+
+static void soften_rows(const ge_call *call, int64_t first, int64_t last, void *scratch) {
+    (void)scratch;
+    int64_t count = row_length(call->in[0]);
+    multiplier by = multiplier_of(call->node);
+    for (int64_t row = first; row < last; row++) {
+        const int16_t *x = (const int16_t *)call->in[0]->data + row * count;
+        int16_t *y = (int16_t *)call->out[0]->data + row * count;
+        int64_t most = INT16_MIN;
+        int64_t sum = 0;
+        for (int64_t i = 0; i < count; i++) {
+            most = litert_max(most, x[i]);
+        }
+        for (int64_t i = 0; i < count; i++) {
+            int64_t at = litert_clamp(INT16_MAX + multiply(x[i] - most, by), INT16_MIN, INT16_MAX);
+            y[i] = (int16_t)look_up(call->in[1]->data, at);
+            sum += y[i];
+        }
+        normalize(y, count, sum, call->in[2]->data);
+    }
+}
+
+static ge_status run_softmax(ge_call *call) {
+    int64_t count = row_length(call->in[0]);
+    return litert_share(call, ge_tensor_count(call->in[0]) / count, count, soften_rows);
+}
+
+const ge_op litert_fixed_point[] = {
+    {.name = "litert.Rescale",
+     .flags = GE_OP_INFERS_UNRANKED,
+     .inputs = "x:int8|uint8|int16|int32",
+     .outputs = "y:int8|uint8|int16|int32",
+     .attributes = MULTIPLIER " to:type input_zero_point:int=0 output_zero_point:int=0",
+     .summary = "Shifts left, multiplies by a fraction of 2^31, shifts right and saturates.",
+     .infer = infer_rescale,
+     .kernel = {.run = run_rescale}},
+    {.name = "litert.Interpolate",
+     .inputs = "x:int16 table:int16",
+     .outputs = "y:int16",
+     .summary = "A function of 512 straight segments, whose ends the table lists.",
+     .infer = infer,
+     .kernel = {.run = run_interpolate}},
+    {.name = "litert.Softmax",
+     .inputs = "x:int16 exponentials:int16 reciprocals:int16",
+     .outputs = "y:int16",
+     .attributes = MULTIPLIER,
+     .summary = "Softmax along the last axis, by two tables like that of litert.Interpolate.",
+     .infer = infer,
+     .kernel = {.run = run_softmax}},
+    {0},
+};

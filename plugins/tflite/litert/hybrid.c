@@ -1,0 +1,97 @@
+/* Rounds the float input of a layer with int8 weights to 8 bits, as LiteRT does in each run. */
+#include "litert.h"
+
+#include <math.h>
+
+/* A real value is `step * (byte - zero)`. */
+typedef struct grid {
+    float step, inverse, zero;
+} grid;
+
+static grid fit_grid(float lowest, float highest, bool is_asymmetric) {
+    if (lowest == highest) {
+        return (grid){1, 1, 0};
+    }
+    if (!is_asymmetric) {
+        float range = fmaxf(-lowest, highest);
+        return (grid){range / INT8_MAX, INT8_MAX / range, 0};
+    }
+    /* Either end gives the zero point. They differ only by rounding, which decides the tie that a
+     * range such as -1 to 1 makes. */
+    double step = (double)(highest - lowest) / UINT8_MAX;
+    double below = -lowest / step;
+    double above = highest / step;
+    double zero = below + 128 < above + 127 ? INT8_MIN + below : INT8_MAX - above;
+    return (grid){(float)step, 1 / (float)step, (float)round(zero)};
+}
+
+/* Ties go away from zero. The bounds lose a NaN, and the last term brings it back. */
+static inline float snap(float x, grid to) {
+    float steps = x * to.inverse;
+    steps = steps > INT8_MIN - to.zero ? steps : INT8_MIN - to.zero;
+    steps = steps < INT8_MAX - to.zero ? steps : INT8_MAX - to.zero;
+    return (float)(int32_t)(steps + copysignf(0x1.fffffep-2F, steps)) * to.step + x * 0;
+}
+
+static grid measure(const float *x, int64_t count, bool is_asymmetric) {
+    float lowest[LITERT_LANES] = {0};
+    float highest[LITERT_LANES] = {0};
+    int64_t done = 0;
+    for (; done + LITERT_LANES <= count; done += LITERT_LANES) {
+        for (int i = 0; i < LITERT_LANES; i++) {
+            lowest[i] = (x + done)[i] < lowest[i] ? (x + done)[i] : lowest[i];
+            highest[i] = (x + done)[i] > highest[i] ? (x + done)[i] : highest[i];
+        }
+    }
+    float low = 0;
+    float high = 0;
+    for (int i = 0; i < LITERT_LANES; i++) {
+        float rest = done + i < count ? x[done + i] : 0;
+        low = fminf(low, rest < lowest[i] ? rest : lowest[i]);
+        high = fmaxf(high, rest > highest[i] ? rest : highest[i]);
+    }
+    return fit_grid(low, high, is_asymmetric);
+}
+
+static void snap_all(float *restrict y, const float *restrict x, int64_t count, grid to) {
+    int64_t done = 0;
+    for (; done + LITERT_LANES <= count; done += LITERT_LANES) {
+        for (int i = 0; i < LITERT_LANES; i++) {
+            (y + done)[i] = snap((x + done)[i], to);
+        }
+    }
+    for (; done < count; done++) {
+        y[done] = snap(x[done], to);
+    }
+}
+
+static int64_t group_size(const ge_call *call) {
+    const ge_tensor *x = call->in[0];
+    return litert_count(x, x->rank - litert_clamp(ge_node_int(call->node, "axes"), 0, x->rank),
+                        x->rank);
+}
+
+static void round_groups(const ge_call *call, int64_t first, int64_t last, void *scratch) {
+    (void)scratch;
+    int64_t size = group_size(call);
+    bool is_asymmetric = ge_node_int(call->node, "asymmetric");
+    for (int64_t i = first; i < last; i++) {
+        const float *x = (const float *)call->in[0]->data + i * size;
+        snap_all((float *)call->out[0]->data + i * size, x, size, measure(x, size, is_asymmetric));
+    }
+}
+
+static ge_status run_round(ge_call *call) {
+    int64_t size = group_size(call);
+    return litert_share(call, ge_tensor_count(call->in[0]) / size, size, round_groups);
+}
+
+const ge_op litert_hybrid[] = {
+    {.name = "litert.RoundToBytes",
+     .inputs = "x:float32",
+     .outputs = "y:float32",
+     .attributes = "axes:int=1 asymmetric:int=0",
+     .summary = "Quantises to int8 and back, with a scale that fits the last `axes` axes.",
+     .kernel = {.run = run_round}},
+    {0},
+};

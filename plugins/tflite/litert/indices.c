@@ -1,0 +1,183 @@
+/* Ops that check indices, read by them, and find them. */
+#include "litert.h"
+
+#include <math.h>
+
+/* ---- Indices ---- */
+
+static ge_status run_indices(ge_call *call) {
+    const ge_tensor x = *call->in[0];
+    int64_t *indices = call->out[0]->data;
+    for (int64_t i = 0, count = ge_tensor_count(&x); i < count; i++) {
+        indices[i] = litert_load(&x, i);
+        if (indices[i] < 0) {
+            return ge_call_fail(call, "index %" PRId64 " is negative", indices[i]);
+        }
+        if (i % 65536 == 65535 && ge_call_cancelled(call)) {
+            break;
+        }
+    }
+    return GE_OK;
+}
+
+/* ---- Gather ---- */
+
+typedef struct gathering {
+    int64_t axis, batch_rank;
+} gathering;
+
+static ge_status read_axes(const ge_call *call, gathering *axes) {
+    int32_t index_rank = call->in[1]->rank;
+    *axes = (gathering){ge_node_int(call->node, "axis"), ge_node_int(call->node, "batch_dims")};
+    TRY(litert_axis(call, &axes->axis, call->in[0]->rank));
+    axes->batch_rank += axes->batch_rank < 0 ? index_rank : 0;
+    bool fits = axes->batch_rank >= 0 && axes->batch_rank <= litert_min(axes->axis, index_rank);
+    for (int32_t i = 0; fits && i < axes->batch_rank; i++) {
+        int64_t a = call->in[0]->shape[i];
+        int64_t b = call->in[1]->shape[i];
+        fits = a == b || a < 0 || b < 0;
+    }
+    return fits ? GE_OK : ge_call_fail(call, "the data and the indices must share the batch axes");
+}
+
+static ge_status infer_gather(ge_call *call) {
+    const ge_tensor *x = call->in[0];
+    const ge_tensor *indices = call->in[1];
+    gathering axes;
+    TRY(read_axes(call, &axes));
+    int64_t added = indices->rank - axes.batch_rank;
+    if (x->rank - 1 + added > GE_MAX_RANK) {
+        return ge_call_fail(call, "the result would have a rank above %d", GE_MAX_RANK);
+    }
+    call->out[0]->rank = (int32_t)(x->rank - 1 + added);
+    for (int32_t i = 0; i < call->out[0]->rank; i++) {
+        call->out[0]->shape[i] = i < axes.axis ? x->shape[i]
+                                 : i < axes.axis + added
+                                     ? indices->shape[axes.batch_rank + i - axes.axis]
+                                     : x->shape[i + 1 - added];
+    }
+    return GE_OK;
+}
+
+static void gather_slices(const ge_call *call, int64_t first, int64_t last, void *scratch) {
+    (void)scratch;
+    const ge_tensor *x = call->in[0];
+    const int64_t *indices = call->in[1]->data;
+    gathering axes;
+    read_axes(call, &axes);
+    int64_t picks = litert_count(call->in[1], axes.batch_rank, call->in[1]->rank);
+    int64_t blocks = litert_count(x, axes.batch_rank, axes.axis); /* in each item of the batch */
+    int64_t bytes = litert_count(x, axes.axis + 1, x->rank) * (int64_t)ge_type_size(x->type);
+    for (int64_t i = first; i < last; i++) {
+        int64_t block = i / picks;
+        int64_t slice = block * x->shape[axes.axis] + indices[block / blocks * picks + i % picks];
+        memcpy((char *)call->out[0]->data + i * bytes, (const char *)x->data + slice * bytes,
+               bytes);
+    }
+}
+
+static ge_status run_gather(ge_call *call) {
+    const ge_tensor *x = call->in[0];
+    const int64_t *indices = call->in[1]->data;
+    gathering axes;
+    TRY(read_axes(call, &axes));
+    int64_t length = x->shape[axes.axis];
+    for (int64_t i = 0, count = ge_tensor_count(call->in[1]); i < count; i++) {
+        if (indices[i] < 0 || indices[i] >= length) {
+            return ge_call_fail(call, "index %" PRId64 " is out of range for an axis of %" PRId64,
+                                indices[i], length);
+        }
+    }
+    int64_t slice_size = litert_count(x, axes.axis + 1, x->rank);
+    return litert_share(call, ge_tensor_count(call->out[0]) / slice_size, slice_size,
+                        gather_slices);
+}
+
+/* ---- ArgMax ---- */
+
+static ge_status read_axis(const ge_call *call, int64_t *axis) {
+    *axis = litert_load(call->in[1], 0);
+    return litert_axis(call, axis, call->in[0]->rank);
+}
+
+static ge_status infer_extremum(ge_call *call) {
+    const ge_tensor *x = call->in[0];
+    bool is_known = call->in[1]->data;
+    int64_t axis = 0;
+    TRY(litert_expect(call, 1, "axis", 1));
+    TRY(is_known ? read_axis(call, &axis) : litert_axis(call, &axis, x->rank));
+    if (is_known && x->shape[axis] == 0) {
+        return ge_call_fail(call, "axis %" PRId64 " is empty", axis);
+    }
+    call->out[0]->rank = x->rank - 1;
+    for (int32_t i = 0; i < x->rank - 1; i++) {
+        call->out[0]->shape[i] = is_known ? x->shape[i + (i >= axis)] : GE_UNKNOWN;
+    }
+    return GE_OK;
+}
+
+/* Defines a search for the first of the best among `count` elements that lie `step` apart. */
+#define SEARCH(NAME, T, is_missing, BEATS)                                                         \
+    static int64_t NAME(const void *first, int64_t step, int64_t count) {                          \
+        const T *x = first;                                                                        \
+        int64_t i = 0;                                                                             \
+        while (i < count && (is_missing)) {                                                        \
+            i++;                                                                                   \
+        }                                                                                          \
+        int64_t place = i < count ? i : 0;                                                         \
+        for (T best = x[place * step]; i < count; i++) {                                           \
+            place = x[i * step] BEATS best ? i : place;                                            \
+            best = x[i * step] BEATS best ? x[i * step] : best;                                    \
+        }                                                                                          \
+        return place;                                                                              \
+    }
+SEARCH(find_greatest_float, float, isnan(x[i * step]), >)
+SEARCH(find_least_float, float, isnan(x[i * step]), <)
+SEARCH(find_greatest_integer, int32_t, false, >)
+SEARCH(find_least_integer, int32_t, false, <)
+
+static void search_lines(const ge_call *call, int64_t first, int64_t last, void *scratch) {
+    (void)scratch;
+    static int64_t (*const searches[2][2])(const void *, int64_t, int64_t) = {
+        {find_least_integer, find_greatest_integer}, {find_least_float, find_greatest_float}};
+    const ge_tensor *x = call->in[0];
+    bool is_largest = ge_node_int(call->node, "largest");
+    int64_t axis;
+    read_axis(call, &axis);
+    int64_t length = x->shape[axis];
+    int64_t inner = litert_count(x, axis + 1, x->rank);
+    for (int64_t i = first; i < last; i++) {
+        int64_t start = inner == 1 ? i * length : i / inner * length * inner + i % inner;
+        ((int64_t *)call->out[0]->data)[i] = searches[x->type == GE_FLOAT32][is_largest](
+            (const int32_t *)x->data + start, inner, length);
+    }
+}
+
+static ge_status run_extremum(ge_call *call) {
+    int64_t lines = ge_tensor_count(call->out[0]);
+    return litert_share(call, lines, ge_tensor_count(call->in[0]) / lines, search_lines);
+}
+
+const ge_op litert_indices[] = {
+    {.name = "litert.Indices",
+     .inputs = "x:signed",
+     .outputs = "y:int64",
+     .summary = "Widens indices. A negative one is an error.",
+     .kernel = {.run = run_indices}},
+    {.name = "litert.Gather",
+     .inputs = "data:T indices:int64",
+     .outputs = "y:T",
+     .types = "T:any",
+     .attributes = "axis:int=0 batch_dims:int=0",
+     .summary = "Gather with indices of its own for each position in the first `batch_dims` axes.",
+     .infer = infer_gather,
+     .kernel = {.run = run_gather}},
+    {.name = "litert.ArgMax",
+     .inputs = "x:float32|int32 axis!:int64",
+     .outputs = "y:int64",
+     .attributes = "largest:int=1",
+     .summary = "The first index of the largest or smallest element along an axis. A NaN loses.",
+     .infer = infer_extremum,
+     .kernel = {.run = run_extremum}},
+    {0},
+};

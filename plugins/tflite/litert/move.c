@@ -1,0 +1,216 @@
+/* Ops that copy elements, where an output's position along each axis adds its own offset into the
+ * input. */
+#include "litert.h"
+
+#include <math.h>
+
+/* The offset, in elements of the input, that a position along one of the output's axes adds. */
+typedef int64_t (*offset_rule)(const ge_call *call, int32_t axis, int64_t position);
+
+/* The last axes are copied as one cell, as far as they stay the same. */
+typedef struct move {
+    int32_t rank; /* of the axes before the cell */
+    int64_t cell_bytes;
+    int64_t *offsets[GE_MAX_RANK]; /* in bytes */
+} move;
+
+static int64_t stride_of(const ge_tensor *x, int64_t axis) {
+    return litert_count(x, axis + 1, x->rank);
+}
+
+static ge_status plan_move(ge_call *call, ge_setup *setup, offset_rule rule) {
+    const ge_tensor *y = call->out[0];
+    move *plan = ge_call_allocate(call, sizeof *plan);
+    if (!plan) {
+        return GE_NO_MEMORY;
+    }
+    int64_t size = (int64_t)ge_type_size(y->type);
+    *plan = (move){.rank = y->rank, .cell_bytes = size};
+    for (int32_t axis = y->rank - 1; axis >= 0; axis--) {
+        int64_t *offsets = ge_call_allocate(call, y->shape[axis] * sizeof *offsets);
+        if (!offsets) {
+            return GE_NO_MEMORY;
+        }
+        bool joins_cell = axis == plan->rank - 1;
+        for (int64_t i = 0; i < y->shape[axis]; i++) {
+            offsets[i] = rule(call, axis, i) * size;
+            joins_cell = joins_cell && offsets[i] == i * plan->cell_bytes;
+        }
+        plan->offsets[axis] = offsets;
+        plan->rank -= joins_cell;
+        plan->cell_bytes *= joins_cell ? y->shape[axis] : 1;
+    }
+    setup->cost_ns =
+        50 + (double)litert_count(y, 0, plan->rank) * (1 + (double)plan->cell_bytes / 32);
+    call->prepared = plan;
+    return GE_OK;
+}
+
+static inline void copy_cells(char *target, const char *source, const int64_t *offsets,
+                              int64_t count, int64_t bytes) {
+    for (int64_t i = 0; i < count; i++) {
+        memcpy(target + i * bytes, source + offsets[i], bytes);
+    }
+}
+
+/* A row is the cells along the last axis that moves. */
+static void move_rows(const ge_call *call, int64_t first, int64_t last, void *scratch) {
+    (void)scratch;
+    const move *plan = call->prepared;
+    const ge_tensor *y = call->out[0];
+    const int64_t *offsets = plan->offsets[plan->rank - 1];
+    int64_t count = y->shape[plan->rank - 1];
+    int64_t row_bytes = count * plan->cell_bytes;
+    const char *previous = NULL;
+    for (int64_t row = first; row < last; row++) {
+        const char *source = call->in[0]->data;
+        for (int64_t axis = plan->rank - 2, rest = row; axis >= 0; rest /= y->shape[axis--]) {
+            source += plan->offsets[axis][rest % y->shape[axis]];
+        }
+        char *target = (char *)y->data + row * row_bytes;
+        if (source == previous) {
+            memcpy(target, target - row_bytes, row_bytes);
+        } else if (plan->cell_bytes == sizeof(float)) {
+            copy_cells(target, source, offsets, count, sizeof(float));
+        } else {
+            copy_cells(target, source, offsets, count, plan->cell_bytes);
+        }
+        previous = source;
+    }
+}
+
+static ge_status run_move(ge_call *call) {
+    const move *plan = call->prepared;
+    const ge_tensor *y = call->out[0];
+    if (plan->rank == 0) {
+        memcpy(y->data, call->in[0]->data, plan->cell_bytes);
+        return GE_OK;
+    }
+    return litert_share(call, litert_count(y, 0, plan->rank - 1),
+                        litert_count(y, plan->rank - 1, y->rank), move_rows);
+}
+
+/* ---- Transpose ---- */
+
+static ge_status infer_transpose(ge_call *call) {
+    const ge_tensor *x = call->in[0];
+    const int64_t *order = call->in[1]->data;
+    TRY(litert_expect(call, 1, "perm", x->rank));
+    call->out[0]->rank = x->rank;
+    for (int32_t i = 0, seen = 0; i < x->rank; i++) {
+        int64_t axis = order ? order[i] : i;
+        TRY(litert_axis(call, &axis, x->rank));
+        if (seen >> axis & 1) {
+            return ge_call_fail(call, "axis %" PRId64 " is named twice", axis);
+        }
+        seen |= 1 << axis;
+        call->out[0]->shape[i] = order ? x->shape[axis] : GE_UNKNOWN;
+    }
+    return GE_OK;
+}
+
+static int64_t transposed_offset(const ge_call *call, int32_t axis, int64_t position) {
+    int64_t source = litert_load(call->in[1], axis);
+    return position * stride_of(call->in[0], source < 0 ? source + call->in[0]->rank : source);
+}
+
+static ge_status prepare_transpose(ge_call *call, ge_setup *setup) {
+    return plan_move(call, setup, transposed_offset);
+}
+
+static ge_status expand_transpose(ge_graph *graph, const ge_node *node, const void *data) {
+    (void)data;
+    const ge_value *list = ge_node_input(node, 1);
+    const int64_t *stated = ge_value_is_constant(list) ? ge_value_data(list) : NULL;
+    int32_t rank = ge_value_tensor(ge_node_output(node, 0))->rank;
+    if (!stated || rank < 0) {
+        return GE_OK;
+    }
+    int64_t order[GE_MAX_RANK];
+    for (int32_t i = 0; i < rank; i++) {
+        order[i] = stated[i] < 0 ? stated[i] + rank : stated[i];
+    }
+    ge_graph_replace(graph, ge_node_output(node, 0),
+                     emit(graph, "Transpose", OPERANDS(ge_node_input(node, 0)),
+                          ATTRIBUTES(INTS("perm", rank, order))));
+    return GE_OK;
+}
+
+/* ---- SymmetricPad ---- */
+
+static ge_status infer_pad(ge_call *call) {
+    const ge_tensor *x = call->in[0];
+    const int64_t *pads = call->in[1]->data;
+    TRY(litert_expect(call, 1, "pads", 2 * x->rank));
+    call->out[0]->rank = x->rank;
+    for (int32_t i = 0; i < x->rank; i++) {
+        int64_t size = x->shape[i];
+        call->out[0]->shape[i] = GE_UNKNOWN;
+        if (pads && pads[i] == 0 && pads[x->rank + i] == 0) {
+            call->out[0]->shape[i] = size;
+        } else if (pads && size >= 0) {
+            if ((uint64_t)pads[i] > (uint64_t)size ||
+                (uint64_t)pads[x->rank + i] > (uint64_t)size) {
+                return ge_call_fail(call, "the pads of axis %d must be from 0 to %" PRId64, i,
+                                    size);
+            }
+            call->out[0]->shape[i] = pads[i] + size + pads[x->rank + i];
+        }
+    }
+    return GE_OK;
+}
+
+static int64_t mirrored_offset(const ge_call *call, int32_t axis, int64_t position) {
+    int64_t at = position - litert_load(call->in[1], axis);
+    at = at < 0 ? -1 - at : litert_min(at, 2 * call->in[0]->shape[axis] - 1 - at);
+    return at * stride_of(call->in[0], axis);
+}
+
+static ge_status prepare_pad(ge_call *call, ge_setup *setup) {
+    return plan_move(call, setup, mirrored_offset);
+}
+
+/* ---- ResizeNearest ---- */
+
+/* Where the exact position is a tie, the rounding of float32 decides. */
+static int64_t nearest_offset(const ge_call *call, int32_t axis, int64_t position) {
+    int64_t from = call->in[0]->shape[axis];
+    int64_t to = call->out[0]->shape[axis];
+    if (axis == 1 || axis == 2) {
+        bool aligns = ge_node_int(call->node, "align_corners");
+        int64_t less = aligns && to > 1;
+        float scale = (float)(from - less) / (float)(to - less);
+        float half = ge_node_int(call->node, "half_pixel_centers") ? 0.5F : 0;
+        float at = ((float)position + half) * scale;
+        position = litert_min((int64_t)(aligns ? roundf(at) : at), from - 1);
+    }
+    return position * stride_of(call->in[0], axis);
+}
+
+static ge_status prepare_nearest(ge_call *call, ge_setup *setup) {
+    return plan_move(call, setup, nearest_offset);
+}
+
+#define MOVE(PREPARE)                                                                              \
+    .outputs = "y:T", .types = "T:any", .kernel = {.run = run_move, .prepare = (PREPARE)}
+
+const ge_op litert_move[] = {
+    {.name = "litert.Transpose",
+     .inputs = "x:T perm!:int64",
+     .summary = "Transpose by an operand, in which a negative axis counts from the end.",
+     .infer = infer_transpose,
+     .expand = expand_transpose,
+     MOVE(prepare_transpose)},
+    {.name = "litert.SymmetricPad",
+     .inputs = "x:T pads!:int64",
+     .summary = "Pad with a reflection that repeats the edge.",
+     .infer = infer_pad,
+     MOVE(prepare_pad)},
+    {.name = "litert.ResizeNearest",
+     .inputs = "x:T size!:int64",
+     .attributes = LITERT_RESIZE_ATTRIBUTES,
+     .summary = "Resizes a channels-last image, and finds the nearest cell in float32.",
+     .infer = litert_infer_resize,
+     MOVE(prepare_nearest)},
+    {0},
+};

@@ -1,0 +1,166 @@
+/* Lowers the operators that quantise and dequantise, and reproduces LiteRT's integer arithmetic
+ * where it is coarser than a step of the result. */
+#include "import.h"
+#include "litert/litert.h"
+
+#include <math.h>
+
+/* The attributes of litert.Rescale. litert.Softmax takes the first three. */
+typedef struct rescaling {
+    ge_attribute attributes[6];
+} rescaling;
+
+/* `headroom` is a left shift that comes before the factor. */
+static rescaling rescale(double factor, int headroom, ge_port from, ge_port to) {
+    int exponent = 0;
+    int64_t multiplier = isfinite(factor) ? llround(ldexp(frexp(factor, &exponent), 31)) : 0;
+    if (multiplier > INT32_MAX) {
+        multiplier /= 2;
+        exponent++;
+    }
+    return (rescaling){{INT("multiplier", multiplier),
+                        INT("left_shift", litert_min(headroom + litert_max(exponent, 0), 30)),
+                        INT("right_shift", litert_clamp(-exponent, 0, 62)),
+                        INT("to", to.tensor.type), INT("input_zero_point", from.zero_point),
+                        INT("output_zero_point", to.zero_point)}};
+}
+
+/* Quantised values are compared in whole 256ths, so those of a finer scale can tie. Only the tests
+ * for equality look at the scales of int16. */
+ge_value *tflite_comparable(tflite_op *op, int32_t index) {
+    enum { FRACTION_BITS = 8 };
+    ge_port port = tflite_port(op->in[index]);
+    ge_port other = tflite_port(op->in[1 - index]);
+    bool keeps_order = port.scale == other.scale && port.zero_point == other.zero_point &&
+                       ldexp(port.scale, FRACTION_BITS) >= 2;
+    if (keeps_order) {
+        return tflite_input(op, index);
+    }
+    if (!tflite_is_quantized(op->in[0]) || !tflite_is_quantized(op->in[1]) ||
+        (port.tensor.type == GE_INT16 && strcmp(op->builtin->onnx, "Equal") != 0)) {
+        return tflite_stored(op, index);
+    }
+    rescaling how = rescale(port.scale, FRACTION_BITS, port, (ge_port){.tensor.type = GE_INT32});
+    return emit(op->graph, "litert.Rescale", OPERANDS(tflite_stored(op, index)), how.attributes,
+                COUNT_OF(how.attributes));
+}
+
+/* A function over the whole range of int16. */
+typedef struct curve {
+    double (*function)(double);
+    double first, width; /* of the range */
+    double scale;        /* of the result */
+    double pole;         /* unless it is 0, the result for an argument that is not positive */
+} curve;
+
+/* In steps of the result. LiteRT spreads 65,536 of them over a range that has one fewer. */
+static double evaluate(const curve *of, double segment) {
+    double x = of->first + of->width * segment / LITERT_SEGMENTS;
+    double y = of->pole != 0 && x <= 0 ? of->pole : of->function(x);
+    return y / of->scale * (UINT16_MAX + 1) / UINT16_MAX;
+}
+
+/* Each segment's start is moved by half of the error at its middle. */
+static ge_value *tabulate(ge_graph *graph, curve of) {
+    int16_t ends[LITERT_SEGMENTS + 1];
+    for (int i = 0; i <= LITERT_SEGMENTS; i++) {
+        double start = round(evaluate(&of, i));
+        double error = round((start + evaluate(&of, i + 1)) / 2) - round(evaluate(&of, i + 0.5));
+        start -= i < LITERT_SEGMENTS ? round(error / 2) : 0;
+        ends[i] = (int16_t)fmin(fmax(start, INT16_MIN), INT16_MAX);
+    }
+    return ge_graph_add_constant(graph, NULL, &(ge_tensor){ends, GE_INT16, 1, {COUNT_OF(ends)}},
+                                 false);
+}
+
+bool tflite_is_int16(const tflite_op *op) {
+    return op->in[0]->declared.type == GE_INT16 && op->out[0]->declared.type == GE_INT16 &&
+           tflite_is_quantized(op->in[0]) && tflite_is_quantized(op->out[0]);
+}
+
+void tflite_interpolate(tflite_op *op, double (*function)(double), int16_t pole) {
+    double from = tflite_scale_at(op->in[0], 0);
+    double to = tflite_scale_at(op->out[0], 0);
+    curve whole = {function, from * INT16_MIN, from * UINT16_MAX, to, pole * to};
+    tflite_write(op, 0, 1, "litert.Interpolate",
+                 OPERANDS(tflite_stored(op, 0), tabulate(op->graph, whole)), NO_ATTRIBUTES);
+}
+
+static double reciprocal(double x) {
+    return 1 / x;
+}
+
+/* No exponent goes below -10, so in a long row the unlikely classes add up to a visible share. */
+void tflite_lower_int16_softmax(tflite_op *op, float beta) {
+    enum { DEPTH = 10 };
+    const double unit = 2.0 / UINT16_MAX;
+    double factor = (tflite_scale_at(op->in[0], 0) * beta) / ((double)DEPTH / UINT16_MAX);
+    rescaling how = rescale(factor, 0, (ge_port){0}, (ge_port){0});
+    tflite_write(op, 0, 1, "litert.Softmax",
+                 OPERANDS(tflite_stored(op, 0),
+                          tabulate(op->graph, (curve){exp, -DEPTH, DEPTH, unit, 0}),
+                          tabulate(op->graph, (curve){reciprocal, 1, 1, unit, 0})),
+                 how.attributes, 3);
+}
+
+ge_value *tflite_round(ge_graph *graph, ge_value *x) {
+    ge_value *size = APPLY(graph, "Add", APPLY(graph, "Abs", x),
+                           tflite_number(graph, GE_FLOAT32, nextafterf(0.5F, 0)));
+    return APPLY(graph, "Mul", APPLY(graph, "Floor", size), APPLY(graph, "Sign", x));
+}
+
+/* QuantizeLinear breaks ties to even, as LiteRT's default path does for bytes with one scale. For
+ * all else LiteRT rounds them away from zero. */
+static void quantize_away_from_zero(tflite_op *op) {
+    ge_graph *graph = op->graph;
+    tflite_tensor *output = op->out[0];
+    ge_value *x = tflite_stored(op, 0);
+    ge_value *scale = tflite_scale(graph, output);
+    ge_value *divisor = scale;
+    if (output->scales.count > 1) {
+        ge_value *last = tflite_axes(graph, x, 1, output->quantized_axis);
+        divisor = APPLY(graph, "Unsqueeze", scale, last);
+    }
+    FINISH(op, "Mul", tflite_round(graph, APPLY(graph, "Div", x, divisor)), divisor);
+}
+
+static void lower_quantize(tflite_op *op) {
+    ge_port from = tflite_port(op->in[0]);
+    ge_port to = tflite_port(op->out[0]);
+    bool gives_bytes = ge_type_size(to.tensor.type) == 1 && op->out[0]->scales.count == 1;
+    if (op->out[0]->scales.count == 0) {
+        tflite_fail(op, "its output has no scale");
+    } else if (gives_bytes && (from.scale == 0 || ge_type_size(from.tensor.type) == 1)) {
+        tflite_write(op, 0, 1, "QuantizeLinear",
+                     OPERANDS(tflite_input(op, 0), tflite_scale(op->graph, op->out[0]),
+                              tflite_zero_point(op->graph, op->out[0])),
+                     NO_ATTRIBUTES);
+    } else if (from.scale == 0) {
+        quantize_away_from_zero(op);
+    } else if (op->in[0]->scales.count > 1 || op->out[0]->scales.count > 1) {
+        tflite_lacks(op, "integers that are quantised along an axis");
+    } else {
+        rescaling how = rescale(from.scale / to.scale, 0, from, to);
+        tflite_write(op, 0, 1, "litert.Rescale", OPERANDS(tflite_stored(op, 0)), how.attributes,
+                     COUNT_OF(how.attributes));
+    }
+}
+
+static void lower_dequantize(tflite_op *op) {
+    tflite_tensor *input = op->in[0];
+    if (input->scales.count == 0) {
+        tflite_write_cast(op, 0, tflite_stored(op, 0));
+        return;
+    }
+    ge_attribute axis = INT("axis", input->quantized_axis);
+    tflite_write(op, 0, 1, "DequantizeLinear",
+                 OPERANDS(tflite_stored(op, 0), tflite_scale(op->graph, input),
+                          tflite_zero_point(op->graph, input)),
+                 &axis, input->scales.count > 1);
+}
+
+const tflite_builtin tflite_quantization[] = {
+    {"DEQUANTIZE", 1, 0, lower_dequantize, NULL},
+    {"QUANTIZE", 1, TFLITE_REAL, lower_quantize, NULL},
+    {0},
+};

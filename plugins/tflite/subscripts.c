@@ -1,0 +1,180 @@
+/* Lowers STRIDED_SLICE. It has an entry for each subscript of x[a:b:c, d, ..., None], and a mask of
+ * each kind. Axes after the ellipsis count from the end, so the rank need not be known. */
+#include "import.h"
+
+enum { IN_DATA, IN_BEGIN, IN_END, IN_STEPS };
+enum { MASK_BEGIN, MASK_END, MASK_ELLIPSIS, MASK_NEW_AXIS, MASK_SHRINK, ENDS_ARE_OFFSETS };
+
+typedef struct subscripts {
+    int32_t count;
+    uint32_t ellipsis, new_axes, shrunk, ranges; /* one bit for each entry */
+    uint32_t open_starts, open_ends;
+    uint32_t may_underrun; /* the start may lie before the first element */
+    uint32_t may_fall;     /* the step may be negative */
+    ge_value *starts, *ends, *steps;
+} subscripts;
+
+static bool has_bit(uint32_t mask, int32_t bit) {
+    return mask >> bit & 1;
+}
+
+/* The entries of an operand that are, or may be, below `bound`. */
+static uint32_t may_be_below(const tflite_op *op, int32_t index, int64_t bound) {
+    int64_t items[TFLITE_MAX_ITEMS];
+    int32_t count = tflite_known_items(op, index, items);
+    uint32_t mask = count < 0 ? UINT32_MAX : 0;
+    for (int32_t i = 0; i < count; i++) {
+        mask |= (uint32_t)(items[i] < bound) << i;
+    }
+    return mask;
+}
+
+/* The three lists have one length. A certain one is better than one that the file states. */
+static int64_t count_entries(const tflite_op *op) {
+    int64_t count = GE_UNKNOWN;
+    for (int32_t i = 0; i < 6 && count < 0; i++) {
+        const tflite_tensor *list = op->in[IN_BEGIN + i % 3];
+        count = ge_tensor_count(i < 3 ? &list->declared : &list->stated);
+    }
+    return count;
+}
+
+static ge_value *entries_of(tflite_op *op, int32_t index, int32_t count) {
+    ge_value *list = tflite_list(op, index);
+    return ge_tensor_count(&op->in[index]->declared) == count
+               ? list
+               : tflite_reshape(op->graph, list, LIST(op->graph, count));
+}
+
+static subscripts read_subscripts(tflite_op *op, int32_t count) {
+    uint32_t all = (UINT32_C(1) << count) - 1;
+    subscripts self = {.count = count,
+                       .ellipsis = flat_int(op->options, MASK_ELLIPSIS) & all,
+                       .open_starts = flat_int(op->options, MASK_BEGIN),
+                       .open_ends = flat_int(op->options, MASK_END),
+                       .may_fall = may_be_below(op, IN_STEPS, 0),
+                       .starts = entries_of(op, IN_BEGIN, count),
+                       .ends = entries_of(op, IN_END, count),
+                       .steps = entries_of(op, IN_STEPS, count)};
+    self.may_underrun = may_be_below(op, IN_BEGIN, -1) & ~self.open_starts;
+    self.new_axes = flat_int(op->options, MASK_NEW_AXIS) & all & ~self.ellipsis;
+    uint32_t remaining = all & ~self.ellipsis & ~self.new_axes;
+    self.shrunk = flat_int(op->options, MASK_SHRINK) & remaining;
+    self.ranges = remaining & ~self.shrunk;
+    return self;
+}
+
+/* The axis of an entry, where only the entries in `counted` have one. */
+static int64_t axis_of(const subscripts *self, int32_t entry, uint32_t counted) {
+    uint32_t before = (UINT32_C(1) << entry) - 1;
+    return self->ellipsis & before ? -__builtin_popcount(counted & ~before)
+                                   : __builtin_popcount(counted & before);
+}
+
+/* Takes the entries in `mask` from `open` instead. */
+static ge_value *unless_open(ge_graph *graph, const subscripts *self, uint32_t mask, ge_value *open,
+                             ge_value *stated) {
+    uint8_t is_open[TFLITE_MAX_ITEMS];
+    int32_t count = 0;
+    for (int32_t i = 0; i < self->count; i++) {
+        if (has_bit(self->ranges, i)) {
+            is_open[count++] = has_bit(mask, i);
+        }
+    }
+    ge_tensor flags = {is_open, GE_BOOL, 1, {count}};
+    return mask & self->ranges
+               ? APPLY(graph, "Where", ge_graph_add_constant(graph, NULL, &flags, false), open,
+                       stated)
+               : stated;
+}
+
+/* The position of the first element: from -1 if the step falls, and up to the size if it rises. */
+static ge_value *locate(ge_graph *graph, ge_value *starts, ge_value *sizes, ge_value *falls) {
+    ge_value *back = APPLY(graph, "Neg", tflite_cast(graph, falls, GE_INT64));
+    ge_value *wraps = APPLY(graph, "Less", starts, LIST(graph, 0));
+    starts = APPLY(graph, "Where", wraps, APPLY(graph, "Add", starts, sizes), starts);
+    return APPLY(graph, "Min", APPLY(graph, "Max", starts, back), APPLY(graph, "Add", sizes, back));
+}
+
+static ge_value *take_ranges(tflite_op *op, const subscripts *self, ge_value *x) {
+    ge_graph *graph = op->graph;
+    int64_t entries[TFLITE_MAX_ITEMS];
+    int64_t positions[TFLITE_MAX_ITEMS];
+    int32_t count = 0;
+    for (int32_t i = 0; i < self->count; i++) {
+        if (has_bit(self->ranges, i)) {
+            positions[count] = axis_of(self, i, self->ranges | self->shrunk);
+            entries[count++] = i;
+        }
+    }
+    ge_value *axes = emit_ints(graph, count, positions);
+    ge_value *picks = emit_ints(graph, count, entries);
+    ge_value *zero = LIST(graph, 0);
+    ge_value *before = LIST(graph, INT64_MIN);
+    ge_value *beyond = LIST(graph, INT64_MAX);
+    ge_value *steps = APPLY(graph, "Gather", self->steps, picks);
+    ge_value *falls = APPLY(graph, "Less", steps, zero);
+    ge_value *starts =
+        unless_open(graph, self, self->open_starts, APPLY(graph, "Where", falls, beyond, zero),
+                    APPLY(graph, "Gather", self->starts, picks));
+    ge_value *ends = APPLY(graph, "Gather", self->ends, picks);
+    ge_value *first =
+        locate(graph, starts, APPLY(graph, "Gather", APPLY(graph, "Shape", x), axes), falls);
+    if (flat_byte(op->options, ENDS_ARE_OFFSETS)) {
+        ends = APPLY(graph, "Add", first, ends);
+        ends = APPLY(graph, "Where", APPLY(graph, "Less", ends, zero), before, ends);
+    }
+    ends = unless_open(graph, self, self->open_ends, APPLY(graph, "Where", falls, before, beyond),
+                       ends);
+    /* Slice would move a start of -1 up to the first element, and take that. */
+    if (self->ranges & self->may_fall & self->may_underrun) {
+        ends = APPLY(graph, "Where", APPLY(graph, "Less", first, zero), zero, ends);
+    }
+    return APPLY(graph, "Slice", x, starts, ends, axes, steps);
+}
+
+/* An index before the first element is moved up to it. */
+static ge_value *take_one(ge_graph *graph, const subscripts *self, ge_value *x, int32_t entry,
+                          int64_t axis) {
+    ge_value *index = has_bit(self->open_starts, entry)
+                          ? tflite_number(graph, GE_INT64, 0)
+                          : tflite_take(graph, self->starts, entry, 0);
+    if (has_bit(self->may_underrun, entry)) {
+        ge_value *size = tflite_take(graph, APPLY(graph, "Shape", x), axis, 0);
+        index = APPLY(graph, "Max", index, APPLY(graph, "Neg", size));
+    }
+    return emit(graph, "Gather", OPERANDS(x, index), ATTRIBUTES(INT("axis", axis)));
+}
+
+static void lower_strided_slice(tflite_op *op) {
+    ge_graph *graph = op->graph;
+    int64_t count = count_entries(op);
+    if (count < 0 || count > TFLITE_MAX_ITEMS) {
+        tflite_lacks(op, "an unknown or too large number of subscripts");
+        return;
+    }
+    subscripts self = read_subscripts(op, (int32_t)count);
+    ge_value *x = tflite_stored(op, IN_DATA);
+    x = self.ranges ? take_ranges(op, &self, x) : x;
+    uint32_t remaining = self.ranges | self.shrunk;
+    int64_t added[TFLITE_MAX_ITEMS];
+    int32_t added_count = 0;
+    for (int32_t i = 0; i < self.count; i++) {
+        if (has_bit(self.shrunk, i)) {
+            x = take_one(graph, &self, x, i, axis_of(&self, i, remaining));
+            remaining &= ~(UINT32_C(1) << i);
+        } else if (has_bit(self.new_axes, i)) {
+            added[added_count++] = axis_of(&self, i, self.ranges | self.new_axes);
+        }
+    }
+    if (added_count > 0) {
+        FINISH(op, "Unsqueeze", x, emit_ints(graph, added_count, added));
+    } else {
+        FINISH(op, "Identity", x);
+    }
+}
+
+const tflite_builtin tflite_subscripts[] = {
+    {"STRIDED_SLICE", 4, 0, lower_strided_slice, NULL},
+    {0},
+};
