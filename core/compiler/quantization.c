@@ -6,7 +6,6 @@
 #include "formats/number.h"
 
 #include <math.h>
-#include <string.h>
 #include <strings.h>
 
 /* For each output: these end the search through recursion and through trees of calls. */
@@ -69,16 +68,9 @@ static quantization stated_by(const ge_node *node, const caller *calls) {
 
 /* Whether every element of `value` is one of its producer's first input. */
 static bool only_selects(const ge_value *value) {
-    static const char *const ops[] = {"Flatten",   "Gather",  "Identity", "MaxPool",
-                                      "ReduceMax", "Reshape", "Slice",    "Squeeze",
-                                      "Transpose", "TopK",    "Unsqueeze"};
-    const char *op = value->producer->schema->op.name;
-    for (size_t i = 0; i < sizeof ops / sizeof *ops; i++) {
-        if (strcmp(op, ops[i]) == 0) {
-            return value == value->producer->outputs[0];
-        }
-    }
-    return strcmp(op, "Split") == 0;
+    const ge_schema *schema = value->producer->schema;
+    return (schema->op.flags & GE_OP_SELECTS) &&
+           (value == value->producer->outputs[0] || schema->outputs.count == 1);
 }
 
 static quantization of_value(const ge_value *value, const caller *calls, int *steps);

@@ -90,7 +90,10 @@ enum {
     GE_OP_PRIVATE = 1 << 4,
     /* For ops and kernels: create can read constants where they lie in the model's file, aligned
      * for their type or not. They may move afterwards, so it keeps no pointer to them. */
-    GE_READS_UNALIGNED = 1 << 5
+    GE_READS_UNALIGNED = 1 << 5,
+    /* Each element of the first output is one of the first input, so a quantised tensor keeps its
+     * scale. Any other op states its output's by operands named y_scale and y_zero_point. */
+    GE_OP_SELECTS = 1 << 6
 };
 
 /* Proposes a change around `node` by adding nodes to `graph` and calling ge_graph_replace.

@@ -1,6 +1,7 @@
 plugin_LTLIBRARIES += lib/gengine/audio.la
 lib_gengine_audio_la_CPPFLAGS = $(PLUGIN_CPPFLAGS) $(AUDIO_CFLAGS)
-lib_gengine_audio_la_LDFLAGS = $(PLUGIN_LDFLAGS)
+## The OpenMP runtime that soxr brings leaks each time that it is unloaded, so it stays loaded.
+lib_gengine_audio_la_LDFLAGS = $(PLUGIN_LDFLAGS) -Wl,-z,nodelete
 lib_gengine_audio_la_LIBADD = $(AUDIO_LIBS) -lm
 lib_gengine_audio_la_SOURCES = \
 	plugins/audio/decoder.c plugins/audio/decoder.h plugins/audio/plugin.c \

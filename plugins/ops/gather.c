@@ -200,7 +200,7 @@ static ge_status run_slices(ge_call *call) {
 
 #define GATHER(NAME, SINCE, ATTRIBUTE_LIST, SUMMARY, ...)                                          \
     OP(NAME, SINCE, "data:T indices:I", "output:T", INDEXED_TYPES, ATTRIBUTE_LIST,                 \
-       SUMMARY " An index out of range is an error.", __VA_ARGS__)
+       SUMMARY " An index out of range is an error.", .flags = GE_OP_SELECTS, __VA_ARGS__)
 
 static const ge_op ops[] = {
     GATHER("Gather", 1, "axis:int=0", "The slices at the indices along an axis.",

@@ -420,7 +420,8 @@ static ge_status run_unique(ge_call *call) {
 #define TOP(SINCE, INPUTS, ATTRIBUTE_LIST)                                                         \
     OP("TopK", SINCE, INPUTS, "Values:T Indices:int64", "T:number", "axis:int=-1 " ATTRIBUTE_LIST, \
        "The k greatest elements along an axis, in order. Ties keep theirs, and NaN is greatest.",  \
-       .infer = infer_top, .kernel = {.run = run_top, .prepare = prepare_top})
+       .flags = GE_OP_SELECTS, .infer = infer_top,                                                 \
+       .kernel = {.run = run_top, .prepare = prepare_top})
 
 static const ge_op ops[] = {
     EXTREMUM("ArgMax", "The index of the greatest element along an axis, or of a NaN.", false),

@@ -223,9 +223,9 @@ static ge_status run_reduce(ge_call *call) {
 }
 
 #define REALS(NAME) .float32 = NAME##_float32, .float64 = NAME##_float64
-#define REDUCE_FORM(NAME, SINCE, INPUTS, ATTRIBUTE_LIST, TYPES, SUMMARY, ...)                      \
+#define REDUCE_FORM(NAME, SINCE, INPUTS, ATTRIBUTE_LIST, FLAGS, TYPES, SUMMARY, ...)               \
     OP(NAME, SINCE, INPUTS, "reduced:T", TYPES, "keepdims:int=1 " ATTRIBUTE_LIST,                  \
-       SUMMARY " over the axes, or else over all.", .infer = infer_reduce,                         \
+       SUMMARY " over the axes, or else over all.", .flags = (FLAGS), .infer = infer_reduce,       \
        .kernel = {.run = run_reduce, .prepare = prepare_reduce},                                   \
        .data = &(const reduction){__VA_ARGS__})
 /* `axes` is an attribute before the opset `CHANGE`, and an operand from then on. */
@@ -235,22 +235,23 @@ static ge_status run_reduce(ge_call *call) {
                     __VA_ARGS__)
 
 static const ge_op ops[] = {
-    REDUCE("ReduceSum", 13, "T:number", "The sum", REALS(sum), .integer = sum_integer),
-    REDUCE("ReduceMean", 18, "T:number", "The mean", REALS(sum), .integer = sum_integer,
+    REDUCE("ReduceSum", 13, 0, "T:number", "The sum", REALS(sum), .integer = sum_integer),
+    REDUCE("ReduceMean", 18, 0, "T:number", "The mean", REALS(sum), .integer = sum_integer,
            .averages = true),
-    REDUCE("ReduceProd", 18, "T:number", "The product", .float64 = product_float64,
+    REDUCE("ReduceProd", 18, 0, "T:number", "The product", .float64 = product_float64,
            .integer = product_integer, .start = 1),
-    REDUCE("ReduceMax", 18, "T:any", "The greatest element", REALS(most), .integer = most_integer,
-           .uint64 = most_uint64, .start = -INFINITY),
-    REDUCE("ReduceMin", 18, "T:any", "The least element", REALS(least), .integer = least_integer,
-           .uint64 = least_uint64, .start = INFINITY),
-    REDUCE("ReduceL1", 18, "T:number", "The sum of magnitudes", REALS(magnitudes),
+    REDUCE("ReduceMax", 18, GE_OP_SELECTS, "T:any", "The greatest element", REALS(most),
+           .integer = most_integer, .uint64 = most_uint64, .start = -INFINITY),
+    REDUCE("ReduceMin", 18, GE_OP_SELECTS, "T:any", "The least element", REALS(least),
+           .integer = least_integer, .uint64 = least_uint64, .start = INFINITY),
+    REDUCE("ReduceL1", 18, 0, "T:number", "The sum of magnitudes", REALS(magnitudes),
            .integer = magnitudes_integer, .uint64 = sum_integer),
-    REDUCE("ReduceL2", 18, "T:number", "The Euclidean norm", REALS(squares), .finish = sqrt),
-    REDUCE("ReduceSumSquare", 18, "T:number", "The sum of squares", REALS(squares),
+    REDUCE("ReduceL2", 18, 0, "T:number", "The Euclidean norm", REALS(squares), .finish = sqrt),
+    REDUCE("ReduceSumSquare", 18, 0, "T:number", "The sum of squares", REALS(squares),
            .integer = squares_integer),
-    REDUCE("ReduceLogSum", 18, "T:number", "The logarithm of the sum", REALS(sum), .finish = log),
-    REDUCE("ReduceLogSumExp", 18, "T:number", "The logarithm of the sum of exponentials",
+    REDUCE("ReduceLogSum", 18, 0, "T:number", "The logarithm of the sum", REALS(sum),
+           .finish = log),
+    REDUCE("ReduceLogSumExp", 18, 0, "T:number", "The logarithm of the sum of exponentials",
            .float64 = exponentials_float64, .start = -INFINITY, .element_ns = 20),
 };
 

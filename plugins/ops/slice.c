@@ -196,11 +196,11 @@ static ge_status prepare_concat(ge_call *call, ge_setup *setup) {
 #define SLICE(SINCE, INPUTS, ATTRIBUTE_LIST)                                                       \
     OP("Slice", SINCE, INPUTS, "output:T", "T:any I:int32|int64", ATTRIBUTE_LIST,                  \
        "A range along each of some axes. Bounds beyond an axis are clamped to it.",                \
-       MOVES(infer_slice, prepare_slice))
+       .flags = GE_OP_SELECTS, MOVES(infer_slice, prepare_slice))
 #define SPLIT(SINCE, INPUTS, ATTRIBUTE_LIST)                                                       \
     OP("Split", SINCE, INPUTS, "outputs*:T", "T:any", "axis:int=0 " ATTRIBUTE_LIST,                \
        "Cuts an axis into parts of the stated sizes, or else into equal ones.",                    \
-       MOVES(infer_split, prepare_split))
+       .flags = GE_OP_SELECTS, MOVES(infer_split, prepare_split))
 
 static const ge_op ops[] = {
     SLICE(1, "data:T", "starts:ints ends:ints axes?:ints"),

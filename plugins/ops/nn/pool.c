@@ -180,7 +180,9 @@ static ge_status run(ge_call *call) {
     "kernel_shape:ints pads?:ints strides?:ints"
 #define POOL(variant)                                                                              \
     .inputs = "X:T", .kernel = {.run = run, .prepare = prepare}, .data = VARIANT(variant)
-#define WINDOWED(variant) POOL(variant), .flags = GE_OP_INFERS_UNRANKED, .infer = infer
+#define WINDOWED(variant)                                                                          \
+    POOL(variant), .infer = infer,                                                                 \
+                   .flags = GE_OP_INFERS_UNRANKED | ((variant) == POOL_MAX ? GE_OP_SELECTS : 0)
 #define GLOBAL(variant) POOL(variant), .outputs = "Y:T", .types = "T:float", .infer = infer_global
 
 static const ge_op ops[] = {
