@@ -149,27 +149,43 @@ static void lower_biased_transpose_conv(tflite_op *op) {
 }
 
 /* L2_POOL_2D names no op: it is the root of the mean square. */
+static void pool(tflite_op *op, const int64_t *strides, const int64_t *kernel) {
+    ge_graph *graph = op->graph;
+    const ge_attribute window[] = {padding(op), INTS("strides", 2, strides),
+                                   INTS("kernel_shape", 2, kernel)};
+    ge_value *x = tflite_image(op, 0, 4);
+    ge_type type = tflite_input_type(op, 0);
+    if (!op->builtin->onnx) {
+        x = APPLY(graph, "Mul", x, x);
+        FINISH(op, "Sqrt", emit(graph, "AveragePool", OPERANDS(x), window, COUNT_OF(window)));
+    } else if (type == GE_INT8 || type == GE_UINT8 || type == GE_INT16) { /* without a scale */
+        x = tflite_cast(graph, x, GE_FLOAT32);
+        x = emit(graph, op->builtin->onnx, OPERANDS(x), window, COUNT_OF(window));
+        tflite_finish(op, "Cast", OPERANDS(tflite_round(graph, x)), ATTRIBUTES(INT("to", type)));
+    } else {
+        tflite_finish(op, op->builtin->onnx, OPERANDS(x), window, COUNT_OF(window));
+    }
+}
+
+/* ONNX lets a window overhang a short input by less than a stride. LiteRT's result is then empty.
+ */
 static void lower_pool(tflite_op *op) {
     enum { FILTER_WIDTH = 3, ACTIVATION = 5 };
-    const ge_attribute window[] = {padding(op),
-                                   INTS("strides", 2, HEIGHT_WIDTH(op, STRIDE_WIDTH, 0)),
-                                   INTS("kernel_shape", 2, HEIGHT_WIDTH(op, FILTER_WIDTH, 0))};
-    ge_value *x = tflite_image(op, 0, 4);
+    ge_graph *graph = op->graph;
+    const int64_t *strides = HEIGHT_WIDTH(op, STRIDE_WIDTH, 0);
+    const int64_t *kernel = HEIGHT_WIDTH(op, FILTER_WIDTH, 0);
+    ge_value *x = tflite_stored(op, 0);
     op->activation = flat_byte(op->options, ACTIVATION);
-    ge_type type = tflite_input_type(op, 0);
-    if (op->builtin->onnx && (type == GE_INT8 || type == GE_UINT8 || type == GE_INT16)) {
-        x = tflite_cast(op->graph, x, GE_FLOAT32); /* integers without a scale */
-        x = emit(op->graph, op->builtin->onnx, OPERANDS(x), window, COUNT_OF(window));
-        tflite_finish(op, "Cast", OPERANDS(tflite_round(op->graph, x)),
-                      ATTRIBUTES(INT("to", type)));
-        return;
+    pool(op, strides, kernel);
+    if (!is_same_padded(op) && (strides[0] > 1 || strides[1] > 1)) {
+        ge_value *axes = LIST(graph, 1, 2);
+        ge_value *none = LIST(graph, 0, 0);
+        ge_value *size = APPLY(graph, "Gather", APPLY(graph, "Shape", x), axes);
+        ge_value *is_short = APPLY(graph, "Less", size, emit_ints(graph, 2, kernel));
+        ge_value *ends = APPLY(graph, "Where", is_short, none, LIST(graph, INT64_MAX));
+        tflite_write(op, 0, 1, "Slice", OPERANDS(op->out[0]->value, none, ends, axes),
+                     NO_ATTRIBUTES);
     }
-    if (op->builtin->onnx) {
-        tflite_finish(op, op->builtin->onnx, OPERANDS(x), window, COUNT_OF(window));
-        return;
-    }
-    ge_value *square = APPLY(op->graph, "Mul", x, x);
-    FINISH(op, "Sqrt", emit(op->graph, "AveragePool", OPERANDS(square), window, COUNT_OF(window)));
 }
 
 /* On the stored numbers. `field` is align_corners, and the next one half_pixel_centers. */

@@ -173,6 +173,7 @@ def pool(d):
     settings.filterHeight, settings.filterWidth = d.number(1, 4), d.number(1, 4)
     d.style = "open" if d.style == "absent" and dtype in BYTES else d.style
     shape = covered(d, settings, [settings.filterHeight, settings.filterWidth], 3)
+    shape[1] = max(shape[1] - d.pick(0, settings.strideH), 1)  # may leave no room for a window
     x, out = d.tensor(dtype, shape), result(dtype, *d.quantization(dtype))
     if d.number(0, 3) == 0:
         x.scale = out.scale = None

@@ -66,6 +66,8 @@ def positions():
         settings = options("ResizeNearestNeighbor", **({flag: True} if flag else {}))
         operands = [x(1, 1, sizes[0], 1), [1, sizes[1]]]
         yield f"nearest_ties_{flag}", single("RESIZE_NEAREST_NEIGHBOR", operands, settings)
+    settings = options("Pool2D", padding=1, strideH=2, strideW=2, filterHeight=3, filterWidth=3)
+    yield "no_room_for_a_window", single("MAX_POOL_2D", [x(1, 2, 5, 1)], settings)
     settings = options("StridedSlice", endMask=1)
     operands = [x(6), given([-7]), [0], [-1]]
     yield "reverse_from_before_the_start", single("STRIDED_SLICE", operands, settings)
