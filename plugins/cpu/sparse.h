@@ -12,7 +12,6 @@ typedef struct cpu_sparse_kernels {
     /* For products of at most these sizes, of which it reads `rows`, `columns`, `depth` and `runs`.
      * 0 if skipping cannot pay. */
     int64_t (*scratch_floats)(const cpu_gemm *gemm);
-    bool (*is_finite)(const float *packed, int64_t count);
     /* Samples A, and takes the quicker product. `scratch` is aligned to 64. */
     void (*multiply)(const cpu_gemm *gemm, float *scratch);
 } cpu_sparse_kernels;

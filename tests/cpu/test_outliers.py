@@ -98,6 +98,12 @@ def test_transposed_convolutions(tmp_path, attributes, kernel, shape, weights):
             (7, 3, 3, 3),
         ),
         ("y = ConvTranspose<strides = [2, 2], group = 3>(x, w)", "direct", (6, 7, 7), (6, 5, 3, 3)),
+        (
+            "c = Conv(x, w); d = Conv(x, w, b); y = Concat<axis = 1>(c, d)",
+            "F(4,3)",
+            (32, 10, 10),
+            (32, 32, 3, 3),
+        ),
         ("p = Pad(x, pads); y = Conv(p, w)", "F(4,3)", (32, 12, 12), (32, 32, 3, 3)),
     ],
 )
@@ -117,6 +123,19 @@ def test_an_outlier_is_found_at_any_scale_of_its_channel(tmp_path):
         error = got - run_oracle(model, {"x": x})[0]
         error[:, :, 4:7, 5:8] = 0
         assert abs(error).max() < 1e-3
+
+
+def test_threads_that_share_a_few_tiles_agree_on_the_outliers(tmp_path):
+    random = np.random.default_rng(5)
+    x = random.standard_normal((1, 160, 14, 14), np.float32)
+    x[0, 3, 9, 2], x[0, 70, 1, 12] = np.nan, -np.inf
+    w = random.standard_normal((160, 160, 3, 3), np.float32) / 20
+    model = build(f"y = Conv<{SAME}>(x, w)", {"x": x}, {"w": w}, 21, False)
+    arguments, want = save(tmp_path, model, {"x": x}), run_oracle(model, {"x": x})[0]
+    for isa in ISAS:
+        got = run_on(isa, tmp_path, *arguments, "--threads", 3)
+        assert np.allclose(got, want, atol=1e-4, equal_nan=True)
+        assert_same(run_on(isa, tmp_path, *arguments, "--threads", 1), got)
 
 
 def test_an_infinite_weight_stays_infinite(tmp_path):

@@ -158,6 +158,18 @@ static void weigh_columns(int64_t rows, int64_t columns, const float *x, int64_t
     fold_columns_as(WEIGHED, rows, columns, x, stride, weights, out);
 }
 
+/* A number less itself has no bit set, unless it is an infinity or a NaN. */
+static bool are_finite(int64_t rows, int64_t columns, const float *x, int64_t stride) {
+    vec_int bits = {0};
+    for (int64_t row = 0; row < rows; row++) {
+        VEC_FOR_EACH(j, columns, {
+            vec item = load_part(x + row * stride + j, partial, tail);
+            bits |= (vec_int)(item - item);
+        });
+    }
+    return vec_nonzero_bits((vec)bits) == 0;
+}
+
 /* Adds up the differences from `centre` in sums[0], and their squares in sums[1]. */
 VEC_INLINE void add_deviations(int64_t count, const float *x, vec centre, double sums[2]) {
     vec plain[CHAINS] = {0}, squares[CHAINS] = {0};
@@ -267,6 +279,7 @@ const cpu_lines_kernels CPU_TABLE(cpu_lines) = {.fold_rows = fold_rows,
                                                 .fold_columns = fold_columns,
                                                 .weigh_rows = weigh_rows,
                                                 .weigh_columns = weigh_columns,
+                                                .are_finite = are_finite,
                                                 .moments = moments,
                                                 .exponentiate = exponentiate,
                                                 .softmax_columns = softmax_columns};

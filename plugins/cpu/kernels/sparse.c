@@ -293,12 +293,4 @@ static int64_t scratch_floats(const cpu_gemm *g) {
 }
 
 /* `count` is whole vectors, as every packed B is. */
-static bool is_finite(const float *packed, int64_t count) {
-    vec_int nans = {0};
-    for (int64_t i = 0; i < count; i += VEC_LANES) {
-        nans |= (vec_int)(vec_load(packed + i) * 0);
-    }
-    return vec_sum((vec)nans) == 0;
-}
-
-const cpu_sparse_kernels CPU_TABLE(cpu_sparse) = {scratch_floats, is_finite, multiply};
+const cpu_sparse_kernels CPU_TABLE(cpu_sparse) = {scratch_floats, multiply};

@@ -92,10 +92,6 @@ int64_t cpu_tasks_for(const ge_call *call, double cost_ns);
 /* Calls `work` on up to `tasks` ranges that cover 0 to `count`, in parallel. */
 typedef void (*cpu_range_work)(const ge_call *call, int64_t first, int64_t end, void *scratch);
 void cpu_parallel_ranges(const ge_call *call, int64_t count, int64_t tasks, cpu_range_work work);
-/* Looks only within a long line, since short ones come many to a task. */
-static inline bool cpu_line_is_cancelled(const ge_call *call, int64_t length) {
-    return length > CPU_STRETCH && ge_call_cancelled(call);
-}
 /* The size of that many floats in whole cache lines, or one that no allocation can have. */
 size_t cpu_float_bytes(double count);
 

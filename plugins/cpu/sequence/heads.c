@@ -144,35 +144,34 @@ static void attend_in_float64(const head *h, int64_t row, const float *query, fl
     }
 }
 
-static float sum_of(const head *h, int64_t count, const float *x) {
-    float sum;
-    CPU_PICK_TABLE(cpu_lines, h->isa)->fold_rows(CPU_SUM, 1, count, x, &sum);
-    return sum;
-}
-
 static void attend(const head *h, int64_t first, int64_t rows) {
     const plan *p = h->plan;
+    const cpu_lines_kernels *lines = CPU_PICK_TABLE(cpu_lines, h->isa);
     int64_t query_stride = row_stride(&p->heads.operands[HEADS_QUERIES]);
-    int64_t stride = row_stride(&p->heads.result);
-    float factors[MOST_ROWS], *result = h->result + first * stride;
+    int64_t stride = row_stride(&p->heads.result), columns = p->values.columns;
+    float factors[MOST_ROWS], *results = h->result + first * stride;
     const float *queries = h->operands[HEADS_QUERIES] + first * query_stride;
     cpu_factor_multiply(h->call, &h->keys, rows, queries, query_stride, h->scores, p->score_stride);
+    /* A score that overflowed could pass for a hidden one. */
+    bool is_sound = lines->are_finite(rows, h->keys.columns, h->scores, p->score_stride);
     for (int64_t row = 0; row < rows; row++) {
-        if (cpu_line_is_cancelled(h->call, rows * h->keys.columns)) {
+        if (rows * h->keys.columns > CPU_STRETCH && ge_call_cancelled(h->call)) {
             return;
         }
         float *scores = h->scores + row * p->score_stride;
-        /* A score that overflowed could pass for a hidden one. */
-        bool is_sound = isfinite(sum_of(h, keys_seen(h, first + row), scores));
-        factors[row] = is_sound ? weigh(h, first + row, scores) : NAN;
+        bool can_weigh = is_sound || lines->are_finite(1, keys_seen(h, first + row), scores, 0);
+        factors[row] = can_weigh ? weigh(h, first + row, scores) : NAN;
     }
-    cpu_factor_multiply(h->call, &h->values, rows, h->scores, p->score_stride, result, stride);
-    for (int64_t row = 0; row < rows; row++, result += stride) {
+    cpu_factor_multiply(h->call, &h->values, rows, h->scores, p->score_stride, results, stride);
+    for (int64_t row = 0; row < rows; row++) {
+        float *result = results + row * stride;
         CPU_PICK_TABLE(cpu_arithmetic, h->isa)
-            ->apply[CPU_MULTIPLY](p->values.columns, cpu_array(result), cpu_number(&factors[row]),
-                                  result);
-        if (!isfinite(sum_of(h, p->values.columns, result)) && !ge_call_cancelled(h->call)) {
-            attend_in_float64(h, first + row, queries + row * query_stride, result);
+            ->apply[CPU_MULTIPLY](columns, cpu_array(result), cpu_number(&factors[row]), result);
+    }
+    is_sound = lines->are_finite(rows, columns, results, stride);
+    for (int64_t row = 0; !is_sound && row < rows && !ge_call_cancelled(h->call); row++) {
+        if (!lines->are_finite(1, columns, results + row * stride, 0)) {
+            attend_in_float64(h, first + row, queries + row * query_stride, results + row * stride);
         }
     }
 }

@@ -17,6 +17,7 @@ typedef struct cpu_lines_kernels {
                        const float *weights, float *out);
     void (*weigh_columns)(int64_t rows, int64_t columns, const float *x, int64_t stride,
                           const float *weights, float *out);
+    bool (*are_finite)(int64_t rows, int64_t columns, const float *x, int64_t stride);
     /* Returns the variance. The mean comes as two terms, since one float may be too coarse. */
     float (*moments)(int64_t count, const float *x, float mean[2]);
     /* Raises *largest to the largest x, writes e^(scale (x - *largest)) for a positive scale, and

@@ -46,34 +46,36 @@ static moments measure_in_float64(const plan *p, int64_t count, const float *x) 
     return (moments){mean, squares / (double)count};
 }
 
-static bool suits_float32(const plan *p, double variance) {
+static bool suits_float32(const plan *p, float variance) {
     return variance <= FLT_MAX && variance + p->epsilon >= CPU_LEAST_SQUARES;
 }
 
-static moments measure_stretch(const ge_call *call, int64_t count, const float *x) {
+/* False if the result cannot be trusted. */
+static inline bool measure_in_float32(const ge_call *call, int64_t count, const float *x,
+                                      float mean[2], float *variance) {
     const plan *p = call->prepared;
     const cpu_lines_kernels *lines = CPU_PICK_TABLE(cpu_lines, cpu_call_isa(call));
-    float mean[2] = {0, 0}, variance = 0;
     if (p->is_centred) {
-        variance = lines->moments(count, x, mean);
+        *variance = lines->moments(count, x, mean);
     } else {
-        lines->fold_rows(CPU_SUM_OF_SQUARES, 1, count, x, &variance);
-        variance /= (float)count;
+        mean[0] = mean[1] = 0;
+        lines->fold_rows(CPU_SUM_OF_SQUARES, 1, count, x, variance);
+        *variance /= (float)count;
     }
     /* A variance below the square of the mean's rounding error is mostly noise. */
-    return suits_float32(p, variance) && variance + p->epsilon >= mean[1] * mean[1]
-               ? (moments){(double)mean[0] + mean[1], variance}
-               : measure_in_float64(p, count, x);
+    return suits_float32(p, *variance) && *variance + p->epsilon >= mean[1] * mean[1];
 }
 
 /* Joins the moments of stretches as Chan, Golub and LeVeque do. */
-static moments measure(const ge_call *call, const float *x) {
+static moments measure_long_line(const ge_call *call, const float *x) {
     const plan *p = call->prepared;
-    moments all = measure_stretch(call, cpu_min(p->length, CPU_STRETCH), x);
-    for (int64_t done = CPU_STRETCH; done < p->length && !ge_call_cancelled(call);
-         done += CPU_STRETCH) {
+    moments all = {0, 0};
+    for (int64_t done = 0; done < p->length && !ge_call_cancelled(call); done += CPU_STRETCH) {
         int64_t count = cpu_min(p->length - done, CPU_STRETCH);
-        moments part = measure_stretch(call, count, x + done);
+        float mean[2], variance;
+        moments part = measure_in_float32(call, count, x + done, mean, &variance)
+                           ? (moments){(double)mean[0] + mean[1], variance}
+                           : measure_in_float64(p, count, x + done);
         double share = (double)count / (double)(done + count), gap = part.mean - all.mean;
         all.mean += gap * share;
         all.variance = (1 - share) * (all.variance + share * gap * gap) + share * part.variance;
@@ -84,35 +86,50 @@ static moments measure(const ge_call *call, const float *x) {
 static void standardize(const ge_call *call, moments line, int64_t count, const float *x,
                         cpu_operand scale, cpu_operand bias, float *y) {
     const plan *p = call->prepared;
-    if (suits_float32(p, line.variance)) {
-        float coarse = (float)line.mean, factor = 1 / sqrtf((float)line.variance + p->epsilon);
+    double factor = 1 / sqrt(line.variance + p->epsilon);
+    if (suits_float32(p, (float)line.variance)) {
+        float coarse = (float)line.mean;
         CPU_PICK_TABLE(cpu_arithmetic, cpu_call_isa(call))
-            ->standardize(count, x, (float[]){coarse, (float)(line.mean - coarse)}, factor, scale,
-                          bias, y);
+            ->standardize(count, x, (float[]){coarse, (float)(line.mean - coarse)}, (float)factor,
+                          scale, bias, y);
         return;
     }
-    double factor = 1 / sqrt(line.variance + p->epsilon);
     for (int64_t i = 0; i < count; i++) {
         y[i] = (float)((x[i] - line.mean) * factor * *cpu_operand_from(scale, i).data +
                        *cpu_operand_from(bias, i).data);
     }
 }
 
+/* For a line that is long, or that float32 is too narrow for. */
+static void normalize_with_care(const ge_call *call, int64_t line, const float *x, float *y) {
+    const plan *p = call->prepared;
+    moments found = measure_long_line(call, x);
+    int64_t size = p->length / p->parts;
+    for (int64_t part = 0; part < p->parts; part++, x += size, y += size) {
+        for (int64_t i = 0; i < size && !ge_call_cancelled(call); i += CPU_STRETCH) {
+            standardize(call, found, cpu_min(size - i, CPU_STRETCH), x + i,
+                        cpu_operand_from(parameter(call, IN_SCALE, line, part), i),
+                        cpu_operand_from(parameter(call, IN_BIAS, line, part), i), y + i);
+        }
+    }
+}
+
 static void normalize_lines(const ge_call *call, int64_t first, int64_t end, void *scratch) {
     (void)scratch;
     const plan *p = call->prepared;
-    const float *x = (const float *)call->in[IN_X]->data + first * p->length;
-    float *y = (float *)call->out[0]->data + first * p->length;
+    const cpu_arithmetic_kernels *arithmetic = CPU_PICK_TABLE(cpu_arithmetic, cpu_call_isa(call));
     int64_t size = p->length / p->parts;
     for (int64_t line = first; line < end; line++) {
-        moments found = measure(call, x);
+        const float *x = (const float *)call->in[IN_X]->data + line * p->length;
+        float *y = (float *)call->out[0]->data + line * p->length, mean[2], variance;
+        if (p->length > CPU_STRETCH || !measure_in_float32(call, p->length, x, mean, &variance)) {
+            normalize_with_care(call, line, x, y);
+            continue;
+        }
+        float factor = 1 / sqrtf(variance + p->epsilon);
         for (int64_t part = 0; part < p->parts; part++, x += size, y += size) {
-            for (int64_t i = 0; i < size && !cpu_line_is_cancelled(call, p->length);
-                 i += CPU_STRETCH) {
-                standardize(call, found, cpu_min(size - i, CPU_STRETCH), x + i,
-                            cpu_operand_from(parameter(call, IN_SCALE, line, part), i),
-                            cpu_operand_from(parameter(call, IN_BIAS, line, part), i), y + i);
-            }
+            arithmetic->standardize(size, x, mean, factor, parameter(call, IN_SCALE, line, part),
+                                    parameter(call, IN_BIAS, line, part), y);
         }
     }
 }

@@ -5,7 +5,7 @@
 
 #include <math.h>
 
-enum { BLOCK_COLUMNS = CPU_FOLDED_COLUMNS, BLOCK_FLOATS = 8192 };
+enum { BLOCK_COLUMNS = CPU_FOLDED_COLUMNS };
 
 typedef struct reduction {
     const char *op;
@@ -26,83 +26,86 @@ static const reduction reductions[] = {
 typedef struct plan {
     const reduction *reduction;
     int64_t outer, length, inner;
-    int64_t block_rows, units, tasks;
+    int64_t units, tasks;
 } plan;
 
-static bool is_long(const plan *p) {
-    return p->length * cpu_min(p->inner, BLOCK_COLUMNS) > CPU_STRETCH;
+/* Some neighbouring results: of a block of columns, or of one row. */
+typedef struct unit {
+    const float *x;
+    float *y;
+    int64_t columns;
+} unit;
+
+static unit unit_at(const ge_call *call, int64_t index) {
+    const plan *p = call->prepared;
+    int64_t blocks = cpu_divide_up(p->inner, BLOCK_COLUMNS);
+    int64_t column = index % blocks * BLOCK_COLUMNS, start = index / blocks * p->inner;
+    return (unit){(const float *)call->in[0]->data + start * p->length + column,
+                  (float *)call->out[0]->data + start + column,
+                  cpu_min(BLOCK_COLUMNS, p->inner - column)};
 }
 
-/* Turns the microkernel's folds into results. False if float32 may have been too narrow for one. */
-static bool finish(const ge_call *call, int64_t count, float *y) {
+/* False if float32 may have been too narrow on the way to one of these results. */
+static bool are_sound(const ge_call *call, int64_t count, const float *y) {
+    const reduction *how = ((const plan *)call->prepared)->reduction;
+    const cpu_lines_kernels *lines = CPU_PICK_TABLE(cpu_lines, cpu_call_isa(call));
+    float least = INFINITY;
+    bool adds = how->fold == CPU_SUM || how->takes_root;
+    if (how->takes_root) {
+        lines->fold_rows(CPU_SMALLEST, 1, count, y, &least);
+    }
+    return (!adds || lines->are_finite(1, count, y, 0)) && least * least >= CPU_LEAST_SQUARES;
+}
+
+/* False if some of the units need doing again. */
+static bool reduce_quickly(const ge_call *call, int64_t first, int64_t end) {
     const plan *p = call->prepared;
     const cpu_lines_kernels *lines = CPU_PICK_TABLE(cpu_lines, cpu_call_isa(call));
-    float sum = 0, least = INFINITY;
-    if (p->reduction->fold == CPU_SUM || p->reduction->takes_root) {
-        lines->fold_rows(CPU_SUM, 1, count, y, &sum);
+    unit start = unit_at(call, first);
+    int64_t count = unit_at(call, end).y - start.y;
+    if (p->inner == 1) {
+        lines->fold_rows(p->reduction->fold, count, p->length, start.x, start.y);
     }
-    if (p->reduction->takes_root) {
-        lines->fold_rows(CPU_SMALLEST, 1, count, y, &least);
+    for (int64_t i = first; p->inner > 1 && i < end; i++) {
+        unit at = unit_at(call, i);
+        lines->fold_columns(p->reduction->fold, p->length, at.columns, at.x, p->inner, at.y);
     }
     if (p->reduction->averages || p->reduction->takes_root) {
         CPU_PICK_TABLE(cpu_arithmetic, cpu_call_isa(call))
             ->apply[p->reduction->averages ? CPU_DIVIDE : CPU_ROOT](
-                count, cpu_array(y), cpu_number(&(float){(float)p->length}), y);
+                count, cpu_array(start.y), cpu_number(&(float){(float)p->length}), start.y);
     }
-    return isfinite(sum) && least >= CPU_LEAST_SQUARES;
+    return are_sound(call, count, start.y);
 }
 
-static void reduce_widely(const ge_call *call, int64_t columns, const float *x, float *y) {
+static void reduce_widely(const ge_call *call, unit at) {
     const plan *p = call->prepared;
     double totals[BLOCK_COLUMNS];
-    cpu_fold_widely(call, p->reduction->fold, p->length, columns, x, p->inner, totals);
-    for (int64_t j = 0; j < columns; j++) {
+    cpu_fold_widely(call, p->reduction->fold, p->length, at.columns, at.x, p->inner, totals);
+    for (int64_t j = 0; j < at.columns; j++) {
         double mean = p->reduction->averages ? totals[j] / (double)p->length : totals[j];
-        y[j] = (float)(p->reduction->takes_root ? sqrt(mean) : mean);
+        at.y[j] = (float)(p->reduction->takes_root ? sqrt(mean) : mean);
     }
 }
 
-/* A unit is a block of rows, so which rows are done again does not depend on the threads. */
-static void reduce_rows(const ge_call *call, int64_t first, int64_t end, void *scratch) {
+static void reduce_units(const ge_call *call, int64_t first, int64_t end, void *scratch) {
     (void)scratch;
     const plan *p = call->prepared;
-    for (int64_t row = first * p->block_rows; first++ < end; row += p->block_rows) {
-        int64_t rows = cpu_min(p->block_rows, p->outer - row);
-        const float *x = (const float *)call->in[0]->data + row * p->length;
-        float *y = (float *)call->out[0]->data + row;
-        if (!is_long(p)) {
-            CPU_PICK_TABLE(cpu_lines, cpu_call_isa(call))
-                ->fold_rows(p->reduction->fold, rows, p->length, x, y);
-        }
-        bool is_done = !is_long(p) && finish(call, rows, y);
-        for (int64_t i = 0; !is_done && i < rows; i++) {
-            reduce_widely(call, 1, x + i * p->length, y + i);
-        }
+    bool is_long = p->length * cpu_min(p->inner, BLOCK_COLUMNS) > CPU_STRETCH;
+    if (!is_long && reduce_quickly(call, first, end)) {
+        return;
     }
-}
-
-static void reduce_columns(const ge_call *call, int64_t first, int64_t end, void *scratch) {
-    (void)scratch;
-    const plan *p = call->prepared;
-    int64_t blocks = cpu_divide_up(p->inner, BLOCK_COLUMNS);
-    for (int64_t unit = first; unit < end; unit++) {
-        int64_t column = unit % blocks * BLOCK_COLUMNS, start = unit / blocks * p->inner;
-        int64_t columns = cpu_min(BLOCK_COLUMNS, p->inner - column);
-        const float *x = (const float *)call->in[0]->data + start * p->length + column;
-        float *y = (float *)call->out[0]->data + start + column;
-        if (!is_long(p)) {
-            CPU_PICK_TABLE(cpu_lines, cpu_call_isa(call))
-                ->fold_columns(p->reduction->fold, p->length, columns, x, p->inner, y);
-        }
-        if (is_long(p) || !finish(call, columns, y)) {
-            reduce_widely(call, columns, x, y);
+    for (int64_t i = first; i < end; i++) {
+        unit at = unit_at(call, i);
+        if (is_long || !are_sound(call, at.columns, at.y)) {
+            reduce_widely(call, at);
         }
     }
 }
 
 static ge_status run(ge_call *call) {
     const plan *p = call->prepared;
-    cpu_parallel_ranges(call, p->units, p->tasks, p->inner > 1 ? reduce_columns : reduce_rows);
+    cpu_parallel_ranges(call, p->units, p->tasks, reduce_units);
     return GE_OK;
 }
 
@@ -123,11 +126,9 @@ static ge_status prepare(ge_call *call, ge_setup *setup) {
         }
         *(is_reduced ? &p.length : p.length > 1 ? &p.inner : &p.outer) *= x->shape[axis];
     }
-    int64_t lines = p.outer * cpu_divide_up(p.inner, BLOCK_COLUMNS);
-    p.block_rows = p.inner > 1 ? 1 : cpu_min(cpu_divide_up(BLOCK_FLOATS, p.length), BLOCK_COLUMNS);
-    p.units = cpu_divide_up(lines, p.block_rows);
+    p.units = p.outer * cpu_divide_up(p.inner, BLOCK_COLUMNS);
     setup->flops = (double)ge_tensor_count(x);
-    setup->cost_ns = 20 + 0.1 * setup->flops + 5.0 * (double)lines;
+    setup->cost_ns = 20 + 0.1 * setup->flops + 5.0 * (double)p.units;
     p.tasks = cpu_tasks_for(call, setup->cost_ns);
     return cpu_keep_plan(call, &p, sizeof p);
 }

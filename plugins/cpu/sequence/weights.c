@@ -1,5 +1,6 @@
 /* The packing and the blocking that weights.h declares. */
 #include "weights.h"
+#include "lines.h"
 
 enum {
     DEEPEST_SLICE = 1024,
@@ -57,9 +58,9 @@ ge_status cpu_weights_pack(ge_call *call, cpu_isa isa, const cpu_factor *source,
 }
 
 void cpu_weights_expect_zeros(cpu_weights *weights, cpu_isa isa) {
-    const cpu_sparse_kernels *sparse = CPU_PICK_TABLE(cpu_sparse, isa);
     int64_t count = cpu_packed_count(weights->gemm, weights->depth, weights->columns);
-    weights->sparse = sparse->is_finite(weights->packed, count) ? sparse : NULL;
+    bool is_finite = CPU_PICK_TABLE(cpu_lines, isa)->are_finite(1, count, weights->packed, 0);
+    weights->sparse = is_finite ? CPU_PICK_TABLE(cpu_sparse, isa) : NULL;
 }
 
 /* An odd number of cache lines, so that the rows spread over all the sets of the cache. */

@@ -1,6 +1,6 @@
 /* The shape rule and the kernel of a block. */
 #include "pipeline.h"
-#include "sparse.h"
+#include "sequence/lines.h"
 #include "vision.h"
 #include "winograd.h"
 
@@ -93,7 +93,8 @@ static ge_status pack_layer(ge_call *call, block_state *state, int index) {
         count = cpu_direct_packed_count(state->isa, layer);
         cpu_direct_pack(call, state->isa, layer, index == CPU_FIRST && form->planar, weights,
                         packed);
-        state->is_finite[index] = CPU_PICK_TABLE(cpu_sparse, state->isa)->is_finite(packed, count);
+        state->is_finite[index] =
+            CPU_PICK_TABLE(cpu_lines, state->isa)->are_finite(1, count, packed, 0);
     }
     state->packed[index] = packed;
     ge_call_release_input(call, CPU_WEIGHTS + index);

@@ -125,10 +125,6 @@ static void check_skipping(cpu_isa isa, int64_t rows, int64_t columns, int64_t l
     }
     sparse->multiply(&g, check_bytes(sparse->scratch_floats(&g) * sizeof(float)));
     check_close(g.c, want, rows * columns, 0);
-
-    check_that(sparse->is_finite(b, packed_count), "finite weights are taken for infinite");
-    b[check_between(0, packed_count - 1)] = check_between(0, 1) ? -INFINITY : NAN;
-    check_that(!sparse->is_finite(b, packed_count), "infinite weights are taken for finite");
 }
 
 void check_sparse(cpu_isa isa) {

@@ -54,6 +54,14 @@ static void check_fold(const cpu_lines_kernels *kernels, cpu_fold fold, bool wei
     }
 }
 
+static void check_finite(const cpu_lines_kernels *kernels, int64_t rows, int64_t columns) {
+    check_case("finiteness of %d x %d", (int)rows, (int)columns);
+    float *x = check_floats(rows * columns, 1e30F);
+    check_that(kernels->are_finite(rows, columns, x, columns), "large numbers are finite");
+    x[check_between(0, rows * columns - 1)] = check_between(0, 1) ? NAN : -INFINITY;
+    check_that(!kernels->are_finite(rows, columns, x, columns), "one is not");
+}
+
 static void check_moments(const cpu_lines_kernels *kernels, int64_t count) {
     check_case("moments of %d around a large mean", (int)count);
     float *x = check_floats(count, 1), mean[2];
@@ -118,6 +126,7 @@ void check_lines(cpu_isa isa) {
             check_fold(kernels, fold, false, rows, columns);
         }
         check_fold(kernels, CPU_SUM, true, rows, columns);
+        check_finite(kernels, rows, columns);
         check_moments(kernels, columns);
         check_exponentiate(kernels, columns);
         check_softmax(kernels, rows, columns);
