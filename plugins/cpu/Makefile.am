@@ -45,7 +45,8 @@ lib_gengine_cpu_la_SOURCES = \
 	plugins/cpu/vision/pipeline.c \
 	plugins/cpu/vision/pipeline.h plugins/cpu/vision/resize.c \
 	plugins/cpu/vision/transforms.h plugins/cpu/vision/vision.c plugins/cpu/vision/vision.h \
-	plugins/cpu/vision/volume.c plugins/cpu/vision/winograd.c plugins/cpu/vision/winograd.h
+	plugins/cpu/vision/volume.c plugins/cpu/vision/winograd.c plugins/cpu/vision/winograd.h \
+	plugins/cpu/vision/winograd_weights.c
 
 ## The microkernels are compiled once for each ISA, and the plugin picks one when it loads.
 kernel_sources = \

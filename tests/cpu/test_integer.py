@@ -6,11 +6,11 @@ import json
 import numpy as np
 import pytest
 from harness import gengine, write_case
+from node_text import ISAS
 from onnx import helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
 from onnx_text import parse
 
-ISAS = ["avx512", "avx2", "generic"]
 random = np.random.default_rng()
 
 

@@ -1,16 +1,11 @@
-/* Chooses, packs, plans and runs Winograd convolutions.
- *
- * The weights are packed as [panel][point][channel], which is the order in which they are read.
- * For tiles with outliers there follow each kernel's smallest tap, as [panel][channel], and each
- * channel's gain, which is the sum of the squares of its weights. */
+/* Chooses, plans and runs Winograd convolutions. */
 #include "winograd.h"
 #include "outliers.h"
-#include "sequence/lines.h"
 #include "tasks.h"
 
 #include <math.h>
 
-enum { MOST_TILES = 48, FEWEST_TILES = 25, PACK_FLOATS = 8192 };
+enum { MOST_TILES = 48, FEWEST_TILES = 25 };
 
 static int64_t side_of(const cpu_winograd_form *form) {
     return form->taps + form->outputs - 1;
@@ -74,85 +69,6 @@ const cpu_winograd_form *cpu_winograd_choose(cpu_isa isa, const cpu_layer *layer
     return best;
 }
 
-static int64_t smallest_offset(cpu_isa isa, const cpu_winograd_form *form, const cpu_layer *layer) {
-    return form->points *
-           cpu_packed_count(CPU_PICK_TABLE(cpu_gemm, isa), layer->channels, layer->filters);
-}
-
-static int64_t gains_offset(cpu_isa isa, const cpu_winograd_form *form, const cpu_layer *layer) {
-    return smallest_offset(isa, form, layer) / form->points * (form->points + 1);
-}
-
-/* Each panel has a row of gains, and the first gets their sum. */
-static int64_t gain_stride(const cpu_layer *layer) {
-    return cpu_round_up(layer->channels, CPU_LINE_FLOATS);
-}
-
-static int64_t panel_count(cpu_isa isa, const cpu_layer *layer) {
-    return cpu_divide_up(layer->filters, CPU_PICK_TABLE(cpu_gemm, isa)->panel);
-}
-
-int64_t cpu_winograd_packed_count(cpu_isa isa, const cpu_winograd_form *form,
-                                  const cpu_layer *layer) {
-    return gains_offset(isa, form, layer) + panel_count(isa, layer) * gain_stride(layer);
-}
-
-typedef struct packing {
-    const cpu_gemm_kernels *gemm;
-    const cpu_lines_kernels *lines;
-    const cpu_winograd_form *form;
-    const cpu_layer *layer;
-    const char *weights;
-    float *packed, *smallest, *gains;
-    int64_t tasks;
-} packing;
-
-static void pack_panels(void *context, int64_t task, void *scratch) {
-    (void)scratch;
-    const packing *work = context;
-    int64_t panel = work->gemm->panel, channels = work->layer->channels;
-    int64_t taps = cpu_layer_taps(work->layer), step = PACK_FLOATS / panel / taps;
-    cpu_range filters = cpu_share(work->layer->filters, panel, work->tasks, task);
-    _Alignas(64) float buffer[PACK_FLOATS];
-    for (int64_t filter = filters.first; filter < filters.end; filter += panel) {
-        int64_t columns = cpu_min(panel, filters.end - filter);
-        int64_t width = cpu_round_up(columns, work->gemm->lanes);
-        float *to = work->packed + filter * work->form->points * channels;
-        float *gains = work->gains + filter / panel * gain_stride(work->layer);
-        memset(gains, 0, gain_stride(work->layer) * sizeof *gains);
-        for (int64_t channel = 0; channel < channels; channel += step) {
-            int64_t count = cpu_min(step, channels - channel);
-            const char *from = work->weights + (filter * channels + channel) * taps * sizeof(float);
-            work->gemm->pack(count * taps, columns, from, 1, channels * taps, buffer);
-            work->lines->fold_rows(CPU_SUM_OF_SQUARES, count, taps * width, buffer,
-                                   gains + channel);
-            work->form->transform_weights(buffer, count, width, to + channel * width,
-                                          channels * width,
-                                          work->smallest + filter * channels + channel * width);
-        }
-    }
-}
-
-bool cpu_winograd_pack(const ge_call *call, cpu_isa isa, const cpu_winograd_form *form,
-                       const cpu_layer *layer, const void *weights, float *packed) {
-    double cost_ns = (double)cpu_winograd_packed_count(isa, form, layer) / 8;
-    float *gains = packed + gains_offset(isa, form, layer), total = 0;
-    packing work = {.gemm = CPU_PICK_TABLE(cpu_gemm, isa),
-                    .lines = CPU_PICK_TABLE(cpu_lines, isa),
-                    .form = form,
-                    .layer = layer,
-                    .weights = weights,
-                    .packed = packed,
-                    .smallest = packed + smallest_offset(isa, form, layer),
-                    .gains = gains,
-                    .tasks = cpu_task_count(call->threads, cost_ns)};
-    ge_parallel_for(call, work.tasks, pack_panels, &work);
-    work.lines->fold_columns(CPU_SUM, panel_count(isa, layer), layer->channels, gains,
-                             gain_stride(layer), gains);
-    work.lines->fold_rows(CPU_SUM, 1, layer->channels, gains, &total);
-    return isfinite(total);
-}
-
 static int64_t tile_count(const cpu_winograd *plan) {
     return plan->images * plan->tiles_down * plan->tiles_across;
 }
@@ -195,7 +111,7 @@ void cpu_winograd_plan(const ge_call *call, cpu_winograd *plan, ge_setup *setup)
     plan->tile_stride = cpu_round_up(layer->channels, gemm->lanes);
     setup->cost_ns = form_cost(plan->isa, plan->form, layer, plan->images) * 2 *
                      (double)gemm->lanes / gemm->flops_per_ns;
-    int64_t tiles = tile_count(plan), panels = panel_count(plan->isa, layer);
+    int64_t tiles = tile_count(plan), panels = cpu_divide_up(layer->filters, gemm->panel);
     int64_t threads = cpu_min(call->threads, cpu_task_count(call->threads, setup->cost_ns));
     int64_t tile_bytes =
         plan->form->points * (plan->tile_stride + gemm->panel) * (int64_t)sizeof(float);
@@ -279,7 +195,8 @@ static void transform_input(const job *work, cpu_range tiles, float *points, boo
     input.points = points;
     input.tile_stride = plan->tile_stride;
     input.point_stride = plan->point_stride;
-    input.gains = work->operands->weights + gains_offset(plan->isa, plan->form, &plan->layer);
+    input.gains =
+        work->operands->weights + cpu_winograd_gains_offset(plan->isa, plan->form, &plan->layer);
     input.energies = energies;
     plan->form->transform_input(&input, work->operands->in);
     cpu_find_outliers(plan, &input, &output, work->operands->in, outliers);
@@ -296,7 +213,8 @@ static void convolve_outliers(const job *work, cpu_range tiles, const bool *outl
     cpu_tiles output = locate_tiles(plan, tiles, false, lists[1]);
     output.channels = cpu_min(gemm->panel, plan->layer.filters - filter);
     cpu_operands part = *work->operands;
-    const float *smallest = part.weights + smallest_offset(plan->isa, plan->form, &plan->layer);
+    const float *smallest =
+        part.weights + cpu_winograd_smallest_offset(plan->isa, plan->form, &plan->layer);
     plan->form->recover_weights(part.weights + filter * plan->form->points * input.channels,
                                 smallest + filter * input.channels, input.channels,
                                 cpu_round_up(output.channels, gemm->lanes), scratch);

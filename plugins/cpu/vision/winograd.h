@@ -26,6 +26,11 @@ const cpu_winograd_form *cpu_winograd_choose(cpu_isa isa, const cpu_layer *layer
 
 int64_t cpu_winograd_packed_count(cpu_isa isa, const cpu_winograd_form *form,
                                   const cpu_layer *layer);
+/* Where the packed weights have what the transforms call `smallest` and `gains`. */
+int64_t cpu_winograd_smallest_offset(cpu_isa isa, const cpu_winograd_form *form,
+                                     const cpu_layer *layer);
+int64_t cpu_winograd_gains_offset(cpu_isa isa, const cpu_winograd_form *form,
+                                  const cpu_layer *layer);
 /* Transforms and packs ONNX's weights, which need not be aligned, on the call's threads. False if
  * some are too large for that, or not finite. */
 bool cpu_winograd_pack(const ge_call *call, cpu_isa isa, const cpu_winograd_form *form,
