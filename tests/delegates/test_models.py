@@ -3,16 +3,16 @@
 import json
 
 import pytest
-from harness import PLUGINS, ROOT, SHARED_DATA, gengine
+from harness import DATA, PLUGINS, ROOT, gengine, needs_data
 
 NNAPI = f"nnapi:library={PLUGINS.parent}/libneuralnetworks.so"
-MODELS = SHARED_DATA / "models"
+MODELS = DATA / "models"
 
 
-def need(delegate, *files):
-    for path in (PLUGINS / f"{delegate.partition(':')[0]}.so", *files):
-        if not path.exists():
-            pytest.skip(f"{path} is absent")
+def need(delegate, *others):
+    for name in (delegate.partition(":")[0], *others):
+        if not (PLUGINS / f"{name}.so").exists():
+            pytest.skip(f"the {name} plugin was left out of the build")
 
 
 def inspect(model, delegate):
@@ -21,22 +21,24 @@ def inspect(model, delegate):
 
 @pytest.mark.parametrize("delegate", ["xnnpack", NNAPI], ids=["xnnpack", "nnapi"])
 @pytest.mark.parametrize("name", ["mnist", "resnet8_fp32", "resnet8_int8", "kws_int8"])
+@needs_data
 def test_a_model_gives_its_expected_outputs(delegate, name):
-    need(delegate, MODELS / name)
+    need(delegate)
     assert inspect(next((MODELS / name).glob("model.*")), delegate)["regions"]
     assert "instead" not in gengine("check", MODELS / name, "--delegate", delegate).stderr
 
 
+@needs_data
 def test_xnnpack_takes_all_of_mobilenet_as_one_region():
     case = MODELS / "mobilenet_v2_224_uint8"
-    need("xnnpack", case)
+    need("xnnpack")
     assert len(inspect(case / "model.tflite", "xnnpack")["regions"]) == 1
     gengine("check", case, "--delegate", "xnnpack", "--strict-delegate")
 
 
 @pytest.mark.parametrize("delegate", ["xnnpack", NNAPI], ids=["xnnpack", "nnapi"])
 def test_no_node_of_the_digit_reader_strays(delegate):
-    need(delegate, PLUGINS / "image.so")
+    need(delegate, "image")
     graphs = ROOT / "graphs"
     gengine("diff", graphs / "digits.yaml", "-i", graphs / "digit.png", "--delegate", delegate)
 

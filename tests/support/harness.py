@@ -15,9 +15,7 @@ COMMAND = str(BUILD / ".libs" / "gengine")
 PLUGINS = BUILD / "lib" / ".libs" / "gengine"
 
 # Other people's models and pictures, which are no part of the repository.
-DATA = SHARED_DATA = Path(
-    subprocess.check_output([ROOT / "scripts/data-folder"], text=True).strip()
-)
+DATA = Path(subprocess.check_output([ROOT / "scripts/data-folder"], text=True).strip())
 needs_data = pytest.mark.skipif(
     not DATA.is_dir(), reason="needs the public models, which scripts/fetch_models.py gets"
 )

@@ -5,7 +5,6 @@ from ai_edge_litert.interpreter import OpResolverType
 from flatbuffers import flexbuffers
 from tflite_builder import Model, constant, given, options, result
 from tflite_draw import (
-    BYTES,
     F32,
     I8,
     I16,
@@ -171,7 +170,6 @@ def pool(d):
     dtype = F32 if d.name[0] == "L" else d.pick(F32, I8, U8, I16)
     settings = sliding(d, "Pool2D")
     settings.filterHeight, settings.filterWidth = d.number(1, 4), d.number(1, 4)
-    d.style = "open" if d.style == "absent" and dtype in BYTES else d.style
     shape = covered(d, settings, [settings.filterHeight, settings.filterWidth], 3)
     shape[1] = max(shape[1] - d.pick(0, settings.strideH), 1)  # may leave no room for a window
     x, out = d.tensor(dtype, shape), result(dtype, *d.quantization(dtype))

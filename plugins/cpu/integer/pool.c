@@ -32,8 +32,11 @@ static ge_status infer(ge_call *call) {
     const ge_tensor *x = call->in[0];
     ge_tensor *y = call->out[0];
     window_geometry window;
-    TRY(resolve_window(call, &window));
     y->type = cpu_format_type(cpu_node_format(call->node, "y"));
+    if (x->rank < 0) {
+        return GE_OK;
+    }
+    TRY(resolve_window(call, &window));
     y->rank = x->rank;
     memcpy(y->shape, x->shape, sizeof y->shape);
     memcpy(y->shape + 1, window.output, window.rank * sizeof *y->shape);
