@@ -8,6 +8,7 @@
 typedef struct ge_location {
     const char *file;
     int32_t line, column;
+    const char *origin; /* the file's op that an importer made a node for, or NULL */
 } ge_location;
 
 /* Every function accepts a NULL `error`. Control characters in a message become '?'. */

@@ -214,6 +214,14 @@ static void graph_note_missing(ge_graph *graph, const char *what) {
     }
 }
 
+static const char *graph_set_origin(ge_graph *graph, const char *origin) {
+    const char *before = graph->module->location.origin;
+    if (check_importing(graph) == GE_OK) {
+        graph->module->location.origin = ge_module_keep(graph->module, origin);
+    }
+    return before;
+}
+
 const ge_host ge_host_table = {
     .size = sizeof(ge_host),
     .extension = extension,
@@ -264,4 +272,5 @@ const ge_host ge_host_table = {
     .graph_map_file = graph_map_file,
     .graph_note_missing = graph_note_missing,
     .graph_add_optional_input = graph_add_optional_input,
+    .graph_set_origin = graph_set_origin,
 };

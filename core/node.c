@@ -19,7 +19,9 @@ const char *ge_node_label(const ge_node *node) {
 
 void ge_error_at_node(ge_error *error, const ge_node *node) {
     const char *label = ge_node_label(node);
-    if (label == node->schema->op.name) {
+    if (node->location.origin) {
+        ge_error_prepend(error, "%s: ", node->location.origin);
+    } else if (label == node->schema->op.name) {
         ge_error_prepend(error, "%s: ", label);
     } else {
         ge_error_prepend(error, "%s '%s': ", node->schema->op.name, label);

@@ -346,6 +346,7 @@ struct ge_host {
     const void *(*graph_map_file)(ge_graph *, const char *path, size_t *size);
     void (*graph_note_missing)(ge_graph *, const char *what);
     ge_value *(*graph_add_optional_input)(ge_graph *, const ge_port *, const ge_value *constant);
+    const char *(*graph_set_origin)(ge_graph *, const char *origin);
 };
 
 #define GE_HOST(handle) (*(const ge_host *const *)(const void *)(handle))
@@ -608,6 +609,11 @@ static inline ge_graph *ge_graph_add_subgraph(ge_graph *graph, const char *name)
  * that the user allows. */
 static inline const void *ge_graph_map_file(ge_graph *graph, const char *path, size_t *size) {
     return GE_HOST(graph)->graph_map_file(graph, path, size);
+}
+/* Importers: errors of the nodes that are added from now on, to any graph, start with this text in
+ * place of their own op and name, or with NULL no longer. Returns the text before. Since ABI 2. */
+static inline const char *ge_graph_set_origin(ge_graph *graph, const char *origin) {
+    return GE_HOST(graph)->graph_set_origin(graph, origin);
 }
 /* Importers: adds an op or a feature to that one message, and lets the import go on. */
 static inline void ge_graph_note_missing(ge_graph *graph, const char *what) {

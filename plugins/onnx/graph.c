@@ -115,7 +115,14 @@ static ge_status import_node(onnx_scope *scope, onnx_bytes message) {
         return onnx_inline_function(scope, &node, function);
     }
     TRY(read_opset(scope, &node, domain));
-    return lower(scope, &node);
+    /* An error in what a Scan is lowered to should name the Scan. Its body's nodes are the user's.
+     */
+    const char *origin =
+        lower == onnx_lower_scan ? onnx_join(scope->graph, "Scan '", name, "'") : NULL;
+    const char *outer = ge_graph_set_origin(scope->graph, origin && !*name ? "Scan" : origin);
+    ge_status status = lower(scope, &node);
+    ge_graph_set_origin(scope->graph, outer);
+    return status;
 }
 
 static void declare_outputs(onnx_scope *scope, onnx_bytes node) {

@@ -112,6 +112,9 @@ ge_value *tflite_rank(ge_graph *graph, ge_value *value);
 ge_value *tflite_axes(ge_graph *graph, ge_value *value, int64_t first, int64_t spared);
 /* With its channels first. The operator's result is moved back. */
 ge_value *tflite_image(tflite_op *op, int32_t index, int32_t rank);
+/* For a layer that transposes its image itself: its result is transposed back, and its errors say
+ * that their shapes are channels-first. */
+void tflite_take_image(tflite_op *op, int32_t rank);
 /* As an int64 list. */
 ge_value *tflite_list(tflite_op *op, int32_t index);
 /* Copies up to TFLITE_MAX_ITEMS integers and gives their number; -1 unless they are constant. */

@@ -43,7 +43,7 @@ static ge_value *bias_of(tflite_op *op, int32_t index, int32_t input) {
 
 static ge_value *hybrid_image(tflite_op *op, int32_t index, bool is_asymmetric) {
     ge_value *x = tflite_round_input(op->graph, tflite_stored(op, index), 3, is_asymmetric);
-    op->image_rank = 4;
+    tflite_take_image(op, 4);
     return tflite_transpose(op->graph, x, 4, (int64_t[]){0, 3, 1, 2});
 }
 

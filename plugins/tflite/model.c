@@ -144,7 +144,10 @@ static void lower(tflite_op *op) {
         tflite_lacks(op, "complex tensors");
     } else {
         op->activation = op->builtin->flags & TFLITE_FUSED ? flat_byte(op->options, 0) : 0;
+        ge_graph_set_origin(
+            op->graph, tflite_format(op->graph, "%s '%s'", op->builtin->name, op->out[0]->name));
         op->builtin->lower(op);
+        ge_graph_set_origin(op->graph, NULL);
     }
 }
 

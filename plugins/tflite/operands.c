@@ -67,8 +67,15 @@ ge_value *tflite_axes(ge_graph *graph, ge_value *value, int64_t first, int64_t s
                  tflite_number(graph, GE_INT64, 1));
 }
 
-ge_value *tflite_image(tflite_op *op, int32_t index, int32_t rank) {
+void tflite_take_image(tflite_op *op, int32_t rank) {
     op->image_rank = rank;
+    ge_graph_set_origin(op->graph,
+                        tflite_format(op->graph, "%s '%s', with channels moved to axis 1",
+                                      op->builtin->name, op->out[0]->name));
+}
+
+ge_value *tflite_image(tflite_op *op, int32_t index, int32_t rank) {
+    tflite_take_image(op, rank);
     return tflite_permuted(op, index, rank, (int64_t[]){0, rank - 1, 1, 2, 3});
 }
 
