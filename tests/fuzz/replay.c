@@ -1,5 +1,6 @@
 /* Replays the files in cases/ through the fuzz targets. A name that starts with "good" must run and
- * one that starts with "bad" must be refused; a reproducer of each finding is kept there. */
+ * one that starts with "bad" must be refused; a reproducer of each finding is kept there. Of the
+ * fuzzers' corpora, each file must give a result or a message, and leak nothing. */
 #include "support.h"
 #include "targets.h"
 
@@ -33,6 +34,21 @@ static void run_mutants(fuzz_target *target, const uint8_t *bytes, size_t size) 
     cr_expect_gt(refused, 0);
 }
 
+static void run_corpus(fuzz_target *target, uint8_t *bytes) {
+    const char *archive =
+        test_source_path(test_format("tests/fuzz/corpus/%s.tar.xz", target->name));
+    cr_assert_eq(system(test_format("tar -xf '%s' -C '%s'", archive, test_temporary_path("."))), 0);
+    glob_t found;
+    cr_assert_eq(glob(test_temporary_path("*"), 0, NULL, &found), 0);
+    int results = 0;
+    target->injects_faults = true;
+    for (size_t i = 0; i < found.gl_pathc; i++) {
+        results += fuzz_run(target, bytes, read_case(found.gl_pathv[i], bytes)) == GE_OK;
+    }
+    cr_expect_gt(results, 0);
+    globfree(&found);
+}
+
 static void replay(const char *name) {
     static uint8_t bytes[FUZZ_MOST_BYTES];
     fuzz_target target;
@@ -51,6 +67,7 @@ static void replay(const char *name) {
         }
     }
     globfree(&found);
+    run_corpus(&target, bytes);
     ge_engine_destroy(target.engine);
 }
 
@@ -72,6 +89,10 @@ Test(replay, npy) {
 
 Test(replay, safetensors) {
     replay("safetensors");
+}
+
+Test(replay, picture) {
+    replay("picture");
 }
 
 Test(replay, wav) {

@@ -1,6 +1,7 @@
 """Gathers the small files that the tests write, as fuzzing seeds: seeds.py FOLDER [PYTEST...]"""
 
 import hashlib
+import os
 import re
 import subprocess
 import sys
@@ -41,7 +42,10 @@ def main(folder, *selection):
         (Path(folder) / target).mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory() as scratch:
         command = [sys.executable, "-m", "pytest", "-q", f"--basetemp={scratch}/tests", *selection]
-        subprocess.run(command, cwd=ROOT, check=False)
+        # Other people's models stay out, since the corpora are part of the repository.
+        command += ["--ignore=tests/conformance/test_node_tests.py"]
+        environment = os.environ | {"GENGINE_TEST_DATA": f"{scratch}/none"}
+        subprocess.run(command, cwd=ROOT, env=environment, check=False)
         for target in TARGETS:
             gather(Path(folder), Path(scratch), target)
 

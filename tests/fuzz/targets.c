@@ -9,6 +9,12 @@
 enum { MOST_MEMORY = 32 << 20 };
 #define MOST_SECONDS 0.05
 
+/* libsndfile does not free the decoder of a Vorbis file whose headers are damaged. */
+/* NOLINTNEXTLINE(bugprone-reserved-identifier): LeakSanitizer's name */
+GE_API const char *__lsan_default_suppressions(void) {
+    return "leak:libvorbis.so";
+}
+
 static void require(bool holds, const char *what) {
     if (!holds) {
         fprintf(stderr, "fuzz: %s\n", what);
@@ -87,7 +93,8 @@ static ge_status run_tensor_file(fuzz_target *self, const char *path, size_t siz
                                        {NULL, GE_INT16, 3, {1, 2, GE_UNKNOWN}},
                                        {NULL, GE_FLOAT16, 2, {GE_UNKNOWN, 2}},
                                        {NULL, GE_UINT64, 0, {0}}};
-    ge_port port = {.size = sizeof port, .tensor = wanted[size % 5]};
+    ge_port port = {
+        .size = sizeof port, .tensor = wanted[size % 5], .sample_rate = size % 3 ? 0 : 16000};
     ge_tensor *tensor = NULL;
     ge_status status = ge_tensor_load(self->engine, path, &port, &tensor, &self->error);
     status = status == GE_OK ? run_tensor(self, tensor) : status;
