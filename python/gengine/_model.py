@@ -102,7 +102,7 @@ class Model:
             encode(f"{name}={'x'.join(map(str, shape))}" for name, shape in shapes.items()),
             self._allow_dirs,
         )
-        self._stamps = {}
+        self._stamps: dict[bytes, object] = {}
         while path := _native.model_file(self._handle, len(self._stamps)):
             self._stamps[path] = stamp(path)
         self.inputs = list_ports(self._handle, inputs=True)
