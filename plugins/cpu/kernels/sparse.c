@@ -31,10 +31,8 @@ enum {
 
 /* The share of A, in percent, that may be other than zero. It takes a core that can load as many
  * vectors as it can multiply, which many Arm cores cannot. */
-#if defined(CPU_ISA_AVX2)
+#if defined(CPU_ISA_AVX2) || defined(CPU_ISA_AVX512)
 #define DENSEST 55
-#elif defined(CPU_ISA_AVX512)
-#define DENSEST 35
 #else
 #define DENSEST 0
 #endif
