@@ -83,7 +83,7 @@ def time_startup(
     script = Path(__file__).with_name("startup.py")
     with tempfile.NamedTemporaryFile(suffix=".npz") as archive:
         np.savez(archive.name, *inputs)
-        for _ in range(1 if options.quick else 5):
+        for _ in range(1 if options.quick else 15):
             for name, taken in samples.items():
                 arguments = [name, options.build, path, archive.name, str(max(options.threads))]
                 line = subprocess.check_output([sys.executable, script, *arguments], text=True)

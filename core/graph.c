@@ -103,6 +103,10 @@ ge_port ge_port_read(const ge_port *given) {
     size_t size = given->size ? given->size : offsetof(ge_port, sample_rate);
     memcpy(&port, given, size < sizeof port ? size : sizeof port);
     port.size = sizeof port;
+    /* An older program's copy of a model's port has our size, and anything after its own end. */
+    if (port.sample_rate < 0 || port.sample_rate > GE_MAX_SAMPLE_RATE) {
+        port.sample_rate = 0;
+    }
     return port;
 }
 

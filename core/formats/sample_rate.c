@@ -5,10 +5,8 @@
 #include <inttypes.h>
 #include <string.h>
 
-enum { HIGHEST_RATE = 10000000 };
-
 bool ge_sample_rate_parse(const char *text, int64_t *rate) {
-    return ge_number_parse(text, GE_INT64, rate) && *rate >= 1 && *rate <= HIGHEST_RATE;
+    return ge_number_parse(text, GE_INT64, rate) && *rate >= 1 && *rate <= GE_MAX_SAMPLE_RATE;
 }
 
 /* The rate of the subgraph's input that this operand fills, or 0. */

@@ -67,6 +67,21 @@ Test(files, a_model_in_memory_has_the_working_directory_for_its_folder) {
     test_assert_close(test_run(test_session(test_model(engine, yaml, 0)), NULL, 0), &want, 0);
 }
 
+Test(files, a_port_of_the_first_release_has_no_sample_rate) {
+    const char *path = test_source_path("tests/fuzz/cases/wav/good-stereo");
+    int64_t whole = ge_tensor_count(load(path));
+    ge_port port = {.tensor.rank = GE_UNKNOWN, .sample_rate = 96000};
+    const size_t sizes[] = {0, offsetof(ge_port, sample_rate), sizeof port};
+    for (size_t i = 0; i < sizeof sizes / sizeof *sizes; i++) {
+        port.size = sizes[i];
+        ge_tensor *tensor = NULL;
+        ge_error error;
+        ASSERT_OK(ge_tensor_load(test_engine(1, NULL), path, &port, &tensor, &error));
+        cr_expect_eq(ge_tensor_count(tensor) > whole, port.size == sizeof port);
+        ge_tensor_destroy(tensor);
+    }
+}
+
 Test(files, a_failed_write_leaves_the_old_file_and_no_other) {
     const char *path = test_temporary_path("out.npy");
     ge_tensor old = test_gaussian(1, 1, SHAPE(4));

@@ -87,6 +87,12 @@ def test_raw_data_takes_the_shape_of_its_input(tmp_path):
     assert "one-dimensional uint8" in refusal(tmp_path, path, "int16")
 
 
+def test_raw_data_need_not_be_as_long_as_a_default(tmp_path):
+    sample("int16").tofile(tmp_path / "x.bin")
+    got = read(tmp_path, tmp_path / "x.bin", "int16", ["n", 2], default=[[1, 2]])
+    assert_same(got, sample("int16").reshape(-1, 2))
+
+
 @pytest.mark.parametrize(
     ("text", "shape", "want"),
     [
