@@ -228,6 +228,8 @@ ge_node *ge_ir_add_node(ge_graph *graph, const ge_node_spec *spec);
 const ge_attribute *ge_ir_attribute(const ge_node *node, const char *name);
 /* Its name, or else its first output's, or else its op's. */
 const char *ge_node_label(const ge_node *node);
+/* Such as "Conv 'stem'", or what its importer calls it. */
+ge_error ge_describe_node(const ge_node *node);
 /* Puts the node's place, op and label before a message, and the inlined calls after it. */
 void ge_error_at_node(ge_error *error, const ge_node *node);
 /* Such as "in graph 'body', called by 'loop' at file:3:5", with the inlined calls around it. */

@@ -17,15 +17,21 @@ const char *ge_node_label(const ge_node *node) {
     return node->schema->op.name;
 }
 
-void ge_error_at_node(ge_error *error, const ge_node *node) {
+ge_error ge_describe_node(const ge_node *node) {
     const char *label = ge_node_label(node);
+    ge_error text = {0};
     if (node->location.origin) {
-        ge_error_prepend(error, "%s: ", node->location.origin);
+        ge_error_append(&text, "%s", node->location.origin);
     } else if (label == node->schema->op.name) {
-        ge_error_prepend(error, "%s: ", label);
+        ge_error_append(&text, "%s", label);
     } else {
-        ge_error_prepend(error, "%s '%s': ", node->schema->op.name, label);
+        ge_error_append(&text, "%s '%s'", node->schema->op.name, label);
     }
+    return text;
+}
+
+void ge_error_at_node(ge_error *error, const ge_node *node) {
+    ge_error_prepend(error, "%s: ", ge_describe_node(node).message);
     ge_error_locate(error, &node->location);
     if (node->inlined_from) {
         ge_error_append(error, "; %s", node->inlined_from);

@@ -178,9 +178,7 @@ static ge_status explain_failure(const ge_edit *edit, ge_status status) {
     }
     if (edit->rewrite->stage == GE_STAGE_LOWER) {
         compiler->can_defer = error->status == GE_INVALID;
-        const ge_node *written = ge_node_as_written(edit->anchor);
-        ge_error name = {0};
-        ge_error_append(&name, "%s '%s'", written->schema->op.name, ge_node_label(written));
+        ge_error name = ge_describe_node(ge_node_as_written(edit->anchor));
         if (!strstr(error->message, name.message)) {
             ge_error_append(error, " (in %s)", name.message);
         }

@@ -1,5 +1,4 @@
-/* Decides which files a model may read: those under its own folder, or under one that is allowed.
- */
+/* Decides which files a model may read: those under its own folder or an allowed one. */
 #include "file.h"
 
 #include <errno.h>

@@ -115,8 +115,7 @@ static ge_status import_node(onnx_scope *scope, onnx_bytes message) {
         return onnx_inline_function(scope, &node, function);
     }
     TRY(read_opset(scope, &node, domain));
-    /* An error in what a Scan is lowered to should name the Scan. Its body's nodes are the user's.
-     */
+    /* Errors in what a Scan is lowered to name the Scan. Those in its body name their own node. */
     const char *origin =
         lower == onnx_lower_scan ? onnx_join(scope->graph, "Scan '", name, "'") : NULL;
     const char *outer = ge_graph_set_origin(scope->graph, origin && !*name ? "Scan" : origin);

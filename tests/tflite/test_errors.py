@@ -39,3 +39,13 @@ def test_a_wrong_shape_in_a_run(tmp_path, operator, operands, table, wrong, mess
     for mode in MODES:
         done = gengine("run", tmp_path / "m.tflite", "-i", tmp_path / "x.npy", *mode, status=1)
         assert message in done.stderr
+
+
+def test_a_fault_that_is_found_while_lowering(tmp_path):
+    model = Model()
+    x = given(ones(1, 6, 7, 8), shapeSignature=[-1] * 4)
+    table = options("TransposeConv", strideW=0, strideH=1)
+    model.returns(model.op("TRANSPOSE_CONV", [[1, 6, 7, 4], ones(4, 3, 3, 8), x], table))
+    (tmp_path / "m.tflite").write_bytes(model.serialize())
+    message = gengine("inspect", tmp_path / "m.tflite", status=1).stderr
+    assert message.count("TRANSPOSE_CONV 't3'") == 1 and "litert" not in message
