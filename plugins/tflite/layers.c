@@ -167,8 +167,7 @@ static void pool(tflite_op *op, const int64_t *strides, const int64_t *kernel) {
     }
 }
 
-/* ONNX lets a window overhang a short input by less than a stride. LiteRT's result is then empty.
- */
+/* ONNX lets a window overhang a short input by under a stride. LiteRT's result is then empty. */
 static void lower_pool(tflite_op *op) {
     enum { FILTER_WIDTH = 3, ACTIVATION = 5 };
     ge_graph *graph = op->graph;

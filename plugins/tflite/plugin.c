@@ -1,5 +1,4 @@
-/* The `tflite` plugin: imports TensorFlow Lite (LiteRT) models as ONNX ops, and a few of its own.
- */
+/* The `tflite` plugin: imports TensorFlow Lite (LiteRT) models as ONNX and `litert` ops. */
 #include "import.h"
 #include "litert/litert.h"
 

@@ -40,6 +40,10 @@ def quantized():
     yield "quantize_to_int32", single("QUANTIZE", [wide], out=result(np.int32, 0.125, 7))
     close = [given(np.int8([0, 1, 2, 50]), 1e-3), constant(np.int8([1]), 1e-3)]
     yield "fine_scales_tie", single("EQUAL", close, out=BOOL)
+    for dtype in (np.int8, np.uint8):
+        every = np.arange(256).astype(dtype)
+        pairs = [given(every[:, None], 0.003, 9), given(every[None], 0.002, 100)]
+        yield f"every_pair_of_{dtype.__name__}", single("LESS", pairs, out=BOOL)
     labelled = [given(np.int32([3, 4]), 0.5), constant(np.int32([1]), 0.25)]
     yield "int32_has_no_scale", single("ADD", labelled, out=result(np.int32, 2))
     row = data.q(np.int16, 1, 1000, scale=1e-3, offset=0)

@@ -58,18 +58,51 @@ static ge_status infer_rescale(ge_call *call) {
     return infer(call);
 }
 
-static void rescale(const ge_call *call, int64_t first, int64_t last, void *scratch) {
-    (void)scratch;
-    const ge_tensor x = *call->in[0];
-    const ge_tensor y = *call->out[0];
-    multiplier by = multiplier_of(call->node);
-    int64_t from = ge_node_int(call->node, "input_zero_point");
-    int64_t to = ge_node_int(call->node, "output_zero_point");
+static void rescale_range(const ge_node *node, ge_tensor x, ge_tensor y, int64_t first,
+                          int64_t last) {
+    multiplier by = multiplier_of(node);
+    int64_t from = ge_node_int(node, "input_zero_point");
+    int64_t to = ge_node_int(node, "output_zero_point");
     int64_t range = INT64_C(1) << 8 * ge_type_size(y.type);
     int64_t lowest = y.type == GE_UINT8 ? 0 : -range / 2;
     for (int64_t i = first; i < last; i++) {
         int64_t value = to + multiply(litert_load(&x, i) - from, by);
         litert_store(&y, i, litert_clamp(value, lowest, lowest + range - 1));
+    }
+}
+
+/* The operands of a comparison go from bytes to int32, for which a table is faster. */
+static ge_status prepare_rescale(ge_call *call, ge_setup *setup) {
+    (void)setup;
+    ge_type type = call->in[0]->type;
+    if (ge_type_size(type) != 1 || call->out[0]->type != GE_INT32) {
+        return GE_OK;
+    }
+    uint8_t bytes[UINT8_MAX + 1];
+    int32_t *table = ge_call_allocate(call, COUNT_OF(bytes) * sizeof *table);
+    if (!table) {
+        return GE_NO_MEMORY;
+    }
+    for (int i = 0; i <= UINT8_MAX; i++) {
+        bytes[i] = (uint8_t)i;
+    }
+    rescale_range(call->node, (ge_tensor){.data = bytes, .type = type},
+                  (ge_tensor){.data = table, .type = GE_INT32}, 0, COUNT_OF(bytes));
+    call->prepared = table;
+    return GE_OK;
+}
+
+static void rescale(const ge_call *call, int64_t first, int64_t last, void *scratch) {
+    (void)scratch;
+    const int32_t *table = call->prepared;
+    if (!table) {
+        rescale_range(call->node, *call->in[0], *call->out[0], first, last);
+        return;
+    }
+    const uint8_t *x = call->in[0]->data;
+    int32_t *y = call->out[0]->data;
+    for (int64_t i = first; i < last; i++) {
+        y[i] = table[x[i]];
     }
 }
 
@@ -145,7 +178,7 @@ const ge_op litert_fixed_point[] = {
      .attributes = MULTIPLIER " to:type input_zero_point:int=0 output_zero_point:int=0",
      .summary = "Shifts left, multiplies by a fraction of 2^31, shifts right and saturates.",
      .infer = infer_rescale,
-     .kernel = {.run = run_rescale}},
+     .kernel = {.run = run_rescale, .prepare = prepare_rescale}},
     {.name = "litert.Interpolate",
      .inputs = "x:int16 table:int16",
      .outputs = "y:int16",
