@@ -41,20 +41,21 @@ static long escaped_unit(const char *text, const char *end) {
     return strspn(digits, "0123456789abcdefABCDEF") == 4 ? strtol(digits, NULL, 16) : -1;
 }
 
+long ge_json_code_point(const char *text, const char *end) {
+    long high = escaped_unit(text, end);
+    long low = high >> 10 == 0xd800 >> 10 ? escaped_unit(text + 6, end) : -1;
+    return low >> 10 == 0xdc00 >> 10 ? 0x10000 + ((high & 0x3ff) << 10 | (low & 0x3ff)) : high;
+}
+
 /* Writes what the escape at self->at stands for as UTF-8, and returns the end of that, or NULL. */
 static char *unescape(parser *self, const char *end, char *to) {
     static const char letters[] = "\"\\/bfnrt";
     const char *letter = memchr(letters, self->at[1], sizeof letters - 1);
-    long code = letter ? "\"\\/\b\f\n\r\t"[letter - letters] : escaped_unit(self->at, end);
+    long code = letter ? "\"\\/\b\f\n\r\t"[letter - letters] : ge_json_code_point(self->at, end);
     if (code < 0) {
         return NULL;
     }
-    self->at += letter ? 2 : 6;
-    long low = escaped_unit(self->at, end);
-    if (code >> 10 == 0xd800 >> 10 && low >> 10 == 0xdc00 >> 10) {
-        code = 0x10000 + ((code & 0x3ff) << 10 | (low & 0x3ff));
-        self->at += 6;
-    }
+    self->at += letter ? 2 : code > 0xffff ? 12 : 6;
     /* A NUL gets two bytes, so that it does not end the text. */
     int rest = (code == 0 || code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
     *to++ = (char)((rest ? 0xff80 >> rest : 0) | code >> 6 * rest);

@@ -35,6 +35,8 @@ ge_status ge_tree_parse(ge_module *module, ge_arena *arena, const void *bytes, s
 /* Parses JSON, all of which libyaml does not take. Keys may repeat, and lines are left at 0. */
 ge_status ge_json_parse(ge_module *module, ge_arena *arena, const void *bytes, size_t size,
                         ge_tree *root);
+/* The character of an escape such as \u00e9, or of two that are a surrogate pair; or else -1. */
+long ge_json_code_point(const char *text, const char *end);
 
 /* -- tree.c. `what` names the item in a message. -- */
 

@@ -2,7 +2,6 @@
 #include "yaml_source.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 /* libyaml compares each %TAG directive with all the earlier ones. */
@@ -82,22 +81,15 @@ static ge_status fail_syntax(const ge_yaml_source *self) {
     return status;
 }
 
-/* The value of an escape such as \ud83d, or 0. */
-static unsigned long escaped_unit(const char *text) {
-    char digits[5] = {text[2], text[3], text[4], text[5]};
-    return text[0] == '\\' && text[1] == 'u' ? strtoul(digits, NULL, 16) : 0;
-}
-
 /* JSON escapes a character past U+FFFF as two surrogates, and YAML as one \U. Copies what is at
  * the source's offset, and returns the number of bytes written. */
 static size_t copy_escape(ge_yaml_source *self, unsigned char *to) {
     const char *from = (const char *)self->bytes + self->offset;
     size_t left = self->size - self->offset;
-    unsigned long high = left >= SURROGATE_PAIR_LENGTH ? escaped_unit(from) - 0xd800 : 0x400;
-    unsigned long low = high < 0x400 ? escaped_unit(from + 6) - 0xdc00 : 0x400;
-    if (low < 0x400) {
+    long code = ge_json_code_point(from, from + left);
+    if (code > 0xffff) {
         self->offset += SURROGATE_PAIR_LENGTH;
-        return (size_t)sprintf((char *)to, "\\U%08lx", 0x10000 + (high << 10) + low);
+        return (size_t)sprintf((char *)to, "\\U%08lx", (unsigned long)code);
     }
     size_t length = left > 1 ? 2 : 1;
     self->offset += length;

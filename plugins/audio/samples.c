@@ -1,6 +1,7 @@
 /* Mixes, resamples and lays out sound as an input wants it, a block at a time. */
 #include "samples.h"
 
+#include "emit.h"
 #include "half.h"
 
 #include <math.h>
@@ -146,7 +147,7 @@ static ge_status fill_at_rate(ge_graph *graph, audio_decoder *decoder, int64_t r
 
 ge_status audio_add_samples(ge_graph *graph, audio_decoder *decoder, const ge_port *port) {
     ge_type type = port->tensor.type ? port->tensor.type : GE_FLOAT32;
-    if (type != GE_FLOAT32 && type != GE_FLOAT64 && type != GE_FLOAT16 && type != GE_INT16) {
+    if (!type_is_float(type) && type != GE_INT16) {
         return ge_graph_fail(graph, GE_INVALID,
                              "sound can be read as floats or int16, but %s is wanted",
                              ge_type_name(type));

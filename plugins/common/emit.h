@@ -85,6 +85,15 @@ static inline ge_value *emit_ints(ge_graph *graph, int64_t count, const int64_t 
     return ge_graph_add_constant(graph, NULL, &tensor, false);
 }
 
+static inline bool type_is_float(ge_type type) {
+    return type == GE_FLOAT32 || type == GE_FLOAT64 || type == GE_FLOAT16;
+}
+
+/* Whether it is a signed integer type. */
+static inline bool type_is_signed(ge_type type) {
+    return type == GE_INT8 || type == GE_INT16 || type == GE_INT32 || type == GE_INT64;
+}
+
 static inline bool node_is(const ge_node *node, const char *op) {
     return node && strcmp(ge_node_op(node), op) == 0;
 }

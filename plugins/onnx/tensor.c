@@ -171,10 +171,6 @@ ge_value *onnx_constant(onnx_scope *scope, const char *name, onnx_bytes message)
     return ge_graph_add_constant(scope->graph, name, &tensor, in_file);
 }
 
-static bool is_signed(ge_type type) {
-    return type == GE_INT8 || type == GE_INT16 || type == GE_INT32 || type == GE_INT64;
-}
-
 static int64_t load_signed(const ge_tensor *tensor, int64_t position) {
     size_t size = ge_type_size(tensor->type);
     int64_t top = 0; /* the element goes in the highest bytes, from where its sign spreads */
@@ -209,7 +205,7 @@ ge_value *onnx_sparse_constant(onnx_scope *scope, const char *name, onnx_bytes m
     }
     ge_tensor dense = {.type = values.type};
     if (!read_shape(message, SPARSE_SHAPE, &dense) || values.rank != 1 ||
-        !is_signed(indices.type) || indices.shape[0] != values.shape[0] ||
+        !type_is_signed(indices.type) || indices.shape[0] != values.shape[0] ||
         (indices.rank != 1 && (indices.rank != 2 || indices.shape[1] != dense.rank))) {
         fail_tensor(stored, "is sparse, and its indices do not fit its values and shape");
         return NULL;

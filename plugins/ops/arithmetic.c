@@ -54,7 +54,7 @@ LOOP(most_uint64, uint64_t, a > b ? a : b);
 
 static ge_status run_division(ge_call *call) {
     const ge_tensor *divisor = call->in[1];
-    int64_t count = ops_is_float(divisor->type) ? 0 : ge_tensor_count(divisor);
+    int64_t count = type_is_float(divisor->type) ? 0 : ge_tensor_count(divisor);
     FOR_ELEMENTS(call, i, count) {
         if (ops_load_int(divisor, i) == 0) {
             return ge_call_fail(call, "integer division by zero");
@@ -69,7 +69,7 @@ static ge_status prepare_division(ge_call *call, ge_setup *setup) {
     const ge_tensor *divisor = call->in[1];
     bool is_fixed_scalar = setup->run && ge_value_is_constant(ge_node_input(call->node, 1));
     bool is_safe =
-        ops_is_float(divisor->type) || (is_fixed_scalar && ops_load_int(divisor, 0) != 0);
+        type_is_float(divisor->type) || (is_fixed_scalar && ops_load_int(divisor, 0) != 0);
     setup->run = is_safe ? setup->run : run_division;
     return GE_OK;
 }

@@ -34,7 +34,7 @@ static void accumulate_lines(const ge_call *call, const void *context, int64_t f
     const ge_tensor *x = call->in[0];
     const ops_around around = job->around;
     int kind = ops_variant(call);
-    bool is_real = ops_is_float(x->type);
+    bool is_real = type_is_float(x->type);
     ge_type wide = is_real ? GE_FLOAT64 : GE_INT64;
     int64_t step = job->is_reversed ? -around.inner : around.inner;
     int64_t work = 0;

@@ -101,7 +101,7 @@ static void narrow_reals(ge_type to, void *target, int64_t step, block *wide, in
 static void narrow_integers(ge_type to, void *target, int64_t step, block *wide, int64_t count,
                             bool is_uint64) {
     const int64_t *integers = wide->integers;
-    if (!ops_is_float(to)) {
+    if (!type_is_float(to)) {
         narrow_to_integer(to, target, step, integers, count);
     } else if (to == GE_FLOAT32) { /* by way of double it would round twice */
         NARROW(float, is_uint64 ? (float)(uint64_t)integers[i] : (float)integers[i])
@@ -190,7 +190,7 @@ void ops_convert(ge_type to, void *target, int64_t target_step, ge_type from, co
         const char *in = (const char *)source + done * source_step * (int64_t)ge_type_size(from);
         char *out = (char *)target + done * target_step * (int64_t)ge_type_size(to);
         widen(&wide, from, in, source_step, length);
-        if (ops_is_float(from)) {
+        if (type_is_float(from)) {
             narrow_reals(to, out, target_step, &wide, length);
         } else {
             narrow_integers(to, out, target_step, &wide, length, from == GE_UINT64);
@@ -247,9 +247,9 @@ void ops_store_int(const ge_tensor *tensor, int64_t index, int64_t value) {
 
 void ops_extreme(ge_type type, bool highest, void *element) {
     ge_tensor tensor = {.data = element, .type = type};
-    if (ops_is_float(type)) {
+    if (type_is_float(type)) {
         ops_store(&tensor, 0, highest ? INFINITY : -INFINITY);
-    } else if (ops_is_signed(type)) {
+    } else if (type_is_signed(type)) {
         int64_t most = INT64_MAX >> (64 - 8 * ge_type_size(type));
         ops_store_int(&tensor, 0, highest ? most : ~most);
     } else {

@@ -49,7 +49,7 @@ static void choose_loop(map_plan *plan, const ops_map *map, const ge_tensor *con
                         ge_type result) {
     ge_type first = in[map->has_condition]->type;
     ge_type last = in[plan->operand_count - 1]->type;
-    ge_type common = ops_is_float(first) || ops_is_float(last) ? GE_FLOAT64 : GE_INT64;
+    ge_type common = type_is_float(first) || type_is_float(last) ? GE_FLOAT64 : GE_INT64;
     ops_form form = choose_form(map, first == last ? first : common);
     plan->loop = &map->loops[form];
     plan->types[0] = result == GE_BOOL && !map->has_condition ? GE_BOOL : form_types[form];

@@ -99,7 +99,7 @@ static ge_status run_filled(ge_call *call) {
 
 /* INT64_MAX stands for any length that is too great. */
 static int64_t range_length(const ge_tensor *const *in) {
-    if (ops_is_float(in[0]->type)) {
+    if (type_is_float(in[0]->type)) {
         double steps = ceil((ops_load(in[1], 0) - ops_load(in[0], 0)) / ops_load(in[2], 0));
         return steps >= 0x1p62 ? INT64_MAX : steps > 0 ? (int64_t)steps : 0;
     }
@@ -137,7 +137,7 @@ static void write_range(const ge_call *call, const void *context, int64_t first,
                         void *scratch) {
     (void)context, (void)scratch;
     const ge_tensor *y = call->out[0];
-    if (ops_is_float(y->type)) {
+    if (type_is_float(y->type)) {
         double start = ops_load(call->in[0], 0);
         double delta = ops_load(call->in[2], 0);
         for (int64_t i = first; i < last; i++) {

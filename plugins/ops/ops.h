@@ -51,12 +51,6 @@ static inline int64_t ops_blocks(int64_t count, int64_t block) {
 
 /* ---- Elements (element.c) ---- */
 
-static inline bool ops_is_float(ge_type type) {
-    return type == GE_FLOAT32 || type == GE_FLOAT64 || type == GE_FLOAT16;
-}
-static inline bool ops_is_signed(ge_type type) {
-    return type == GE_INT8 || type == GE_INT16 || type == GE_INT32 || type == GE_INT64;
-}
 /* The address of the element at a row-major position. */
 static inline void *ops_at(const ge_tensor *tensor, int64_t index) {
     return (char *)tensor->data + index * (int64_t)ge_type_size(tensor->type);

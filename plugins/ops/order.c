@@ -41,7 +41,7 @@ static void read_keys(const ge_tensor *x, int64_t first, int64_t step, int64_t c
             (keys + done)[i] = (key_of_float(lanes + i) ^ flip) - drop;
         }
     }
-    if (ops_is_float(x->type)) {
+    if (type_is_float(x->type)) {
         for (int64_t i = done; i < count; i++) {
             uint64_t key = floats ? key_of_float(floats + i * step)
                                   : key_of_double(ops_load(x, first + i * step));

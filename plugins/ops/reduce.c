@@ -120,7 +120,7 @@ static void choose_loop(reduce_plan *plan, const reduction *op, ge_type type) {
     if (type == GE_FLOAT32 && op->float32) {
         plan->loop = op->float32;
         plan->element_type = type;
-    } else if (!ops_is_float(type) && op->integer) {
+    } else if (!type_is_float(type) && op->integer) {
         plan->loop = type == GE_UINT64 && op->uint64 ? op->uint64 : op->integer;
         plan->element_type = plan->total_type = type == GE_UINT64 ? type : GE_INT64;
     }

@@ -17,13 +17,13 @@ typedef struct tally {
 static void average(const ge_tensor *y, int64_t to, tally *seen, const ge_tensor *updates,
                     int64_t from) {
     int64_t count = ++seen->count + 1;
-    if (ops_is_float(y->type)) {
+    if (type_is_float(y->type)) {
         seen->sum += ops_load(updates, from) + (count == 2 ? ops_load(y, to) : 0);
         ops_store(y, to, seen->sum / (double)count);
         return;
     }
     /* Moves the mean by a share of the difference, since the sum may not fit 64 bits. */
-    uint64_t bias = ops_is_signed(y->type) ? UINT64_C(1) << 63 : 0;
+    uint64_t bias = type_is_signed(y->type) ? UINT64_C(1) << 63 : 0;
     uint64_t mean = (uint64_t)ops_load_int(y, to) + bias;
     uint64_t value = (uint64_t)ops_load_int(updates, from) + bias;
     uint64_t rest = seen->remainder + count + value % count - mean % count;
@@ -52,13 +52,13 @@ static void combine(const ge_call *call, int64_t reduction, int64_t to, int64_t 
     const ge_tensor *updates = call->in[2];
     if (reduction == MEAN) {
         average(y, to, (tally *)call->scratch + to, updates, from);
-    } else if (ops_is_float(y->type)) {
+    } else if (type_is_float(y->type)) {
         ops_store(y, to, combine_reals(reduction, ops_load(y, to), ops_load(updates, from)));
     } else {
         ops_store_int(y, to,
                       (int64_t)combine_integers(reduction, ops_load_int(y, to),
                                                 ops_load_int(updates, from),
-                                                ops_is_signed(y->type)));
+                                                type_is_signed(y->type)));
     }
 }
 

@@ -80,8 +80,8 @@ static ge_status drop_neutral(ge_graph *graph, const ge_node *node, const void *
 
 /* Whether every value of `narrow` is also one of `wide`. */
 static bool holds_all(ge_type wide, ge_type narrow) {
-    bool keeps_sign = ops_is_float(wide) || ops_is_signed(wide) || !ops_is_signed(narrow);
-    bool keeps_fraction = ops_is_float(wide) || !ops_is_float(narrow);
+    bool keeps_sign = type_is_float(wide) || type_is_signed(wide) || !type_is_signed(narrow);
+    bool keeps_fraction = type_is_float(wide) || !type_is_float(narrow);
     return narrow == GE_BOOL ||
            (keeps_sign && keeps_fraction && ge_type_size(wide) > ge_type_size(narrow));
 }

@@ -7,10 +7,6 @@ static ge_value *number(tflite_op *op, double value) {
     return tflite_number(op->graph, tflite_input_type(op, 0), value);
 }
 
-static bool is_float(ge_type type) {
-    return type == GE_FLOAT32 || type == GE_FLOAT16 || type == GE_FLOAT64;
-}
-
 static void clip(tflite_op *op, float lowest, float highest) {
     FINISH(op, "Clip", tflite_input(op, 0), number(op, lowest), number(op, highest));
 }
@@ -126,7 +122,7 @@ static void lower_floor_div(tflite_op *op) {
     ge_graph *graph = op->graph;
     ge_value *a = tflite_input(op, 0);
     ge_value *b = tflite_input(op, 1);
-    if (is_float(tflite_input_type(op, 0))) {
+    if (type_is_float(tflite_input_type(op, 0))) {
         /* In float32, 1 / 0.1 would round up to 10. */
         ge_value *quotient = APPLY(graph, "Div", tflite_cast(graph, a, GE_FLOAT64),
                                    tflite_cast(graph, b, GE_FLOAT64));
@@ -143,7 +139,7 @@ static void lower_floor_mod(tflite_op *op) {
     ge_graph *graph = op->graph;
     ge_value *a = tflite_input(op, 0);
     ge_value *b = tflite_input(op, 1);
-    if (!is_float(tflite_input_type(op, 0))) {
+    if (!type_is_float(tflite_input_type(op, 0))) {
         FINISH(op, "Mod", a, b);
         return;
     }
@@ -194,7 +190,7 @@ static void lower_cast(tflite_op *op) {
     if (op->out[0]->is_complex && !op->in[0]->is_complex) {
         x = APPLY(graph, "Unsqueeze", tflite_cast(graph, x, to), LIST(graph, -1));
         FINISH(op, "Pad", x, LIST(graph, 0, 1), NULL, LIST(graph, -1));
-    } else if (is_float(from) && !is_float(to) && to != GE_BOOL && to != GE_UINT64) {
+    } else if (type_is_float(from) && !type_is_float(to) && to != GE_BOOL && to != GE_UINT64) {
         x = from == GE_FLOAT16 ? tflite_cast(graph, x, GE_FLOAT32) : x;
         tflite_finish(op, "litert.Cast", OPERANDS(x), ATTRIBUTES(INT("to", to)));
     } else {

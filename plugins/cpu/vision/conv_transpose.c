@@ -12,12 +12,8 @@
 
 enum { MOST_PHASES = 64 };
 
-static cpu_spreading spreading_of(const ge_call *call) {
-    return *(const cpu_spreading *)ge_node_attribute(call->node, "spreading")->pointer;
-}
-
 static ge_status infer(ge_call *call) {
-    cpu_spreading s = spreading_of(call);
+    cpu_spreading s = cpu_spreading_of(call);
     ge_tensor *y = call->out[0];
     *y = *call->in[0];
     for (int32_t axis = 1, i = y->rank == 3; axis < y->rank - 1; axis++, i++) {
@@ -64,7 +60,7 @@ static void spread_rows(void *context, int64_t task, void *scratch) {
     (void)scratch;
     const ge_call *call = context;
     const ge_tensor *x = call->in[0], *y = call->out[0];
-    cpu_spreading s = spreading_of(call);
+    cpu_spreading s = cpu_spreading_of(call);
     int64_t height = y->rank == 4 ? y->shape[1] : 1, in_height = y->rank == 4 ? x->shape[1] : 1;
     int64_t width = y->shape[y->rank - 2], channels = y->shape[y->rank - 1];
     int64_t in_row = x->shape[x->rank - 2] * x->shape[x->rank - 1];
@@ -85,8 +81,8 @@ static ge_status run(ge_call *call) {
 
 static ge_status replace_by_spreading(ge_graph *graph, const ge_value *old_value, ge_value *x,
                                       int32_t rank, const cpu_spreading *s) {
-    ge_value *y = emit(graph, "cpu.DepthToSpace", OPERANDS(x),
-                       ATTRIBUTES(INTS("spreading", sizeof *s / sizeof(int64_t), s)));
+    ge_value *y =
+        emit(graph, "cpu.DepthToSpace", OPERANDS(x), ATTRIBUTES(cpu_spreading_attribute(s)));
     ge_graph_replace(graph, old_value, cpu_to_channels_first(graph, y, rank));
     return ge_graph_status(graph);
 }

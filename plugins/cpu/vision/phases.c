@@ -21,8 +21,7 @@ typedef struct mending {
 static ge_status prepare(ge_call *call, ge_setup *setup) {
     const ge_tensor *x = call->in[IN_IMAGE], *y = call->out[0], *w = call->in[IN_WEIGHTS];
     int64_t groups = ge_node_int(call->node, "group");
-    mending plan = {.spreading =
-                        *(const cpu_spreading *)ge_node_attribute(call->node, "spreading")->pointer,
+    mending plan = {.spreading = cpu_spreading_of(call),
                     .activation = cpu_node_activation(call->node),
                     .groups = groups,
                     .channels = w->shape[2] / groups,
@@ -122,8 +121,8 @@ ge_value *cpu_emit_phases(ge_graph *graph, const ge_node *node, const cpu_block 
                    ATTRIBUTES(INTS("perm", 4, ((int64_t[]){2, 3, 0, 1}))));
     return emit(graph, "cpu.MendPhases",
                 OPERANDS(phases, block->operands[CPU_IMAGE], weights, ge_node_input(node, 2)),
-                ATTRIBUTES(INTS("spreading", sizeof *s / sizeof(int64_t), s),
-                           INT("group", layer->groups), CPU_ACTIVATION_ATTRIBUTES(*activation)));
+                ATTRIBUTES(cpu_spreading_attribute(s), INT("group", layer->groups),
+                           CPU_ACTIVATION_ATTRIBUTES(*activation)));
 }
 
 ge_status cpu_register_phases(ge_registry *registry, const cpu_isa *isa) {

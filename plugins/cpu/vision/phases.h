@@ -8,6 +8,7 @@
 #define CPU_VISION_PHASES_H
 
 #include "block.h"
+#include "emit.h"
 
 enum { DOWN, ACROSS };
 
@@ -16,6 +17,14 @@ typedef struct cpu_spreading {
     int64_t factors[2], before[2], after[2]; /* the last two are cut off the result */
     int64_t phases_inside;                   /* a channel's phases are neighbours */
 } cpu_spreading;
+
+static inline ge_attribute cpu_spreading_attribute(const cpu_spreading *s) {
+    return INTS("spreading", sizeof *s / sizeof(int64_t), s);
+}
+
+static inline cpu_spreading cpu_spreading_of(const ge_call *call) {
+    return *(const cpu_spreading *)ge_node_attribute(call->node, "spreading")->pointer;
+}
 
 static inline int64_t cpu_phase_count(const cpu_spreading *s) {
     return s->factors[DOWN] * s->factors[ACROSS];

@@ -135,7 +135,7 @@ double ops_load_or(const ge_tensor *tensor, int64_t index, double absent) {
 
 double ops_round_to(ge_type type, double value, double zero_point) {
     double half = (double)(UINT64_C(1) << (8 * ge_type_size(type) - 1));
-    double lowest = ops_is_signed(type) ? -half : 0;
+    double lowest = type_is_signed(type) ? -half : 0;
     double highest = type == GE_BOOL ? 1 : lowest + 2 * half - 1;
     double rounded = rint(value) + zero_point;
     return rounded > highest ? highest : rounded > lowest ? rounded : lowest;

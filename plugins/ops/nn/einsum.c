@@ -215,7 +215,7 @@ static void sum_products(void *context, int64_t index, void *scratch) {
         double product = 1;
         uint64_t whole_product = 1;
         for (int32_t i = 0; i < call->in_count; i++) {
-            if (ops_is_float(y->type)) {
+            if (type_is_float(y->type)) {
                 product *= ops_load(call->in[i], positions[i]);
             } else {
                 whole_product *= (uint64_t)ops_load_int(call->in[i], positions[i]);
@@ -225,7 +225,7 @@ static void sum_products(void *context, int64_t index, void *scratch) {
         whole_sum += whole_product;
         next_term(plan, call->in_count, counters, positions);
     }
-    if (ops_is_float(y->type)) {
+    if (type_is_float(y->type)) {
         ops_store(y, index, sum);
     } else {
         ops_store_int(y, index, (int64_t)whole_sum);

@@ -215,7 +215,7 @@ static void multiply_wide_tile(void *context, int64_t index, void *scratch) {
 static ge_status run(ge_call *call) {
     const multiplication *plan = call->prepared;
     ops_product in = ops_product_operands(call);
-    bool is_wide = !ops_is_float(in.a->type) && ge_type_size(in.a->type) > 1 && plan->alpha == 1 &&
+    bool is_wide = !type_is_float(in.a->type) && ge_type_size(in.a->type) > 1 && plan->alpha == 1 &&
                    (!in.bias || plan->beta == 1);
     int64_t tiles = ops_blocks(plan->rows, TILE_ROWS) * ops_blocks(plan->columns, OPS_LANES);
     ge_parallel_for(call, ge_tensor_count(&plan->y_batch) * tiles,

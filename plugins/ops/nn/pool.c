@@ -140,7 +140,7 @@ static double conclude(const ge_call *call, const span *inside, const summary *r
     if (result->position >= 0) {
         return result->value;
     }
-    return ops_is_float(type) ? -INFINITY : ops_round_to(type, -INFINITY, 0);
+    return type_is_float(type) ? -INFINITY : ops_round_to(type, -INFINITY, 0);
 }
 
 static void pool_row(void *context, int64_t row, void *scratch) {

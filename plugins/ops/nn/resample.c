@@ -131,7 +131,7 @@ static void resize_lines(void *context, int64_t index, void *scratch) {
         }
         for (int64_t k = 0; k < count; k++) {
             double value = is_outside ? work->extrapolation : values[k];
-            values[k] = ops_is_float(type) ? value : ops_round_to(type, value, 0);
+            values[k] = type_is_float(type) ? value : ops_round_to(type, value, 0);
         }
         ops_write(work->call, &work->target, target, target_step, count, values);
     }
