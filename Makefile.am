@@ -10,6 +10,18 @@ AM_CFLAGS = -std=gnu11 -Wall -Wextra -pthread -fvisibility=hidden -fno-math-errn
 LIBRARY_CPPFLAGS = -shared $(AM_CPPFLAGS)
 
 pkginclude_HEADERS = include/gengine/gengine.h include/gengine/plugin.h
+kitdir = $(pkgincludedir)/kit
+kit_HEADERS = \
+	include/gengine/kit/axis.h \
+	include/gengine/kit/base.h \
+	include/gengine/kit/broadcast.h \
+	include/gengine/kit/emit.h \
+	include/gengine/kit/float16.h \
+	include/gengine/kit/match.h \
+	include/gengine/kit/parallel.h \
+	include/gengine/kit/quantize.h \
+	include/gengine/kit/shape.h \
+	include/gengine/kit/window.h
 noinst_LTLIBRARIES =
 CLEANFILES =
 EXTRA_DIST = .ci .clang-format .clang-tidy CHANGELOG.md README.md bench docs examples \

@@ -2,7 +2,7 @@
 #ifndef GE_CORE_ERROR_H
 #define GE_CORE_ERROR_H
 
-#include <gengine/plugin.h>
+#include <gengine/kit/base.h>
 
 /* A place in a file. `file` may be NULL, and `line` is 0 in a binary file. */
 typedef struct ge_location {
@@ -26,15 +26,6 @@ void ge_error_locate(ge_error *error, const ge_location *location);
 #define GE_FAIL(error, status, ...) (ge_error_write(error, status, NULL, __VA_ARGS__), (status))
 #define GE_FAIL_AT(error, status, location, ...)                                                   \
     (ge_error_write(error, status, location, __VA_ARGS__), (status))
-
-/* Returns from the function on failure. Only for functions with nothing to clean up. */
-#define GE_TRY(expression)                                                                         \
-    do {                                                                                           \
-        ge_status try_status = (expression);                                                       \
-        if (try_status != GE_OK) {                                                                 \
-            return try_status;                                                                     \
-        }                                                                                          \
-    } while (0)
 
 /* Finds the candidate that a mistyped word most likely means. */
 typedef struct ge_suggestion {

@@ -87,15 +87,9 @@ int64_t ge_tensor_integer(const ge_tensor *tensor, int64_t index) {
     }
 }
 
-ge_shape_text ge_tensor_text(const ge_tensor *tensor) {
-    ge_shape_text result;
-    char *at = result.text;
-    at += sprintf(at, "%s[%s", ge_type_name(tensor->type), tensor->rank < 0 ? "..." : "");
-    for (int32_t i = 0; i < tensor->rank && i < GE_MAX_RANK; i++) {
-        const char *comma = i > 0 ? ", " : "";
-        at += tensor->shape[i] < 0 ? sprintf(at, "%s?", comma)
-                                   : sprintf(at, "%s%lld", comma, (long long)tensor->shape[i]);
-    }
-    sprintf(at, "]");
+ge_text ge_tensor_text(const ge_tensor *tensor) {
+    ge_text result;
+    snprintf(result.text, sizeof result.text, "%s%.220s", ge_type_name(tensor->type),
+             GE_SHAPE_TEXT(tensor));
     return result;
 }

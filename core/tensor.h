@@ -4,6 +4,8 @@
 
 #include "error.h"
 
+#include <gengine/kit/shape.h>
+
 /* GE_TYPE_UNKNOWN if `name` is none of NumPy's names for our types. */
 ge_type ge_type_from_name(const char *name);
 
@@ -22,9 +24,6 @@ bool ge_tensor_shapes_agree(const ge_tensor *a, const ge_tensor *b);
 int64_t ge_tensor_integer(const ge_tensor *tensor, int64_t index);
 
 /* Such as "float32[1, ?, 3]": ge_tensor_text(tensor).text lasts for the enclosing expression. */
-typedef struct ge_shape_text {
-    char text[16 + 22 * GE_MAX_RANK];
-} ge_shape_text;
-ge_shape_text ge_tensor_text(const ge_tensor *tensor);
+ge_text ge_tensor_text(const ge_tensor *tensor);
 
 #endif

@@ -4,9 +4,6 @@ plugin_LTLIBRARIES =
 PLUGIN_CPPFLAGS = $(LIBRARY_CPPFLAGS) -I$(srcdir)/plugins/common
 PLUGIN_LDFLAGS = -module -avoid-version -no-undefined
 
-noinst_HEADERS = \
-	plugins/common/emit.h plugins/common/half.h plugins/common/window.h
-
 ## The examples are not installed as plugins: the tests build them as a user would.
 example_sources = \
 	plugins/examples/delegate/delegate.c \

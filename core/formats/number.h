@@ -2,7 +2,7 @@
 #ifndef GE_CORE_FORMATS_NUMBER_H
 #define GE_CORE_FORMATS_NUMBER_H
 
-#include <gengine/gengine.h>
+#include <gengine/kit/base.h>
 
 /* An element of any type. A double alone would round 64-bit integers. */
 typedef struct ge_number {
@@ -10,10 +10,6 @@ typedef struct ge_number {
     bool is_integer; /* then `magnitude`, with the sign of `real`, is the exact value */
     uint64_t magnitude;
 } ge_number;
-
-static inline bool ge_type_is_float(ge_type type) {
-    return type == GE_FLOAT16 || type == GE_FLOAT32 || type == GE_FLOAT64;
-}
 
 /* The type that the text suggests: bool, int64 or float32, or GE_TYPE_UNKNOWN for no number. */
 ge_type ge_number_type(const char *text);

@@ -71,18 +71,37 @@ typedef struct ge_tensor {
     int64_t shape[GE_MAX_RANK];
 } ge_tensor;
 
-/* Bytes in one element; 0 for a type that this header does not know. */
-static inline size_t ge_type_size(ge_type type) {
-    static const unsigned char sizes[] = {0, 4, 1, 1, 2, 2, 4, 8, 0, 1, 2, 8, 4, 8};
-    return (size_t)type < sizeof sizes ? sizes[type] : 0;
-}
+typedef enum ge_type_kind {
+    GE_KIND_UNKNOWN = 0,
+    GE_KIND_FLOAT = 1,
+    GE_KIND_SIGNED = 2, /* integers */
+    GE_KIND_UNSIGNED = 3,
+    GE_KIND_BOOL = 4
+} ge_type_kind;
 
-/* NumPy's name for the type. The string is static. */
+typedef struct ge_type_info {
+    char name[14];      /* NumPy's */
+    unsigned char size; /* bytes in one element */
+    unsigned char kind; /* a ge_type_kind */
+} ge_type_info;
+
+/* A static row of the table of types: "unknown", of size 0, for one that this header lacks. */
+static inline const ge_type_info *ge_type_describe(ge_type type) {
+    static const ge_type_info types[] = {
+        {"unknown", 0, GE_KIND_UNKNOWN}, {"float32", 4, GE_KIND_FLOAT},
+        {"uint8", 1, GE_KIND_UNSIGNED},  {"int8", 1, GE_KIND_SIGNED},
+        {"uint16", 2, GE_KIND_UNSIGNED}, {"int16", 2, GE_KIND_SIGNED},
+        {"int32", 4, GE_KIND_SIGNED},    {"int64", 8, GE_KIND_SIGNED},
+        {"unknown", 0, GE_KIND_UNKNOWN}, {"bool", 1, GE_KIND_BOOL},
+        {"float16", 2, GE_KIND_FLOAT},   {"float64", 8, GE_KIND_FLOAT},
+        {"uint32", 4, GE_KIND_UNSIGNED}, {"uint64", 8, GE_KIND_UNSIGNED}};
+    return &types[(size_t)type < sizeof types / sizeof types[0] ? type : GE_TYPE_UNKNOWN];
+}
+static inline size_t ge_type_size(ge_type type) {
+    return ge_type_describe(type)->size;
+}
 static inline const char *ge_type_name(ge_type type) {
-    static const char names[][8] = {"unknown", "float32", "uint8",  "int8",    "uint16",
-                                    "int16",   "int32",   "int64",  "unknown", "bool",
-                                    "float16", "float64", "uint32", "uint64"};
-    return names[(size_t)type < sizeof names / sizeof names[0] ? type : GE_TYPE_UNKNOWN];
+    return ge_type_describe(type)->name;
 }
 
 /* The number of elements, or GE_UNKNOWN if the rank or a dimension is negative. */

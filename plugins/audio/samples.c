@@ -1,9 +1,9 @@
 /* Mixes, resamples and lays out sound as an input wants it, a block at a time. */
 #include "samples.h"
 
-#include "emit.h"
-#include "half.h"
-
+#include <gengine/kit/emit.h>
+#include <gengine/kit/float16.h>
+#include <gengine/kit/match.h>
 #include <math.h>
 #include <soxr.h>
 
@@ -59,7 +59,7 @@ static void store(const ge_tensor *tensor, int64_t index, double sample) {
     } else if (tensor->type == GE_FLOAT64) {
         ((double *)tensor->data)[index] = sample;
     } else if (tensor->type == GE_FLOAT16) {
-        ((uint16_t *)tensor->data)[index] = half_from_double(sample);
+        ((uint16_t *)tensor->data)[index] = ge_float16_from_double(sample);
     } else {
         ((int16_t *)tensor->data)[index] = (int16_t)fmax(-32768, fmin(32767, rint(sample * 32768)));
     }
@@ -147,7 +147,7 @@ static ge_status fill_at_rate(ge_graph *graph, audio_decoder *decoder, int64_t r
 
 ge_status audio_add_samples(ge_graph *graph, audio_decoder *decoder, const ge_port *port) {
     ge_type type = port->tensor.type ? port->tensor.type : GE_FLOAT32;
-    if (!type_is_float(type) && type != GE_INT16) {
+    if (!ge_type_is_float(type) && type != GE_INT16) {
         return ge_graph_fail(graph, GE_INVALID,
                              "sound can be read as floats or int16, but %s is wanted",
                              ge_type_name(type));

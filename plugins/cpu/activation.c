@@ -63,7 +63,7 @@ static bool read_operand(const search *s, const ge_value *value, formula *result
     const ge_tensor *tensor = ge_value_tensor(value);
     if (!ge_value_is_constant(value) || tensor->type != GE_FLOAT32 ||
         ge_tensor_count(tensor) != 1 ||
-        tensor->rank > cpu_max(ge_value_tensor(s->values[0])->rank, 0)) {
+        tensor->rank > ge_max(ge_value_tensor(s->values[0])->rank, 0)) {
         return false;
     }
     const float *number = ge_value_data(value);
@@ -139,10 +139,10 @@ static bool apply_hard_sigmoid(formula *a, double alpha, double beta) {
 }
 
 static bool apply_binary(const ge_node *node, formula *a, formula b) {
-    if (node_is(node, "Div")) {
+    if (ge_node_is(node, "Div")) {
         return is_number(&b) && b.p[0] != 0 && multiply(a, &(formula){.p = {1 / b.p[0]}});
     }
-    if (node_is(node, "Pow")) {
+    if (ge_node_is(node, "Pow")) {
         formula base = *a;
         return is_number(&b) && (b.p[0] == 2 || b.p[0] == 3) && multiply(a, &base) &&
                (b.p[0] == 2 || multiply(a, &base));
@@ -153,13 +153,13 @@ static bool apply_binary(const ge_node *node, formula *a, formula b) {
         *a = b;
         b = first;
     }
-    if (node_is(node, "Max")) {
+    if (ge_node_is(node, "Max")) {
         return is_number(&b) && apply_curve(a, CLIP, b.p[0], INFINITY);
     }
-    if (node_is(node, "Min")) {
+    if (ge_node_is(node, "Min")) {
         return is_number(&b) && apply_curve(a, CLIP, -INFINITY, b.p[0]);
     }
-    return node_is(node, "Add") ? add(a, &b) : node_is(node, "Mul") && multiply(a, &b);
+    return ge_node_is(node, "Add") ? add(a, &b) : ge_node_is(node, "Mul") && multiply(a, &b);
 }
 
 /* The formula of the node's result, if it has one. */
@@ -171,15 +171,15 @@ static bool evaluate(const search *s, const ge_node *node, formula *a) {
     if (!read_operand(s, ge_node_input(node, 0), a)) {
         return false;
     }
-    for (size_t i = 0; i < COUNT_OF(curves); i++) {
-        if (node_is(node, curves[i].op)) {
+    for (size_t i = 0; i < GE_COUNT_OF(curves); i++) {
+        if (ge_node_is(node, curves[i].op)) {
             return apply_curve(a, curves[i].f, 0, INFINITY);
         }
     }
-    if (node_is(node, "Clip")) {
+    if (ge_node_is(node, "Clip")) {
         return apply_clip(s, node, a);
     }
-    if (node_is(node, "HardSigmoid")) {
+    if (ge_node_is(node, "HardSigmoid")) {
         return apply_hard_sigmoid(a, ge_node_float(node, "alpha"), ge_node_float(node, "beta"));
     }
     formula b;
@@ -256,18 +256,18 @@ static bool is_closed(const search *s) {
 /* The activations that are one node with no formula. */
 static cpu_activation match_node(const search *s, const ge_node *node) {
     formula slope;
-    if (node_is(node, "LeakyRelu") || node_is(node, "Swish")) {
-        return (cpu_activation){.kind = node_is(node, "Swish") ? CPU_SILU : CPU_LEAKY,
+    if (ge_node_is(node, "LeakyRelu") || ge_node_is(node, "Swish")) {
+        return (cpu_activation){.kind = ge_node_is(node, "Swish") ? CPU_SILU : CPU_LEAKY,
                                 .alpha = (float)ge_node_float(node, "alpha")};
     }
-    if (node_is(node, "PRelu") && read_operand(s, ge_node_input(node, 1), &slope) &&
+    if (ge_node_is(node, "PRelu") && read_operand(s, ge_node_input(node, 1), &slope) &&
         is_number(&slope)) {
         return (cpu_activation){.kind = CPU_LEAKY, .alpha = (float)slope.p[0]};
     }
-    if (node_is(node, "HardSwish")) {
+    if (ge_node_is(node, "HardSwish")) {
         return (cpu_activation){CPU_HARD_SWISH, 1.0F / 6, 0.5F, NULL};
     }
-    if (node_is(node, "Gelu")) {
+    if (ge_node_is(node, "Gelu")) {
         const char *approximate = ge_node_string(node, "approximate");
         bool by_tanh = approximate && strcmp(approximate, "tanh") == 0;
         return (cpu_activation){.kind = by_tanh ? CPU_GELU_TANH : CPU_GELU};
@@ -281,9 +281,9 @@ ge_value *cpu_match_activation(const ge_value *x, cpu_activation *activation) {
     if (!x || ge_value_tensor(x)->type != GE_FLOAT32) {
         return NULL;
     }
-    *activation = match_node(&s, sole_reader(x));
+    *activation = match_node(&s, ge_sole_reader(x));
     if (activation->kind != CPU_IDENTITY) {
-        return ge_node_output(sole_reader(x), 0);
+        return ge_node_output(ge_sole_reader(x), 0);
     }
     /* The longest match wins: Max then Min is one clamp. */
     const ge_value *result = NULL;

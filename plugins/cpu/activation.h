@@ -2,14 +2,16 @@
 #ifndef CPU_ACTIVATION_H
 #define CPU_ACTIVATION_H
 
-#include "emit.h"
 #include "epilogue.h"
 
-/* For the op's schema, and for ATTRIBUTES(...). */
+#include <gengine/kit/emit.h>
+#include <gengine/kit/match.h>
+
+/* For the op's schema, and for GE_ATTRIBUTES(...). */
 #define CPU_ACTIVATION_SCHEMA "activation:int=0 activation_alpha:float=0 activation_beta:float=0"
 #define CPU_ACTIVATION_ATTRIBUTES(value)                                                           \
-    INT("activation", (value).kind), FLOAT("activation_alpha", (value).alpha),                     \
-        FLOAT("activation_beta", (value).beta)
+    GE_INT("activation", (value).kind), GE_FLOAT("activation_alpha", (value).alpha),               \
+        GE_FLOAT("activation_beta", (value).beta)
 
 static inline cpu_activation cpu_node_activation(const ge_node *node) {
     return (cpu_activation){.kind = (cpu_activation_kind)ge_node_int(node, "activation"),

@@ -48,7 +48,7 @@ CPU_DECLARE_TABLES(cpu_gemm_kernels, cpu_gemm);
 /* The floats in a packed B. */
 static inline int64_t cpu_packed_count(const cpu_gemm_kernels *kernels, int64_t depth,
                                        int64_t columns) {
-    return depth * cpu_round_up(columns, kernels->lanes);
+    return depth * ge_round_up(columns, kernels->lanes);
 }
 
 #endif

@@ -49,5 +49,5 @@ int64_t cpu_cache_bytes(void) {
     bytes = sysconf(_SC_LEVEL2_CACHE_SIZE);
 #endif
     /* Arm systems often report nothing, and a larger figure is a cache that cores share. */
-    return bytes <= 0 ? 512 << 10 : cpu_min(cpu_max(bytes, 256 << 10), 2 << 20);
+    return bytes <= 0 ? 512 << 10 : ge_min(ge_max(bytes, 256 << 10), 2 << 20);
 }

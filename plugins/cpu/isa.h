@@ -9,9 +9,7 @@
 #ifndef CPU_ISA_H
 #define CPU_ISA_H
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include <gengine/kit/base.h>
 
 typedef enum cpu_isa { CPU_GENERIC, CPU_NEON, CPU_AVX2, CPU_AVX512, CPU_ISA_COUNT } cpu_isa;
 
@@ -35,18 +33,5 @@ bool cpu_isa_available(cpu_isa isa);
 bool cpu_isa_choose(cpu_isa *isa);
 /* The bytes of one core's second-level cache. */
 int64_t cpu_cache_bytes(void);
-
-static inline int64_t cpu_min(int64_t a, int64_t b) {
-    return a < b ? a : b;
-}
-static inline int64_t cpu_max(int64_t a, int64_t b) {
-    return a > b ? a : b;
-}
-static inline int64_t cpu_divide_up(int64_t count, int64_t step) {
-    return (count + step - 1) / step;
-}
-static inline int64_t cpu_round_up(int64_t count, int64_t step) {
-    return cpu_divide_up(count, step) * step;
-}
 
 #endif

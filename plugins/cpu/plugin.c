@@ -1,10 +1,12 @@
 /* The entry of the `cpu` plugin: chooses the ISA, and registers each area's ops for it. */
-#include "emit.h"
 #include "integer/integer.h"
 #include "isa.h"
 #include "layout/layout.h"
 #include "sequence/sequence.h"
 #include "vision/vision.h"
+
+#include <gengine/kit/emit.h>
+#include <gengine/kit/match.h>
 
 static ge_status init(ge_registry *registry) {
     cpu_isa isa;
@@ -13,10 +15,10 @@ static ge_status init(ge_registry *registry) {
     }
     /* Ops carry the choice as a pointer that lasts. */
     static const cpu_isa lasting[CPU_ISA_COUNT] = {CPU_GENERIC, CPU_NEON, CPU_AVX2, CPU_AVX512};
-    TRY(cpu_register_transpose(registry, &lasting[isa]));
-    TRY(cpu_register_sinking(registry));
-    TRY(cpu_register_vision(registry, &lasting[isa]));
-    TRY(cpu_register_integer(registry, isa));
+    GE_TRY(cpu_register_transpose(registry, &lasting[isa]));
+    GE_TRY(cpu_register_sinking(registry));
+    GE_TRY(cpu_register_vision(registry, &lasting[isa]));
+    GE_TRY(cpu_register_integer(registry, isa));
     return cpu_register_sequence(registry, &lasting[isa]);
 }
 

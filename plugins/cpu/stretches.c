@@ -14,7 +14,7 @@ static void multiply(cpu_isa isa, const cpu_gemm *gemm, float *sparse_scratch) {
     }
 }
 
-static cpu_gemm part_of(const cpu_gemm *whole, cpu_range rows, cpu_range columns) {
+static cpu_gemm part_of(const cpu_gemm *whole, ge_range rows, ge_range columns) {
     cpu_gemm part = *whole;
     part.rows = rows.end - rows.first;
     part.columns = columns.end - columns.first;
@@ -33,19 +33,19 @@ void cpu_multiply_in_stretches(const ge_call *call, cpu_isa isa, const cpu_gemm 
                                float *sparse_scratch) {
     const cpu_gemm_kernels *gemm = CPU_PICK_TABLE(cpu_gemm, isa);
     double products =
-        (double)whole->rows * (double)cpu_max(whole->columns, gemm->lanes) * (double)whole->depth;
+        (double)whole->rows * (double)ge_max(whole->columns, gemm->lanes) * (double)whole->depth;
     if (products <= CPU_STRETCH_PRODUCTS) {
         multiply(isa, whole, sparse_scratch);
         return;
     }
-    int64_t results = cpu_divide_up(CPU_STRETCH_PRODUCTS, whole->depth);
+    int64_t results = ge_ceil_div(CPU_STRETCH_PRODUCTS, whole->depth);
     int64_t width =
-        cpu_round_up(cpu_min(cpu_divide_up(results, ENOUGH_ROWS), whole->columns), gemm->panel);
-    int64_t height = cpu_round_up(cpu_divide_up(results, width), gemm->tile_rows);
+        ge_round_up(ge_min(ge_ceil_div(results, ENOUGH_ROWS), whole->columns), gemm->panel);
+    int64_t height = ge_round_up(ge_ceil_div(results, width), gemm->tile_rows);
     for (int64_t i = 0; i < whole->rows; i += height) {
         for (int64_t j = 0; j < whole->columns && !ge_call_cancelled(call); j += width) {
-            cpu_gemm part = part_of(whole, (cpu_range){i, cpu_min(i + height, whole->rows)},
-                                    (cpu_range){j, cpu_min(j + width, whole->columns)});
+            cpu_gemm part = part_of(whole, (ge_range){i, ge_min(i + height, whole->rows)},
+                                    (ge_range){j, ge_min(j + width, whole->columns)});
             multiply(isa, &part, sparse_scratch);
         }
     }

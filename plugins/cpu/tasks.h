@@ -4,6 +4,8 @@
 
 #include "isa.h"
 
+#include <gengine/kit/parallel.h>
+
 /* The floats of a cache line, to which a task's buffers are rounded. */
 enum { CPU_LINE_FLOATS = 16 };
 
@@ -11,27 +13,12 @@ enum { CPU_LINE_FLOATS = 16 };
  * about this many multiply-adds. Either takes some milliseconds. */
 enum { CPU_STRETCH = 1 << 22, CPU_STRETCH_PRODUCTS = 1 << 28 };
 
-typedef struct cpu_range {
-    int64_t first, end;
-} cpu_range;
-
-/* One of `parts` nearly equal parts of `count` items, cut at multiples of `unit`. */
-static inline cpu_range cpu_share(int64_t count, int64_t unit, int64_t parts, int64_t part) {
-    if (parts == 1) {
-        return (cpu_range){0, count};
-    }
-    int64_t units = cpu_divide_up(count, unit), each = units / parts, extra = units % parts;
-    int64_t first = part * each + cpu_min(part, extra);
-    return (cpu_range){cpu_min(first * unit, count),
-                       cpu_min((first + each + (part < extra)) * unit, count)};
-}
-
 /* How many tasks suit this much work: none so short that handing it over costs more than it
  * saves, and a few for each thread if they are long, since cores differ in speed. */
 static inline int64_t cpu_task_count(int32_t threads, double cost_ns) {
     const double shortest_ns = 3e3, long_ns = 250e3;
     if (threads == 1 || cost_ns < threads * shortest_ns) {
-        return threads == 1 ? 1 : cpu_max((int64_t)(cost_ns / shortest_ns), 1);
+        return threads == 1 ? 1 : ge_max((int64_t)(cost_ns / shortest_ns), 1);
     }
     double rounds = cost_ns / threads / long_ns;
     return threads * (rounds < 1 ? 1 : rounds > 8 ? 8 : (int64_t)rounds);

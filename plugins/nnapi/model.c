@@ -24,7 +24,7 @@ int32_t nnapi_activation(const layer *item) {
                                       [NNAPI_FUSED_RELU] = {0, INFINITY},
                                       [NNAPI_FUSED_RELU1] = {-1, 1},
                                       [NNAPI_FUSED_RELU6] = {0, 6}};
-    for (int32_t code = 0; code < (int32_t)COUNT_OF(ranges); code++) {
+    for (int32_t code = 0; code < (int32_t)GE_COUNT_OF(ranges); code++) {
         if (item->low == ranges[code][0] && item->high == ranges[code][1]) {
             return code;
         }
@@ -115,7 +115,7 @@ static void push_weights(builder *self, const layer *item) {
 
 /* Explicit padding comes as left, right, top and bottom, and the width before the height. */
 static int32_t push_window(builder *self, const layer *item) {
-    const window_geometry *window = &item->window;
+    const ge_window *window = &item->window;
     if (item->kind == LAYER_CONVOLUTION) {
         push_weights(self, item);
     }

@@ -21,7 +21,7 @@ ge_status nnapi_report(nnapi_outcome outcome, ge_error *error) {
                ? GE_OK
                : layer_fail(error, "ANeuralNetworks%s gave error %d %s", outcome.function,
                             outcome.code,
-                            (size_t)outcome.code < COUNT_OF(names) ? names[outcome.code] : "");
+                            (size_t)outcome.code < GE_COUNT_OF(names) ? names[outcome.code] : "");
 }
 
 static const char *refuse(const layer *sketch) {
@@ -123,7 +123,7 @@ static ge_status compile(void *device, layer_plan *plan, int32_t threads, ge_err
                stays_finite(plan, &plan->layers[last], first)) {
             plan->layers[last++].step = first;
         }
-        TRY(nnapi_compile(device, plan, first, last, &segments[first], error));
+        GE_TRY(nnapi_compile(device, plan, first, last, &segments[first], error));
     }
     return segments ? GE_OK : GE_NO_MEMORY;
 }
@@ -192,7 +192,7 @@ static ge_status read_options(const char *const *options, const char **path, int
     for (; *options; options++) {
         bool is_known = strncmp(*options, key, strlen(key)) == 0;
         *path = is_known ? *options + strlen(key) : *path;
-        for (int32_t i = 0; !is_known && i < (int32_t)COUNT_OF(preferences); i++) {
+        for (int32_t i = 0; !is_known && i < (int32_t)GE_COUNT_OF(preferences); i++) {
             is_known = strcmp(*options, preferences[i]) == 0;
             *preference = is_known ? i : *preference;
         }
@@ -233,7 +233,7 @@ static ge_status start(const char *const *options, void **self, ge_error *error)
                                           .release = release};
     const char *path = "libneuralnetworks.so";
     int32_t preference = NNAPI_PREFER_FAST_ANSWER;
-    TRY(read_options(options, &path, &preference, error));
+    GE_TRY(read_options(options, &path, &preference, error));
     nnapi_library *library = malloc(sizeof *library);
     if (!library) {
         return GE_NO_MEMORY;

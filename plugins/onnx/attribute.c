@@ -52,14 +52,14 @@ static void read_numbers(onnx_bytes message, bool is_float, ge_attribute *attrib
     }
     void *items = ge_graph_allocate(message.graph, count + 1, size);
     onnx_numbers(message, field, encoding, items, size, items ? count : 0);
-    *attribute = POINTER_ATTRIBUTE(
+    *attribute = GE_POINTER_ATTRIBUTE(
         attribute->name, is_float ? GE_ATTRIBUTE_FLOATS : GE_ATTRIBUTE_INTS, (int32_t)count, items);
 }
 
 static void read_strings(onnx_bytes message, ge_attribute *attribute) {
     size_t count = (size_t)onnx_count(message, ATTRIBUTE_STRINGS);
     const char **items = ge_graph_allocate(message.graph, count + 1, sizeof *items);
-    *attribute = POINTER_ATTRIBUTE(attribute->name, GE_ATTRIBUTE_STRINGS, 0, items);
+    *attribute = GE_POINTER_ATTRIBUTE(attribute->name, GE_ATTRIBUTE_STRINGS, 0, items);
     FOR_EACH(item, message, ATTRIBUTE_STRINGS) {
         items[attribute->count++] = onnx_text(item);
     }
@@ -71,7 +71,7 @@ static const char *read_tensor(onnx_scope *scope, onnx_bytes message, ge_attribu
     const char *missing = onnx_missing_type(scope->graph, onnx_number(stored, TENSOR_TYPE, 0));
     ge_tensor *tensor = ge_graph_allocate(scope->graph, 1, sizeof *tensor);
     bool in_file;
-    *attribute = TENSOR(attribute->name, tensor);
+    *attribute = GE_TENSOR(attribute->name, tensor);
     if (tensor && !missing) {
         onnx_read_tensor(scope->model, stored, tensor, &in_file);
     }
@@ -89,13 +89,13 @@ static const char *read_attribute(onnx_scope *scope, const char *op, onnx_bytes 
     int64_t kind = kind_of(message);
     switch (kind) {
     case KIND_FLOAT:
-        *attribute = FLOAT(name, onnx_float(message, ATTRIBUTE_FLOAT));
+        *attribute = GE_FLOAT(name, onnx_float(message, ATTRIBUTE_FLOAT));
         return NULL;
     case KIND_INT:
-        *attribute = INT(name, onnx_number(message, ATTRIBUTE_INT, 0));
+        *attribute = GE_INT(name, onnx_number(message, ATTRIBUTE_INT, 0));
         return names_type(op, name) ? onnx_missing_type(scope->graph, attribute->integer) : NULL;
     case KIND_STRING:
-        *attribute = STRING(name, onnx_string(message, ATTRIBUTE_STRING));
+        *attribute = GE_TEXT(name, onnx_string(message, ATTRIBUTE_STRING));
         return NULL;
     case KIND_FLOATS:
     case KIND_INTS:

@@ -26,7 +26,8 @@ static ge_value *bind_inputs(const onnx_scope *callee, bool next_turn) {
     for (const onnx_parameter *at = callee->first_parameter; arguments && at; at = at->link) {
         arguments[count++] = next_turn ? at->next : at->outer;
     }
-    return emit(graph, "Partial", arguments, count, ATTRIBUTES(GRAPH("graph", callee->graph)));
+    return ge_emit(graph, "Partial", arguments, count,
+                   GE_ATTRIBUTES(GE_GRAPH("graph", callee->graph)));
 }
 
 static const ge_node *call(ge_graph *graph, const char *name, ge_value *partial,
@@ -60,8 +61,8 @@ ge_status onnx_lower_if(onnx_scope *scope, const onnx_node *node) {
     }
     ge_value *if_true = import_branch(scope, node, "then_branch");
     ge_value *if_false = import_branch(scope, node, "else_branch");
-    ge_value *chosen =
-        emit(scope->graph, "Switch", OPERANDS(node->inputs[0], if_true, if_false), NO_ATTRIBUTES);
+    ge_value *chosen = ge_emit(scope->graph, "Switch",
+                               GE_INPUTS(node->inputs[0], if_true, if_false), GE_NO_ATTRIBUTES);
     call(scope->graph, node->name, chosen, node->outputs, node->output_count);
     return ge_graph_status(scope->graph);
 }
@@ -75,7 +76,7 @@ static ge_value *single(ge_graph *graph, ge_type type, int32_t rank, int64_t val
 ge_status onnx_loop_open(onnx_loop *loop, onnx_scope *scope, const onnx_node *node, ge_value *limit,
                          int32_t counter_rank) {
     *loop = (onnx_loop){.node = node, .limit = limit};
-    TRY(onnx_scope_open(&loop->turn, scope, subgraph_name(node, "turn"), false));
+    GE_TRY(onnx_scope_open(&loop->turn, scope, subgraph_name(node, "turn"), false));
     loop->counter =
         onnx_add_parameter(&loop->turn, "turn", single(scope->graph, GE_INT64, counter_rank, 0));
     loop->results =
@@ -101,7 +102,7 @@ void onnx_loop_collect(onnx_loop *loop, ge_value *item, const ge_tensor *declare
         onnx_loop_carry(loop, ge_graph_new_constant(loop->turn.parent->graph, "rows", &empty));
     if (list) {
         loop->results[loop->result_count - 1]->next =
-            emit(loop->turn.graph, "gengine.Append", OPERANDS(list, item), NO_ATTRIBUTES);
+            ge_emit(loop->turn.graph, "gengine.Append", GE_INPUTS(list, item), GE_NO_ATTRIBUTES);
     }
 }
 
@@ -129,17 +130,17 @@ static const ge_node *choose(const onnx_loop *loop, bool next_turn, ge_graph *ex
         results[i] = next_turn ? loop->results[i]->next : loop->results[i]->outer;
     }
     if (condition) {
-        ge_value *leave = emit(graph, "Partial", results, loop->result_count,
-                               ATTRIBUTES(GRAPH("graph", exit_graph)));
-        chosen = emit(graph, "Switch", OPERANDS(condition, chosen, leave), NO_ATTRIBUTES);
+        ge_value *leave = ge_emit(graph, "Partial", results, loop->result_count,
+                                  GE_ATTRIBUTES(GE_GRAPH("graph", exit_graph)));
+        chosen = ge_emit(graph, "Switch", GE_INPUTS(condition, chosen, leave), GE_NO_ATTRIBUTES);
     }
     return call(graph, loop->node->name, chosen, outputs, loop->result_count);
 }
 
 static ge_value *below_limit(ge_graph *graph, ge_value *condition, ge_value *counter,
                              ge_value *limit) {
-    ge_value *below = emit(graph, "Less", OPERANDS(counter, limit), NO_ATTRIBUTES);
-    return condition ? emit(graph, "And", OPERANDS(condition, below), NO_ATTRIBUTES) : below;
+    ge_value *below = ge_emit(graph, "Less", GE_INPUTS(counter, limit), GE_NO_ATTRIBUTES);
+    return condition ? ge_emit(graph, "And", GE_INPUTS(condition, below), GE_NO_ATTRIBUTES) : below;
 }
 
 static bool counter_is_read(const onnx_loop *loop) {
@@ -156,8 +157,8 @@ const ge_node *onnx_loop_close(onnx_loop *loop, ge_value *enter, ge_value *repea
     ge_graph *turn = loop->turn.graph;
     onnx_parameter *counter = loop->counter;
     if (counter_is_read(loop)) {
-        counter->next = emit(turn, "Add", OPERANDS(counter->inner, single(turn, GE_INT64, 0, 1)),
-                             NO_ATTRIBUTES);
+        counter->next = ge_emit(
+            turn, "Add", GE_INPUTS(counter->inner, single(turn, GE_INT64, 0, 1)), GE_NO_ATTRIBUTES);
     }
     if (loop->limit) {
         enter = below_limit(loop->turn.parent->graph, enter, counter->outer, loop->limit);
@@ -189,7 +190,7 @@ static int32_t declared_rank(onnx_bytes body, int32_t input) {
 
 static bool is_always_true(const ge_value *condition) {
     /* The bound ends a cycle of Identity nodes, which the host reports later. */
-    for (int i = 0; i < 8 && produced_by(condition, "Identity"); i++) {
+    for (int i = 0; i < 8 && ge_produced_by(condition, "Identity"); i++) {
         condition = ge_node_input(ge_value_producer(condition), 0);
     }
     if (!ge_value_is_constant(condition) || ge_value_tensor(condition)->type != GE_BOOL ||
@@ -210,7 +211,7 @@ ge_status onnx_lower_loop(onnx_scope *scope, const onnx_node *node) {
     onnx_bytes body = onnx_body(scope, node, "body");
     ge_value **inputs = ge_graph_allocate(scope->graph, (size_t)state_count + 2, sizeof *inputs);
     onnx_loop loop;
-    TRY(onnx_loop_open(&loop, scope, node, limit, declared_rank(body, 0)));
+    GE_TRY(onnx_loop_open(&loop, scope, node, limit, declared_rank(body, 0)));
     inputs[0] = loop.counter->inner;
     /* A turn only ever runs while the condition holds. */
     inputs[1] = single(loop.turn.graph, GE_BOOL, declared_rank(body, 1), true);

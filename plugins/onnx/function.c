@@ -54,14 +54,14 @@ ge_status onnx_spend(onnx_model *model, const onnx_node *node, onnx_bytes expand
 }
 
 ge_status onnx_inline_function(onnx_scope *caller, const onnx_node *node, onnx_bytes function) {
-    TRY(onnx_spend(caller->model, node, function));
+    GE_TRY(onnx_spend(caller->model, node, function));
     if (node->input_count > onnx_count(function, FUNCTION_INPUT) ||
         node->output_count > onnx_count(function, FUNCTION_OUTPUT)) {
         return onnx_node_fail(node, "it has more inputs or outputs than its function");
     }
     onnx_context context = {.is_call = true};
     onnx_scope scope;
-    TRY(onnx_scope_open(&scope, caller, node->op, true));
+    GE_TRY(onnx_scope_open(&scope, caller, node->op, true));
     scope.context = &context;
     onnx_read_opsets(&context, function, FUNCTION_OPSET);
     bind_attributes(&context, &scope, node->message, function);
@@ -75,7 +75,7 @@ ge_status onnx_inline_function(onnx_scope *caller, const onnx_node *node, onnx_b
         }
         index++;
     }
-    TRY(onnx_import_nodes(&scope, function, FUNCTION_NODE));
+    GE_TRY(onnx_import_nodes(&scope, function, FUNCTION_NODE));
     index = 0;
     FOR_EACH(name, function, FUNCTION_OUTPUT) {
         if (index < node->output_count) {

@@ -29,7 +29,7 @@ void onnx_copy(ge_graph *graph, ge_value *value, ge_value *output) {
 }
 
 ge_value *onnx_stand_in(ge_graph *graph, const char *what) {
-    return emit(graph, what, NULL, 0, NO_ATTRIBUTES);
+    return ge_emit(graph, what, NULL, 0, GE_NO_ATTRIBUTES);
 }
 
 const char *onnx_domain(onnx_bytes message, uint32_t field) {
@@ -110,11 +110,11 @@ static ge_status import_node(onnx_scope *scope, onnx_bytes message) {
     bool all_count = lower != add_plain_node || strcmp(node.op, "Split") == 0;
     node.inputs = read_operands(scope, message, NODE_INPUT, false, &node.input_count);
     node.outputs = read_operands(scope, message, NODE_OUTPUT, all_count, &node.output_count);
-    TRY(ge_graph_status(scope->graph));
+    GE_TRY(ge_graph_status(scope->graph));
     if (function.at) {
         return onnx_inline_function(scope, &node, function);
     }
-    TRY(read_opset(scope, &node, domain));
+    GE_TRY(read_opset(scope, &node, domain));
     /* Errors in what a Scan is lowered to name the Scan. Those in its body name their own node. */
     const char *origin =
         lower == onnx_lower_scan ? onnx_join(scope->graph, "Scan '", name, "'") : NULL;
@@ -145,7 +145,7 @@ ge_status onnx_import_nodes(onnx_scope *scope, onnx_bytes message, uint32_t fiel
     }
     FOR_EACH(node, message, field) {
         if (!onnx_is_constant_node(node)) {
-            TRY(import_node(scope, node));
+            GE_TRY(import_node(scope, node));
         }
     }
     return ge_graph_status(scope->graph);
@@ -254,7 +254,7 @@ static void import_inputs(onnx_scope *scope, onnx_bytes message) {
 ge_status onnx_import_main_graph(onnx_scope *scope, onnx_bytes message) {
     onnx_list_initializers(scope, message);
     import_inputs(scope, message);
-    TRY(onnx_import_nodes(scope, message, GRAPH_NODE));
+    GE_TRY(onnx_import_nodes(scope, message, GRAPH_NODE));
     FOR_EACH(info, message, GRAPH_OUTPUT) {
         ge_port port = {.size = sizeof port, .name = onnx_string(info, INFO_NAME)};
         ge_graph_add_output(scope->graph, onnx_lookup(scope, port.name), &port);

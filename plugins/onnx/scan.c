@@ -29,11 +29,11 @@ static int64_t *read_list(onnx_scope *scope, const onnx_node *node, const char *
 }
 
 static ge_value *integer(ge_graph *graph, int64_t value) {
-    return emit_scalar(graph, GE_INT64, &value);
+    return ge_emit_scalar(graph, GE_INT64, &value);
 }
 
 static ge_value *take(ge_graph *graph, ge_value *value, ge_value *index, int64_t axis) {
-    return emit(graph, "Gather", OPERANDS(value, index), ATTRIBUTES(INT("axis", axis)));
+    return ge_emit(graph, "Gather", GE_INPUTS(value, index), GE_ATTRIBUTES(GE_INT("axis", axis)));
 }
 
 /* The longest of the values along their axes, so that a shorter one fails the run. */
@@ -41,9 +41,9 @@ static ge_value *length_of(ge_graph *graph, ge_value *const *values, const int64
                            int32_t count) {
     ge_value *longest = NULL;
     for (int32_t i = 0; i < count; i++) {
-        ge_value *shape = emit(graph, "Shape", OPERANDS(values[i]), NO_ATTRIBUTES);
+        ge_value *shape = ge_emit(graph, "Shape", GE_INPUTS(values[i]), GE_NO_ATTRIBUTES);
         ge_value *length = take(graph, shape, integer(graph, axes[i]), 0);
-        longest = i ? emit(graph, "Max", OPERANDS(longest, length), NO_ATTRIBUTES) : length;
+        longest = i ? ge_emit(graph, "Max", GE_INPUTS(longest, length), GE_NO_ATTRIBUTES) : length;
     }
     return longest;
 }
@@ -63,10 +63,10 @@ static const ge_node *emit_scan(const scan *self, onnx_scope *scope, ge_value *c
     for (int32_t i = 0; i < self->scanned_count; i++) {
         ge_value *index = loop.counter->inner;
         if (self->input_directions[i]) {
-            ge_value *last = emit(scope->graph, "Sub", OPERANDS(length, integer(scope->graph, 1)),
-                                  NO_ATTRIBUTES);
-            index =
-                emit(turn, "Sub", OPERANDS(onnx_capture(&loop.turn, last), index), NO_ATTRIBUTES);
+            ge_value *last = ge_emit(scope->graph, "Sub",
+                                     GE_INPUTS(length, integer(scope->graph, 1)), GE_NO_ATTRIBUTES);
+            index = ge_emit(turn, "Sub", GE_INPUTS(onnx_capture(&loop.turn, last), index),
+                            GE_NO_ATTRIBUTES);
         }
         ge_value *whole = onnx_capture(&loop.turn, operands[self->state_count + i]);
         inputs[self->state_count + i] = take(turn, whole, index, self->input_axes[i]);
@@ -83,10 +83,10 @@ static const ge_node *emit_scan(const scan *self, onnx_scope *scope, ge_value *c
 /* Turns the stacked rows round, and moves their axis. Einsum does that without knowing the rank. */
 static ge_value *arrange(ge_graph *graph, ge_value *rows, int64_t direction, int64_t axis) {
     if (direction) {
-        ge_value *last = emit_ints(graph, 1, (int64_t[]){-1});
-        ge_value *end = emit_ints(graph, 1, (int64_t[]){INT64_MIN});
-        ge_value *axes = emit_ints(graph, 1, (int64_t[]){0});
-        rows = emit(graph, "Slice", OPERANDS(rows, last, end, axes, last), NO_ATTRIBUTES);
+        ge_value *last = ge_emit_ints(graph, 1, (int64_t[]){-1});
+        ge_value *end = ge_emit_ints(graph, 1, (int64_t[]){INT64_MIN});
+        ge_value *axes = ge_emit_ints(graph, 1, (int64_t[]){0});
+        rows = ge_emit(graph, "Slice", GE_INPUTS(rows, last, end, axes, last), GE_NO_ATTRIBUTES);
     }
     if (axis == 0) {
         return rows;
@@ -96,7 +96,7 @@ static ge_value *arrange(ge_graph *graph, ge_value *rows, int64_t direction, int
     char equation[48];
     snprintf(equation, sizeof equation, axis > 0 ? "z%.*s...->%.*sz..." : "z...%.*s->...z%.*s",
              passed, letters, passed, letters);
-    return emit(graph, "Einsum", OPERANDS(rows), ATTRIBUTES(STRING("equation", equation)));
+    return ge_emit(graph, "Einsum", GE_INPUTS(rows), GE_ATTRIBUTES(GE_TEXT("equation", equation)));
 }
 
 static void lower_plain(const scan *self, onnx_scope *scope) {
@@ -122,7 +122,7 @@ static ge_status lower_batched(const scan *self, onnx_scope *scope) {
     ge_value **items = ge_graph_allocate(scope->graph, (size_t)count, sizeof *items);
     onnx_loop loop;
     ge_value *batch = length_of(scope->graph, node->inputs + count, (int64_t[]){0}, 1);
-    TRY(onnx_loop_open(&loop, scope, node, batch, 0));
+    GE_TRY(onnx_loop_open(&loop, scope, node, batch, 0));
     ge_graph *turn = loop.turn.graph;
     ge_value *index = loop.counter->inner;
     for (int32_t i = 0; i < count; i++) {
@@ -133,9 +133,9 @@ static ge_status lower_batched(const scan *self, onnx_scope *scope) {
     ge_value *pads = NULL;
     if (node->inputs[0]) {
         ge_value *own = take(turn, onnx_capture(&loop.turn, node->inputs[0]), index, 0);
-        ge_value *rest = emit(turn, "Sub", OPERANDS(length, own), NO_ATTRIBUTES);
-        pads =
-            emit(turn, "Mul", OPERANDS(rest, emit_ints(turn, 2, (int64_t[]){0, 1})), NO_ATTRIBUTES);
+        ge_value *rest = ge_emit(turn, "Sub", GE_INPUTS(length, own), GE_NO_ATTRIBUTES);
+        pads = ge_emit(turn, "Mul", GE_INPUTS(rest, ge_emit_ints(turn, 2, (int64_t[]){0, 1})),
+                       GE_NO_ATTRIBUTES);
         length = own;
     }
     const ge_node *call = emit_scan(self, &loop.turn, items, length);
@@ -144,8 +144,8 @@ static ge_status lower_batched(const scan *self, onnx_scope *scope) {
         ge_value *result = ge_node_output(call, position);
         ge_tensor declared = {.type = onnx_port(info, NULL).tensor.type};
         if (position++ >= self->state_count && pads) {
-            ge_value *axes = emit_ints(turn, 1, (int64_t[]){0});
-            result = emit(turn, "Pad", OPERANDS(result, pads, NULL, axes), NO_ATTRIBUTES);
+            ge_value *axes = ge_emit_ints(turn, 1, (int64_t[]){0});
+            result = ge_emit(turn, "Pad", GE_INPUTS(result, pads, NULL, axes), GE_NO_ATTRIBUTES);
         }
         onnx_loop_collect(&loop, result, &declared);
     }
@@ -171,7 +171,7 @@ ge_status onnx_lower_scan(onnx_scope *scope, const onnx_node *node) {
         scope, node, is_batched ? "directions" : "scan_input_directions", self.scanned_count);
     self.output_axes = read_list(scope, node, "scan_output_axes", collected);
     self.output_directions = read_list(scope, node, "scan_output_directions", collected);
-    TRY(ge_graph_status(scope->graph));
+    GE_TRY(ge_graph_status(scope->graph));
     if (is_batched) {
         return lower_batched(&self, scope);
     }

@@ -12,7 +12,7 @@ const char *onnx_missing_type(ge_graph *graph, int64_t number) {
         return NULL;
     }
     uint64_t later = (uint64_t)number - GE_UINT64 - 1;
-    const char *name = later < COUNT_OF(later_types) ? later_types[later] : "unknown";
+    const char *name = later < GE_COUNT_OF(later_types) ? later_types[later] : "unknown";
     return onnx_join(graph, number == 8 ? "string" : name, " ", "tensors");
 }
 
@@ -205,7 +205,7 @@ ge_value *onnx_sparse_constant(onnx_scope *scope, const char *name, onnx_bytes m
     }
     ge_tensor dense = {.type = values.type};
     if (!read_shape(message, SPARSE_SHAPE, &dense) || values.rank != 1 ||
-        !type_is_signed(indices.type) || indices.shape[0] != values.shape[0] ||
+        !ge_type_is_signed(indices.type) || indices.shape[0] != values.shape[0] ||
         (indices.rank != 1 && (indices.rank != 2 || indices.shape[1] != dense.rank))) {
         fail_tensor(stored, "is sparse, and its indices do not fit its values and shape");
         return NULL;

@@ -2,7 +2,8 @@
 #ifndef GE_ONNX_WIRE_H
 #define GE_ONNX_WIRE_H
 
-#include "emit.h"
+#include <gengine/kit/emit.h>
+#include <gengine/kit/match.h>
 
 enum { MODEL_IR_VERSION = 1, MODEL_GRAPH = 7, MODEL_OPSET = 8, MODEL_FUNCTION = 25 };
 enum { OPSET_DOMAIN = 1, OPSET_VERSION = 2 };

@@ -44,9 +44,9 @@ LOOP(gelu, double, gelu(a, p));
 LOOP(shrink, double, a < -p ? a + q : a <= p ? 0 : a - q);
 
 static ge_status infer_clip(ge_call *call) {
-    TRY(ops_check_single(call, call->in[1], "min"));
-    TRY(ops_check_single(call, call->in[2], "max"));
-    ops_copy_shape(call->out[0], call->in[0]);
+    GE_TRY(ge_check_scalar(call, call->in[1], "min"));
+    GE_TRY(ge_check_scalar(call, call->in[2], "max"));
+    ge_copy_shape(call->out[0], call->in[0]);
     return GE_OK;
 }
 
@@ -91,13 +91,13 @@ static ge_status expand_old_clip(ge_graph *graph, const ge_node *node, const voi
     ge_value *low = ops_emit_number(graph, type, ge_node_float(node, "min"));
     ge_value *high = ops_emit_number(graph, type, ge_node_float(node, "max"));
     ge_graph_replace(graph, ge_node_output(node, 0),
-                     emit(graph, "Clip", OPERANDS(x, low, high), NO_ATTRIBUTES));
+                     ge_emit(graph, "Clip", GE_INPUTS(x, low, high), GE_NO_ATTRIBUTES));
     return GE_OK;
 }
 
 static ge_status infer_gated(ge_call *call) {
     ge_tensor *result = call->out[0];
-    ops_copy_shape(result, call->in[0]);
+    ge_copy_shape(result, call->in[0]);
     return ops_match_shape(call, result, call->in[1], -1);
 }
 
@@ -111,8 +111,9 @@ static ge_status expand_gated(ge_graph *graph, const ge_node *node, const void *
                          .output_count = 1};
     spec.attributes = ge_node_attributes(node, &spec.attribute_count);
     ge_value *gate = ge_node_output(ge_graph_add_node(graph, &spec), 0);
-    ge_graph_replace(graph, ge_node_output(node, 0),
-                     emit(graph, "Mul", OPERANDS(gate, ge_node_input(node, 1)), NO_ATTRIBUTES));
+    ge_graph_replace(
+        graph, ge_node_output(node, 0),
+        ge_emit(graph, "Mul", GE_INPUTS(gate, ge_node_input(node, 1)), GE_NO_ATTRIBUTES));
     return GE_OK;
 }
 

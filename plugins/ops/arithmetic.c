@@ -54,22 +54,22 @@ LOOP(most_uint64, uint64_t, a > b ? a : b);
 
 static ge_status run_division(ge_call *call) {
     const ge_tensor *divisor = call->in[1];
-    int64_t count = type_is_float(divisor->type) ? 0 : ge_tensor_count(divisor);
-    FOR_ELEMENTS(call, i, count) {
+    int64_t count = ge_type_is_float(divisor->type) ? 0 : ge_tensor_count(divisor);
+    GE_FOR_ELEMENTS(call, i, count) {
         if (ops_load_int(divisor, i) == 0) {
             return ge_call_fail(call, "integer division by zero");
         }
     }
-    TRY(ops_status(call));
+    GE_TRY(ops_status(call));
     return ops_run_map(call);
 }
 
 static ge_status prepare_division(ge_call *call, ge_setup *setup) {
-    TRY(ops_prepare_map(call, setup));
+    GE_TRY(ops_prepare_map(call, setup));
     const ge_tensor *divisor = call->in[1];
     bool is_fixed_scalar = setup->run && ge_value_is_constant(ge_node_input(call->node, 1));
     bool is_safe =
-        type_is_float(divisor->type) || (is_fixed_scalar && ops_load_int(divisor, 0) != 0);
+        ge_type_is_float(divisor->type) || (is_fixed_scalar && ops_load_int(divisor, 0) != 0);
     setup->run = is_safe ? setup->run : run_division;
     return GE_OK;
 }
@@ -77,20 +77,20 @@ static ge_status prepare_division(ge_call *call, ge_setup *setup) {
 /* Sum, Mean, Min and Max become chains of binary ops. */
 static ge_status expand_variadic(ge_graph *graph, const ge_node *node, const void *data) {
     (void)data;
-    bool adds = node_is(node, "Sum") || node_is(node, "Mean");
+    bool adds = ge_node_is(node, "Sum") || ge_node_is(node, "Mean");
     int64_t count = ge_node_input_count(node);
     if (count == 2 && !adds) {
         return GE_OK;
     }
     ge_value *result = ge_node_input(node, 0);
     for (int32_t i = 1; i < count; i++) {
-        result = emit(graph, adds ? "Add" : ge_node_op(node),
-                      OPERANDS(result, ge_node_input(node, i)), NO_ATTRIBUTES);
+        result = ge_emit(graph, adds ? "Add" : ge_node_op(node),
+                         GE_INPUTS(result, ge_node_input(node, i)), GE_NO_ATTRIBUTES);
     }
-    if (node_is(node, "Mean")) {
+    if (ge_node_is(node, "Mean")) {
         ge_type type = ge_value_tensor(ge_node_input(node, 0))->type;
         ge_value *divisor = ops_emit_number(graph, type, (double)count);
-        result = emit(graph, "Div", OPERANDS(result, divisor), NO_ATTRIBUTES);
+        result = ge_emit(graph, "Div", GE_INPUTS(result, divisor), GE_NO_ATTRIBUTES);
     }
     ge_graph_replace(graph, ge_node_output(node, 0), result);
     return GE_OK;

@@ -6,7 +6,7 @@
 
 static ge_status infer_cast(ge_call *call) {
     call->out[0]->type = (ge_type)ge_node_int(call->node, "to");
-    ops_copy_shape(call->out[0], call->in[0]);
+    ge_copy_shape(call->out[0], call->in[0]);
     return GE_OK;
 }
 
@@ -19,7 +19,7 @@ static void cast_range(const ge_call *call, const void *context, int64_t first, 
 }
 
 ge_status ops_run_cast(ge_call *call) {
-    ops_share(call, ge_tensor_count(call->in[0]), CAST_NS, false, cast_range, NULL);
+    ge_parallel_items(call, ge_tensor_count(call->in[0]), CAST_NS, false, cast_range, NULL);
     return GE_OK;
 }
 
@@ -33,7 +33,7 @@ ge_status ops_prepare_cast(ge_call *call, ge_setup *setup) {
 }
 
 static ge_status infer_cast_like(ge_call *call) {
-    ops_copy_shape(call->out[0], call->in[0]);
+    ge_copy_shape(call->out[0], call->in[0]);
     return GE_OK;
 }
 
@@ -42,12 +42,12 @@ static ge_status expand_cast_like(ge_graph *graph, const ge_node *node, const vo
     ge_type to = ge_value_tensor(ge_node_input(node, 1))->type;
     ge_graph_replace(
         graph, ge_node_output(node, 0),
-        emit(graph, "Cast", OPERANDS(ge_node_input(node, 0)), ATTRIBUTES(INT("to", to))));
+        ge_emit(graph, "Cast", GE_INPUTS(ge_node_input(node, 0)), GE_ATTRIBUTES(GE_INT("to", to))));
     return GE_OK;
 }
 
 static ge_status infer_bit_cast(ge_call *call) {
-    TRY(infer_cast(call));
+    GE_TRY(infer_cast(call));
     ge_type from = call->in[0]->type;
     ge_type to = call->out[0]->type;
     if (ge_type_size(from) != ge_type_size(to)) {

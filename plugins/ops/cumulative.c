@@ -14,7 +14,7 @@ typedef union number {
 } number;
 
 typedef struct running {
-    ops_around around;
+    ge_axis_view around;
     bool is_exclusive, is_reversed;
 } running;
 
@@ -32,9 +32,9 @@ static void accumulate_lines(const ge_call *call, const void *context, int64_t f
     (void)scratch;
     const running *job = context;
     const ge_tensor *x = call->in[0];
-    const ops_around around = job->around;
+    const ge_axis_view around = job->around;
     int kind = ops_variant(call);
-    bool is_real = type_is_float(x->type);
+    bool is_real = ge_type_is_float(x->type);
     ge_type wide = is_real ? GE_FLOAT64 : GE_INT64;
     int64_t step = job->is_reversed ? -around.inner : around.inner;
     int64_t work = 0;
@@ -44,10 +44,10 @@ static void accumulate_lines(const ge_call *call, const void *context, int64_t f
         int64_t start = row * around.inner + line % around.inner;
         number total = is_real ? (number){kind == LOG_SUM ? -INFINITY : (double)(kind == PRODUCT)}
                                : (number){.integer = kind == PRODUCT};
-        for (int64_t done = 0; done < around.length && !ops_poll(call, &work, BLOCK);
+        for (int64_t done = 0; done < around.length && !ge_poll(call, &work, BLOCK);
              done += BLOCK, start += BLOCK * step) {
             number block[BLOCK];
-            int64_t count = ops_smaller(BLOCK, around.length - done);
+            int64_t count = ge_min(BLOCK, around.length - done);
             ops_convert(wide, block, 1, x->type, ops_at(x, start), step, count);
             for (int64_t i = 0; i < count; i++) {
                 number before = total;
@@ -62,14 +62,13 @@ static void accumulate_lines(const ge_call *call, const void *context, int64_t f
 static ge_status find_axis(const ge_call *call, int32_t *axis) {
     int64_t stated =
         call->in_count > 1 ? ops_load_int(call->in[1], 0) : ge_node_int(call->node, "axis");
-    return ops_axis(call, stated, call->in[0]->rank, axis);
+    return ge_check_axis(call, stated, call->in[0]->rank, axis);
 }
 
 static ge_status infer_running(ge_call *call) {
     int32_t axis;
-    ops_copy_shape(call->out[0], call->in[0]);
-    return call->in_count > 1 ? ops_check_single(call, call->in[1], "axis")
-                              : find_axis(call, &axis);
+    ge_copy_shape(call->out[0], call->in[0]);
+    return call->in_count > 1 ? ge_check_scalar(call, call->in[1], "axis") : find_axis(call, &axis);
 }
 
 static ge_status prepare_running(ge_call *call, ge_setup *setup) {
@@ -79,11 +78,11 @@ static ge_status prepare_running(ge_call *call, ge_setup *setup) {
 
 static ge_status run_running(ge_call *call) {
     int32_t axis;
-    TRY(find_axis(call, &axis));
-    running job = {ops_around_axis(call->in[0], axis), ge_node_int(call->node, "exclusive"),
+    GE_TRY(find_axis(call, &axis));
+    running job = {ge_view_around_axis(call->in[0], axis), ge_node_int(call->node, "exclusive"),
                    ge_node_int(call->node, "reverse")};
-    ops_share(call, job.around.outer * job.around.inner, (double)job.around.length * ELEMENT_NS,
-              false, accumulate_lines, &job);
+    ge_parallel_items(call, job.around.outer * job.around.inner,
+                      (double)job.around.length * ELEMENT_NS, false, accumulate_lines, &job);
     return GE_OK;
 }
 

@@ -1,7 +1,7 @@
 /* Conversion between element types. */
-#include "half.h"
 #include "ops.h"
 
+#include <gengine/kit/float16.h>
 #include <math.h>
 
 #define BLOCK 256
@@ -43,7 +43,7 @@ static uint64_t truncate_unsigned(double value) {
 
 static void widen(block *wide, ge_type from, const void *source, int64_t step, int64_t count) {
     switch (from) {
-        WIDEN(GE_FLOAT16, uint16_t, reals, half_to_float(x));
+        WIDEN(GE_FLOAT16, uint16_t, reals, ge_float16_to_float(x));
         WIDEN(GE_FLOAT32, float, reals, x);
         WIDEN(GE_FLOAT64, double, reals, x);
         WIDEN(GE_BOOL, uint8_t, integers, x != 0);
@@ -85,7 +85,7 @@ static void narrow_reals(ge_type to, void *target, int64_t step, block *wide, in
     } else if (to == GE_FLOAT64) {
         NARROW(double, wide->reals[i])
     } else if (to == GE_FLOAT16) {
-        NARROW(uint16_t, half_from_double(wide->reals[i]))
+        NARROW(uint16_t, ge_float16_from_double(wide->reals[i]))
     } else if (to == GE_BOOL) {
         NARROW(uint8_t, wide->reals[i] != 0)
     } else if (to == GE_UINT64) {
@@ -101,7 +101,7 @@ static void narrow_reals(ge_type to, void *target, int64_t step, block *wide, in
 static void narrow_integers(ge_type to, void *target, int64_t step, block *wide, int64_t count,
                             bool is_uint64) {
     const int64_t *integers = wide->integers;
-    if (!type_is_float(to)) {
+    if (!ge_type_is_float(to)) {
         narrow_to_integer(to, target, step, integers, count);
     } else if (to == GE_FLOAT32) { /* by way of double it would round twice */
         NARROW(float, is_uint64 ? (float)(uint64_t)integers[i] : (float)integers[i])
@@ -190,7 +190,7 @@ void ops_convert(ge_type to, void *target, int64_t target_step, ge_type from, co
         const char *in = (const char *)source + done * source_step * (int64_t)ge_type_size(from);
         char *out = (char *)target + done * target_step * (int64_t)ge_type_size(to);
         widen(&wide, from, in, source_step, length);
-        if (type_is_float(from)) {
+        if (ge_type_is_float(from)) {
             narrow_reals(to, out, target_step, &wide, length);
         } else {
             narrow_integers(to, out, target_step, &wide, length, from == GE_UINT64);
@@ -200,7 +200,7 @@ void ops_convert(ge_type to, void *target, int64_t target_step, ge_type from, co
 
 void ops_convert_all(const ge_call *call, ge_type to, void *target, int64_t target_step,
                      ge_type from, const void *source, int64_t source_step, int64_t count) {
-    FOR_STRETCHES(call, first, end, count, OPS_POLL_INTERVAL) {
+    GE_FOR_CHUNKS(call, first, end, count, GE_POLL_INTERVAL) {
         ops_convert(to, (char *)target + first * target_step * (int64_t)ge_type_size(to),
                     target_step, from,
                     (const char *)source + first * source_step * (int64_t)ge_type_size(from),
@@ -247,9 +247,9 @@ void ops_store_int(const ge_tensor *tensor, int64_t index, int64_t value) {
 
 void ops_extreme(ge_type type, bool highest, void *element) {
     ge_tensor tensor = {.data = element, .type = type};
-    if (type_is_float(type)) {
+    if (ge_type_is_float(type)) {
         ops_store(&tensor, 0, highest ? INFINITY : -INFINITY);
-    } else if (type_is_signed(type)) {
+    } else if (ge_type_is_signed(type)) {
         int64_t most = INT64_MAX >> (64 - 8 * ge_type_size(type));
         ops_store_int(&tensor, 0, highest ? most : ~most);
     } else {
@@ -260,5 +260,5 @@ void ops_extreme(ge_type type, bool highest, void *element) {
 ge_value *ops_emit_number(ge_graph *graph, ge_type type, double value) {
     uint64_t element = 0;
     ops_convert(type, &element, 1, GE_FLOAT64, &value, 1, 1);
-    return emit_scalar(graph, type, &element);
+    return ge_emit_scalar(graph, type, &element);
 }

@@ -49,7 +49,7 @@ static void choose_loop(map_plan *plan, const ops_map *map, const ge_tensor *con
                         ge_type result) {
     ge_type first = in[map->has_condition]->type;
     ge_type last = in[plan->operand_count - 1]->type;
-    ge_type common = type_is_float(first) || type_is_float(last) ? GE_FLOAT64 : GE_INT64;
+    ge_type common = ge_type_is_float(first) || ge_type_is_float(last) ? GE_FLOAT64 : GE_INT64;
     ops_form form = choose_form(map, first == last ? first : common);
     plan->loop = &map->loops[form];
     plan->types[0] = result == GE_BOOL && !map->has_condition ? GE_BOOL : form_types[form];
@@ -64,7 +64,8 @@ static void choose_loop(map_plan *plan, const ops_map *map, const ge_tensor *con
 static void start_walk(map_plan *plan, const ge_tensor *result, const ge_tensor *const *in) {
     ops_walk_start(&plan->walk, result);
     for (int32_t k = 0; k < plan->operand_count; k++) {
-        ops_strides(plan->spreads[k] ? result : in[k], result->rank, plan->walk.strides[k + 1]);
+        ge_broadcast_strides(plan->spreads[k] ? result : in[k], result->rank,
+                             plan->walk.strides[k + 1]);
     }
     ops_walk_collapse(&plan->walk);
 }
@@ -83,7 +84,7 @@ static ge_status plan_spreads(ge_call *call, ge_setup *setup, map_plan *plan,
             return GE_NO_MEMORY;
         }
         plan->offsets[k] = setup->scratch_bytes;
-        setup->scratch_bytes += ops_blocks(plan->count, 64) * 64 * ge_type_size(in[k]->type);
+        setup->scratch_bytes += ge_ceil_div(plan->count, 64) * 64 * ge_type_size(in[k]->type);
     }
     start_walk(plan, call->out[0], in);
     return GE_OK;
@@ -107,7 +108,7 @@ ge_status ops_plan_map(ge_call *call, ge_setup *setup, const ge_tensor *const *i
     choose_loop(plan, map, in, result->type);
     start_walk(plan, result, in);
     if (plan->walk.rank > 1 && plan->walk.shape[plan->walk.rank - 1] < SHORT_ROW) {
-        TRY(plan_spreads(call, setup, plan, in));
+        GE_TRY(plan_spreads(call, setup, plan, in));
     }
     ops_walk *walk = &plan->walk;
     if (walk->rank > 0 && !plan->converts && walk->shape[walk->rank - 1] < LONG_ROW) {
@@ -127,7 +128,7 @@ ge_status ops_plan_map(ge_call *call, ge_setup *setup, const ge_tensor *const *i
 }
 
 ge_status ops_prepare_map(ge_call *call, ge_setup *setup) {
-    TRY(ops_plan_map(call, setup, call->in, call->in_count));
+    GE_TRY(ops_plan_map(call, setup, call->in, call->in_count));
     const map_plan *plan = call->prepared;
     if (plan->count == 1 && !plan->converts) {
         setup->run = plan->loop->one;
@@ -163,7 +164,7 @@ static ge_status map_run(const ge_call *call, const ops_run *run, const void *co
     buffer buffers[1 + MAP_OPERANDS];
     ops_lanes lanes = {{buffers, buffers, buffers}, {0}, plan->parameters};
     for (int64_t done = 0, count; done < run->count; done += count) {
-        count = plan->converts ? ops_smaller(BLOCK, run->count - done) : run->count;
+        count = plan->converts ? ge_min(BLOCK, run->count - done) : run->count;
         for (int32_t k = 1; k <= plan->operand_count; k++) {
             ge_type type = job->in[k - 1]->type;
             const void *data =
@@ -229,9 +230,9 @@ void ops_apply_map(const ge_call *call, const ge_tensor *const *in) {
             job.data[k] = spread;
         }
     }
-    int64_t length = ops_larger(plan->row_length, 1);
-    ops_share(call, plan->count / length, plan->element_ns * (double)length, false, map_range,
-              &job);
+    int64_t length = ge_max(plan->row_length, 1);
+    ge_parallel_items(call, plan->count / length, plan->element_ns * (double)length, false,
+                      map_range, &job);
 }
 
 ge_status ops_run_map(ge_call *call) {
@@ -240,9 +241,9 @@ ge_status ops_run_map(ge_call *call) {
 }
 
 ge_status ops_infer_broadcast(ge_call *call) {
-    ops_copy_shape(call->out[0], call->in[0]);
+    ge_copy_shape(call->out[0], call->in[0]);
     for (int32_t i = 1; i < call->in_count; i++) {
-        TRY(ops_broadcast(call, call->out[0], call->in[i]));
+        GE_TRY(ge_broadcast(call, call->out[0], call->in[i]));
     }
     return GE_OK;
 }
@@ -258,13 +259,13 @@ ge_status ops_expand_old_broadcast(ge_graph *graph, const ge_node *node, const v
         axis = axis < 0 ? axis + rank : axis;
         if (rank < 0 || part->rank < 0 || axis < 0 || axis > rank - part->rank) {
             return ge_graph_fail(graph, GE_INVALID, "%s cannot be placed at axis %" PRId64 " of %s",
-                                 SHAPE_TEXT(part), axis, SHAPE_TEXT(ge_value_tensor(a)));
+                                 GE_SHAPE_TEXT(part), axis, GE_SHAPE_TEXT(ge_value_tensor(a)));
         }
         static const int64_t ends[GE_MAX_RANK] = {-1, -2, -3, -4, -5, -6, -7, -8, -9, -10};
-        ge_value *axes = emit_ints(graph, rank - part->rank - axis, ends);
-        b = emit(graph, "Unsqueeze", OPERANDS(b, axes), NO_ATTRIBUTES);
+        ge_value *axes = ge_emit_ints(graph, rank - part->rank - axis, ends);
+        b = ge_emit(graph, "Unsqueeze", GE_INPUTS(b, axes), GE_NO_ATTRIBUTES);
     }
     ge_graph_replace(graph, ge_node_output(node, 0),
-                     emit(graph, ge_node_op(node), OPERANDS(a, b), NO_ATTRIBUTES));
+                     ge_emit(graph, ge_node_op(node), GE_INPUTS(a, b), GE_NO_ATTRIBUTES));
     return GE_OK;
 }

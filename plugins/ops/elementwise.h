@@ -71,7 +71,7 @@ typedef struct ops_map {
     }                                                                                              \
     static ge_status NAME##_one(ge_call *call) {                                                   \
         MAP_ELEMENT(A, T, *(const A *)call->in[0]->data,                                           \
-                    *(const T *)call->in[ops_smaller(1, call->in_count - 1)]->data,                \
+                    *(const T *)call->in[ge_min(1, call->in_count - 1)]->data,                     \
                     *(const T *)call->in[call->in_count - 1]->data,                                \
                     (const double *)call->prepared);                                               \
         *(Y *)call->out[0]->data = (Y)(expression);                                                \

@@ -17,7 +17,7 @@ OPS_FAMILIES(OPS_DECLARE_FAMILY)
 /* Defines the function that registers a family's table of ops. */
 #define OPS_FAMILY(NAME, TABLE)                                                                    \
     ge_status ops_register_##NAME(ge_registry *registry) {                                         \
-        return ge_register_ops(registry, TABLE, COUNT_OF(TABLE));                                  \
+        return ge_register_ops(registry, TABLE, GE_COUNT_OF(TABLE));                               \
     }                                                                                              \
     _Static_assert(true, "takes the semicolon")
 

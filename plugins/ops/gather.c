@@ -5,19 +5,19 @@
 
 ge_status ops_check_indices(const ge_call *call, int32_t first_axis, int64_t depth) {
     const ge_tensor *indices = call->in[1];
-    int64_t tuples = ge_tensor_count(indices) / ops_larger(depth, 1);
+    int64_t tuples = ge_tensor_count(indices) / ge_max(depth, 1);
     for (int32_t k = 0; k < depth; k++) {
         int64_t length = call->in[0]->shape[first_axis + k];
-        FOR_ELEMENTS(call, tuple, tuples) {
+        GE_FOR_ELEMENTS(call, tuple, tuples) {
             int64_t i = tuple * depth + k;
             if ((uint64_t)ops_position(indices, i, length) >= (uint64_t)length) {
                 return ge_call_fail(call, "index %" PRId64 " is out of range for axis %d of %s",
                                     ops_load_int(indices, i), first_axis + k,
-                                    SHAPE_TEXT(call->in[0]));
+                                    GE_SHAPE_TEXT(call->in[0]));
             }
         }
     }
-    return tuples > OPS_POLL_INTERVAL ? ops_status(call) : GE_OK;
+    return tuples > GE_POLL_INTERVAL ? ops_status(call) : GE_OK;
 }
 
 /* ---- Gather ---- */
@@ -27,8 +27,8 @@ static ge_status infer_gather(ge_call *call) {
     const ge_tensor *indices = call->in[1];
     ge_tensor *y = call->out[0];
     int32_t axis;
-    TRY(ops_check_axis(call, &axis));
-    TRY(ops_set_rank(call, y, x->rank - 1 + indices->rank));
+    GE_TRY(ge_check_node_axis(call, &axis));
+    GE_TRY(ge_set_rank(call, y, x->rank - 1 + indices->rank));
     for (int32_t i = 0; i < y->rank; i++) {
         y->shape[i] = i < axis                   ? x->shape[i]
                       : i < axis + indices->rank ? indices->shape[i - axis]
@@ -63,16 +63,17 @@ static void gather_slices(const ge_call *call, const void *context, int64_t firs
 
 static ge_status run_gather(ge_call *call) {
     const gather_plan *plan = call->prepared;
-    TRY(ops_check_indices(call, plan->axis, 1));
-    ops_share(call, plan->slice_count, ops_copy_ns(plan->slice_bytes), false, gather_slices, plan);
+    GE_TRY(ops_check_indices(call, plan->axis, 1));
+    ge_parallel_items(call, plan->slice_count, ops_copy_ns(plan->slice_bytes), false, gather_slices,
+                      plan);
     return GE_OK;
 }
 
 static ge_status prepare_gather(ge_call *call, ge_setup *setup) {
     const ge_tensor *x = call->in[0];
     const ge_tensor *indices = call->in[1];
-    int32_t axis = ops_node_axis(call, x->rank);
-    ops_around around = ops_around_axis(x, axis);
+    int32_t axis = ge_node_axis(call, x->rank);
+    ge_axis_view around = ge_view_around_axis(x, axis);
     int64_t count = ge_tensor_count(indices);
     int64_t position = count == 1 && indices->data ? ops_position(indices, 0, around.length) : -1;
     if (position >= 0 && position < around.length &&
@@ -88,7 +89,7 @@ static ge_status prepare_gather(ge_call *call, ge_setup *setup) {
     gather_plan plan = {axis, around.length, count, around.outer * count,
                         around.inner * (int64_t)ge_type_size(x->type)};
     setup->cost_ns = 10 + (double)plan.slice_count * ops_copy_ns(plan.slice_bytes);
-    return ops_keep(call, &plan, sizeof plan);
+    return ge_call_keep(call, &plan, sizeof plan);
 }
 
 /* ---- GatherElements ---- */
@@ -97,30 +98,30 @@ ge_status ops_check_elements(const ge_call *call) {
     const ge_tensor *x = call->in[0];
     const ge_tensor *indices = call->in[1];
     int32_t axis;
-    TRY(ops_check_axis(call, &axis));
+    GE_TRY(ge_check_node_axis(call, &axis));
     bool fits = indices->rank == x->rank;
     for (int32_t i = 0; fits && i < x->rank; i++) {
         fits = i == axis || x->shape[i] < 0 || indices->shape[i] <= x->shape[i];
     }
     return fits ? GE_OK
                 : ge_call_fail(call, "indices of the shape %s do not fit data of the shape %s",
-                               SHAPE_TEXT(indices), SHAPE_TEXT(x));
+                               GE_SHAPE_TEXT(indices), GE_SHAPE_TEXT(x));
 }
 
 void ops_walk_elements(const ge_call *call, int32_t axis, ops_walk *walk) {
     ops_walk_start(walk, call->in[1]);
-    ops_strides(call->in[0], walk->rank, walk->strides[1]);
+    ge_broadcast_strides(call->in[0], walk->rank, walk->strides[1]);
     walk->strides[1][axis] = 0;
     ops_walk_collapse(walk);
 }
 
 static ge_status infer_elements(ge_call *call) {
-    ops_copy_shape(call->out[0], call->in[1]);
+    ge_copy_shape(call->out[0], call->in[1]);
     return ops_check_elements(call);
 }
 
 static ge_status gather_run(const ge_call *call, const ops_run *run, const void *context) {
-    const ops_around around = *(const ops_around *)context;
+    const ge_axis_view around = *(const ge_axis_view *)context;
     const ge_tensor indices = *call->in[1];
     int64_t size = (int64_t)ge_type_size(call->in[0]->type);
     char *target = ops_at(call->out[0], run->start[0]);
@@ -134,9 +135,9 @@ static ge_status gather_run(const ge_call *call, const ops_run *run, const void 
 }
 
 static ge_status run_elements(ge_call *call) {
-    int32_t axis = ops_node_axis(call, call->in[0]->rank);
-    TRY(ops_check_indices(call, axis, 1));
-    ops_around around = ops_around_axis(call->in[0], axis);
+    int32_t axis = ge_node_axis(call, call->in[0]->rank);
+    GE_TRY(ops_check_indices(call, axis, 1));
+    ge_axis_view around = ge_view_around_axis(call->in[0], axis);
     ops_walk walk;
     ops_walk_elements(call, axis, &walk);
     return ops_walk_visit(call, &walk, gather_run, &around);
@@ -150,18 +151,18 @@ ge_status ops_slices_shape(const ge_call *call, int64_t batch_rank, ge_tensor *s
     int32_t last = indices->rank - 1;
     bool fits = batch_rank >= 0 && batch_rank <= last && batch_rank <= x->rank &&
                 indices->shape[last] <= x->rank - batch_rank;
-    ops_copy_shape(slices, indices);
+    ge_copy_shape(slices, indices);
     for (int32_t i = 0; fits && i < batch_rank; i++) {
-        fits = ops_unify(&slices->shape[i], x->shape[i]);
+        fits = ge_unify_dimension(&slices->shape[i], x->shape[i]);
     }
     if (!fits) {
         return ge_call_fail(call, "indices of the shape %s do not fit data of the shape %s",
-                            SHAPE_TEXT(indices), SHAPE_TEXT(x));
+                            GE_SHAPE_TEXT(indices), GE_SHAPE_TEXT(x));
     }
     int64_t addressed = batch_rank + indices->shape[last];
     ge_tensor leading = *slices;
-    TRY(ops_set_rank(call, slices,
-                     indices->shape[last] < 0 ? GE_UNKNOWN : last + x->rank - addressed));
+    GE_TRY(ge_set_rank(call, slices,
+                       indices->shape[last] < 0 ? GE_UNKNOWN : last + x->rank - addressed));
     for (int32_t i = 0; i < slices->rank; i++) {
         slices->shape[i] = i < last ? leading.shape[i] : x->shape[addressed + i - last];
     }
@@ -187,10 +188,10 @@ static ge_status run_slices(ge_call *call) {
     const ge_tensor *indices = call->in[1];
     int32_t batch_rank = (int32_t)ge_node_int(call->node, "batch_dims");
     int32_t depth = (int32_t)indices->shape[indices->rank - 1];
-    TRY(ops_check_indices(call, batch_rank, depth));
-    int64_t inner = ops_count(x, batch_rank + depth, x->rank);
-    int64_t per_batch = ops_count(indices, batch_rank, indices->rank - 1);
-    FOR_ROWS(call, i, ops_count(indices, 0, indices->rank - 1), depth + inner) {
+    GE_TRY(ops_check_indices(call, batch_rank, depth));
+    int64_t inner = ge_count_axes(x, batch_rank + depth, x->rank);
+    int64_t per_batch = ge_count_axes(indices, batch_rank, indices->rank - 1);
+    GE_FOR_ROWS(call, i, ge_count_axes(indices, 0, indices->rank - 1), depth + inner) {
         int64_t position = ops_slice_position(call, batch_rank, i / per_batch, i);
         ops_copy(call, ops_at(call->out[0], i * inner), ops_at(x, position * inner),
                  inner * (int64_t)ge_type_size(x->type));

@@ -54,7 +54,7 @@ static ge_status prepare_shape(ge_call *call, ge_setup *setup) {
     int32_t last;
     ops_shape_range(call->node, call->in[0]->rank, &first, &last);
     setup->cost_ns = 5;
-    return ops_keep(call, call->in[0]->shape + first, ge_tensor_bytes(call->out[0]));
+    return ge_call_keep(call, call->in[0]->shape + first, ge_tensor_bytes(call->out[0]));
 }
 
 static ge_status run_shape(ge_call *call) {
@@ -69,7 +69,7 @@ static ge_status infer_size(ge_call *call) {
 
 static ge_status prepare_size(ge_call *call, ge_setup *setup) {
     setup->cost_ns = 5;
-    return ops_keep(call, &(int64_t){ge_tensor_count(call->in[0])}, sizeof(int64_t));
+    return ge_call_keep(call, &(int64_t){ge_tensor_count(call->in[0])}, sizeof(int64_t));
 }
 
 static const ge_tensor *filler_of(const ge_node *node) {
@@ -82,7 +82,7 @@ static const ge_tensor *filler_of(const ge_node *node) {
 static ge_status infer_filled(ge_call *call) {
     const ge_tensor *filler = filler_of(call->node);
     call->out[0]->type = filler->type;
-    TRY(ops_check_single(call, filler, "value"));
+    GE_TRY(ge_check_scalar(call, filler, "value"));
     return ops_traced_shape(call, 0, call->out[0]);
 }
 
@@ -99,7 +99,7 @@ static ge_status run_filled(ge_call *call) {
 
 /* INT64_MAX stands for any length that is too great. */
 static int64_t range_length(const ge_tensor *const *in) {
-    if (type_is_float(in[0]->type)) {
+    if (ge_type_is_float(in[0]->type)) {
         double steps = ceil((ops_load(in[1], 0) - ops_load(in[0], 0)) / ops_load(in[2], 0));
         return steps >= 0x1p62 ? INT64_MAX : steps > 0 ? (int64_t)steps : 0;
     }
@@ -118,7 +118,7 @@ static ge_status infer_range(ge_call *call) {
     static const char *const names[] = {"start", "limit", "delta"};
     const ge_tensor *const *in = call->in;
     for (int i = 0; i < 3; i++) {
-        TRY(ops_check_single(call, in[i], names[i]));
+        GE_TRY(ge_check_scalar(call, in[i], names[i]));
     }
     if (in[2]->data && ops_load(in[2], 0) == 0) {
         return ge_call_fail(call, "delta must not be 0");
@@ -128,7 +128,7 @@ static ge_status infer_range(ge_call *call) {
         call->out[0]->shape[0] = range_length(in);
     } else if (in[0]->data && in[2]->data && ops_load(in[0], 0) == 0 && ops_load(in[2], 0) == 1) {
         ops_term limit = ops_trace(ge_node_input(call->node, 1)).items[0];
-        call->out[0]->shape[0] = limit.is_constant ? ops_larger(limit.number, 0) : limit.number;
+        call->out[0]->shape[0] = limit.is_constant ? ge_max(limit.number, 0) : limit.number;
     }
     return GE_OK;
 }
@@ -137,7 +137,7 @@ static void write_range(const ge_call *call, const void *context, int64_t first,
                         void *scratch) {
     (void)context, (void)scratch;
     const ge_tensor *y = call->out[0];
-    if (type_is_float(y->type)) {
+    if (ge_type_is_float(y->type)) {
         double start = ops_load(call->in[0], 0);
         double delta = ops_load(call->in[2], 0);
         for (int64_t i = first; i < last; i++) {
@@ -153,7 +153,7 @@ static void write_range(const ge_call *call, const void *context, int64_t first,
 }
 
 static ge_status run_range(ge_call *call) {
-    ops_share(call, call->out[0]->shape[0], 2, false, write_range, NULL);
+    ge_parallel_items(call, call->out[0]->shape[0], 2, false, write_range, NULL);
     return GE_OK;
 }
 
@@ -161,18 +161,18 @@ static ge_status infer_eye(ge_call *call) {
     const ge_tensor *x = call->in[0];
     ge_type type = (ge_type)ge_node_int(call->node, "dtype");
     call->out[0]->type = type ? type : x->type;
-    ops_copy_shape(call->out[0], x);
+    ge_copy_shape(call->out[0], x);
     return x->rank < 0 || x->rank == 2
                ? GE_OK
                : ge_call_fail(call, "the input must be a matrix, but has the shape %s",
-                              SHAPE_TEXT(x));
+                              GE_SHAPE_TEXT(x));
 }
 
 static ge_status run_eye(ge_call *call) {
     const ge_tensor *y = call->out[0];
-    int64_t shift = ops_smaller(ge_node_int(call->node, "k"), y->shape[1]);
+    int64_t shift = ge_min(ge_node_int(call->node, "k"), y->shape[1]);
     ops_clear(call, y->data, (int64_t)ge_tensor_bytes(y));
-    FOR_ROWS(call, row, y->shape[0], y->shape[1]) {
+    GE_FOR_ROWS(call, row, y->shape[0], y->shape[1]) {
         if (row + shift >= 0 && row + shift < y->shape[1]) {
             ops_store_int(y, row * y->shape[1] + row + shift, 1);
         }
@@ -186,16 +186,16 @@ static ge_status infer_one_hot(ge_call *call) {
     ge_tensor *y = call->out[0];
     int32_t axis;
     int64_t value_count = ge_tensor_count(call->in[2]);
-    TRY(ops_check_single(call, depth, "depth"));
-    if (!ops_unify(&value_count, 2)) {
+    GE_TRY(ge_check_scalar(call, depth, "depth"));
+    if (!ge_unify_dimension(&value_count, 2)) {
         return ge_call_fail(call, "values must be [off, on], but has the shape %s",
-                            SHAPE_TEXT(call->in[2]));
+                            GE_SHAPE_TEXT(call->in[2]));
     }
     if (depth->data && ops_load_int(depth, 0) < 0) {
         return ge_call_fail(call, "depth is negative: %" PRId64, ops_load_int(depth, 0));
     }
-    TRY(ops_set_rank(call, y, indices->rank + 1));
-    TRY(ops_axis(call, ge_node_int(call->node, "axis"), y->rank, &axis));
+    GE_TRY(ge_set_rank(call, y, indices->rank + 1));
+    GE_TRY(ge_check_axis(call, ge_node_int(call->node, "axis"), y->rank, &axis));
     for (int32_t i = 0; i < indices->rank; i++) {
         y->shape[i + (i >= axis)] = indices->shape[i];
     }
@@ -205,10 +205,10 @@ static ge_status infer_one_hot(ge_call *call) {
 
 static ge_status run_one_hot(ge_call *call) {
     const ge_tensor *y = call->out[0];
-    ops_around around = ops_around_axis(y, ops_node_axis(call, y->rank));
+    ge_axis_view around = ge_view_around_axis(y, ge_node_axis(call, y->rank));
     bool counts_back = ge_node_version(call->node) >= 11;
     ops_run_move(call, call->prepared, y->data, call->in[2]->data);
-    FOR_ROWS(call, i, around.outer * around.inner, around.length) {
+    GE_FOR_ROWS(call, i, around.outer * around.inner, around.length) {
         int64_t index = ops_load_int(call->in[0], i);
         index = index < 0 && counts_back ? index + around.length : index;
         if (index >= 0 && index < around.length) {

@@ -110,7 +110,7 @@ transpose_quads(char *target, int64_t target_stride, int64_t last_target, const 
                 int64_t source_stride, int64_t last_source) {
     quad a = *(const quad *)source;
     quad b = *(const quad *)(source + source_stride);
-    quad c = *(const quad *)(source + ops_smaller(2, last_source) * source_stride);
+    quad c = *(const quad *)(source + ge_min(2, last_source) * source_stride);
     quad d = *(const quad *)(source + last_source * source_stride);
     quad low_ab = SHUFFLE(a, b, 0, 4, 1, 5);
     quad low_cd = SHUFFLE(c, d, 0, 4, 1, 5);
@@ -136,9 +136,9 @@ static void transpose_words(const plane *tile, char *target, const char *source)
         return;
     }
     for (int64_t i = 0; i < rows.count; i += 4) {
-        int64_t row = ops_smaller(i, rows.count - 4);
+        int64_t row = ge_min(i, rows.count - 4);
         for (int64_t j = 0; j < columns.count; j += 4) {
-            int64_t column = ops_smaller(j, columns.count - 4);
+            int64_t column = ge_min(j, columns.count - 4);
             transpose_quads(target + row * rows.target + column * 4, rows.target, 3,
                             source + row * 4 + column * columns.source, columns.source, 3);
         }
@@ -165,7 +165,7 @@ static void interleave_words(const plane *tile, char *target, const char *source
 ops_box ops_box_between(const ge_tensor *target, const ge_tensor *source) {
     ops_box box = {.rank = target->rank};
     int64_t strides[GE_MAX_RANK];
-    ops_strides(source, target->rank, strides);
+    ge_broadcast_strides(source, target->rank, strides);
     for (int32_t i = 0; i < target->rank; i++) {
         box.axes[i] = (ops_move_axis){.count = target->shape[i], .source = strides[i]};
     }
@@ -241,20 +241,20 @@ static void choose_tiles(ops_move *move) {
             ((rows.target == 4 && whole->columns.target == pixel && whole->columns.source == 4) ||
              (rows.source == 4 && whole->columns.source == pixel && whole->columns.target == 4));
         move->copy = interleaves ? interleave_words : copy_items;
-        widest = ops_larger(256, widest / whole->rows.count);
+        widest = ge_max(256, widest / whole->rows.count);
         item_ns += 0.4;
     }
-    move->tile_columns = ops_smaller(whole->columns.count, widest);
+    move->tile_columns = ge_min(whole->columns.count, widest);
     move->tile_rows =
-        ops_smaller(whole->rows.count, ops_blocks(TILE_BYTES, 16 * move->tile_columns * size) * 16);
+        ge_min(whole->rows.count, ge_ceil_div(TILE_BYTES, 16 * move->tile_columns * size) * 16);
     move->tile_ns = 10 + (double)move->tile_rows * (1 + (double)move->tile_columns * item_ns);
-    move->tile_count = ops_blocks(whole->rows.count, move->tile_rows) *
-                       ops_blocks(whole->columns.count, move->tile_columns);
+    move->tile_count = ge_ceil_div(whole->rows.count, move->tile_rows) *
+                       ge_ceil_div(whole->columns.count, move->tile_columns);
 }
 
 ops_move *ops_plan_move(ge_call *call, ge_setup *setup, const ops_box *box, ge_type type) {
     int64_t size = (int64_t)ge_type_size(type);
-    ops_move_axis list[COUNT_OF(box->axes) + 3];
+    ops_move_axis list[GE_COUNT_OF(box->axes) + 3];
     int32_t rank = merge_axes(box, size, list);
     list[rank] = list[rank + 1] = list[rank + 2] = (ops_move_axis){1, size, size};
     int32_t outer_rank = rank > 2 ? rank - 2 : 0;
@@ -301,8 +301,8 @@ static void copy_tiles(const ge_call *call, const void *context, int64_t first, 
     const copy_job *job = context;
     const ops_move *move = job->move;
     const plane *whole = &move->whole;
-    int64_t across = ops_blocks(whole->columns.count, move->tile_columns);
-    int64_t down = ops_blocks(whole->rows.count, move->tile_rows);
+    int64_t across = ge_ceil_div(whole->columns.count, move->tile_columns);
+    int64_t down = ge_ceil_div(whole->rows.count, move->tile_rows);
     plane tile = *whole;
     for (int64_t index = first; index < last; index++) {
         int64_t column = index % across * move->tile_columns;
@@ -314,8 +314,8 @@ static void copy_tiles(const ge_call *call, const void *context, int64_t first, 
             target += rest % move->outer[i].count * move->outer[i].target;
             source += rest % move->outer[i].count * move->outer[i].source;
         }
-        tile.rows.count = ops_smaller(move->tile_rows, whole->rows.count - row);
-        tile.columns.count = ops_smaller(move->tile_columns, whole->columns.count - column);
+        tile.rows.count = ge_min(move->tile_rows, whole->rows.count - row);
+        tile.columns.count = ge_min(move->tile_columns, whole->columns.count - column);
         move->copy(&tile, job->target + target, job->source + source);
     }
 }
@@ -328,7 +328,7 @@ void ops_run_move(const ge_call *call, const ops_move *move, void *target, const
     if (move->tile_count == 1) {
         move->copy(&move->whole, job.target, job.source);
     } else {
-        ops_share(call, move->tile_count, move->tile_ns, false, copy_tiles, &job);
+        ge_parallel_items(call, move->tile_count, move->tile_ns, false, copy_tiles, &job);
     }
 }
 
@@ -367,7 +367,7 @@ ge_status ops_run_moves(ge_call *call) {
     int64_t work = 0;
     for (const ops_move *move = last; move; move = move == last ? NULL : move) {
         move = move->next;
-        if (ops_poll(call, &work, move->tile_count * move->tile_rows * move->tile_columns)) {
+        if (ge_poll(call, &work, move->tile_count * move->tile_rows * move->tile_columns)) {
             return GE_CANCELLED;
         }
         void *target = call->out[move->output]->data;

@@ -3,9 +3,11 @@
 #define GE_PLUGINS_OPS_H
 
 #include "cancel.h"
-#include "emit.h"
 
-#include <inttypes.h>
+#include <gengine/kit/axis.h>
+#include <gengine/kit/broadcast.h>
+#include <gengine/kit/emit.h>
+#include <gengine/kit/match.h>
 
 /* Before a loop: no turn reads what an earlier one wrote. Clang checks that for itself. */
 #ifdef __clang__
@@ -29,24 +31,6 @@
 
 static inline int ops_variant(const ge_call *call) {
     return *(const int *)call->state;
-}
-
-/* Copies what prepare has worked out to call->prepared. */
-static inline ge_status ops_keep(ge_call *call, const void *plan, size_t size) {
-    void *copy = ge_call_allocate(call, size);
-    call->prepared = copy ? memcpy(copy, plan, size) : NULL;
-    return copy ? GE_OK : GE_NO_MEMORY;
-}
-
-static inline int64_t ops_smaller(int64_t a, int64_t b) {
-    return a < b ? a : b;
-}
-static inline int64_t ops_larger(int64_t a, int64_t b) {
-    return a > b ? a : b;
-}
-/* The number of blocks that hold `count` items. */
-static inline int64_t ops_blocks(int64_t count, int64_t block) {
-    return count / block + (count % block > 0);
 }
 
 /* ---- Elements (element.c) ---- */
@@ -75,50 +59,10 @@ ge_value *ops_emit_number(ge_graph *graph, ge_type type, double value);
 
 /* ---- Shapes (dimensions.c) ---- */
 
-typedef struct ops_text {
-    char text[24 * GE_MAX_RANK];
-} ops_text;
-
-/* For messages: ge_call_fail(call, "... %s", SHAPE_TEXT(tensor)) gives "[?, 3, 224]". */
-ops_text ops_shape_text(int32_t rank, const int64_t *shape);
-#define SHAPE_TEXT(tensor) (ops_shape_text((tensor)->rank, (tensor)->shape).text)
-
-/* Copies the rank and the shape. */
-void ops_copy_shape(ge_tensor *to, const ge_tensor *from);
-/* Whether two tensors are known to have one type and one shape. */
-bool ops_same_tensor(const ge_tensor *a, const ge_tensor *b);
-/* Gives the tensor that many unknown dimensions, and fails above GE_MAX_RANK. */
-ge_status ops_set_rank(const ge_call *call, ge_tensor *tensor, int64_t rank);
-/* The product of dimensions `first` to `last - 1`; negative if it is unknown. */
-int64_t ops_count(const ge_tensor *tensor, int32_t first, int32_t last);
-/* The product of two dimensions: negative if it is unknown, INT64_MAX if it overflows. */
-int64_t ops_multiply(int64_t a, int64_t b);
-/* Makes `*dimension` the better known of two that must be equal. False if they cannot be. */
-bool ops_unify(int64_t *dimension, int64_t other);
 /* Unifies each dimension of `result` but that of `free_axis`, which may be -1, with `other`'s. */
 ge_status ops_match_shape(const ge_call *call, ge_tensor *result, const ge_tensor *other,
                           int32_t free_axis);
-/* Widens the shape of `result`, which may start with rank 0, by NumPy's broadcasting. */
-ge_status ops_broadcast(const ge_call *call, ge_tensor *result, const ge_tensor *operand);
-/* Checks that `operand` broadcasts to the shape of `target`. */
-ge_status ops_check_broadcast(const ge_call *call, const ge_tensor *operand,
-                              const ge_tensor *target);
-/* Fails unless the operand is absent or may have exactly one element. */
-ge_status ops_check_single(const ge_call *call, const ge_tensor *operand, const char *name);
 
-/* Checks an axis, which may count from the end, and gives its position. */
-ge_status ops_axis(const ge_call *call, int64_t axis, int32_t rank, int32_t *position);
-/* Checks the node's `axis` attribute against the rank of its first input. */
-ge_status ops_check_axis(const ge_call *call, int32_t *position);
-/* The position of the node's `axis` attribute, once the shape rule has checked it. */
-int32_t ops_node_axis(const ge_call *call, int32_t rank);
-
-/* A tensor seen as [outer, length, inner] around one of its axes. */
-typedef struct ops_around {
-    int64_t outer, length, inner;
-} ops_around;
-
-ops_around ops_around_axis(const ge_tensor *tensor, int32_t axis);
 /* The first input and the node's axis, or without that attribute the input made flat and 0. */
 ge_status ops_view_along_axis(const ge_call *call, ge_tensor *view, int32_t *axis);
 /* The shape of `x` with the axes of `mask` made 1, or else removed. */
@@ -144,13 +88,6 @@ ge_status ops_axes(const ge_call *call, ops_list *axes, int32_t rank, uint32_t *
 
 /* ---- Shares of work (share.c) ---- */
 
-typedef void (*ops_worker)(const ge_call *call, const void *context, int64_t first, int64_t last,
-                           void *scratch);
-
-/* Calls `work` on ranges that cover `count` items, and on several threads if that pays. The ranges
- * do not depend on the number of threads. `scratch` is NULL unless `needs_scratch`. */
-void ops_share(const ge_call *call, int64_t count, double item_ns, bool needs_scratch,
-               ops_worker work, const void *context);
 /* A prepare that only declares a cost: the op's variant in nanoseconds for each element. */
 ge_status ops_prepare_cost(ge_call *call, ge_setup *setup);
 
@@ -175,8 +112,6 @@ typedef struct ops_run {
 
 typedef ge_status (*ops_visitor)(const ge_call *call, const ops_run *run, const void *context);
 
-/* The strides with which `operand` is read as a tensor of `rank`: 0 where it is broadcast. */
-void ops_strides(const ge_tensor *operand, int32_t rank, int64_t *strides);
 /* Starts a walk over the shape of `tensor`, which is its operand 0. */
 void ops_walk_start(ops_walk *walk, const ge_tensor *tensor);
 /* Merges dimensions that are contiguous in every operand, for longer runs. */

@@ -41,7 +41,7 @@ static void read_keys(const ge_tensor *x, int64_t first, int64_t step, int64_t c
             (keys + done)[i] = (key_of_float(lanes + i) ^ flip) - drop;
         }
     }
-    if (type_is_float(x->type)) {
+    if (ge_type_is_float(x->type)) {
         for (int64_t i = done; i < count; i++) {
             uint64_t key = floats ? key_of_float(floats + i * step)
                                   : key_of_double(ops_load(x, first + i * step));
@@ -58,7 +58,7 @@ static void read_keys(const ge_tensor *x, int64_t first, int64_t step, int64_t c
 
 static void read_all_keys(const ge_call *call, const ge_tensor *x, int64_t first, int64_t step,
                           int64_t count, uint64_t flip, uint64_t *keys) {
-    FOR_STRETCHES(call, from, end, count, OPS_POLL_INTERVAL) {
+    GE_FOR_CHUNKS(call, from, end, count, GE_POLL_INTERVAL) {
         read_keys(x, first + from * step, step, end - from, flip, 0, keys + from);
     }
 }
@@ -71,7 +71,7 @@ typedef struct ranking {
 } ranking;
 
 static int compare_rows(const ranking *items, int64_t a, int64_t b) {
-    FOR_ELEMENTS(items->call, i, items->width) {
+    GE_FOR_ELEMENTS(items->call, i, items->width) {
         uint64_t left = items->keys[a * items->width + i];
         uint64_t right = items->keys[b * items->width + i];
         if (left != right) {
@@ -113,14 +113,14 @@ static inline bool sort_first(const ranking *items, int64_t count, int64_t wante
     int64_t sift_cost = SIFT_COST * (items->width + 1);
     for (int64_t i = wanted - 1; i >= 0; i--) {
         sift(items, order, wanted, i, i);
-        if (ops_poll(items->call, &work, sift_cost)) {
+        if (ge_poll(items->call, &work, sift_cost)) {
             return false;
         }
     }
-    FOR_ROWS(items->call, i, count - wanted, items->width) {
+    GE_FOR_ROWS(items->call, i, count - wanted, items->width) {
         if (precedes(items, wanted + i, order[0])) {
             sift(items, order, wanted, 0, wanted + i);
-            if (ops_poll(items->call, &work, sift_cost)) {
+            if (ge_poll(items->call, &work, sift_cost)) {
                 return false;
             }
         }
@@ -129,7 +129,7 @@ static inline bool sort_first(const ranking *items, int64_t count, int64_t wante
         int64_t item = order[size];
         order[size] = order[0];
         sift(items, order, size, 0, item);
-        if (ops_poll(items->call, &work, sift_cost)) {
+        if (ge_poll(items->call, &work, sift_cost)) {
             return false;
         }
     }
@@ -140,13 +140,13 @@ static inline bool sort_first(const ranking *items, int64_t count, int64_t wante
 
 static ge_status infer_extremum(ge_call *call) {
     int32_t axis;
-    TRY(ops_check_axis(call, &axis));
+    GE_TRY(ge_check_node_axis(call, &axis));
     ops_reduced_shape(call->out[0], call->in[0], 1U << axis, ge_node_int(call->node, "keepdims"));
     return GE_OK;
 }
 
 typedef struct extremum_plan {
-    ops_around around;
+    ge_axis_view around;
     uint64_t flip;
     bool takes_last;
 } extremum_plan;
@@ -165,11 +165,11 @@ static void search_rows(const ge_call *call, const void *context, int64_t first,
         uint64_t best = 0;
         int64_t place = 0;
         for (int64_t done = 0; done < plan.around.length; done += BLOCK) {
-            if (done > 0 && done % OPS_POLL_INTERVAL == 0 && ge_call_cancelled(call)) {
+            if (done > 0 && done % GE_POLL_INTERVAL == 0 && ge_call_cancelled(call)) {
                 return;
             }
             uint64_t keys[BLOCK];
-            int64_t count = ops_smaller(BLOCK, plan.around.length - done);
+            int64_t count = ge_min(BLOCK, plan.around.length - done);
             read_scores(call->in[0], row * plan.around.length + done, count, plan.flip, keys);
             for (int64_t i = 0; i < count; i++) {
                 if (__builtin_expect(keys[i] >= best, false) &&
@@ -188,15 +188,15 @@ static void search_columns(const ge_call *call, const void *context, int64_t fir
                            void *scratch) {
     (void)scratch;
     const extremum_plan plan = *(const extremum_plan *)context;
-    const ops_around around = plan.around;
+    const ge_axis_view around = plan.around;
     for (int64_t count; first < last; first += count) {
         uint64_t best[BLOCK];
         int64_t *places = (int64_t *)call->out[0]->data + first;
         int64_t column = first % around.inner;
-        count = ops_smaller(ops_smaller(BLOCK, last - first), around.inner - column);
+        count = ge_min(ge_min(BLOCK, last - first), around.inner - column);
         memset(best, 0, count * sizeof *best);
         memset(places, 0, count * sizeof *places);
-        FOR_ROWS(call, row, around.length, count) {
+        GE_FOR_ROWS(call, row, around.length, count) {
             uint64_t keys[BLOCK];
             read_scores(call->in[0], (first - column) * around.length + row * around.inner + column,
                         count, plan.flip, keys);
@@ -211,20 +211,21 @@ static void search_columns(const ge_call *call, const void *context, int64_t fir
 
 static ge_status prepare_extremum(ge_call *call, ge_setup *setup) {
     const ge_tensor *x = call->in[0];
-    extremum_plan plan = {ops_around_axis(x, ops_node_axis(call, x->rank)),
+    extremum_plan plan = {ge_view_around_axis(x, ge_node_axis(call, x->rank)),
                           ops_variant(call) ? UINT64_MAX : 0,
                           ge_node_int(call->node, "select_last_index")};
     if (plan.around.length == 0) {
-        return ge_call_fail(call, "the shape %s has no element along the axis", SHAPE_TEXT(x));
+        return ge_call_fail(call, "the shape %s has no element along the axis", GE_SHAPE_TEXT(x));
     }
     setup->cost_ns = 20 + 2 * (double)ge_tensor_count(x);
-    return ops_keep(call, &plan, sizeof plan);
+    return ge_call_keep(call, &plan, sizeof plan);
 }
 
 static ge_status run_extremum(ge_call *call) {
     const extremum_plan *plan = call->prepared;
-    ops_share(call, plan->around.outer * plan->around.inner, 2 * (double)plan->around.length, false,
-              plan->around.inner == 1 ? search_rows : search_columns, plan);
+    ge_parallel_items(call, plan->around.outer * plan->around.inner,
+                      2 * (double)plan->around.length, false,
+                      plan->around.inner == 1 ? search_rows : search_columns, plan);
     return GE_OK;
 }
 
@@ -233,20 +234,20 @@ static ge_status run_extremum(ge_call *call) {
 static ge_status infer_top(ge_call *call) {
     const ge_tensor *x = call->in[0];
     int32_t axis;
-    TRY(ops_check_axis(call, &axis));
+    GE_TRY(ge_check_node_axis(call, &axis));
     int64_t wanted = ge_node_int(call->node, "k");
     bool is_known = call->in_count == 1 || call->in[1]->data;
     if (call->in_count > 1) {
-        TRY(ops_check_single(call, call->in[1], "K"));
+        GE_TRY(ge_check_scalar(call, call->in[1], "K"));
         wanted = is_known ? ops_load_int(call->in[1], 0) : GE_UNKNOWN;
     }
     if (is_known && (wanted < 0 || (x->shape[axis] >= 0 && wanted > x->shape[axis]))) {
         return ge_call_fail(call, "cannot take %" PRId64 " elements from axis %d of %s", wanted,
-                            axis, SHAPE_TEXT(x));
+                            axis, GE_SHAPE_TEXT(x));
     }
     for (int i = 0; i < 2; i++) {
         if (call->out[i]) {
-            ops_copy_shape(call->out[i], x);
+            ge_copy_shape(call->out[i], x);
             call->out[i]->shape[axis] = wanted;
         }
     }
@@ -254,7 +255,7 @@ static ge_status infer_top(ge_call *call) {
 }
 
 typedef struct top_plan {
-    ops_around around;
+    ge_axis_view around;
     int64_t wanted;
     uint64_t flip;
     double line_ns;
@@ -264,7 +265,7 @@ static void rank_lines(const ge_call *call, const void *context, int64_t first, 
                        void *scratch) {
     const top_plan *plan = context;
     const ge_tensor *x = call->in[0];
-    const ops_around around = plan->around;
+    const ge_axis_view around = plan->around;
     int64_t *order = (int64_t *)scratch + around.length;
     for (int64_t line = first; line < last; line++) {
         int64_t column = line % around.inner;
@@ -273,7 +274,7 @@ static void rank_lines(const ge_call *call, const void *context, int64_t first, 
         if (!sort_first(&(ranking){call, scratch, 1}, around.length, plan->wanted, order)) {
             return;
         }
-        FOR_ROWS(call, i, plan->wanted, SCATTERED_COST) {
+        GE_FOR_ROWS(call, i, plan->wanted, SCATTERED_COST) {
             int64_t target = (line - column) * plan->wanted + column + i * around.inner;
             if (call->out[0]) {
                 ops_copy_bytes(ops_at(call->out[0], target),
@@ -289,19 +290,20 @@ static void rank_lines(const ge_call *call, const void *context, int64_t first, 
 
 static ge_status prepare_top(ge_call *call, ge_setup *setup) {
     const ge_tensor *x = call->in[0];
-    int32_t axis = ops_node_axis(call, x->rank);
+    int32_t axis = ge_node_axis(call, x->rank);
     bool takes_largest = call->in_count == 1 || ge_node_int(call->node, "largest");
-    top_plan plan = {ops_around_axis(x, axis), call->out[call->out[0] ? 0 : 1]->shape[axis],
+    top_plan plan = {ge_view_around_axis(x, axis), call->out[call->out[0] ? 0 : 1]->shape[axis],
                      takes_largest ? UINT64_MAX : 0, 0};
     plan.line_ns = 2 * (double)plan.around.length + 100 * (double)plan.wanted;
     setup->cost_ns = (double)(plan.around.outer * plan.around.inner) * plan.line_ns;
     setup->task_scratch_bytes = (plan.around.length + plan.wanted) * sizeof(int64_t);
-    return ops_keep(call, &plan, sizeof plan);
+    return ge_call_keep(call, &plan, sizeof plan);
 }
 
 static ge_status run_top(ge_call *call) {
     const top_plan *plan = call->prepared;
-    ops_share(call, plan->around.outer * plan->around.inner, plan->line_ns, true, rank_lines, plan);
+    ge_parallel_items(call, plan->around.outer * plan->around.inner, plan->line_ns, true,
+                      rank_lines, plan);
     return GE_OK;
 }
 
@@ -312,7 +314,7 @@ enum { VALUES, FIRSTS, INVERSE, COUNTS };
 static ge_status infer_unique(ge_call *call) {
     int32_t axis;
     ge_tensor view;
-    TRY(ops_view_along_axis(call, &view, &axis));
+    GE_TRY(ops_view_along_axis(call, &view, &axis));
     for (int i = FIRSTS; i <= COUNTS; i++) {
         if (call->out[i]) {
             call->out[i]->rank = 1;
@@ -320,14 +322,14 @@ static ge_status infer_unique(ge_call *call) {
         }
     }
     view.shape[axis] = GE_UNKNOWN;
-    ops_copy_shape(call->out[VALUES], &view);
+    ge_copy_shape(call->out[VALUES], &view);
     return GE_OK;
 }
 
 static ge_status prepare_unique(ge_call *call, ge_setup *setup) {
     int32_t axis;
     ge_tensor view;
-    TRY(ops_view_along_axis(call, &view, &axis));
+    GE_TRY(ops_view_along_axis(call, &view, &axis));
     setup->scratch_bytes = (ge_tensor_count(&view) + 3 * view.shape[axis] + 1) * sizeof(int64_t);
     setup->cost_ns = 100 * (1 + (double)view.shape[axis]);
     return GE_OK;
@@ -338,7 +340,7 @@ static ge_status prepare_unique(ge_call *call, ge_setup *setup) {
 static int64_t find_leaders(const ranking *items, int64_t count, bool is_sorted, int64_t *order,
                             int64_t *leaders) {
     int64_t distinct = 0;
-    FOR_ROWS(items->call, i, count, SCATTERED_COST + items->width) {
+    GE_FOR_ROWS(items->call, i, count, SCATTERED_COST + items->width) {
         int64_t item = order[i];
         if (distinct == 0 || !are_equal(items, order[distinct - 1], item)) {
             order[distinct++] = item;
@@ -346,7 +348,7 @@ static int64_t find_leaders(const ranking *items, int64_t count, bool is_sorted,
         leaders[item] = order[distinct - 1];
     }
     int64_t next = 0;
-    FOR_ELEMENTS(items->call, item, is_sorted ? 0 : count) {
+    GE_FOR_ELEMENTS(items->call, item, is_sorted ? 0 : count) {
         if (leaders[item] == item) {
             order[next++] = item;
         }
@@ -354,13 +356,13 @@ static int64_t find_leaders(const ranking *items, int64_t count, bool is_sorted,
     return distinct;
 }
 
-static ge_status write_unique(const ge_call *call, ops_around around, int64_t distinct,
+static ge_status write_unique(const ge_call *call, ge_axis_view around, int64_t distinct,
                               const int64_t *order, const int64_t *leaders, int64_t *places) {
     ge_tensor *const *out = call->out;
     int64_t bytes = around.inner * (int64_t)ge_type_size(out[VALUES]->type);
-    FOR_ROWS(call, i, distinct, SCATTERED_COST + around.outer * around.inner) {
+    GE_FOR_ROWS(call, i, distinct, SCATTERED_COST + around.outer * around.inner) {
         places[order[i]] = i;
-        FOR_ROWS(call, k, bytes > 0 ? around.outer : 0, around.inner) {
+        GE_FOR_ROWS(call, k, bytes > 0 ? around.outer : 0, around.inner) {
             ops_copy(call, ops_at(out[VALUES], (k * distinct + i) * around.inner),
                      ops_at(call->in[0], (k * around.length + order[i]) * around.inner), bytes);
         }
@@ -371,8 +373,8 @@ static ge_status write_unique(const ge_call *call, ops_around around, int64_t di
             ops_store_int(out[COUNTS], i, 0);
         }
     }
-    TRY(ops_status(call));
-    FOR_ROWS(call, item, around.length, SCATTERED_COST) {
+    GE_TRY(ops_status(call));
+    GE_FOR_ROWS(call, item, around.length, SCATTERED_COST) {
         if (out[INVERSE]) {
             ops_store_int(out[INVERSE], item, places[leaders[item]]);
         }
@@ -386,14 +388,14 @@ static ge_status write_unique(const ge_call *call, ops_around around, int64_t di
 static ge_status run_unique(ge_call *call) {
     int32_t axis;
     ge_tensor view;
-    TRY(ops_view_along_axis(call, &view, &axis));
-    ops_around around = ops_around_axis(&view, axis);
+    GE_TRY(ops_view_along_axis(call, &view, &axis));
+    ge_axis_view around = ge_view_around_axis(&view, axis);
     int64_t count = around.length;
     int64_t *order = call->scratch;
     int64_t *leaders = order + count;
     uint64_t *keys = (uint64_t *)(order + 3 * count);
     ranking items = {call, keys, around.outer * around.inner};
-    FOR_ROWS(call, row, around.inner > 0 ? around.outer * count : 0, around.inner) {
+    GE_FOR_ROWS(call, row, around.inner > 0 ? around.outer * count : 0, around.inner) {
         read_all_keys(call, &view, row * around.inner, 1, around.inner, 0,
                       keys + row % count * items.width + row / count * around.inner);
     }
@@ -404,11 +406,11 @@ static ge_status run_unique(ge_call *call) {
     ops_clear(call, leaders, 2 * count * (int64_t)sizeof *leaders);
     int64_t distinct =
         find_leaders(&items, count, ge_node_int(call->node, "sorted"), order, leaders);
-    TRY(ops_status(call));
+    GE_TRY(ops_status(call));
     view.shape[axis] = distinct;
-    TRY(ge_call_allocate_output(call, VALUES, view.rank, view.shape));
+    GE_TRY(ge_call_allocate_output(call, VALUES, view.rank, view.shape));
     for (int i = FIRSTS; i <= COUNTS; i += COUNTS - FIRSTS) {
-        TRY(call->out[i] ? ge_call_allocate_output(call, i, 1, &distinct) : GE_OK);
+        GE_TRY(call->out[i] ? ge_call_allocate_output(call, i, 1, &distinct) : GE_OK);
     }
     return write_unique(call, around, distinct, order, leaders, order + 2 * count);
 }

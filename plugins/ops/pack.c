@@ -35,7 +35,8 @@ static ge_status read_packing(const ge_call *call, ge_type words, packing *code)
 }
 
 static int64_t word_count(packing code, int64_t count) {
-    return ops_blocks(ops_multiply(ops_blocks(count, code.group), code.width), code.word_bits);
+    return ge_ceil_div(ge_multiply_dimensions(ge_ceil_div(count, code.group), code.width),
+                       code.word_bits);
 }
 
 static ge_status infer_pack(ge_call *call) {
@@ -46,10 +47,10 @@ static ge_status infer_pack(ge_call *call) {
     }
     packing code;
     int32_t axis;
-    TRY(read_packing(call, y->type, &code));
-    ops_copy_shape(y, call->in[0]);
+    GE_TRY(read_packing(call, y->type, &code));
+    ge_copy_shape(y, call->in[0]);
     if (y->rank >= 0) {
-        TRY(ops_check_axis(call, &axis));
+        GE_TRY(ge_check_node_axis(call, &axis));
         y->shape[axis] = y->shape[axis] < 0 ? GE_UNKNOWN : word_count(code, y->shape[axis]);
     }
     return GE_OK;
@@ -59,16 +60,16 @@ static ge_status infer_unpack(ge_call *call) {
     const ge_tensor *x = call->in[0];
     packing code;
     int32_t axis;
-    TRY(read_packing(call, x->type, &code));
-    TRY(ops_check_axis(call, &axis));
-    TRY(ops_check_single(call, call->in[1], "count"));
+    GE_TRY(read_packing(call, x->type, &code));
+    GE_TRY(ge_check_node_axis(call, &axis));
+    GE_TRY(ge_check_scalar(call, call->in[1], "count"));
     int64_t count = call->in[1]->data ? ops_load_int(call->in[1], 0) : GE_UNKNOWN;
     int64_t words = x->shape[axis];
-    if (call->in[1]->data && (count < 0 || !ops_unify(&words, word_count(code, count)))) {
+    if (call->in[1]->data && (count < 0 || !ge_unify_dimension(&words, word_count(code, count)))) {
         return ge_call_fail(call, "axis %d of %s does not hold %" PRId64 " codes", axis,
-                            SHAPE_TEXT(x), count);
+                            GE_SHAPE_TEXT(x), count);
     }
-    ops_copy_shape(call->out[0], x);
+    ge_copy_shape(call->out[0], x);
     call->out[0]->shape[axis] = count;
     return GE_OK;
 }
@@ -99,10 +100,10 @@ static uint64_t visit_bits(packing code, const row *line, int64_t position, uint
 }
 
 static void convert_row(const ge_call *call, packing code, const row *line, bool packs) {
-    FOR_ROWS(call, group, ops_blocks(line->count, code.group), code.group) {
+    GE_FOR_ROWS(call, group, ge_ceil_div(line->count, code.group), code.group) {
         int64_t first = group * code.group;
         int64_t position = group * code.width;
-        int64_t last = ops_smaller(first + code.group, line->count);
+        int64_t last = ge_min(first + code.group, line->count);
         uint64_t number = packs ? 0 : visit_bits(code, line, position, 0);
         if (packs) {
             for (int64_t i = last - 1; i >= first; i--) {
@@ -121,12 +122,12 @@ static ge_status run_packing(ge_call *call) {
     bool packs = ops_variant(call) == PACKS;
     const ge_tensor *codes = packs ? call->in[0] : call->out[0];
     const ge_tensor *words = packs ? call->out[0] : call->in[0];
-    int32_t axis = ops_node_axis(call, codes->rank);
-    ops_around around = ops_around_axis(codes, axis);
+    int32_t axis = ge_node_axis(call, codes->rank);
+    ge_axis_view around = ge_view_around_axis(codes, axis);
     packing code;
-    TRY(read_packing(call, words->type, &code));
+    GE_TRY(read_packing(call, words->type, &code));
     ops_clear(call, call->out[0]->data, (int64_t)ge_tensor_bytes(call->out[0]));
-    FOR_ROWS(call, i, around.outer * around.inner, around.length) {
+    GE_FOR_ROWS(call, i, around.outer * around.inner, around.length) {
         int64_t column = i % around.inner;
         row line = {ops_at(codes, (i - column) * around.length + column), around.length,
                     around.inner, words, (i - column) * words->shape[axis] + column};

@@ -17,8 +17,8 @@ typedef struct margins {
 static ge_status read_amounts(const ge_call *call, const char *name, int32_t per_axis,
                               ops_list *amounts, ops_list *axes, uint32_t *mask) {
     int32_t rank = call->in[0]->rank;
-    TRY(ops_read_list(call, name, 1, amounts));
-    TRY(ops_read_list(call, "axes", 3, axes));
+    GE_TRY(ops_read_list(call, name, 1, amounts));
+    GE_TRY(ops_read_list(call, "axes", 3, axes));
     for (; !axes->is_given && axes->count < rank; axes->count++) {
         axes->items[axes->count] = axes->count;
     }
@@ -43,8 +43,8 @@ static ge_status read_margins(const ge_call *call, margins *pads, ge_tensor *res
     ops_list amounts;
     ops_list axes;
     *pads = (margins){0};
-    TRY(read_amounts(call, by_shape ? "shape" : "pads", by_shape ? 1 : 2, &amounts, &axes,
-                     &pads->unknown));
+    GE_TRY(read_amounts(call, by_shape ? "shape" : "pads", by_shape ? 1 : 2, &amounts, &axes,
+                        &pads->unknown));
     result->rank = x->rank;
     for (int32_t i = 0; i < x->rank; i++) {
         result->shape[i] = pads->unknown >> i & 1 ? GE_UNKNOWN : x->shape[i];
@@ -58,7 +58,7 @@ static ge_status read_margins(const ge_call *call, margins *pads, ge_tensor *res
         pads->after[axis] = growth - pads->before[axis];
         if (size >= 0 && size + growth < 0) {
             return ge_call_fail(call, "the pads crop more than axis %" PRId64 " of %s has", axis,
-                                SHAPE_TEXT(x));
+                                GE_SHAPE_TEXT(x));
         }
         result->shape[axis] = by_shape || size >= 0 || growth == 0 ? size + growth : GE_UNKNOWN;
     }
@@ -68,7 +68,7 @@ static ge_status read_margins(const ge_call *call, margins *pads, ge_tensor *res
 static ge_status infer_pad(ge_call *call) {
     margins pads;
     if (call->in_count > 2 && call->in[2] && ge_tensor_count(call->in[2]) != 0) {
-        TRY(ops_check_single(call, call->in[2], "constant_value"));
+        GE_TRY(ge_check_scalar(call, call->in[2], "constant_value"));
     }
     return read_margins(call, &pads, call->out[0]);
 }
@@ -89,7 +89,7 @@ static ge_status add_border(ge_call *call, ge_setup *setup, ops_box box, int32_t
     for (int64_t done = 0, step; done < count; done += step) {
         int64_t filled = kept + done;
         step = mode == MODE_REFLECT ? filled - 1 : mode == MODE_WRAP ? filled : count;
-        step = box.axes[axis].count = ops_smaller(step, count - done);
+        step = box.axes[axis].count = ge_min(step, count - done);
         int64_t first = direction > 0 ? done + 1 : -done - step;
         int64_t from = mode == MODE_REFLECT ? 2 * direction * done - first
                        : mode == MODE_WRAP  ? first - direction * filled
@@ -98,7 +98,7 @@ static ge_status add_border(ge_call *call, ge_setup *setup, ops_box box, int32_t
         box.source = mode == MODE_CONSTANT ? 0 : edge + from * stride;
         bool has_value = call->in_count > 2 && call->in[2] && ge_tensor_count(call->in[2]) == 1;
         int32_t input = mode != MODE_CONSTANT ? OPS_FROM_OUTPUT : has_value ? 2 : OPS_FROM_ZERO;
-        TRY(ops_add_move(call, setup, &box, input, 0));
+        GE_TRY(ops_add_move(call, setup, &box, input, 0));
     }
     return GE_OK;
 }
@@ -108,25 +108,26 @@ static ge_status prepare_pad(ge_call *call, ge_setup *setup) {
     const ge_tensor *x = call->in[0];
     margins pads;
     ge_tensor y;
-    TRY(read_margins(call, &pads, &y));
+    GE_TRY(read_margins(call, &pads, &y));
     ops_box box = ops_box_between(&y, x);
     for (int32_t i = 0; i < y.rank; i++) {
-        int64_t kept = x->shape[i] + ops_smaller(pads.before[i], 0) + ops_smaller(pads.after[i], 0);
+        int64_t kept = x->shape[i] + ge_min(pads.before[i], 0) + ge_min(pads.after[i], 0);
         if (kept <= 0 && ge_node_int(call->node, "mode") != MODE_CONSTANT) {
-            return ge_call_fail(call, "axis %d of %s has no element to repeat", i, SHAPE_TEXT(x));
+            return ge_call_fail(call, "axis %d of %s has no element to repeat", i,
+                                GE_SHAPE_TEXT(x));
         }
-        box.axes[i].count = ops_larger(kept, 0);
-        box.source += kept > 0 ? ops_larger(-pads.before[i], 0) * box.axes[i].source : 0;
-        pads.before[i] = ops_smaller(ops_larger(pads.before[i], 0), y.shape[i]);
+        box.axes[i].count = ge_max(kept, 0);
+        box.source += kept > 0 ? ge_max(-pads.before[i], 0) * box.axes[i].source : 0;
+        pads.before[i] = ge_min(ge_max(pads.before[i], 0), y.shape[i]);
         box.target += pads.before[i] * box.axes[i].target;
     }
-    TRY(ops_add_move(call, setup, &box, 0, 0));
+    GE_TRY(ops_add_move(call, setup, &box, 0, 0));
     for (int32_t i = y.rank - 1; i >= 0; i--) {
         int64_t kept = box.axes[i].count;
-        TRY(add_border(call, setup, box, i, kept, pads.before[i], -1));
+        GE_TRY(add_border(call, setup, box, i, kept, pads.before[i], -1));
         ops_box end = box;
         end.target += (kept - 1) * box.axes[i].target;
-        TRY(add_border(call, setup, end, i, kept, y.shape[i] - pads.before[i] - kept, 1));
+        GE_TRY(add_border(call, setup, end, i, kept, y.shape[i] - pads.before[i] - kept, 1));
         box.target -= pads.before[i] * box.axes[i].target;
         box.axes[i].count = y.shape[i];
     }
@@ -141,8 +142,8 @@ static ge_status expand_old_pad(ge_graph *graph, const ge_node *node, const void
     ge_value *value =
         ops_emit_number(graph, ge_value_tensor(x)->type, ge_node_float(node, "value"));
     ge_graph_replace(graph, ge_node_output(node, 0),
-                     emit(graph, "Pad", OPERANDS(x, emit_ints(graph, count, pads), value),
-                          ATTRIBUTES(STRING("mode", ge_node_string(node, "mode")))));
+                     ge_emit(graph, "Pad", GE_INPUTS(x, ge_emit_ints(graph, count, pads), value),
+                             GE_ATTRIBUTES(GE_TEXT("mode", ge_node_string(node, "mode")))));
     return GE_OK;
 }
 

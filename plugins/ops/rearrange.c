@@ -24,11 +24,11 @@ static ge_status infer_transpose(ge_call *call) {
     int32_t count;
     const int64_t *stated = ge_node_ints(call->node, "perm", &count);
     if (x->rank < 0) {
-        return ops_set_rank(call, y, count > 0 ? count : GE_UNKNOWN);
+        return ge_set_rank(call, y, count > 0 ? count : GE_UNKNOWN);
     }
     if (!ops_permutation(call->node, x->rank, perm)) {
         return ge_call_fail(call, "perm %s must name each axis of the shape %s once",
-                            ops_shape_text(count, stated).text, SHAPE_TEXT(x));
+                            ge_shape_text(count, stated).text, GE_SHAPE_TEXT(x));
     }
     y->rank = x->rank;
     for (int32_t i = 0; i < x->rank; i++) {
@@ -62,11 +62,11 @@ static ge_status infer_blocks(ge_call *call) {
     ge_tensor *y = call->out[0];
     int64_t block = ge_node_int(call->node, "blocksize");
     bool fits = x->rank == 4 && block >= 1 && block <= INT32_MAX;
-    ops_copy_shape(y, x);
+    ge_copy_shape(y, x);
     for (int32_t i = 1; fits && i < 4; i++) {
         int64_t factor = i == 1 ? block * block : block;
         if ((i == 1) == (ops_variant(call) == TO_DEPTH)) {
-            y->shape[i] = ops_multiply(x->shape[i], factor);
+            y->shape[i] = ge_multiply_dimensions(x->shape[i], factor);
         } else {
             fits = x->shape[i] < 0 || x->shape[i] % factor == 0;
             y->shape[i] = x->shape[i] < 0 ? GE_UNKNOWN : x->shape[i] / factor;
@@ -75,7 +75,7 @@ static ge_status infer_blocks(ge_call *call) {
     return fits ? GE_OK
                 : ge_call_fail(
                       call, "the shape %s is no [N, C, H, W] that divides into blocks of %" PRId64,
-                      SHAPE_TEXT(x), block);
+                      GE_SHAPE_TEXT(x), block);
 }
 
 static ge_status prepare_blocks(ge_call *call, ge_setup *setup) {
@@ -95,12 +95,12 @@ static ge_status prepare_blocks(ge_call *call, ge_setup *setup) {
 
 static ge_status infer_expand(ge_call *call) {
     ge_tensor wanted;
-    TRY(ops_traced_shape(call, 1, &wanted));
+    GE_TRY(ops_traced_shape(call, 1, &wanted));
     if (wanted.rank < 0) {
         return GE_OK;
     }
-    ops_copy_shape(call->out[0], call->in[0]);
-    return ops_broadcast(call, call->out[0], &wanted);
+    ge_copy_shape(call->out[0], call->in[0]);
+    return ge_broadcast(call, call->out[0], &wanted);
 }
 
 static ge_status prepare_expand(ge_call *call, ge_setup *setup) {
@@ -111,14 +111,14 @@ static ge_status prepare_expand(ge_call *call, ge_setup *setup) {
 static ge_status infer_tile(ge_call *call) {
     const ge_tensor *x = call->in[0];
     ge_tensor repeats;
-    TRY(ops_traced_shape(call, 1, &repeats));
+    GE_TRY(ops_traced_shape(call, 1, &repeats));
     if (repeats.rank >= 0 && repeats.rank != x->rank) {
         return ge_call_fail(call, "repeats has %d values, but the input has the shape %s",
-                            repeats.rank, SHAPE_TEXT(x));
+                            repeats.rank, GE_SHAPE_TEXT(x));
     }
     call->out[0]->rank = x->rank;
     for (int32_t i = 0; i < repeats.rank; i++) {
-        call->out[0]->shape[i] = ops_multiply(x->shape[i], repeats.shape[i]);
+        call->out[0]->shape[i] = ge_multiply_dimensions(x->shape[i], repeats.shape[i]);
     }
     return GE_OK;
 }
@@ -141,9 +141,9 @@ static ge_status infer_reversal(ge_call *call) {
     int64_t time = ge_node_int(call->node, "time_axis");
     if (x->rank < 2 || (batch != 0 && batch != 1) || time != 1 - batch) {
         return ge_call_fail(call, "batch_axis and time_axis must be axes 0 and 1 of the shape %s",
-                            SHAPE_TEXT(x));
+                            GE_SHAPE_TEXT(x));
     }
-    ops_copy_shape(call->out[0], x);
+    ge_copy_shape(call->out[0], x);
     return ops_match_shape(call, &(ge_tensor){.rank = 1, .shape = {x->shape[batch]}}, call->in[1],
                            -1);
 }
@@ -152,15 +152,15 @@ static ge_status run_reversal(ge_call *call) {
     const ge_tensor *x = call->in[0];
     int64_t batch = ge_node_int(call->node, "batch_axis");
     int64_t steps = x->shape[1 - batch];
-    int64_t inner = ops_count(x, 2, x->rank);
+    int64_t inner = ge_count_axes(x, 2, x->rank);
     int64_t strides[] = {x->shape[1] * inner, inner};
-    FOR_ROWS(call, i, x->shape[batch], steps * inner) {
+    GE_FOR_ROWS(call, i, x->shape[batch], steps * inner) {
         int64_t length = ops_load_int(call->in[1], i);
         if (length < 0 || length > steps) {
             return ge_call_fail(call, "the sequence length %" PRId64 " is not from 0 to %" PRId64,
                                 length, steps);
         }
-        FOR_ROWS(call, step, steps, inner) {
+        GE_FOR_ROWS(call, step, steps, inner) {
             int64_t from = step < length ? length - 1 - step : step;
             ops_copy(call, ops_at(call->out[0], i * strides[batch] + step * strides[1 - batch]),
                      ops_at(x, i * strides[batch] + from * strides[1 - batch]),

@@ -95,7 +95,7 @@ typedef struct reduce_plan {
 } reduce_plan;
 
 static ge_status read_axes(const ge_call *call, ops_list *axes, uint32_t *mask) {
-    TRY(ops_read_list(call, "axes", 1, axes));
+    GE_TRY(ops_read_list(call, "axes", 1, axes));
     *mask = UINT32_MAX;
     bool folds_all = axes->count == 0 && !ge_node_int(call->node, "noop_with_empty_axes");
     return axes->is_known && !folds_all ? ops_axis_set(call, axes, call->in[0]->rank, mask) : GE_OK;
@@ -106,9 +106,9 @@ static ge_status infer_reduce(ge_call *call) {
     bool keeps = ge_node_int(call->node, "keepdims");
     ops_list axes;
     uint32_t mask;
-    TRY(read_axes(call, &axes, &mask));
+    GE_TRY(read_axes(call, &axes, &mask));
     if (!axes.is_known) {
-        return ops_set_rank(call, call->out[0], keeps ? x->rank : ops_rank_without(x->rank, &axes));
+        return ge_set_rank(call, call->out[0], keeps ? x->rank : ops_rank_without(x->rank, &axes));
     }
     ops_reduced_shape(call->out[0], x, mask, keeps);
     return GE_OK;
@@ -120,7 +120,7 @@ static void choose_loop(reduce_plan *plan, const reduction *op, ge_type type) {
     if (type == GE_FLOAT32 && op->float32) {
         plan->loop = op->float32;
         plan->element_type = type;
-    } else if (!type_is_float(type) && op->integer) {
+    } else if (!ge_type_is_float(type) && op->integer) {
         plan->loop = type == GE_UINT64 && op->uint64 ? op->uint64 : op->integer;
         plan->element_type = plan->total_type = type == GE_UINT64 ? type : GE_INT64;
     }
@@ -138,14 +138,14 @@ static ge_status prepare_reduce(ge_call *call, ge_setup *setup) {
     const ge_tensor *x = call->in[0];
     ops_list axes;
     uint32_t mask;
-    TRY(read_axes(call, &axes, &mask));
+    GE_TRY(read_axes(call, &axes, &mask));
     ge_tensor totals;
     ops_reduced_shape(&totals, x, mask, true);
     int64_t count = ge_tensor_count(x);
     reduce_plan plan = {.folded = count / ge_tensor_count(&totals), .parts = 1};
     choose_loop(&plan, op, x->type);
     ops_walk_start(&plan.walk, x);
-    ops_strides(&totals, x->rank, plan.walk.strides[1]);
+    ge_broadcast_strides(&totals, x->rank, plan.walk.strides[1]);
     ops_walk_collapse(&plan.walk);
     if (count > 0 && plan.walk.rank > 0 && plan.walk.strides[1][0] != 0) {
         plan.parts = plan.walk.shape[0];
@@ -155,7 +155,7 @@ static ge_status prepare_reduce(ge_call *call, ge_setup *setup) {
         50 + (double)count * (0.3 + op->element_ns) + 3.0 * (double)ge_tensor_count(&totals);
     setup->scratch_bytes = ge_tensor_count(&totals) * sizeof plan.start;
     plan.part_ns = setup->cost_ns / (double)plan.parts;
-    return ops_keep(call, &plan, sizeof plan);
+    return ge_call_keep(call, &plan, sizeof plan);
 }
 
 static ge_status fold_run(const ge_call *call, const ops_run *run, const void *context) {
@@ -168,7 +168,7 @@ static ge_status fold_run(const ge_call *call, const ops_run *run, const void *c
     }
     uint64_t block[BLOCK];
     for (int64_t done = 0; done < run->count; done += BLOCK) {
-        int64_t count = ops_smaller(BLOCK, run->count - done);
+        int64_t count = ge_min(BLOCK, run->count - done);
         ops_convert(plan->element_type, block, 1, x->type, ops_at(x, run->start[0] + done), 1,
                     count);
         plan->loop(totals + done * run->step[1], run->step[1], block, count);
@@ -181,7 +181,7 @@ static void finish_totals(const ge_call *call, const reduce_plan *plan, void *to
     const reduction *op = call->state;
     double *reals = totals;
     int64_t *integers = totals;
-    FOR_ELEMENTS(call, i, count) {
+    GE_FOR_ELEMENTS(call, i, count) {
         if (op->finish) {
             reals[i] = op->finish(reals[i]);
         } else if (plan->total_type == GE_FLOAT64) {
@@ -203,11 +203,11 @@ static void reduce_parts(const ge_call *call, const void *context, int64_t first
     int64_t each = ge_tensor_count(y) / plan->parts;
     int64_t count = (last - first) * each;
     uint64_t *totals = (uint64_t *)call->scratch + first * each;
-    FOR_ELEMENTS(call, i, count) {
+    GE_FOR_ELEMENTS(call, i, count) {
         memcpy(&totals[i], &plan->start, sizeof *totals);
     }
     int64_t start = first * each * plan->folded;
-    FOR_STRETCHES(call, from, end, count * plan->folded, OPS_POLL_INTERVAL) {
+    GE_FOR_CHUNKS(call, from, end, count * plan->folded, GE_POLL_INTERVAL) {
         ops_walk_range(call, &plan->walk, start + from, start + end, fold_run, plan);
     }
     if (op->finish || op->averages) {
@@ -218,7 +218,7 @@ static void reduce_parts(const ge_call *call, const void *context, int64_t first
 
 static ge_status run_reduce(ge_call *call) {
     const reduce_plan *plan = call->prepared;
-    ops_share(call, plan->parts, plan->part_ns, false, reduce_parts, plan);
+    ge_parallel_items(call, plan->parts, plan->part_ns, false, reduce_parts, plan);
     return GE_OK;
 }
 

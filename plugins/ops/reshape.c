@@ -21,7 +21,7 @@ static volume volume_of(const ge_tensor *tensor, uint32_t skipped) {
         if (tensor->shape[i] < 0) {
             result.symbols[result.count++] = tensor->shape[i];
         } else {
-            result.number = ops_multiply(result.number, tensor->shape[i]);
+            result.number = ge_multiply_dimensions(result.number, tensor->shape[i]);
         }
     }
     return result;
@@ -80,7 +80,7 @@ bool ops_spell_reshape(const ge_tensor *from, const ge_tensor *to, int64_t *shap
         return fits;
     }
     ge_tensor solved = *to;
-    return solve_dimension(from, &solved, open_axis, copied) && ops_same_tensor(&solved, to);
+    return solve_dimension(from, &solved, open_axis, copied) && ge_same_type_and_shape(&solved, to);
 }
 
 static ge_status refuse_reshape(const ge_call *call, const ops_terms *terms) {
@@ -90,7 +90,7 @@ static ge_status refuse_reshape(const ge_call *call, const ops_terms *terms) {
                            terms->items[i].is_constant ? "%s%" PRId64 : "%s?", i ? ", " : "",
                            terms->items[i].number);
     }
-    return ge_call_fail(call, "the shape %s cannot be reshaped to [%s]", SHAPE_TEXT(call->in[0]),
+    return ge_call_fail(call, "the shape %s cannot be reshaped to [%s]", GE_SHAPE_TEXT(call->in[0]),
                         text);
 }
 
@@ -98,7 +98,7 @@ static ge_status infer_reshape(ge_call *call) {
     const ge_tensor *x = call->in[0];
     ge_tensor *y = call->out[0];
     ops_terms terms;
-    TRY(ops_read_terms(call, "shape", 1, &terms));
+    GE_TRY(ops_read_terms(call, "shape", 1, &terms));
     y->rank = terms.count;
     int32_t open_axis = -1;
     uint32_t copied = 0;
@@ -117,7 +117,7 @@ static ge_status infer_reshape(ge_call *call) {
     if (fits && open_axis >= 0) {
         fits = solve_dimension(x, y, open_axis, copied);
     } else if (fits && ge_tensor_count(x) >= 0 && ge_tensor_count(y) >= 0) {
-        fits = ge_tensor_count(x) == ops_count(y, 0, y->rank);
+        fits = ge_tensor_count(x) == ge_count_axes(y, 0, y->rank);
     }
     return fits ? GE_OK : refuse_reshape(call, &terms);
 }
@@ -131,10 +131,10 @@ static ge_status infer_flatten(ge_call *call) {
     }
     int32_t axis = x->rank;
     if (ge_node_int(call->node, "axis") != x->rank) {
-        TRY(ops_check_axis(call, &axis));
+        GE_TRY(ge_check_node_axis(call, &axis));
     }
-    y->shape[0] = ops_count(x, 0, axis);
-    y->shape[1] = ops_count(x, axis, x->rank);
+    y->shape[0] = ge_count_axes(x, 0, axis);
+    y->shape[1] = ge_count_axes(x, axis, x->rank);
     return GE_OK;
 }
 
@@ -142,23 +142,23 @@ static ge_status infer_squeeze(ge_call *call) {
     const ge_tensor *x = call->in[0];
     ge_tensor *y = call->out[0];
     ops_list axes;
-    TRY(ops_read_list(call, "axes", 1, &axes));
+    GE_TRY(ops_read_list(call, "axes", 1, &axes));
     if (!axes.is_known) {
-        return ops_set_rank(call, y, ops_rank_without(x->rank, &axes));
+        return ge_set_rank(call, y, ops_rank_without(x->rank, &axes));
     }
     if (axes.count == 0 && ge_tensor_count(x) < 0) {
         return GE_OK;
     }
     uint32_t mask;
-    TRY(ops_axis_set(call, &axes, x->rank, &mask));
+    GE_TRY(ops_axis_set(call, &axes, x->rank, &mask));
     y->rank = 0;
     for (int32_t i = 0; i < x->rank; i++) {
         int64_t size = x->shape[i];
         if (axes.count > 0 ? !(mask >> i & 1) : size != 1) {
             y->shape[y->rank++] = size;
-        } else if (!ops_unify(&size, 1)) {
+        } else if (!ge_unify_dimension(&size, 1)) {
             return ge_call_fail(call, "axis %d of %s cannot be removed, as its size is not 1", i,
-                                SHAPE_TEXT(x));
+                                GE_SHAPE_TEXT(x));
         }
     }
     return GE_OK;
@@ -168,13 +168,13 @@ static ge_status infer_unsqueeze(ge_call *call) {
     const ge_tensor *x = call->in[0];
     ge_tensor *y = call->out[0];
     ops_list axes;
-    TRY(ops_read_list(call, "axes", 1, &axes));
-    TRY(ops_set_rank(call, y, axes.count < 0 ? GE_UNKNOWN : x->rank + axes.count));
+    GE_TRY(ops_read_list(call, "axes", 1, &axes));
+    GE_TRY(ge_set_rank(call, y, axes.count < 0 ? GE_UNKNOWN : x->rank + axes.count));
     if (!axes.is_known) {
         return GE_OK;
     }
     uint32_t mask;
-    TRY(ops_axes(call, &axes, y->rank, &mask));
+    GE_TRY(ops_axes(call, &axes, y->rank, &mask));
     for (int32_t i = 0, next = 0; i < y->rank; i++) {
         y->shape[i] = mask >> i & 1 ? 1 : x->shape[next++];
     }
@@ -184,11 +184,11 @@ static ge_status infer_unsqueeze(ge_call *call) {
 static ge_status infer_dropout(ge_call *call) {
     for (int32_t i = 0; i < call->out_count; i++) {
         if (call->out[i]) {
-            ops_copy_shape(call->out[i], call->in[0]);
+            ge_copy_shape(call->out[i], call->in[0]);
         }
     }
     for (int32_t i = 1; i < call->in_count; i++) {
-        TRY(ops_check_single(call, call->in[i], i == 1 ? "ratio" : "training_mode"));
+        GE_TRY(ge_check_scalar(call, call->in[i], i == 1 ? "ratio" : "training_mode"));
     }
     return GE_OK;
 }

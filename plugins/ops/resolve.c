@@ -30,7 +30,7 @@ static void find_origin(const ge_graph *graph, ops_term *term) {
          step++) {
         ge_value *operand = ge_node_input(producer, i++);
         /* A dimension that arises where scores are masked would keep attention from fusing. */
-        bool is_weights = produced_by(operand, "Softmax") || produced_by(operand, "Where");
+        bool is_weights = ge_produced_by(operand, "Softmax") || ge_produced_by(operand, "Where");
         if (!is_weights && move_term(term, operand)) {
             producer = ge_value_producer(term->value);
             i = 0;
@@ -60,13 +60,14 @@ static ge_value *emit_terms(ge_graph *graph, const ops_terms *terms) {
         for (int32_t i = 0; i < length; i++) {
             numbers[i] = items[i].number;
         }
-        parts[count++] =
-            items->is_constant
-                ? emit_ints(graph, length, numbers)
-                : emit(graph, "Shape", OPERANDS(items->value),
-                       ATTRIBUTES(INT("start", items->axis), INT("end", items->axis + length)));
+        parts[count++] = items->is_constant
+                             ? ge_emit_ints(graph, length, numbers)
+                             : ge_emit(graph, "Shape", GE_INPUTS(items->value),
+                                       GE_ATTRIBUTES(GE_INT("start", items->axis),
+                                                     GE_INT("end", items->axis + length)));
     }
-    return count == 1 ? parts[0] : emit(graph, "Concat", parts, count, ATTRIBUTES(INT("axis", 0)));
+    return count == 1 ? parts[0]
+                      : ge_emit(graph, "Concat", parts, count, GE_ATTRIBUTES(GE_INT("axis", 0)));
 }
 
 static ge_status resolve_dimensions(ge_graph *graph, const ge_node *node, const void *data) {
@@ -74,7 +75,7 @@ static ge_status resolve_dimensions(ge_graph *graph, const ge_node *node, const 
     ge_value *result = ge_node_output(node, 0);
     const ge_tensor *tensor = ge_value_tensor(result);
     ops_terms terms = ops_trace(result);
-    bool gains = !node_is(node, "Shape");
+    bool gains = !ge_node_is(node, "Shape");
     bool is_constant = true;
     for (int32_t i = 0; i < terms.count; i++) {
         ops_term *term = &terms.items[i];
@@ -92,10 +93,10 @@ static ge_status resolve_dimensions(ge_graph *graph, const ge_node *node, const 
     }
     ge_value *value = emit_terms(graph, &terms);
     if (tensor->rank == 0) {
-        value = emit(graph, "Squeeze", OPERANDS(value), NO_ATTRIBUTES);
+        value = ge_emit(graph, "Squeeze", GE_INPUTS(value), GE_NO_ATTRIBUTES);
     }
     if (tensor->type != GE_INT64) {
-        value = emit(graph, "Cast", OPERANDS(value), ATTRIBUTES(INT("to", tensor->type)));
+        value = ge_emit(graph, "Cast", GE_INPUTS(value), GE_ATTRIBUTES(GE_INT("to", tensor->type)));
     }
     ge_graph_replace(graph, result, value);
     return GE_OK;
@@ -107,5 +108,5 @@ ge_status ops_register_resolve(ge_registry *registry) {
         {"resolve_dimensions", "Gather", GE_STAGE_SIMPLIFY, resolve_dimensions, NULL},
         {"resolve_dimensions", "Slice", GE_STAGE_SIMPLIFY, resolve_dimensions, NULL},
     };
-    return ge_register_rewrites(registry, rewrites, COUNT_OF(rewrites));
+    return ge_register_rewrites(registry, rewrites, GE_COUNT_OF(rewrites));
 }

@@ -17,13 +17,13 @@ typedef struct tally {
 static void average(const ge_tensor *y, int64_t to, tally *seen, const ge_tensor *updates,
                     int64_t from) {
     int64_t count = ++seen->count + 1;
-    if (type_is_float(y->type)) {
+    if (ge_type_is_float(y->type)) {
         seen->sum += ops_load(updates, from) + (count == 2 ? ops_load(y, to) : 0);
         ops_store(y, to, seen->sum / (double)count);
         return;
     }
     /* Moves the mean by a share of the difference, since the sum may not fit 64 bits. */
-    uint64_t bias = type_is_signed(y->type) ? UINT64_C(1) << 63 : 0;
+    uint64_t bias = ge_type_is_signed(y->type) ? UINT64_C(1) << 63 : 0;
     uint64_t mean = (uint64_t)ops_load_int(y, to) + bias;
     uint64_t value = (uint64_t)ops_load_int(updates, from) + bias;
     uint64_t rest = seen->remainder + count + value % count - mean % count;
@@ -52,13 +52,13 @@ static void combine(const ge_call *call, int64_t reduction, int64_t to, int64_t 
     const ge_tensor *updates = call->in[2];
     if (reduction == MEAN) {
         average(y, to, (tally *)call->scratch + to, updates, from);
-    } else if (type_is_float(y->type)) {
+    } else if (ge_type_is_float(y->type)) {
         ops_store(y, to, combine_reals(reduction, ops_load(y, to), ops_load(updates, from)));
     } else {
         ops_store_int(y, to,
                       (int64_t)combine_integers(reduction, ops_load_int(y, to),
                                                 ops_load_int(updates, from),
-                                                type_is_signed(y->type)));
+                                                ge_type_is_signed(y->type)));
     }
 }
 
@@ -72,7 +72,7 @@ static void update(const ge_call *call, int64_t reduction, int64_t to, int64_t f
                  count * (int64_t)ge_type_size(y->type));
         return;
     }
-    FOR_ELEMENTS(call, i, count) {
+    GE_FOR_ELEMENTS(call, i, count) {
         combine(call, reduction, to + i, from + i);
     }
 }
@@ -84,7 +84,7 @@ static size_t tally_bytes(const ge_call *call) {
 
 static ge_status start_output(ge_call *call) {
     ops_clear(call, call->scratch, (int64_t)tally_bytes(call));
-    TRY(ops_run_view(call));
+    GE_TRY(ops_run_view(call));
     return ops_status(call);
 }
 
@@ -101,13 +101,13 @@ static ge_status prepare_scatter(ge_call *call, ge_setup *setup) {
 
 static ge_status infer_elements(ge_call *call) {
     ge_tensor indices = *call->in[1];
-    ops_copy_shape(call->out[0], call->in[0]);
-    TRY(ops_check_elements(call));
+    ge_copy_shape(call->out[0], call->in[0]);
+    GE_TRY(ops_check_elements(call));
     return ops_match_shape(call, &indices, call->in[2], -1);
 }
 
 typedef struct element_job {
-    ops_around around;
+    ge_axis_view around;
     int64_t reduction;
 } element_job;
 
@@ -129,10 +129,11 @@ static ge_status scatter_run(const ge_call *call, const ops_run *run, const void
 }
 
 static ge_status run_elements(ge_call *call) {
-    int32_t axis = ops_node_axis(call, call->in[0]->rank);
-    TRY(ops_check_indices(call, axis, 1));
-    TRY(start_output(call));
-    element_job job = {ops_around_axis(call->in[0], axis), ge_node_int(call->node, "reduction")};
+    int32_t axis = ge_node_axis(call, call->in[0]->rank);
+    GE_TRY(ops_check_indices(call, axis, 1));
+    GE_TRY(start_output(call));
+    element_job job = {ge_view_around_axis(call->in[0], axis),
+                       ge_node_int(call->node, "reduction")};
     ops_walk walk;
     ops_walk_elements(call, axis, &walk);
     return ops_walk_visit(call, &walk, scatter_run, &job);
@@ -140,19 +141,19 @@ static ge_status run_elements(ge_call *call) {
 
 static ge_status infer_slices(ge_call *call) {
     ge_tensor slices;
-    ops_copy_shape(call->out[0], call->in[0]);
-    TRY(ops_slices_shape(call, 0, &slices));
+    ge_copy_shape(call->out[0], call->in[0]);
+    GE_TRY(ops_slices_shape(call, 0, &slices));
     return slices.rank < 0 ? GE_OK : ops_match_shape(call, &slices, call->in[2], -1);
 }
 
 static ge_status run_slices(ge_call *call) {
     const ge_tensor *indices = call->in[1];
     int32_t depth = (int32_t)indices->shape[indices->rank - 1];
-    TRY(ops_check_indices(call, 0, depth));
-    TRY(start_output(call));
+    GE_TRY(ops_check_indices(call, 0, depth));
+    GE_TRY(start_output(call));
     int64_t reduction = ge_node_int(call->node, "reduction");
-    int64_t inner = ops_count(call->in[0], depth, call->in[0]->rank);
-    FOR_ROWS(call, i, ops_count(indices, 0, indices->rank - 1), depth + inner) {
+    int64_t inner = ge_count_axes(call->in[0], depth, call->in[0]->rank);
+    GE_FOR_ROWS(call, i, ge_count_axes(indices, 0, indices->rank - 1), depth + inner) {
         update(call, reduction, ops_slice_position(call, 0, 0, i) * inner, i * inner, inner);
     }
     return GE_OK;
@@ -162,12 +163,12 @@ static ge_status infer_cache(ge_call *call) {
     ge_tensor *y = call->out[0];
     const ge_tensor *rows = call->in[1];
     int32_t axis;
-    TRY(ops_check_axis(call, &axis));
-    ops_copy_shape(y, call->in[0]);
-    TRY(ops_match_shape(call, y, rows, axis));
+    GE_TRY(ge_check_node_axis(call, &axis));
+    ge_copy_shape(y, call->in[0]);
+    GE_TRY(ops_match_shape(call, y, rows, axis));
     if (axis == 0 || (y->shape[axis] >= 0 && rows->shape[axis] > y->shape[axis])) {
         return ge_call_fail(call, "the update %s does not fit along axis %d of the cache %s",
-                            SHAPE_TEXT(rows), axis, SHAPE_TEXT(y));
+                            GE_SHAPE_TEXT(rows), axis, GE_SHAPE_TEXT(y));
     }
     ge_tensor batch = {.rank = 1, .shape = {y->shape[0]}};
     return call->in[2] ? ops_match_shape(call, &batch, call->in[2], -1) : GE_OK;
@@ -175,12 +176,12 @@ static ge_status infer_cache(ge_call *call) {
 
 static ge_status run_cache(ge_call *call) {
     const ge_tensor *y = call->out[0];
-    int32_t axis = ops_node_axis(call, y->rank);
-    ops_around around = ops_around_axis(y, axis);
+    int32_t axis = ge_node_axis(call, y->rank);
+    ge_axis_view around = ge_view_around_axis(y, axis);
     int64_t rows = call->in[1]->shape[axis];
     bool is_circular = ge_node_int(call->node, "mode");
-    TRY(ops_run_view(call));
-    FOR_ROWS(call, i, around.outer, rows * around.inner) {
+    GE_TRY(ops_run_view(call));
+    GE_FOR_ROWS(call, i, around.outer, rows * around.inner) {
         int64_t start =
             call->in[2] ? ops_load_int(call->in[2], i / (around.outer / y->shape[0])) : 0;
         if (!is_circular && (start < 0 || start > around.length - rows)) {
@@ -188,7 +189,7 @@ static ge_status run_cache(ge_call *call) {
                 call, "%" PRId64 " rows from index %" PRId64 " on do not fit a cache of %" PRId64,
                 rows, start, around.length);
         }
-        FOR_ROWS(call, row, rows, around.inner) {
+        GE_FOR_ROWS(call, row, rows, around.inner) {
             int64_t place = (start % around.length + around.length + row) % around.length;
             ops_copy(call, ops_at(y, (i * around.length + place) * around.inner),
                      ops_at(call->in[1], (i * rows + row) * around.inner),

@@ -4,7 +4,7 @@
 
 static int64_t count_true(const ge_call *call, const uint8_t *flags, int64_t count) {
     int64_t found = 0;
-    FOR_ELEMENTS(call, i, count) {
+    GE_FOR_ELEMENTS(call, i, count) {
         found += flags[i] != 0;
     }
     return found;
@@ -31,11 +31,11 @@ static ge_status run_non_zero(ge_call *call) {
         ops_convert_all(call, GE_BOOL, flags, 1, x->type, x->data, 1, count);
     }
     int64_t found = count_true(call, flags, count);
-    TRY(ops_status(call));
-    TRY(ge_call_allocate_output(call, 0, 2, (int64_t[]){x->rank, found}));
+    GE_TRY(ops_status(call));
+    GE_TRY(ge_call_allocate_output(call, 0, 2, (int64_t[]){x->rank, found}));
     int64_t *coordinates = call->out[0]->data;
     int64_t next = 0;
-    FOR_ROWS(call, i, found > 0 ? count : 0, x->rank) {
+    GE_FOR_ROWS(call, i, found > 0 ? count : 0, x->rank) {
         if (!flags[i]) {
             continue;
         }
@@ -50,26 +50,26 @@ static ge_status run_non_zero(ge_call *call) {
 static ge_status infer_compress(ge_call *call) {
     int32_t axis;
     ge_tensor view;
-    TRY(ops_view_along_axis(call, &view, &axis));
+    GE_TRY(ops_view_along_axis(call, &view, &axis));
     view.shape[axis] = GE_UNKNOWN;
-    ops_copy_shape(call->out[0], &view);
+    ge_copy_shape(call->out[0], &view);
     return GE_OK;
 }
 
 static ge_status run_compress(ge_call *call) {
     int32_t axis;
     ge_tensor view;
-    TRY(ops_view_along_axis(call, &view, &axis));
-    ops_around around = ops_around_axis(&view, axis);
+    GE_TRY(ops_view_along_axis(call, &view, &axis));
+    ge_axis_view around = ge_view_around_axis(&view, axis);
     const uint8_t *flags = call->in[1]->data;
-    int64_t count = ops_smaller(ge_tensor_count(call->in[1]), around.length);
+    int64_t count = ge_min(ge_tensor_count(call->in[1]), around.length);
     view.shape[axis] = count_true(call, flags, count);
-    TRY(ops_status(call));
-    TRY(ge_call_allocate_output(call, 0, view.rank, view.shape));
+    GE_TRY(ops_status(call));
+    GE_TRY(ge_call_allocate_output(call, 0, view.rank, view.shape));
     char *target = call->out[0]->data;
     int64_t bytes = around.inner * (int64_t)ge_type_size(view.type);
-    FOR_ROWS(call, k, ge_tensor_count(&view) > 0 ? around.outer : 0, count * around.inner) {
-        FOR_ROWS(call, i, count, around.inner) {
+    GE_FOR_ROWS(call, k, ge_tensor_count(&view) > 0 ? around.outer : 0, count * around.inner) {
+        GE_FOR_ROWS(call, i, count, around.inner) {
             if (flags[i]) {
                 ops_copy(call, target, ops_at(&view, (k * around.length + i) * around.inner),
                          bytes);
@@ -81,23 +81,23 @@ static ge_status run_compress(ge_call *call) {
 }
 
 static ge_status infer_triangle(ge_call *call) {
-    ops_copy_shape(call->out[0], call->in[0]);
+    ge_copy_shape(call->out[0], call->in[0]);
     if (call->in[0]->rank < 2) {
         return ge_call_fail(call, "the input must hold matrices, but has the shape %s",
-                            SHAPE_TEXT(call->in[0]));
+                            GE_SHAPE_TEXT(call->in[0]));
     }
-    return ops_check_single(call, call->in[1], "k");
+    return ge_check_scalar(call, call->in[1], "k");
 }
 
 static ge_status run_triangle(ge_call *call) {
     const ge_tensor *y = call->out[0];
     int64_t height = y->shape[y->rank - 2];
     int64_t width = y->shape[y->rank - 1];
-    int64_t diagonal = call->in[1] ? ops_smaller(ops_load_int(call->in[1], 0), width) : 0;
+    int64_t diagonal = call->in[1] ? ge_min(ops_load_int(call->in[1], 0), width) : 0;
     bool is_upper = ge_node_int(call->node, "upper");
-    TRY(ops_run_view(call));
-    FOR_ROWS(call, row, ge_tensor_count(y) / width, width) {
-        int64_t border = ops_smaller(ops_larger(row % height + diagonal + !is_upper, 0), width);
+    GE_TRY(ops_run_view(call));
+    GE_FOR_ROWS(call, row, ge_tensor_count(y) / width, width) {
+        int64_t border = ge_min(ge_max(row % height + diagonal + !is_upper, 0), width);
         ops_clear(call, ops_at(y, row * width + (is_upper ? 0 : border)),
                   (is_upper ? border : width - border) * (int64_t)ge_type_size(y->type));
     }

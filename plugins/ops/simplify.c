@@ -24,7 +24,8 @@ static bool is_all(const ge_value *value, double number) {
 /* Replaces the node's output by `value` if the two have one type and one shape. */
 static ge_status pass_on(ge_graph *graph, const ge_node *node, ge_value *value) {
     ge_value *result = ge_node_output(node, 0);
-    if (value && result && ops_same_tensor(ge_value_tensor(value), ge_value_tensor(result))) {
+    if (value && result &&
+        ge_same_type_and_shape(ge_value_tensor(value), ge_value_tensor(result))) {
         ge_graph_replace(graph, result, value);
     }
     return GE_OK;
@@ -74,21 +75,22 @@ static ge_status drop_neutral(ge_graph *graph, const ge_node *node, const void *
     if (is_all(b, neutral)) {
         return pass_on(graph, node, a);
     }
-    bool commutes = node_is(node, "Add") || node_is(node, "Mul");
+    bool commutes = ge_node_is(node, "Add") || ge_node_is(node, "Mul");
     return commutes && is_all(a, neutral) ? pass_on(graph, node, b) : GE_OK;
 }
 
 /* Whether every value of `narrow` is also one of `wide`. */
 static bool holds_all(ge_type wide, ge_type narrow) {
-    bool keeps_sign = type_is_float(wide) || type_is_signed(wide) || !type_is_signed(narrow);
-    bool keeps_fraction = type_is_float(wide) || !type_is_float(narrow);
+    bool keeps_sign =
+        ge_type_is_float(wide) || ge_type_is_signed(wide) || !ge_type_is_signed(narrow);
+    bool keeps_fraction = ge_type_is_float(wide) || !ge_type_is_float(narrow);
     return narrow == GE_BOOL ||
            (keeps_sign && keeps_fraction && ge_type_size(wide) > ge_type_size(narrow));
 }
 
 static ge_status drop_cast(ge_graph *graph, const ge_node *node, const void *data) {
     ge_value *x = ge_node_input(node, 0);
-    ge_value *origin = ge_node_input(produced_by(x, "Cast"), 0);
+    ge_value *origin = ge_node_input(ge_produced_by(x, "Cast"), 0);
     ge_type to = (ge_type)ge_node_int(node, "to");
     if (origin && ge_value_tensor(origin)->type == to && holds_all(ge_value_tensor(x)->type, to)) {
         return pass_on(graph, node, origin);
@@ -99,7 +101,7 @@ static ge_status drop_cast(ge_graph *graph, const ge_node *node, const void *dat
 static ge_status merge_transposes(ge_graph *graph, const ge_node *node, const void *data) {
     (void)data;
     ge_value *x = ge_node_input(node, 0);
-    const ge_node *inner = produced_by(x, "Transpose");
+    const ge_node *inner = ge_produced_by(x, "Transpose");
     int32_t rank = ge_value_tensor(x)->rank;
     int64_t perm[GE_MAX_RANK];
     int64_t first[GE_MAX_RANK];
@@ -113,7 +115,7 @@ static ge_status merge_transposes(ge_graph *graph, const ge_node *node, const vo
     }
     x = inner ? ge_node_input(inner, 0) : x;
     if (moves && inner) {
-        x = emit(graph, "Transpose", OPERANDS(x), ATTRIBUTES(INTS("perm", rank, perm)));
+        x = ge_emit(graph, "Transpose", GE_INPUTS(x), GE_ATTRIBUTES(GE_INTS("perm", rank, perm)));
     }
     if (!moves || inner) {
         ge_graph_replace(graph, ge_node_output(node, 0), x);
@@ -133,19 +135,20 @@ static ge_status merge_reshapes(ge_graph *graph, const ge_node *node, const void
     ge_value *sources[] = {
         ops_is_reshaping(inner) && has_known_shape_operands(inner) ? ge_node_input(inner, 0) : NULL,
         x};
-    for (size_t i = 0; i < COUNT_OF(sources); i++) {
+    for (size_t i = 0; i < GE_COUNT_OF(sources); i++) {
         const ge_tensor *from = ge_value_tensor(sources[i]);
         const ge_tensor *to = ge_value_tensor(result);
         int64_t shape[GE_MAX_RANK];
-        if (from && ops_same_tensor(from, to)) {
+        if (from && ge_same_type_and_shape(from, to)) {
             return pass_on(graph, node, sources[i]);
         }
-        bool gains = i == 0 || (node_is(node, "Reshape") && ge_node_input(node, 1) &&
+        bool gains = i == 0 || (ge_node_is(node, "Reshape") && ge_node_input(node, 1) &&
                                 !ge_value_is_constant(ge_node_input(node, 1)));
         if (from && gains && ops_spell_reshape(from, to, shape)) {
-            ge_value *list = emit_ints(graph, to->rank, shape);
-            ge_graph_replace(graph, result,
-                             emit(graph, "Reshape", OPERANDS(sources[i], list), NO_ATTRIBUTES));
+            ge_value *list = ge_emit_ints(graph, to->rank, shape);
+            ge_graph_replace(
+                graph, result,
+                ge_emit(graph, "Reshape", GE_INPUTS(sources[i], list), GE_NO_ATTRIBUTES));
             break;
         }
     }
@@ -155,7 +158,7 @@ static ge_status merge_reshapes(ge_graph *graph, const ge_node *node, const void
 /* Concat of one tensor, and Split into one. */
 static ge_status drop_single(ge_graph *graph, const ge_node *node, const void *data) {
     bool is_single = ge_node_output_count(node) == 1 &&
-                     (node_is(node, "Split") || ge_node_input_count(node) == 1);
+                     (ge_node_is(node, "Split") || ge_node_input_count(node) == 1);
     return is_single ? drop_idle(graph, node, data) : GE_OK;
 }
 
@@ -181,10 +184,11 @@ static ge_status drop_repeated_axes(ge_graph *graph, const ge_node *node, const 
         seen |= 1U << axis;
     }
     if (distinct > 0 && distinct < count) {
-        ge_graph_replace(
-            graph, ge_node_output(node, 0),
-            emit(graph, ge_node_op(node), OPERANDS(x, emit_ints(graph, distinct, axes)),
-                 &INT("keepdims", ge_node_int(node, "keepdims")), !node_is(node, "Squeeze")));
+        ge_graph_replace(graph, ge_node_output(node, 0),
+                         ge_emit(graph, ge_node_op(node),
+                                 GE_INPUTS(x, ge_emit_ints(graph, distinct, axes)),
+                                 &GE_INT("keepdims", ge_node_int(node, "keepdims")),
+                                 !ge_node_is(node, "Squeeze")));
     }
     return GE_OK;
 }
@@ -228,5 +232,5 @@ static const ge_rewrite rewrites[] = {
 };
 
 ge_status ops_register_simplify(ge_registry *registry) {
-    return ge_register_rewrites(registry, rewrites, COUNT_OF(rewrites));
+    return ge_register_rewrites(registry, rewrites, GE_COUNT_OF(rewrites));
 }

@@ -14,14 +14,14 @@ typedef struct bounds {
 
 static ge_status read_bounds(const ge_call *call, bounds *cut) {
     int32_t rank = call->in[0]->rank;
-    TRY(ops_read_list(call, "starts", 1, &cut->starts));
-    TRY(ops_read_list(call, "ends", 2, &cut->ends));
-    TRY(ops_read_list(call, "axes", 3, &cut->axes));
-    TRY(ops_read_list(call, "steps", 4, &cut->steps));
+    GE_TRY(ops_read_list(call, "starts", 1, &cut->starts));
+    GE_TRY(ops_read_list(call, "ends", 2, &cut->ends));
+    GE_TRY(ops_read_list(call, "axes", 3, &cut->axes));
+    GE_TRY(ops_read_list(call, "steps", 4, &cut->steps));
     int64_t count = cut->starts.count;
-    if (!ops_unify(&count, cut->ends.count) ||
-        (cut->axes.is_given && !ops_unify(&count, cut->axes.count)) ||
-        (cut->steps.is_given && !ops_unify(&count, cut->steps.count))) {
+    if (!ge_unify_dimension(&count, cut->ends.count) ||
+        (cut->axes.is_given && !ge_unify_dimension(&count, cut->axes.count)) ||
+        (cut->steps.is_given && !ge_unify_dimension(&count, cut->steps.count))) {
         return ge_call_fail(call, "starts, ends, axes and steps must have the same length");
     }
     cut->axes.count = (int32_t)count;
@@ -42,7 +42,7 @@ static ge_status infer_slice(ge_call *call) {
     const ge_tensor *x = call->in[0];
     ge_tensor *y = call->out[0];
     bounds cut;
-    TRY(read_bounds(call, &cut));
+    GE_TRY(read_bounds(call, &cut));
     y->rank = x->rank;
     for (int32_t i = 0; i < x->rank; i++) {
         y->shape[i] = cut.mask >> i & 1 ? GE_UNKNOWN : x->shape[i];
@@ -73,7 +73,7 @@ static ops_box part_box(const ge_tensor *part, const ge_tensor *whole) {
 static ge_status prepare_slice(ge_call *call, ge_setup *setup) {
     const ge_tensor *x = call->in[0];
     bounds cut;
-    TRY(read_bounds(call, &cut));
+    GE_TRY(read_bounds(call, &cut));
     ops_box box = part_box(call->out[0], x);
     for (int32_t i = 0; i < cut.axes.count; i++) {
         ops_move_axis *axis = &box.axes[cut.axes.items[i]];
@@ -103,14 +103,14 @@ static int64_t part_size(const ge_call *call, const ge_tensor *sizes, int32_t pa
     if (sizes->type != GE_TYPE_UNKNOWN) {
         return sizes->data ? ops_load_int(sizes, part) : GE_UNKNOWN;
     }
-    return length < 0 ? GE_UNKNOWN
-                      : ops_smaller(ops_blocks(length, call->out_count), length - offset);
+    return length < 0 ? GE_UNKNOWN : ge_min(ge_ceil_div(length, call->out_count), length - offset);
 }
 
 static ge_status check_part_count(const ge_call *call, const ge_tensor *sizes, int64_t length) {
     const ge_attribute *number = ge_node_attribute(call->node, "num_outputs");
     int64_t count = sizes->type ? ge_tensor_count(sizes) : GE_UNKNOWN;
-    if (!ops_unify(&count, call->out_count) || (number && number->integer != call->out_count)) {
+    if (!ge_unify_dimension(&count, call->out_count) ||
+        (number && number->integer != call->out_count)) {
         return ge_call_fail(call, "%" PRId64 " parts are asked for, but the node has %d outputs",
                             number ? number->integer : count, call->out_count);
     }
@@ -125,10 +125,10 @@ static ge_status infer_split(ge_call *call) {
     const ge_tensor *x = call->in[0];
     ge_tensor sizes = stated_sizes(call);
     int32_t axis;
-    TRY(ops_check_axis(call, &axis));
+    GE_TRY(ge_check_node_axis(call, &axis));
     int64_t length = x->shape[axis];
     int64_t offset = 0;
-    TRY(check_part_count(call, &sizes, length));
+    GE_TRY(check_part_count(call, &sizes, length));
     for (int32_t i = 0; i < call->out_count; i++) {
         int64_t size = part_size(call, &sizes, i, length, offset);
         if (sizes.data && (size < 0 || size > BEYOND)) {
@@ -136,13 +136,13 @@ static ge_status infer_split(ge_call *call) {
         }
         offset += size;
         if (call->out[i]) {
-            ops_copy_shape(call->out[i], x);
+            ge_copy_shape(call->out[i], x);
             call->out[i]->shape[axis] = size;
         }
     }
-    if (sizes.data && !ops_unify(&offset, length)) {
+    if (sizes.data && !ge_unify_dimension(&offset, length)) {
         return ge_call_fail(call, "the parts add up to %" PRId64 ", but axis %d of %s has %" PRId64,
-                            offset, axis, SHAPE_TEXT(x), length);
+                            offset, axis, GE_SHAPE_TEXT(x), length);
     }
     return GE_OK;
 }
@@ -150,13 +150,13 @@ static ge_status infer_split(ge_call *call) {
 static ge_status prepare_split(ge_call *call, ge_setup *setup) {
     const ge_tensor *x = call->in[0];
     ge_tensor sizes = stated_sizes(call);
-    int32_t axis = ops_node_axis(call, x->rank);
+    int32_t axis = ge_node_axis(call, x->rank);
     int64_t offset = 0;
     for (int32_t i = 0; i < call->out_count; i++) {
         if (call->out[i]) {
             ops_box box = part_box(call->out[i], x);
             box.source = offset * box.axes[axis].source;
-            TRY(ops_add_move(call, setup, &box, 0, i));
+            GE_TRY(ops_add_move(call, setup, &box, 0, i));
         }
         offset += part_size(call, &sizes, i, x->shape[axis], offset);
     }
@@ -166,11 +166,11 @@ static ge_status prepare_split(ge_call *call, ge_setup *setup) {
 static ge_status infer_concat(ge_call *call) {
     ge_tensor *y = call->out[0];
     int32_t axis;
-    TRY(ops_check_axis(call, &axis));
-    ops_copy_shape(y, call->in[0]);
+    GE_TRY(ge_check_node_axis(call, &axis));
+    ge_copy_shape(y, call->in[0]);
     int64_t length = y->shape[axis];
     for (int32_t i = 1; i < call->in_count; i++) {
-        TRY(ops_match_shape(call, y, call->in[i], axis));
+        GE_TRY(ops_match_shape(call, y, call->in[i], axis));
         int64_t more = call->in[i]->shape[axis];
         bool is_sum_known = (length >= 0 && more >= 0) || length == 0 || more == 0;
         length = is_sum_known ? length + more : GE_UNKNOWN;
@@ -181,13 +181,13 @@ static ge_status infer_concat(ge_call *call) {
 
 static ge_status prepare_concat(ge_call *call, ge_setup *setup) {
     const ge_tensor *y = call->out[0];
-    ops_around around = ops_around_axis(y, ops_node_axis(call, y->rank));
+    ge_axis_view around = ge_view_around_axis(y, ge_node_axis(call, y->rank));
     ops_box box = {.rank = 2};
     for (int32_t i = 0; i < call->in_count; i++) {
         int64_t width = ge_tensor_count(call->in[i]) / around.outer;
         box.axes[0] = (ops_move_axis){around.outer, around.length * around.inner, width};
         box.axes[1] = (ops_move_axis){width, 1, 1};
-        TRY(ops_add_move(call, setup, &box, i, 0));
+        GE_TRY(ops_add_move(call, setup, &box, i, 0));
         box.target += width;
     }
     return GE_OK;

@@ -18,7 +18,7 @@ static ops_terms unknown_terms(int64_t count) {
 }
 
 static int64_t clamp_position(int64_t position, int64_t length, int64_t least, int64_t most) {
-    return ops_smaller(ops_larger(position < 0 ? position + length : position, least), most);
+    return ge_min(ge_max(position < 0 ? position + length : position, least), most);
 }
 
 void ops_shape_range(const ge_node *node, int32_t rank, int32_t *first, int32_t *last) {
@@ -38,8 +38,9 @@ int64_t ops_slice_axis(int64_t length, int64_t *start, int64_t end, int64_t step
 }
 
 bool ops_is_reshaping(const ge_node *node) {
-    return node_is(node, "Reshape") || node_is(node, "Unsqueeze") || node_is(node, "Squeeze") ||
-           node_is(node, "Flatten") || node_is(node, "Identity");
+    return ge_node_is(node, "Reshape") || ge_node_is(node, "Unsqueeze") ||
+           ge_node_is(node, "Squeeze") || ge_node_is(node, "Flatten") ||
+           ge_node_is(node, "Identity");
 }
 
 static void trace_shape(const ge_node *node, ops_terms *terms) {
@@ -129,15 +130,15 @@ static ops_terms trace(const ge_value *value, int *visits) {
         for (int32_t i = 0; constant.data && i < terms.count; i++) {
             terms.items[i] = constant_term(ops_load_int(&constant, i));
         }
-    } else if (node_is(node, "Shape")) {
+    } else if (ge_node_is(node, "Shape")) {
         trace_shape(node, &terms);
-    } else if (node_is(node, "Concat")) {
+    } else if (ge_node_is(node, "Concat")) {
         trace_concat(node, &terms, visits);
-    } else if (node_is(node, "Gather")) {
+    } else if (ge_node_is(node, "Gather")) {
         trace_gather(node, &terms, visits);
-    } else if (node_is(node, "Slice")) {
+    } else if (ge_node_is(node, "Slice")) {
         trace_slice(node, &terms, visits);
-    } else if (node_is(node, "Cast") || ops_is_reshaping(node)) {
+    } else if (ge_node_is(node, "Cast") || ops_is_reshaping(node)) {
         trace_copy(node, tensor->type, &terms, visits);
     }
     return terms;
@@ -159,9 +160,9 @@ bool ops_is_traced(const ge_value *value) {
 
 ge_status ops_read_terms(const ge_call *call, const char *name, int32_t input, ops_terms *terms) {
     ops_list list;
-    TRY(ops_read_list(call, name, input, &list));
+    GE_TRY(ops_read_list(call, name, input, &list));
     ge_tensor probe;
-    TRY(ops_set_rank(call, &probe, list.count));
+    GE_TRY(ge_set_rank(call, &probe, list.count));
     *terms = unknown_terms(list.count);
     for (int32_t i = 0; list.is_known && i < list.count; i++) {
         terms->items[i] = constant_term(list.items[i]);
@@ -175,7 +176,7 @@ ge_status ops_read_terms(const ge_call *call, const char *name, int32_t input, o
 
 ge_status ops_traced_shape(const ge_call *call, int32_t input, ge_tensor *shape) {
     ops_terms terms;
-    TRY(ops_read_terms(call, "shape", input, &terms));
+    GE_TRY(ops_read_terms(call, "shape", input, &terms));
     shape->rank = terms.count;
     for (int32_t i = 0; i < terms.count; i++) {
         shape->shape[i] = terms.items[i].number;

@@ -1,19 +1,10 @@
 /* Walks over several strided arrays at once, run by run. */
 #include "ops.h"
 
-void ops_strides(const ge_tensor *operand, int32_t rank, int64_t *strides) {
-    int64_t stride = 1;
-    for (int32_t back = 1; back <= rank; back++) {
-        int64_t size = back <= operand->rank ? operand->shape[operand->rank - back] : 1;
-        strides[rank - back] = size == 1 ? 0 : stride;
-        stride *= size;
-    }
-}
-
 void ops_walk_start(ops_walk *walk, const ge_tensor *tensor) {
     *walk = (ops_walk){.rank = tensor->rank};
     memcpy(walk->shape, tensor->shape, sizeof walk->shape);
-    ops_strides(tensor, tensor->rank, walk->strides[0]);
+    ge_broadcast_strides(tensor, tensor->rank, walk->strides[0]);
 }
 
 void ops_walk_collapse(ops_walk *walk) {
@@ -70,12 +61,12 @@ ge_status ops_walk_range(const ge_call *call, const ops_walk *walk, int64_t firs
         }
     }
     for (int64_t column = index[inner]; first < last; first += run.count, column = 0) {
-        run.count = ops_smaller(walk->shape[inner] - column, last - first);
+        run.count = ge_min(walk->shape[inner] - column, last - first);
         for (int k = 0; k < OPS_WALK_OPERANDS; k++) {
             run.step[k] = walk->strides[k][inner];
             run.start[k] = row[k] + column * run.step[k];
         }
-        TRY(visit(call, &run, context));
+        GE_TRY(visit(call, &run, context));
         next_row(walk, index, row);
     }
     return GE_OK;
@@ -87,8 +78,8 @@ ge_status ops_walk_visit(const ge_call *call, const ops_walk *walk, ops_visitor 
     for (int32_t i = 0; i < walk->rank; i++) {
         count *= walk->shape[i];
     }
-    FOR_STRETCHES(call, first, last, count, OPS_POLL_INTERVAL) {
-        TRY(ops_walk_range(call, walk, first, last, visit, context));
+    GE_FOR_CHUNKS(call, first, last, count, GE_POLL_INTERVAL) {
+        GE_TRY(ops_walk_range(call, walk, first, last, visit, context));
     }
     return GE_OK;
 }

@@ -20,7 +20,7 @@ static const char *const exact[] = {"Concat",         "Expand",          "Flatte
 
 static bool is_among(const ge_node *node, const char *const *names, size_t count) {
     for (size_t i = 0; i < count; i++) {
-        if (node_is(node, names[i])) {
+        if (ge_node_is(node, names[i])) {
             return true;
         }
     }
@@ -33,7 +33,7 @@ static bool is_half(const ge_value *value) {
 
 /* The float32 value that this one was narrowed from, if it was. */
 static ge_value *wide_source(const ge_value *value) {
-    return ge_node_input(produced_by(value, NARROW), 0);
+    return ge_node_input(ge_produced_by(value, NARROW), 0);
 }
 
 static bool should_widen(const ge_node *node) {
@@ -46,8 +46,8 @@ static bool should_widen(const ge_node *node) {
         }
     }
     bool is_foreign = reads_half && strchr(ge_node_op(node), '.');
-    return reads_half && !is_foreign && !is_among(node, unchanged, COUNT_OF(unchanged)) &&
-           (follows_wide || !is_among(node, exact, COUNT_OF(exact)));
+    return reads_half && !is_foreign && !is_among(node, unchanged, GE_COUNT_OF(unchanged)) &&
+           (follows_wide || !is_among(node, exact, GE_COUNT_OF(exact)));
 }
 
 static ge_status widen_node(ge_graph *graph, const ge_node *node, const void *data) {
@@ -62,14 +62,15 @@ static ge_status widen_node(ge_graph *graph, const ge_node *node, const void *da
         if (wide_source(inputs[i])) {
             inputs[i] = wide_source(inputs[i]);
         } else if (is_half(inputs[i])) {
-            inputs[i] = emit(graph, "Cast", OPERANDS(inputs[i]), ATTRIBUTES(INT("to", GE_FLOAT32)));
+            inputs[i] = ge_emit(graph, "Cast", GE_INPUTS(inputs[i]),
+                                GE_ATTRIBUTES(GE_INT("to", GE_FLOAT32)));
         }
     }
-    const ge_node *wide = inputs ? emit_like(graph, node, inputs, count) : NULL;
+    const ge_node *wide = inputs ? ge_emit_like(graph, node, inputs, count) : NULL;
     for (int32_t i = 0; wide && i < ge_node_output_count(node); i++) {
         ge_value *result = ge_node_output(wide, i);
         if (is_half(ge_node_output(node, i)) && !is_half(result)) {
-            result = emit(graph, NARROW, OPERANDS(result), NO_ATTRIBUTES);
+            result = ge_emit(graph, NARROW, GE_INPUTS(result), GE_NO_ATTRIBUTES);
         }
         ge_graph_replace(graph, ge_node_output(node, i), result);
     }
@@ -96,6 +97,6 @@ ge_status ops_register_widen(ge_registry *registry) {
         {"widen float16", NULL, GE_STAGE_LOWER, widen_node, NULL},
         {"skip narrowing", "Cast", GE_STAGE_LOWER, skip_narrowing, NULL},
     };
-    TRY(ge_register_ops(registry, &narrow, 1));
-    return ge_register_rewrites(registry, rewrites, COUNT_OF(rewrites));
+    GE_TRY(ge_register_ops(registry, &narrow, 1));
+    return ge_register_rewrites(registry, rewrites, GE_COUNT_OF(rewrites));
 }

@@ -25,8 +25,8 @@ static void lower_relu_n1_to_1(tflite_op *op) {
 
 static void lower_leaky_relu(tflite_op *op) {
     enum { ALPHA };
-    tflite_finish(op, "LeakyRelu", OPERANDS(tflite_input(op, 0)),
-                  ATTRIBUTES(FLOAT("alpha", flat_float(op->options, ALPHA))));
+    tflite_finish(op, "LeakyRelu", GE_INPUTS(tflite_input(op, 0)),
+                  GE_ATTRIBUTES(GE_FLOAT("alpha", flat_float(op->options, ALPHA))));
 }
 
 static double gelu(double x) {
@@ -43,8 +43,8 @@ static void lower_gelu(tflite_op *op) {
     if (tflite_is_int16(op)) {
         tflite_interpolate(op, is_approximate ? gelu_by_tanh : gelu, 0);
     } else {
-        tflite_finish(op, "Gelu", OPERANDS(tflite_input(op, 0)),
-                      ATTRIBUTES(STRING("approximate", is_approximate ? "tanh" : "none")));
+        tflite_finish(op, "Gelu", GE_INPUTS(tflite_input(op, 0)),
+                      GE_ATTRIBUTES(GE_TEXT("approximate", is_approximate ? "tanh" : "none")));
     }
 }
 
@@ -122,7 +122,7 @@ static void lower_floor_div(tflite_op *op) {
     ge_graph *graph = op->graph;
     ge_value *a = tflite_input(op, 0);
     ge_value *b = tflite_input(op, 1);
-    if (type_is_float(tflite_input_type(op, 0))) {
+    if (ge_type_is_float(tflite_input_type(op, 0))) {
         /* In float32, 1 / 0.1 would round up to 10. */
         ge_value *quotient = APPLY(graph, "Div", tflite_cast(graph, a, GE_FLOAT64),
                                    tflite_cast(graph, b, GE_FLOAT64));
@@ -130,7 +130,7 @@ static void lower_floor_div(tflite_op *op) {
         return;
     }
     ge_value *truncated = APPLY(graph, "Div", a, b);
-    ge_value *rest = emit(graph, "Mod", OPERANDS(a, b), ATTRIBUTES(INT("fmod", 1)));
+    ge_value *rest = ge_emit(graph, "Mod", GE_INPUTS(a, b), GE_ATTRIBUTES(GE_INT("fmod", 1)));
     ge_value *is_floor = APPLY(graph, "Equal", rest, APPLY(graph, "Mod", a, b));
     FINISH(op, "Where", is_floor, truncated, APPLY(graph, "Sub", truncated, number(op, 1)));
 }
@@ -139,11 +139,11 @@ static void lower_floor_mod(tflite_op *op) {
     ge_graph *graph = op->graph;
     ge_value *a = tflite_input(op, 0);
     ge_value *b = tflite_input(op, 1);
-    if (!type_is_float(tflite_input_type(op, 0))) {
+    if (!ge_type_is_float(tflite_input_type(op, 0))) {
         FINISH(op, "Mod", a, b);
         return;
     }
-    ge_value *rest = emit(graph, "Mod", OPERANDS(a, b), ATTRIBUTES(INT("fmod", 1)));
+    ge_value *rest = ge_emit(graph, "Mod", GE_INPUTS(a, b), GE_ATTRIBUTES(GE_INT("fmod", 1)));
     ge_value *signed_rest = APPLY(graph, "Mul", rest, APPLY(graph, "Sign", b));
     FINISH(op, "Where", APPLY(graph, "Less", signed_rest, number(op, 0)),
            APPLY(graph, "Add", rest, b), rest);
@@ -190,9 +190,10 @@ static void lower_cast(tflite_op *op) {
     if (op->out[0]->is_complex && !op->in[0]->is_complex) {
         x = APPLY(graph, "Unsqueeze", tflite_cast(graph, x, to), LIST(graph, -1));
         FINISH(op, "Pad", x, LIST(graph, 0, 1), NULL, LIST(graph, -1));
-    } else if (type_is_float(from) && !type_is_float(to) && to != GE_BOOL && to != GE_UINT64) {
+    } else if (ge_type_is_float(from) && !ge_type_is_float(to) && to != GE_BOOL &&
+               to != GE_UINT64) {
         x = from == GE_FLOAT16 ? tflite_cast(graph, x, GE_FLOAT32) : x;
-        tflite_finish(op, "litert.Cast", OPERANDS(x), ATTRIBUTES(INT("to", to)));
+        tflite_finish(op, "litert.Cast", GE_INPUTS(x), GE_ATTRIBUTES(GE_INT("to", to)));
     } else {
         tflite_write_cast(op, 0, x);
     }

@@ -53,7 +53,7 @@ const tflite_builtin *tflite_find_builtin(const char *name, bool is_custom) {
         tflite_arithmetic, tflite_control, tflite_detection,    tflite_indexing,   tflite_layers,
         tflite_lstm,       tflite_padding, tflite_quantization, tflite_reductions, tflite_shapes,
         tflite_slicing,    tflite_spectra, tflite_subscripts};
-    for (size_t i = 0; i < COUNT_OF(families); i++) {
+    for (size_t i = 0; i < GE_COUNT_OF(families); i++) {
         for (const tflite_builtin *builtin = families[i]; builtin->name; builtin++) {
             if (strcmp(builtin->name, name) == 0 &&
                 is_custom == ((builtin->flags & TFLITE_CUSTOM) != 0)) {

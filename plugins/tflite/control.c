@@ -2,7 +2,7 @@
 #include "import.h"
 
 static ge_attribute callee(tflite_op *op, const char *attribute, int field) {
-    return GRAPH(attribute, tflite_subgraph(op->model, flat_int(op->options, field)));
+    return GE_GRAPH(attribute, tflite_subgraph(op->model, flat_int(op->options, field)));
 }
 
 static void lower_if(tflite_op *op) {
@@ -13,24 +13,24 @@ static void lower_if(tflite_op *op) {
     }
     ge_value *branches[2];
     for (int field = THEN; field <= ELSE; field++) {
-        branches[field] = emit(op->graph, "Partial", inputs + 1, op->in_count - 1,
-                               ATTRIBUTES(callee(op, "graph", field)));
+        branches[field] = ge_emit(op->graph, "Partial", inputs + 1, op->in_count - 1,
+                                  GE_ATTRIBUTES(callee(op, "graph", field)));
     }
     ge_value *chosen = APPLY(op->graph, "Switch", inputs[0], branches[THEN], branches[ELSE]);
-    tflite_write(op, 0, op->out_count, "Call", OPERANDS(chosen), NO_ATTRIBUTES);
+    tflite_write(op, 0, op->out_count, "Call", GE_INPUTS(chosen), GE_NO_ATTRIBUTES);
 }
 
 static void lower_while(tflite_op *op) {
     enum { CONDITION, BODY };
     tflite_write(op, 0, op->out_count, "While", tflite_inputs(op), op->in_count,
-                 ATTRIBUTES(callee(op, "cond", CONDITION), callee(op, "body", BODY)));
+                 GE_ATTRIBUTES(callee(op, "cond", CONDITION), callee(op, "body", BODY)));
 }
 
 /* A composite names a fused op, and brings a subgraph that computes the same. */
 static void lower_composite(tflite_op *op) {
     enum { DECOMPOSITION = 1 };
     tflite_write(op, 0, op->out_count, "Call", tflite_inputs(op), op->in_count,
-                 ATTRIBUTES(callee(op, "graph", DECOMPOSITION)));
+                 GE_ATTRIBUTES(callee(op, "graph", DECOMPOSITION)));
 }
 
 const tflite_builtin tflite_control[] = {

@@ -9,11 +9,11 @@
 static void lower_suppression(tflite_op *op) {
     bool gives_scores = op->builtin->required > 5;
     const ge_node *choice =
-        emit_node(op->graph, "litert.NonMaxSuppression", 3,
-                  OPERANDS(tflite_stored(op, 0), tflite_stored(op, 1), tflite_list(op, 2),
-                           tflite_stored(op, 3), tflite_stored(op, 4),
-                           gives_scores ? tflite_stored(op, 5) : NULL),
-                  NO_ATTRIBUTES);
+        ge_emit_node(op->graph, "litert.NonMaxSuppression", 3,
+                     GE_INPUTS(tflite_stored(op, 0), tflite_stored(op, 1), tflite_list(op, 2),
+                               tflite_stored(op, 3), tflite_stored(op, 4),
+                               gives_scores ? tflite_stored(op, 5) : NULL),
+                     GE_NO_ATTRIBUTES);
     for (int32_t i = 0; i < 2 + gives_scores; i++) {
         tflite_write_cast(op, i, ge_node_output(choice, gives_scores ? i : 2 * i));
     }
@@ -53,8 +53,8 @@ static ge_value *decode_boxes(tflite_op *op) {
     ge_value *half = APPLY(graph, "Mul", APPLY(graph, "Exp", columns(graph, codes, 2)),
                            APPLY(graph, "Mul", size, tflite_number(graph, GE_FLOAT32, 0.5F)));
     ge_value *low = APPLY(graph, "Sub", centre, half);
-    return emit(graph, "Concat", OPERANDS(low, APPLY(graph, "Add", centre, half)),
-                ATTRIBUTES(INT("axis", 1)));
+    return ge_emit(graph, "Concat", GE_INPUTS(low, APPLY(graph, "Add", centre, half)),
+                   GE_ATTRIBUTES(GE_INT("axis", 1)));
 }
 
 /* Gives a row of box and class for each choice. `scores` has a row for each box. */
@@ -69,7 +69,8 @@ static ge_value *suppress(tflite_op *op, ge_value *boxes, ge_value *scores, int6
     ge_value *choices = APPLY(graph, "NonMaxSuppression", APPLY(graph, "Unsqueeze", boxes, batch),
                               APPLY(graph, "Unsqueeze", APPLY(graph, "Transpose", scores), batch),
                               LIST(graph, most), overlap, threshold);
-    return emit(graph, "Gather", OPERANDS(choices, LIST(graph, 2, 1)), ATTRIBUTES(INT("axis", 1)));
+    return ge_emit(graph, "Gather", GE_INPUTS(choices, LIST(graph, 2, 1)),
+                   GE_ATTRIBUTES(GE_INT("axis", 1)));
 }
 
 /* The chosen boxes' numbers, and for each a row of classes and a row of their scores. */
@@ -83,7 +84,7 @@ static detections choose_by_class(tflite_op *op, ge_value *boxes, ge_value *scor
     ge_value *choices = suppress(op, boxes, scores, count_option(op, "detections_per_class", 100));
     scores = APPLY(graph, "GatherND", scores, choices);
     ge_value *count = APPLY(graph, "Min", APPLY(graph, "Shape", scores), LIST(graph, most));
-    const ge_node *top = emit_node(graph, "TopK", 2, OPERANDS(scores, count), NO_ATTRIBUTES);
+    const ge_node *top = ge_emit_node(graph, "TopK", 2, GE_INPUTS(scores, count), GE_NO_ATTRIBUTES);
     choices = APPLY(graph, "Gather", choices, ge_node_output(top, 1));
     ge_value *column = LIST(graph, 1);
     return (detections){tflite_take(graph, choices, 0, 1),
@@ -97,15 +98,15 @@ static detections choose_by_box(tflite_op *op, ge_value *boxes, ge_value *scores
     ge_graph *graph = op->graph;
     ge_value *best = APPLY(graph, "ReduceMax", scores, LIST(graph, 1));
     ge_value *chosen = tflite_take(graph, suppress(op, boxes, best, most), 0, 1);
-    const ge_node *top = emit_node(
-        graph, "TopK", 2, OPERANDS(APPLY(graph, "Gather", scores, chosen), LIST(graph, width)),
-        NO_ATTRIBUTES);
+    const ge_node *top = ge_emit_node(
+        graph, "TopK", 2, GE_INPUTS(APPLY(graph, "Gather", scores, chosen), LIST(graph, width)),
+        GE_NO_ATTRIBUTES);
     return (detections){chosen, ge_node_output(top, 1), ge_node_output(top, 0)};
 }
 
 /* Pads the first two axes to `rows` and `width`. */
 static ge_value *fill_up(ge_graph *graph, ge_value *x, int64_t rows, int64_t width) {
-    ge_value *size = emit(graph, "Shape", OPERANDS(x), ATTRIBUTES(INT("end", 2)));
+    ge_value *size = ge_emit(graph, "Shape", GE_INPUTS(x), GE_ATTRIBUTES(GE_INT("end", 2)));
     ge_value *pads =
         tflite_join(graph, LIST(graph, 0, 0), APPLY(graph, "Sub", LIST(graph, rows, width), size));
     return APPLY(graph, "Pad", x, pads, NULL, LIST(graph, 0, 1));
@@ -134,11 +135,11 @@ static void lower_postprocess(tflite_op *op) {
     for (int32_t i = 0; i < 3; i++) {
         ge_value *rows =
             fill_up(graph, results[i], is_by_class ? most * room : most, is_by_class ? 1 : room);
-        ge_value *shape = emit_ints(graph, i == 0 ? 3 : 2, (int64_t[]){1, most * room, 4});
-        tflite_write(op, i, 1, "Reshape", OPERANDS(rows, shape), NO_ATTRIBUTES);
+        ge_value *shape = ge_emit_ints(graph, i == 0 ? 3 : 2, (int64_t[]){1, most * room, 4});
+        tflite_write(op, i, 1, "Reshape", GE_INPUTS(rows, shape), GE_NO_ATTRIBUTES);
     }
-    tflite_write(op, 3, 1, "Cast", OPERANDS(APPLY(graph, "Shape", found.boxes)),
-                 ATTRIBUTES(INT("to", GE_FLOAT32)));
+    tflite_write(op, 3, 1, "Cast", GE_INPUTS(APPLY(graph, "Shape", found.boxes)),
+                 GE_ATTRIBUTES(GE_INT("to", GE_FLOAT32)));
 }
 
 const tflite_builtin tflite_detection[] = {

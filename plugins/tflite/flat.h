@@ -3,7 +3,8 @@
 #ifndef GE_TFLITE_FLAT_H
 #define GE_TFLITE_FLAT_H
 
-#include "emit.h"
+#include <gengine/kit/emit.h>
+#include <gengine/kit/match.h>
 
 typedef struct flat_file {
     const uint8_t *bytes;

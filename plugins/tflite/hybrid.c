@@ -25,6 +25,6 @@ bool tflite_is_hybrid(tflite_op *op, int32_t input, int32_t weights) {
 }
 
 ge_value *tflite_round_input(ge_graph *graph, ge_value *x, int32_t axis_count, bool is_asymmetric) {
-    return emit(graph, "litert.RoundToBytes", OPERANDS(x),
-                ATTRIBUTES(INT("axes", axis_count), INT("asymmetric", is_asymmetric)));
+    return ge_emit(graph, "litert.RoundToBytes", GE_INPUTS(x),
+                   GE_ATTRIBUTES(GE_INT("axes", axis_count), GE_INT("asymmetric", is_asymmetric)));
 }

@@ -172,28 +172,29 @@ void tflite_lacks(tflite_op *op, const char *what);
 void tflite_fail(tflite_op *op, const char *problem);
 
 /* Shorthand for a node without attributes, and for an int64 list. */
-#define APPLY(graph, onnx, ...) emit(graph, onnx, OPERANDS(__VA_ARGS__), NO_ATTRIBUTES)
-#define FINISH(op, onnx, ...) tflite_finish(op, onnx, OPERANDS(__VA_ARGS__), NO_ATTRIBUTES)
-#define LIST(graph, ...)                                                                           \
-    emit_ints(graph, sizeof((int64_t[]){__VA_ARGS__}) / sizeof(int64_t), (int64_t[]){__VA_ARGS__})
+#define APPLY(graph, onnx, ...) ge_emit(graph, onnx, GE_INPUTS(__VA_ARGS__), GE_NO_ATTRIBUTES)
+#define FINISH(op, onnx, ...) tflite_finish(op, onnx, GE_INPUTS(__VA_ARGS__), GE_NO_ATTRIBUTES)
+#define LIST(graph, ...) ge_emit_ints(graph, GE_COUNTED(__VA_ARGS__))
 
 static inline ge_value *tflite_cast(ge_graph *graph, ge_value *value, ge_type type) {
-    return emit(graph, "Cast", OPERANDS(value), ATTRIBUTES(INT("to", type)));
+    return ge_emit(graph, "Cast", GE_INPUTS(value), GE_ATTRIBUTES(GE_INT("to", type)));
 }
 static inline ge_value *tflite_transpose(ge_graph *graph, ge_value *value, int32_t rank,
                                          const int64_t *order) {
-    return emit(graph, "Transpose", OPERANDS(value), ATTRIBUTES(INTS("perm", rank, order)));
+    return ge_emit(graph, "Transpose", GE_INPUTS(value),
+                   GE_ATTRIBUTES(GE_INTS("perm", rank, order)));
 }
 static inline ge_value *tflite_join(ge_graph *graph, ge_value *first, ge_value *second) {
-    return emit(graph, "Concat", OPERANDS(first, second), ATTRIBUTES(INT("axis", 0)));
+    return ge_emit(graph, "Concat", GE_INPUTS(first, second), GE_ATTRIBUTES(GE_INT("axis", 0)));
 }
 static inline ge_value *tflite_reshape(ge_graph *graph, ge_value *value, ge_value *shape) {
-    return emit(graph, "Reshape", OPERANDS(value, shape), ATTRIBUTES(INT("allowzero", 1)));
+    return ge_emit(graph, "Reshape", GE_INPUTS(value, shape),
+                   GE_ATTRIBUTES(GE_INT("allowzero", 1)));
 }
 /* The slice at `index`, without that axis. */
 static inline ge_value *tflite_take(ge_graph *graph, ge_value *value, int64_t index, int64_t axis) {
-    return emit(graph, "Gather", OPERANDS(value, emit_scalar(graph, GE_INT64, &index)),
-                ATTRIBUTES(INT("axis", axis)));
+    return ge_emit(graph, "Gather", GE_INPUTS(value, ge_emit_scalar(graph, GE_INT64, &index)),
+                   GE_ATTRIBUTES(GE_INT("axis", axis)));
 }
 
 #endif

@@ -9,10 +9,10 @@ static ge_value *indices_of(tflite_op *op, int32_t index) {
 static void lower_gather(tflite_op *op) {
     enum { AXIS, BATCH_AXES };
     int32_t batch_axes = flat_int(op->options, BATCH_AXES);
-    const ge_attribute axes[] = {INT("axis", flat_int(op->options, AXIS)),
-                                 INT("batch_dims", batch_axes)};
+    const ge_attribute axes[] = {GE_INT("axis", flat_int(op->options, AXIS)),
+                                 GE_INT("batch_dims", batch_axes)};
     tflite_finish(op, batch_axes ? "litert.Gather" : "Gather",
-                  OPERANDS(tflite_stored(op, 0), indices_of(op, 1)), axes, batch_axes ? 2 : 1);
+                  GE_INPUTS(tflite_stored(op, 0), indices_of(op, 1)), axes, batch_axes ? 2 : 1);
 }
 
 static void lower_gather_nd(tflite_op *op) {
@@ -37,15 +37,15 @@ static void lower_embedding_lookup(tflite_op *op) {
         scale = APPLY(graph, "Gather", scale, indices);
     }
     tflite_write_cast(op, 0,
-                      emit(graph, "DequantizeLinear", OPERANDS(rows, scale),
-                           ATTRIBUTES(INT("axis", table->quantized_axis))));
+                      ge_emit(graph, "DequantizeLinear", GE_INPUTS(rows, scale),
+                              GE_ATTRIBUTES(GE_INT("axis", table->quantized_axis))));
 }
 
 static void lower_scatter_nd(tflite_op *op) {
     ge_value *zero = tflite_number(op->graph, op->out[0]->declared.type, 0);
     ge_value *zeros = APPLY(op->graph, "Expand", zero, tflite_list(op, 2));
-    tflite_finish(op, "ScatterND", OPERANDS(zeros, indices_of(op, 0), tflite_stored(op, 1)),
-                  ATTRIBUTES(STRING("reduction", "add")));
+    tflite_finish(op, "ScatterND", GE_INPUTS(zeros, indices_of(op, 0), tflite_stored(op, 1)),
+                  GE_ATTRIBUTES(GE_TEXT("reduction", "add")));
 }
 
 static void lower_sparse_to_dense(tflite_op *op) {
@@ -53,7 +53,7 @@ static void lower_sparse_to_dense(tflite_op *op) {
     ge_value *shape = tflite_list(op, 1);
     ge_value *rows = tflite_join(graph, LIST(graph, -1), APPLY(graph, "Shape", shape));
     ge_value *indices = APPLY(graph, "Reshape", indices_of(op, 0), rows);
-    ge_value *count = emit(graph, "Shape", OPERANDS(indices), ATTRIBUTES(INT("end", 1)));
+    ge_value *count = ge_emit(graph, "Shape", GE_INPUTS(indices), GE_ATTRIBUTES(GE_INT("end", 1)));
     FINISH(op, "ScatterND",
            APPLY(graph, "Expand", APPLY(graph, "Squeeze", tflite_stored(op, 3)), shape), indices,
            APPLY(graph, "Expand", tflite_stored(op, 2), count));
@@ -84,8 +84,8 @@ static void lower_one_hot(tflite_op *op) {
     ge_value *off_on = tflite_join(graph, APPLY(graph, "Reshape", tflite_stored(op, 3), flat),
                                    APPLY(graph, "Reshape", tflite_stored(op, 2), flat));
     tflite_finish(op, "OneHot",
-                  OPERANDS(APPLY(graph, "Where", is_negative, depth, indices), depth, off_on),
-                  ATTRIBUTES(INT("axis", flat_int(op->options, AXIS))));
+                  GE_INPUTS(APPLY(graph, "Where", is_negative, depth, indices), depth, off_on),
+                  GE_ATTRIBUTES(GE_INT("axis", flat_int(op->options, AXIS))));
 }
 
 static void lower_where(tflite_op *op) {
@@ -93,8 +93,8 @@ static void lower_where(tflite_op *op) {
 }
 
 static void lower_unique(tflite_op *op) {
-    const ge_node *unique = emit_node(op->graph, "Unique", 3, OPERANDS(tflite_stored(op, 0)),
-                                      ATTRIBUTES(INT("sorted", 0)));
+    const ge_node *unique = ge_emit_node(op->graph, "Unique", 3, GE_INPUTS(tflite_stored(op, 0)),
+                                         GE_ATTRIBUTES(GE_INT("sorted", 0)));
     FINISH(op, "Identity", ge_node_output(unique, 0));
     tflite_write_cast(op, 1, ge_node_output(unique, 2));
 }

@@ -11,7 +11,7 @@ static bool is_same_padded(const tflite_op *op) {
 }
 
 static ge_attribute padding(const tflite_op *op) {
-    return STRING("auto_pad", is_same_padded(op) ? "SAME_UPPER" : "VALID");
+    return GE_TEXT("auto_pad", is_same_padded(op) ? "SAME_UPPER" : "VALID");
 }
 
 /* Two options, width first, in ONNX's order. */
@@ -37,8 +37,8 @@ static ge_value *bias_of(tflite_op *op, int32_t index, int32_t input) {
     if (bias->declared.type == GE_INT64) {
         return APPLY(graph, "Mul", tflite_cast(graph, tflite_stored(op, index), GE_FLOAT32), scale);
     }
-    return emit(graph, "DequantizeLinear", OPERANDS(tflite_stored(op, index), scale),
-                ATTRIBUTES(INT("axis", 0)));
+    return ge_emit(graph, "DequantizeLinear", GE_INPUTS(tflite_stored(op, index), scale),
+                   GE_ATTRIBUTES(GE_INT("axis", 0)));
 }
 
 static ge_value *hybrid_image(tflite_op *op, int32_t index, bool is_asymmetric) {
@@ -57,10 +57,10 @@ typedef struct filter {
 static void convolve(tflite_op *op, ge_value *x, filter how) {
     int32_t rank = op->image_rank;
     ge_value *weights = tflite_permuted(op, 1, rank, how.order);
-    tflite_finish(op, how.is_in_doubt ? "litert.Conv" : "Conv",
-                  OPERANDS(x, weights, bias_of(op, 2, 0)),
-                  ATTRIBUTES(padding(op), INTS("strides", rank - 2, how.strides),
-                             INTS("dilations", rank - 2, how.dilations), INT("group", how.groups)));
+    tflite_finish(
+        op, how.is_in_doubt ? "litert.Conv" : "Conv", GE_INPUTS(x, weights, bias_of(op, 2, 0)),
+        GE_ATTRIBUTES(padding(op), GE_INTS("strides", rank - 2, how.strides),
+                      GE_INTS("dilations", rank - 2, how.dilations), GE_INT("group", how.groups)));
 }
 
 static bool has_several_scales(const tflite_tensor *tensor) {
@@ -124,8 +124,9 @@ static void lower_transpose_conv(tflite_op *op) {
     ge_value *weights = tflite_permuted(op, 1, 4, (int64_t[]){3, 0, 1, 2});
     ge_value *size = APPLY(op->graph, "Gather", tflite_list(op, 0), LIST(op->graph, 1, 2));
     op->activation = flat_byte(op->options, ACTIVATION);
-    tflite_finish(op, "litert.ConvTranspose", OPERANDS(x, weights, bias_of(op, 3, 2), size),
-                  ATTRIBUTES(padding(op), INTS("strides", 2, HEIGHT_WIDTH(op, STRIDE_WIDTH, 0))));
+    tflite_finish(
+        op, "litert.ConvTranspose", GE_INPUTS(x, weights, bias_of(op, 3, 2), size),
+        GE_ATTRIBUTES(padding(op), GE_INTS("strides", 2, HEIGHT_WIDTH(op, STRIDE_WIDTH, 0))));
 }
 
 /* MediaPipe's segmenters end in this custom operator. Its options are a C struct of three ints. */
@@ -143,27 +144,29 @@ static void lower_biased_transpose_conv(tflite_op *op) {
     ge_value *x = tflite_image(op, 0, 4);
     ge_value *weights = tflite_permuted(op, 1, 4, (int64_t[]){3, 0, 1, 2});
     tflite_finish(
-        op, "ConvTranspose", OPERANDS(x, weights, tflite_input(op, 2)),
-        ATTRIBUTES(INTS("strides", 2, strides),
-                   STRING("auto_pad", options[PADDING] == SAME ? "SAME_UPPER" : "VALID")));
+        op, "ConvTranspose", GE_INPUTS(x, weights, tflite_input(op, 2)),
+        GE_ATTRIBUTES(GE_INTS("strides", 2, strides),
+                      GE_TEXT("auto_pad", options[PADDING] == SAME ? "SAME_UPPER" : "VALID")));
 }
 
 /* L2_POOL_2D names no op: it is the root of the mean square. */
 static void pool(tflite_op *op, const int64_t *strides, const int64_t *kernel) {
     ge_graph *graph = op->graph;
-    const ge_attribute window[] = {padding(op), INTS("strides", 2, strides),
-                                   INTS("kernel_shape", 2, kernel)};
+    const ge_attribute window[] = {padding(op), GE_INTS("strides", 2, strides),
+                                   GE_INTS("kernel_shape", 2, kernel)};
     ge_value *x = tflite_image(op, 0, 4);
     ge_type type = tflite_input_type(op, 0);
     if (!op->builtin->onnx) {
         x = APPLY(graph, "Mul", x, x);
-        FINISH(op, "Sqrt", emit(graph, "AveragePool", OPERANDS(x), window, COUNT_OF(window)));
+        FINISH(op, "Sqrt",
+               ge_emit(graph, "AveragePool", GE_INPUTS(x), window, GE_COUNT_OF(window)));
     } else if (type == GE_INT8 || type == GE_UINT8 || type == GE_INT16) { /* without a scale */
         x = tflite_cast(graph, x, GE_FLOAT32);
-        x = emit(graph, op->builtin->onnx, OPERANDS(x), window, COUNT_OF(window));
-        tflite_finish(op, "Cast", OPERANDS(tflite_round(graph, x)), ATTRIBUTES(INT("to", type)));
+        x = ge_emit(graph, op->builtin->onnx, GE_INPUTS(x), window, GE_COUNT_OF(window));
+        tflite_finish(op, "Cast", GE_INPUTS(tflite_round(graph, x)),
+                      GE_ATTRIBUTES(GE_INT("to", type)));
     } else {
-        tflite_finish(op, op->builtin->onnx, OPERANDS(x), window, COUNT_OF(window));
+        tflite_finish(op, op->builtin->onnx, GE_INPUTS(x), window, GE_COUNT_OF(window));
     }
 }
 
@@ -180,18 +183,19 @@ static void lower_pool(tflite_op *op) {
         ge_value *axes = LIST(graph, 1, 2);
         ge_value *none = LIST(graph, 0, 0);
         ge_value *size = APPLY(graph, "Gather", APPLY(graph, "Shape", x), axes);
-        ge_value *is_short = APPLY(graph, "Less", size, emit_ints(graph, 2, kernel));
+        ge_value *is_short = APPLY(graph, "Less", size, ge_emit_ints(graph, 2, kernel));
         ge_value *ends = APPLY(graph, "Where", is_short, none, LIST(graph, INT64_MAX));
-        tflite_write(op, 0, 1, "Slice", OPERANDS(op->out[0]->value, none, ends, axes),
-                     NO_ATTRIBUTES);
+        tflite_write(op, 0, 1, "Slice", GE_INPUTS(op->out[0]->value, none, ends, axes),
+                     GE_NO_ATTRIBUTES);
     }
 }
 
 /* On the stored numbers. `field` is align_corners, and the next one half_pixel_centers. */
 static void resize_as_stored(tflite_op *op, const char *name, int field) {
-    tflite_write(op, 0, 1, name, OPERANDS(tflite_stored(op, 0), tflite_list(op, 1)),
-                 ATTRIBUTES(INT("align_corners", flat_byte(op->options, field) != 0),
-                            INT("half_pixel_centers", flat_byte(op->options, field + 1) != 0)));
+    tflite_write(
+        op, 0, 1, name, GE_INPUTS(tflite_stored(op, 0), tflite_list(op, 1)),
+        GE_ATTRIBUTES(GE_INT("align_corners", flat_byte(op->options, field) != 0),
+                      GE_INT("half_pixel_centers", flat_byte(op->options, field + 1) != 0)));
 }
 
 static void lower_resize_bilinear(tflite_op *op) {
@@ -205,10 +209,10 @@ static void lower_resize_bilinear(tflite_op *op) {
         resize_as_stored(op, "litert.ResizeBilinear", ALIGNS_CORNERS);
     } else {
         const char *coordinates = litert_coordinates(aligns_corners, has_half_pixels);
-        tflite_finish(op, "Resize",
-                      OPERANDS(tflite_image(op, 0, 4), NULL, NULL, tflite_list(op, 1)),
-                      ATTRIBUTES(STRING("mode", "linear"), INTS("axes", 2, ((int64_t[]){2, 3})),
-                                 STRING("coordinate_transformation_mode", coordinates)));
+        tflite_finish(
+            op, "Resize", GE_INPUTS(tflite_image(op, 0, 4), NULL, NULL, tflite_list(op, 1)),
+            GE_ATTRIBUTES(GE_TEXT("mode", "linear"), GE_INTS("axes", 2, ((int64_t[]){2, 3})),
+                          GE_TEXT("coordinate_transformation_mode", coordinates)));
     }
 }
 
@@ -218,18 +222,19 @@ static void lower_resize_nearest(tflite_op *op) {
 
 static void lower_depth_and_space(tflite_op *op) {
     enum { BLOCK_SIZE };
-    tflite_finish(op, op->builtin->onnx, OPERANDS(tflite_image(op, 0, 4)),
-                  ATTRIBUTES(INT("blocksize", flat_int(op->options, BLOCK_SIZE))));
+    tflite_finish(op, op->builtin->onnx, GE_INPUTS(tflite_image(op, 0, 4)),
+                  GE_ATTRIBUTES(GE_INT("blocksize", flat_int(op->options, BLOCK_SIZE))));
 }
 
 /* ONNX divides alpha by the window's size. */
 static void lower_response_normalization(tflite_op *op) {
     enum { RADIUS, BIAS, ALPHA, BETA };
     int64_t size = 2 * (int64_t)flat_int(op->options, RADIUS) + 1;
-    tflite_finish(op, "LRN", OPERANDS(tflite_image(op, 0, 4)),
-                  ATTRIBUTES(INT("size", size), FLOAT("bias", flat_float(op->options, BIAS)),
-                             FLOAT("alpha", flat_float(op->options, ALPHA) * (float)size),
-                             FLOAT("beta", flat_float(op->options, BETA))));
+    tflite_finish(op, "LRN", GE_INPUTS(tflite_image(op, 0, 4)),
+                  GE_ATTRIBUTES(GE_INT("size", size),
+                                GE_FLOAT("bias", flat_float(op->options, BIAS)),
+                                GE_FLOAT("alpha", flat_float(op->options, ALPHA) * (float)size),
+                                GE_FLOAT("beta", flat_float(op->options, BETA))));
 }
 
 static ge_value *as_rows(tflite_op *op) {
@@ -238,12 +243,12 @@ static ge_value *as_rows(tflite_op *op) {
     const ge_tensor *weights = &op->in[1]->declared;
     int64_t depth = weights->rank == 2 ? weights->shape[1] : GE_UNKNOWN;
     if (depth == 0) {
-        x = emit(graph, "Flatten", OPERANDS(x), ATTRIBUTES(INT("axis", -1)));
+        x = ge_emit(graph, "Flatten", GE_INPUTS(x), GE_ATTRIBUTES(GE_INT("axis", -1)));
     } else if (depth > 0) {
         x = APPLY(graph, "Reshape", x, LIST(graph, -1, depth));
     } else {
-        ge_value *last =
-            emit(graph, "Shape", OPERANDS(tflite_stored(op, 1)), ATTRIBUTES(INT("start", -1)));
+        ge_value *last = ge_emit(graph, "Shape", GE_INPUTS(tflite_stored(op, 1)),
+                                 GE_ATTRIBUTES(GE_INT("start", -1)));
         x = APPLY(graph, "Reshape", x, tflite_join(graph, LIST(graph, -1), last));
     }
     return tflite_dequantize(op, 0, x, op->in[0]->quantized_axis);
@@ -267,8 +272,8 @@ static void lower_fully_connected(tflite_op *op) {
     ge_value *bias = bias_of(op, 2, 0);
     op->allows_tanh = tflite_is_hybrid(op, 0, 1);
     if (is_flat) {
-        tflite_finish(op, "Gemm", OPERANDS(x, tflite_input(op, 1), bias),
-                      ATTRIBUTES(INT("transB", 1)));
+        tflite_finish(op, "Gemm", GE_INPUTS(x, tflite_input(op, 1), bias),
+                      GE_ATTRIBUTES(GE_INT("transB", 1)));
         return;
     }
     ge_value *weights = tflite_permuted(op, 1, 2, (int64_t[]){1, 0});
@@ -301,8 +306,8 @@ static ge_value *real_matrix(tflite_op *op, int32_t index) {
 static void lower_batch_matmul(tflite_op *op) {
     enum { IS_ASYMMETRIC = 2 };
     if (op->out[0]->declared.type == GE_INT32) {
-        tflite_write(op, 0, 1, "MatMulInteger", OPERANDS(matrix(op, 0), matrix(op, 1)),
-                     NO_ATTRIBUTES);
+        tflite_write(op, 0, 1, "MatMulInteger", GE_INPUTS(matrix(op, 0), matrix(op, 1)),
+                     GE_NO_ATTRIBUTES);
     } else {
         ge_value *x = round_rows(op, real_matrix(op, 0), IS_ASYMMETRIC);
         FINISH(op, "MatMul", x, real_matrix(op, 1));

@@ -64,8 +64,8 @@ static ge_value *stack_gates(const lstm *self, int32_t first_input) {
     for (int32_t gate = self->first_gate; gate < GATE_COUNT; gate++) {
         parts[gate] = tflite_input(self->op, first_input + gate);
     }
-    return emit(self->op->graph, "Concat", parts + self->first_gate, GATE_COUNT - self->first_gate,
-                ATTRIBUTES(INT("axis", 0)));
+    return ge_emit(self->op->graph, "Concat", parts + self->first_gate,
+                   GATE_COUNT - self->first_gate, GE_ATTRIBUTES(GE_INT("axis", 0)));
 }
 
 /* A variable starts each run as zeros, with the size that `axis` of the recurrent weights has. */
@@ -106,9 +106,9 @@ static ge_value *open_gate(lstm *self, const ge_node *sums, int32_t gate, ge_val
     }
     if (self->is_normalized) {
         ge_value *scale = pass_input(self, NORMS + gate);
-        sum =
-            emit(body, "LayerNormalization", OPERANDS(sum, scale, pass_input(self, BIASES + gate)),
-                 ATTRIBUTES(FLOAT("epsilon", 1e-8)));
+        sum = ge_emit(body, "LayerNormalization",
+                      GE_INPUTS(sum, scale, pass_input(self, BIASES + gate)),
+                      GE_ATTRIBUTES(GE_FLOAT("epsilon", 1e-8)));
     }
     return gate == GATE_CELL ? tflite_activate(self->op, body, sum) : APPLY(body, "Sigmoid", sum);
 }
@@ -120,10 +120,11 @@ static void build_body(lstm *self, ge_value *driven) {
     int32_t gates = GATE_COUNT - self->first_gate;
     ge_value *sum = APPLY(body, "Gather", pass(self, "driven", driven), state[STATE_STEP]);
     ge_value *recurrent = pass(self, "recurrent_weights", stack_gates(self, RECURRENT_WEIGHTS));
-    sum = emit(body, "Gemm", OPERANDS(factor(self, body, state[STATE_OUTPUT]), recurrent, sum),
-               ATTRIBUTES(INT("transB", 1)));
-    const ge_node *sums = emit_node(body, "Split", gates, OPERANDS(sum),
-                                    ATTRIBUTES(INT("axis", 1), INT("num_outputs", gates)));
+    sum = ge_emit(body, "Gemm", GE_INPUTS(factor(self, body, state[STATE_OUTPUT]), recurrent, sum),
+                  GE_ATTRIBUTES(GE_INT("transB", 1)));
+    const ge_node *sums =
+        ge_emit_node(body, "Split", gates, GE_INPUTS(sum),
+                     GE_ATTRIBUTES(GE_INT("axis", 1), GE_INT("num_outputs", gates)));
     ge_value *cell = state[STATE_CELL];
     ge_value *keep = open_gate(self, sums, GATE_FORGET, cell);
     ge_value *admit = self->first_gate == GATE_INPUT
@@ -135,10 +136,10 @@ static void build_body(lstm *self, ge_value *driven) {
     ge_value *output = APPLY(body, "Mul", show, tflite_activate(self->op, body, cell));
     ge_value *projection = pass_input(self, PROJECTION);
     if (projection) {
-        output = emit(
+        output = ge_emit(
             body, "Gemm",
-            OPERANDS(factor(self, body, output), projection, pass_input(self, PROJECTION_BIAS)),
-            ATTRIBUTES(INT("transB", 1)));
+            GE_INPUTS(factor(self, body, output), projection, pass_input(self, PROJECTION_BIAS)),
+            GE_ATTRIBUTES(GE_INT("transB", 1)));
         output = clip(self, output, OPTION_PROJECTION_CLIP);
     }
     ge_value *next[] = {APPLY(body, "Add", state[STATE_STEP], tflite_number(body, GE_INT64, 1)),
@@ -207,15 +208,15 @@ static void lower_lstm(tflite_op *op) {
     driven = self.is_normalized ? driven : APPLY(graph, "Add", driven, stack_gates(&self, BIASES));
     start_state(&self, x);
     build_body(&self, driven);
-    const ge_node *loop =
-        emit_node(graph, "While", self.count, self.outer, self.count,
-                  ATTRIBUTES(GRAPH("cond", build_condition(&self)), GRAPH("body", self.body)));
+    const ge_node *loop = ge_emit_node(
+        graph, "While", self.count, self.outer, self.count,
+        GE_ATTRIBUTES(GE_GRAPH("cond", build_condition(&self)), GE_GRAPH("body", self.body)));
     keep_state(op, FIRST_OUTPUT, ge_node_output(loop, STATE_OUTPUT));
     keep_state(op, FIRST_CELL, ge_node_output(loop, STATE_CELL));
     op->activation = 0; /* it was the cell's */
-    ge_attribute order = INTS("perm", 3, swap);
+    ge_attribute order = GE_INTS("perm", 3, swap);
     tflite_finish(op, is_time_major ? "Identity" : "Transpose",
-                  OPERANDS(ge_node_output(loop, STATE_ROWS)), &order, !is_time_major);
+                  GE_INPUTS(ge_node_output(loop, STATE_ROWS)), &order, !is_time_major);
 }
 
 const tflite_builtin tflite_lstm[] = {

@@ -118,7 +118,7 @@ static const tflite_builtin *find_code(tflite_model *model, int32_t index) {
 static void add_foreign_node(tflite_op *op) {
     flat_list bytes = op->custom_options;
     ge_tensor options = {(void *)bytes.items, GE_UINT8, 1, {bytes.count}};
-    ge_attribute attribute = TENSOR("options", &options);
+    ge_attribute attribute = GE_TENSOR("options", &options);
     tflite_write(op, 0, op->out_count, op->builtin->onnx, tflite_inputs(op), op->in_count,
                  &attribute, bytes.count > 0);
 }
@@ -234,10 +234,10 @@ ge_status tflite_import(ge_graph *graph, const void *bytes, size_t size) {
         ge_graph_allocate(graph, (size_t)model.codes.count + 1, sizeof *model.builtins);
     model.graphs = ge_graph_allocate(graph, count, sizeof *model.graphs);
     model.used = ge_graph_allocate(graph, count, sizeof *model.used);
-    TRY(import_subgraph(&model, graph, flat_table_at(model.subgraphs, 0)));
+    GE_TRY(import_subgraph(&model, graph, flat_table_at(model.subgraphs, 0)));
     for (int32_t i = 0; i < model.used_count; i++) {
         int32_t index = model.used[i];
-        TRY(import_subgraph(&model, model.graphs[index], flat_table_at(model.subgraphs, index)));
+        GE_TRY(import_subgraph(&model, model.graphs[index], flat_table_at(model.subgraphs, index)));
     }
     return GE_OK;
 }

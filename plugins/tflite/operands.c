@@ -26,10 +26,10 @@ ge_value *tflite_dequantize(tflite_op *op, int32_t index, ge_value *value, int32
     if (!tensor) {
         return value;
     }
-    ge_attribute attribute = INT("axis", axis);
-    return emit(
+    ge_attribute attribute = GE_INT("axis", axis);
+    return ge_emit(
         op->graph, "DequantizeLinear",
-        OPERANDS(value, tflite_scale(op->graph, tensor), tflite_zero_point(op->graph, tensor)),
+        GE_INPUTS(value, tflite_scale(op->graph, tensor), tflite_zero_point(op->graph, tensor)),
         &attribute, tensor->scales.count > 1);
 }
 
@@ -62,8 +62,8 @@ ge_value *tflite_rank(ge_graph *graph, ge_value *value) {
 
 ge_value *tflite_axes(ge_graph *graph, ge_value *value, int64_t first, int64_t spared) {
     ge_value *end =
-        APPLY(graph, "Sub", tflite_rank(graph, value), emit_scalar(graph, GE_INT64, &spared));
-    return APPLY(graph, "Range", emit_scalar(graph, GE_INT64, &first), end,
+        APPLY(graph, "Sub", tflite_rank(graph, value), ge_emit_scalar(graph, GE_INT64, &spared));
+    return APPLY(graph, "Range", ge_emit_scalar(graph, GE_INT64, &first), end,
                  tflite_number(graph, GE_INT64, 1));
 }
 
@@ -111,7 +111,7 @@ ge_value *tflite_list(tflite_op *op, int32_t index) {
     int64_t items[TFLITE_MAX_ITEMS];
     int32_t count = tflite_known_items(op, index, items);
     if (count >= 0) {
-        return emit_ints(op->graph, count, items);
+        return ge_emit_ints(op->graph, count, items);
     }
     ge_value *list = tflite_cast(op->graph, tflite_stored(op, index), GE_INT64);
     return op->in[index]->declared.rank == 1
@@ -121,12 +121,12 @@ ge_value *tflite_list(tflite_op *op, int32_t index) {
 
 ge_value *tflite_number(ge_graph *graph, ge_type type, double value) {
     if (type == GE_FLOAT64) {
-        return emit_scalar(graph, type, &value);
+        return ge_emit_scalar(graph, type, &value);
     }
     if (type == GE_FLOAT32 || type == GE_FLOAT16) {
-        ge_value *number = emit_scalar(graph, GE_FLOAT32, &(float){(float)value});
+        ge_value *number = ge_emit_scalar(graph, GE_FLOAT32, &(float){(float)value});
         return type == GE_FLOAT32 ? number : tflite_cast(graph, number, type);
     }
     int64_t whole = (int64_t)value;
-    return emit_scalar(graph, type, &whole);
+    return ge_emit_scalar(graph, type, &whole);
 }

@@ -14,7 +14,7 @@ static ge_value *pads_of(tflite_op *op, int32_t index) {
     for (int32_t i = 0; i < count; i++) {
         pads[i % 2 * (count / 2) + i / 2] = pairs[i];
     }
-    return emit_ints(op->graph, count, pads);
+    return ge_emit_ints(op->graph, count, pads);
 }
 
 static void lower_pad(tflite_op *op) {
@@ -31,8 +31,8 @@ static void lower_mirror_pad(tflite_op *op) {
     if (flat_byte(op->options, IS_SYMMETRIC)) {
         FINISH(op, "litert.SymmetricPad", tflite_stored(op, 0), pads_of(op, 1));
     } else {
-        tflite_finish(op, "Pad", OPERANDS(tflite_stored(op, 0), pads_of(op, 1)),
-                      ATTRIBUTES(STRING("mode", "reflect")));
+        tflite_finish(op, "Pad", GE_INPUTS(tflite_stored(op, 0), pads_of(op, 1)),
+                      GE_ATTRIBUTES(GE_TEXT("mode", "reflect")));
     }
 }
 
@@ -58,12 +58,12 @@ static blocks read_blocks(tflite_op *op) {
     }
     ge_value *one = LIST(graph, 1);
     ge_value *sizes = APPLY(graph, "Reshape", tflite_list(op, 1), LIST(graph, count));
-    ge_value *ones = emit_ints(graph, count + 1, (int64_t[]){1, 1, 1});
+    ge_value *ones = ge_emit_ints(graph, count + 1, (int64_t[]){1, 1, 1});
     return (blocks){(int32_t)count,
                     sizes,
                     tflite_join(graph, one, tflite_join(graph, sizes, one)),
                     tflite_join(graph, APPLY(graph, "ReduceProd", sizes), ones),
-                    emit_ints(graph, count, (int64_t[]){1, 2}),
+                    ge_emit_ints(graph, count, (int64_t[]){1, 2}),
                     to_space[count - 1],
                     to_batch[count - 1]};
 }
@@ -76,10 +76,10 @@ static void lower_space_to_batch(tflite_op *op) {
                         tflite_zero_point(graph, op->out[0]), block.axes);
     ge_value *grid = APPLY(graph, "Div", APPLY(graph, "Shape", x), block.space_factors);
     ge_value *parts = APPLY(graph, "Gather", tflite_join(graph, block.sizes, grid),
-                            emit_ints(graph, rank, block.to_space));
+                            ge_emit_ints(graph, rank, block.to_space));
     x = tflite_transpose(graph, tflite_reshape(graph, x, parts), rank, block.to_batch);
-    tflite_finish(op, "Reshape", OPERANDS(x, APPLY(graph, "Mul", grid, block.batch_factors)),
-                  ATTRIBUTES(INT("allowzero", 1)));
+    tflite_finish(op, "Reshape", GE_INPUTS(x, APPLY(graph, "Mul", grid, block.batch_factors)),
+                  GE_ATTRIBUTES(GE_INT("allowzero", 1)));
 }
 
 static void lower_batch_to_space(tflite_op *op) {

@@ -10,9 +10,9 @@ static ge_status init(ge_registry *registry) {
     static const ge_op *const families[] = {litert_bilinear,    litert_cast,   litert_convolution,
                                             litert_indices,     litert_move,   litert_range,
                                             litert_fixed_point, litert_hybrid, litert_suppression};
-    for (size_t i = 0; i < COUNT_OF(families); i++) {
+    for (size_t i = 0; i < GE_COUNT_OF(families); i++) {
         for (const ge_op *op = families[i]; op->name; op++) {
-            TRY(ge_register_ops(registry, op, 1));
+            GE_TRY(ge_register_ops(registry, op, 1));
         }
     }
     const ge_importer importer = {

@@ -18,11 +18,11 @@ static rescaling rescale(double factor, int headroom, ge_port from, ge_port to) 
         multiplier /= 2;
         exponent++;
     }
-    return (rescaling){{INT("multiplier", multiplier),
-                        INT("left_shift", litert_min(headroom + litert_max(exponent, 0), 30)),
-                        INT("right_shift", litert_clamp(-exponent, 0, 62)),
-                        INT("to", to.tensor.type), INT("input_zero_point", from.zero_point),
-                        INT("output_zero_point", to.zero_point)}};
+    return (rescaling){{GE_INT("multiplier", multiplier),
+                        GE_INT("left_shift", ge_min(headroom + ge_max(exponent, 0), 30)),
+                        GE_INT("right_shift", ge_clamp(-exponent, 0, 62)),
+                        GE_INT("to", to.tensor.type), GE_INT("input_zero_point", from.zero_point),
+                        GE_INT("output_zero_point", to.zero_point)}};
 }
 
 /* Quantised values are compared in whole 256ths, so those of a finer scale can tie. Only the tests
@@ -41,8 +41,8 @@ ge_value *tflite_comparable(tflite_op *op, int32_t index) {
         return tflite_stored(op, index);
     }
     rescaling how = rescale(port.scale, FRACTION_BITS, port, (ge_port){.tensor.type = GE_INT32});
-    return emit(op->graph, "litert.Rescale", OPERANDS(tflite_stored(op, index)), how.attributes,
-                COUNT_OF(how.attributes));
+    return ge_emit(op->graph, "litert.Rescale", GE_INPUTS(tflite_stored(op, index)), how.attributes,
+                   GE_COUNT_OF(how.attributes));
 }
 
 /* A function over the whole range of int16. */
@@ -69,7 +69,7 @@ static ge_value *tabulate(ge_graph *graph, curve of) {
         start -= i < LITERT_SEGMENTS ? round(error / 2) : 0;
         ends[i] = (int16_t)fmin(fmax(start, INT16_MIN), INT16_MAX);
     }
-    return ge_graph_add_constant(graph, NULL, &(ge_tensor){ends, GE_INT16, 1, {COUNT_OF(ends)}},
+    return ge_graph_add_constant(graph, NULL, &(ge_tensor){ends, GE_INT16, 1, {GE_COUNT_OF(ends)}},
                                  false);
 }
 
@@ -83,7 +83,7 @@ void tflite_interpolate(tflite_op *op, double (*function)(double), int16_t pole)
     double to = tflite_scale_at(op->out[0], 0);
     curve whole = {function, from * INT16_MIN, from * UINT16_MAX, to, pole * to};
     tflite_write(op, 0, 1, "litert.Interpolate",
-                 OPERANDS(tflite_stored(op, 0), tabulate(op->graph, whole)), NO_ATTRIBUTES);
+                 GE_INPUTS(tflite_stored(op, 0), tabulate(op->graph, whole)), GE_NO_ATTRIBUTES);
 }
 
 static double reciprocal(double x) {
@@ -97,9 +97,9 @@ void tflite_lower_int16_softmax(tflite_op *op, float beta) {
     double factor = (tflite_scale_at(op->in[0], 0) * beta) / ((double)DEPTH / UINT16_MAX);
     rescaling how = rescale(factor, 0, (ge_port){0}, (ge_port){0});
     tflite_write(op, 0, 1, "litert.Softmax",
-                 OPERANDS(tflite_stored(op, 0),
-                          tabulate(op->graph, (curve){exp, -DEPTH, DEPTH, unit, 0}),
-                          tabulate(op->graph, (curve){reciprocal, 1, 1, unit, 0})),
+                 GE_INPUTS(tflite_stored(op, 0),
+                           tabulate(op->graph, (curve){exp, -DEPTH, DEPTH, unit, 0}),
+                           tabulate(op->graph, (curve){reciprocal, 1, 1, unit, 0})),
                  how.attributes, 3);
 }
 
@@ -132,17 +132,17 @@ static void lower_quantize(tflite_op *op) {
         tflite_fail(op, "its output has no scale");
     } else if (gives_bytes && (from.scale == 0 || ge_type_size(from.tensor.type) == 1)) {
         tflite_write(op, 0, 1, "QuantizeLinear",
-                     OPERANDS(tflite_input(op, 0), tflite_scale(op->graph, op->out[0]),
-                              tflite_zero_point(op->graph, op->out[0])),
-                     NO_ATTRIBUTES);
+                     GE_INPUTS(tflite_input(op, 0), tflite_scale(op->graph, op->out[0]),
+                               tflite_zero_point(op->graph, op->out[0])),
+                     GE_NO_ATTRIBUTES);
     } else if (from.scale == 0) {
         quantize_away_from_zero(op);
     } else if (op->in[0]->scales.count > 1 || op->out[0]->scales.count > 1) {
         tflite_lacks(op, "integers that are quantised along an axis");
     } else {
         rescaling how = rescale(from.scale / to.scale, 0, from, to);
-        tflite_write(op, 0, 1, "litert.Rescale", OPERANDS(tflite_stored(op, 0)), how.attributes,
-                     COUNT_OF(how.attributes));
+        tflite_write(op, 0, 1, "litert.Rescale", GE_INPUTS(tflite_stored(op, 0)), how.attributes,
+                     GE_COUNT_OF(how.attributes));
     }
 }
 
@@ -152,10 +152,10 @@ static void lower_dequantize(tflite_op *op) {
         tflite_write_cast(op, 0, tflite_stored(op, 0));
         return;
     }
-    ge_attribute axis = INT("axis", input->quantized_axis);
+    ge_attribute axis = GE_INT("axis", input->quantized_axis);
     tflite_write(op, 0, 1, "DequantizeLinear",
-                 OPERANDS(tflite_stored(op, 0), tflite_scale(op->graph, input),
-                          tflite_zero_point(op->graph, input)),
+                 GE_INPUTS(tflite_stored(op, 0), tflite_scale(op->graph, input),
+                           tflite_zero_point(op->graph, input)),
                  &axis, input->scales.count > 1);
 }
 

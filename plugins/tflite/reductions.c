@@ -16,9 +16,9 @@ static ge_value *axes_of(tflite_op *op) {
 }
 
 #define REDUCTION(op)                                                                              \
-    OPERANDS(tflite_input(op, 0), axes_of(op)),                                                    \
-        ATTRIBUTES(INT("keepdims", flat_byte((op)->options, 0) != 0),                              \
-                   INT("noop_with_empty_axes", 1))
+    GE_INPUTS(tflite_input(op, 0), axes_of(op)),                                                   \
+        GE_ATTRIBUTES(GE_INT("keepdims", flat_byte((op)->options, 0) != 0),                        \
+                      GE_INT("noop_with_empty_axes", 1))
 
 static void lower_reduction(tflite_op *op) {
     tflite_finish(op, op->builtin->onnx, REDUCTION(op));
@@ -33,7 +33,7 @@ static void lower_extreme(tflite_op *op) {
     }
     float limit = strcmp(op->builtin->onnx, "ReduceMax") == 0 ? -FLT_MAX : FLT_MAX;
     ge_value *has_any = tflite_cast(graph, APPLY(graph, "Size", tflite_stored(op, 0)), GE_BOOL);
-    FINISH(op, "Where", has_any, emit(graph, op->builtin->onnx, REDUCTION(op)),
+    FINISH(op, "Where", has_any, ge_emit(graph, op->builtin->onnx, REDUCTION(op)),
            tflite_number(graph, GE_FLOAT32, limit));
 }
 
@@ -44,12 +44,12 @@ static void lower_position(tflite_op *op) {
     ge_value *x = tflite_stored(op, 0);
     int64_t axes[TFLITE_MAX_ITEMS];
     if (type != GE_FLOAT32 && type != GE_BOOL && tflite_known_items(op, 1, axes) == 1) {
-        x = emit(graph, op->builtin->onnx, OPERANDS(x),
-                 ATTRIBUTES(INT("axis", axes[0]), INT("keepdims", 0)));
+        x = ge_emit(graph, op->builtin->onnx, GE_INPUTS(x),
+                    GE_ATTRIBUTES(GE_INT("axis", axes[0]), GE_INT("keepdims", 0)));
     } else {
         x = ge_type_size(type) == 1 ? tflite_cast(graph, x, GE_INT32) : x;
-        x = emit(graph, "litert.ArgMax", OPERANDS(x, tflite_list(op, 1)),
-                 ATTRIBUTES(INT("largest", strcmp(op->builtin->onnx, "ArgMax") == 0)));
+        x = ge_emit(graph, "litert.ArgMax", GE_INPUTS(x, tflite_list(op, 1)),
+                    GE_ATTRIBUTES(GE_INT("largest", strcmp(op->builtin->onnx, "ArgMax") == 0)));
     }
     tflite_write_positions(op, x);
 }
@@ -57,9 +57,9 @@ static void lower_position(tflite_op *op) {
 static void lower_cumsum(tflite_op *op) {
     enum { EXCLUSIVE, REVERSE };
     ge_value *axis = APPLY(op->graph, "Squeeze", tflite_list(op, 1));
-    tflite_finish(op, "CumSum", OPERANDS(tflite_input(op, 0), axis),
-                  ATTRIBUTES(INT("exclusive", flat_byte(op->options, EXCLUSIVE) != 0),
-                             INT("reverse", flat_byte(op->options, REVERSE) != 0)));
+    tflite_finish(op, "CumSum", GE_INPUTS(tflite_input(op, 0), axis),
+                  GE_ATTRIBUTES(GE_INT("exclusive", flat_byte(op->options, EXCLUSIVE) != 0),
+                                GE_INT("reverse", flat_byte(op->options, REVERSE) != 0)));
 }
 
 static void lower_softmax(tflite_op *op) {
@@ -89,8 +89,8 @@ static void lower_top_k(tflite_op *op) {
     bool negates = op->in[0]->declared.type == GE_FLOAT32;
     ge_value *x = negates ? APPLY(graph, "Neg", tflite_stored(op, 0)) : tflite_stored(op, 0);
     ge_value *count = APPLY(graph, "Max", tflite_list(op, 1), LIST(graph, 0));
-    const ge_node *top =
-        emit_node(graph, "TopK", 2, OPERANDS(x, count), ATTRIBUTES(INT("largest", !negates)));
+    const ge_node *top = ge_emit_node(graph, "TopK", 2, GE_INPUTS(x, count),
+                                      GE_ATTRIBUTES(GE_INT("largest", !negates)));
     FINISH(op, negates ? "Neg" : "Identity", ge_node_output(top, 0));
     tflite_write_cast(op, 1, ge_node_output(top, 1));
 }

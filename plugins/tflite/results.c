@@ -59,7 +59,7 @@ void tflite_write(tflite_op *op, int32_t first, int32_t count, const char *onnx,
 
 void tflite_write_cast(tflite_op *op, int32_t index, ge_value *value) {
     ge_type type = index < op->out_count ? op->out[index]->declared.type : GE_TYPE_UNKNOWN;
-    tflite_write(op, index, 1, "Cast", OPERANDS(value), ATTRIBUTES(INT("to", type)));
+    tflite_write(op, index, 1, "Cast", GE_INPUTS(value), GE_ATTRIBUTES(GE_INT("to", type)));
 }
 
 void tflite_write_positions(tflite_op *op, ge_value *value) {
@@ -114,7 +114,7 @@ ge_value *tflite_activate(tflite_op *op, ge_graph *graph, ge_value *value) {
     }
     step only = activation_step(op, graph);
     only.operands[0] = value;
-    return emit(graph, only.onnx, only.operands, only.operand_count, NO_ATTRIBUTES);
+    return ge_emit(graph, only.onnx, only.operands, only.operand_count, GE_NO_ATTRIBUTES);
 }
 
 static step quantization_step(tflite_op *op) {
@@ -124,7 +124,7 @@ static step quantization_step(tflite_op *op) {
         .operands = {NULL, tflite_scale(op->graph, output), tflite_zero_point(op->graph, output)},
         .operand_count = 3};
     if (output->scales.count > 1) {
-        result.attribute = INT("axis", output->quantized_axis);
+        result.attribute = GE_INT("axis", output->quantized_axis);
         if (op->image_rank) {
             tflite_lacks(op, "an output that is quantised along an axis");
         }
@@ -154,11 +154,11 @@ void tflite_finish(tflite_op *op, const char *onnx, ge_value *const *inputs, int
     if (op->image_rank) {
         channels_last[op->image_rank - 1] = 1;
         steps[count++] =
-            (step){"Transpose", {NULL}, 1, INTS("perm", op->image_rank, channels_last)};
+            (step){"Transpose", {NULL}, 1, GE_INTS("perm", op->image_rank, channels_last)};
     }
     for (int32_t i = 0; i < count; i++) {
         steps[i].operands[0] =
-            emit(op->graph, onnx, inputs, input_count, attributes, attribute_count);
+            ge_emit(op->graph, onnx, inputs, input_count, attributes, attribute_count);
         onnx = steps[i].onnx;
         inputs = steps[i].operands;
         input_count = steps[i].operand_count;
@@ -169,5 +169,5 @@ void tflite_finish(tflite_op *op, const char *onnx, ge_value *const *inputs, int
 }
 
 void tflite_lower_directly(tflite_op *op) {
-    tflite_finish(op, op->builtin->onnx, tflite_inputs(op), op->in_count, NO_ATTRIBUTES);
+    tflite_finish(op, op->builtin->onnx, tflite_inputs(op), op->in_count, GE_NO_ATTRIBUTES);
 }

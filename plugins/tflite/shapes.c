@@ -18,7 +18,7 @@ static ge_value *target_shape(tflite_op *op) {
     int64_t shape[TFLITE_MAX_ITEMS];
     int32_t rank = tflite_option_items(op, NEW_SHAPE, shape);
     /* Early converters wrote a scalar's shape as [0]. */
-    return emit_ints(op->graph, rank == 1 && shape[0] == 0 ? 0 : rank, shape);
+    return ge_emit_ints(op->graph, rank == 1 && shape[0] == 0 ? 0 : rank, shape);
 }
 
 static void lower_reshape(tflite_op *op) {
@@ -26,8 +26,8 @@ static void lower_reshape(tflite_op *op) {
     if (op->in[0]->is_complex) {
         shape = tflite_join(op->graph, shape, LIST(op->graph, 2));
     }
-    tflite_finish(op, "Reshape", OPERANDS(tflite_stored(op, 0), shape),
-                  ATTRIBUTES(INT("allowzero", 1)));
+    tflite_finish(op, "Reshape", GE_INPUTS(tflite_stored(op, 0), shape),
+                  GE_ATTRIBUTES(GE_INT("allowzero", 1)));
 }
 
 static void lower_squeeze(tflite_op *op) {
@@ -37,7 +37,8 @@ static void lower_squeeze(tflite_op *op) {
     for (int32_t i = 0; i < count; i++) {
         axes[i] -= axes[i] < 0 && op->in[0]->is_complex;
     }
-    FINISH(op, "Squeeze", tflite_stored(op, 0), count ? emit_ints(op->graph, count, axes) : NULL);
+    FINISH(op, "Squeeze", tflite_stored(op, 0),
+           count ? ge_emit_ints(op->graph, count, axes) : NULL);
 }
 
 static void lower_transpose(tflite_op *op) {
@@ -50,8 +51,8 @@ static void lower_transpose(tflite_op *op) {
     for (int32_t i = 0; i < rank; i++) {
         order[i] += order[i] < 0 ? rank : 0;
     }
-    tflite_finish(op, "Transpose", OPERANDS(tflite_stored(op, 0)),
-                  ATTRIBUTES(INTS("perm", rank, order)));
+    tflite_finish(op, "Transpose", GE_INPUTS(tflite_stored(op, 0)),
+                  GE_ATTRIBUTES(GE_INTS("perm", rank, order)));
 }
 
 /* Bytes as they would be stored with the output's scale and zero point. */
@@ -81,7 +82,7 @@ static void join(tflite_op *op, int64_t axis, bool adds_axis) {
         parts[i] = in_output_scale(op, i);
         parts[i] = adds_axis ? APPLY(op->graph, "Unsqueeze", parts[i], axes) : parts[i];
     }
-    tflite_finish(op, "Concat", parts, op->in_count, ATTRIBUTES(INT("axis", axis)));
+    tflite_finish(op, "Concat", parts, op->in_count, GE_ATTRIBUTES(GE_INT("axis", axis)));
 }
 
 /* Scalars are joined into a list. */
@@ -111,7 +112,7 @@ static void lower_rank(tflite_op *op) {
 static void lower_range(tflite_op *op) {
     bool is_float = op->in[0]->declared.type == GE_FLOAT32;
     tflite_finish(op, is_float ? "litert.Range" : "Range", tflite_inputs(op), op->in_count,
-                  NO_ATTRIBUTES);
+                  GE_NO_ATTRIBUTES);
 }
 
 static void lower_fill(tflite_op *op) {
@@ -131,7 +132,8 @@ static void lower_broadcast_shapes(tflite_op *op) {
         probe =
             APPLY(graph, "Expand", probe, tflite_join(graph, tflite_list(op, i), LIST(graph, 0)));
     }
-    tflite_write_cast(op, 0, emit(graph, "Shape", OPERANDS(probe), ATTRIBUTES(INT("end", -1))));
+    tflite_write_cast(op, 0,
+                      ge_emit(graph, "Shape", GE_INPUTS(probe), GE_ATTRIBUTES(GE_INT("end", -1))));
 }
 
 const tflite_builtin tflite_shapes[] = {

@@ -17,8 +17,8 @@ static void split(tflite_op *op, int32_t input, int32_t axis_input, ge_value *si
     ge_value *x = tflite_stored(op, input);
     int64_t axes[TFLITE_MAX_ITEMS];
     if (tflite_known_items(op, axis_input, axes) == 1) {
-        const ge_attribute how[] = {INT("axis", axes[0]), INT("num_outputs", op->out_count)};
-        tflite_write(op, 0, op->out_count, "Split", OPERANDS(x, sizes), how, sizes ? 1 : 2);
+        const ge_attribute how[] = {GE_INT("axis", axes[0]), GE_INT("num_outputs", op->out_count)};
+        tflite_write(op, 0, op->out_count, "Split", GE_INPUTS(x, sizes), how, sizes ? 1 : 2);
         return;
     }
     ge_value *axis = tflite_list(op, axis_input);
@@ -27,7 +27,7 @@ static void split(tflite_op *op, int32_t input, int32_t axis_input, ge_value *si
     ge_value *start = LIST(graph, 0);
     for (int32_t i = 0; i < op->out_count; i++) {
         ge_value *end = APPLY(graph, "Add", start, sizes ? tflite_take(graph, sizes, i, 0) : even);
-        tflite_write(op, i, 1, "Slice", OPERANDS(x, start, end, axis), NO_ATTRIBUTES);
+        tflite_write(op, i, 1, "Slice", GE_INPUTS(x, start, end, axis), GE_NO_ATTRIBUTES);
         start = end;
     }
 }
@@ -52,8 +52,9 @@ static void lower_unpack(tflite_op *op) {
     enum { AXIS = 1 };
     ge_value *x = tflite_stored(op, 0);
     for (int64_t i = 0; i < op->out_count; i++) {
-        tflite_write(op, (int32_t)i, 1, "Gather", OPERANDS(x, emit_scalar(op->graph, GE_INT64, &i)),
-                     ATTRIBUTES(INT("axis", flat_int(op->options, AXIS))));
+        tflite_write(op, (int32_t)i, 1, "Gather",
+                     GE_INPUTS(x, ge_emit_scalar(op->graph, GE_INT64, &i)),
+                     GE_ATTRIBUTES(GE_INT("axis", flat_int(op->options, AXIS))));
     }
 }
 
@@ -76,7 +77,7 @@ static ge_value *swap_axes(ge_graph *graph, ge_value *x, int32_t low, int32_t hi
     }
     ge_value *rest = tflite_axes(graph, x, high + 1, 0);
     return APPLY(graph, "litert.Transpose", x,
-                 tflite_join(graph, emit_ints(graph, high + 1, order), rest));
+                 tflite_join(graph, ge_emit_ints(graph, high + 1, order), rest));
 }
 
 /* ReverseSequence works on the first two axes. */
@@ -92,8 +93,9 @@ static void lower_reverse_sequence(tflite_op *op) {
         return;
     }
     ge_value *x = swap_axes(graph, swap_axes(graph, tflite_stored(op, 0), 0, low), 1, high);
-    x = emit(graph, "ReverseSequence", OPERANDS(x, tflite_list(op, 1)),
-             ATTRIBUTES(INT("time_axis", time == high), INT("batch_axis", batch == high)));
+    x = ge_emit(
+        graph, "ReverseSequence", GE_INPUTS(x, tflite_list(op, 1)),
+        GE_ATTRIBUTES(GE_INT("time_axis", time == high), GE_INT("batch_axis", batch == high)));
     FINISH(op, "Identity", swap_axes(graph, swap_axes(graph, x, 1, high), 0, low));
 }
 

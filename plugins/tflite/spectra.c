@@ -4,8 +4,8 @@
 static ge_value *transform(tflite_op *op, ge_value *x, int64_t axis, bool is_real) {
     ge_graph *graph = op->graph;
     ge_value *length = tflite_take(graph, tflite_list(op, 1), axis + 1, 0);
-    return emit(graph, "DFT", OPERANDS(x, length, emit_scalar(graph, GE_INT64, &axis)),
-                ATTRIBUTES(INT("onesided", is_real)));
+    return ge_emit(graph, "DFT", GE_INPUTS(x, length, ge_emit_scalar(graph, GE_INT64, &axis)),
+                   GE_ATTRIBUTES(GE_INT("onesided", is_real)));
 }
 
 /* Converters write a one-dimensional transform as one of a single row. */
@@ -22,14 +22,14 @@ static void lower_rfft(tflite_op *op) {
 }
 
 static void lower_magnitude(tflite_op *op) {
-    tflite_finish(op, "ReduceL2", OPERANDS(tflite_stored(op, 0), LIST(op->graph, -1)),
-                  ATTRIBUTES(INT("keepdims", 0)));
+    tflite_finish(op, "ReduceL2", GE_INPUTS(tflite_stored(op, 0), LIST(op->graph, -1)),
+                  GE_ATTRIBUTES(GE_INT("keepdims", 0)));
 }
 
 static void take_part(tflite_op *op, int64_t part) {
     tflite_finish(op, "Gather",
-                  OPERANDS(tflite_stored(op, 0), emit_scalar(op->graph, GE_INT64, &part)),
-                  ATTRIBUTES(INT("axis", -1)));
+                  GE_INPUTS(tflite_stored(op, 0), ge_emit_scalar(op->graph, GE_INT64, &part)),
+                  GE_ATTRIBUTES(GE_INT("axis", -1)));
 }
 
 static void lower_real(tflite_op *op) {

@@ -107,8 +107,8 @@ static ge_value *take_ranges(tflite_op *op, const subscripts *self, ge_value *x)
             entries[count++] = i;
         }
     }
-    ge_value *axes = emit_ints(graph, count, positions);
-    ge_value *picks = emit_ints(graph, count, entries);
+    ge_value *axes = ge_emit_ints(graph, count, positions);
+    ge_value *picks = ge_emit_ints(graph, count, entries);
     ge_value *zero = LIST(graph, 0);
     ge_value *before = LIST(graph, INT64_MIN);
     ge_value *beyond = LIST(graph, INT64_MAX);
@@ -143,7 +143,7 @@ static ge_value *take_one(ge_graph *graph, const subscripts *self, ge_value *x, 
         ge_value *size = tflite_take(graph, APPLY(graph, "Shape", x), axis, 0);
         index = APPLY(graph, "Max", index, APPLY(graph, "Neg", size));
     }
-    return emit(graph, "Gather", OPERANDS(x, index), ATTRIBUTES(INT("axis", axis)));
+    return ge_emit(graph, "Gather", GE_INPUTS(x, index), GE_ATTRIBUTES(GE_INT("axis", axis)));
 }
 
 static void lower_strided_slice(tflite_op *op) {
@@ -168,7 +168,7 @@ static void lower_strided_slice(tflite_op *op) {
         }
     }
     if (added_count > 0) {
-        FINISH(op, "Unsqueeze", x, emit_ints(graph, added_count, added));
+        FINISH(op, "Unsqueeze", x, ge_emit_ints(graph, added_count, added));
     } else {
         FINISH(op, "Identity", x);
     }

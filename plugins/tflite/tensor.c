@@ -33,7 +33,7 @@ static void read_type(ge_graph *graph, tflite_tensor *tensor, uint32_t number) {
                  {GE_UINT64, ""},  {0, "resource"},  {0, "variant"},   {GE_UINT32, ""},
                  {GE_UINT16, ""},  {0, "int4"},      {0, "bfloat16"},  {0, "int2"},
                  {0, "uint4"},     {0, "float8"},    {0, "float8"}};
-    bool is_listed = number < COUNT_OF(types);
+    bool is_listed = number < GE_COUNT_OF(types);
     tensor->is_complex = number == TYPE_COMPLEX64;
     tensor->declared.type = is_listed && types[number].type ? types[number].type : GE_FLOAT32;
     if (!is_listed || !types[number].type) {

@@ -45,7 +45,7 @@ static enum xnn_status create_convolution(slice *piece) {
 }
 
 static enum xnn_status create_pool(const layer *item, xnn_operator_t *result) {
-    const window_geometry *window = &item->window;
+    const ge_window *window = &item->window;
     size_t channels = item->out.shape[3];
     bool is_real = item->out.type == GE_FLOAT32;
     if (item->kind == LAYER_MAX_POOL) {

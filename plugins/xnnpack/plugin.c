@@ -48,7 +48,7 @@ static bool takes_quantized(const layer *item) {
 
 /* NULL, or why XNNPACK would take a layer of this size and then go wrong. */
 static const char *check_size(const layer *item) {
-    const window_geometry *window = &item->window;
+    const ge_window *window = &item->window;
     if (item->kind == LAYER_AVERAGE_POOL &&
         (item->out.shape[3] > MOST_POOLED_CHANNELS ||
          window->kernel[0] * window->kernel[1] > MOST_AVERAGED)) {
@@ -155,7 +155,7 @@ static ge_status run(void *device, const layer_plan *plan, const ge_call *call) 
         if (layer_is_on_host(&plan->layers[i])) {
             layer_run_on_host(plan, call, &plan->layers[i]);
         } else {
-            TRY(run_layer(plan, call, i));
+            GE_TRY(run_layer(plan, call, i));
         }
     }
     return GE_OK;

@@ -23,7 +23,7 @@ static int32_t cut_axis(const layer *item) {
     if (!has_window(item)) {
         return axis < y->rank - (item->kind == LAYER_SOFTMAX) ? axis : -1;
     }
-    int64_t extent = window_extent(&item->window, 0);
+    int64_t extent = ge_window_extent(&item->window, 0);
     bool reads_in_each_row = item->window.before[0] < extent && item->window.after[0] < extent;
     return axis == 0 || (axis == 1 && reads_in_each_row) ? axis : -1;
 }
@@ -52,10 +52,10 @@ static void cut_filters(slice *piece, int64_t first) {
 }
 
 static void cut_rows(slice *piece, int64_t first, int64_t count) {
-    window_geometry *window = &piece->part.window;
+    ge_window *window = &piece->part.window;
     layer_operand *x = &piece->part.in[0];
     int64_t top = first * window->stride[0] - window->before[0];
-    int64_t bottom = top + (count - 1) * window->stride[0] + window_extent(window, 0);
+    int64_t bottom = top + (count - 1) * window->stride[0] + ge_window_extent(window, 0);
     window->before[0] = top < 0 ? -top : 0;
     window->after[0] = bottom > x->shape[1] ? bottom - x->shape[1] : 0;
     window->input[0] = x->shape[1] = bottom - top - window->before[0] - window->after[0];

@@ -29,7 +29,7 @@ void slice_destroy(slice *piece);
 
 /* Whether an average pool's window is the whole image. */
 static inline bool covers_image(const layer *item) {
-    const window_geometry *window = &item->window;
+    const ge_window *window = &item->window;
     return window->kernel[0] == window->input[0] && window->kernel[1] == window->input[1] &&
            window->before[0] + window->before[1] + window->after[0] + window->after[1] == 0;
 }

@@ -1,8 +1,9 @@
 /* The delegate mechanism, through a delegate that interprets a few ops and fails on request. */
 #include "delegate.h"
-#include "emit.h"
 #include "inside.h"
 
+#include <gengine/kit/emit.h>
+#include <gengine/kit/match.h>
 #include <math.h>
 #include <stdatomic.h>
 #include <unistd.h>
@@ -58,10 +59,10 @@ static void interpret(const ge_call *call, int64_t at) {
         const ge_node *node = ge_graph_node(region, i);
         float a = values[ge_value_index(ge_node_input(node, 0))];
         float b = values[ge_value_index(ge_node_input(node, ge_node_input_count(node) - 1))];
-        values[ge_value_index(ge_node_output(node, 0))] = node_is(node, "Neg")   ? -a
-                                                          : node_is(node, "Abs") ? fabsf(a)
-                                                          : node_is(node, "Add") ? a + b
-                                                                                 : a - b;
+        values[ge_value_index(ge_node_output(node, 0))] = ge_node_is(node, "Neg")   ? -a
+                                                          : ge_node_is(node, "Abs") ? fabsf(a)
+                                                          : ge_node_is(node, "Add") ? a + b
+                                                                                    : a - b;
     }
     for (int32_t i = 0; i < call->out_count; i++) {
         ((float *)call->out[i]->data)[at] = values[ge_value_index(ge_graph_output(region, i))];
@@ -90,7 +91,7 @@ static void release(void *state) {
 static ge_status init(ge_registry *registry) {
     ge_delegate delegate = {"probe", "",     0,       start,   finish, refuse,
                             prepare, resize, execute, release, NULL};
-    TRY(ge_register_delegate(registry, &delegate));
+    GE_TRY(ge_register_delegate(registry, &delegate));
     delegate.name = "signs";
     delegate.data = "Neg Abs";
     return ge_register_delegate(registry, &delegate);
@@ -170,7 +171,7 @@ Test(delegates, regions_form_inside_loops) {
 Test(delegates, declining_or_failing_to_compile_falls_back_unless_strict) {
     static const char *const cases[][2] = {{"probe:fail=decline", "declined: no device"},
                                            {"probe:fail=prepare", "compile: out of registers"}};
-    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+    for (size_t i = 0; i < GE_COUNT_OF(cases); i++) {
         ge_model *model = delegated(chain, cases[i][0], 0);
         ASSERT_OPS(model, "Abs Neg");
         ASSERT_CONTAINS(warnings(), cases[i][1]);

@@ -1,6 +1,8 @@
 /* How a node gets its kernel, and what becomes of its weights. */
-#include "emit.h"
 #include "inside.h"
+
+#include <gengine/kit/emit.h>
+#include <gengine/kit/match.h>
 
 static int created, destroyed;
 
@@ -56,8 +58,8 @@ static ge_status init(ge_registry *registry) {
     static const ge_kernel kernels[] = {
         {"second", "Abs", 150, .phases = {.run = negate, .prepare = only_pairs}},
         {"first", "Abs", 200, .phases = {.run = negate, .create = decline}}};
-    TRY(ge_register_ops(registry, &packed, 1));
-    return ge_register_kernels(registry, kernels, COUNT_OF(kernels));
+    GE_TRY(ge_register_ops(registry, &packed, 1));
+    return ge_register_kernels(registry, kernels, GE_COUNT_OF(kernels));
 }
 
 static const ge_plugin plugin = {GE_ABI_VERSION, "test", "", init};

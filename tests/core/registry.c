@@ -1,6 +1,8 @@
 /* Registering plugins: what is refused, with which words, and that the rest still works. */
-#include "emit.h"
 #include "inside.h"
+
+#include <gengine/kit/emit.h>
+#include <gengine/kit/match.h>
 
 static ge_status nothing(ge_call *call) {
     (void)call;
@@ -12,7 +14,7 @@ static const ge_op sound = {
 static ge_op candidate;
 
 static ge_status offer_candidate(ge_registry *registry) {
-    TRY(ge_register_ops(registry, &sound, 1));
+    GE_TRY(ge_register_ops(registry, &sound, 1));
     return ge_register_ops(registry, &candidate, 1);
 }
 
@@ -37,7 +39,7 @@ Test(registry, one_bad_op_leaves_out_its_whole_plugin) {
         {"test.Op", "x:any", NULL, "axis:int=one", "does not fit its kind: 'axis'"},
         {"test.Op", "x:any", NULL, "mode:a|b=c", "does not fit its kind: 'mode'"}};
     static const ge_plugin plugin = {GE_ABI_VERSION, "test", "", offer_candidate};
-    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+    for (size_t i = 0; i < GE_COUNT_OF(cases); i++) {
         candidate = sound;
         candidate.name = cases[i][0];
         candidate.inputs = cases[i][1];
@@ -49,7 +51,7 @@ Test(registry, one_bad_op_leaves_out_its_whole_plugin) {
 }
 
 static ge_status give_up(ge_registry *registry) {
-    TRY(ge_register_ops(registry, &sound, 1));
+    GE_TRY(ge_register_ops(registry, &sound, 1));
     return GE_FAILED;
 }
 
@@ -66,7 +68,7 @@ Test(registry, a_plugin_that_cannot_work_is_left_out_with_the_reason) {
                  {{GE_ABI_VERSION, "core", "", give_up}, "its name 'core' clashes"},
                  {{GE_ABI_VERSION, "test", "", give_up}, "its init failed"},
                  {{GE_ABI_VERSION, "test", "", offer_hollow_delegate}, "delegate"}};
-    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+    for (size_t i = 0; i < GE_COUNT_OF(cases); i++) {
         const char *failure = failure_of(&cases[i].plugin);
         ASSERT_CONTAINS(failure, cases[i].message);
         ASSERT_CONTAINS(warnings(), cases[i].message);

@@ -1,6 +1,8 @@
 /* Folding, merging and dead nodes, and how the core checks and commits a plugin's rewrites. */
-#include "emit.h"
 #include "inside.h"
+
+#include <gengine/kit/emit.h>
+#include <gengine/kit/match.h>
 
 #define CHAIN(first, second)                                                                       \
     WITH_X "nodes: [{op: " first ", in: x, out: a}, {op: " second ", in: a, out: y}]\n"            \
@@ -41,14 +43,14 @@ static ge_status copy(ge_call *call) {
 
 static ge_status replace_by(ge_graph *graph, const ge_node *node, const void *op) {
     ge_graph_replace(graph, ge_node_output(node, 0),
-                     emit(graph, op, OPERANDS(ge_node_input(node, 0)), NO_ATTRIBUTES));
+                     ge_emit(graph, op, GE_INPUTS(ge_node_input(node, 0)), GE_NO_ATTRIBUTES));
     return GE_OK;
 }
 
 static ge_status expand_twice(ge_graph *graph, const ge_node *node, const void *op) {
-    ge_value *once = emit(graph, op, OPERANDS(ge_node_input(node, 0)), NO_ATTRIBUTES);
+    ge_value *once = ge_emit(graph, op, GE_INPUTS(ge_node_input(node, 0)), GE_NO_ATTRIBUTES);
     ge_graph_replace(graph, ge_node_output(node, 0),
-                     emit(graph, op, OPERANDS(once), NO_ATTRIBUTES));
+                     ge_emit(graph, op, GE_INPUTS(once), GE_NO_ATTRIBUTES));
     return GE_OK;
 }
 
@@ -56,17 +58,18 @@ static ge_status expand_double(ge_graph *graph, const ge_node *node, const void 
     (void)data;
     ge_value *x = ge_node_input(node, 0);
     ge_graph_replace(graph, ge_node_output(node, 0),
-                     emit(graph, "Add", OPERANDS(x, x), NO_ATTRIBUTES));
+                     ge_emit(graph, "Add", GE_INPUTS(x, x), GE_NO_ATTRIBUTES));
     return GE_OK;
 }
 
 /* Neg(Abs(x)), written as test.Copy(x) so that the test can tell that it happened. */
 static ge_status fuse(ge_graph *graph, const ge_node *node, const void *data) {
     (void)data;
-    const ge_node *reader = sole_reader(ge_node_output(node, 0));
-    if (node_is(reader, "Neg")) {
-        ge_graph_replace(graph, ge_node_output(reader, 0),
-                         emit(graph, "test.Copy", OPERANDS(ge_node_input(node, 0)), NO_ATTRIBUTES));
+    const ge_node *reader = ge_sole_reader(ge_node_output(node, 0));
+    if (ge_node_is(reader, "Neg")) {
+        ge_graph_replace(
+            graph, ge_node_output(reader, 0),
+            ge_emit(graph, "test.Copy", GE_INPUTS(ge_node_input(node, 0)), GE_NO_ATTRIBUTES));
     }
     return GE_OK;
 }
@@ -94,8 +97,8 @@ static ge_status init(ge_registry *registry) {
         {"unknown op", "Round", GE_STAGE_FUSE, replace_by, "Nonesuch"},
         {"ping", "Sin", GE_STAGE_FUSE + 7, replace_by, "Cos"},
         {"pong", "Cos", GE_STAGE_FUSE + 7, replace_by, "Sin"}};
-    TRY(ge_register_ops(registry, ops, COUNT_OF(ops)));
-    return ge_register_rewrites(registry, rewrites, COUNT_OF(rewrites));
+    GE_TRY(ge_register_ops(registry, ops, GE_COUNT_OF(ops)));
+    return ge_register_rewrites(registry, rewrites, GE_COUNT_OF(rewrites));
 }
 
 static const ge_plugin plugin = {GE_ABI_VERSION, "test", "", init};

@@ -1,22 +1,22 @@
 /* Numbers between text and elements. */
 #include "formats/number.h"
-#include "half.h"
 #include "support.h"
 
+#include <gengine/kit/float16.h>
 #include <math.h>
 
 Test(number, every_float16_agrees_with_the_plugins_and_survives_text) {
     for (uint32_t bits = 0; bits <= UINT16_MAX; bits++) {
         uint16_t half = (uint16_t)bits;
-        float real = half_to_float(half);
+        float real = ge_float16_to_float(half);
         uint16_t parsed = 0;
         bool is_right =
             ge_number_parse(ge_number_format(GE_FLOAT16, &half).text, GE_FLOAT16, &parsed);
-        is_right &= isnan(real) ? isnan(ge_half_widen(half)) && isnan(half_to_float(parsed))
+        is_right &= isnan(real) ? isnan(ge_half_widen(half)) && isnan(ge_float16_to_float(parsed))
                                 : ge_half_widen(half) == real && parsed == half;
-        double tie = ((double)real + half_to_float(half + 1)) / 2;
+        double tie = ((double)real + ge_float16_to_float(half + 1)) / 2;
         ge_number_store((ge_number){.real = tie}, GE_FLOAT16, &parsed);
-        if (!is_right || (!isnan(tie) && parsed != half_from_double(tie))) {
+        if (!is_right || (!isnan(tie) && parsed != ge_float16_from_double(tie))) {
             cr_assert_fail("float16 0x%04x", bits);
         }
     }

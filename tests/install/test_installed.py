@@ -47,7 +47,7 @@ def test_a_moved_installation_finds_its_own_plugins_and_has_its_graphs(shell, tm
 
 
 def test_the_headers_the_man_page_and_the_completion_are_installed(shell):
-    assert shell("ls $PREFIX/include/gengine").split() == ["gengine.h", "plugin.h"]
+    assert shell("ls $PREFIX/include/gengine").split() == ["gengine.h", "kit", "plugin.h"]
     shell("ls $PREFIX/share/{man/man1/gengine.1,bash-completion/completions/gengine}")
 
 

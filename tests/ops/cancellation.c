@@ -4,7 +4,7 @@
 #include "graphs.h"
 #include "kernel.h"
 
-#define N (INT64_C(8) * OPS_POLL_INTERVAL)
+#define N (INT64_C(8) * GE_POLL_INTERVAL)
 #define MOST_LOOKS_AFTER 40
 
 /* One of a, b and c. `f` is random floats, `i` int64 zeros, `u` uint8 ones and `b` true bools. */
@@ -154,15 +154,15 @@ static const ge_node *compile_case(size_t index, ge_tensor *operands) {
 }
 
 Test(cancellation, is_looked_for_in_each_pass_and_ends_the_kernel) {
-    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+    for (size_t i = 0; i < GE_COUNT_OF(cases); i++) {
         ge_tensor operands[3];
         const ge_node *node = compile_case(i, operands);
         int64_t looks = count_looks(node, operands, INT64_MAX);
         /* A loop does not look before its first stretch. */
-        cr_expect_geq(looks, cases[i].passes * (N / OPS_POLL_INTERVAL - 1), "%s looks %lld times",
+        cr_expect_geq(looks, cases[i].passes * (N / GE_POLL_INTERVAL - 1), "%s looks %lld times",
                       cases[i].node, (long long)looks);
         const int64_t limits[] = {1, looks / 3, looks - looks / 8 - 2};
-        for (size_t k = 0; k < COUNT_OF(limits); k++) {
+        for (size_t k = 0; k < GE_COUNT_OF(limits); k++) {
             int64_t after = count_looks(node, operands, limits[k]) - limits[k];
             cr_expect_leq(after, MOST_LOOKS_AFTER, "%s looks %lld times more", cases[i].node,
                           (long long)after);

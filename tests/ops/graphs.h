@@ -7,10 +7,10 @@
 
 #include <dlfcn.h>
 
-#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+#define GE_COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 
 /* Items of the `inputs` and `constants` of a graph file. */
-#define FLOATS(name, shape) #name ": {type: float32, shape: [" shape "]}, "
+#define GE_FLOATS(name, shape) #name ": {type: float32, shape: [" shape "]}, "
 #define LIST(name, items) #name ": {type: int64, value: [" items "]}, "
 #define NUMBER(name, value) #name ": {type: int64, value: " #value "}, "
 

@@ -75,7 +75,7 @@ static ge_status load_and_run(ge_engine *engine, const char *text, const char *i
 Test(refusals, name_the_fault_whether_the_operand_is_fed_or_constant) {
     ge_engine *engine = ops_engine();
     const char *constants = LIST(x, "[1, 2, 3], [4, 5, 6]") LIST(one, "1");
-    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+    for (size_t i = 0; i < GE_COUNT_OF(cases); i++) {
         const char *nodes = test_format("{op: %s, out: y}", cases[i].node);
         const char *with_a = test_format("%sa: {type: int64, value: %s}", constants, cases[i].a);
         const char *fed = graph_text("a: {type: int64, shape: [n]}", constants, nodes);
@@ -84,7 +84,7 @@ Test(refusals, name_the_fault_whether_the_operand_is_fed_or_constant) {
         cr_expect_neq(load_and_run(engine, fed, cases[i].a, GE_MODEL_REFERENCE, &errors[1]), GE_OK);
         cr_expect_neq(load_and_run(engine, graph_text("", with_a, nodes), NULL, 0, &errors[2]),
                       GE_OK);
-        for (size_t k = 0; k < COUNT_OF(errors); k++) {
+        for (size_t k = 0; k < GE_COUNT_OF(errors); k++) {
             cr_expect(strstr(errors[k].message, cases[i].message), "%s with %s says '%s'",
                       cases[i].node, cases[i].a, errors[k].message);
         }

@@ -56,14 +56,14 @@ static const struct {
 Test(rewrites, leave_only_the_nodes_that_matter) {
     ge_engine *engine = ops_engine();
     ge_tensor x = test_gaussian(1, 3, SHAPE(4, 5, 6));
-    for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        const char *text = graph_text(FLOATS(x, "batch, steps, 6"), CONSTANTS, cases[i].nodes);
+    for (size_t i = 0; i < GE_COUNT_OF(cases); i++) {
+        const char *text = graph_text(GE_FLOATS(x, "batch, steps, 6"), CONSTANTS, cases[i].nodes);
         assert_rewritten(engine, text, cases[i].left, &x, 0);
     }
 }
 
 Test(rewrites, keep_a_reshape_that_may_fail) {
-    const char *text = graph_text(FLOATS(x, "n") FLOATS(z, "m"), "",
+    const char *text = graph_text(GE_FLOATS(x, "n") GE_FLOATS(z, "m"), "",
                                   "{op: Shape, in: z, out: t}, {op: Reshape, in: [x, t], out: y}");
     cr_assert_str_eq(ops_of(test_model(ops_engine(), text, 0)), "Shape Reshape");
 }

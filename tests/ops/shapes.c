@@ -44,7 +44,7 @@ static ge_model *compile(ge_engine *engine, const shape_case *item, bool folds) 
     const char *x = "x: {type: float32, value: [[1, 2, 3], [4, 5, 6]]}, ";
     const char *constants = test_format("%s%s", folds ? x : "", item->constants);
     const char *nodes = test_format("{op: %s, out: y}", item->node);
-    return test_model(engine, graph_text(folds ? "" : FLOATS(x, "n, 3"), constants, nodes), 0);
+    return test_model(engine, graph_text(folds ? "" : GE_FLOATS(x, "n, 3"), constants, nodes), 0);
 }
 
 /* With "n" for the symbol `n`, and "?" for any other. */
@@ -60,7 +60,7 @@ static const char *shape_text(const ge_tensor *tensor, int64_t n) {
 
 Test(shapes, are_inferred_with_their_symbols) {
     ge_engine *engine = ops_engine();
-    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+    for (size_t i = 0; i < GE_COUNT_OF(cases); i++) {
         const ge_graph *graph = main_graph(compile(engine, &cases[i], false));
         const char *got = shape_text(&graph->outputs.items[0].value->tensor,
                                      graph->inputs.items[0].value->tensor.shape[0]);
@@ -70,7 +70,7 @@ Test(shapes, are_inferred_with_their_symbols) {
 
 Test(shapes, fold_to_constants) {
     ge_engine *engine = ops_engine();
-    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+    for (size_t i = 0; i < GE_COUNT_OF(cases); i++) {
         ge_model *model = compile(engine, &cases[i], true);
         cr_expect_str_eq(ops_of(model), "", "%s leaves %s", cases[i].node, ops_of(model));
         const ge_tensor *y = test_run(test_session(model), NULL, 0);
@@ -85,7 +85,7 @@ Test(shapes, fold_to_constants) {
 
 Test(shapes, reshape_keeps_the_width_of_an_empty_batch) {
     const char *text =
-        graph_text(FLOATS(x, "n, 3, 4"), LIST(a, "0, -1"), "{op: Reshape, in: [x, a], out: y}");
+        graph_text(GE_FLOATS(x, "n, 3, 4"), LIST(a, "0, -1"), "{op: Reshape, in: [x, a], out: y}");
     ge_tensor x = test_tensor(GE_FLOAT32, SHAPE(0, 3, 4), NULL);
     const ge_tensor *y = test_run(test_session(test_model(ops_engine(), text, 0)), &x, 1);
     cr_assert_str_eq(shape_text(y, 0), "0 12");

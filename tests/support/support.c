@@ -1,9 +1,8 @@
 /* Helpers that the C tests share. */
 #include "support.h"
 
-#include "../../plugins/common/half.h"
-
 #include <ftw.h>
+#include <gengine/kit/float16.h>
 #include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -125,7 +124,7 @@ double test_element(const ge_tensor *tensor, int64_t index) {
     const void *data = tensor->data;
     switch (tensor->type) {
     case GE_FLOAT16:
-        return half_to_float(((const uint16_t *)data)[index]);
+        return ge_float16_to_float(((const uint16_t *)data)[index]);
     case GE_FLOAT32:
         return ((const float *)data)[index];
     case GE_FLOAT64:

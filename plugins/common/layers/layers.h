@@ -5,8 +5,9 @@
 #ifndef GE_PLUGINS_LAYERS_H
 #define GE_PLUGINS_LAYERS_H
 
-#include "emit.h"
-#include "window.h"
+#include <gengine/kit/emit.h>
+#include <gengine/kit/match.h>
+#include <gengine/kit/window.h>
 
 #define LAYER_MAX_RANK 6
 #define LAYER_SLACK 64 /* bytes that can be read beyond scratch buffers and constants */
@@ -56,7 +57,7 @@ typedef struct layer {
     layer_kind kind;
     int32_t input_count;
     layer_operand in[2], out; /* with a window, [batch, height, width, channels] */
-    window_geometry window;   /* of rank 2, with no more end padding than the windows reach */
+    ge_window window;         /* of rank 2, with no more end padding than the windows reach */
     int64_t groups;
     layer_weights weights;
     float low, high; /* the result is clamped to these */

@@ -61,7 +61,7 @@ static void storage_order(const layer_operand *view, int32_t *order) {
 
 /* Folds a Relu or Clip that alone reads `result` into the layer. Returns what the layer gives. */
 static const ge_value *fuse_clamp(const ge_value *result, layer *item) {
-    const ge_node *next = sole_reader(result);
+    const ge_node *next = ge_sole_reader(result);
     layer clamp;
     if (item->kind >= LAYER_DIVIDE || item->low > -INFINITY || !next ||
         layer_sketch(next, ge_value_tensor(result), &clamp) || clamp.kind != LAYER_CLAMP) {
@@ -81,7 +81,7 @@ static bool try_quantized(lowering *self, const ge_node *weighted, const ge_node
                        ? layer_weight_type(weighted, backend->is_unsigned_only)
                    : backend->is_unsigned_only ? GE_UINT8
                                                : item->in[0].type;
-    bool fits = type != GE_FLOAT32 && node_is(quantizer, "QuantizeLinear") &&
+    bool fits = type != GE_FLOAT32 && ge_node_is(quantizer, "QuantizeLinear") &&
                 layer_read_scale(quantizer, &candidate.out);
     for (int32_t i = 0; i < item->input_count; i++) {
         fits = fits && item->in[i].type != GE_FLOAT32;
@@ -112,14 +112,15 @@ typedef struct draft {
 static void finish_draft(lowering *self, const ge_node *node, draft *next) {
     layer *item = &next->item;
     const ge_node *weighted =
-        item->kind <= LAYER_DENSE && ge_node_input(node, 1) && !node_is(node, "ReduceMean") ? node
-                                                                                            : NULL;
+        item->kind <= LAYER_DENSE && ge_node_input(node, 1) && !ge_node_is(node, "ReduceMean")
+            ? node
+            : NULL;
     const ge_value *value = fuse_clamp(ge_node_output(node, 0), item);
     item->out.type = GE_FLOAT32;
     item->out.scale = 0;
     item->out.zero = 0;
-    if (try_quantized(self, weighted, sole_reader(value), item)) {
-        value = ge_node_output(sole_reader(value), 0);
+    if (try_quantized(self, weighted, ge_sole_reader(value), item)) {
+        value = ge_node_output(ge_sole_reader(value), 0);
     } else if (item->kind <= LAYER_DENSE && self->builder.status == GE_OK) {
         self->builder.status = layer_load_weights(weighted, item);
     }
@@ -150,7 +151,7 @@ static void draft_image(draft *next, layer_operand x, uint32_t spatial) {
 
 static void cover_image(layer *item) {
     for (int32_t axis = 0; axis < 2; axis++) {
-        window_append_axis(&item->window, item->in[0].shape[axis + 1]);
+        ge_window_append_axis(&item->window, item->in[0].shape[axis + 1]);
         item->window.kernel[axis] = item->window.input[axis];
         item->window.output[axis] = 1;
     }
@@ -165,7 +166,7 @@ static void draft_window(const lowering *self, const ge_node *node, layer_operan
     }
     int64_t channels = item->in[0].shape[3];
     const int64_t *sizes = item->window.output;
-    if (node_is(node, "Conv")) {
+    if (ge_node_is(node, "Conv")) {
         channels = ge_value_tensor(ge_node_input(node, 1))->shape[0];
     } else {
         item->groups = channels;
@@ -177,7 +178,7 @@ static void draft_window(const lowering *self, const ge_node *node, layer_operan
     next->result = item->out;
     next->result.rank = x.rank;
     next->result.shape[x.rank - 1] = channels;
-    if (node_is(node, "ReduceMean") && !ge_node_int(node, "keepdims")) {
+    if (ge_node_is(node, "ReduceMean") && !ge_node_int(node, "keepdims")) {
         next->result = reshaped(x, 2, (int64_t[]){x.shape[0], channels});
         next->order[1] = 1;
     }
@@ -191,8 +192,8 @@ static void draft_dense(const ge_node *node, layer_operand x, draft *next) {
     set_source(next, 0, x);
     item->in[0] = reshaped(x, 4, (int64_t[]){1, rows, 1, width});
     item->out = reshaped(x, 4, (int64_t[]){1, rows, 1, filters});
-    window_append_axis(&item->window, rows);
-    window_append_axis(&item->window, 1);
+    ge_window_append_axis(&item->window, rows);
+    ge_window_append_axis(&item->window, 1);
     next->result = x;
     next->result.shape[x.rank - 1] = filters;
 }
@@ -276,19 +277,19 @@ static ge_status lower_layer(lowering *self, const ge_node *node) {
         return layer_fail(self->error, "%s: %s", ge_node_op(node), reason);
     }
     layer_operand other = next.item.input_count == 2 ? view_of(self, ge_node_input(node, 1)) : x;
-    TRY(self->builder.status);
+    GE_TRY(self->builder.status);
     if (next.item.kind == LAYER_DENSE) {
         draft_dense(node, x, &next);
     } else if (next.item.kind <= LAYER_AVERAGE_POOL) {
         draft_window(self, node, x, &next);
     } else if (next.item.kind == LAYER_SOFTMAX) {
         draft_softmax(node, x, &next);
-    } else if (node_is(node, "HardSigmoid")) {
+    } else if (ge_node_is(node, "HardSigmoid")) {
         draft_hard_sigmoid(self, node, x, &next);
     } else {
         draft_elementwise(self, x, other, &next);
     }
-    TRY(self->builder.status);
+    GE_TRY(self->builder.status);
     finish_draft(self, node, &next);
     return GE_OK;
 }
@@ -335,24 +336,24 @@ static ge_status lower_node(lowering *self, const ge_node *node) {
     const ge_value *input = ge_node_input(node, 0);
     const ge_value *result = ge_node_output(node, 0);
     layer_operand *slot = slot_of(self, result);
-    bool dequantizes = node_is(node, "DequantizeLinear");
+    bool dequantizes = ge_node_is(node, "DequantizeLinear");
     if (slot->type != GE_TYPE_UNKNOWN || (dequantizes && ge_value_is_constant(input)) ||
-        (ge_value_producer(input) && !produced_by(input, "DequantizeLinear") &&
+        (ge_value_producer(input) && !ge_produced_by(input, "DequantizeLinear") &&
          slot_of(self, input)->type == GE_TYPE_UNKNOWN)) {
         return GE_OK; /* it is part of a layer */
     }
     if (dequantizes) {
         *slot = scaled_by(node, view_of(self, input));
-    } else if (node_is(node, "QuantizeLinear")) {
+    } else if (ge_node_is(node, "QuantizeLinear")) {
         *slot = lower_quantize(self, node, view_of(self, input));
-    } else if (node_is(node, "Transpose")) {
+    } else if (ge_node_is(node, "Transpose")) {
         int32_t perm[LAYER_MAX_RANK] = {0};
         layer_read_perm(node, ge_value_tensor(input)->rank, perm);
         *slot = layer_permuted(view_of(self, input), perm);
     } else if (layer_is_reshaping(node)) {
         *slot = lower_reshape(self, node, view_of(self, input));
     } else {
-        TRY(lower_layer(self, node));
+        GE_TRY(lower_layer(self, node));
     }
     return self->builder.status;
 }
@@ -368,12 +369,12 @@ static ge_status deliver(lowering *self, const ge_value *value, int32_t index) {
     layer_builder *builder = &self->builder;
     ge_type type = ge_value_tensor(value)->type;
     layer_operand result = layer_fetch(builder, view_of(self, value), type);
-    TRY(builder->status);
+    GE_TRY(builder->status);
     const layer_buffer *buffer = &builder->plan->buffers[result.buffer];
     if (buffer->home != HOME_SCRATCH || buffer->last_reader >= 0 ||
         (builder->backend->reads_beyond && rereads(&builder->plan->layers[buffer->writer]))) {
         result = layer_copy(builder, result, type);
-        TRY(builder->status);
+        GE_TRY(builder->status);
     }
     builder->plan->buffers[result.buffer].home = HOME_OUTPUT;
     builder->plan->buffers[result.buffer].place = index;
@@ -386,16 +387,16 @@ static ge_status lower_region(lowering *self, const ge_graph *region, const ge_t
             return layer_fail(self->error, "an input is empty");
         }
         layer_operand view = layer_add_buffer(&self->builder, operand_of(&inputs[i]));
-        TRY(self->builder.status);
+        GE_TRY(self->builder.status);
         self->builder.plan->buffers[view.buffer].home = HOME_INPUT;
         self->builder.plan->buffers[view.buffer].place = i;
         *slot_of(self, ge_graph_input(region, i)) = view;
     }
     for (int32_t i = 0; ge_graph_node(region, i); i++) {
-        TRY(lower_node(self, ge_graph_node(region, i)));
+        GE_TRY(lower_node(self, ge_graph_node(region, i)));
     }
     for (int32_t i = 0; ge_graph_output(region, i); i++) {
-        TRY(deliver(self, ge_graph_output(region, i), i));
+        GE_TRY(deliver(self, ge_graph_output(region, i), i));
     }
     return GE_OK;
 }

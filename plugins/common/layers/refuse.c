@@ -12,8 +12,8 @@ static const char *refuse_layer(const layer_backend *backend, const ge_node *nod
 }
 
 static bool changes_form(const ge_node *node) {
-    return node_is(node, "QuantizeLinear") || node_is(node, "DequantizeLinear") ||
-           node_is(node, "Transpose") || layer_is_reshaping(node);
+    return ge_node_is(node, "QuantizeLinear") || ge_node_is(node, "DequantizeLinear") ||
+           ge_node_is(node, "Transpose") || layer_is_reshaping(node);
 }
 
 /* Whether all but one of the result's dimensions are known, or the same as one of the input's. */
@@ -40,7 +40,7 @@ static const char *check_form(const ge_node *node) {
     if (layer_read_constant(ge_node_input(node, 0), false, &constant)) {
         return "it is folded into a constant";
     }
-    if (node_is(node, "QuantizeLinear") || node_is(node, "DequantizeLinear")) {
+    if (ge_node_is(node, "QuantizeLinear") || ge_node_is(node, "DequantizeLinear")) {
         return layer_read_scale(node, &scaled) ||
                        layer_read_constant(ge_node_output(node, 0), false, &constant)
                    ? NULL
@@ -98,7 +98,7 @@ const char *layer_refuse(void *self, const ge_node *node) {
     neighbour after = look_beyond(backend, node, true, FARTHEST_LAYER);
     /* A refused op keeps its Q and DQ nodes, which the CPU may fuse with it. */
     bool is_wanted = (before == TAKEN || after == TAKEN) &&
-                     !(node_is(node, "QuantizeLinear") && before == REFUSED) &&
-                     !(node_is(node, "DequantizeLinear") && after == REFUSED);
+                     !(ge_node_is(node, "QuantizeLinear") && before == REFUSED) &&
+                     !(ge_node_is(node, "DequantizeLinear") && after == REFUSED);
     return is_wanted ? NULL : "the op that it serves is not delegated";
 }

@@ -30,8 +30,9 @@ static const struct {
 };
 
 bool layer_is_reshaping(const ge_node *node) {
-    return node_is(node, "Reshape") || node_is(node, "Flatten") || node_is(node, "Squeeze") ||
-           node_is(node, "Unsqueeze") || node_is(node, "Identity");
+    return ge_node_is(node, "Reshape") || ge_node_is(node, "Flatten") ||
+           ge_node_is(node, "Squeeze") || ge_node_is(node, "Unsqueeze") ||
+           ge_node_is(node, "Identity");
 }
 
 void layer_read_perm(const ge_node *node, int32_t rank, int32_t *perm) {
@@ -44,7 +45,7 @@ void layer_read_perm(const ge_node *node, int32_t rank, int32_t *perm) {
 
 uint32_t layer_mean_axes(const ge_node *node) {
     int32_t rank = ge_value_tensor(ge_node_input(node, 0))->rank;
-    if (!node_is(node, "ReduceMean")) {
+    if (!ge_node_is(node, "ReduceMean")) {
         return ge_node_attribute(node, "kernel_shape") ? 0 : ((1U << rank) - 1) & ~3U;
     }
     int32_t count;
@@ -66,13 +67,13 @@ static const char *sketch_weights(const ge_node *node) {
     if (!layer_read_constant(ge_node_input(node, 1), false, &weights)) {
         return "its weights are not constant";
     }
-    if (!node_is(node, "Conv") && weights.stored.rank != 2) {
+    if (!ge_node_is(node, "Conv") && weights.stored.rank != 2) {
         return "its weights are not a matrix";
     }
     if (weights.axis >= 0 && weights.axis != layer_filter_axis(node)) {
         return "its weights are quantised along another axis than the filters'";
     }
-    if (node_is(node, "Gemm") &&
+    if (ge_node_is(node, "Gemm") &&
         (ge_node_int(node, "transA") || ge_node_float(node, "alpha") != 1 ||
          (ge_node_input(node, 2) && ge_node_float(node, "beta") != 1))) {
         return "it has transA, alpha or beta";
@@ -86,7 +87,7 @@ static const char *sketch_weights(const ge_node *node) {
     return NULL;
 }
 
-static const char *check_pool(const ge_node *node, const window_geometry *window) {
+static const char *check_pool(const ge_node *node, const ge_window *window) {
     for (int32_t axis = 0; axis < window->rank; axis++) {
         if (window->dilation[axis] != 1) {
             return "it is a dilated pool";
@@ -107,18 +108,18 @@ static const char *check_pool(const ge_node *node, const window_geometry *window
 static const char *sketch_window(const ge_node *node, const ge_tensor *x, layer *sketch) {
     bool convolves = sketch->kind == LAYER_CONVOLUTION;
     const ge_tensor *weights = convolves ? ge_value_tensor(ge_node_input(node, 1)) : NULL;
-    window_geometry *window = &sketch->window;
+    ge_window *window = &sketch->window;
     if (x->rank != 3 && x->rank != 4) {
         return "it has neither one nor two spatial axes";
     }
-    const char *fault = window_resolve(window, node, x->rank - 2, x->shape + 2,
-                                       weights ? weights->shape + 2 : NULL);
+    const char *fault = ge_window_resolve(window, node, x->rank - 2, x->shape + 2,
+                                          weights ? weights->shape + 2 : NULL);
     fault = fault || convolves ? fault : check_pool(node, window);
     if (fault) {
         return fault;
     }
     if (window->rank == 1) {
-        window_append_axis(window, 1);
+        ge_window_append_axis(window, 1);
     }
     sketch->groups = convolves ? ge_node_int(node, "group") : x->shape[1];
     sketch->in[0].shape[3] = weights ? weights->shape[1] * sketch->groups : x->shape[1];
@@ -129,7 +130,7 @@ static const char *sketch_window(const ge_node *node, const ge_tensor *x, layer 
         }
         if (window->input[axis] >= 0) {
             int64_t beyond = (window->output[axis] - 1) * window->stride[axis] +
-                             window_extent(window, axis) - window->before[axis] -
+                             ge_window_extent(window, axis) - window->before[axis] -
                              window->input[axis];
             window->after[axis] = beyond > 0 ? beyond : 0;
         }
@@ -146,7 +147,7 @@ static const char *sketch_mean(const ge_node *node, const ge_tensor *x) {
 
 static const char *sketch_clamp(const ge_node *node, layer *sketch) {
     float *bounds[] = {&sketch->low, &sketch->high};
-    sketch->low = node_is(node, "Relu") ? 0 : -INFINITY;
+    sketch->low = ge_node_is(node, "Relu") ? 0 : -INFINITY;
     for (int i = 0; i < 2; i++) {
         const ge_value *bound = ge_node_input(node, i + 1);
         const float *data = ge_value_data(bound);
@@ -182,10 +183,10 @@ static const char *check_tensors(const ge_node *node, int32_t input_count) {
 
 const char *layer_sketch(const ge_node *node, const ge_tensor *x, layer *sketch) {
     size_t entry = 0;
-    while (entry < COUNT_OF(kinds) && !node_is(node, kinds[entry].op)) {
+    while (entry < GE_COUNT_OF(kinds) && !ge_node_is(node, kinds[entry].op)) {
         entry++;
     }
-    if (entry == COUNT_OF(kinds)) {
+    if (entry == GE_COUNT_OF(kinds)) {
         return "the delegate has no such op";
     }
     layer_kind kind = kinds[entry].kind;

@@ -39,12 +39,12 @@ static int64_t read_scales(const ge_node *node, const float **scales, const void
 }
 
 bool layer_read_scale(const ge_node *node, layer_operand *operand) {
-    bool quantizes = node_is(node, "QuantizeLinear");
+    bool quantizes = ge_node_is(node, "QuantizeLinear");
     const ge_tensor *x = ge_value_tensor(ge_node_input(node, 0));
     const ge_tensor *y = ge_value_tensor(ge_node_output(node, 0));
     const float *scales = NULL;
     const void *zeros = NULL;
-    if ((!quantizes && !node_is(node, "DequantizeLinear")) ||
+    if ((!quantizes && !ge_node_is(node, "DequantizeLinear")) ||
         read_scales(node, &scales, &zeros) != 1) {
         return false;
     }
@@ -56,7 +56,7 @@ bool layer_read_scale(const ge_node *node, layer_operand *operand) {
 }
 
 bool layer_read_constant(const ge_value *value, bool with_data, layer_constant *constant) {
-    const ge_node *node = produced_by(value, "DequantizeLinear");
+    const ge_node *node = ge_produced_by(value, "DequantizeLinear");
     const ge_value *source = node ? ge_node_input(node, 0) : value;
     *constant = (layer_constant){.axis = -1};
     if (!ge_value_is_constant(source) || ge_value_tensor(value)->type != GE_FLOAT32) {
@@ -75,7 +75,7 @@ bool layer_read_constant(const ge_value *value, bool with_data, layer_constant *
 }
 
 int32_t layer_filter_axis(const ge_node *node) {
-    return !node_is(node, "Conv") && !ge_node_int(node, "transB");
+    return !ge_node_is(node, "Conv") && !ge_node_int(node, "transB");
 }
 
 static double scale_of(const layer_constant *constant, int64_t filter) {

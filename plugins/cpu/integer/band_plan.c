@@ -7,11 +7,11 @@
 /* A multiple of every tile's rows. */
 #define TILE_MULTIPLE 24
 
-static void widen_to_tiles(window_geometry *window) {
+static void widen_to_tiles(ge_window *window) {
     for (int32_t axis = 0; axis < 2; axis++) {
         window->after[axis] +=
-            cpu_round_up(window->output[axis], CPU_TILE_SIDE) - window->output[axis];
-        window->output[axis] = cpu_divide_up(window->output[axis], CPU_TILE_SIDE);
+            ge_round_up(window->output[axis], CPU_TILE_SIDE) - window->output[axis];
+        window->output[axis] = ge_ceil_div(window->output[axis], CPU_TILE_SIDE);
         window->kernel[axis] += CPU_TILE_SIDE - 1;
         window->stride[axis] = CPU_TILE_SIDE;
     }
@@ -19,7 +19,7 @@ static void widen_to_tiles(window_geometry *window) {
 
 static void lay_out_staging(banding *plan) {
     const cpu_integer_weights *weights = plan->weights;
-    const window_geometry *window = &plan->window;
+    const ge_window *window = &plan->window;
     int64_t channels = weights->shape.groups * weights->shape.channels;
     cpu_staging *job = &plan->staging;
     job->line_bytes = window->input[1] * channels;
@@ -37,7 +37,7 @@ static void lay_out_staging(banding *plan) {
     job->step = reach == 0 || 2 * job->gap % stride == 0 ? stride : 1;
     job->words = ((window->output[1] - 1) * stride + reach) / job->step + 1;
     job->pixel_bytes = channels;
-    job->pitch = cpu_min(cpu_round_up(channels, weights->kernels->lanes), weights->kernels->panel);
+    job->pitch = ge_min(ge_round_up(channels, weights->kernels->lanes), weights->kernels->panel);
     plan->pixel_size = 4 * job->pitch;
     plan->line_size = job->words * plan->pixel_size;
 }
@@ -47,13 +47,13 @@ static int64_t lines_that_fit(const banding *plan) {
     int64_t width = plan->window.output[1],
             columns = weights->shape.groups * weights->shape.filters;
     if (weights->tiles) {
-        return cpu_divide_up(TILE_MULTIPLE, width);
+        return ge_ceil_div(TILE_MULTIPLE, width);
     }
-    int64_t budget = cpu_min(cpu_max(2 * weights->bytes, SMALL_BAND_BYTES), cpu_cache_bytes() / 2);
+    int64_t budget = ge_min(ge_max(2 * weights->bytes, SMALL_BAND_BYTES), cpu_cache_bytes() / 2);
     int64_t lines =
-        budget / (plan->line_size * plan->window.stride[0] + width * cpu_min(columns, 256));
-    return cpu_max(lines, weights->form == CPU_ZIPPED ? LEAST_ZIPPED_LINES
-                                                      : cpu_divide_up(2 * TILE_MULTIPLE, width));
+        budget / (plan->line_size * plan->window.stride[0] + width * ge_min(columns, 256));
+    return ge_max(lines, weights->form == CPU_ZIPPED ? LEAST_ZIPPED_LINES
+                                                     : ge_ceil_div(2 * TILE_MULTIPLE, width));
 }
 
 /* Threads share out the lines, unless the weights outweigh the input: then they share the panels.
@@ -63,26 +63,26 @@ static void cut_bands(banding *plan, int64_t tasks) {
     int64_t height = plan->window.output[0], width = plan->window.output[1];
     int64_t line_bytes = plan->line_size * plan->window.stride[0];
     int64_t lines = lines_that_fit(plan);
-    int64_t bands = cpu_divide_up(height, lines), wanted = cpu_divide_up(tasks, plan->images);
+    int64_t bands = ge_ceil_div(height, lines), wanted = ge_ceil_div(tasks, plan->images);
     bool is_weighty = weights->form == CPU_ZIPPED || weights->bytes / line_bytes > height;
     plan->parts = 1;
     if ((bands < wanted && is_weighty && weights->panel_count >= 2 * wanted) || height < wanted) {
-        plan->parts = cpu_min(wanted, weights->panel_count);
+        plan->parts = ge_min(wanted, weights->panel_count);
     } else {
-        bands = cpu_round_up(bands, wanted);
+        bands = ge_round_up(bands, wanted);
     }
-    plan->lines = cpu_divide_up(height, bands);
+    plan->lines = ge_ceil_div(height, bands);
     if (width == 1) {
         plan->lines =
-            cpu_min(cpu_round_up(plan->lines, plan->lines > 96 ? TILE_MULTIPLE : 6), height);
+            ge_min(ge_round_up(plan->lines, plan->lines > 96 ? TILE_MULTIPLE : 6), height);
     }
-    plan->bands = cpu_divide_up(height, plan->lines);
-    plan->tasks = cpu_min(tasks, plan->images * plan->bands * plan->parts);
+    plan->bands = ge_ceil_div(height, plan->lines);
+    plan->tasks = ge_min(tasks, plan->images * plan->bands * plan->parts);
 }
 
 static void fill_offsets(const banding *plan) {
     const cpu_integer_weights *weights = plan->weights;
-    const window_geometry *window = &plan->window;
+    const ge_window *window = &plan->window;
     bool is_zipped = weights->form == CPU_ZIPPED;
     int64_t step = is_zipped ? plan->staging.step : 1, width = window->output[1];
     for (int64_t i = 0; i < plan->lines * width; i++) {
@@ -106,7 +106,7 @@ static void fill_offsets(const banding *plan) {
 
 ge_status cpu_prepare_integer_bands(ge_call *call, ge_setup *setup,
                                     const cpu_integer_weights *weights, int64_t images,
-                                    const window_geometry *window) {
+                                    const ge_window *window) {
     static const char *const variants[] = {"integer pairs", "integer quads", "integer depthwise"};
     banding plan = {.weights = weights,
                     .window = *window,
@@ -130,13 +130,13 @@ ge_status cpu_prepare_integer_bands(ge_call *call, ge_setup *setup,
         return ge_call_fail(call, "the lines of this image are too long for the 8-bit kernels");
     }
     plan.staged_bytes =
-        cpu_round_up(staged_lines(&plan, plan.lines) * plan.line_size + CPU_STAGE_SLACK, 64);
+        ge_round_up(staged_lines(&plan, plan.lines) * plan.line_size + CPU_STAGE_SLACK, 64);
     setup->task_scratch_bytes = cpu_band_scratch_bytes(&plan);
     int64_t rows = plan.lines * plan.window.output[1];
     /* A word holds up to four products. */
     plan.stretch_rows =
-        cpu_round_up(CPU_STRETCH_PRODUCTS / 4 / (weights->words * weights->kernels->panel + 1) + 1,
-                     TILE_MULTIPLE);
+        ge_round_up(CPU_STRETCH_PRODUCTS / 4 / (weights->words * weights->kernels->panel + 1) + 1,
+                    TILE_MULTIPLE);
     plan.has_long_bands = rows * weights->panel_count > plan.stretch_rows;
     plan.row_offsets = ge_call_allocate(call, (weights->tiles ? 2 : 1) * rows * sizeof(int32_t));
     plan.step_offsets =
@@ -149,5 +149,5 @@ ge_status cpu_prepare_integer_bands(ge_call *call, ge_setup *setup,
     for (int64_t i = 0; weights->tiles && i < rows; i++) {
         plan.tile_offsets[i] = (int32_t)(i * tile_row_bytes(&plan));
     }
-    return cpu_keep_plan(call, &plan, sizeof plan);
+    return ge_call_keep(call, &plan, sizeof plan);
 }

@@ -2,12 +2,12 @@
 #include "bands.h"
 #include "tasks.h"
 
-static void stage_band(const ge_call *call, const banding *plan, int64_t image, cpu_range lines,
+static void stage_band(const ge_call *call, const banding *plan, int64_t image, ge_range lines,
                        cpu_staging *job) {
     int64_t first = lines.first * plan->window.stride[0] - plan->window.before[0];
     int64_t count = staged_lines(plan, lines.end - lines.first), height = plan->window.input[0];
-    job->above = cpu_min(cpu_max(-first, 0), count);
-    job->lines = cpu_max(cpu_min(height, first + count) - cpu_max(first, 0), 0);
+    job->above = ge_min(ge_max(-first, 0), count);
+    job->lines = ge_max(ge_min(height, first + count) - ge_max(first, 0), 0);
     job->below = count - job->above - job->lines;
     job->source = (const uint8_t *)call->in[CPU_IN_X]->data +
                   (image * height + (job->lines ? first + job->above : 0)) * job->line_bytes;
@@ -28,7 +28,7 @@ typedef struct band {
     const ge_call *call;
     const banding *plan;
     cpu_staging staged;
-    cpu_range panels;
+    ge_range panels;
     cpu_integer_product job;
     char *output; /* of the first row and column */
     int64_t output_size;
@@ -76,7 +76,7 @@ static void multiply_panel(band *work, const cpu_integer_panel *panel) {
     }
     cpu_integer_product part = work->job;
     for (int64_t row = 0; row < work->job.rows && goes_on(work); row += plan->stretch_rows) {
-        part.rows = cpu_min(plan->stretch_rows, work->job.rows - row);
+        part.rows = ge_min(plan->stretch_rows, work->job.rows - row);
         part.row_offsets = work->job.row_offsets + row;
         part.output = (char *)work->job.output + row * part.output_stride * work->output_size;
         weights->kernels->multiply[weights->form](&part);
@@ -132,7 +132,7 @@ static void multiply_split_rows(band *work) {
 static void multiply_split(band *work) {
     cpu_integer_product *job = &work->job;
     for (int64_t left = job->rows; left > 0 && goes_on(work); left -= job->rows) {
-        job->rows = cpu_min(left, CPU_SPLIT_ROWS);
+        job->rows = ge_min(left, CPU_SPLIT_ROWS);
         multiply_split_rows(work);
         job->row_offsets += job->rows;
         work->output += job->rows * job->output_stride * work->output_size;
@@ -141,7 +141,7 @@ static void multiply_split(band *work) {
 
 /* An odd number of cache lines, so that the planes do not evict each other. */
 static int64_t plane_bytes(const banding *plan, int64_t row_bytes) {
-    return cpu_round_up(plan->lines * plan->window.output[1] * row_bytes, 128) + 64;
+    return ge_round_up(plan->lines * plan->window.output[1] * row_bytes, 128) + 64;
 }
 
 static void multiply_planes(const band *work, const cpu_tile_planes *input,
@@ -150,7 +150,7 @@ static void multiply_planes(const band *work, const cpu_tile_planes *input,
     const cpu_integer_weights *weights = work->plan->weights;
     cpu_integer_product job = work->job;
     job.steps = weights->run_words;
-    job.columns = cpu_round_up(job.columns, weights->kernels->lanes);
+    job.columns = ge_round_up(job.columns, weights->kernels->lanes);
     job.row_offsets = work->plan->tile_offsets;
     job.bias = job.weight_sums = zeros;
     job.scales = NULL;
@@ -192,13 +192,13 @@ static void run_band(const ge_call *call, int64_t item, void *scratch) {
             first = item / plan->parts % plan->bands * plan->lines;
     int64_t height = plan->window.output[0], width = plan->window.output[1];
     int64_t columns = weights->shape.groups * weights->shape.filters;
-    cpu_range lines = {first, cpu_min(first + plan->lines, height)};
+    ge_range lines = {first, ge_min(first + plan->lines, height)};
     cpu_byte_format format = cpu_format_of(call->in[CPU_IN_X]->type, zero ? zero->data : NULL);
     bool is_signed = weights->form == CPU_QUADS && weights->kernels->stages_quads_signed;
     band work = {.call = call,
                  .plan = plan,
                  .staged = plan->staging,
-                 .panels = cpu_share(weights->panel_count, 1, plan->parts, item % plan->parts),
+                 .panels = ge_split(weights->panel_count, 1, plan->parts, item % plan->parts),
                  .job = {.rows = (lines.end - first) * width,
                          .row_offsets = plan->row_offsets,
                          .input_zero = format.zero - (is_signed ? 128 : 0),
@@ -212,7 +212,7 @@ static void run_band(const ge_call *call, int64_t item, void *scratch) {
     work.staged.target = scratch;
     stage_band(call, plan, image, lines, &work.staged);
     if (weights->tiles) {
-        multiply_tiles(&work, cpu_min(plan->lines * CPU_TILE_SIDE, plan->height - top));
+        multiply_tiles(&work, ge_min(plan->lines * CPU_TILE_SIDE, plan->height - top));
     } else if (weights->split) {
         multiply_split(&work);
     } else {
@@ -225,7 +225,7 @@ static void run_band(const ge_call *call, int64_t item, void *scratch) {
 static void run_task(void *context, int64_t task, void *scratch) {
     const ge_call *call = context;
     const banding *plan = call->prepared;
-    cpu_range items = cpu_share(plan->images * plan->bands * plan->parts, 1, plan->tasks, task);
+    ge_range items = ge_split(plan->images * plan->bands * plan->parts, 1, plan->tasks, task);
     for (int64_t item = items.first; item < items.end && !ge_call_cancelled(call); item++) {
         run_band(call, item, scratch);
     }
@@ -244,7 +244,7 @@ int64_t cpu_band_scratch_bytes(const banding *plan) {
                                   plane_bytes(plan, 4 * weights->kernels->panel));
     }
     if (weights->split) {
-        int64_t rows = cpu_min(plan->lines * plan->window.output[1], CPU_SPLIT_ROWS);
+        int64_t rows = ge_min(plan->lines * plan->window.output[1], CPU_SPLIT_ROWS);
         return 3 * plan->staged_bytes + split_panel_bytes(weights) +
                (most_top_bits(weights, rows) + 64) * (int64_t)sizeof(cpu_top_bits);
     }

@@ -4,14 +4,15 @@
 #define CPU_INTEGER_BANDS_H
 
 #include "weights.h"
-#include "window.h"
+
+#include <gengine/kit/window.h>
 
 /* A band's input and output fit the first-level cache, unless the weights are larger still. */
 #define SMALL_BAND_BYTES (24 << 10)
 
 typedef struct banding {
     const cpu_integer_weights *weights;
-    window_geometry window;                     /* with Winograd, its outputs are tiles */
+    ge_window window;                           /* with Winograd, its outputs are tiles */
     int64_t height, width;                      /* of the output */
     int64_t images, lines, bands, parts, tasks; /* `lines` of output in a band */
     cpu_staging staging;                        /* what is the same for all bands */
@@ -26,12 +27,12 @@ typedef struct banding {
 } banding;
 
 static inline int64_t staged_lines(const banding *plan, int64_t lines) {
-    return (lines - 1) * plan->window.stride[0] + window_extent(&plan->window, 0);
+    return (lines - 1) * plan->window.stride[0] + ge_window_extent(&plan->window, 0);
 }
 
 /* The bytes of a row of transformed input. */
 static inline int64_t tile_row_bytes(const banding *plan) {
-    return cpu_round_up(plan->pixel_size, 4 * plan->weights->kernels->lanes);
+    return ge_round_up(plan->pixel_size, 4 * plan->weights->kernels->lanes);
 }
 
 /* For each thread. */
@@ -41,6 +42,6 @@ ge_status cpu_run_integer_bands(ge_call *call);
 /* `window` has two axes. Sets call->prepared. */
 ge_status cpu_prepare_integer_bands(ge_call *call, ge_setup *setup,
                                     const cpu_integer_weights *weights, int64_t images,
-                                    const window_geometry *window);
+                                    const ge_window *window);
 
 #endif

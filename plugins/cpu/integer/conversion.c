@@ -55,7 +55,7 @@ static ge_status run_dynamic(ge_call *call) {
     int64_t count = ge_tensor_count(call->in[0]);
     for (int64_t i = 0; i < count && !ge_call_cancelled(call); i += CPU_STRETCH) {
         float part[2];
-        kernels->span((const float *)call->in[0]->data + i, cpu_min(count - i, CPU_STRETCH), part);
+        kernels->span((const float *)call->in[0]->data + i, ge_min(count - i, CPU_STRETCH), part);
         range[0] = fminf(range[0], part[0]);
         range[1] = fmaxf(range[1], part[1]);
     }
@@ -76,5 +76,5 @@ ge_status cpu_register_integer_conversions(ge_registry *registry,
         {"cpu.dequantize", "DequantizeLinear", 100, 0, fixed, target},
         {"cpu.quantize", "DynamicQuantizeLinear", 100, 0, dynamic, target},
     };
-    return ge_register_kernels(registry, kernels, COUNT_OF(kernels));
+    return ge_register_kernels(registry, kernels, GE_COUNT_OF(kernels));
 }

@@ -22,14 +22,14 @@ static ge_status prepare_arithmetic(ge_call *call, ge_setup *setup) {
         cpu_node_format(node, "b"),
         cpu_node_format(node, "y"),
         {(float)ge_node_float(node, "a_scale"), (float)ge_node_float(node, "b_scale")},
-        node_is(node, "cpu.IntegerMul")};
+        ge_node_is(node, "cpu.IntegerMul")};
     if (ge_tensor_count(call->in[0]) != ge_tensor_count(call->in[1])) {
         return ge_call_fail(call, "the operands differ in a dimension that has one name");
     }
     cpu_note_span_cost(call, setup, ARITHMETIC_NS);
     ge_call_alias(call, GE_ALIAS_IN_PLACE, 0, 0, 0);
     ge_call_alias(call, GE_ALIAS_IN_PLACE, 1, 0, 0);
-    return cpu_keep_plan(call, &how, sizeof how);
+    return ge_call_keep(call, &how, sizeof how);
 }
 
 static void combine_span(const ge_call *call, const void *how, int64_t first, int64_t count) {
@@ -78,9 +78,9 @@ ge_status cpu_register_integer_elementwise(ge_registry *registry,
                 .infer = infer_arithmetic,
                 .kernel = {.prepare = prepare_arithmetic, .run = run_arithmetic},
                 .data = target};
-    TRY(ge_register_ops(registry, &op, 1));
+    GE_TRY(ge_register_ops(registry, &op, 1));
     op.name = "cpu.IntegerMul";
-    TRY(ge_register_ops(registry, &op, 1));
+    GE_TRY(ge_register_ops(registry, &op, 1));
     op.name = "cpu.IntegerLookup";
     op.inputs = "x:int8|uint8 table:int8|uint8";
     op.attributes = NULL;

@@ -19,8 +19,8 @@ static ge_status fuse_arithmetic(ge_graph *graph, const ge_node *node, const voi
     (void)data;
     cpu_quantized a, b, y;
     const ge_node *op = cpu_match_result(node, &y);
-    bool multiplies = node_is(op, "Mul");
-    if (!(multiplies || node_is(op, "Add") || node_is(op, "Sub")) ||
+    bool multiplies = ge_node_is(op, "Mul");
+    if (!(multiplies || ge_node_is(op, "Add") || ge_node_is(op, "Sub")) ||
         !cpu_match_dequantized(ge_node_input(op, 0), &a) ||
         !cpu_match_dequantized(ge_node_input(op, 1), &b) ||
         !have_one_shape(ge_value_tensor(a.bytes), ge_value_tensor(b.bytes))) {
@@ -28,11 +28,11 @@ static ge_status fuse_arithmetic(ge_graph *graph, const ge_node *node, const voi
     }
     float first = (multiplies ? a.scale * b.scale : a.scale) / y.scale, second = b.scale / y.scale;
     if (first <= LARGEST_SCALE && second <= LARGEST_SCALE) {
-        ge_value *result = emit(
-            graph, multiplies ? "cpu.IntegerMul" : "cpu.IntegerAdd", OPERANDS(a.bytes, b.bytes),
-            ATTRIBUTES(cpu_format_attribute("a", a.format), cpu_format_attribute("b", b.format),
-                       cpu_format_attribute("y", y.format), FLOAT("a_scale", first),
-                       FLOAT("b_scale", node_is(op, "Sub") ? -second : second)));
+        ge_value *result = ge_emit(
+            graph, multiplies ? "cpu.IntegerMul" : "cpu.IntegerAdd", GE_INPUTS(a.bytes, b.bytes),
+            GE_ATTRIBUTES(cpu_format_attribute("a", a.format), cpu_format_attribute("b", b.format),
+                          cpu_format_attribute("y", y.format), GE_FLOAT("a_scale", first),
+                          GE_FLOAT("b_scale", ge_node_is(op, "Sub") ? -second : second)));
         ge_graph_replace(graph, y.bytes, result);
     }
     return GE_OK;
@@ -48,10 +48,10 @@ static bool is_image(const ge_value *value) {
 /* Takes and gives channels-last bytes. `window` is the node that has the geometry, or NULL. */
 static ge_value *emit_pool(ge_graph *graph, const char *op, const ge_node *window, ge_value *bytes,
                            const cpu_quantized *x, const cpu_quantized *y) {
-    return cpu_emit_with(graph, op, window, OPERANDS(bytes),
-                         ATTRIBUTES(cpu_format_attribute("x", x->format),
-                                    cpu_format_attribute("y", y->format),
-                                    FLOAT("scale", x->scale / y->scale)));
+    return ge_emit_with(graph, op, window, GE_INPUTS(bytes),
+                        GE_ATTRIBUTES(cpu_format_attribute("x", x->format),
+                                      cpu_format_attribute("y", y->format),
+                                      GE_FLOAT("scale", x->scale / y->scale)));
 }
 
 static ge_value *emit_channels_first_pool(ge_graph *graph, const char *op, const ge_node *window,
@@ -73,9 +73,9 @@ static ge_status fuse_maximum(ge_graph *graph, const ge_node *node, const void *
     }
     ge_value *y = emit_channels_first_pool(graph, "cpu.IntegerMaxPool", node, &x, &x);
     if (!cpu_is_byte(type)) {
-        y = emit(graph, "DequantizeLinear",
-                 OPERANDS(y, ge_node_input(ge_value_producer(input), 1), x.zero_point),
-                 NO_ATTRIBUTES);
+        y = ge_emit(graph, "DequantizeLinear",
+                    GE_INPUTS(y, ge_node_input(ge_value_producer(input), 1), x.zero_point),
+                    GE_NO_ATTRIBUTES);
     }
     ge_graph_replace(graph, ge_node_output(node, 0), y);
     return GE_OK;
@@ -99,8 +99,8 @@ static ge_value *emit_mean(ge_graph *graph, const ge_node *mean, const cpu_quant
                                              : emit_channels_first_pool(graph, op, NULL, x, y);
     return ge_node_int(mean, "keepdims")
                ? pooled
-               : emit(graph, "Squeeze", OPERANDS(pooled, emit_ints(graph, count, axes)),
-                      NO_ATTRIBUTES);
+               : ge_emit(graph, "Squeeze", GE_INPUTS(pooled, ge_emit_ints(graph, count, axes)),
+                         GE_NO_ATTRIBUTES);
 }
 
 static ge_status fuse_average(ge_graph *graph, const ge_node *node, const void *data) {
@@ -112,9 +112,9 @@ static ge_status fuse_average(ge_graph *graph, const ge_node *node, const void *
         x.scale / y.scale > LARGEST_SCALE) {
         return GE_OK;
     }
-    if (node_is(op, "AveragePool") || node_is(op, "GlobalAveragePool")) {
+    if (ge_node_is(op, "AveragePool") || ge_node_is(op, "GlobalAveragePool")) {
         result = emit_channels_first_pool(graph, "cpu.IntegerAveragePool", op, &x, &y);
-    } else if (node_is(op, "ReduceMean")) {
+    } else if (ge_node_is(op, "ReduceMean")) {
         result = emit_mean(graph, op, &x, &y);
     }
     if (result) {
@@ -142,7 +142,7 @@ static bool is_elementwise(const ge_node *node) {
         "LeakyRelu", "Max",      "Min",  "Mish", "Mul",         "Neg",
         "Pow",       "PRelu",    "Relu", "Selu", "Reciprocal",  "Sigmoid",
         "Softplus",  "Softsign", "Sqrt", "Sub",  "Swish",       "Tanh"};
-    return cpu_is_among(node, ops, COUNT_OF(ops));
+    return ge_node_is_any(node, ops, GE_COUNT_OF(ops));
 }
 
 static ge_value *emit_floats(ge_graph *graph, int32_t rank, const float *values) {
@@ -188,7 +188,7 @@ static ge_value *tabulate(tabulation *work, const ge_value *value) {
             return NULL;
         }
     }
-    return ge_node_output(emit_like(work->graph, node, inputs, count), 0);
+    return ge_node_output(ge_emit_like(work->graph, node, inputs, count), 0);
 }
 
 static ge_status fuse_lookup(ge_graph *graph, const ge_node *node, const void *data) {
@@ -202,10 +202,10 @@ static ge_status fuse_lookup(ge_graph *graph, const ge_node *node, const void *d
         return GE_OK;
     }
     const ge_node *table =
-        emit_like(graph, node, OPERANDS(values, ge_node_input(node, 1), y.zero_point));
+        ge_emit_like(graph, node, GE_INPUTS(values, ge_node_input(node, 1), y.zero_point));
     ge_graph_replace(graph, y.bytes,
-                     emit(graph, "cpu.IntegerLookup",
-                          OPERANDS(work.bytes, ge_node_output(table, 0)), NO_ATTRIBUTES));
+                     ge_emit(graph, "cpu.IntegerLookup",
+                             GE_INPUTS(work.bytes, ge_node_output(table, 0)), GE_NO_ATTRIBUTES));
     return GE_OK;
 }
 
@@ -216,5 +216,5 @@ ge_status cpu_register_map_fusions(ge_registry *registry) {
         {"8-bit arithmetic", "QuantizeLinear", GE_STAGE_QUANTIZED, fuse_arithmetic, NULL},
         {"8-bit table", "QuantizeLinear", GE_STAGE_QUANTIZED, fuse_lookup, NULL},
     };
-    return ge_register_rewrites(registry, rewrites, COUNT_OF(rewrites));
+    return ge_register_rewrites(registry, rewrites, GE_COUNT_OF(rewrites));
 }

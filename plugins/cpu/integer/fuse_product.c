@@ -2,8 +2,8 @@
  * and cpu.IntegerMatMul. Their weights must be constants. */
 #include "layout/layout.h"
 #include "match.h"
-#include "window.h"
 
+#include <gengine/kit/window.h>
 #include <math.h>
 
 /* Staging holds a window's padding and gaps, so enormous ones are left to the plain kernel. */
@@ -41,11 +41,11 @@ static double number_of(const ge_value *value, int64_t filter) {
 
 static bool has_modest_window(const product *found) {
     const ge_tensor *x = ge_value_tensor(found->x.bytes), *w = ge_value_tensor(found->w);
-    window_geometry window;
+    ge_window window;
     bool modest = (w->rank == 3 || w->rank == 4) && x->rank == w->rank &&
-                  !window_read(&window, found->node, w->rank - 2, NULL, w->shape + 2);
+                  !ge_window_read(&window, found->node, w->rank - 2, NULL, w->shape + 2);
     for (int32_t axis = 0; modest && axis < window.rank; axis++) {
-        modest = window_extent(&window, axis) + window.stride[axis] + window.before[axis] +
+        modest = ge_window_extent(&window, axis) + window.stride[axis] + window.before[axis] +
                      window.after[axis] <=
                  LARGEST_REACH + window.kernel[axis];
     }
@@ -75,12 +75,12 @@ static ge_value *emit_product(ge_graph *graph, const product *found,
                           finishers[BIAS], finishers[SCALES],   finishers[SHIFTS]};
     ge_attribute y = cpu_format_attribute("y", format);
     if (!found->is_convolution) {
-        return emit(graph, "cpu.IntegerMatMul", inputs, COUNT_OF(inputs),
-                    ATTRIBUTES(y, INT("transB", found->is_transposed)));
+        return ge_emit(graph, "cpu.IntegerMatMul", inputs, GE_COUNT_OF(inputs),
+                       GE_ATTRIBUTES(y, GE_INT("transB", found->is_transposed)));
     }
     int32_t rank = ge_value_tensor(found->w)->rank;
     inputs[0] = cpu_to_channels_last(graph, inputs[0], rank);
-    return cpu_emit_with(graph, "cpu.IntegerConv", found->node, inputs, COUNT_OF(inputs), &y, 1);
+    return ge_emit_with(graph, "cpu.IntegerConv", found->node, inputs, GE_COUNT_OF(inputs), &y, 1);
 }
 
 static void replace_result(ge_graph *graph, const product *found, const ge_value *old_result,
@@ -97,7 +97,7 @@ static float sum_scale(const product *found, int64_t filter) {
 
 /* A bias is an int32 constant in units of the sums, a float constant, or a dequantised int32. */
 static bool check_bias(const product *found) {
-    const ge_node *dequantize = produced_by(found->bias, "DequantizeLinear");
+    const ge_node *dequantize = ge_produced_by(found->bias, "DequantizeLinear");
     const ge_value *zero = ge_node_input(dequantize, 2);
     if (!dequantize) {
         return !found->bias || is_per_filter(found, found->bias, GE_INT32) ||
@@ -110,7 +110,7 @@ static bool check_bias(const product *found) {
 }
 
 static double real_bias(const product *found, int64_t filter) {
-    const ge_node *dequantize = produced_by(found->bias, "DequantizeLinear");
+    const ge_node *dequantize = ge_produced_by(found->bias, "DequantizeLinear");
     if (dequantize) {
         const ge_value *zero = ge_node_input(dequantize, 2);
         double whole =
@@ -131,7 +131,7 @@ static ge_status emit_quantized(ge_graph *graph, const product *found, const cpu
         tensors[i] = (ge_tensor){
             .type = i == BIAS ? GE_INT32 : GE_FLOAT32, .rank = 1, .shape = {found->filters}};
         finishers[i] = ge_graph_new_constant(graph, NULL, &tensors[i]);
-        TRY(finishers[i] ? GE_OK : GE_NO_MEMORY);
+        GE_TRY(finishers[i] ? GE_OK : GE_NO_MEMORY);
     }
     for (int64_t filter = 0; filter < found->filters; filter++) {
         float scale = sum_scale(found, filter) / y->scale;
@@ -153,20 +153,20 @@ static ge_status emit_quantized(ge_graph *graph, const product *found, const cpu
 /* ---- Float ops between DequantizeLinear and QuantizeLinear ---- */
 
 static bool is_plain_gemm(const ge_node *node) {
-    return node_is(node, "Gemm") && !ge_node_int(node, "transA") &&
+    return ge_node_is(node, "Gemm") && !ge_node_int(node, "transA") &&
            ge_node_float(node, "alpha") == 1 && ge_node_float(node, "beta") == 1;
 }
 
 static bool match_float_product(const ge_node *node, product *found) {
-    const ge_node *weights = produced_by(ge_node_input(node, 1), "DequantizeLinear");
+    const ge_node *weights = ge_produced_by(ge_node_input(node, 1), "DequantizeLinear");
     *found = (product){.node = node,
-                       .is_convolution = node_is(node, "Conv"),
+                       .is_convolution = ge_node_is(node, "Conv"),
                        .is_transposed = ge_node_int(node, "transB"),
                        .w = ge_node_input(weights, 0),
                        .w_scale = ge_node_input(weights, 1),
                        .w_zero = ge_node_input(weights, 2),
                        .bias = ge_node_input(node, 2)};
-    if (!weights || !(found->is_convolution || is_plain_gemm(node) || node_is(node, "MatMul")) ||
+    if (!weights || !(found->is_convolution || is_plain_gemm(node) || ge_node_is(node, "MatMul")) ||
         !cpu_match_dequantized(ge_node_input(node, 0), &found->x) || !check_weights(found)) {
         return false;
     }
@@ -179,9 +179,9 @@ static bool match_float_product(const ge_node *node, product *found) {
 
 /* A MatMul has its bias in an Add. */
 static bool match_with_add(const ge_node *add, product *found) {
-    for (int32_t side = 0; node_is(add, "Add") && side < 2; side++) {
-        const ge_node *node = cpu_private_producer(ge_node_input(add, side));
-        if (node_is(node, "MatMul") && match_float_product(node, found)) {
+    for (int32_t side = 0; ge_node_is(add, "Add") && side < 2; side++) {
+        const ge_node *node = ge_fusable_producer(ge_node_input(add, side), NULL);
+        if (ge_node_is(node, "MatMul") && match_float_product(node, found)) {
             found->bias = ge_node_input(add, !side);
             return ge_value_tensor(found->bias)->rank <= 1;
         }
@@ -212,9 +212,9 @@ static ge_status fuse_float(ge_graph *graph, const ge_node *node, const void *da
         ((float *)scales.data)[filter] = sum_scale(&found, filter);
     }
     ge_value *y = emit_product(graph, &found, (ge_value *[FINISHERS]){0}, found.x.format);
-    y = emit(graph, "Cast", OPERANDS(y), ATTRIBUTES(INT("to", GE_FLOAT32)));
-    y = emit(graph, "Mul", OPERANDS(y, scales_value), NO_ATTRIBUTES);
-    y = found.bias ? emit(graph, "Add", OPERANDS(y, found.bias), NO_ATTRIBUTES) : y;
+    y = ge_emit(graph, "Cast", GE_INPUTS(y), GE_ATTRIBUTES(GE_INT("to", GE_FLOAT32)));
+    y = ge_emit(graph, "Mul", GE_INPUTS(y, scales_value), GE_NO_ATTRIBUTES);
+    y = found.bias ? ge_emit(graph, "Add", GE_INPUTS(y, found.bias), GE_NO_ATTRIBUTES) : y;
     replace_result(graph, &found, ge_node_output(node, 0), y);
     return GE_OK;
 }
@@ -225,7 +225,7 @@ static ge_status fuse_qlinear(ge_graph *graph, const ge_node *node, const void *
     (void)data;
     cpu_quantized y;
     product found = {.node = node,
-                     .is_convolution = node_is(node, "QLinearConv"),
+                     .is_convolution = ge_node_is(node, "QLinearConv"),
                      .w = ge_node_input(node, 3),
                      .w_scale = ge_node_input(node, 4),
                      .w_zero = ge_node_input(node, 5),
@@ -243,7 +243,7 @@ static ge_status fuse_integer(ge_graph *graph, const ge_node *node, const void *
     (void)data;
     ge_value *zero = ge_node_input(node, 2);
     product found = {.node = node,
-                     .is_convolution = node_is(node, "ConvInteger"),
+                     .is_convolution = ge_node_is(node, "ConvInteger"),
                      .x = {.bytes = ge_node_input(node, 0), .zero_point = zero},
                      .w = ge_node_input(node, 1),
                      .w_zero = ge_node_input(node, 3)};
@@ -264,5 +264,5 @@ ge_status cpu_register_product_fusions(ge_registry *registry) {
         {"8-bit MatMulInteger", "MatMulInteger", NOW, fuse_integer, NULL},
         {"8-bit product with a float result", NULL, AFTERWARDS, fuse_float, NULL},
     };
-    return ge_register_rewrites(registry, rewrites, COUNT_OF(rewrites));
+    return ge_register_rewrites(registry, rewrites, GE_COUNT_OF(rewrites));
 }

@@ -19,11 +19,11 @@ ge_status cpu_register_integer(ge_registry *registry, cpu_isa isa) {
         {{CPU_AVX512, false}, {CPU_AVX512, true}},
     };
     const cpu_integer_target *target = &targets[isa][may_use_quads(isa)];
-    TRY(cpu_register_integer_products(registry, target));
-    TRY(cpu_register_integer_elementwise(registry, target));
-    TRY(cpu_register_integer_conversions(registry, target));
-    TRY(cpu_register_integer_pools(registry, target));
-    TRY(cpu_register_integer_moves(registry));
-    TRY(cpu_register_product_fusions(registry));
+    GE_TRY(cpu_register_integer_products(registry, target));
+    GE_TRY(cpu_register_integer_elementwise(registry, target));
+    GE_TRY(cpu_register_integer_conversions(registry, target));
+    GE_TRY(cpu_register_integer_pools(registry, target));
+    GE_TRY(cpu_register_integer_moves(registry));
+    GE_TRY(cpu_register_product_fusions(registry));
     return cpu_register_map_fusions(registry);
 }

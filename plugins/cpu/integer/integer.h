@@ -10,8 +10,10 @@
 #ifndef CPU_INTEGER_H
 #define CPU_INTEGER_H
 
-#include "emit.h"
 #include "kernels.h"
+
+#include <gengine/kit/emit.h>
+#include <gengine/kit/match.h>
 
 /* The `data` of each op and kernel. */
 typedef struct cpu_integer_target {
@@ -52,7 +54,7 @@ static inline ge_type cpu_format_type(cpu_byte_format format) {
 static inline ge_attribute cpu_format_attribute(const char *name, cpu_byte_format format) {
     uint32_t packed;
     memcpy(&packed, &format, sizeof packed);
-    return INT(name, packed);
+    return GE_INT(name, packed);
 }
 
 static inline cpu_byte_format cpu_node_format(const ge_node *node, const char *name) {
@@ -64,13 +66,6 @@ static inline cpu_byte_format cpu_node_format(const ge_node *node, const char *n
 
 static inline const cpu_integer_map_kernels *cpu_map_kernels(const ge_call *call) {
     return CPU_PICK_TABLE(cpu_integer_map, ((const cpu_integer_target *)call->state)->isa);
-}
-
-/* Copies what prepare has worked out to call->prepared. */
-static inline ge_status cpu_keep_plan(ge_call *call, const void *plan, size_t size) {
-    void *copy = ge_call_allocate(call, size);
-    call->prepared = copy ? memcpy(copy, plan, size) : NULL;
-    return copy ? GE_OK : GE_NO_MEMORY;
 }
 
 #endif

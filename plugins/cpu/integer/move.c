@@ -18,25 +18,26 @@ static ge_value **copy_inputs(ge_graph *graph, const ge_node *node, int32_t coun
 /* The same conversion of another value. */
 static ge_value *convert_like(ge_graph *graph, const ge_node *model, ge_value *value) {
     return ge_node_output(
-        emit_like(graph, model, OPERANDS(value, ge_node_input(model, 1), ge_node_input(model, 2))),
+        ge_emit_like(graph, model,
+                     GE_INPUTS(value, ge_node_input(model, 1), ge_node_input(model, 2))),
         0);
 }
 
 static ge_status sink_dequantize(ge_graph *graph, const ge_node *node, const void *data) {
     (void)data;
     cpu_quantized x;
-    if (!cpu_match_dequantized(ge_node_input(node, 0), &x) || node_is(node, "Concat") ||
-        !(cpu_is_among(node, rearrangers, COUNT_OF(rearrangers)) ||
-          cpu_is_among(node, selectors, COUNT_OF(selectors)))) {
+    if (!cpu_match_dequantized(ge_node_input(node, 0), &x) || ge_node_is(node, "Concat") ||
+        !(ge_node_is_any(node, rearrangers, GE_COUNT_OF(rearrangers)) ||
+          ge_node_is_any(node, selectors, GE_COUNT_OF(selectors)))) {
         return GE_OK;
     }
-    bool pads = node_is(node, "Pad");
+    bool pads = ge_node_is(node, "Pad");
     float filler = 0;
     if (pads && ge_node_input(node, 2) &&
         (!cpu_read_single(ge_node_input(node, 2), &filler) || filler != 0)) {
         return GE_OK;
     }
-    int32_t count = (int32_t)cpu_max(ge_node_input_count(node), pads ? 3 : 1);
+    int32_t count = (int32_t)ge_max(ge_node_input_count(node), pads ? 3 : 1);
     ge_value **inputs = copy_inputs(graph, node, count);
     if (!inputs) {
         return GE_NO_MEMORY;
@@ -46,7 +47,7 @@ static ge_status sink_dequantize(ge_graph *graph, const ge_node *node, const voi
         inputs[2] = x.zero_point;
     }
     const ge_node *dequantize = ge_value_producer(ge_node_input(node, 0));
-    const ge_node *moved = emit_like(graph, node, inputs, count);
+    const ge_node *moved = ge_emit_like(graph, node, inputs, count);
     for (int32_t i = 0; i < ge_node_output_count(node); i++) {
         if (ge_node_output(node, i)) {
             ge_graph_replace(graph, ge_node_output(node, i),
@@ -58,9 +59,10 @@ static ge_status sink_dequantize(ge_graph *graph, const ge_node *node, const voi
 
 static ge_status hoist_quantize(ge_graph *graph, const ge_node *node, const void *data) {
     (void)data;
-    const ge_node *mover = cpu_private_producer(ge_node_input(node, 0));
+    const ge_node *mover = ge_fusable_producer(ge_node_input(node, 0), NULL);
     cpu_quantized y;
-    if (!cpu_is_among(mover, rearrangers, COUNT_OF(rearrangers)) || !cpu_match_quantize(node, &y)) {
+    if (!ge_node_is_any(mover, rearrangers, GE_COUNT_OF(rearrangers)) ||
+        !cpu_match_quantize(node, &y)) {
         return GE_OK;
     }
     int32_t count = ge_node_input_count(mover);
@@ -68,10 +70,10 @@ static ge_status hoist_quantize(ge_graph *graph, const ge_node *node, const void
     if (!inputs) {
         return GE_NO_MEMORY;
     }
-    for (int32_t i = 0; i < (node_is(mover, "Concat") ? count : 1); i++) {
+    for (int32_t i = 0; i < (ge_node_is(mover, "Concat") ? count : 1); i++) {
         inputs[i] = convert_like(graph, node, inputs[i]);
     }
-    ge_graph_replace(graph, y.bytes, ge_node_output(emit_like(graph, mover, inputs, count), 0));
+    ge_graph_replace(graph, y.bytes, ge_node_output(ge_emit_like(graph, mover, inputs, count), 0));
     return GE_OK;
 }
 
@@ -91,5 +93,5 @@ ge_status cpu_register_integer_moves(ge_registry *registry) {
         {"hoist a QuantizeLinear", "QuantizeLinear", GE_STAGE_QUANTIZED, hoist_quantize, NULL},
         {"sink a DequantizeLinear", NULL, GE_STAGE_QUANTIZED, sink_dequantize, NULL},
     };
-    return ge_register_rewrites(registry, rewrites, COUNT_OF(rewrites));
+    return ge_register_rewrites(registry, rewrites, GE_COUNT_OF(rewrites));
 }

@@ -2,27 +2,28 @@
  * they pool the whole image. */
 #include "integer.h"
 #include "tasks.h"
-#include "window.h"
+
+#include <gengine/kit/window.h>
 
 /* The sums of more would not fit. */
 #define MOST_TAPS (1 << 23)
 
 typedef struct pooling {
-    window_geometry window;
+    ge_window window;
     cpu_byte_window common; /* with the scale of a mean */
     bool averages, counts_padding;
     int64_t lines, tasks;
 } pooling;
 
-static ge_status resolve_window(const ge_call *call, window_geometry *window) {
+static ge_status resolve_window(const ge_call *call, ge_window *window) {
     const ge_tensor *x = call->in[0];
     if (ge_node_attribute(call->node, "kernel_shape")) {
-        const char *fault = window_resolve(window, call->node, x->rank - 2, x->shape + 1, NULL);
+        const char *fault = ge_window_resolve(window, call->node, x->rank - 2, x->shape + 1, NULL);
         return fault ? ge_call_fail(call, "%s", fault) : GE_OK;
     }
-    *window = (window_geometry){0};
+    *window = (ge_window){0};
     for (int32_t axis = 0; axis < x->rank - 2; axis++) {
-        window_append_axis(window, 1);
+        ge_window_append_axis(window, 1);
         window->input[axis] = window->kernel[axis] = x->shape[axis + 1];
     }
     return GE_OK;
@@ -31,12 +32,12 @@ static ge_status resolve_window(const ge_call *call, window_geometry *window) {
 static ge_status infer(ge_call *call) {
     const ge_tensor *x = call->in[0];
     ge_tensor *y = call->out[0];
-    window_geometry window;
+    ge_window window;
     y->type = cpu_format_type(cpu_node_format(call->node, "y"));
     if (x->rank < 0) {
         return GE_OK;
     }
-    TRY(resolve_window(call, &window));
+    GE_TRY(resolve_window(call, &window));
     y->rank = x->rank;
     memcpy(y->shape, x->shape, sizeof y->shape);
     memcpy(y->shape + 1, window.output, window.rank * sizeof *y->shape);
@@ -49,15 +50,15 @@ static ge_status prepare(ge_call *call, ge_setup *setup) {
                                .x = cpu_node_format(call->node, "x"),
                                .y = cpu_node_format(call->node, "y"),
                                .scale = (float)ge_node_float(call->node, "scale")},
-                    .averages = node_is(call->node, "cpu.IntegerAveragePool"),
+                    .averages = ge_node_is(call->node, "cpu.IntegerAveragePool"),
                     .counts_padding = ge_node_int(call->node, "count_include_pad")};
-    window_geometry *window = &plan.window;
-    TRY(resolve_window(call, window));
+    ge_window *window = &plan.window;
+    GE_TRY(resolve_window(call, window));
     if (window->rank == 1) {
-        window_append_axis(window, 1);
+        ge_window_append_axis(window, 1);
     }
-    double taps = (double)cpu_min(window->kernel[0], window->input[0]) *
-                  (double)cpu_min(window->kernel[1], window->input[1]);
+    double taps = (double)ge_min(window->kernel[0], window->input[0]) *
+                  (double)ge_min(window->kernel[1], window->input[1]);
     if (plan.averages && taps > MOST_TAPS) {
         return ge_call_fail(call, "an 8-bit mean may have at most %d terms", MOST_TAPS);
     }
@@ -66,24 +67,24 @@ static ge_status prepare(ge_call *call, ge_setup *setup) {
     setup->flops = taps * (double)ge_tensor_count(call->out[0]);
     setup->cost_ns = 30 + setup->flops * (plan.averages ? 0.05 : 0.025);
     plan.lines = x->shape[0] * window->output[0];
-    plan.tasks = cpu_min(cpu_task_count(call->threads, setup->cost_ns), plan.lines);
-    return cpu_keep_plan(call, &plan, sizeof plan);
+    plan.tasks = ge_min(cpu_task_count(call->threads, setup->cost_ns), plan.lines);
+    return ge_call_keep(call, &plan, sizeof plan);
 }
 
 static void pool_line(const ge_call *call, int64_t line) {
     const pooling *plan = call->prepared;
-    const window_geometry *window = &plan->window;
+    const ge_window *window = &plan->window;
     cpu_byte_window job = plan->common;
-    window_span down = window_clip(window, 0, line % window->output[0]);
+    ge_window_span down = ge_window_clip(window, 0, line % window->output[0]);
     int64_t row = line / window->output[0] * window->input[0] + down.first;
     int64_t unwatched = 0; /* bytes since the last look at cancellation */
     job.rows = down.count;
     job.output = (uint8_t *)call->out[0]->data + line * window->output[1] * job.channels;
     for (int64_t x = 0; x < window->output[1]; x++, job.output += job.channels) {
-        window_span across = window_clip(window, 1, x);
+        ge_window_span across = ge_window_clip(window, 1, x);
         int64_t taps = down.count * across.count;
         int64_t divisor = plan->counts_padding ? down.padded_count * across.padded_count : taps;
-        unwatched += (taps + 1) * cpu_max(job.channels, 16);
+        unwatched += (taps + 1) * ge_max(job.channels, 16);
         if (unwatched > CPU_STRETCH) {
             if (ge_call_cancelled(call)) {
                 return;
@@ -94,7 +95,7 @@ static void pool_line(const ge_call *call, int64_t line) {
         job.input = (const uint8_t *)call->in[0]->data +
                     (taps ? (row * window->input[1] + across.first) * job.channels : 0);
         if (plan->averages) {
-            job.scale = plan->common.scale / (float)cpu_max(divisor, 1);
+            job.scale = plan->common.scale / (float)ge_max(divisor, 1);
             cpu_map_kernels(call)->average(&job);
         } else {
             cpu_map_kernels(call)->maximum(&job);
@@ -106,7 +107,7 @@ static void pool_lines(void *context, int64_t task, void *scratch) {
     (void)scratch;
     const ge_call *call = context;
     const pooling *plan = call->prepared;
-    cpu_range lines = cpu_share(plan->lines, 1, plan->tasks, task);
+    ge_range lines = ge_split(plan->lines, 1, plan->tasks, task);
     for (int64_t line = lines.first; line < lines.end && !ge_call_cancelled(call); line++) {
         pool_line(call, line);
     }
@@ -127,7 +128,7 @@ ge_status cpu_register_integer_pools(ge_registry *registry, const cpu_integer_ta
                 .infer = infer,
                 .kernel = {.prepare = prepare, .run = run},
                 .data = target};
-    TRY(ge_register_ops(registry, &op, 1));
+    GE_TRY(ge_register_ops(registry, &op, 1));
     op.name = "cpu.IntegerAveragePool";
     return ge_register_ops(registry, &op, 1);
 }

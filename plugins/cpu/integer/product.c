@@ -3,7 +3,7 @@
 #include "bands.h"
 
 static bool is_matrix_product(const ge_call *call) {
-    return node_is(call->node, "cpu.IntegerMatMul");
+    return ge_node_is(call->node, "cpu.IntegerMatMul");
 }
 
 static cpu_filter_shape filter_shape(const ge_call *call) {
@@ -17,8 +17,8 @@ static cpu_filter_shape filter_shape(const ge_call *call) {
         shape.channel_stride = is_transposed ? 1 : shape.filters;
         return shape;
     }
-    window_geometry window;
-    window_read(&window, call->node, w->rank - 2, NULL, w->shape + 2);
+    ge_window window;
+    ge_window_read(&window, call->node, w->rank - 2, NULL, w->shape + 2);
     shape.groups = ge_node_int(call->node, "group");
     shape.filters = w->shape[0] / shape.groups;
     shape.channels = w->shape[1];
@@ -32,10 +32,10 @@ static cpu_filter_shape filter_shape(const ge_call *call) {
     return shape;
 }
 
-static ge_status resolve_window(const ge_call *call, window_geometry *window) {
+static ge_status resolve_window(const ge_call *call, ge_window *window) {
     const ge_tensor *x = call->in[CPU_IN_X];
-    const char *fault = window_resolve(window, call->node, x->rank - 2, x->shape + 1,
-                                       call->in[CPU_IN_W]->shape + 2);
+    const char *fault = ge_window_resolve(window, call->node, x->rank - 2, x->shape + 1,
+                                          call->in[CPU_IN_W]->shape + 2);
     return fault ? ge_call_fail(call, "%s", fault) : GE_OK;
 }
 
@@ -60,8 +60,8 @@ static ge_status infer(ge_call *call) {
     memcpy(y->shape, x->shape, sizeof y->shape);
     y->shape[y->rank - 1] = shape.groups * shape.filters;
     if (!is_matrix_product(call)) {
-        window_geometry window;
-        TRY(resolve_window(call, &window));
+        ge_window window;
+        GE_TRY(resolve_window(call, &window));
         memcpy(y->shape + 1, window.output, window.rank * sizeof *y->shape);
     }
     return GE_OK;
@@ -73,13 +73,13 @@ static ge_status create(ge_call *call) {
     if (!weights) {
         return GE_NO_MEMORY;
     }
-    TRY(cpu_pack_integer_weights(call, call->state, &shape, weights));
+    GE_TRY(cpu_pack_integer_weights(call, call->state, &shape, weights));
     ge_call_release_input(call, CPU_IN_W);
     call->state = weights;
     return GE_OK;
 }
 
-static bool is_pointwise(const window_geometry *window) {
+static bool is_pointwise(const ge_window *window) {
     bool pointwise = true;
     for (int32_t axis = 0; axis < window->rank; axis++) {
         pointwise &= window->kernel[axis] == 1 && window->stride[axis] == 1 &&
@@ -92,18 +92,18 @@ static ge_status prepare(ge_call *call, ge_setup *setup) {
     const cpu_integer_weights *weights = call->state;
     const cpu_filter_shape *shape = &weights->shape;
     int64_t count = ge_tensor_count(call->out[0]), images = call->out[0]->shape[0];
-    window_geometry window = {0};
+    ge_window window = {0};
     if (count == 0) {
         return GE_OK;
     }
-    TRY(is_matrix_product(call) ? GE_OK : resolve_window(call, &window));
+    GE_TRY(is_matrix_product(call) ? GE_OK : resolve_window(call, &window));
     if (is_pointwise(&window)) { /* all pixels form one column */
-        window = (window_geometry){0};
-        window_append_axis(&window, count / (shape->groups * shape->filters));
+        window = (ge_window){0};
+        ge_window_append_axis(&window, count / (shape->groups * shape->filters));
         images = 1;
     }
     if (window.rank == 1) {
-        window_append_axis(&window, 1);
+        ge_window_append_axis(&window, 1);
     }
     setup->flops = 2.0 * (double)count * (double)(shape->channels * shape->height * shape->width);
     return cpu_prepare_integer_bands(call, setup, weights, images, &window);
@@ -119,7 +119,7 @@ ge_status cpu_register_integer_products(ge_registry *registry, const cpu_integer
                 .infer = infer,
                 .kernel = {.create = create, .prepare = prepare, .run = cpu_run_integer_bands},
                 .data = target};
-    TRY(ge_register_ops(registry, &op, 1));
+    GE_TRY(ge_register_ops(registry, &op, 1));
     op.name = "cpu.IntegerConv";
     op.attributes = CPU_INTEGER_WINDOW "group:int=1 y:int";
     return ge_register_ops(registry, &op, 1);

@@ -18,7 +18,7 @@ static bool holds_bytes(const cpu_integer_weights *packed) {
 }
 
 static int64_t padded_columns(const cpu_integer_weights *packed, const cpu_integer_panel *panel) {
-    return cpu_round_up(panel->columns, packed->kernels->lanes);
+    return ge_round_up(panel->columns, packed->kernels->lanes);
 }
 
 static cpu_byte_format filter_format(const ge_call *call, int64_t filter) {
@@ -49,7 +49,7 @@ static bool fills_tiles(const ge_tensor *x, const cpu_filter_shape *shape) {
     if (x->rank != 4 || height < 0 || width < 0) {
         return size <= 128 * 128;
     }
-    int64_t tiles = cpu_divide_up(height, CPU_TILE_SIDE) * cpu_divide_up(width, CPU_TILE_SIDE);
+    int64_t tiles = ge_ceil_div(height, CPU_TILE_SIDE) * ge_ceil_div(width, CPU_TILE_SIDE);
     return tiles >= (size <= 64 * 64 ? 4 : 12) && tiles * 10 <= height * width;
 }
 
@@ -66,7 +66,7 @@ static bool suits_tiles(const ge_call *call, const cpu_filter_shape *shape) {
             sizes += abs(weight);
         }
         /* The larger of the sums of the positive and of the negative weights. */
-        suits = (sizes + cpu_max(sum, -sum)) / 2 * UINT8_MAX < CPU_TILE_SUM_BOUND;
+        suits = (sizes + ge_max(sum, -sum)) / 2 * UINT8_MAX < CPU_TILE_SUM_BOUND;
     }
     return suits;
 }
@@ -90,7 +90,7 @@ static void choose_form(const cpu_integer_target *target, packing *work) {
                         ge_tensor_count(work->call->in[CPU_IN_W]) > MOST_WIDE_WEIGHTS;
     work->per_word = packed->form == CPU_QUADS ? 4 : 2;
     packed->run_taps = joins_taps ? shape->width : 1;
-    packed->run_words = cpu_divide_up(packed->run_taps * shape->channels, work->per_word);
+    packed->run_words = ge_ceil_div(packed->run_taps * shape->channels, work->per_word);
     packed->words = shape->height * shape->width / packed->run_taps * packed->run_words;
 }
 
@@ -142,11 +142,11 @@ static int64_t list_steps(const packing *work, const cpu_integer_panel *panel, i
         int64_t least = 0, most = 1;
         for (int64_t i = word * work->per_word; i < (word + 1) * work->per_word; i++) {
             for (int64_t column = 0; work->positions[i] >= 0 && column < from.columns; column++) {
-                least = cpu_min(least, weight_at(&from, column, work->positions[i]));
-                most = cpu_max(most, weight_at(&from, column, work->positions[i]));
+                least = ge_min(least, weight_at(&from, column, work->positions[i]));
+                most = ge_max(most, weight_at(&from, column, work->positions[i]));
             }
         }
-        int64_t repeats = cpu_max(cpu_divide_up(most, INT8_MAX), cpu_divide_up(-least, -INT8_MIN));
+        int64_t repeats = ge_max(ge_ceil_div(most, INT8_MAX), ge_ceil_div(-least, -INT8_MIN));
         for (int64_t i = 0; words && i < repeats; i++) {
             words[steps + i] = (int32_t)word;
         }
@@ -169,8 +169,8 @@ static void fill_element(const packing *work, const source *from, int32_t positi
     }
     for (int64_t column = 0; column < columns; column++) {
         int weight = weight_at(from, column, position);
-        int64_t part = weight > 0 ? cpu_min(cpu_max(weight - earlier * INT8_MAX, 0), INT8_MAX)
-                                  : cpu_max(cpu_min(weight - earlier * INT8_MIN, 0), INT8_MIN);
+        int64_t part = weight > 0 ? ge_min(ge_max(weight - earlier * INT8_MAX, 0), INT8_MAX)
+                                  : ge_max(ge_min(weight - earlier * INT8_MIN, 0), INT8_MIN);
         sums[column] += (int32_t)part;
         target[column * per_word] = (uint8_t)part;
     }
@@ -190,7 +190,7 @@ copy_bytes(const packing *work, const source *from, const cpu_integer_panel *pan
     const int64_t step_bytes = padded_columns(work->packed, panel) * per_word;
     const uint8_t flip = from->flip ^ 0x80;
     for (int64_t first = 0; first < panel->steps; first += STEPS) {
-        const int32_t *end = work->positions + cpu_min(first + STEPS, panel->steps) * per_word;
+        const int32_t *end = work->positions + ge_min(first + STEPS, panel->steps) * per_word;
         for (int64_t column = 0; column < from->columns; column++) {
             const uint8_t *filter = from->first + column * from->stride;
             uint8_t *target = panel->weights + first * step_bytes + column * per_word;
@@ -255,14 +255,14 @@ static ge_status cut_panels(ge_call *call, const packing *work) {
     cpu_integer_weights *packed = work->packed;
     int64_t total = packed->shape.groups * packed->shape.filters, width = packed->kernels->panel;
     int64_t span = packed->form == CPU_ZIPPED ? total : packed->shape.filters;
-    int64_t each = cpu_divide_up(span, width);
+    int64_t each = ge_ceil_div(span, width);
     packed->panel_count = total / span * each;
     packed->panels = ge_call_allocate(call, packed->panel_count * sizeof *packed->panels);
     packed->step_count = packed->words;
     for (int64_t i = 0; packed->panels && i < packed->panel_count; i++) {
         cpu_integer_panel *panel = &packed->panels[i];
         panel->column = i / each * span + i % each * width;
-        panel->columns = cpu_min(span - i % each * width, width);
+        panel->columns = ge_min(span - i % each * width, width);
         panel->steps = list_steps(work, panel, NULL);
         panel->bytes = panel->steps * padded_columns(packed, panel) * (packed->is_narrow ? 2 : 4);
         panel->bytes = packed->tiles ? panel->bytes / 9 * CPU_TILE_PLANES : panel->bytes;
@@ -270,7 +270,7 @@ static ge_status cut_panels(ge_call *call, const packing *work) {
             panel->first_step = packed->step_count;
             packed->step_count += panel->steps;
         }
-        packed->most_steps = cpu_max(packed->most_steps, panel->steps);
+        packed->most_steps = ge_max(packed->most_steps, panel->steps);
         packed->bytes += panel->bytes;
     }
     return packed->panels ? GE_OK : GE_NO_MEMORY;
@@ -314,8 +314,8 @@ ge_status cpu_pack_integer_weights(ge_call *call, const cpu_integer_target *targ
         return GE_NO_MEMORY;
     }
     locate_elements(&work);
-    TRY(cut_panels(call, &work));
-    TRY(place_panels(call, &work));
+    GE_TRY(cut_panels(call, &work));
+    GE_TRY(place_panels(call, &work));
     ge_parallel_for(call, packed->panel_count, fill_panel, &work);
     return GE_OK;
 }

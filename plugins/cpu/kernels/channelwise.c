@@ -108,8 +108,8 @@ VEC_INLINE void sweep_tiles(tile_shape t, const sweep *s, const sweep *end) {
     for (int64_t pixel = 0; pixel < width; pixel += t.pixels) {
         for (int64_t channel = 0; channel < channels; channel += VEC_LANES) {
             for (const sweep *row = s; row != end; row++) {
-                tile_compute(t, layer, row, cpu_min(pixel, width - t.pixels),
-                             cpu_min(channel, channels - VEC_LANES));
+                tile_compute(t, layer, row, ge_min(pixel, width - t.pixels),
+                             ge_min(channel, channels - VEC_LANES));
             }
         }
     }
@@ -196,7 +196,7 @@ VEC_INLINE void sweep_windows(cpu_layer_kind kind, const sweep *s) {
         w.taps = cpu_axis_taps_below(across, w.pixel, across->input) - w.first_tap;
         if (kind == CPU_AVERAGE) {
             int64_t divisor = s->divisor * counted_taps(s->layer->kind, across, w.pixel, w.taps);
-            w.scale = 1 / (float)cpu_max(divisor, 1);
+            w.scale = 1 / (float)ge_max(divisor, 1);
         }
         int64_t channel = 0;
         for (; channel + GROUP * VEC_LANES <= channels; channel += GROUP * VEC_LANES) {
@@ -227,14 +227,14 @@ static void sweep_best(const sweep *s, const sweep *end) {
     void (*best)(const sweep *, const sweep *) = sweep_any;
     int64_t least = INT64_MAX;
     bool tiles_fit = layer->channels >= VEC_LANES && across->dilation == 1 &&
-                     cpu_max(across->before, cpu_axis_overhang(across)) <= across->kernel / 2;
+                     ge_max(across->before, cpu_axis_overhang(across)) <= across->kernel / 2;
     UNROLL for (size_t i = 0; i < sizeof tiles / sizeof tiles[0]; i++) {
         tile_shape t = tiles[i].shape;
         if (tiles_fit && t.kernel == across->kernel && t.stride == across->stride &&
             t.kind == layer->kind && t.pixels <= across->output) {
-            int64_t cost = cpu_divide_up(across->output, t.pixels) * (t.pixels + 3);
+            int64_t cost = ge_ceil_div(across->output, t.pixels) * (t.pixels + 3);
             best = cost < least ? tiles[i].run : best;
-            least = cpu_min(cost, least);
+            least = ge_min(cost, least);
         }
     }
     best(s, end);
@@ -264,7 +264,7 @@ static sweep sweep_of(const cpu_channelwise *layer, int64_t row, float *out) {
 static void slide(const cpu_channelwise *layer, int64_t first, int64_t end, float *out) {
     int64_t width = layer->across.output;
     for (int64_t row = first; row < end; row += MOST_ROWS) {
-        int64_t count = cpu_min(MOST_ROWS, end - row);
+        int64_t count = ge_min(MOST_ROWS, end - row);
         sweep rows[MOST_ROWS];
         for (int64_t i = 0; i < count; i++) {
             rows[i] = sweep_of(layer, row + i, out + i * width * layer->out_stride);
@@ -289,7 +289,7 @@ VEC_INLINE void reduce_vectors(cpu_layer_kind kind, int64_t rows, const float *i
         UNROLL for (int v = 0; v < vectors; v++) {
             sums[v] = neutral(kind);
         }
-        for (int64_t row = first; row < cpu_min(first + STRETCH, rows); row++) {
+        for (int64_t row = first; row < ge_min(first + STRETCH, rows); row++) {
             UNROLL for (int v = 0; v < vectors; v++) {
                 vec x = load_part(in + row * stride + v * VEC_LANES, vectors == 1, tail);
                 sums[v] = combine(kind, sums[v], x, term_weight(factor));
@@ -359,7 +359,7 @@ static void blend(int64_t count, const cpu_blend *places, int64_t channels, cons
             out[c] = fraction == 0 ? near[c] : near[c] * (1 - fraction) + far[c] * fraction;
         }
         for (int64_t c = 0; c < channels && channels >= VEC_LANES; c += VEC_LANES) {
-            int64_t at = cpu_min(c, channels - VEC_LANES);
+            int64_t at = ge_min(c, channels - VEC_LANES);
             vec x = vec_load(near + at);
             if (fraction != 0) {
                 x = vec_fma(vec_load(far + at), vec_set(fraction), x * (1 - fraction));

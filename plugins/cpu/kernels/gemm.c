@@ -83,7 +83,7 @@ VEC_INLINE void tile_step(shape size, const strip *s, tile *t, int64_t k) {
             __builtin_prefetch(t->b + (STEPS_AHEAD * size.vectors + v) * VEC_LANES, 0, 3);
         }
     }
-    t->b += cpu_min(size.vectors, PANEL_VECTORS) * VEC_LANES;
+    t->b += ge_min(size.vectors, PANEL_VECTORS) * VEC_LANES;
     UNROLL for (int r = 0; r < size.rows; r++) {
         vec x = vec_set(t->a[r][k]);
         UNROLL for (int v = 0; v < size.vectors; v++) {
@@ -94,7 +94,7 @@ VEC_INLINE void tile_step(shape size, const strip *s, tile *t, int64_t k) {
 
 /* Fetches B for that many steps, in pieces so small that two tiles would fetch a whole panel. */
 VEC_INLINE int pieces_of(shape size, int steps) {
-    return (int)cpu_divide_up(steps * size.vectors * sizeof(vec), 2 * LINE_BYTES);
+    return (int)ge_ceil_div(steps * size.vectors * sizeof(vec), 2 * LINE_BYTES);
 }
 
 VEC_INLINE void tile_prefetch(shape size, tile *t, int pieces, uintptr_t step) {
@@ -214,8 +214,7 @@ static void multiply_strip(const cpu_gemm *g, strip *s, const tiling *rows, int6
 
 static void multiply_columns(const cpu_gemm *g, strip *s, const tiling *rows, int64_t repeat,
                              int64_t column, int64_t columns) {
-    int64_t vectors = cpu_divide_up(columns, VEC_LANES),
-            width = cpu_min(vectors * VEC_LANES, PANEL);
+    int64_t vectors = ge_ceil_div(columns, VEC_LANES), width = ge_min(vectors * VEC_LANES, PANEL);
     int64_t units = depth_units(g), block = block_units(g), offset;
     cpu_epilogue epilogue = cpu_epilogue_at(&g->epilogue, 0, column);
     s->a = g->a + repeat * g->a_step;
@@ -223,7 +222,7 @@ static void multiply_columns(const cpu_gemm *g, strip *s, const tiling *rows, in
     s->c = g->c + column + repeat * g->c_step;
     s->last_lanes = (int)(columns - (vectors - 1) * VEC_LANES);
     for (offset = 0; offset < units; offset += block) {
-        int64_t count = cpu_min(block, units - offset);
+        int64_t count = ge_min(block, units - offset);
         s->runs = g->runs ? count : 1;
         s->run_length = g->runs ? s->run_length : count;
         s->run_offsets = g->runs ? g->run_offsets + offset : &offset;
@@ -249,12 +248,12 @@ static void multiply_rows(const cpu_gemm *g, int64_t first, int64_t end) {
                                         : count == 2 ? WIDE_SUMS / 2 * VEC_LANES
                                                      : PANEL;
 
-    tiling rows = cut_rows(first, end, cpu_divide_up(count, PANEL_ROWS));
-    s.prefetch_step = g->streams ? cpu_divide_up(PANEL * sizeof(float), cpu_max(rows.count, 2)) : 0;
+    tiling rows = cut_rows(first, end, ge_ceil_div(count, PANEL_ROWS));
+    s.prefetch_step = g->streams ? ge_ceil_div(PANEL * sizeof(float), ge_max(rows.count, 2)) : 0;
     for (int64_t column = 0, columns; column < g->columns; column += columns) {
-        columns = g->columns - column >= wide ? wide : cpu_min(g->columns - column, PANEL);
+        columns = g->columns - column >= wide ? wide : ge_min(g->columns - column, PANEL);
         if (columns <= PANEL - VEC_LANES) {
-            rows = cut_rows(first, end, cpu_divide_up(count, MOST_ROWS));
+            rows = cut_rows(first, end, ge_ceil_div(count, MOST_ROWS));
         }
         for (int64_t repeat = 0; repeat <= g->repeats; repeat++) {
             multiply_columns(g, &s, &rows, repeat, column, columns);
@@ -283,11 +282,11 @@ static void multiply(const cpu_gemm *g) {
     }
     int64_t block = g->rows;
     if (g->rows * g->depth > ROW_BLOCK_FLOATS && !g->runs) {
-        int64_t most = cpu_max(ROW_BLOCK_FLOATS / g->depth, 32 * PANEL_ROWS);
-        block = cpu_round_up(cpu_divide_up(g->rows, cpu_divide_up(g->rows, most)), PANEL_ROWS);
+        int64_t most = ge_max(ROW_BLOCK_FLOATS / g->depth, 32 * PANEL_ROWS);
+        block = ge_round_up(ge_ceil_div(g->rows, ge_ceil_div(g->rows, most)), PANEL_ROWS);
     }
     for (int64_t row = 0; row < g->rows; row += block) {
-        multiply_rows(g, row, cpu_min(row + block, g->rows));
+        multiply_rows(g, row, ge_min(row + block, g->rows));
     }
 }
 
@@ -322,7 +321,7 @@ static void pack_elements(int64_t depth, int64_t columns, const char *source, in
                           int64_t column_stride, float *packed, int64_t width) {
     for (int64_t k = 0; k < depth; k++, packed += width) {
         vec_store(packed, vec_zero());
-        for (int64_t j = 0; j < cpu_min(columns, VEC_LANES); j++) {
+        for (int64_t j = 0; j < ge_min(columns, VEC_LANES); j++) {
             memcpy(packed + j, source + (k * depth_stride + j * column_stride) * sizeof(float),
                    sizeof(float));
         }
@@ -334,10 +333,10 @@ static void pack(int64_t depth, int64_t columns, const void *source, int64_t dep
     /* A few rows at a time, so that the source is read in the order in which it lies. */
     int64_t band = column_stride == 1 ? 16 : depth;
     for (int64_t k = 0; k < depth; k += band) {
-        int64_t count = cpu_min(band, depth - k);
+        int64_t count = ge_min(band, depth - k);
         for (int64_t j = 0; j < columns; j += VEC_LANES) {
             int64_t panel = j - j % PANEL, offset = k * depth_stride + j * column_stride;
-            int64_t width = cpu_min(PANEL, cpu_round_up(columns - panel, VEC_LANES));
+            int64_t width = ge_min(PANEL, ge_round_up(columns - panel, VEC_LANES));
             const void *from = (const char *)source + offset * sizeof(float);
             float *to = packed + panel * depth + k * width + j % PANEL;
             if (column_stride == 1) {

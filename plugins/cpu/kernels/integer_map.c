@@ -59,7 +59,7 @@ VEC_INLINE void quantize_vector(int64_t at, int64_t count, const float *x, float
     vec values[4];
     UNROLL for (int i = 0; i < 4; i++) {
         vec value =
-            load_floats(x + at + cpu_min(i * VEC_LANES, count), count - i * VEC_LANES) / scale;
+            load_floats(x + at + ge_min(i * VEC_LANES, count), count - i * VEC_LANES) / scale;
         values[i] = vec_select(vec_less(-bound, value), vec_at_most(value, bound), -bound);
     }
     vec_store_bytes(y + at, vec_quantize(values, format), count);

@@ -11,7 +11,7 @@
 /* Calls `function` with the vectors that hold this many columns, as a constant last argument. */
 #define WITH_VECTORS(columns, function, ...)                                                       \
     UNROLL for (int vector_count = 1; vector_count <= PANEL_VECTORS; vector_count++) {             \
-        if (cpu_divide_up(columns, VEC_LANES) == vector_count) {                                   \
+        if (ge_ceil_div(columns, VEC_LANES) == vector_count) {                                     \
             function(__VA_ARGS__, vector_count);                                                   \
         }                                                                                          \
     }

@@ -26,7 +26,7 @@ VEC_INLINE void stage_lines(const cpu_staging *job, int size, uint8_t shift) {
         target = fill(target, size * job->before, zero);
         for (int64_t done = 0; done < length; done += chunk) {
             /* The last chunk of a long line overlaps the one before it. */
-            int64_t at = cpu_min(done, cpu_max(length - chunk, 0));
+            int64_t at = ge_min(done, ge_max(length - chunk, 0));
             uint8_t spare[VEC_BYTES];
             const uint8_t *bytes = vec_readable(source + at, length, chunk, spare);
             vec_store_words(target + size * at,
@@ -148,7 +148,7 @@ VEC_INLINE void multiply_rows(const cpu_integer_product *job, cpu_word_form form
     const int rows = (MOST_ROWS + 1) * vectors + 2 <= VEC_REGISTERS ? MOST_ROWS : 6;
     panel work;
     start_panel(&work, job, job->input_zero, vectors);
-    pace_upcoming(&work, job->steps * cpu_divide_up(job->rows, rows));
+    pace_upcoming(&work, job->steps * ge_ceil_div(job->rows, rows));
     int64_t row = 0;
     for (; row + rows <= work.job.rows; row += rows) {
         multiply_tile(&work, form, row, rows, vectors);

@@ -13,7 +13,7 @@ static bool bursts_fit(const uint8_t *weights, int64_t steps, int64_t vectors, i
     for (int64_t first = 0; first < steps; first += burst) {
         for (int64_t v = 0; v < vectors; v++) {
             vec_short sizes = {0};
-            for (int64_t step = first; step < cpu_min(first + burst, steps); step++) {
+            for (int64_t step = first; step < ge_min(first + burst, steps); step++) {
                 vec_word quads = vec_load_words(weights + (step * vectors + v) * VEC_BYTES);
                 sizes = vec_dot_short(sizes, vec_bytes_abs(quads), vec_set_word(0x01010101));
             }
@@ -27,7 +27,7 @@ static bool bursts_fit(const uint8_t *weights, int64_t steps, int64_t vectors, i
 
 static int64_t longest_burst(const void *weights, int64_t steps, int64_t columns) {
     int64_t burst = LONGEST_BURST;
-    while (!bursts_fit(weights, steps, cpu_divide_up(columns, VEC_LANES), burst)) {
+    while (!bursts_fit(weights, steps, ge_ceil_div(columns, VEC_LANES), burst)) {
         burst--;
     }
     return burst;
@@ -65,7 +65,7 @@ static int64_t list_top_bits(const cpu_integer_product *shared, int64_t run_word
         for (int64_t run = 0; run < job.steps; run += run_words) {
             for (int64_t step = run; step < run + run_words; step += 64) {
                 const uint8_t *words = job.input + job.row_offsets[row] + job.step_offsets[step];
-                uint64_t found = find_top_bits(words, cpu_min(run + run_words - step, 64));
+                uint64_t found = find_top_bits(words, ge_min(run + run_words - step, 64));
                 for (; found; found &= found - 1) {
                     int i = __builtin_ctzll(found);
                     uint32_t word;
@@ -194,8 +194,7 @@ VEC_INLINE void multiply_rows(const cpu_integer_product *job, const cpu_split_pr
     vec_word *sums = split.scratch;
     panel work;
     start_panel(&work, job, job->input_zero - CENTER, vectors);
-    pace_upcoming(&work,
-                  cpu_divide_up(job->steps, split.burst) * cpu_divide_up(job->rows, TILE_ROWS));
+    pace_upcoming(&work, ge_ceil_div(job->steps, split.burst) * ge_ceil_div(job->rows, TILE_ROWS));
     center_bursts(&work.job, split.burst, (vec_short *)(sums + CPU_SPLIT_ROWS * vectors), vectors);
     start_sums(&work, &split, sums, vectors);
     int64_t row = 0;

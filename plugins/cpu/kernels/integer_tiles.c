@@ -110,7 +110,7 @@ VEC_INLINE void finish_tiles(const cpu_integer_product *job, int64_t lines, int6
                 gather_tile(source + v * VEC_BYTES, planes->plane_bytes, &work.start[v], sums + v,
                             vectors);
             }
-            for (int64_t line = 0; line < cpu_min(lines - top, SIDE); line++) {
+            for (int64_t line = 0; line < ge_min(lines - top, SIDE); line++) {
                 int64_t first = (top + line) * width + left;
                 if (left + SIDE <= width) {
                     store_tile(&work, first, SIDE, vectors, sums + line * SIDE * vectors);

@@ -77,7 +77,7 @@ VEC_INLINE float fold_line(int fold, int64_t count, const float *x, const float 
     }
     double sum = 0;
     for (int64_t i = 0; i < count; i += BLOCK_FLOATS) {
-        sum += vec_sum(fold_block(fold, cpu_min(BLOCK_FLOATS, count - i), x + i, weights + i));
+        sum += vec_sum(fold_block(fold, ge_min(BLOCK_FLOATS, count - i), x + i, weights + i));
     }
     return (float)sum;
 }
@@ -90,7 +90,7 @@ VEC_INLINE void fold_strip(int fold, int64_t rows, int vectors, vec_tail tail, c
     }
     for (int64_t first = 0; first < rows; first += BLOCK_VECTORS) {
         vec start = fold_start(fold), parts[CHAINS] = {start, start, start, start};
-        for (int64_t row = first; row < cpu_min(first + BLOCK_VECTORS, rows); row++) {
+        for (int64_t row = first; row < ge_min(first + BLOCK_VECTORS, rows); row++) {
             vec weight = fold == WEIGHED ? vec_set(weights[row]) : start;
             UNROLL for (int v = 0; v < vectors; v++) {
                 vec item = load_part(x + row * stride + v * VEC_LANES, vectors == 1, tail);
@@ -182,7 +182,7 @@ VEC_INLINE void add_deviations(int64_t count, const float *x, vec centre, double
         }
     }
     for (; i < count; i += VEC_LANES) {
-        vec deviation = load_filled(x + i, cpu_min(count - i, VEC_LANES), centre) - centre;
+        vec deviation = load_filled(x + i, ge_min(count - i, VEC_LANES), centre) - centre;
         plain[0] += deviation;
         squares[0] = vec_fma(deviation, deviation, squares[0]);
     }
@@ -195,7 +195,7 @@ static float moments(int64_t count, const float *x, float mean[2]) {
     double share = 1.0 / (double)count, sums[2] = {0, 0};
     float coarse = (float)(fold_line(CPU_SUM, count, x, x) * share);
     for (int64_t i = 0; i < count; i += BLOCK_FLOATS) {
-        add_deviations(cpu_min(BLOCK_FLOATS, count - i), x + i, vec_set(coarse), sums);
+        add_deviations(ge_min(BLOCK_FLOATS, count - i), x + i, vec_set(coarse), sums);
     }
     double fine = sums[0] * share, variance = sums[1] * share - fine * fine;
     mean[0] = coarse;
@@ -229,7 +229,7 @@ VEC_INLINE float raise_block(int64_t count, const float *x, float top, float slo
         }
     }
     for (; i < count; i += VEC_LANES) {
-        group[0] = load_filled(x + i, cpu_min(count - i, VEC_LANES), vec_set(-INFINITY));
+        group[0] = load_filled(x + i, ge_min(count - i, VEC_LANES), vec_set(-INFINITY));
         lanes += raise_group(group, 1, top, slope);
         vec_store_tail(out + i, group[0], vec_tail_within(count - i));
     }
@@ -242,7 +242,7 @@ static float exponentiate(int64_t count, const float *x, float scale, float *lar
     float top = *largest = own < *largest ? *largest : own;
     double sum = 0;
     for (int64_t i = 0; i < count; i += BLOCK_FLOATS) {
-        sum += raise_block(cpu_min(BLOCK_FLOATS, count - i), x + i, top, scale * (float)M_LOG2E,
+        sum += raise_block(ge_min(BLOCK_FLOATS, count - i), x + i, top, scale * (float)M_LOG2E,
                            out + i);
     }
     return (float)sum;

@@ -21,7 +21,7 @@ static inline int64_t depth_units(const cpu_gemm *g) {
 static inline int64_t block_units(const cpu_gemm *g) {
     return g->depth <= DEPTH_BLOCK
                ? depth_units(g)
-               : cpu_divide_up(depth_units(g), cpu_divide_up(g->depth, DEPTH_BLOCK));
+               : ge_ceil_div(depth_units(g), ge_ceil_div(g->depth, DEPTH_BLOCK));
 }
 
 #endif

@@ -93,16 +93,16 @@ VEC_INLINE void row_finish(const slab *s, int64_t row, vec *sums, int vectors) {
 
 VEC_INLINE void multiply_slab(const slab *s, int vectors) {
     const int width = vectors * VEC_LANES, lines = SLAB * PANEL * sizeof(float) / LINE_BYTES;
-    int64_t lines_a_row = cpu_divide_up(lines, s->rows), line = 0;
+    int64_t lines_a_row = ge_ceil_div(lines, s->rows), line = 0;
     for (int64_t row = 0; row < s->rows; row++) {
-        for (int64_t end = cpu_min(line + lines_a_row, lines); line < end; line++) {
+        for (int64_t end = ge_min(line + lines_a_row, lines); line < end; line++) {
             UNROLL for (int i = 0; i < vectors / PANEL_VECTORS; i++) {
                 uintptr_t at =
                     s->upcoming + i * s->panel_floats * sizeof(float) + line * LINE_BYTES;
                 __builtin_prefetch((const void *)at, 0, 2);
             }
         }
-        int64_t ahead = cpu_min(row + ROWS_AHEAD, s->rows - 1);
+        int64_t ahead = ge_min(row + ROWS_AHEAD, s->rows - 1);
         fetch_floats(s->a + s->row_offsets[ahead], SLAB);
         if (!s->kept) {
             fetch_floats(s->c + ahead * s->c_stride, width);
@@ -173,7 +173,7 @@ static void find_factors(const block *b) {
         for (int64_t run = 0; run < b->runs; run++) {
             const float *a = b->g->a + b->row_offsets[row] + b->run_offsets[run];
             for (int64_t k = 0; k < b->run_length; k += SLAB, mask += b->rows) {
-                *mask = mask_of(a + k, cpu_min(SLAB, b->run_length - k));
+                *mask = mask_of(a + k, ge_min(SLAB, b->run_length - k));
             }
         }
     }
@@ -199,7 +199,7 @@ static void multiply_strip(const block *b, int64_t column, int64_t width) {
     for (int64_t run = 0; run < b->runs; run++) {
         for (int64_t k = 0; k < b->run_length; k += SLAB, s.masks += b->rows) {
             bool finishes = run == b->runs - 1 && k + SLAB >= b->run_length;
-            const float *next = s.b + cpu_min(SLAB, b->run_length - k) * PANEL;
+            const float *next = s.b + ge_min(SLAB, b->run_length - k) * PANEL;
             s.a = g->a + b->run_offsets[run] + k;
             s.kept = finishes ? NULL : b->kept;
             s.upcoming =
@@ -216,7 +216,7 @@ static void multiply_strip(const block *b, int64_t column, int64_t width) {
 }
 
 /* Does the first `columns`, which make `strips` of allowed widths. */
-static void multiply_rows(const cpu_gemm *g, cpu_range rows, int64_t columns, int64_t strips,
+static void multiply_rows(const cpu_gemm *g, ge_range rows, int64_t columns, int64_t strips,
                           float *scratch) {
     block b = {.g = g, .first_row = rows.first, .rows = rows.end - rows.first, .kept = scratch};
     b.row_offsets = (int64_t *)(scratch + b.rows * MOST_VECTORS * VEC_LANES);
@@ -226,14 +226,14 @@ static void multiply_rows(const cpu_gemm *g, cpu_range rows, int64_t columns, in
     }
     int64_t units = depth_units(g), most = block_units(g);
     for (int64_t offset = 0; offset < units; offset += most) {
-        int64_t count = cpu_min(most, units - offset);
+        int64_t count = ge_min(most, units - offset);
         b.runs = g->runs ? count : 1;
         b.run_length = g->runs ? run_length_of(g) : count;
         b.run_offsets = g->runs ? g->run_offsets + offset : &offset;
         b.is_last = offset + count == units;
         find_factors(&b);
         for (int64_t i = 0; i < strips; i++) {
-            cpu_range strip = cpu_share(columns, PANEL, strips, i);
+            ge_range strip = ge_split(columns, PANEL, strips, i);
             multiply_strip(&b, strip.first, strip.end - strip.first);
         }
         b.first_step += b.runs * b.run_length;
@@ -252,7 +252,7 @@ static bool is_sparse(const cpu_gemm *g) {
         for (int64_t run = 0; run < g->depth / length; run++) {
             const float *a = row + (g->runs ? g->run_offsets[run] : 0);
             for (int64_t k = 0; k < length; k += SLAB) {
-                factors += __builtin_popcountll(mask_of(a + k, cpu_min(SLAB, length - k)));
+                factors += __builtin_popcountll(mask_of(a + k, ge_min(SLAB, length - k)));
             }
         }
     }
@@ -263,11 +263,11 @@ static void multiply(const cpu_gemm *g, float *scratch) {
     int64_t columns = 0;
     if (may_pay(g) && is_sparse(g)) {
         int64_t vectors = g->columns / PANEL * PANEL_VECTORS;
-        int64_t strips = cpu_min(cpu_divide_up(vectors, MOST_VECTORS), vectors / FEWEST_VECTORS);
-        int64_t parts = cpu_divide_up(g->rows, MOST_ROWS);
-        columns = cpu_min(vectors, strips * MOST_VECTORS) * VEC_LANES;
+        int64_t strips = ge_min(ge_ceil_div(vectors, MOST_VECTORS), vectors / FEWEST_VECTORS);
+        int64_t parts = ge_ceil_div(g->rows, MOST_ROWS);
+        columns = ge_min(vectors, strips * MOST_VECTORS) * VEC_LANES;
         for (int64_t i = 0; i < parts; i++) {
-            multiply_rows(g, cpu_share(g->rows, 1, parts, i), columns, strips, scratch);
+            multiply_rows(g, ge_split(g->rows, 1, parts, i), columns, strips, scratch);
         }
     }
     if (columns < g->columns) {
@@ -284,10 +284,10 @@ static int64_t scratch_floats(const cpu_gemm *g) {
     if (!may_pay(g)) {
         return 0;
     }
-    int64_t slabs = g->runs ? block_units(g) * cpu_divide_up(run_length_of(g), SLAB)
-                            : cpu_divide_up(cpu_min(g->depth, DEPTH_BLOCK), SLAB);
+    int64_t slabs = g->runs ? block_units(g) * ge_ceil_div(run_length_of(g), SLAB)
+                            : ge_ceil_div(ge_min(g->depth, DEPTH_BLOCK), SLAB);
     int64_t row_floats = MOST_VECTORS * VEC_LANES + (slabs + 1) * sizeof(int64_t) / sizeof(float);
-    return cpu_round_up(cpu_min(g->rows, MOST_ROWS) * row_floats, CPU_LINE_FLOATS);
+    return ge_round_up(ge_min(g->rows, MOST_ROWS) * row_floats, CPU_LINE_FLOATS);
 }
 
 /* `count` is whole vectors, as every packed B is. */

@@ -38,8 +38,8 @@ static void transpose(int64_t rows, int64_t columns, const float *in, int64_t in
     for (int64_t column = 0; column < columns; column += VEC_LANES) {
         for (int64_t row = 0; row < rows; row += VEC_LANES) {
             /* The last square steps back to fit, if it can. */
-            int64_t i = cpu_max(cpu_min(row, rows - VEC_LANES), 0);
-            int64_t j = cpu_max(cpu_min(column, columns - VEC_LANES), 0);
+            int64_t i = ge_max(ge_min(row, rows - VEC_LANES), 0);
+            int64_t j = ge_max(ge_min(column, columns - VEC_LANES), 0);
             const float *from = in + i * in_stride + j;
             float *to = out + j * out_stride + i;
             if (rows >= VEC_LANES && columns >= VEC_LANES) {

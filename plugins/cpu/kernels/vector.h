@@ -77,7 +77,7 @@ VEC_INLINE vec vec_accumulate(vec sum, vec a, vec b) {
 
 /* The lanes of a vector that lie among the `remaining` elements, which may be any number. */
 VEC_INLINE vec_tail vec_tail_within(int64_t remaining) {
-    return vec_tail_of((int)cpu_max(0, cpu_min(remaining, VEC_LANES)));
+    return vec_tail_of((int)ge_max(0, ge_min(remaining, VEC_LANES)));
 }
 
 VEC_INLINE vec vec_clamp(vec x, vec low, vec high) {

@@ -5,7 +5,7 @@ static const int64_t to_last[2][4] = {{0, 2, 1}, {0, 2, 3, 1}};
 static const int64_t to_first[2][4] = {{0, 2, 1}, {0, 3, 1, 2}};
 
 static ge_value *source_of(const ge_value *value, const int64_t orders[2][4]) {
-    const ge_node *transpose = produced_by(value, "Transpose");
+    const ge_node *transpose = ge_produced_by(value, "Transpose");
     int32_t rank;
     const int64_t *order = ge_node_ints(transpose, "perm", &rank);
     bool matches =
@@ -25,13 +25,13 @@ ge_value *cpu_to_channels_last(ge_graph *graph, ge_value *value, int32_t rank) {
     ge_value *source = cpu_channels_last_source(value);
     return source && ge_value_tensor(source)->rank == rank
                ? source
-               : emit(graph, "Transpose", OPERANDS(value),
-                      ATTRIBUTES(INTS("perm", rank, to_last[rank - 3])));
+               : ge_emit(graph, "Transpose", GE_INPUTS(value),
+                         GE_ATTRIBUTES(GE_INTS("perm", rank, to_last[rank - 3])));
 }
 
 ge_value *cpu_to_channels_first(ge_graph *graph, ge_value *value, int32_t rank) {
-    return emit(graph, "Transpose", OPERANDS(value),
-                ATTRIBUTES(INTS("perm", rank, to_first[rank - 3])));
+    return ge_emit(graph, "Transpose", GE_INPUTS(value),
+                   GE_ATTRIBUTES(GE_INTS("perm", rank, to_first[rank - 3])));
 }
 
 int32_t cpu_read_axes(const ge_node *node, int32_t operand, int32_t rank, int64_t *axes) {
@@ -41,7 +41,7 @@ int32_t cpu_read_axes(const ge_node *node, int32_t operand, int32_t rank, int64_
     bool is_narrow = list && ge_value_tensor(list)->type == GE_INT32;
     if (list) {
         items = ge_value_is_constant(list) ? ge_value_data(list) : NULL;
-        count = items ? (int32_t)cpu_min(ge_tensor_count(ge_value_tensor(list)), INT32_MAX) : -1;
+        count = items ? (int32_t)ge_min(ge_tensor_count(ge_value_tensor(list)), INT32_MAX) : -1;
     }
     for (int32_t i = 0; i < count; i++) {
         int64_t axis = is_narrow ? ((const int32_t *)items)[i] : ((const int64_t *)items)[i];

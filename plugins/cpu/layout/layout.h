@@ -5,8 +5,10 @@
 #ifndef CPU_LAYOUT_H
 #define CPU_LAYOUT_H
 
-#include "emit.h"
 #include "isa.h"
+
+#include <gengine/kit/emit.h>
+#include <gengine/kit/match.h>
 
 enum {
     CPU_STAGE_LAYOUT = GE_STAGE_FUSE + 15,

@@ -42,15 +42,15 @@ static void set_attribute(moved *m, ge_attribute attribute) {
 /* Sets what older opsets have as the attribute `name`, and newer ones as an operand. */
 static void set_list(moved *m, const char *name, int32_t operand, int32_t count) {
     if (ge_node_input_count(m->node) == 1) {
-        set_attribute(m, INTS(name, count, m->list));
+        set_attribute(m, GE_INTS(name, count, m->list));
         return;
     }
-    ge_value *list = emit_ints(m->graph, count, m->list);
+    ge_value *list = ge_emit_ints(m->graph, count, m->list);
     if (ge_value_tensor(m->inputs[1])->type == GE_INT32) {
-        list = emit(m->graph, "Cast", OPERANDS(list), ATTRIBUTES(INT("to", GE_INT32)));
+        list = ge_emit(m->graph, "Cast", GE_INPUTS(list), GE_ATTRIBUTES(GE_INT("to", GE_INT32)));
     }
     m->inputs[operand] = list;
-    m->input_count = (int32_t)cpu_max(m->input_count, operand + 1);
+    m->input_count = (int32_t)ge_max(m->input_count, operand + 1);
 }
 
 static bool adapt_unary(moved *m) {
@@ -61,7 +61,7 @@ static bool adapt_unary(moved *m) {
 /* Whether a channels-last op made the value, or the value that it was computed from. */
 static bool is_channels_last(const ge_value *value) {
     const ge_node *node = ge_value_producer(value);
-    for (int i = 0; node && i < LONGEST_SEARCH && !node_is(node, "Transpose"); i++) {
+    for (int i = 0; node && i < LONGEST_SEARCH && !ge_node_is(node, "Transpose"); i++) {
         if (ge_node_attribute(node, "form")) {
             return true;
         }
@@ -95,8 +95,9 @@ static bool adapt_broadcast(moved *m) {
             return false;
         }
         if (tensor->rank < m->rank) {
-            ge_value *axes = emit_ints(m->graph, m->rank - tensor->rank, (int64_t[]){0, 1, 2, 3});
-            x = emit(m->graph, "Unsqueeze", OPERANDS(x, axes), NO_ATTRIBUTES);
+            ge_value *axes =
+                ge_emit_ints(m->graph, m->rank - tensor->rank, (int64_t[]){0, 1, 2, 3});
+            x = ge_emit(m->graph, "Unsqueeze", GE_INPUTS(x, axes), GE_NO_ATTRIBUTES);
         }
         m->inputs[i] = cpu_to_channels_last(m->graph, x, m->rank);
     }
@@ -105,7 +106,7 @@ static bool adapt_broadcast(moved *m) {
 
 static bool move_axis(moved *m) {
     int64_t axis = ge_node_int(m->node, "axis");
-    set_attribute(m, INT("axis", moved_axis(axis, m->rank)));
+    set_attribute(m, GE_INT("axis", moved_axis(axis, m->rank)));
     return axis >= -m->rank && axis < m->rank;
 }
 
@@ -176,7 +177,7 @@ static bool adapt_pad(moved *m) {
     const int64_t *pads = ge_node_ints(m->node, "pads", &count);
     if (!pads && ge_value_is_constant(m->inputs[1])) {
         pads = ge_value_data(m->inputs[1]);
-        count = (int32_t)cpu_min(ge_tensor_count(ge_value_tensor(m->inputs[1])), INT32_MAX);
+        count = (int32_t)ge_min(ge_tensor_count(ge_value_tensor(m->inputs[1])), INT32_MAX);
     }
     if (!pads || count != 2 * m->rank) {
         return false;
@@ -195,20 +196,20 @@ static bool adapt_resize(moved *m) {
         m->list[i] = moved_axis(i < count ? m->list[i] : i, m->rank);
     }
     if (m->opset >= 11) {
-        m->opset = (int32_t)cpu_max(m->opset, 18);
-        set_attribute(m, INTS("axes", count ? count : m->rank, m->list));
+        m->opset = (int32_t)ge_max(m->opset, 18);
+        set_attribute(m, GE_INTS("axes", count ? count : m->rank, m->list));
     } else if (m->inputs[1]) {
         int64_t order[] = {0, 2, m->rank == 4 ? 3 : 1, 1};
-        m->inputs[1] =
-            emit(m->graph, "Gather", OPERANDS(m->inputs[1], emit_ints(m->graph, m->rank, order)),
-                 NO_ATTRIBUTES);
+        m->inputs[1] = ge_emit(m->graph, "Gather",
+                               GE_INPUTS(m->inputs[1], ge_emit_ints(m->graph, m->rank, order)),
+                               GE_NO_ATTRIBUTES);
     }
     return count >= 0 && m->input_count > 1 && adapt_unary(m);
 }
 
 /* Sequences are often made images of one row or column for a convolution, and back. */
 static bool adapt_squeeze(moved *m) {
-    m->added_axes = node_is(m->node, "Squeeze") ? -1 : 1;
+    m->added_axes = ge_node_is(m->node, "Squeeze") ? -1 : 1;
     return m->rank == (m->added_axes > 0 ? 3 : 4) && cpu_read_axes(m->node, 1, 4, m->list) == 1 &&
            m->list[0] >= 2 && move_axes(m, 1, 1) && adapt_unary(m);
 }
@@ -255,7 +256,7 @@ static const rule rules[] = {
 
 static const rule *find_rule(const char *op) {
     size_t length = strlen(op);
-    for (size_t i = 0; i < COUNT_OF(rules); i++) {
+    for (size_t i = 0; i < GE_COUNT_OF(rules); i++) {
         for (const char *at = strstr(rules[i].ops, op); at; at = strstr(at + 1, op)) {
             if (at[-1] == ' ' && at[length] == ' ') {
                 return &rules[i];
@@ -278,7 +279,7 @@ static bool start(moved *m) {
     for (int32_t i = 0; i < m->input_count; i++) {
         m->inputs[i] = ge_node_input(m->node, i);
         const ge_value *source = cpu_channels_last_source(m->inputs[i]);
-        m->rank = source ? (int32_t)cpu_max(m->rank, ge_value_tensor(source)->rank) : m->rank;
+        m->rank = source ? (int32_t)ge_max(m->rank, ge_value_tensor(source)->rank) : m->rank;
     }
     return m->rank > 0;
 }
@@ -323,10 +324,10 @@ static ge_status sink_shape(ge_graph *graph, const ge_node *node, const void *da
     for (int32_t axis = 0; axis < rank; axis++) {
         order[axis] = moved_axis(axis, rank);
     }
-    ge_value *shape = emit(graph, "Shape", OPERANDS(source), NO_ATTRIBUTES);
-    ge_graph_replace(
-        graph, ge_node_output(node, 0),
-        emit(graph, "Gather", OPERANDS(shape, emit_ints(graph, rank, order)), NO_ATTRIBUTES));
+    ge_value *shape = ge_emit(graph, "Shape", GE_INPUTS(source), GE_NO_ATTRIBUTES);
+    ge_graph_replace(graph, ge_node_output(node, 0),
+                     ge_emit(graph, "Gather", GE_INPUTS(shape, ge_emit_ints(graph, rank, order)),
+                             GE_NO_ATTRIBUTES));
     return ge_graph_status(graph);
 }
 
@@ -334,8 +335,8 @@ static ge_status sink_shape(ge_graph *graph, const ge_node *node, const void *da
 static ge_status sink_shuffle(ge_graph *graph, const ge_node *node, const void *data) {
     (void)data;
     static const int64_t swap[] = {0, 2, 1, 3, 4}, swap_last[] = {0, 1, 2, 4, 3};
-    const ge_node *transpose = produced_by(ge_node_input(node, 0), "Transpose");
-    const ge_node *split = produced_by(ge_node_input(transpose, 0), "Reshape");
+    const ge_node *transpose = ge_produced_by(ge_node_input(node, 0), "Transpose");
+    const ge_node *split = ge_produced_by(ge_node_input(transpose, 0), "Reshape");
     ge_value *x = cpu_channels_last_source(ge_node_input(split, 0));
     int32_t count;
     const int64_t *order = ge_node_ints(transpose, "perm", &count);
@@ -353,11 +354,11 @@ static ge_status sink_shuffle(ge_graph *graph, const ge_node *node, const void *
     }
     if (is_shuffle) {
         ge_value *apart =
-            emit_ints(graph, 5, (int64_t[]){0, 0, 0, parts->shape[1], parts->shape[2]});
-        ge_value *joined = emit_ints(graph, 4, (int64_t[]){0, 0, 0, in->shape[1]});
-        x = emit(graph, "Reshape", OPERANDS(x, apart), NO_ATTRIBUTES);
-        x = emit(graph, "Transpose", OPERANDS(x), ATTRIBUTES(INTS("perm", 5, swap_last)));
-        x = emit(graph, "Reshape", OPERANDS(x, joined), NO_ATTRIBUTES);
+            ge_emit_ints(graph, 5, (int64_t[]){0, 0, 0, parts->shape[1], parts->shape[2]});
+        ge_value *joined = ge_emit_ints(graph, 4, (int64_t[]){0, 0, 0, in->shape[1]});
+        x = ge_emit(graph, "Reshape", GE_INPUTS(x, apart), GE_NO_ATTRIBUTES);
+        x = ge_emit(graph, "Transpose", GE_INPUTS(x), GE_ATTRIBUTES(GE_INTS("perm", 5, swap_last)));
+        x = ge_emit(graph, "Reshape", GE_INPUTS(x, joined), GE_NO_ATTRIBUTES);
         ge_graph_replace(graph, ge_node_output(node, 0), cpu_to_channels_first(graph, x, 4));
     }
     return ge_graph_status(graph);
@@ -369,5 +370,5 @@ ge_status cpu_register_sinking(ge_registry *registry) {
         {"Shape of a Transpose", "Shape", CPU_STAGE_LAYOUT, sink_shape, NULL},
         {"channels-last shuffle", "Reshape", CPU_STAGE_LAYOUT, sink_shuffle, NULL},
     };
-    return ge_register_rewrites(registry, rewrites, COUNT_OF(rewrites));
+    return ge_register_rewrites(registry, rewrites, GE_COUNT_OF(rewrites));
 }

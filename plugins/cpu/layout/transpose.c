@@ -46,8 +46,7 @@ static int32_t simplify(const ge_call *call, walk_axis *axes) {
 }
 
 static walk_axis blocks_along(walk_axis axis, int64_t block) {
-    return (walk_axis){cpu_divide_up(axis.count, block), axis.in_step * block,
-                       axis.out_step * block};
+    return (walk_axis){ge_ceil_div(axis.count, block), axis.in_step * block, axis.out_step * block};
 }
 
 static void plan_blocks(transposition *plan, walk_axis *axes, int32_t count) {
@@ -59,9 +58,9 @@ static void plan_blocks(transposition *plan, walk_axis *axes, int32_t count) {
           : axis.in_step == 1 ? &plan->columns
                               : &plan->outer[plan->outer_count++]) = axis;
     }
-    int64_t elements = cpu_max(BLOCK_ELEMENTS / run, BLOCK_SIDE);
-    plan->block_rows = elements / cpu_min(plan->columns.count, BLOCK_SIDE);
-    plan->block_columns = elements / cpu_min(plan->rows.count, plan->block_rows);
+    int64_t elements = ge_max(BLOCK_ELEMENTS / run, BLOCK_SIDE);
+    plan->block_rows = elements / ge_min(plan->columns.count, BLOCK_SIDE);
+    plan->block_columns = elements / ge_min(plan->rows.count, plan->block_rows);
     plan->outer[plan->outer_count++] = blocks_along(plan->columns, plan->block_columns);
     plan->outer[plan->outer_count++] = blocks_along(plan->rows, plan->block_rows);
     plan->blocks = 1;
@@ -90,7 +89,7 @@ static ge_status prepare(ge_call *call, ge_setup *setup) {
     }
     plan->element_bytes = ge_type_size(call->in[0]->type);
     plan_blocks(plan, axes, count);
-    plan->tasks = cpu_min(plan->blocks, cpu_task_count(call->threads, setup->cost_ns));
+    plan->tasks = ge_min(plan->blocks, cpu_task_count(call->threads, setup->cost_ns));
     call->prepared = plan;
     return GE_OK;
 }
@@ -132,7 +131,7 @@ static void run_task(void *context, int64_t task, void *scratch) {
     (void)scratch;
     const ge_call *call = context;
     const transposition *plan = call->prepared;
-    cpu_range blocks = cpu_share(plan->blocks, 1, plan->tasks, task);
+    ge_range blocks = ge_split(plan->blocks, 1, plan->tasks, task);
     int32_t last = plan->outer_count - 1;
     for (int64_t block = blocks.first; block < blocks.end; block++) {
         int64_t place[GE_MAX_RANK] = {0}, in = 0, out = 0;
@@ -143,7 +142,7 @@ static void run_task(void *context, int64_t task, void *scratch) {
         }
         int64_t rows = plan->rows.count - place[last] * plan->block_rows;
         int64_t columns = plan->columns.count - place[last - 1] * plan->block_columns;
-        move_block(call, cpu_min(rows, plan->block_rows), cpu_min(columns, plan->block_columns),
+        move_block(call, ge_min(rows, plan->block_rows), ge_min(columns, plan->block_columns),
                    (const char *)call->in[0]->data + in * plan->element_bytes,
                    (char *)call->out[0]->data + out * plan->element_bytes);
         if ((block % 256 == 255 || plan->element_bytes > 1024) && ge_call_cancelled(call)) {

@@ -13,7 +13,7 @@ static int32_t view_operands(const ge_call *call, cpu_view views[HEADS_OPERANDS]
     static const char *const orders[HEADS_OPERANDS] = {"q_order", "k_order", "v_order"};
     int32_t rank = 2;
     for (int i = 0; i < HEADS_OPERANDS; i++) {
-        rank = (int32_t)cpu_max(rank, call->in[i] ? call->in[i]->rank : 0);
+        rank = (int32_t)ge_max(rank, call->in[i] ? call->in[i]->rank : 0);
     }
     for (int i = 0; i < HEADS_OPERANDS; i++) {
         views[i] = cpu_view_of(call->in[i], order_of(call, orders[i]), rank);
@@ -25,14 +25,14 @@ static ge_status infer(ge_call *call) {
     cpu_view views[HEADS_OPERANDS];
     int32_t rank = view_operands(call, views), last = rank - 1;
     int64_t *shape = views[HEADS_QUERIES].shape;
-    TRY(cpu_check_depth(call, shape[last], views[HEADS_KEYS].shape[last - 1]));
+    GE_TRY(cpu_check_depth(call, shape[last], views[HEADS_KEYS].shape[last - 1]));
     shape[last] = views[HEADS_KEYS].shape[last];
     for (int i = HEADS_KEYS; i < HEADS_OPERANDS; i++) {
         for (int32_t axis = 0; axis < (i >= HEADS_KEEP ? rank : rank - 2); axis++) {
-            TRY(cpu_broadcast(call, &shape[axis], views[i].shape[axis]));
+            GE_TRY(cpu_broadcast(call, &shape[axis], views[i].shape[axis]));
         }
     }
-    TRY(cpu_check_depth(call, shape[last], views[HEADS_VALUES].shape[last - 1]));
+    GE_TRY(cpu_check_depth(call, shape[last], views[HEADS_VALUES].shape[last - 1]));
     shape[last] = views[HEADS_VALUES].shape[last];
     const int64_t *order = order_of(call, "y_order");
     call->out[0]->rank = rank;

@@ -50,7 +50,8 @@ static operand trace_operand(ge_value *value, float *scale, bool needs_dense_row
         if (scaled && factor > 0 && cpu_rank(scaled) == found.rank) {
             *scale *= factor;
             found.value = scaled;
-        } else if (node_is(node, "Transpose") && cpu_rank(ge_node_input(node, 0)) == found.rank &&
+        } else if (ge_node_is(node, "Transpose") &&
+                   cpu_rank(ge_node_input(node, 0)) == found.rank &&
                    (!needs_dense_rows || source_axis(node, last) == last)) {
             for (int32_t axis = 0; axis <= last; axis++) {
                 found.order[axis] = source_axis(node, found.order[axis]);
@@ -64,7 +65,7 @@ static operand trace_operand(ge_value *value, float *scale, bool needs_dense_row
 
 /* Goes back from `scores` over a Where that puts one number in place of some. */
 static ge_value *match_selection(ge_value *scores, attention *found) {
-    const ge_node *where = cpu_private_producer(scores, "Where");
+    const ge_node *where = ge_fusable_producer(scores, "Where");
     for (int side = 1; where && side <= 2; side++) {
         ge_value *kept = ge_node_input(where, 3 - side);
         if (cpu_read_number(ge_node_input(where, side), cpu_rank(kept), &found->fill)) {
@@ -81,11 +82,11 @@ static bool match_product(ge_value *scores, attention *found) {
     scores = match_selection(scores, found);
     found->scale = 1;
     float factor = 1;
-    while (sole_reader(scores) && cpu_match_scaling(ge_value_producer(scores), &factor)) {
+    while (ge_sole_reader(scores) && cpu_match_scaling(ge_value_producer(scores), &factor)) {
         scores = cpu_match_scaling(ge_value_producer(scores), &factor);
         found->scale *= factor;
     }
-    const ge_node *product = cpu_private_producer(scores, "MatMul");
+    const ge_node *product = ge_fusable_producer(scores, "MatMul");
     if (cpu_rank(ge_node_input(product, 0)) < 2 || cpu_rank(ge_node_input(product, 1)) < 2) {
         return false;
     }
@@ -96,7 +97,7 @@ static bool match_product(ge_value *scores, attention *found) {
 }
 
 static bool match_scores(ge_value *scores, attention *found) {
-    const ge_node *add = cpu_private_producer(scores, "Add");
+    const ge_node *add = ge_fusable_producer(scores, "Add");
     if (!add) {
         return match_product(scores, found);
     }
@@ -113,9 +114,9 @@ static bool match_scores(ge_value *scores, attention *found) {
 static ge_value *match_nan_guard(ge_value *weights, attention *found) {
     for (int side = 0; side < 2; side++) {
         const ge_node *test = ge_value_reader(weights, side);
-        const ge_node *where = cpu_only_reader(ge_node_output(test, 0), "Where");
+        const ge_node *where = ge_fusable_reader(ge_node_output(test, 0), "Where");
         float number = 1;
-        if (node_is(test, "IsNaN") && ge_node_input(where, 2) == weights &&
+        if (ge_node_is(test, "IsNaN") && ge_node_input(where, 2) == weights &&
             cpu_read_number(ge_node_input(where, 1), cpu_rank(weights), &number) && number == 0 &&
             !ge_value_reader(weights, 2) && !ge_value_is_output(weights)) {
             found->zeroes_nans = true;
@@ -127,14 +128,14 @@ static ge_value *match_nan_guard(ge_value *weights, attention *found) {
 
 static bool match_result(ge_value *weights, attention *found) {
     weights = match_nan_guard(weights, found);
-    const ge_node *product = cpu_only_reader(weights, "MatMul");
+    const ge_node *product = ge_fusable_reader(weights, "MatMul");
     if (ge_node_input(product, 0) != weights || cpu_rank(ge_node_input(product, 1)) < 2) {
         return false;
     }
     found->values = trace_operand(ge_node_input(product, 1), NULL, false);
     found->result = plain_operand(ge_node_output(product, 0));
     int32_t last = found->result.rank - 1;
-    const ge_node *transpose = cpu_only_reader(found->result.value, "Transpose");
+    const ge_node *transpose = ge_fusable_reader(found->result.value, "Transpose");
     if (transpose && last > 0 && source_axis(transpose, last) == last) {
         found->result.value = ge_node_output(transpose, 0);
         for (int32_t axis = 0; axis <= last; axis++) {
@@ -144,21 +145,23 @@ static bool match_result(ge_value *weights, attention *found) {
     return last > 0 && !ge_value_is_constant(found->values.value);
 }
 
-#define ORDER(name, operand) INTS(name, (operand).rank, (operand).order)
+#define ORDER(name, operand) GE_INTS(name, (operand).rank, (operand).order)
 
 static void emit_attention(ge_graph *graph, const attention *found) {
     ge_value *keep = found->condition;
     if (keep) {
-        keep = found->hides_if_true ? emit(graph, "Not", OPERANDS(keep), NO_ATTRIBUTES) : keep;
-        keep = emit(graph, "Cast", OPERANDS(keep), ATTRIBUTES(INT("to", GE_FLOAT32)));
+        keep =
+            found->hides_if_true ? ge_emit(graph, "Not", GE_INPUTS(keep), GE_NO_ATTRIBUTES) : keep;
+        keep = ge_emit(graph, "Cast", GE_INPUTS(keep), GE_ATTRIBUTES(GE_INT("to", GE_FLOAT32)));
     }
-    ge_value *result = emit(
-        graph, "cpu.Attention",
-        OPERANDS(found->queries.value, found->keys.value, found->values.value, keep, found->addend),
-        ATTRIBUTES(ORDER("q_order", found->queries), ORDER("k_order", found->keys),
-                   ORDER("v_order", found->values), ORDER("y_order", found->result),
-                   FLOAT("scale", found->scale), FLOAT("fill", found->fill),
-                   INT("zeroes_nans", found->zeroes_nans)));
+    ge_value *result =
+        ge_emit(graph, "cpu.Attention",
+                GE_INPUTS(found->queries.value, found->keys.value, found->values.value, keep,
+                          found->addend),
+                GE_ATTRIBUTES(ORDER("q_order", found->queries), ORDER("k_order", found->keys),
+                              ORDER("v_order", found->values), ORDER("y_order", found->result),
+                              GE_FLOAT("scale", found->scale), GE_FLOAT("fill", found->fill),
+                              GE_INT("zeroes_nans", found->zeroes_nans)));
     ge_graph_replace(graph, found->result.value, result);
 }
 
@@ -176,21 +179,22 @@ static ge_status fuse_softmax(ge_graph *graph, const ge_node *node, const void *
 
 /* Gives `flat` this shape. It may have been flattened from just that. NULL if it cannot tell. */
 static ge_value *unflatten(ge_graph *graph, ge_value *flat, const ge_tensor *shape) {
-    ge_value *origin = ge_node_input(produced_by(flat, "Reshape"), 0);
-    if (origin && cpu_same_shape(ge_value_tensor(origin), shape)) {
+    ge_value *origin = ge_node_input(ge_produced_by(flat, "Reshape"), 0);
+    if (origin && ge_same_shape(ge_value_tensor(origin), shape)) {
         return origin;
     }
     if (ge_tensor_count(shape) <= 0) {
         return NULL;
     }
-    return emit(graph, "Reshape", OPERANDS(flat, emit_ints(graph, shape->rank, shape->shape)),
-                NO_ATTRIBUTES);
+    return ge_emit(graph, "Reshape",
+                   GE_INPUTS(flat, ge_emit_ints(graph, shape->rank, shape->shape)),
+                   GE_NO_ATTRIBUTES);
 }
 
 /* PyTorch transposes keys by flattening them to three axes, swapping two, and unflattening. */
 static ge_status fuse_flat_transpose(ge_graph *graph, const ge_node *node, const void *data) {
     (void)data;
-    const ge_node *transpose = cpu_private_producer(ge_node_input(node, 0), "Transpose");
+    const ge_node *transpose = ge_fusable_producer(ge_node_input(node, 0), "Transpose");
     ge_value *flat = ge_node_input(transpose, 0);
     operand keys = plain_operand(ge_node_output(node, 0));
     int32_t last = keys.rank - 1;
@@ -200,8 +204,8 @@ static ge_status fuse_flat_transpose(ge_graph *graph, const ge_node *node, const
     }
     ge_tensor shape = *ge_value_tensor(keys.value);
     const int64_t *sizes = ge_value_tensor(flat)->shape;
-    if (!cpu_same_dimension(shape.shape[last], sizes[1]) ||
-        !cpu_same_dimension(shape.shape[last - 1], sizes[2])) {
+    if (!ge_same_dimension(shape.shape[last], sizes[1]) ||
+        !ge_same_dimension(shape.shape[last - 1], sizes[2])) {
         return GE_OK;
     }
     memcpy(shape.shape + last - 1, sizes + 1, 2 * sizeof *sizes);
@@ -209,8 +213,9 @@ static ge_status fuse_flat_transpose(ge_graph *graph, const ge_node *node, const
     keys.order[last - 1] = last;
     ge_value *x = unflatten(graph, flat, &shape);
     if (x) {
-        ge_graph_replace(graph, keys.value,
-                         emit(graph, "Transpose", OPERANDS(x), ATTRIBUTES(ORDER("perm", keys))));
+        ge_graph_replace(
+            graph, keys.value,
+            ge_emit(graph, "Transpose", GE_INPUTS(x), GE_ATTRIBUTES(ORDER("perm", keys))));
     }
     return GE_OK;
 }
@@ -220,5 +225,5 @@ ge_status cpu_register_attention_fusions(ge_registry *registry) {
         {"cpu.flat-transpose", "Reshape", CPU_STAGE_LAYERS, fuse_flat_transpose, NULL},
         {"cpu.attention", "Softmax", CPU_STAGE_LAYERS, fuse_softmax, NULL},
     };
-    return ge_register_rewrites(registry, rewrites, COUNT_OF(rewrites));
+    return ge_register_rewrites(registry, rewrites, GE_COUNT_OF(rewrites));
 }

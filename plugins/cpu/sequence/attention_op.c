@@ -129,10 +129,10 @@ static ge_status convert_mask(ge_graph *graph, const ge_node *node, const void *
     for (int32_t i = 0; i <= IN_LENGTHS; i++) {
         operands[i] = ge_node_input(node, i);
     }
-    operands[IN_MASK] = emit(graph, "Where",
-                             OPERANDS(mask, emit_scalar(graph, GE_FLOAT32, &(float){0}),
-                                      emit_scalar(graph, GE_FLOAT32, &(float){-INFINITY})),
-                             NO_ATTRIBUTES);
+    operands[IN_MASK] = ge_emit(graph, "Where",
+                                GE_INPUTS(mask, ge_emit_scalar(graph, GE_FLOAT32, &(float){0}),
+                                          ge_emit_scalar(graph, GE_FLOAT32, &(float){-INFINITY})),
+                                GE_NO_ATTRIBUTES);
     ge_value *outputs[OUT_SCORES + 1] = {0};
     for (int32_t i = 0; i <= OUT_SCORES; i++) {
         outputs[i] = ge_node_output(node, i) ? ge_graph_add_value(graph, NULL) : NULL;
@@ -158,7 +158,7 @@ ge_status cpu_register_attention_op(ge_registry *registry, const cpu_isa *isa) {
     static const ge_rewrite rewrite = {"cpu.attention-mask", "Attention", CPU_STAGE_LAYERS,
                                        convert_mask, NULL};
     ge_phases phases = {.run = run, .prepare = prepare, .create = create};
-    TRY(ge_register_rewrites(registry, &rewrite, 1));
+    GE_TRY(ge_register_rewrites(registry, &rewrite, 1));
     return cpu_offer_kernels(registry, "cpu.attention", (const char *[]){"Attention", NULL}, phases,
                              isa);
 }

@@ -24,9 +24,9 @@ ge_value *cpu_chain_emit(ge_graph *graph, const cpu_chain *chain) {
         numbers[i][0] = step->activation.alpha;
         numbers[i][1] = step->activation.beta;
     }
-    return emit(graph, "cpu.Elementwise", chain->inputs, chain->input_count,
-                ATTRIBUTES(INTS("codes", chain->step_count * STEP_CODES, codes),
-                           FLOATS("numbers", chain->step_count * STEP_NUMBERS, numbers)));
+    return ge_emit(graph, "cpu.Elementwise", chain->inputs, chain->input_count,
+                   GE_ATTRIBUTES(GE_INTS("codes", chain->step_count * STEP_CODES, codes),
+                                 GE_FLOATS("numbers", chain->step_count * STEP_NUMBERS, numbers)));
 }
 
 void cpu_chain_read(const ge_node *node, cpu_chain *chain) {
@@ -70,13 +70,13 @@ static ge_status infer(ge_call *call) {
     ge_tensor *y = call->out[0];
     y->rank = 0;
     for (int32_t i = 0; i < call->in_count; i++) {
-        y->rank = (int32_t)cpu_max(y->rank, call->in[i]->rank);
+        y->rank = (int32_t)ge_max(y->rank, call->in[i]->rank);
     }
     for (int32_t axis = 0; axis < y->rank; axis++) {
         y->shape[axis] = 1;
         for (int32_t i = 0; i < call->in_count; i++) {
             int32_t own = axis - (y->rank - call->in[i]->rank);
-            TRY(cpu_broadcast(call, &y->shape[axis], own < 0 ? 1 : call->in[i]->shape[own]));
+            GE_TRY(cpu_broadcast(call, &y->shape[axis], own < 0 ? 1 : call->in[i]->shape[own]));
         }
     }
     return GE_OK;
@@ -95,7 +95,7 @@ static void assign_buffers(program *self) {
         }
         busy_until[buffer] = last_reader[CHAIN_MOST_INPUTS + i];
         self->buffers[i] = buffer;
-        self->buffer_count = (int32_t)cpu_max(self->buffer_count, buffer + 1);
+        self->buffer_count = (int32_t)ge_max(self->buffer_count, buffer + 1);
     }
 }
 
@@ -134,7 +134,7 @@ static void merge_axes(const ge_call *call, plan *p) {
         }
         previous = y->shape[axis] != 1 ? present : previous;
     }
-    int32_t rank = (int32_t)cpu_max(result->rank, 2);
+    int32_t rank = (int32_t)ge_max(result->rank, 2);
     for (int32_t i = 0; i < call->in_count; i++) {
         p->inputs[i].view = cpu_view_of(&merged[i], NULL, rank);
     }
@@ -146,8 +146,8 @@ static void merge_axes(const ge_call *call, plan *p) {
 
 /* Returns the number of buffers, which start with those of the steps. */
 static int32_t choose_blocks(const ge_call *call, plan *p) {
-    p->column_step = cpu_min(p->columns, BLOCK_FLOATS);
-    p->row_step = cpu_min(p->rows, BLOCK_FLOATS / p->column_step);
+    p->column_step = ge_min(p->columns, BLOCK_FLOATS);
+    p->row_step = ge_min(p->rows, BLOCK_FLOATS / p->column_step);
     for (int32_t i = 0; i < call->in_count; i++) {
         const int64_t *strides = p->inputs[i].view.strides + p->batch_axes;
         p->row_step =
@@ -160,11 +160,11 @@ static int32_t choose_blocks(const ge_call *call, plan *p) {
         p->inputs[i].buffer = is_uneven ? buffers++ : -1;
         p->inputs[i].is_number = !is_uneven && strides[1] == 0 && p->columns > 1;
     }
-    p->row_blocks = cpu_divide_up(p->rows, p->row_step);
-    p->column_blocks = cpu_divide_up(p->columns, p->column_step);
+    p->row_blocks = ge_ceil_div(p->rows, p->row_step);
+    p->column_blocks = ge_ceil_div(p->columns, p->column_step);
     p->blocks =
         ge_tensor_count(call->out[0]) / (p->rows * p->columns) * p->row_blocks * p->column_blocks;
-    p->buffer_floats = cpu_round_up(p->row_step * p->column_step, 16);
+    p->buffer_floats = ge_round_up(p->row_step * p->column_step, 16);
     return buffers;
 }
 
@@ -236,7 +236,7 @@ static void run_blocks(const ge_call *call, int64_t first, int64_t end, void *sc
     for (int64_t block = first; block < end; block++) {
         int64_t band = block / p->column_blocks, column = block % p->column_blocks * p->column_step;
         int64_t matrix = band / p->row_blocks, row = band % p->row_blocks * p->row_step;
-        int64_t rows = cpu_min(p->row_step, p->rows - row);
+        int64_t rows = ge_min(p->row_step, p->rows - row);
         for (int32_t i = 0; i < call->in_count; i++) {
             const input *in = &p->inputs[i];
             const int64_t *strides = in->view.strides + p->batch_axes;
@@ -254,7 +254,7 @@ static void run_blocks(const ge_call *call, int64_t first, int64_t end, void *sc
                 operands[i].data = buffer;
             }
         }
-        run_steps(call->state, operands, rows * cpu_min(p->column_step, p->columns - column),
+        run_steps(call->state, operands, rows * ge_min(p->column_step, p->columns - column),
                   scratch, p->buffer_floats,
                   (float *)call->out[0]->data + (matrix * p->rows + row) * p->columns + column);
     }

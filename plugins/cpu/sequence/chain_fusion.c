@@ -75,8 +75,8 @@ static int32_t add_plain_node(cpu_chain *chain, const ge_node *node, int32_t x) 
                  {"Erf", CPU_ERF},
                  {"Softplus", CPU_SOFTPLUS}};
     size_t found = 0;
-    while (!node_is(node, plain[found].op)) {
-        if (++found == COUNT_OF(plain)) {
+    while (!ge_node_is(node, plain[found].op)) {
+        if (++found == GE_COUNT_OF(plain)) {
             return -1;
         }
     }
@@ -90,17 +90,17 @@ static int32_t add_node(ge_graph *graph, cpu_chain *chain, const ge_node *node, 
     if (activation.kind != CPU_IDENTITY) {
         return add_activation(chain, activation, x);
     }
-    if (node_is(node, "Elu")) {
+    if (ge_node_is(node, "Elu")) {
         float alpha = (float)ge_node_float(node, "alpha");
         return add_operation(chain, CPU_ELU, x,
-                             add_input(chain, emit_scalar(graph, GE_FLOAT32, &alpha)));
+                             add_input(chain, ge_emit_scalar(graph, GE_FLOAT32, &alpha)));
     }
-    if (node_is(node, "Mish")) {
+    if (ge_node_is(node, "Mish")) {
         int32_t gate = add_activation(chain, (cpu_activation){.kind = CPU_TANH},
                                       add_operation(chain, CPU_SOFTPLUS, x, x));
         return add_operation(chain, CPU_MULTIPLY, x, gate);
     }
-    return node_is(node, "Pow") ? add_power(chain, node, x) : add_plain_node(chain, node, x);
+    return ge_node_is(node, "Pow") ? add_power(chain, node, x) : add_plain_node(chain, node, x);
 }
 
 static bool is_worth_it(const ge_value *result) {
@@ -173,7 +173,7 @@ static ge_status join_chains(ge_graph *graph, const ge_node *node, const void *d
     const ge_value *result = ge_node_output(node, 0);
     for (int32_t i = 0; i < ge_node_input_count(node); i++) {
         const ge_value *inner = ge_node_input(node, i);
-        const ge_node *producer = cpu_private_producer(inner, "cpu.Elementwise");
+        const ge_node *producer = ge_fusable_producer(inner, "cpu.Elementwise");
         if (!producer || is_repeated(ge_value_tensor(inner), ge_value_tensor(result))) {
             continue;
         }
@@ -194,5 +194,5 @@ ge_status cpu_register_chain_fusions(ge_registry *registry) {
         {"cpu.chain-node", NULL, CPU_STAGE_CHAINS, convert_node, NULL},
         {"cpu.chain-join", "cpu.Elementwise", CPU_STAGE_CHAINS + 1, join_chains, NULL},
     };
-    return ge_register_rewrites(registry, rewrites, COUNT_OF(rewrites));
+    return ge_register_rewrites(registry, rewrites, GE_COUNT_OF(rewrites));
 }

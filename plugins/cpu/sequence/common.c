@@ -15,7 +15,7 @@ ge_status cpu_offer_kernels(ge_registry *registry, const char *name, const char 
     for (; *ops; ops++) {
         ge_kernel kernel = {
             .name = name, .op = *ops, .priority = 100, .phases = phases, .data = isa};
-        TRY(ge_register_kernels(registry, &kernel, 1));
+        GE_TRY(ge_register_kernels(registry, &kernel, 1));
     }
     return GE_OK;
 }
@@ -24,18 +24,9 @@ ge_status cpu_accept_floats(ge_call *call) {
     return call->in[0]->type == GE_FLOAT32 ? GE_OK : GE_UNSUPPORTED;
 }
 
-ge_status cpu_keep_plan(ge_call *call, const void *plan, size_t size) {
-    void *copy = ge_call_allocate(call, size);
-    if (!copy) {
-        return GE_NO_MEMORY;
-    }
-    call->prepared = memcpy(copy, plan, size);
-    return GE_OK;
-}
-
 bool cpu_read_number(const ge_value *value, int32_t rank, float *number) {
     if (!ge_value_is_constant(value) || !cpu_is_float(value) ||
-        ge_tensor_count(ge_value_tensor(value)) != 1 || cpu_rank(value) > cpu_max(rank, 0)) {
+        ge_tensor_count(ge_value_tensor(value)) != 1 || cpu_rank(value) > ge_max(rank, 0)) {
         return false;
     }
     const float *data = ge_value_data(value);
@@ -44,8 +35,8 @@ bool cpu_read_number(const ge_value *value, int32_t rank, float *number) {
 }
 
 ge_value *cpu_match_scaling(const ge_node *node, float *factor) {
-    bool divides = node_is(node, "Div");
-    for (int side = 0; side < (divides ? 1 : node_is(node, "Mul") ? 2 : 0); side++) {
+    bool divides = ge_node_is(node, "Div");
+    for (int side = 0; side < (divides ? 1 : ge_node_is(node, "Mul") ? 2 : 0); side++) {
         ge_value *x = ge_node_input(node, side);
         if (cpu_read_number(ge_node_input(node, !side), cpu_rank(x), factor)) {
             *factor = divides ? 1 / *factor : *factor;
@@ -72,14 +63,6 @@ uint32_t cpu_reduced_axes(const ge_node *node, int32_t rank, const int64_t *axes
         bits |= 1U << (axes[i] < 0 ? axes[i] + rank : axes[i]);
     }
     return bits;
-}
-
-bool cpu_same_shape(const ge_tensor *a, const ge_tensor *b) {
-    bool same = a->rank == b->rank && a->rank >= 0;
-    for (int32_t axis = 0; same && axis < a->rank; axis++) {
-        same = cpu_same_dimension(a->shape[axis], b->shape[axis]);
-    }
-    return same;
 }
 
 int64_t cpu_count_axes(const ge_tensor *tensor, int32_t first, int32_t end) {
@@ -138,7 +121,7 @@ int64_t cpu_view_offset(const cpu_view *view, const int64_t *shape, int32_t axes
 int64_t cpu_tasks_for(const ge_call *call, double cost_ns) {
     const double longest_ns = 4e6;
     int64_t rounds = (int64_t)fmin(cost_ns / call->threads / longest_ns, 1e6);
-    return cpu_max(cpu_task_count(call->threads, cost_ns), rounds * call->threads);
+    return ge_max(cpu_task_count(call->threads, cost_ns), rounds * call->threads);
 }
 
 typedef struct ranges {
@@ -149,12 +132,12 @@ typedef struct ranges {
 
 static void run_range(void *context, int64_t index, void *scratch) {
     const ranges *job = context;
-    cpu_range range = cpu_share(job->count, 1, job->parts, index);
+    ge_range range = ge_split(job->count, 1, job->parts, index);
     job->work(job->call, range.first, range.end, scratch);
 }
 
 void cpu_parallel_ranges(const ge_call *call, int64_t count, int64_t tasks, cpu_range_work work) {
-    ranges job = {call, count, cpu_min(count, tasks), work};
+    ranges job = {call, count, ge_min(count, tasks), work};
     ge_parallel_for(call, job.parts, run_range, &job);
 }
 

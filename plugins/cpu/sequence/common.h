@@ -2,8 +2,11 @@
 #ifndef CPU_SEQUENCE_COMMON_H
 #define CPU_SEQUENCE_COMMON_H
 
-#include "emit.h"
 #include "tasks.h"
+
+#include <gengine/kit/emit.h>
+#include <gengine/kit/match.h>
+#include <gengine/kit/shape.h>
 
 /* Whole layers are recognised before their nodes are fused in other ways. Elementwise chains come
  * last, and take what the epilogues and the layout pass have left. */
@@ -28,8 +31,6 @@ static inline cpu_isa cpu_call_isa(const ge_call *call) {
 }
 /* A create that takes the node if its first input is float32. */
 ge_status cpu_accept_floats(ge_call *call);
-/* Prepare: makes a copy of the plan the call's `prepared`. */
-ge_status cpu_keep_plan(ge_call *call, const void *plan, size_t size);
 
 /* ---- Graphs ---- */
 
@@ -38,18 +39,6 @@ static inline bool cpu_is_float(const ge_value *value) {
 }
 static inline int32_t cpu_rank(const ge_value *value) {
     return value ? ge_value_tensor(value)->rank : GE_UNKNOWN;
-}
-/* The producer of a value that has one reader, so that a fusion leaves no work done twice. */
-static inline const ge_node *cpu_private_producer(const ge_value *value, const char *op) {
-    return sole_reader(value) ? produced_by(value, op) : NULL;
-}
-/* The value's only reader, if that is an `op`. */
-static inline const ge_node *cpu_only_reader(const ge_value *value, const char *op) {
-    return node_is(sole_reader(value), op) ? sole_reader(value) : NULL;
-}
-/* The operand of a binary node that is not `one`. */
-static inline ge_value *cpu_other_operand(const ge_node *node, const ge_value *one) {
-    return ge_node_input(node, ge_node_input(node, 0) == one);
 }
 /* Reads a float32 constant of one element and at most `rank` dimensions. */
 bool cpu_read_number(const ge_value *value, int32_t rank, float *number);
@@ -60,11 +49,6 @@ uint32_t cpu_reduced_axes(const ge_node *node, int32_t rank, const int64_t *axes
 
 /* ---- Shapes ---- */
 
-/* Whether two dimensions, or shapes, are sure to be equal in every run. */
-static inline bool cpu_same_dimension(int64_t a, int64_t b) {
-    return a == b && a != GE_UNKNOWN;
-}
-bool cpu_same_shape(const ge_tensor *a, const ge_tensor *b);
 /* The product of the known dimensions `first` to `end - 1`. */
 int64_t cpu_count_axes(const ge_tensor *tensor, int32_t first, int32_t end);
 /* Widens `*dimension` by NumPy's broadcasting. */

@@ -23,7 +23,7 @@ static ge_status infer(ge_call *call) {
     const ge_tensor *x = call->in[DENSE_X], *residual = call->in[DENSE_RESIDUAL];
     for (int i = 0; i < call->out_count; i++) {
         cpu_factor weights = weights_of(call, i);
-        TRY(cpu_check_depth(call, x->rank > 0 ? x->shape[x->rank - 1] : 0, weights.depth));
+        GE_TRY(cpu_check_depth(call, x->rank > 0 ? x->shape[x->rank - 1] : 0, weights.depth));
         *call->out[i] = *x;
         call->out[i]->shape[x->rank - 1] = weights.columns;
     }
@@ -41,7 +41,8 @@ static ge_status infer(ge_call *call) {
 static bool follows_relu(const ge_node *node) {
     const ge_node *producer = ge_value_producer(ge_node_input(node, DENSE_X));
     cpu_activation activation = cpu_node_activation(producer);
-    return node_is(producer, "cpu.Dense") && activation.kind == CPU_CLAMP && activation.alpha == 0;
+    return ge_node_is(producer, "cpu.Dense") && activation.kind == CPU_CLAMP &&
+           activation.alpha == 0;
 }
 
 static ge_status create(ge_call *call) {
@@ -61,7 +62,7 @@ static ge_status create(ge_call *call) {
             ge_call_release_input(call, dense_weights(i) + 1);
         }
         cpu_factor source = weights_of(call, i);
-        TRY(cpu_weights_pack(call, cpu_call_isa(call), &source, &self->weights[i]));
+        GE_TRY(cpu_weights_pack(call, cpu_call_isa(call), &source, &self->weights[i]));
         ge_call_release_input(call, dense_weights(i));
         if (follows_relu(call->node)) {
             cpu_weights_expect_zeros(&self->weights[i], cpu_call_isa(call));
@@ -73,7 +74,7 @@ static ge_status create(ge_call *call) {
 
 /* One grid covers all the products side by side, each starting on a whole panel. */
 static int64_t grid_width(const cpu_weights *weights) {
-    return cpu_round_up(weights->columns, weights->gemm->panel);
+    return ge_round_up(weights->columns, weights->gemm->panel);
 }
 
 static ge_status prepare(ge_call *call, ge_setup *setup) {
@@ -88,7 +89,7 @@ static ge_status prepare(ge_call *call, ge_setup *setup) {
     setup->task_scratch_bytes = cpu_weights_scratch_bytes(weights, rows);
     cpu_grid grid =
         cpu_grid_of(call, weights->gemm, rows, columns, cpu_tasks_for(call, setup->cost_ns));
-    return cpu_keep_plan(call, &grid, sizeof grid);
+    return ge_call_keep(call, &grid, sizeof grid);
 }
 
 static void run_patch(void *context, int64_t index, void *scratch) {
@@ -102,8 +103,8 @@ static void run_patch(void *context, int64_t index, void *scratch) {
                                call->out[i]->data,
                                weights->columns,
                                {self->biases[i], residual, weights->columns, self->activation}};
-        patch.column = cpu_max(whole.column, 0);
-        patch.columns = cpu_min(whole.column + whole.columns, weights->columns) - patch.column;
+        patch.column = ge_max(whole.column, 0);
+        patch.columns = ge_min(whole.column + whole.columns, weights->columns) - patch.column;
         if (patch.columns > 0) {
             cpu_weights_multiply(weights, &product, patch, scratch);
         }

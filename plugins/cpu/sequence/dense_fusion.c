@@ -25,9 +25,9 @@ static dense read_dense(const ge_node *node) {
 }
 
 static const ge_node *emit_dense(ge_graph *graph, const dense *layer) {
-    return emit_node(graph, "cpu.Dense", layer->products, layer->operands, DENSE_OPERANDS,
-                     ATTRIBUTES(INT("transposed", layer->transposed),
-                                CPU_ACTIVATION_ATTRIBUTES(layer->activation)));
+    return ge_emit_node(graph, "cpu.Dense", layer->products, layer->operands, DENSE_OPERANDS,
+                        GE_ATTRIBUTES(GE_INT("transposed", layer->transposed),
+                                      CPU_ACTIVATION_ATTRIBUTES(layer->activation)));
 }
 
 static bool are_weights(const ge_value *value) {
@@ -40,15 +40,15 @@ static ge_value *emit_product(ge_graph *graph, ge_value *a, ge_value *b, bool tr
         dense layer = {.operands = {a, b}, .products = 1, .transposed = transposed};
         return ge_node_output(emit_dense(graph, &layer), 0);
     }
-    b = transposed ? emit(graph, "Transpose", OPERANDS(b), NO_ATTRIBUTES) : b;
-    return emit(graph, "MatMul", OPERANDS(a, b), NO_ATTRIBUTES);
+    b = transposed ? ge_emit(graph, "Transpose", GE_INPUTS(b), GE_NO_ATTRIBUTES) : b;
+    return ge_emit(graph, "MatMul", GE_INPUTS(a, b), GE_NO_ATTRIBUTES);
 }
 
 static ge_status lower_matmul(ge_graph *graph, const ge_node *node, const void *data) {
     (void)data;
     ge_value *b = ge_node_input(node, 1);
     /* The Transpose of a large constant is not folded. */
-    const ge_node *transpose = produced_by(b, "Transpose");
+    const ge_node *transpose = ge_produced_by(b, "Transpose");
     int32_t count = 0;
     const int64_t *order = ge_node_ints(transpose, "perm", &count);
     b = transpose ? ge_node_input(transpose, 0) : b;
@@ -64,7 +64,8 @@ static ge_value *emit_scaled(ge_graph *graph, ge_value *x, float factor) {
     if (factor == 1) {
         return x;
     }
-    return emit(graph, "Mul", OPERANDS(x, emit_scalar(graph, GE_FLOAT32, &factor)), NO_ATTRIBUTES);
+    return ge_emit(graph, "Mul", GE_INPUTS(x, ge_emit_scalar(graph, GE_FLOAT32, &factor)),
+                   GE_NO_ATTRIBUTES);
 }
 
 static ge_status lower_gemm(ge_graph *graph, const ge_node *node, const void *data) {
@@ -74,11 +75,12 @@ static ge_status lower_gemm(ge_graph *graph, const ge_node *node, const void *da
     if (!cpu_is_float(a) || cpu_rank(a) > 2 || cpu_rank(b) != 2) {
         return GE_OK;
     }
-    a = ge_node_int(node, "transA") ? emit(graph, "Transpose", OPERANDS(a), NO_ATTRIBUTES) : a;
+    a = ge_node_int(node, "transA") ? ge_emit(graph, "Transpose", GE_INPUTS(a), GE_NO_ATTRIBUTES)
+                                    : a;
     ge_value *y = emit_product(graph, a, b, ge_node_int(node, "transB"));
     y = emit_scaled(graph, y, (float)ge_node_float(node, "alpha"));
     if (c && beta != 0) {
-        y = emit(graph, "Add", OPERANDS(y, emit_scaled(graph, c, beta)), NO_ATTRIBUTES);
+        y = ge_emit(graph, "Add", GE_INPUTS(y, emit_scaled(graph, c, beta)), GE_NO_ATTRIBUTES);
     }
     ge_graph_replace(graph, ge_node_output(node, 0), y);
     return GE_OK;
@@ -88,21 +90,21 @@ static ge_status lower_gemm(ge_graph *graph, const ge_node *node, const void *da
 static bool is_bias(const ge_value *value, const ge_value *y, int64_t columns) {
     const ge_tensor *tensor = ge_value_tensor(value);
     return ge_value_is_constant(value) && tensor->rank >= 1 &&
-           tensor->rank <= cpu_max(cpu_rank(y), 1) && ge_tensor_count(tensor) == columns &&
+           tensor->rank <= ge_max(cpu_rank(y), 1) && ge_tensor_count(tensor) == columns &&
            tensor->shape[tensor->rank - 1] == columns;
 }
 
 /* Absorbs an Add of `y`, which is the layer's result or that in another shape. */
 static bool absorb_sum(ge_graph *graph, dense *layer, const ge_value *y, bool is_reshaped) {
-    const ge_node *add = cpu_only_reader(y, "Add");
+    const ge_node *add = ge_fusable_reader(y, "Add");
     if (!add || layer->operands[DENSE_RESIDUAL]) {
         return false;
     }
-    ge_value *term = cpu_other_operand(add, y);
+    ge_value *term = ge_other_input(add, y);
     int64_t columns = ge_value_tensor(layer->operands[DENSE_WEIGHTS])->shape[!layer->transposed];
     if (!is_reshaped && !layer->operands[DENSE_BIAS] && is_bias(term, y, columns)) {
         layer->operands[DENSE_BIAS] = term;
-    } else if (cpu_same_shape(ge_value_tensor(term), ge_value_tensor(y))) {
+    } else if (ge_same_shape(ge_value_tensor(term), ge_value_tensor(y))) {
         layer->operands[DENSE_RESIDUAL] = term;
     } else {
         return false;
@@ -115,7 +117,7 @@ static bool absorb_sum(ge_graph *graph, dense *layer, const ge_value *y, bool is
 static ge_status extend_epilogue(ge_graph *graph, const ge_node *node, const void *data) {
     (void)data;
     dense layer = read_dense(node);
-    const ge_node *reshape = cpu_only_reader(ge_node_output(node, 0), "Reshape");
+    const ge_node *reshape = ge_fusable_reader(ge_node_output(node, 0), "Reshape");
     const ge_value *y = ge_node_output(reshape ? reshape : node, 0);
     if (layer.products > 1 || layer.activation.kind != CPU_IDENTITY) {
         return GE_OK;
@@ -128,14 +130,14 @@ static ge_status extend_epilogue(ge_graph *graph, const ge_node *node, const voi
     ge_value *result = ge_node_output(emit_dense(graph, &layer), 0);
     if (reshape) {
         ge_value *operands[] = {result, ge_node_input(reshape, 1)};
-        result = ge_node_output(emit_like(graph, reshape, operands, operands[1] ? 2 : 1), 0);
+        result = ge_node_output(ge_emit_like(graph, reshape, operands, operands[1] ? 2 : 1), 0);
     }
     ge_graph_replace(graph, activated, result);
     return GE_OK;
 }
 
 static bool can_merge(const ge_node *node, const ge_value *x, bool transposed) {
-    return node_is(node, "cpu.Dense") && ge_node_output_count(node) == 1 &&
+    return ge_node_is(node, "cpu.Dense") && ge_node_output_count(node) == 1 &&
            ge_node_input(node, DENSE_X) == x && !ge_node_input(node, DENSE_RESIDUAL) &&
            cpu_node_activation(node).kind == CPU_IDENTITY &&
            ge_node_int(node, "transposed") == transposed;
@@ -174,5 +176,5 @@ ge_status cpu_register_dense_fusions(ge_registry *registry) {
         {"cpu.dense-epilogue", "cpu.Dense", CPU_STAGE_DENSE, extend_epilogue, NULL},
         {"cpu.dense-merge", "cpu.Dense", CPU_STAGE_MERGING, merge_siblings, NULL},
     };
-    return ge_register_rewrites(registry, rewrites, COUNT_OF(rewrites));
+    return ge_register_rewrites(registry, rewrites, GE_COUNT_OF(rewrites));
 }

@@ -29,7 +29,7 @@ void cpu_fold_widely(const ge_call *call, cpu_fold fold, int64_t rows, int64_t c
     }
     const int64_t step = CPU_STRETCH / CPU_FOLDED_COLUMNS;
     for (; rows > 0 && !ge_call_cancelled(call); rows -= step) {
-        int64_t count = cpu_min(rows, step);
+        int64_t count = ge_min(rows, step);
         float parts[CPU_FOLDED_COLUMNS];
         if (stride == 1) {
             lines->fold_rows(fold, 1, count, x, parts);

@@ -58,7 +58,7 @@ static bool are_all_hidden(const float *scores, int64_t count) {
 
 static int64_t keys_seen(const head *h, int64_t row) {
     const cpu_heads *heads = &h->plan->heads;
-    return heads->is_causal ? cpu_min(h->keys.columns, heads->past + row + 1) : h->keys.columns;
+    return heads->is_causal ? ge_min(h->keys.columns, heads->past + row + 1) : h->keys.columns;
 }
 
 /* Turns a row of scores into weights, and returns the factor that makes those sum to 1: an
@@ -200,9 +200,9 @@ static void run_task(void *context, int64_t task, void *scratch) {
     h.wide = (double *)((char *)h.scores + p->score_bytes);
     cpu_factor_pack(h.isa, &h.keys);
     cpu_factor_pack(h.isa, &h.values);
-    int64_t end = cpu_min(first + p->rows_per_task, p->rows);
+    int64_t end = ge_min(first + p->rows_per_task, p->rows);
     for (int64_t row = first; row < end; row += p->row_step) {
-        attend(&h, row, cpu_min(p->row_step, end - row));
+        attend(&h, row, ge_min(p->row_step, end - row));
     }
 }
 
@@ -220,7 +220,7 @@ static size_t packed_bytes(const ge_call *call, const cpu_factor *factor, int64_
     if (rows == 1 && !cpu_factor_needs_packing(factor, rows)) {
         return 0;
     }
-    return (size_t)cpu_max((int64_t)cpu_factor_packed_bytes(cpu_call_isa(call), factor), 64);
+    return (size_t)ge_max((int64_t)cpu_factor_packed_bytes(cpu_call_isa(call), factor), 64);
 }
 
 ge_status cpu_heads_prepare(ge_call *call, const cpu_heads *heads, ge_setup *setup) {
@@ -236,16 +236,16 @@ ge_status cpu_heads_prepare(ge_call *call, const cpu_heads *heads, ge_setup *set
     setup->cost_ns = 1.5 * (double)count * cpu_product_cost(gemm, p.rows, keys, depth);
     /* Short rows of scores stay in the first-level cache; long ones need the keys reused more. */
     p.row_step = keys <= 256 ? MOST_ROWS / 2 : MOST_ROWS;
-    int64_t parts = cpu_divide_up(cpu_tasks_for(call, setup->cost_ns), count);
-    p.rows_per_task = cpu_round_up(cpu_divide_up(p.rows, parts), p.row_step);
-    p.tasks_per_head = cpu_divide_up(p.rows, p.rows_per_task);
+    int64_t parts = ge_ceil_div(cpu_tasks_for(call, setup->cost_ns), count);
+    p.rows_per_task = ge_round_up(ge_ceil_div(p.rows, parts), p.row_step);
+    p.tasks_per_head = ge_ceil_div(p.rows, p.rows_per_task);
     p.tasks = count * p.tasks_per_head;
     /* An odd number of cache lines, so that rows do not fight for one set. */
-    p.score_stride = cpu_round_up(keys, 16) | 16;
+    p.score_stride = ge_round_up(keys, 16) | 16;
     p.key_bytes = packed_bytes(call, &p.keys, p.rows);
     p.value_bytes = packed_bytes(call, &p.values, p.rows);
-    p.score_bytes = cpu_float_bytes((double)cpu_min(p.rows, p.row_step) * (double)p.score_stride);
+    p.score_bytes = cpu_float_bytes((double)ge_min(p.rows, p.row_step) * (double)p.score_stride);
     setup->task_scratch_bytes = p.key_bytes + p.value_bytes + p.score_bytes +
                                 cpu_float_bytes(2 * ((double)keys + (double)p.values.columns));
-    return cpu_keep_plan(call, &p, sizeof p);
+    return ge_call_keep(call, &p, sizeof p);
 }

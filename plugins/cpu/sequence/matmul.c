@@ -48,7 +48,7 @@ static void view_operands(ge_tensor a, ge_tensor b, plan *p) {
         a = (ge_tensor){.rank = 2,
                         .shape = {cpu_count_axes(&a, 0, a.rank - 1), a.shape[a.rank - 1]}};
     }
-    p->a = cpu_view_of(&a, NULL, (int32_t)cpu_max(a.rank, b.rank));
+    p->a = cpu_view_of(&a, NULL, (int32_t)ge_max(a.rank, b.rank));
     p->b = cpu_view_of(&b, NULL, p->a.rank);
 }
 
@@ -61,7 +61,7 @@ static ge_status prepare(ge_call *call, ge_setup *setup) {
     view_operands(*call->in[0], *call->in[1], &p);
     int64_t matrices = 1, rows = p.a.shape[p.a.rank - 2];
     for (int32_t axis = 0; axis < p.a.rank - 2; axis++) {
-        p.batch_shape[axis] = cpu_max(p.a.shape[axis], p.b.shape[axis]);
+        p.batch_shape[axis] = ge_max(p.a.shape[axis], p.b.shape[axis]);
         matrices *= p.batch_shape[axis];
     }
     p.factor = cpu_factor_of(&p.b);
@@ -72,13 +72,12 @@ static ge_status prepare(ge_call *call, ge_setup *setup) {
     p.tasks = cpu_tasks_for(call, setup->cost_ns);
     /* A patch's share of the right-hand side should stay in the cache once it is packed. */
     int64_t shares = p.packs ? 1 + depth * columns * 8 / cpu_cache_bytes() : 1;
-    p.grid =
-        cpu_grid_of(call, gemm, rows, columns, cpu_max(cpu_divide_up(p.tasks, matrices), shares));
+    p.grid = cpu_grid_of(call, gemm, rows, columns, ge_max(ge_ceil_div(p.tasks, matrices), shares));
     p.patches = matrices * p.grid.patches;
     p.factor.columns = cpu_grid_patch(&p.grid, 0).columns;
     setup->task_scratch_bytes =
         p.packs ? cpu_factor_packed_bytes(cpu_call_isa(call), &p.factor) : 0;
-    return cpu_keep_plan(call, &p, sizeof p);
+    return ge_call_keep(call, &p, sizeof p);
 }
 
 ge_status cpu_register_matmul(ge_registry *registry, const cpu_isa *isa) {

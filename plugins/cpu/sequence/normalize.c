@@ -71,7 +71,7 @@ static moments measure_long_line(const ge_call *call, const float *x) {
     const plan *p = call->prepared;
     moments all = {0, 0};
     for (int64_t done = 0; done < p->length && !ge_call_cancelled(call); done += CPU_STRETCH) {
-        int64_t count = cpu_min(p->length - done, CPU_STRETCH);
+        int64_t count = ge_min(p->length - done, CPU_STRETCH);
         float mean[2], variance;
         moments part = measure_in_float32(call, count, x + done, mean, &variance)
                            ? (moments){(double)mean[0] + mean[1], variance}
@@ -107,7 +107,7 @@ static void normalize_with_care(const ge_call *call, int64_t line, const float *
     int64_t size = p->length / p->parts;
     for (int64_t part = 0; part < p->parts; part++, x += size, y += size) {
         for (int64_t i = 0; i < size && !ge_call_cancelled(call); i += CPU_STRETCH) {
-            standardize(call, found, cpu_min(size - i, CPU_STRETCH), x + i,
+            standardize(call, found, ge_min(size - i, CPU_STRETCH), x + i,
                         cpu_operand_from(parameter(call, IN_SCALE, line, part), i),
                         cpu_operand_from(parameter(call, IN_BIAS, line, part), i), y + i);
         }
@@ -149,7 +149,7 @@ static ge_status finish_plan(ge_call *call, plan *p, ge_setup *setup) {
     setup->cost_ns = 20 + 0.2 * (double)count + 30.0 * (double)p->lines;
     p->tasks = cpu_tasks_for(call, setup->cost_ns);
     ge_call_alias(call, GE_ALIAS_IN_PLACE, IN_X, 0, 0);
-    return cpu_keep_plan(call, p, sizeof *p);
+    return ge_call_keep(call, p, sizeof *p);
 }
 
 static ge_status prepare_layer(ge_call *call, ge_setup *setup) {
@@ -158,7 +158,7 @@ static ge_status prepare_layer(ge_call *call, ge_setup *setup) {
     axis += axis < 0 ? x->rank : 0;
     plan p = {.length = cpu_count_axes(x, axis, x->rank),
               .parts = 1,
-              .is_centred = node_is(call->node, "LayerNormalization")};
+              .is_centred = ge_node_is(call->node, "LayerNormalization")};
     for (int i = IN_SCALE; i < call->in_count; i++) {
         const ge_tensor *operand = call->in[i];
         int64_t count = operand ? ge_tensor_count(operand) : 1;
@@ -172,7 +172,7 @@ static ge_status prepare_layer(ge_call *call, ge_setup *setup) {
 
 static ge_status prepare_groups(ge_call *call, ge_setup *setup) {
     const ge_tensor *x = call->in[IN_X];
-    bool is_grouped = node_is(call->node, "GroupNormalization");
+    bool is_grouped = ge_node_is(call->node, "GroupNormalization");
     plan p = {.groups = is_grouped ? ge_node_int(call->node, "num_groups") : x->shape[1],
               .is_centred = true};
     p.length = cpu_count_axes(x, 1, x->rank) / p.groups;
@@ -193,7 +193,7 @@ ge_status cpu_register_normalizations(ge_registry *registry, const cpu_isa *isa)
     static const char *const layers[] = {"LayerNormalization", "RMSNormalization", NULL};
     static const char *const groups[] = {"InstanceNormalization", "GroupNormalization", NULL};
     ge_phases phases = {.run = run, .prepare = prepare_layer, .create = create};
-    TRY(cpu_offer_kernels(registry, "cpu.normalize", layers, phases, isa));
+    GE_TRY(cpu_offer_kernels(registry, "cpu.normalize", layers, phases, isa));
     phases.prepare = prepare_groups;
     return cpu_offer_kernels(registry, "cpu.normalize", groups, phases, isa);
 }

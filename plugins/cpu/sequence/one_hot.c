@@ -47,23 +47,23 @@ static void emit_lookup(ge_graph *graph, const ge_node *product, ge_value *index
     if (!padded) {
         return;
     }
-    ge_value *last_axis = emit_ints(graph, 1, &(int64_t){-1});
-    index = emit(graph, "Squeeze", OPERANDS(index, last_axis), NO_ATTRIBUTES);
-    index = emit(graph, "Cast", OPERANDS(index), ATTRIBUTES(INT("to", GE_INT64)));
+    ge_value *last_axis = ge_emit_ints(graph, 1, &(int64_t){-1});
+    index = ge_emit(graph, "Squeeze", GE_INPUTS(index, last_axis), GE_NO_ATTRIBUTES);
+    index = ge_emit(graph, "Cast", GE_INPUTS(index), GE_ATTRIBUTES(GE_INT("to", GE_INT64)));
     /* Both limits name the row of zeros. */
-    index = emit(graph, "Clip",
-                 OPERANDS(index, emit_scalar(graph, GE_INT64, &(int64_t){-1}),
-                          emit_scalar(graph, GE_INT64, ge_value_tensor(table)->shape)),
-                 NO_ATTRIBUTES);
+    index = ge_emit(graph, "Clip",
+                    GE_INPUTS(index, ge_emit_scalar(graph, GE_INT64, &(int64_t){-1}),
+                              ge_emit_scalar(graph, GE_INT64, ge_value_tensor(table)->shape)),
+                    GE_NO_ATTRIBUTES);
     ge_graph_replace(graph, ge_node_output(product, 0),
-                     emit(graph, "Gather", OPERANDS(padded, index), NO_ATTRIBUTES));
+                     ge_emit(graph, "Gather", GE_INPUTS(padded, index), GE_NO_ATTRIBUTES));
 }
 
 static ge_status look_up(ge_graph *graph, const ge_node *node, const void *data) {
     (void)data;
     const ge_value *table = ge_node_input(node, 1);
     const ge_node *equal =
-        produced_by(ge_node_input(produced_by(ge_node_input(node, 0), "Cast"), 0), "Equal");
+        ge_produced_by(ge_node_input(ge_produced_by(ge_node_input(node, 0), "Cast"), 0), "Equal");
     if (!equal || !ge_value_is_constant(table) || !cpu_is_float(table) || cpu_rank(table) != 2) {
         return GE_OK;
     }

@@ -15,14 +15,15 @@ typedef struct pick {
 static ge_value *emit_pick(const pick *p, ge_value *x, int64_t axis) {
     ge_value *first = ge_node_input(p->node, 1);
     if (p->is_slice) {
-        return emit(p->graph, "Slice",
-                    OPERANDS(x, first, ge_node_input(p->node, 2), emit_ints(p->graph, 1, &axis),
-                             ge_node_input(p->node, 4)),
-                    NO_ATTRIBUTES);
+        return ge_emit(p->graph, "Slice",
+                       GE_INPUTS(x, first, ge_node_input(p->node, 2),
+                                 ge_emit_ints(p->graph, 1, &axis), ge_node_input(p->node, 4)),
+                       GE_NO_ATTRIBUTES);
     }
-    ge_value *indices = emit(p->graph, "Reshape",
-                             OPERANDS(first, emit_ints(p->graph, 1, &(int64_t){1})), NO_ATTRIBUTES);
-    return emit(p->graph, "Gather", OPERANDS(x, indices), ATTRIBUTES(INT("axis", axis)));
+    ge_value *indices =
+        ge_emit(p->graph, "Reshape", GE_INPUTS(first, ge_emit_ints(p->graph, 1, &(int64_t){1})),
+                GE_NO_ATTRIBUTES);
+    return ge_emit(p->graph, "Gather", GE_INPUTS(x, indices), GE_ATTRIBUTES(GE_INT("axis", axis)));
 }
 
 /* Picks from an operand that is broadcast to `size` along an axis, which counts from the end. False
@@ -32,7 +33,7 @@ static bool pick_operand(const pick *p, ge_value **operand, int32_t from_end, in
     if (!*operand || axis < 0 || ge_value_tensor(*operand)->shape[axis] == 1) {
         return !*operand || cpu_rank(*operand) >= 0;
     }
-    if (!p->is_at_end && !cpu_same_dimension(ge_value_tensor(*operand)->shape[axis], size)) {
+    if (!p->is_at_end && !ge_same_dimension(ge_value_tensor(*operand)->shape[axis], size)) {
         return false;
     }
     *operand = emit_pick(p, *operand, axis);
@@ -42,7 +43,7 @@ static bool pick_operand(const pick *p, ge_value **operand, int32_t from_end, in
 static bool share_axes(const ge_value *x, const ge_tensor *y, int32_t count) {
     bool same = cpu_rank(x) >= count;
     for (int32_t axis = 0; same && axis < count; axis++) {
-        same = cpu_same_dimension(ge_value_tensor(x)->shape[axis], y->shape[axis]);
+        same = ge_same_dimension(ge_value_tensor(x)->shape[axis], y->shape[axis]);
     }
     return same;
 }
@@ -63,7 +64,7 @@ static bool pass_reshape(const pick *p, const ge_tensor *y, int32_t axis, ge_val
         return false;
     }
     operands[0] = emit_pick(p, operands[0], axis);
-    operands[1] = emit_ints(p->graph, y->rank, shape);
+    operands[1] = ge_emit_ints(p->graph, y->rank, shape);
     return true;
 }
 
@@ -73,7 +74,7 @@ static bool pass_attention(const pick *p, const ge_node *node, int32_t axis, ge_
     const int64_t *order = ge_node_ints(node, "y_order", &rank);
     int64_t query_axis = ge_node_ints(node, "q_order", &query_rank)[query_rank - 2];
     if (order[axis] != rank - 2 ||
-        !cpu_same_dimension(ge_value_tensor(operands[0])->shape[query_axis], y->shape[axis])) {
+        !ge_same_dimension(ge_value_tensor(operands[0])->shape[query_axis], y->shape[axis])) {
         return false;
     }
     operands[0] = emit_pick(p, operands[0], query_axis);
@@ -84,22 +85,23 @@ static bool pass_attention(const pick *p, const ge_node *node, int32_t axis, ge_
 static bool pass(const pick *p, const ge_node *node, int32_t axis, ge_value **operands) {
     const ge_tensor *y = ge_value_tensor(ge_node_output(node, 0));
     int32_t from_end = axis - y->rank;
-    if (node_is(node, "Reshape")) {
+    if (ge_node_is(node, "Reshape")) {
         return pass_reshape(p, y, axis, operands);
     }
-    if (node_is(node, "cpu.Attention")) {
+    if (ge_node_is(node, "cpu.Attention")) {
         return pass_attention(p, node, axis, operands);
     }
-    if (node_is(node, "cpu.Dense")) {
+    if (ge_node_is(node, "cpu.Dense")) {
         return from_end < -1 && cpu_rank(operands[DENSE_X]) == y->rank &&
                share_axes(operands[DENSE_X], y, y->rank - 1) &&
                pick_operand(p, &operands[DENSE_X], from_end, y->shape[axis]) &&
                pick_operand(p, &operands[DENSE_RESIDUAL], from_end, y->shape[axis]);
     }
     int64_t normalized = ge_node_int(node, "axis");
-    bool normalizes = node_is(node, "LayerNormalization") || node_is(node, "RMSNormalization");
+    bool normalizes =
+        ge_node_is(node, "LayerNormalization") || ge_node_is(node, "RMSNormalization");
     bool passes = normalizes ? (normalized < 0 ? from_end : axis) < normalized
-                             : node_is(node, "Add") || node_is(node, "Mul");
+                             : ge_node_is(node, "Add") || ge_node_is(node, "Mul");
     for (int32_t i = 0; passes && i < ge_node_input_count(node); i++) {
         passes = pick_operand(p, &operands[i], from_end, y->shape[axis]);
     }
@@ -114,7 +116,7 @@ static bool is_one_constant(const ge_value *value) {
 static bool gathers_an_end(const ge_node *node) {
     const ge_value *indices = ge_node_input(node, 1);
     const int64_t *index = is_one_constant(indices) ? ge_value_data(indices) : NULL;
-    return node_is(node, "Gather") && index && (*index == 0 || *index == -1);
+    return ge_node_is(node, "Gather") && index && (*index == 0 || *index == -1);
 }
 
 /* The axis that the node picks from, or -1 if it is no pick. */
@@ -131,11 +133,11 @@ static int32_t picked_axis(const pick *p) {
 
 static ge_status pick_sooner(ge_graph *graph, const ge_node *node, const void *data) {
     (void)data;
-    pick p = {graph, node, node_is(node, "Slice"), gathers_an_end(node)};
+    pick p = {graph, node, ge_node_is(node, "Slice"), gathers_an_end(node)};
     const ge_value *y = ge_node_input(node, 0);
     const ge_node *producer = ge_value_producer(y);
     int32_t axis = picked_axis(&p), count = ge_node_input_count(producer);
-    if (axis < 0 || !cpu_is_float(y) || !sole_reader(y) || ge_node_output_count(producer) != 1 ||
+    if (axis < 0 || !cpu_is_float(y) || !ge_sole_reader(y) || ge_node_output_count(producer) != 1 ||
         count > DENSE_OPERANDS || ge_value_tensor(y)->shape[axis] == 1) {
         return GE_OK;
     }
@@ -146,12 +148,12 @@ static ge_status pick_sooner(ge_graph *graph, const ge_node *node, const void *d
     if (!pass(&p, producer, axis, operands)) {
         return GE_OK;
     }
-    ge_value *rows = node_is(producer, "Reshape")
-                         ? emit(graph, "Reshape", operands, 2, NO_ATTRIBUTES)
-                         : ge_node_output(emit_like(graph, producer, operands, count), 0);
+    ge_value *rows = ge_node_is(producer, "Reshape")
+                         ? ge_emit(graph, "Reshape", operands, 2, GE_NO_ATTRIBUTES)
+                         : ge_node_output(ge_emit_like(graph, producer, operands, count), 0);
     if (cpu_rank(ge_node_input(node, 1)) == 0 && !p.is_slice) {
-        rows = emit(graph, "Squeeze", OPERANDS(rows, emit_ints(graph, 1, &(int64_t){axis})),
-                    NO_ATTRIBUTES);
+        rows = ge_emit(graph, "Squeeze", GE_INPUTS(rows, ge_emit_ints(graph, 1, &(int64_t){axis})),
+                       GE_NO_ATTRIBUTES);
     }
     ge_graph_replace(graph, ge_node_output(node, 0), rows);
     return GE_OK;
@@ -162,5 +164,5 @@ ge_status cpu_register_picking(ge_registry *registry) {
         {"cpu.pick-sooner", "Gather", CPU_STAGE_PICKING, pick_sooner, NULL},
         {"cpu.slice-sooner", "Slice", CPU_STAGE_PICKING, pick_sooner, NULL},
     };
-    return ge_register_rewrites(registry, rewrites, COUNT_OF(rewrites));
+    return ge_register_rewrites(registry, rewrites, GE_COUNT_OF(rewrites));
 }

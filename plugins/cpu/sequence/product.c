@@ -9,26 +9,26 @@ enum { FEWEST_OWN_TILES = 8 };
 double cpu_product_cost(const cpu_gemm_kernels *gemm, int64_t rows, int64_t columns,
                         int64_t depth) {
     /* Fewer rows than a tile wait for the weights to arrive. */
-    double work = (double)cpu_max(rows, gemm->tile_rows) * (double)columns * (double)(depth + 8);
+    double work = (double)ge_max(rows, gemm->tile_rows) * (double)columns * (double)(depth + 8);
     return 30 + 2 * work / gemm->flops_per_ns;
 }
 
 cpu_grid cpu_grid_of(const ge_call *call, const cpu_gemm_kernels *gemm, int64_t rows,
                      int64_t columns, int64_t wanted) {
-    int64_t panels = cpu_divide_up(columns, gemm->panel);
-    int64_t tiles = cpu_divide_up(rows, gemm->tile_rows);
+    int64_t panels = ge_ceil_div(columns, gemm->panel);
+    int64_t tiles = ge_ceil_div(rows, gemm->tile_rows);
     /* Each patch reads all of one operand, which had best be the smaller. But a thread that can
      * have enough rows of its own finds them in its cache, from one layer to the next. */
-    int64_t down = rows > columns ? wanted : cpu_divide_up(wanted, panels);
-    down = cpu_max(down, cpu_min(cpu_min(wanted, call->threads), tiles / FEWEST_OWN_TILES));
-    down = cpu_min(down, tiles);
-    int64_t across = cpu_min(cpu_divide_up(wanted, down), panels);
+    int64_t down = rows > columns ? wanted : ge_ceil_div(wanted, panels);
+    down = ge_max(down, ge_min(ge_min(wanted, call->threads), tiles / FEWEST_OWN_TILES));
+    down = ge_min(down, tiles);
+    int64_t across = ge_min(ge_ceil_div(wanted, down), panels);
     return (cpu_grid){rows, columns, gemm->tile_rows, gemm->panel, down, across, down * across};
 }
 
 cpu_patch cpu_grid_patch(const cpu_grid *grid, int64_t index) {
-    cpu_range rows = cpu_share(grid->rows, grid->tile_rows, grid->down, index / grid->across);
-    cpu_range columns = cpu_share(grid->columns, grid->panel, grid->across, index % grid->across);
+    ge_range rows = ge_split(grid->rows, grid->tile_rows, grid->down, index / grid->across);
+    ge_range columns = ge_split(grid->columns, grid->panel, grid->across, index % grid->across);
     return (cpu_patch){rows.first, rows.end - rows.first, columns.first,
                        columns.end - columns.first};
 }

@@ -64,9 +64,9 @@ static ge_status pack_rows(ge_call *call, const layer *self, int operand, int64_
 static ge_status pack_direction(ge_call *call, layer *self, int direction) {
     int64_t width = self->gates * self->size, first = direction * width;
     int64_t joint = self->gates == GRU ? 2 * self->size : width;
-    TRY(pack_rows(call, self, IN_R, first, joint, &self->weights[direction]));
-    TRY(pack_rows(call, self, IN_R, first + joint, width - joint,
-                  &self->candidate_weights[direction]));
+    GE_TRY(pack_rows(call, self, IN_R, first, joint, &self->weights[direction]));
+    GE_TRY(pack_rows(call, self, IN_R, first + joint, width - joint,
+                     &self->candidate_weights[direction]));
     const float *bias = call->in[IN_BIAS] ? call->in[IN_BIAS]->data : NULL;
     for (int64_t i = 0; bias && i < width; i++) {
         self->biases[first + i] = bias[2 * first + i];
@@ -79,7 +79,7 @@ static ge_status pack_direction(ge_call *call, layer *self, int direction) {
 
 static ge_status create(ge_call *call) {
     const ge_node *node = call->node;
-    int gates = node_is(node, "LSTM") ? LSTM : node_is(node, "GRU") ? GRU : RNN;
+    int gates = ge_node_is(node, "LSTM") ? LSTM : ge_node_is(node, "GRU") ? GRU : RNN;
     if (call->in[IN_W]->type != GE_FLOAT32 || !has_usual_activations(node, gates) ||
         ge_node_input(node, IN_PEEPHOLES)) {
         return GE_UNSUPPORTED;
@@ -104,9 +104,9 @@ static ge_status create(ge_call *call) {
                     .resets_late = ge_node_int(node, "linear_before_reset"),
                     .biases = biases,
                     .candidate_biases = biases + columns};
-    TRY(pack_rows(call, self, IN_W, 0, columns, &self->input_weights));
+    GE_TRY(pack_rows(call, self, IN_W, 0, columns, &self->input_weights));
     for (int direction = 0; direction < self->directions; direction++) {
-        TRY(pack_direction(call, self, direction));
+        GE_TRY(pack_direction(call, self, direction));
     }
     ge_call_release_input(call, IN_W);
     ge_call_release_input(call, IN_R);
@@ -125,12 +125,12 @@ static ge_status prepare(ge_call *call, ge_setup *setup) {
     if (rows > 0) {
         p.grid = cpu_grid_of(call, gemm, rows, columns, cpu_tasks_for(call, first_cost));
     }
-    int64_t wanted = cpu_min(cpu_tasks_for(call, loop_cost), call->threads);
-    p.group = cpu_round_up(cpu_divide_up(p.batch, cpu_divide_up(wanted, self->directions)), 2);
+    int64_t wanted = ge_min(cpu_tasks_for(call, loop_cost), call->threads);
+    p.group = ge_round_up(ge_ceil_div(p.batch, ge_ceil_div(wanted, self->directions)), 2);
     double sequence_products = (double)(self->gates * self->size) * (double)(self->size + 256);
-    p.group = cpu_min(
-        p.group, cpu_max((int64_t)(CPU_STRETCH_PRODUCTS / sequence_products), ENOUGH_SEQUENCES));
-    p.groups = cpu_divide_up(p.batch, p.group);
+    p.group = ge_min(p.group,
+                     ge_max((int64_t)(CPU_STRETCH_PRODUCTS / sequence_products), ENOUGH_SEQUENCES));
+    p.groups = ge_ceil_div(p.batch, p.group);
     setup->flops = 2.0 * (double)rows * (double)columns * (double)(shape[2] + self->size);
     setup->cost_ns = first_cost + loop_cost;
     setup->scratch_bytes = cpu_float_bytes((double)rows * (double)columns);
@@ -138,7 +138,7 @@ static ge_status prepare(ge_call *call, ge_setup *setup) {
         cpu_float_bytes((double)p.group * (double)((2 + self->gates) * self->size)) +
         cpu_weights_scratch_bytes(&self->input_weights, rows) +
         cpu_weights_scratch_bytes(self->weights, p.group);
-    return cpu_keep_plan(call, &p, sizeof p);
+    return ge_call_keep(call, &p, sizeof p);
 }
 
 static void multiply_inputs(void *context, int64_t index, void *scratch) {
@@ -273,7 +273,7 @@ static void run_group(void *context, int64_t index, void *scratch) {
     const layer *self = call->state;
     const plan *p = call->prepared;
     group g = {self, (int)(index / p->groups), index % p->groups * p->group, .hidden = scratch};
-    g.count = cpu_min(p->group, p->batch - g.first);
+    g.count = ge_min(p->group, p->batch - g.first);
     g.cell = g.hidden + g.count * self->size;
     g.gates = g.cell + g.count * self->size;
     g.scratch = g.gates + g.count * self->gates * self->size;

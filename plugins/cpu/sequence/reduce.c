@@ -38,11 +38,11 @@ typedef struct unit {
 
 static unit unit_at(const ge_call *call, int64_t index) {
     const plan *p = call->prepared;
-    int64_t blocks = cpu_divide_up(p->inner, BLOCK_COLUMNS);
+    int64_t blocks = ge_ceil_div(p->inner, BLOCK_COLUMNS);
     int64_t column = index % blocks * BLOCK_COLUMNS, start = index / blocks * p->inner;
     return (unit){(const float *)call->in[0]->data + start * p->length + column,
                   (float *)call->out[0]->data + start + column,
-                  cpu_min(BLOCK_COLUMNS, p->inner - column)};
+                  ge_min(BLOCK_COLUMNS, p->inner - column)};
 }
 
 /* False if float32 may have been too narrow on the way to one of these results. */
@@ -91,7 +91,7 @@ static void reduce_widely(const ge_call *call, unit at) {
 static void reduce_units(const ge_call *call, int64_t first, int64_t end, void *scratch) {
     (void)scratch;
     const plan *p = call->prepared;
-    bool is_long = p->length * cpu_min(p->inner, BLOCK_COLUMNS) > CPU_STRETCH;
+    bool is_long = p->length * ge_min(p->inner, BLOCK_COLUMNS) > CPU_STRETCH;
     if (!is_long && reduce_quickly(call, first, end)) {
         return;
     }
@@ -116,7 +116,7 @@ static ge_status prepare(ge_call *call, ge_setup *setup) {
         return GE_UNSUPPORTED;
     }
     plan p = {.reduction = reductions, .outer = 1, .length = 1, .inner = 1};
-    while (!node_is(call->node, p.reduction->op)) {
+    while (!ge_node_is(call->node, p.reduction->op)) {
         p.reduction++;
     }
     for (int32_t axis = 0; axis < x->rank; axis++) {
@@ -126,18 +126,18 @@ static ge_status prepare(ge_call *call, ge_setup *setup) {
         }
         *(is_reduced ? &p.length : p.length > 1 ? &p.inner : &p.outer) *= x->shape[axis];
     }
-    p.units = p.outer * cpu_divide_up(p.inner, BLOCK_COLUMNS);
+    p.units = p.outer * ge_ceil_div(p.inner, BLOCK_COLUMNS);
     setup->flops = (double)ge_tensor_count(x);
     setup->cost_ns = 20 + 0.1 * setup->flops + 5.0 * (double)p.units;
     p.tasks = cpu_tasks_for(call, setup->cost_ns);
-    return cpu_keep_plan(call, &p, sizeof p);
+    return ge_call_keep(call, &p, sizeof p);
 }
 
 ge_status cpu_register_reductions(ge_registry *registry, const cpu_isa *isa) {
     ge_phases phases = {.run = run, .prepare = prepare, .create = cpu_accept_floats};
-    for (size_t i = 0; i < COUNT_OF(reductions); i++) {
+    for (size_t i = 0; i < GE_COUNT_OF(reductions); i++) {
         const char *ops[] = {reductions[i].op, NULL};
-        TRY(cpu_offer_kernels(registry, "cpu.reduce", ops, phases, isa));
+        GE_TRY(cpu_offer_kernels(registry, "cpu.reduce", ops, phases, isa));
     }
     return GE_OK;
 }

@@ -3,19 +3,19 @@
 #include "parts.h"
 
 ge_status cpu_register_sequence(ge_registry *registry, const cpu_isa *isa) {
-    TRY(cpu_register_attention(registry, isa));
-    TRY(cpu_register_attention_op(registry, isa));
-    TRY(cpu_register_chains(registry, isa));
-    TRY(cpu_register_dense(registry, isa));
-    TRY(cpu_register_matmul(registry, isa));
-    TRY(cpu_register_normalizations(registry, isa));
-    TRY(cpu_register_recurrent(registry, isa));
-    TRY(cpu_register_reductions(registry, isa));
-    TRY(cpu_register_softmax(registry, isa));
-    TRY(cpu_register_normalization_fusions(registry));
-    TRY(cpu_register_attention_fusions(registry));
-    TRY(cpu_register_dense_fusions(registry));
-    TRY(cpu_register_one_hot(registry));
-    TRY(cpu_register_picking(registry));
+    GE_TRY(cpu_register_attention(registry, isa));
+    GE_TRY(cpu_register_attention_op(registry, isa));
+    GE_TRY(cpu_register_chains(registry, isa));
+    GE_TRY(cpu_register_dense(registry, isa));
+    GE_TRY(cpu_register_matmul(registry, isa));
+    GE_TRY(cpu_register_normalizations(registry, isa));
+    GE_TRY(cpu_register_recurrent(registry, isa));
+    GE_TRY(cpu_register_reductions(registry, isa));
+    GE_TRY(cpu_register_softmax(registry, isa));
+    GE_TRY(cpu_register_normalization_fusions(registry));
+    GE_TRY(cpu_register_attention_fusions(registry));
+    GE_TRY(cpu_register_dense_fusions(registry));
+    GE_TRY(cpu_register_one_hot(registry));
+    GE_TRY(cpu_register_picking(registry));
     return cpu_register_chain_fusions(registry);
 }

@@ -72,7 +72,7 @@ static float sum_long_line(const ge_call *call, const float *x, float largest, f
     bool owes_one = p->logarithm;
     double sum = 0;
     for (int64_t i = 0; i < p->length && !ge_call_cancelled(call); i += PIECE) {
-        int64_t count = cpu_min(p->length - i, PIECE);
+        int64_t count = ge_min(p->length - i, PIECE);
         float part = lines->exponentiate(count, gather(p, count, x + i * p->inner, scratch), 1,
                                          &largest, scratch);
         sum += owes_one && part >= 1 ? sum_less_one(lines, count, scratch, part) : part;
@@ -93,7 +93,7 @@ static void map_long_lines(const ge_call *call, int64_t first, int64_t end, void
         cpu_fold_widely(call, CPU_LARGEST, p->length, 1, x, p->inner, &top);
         float largest = (float)top, sum = sum_long_line(call, x, largest, piece);
         for (int64_t i = 0; i < p->length && !ge_call_cancelled(call); i += PIECE) {
-            int64_t count = cpu_min(p->length - i, PIECE);
+            int64_t count = ge_min(p->length - i, PIECE);
             gather(p, count, x + i * p->inner, piece);
             if (!p->logarithm) {
                 CPU_PICK_TABLE(cpu_lines, cpu_call_isa(call))
@@ -112,7 +112,7 @@ static void map_short_rows(const ge_call *call, int64_t first, int64_t end, void
     const plan *p = call->prepared;
     float turned[LONGEST_TURNED][BLOCK_COLUMNS];
     for (int64_t row = first * BLOCK_COLUMNS; first++ < end; row += BLOCK_COLUMNS) {
-        int64_t rows = cpu_min(BLOCK_COLUMNS, p->outer - row), length = p->length;
+        int64_t rows = ge_min(BLOCK_COLUMNS, p->outer - row), length = p->length;
         const float *x = (const float *)call->in[0]->data + row * length;
         float *y = (float *)call->out[0]->data + row * length;
         for (int64_t j = 0; j < length; j++) {
@@ -134,12 +134,12 @@ static void map_short_rows(const ge_call *call, int64_t first, int64_t end, void
 static void map_columns(const ge_call *call, int64_t first, int64_t end, void *scratch) {
     (void)scratch;
     const plan *p = call->prepared;
-    int64_t blocks = cpu_divide_up(p->inner, BLOCK_COLUMNS);
+    int64_t blocks = ge_ceil_div(p->inner, BLOCK_COLUMNS);
     for (int64_t unit = first; unit < end; unit++) {
         int64_t column = unit % blocks * BLOCK_COLUMNS;
         int64_t at = unit / blocks * p->length * p->inner + column;
         CPU_PICK_TABLE(cpu_lines, cpu_call_isa(call))
-            ->softmax_columns(p->length, cpu_min(BLOCK_COLUMNS, p->inner - column),
+            ->softmax_columns(p->length, ge_min(BLOCK_COLUMNS, p->inner - column),
                               (const float *)call->in[0]->data + at, p->inner, p->logarithm,
                               (float *)call->out[0]->data + at);
     }
@@ -157,16 +157,16 @@ static ge_status prepare(ge_call *call, ge_setup *setup) {
     axis += axis < 0 ? x->rank : 0;
     int32_t end = ge_node_version(call->node) < ONE_AXIS_OPSET ? x->rank : axis + 1;
     plan p = {cpu_count_axes(x, 0, axis), cpu_count_axes(x, axis, end),
-              cpu_count_axes(x, end, x->rank), .logarithm = node_is(call->node, "LogSoftmax")};
+              cpu_count_axes(x, end, x->rank), .logarithm = ge_node_is(call->node, "LogSoftmax")};
     if (p.length > (p.inner > 1 ? LONGEST_COLUMN : CPU_STRETCH)) {
         p.units = p.outer * p.inner;
         p.work = map_long_lines;
         setup->task_scratch_bytes = cpu_float_bytes(PIECE);
     } else if (p.inner > 1) {
-        p.units = p.outer * cpu_divide_up(p.inner, BLOCK_COLUMNS);
+        p.units = p.outer * ge_ceil_div(p.inner, BLOCK_COLUMNS);
         p.work = map_columns;
     } else if (p.length <= LONGEST_TURNED && p.outer > 2) {
-        p.units = cpu_divide_up(p.outer, BLOCK_COLUMNS);
+        p.units = ge_ceil_div(p.outer, BLOCK_COLUMNS);
         p.work = map_short_rows;
     } else {
         p.units = p.outer;
@@ -177,7 +177,7 @@ static ge_status prepare(ge_call *call, ge_setup *setup) {
     setup->cost_ns = 0.6 * (double)ge_tensor_count(x) + 30.0 * (double)p.units;
     p.tasks = cpu_tasks_for(call, setup->cost_ns);
     ge_call_alias(call, GE_ALIAS_IN_PLACE, 0, 0, 0);
-    return cpu_keep_plan(call, &p, sizeof p);
+    return ge_call_keep(call, &p, sizeof p);
 }
 
 ge_status cpu_register_softmax(ge_registry *registry, const cpu_isa *isa) {

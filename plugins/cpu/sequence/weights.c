@@ -27,7 +27,7 @@ static void pack_patch(void *context, int64_t index, void *scratch) {
     const cpu_factor *source = job->source;
     const cpu_weights *weights = job->weights;
     int64_t first = index / job->grid.patches * weights->slice_depth;
-    int64_t depth = cpu_min(weights->slice_depth, weights->depth - first);
+    int64_t depth = ge_min(weights->slice_depth, weights->depth - first);
     cpu_patch patch = cpu_grid_patch(&job->grid, index % job->grid.patches);
     int64_t offset = first * source->depth_stride + patch.column * source->column_stride;
     weights->gemm->pack(depth, patch.columns, (const char *)source->data + offset * sizeof(float),
@@ -37,12 +37,12 @@ static void pack_patch(void *context, int64_t index, void *scratch) {
 
 ge_status cpu_weights_pack(ge_call *call, cpu_isa isa, const cpu_factor *source,
                            cpu_weights *weights) {
-    int64_t slices = cpu_divide_up(source->depth, DEEPEST_SLICE);
+    int64_t slices = ge_ceil_div(source->depth, DEEPEST_SLICE);
     *weights = (cpu_weights){
         .gemm = CPU_PICK_TABLE(cpu_gemm, isa),
         .depth = source->depth,
         .columns = source->columns,
-        .slice_depth = cpu_round_up(cpu_divide_up(source->depth, slices), CPU_LINE_FLOATS),
+        .slice_depth = ge_round_up(ge_ceil_div(source->depth, slices), CPU_LINE_FLOATS),
         .packed = ge_call_allocate(call, cpu_factor_packed_bytes(isa, source))};
     if (!weights->packed) {
         return GE_NO_MEMORY;
@@ -52,7 +52,7 @@ ge_status cpu_weights_pack(ge_call *call, cpu_isa isa, const cpu_factor *source,
     weights->block_rows = block_floats / weights->slice_depth;
     int64_t tasks = cpu_tasks_for(call, (double)(weights->slice_depth * source->columns));
     packing job = {source, weights, cpu_grid_of(call, weights->gemm, 1, source->columns, tasks)};
-    slices = cpu_divide_up(source->depth, weights->slice_depth);
+    slices = ge_ceil_div(source->depth, weights->slice_depth);
     ge_parallel_for(call, slices * job.grid.patches, pack_patch, &job);
     return GE_OK;
 }
@@ -79,7 +79,7 @@ static int64_t sparse_floats(const cpu_weights *weights, int64_t rows) {
 }
 
 size_t cpu_weights_scratch_bytes(const cpu_weights *weights, int64_t rows) {
-    int64_t most_rows = cpu_min(rows, weights->block_rows + weights->gemm->tile_rows);
+    int64_t most_rows = ge_min(rows, weights->block_rows + weights->gemm->tile_rows);
     int64_t copied = may_copy(weights, rows) ? most_rows * copy_stride(weights) : 0;
     return cpu_float_bytes((double)(sparse_floats(weights, most_rows) + copied));
 }
@@ -94,7 +94,7 @@ static void multiply_block(const cpu_weights *weights, const cpu_product *produc
                      .epilogue = epilogue,
                      .streams = true};
     for (int64_t first = 0; first < weights->depth; first += part.depth) {
-        part.depth = cpu_min(weights->slice_depth, weights->depth - first);
+        part.depth = ge_min(weights->slice_depth, weights->depth - first);
         part.a = product->a + block.row * weights->depth + first;
         part.a_stride = weights->depth;
         part.b = slice_at(weights, first, part.depth, block.column);
@@ -120,9 +120,9 @@ static void multiply_block(const cpu_weights *weights, const cpu_product *produc
 
 void cpu_weights_multiply(const cpu_weights *weights, const cpu_product *product, cpu_patch patch,
                           float *scratch) {
-    int64_t blocks = cpu_divide_up(patch.rows, weights->block_rows);
+    int64_t blocks = ge_ceil_div(patch.rows, weights->block_rows);
     for (int64_t i = 0; i < blocks; i++) {
-        cpu_range rows = cpu_share(patch.rows, weights->gemm->tile_rows, blocks, i);
+        ge_range rows = ge_split(patch.rows, weights->gemm->tile_rows, blocks, i);
         cpu_patch block = {patch.row + rows.first, rows.end - rows.first, patch.column,
                            patch.columns};
         multiply_block(weights, product, block, scratch);

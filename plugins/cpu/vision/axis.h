@@ -27,8 +27,8 @@ static inline int64_t cpu_axis_overhang(const cpu_axis *axis) {
 
 /* How many taps of an output's window lie below `limit`. */
 static inline int64_t cpu_axis_taps_below(const cpu_axis *axis, int64_t output, int64_t limit) {
-    int64_t room = cpu_max(limit - cpu_axis_start(axis, output), 0);
-    return cpu_min(axis->dilation == 1 ? room : cpu_divide_up(room, axis->dilation), axis->kernel);
+    int64_t room = ge_max(limit - cpu_axis_start(axis, output), 0);
+    return ge_min(axis->dilation == 1 ? room : ge_ceil_div(room, axis->dilation), axis->kernel);
 }
 
 /* Whether each output sees just the input at its own place. */

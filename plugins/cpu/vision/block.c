@@ -4,8 +4,8 @@
 enum { FORM_INTS = sizeof(cpu_block_form) / sizeof(int64_t), ACTIVATION_FLOATS = 3 };
 
 bool cpu_block_read(const ge_node *node, cpu_block *block) {
-    if (!node_is(node, "cpu.Conv") && !node_is(node, "cpu.Channelwise") &&
-        !node_is(node, "cpu.Block")) {
+    if (!ge_node_is(node, "cpu.Conv") && !ge_node_is(node, "cpu.Channelwise") &&
+        !ge_node_is(node, "cpu.Block")) {
         return false;
     }
     memcpy(&block->form, ge_node_attribute(node, "form")->pointer, sizeof block->form);
@@ -39,8 +39,8 @@ const ge_node *cpu_block_emit(ge_graph *graph, const cpu_block *block) {
         numbers[i][1] = block->activations[i].alpha;
         numbers[i][2] = block->activations[i].beta;
     }
-    return emit_node(graph, name_of(&block->form), 1 + block->has_mean, block->operands,
-                     CPU_OPERANDS,
-                     ATTRIBUTES(INTS("form", FORM_INTS, form),
-                                FLOATS("activations", CPU_LAYERS * ACTIVATION_FLOATS, numbers)));
+    return ge_emit_node(
+        graph, name_of(&block->form), 1 + block->has_mean, block->operands, CPU_OPERANDS,
+        GE_ATTRIBUTES(GE_INTS("form", FORM_INTS, form),
+                      GE_FLOATS("activations", CPU_LAYERS * ACTIVATION_FLOATS, numbers)));
 }

@@ -30,7 +30,7 @@ static ge_status resolve(const ge_call *call, cpu_block_form *form) {
     for (int i = 0; i < CPU_LAYERS; i++) {
         cpu_layer *layer = &form->layers[i];
         if (cpu_block_has(form, i)) {
-            TRY(cpu_layer_resolve(call, layer, height, width, channels));
+            GE_TRY(cpu_layer_resolve(call, layer, height, width, channels));
             height = layer->down.output;
             width = layer->across.output;
             channels = layer->filters;
@@ -65,7 +65,7 @@ static ge_status infer(ge_call *call) {
     cpu_block block;
     cpu_block_read(call->node, &block);
     cpu_block_form *form = &block.form;
-    TRY(resolve(call, form));
+    GE_TRY(resolve(call, form));
     const cpu_layer *final = &form->layers[cpu_block_final(form)];
     int64_t images = dimension_of(call->in[CPU_IMAGE], 0);
     set_shape(call->out[0], form->rank, images, final->down.output, final->across.output,
@@ -117,7 +117,7 @@ static ge_status create(ge_call *call) {
     }
     for (int i = 0; i < CPU_LAYERS; i++) {
         if (sized.layers[i].kind == CPU_DENSE && call->in[CPU_WEIGHTS + i]->data) {
-            TRY(pack_layer(call, state, i));
+            GE_TRY(pack_layer(call, state, i));
         }
     }
     return GE_OK;
@@ -222,7 +222,7 @@ static ge_status prepare(ge_call *call, ge_setup *setup) {
     const cpu_block *block = &((const block_state *)call->state)->block;
     cpu_block_form form = block->form;
     int64_t images = call->in[CPU_IMAGE]->shape[0];
-    TRY(resolve(call, &form));
+    GE_TRY(resolve(call, &form));
     block_plan *plan = ge_call_allocate(call, sizeof *plan);
     if (!plan) {
         return GE_NO_MEMORY;
@@ -241,7 +241,7 @@ static ge_status prepare(ge_call *call, ge_setup *setup) {
 
 ge_status cpu_register_blocks(ge_registry *registry, const cpu_isa *isa) {
     static const char *const names[] = {"cpu.Conv", "cpu.Channelwise", "cpu.Block"};
-    for (size_t i = 0; i < COUNT_OF(names); i++) {
+    for (size_t i = 0; i < GE_COUNT_OF(names); i++) {
         ge_op op = {.name = names[i],
                     .flags = GE_OP_PRIVATE | GE_OP_INFERS_UNRANKED | GE_READS_UNALIGNED,
                     .inputs = "X:T residual?:T gate?:T joined?:T W0?:T W1?:T W2?:T B0?:T B1?:T "
@@ -253,7 +253,7 @@ ge_status cpu_register_blocks(ge_registry *registry, const cpu_isa *isa) {
                     .infer = infer,
                     .kernel = {.create = create, .prepare = prepare, .run = run_direct},
                     .data = isa};
-        TRY(ge_register_ops(registry, &op, 1));
+        GE_TRY(ge_register_ops(registry, &op, 1));
     }
     return GE_OK;
 }

@@ -8,7 +8,8 @@
 #include "phases.h"
 #include "tasks.h"
 #include "vision.h"
-#include "window.h"
+
+#include <gengine/kit/window.h>
 
 enum { MOST_PHASES = 64 };
 
@@ -64,7 +65,7 @@ static void spread_rows(void *context, int64_t task, void *scratch) {
     int64_t height = y->rank == 4 ? y->shape[1] : 1, in_height = y->rank == 4 ? x->shape[1] : 1;
     int64_t width = y->shape[y->rank - 2], channels = y->shape[y->rank - 1];
     int64_t in_row = x->shape[x->rank - 2] * x->shape[x->rank - 1];
-    cpu_range rows = cpu_share(y->shape[0] * height, 1, task_count(call), task);
+    ge_range rows = ge_split(y->shape[0] * height, 1, task_count(call), task);
     for (int64_t row = rows.first; row < rows.end && !ge_call_cancelled(call); row++) {
         int64_t at = row % height + s.before[DOWN];
         int64_t phase = at % s.factors[DOWN] * s.factors[ACROSS];
@@ -82,7 +83,7 @@ static ge_status run(ge_call *call) {
 static ge_status replace_by_spreading(ge_graph *graph, const ge_value *old_value, ge_value *x,
                                       int32_t rank, const cpu_spreading *s) {
     ge_value *y =
-        emit(graph, "cpu.DepthToSpace", OPERANDS(x), ATTRIBUTES(cpu_spreading_attribute(s)));
+        ge_emit(graph, "cpu.DepthToSpace", GE_INPUTS(x), GE_ATTRIBUTES(cpu_spreading_attribute(s)));
     ge_graph_replace(graph, old_value, cpu_to_channels_first(graph, y, rank));
     return ge_graph_status(graph);
 }
@@ -115,13 +116,13 @@ static bool split_phases(const ge_node *node, const ge_tensor *w, cpu_layer *lay
         }
         input[i] = is_known ? x->shape[2 + i] : 1 << 16;
     }
-    window_geometry window;
-    bool fits = !window_resolve_transposed(&window, node, axes, input, w->shape + 2);
+    ge_window window;
+    bool fits = !ge_window_resolve_transposed(&window, node, axes, input, w->shape + 2);
     layer->down = (cpu_axis){.kernel = 1, .stride = 1, .dilation = 1};
     for (int32_t i = 0, to = 2 - axes; fits && i < axes; i++, to++) {
-        int64_t stride = window.stride[i], taps = cpu_divide_up(window.kernel[i], stride);
+        int64_t stride = window.stride[i], taps = ge_ceil_div(window.kernel[i], stride);
         int64_t end = window.before[i] + window.output[i];
-        int64_t after = cpu_max(cpu_divide_up(end, stride) - input[i], taps - 1);
+        int64_t after = ge_max(ge_ceil_div(end, stride) - input[i], taps - 1);
         *(to == DOWN ? &layer->down : &layer->across) =
             (cpu_axis){.kernel = taps,
                        .stride = 1,
@@ -163,9 +164,10 @@ static void scatter_weights(const ge_tensor *w, const float *from, const cpu_lay
 static ge_value *repeat_bias(ge_graph *graph, ge_value *bias, const cpu_spreading *s) {
     int64_t repeats[2] = {1, 1};
     repeats[s->phases_inside] = cpu_phase_count(s);
-    ge_value *axis = emit_ints(graph, 1, &s->phases_inside);
-    bias = emit(graph, "Unsqueeze", OPERANDS(bias, axis), NO_ATTRIBUTES);
-    return emit(graph, "Tile", OPERANDS(bias, emit_ints(graph, 2, repeats)), NO_ATTRIBUTES);
+    ge_value *axis = ge_emit_ints(graph, 1, &s->phases_inside);
+    bias = ge_emit(graph, "Unsqueeze", GE_INPUTS(bias, axis), GE_NO_ATTRIBUTES);
+    return ge_emit(graph, "Tile", GE_INPUTS(bias, ge_emit_ints(graph, 2, repeats)),
+                   GE_NO_ATTRIBUTES);
 }
 
 static ge_status lower_conv_transpose(ge_graph *graph, const ge_node *node, const void *data) {
@@ -215,6 +217,6 @@ ge_status cpu_register_conv_transpose(ge_registry *registry) {
         {"channels-last DepthToSpace", "DepthToSpace", CPU_STAGE_LAYOUT, lower_depth_to_space,
          NULL},
     };
-    TRY(ge_register_ops(registry, &op, 1));
-    return ge_register_rewrites(registry, rewrites, COUNT_OF(rewrites));
+    GE_TRY(ge_register_ops(registry, &op, 1));
+    return ge_register_rewrites(registry, rewrites, GE_COUNT_OF(rewrites));
 }

@@ -8,7 +8,7 @@ double cpu_layer_cost_ns(cpu_isa isa, const cpu_layer *layer) {
     }
     /* With few pixels it is the weights' arrival that takes the time. */
     return 2.0 * (double)cpu_direct_packed_count(isa, layer) *
-           (double)cpu_max(cpu_layer_pixels(layer), 4) / gemm->flops_per_ns;
+           (double)ge_max(cpu_layer_pixels(layer), 4) / gemm->flops_per_ns;
 }
 
 /* Work is cut between rows, so make them short: the same memory can be seen as one column. */
@@ -36,28 +36,28 @@ static int64_t filter_unit(const cpu_direct *direct) {
  * another core's cache. So filters are cut only if they are far more, and share out evenly. */
 static void choose_split(cpu_dense_layer *plan, int64_t tasks, int64_t threads) {
     const cpu_layer *layer = &plan->direct.layer;
-    int64_t unit = filter_unit(&plan->direct), units = cpu_divide_up(layer->filters, unit);
+    int64_t unit = filter_unit(&plan->direct), units = ge_ceil_div(layer->filters, unit);
     int64_t pixels = cpu_layer_pixels(layer), rows = layer->down.output;
-    int64_t widest = cpu_divide_up(units, threads) * unit * threads;
+    int64_t widest = ge_ceil_div(units, threads) * unit * threads;
     bool is_even = widest * 10 <= layer->filters * 11 || pixels < 6 * threads;
     if (layer->filters * cpu_layer_taps(layer) > 3 * pixels && is_even) {
-        plan->parts = cpu_min(units, tasks);
-        plan->bands = plan->parts < threads ? cpu_min(rows, cpu_divide_up(tasks, plan->parts)) : 1;
+        plan->parts = ge_min(units, tasks);
+        plan->bands = plan->parts < threads ? ge_min(rows, ge_ceil_div(tasks, plan->parts)) : 1;
     } else {
-        plan->bands = cpu_min(rows, pixels < 48 * tasks ? cpu_min(tasks, threads) : tasks);
-        plan->parts = plan->bands < threads ? cpu_min(units, cpu_divide_up(tasks, plan->bands)) : 1;
+        plan->bands = ge_min(rows, pixels < 48 * tasks ? ge_min(tasks, threads) : tasks);
+        plan->parts = plan->bands < threads ? ge_min(units, ge_ceil_div(tasks, plan->bands)) : 1;
     }
 }
 
 ge_status cpu_dense_layer_plan(ge_call *call, cpu_dense_layer *plan, bool gated, ge_setup *setup) {
     stand_upright(plan, gated);
-    TRY(cpu_direct_plan(call, &plan->direct, gated));
+    GE_TRY(cpu_direct_plan(call, &plan->direct, gated));
     double cost_ns =
         cpu_layer_cost_ns(plan->direct.isa, &plan->direct.layer) * (double)plan->images;
-    int64_t tasks = cpu_divide_up(cpu_task_count(call->threads, cost_ns), plan->images);
-    choose_split(plan, tasks, cpu_min(tasks, call->threads));
+    int64_t tasks = ge_ceil_div(cpu_task_count(call->threads, cost_ns), plan->images);
+    choose_split(plan, tasks, ge_min(tasks, call->threads));
     setup->cost_ns += cost_ns;
-    setup->task_scratch_bytes = (size_t)cpu_max(
+    setup->task_scratch_bytes = (size_t)ge_max(
         (int64_t)setup->task_scratch_bytes, plan->direct.scratch_floats * (int64_t)sizeof(float));
     return GE_OK;
 }
@@ -73,9 +73,9 @@ static void run_task(void *context, int64_t index, void *scratch) {
     const cpu_dense_layer *plan = work->plan;
     const cpu_layer *layer = &plan->direct.layer;
     int64_t band = index / plan->parts, image = band / plan->bands;
-    cpu_range rows = cpu_share(layer->down.output, 1, plan->bands, band % plan->bands);
-    cpu_range filters =
-        cpu_share(layer->filters, filter_unit(&plan->direct), plan->parts, index % plan->parts);
+    ge_range rows = ge_split(layer->down.output, 1, plan->bands, band % plan->bands);
+    ge_range filters =
+        ge_split(layer->filters, filter_unit(&plan->direct), plan->parts, index % plan->parts);
     int64_t pixel = (image * layer->down.output + rows.first) * layer->across.output;
     cpu_operands part = *work->operands;
     part.in += image * cpu_layer_input_floats(layer);

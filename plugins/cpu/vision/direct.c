@@ -31,11 +31,11 @@ typedef struct packing {
 static void pack_reordered(const packing *work, const char *from, int64_t columns, float *to) {
     const cpu_gemm_kernels *gemm = CPU_PICK_TABLE(cpu_gemm, work->isa);
     int64_t depth = cpu_layer_depth(work->layer), taps = cpu_layer_taps(work->layer);
-    int64_t width = cpu_round_up(columns, gemm->lanes), channels = depth / taps;
+    int64_t width = ge_round_up(columns, gemm->lanes), channels = depth / taps;
     int64_t step = PACK_FLOATS / gemm->panel, tap = 0, channel = 0;
     _Alignas(64) float buffer[PACK_FLOATS];
     for (int64_t first = 0; first < depth; first += step) {
-        int64_t count = cpu_min(step, depth - first);
+        int64_t count = ge_min(step, depth - first);
         gemm->pack(count, columns, from + first * sizeof(float), 1, depth, buffer);
         for (int64_t k = 0; k < count; k++) {
             memcpy(to + (tap * channels + channel) * width, buffer + k * width,
@@ -52,11 +52,11 @@ static void pack_panels(void *context, int64_t task, void *scratch) {
     const cpu_layer *layer = work->layer;
     const cpu_gemm_kernels *gemm = CPU_PICK_TABLE(cpu_gemm, work->isa);
     int64_t depth = cpu_layer_depth(layer), filters = layer->filters / layer->groups;
-    cpu_range panels = cpu_share(layer->groups * work->panels, 1, work->tasks, task);
+    ge_range panels = ge_split(layer->groups * work->panels, 1, work->tasks, task);
     for (int64_t panel = panels.first; panel < panels.end && !ge_call_cancelled(work->call);
          panel++) {
         int64_t group = panel / work->panels, filter = panel % work->panels * gemm->panel;
-        int64_t columns = cpu_min(gemm->panel, filters - filter);
+        int64_t columns = ge_min(gemm->panel, filters - filter);
         const char *from = work->weights + (group * filters + filter) * depth * sizeof(float);
         float *to = work->packed + group * group_floats(work->isa, layer) + filter * depth;
         if (work->planar || cpu_layer_taps(layer) == 1) {
@@ -76,7 +76,7 @@ void cpu_direct_pack(const ge_call *call, cpu_isa isa, const cpu_layer *layer, b
                     planar,
                     weights,
                     packed,
-                    cpu_divide_up(layer->filters / layer->groups, panel),
+                    ge_ceil_div(layer->filters / layer->groups, panel),
                     cpu_task_count(call->threads, (double)cpu_direct_packed_count(isa, layer) / 8)};
     ge_parallel_for(call, work.tasks, pack_panels, &work);
 }
@@ -91,13 +91,13 @@ static int64_t choose_chunk_rows(const cpu_direct *plan) {
     const cpu_layer *layer = &plan->layer;
     int64_t cache = cpu_cache_bytes(), pixels = plan->padded ? 384 : 96;
     if (weight_bytes(plan) > cache / 2) {
-        int64_t read = layer->channels * cpu_min(layer->down.stride, layer->down.kernel) *
-                       cpu_min(layer->across.stride, layer->across.kernel);
-        pixels = cpu_max(cache / 2 / (read * (int64_t)sizeof(float)), 200);
+        int64_t read = layer->channels * ge_min(layer->down.stride, layer->down.kernel) *
+                       ge_min(layer->across.stride, layer->across.kernel);
+        pixels = ge_max(cache / 2 / (read * (int64_t)sizeof(float)), 200);
     }
     int64_t rows = layer->down.output;
-    int64_t chunks = cpu_divide_up(rows, cpu_divide_up(pixels, layer->across.output));
-    return cpu_divide_up(rows, chunks);
+    int64_t chunks = ge_ceil_div(rows, ge_ceil_div(pixels, layer->across.output));
+    return ge_ceil_div(rows, chunks);
 }
 
 static int64_t copied_rows(const cpu_direct *plan, int64_t rows) {
@@ -160,7 +160,7 @@ ge_status cpu_direct_plan(ge_call *call, cpu_direct *plan, bool gated) {
     plan->tap_rows = layer->down.dilation;
     if (plan->padded) {
         /* The copy leaves out the rows that a wide dilation steps over. */
-        plan->tap_rows = cpu_min(plan->tap_rows, (plan->chunk_rows - 1) * layer->down.stride + 1);
+        plan->tap_rows = ge_min(plan->tap_rows, (plan->chunk_rows - 1) * layer->down.stride + 1);
         plan->width = cpu_axis_span(&layer->across, layer->across.output);
         plan->plane = copied_rows(plan, plan->chunk_rows) * plan->width;
         plan->scratch_floats = plan->plane * layer->channels;
@@ -171,7 +171,7 @@ ge_status cpu_direct_plan(ge_call *call, cpu_direct *plan, bool gated) {
         plan->scratch_floats = plan->chunk_rows * plan->width * layer->channels;
     }
     if (!cpu_layer_is_pointwise(layer) || plan->planar) {
-        TRY(plan_runs(call, plan));
+        GE_TRY(plan_runs(call, plan));
     }
     cpu_gemm largest = {.rows = plan->chunk_rows * layer->across.output,
                         .columns = layer->filters / layer->groups,
@@ -184,11 +184,11 @@ ge_status cpu_direct_plan(ge_call *call, cpu_direct *plan, bool gated) {
 }
 
 /* Copies the rows of one plane, or of a channels-last image, that some output rows read. */
-static void pad_rows(const cpu_direct *plan, const float *in, int64_t pixel, cpu_range rows,
+static void pad_rows(const cpu_direct *plan, const float *in, int64_t pixel, ge_range rows,
                      float *copy) {
     const cpu_axis *down = &plan->layer.down, *across = &plan->layer.across;
-    int64_t floats = plan->width * pixel, before = cpu_min(across->before * pixel, floats);
-    int64_t kept = cpu_min(across->input * pixel, floats - before);
+    int64_t floats = plan->width * pixel, before = ge_min(across->before * pixel, floats);
+    int64_t kept = ge_min(across->input * pixel, floats - before);
     int64_t count = copied_rows(plan, rows.end - rows.first);
     int64_t y = cpu_axis_start(down, rows.first), gap = down->dilation - plan->tap_rows;
     /* Rows without side padding are contiguous, which matters where a row is one pixel. */
@@ -199,7 +199,7 @@ static void pad_rows(const cpu_direct *plan, const float *in, int64_t pixel, cpu
         if (y < 0 || y >= down->input) {
             memset(copy, 0, floats * sizeof *copy);
         } else if (joins) {
-            done = cpu_min(count - i, down->input - y);
+            done = ge_min(count - i, down->input - y);
             memcpy(copy, in + y * floats, done * floats * sizeof *copy);
         } else {
             memset(copy, 0, before * sizeof *copy);
@@ -210,7 +210,7 @@ static void pad_rows(const cpu_direct *plan, const float *in, int64_t pixel, cpu
 }
 
 /* Where the first of these rows has its first window. */
-static const float *read_chunk(const cpu_direct *plan, const cpu_operands *operands, cpu_range rows,
+static const float *read_chunk(const cpu_direct *plan, const cpu_operands *operands, ge_range rows,
                                float *scratch) {
     const cpu_layer *layer = &plan->layer;
     int64_t pixel = plan->planar ? 1 : layer->channels;
@@ -231,23 +231,23 @@ static const float *read_chunk(const cpu_direct *plan, const cpu_operands *opera
 }
 
 static const float *read_weights(const cpu_direct *plan, const cpu_operands *operands,
-                                 cpu_range filters, float *scratch) {
+                                 ge_range filters, float *scratch) {
     const cpu_gemm_kernels *gemm = CPU_PICK_TABLE(cpu_gemm, plan->isa);
     int64_t depth = plan->layer.channels;
     for (int64_t j = filters.first; plan->gates_weights && j < filters.end; j += gemm->panel) {
         CPU_PICK_TABLE(cpu_channelwise, plan->isa)
-            ->scale_rows(depth, cpu_min(gemm->panel, cpu_round_up(filters.end - j, gemm->lanes)),
+            ->scale_rows(depth, ge_min(gemm->panel, ge_round_up(filters.end - j, gemm->lanes)),
                          operands->weights + j * depth, operands->gate, scratch + j * depth);
     }
     return plan->gates_weights ? scratch : operands->weights;
 }
 
 void cpu_direct_run(const ge_call *call, const cpu_direct *plan, const cpu_operands *operands,
-                    cpu_range rows, cpu_range filters, float *scratch) {
+                    ge_range rows, ge_range filters, float *scratch) {
     const cpu_layer *layer = &plan->layer;
     int64_t width = layer->across.output, group_filters = layer->filters / layer->groups;
     int64_t group_step = layer->channels / layer->groups * (plan->planar ? plan->plane : 1);
-    int64_t count = rows.end - rows.first, chunks = cpu_divide_up(count, plan->chunk_rows);
+    int64_t count = rows.end - rows.first, chunks = ge_ceil_div(count, plan->chunk_rows);
     float *copy = plan->sparse_floats ? scratch + plan->sparse_floats : scratch;
     const float *weights = read_weights(plan, operands, filters, copy);
     cpu_gemm gemm = {.depth = cpu_layer_depth(layer),
@@ -258,13 +258,13 @@ void cpu_direct_run(const ge_call *call, const cpu_direct *plan, const cpu_opera
                      .run_offsets = plan->run_offsets,
                      .runs = plan->runs};
     for (int64_t i = 0; i < chunks && (i == 0 || !ge_call_cancelled(call)); i++) {
-        cpu_range chunk = cpu_share(count, 1, chunks, i);
+        ge_range chunk = ge_split(count, 1, chunks, i);
         const float *in = read_chunk(
-            plan, operands, (cpu_range){rows.first + chunk.first, rows.first + chunk.end}, copy);
+            plan, operands, (ge_range){rows.first + chunk.first, rows.first + chunk.end}, copy);
         gemm.rows = (chunk.end - chunk.first) * width;
         for (int64_t filter = filters.first; filter < filters.end; filter += gemm.columns) {
             int64_t group = filter / group_filters, column = filter % group_filters;
-            gemm.columns = cpu_min(group_filters - column, filters.end - filter);
+            gemm.columns = ge_min(group_filters - column, filters.end - filter);
             gemm.a = in + group * group_step;
             gemm.b = weights + column * gemm.depth +
                      (group ? group * group_floats(plan->isa, layer) : 0);

@@ -32,6 +32,6 @@ ge_status cpu_direct_plan(ge_call *call, cpu_direct *plan, bool gated);
 /* Computes some rows and filters of one image. The filters start at a whole panel of their group.
  * `out` and the epilogue belong to the first of those rows and filters. */
 void cpu_direct_run(const ge_call *call, const cpu_direct *plan, const cpu_operands *operands,
-                    cpu_range rows, cpu_range filters, float *scratch);
+                    ge_range rows, ge_range filters, float *scratch);
 
 #endif

@@ -20,7 +20,7 @@ static ge_status replace(ge_graph *graph, const ge_value *old_value, const cpu_b
 
 /* Reads the block that makes this value, if it has only one reader, which may swallow it. */
 static bool read_private_block(const ge_value *value, cpu_block *block) {
-    return sole_reader(value) && cpu_block_read(ge_value_producer(value), block) &&
+    return ge_sole_reader(value) && cpu_block_read(ge_value_producer(value), block) &&
            !block->has_mean && !block->form.joined_channels;
 }
 
@@ -49,7 +49,8 @@ static ge_value *per_channel(ge_graph *graph, ge_value *value, const ge_tensor *
         tensor->shape[tensor->rank - 1] != channels || ge_tensor_count(tensor) != channels) {
         return NULL;
     }
-    return emit(graph, "Reshape", OPERANDS(value, emit_ints(graph, 1, &channels)), NO_ATTRIBUTES);
+    return ge_emit(graph, "Reshape", GE_INPUTS(value, ge_emit_ints(graph, 1, &channels)),
+                   GE_NO_ATTRIBUTES);
 }
 
 /* Each of these two makes the block do what follows `y`, and returns the value that it then gives,
@@ -58,15 +59,15 @@ static ge_value *per_channel(ge_graph *graph, ge_value *value, const ge_tensor *
 static ge_value *absorb_sum(ge_graph *graph, cpu_block *block, ge_value *y) {
     int final = cpu_block_final(&block->form);
     int64_t kind = block->form.layers[final].kind;
-    const ge_node *sum = sole_reader(y);
-    ge_value *term = node_is(sum, "Add") ? other_operand(sum, y) : NULL;
+    const ge_node *sum = ge_sole_reader(y);
+    ge_value *term = ge_node_is(sum, "Add") ? other_operand(sum, y) : NULL;
     if (!term || kind > CPU_DEPTHWISE) {
         return y;
     }
     ge_value **bias = &block->operands[CPU_BIAS + final];
     ge_value *list = per_channel(graph, term, ge_value_tensor(y));
     if (list) {
-        *bias = *bias ? emit(graph, "Add", OPERANDS(*bias, list), NO_ATTRIBUTES) : list;
+        *bias = *bias ? ge_emit(graph, "Add", GE_INPUTS(*bias, list), GE_NO_ATTRIBUTES) : list;
     } else if (kind == CPU_DENSE && !block->operands[CPU_RESIDUAL] &&
                same_shape(ge_value_tensor(term), ge_value_tensor(y))) {
         block->operands[CPU_RESIDUAL] = term;
@@ -79,8 +80,8 @@ static ge_value *absorb_sum(ge_graph *graph, cpu_block *block, ge_value *y) {
 static ge_value *absorb_activation(ge_graph *graph, cpu_block *block, ge_value *y) {
     int final = cpu_block_final(&block->form);
     ge_value *result = cpu_match_activation(y, &block->activations[final]);
-    const ge_node *reader = sole_reader(y);
-    if (!result && node_is(reader, "PRelu")) {
+    const ge_node *reader = ge_sole_reader(y);
+    if (!result && ge_node_is(reader, "PRelu")) {
         ge_value *slopes = per_channel(graph, ge_node_input(reader, 1), ge_value_tensor(y));
         block->operands[CPU_SLOPES + final] = slopes;
         block->activations[final].kind = slopes ? CPU_PRELU : CPU_IDENTITY;
@@ -134,7 +135,7 @@ static ge_status fuse_padding(ge_graph *graph, const ge_node *node, const void *
     cpu_block_read(node, &block);
     int64_t rank = block.form.rank;
     cpu_layer *layer = &block.form.layers[cpu_block_final(&block.form)];
-    const ge_node *pad = produced_by(block.operands[CPU_IMAGE], "Pad");
+    const ge_node *pad = ge_produced_by(block.operands[CPU_IMAGE], "Pad");
     const int64_t *widths = read_zero_padding(pad, rank);
     if (!widths || layer->kind > CPU_DEPTHWISE || layer->padding != CPU_PADS_STATED) {
         return GE_OK;
@@ -162,7 +163,7 @@ static ge_status fuse_input(ge_graph *graph, const ge_node *node, const void *da
         *x = cpu_channels_first_source(*x);
         return replace(graph, ge_node_output(node, 0), &block);
     }
-    const ge_node *product = sole_reader(*x) ? produced_by(*x, "Mul") : NULL;
+    const ge_node *product = ge_sole_reader(*x) ? ge_produced_by(*x, "Mul") : NULL;
     for (int32_t i = 0; product && cpu_layer_is_pointwise(layer) && i < 2; i++) {
         if (gates(ge_node_input(product, i), ge_node_input(product, 1 - i))) {
             block.operands[CPU_GATE] = ge_node_input(product, i);
@@ -190,14 +191,14 @@ static bool is_plain_dense(const cpu_block *block) {
 
 static ge_value *absorb_last(cpu_block *block, ge_value *y) {
     cpu_block after;
-    if (!cpu_block_read(sole_reader(y), &after) || after.operands[CPU_IMAGE] != y ||
+    if (!cpu_block_read(ge_sole_reader(y), &after) || after.operands[CPU_IMAGE] != y ||
         !is_plain_dense(&after) || !cpu_layer_is_pointwise(&after.form.layers[CPU_FIRST]) ||
         after.form.planar) {
         return y;
     }
     take_layer(block, CPU_LAST, &after, CPU_FIRST);
     block->operands[CPU_RESIDUAL] = after.operands[CPU_RESIDUAL];
-    return ge_node_output(sole_reader(y), 0);
+    return ge_node_output(ge_sole_reader(y), 0);
 }
 
 static bool absorb_first(cpu_block *block) {
@@ -217,7 +218,7 @@ static bool absorb_first(cpu_block *block) {
 static ge_value *find_mean(const ge_value *y) {
     for (int32_t i = 0; i < 4; i++) {
         const ge_node *reader = ge_value_reader(y, i);
-        if (node_is(reader, "cpu.GlobalPool") && ge_node_int(reader, "kind") == CPU_AVERAGE) {
+        if (ge_node_is(reader, "cpu.GlobalPool") && ge_node_int(reader, "kind") == CPU_AVERAGE) {
             return ge_node_output(reader, 0);
         }
     }
@@ -286,5 +287,5 @@ ge_status cpu_register_fusions(ge_registry *registry) {
         {"block", "cpu.Channelwise", CPU_STAGE_BLOCK, fuse_neighbours, NULL},
         {"Concat in place", "Concat", CPU_STAGE_CONCAT, fuse_concat, NULL},
     };
-    return ge_register_rewrites(registry, rewrites, COUNT_OF(rewrites));
+    return ge_register_rewrites(registry, rewrites, GE_COUNT_OF(rewrites));
 }

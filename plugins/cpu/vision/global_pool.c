@@ -1,9 +1,11 @@
 /* The mean or the maximum of each channel of a channels-last image. */
 #include "channelwise.h"
-#include "emit.h"
 #include "layout/layout.h"
 #include "sequence/folds.h"
 #include "vision.h"
+
+#include <gengine/kit/emit.h>
+#include <gengine/kit/match.h>
 
 enum { SLICE_UNIT = CPU_FOLDED_COLUMNS };
 
@@ -32,7 +34,7 @@ static ge_status prepare(ge_call *call, ge_setup *setup) {
     plan->channels = x->shape[x->rank - 1];
     plan->pixels = ge_tensor_count(x) / plan->channels / x->shape[0];
     plan->slices =
-        cpu_min(cpu_divide_up(plan->channels, SLICE_UNIT), cpu_tasks_for(call, setup->cost_ns));
+        ge_min(ge_ceil_div(plan->channels, SLICE_UNIT), cpu_tasks_for(call, setup->cost_ns));
     call->prepared = plan;
     return GE_OK;
 }
@@ -42,18 +44,18 @@ static void pool_slice(void *context, int64_t index, void *scratch) {
     const ge_call *call = context;
     const pooling *plan = call->prepared;
     int64_t first = index / plan->slices * plan->channels;
-    cpu_range slice = cpu_share(plan->channels, SLICE_UNIT, plan->slices, index % plan->slices);
+    ge_range slice = ge_split(plan->channels, SLICE_UNIT, plan->slices, index % plan->slices);
     const float *x = (const float *)call->in[0]->data + first * plan->pixels;
     float *y = (float *)call->out[0]->data + first;
     if (plan->pixels * SLICE_UNIT <= CPU_STRETCH) {
         CPU_PICK_TABLE(cpu_channelwise, cpu_call_isa(call))
             ->reduce(plan->kind, plan->pixels, slice.end - slice.first, x + slice.first,
-                     plan->channels, 1 / (float)cpu_max(plan->pixels, 1), y + slice.first);
+                     plan->channels, 1 / (float)ge_max(plan->pixels, 1), y + slice.first);
         return;
     }
     bool averages = plan->kind == CPU_AVERAGE;
     for (int64_t channel = slice.first; channel < slice.end; channel += SLICE_UNIT) {
-        int64_t count = cpu_min(SLICE_UNIT, slice.end - channel);
+        int64_t count = ge_min(SLICE_UNIT, slice.end - channel);
         double totals[SLICE_UNIT];
         cpu_fold_widely(call, averages ? CPU_SUM : CPU_LARGEST, plan->pixels, count, x + channel,
                         plan->channels, totals);
@@ -70,8 +72,8 @@ static ge_status run(ge_call *call) {
 }
 
 static ge_value *emit_pool(ge_graph *graph, ge_value *x, bool is_maximum) {
-    return emit(graph, "cpu.GlobalPool", OPERANDS(x),
-                ATTRIBUTES(INT("kind", is_maximum ? CPU_MAXIMUM : CPU_AVERAGE)));
+    return ge_emit(graph, "cpu.GlobalPool", GE_INPUTS(x),
+                   GE_ATTRIBUTES(GE_INT("kind", is_maximum ? CPU_MAXIMUM : CPU_AVERAGE)));
 }
 
 static ge_status lower_global_pool(ge_graph *graph, const ge_node *node, const void *data) {
@@ -81,7 +83,7 @@ static ge_status lower_global_pool(ge_graph *graph, const ge_node *node, const v
         return GE_OK;
     }
     ge_value *y = emit_pool(graph, cpu_to_channels_last(graph, ge_node_input(node, 0), x->rank),
-                            node_is(node, "GlobalMaxPool"));
+                            ge_node_is(node, "GlobalMaxPool"));
     ge_graph_replace(graph, ge_node_output(node, 0), cpu_to_channels_first(graph, y, x->rank));
     return ge_graph_status(graph);
 }
@@ -96,9 +98,10 @@ static ge_status lower_reduction(ge_graph *graph, const ge_node *node, const voi
     if (x->type != GE_FLOAT32 || !is_spatial || x->shape[1] == 0 || x->shape[2] == 0) {
         return GE_OK;
     }
-    ge_value *y = emit_pool(graph, ge_node_input(node, 0), node_is(node, "ReduceMax"));
+    ge_value *y = emit_pool(graph, ge_node_input(node, 0), ge_node_is(node, "ReduceMax"));
     if (!ge_node_int(node, "keepdims")) {
-        y = emit(graph, "Squeeze", OPERANDS(y, emit_ints(graph, count, axes)), NO_ATTRIBUTES);
+        y = ge_emit(graph, "Squeeze", GE_INPUTS(y, ge_emit_ints(graph, count, axes)),
+                    GE_NO_ATTRIBUTES);
     }
     ge_graph_replace(graph, ge_node_output(node, 0), y);
     return ge_graph_status(graph);
@@ -121,6 +124,6 @@ ge_status cpu_register_global_pools(ge_registry *registry, const cpu_isa *isa) {
                 .infer = infer,
                 .kernel = {.prepare = prepare, .run = run},
                 .data = isa};
-    TRY(ge_register_ops(registry, &op, 1));
-    return ge_register_rewrites(registry, rewrites, COUNT_OF(rewrites));
+    GE_TRY(ge_register_ops(registry, &op, 1));
+    return ge_register_rewrites(registry, rewrites, GE_COUNT_OF(rewrites));
 }

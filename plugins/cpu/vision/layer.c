@@ -1,7 +1,7 @@
 /* Reads a layer's window from a node, and fits it to an input. */
 #include "layer.h"
-#include "window.h"
 
+#include <gengine/kit/window.h>
 #include <inttypes.h>
 
 /* Beyond these, padded copies would be absurdly large and their sizes could overflow. */
@@ -9,16 +9,16 @@
 #define LARGEST_IMAGE 0x1p44
 
 static cpu_padding padding_of(const ge_node *node) {
-    if (window_pads_same(node)) {
-        return window_pads_as(node, "SAME_UPPER") ? CPU_PADS_SAME_UPPER : CPU_PADS_SAME_LOWER;
+    if (ge_window_pads_same(node)) {
+        return ge_window_pads_as(node, "SAME_UPPER") ? CPU_PADS_SAME_UPPER : CPU_PADS_SAME_LOWER;
     }
-    bool rounds_up = ge_node_int(node, "ceil_mode") && window_pads_as(node, "NOTSET");
+    bool rounds_up = ge_node_int(node, "ceil_mode") && ge_window_pads_as(node, "NOTSET");
     return rounds_up ? CPU_PADS_STATED_ROUND_UP : CPU_PADS_STATED;
 }
 
 bool cpu_layer_read(cpu_layer *layer, const ge_node *node, int32_t axes, const int64_t *kernel) {
-    window_geometry window;
-    if (axes < 1 || axes > 2 || window_read(&window, node, axes, NULL, kernel)) {
+    ge_window window;
+    if (axes < 1 || axes > 2 || ge_window_read(&window, node, axes, NULL, kernel)) {
         return false;
     }
     layer->padding = padding_of(node);
@@ -40,17 +40,17 @@ bool cpu_layer_read(cpu_layer *layer, const ge_node *node, int32_t axes, const i
 
 static bool resolve_axis(const cpu_layer *layer, cpu_axis *axis, int64_t input) {
     cpu_padding padding = (cpu_padding)layer->padding;
-    window_geometry window = {.rank = 1,
-                              .is_pool = layer->kind > CPU_DEPTHWISE,
-                              .input = {input},
-                              .kernel = {axis->kernel},
-                              .stride = {axis->stride},
-                              .dilation = {axis->dilation},
-                              .before = {axis->before},
-                              .after = {axis->after}};
+    ge_window window = {.rank = 1,
+                        .is_pool = layer->kind > CPU_DEPTHWISE,
+                        .input = {input},
+                        .kernel = {axis->kernel},
+                        .stride = {axis->stride},
+                        .dilation = {axis->dilation},
+                        .before = {axis->before},
+                        .after = {axis->after}};
     if (padding >= CPU_PADS_SAME_UPPER) {
-        window_fit_same(&window, 0, padding == CPU_PADS_SAME_UPPER);
-    } else if (!window_fit_padded(&window, 0, padding == CPU_PADS_STATED_ROUND_UP)) {
+        ge_window_fit_same(&window, 0, padding == CPU_PADS_SAME_UPPER);
+    } else if (!ge_window_fit_padded(&window, 0, padding == CPU_PADS_STATED_ROUND_UP)) {
         return false;
     }
     axis->input = input;
@@ -61,7 +61,7 @@ static bool resolve_axis(const cpu_layer *layer, cpu_axis *axis, int64_t input) 
 }
 
 static double padded_size(const cpu_axis *axis) {
-    return (double)cpu_max(axis->input, 1) + (double)(axis->before + cpu_axis_span(axis, 2)) +
+    return (double)ge_max(axis->input, 1) + (double)(axis->before + cpu_axis_span(axis, 2)) +
            (double)axis->after;
 }
 
@@ -82,6 +82,6 @@ ge_status cpu_layer_resolve(const ge_call *call, cpu_layer *layer, int64_t heigh
         return ge_call_fail(call, "the window is larger than the padded input");
     }
     double floats = padded_size(&layer->down) * padded_size(&layer->across) *
-                    (double)cpu_max(layer->channels, layer->filters);
+                    (double)ge_max(layer->channels, layer->filters);
     return floats > LARGEST_IMAGE ? ge_call_fail(call, "the padded image is too large") : GE_OK;
 }

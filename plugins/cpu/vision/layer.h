@@ -3,8 +3,10 @@
 #define CPU_VISION_LAYER_H
 
 #include "channelwise.h"
-#include "emit.h"
 #include "gemm.h"
+
+#include <gengine/kit/emit.h>
+#include <gengine/kit/match.h>
 
 typedef enum cpu_padding {
     CPU_PADS_STATED,

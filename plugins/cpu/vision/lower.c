@@ -26,7 +26,7 @@ static ge_value *repeat_channels(ge_graph *graph, ge_value *image, const cpu_lay
     for (int64_t i = 0; sources && i < layer->filters; i++) {
         ((int64_t *)list.data)[i] = i / (layer->filters / layer->channels);
     }
-    return emit(graph, "Gather", OPERANDS(image, sources), ATTRIBUTES(INT("axis", -1)));
+    return ge_emit(graph, "Gather", GE_INPUTS(image, sources), GE_ATTRIBUTES(GE_INT("axis", -1)));
 }
 
 static ge_status lower_conv(ge_graph *graph, const ge_node *node, const void *data) {
@@ -51,9 +51,10 @@ static ge_status lower_conv(ge_graph *graph, const ge_node *node, const void *da
     int index = is_depthwise ? CPU_MIDDLE : CPU_FIRST;
     layer.kind = is_depthwise ? CPU_DEPTHWISE : CPU_DENSE;
     if (is_depthwise) {
-        ge_value *shape = emit_ints(graph, 2, (int64_t[]){layer.filters, cpu_layer_taps(&layer)});
-        weights = emit(graph, "Reshape", OPERANDS(weights, shape), NO_ATTRIBUTES);
-        weights = emit(graph, "Transpose", OPERANDS(weights), NO_ATTRIBUTES);
+        ge_value *shape =
+            ge_emit_ints(graph, 2, (int64_t[]){layer.filters, cpu_layer_taps(&layer)});
+        weights = ge_emit(graph, "Reshape", GE_INPUTS(weights, shape), GE_NO_ATTRIBUTES);
+        weights = ge_emit(graph, "Transpose", GE_INPUTS(weights), GE_NO_ATTRIBUTES);
     }
     cpu_block block = {.form = {.rank = w->rank, .winograd = cpu_allows_winograd(graph)}};
     block.form.layers[index] = layer;
@@ -74,7 +75,7 @@ static ge_status lower_pool(ge_graph *graph, const ge_node *node, const void *da
         ge_value_reader(indices, 0) || ge_value_is_output(indices)) {
         return GE_OK;
     }
-    layer->kind = node_is(node, "MaxPool")                 ? CPU_MAXIMUM
+    layer->kind = ge_node_is(node, "MaxPool")              ? CPU_MAXIMUM
                   : ge_node_int(node, "count_include_pad") ? CPU_AVERAGE_WITH_PADDING
                                                            : CPU_AVERAGE;
     return replace_by_block(graph, node, &block);
@@ -95,19 +96,22 @@ static ge_status lower_normalization(ge_graph *graph, const ge_node *node, const
         return GE_OK;
     }
     float epsilon = (float)ge_node_float(node, "epsilon");
-    ge_value *spread = emit(
-        graph, "Add", OPERANDS(ge_node_input(node, 4), emit_scalar(graph, GE_FLOAT32, &epsilon)),
-        NO_ATTRIBUTES);
-    spread = emit(graph, "Sqrt", OPERANDS(spread), NO_ATTRIBUTES);
-    ge_value *factor = emit(graph, "Div", OPERANDS(ge_node_input(node, 1), spread), NO_ATTRIBUTES);
-    ge_value *shift = emit(graph, "Mul", OPERANDS(ge_node_input(node, 3), factor), NO_ATTRIBUTES);
+    ge_value *spread =
+        ge_emit(graph, "Add",
+                GE_INPUTS(ge_node_input(node, 4), ge_emit_scalar(graph, GE_FLOAT32, &epsilon)),
+                GE_NO_ATTRIBUTES);
+    spread = ge_emit(graph, "Sqrt", GE_INPUTS(spread), GE_NO_ATTRIBUTES);
+    ge_value *factor =
+        ge_emit(graph, "Div", GE_INPUTS(ge_node_input(node, 1), spread), GE_NO_ATTRIBUTES);
+    ge_value *shift =
+        ge_emit(graph, "Mul", GE_INPUTS(ge_node_input(node, 3), factor), GE_NO_ATTRIBUTES);
     cpu_axis one_tap = {.kernel = 1, .stride = 1, .dilation = 1};
     cpu_block block = {.form = {.rank = ge_value_tensor(x)->rank}};
     block.form.layers[CPU_MIDDLE] =
         (cpu_layer){CPU_DEPTHWISE, CPU_PADS_STATED, one_tap, one_tap, channels, channels, channels};
     block.operands[CPU_WEIGHTS + CPU_MIDDLE] = factor;
     block.operands[CPU_BIAS + CPU_MIDDLE] =
-        emit(graph, "Sub", OPERANDS(ge_node_input(node, 2), shift), NO_ATTRIBUTES);
+        ge_emit(graph, "Sub", GE_INPUTS(ge_node_input(node, 2), shift), GE_NO_ATTRIBUTES);
     return replace_by_block(graph, node, &block);
 }
 
@@ -119,5 +123,5 @@ ge_status cpu_register_lowerings(ge_registry *registry) {
         {"channels-last BatchNormalization", "BatchNormalization", CPU_STAGE_LAYOUT,
          lower_normalization, NULL},
     };
-    return ge_register_rewrites(registry, rewrites, COUNT_OF(rewrites));
+    return ge_register_rewrites(registry, rewrites, GE_COUNT_OF(rewrites));
 }

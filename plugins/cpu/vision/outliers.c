@@ -47,7 +47,7 @@ static bool fields_reach(field first, uint64_t pixels, uint64_t outputs, const f
 void cpu_find_outliers(const cpu_winograd *plan, const cpu_tiles *input, const cpu_tiles *output,
                        const float *image, bool *outliers) {
     field first = field_of(&plan->layer);
-    float share = (float)cpu_min(__builtin_popcountll(first.used), MOST_COUNTED) /
+    float share = (float)ge_min(__builtin_popcountll(first.used), MOST_COUNTED) /
                   (float)(MOST_CONTRAST * plan->form->points);
     for (int64_t i = 0; i < input->count; i++) {
         float least = input->energies[i].whole * share, energies[CPU_TILE_SIDE * CPU_TILE_SIDE];

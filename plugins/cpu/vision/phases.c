@@ -33,7 +33,7 @@ static ge_status prepare(ge_call *call, ge_setup *setup) {
     setup->task_scratch_bytes = cpu_float_bytes(2.0 * (double)plan.filters);
     plan.tasks = cpu_tasks_for(call, setup->cost_ns);
     ge_call_alias(call, GE_ALIAS_IN_PLACE, IN_PHASES, 0, 0);
-    return cpu_keep_plan(call, &plan, sizeof plan);
+    return ge_call_keep(call, &plan, sizeof plan);
 }
 
 /* Adds the taps that a phase has to `sums`, which as many floats of scratch follow. */
@@ -114,15 +114,16 @@ ge_value *cpu_emit_phases(ge_graph *graph, const ge_node *node, const cpu_block 
         return phases;
     }
     if (block->form.rank == 3) {
-        weights = emit(graph, "Unsqueeze", OPERANDS(weights, emit_ints(graph, 1, (int64_t[]){2})),
-                       NO_ATTRIBUTES);
+        weights =
+            ge_emit(graph, "Unsqueeze", GE_INPUTS(weights, ge_emit_ints(graph, 1, (int64_t[]){2})),
+                    GE_NO_ATTRIBUTES);
     }
-    weights = emit(graph, "Transpose", OPERANDS(weights),
-                   ATTRIBUTES(INTS("perm", 4, ((int64_t[]){2, 3, 0, 1}))));
-    return emit(graph, "cpu.MendPhases",
-                OPERANDS(phases, block->operands[CPU_IMAGE], weights, ge_node_input(node, 2)),
-                ATTRIBUTES(cpu_spreading_attribute(s), INT("group", layer->groups),
-                           CPU_ACTIVATION_ATTRIBUTES(*activation)));
+    weights = ge_emit(graph, "Transpose", GE_INPUTS(weights),
+                      GE_ATTRIBUTES(GE_INTS("perm", 4, ((int64_t[]){2, 3, 0, 1}))));
+    return ge_emit(graph, "cpu.MendPhases",
+                   GE_INPUTS(phases, block->operands[CPU_IMAGE], weights, ge_node_input(node, 2)),
+                   GE_ATTRIBUTES(cpu_spreading_attribute(s), GE_INT("group", layer->groups),
+                                 CPU_ACTIVATION_ATTRIBUTES(*activation)));
 }
 
 ge_status cpu_register_phases(ge_registry *registry, const cpu_isa *isa) {

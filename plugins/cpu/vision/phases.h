@@ -8,7 +8,9 @@
 #define CPU_VISION_PHASES_H
 
 #include "block.h"
-#include "emit.h"
+
+#include <gengine/kit/emit.h>
+#include <gengine/kit/match.h>
 
 enum { DOWN, ACROSS };
 
@@ -19,7 +21,7 @@ typedef struct cpu_spreading {
 } cpu_spreading;
 
 static inline ge_attribute cpu_spreading_attribute(const cpu_spreading *s) {
-    return INTS("spreading", sizeof *s / sizeof(int64_t), s);
+    return GE_INTS("spreading", sizeof *s / sizeof(int64_t), s);
 }
 
 static inline cpu_spreading cpu_spreading_of(const ge_call *call) {

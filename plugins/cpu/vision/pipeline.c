@@ -31,48 +31,47 @@ static void choose_split(cpu_pipeline *plan, int64_t tasks, int64_t threads) {
     int64_t cache = cpu_cache_bytes(), rows = middle->down.output;
     int64_t overlap = has_first(plan) ? cpu_axis_span(&middle->down, 1) - middle->down.stride : 0;
     int64_t most_bands = overlap > 0 ? middle->down.input / (3 * overlap) : rows;
-    most_bands = cpu_min(cpu_max(most_bands, 1), rows);
-    int64_t units = cpu_divide_up(middle->channels, slice_unit(plan));
+    most_bands = ge_min(ge_max(most_bands, 1), rows);
+    int64_t units = ge_ceil_div(middle->channels, slice_unit(plan));
     bool fits = weight_bytes(&plan->first) + weight_bytes(&plan->last.direct) <= cache;
     plan->slices = 1;
-    plan->step_rows = cpu_divide_up(72, middle->across.output);
+    plan->step_rows = ge_ceil_div(72, middle->across.output);
     if (units == 1 || (fits && most_bands >= threads)) {
-        plan->bands = cpu_min(rows, overlap > 0 && most_bands < 4 * tasks ? threads : tasks);
+        plan->bands = ge_min(rows, overlap > 0 && most_bands < 4 * tasks ? threads : tasks);
         return;
     }
-    int64_t pixels = cpu_min(middle->down.input * middle->across.input, 256);
+    int64_t pixels = ge_min(middle->down.input * middle->across.input, 256);
     int64_t bytes = has_first(plan) ? pixels * middle->channels * (int64_t)sizeof(float) : 0;
-    plan->slices = cpu_min(units, cpu_round_up(cpu_max(bytes / (cache / 8), 2), threads));
-    plan->bands = cpu_min(rows, cpu_divide_up(threads, plan->slices));
-    plan->step_rows = cpu_divide_up(256, middle->across.output);
+    plan->slices = ge_min(units, ge_round_up(ge_max(bytes / (cache / 8), 2), threads));
+    plan->bands = ge_min(rows, ge_ceil_div(threads, plan->slices));
+    plan->step_rows = ge_ceil_div(256, middle->across.output);
 }
 
 static ge_status plan_buffers(ge_call *call, cpu_pipeline *plan, ge_setup *setup) {
     const cpu_layer *middle = &plan->middle;
     int64_t lanes = CPU_PICK_TABLE(cpu_gemm, plan->isa)->lanes;
-    plan->step_rows = cpu_min(plan->step_rows, middle->down.output);
+    plan->step_rows = ge_min(plan->step_rows, middle->down.output);
     if (has_first(plan)) {
-        TRY(cpu_direct_plan(call, &plan->first, false));
-        plan->ring_rows =
-            cpu_min(cpu_axis_span(&middle->down, plan->step_rows), middle->down.input);
+        GE_TRY(cpu_direct_plan(call, &plan->first, false));
+        plan->ring_rows = ge_min(cpu_axis_span(&middle->down, plan->step_rows), middle->down.input);
         plan->ring_width =
-            cpu_round_up(cpu_share(middle->channels, slice_unit(plan), plan->slices, 0).end, lanes);
-        plan->ring_floats = cpu_round_up(plan->ring_rows * middle->across.input * plan->ring_width,
-                                         CPU_LINE_FLOATS);
+            ge_round_up(ge_split(middle->channels, slice_unit(plan), plan->slices, 0).end, lanes);
+        plan->ring_floats =
+            ge_round_up(plan->ring_rows * middle->across.input * plan->ring_width, CPU_LINE_FLOATS);
     }
     if (finishes_in_step(plan)) {
-        plan->step_floats = cpu_round_up(plan->step_rows * middle->across.output * middle->channels,
-                                         CPU_LINE_FLOATS);
-        TRY(cpu_direct_plan(call, &plan->last.direct, false));
+        plan->step_floats = ge_round_up(plan->step_rows * middle->across.output * middle->channels,
+                                        CPU_LINE_FLOATS);
+        GE_TRY(cpu_direct_plan(call, &plan->last.direct, false));
     } else if (has_last(plan)) {
         setup->scratch_bytes =
             plan->images * cpu_layer_pixels(middle) * middle->channels * sizeof(float);
-        TRY(cpu_dense_layer_plan(call, &plan->last, false, setup));
+        GE_TRY(cpu_dense_layer_plan(call, &plan->last, false, setup));
     } else if (call->out[1]) {
         setup->scratch_bytes =
             plan->images * middle->down.output * middle->channels * sizeof(float);
     }
-    int64_t layer_floats = cpu_max(plan->first.scratch_floats, plan->last.direct.scratch_floats);
+    int64_t layer_floats = ge_max(plan->first.scratch_floats, plan->last.direct.scratch_floats);
     setup->task_scratch_bytes =
         (plan->ring_floats + plan->step_floats + layer_floats) * sizeof(float);
     return GE_OK;
@@ -91,9 +90,9 @@ ge_status cpu_pipeline_plan(ge_call *call, cpu_isa isa, const cpu_block_form *fo
         cost_ns +=
             cpu_block_has(form, i) ? cpu_layer_cost_ns(isa, &form->layers[i]) * (double)images : 0;
     }
-    int64_t tasks = cpu_divide_up(cpu_task_count(call->threads, cost_ns), images);
-    choose_split(plan, tasks, cpu_min(tasks, call->threads));
-    TRY(plan_buffers(call, plan, setup));
+    int64_t tasks = ge_ceil_div(cpu_task_count(call->threads, cost_ns), images);
+    choose_split(plan, tasks, ge_min(tasks, call->threads));
+    GE_TRY(plan_buffers(call, plan, setup));
     setup->cost_ns = cost_ns;
     setup->variant = plan->slices == 1 ? "bands" : "slices";
     return GE_OK;
@@ -110,23 +109,23 @@ typedef struct job {
 typedef struct task {
     const job *work;
     int64_t image, next_row;
-    cpu_range channels;
+    ge_range channels;
     float *ring, *step, *scratch;
 } task;
 
 /* Has the first layer compute the rows that these of the middle layer lack. */
-static void fill_ring(task *t, cpu_range rows) {
+static void fill_ring(task *t, ge_range rows) {
     const cpu_pipeline *plan = t->work->plan;
     const cpu_axis *down = &plan->middle.down;
-    int64_t end = cpu_min(cpu_axis_start(down, rows.end - 1) + cpu_axis_span(down, 1), down->input);
+    int64_t end = ge_min(cpu_axis_start(down, rows.end - 1) + cpu_axis_span(down, 1), down->input);
     cpu_operands part = t->work->operands[CPU_FIRST];
     part.in += t->image * cpu_layer_input_floats(&plan->first.layer);
     part.out_stride = plan->ring_width;
     part.epilogue = cpu_epilogue_at(&part.epilogue, 0, t->channels.first);
-    t->next_row = cpu_max(t->next_row, cpu_axis_start(down, rows.first));
+    t->next_row = ge_max(t->next_row, cpu_axis_start(down, rows.first));
     while (t->next_row < end) {
         int64_t slot = t->next_row % plan->ring_rows;
-        cpu_range fresh = {t->next_row, cpu_min(end, t->next_row + plan->ring_rows - slot)};
+        ge_range fresh = {t->next_row, ge_min(end, t->next_row + plan->ring_rows - slot)};
         part.out = t->ring + slot * plan->middle.across.input * plan->ring_width;
         cpu_direct_run(t->work->call, &plan->first, &part, fresh, t->channels, t->scratch);
         t->next_row = fresh.end;
@@ -160,11 +159,11 @@ static cpu_channelwise describe_middle(const task *t) {
 }
 
 /* Long rows and large windows go in pieces, with a look at cancellation before each. */
-static void slide(const job *work, const cpu_channelwise *layer, cpu_range rows, float *out) {
+static void slide(const job *work, const cpu_channelwise *layer, ge_range rows, float *out) {
     const cpu_channelwise_kernels *kernels = CPU_PICK_TABLE(cpu_channelwise, work->plan->isa);
     int64_t width = layer->across.output;
     int64_t step = CPU_STRETCH_PRODUCTS / 4 / cpu_layer_taps(&work->plan->middle) /
-                   cpu_max(work->plan->middle.channels, CPU_LINE_FLOATS);
+                   ge_max(work->plan->middle.channels, CPU_LINE_FLOATS);
     if ((rows.end - rows.first) * width <= step) {
         kernels->slide(layer, rows.first, rows.end, out);
         return;
@@ -173,14 +172,14 @@ static void slide(const job *work, const cpu_channelwise *layer, cpu_range rows,
     for (int64_t row = rows.first; row < rows.end; row++) {
         for (int64_t x = 0; x < width && !ge_call_cancelled(work->call); x += piece.across.output) {
             piece.across.before = -cpu_axis_start(&layer->across, x);
-            piece.across.output = cpu_min(cpu_max(step, 1), width - x);
+            piece.across.output = ge_min(ge_max(step, 1), width - x);
             kernels->slide(&piece, row, row + 1,
                            out + ((row - rows.first) * width + x) * layer->out_stride);
         }
     }
 }
 
-static void run_step(task *t, const cpu_channelwise *layer, cpu_range rows) {
+static void run_step(task *t, const cpu_channelwise *layer, ge_range rows) {
     const job *work = t->work;
     const cpu_pipeline *plan = work->plan;
     const cpu_channelwise_kernels *kernels = CPU_PICK_TABLE(cpu_channelwise, plan->isa);
@@ -203,8 +202,8 @@ static void run_step(task *t, const cpu_channelwise *layer, cpu_range rows) {
         part.in = t->step;
         part.out += pixel * part.out_stride;
         part.epilogue = cpu_epilogue_at(&part.epilogue, pixel, 0);
-        cpu_direct_run(work->call, &plan->last.direct, &part, (cpu_range){0, rows.end - rows.first},
-                       (cpu_range){0, plan->last.direct.layer.filters}, t->scratch);
+        cpu_direct_run(work->call, &plan->last.direct, &part, (ge_range){0, rows.end - rows.first},
+                       (ge_range){0, plan->last.direct.layer.filters}, t->scratch);
     }
 }
 
@@ -212,21 +211,21 @@ static void run_task(void *context, int64_t index, void *scratch) {
     const job *work = context;
     const cpu_pipeline *plan = work->plan;
     int64_t band = index / plan->slices;
-    cpu_range rows = cpu_share(plan->middle.down.output, 1, plan->bands, band % plan->bands);
+    ge_range rows = ge_split(plan->middle.down.output, 1, plan->bands, band % plan->bands);
     task t = {.work = work,
               .image = band / plan->bands,
-              .channels = cpu_share(plan->middle.channels, slice_unit(plan), plan->slices,
-                                    index % plan->slices)};
+              .channels = ge_split(plan->middle.channels, slice_unit(plan), plan->slices,
+                                   index % plan->slices)};
     if (scratch) {
         t.ring = scratch;
         t.step = t.ring + plan->ring_floats;
         t.scratch = t.step + plan->step_floats;
     }
     cpu_channelwise layer = describe_middle(&t);
-    int64_t count = rows.end - rows.first, steps = cpu_divide_up(count, plan->step_rows);
+    int64_t count = rows.end - rows.first, steps = ge_ceil_div(count, plan->step_rows);
     for (int64_t i = 0; i < steps && !ge_call_cancelled(work->call); i++) {
-        cpu_range step = cpu_share(count, 1, steps, i);
-        run_step(&t, &layer, (cpu_range){rows.first + step.first, rows.first + step.end});
+        ge_range step = ge_split(count, 1, steps, i);
+        run_step(&t, &layer, (ge_range){rows.first + step.first, rows.first + step.end});
     }
 }
 

@@ -1,8 +1,10 @@
 /* The tuned Resize: nearest or linear, along two neighbouring axes, in either layout. */
 #include "channelwise.h"
-#include "emit.h"
 #include "tasks.h"
 #include "vision.h"
+
+#include <gengine/kit/emit.h>
+#include <gengine/kit/match.h>
 
 /* The tensor is seen as [planes, height, width, channels]. */
 typedef struct resizing {
@@ -51,7 +53,7 @@ static int64_t rounding_of(const ge_node *node, int64_t divisor, bool shrinks) {
 
 static ge_status plan_axis(ge_call *call, resizing *plan, int axis) {
     int64_t input = plan->input[axis], output = plan->output[axis];
-    if (cpu_max(input, output) > 1 << 20) {
+    if (ge_max(input, output) > 1 << 20) {
         return GE_UNSUPPORTED;
     }
     line map = line_of(call->node, input, output);
@@ -63,7 +65,7 @@ static ge_status plan_axis(ge_call *call, resizing *plan, int axis) {
     map = input == output ? (line){2, 0, 2} : map;
     map.start += is_nearest ? rounding_of(call->node, map.divisor, output < input) : 0;
     for (int64_t i = 0; plan->blends[axis] && i < output; i++) {
-        int64_t at = cpu_min(cpu_max(map.step * i + map.start, 0), (input - 1) * map.divisor);
+        int64_t at = ge_min(ge_max(map.step * i + map.start, 0), (input - 1) * map.divisor);
         double fraction = is_nearest ? 0 : (double)(at % map.divisor) / (double)map.divisor;
         plan->blends[axis][i] = (cpu_blend){(int32_t)(at / map.divisor), (float)fraction};
     }
@@ -111,9 +113,9 @@ static ge_status prepare(ge_call *call, ge_setup *setup) {
         !scales_are_exact(call) || !find_axes(x, y, plan)) {
         return GE_UNSUPPORTED;
     }
-    TRY(plan_axis(call, plan, 0));
-    TRY(plan_axis(call, plan, 1));
-    setup->cost_ns = 50 + (double)ge_tensor_count(y) / (double)cpu_min(plan->channels, 8);
+    GE_TRY(plan_axis(call, plan, 0));
+    GE_TRY(plan_axis(call, plan, 1));
+    setup->cost_ns = 50 + (double)ge_tensor_count(y) / (double)ge_min(plan->channels, 8);
     setup->task_scratch_bytes = plan->input[1] * plan->channels * sizeof(float);
     plan->tasks = cpu_task_count(call->threads, setup->cost_ns);
     call->prepared = plan;
@@ -126,7 +128,7 @@ static void resize_rows(void *context, int64_t task, void *scratch) {
     const cpu_channelwise_kernels *kernels =
         CPU_PICK_TABLE(cpu_channelwise, *(const cpu_isa *)call->state);
     int64_t in_row = plan->input[1] * plan->channels, out_row = plan->output[1] * plan->channels;
-    cpu_range rows = cpu_share(plan->planes * plan->output[0], 1, plan->tasks, task);
+    ge_range rows = ge_split(plan->planes * plan->output[0], 1, plan->tasks, task);
     for (int64_t row = rows.first; row < rows.end && !ge_call_cancelled(call); row++) {
         const cpu_blend *down = &plan->blends[0][row % plan->output[0]];
         const float *in =
@@ -151,5 +153,5 @@ ge_status cpu_register_resize(ge_registry *registry, const cpu_isa *isa) {
         {.name = "cpu.resize", .op = "Resize", .priority = 100, .phases = phases, .data = isa},
         {.name = "cpu.resize", .op = "Upsample", .priority = 100, .phases = phases, .data = isa},
     };
-    return ge_register_kernels(registry, kernels, COUNT_OF(kernels));
+    return ge_register_kernels(registry, kernels, GE_COUNT_OF(kernels));
 }

@@ -12,7 +12,7 @@ static int64_t side_of(const cpu_winograd_form *form) {
 }
 
 static int64_t tiles_along(const cpu_winograd_form *form, const cpu_axis *axis) {
-    return axis->kernel == 1 ? axis->output : cpu_divide_up(axis->output, form->outputs);
+    return axis->kernel == 1 ? axis->output : ge_ceil_div(axis->output, form->outputs);
 }
 
 static bool axis_suits(const cpu_winograd_form *form, const cpu_axis *axis) {
@@ -30,7 +30,7 @@ static bool form_suits(const cpu_winograd_form *form, const cpu_layer *layer) {
  * multiply-adds. In that time about one weight arrives from memory, mostly unnoticed. */
 static double product_cost(cpu_isa isa, const cpu_layer *layer, double rows, int64_t matrices) {
     int64_t lanes = CPU_PICK_TABLE(cpu_gemm, isa)->lanes;
-    double vectors = (double)(matrices * layer->channels * cpu_divide_up(layer->filters, lanes));
+    double vectors = (double)(matrices * layer->channels * ge_ceil_div(layer->filters, lanes));
     double sums = fmax(rows, 4), reads = (double)lanes;
     return vectors * (fmax(sums, reads) + fmin(sums, reads) / 4);
 }
@@ -41,19 +41,19 @@ static double form_cost(cpu_isa isa, const cpu_winograd_form *form, const cpu_la
     int64_t lanes = CPU_PICK_TABLE(cpu_gemm, isa)->lanes;
     double tiles = (double)images * (double)tiles_along(form, &layer->down) *
                    (double)tiles_along(form, &layer->across);
-    int64_t vectors = cpu_divide_up(layer->channels, lanes) + cpu_divide_up(layer->filters, lanes);
+    int64_t vectors = ge_ceil_div(layer->channels, lanes) + ge_ceil_div(layer->filters, lanes);
     return product_cost(isa, layer, tiles, form->points) +
            tiles * (double)(form->points * vectors) * per_point;
 }
 
 const cpu_winograd_form *cpu_winograd_choose(cpu_isa isa, const cpu_layer *layer, int64_t images) {
     cpu_layer sized = *layer;
-    images = cpu_max(images, 1);
+    images = ge_max(images, 1);
     if (layer->down.output < 0 || layer->across.output < 0) {
         /* Networks halve an image as they double its channels. A sequence may be very short. */
         bool is_image = layer->down.kernel > 1 && layer->across.kernel > 1;
         sized.down.output = sized.across.output =
-            is_image ? cpu_max(4096 / cpu_max(layer->channels, 64), 8) : 1;
+            is_image ? ge_max(4096 / ge_max(layer->channels, 64), 8) : 1;
     }
     const cpu_winograd_form *best = NULL;
     double pixels = (double)images * (double)sized.down.output * (double)sized.across.output;
@@ -74,10 +74,10 @@ static int64_t tile_count(const cpu_winograd *plan) {
 }
 
 /* The first block is the largest. */
-static cpu_range tiles_of_block(const cpu_winograd *plan, int64_t block) {
-    cpu_range units = cpu_share(plan->units, 1, plan->blocks, block);
-    return (cpu_range){cpu_share(tile_count(plan), 1, plan->units, units.first).first,
-                       cpu_share(tile_count(plan), 1, plan->units, units.end - 1).end};
+static ge_range tiles_of_block(const cpu_winograd *plan, int64_t block) {
+    ge_range units = ge_split(plan->units, 1, plan->blocks, block);
+    return (ge_range){ge_split(tile_count(plan), 1, plan->units, units.first).first,
+                      ge_split(tile_count(plan), 1, plan->units, units.end - 1).end};
 }
 
 /* A block's points, and then a line that tells which of its tiles have outliers. */
@@ -108,31 +108,30 @@ void cpu_winograd_plan(const ge_call *call, cpu_winograd *plan, ge_setup *setup)
     const cpu_layer *layer = &plan->layer;
     plan->tiles_down = tiles_along(plan->form, &layer->down);
     plan->tiles_across = tiles_along(plan->form, &layer->across);
-    plan->tile_stride = cpu_round_up(layer->channels, gemm->lanes);
+    plan->tile_stride = ge_round_up(layer->channels, gemm->lanes);
     setup->cost_ns = form_cost(plan->isa, plan->form, layer, plan->images) * 2 *
                      (double)gemm->lanes / gemm->flops_per_ns;
-    int64_t tiles = tile_count(plan), panels = cpu_divide_up(layer->filters, gemm->panel);
-    int64_t threads = cpu_min(call->threads, cpu_task_count(call->threads, setup->cost_ns));
+    int64_t tiles = tile_count(plan), panels = ge_ceil_div(layer->filters, gemm->panel);
+    int64_t threads = ge_min(call->threads, cpu_task_count(call->threads, setup->cost_ns));
     int64_t tile_bytes =
         plan->form->points * (plan->tile_stride + gemm->panel) * (int64_t)sizeof(float);
-    int64_t fitting = cpu_max(cpu_cache_bytes() * 3 / 4 / tile_bytes, FEWEST_TILES);
-    plan->blocks = cpu_divide_up(tiles, cpu_min(fitting, MOST_TILES));
+    int64_t fitting = ge_max(cpu_cache_bytes() * 3 / 4 / tile_bytes, FEWEST_TILES);
+    plan->blocks = ge_ceil_div(tiles, ge_min(fitting, MOST_TILES));
     plan->parts = 1;
     if (tiles >= 12 * threads || panels == 1) {
-        plan->blocks = cpu_min(cpu_round_up(plan->blocks, threads), tiles);
+        plan->blocks = ge_min(ge_round_up(plan->blocks, threads), tiles);
     } else {
-        plan->parts = cpu_min(panels, cpu_task_count(call->threads, setup->cost_ns));
+        plan->parts = ge_min(panels, cpu_task_count(call->threads, setup->cost_ns));
     }
     /* Small blocks are cut where the product would cut its rows, so that cutting costs nothing. */
-    plan->units = cpu_divide_up(tiles, gemm->tile_rows);
+    plan->units = ge_ceil_div(tiles, gemm->tile_rows);
     if (plan->units < plan->blocks || plan->units > 2 * plan->blocks) {
         plan->units = tiles;
     }
     plan->block_tiles = tiles_of_block(plan, 0).end;
     /* An odd number of lines spreads a tile's points over the sets of the cache. */
     plan->point_stride =
-        (cpu_divide_up(plan->block_tiles * plan->tile_stride, CPU_LINE_FLOATS) | 1) *
-        CPU_LINE_FLOATS;
+        (ge_ceil_div(plan->block_tiles * plan->tile_stride, CPU_LINE_FLOATS) | 1) * CPU_LINE_FLOATS;
     bool shares = plan->parts > 1;
     setup->scratch_bytes = shares ? plan->blocks * block_floats(plan) * sizeof(float) : 0;
     plan->direct_offset = product_floats(plan) + (shares ? 0 : block_floats(plan));
@@ -157,11 +156,11 @@ static extent extent_of(const cpu_winograd_form *form, const cpu_axis *axis, int
     int64_t length = !is_tiled ? 1 : of_input ? side_of(form) : form->outputs;
     int64_t start = (is_tiled ? tile * form->outputs : tile) - (of_input ? axis->before : 0);
     int64_t size = of_input ? axis->input : axis->output;
-    return (extent){start, size, cpu_max(-start, 0), cpu_min(length, size - start)};
+    return (extent){start, size, ge_max(-start, 0), ge_min(length, size - start)};
 }
 
 /* Describes some tiles of the input or the output, with `list` as storage. */
-static cpu_tiles locate_tiles(const cpu_winograd *plan, cpu_range tiles, bool of_input,
+static cpu_tiles locate_tiles(const cpu_winograd *plan, ge_range tiles, bool of_input,
                               cpu_tile *list) {
     const cpu_layer *layer = &plan->layer;
     bool runs_down = layer->across.kernel == 1;
@@ -172,7 +171,7 @@ static cpu_tiles locate_tiles(const cpu_winograd *plan, cpu_range tiles, bool of
         extent y = extent_of(plan->form, &layer->down, row % plan->tiles_down, of_input);
         uint64_t rows =
             runs_down ? cpu_tile_bits(0, 1, y.first, y.end) : cpu_tile_bits(y.first, y.end, 0, 1);
-        for (; tile < cpu_min(first + plan->tiles_across, tiles.end); tile++) {
+        for (; tile < ge_min(first + plan->tiles_across, tiles.end); tile++) {
             extent x = extent_of(plan->form, &layer->across, tile - first, of_input);
             list[tile - tiles.first] = (cpu_tile){(image * y.size + y.start) * width + x.start,
                                                   rows * cpu_tile_bits(0, 1, x.first, x.end)};
@@ -186,7 +185,7 @@ static cpu_tiles locate_tiles(const cpu_winograd *plan, cpu_range tiles, bool of
                        .column_step = runs_down ? width : 1};
 }
 
-static void transform_input(const job *work, cpu_range tiles, float *points, bool *outliers) {
+static void transform_input(const job *work, ge_range tiles, float *points, bool *outliers) {
     const cpu_winograd *plan = work->plan;
     cpu_tile lists[2][MOST_TILES];
     cpu_tile_energy energies[MOST_TILES];
@@ -204,20 +203,20 @@ static void transform_input(const job *work, cpu_range tiles, float *points, boo
 
 /* Convolves the tiles that have outliers with the panel of filters that starts at `filter`. Its
  * taps come from its points, since a second copy of the weights would mostly lie idle. */
-static void convolve_outliers(const job *work, cpu_range tiles, const bool *outliers,
-                              int64_t filter, float *scratch) {
+static void convolve_outliers(const job *work, ge_range tiles, const bool *outliers, int64_t filter,
+                              float *scratch) {
     const cpu_winograd *plan = work->plan;
     const cpu_gemm_kernels *gemm = CPU_PICK_TABLE(cpu_gemm, plan->isa);
     cpu_tile lists[2][MOST_TILES];
     cpu_tiles input = locate_tiles(plan, tiles, true, lists[0]);
     cpu_tiles output = locate_tiles(plan, tiles, false, lists[1]);
-    output.channels = cpu_min(gemm->panel, plan->layer.filters - filter);
+    output.channels = ge_min(gemm->panel, plan->layer.filters - filter);
     cpu_operands part = *work->operands;
     const float *smallest =
         part.weights + cpu_winograd_smallest_offset(plan->isa, plan->form, &plan->layer);
     plan->form->recover_weights(part.weights + filter * plan->form->points * input.channels,
                                 smallest + filter * input.channels, input.channels,
-                                cpu_round_up(output.channels, gemm->lanes), scratch);
+                                ge_round_up(output.channels, gemm->lanes), scratch);
     part.weights = scratch;
     part.out += filter;
     part.epilogue = cpu_epilogue_at(&part.epilogue, 0, filter);
@@ -228,7 +227,7 @@ static void convolve_outliers(const job *work, cpu_range tiles, const bool *outl
     }
 }
 
-static void activate_tiles(const job *work, const cpu_tiles *output, cpu_range filters) {
+static void activate_tiles(const job *work, const cpu_tiles *output, ge_range filters) {
     const cpu_operands *operands = work->operands;
     cpu_epilogue part = cpu_epilogue_at(&operands->epilogue, 0, filters.first);
     int64_t stride = output->column_step * operands->out_stride;
@@ -245,7 +244,7 @@ static void activate_tiles(const job *work, const cpu_tiles *output, cpu_range f
 }
 
 /* Multiplies a block's points by some filters, and transforms each panel while it is in cache. */
-static void finish_block(const job *work, cpu_range tiles, cpu_range filters, float *points,
+static void finish_block(const job *work, ge_range tiles, ge_range filters, float *points,
                          float *scratch) {
     const cpu_winograd *plan = work->plan;
     const cpu_operands *operands = work->operands;
@@ -262,8 +261,8 @@ static void finish_block(const job *work, cpu_range tiles, cpu_range filters, fl
     }
     for (int64_t filter = filters.first; filter < filters.end && !ge_call_cancelled(work->call);
          filter += kernels->panel) {
-        output.channels = cpu_min(kernels->panel, filters.end - filter);
-        output.point_stride = cpu_round_up(output.channels, kernels->lanes);
+        output.channels = ge_min(kernels->panel, filters.end - filter);
+        output.point_stride = ge_round_up(output.channels, kernels->lanes);
         output.tile_stride = plan->form->points * output.point_stride;
         kernels->multiply(
             &(cpu_gemm){.rows = output.count,
@@ -292,9 +291,9 @@ static void finish_block(const job *work, cpu_range tiles, cpu_range filters, fl
 static void run_block(void *context, int64_t block, void *scratch) {
     const job *work = context;
     float *points = (float *)scratch + product_floats(work->plan);
-    cpu_range tiles = tiles_of_block(work->plan, block);
+    ge_range tiles = tiles_of_block(work->plan, block);
     transform_input(work, tiles, points, outliers_of(work->plan, points));
-    finish_block(work, tiles, (cpu_range){0, work->plan->layer.filters}, points, scratch);
+    finish_block(work, tiles, (ge_range){0, work->plan->layer.filters}, points, scratch);
 }
 
 static float *shared_points(const job *work, int64_t block) {
@@ -302,17 +301,17 @@ static float *shared_points(const job *work, int64_t block) {
 }
 
 static int64_t input_parts(const job *work) {
-    return cpu_min(work->plan->parts, work->call->threads);
+    return ge_min(work->plan->parts, work->call->threads);
 }
 
 static void transform_part(void *context, int64_t index, void *scratch) {
     (void)scratch;
     const job *work = context;
     int64_t parts = input_parts(work), block = index / parts;
-    cpu_range all = tiles_of_block(work->plan, block);
-    cpu_range part = cpu_share(all.end - all.first, 1, parts, index % parts);
+    ge_range all = tiles_of_block(work->plan, block);
+    ge_range part = ge_split(all.end - all.first, 1, parts, index % parts);
     float *points = shared_points(work, block);
-    transform_input(work, (cpu_range){all.first + part.first, all.first + part.end},
+    transform_input(work, (ge_range){all.first + part.first, all.first + part.end},
                     points + part.first * work->plan->tile_stride,
                     outliers_of(work->plan, points) + part.first);
 }
@@ -322,7 +321,7 @@ static void finish_part(void *context, int64_t index, void *scratch) {
     const cpu_winograd *plan = work->plan;
     int64_t block = index / plan->parts, panel = CPU_PICK_TABLE(cpu_gemm, plan->isa)->panel;
     finish_block(work, tiles_of_block(plan, block),
-                 cpu_share(plan->layer.filters, panel, plan->parts, index % plan->parts),
+                 ge_split(plan->layer.filters, panel, plan->parts, index % plan->parts),
                  shared_points(work, block), scratch);
 }
 

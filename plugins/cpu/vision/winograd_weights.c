@@ -24,11 +24,11 @@ int64_t cpu_winograd_gains_offset(cpu_isa isa, const cpu_winograd_form *form,
 
 /* Each panel has a row of gains, and the first gets their sum. */
 static int64_t gain_stride(const cpu_layer *layer) {
-    return cpu_round_up(layer->channels, CPU_LINE_FLOATS);
+    return ge_round_up(layer->channels, CPU_LINE_FLOATS);
 }
 
 static int64_t panel_count(cpu_isa isa, const cpu_layer *layer) {
-    return cpu_divide_up(layer->filters, CPU_PICK_TABLE(cpu_gemm, isa)->panel);
+    return ge_ceil_div(layer->filters, CPU_PICK_TABLE(cpu_gemm, isa)->panel);
 }
 
 int64_t cpu_winograd_packed_count(cpu_isa isa, const cpu_winograd_form *form,
@@ -52,16 +52,16 @@ static void pack_panels(void *context, int64_t task, void *scratch) {
     const packing *work = context;
     int64_t panel = work->gemm->panel, channels = work->layer->channels;
     int64_t taps = cpu_layer_taps(work->layer), step = PACK_FLOATS / panel / taps;
-    cpu_range filters = cpu_share(work->layer->filters, panel, work->tasks, task);
+    ge_range filters = ge_split(work->layer->filters, panel, work->tasks, task);
     _Alignas(64) float buffer[PACK_FLOATS];
     for (int64_t filter = filters.first; filter < filters.end; filter += panel) {
-        int64_t columns = cpu_min(panel, filters.end - filter);
-        int64_t width = cpu_round_up(columns, work->gemm->lanes);
+        int64_t columns = ge_min(panel, filters.end - filter);
+        int64_t width = ge_round_up(columns, work->gemm->lanes);
         float *to = work->packed + filter * work->form->points * channels;
         float *gains = work->gains + filter / panel * gain_stride(work->layer);
         memset(gains, 0, gain_stride(work->layer) * sizeof *gains);
         for (int64_t channel = 0; channel < channels; channel += step) {
-            int64_t count = cpu_min(step, channels - channel);
+            int64_t count = ge_min(step, channels - channel);
             const char *from = work->weights + (filter * channels + channel) * taps * sizeof(float);
             work->gemm->pack(count * taps, columns, from, 1, channels * taps, buffer);
             work->lines->fold_rows(CPU_SUM_OF_SQUARES, count, taps * width, buffer,

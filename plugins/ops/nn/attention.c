@@ -9,16 +9,16 @@ typedef struct heads {
 
 static ge_status split_heads(const ge_call *call, const ge_tensor *x, const char *attribute,
                              heads *result) {
-    *result = (heads){ops_dimension(x, 0), ops_dimension(x, 1), ops_dimension(x, 2),
-                      ops_dimension(x, 3), x->rank == 3};
+    *result = (heads){ge_dimension(x, 0), ge_dimension(x, 1), ge_dimension(x, 2),
+                      ge_dimension(x, 3), x->rank == 3};
     if (x->rank != call->in[0]->rank || (x->rank != 3 && x->rank != 4)) {
         return ge_call_fail(call, "the inputs need one rank, 3 or 4, but one has the shape %s",
-                            SHAPE_TEXT(x));
+                            GE_SHAPE_TEXT(x));
     }
     if (result->is_packed) {
         result->tokens = x->shape[1];
-        TRY(ops_read_count(call, attribute, 1, &result->count));
-        TRY(ops_head_size(call, x, result->count, &result->size));
+        GE_TRY(ops_read_count(call, attribute, 1, &result->count));
+        GE_TRY(ops_head_size(call, x, result->count, &result->size));
     }
     return GE_OK;
 }
@@ -45,20 +45,20 @@ typedef struct attention {
 static int64_t read_reach(const ge_call *call, const char *name) {
     const int64_t unbounded = INT64_C(1) << 60;
     int64_t size = ge_node_int(call->node, name);
-    return size < 0 ? unbounded : ops_smaller(size, unbounded);
+    return size < 0 ? unbounded : ge_min(size, unbounded);
 }
 
 static ge_status describe(const ge_call *call, attention *plan) {
     const ge_node *node = call->node;
     const ge_tensor *past = call->in[IN_PAST_KEY];
     *plan = (attention){
-        .past = past ? ops_dimension(past, 2) : 0,
+        .past = past ? ge_dimension(past, 2) : 0,
         .left = read_reach(call, "left_window_size"),
         .right = ge_node_int(node, "is_causal") ? 0 : read_reach(call, "right_window_size"),
         .shown_scores = ge_node_int(node, "qk_matmul_output_mode"),
         .softcap = ge_node_float(node, "softcap")};
     for (int i = IN_QUERY; i <= IN_VALUE; i++) {
-        TRY(split_heads(call, call->in[i], i ? "kv_num_heads" : "q_num_heads", &plan->parts[i]));
+        GE_TRY(split_heads(call, call->in[i], i ? "kv_num_heads" : "q_num_heads", &plan->parts[i]));
     }
     int64_t fresh = plan->parts[IN_KEY].tokens;
     plan->total = !plan->past                   ? fresh
@@ -80,14 +80,14 @@ static ge_status check_heads(const ge_call *call, const attention *plan) {
     heads q = plan->parts[IN_QUERY];
     heads k = plan->parts[IN_KEY];
     heads v = plan->parts[IN_VALUE];
-    bool fits = ops_unify(&q.batch, k.batch) && ops_unify(&q.batch, v.batch) &&
-                ops_unify(&q.size, k.size) && ops_unify(&k.count, v.count) &&
-                ops_unify(&k.tokens, v.tokens) && k.count != 0 &&
+    bool fits = ge_unify_dimension(&q.batch, k.batch) && ge_unify_dimension(&q.batch, v.batch) &&
+                ge_unify_dimension(&q.size, k.size) && ge_unify_dimension(&k.count, v.count) &&
+                ge_unify_dimension(&k.tokens, v.tokens) && k.count != 0 &&
                 (q.count < 0 || k.count < 0 || q.count % k.count == 0);
     return fits ? GE_OK
                 : ge_call_fail(call, "Q, K and V of the shapes %s, %s and %s do not match",
-                               SHAPE_TEXT(call->in[IN_QUERY]), SHAPE_TEXT(call->in[IN_KEY]),
-                               SHAPE_TEXT(call->in[IN_VALUE]));
+                               GE_SHAPE_TEXT(call->in[IN_QUERY]), GE_SHAPE_TEXT(call->in[IN_KEY]),
+                               GE_SHAPE_TEXT(call->in[IN_VALUE]));
 }
 
 /* A mask may cover only the first keys. */
@@ -96,44 +96,45 @@ static ge_status check_mask(const ge_call *call, ge_tensor scores) {
     if (mask && mask->rank > 0 && mask->shape[mask->rank - 1] < scores.shape[3]) {
         scores.shape[3] = GE_UNKNOWN;
     }
-    return mask ? ops_check_broadcast(call, mask, &scores) : GE_OK;
+    return mask ? ge_check_broadcast(call, mask, &scores) : GE_OK;
 }
 
 static ge_status infer(ge_call *call) {
     attention plan;
-    TRY(describe(call, &plan));
-    TRY(check_heads(call, &plan));
+    GE_TRY(describe(call, &plan));
+    GE_TRY(check_heads(call, &plan));
     const heads *q = &plan.parts[IN_QUERY];
     int64_t size = plan.parts[IN_VALUE].size;
     for (int i = IN_KEY; i <= IN_VALUE; i++) {
         const heads *part = &plan.parts[i];
-        TRY(ops_expect(call, call->in[IN_MASK + i], i == IN_KEY ? "past_key" : "past_value",
-                       DIMENSIONS(q->batch, part->count, plan.past, part->size)));
-        ops_set_shape(call->out[i], DIMENSIONS(q->batch, part->count, plan.total, part->size));
+        GE_TRY(ops_expect(call, call->in[IN_MASK + i], i == IN_KEY ? "past_key" : "past_value",
+                          GE_COUNTED(q->batch, part->count, plan.past, part->size)));
+        ge_set_shape(call->out[i], GE_COUNTED(q->batch, part->count, plan.total, part->size));
     }
     if (q->is_packed) {
-        ops_set_shape(call->out[0], DIMENSIONS(q->batch, q->tokens, ops_multiply(q->count, size)));
+        ge_set_shape(call->out[0],
+                     GE_COUNTED(q->batch, q->tokens, ge_multiply_dimensions(q->count, size)));
     } else {
-        ops_set_shape(call->out[0], DIMENSIONS(q->batch, q->count, q->tokens, size));
+        ge_set_shape(call->out[0], GE_COUNTED(q->batch, q->count, q->tokens, size));
     }
     ge_tensor scores = {.rank = 4, .shape = {q->batch, q->count, q->tokens, plan.total}};
-    ops_set_shape(call->out[OUT_SCORES], scores.rank, scores.shape);
-    TRY(ops_expect(call, call->in[IN_LENGTHS], "nonpad_kv_seqlen", DIMENSIONS(q->batch)));
+    ge_set_shape(call->out[OUT_SCORES], scores.rank, scores.shape);
+    GE_TRY(ops_expect(call, call->in[IN_LENGTHS], "nonpad_kv_seqlen", GE_COUNTED(q->batch)));
     return check_mask(call, scores);
 }
 
 static int64_t widest_head(const attention *plan) {
-    return ops_larger(plan->parts[IN_KEY].size, plan->parts[IN_VALUE].size);
+    return ge_max(plan->parts[IN_KEY].size, plan->parts[IN_VALUE].size);
 }
 
 static ge_status prepare(ge_call *call, ge_setup *setup) {
     attention plan;
-    TRY(describe(call, &plan));
+    GE_TRY(describe(call, &plan));
     setup->task_scratch_bytes = ops_doubles(plan.total) + 2 * ops_doubles(widest_head(&plan));
     setup->flops = 2.0 * (double)plan.total *
                    (double)(ge_tensor_count(call->in[IN_QUERY]) + ge_tensor_count(call->out[0]));
     setup->cost_ns = 100 + setup->flops;
-    return ops_keep(call, &plan, sizeof plan);
+    return ge_call_keep(call, &plan, sizeof plan);
 }
 
 typedef struct query {
@@ -189,11 +190,11 @@ static bool score_keys(const ge_call *call, const query *at, const double *asked
                        double *scores) {
     const attention *plan = call->prepared;
     bool sees_any = false;
-    FOR_ROWS(call, token, plan->total, widest_head(plan)) {
+    GE_FOR_ROWS(call, token, plan->total, widest_head(plan)) {
         int64_t position = at->row * plan->total + token;
         double score = 0;
         recall(call, IN_KEY, at, token, key);
-        FOR_ELEMENTS(call, i, plan->parts[IN_KEY].size) {
+        GE_FOR_ELEMENTS(call, i, plan->parts[IN_KEY].size) {
             score += asked[i] * key[i] * plan->scale;
         }
         show(call, SCORES_RAW, position, score);
@@ -223,11 +224,11 @@ static void attend(void *context, int64_t row, void *scratch) {
     double sum = ops_shift_for_softmax(call, scores, plan->total);
     y.size = plan->parts[IN_VALUE].size;
     ops_clear(call, vector, (int64_t)ops_doubles(y.size));
-    FOR_ROWS(call, token, plan->total, widest_head(plan)) {
+    GE_FOR_ROWS(call, token, plan->total, widest_head(plan)) {
         double weight = show(call, SCORES_SOFTMAX, row * plan->total + token,
                              sees_any ? exp(scores[token]) / sum : 0);
         recall(call, IN_VALUE, &at, token, recalled);
-        FOR_ELEMENTS(call, i, weight != 0 ? y.size : 0) {
+        GE_FOR_ELEMENTS(call, i, weight != 0 ? y.size : 0) {
             vector[i] += weight * recalled[i];
         }
     }
@@ -241,7 +242,7 @@ static void remember(void *context, int64_t index, void *scratch) {
     query at = {.item = index / count, .shared_head = index % count};
     for (int part = IN_KEY; part <= IN_VALUE; part++) {
         int64_t size = plan->parts[part].size;
-        FOR_ROWS(call, token, call->out[part] ? plan->total : 0, size) {
+        GE_FOR_ROWS(call, token, call->out[part] ? plan->total : 0, size) {
             recall(call, part, &at, token, scratch);
             ops_write(call, call->out[part], (index * plan->total + token) * size, 1, size,
                       scratch);
@@ -252,7 +253,7 @@ static void remember(void *context, int64_t index, void *scratch) {
 static ge_status run(ge_call *call) {
     const attention *plan = call->prepared;
     const heads *q = &plan->parts[IN_QUERY];
-    TRY(ops_check_range(call, call->in[IN_LENGTHS], "nonpad_kv_seqlen", 0, plan->total));
+    GE_TRY(ops_check_range(call, call->in[IN_LENGTHS], "nonpad_kv_seqlen", 0, plan->total));
     ge_parallel_for(call, q->batch * plan->parts[IN_KEY].count, remember, call);
     ge_parallel_for(call, q->batch * q->count * q->tokens, attend, call);
     return GE_OK;
@@ -266,33 +267,33 @@ static ge_status infer_rotary(ge_call *call) {
     const ge_tensor *positions = call->in[IN_POSITIONS];
     heads x;
     int64_t turned;
-    TRY(split_heads(call, call->in[0], "num_heads", &x));
-    TRY(ops_read_count(call, "rotary_embedding_dim", 0, &turned));
+    GE_TRY(split_heads(call, call->in[0], "num_heads", &x));
+    GE_TRY(ops_read_count(call, "rotary_embedding_dim", 0, &turned));
     turned = turned ? turned : x.size;
     if ((turned > 0 && turned % 2) || (x.size >= 0 && turned > x.size)) {
         return ge_call_fail(call, "cannot rotate %" PRId64 " elements in each head of %s", turned,
-                            SHAPE_TEXT(call->in[0]));
+                            GE_SHAPE_TEXT(call->in[0]));
     }
     int64_t pairs = turned < 0 ? GE_UNKNOWN : turned / 2;
     const ge_tensor *cosines = call->in[IN_COSINES];
     /* One item's angles or positions may serve the whole batch. */
-    int64_t batch = ops_dimension(positions ? positions : cosines, 0) == 1 ? 1 : x.batch;
+    int64_t batch = ge_dimension(positions ? positions : cosines, 0) == 1 ? 1 : x.batch;
     if (positions) {
-        TRY(ops_expect(call, positions, "position_ids", DIMENSIONS(batch, x.tokens)));
-        TRY(ops_expect(call, cosines, "cos_cache", DIMENSIONS(GE_UNKNOWN, pairs)));
+        GE_TRY(ops_expect(call, positions, "position_ids", GE_COUNTED(batch, x.tokens)));
+        GE_TRY(ops_expect(call, cosines, "cos_cache", GE_COUNTED(GE_UNKNOWN, pairs)));
     } else {
-        TRY(ops_expect(call, cosines, "cos_cache", DIMENSIONS(batch, x.tokens, pairs)));
+        GE_TRY(ops_expect(call, cosines, "cos_cache", GE_COUNTED(batch, x.tokens, pairs)));
     }
-    ops_copy_shape(call->out[0], call->in[0]);
+    ge_copy_shape(call->out[0], call->in[0]);
     return ops_expect(call, call->in[IN_SINES], "sin_cache", cosines->rank, cosines->shape);
 }
 
 static ge_status prepare_rotary(ge_call *call, ge_setup *setup) {
     heads x;
-    TRY(split_heads(call, call->in[0], "num_heads", &x));
+    GE_TRY(split_heads(call, call->in[0], "num_heads", &x));
     setup->task_scratch_bytes = ops_doubles(x.size);
     setup->cost_ns = 50 + 5.0 * (double)ge_tensor_count(call->in[0]);
-    return ops_keep(call, &x, sizeof x);
+    return ge_call_keep(call, &x, sizeof x);
 }
 
 static void rotate_token(void *context, int64_t index, void *scratch) {
@@ -302,13 +303,13 @@ static void rotate_token(void *context, int64_t index, void *scratch) {
     const ge_tensor *cosines = call->in[IN_COSINES];
     bool interleaved = ge_node_int(call->node, "interleaved");
     int64_t pairs = cosines->shape[cosines->rank - 1];
-    int64_t row = index % ops_count(positions ? positions : cosines, 0, 2);
+    int64_t row = index % ge_count_axes(positions ? positions : cosines, 0, 2);
     row = positions ? ops_load_int(positions, row) : row;
     double *values = scratch;
-    FOR_ROWS(call, head, x->count, x->size) {
+    GE_FOR_ROWS(call, head, x->count, x->size) {
         int64_t first = token_position(x, index / x->tokens, head, index % x->tokens);
         ops_read(call, call->in[0], first, 1, x->size, values);
-        FOR_ELEMENTS(call, pair, pairs) {
+        GE_FOR_ELEMENTS(call, pair, pairs) {
             double *real = &values[interleaved ? 2 * pair : pair];
             double *imaginary = real + (interleaved ? 1 : pairs);
             double cosine = ops_load(cosines, row * pairs + pair);
@@ -323,8 +324,8 @@ static void rotate_token(void *context, int64_t index, void *scratch) {
 
 static ge_status run_rotary(ge_call *call) {
     const heads *x = call->prepared;
-    TRY(ops_check_range(call, call->in[IN_POSITIONS], "position_ids", 0,
-                        call->in[IN_COSINES]->shape[0] - 1));
+    GE_TRY(ops_check_range(call, call->in[IN_POSITIONS], "position_ids", 0,
+                           call->in[IN_COSINES]->shape[0] - 1));
     ge_parallel_for(call, x->batch * x->tokens, rotate_token, call);
     return GE_OK;
 }
@@ -353,5 +354,5 @@ static const ge_op ops[] = {
 };
 
 ge_status ops_register_attention(ge_registry *registry) {
-    return ge_register_ops(registry, ops, COUNT_OF(ops));
+    return ge_register_ops(registry, ops, GE_COUNT_OF(ops));
 }

@@ -1,17 +1,6 @@
 /* Operand checks, element access and the line-by-line kernel that the neural-network ops share. */
 #include "common.h"
 
-int64_t ops_dimension(const ge_tensor *tensor, int32_t axis) {
-    return tensor && axis >= 0 && axis < tensor->rank ? tensor->shape[axis] : GE_UNKNOWN;
-}
-
-void ops_set_shape(ge_tensor *tensor, int32_t rank, const int64_t *shape) {
-    if (tensor) {
-        tensor->rank = rank;
-        memmove(tensor->shape, shape, rank * sizeof *shape);
-    }
-}
-
 ge_status ops_expect(const ge_call *call, const ge_tensor *operand, const char *name, int32_t rank,
                      const int64_t *shape) {
     if (!operand || operand->rank < 0) {
@@ -20,25 +9,25 @@ ge_status ops_expect(const ge_call *call, const ge_tensor *operand, const char *
     bool fits = operand->rank == rank;
     for (int32_t axis = 0; fits && axis < rank; axis++) {
         int64_t size = shape[axis];
-        fits = ops_unify(&size, operand->shape[axis]);
+        fits = ge_unify_dimension(&size, operand->shape[axis]);
     }
     if (fits) {
         return GE_OK;
     }
     if (operand == call->in[0]) {
-        return ge_call_fail(call, "%s has the shape %s, but needs %s", name, SHAPE_TEXT(operand),
-                            ops_shape_text(rank, shape).text);
+        return ge_call_fail(call, "%s has the shape %s, but needs %s", name, GE_SHAPE_TEXT(operand),
+                            ge_shape_text(rank, shape).text);
     }
     return ge_call_fail(call, "%s has the shape %s, but needs %s for an input of shape %s", name,
-                        SHAPE_TEXT(operand), ops_shape_text(rank, shape).text,
-                        SHAPE_TEXT(call->in[0]));
+                        GE_SHAPE_TEXT(operand), ge_shape_text(rank, shape).text,
+                        GE_SHAPE_TEXT(call->in[0]));
 }
 
 ge_status ops_expect_rank(const ge_call *call, const ge_tensor *operand, const char *name,
                           int32_t least) {
     if (operand->rank >= 0 && operand->rank < least) {
         return ge_call_fail(call, "%s needs a rank of at least %d, but has the shape %s", name,
-                            least, SHAPE_TEXT(operand));
+                            least, GE_SHAPE_TEXT(operand));
     }
     return GE_OK;
 }
@@ -55,9 +44,9 @@ ge_status ops_read_count(const ge_call *call, const char *name, int64_t least, i
 ge_status ops_read_size(const ge_call *call, const ge_tensor *operand, const char *name,
                         int64_t least, int64_t *size) {
     *size = operand ? GE_UNKNOWN : *size;
-    TRY(ops_check_single(call, operand, name));
+    GE_TRY(ge_check_scalar(call, operand, name));
     if (operand && operand->data) {
-        TRY(ops_check_range(call, operand, name, least, INT32_MAX));
+        GE_TRY(ops_check_range(call, operand, name, least, INT32_MAX));
         *size = ops_load_int(operand, 0);
     }
     return GE_OK;
@@ -65,21 +54,21 @@ ge_status ops_read_size(const ge_call *call, const ge_tensor *operand, const cha
 
 ge_status ops_read_shape(const ge_call *call, int32_t input, const char *name, ge_tensor *result) {
     ops_list sizes;
-    TRY(ops_read_list(call, name, input, &sizes));
-    TRY(ops_set_rank(call, result, sizes.count));
+    GE_TRY(ops_read_list(call, name, input, &sizes));
+    GE_TRY(ge_set_rank(call, result, sizes.count));
     if (sizes.is_known) {
-        TRY(ops_check_range(call, call->in[input], name, 0, INT64_MAX));
-        ops_set_shape(result, sizes.count, sizes.items);
+        GE_TRY(ops_check_range(call, call->in[input], name, 0, INT64_MAX));
+        ge_set_shape(result, sizes.count, sizes.items);
     }
     return GE_OK;
 }
 
 ge_status ops_head_size(const ge_call *call, const ge_tensor *x, int64_t heads, int64_t *size) {
-    int64_t width = ops_dimension(x, 2);
+    int64_t width = ge_dimension(x, 2);
     *size = width < 0 ? GE_UNKNOWN : width / heads;
     if (width > 0 && width % heads) {
         return ge_call_fail(call, "the shape %s does not divide into %" PRId64 " heads",
-                            SHAPE_TEXT(x), heads);
+                            GE_SHAPE_TEXT(x), heads);
     }
     return GE_OK;
 }
@@ -87,7 +76,7 @@ ge_status ops_head_size(const ge_call *call, const ge_tensor *x, int64_t heads, 
 ge_status ops_check_range(const ge_call *call, const ge_tensor *operand, const char *name,
                           int64_t least, int64_t most) {
     int64_t count = operand ? ge_tensor_count(operand) : 0;
-    FOR_ELEMENTS(call, i, count) {
+    GE_FOR_ELEMENTS(call, i, count) {
         int64_t value = ops_load_int(operand, i);
         if (value < least || value > most) {
             return ge_call_fail(call,
@@ -95,15 +84,16 @@ ge_status ops_check_range(const ge_call *call, const ge_tensor *operand, const c
                                 name, value, least, most);
         }
     }
-    return count > OPS_POLL_INTERVAL ? ops_status(call) : GE_OK;
+    return count > GE_POLL_INTERVAL ? ops_status(call) : GE_OK;
 }
 
 ge_status ops_window_status(const ge_call *call, const char *fault, const ge_tensor *weights) {
     if (!fault) {
         return GE_OK;
     }
-    return ge_call_fail(call, "%s (the input has the shape %s%s%s)", fault, SHAPE_TEXT(call->in[0]),
-                        weights ? " and the weights " : "", weights ? SHAPE_TEXT(weights) : "");
+    return ge_call_fail(call, "%s (the input has the shape %s%s%s)", fault,
+                        GE_SHAPE_TEXT(call->in[0]), weights ? " and the weights " : "",
+                        weights ? GE_SHAPE_TEXT(weights) : "");
 }
 
 size_t ops_doubles(int64_t count) {
@@ -135,7 +125,7 @@ double ops_load_or(const ge_tensor *tensor, int64_t index, double absent) {
 
 double ops_round_to(ge_type type, double value, double zero_point) {
     double half = (double)(UINT64_C(1) << (8 * ge_type_size(type) - 1));
-    double lowest = type_is_signed(type) ? -half : 0;
+    double lowest = ge_type_is_signed(type) ? -half : 0;
     double highest = type == GE_BOOL ? 1 : lowest + 2 * half - 1;
     double rounded = rint(value) + zero_point;
     return rounded > highest ? highest : rounded > lowest ? rounded : lowest;
@@ -161,7 +151,7 @@ int64_t ops_broadcast_position(const ge_tensor *operand, int32_t rank, const int
     return result;
 }
 
-int64_t ops_find_source(const window_geometry *window, bool transposed, const int64_t *output,
+int64_t ops_find_source(const ge_window *window, bool transposed, const int64_t *output,
                         const int64_t *tap) {
     int64_t position = 0;
     for (int32_t axis = 0; axis < window->rank; axis++) {
@@ -186,8 +176,8 @@ typedef struct lines {
 
 ge_status ops_infer_along_axis(ge_call *call) {
     int32_t axis;
-    ops_copy_shape(call->out[0], call->in[0]);
-    return ops_axis(call, ge_node_int(call->node, "axis"), call->in[0]->rank, &axis);
+    ge_copy_shape(call->out[0], call->in[0]);
+    return ge_check_axis(call, ge_node_int(call->node, "axis"), call->in[0]->rank, &axis);
 }
 
 ge_status ops_prepare_lines(ge_call *call, ge_setup *setup, int64_t length, int64_t step,
@@ -195,7 +185,7 @@ ge_status ops_prepare_lines(ge_call *call, ge_setup *setup, int64_t length, int6
     int64_t count = ge_tensor_count(call->in[0]);
     setup->task_scratch_bytes = ops_doubles(count ? length : 0);
     setup->cost_ns = 30 + 5.0 * (double)count;
-    return ops_keep(call, &(lines){length, step, map}, sizeof(lines));
+    return ge_call_keep(call, &(lines){length, step, map}, sizeof(lines));
 }
 
 static void map_line(void *context, int64_t line, void *scratch) {
@@ -211,7 +201,7 @@ ge_status ops_run_lines(ge_call *call) {
     const lines *plan = call->prepared;
     if (plan->length == 0) {
         return ge_call_fail(call, "the shape %s has no elements to take statistics of",
-                            SHAPE_TEXT(call->in[0]));
+                            GE_SHAPE_TEXT(call->in[0]));
     }
     ge_parallel_for(call, ge_tensor_count(call->in[0]) / plan->length, map_line, call);
     return GE_OK;
@@ -219,11 +209,11 @@ ge_status ops_run_lines(ge_call *call) {
 
 double ops_shift_for_softmax(const ge_call *call, double *values, int64_t length) {
     double largest = -INFINITY;
-    FOR_ELEMENTS(call, i, length) {
+    GE_FOR_ELEMENTS(call, i, length) {
         largest = values[i] > largest ? values[i] : largest;
     }
     double sum = 0;
-    FOR_ELEMENTS(call, i, length) {
+    GE_FOR_ELEMENTS(call, i, length) {
         values[i] -= largest;
         sum += exp(values[i]);
     }

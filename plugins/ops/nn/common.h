@@ -3,8 +3,8 @@
 #define GE_OPS_NN_COMMON_H
 
 #include "ops.h"
-#include "window.h"
 
+#include <gengine/kit/window.h>
 #include <math.h>
 
 ge_status ops_register_attention(ge_registry *registry);
@@ -30,15 +30,6 @@ ge_status ops_register_weight_folding(ge_registry *registry);
 
 /* ---- Operands (common.c) ---- */
 
-#define DIMENSIONS(...)                                                                            \
-    (int32_t)(sizeof((int64_t[]){__VA_ARGS__}) / sizeof(int64_t)), (const int64_t[]) {             \
-        __VA_ARGS__                                                                                \
-    }
-
-/* GE_UNKNOWN if the tensor is absent or is not known to have that axis. */
-int64_t ops_dimension(const ge_tensor *tensor, int32_t axis);
-/* Does nothing for an absent tensor. */
-void ops_set_shape(ge_tensor *tensor, int32_t rank, const int64_t *shape);
 /* Fails unless the operand is absent or may have this shape. */
 ge_status ops_expect(const ge_call *call, const ge_tensor *operand, const char *name, int32_t rank,
                      const int64_t *shape);
@@ -79,7 +70,7 @@ void ops_unravel(int64_t position, int32_t rank, const int64_t *shape, int64_t *
 int64_t ops_broadcast_position(const ge_tensor *operand, int32_t rank, const int64_t *shape,
                                int64_t position);
 /* The position in an input plane that a tap joins to an output, or -1 if there is none. */
-int64_t ops_find_source(const window_geometry *window, bool transposed, const int64_t *output,
+int64_t ops_find_source(const ge_window *window, bool transposed, const int64_t *output,
                         const int64_t *tap);
 
 /* ---- Lines: ops that map each line of their input to a line of their output (common.c) ---- */

@@ -72,7 +72,7 @@ static bool note_sizes(equation *parsed, const term *in, const ge_tensor *operan
         int64_t *known = &parsed->sizes[label];
         if (parsed->uses[label]++ == 0 || *known == 1) {
             *known = size;
-        } else if (size != 1 && !ops_unify(known, size)) {
+        } else if (size != 1 && !ge_unify_dimension(known, size)) {
             return false;
         }
     }
@@ -136,7 +136,7 @@ static ge_status parse_call(const ge_call *call, equation *parsed) {
 
 static ge_status infer(ge_call *call) {
     equation parsed;
-    TRY(parse_call(call, &parsed));
+    GE_TRY(parse_call(call, &parsed));
     call->out[0]->rank = parsed.output.rank;
     for (int32_t axis = 0; axis < parsed.output.rank; axis++) {
         call->out[0]->shape[axis] = parsed.sizes[parsed.output.labels[axis]];
@@ -155,7 +155,7 @@ typedef struct loops {
 static void add_loop(const ge_call *call, const equation *parsed, int label, loops *plan) {
     for (int32_t i = 0; i < parsed->count; i++) {
         int64_t strides[GE_MAX_RANK];
-        ops_strides(call->in[i], call->in[i]->rank, strides);
+        ge_broadcast_strides(call->in[i], call->in[i]->rank, strides);
         for (int32_t axis = 0; axis < call->in[i]->rank; axis++) {
             plan->strides[plan->count][i] +=
                 parsed->inputs[i].labels[axis] == label ? strides[axis] : 0;
@@ -167,19 +167,19 @@ static void add_loop(const ge_call *call, const equation *parsed, int label, loo
 static ge_status prepare(ge_call *call, ge_setup *setup) {
     equation parsed;
     loops plan = {.terms = 1};
-    TRY(parse_call(call, &parsed));
+    GE_TRY(parse_call(call, &parsed));
     for (int32_t axis = 0; axis < parsed.output.rank; axis++) {
         add_loop(call, &parsed, parsed.output.labels[axis], &plan);
     }
     for (int label = 0; label < LABELS; label++) {
         if (parsed.uses[label] && find_axis(&parsed.output, label) < 0) {
             add_loop(call, &parsed, label, &plan);
-            plan.terms = ops_multiply(plan.terms, parsed.sizes[label]);
+            plan.terms = ge_multiply_dimensions(plan.terms, parsed.sizes[label]);
         }
     }
     setup->flops = (double)ge_tensor_count(call->out[0]) * (double)plan.terms * call->in_count;
     setup->cost_ns = 50 + 4 * setup->flops;
-    return ops_keep(call, &plan, sizeof plan);
+    return ge_call_keep(call, &plan, sizeof plan);
 }
 
 static void next_term(const loops *plan, int32_t operands, int64_t *counters, int64_t *positions) {
@@ -211,11 +211,11 @@ static void sum_products(void *context, int64_t index, void *scratch) {
     }
     double sum = 0;
     uint64_t whole_sum = 0;
-    FOR_ROWS(call, done, plan->terms, call->in_count) {
+    GE_FOR_ROWS(call, done, plan->terms, call->in_count) {
         double product = 1;
         uint64_t whole_product = 1;
         for (int32_t i = 0; i < call->in_count; i++) {
-            if (type_is_float(y->type)) {
+            if (ge_type_is_float(y->type)) {
                 product *= ops_load(call->in[i], positions[i]);
             } else {
                 whole_product *= (uint64_t)ops_load_int(call->in[i], positions[i]);
@@ -225,7 +225,7 @@ static void sum_products(void *context, int64_t index, void *scratch) {
         whole_sum += whole_product;
         next_term(plan, call->in_count, counters, positions);
     }
-    if (type_is_float(y->type)) {
+    if (ge_type_is_float(y->type)) {
         ops_store(y, index, sum);
     } else {
         ops_store_int(y, index, (int64_t)whole_sum);
@@ -247,9 +247,9 @@ static ge_value *arrange(ge_graph *graph, ge_value *x, const term *has, const te
         int32_t source = find_axis(has, wanted->labels[axis]);
         *(source < 0 ? &added[missing++] : &order[kept++]) = source < 0 ? axis : source;
     }
-    x = emit(graph, "Transpose", OPERANDS(x), ATTRIBUTES(INTS("perm", kept, order)));
-    return missing ? emit(graph, "Unsqueeze", OPERANDS(x, emit_ints(graph, missing, added)),
-                          NO_ATTRIBUTES)
+    x = ge_emit(graph, "Transpose", GE_INPUTS(x), GE_ATTRIBUTES(GE_INTS("perm", kept, order)));
+    return missing ? ge_emit(graph, "Unsqueeze", GE_INPUTS(x, ge_emit_ints(graph, missing, added)),
+                             GE_NO_ATTRIBUTES)
                    : x;
 }
 
@@ -316,7 +316,7 @@ static ge_status multiply_matrices(ge_graph *graph, const ge_node *node, const v
     }
     ge_value *a = arrange(graph, values[0], &parsed.inputs[0], &forms[0]);
     ge_value *b = arrange(graph, values[1], &parsed.inputs[1], &forms[1]);
-    ge_value *product = emit(graph, "MatMul", OPERANDS(a, b), NO_ATTRIBUTES);
+    ge_value *product = ge_emit(graph, "MatMul", GE_INPUTS(a, b), GE_NO_ATTRIBUTES);
     ge_graph_replace(graph, ge_node_output(node, 0),
                      arrange(graph, product, &forms[2], &parsed.output));
     return GE_OK;
@@ -338,6 +338,6 @@ static const ge_rewrite rewrite = {"einsum-to-matmul", "Einsum", GE_STAGE_SIMPLI
                                    multiply_matrices, NULL};
 
 ge_status ops_register_einsum(ge_registry *registry) {
-    TRY(ge_register_ops(registry, &einsum, 1));
+    GE_TRY(ge_register_ops(registry, &einsum, 1));
     return ge_register_rewrites(registry, &rewrite, 1);
 }

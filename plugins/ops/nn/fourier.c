@@ -45,15 +45,15 @@ static complex_number *transform_line(const ge_call *call, complex_number *from,
     const transform *plan = call->prepared;
     int64_t length = plan->length;
     int64_t work = 0;
-    for (int64_t done = 1; done < length && !ops_poll(call, &work, length);) {
+    for (int64_t done = 1; done < length && !ge_poll(call, &work, length);) {
         int64_t radix = smallest_factor(length / done);
         int64_t rest = length / done / radix;
-        FOR_ROWS(call, bin, done * radix, radix * rest) {
+        GE_FOR_ROWS(call, bin, done * radix, radix * rest) {
             const complex_number *parts = from + bin % done * radix * rest;
             ops_copy(call, to + bin * rest, parts, rest * (int64_t)sizeof *to);
-            for (int64_t part = 1; part < radix && !ops_poll(call, &work, rest); part++) {
+            for (int64_t part = 1; part < radix && !ge_poll(call, &work, rest); part++) {
                 complex_number root = root_of(plan, part * bin * rest % length);
-                FOR_ELEMENTS(call, i, rest) {
+                GE_FOR_ELEMENTS(call, i, rest) {
                     to[bin * rest + i] =
                         multiply_add(parts[part * rest + i], root, to[bin * rest + i]);
                 }
@@ -69,7 +69,7 @@ static complex_number *transform_line(const ge_call *call, complex_number *from,
 
 /* PyTorch gives STFT a real signal without the last axis, and other runtimes take that. */
 static bool is_bare_signal(const ge_call *call) {
-    return call->in[0]->rank == 2 && node_is(call->node, "STFT");
+    return call->in[0]->rank == 2 && ge_node_is(call->node, "STFT");
 }
 
 static void transform_frame(void *context, int64_t index, void *scratch) {
@@ -77,13 +77,13 @@ static void transform_frame(void *context, int64_t index, void *scratch) {
     const transform *plan = call->prepared;
     const ge_tensor *x = call->in[0];
     const ge_tensor *y = call->out[0];
-    const ge_tensor *window = node_is(call->node, "STFT") ? call->in[2] : NULL;
+    const ge_tensor *window = ge_node_is(call->node, "STFT") ? call->in[2] : NULL;
     int64_t parts = is_bare_signal(call) ? 1 : x->shape[x->rank - 1];
     int64_t outer = index / plan->step;
     int64_t start = outer / plan->frames * plan->signal_length + outer % plan->frames * plan->hop;
     complex_number *line = scratch;
     ops_clear(call, line, plan->length * (int64_t)sizeof *line);
-    FOR_ELEMENTS(call, i, plan->taken) {
+    GE_FOR_ELEMENTS(call, i, plan->taken) {
         int64_t position = ((start + i) * plan->step + index % plan->step) * parts;
         double weight = ops_load_or(window, i, 1);
         line[i].real = weight * ops_load(x, position);
@@ -95,7 +95,7 @@ static void transform_frame(void *context, int64_t index, void *scratch) {
     line = transform_line(call, line, line + plan->length);
     parts = y->shape[y->rank - 1];
     double divisor = plan->is_inverse ? (double)plan->length : 1;
-    FOR_ELEMENTS(call, i, plan->given) {
+    GE_FOR_ELEMENTS(call, i, plan->given) {
         double values[] = {line[i].real / divisor, line[i].imaginary / divisor};
         ops_write(call, y, ((outer * plan->given + i) * plan->step + index % plan->step) * parts, 1,
                   parts, values);
@@ -105,7 +105,7 @@ static void transform_frame(void *context, int64_t index, void *scratch) {
 static ge_status run(ge_call *call) {
     const transform *plan = call->prepared;
     const ge_tensor *y = call->out[0];
-    ge_parallel_for(call, ops_count(y, 0, y->rank - 1) / plan->given, transform_frame, call);
+    ge_parallel_for(call, ge_count_axes(y, 0, y->rank - 1) / plan->given, transform_frame, call);
     return GE_OK;
 }
 
@@ -121,21 +121,21 @@ static complex_number *list_roots(ge_call *call, const transform *plan, int64_t 
 }
 
 static ge_status finish_plan(ge_call *call, ge_setup *setup, transform *plan) {
-    plan->roots = list_roots(call, plan, ops_smaller(plan->length, FINE_ROOTS), 1);
-    plan->coarse_roots = list_roots(call, plan, ops_blocks(plan->length, FINE_ROOTS), FINE_ROOTS);
+    plan->roots = list_roots(call, plan, ge_min(plan->length, FINE_ROOTS), 1);
+    plan->coarse_roots = list_roots(call, plan, ge_ceil_div(plan->length, FINE_ROOTS), FINE_ROOTS);
     if (!plan->roots || !plan->coarse_roots) {
         return GE_NO_MEMORY;
     }
     setup->task_scratch_bytes = 4 * ops_doubles(plan->length);
-    return ops_keep(call, plan, sizeof *plan);
+    return ge_call_keep(call, plan, sizeof *plan);
 }
 
 static ge_status check_signal(const ge_call *call) {
     const ge_tensor *x = call->in[0];
-    int64_t parts = ops_dimension(x, x->rank - 1);
+    int64_t parts = ge_dimension(x, x->rank - 1);
     if (x->rank < 2 || parts == 0 || parts > 2) {
         return ge_call_fail(call, "the shape %s must end in 1 for real or 2 for complex numbers",
-                            SHAPE_TEXT(x));
+                            GE_SHAPE_TEXT(x));
     }
     return GE_OK;
 }
@@ -158,24 +158,24 @@ static ge_status describe_whole(const ge_call *call, transform *plan, int32_t *a
                         .is_inverse = is_inverse,
                         .is_mirrored = is_inverse && ge_node_int(call->node, "onesided")};
     *axis = GE_UNKNOWN;
-    TRY(check_signal(call));
-    TRY(ops_check_single(call, stated, "axis"));
+    GE_TRY(check_signal(call));
+    GE_TRY(ge_check_scalar(call, stated, "axis"));
     if (stated && !stated->data) {
         return GE_OK;
     }
     int64_t usual = ge_node_attribute(call->node, "axis") ? ge_node_int(call->node, "axis") : -2;
-    TRY(ops_axis(call, stated ? ops_load_int(stated, 0) : usual, x->rank, axis));
+    GE_TRY(ge_check_axis(call, stated ? ops_load_int(stated, 0) : usual, x->rank, axis));
     int64_t size = x->shape[*axis];
     plan->signal_length = size;
-    plan->length = !plan->is_mirrored ? size : size < 0 ? GE_UNKNOWN : 2 * ops_larger(size - 1, 0);
-    TRY(ops_read_size(call, call->in[1], "dft_length", 1, &plan->length));
+    plan->length = !plan->is_mirrored ? size : size < 0 ? GE_UNKNOWN : 2 * ge_max(size - 1, 0);
+    GE_TRY(ops_read_size(call, call->in[1], "dft_length", 1, &plan->length));
     if (*axis == x->rank - 1 || plan->length == 0 || plan->length > INT32_MAX) {
         return ge_call_fail(call, "axis %d of the shape %s cannot be transformed", *axis,
-                            SHAPE_TEXT(x));
+                            GE_SHAPE_TEXT(x));
     }
-    plan->taken = ops_smaller(size, plan->is_mirrored ? plan->length / 2 + 1 : plan->length);
+    plan->taken = ge_min(size, plan->is_mirrored ? plan->length / 2 + 1 : plan->length);
     plan->given = count_bins(call, plan);
-    plan->step = ops_count(x, *axis + 1, x->rank - 1);
+    plan->step = ge_count_axes(x, *axis + 1, x->rank - 1);
     return GE_OK;
 }
 
@@ -183,10 +183,10 @@ static ge_status infer_whole(ge_call *call) {
     ge_tensor *y = call->out[0];
     transform plan;
     int32_t axis;
-    TRY(describe_whole(call, &plan, &axis));
-    TRY(ops_set_rank(call, y, call->in[0]->rank));
+    GE_TRY(describe_whole(call, &plan, &axis));
+    GE_TRY(ge_set_rank(call, y, call->in[0]->rank));
     if (axis >= 0) {
-        ops_copy_shape(y, call->in[0]);
+        ge_copy_shape(y, call->in[0]);
         y->shape[axis] = plan.given;
     }
     y->shape[y->rank - 1] = plan.is_mirrored ? 1 : 2;
@@ -196,7 +196,7 @@ static ge_status infer_whole(ge_call *call) {
 static ge_status prepare_whole(ge_call *call, ge_setup *setup) {
     transform plan;
     int32_t axis;
-    TRY(describe_whole(call, &plan, &axis));
+    GE_TRY(describe_whole(call, &plan, &axis));
     return finish_plan(call, setup, &plan);
 }
 
@@ -205,21 +205,21 @@ static ge_status prepare_whole(ge_call *call, ge_setup *setup) {
 static ge_status describe_frames(const ge_call *call, transform *plan) {
     const ge_tensor *x = call->in[0];
     const ge_tensor *window = call->in[2];
-    int64_t size = ops_dimension(x, 1);
-    *plan = (transform){.length = window ? ops_dimension(window, 0) : size,
+    int64_t size = ge_dimension(x, 1);
+    *plan = (transform){.length = window ? ge_dimension(window, 0) : size,
                         .step = 1,
                         .signal_length = size,
                         .frames = GE_UNKNOWN};
     if (!is_bare_signal(call)) {
-        TRY(ops_expect(call, x, "signal", DIMENSIONS(GE_UNKNOWN, GE_UNKNOWN, GE_UNKNOWN)));
-        TRY(check_signal(call));
+        GE_TRY(ops_expect(call, x, "signal", GE_COUNTED(GE_UNKNOWN, GE_UNKNOWN, GE_UNKNOWN)));
+        GE_TRY(check_signal(call));
     }
-    TRY(ops_read_size(call, call->in[1], "frame_step", 1, &plan->hop));
-    TRY(ops_read_size(call, call->in[3], "frame_length", 1, &plan->length));
-    TRY(ops_expect(call, window, "window", DIMENSIONS(plan->length)));
+    GE_TRY(ops_read_size(call, call->in[1], "frame_step", 1, &plan->hop));
+    GE_TRY(ops_read_size(call, call->in[3], "frame_length", 1, &plan->length));
+    GE_TRY(ops_expect(call, window, "window", GE_COUNTED(plan->length)));
     if (plan->length == 0 || plan->length > INT32_MAX || (size >= 0 && plan->length > size)) {
         return ge_call_fail(call, "a signal of shape %s has no frame of length %" PRId64,
-                            SHAPE_TEXT(x), plan->length);
+                            GE_SHAPE_TEXT(x), plan->length);
     }
     if (size >= 0 && plan->length > 0 && plan->hop > 0) {
         plan->frames = (size - plan->length) / plan->hop + 1;
@@ -231,14 +231,14 @@ static ge_status describe_frames(const ge_call *call, transform *plan) {
 
 static ge_status infer_frames(ge_call *call) {
     transform plan;
-    TRY(describe_frames(call, &plan));
-    ops_set_shape(call->out[0], DIMENSIONS(call->in[0]->shape[0], plan.frames, plan.given, 2));
+    GE_TRY(describe_frames(call, &plan));
+    ge_set_shape(call->out[0], GE_COUNTED(call->in[0]->shape[0], plan.frames, plan.given, 2));
     return GE_OK;
 }
 
 static ge_status prepare_frames(ge_call *call, ge_setup *setup) {
     transform plan;
-    TRY(describe_frames(call, &plan));
+    GE_TRY(describe_frames(call, &plan));
     return finish_plan(call, setup, &plan);
 }
 
@@ -264,5 +264,5 @@ static const ge_op ops[] = {
 };
 
 ge_status ops_register_fourier(ge_registry *registry) {
-    return ge_register_ops(registry, ops, COUNT_OF(ops));
+    return ge_register_ops(registry, ops, GE_COUNT_OF(ops));
 }

@@ -17,12 +17,12 @@ static ge_status infer_sample(ge_call *call) {
     const ge_tensor *x = call->in[0];
     ge_tensor *y = call->out[0];
     ge_tensor wanted;
-    TRY(ops_expect_rank(call, x, "X", 3));
-    TRY(ops_set_rank(call, &wanted, x->rank));
+    GE_TRY(ops_expect_rank(call, x, "X", 3));
+    GE_TRY(ge_set_rank(call, &wanted, x->rank));
     wanted.shape[0] = x->shape[0];
     wanted.shape[x->rank - 1] = x->rank - 2;
-    TRY(ops_expect(call, call->in[1], "grid", wanted.rank, wanted.shape));
-    ops_copy_shape(y, x);
+    GE_TRY(ops_expect(call, call->in[1], "grid", wanted.rank, wanted.shape));
+    ge_copy_shape(y, x);
     memcpy(y->shape + 2, call->in[1]->shape + 1, (x->rank - 2) * sizeof *y->shape);
     return GE_OK;
 }
@@ -32,7 +32,7 @@ static ge_status prepare_sample(ge_call *call, ge_setup *setup) {
                      (int)ge_node_int(call->node, "padding_mode"),
                      ge_node_int(call->node, "align_corners")};
     setup->cost_ns = 50 + SAMPLE_NS * (double)ge_tensor_count(call->out[0]);
-    return ops_keep(call, &plan, sizeof plan);
+    return ge_call_keep(call, &plan, sizeof plan);
 }
 
 /* Brings a position into the axis, unless the padding is zeros. */
@@ -69,18 +69,17 @@ static void sample_places(const ge_call *call, const void *context, int64_t firs
     const ge_tensor *x = call->in[0];
     const ge_tensor *y = call->out[0];
     int32_t rank = x->rank - 2;
-    int64_t places = ops_count(y, 2, y->rank);
+    int64_t places = ge_count_axes(y, 2, y->rank);
     for (int64_t index = first; index < last; index++) {
-        ops_taps taps[WINDOW_MAX_RANK];
+        ops_taps taps[GE_WINDOW_MAX_RANK];
         for (int32_t axis = 0; axis < rank; axis++) {
             double place = ops_load(call->in[1], index * rank + rank - 1 - axis);
             taps[axis] = find_taps(call->prepared, place, x->shape[axis + 2]);
         }
-        FOR_ROWS(call, block, ops_blocks(x->shape[1], OPS_PLANES), OPS_PLANES << rank) {
+        GE_FOR_ROWS(call, block, ge_ceil_div(x->shape[1], OPS_PLANES), OPS_PLANES << rank) {
             int64_t channel = block * OPS_PLANES;
             ops_planes planes = {x, index / places * x->shape[1] + channel,
-                                 ops_smaller(x->shape[1] - channel, OPS_PLANES), rank,
-                                 x->shape + 2};
+                                 ge_min(x->shape[1] - channel, OPS_PLANES), rank, x->shape + 2};
             double sums[OPS_PLANES];
             memset(sums, 0, planes.count * sizeof *sums);
             ops_sample(&planes, taps, 1, sums);
@@ -91,15 +90,15 @@ static void sample_places(const ge_call *call, const void *context, int64_t firs
 
 static ge_status run_sample(ge_call *call) {
     int64_t channels = call->in[0]->shape[1];
-    ops_share(call, ge_tensor_count(call->out[0]) / channels, 30 + SAMPLE_NS * (double)channels,
-              false, sample_places, NULL);
+    ge_parallel_items(call, ge_tensor_count(call->out[0]) / channels,
+                      30 + SAMPLE_NS * (double)channels, false, sample_places, NULL);
     return GE_OK;
 }
 
 static ge_status infer_affine(ge_call *call) {
     ge_tensor *grid = call->out[0];
     ge_tensor image;
-    TRY(ops_read_shape(call, 1, "size", &image));
+    GE_TRY(ops_read_shape(call, 1, "size", &image));
     if (image.rank < 0) {
         return GE_OK;
     }
@@ -111,7 +110,7 @@ static ge_status infer_affine(ge_call *call) {
     grid->shape[0] = image.shape[0];
     memcpy(grid->shape + 1, image.shape + 2, rank * sizeof *grid->shape);
     grid->shape[rank + 1] = rank;
-    return ops_expect(call, call->in[0], "theta", DIMENSIONS(image.shape[0], rank, rank + 1));
+    return ops_expect(call, call->in[0], "theta", GE_COUNTED(image.shape[0], rank, rank + 1));
 }
 
 static ge_status run_affine(ge_call *call) {
@@ -119,7 +118,7 @@ static ge_status run_affine(ge_call *call) {
     int32_t rank = grid->rank - 2;
     bool aligns_corners = ge_node_int(call->node, "align_corners");
     int64_t places = ge_tensor_count(grid) / rank;
-    FOR_ROWS(call, index, places, rank * rank) {
+    GE_FOR_ROWS(call, index, places, rank * rank) {
         int64_t coordinates[GE_MAX_RANK];
         double place[GE_MAX_RANK];
         ops_unravel(index, rank + 1, grid->shape, coordinates);
@@ -162,5 +161,5 @@ static const ge_op ops[] = {
 };
 
 ge_status ops_register_grid(ge_registry *registry) {
-    return ge_register_ops(registry, ops, COUNT_OF(ops));
+    return ge_register_ops(registry, ops, GE_COUNT_OF(ops));
 }

@@ -7,13 +7,13 @@ enum { IN_TARGET = 1, IN_WEIGHT };
 static ge_status infer(ge_call *call) {
     const ge_tensor *x = call->in[0];
     ge_tensor items = *x;
-    TRY(ops_expect_rank(call, x, "input", 2));
+    GE_TRY(ops_expect_rank(call, x, "input", 2));
     items.rank--;
     memcpy(items.shape + 1, x->shape + 2, (x->rank - 2) * sizeof *x->shape);
-    TRY(ops_expect(call, call->in[IN_TARGET], "target", items.rank, items.shape));
-    ops_set_shape(call->out[0], ge_node_int(call->node, "reduction") == NONE ? items.rank : 0,
-                  items.shape);
-    return ops_expect(call, call->in[IN_WEIGHT], "weight", DIMENSIONS(x->shape[1]));
+    GE_TRY(ops_expect(call, call->in[IN_TARGET], "target", items.rank, items.shape));
+    ge_set_shape(call->out[0], ge_node_int(call->node, "reduction") == NONE ? items.rank : 0,
+                 items.shape);
+    return ops_expect(call, call->in[IN_WEIGHT], "weight", GE_COUNTED(x->shape[1]));
 }
 
 static ge_status run(ge_call *call) {
@@ -21,10 +21,10 @@ static ge_status run(ge_call *call) {
     const ge_attribute *ignored = ge_node_attribute(call->node, "ignore_index");
     int64_t reduction = ge_node_int(call->node, "reduction");
     int64_t classes = x->shape[1];
-    int64_t plane = ops_count(x, 2, x->rank);
+    int64_t plane = ge_count_axes(x, 2, x->rank);
     double sum = 0;
     double weights = 0;
-    FOR_ELEMENTS(call, i, x->shape[0] * plane) {
+    GE_FOR_ELEMENTS(call, i, x->shape[0] * plane) {
         int64_t target = ops_load_int(call->in[IN_TARGET], i);
         double loss = 0;
         if (!ignored || target != ignored->integer) {
@@ -52,12 +52,12 @@ static ge_status expand_cross_entropy(ge_graph *graph, const ge_node *node, cons
     (void)data;
     int32_t count;
     const ge_attribute *attributes = ge_node_attributes(node, &count);
-    ge_value *logarithms =
-        emit(graph, "LogSoftmax", OPERANDS(ge_node_input(node, 0)), ATTRIBUTES(INT("axis", 1)));
-    ge_value *loss =
-        emit(graph, "NegativeLogLikelihoodLoss",
-             OPERANDS(logarithms, ge_node_input(node, IN_TARGET), ge_node_input(node, IN_WEIGHT)),
-             attributes, count);
+    ge_value *logarithms = ge_emit(graph, "LogSoftmax", GE_INPUTS(ge_node_input(node, 0)),
+                                   GE_ATTRIBUTES(GE_INT("axis", 1)));
+    ge_value *loss = ge_emit(
+        graph, "NegativeLogLikelihoodLoss",
+        GE_INPUTS(logarithms, ge_node_input(node, IN_TARGET), ge_node_input(node, IN_WEIGHT)),
+        attributes, count);
     ge_graph_replace(graph, ge_node_output(node, 0), loss);
     if (ge_node_output(node, 1)) {
         ge_graph_replace(graph, ge_node_output(node, 1), logarithms);
@@ -85,5 +85,5 @@ static const ge_op ops[] = {
 };
 
 ge_status ops_register_loss(ge_registry *registry) {
-    return ge_register_ops(registry, ops, COUNT_OF(ops));
+    return ge_register_ops(registry, ops, GE_COUNT_OF(ops));
 }

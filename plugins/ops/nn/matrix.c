@@ -25,8 +25,8 @@ static ge_tensor batch_axes(const ge_tensor *matrix) {
 
 static ge_status mismatch(const ge_call *call, const ge_tensor *a, const ge_tensor *b) {
     return ge_call_fail(call, "matrices of the shapes %s and %s cannot be multiplied%s",
-                        SHAPE_TEXT(a), SHAPE_TEXT(b),
-                        node_is(call->node, "Gemm") ? " with this transA and transB" : "");
+                        GE_SHAPE_TEXT(a), GE_SHAPE_TEXT(b),
+                        ge_node_is(call->node, "Gemm") ? " with this transA and transB" : "");
 }
 
 static ge_status infer_gemm(ge_call *call) {
@@ -34,14 +34,14 @@ static ge_status infer_gemm(ge_call *call) {
     const ge_tensor *b = call->in[1];
     bool flip_a = ge_node_int(call->node, "transA");
     bool flip_b = ge_node_int(call->node, "transB");
-    TRY(ops_expect(call, a, "A", DIMENSIONS(GE_UNKNOWN, GE_UNKNOWN)));
-    TRY(ops_expect(call, b, "B", DIMENSIONS(GE_UNKNOWN, GE_UNKNOWN)));
-    int64_t depth = ops_dimension(a, !flip_a);
-    if (!ops_unify(&depth, ops_dimension(b, flip_b))) {
+    GE_TRY(ops_expect(call, a, "A", GE_COUNTED(GE_UNKNOWN, GE_UNKNOWN)));
+    GE_TRY(ops_expect(call, b, "B", GE_COUNTED(GE_UNKNOWN, GE_UNKNOWN)));
+    int64_t depth = ge_dimension(a, !flip_a);
+    if (!ge_unify_dimension(&depth, ge_dimension(b, flip_b))) {
         return mismatch(call, a, b);
     }
-    ops_set_shape(call->out[0], DIMENSIONS(ops_dimension(a, flip_a), ops_dimension(b, !flip_b)));
-    return call->in[2] ? ops_check_broadcast(call, call->in[2], call->out[0]) : GE_OK;
+    ge_set_shape(call->out[0], GE_COUNTED(ge_dimension(a, flip_a), ge_dimension(b, !flip_b)));
+    return call->in[2] ? ge_check_broadcast(call, call->in[2], call->out[0]) : GE_OK;
 }
 
 /* A scale or zero point is one number, or one for each row of A or column of B: for each line
@@ -50,13 +50,13 @@ static ge_status check_per_line(const ge_call *call, const ge_tensor *operand, c
                                 const ge_tensor *matrix, int32_t depth_back) {
     int64_t count = operand ? ge_tensor_count(operand) : 1;
     if (count < 0 || count == 1 || matrix->rank < 2) {
-        return ops_check_single(call, operand, name);
+        return ge_check_scalar(call, operand, name);
     }
     ge_tensor wanted = *matrix;
     wanted.shape[wanted.rank - depth_back] = 1;
     if (operand->rank == 1) {
         return ops_expect(call, operand, name,
-                          DIMENSIONS(matrix->shape[matrix->rank - 3 + depth_back]));
+                          GE_COUNTED(matrix->shape[matrix->rank - 3 + depth_back]));
     }
     return ops_expect(call, operand, name, wanted.rank, wanted.shape);
 }
@@ -65,31 +65,32 @@ static ge_status infer_matmul(ge_call *call) {
     ops_product in = ops_product_operands(call);
     const ge_tensor *a = in.a;
     const ge_tensor *b = in.b;
-    int64_t depth = ops_dimension(a, a->rank - 1);
-    if (!a->rank || !b->rank || !ops_unify(&depth, b->shape[b->rank > 1 ? b->rank - 2 : 0])) {
+    int64_t depth = ge_dimension(a, a->rank - 1);
+    if (!a->rank || !b->rank ||
+        !ge_unify_dimension(&depth, b->shape[b->rank > 1 ? b->rank - 2 : 0])) {
         return mismatch(call, a, b);
     }
     ge_tensor y = batch_axes(a);
     ge_tensor b_batch = batch_axes(b);
-    TRY(ops_broadcast(call, &y, &b_batch));
+    GE_TRY(ge_broadcast(call, &y, &b_batch));
     if (a->rank > 1) {
         y.shape[y.rank++] = a->shape[a->rank - 2];
     }
     if (b->rank > 1) {
         y.shape[y.rank++] = b->shape[b->rank - 1];
     }
-    ops_copy_shape(call->out[0], &y);
-    TRY(check_per_line(call, in.a_scale, "a_scale", a, 1));
-    TRY(check_per_line(call, in.a_zero, "a_zero_point", a, 1));
-    TRY(check_per_line(call, in.b_scale, "b_scale", b, 2));
-    TRY(check_per_line(call, in.b_zero, "b_zero_point", b, 2));
-    TRY(ops_check_single(call, in.y_scale, "y_scale"));
-    return ops_check_single(call, in.y_zero, "y_zero_point");
+    ge_copy_shape(call->out[0], &y);
+    GE_TRY(check_per_line(call, in.a_scale, "a_scale", a, 1));
+    GE_TRY(check_per_line(call, in.a_zero, "a_zero_point", a, 1));
+    GE_TRY(check_per_line(call, in.b_scale, "b_scale", b, 2));
+    GE_TRY(check_per_line(call, in.b_zero, "b_zero_point", b, 2));
+    GE_TRY(ge_check_scalar(call, in.y_scale, "y_scale"));
+    return ge_check_scalar(call, in.y_zero, "y_zero_point");
 }
 
 static ge_status prepare(ge_call *call, ge_setup *setup) {
     ops_product in = ops_product_operands(call);
-    bool is_gemm = node_is(call->node, "Gemm");
+    bool is_gemm = ge_node_is(call->node, "Gemm");
     bool flip_a = ge_node_int(call->node, "transA");
     bool flip_b = ge_node_int(call->node, "transB");
     multiplication plan = {.a_batch = batch_axes(in.a),
@@ -100,7 +101,7 @@ static ge_status prepare(ge_call *call, ge_setup *setup) {
                            .depth = in.a->shape[in.a->rank - 1 - flip_a],
                            .alpha = is_gemm ? ge_node_float(call->node, "alpha") : 1,
                            .beta = ge_node_float(call->node, "beta")};
-    TRY(ops_broadcast(call, &plan.y_batch, &plan.b_batch));
+    GE_TRY(ge_broadcast(call, &plan.y_batch, &plan.b_batch));
     plan.a_row_step = flip_a ? 1 : plan.depth;
     plan.a_depth_step = flip_a ? plan.rows : 1;
     plan.b_depth_step = flip_b ? 1 : plan.columns;
@@ -108,18 +109,18 @@ static ge_status prepare(ge_call *call, ge_setup *setup) {
     setup->task_scratch_bytes = ops_doubles(plan.depth * OPS_LANES);
     setup->flops = 2.0 * (double)ge_tensor_count(call->out[0]) * (double)plan.depth;
     setup->cost_ns = 100 + setup->flops / 4 + (double)ge_tensor_count(in.b);
-    return ops_keep(call, &plan, sizeof plan);
+    return ge_call_keep(call, &plan, sizeof plan);
 }
 
 static tile locate_tile(const multiplication *plan, int64_t index) {
     const ge_tensor *batch = &plan->y_batch;
-    int64_t across = ops_blocks(plan->columns, OPS_LANES);
-    int64_t down = ops_blocks(plan->rows, TILE_ROWS);
+    int64_t across = ge_ceil_div(plan->columns, OPS_LANES);
+    int64_t down = ge_ceil_div(plan->rows, TILE_ROWS);
     tile place = {.y_matrix = index / across / down,
                   .first_row = index / across % down * TILE_ROWS,
                   .first_column = index % across * OPS_LANES};
-    place.last_row = ops_smaller(place.first_row + TILE_ROWS, plan->rows);
-    place.columns = ops_smaller(plan->columns - place.first_column, OPS_LANES);
+    place.last_row = ge_min(place.first_row + TILE_ROWS, plan->rows);
+    place.columns = ge_min(plan->columns - place.first_column, OPS_LANES);
     place.a_matrix =
         ops_broadcast_position(&plan->a_batch, batch->rank, batch->shape, place.y_matrix);
     place.b_matrix =
@@ -148,7 +149,7 @@ static void gather_columns(const ge_call *call, const ops_product *in, const til
     }
     int64_t first =
         place->b_matrix * plan->depth * plan->columns + place->first_column * plan->b_column_step;
-    FOR_ROWS(call, k, plan->depth, OPS_LANES) {
+    GE_FOR_ROWS(call, k, plan->depth, OPS_LANES) {
         double *lanes = rows + k * OPS_LANES;
         ops_read(call, in->b, first + k * plan->b_depth_step, plan->b_column_step, place->columns,
                  lanes);
@@ -164,7 +165,7 @@ static void multiply_tile(void *context, int64_t index, void *scratch) {
     ops_product in = ops_product_operands(call);
     tile place = locate_tile(plan, index);
     gather_columns(call, &in, &place, scratch);
-    FOR_ROWS(call, i, place.last_row - place.first_row, 4 * plan->depth) {
+    GE_FOR_ROWS(call, i, place.last_row - place.first_row, 4 * plan->depth) {
         int64_t row = place.first_row + i;
         int64_t first = (place.y_matrix * plan->rows + row) * plan->columns + place.first_column;
         double sums[OPS_LANES] = {0};
@@ -195,15 +196,15 @@ static void multiply_wide_tile(void *context, int64_t index, void *scratch) {
     const multiplication *plan = call->prepared;
     ops_product in = ops_product_operands(call);
     tile place = locate_tile(plan, index);
-    FOR_ROWS(call, i, place.last_row - place.first_row, place.columns * plan->depth) {
+    GE_FOR_ROWS(call, i, place.last_row - place.first_row, place.columns * plan->depth) {
         int64_t row = place.first_row + i;
-        FOR_ROWS(call, lane, place.columns, plan->depth) {
+        GE_FOR_ROWS(call, lane, place.columns, plan->depth) {
             int64_t column = place.first_column + lane;
             int64_t a = place.a_matrix * plan->rows * plan->depth + row * plan->a_row_step;
             int64_t b = place.b_matrix * plan->depth * plan->columns + column * plan->b_column_step;
             int64_t y = (place.y_matrix * plan->rows + row) * plan->columns + column;
             uint64_t sum = in.bias ? (uint64_t)ops_load_int(in.bias, bias_position(call, y)) : 0;
-            FOR_ELEMENTS(call, k, plan->depth) {
+            GE_FOR_ELEMENTS(call, k, plan->depth) {
                 sum += (uint64_t)ops_load_int(in.a, a + k * plan->a_depth_step) *
                        (uint64_t)ops_load_int(in.b, b + k * plan->b_depth_step);
             }
@@ -215,9 +216,9 @@ static void multiply_wide_tile(void *context, int64_t index, void *scratch) {
 static ge_status run(ge_call *call) {
     const multiplication *plan = call->prepared;
     ops_product in = ops_product_operands(call);
-    bool is_wide = !type_is_float(in.a->type) && ge_type_size(in.a->type) > 1 && plan->alpha == 1 &&
-                   (!in.bias || plan->beta == 1);
-    int64_t tiles = ops_blocks(plan->rows, TILE_ROWS) * ops_blocks(plan->columns, OPS_LANES);
+    bool is_wide = !ge_type_is_float(in.a->type) && ge_type_size(in.a->type) > 1 &&
+                   plan->alpha == 1 && (!in.bias || plan->beta == 1);
+    int64_t tiles = ge_ceil_div(plan->rows, TILE_ROWS) * ge_ceil_div(plan->columns, OPS_LANES);
     ge_parallel_for(call, ge_tensor_count(&plan->y_batch) * tiles,
                     is_wide ? multiply_wide_tile : multiply_tile, call);
     return GE_OK;
@@ -227,14 +228,15 @@ static ge_value *scale_by(ge_graph *graph, ge_value *x, double factor) {
     if (factor == 1) {
         return x;
     }
-    ge_value *scalar = emit_scalar(graph, GE_FLOAT64, &factor);
-    return emit(graph, "Mul",
-                OPERANDS(x, emit(graph, "CastLike", OPERANDS(scalar, x), NO_ATTRIBUTES)),
-                NO_ATTRIBUTES);
+    ge_value *scalar = ge_emit_scalar(graph, GE_FLOAT64, &factor);
+    return ge_emit(graph, "Mul",
+                   GE_INPUTS(x, ge_emit(graph, "CastLike", GE_INPUTS(scalar, x), GE_NO_ATTRIBUTES)),
+                   GE_NO_ATTRIBUTES);
 }
 
 static ge_value *swap_last_axes(ge_graph *graph, ge_value *x) {
-    return emit(graph, "Einsum", OPERANDS(x), ATTRIBUTES(STRING("equation", "...ij->...ji")));
+    return ge_emit(graph, "Einsum", GE_INPUTS(x),
+                   GE_ATTRIBUTES(GE_TEXT("equation", "...ij->...ji")));
 }
 
 /* From opset 29 on, A may have any rank. */
@@ -249,14 +251,16 @@ static ge_status expand_gemm(ge_graph *graph, const ge_node *node, const void *d
     if (rank == 2) {
         int32_t count;
         const ge_attribute *attributes = ge_node_attributes(node, &count);
-        y = emit(graph, "Gemm", OPERANDS(a, b, c), attributes, count);
+        y = ge_emit(graph, "Gemm", GE_INPUTS(a, b, c), attributes, count);
     } else {
         a = rank != 1 && ge_node_int(node, "transA") ? swap_last_axes(graph, a) : a;
-        b = ge_node_int(node, "transB") ? emit(graph, "Transpose", OPERANDS(b), NO_ATTRIBUTES) : b;
-        y = emit(graph, "MatMul", OPERANDS(a, b), NO_ATTRIBUTES);
+        b = ge_node_int(node, "transB")
+                ? ge_emit(graph, "Transpose", GE_INPUTS(b), GE_NO_ATTRIBUTES)
+                : b;
+        y = ge_emit(graph, "MatMul", GE_INPUTS(a, b), GE_NO_ATTRIBUTES);
         y = scale_by(graph, y, ge_node_float(node, "alpha"));
         if (c && beta != 0) {
-            y = emit(graph, "Add", OPERANDS(y, scale_by(graph, c, beta)), NO_ATTRIBUTES);
+            y = ge_emit(graph, "Add", GE_INPUTS(y, scale_by(graph, c, beta)), GE_NO_ATTRIBUTES);
         }
     }
     ge_graph_replace(graph, ge_node_output(node, 0), y);
@@ -269,14 +273,14 @@ static ge_status infer_grouped(ge_call *call) {
     const ge_tensor *x = call->in[0];
     const ge_tensor *weights = call->in[1];
     bool flip = ge_node_int(call->node, "transB");
-    int64_t depth = ops_dimension(x, 1);
-    int64_t columns = ops_dimension(weights, flip ? 1 : 2);
-    TRY(ops_expect(call, x, "input", DIMENSIONS(GE_UNKNOWN, depth)));
-    TRY(ops_expect(call, weights, "weights",
-                   DIMENSIONS(GE_UNKNOWN, flip ? columns : depth, flip ? depth : columns)));
-    TRY(ops_expect(call, call->in[2], "group_indices", DIMENSIONS(x->shape[0], GE_UNKNOWN)));
-    TRY(ops_expect(call, call->in[3], "bias", DIMENSIONS(weights->shape[0], columns)));
-    ops_set_shape(call->out[0], DIMENSIONS(x->shape[0], call->in[2]->shape[1], columns));
+    int64_t depth = ge_dimension(x, 1);
+    int64_t columns = ge_dimension(weights, flip ? 1 : 2);
+    GE_TRY(ops_expect(call, x, "input", GE_COUNTED(GE_UNKNOWN, depth)));
+    GE_TRY(ops_expect(call, weights, "weights",
+                      GE_COUNTED(GE_UNKNOWN, flip ? columns : depth, flip ? depth : columns)));
+    GE_TRY(ops_expect(call, call->in[2], "group_indices", GE_COUNTED(x->shape[0], GE_UNKNOWN)));
+    GE_TRY(ops_expect(call, call->in[3], "bias", GE_COUNTED(weights->shape[0], columns)));
+    ge_set_shape(call->out[0], GE_COUNTED(x->shape[0], call->in[2]->shape[1], columns));
     return GE_OK;
 }
 
@@ -289,9 +293,9 @@ static void multiply_by_group(void *context, int64_t selection, void *scratch) {
     int64_t columns = y->shape[2];
     int64_t row = selection / y->shape[1];
     int64_t group = ops_load_int(call->in[2], selection);
-    FOR_ROWS(call, column, columns, depth) {
+    GE_FOR_ROWS(call, column, columns, depth) {
         double sum = ops_load_or(call->in[3], group * columns + column, 0);
-        FOR_ELEMENTS(call, k, depth) {
+        GE_FOR_ELEMENTS(call, k, depth) {
             int64_t weight = flip ? column * depth + k : k * columns + column;
             sum += ops_load(call->in[0], row * depth + k) *
                    ops_load(call->in[1], group * depth * columns + weight);
@@ -301,7 +305,7 @@ static void multiply_by_group(void *context, int64_t selection, void *scratch) {
 }
 
 static ge_status run_grouped(ge_call *call) {
-    TRY(ops_check_range(call, call->in[2], "group_indices", 0, call->in[1]->shape[0] - 1));
+    GE_TRY(ops_check_range(call, call->in[2], "group_indices", 0, call->in[1]->shape[0] - 1));
     ge_parallel_for(call, ge_tensor_count(call->in[2]), multiply_by_group, call);
     return GE_OK;
 }
@@ -310,17 +314,17 @@ static ge_status run_grouped(ge_call *call) {
 
 static ge_status infer_determinant(ge_call *call) {
     const ge_tensor *x = call->in[0];
-    int64_t size = ops_dimension(x, x->rank - 1);
-    if (x->rank < 2 || !ops_unify(&size, x->shape[x->rank - 2])) {
-        return ge_call_fail(call, "the shape %s does not end in a square matrix", SHAPE_TEXT(x));
+    int64_t size = ge_dimension(x, x->rank - 1);
+    if (x->rank < 2 || !ge_unify_dimension(&size, x->shape[x->rank - 2])) {
+        return ge_call_fail(call, "the shape %s does not end in a square matrix", GE_SHAPE_TEXT(x));
     }
-    ops_set_shape(call->out[0], x->rank - 2, x->shape);
+    ge_set_shape(call->out[0], x->rank - 2, x->shape);
     return GE_OK;
 }
 
 static ge_status prepare_determinant(ge_call *call, ge_setup *setup) {
     const ge_tensor *x = call->in[0];
-    setup->task_scratch_bytes = ops_doubles(ops_count(x, x->rank - 2, x->rank));
+    setup->task_scratch_bytes = ops_doubles(ge_count_axes(x, x->rank - 2, x->rank));
     return GE_OK;
 }
 
@@ -332,7 +336,7 @@ static void eliminate(void *context, int64_t matrix, void *scratch) {
     double determinant = 1;
     ops_read(call, call->in[0], matrix * size * size, 1, size * size, m);
     int64_t work = 0;
-    for (int64_t k = 0; k < size && !ops_poll(call, &work, size); k++) {
+    for (int64_t k = 0; k < size && !ge_poll(call, &work, size); k++) {
         int64_t pivot = k;
         for (int64_t row = k + 1; row < size; row++) {
             pivot = fabs(m[row * size + k]) <= fabs(m[pivot * size + k]) ? pivot : row;
@@ -343,8 +347,8 @@ static void eliminate(void *context, int64_t matrix, void *scratch) {
             m[pivot * size + column] = kept;
         }
         determinant *= pivot == k ? m[k * size + k] : -m[k * size + k];
-        for (int64_t row = k + 1;
-             row < size && m[k * size + k] != 0 && !ops_poll(call, &work, size); row++) {
+        for (int64_t row = k + 1; row < size && m[k * size + k] != 0 && !ge_poll(call, &work, size);
+             row++) {
             double factor = m[row * size + k] / m[k * size + k];
             for (int64_t column = k + 1; column < size; column++) {
                 m[row * size + column] -= factor * m[k * size + column];
@@ -423,5 +427,5 @@ static const ge_op ops[] = {
 };
 
 ge_status ops_register_matrix(ge_registry *registry) {
-    return ge_register_ops(registry, ops, COUNT_OF(ops));
+    return ge_register_ops(registry, ops, GE_COUNT_OF(ops));
 }

@@ -13,8 +13,8 @@ static ge_status (*const families[])(ge_registry *) = {
 };
 
 ge_status ops_register_nn(ge_registry *registry) {
-    for (size_t i = 0; i < COUNT_OF(families); i++) {
-        TRY(families[i](registry));
+    for (size_t i = 0; i < GE_COUNT_OF(families); i++) {
+        GE_TRY(families[i](registry));
     }
     return GE_OK;
 }

@@ -4,11 +4,11 @@
 /* Subtracts the mean, and returns it. */
 static double center(const ge_call *call, double *values, int64_t length) {
     double sum = 0;
-    FOR_ELEMENTS(call, i, length) {
+    GE_FOR_ELEMENTS(call, i, length) {
         sum += values[i];
     }
     double mean = sum / (double)length;
-    FOR_ELEMENTS(call, i, length) {
+    GE_FOR_ELEMENTS(call, i, length) {
         values[i] -= mean;
     }
     return mean;
@@ -16,7 +16,7 @@ static double center(const ge_call *call, double *values, int64_t length) {
 
 static double mean_square(const ge_call *call, const double *values, int64_t length) {
     double sum = 0;
-    FOR_ELEMENTS(call, i, length) {
+    GE_FOR_ELEMENTS(call, i, length) {
         sum += values[i] * values[i];
     }
     return sum / (double)length;
@@ -31,7 +31,7 @@ static void rescale(const ge_call *call, int64_t channel, double mean, double fa
                     double *values, int64_t length) {
     double scale = factor * ops_load(call->in[1], channel);
     double bias = ops_load(call->in[2], channel);
-    FOR_ELEMENTS(call, i, length) {
+    GE_FOR_ELEMENTS(call, i, length) {
         values[i] = (values[i] - mean) * scale + bias;
     }
 }
@@ -55,16 +55,16 @@ static ge_status infer_batch(ge_call *call) {
     static const char *const names[] = {"scale", "B", "input_mean", "input_var"};
     const ge_tensor *x = call->in[0];
     ge_tensor channels = {.rank = 1, .shape = {1}};
-    TRY(ops_expect_rank(call, x, "X", 1));
+    GE_TRY(ops_expect_rank(call, x, "X", 1));
     if (x->rank > 1) {
-        ops_set_shape(&channels, end_of_channels(call) - 1, x->shape + 1);
+        ge_set_shape(&channels, end_of_channels(call) - 1, x->shape + 1);
     }
-    for (size_t i = 0; i < COUNT_OF(names); i++) {
-        TRY(ops_expect(call, call->in[i + 1], names[i], channels.rank, channels.shape));
+    for (size_t i = 0; i < GE_COUNT_OF(names); i++) {
+        GE_TRY(ops_expect(call, call->in[i + 1], names[i], channels.rank, channels.shape));
     }
-    ops_copy_shape(call->out[0], x);
+    ge_copy_shape(call->out[0], x);
     for (int32_t i = 1; i < call->out_count; i++) {
-        ops_set_shape(call->out[i], channels.rank, channels.shape);
+        ge_set_shape(call->out[i], channels.rank, channels.shape);
     }
     return GE_OK;
 }
@@ -79,17 +79,17 @@ static void normalize_by_batch(void *context, int64_t channel, void *scratch) {
     const ge_call *call = context;
     const ge_tensor *x = call->in[0];
     int64_t channels = ge_tensor_count(call->in[1]);
-    int64_t plane = ops_count(x, end_of_channels(call), x->rank);
+    int64_t plane = ge_count_axes(x, end_of_channels(call), x->rank);
     int64_t images = plane ? x->shape[0] : 0;
     double *values = scratch;
-    FOR_ROWS(call, image, images, plane) {
+    GE_FOR_ROWS(call, image, images, plane) {
         ops_read(call, x, (image * channels + channel) * plane, 1, plane, values + image * plane);
     }
     double statistics[2] = {center(call, values, images * plane)};
     statistics[1] = mean_square(call, values, images * plane);
     double factor = inverse_deviation(call, statistics[1]);
     rescale(call, channel, 0, factor, values, images * plane);
-    FOR_ROWS(call, image, images, plane) {
+    GE_FOR_ROWS(call, image, images, plane) {
         ops_write(call, call->out[0], (image * channels + channel) * plane, 1, plane,
                   values + image * plane);
     }
@@ -111,7 +111,7 @@ static ge_status run_training(ge_call *call) {
 
 static ge_status prepare_batch(ge_call *call, ge_setup *setup) {
     const ge_tensor *x = call->in[0];
-    int64_t plane = ops_count(x, end_of_channels(call), x->rank);
+    int64_t plane = ge_count_axes(x, end_of_channels(call), x->rank);
     if (!is_training(call)) {
         return ops_prepare_lines(call, setup, plane, 1, normalize_by_given);
     }
@@ -132,18 +132,18 @@ static int64_t count_groups(const ge_call *call) {
 static ge_status infer_group(ge_call *call) {
     const ge_tensor *x = call->in[0];
     int64_t groups = 1;
-    TRY(ops_expect_rank(call, x, "the input", 2));
+    GE_TRY(ops_expect_rank(call, x, "the input", 2));
     if (ops_variant(call) != GROUP_OF_ONE) {
-        TRY(ops_read_count(call, "num_groups", 1, &groups));
+        GE_TRY(ops_read_count(call, "num_groups", 1, &groups));
     }
     if (x->shape[1] > 0 && x->shape[1] % groups) {
         return ge_call_fail(call, "the channels of %s do not divide into %" PRId64 " groups",
-                            SHAPE_TEXT(x), groups);
+                            GE_SHAPE_TEXT(x), groups);
     }
     int64_t scales = ops_variant(call) == GROUP_WITH_ONE_SCALE ? groups : x->shape[1];
-    ops_copy_shape(call->out[0], x);
-    TRY(ops_expect(call, call->in[1], "scale", DIMENSIONS(scales)));
-    return ops_expect(call, call->in[2], "the bias", DIMENSIONS(scales));
+    ge_copy_shape(call->out[0], x);
+    GE_TRY(ops_expect(call, call->in[1], "scale", GE_COUNTED(scales)));
+    return ops_expect(call, call->in[2], "the bias", GE_COUNTED(scales));
 }
 
 static void normalize_group(const ge_call *call, int64_t line, double *values, int64_t length) {
@@ -151,7 +151,7 @@ static void normalize_group(const ge_call *call, int64_t line, double *values, i
     int64_t scales = call->in[1]->shape[0] / groups;
     center(call, values, length);
     double factor = inverse_deviation(call, mean_square(call, values, length));
-    FOR_ROWS(call, i, scales, length / scales) {
+    GE_FOR_ROWS(call, i, scales, length / scales) {
         rescale(call, line % groups * scales + i, 0, factor, values + i * (length / scales),
                 length / scales);
     }
@@ -159,7 +159,7 @@ static void normalize_group(const ge_call *call, int64_t line, double *values, i
 
 static ge_status prepare_group(ge_call *call, ge_setup *setup) {
     const ge_tensor *x = call->in[0];
-    int64_t length = ops_count(x, 1, x->rank) / ops_larger(count_groups(call), 1);
+    int64_t length = ge_count_axes(x, 1, x->rank) / ge_max(count_groups(call), 1);
     return ops_prepare_lines(call, setup, length, 1, normalize_group);
 }
 
@@ -169,16 +169,16 @@ enum { LAYER_CENTERED, LAYER_UNCENTERED };
 
 static ge_status infer_layer(ge_call *call) {
     const ge_tensor *x = call->in[0];
-    TRY(ops_infer_along_axis(call));
+    GE_TRY(ops_infer_along_axis(call));
     for (int32_t i = 1; i < call->in_count; i++) {
-        TRY(call->in[i] ? ops_check_broadcast(call, call->in[i], x) : GE_OK);
+        GE_TRY(call->in[i] ? ge_check_broadcast(call, call->in[i], x) : GE_OK);
     }
     ge_tensor statistics = *x;
-    for (int32_t axis = ops_node_axis(call, x->rank); axis < x->rank; axis++) {
+    for (int32_t axis = ge_node_axis(call, x->rank); axis < x->rank; axis++) {
         statistics.shape[axis] = 1;
     }
     for (int32_t i = 1; i < call->out_count; i++) {
-        ops_set_shape(call->out[i], statistics.rank, statistics.shape);
+        ge_set_shape(call->out[i], statistics.rank, statistics.shape);
     }
     return GE_OK;
 }
@@ -192,7 +192,7 @@ static void normalize_layer(const ge_call *call, int64_t line, double *values, i
     const ge_tensor *bias = is_centered ? call->in[2] : NULL;
     double mean = is_centered ? center(call, values, length) : 0;
     double factor = inverse_deviation(call, mean_square(call, values, length));
-    FOR_ROWS(call, i, length, call->in[0]->rank) {
+    GE_FOR_ROWS(call, i, length, call->in[0]->rank) {
         values[i] *= factor * load_broadcast(call->in[1], call->in[0], line * length + i);
         values[i] += bias ? load_broadcast(bias, call->in[0], line * length + i) : 0;
     }
@@ -204,7 +204,7 @@ static void normalize_layer(const ge_call *call, int64_t line, double *values, i
 
 static ge_status prepare_layer(ge_call *call, ge_setup *setup) {
     const ge_tensor *x = call->in[0];
-    return ops_prepare_lines(call, setup, ops_count(x, ops_node_axis(call, x->rank), x->rank), 1,
+    return ops_prepare_lines(call, setup, ge_count_axes(x, ge_node_axis(call, x->rank), x->rank), 1,
                              normalize_layer);
 }
 
@@ -224,21 +224,21 @@ static void divide_by_norm(const ge_call *call, int64_t line, double *values, in
     /* Only the squares of float64 can overflow or vanish in a double. */
     bool adds_squares = is_euclidean && call->in[0]->type != GE_FLOAT64;
     double norm = 0;
-    FOR_ELEMENTS(call, i, length) {
+    GE_FOR_ELEMENTS(call, i, length) {
         norm = adds_squares   ? norm + values[i] * values[i]
                : is_euclidean ? hypot(norm, values[i])
                               : norm + fabs(values[i]);
     }
     norm = adds_squares ? sqrt(norm) : norm;
-    FOR_ELEMENTS(call, i, norm != 0 ? length : 0) {
+    GE_FOR_ELEMENTS(call, i, norm != 0 ? length : 0) {
         values[i] /= norm;
     }
 }
 
 static ge_status prepare_norm(ge_call *call, ge_setup *setup) {
     const ge_tensor *x = call->in[0];
-    int32_t axis = ops_node_axis(call, x->rank);
-    return ops_prepare_lines(call, setup, x->shape[axis], ops_count(x, axis + 1, x->rank),
+    int32_t axis = ge_node_axis(call, x->rank);
+    return ops_prepare_lines(call, setup, x->shape[axis], ge_count_axes(x, axis + 1, x->rank),
                              divide_by_norm);
 }
 
@@ -246,23 +246,23 @@ static ge_status prepare_norm(ge_call *call, ge_setup *setup) {
 
 static ge_status infer_local(ge_call *call) {
     int64_t size;
-    ops_copy_shape(call->out[0], call->in[0]);
-    TRY(ops_expect_rank(call, call->in[0], "X", 2));
+    ge_copy_shape(call->out[0], call->in[0]);
+    GE_TRY(ops_expect_rank(call, call->in[0], "X", 2));
     return ops_read_count(call, "size", 1, &size);
 }
 
 static void normalize_locally(const ge_call *call, int64_t line, double *values, int64_t channels) {
     const ge_tensor *x = call->in[0];
-    int64_t plane = ops_count(x, 2, x->rank);
+    int64_t plane = ge_count_axes(x, 2, x->rank);
     int64_t first = line / plane * channels * plane + line % plane;
     int64_t size = ge_node_int(call->node, "size");
     double alpha = ge_node_float(call->node, "alpha") / (double)size;
     double beta = ge_node_float(call->node, "beta");
     double bias = ge_node_float(call->node, "bias");
-    FOR_ROWS(call, channel, channels, ops_smaller(size, channels)) {
-        int64_t lowest = ops_larger(channel - (size - 1) / 2, 0);
+    GE_FOR_ROWS(call, channel, channels, ge_min(size, channels)) {
+        int64_t lowest = ge_max(channel - (size - 1) / 2, 0);
         double sum = 0;
-        FOR_ELEMENTS(call, i, ops_smaller(channel + size / 2 + 1, channels) - lowest) {
+        GE_FOR_ELEMENTS(call, i, ge_min(channel + size / 2 + 1, channels) - lowest) {
             double neighbor = ops_load(x, first + (lowest + i) * plane);
             sum += neighbor * neighbor;
         }
@@ -272,7 +272,8 @@ static void normalize_locally(const ge_call *call, int64_t line, double *values,
 
 static ge_status prepare_local(ge_call *call, ge_setup *setup) {
     const ge_tensor *x = call->in[0];
-    return ops_prepare_lines(call, setup, x->shape[1], ops_count(x, 2, x->rank), normalize_locally);
+    return ops_prepare_lines(call, setup, x->shape[1], ge_count_axes(x, 2, x->rank),
+                             normalize_locally);
 }
 
 /* ---- MeanVarianceNormalization ---- */
@@ -284,21 +285,21 @@ static ge_status expand_mean_variance(ge_graph *graph, const ge_node *node, cons
     ge_value *x = ge_node_input(node, 0);
     int32_t rank = ge_value_tensor(x)->rank;
     ge_value *axes =
-        stated ? emit_ints(graph, stated->count, stated->pointer)
-               : emit_ints(graph, rank == 2 || rank == 3 ? rank - 1 : 3, all_but_channels);
+        stated ? ge_emit_ints(graph, stated->count, stated->pointer)
+               : ge_emit_ints(graph, rank == 2 || rank == 3 ? rank - 1 : 3, all_but_channels);
     ge_type type = ge_value_tensor(x)->type;
     double epsilon = ge_node_float(node, "epsilon");
-    x = emit(graph, "Cast", OPERANDS(x), ATTRIBUTES(INT("to", GE_FLOAT64)));
-    ge_value *mean = emit(graph, "ReduceMean", OPERANDS(x, axes), NO_ATTRIBUTES);
-    ge_value *centered = emit(graph, "Sub", OPERANDS(x, mean), NO_ATTRIBUTES);
-    ge_value *squares = emit(graph, "Mul", OPERANDS(centered, centered), NO_ATTRIBUTES);
-    ge_value *variance = emit(graph, "ReduceMean", OPERANDS(squares, axes), NO_ATTRIBUTES);
-    ge_value *deviation = emit(graph, "Sqrt", OPERANDS(variance), NO_ATTRIBUTES);
-    ge_value *margin = emit_scalar(graph, GE_FLOAT64, &epsilon);
-    ge_value *divisor = emit(graph, "Add", OPERANDS(deviation, margin), NO_ATTRIBUTES);
-    ge_value *y = emit(graph, "Div", OPERANDS(centered, divisor), NO_ATTRIBUTES);
+    x = ge_emit(graph, "Cast", GE_INPUTS(x), GE_ATTRIBUTES(GE_INT("to", GE_FLOAT64)));
+    ge_value *mean = ge_emit(graph, "ReduceMean", GE_INPUTS(x, axes), GE_NO_ATTRIBUTES);
+    ge_value *centered = ge_emit(graph, "Sub", GE_INPUTS(x, mean), GE_NO_ATTRIBUTES);
+    ge_value *squares = ge_emit(graph, "Mul", GE_INPUTS(centered, centered), GE_NO_ATTRIBUTES);
+    ge_value *variance = ge_emit(graph, "ReduceMean", GE_INPUTS(squares, axes), GE_NO_ATTRIBUTES);
+    ge_value *deviation = ge_emit(graph, "Sqrt", GE_INPUTS(variance), GE_NO_ATTRIBUTES);
+    ge_value *margin = ge_emit_scalar(graph, GE_FLOAT64, &epsilon);
+    ge_value *divisor = ge_emit(graph, "Add", GE_INPUTS(deviation, margin), GE_NO_ATTRIBUTES);
+    ge_value *y = ge_emit(graph, "Div", GE_INPUTS(centered, divisor), GE_NO_ATTRIBUTES);
     ge_graph_replace(graph, ge_node_output(node, 0),
-                     emit(graph, "Cast", OPERANDS(y), ATTRIBUTES(INT("to", type))));
+                     ge_emit(graph, "Cast", GE_INPUTS(y), GE_ATTRIBUTES(GE_INT("to", type))));
     return GE_OK;
 }
 
@@ -379,5 +380,5 @@ static const ge_op ops[] = {
 };
 
 ge_status ops_register_normalization(ge_registry *registry) {
-    return ge_register_ops(registry, ops, COUNT_OF(ops));
+    return ge_register_ops(registry, ops, GE_COUNT_OF(ops));
 }

@@ -8,10 +8,10 @@
 enum { SCALE = 1, ZERO, PARTS };
 
 static ge_value *dequantize(ge_graph *graph, const ge_node *node, int32_t first, int64_t axis) {
-    return emit(graph, "DequantizeLinear",
-                OPERANDS(ge_node_input(node, first), ge_node_input(node, first + SCALE),
-                         ge_node_input(node, first + ZERO)),
-                ATTRIBUTES(INT("axis", axis)));
+    return ge_emit(graph, "DequantizeLinear",
+                   GE_INPUTS(ge_node_input(node, first), ge_node_input(node, first + SCALE),
+                             ge_node_input(node, first + ZERO)),
+                   GE_ATTRIBUTES(GE_INT("axis", axis)));
 }
 
 /* Makes `y` the node's result. Without a zero point it has the type of the operand `like`. */
@@ -21,8 +21,8 @@ static ge_status quantize(ge_graph *graph, const ge_node *node, ge_value *y, int
     if (ge_node_input(node, scale)) {
         ge_type type = ge_value_tensor(ge_node_input(node, like))->type;
         zero = zero ? zero : ops_emit_number(graph, type, 0);
-        y = emit(graph, "QuantizeLinear", OPERANDS(y, ge_node_input(node, scale), zero),
-                 NO_ATTRIBUTES);
+        y = ge_emit(graph, "QuantizeLinear", GE_INPUTS(y, ge_node_input(node, scale), zero),
+                    GE_NO_ATTRIBUTES);
     }
     ge_graph_replace(graph, ge_node_output(node, 0), y);
     return ge_graph_status(graph);
@@ -48,29 +48,29 @@ static ge_value *emit_plain(ge_graph *graph, const ge_node *node, ge_value *cons
         }
     }
     if (kept && ge_node_attribute(node, "opset") && spec.attribute_count == 0) {
-        kept[spec.attribute_count++] = INT("axis", -1);
+        kept[spec.attribute_count++] = GE_INT("axis", -1);
     }
     return ge_node_output(ge_graph_add_node(graph, &spec), 0);
 }
 
 /* Moves the last axis to the second place, or back. Einsum does that without knowing the rank. */
 static ge_value *move_channels(ge_graph *graph, ge_value *x, bool to_front) {
-    return emit(graph, "Einsum", OPERANDS(x),
-                ATTRIBUTES(STRING("equation", to_front ? "n...c->nc..." : "nc...->n...c")));
+    return ge_emit(graph, "Einsum", GE_INPUTS(x),
+                   GE_ATTRIBUTES(GE_TEXT("equation", to_front ? "n...c->nc..." : "nc...->n...c")));
 }
 
 static ge_status expand_unary(ge_graph *graph, const ge_node *node, const void *data) {
     (void)data;
     bool is_last = ge_node_int(node, "channels_last");
     ge_value *x = dequantize(graph, node, 0, 1);
-    ge_value *y = emit_plain(graph, node, OPERANDS(is_last ? move_channels(graph, x, true) : x));
+    ge_value *y = emit_plain(graph, node, GE_INPUTS(is_last ? move_channels(graph, x, true) : x));
     return quantize(graph, node, is_last ? move_channels(graph, y, false) : y, PARTS, 0);
 }
 
 static ge_status expand_binary(ge_graph *graph, const ge_node *node, const void *data) {
     (void)data;
     ge_value *a = dequantize(graph, node, 0, 1), *b = dequantize(graph, node, PARTS, 1);
-    return quantize(graph, node, emit_plain(graph, node, OPERANDS(a, b)), 2 * PARTS, 0);
+    return quantize(graph, node, emit_plain(graph, node, GE_INPUTS(a, b)), 2 * PARTS, 0);
 }
 
 static ge_status expand_concat(ge_graph *graph, const ge_node *node, const void *data) {
@@ -92,18 +92,19 @@ static ge_status expand_gemm(ge_graph *graph, const ge_node *node, const void *d
     ge_value *bias = ge_node_input(node, 2 * PARTS);
     int64_t is_transposed = ge_node_int(node, "transB");
     if (bias) {
-        ge_value *scale = emit(
-            graph, "Mul", OPERANDS(ge_node_input(node, SCALE), ge_node_input(node, PARTS + SCALE)),
-            NO_ATTRIBUTES);
-        bias = emit(graph, "DequantizeLinear", OPERANDS(bias, scale), ATTRIBUTES(INT("axis", -1)));
+        ge_value *scale = ge_emit(
+            graph, "Mul", GE_INPUTS(ge_node_input(node, SCALE), ge_node_input(node, PARTS + SCALE)),
+            GE_NO_ATTRIBUTES);
+        bias = ge_emit(graph, "DequantizeLinear", GE_INPUTS(bias, scale),
+                       GE_ATTRIBUTES(GE_INT("axis", -1)));
     }
     double alpha = ge_node_float(node, "alpha");
     ge_value *a = dequantize(graph, node, 0, 1),
              *b = dequantize(graph, node, PARTS, !is_transposed);
-    ge_value *y =
-        emit(graph, "Gemm", OPERANDS(a, b, bias),
-             ATTRIBUTES(INT("transA", ge_node_int(node, "transA")), INT("transB", is_transposed),
-                        FLOAT("alpha", alpha), FLOAT("beta", alpha)));
+    ge_value *y = ge_emit(graph, "Gemm", GE_INPUTS(a, b, bias),
+                          GE_ATTRIBUTES(GE_INT("transA", ge_node_int(node, "transA")),
+                                        GE_INT("transB", is_transposed), GE_FLOAT("alpha", alpha),
+                                        GE_FLOAT("beta", alpha)));
     return quantize(graph, node, y, 2 * PARTS + 1, 0);
 }
 
@@ -137,5 +138,5 @@ static const ge_op ops[] = {
 };
 
 ge_status ops_register_ort_quantized(ge_registry *registry) {
-    return ge_register_ops(registry, ops, COUNT_OF(ops));
+    return ge_register_ops(registry, ops, GE_COUNT_OF(ops));
 }

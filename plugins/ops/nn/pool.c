@@ -4,34 +4,34 @@
 enum { POOL_MAX, POOL_AVERAGE, POOL_NORM };
 
 typedef struct pooling {
-    window_geometry window;
+    ge_window window;
     double power;
     bool counts_padding, column_major;
 } pooling;
 
 /* The taps of one window that lie inside the input. */
 typedef struct span {
-    int64_t first[WINDOW_MAX_RANK], count[WINDOW_MAX_RANK];
+    int64_t first[GE_WINDOW_MAX_RANK], count[GE_WINDOW_MAX_RANK];
     double divisor;
 } span;
 
 typedef struct summary {
     double value;
     int64_t position; /* of the maximum */
-    int64_t work;     /* for ops_poll */
+    int64_t work;     /* for ge_poll */
 } summary;
 
 static bool is_global(const ge_call *call) {
     return !ge_node_attribute(call->node, "kernel_shape");
 }
 
-static ge_status resolve_window(const ge_call *call, window_geometry *window) {
+static ge_status resolve_window(const ge_call *call, ge_window *window) {
     const ge_tensor *x = call->in[0];
     int32_t stated;
     ge_node_ints(call->node, "kernel_shape", &stated);
-    const char *fault = x->rank < 0
-                            ? window_resolve(window, call->node, stated, NULL, NULL)
-                            : window_resolve(window, call->node, x->rank - 2, x->shape + 2, NULL);
+    const char *fault =
+        x->rank < 0 ? ge_window_resolve(window, call->node, stated, NULL, NULL)
+                    : ge_window_resolve(window, call->node, x->rank - 2, x->shape + 2, NULL);
     return ops_window_status(call, fault, NULL);
 }
 
@@ -41,19 +41,19 @@ static ge_status check_power(const ge_call *call) {
 }
 
 static ge_status infer(ge_call *call) {
-    window_geometry window;
-    int64_t shape[GE_MAX_RANK] = {ops_dimension(call->in[0], 0), ops_dimension(call->in[0], 1)};
-    TRY(resolve_window(call, &window));
+    ge_window window;
+    int64_t shape[GE_MAX_RANK] = {ge_dimension(call->in[0], 0), ge_dimension(call->in[0], 1)};
+    GE_TRY(resolve_window(call, &window));
     memcpy(shape + 2, window.output, sizeof window.output);
     for (int32_t i = 0; i < call->out_count; i++) {
-        ops_set_shape(call->out[i], window.rank + 2, shape);
+        ge_set_shape(call->out[i], window.rank + 2, shape);
     }
     return check_power(call);
 }
 
 static ge_status infer_global(ge_call *call) {
-    TRY(ops_expect_rank(call, call->in[0], "X", 2));
-    ops_copy_shape(call->out[0], call->in[0]);
+    GE_TRY(ops_expect_rank(call, call->in[0], "X", 2));
+    ge_copy_shape(call->out[0], call->in[0]);
     for (int32_t axis = 2; axis < call->in[0]->rank; axis++) {
         call->out[0]->shape[axis] = 1;
     }
@@ -66,29 +66,29 @@ static ge_status prepare(ge_call *call, ge_setup *setup) {
                     .counts_padding = ge_node_int(call->node, "count_include_pad"),
                     .column_major = ge_node_int(call->node, "storage_order")};
     if (is_global(call)) {
-        int64_t plane = ops_count(x, 2, x->rank);
-        plan.window = (window_geometry){.rank = 1,
-                                        .input = {plane},
-                                        .output = {1},
-                                        .kernel = {plane},
-                                        .stride = {1},
-                                        .dilation = {1}};
+        int64_t plane = ge_count_axes(x, 2, x->rank);
+        plan.window = (ge_window){.rank = 1,
+                                  .input = {plane},
+                                  .output = {1},
+                                  .kernel = {plane},
+                                  .stride = {1},
+                                  .dilation = {1}};
     } else {
-        TRY(resolve_window(call, &plan.window));
+        GE_TRY(resolve_window(call, &plan.window));
     }
     setup->flops = (double)ge_tensor_count(call->out[0]);
     for (int32_t axis = 0; axis < plan.window.rank; axis++) {
         setup->flops *= (double)plan.window.kernel[axis];
     }
     setup->cost_ns = 50 + 4 * setup->flops;
-    return ops_keep(call, &plan, sizeof plan);
+    return ge_call_keep(call, &plan, sizeof plan);
 }
 
 static span clip_window(const pooling *plan, const int64_t *output) {
-    const window_geometry *window = &plan->window;
+    const ge_window *window = &plan->window;
     span inside = {.divisor = 1};
     for (int32_t axis = 0; axis < window->rank; axis++) {
-        window_span taps = window_clip(window, axis, output[axis]);
+        ge_window_span taps = ge_window_clip(window, axis, output[axis]);
         inside.first[axis] = taps.first;
         inside.count[axis] = taps.count;
         inside.divisor *= (double)(plan->counts_padding ? taps.padded_count : taps.count);
@@ -100,9 +100,9 @@ static span clip_window(const pooling *plan, const int64_t *output) {
 static void summarize(const ge_call *call, const span *inside, int32_t axis, int64_t slice,
                       summary *result) {
     const pooling *plan = call->prepared;
-    const window_geometry *window = &plan->window;
+    const ge_window *window = &plan->window;
     int64_t position = slice * window->input[axis] + inside->first[axis];
-    for (int64_t i = 0; i < inside->count[axis] && !ops_poll(call, &result->work, 1);
+    for (int64_t i = 0; i < inside->count[axis] && !ge_poll(call, &result->work, 1);
          i++, position += window->dilation[axis]) {
         if (axis + 1 < window->rank) {
             summarize(call, inside, axis + 1, position, result);
@@ -140,7 +140,7 @@ static double conclude(const ge_call *call, const span *inside, const summary *r
     if (result->position >= 0) {
         return result->value;
     }
-    return type_is_float(type) ? -INFINITY : ops_round_to(type, -INFINITY, 0);
+    return ge_type_is_float(type) ? -INFINITY : ops_round_to(type, -INFINITY, 0);
 }
 
 static void pool_row(void *context, int64_t row, void *scratch) {
@@ -151,8 +151,8 @@ static void pool_row(void *context, int64_t row, void *scratch) {
     const ge_tensor *indices = call->out_count > 1 ? call->out[1] : NULL;
     int32_t last = plan->window.rank - 1;
     int64_t width = plan->window.output[last];
-    int64_t plane = row * width / ops_count(y, 2, y->rank);
-    int64_t output[WINDOW_MAX_RANK];
+    int64_t plane = row * width / ge_count_axes(y, 2, y->rank);
+    int64_t output[GE_WINDOW_MAX_RANK];
     ops_unravel(row, last, plan->window.output, output);
     for (output[last] = 0; output[last] < width && !ge_call_cancelled(call); output[last]++) {
         span inside = clip_window(plan, output);
@@ -169,7 +169,7 @@ static void pool_row(void *context, int64_t row, void *scratch) {
 }
 
 static ge_status run(ge_call *call) {
-    const window_geometry *window = &((const pooling *)call->prepared)->window;
+    const ge_window *window = &((const pooling *)call->prepared)->window;
     ge_parallel_for(call, ge_tensor_count(call->out[0]) / window->output[window->rank - 1],
                     pool_row, call);
     return GE_OK;
@@ -215,5 +215,5 @@ static const ge_op ops[] = {
 };
 
 ge_status ops_register_pool(ge_registry *registry) {
-    return ge_register_ops(registry, ops, COUNT_OF(ops));
+    return ge_register_ops(registry, ops, GE_COUNT_OF(ops));
 }

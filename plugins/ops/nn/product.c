@@ -30,9 +30,9 @@ void ops_accumulate(const ge_call *call, double sums[OPS_LANES], const ge_tensor
     double block[BLOCK];
     double lanes[OPS_LANES];
     memcpy(lanes, sums, sizeof lanes);
-    FOR_ROWS(call, part, ops_blocks(count, BLOCK), BLOCK * 4) {
+    GE_FOR_ROWS(call, part, ge_ceil_div(count, BLOCK), BLOCK * 4) {
         int64_t done = part * BLOCK;
-        int64_t length = ops_smaller(count - done, BLOCK);
+        int64_t length = ge_min(count - done, BLOCK);
         ops_read(call, factors, first + done * step, step, length, block);
         for (int64_t k = 0; k < length; k++, rows += OPS_LANES) {
             /* Unrolled, the sums stay in vector registers. */
@@ -49,9 +49,9 @@ double ops_dot(const ge_call *call, const ge_tensor *tensor, int64_t first, cons
                int64_t count) {
     double block[BLOCK];
     double sum = 0;
-    FOR_ROWS(call, part, ops_blocks(count, BLOCK), BLOCK) {
+    GE_FOR_ROWS(call, part, ge_ceil_div(count, BLOCK), BLOCK) {
         int64_t done = part * BLOCK;
-        int64_t length = ops_smaller(count - done, BLOCK);
+        int64_t length = ge_min(count - done, BLOCK);
         ops_read(call, tensor, first + done, 1, length, block);
         for (int64_t k = 0; k < length; k++) {
             sum += block[k] * vector[done + k];

@@ -20,20 +20,20 @@ static ge_status check_scale(const ge_call *call) {
     const ge_tensor *scale = call->in[1];
     int64_t block;
     int32_t axis;
-    TRY(ops_read_count(call, "block_size", 0, &block));
+    GE_TRY(ops_read_count(call, "block_size", 0, &block));
     if (ge_tensor_count(scale) < 0 || x->rank < 0) {
         return GE_OK;
     }
     if (is_per_tensor(scale)) {
-        return ops_check_single(call, call->in[2], "the zero point");
+        return ge_check_scalar(call, call->in[2], "the zero point");
     }
-    TRY(ops_axis(call, ge_node_int(call->node, "axis"), x->rank, &axis));
+    GE_TRY(ge_check_axis(call, ge_node_int(call->node, "axis"), x->rank, &axis));
     ge_tensor wanted = {.rank = 1, .shape = {x->shape[axis]}};
     if (block) {
         wanted = *x;
-        wanted.shape[axis] = x->shape[axis] < 0 ? GE_UNKNOWN : ops_blocks(x->shape[axis], block);
+        wanted.shape[axis] = x->shape[axis] < 0 ? GE_UNKNOWN : ge_ceil_div(x->shape[axis], block);
     }
-    TRY(ops_expect(call, scale, "the scale", wanted.rank, wanted.shape));
+    GE_TRY(ops_expect(call, scale, "the scale", wanted.rank, wanted.shape));
     return ops_expect(call, call->in[2], "the zero point", scale->rank, scale->shape);
 }
 
@@ -48,7 +48,7 @@ static ge_status infer_quantize(ge_call *call) {
         return ge_call_fail(call, "output_dtype must be an 8-bit or 16-bit integer type");
     }
     call->out[0]->type = (ge_type)type;
-    ops_copy_shape(call->out[0], call->in[0]);
+    ge_copy_shape(call->out[0], call->in[0]);
     return check_scale(call);
 }
 
@@ -58,7 +58,7 @@ static ge_status infer_dequantize(ge_call *call) {
         return ge_call_fail(call, "output_dtype must be float32 or float16");
     }
     call->out[0]->type = stated ? (ge_type)stated : call->in[1]->type;
-    ops_copy_shape(call->out[0], call->in[0]);
+    ge_copy_shape(call->out[0], call->in[0]);
     return check_scale(call);
 }
 
@@ -66,20 +66,20 @@ static ge_status prepare(ge_call *call, ge_setup *setup) {
     const ge_tensor *x = call->in[0];
     layout plan = {.length = 1, .inner = ge_tensor_count(x), .block = 1};
     if (!is_per_tensor(call->in[1])) {
-        int32_t axis = ops_node_axis(call, x->rank);
+        int32_t axis = ge_node_axis(call, x->rank);
         int64_t block = ge_node_int(call->node, "block_size");
         plan.length = x->shape[axis];
-        plan.inner = ops_count(x, axis + 1, x->rank);
+        plan.inner = ge_count_axes(x, axis + 1, x->rank);
         plan.block_step = 1;
         if (block) {
             plan.block = block;
-            plan.outer_step = ops_blocks(plan.length, block) * plan.inner;
+            plan.outer_step = ge_ceil_div(plan.length, block) * plan.inner;
             plan.block_step = plan.inner;
             plan.inner_step = 1;
         }
     }
     setup->cost_ns = 30 + 4.0 * (double)ge_tensor_count(x);
-    return ops_keep(call, &plan, sizeof plan);
+    return ge_call_keep(call, &plan, sizeof plan);
 }
 
 /* The division is in float32, as in other runtimes, so that near-ties fall the same way. */
@@ -92,7 +92,7 @@ static void convert_block(void *context, int64_t index, void *scratch) {
     const ge_call *call = context;
     const layout *plan = call->prepared;
     int64_t first = index * BLOCK;
-    int64_t count = ops_smaller(ge_tensor_count(call->in[0]) - first, BLOCK);
+    int64_t count = ge_min(ge_tensor_count(call->in[0]) - first, BLOCK);
     double values[BLOCK];
     ops_read(call, call->in[0], first, 1, count, values);
     for (int64_t i = 0; i < count;) {
@@ -103,7 +103,7 @@ static void convert_block(void *context, int64_t index, void *scratch) {
                            within * plan->inner_step;
         double scale = ops_load(call->in[1], position);
         double zero = ops_load_or(call->in[2], position, 0);
-        int64_t end = ops_smaller(plan->inner_step ? i + 1 : i + plan->inner - within, count);
+        int64_t end = ge_min(plan->inner_step ? i + 1 : i + plan->inner - within, count);
         for (; i < end; i++) {
             values[i] = ops_variant(call) == TO_REALS
                             ? (values[i] - zero) * scale
@@ -114,12 +114,12 @@ static void convert_block(void *context, int64_t index, void *scratch) {
 }
 
 static ge_status run(ge_call *call) {
-    ge_parallel_for(call, ops_blocks(ge_tensor_count(call->in[0]), BLOCK), convert_block, call);
+    ge_parallel_for(call, ge_ceil_div(ge_tensor_count(call->in[0]), BLOCK), convert_block, call);
     return GE_OK;
 }
 
 static ge_status infer_dynamic(ge_call *call) {
-    ops_copy_shape(call->out[0], call->in[0]);
+    ge_copy_shape(call->out[0], call->in[0]);
     for (int32_t i = 1; i < 3; i++) {
         call->out[i]->rank = 0;
     }
@@ -132,13 +132,13 @@ static ge_status run_dynamic(ge_call *call) {
     int64_t count = ge_tensor_count(call->in[0]);
     float lowest = 0;
     float highest = 0;
-    FOR_ELEMENTS(call, i, count) {
+    GE_FOR_ELEMENTS(call, i, count) {
         lowest = x[i] < lowest ? x[i] : lowest;
         highest = x[i] > highest ? x[i] : highest;
     }
     float scale = highest == lowest ? 1 : (highest - lowest) / UINT8_MAX;
     double zero = quantize(GE_UINT8, -lowest, scale, 0);
-    FOR_ELEMENTS(call, i, count) {
+    GE_FOR_ELEMENTS(call, i, count) {
         y[i] = (uint8_t)quantize(GE_UINT8, x[i], scale, zero);
     }
     ops_store(call->out[1], 0, scale);
@@ -182,5 +182,5 @@ static const ge_op ops[] = {
 };
 
 ge_status ops_register_quantize(ge_registry *registry) {
-    return ge_register_ops(registry, ops, COUNT_OF(ops));
+    return ge_register_ops(registry, ops, GE_COUNT_OF(ops));
 }

@@ -107,7 +107,7 @@ static ge_status read_activations(const ge_call *call, layer *plan) {
         const char *name = names ? ((const char *const *)names->pointer)[i] : usual;
         size_t kind = 0;
         while (strcasecmp(name, known_activations[kind].name) != 0) {
-            if (++kind == COUNT_OF(known_activations)) {
+            if (++kind == GE_COUNT_OF(known_activations)) {
                 return ge_call_fail(call, "there is no activation named '%s'", name);
             }
         }
@@ -130,10 +130,10 @@ static ge_status describe(const ge_call *call, layer *plan) {
     const ge_tensor *x = call->in[IN_X];
     bool batch_first = ge_node_int(node, "layout");
     *plan =
-        (layer){.steps = ops_dimension(x, batch_first),
-                .batch = ops_dimension(x, !batch_first),
-                .features = ops_dimension(x, 2),
-                .hidden = ops_dimension(call->in[IN_R], 2),
+        (layer){.steps = ge_dimension(x, batch_first),
+                .batch = ge_dimension(x, !batch_first),
+                .features = ge_dimension(x, 2),
+                .hidden = ge_dimension(call->in[IN_R], 2),
                 .directions = ge_node_int(node, "direction") == BIDIRECTIONAL ? 2 : 1,
                 .clip = ge_node_attribute(node, "clip") ? ge_node_float(node, "clip") : INFINITY,
                 .batch_first = batch_first,
@@ -141,7 +141,7 @@ static ge_status describe(const ge_call *call, layer *plan) {
                 .couples_gates = ge_node_int(node, "input_forget"),
                 .resets_late = ge_node_int(node, "linear_before_reset")};
     if (ge_node_attribute(node, "hidden_size")) {
-        TRY(ops_read_count(call, "hidden_size", 1, &plan->hidden));
+        GE_TRY(ops_read_count(call, "hidden_size", 1, &plan->hidden));
     }
     if (!(plan->clip > 0)) {
         return ge_call_fail(call, "clip must be positive, but is %g", plan->clip);
@@ -152,42 +152,43 @@ static ge_status describe(const ge_call *call, layer *plan) {
 static ge_status infer(ge_call *call) {
     const ge_tensor *const *in = call->in;
     layer plan;
-    TRY(describe(call, &plan));
+    GE_TRY(describe(call, &plan));
     int64_t directions = plan.directions;
     int64_t hidden = plan.hidden;
-    int64_t gates = ops_multiply(ops_variant(call), hidden);
+    int64_t gates = ge_multiply_dimensions(ops_variant(call), hidden);
     int64_t state[] = {plan.batch_first ? plan.batch : directions,
                        plan.batch_first ? directions : plan.batch, hidden};
-    TRY(ops_expect(call, in[IN_X], "X", DIMENSIONS(GE_UNKNOWN, GE_UNKNOWN, GE_UNKNOWN)));
-    TRY(ops_expect(call, in[IN_W], "W", DIMENSIONS(directions, gates, plan.features)));
-    TRY(ops_expect(call, in[IN_R], "R", DIMENSIONS(directions, gates, hidden)));
-    TRY(ops_expect(call, in[IN_BIAS], "B", DIMENSIONS(directions, ops_multiply(2, gates))));
-    TRY(ops_expect(call, in[IN_LENGTHS], "sequence_lens", DIMENSIONS(plan.batch)));
-    TRY(ops_expect(call, in[IN_HIDDEN], "initial_h", 3, state));
+    GE_TRY(ops_expect(call, in[IN_X], "X", GE_COUNTED(GE_UNKNOWN, GE_UNKNOWN, GE_UNKNOWN)));
+    GE_TRY(ops_expect(call, in[IN_W], "W", GE_COUNTED(directions, gates, plan.features)));
+    GE_TRY(ops_expect(call, in[IN_R], "R", GE_COUNTED(directions, gates, hidden)));
+    GE_TRY(ops_expect(call, in[IN_BIAS], "B",
+                      GE_COUNTED(directions, ge_multiply_dimensions(2, gates))));
+    GE_TRY(ops_expect(call, in[IN_LENGTHS], "sequence_lens", GE_COUNTED(plan.batch)));
+    GE_TRY(ops_expect(call, in[IN_HIDDEN], "initial_h", 3, state));
     if (ops_variant(call) == LSTM) {
-        TRY(ops_expect(call, in[IN_CELL], "initial_c", 3, state));
-        TRY(ops_expect(call, in[IN_PEEPHOLES], "P",
-                       DIMENSIONS(directions, ops_multiply(3, hidden))));
+        GE_TRY(ops_expect(call, in[IN_CELL], "initial_c", 3, state));
+        GE_TRY(ops_expect(call, in[IN_PEEPHOLES], "P",
+                          GE_COUNTED(directions, ge_multiply_dimensions(3, hidden))));
     }
     if (plan.batch_first) {
-        ops_set_shape(call->out[0], DIMENSIONS(plan.batch, plan.steps, directions, hidden));
+        ge_set_shape(call->out[0], GE_COUNTED(plan.batch, plan.steps, directions, hidden));
     } else {
-        ops_set_shape(call->out[0], DIMENSIONS(plan.steps, directions, plan.batch, hidden));
+        ge_set_shape(call->out[0], GE_COUNTED(plan.steps, directions, plan.batch, hidden));
     }
     for (int32_t i = 1; i < call->out_count; i++) {
-        ops_set_shape(call->out[i], 3, state);
+        ge_set_shape(call->out[i], 3, state);
     }
     return GE_OK;
 }
 
 static ge_status prepare(ge_call *call, ge_setup *setup) {
     layer plan;
-    TRY(describe(call, &plan));
+    GE_TRY(describe(call, &plan));
     setup->task_scratch_bytes = ops_doubles((2 + 2 * LSTM) * plan.hidden + plan.features);
     setup->flops = 2.0 * (double)plan.steps * (double)plan.batch *
                    (double)(ge_tensor_count(call->in[IN_W]) + ge_tensor_count(call->in[IN_R]));
     setup->cost_ns = 100 + setup->flops;
-    return ops_keep(call, &plan, sizeof plan);
+    return ge_call_keep(call, &plan, sizeof plan);
 }
 
 /* Computes `count` gates from `first` on, of W or R times `vector`, plus the bias. */
@@ -199,7 +200,7 @@ static void project(const sequence *run, int matrix, const double *vector, int64
     int64_t width = weights->shape[2];
     int64_t bias = (2 * run->direction + (matrix == IN_R)) * rows;
     double *gates = matrix == IN_W ? run->from_input : run->from_hidden;
-    FOR_ROWS(call, i, count * run->plan->hidden, width) {
+    GE_FOR_ROWS(call, i, count * run->plan->hidden, width) {
         int64_t row = first * run->plan->hidden + i;
         gates[row] = ops_load_or(call->in[IN_BIAS], bias + row, 0) +
                      ops_dot(call, weights, (run->direction * rows + row) * width, vector, width);
@@ -305,7 +306,7 @@ static void run_sequence(void *context, int64_t index, void *scratch) {
 
 static ge_status run(ge_call *call) {
     const layer *plan = call->prepared;
-    TRY(ops_check_range(call, call->in[IN_LENGTHS], "sequence_lens", 0, plan->steps));
+    GE_TRY(ops_check_range(call, call->in[IN_LENGTHS], "sequence_lens", 0, plan->steps));
     if (call->in[IN_LENGTHS] && call->out[0]) {
         ops_clear(call, call->out[0]->data, (int64_t)ge_tensor_bytes(call->out[0]));
     }
@@ -344,5 +345,5 @@ static const ge_op ops[] = {
 };
 
 ge_status ops_register_recurrent(ge_registry *registry) {
-    return ge_register_ops(registry, ops, COUNT_OF(ops));
+    return ge_register_ops(registry, ops, GE_COUNT_OF(ops));
 }

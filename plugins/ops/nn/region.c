@@ -12,22 +12,22 @@ typedef struct division {
 } division;
 
 static ge_status check_operands(const ge_call *call, int64_t columns) {
-    TRY(ops_expect(call, call->in[0], "X",
-                   DIMENSIONS(GE_UNKNOWN, GE_UNKNOWN, GE_UNKNOWN, GE_UNKNOWN)));
-    return ops_expect(call, call->in[1], "rois", DIMENSIONS(GE_UNKNOWN, columns));
+    GE_TRY(ops_expect(call, call->in[0], "X",
+                      GE_COUNTED(GE_UNKNOWN, GE_UNKNOWN, GE_UNKNOWN, GE_UNKNOWN)));
+    return ops_expect(call, call->in[1], "rois", GE_COUNTED(GE_UNKNOWN, columns));
 }
 
 static ge_status infer_align(ge_call *call) {
     int64_t height;
     int64_t width;
     int64_t samples;
-    TRY(check_operands(call, 4));
-    TRY(ops_read_count(call, "output_height", 1, &height));
-    TRY(ops_read_count(call, "output_width", 1, &width));
-    TRY(ops_read_count(call, "sampling_ratio", INT32_MIN, &samples));
+    GE_TRY(check_operands(call, 4));
+    GE_TRY(ops_read_count(call, "output_height", 1, &height));
+    GE_TRY(ops_read_count(call, "output_width", 1, &width));
+    GE_TRY(ops_read_count(call, "sampling_ratio", INT32_MIN, &samples));
     int64_t regions = call->in[1]->shape[0];
-    ops_set_shape(call->out[0], DIMENSIONS(regions, call->in[0]->shape[1], height, width));
-    return ops_expect(call, call->in[2], "batch_indices", DIMENSIONS(regions));
+    ge_set_shape(call->out[0], GE_COUNTED(regions, call->in[0]->shape[1], height, width));
+    return ops_expect(call, call->in[2], "batch_indices", GE_COUNTED(regions));
 }
 
 /* In float32, so that a whole number of samples comes out as in other runtimes. */
@@ -73,10 +73,10 @@ static void align_planes(void *context, int64_t index, void *scratch) {
     const ge_call *call = context;
     const ge_tensor *x = call->in[0];
     const ge_tensor *y = call->out[0];
-    int64_t blocks = ops_blocks(x->shape[1], OPS_PLANES);
+    int64_t blocks = ge_ceil_div(x->shape[1], OPS_PLANES);
     int64_t region = index / blocks, channel = index % blocks * OPS_PLANES;
     ops_planes planes = {x, ops_load_int(call->in[2], region) * x->shape[1] + channel,
-                         ops_smaller(x->shape[1] - channel, OPS_PLANES), 2, x->shape + 2};
+                         ge_min(x->shape[1] - channel, OPS_PLANES), 2, x->shape + 2};
     bool takes_maximum = ge_node_int(call->node, "mode") == MAXIMUM;
     division down = divide_region(call, region, 0);
     division across = divide_region(call, region, 1);
@@ -87,7 +87,7 @@ static void align_planes(void *context, int64_t index, void *scratch) {
         for (int64_t k = 0; k < planes.count; k++) {
             results[k] = takes_maximum && samples ? -INFINITY : 0;
         }
-        FOR_ROWS(call, i, samples, 4 * planes.count) {
+        GE_FOR_ROWS(call, i, samples, 4 * planes.count) {
             ops_taps taps[] = {
                 find_taps(&down, bin / y->shape[3], i / across.samples, x->shape[2]),
                 find_taps(&across, bin % y->shape[3], i % across.samples, x->shape[3])};
@@ -106,16 +106,16 @@ static void align_planes(void *context, int64_t index, void *scratch) {
 static ge_status run_align(ge_call *call) {
     const ge_tensor *x = call->in[0];
     /* The time grows with a region's area, which nothing else bounds. */
-    int64_t most = 16 * ops_larger(ops_larger(x->shape[2], x->shape[3]), 64);
-    TRY(ops_check_range(call, call->in[2], "batch_indices", 0, x->shape[0] - 1));
-    FOR_ROWS(call, i, 2 * call->in[1]->shape[0], 8) {
+    int64_t most = 16 * ge_max(ge_max(x->shape[2], x->shape[3]), 64);
+    GE_TRY(ops_check_range(call, call->in[2], "batch_indices", 0, x->shape[0] - 1));
+    GE_FOR_ROWS(call, i, 2 * call->in[1]->shape[0], 8) {
         if (divide_region(call, i / 2, (int)(i % 2)).samples > most) {
             return ge_call_fail(
                 call, "region %" PRId64 " needs over %" PRId64 " samples along a bin", i / 2, most);
         }
     }
-    ge_parallel_for(call, call->in[1]->shape[0] * ops_blocks(x->shape[1], OPS_PLANES), align_planes,
-                    call);
+    ge_parallel_for(call, call->in[1]->shape[0] * ge_ceil_div(x->shape[1], OPS_PLANES),
+                    align_planes, call);
     return GE_OK;
 }
 
@@ -123,12 +123,12 @@ static ge_status run_align(ge_call *call) {
 
 static ge_status infer_pool(ge_call *call) {
     int64_t size[2];
-    TRY(check_operands(call, 5));
-    if (!window_read_list(call->node, "pooled_shape", 2, 1, size)) {
+    GE_TRY(check_operands(call, 5));
+    if (!ge_window_read_list(call->node, "pooled_shape", 2, 1, size)) {
         return ge_call_fail(call, "pooled_shape needs two sizes from 1 to 2^31 - 1");
     }
-    ops_set_shape(call->out[0],
-                  DIMENSIONS(call->in[1]->shape[0], call->in[0]->shape[1], size[0], size[1]));
+    ge_set_shape(call->out[0],
+                 GE_COUNTED(call->in[1]->shape[0], call->in[0]->shape[1], size[0], size[1]));
     return GE_OK;
 }
 
@@ -157,8 +157,8 @@ static void pool_bin(void *context, int64_t index, void *scratch) {
     int64_t plane = ops_load_int(call->in[1], 5 * at[0]) * x->shape[1] + at[1];
     double largest = rows[0] < rows[1] && columns[0] < columns[1] ? -INFINITY : 0;
     int64_t work = 0;
-    for (int64_t row = rows[0]; row < rows[1] && !ops_poll(call, &work, 1); row++) {
-        for (int64_t column = columns[0]; column < columns[1] && !ops_poll(call, &work, 1);
+    for (int64_t row = rows[0]; row < rows[1] && !ge_poll(call, &work, 1); row++) {
+        for (int64_t column = columns[0]; column < columns[1] && !ge_poll(call, &work, 1);
              column++) {
             largest =
                 fmax(largest, ops_load(x, (plane * x->shape[2] + row) * x->shape[3] + column));
@@ -168,14 +168,14 @@ static void pool_bin(void *context, int64_t index, void *scratch) {
 }
 
 static ge_status run_pool(ge_call *call) {
-    FOR_ELEMENTS(call, region, call->in[1]->shape[0]) {
+    GE_FOR_ELEMENTS(call, region, call->in[1]->shape[0]) {
         int64_t image = ops_load_int(call->in[1], 5 * region);
         if (image < 0 || image >= call->in[0]->shape[0]) {
             return ge_call_fail(call, "a region names image %" PRId64 " of an input of shape %s",
-                                image, SHAPE_TEXT(call->in[0]));
+                                image, GE_SHAPE_TEXT(call->in[0]));
         }
     }
-    TRY(ops_status(call));
+    GE_TRY(ops_status(call));
     ge_parallel_for(call, ge_tensor_count(call->out[0]), pool_bin, call);
     return GE_OK;
 }
@@ -206,5 +206,5 @@ static const ge_op ops[] = {
 };
 
 ge_status ops_register_region(ge_registry *registry) {
-    return ge_register_ops(registry, ops, COUNT_OF(ops));
+    return ge_register_ops(registry, ops, GE_COUNT_OF(ops));
 }

@@ -44,7 +44,7 @@ static double locate(const pass *work, double position) {
 }
 
 static int64_t clamp_index(const pass *work, int64_t index) {
-    return ops_smaller(ops_larger(index, 0), work->along->input - 1);
+    return ge_min(ge_max(index, 0), work->along->input - 1);
 }
 
 static int64_t nearest_index(const pass *work, double at) {
@@ -81,7 +81,7 @@ static void interpolate(const pass *work, double at, int64_t first, int64_t step
     double total = 0, end = at + radius_of(work);
     memset(sums, 0, count * sizeof *sums);
     for (int64_t tap = first_tap(work, at), done = 0;
-         (double)tap < end && !ops_poll(work->call, &done, count); tap++) {
+         (double)tap < end && !ge_poll(work->call, &done, count); tap++) {
         double weight = weight_of(work, at, tap), values[BLOCK];
         if (weight == 0) {
             continue;
@@ -106,11 +106,11 @@ static void resize_lines(void *context, int64_t index, void *scratch) {
     ge_type type = work->target.type;
     bool by_inner = work->inner >= work->outer;
     int64_t side = by_inner ? work->inner : work->outer;
-    int64_t start = index % ops_blocks(side, BLOCK) * BLOCK;
-    int64_t other = index / ops_blocks(side, BLOCK);
+    int64_t start = index % ge_ceil_div(side, BLOCK) * BLOCK;
+    int64_t other = index / ge_ceil_div(side, BLOCK);
     int64_t outer = by_inner ? other : start;
     int64_t inner = by_inner ? start : other;
-    int64_t count = ops_smaller(side - start, BLOCK);
+    int64_t count = ge_min(side - start, BLOCK);
     int64_t source = outer * along->input * work->inner + inner;
     int64_t source_step = by_inner ? 1 : along->input * work->inner;
     int64_t target_step = by_inner ? 1 : along->output * work->inner;
@@ -131,7 +131,7 @@ static void resize_lines(void *context, int64_t index, void *scratch) {
         }
         for (int64_t k = 0; k < count; k++) {
             double value = is_outside ? work->extrapolation : values[k];
-            values[k] = type_is_float(type) ? value : ops_round_to(type, value, 0);
+            values[k] = ge_type_is_float(type) ? value : ops_round_to(type, value, 0);
         }
         ops_write(work->call, &work->target, target, target_step, count, values);
     }
@@ -203,12 +203,12 @@ static void filter_across(const filter *taps, const float *source, int64_t sourc
 static void filter_patch(void *context, int64_t index, void *scratch) {
     (void)scratch;
     const pass *work = context;
-    int64_t bands = ops_blocks(work->along->output, BAND), inner = work->inner;
+    int64_t bands = ge_ceil_div(work->along->output, BAND), inner = work->inner;
     int64_t first = index % bands * BAND, top = index / bands * BAND;
-    int64_t slices = ops_smaller(work->outer - top, BAND);
+    int64_t slices = ge_min(work->outer - top, BAND);
     int64_t source_step = work->along->input * inner, target_step = work->along->output * inner;
     int64_t done = 0;
-    for (int64_t i = first; i < ops_smaller(first + BAND, work->along->output); i++) {
+    for (int64_t i = first; i < ge_min(first + BAND, work->along->output); i++) {
         const float *source = (const float *)work->source.data + top * source_step;
         float *target = (float *)work->target.data + top * target_step + i * inner;
         filter taps;
@@ -222,8 +222,8 @@ static void filter_patch(void *context, int64_t index, void *scratch) {
         }
         for (; slice < slices; slice++) {
             for (int64_t at = 0; at < inner; at += RUN) {
-                int64_t count = ops_smaller(inner - at, RUN);
-                if (ops_poll(work->call, &done, count * taps.count / 4)) {
+                int64_t count = ge_min(inner - at, RUN);
+                if (ge_poll(work->call, &done, count * taps.count / 4)) {
                     return;
                 }
                 filter_along(&taps, source + slice * source_step + at, count,
@@ -236,11 +236,10 @@ static void filter_patch(void *context, int64_t index, void *scratch) {
 void ops_resample(pass *work) {
     if (work->source.type == GE_FLOAT32 && work->mode != NEAREST &&
         work->transformation != CROP_AND_RESIZE && 2 * radius_of(work) + 2 <= MOST_TAPS) {
-        int64_t patches = ops_blocks(work->outer, BAND) * ops_blocks(work->along->output, BAND);
+        int64_t patches = ge_ceil_div(work->outer, BAND) * ge_ceil_div(work->along->output, BAND);
         ge_parallel_for(work->call, patches, filter_patch, work);
     } else {
-        int64_t blocks = ops_blocks(ops_larger(work->outer, work->inner), BLOCK);
-        ge_parallel_for(work->call, ops_smaller(work->outer, work->inner) * blocks, resize_lines,
-                        work);
+        int64_t blocks = ge_ceil_div(ge_max(work->outer, work->inner), BLOCK);
+        ge_parallel_for(work->call, ge_min(work->outer, work->inner) * blocks, resize_lines, work);
     }
 }

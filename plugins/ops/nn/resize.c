@@ -32,7 +32,7 @@ static ge_status apply_scale(const ge_call *call, double scale, stretch *along) 
 static ge_status apply_size(const ge_call *call, int64_t size, stretch *along) {
     if (size < 0 || (size > 0 && along->input == 0)) {
         return ge_call_fail(call, "axis %d of the shape %s cannot get the size %" PRId64,
-                            along->axis, SHAPE_TEXT(call->in[0]), size);
+                            along->axis, GE_SHAPE_TEXT(call->in[0]), size);
     }
     along->output = size;
     along->numerator = along->input ? (double)size : 1;
@@ -66,8 +66,8 @@ static ge_status list_axes(const ge_call *call, resizing *plan) {
     const ge_tensor *x = call->in[0];
     ops_list axes;
     uint32_t mask;
-    TRY(ops_read_list(call, "axes", -1, &axes));
-    TRY(ops_axes(call, &axes, x->rank, &mask));
+    GE_TRY(ops_read_list(call, "axes", -1, &axes));
+    GE_TRY(ops_axes(call, &axes, x->rank, &mask));
     plan->count = plan->entries = axes.count ? axes.count : x->rank;
     for (int32_t i = 0; i < plan->count; i++) {
         int32_t axis = axes.count ? (int32_t)axes.items[i] : i;
@@ -88,7 +88,7 @@ static ge_status resolve(const ge_call *call, resizing *plan) {
         stated.shape[0] = attribute->count;
         scales = &stated;
     }
-    TRY(list_axes(call, plan));
+    GE_TRY(list_axes(call, plan));
     if ((scales && ge_tensor_count(scales) < 0) || (sizes && ge_tensor_count(sizes) < 0)) {
         return GE_OK;
     }
@@ -98,11 +98,11 @@ static ge_status resolve(const ge_call *call, resizing *plan) {
     const ge_tensor *amounts = scales ? scales : sizes;
     plan->by_scales = scales;
     if (ge_tensor_count(amounts) != plan->count) {
-        return ops_expect(call, amounts, scales ? "scales" : "sizes", DIMENSIONS(plan->count));
+        return ops_expect(call, amounts, scales ? "scales" : "sizes", GE_COUNTED(plan->count));
     }
     for (int32_t i = 0; amounts->data && i < plan->count; i++) {
-        TRY(scales ? apply_scale(call, ops_load(scales, i), &plan->axes[i])
-                   : apply_size(call, ops_load_int(sizes, i), &plan->axes[i]));
+        GE_TRY(scales ? apply_scale(call, ops_load(scales, i), &plan->axes[i])
+                      : apply_size(call, ops_load_int(sizes, i), &plan->axes[i]));
     }
     int64_t policy = ge_node_int(call->node, "keep_aspect_ratio_policy");
     if (sizes && sizes->data && policy != STRETCH) {
@@ -119,22 +119,22 @@ static int transformation_of(const ge_call *call) {
 
 static ge_status infer(ge_call *call) {
     resizing plan = {0};
-    TRY(resolve(call, &plan));
-    ops_copy_shape(call->out[0], call->in[0]);
+    GE_TRY(resolve(call, &plan));
+    ge_copy_shape(call->out[0], call->in[0]);
     for (int32_t i = 0; i < plan.count; i++) {
         call->out[0]->shape[plan.axes[i].axis] = plan.axes[i].output;
     }
     if (transformation_of(call) != CROP_AND_RESIZE) {
         return GE_OK;
     }
-    return ops_expect(call, given(call->in[1]), "roi", DIMENSIONS(2 * plan.count));
+    return ops_expect(call, given(call->in[1]), "roi", GE_COUNTED(2 * plan.count));
 }
 
 /* Drops the axes that stay as they are, and shrinks before it grows, to keep intermediates small.
  */
 static ge_status prepare(ge_call *call, ge_setup *setup) {
     resizing all = {0};
-    TRY(resolve(call, &all));
+    GE_TRY(resolve(call, &all));
     resizing plan = {.entries = all.entries, .by_scales = all.by_scales};
     for (int32_t i = 0; i < all.count; i++) {
         const stretch *along = &all.axes[i];
@@ -150,12 +150,12 @@ static ge_status prepare(ge_call *call, ge_setup *setup) {
     for (int32_t i = 0; i + 1 < plan.count; i++) {
         between.shape[plan.axes[i].axis] = plan.axes[i].output;
         plan.largest_intermediate =
-            ops_larger(plan.largest_intermediate, ops_count(&between, 0, between.rank));
+            ge_max(plan.largest_intermediate, ge_count_axes(&between, 0, between.rank));
     }
     setup->scratch_bytes = ops_doubles(plan.largest_intermediate) * (plan.count > 2 ? 2 : 1);
     setup->cost_ns =
         100 + 6.0 * (double)(ge_tensor_count(call->in[0]) + ge_tensor_count(call->out[0]));
-    return ops_keep(call, &plan, sizeof plan);
+    return ge_call_keep(call, &plan, sizeof plan);
 }
 
 static void start_pass(const ge_call *call, const stretch *along, pass *work) {
@@ -165,8 +165,8 @@ static void start_pass(const ge_call *call, const stretch *along, pass *work) {
     int old_rounding = scale_of(along) < 1 ? CEIL : FLOOR;
     work->call = call;
     work->along = along;
-    work->outer = ops_count(&work->source, 0, along->axis);
-    work->inner = ops_count(&work->source, along->axis + 1, work->source.rank);
+    work->outer = ge_count_axes(&work->source, 0, along->axis);
+    work->inner = ge_count_axes(&work->source, along->axis + 1, work->source.rank);
     work->mode = (int)ge_node_int(node, "mode");
     work->transformation = transformation_of(call);
     work->rounding =
@@ -236,5 +236,5 @@ static const ge_op ops[] = {
 };
 
 ge_status ops_register_resize(ge_registry *registry) {
-    return ge_register_ops(registry, ops, COUNT_OF(ops));
+    return ge_register_ops(registry, ops, GE_COUNT_OF(ops));
 }

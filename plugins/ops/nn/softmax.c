@@ -6,7 +6,7 @@
 static void softmax(const ge_call *call, int64_t line, double *values, int64_t length) {
     (void)line;
     double sum = ops_shift_for_softmax(call, values, length);
-    FOR_ELEMENTS(call, i, length) {
+    GE_FOR_ELEMENTS(call, i, length) {
         values[i] = exp(values[i]) / sum;
     }
 }
@@ -17,11 +17,11 @@ static void log_softmax(const ge_call *call, int64_t line, double *values, int64
     double others = ops_shift_for_softmax(call, values, length) - 1;
     bool has_tiny_terms = others < 0.5;
     others = has_tiny_terms ? 0 : others;
-    FOR_ELEMENTS(call, i, has_tiny_terms ? length : 0) {
+    GE_FOR_ELEMENTS(call, i, has_tiny_terms ? length : 0) {
         others += values[i] < 0 ? exp(values[i]) : 0;
     }
     double logarithm = log1p(others);
-    FOR_ELEMENTS(call, i, length) {
+    GE_FOR_ELEMENTS(call, i, length) {
         values[i] -= logarithm;
     }
 }
@@ -29,20 +29,20 @@ static void log_softmax(const ge_call *call, int64_t line, double *values, int64
 static void hardmax(const ge_call *call, int64_t line, double *values, int64_t length) {
     (void)line;
     int64_t best = 0;
-    FOR_ELEMENTS(call, i, length) {
+    GE_FOR_ELEMENTS(call, i, length) {
         best = isnan(values[best]) || values[i] <= values[best] ? best : i;
     }
-    FOR_ELEMENTS(call, i, length) {
+    GE_FOR_ELEMENTS(call, i, length) {
         values[i] = i == best;
     }
 }
 
 static ge_status prepare(ge_call *call, ge_setup *setup) {
     const ge_tensor *x = call->in[0];
-    int32_t first = ops_node_axis(call, x->rank);
+    int32_t first = ge_node_axis(call, x->rank);
     int32_t last = ge_node_version(call->node) < ONE_AXIS_SINCE ? x->rank : first + 1;
-    return ops_prepare_lines(call, setup, ops_count(x, first, last), ops_count(x, last, x->rank),
-                             *(const ops_line_map *)call->state);
+    return ops_prepare_lines(call, setup, ge_count_axes(x, first, last),
+                             ge_count_axes(x, last, x->rank), *(const ops_line_map *)call->state);
 }
 
 /* Where an old node's axes hold only one that is longer than 1, the new op means the same, and
@@ -64,8 +64,9 @@ static ge_status modernize(ge_graph *graph, const ge_node *node, const void *dat
         }
     }
     if (long_axes <= 1) {
-        ge_graph_replace(graph, ge_node_output(node, 0),
-                         emit(graph, ge_node_op(node), OPERANDS(x), ATTRIBUTES(INT("axis", axis))));
+        ge_graph_replace(
+            graph, ge_node_output(node, 0),
+            ge_emit(graph, ge_node_op(node), GE_INPUTS(x), GE_ATTRIBUTES(GE_INT("axis", axis))));
     }
     return GE_OK;
 }
@@ -94,6 +95,6 @@ static const ge_rewrite rewrites[] = {
 };
 
 ge_status ops_register_softmax(ge_registry *registry) {
-    TRY(ge_register_ops(registry, ops, COUNT_OF(ops)));
-    return ge_register_rewrites(registry, rewrites, COUNT_OF(rewrites));
+    GE_TRY(ge_register_ops(registry, ops, GE_COUNT_OF(ops)));
+    return ge_register_rewrites(registry, rewrites, GE_COUNT_OF(rewrites));
 }

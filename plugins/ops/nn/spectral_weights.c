@@ -14,8 +14,8 @@ static ge_status set_type(ge_call *call) {
 
 static ge_status infer_window(ge_call *call) {
     int64_t size = 0;
-    TRY(ops_read_size(call, call->in[0], "size", 0, &size));
-    ops_set_shape(call->out[0], DIMENSIONS(size));
+    GE_TRY(ops_read_size(call, call->in[0], "size", 0, &size));
+    ge_set_shape(call->out[0], GE_COUNTED(size));
     return set_type(call);
 }
 
@@ -26,7 +26,7 @@ static ge_status run_window(ge_call *call) {
     }
     int64_t size = call->out[0]->shape[0];
     int64_t period = size - !ge_node_int(call->node, "periodic");
-    FOR_ELEMENTS(call, i, size) {
+    GE_FOR_ELEMENTS(call, i, size) {
         double angle = period ? 2 * M_PI * (double)i / (double)period : M_PI;
         ops_store(call->out[0], i, sum.a[0] - sum.a[1] * cos(angle) + sum.a[2] * cos(2 * angle));
     }
@@ -39,12 +39,12 @@ static ge_status infer_mel(ge_call *call) {
     int64_t bands = 0;
     int64_t length = 0;
     int64_t rate = 0;
-    TRY(ops_read_size(call, call->in[MEL_BANDS], "num_mel_bins", 0, &bands));
-    TRY(ops_read_size(call, call->in[MEL_DFT_LENGTH], "dft_length", 0, &length));
-    TRY(ops_read_size(call, call->in[MEL_SAMPLE_RATE], "sample_rate", 1, &rate));
-    TRY(ops_check_single(call, call->in[MEL_LOWEST], "lower_edge_hertz"));
-    TRY(ops_check_single(call, call->in[MEL_HIGHEST], "upper_edge_hertz"));
-    ops_set_shape(call->out[0], DIMENSIONS(length < 0 ? GE_UNKNOWN : length / 2 + 1, bands));
+    GE_TRY(ops_read_size(call, call->in[MEL_BANDS], "num_mel_bins", 0, &bands));
+    GE_TRY(ops_read_size(call, call->in[MEL_DFT_LENGTH], "dft_length", 0, &length));
+    GE_TRY(ops_read_size(call, call->in[MEL_SAMPLE_RATE], "sample_rate", 1, &rate));
+    GE_TRY(ge_check_scalar(call, call->in[MEL_LOWEST], "lower_edge_hertz"));
+    GE_TRY(ge_check_scalar(call, call->in[MEL_HIGHEST], "upper_edge_hertz"));
+    ge_set_shape(call->out[0], GE_COUNTED(length < 0 ? GE_UNKNOWN : length / 2 + 1, bands));
     return set_type(call);
 }
 
@@ -66,7 +66,7 @@ static void fill_band(void *context, int64_t band, void *scratch) {
     double left = mel_edge(call, band);
     double peak = mel_edge(call, band + 1);
     double right = mel_edge(call, band + 2);
-    FOR_ELEMENTS(call, row, y->shape[0]) {
+    GE_FOR_ELEMENTS(call, row, y->shape[0]) {
         double bin = (double)row;
         double slope = bin < peak ? (bin - left) / (peak - left) : (right - bin) / (right - peak);
         ops_store(y, row * y->shape[1] + band,
@@ -108,5 +108,5 @@ static const ge_op ops[] = {
 };
 
 ge_status ops_register_spectral_weights(ge_registry *registry) {
-    return ge_register_ops(registry, ops, COUNT_OF(ops));
+    return ge_register_ops(registry, ops, GE_COUNT_OF(ops));
 }

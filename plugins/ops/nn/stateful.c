@@ -17,17 +17,17 @@ typedef struct recurrence {
 static ge_status describe(const ge_call *call, recurrence *plan) {
     const ge_tensor *query = call->in[IN_QUERY];
     int64_t stated;
-    *plan = (recurrence){.batch = ops_dimension(query, 0), .tokens = ops_dimension(query, 1)};
-    TRY(ops_read_count(call, "q_num_heads", 1, &plan->query_heads));
-    TRY(ops_read_count(call, "kv_num_heads", 1, &plan->key_heads));
-    TRY(ops_read_count(call, "v_num_heads", 0, &stated));
+    *plan = (recurrence){.batch = ge_dimension(query, 0), .tokens = ge_dimension(query, 1)};
+    GE_TRY(ops_read_count(call, "q_num_heads", 1, &plan->query_heads));
+    GE_TRY(ops_read_count(call, "kv_num_heads", 1, &plan->key_heads));
+    GE_TRY(ops_read_count(call, "v_num_heads", 0, &stated));
     plan->state_heads = stated ? stated : plan->key_heads;
     plan->output_heads = stated ? stated : plan->query_heads;
     if (plan->output_heads % plan->key_heads || (stated && plan->query_heads != plan->key_heads)) {
         return ge_call_fail(call, "only one of q_num_heads and v_num_heads may differ from "
                                   "kv_num_heads, and must be a multiple of it");
     }
-    TRY(ops_head_size(call, query, plan->query_heads, &plan->key_size));
+    GE_TRY(ops_head_size(call, query, plan->query_heads, &plan->key_size));
     return ops_head_size(call, call->in[IN_VALUE], plan->state_heads, &plan->value_size);
 }
 
@@ -40,29 +40,32 @@ static ge_status check_gate(const ge_call *call, const recurrence *plan, int inp
                             ge_node_string(call->node, "update_rule"),
                             call->in[input] ? "takes no" : "needs", name);
     }
-    int64_t width = ops_dimension(call->in[input], 2) == narrow ? narrow : wide;
-    return ops_expect(call, call->in[input], name, DIMENSIONS(plan->batch, plan->tokens, width));
+    int64_t width = ge_dimension(call->in[input], 2) == narrow ? narrow : wide;
+    return ops_expect(call, call->in[input], name, GE_COUNTED(plan->batch, plan->tokens, width));
 }
 
 static ge_status infer(ge_call *call) {
     const ge_tensor *const *in = call->in;
     recurrence plan;
-    TRY(describe(call, &plan));
+    GE_TRY(describe(call, &plan));
     int64_t heads = plan.state_heads;
     int64_t state[] = {plan.batch, heads, plan.key_size, plan.value_size};
-    TRY(ops_expect(call, in[IN_QUERY], "query", DIMENSIONS(GE_UNKNOWN, GE_UNKNOWN, GE_UNKNOWN)));
-    TRY(ops_expect(
-        call, in[IN_KEY], "key",
-        DIMENSIONS(plan.batch, plan.tokens, ops_multiply(plan.key_heads, plan.key_size))));
-    TRY(ops_expect(call, in[IN_VALUE], "value", DIMENSIONS(plan.batch, plan.tokens, GE_UNKNOWN)));
-    TRY(ops_expect(call, in[IN_STATE], "past_state", 4, state));
-    TRY(check_gate(call, &plan, IN_DECAY, GATED, heads, ops_multiply(heads, plan.key_size)));
-    TRY(check_gate(call, &plan, IN_BETA, DELTA, 1, heads));
-    ops_set_shape(call->out[0], DIMENSIONS(plan.batch, plan.tokens,
-                                           ops_multiply(plan.output_heads, plan.value_size)));
-    ops_set_shape(call->out[1], 4, state);
-    ops_set_shape(call->out[2],
-                  DIMENSIONS(plan.batch, plan.tokens, heads, plan.key_size, plan.value_size));
+    GE_TRY(ops_expect(call, in[IN_QUERY], "query", GE_COUNTED(GE_UNKNOWN, GE_UNKNOWN, GE_UNKNOWN)));
+    GE_TRY(ops_expect(call, in[IN_KEY], "key",
+                      GE_COUNTED(plan.batch, plan.tokens,
+                                 ge_multiply_dimensions(plan.key_heads, plan.key_size))));
+    GE_TRY(
+        ops_expect(call, in[IN_VALUE], "value", GE_COUNTED(plan.batch, plan.tokens, GE_UNKNOWN)));
+    GE_TRY(ops_expect(call, in[IN_STATE], "past_state", 4, state));
+    GE_TRY(check_gate(call, &plan, IN_DECAY, GATED, heads,
+                      ge_multiply_dimensions(heads, plan.key_size)));
+    GE_TRY(check_gate(call, &plan, IN_BETA, DELTA, 1, heads));
+    ge_set_shape(call->out[0],
+                 GE_COUNTED(plan.batch, plan.tokens,
+                            ge_multiply_dimensions(plan.output_heads, plan.value_size)));
+    ge_set_shape(call->out[1], 4, state);
+    ge_set_shape(call->out[2],
+                 GE_COUNTED(plan.batch, plan.tokens, heads, plan.key_size, plan.value_size));
     for (int32_t i = 1; i < call->out_count; i++) {
         if (call->out[i]) {
             call->out[i]->type = in[in[IN_STATE] ? IN_STATE : IN_QUERY]->type;
@@ -73,9 +76,10 @@ static ge_status infer(ge_call *call) {
 
 static ge_status prepare(ge_call *call, ge_setup *setup) {
     recurrence plan;
-    TRY(describe(call, &plan));
-    setup->task_scratch_bytes = ops_doubles(ops_multiply(plan.key_size + 2, plan.value_size));
-    return ops_keep(call, &plan, sizeof plan);
+    GE_TRY(describe(call, &plan));
+    setup->task_scratch_bytes =
+        ops_doubles(ge_multiply_dimensions(plan.key_size + 2, plan.value_size));
+    return ge_call_keep(call, &plan, sizeof plan);
 }
 
 /* Sets `result` to the state's transpose times the head of `source` that has this number. */
@@ -83,9 +87,9 @@ static void read_state(const ge_call *call, const double *state, const ge_tensor
                        int64_t head, double *result) {
     const recurrence *plan = call->prepared;
     ops_clear(call, result, (int64_t)ops_doubles(plan->value_size));
-    FOR_ROWS(call, row, plan->key_size, plan->value_size) {
+    GE_FOR_ROWS(call, row, plan->key_size, plan->value_size) {
         double factor = ops_load(source, head * plan->key_size + row);
-        FOR_ELEMENTS(call, i, plan->value_size) {
+        GE_FOR_ELEMENTS(call, i, plan->value_size) {
             result[i] += factor * state[row * plan->value_size + i];
         }
     }
@@ -100,10 +104,10 @@ static void update_state(const ge_call *call, int64_t step, double *state) {
     int64_t key = step / (plan->state_heads / plan->key_heads);
     double *update = state + plan->key_size * width;
     double *known = update + width;
-    FOR_ROWS(call, row, decay ? plan->key_size : 0, width) {
+    GE_FOR_ROWS(call, row, decay ? plan->key_size : 0, width) {
         bool by_head = decay->shape[2] == plan->state_heads;
         double factor = exp(ops_load(decay, by_head ? step : step * plan->key_size + row));
-        FOR_ELEMENTS(call, i, width) {
+        GE_FOR_ELEMENTS(call, i, width) {
             state[row * width + i] *= factor;
         }
     }
@@ -111,13 +115,13 @@ static void update_state(const ge_call *call, int64_t step, double *state) {
     if (beta) {
         double rate = ops_load(beta, beta->shape[2] == 1 ? step / plan->state_heads : step);
         read_state(call, state, call->in[IN_KEY], key, known);
-        FOR_ELEMENTS(call, i, width) {
+        GE_FOR_ELEMENTS(call, i, width) {
             update[i] = rate * (update[i] - known[i]);
         }
     }
-    FOR_ROWS(call, row, plan->key_size, plan->value_size) {
+    GE_FOR_ROWS(call, row, plan->key_size, plan->value_size) {
         double factor = ops_load(call->in[IN_KEY], key * plan->key_size + row);
-        FOR_ELEMENTS(call, i, width) {
+        GE_FOR_ELEMENTS(call, i, width) {
             state[row * width + i] += factor * update[i];
         }
     }
@@ -138,11 +142,11 @@ static void run_head(void *context, int64_t index, void *scratch) {
         int64_t step = (index / heads * plan->tokens + token) * heads + index % heads;
         update_state(call, step, state);
         ops_write(call, call->out[2], step * size, 1, size, state);
-        FOR_ROWS(call, reader, readers, size) {
+        GE_FOR_ROWS(call, reader, readers, size) {
             int64_t output = step * readers + reader;
             read_state(call, state, call->in[IN_QUERY],
                        output / (plan->output_heads / plan->query_heads), answer);
-            FOR_ELEMENTS(call, i, plan->value_size) {
+            GE_FOR_ELEMENTS(call, i, plan->value_size) {
                 ops_store(call->out[0], output * plan->value_size + i, scale * answer[i]);
             }
         }
@@ -162,17 +166,18 @@ enum { IN_WEIGHTS = 1, IN_BIAS, IN_HISTORY };
 
 static ge_status infer_causal(ge_call *call) {
     const ge_tensor *x = call->in[0];
-    int64_t channels = ops_dimension(x, 1);
-    int64_t taps = ops_dimension(call->in[IN_WEIGHTS], 2);
+    int64_t channels = ge_dimension(x, 1);
+    int64_t taps = ge_dimension(call->in[IN_WEIGHTS], 2);
     int64_t dilation;
-    TRY(ops_read_count(call, "dilation", 1, &dilation));
-    TRY(ops_expect(call, x, "input", DIMENSIONS(GE_UNKNOWN, GE_UNKNOWN, GE_UNKNOWN)));
-    TRY(ops_expect(call, call->in[IN_WEIGHTS], "weight", DIMENSIONS(channels, 1, taps ? taps : 1)));
-    TRY(ops_expect(call, call->in[IN_BIAS], "bias", DIMENSIONS(channels)));
+    GE_TRY(ops_read_count(call, "dilation", 1, &dilation));
+    GE_TRY(ops_expect(call, x, "input", GE_COUNTED(GE_UNKNOWN, GE_UNKNOWN, GE_UNKNOWN)));
+    GE_TRY(
+        ops_expect(call, call->in[IN_WEIGHTS], "weight", GE_COUNTED(channels, 1, taps ? taps : 1)));
+    GE_TRY(ops_expect(call, call->in[IN_BIAS], "bias", GE_COUNTED(channels)));
     int64_t state[] = {x->shape[0], channels,
-                       taps < 0 ? GE_UNKNOWN : ops_multiply(taps - 1, dilation)};
-    ops_copy_shape(call->out[0], x);
-    ops_set_shape(call->out[1], 3, state);
+                       taps < 0 ? GE_UNKNOWN : ge_multiply_dimensions(taps - 1, dilation)};
+    ge_copy_shape(call->out[0], x);
+    ge_set_shape(call->out[1], 3, state);
     return ops_expect(call, call->in[IN_HISTORY], "past_state", 3, state);
 }
 
@@ -195,7 +200,7 @@ static void convolve_channel(void *context, int64_t line, void *scratch) {
     ops_read(call, call->in[0], line * length, 1, length, samples + history);
     for (int64_t time = 0; time < length && !ge_call_cancelled(call); time++) {
         double sum = ops_load_or(call->in[IN_BIAS], channel, 0);
-        FOR_ELEMENTS(call, tap, taps) {
+        GE_FOR_ELEMENTS(call, tap, taps) {
             sum += ops_load(call->in[IN_WEIGHTS], channel * taps + tap) *
                    samples[time + tap * dilation];
         }
@@ -205,7 +210,7 @@ static void convolve_channel(void *context, int64_t line, void *scratch) {
 }
 
 static ge_status run_causal(ge_call *call) {
-    ge_parallel_for(call, ops_count(call->in[0], 0, 2), convolve_channel, call);
+    ge_parallel_for(call, ge_count_axes(call->in[0], 0, 2), convolve_channel, call);
     return GE_OK;
 }
 
@@ -233,5 +238,5 @@ static const ge_op ops[] = {
 };
 
 ge_status ops_register_stateful(ge_registry *registry) {
-    return ge_register_ops(registry, ops, COUNT_OF(ops));
+    return ge_register_ops(registry, ops, GE_COUNT_OF(ops));
 }

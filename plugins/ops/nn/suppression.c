@@ -18,13 +18,13 @@ static ge_status infer(ge_call *call) {
     static const char *const names[] = {"max_output_boxes_per_class", "iou_threshold",
                                         "score_threshold"};
     const ge_tensor *boxes = call->in[IN_BOXES];
-    TRY(ops_expect(call, boxes, "boxes", DIMENSIONS(GE_UNKNOWN, GE_UNKNOWN, 4)));
-    TRY(ops_expect(call, call->in[IN_SCORES], "scores",
-                   DIMENSIONS(ops_dimension(boxes, 0), GE_UNKNOWN, ops_dimension(boxes, 1))));
-    for (size_t i = 0; i < COUNT_OF(names); i++) {
-        TRY(ops_check_single(call, call->in[IN_LIMIT + i], names[i]));
+    GE_TRY(ops_expect(call, boxes, "boxes", GE_COUNTED(GE_UNKNOWN, GE_UNKNOWN, 4)));
+    GE_TRY(ops_expect(call, call->in[IN_SCORES], "scores",
+                      GE_COUNTED(ge_dimension(boxes, 0), GE_UNKNOWN, ge_dimension(boxes, 1))));
+    for (size_t i = 0; i < GE_COUNT_OF(names); i++) {
+        GE_TRY(ge_check_scalar(call, call->in[IN_LIMIT + i], names[i]));
     }
-    ops_set_shape(call->out[0], DIMENSIONS(GE_UNKNOWN, 3));
+    ge_set_shape(call->out[0], GE_COUNTED(GE_UNKNOWN, 3));
     return GE_OK;
 }
 
@@ -83,11 +83,11 @@ static void sink(queue *waiting, int64_t slot, int64_t moved) {
 static void fill_queue(const ge_call *call, queue *waiting, int64_t count) {
     const ge_tensor *threshold = call->in[IN_THRESHOLD];
     float least = (float)ops_load_or(threshold, 0, 0);
-    FOR_ELEMENTS(call, i, count) {
+    GE_FOR_ELEMENTS(call, i, count) {
         waiting->boxes[waiting->count] = i;
         waiting->count += !threshold || waiting->scores[i] > least;
     }
-    FOR_ROWS(call, i, waiting->count / 2, 8) {
+    GE_FOR_ROWS(call, i, waiting->count / 2, 8) {
         int64_t slot = waiting->count / 2 - 1 - i;
         sink(waiting, slot, waiting->boxes[slot]);
     }
@@ -124,15 +124,15 @@ static int64_t select_boxes(const ge_call *call, int64_t line, int64_t *kept) {
 static ge_status run(ge_call *call) {
     const ge_tensor *scores = call->in[IN_SCORES];
     if (ge_tensor_count(scores) == 0) {
-        return ge_call_allocate_output(call, 0, DIMENSIONS(0, 3));
+        return ge_call_allocate_output(call, 0, GE_COUNTED(0, 3));
     }
     int64_t *kept = (int64_t *)call->scratch + scores->shape[2];
     int64_t count = 0;
-    FOR_ROWS(call, line, ops_count(scores, 0, 2), scores->shape[2] + 16) {
+    GE_FOR_ROWS(call, line, ge_count_axes(scores, 0, 2), scores->shape[2] + 16) {
         count += select_boxes(call, line, kept + count);
     }
-    TRY(ge_call_allocate_output(call, 0, DIMENSIONS(count, 3)));
-    FOR_ROWS(call, i, count, 3) {
+    GE_TRY(ge_call_allocate_output(call, 0, GE_COUNTED(count, 3)));
+    GE_FOR_ROWS(call, i, count, 3) {
         ops_unravel(kept[i], 3, scores->shape, ops_at(call->out[0], 3 * i));
     }
     return GE_OK;

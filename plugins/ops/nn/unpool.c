@@ -6,16 +6,16 @@
 static ge_status infer_unpool(ge_call *call) {
     const ge_tensor *x = call->in[0];
     ge_tensor *y = call->out[0];
-    window_geometry window;
-    TRY(ops_expect(call, call->in[1], "I", x->rank, x->shape));
+    ge_window window;
+    GE_TRY(ops_expect(call, call->in[1], "I", x->rank, x->shape));
     if (call->in[2]) {
-        TRY(ops_expect(call, call->in[2], "output_shape", DIMENSIONS(x->rank)));
+        GE_TRY(ops_expect(call, call->in[2], "output_shape", GE_COUNTED(x->rank)));
         return ops_read_shape(call, 2, "output_shape", y);
     }
-    TRY(ops_window_status(
-        call, window_resolve_transposed(&window, call->node, x->rank - 2, x->shape + 2, NULL),
+    GE_TRY(ops_window_status(
+        call, ge_window_resolve_transposed(&window, call->node, x->rank - 2, x->shape + 2, NULL),
         NULL));
-    ops_copy_shape(y, x);
+    ge_copy_shape(y, x);
     memcpy(y->shape + 2, window.output, window.rank * sizeof *y->shape);
     return GE_OK;
 }
@@ -24,9 +24,9 @@ static ge_status run_unpool(ge_call *call) {
     const ge_tensor *x = call->in[0];
     const ge_tensor *y = call->out[0];
     int64_t count = ge_tensor_count(x);
-    TRY(ops_check_range(call, call->in[1], "I", 0, ge_tensor_count(y) - 1));
+    GE_TRY(ops_check_range(call, call->in[1], "I", 0, ge_tensor_count(y) - 1));
     ops_clear(call, y->data, (int64_t)ge_tensor_bytes(y));
-    FOR_ROWS(call, i, count, 8) {
+    GE_FOR_ROWS(call, i, count, 8) {
         ops_store(y, ops_load_int(call->in[1], i), ops_load(x, i));
     }
     return GE_OK;
@@ -34,24 +34,24 @@ static ge_status run_unpool(ge_call *call) {
 
 /* ---- Col2Im ---- */
 
-static ge_status resolve_blocks(const ge_call *call, window_geometry *window) {
+static ge_status resolve_blocks(const ge_call *call, ge_window *window) {
     ge_tensor image;
     ge_tensor block;
-    TRY(ops_read_shape(call, 1, "image_shape", &image));
-    TRY(ops_read_shape(call, 2, "block_shape", &block));
+    GE_TRY(ops_read_shape(call, 1, "image_shape", &image));
+    GE_TRY(ops_read_shape(call, 2, "block_shape", &block));
     window->rank = GE_UNKNOWN;
     if (image.rank < 0 || block.rank < 0) {
         return GE_OK;
     }
-    TRY(ops_expect(call, call->in[2], "block_shape", DIMENSIONS(image.rank)));
+    GE_TRY(ops_expect(call, call->in[2], "block_shape", GE_COUNTED(image.rank)));
     return ops_window_status(
-        call, window_resolve(window, call->node, image.rank, image.shape, block.shape), NULL);
+        call, ge_window_resolve(window, call->node, image.rank, image.shape, block.shape), NULL);
 }
 
 static int64_t multiply_all(int32_t count, const int64_t *sizes) {
     int64_t product = 1;
     for (int32_t i = 0; i < count; i++) {
-        product = ops_multiply(product, sizes[i]);
+        product = ge_multiply_dimensions(product, sizes[i]);
     }
     return product;
 }
@@ -59,40 +59,40 @@ static int64_t multiply_all(int32_t count, const int64_t *sizes) {
 static ge_status infer_columns(ge_call *call) {
     const ge_tensor *x = call->in[0];
     ge_tensor *y = call->out[0];
-    window_geometry window;
-    TRY(resolve_blocks(call, &window));
+    ge_window window;
+    GE_TRY(resolve_blocks(call, &window));
     if (window.rank < 0) {
         return GE_OK;
     }
     int64_t taps = multiply_all(window.rank, window.kernel);
-    int64_t rows = ops_dimension(x, 1);
+    int64_t rows = ge_dimension(x, 1);
     int64_t channels = rows < 0 || taps < 1 ? GE_UNKNOWN : rows / taps;
-    ops_set_shape(y, DIMENSIONS(ops_dimension(x, 0), channels));
+    ge_set_shape(y, GE_COUNTED(ge_dimension(x, 0), channels));
     y->rank += window.rank;
     memcpy(y->shape + 2, window.input, window.rank * sizeof *y->shape);
     return ops_expect(call, x, "input",
-                      DIMENSIONS(GE_UNKNOWN, ops_multiply(channels, taps),
+                      GE_COUNTED(GE_UNKNOWN, ge_multiply_dimensions(channels, taps),
                                  multiply_all(window.rank, window.output)));
 }
 
 static ge_status prepare_columns(ge_call *call, ge_setup *setup) {
-    window_geometry window;
-    TRY(resolve_blocks(call, &window));
+    ge_window window;
+    GE_TRY(resolve_blocks(call, &window));
     setup->task_scratch_bytes = ops_doubles(multiply_all(window.rank, window.input));
-    return ops_keep(call, &window, sizeof window);
+    return ge_call_keep(call, &window, sizeof window);
 }
 
 static void sum_plane(void *context, int64_t plane, void *scratch) {
     const ge_call *call = context;
-    const window_geometry *window = call->prepared;
+    const ge_window *window = call->prepared;
     int64_t blocks = call->in[0]->shape[2];
     int64_t count = multiply_all(window->rank, window->kernel) * blocks;
     int64_t size = multiply_all(window->rank, window->input);
     double *sums = scratch;
     ops_clear(call, sums, (int64_t)ops_doubles(size));
-    FOR_ROWS(call, i, count, 8) {
-        int64_t tap[WINDOW_MAX_RANK];
-        int64_t block[WINDOW_MAX_RANK];
+    GE_FOR_ROWS(call, i, count, 8) {
+        int64_t tap[GE_WINDOW_MAX_RANK];
+        int64_t block[GE_WINDOW_MAX_RANK];
         ops_unravel(i / blocks, window->rank, window->kernel, tap);
         ops_unravel(i % blocks, window->rank, window->output, block);
         int64_t position = ops_find_source(window, false, block, tap);
@@ -104,7 +104,7 @@ static void sum_plane(void *context, int64_t plane, void *scratch) {
 }
 
 static ge_status run_columns(ge_call *call) {
-    ge_parallel_for(call, ops_count(call->out[0], 0, 2), sum_plane, call);
+    ge_parallel_for(call, ge_count_axes(call->out[0], 0, 2), sum_plane, call);
     return GE_OK;
 }
 
@@ -130,5 +130,5 @@ static const ge_op ops[] = {
 };
 
 ge_status ops_register_unpool(ge_registry *registry) {
-    return ge_register_ops(registry, ops, COUNT_OF(ops));
+    return ge_register_ops(registry, ops, GE_COUNT_OF(ops));
 }

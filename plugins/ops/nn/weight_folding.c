@@ -23,15 +23,15 @@ static bool is_per_channel(const layer *found, const ge_value *value) {
     }
     int64_t count = ge_tensor_count(tensor);
     return count == 1 || (count == found->channels &&
-                          ops_dimension(tensor, tensor->rank - found->rank + 1) == count);
+                          ge_dimension(tensor, tensor->rank - found->rank + 1) == count);
 }
 
 static bool find_layer(const ge_value *result, layer *found) {
     const ge_node *node = ge_value_producer(result);
-    bool is_gemm = node_is(node, "Gemm");
-    bool is_transposed = node_is(node, "ConvTranspose");
+    bool is_gemm = ge_node_is(node, "Gemm");
+    bool is_transposed = ge_node_is(node, "ConvTranspose");
     *found = (layer){node, ge_node_input(node, 1), ge_node_input(node, 2), 0, 0, 0};
-    if (!(is_gemm || is_transposed || node_is(node, "Conv")) || !sole_reader(result) ||
+    if (!(is_gemm || is_transposed || ge_node_is(node, "Conv")) || !ge_sole_reader(result) ||
         !is_float_constant(found->weights) || (found->bias && !is_float_constant(found->bias))) {
         return false;
     }
@@ -39,7 +39,7 @@ static bool find_layer(const ge_value *result, layer *found) {
     int32_t axis = is_transposed || (is_gemm && !ge_node_int(node, "transB"));
     found->rank = weights->rank;
     found->channels = weights->shape[axis];
-    found->run = ops_count(weights, axis + 1, weights->rank);
+    found->run = ge_count_axes(weights, axis + 1, weights->rank);
     if (is_gemm && found->bias && !is_per_channel(found, found->bias)) {
         return false;
     }
@@ -98,8 +98,8 @@ static ge_status fold(ge_graph *graph, const ge_node *reader, const layer *found
     if (!weights) {
         return GE_NO_MEMORY;
     }
-    const ge_node *folded =
-        emit_like(graph, found->node, OPERANDS(ge_node_input(found->node, 0), weights, new_bias));
+    const ge_node *folded = ge_emit_like(
+        graph, found->node, GE_INPUTS(ge_node_input(found->node, 0), weights, new_bias));
     ge_graph_replace(graph, ge_node_output(reader, 0), ge_node_output(folded, 0));
     return GE_OK;
 }
@@ -118,7 +118,7 @@ static ge_status fold_batch_normalization(ge_graph *graph, const ge_node *node, 
             return GE_OK;
         }
         parameters[i] = read_channels(graph, &found, ge_node_input(node, i + 1), 0);
-        TRY(parameters[i] ? GE_OK : GE_NO_MEMORY);
+        GE_TRY(parameters[i] ? GE_OK : GE_NO_MEMORY);
     }
     double epsilon = ge_node_float(node, "epsilon");
     for (int64_t i = 0; i < found.channels; i++) {
@@ -130,9 +130,9 @@ static ge_status fold_batch_normalization(ge_graph *graph, const ge_node *node, 
 
 static ge_status fold_arithmetic(ge_graph *graph, const ge_node *node, const void *data) {
     (void)data;
-    bool is_sub = node_is(node, "Sub");
-    bool is_div = node_is(node, "Div");
-    bool is_scale = is_div || node_is(node, "Mul");
+    bool is_sub = ge_node_is(node, "Sub");
+    bool is_div = ge_node_is(node, "Div");
+    bool is_scale = is_div || ge_node_is(node, "Mul");
     int32_t side = !is_sub && !is_div && ge_value_is_constant(ge_node_input(node, 0));
     const ge_value *constant = ge_node_input(node, !side);
     layer found;
@@ -181,24 +181,25 @@ static bool add_widths(const ge_node *pad, int32_t rank, int64_t *pads) {
 
 static ge_status fold_padding(ge_graph *graph, const ge_node *node, const void *data) {
     (void)data;
-    const ge_node *pad = produced_by(ge_node_input(node, 0), "Pad");
+    const ge_node *pad = ge_produced_by(ge_node_input(node, 0), "Pad");
     ge_value *weights = ge_node_input(node, 1);
     int32_t rank = ge_value_tensor(weights)->rank - 2;
-    window_geometry window;
-    int64_t pads[2 * WINDOW_MAX_RANK];
-    if (!pads_with_zeros(pad) || window_pads_same(node) ||
-        window_read(&window, node, rank, NULL, ge_value_tensor(weights)->shape + 2)) {
+    ge_window window;
+    int64_t pads[2 * GE_WINDOW_MAX_RANK];
+    if (!pads_with_zeros(pad) || ge_window_pads_same(node) ||
+        ge_window_read(&window, node, rank, NULL, ge_value_tensor(weights)->shape + 2)) {
         return GE_OK;
     }
     memcpy(pads, window.before, rank * sizeof *pads);
     memcpy(pads + rank, window.after, rank * sizeof *pads);
     if (add_widths(pad, rank, pads)) {
-        ge_graph_replace(
-            graph, ge_node_output(node, 0),
-            emit(graph, "Conv", OPERANDS(ge_node_input(pad, 0), weights, ge_node_input(node, 2)),
-                 ATTRIBUTES(INTS("pads", 2 * rank, pads), INTS("strides", rank, window.stride),
-                            INTS("dilations", rank, window.dilation),
-                            INT("group", ge_node_int(node, "group")))));
+        ge_graph_replace(graph, ge_node_output(node, 0),
+                         ge_emit(graph, "Conv",
+                                 GE_INPUTS(ge_node_input(pad, 0), weights, ge_node_input(node, 2)),
+                                 GE_ATTRIBUTES(GE_INTS("pads", 2 * rank, pads),
+                                               GE_INTS("strides", rank, window.stride),
+                                               GE_INTS("dilations", rank, window.dilation),
+                                               GE_INT("group", ge_node_int(node, "group")))));
     }
     return GE_OK;
 }
@@ -214,5 +215,5 @@ static const ge_rewrite rewrites[] = {
 };
 
 ge_status ops_register_weight_folding(ge_registry *registry) {
-    return ge_register_rewrites(registry, rewrites, COUNT_OF(rewrites));
+    return ge_register_rewrites(registry, rewrites, GE_COUNT_OF(rewrites));
 }

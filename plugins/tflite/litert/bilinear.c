@@ -27,7 +27,7 @@ static void place_samples(const ge_call *call, int32_t axis, sample *samples) {
     int64_t step = (ONE * exact.cells + exact.samples / 2) / exact.samples;
     int64_t start = ge_node_int(call->node, "half_pixel_centers") ? step / 2 - ONE / 2 : 0;
     for (int64_t i = 0; i < call->out[0]->shape[axis]; i++) {
-        int64_t at = litert_clamp(start + i * step, 0, last * ONE);
+        int64_t at = ge_clamp(start + i * step, 0, last * ONE);
         samples[i] = (sample){at / ONE, (at + ONE - 1) / ONE, (int16_t)(at % ONE)};
     }
 }
@@ -139,16 +139,17 @@ static ge_status expand(ge_graph *graph, const ge_node *node, const void *data) 
     if (!is_exact) {
         return GE_OK;
     }
-    ge_value *scale = emit_scalar(graph, GE_FLOAT32, &(float){1});
-    ge_value *zero = emit_scalar(graph, GE_INT8, &(int8_t){0});
-    ge_value *real = emit(graph, "DequantizeLinear", OPERANDS(ge_node_input(node, 0), scale, zero),
-                          NO_ATTRIBUTES);
-    real = emit(graph, "Resize", OPERANDS(real, NULL, NULL, ge_node_input(node, 1)),
-                ATTRIBUTES(STRING("mode", "linear"), INTS("axes", 2, ((int64_t[]){1, 2})),
-                           STRING("coordinate_transformation_mode",
-                                  litert_coordinates(aligns, has_halves))));
-    ge_graph_replace(graph, ge_node_output(node, 0),
-                     emit(graph, "QuantizeLinear", OPERANDS(real, scale, zero), NO_ATTRIBUTES));
+    ge_value *scale = ge_emit_scalar(graph, GE_FLOAT32, &(float){1});
+    ge_value *zero = ge_emit_scalar(graph, GE_INT8, &(int8_t){0});
+    ge_value *real = ge_emit(graph, "DequantizeLinear",
+                             GE_INPUTS(ge_node_input(node, 0), scale, zero), GE_NO_ATTRIBUTES);
+    real = ge_emit(graph, "Resize", GE_INPUTS(real, NULL, NULL, ge_node_input(node, 1)),
+                   GE_ATTRIBUTES(GE_TEXT("mode", "linear"), GE_INTS("axes", 2, ((int64_t[]){1, 2})),
+                                 GE_TEXT("coordinate_transformation_mode",
+                                         litert_coordinates(aligns, has_halves))));
+    ge_graph_replace(
+        graph, ge_node_output(node, 0),
+        ge_emit(graph, "QuantizeLinear", GE_INPUTS(real, scale, zero), GE_NO_ATTRIBUTES));
     return GE_OK;
 }
 

@@ -5,7 +5,7 @@ static ge_status infer(ge_call *call) {
     ge_type type = (ge_type)ge_node_int(call->node, "to");
     call->out[0]->type = type;
     litert_copy_shape(call);
-    if (!type_is_signed(type) && type != GE_UINT8 && type != GE_UINT16 && type != GE_UINT32) {
+    if (!ge_type_is_signed(type) && type != GE_UINT8 && type != GE_UINT16 && type != GE_UINT32) {
         return ge_call_fail(call, "the result must be an integer type other than uint64");
     }
     return GE_OK;
@@ -50,8 +50,8 @@ static void cast(const ge_call *call, int64_t first, int64_t last, void *scratch
     const ge_tensor x = *call->in[0];
     const ge_tensor y = *call->out[0];
     size_t size = ge_type_size(y.type);
-    int64_t highest = (int64_t)(UINT64_MAX >> (64 - 8 * size + type_is_signed(y.type)));
-    int64_t lowest = type_is_signed(y.type) ? ~highest : 0;
+    int64_t highest = (int64_t)(UINT64_MAX >> (64 - 8 * size + ge_type_is_signed(y.type)));
+    int64_t lowest = ge_type_is_signed(y.type) ? ~highest : 0;
     if (x.type == GE_FLOAT32) {
         first += cast_in_lanes((char *)y.data + first * size, y.type, (const float *)x.data + first,
                                last - first);

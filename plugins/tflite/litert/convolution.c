@@ -12,10 +12,10 @@ static int64_t size_of(const ge_node *node, int32_t input, int32_t axis) {
 
 static ge_value *convolve(ge_graph *graph, const ge_node *node, const char *op,
                           const ge_attribute *attributes, int32_t count) {
-    return emit(graph, op,
-                OPERANDS(ge_node_input(node, IN_X), ge_node_input(node, IN_WEIGHTS),
-                         ge_node_input(node, IN_BIAS)),
-                attributes, count);
+    return ge_emit(graph, op,
+                   GE_INPUTS(ge_node_input(node, IN_X), ge_node_input(node, IN_WEIGHTS),
+                             ge_node_input(node, IN_BIAS)),
+                   attributes, count);
 }
 
 static ge_status expand_conv(ge_graph *graph, const ge_node *node, const void *data) {
@@ -26,9 +26,9 @@ static ge_status expand_conv(ge_graph *graph, const ge_node *node, const void *d
     ge_graph_replace(
         graph, ge_node_output(node, 0),
         convolve(graph, node, "Conv",
-                 ATTRIBUTES(STRING("auto_pad", ge_node_string(node, "auto_pad")),
-                            *ge_node_attribute(node, "strides"),
-                            *ge_node_attribute(node, "dilations"), INT("group", groups))));
+                 GE_ATTRIBUTES(GE_TEXT("auto_pad", ge_node_string(node, "auto_pad")),
+                               *ge_node_attribute(node, "strides"),
+                               *ge_node_attribute(node, "dilations"), GE_INT("group", groups))));
     return GE_OK;
 }
 
@@ -45,25 +45,25 @@ static bool find_pads(const ge_node *node, const int64_t *strides, int64_t *pads
     for (int i = 0; sizes && i < 2; i++) {
         int64_t input = size_of(node, IN_X, i + 2);
         int64_t kernel = size_of(node, IN_WEIGHTS, i + 2);
-        if (litert_min(sizes[i], litert_min(input, kernel)) <= 0 ||
-            litert_max(sizes[i], litert_max(input, kernel)) > INT32_MAX) {
+        if (ge_min(sizes[i], ge_min(input, kernel)) <= 0 ||
+            ge_max(sizes[i], ge_max(input, kernel)) > INT32_MAX) {
             return false;
         }
         int64_t padded = (sizes[i] - 1) / strides[i] * strides[i] + kernel;
-        pads[i] = is_same_padded(node) ? litert_max(padded - sizes[i], 0) / 2 : 0;
+        pads[i] = is_same_padded(node) ? ge_max(padded - sizes[i], 0) / 2 : 0;
         int64_t after = (input - 1) * strides[i] + kernel - sizes[i] - pads[i];
-        pads[i + 2] = litert_max(after, 0);
-        extra[i] = litert_max(-after, 0);
+        pads[i + 2] = ge_max(after, 0);
+        extra[i] = ge_max(-after, 0);
     }
     return sizes;
 }
 
 static ge_value *pair(ge_graph *graph, int64_t first, int64_t second) {
-    return emit_ints(graph, 2, (int64_t[]){first, second});
+    return ge_emit_ints(graph, 2, (int64_t[]){first, second});
 }
 
 static ge_value *combine(ge_graph *graph, const char *op, ge_value *a, ge_value *b) {
-    return emit(graph, op, OPERANDS(a, b), NO_ATTRIBUTES);
+    return ge_emit(graph, op, GE_INPUTS(a, b), GE_NO_ATTRIBUTES);
 }
 
 /* Computes the largest result that the input can stand for, and cuts the wanted one out of it. */
@@ -72,43 +72,45 @@ static ge_value *convolve_and_crop(ge_graph *graph, const ge_node *node, const i
     int64_t most[] = {strides[0] - 1, strides[1] - 1};
     ge_value *whole =
         convolve(graph, node, "ConvTranspose",
-                 ATTRIBUTES(INTS("strides", 2, strides), INTS("output_padding", 2, most)));
+                 GE_ATTRIBUTES(GE_INTS("strides", 2, strides), GE_INTS("output_padding", 2, most)));
     ge_value *zero = pair(graph, 0, 0);
     ge_value *start = zero;
     if (is_same_padded(node)) {
-        ge_value *step = emit_ints(graph, 2, strides);
-        ge_value *kernel = emit(graph, "Shape", OPERANDS(ge_node_input(node, IN_WEIGHTS)),
-                                ATTRIBUTES(INT("start", 2)));
+        ge_value *step = ge_emit_ints(graph, 2, strides);
+        ge_value *kernel = ge_emit(graph, "Shape", GE_INPUTS(ge_node_input(node, IN_WEIGHTS)),
+                                   GE_ATTRIBUTES(GE_INT("start", 2)));
         ge_value *short_by = combine(graph, "Mod", combine(graph, "Sub", zero, size), step);
         ge_value *total = combine(graph, "Add", short_by, combine(graph, "Sub", kernel, step));
         start = combine(graph, "Div", combine(graph, "Max", total, zero), pair(graph, 2, 2));
     }
     ge_value *part =
-        emit(graph, "Slice",
-             OPERANDS(whole, start, combine(graph, "Add", start, size), pair(graph, 2, 3)),
-             NO_ATTRIBUTES);
+        ge_emit(graph, "Slice",
+                GE_INPUTS(whole, start, combine(graph, "Add", start, size), pair(graph, 2, 3)),
+                GE_NO_ATTRIBUTES);
     /* Slice clamps a size that is too large, and Reshape refuses it. */
-    return combine(graph, "Reshape", part,
-                   emit(graph, "Concat", OPERANDS(zero, size), ATTRIBUTES(INT("axis", 0))));
+    return combine(
+        graph, "Reshape", part,
+        ge_emit(graph, "Concat", GE_INPUTS(zero, size), GE_ATTRIBUTES(GE_INT("axis", 0))));
 }
 
 static ge_status expand_transposed(ge_graph *graph, const ge_node *node, const void *data) {
     (void)data;
     int32_t count;
     const int64_t *strides = ge_node_ints(node, "strides", &count);
-    if (count != 2 || litert_min(strides[0], strides[1]) < 1 ||
-        litert_max(strides[0], strides[1]) > INT32_MAX) {
+    if (count != 2 || ge_min(strides[0], strides[1]) < 1 ||
+        ge_max(strides[0], strides[1]) > INT32_MAX) {
         return ge_graph_fail(graph, GE_INVALID,
                              "a transposed convolution needs two positive strides");
     }
     int64_t pads[4];
     int64_t extra[2];
-    ge_graph_replace(graph, ge_node_output(node, 0),
-                     find_pads(node, strides, pads, extra)
-                         ? convolve(graph, node, "ConvTranspose",
-                                    ATTRIBUTES(INTS("strides", 2, strides), INTS("pads", 4, pads),
-                                               INTS("output_padding", 2, extra)))
-                         : convolve_and_crop(graph, node, strides));
+    ge_graph_replace(
+        graph, ge_node_output(node, 0),
+        find_pads(node, strides, pads, extra)
+            ? convolve(graph, node, "ConvTranspose",
+                       GE_ATTRIBUTES(GE_INTS("strides", 2, strides), GE_INTS("pads", 4, pads),
+                                     GE_INTS("output_padding", 2, extra)))
+            : convolve_and_crop(graph, node, strides));
     return GE_OK;
 }
 

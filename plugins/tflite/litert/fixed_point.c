@@ -16,7 +16,7 @@ static multiplier multiplier_of(const ge_node *node) {
 /* The product's ties are rounded up, and those of the right shift away from zero. */
 static inline int64_t multiply(int64_t value, multiplier by) {
     int64_t half = INT64_C(1) << by.right >> 1;
-    value = litert_clamp(value * (INT64_C(1) << by.left), INT32_MIN, INT32_MAX);
+    value = ge_clamp(value * (INT64_C(1) << by.left), INT32_MIN, INT32_MAX);
     value = (value * by.fraction + (1 << 30)) >> 31;
     return (value + half - (value < 0 && half > 0)) >> by.right;
 }
@@ -33,9 +33,9 @@ static ge_status infer(ge_call *call) {
     static const char *const names[] = {"multiplier", "input_zero_point", "output_zero_point"};
     litert_copy_shape(call);
     for (int32_t i = 1; i < call->in_count; i++) {
-        TRY(litert_expect(call, i, "a table", LITERT_SEGMENTS + 1));
+        GE_TRY(litert_expect(call, i, "a table", LITERT_SEGMENTS + 1));
     }
-    for (size_t i = 0; i < COUNT_OF(names); i++) {
+    for (size_t i = 0; i < GE_COUNT_OF(names); i++) {
         if (ge_node_int(call->node, names[i]) != (int32_t)ge_node_int(call->node, names[i])) {
             return ge_call_fail(call, "%s must fit 32 bits", names[i]);
         }
@@ -67,7 +67,7 @@ static void rescale_range(const ge_node *node, ge_tensor x, ge_tensor y, int64_t
     int64_t lowest = y.type == GE_UINT8 ? 0 : -range / 2;
     for (int64_t i = first; i < last; i++) {
         int64_t value = to + multiply(litert_load(&x, i) - from, by);
-        litert_store(&y, i, litert_clamp(value, lowest, lowest + range - 1));
+        litert_store(&y, i, ge_clamp(value, lowest, lowest + range - 1));
     }
 }
 
@@ -79,7 +79,7 @@ static ge_status prepare_rescale(ge_call *call, ge_setup *setup) {
         return GE_OK;
     }
     uint8_t bytes[UINT8_MAX + 1];
-    int32_t *table = ge_call_allocate(call, COUNT_OF(bytes) * sizeof *table);
+    int32_t *table = ge_call_allocate(call, GE_COUNT_OF(bytes) * sizeof *table);
     if (!table) {
         return GE_NO_MEMORY;
     }
@@ -87,7 +87,7 @@ static ge_status prepare_rescale(ge_call *call, ge_setup *setup) {
         bytes[i] = (uint8_t)i;
     }
     rescale_range(call->node, (ge_tensor){.data = bytes, .type = type},
-                  (ge_tensor){.data = table, .type = GE_INT32}, 0, COUNT_OF(bytes));
+                  (ge_tensor){.data = table, .type = GE_INT32}, 0, GE_COUNT_OF(bytes));
     call->prepared = table;
     return GE_OK;
 }
@@ -134,13 +134,13 @@ static int64_t row_length(const ge_tensor *x) {
 
 /* The sum is shifted to lie from 1 to 2, where the second table has its reciprocal. */
 static void normalize(int16_t *y, int64_t count, int64_t sum, const int16_t *reciprocals) {
-    sum = litert_clamp(sum, 1, INT32_MAX);
+    sum = ge_clamp(sum, 1, INT32_MAX);
     int bits = 31 - __builtin_clz((uint32_t)sum);
     int64_t shifted = ((sum << (30 - bits)) + (1 << 13)) >> 14;
-    int64_t reciprocal = look_up(reciprocals, litert_min(shifted - (3 << 15), INT16_MAX));
+    int64_t reciprocal = look_up(reciprocals, ge_min(shifted - (3 << 15), INT16_MAX));
     for (int64_t i = 0; i < count; i++) {
         int64_t share = (y[i] * reciprocal + (INT64_C(1) << bits >> 1)) >> bits;
-        y[i] = (int16_t)litert_clamp(share, 0, INT16_MAX);
+        y[i] = (int16_t)ge_clamp(share, 0, INT16_MAX);
     }
 }
 
@@ -154,10 +154,10 @@ static void soften_rows(const ge_call *call, int64_t first, int64_t last, void *
         int64_t most = INT16_MIN;
         int64_t sum = 0;
         for (int64_t i = 0; i < count; i++) {
-            most = litert_max(most, x[i]);
+            most = ge_max(most, x[i]);
         }
         for (int64_t i = 0; i < count; i++) {
-            int64_t at = litert_clamp(INT16_MAX + multiply(x[i] - most, by), INT16_MIN, INT16_MAX);
+            int64_t at = ge_clamp(INT16_MAX + multiply(x[i] - most, by), INT16_MIN, INT16_MAX);
             y[i] = (int16_t)look_up(call->in[1]->data, at);
             sum += y[i];
         }

@@ -67,7 +67,7 @@ static void snap_all(float *restrict y, const float *restrict x, int64_t count, 
 
 static int64_t group_size(const ge_call *call) {
     const ge_tensor *x = call->in[0];
-    return litert_count(x, x->rank - litert_clamp(ge_node_int(call->node, "axes"), 0, x->rank),
+    return litert_count(x, x->rank - ge_clamp(ge_node_int(call->node, "axes"), 0, x->rank),
                         x->rank);
 }
 

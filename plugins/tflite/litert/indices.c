@@ -29,9 +29,9 @@ typedef struct gathering {
 static ge_status read_axes(const ge_call *call, gathering *axes) {
     int32_t index_rank = call->in[1]->rank;
     *axes = (gathering){ge_node_int(call->node, "axis"), ge_node_int(call->node, "batch_dims")};
-    TRY(litert_axis(call, &axes->axis, call->in[0]->rank));
+    GE_TRY(litert_axis(call, &axes->axis, call->in[0]->rank));
     axes->batch_rank += axes->batch_rank < 0 ? index_rank : 0;
-    bool fits = axes->batch_rank >= 0 && axes->batch_rank <= litert_min(axes->axis, index_rank);
+    bool fits = axes->batch_rank >= 0 && axes->batch_rank <= ge_min(axes->axis, index_rank);
     for (int32_t i = 0; fits && i < axes->batch_rank; i++) {
         int64_t a = call->in[0]->shape[i];
         int64_t b = call->in[1]->shape[i];
@@ -44,7 +44,7 @@ static ge_status infer_gather(ge_call *call) {
     const ge_tensor *x = call->in[0];
     const ge_tensor *indices = call->in[1];
     gathering axes;
-    TRY(read_axes(call, &axes));
+    GE_TRY(read_axes(call, &axes));
     int64_t added = indices->rank - axes.batch_rank;
     if (x->rank - 1 + added > GE_MAX_RANK) {
         return ge_call_fail(call, "the result would have a rank above %d", GE_MAX_RANK);
@@ -80,7 +80,7 @@ static ge_status run_gather(ge_call *call) {
     const ge_tensor *x = call->in[0];
     const int64_t *indices = call->in[1]->data;
     gathering axes;
-    TRY(read_axes(call, &axes));
+    GE_TRY(read_axes(call, &axes));
     int64_t length = x->shape[axes.axis];
     for (int64_t i = 0, count = ge_tensor_count(call->in[1]); i < count; i++) {
         if (indices[i] < 0 || indices[i] >= length) {
@@ -104,8 +104,8 @@ static ge_status infer_extremum(ge_call *call) {
     const ge_tensor *x = call->in[0];
     bool is_known = call->in[1]->data;
     int64_t axis = 0;
-    TRY(litert_expect(call, 1, "axis", 1));
-    TRY(is_known ? read_axis(call, &axis) : litert_axis(call, &axis, x->rank));
+    GE_TRY(litert_expect(call, 1, "axis", 1));
+    GE_TRY(is_known ? read_axis(call, &axis) : litert_axis(call, &axis, x->rank));
     if (is_known && x->shape[axis] == 0) {
         return ge_call_fail(call, "axis %" PRId64 " is empty", axis);
     }

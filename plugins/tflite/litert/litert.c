@@ -13,11 +13,11 @@ typedef struct job {
 static void do_portion(void *context, int64_t index, void *scratch) {
     const job *self = context;
     int64_t first = index * self->each;
-    self->work(self->call, first, litert_min(first + self->each, self->count), scratch);
+    self->work(self->call, first, ge_min(first + self->each, self->count), scratch);
 }
 
 ge_status litert_share(const ge_call *call, int64_t count, int64_t item_size, litert_work work) {
-    job self = {call, work, count, 1 + PORTION / litert_max(item_size, 1)};
+    job self = {call, work, count, 1 + PORTION / ge_max(item_size, 1)};
     ge_parallel_for(call, (count + self.each - 1) / self.each, do_portion, &self);
     return GE_OK;
 }
@@ -42,7 +42,7 @@ ge_status litert_axis(const ge_call *call, int64_t *axis, int32_t rank) {
 ge_status litert_infer_resize(ge_call *call) {
     const ge_tensor *x = call->in[0];
     const int64_t *size = call->in[1]->data;
-    TRY(litert_expect(call, 1, "size", 2));
+    GE_TRY(litert_expect(call, 1, "size", 2));
     if (x->rank != 4) {
         return ge_call_fail(call, "the image must have rank 4, but has rank %d", x->rank);
     }

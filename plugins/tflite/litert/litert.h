@@ -4,8 +4,8 @@
 #ifndef GE_TFLITE_LITERT_H
 #define GE_TFLITE_LITERT_H
 
-#include "emit.h"
-
+#include <gengine/kit/emit.h>
+#include <gengine/kit/match.h>
 #include <inttypes.h>
 
 /* The families, each ended by an entry without a name. */
@@ -37,15 +37,6 @@ static inline int64_t litert_count(const ge_tensor *tensor, int64_t first, int64
         count *= tensor->shape[i];
     }
     return count;
-}
-static inline int64_t litert_min(int64_t a, int64_t b) {
-    return a < b ? a : b;
-}
-static inline int64_t litert_max(int64_t a, int64_t b) {
-    return a > b ? a : b;
-}
-static inline int64_t litert_clamp(int64_t value, int64_t lowest, int64_t highest) {
-    return litert_min(litert_max(value, lowest), highest);
 }
 /* An element of a tensor of uint8 or of signed integers. */
 static inline int64_t litert_load(const ge_tensor *tensor, int64_t index) {

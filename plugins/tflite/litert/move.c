@@ -95,11 +95,11 @@ static ge_status run_move(ge_call *call) {
 static ge_status infer_transpose(ge_call *call) {
     const ge_tensor *x = call->in[0];
     const int64_t *order = call->in[1]->data;
-    TRY(litert_expect(call, 1, "perm", x->rank));
+    GE_TRY(litert_expect(call, 1, "perm", x->rank));
     call->out[0]->rank = x->rank;
     for (int32_t i = 0, seen = 0; i < x->rank; i++) {
         int64_t axis = order ? order[i] : i;
-        TRY(litert_axis(call, &axis, x->rank));
+        GE_TRY(litert_axis(call, &axis, x->rank));
         if (seen >> axis & 1) {
             return ge_call_fail(call, "axis %" PRId64 " is named twice", axis);
         }
@@ -131,8 +131,8 @@ static ge_status expand_transpose(ge_graph *graph, const ge_node *node, const vo
         order[i] = stated[i] < 0 ? stated[i] + rank : stated[i];
     }
     ge_graph_replace(graph, ge_node_output(node, 0),
-                     emit(graph, "Transpose", OPERANDS(ge_node_input(node, 0)),
-                          ATTRIBUTES(INTS("perm", rank, order))));
+                     ge_emit(graph, "Transpose", GE_INPUTS(ge_node_input(node, 0)),
+                             GE_ATTRIBUTES(GE_INTS("perm", rank, order))));
     return GE_OK;
 }
 
@@ -141,7 +141,7 @@ static ge_status expand_transpose(ge_graph *graph, const ge_node *node, const vo
 static ge_status infer_pad(ge_call *call) {
     const ge_tensor *x = call->in[0];
     const int64_t *pads = call->in[1]->data;
-    TRY(litert_expect(call, 1, "pads", 2 * x->rank));
+    GE_TRY(litert_expect(call, 1, "pads", 2 * x->rank));
     call->out[0]->rank = x->rank;
     for (int32_t i = 0; i < x->rank; i++) {
         int64_t size = x->shape[i];
@@ -162,7 +162,7 @@ static ge_status infer_pad(ge_call *call) {
 
 static int64_t mirrored_offset(const ge_call *call, int32_t axis, int64_t position) {
     int64_t at = position - litert_load(call->in[1], axis);
-    at = at < 0 ? -1 - at : litert_min(at, 2 * call->in[0]->shape[axis] - 1 - at);
+    at = at < 0 ? -1 - at : ge_min(at, 2 * call->in[0]->shape[axis] - 1 - at);
     return at * stride_of(call->in[0], axis);
 }
 
@@ -182,7 +182,7 @@ static int64_t nearest_offset(const ge_call *call, int32_t axis, int64_t positio
         float scale = (float)(from - less) / (float)(to - less);
         float half = ge_node_int(call->node, "half_pixel_centers") ? 0.5F : 0;
         float at = ((float)position + half) * scale;
-        position = litert_min((int64_t)(aligns ? roundf(at) : at), from - 1);
+        position = ge_min((int64_t)(aligns ? roundf(at) : at), from - 1);
     }
     return position * stride_of(call->in[0], axis);
 }

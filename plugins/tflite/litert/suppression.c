@@ -97,7 +97,7 @@ static ge_status run(ge_call *call) {
             return GE_OK;
         }
     }
-    int64_t most = litert_min(call->out[OUT_INDICES]->shape[0], waiting.count);
+    int64_t most = ge_min(call->out[OUT_INDICES]->shape[0], waiting.count);
     int32_t count = 0;
     while (count < most && waiting.count > 0 && !ge_call_cancelled(call)) {
         candidate next = pop(&waiting);
@@ -134,9 +134,9 @@ static ge_status infer(ge_call *call) {
         scores->shape[0] > INT32_MAX) {
         return ge_call_fail(call, "it needs a row of 4 for each box, and a list of scores");
     }
-    TRY(litert_expect(call, IN_SCORES, "scores", boxes->shape[0]));
+    GE_TRY(litert_expect(call, IN_SCORES, "scores", boxes->shape[0]));
     for (int32_t i = IN_MOST; i <= IN_SIGMA; i++) {
-        TRY(litert_expect(call, i, names[i - IN_MOST], 1));
+        GE_TRY(litert_expect(call, i, names[i - IN_MOST], 1));
     }
     int64_t most = call->in[IN_MOST]->data ? litert_load(call->in[IN_MOST], 0) : GE_UNKNOWN;
     if (call->in[IN_MOST]->data && most < 0) {

@@ -12,7 +12,7 @@ static cpu_axis random_axis(int64_t kernel, int64_t stride, int64_t outputs) {
                      .before = CHECK_ONE_OF(0, kernel / 2, kernel / 2, kernel - 1),
                      .after = CHECK_ONE_OF(0, kernel / 2, kernel / 2),
                      .output = outputs};
-    axis.input = cpu_max(cpu_axis_span(&axis, outputs) - axis.before - axis.after, 1);
+    axis.input = ge_max(cpu_axis_span(&axis, outputs) - axis.before - axis.after, 1);
     return axis;
 }
 
@@ -40,10 +40,10 @@ static float plain_output(const cpu_channelwise *c, const float *image, int64_t 
 /* Gives the kernel a ring that holds only the rows of one window. */
 static void fill_ring(cpu_channelwise *c, const float *image, int64_t row) {
     int64_t floats = c->across.input * c->channels, start = cpu_axis_start(&c->down, row);
-    c->held_rows = cpu_min(cpu_axis_span(&c->down, 1), c->down.input);
+    c->held_rows = ge_min(cpu_axis_span(&c->down, 1), c->down.input);
     float *ring = check_bytes(c->held_rows * floats * sizeof *ring);
-    int64_t end = cpu_min(start + cpu_axis_span(&c->down, 1), c->down.input);
-    for (int64_t y = cpu_max(start, 0); y < end; y++) {
+    int64_t end = ge_min(start + cpu_axis_span(&c->down, 1), c->down.input);
+    for (int64_t y = ge_max(start, 0); y < end; y++) {
         memcpy(ring + y % c->held_rows * floats, image + y * floats, floats * sizeof *ring);
     }
     c->in = ring;

@@ -64,7 +64,7 @@ static void check_pools(const cpu_integer_map_kernels *kernels, int64_t channels
         int64_t most = 0;
         float sum = 0;
         for (int64_t tap = 0; tap < w.rows * w.columns; tap++) {
-            most = cpu_max(most, w.input[tap * channels + c] ^ w.x.flip);
+            most = ge_max(most, w.input[tap * channels + c] ^ w.x.flip);
             sum += centered(w.input[tap * channels + c], w.x);
         }
         largest[c] = (uint8_t)most ^ w.x.flip;

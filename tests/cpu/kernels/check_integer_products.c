@@ -19,7 +19,7 @@ static int32_t *multiples(int64_t count, int64_t step) {
 
 /* Vectors of scratch memory are aligned. */
 static void *aligned_bytes(int64_t size) {
-    return check_bytes(cpu_round_up(size, 64));
+    return check_bytes(ge_round_up(size, 64));
 }
 
 static trial start_trial(cpu_isa isa, int64_t rows, int64_t columns) {
@@ -30,7 +30,7 @@ static trial start_trial(cpu_isa isa, int64_t rows, int64_t columns) {
                 .input_zero = (int32_t)check_between(0, 255),
                 .format = check_format(),
                 .output_stride = columns},
-               cpu_round_up(columns, kernels->lanes),
+               ge_round_up(columns, kernels->lanes),
                check_bytes(rows * columns * sizeof *t.sums)};
     memset(t.sums, 0, rows * columns * sizeof *t.sums);
     t.job.bias = multiples(t.padded_columns, check_between(-999, 999));
@@ -127,7 +127,7 @@ static void check_split(cpu_isa isa, int64_t rows, int64_t columns) {
     check_case("split, %d x %d x %d", (int)rows, (int)columns, (int)steps);
     trial t = start_trial(isa, rows, columns);
     fill_trial(&t, CPU_QUADS, steps, (int)CHECK_ONE_OF(20, 62, 63, 84, 126, 127), CPU_STAGE_SLACK);
-    int64_t bytes = cpu_round_up(4 * words, 64), weight_bytes = 4 * steps * t.padded_columns;
+    int64_t bytes = ge_round_up(4 * words, 64), weight_bytes = 4 * steps * t.padded_columns;
     const uint8_t *input = t.job.input;
     uint8_t *parts = check_bytes(2 * bytes), *pairs = check_bytes(2 * weight_bytes);
     cpu_top_bits *list = check_bytes(words * sizeof *list);
@@ -159,7 +159,7 @@ static void check_tiles(cpu_isa isa, int64_t lines, int64_t width, int64_t colum
     const cpu_integer_tile_kernels *kernels = CPU_PICK_TABLE(cpu_integer_tiles, isa);
     check_case("tiles, %d x %d x %d", (int)lines, (int)width, (int)columns);
     trial t = start_trial(isa, lines * width, columns);
-    int64_t tiles = cpu_divide_up(width, 4), pitch = 4 * tiles + 2, padded = t.padded_columns,
+    int64_t tiles = ge_ceil_div(width, 4), pitch = 4 * tiles + 2, padded = t.padded_columns,
             lanes = t.kernels->lanes;
     int16_t *image = random_elements(6 * pitch * 2 + 2 * lanes, 2, 0, 255);
     int16_t *weights = random_elements(CPU_TILE_PLANES * padded * 2, 2, -255, 255);
@@ -226,7 +226,7 @@ static void check_zipping(const cpu_integer_product_kernels *kernels, int64_t ch
     check_case("zipping %d", (int)channels);
     cpu_staging s = any_staging(channels * check_between(1, 6));
     s.channels = s.pixel_bytes = channels;
-    s.pitch = cpu_round_up(channels, kernels->lanes);
+    s.pitch = ge_round_up(channels, kernels->lanes);
     s.words = check_between(1, 7);
     s.step = check_between(1, 2);
     s.gap = check_between(1, 2);

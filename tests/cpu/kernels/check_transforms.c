@@ -93,7 +93,7 @@ static void check_tile(const cpu_transform_kernels *kernels, const cpu_winograd_
     example e = {.kernels = kernels,
                  .form = form,
                  .channels = channels,
-                 .width = cpu_round_up(channels, 16),
+                 .width = ge_round_up(channels, 16),
                  .border = border,
                  .input_side = form->taps + form->outputs - 1 - 2 * border,
                  .output_side = form->outputs - border};

@@ -1,11 +1,11 @@
 /* IEEE 754 half precision, in portable C. */
-#ifndef GE_PLUGINS_HALF_H
-#define GE_PLUGINS_HALF_H
+#ifndef GENGINE_KIT_FLOAT16_H
+#define GENGINE_KIT_FLOAT16_H
 
 #include <stdint.h>
 #include <string.h>
 
-static inline float half_to_float(uint16_t half) {
+static inline float ge_float16_to_float(uint16_t half) {
     uint32_t magnitude = half & 0x7fffU;
     uint32_t bits = (magnitude << 13) + (magnitude >= 0x7c00 ? 0x70000000U : 0x38000000U);
     float value = (float)magnitude * 0x1p-24F;
@@ -16,7 +16,7 @@ static inline float half_to_float(uint16_t half) {
 }
 
 /* Rounds once, to nearest with ties to even. */
-static inline uint16_t half_from_double(double value) {
+static inline uint16_t ge_float16_from_double(double value) {
     uint64_t bits;
     memcpy(&bits, &value, sizeof bits);
     uint16_t sign = (uint16_t)(bits >> 48) & 0x8000;

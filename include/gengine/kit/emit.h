@@ -1,0 +1,92 @@
+/* Adds nodes and constants to a graph, in a rewriter or an importer:
+ *
+ *     ge_value *y = ge_emit(graph, "Softmax", GE_INPUTS(x), GE_ATTRIBUTES(GE_INT("axis", 1)));
+ *
+ * After a failure these return NULL and the graph remembers it, so no result needs a check. */
+#ifndef GENGINE_KIT_EMIT_H
+#define GENGINE_KIT_EMIT_H
+
+#include "base.h"
+
+/* Each stands for two arguments: a list and its length. */
+#define GE_INPUTS(...)                                                                             \
+    (ge_value *const[]){__VA_ARGS__},                                                              \
+        (int32_t)(sizeof((ge_value *const[]){__VA_ARGS__}) / sizeof(ge_value *))
+#define GE_ATTRIBUTES(...)                                                                         \
+    (const ge_attribute[]){__VA_ARGS__},                                                           \
+        (int32_t)(sizeof((const ge_attribute[]){__VA_ARGS__}) / sizeof(ge_attribute))
+#define GE_NO_ATTRIBUTES NULL, 0
+
+#define GE_INT(key, value)                                                                         \
+    ((ge_attribute){.name = (key), .kind = GE_ATTRIBUTE_INT, .integer = (value)})
+#define GE_FLOAT(key, value)                                                                       \
+    ((ge_attribute){.name = (key), .kind = GE_ATTRIBUTE_FLOAT, .real = (value)})
+#define GE_POINTER_ATTRIBUTE(key, which, length, address)                                          \
+    ((ge_attribute){.name = (key), .kind = (which), .count = (length), .pointer = (address)})
+#define GE_TEXT(key, text) GE_POINTER_ATTRIBUTE(key, GE_ATTRIBUTE_STRING, 0, text)
+#define GE_INTS(key, length, items) GE_POINTER_ATTRIBUTE(key, GE_ATTRIBUTE_INTS, length, items)
+#define GE_FLOATS(key, length, items) GE_POINTER_ATTRIBUTE(key, GE_ATTRIBUTE_FLOATS, length, items)
+#define GE_TENSOR(key, tensor) GE_POINTER_ATTRIBUTE(key, GE_ATTRIBUTE_TENSOR, 0, tensor)
+#define GE_GRAPH(key, graph) GE_POINTER_ATTRIBUTE(key, GE_ATTRIBUTE_GRAPH, 0, graph)
+
+/* Adds a node of opset 21 with `output_count` new outputs. */
+static inline const ge_node *ge_emit_node(ge_graph *graph, const char *op, int32_t output_count,
+                                          ge_value *const *inputs, int32_t input_count,
+                                          const ge_attribute *attributes, int32_t attribute_count) {
+    ge_node_spec spec = {.size = sizeof spec,
+                         .op = op,
+                         .inputs = inputs,
+                         .input_count = input_count,
+                         .output_count = output_count,
+                         .attributes = attributes,
+                         .attribute_count = attribute_count};
+    return ge_graph_add_node(graph, &spec);
+}
+
+/* The same with one output, which it returns. */
+static inline ge_value *ge_emit(ge_graph *graph, const char *op, ge_value *const *inputs,
+                                int32_t input_count, const ge_attribute *attributes,
+                                int32_t attribute_count) {
+    return ge_node_output(
+        ge_emit_node(graph, op, 1, inputs, input_count, attributes, attribute_count), 0);
+}
+
+/* A node like `model`, with its op, opset and attributes, on other inputs. */
+static inline const ge_node *ge_emit_like(ge_graph *graph, const ge_node *model,
+                                          ge_value *const *inputs, int32_t input_count) {
+    ge_node_spec spec = {.size = sizeof spec,
+                         .op = ge_node_op(model),
+                         .opset = ge_node_version(model),
+                         .inputs = inputs,
+                         .input_count = input_count,
+                         .output_count = ge_node_output_count(model)};
+    spec.attributes = ge_node_attributes(model, &spec.attribute_count);
+    return ge_graph_add_node(graph, &spec);
+}
+
+/* Adds an op that has the attributes of `model`, which may be NULL, and `more`. */
+static inline ge_value *ge_emit_with(ge_graph *graph, const char *op, const ge_node *model,
+                                     ge_value *const *inputs, int32_t input_count,
+                                     const ge_attribute *more, int32_t more_count) {
+    int32_t count;
+    const ge_attribute *stated = ge_node_attributes(model, &count);
+    ge_attribute *all = ge_graph_allocate(graph, count + more_count, sizeof *all);
+    for (int32_t i = 0; all && i < count + more_count; i++) {
+        all[i] = i < count ? stated[i] : more[i - count];
+    }
+    return all ? ge_emit(graph, op, inputs, input_count, all, count + more_count) : NULL;
+}
+
+/* A constant of rank 0, copied from `element`. */
+static inline ge_value *ge_emit_scalar(ge_graph *graph, ge_type type, const void *element) {
+    ge_tensor tensor = {.data = (void *)element, .type = type};
+    return ge_graph_add_constant(graph, NULL, &tensor, false);
+}
+
+/* A constant int64 list. */
+static inline ge_value *ge_emit_ints(ge_graph *graph, int64_t count, const int64_t *items) {
+    ge_tensor tensor = {.data = (void *)items, .type = GE_INT64, .rank = 1, .shape = {count}};
+    return ge_graph_add_constant(graph, NULL, &tensor, false);
+}
+
+#endif
