@@ -60,15 +60,18 @@ GE_OPTIONAL([xnnpack], [WITH_XNNPACK], [the xnnpack delegate],
     [the XNNPACK of February 2022, as in libxnnpack-dev of Debian 12, and libpthreadpool-dev],
     [AC_CHECK_LIB([XNNPACK], [xnn_initialize], [
         given_flags=$CPPFLAGS
-        CPPFLAGS="$CPPFLAGS -I$srcdir/include -I$srcdir/plugins/common -I$srcdir/plugins/xnnpack \
+        CPPFLAGS="$CPPFLAGS -I$srcdir/include -I$srcdir/plugins/delegates \
             -Werror=implicit-function-declaration -Werror=incompatible-pointer-types \
             -Werror=int-conversion"
-        AC_COMPILE_IFELSE([AC_LANG_SOURCE([[#include "operators.c"]])], [found=yes])
+        AC_COMPILE_IFELSE([AC_LANG_SOURCE([[#include "xnnpack/operators.c"]])], [found=yes])
         CPPFLAGS=$given_flags])])
 GE_OPTIONAL([nnapi], [WITH_NNAPI], [the nnapi delegate], [nothing], [found=yes])
 GE_OPTIONAL([tests], [WITH_TESTS], [the tests], [libcriterion-dev],
     [PKG_CHECK_MODULES([CRITERION], [criterion], [found=yes], [found=no])])
 
+AC_ARG_ENABLE([assertions],
+    [AS_HELP_STRING([--enable-assertions], [for tests: abort if an internal invariant is broken])])
+AS_IF([test "$enable_assertions" != yes], [AC_DEFINE([NDEBUG], [1])])
 AC_ARG_ENABLE([avx512-emulation],
     [AS_HELP_STRING([--enable-avx512-emulation],
         [for tests only: run the AVX-512 kernels on an AVX2 machine, through SIMDe])])

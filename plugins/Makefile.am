@@ -1,7 +1,8 @@
 ## Each plugin is a shared object, and an archive for programs that link it in.
 plugindir = $(libdir)/gengine
 plugin_LTLIBRARIES =
-PLUGIN_CPPFLAGS = $(LIBRARY_CPPFLAGS) -I$(srcdir)/plugins/common
+## A plugin sees the installed headers, and adds no folder but its own.
+PLUGIN_CPPFLAGS = $(LIBRARY_CPPFLAGS)
 PLUGIN_LDFLAGS = -module -avoid-version -no-undefined
 
 ## The examples are not installed as plugins: the tests build them as a user would.
@@ -20,10 +21,10 @@ endif
 if WITH_AUDIO
 include plugins/audio/Makefile.am
 endif
-include plugins/common/layers/Makefile.am
+include plugins/delegates/layers/Makefile.am
 if WITH_XNNPACK
-include plugins/xnnpack/Makefile.am
+include plugins/delegates/xnnpack/Makefile.am
 endif
 if WITH_NNAPI
-include plugins/nnapi/Makefile.am
+include plugins/delegates/nnapi/Makefile.am
 endif

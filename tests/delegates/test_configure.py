@@ -37,6 +37,6 @@ def test_a_newer_xnnpack_is_left_out_or_refused(tmp_path):
 
 
 def test_the_file_that_configure_compiles_has_every_call_of_xnnpack():
-    sources = (ROOT / "plugins" / "xnnpack").glob("*.[ch]")
+    sources = (ROOT / "plugins/delegates/xnnpack").glob("*.[ch]")
     callers = [path.name for path in sources if re.search(r"\bxnn_\w+\(|XNN_", path.read_text())]
     assert callers == ["operators.c"]

@@ -1,0 +1,15 @@
+## The stand-in for Android's library. With -rpath, libtool makes a shared object of it.
+check_LTLIBRARIES += lib/libneuralnetworks.la
+lib_libneuralnetworks_la_CPPFLAGS = $(LIBRARY_CPPFLAGS)
+lib_libneuralnetworks_la_LDFLAGS = $(PLUGIN_LDFLAGS) -rpath $(abs_builddir)/lib
+lib_libneuralnetworks_la_LIBADD = -lm
+lib_libneuralnetworks_la_SOURCES = \
+	tests/delegates/nnapi/calls.c tests/delegates/nnapi/operations.c \
+	tests/delegates/nnapi/stand_in.h
+
+check_PROGRAMS += tests/test-delegates
+tests_test_delegates_CPPFLAGS = $(TEST_CPPFLAGS)
+tests_test_delegates_LDADD = $(test_libraries)
+tests_test_delegates_SOURCES = \
+	tests/delegates/cases.c tests/delegates/delegates.h tests/delegates/nnapi.c \
+	tests/delegates/xnnpack.c
