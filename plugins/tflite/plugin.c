@@ -1,5 +1,5 @@
 /* The `tflite` plugin: imports TensorFlow Lite (LiteRT) models as ONNX and `litert` ops. */
-#include "import.h"
+#include "converters/converters.h"
 #include "litert/litert.h"
 
 static bool recognize(const void *bytes, size_t size) {

@@ -1,7 +1,12 @@
-/* Names TFLite's built-in operators, and finds the lowering of each. */
-#include "import.h"
+/* Names TFLite's operators, and finds the options of each. */
+#include "reader.h"
 
 #include <stdio.h>
+
+/* Field numbers of schema.fbs. */
+enum { CODE_SHORT, CODE_CUSTOM_NAME, CODE_BUILTIN = 3 };
+
+enum { BUILTIN_CUSTOM = 32 };
 
 /* In the order of their codes. */
 static const char names[] =
@@ -37,7 +42,14 @@ static const char names[] =
     "STABLEHLO_GATHER STABLEHLO_TRANSPOSE DILATE STABLEHLO_RNG_BIT_GENERATOR REDUCE_WINDOW "
     "STABLEHLO_COMPOSITE STABLEHLO_SHIFT_LEFT STABLEHLO_CBRT STABLEHLO_CASE ";
 
-const char *tflite_builtin_name(ge_graph *graph, int32_t code) {
+const char *tflite_operator_name(flat_table table, bool *is_custom) {
+    ge_graph *graph = table.file->graph;
+    /* Codes were one byte at first, and older files have only that. */
+    int32_t code = (int32_t)ge_max(flat_int(table, CODE_BUILTIN), flat_byte(table, CODE_SHORT));
+    *is_custom = code == BUILTIN_CUSTOM;
+    if (*is_custom) {
+        return flat_text(table, CODE_CUSTOM_NAME);
+    }
     const char *name = names;
     for (int32_t i = 0; i < code && *name; i++) {
         name += strcspn(name, " ") + 1;
@@ -48,24 +60,9 @@ const char *tflite_builtin_name(ge_graph *graph, int32_t code) {
     return tflite_format(graph, "%.*s", (int)strcspn(name, " "), name);
 }
 
-const tflite_builtin *tflite_find_builtin(const char *name, bool is_custom) {
-    static const tflite_builtin *const families[] = {
-        tflite_arithmetic, tflite_control, tflite_detection,    tflite_indexing,   tflite_layers,
-        tflite_lstm,       tflite_padding, tflite_quantization, tflite_reductions, tflite_shapes,
-        tflite_slicing,    tflite_spectra, tflite_subscripts};
-    for (size_t i = 0; i < GE_COUNT_OF(families); i++) {
-        for (const tflite_builtin *builtin = families[i]; builtin->name; builtin++) {
-            if (strcmp(builtin->name, name) == 0 &&
-                is_custom == ((builtin->flags & TFLITE_CUSTOM) != 0)) {
-                return builtin;
-            }
-        }
-    }
-    return NULL;
-}
-
-bool tflite_takes_options(const char *name, int32_t code) {
-    /* For the operators whose options are read. */
+/* As in LiteRT, a table of another operator's options counts as absent. */
+flat_table tflite_options(flat_table table, const char *name) {
+    /* The code in the union BuiltinOptions, for each operator whose options are read. */
     static const char pairs[] =
         " ADD:11 ARG_MAX:40 ARG_MIN:57 AVERAGE_POOL_2D:5 BATCH_MATMUL:101 CONCATENATION:10 "
         "CONV_2D:1 CONV_3D:106 CUMSUM:102 DEPTHWISE_CONV_2D:2 DEPTH_TO_SPACE:94 DIV:29 "
@@ -76,6 +73,6 @@ bool tflite_takes_options(const char *name, int32_t code) {
         "SPACE_TO_DEPTH:19 SQUEEZE:30 STRIDED_SLICE:32 SUB:28 SUM:27 TRANSPOSE_CONV:49 "
         "UNIDIRECTIONAL_SEQUENCE_LSTM:71 UNPACK:64 WHILE:93 ";
     char pair[64];
-    snprintf(pair, sizeof pair, " %s:%d ", name, code);
-    return strstr(pairs, pair);
+    snprintf(pair, sizeof pair, " %s:%d ", name, flat_byte(table, OPERATOR_OPTIONS_CODE));
+    return flat_child(table, strstr(pairs, pair) ? OPERATOR_OPTIONS : OPERATOR_LATER_OPTIONS);
 }

@@ -1,6 +1,6 @@
 /* Lowers the operators that choose among detected boxes. Their results are padded with zeros to
  * the most that may be chosen, and their count comes last. */
-#include "import.h"
+#include "converters.h"
 
 #include <float.h>
 #include <math.h>

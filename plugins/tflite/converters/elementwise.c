@@ -1,5 +1,5 @@
 /* Lowers the operators that work element by element. */
-#include "import.h"
+#include "converters.h"
 
 #include <math.h>
 

@@ -1,5 +1,5 @@
 /* Lowers the operators that cut tensors into parts, or reverse them. */
-#include "import.h"
+#include "converters.h"
 
 static void lower_slice(tflite_op *op) {
     ge_graph *graph = op->graph;

@@ -1,5 +1,5 @@
 /* Reads TFLite tensors: their types, shapes, data and quantisation. */
-#include "import.h"
+#include "reader.h"
 
 #include <math.h>
 

@@ -1,5 +1,5 @@
 /* Turns an ONNX op's result into an operator's output: activation, quantisation and layout. */
-#include "import.h"
+#include "converters.h"
 
 #include <math.h>
 

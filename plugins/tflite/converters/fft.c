@@ -1,5 +1,5 @@
 /* Lowers the Fourier transform, and the operators that make its result real again. */
-#include "import.h"
+#include "converters.h"
 
 static ge_value *transform(tflite_op *op, ge_value *x, int64_t axis, bool is_real) {
     ge_graph *graph = op->graph;

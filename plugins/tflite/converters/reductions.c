@@ -1,5 +1,5 @@
 /* Lowers the operators that work along axes: reductions, Softmax and the like. */
-#include "import.h"
+#include "converters.h"
 
 #include <float.h>
 

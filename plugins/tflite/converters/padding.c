@@ -1,5 +1,5 @@
 /* Lowers the operators that pad, and those that move blocks between space and the batch. */
-#include "import.h"
+#include "converters.h"
 
 /* TFLite has a pair for each axis; ONNX lists all the beginnings first. */
 static ge_value *pads_of(tflite_op *op, int32_t index) {

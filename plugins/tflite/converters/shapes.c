@@ -1,5 +1,5 @@
 /* Lowers the operators that reshape, join and fill tensors, or tell their shapes. */
-#include "import.h"
+#include "converters.h"
 
 /* For an op whose second operand is an int64 list. */
 static void lower_with_list(tflite_op *op) {

@@ -1,5 +1,5 @@
 /* Lowers the operators that read, write or find elements by their indices. */
-#include "import.h"
+#include "converters.h"
 
 /* ONNX would count a negative index from the end, where LiteRT refuses it. */
 static ge_value *indices_of(tflite_op *op, int32_t index) {

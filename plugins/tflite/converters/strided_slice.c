@@ -1,6 +1,6 @@
 /* Lowers STRIDED_SLICE. It has an entry for each subscript of x[a:b:c, d, ..., None], and a mask of
  * each kind. Axes after the ellipsis count from the end, so the rank need not be known. */
-#include "import.h"
+#include "converters.h"
 
 enum { IN_DATA, IN_BEGIN, IN_END, IN_STEPS };
 enum { MASK_BEGIN, MASK_END, MASK_ELLIPSIS, MASK_NEW_AXIS, MASK_SHRINK, ENDS_ARE_OFFSETS };

@@ -1,5 +1,5 @@
 /* Lowers the operators that call subgraphs. */
-#include "import.h"
+#include "converters.h"
 
 static ge_attribute callee(tflite_op *op, const char *attribute, int field) {
     return GE_GRAPH(attribute, tflite_subgraph(op->model, flat_int(op->options, field)));

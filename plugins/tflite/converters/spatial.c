@@ -1,6 +1,6 @@
-/* Lowers convolutions, pools, resizing and matrix products. The enums give each operator's
- * options in the order of schema.fbs. */
-#include "import.h"
+/* Lowers the operators on channels-last images: convolutions, pools, resizing and the like. The
+ * enums give each operator's options in the order of schema.fbs. */
+#include "converters.h"
 #include "litert/litert.h"
 
 enum { PADDING, STRIDE_WIDTH, STRIDE_HEIGHT };
@@ -25,22 +25,6 @@ static int64_t last_size(const tflite_tensor *tensor) {
     return stated->rank > 0 ? stated->shape[stated->rank - 1] : GE_UNKNOWN;
 }
 
-/* An integer bias joins the integer sums, so their scale holds for it, whatever it states. */
-static ge_value *bias_of(tflite_op *op, int32_t index, int32_t input) {
-    ge_graph *graph = op->graph;
-    const tflite_tensor *bias = tflite_operand(op, index);
-    ge_value *input_scale = tflite_scale(graph, op->in[input]);
-    if (!bias || !input_scale || bias->declared.type == GE_FLOAT32) {
-        return tflite_input(op, index);
-    }
-    ge_value *scale = APPLY(graph, "Mul", input_scale, tflite_scale(graph, op->in[1]));
-    if (bias->declared.type == GE_INT64) {
-        return APPLY(graph, "Mul", tflite_cast(graph, tflite_stored(op, index), GE_FLOAT32), scale);
-    }
-    return ge_emit(graph, "DequantizeLinear", GE_INPUTS(tflite_stored(op, index), scale),
-                   GE_ATTRIBUTES(GE_INT("axis", 0)));
-}
-
 static ge_value *hybrid_image(tflite_op *op, int32_t index, bool is_asymmetric) {
     ge_value *x = tflite_round_input(op->graph, tflite_stored(op, index), 3, is_asymmetric);
     tflite_take_image(op, 4);
@@ -58,7 +42,7 @@ static void convolve(tflite_op *op, ge_value *x, filter how) {
     int32_t rank = op->image_rank;
     ge_value *weights = tflite_permuted(op, 1, rank, how.order);
     tflite_finish(
-        op, how.is_in_doubt ? "litert.Conv" : "Conv", GE_INPUTS(x, weights, bias_of(op, 2, 0)),
+        op, how.is_in_doubt ? "litert.Conv" : "Conv", GE_INPUTS(x, weights, tflite_bias(op, 2, 0)),
         GE_ATTRIBUTES(padding(op), GE_INTS("strides", rank - 2, how.strides),
                       GE_INTS("dilations", rank - 2, how.dilations), GE_INT("group", how.groups)));
 }
@@ -125,7 +109,7 @@ static void lower_transpose_conv(tflite_op *op) {
     ge_value *size = APPLY(op->graph, "Gather", tflite_list(op, 0), LIST(op->graph, 1, 2));
     op->activation = flat_byte(op->options, ACTIVATION);
     tflite_finish(
-        op, "litert.ConvTranspose", GE_INPUTS(x, weights, bias_of(op, 3, 2), size),
+        op, "litert.ConvTranspose", GE_INPUTS(x, weights, tflite_bias(op, 3, 2), size),
         GE_ATTRIBUTES(padding(op), GE_INTS("strides", 2, HEIGHT_WIDTH(op, STRIDE_WIDTH, 0))));
 }
 
@@ -237,93 +221,14 @@ static void lower_response_normalization(tflite_op *op) {
                                 GE_FLOAT("beta", flat_float(op->options, BETA))));
 }
 
-static ge_value *as_rows(tflite_op *op) {
-    ge_graph *graph = op->graph;
-    ge_value *x = tflite_stored(op, 0);
-    const ge_tensor *weights = &op->in[1]->declared;
-    int64_t depth = weights->rank == 2 ? weights->shape[1] : GE_UNKNOWN;
-    if (depth == 0) {
-        x = ge_emit(graph, "Flatten", GE_INPUTS(x), GE_ATTRIBUTES(GE_INT("axis", -1)));
-    } else if (depth > 0) {
-        x = APPLY(graph, "Reshape", x, LIST(graph, -1, depth));
-    } else {
-        ge_value *last = ge_emit(graph, "Shape", GE_INPUTS(tflite_stored(op, 1)),
-                                 GE_ATTRIBUTES(GE_INT("start", -1)));
-        x = APPLY(graph, "Reshape", x, tflite_join(graph, LIST(graph, -1), last));
-    }
-    return tflite_dequantize(op, 0, x, op->in[0]->quantized_axis);
-}
-
-/* `field` is asymmetric_quantize_inputs. */
-static ge_value *round_rows(tflite_op *op, ge_value *x, int field) {
-    return tflite_is_hybrid(op, 0, 1)
-               ? tflite_round_input(op->graph, x, 1, flat_byte(op->options, field))
-               : x;
-}
-
-static void lower_fully_connected(tflite_op *op) {
-    enum { WEIGHTS_FORMAT = 1, KEEP_DIMENSIONS, IS_ASYMMETRIC };
-    if (flat_byte(op->options, WEIGHTS_FORMAT)) {
-        tflite_lacks(op, "shuffled weights");
-        return;
-    }
-    bool is_flat = !flat_byte(op->options, KEEP_DIMENSIONS) || op->in[0]->declared.rank == 2;
-    ge_value *x = round_rows(op, is_flat ? as_rows(op) : tflite_input(op, 0), IS_ASYMMETRIC);
-    ge_value *bias = bias_of(op, 2, 0);
-    op->allows_tanh = tflite_is_hybrid(op, 0, 1);
-    if (is_flat) {
-        tflite_finish(op, "Gemm", GE_INPUTS(x, tflite_input(op, 1), bias),
-                      GE_ATTRIBUTES(GE_INT("transB", 1)));
-        return;
-    }
-    ge_value *weights = tflite_permuted(op, 1, 2, (int64_t[]){1, 0});
-    if (bias) {
-        FINISH(op, "Add", APPLY(op->graph, "MatMul", x, weights), bias);
-    } else {
-        FINISH(op, "MatMul", x, weights);
-    }
-}
-
-/* As it is stored. The option with an operand's number says whether to transpose it. */
-static ge_value *matrix(tflite_op *op, int32_t index) {
-    ge_graph *graph = op->graph;
-    ge_value *x = tflite_stored(op, index);
-    if (!flat_byte(op->options, index)) {
-        return x;
-    }
-    return APPLY(graph, "litert.Transpose", x,
-                 tflite_join(graph, tflite_axes(graph, x, 0, 2), LIST(graph, -1, -2)));
-}
-
-static ge_value *real_matrix(tflite_op *op, int32_t index) {
-    int32_t rank = op->in[index]->stated.rank;
-    int32_t axis = op->in[index]->quantized_axis;
-    bool moves = flat_byte(op->options, index) && axis >= rank - 2 && axis < rank;
-    return tflite_dequantize(op, index, matrix(op, index), moves ? 2 * rank - 3 - axis : axis);
-}
-
-/* An int32 result is the product of the stored numbers. */
-static void lower_batch_matmul(tflite_op *op) {
-    enum { IS_ASYMMETRIC = 2 };
-    if (op->out[0]->declared.type == GE_INT32) {
-        tflite_write(op, 0, 1, "MatMulInteger", GE_INPUTS(matrix(op, 0), matrix(op, 1)),
-                     GE_NO_ATTRIBUTES);
-    } else {
-        ge_value *x = round_rows(op, real_matrix(op, 0), IS_ASYMMETRIC);
-        FINISH(op, "MatMul", x, real_matrix(op, 1));
-    }
-}
-
 const tflite_builtin tflite_layers[] = {
     {"AVERAGE_POOL_2D", 1, TFLITE_REAL | TFLITE_UNSCALED, lower_pool, "AveragePool"},
-    {"BATCH_MATMUL", 2, TFLITE_REAL, lower_batch_matmul, NULL},
     {"CONV_2D", 2, TFLITE_REAL, lower_conv, NULL},
     {"CONV_3D", 2, TFLITE_REAL, lower_conv_3d, NULL},
     {"Convolution2DTransposeBias", 3, TFLITE_REAL | TFLITE_CUSTOM, lower_biased_transpose_conv,
      NULL},
     {"DEPTHWISE_CONV_2D", 2, TFLITE_REAL, lower_depthwise_conv, NULL},
     {"DEPTH_TO_SPACE", 1, 0, lower_depth_and_space, "DepthToSpace"},
-    {"FULLY_CONNECTED", 2, TFLITE_REAL | TFLITE_FUSED, lower_fully_connected, NULL},
     {"L2_POOL_2D", 1, TFLITE_REAL, lower_pool, NULL},
     {"LOCAL_RESPONSE_NORMALIZATION", 1, TFLITE_REAL, lower_response_normalization, NULL},
     {"MAX_POOL_2D", 1, TFLITE_REAL | TFLITE_UNSCALED, lower_pool, "MaxPool"},

@@ -2,7 +2,7 @@
  *
  * It is stored as a tree with a level for each axis, and one more for each axis that is cut into
  * blocks. A level lists all of its positions, or only some, as compressed rows. */
-#include "import.h"
+#include "reader.h"
 
 /* Field numbers of schema.fbs. */
 enum { SPARSITY_ORDER, SPARSITY_BLOCK_AXES, SPARSITY_LEVELS };

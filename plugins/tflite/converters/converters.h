@@ -1,29 +1,10 @@
-/* What the parts of the TFLite importer share. All memory is the host's working memory. A failure
- * stays in the graph, so functions go on with NULL values. */
-#ifndef GE_TFLITE_IMPORT_H
-#define GE_TFLITE_IMPORT_H
+/* What the converters share. A converter lowers one TFLite operator to ONNX and `litert` ops.
+ * A failure stays in the graph, so functions go on with NULL values. */
+#ifndef GE_TFLITE_CONVERTERS_CONVERTERS_H
+#define GE_TFLITE_CONVERTERS_CONVERTERS_H
 
-#include "flat.h"
+#include "reader/reader.h"
 
-typedef struct tflite_tensor {
-    const char *name;
-    /* Its type, the data of a constant, and as much of its shape as is certain. */
-    ge_tensor declared;
-    /* The shape in the file, with GE_UNKNOWN where it may vary. LiteRT ignores that of a computed
-     * tensor, which can be absent or stale, so it is only a hint. */
-    ge_tensor stated;
-    flat_table sparsity;
-    size_t data_size;
-    flat_list scales, zero_points; /* no scales unless it is quantised */
-    int32_t quantized_axis;
-    bool is_variable;
-    bool is_complex;              /* held as float32 with a last axis of two */
-    bool is_missing;              /* of a type that gengine lacks */
-    ge_value *value;              /* as stored; NULL until it is written or read */
-    ge_value *scale, *zero_point; /* NULL until they are needed */
-} tflite_tensor;
-
-typedef struct tflite_model tflite_model;
 typedef struct tflite_builtin tflite_builtin;
 
 /* An operator that is being lowered. */
@@ -59,41 +40,13 @@ struct tflite_builtin {
 
 /* The families, each ended by an entry without a name. */
 extern const tflite_builtin tflite_arithmetic[], tflite_control[], tflite_detection[],
-    tflite_indexing[], tflite_layers[], tflite_lstm[], tflite_padding[], tflite_quantization[],
-    tflite_reductions[], tflite_shapes[], tflite_slicing[], tflite_spectra[], tflite_subscripts[];
+    tflite_indexing[], tflite_lstm[], tflite_matmul[], tflite_layers[], tflite_padding[],
+    tflite_quantization[], tflite_reductions[], tflite_shapes[], tflite_slicing[], tflite_spectra[],
+    tflite_subscripts[];
 
-/* -- builtins.c -- */
-
-/* The name of a BuiltinOperator, in working memory. */
-const char *tflite_builtin_name(ge_graph *graph, int32_t code);
-/* NULL if there is no lowering for it. */
-const tflite_builtin *tflite_find_builtin(const char *name, bool is_custom);
-/* Whether a table with this code in the union BuiltinOptions is the operator's own. */
-bool tflite_takes_options(const char *name, int32_t code);
-
-/* -- model.c -- */
+/* -- subgraph.c -- */
 
 ge_status tflite_import(ge_graph *graph, const void *bytes, size_t size);
-/* The graph for a subgraph of the file. It is filled later. */
-ge_graph *tflite_subgraph(tflite_model *model, int32_t index);
-/* In working memory; "" after a failure. */
-GE_PRINTF(2, 3) const char *tflite_format(ge_graph *graph, const char *format, ...);
-
-/* -- tensor.c and sparse.c -- */
-
-void tflite_read_tensor(tflite_tensor *tensor, flat_table table, flat_list buffers, int32_t index);
-/* Its value as stored. One that nothing has written must be a constant. */
-ge_value *tflite_value(ge_graph *graph, tflite_tensor *tensor);
-/* Makes it one that an operator or the caller writes, of a shape that is not known. */
-void tflite_assign(tflite_tensor *tensor, ge_value *value);
-/* Whether it stands for real numbers. Scales of int32 count only for a bias and for QUANTIZE. */
-bool tflite_is_quantized(const tflite_tensor *tensor);
-float tflite_scale_at(const tflite_tensor *tensor, int32_t index);
-ge_value *tflite_scale(ge_graph *graph, tflite_tensor *tensor);
-ge_value *tflite_zero_point(ge_graph *graph, tflite_tensor *tensor);
-/* The first scale, or 0 if it is not quantised, and the first zero point. */
-ge_port tflite_port(const tflite_tensor *tensor);
-ge_value *tflite_densify(ge_graph *graph, const tflite_tensor *tensor);
 
 /* -- operands.c. An input that is left out, or past the end, gives NULL. -- */
 
@@ -110,6 +63,8 @@ ge_value *tflite_permuted(tflite_op *op, int32_t index, int32_t rank, const int6
 ge_value *tflite_rank(ge_graph *graph, ge_value *value);
 /* The axes of `value` from `first` on, without the last `spared`. */
 ge_value *tflite_axes(ge_graph *graph, ge_value *value, int64_t first, int64_t spared);
+/* The bias `index` as floats, for a layer with this `input` and its weights as input 1. */
+ge_value *tflite_bias(tflite_op *op, int32_t index, int32_t input);
 /* With its channels first. The operator's result is moved back. */
 ge_value *tflite_image(tflite_op *op, int32_t index, int32_t rank);
 /* For a layer that transposes its image itself: its result is transposed back, and its errors say
@@ -127,8 +82,6 @@ int32_t tflite_option_items(tflite_op *op, int field, int64_t *items);
 ge_value *tflite_number(ge_graph *graph, ge_type type, double value);
 /* The type that the operator computes in for this input. */
 ge_type tflite_input_type(const tflite_op *op, int32_t index);
-
-/* -- hybrid.c -- */
 
 /* Whether the operator multiplies this float input by quantised weights. Ask before reading them.
  */
@@ -176,9 +129,6 @@ void tflite_fail(tflite_op *op, const char *problem);
 #define FINISH(op, onnx, ...) tflite_finish(op, onnx, GE_INPUTS(__VA_ARGS__), GE_NO_ATTRIBUTES)
 #define LIST(graph, ...) ge_emit_ints(graph, GE_COUNTED(__VA_ARGS__))
 
-static inline ge_value *tflite_cast(ge_graph *graph, ge_value *value, ge_type type) {
-    return ge_emit(graph, "Cast", GE_INPUTS(value), GE_ATTRIBUTES(GE_INT("to", type)));
-}
 static inline ge_value *tflite_transpose(ge_graph *graph, ge_value *value, int32_t rank,
                                          const int64_t *order) {
     return ge_emit(graph, "Transpose", GE_INPUTS(value),

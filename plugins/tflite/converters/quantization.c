@@ -1,6 +1,6 @@
 /* Lowers the operators that quantise and dequantise, and reproduces LiteRT's integer arithmetic
  * where it is coarser than a step of the result. */
-#include "import.h"
+#include "converters.h"
 #include "litert/litert.h"
 
 #include <math.h>

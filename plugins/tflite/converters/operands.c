@@ -1,5 +1,5 @@
 /* Gives an operator's inputs in the forms that ONNX ops take. */
-#include "import.h"
+#include "converters.h"
 
 tflite_tensor *tflite_operand(const tflite_op *op, int32_t index) {
     return index < op->in_count ? op->in[index] : NULL;
@@ -54,6 +54,22 @@ ge_value *tflite_permuted(tflite_op *op, int32_t index, int32_t rank, const int6
     }
     ge_value *moved = tflite_transpose(op->graph, tflite_stored(op, index), rank, order);
     return tflite_dequantize(op, index, moved, axis);
+}
+
+/* An integer bias joins the integer sums, so their scale holds for it, whatever it states. */
+ge_value *tflite_bias(tflite_op *op, int32_t index, int32_t input) {
+    ge_graph *graph = op->graph;
+    const tflite_tensor *bias = tflite_operand(op, index);
+    ge_value *input_scale = tflite_scale(graph, op->in[input]);
+    if (!bias || !input_scale || bias->declared.type == GE_FLOAT32) {
+        return tflite_input(op, index);
+    }
+    ge_value *scale = APPLY(graph, "Mul", input_scale, tflite_scale(graph, op->in[1]));
+    if (bias->declared.type == GE_INT64) {
+        return APPLY(graph, "Mul", tflite_cast(graph, tflite_stored(op, index), GE_FLOAT32), scale);
+    }
+    return ge_emit(graph, "DequantizeLinear", GE_INPUTS(tflite_stored(op, index), scale),
+                   GE_ATTRIBUTES(GE_INT("axis", 0)));
 }
 
 ge_value *tflite_rank(ge_graph *graph, ge_value *value) {
@@ -129,4 +145,33 @@ ge_value *tflite_number(ge_graph *graph, ge_type type, double value) {
     }
     int64_t whole = (int64_t)value;
     return ge_emit_scalar(graph, type, &whole);
+}
+
+/* Layers with int8 weights and float activations. TFLite rounds such a layer's input to 8 bits in
+ * each run, with a scale for each item of the batch. That moves a classifier's scores by several
+ * percent, so the same rounding is done here, on floats. */
+bool tflite_is_hybrid(tflite_op *op, int32_t input, int32_t weights) {
+    const tflite_tensor *tensor = tflite_operand(op, weights);
+    if (!tflite_is_quantized(tensor) || op->in[input]->declared.type != GE_FLOAT32) {
+        return false;
+    }
+    /* These weights are signed and have no zero point, though early converters labelled them as
+     * uint8. Other operators may read the same tensor as it is, so this one gets a copy. */
+    bool is_signed = tensor->declared.type != GE_UINT8;
+    ge_value *value = is_signed || !tensor->declared.data ? tflite_stored(op, weights) : NULL;
+    tflite_tensor *copy = ge_graph_allocate(op->graph, 1, sizeof *copy);
+    if (copy) {
+        *copy = *tensor;
+        copy->declared.type = is_signed ? tensor->declared.type : GE_INT8;
+        copy->value = is_signed || !value ? value : tflite_cast(op->graph, value, GE_INT8);
+        copy->zero_points.count = 0;
+        copy->zero_point = NULL;
+        op->in[weights] = copy;
+    }
+    return true;
+}
+
+ge_value *tflite_round_input(ge_graph *graph, ge_value *x, int32_t axis_count, bool is_asymmetric) {
+    return ge_emit(graph, "litert.RoundToBytes", GE_INPUTS(x),
+                   GE_ATTRIBUTES(GE_INT("axes", axis_count), GE_INT("asymmetric", is_asymmetric)));
 }

@@ -1,0 +1,181 @@
+/* Walks the subgraphs of a model, and hands each operator to its converter. */
+#include "converters.h"
+
+typedef struct subgraph {
+    tflite_model *model;
+    const tflite_builtin **builtins; /* by the model's operator code; NULL until it is used */
+    ge_graph *graph;
+    flat_list tables;
+    tflite_tensor **tensors; /* NULL until it is used */
+} subgraph;
+
+static tflite_tensor *find_tensor(subgraph *self, int64_t index) {
+    flat_table table = flat_table_at(self->tables, index);
+    if (ge_graph_status(self->graph) != GE_OK) {
+        return NULL;
+    }
+    if (!self->tensors[index]) {
+        self->tensors[index] = ge_graph_allocate(self->graph, 1, sizeof(tflite_tensor));
+        if (self->tensors[index]) {
+            tflite_read_tensor(self->tensors[index], table, self->model->buffers, (int32_t)index);
+        }
+    }
+    return self->tensors[index];
+}
+
+static tflite_tensor **find_tensors(subgraph *self, flat_table table, int field, bool are_optional,
+                                    int32_t *count) {
+    flat_list indices = flat_numbers(table, field, 4);
+    tflite_tensor **tensors =
+        ge_graph_allocate(self->graph, (size_t)indices.count + 1, sizeof *tensors);
+    for (int32_t i = 0; tensors && i < indices.count; i++) {
+        int64_t index = flat_number_at(indices, i);
+        tensors[i] = are_optional && index == -1 ? NULL : find_tensor(self, index);
+    }
+    *count = ge_graph_status(self->graph) == GE_OK ? indices.count : 0;
+    return tensors;
+}
+
+/* An operator without a converter becomes the op `tflite.NAME`, which a plugin can define. */
+static const tflite_builtin *read_code(flat_table table) {
+    ge_graph *graph = table.file->graph;
+    bool is_custom;
+    const char *name = tflite_operator_name(table, &is_custom);
+    static const tflite_builtin *const families[] = {
+        tflite_arithmetic, tflite_control, tflite_detection, tflite_indexing,     tflite_layers,
+        tflite_matmul,     tflite_lstm,    tflite_padding,   tflite_quantization, tflite_reductions,
+        tflite_shapes,     tflite_slicing, tflite_spectra,   tflite_subscripts};
+    for (size_t i = 0; i < GE_COUNT_OF(families); i++) {
+        for (const tflite_builtin *builtin = families[i]; builtin->name; builtin++) {
+            if (strcmp(builtin->name, name) == 0 &&
+                is_custom == ((builtin->flags & TFLITE_CUSTOM) != 0)) {
+                return builtin;
+            }
+        }
+    }
+    tflite_builtin *foreign = ge_graph_allocate(graph, 1, sizeof *foreign);
+    if (foreign) {
+        *foreign = (tflite_builtin){.name = name, .onnx = tflite_format(graph, "tflite.%s", name)};
+    }
+    return foreign;
+}
+
+static const tflite_builtin *find_code(subgraph *self, int32_t index) {
+    flat_table table = flat_table_at(self->model->codes, index);
+    if (ge_graph_status(self->graph) != GE_OK) {
+        return NULL;
+    }
+    if (!self->builtins[index]) {
+        self->builtins[index] = read_code(table);
+    }
+    return self->builtins[index];
+}
+
+static void add_foreign_node(tflite_op *op) {
+    flat_list bytes = op->custom_options;
+    ge_tensor options = {(void *)bytes.items, GE_UINT8, 1, {bytes.count}};
+    ge_attribute attribute = GE_TENSOR("options", &options);
+    tflite_write(op, 0, op->out_count, op->builtin->onnx, tflite_inputs(op), op->in_count,
+                 &attribute, bytes.count > 0);
+}
+
+static bool has_complex(tflite_tensor *const *tensors, int32_t count) {
+    for (int32_t i = 0; i < count; i++) {
+        if (tensors[i] && tensors[i]->is_complex) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static void lower(tflite_op *op) {
+    bool is_whole = op->out_count > 0;
+    for (int32_t i = 0; i < op->builtin->required; i++) {
+        is_whole = is_whole && tflite_operand(op, i);
+    }
+    if (!is_whole) {
+        tflite_fail(op, "it lacks an input or an output");
+    } else if (!(op->builtin->flags & TFLITE_COMPLEX) &&
+               (has_complex(op->in, op->in_count) || has_complex(op->out, op->out_count))) {
+        tflite_lacks(op, "complex tensors");
+    } else {
+        op->activation = op->builtin->flags & TFLITE_FUSED ? flat_byte(op->options, 0) : 0;
+        ge_graph_set_origin(
+            op->graph, tflite_format(op->graph, "%s '%s'", op->builtin->name, op->out[0]->name));
+        op->builtin->lower(op);
+        ge_graph_set_origin(op->graph, NULL);
+    }
+}
+
+static flat_list find_custom_options(flat_table table) {
+    size_t size;
+    const uint8_t *bytes =
+        flat_bytes(table, OPERATOR_CUSTOM_OPTIONS, OPERATOR_CUSTOM_OFFSET, &size);
+    return flat_spend(table.file, bytes, 1, size);
+}
+
+static void import_operator(subgraph *self, flat_table table) {
+    tflite_op op = {.model = self->model,
+                    .graph = self->graph,
+                    .builtin = find_code(self, flat_int(table, OPERATOR_CODE)),
+                    .custom_options = find_custom_options(table)};
+    op.options = tflite_options(table, op.builtin ? op.builtin->name : "");
+    op.in = find_tensors(self, table, OPERATOR_INPUTS, true, &op.in_count);
+    op.out = find_tensors(self, table, OPERATOR_OUTPUTS, false, &op.out_count);
+    if (ge_graph_status(self->graph) != GE_OK) {
+        return;
+    }
+    if (op.builtin->lower) {
+        lower(&op);
+    } else {
+        add_foreign_node(&op);
+    }
+}
+
+/* Only the main graph fixes shapes: those of a loop's state may change from turn to turn. */
+static ge_port port_of(const subgraph *self, const tflite_tensor *tensor) {
+    ge_port port = tflite_port(tensor);
+    if (self->graph != self->model->file.graph) {
+        port.tensor.rank = GE_UNKNOWN;
+    } else if (tensor->is_complex) {
+        ge_graph_note_missing(self->graph, "complex inputs and outputs");
+    }
+    return port;
+}
+
+static ge_status import_subgraph(tflite_model *model, const tflite_builtin **builtins,
+                                 int32_t index) {
+    ge_graph *graph = index == 0 ? model->file.graph : model->graphs[index];
+    flat_table table = flat_table_at(model->subgraphs, index);
+    subgraph self = {model, builtins, graph, flat_tables(table, SUBGRAPH_TENSORS), NULL};
+    self.tensors = ge_graph_allocate(graph, (size_t)self.tables.count + 1, sizeof *self.tensors);
+    int32_t count;
+    tflite_tensor **ports = find_tensors(&self, table, SUBGRAPH_INPUTS, false, &count);
+    for (int32_t i = 0; i < count; i++) {
+        ge_port port = port_of(&self, ports[i]);
+        tflite_assign(ports[i], ge_graph_add_input(graph, &port));
+        ports[i]->declared = port.tensor;
+    }
+    flat_list operators = flat_tables(table, SUBGRAPH_OPERATORS);
+    for (int32_t i = 0; i < operators.count && ge_graph_status(graph) == GE_OK; i++) {
+        import_operator(&self, flat_table_at(operators, i));
+    }
+    ports = find_tensors(&self, table, SUBGRAPH_OUTPUTS, false, &count);
+    for (int32_t i = 0; i < count; i++) {
+        ge_port port = port_of(&self, ports[i]);
+        ge_graph_add_output(graph, tflite_value(graph, ports[i]), &port);
+    }
+    return ge_graph_status(graph);
+}
+
+ge_status tflite_import(ge_graph *graph, const void *bytes, size_t size) {
+    tflite_model model;
+    GE_TRY(tflite_open_model(&model, graph, bytes, size));
+    const tflite_builtin **builtins =
+        ge_graph_allocate(graph, (size_t)model.codes.count + 1, sizeof *builtins);
+    GE_TRY(import_subgraph(&model, builtins, 0));
+    for (int32_t i = 0; i < model.used_count; i++) {
+        GE_TRY(import_subgraph(&model, builtins, model.used[i]));
+    }
+    return GE_OK;
+}

@@ -1,0 +1,61 @@
+/* Opens a TFLite model, and keeps the list of the subgraphs that its operators call. */
+#include "reader.h"
+
+#include <stdio.h>
+
+/* Field numbers of schema.fbs. */
+enum { MODEL_VERSION, MODEL_CODES, MODEL_SUBGRAPHS, MODEL_BUFFERS = 4 };
+
+enum { SCHEMA_VERSION = 3 };
+
+/* The reader may open this many list items, plus one for each byte of the file. */
+#define SPARE_ITEMS ((size_t)1 << 20)
+
+const char *tflite_format(ge_graph *graph, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vsnprintf(NULL, 0, format, arguments);
+    va_end(arguments);
+    char *text = length < 0 ? NULL : ge_graph_allocate(graph, (size_t)length + 1, 1);
+    if (!text) {
+        return "";
+    }
+    va_start(arguments, format);
+    vsnprintf(text, (size_t)length + 1, format, arguments);
+    va_end(arguments);
+    return text;
+}
+
+ge_graph *tflite_subgraph(tflite_model *model, int32_t index) {
+    ge_graph *main_graph = model->file.graph;
+    if (index < 1 || index >= model->subgraphs.count) {
+        ge_graph_fail(main_graph, GE_INVALID, "the model has no subgraph %d to call", index);
+        return NULL;
+    }
+    if (!model->graphs[index] && ge_graph_status(main_graph) == GE_OK) {
+        const char *name = flat_text(flat_table_at(model->subgraphs, index), SUBGRAPH_NAME);
+        model->graphs[index] = ge_graph_add_subgraph(
+            main_graph, *name ? name : tflite_format(main_graph, "subgraph_%d", index));
+        model->used[model->used_count++] = index;
+    }
+    return model->graphs[index];
+}
+
+ge_status tflite_open_model(tflite_model *model, ge_graph *graph, const void *bytes, size_t size) {
+    *model = (tflite_model){.file = {bytes, size, graph, size + SPARE_ITEMS}};
+    flat_table root = flat_root(&model->file);
+    if (flat_int(root, MODEL_VERSION) != SCHEMA_VERSION) {
+        return ge_graph_fail(graph, GE_UNSUPPORTED, "the TFLite schema has version %d, not %d",
+                             flat_int(root, MODEL_VERSION), SCHEMA_VERSION);
+    }
+    model->codes = flat_tables(root, MODEL_CODES);
+    model->subgraphs = flat_tables(root, MODEL_SUBGRAPHS);
+    model->buffers = flat_tables(root, MODEL_BUFFERS);
+    size_t count = (size_t)model->subgraphs.count;
+    if (count == 0) {
+        return ge_graph_fail(graph, GE_INVALID, "the TFLite model has no graph");
+    }
+    model->graphs = ge_graph_allocate(graph, count, sizeof *model->graphs);
+    model->used = ge_graph_allocate(graph, count, sizeof *model->used);
+    return ge_graph_status(graph);
+}

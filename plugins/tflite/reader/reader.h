@@ -1,0 +1,74 @@
+/* Reads a TFLite file in place. All memory is the host's working memory. A failure stays in the
+ * graph, so functions go on with NULL values. */
+#ifndef GE_TFLITE_READER_READER_H
+#define GE_TFLITE_READER_READER_H
+
+#include "flat.h"
+
+/* Field numbers of schema.fbs. */
+enum { SUBGRAPH_TENSORS, SUBGRAPH_INPUTS, SUBGRAPH_OUTPUTS, SUBGRAPH_OPERATORS, SUBGRAPH_NAME };
+enum { OPERATOR_CODE, OPERATOR_INPUTS, OPERATOR_OUTPUTS, OPERATOR_OPTIONS_CODE, OPERATOR_OPTIONS };
+enum { OPERATOR_CUSTOM_OPTIONS = 5, OPERATOR_CUSTOM_OFFSET = 9, OPERATOR_LATER_OPTIONS = 12 };
+
+typedef struct tflite_model {
+    flat_file file;
+    flat_list codes, subgraphs, buffers;
+    ge_graph **graphs; /* by subgraph; NULL until it is used */
+    int32_t *used;     /* those subgraphs, in the order of first use */
+    int32_t used_count;
+} tflite_model;
+
+typedef struct tflite_tensor {
+    const char *name;
+    /* Its type, the data of a constant, and as much of its shape as is certain. */
+    ge_tensor declared;
+    /* The shape in the file, with GE_UNKNOWN where it may vary. LiteRT ignores that of a computed
+     * tensor, which can be absent or stale, so it is only a hint. */
+    ge_tensor stated;
+    flat_table sparsity;
+    size_t data_size;
+    flat_list scales, zero_points; /* no scales unless it is quantised */
+    int32_t quantized_axis;
+    bool is_variable;
+    bool is_complex;              /* held as float32 with a last axis of two */
+    bool is_missing;              /* of a type that gengine lacks */
+    ge_value *value;              /* as stored; NULL until it is written or read */
+    ge_value *scale, *zero_point; /* NULL until they are needed */
+} tflite_tensor;
+
+/* -- model.c -- */
+
+ge_status tflite_open_model(tflite_model *model, ge_graph *graph, const void *bytes, size_t size);
+/* The graph for a subgraph of the file. It is filled later. */
+ge_graph *tflite_subgraph(tflite_model *model, int32_t index);
+/* In working memory; "" after a failure. */
+GE_PRINTF(2, 3) const char *tflite_format(ge_graph *graph, const char *format, ...);
+
+/* -- builtins.c -- */
+
+/* The name of the operator that an OperatorCode table stands for. */
+const char *tflite_operator_name(flat_table table, bool *is_custom);
+/* The options of an Operator table, given the operator's name. */
+flat_table tflite_options(flat_table table, const char *name);
+
+/* -- tensor.c and sparse.c -- */
+
+void tflite_read_tensor(tflite_tensor *tensor, flat_table table, flat_list buffers, int32_t index);
+/* Its value as stored. One that nothing has written must be a constant. */
+ge_value *tflite_value(ge_graph *graph, tflite_tensor *tensor);
+/* Makes it one that an operator or the caller writes, of a shape that is not known. */
+void tflite_assign(tflite_tensor *tensor, ge_value *value);
+/* Whether it stands for real numbers. Scales of int32 count only for a bias and for QUANTIZE. */
+bool tflite_is_quantized(const tflite_tensor *tensor);
+float tflite_scale_at(const tflite_tensor *tensor, int32_t index);
+ge_value *tflite_scale(ge_graph *graph, tflite_tensor *tensor);
+ge_value *tflite_zero_point(ge_graph *graph, tflite_tensor *tensor);
+/* The first scale, or 0 if it is not quantised, and the first zero point. */
+ge_port tflite_port(const tflite_tensor *tensor);
+ge_value *tflite_densify(ge_graph *graph, const tflite_tensor *tensor);
+
+static inline ge_value *tflite_cast(ge_graph *graph, ge_value *value, ge_type type) {
+    return ge_emit(graph, "Cast", GE_INPUTS(value), GE_ATTRIBUTES(GE_INT("to", type)));
+}
+
+#endif
