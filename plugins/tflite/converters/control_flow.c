@@ -2,7 +2,7 @@
 #include "converters.h"
 
 static ge_attribute callee(tflite_op *op, const char *attribute, int field) {
-    return GE_GRAPH(attribute, tflite_subgraph(op->model, flat_int(op->options, field)));
+    return GE_GRAPH(attribute, tflite_subgraph(op->model, tflite_int_option(op, field)));
 }
 
 static void lower_if(tflite_op *op) {

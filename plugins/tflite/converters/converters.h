@@ -12,8 +12,8 @@ typedef struct tflite_op {
     tflite_model *model;
     ge_graph *graph;
     const tflite_builtin *builtin;
-    flat_table options;
-    flat_list custom_options;
+    ge_flatbuffer_table options;
+    ge_flatbuffer_vector custom_options;
     tflite_tensor **in, **out; /* an input that is left out is NULL */
     int32_t in_count, out_count;
     int32_t activation; /* fused, as ActivationFunctionType */
@@ -128,6 +128,16 @@ void tflite_fail(tflite_op *op, const char *problem);
 #define APPLY(graph, onnx, ...) ge_emit(graph, onnx, GE_INPUTS(__VA_ARGS__), GE_NO_ATTRIBUTES)
 #define FINISH(op, onnx, ...) tflite_finish(op, onnx, GE_INPUTS(__VA_ARGS__), GE_NO_ATTRIBUTES)
 #define LIST(graph, ...) ge_emit_ints(graph, GE_COUNTED(__VA_ARGS__))
+
+static inline int32_t tflite_byte_option(const tflite_op *op, int field) {
+    return ge_flatbuffer_byte(op->options, field);
+}
+static inline int32_t tflite_int_option(const tflite_op *op, int field) {
+    return ge_flatbuffer_int(op->options, field);
+}
+static inline float tflite_float_option(const tflite_op *op, int field) {
+    return ge_flatbuffer_float(op->options, field);
+}
 
 static inline ge_value *tflite_transpose(ge_graph *graph, ge_value *value, int32_t rank,
                                          const int64_t *order) {

@@ -20,7 +20,7 @@ static void lower_suppression(tflite_op *op) {
 }
 
 static float option(const tflite_op *op, const char *key, float absent) {
-    return flat_map_number(op->custom_options, key, absent);
+    return tflite_custom_option(op->custom_options, key, absent);
 }
 
 static int64_t count_option(tflite_op *op, const char *key, float absent) {

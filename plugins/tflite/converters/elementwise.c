@@ -26,7 +26,7 @@ static void lower_relu_n1_to_1(tflite_op *op) {
 static void lower_leaky_relu(tflite_op *op) {
     enum { ALPHA };
     tflite_finish(op, "LeakyRelu", GE_INPUTS(tflite_input(op, 0)),
-                  GE_ATTRIBUTES(GE_FLOAT("alpha", flat_float(op->options, ALPHA))));
+                  GE_ATTRIBUTES(GE_FLOAT("alpha", tflite_float_option(op, ALPHA))));
 }
 
 static double gelu(double x) {
@@ -39,7 +39,7 @@ static double gelu_by_tanh(double x) {
 
 static void lower_gelu(tflite_op *op) {
     enum { APPROXIMATE };
-    bool is_approximate = flat_byte(op->options, APPROXIMATE);
+    bool is_approximate = tflite_byte_option(op, APPROXIMATE);
     if (tflite_is_int16(op)) {
         tflite_interpolate(op, is_approximate ? gelu_by_tanh : gelu, 0);
     } else {

@@ -8,8 +8,8 @@ static ge_value *indices_of(tflite_op *op, int32_t index) {
 
 static void lower_gather(tflite_op *op) {
     enum { AXIS, BATCH_AXES };
-    int32_t batch_axes = flat_int(op->options, BATCH_AXES);
-    const ge_attribute axes[] = {GE_INT("axis", flat_int(op->options, AXIS)),
+    int32_t batch_axes = tflite_int_option(op, BATCH_AXES);
+    const ge_attribute axes[] = {GE_INT("axis", tflite_int_option(op, AXIS)),
                                  GE_INT("batch_dims", batch_axes)};
     tflite_finish(op, batch_axes ? "litert.Gather" : "Gather",
                   GE_INPUTS(tflite_stored(op, 0), indices_of(op, 1)), axes, batch_axes ? 2 : 1);
@@ -85,7 +85,7 @@ static void lower_one_hot(tflite_op *op) {
                                    APPLY(graph, "Reshape", tflite_stored(op, 2), flat));
     tflite_finish(op, "OneHot",
                   GE_INPUTS(APPLY(graph, "Where", is_negative, depth, indices), depth, off_on),
-                  GE_ATTRIBUTES(GE_INT("axis", flat_int(op->options, AXIS))));
+                  GE_ATTRIBUTES(GE_INT("axis", tflite_int_option(op, AXIS))));
 }
 
 static void lower_where(tflite_op *op) {

@@ -84,12 +84,12 @@ static ge_value *first_state(tflite_op *op, int32_t index, ge_value *batch, int6
 
 /* A value as it is multiplied by weights. */
 static ge_value *factor(const lstm *self, ge_graph *graph, ge_value *value) {
-    bool is_asymmetric = flat_byte(self->op->options, OPTION_ASYMMETRIC);
+    bool is_asymmetric = tflite_byte_option(self->op, OPTION_ASYMMETRIC);
     return self->is_hybrid ? tflite_round_input(graph, value, 1, is_asymmetric) : value;
 }
 
 static ge_value *clip(const lstm *self, ge_value *value, int field) {
-    float bound = flat_float(self->op->options, field);
+    float bound = tflite_float_option(self->op, field);
     return bound > 0
                ? APPLY(self->body, "Clip", value, tflite_number(self->body, GE_FLOAT32, -bound),
                        tflite_number(self->body, GE_FLOAT32, bound))
@@ -186,7 +186,7 @@ static void keep_state(tflite_op *op, int32_t index, ge_value *value) {
 static void lower_lstm(tflite_op *op) {
     static const int64_t swap[] = {1, 0, 2};
     ge_graph *graph = op->graph;
-    if (flat_byte(op->options, OPTION_DIAGONAL)) {
+    if (tflite_byte_option(op, OPTION_DIAGONAL)) {
         tflite_lacks(op, "diagonal recurrent weights");
         return;
     }
@@ -200,7 +200,7 @@ static void lower_lstm(tflite_op *op) {
     for (int32_t i = WEIGHTS; i <= PROJECTION; i++) {
         self.is_hybrid |= tflite_is_hybrid(op, SEQUENCE, i);
     }
-    bool is_time_major = flat_byte(op->options, OPTION_TIME_MAJOR);
+    bool is_time_major = tflite_byte_option(op, OPTION_TIME_MAJOR);
     ge_value *x =
         is_time_major ? tflite_input(op, SEQUENCE) : tflite_permuted(op, SEQUENCE, 3, swap);
     ge_value *driven = APPLY(graph, "MatMul", factor(&self, graph, x),

@@ -21,17 +21,17 @@ static ge_value *as_rows(tflite_op *op) {
 /* `field` is asymmetric_quantize_inputs. */
 static ge_value *round_rows(tflite_op *op, ge_value *x, int field) {
     return tflite_is_hybrid(op, 0, 1)
-               ? tflite_round_input(op->graph, x, 1, flat_byte(op->options, field))
+               ? tflite_round_input(op->graph, x, 1, tflite_byte_option(op, field))
                : x;
 }
 
 static void lower_fully_connected(tflite_op *op) {
     enum { WEIGHTS_FORMAT = 1, KEEP_DIMENSIONS, IS_ASYMMETRIC };
-    if (flat_byte(op->options, WEIGHTS_FORMAT)) {
+    if (tflite_byte_option(op, WEIGHTS_FORMAT)) {
         tflite_lacks(op, "shuffled weights");
         return;
     }
-    bool is_flat = !flat_byte(op->options, KEEP_DIMENSIONS) || op->in[0]->declared.rank == 2;
+    bool is_flat = !tflite_byte_option(op, KEEP_DIMENSIONS) || op->in[0]->declared.rank == 2;
     ge_value *x = round_rows(op, is_flat ? as_rows(op) : tflite_input(op, 0), IS_ASYMMETRIC);
     ge_value *bias = tflite_bias(op, 2, 0);
     op->allows_tanh = tflite_is_hybrid(op, 0, 1);
@@ -52,7 +52,7 @@ static void lower_fully_connected(tflite_op *op) {
 static ge_value *matrix(tflite_op *op, int32_t index) {
     ge_graph *graph = op->graph;
     ge_value *x = tflite_stored(op, index);
-    if (!flat_byte(op->options, index)) {
+    if (!tflite_byte_option(op, index)) {
         return x;
     }
     return APPLY(graph, "litert.Transpose", x,
@@ -62,7 +62,7 @@ static ge_value *matrix(tflite_op *op, int32_t index) {
 static ge_value *real_matrix(tflite_op *op, int32_t index) {
     int32_t rank = op->in[index]->stated.rank;
     int32_t axis = op->in[index]->quantized_axis;
-    bool moves = flat_byte(op->options, index) && axis >= rank - 2 && axis < rank;
+    bool moves = tflite_byte_option(op, index) && axis >= rank - 2 && axis < rank;
     return tflite_dequantize(op, index, matrix(op, index), moves ? 2 * rank - 3 - axis : axis);
 }
 

@@ -104,21 +104,22 @@ int32_t tflite_known_items(const tflite_op *op, int32_t index, int64_t *items) {
         tensor->data_size < ge_tensor_bytes(declared)) {
         return -1;
     }
-    flat_list list = {op->options.file, declared->data, ge_type_size(declared->type), count};
+    ge_flatbuffer_vector list = {op->options.file, declared->data, ge_type_size(declared->type),
+                                 count};
     for (int32_t i = 0; i < count; i++) {
-        items[i] = flat_number_at(list, i);
+        items[i] = ge_flatbuffer_int_at(list, i);
     }
     return (int32_t)count;
 }
 
 int32_t tflite_option_items(tflite_op *op, int field, int64_t *items) {
-    flat_list list = flat_numbers(op->options, field, 4);
+    ge_flatbuffer_vector list = ge_flatbuffer_items(op->options, field, 4);
     if (list.count > GE_MAX_RANK) {
         tflite_fail(op, "an option lists too many axes");
         return 0;
     }
     for (int32_t i = 0; i < list.count; i++) {
-        items[i] = flat_number_at(list, i);
+        items[i] = ge_flatbuffer_int_at(list, i);
     }
     return list.count;
 }

@@ -28,7 +28,7 @@ static void lower_pad(tflite_op *op) {
 
 static void lower_mirror_pad(tflite_op *op) {
     enum { IS_SYMMETRIC };
-    if (flat_byte(op->options, IS_SYMMETRIC)) {
+    if (tflite_byte_option(op, IS_SYMMETRIC)) {
         FINISH(op, "litert.SymmetricPad", tflite_stored(op, 0), pads_of(op, 1));
     } else {
         tflite_finish(op, "Pad", GE_INPUTS(tflite_stored(op, 0), pads_of(op, 1)),

@@ -17,7 +17,7 @@ static ge_value *axes_of(tflite_op *op) {
 
 #define REDUCTION(op)                                                                              \
     GE_INPUTS(tflite_input(op, 0), axes_of(op)),                                                   \
-        GE_ATTRIBUTES(GE_INT("keepdims", flat_byte((op)->options, 0) != 0),                        \
+        GE_ATTRIBUTES(GE_INT("keepdims", tflite_byte_option(op, 0) != 0),                          \
                       GE_INT("noop_with_empty_axes", 1))
 
 static void lower_reduction(tflite_op *op) {
@@ -58,13 +58,13 @@ static void lower_cumsum(tflite_op *op) {
     enum { EXCLUSIVE, REVERSE };
     ge_value *axis = APPLY(op->graph, "Squeeze", tflite_list(op, 1));
     tflite_finish(op, "CumSum", GE_INPUTS(tflite_input(op, 0), axis),
-                  GE_ATTRIBUTES(GE_INT("exclusive", flat_byte(op->options, EXCLUSIVE) != 0),
-                                GE_INT("reverse", flat_byte(op->options, REVERSE) != 0)));
+                  GE_ATTRIBUTES(GE_INT("exclusive", tflite_byte_option(op, EXCLUSIVE) != 0),
+                                GE_INT("reverse", tflite_byte_option(op, REVERSE) != 0)));
 }
 
 static void lower_softmax(tflite_op *op) {
     enum { BETA };
-    float beta = flat_float(op->options, BETA);
+    float beta = tflite_float_option(op, BETA);
     if (tflite_is_int16(op)) {
         tflite_lower_int16_softmax(op, beta);
         return;

@@ -63,7 +63,7 @@ void tflite_write_cast(tflite_op *op, int32_t index, ge_value *value) {
 }
 
 void tflite_write_positions(tflite_op *op, ge_value *value) {
-    int32_t type = flat_byte(op->options, 0);
+    int32_t type = tflite_byte_option(op, 0);
     if (type == TYPE_INT32 || type == TYPE_INT64) {
         op->out[0]->declared.type = type == TYPE_INT32 ? GE_INT32 : GE_INT64;
     }

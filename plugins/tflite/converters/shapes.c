@@ -9,7 +9,7 @@ static void lower_with_list(tflite_op *op) {
 static ge_value *target_shape(tflite_op *op) {
     enum { NEW_SHAPE };
     const tflite_tensor *operand = tflite_operand(op, 1);
-    bool has_option = flat_child(op->options, NEW_SHAPE).at;
+    bool has_option = ge_flatbuffer_child(op->options, NEW_SHAPE).at;
     bool is_list = operand && operand->declared.type == GE_INT32 &&
                    (operand->declared.rank == 1 || operand->declared.rank == GE_UNKNOWN);
     if (is_list || (operand && !has_option)) {
@@ -88,17 +88,17 @@ static void join(tflite_op *op, int64_t axis, bool adds_axis) {
 /* Scalars are joined into a list. */
 static void lower_concatenation(tflite_op *op) {
     enum { AXIS, ACTIVATION };
-    op->activation = flat_byte(op->options, ACTIVATION);
+    op->activation = tflite_byte_option(op, ACTIVATION);
     if (op->activation && op->out[0]->scales.count > 0) {
         tflite_lacks(op, "a quantised activation");
     } else {
-        join(op, flat_int(op->options, AXIS), op->in[0]->declared.rank == 0);
+        join(op, tflite_int_option(op, AXIS), op->in[0]->declared.rank == 0);
     }
 }
 
 static void lower_pack(tflite_op *op) {
     enum { AXIS = 1 };
-    join(op, flat_int(op->options, AXIS), true);
+    join(op, tflite_int_option(op, AXIS), true);
 }
 
 static void lower_shape(tflite_op *op) {

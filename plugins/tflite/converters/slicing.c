@@ -54,7 +54,7 @@ static void lower_unpack(tflite_op *op) {
     for (int64_t i = 0; i < op->out_count; i++) {
         tflite_write(op, (int32_t)i, 1, "Gather",
                      GE_INPUTS(x, ge_emit_scalar(op->graph, GE_INT64, &i)),
-                     GE_ATTRIBUTES(GE_INT("axis", flat_int(op->options, AXIS))));
+                     GE_ATTRIBUTES(GE_INT("axis", tflite_int_option(op, AXIS))));
     }
 }
 
@@ -84,8 +84,8 @@ static ge_value *swap_axes(ge_graph *graph, ge_value *x, int32_t low, int32_t hi
 static void lower_reverse_sequence(tflite_op *op) {
     enum { TIME_AXIS, BATCH_AXIS };
     ge_graph *graph = op->graph;
-    int32_t time = flat_int(op->options, TIME_AXIS);
-    int32_t batch = flat_int(op->options, BATCH_AXIS);
+    int32_t time = tflite_int_option(op, TIME_AXIS);
+    int32_t batch = tflite_int_option(op, BATCH_AXIS);
     int32_t low = time < batch ? time : batch;
     int32_t high = time < batch ? batch : time;
     if (low < 0 || low == high || high >= GE_MAX_RANK) {

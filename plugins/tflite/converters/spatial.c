@@ -7,7 +7,7 @@ enum { PADDING, STRIDE_WIDTH, STRIDE_HEIGHT };
 enum { PADDING_SAME };
 
 static bool is_same_padded(const tflite_op *op) {
-    return flat_byte(op->options, PADDING) == PADDING_SAME;
+    return tflite_byte_option(op, PADDING) == PADDING_SAME;
 }
 
 static ge_attribute padding(const tflite_op *op) {
@@ -16,8 +16,8 @@ static ge_attribute padding(const tflite_op *op) {
 
 /* Two options, width first, in ONNX's order. */
 #define HEIGHT_WIDTH(op, field, absent)                                                            \
-    ((int64_t[]){flat_number((op)->options, (field) + 1, 4, absent),                               \
-                 flat_number((op)->options, field, 4, absent)})
+    ((int64_t[]){ge_flatbuffer_scalar((op)->options, (field) + 1, 4, absent),                      \
+                 ge_flatbuffer_scalar((op)->options, field, 4, absent)})
 
 /* As the file states it. */
 static int64_t last_size(const tflite_tensor *tensor) {
@@ -64,7 +64,7 @@ static void lower_conv(tflite_op *op) {
     ge_value *x = tflite_is_hybrid(op, 0, 1)
                       ? hybrid_image(op, 0, has_several_scales(op->in[1]) || groups > 1)
                       : tflite_image(op, 0, 4);
-    op->activation = flat_byte(op->options, ACTIVATION);
+    op->activation = tflite_byte_option(op, ACTIVATION);
     convolve(op, x,
              (filter){(int64_t[]){0, 3, 1, 2}, HEIGHT_WIDTH(op, STRIDE_WIDTH, 0),
                       HEIGHT_WIDTH(op, DILATION_WIDTH, 1), groups,
@@ -75,10 +75,10 @@ static void lower_conv(tflite_op *op) {
 static void lower_depthwise_conv(tflite_op *op) {
     enum { MULTIPLIER = 3, ACTIVATION, DILATION_WIDTH };
     int64_t channels = last_size(op->in[0]);
-    int64_t multiplier = flat_int(op->options, MULTIPLIER);
+    int64_t multiplier = tflite_int_option(op, MULTIPLIER);
     int64_t implied = last_size(op->in[1]) / (multiplier > 0 ? multiplier : 1);
     ge_value *x = tflite_is_hybrid(op, 0, 1) ? hybrid_image(op, 0, true) : tflite_image(op, 0, 4);
-    op->activation = flat_byte(op->options, ACTIVATION);
+    op->activation = tflite_byte_option(op, ACTIVATION);
     convolve(op, x,
              (filter){(int64_t[]){3, 0, 1, 2}, HEIGHT_WIDTH(op, STRIDE_WIDTH, 0),
                       HEIGHT_WIDTH(op, DILATION_WIDTH, 1),
@@ -94,10 +94,10 @@ static void lower_conv_3d(tflite_op *op) {
     int64_t strides[3];
     int64_t dilations[3];
     for (int i = 0; i < 3; i++) {
-        strides[i] = flat_int(op->options, STRIDE_DEPTH + after_depth[i]);
-        dilations[i] = flat_number(op->options, DILATION_DEPTH + after_depth[i], 4, 1);
+        strides[i] = tflite_int_option(op, STRIDE_DEPTH + after_depth[i]);
+        dilations[i] = ge_flatbuffer_scalar(op->options, DILATION_DEPTH + after_depth[i], 4, 1);
     }
-    op->activation = flat_byte(op->options, ACTIVATION);
+    op->activation = tflite_byte_option(op, ACTIVATION);
     convolve(op, tflite_image(op, 0, 5),
              (filter){(int64_t[]){4, 3, 0, 1, 2}, strides, dilations, 1, false});
 }
@@ -107,7 +107,7 @@ static void lower_transpose_conv(tflite_op *op) {
     ge_value *x = tflite_is_hybrid(op, 2, 1) ? hybrid_image(op, 2, true) : tflite_image(op, 2, 4);
     ge_value *weights = tflite_permuted(op, 1, 4, (int64_t[]){3, 0, 1, 2});
     ge_value *size = APPLY(op->graph, "Gather", tflite_list(op, 0), LIST(op->graph, 1, 2));
-    op->activation = flat_byte(op->options, ACTIVATION);
+    op->activation = tflite_byte_option(op, ACTIVATION);
     tflite_finish(
         op, "litert.ConvTranspose", GE_INPUTS(x, weights, tflite_bias(op, 3, 2), size),
         GE_ATTRIBUTES(padding(op), GE_INTS("strides", 2, HEIGHT_WIDTH(op, STRIDE_WIDTH, 0))));
@@ -161,7 +161,7 @@ static void lower_pool(tflite_op *op) {
     const int64_t *strides = HEIGHT_WIDTH(op, STRIDE_WIDTH, 0);
     const int64_t *kernel = HEIGHT_WIDTH(op, FILTER_WIDTH, 0);
     ge_value *x = tflite_stored(op, 0);
-    op->activation = flat_byte(op->options, ACTIVATION);
+    op->activation = tflite_byte_option(op, ACTIVATION);
     pool(op, strides, kernel);
     if (!is_same_padded(op) && (strides[0] > 1 || strides[1] > 1)) {
         ge_value *axes = LIST(graph, 1, 2);
@@ -178,14 +178,14 @@ static void lower_pool(tflite_op *op) {
 static void resize_as_stored(tflite_op *op, const char *name, int field) {
     tflite_write(
         op, 0, 1, name, GE_INPUTS(tflite_stored(op, 0), tflite_list(op, 1)),
-        GE_ATTRIBUTES(GE_INT("align_corners", flat_byte(op->options, field) != 0),
-                      GE_INT("half_pixel_centers", flat_byte(op->options, field + 1) != 0)));
+        GE_ATTRIBUTES(GE_INT("align_corners", tflite_byte_option(op, field) != 0),
+                      GE_INT("half_pixel_centers", tflite_byte_option(op, field + 1) != 0)));
 }
 
 static void lower_resize_bilinear(tflite_op *op) {
     enum { ALIGNS_CORNERS = 2, HAS_HALF_PIXELS };
-    bool aligns_corners = flat_byte(op->options, ALIGNS_CORNERS);
-    bool has_half_pixels = flat_byte(op->options, HAS_HALF_PIXELS);
+    bool aligns_corners = tflite_byte_option(op, ALIGNS_CORNERS);
+    bool has_half_pixels = tflite_byte_option(op, HAS_HALF_PIXELS);
     ge_type type = op->in[0]->declared.type;
     if (aligns_corners && has_half_pixels) {
         tflite_lacks(op, "both align_corners and half_pixel_centers");
@@ -207,18 +207,18 @@ static void lower_resize_nearest(tflite_op *op) {
 static void lower_depth_and_space(tflite_op *op) {
     enum { BLOCK_SIZE };
     tflite_finish(op, op->builtin->onnx, GE_INPUTS(tflite_image(op, 0, 4)),
-                  GE_ATTRIBUTES(GE_INT("blocksize", flat_int(op->options, BLOCK_SIZE))));
+                  GE_ATTRIBUTES(GE_INT("blocksize", tflite_int_option(op, BLOCK_SIZE))));
 }
 
 /* ONNX divides alpha by the window's size. */
 static void lower_response_normalization(tflite_op *op) {
     enum { RADIUS, BIAS, ALPHA, BETA };
-    int64_t size = 2 * (int64_t)flat_int(op->options, RADIUS) + 1;
+    int64_t size = 2 * (int64_t)tflite_int_option(op, RADIUS) + 1;
     tflite_finish(op, "LRN", GE_INPUTS(tflite_image(op, 0, 4)),
                   GE_ATTRIBUTES(GE_INT("size", size),
-                                GE_FLOAT("bias", flat_float(op->options, BIAS)),
-                                GE_FLOAT("alpha", flat_float(op->options, ALPHA) * (float)size),
-                                GE_FLOAT("beta", flat_float(op->options, BETA))));
+                                GE_FLOAT("bias", tflite_float_option(op, BIAS)),
+                                GE_FLOAT("alpha", tflite_float_option(op, ALPHA) * (float)size),
+                                GE_FLOAT("beta", tflite_float_option(op, BETA))));
 }
 
 const tflite_builtin tflite_layers[] = {

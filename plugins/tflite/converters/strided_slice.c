@@ -49,17 +49,17 @@ static ge_value *entries_of(tflite_op *op, int32_t index, int32_t count) {
 static subscripts read_subscripts(tflite_op *op, int32_t count) {
     uint32_t all = (UINT32_C(1) << count) - 1;
     subscripts self = {.count = count,
-                       .ellipsis = flat_int(op->options, MASK_ELLIPSIS) & all,
-                       .open_starts = flat_int(op->options, MASK_BEGIN),
-                       .open_ends = flat_int(op->options, MASK_END),
+                       .ellipsis = tflite_int_option(op, MASK_ELLIPSIS) & all,
+                       .open_starts = tflite_int_option(op, MASK_BEGIN),
+                       .open_ends = tflite_int_option(op, MASK_END),
                        .may_fall = may_be_below(op, IN_STEPS, 0),
                        .starts = entries_of(op, IN_BEGIN, count),
                        .ends = entries_of(op, IN_END, count),
                        .steps = entries_of(op, IN_STEPS, count)};
     self.may_underrun = may_be_below(op, IN_BEGIN, -1) & ~self.open_starts;
-    self.new_axes = flat_int(op->options, MASK_NEW_AXIS) & all & ~self.ellipsis;
+    self.new_axes = tflite_int_option(op, MASK_NEW_AXIS) & all & ~self.ellipsis;
     uint32_t remaining = all & ~self.ellipsis & ~self.new_axes;
-    self.shrunk = flat_int(op->options, MASK_SHRINK) & remaining;
+    self.shrunk = tflite_int_option(op, MASK_SHRINK) & remaining;
     self.ranges = remaining & ~self.shrunk;
     return self;
 }
@@ -120,7 +120,7 @@ static ge_value *take_ranges(tflite_op *op, const subscripts *self, ge_value *x)
     ge_value *ends = APPLY(graph, "Gather", self->ends, picks);
     ge_value *first =
         locate(graph, starts, APPLY(graph, "Gather", APPLY(graph, "Shape", x), axes), falls);
-    if (flat_byte(op->options, ENDS_ARE_OFFSETS)) {
+    if (tflite_byte_option(op, ENDS_ARE_OFFSETS)) {
         ends = APPLY(graph, "Add", first, ends);
         ends = APPLY(graph, "Where", APPLY(graph, "Less", ends, zero), before, ends);
     }

@@ -5,12 +5,12 @@ typedef struct subgraph {
     tflite_model *model;
     const tflite_builtin **builtins; /* by the model's operator code; NULL until it is used */
     ge_graph *graph;
-    flat_list tables;
+    ge_flatbuffer_vector tables;
     tflite_tensor **tensors; /* NULL until it is used */
 } subgraph;
 
 static tflite_tensor *find_tensor(subgraph *self, int64_t index) {
-    flat_table table = flat_table_at(self->tables, index);
+    ge_flatbuffer_table table = ge_flatbuffer_table_at(self->tables, index);
     if (ge_graph_status(self->graph) != GE_OK) {
         return NULL;
     }
@@ -23,13 +23,13 @@ static tflite_tensor *find_tensor(subgraph *self, int64_t index) {
     return self->tensors[index];
 }
 
-static tflite_tensor **find_tensors(subgraph *self, flat_table table, int field, bool are_optional,
-                                    int32_t *count) {
-    flat_list indices = flat_numbers(table, field, 4);
+static tflite_tensor **find_tensors(subgraph *self, ge_flatbuffer_table table, int field,
+                                    bool are_optional, int32_t *count) {
+    ge_flatbuffer_vector indices = ge_flatbuffer_items(table, field, 4);
     tflite_tensor **tensors =
         ge_graph_allocate(self->graph, (size_t)indices.count + 1, sizeof *tensors);
     for (int32_t i = 0; tensors && i < indices.count; i++) {
-        int64_t index = flat_number_at(indices, i);
+        int64_t index = ge_flatbuffer_int_at(indices, i);
         tensors[i] = are_optional && index == -1 ? NULL : find_tensor(self, index);
     }
     *count = ge_graph_status(self->graph) == GE_OK ? indices.count : 0;
@@ -37,7 +37,7 @@ static tflite_tensor **find_tensors(subgraph *self, flat_table table, int field,
 }
 
 /* An operator without a converter becomes the op `tflite.NAME`, which a plugin can define. */
-static const tflite_builtin *read_code(flat_table table) {
+static const tflite_builtin *read_code(ge_flatbuffer_table table) {
     ge_graph *graph = table.file->graph;
     bool is_custom;
     const char *name = tflite_operator_name(table, &is_custom);
@@ -61,7 +61,7 @@ static const tflite_builtin *read_code(flat_table table) {
 }
 
 static const tflite_builtin *find_code(subgraph *self, int32_t index) {
-    flat_table table = flat_table_at(self->model->codes, index);
+    ge_flatbuffer_table table = ge_flatbuffer_table_at(self->model->codes, index);
     if (ge_graph_status(self->graph) != GE_OK) {
         return NULL;
     }
@@ -72,7 +72,7 @@ static const tflite_builtin *find_code(subgraph *self, int32_t index) {
 }
 
 static void add_foreign_node(tflite_op *op) {
-    flat_list bytes = op->custom_options;
+    ge_flatbuffer_vector bytes = op->custom_options;
     ge_tensor options = {(void *)bytes.items, GE_UINT8, 1, {bytes.count}};
     ge_attribute attribute = GE_TENSOR("options", &options);
     tflite_write(op, 0, op->out_count, op->builtin->onnx, tflite_inputs(op), op->in_count,
@@ -99,7 +99,7 @@ static void lower(tflite_op *op) {
                (has_complex(op->in, op->in_count) || has_complex(op->out, op->out_count))) {
         tflite_lacks(op, "complex tensors");
     } else {
-        op->activation = op->builtin->flags & TFLITE_FUSED ? flat_byte(op->options, 0) : 0;
+        op->activation = op->builtin->flags & TFLITE_FUSED ? tflite_byte_option(op, 0) : 0;
         ge_graph_set_origin(
             op->graph, tflite_format(op->graph, "%s '%s'", op->builtin->name, op->out[0]->name));
         op->builtin->lower(op);
@@ -107,17 +107,17 @@ static void lower(tflite_op *op) {
     }
 }
 
-static flat_list find_custom_options(flat_table table) {
+static ge_flatbuffer_vector find_custom_options(ge_flatbuffer_table table) {
     size_t size;
     const uint8_t *bytes =
-        flat_bytes(table, OPERATOR_CUSTOM_OPTIONS, OPERATOR_CUSTOM_OFFSET, &size);
-    return flat_spend(table.file, bytes, 1, size);
+        tflite_bytes(table, OPERATOR_CUSTOM_OPTIONS, OPERATOR_CUSTOM_OFFSET, &size);
+    return ge_flatbuffer_claim(table.file, bytes, 1, size);
 }
 
-static void import_operator(subgraph *self, flat_table table) {
+static void import_operator(subgraph *self, ge_flatbuffer_table table) {
     tflite_op op = {.model = self->model,
                     .graph = self->graph,
-                    .builtin = find_code(self, flat_int(table, OPERATOR_CODE)),
+                    .builtin = find_code(self, ge_flatbuffer_int(table, OPERATOR_CODE)),
                     .custom_options = find_custom_options(table)};
     op.options = tflite_options(table, op.builtin ? op.builtin->name : "");
     op.in = find_tensors(self, table, OPERATOR_INPUTS, true, &op.in_count);
@@ -146,8 +146,8 @@ static ge_port port_of(const subgraph *self, const tflite_tensor *tensor) {
 static ge_status import_subgraph(tflite_model *model, const tflite_builtin **builtins,
                                  int32_t index) {
     ge_graph *graph = index == 0 ? model->file.graph : model->graphs[index];
-    flat_table table = flat_table_at(model->subgraphs, index);
-    subgraph self = {model, builtins, graph, flat_tables(table, SUBGRAPH_TENSORS), NULL};
+    ge_flatbuffer_table table = ge_flatbuffer_table_at(model->subgraphs, index);
+    subgraph self = {model, builtins, graph, ge_flatbuffer_items(table, SUBGRAPH_TENSORS, 4), NULL};
     self.tensors = ge_graph_allocate(graph, (size_t)self.tables.count + 1, sizeof *self.tensors);
     int32_t count;
     tflite_tensor **ports = find_tensors(&self, table, SUBGRAPH_INPUTS, false, &count);
@@ -156,9 +156,9 @@ static ge_status import_subgraph(tflite_model *model, const tflite_builtin **bui
         tflite_assign(ports[i], ge_graph_add_input(graph, &port));
         ports[i]->declared = port.tensor;
     }
-    flat_list operators = flat_tables(table, SUBGRAPH_OPERATORS);
+    ge_flatbuffer_vector operators = ge_flatbuffer_items(table, SUBGRAPH_OPERATORS, 4);
     for (int32_t i = 0; i < operators.count && ge_graph_status(graph) == GE_OK; i++) {
-        import_operator(&self, flat_table_at(operators, i));
+        import_operator(&self, ge_flatbuffer_table_at(operators, i));
     }
     ports = find_tensors(&self, table, SUBGRAPH_OUTPUTS, false, &count);
     for (int32_t i = 0; i < count; i++) {

@@ -42,13 +42,14 @@ static const char names[] =
     "STABLEHLO_GATHER STABLEHLO_TRANSPOSE DILATE STABLEHLO_RNG_BIT_GENERATOR REDUCE_WINDOW "
     "STABLEHLO_COMPOSITE STABLEHLO_SHIFT_LEFT STABLEHLO_CBRT STABLEHLO_CASE ";
 
-const char *tflite_operator_name(flat_table table, bool *is_custom) {
+const char *tflite_operator_name(ge_flatbuffer_table table, bool *is_custom) {
     ge_graph *graph = table.file->graph;
     /* Codes were one byte at first, and older files have only that. */
-    int32_t code = (int32_t)ge_max(flat_int(table, CODE_BUILTIN), flat_byte(table, CODE_SHORT));
+    int32_t code = (int32_t)ge_max(ge_flatbuffer_int(table, CODE_BUILTIN),
+                                   ge_flatbuffer_byte(table, CODE_SHORT));
     *is_custom = code == BUILTIN_CUSTOM;
     if (*is_custom) {
-        return flat_text(table, CODE_CUSTOM_NAME);
+        return ge_flatbuffer_string(table, CODE_CUSTOM_NAME);
     }
     const char *name = names;
     for (int32_t i = 0; i < code && *name; i++) {
@@ -61,7 +62,7 @@ const char *tflite_operator_name(flat_table table, bool *is_custom) {
 }
 
 /* As in LiteRT, a table of another operator's options counts as absent. */
-flat_table tflite_options(flat_table table, const char *name) {
+ge_flatbuffer_table tflite_options(ge_flatbuffer_table table, const char *name) {
     /* The code in the union BuiltinOptions, for each operator whose options are read. */
     static const char pairs[] =
         " ADD:11 ARG_MAX:40 ARG_MIN:57 AVERAGE_POOL_2D:5 BATCH_MATMUL:101 CONCATENATION:10 "
@@ -73,6 +74,7 @@ flat_table tflite_options(flat_table table, const char *name) {
         "SPACE_TO_DEPTH:19 SQUEEZE:30 STRIDED_SLICE:32 SUB:28 SUM:27 TRANSPOSE_CONV:49 "
         "UNIDIRECTIONAL_SEQUENCE_LSTM:71 UNPACK:64 WHILE:93 ";
     char pair[64];
-    snprintf(pair, sizeof pair, " %s:%d ", name, flat_byte(table, OPERATOR_OPTIONS_CODE));
-    return flat_child(table, strstr(pairs, pair) ? OPERATOR_OPTIONS : OPERATOR_LATER_OPTIONS);
+    snprintf(pair, sizeof pair, " %s:%d ", name, ge_flatbuffer_byte(table, OPERATOR_OPTIONS_CODE));
+    return ge_flatbuffer_child(table,
+                               strstr(pairs, pair) ? OPERATOR_OPTIONS : OPERATOR_LATER_OPTIONS);
 }

@@ -26,6 +26,17 @@ const char *tflite_format(ge_graph *graph, const char *format, ...) {
     return text;
 }
 
+const uint8_t *tflite_bytes(ge_flatbuffer_table table, int field, int offset_field, size_t *size) {
+    const uint8_t *bytes = ge_flatbuffer_data(table, field, 1, size);
+    uint64_t offset = (uint64_t)ge_flatbuffer_scalar(table, offset_field, 8, 0);
+    if (*size == 0 && offset > 1) { /* 1 is a placeholder */
+        uint64_t stated = (uint64_t)ge_flatbuffer_scalar(table, offset_field + 1, 8, 0);
+        bytes = ge_flatbuffer_range(table.file, offset, stated);
+        *size = bytes ? (size_t)stated : 0;
+    }
+    return bytes;
+}
+
 ge_graph *tflite_subgraph(tflite_model *model, int32_t index) {
     ge_graph *main_graph = model->file.graph;
     if (index < 1 || index >= model->subgraphs.count) {
@@ -33,7 +44,8 @@ ge_graph *tflite_subgraph(tflite_model *model, int32_t index) {
         return NULL;
     }
     if (!model->graphs[index] && ge_graph_status(main_graph) == GE_OK) {
-        const char *name = flat_text(flat_table_at(model->subgraphs, index), SUBGRAPH_NAME);
+        const char *name =
+            ge_flatbuffer_string(ge_flatbuffer_table_at(model->subgraphs, index), SUBGRAPH_NAME);
         model->graphs[index] = ge_graph_add_subgraph(
             main_graph, *name ? name : tflite_format(main_graph, "subgraph_%d", index));
         model->used[model->used_count++] = index;
@@ -42,15 +54,15 @@ ge_graph *tflite_subgraph(tflite_model *model, int32_t index) {
 }
 
 ge_status tflite_open_model(tflite_model *model, ge_graph *graph, const void *bytes, size_t size) {
-    *model = (tflite_model){.file = {bytes, size, graph, size + SPARE_ITEMS}};
-    flat_table root = flat_root(&model->file);
-    if (flat_int(root, MODEL_VERSION) != SCHEMA_VERSION) {
+    *model = (tflite_model){.file = {bytes, size, graph, "TFLite", size + SPARE_ITEMS}};
+    ge_flatbuffer_table root = ge_flatbuffer_root(&model->file);
+    if (ge_flatbuffer_int(root, MODEL_VERSION) != SCHEMA_VERSION) {
         return ge_graph_fail(graph, GE_UNSUPPORTED, "the TFLite schema has version %d, not %d",
-                             flat_int(root, MODEL_VERSION), SCHEMA_VERSION);
+                             ge_flatbuffer_int(root, MODEL_VERSION), SCHEMA_VERSION);
     }
-    model->codes = flat_tables(root, MODEL_CODES);
-    model->subgraphs = flat_tables(root, MODEL_SUBGRAPHS);
-    model->buffers = flat_tables(root, MODEL_BUFFERS);
+    model->codes = ge_flatbuffer_items(root, MODEL_CODES, 4);
+    model->subgraphs = ge_flatbuffer_items(root, MODEL_SUBGRAPHS, 4);
+    model->buffers = ge_flatbuffer_items(root, MODEL_BUFFERS, 4);
     size_t count = (size_t)model->subgraphs.count;
     if (count == 0) {
         return ge_graph_fail(graph, GE_INVALID, "the TFLite model has no graph");

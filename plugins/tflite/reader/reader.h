@@ -3,7 +3,8 @@
 #ifndef GE_TFLITE_READER_READER_H
 #define GE_TFLITE_READER_READER_H
 
-#include "flat.h"
+#include <gengine/kit/emit.h>
+#include <gengine/kit/flatbuffer.h>
 
 /* Field numbers of schema.fbs. */
 enum { SUBGRAPH_TENSORS, SUBGRAPH_INPUTS, SUBGRAPH_OUTPUTS, SUBGRAPH_OPERATORS, SUBGRAPH_NAME };
@@ -11,8 +12,8 @@ enum { OPERATOR_CODE, OPERATOR_INPUTS, OPERATOR_OUTPUTS, OPERATOR_OPTIONS_CODE, 
 enum { OPERATOR_CUSTOM_OPTIONS = 5, OPERATOR_CUSTOM_OFFSET = 9, OPERATOR_LATER_OPTIONS = 12 };
 
 typedef struct tflite_model {
-    flat_file file;
-    flat_list codes, subgraphs, buffers;
+    ge_flatbuffer file;
+    ge_flatbuffer_vector codes, subgraphs, buffers;
     ge_graph **graphs; /* by subgraph; NULL until it is used */
     int32_t *used;     /* those subgraphs, in the order of first use */
     int32_t used_count;
@@ -25,9 +26,9 @@ typedef struct tflite_tensor {
     /* The shape in the file, with GE_UNKNOWN where it may vary. LiteRT ignores that of a computed
      * tensor, which can be absent or stale, so it is only a hint. */
     ge_tensor stated;
-    flat_table sparsity;
+    ge_flatbuffer_table sparsity;
     size_t data_size;
-    flat_list scales, zero_points; /* no scales unless it is quantised */
+    ge_flatbuffer_vector scales, zero_points; /* no scales unless it is quantised */
     int32_t quantized_axis;
     bool is_variable;
     bool is_complex;              /* held as float32 with a last axis of two */
@@ -41,19 +42,25 @@ typedef struct tflite_tensor {
 ge_status tflite_open_model(tflite_model *model, ge_graph *graph, const void *bytes, size_t size);
 /* The graph for a subgraph of the file. It is filled later. */
 ge_graph *tflite_subgraph(tflite_model *model, int32_t index);
+/* The bytes of the vector `field`, in place. In a large model they follow the FlatBuffer instead,
+ * where `offset_field` and the next field say. */
+const uint8_t *tflite_bytes(ge_flatbuffer_table table, int field, int offset_field, size_t *size);
 /* In working memory; "" after a failure. */
 GE_PRINTF(2, 3) const char *tflite_format(ge_graph *graph, const char *format, ...);
 
-/* -- builtins.c -- */
+/* -- builtins.c and flexbuffer.c -- */
 
 /* The name of the operator that an OperatorCode table stands for. */
-const char *tflite_operator_name(flat_table table, bool *is_custom);
+const char *tflite_operator_name(ge_flatbuffer_table table, bool *is_custom);
 /* The options of an Operator table, given the operator's name. */
-flat_table tflite_options(flat_table table, const char *name);
+ge_flatbuffer_table tflite_options(ge_flatbuffer_table table, const char *name);
+/* A number among a custom operator's options. */
+float tflite_custom_option(ge_flatbuffer_vector bytes, const char *key, float absent);
 
 /* -- tensor.c and sparse.c -- */
 
-void tflite_read_tensor(tflite_tensor *tensor, flat_table table, flat_list buffers, int32_t index);
+void tflite_read_tensor(tflite_tensor *tensor, ge_flatbuffer_table table,
+                        ge_flatbuffer_vector buffers, int32_t index);
 /* Its value as stored. One that nothing has written must be a constant. */
 ge_value *tflite_value(ge_graph *graph, tflite_tensor *tensor);
 /* Makes it one that an operator or the caller writes, of a shape that is not known. */

@@ -11,7 +11,7 @@ enum { LEVEL_IS_SPARSE, LEVEL_SIZE, LEVEL_SEGMENTS = 3, LEVEL_INDICES = 5 };
 typedef struct level {
     bool is_sparse;
     int64_t size, stride; /* in the dense tensor */
-    flat_list segments, indices;
+    ge_flatbuffer_vector segments, indices;
 } level;
 
 typedef struct expansion {
@@ -24,15 +24,18 @@ typedef struct expansion {
 } expansion;
 
 /* The field before a union says which of the three kinds of list it holds. */
-static flat_list read_indices(flat_table table, int field) {
-    int32_t kind = flat_byte(table, field - 1);
-    return flat_numbers(flat_child(table, field), 0, kind == 3 ? 1 : kind == 2 ? 2 : 4);
+static ge_flatbuffer_vector read_indices(ge_flatbuffer_table table, int field) {
+    int32_t kind = ge_flatbuffer_byte(table, field - 1);
+    return ge_flatbuffer_items(ge_flatbuffer_child(table, field), 0,
+                               kind == 3   ? 1
+                               : kind == 2 ? 2
+                                           : 4);
 }
 
-static bool read_levels(expansion *self, flat_table sparsity, const ge_tensor *dense) {
-    flat_list order = flat_numbers(sparsity, SPARSITY_ORDER, 4);
-    flat_list block_axes = flat_numbers(sparsity, SPARSITY_BLOCK_AXES, 4);
-    flat_list tables = flat_tables(sparsity, SPARSITY_LEVELS);
+static bool read_levels(expansion *self, ge_flatbuffer_table sparsity, const ge_tensor *dense) {
+    ge_flatbuffer_vector order = ge_flatbuffer_items(sparsity, SPARSITY_ORDER, 4);
+    ge_flatbuffer_vector block_axes = ge_flatbuffer_items(sparsity, SPARSITY_BLOCK_AXES, 4);
+    ge_flatbuffer_vector tables = ge_flatbuffer_items(sparsity, SPARSITY_LEVELS, 4);
     self->level_count = dense->rank + block_axes.count;
     if (block_axes.count > dense->rank || order.count != self->level_count) {
         return false;
@@ -43,18 +46,18 @@ static bool read_levels(expansion *self, flat_table sparsity, const ge_tensor *d
     }
     /* The levels of blocks come last, and each takes a factor out of its axis. */
     for (int32_t i = self->level_count - 1; i >= 0; i--) {
-        flat_table table = flat_table_at(tables, i);
-        int64_t axis = flat_number_at(order, i);
-        axis = i < dense->rank ? axis : flat_number_at(block_axes, axis - dense->rank);
+        ge_flatbuffer_table table = ge_flatbuffer_table_at(tables, i);
+        int64_t axis = ge_flatbuffer_int_at(order, i);
+        axis = i < dense->rank ? axis : ge_flatbuffer_int_at(block_axes, axis - dense->rank);
         if (axis < 0 || axis >= dense->rank) {
             return false;
         }
-        int64_t size = i < dense->rank ? axes[axis].size : flat_int(table, LEVEL_SIZE);
+        int64_t size = i < dense->rank ? axes[axis].size : ge_flatbuffer_int(table, LEVEL_SIZE);
         if (size < 1 || axes[axis].size % size != 0) {
             return false;
         }
         self->levels[i] =
-            (level){flat_byte(table, LEVEL_IS_SPARSE), size, axes[axis].stride,
+            (level){ge_flatbuffer_byte(table, LEVEL_IS_SPARSE), size, axes[axis].stride,
                     read_indices(table, LEVEL_SEGMENTS), read_indices(table, LEVEL_INDICES)};
         axes[axis].size /= size;
         axes[axis].stride *= size;
@@ -75,10 +78,10 @@ static bool expand(const expansion *self, int32_t depth, int64_t row, int64_t po
     if (row > INT32_MAX || (at->is_sparse && row + 1 >= at->segments.count)) {
         return false;
     }
-    int64_t first = at->is_sparse ? flat_number_at(at->segments, row) : row * at->size;
-    int64_t end = at->is_sparse ? flat_number_at(at->segments, row + 1) : first + at->size;
+    int64_t first = at->is_sparse ? ge_flatbuffer_int_at(at->segments, row) : row * at->size;
+    int64_t end = at->is_sparse ? ge_flatbuffer_int_at(at->segments, row + 1) : first + at->size;
     for (int64_t i = first, previous = -1; i < end; i++) {
-        int64_t index = at->is_sparse ? flat_number_at(at->indices, i) : i - first;
+        int64_t index = at->is_sparse ? ge_flatbuffer_int_at(at->indices, i) : i - first;
         if (i < 0 || index <= previous || index >= at->size ||
             !expand(self, depth + 1, i, position + index * at->stride)) {
             return false;

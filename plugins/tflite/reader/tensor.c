@@ -42,9 +42,9 @@ static void read_type(ge_graph *graph, tflite_tensor *tensor, uint32_t number) {
 }
 
 /* The shape is the one of the last conversion. The signature says which sizes may vary. */
-static void read_shape(ge_graph *graph, tflite_tensor *tensor, flat_table table) {
-    flat_list shape = flat_numbers(table, TENSOR_SHAPE, 4);
-    flat_list signature = flat_numbers(table, TENSOR_SIGNATURE, 4);
+static void read_shape(ge_graph *graph, tflite_tensor *tensor, ge_flatbuffer_table table) {
+    ge_flatbuffer_vector shape = ge_flatbuffer_items(table, TENSOR_SHAPE, 4);
+    ge_flatbuffer_vector signature = ge_flatbuffer_items(table, TENSOR_SIGNATURE, 4);
     if (shape.count > GE_MAX_RANK) {
         ge_graph_fail(graph, GE_LIMIT, "the tensor '%s' has rank %d, and the limit is %d",
                       tensor->name, shape.count, GE_MAX_RANK);
@@ -52,23 +52,24 @@ static void read_shape(ge_graph *graph, tflite_tensor *tensor, flat_table table)
     }
     bool may_vary = !tensor->declared.data && signature.count == shape.count;
     ptrdiff_t bytes = sizeof(int64_t);
-    bool has_rank = shape.count > 0 || tensor->declared.data || flat_byte(table, TENSOR_HAS_RANK);
+    bool has_rank =
+        shape.count > 0 || tensor->declared.data || ge_flatbuffer_byte(table, TENSOR_HAS_RANK);
     tensor->declared.rank = shape.count;
     tensor->stated.rank = has_rank ? shape.count : GE_UNKNOWN;
     for (int32_t i = 0; i < shape.count; i++) {
-        int64_t size = flat_number_at(shape, i);
+        int64_t size = ge_flatbuffer_int_at(shape, i);
         if ((size < 0 && tensor->declared.data) ||
             __builtin_mul_overflow(bytes, size > 0 ? size : 1, &bytes)) {
             fail_tensor(graph, tensor, "has a negative or an impossibly large dimension");
         }
-        bool varies = size < 0 || (may_vary && flat_number_at(signature, i) < 0);
+        bool varies = size < 0 || (may_vary && ge_flatbuffer_int_at(signature, i) < 0);
         tensor->declared.shape[i] = size < 0 ? GE_UNKNOWN : size;
         tensor->stated.shape[i] = varies ? GE_UNKNOWN : size;
     }
 }
 
-static void read_data(tflite_tensor *tensor, flat_table buffer) {
-    const uint8_t *data = flat_bytes(buffer, BUFFER_DATA, BUFFER_OFFSET, &tensor->data_size);
+static void read_data(tflite_tensor *tensor, ge_flatbuffer_table buffer) {
+    const uint8_t *data = tflite_bytes(buffer, BUFFER_DATA, BUFFER_OFFSET, &tensor->data_size);
     tensor->declared.data = tensor->data_size > 0 ? (void *)data : NULL;
 }
 
@@ -78,18 +79,19 @@ float tflite_scale_at(const tflite_tensor *tensor, int32_t index) {
     return scale;
 }
 
-static void read_quantization(ge_graph *graph, tflite_tensor *tensor, flat_table table) {
-    if (flat_byte(table, QUANTIZATION_DETAILS_TYPE)) {
+static void read_quantization(ge_graph *graph, tflite_tensor *tensor, ge_flatbuffer_table table) {
+    if (ge_flatbuffer_byte(table, QUANTIZATION_DETAILS_TYPE)) {
         note_missing(graph, tensor, "block-quantised");
     }
     ge_type type = tensor->declared.type;
     if (type != GE_INT8 && type != GE_UINT8 && type != GE_INT16 && type != GE_INT32) {
         return;
     }
-    tensor->scales = flat_numbers(table, QUANTIZATION_SCALE, sizeof(float));
-    tensor->zero_points = flat_numbers(table, QUANTIZATION_ZERO_POINT, sizeof(int64_t));
+    tensor->scales = ge_flatbuffer_items(table, QUANTIZATION_SCALE, sizeof(float));
+    tensor->zero_points = ge_flatbuffer_items(table, QUANTIZATION_ZERO_POINT, sizeof(int64_t));
     /* Some converters give a depthwise bias the axis of its weights. */
-    tensor->quantized_axis = tensor->stated.rank == 1 ? 0 : flat_int(table, QUANTIZATION_AXIS);
+    tensor->quantized_axis =
+        tensor->stated.rank == 1 ? 0 : ge_flatbuffer_int(table, QUANTIZATION_AXIS);
     if (tensor->scales.count == 1 && tflite_scale_at(tensor, 0) == 0) {
         tensor->scales.count = 0;
     }
@@ -104,19 +106,20 @@ static void read_quantization(ge_graph *graph, tflite_tensor *tensor, flat_table
     }
 }
 
-void tflite_read_tensor(tflite_tensor *tensor, flat_table table, flat_list buffers, int32_t index) {
+void tflite_read_tensor(tflite_tensor *tensor, ge_flatbuffer_table table,
+                        ge_flatbuffer_vector buffers, int32_t index) {
     ge_graph *graph = table.file->graph;
-    const char *name = flat_text(table, TENSOR_NAME);
+    const char *name = ge_flatbuffer_string(table, TENSOR_NAME);
     tensor->name = *name ? name : tflite_format(graph, "tensor_%d", index);
-    tensor->is_variable = flat_byte(table, TENSOR_IS_VARIABLE);
-    tensor->sparsity = flat_child(table, TENSOR_SPARSITY);
-    read_type(graph, tensor, (uint32_t)flat_byte(table, TENSOR_TYPE));
-    if (flat_int(table, TENSOR_BUFFER) != 0) {
-        read_data(tensor, flat_table_at(buffers, flat_int(table, TENSOR_BUFFER)));
+    tensor->is_variable = ge_flatbuffer_byte(table, TENSOR_IS_VARIABLE);
+    tensor->sparsity = ge_flatbuffer_child(table, TENSOR_SPARSITY);
+    read_type(graph, tensor, (uint32_t)ge_flatbuffer_byte(table, TENSOR_TYPE));
+    if (ge_flatbuffer_int(table, TENSOR_BUFFER) != 0) {
+        read_data(tensor, ge_flatbuffer_table_at(buffers, ge_flatbuffer_int(table, TENSOR_BUFFER)));
     }
     read_shape(graph, tensor, table);
-    read_quantization(graph, tensor, flat_child(table, TENSOR_QUANTIZATION));
-    if (flat_int(table, TENSOR_EXTERNAL_BUFFER)) {
+    read_quantization(graph, tensor, ge_flatbuffer_child(table, TENSOR_QUANTIZATION));
+    if (ge_flatbuffer_int(table, TENSOR_EXTERNAL_BUFFER)) {
         note_missing(graph, tensor, "external TFLite");
     }
     if (tensor->is_complex && tensor->declared.data) {
@@ -184,7 +187,7 @@ ge_value *tflite_scale(ge_graph *graph, tflite_tensor *tensor) {
 
 static int64_t zero_point_at(const tflite_tensor *tensor, int32_t index) {
     int32_t count = tensor->zero_points.count;
-    return count == 0 ? 0 : flat_number_at(tensor->zero_points, count == 1 ? 0 : index);
+    return count == 0 ? 0 : ge_flatbuffer_int_at(tensor->zero_points, count == 1 ? 0 : index);
 }
 
 ge_value *tflite_zero_point(ge_graph *graph, tflite_tensor *tensor) {
