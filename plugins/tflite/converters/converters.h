@@ -5,13 +5,13 @@
 
 #include "reader/reader.h"
 
-typedef struct tflite_builtin tflite_builtin;
+typedef struct tflite_converter tflite_converter;
 
 /* An operator that is being lowered. */
 typedef struct tflite_op {
     tflite_model *model;
     ge_graph *graph;
-    const tflite_builtin *builtin;
+    const tflite_converter *converter;
     ge_flatbuffer_table options;
     ge_flatbuffer_vector custom_options;
     tflite_tensor **in, **out; /* an input that is left out is NULL */
@@ -22,15 +22,15 @@ typedef struct tflite_op {
 } tflite_op;
 
 enum {
-    TFLITE_REAL = 1 << 0,    /* computes on dequantised operands, and quantises its result */
+    TFLITE_QDQ = 1 << 0,     /* computes on dequantised operands, and quantises its result */
     TFLITE_FUSED = 1 << 1,   /* its first option is an activation */
     TFLITE_COMPLEX = 1 << 2, /* takes or gives complex tensors */
     TFLITE_CUSTOM = 1 << 3,  /* a custom operator that TFLite ships */
     /* Computes on the stored numbers, as if its inputs were quantised as its output is. */
-    TFLITE_UNSCALED = 1 << 4
+    TFLITE_SAME_SCALE = 1 << 4
 };
 
-struct tflite_builtin {
+struct tflite_converter {
     const char *name;
     int32_t required; /* this many inputs, from the first on, must be there */
     uint32_t flags;
@@ -39,10 +39,10 @@ struct tflite_builtin {
 };
 
 /* The families, each ended by an entry without a name. */
-extern const tflite_builtin tflite_arithmetic[], tflite_control[], tflite_detection[],
-    tflite_indexing[], tflite_lstm[], tflite_matmul[], tflite_layers[], tflite_padding[],
-    tflite_quantization[], tflite_reductions[], tflite_shapes[], tflite_slicing[], tflite_spectra[],
-    tflite_subscripts[];
+extern const tflite_converter tflite_elementwise[], tflite_control_flow[], tflite_detection[],
+    tflite_indexing[], tflite_lstm[], tflite_matmul[], tflite_spatial[], tflite_padding[],
+    tflite_quantization[], tflite_reductions[], tflite_shapes[], tflite_slicing[], tflite_fft[],
+    tflite_strided_slice[];
 
 /* -- subgraph.c -- */
 
@@ -51,8 +51,8 @@ ge_status tflite_import(ge_graph *graph, const void *bytes, size_t size);
 /* -- operands.c. An input that is left out, or past the end, gives NULL. -- */
 
 tflite_tensor *tflite_operand(const tflite_op *op, int32_t index);
-ge_value *tflite_stored(tflite_op *op, int32_t index);
-/* Dequantised if the operator is TFLITE_REAL. */
+ge_value *tflite_raw(tflite_op *op, int32_t index);
+/* Dequantised if the operator is TFLITE_QDQ. */
 ge_value *tflite_input(tflite_op *op, int32_t index);
 ge_value **tflite_inputs(tflite_op *op);
 /* The same for `value`, which is the stored input in another shape, quantised along `axis`. */
@@ -61,25 +61,25 @@ ge_value *tflite_dequantize(tflite_op *op, int32_t index, ge_value *value, int32
 ge_value *tflite_permuted(tflite_op *op, int32_t index, int32_t rank, const int64_t *order);
 /* The number of its axes, as an int64 scalar. */
 ge_value *tflite_rank(ge_graph *graph, ge_value *value);
-/* The axes of `value` from `first` on, without the last `spared`. */
-ge_value *tflite_axes(ge_graph *graph, ge_value *value, int64_t first, int64_t spared);
+/* The axes of `value` from `first` on, without the last `excluded`. */
+ge_value *tflite_axes(ge_graph *graph, ge_value *value, int64_t first, int64_t excluded);
 /* The bias `index` as floats, for a layer with this `input` and its weights as input 1. */
 ge_value *tflite_bias(tflite_op *op, int32_t index, int32_t input);
 /* With its channels first. The operator's result is moved back. */
-ge_value *tflite_image(tflite_op *op, int32_t index, int32_t rank);
+ge_value *tflite_channels_first(tflite_op *op, int32_t index, int32_t rank);
 /* For a layer that transposes its image itself: its result is transposed back, and its errors say
  * that their shapes are channels-first. */
-void tflite_take_image(tflite_op *op, int32_t rank);
+void tflite_use_channels_first(tflite_op *op, int32_t rank);
 /* As an int64 list. */
-ge_value *tflite_list(tflite_op *op, int32_t index);
-/* Copies up to TFLITE_MAX_ITEMS integers and gives their number; -1 unless they are constant. */
-enum { TFLITE_MAX_ITEMS = 2 * GE_MAX_RANK };
-int32_t tflite_known_items(const tflite_op *op, int32_t index, int64_t *items);
+ge_value *tflite_ints(tflite_op *op, int32_t index);
+/* Copies up to TFLITE_MAX_INTS integers and gives their number; -1 unless they are constant. */
+enum { TFLITE_MAX_INTS = 2 * GE_MAX_RANK };
+int32_t tflite_known_ints(const tflite_op *op, int32_t index, int64_t *items);
 /* The same for a list among the options. */
-int32_t tflite_option_items(tflite_op *op, int field, int64_t *items);
+int32_t tflite_ints_option(tflite_op *op, int field, int64_t *items);
 
 /* A constant of rank 0. For an integer type the value is whole and fits int64. */
-ge_value *tflite_number(ge_graph *graph, ge_type type, double value);
+ge_value *tflite_scalar(ge_graph *graph, ge_type type, double value);
 /* The type that the operator computes in for this input. */
 ge_type tflite_input_type(const tflite_op *op, int32_t index);
 
@@ -87,7 +87,8 @@ ge_type tflite_input_type(const tflite_op *op, int32_t index);
  */
 bool tflite_is_hybrid(tflite_op *op, int32_t input, int32_t weights);
 /* Rounds to 8 bits, with one scale for the last `axis_count` axes. */
-ge_value *tflite_round_input(ge_graph *graph, ge_value *x, int32_t axis_count, bool is_asymmetric);
+ge_value *tflite_fake_quantize(ge_graph *graph, ge_value *x, int32_t axis_count,
+                               bool is_asymmetric);
 
 /* -- quantization.c -- */
 
@@ -99,7 +100,7 @@ ge_value *tflite_comparable(tflite_op *op, int32_t index);
 bool tflite_is_int16(const tflite_op *op);
 /* Lowers it as LiteRT's table of the function. Unless `pole` is 0, it is the stored result for an
  * input that is not positive. */
-void tflite_interpolate(tflite_op *op, double (*function)(double), int16_t pole);
+void tflite_lower_to_lut(tflite_op *op, double (*function)(double), int16_t pole);
 void tflite_lower_int16_softmax(tflite_op *op, float beta);
 
 /* -- results.c -- */
@@ -115,19 +116,19 @@ void tflite_write(tflite_op *op, int32_t first, int32_t count, const char *onnx,
 /* Makes `value` an output, converted to its type. */
 void tflite_write_cast(tflite_op *op, int32_t index, ge_value *value);
 /* The same for the first output, whose type the first option may set. */
-void tflite_write_positions(tflite_op *op, ge_value *value);
+void tflite_write_indices(tflite_op *op, ge_value *value);
 /* Applies an ActivationFunctionType. */
 ge_value *tflite_activate(tflite_op *op, ge_graph *graph, ge_value *value);
-/* Lowers to the builtin's ONNX op, on the same inputs. */
+/* Lowers to the converter's ONNX op, on the same inputs. */
 void tflite_lower_directly(tflite_op *op);
 /* Notes this form of the operator as missing: "NAME with `what`". */
-void tflite_lacks(tflite_op *op, const char *what);
+void tflite_note_missing(tflite_op *op, const char *what);
 void tflite_fail(tflite_op *op, const char *problem);
 
 /* Shorthand for a node without attributes, and for an int64 list. */
-#define APPLY(graph, onnx, ...) ge_emit(graph, onnx, GE_INPUTS(__VA_ARGS__), GE_NO_ATTRIBUTES)
+#define EMIT(graph, onnx, ...) ge_emit(graph, onnx, GE_INPUTS(__VA_ARGS__), GE_NO_ATTRIBUTES)
 #define FINISH(op, onnx, ...) tflite_finish(op, onnx, GE_INPUTS(__VA_ARGS__), GE_NO_ATTRIBUTES)
-#define LIST(graph, ...) ge_emit_ints(graph, GE_COUNTED(__VA_ARGS__))
+#define INTS(graph, ...) ge_emit_ints(graph, GE_COUNTED(__VA_ARGS__))
 
 static inline int32_t tflite_byte_option(const tflite_op *op, int field) {
     return ge_flatbuffer_byte(op->options, field);
@@ -144,7 +145,7 @@ static inline ge_value *tflite_transpose(ge_graph *graph, ge_value *value, int32
     return ge_emit(graph, "Transpose", GE_INPUTS(value),
                    GE_ATTRIBUTES(GE_INTS("perm", rank, order)));
 }
-static inline ge_value *tflite_join(ge_graph *graph, ge_value *first, ge_value *second) {
+static inline ge_value *tflite_concat(ge_graph *graph, ge_value *first, ge_value *second) {
     return ge_emit(graph, "Concat", GE_INPUTS(first, second), GE_ATTRIBUTES(GE_INT("axis", 0)));
 }
 static inline ge_value *tflite_reshape(ge_graph *graph, ge_value *value, ge_value *shape) {
@@ -152,7 +153,8 @@ static inline ge_value *tflite_reshape(ge_graph *graph, ge_value *value, ge_valu
                    GE_ATTRIBUTES(GE_INT("allowzero", 1)));
 }
 /* The slice at `index`, without that axis. */
-static inline ge_value *tflite_take(ge_graph *graph, ge_value *value, int64_t index, int64_t axis) {
+static inline ge_value *tflite_gather(ge_graph *graph, ge_value *value, int64_t index,
+                                      int64_t axis) {
     return ge_emit(graph, "Gather", GE_INPUTS(value, ge_emit_scalar(graph, GE_INT64, &index)),
                    GE_ATTRIBUTES(GE_INT("axis", axis)));
 }

@@ -4,7 +4,7 @@
 #include <math.h>
 
 static ge_value *number(tflite_op *op, double value) {
-    return tflite_number(op->graph, tflite_input_type(op, 0), value);
+    return tflite_scalar(op->graph, tflite_input_type(op, 0), value);
 }
 
 static void clip(tflite_op *op, float lowest, float highest) {
@@ -41,7 +41,7 @@ static void lower_gelu(tflite_op *op) {
     enum { APPROXIMATE };
     bool is_approximate = tflite_byte_option(op, APPROXIMATE);
     if (tflite_is_int16(op)) {
-        tflite_interpolate(op, is_approximate ? gelu_by_tanh : gelu, 0);
+        tflite_lower_to_lut(op, is_approximate ? gelu_by_tanh : gelu, 0);
     } else {
         tflite_finish(op, "Gelu", GE_INPUTS(tflite_input(op, 0)),
                       GE_ATTRIBUTES(GE_TEXT("approximate", is_approximate ? "tanh" : "none")));
@@ -50,7 +50,7 @@ static void lower_gelu(tflite_op *op) {
 
 static void lower_exp(tflite_op *op) {
     if (tflite_is_int16(op)) {
-        tflite_interpolate(op, exp, 0);
+        tflite_lower_to_lut(op, exp, 0);
     } else {
         FINISH(op, "Exp", tflite_input(op, 0));
     }
@@ -59,22 +59,22 @@ static void lower_exp(tflite_op *op) {
 /* A quantised result cannot be NaN, and is at its lowest instead. */
 static void lower_log(tflite_op *op) {
     if (tflite_is_int16(op)) {
-        tflite_interpolate(op, log, INT16_MIN);
+        tflite_lower_to_lut(op, log, INT16_MIN);
     } else {
         ge_value *x = tflite_input(op, 0);
-        FINISH(op, "Log", tflite_is_quantized(op->in[0]) ? APPLY(op->graph, "Relu", x) : x);
+        FINISH(op, "Log", tflite_is_quantized(op->in[0]) ? EMIT(op->graph, "Relu", x) : x);
     }
 }
 
-static double reciprocal_root(double x) {
+static double inverse_sqrt(double x) {
     return 1 / sqrt(x);
 }
 
 static void lower_rsqrt(tflite_op *op) {
     if (tflite_is_int16(op)) {
-        tflite_interpolate(op, reciprocal_root, INT16_MAX);
+        tflite_lower_to_lut(op, inverse_sqrt, INT16_MAX);
     } else {
-        FINISH(op, "Reciprocal", APPLY(op->graph, "Sqrt", tflite_input(op, 0)));
+        FINISH(op, "Reciprocal", EMIT(op->graph, "Sqrt", tflite_input(op, 0)));
     }
 }
 
@@ -86,8 +86,8 @@ static void lower_sqrt(tflite_op *op) {
         return;
     }
     ge_value *scale = tflite_scale(graph, op->out[0]);
-    ge_value *steps = APPLY(graph, "Div", APPLY(graph, "Sqrt", tflite_input(op, 0)), scale);
-    FINISH(op, "Mul", APPLY(graph, "Floor", steps), scale);
+    ge_value *steps = EMIT(graph, "Div", EMIT(graph, "Sqrt", tflite_input(op, 0)), scale);
+    FINISH(op, "Mul", EMIT(graph, "Floor", steps), scale);
 }
 
 static void lower_square(tflite_op *op) {
@@ -96,24 +96,23 @@ static void lower_square(tflite_op *op) {
 }
 
 static void lower_squared_difference(tflite_op *op) {
-    ge_value *difference = APPLY(op->graph, "Sub", tflite_input(op, 0), tflite_input(op, 1));
+    ge_value *difference = EMIT(op->graph, "Sub", tflite_input(op, 0), tflite_input(op, 1));
     FINISH(op, "Mul", difference, difference);
 }
 
 static void lower_comparison(tflite_op *op) {
-    FINISH(op, op->builtin->onnx, tflite_comparable(op, 0), tflite_comparable(op, 1));
+    FINISH(op, op->converter->onnx, tflite_comparable(op, 0), tflite_comparable(op, 1));
 }
 
 static void lower_not_equal(tflite_op *op) {
-    FINISH(op, "Not",
-           APPLY(op->graph, "Equal", tflite_comparable(op, 0), tflite_comparable(op, 1)));
+    FINISH(op, "Not", EMIT(op->graph, "Equal", tflite_comparable(op, 0), tflite_comparable(op, 1)));
 }
 
 /* Sum takes no integers. */
 static void lower_add_n(tflite_op *op) {
     ge_value *sum = tflite_input(op, 0);
     for (int32_t i = 1; i < op->in_count - 1; i++) {
-        sum = APPLY(op->graph, "Add", sum, tflite_input(op, i));
+        sum = EMIT(op->graph, "Add", sum, tflite_input(op, i));
     }
     FINISH(op, "Add", sum, tflite_input(op, op->in_count - 1));
 }
@@ -124,15 +123,15 @@ static void lower_floor_div(tflite_op *op) {
     ge_value *b = tflite_input(op, 1);
     if (ge_type_is_float(tflite_input_type(op, 0))) {
         /* In float32, 1 / 0.1 would round up to 10. */
-        ge_value *quotient = APPLY(graph, "Div", tflite_cast(graph, a, GE_FLOAT64),
-                                   tflite_cast(graph, b, GE_FLOAT64));
-        tflite_write_cast(op, 0, APPLY(graph, "Floor", quotient));
+        ge_value *quotient = EMIT(graph, "Div", tflite_cast(graph, a, GE_FLOAT64),
+                                  tflite_cast(graph, b, GE_FLOAT64));
+        tflite_write_cast(op, 0, EMIT(graph, "Floor", quotient));
         return;
     }
-    ge_value *truncated = APPLY(graph, "Div", a, b);
-    ge_value *rest = ge_emit(graph, "Mod", GE_INPUTS(a, b), GE_ATTRIBUTES(GE_INT("fmod", 1)));
-    ge_value *is_floor = APPLY(graph, "Equal", rest, APPLY(graph, "Mod", a, b));
-    FINISH(op, "Where", is_floor, truncated, APPLY(graph, "Sub", truncated, number(op, 1)));
+    ge_value *truncated = EMIT(graph, "Div", a, b);
+    ge_value *remainder = ge_emit(graph, "Mod", GE_INPUTS(a, b), GE_ATTRIBUTES(GE_INT("fmod", 1)));
+    ge_value *is_floor = EMIT(graph, "Equal", remainder, EMIT(graph, "Mod", a, b));
+    FINISH(op, "Where", is_floor, truncated, EMIT(graph, "Sub", truncated, number(op, 1)));
 }
 
 static void lower_floor_mod(tflite_op *op) {
@@ -143,16 +142,16 @@ static void lower_floor_mod(tflite_op *op) {
         FINISH(op, "Mod", a, b);
         return;
     }
-    ge_value *rest = ge_emit(graph, "Mod", GE_INPUTS(a, b), GE_ATTRIBUTES(GE_INT("fmod", 1)));
-    ge_value *signed_rest = APPLY(graph, "Mul", rest, APPLY(graph, "Sign", b));
-    FINISH(op, "Where", APPLY(graph, "Less", signed_rest, number(op, 0)),
-           APPLY(graph, "Add", rest, b), rest);
+    ge_value *remainder = ge_emit(graph, "Mod", GE_INPUTS(a, b), GE_ATTRIBUTES(GE_INT("fmod", 1)));
+    ge_value *signed_remainder = EMIT(graph, "Mul", remainder, EMIT(graph, "Sign", b));
+    FINISH(op, "Where", EMIT(graph, "Less", signed_remainder, number(op, 0)),
+           EMIT(graph, "Add", remainder, b), remainder);
 }
 
 /* The reciprocal tells the sign of a zero. */
 static ge_value *is_negative(tflite_op *op, ge_value *value) {
-    ge_value *sum = APPLY(op->graph, "Add", value, APPLY(op->graph, "Reciprocal", value));
-    return APPLY(op->graph, "Less", sum, number(op, 0));
+    ge_value *sum = EMIT(op->graph, "Add", value, EMIT(op->graph, "Reciprocal", value));
+    return EMIT(op->graph, "Less", sum, number(op, 0));
 }
 
 static void lower_atan2(tflite_op *op) {
@@ -160,13 +159,13 @@ static void lower_atan2(tflite_op *op) {
     ge_value *y = tflite_input(op, 0);
     ge_value *x = tflite_input(op, 1);
     /* Two zeros or two infinities have no quotient. */
-    ge_value *is_diagonal = APPLY(graph, "Equal", APPLY(graph, "Abs", y), APPLY(graph, "Abs", x));
-    ge_value *sign = APPLY(graph, "Mul", APPLY(graph, "Sign", y), APPLY(graph, "Sign", x));
-    ge_value *slope = APPLY(graph, "Where", is_diagonal, sign, APPLY(graph, "Div", y, x));
-    ge_value *angle = APPLY(graph, "Atan", slope);
-    ge_value *half_turn =
-        APPLY(graph, "Where", is_negative(op, y), number(op, -M_PI), number(op, M_PI));
-    FINISH(op, "Where", is_negative(op, x), APPLY(graph, "Add", angle, half_turn), angle);
+    ge_value *is_diagonal = EMIT(graph, "Equal", EMIT(graph, "Abs", y), EMIT(graph, "Abs", x));
+    ge_value *sign = EMIT(graph, "Mul", EMIT(graph, "Sign", y), EMIT(graph, "Sign", x));
+    ge_value *slope = EMIT(graph, "Where", is_diagonal, sign, EMIT(graph, "Div", y, x));
+    ge_value *angle = EMIT(graph, "Atan", slope);
+    ge_value *signed_pi =
+        EMIT(graph, "Where", is_negative(op, y), number(op, -M_PI), number(op, M_PI));
+    FINISH(op, "Where", is_negative(op, x), EMIT(graph, "Add", angle, signed_pi), angle);
 }
 
 /* The first version of SELECT lets a list of conditions pick whole rows. */
@@ -174,22 +173,22 @@ static void lower_select(tflite_op *op) {
     ge_graph *graph = op->graph;
     ge_value *condition = tflite_input(op, 0);
     ge_value *x = tflite_input(op, 1);
-    ge_value *added = APPLY(graph, "Range", tflite_rank(graph, condition), tflite_rank(graph, x),
-                            tflite_number(graph, GE_INT64, 1));
-    FINISH(op, "Where", APPLY(graph, "Unsqueeze", condition, added), x, tflite_input(op, 2));
+    ge_value *added = EMIT(graph, "Range", tflite_rank(graph, condition), tflite_rank(graph, x),
+                           tflite_scalar(graph, GE_INT64, 1));
+    FINISH(op, "Where", EMIT(graph, "Unsqueeze", condition, added), x, tflite_input(op, 2));
 }
 
 static void lower_cast(tflite_op *op) {
     ge_graph *graph = op->graph;
-    ge_type from = op->in[0]->declared.type;
-    ge_type to = op->out[0]->declared.type;
-    ge_value *x = tflite_stored(op, 0);
+    ge_type from = op->in[0]->known.type;
+    ge_type to = op->out[0]->known.type;
+    ge_value *x = tflite_raw(op, 0);
     if (op->in[0]->is_complex && !op->out[0]->is_complex) {
-        x = tflite_take(graph, x, 0, -1);
+        x = tflite_gather(graph, x, 0, -1);
     }
     if (op->out[0]->is_complex && !op->in[0]->is_complex) {
-        x = APPLY(graph, "Unsqueeze", tflite_cast(graph, x, to), LIST(graph, -1));
-        FINISH(op, "Pad", x, LIST(graph, 0, 1), NULL, LIST(graph, -1));
+        x = EMIT(graph, "Unsqueeze", tflite_cast(graph, x, to), INTS(graph, -1));
+        FINISH(op, "Pad", x, INTS(graph, 0, 1), NULL, INTS(graph, -1));
     } else if (ge_type_is_float(from) && !ge_type_is_float(to) && to != GE_BOOL &&
                to != GE_UINT64) {
         x = from == GE_FLOAT16 ? tflite_cast(graph, x, GE_FLOAT32) : x;
@@ -199,56 +198,56 @@ static void lower_cast(tflite_op *op) {
     }
 }
 
-const tflite_builtin tflite_arithmetic[] = {
-    {"ABS", 1, TFLITE_REAL, tflite_lower_directly, "Abs"},
-    {"ADD", 2, TFLITE_REAL | TFLITE_FUSED, tflite_lower_directly, "Add"},
-    {"ADD_N", 2, TFLITE_REAL, lower_add_n, NULL},
-    {"ATAN2", 2, TFLITE_REAL, lower_atan2, NULL},
+const tflite_converter tflite_elementwise[] = {
+    {"ABS", 1, TFLITE_QDQ, tflite_lower_directly, "Abs"},
+    {"ADD", 2, TFLITE_QDQ | TFLITE_FUSED, tflite_lower_directly, "Add"},
+    {"ADD_N", 2, TFLITE_QDQ, lower_add_n, NULL},
+    {"ATAN2", 2, TFLITE_QDQ, lower_atan2, NULL},
     {"BITWISE_XOR", 2, 0, tflite_lower_directly, "BitwiseXor"},
     {"CAST", 1, TFLITE_COMPLEX, lower_cast, NULL},
-    {"CEIL", 1, TFLITE_REAL, tflite_lower_directly, "Ceil"},
-    {"COS", 1, TFLITE_REAL, tflite_lower_directly, "Cos"},
+    {"CEIL", 1, TFLITE_QDQ, tflite_lower_directly, "Ceil"},
+    {"COS", 1, TFLITE_QDQ, tflite_lower_directly, "Cos"},
     {"DENSIFY", 1, 0, tflite_lower_directly, "Identity"},
-    {"DIV", 2, TFLITE_REAL | TFLITE_FUSED, tflite_lower_directly, "Div"},
-    {"ELU", 1, TFLITE_REAL, tflite_lower_directly, "Elu"},
-    {"EQUAL", 2, TFLITE_REAL, lower_comparison, "Equal"},
-    {"EXP", 1, TFLITE_REAL, lower_exp, NULL},
-    {"FLOOR", 1, TFLITE_REAL, tflite_lower_directly, "Floor"},
+    {"DIV", 2, TFLITE_QDQ | TFLITE_FUSED, tflite_lower_directly, "Div"},
+    {"ELU", 1, TFLITE_QDQ, tflite_lower_directly, "Elu"},
+    {"EQUAL", 2, TFLITE_QDQ, lower_comparison, "Equal"},
+    {"EXP", 1, TFLITE_QDQ, lower_exp, NULL},
+    {"FLOOR", 1, TFLITE_QDQ, tflite_lower_directly, "Floor"},
     {"FLOOR_DIV", 2, 0, lower_floor_div, NULL},
     {"FLOOR_MOD", 2, 0, lower_floor_mod, NULL},
-    {"GELU", 1, TFLITE_REAL, lower_gelu, NULL},
-    {"GREATER", 2, TFLITE_REAL, lower_comparison, "Greater"},
-    {"GREATER_EQUAL", 2, TFLITE_REAL, lower_comparison, "GreaterOrEqual"},
-    {"HARD_SWISH", 1, TFLITE_REAL, tflite_lower_directly, "HardSwish"},
-    {"LEAKY_RELU", 1, TFLITE_REAL, lower_leaky_relu, NULL},
-    {"LESS", 2, TFLITE_REAL, lower_comparison, "Less"},
-    {"LESS_EQUAL", 2, TFLITE_REAL, lower_comparison, "LessOrEqual"},
-    {"LOG", 1, TFLITE_REAL, lower_log, NULL},
+    {"GELU", 1, TFLITE_QDQ, lower_gelu, NULL},
+    {"GREATER", 2, TFLITE_QDQ, lower_comparison, "Greater"},
+    {"GREATER_EQUAL", 2, TFLITE_QDQ, lower_comparison, "GreaterOrEqual"},
+    {"HARD_SWISH", 1, TFLITE_QDQ, tflite_lower_directly, "HardSwish"},
+    {"LEAKY_RELU", 1, TFLITE_QDQ, lower_leaky_relu, NULL},
+    {"LESS", 2, TFLITE_QDQ, lower_comparison, "Less"},
+    {"LESS_EQUAL", 2, TFLITE_QDQ, lower_comparison, "LessOrEqual"},
+    {"LOG", 1, TFLITE_QDQ, lower_log, NULL},
     {"LOGICAL_AND", 2, 0, tflite_lower_directly, "And"},
     {"LOGICAL_NOT", 1, 0, tflite_lower_directly, "Not"},
     {"LOGICAL_OR", 2, 0, tflite_lower_directly, "Or"},
-    {"LOGISTIC", 1, TFLITE_REAL, tflite_lower_directly, "Sigmoid"},
-    {"MAXIMUM", 2, TFLITE_REAL | TFLITE_UNSCALED, tflite_lower_directly, "Max"},
-    {"MINIMUM", 2, TFLITE_REAL | TFLITE_UNSCALED, tflite_lower_directly, "Min"},
-    {"MUL", 2, TFLITE_REAL | TFLITE_FUSED, tflite_lower_directly, "Mul"},
+    {"LOGISTIC", 1, TFLITE_QDQ, tflite_lower_directly, "Sigmoid"},
+    {"MAXIMUM", 2, TFLITE_QDQ | TFLITE_SAME_SCALE, tflite_lower_directly, "Max"},
+    {"MINIMUM", 2, TFLITE_QDQ | TFLITE_SAME_SCALE, tflite_lower_directly, "Min"},
+    {"MUL", 2, TFLITE_QDQ | TFLITE_FUSED, tflite_lower_directly, "Mul"},
     {"NEG", 1, 0, tflite_lower_directly, "Neg"},
-    {"NOT_EQUAL", 2, TFLITE_REAL, lower_not_equal, "Equal"},
-    {"POW", 2, TFLITE_REAL, tflite_lower_directly, "Pow"},
-    {"PRELU", 2, TFLITE_REAL, tflite_lower_directly, "PRelu"},
-    {"RELU", 1, TFLITE_REAL, tflite_lower_directly, "Relu"},
-    {"RELU6", 1, TFLITE_REAL, lower_relu6, NULL},
-    {"RELU_0_TO_1", 1, TFLITE_REAL, lower_relu_0_to_1, NULL},
-    {"RELU_N1_TO_1", 1, TFLITE_REAL, lower_relu_n1_to_1, NULL},
-    {"ROUND", 1, TFLITE_REAL, tflite_lower_directly, "Round"},
-    {"RSQRT", 1, TFLITE_REAL, lower_rsqrt, NULL},
+    {"NOT_EQUAL", 2, TFLITE_QDQ, lower_not_equal, "Equal"},
+    {"POW", 2, TFLITE_QDQ, tflite_lower_directly, "Pow"},
+    {"PRELU", 2, TFLITE_QDQ, tflite_lower_directly, "PRelu"},
+    {"RELU", 1, TFLITE_QDQ, tflite_lower_directly, "Relu"},
+    {"RELU6", 1, TFLITE_QDQ, lower_relu6, NULL},
+    {"RELU_0_TO_1", 1, TFLITE_QDQ, lower_relu_0_to_1, NULL},
+    {"RELU_N1_TO_1", 1, TFLITE_QDQ, lower_relu_n1_to_1, NULL},
+    {"ROUND", 1, TFLITE_QDQ, tflite_lower_directly, "Round"},
+    {"RSQRT", 1, TFLITE_QDQ, lower_rsqrt, NULL},
     {"SELECT", 3, 0, lower_select, NULL},
     {"SELECT_V2", 3, 0, tflite_lower_directly, "Where"},
-    {"SIGN", 1, TFLITE_REAL, tflite_lower_directly, "Sign"},
-    {"SIN", 1, TFLITE_REAL, tflite_lower_directly, "Sin"},
-    {"SQRT", 1, TFLITE_REAL, lower_sqrt, "Sqrt"},
-    {"SQUARE", 1, TFLITE_REAL, lower_square, NULL},
-    {"SQUARED_DIFFERENCE", 2, TFLITE_REAL, lower_squared_difference, NULL},
-    {"SUB", 2, TFLITE_REAL | TFLITE_FUSED, tflite_lower_directly, "Sub"},
-    {"TANH", 1, TFLITE_REAL, tflite_lower_directly, "Tanh"},
+    {"SIGN", 1, TFLITE_QDQ, tflite_lower_directly, "Sign"},
+    {"SIN", 1, TFLITE_QDQ, tflite_lower_directly, "Sin"},
+    {"SQRT", 1, TFLITE_QDQ, lower_sqrt, "Sqrt"},
+    {"SQUARE", 1, TFLITE_QDQ, lower_square, NULL},
+    {"SQUARED_DIFFERENCE", 2, TFLITE_QDQ, lower_squared_difference, NULL},
+    {"SUB", 2, TFLITE_QDQ | TFLITE_FUSED, tflite_lower_directly, "Sub"},
+    {"TANH", 1, TFLITE_QDQ, tflite_lower_directly, "Tanh"},
     {0},
 };

@@ -3,7 +3,7 @@
 
 static ge_value *transform(tflite_op *op, ge_value *x, int64_t axis, bool is_real) {
     ge_graph *graph = op->graph;
-    ge_value *length = tflite_take(graph, tflite_list(op, 1), axis + 1, 0);
+    ge_value *length = tflite_gather(graph, tflite_ints(op, 1), axis + 1, 0);
     return ge_emit(graph, "DFT", GE_INPUTS(x, length, ge_emit_scalar(graph, GE_INT64, &axis)),
                    GE_ATTRIBUTES(GE_INT("onesided", is_real)));
 }
@@ -11,24 +11,24 @@ static ge_value *transform(tflite_op *op, ge_value *x, int64_t axis, bool is_rea
 /* Converters write a one-dimensional transform as one of a single row. */
 static void lower_rfft(tflite_op *op) {
     ge_graph *graph = op->graph;
-    int64_t lengths[TFLITE_MAX_ITEMS];
+    int64_t lengths[TFLITE_MAX_INTS];
     ge_value *x =
-        transform(op, APPLY(graph, "Unsqueeze", tflite_stored(op, 0), LIST(graph, -1)), -2, true);
-    if (tflite_known_items(op, 1, lengths) == 2 && lengths[0] == 1) {
-        FINISH(op, "Slice", x, LIST(graph, 0), LIST(graph, 1), LIST(graph, -3));
+        transform(op, EMIT(graph, "Unsqueeze", tflite_raw(op, 0), INTS(graph, -1)), -2, true);
+    if (tflite_known_ints(op, 1, lengths) == 2 && lengths[0] == 1) {
+        FINISH(op, "Slice", x, INTS(graph, 0), INTS(graph, 1), INTS(graph, -3));
     } else {
         FINISH(op, "Identity", transform(op, x, -3, false));
     }
 }
 
-static void lower_magnitude(tflite_op *op) {
-    tflite_finish(op, "ReduceL2", GE_INPUTS(tflite_stored(op, 0), LIST(op->graph, -1)),
+static void lower_complex_abs(tflite_op *op) {
+    tflite_finish(op, "ReduceL2", GE_INPUTS(tflite_raw(op, 0), INTS(op->graph, -1)),
                   GE_ATTRIBUTES(GE_INT("keepdims", 0)));
 }
 
 static void take_part(tflite_op *op, int64_t part) {
     tflite_finish(op, "Gather",
-                  GE_INPUTS(tflite_stored(op, 0), ge_emit_scalar(op->graph, GE_INT64, &part)),
+                  GE_INPUTS(tflite_raw(op, 0), ge_emit_scalar(op->graph, GE_INT64, &part)),
                   GE_ATTRIBUTES(GE_INT("axis", -1)));
 }
 
@@ -40,8 +40,8 @@ static void lower_imaginary(tflite_op *op) {
     take_part(op, 1);
 }
 
-const tflite_builtin tflite_spectra[] = {
-    {"COMPLEX_ABS", 1, TFLITE_COMPLEX, lower_magnitude, NULL},
+const tflite_converter tflite_fft[] = {
+    {"COMPLEX_ABS", 1, TFLITE_COMPLEX, lower_complex_abs, NULL},
     {"IMAG", 1, TFLITE_COMPLEX, lower_imaginary, NULL},
     {"REAL", 1, TFLITE_COMPLEX, lower_real, NULL},
     {"RFFT2D", 2, TFLITE_COMPLEX, lower_rfft, NULL},

@@ -3,7 +3,7 @@
 
 /* ONNX would count a negative index from the end, where LiteRT refuses it. */
 static ge_value *indices_of(tflite_op *op, int32_t index) {
-    return APPLY(op->graph, "litert.Indices", tflite_stored(op, index));
+    return EMIT(op->graph, "litert.Indices", tflite_raw(op, index));
 }
 
 static void lower_gather(tflite_op *op) {
@@ -12,11 +12,11 @@ static void lower_gather(tflite_op *op) {
     const ge_attribute axes[] = {GE_INT("axis", tflite_int_option(op, AXIS)),
                                  GE_INT("batch_dims", batch_axes)};
     tflite_finish(op, batch_axes ? "litert.Gather" : "Gather",
-                  GE_INPUTS(tflite_stored(op, 0), indices_of(op, 1)), axes, batch_axes ? 2 : 1);
+                  GE_INPUTS(tflite_raw(op, 0), indices_of(op, 1)), axes, batch_axes ? 2 : 1);
 }
 
 static void lower_gather_nd(tflite_op *op) {
-    FINISH(op, "GatherND", tflite_stored(op, 0), indices_of(op, 1));
+    FINISH(op, "GatherND", tflite_raw(op, 0), indices_of(op, 1));
 }
 
 /* A quantised table stays as it is, and only the rows that are read become floats. Its bytes are
@@ -24,17 +24,16 @@ static void lower_gather_nd(tflite_op *op) {
 static void lower_embedding_lookup(tflite_op *op) {
     ge_graph *graph = op->graph;
     tflite_tensor *table = op->in[1];
-    ge_type type = op->out[0]->declared.type;
+    ge_type type = op->out[0]->known.type;
     ge_value *indices = indices_of(op, 0);
-    if (ge_type_size(table->declared.type) != 1 || (type != GE_FLOAT32 && type != GE_FLOAT16)) {
-        FINISH(op, "Gather", tflite_stored(op, 1), indices);
+    if (ge_type_size(table->known.type) != 1 || (type != GE_FLOAT32 && type != GE_FLOAT16)) {
+        FINISH(op, "Gather", tflite_raw(op, 1), indices);
         return;
     }
-    ge_value *rows =
-        tflite_cast(graph, APPLY(graph, "Gather", tflite_stored(op, 1), indices), GE_INT8);
+    ge_value *rows = tflite_cast(graph, EMIT(graph, "Gather", tflite_raw(op, 1), indices), GE_INT8);
     ge_value *scale = tflite_scale(graph, table);
     if (table->scales.count > 1 && table->quantized_axis == 0) {
-        scale = APPLY(graph, "Gather", scale, indices);
+        scale = EMIT(graph, "Gather", scale, indices);
     }
     tflite_write_cast(op, 0,
                       ge_emit(graph, "DequantizeLinear", GE_INPUTS(rows, scale),
@@ -42,64 +41,63 @@ static void lower_embedding_lookup(tflite_op *op) {
 }
 
 static void lower_scatter_nd(tflite_op *op) {
-    ge_value *zero = tflite_number(op->graph, op->out[0]->declared.type, 0);
-    ge_value *zeros = APPLY(op->graph, "Expand", zero, tflite_list(op, 2));
-    tflite_finish(op, "ScatterND", GE_INPUTS(zeros, indices_of(op, 0), tflite_stored(op, 1)),
+    ge_value *zero = tflite_scalar(op->graph, op->out[0]->known.type, 0);
+    ge_value *zeros = EMIT(op->graph, "Expand", zero, tflite_ints(op, 2));
+    tflite_finish(op, "ScatterND", GE_INPUTS(zeros, indices_of(op, 0), tflite_raw(op, 1)),
                   GE_ATTRIBUTES(GE_TEXT("reduction", "add")));
 }
 
 static void lower_sparse_to_dense(tflite_op *op) {
     ge_graph *graph = op->graph;
-    ge_value *shape = tflite_list(op, 1);
-    ge_value *rows = tflite_join(graph, LIST(graph, -1), APPLY(graph, "Shape", shape));
-    ge_value *indices = APPLY(graph, "Reshape", indices_of(op, 0), rows);
+    ge_value *shape = tflite_ints(op, 1);
+    ge_value *rows = tflite_concat(graph, INTS(graph, -1), EMIT(graph, "Shape", shape));
+    ge_value *indices = EMIT(graph, "Reshape", indices_of(op, 0), rows);
     ge_value *count = ge_emit(graph, "Shape", GE_INPUTS(indices), GE_ATTRIBUTES(GE_INT("end", 1)));
-    FINISH(op, "ScatterND",
-           APPLY(graph, "Expand", APPLY(graph, "Squeeze", tflite_stored(op, 3)), shape), indices,
-           APPLY(graph, "Expand", tflite_stored(op, 2), count));
+    FINISH(op, "ScatterND", EMIT(graph, "Expand", EMIT(graph, "Squeeze", tflite_raw(op, 3)), shape),
+           indices, EMIT(graph, "Expand", tflite_raw(op, 2), count));
 }
 
 /* The start is moved so that the update fits. */
 static void lower_update_slice(tflite_op *op) {
     ge_graph *graph = op->graph;
-    ge_value *x = tflite_stored(op, 0);
-    ge_value *update = tflite_stored(op, 1);
-    ge_value *shape = APPLY(graph, "Shape", update);
-    ge_value *room = APPLY(graph, "Sub", APPLY(graph, "Shape", x), shape);
+    ge_value *x = tflite_raw(op, 0);
+    ge_value *update = tflite_raw(op, 1);
+    ge_value *shape = EMIT(graph, "Shape", update);
+    ge_value *room = EMIT(graph, "Sub", EMIT(graph, "Shape", x), shape);
     ge_value *start =
-        APPLY(graph, "Min", APPLY(graph, "Max", tflite_list(op, 2), LIST(graph, 0)), room);
-    ge_value *pads = tflite_join(graph, start, APPLY(graph, "Sub", room, start));
-    ge_value *covered = APPLY(graph, "Expand", tflite_number(graph, GE_BOOL, 1), shape);
-    FINISH(op, "Where", APPLY(graph, "Pad", covered, pads), APPLY(graph, "Pad", update, pads), x);
+        EMIT(graph, "Min", EMIT(graph, "Max", tflite_ints(op, 2), INTS(graph, 0)), room);
+    ge_value *pads = tflite_concat(graph, start, EMIT(graph, "Sub", room, start));
+    ge_value *covered = EMIT(graph, "Expand", tflite_scalar(graph, GE_BOOL, 1), shape);
+    FINISH(op, "Where", EMIT(graph, "Pad", covered, pads), EMIT(graph, "Pad", update, pads), x);
 }
 
 /* A negative index selects nothing, where ONNX counts from the end. */
 static void lower_one_hot(tflite_op *op) {
     enum { AXIS };
     ge_graph *graph = op->graph;
-    ge_value *indices = tflite_cast(graph, tflite_stored(op, 0), GE_INT64);
-    ge_value *depth = APPLY(graph, "Squeeze", tflite_list(op, 1));
-    ge_value *is_negative = APPLY(graph, "Less", indices, tflite_number(graph, GE_INT64, 0));
-    ge_value *flat = LIST(graph, 1);
-    ge_value *off_on = tflite_join(graph, APPLY(graph, "Reshape", tflite_stored(op, 3), flat),
-                                   APPLY(graph, "Reshape", tflite_stored(op, 2), flat));
+    ge_value *indices = tflite_cast(graph, tflite_raw(op, 0), GE_INT64);
+    ge_value *depth = EMIT(graph, "Squeeze", tflite_ints(op, 1));
+    ge_value *is_negative = EMIT(graph, "Less", indices, tflite_scalar(graph, GE_INT64, 0));
+    ge_value *flat = INTS(graph, 1);
+    ge_value *off_on = tflite_concat(graph, EMIT(graph, "Reshape", tflite_raw(op, 3), flat),
+                                     EMIT(graph, "Reshape", tflite_raw(op, 2), flat));
     tflite_finish(op, "OneHot",
-                  GE_INPUTS(APPLY(graph, "Where", is_negative, depth, indices), depth, off_on),
+                  GE_INPUTS(EMIT(graph, "Where", is_negative, depth, indices), depth, off_on),
                   GE_ATTRIBUTES(GE_INT("axis", tflite_int_option(op, AXIS))));
 }
 
 static void lower_where(tflite_op *op) {
-    FINISH(op, "Transpose", APPLY(op->graph, "NonZero", tflite_stored(op, 0)));
+    FINISH(op, "Transpose", EMIT(op->graph, "NonZero", tflite_raw(op, 0)));
 }
 
 static void lower_unique(tflite_op *op) {
-    const ge_node *unique = ge_emit_node(op->graph, "Unique", 3, GE_INPUTS(tflite_stored(op, 0)),
+    const ge_node *unique = ge_emit_node(op->graph, "Unique", 3, GE_INPUTS(tflite_raw(op, 0)),
                                          GE_ATTRIBUTES(GE_INT("sorted", 0)));
     FINISH(op, "Identity", ge_node_output(unique, 0));
     tflite_write_cast(op, 1, ge_node_output(unique, 2));
 }
 
-const tflite_builtin tflite_indexing[] = {
+const tflite_converter tflite_indexing[] = {
     {"DYNAMIC_UPDATE_SLICE", 3, 0, lower_update_slice, NULL},
     {"EMBEDDING_LOOKUP", 2, 0, lower_embedding_lookup, NULL},
     {"GATHER", 2, 0, lower_gather, NULL},

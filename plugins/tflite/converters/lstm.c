@@ -13,8 +13,8 @@ enum {
     BIASES = 12,
     PROJECTION = 16,
     PROJECTION_BIAS = 17,
-    FIRST_OUTPUT = 18,
-    FIRST_CELL = 19,
+    OUTPUT_STATE = 18,
+    CELL_STATE = 19,
     NORMS = 20,
     INPUT_COUNT = 24
 };
@@ -69,40 +69,40 @@ static ge_value *stack_gates(const lstm *self, int32_t first_input) {
 }
 
 /* A variable starts each run as zeros, with the size that `axis` of the recurrent weights has. */
-static ge_value *first_state(tflite_op *op, int32_t index, ge_value *batch, int64_t axis) {
+static ge_value *initial_state(tflite_op *op, int32_t index, ge_value *batch, int64_t axis) {
     ge_graph *graph = op->graph;
-    ge_value *size = APPLY(
-        graph, "Gather", APPLY(graph, "Shape", tflite_stored(op, RECURRENT_WEIGHTS + GATE_OUTPUT)),
-        LIST(graph, axis));
-    ge_value *shape = tflite_join(graph, batch, size);
+    ge_value *size =
+        EMIT(graph, "Gather", EMIT(graph, "Shape", tflite_raw(op, RECURRENT_WEIGHTS + GATE_OUTPUT)),
+             INTS(graph, axis));
+    ge_value *shape = tflite_concat(graph, batch, size);
     tflite_tensor *state = tflite_operand(op, index);
     if (state && (state->value || !state->is_variable)) {
-        return APPLY(graph, "Reshape", tflite_input(op, index), shape);
+        return EMIT(graph, "Reshape", tflite_input(op, index), shape);
     }
-    return APPLY(graph, "ConstantOfShape", shape);
+    return EMIT(graph, "ConstantOfShape", shape);
 }
 
 /* A value as it is multiplied by weights. */
-static ge_value *factor(const lstm *self, ge_graph *graph, ge_value *value) {
+static ge_value *gemm_input(const lstm *self, ge_graph *graph, ge_value *value) {
     bool is_asymmetric = tflite_byte_option(self->op, OPTION_ASYMMETRIC);
-    return self->is_hybrid ? tflite_round_input(graph, value, 1, is_asymmetric) : value;
+    return self->is_hybrid ? tflite_fake_quantize(graph, value, 1, is_asymmetric) : value;
 }
 
 static ge_value *clip(const lstm *self, ge_value *value, int field) {
     float bound = tflite_float_option(self->op, field);
     return bound > 0
-               ? APPLY(self->body, "Clip", value, tflite_number(self->body, GE_FLOAT32, -bound),
-                       tflite_number(self->body, GE_FLOAT32, bound))
+               ? EMIT(self->body, "Clip", value, tflite_scalar(self->body, GE_FLOAT32, -bound),
+                      tflite_scalar(self->body, GE_FLOAT32, bound))
                : value;
 }
 
-static ge_value *open_gate(lstm *self, const ge_node *sums, int32_t gate, ge_value *cell) {
+static ge_value *compute_gate(lstm *self, const ge_node *sums, int32_t gate, ge_value *cell) {
     ge_graph *body = self->body;
     ge_value *sum = ge_node_output(sums, gate - self->first_gate);
     ge_value *peephole =
         gate == GATE_CELL ? NULL : pass_input(self, PEEPHOLES + gate - (gate == GATE_OUTPUT));
     if (peephole) {
-        sum = APPLY(body, "Add", sum, APPLY(body, "Mul", cell, peephole));
+        sum = EMIT(body, "Add", sum, EMIT(body, "Mul", cell, peephole));
     }
     if (self->is_normalized) {
         ge_value *scale = pass_input(self, NORMS + gate);
@@ -110,40 +110,41 @@ static ge_value *open_gate(lstm *self, const ge_node *sums, int32_t gate, ge_val
                       GE_INPUTS(sum, scale, pass_input(self, BIASES + gate)),
                       GE_ATTRIBUTES(GE_FLOAT("epsilon", 1e-8)));
     }
-    return gate == GATE_CELL ? tflite_activate(self->op, body, sum) : APPLY(body, "Sigmoid", sum);
+    return gate == GATE_CELL ? tflite_activate(self->op, body, sum) : EMIT(body, "Sigmoid", sum);
 }
 
-/* `driven` is the input's share of every step's gates. */
-static void build_body(lstm *self, ge_value *driven) {
+/* `input_gates` is the input's share of every step's gates. */
+static void build_body(lstm *self, ge_value *input_gates) {
     ge_graph *body = self->body;
     ge_value *const *state = self->inner;
     int32_t gates = GATE_COUNT - self->first_gate;
-    ge_value *sum = APPLY(body, "Gather", pass(self, "driven", driven), state[STATE_STEP]);
+    ge_value *sum = EMIT(body, "Gather", pass(self, "driven", input_gates), state[STATE_STEP]);
     ge_value *recurrent = pass(self, "recurrent_weights", stack_gates(self, RECURRENT_WEIGHTS));
-    sum = ge_emit(body, "Gemm", GE_INPUTS(factor(self, body, state[STATE_OUTPUT]), recurrent, sum),
+    sum = ge_emit(body, "Gemm",
+                  GE_INPUTS(gemm_input(self, body, state[STATE_OUTPUT]), recurrent, sum),
                   GE_ATTRIBUTES(GE_INT("transB", 1)));
     const ge_node *sums =
         ge_emit_node(body, "Split", gates, GE_INPUTS(sum),
                      GE_ATTRIBUTES(GE_INT("axis", 1), GE_INT("num_outputs", gates)));
     ge_value *cell = state[STATE_CELL];
-    ge_value *keep = open_gate(self, sums, GATE_FORGET, cell);
-    ge_value *admit = self->first_gate == GATE_INPUT
-                          ? open_gate(self, sums, GATE_INPUT, cell)
-                          : APPLY(body, "Sub", tflite_number(body, GE_FLOAT32, 1), keep);
-    ge_value *update = APPLY(body, "Mul", admit, open_gate(self, sums, GATE_CELL, cell));
-    cell = clip(self, APPLY(body, "Add", APPLY(body, "Mul", keep, cell), update), OPTION_CELL_CLIP);
-    ge_value *show = open_gate(self, sums, GATE_OUTPUT, cell);
-    ge_value *output = APPLY(body, "Mul", show, tflite_activate(self->op, body, cell));
+    ge_value *forget = compute_gate(self, sums, GATE_FORGET, cell);
+    ge_value *input = self->first_gate == GATE_INPUT
+                          ? compute_gate(self, sums, GATE_INPUT, cell)
+                          : EMIT(body, "Sub", tflite_scalar(body, GE_FLOAT32, 1), forget);
+    ge_value *update = EMIT(body, "Mul", input, compute_gate(self, sums, GATE_CELL, cell));
+    cell = clip(self, EMIT(body, "Add", EMIT(body, "Mul", forget, cell), update), OPTION_CELL_CLIP);
+    ge_value *output_gate = compute_gate(self, sums, GATE_OUTPUT, cell);
+    ge_value *output = EMIT(body, "Mul", output_gate, tflite_activate(self->op, body, cell));
     ge_value *projection = pass_input(self, PROJECTION);
     if (projection) {
-        output = ge_emit(
-            body, "Gemm",
-            GE_INPUTS(factor(self, body, output), projection, pass_input(self, PROJECTION_BIAS)),
-            GE_ATTRIBUTES(GE_INT("transB", 1)));
+        output = ge_emit(body, "Gemm",
+                         GE_INPUTS(gemm_input(self, body, output), projection,
+                                   pass_input(self, PROJECTION_BIAS)),
+                         GE_ATTRIBUTES(GE_INT("transB", 1)));
         output = clip(self, output, OPTION_PROJECTION_CLIP);
     }
-    ge_value *next[] = {APPLY(body, "Add", state[STATE_STEP], tflite_number(body, GE_INT64, 1)),
-                        output, cell, APPLY(body, "gengine.Append", state[STATE_ROWS], output)};
+    ge_value *next[] = {EMIT(body, "Add", state[STATE_STEP], tflite_scalar(body, GE_INT64, 1)),
+                        output, cell, EMIT(body, "gengine.Append", state[STATE_ROWS], output)};
     for (int32_t i = 0; i < self->count; i++) {
         ge_graph_add_output(body, i < STATE_LENGTH ? next[i] : state[i], NULL);
     }
@@ -158,27 +159,27 @@ static ge_graph *build_condition(const lstm *self) {
     for (int32_t i = 0; i < self->count; i++) {
         state[i] = add_input(graph, ge_value_name(self->inner[i]));
     }
-    ge_graph_add_output(graph, APPLY(graph, "Less", state[STATE_STEP], state[STATE_LENGTH]), NULL);
+    ge_graph_add_output(graph, EMIT(graph, "Less", state[STATE_STEP], state[STATE_LENGTH]), NULL);
     return graph;
 }
 
-static void start_state(lstm *self, ge_value *sequence) {
+static void pass_initial_state(lstm *self, ge_value *sequence) {
     ge_graph *graph = self->op->graph;
-    ge_value *shape = APPLY(graph, "Shape", sequence);
-    ge_value *batch = APPLY(graph, "Gather", shape, LIST(graph, 1));
-    ge_value *output = first_state(self->op, FIRST_OUTPUT, batch, 1);
-    ge_value *no_rows = tflite_join(graph, LIST(graph, 0), APPLY(graph, "Shape", output));
-    pass(self, "step", tflite_number(graph, GE_INT64, 0));
+    ge_value *shape = EMIT(graph, "Shape", sequence);
+    ge_value *batch = EMIT(graph, "Gather", shape, INTS(graph, 1));
+    ge_value *output = initial_state(self->op, OUTPUT_STATE, batch, 1);
+    ge_value *no_rows = tflite_concat(graph, INTS(graph, 0), EMIT(graph, "Shape", output));
+    pass(self, "step", tflite_scalar(graph, GE_INT64, 0));
     pass(self, "output", output);
-    pass(self, "cell", first_state(self->op, FIRST_CELL, batch, 0));
-    pass(self, "outputs", APPLY(graph, "ConstantOfShape", no_rows));
-    pass(self, "length", tflite_take(graph, shape, 0, 0));
+    pass(self, "cell", initial_state(self->op, CELL_STATE, batch, 0));
+    pass(self, "outputs", EMIT(graph, "ConstantOfShape", no_rows));
+    pass(self, "length", tflite_gather(graph, shape, 0, 0));
 }
 
 /* The operator leaves its last state in its variables, for any that reads them later. */
-static void keep_state(tflite_op *op, int32_t index, ge_value *value) {
+static void store_state(tflite_op *op, int32_t index, ge_value *value) {
     tflite_tensor *state = tflite_operand(op, index);
-    if (state && state->is_variable && state->declared.type == GE_FLOAT32) {
+    if (state && state->is_variable && state->known.type == GE_FLOAT32) {
         state->value = value;
     }
 }
@@ -187,7 +188,7 @@ static void lower_lstm(tflite_op *op) {
     static const int64_t swap[] = {1, 0, 2};
     ge_graph *graph = op->graph;
     if (tflite_byte_option(op, OPTION_DIAGONAL)) {
-        tflite_lacks(op, "diagonal recurrent weights");
+        tflite_note_missing(op, "diagonal recurrent weights");
         return;
     }
     lstm self = {.op = op,
@@ -203,23 +204,24 @@ static void lower_lstm(tflite_op *op) {
     bool is_time_major = tflite_byte_option(op, OPTION_TIME_MAJOR);
     ge_value *x =
         is_time_major ? tflite_input(op, SEQUENCE) : tflite_permuted(op, SEQUENCE, 3, swap);
-    ge_value *driven = APPLY(graph, "MatMul", factor(&self, graph, x),
-                             APPLY(graph, "Transpose", stack_gates(&self, WEIGHTS)));
-    driven = self.is_normalized ? driven : APPLY(graph, "Add", driven, stack_gates(&self, BIASES));
-    start_state(&self, x);
-    build_body(&self, driven);
+    ge_value *input_gates = EMIT(graph, "MatMul", gemm_input(&self, graph, x),
+                                 EMIT(graph, "Transpose", stack_gates(&self, WEIGHTS)));
+    input_gates = self.is_normalized ? input_gates
+                                     : EMIT(graph, "Add", input_gates, stack_gates(&self, BIASES));
+    pass_initial_state(&self, x);
+    build_body(&self, input_gates);
     const ge_node *loop = ge_emit_node(
         graph, "While", self.count, self.outer, self.count,
         GE_ATTRIBUTES(GE_GRAPH("cond", build_condition(&self)), GE_GRAPH("body", self.body)));
-    keep_state(op, FIRST_OUTPUT, ge_node_output(loop, STATE_OUTPUT));
-    keep_state(op, FIRST_CELL, ge_node_output(loop, STATE_CELL));
+    store_state(op, OUTPUT_STATE, ge_node_output(loop, STATE_OUTPUT));
+    store_state(op, CELL_STATE, ge_node_output(loop, STATE_CELL));
     op->activation = 0; /* it was the cell's */
     ge_attribute order = GE_INTS("perm", 3, swap);
     tflite_finish(op, is_time_major ? "Identity" : "Transpose",
                   GE_INPUTS(ge_node_output(loop, STATE_ROWS)), &order, !is_time_major);
 }
 
-const tflite_builtin tflite_lstm[] = {
-    {"UNIDIRECTIONAL_SEQUENCE_LSTM", 1, TFLITE_REAL | TFLITE_FUSED, lower_lstm, NULL},
+const tflite_converter tflite_lstm[] = {
+    {"UNIDIRECTIONAL_SEQUENCE_LSTM", 1, TFLITE_QDQ | TFLITE_FUSED, lower_lstm, NULL},
     {0},
 };

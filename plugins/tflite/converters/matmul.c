@@ -1,38 +1,39 @@
 /* Lowers the matrix multiplications. */
 #include "converters.h"
 
-static ge_value *as_rows(tflite_op *op) {
+static ge_value *flatten_to_rows(tflite_op *op) {
     ge_graph *graph = op->graph;
-    ge_value *x = tflite_stored(op, 0);
-    const ge_tensor *weights = &op->in[1]->declared;
+    ge_value *x = tflite_raw(op, 0);
+    const ge_tensor *weights = &op->in[1]->known;
     int64_t depth = weights->rank == 2 ? weights->shape[1] : GE_UNKNOWN;
     if (depth == 0) {
         x = ge_emit(graph, "Flatten", GE_INPUTS(x), GE_ATTRIBUTES(GE_INT("axis", -1)));
     } else if (depth > 0) {
-        x = APPLY(graph, "Reshape", x, LIST(graph, -1, depth));
+        x = EMIT(graph, "Reshape", x, INTS(graph, -1, depth));
     } else {
-        ge_value *last = ge_emit(graph, "Shape", GE_INPUTS(tflite_stored(op, 1)),
+        ge_value *last = ge_emit(graph, "Shape", GE_INPUTS(tflite_raw(op, 1)),
                                  GE_ATTRIBUTES(GE_INT("start", -1)));
-        x = APPLY(graph, "Reshape", x, tflite_join(graph, LIST(graph, -1), last));
+        x = EMIT(graph, "Reshape", x, tflite_concat(graph, INTS(graph, -1), last));
     }
     return tflite_dequantize(op, 0, x, op->in[0]->quantized_axis);
 }
 
 /* `field` is asymmetric_quantize_inputs. */
-static ge_value *round_rows(tflite_op *op, ge_value *x, int field) {
+static ge_value *fake_quantize_rows(tflite_op *op, ge_value *x, int field) {
     return tflite_is_hybrid(op, 0, 1)
-               ? tflite_round_input(op->graph, x, 1, tflite_byte_option(op, field))
+               ? tflite_fake_quantize(op->graph, x, 1, tflite_byte_option(op, field))
                : x;
 }
 
 static void lower_fully_connected(tflite_op *op) {
     enum { WEIGHTS_FORMAT = 1, KEEP_DIMENSIONS, IS_ASYMMETRIC };
     if (tflite_byte_option(op, WEIGHTS_FORMAT)) {
-        tflite_lacks(op, "shuffled weights");
+        tflite_note_missing(op, "shuffled weights");
         return;
     }
-    bool is_flat = !tflite_byte_option(op, KEEP_DIMENSIONS) || op->in[0]->declared.rank == 2;
-    ge_value *x = round_rows(op, is_flat ? as_rows(op) : tflite_input(op, 0), IS_ASYMMETRIC);
+    bool is_flat = !tflite_byte_option(op, KEEP_DIMENSIONS) || op->in[0]->known.rank == 2;
+    ge_value *x =
+        fake_quantize_rows(op, is_flat ? flatten_to_rows(op) : tflite_input(op, 0), IS_ASYMMETRIC);
     ge_value *bias = tflite_bias(op, 2, 0);
     op->allows_tanh = tflite_is_hybrid(op, 0, 1);
     if (is_flat) {
@@ -42,7 +43,7 @@ static void lower_fully_connected(tflite_op *op) {
     }
     ge_value *weights = tflite_permuted(op, 1, 2, (int64_t[]){1, 0});
     if (bias) {
-        FINISH(op, "Add", APPLY(op->graph, "MatMul", x, weights), bias);
+        FINISH(op, "Add", EMIT(op->graph, "MatMul", x, weights), bias);
     } else {
         FINISH(op, "MatMul", x, weights);
     }
@@ -51,16 +52,16 @@ static void lower_fully_connected(tflite_op *op) {
 /* As it is stored. The option with an operand's number says whether to transpose it. */
 static ge_value *matrix(tflite_op *op, int32_t index) {
     ge_graph *graph = op->graph;
-    ge_value *x = tflite_stored(op, index);
+    ge_value *x = tflite_raw(op, index);
     if (!tflite_byte_option(op, index)) {
         return x;
     }
-    return APPLY(graph, "litert.Transpose", x,
-                 tflite_join(graph, tflite_axes(graph, x, 0, 2), LIST(graph, -1, -2)));
+    return EMIT(graph, "litert.Transpose", x,
+                tflite_concat(graph, tflite_axes(graph, x, 0, 2), INTS(graph, -1, -2)));
 }
 
-static ge_value *real_matrix(tflite_op *op, int32_t index) {
-    int32_t rank = op->in[index]->stated.rank;
+static ge_value *dequantized_matrix(tflite_op *op, int32_t index) {
+    int32_t rank = op->in[index]->hint.rank;
     int32_t axis = op->in[index]->quantized_axis;
     bool moves = tflite_byte_option(op, index) && axis >= rank - 2 && axis < rank;
     return tflite_dequantize(op, index, matrix(op, index), moves ? 2 * rank - 3 - axis : axis);
@@ -69,17 +70,17 @@ static ge_value *real_matrix(tflite_op *op, int32_t index) {
 /* An int32 result is the product of the stored numbers. */
 static void lower_batch_matmul(tflite_op *op) {
     enum { IS_ASYMMETRIC = 2 };
-    if (op->out[0]->declared.type == GE_INT32) {
+    if (op->out[0]->known.type == GE_INT32) {
         tflite_write(op, 0, 1, "MatMulInteger", GE_INPUTS(matrix(op, 0), matrix(op, 1)),
                      GE_NO_ATTRIBUTES);
     } else {
-        ge_value *x = round_rows(op, real_matrix(op, 0), IS_ASYMMETRIC);
-        FINISH(op, "MatMul", x, real_matrix(op, 1));
+        ge_value *x = fake_quantize_rows(op, dequantized_matrix(op, 0), IS_ASYMMETRIC);
+        FINISH(op, "MatMul", x, dequantized_matrix(op, 1));
     }
 }
 
-const tflite_builtin tflite_matmul[] = {
-    {"BATCH_MATMUL", 2, TFLITE_REAL, lower_batch_matmul, NULL},
-    {"FULLY_CONNECTED", 2, TFLITE_REAL | TFLITE_FUSED, lower_fully_connected, NULL},
+const tflite_converter tflite_matmul[] = {
+    {"BATCH_MATMUL", 2, TFLITE_QDQ, lower_batch_matmul, NULL},
+    {"FULLY_CONNECTED", 2, TFLITE_QDQ | TFLITE_FUSED, lower_fully_connected, NULL},
     {0},
 };

@@ -5,24 +5,24 @@ tflite_tensor *tflite_operand(const tflite_op *op, int32_t index) {
     return index < op->in_count ? op->in[index] : NULL;
 }
 
-ge_value *tflite_stored(tflite_op *op, int32_t index) {
+ge_value *tflite_raw(tflite_op *op, int32_t index) {
     tflite_tensor *tensor = tflite_operand(op, index);
     return tensor ? tflite_value(op->graph, tensor) : NULL;
 }
 
 /* The tensor whose scale and zero point the operator applies to an input, if it applies any. */
-static tflite_tensor *scaled_as(const tflite_op *op, int32_t index) {
+static tflite_tensor *quantization_source(const tflite_op *op, int32_t index) {
     tflite_tensor *tensor = tflite_operand(op, index);
-    tensor = tensor && op->builtin->flags & TFLITE_UNSCALED ? op->out[0] : tensor;
-    return op->builtin->flags & TFLITE_REAL && tflite_is_quantized(tensor) ? tensor : NULL;
+    tensor = tensor && op->converter->flags & TFLITE_SAME_SCALE ? op->out[0] : tensor;
+    return op->converter->flags & TFLITE_QDQ && tflite_is_quantized(tensor) ? tensor : NULL;
 }
 
 ge_type tflite_input_type(const tflite_op *op, int32_t index) {
-    return scaled_as(op, index) ? GE_FLOAT32 : op->in[index]->declared.type;
+    return quantization_source(op, index) ? GE_FLOAT32 : op->in[index]->known.type;
 }
 
 ge_value *tflite_dequantize(tflite_op *op, int32_t index, ge_value *value, int32_t axis) {
-    tflite_tensor *tensor = scaled_as(op, index);
+    tflite_tensor *tensor = quantization_source(op, index);
     if (!tensor) {
         return value;
     }
@@ -35,7 +35,7 @@ ge_value *tflite_dequantize(tflite_op *op, int32_t index, ge_value *value, int32
 
 ge_value *tflite_input(tflite_op *op, int32_t index) {
     const tflite_tensor *tensor = tflite_operand(op, index);
-    return tensor ? tflite_dequantize(op, index, tflite_stored(op, index), tensor->quantized_axis)
+    return tensor ? tflite_dequantize(op, index, tflite_raw(op, index), tensor->quantized_axis)
                   : NULL;
 }
 
@@ -52,7 +52,7 @@ ge_value *tflite_permuted(tflite_op *op, int32_t index, int32_t rank, const int6
     while (axis < rank && order[axis] != op->in[index]->quantized_axis) {
         axis++;
     }
-    ge_value *moved = tflite_transpose(op->graph, tflite_stored(op, index), rank, order);
+    ge_value *moved = tflite_transpose(op->graph, tflite_raw(op, index), rank, order);
     return tflite_dequantize(op, index, moved, axis);
 }
 
@@ -61,58 +61,57 @@ ge_value *tflite_bias(tflite_op *op, int32_t index, int32_t input) {
     ge_graph *graph = op->graph;
     const tflite_tensor *bias = tflite_operand(op, index);
     ge_value *input_scale = tflite_scale(graph, op->in[input]);
-    if (!bias || !input_scale || bias->declared.type == GE_FLOAT32) {
+    if (!bias || !input_scale || bias->known.type == GE_FLOAT32) {
         return tflite_input(op, index);
     }
-    ge_value *scale = APPLY(graph, "Mul", input_scale, tflite_scale(graph, op->in[1]));
-    if (bias->declared.type == GE_INT64) {
-        return APPLY(graph, "Mul", tflite_cast(graph, tflite_stored(op, index), GE_FLOAT32), scale);
+    ge_value *scale = EMIT(graph, "Mul", input_scale, tflite_scale(graph, op->in[1]));
+    if (bias->known.type == GE_INT64) {
+        return EMIT(graph, "Mul", tflite_cast(graph, tflite_raw(op, index), GE_FLOAT32), scale);
     }
-    return ge_emit(graph, "DequantizeLinear", GE_INPUTS(tflite_stored(op, index), scale),
+    return ge_emit(graph, "DequantizeLinear", GE_INPUTS(tflite_raw(op, index), scale),
                    GE_ATTRIBUTES(GE_INT("axis", 0)));
 }
 
 ge_value *tflite_rank(ge_graph *graph, ge_value *value) {
-    return APPLY(graph, "Size", APPLY(graph, "Shape", value));
+    return EMIT(graph, "Size", EMIT(graph, "Shape", value));
 }
 
-ge_value *tflite_axes(ge_graph *graph, ge_value *value, int64_t first, int64_t spared) {
+ge_value *tflite_axes(ge_graph *graph, ge_value *value, int64_t first, int64_t excluded) {
     ge_value *end =
-        APPLY(graph, "Sub", tflite_rank(graph, value), ge_emit_scalar(graph, GE_INT64, &spared));
-    return APPLY(graph, "Range", ge_emit_scalar(graph, GE_INT64, &first), end,
-                 tflite_number(graph, GE_INT64, 1));
+        EMIT(graph, "Sub", tflite_rank(graph, value), ge_emit_scalar(graph, GE_INT64, &excluded));
+    return EMIT(graph, "Range", ge_emit_scalar(graph, GE_INT64, &first), end,
+                tflite_scalar(graph, GE_INT64, 1));
 }
 
-void tflite_take_image(tflite_op *op, int32_t rank) {
+void tflite_use_channels_first(tflite_op *op, int32_t rank) {
     op->image_rank = rank;
     ge_graph_set_origin(op->graph,
                         tflite_format(op->graph, "%s '%s', with channels moved to axis 1",
-                                      op->builtin->name, op->out[0]->name));
+                                      op->converter->name, op->out[0]->name));
 }
 
-ge_value *tflite_image(tflite_op *op, int32_t index, int32_t rank) {
-    tflite_take_image(op, rank);
+ge_value *tflite_channels_first(tflite_op *op, int32_t index, int32_t rank) {
+    tflite_use_channels_first(op, rank);
     return tflite_permuted(op, index, rank, (int64_t[]){0, rank - 1, 1, 2, 3});
 }
 
-int32_t tflite_known_items(const tflite_op *op, int32_t index, int64_t *items) {
+int32_t tflite_known_ints(const tflite_op *op, int32_t index, int64_t *items) {
     const tflite_tensor *tensor = op->in[index];
-    const ge_tensor *declared = &tensor->declared;
-    int64_t count = ge_tensor_count(declared);
-    if ((declared->type != GE_INT32 && declared->type != GE_INT64) || count < 0 ||
-        count > TFLITE_MAX_ITEMS || (!declared->data && count > 0) || tensor->sparsity.at ||
-        tensor->data_size < ge_tensor_bytes(declared)) {
+    const ge_tensor *known = &tensor->known;
+    int64_t count = ge_tensor_count(known);
+    if ((known->type != GE_INT32 && known->type != GE_INT64) || count < 0 ||
+        count > TFLITE_MAX_INTS || (!known->data && count > 0) || tensor->sparsity.at ||
+        tensor->data_size < ge_tensor_bytes(known)) {
         return -1;
     }
-    ge_flatbuffer_vector list = {op->options.file, declared->data, ge_type_size(declared->type),
-                                 count};
+    ge_flatbuffer_vector list = {op->options.file, known->data, ge_type_size(known->type), count};
     for (int32_t i = 0; i < count; i++) {
         items[i] = ge_flatbuffer_int_at(list, i);
     }
     return (int32_t)count;
 }
 
-int32_t tflite_option_items(tflite_op *op, int field, int64_t *items) {
+int32_t tflite_ints_option(tflite_op *op, int field, int64_t *items) {
     ge_flatbuffer_vector list = ge_flatbuffer_items(op->options, field, 4);
     if (list.count > GE_MAX_RANK) {
         tflite_fail(op, "an option lists too many axes");
@@ -124,19 +123,18 @@ int32_t tflite_option_items(tflite_op *op, int field, int64_t *items) {
     return list.count;
 }
 
-ge_value *tflite_list(tflite_op *op, int32_t index) {
-    int64_t items[TFLITE_MAX_ITEMS];
-    int32_t count = tflite_known_items(op, index, items);
+ge_value *tflite_ints(tflite_op *op, int32_t index) {
+    int64_t items[TFLITE_MAX_INTS];
+    int32_t count = tflite_known_ints(op, index, items);
     if (count >= 0) {
         return ge_emit_ints(op->graph, count, items);
     }
-    ge_value *list = tflite_cast(op->graph, tflite_stored(op, index), GE_INT64);
-    return op->in[index]->declared.rank == 1
-               ? list
-               : APPLY(op->graph, "Reshape", list, LIST(op->graph, -1));
+    ge_value *list = tflite_cast(op->graph, tflite_raw(op, index), GE_INT64);
+    return op->in[index]->known.rank == 1 ? list
+                                          : EMIT(op->graph, "Reshape", list, INTS(op->graph, -1));
 }
 
-ge_value *tflite_number(ge_graph *graph, ge_type type, double value) {
+ge_value *tflite_scalar(ge_graph *graph, ge_type type, double value) {
     if (type == GE_FLOAT64) {
         return ge_emit_scalar(graph, type, &value);
     }
@@ -153,17 +151,17 @@ ge_value *tflite_number(ge_graph *graph, ge_type type, double value) {
  * percent, so the same rounding is done here, on floats. */
 bool tflite_is_hybrid(tflite_op *op, int32_t input, int32_t weights) {
     const tflite_tensor *tensor = tflite_operand(op, weights);
-    if (!tflite_is_quantized(tensor) || op->in[input]->declared.type != GE_FLOAT32) {
+    if (!tflite_is_quantized(tensor) || op->in[input]->known.type != GE_FLOAT32) {
         return false;
     }
     /* These weights are signed and have no zero point, though early converters labelled them as
      * uint8. Other operators may read the same tensor as it is, so this one gets a copy. */
-    bool is_signed = tensor->declared.type != GE_UINT8;
-    ge_value *value = is_signed || !tensor->declared.data ? tflite_stored(op, weights) : NULL;
+    bool is_signed = tensor->known.type != GE_UINT8;
+    ge_value *value = is_signed || !tensor->known.data ? tflite_raw(op, weights) : NULL;
     tflite_tensor *copy = ge_graph_allocate(op->graph, 1, sizeof *copy);
     if (copy) {
         *copy = *tensor;
-        copy->declared.type = is_signed ? tensor->declared.type : GE_INT8;
+        copy->known.type = is_signed ? tensor->known.type : GE_INT8;
         copy->value = is_signed || !value ? value : tflite_cast(op->graph, value, GE_INT8);
         copy->zero_points.count = 0;
         copy->zero_point = NULL;
@@ -172,7 +170,8 @@ bool tflite_is_hybrid(tflite_op *op, int32_t input, int32_t weights) {
     return true;
 }
 
-ge_value *tflite_round_input(ge_graph *graph, ge_value *x, int32_t axis_count, bool is_asymmetric) {
+ge_value *tflite_fake_quantize(ge_graph *graph, ge_value *x, int32_t axis_count,
+                               bool is_asymmetric) {
     return ge_emit(graph, "litert.RoundToBytes", GE_INPUTS(x),
                    GE_ATTRIBUTES(GE_INT("axes", axis_count), GE_INT("asymmetric", is_asymmetric)));
 }

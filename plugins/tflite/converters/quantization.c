@@ -6,23 +6,23 @@
 #include <math.h>
 
 /* The attributes of litert.Rescale. litert.Softmax takes the first three. */
-typedef struct rescaling {
+typedef struct rescale_params {
     ge_attribute attributes[6];
-} rescaling;
+} rescale_params;
 
-/* `headroom` is a left shift that comes before the factor. */
-static rescaling rescale(double factor, int headroom, ge_port from, ge_port to) {
+/* `left_shift` is a left shift that comes before the factor. */
+static rescale_params rescale(double factor, int left_shift, ge_port from, ge_port to) {
     int exponent = 0;
     int64_t multiplier = isfinite(factor) ? llround(ldexp(frexp(factor, &exponent), 31)) : 0;
     if (multiplier > INT32_MAX) {
         multiplier /= 2;
         exponent++;
     }
-    return (rescaling){{GE_INT("multiplier", multiplier),
-                        GE_INT("left_shift", ge_min(headroom + ge_max(exponent, 0), 30)),
-                        GE_INT("right_shift", ge_clamp(-exponent, 0, 62)),
-                        GE_INT("to", to.tensor.type), GE_INT("input_zero_point", from.zero_point),
-                        GE_INT("output_zero_point", to.zero_point)}};
+    return (rescale_params){
+        {GE_INT("multiplier", multiplier),
+         GE_INT("left_shift", ge_min(left_shift + ge_max(exponent, 0), 30)),
+         GE_INT("right_shift", ge_clamp(-exponent, 0, 62)), GE_INT("to", to.tensor.type),
+         GE_INT("input_zero_point", from.zero_point), GE_INT("output_zero_point", to.zero_point)}};
 }
 
 /* Quantised values are compared in whole 256ths, so those of a finer scale can tie. Only the tests
@@ -37,35 +37,36 @@ ge_value *tflite_comparable(tflite_op *op, int32_t index) {
         return tflite_input(op, index);
     }
     if (!tflite_is_quantized(op->in[0]) || !tflite_is_quantized(op->in[1]) ||
-        (port.tensor.type == GE_INT16 && strcmp(op->builtin->onnx, "Equal") != 0)) {
-        return tflite_stored(op, index);
+        (port.tensor.type == GE_INT16 && strcmp(op->converter->onnx, "Equal") != 0)) {
+        return tflite_raw(op, index);
     }
-    rescaling how = rescale(port.scale, FRACTION_BITS, port, (ge_port){.tensor.type = GE_INT32});
-    return ge_emit(op->graph, "litert.Rescale", GE_INPUTS(tflite_stored(op, index)), how.attributes,
-                   GE_COUNT_OF(how.attributes));
+    rescale_params params =
+        rescale(port.scale, FRACTION_BITS, port, (ge_port){.tensor.type = GE_INT32});
+    return ge_emit(op->graph, "litert.Rescale", GE_INPUTS(tflite_raw(op, index)), params.attributes,
+                   GE_COUNT_OF(params.attributes));
 }
 
 /* A function over the whole range of int16. */
-typedef struct curve {
+typedef struct lut_params {
     double (*function)(double);
     double first, width; /* of the range */
     double scale;        /* of the result */
     double pole;         /* unless it is 0, the result for an argument that is not positive */
-} curve;
+} lut_params;
 
 /* In steps of the result. LiteRT spreads 65,536 of them over a range that has one fewer. */
-static double evaluate(const curve *of, double segment) {
-    double x = of->first + of->width * segment / LITERT_SEGMENTS;
-    double y = of->pole != 0 && x <= 0 ? of->pole : of->function(x);
-    return y / of->scale * (UINT16_MAX + 1) / UINT16_MAX;
+static double evaluate(const lut_params *lut, double segment) {
+    double x = lut->first + lut->width * segment / LITERT_SEGMENTS;
+    double y = lut->pole != 0 && x <= 0 ? lut->pole : lut->function(x);
+    return y / lut->scale * (UINT16_MAX + 1) / UINT16_MAX;
 }
 
 /* Each segment's start is moved by half of the error at its middle. */
-static ge_value *tabulate(ge_graph *graph, curve of) {
+static ge_value *emit_lut(ge_graph *graph, lut_params lut) {
     int16_t ends[LITERT_SEGMENTS + 1];
     for (int i = 0; i <= LITERT_SEGMENTS; i++) {
-        double start = round(evaluate(&of, i));
-        double error = round((start + evaluate(&of, i + 1)) / 2) - round(evaluate(&of, i + 0.5));
+        double start = round(evaluate(&lut, i));
+        double error = round((start + evaluate(&lut, i + 1)) / 2) - round(evaluate(&lut, i + 0.5));
         start -= i < LITERT_SEGMENTS ? round(error / 2) : 0;
         ends[i] = (int16_t)fmin(fmax(start, INT16_MIN), INT16_MAX);
     }
@@ -74,16 +75,16 @@ static ge_value *tabulate(ge_graph *graph, curve of) {
 }
 
 bool tflite_is_int16(const tflite_op *op) {
-    return op->in[0]->declared.type == GE_INT16 && op->out[0]->declared.type == GE_INT16 &&
+    return op->in[0]->known.type == GE_INT16 && op->out[0]->known.type == GE_INT16 &&
            tflite_is_quantized(op->in[0]) && tflite_is_quantized(op->out[0]);
 }
 
-void tflite_interpolate(tflite_op *op, double (*function)(double), int16_t pole) {
+void tflite_lower_to_lut(tflite_op *op, double (*function)(double), int16_t pole) {
     double from = tflite_scale_at(op->in[0], 0);
     double to = tflite_scale_at(op->out[0], 0);
-    curve whole = {function, from * INT16_MIN, from * UINT16_MAX, to, pole * to};
+    lut_params whole = {function, from * INT16_MIN, from * UINT16_MAX, to, pole * to};
     tflite_write(op, 0, 1, "litert.Interpolate",
-                 GE_INPUTS(tflite_stored(op, 0), tabulate(op->graph, whole)), GE_NO_ATTRIBUTES);
+                 GE_INPUTS(tflite_raw(op, 0), emit_lut(op->graph, whole)), GE_NO_ATTRIBUTES);
 }
 
 static double reciprocal(double x) {
@@ -95,18 +96,18 @@ void tflite_lower_int16_softmax(tflite_op *op, float beta) {
     enum { DEPTH = 10 };
     const double unit = 2.0 / UINT16_MAX;
     double factor = (tflite_scale_at(op->in[0], 0) * beta) / ((double)DEPTH / UINT16_MAX);
-    rescaling how = rescale(factor, 0, (ge_port){0}, (ge_port){0});
+    rescale_params params = rescale(factor, 0, (ge_port){0}, (ge_port){0});
     tflite_write(op, 0, 1, "litert.Softmax",
-                 GE_INPUTS(tflite_stored(op, 0),
-                           tabulate(op->graph, (curve){exp, -DEPTH, DEPTH, unit, 0}),
-                           tabulate(op->graph, (curve){reciprocal, 1, 1, unit, 0})),
-                 how.attributes, 3);
+                 GE_INPUTS(tflite_raw(op, 0),
+                           emit_lut(op->graph, (lut_params){exp, -DEPTH, DEPTH, unit, 0}),
+                           emit_lut(op->graph, (lut_params){reciprocal, 1, 1, unit, 0})),
+                 params.attributes, 3);
 }
 
 ge_value *tflite_round(ge_graph *graph, ge_value *x) {
-    ge_value *size = APPLY(graph, "Add", APPLY(graph, "Abs", x),
-                           tflite_number(graph, GE_FLOAT32, nextafterf(0.5F, 0)));
-    return APPLY(graph, "Mul", APPLY(graph, "Floor", size), APPLY(graph, "Sign", x));
+    ge_value *size = EMIT(graph, "Add", EMIT(graph, "Abs", x),
+                          tflite_scalar(graph, GE_FLOAT32, nextafterf(0.5F, 0)));
+    return EMIT(graph, "Mul", EMIT(graph, "Floor", size), EMIT(graph, "Sign", x));
 }
 
 /* QuantizeLinear breaks ties to even, as LiteRT's default path does for bytes with one scale. For
@@ -114,14 +115,14 @@ ge_value *tflite_round(ge_graph *graph, ge_value *x) {
 static void quantize_away_from_zero(tflite_op *op) {
     ge_graph *graph = op->graph;
     tflite_tensor *output = op->out[0];
-    ge_value *x = tflite_stored(op, 0);
+    ge_value *x = tflite_raw(op, 0);
     ge_value *scale = tflite_scale(graph, output);
     ge_value *divisor = scale;
     if (output->scales.count > 1) {
         ge_value *last = tflite_axes(graph, x, 1, output->quantized_axis);
-        divisor = APPLY(graph, "Unsqueeze", scale, last);
+        divisor = EMIT(graph, "Unsqueeze", scale, last);
     }
-    FINISH(op, "Mul", tflite_round(graph, APPLY(graph, "Div", x, divisor)), divisor);
+    FINISH(op, "Mul", tflite_round(graph, EMIT(graph, "Div", x, divisor)), divisor);
 }
 
 static void lower_quantize(tflite_op *op) {
@@ -138,29 +139,29 @@ static void lower_quantize(tflite_op *op) {
     } else if (from.scale == 0) {
         quantize_away_from_zero(op);
     } else if (op->in[0]->scales.count > 1 || op->out[0]->scales.count > 1) {
-        tflite_lacks(op, "integers that are quantised along an axis");
+        tflite_note_missing(op, "integers that are quantised along an axis");
     } else {
-        rescaling how = rescale(from.scale / to.scale, 0, from, to);
-        tflite_write(op, 0, 1, "litert.Rescale", GE_INPUTS(tflite_stored(op, 0)), how.attributes,
-                     GE_COUNT_OF(how.attributes));
+        rescale_params params = rescale(from.scale / to.scale, 0, from, to);
+        tflite_write(op, 0, 1, "litert.Rescale", GE_INPUTS(tflite_raw(op, 0)), params.attributes,
+                     GE_COUNT_OF(params.attributes));
     }
 }
 
 static void lower_dequantize(tflite_op *op) {
     tflite_tensor *input = op->in[0];
     if (input->scales.count == 0) {
-        tflite_write_cast(op, 0, tflite_stored(op, 0));
+        tflite_write_cast(op, 0, tflite_raw(op, 0));
         return;
     }
     ge_attribute axis = GE_INT("axis", input->quantized_axis);
     tflite_write(op, 0, 1, "DequantizeLinear",
-                 GE_INPUTS(tflite_stored(op, 0), tflite_scale(op->graph, input),
+                 GE_INPUTS(tflite_raw(op, 0), tflite_scale(op->graph, input),
                            tflite_zero_point(op->graph, input)),
                  &axis, input->scales.count > 1);
 }
 
-const tflite_builtin tflite_quantization[] = {
+const tflite_converter tflite_quantization[] = {
     {"DEQUANTIZE", 1, 0, lower_dequantize, NULL},
-    {"QUANTIZE", 1, TFLITE_REAL, lower_quantize, NULL},
+    {"QUANTIZE", 1, TFLITE_QDQ, lower_quantize, NULL},
     {0},
 };

@@ -6,13 +6,13 @@
 /* A scalar is its own reduction, whatever the axes say. */
 static ge_value *axes_of(tflite_op *op) {
     ge_graph *graph = op->graph;
-    ge_value *axes = tflite_list(op, 1);
-    if (op->in[0]->stated.rank > 0) {
+    ge_value *axes = tflite_ints(op, 1);
+    if (op->in[0]->hint.rank > 0) {
         return axes;
     }
     ge_value *most =
-        APPLY(graph, "Mul", tflite_rank(graph, tflite_stored(op, 0)), LIST(graph, INT32_MAX));
-    return APPLY(graph, "Slice", axes, LIST(graph, 0), most);
+        EMIT(graph, "Mul", tflite_rank(graph, tflite_raw(op, 0)), INTS(graph, INT32_MAX));
+    return EMIT(graph, "Slice", axes, INTS(graph, 0), most);
 }
 
 #define REDUCTION(op)                                                                              \
@@ -21,42 +21,42 @@ static ge_value *axes_of(tflite_op *op) {
                       GE_INT("noop_with_empty_axes", 1))
 
 static void lower_reduction(tflite_op *op) {
-    tflite_finish(op, op->builtin->onnx, REDUCTION(op));
+    tflite_finish(op, op->converter->onnx, REDUCTION(op));
 }
 
 /* The greatest of no floats is the lowest finite one, where ONNX gives an infinity. */
 static void lower_extreme(tflite_op *op) {
     ge_graph *graph = op->graph;
-    if (op->in[0]->declared.type != GE_FLOAT32 || ge_tensor_count(&op->in[0]->declared) > 0) {
+    if (op->in[0]->known.type != GE_FLOAT32 || ge_tensor_count(&op->in[0]->known) > 0) {
         lower_reduction(op);
         return;
     }
-    float limit = strcmp(op->builtin->onnx, "ReduceMax") == 0 ? -FLT_MAX : FLT_MAX;
-    ge_value *has_any = tflite_cast(graph, APPLY(graph, "Size", tflite_stored(op, 0)), GE_BOOL);
-    FINISH(op, "Where", has_any, ge_emit(graph, op->builtin->onnx, REDUCTION(op)),
-           tflite_number(graph, GE_FLOAT32, limit));
+    float limit = strcmp(op->converter->onnx, "ReduceMax") == 0 ? -FLT_MAX : FLT_MAX;
+    ge_value *has_any = tflite_cast(graph, EMIT(graph, "Size", tflite_raw(op, 0)), GE_BOOL);
+    FINISH(op, "Where", has_any, ge_emit(graph, op->converter->onnx, REDUCTION(op)),
+           tflite_scalar(graph, GE_FLOAT32, limit));
 }
 
 /* ONNX's ops need a constant axis, take no bool, and let a NaN win. */
-static void lower_position(tflite_op *op) {
+static void lower_arg_extreme(tflite_op *op) {
     ge_graph *graph = op->graph;
-    ge_type type = op->in[0]->declared.type;
-    ge_value *x = tflite_stored(op, 0);
-    int64_t axes[TFLITE_MAX_ITEMS];
-    if (type != GE_FLOAT32 && type != GE_BOOL && tflite_known_items(op, 1, axes) == 1) {
-        x = ge_emit(graph, op->builtin->onnx, GE_INPUTS(x),
+    ge_type type = op->in[0]->known.type;
+    ge_value *x = tflite_raw(op, 0);
+    int64_t axes[TFLITE_MAX_INTS];
+    if (type != GE_FLOAT32 && type != GE_BOOL && tflite_known_ints(op, 1, axes) == 1) {
+        x = ge_emit(graph, op->converter->onnx, GE_INPUTS(x),
                     GE_ATTRIBUTES(GE_INT("axis", axes[0]), GE_INT("keepdims", 0)));
     } else {
         x = ge_type_size(type) == 1 ? tflite_cast(graph, x, GE_INT32) : x;
-        x = ge_emit(graph, "litert.ArgMax", GE_INPUTS(x, tflite_list(op, 1)),
-                    GE_ATTRIBUTES(GE_INT("largest", strcmp(op->builtin->onnx, "ArgMax") == 0)));
+        x = ge_emit(graph, "litert.ArgMax", GE_INPUTS(x, tflite_ints(op, 1)),
+                    GE_ATTRIBUTES(GE_INT("largest", strcmp(op->converter->onnx, "ArgMax") == 0)));
     }
-    tflite_write_positions(op, x);
+    tflite_write_indices(op, x);
 }
 
 static void lower_cumsum(tflite_op *op) {
     enum { EXCLUSIVE, REVERSE };
-    ge_value *axis = APPLY(op->graph, "Squeeze", tflite_list(op, 1));
+    ge_value *axis = EMIT(op->graph, "Squeeze", tflite_ints(op, 1));
     tflite_finish(op, "CumSum", GE_INPUTS(tflite_input(op, 0), axis),
                   GE_ATTRIBUTES(GE_INT("exclusive", tflite_byte_option(op, EXCLUSIVE) != 0),
                                 GE_INT("reverse", tflite_byte_option(op, REVERSE) != 0)));
@@ -71,7 +71,7 @@ static void lower_softmax(tflite_op *op) {
     }
     ge_value *x = tflite_input(op, 0);
     if (beta != 1) {
-        x = APPLY(op->graph, "Mul", x, tflite_number(op->graph, tflite_input_type(op, 0), beta));
+        x = EMIT(op->graph, "Mul", x, tflite_scalar(op->graph, tflite_input_type(op, 0), beta));
     }
     FINISH(op, "Softmax", x);
 }
@@ -79,36 +79,36 @@ static void lower_softmax(tflite_op *op) {
 static void lower_l2_normalization(tflite_op *op) {
     ge_graph *graph = op->graph;
     ge_value *x = tflite_input(op, 0);
-    ge_value *norm = APPLY(graph, "ReduceL2", x, LIST(graph, -1));
-    FINISH(op, "Div", x, APPLY(graph, "Max", norm, tflite_number(graph, GE_FLOAT32, 1e-6F)));
+    ge_value *norm = EMIT(graph, "ReduceL2", x, INTS(graph, -1));
+    FINISH(op, "Div", x, EMIT(graph, "Max", norm, tflite_scalar(graph, GE_FLOAT32, 1e-6F)));
 }
 
 /* TopK takes a NaN for the greatest value. Negation leaves it there, and so puts it last. */
 static void lower_top_k(tflite_op *op) {
     ge_graph *graph = op->graph;
-    bool negates = op->in[0]->declared.type == GE_FLOAT32;
-    ge_value *x = negates ? APPLY(graph, "Neg", tflite_stored(op, 0)) : tflite_stored(op, 0);
-    ge_value *count = APPLY(graph, "Max", tflite_list(op, 1), LIST(graph, 0));
+    bool negates = op->in[0]->known.type == GE_FLOAT32;
+    ge_value *x = negates ? EMIT(graph, "Neg", tflite_raw(op, 0)) : tflite_raw(op, 0);
+    ge_value *count = EMIT(graph, "Max", tflite_ints(op, 1), INTS(graph, 0));
     const ge_node *top = ge_emit_node(graph, "TopK", 2, GE_INPUTS(x, count),
                                       GE_ATTRIBUTES(GE_INT("largest", !negates)));
     FINISH(op, negates ? "Neg" : "Identity", ge_node_output(top, 0));
     tflite_write_cast(op, 1, ge_node_output(top, 1));
 }
 
-const tflite_builtin tflite_reductions[] = {
-    {"ARG_MAX", 2, 0, lower_position, "ArgMax"},
-    {"ARG_MIN", 2, 0, lower_position, "ArgMin"},
-    {"CUMSUM", 2, TFLITE_REAL, lower_cumsum, NULL},
-    {"L2_NORMALIZATION", 1, TFLITE_REAL | TFLITE_FUSED, lower_l2_normalization, NULL},
-    {"LOG_SOFTMAX", 1, TFLITE_REAL, tflite_lower_directly, "LogSoftmax"},
-    {"MEAN", 2, TFLITE_REAL, lower_reduction, "ReduceMean"},
+const tflite_converter tflite_reductions[] = {
+    {"ARG_MAX", 2, 0, lower_arg_extreme, "ArgMax"},
+    {"ARG_MIN", 2, 0, lower_arg_extreme, "ArgMin"},
+    {"CUMSUM", 2, TFLITE_QDQ, lower_cumsum, NULL},
+    {"L2_NORMALIZATION", 1, TFLITE_QDQ | TFLITE_FUSED, lower_l2_normalization, NULL},
+    {"LOG_SOFTMAX", 1, TFLITE_QDQ, tflite_lower_directly, "LogSoftmax"},
+    {"MEAN", 2, TFLITE_QDQ, lower_reduction, "ReduceMean"},
     {"REDUCE_ALL", 2, 0, lower_reduction, "ReduceMin"},
     {"REDUCE_ANY", 2, 0, lower_reduction, "ReduceMax"},
-    {"REDUCE_MAX", 2, TFLITE_REAL, lower_extreme, "ReduceMax"},
-    {"REDUCE_MIN", 2, TFLITE_REAL, lower_extreme, "ReduceMin"},
-    {"REDUCE_PROD", 2, TFLITE_REAL, lower_reduction, "ReduceProd"},
-    {"SOFTMAX", 1, TFLITE_REAL, lower_softmax, NULL},
-    {"SUM", 2, TFLITE_REAL, lower_reduction, "ReduceSum"},
+    {"REDUCE_MAX", 2, TFLITE_QDQ, lower_extreme, "ReduceMax"},
+    {"REDUCE_MIN", 2, TFLITE_QDQ, lower_extreme, "ReduceMin"},
+    {"REDUCE_PROD", 2, TFLITE_QDQ, lower_reduction, "ReduceProd"},
+    {"SOFTMAX", 1, TFLITE_QDQ, lower_softmax, NULL},
+    {"SUM", 2, TFLITE_QDQ, lower_reduction, "ReduceSum"},
     {"TOPK_V2", 2, 0, lower_top_k, NULL},
     {0},
 };

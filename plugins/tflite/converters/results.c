@@ -17,7 +17,7 @@ typedef struct step {
 } step;
 
 void tflite_fail(tflite_op *op, const char *problem) {
-    ge_graph_fail(op->graph, GE_INVALID, "%s '%s': %s", op->builtin->name,
+    ge_graph_fail(op->graph, GE_INVALID, "%s '%s': %s", op->converter->name,
                   op->out_count > 0 ? op->out[0]->name : "", problem);
 }
 
@@ -27,9 +27,9 @@ static ge_value *new_output(tflite_op *op, int32_t index) {
     return tensor->value;
 }
 
-void tflite_lacks(tflite_op *op, const char *what) {
+void tflite_note_missing(tflite_op *op, const char *what) {
     ge_graph_note_missing(op->graph,
-                          tflite_format(op->graph, "tflite.%s with %s", op->builtin->name, what));
+                          tflite_format(op->graph, "tflite.%s with %s", op->converter->name, what));
     for (int32_t i = 0; i < op->out_count; i++) {
         new_output(op, i);
     }
@@ -58,20 +58,20 @@ void tflite_write(tflite_op *op, int32_t first, int32_t count, const char *onnx,
 }
 
 void tflite_write_cast(tflite_op *op, int32_t index, ge_value *value) {
-    ge_type type = index < op->out_count ? op->out[index]->declared.type : GE_TYPE_UNKNOWN;
+    ge_type type = index < op->out_count ? op->out[index]->known.type : GE_TYPE_UNKNOWN;
     tflite_write(op, index, 1, "Cast", GE_INPUTS(value), GE_ATTRIBUTES(GE_INT("to", type)));
 }
 
-void tflite_write_positions(tflite_op *op, ge_value *value) {
+void tflite_write_indices(tflite_op *op, ge_value *value) {
     int32_t type = tflite_byte_option(op, 0);
     if (type == TYPE_INT32 || type == TYPE_INT64) {
-        op->out[0]->declared.type = type == TYPE_INT32 ? GE_INT32 : GE_INT64;
+        op->out[0]->known.type = type == TYPE_INT32 ? GE_INT32 : GE_INT64;
     }
     tflite_write_cast(op, 0, value);
 }
 
 static bool is_quantized(const tflite_op *op) {
-    return tflite_is_quantized(op->out[0]) && op->builtin->flags & TFLITE_REAL;
+    return tflite_is_quantized(op->out[0]) && op->converter->flags & TFLITE_QDQ;
 }
 
 static float lower_bound(int32_t activation) {
@@ -96,14 +96,14 @@ static bool saturation_clamps(const tflite_op *op) {
 }
 
 static step activation_step(tflite_op *op, ge_graph *graph) {
-    ge_type type = is_quantized(op) ? GE_FLOAT32 : op->out[0]->declared.type;
+    ge_type type = is_quantized(op) ? GE_FLOAT32 : op->out[0]->known.type;
     if (op->activation == ACTIVATION_UNIT || op->activation == ACTIVATION_RELU6) {
-        ge_value *lower = tflite_number(graph, type, lower_bound(op->activation));
-        ge_value *upper = tflite_number(graph, type, upper_bound(op->activation));
+        ge_value *lower = tflite_scalar(graph, type, lower_bound(op->activation));
+        ge_value *upper = tflite_scalar(graph, type, upper_bound(op->activation));
         return (step){.onnx = "Clip", .operands = {NULL, lower, upper}, .operand_count = 3};
     }
     if (op->activation != ACTIVATION_RELU && op->activation != ACTIVATION_TANH) {
-        tflite_lacks(op, tflite_format(graph, "activation %d", op->activation));
+        tflite_note_missing(op, tflite_format(graph, "activation %d", op->activation));
     }
     return (step){.onnx = op->activation == ACTIVATION_RELU ? "Relu" : "Tanh", .operand_count = 1};
 }
@@ -126,7 +126,7 @@ static step quantization_step(tflite_op *op) {
     if (output->scales.count > 1) {
         result.attribute = GE_INT("axis", output->quantized_axis);
         if (op->image_rank) {
-            tflite_lacks(op, "an output that is quantised along an axis");
+            tflite_note_missing(op, "an output that is quantised along an axis");
         }
     }
     return result;
@@ -134,11 +134,11 @@ static step quantization_step(tflite_op *op) {
 
 void tflite_finish(tflite_op *op, const char *onnx, ge_value *const *inputs, int32_t input_count,
                    const ge_attribute *attributes, int32_t attribute_count) {
-    ge_type type = op->out[0]->declared.type;
+    ge_type type = op->out[0]->known.type;
     bool is_integer = type == GE_INT8 || type == GE_UINT8 || type == GE_INT16 || type == GE_INT32;
-    if (op->builtin->flags & TFLITE_REAL && tflite_input_type(op, 0) == GE_FLOAT32 && is_integer &&
+    if (op->converter->flags & TFLITE_QDQ && tflite_input_type(op, 0) == GE_FLOAT32 && is_integer &&
         !is_quantized(op)) {
-        tflite_lacks(op, "an output that is int32 or has no scale");
+        tflite_note_missing(op, "an output that is int32 or has no scale");
         return;
     }
     step steps[3];
@@ -169,5 +169,5 @@ void tflite_finish(tflite_op *op, const char *onnx, ge_value *const *inputs, int
 }
 
 void tflite_lower_directly(tflite_op *op) {
-    tflite_finish(op, op->builtin->onnx, tflite_inputs(op), op->in_count, GE_NO_ATTRIBUTES);
+    tflite_finish(op, op->converter->onnx, tflite_inputs(op), op->in_count, GE_NO_ATTRIBUTES);
 }

@@ -3,20 +3,20 @@
 
 /* For an op whose second operand is an int64 list. */
 static void lower_with_list(tflite_op *op) {
-    FINISH(op, op->builtin->onnx, tflite_stored(op, 0), tflite_list(op, 1));
+    FINISH(op, op->converter->onnx, tflite_raw(op, 0), tflite_ints(op, 1));
 }
 
 static ge_value *target_shape(tflite_op *op) {
     enum { NEW_SHAPE };
     const tflite_tensor *operand = tflite_operand(op, 1);
     bool has_option = ge_flatbuffer_child(op->options, NEW_SHAPE).at;
-    bool is_list = operand && operand->declared.type == GE_INT32 &&
-                   (operand->declared.rank == 1 || operand->declared.rank == GE_UNKNOWN);
+    bool is_list = operand && operand->known.type == GE_INT32 &&
+                   (operand->known.rank == 1 || operand->known.rank == GE_UNKNOWN);
     if (is_list || (operand && !has_option)) {
-        return tflite_list(op, 1);
+        return tflite_ints(op, 1);
     }
-    int64_t shape[TFLITE_MAX_ITEMS];
-    int32_t rank = tflite_option_items(op, NEW_SHAPE, shape);
+    int64_t shape[TFLITE_MAX_INTS];
+    int32_t rank = tflite_ints_option(op, NEW_SHAPE, shape);
     /* Early converters wrote a scalar's shape as [0]. */
     return ge_emit_ints(op->graph, rank == 1 && shape[0] == 0 ? 0 : rank, shape);
 }
@@ -24,34 +24,33 @@ static ge_value *target_shape(tflite_op *op) {
 static void lower_reshape(tflite_op *op) {
     ge_value *shape = target_shape(op);
     if (op->in[0]->is_complex) {
-        shape = tflite_join(op->graph, shape, LIST(op->graph, 2));
+        shape = tflite_concat(op->graph, shape, INTS(op->graph, 2));
     }
-    tflite_finish(op, "Reshape", GE_INPUTS(tflite_stored(op, 0), shape),
+    tflite_finish(op, "Reshape", GE_INPUTS(tflite_raw(op, 0), shape),
                   GE_ATTRIBUTES(GE_INT("allowzero", 1)));
 }
 
 static void lower_squeeze(tflite_op *op) {
     enum { AXES };
-    int64_t axes[TFLITE_MAX_ITEMS];
-    int32_t count = tflite_option_items(op, AXES, axes);
+    int64_t axes[TFLITE_MAX_INTS];
+    int32_t count = tflite_ints_option(op, AXES, axes);
     for (int32_t i = 0; i < count; i++) {
         axes[i] -= axes[i] < 0 && op->in[0]->is_complex;
     }
-    FINISH(op, "Squeeze", tflite_stored(op, 0),
-           count ? ge_emit_ints(op->graph, count, axes) : NULL);
+    FINISH(op, "Squeeze", tflite_raw(op, 0), count ? ge_emit_ints(op->graph, count, axes) : NULL);
 }
 
 static void lower_transpose(tflite_op *op) {
-    int64_t order[TFLITE_MAX_ITEMS];
-    int32_t rank = tflite_known_items(op, 1, order);
+    int64_t order[TFLITE_MAX_INTS];
+    int32_t rank = tflite_known_ints(op, 1, order);
     if (rank <= 0) {
-        FINISH(op, "litert.Transpose", tflite_stored(op, 0), tflite_list(op, 1));
+        FINISH(op, "litert.Transpose", tflite_raw(op, 0), tflite_ints(op, 1));
         return;
     }
     for (int32_t i = 0; i < rank; i++) {
         order[i] += order[i] < 0 ? rank : 0;
     }
-    tflite_finish(op, "Transpose", GE_INPUTS(tflite_stored(op, 0)),
+    tflite_finish(op, "Transpose", GE_INPUTS(tflite_raw(op, 0)),
                   GE_ATTRIBUTES(GE_INTS("perm", rank, order)));
 }
 
@@ -59,7 +58,7 @@ static void lower_transpose(tflite_op *op) {
 static ge_value *in_output_scale(tflite_op *op, int32_t index) {
     ge_graph *graph = op->graph;
     tflite_tensor *input = op->in[index];
-    ge_value *value = tflite_stored(op, index);
+    ge_value *value = tflite_raw(op, index);
     if (!input) {
         return NULL;
     }
@@ -69,18 +68,18 @@ static ge_value *in_output_scale(tflite_op *op, int32_t index) {
         (from.scale == to.scale && from.zero_point == to.zero_point)) {
         return value;
     }
-    value = APPLY(graph, "DequantizeLinear", value, tflite_scale(graph, input),
-                  tflite_zero_point(graph, input));
-    return APPLY(graph, "QuantizeLinear", value, tflite_scale(graph, op->out[0]),
-                 tflite_zero_point(graph, op->out[0]));
+    value = EMIT(graph, "DequantizeLinear", value, tflite_scale(graph, input),
+                 tflite_zero_point(graph, input));
+    return EMIT(graph, "QuantizeLinear", value, tflite_scale(graph, op->out[0]),
+                tflite_zero_point(graph, op->out[0]));
 }
 
 static void join(tflite_op *op, int64_t axis, bool adds_axis) {
     ge_value **parts = ge_graph_allocate(op->graph, (size_t)op->in_count, sizeof *parts);
-    ge_value *axes = adds_axis ? LIST(op->graph, axis) : NULL;
+    ge_value *axes = adds_axis ? INTS(op->graph, axis) : NULL;
     for (int32_t i = 0; parts && i < op->in_count; i++) {
         parts[i] = in_output_scale(op, i);
-        parts[i] = adds_axis ? APPLY(op->graph, "Unsqueeze", parts[i], axes) : parts[i];
+        parts[i] = adds_axis ? EMIT(op->graph, "Unsqueeze", parts[i], axes) : parts[i];
     }
     tflite_finish(op, "Concat", parts, op->in_count, GE_ATTRIBUTES(GE_INT("axis", axis)));
 }
@@ -90,9 +89,9 @@ static void lower_concatenation(tflite_op *op) {
     enum { AXIS, ACTIVATION };
     op->activation = tflite_byte_option(op, ACTIVATION);
     if (op->activation && op->out[0]->scales.count > 0) {
-        tflite_lacks(op, "a quantised activation");
+        tflite_note_missing(op, "a quantised activation");
     } else {
-        join(op, tflite_int_option(op, AXIS), op->in[0]->declared.rank == 0);
+        join(op, tflite_int_option(op, AXIS), op->in[0]->known.rank == 0);
     }
 }
 
@@ -102,42 +101,42 @@ static void lower_pack(tflite_op *op) {
 }
 
 static void lower_shape(tflite_op *op) {
-    tflite_write_positions(op, APPLY(op->graph, "Shape", tflite_stored(op, 0)));
+    tflite_write_indices(op, EMIT(op->graph, "Shape", tflite_raw(op, 0)));
 }
 
 static void lower_rank(tflite_op *op) {
-    tflite_write_cast(op, 0, tflite_rank(op->graph, tflite_stored(op, 0)));
+    tflite_write_cast(op, 0, tflite_rank(op->graph, tflite_raw(op, 0)));
 }
 
 static void lower_range(tflite_op *op) {
-    bool is_float = op->in[0]->declared.type == GE_FLOAT32;
+    bool is_float = op->in[0]->known.type == GE_FLOAT32;
     tflite_finish(op, is_float ? "litert.Range" : "Range", tflite_inputs(op), op->in_count,
                   GE_NO_ATTRIBUTES);
 }
 
 static void lower_fill(tflite_op *op) {
-    FINISH(op, "Expand", tflite_stored(op, 1), tflite_list(op, 0));
+    FINISH(op, "Expand", tflite_raw(op, 1), tflite_ints(op, 0));
 }
 
 static void lower_zeros_like(tflite_op *op) {
-    FINISH(op, "Expand", tflite_number(op->graph, op->out[0]->declared.type, 0),
-           APPLY(op->graph, "Shape", tflite_stored(op, 0)));
+    FINISH(op, "Expand", tflite_scalar(op->graph, op->out[0]->known.type, 0),
+           EMIT(op->graph, "Shape", tflite_raw(op, 0)));
 }
 
 /* The probe gets a last axis of size 0, so that it takes no memory. */
-static void lower_broadcast_shapes(tflite_op *op) {
+static void lower_broadcast_args(tflite_op *op) {
     ge_graph *graph = op->graph;
-    ge_value *probe = tflite_number(graph, GE_UINT8, 0);
+    ge_value *probe = tflite_scalar(graph, GE_UINT8, 0);
     for (int32_t i = 0; i < 2; i++) {
         probe =
-            APPLY(graph, "Expand", probe, tflite_join(graph, tflite_list(op, i), LIST(graph, 0)));
+            EMIT(graph, "Expand", probe, tflite_concat(graph, tflite_ints(op, i), INTS(graph, 0)));
     }
     tflite_write_cast(op, 0,
                       ge_emit(graph, "Shape", GE_INPUTS(probe), GE_ATTRIBUTES(GE_INT("end", -1))));
 }
 
-const tflite_builtin tflite_shapes[] = {
-    {"BROADCAST_ARGS", 2, 0, lower_broadcast_shapes, NULL},
+const tflite_converter tflite_shapes[] = {
+    {"BROADCAST_ARGS", 2, 0, lower_broadcast_args, NULL},
     {"BROADCAST_TO", 2, 0, lower_with_list, "Expand"},
     {"CONCATENATION", 1, 0, lower_concatenation, NULL},
     {"EXPAND_DIMS", 2, 0, lower_with_list, "Unsqueeze"},

@@ -3,30 +3,31 @@
 
 static void lower_slice(tflite_op *op) {
     ge_graph *graph = op->graph;
-    ge_value *starts = tflite_list(op, 1);
-    ge_value *sizes = tflite_list(op, 2);
-    ge_value *takes_rest = APPLY(graph, "Less", sizes, LIST(graph, 0));
-    ge_value *ends = APPLY(graph, "Where", takes_rest, LIST(graph, INT64_MAX),
-                           APPLY(graph, "Add", starts, sizes));
-    FINISH(op, "Slice", tflite_stored(op, 0), starts, ends);
+    ge_value *starts = tflite_ints(op, 1);
+    ge_value *sizes = tflite_ints(op, 2);
+    ge_value *takes_rest = EMIT(graph, "Less", sizes, INTS(graph, 0));
+    ge_value *ends =
+        EMIT(graph, "Where", takes_rest, INTS(graph, INT64_MAX), EMIT(graph, "Add", starts, sizes));
+    FINISH(op, "Slice", tflite_raw(op, 0), starts, ends);
 }
 
 /* Split needs a constant axis. For any other, each part is a Slice. */
 static void split(tflite_op *op, int32_t input, int32_t axis_input, ge_value *sizes) {
     ge_graph *graph = op->graph;
-    ge_value *x = tflite_stored(op, input);
-    int64_t axes[TFLITE_MAX_ITEMS];
-    if (tflite_known_items(op, axis_input, axes) == 1) {
-        const ge_attribute how[] = {GE_INT("axis", axes[0]), GE_INT("num_outputs", op->out_count)};
-        tflite_write(op, 0, op->out_count, "Split", GE_INPUTS(x, sizes), how, sizes ? 1 : 2);
+    ge_value *x = tflite_raw(op, input);
+    int64_t axes[TFLITE_MAX_INTS];
+    if (tflite_known_ints(op, axis_input, axes) == 1) {
+        const ge_attribute attributes[] = {GE_INT("axis", axes[0]),
+                                           GE_INT("num_outputs", op->out_count)};
+        tflite_write(op, 0, op->out_count, "Split", GE_INPUTS(x, sizes), attributes, sizes ? 1 : 2);
         return;
     }
-    ge_value *axis = tflite_list(op, axis_input);
-    ge_value *length = APPLY(graph, "Gather", APPLY(graph, "Shape", x), axis);
-    ge_value *even = APPLY(graph, "Div", length, LIST(graph, op->out_count));
-    ge_value *start = LIST(graph, 0);
+    ge_value *axis = tflite_ints(op, axis_input);
+    ge_value *length = EMIT(graph, "Gather", EMIT(graph, "Shape", x), axis);
+    ge_value *even = EMIT(graph, "Div", length, INTS(graph, op->out_count));
+    ge_value *start = INTS(graph, 0);
     for (int32_t i = 0; i < op->out_count; i++) {
-        ge_value *end = APPLY(graph, "Add", start, sizes ? tflite_take(graph, sizes, i, 0) : even);
+        ge_value *end = EMIT(graph, "Add", start, sizes ? tflite_gather(graph, sizes, i, 0) : even);
         tflite_write(op, i, 1, "Slice", GE_INPUTS(x, start, end, axis), GE_NO_ATTRIBUTES);
         start = end;
     }
@@ -37,20 +38,20 @@ static void lower_split(tflite_op *op) {
 }
 
 /* A size of -1 takes what the others leave. */
-static void lower_split_by_sizes(tflite_op *op) {
+static void lower_split_v(tflite_op *op) {
     ge_graph *graph = op->graph;
-    ge_value *sizes = tflite_list(op, 1);
-    ge_value *zero = LIST(graph, 0);
+    ge_value *sizes = tflite_ints(op, 1);
+    ge_value *zero = INTS(graph, 0);
     ge_value *length =
-        APPLY(graph, "Gather", APPLY(graph, "Shape", tflite_stored(op, 0)), tflite_list(op, 2));
-    ge_value *taken = APPLY(graph, "ReduceSum", APPLY(graph, "Max", sizes, zero));
-    ge_value *rest = APPLY(graph, "Sub", length, taken);
-    split(op, 0, 2, APPLY(graph, "Where", APPLY(graph, "Less", sizes, zero), rest, sizes));
+        EMIT(graph, "Gather", EMIT(graph, "Shape", tflite_raw(op, 0)), tflite_ints(op, 2));
+    ge_value *taken = EMIT(graph, "ReduceSum", EMIT(graph, "Max", sizes, zero));
+    ge_value *rest = EMIT(graph, "Sub", length, taken);
+    split(op, 0, 2, EMIT(graph, "Where", EMIT(graph, "Less", sizes, zero), rest, sizes));
 }
 
 static void lower_unpack(tflite_op *op) {
     enum { AXIS = 1 };
-    ge_value *x = tflite_stored(op, 0);
+    ge_value *x = tflite_raw(op, 0);
     for (int64_t i = 0; i < op->out_count; i++) {
         tflite_write(op, (int32_t)i, 1, "Gather",
                      GE_INPUTS(x, ge_emit_scalar(op->graph, GE_INT64, &i)),
@@ -60,11 +61,11 @@ static void lower_unpack(tflite_op *op) {
 
 static void lower_reverse(tflite_op *op) {
     ge_graph *graph = op->graph;
-    ge_value *axes = tflite_list(op, 1);
-    ge_value *count = APPLY(graph, "Shape", axes);
-    ge_value *back = APPLY(graph, "Expand", LIST(graph, -1), count);
-    FINISH(op, "Slice", tflite_stored(op, 0), back,
-           APPLY(graph, "Expand", LIST(graph, INT64_MIN), count), axes, back);
+    ge_value *axes = tflite_ints(op, 1);
+    ge_value *count = EMIT(graph, "Shape", axes);
+    ge_value *back = EMIT(graph, "Expand", INTS(graph, -1), count);
+    FINISH(op, "Slice", tflite_raw(op, 0), back,
+           EMIT(graph, "Expand", INTS(graph, INT64_MIN), count), axes, back);
 }
 
 static ge_value *swap_axes(ge_graph *graph, ge_value *x, int32_t low, int32_t high) {
@@ -76,8 +77,8 @@ static ge_value *swap_axes(ge_graph *graph, ge_value *x, int32_t low, int32_t hi
         order[i] = i == low ? high : i == high ? low : i;
     }
     ge_value *rest = tflite_axes(graph, x, high + 1, 0);
-    return APPLY(graph, "litert.Transpose", x,
-                 tflite_join(graph, ge_emit_ints(graph, high + 1, order), rest));
+    return EMIT(graph, "litert.Transpose", x,
+                tflite_concat(graph, ge_emit_ints(graph, high + 1, order), rest));
 }
 
 /* ReverseSequence works on the first two axes. */
@@ -92,19 +93,19 @@ static void lower_reverse_sequence(tflite_op *op) {
         tflite_fail(op, "it needs two different axes");
         return;
     }
-    ge_value *x = swap_axes(graph, swap_axes(graph, tflite_stored(op, 0), 0, low), 1, high);
+    ge_value *x = swap_axes(graph, swap_axes(graph, tflite_raw(op, 0), 0, low), 1, high);
     x = ge_emit(
-        graph, "ReverseSequence", GE_INPUTS(x, tflite_list(op, 1)),
+        graph, "ReverseSequence", GE_INPUTS(x, tflite_ints(op, 1)),
         GE_ATTRIBUTES(GE_INT("time_axis", time == high), GE_INT("batch_axis", batch == high)));
     FINISH(op, "Identity", swap_axes(graph, swap_axes(graph, x, 1, high), 0, low));
 }
 
-const tflite_builtin tflite_slicing[] = {
+const tflite_converter tflite_slicing[] = {
     {"REVERSE_SEQUENCE", 2, 0, lower_reverse_sequence, NULL},
     {"REVERSE_V2", 2, 0, lower_reverse, NULL},
     {"SLICE", 3, 0, lower_slice, NULL},
     {"SPLIT", 2, 0, lower_split, NULL},
-    {"SPLIT_V", 3, 0, lower_split_by_sizes, NULL},
+    {"SPLIT_V", 3, 0, lower_split_v, NULL},
     {"UNPACK", 1, 0, lower_unpack, NULL},
     {0},
 };

@@ -21,30 +21,31 @@ static ge_attribute padding(const tflite_op *op) {
 
 /* As the file states it. */
 static int64_t last_size(const tflite_tensor *tensor) {
-    const ge_tensor *stated = &tensor->stated;
-    return stated->rank > 0 ? stated->shape[stated->rank - 1] : GE_UNKNOWN;
+    const ge_tensor *hint = &tensor->hint;
+    return hint->rank > 0 ? hint->shape[hint->rank - 1] : GE_UNKNOWN;
 }
 
 static ge_value *hybrid_image(tflite_op *op, int32_t index, bool is_asymmetric) {
-    ge_value *x = tflite_round_input(op->graph, tflite_stored(op, index), 3, is_asymmetric);
-    tflite_take_image(op, 4);
+    ge_value *x = tflite_fake_quantize(op->graph, tflite_raw(op, index), 3, is_asymmetric);
+    tflite_use_channels_first(op, 4);
     return tflite_transpose(op->graph, x, 4, (int64_t[]){0, 3, 1, 2});
 }
 
 /* `groups` follows from the stated shapes. Where those are in doubt, the compiler's decide. */
-typedef struct filter {
+typedef struct conv_params {
     const int64_t *order, *strides, *dilations;
     int64_t groups;
-    bool is_in_doubt;
-} filter;
+    bool defers_groups;
+} conv_params;
 
-static void convolve(tflite_op *op, ge_value *x, filter how) {
+static void emit_conv(tflite_op *op, ge_value *x, conv_params conv) {
     int32_t rank = op->image_rank;
-    ge_value *weights = tflite_permuted(op, 1, rank, how.order);
-    tflite_finish(
-        op, how.is_in_doubt ? "litert.Conv" : "Conv", GE_INPUTS(x, weights, tflite_bias(op, 2, 0)),
-        GE_ATTRIBUTES(padding(op), GE_INTS("strides", rank - 2, how.strides),
-                      GE_INTS("dilations", rank - 2, how.dilations), GE_INT("group", how.groups)));
+    ge_value *weights = tflite_permuted(op, 1, rank, conv.order);
+    tflite_finish(op, conv.defers_groups ? "litert.Conv" : "Conv",
+                  GE_INPUTS(x, weights, tflite_bias(op, 2, 0)),
+                  GE_ATTRIBUTES(padding(op), GE_INTS("strides", rank - 2, conv.strides),
+                                GE_INTS("dilations", rank - 2, conv.dilations),
+                                GE_INT("group", conv.groups)));
 }
 
 static bool has_several_scales(const tflite_tensor *tensor) {
@@ -63,12 +64,12 @@ static void lower_conv(tflite_op *op) {
     int64_t groups = group_size > 0 && channels > group_size ? channels / group_size : 1;
     ge_value *x = tflite_is_hybrid(op, 0, 1)
                       ? hybrid_image(op, 0, has_several_scales(op->in[1]) || groups > 1)
-                      : tflite_image(op, 0, 4);
+                      : tflite_channels_first(op, 0, 4);
     op->activation = tflite_byte_option(op, ACTIVATION);
-    convolve(op, x,
-             (filter){(int64_t[]){0, 3, 1, 2}, HEIGHT_WIDTH(op, STRIDE_WIDTH, 0),
-                      HEIGHT_WIDTH(op, DILATION_WIDTH, 1), groups,
-                      channels != group_size || channels <= 1});
+    emit_conv(op, x,
+              (conv_params){(int64_t[]){0, 3, 1, 2}, HEIGHT_WIDTH(op, STRIDE_WIDTH, 0),
+                            HEIGHT_WIDTH(op, DILATION_WIDTH, 1), groups,
+                            channels != group_size || channels <= 1});
 }
 
 /* The stated multiplier is redundant and sometimes wrong, so shapes come first. */
@@ -77,15 +78,16 @@ static void lower_depthwise_conv(tflite_op *op) {
     int64_t channels = last_size(op->in[0]);
     int64_t multiplier = tflite_int_option(op, MULTIPLIER);
     int64_t implied = last_size(op->in[1]) / (multiplier > 0 ? multiplier : 1);
-    ge_value *x = tflite_is_hybrid(op, 0, 1) ? hybrid_image(op, 0, true) : tflite_image(op, 0, 4);
+    ge_value *x =
+        tflite_is_hybrid(op, 0, 1) ? hybrid_image(op, 0, true) : tflite_channels_first(op, 0, 4);
     op->activation = tflite_byte_option(op, ACTIVATION);
-    convolve(op, x,
-             (filter){(int64_t[]){3, 0, 1, 2}, HEIGHT_WIDTH(op, STRIDE_WIDTH, 0),
-                      HEIGHT_WIDTH(op, DILATION_WIDTH, 1),
-                      channels > 0  ? channels
-                      : implied > 0 ? implied
-                                    : 1,
-                      channels != implied || channels <= 1});
+    emit_conv(op, x,
+              (conv_params){(int64_t[]){3, 0, 1, 2}, HEIGHT_WIDTH(op, STRIDE_WIDTH, 0),
+                            HEIGHT_WIDTH(op, DILATION_WIDTH, 1),
+                            channels > 0  ? channels
+                            : implied > 0 ? implied
+                                          : 1,
+                            channels != implied || channels <= 1});
 }
 
 static void lower_conv_3d(tflite_op *op) {
@@ -98,15 +100,16 @@ static void lower_conv_3d(tflite_op *op) {
         dilations[i] = ge_flatbuffer_scalar(op->options, DILATION_DEPTH + after_depth[i], 4, 1);
     }
     op->activation = tflite_byte_option(op, ACTIVATION);
-    convolve(op, tflite_image(op, 0, 5),
-             (filter){(int64_t[]){4, 3, 0, 1, 2}, strides, dilations, 1, false});
+    emit_conv(op, tflite_channels_first(op, 0, 5),
+              (conv_params){(int64_t[]){4, 3, 0, 1, 2}, strides, dilations, 1, false});
 }
 
 static void lower_transpose_conv(tflite_op *op) {
     enum { ACTIVATION = 3 };
-    ge_value *x = tflite_is_hybrid(op, 2, 1) ? hybrid_image(op, 2, true) : tflite_image(op, 2, 4);
+    ge_value *x =
+        tflite_is_hybrid(op, 2, 1) ? hybrid_image(op, 2, true) : tflite_channels_first(op, 2, 4);
     ge_value *weights = tflite_permuted(op, 1, 4, (int64_t[]){3, 0, 1, 2});
-    ge_value *size = APPLY(op->graph, "Gather", tflite_list(op, 0), LIST(op->graph, 1, 2));
+    ge_value *size = EMIT(op->graph, "Gather", tflite_ints(op, 0), INTS(op->graph, 1, 2));
     op->activation = tflite_byte_option(op, ACTIVATION);
     tflite_finish(
         op, "litert.ConvTranspose", GE_INPUTS(x, weights, tflite_bias(op, 3, 2), size),
@@ -121,11 +124,11 @@ static void lower_biased_transpose_conv(tflite_op *op) {
         memcpy(options, op->custom_options.items, sizeof options);
     }
     if (options[PADDING] != SAME && options[PADDING] != VALID) {
-        tflite_lacks(op, "options of another form");
+        tflite_note_missing(op, "options of another form");
         return;
     }
     int64_t strides[] = {options[STRIDE_HEIGHT], options[STRIDE_WIDTH]};
-    ge_value *x = tflite_image(op, 0, 4);
+    ge_value *x = tflite_channels_first(op, 0, 4);
     ge_value *weights = tflite_permuted(op, 1, 4, (int64_t[]){3, 0, 1, 2});
     tflite_finish(
         op, "ConvTranspose", GE_INPUTS(x, weights, tflite_input(op, 2)),
@@ -138,19 +141,19 @@ static void pool(tflite_op *op, const int64_t *strides, const int64_t *kernel) {
     ge_graph *graph = op->graph;
     const ge_attribute window[] = {padding(op), GE_INTS("strides", 2, strides),
                                    GE_INTS("kernel_shape", 2, kernel)};
-    ge_value *x = tflite_image(op, 0, 4);
+    ge_value *x = tflite_channels_first(op, 0, 4);
     ge_type type = tflite_input_type(op, 0);
-    if (!op->builtin->onnx) {
-        x = APPLY(graph, "Mul", x, x);
+    if (!op->converter->onnx) {
+        x = EMIT(graph, "Mul", x, x);
         FINISH(op, "Sqrt",
                ge_emit(graph, "AveragePool", GE_INPUTS(x), window, GE_COUNT_OF(window)));
     } else if (type == GE_INT8 || type == GE_UINT8 || type == GE_INT16) { /* without a scale */
         x = tflite_cast(graph, x, GE_FLOAT32);
-        x = ge_emit(graph, op->builtin->onnx, GE_INPUTS(x), window, GE_COUNT_OF(window));
+        x = ge_emit(graph, op->converter->onnx, GE_INPUTS(x), window, GE_COUNT_OF(window));
         tflite_finish(op, "Cast", GE_INPUTS(tflite_round(graph, x)),
                       GE_ATTRIBUTES(GE_INT("to", type)));
     } else {
-        tflite_finish(op, op->builtin->onnx, GE_INPUTS(x), window, GE_COUNT_OF(window));
+        tflite_finish(op, op->converter->onnx, GE_INPUTS(x), window, GE_COUNT_OF(window));
     }
 }
 
@@ -160,24 +163,24 @@ static void lower_pool(tflite_op *op) {
     ge_graph *graph = op->graph;
     const int64_t *strides = HEIGHT_WIDTH(op, STRIDE_WIDTH, 0);
     const int64_t *kernel = HEIGHT_WIDTH(op, FILTER_WIDTH, 0);
-    ge_value *x = tflite_stored(op, 0);
+    ge_value *x = tflite_raw(op, 0);
     op->activation = tflite_byte_option(op, ACTIVATION);
     pool(op, strides, kernel);
     if (!is_same_padded(op) && (strides[0] > 1 || strides[1] > 1)) {
-        ge_value *axes = LIST(graph, 1, 2);
-        ge_value *none = LIST(graph, 0, 0);
-        ge_value *size = APPLY(graph, "Gather", APPLY(graph, "Shape", x), axes);
-        ge_value *is_short = APPLY(graph, "Less", size, ge_emit_ints(graph, 2, kernel));
-        ge_value *ends = APPLY(graph, "Where", is_short, none, LIST(graph, INT64_MAX));
+        ge_value *axes = INTS(graph, 1, 2);
+        ge_value *none = INTS(graph, 0, 0);
+        ge_value *size = EMIT(graph, "Gather", EMIT(graph, "Shape", x), axes);
+        ge_value *is_short = EMIT(graph, "Less", size, ge_emit_ints(graph, 2, kernel));
+        ge_value *ends = EMIT(graph, "Where", is_short, none, INTS(graph, INT64_MAX));
         tflite_write(op, 0, 1, "Slice", GE_INPUTS(op->out[0]->value, none, ends, axes),
                      GE_NO_ATTRIBUTES);
     }
 }
 
 /* On the stored numbers. `field` is align_corners, and the next one half_pixel_centers. */
-static void resize_as_stored(tflite_op *op, const char *name, int field) {
+static void resize_raw(tflite_op *op, const char *name, int field) {
     tflite_write(
-        op, 0, 1, name, GE_INPUTS(tflite_stored(op, 0), tflite_list(op, 1)),
+        op, 0, 1, name, GE_INPUTS(tflite_raw(op, 0), tflite_ints(op, 1)),
         GE_ATTRIBUTES(GE_INT("align_corners", tflite_byte_option(op, field) != 0),
                       GE_INT("half_pixel_centers", tflite_byte_option(op, field + 1) != 0)));
 }
@@ -186,55 +189,56 @@ static void lower_resize_bilinear(tflite_op *op) {
     enum { ALIGNS_CORNERS = 2, HAS_HALF_PIXELS };
     bool aligns_corners = tflite_byte_option(op, ALIGNS_CORNERS);
     bool has_half_pixels = tflite_byte_option(op, HAS_HALF_PIXELS);
-    ge_type type = op->in[0]->declared.type;
+    ge_type type = op->in[0]->known.type;
     if (aligns_corners && has_half_pixels) {
-        tflite_lacks(op, "both align_corners and half_pixel_centers");
+        tflite_note_missing(op, "both align_corners and half_pixel_centers");
     } else if (type == GE_INT8 || type == GE_INT16) {
-        resize_as_stored(op, "litert.ResizeBilinear", ALIGNS_CORNERS);
+        resize_raw(op, "litert.ResizeBilinear", ALIGNS_CORNERS);
     } else {
         const char *coordinates = litert_coordinates(aligns_corners, has_half_pixels);
-        tflite_finish(
-            op, "Resize", GE_INPUTS(tflite_image(op, 0, 4), NULL, NULL, tflite_list(op, 1)),
-            GE_ATTRIBUTES(GE_TEXT("mode", "linear"), GE_INTS("axes", 2, ((int64_t[]){2, 3})),
-                          GE_TEXT("coordinate_transformation_mode", coordinates)));
+        tflite_finish(op, "Resize",
+                      GE_INPUTS(tflite_channels_first(op, 0, 4), NULL, NULL, tflite_ints(op, 1)),
+                      GE_ATTRIBUTES(GE_TEXT("mode", "linear"),
+                                    GE_INTS("axes", 2, ((int64_t[]){2, 3})),
+                                    GE_TEXT("coordinate_transformation_mode", coordinates)));
     }
 }
 
 static void lower_resize_nearest(tflite_op *op) {
-    resize_as_stored(op, "litert.ResizeNearest", 0);
+    resize_raw(op, "litert.ResizeNearest", 0);
 }
 
 static void lower_depth_and_space(tflite_op *op) {
     enum { BLOCK_SIZE };
-    tflite_finish(op, op->builtin->onnx, GE_INPUTS(tflite_image(op, 0, 4)),
+    tflite_finish(op, op->converter->onnx, GE_INPUTS(tflite_channels_first(op, 0, 4)),
                   GE_ATTRIBUTES(GE_INT("blocksize", tflite_int_option(op, BLOCK_SIZE))));
 }
 
 /* ONNX divides alpha by the window's size. */
-static void lower_response_normalization(tflite_op *op) {
+static void lower_lrn(tflite_op *op) {
     enum { RADIUS, BIAS, ALPHA, BETA };
     int64_t size = 2 * (int64_t)tflite_int_option(op, RADIUS) + 1;
-    tflite_finish(op, "LRN", GE_INPUTS(tflite_image(op, 0, 4)),
+    tflite_finish(op, "LRN", GE_INPUTS(tflite_channels_first(op, 0, 4)),
                   GE_ATTRIBUTES(GE_INT("size", size),
                                 GE_FLOAT("bias", tflite_float_option(op, BIAS)),
                                 GE_FLOAT("alpha", tflite_float_option(op, ALPHA) * (float)size),
                                 GE_FLOAT("beta", tflite_float_option(op, BETA))));
 }
 
-const tflite_builtin tflite_layers[] = {
-    {"AVERAGE_POOL_2D", 1, TFLITE_REAL | TFLITE_UNSCALED, lower_pool, "AveragePool"},
-    {"CONV_2D", 2, TFLITE_REAL, lower_conv, NULL},
-    {"CONV_3D", 2, TFLITE_REAL, lower_conv_3d, NULL},
-    {"Convolution2DTransposeBias", 3, TFLITE_REAL | TFLITE_CUSTOM, lower_biased_transpose_conv,
+const tflite_converter tflite_spatial[] = {
+    {"AVERAGE_POOL_2D", 1, TFLITE_QDQ | TFLITE_SAME_SCALE, lower_pool, "AveragePool"},
+    {"CONV_2D", 2, TFLITE_QDQ, lower_conv, NULL},
+    {"CONV_3D", 2, TFLITE_QDQ, lower_conv_3d, NULL},
+    {"Convolution2DTransposeBias", 3, TFLITE_QDQ | TFLITE_CUSTOM, lower_biased_transpose_conv,
      NULL},
-    {"DEPTHWISE_CONV_2D", 2, TFLITE_REAL, lower_depthwise_conv, NULL},
+    {"DEPTHWISE_CONV_2D", 2, TFLITE_QDQ, lower_depthwise_conv, NULL},
     {"DEPTH_TO_SPACE", 1, 0, lower_depth_and_space, "DepthToSpace"},
-    {"L2_POOL_2D", 1, TFLITE_REAL, lower_pool, NULL},
-    {"LOCAL_RESPONSE_NORMALIZATION", 1, TFLITE_REAL, lower_response_normalization, NULL},
-    {"MAX_POOL_2D", 1, TFLITE_REAL | TFLITE_UNSCALED, lower_pool, "MaxPool"},
-    {"RESIZE_BILINEAR", 2, TFLITE_REAL | TFLITE_UNSCALED, lower_resize_bilinear, NULL},
+    {"L2_POOL_2D", 1, TFLITE_QDQ, lower_pool, NULL},
+    {"LOCAL_RESPONSE_NORMALIZATION", 1, TFLITE_QDQ, lower_lrn, NULL},
+    {"MAX_POOL_2D", 1, TFLITE_QDQ | TFLITE_SAME_SCALE, lower_pool, "MaxPool"},
+    {"RESIZE_BILINEAR", 2, TFLITE_QDQ | TFLITE_SAME_SCALE, lower_resize_bilinear, NULL},
     {"RESIZE_NEAREST_NEIGHBOR", 2, 0, lower_resize_nearest, NULL},
     {"SPACE_TO_DEPTH", 1, 0, lower_depth_and_space, "SpaceToDepth"},
-    {"TRANSPOSE_CONV", 3, TFLITE_REAL, lower_transpose_conv, NULL},
+    {"TRANSPOSE_CONV", 3, TFLITE_QDQ, lower_transpose_conv, NULL},
     {0},
 };

@@ -10,7 +10,7 @@ typedef struct subscripts {
     uint32_t ellipsis, new_axes, shrunk, ranges; /* one bit for each entry */
     uint32_t open_starts, open_ends;
     uint32_t may_underrun; /* the start may lie before the first element */
-    uint32_t may_fall;     /* the step may be negative */
+    uint32_t may_reverse;  /* the step may be negative */
     ge_value *starts, *ends, *steps;
 } subscripts;
 
@@ -20,8 +20,8 @@ static bool has_bit(uint32_t mask, int32_t bit) {
 
 /* The entries of an operand that are, or may be, below `bound`. */
 static uint32_t may_be_below(const tflite_op *op, int32_t index, int64_t bound) {
-    int64_t items[TFLITE_MAX_ITEMS];
-    int32_t count = tflite_known_items(op, index, items);
+    int64_t items[TFLITE_MAX_INTS];
+    int32_t count = tflite_known_ints(op, index, items);
     uint32_t mask = count < 0 ? UINT32_MAX : 0;
     for (int32_t i = 0; i < count; i++) {
         mask |= (uint32_t)(items[i] < bound) << i;
@@ -34,16 +34,16 @@ static int64_t count_entries(const tflite_op *op) {
     int64_t count = GE_UNKNOWN;
     for (int32_t i = 0; i < 6 && count < 0; i++) {
         const tflite_tensor *list = op->in[IN_BEGIN + i % 3];
-        count = ge_tensor_count(i < 3 ? &list->declared : &list->stated);
+        count = ge_tensor_count(i < 3 ? &list->known : &list->hint);
     }
     return count;
 }
 
 static ge_value *entries_of(tflite_op *op, int32_t index, int32_t count) {
-    ge_value *list = tflite_list(op, index);
-    return ge_tensor_count(&op->in[index]->declared) == count
+    ge_value *list = tflite_ints(op, index);
+    return ge_tensor_count(&op->in[index]->known) == count
                ? list
-               : tflite_reshape(op->graph, list, LIST(op->graph, count));
+               : tflite_reshape(op->graph, list, INTS(op->graph, count));
 }
 
 static subscripts read_subscripts(tflite_op *op, int32_t count) {
@@ -52,7 +52,7 @@ static subscripts read_subscripts(tflite_op *op, int32_t count) {
                        .ellipsis = tflite_int_option(op, MASK_ELLIPSIS) & all,
                        .open_starts = tflite_int_option(op, MASK_BEGIN),
                        .open_ends = tflite_int_option(op, MASK_END),
-                       .may_fall = may_be_below(op, IN_STEPS, 0),
+                       .may_reverse = may_be_below(op, IN_STEPS, 0),
                        .starts = entries_of(op, IN_BEGIN, count),
                        .ends = entries_of(op, IN_END, count),
                        .steps = entries_of(op, IN_STEPS, count)};
@@ -72,9 +72,9 @@ static int64_t axis_of(const subscripts *self, int32_t entry, uint32_t counted) 
 }
 
 /* Takes the entries in `mask` from `open` instead. */
-static ge_value *unless_open(ge_graph *graph, const subscripts *self, uint32_t mask, ge_value *open,
-                             ge_value *stated) {
-    uint8_t is_open[TFLITE_MAX_ITEMS];
+static ge_value *apply_mask(ge_graph *graph, const subscripts *self, uint32_t mask, ge_value *open,
+                            ge_value *stated) {
+    uint8_t is_open[TFLITE_MAX_INTS];
     int32_t count = 0;
     for (int32_t i = 0; i < self->count; i++) {
         if (has_bit(self->ranges, i)) {
@@ -83,23 +83,24 @@ static ge_value *unless_open(ge_graph *graph, const subscripts *self, uint32_t m
     }
     ge_tensor flags = {is_open, GE_BOOL, 1, {count}};
     return mask & self->ranges
-               ? APPLY(graph, "Where", ge_graph_add_constant(graph, NULL, &flags, false), open,
-                       stated)
+               ? EMIT(graph, "Where", ge_graph_add_constant(graph, NULL, &flags, false), open,
+                      stated)
                : stated;
 }
 
-/* The position of the first element: from -1 if the step falls, and up to the size if it rises. */
-static ge_value *locate(ge_graph *graph, ge_value *starts, ge_value *sizes, ge_value *falls) {
-    ge_value *back = APPLY(graph, "Neg", tflite_cast(graph, falls, GE_INT64));
-    ge_value *wraps = APPLY(graph, "Less", starts, LIST(graph, 0));
-    starts = APPLY(graph, "Where", wraps, APPLY(graph, "Add", starts, sizes), starts);
-    return APPLY(graph, "Min", APPLY(graph, "Max", starts, back), APPLY(graph, "Add", sizes, back));
+/* The position of the first element: from -1 if the step is negative, else up to the size. */
+static ge_value *clamp_starts(ge_graph *graph, ge_value *starts, ge_value *sizes,
+                              ge_value *reverses) {
+    ge_value *back = EMIT(graph, "Neg", tflite_cast(graph, reverses, GE_INT64));
+    ge_value *wraps = EMIT(graph, "Less", starts, INTS(graph, 0));
+    starts = EMIT(graph, "Where", wraps, EMIT(graph, "Add", starts, sizes), starts);
+    return EMIT(graph, "Min", EMIT(graph, "Max", starts, back), EMIT(graph, "Add", sizes, back));
 }
 
 static ge_value *take_ranges(tflite_op *op, const subscripts *self, ge_value *x) {
     ge_graph *graph = op->graph;
-    int64_t entries[TFLITE_MAX_ITEMS];
-    int64_t positions[TFLITE_MAX_ITEMS];
+    int64_t entries[TFLITE_MAX_INTS];
+    int64_t positions[TFLITE_MAX_INTS];
     int32_t count = 0;
     for (int32_t i = 0; i < self->count; i++) {
         if (has_bit(self->ranges, i)) {
@@ -109,39 +110,39 @@ static ge_value *take_ranges(tflite_op *op, const subscripts *self, ge_value *x)
     }
     ge_value *axes = ge_emit_ints(graph, count, positions);
     ge_value *picks = ge_emit_ints(graph, count, entries);
-    ge_value *zero = LIST(graph, 0);
-    ge_value *before = LIST(graph, INT64_MIN);
-    ge_value *beyond = LIST(graph, INT64_MAX);
-    ge_value *steps = APPLY(graph, "Gather", self->steps, picks);
-    ge_value *falls = APPLY(graph, "Less", steps, zero);
+    ge_value *zero = INTS(graph, 0);
+    ge_value *before = INTS(graph, INT64_MIN);
+    ge_value *beyond = INTS(graph, INT64_MAX);
+    ge_value *steps = EMIT(graph, "Gather", self->steps, picks);
+    ge_value *reverses = EMIT(graph, "Less", steps, zero);
     ge_value *starts =
-        unless_open(graph, self, self->open_starts, APPLY(graph, "Where", falls, beyond, zero),
-                    APPLY(graph, "Gather", self->starts, picks));
-    ge_value *ends = APPLY(graph, "Gather", self->ends, picks);
+        apply_mask(graph, self, self->open_starts, EMIT(graph, "Where", reverses, beyond, zero),
+                   EMIT(graph, "Gather", self->starts, picks));
+    ge_value *ends = EMIT(graph, "Gather", self->ends, picks);
     ge_value *first =
-        locate(graph, starts, APPLY(graph, "Gather", APPLY(graph, "Shape", x), axes), falls);
+        clamp_starts(graph, starts, EMIT(graph, "Gather", EMIT(graph, "Shape", x), axes), reverses);
     if (tflite_byte_option(op, ENDS_ARE_OFFSETS)) {
-        ends = APPLY(graph, "Add", first, ends);
-        ends = APPLY(graph, "Where", APPLY(graph, "Less", ends, zero), before, ends);
+        ends = EMIT(graph, "Add", first, ends);
+        ends = EMIT(graph, "Where", EMIT(graph, "Less", ends, zero), before, ends);
     }
-    ends = unless_open(graph, self, self->open_ends, APPLY(graph, "Where", falls, before, beyond),
-                       ends);
+    ends = apply_mask(graph, self, self->open_ends, EMIT(graph, "Where", reverses, before, beyond),
+                      ends);
     /* Slice would move a start of -1 up to the first element, and take that. */
-    if (self->ranges & self->may_fall & self->may_underrun) {
-        ends = APPLY(graph, "Where", APPLY(graph, "Less", first, zero), zero, ends);
+    if (self->ranges & self->may_reverse & self->may_underrun) {
+        ends = EMIT(graph, "Where", EMIT(graph, "Less", first, zero), zero, ends);
     }
-    return APPLY(graph, "Slice", x, starts, ends, axes, steps);
+    return EMIT(graph, "Slice", x, starts, ends, axes, steps);
 }
 
 /* An index before the first element is moved up to it. */
 static ge_value *take_one(ge_graph *graph, const subscripts *self, ge_value *x, int32_t entry,
                           int64_t axis) {
     ge_value *index = has_bit(self->open_starts, entry)
-                          ? tflite_number(graph, GE_INT64, 0)
-                          : tflite_take(graph, self->starts, entry, 0);
+                          ? tflite_scalar(graph, GE_INT64, 0)
+                          : tflite_gather(graph, self->starts, entry, 0);
     if (has_bit(self->may_underrun, entry)) {
-        ge_value *size = tflite_take(graph, APPLY(graph, "Shape", x), axis, 0);
-        index = APPLY(graph, "Max", index, APPLY(graph, "Neg", size));
+        ge_value *size = tflite_gather(graph, EMIT(graph, "Shape", x), axis, 0);
+        index = EMIT(graph, "Max", index, EMIT(graph, "Neg", size));
     }
     return ge_emit(graph, "Gather", GE_INPUTS(x, index), GE_ATTRIBUTES(GE_INT("axis", axis)));
 }
@@ -149,15 +150,15 @@ static ge_value *take_one(ge_graph *graph, const subscripts *self, ge_value *x, 
 static void lower_strided_slice(tflite_op *op) {
     ge_graph *graph = op->graph;
     int64_t count = count_entries(op);
-    if (count < 0 || count > TFLITE_MAX_ITEMS) {
-        tflite_lacks(op, "an unknown or too large number of subscripts");
+    if (count < 0 || count > TFLITE_MAX_INTS) {
+        tflite_note_missing(op, "an unknown or too large number of subscripts");
         return;
     }
     subscripts self = read_subscripts(op, (int32_t)count);
-    ge_value *x = tflite_stored(op, IN_DATA);
+    ge_value *x = tflite_raw(op, IN_DATA);
     x = self.ranges ? take_ranges(op, &self, x) : x;
     uint32_t remaining = self.ranges | self.shrunk;
-    int64_t added[TFLITE_MAX_ITEMS];
+    int64_t added[TFLITE_MAX_INTS];
     int32_t added_count = 0;
     for (int32_t i = 0; i < self.count; i++) {
         if (has_bit(self.shrunk, i)) {
@@ -174,7 +175,7 @@ static void lower_strided_slice(tflite_op *op) {
     }
 }
 
-const tflite_builtin tflite_subscripts[] = {
+const tflite_converter tflite_strided_slice[] = {
     {"STRIDED_SLICE", 4, 0, lower_strided_slice, NULL},
     {0},
 };

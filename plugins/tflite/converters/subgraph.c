@@ -3,7 +3,7 @@
 
 typedef struct subgraph {
     tflite_model *model;
-    const tflite_builtin **builtins; /* by the model's operator code; NULL until it is used */
+    const tflite_converter **converters; /* by the model's operator code; NULL until it is used */
     ge_graph *graph;
     ge_flatbuffer_vector tables;
     tflite_tensor **tensors; /* NULL until it is used */
@@ -37,45 +37,47 @@ static tflite_tensor **find_tensors(subgraph *self, ge_flatbuffer_table table, i
 }
 
 /* An operator without a converter becomes the op `tflite.NAME`, which a plugin can define. */
-static const tflite_builtin *read_code(ge_flatbuffer_table table) {
+static const tflite_converter *read_converter(ge_flatbuffer_table table) {
     ge_graph *graph = table.file->graph;
     bool is_custom;
     const char *name = tflite_operator_name(table, &is_custom);
-    static const tflite_builtin *const families[] = {
-        tflite_arithmetic, tflite_control, tflite_detection, tflite_indexing,     tflite_layers,
-        tflite_matmul,     tflite_lstm,    tflite_padding,   tflite_quantization, tflite_reductions,
-        tflite_shapes,     tflite_slicing, tflite_spectra,   tflite_subscripts};
+    static const tflite_converter *const families[] = {
+        tflite_elementwise,  tflite_control_flow, tflite_detection, tflite_indexing,
+        tflite_spatial,      tflite_matmul,       tflite_lstm,      tflite_padding,
+        tflite_quantization, tflite_reductions,   tflite_shapes,    tflite_slicing,
+        tflite_fft,          tflite_strided_slice};
     for (size_t i = 0; i < GE_COUNT_OF(families); i++) {
-        for (const tflite_builtin *builtin = families[i]; builtin->name; builtin++) {
-            if (strcmp(builtin->name, name) == 0 &&
-                is_custom == ((builtin->flags & TFLITE_CUSTOM) != 0)) {
-                return builtin;
+        for (const tflite_converter *converter = families[i]; converter->name; converter++) {
+            if (strcmp(converter->name, name) == 0 &&
+                is_custom == ((converter->flags & TFLITE_CUSTOM) != 0)) {
+                return converter;
             }
         }
     }
-    tflite_builtin *foreign = ge_graph_allocate(graph, 1, sizeof *foreign);
-    if (foreign) {
-        *foreign = (tflite_builtin){.name = name, .onnx = tflite_format(graph, "tflite.%s", name)};
+    tflite_converter *fallback = ge_graph_allocate(graph, 1, sizeof *fallback);
+    if (fallback) {
+        *fallback =
+            (tflite_converter){.name = name, .onnx = tflite_format(graph, "tflite.%s", name)};
     }
-    return foreign;
+    return fallback;
 }
 
-static const tflite_builtin *find_code(subgraph *self, int32_t index) {
+static const tflite_converter *find_converter(subgraph *self, int32_t index) {
     ge_flatbuffer_table table = ge_flatbuffer_table_at(self->model->codes, index);
     if (ge_graph_status(self->graph) != GE_OK) {
         return NULL;
     }
-    if (!self->builtins[index]) {
-        self->builtins[index] = read_code(table);
+    if (!self->converters[index]) {
+        self->converters[index] = read_converter(table);
     }
-    return self->builtins[index];
+    return self->converters[index];
 }
 
-static void add_foreign_node(tflite_op *op) {
+static void add_plugin_node(tflite_op *op) {
     ge_flatbuffer_vector bytes = op->custom_options;
     ge_tensor options = {(void *)bytes.items, GE_UINT8, 1, {bytes.count}};
     ge_attribute attribute = GE_TENSOR("options", &options);
-    tflite_write(op, 0, op->out_count, op->builtin->onnx, tflite_inputs(op), op->in_count,
+    tflite_write(op, 0, op->out_count, op->converter->onnx, tflite_inputs(op), op->in_count,
                  &attribute, bytes.count > 0);
 }
 
@@ -89,20 +91,20 @@ static bool has_complex(tflite_tensor *const *tensors, int32_t count) {
 }
 
 static void lower(tflite_op *op) {
-    bool is_whole = op->out_count > 0;
-    for (int32_t i = 0; i < op->builtin->required; i++) {
-        is_whole = is_whole && tflite_operand(op, i);
+    bool is_complete = op->out_count > 0;
+    for (int32_t i = 0; i < op->converter->required; i++) {
+        is_complete = is_complete && tflite_operand(op, i);
     }
-    if (!is_whole) {
+    if (!is_complete) {
         tflite_fail(op, "it lacks an input or an output");
-    } else if (!(op->builtin->flags & TFLITE_COMPLEX) &&
+    } else if (!(op->converter->flags & TFLITE_COMPLEX) &&
                (has_complex(op->in, op->in_count) || has_complex(op->out, op->out_count))) {
-        tflite_lacks(op, "complex tensors");
+        tflite_note_missing(op, "complex tensors");
     } else {
-        op->activation = op->builtin->flags & TFLITE_FUSED ? tflite_byte_option(op, 0) : 0;
+        op->activation = op->converter->flags & TFLITE_FUSED ? tflite_byte_option(op, 0) : 0;
         ge_graph_set_origin(
-            op->graph, tflite_format(op->graph, "%s '%s'", op->builtin->name, op->out[0]->name));
-        op->builtin->lower(op);
+            op->graph, tflite_format(op->graph, "%s '%s'", op->converter->name, op->out[0]->name));
+        op->converter->lower(op);
         ge_graph_set_origin(op->graph, NULL);
     }
 }
@@ -117,18 +119,18 @@ static ge_flatbuffer_vector find_custom_options(ge_flatbuffer_table table) {
 static void import_operator(subgraph *self, ge_flatbuffer_table table) {
     tflite_op op = {.model = self->model,
                     .graph = self->graph,
-                    .builtin = find_code(self, ge_flatbuffer_int(table, OPERATOR_CODE)),
+                    .converter = find_converter(self, ge_flatbuffer_int(table, OPERATOR_CODE)),
                     .custom_options = find_custom_options(table)};
-    op.options = tflite_options(table, op.builtin ? op.builtin->name : "");
+    op.options = tflite_options(table, op.converter ? op.converter->name : "");
     op.in = find_tensors(self, table, OPERATOR_INPUTS, true, &op.in_count);
     op.out = find_tensors(self, table, OPERATOR_OUTPUTS, false, &op.out_count);
     if (ge_graph_status(self->graph) != GE_OK) {
         return;
     }
-    if (op.builtin->lower) {
+    if (op.converter->lower) {
         lower(&op);
     } else {
-        add_foreign_node(&op);
+        add_plugin_node(&op);
     }
 }
 
@@ -143,18 +145,19 @@ static ge_port port_of(const subgraph *self, const tflite_tensor *tensor) {
     return port;
 }
 
-static ge_status import_subgraph(tflite_model *model, const tflite_builtin **builtins,
+static ge_status import_subgraph(tflite_model *model, const tflite_converter **converters,
                                  int32_t index) {
     ge_graph *graph = index == 0 ? model->file.graph : model->graphs[index];
     ge_flatbuffer_table table = ge_flatbuffer_table_at(model->subgraphs, index);
-    subgraph self = {model, builtins, graph, ge_flatbuffer_items(table, SUBGRAPH_TENSORS, 4), NULL};
+    subgraph self = {model, converters, graph, ge_flatbuffer_items(table, SUBGRAPH_TENSORS, 4),
+                     NULL};
     self.tensors = ge_graph_allocate(graph, (size_t)self.tables.count + 1, sizeof *self.tensors);
     int32_t count;
     tflite_tensor **ports = find_tensors(&self, table, SUBGRAPH_INPUTS, false, &count);
     for (int32_t i = 0; i < count; i++) {
         ge_port port = port_of(&self, ports[i]);
         tflite_assign(ports[i], ge_graph_add_input(graph, &port));
-        ports[i]->declared = port.tensor;
+        ports[i]->known = port.tensor;
     }
     ge_flatbuffer_vector operators = ge_flatbuffer_items(table, SUBGRAPH_OPERATORS, 4);
     for (int32_t i = 0; i < operators.count && ge_graph_status(graph) == GE_OK; i++) {
@@ -171,11 +174,11 @@ static ge_status import_subgraph(tflite_model *model, const tflite_builtin **bui
 ge_status tflite_import(ge_graph *graph, const void *bytes, size_t size) {
     tflite_model model;
     GE_TRY(tflite_open_model(&model, graph, bytes, size));
-    const tflite_builtin **builtins =
-        ge_graph_allocate(graph, (size_t)model.codes.count + 1, sizeof *builtins);
-    GE_TRY(import_subgraph(&model, builtins, 0));
+    const tflite_converter **converters =
+        ge_graph_allocate(graph, (size_t)model.codes.count + 1, sizeof *converters);
+    GE_TRY(import_subgraph(&model, converters, 0));
     for (int32_t i = 0; i < model.used_count; i++) {
-        GE_TRY(import_subgraph(&model, builtins, model.used[i]));
+        GE_TRY(import_subgraph(&model, converters, model.used[i]));
     }
     return GE_OK;
 }

@@ -1,19 +1,19 @@
 /* Bilinear resizing of signed integers. LiteRT rounds the step from one sample to the next to
- * 1/1024 of a cell, so across a wide image its samples drift from the exact ones by a visible
+ * 1/1024 of a pixel, so across a wide image its samples drift from the exact ones by a visible
  * amount. */
 #include "litert.h"
 
 enum { FRACTION_BITS = 10, ONE = 1 << FRACTION_BITS, HALF_OF_PRODUCT = ONE * ONE / 2 };
 
-/* The two cells around a sample, and the second one's weight. */
+/* The two pixels around a sample, and the second one's weight. */
 typedef struct sample {
     int64_t low, high;
     int16_t weight;
 } sample;
 
-/* The step is `cells / samples`. */
+/* The step is `pixels / samples`. */
 typedef struct ratio {
-    int64_t cells, samples;
+    int64_t pixels, samples;
 } ratio;
 
 static ratio ratio_of(const ge_node *node, int64_t from, int64_t to) {
@@ -24,7 +24,7 @@ static ratio ratio_of(const ge_node *node, int64_t from, int64_t to) {
 static void place_samples(const ge_call *call, int32_t axis, sample *samples) {
     int64_t last = call->in[0]->shape[axis] - 1;
     ratio exact = ratio_of(call->node, last + 1, call->out[0]->shape[axis]);
-    int64_t step = (ONE * exact.cells + exact.samples / 2) / exact.samples;
+    int64_t step = (ONE * exact.pixels + exact.samples / 2) / exact.samples;
     int64_t start = ge_node_int(call->node, "half_pixel_centers") ? step / 2 - ONE / 2 : 0;
     for (int64_t i = 0; i < call->out[0]->shape[axis]; i++) {
         int64_t at = ge_clamp(start + i * step, 0, last * ONE);
@@ -66,14 +66,14 @@ static ge_status prepare(ge_call *call, ge_setup *setup) {
         }                                                                                          \
     }
 #define ROUNDED ((sum + HALF_OF_PRODUCT - (sum < 0)) >> 2 * FRACTION_BITS)
-BLEND(blend_cells_8, int32_t, int8_t, int32_t, sum)
-BLEND(blend_cells_16, int32_t, int16_t, int32_t, sum)
+BLEND(blend_pixels_8, int32_t, int8_t, int32_t, sum)
+BLEND(blend_pixels_16, int32_t, int16_t, int32_t, sum)
 BLEND(blend_lines_8, int8_t, int32_t, int32_t, ROUNDED)
 BLEND(blend_lines_16, int16_t, int32_t, int64_t, ROUNDED)
 /* NOLINTEND(bugprone-macro-parentheses,bugprone-signed-char-misuse) */
 
 /* Gives a row of the input the output's width. */
-static void stretch_row(const ge_call *call, int64_t row, int32_t *line) {
+static void resize_row(const ge_call *call, int64_t row, int32_t *line) {
     const ge_tensor x = *call->in[0];
     const sample *columns = (const sample *)call->prepared + call->out[0]->shape[1];
     int64_t channels = x.shape[3];
@@ -81,11 +81,11 @@ static void stretch_row(const ge_call *call, int64_t row, int32_t *line) {
         int64_t left = (row * x.shape[2] + columns[i].low) * channels;
         int64_t right = (row * x.shape[2] + columns[i].high) * channels;
         if (x.type == GE_INT8) {
-            const int8_t *cells = x.data;
-            blend_cells_8(line, cells + left, cells + right, columns[i].weight, channels);
+            const int8_t *pixels = x.data;
+            blend_pixels_8(line, pixels + left, pixels + right, columns[i].weight, channels);
         } else {
-            const int16_t *cells = x.data;
-            blend_cells_16(line, cells + left, cells + right, columns[i].weight, channels);
+            const int16_t *pixels = x.data;
+            blend_pixels_16(line, pixels + left, pixels + right, columns[i].weight, channels);
         }
     }
 }
@@ -103,7 +103,7 @@ static void resize_rows(const ge_call *call, int64_t first, int64_t last, void *
             lines[i] = (int32_t *)scratch + source % 2 * length;
             if (kept[source % 2] != source) {
                 kept[source % 2] = source;
-                stretch_row(call, source, lines[i]);
+                resize_row(call, source, lines[i]);
             }
         }
         if (y->type == GE_INT8) {
@@ -133,8 +133,8 @@ static ge_status expand(ge_graph *graph, const ge_node *node, const void *data) 
     bool is_exact = x->type == GE_INT8 && x->rank == 4 && !(aligns && has_halves);
     for (int32_t axis = 1; is_exact && axis < 3; axis++) {
         ratio step = ratio_of(node, x->shape[axis], y->shape[axis]);
-        is_exact = step.cells >= 0 && step.samples > 0 &&
-                   step.cells % step.samples * (ONE / 2) % step.samples == 0;
+        is_exact = step.pixels >= 0 && step.samples > 0 &&
+                   step.pixels % step.samples * (ONE / 2) % step.samples == 0;
     }
     if (!is_exact) {
         return GE_OK;

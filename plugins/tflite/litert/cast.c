@@ -29,8 +29,8 @@ static inline uint8_t to_uint8(float x) {
 }
 
 /* Does all but the last few, for the types that carry bulk data. Returns how many. */
-static int64_t cast_in_lanes(void *restrict y, ge_type type, const float *restrict x,
-                             int64_t count) {
+static int64_t cast_vectorized(void *restrict y, ge_type type, const float *restrict x,
+                               int64_t count) {
     int64_t done = 0;
     for (; type == GE_INT32 && done + LITERT_LANES <= count; done += LITERT_LANES) {
         for (int i = 0; i < LITERT_LANES; i++) {
@@ -53,8 +53,8 @@ static void cast(const ge_call *call, int64_t first, int64_t last, void *scratch
     int64_t highest = (int64_t)(UINT64_MAX >> (64 - 8 * size + ge_type_is_signed(y.type)));
     int64_t lowest = ge_type_is_signed(y.type) ? ~highest : 0;
     if (x.type == GE_FLOAT32) {
-        first += cast_in_lanes((char *)y.data + first * size, y.type, (const float *)x.data + first,
-                               last - first);
+        first += cast_vectorized((char *)y.data + first * size, y.type,
+                                 (const float *)x.data + first, last - first);
     }
     for (int64_t i = first; i < last; i++) {
         double real =

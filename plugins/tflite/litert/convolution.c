@@ -10,8 +10,8 @@ static int64_t size_of(const ge_node *node, int32_t input, int32_t axis) {
     return tensor->rank == 4 ? tensor->shape[axis] : GE_UNKNOWN;
 }
 
-static ge_value *convolve(ge_graph *graph, const ge_node *node, const char *op,
-                          const ge_attribute *attributes, int32_t count) {
+static ge_value *emit_conv(ge_graph *graph, const ge_node *node, const char *op,
+                           const ge_attribute *attributes, int32_t count) {
     return ge_emit(graph, op,
                    GE_INPUTS(ge_node_input(node, IN_X), ge_node_input(node, IN_WEIGHTS),
                              ge_node_input(node, IN_BIAS)),
@@ -25,10 +25,10 @@ static ge_status expand_conv(ge_graph *graph, const ge_node *node, const void *d
     int64_t groups = each > 0 && channels >= each ? channels / each : ge_node_int(node, "group");
     ge_graph_replace(
         graph, ge_node_output(node, 0),
-        convolve(graph, node, "Conv",
-                 GE_ATTRIBUTES(GE_TEXT("auto_pad", ge_node_string(node, "auto_pad")),
-                               *ge_node_attribute(node, "strides"),
-                               *ge_node_attribute(node, "dilations"), GE_INT("group", groups))));
+        emit_conv(graph, node, "Conv",
+                  GE_ATTRIBUTES(GE_TEXT("auto_pad", ge_node_string(node, "auto_pad")),
+                                *ge_node_attribute(node, "strides"),
+                                *ge_node_attribute(node, "dilations"), GE_INT("group", groups))));
     return GE_OK;
 }
 
@@ -70,9 +70,9 @@ static ge_value *combine(ge_graph *graph, const char *op, ge_value *a, ge_value 
 static ge_value *convolve_and_crop(ge_graph *graph, const ge_node *node, const int64_t *strides) {
     ge_value *size = ge_node_input(node, IN_SIZE);
     int64_t most[] = {strides[0] - 1, strides[1] - 1};
-    ge_value *whole =
-        convolve(graph, node, "ConvTranspose",
-                 GE_ATTRIBUTES(GE_INTS("strides", 2, strides), GE_INTS("output_padding", 2, most)));
+    ge_value *whole = emit_conv(
+        graph, node, "ConvTranspose",
+        GE_ATTRIBUTES(GE_INTS("strides", 2, strides), GE_INTS("output_padding", 2, most)));
     ge_value *zero = pair(graph, 0, 0);
     ge_value *start = zero;
     if (is_same_padded(node)) {
@@ -107,9 +107,9 @@ static ge_status expand_transposed(ge_graph *graph, const ge_node *node, const v
     ge_graph_replace(
         graph, ge_node_output(node, 0),
         find_pads(node, strides, pads, extra)
-            ? convolve(graph, node, "ConvTranspose",
-                       GE_ATTRIBUTES(GE_INTS("strides", 2, strides), GE_INTS("pads", 4, pads),
-                                     GE_INTS("output_padding", 2, extra)))
+            ? emit_conv(graph, node, "ConvTranspose",
+                        GE_ATTRIBUTES(GE_INTS("strides", 2, strides), GE_INTS("pads", 4, pads),
+                                      GE_INTS("output_padding", 2, extra)))
             : convolve_and_crop(graph, node, strides));
     return GE_OK;
 }

@@ -33,7 +33,7 @@ static ge_status infer(ge_call *call) {
     static const char *const names[] = {"multiplier", "input_zero_point", "output_zero_point"};
     litert_copy_shape(call);
     for (int32_t i = 1; i < call->in_count; i++) {
-        GE_TRY(litert_expect(call, i, "a table", LITERT_SEGMENTS + 1));
+        GE_TRY(litert_check_count(call, i, "a table", LITERT_SEGMENTS + 1));
     }
     for (size_t i = 0; i < GE_COUNT_OF(names); i++) {
         if (ge_node_int(call->node, names[i]) != (int32_t)ge_node_int(call->node, names[i])) {
@@ -139,25 +139,25 @@ static void normalize(int16_t *y, int64_t count, int64_t sum, const int16_t *rec
     int64_t shifted = ((sum << (30 - bits)) + (1 << 13)) >> 14;
     int64_t reciprocal = look_up(reciprocals, ge_min(shifted - (3 << 15), INT16_MAX));
     for (int64_t i = 0; i < count; i++) {
-        int64_t share = (y[i] * reciprocal + (INT64_C(1) << bits >> 1)) >> bits;
-        y[i] = (int16_t)ge_clamp(share, 0, INT16_MAX);
+        int64_t probability = (y[i] * reciprocal + (INT64_C(1) << bits >> 1)) >> bits;
+        y[i] = (int16_t)ge_clamp(probability, 0, INT16_MAX);
     }
 }
 
-static void soften_rows(const ge_call *call, int64_t first, int64_t last, void *scratch) {
+static void softmax_rows(const ge_call *call, int64_t first, int64_t last, void *scratch) {
     (void)scratch;
     int64_t count = row_length(call->in[0]);
     multiplier by = multiplier_of(call->node);
     for (int64_t row = first; row < last; row++) {
         const int16_t *x = (const int16_t *)call->in[0]->data + row * count;
         int16_t *y = (int16_t *)call->out[0]->data + row * count;
-        int64_t most = INT16_MIN;
+        int64_t largest = INT16_MIN;
         int64_t sum = 0;
         for (int64_t i = 0; i < count; i++) {
-            most = ge_max(most, x[i]);
+            largest = ge_max(largest, x[i]);
         }
         for (int64_t i = 0; i < count; i++) {
-            int64_t at = ge_clamp(INT16_MAX + multiply(x[i] - most, by), INT16_MIN, INT16_MAX);
+            int64_t at = ge_clamp(INT16_MAX + multiply(x[i] - largest, by), INT16_MIN, INT16_MAX);
             y[i] = (int16_t)look_up(call->in[1]->data, at);
             sum += y[i];
         }
@@ -167,7 +167,7 @@ static void soften_rows(const ge_call *call, int64_t first, int64_t last, void *
 
 static ge_status run_softmax(ge_call *call) {
     int64_t count = row_length(call->in[0]);
-    return litert_share(call, ge_tensor_count(call->in[0]) / count, count, soften_rows);
+    return litert_share(call, ge_tensor_count(call->in[0]) / count, count, softmax_rows);
 }
 
 const ge_op litert_fixed_point[] = {

@@ -3,37 +3,37 @@
 
 #include <math.h>
 
-/* A real value is `step * (byte - zero)`. */
-typedef struct grid {
-    float step, inverse, zero;
-} grid;
+/* A real value is `scale * (byte - zero)`. */
+typedef struct quantization {
+    float scale, inverse, zero;
+} quantization;
 
-static grid fit_grid(float lowest, float highest, bool is_asymmetric) {
+static quantization fit_range(float lowest, float highest, bool is_asymmetric) {
     if (lowest == highest) {
-        return (grid){1, 1, 0};
+        return (quantization){1, 1, 0};
     }
     if (!is_asymmetric) {
         float range = fmaxf(-lowest, highest);
-        return (grid){range / INT8_MAX, INT8_MAX / range, 0};
+        return (quantization){range / INT8_MAX, INT8_MAX / range, 0};
     }
     /* Either end gives the zero point. They differ only by rounding, which decides the tie that a
      * range such as -1 to 1 makes. */
-    double step = (double)(highest - lowest) / UINT8_MAX;
-    double below = -lowest / step;
-    double above = highest / step;
+    double scale = (double)(highest - lowest) / UINT8_MAX;
+    double below = -lowest / scale;
+    double above = highest / scale;
     double zero = below + 128 < above + 127 ? INT8_MIN + below : INT8_MAX - above;
-    return (grid){(float)step, 1 / (float)step, (float)round(zero)};
+    return (quantization){(float)scale, 1 / (float)scale, (float)round(zero)};
 }
 
 /* Ties go away from zero. The bounds lose a NaN, and the last term brings it back. */
-static inline float snap(float x, grid to) {
+static inline float fake_quantize(float x, quantization to) {
     float steps = x * to.inverse;
     steps = steps > INT8_MIN - to.zero ? steps : INT8_MIN - to.zero;
     steps = steps < INT8_MAX - to.zero ? steps : INT8_MAX - to.zero;
-    return (float)(int32_t)(steps + copysignf(0x1.fffffep-2F, steps)) * to.step + x * 0;
+    return (float)(int32_t)(steps + copysignf(0x1.fffffep-2F, steps)) * to.scale + x * 0;
 }
 
-static grid measure(const float *x, int64_t count, bool is_asymmetric) {
+static quantization choose_quantization(const float *x, int64_t count, bool is_asymmetric) {
     float lowest[LITERT_LANES] = {0};
     float highest[LITERT_LANES] = {0};
     int64_t done = 0;
@@ -50,18 +50,19 @@ static grid measure(const float *x, int64_t count, bool is_asymmetric) {
         low = fminf(low, rest < lowest[i] ? rest : lowest[i]);
         high = fmaxf(high, rest > highest[i] ? rest : highest[i]);
     }
-    return fit_grid(low, high, is_asymmetric);
+    return fit_range(low, high, is_asymmetric);
 }
 
-static void snap_all(float *restrict y, const float *restrict x, int64_t count, grid to) {
+static void fake_quantize_all(float *restrict y, const float *restrict x, int64_t count,
+                              quantization to) {
     int64_t done = 0;
     for (; done + LITERT_LANES <= count; done += LITERT_LANES) {
         for (int i = 0; i < LITERT_LANES; i++) {
-            (y + done)[i] = snap((x + done)[i], to);
+            (y + done)[i] = fake_quantize((x + done)[i], to);
         }
     }
     for (; done < count; done++) {
-        y[done] = snap(x[done], to);
+        y[done] = fake_quantize(x[done], to);
     }
 }
 
@@ -77,7 +78,8 @@ static void round_groups(const ge_call *call, int64_t first, int64_t last, void 
     bool is_asymmetric = ge_node_int(call->node, "asymmetric");
     for (int64_t i = first; i < last; i++) {
         const float *x = (const float *)call->in[0]->data + i * size;
-        snap_all((float *)call->out[0]->data + i * size, x, size, measure(x, size, is_asymmetric));
+        fake_quantize_all((float *)call->out[0]->data + i * size, x, size,
+                          choose_quantization(x, size, is_asymmetric));
     }
 }
 

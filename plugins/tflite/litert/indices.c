@@ -22,13 +22,13 @@ static ge_status run_indices(ge_call *call) {
 
 /* ---- Gather ---- */
 
-typedef struct gathering {
+typedef struct gather_axes {
     int64_t axis, batch_rank;
-} gathering;
+} gather_axes;
 
-static ge_status read_axes(const ge_call *call, gathering *axes) {
+static ge_status read_axes(const ge_call *call, gather_axes *axes) {
     int32_t index_rank = call->in[1]->rank;
-    *axes = (gathering){ge_node_int(call->node, "axis"), ge_node_int(call->node, "batch_dims")};
+    *axes = (gather_axes){ge_node_int(call->node, "axis"), ge_node_int(call->node, "batch_dims")};
     GE_TRY(litert_axis(call, &axes->axis, call->in[0]->rank));
     axes->batch_rank += axes->batch_rank < 0 ? index_rank : 0;
     bool fits = axes->batch_rank >= 0 && axes->batch_rank <= ge_min(axes->axis, index_rank);
@@ -43,7 +43,7 @@ static ge_status read_axes(const ge_call *call, gathering *axes) {
 static ge_status infer_gather(ge_call *call) {
     const ge_tensor *x = call->in[0];
     const ge_tensor *indices = call->in[1];
-    gathering axes;
+    gather_axes axes;
     GE_TRY(read_axes(call, &axes));
     int64_t added = indices->rank - axes.batch_rank;
     if (x->rank - 1 + added > GE_MAX_RANK) {
@@ -63,14 +63,15 @@ static void gather_slices(const ge_call *call, int64_t first, int64_t last, void
     (void)scratch;
     const ge_tensor *x = call->in[0];
     const int64_t *indices = call->in[1]->data;
-    gathering axes;
+    gather_axes axes;
     read_axes(call, &axes);
-    int64_t picks = litert_count(call->in[1], axes.batch_rank, call->in[1]->rank);
+    int64_t index_count = litert_count(call->in[1], axes.batch_rank, call->in[1]->rank);
     int64_t blocks = litert_count(x, axes.batch_rank, axes.axis); /* in each item of the batch */
     int64_t bytes = litert_count(x, axes.axis + 1, x->rank) * (int64_t)ge_type_size(x->type);
     for (int64_t i = first; i < last; i++) {
-        int64_t block = i / picks;
-        int64_t slice = block * x->shape[axes.axis] + indices[block / blocks * picks + i % picks];
+        int64_t block = i / index_count;
+        int64_t slice =
+            block * x->shape[axes.axis] + indices[block / blocks * index_count + i % index_count];
         memcpy((char *)call->out[0]->data + i * bytes, (const char *)x->data + slice * bytes,
                bytes);
     }
@@ -79,7 +80,7 @@ static void gather_slices(const ge_call *call, int64_t first, int64_t last, void
 static ge_status run_gather(ge_call *call) {
     const ge_tensor *x = call->in[0];
     const int64_t *indices = call->in[1]->data;
-    gathering axes;
+    gather_axes axes;
     GE_TRY(read_axes(call, &axes));
     int64_t length = x->shape[axes.axis];
     for (int64_t i = 0, count = ge_tensor_count(call->in[1]); i < count; i++) {
@@ -100,11 +101,11 @@ static ge_status read_axis(const ge_call *call, int64_t *axis) {
     return litert_axis(call, axis, call->in[0]->rank);
 }
 
-static ge_status infer_extremum(ge_call *call) {
+static ge_status infer_argmax(ge_call *call) {
     const ge_tensor *x = call->in[0];
     bool is_known = call->in[1]->data;
     int64_t axis = 0;
-    GE_TRY(litert_expect(call, 1, "axis", 1));
+    GE_TRY(litert_check_count(call, 1, "axis", 1));
     GE_TRY(is_known ? read_axis(call, &axis) : litert_axis(call, &axis, x->rank));
     if (is_known && x->shape[axis] == 0) {
         return ge_call_fail(call, "axis %" PRId64 " is empty", axis);
@@ -153,7 +154,7 @@ static void search_lines(const ge_call *call, int64_t first, int64_t last, void 
     }
 }
 
-static ge_status run_extremum(ge_call *call) {
+static ge_status run_argmax(ge_call *call) {
     int64_t lines = ge_tensor_count(call->out[0]);
     return litert_share(call, lines, ge_tensor_count(call->in[0]) / lines, search_lines);
 }
@@ -177,7 +178,7 @@ const ge_op litert_indices[] = {
      .outputs = "y:int64",
      .attributes = "largest:int=1",
      .summary = "The first index of the largest or smallest element along an axis. A NaN loses.",
-     .infer = infer_extremum,
-     .kernel = {.run = run_extremum}},
+     .infer = infer_argmax,
+     .kernel = {.run = run_argmax}},
     {0},
 };

@@ -22,7 +22,7 @@ ge_status litert_share(const ge_call *call, int64_t count, int64_t item_size, li
     return GE_OK;
 }
 
-ge_status litert_expect(const ge_call *call, int32_t input, const char *name, int64_t count) {
+ge_status litert_check_count(const ge_call *call, int32_t input, const char *name, int64_t count) {
     int64_t has = call->in[input] ? ge_tensor_count(call->in[input]) : GE_UNKNOWN;
     if (has >= 0 && count >= 0 && has != count) {
         return ge_call_fail(call, "the size of %s must be %" PRId64 ", but is %" PRId64, name,
@@ -42,7 +42,7 @@ ge_status litert_axis(const ge_call *call, int64_t *axis, int32_t rank) {
 ge_status litert_infer_resize(ge_call *call) {
     const ge_tensor *x = call->in[0];
     const int64_t *size = call->in[1]->data;
-    GE_TRY(litert_expect(call, 1, "size", 2));
+    GE_TRY(litert_check_count(call, 1, "size", 2));
     if (x->rank != 4) {
         return ge_call_fail(call, "the image must have rank 4, but has rank %d", x->rank);
     }

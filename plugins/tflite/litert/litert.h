@@ -10,7 +10,7 @@
 
 /* The families, each ended by an entry without a name. */
 extern const ge_op litert_bilinear[], litert_cast[], litert_convolution[], litert_indices[],
-    litert_move[], litert_range[], litert_fixed_point[], litert_hybrid[], litert_suppression[];
+    litert_remap[], litert_range[], litert_fixed_point[], litert_hybrid[], litert_nms[];
 
 /* Loops of this fixed length vectorise. */
 enum { LITERT_LANES = 16 };
@@ -24,7 +24,7 @@ typedef void (*litert_work)(const ge_call *call, int64_t first, int64_t last, vo
  * enough for a cancelled run to stop soon. */
 ge_status litert_share(const ge_call *call, int64_t count, int64_t item_size, litert_work work);
 /* Infer: checks the number of an operand's elements, if it is there and that is known. */
-ge_status litert_expect(const ge_call *call, int32_t input, const char *name, int64_t count);
+ge_status litert_check_count(const ge_call *call, int32_t input, const char *name, int64_t count);
 /* Infer: counts a negative axis from the end, and checks it. */
 ge_status litert_axis(const ge_call *call, int64_t *axis, int32_t rank);
 /* The shape rule of the ops that resize a channels-last image. */

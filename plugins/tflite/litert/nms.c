@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-enum { IN_BOXES, IN_SCORES, IN_MOST, IN_OVERLAP, IN_THRESHOLD, IN_SIGMA };
+enum { IN_BOXES, IN_SCORES, IN_MAX_COUNT, IN_IOU, IN_THRESHOLD, IN_SIGMA };
 enum { OUT_INDICES, OUT_SCORES, OUT_COUNT };
 
 typedef struct candidate {
@@ -20,44 +20,44 @@ typedef struct queue {
     int64_t count;
 } queue;
 
-static void rise(queue *waiting, int64_t slot, candidate item) {
-    for (; slot > 0 && waiting->items[(slot - 1) / 2].score < item.score; slot = (slot - 1) / 2) {
-        waiting->items[slot] = waiting->items[(slot - 1) / 2];
+static void sift_up(queue *heap, int64_t slot, candidate item) {
+    for (; slot > 0 && heap->items[(slot - 1) / 2].score < item.score; slot = (slot - 1) / 2) {
+        heap->items[slot] = heap->items[(slot - 1) / 2];
     }
-    waiting->items[slot] = item;
+    heap->items[slot] = item;
 }
 
-static void push(queue *waiting, candidate item) {
-    rise(waiting, waiting->count++, item);
+static void push(queue *heap, candidate item) {
+    sift_up(heap, heap->count++, item);
 }
 
-/* The gap at the top sinks to a leaf, and the last item rises from there. */
-static candidate pop(queue *waiting) {
-    candidate *items = waiting->items;
+/* The hole at the top sinks to a leaf, and the last item rises from there. */
+static candidate pop(queue *heap) {
+    candidate *items = heap->items;
     candidate best = items[0];
-    int64_t gap = 0;
-    waiting->count--;
-    for (int64_t child = 1; child < waiting->count; child = 2 * gap + 1) {
-        child += child + 1 < waiting->count && items[child + 1].score >= items[child].score;
-        items[gap] = items[child];
-        gap = child;
+    int64_t hole = 0;
+    heap->count--;
+    for (int64_t child = 1; child < heap->count; child = 2 * hole + 1) {
+        child += child + 1 < heap->count && items[child + 1].score >= items[child].score;
+        items[hole] = items[child];
+        hole = child;
     }
-    rise(waiting, gap, items[waiting->count]);
+    sift_up(heap, hole, items[heap->count]);
     return best;
 }
 
-static float overlap(const float *a, const float *b) {
+static float intersection_over_union(const float *a, const float *b) {
     float areas[] = {1, 1};
-    float shared = 1;
+    float intersection = 1;
     for (int i = 0; i < 2; i++) {
         float low[] = {a[i] < a[i + 2] ? a[i] : a[i + 2], b[i] < b[i + 2] ? b[i] : b[i + 2]};
         float high[] = {a[i] < a[i + 2] ? a[i + 2] : a[i], b[i] < b[i + 2] ? b[i + 2] : b[i]};
         float side = (high[0] < high[1] ? high[0] : high[1]) - (low[0] < low[1] ? low[1] : low[0]);
         areas[0] *= high[0] - low[0];
         areas[1] *= high[1] - low[1];
-        shared *= side < 0 ? 0 : side;
+        intersection *= side < 0 ? 0 : side;
     }
-    return areas[0] <= 0 || areas[1] <= 0 ? 0 : shared / (areas[0] + areas[1] - shared);
+    return areas[0] <= 0 || areas[1] <= 0 ? 0 : intersection / (areas[0] + areas[1] - intersection);
 }
 
 static float operand(const ge_call *call, int32_t input) {
@@ -66,16 +66,16 @@ static float operand(const ge_call *call, int32_t input) {
 
 /* Lowers the score for each box that was chosen since the last time, from the newest back. False
  * if the candidate is out. */
-static bool compete(const ge_call *call, candidate *next, int32_t chosen_count) {
+static bool survives(const ge_call *call, candidate *next, int32_t chosen_count) {
     const float(*boxes)[4] = call->in[IN_BOXES]->data;
     const int32_t *chosen = call->out[OUT_INDICES]->data;
-    float limit = operand(call, IN_OVERLAP);
+    float limit = operand(call, IN_IOU);
     float threshold = operand(call, IN_THRESHOLD);
     float sigma = operand(call, IN_SIGMA);
     for (int32_t i = chosen_count - 1; i >= next->compared; i--) {
-        float share = overlap(boxes[next->box], boxes[chosen[i]]);
-        next->score *= sigma > 0 ? expf(-0.5F / sigma * share * share) : 1;
-        if (share >= limit || !(next->score > threshold)) {
+        float iou = intersection_over_union(boxes[next->box], boxes[chosen[i]]);
+        next->score *= sigma > 0 ? expf(-0.5F / sigma * iou * iou) : 1;
+        if (iou >= limit || !(next->score > threshold)) {
             return false;
         }
     }
@@ -88,21 +88,21 @@ static ge_status run(ge_call *call) {
         return ge_call_fail(call, "sigma is negative: %g", operand(call, IN_SIGMA));
     }
     const float *scores = call->in[IN_SCORES]->data;
-    queue waiting = {call->scratch, 0};
+    queue heap = {call->scratch, 0};
     for (int32_t i = 0; i < call->in[IN_SCORES]->shape[0]; i++) {
         if (scores[i] > operand(call, IN_THRESHOLD)) {
-            push(&waiting, (candidate){i, 0, scores[i]});
+            push(&heap, (candidate){i, 0, scores[i]});
         }
         if (i % 16384 == 16383 && ge_call_cancelled(call)) {
             return GE_OK;
         }
     }
-    int64_t most = ge_min(call->out[OUT_INDICES]->shape[0], waiting.count);
+    int64_t max_count = ge_min(call->out[OUT_INDICES]->shape[0], heap.count);
     int32_t count = 0;
-    while (count < most && waiting.count > 0 && !ge_call_cancelled(call)) {
-        candidate next = pop(&waiting);
+    while (count < max_count && heap.count > 0 && !ge_call_cancelled(call)) {
+        candidate next = pop(&heap);
         float before = next.score;
-        if (!compete(call, &next, count)) {
+        if (!survives(call, &next, count)) {
             continue;
         }
         if (next.score == before) {
@@ -110,7 +110,7 @@ static ge_status run(ge_call *call) {
             ((float *)call->out[OUT_SCORES]->data)[count++] = next.score;
         }
         /* Even a chosen box goes back. It then overlaps itself, unless it has no area. */
-        push(&waiting, next);
+        push(&heap, next);
     }
     for (int32_t i = OUT_INDICES; i <= OUT_SCORES && count < call->out[i]->shape[0]; i++) {
         memset((int32_t *)call->out[i]->data + count, 0,
@@ -134,22 +134,23 @@ static ge_status infer(ge_call *call) {
         scores->shape[0] > INT32_MAX) {
         return ge_call_fail(call, "it needs a row of 4 for each box, and a list of scores");
     }
-    GE_TRY(litert_expect(call, IN_SCORES, "scores", boxes->shape[0]));
-    for (int32_t i = IN_MOST; i <= IN_SIGMA; i++) {
-        GE_TRY(litert_expect(call, i, names[i - IN_MOST], 1));
+    GE_TRY(litert_check_count(call, IN_SCORES, "scores", boxes->shape[0]));
+    for (int32_t i = IN_MAX_COUNT; i <= IN_SIGMA; i++) {
+        GE_TRY(litert_check_count(call, i, names[i - IN_MAX_COUNT], 1));
     }
-    int64_t most = call->in[IN_MOST]->data ? litert_load(call->in[IN_MOST], 0) : GE_UNKNOWN;
-    if (call->in[IN_MOST]->data && most < 0) {
-        return ge_call_fail(call, "max_output_size is negative: %" PRId64, most);
+    int64_t max_count =
+        call->in[IN_MAX_COUNT]->data ? litert_load(call->in[IN_MAX_COUNT], 0) : GE_UNKNOWN;
+    if (call->in[IN_MAX_COUNT]->data && max_count < 0) {
+        return ge_call_fail(call, "max_output_size is negative: %" PRId64, max_count);
     }
     for (int32_t i = OUT_INDICES; i <= OUT_COUNT; i++) {
         call->out[i]->rank = i != OUT_COUNT;
-        call->out[i]->shape[0] = most;
+        call->out[i]->shape[0] = max_count;
     }
     return GE_OK;
 }
 
-const ge_op litert_suppression[] = {
+const ge_op litert_nms[] = {
     {.name = "litert.NonMaxSuppression",
      .inputs = "boxes:float32 scores:float32 max_output_size!:int64 iou_threshold:float32 "
                "score_threshold:float32 sigma?:float32",

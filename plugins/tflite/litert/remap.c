@@ -7,60 +7,60 @@
 /* The offset, in elements of the input, that a position along one of the output's axes adds. */
 typedef int64_t (*offset_rule)(const ge_call *call, int32_t axis, int64_t position);
 
-/* The last axes are copied as one cell, as far as they stay the same. */
-typedef struct move {
-    int32_t rank; /* of the axes before the cell */
-    int64_t cell_bytes;
+/* The last axes are copied as one block, as far as they stay the same. */
+typedef struct remap {
+    int32_t rank; /* of the axes before the block */
+    int64_t block_bytes;
     int64_t *offsets[GE_MAX_RANK]; /* in bytes */
-} move;
+} remap;
 
 static int64_t stride_of(const ge_tensor *x, int64_t axis) {
     return litert_count(x, axis + 1, x->rank);
 }
 
-static ge_status plan_move(ge_call *call, ge_setup *setup, offset_rule rule) {
+static ge_status plan_remap(ge_call *call, ge_setup *setup, offset_rule rule) {
     const ge_tensor *y = call->out[0];
-    move *plan = ge_call_allocate(call, sizeof *plan);
+    remap *plan = ge_call_allocate(call, sizeof *plan);
     if (!plan) {
         return GE_NO_MEMORY;
     }
     int64_t size = (int64_t)ge_type_size(y->type);
-    *plan = (move){.rank = y->rank, .cell_bytes = size};
+    *plan = (remap){.rank = y->rank, .block_bytes = size};
     for (int32_t axis = y->rank - 1; axis >= 0; axis--) {
         int64_t *offsets = ge_call_allocate(call, y->shape[axis] * sizeof *offsets);
         if (!offsets) {
             return GE_NO_MEMORY;
         }
-        bool joins_cell = axis == plan->rank - 1;
+        bool joins_block = axis == plan->rank - 1;
         for (int64_t i = 0; i < y->shape[axis]; i++) {
             offsets[i] = rule(call, axis, i) * size;
-            joins_cell = joins_cell && offsets[i] == i * plan->cell_bytes;
+            joins_block = joins_block && offsets[i] == i * plan->block_bytes;
         }
         plan->offsets[axis] = offsets;
-        plan->rank -= joins_cell;
-        plan->cell_bytes *= joins_cell ? y->shape[axis] : 1;
+        plan->rank -= joins_block;
+        plan->block_bytes *= joins_block ? y->shape[axis] : 1;
     }
     setup->cost_ns =
-        50 + (double)litert_count(y, 0, plan->rank) * (1 + (double)plan->cell_bytes / 32);
+        50 + (double)litert_count(y, 0, plan->rank) * (1 + (double)plan->block_bytes / 32);
     call->prepared = plan;
     return GE_OK;
 }
 
-static inline void copy_cells(char *target, const char *source, const int64_t *offsets,
-                              int64_t count, int64_t bytes) {
+static inline void copy_blocks(char *target, const char *source, const int64_t *offsets,
+                               int64_t count, int64_t bytes) {
     for (int64_t i = 0; i < count; i++) {
         memcpy(target + i * bytes, source + offsets[i], bytes);
     }
 }
 
-/* A row is the cells along the last axis that moves. */
-static void move_rows(const ge_call *call, int64_t first, int64_t last, void *scratch) {
+/* A row is the blocks along the last axis that moves. */
+static void remap_rows(const ge_call *call, int64_t first, int64_t last, void *scratch) {
     (void)scratch;
-    const move *plan = call->prepared;
+    const remap *plan = call->prepared;
     const ge_tensor *y = call->out[0];
     const int64_t *offsets = plan->offsets[plan->rank - 1];
     int64_t count = y->shape[plan->rank - 1];
-    int64_t row_bytes = count * plan->cell_bytes;
+    int64_t row_bytes = count * plan->block_bytes;
     const char *previous = NULL;
     for (int64_t row = first; row < last; row++) {
         const char *source = call->in[0]->data;
@@ -70,24 +70,24 @@ static void move_rows(const ge_call *call, int64_t first, int64_t last, void *sc
         char *target = (char *)y->data + row * row_bytes;
         if (source == previous) {
             memcpy(target, target - row_bytes, row_bytes);
-        } else if (plan->cell_bytes == sizeof(float)) {
-            copy_cells(target, source, offsets, count, sizeof(float));
+        } else if (plan->block_bytes == sizeof(float)) {
+            copy_blocks(target, source, offsets, count, sizeof(float));
         } else {
-            copy_cells(target, source, offsets, count, plan->cell_bytes);
+            copy_blocks(target, source, offsets, count, plan->block_bytes);
         }
         previous = source;
     }
 }
 
-static ge_status run_move(ge_call *call) {
-    const move *plan = call->prepared;
+static ge_status run_remap(ge_call *call) {
+    const remap *plan = call->prepared;
     const ge_tensor *y = call->out[0];
     if (plan->rank == 0) {
-        memcpy(y->data, call->in[0]->data, plan->cell_bytes);
+        memcpy(y->data, call->in[0]->data, plan->block_bytes);
         return GE_OK;
     }
     return litert_share(call, litert_count(y, 0, plan->rank - 1),
-                        litert_count(y, plan->rank - 1, y->rank), move_rows);
+                        litert_count(y, plan->rank - 1, y->rank), remap_rows);
 }
 
 /* ---- Transpose ---- */
@@ -95,7 +95,7 @@ static ge_status run_move(ge_call *call) {
 static ge_status infer_transpose(ge_call *call) {
     const ge_tensor *x = call->in[0];
     const int64_t *order = call->in[1]->data;
-    GE_TRY(litert_expect(call, 1, "perm", x->rank));
+    GE_TRY(litert_check_count(call, 1, "perm", x->rank));
     call->out[0]->rank = x->rank;
     for (int32_t i = 0, seen = 0; i < x->rank; i++) {
         int64_t axis = order ? order[i] : i;
@@ -115,7 +115,7 @@ static int64_t transposed_offset(const ge_call *call, int32_t axis, int64_t posi
 }
 
 static ge_status prepare_transpose(ge_call *call, ge_setup *setup) {
-    return plan_move(call, setup, transposed_offset);
+    return plan_remap(call, setup, transposed_offset);
 }
 
 static ge_status expand_transpose(ge_graph *graph, const ge_node *node, const void *data) {
@@ -141,7 +141,7 @@ static ge_status expand_transpose(ge_graph *graph, const ge_node *node, const vo
 static ge_status infer_pad(ge_call *call) {
     const ge_tensor *x = call->in[0];
     const int64_t *pads = call->in[1]->data;
-    GE_TRY(litert_expect(call, 1, "pads", 2 * x->rank));
+    GE_TRY(litert_check_count(call, 1, "pads", 2 * x->rank));
     call->out[0]->rank = x->rank;
     for (int32_t i = 0; i < x->rank; i++) {
         int64_t size = x->shape[i];
@@ -167,7 +167,7 @@ static int64_t mirrored_offset(const ge_call *call, int32_t axis, int64_t positi
 }
 
 static ge_status prepare_pad(ge_call *call, ge_setup *setup) {
-    return plan_move(call, setup, mirrored_offset);
+    return plan_remap(call, setup, mirrored_offset);
 }
 
 /* ---- ResizeNearest ---- */
@@ -188,29 +188,29 @@ static int64_t nearest_offset(const ge_call *call, int32_t axis, int64_t positio
 }
 
 static ge_status prepare_nearest(ge_call *call, ge_setup *setup) {
-    return plan_move(call, setup, nearest_offset);
+    return plan_remap(call, setup, nearest_offset);
 }
 
-#define MOVE(PREPARE)                                                                              \
-    .outputs = "y:T", .types = "T:any", .kernel = {.run = run_move, .prepare = (PREPARE)}
+#define REMAP(PREPARE)                                                                             \
+    .outputs = "y:T", .types = "T:any", .kernel = {.run = run_remap, .prepare = (PREPARE)}
 
-const ge_op litert_move[] = {
+const ge_op litert_remap[] = {
     {.name = "litert.Transpose",
      .inputs = "x:T perm!:int64",
      .summary = "Transpose by an operand, in which a negative axis counts from the end.",
      .infer = infer_transpose,
      .expand = expand_transpose,
-     MOVE(prepare_transpose)},
+     REMAP(prepare_transpose)},
     {.name = "litert.SymmetricPad",
      .inputs = "x:T pads!:int64",
      .summary = "Pad with a reflection that repeats the edge.",
      .infer = infer_pad,
-     MOVE(prepare_pad)},
+     REMAP(prepare_pad)},
     {.name = "litert.ResizeNearest",
      .inputs = "x:T size!:int64",
      .attributes = LITERT_RESIZE_ATTRIBUTES,
      .summary = "Resizes a channels-last image, and finds the nearest cell in float32.",
      .infer = litert_infer_resize,
-     MOVE(prepare_nearest)},
+     REMAP(prepare_nearest)},
     {0},
 };

@@ -22,10 +22,10 @@ typedef struct tflite_model {
 typedef struct tflite_tensor {
     const char *name;
     /* Its type, the data of a constant, and as much of its shape as is certain. */
-    ge_tensor declared;
+    ge_tensor known;
     /* The shape in the file, with GE_UNKNOWN where it may vary. LiteRT ignores that of a computed
      * tensor, which can be absent or stale, so it is only a hint. */
-    ge_tensor stated;
+    ge_tensor hint;
     ge_flatbuffer_table sparsity;
     size_t data_size;
     ge_flatbuffer_vector scales, zero_points; /* no scales unless it is quantised */

@@ -92,7 +92,7 @@ static bool expand(const expansion *self, int32_t depth, int64_t row, int64_t po
 }
 
 ge_value *tflite_densify(ge_graph *graph, const tflite_tensor *tensor) {
-    ge_tensor dense = tensor->declared;
+    ge_tensor dense = tensor->known;
     expansion self = {.stored = dense.data, .item_size = ge_type_size(dense.type)};
     self.stored_count = (int64_t)(tensor->data_size / self.item_size);
     if (dense.type != GE_BOOL && read_levels(&self, tensor->sparsity, &dense)) {

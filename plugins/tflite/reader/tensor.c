@@ -35,7 +35,7 @@ static void read_type(ge_graph *graph, tflite_tensor *tensor, uint32_t number) {
                  {0, "uint4"},     {0, "float8"},    {0, "float8"}};
     bool is_listed = number < GE_COUNT_OF(types);
     tensor->is_complex = number == TYPE_COMPLEX64;
-    tensor->declared.type = is_listed && types[number].type ? types[number].type : GE_FLOAT32;
+    tensor->known.type = is_listed && types[number].type ? types[number].type : GE_FLOAT32;
     if (!is_listed || !types[number].type) {
         note_missing(graph, tensor, is_listed ? types[number].missing : "unknown");
     }
@@ -50,27 +50,27 @@ static void read_shape(ge_graph *graph, tflite_tensor *tensor, ge_flatbuffer_tab
                       tensor->name, shape.count, GE_MAX_RANK);
         return;
     }
-    bool may_vary = !tensor->declared.data && signature.count == shape.count;
+    bool may_vary = !tensor->known.data && signature.count == shape.count;
     ptrdiff_t bytes = sizeof(int64_t);
     bool has_rank =
-        shape.count > 0 || tensor->declared.data || ge_flatbuffer_byte(table, TENSOR_HAS_RANK);
-    tensor->declared.rank = shape.count;
-    tensor->stated.rank = has_rank ? shape.count : GE_UNKNOWN;
+        shape.count > 0 || tensor->known.data || ge_flatbuffer_byte(table, TENSOR_HAS_RANK);
+    tensor->known.rank = shape.count;
+    tensor->hint.rank = has_rank ? shape.count : GE_UNKNOWN;
     for (int32_t i = 0; i < shape.count; i++) {
         int64_t size = ge_flatbuffer_int_at(shape, i);
-        if ((size < 0 && tensor->declared.data) ||
+        if ((size < 0 && tensor->known.data) ||
             __builtin_mul_overflow(bytes, size > 0 ? size : 1, &bytes)) {
             fail_tensor(graph, tensor, "has a negative or an impossibly large dimension");
         }
         bool varies = size < 0 || (may_vary && ge_flatbuffer_int_at(signature, i) < 0);
-        tensor->declared.shape[i] = size < 0 ? GE_UNKNOWN : size;
-        tensor->stated.shape[i] = varies ? GE_UNKNOWN : size;
+        tensor->known.shape[i] = size < 0 ? GE_UNKNOWN : size;
+        tensor->hint.shape[i] = varies ? GE_UNKNOWN : size;
     }
 }
 
 static void read_data(tflite_tensor *tensor, ge_flatbuffer_table buffer) {
     const uint8_t *data = tflite_bytes(buffer, BUFFER_DATA, BUFFER_OFFSET, &tensor->data_size);
-    tensor->declared.data = tensor->data_size > 0 ? (void *)data : NULL;
+    tensor->known.data = tensor->data_size > 0 ? (void *)data : NULL;
 }
 
 float tflite_scale_at(const tflite_tensor *tensor, int32_t index) {
@@ -83,7 +83,7 @@ static void read_quantization(ge_graph *graph, tflite_tensor *tensor, ge_flatbuf
     if (ge_flatbuffer_byte(table, QUANTIZATION_DETAILS_TYPE)) {
         note_missing(graph, tensor, "block-quantised");
     }
-    ge_type type = tensor->declared.type;
+    ge_type type = tensor->known.type;
     if (type != GE_INT8 && type != GE_UINT8 && type != GE_INT16 && type != GE_INT32) {
         return;
     }
@@ -91,7 +91,7 @@ static void read_quantization(ge_graph *graph, tflite_tensor *tensor, ge_flatbuf
     tensor->zero_points = ge_flatbuffer_items(table, QUANTIZATION_ZERO_POINT, sizeof(int64_t));
     /* Some converters give a depthwise bias the axis of its weights. */
     tensor->quantized_axis =
-        tensor->stated.rank == 1 ? 0 : ge_flatbuffer_int(table, QUANTIZATION_AXIS);
+        tensor->hint.rank == 1 ? 0 : ge_flatbuffer_int(table, QUANTIZATION_AXIS);
     if (tensor->scales.count == 1 && tflite_scale_at(tensor, 0) == 0) {
         tensor->scales.count = 0;
     }
@@ -122,36 +122,36 @@ void tflite_read_tensor(tflite_tensor *tensor, ge_flatbuffer_table table,
     if (ge_flatbuffer_int(table, TENSOR_EXTERNAL_BUFFER)) {
         note_missing(graph, tensor, "external TFLite");
     }
-    if (tensor->is_complex && tensor->declared.data) {
+    if (tensor->is_complex && tensor->known.data) {
         note_missing(graph, tensor, "constant complex");
     }
 }
 
 /* Kernels rely on a bool being 0 or 1. */
 static ge_value *normalized_bools(ge_graph *graph, const tflite_tensor *tensor) {
-    ge_tensor bytes = tensor->declared;
+    ge_tensor bytes = tensor->known;
     bytes.type = GE_UINT8;
     return tflite_cast(graph, ge_graph_add_constant(graph, tensor->name, &bytes, true), GE_BOOL);
 }
 
 static ge_value *read_constant(ge_graph *graph, const tflite_tensor *tensor) {
-    const ge_tensor *declared = &tensor->declared;
+    const ge_tensor *known = &tensor->known;
     if (tensor->is_variable) {
         ge_graph_note_missing(graph, "state that lasts from one run to the next");
     }
     if (tensor->is_missing || tensor->is_variable || ge_graph_status(graph) != GE_OK) {
         return ge_graph_add_value(graph, tensor->name);
     }
-    if (tensor->sparsity.at && ge_tensor_count(declared) > 0) {
+    if (tensor->sparsity.at && ge_tensor_count(known) > 0) {
         return tflite_densify(graph, tensor);
     }
-    if (!declared->data && ge_tensor_count(declared) != 0) {
+    if (!known->data && ge_tensor_count(known) != 0) {
         fail_tensor(graph, tensor, "is read, but has no data and no operator has written it");
-    } else if (tensor->data_size < ge_tensor_bytes(declared)) {
+    } else if (tensor->data_size < ge_tensor_bytes(known)) {
         fail_tensor(graph, tensor, "has less data than its type and shape need");
     }
-    return declared->type == GE_BOOL ? normalized_bools(graph, tensor)
-                                     : ge_graph_add_constant(graph, tensor->name, declared, true);
+    return known->type == GE_BOOL ? normalized_bools(graph, tensor)
+                                  : ge_graph_add_constant(graph, tensor->name, known, true);
 }
 
 ge_value *tflite_value(ge_graph *graph, tflite_tensor *tensor) {
@@ -162,12 +162,12 @@ ge_value *tflite_value(ge_graph *graph, tflite_tensor *tensor) {
 }
 
 void tflite_assign(tflite_tensor *tensor, ge_value *value) {
-    tensor->declared = (ge_tensor){.type = tensor->declared.type, .rank = GE_UNKNOWN};
+    tensor->known = (ge_tensor){.type = tensor->known.type, .rank = GE_UNKNOWN};
     tensor->value = value;
 }
 
 bool tflite_is_quantized(const tflite_tensor *tensor) {
-    return tensor && tensor->scales.count > 0 && tensor->declared.type != GE_INT32;
+    return tensor && tensor->scales.count > 0 && tensor->known.type != GE_INT32;
 }
 
 /* The type and shape of its scale or zero point. */
@@ -194,7 +194,7 @@ ge_value *tflite_zero_point(ge_graph *graph, tflite_tensor *tensor) {
     if (tensor->zero_point || tensor->scales.count == 0) {
         return tensor->zero_point;
     }
-    ge_tensor zero = parameter_of(tensor, tensor->declared.type);
+    ge_tensor zero = parameter_of(tensor, tensor->known.type);
     tensor->zero_point =
         ge_graph_new_constant(graph, tflite_format(graph, "%s.zero_point", tensor->name), &zero);
     size_t size = ge_type_size(zero.type);
@@ -211,8 +211,8 @@ ge_value *tflite_zero_point(ge_graph *graph, tflite_tensor *tensor) {
 }
 
 ge_port tflite_port(const tflite_tensor *tensor) {
-    ge_port port = {.size = sizeof port, .name = tensor->name, .tensor = tensor->stated};
-    port.tensor.type = tensor->declared.type;
+    ge_port port = {.size = sizeof port, .name = tensor->name, .tensor = tensor->hint};
+    port.tensor.type = tensor->known.type;
     if (tensor->scales.count > 0) {
         port.scale = tflite_scale_at(tensor, 0);
         port.zero_point = zero_point_at(tensor, 0);
