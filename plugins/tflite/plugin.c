@@ -1,6 +1,5 @@
 /* The `tflite` plugin: imports TensorFlow Lite (LiteRT) models as ONNX and `litert` ops. */
 #include "converters/converters.h"
-#include "litert/litert.h"
 
 static bool recognize(const void *bytes, size_t size) {
     return size >= 8 && memcmp((const char *)bytes + 4, "TFL3", 4) == 0;

@@ -3,15 +3,14 @@
 #ifndef GE_TFLITE_CONVERTERS_CONVERTERS_H
 #define GE_TFLITE_CONVERTERS_CONVERTERS_H
 
+#include "litert/litert.h"
 #include "reader/reader.h"
-
-typedef struct tflite_converter tflite_converter;
 
 /* An operator that is being lowered. */
 typedef struct tflite_op {
     tflite_model *model;
     ge_graph *graph;
-    const tflite_converter *converter;
+    const struct tflite_converter *converter;
     ge_flatbuffer_table options;
     ge_flatbuffer_vector custom_options;
     tflite_tensor **in, **out; /* an input that is left out is NULL */
@@ -21,6 +20,7 @@ typedef struct tflite_op {
     int32_t image_rank; /* if not 0, the result is computed with its channels first */
 } tflite_op;
 
+/* The flags of a converter. */
 enum {
     TFLITE_QDQ = 1 << 0,     /* computes on dequantised operands, and quantises its result */
     TFLITE_FUSED = 1 << 1,   /* its first option is an activation */
@@ -30,13 +30,13 @@ enum {
     TFLITE_SAME_SCALE = 1 << 4
 };
 
-struct tflite_converter {
+typedef struct tflite_converter {
     const char *name;
     int32_t required; /* this many inputs, from the first on, must be there */
     uint32_t flags;
     void (*lower)(tflite_op *op);
-    const char *onnx; /* for a function that serves several operators */
-};
+    const char *onnx; /* the op to emit, for a `lower` that serves several operators */
+} tflite_converter;
 
 /* The families, each ended by an entry without a name. */
 extern const tflite_converter tflite_elementwise[], tflite_control_flow[], tflite_detection[],
@@ -51,13 +51,14 @@ ge_status tflite_import(ge_graph *graph, const void *bytes, size_t size);
 /* -- operands.c. An input that is left out, or past the end, gives NULL. -- */
 
 tflite_tensor *tflite_operand(const tflite_op *op, int32_t index);
+/* As the file stores it: a quantised input stays integers. */
 ge_value *tflite_raw(tflite_op *op, int32_t index);
 /* Dequantised if the operator is TFLITE_QDQ. */
 ge_value *tflite_input(tflite_op *op, int32_t index);
 ge_value **tflite_inputs(tflite_op *op);
 /* The same for `value`, which is the stored input in another shape, quantised along `axis`. */
 ge_value *tflite_dequantize(tflite_op *op, int32_t index, ge_value *value, int32_t axis);
-/* Transposed while it is still stored, so that layouts cancel and integer kernels match. */
+/* Transposed before it is dequantised, so that layouts cancel and integer kernels match. */
 ge_value *tflite_permuted(tflite_op *op, int32_t index, int32_t rank, const int64_t *order);
 /* The number of its axes, as an int64 scalar. */
 ge_value *tflite_rank(ge_graph *graph, ge_value *value);
@@ -65,7 +66,7 @@ ge_value *tflite_rank(ge_graph *graph, ge_value *value);
 ge_value *tflite_axes(ge_graph *graph, ge_value *value, int64_t first, int64_t excluded);
 /* The bias `index` as floats, for a layer with this `input` and its weights as input 1. */
 ge_value *tflite_bias(tflite_op *op, int32_t index, int32_t input);
-/* With its channels first. The operator's result is moved back. */
+/* An image, transposed to channels-first. The operator's result is transposed back. */
 ge_value *tflite_channels_first(tflite_op *op, int32_t index, int32_t rank);
 /* For a layer that transposes its image itself: its result is transposed back, and its errors say
  * that their shapes are channels-first. */
@@ -83,10 +84,9 @@ ge_value *tflite_scalar(ge_graph *graph, ge_type type, double value);
 /* The type that the operator computes in for this input. */
 ge_type tflite_input_type(const tflite_op *op, int32_t index);
 
-/* Whether the operator multiplies this float input by quantised weights. Ask before reading them.
- */
+/* Whether it multiplies this float input by quantised weights. Call it before reading those. */
 bool tflite_is_hybrid(tflite_op *op, int32_t input, int32_t weights);
-/* Rounds to 8 bits, with one scale for the last `axis_count` axes. */
+/* Quantises to 8 bits and back, with one scale for the last `axis_count` axes. */
 ge_value *tflite_fake_quantize(ge_graph *graph, ge_value *x, int32_t axis_count,
                                bool is_asymmetric);
 
@@ -94,21 +94,22 @@ ge_value *tflite_fake_quantize(ge_graph *graph, ge_value *x, int32_t axis_count,
 
 /* Rounds float32, with ties away from zero. */
 ge_value *tflite_round(ge_graph *graph, ge_value *x);
-/* An input as LiteRT compares it. */
+/* An input of a comparison, rescaled as LiteRT rescales it. */
 ge_value *tflite_comparable(tflite_op *op, int32_t index);
 /* Whether the operator maps quantised int16 to the same. The next two lower only such ones. */
 bool tflite_is_int16(const tflite_op *op);
-/* Lowers it as LiteRT's table of the function. Unless `pole` is 0, it is the stored result for an
- * input that is not positive. */
+/* Lowers it to LiteRT's lookup table for the function. Unless `pole` is 0, it is the stored result
+ * for an input that is not positive. */
 void tflite_lower_to_lut(tflite_op *op, double (*function)(double), int16_t pole);
 void tflite_lower_int16_softmax(tflite_op *op, float beta);
 
 /* -- results.c -- */
 
-/* Adds the operator's last node. Its result gets the activation, the quantisation and the layout
- * of the operator's first output, and becomes that. */
+/* Adds the operator's last node. Its result goes through the fused activation, QuantizeLinear and
+ * the transpose to channels-last, as far as they apply, and becomes the first output. */
 void tflite_finish(tflite_op *op, const char *onnx, ge_value *const *inputs, int32_t input_count,
                    const ge_attribute *attributes, int32_t attribute_count);
+#define FINISH(op, onnx, ...) tflite_finish(op, onnx, GE_INPUTS(__VA_ARGS__), GE_NO_ATTRIBUTES)
 /* Adds a node whose results are the operator's outputs from `first` on, just as they are. */
 void tflite_write(tflite_op *op, int32_t first, int32_t count, const char *onnx,
                   ge_value *const *inputs, int32_t input_count, const ge_attribute *attributes,
@@ -125,11 +126,7 @@ void tflite_lower_directly(tflite_op *op);
 void tflite_note_missing(tflite_op *op, const char *what);
 void tflite_fail(tflite_op *op, const char *problem);
 
-/* Shorthand for a node without attributes, and for an int64 list. */
-#define EMIT(graph, onnx, ...) ge_emit(graph, onnx, GE_INPUTS(__VA_ARGS__), GE_NO_ATTRIBUTES)
-#define FINISH(op, onnx, ...) tflite_finish(op, onnx, GE_INPUTS(__VA_ARGS__), GE_NO_ATTRIBUTES)
-#define INTS(graph, ...) ge_emit_ints(graph, GE_COUNTED(__VA_ARGS__))
-
+/* Scalar fields of the operator's options, with the default 0. */
 static inline int32_t tflite_byte_option(const tflite_op *op, int field) {
     return ge_flatbuffer_byte(op->options, field);
 }

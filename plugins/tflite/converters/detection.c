@@ -1,5 +1,5 @@
-/* Lowers the operators that choose among detected boxes. Their results are padded with zeros to
- * the most that may be chosen, and their count comes last. */
+/* Lowers non-maximum suppression (NMS) and the post-processing of detectors. Their results are
+ * padded with zeros to the most boxes that may be selected, and their count comes last. */
 #include "converters.h"
 
 #include <float.h>
@@ -77,7 +77,7 @@ typedef struct detections {
     ge_value *boxes, *classes, *scores;
 } detections;
 
-/* Each class has a contest of its own, and the best of all winners are kept. */
+/* Runs NMS for each class, and keeps the best of all the boxes that it selects. */
 static detections regular_nms(tflite_op *op, ge_value *boxes, ge_value *scores, int64_t max_count) {
     ge_graph *graph = op->graph;
     ge_value *selected = emit_nms(op, boxes, scores, count_option(op, "detections_per_class", 100));
@@ -91,7 +91,7 @@ static detections regular_nms(tflite_op *op, ge_value *boxes, ge_value *scores, 
                         EMIT(graph, "Unsqueeze", ge_node_output(top, 0), column)};
 }
 
-/* Each box competes with its best score, and then names its `width` best classes. */
+/* Runs NMS once, on each box's best score, and gives a selected box's `width` best classes. */
 static detections fast_nms(tflite_op *op, ge_value *boxes, ge_value *scores, int64_t max_count,
                            int64_t width) {
     ge_graph *graph = op->graph;
@@ -118,7 +118,7 @@ static void lower_postprocess(tflite_op *op) {
     int64_t class_count = count_option(op, "num_classes", 0);
     int64_t classes_per_box = count_option(op, "max_classes_per_detection", 1);
     bool is_regular = option(op, "use_regular_nms", 0) != 0;
-    int64_t width = is_regular ? 1 : classes_per_box < class_count ? classes_per_box : class_count;
+    int64_t width = is_regular ? 1 : ge_min(classes_per_box, class_count);
     ge_value *boxes = decode_boxes(op);
     /* A first class beyond their stated number is the background. */
     ge_value *scores =

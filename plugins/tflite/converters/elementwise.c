@@ -1,4 +1,4 @@
-/* Lowers the operators that work element by element. */
+/* Lowers the elementwise operators. */
 #include "converters.h"
 
 #include <math.h>

@@ -1,4 +1,4 @@
-/* Lowers the Fourier transform, and the operators that make its result real again. */
+/* Lowers RFFT2D, and the operators that make its complex result real again. */
 #include "converters.h"
 
 static ge_value *transform(tflite_op *op, ge_value *x, int64_t axis, bool is_real) {
@@ -26,24 +26,17 @@ static void lower_complex_abs(tflite_op *op) {
                   GE_ATTRIBUTES(GE_INT("keepdims", 0)));
 }
 
-static void take_part(tflite_op *op, int64_t part) {
+static void lower_part(tflite_op *op) {
+    int64_t part = strcmp(op->converter->name, "IMAG") == 0;
     tflite_finish(op, "Gather",
                   GE_INPUTS(tflite_raw(op, 0), ge_emit_scalar(op->graph, GE_INT64, &part)),
                   GE_ATTRIBUTES(GE_INT("axis", -1)));
 }
 
-static void lower_real(tflite_op *op) {
-    take_part(op, 0);
-}
-
-static void lower_imaginary(tflite_op *op) {
-    take_part(op, 1);
-}
-
 const tflite_converter tflite_fft[] = {
     {"COMPLEX_ABS", 1, TFLITE_COMPLEX, lower_complex_abs, NULL},
-    {"IMAG", 1, TFLITE_COMPLEX, lower_imaginary, NULL},
-    {"REAL", 1, TFLITE_COMPLEX, lower_real, NULL},
+    {"IMAG", 1, TFLITE_COMPLEX, lower_part, NULL},
+    {"REAL", 1, TFLITE_COMPLEX, lower_part, NULL},
     {"RFFT2D", 2, TFLITE_COMPLEX, lower_rfft, NULL},
     {0},
 };

@@ -82,7 +82,7 @@ static ge_value *initial_state(tflite_op *op, int32_t index, ge_value *batch, in
     return EMIT(graph, "ConstantOfShape", shape);
 }
 
-/* A value as it is multiplied by weights. */
+/* In a hybrid LSTM, what is multiplied by weights is first rounded to 8 bits. */
 static ge_value *gemm_input(const lstm *self, ge_graph *graph, ge_value *value) {
     bool is_asymmetric = tflite_byte_option(self->op, OPTION_ASYMMETRIC);
     return self->is_hybrid ? tflite_fake_quantize(graph, value, 1, is_asymmetric) : value;
@@ -113,7 +113,7 @@ static ge_value *compute_gate(lstm *self, const ge_node *sums, int32_t gate, ge_
     return gate == GATE_CELL ? tflite_activate(self->op, body, sum) : EMIT(body, "Sigmoid", sum);
 }
 
-/* `input_gates` is the input's share of every step's gates. */
+/* `input_gates` is the input's contribution to the gates, for every step. */
 static void build_body(lstm *self, ge_value *input_gates) {
     ge_graph *body = self->body;
     ge_value *const *state = self->inner;

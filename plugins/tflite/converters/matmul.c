@@ -49,7 +49,7 @@ static void lower_fully_connected(tflite_op *op) {
     }
 }
 
-/* As it is stored. The option with an operand's number says whether to transpose it. */
+/* A raw input of BATCH_MATMUL. The option with its number, adj_x or adj_y, transposes it. */
 static ge_value *matrix(tflite_op *op, int32_t index) {
     ge_graph *graph = op->graph;
     ge_value *x = tflite_raw(op, index);

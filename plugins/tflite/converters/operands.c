@@ -56,7 +56,7 @@ ge_value *tflite_permuted(tflite_op *op, int32_t index, int32_t rank, const int6
     return tflite_dequantize(op, index, moved, axis);
 }
 
-/* An integer bias joins the integer sums, so their scale holds for it, whatever it states. */
+/* An integer bias is added to the accumulators, so it has their scale, whatever it states. */
 ge_value *tflite_bias(tflite_op *op, int32_t index, int32_t input) {
     ge_graph *graph = op->graph;
     const tflite_tensor *bias = tflite_operand(op, index);
@@ -95,6 +95,13 @@ ge_value *tflite_channels_first(tflite_op *op, int32_t index, int32_t rank) {
     return tflite_permuted(op, index, rank, (int64_t[]){0, rank - 1, 1, 2, 3});
 }
 
+static int32_t copy_ints(ge_flatbuffer_vector list, int64_t *items) {
+    for (int32_t i = 0; i < list.count; i++) {
+        items[i] = ge_flatbuffer_int_at(list, i);
+    }
+    return list.count;
+}
+
 int32_t tflite_known_ints(const tflite_op *op, int32_t index, int64_t *items) {
     const tflite_tensor *tensor = op->in[index];
     const ge_tensor *known = &tensor->known;
@@ -105,10 +112,7 @@ int32_t tflite_known_ints(const tflite_op *op, int32_t index, int64_t *items) {
         return -1;
     }
     ge_flatbuffer_vector list = {op->options.file, known->data, ge_type_size(known->type), count};
-    for (int32_t i = 0; i < count; i++) {
-        items[i] = ge_flatbuffer_int_at(list, i);
-    }
-    return (int32_t)count;
+    return copy_ints(list, items);
 }
 
 int32_t tflite_ints_option(tflite_op *op, int field, int64_t *items) {
@@ -117,10 +121,7 @@ int32_t tflite_ints_option(tflite_op *op, int field, int64_t *items) {
         tflite_fail(op, "an option lists too many axes");
         return 0;
     }
-    for (int32_t i = 0; i < list.count; i++) {
-        items[i] = ge_flatbuffer_int_at(list, i);
-    }
-    return list.count;
+    return copy_ints(list, items);
 }
 
 ge_value *tflite_ints(tflite_op *op, int32_t index) {
@@ -146,9 +147,9 @@ ge_value *tflite_scalar(ge_graph *graph, ge_type type, double value) {
     return ge_emit_scalar(graph, type, &whole);
 }
 
-/* Layers with int8 weights and float activations. TFLite rounds such a layer's input to 8 bits in
- * each run, with a scale for each item of the batch. That moves a classifier's scores by several
- * percent, so the same rounding is done here, on floats. */
+/* Hybrid layers have int8 weights and float activations. TFLite rounds such a layer's input to 8
+ * bits in each run, with a scale for each item of the batch. That moves a classifier's scores by
+ * several percent, so the same rounding is done here, on floats. */
 bool tflite_is_hybrid(tflite_op *op, int32_t input, int32_t weights) {
     const tflite_tensor *tensor = tflite_operand(op, weights);
     if (!tflite_is_quantized(tensor) || op->in[input]->known.type != GE_FLOAT32) {

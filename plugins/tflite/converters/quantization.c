@@ -1,7 +1,6 @@
 /* Lowers the operators that quantise and dequantise, and reproduces LiteRT's integer arithmetic
  * where it is coarser than a step of the result. */
 #include "converters.h"
-#include "litert/litert.h"
 
 #include <math.h>
 
@@ -10,7 +9,7 @@ typedef struct rescale_params {
     ge_attribute attributes[6];
 } rescale_params;
 
-/* `left_shift` is a left shift that comes before the factor. */
+/* `left_shift` is applied before the factor. */
 static rescale_params rescale(double factor, int left_shift, ge_port from, ge_port to) {
     int exponent = 0;
     int64_t multiplier = isfinite(factor) ? llround(ldexp(frexp(factor, &exponent), 31)) : 0;
@@ -46,7 +45,7 @@ ge_value *tflite_comparable(tflite_op *op, int32_t index) {
                    GE_COUNT_OF(params.attributes));
 }
 
-/* A function over the whole range of int16. */
+/* What a lookup table over the whole range of int16 holds. */
 typedef struct lut_params {
     double (*function)(double);
     double first, width; /* of the range */

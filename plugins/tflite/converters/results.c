@@ -4,7 +4,7 @@
 #include <math.h>
 
 /* ActivationFunctionType */
-enum { ACTIVATION_NONE, ACTIVATION_RELU, ACTIVATION_UNIT, ACTIVATION_RELU6, ACTIVATION_TANH };
+enum { ACTIVATION_NONE, ACTIVATION_RELU, ACTIVATION_RELU1, ACTIVATION_RELU6, ACTIVATION_TANH };
 /* TensorType */
 enum { TYPE_INT32 = 2, TYPE_INT64 = 4 };
 
@@ -75,14 +75,14 @@ static bool is_quantized(const tflite_op *op) {
 }
 
 static float lower_bound(int32_t activation) {
-    return activation == ACTIVATION_UNIT ? -1 : 0;
+    return activation == ACTIVATION_RELU1 ? -1 : 0;
 }
 
 static float upper_bound(int32_t activation) {
-    return activation == ACTIVATION_UNIT ? 1 : activation == ACTIVATION_RELU6 ? 6 : INFINITY;
+    return activation == ACTIVATION_RELU1 ? 1 : activation == ACTIVATION_RELU6 ? 6 : INFINITY;
 }
 
-/* Converters choose an output's range so that saturation alone does the clamping. */
+/* TFLite's converter chooses an output's range so that saturation alone does the clamping. */
 static bool saturation_clamps(const tflite_op *op) {
     ge_port port = tflite_port(op->out[0]);
     if (!is_quantized(op) || op->out[0]->scales.count > 1 || port.scale <= 0 ||
@@ -97,7 +97,7 @@ static bool saturation_clamps(const tflite_op *op) {
 
 static step activation_step(tflite_op *op, ge_graph *graph) {
     ge_type type = is_quantized(op) ? GE_FLOAT32 : op->out[0]->known.type;
-    if (op->activation == ACTIVATION_UNIT || op->activation == ACTIVATION_RELU6) {
+    if (op->activation == ACTIVATION_RELU1 || op->activation == ACTIVATION_RELU6) {
         ge_value *lower = tflite_scalar(graph, type, lower_bound(op->activation));
         ge_value *upper = tflite_scalar(graph, type, upper_bound(op->activation));
         return (step){.onnx = "Clip", .operands = {NULL, lower, upper}, .operand_count = 3};

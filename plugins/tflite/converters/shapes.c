@@ -1,4 +1,4 @@
-/* Lowers the operators that reshape, join and fill tensors, or tell their shapes. */
+/* Lowers the operators that reshape, concatenate and fill tensors, or give their shapes. */
 #include "converters.h"
 
 /* For an op whose second operand is an int64 list. */

@@ -1,7 +1,6 @@
 /* Lowers the operators on channels-last images: convolutions, pools, resizing and the like. The
  * enums give each operator's options in the order of schema.fbs. */
 #include "converters.h"
-#include "litert/litert.h"
 
 enum { PADDING, STRIDE_WIDTH, STRIDE_HEIGHT };
 enum { PADDING_SAME };
@@ -19,19 +18,22 @@ static ge_attribute padding(const tflite_op *op) {
     ((int64_t[]){ge_flatbuffer_scalar((op)->options, (field) + 1, 4, absent),                      \
                  ge_flatbuffer_scalar((op)->options, field, 4, absent)})
 
-/* As the file states it. */
+/* The size of the last axis, as the file states it. */
 static int64_t last_size(const tflite_tensor *tensor) {
-    const ge_tensor *hint = &tensor->hint;
-    return hint->rank > 0 ? hint->shape[hint->rank - 1] : GE_UNKNOWN;
+    return ge_dimension(&tensor->hint, tensor->hint.rank - 1);
 }
 
-static ge_value *hybrid_image(tflite_op *op, int32_t index, bool is_asymmetric) {
+static ge_value *conv_input(tflite_op *op, int32_t index, bool is_asymmetric) {
+    if (!tflite_is_hybrid(op, index, 1)) {
+        return tflite_channels_first(op, index, 4);
+    }
     ge_value *x = tflite_fake_quantize(op->graph, tflite_raw(op, index), 3, is_asymmetric);
     tflite_use_channels_first(op, 4);
     return tflite_transpose(op->graph, x, 4, (int64_t[]){0, 3, 1, 2});
 }
 
-/* `groups` follows from the stated shapes. Where those are in doubt, the compiler's decide. */
+/* `groups` follows from the file's shapes. Where those are in doubt, litert.Conv waits for the
+ * inferred ones. */
 typedef struct conv_params {
     const int64_t *order, *strides, *dilations;
     int64_t groups;
@@ -62,9 +64,7 @@ static void lower_conv(tflite_op *op) {
     int64_t channels = last_size(op->in[0]);
     int64_t group_size = last_size(op->in[1]);
     int64_t groups = group_size > 0 && channels > group_size ? channels / group_size : 1;
-    ge_value *x = tflite_is_hybrid(op, 0, 1)
-                      ? hybrid_image(op, 0, has_several_scales(op->in[1]) || groups > 1)
-                      : tflite_channels_first(op, 0, 4);
+    ge_value *x = conv_input(op, 0, has_several_scales(op->in[1]) || groups > 1);
     op->activation = tflite_byte_option(op, ACTIVATION);
     emit_conv(op, x,
               (conv_params){(int64_t[]){0, 3, 1, 2}, HEIGHT_WIDTH(op, STRIDE_WIDTH, 0),
@@ -77,16 +77,13 @@ static void lower_depthwise_conv(tflite_op *op) {
     enum { MULTIPLIER = 3, ACTIVATION, DILATION_WIDTH };
     int64_t channels = last_size(op->in[0]);
     int64_t multiplier = tflite_int_option(op, MULTIPLIER);
-    int64_t implied = last_size(op->in[1]) / (multiplier > 0 ? multiplier : 1);
-    ge_value *x =
-        tflite_is_hybrid(op, 0, 1) ? hybrid_image(op, 0, true) : tflite_channels_first(op, 0, 4);
+    int64_t implied = last_size(op->in[1]) / ge_max(multiplier, 1);
+    ge_value *x = conv_input(op, 0, true);
     op->activation = tflite_byte_option(op, ACTIVATION);
     emit_conv(op, x,
               (conv_params){(int64_t[]){3, 0, 1, 2}, HEIGHT_WIDTH(op, STRIDE_WIDTH, 0),
                             HEIGHT_WIDTH(op, DILATION_WIDTH, 1),
-                            channels > 0  ? channels
-                            : implied > 0 ? implied
-                                          : 1,
+                            channels > 0 ? channels : ge_max(implied, 1),
                             channels != implied || channels <= 1});
 }
 
@@ -106,8 +103,7 @@ static void lower_conv_3d(tflite_op *op) {
 
 static void lower_transpose_conv(tflite_op *op) {
     enum { ACTIVATION = 3 };
-    ge_value *x =
-        tflite_is_hybrid(op, 2, 1) ? hybrid_image(op, 2, true) : tflite_channels_first(op, 2, 4);
+    ge_value *x = conv_input(op, 2, true);
     ge_value *weights = tflite_permuted(op, 1, 4, (int64_t[]){3, 0, 1, 2});
     ge_value *size = EMIT(op->graph, "Gather", tflite_ints(op, 0), INTS(op->graph, 1, 2));
     op->activation = tflite_byte_option(op, ACTIVATION);

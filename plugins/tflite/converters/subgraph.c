@@ -134,7 +134,7 @@ static void import_operator(subgraph *self, ge_flatbuffer_table table) {
     }
 }
 
-/* Only the main graph fixes shapes: those of a loop's state may change from turn to turn. */
+/* Only the main graph fixes shapes: those of a loop's state may change in each iteration. */
 static ge_port port_of(const subgraph *self, const tflite_tensor *tensor) {
     ge_port port = tflite_port(tensor);
     if (self->graph != self->model->file.graph) {

@@ -40,7 +40,7 @@ static ge_status prepare(ge_call *call, ge_setup *setup) {
     }
     place_samples(call, 1, samples);
     place_samples(call, 2, samples + y->shape[1]);
-    setup->task_scratch_bytes = 2 * litert_count(y, 2, 4) * sizeof(int32_t);
+    setup->task_scratch_bytes = 2 * ge_count_axes(y, 2, 4) * sizeof(int32_t);
     setup->cost_ns = 50 + (double)ge_tensor_count(y);
     call->prepared = samples;
     return GE_OK;
@@ -72,7 +72,7 @@ BLEND(blend_lines_8, int8_t, int32_t, int32_t, ROUNDED)
 BLEND(blend_lines_16, int16_t, int32_t, int64_t, ROUNDED)
 /* NOLINTEND(bugprone-macro-parentheses,bugprone-signed-char-misuse) */
 
-/* Gives a row of the input the output's width. */
+/* Resizes a row of the input to the output's width. */
 static void resize_row(const ge_call *call, int64_t row, int32_t *line) {
     const ge_tensor x = *call->in[0];
     const sample *columns = (const sample *)call->prepared + call->out[0]->shape[1];
@@ -90,13 +90,14 @@ static void resize_row(const ge_call *call, int64_t row, int32_t *line) {
     }
 }
 
-/* Keeps the last even and the last odd row that it stretched. */
-static void resize_rows(const ge_call *call, int64_t first, int64_t last, void *scratch) {
+/* Caches the last even and the last odd input row that it resized, in `scratch`. */
+static void resize_rows(const ge_call *call, const void *context, int64_t first, int64_t end,
+                        void *scratch) {
     const ge_tensor *y = call->out[0];
-    int64_t length = litert_count(y, 2, 4);
+    int64_t length = ge_count_axes(y, 2, 4);
     int64_t kept[] = {-1, -1};
-    for (int64_t row = first; row < last; row++) {
-        sample down = ((const sample *)call->prepared)[row % y->shape[1]];
+    for (int64_t row = first; row < end; row++) {
+        sample down = ((const sample *)context)[row % y->shape[1]];
         int32_t *lines[2];
         for (int i = 0; i < 2; i++) {
             int64_t source = row / y->shape[1] * call->in[0]->shape[1] + (i ? down.high : down.low);
@@ -116,10 +117,11 @@ static void resize_rows(const ge_call *call, int64_t first, int64_t last, void *
     }
 }
 
-/* Each portion stretches its first two rows anew, so portions are made longer than usual. */
+/* Each range resizes its first two input rows again, so ranges are made longer than usual. */
 static ge_status run(ge_call *call) {
     const ge_tensor *y = call->out[0];
-    return litert_share(call, litert_count(y, 0, 2), litert_count(y, 2, 4) / 8, resize_rows);
+    return litert_parallel(call, ge_count_axes(y, 0, 2), ge_count_axes(y, 2, 4) / 8, resize_rows,
+                           call->prepared);
 }
 
 /* Where the steps are exact, as when a size doubles, Resize is faster on bytes and differs only in
@@ -141,15 +143,13 @@ static ge_status expand(ge_graph *graph, const ge_node *node, const void *data) 
     }
     ge_value *scale = ge_emit_scalar(graph, GE_FLOAT32, &(float){1});
     ge_value *zero = ge_emit_scalar(graph, GE_INT8, &(int8_t){0});
-    ge_value *real = ge_emit(graph, "DequantizeLinear",
-                             GE_INPUTS(ge_node_input(node, 0), scale, zero), GE_NO_ATTRIBUTES);
+    ge_value *real = EMIT(graph, "DequantizeLinear", ge_node_input(node, 0), scale, zero);
     real = ge_emit(graph, "Resize", GE_INPUTS(real, NULL, NULL, ge_node_input(node, 1)),
                    GE_ATTRIBUTES(GE_TEXT("mode", "linear"), GE_INTS("axes", 2, ((int64_t[]){1, 2})),
                                  GE_TEXT("coordinate_transformation_mode",
                                          litert_coordinates(aligns, has_halves))));
-    ge_graph_replace(
-        graph, ge_node_output(node, 0),
-        ge_emit(graph, "QuantizeLinear", GE_INPUTS(real, scale, zero), GE_NO_ATTRIBUTES));
+    ge_graph_replace(graph, ge_node_output(node, 0),
+                     EMIT(graph, "QuantizeLinear", real, scale, zero));
     return GE_OK;
 }
 

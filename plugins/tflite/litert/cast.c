@@ -4,7 +4,7 @@
 static ge_status infer(ge_call *call) {
     ge_type type = (ge_type)ge_node_int(call->node, "to");
     call->out[0]->type = type;
-    litert_copy_shape(call);
+    ge_copy_shape(call->out[0], call->in[0]);
     if (!ge_type_is_signed(type) && type != GE_UINT8 && type != GE_UINT16 && type != GE_UINT32) {
         return ge_call_fail(call, "the result must be an integer type other than uint64");
     }
@@ -45,18 +45,19 @@ static int64_t cast_vectorized(void *restrict y, ge_type type, const float *rest
     return done;
 }
 
-static void cast(const ge_call *call, int64_t first, int64_t last, void *scratch) {
+static void cast(const ge_call *call, const void *context, int64_t first, int64_t end,
+                 void *scratch) {
     (void)scratch;
-    const ge_tensor x = *call->in[0];
+    const ge_tensor x = *(const ge_tensor *)context;
     const ge_tensor y = *call->out[0];
     size_t size = ge_type_size(y.type);
     int64_t highest = (int64_t)(UINT64_MAX >> (64 - 8 * size + ge_type_is_signed(y.type)));
     int64_t lowest = ge_type_is_signed(y.type) ? ~highest : 0;
     if (x.type == GE_FLOAT32) {
         first += cast_vectorized((char *)y.data + first * size, y.type,
-                                 (const float *)x.data + first, last - first);
+                                 (const float *)x.data + first, end - first);
     }
-    for (int64_t i = first; i < last; i++) {
+    for (int64_t i = first; i < end; i++) {
         double real =
             x.type == GE_FLOAT32 ? ((const float *)x.data)[i] : ((const double *)x.data)[i];
         litert_store(&y, i,
@@ -67,7 +68,7 @@ static void cast(const ge_call *call, int64_t first, int64_t last, void *scratch
 }
 
 static ge_status run(ge_call *call) {
-    return litert_share(call, ge_tensor_count(call->in[0]), 1, cast);
+    return litert_parallel(call, ge_tensor_count(call->in[0]), 1, cast, call->in[0]);
 }
 
 const ge_op litert_cast[] = {

@@ -58,14 +58,6 @@ static bool find_pads(const ge_node *node, const int64_t *strides, int64_t *pads
     return sizes;
 }
 
-static ge_value *pair(ge_graph *graph, int64_t first, int64_t second) {
-    return ge_emit_ints(graph, 2, (int64_t[]){first, second});
-}
-
-static ge_value *combine(ge_graph *graph, const char *op, ge_value *a, ge_value *b) {
-    return ge_emit(graph, op, GE_INPUTS(a, b), GE_NO_ATTRIBUTES);
-}
-
 /* Computes the largest result that the input can stand for, and cuts the wanted one out of it. */
 static ge_value *convolve_and_crop(ge_graph *graph, const ge_node *node, const int64_t *strides) {
     ge_value *size = ge_node_input(node, IN_SIZE);
@@ -73,24 +65,21 @@ static ge_value *convolve_and_crop(ge_graph *graph, const ge_node *node, const i
     ge_value *whole = emit_conv(
         graph, node, "ConvTranspose",
         GE_ATTRIBUTES(GE_INTS("strides", 2, strides), GE_INTS("output_padding", 2, most)));
-    ge_value *zero = pair(graph, 0, 0);
+    ge_value *zero = INTS(graph, 0, 0);
     ge_value *start = zero;
     if (is_same_padded(node)) {
         ge_value *step = ge_emit_ints(graph, 2, strides);
         ge_value *kernel = ge_emit(graph, "Shape", GE_INPUTS(ge_node_input(node, IN_WEIGHTS)),
                                    GE_ATTRIBUTES(GE_INT("start", 2)));
-        ge_value *short_by = combine(graph, "Mod", combine(graph, "Sub", zero, size), step);
-        ge_value *total = combine(graph, "Add", short_by, combine(graph, "Sub", kernel, step));
-        start = combine(graph, "Div", combine(graph, "Max", total, zero), pair(graph, 2, 2));
+        ge_value *short_by = EMIT(graph, "Mod", EMIT(graph, "Sub", zero, size), step);
+        ge_value *total = EMIT(graph, "Add", short_by, EMIT(graph, "Sub", kernel, step));
+        start = EMIT(graph, "Div", EMIT(graph, "Max", total, zero), INTS(graph, 2, 2));
     }
     ge_value *part =
-        ge_emit(graph, "Slice",
-                GE_INPUTS(whole, start, combine(graph, "Add", start, size), pair(graph, 2, 3)),
-                GE_NO_ATTRIBUTES);
+        EMIT(graph, "Slice", whole, start, EMIT(graph, "Add", start, size), INTS(graph, 2, 3));
     /* Slice clamps a size that is too large, and Reshape refuses it. */
-    return combine(
-        graph, "Reshape", part,
-        ge_emit(graph, "Concat", GE_INPUTS(zero, size), GE_ATTRIBUTES(GE_INT("axis", 0))));
+    return EMIT(graph, "Reshape", part,
+                ge_emit(graph, "Concat", GE_INPUTS(zero, size), GE_ATTRIBUTES(GE_INT("axis", 0))));
 }
 
 static ge_status expand_transposed(ge_graph *graph, const ge_node *node, const void *data) {
@@ -114,7 +103,7 @@ static ge_status expand_transposed(ge_graph *graph, const ge_node *node, const v
     return GE_OK;
 }
 
-/* The ops that these become tell the shape. */
+/* The shape is inferred after the expansion into ONNX ops. */
 static ge_status infer_nothing(ge_call *call) {
     (void)call;
     return GE_OK;

@@ -31,7 +31,7 @@ static inline int32_t look_up(const int16_t *table, int64_t x) {
 /* The result has the first input's shape, and any further input is a table. */
 static ge_status infer(ge_call *call) {
     static const char *const names[] = {"multiplier", "input_zero_point", "output_zero_point"};
-    litert_copy_shape(call);
+    ge_copy_shape(call->out[0], call->in[0]);
     for (int32_t i = 1; i < call->in_count; i++) {
         GE_TRY(litert_check_count(call, i, "a table", LITERT_SEGMENTS + 1));
     }
@@ -59,13 +59,13 @@ static ge_status infer_rescale(ge_call *call) {
 }
 
 static void rescale_range(const ge_node *node, ge_tensor x, ge_tensor y, int64_t first,
-                          int64_t last) {
+                          int64_t end) {
     multiplier by = multiplier_of(node);
     int64_t from = ge_node_int(node, "input_zero_point");
     int64_t to = ge_node_int(node, "output_zero_point");
     int64_t range = INT64_C(1) << 8 * ge_type_size(y.type);
     int64_t lowest = y.type == GE_UINT8 ? 0 : -range / 2;
-    for (int64_t i = first; i < last; i++) {
+    for (int64_t i = first; i < end; i++) {
         int64_t value = to + multiply(litert_load(&x, i) - from, by);
         litert_store(&y, i, ge_clamp(value, lowest, lowest + range - 1));
     }
@@ -92,45 +92,43 @@ static ge_status prepare_rescale(ge_call *call, ge_setup *setup) {
     return GE_OK;
 }
 
-static void rescale(const ge_call *call, int64_t first, int64_t last, void *scratch) {
+static void rescale(const ge_call *call, const void *context, int64_t first, int64_t end,
+                    void *scratch) {
     (void)scratch;
-    const int32_t *table = call->prepared;
+    const int32_t *table = context;
     if (!table) {
-        rescale_range(call->node, *call->in[0], *call->out[0], first, last);
+        rescale_range(call->node, *call->in[0], *call->out[0], first, end);
         return;
     }
     const uint8_t *x = call->in[0]->data;
     int32_t *y = call->out[0]->data;
-    for (int64_t i = first; i < last; i++) {
+    for (int64_t i = first; i < end; i++) {
         y[i] = table[x[i]];
     }
 }
 
 static ge_status run_rescale(ge_call *call) {
-    return litert_share(call, ge_tensor_count(call->in[0]), 1, rescale);
+    return litert_parallel(call, ge_tensor_count(call->in[0]), 1, rescale, call->prepared);
 }
 
 /* ---- Interpolate ---- */
 
-static void interpolate(const ge_call *call, int64_t first, int64_t last, void *scratch) {
+static void interpolate(const ge_call *call, const void *context, int64_t first, int64_t end,
+                        void *scratch) {
     (void)scratch;
     const int16_t *x = call->in[0]->data;
-    const int16_t *table = call->in[1]->data;
+    const int16_t *table = context;
     int16_t *y = call->out[0]->data;
-    for (int64_t i = first; i < last; i++) {
+    for (int64_t i = first; i < end; i++) {
         y[i] = (int16_t)look_up(table, x[i]);
     }
 }
 
 static ge_status run_interpolate(ge_call *call) {
-    return litert_share(call, ge_tensor_count(call->in[0]), 1, interpolate);
+    return litert_parallel(call, ge_tensor_count(call->in[0]), 1, interpolate, call->in[1]->data);
 }
 
 /* ---- Softmax ---- */
-
-static int64_t row_length(const ge_tensor *x) {
-    return x->rank > 0 ? x->shape[x->rank - 1] : 1;
-}
 
 /* The sum is shifted to lie from 1 to 2, where the second table has its reciprocal. */
 static void normalize(int16_t *y, int64_t count, int64_t sum, const int16_t *reciprocals) {
@@ -144,11 +142,12 @@ static void normalize(int16_t *y, int64_t count, int64_t sum, const int16_t *rec
     }
 }
 
-static void softmax_rows(const ge_call *call, int64_t first, int64_t last, void *scratch) {
+static void softmax_rows(const ge_call *call, const void *context, int64_t first, int64_t end,
+                         void *scratch) {
     (void)scratch;
-    int64_t count = row_length(call->in[0]);
+    int64_t count = *(const int64_t *)context;
     multiplier by = multiplier_of(call->node);
-    for (int64_t row = first; row < last; row++) {
+    for (int64_t row = first; row < end; row++) {
         const int16_t *x = (const int16_t *)call->in[0]->data + row * count;
         int16_t *y = (int16_t *)call->out[0]->data + row * count;
         int64_t largest = INT16_MIN;
@@ -166,8 +165,9 @@ static void softmax_rows(const ge_call *call, int64_t first, int64_t last, void 
 }
 
 static ge_status run_softmax(ge_call *call) {
-    int64_t count = row_length(call->in[0]);
-    return litert_share(call, ge_tensor_count(call->in[0]) / count, count, softmax_rows);
+    const ge_tensor *x = call->in[0];
+    int64_t count = x->rank > 0 ? x->shape[x->rank - 1] : 1;
+    return litert_parallel(call, ge_tensor_count(x) / count, count, softmax_rows, &count);
 }
 
 const ge_op litert_fixed_point[] = {

@@ -66,17 +66,12 @@ static void fake_quantize_all(float *restrict y, const float *restrict x, int64_
     }
 }
 
-static int64_t group_size(const ge_call *call) {
-    const ge_tensor *x = call->in[0];
-    return litert_count(x, x->rank - ge_clamp(ge_node_int(call->node, "axes"), 0, x->rank),
-                        x->rank);
-}
-
-static void round_groups(const ge_call *call, int64_t first, int64_t last, void *scratch) {
+static void round_groups(const ge_call *call, const void *context, int64_t first, int64_t end,
+                         void *scratch) {
     (void)scratch;
-    int64_t size = group_size(call);
+    int64_t size = *(const int64_t *)context;
     bool is_asymmetric = ge_node_int(call->node, "asymmetric");
-    for (int64_t i = first; i < last; i++) {
+    for (int64_t i = first; i < end; i++) {
         const float *x = (const float *)call->in[0]->data + i * size;
         fake_quantize_all((float *)call->out[0]->data + i * size, x, size,
                           choose_quantization(x, size, is_asymmetric));
@@ -84,8 +79,10 @@ static void round_groups(const ge_call *call, int64_t first, int64_t last, void 
 }
 
 static ge_status run_round(ge_call *call) {
-    int64_t size = group_size(call);
-    return litert_share(call, ge_tensor_count(call->in[0]) / size, size, round_groups);
+    const ge_tensor *x = call->in[0];
+    int32_t axes = (int32_t)ge_clamp(ge_node_int(call->node, "axes"), 0, x->rank);
+    int64_t size = ge_count_axes(x, x->rank - axes, x->rank);
+    return litert_parallel(call, ge_tensor_count(x) / size, size, round_groups, &size);
 }
 
 const ge_op litert_hybrid[] = {

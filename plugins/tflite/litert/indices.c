@@ -1,4 +1,4 @@
-/* Ops that check indices, read by them, and find them. */
+/* Ops on indices: a check for negative ones, Gather with batch axes, and ArgMax. */
 #include "litert.h"
 
 #include <math.h>
@@ -8,13 +8,11 @@
 static ge_status run_indices(ge_call *call) {
     const ge_tensor x = *call->in[0];
     int64_t *indices = call->out[0]->data;
-    for (int64_t i = 0, count = ge_tensor_count(&x); i < count; i++) {
+    int64_t count = ge_tensor_count(&x);
+    GE_FOR_ELEMENTS(call, i, count) {
         indices[i] = litert_load(&x, i);
         if (indices[i] < 0) {
             return ge_call_fail(call, "index %" PRId64 " is negative", indices[i]);
-        }
-        if (i % 65536 == 65535 && ge_call_cancelled(call)) {
-            break;
         }
     }
     return GE_OK;
@@ -23,20 +21,19 @@ static ge_status run_indices(ge_call *call) {
 /* ---- Gather ---- */
 
 typedef struct gather_axes {
-    int64_t axis, batch_rank;
+    int32_t axis, batch_rank;
 } gather_axes;
 
 static ge_status read_axes(const ge_call *call, gather_axes *axes) {
     int32_t index_rank = call->in[1]->rank;
-    *axes = (gather_axes){ge_node_int(call->node, "axis"), ge_node_int(call->node, "batch_dims")};
-    GE_TRY(litert_axis(call, &axes->axis, call->in[0]->rank));
-    axes->batch_rank += axes->batch_rank < 0 ? index_rank : 0;
-    bool fits = axes->batch_rank >= 0 && axes->batch_rank <= ge_min(axes->axis, index_rank);
-    for (int32_t i = 0; fits && i < axes->batch_rank; i++) {
-        int64_t a = call->in[0]->shape[i];
-        int64_t b = call->in[1]->shape[i];
-        fits = a == b || a < 0 || b < 0;
+    GE_TRY(ge_check_node_axis(call, &axes->axis));
+    int64_t batch_rank = ge_node_int(call->node, "batch_dims");
+    batch_rank += batch_rank < 0 ? index_rank : 0;
+    bool fits = batch_rank >= 0 && batch_rank <= ge_min(axes->axis, index_rank);
+    for (int32_t i = 0; fits && i < batch_rank; i++) {
+        fits = ge_unify_dimension(&(int64_t){call->in[0]->shape[i]}, call->in[1]->shape[i]);
     }
+    axes->batch_rank = (int32_t)batch_rank;
     return fits ? GE_OK : ge_call_fail(call, "the data and the indices must share the batch axes");
 }
 
@@ -59,16 +56,16 @@ static ge_status infer_gather(ge_call *call) {
     return GE_OK;
 }
 
-static void gather_slices(const ge_call *call, int64_t first, int64_t last, void *scratch) {
+static void gather_slices(const ge_call *call, const void *context, int64_t first, int64_t end,
+                          void *scratch) {
     (void)scratch;
     const ge_tensor *x = call->in[0];
     const int64_t *indices = call->in[1]->data;
-    gather_axes axes;
-    read_axes(call, &axes);
-    int64_t index_count = litert_count(call->in[1], axes.batch_rank, call->in[1]->rank);
-    int64_t blocks = litert_count(x, axes.batch_rank, axes.axis); /* in each item of the batch */
-    int64_t bytes = litert_count(x, axes.axis + 1, x->rank) * (int64_t)ge_type_size(x->type);
-    for (int64_t i = first; i < last; i++) {
+    gather_axes axes = *(const gather_axes *)context;
+    int64_t index_count = ge_count_axes(call->in[1], axes.batch_rank, call->in[1]->rank);
+    int64_t blocks = ge_count_axes(x, axes.batch_rank, axes.axis); /* in each item of the batch */
+    int64_t bytes = ge_count_axes(x, axes.axis + 1, x->rank) * (int64_t)ge_type_size(x->type);
+    for (int64_t i = first; i < end; i++) {
         int64_t block = i / index_count;
         int64_t slice =
             block * x->shape[axes.axis] + indices[block / blocks * index_count + i % index_count];
@@ -89,26 +86,21 @@ static ge_status run_gather(ge_call *call) {
                                 indices[i], length);
         }
     }
-    int64_t slice_size = litert_count(x, axes.axis + 1, x->rank);
-    return litert_share(call, ge_tensor_count(call->out[0]) / slice_size, slice_size,
-                        gather_slices);
+    int64_t slice_size = ge_count_axes(x, axes.axis + 1, x->rank);
+    return litert_parallel(call, ge_tensor_count(call->out[0]) / slice_size, slice_size,
+                           gather_slices, &axes);
 }
 
 /* ---- ArgMax ---- */
 
-static ge_status read_axis(const ge_call *call, int64_t *axis) {
-    *axis = litert_load(call->in[1], 0);
-    return litert_axis(call, axis, call->in[0]->rank);
-}
-
 static ge_status infer_argmax(ge_call *call) {
     const ge_tensor *x = call->in[0];
     bool is_known = call->in[1]->data;
-    int64_t axis = 0;
+    int32_t axis;
     GE_TRY(litert_check_count(call, 1, "axis", 1));
-    GE_TRY(is_known ? read_axis(call, &axis) : litert_axis(call, &axis, x->rank));
+    GE_TRY(ge_check_axis(call, is_known ? litert_load(call->in[1], 0) : 0, x->rank, &axis));
     if (is_known && x->shape[axis] == 0) {
-        return ge_call_fail(call, "axis %" PRId64 " is empty", axis);
+        return ge_call_fail(call, "axis %d is empty", axis);
     }
     call->out[0]->rank = x->rank - 1;
     for (int32_t i = 0; i < x->rank - 1; i++) {
@@ -137,17 +129,16 @@ SEARCH(find_least_float, float, isnan(x[i * step]), <)
 SEARCH(find_greatest_integer, int32_t, false, >)
 SEARCH(find_least_integer, int32_t, false, <)
 
-static void search_lines(const ge_call *call, int64_t first, int64_t last, void *scratch) {
+static void search_lines(const ge_call *call, const void *context, int64_t first, int64_t end,
+                         void *scratch) {
     (void)scratch;
     static int64_t (*const searches[2][2])(const void *, int64_t, int64_t) = {
         {find_least_integer, find_greatest_integer}, {find_least_float, find_greatest_float}};
     const ge_tensor *x = call->in[0];
     bool is_largest = ge_node_int(call->node, "largest");
-    int64_t axis;
-    read_axis(call, &axis);
-    int64_t length = x->shape[axis];
-    int64_t inner = litert_count(x, axis + 1, x->rank);
-    for (int64_t i = first; i < last; i++) {
+    const ge_axis_view *view = context;
+    int64_t length = view->length, inner = view->inner;
+    for (int64_t i = first; i < end; i++) {
         int64_t start = inner == 1 ? i * length : i / inner * length * inner + i % inner;
         ((int64_t *)call->out[0]->data)[i] = searches[x->type == GE_FLOAT32][is_largest](
             (const int32_t *)x->data + start, inner, length);
@@ -155,8 +146,10 @@ static void search_lines(const ge_call *call, int64_t first, int64_t last, void 
 }
 
 static ge_status run_argmax(ge_call *call) {
-    int64_t lines = ge_tensor_count(call->out[0]);
-    return litert_share(call, lines, ge_tensor_count(call->in[0]) / lines, search_lines);
+    int32_t axis;
+    GE_TRY(ge_check_axis(call, litert_load(call->in[1], 0), call->in[0]->rank, &axis));
+    ge_axis_view view = ge_view_around_axis(call->in[0], axis);
+    return litert_parallel(call, view.outer * view.inner, view.length, search_lines, &view);
 }
 
 const ge_op litert_indices[] = {

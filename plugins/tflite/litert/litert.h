@@ -1,12 +1,16 @@
-/* The ops of the domain `litert`, which say what no ONNX op can: LiteRT's arithmetic where it
+/* The ops of the domain `litert`, for what no ONNX op can express: LiteRT's arithmetic where it
  * decides a result, and operands that ONNX has as attributes. Some become ONNX ops once the
  * compiler knows enough. The domain `tflite` is left to the operators that other plugins define. */
-#ifndef GE_TFLITE_LITERT_H
-#define GE_TFLITE_LITERT_H
+#ifndef GE_TFLITE_LITERT_LITERT_H
+#define GE_TFLITE_LITERT_LITERT_H
 
+#include <gengine/kit/axis.h>
 #include <gengine/kit/emit.h>
-#include <gengine/kit/match.h>
-#include <inttypes.h>
+#include <gengine/kit/parallel.h>
+
+/* Shorthand for a node without attributes, and for a constant int64 list. */
+#define EMIT(graph, onnx, ...) ge_emit(graph, onnx, GE_INPUTS(__VA_ARGS__), GE_NO_ATTRIBUTES)
+#define INTS(graph, ...) ge_emit_ints(graph, GE_COUNTED(__VA_ARGS__))
 
 /* The families, each ended by an entry without a name. */
 extern const ge_op litert_bilinear[], litert_cast[], litert_convolution[], litert_indices[],
@@ -17,27 +21,20 @@ enum { LITERT_LANES = 16 };
 /* The parts into which litert.Interpolate cuts the range of int16. */
 enum { LITERT_SEGMENTS = 512 };
 
-/* Works on the items from `first` up to `last`. */
-typedef void (*litert_work)(const ge_call *call, int64_t first, int64_t last, void *scratch);
-
-/* Hands `count` items of `item_size` elements each to the threads, in portions that are short
- * enough for a cancelled run to stop soon. */
-ge_status litert_share(const ge_call *call, int64_t count, int64_t item_size, litert_work work);
 /* Infer: checks the number of an operand's elements, if it is there and that is known. */
 ge_status litert_check_count(const ge_call *call, int32_t input, const char *name, int64_t count);
-/* Infer: counts a negative axis from the end, and checks it. */
-ge_status litert_axis(const ge_call *call, int64_t *axis, int32_t rank);
 /* The shape rule of the ops that resize a channels-last image. */
 ge_status litert_infer_resize(ge_call *call);
 
-/* The number of elements in the axes from `first` up to `last`. */
-static inline int64_t litert_count(const ge_tensor *tensor, int64_t first, int64_t last) {
-    int64_t count = 1;
-    for (int64_t i = first; i < last; i++) {
-        count *= tensor->shape[i];
-    }
-    return count;
+/* Runs `task` on `count` items of `item_size` elements each. A range has about 2^15 elements, or
+ * some tens of microseconds of work, so that a cancelled run stops soon. */
+static inline ge_status litert_parallel(const ge_call *call, int64_t count, int64_t item_size,
+                                        ge_range_task task, const void *context) {
+    int64_t parts = ge_ceil_div(count, 1 + (1 << 15) / ge_max(item_size, 1));
+    ge_parallel_ranges(call, count, parts, task, context);
+    return GE_OK;
 }
+
 /* An element of a tensor of uint8 or of signed integers. */
 static inline int64_t litert_load(const ge_tensor *tensor, int64_t index) {
     const void *data = tensor->data;
@@ -59,11 +56,6 @@ static inline void litert_store(const ge_tensor *tensor, int64_t index, int64_t 
     } else {
         ((int64_t *)tensor->data)[index] = value;
     }
-}
-/* Infer: gives the first output the first input's shape. */
-static inline void litert_copy_shape(ge_call *call) {
-    call->out[0]->rank = call->in[0]->rank;
-    memcpy(call->out[0]->shape, call->in[0]->shape, sizeof call->in[0]->shape);
 }
 
 #define LITERT_RESIZE_ATTRIBUTES "align_corners:int=0 half_pixel_centers:int=0"

@@ -13,7 +13,7 @@ typedef struct candidate {
     float score;
 } candidate;
 
-/* A binary heap with the best at the top. Equal scores leave in an order that depends on each move,
+/* A binary max-heap by score. Equal scores leave in an order that depends on each move,
  * so the moves are those of C++'s priority_queue. */
 typedef struct queue {
     candidate *items;
@@ -64,8 +64,8 @@ static float operand(const ge_call *call, int32_t input) {
     return call->in[input] ? *(const float *)call->in[input]->data : 0;
 }
 
-/* Lowers the score for each box that was chosen since the last time, from the newest back. False
- * if the candidate is out. */
+/* Lowers the score for each box that was chosen since the last time, from the newest back. False if
+ * the candidate is suppressed. */
 static bool survives(const ge_call *call, candidate *next, int32_t chosen_count) {
     const float(*boxes)[4] = call->in[IN_BOXES]->data;
     const int32_t *chosen = call->out[OUT_INDICES]->data;

@@ -16,8 +16,7 @@ static ge_status infer(ge_call *call) {
         GE_TRY(litert_check_count(call, i, names[i], 1));
         is_known = is_known && call->in[i]->data;
     }
-    call->out[0]->rank = 1;
-    call->out[0]->shape[0] = GE_UNKNOWN;
+    ge_set_shape(call->out[0], GE_COUNTED(GE_UNKNOWN));
     if (!is_known) {
         return GE_OK;
     }
@@ -36,12 +35,9 @@ static ge_status run(ge_call *call) {
     float *values = call->out[0]->data;
     float value = operand(call, IN_START);
     float delta = operand(call, IN_DELTA);
-    for (int64_t i = 0; i < call->out[0]->shape[0]; i++) {
+    GE_FOR_ELEMENTS(call, i, call->out[0]->shape[0]) {
         values[i] = value;
         value += delta;
-        if (i % 65536 == 65535 && ge_call_cancelled(call)) {
-            break;
-        }
     }
     return GE_OK;
 }

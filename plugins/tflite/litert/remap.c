@@ -1,5 +1,5 @@
-/* Ops that copy elements, where an output's position along each axis adds its own offset into the
- * input. */
+/* Ops that copy elements by a table of offsets for each axis: Transpose, padding and resizing. An
+ * element of the output comes from the sum of its positions' offsets into the input. */
 #include "litert.h"
 
 #include <math.h>
@@ -15,35 +15,30 @@ typedef struct remap {
 } remap;
 
 static int64_t stride_of(const ge_tensor *x, int64_t axis) {
-    return litert_count(x, axis + 1, x->rank);
+    return ge_count_axes(x, axis + 1, x->rank);
 }
 
 static ge_status plan_remap(ge_call *call, ge_setup *setup, offset_rule rule) {
     const ge_tensor *y = call->out[0];
-    remap *plan = ge_call_allocate(call, sizeof *plan);
-    if (!plan) {
-        return GE_NO_MEMORY;
-    }
     int64_t size = (int64_t)ge_type_size(y->type);
-    *plan = (remap){.rank = y->rank, .block_bytes = size};
+    remap plan = {.rank = y->rank, .block_bytes = size};
     for (int32_t axis = y->rank - 1; axis >= 0; axis--) {
         int64_t *offsets = ge_call_allocate(call, y->shape[axis] * sizeof *offsets);
         if (!offsets) {
             return GE_NO_MEMORY;
         }
-        bool joins_block = axis == plan->rank - 1;
+        bool joins_block = axis == plan.rank - 1;
         for (int64_t i = 0; i < y->shape[axis]; i++) {
             offsets[i] = rule(call, axis, i) * size;
-            joins_block = joins_block && offsets[i] == i * plan->block_bytes;
+            joins_block = joins_block && offsets[i] == i * plan.block_bytes;
         }
-        plan->offsets[axis] = offsets;
-        plan->rank -= joins_block;
-        plan->block_bytes *= joins_block ? y->shape[axis] : 1;
+        plan.offsets[axis] = offsets;
+        plan.rank -= joins_block;
+        plan.block_bytes *= joins_block ? y->shape[axis] : 1;
     }
     setup->cost_ns =
-        50 + (double)litert_count(y, 0, plan->rank) * (1 + (double)plan->block_bytes / 32);
-    call->prepared = plan;
-    return GE_OK;
+        50 + (double)ge_count_axes(y, 0, plan.rank) * (1 + (double)plan.block_bytes / 32);
+    return ge_call_keep(call, &plan, sizeof plan);
 }
 
 static inline void copy_blocks(char *target, const char *source, const int64_t *offsets,
@@ -54,15 +49,16 @@ static inline void copy_blocks(char *target, const char *source, const int64_t *
 }
 
 /* A row is the blocks along the last axis that moves. */
-static void remap_rows(const ge_call *call, int64_t first, int64_t last, void *scratch) {
+static void remap_rows(const ge_call *call, const void *context, int64_t first, int64_t end,
+                       void *scratch) {
     (void)scratch;
-    const remap *plan = call->prepared;
+    const remap *plan = context;
     const ge_tensor *y = call->out[0];
     const int64_t *offsets = plan->offsets[plan->rank - 1];
     int64_t count = y->shape[plan->rank - 1];
     int64_t row_bytes = count * plan->block_bytes;
     const char *previous = NULL;
-    for (int64_t row = first; row < last; row++) {
+    for (int64_t row = first; row < end; row++) {
         const char *source = call->in[0]->data;
         for (int64_t axis = plan->rank - 2, rest = row; axis >= 0; rest /= y->shape[axis--]) {
             source += plan->offsets[axis][rest % y->shape[axis]];
@@ -86,8 +82,8 @@ static ge_status run_remap(ge_call *call) {
         memcpy(y->data, call->in[0]->data, plan->block_bytes);
         return GE_OK;
     }
-    return litert_share(call, litert_count(y, 0, plan->rank - 1),
-                        litert_count(y, plan->rank - 1, y->rank), remap_rows);
+    return litert_parallel(call, ge_count_axes(y, 0, plan->rank - 1),
+                           ge_count_axes(y, plan->rank - 1, y->rank), remap_rows, plan);
 }
 
 /* ---- Transpose ---- */
@@ -98,10 +94,10 @@ static ge_status infer_transpose(ge_call *call) {
     GE_TRY(litert_check_count(call, 1, "perm", x->rank));
     call->out[0]->rank = x->rank;
     for (int32_t i = 0, seen = 0; i < x->rank; i++) {
-        int64_t axis = order ? order[i] : i;
-        GE_TRY(litert_axis(call, &axis, x->rank));
+        int32_t axis;
+        GE_TRY(ge_check_axis(call, order ? order[i] : i, x->rank, &axis));
         if (seen >> axis & 1) {
-            return ge_call_fail(call, "axis %" PRId64 " is named twice", axis);
+            return ge_call_fail(call, "axis %d is named twice", axis);
         }
         seen |= 1 << axis;
         call->out[0]->shape[i] = order ? x->shape[axis] : GE_UNKNOWN;

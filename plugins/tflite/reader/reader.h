@@ -21,7 +21,7 @@ typedef struct tflite_model {
 
 typedef struct tflite_tensor {
     const char *name;
-    /* Its type, the data of a constant, and as much of its shape as is certain. */
+    /* What is certain: its type, the data of a constant, and perhaps its shape. */
     ge_tensor known;
     /* The shape in the file, with GE_UNKNOWN where it may vary. LiteRT ignores that of a computed
      * tensor, which can be absent or stale, so it is only a hint. */
@@ -61,11 +61,12 @@ float tflite_custom_option(ge_flatbuffer_vector bytes, const char *key, float ab
 
 void tflite_read_tensor(tflite_tensor *tensor, ge_flatbuffer_table table,
                         ge_flatbuffer_vector buffers, int32_t index);
-/* Its value as stored. One that nothing has written must be a constant. */
+/* Its value, not dequantised. A tensor that nothing has written must be a constant. */
 ge_value *tflite_value(ge_graph *graph, tflite_tensor *tensor);
-/* Makes it one that an operator or the caller writes, of a shape that is not known. */
+/* Gives it the value that an operator or the caller writes. Its shape is then unknown. */
 void tflite_assign(tflite_tensor *tensor, ge_value *value);
-/* Whether it stands for real numbers. Scales of int32 count only for a bias and for QUANTIZE. */
+/* Whether its integers stand for real numbers. Scales of int32 count only for a bias and for
+ * QUANTIZE. */
 bool tflite_is_quantized(const tflite_tensor *tensor);
 float tflite_scale_at(const tflite_tensor *tensor, int32_t index);
 ge_value *tflite_scale(ge_graph *graph, tflite_tensor *tensor);

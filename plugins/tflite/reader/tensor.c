@@ -41,7 +41,8 @@ static void read_type(ge_graph *graph, tflite_tensor *tensor, uint32_t number) {
     }
 }
 
-/* The shape is the one of the last conversion. The signature says which sizes may vary. */
+/* The shape is the one that the model was converted with. The signature says which sizes may vary.
+ */
 static void read_shape(ge_graph *graph, tflite_tensor *tensor, ge_flatbuffer_table table) {
     ge_flatbuffer_vector shape = ge_flatbuffer_items(table, TENSOR_SHAPE, 4);
     ge_flatbuffer_vector signature = ge_flatbuffer_items(table, TENSOR_SIGNATURE, 4);
@@ -59,7 +60,7 @@ static void read_shape(ge_graph *graph, tflite_tensor *tensor, ge_flatbuffer_tab
     for (int32_t i = 0; i < shape.count; i++) {
         int64_t size = ge_flatbuffer_int_at(shape, i);
         if ((size < 0 && tensor->known.data) ||
-            __builtin_mul_overflow(bytes, size > 0 ? size : 1, &bytes)) {
+            __builtin_mul_overflow(bytes, ge_max(size, 1), &bytes)) {
             fail_tensor(graph, tensor, "has a negative or an impossibly large dimension");
         }
         bool varies = size < 0 || (may_vary && ge_flatbuffer_int_at(signature, i) < 0);
