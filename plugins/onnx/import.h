@@ -4,7 +4,11 @@
 #ifndef GE_ONNX_IMPORT_H
 #define GE_ONNX_IMPORT_H
 
-#include "wire.h"
+#include "protobuf.h"
+#include "schema.h"
+
+#include <gengine/kit/emit.h>
+#include <gengine/kit/match.h>
 
 /* -- table.c -- */
 
@@ -149,7 +153,7 @@ ge_status onnx_spend(onnx_model *model, const onnx_node *node, onnx_bytes expand
 onnx_bytes onnx_find_function(const onnx_model *model, onnx_bytes node);
 ge_status onnx_inline_function(onnx_scope *caller, const onnx_node *node, onnx_bytes function);
 
-/* -- control.c and scan.c -- */
+/* -- control_flow.c and scan.c -- */
 
 /* A loop under construction. Its turn is a subgraph that ends in a tail call of itself. */
 typedef struct onnx_loop {

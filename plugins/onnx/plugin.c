@@ -4,6 +4,27 @@
 /* Functions may expand to this many bytes, plus the size of the file. */
 #define INLINE_BUDGET ((size_t)64 << 20)
 
+/* Protobuf has no signature. Writers put the IR version first, which also identifies a file that
+ * is cut short; one in another order must be whole. */
+static bool recognize(const void *bytes, size_t size) {
+    const uint8_t *head = bytes;
+    if (size >= 3 && head[0] == MODEL_IR_VERSION << 3 && head[1] > 0 && head[1] < 0x80 &&
+        (head[2] & 7) == WIRE_BYTES) {
+        return true;
+    }
+    onnx_bytes rest = {.at = head, .size = size};
+    bool has_graph = false;
+    bool has_version = false;
+    for (wire_field found; rest.size > 0;) {
+        if (!take_field(&rest, &found)) {
+            return false;
+        }
+        has_graph |= found.number == MODEL_GRAPH && found.encoding == WIRE_BYTES;
+        has_version |= found.number == MODEL_IR_VERSION && found.encoding == WIRE_VARINT;
+    }
+    return has_graph && has_version;
+}
+
 static ge_status import_model(ge_graph *graph, const void *bytes, size_t size) {
     onnx_bytes message = {.at = bytes, .size = size, .graph = graph};
     onnx_model model = {.main = graph,
@@ -34,7 +55,7 @@ static ge_status import_tensor(ge_graph *graph, const void *bytes, size_t size) 
 
 static ge_status init(ge_registry *registry) {
     const ge_importer importer = {.name = "onnx",
-                                  .recognize = onnx_recognize,
+                                  .recognize = recognize,
                                   .import = import_model,
                                   .tensor_suffix = ".pb",
                                   .import_tensor = import_tensor};

@@ -1,14 +1,7 @@
 /* Reads the protobuf wire format in place, checking every length. */
-#include "wire.h"
+#include "protobuf.h"
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "weights are used as they are stored");
-
-typedef struct wire_field {
-    uint64_t number;
-    onnx_encoding encoding;
-    uint64_t value; /* the length, for WIRE_BYTES */
-    onnx_bytes bytes;
-} wire_field;
 
 static bool damaged(const onnx_bytes *rest) {
     if (rest->graph) {
@@ -65,7 +58,7 @@ static bool take_token(onnx_bytes *rest, wire_field *field) {
 }
 
 /* ONNX has no groups, so one is an unknown field and its contents are passed over. */
-static bool take_field(onnx_bytes *rest, wire_field *field) {
+bool take_field(onnx_bytes *rest, wire_field *field) {
     if (rest->size == 0 || !take_token(rest, field)) {
         return false;
     }
@@ -225,25 +218,4 @@ const char *onnx_text(onnx_bytes bytes) {
 
 const char *onnx_string(onnx_bytes message, uint32_t field) {
     return onnx_text(onnx_last(message, field));
-}
-
-/* Protobuf has no signature. Writers put the IR version first, which also identifies a file that
- * is cut short; one in another order must be whole. */
-bool onnx_recognize(const void *bytes, size_t size) {
-    const uint8_t *head = bytes;
-    if (size >= 3 && head[0] == MODEL_IR_VERSION << 3 && head[1] > 0 && head[1] < 0x80 &&
-        (head[2] & 7) == WIRE_BYTES) {
-        return true;
-    }
-    onnx_bytes rest = {.at = head, .size = size};
-    bool has_graph = false;
-    bool has_version = false;
-    for (wire_field found; rest.size > 0;) {
-        if (!take_field(&rest, &found)) {
-            return false;
-        }
-        has_graph |= found.number == MODEL_GRAPH && found.encoding == WIRE_BYTES;
-        has_version |= found.number == MODEL_IR_VERSION && found.encoding == WIRE_VARINT;
-    }
-    return has_graph && has_version;
 }
