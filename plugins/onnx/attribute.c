@@ -14,8 +14,8 @@ static bool is_among(const char *word, const char *const *words) {
     return *words != NULL;
 }
 
-onnx_attribute onnx_resolve_attribute(onnx_scope *scope, onnx_bytes attribute) {
-    const char *reference = onnx_string(attribute, ATTRIBUTE_REFERENCE);
+onnx_attribute onnx_resolve_attribute(onnx_scope *scope, proto_bytes attribute) {
+    const char *reference = proto_string(attribute, ATTRIBUTE_REFERENCE);
     if (!*reference || !scope->context->is_call) {
         return (onnx_attribute){attribute, scope};
     }
@@ -23,9 +23,9 @@ onnx_attribute onnx_resolve_attribute(onnx_scope *scope, onnx_bytes attribute) {
     return passed ? *passed : (onnx_attribute){{.graph = scope->graph}, scope};
 }
 
-onnx_attribute onnx_find_attribute(onnx_scope *scope, onnx_bytes node, const char *name) {
+onnx_attribute onnx_find_attribute(onnx_scope *scope, proto_bytes node, const char *name) {
     FOR_EACH(attribute, node, NODE_ATTRIBUTE) {
-        if (strcmp(onnx_string(attribute, ATTRIBUTE_NAME), name) == 0) {
+        if (strcmp(proto_string(attribute, ATTRIBUTE_NAME), name) == 0) {
             return onnx_resolve_attribute(scope, attribute);
         }
     }
@@ -33,42 +33,42 @@ onnx_attribute onnx_find_attribute(onnx_scope *scope, onnx_bytes node, const cha
 }
 
 /* IR version 1 has no type field; there the field that is present tells. */
-static int64_t kind_of(onnx_bytes message) {
-    int64_t kind = onnx_number(message, ATTRIBUTE_TYPE, 0);
+static int64_t kind_of(proto_bytes message) {
+    int64_t kind = proto_int(message, ATTRIBUTE_TYPE, 0);
     for (uint32_t field = ATTRIBUTE_FLOAT; kind == 0 && field <= ATTRIBUTE_STRINGS; field++) {
-        kind = onnx_has(message, field) ? field - 1 : 0;
+        kind = proto_has(message, field) ? field - 1 : 0;
     }
     return kind;
 }
 
-static void read_numbers(onnx_bytes message, bool is_float, ge_attribute *attribute) {
+static void read_numbers(proto_bytes message, bool is_float, ge_attribute *attribute) {
     uint32_t field = is_float ? ATTRIBUTE_FLOATS : ATTRIBUTE_INTS;
-    onnx_encoding encoding = is_float ? WIRE_FIXED32 : WIRE_VARINT;
+    proto_wire_type wire_type = is_float ? PROTO_FIXED32 : PROTO_VARINT;
     size_t size = is_float ? sizeof(float) : sizeof(int64_t);
-    size_t count = onnx_numbers(message, field, encoding, NULL, size, 0);
+    size_t count = proto_repeated(message, field, wire_type, NULL, size, 0);
     if (count > INT32_MAX) {
         ge_graph_fail(message.graph, GE_LIMIT, "the attribute '%s' is too long", attribute->name);
         return;
     }
     void *items = ge_graph_allocate(message.graph, count + 1, size);
-    onnx_numbers(message, field, encoding, items, size, items ? count : 0);
+    proto_repeated(message, field, wire_type, items, size, items ? count : 0);
     *attribute = GE_POINTER_ATTRIBUTE(
         attribute->name, is_float ? GE_ATTRIBUTE_FLOATS : GE_ATTRIBUTE_INTS, (int32_t)count, items);
 }
 
-static void read_strings(onnx_bytes message, ge_attribute *attribute) {
-    size_t count = (size_t)onnx_count(message, ATTRIBUTE_STRINGS);
+static void read_strings(proto_bytes message, ge_attribute *attribute) {
+    size_t count = (size_t)proto_count(message, ATTRIBUTE_STRINGS);
     const char **items = ge_graph_allocate(message.graph, count + 1, sizeof *items);
     *attribute = GE_POINTER_ATTRIBUTE(attribute->name, GE_ATTRIBUTE_STRINGS, 0, items);
     FOR_EACH(item, message, ATTRIBUTE_STRINGS) {
-        items[attribute->count++] = onnx_text(item);
+        items[attribute->count++] = proto_text(item);
     }
 }
 
 /* These give NULL, or else what gengine lacks. */
-static const char *read_tensor(onnx_scope *scope, onnx_bytes message, ge_attribute *attribute) {
-    onnx_bytes stored = onnx_child(message, ATTRIBUTE_TENSOR);
-    const char *missing = onnx_missing_type(scope->graph, onnx_number(stored, TENSOR_TYPE, 0));
+static const char *read_tensor(onnx_scope *scope, proto_bytes message, ge_attribute *attribute) {
+    proto_bytes stored = proto_child(message, ATTRIBUTE_TENSOR);
+    const char *missing = onnx_missing_type(scope->graph, proto_int(stored, TENSOR_TYPE, 0));
     ge_tensor *tensor = ge_graph_allocate(scope->graph, 1, sizeof *tensor);
     bool in_file;
     *attribute = GE_TENSOR(attribute->name, tensor);
@@ -83,19 +83,19 @@ static bool names_type(const char *op, const char *name) {
            is_among(name, WORDS("to", "dtype", "output_dtype", "output_datatype"));
 }
 
-static const char *read_attribute(onnx_scope *scope, const char *op, onnx_bytes message,
+static const char *read_attribute(onnx_scope *scope, const char *op, proto_bytes message,
                                   ge_attribute *attribute) {
     const char *name = attribute->name;
     int64_t kind = kind_of(message);
     switch (kind) {
     case KIND_FLOAT:
-        *attribute = GE_FLOAT(name, onnx_float(message, ATTRIBUTE_FLOAT));
+        *attribute = GE_FLOAT(name, proto_float(message, ATTRIBUTE_FLOAT));
         return NULL;
     case KIND_INT:
-        *attribute = GE_INT(name, onnx_number(message, ATTRIBUTE_INT, 0));
+        *attribute = GE_INT(name, proto_int(message, ATTRIBUTE_INT, 0));
         return names_type(op, name) ? onnx_missing_type(scope->graph, attribute->integer) : NULL;
     case KIND_STRING:
-        *attribute = GE_TEXT(name, onnx_string(message, ATTRIBUTE_STRING));
+        *attribute = GE_TEXT(name, proto_string(message, ATTRIBUTE_STRING));
         return NULL;
     case KIND_FLOATS:
     case KIND_INTS:
@@ -130,12 +130,12 @@ static bool is_left_empty(const char *op, const ge_attribute *attribute) {
 }
 
 const char *onnx_read_attributes(onnx_scope *scope, const onnx_node *node, ge_node_spec *spec) {
-    size_t count = (size_t)onnx_count(node->message, NODE_ATTRIBUTE);
+    size_t count = (size_t)proto_count(node->message, NODE_ATTRIBUTE);
     ge_attribute *attributes = ge_graph_allocate(scope->graph, count + 1, sizeof *attributes);
     spec->attributes = attributes;
     FOR_EACH(stated, node->message, NODE_ATTRIBUTE) {
-        onnx_bytes message = onnx_resolve_attribute(scope, stated).message;
-        ge_attribute attribute = {.name = onnx_string(stated, ATTRIBUTE_NAME)};
+        proto_bytes message = onnx_resolve_attribute(scope, stated).message;
+        ge_attribute attribute = {.name = proto_string(stated, ATTRIBUTE_NAME)};
         if (!message.at || is_ignored(node->op, attribute.name)) {
             continue;
         }
@@ -150,20 +150,20 @@ const char *onnx_read_attributes(onnx_scope *scope, const onnx_node *node, ge_no
     return NULL;
 }
 
-static ge_value *constant_of_attribute(onnx_scope *scope, const char *name, onnx_bytes message) {
+static ge_value *constant_of_attribute(onnx_scope *scope, const char *name, proto_bytes message) {
     int64_t kind = kind_of(message);
     if (kind == KIND_TENSOR) {
-        return onnx_constant(scope, name, onnx_child(message, ATTRIBUTE_TENSOR));
+        return onnx_constant(scope, name, proto_child(message, ATTRIBUTE_TENSOR));
     }
     if (kind == KIND_SPARSE_TENSOR) {
-        return onnx_sparse_constant(scope, name, onnx_child(message, ATTRIBUTE_SPARSE_TENSOR));
+        return onnx_sparse_constant(scope, name, proto_child(message, ATTRIBUTE_SPARSE_TENSOR));
     }
     ge_attribute attribute = {.name = "value"};
     const char *missing = kind == KIND_STRING || kind == KIND_STRINGS
                               ? "string tensors"
                               : read_attribute(scope, "Constant", message, &attribute);
     if (missing) {
-        return onnx_stand_in(scope->graph, missing);
+        return onnx_placeholder(scope->graph, missing);
     }
     float real = (float)attribute.real;
     ge_tensor tensor = {.data = kind == KIND_FLOAT ? (void *)&real : &attribute.integer,
@@ -174,10 +174,10 @@ static ge_value *constant_of_attribute(onnx_scope *scope, const char *name, onnx
     return ge_graph_add_constant(scope->graph, name, &tensor, false);
 }
 
-ge_value *onnx_constant_node(onnx_scope *scope, const char *name, onnx_bytes node) {
+ge_value *onnx_constant_node(onnx_scope *scope, const char *name, proto_bytes node) {
     FOR_EACH(stated, node, NODE_ATTRIBUTE) {
-        onnx_bytes message = onnx_resolve_attribute(scope, stated).message;
-        if (message.at && !is_ignored("Constant", onnx_string(stated, ATTRIBUTE_NAME))) {
+        proto_bytes message = onnx_resolve_attribute(scope, stated).message;
+        if (message.at && !is_ignored("Constant", proto_string(stated, ATTRIBUTE_NAME))) {
             return constant_of_attribute(scope, name, message);
         }
     }

@@ -1,37 +1,38 @@
 /* Lowers If and Loop to Partial, Switch and Call.
  *
- * A loop becomes two subgraphs. `turn` holds the body, and ends by calling either itself or
- * `exit`, which returns its arguments. The enclosing graph makes the same choice once, to start. */
+ * A loop becomes two subgraphs. The body runs one iteration, and ends in a tail call of either
+ * itself or the exit, which returns its arguments. The enclosing graph makes the same choice once,
+ * to start. */
 #include "import.h"
 
 static const char *subgraph_name(const onnx_node *node, const char *part) {
     return onnx_join(node->message.graph, node->name ? node->name : node->op, "_", part);
 }
 
-onnx_bytes onnx_body(onnx_scope *scope, const onnx_node *node, const char *attribute) {
-    onnx_bytes body =
-        onnx_child(onnx_find_attribute(scope, node->message, attribute).message, ATTRIBUTE_GRAPH);
+proto_bytes onnx_graph_attribute(onnx_scope *scope, const onnx_node *node, const char *attribute) {
+    proto_bytes body =
+        proto_child(onnx_find_attribute(scope, node->message, attribute).message, ATTRIBUTE_GRAPH);
     if (!body.at) {
         onnx_node_fail(node, "it lacks the graph '%s'", attribute);
     }
     return body;
 }
 
-/* Binds every input of `callee`: from the enclosing graph or, for a `next_turn`, from itself. */
-static ge_value *bind_inputs(const onnx_scope *callee, bool next_turn) {
-    ge_graph *graph = next_turn ? callee->graph : callee->parent->graph;
+/* Binds every input of `callee`: in the enclosing graph, or `from_body` for the next iteration. */
+static ge_value *bind_inputs(const onnx_scope *callee, bool from_body) {
+    ge_graph *graph = from_body ? callee->graph : callee->parent->graph;
     ge_value **arguments =
         ge_graph_allocate(graph, (size_t)callee->parameter_count + 1, sizeof *arguments);
     int32_t count = 0;
     for (const onnx_parameter *at = callee->first_parameter; arguments && at; at = at->link) {
-        arguments[count++] = next_turn ? at->next : at->outer;
+        arguments[count++] = from_body ? at->next : at->outer;
     }
     return ge_emit(graph, "Partial", arguments, count,
                    GE_ATTRIBUTES(GE_GRAPH("graph", callee->graph)));
 }
 
-static const ge_node *call(ge_graph *graph, const char *name, ge_value *partial,
-                           ge_value *const *outputs, int32_t output_count) {
+static const ge_node *emit_call(ge_graph *graph, const char *name, ge_value *partial,
+                                ge_value *const *outputs, int32_t output_count) {
     ge_node_spec spec = {.size = sizeof spec,
                          .op = "Call",
                          .name = name,
@@ -63,12 +64,12 @@ ge_status onnx_lower_if(onnx_scope *scope, const onnx_node *node) {
     ge_value *if_false = import_branch(scope, node, "else_branch");
     ge_value *chosen = ge_emit(scope->graph, "Switch",
                                GE_INPUTS(node->inputs[0], if_true, if_false), GE_NO_ATTRIBUTES);
-    call(scope->graph, node->name, chosen, node->outputs, node->output_count);
+    emit_call(scope->graph, node->name, chosen, node->outputs, node->output_count);
     return ge_graph_status(scope->graph);
 }
 
 /* A constant of one element and rank 0 or 1. */
-static ge_value *single(ge_graph *graph, ge_type type, int32_t rank, int64_t value) {
+static ge_value *emit_element(ge_graph *graph, ge_type type, int32_t rank, int64_t value) {
     ge_tensor tensor = {.data = &value, .type = type, .rank = rank, .shape = {1}};
     return ge_graph_add_constant(graph, NULL, &tensor, false);
 }
@@ -76,16 +77,16 @@ static ge_value *single(ge_graph *graph, ge_type type, int32_t rank, int64_t val
 ge_status onnx_loop_open(onnx_loop *loop, onnx_scope *scope, const onnx_node *node, ge_value *limit,
                          int32_t counter_rank) {
     *loop = (onnx_loop){.node = node, .limit = limit};
-    GE_TRY(onnx_scope_open(&loop->turn, scope, subgraph_name(node, "turn"), false));
-    loop->counter =
-        onnx_add_parameter(&loop->turn, "turn", single(scope->graph, GE_INT64, counter_rank, 0));
+    GE_TRY(onnx_scope_open(&loop->body, scope, subgraph_name(node, "turn"), false));
+    loop->counter = onnx_add_parameter(&loop->body, "turn",
+                                       emit_element(scope->graph, GE_INT64, counter_rank, 0));
     loop->results =
         ge_graph_allocate(scope->graph, (size_t)node->output_count + 1, sizeof *loop->results);
     return ge_graph_status(scope->graph);
 }
 
-ge_value *onnx_loop_carry(onnx_loop *loop, ge_value *initial) {
-    onnx_parameter *state = onnx_add_parameter(&loop->turn, ge_value_name(initial), initial);
+ge_value *onnx_loop_add_state(onnx_loop *loop, ge_value *initial) {
+    onnx_parameter *state = onnx_add_parameter(&loop->body, ge_value_name(initial), initial);
     if (!state) {
         return NULL;
     }
@@ -93,26 +94,26 @@ ge_value *onnx_loop_carry(onnx_loop *loop, ge_value *initial) {
     return state->inner;
 }
 
-void onnx_loop_collect(onnx_loop *loop, ge_value *item, const ge_tensor *declared) {
+void onnx_loop_add_scan_output(onnx_loop *loop, ge_value *item, const ge_tensor *declared) {
     ge_tensor empty = {.type = declared->type ? declared->type : GE_FLOAT32, .rank = 1};
     for (int32_t i = 0; i < declared->rank && empty.rank < GE_MAX_RANK; i++) {
         empty.shape[empty.rank++] = declared->shape[i] < 0 ? 0 : declared->shape[i];
     }
     ge_value *list =
-        onnx_loop_carry(loop, ge_graph_new_constant(loop->turn.parent->graph, "rows", &empty));
+        onnx_loop_add_state(loop, ge_graph_new_constant(loop->body.parent->graph, "rows", &empty));
     if (list) {
         loop->results[loop->result_count - 1]->next =
-            ge_emit(loop->turn.graph, "gengine.Append", GE_INPUTS(list, item), GE_NO_ATTRIBUTES);
+            ge_emit(loop->body.graph, "gengine.Append", GE_INPUTS(list, item), GE_NO_ATTRIBUTES);
     }
 }
 
-void onnx_loop_advance(onnx_loop *loop, onnx_bytes body, int32_t first, ge_value *const *values) {
+void onnx_loop_advance(onnx_loop *loop, proto_bytes body, int32_t first, ge_value *const *values) {
     int32_t state_count = loop->result_count;
     int32_t index = -first;
     FOR_EACH(info, body, GRAPH_OUTPUT) {
         if (index >= state_count) {
             ge_port declared = onnx_port(info, NULL);
-            onnx_loop_collect(loop, values[first + index], &declared.tensor);
+            onnx_loop_add_scan_output(loop, values[first + index], &declared.tensor);
         } else if (index >= 0) {
             loop->results[index]->next = values[first + index];
         }
@@ -120,21 +121,21 @@ void onnx_loop_advance(onnx_loop *loop, onnx_bytes body, int32_t first, ge_value
     }
 }
 
-/* Calls the turn if `condition` is NULL or holds, and otherwise the exit. */
-static const ge_node *choose(const onnx_loop *loop, bool next_turn, ge_graph *exit_graph,
-                             ge_value *condition, ge_value *const *outputs) {
-    ge_graph *graph = next_turn ? loop->turn.graph : loop->turn.parent->graph;
-    ge_value *chosen = bind_inputs(&loop->turn, next_turn);
+/* Calls the body if `condition` is NULL or holds, and otherwise the exit. */
+static const ge_node *emit_dispatch(const onnx_loop *loop, bool from_body, ge_graph *exit_graph,
+                                    ge_value *condition, ge_value *const *outputs) {
+    ge_graph *graph = from_body ? loop->body.graph : loop->body.parent->graph;
+    ge_value *chosen = bind_inputs(&loop->body, from_body);
     ge_value **results = ge_graph_allocate(graph, (size_t)loop->result_count + 1, sizeof *results);
     for (int32_t i = 0; results && i < loop->result_count; i++) {
-        results[i] = next_turn ? loop->results[i]->next : loop->results[i]->outer;
+        results[i] = from_body ? loop->results[i]->next : loop->results[i]->outer;
     }
     if (condition) {
         ge_value *leave = ge_emit(graph, "Partial", results, loop->result_count,
                                   GE_ATTRIBUTES(GE_GRAPH("graph", exit_graph)));
         chosen = ge_emit(graph, "Switch", GE_INPUTS(condition, chosen, leave), GE_NO_ATTRIBUTES);
     }
-    return call(graph, loop->node->name, chosen, outputs, loop->result_count);
+    return emit_call(graph, loop->node->name, chosen, outputs, loop->result_count);
 }
 
 static ge_value *below_limit(ge_graph *graph, ge_value *condition, ge_value *counter,
@@ -154,32 +155,33 @@ static bool counter_is_read(const onnx_loop *loop) {
 
 const ge_node *onnx_loop_close(onnx_loop *loop, ge_value *enter, ge_value *repeat,
                                ge_value *const *outputs) {
-    ge_graph *turn = loop->turn.graph;
+    ge_graph *body = loop->body.graph;
     onnx_parameter *counter = loop->counter;
     if (counter_is_read(loop)) {
-        counter->next = ge_emit(
-            turn, "Add", GE_INPUTS(counter->inner, single(turn, GE_INT64, 0, 1)), GE_NO_ATTRIBUTES);
+        counter->next =
+            ge_emit(body, "Add", GE_INPUTS(counter->inner, emit_element(body, GE_INT64, 0, 1)),
+                    GE_NO_ATTRIBUTES);
     }
     if (loop->limit) {
-        enter = below_limit(loop->turn.parent->graph, enter, counter->outer, loop->limit);
-        repeat = below_limit(turn, repeat, counter->next, onnx_capture(&loop->turn, loop->limit));
+        enter = below_limit(loop->body.parent->graph, enter, counter->outer, loop->limit);
+        repeat = below_limit(body, repeat, counter->next, onnx_capture(&loop->body, loop->limit));
     }
-    ge_graph *exit_graph = ge_graph_add_subgraph(turn, subgraph_name(loop->node, "exit"));
+    ge_graph *exit_graph = ge_graph_add_subgraph(body, subgraph_name(loop->node, "exit"));
     for (int32_t i = 0; exit_graph && i < loop->result_count; i++) {
         ge_port port = {.size = sizeof port,
                         .name = ge_value_name(loop->results[i]->inner),
                         .tensor.rank = GE_UNKNOWN};
         ge_graph_add_output(exit_graph, ge_graph_add_input(exit_graph, &port), NULL);
     }
-    const ge_node *tail = choose(loop, true, exit_graph, repeat, NULL);
+    const ge_node *tail = emit_dispatch(loop, true, exit_graph, repeat, NULL);
     for (int32_t i = 0; i < loop->result_count; i++) {
-        ge_graph_add_output(turn, ge_node_output(tail, i), NULL);
+        ge_graph_add_output(body, ge_node_output(tail, i), NULL);
     }
-    return choose(loop, false, exit_graph, enter, outputs);
+    return emit_dispatch(loop, false, exit_graph, enter, outputs);
 }
 
 /* Exporters declare the counter and the condition with rank 0 or 1, and the body relies on it. */
-static int32_t declared_rank(onnx_bytes body, int32_t input) {
+static int32_t declared_rank(proto_bytes body, int32_t input) {
     FOR_EACH(info, body, GRAPH_INPUT) {
         if (input-- == 0) {
             return onnx_port(info, NULL).tensor.rank == 1;
@@ -208,17 +210,17 @@ ge_status onnx_lower_loop(onnx_scope *scope, const onnx_node *node) {
     if (state_count > node->output_count) {
         return onnx_node_fail(node, "it carries %d values, but has fewer outputs", state_count);
     }
-    onnx_bytes body = onnx_body(scope, node, "body");
+    proto_bytes body = onnx_graph_attribute(scope, node, "body");
     ge_value **inputs = ge_graph_allocate(scope->graph, (size_t)state_count + 2, sizeof *inputs);
     onnx_loop loop;
     GE_TRY(onnx_loop_open(&loop, scope, node, limit, declared_rank(body, 0)));
     inputs[0] = loop.counter->inner;
-    /* A turn only ever runs while the condition holds. */
-    inputs[1] = single(loop.turn.graph, GE_BOOL, declared_rank(body, 1), true);
+    /* The body only ever runs while the condition holds. */
+    inputs[1] = emit_element(loop.body.graph, GE_BOOL, declared_rank(body, 1), true);
     for (int32_t i = 2; i < node->input_count; i++) {
-        inputs[i] = onnx_loop_carry(&loop, node->inputs[i]);
+        inputs[i] = onnx_loop_add_state(&loop, node->inputs[i]);
     }
-    ge_value **outputs = onnx_import_subgraph(&loop.turn, node, "body", inputs, state_count + 2,
+    ge_value **outputs = onnx_import_subgraph(&loop.body, node, "body", inputs, state_count + 2,
                                               node->output_count + 1);
     if (outputs) {
         onnx_loop_advance(&loop, body, 1, outputs);

@@ -4,46 +4,46 @@
 /* What a call takes from the budget besides its function's bytes. */
 enum { CALL_COST = 256 };
 
-static const char *function_key(onnx_bytes message, uint32_t domain, uint32_t name,
+static const char *function_key(proto_bytes message, uint32_t domain, uint32_t name,
                                 uint32_t overload) {
     const char *qualified =
-        onnx_join(message.graph, onnx_domain(message, domain), "\n", onnx_string(message, name));
-    return onnx_join(message.graph, qualified, "\n", onnx_string(message, overload));
+        onnx_join(message.graph, onnx_domain(message, domain), "\n", proto_string(message, name));
+    return onnx_join(message.graph, qualified, "\n", proto_string(message, overload));
 }
 
-void onnx_read_functions(onnx_model *model, onnx_bytes message) {
+void onnx_read_functions(onnx_model *model, proto_bytes message) {
     FOR_EACH(function, message, MODEL_FUNCTION) {
         const char *key = function_key(function, FUNCTION_DOMAIN, FUNCTION_NAME, FUNCTION_OVERLOAD);
         onnx_table_put_bytes(&model->functions, key, function);
     }
 }
 
-onnx_bytes onnx_find_function(const onnx_model *model, onnx_bytes node) {
+proto_bytes onnx_find_function(const onnx_model *model, proto_bytes node) {
     const char *key =
         model->functions.count ? function_key(node, NODE_DOMAIN, NODE_OP, NODE_OVERLOAD) : "";
     return onnx_table_bytes(model->main, &model->functions, key);
 }
 
-static void bind_attribute(onnx_context *context, onnx_bytes stated, onnx_attribute attribute) {
+static void bind_attribute(onnx_context *context, proto_bytes stated, onnx_attribute attribute) {
     onnx_attribute *kept = ge_graph_allocate(stated.graph, 1, sizeof *kept);
     if (kept && attribute.message.at) {
         *kept = attribute;
-        onnx_table_put(stated.graph, &context->attributes, onnx_string(stated, ATTRIBUTE_NAME),
+        onnx_table_put(stated.graph, &context->attributes, proto_string(stated, ATTRIBUTE_NAME),
                        kept);
     }
 }
 
-static void bind_attributes(onnx_context *context, onnx_scope *scope, onnx_bytes node,
-                            onnx_bytes function) {
-    FOR_EACH(fallback, function, FUNCTION_DEFAULT) {
-        bind_attribute(context, fallback, (onnx_attribute){fallback, scope});
+static void bind_attributes(onnx_context *context, onnx_scope *scope, proto_bytes node,
+                            proto_bytes function) {
+    FOR_EACH(default_value, function, FUNCTION_DEFAULT) {
+        bind_attribute(context, default_value, (onnx_attribute){default_value, scope});
     }
     FOR_EACH(stated, node, NODE_ATTRIBUTE) {
         bind_attribute(context, stated, onnx_resolve_attribute(scope->parent, stated));
     }
 }
 
-ge_status onnx_spend(onnx_model *model, const onnx_node *node, onnx_bytes expanded) {
+ge_status onnx_charge_expansion(onnx_model *model, const onnx_node *node, proto_bytes expanded) {
     size_t cost = expanded.size + CALL_COST;
     if (cost > model->inline_budget) {
         return ge_graph_fail(model->main, GE_LIMIT,
@@ -53,10 +53,10 @@ ge_status onnx_spend(onnx_model *model, const onnx_node *node, onnx_bytes expand
     return GE_OK;
 }
 
-ge_status onnx_inline_function(onnx_scope *caller, const onnx_node *node, onnx_bytes function) {
-    GE_TRY(onnx_spend(caller->model, node, function));
-    if (node->input_count > onnx_count(function, FUNCTION_INPUT) ||
-        node->output_count > onnx_count(function, FUNCTION_OUTPUT)) {
+ge_status onnx_inline_function(onnx_scope *caller, const onnx_node *node, proto_bytes function) {
+    GE_TRY(onnx_charge_expansion(caller->model, node, function));
+    if (node->input_count > proto_count(function, FUNCTION_INPUT) ||
+        node->output_count > proto_count(function, FUNCTION_OUTPUT)) {
         return onnx_node_fail(node, "it has more inputs or outputs than its function");
     }
     onnx_context context = {.is_call = true};
@@ -69,9 +69,9 @@ ge_status onnx_inline_function(onnx_scope *caller, const onnx_node *node, onnx_b
     int32_t index = 0;
     FOR_EACH(name, function, FUNCTION_INPUT) {
         if (index < node->input_count && node->inputs[index]) {
-            onnx_define(&scope, onnx_text(name), node->inputs[index]);
+            onnx_define(&scope, proto_text(name), node->inputs[index]);
         } else {
-            onnx_table_put_bytes(&context.left_out, onnx_text(name), name);
+            onnx_table_put_bytes(&context.omitted, proto_text(name), name);
         }
         index++;
     }
@@ -79,7 +79,8 @@ ge_status onnx_inline_function(onnx_scope *caller, const onnx_node *node, onnx_b
     index = 0;
     FOR_EACH(name, function, FUNCTION_OUTPUT) {
         if (index < node->output_count) {
-            onnx_copy(scope.graph, onnx_lookup(&scope, onnx_text(name)), node->outputs[index++]);
+            onnx_emit_identity(scope.graph, onnx_lookup(&scope, proto_text(name)),
+                               node->outputs[index++]);
         }
     }
     return ge_graph_status(scope.graph);

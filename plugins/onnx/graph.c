@@ -14,11 +14,11 @@ ge_status onnx_node_fail(const onnx_node *node, const char *format, ...) {
     va_start(arguments, format);
     vsnprintf(problem, sizeof problem, format, arguments);
     va_end(arguments);
-    const char *label = node->name ? node->name : onnx_string(node->message, NODE_OUTPUT);
+    const char *label = node->name ? node->name : proto_string(node->message, NODE_OUTPUT);
     return ge_graph_fail(node->message.graph, GE_INVALID, "%s '%s': %s", node->op, label, problem);
 }
 
-void onnx_copy(ge_graph *graph, ge_value *value, ge_value *output) {
+void onnx_emit_identity(ge_graph *graph, ge_value *value, ge_value *output) {
     ge_node_spec spec = {.size = sizeof spec,
                          .op = "Identity",
                          .inputs = &value,
@@ -28,25 +28,25 @@ void onnx_copy(ge_graph *graph, ge_value *value, ge_value *output) {
     ge_graph_add_node(graph, &spec);
 }
 
-ge_value *onnx_stand_in(ge_graph *graph, const char *what) {
+ge_value *onnx_placeholder(ge_graph *graph, const char *what) {
     return ge_emit(graph, what, NULL, 0, GE_NO_ATTRIBUTES);
 }
 
-const char *onnx_domain(onnx_bytes message, uint32_t field) {
-    const char *domain = onnx_string(message, field);
+const char *onnx_domain(proto_bytes message, uint32_t field) {
+    const char *domain = proto_string(message, field);
     return strcmp(domain, "ai.onnx") == 0 ? "" : domain;
 }
 
-void onnx_read_opsets(onnx_context *context, onnx_bytes message, uint32_t field) {
+void onnx_read_opsets(onnx_context *context, proto_bytes message, uint32_t field) {
     FOR_EACH(opset, message, field) {
         onnx_table_put_bytes(&context->opsets, onnx_domain(opset, OPSET_DOMAIN), opset);
     }
 }
 
 static ge_status read_opset(const onnx_scope *scope, onnx_node *node, const char *domain) {
-    onnx_bytes opset = onnx_table_bytes(scope->graph, &scope->context->opsets, domain);
+    proto_bytes opset = onnx_table_bytes(scope->graph, &scope->context->opsets, domain);
     int64_t implied = *domain || scope->model->ir_version < 3 ? 1 : IMPLIED_OPSET;
-    int64_t version = opset.at ? onnx_number(opset, OPSET_VERSION, 0) : implied;
+    int64_t version = opset.at ? proto_int(opset, OPSET_VERSION, 0) : implied;
     if (version < 1 || version > INT32_MAX) {
         return onnx_node_fail(node, "the model imports no valid opset for its domain");
     }
@@ -54,16 +54,16 @@ static ge_status read_opset(const onnx_scope *scope, onnx_node *node, const char
     return GE_OK;
 }
 
-/* Operands that are left out at the end do not count, unless they `all_count`. */
-static ge_value **read_operands(onnx_scope *scope, onnx_bytes node, uint32_t field, bool all_count,
-                                int32_t *count) {
+/* Omitted operands at the end are not counted, unless it `keeps_trailing`. */
+static ge_value **read_operands(onnx_scope *scope, proto_bytes node, uint32_t field,
+                                bool keeps_trailing, int32_t *count) {
     ge_value **values =
-        ge_graph_allocate(scope->graph, (size_t)onnx_count(node, field) + 1, sizeof *values);
+        ge_graph_allocate(scope->graph, (size_t)proto_count(node, field) + 1, sizeof *values);
     int32_t position = 0;
     *count = 0;
     FOR_EACH(name, node, field) {
-        values[position++] = onnx_operand(scope, onnx_text(name));
-        *count = values[position - 1] || all_count ? position : *count;
+        values[position++] = onnx_operand(scope, proto_text(name));
+        *count = values[position - 1] || keeps_trailing ? position : *count;
     }
     for (int32_t i = 0; field == NODE_OUTPUT && i < *count; i++) {
         values[i] = values[i] ? values[i] : ge_graph_add_value(scope->graph, NULL);
@@ -81,7 +81,7 @@ static ge_status add_plain_node(onnx_scope *scope, const onnx_node *node) {
                          .outputs = node->outputs,
                          .output_count = node->output_count};
     const char *missing = onnx_read_attributes(scope, node, &spec);
-    spec.op = missing ? missing : spec.op; /* no plugin has that, so it makes a stand-in */
+    spec.op = missing ? missing : spec.op; /* no plugin has that, so it makes a placeholder */
     ge_graph_add_node(scope->graph, &spec);
     return ge_graph_status(scope->graph);
 }
@@ -98,18 +98,18 @@ static lowering *find_lowering(const char *op) {
     return strcmp(op, "Scan") == 0 ? onnx_lower_scan : add_plain_node;
 }
 
-static ge_status import_node(onnx_scope *scope, onnx_bytes message) {
+static ge_status import_node(onnx_scope *scope, proto_bytes message) {
     const char *domain = onnx_domain(message, NODE_DOMAIN);
-    const char *name = onnx_string(message, NODE_NAME);
+    const char *name = proto_string(message, NODE_NAME);
     onnx_node node = {
         .message = message,
-        .op = onnx_join(scope->graph, domain, *domain ? "." : "", onnx_string(message, NODE_OP)),
+        .op = onnx_join(scope->graph, domain, *domain ? "." : "", proto_string(message, NODE_OP)),
         .name = *name ? name : NULL};
-    onnx_bytes function = onnx_find_function(scope->model, message);
+    proto_bytes function = onnx_find_function(scope->model, message);
     lowering *lower = find_lowering(node.op);
-    bool all_count = lower != add_plain_node || strcmp(node.op, "Split") == 0;
+    bool keeps_trailing = lower != add_plain_node || strcmp(node.op, "Split") == 0;
     node.inputs = read_operands(scope, message, NODE_INPUT, false, &node.input_count);
-    node.outputs = read_operands(scope, message, NODE_OUTPUT, all_count, &node.output_count);
+    node.outputs = read_operands(scope, message, NODE_OUTPUT, keeps_trailing, &node.output_count);
     GE_TRY(ge_graph_status(scope->graph));
     if (function.at) {
         return onnx_inline_function(scope, &node, function);
@@ -124,9 +124,9 @@ static ge_status import_node(onnx_scope *scope, onnx_bytes message) {
     return status;
 }
 
-static void declare_outputs(onnx_scope *scope, onnx_bytes node) {
+static void declare_outputs(onnx_scope *scope, proto_bytes node) {
     FOR_EACH(output, node, NODE_OUTPUT) {
-        const char *name = onnx_text(output);
+        const char *name = proto_text(output);
         if (*name && onnx_table_find(&scope->initializers, name)) {
             onnx_lookup(scope, name); /* defines it once already */
         }
@@ -137,7 +137,7 @@ static void declare_outputs(onnx_scope *scope, onnx_bytes node) {
 }
 
 /* Every output is declared first, since some exporters do not sort their nodes. */
-ge_status onnx_import_nodes(onnx_scope *scope, onnx_bytes message, uint32_t field) {
+ge_status onnx_import_nodes(onnx_scope *scope, proto_bytes message, uint32_t field) {
     FOR_EACH(node, message, field) {
         if (!onnx_is_constant_node(node)) {
             declare_outputs(scope, node);
@@ -151,17 +151,17 @@ ge_status onnx_import_nodes(onnx_scope *scope, onnx_bytes message, uint32_t fiel
     return ge_graph_status(scope->graph);
 }
 
-/* Gives the number of inputs that the graph needs. Where it lists more than are passed, the last
- * of those that have initializers are left to them. */
-static int32_t define_parameters(onnx_scope *scope, onnx_bytes message, ge_value *const *inputs,
+/* Gives the number of inputs that the graph needs. If it lists more than are passed, the last
+ * inputs that have initializers take their values from those. */
+static int32_t define_parameters(onnx_scope *scope, proto_bytes message, ge_value *const *inputs,
                                  int32_t input_count) {
     int32_t spare = input_count; /* operands for inputs that have initializers */
     FOR_EACH(info, message, GRAPH_INPUT) {
-        spare -= !onnx_table_find(&scope->initializers, onnx_string(info, INFO_NAME));
+        spare -= !onnx_table_find(&scope->initializers, proto_string(info, INFO_NAME));
     }
     int32_t count = 0;
     FOR_EACH(info, message, GRAPH_INPUT) {
-        const char *name = onnx_string(info, INFO_NAME);
+        const char *name = proto_string(info, INFO_NAME);
         bool is_passed = !onnx_table_find(&scope->initializers, name) || spare-- > 0;
         if (is_passed && count++ < input_count) {
             onnx_define(scope, name, inputs[count - 1]);
@@ -173,15 +173,15 @@ static int32_t define_parameters(onnx_scope *scope, onnx_bytes message, ge_value
 ge_value **onnx_import_subgraph(onnx_scope *scope, const onnx_node *owner, const char *attribute,
                                 ge_value *const *inputs, int32_t input_count,
                                 int32_t output_count) {
-    onnx_bytes message = onnx_body(scope, owner, attribute);
+    proto_bytes message = onnx_graph_attribute(scope, owner, attribute);
     scope->outer = onnx_find_attribute(scope->parent, owner->message, attribute).scope;
     scope->context = scope->outer->context;
     if (scope->outer != scope->parent) {
-        onnx_spend(scope->model, owner, message);
+        onnx_charge_expansion(scope->model, owner, message);
     }
     onnx_list_initializers(scope, message);
     int32_t count = define_parameters(scope, message, inputs, input_count);
-    int32_t outputs_stated = onnx_count(message, GRAPH_OUTPUT);
+    int32_t outputs_stated = proto_count(message, GRAPH_OUTPUT);
     if (count != input_count || outputs_stated != output_count) {
         onnx_node_fail(owner, "its subgraph has %d inputs and %d outputs, but needs %d and %d",
                        count, outputs_stated, input_count, output_count);
@@ -191,28 +191,29 @@ ge_value **onnx_import_subgraph(onnx_scope *scope, const onnx_node *owner, const
     ge_value **outputs = ge_graph_allocate(scope->graph, (size_t)output_count + 1, sizeof *outputs);
     count = 0;
     FOR_EACH(info, message, GRAPH_OUTPUT) {
-        outputs[count++] = onnx_lookup(scope, onnx_string(info, INFO_NAME));
+        outputs[count++] = onnx_lookup(scope, proto_string(info, INFO_NAME));
     }
     return ge_graph_status(scope->graph) == GE_OK ? outputs : NULL;
 }
 
-static ge_value *add_required_input(onnx_scope *scope, onnx_bytes info) {
+static ge_value *add_required_input(onnx_scope *scope, proto_bytes info) {
     const char *missing;
     ge_port port = onnx_port(info, &missing);
-    if (!onnx_child(info, INFO_TYPE).size) {
+    if (!proto_child(info, INFO_TYPE).size) {
         ge_graph_fail(scope->graph, GE_INVALID, "the input '%s' has no type", port.name);
     }
-    return missing ? onnx_stand_in(scope->graph, missing) : ge_graph_add_input(scope->graph, &port);
+    return missing ? onnx_placeholder(scope->graph, missing)
+                   : ge_graph_add_input(scope->graph, &port);
 }
 
 /* A declared shape that the initializer contradicts is stale, and the initializer's counts. */
-static ge_value *add_optional_input(onnx_scope *scope, onnx_bytes info) {
+static ge_value *add_optional_input(onnx_scope *scope, proto_bytes info) {
     ge_port port = onnx_port(info, NULL);
-    ge_value *fallback = onnx_read_initializer(scope, port.name);
-    if (!ge_value_is_constant(fallback)) {
-        return fallback;
+    ge_value *initial = onnx_read_initializer(scope, port.name);
+    if (!ge_value_is_constant(initial)) {
+        return initial;
     }
-    const ge_tensor *stored = ge_value_tensor(fallback);
+    const ge_tensor *stored = ge_value_tensor(initial);
     bool fits = port.tensor.rank < 0 || port.tensor.rank == stored->rank;
     for (int32_t i = 0; fits && i < port.tensor.rank; i++) {
         fits = port.tensor.shape[i] < 0 || port.tensor.shape[i] == stored->shape[i];
@@ -221,29 +222,29 @@ static ge_value *add_optional_input(onnx_scope *scope, onnx_bytes info) {
         port = (ge_port){.size = sizeof port, .name = port.name, .tensor = *stored};
     }
     port.tensor.type = stored->type;
-    return ge_graph_add_optional_input(scope->graph, &port, fallback);
+    return ge_graph_add_optional_input(scope->graph, &port, initial);
 }
 
 /* An input without a type may have it in value_info. */
-static void import_inputs(onnx_scope *scope, onnx_bytes message) {
+static void import_inputs(onnx_scope *scope, proto_bytes message) {
     onnx_table infos = {0};
     FOR_EACH(input, message, GRAPH_INPUT) {
-        const char *name = onnx_string(input, INFO_NAME);
+        const char *name = proto_string(input, INFO_NAME);
         if (onnx_table_find(&scope->initializers, name)) {
             continue;
         }
-        if (!onnx_has(input, INFO_TYPE) && infos.count == 0) {
+        if (!proto_has(input, INFO_TYPE) && infos.count == 0) {
             FOR_EACH(info, message, GRAPH_VALUE_INFO) {
-                onnx_table_put_bytes(&infos, onnx_string(info, INFO_NAME), info);
+                onnx_table_put_bytes(&infos, proto_string(info, INFO_NAME), info);
             }
         }
-        onnx_bytes info = onnx_table_bytes(scope->graph, &infos, name);
+        proto_bytes info = onnx_table_bytes(scope->graph, &infos, name);
         onnx_define(
             scope, name,
-            add_required_input(scope, info.at && !onnx_has(input, INFO_TYPE) ? info : input));
+            add_required_input(scope, info.at && !proto_has(input, INFO_TYPE) ? info : input));
     }
     FOR_EACH(input, message, GRAPH_INPUT) {
-        const char *name = onnx_string(input, INFO_NAME);
+        const char *name = proto_string(input, INFO_NAME);
         if (scope->model->ir_version >= IR_WITH_DEFAULTS &&
             onnx_table_find(&scope->initializers, name)) {
             onnx_define(scope, name, add_optional_input(scope, input));
@@ -251,12 +252,12 @@ static void import_inputs(onnx_scope *scope, onnx_bytes message) {
     }
 }
 
-ge_status onnx_import_main_graph(onnx_scope *scope, onnx_bytes message) {
+ge_status onnx_import_main_graph(onnx_scope *scope, proto_bytes message) {
     onnx_list_initializers(scope, message);
     import_inputs(scope, message);
     GE_TRY(onnx_import_nodes(scope, message, GRAPH_NODE));
     FOR_EACH(info, message, GRAPH_OUTPUT) {
-        ge_port port = {.size = sizeof port, .name = onnx_string(info, INFO_NAME)};
+        ge_port port = {.size = sizeof port, .name = proto_string(info, INFO_NAME)};
         ge_graph_add_output(scope->graph, onnx_lookup(scope, port.name), &port);
     }
     return ge_graph_status(scope->graph);

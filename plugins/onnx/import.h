@@ -1,5 +1,5 @@
 /* What the parts of the ONNX importer share. All memory is the host's working memory. A failure
- * stays in the graph, so functions go on with NULL values, and return a status only to stop early.
+ * stays in the graph, so functions go on with NULL values, and a status only lets one stop early.
  */
 #ifndef GE_ONNX_IMPORT_H
 #define GE_ONNX_IMPORT_H
@@ -21,8 +21,8 @@ typedef struct onnx_table {
 void *onnx_table_find(const onnx_table *table, const char *key);
 void onnx_table_put(ge_graph *graph, onnx_table *table, const char *key, void *value);
 /* Adds a copy of `bytes`, which onnx_table_bytes finds. */
-void onnx_table_put_bytes(onnx_table *table, const char *key, onnx_bytes bytes);
-onnx_bytes onnx_table_bytes(ge_graph *graph, const onnx_table *table, const char *key);
+void onnx_table_put_bytes(onnx_table *table, const char *key, proto_bytes bytes);
+proto_bytes onnx_table_bytes(ge_graph *graph, const onnx_table *table, const char *key);
 const char *onnx_join(ge_graph *graph, const char *first, const char *between, const char *last);
 
 typedef struct onnx_model {
@@ -37,13 +37,13 @@ typedef struct onnx_model {
 typedef struct onnx_context {
     onnx_table opsets;     /* OperatorSetIdProto by domain */
     onnx_table attributes; /* the call's onnx_attribute by name */
-    onnx_table left_out;   /* the names of the inputs that the call does not pass */
+    onnx_table omitted;    /* the names of the inputs that the call does not pass */
     bool is_call;
 } onnx_context;
 
 /* An AttributeProto, and the scope of the node that states it. */
 typedef struct onnx_attribute {
-    onnx_bytes message;
+    proto_bytes message;
     struct onnx_scope *scope;
 } onnx_attribute;
 
@@ -51,7 +51,7 @@ typedef struct onnx_attribute {
 typedef struct onnx_parameter {
     ge_value *inner;
     ge_value *outer; /* what the enclosing graph passes */
-    ge_value *next;  /* what a loop passes to its next turn */
+    ge_value *next;  /* what a loop passes to its next iteration */
     struct onnx_parameter *link;
 } onnx_parameter;
 
@@ -61,8 +61,7 @@ typedef struct onnx_scope {
     const onnx_context *context;
     ge_graph *graph;
     struct onnx_scope *parent; /* the scope of the node that opened this one */
-    /* The scope whose names a subgraph sees. That is its parent, unless a function was passed it.
-     */
+    /* The scope whose names a subgraph sees: its parent, unless it was passed to a function. */
     struct onnx_scope *outer;
     onnx_table values;
     onnx_table initializers; /* initializers and Constant nodes; only those in use are read */
@@ -73,7 +72,7 @@ typedef struct onnx_scope {
 
 /* A NodeProto, with its operands looked up. */
 typedef struct onnx_node {
-    onnx_bytes message;
+    proto_bytes message;
     const char *op;
     const char *name; /* NULL if it has none */
     int32_t opset;
@@ -86,31 +85,31 @@ typedef struct onnx_node {
 /* A text such as "string tensors" if gengine lacks this element type, and else NULL. */
 const char *onnx_missing_type(ge_graph *graph, int64_t number);
 /* The data is in a file, and may be misaligned, if `*in_file`; otherwise it is working memory. */
-bool onnx_read_tensor(onnx_model *model, onnx_bytes message, ge_tensor *tensor, bool *in_file);
-/* A TensorProto or a SparseTensorProto as a constant, or for a missing type as a stand-in. */
-ge_value *onnx_constant(onnx_scope *scope, const char *name, onnx_bytes message);
-ge_value *onnx_sparse_constant(onnx_scope *scope, const char *name, onnx_bytes message);
+bool onnx_read_tensor(onnx_model *model, proto_bytes message, ge_tensor *tensor, bool *in_file);
+/* A TensorProto or a SparseTensorProto as a constant, or for a missing type as a placeholder. */
+ge_value *onnx_constant(onnx_scope *scope, const char *name, proto_bytes message);
+ge_value *onnx_sparse_constant(onnx_scope *scope, const char *name, proto_bytes message);
 /* Reads a ValueInfoProto. The type is unknown if gengine lacks it, which `missing` then names. */
-ge_port onnx_port(onnx_bytes info, const char **missing);
+ge_port onnx_port(proto_bytes info, const char **missing);
 
 /* -- initializer.c -- */
 
 /* Adds a GraphProto's dense and sparse initializers, and its Constant nodes, to the scope. */
-void onnx_list_initializers(onnx_scope *scope, onnx_bytes graph);
+void onnx_list_initializers(onnx_scope *scope, proto_bytes graph);
 /* Adds the Constant nodes of a GraphProto or a FunctionProto. */
-void onnx_list_constants(onnx_scope *scope, onnx_bytes message, uint32_t field);
-bool onnx_is_constant_node(onnx_bytes node);
+void onnx_list_constants(onnx_scope *scope, proto_bytes message, uint32_t field);
+bool onnx_is_constant_node(proto_bytes node);
 /* A new value for one of those; NULL if the scope has none of this name. */
 ge_value *onnx_read_initializer(onnx_scope *scope, const char *name);
 
 /* -- attribute.c -- */
 
 /* Follows a reference to an attribute of the function's call. The result may be absent. */
-onnx_attribute onnx_resolve_attribute(onnx_scope *scope, onnx_bytes attribute);
-onnx_attribute onnx_find_attribute(onnx_scope *scope, onnx_bytes node, const char *name);
+onnx_attribute onnx_resolve_attribute(onnx_scope *scope, proto_bytes attribute);
+onnx_attribute onnx_find_attribute(onnx_scope *scope, proto_bytes node, const char *name);
 /* Gives NULL, or else what one of them needs and gengine lacks. */
 const char *onnx_read_attributes(onnx_scope *scope, const onnx_node *node, ge_node_spec *spec);
-ge_value *onnx_constant_node(onnx_scope *scope, const char *name, onnx_bytes node);
+ge_value *onnx_constant_node(onnx_scope *scope, const char *name, proto_bytes node);
 
 /* -- scope.c -- */
 
@@ -129,56 +128,56 @@ ge_value *onnx_capture(onnx_scope *scope, ge_value *outer);
 /* -- graph.c -- */
 
 /* Gives "" for the default domain under either of its names. */
-const char *onnx_domain(onnx_bytes message, uint32_t field);
-void onnx_read_opsets(onnx_context *context, onnx_bytes message, uint32_t field);
+const char *onnx_domain(proto_bytes message, uint32_t field);
+void onnx_read_opsets(onnx_context *context, proto_bytes message, uint32_t field);
 /* Adds the nodes of a GraphProto or a FunctionProto. */
-ge_status onnx_import_nodes(onnx_scope *scope, onnx_bytes message, uint32_t field);
+ge_status onnx_import_nodes(onnx_scope *scope, proto_bytes message, uint32_t field);
 /* Imports a graph attribute on `inputs`, and gives the values of its `output_count` outputs. */
 ge_value **onnx_import_subgraph(onnx_scope *scope, const onnx_node *owner, const char *attribute,
                                 ge_value *const *inputs, int32_t input_count, int32_t output_count);
-ge_status onnx_import_main_graph(onnx_scope *scope, onnx_bytes message);
+ge_status onnx_import_main_graph(onnx_scope *scope, proto_bytes message);
 /* Makes `output`, which has no producer yet, equal to `value`. */
-void onnx_copy(ge_graph *graph, ge_value *value, ge_value *output);
+void onnx_emit_identity(ge_graph *graph, ge_value *value, ge_value *output);
 /* A value that needs `what`, which gengine lacks. The host refuses the model only if an output
  * depends on it. */
-ge_value *onnx_stand_in(ge_graph *graph, const char *what);
+ge_value *onnx_placeholder(ge_graph *graph, const char *what);
 GE_PRINTF(2, 3) ge_status onnx_node_fail(const onnx_node *node, const char *format, ...);
 
 /* -- function.c -- */
 
-void onnx_read_functions(onnx_model *model, onnx_bytes message);
+void onnx_read_functions(onnx_model *model, proto_bytes message);
 /* Charges for the expansion of a function, or of a graph that was passed to one. */
-ge_status onnx_spend(onnx_model *model, const onnx_node *node, onnx_bytes expanded);
+ge_status onnx_charge_expansion(onnx_model *model, const onnx_node *node, proto_bytes expanded);
 /* The model's FunctionProto for a NodeProto, which is absent for an ordinary op. */
-onnx_bytes onnx_find_function(const onnx_model *model, onnx_bytes node);
-ge_status onnx_inline_function(onnx_scope *caller, const onnx_node *node, onnx_bytes function);
+proto_bytes onnx_find_function(const onnx_model *model, proto_bytes node);
+ge_status onnx_inline_function(onnx_scope *caller, const onnx_node *node, proto_bytes function);
 
 /* -- control_flow.c and scan.c -- */
 
-/* A loop under construction. Its turn is a subgraph that ends in a tail call of itself. */
+/* A loop under construction. Its body is a subgraph that ends in a tail call of itself. */
 typedef struct onnx_loop {
     const onnx_node *node;
-    onnx_scope turn;
+    onnx_scope body;
     ge_value *limit; /* of the enclosing graph, or NULL */
     onnx_parameter *counter;
-    onnx_parameter **results; /* the state, then the lists that onnx_loop_collect adds */
+    onnx_parameter **results; /* the loop-carried values, then the scan outputs */
     int32_t result_count;
 } onnx_loop;
 
 ge_status onnx_loop_open(onnx_loop *loop, onnx_scope *scope, const onnx_node *node, ge_value *limit,
                          int32_t counter_rank);
-/* Adds a result that starts as `initial`, and gives its value in a turn. */
-ge_value *onnx_loop_carry(onnx_loop *loop, ge_value *initial);
-/* Adds a result that stacks each turn's `item`. `declared` shapes it after no turn at all. */
-void onnx_loop_collect(onnx_loop *loop, ge_value *item, const ge_tensor *declared);
-/* Takes the new state from `values` and collects the rest, as the body's outputs from `first` on.
- */
-void onnx_loop_advance(onnx_loop *loop, onnx_bytes body, int32_t first, ge_value *const *values);
-/* The conditions may be NULL. `outputs` is as in ge_node_spec. Gives the call. */
+/* Adds a loop-carried value that starts as `initial`, and gives its value in the body. */
+ge_value *onnx_loop_add_state(onnx_loop *loop, ge_value *initial);
+/* Adds a result that stacks each iteration's `item`. `declared` shapes it if there is none. */
+void onnx_loop_add_scan_output(onnx_loop *loop, ge_value *item, const ge_tensor *declared);
+/* Takes the body's output `values` from `first` on: the next state, and then the scan outputs. */
+void onnx_loop_advance(onnx_loop *loop, proto_bytes body, int32_t first, ge_value *const *values);
+/* The conditions for the first and for each later iteration may be NULL.
+ * `outputs` is as in ge_node_spec. Gives the call. */
 const ge_node *onnx_loop_close(onnx_loop *loop, ge_value *enter, ge_value *repeat,
                                ge_value *const *outputs);
 /* The GraphProto of an attribute. Fails if there is none. */
-onnx_bytes onnx_body(onnx_scope *scope, const onnx_node *node, const char *attribute);
+proto_bytes onnx_graph_attribute(onnx_scope *scope, const onnx_node *node, const char *attribute);
 
 ge_status onnx_lower_if(onnx_scope *scope, const onnx_node *node);
 ge_status onnx_lower_loop(onnx_scope *scope, const onnx_node *node);

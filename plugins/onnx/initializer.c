@@ -3,11 +3,11 @@
 #include "import.h"
 
 typedef struct initializer {
-    onnx_bytes message;
-    ge_value *(*read)(onnx_scope *scope, const char *name, onnx_bytes message);
+    proto_bytes message;
+    ge_value *(*read)(onnx_scope *scope, const char *name, proto_bytes message);
 } initializer;
 
-static void list(onnx_scope *scope, const char *name, initializer item) {
+static void add_initializer(onnx_scope *scope, const char *name, initializer item) {
     initializer *kept = ge_graph_allocate(scope->graph, 1, sizeof *kept);
     if (kept) {
         *kept = item;
@@ -15,26 +15,27 @@ static void list(onnx_scope *scope, const char *name, initializer item) {
     }
 }
 
-void onnx_list_initializers(onnx_scope *scope, onnx_bytes graph) {
+void onnx_list_initializers(onnx_scope *scope, proto_bytes graph) {
     FOR_EACH(tensor, graph, GRAPH_INITIALIZER) {
-        list(scope, onnx_string(tensor, TENSOR_NAME), (initializer){tensor, onnx_constant});
+        add_initializer(scope, proto_string(tensor, TENSOR_NAME),
+                        (initializer){tensor, onnx_constant});
     }
     onnx_list_constants(scope, graph, GRAPH_NODE);
     FOR_EACH(sparse, graph, GRAPH_SPARSE_INITIALIZER) {
-        list(scope, onnx_string(onnx_child(sparse, SPARSE_VALUES), TENSOR_NAME),
-             (initializer){sparse, onnx_sparse_constant});
+        add_initializer(scope, proto_string(proto_child(sparse, SPARSE_VALUES), TENSOR_NAME),
+                        (initializer){sparse, onnx_sparse_constant});
     }
 }
 
-bool onnx_is_constant_node(onnx_bytes node) {
-    return strcmp(onnx_string(node, NODE_OP), "Constant") == 0 && !*onnx_domain(node, NODE_DOMAIN);
+bool onnx_is_constant_node(proto_bytes node) {
+    return strcmp(proto_string(node, NODE_OP), "Constant") == 0 && !*onnx_domain(node, NODE_DOMAIN);
 }
 
-void onnx_list_constants(onnx_scope *scope, onnx_bytes message, uint32_t field) {
+void onnx_list_constants(onnx_scope *scope, proto_bytes message, uint32_t field) {
     FOR_EACH(node, message, field) {
-        onnx_bytes outputs = onnx_is_constant_node(node) ? node : (onnx_bytes){0};
+        proto_bytes outputs = onnx_is_constant_node(node) ? node : (proto_bytes){0};
         FOR_EACH(output, outputs, NODE_OUTPUT) {
-            list(scope, onnx_text(output), (initializer){node, onnx_constant_node});
+            add_initializer(scope, proto_text(output), (initializer){node, onnx_constant_node});
         }
     }
 }

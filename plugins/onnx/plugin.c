@@ -9,30 +9,30 @@
 static bool recognize(const void *bytes, size_t size) {
     const uint8_t *head = bytes;
     if (size >= 3 && head[0] == MODEL_IR_VERSION << 3 && head[1] > 0 && head[1] < 0x80 &&
-        (head[2] & 7) == WIRE_BYTES) {
+        (head[2] & 7) == PROTO_BYTES) {
         return true;
     }
-    onnx_bytes rest = {.at = head, .size = size};
+    proto_bytes rest = {.at = head, .size = size};
     bool has_graph = false;
     bool has_version = false;
-    for (wire_field found; rest.size > 0;) {
-        if (!take_field(&rest, &found)) {
+    for (proto_field found; rest.size > 0;) {
+        if (!proto_next_field(&rest, &found)) {
             return false;
         }
-        has_graph |= found.number == MODEL_GRAPH && found.encoding == WIRE_BYTES;
-        has_version |= found.number == MODEL_IR_VERSION && found.encoding == WIRE_VARINT;
+        has_graph |= found.number == MODEL_GRAPH && found.wire_type == PROTO_BYTES;
+        has_version |= found.number == MODEL_IR_VERSION && found.wire_type == PROTO_VARINT;
     }
     return has_graph && has_version;
 }
 
 static ge_status import_model(ge_graph *graph, const void *bytes, size_t size) {
-    onnx_bytes message = {.at = bytes, .size = size, .graph = graph};
+    proto_bytes message = {.at = bytes, .size = size, .graph = graph};
     onnx_model model = {.main = graph,
-                        .ir_version = onnx_number(message, MODEL_IR_VERSION, 0),
+                        .ir_version = proto_int(message, MODEL_IR_VERSION, 0),
                         .inline_budget = INLINE_BUDGET + size};
     onnx_context context = {0};
     onnx_scope scope = {.model = &model, .context = &context, .graph = graph};
-    onnx_bytes main_graph = onnx_child(message, MODEL_GRAPH);
+    proto_bytes main_graph = proto_child(message, MODEL_GRAPH);
     if (!main_graph.at) {
         return ge_graph_fail(graph, GE_INVALID, "the ONNX model has no graph");
     }
@@ -43,8 +43,8 @@ static ge_status import_model(ge_graph *graph, const void *bytes, size_t size) {
 
 static ge_status import_tensor(ge_graph *graph, const void *bytes, size_t size) {
     onnx_model model = {.main = graph};
-    onnx_bytes message = {.at = bytes, .size = size, .graph = graph};
-    const char *missing = onnx_missing_type(graph, onnx_number(message, TENSOR_TYPE, 0));
+    proto_bytes message = {.at = bytes, .size = size, .graph = graph};
+    const char *missing = onnx_missing_type(graph, proto_int(message, TENSOR_TYPE, 0));
     if (missing) {
         return ge_graph_fail(graph, GE_UNSUPPORTED, "gengine lacks %s", missing);
     }

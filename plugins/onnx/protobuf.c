@@ -3,7 +3,7 @@
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "weights are used as they are stored");
 
-static bool damaged(const onnx_bytes *rest) {
+static bool damaged(const proto_bytes *rest) {
     if (rest->graph) {
         ge_graph_fail(rest->graph, GE_INVALID,
                       "the ONNX data is damaged or cut short; copy or export the file again");
@@ -11,21 +11,21 @@ static bool damaged(const onnx_bytes *rest) {
     return false;
 }
 
-static bool take_bytes(onnx_bytes *rest, uint64_t size, onnx_bytes *taken) {
+static bool read_bytes(proto_bytes *rest, uint64_t size, proto_bytes *taken) {
     if (size > rest->size) {
         return damaged(rest);
     }
-    *taken = (onnx_bytes){rest->at, (size_t)size, rest->graph, rest->is_copy};
+    *taken = (proto_bytes){rest->at, (size_t)size, rest->graph, rest->is_copy};
     rest->at += size;
     rest->size -= size;
     return true;
 }
 
-static bool take_number(onnx_bytes *rest, onnx_encoding encoding, uint64_t *value) {
+static bool read_number(proto_bytes *rest, proto_wire_type wire_type, uint64_t *value) {
     *value = 0;
-    if (encoding == WIRE_FIXED32 || encoding == WIRE_FIXED64) {
-        onnx_bytes taken = {0};
-        if (!take_bytes(rest, encoding == WIRE_FIXED32 ? 4 : 8, &taken)) {
+    if (wire_type == PROTO_FIXED32 || wire_type == PROTO_FIXED64) {
+        proto_bytes taken = {0};
+        if (!read_bytes(rest, wire_type == PROTO_FIXED32 ? 4 : 8, &taken)) {
             return false;
         }
         memcpy(value, taken.at, taken.size);
@@ -43,42 +43,42 @@ static bool take_number(onnx_bytes *rest, onnx_encoding encoding, uint64_t *valu
 }
 
 /* The start and the end of a group are tokens without a value. */
-static bool take_token(onnx_bytes *rest, wire_field *field) {
+static bool read_token(proto_bytes *rest, proto_field *field) {
     uint64_t tag;
-    if (!take_number(rest, WIRE_VARINT, &tag)) {
+    if (!read_number(rest, PROTO_VARINT, &tag)) {
         return false;
     }
-    *field = (wire_field){.number = tag >> 3, .encoding = (onnx_encoding)(tag & 7)};
-    if (field->number == 0 || field->encoding > WIRE_FIXED32) {
+    *field = (proto_field){.number = tag >> 3, .wire_type = (proto_wire_type)(tag & 7)};
+    if (field->number == 0 || field->wire_type > PROTO_FIXED32) {
         return damaged(rest);
     }
-    return field->encoding == WIRE_GROUP || field->encoding == WIRE_GROUP_END ||
-           (take_number(rest, field->encoding, &field->value) &&
-            (field->encoding != WIRE_BYTES || take_bytes(rest, field->value, &field->bytes)));
+    return field->wire_type == PROTO_GROUP || field->wire_type == PROTO_GROUP_END ||
+           (read_number(rest, field->wire_type, &field->value) &&
+            (field->wire_type != PROTO_BYTES || read_bytes(rest, field->value, &field->bytes)));
 }
 
 /* ONNX has no groups, so one is an unknown field and its contents are passed over. */
-bool take_field(onnx_bytes *rest, wire_field *field) {
-    if (rest->size == 0 || !take_token(rest, field)) {
+bool proto_next_field(proto_bytes *rest, proto_field *field) {
+    if (rest->size == 0 || !read_token(rest, field)) {
         return false;
     }
-    for (size_t depth = field->encoding == WIRE_GROUP; depth > 0;) {
-        wire_field inner;
-        if (!take_token(rest, &inner)) {
+    for (size_t depth = field->wire_type == PROTO_GROUP; depth > 0;) {
+        proto_field inner;
+        if (!read_token(rest, &inner)) {
             return false;
         }
-        depth += inner.encoding == WIRE_GROUP;
-        depth -= inner.encoding == WIRE_GROUP_END;
+        depth += inner.wire_type == PROTO_GROUP;
+        depth -= inner.wire_type == PROTO_GROUP_END;
     }
-    return field->encoding != WIRE_GROUP_END || damaged(rest);
+    return field->wire_type != PROTO_GROUP_END || damaged(rest);
 }
 
-bool onnx_next(onnx_bytes *rest, uint32_t field, onnx_bytes *item) {
+bool proto_next(proto_bytes *rest, uint32_t field, proto_bytes *item) {
     if (rest->size == 0 || ge_graph_status(rest->graph) != GE_OK) {
         return false;
     }
-    for (wire_field found; take_field(rest, &found);) {
-        if (found.number == field && found.encoding == WIRE_BYTES) {
+    for (proto_field found; proto_next_field(rest, &found);) {
+        if (found.number == field && found.wire_type == PROTO_BYTES) {
             *item = found.bytes;
             return true;
         }
@@ -86,7 +86,7 @@ bool onnx_next(onnx_bytes *rest, uint32_t field, onnx_bytes *item) {
     return false;
 }
 
-int32_t onnx_count(onnx_bytes message, uint32_t field) {
+int32_t proto_count(proto_bytes message, uint32_t field) {
     int32_t count = 0;
     FOR_EACH(item, message, field) {
         if (++count == INT32_MAX / 2) {
@@ -96,8 +96,8 @@ int32_t onnx_count(onnx_bytes message, uint32_t field) {
     return count;
 }
 
-bool onnx_has(onnx_bytes message, uint32_t field) {
-    for (wire_field found; take_field(&message, &found);) {
+bool proto_has(proto_bytes message, uint32_t field) {
+    for (proto_field found; proto_next_field(&message, &found);) {
         if (found.number == field) {
             return true;
         }
@@ -106,8 +106,8 @@ bool onnx_has(onnx_bytes message, uint32_t field) {
 }
 
 /* To merge messages is to read them one after the other. */
-onnx_bytes onnx_child(onnx_bytes message, uint32_t field) {
-    onnx_bytes child = {.graph = message.graph};
+proto_bytes proto_child(proto_bytes message, uint32_t field) {
+    proto_bytes child = {.graph = message.graph};
     size_t size = 0;
     FOR_EACH(part, message, field) {
         child = part;
@@ -115,7 +115,7 @@ onnx_bytes onnx_child(onnx_bytes message, uint32_t field) {
     }
     uint8_t *joined = size > child.size ? ge_graph_allocate(message.graph, size, 1) : NULL;
     if (joined) {
-        child = (onnx_bytes){joined, size, message.graph, true};
+        child = (proto_bytes){joined, size, message.graph, true};
         FOR_EACH(part, message, field) {
             joined = (uint8_t *)memcpy(joined, part.at, part.size) + part.size;
         }
@@ -124,40 +124,40 @@ onnx_bytes onnx_child(onnx_bytes message, uint32_t field) {
 }
 
 /* Leaves `*last` as it is if the field is absent. */
-static void find_last(onnx_bytes message, uint32_t field, onnx_encoding encoding,
-                      wire_field *last) {
-    for (wire_field found; take_field(&message, &found);) {
-        if (found.number == field && found.encoding == encoding) {
+static void find_last(proto_bytes message, uint32_t field, proto_wire_type wire_type,
+                      proto_field *last) {
+    for (proto_field found; proto_next_field(&message, &found);) {
+        if (found.number == field && found.wire_type == wire_type) {
             *last = found;
         }
     }
 }
 
-onnx_bytes onnx_last(onnx_bytes message, uint32_t field) {
-    wire_field last = {.bytes.graph = message.graph};
-    find_last(message, field, WIRE_BYTES, &last);
+proto_bytes proto_last(proto_bytes message, uint32_t field) {
+    proto_field last = {.bytes.graph = message.graph};
+    find_last(message, field, PROTO_BYTES, &last);
     return last.bytes;
 }
 
-int64_t onnx_number(onnx_bytes message, uint32_t field, int64_t absent) {
-    wire_field last = {.value = (uint64_t)absent};
-    find_last(message, field, WIRE_VARINT, &last);
+int64_t proto_int(proto_bytes message, uint32_t field, int64_t absent) {
+    proto_field last = {.value = (uint64_t)absent};
+    find_last(message, field, PROTO_VARINT, &last);
     return (int64_t)last.value;
 }
 
-float onnx_float(onnx_bytes message, uint32_t field) {
-    wire_field last = {0};
+float proto_float(proto_bytes message, uint32_t field) {
+    proto_field last = {0};
     float real;
-    find_last(message, field, WIRE_FIXED32, &last);
+    find_last(message, field, PROTO_FIXED32, &last);
     memcpy(&real, &last.value, sizeof real);
     return real;
 }
 
-uint32_t onnx_oneof(onnx_bytes *message, uint32_t members) {
+uint32_t proto_oneof(proto_bytes *message, uint32_t members) {
     uint32_t member = 0;
-    onnx_bytes rest = *message;
-    wire_field found;
-    for (onnx_bytes start = rest; take_field(&rest, &found); start = rest) {
+    proto_bytes rest = *message;
+    proto_field found;
+    for (proto_bytes start = rest; proto_next_field(&rest, &found); start = rest) {
         if (found.number < 32 && members >> found.number & 1 && found.number != member) {
             member = (uint32_t)found.number;
             *message = start;
@@ -166,16 +166,16 @@ uint32_t onnx_oneof(onnx_bytes *message, uint32_t members) {
     return member;
 }
 
-size_t onnx_numbers(onnx_bytes message, uint32_t field, onnx_encoding encoding, void *items,
-                    size_t item_size, size_t capacity) {
+size_t proto_repeated(proto_bytes message, uint32_t field, proto_wire_type wire_type, void *items,
+                      size_t item_size, size_t capacity) {
     size_t count = 0;
-    for (wire_field found; take_field(&message, &found);) {
-        bool is_single = found.encoding != WIRE_BYTES;
-        if (found.number != field || (is_single && found.encoding != encoding)) {
+    for (proto_field found; proto_next_field(&message, &found);) {
+        bool is_single = found.wire_type != PROTO_BYTES;
+        if (found.number != field || (is_single && found.wire_type != wire_type)) {
             continue;
         }
         while (is_single ||
-               (found.bytes.size && take_number(&found.bytes, encoding, &found.value))) {
+               (found.bytes.size && read_number(&found.bytes, wire_type, &found.value))) {
             if (count < capacity) {
                 memcpy((char *)items + count * item_size, &found.value, item_size);
             }
@@ -186,12 +186,12 @@ size_t onnx_numbers(onnx_bytes message, uint32_t field, onnx_encoding encoding, 
     return count;
 }
 
-onnx_bytes onnx_packed(onnx_bytes message, uint32_t field) {
-    onnx_bytes run = {.graph = message.graph};
-    for (wire_field found; take_field(&message, &found);) {
+proto_bytes proto_packed(proto_bytes message, uint32_t field) {
+    proto_bytes run = {.graph = message.graph};
+    for (proto_field found; proto_next_field(&message, &found);) {
         if (found.number == field) {
-            if (run.at || found.encoding != WIRE_BYTES) {
-                return (onnx_bytes){.graph = message.graph};
+            if (run.at || found.wire_type != PROTO_BYTES) {
+                return (proto_bytes){.graph = message.graph};
             }
             run = found.bytes;
         }
@@ -199,7 +199,7 @@ onnx_bytes onnx_packed(onnx_bytes message, uint32_t field) {
     return run;
 }
 
-const char *onnx_text(onnx_bytes bytes) {
+const char *proto_text(proto_bytes bytes) {
     if (bytes.size == 0) {
         return "";
     }
@@ -216,6 +216,6 @@ const char *onnx_text(onnx_bytes bytes) {
     return text;
 }
 
-const char *onnx_string(onnx_bytes message, uint32_t field) {
-    return onnx_text(onnx_last(message, field));
+const char *proto_string(proto_bytes message, uint32_t field) {
+    return proto_text(proto_last(message, field));
 }

@@ -1,11 +1,11 @@
-/* Lowers Scan to a loop that gathers one slice of each scanned input in a turn. */
+/* Lowers Scan to a loop that gathers one slice of each scanned input in each iteration. */
 #include "import.h"
 
 #include <stdio.h>
 
 typedef struct scan {
     const onnx_node *node;
-    onnx_bytes body;
+    proto_bytes body;
     int32_t state_count, scanned_count;
     int64_t *input_axes, *input_directions, *output_axes, *output_directions;
 } scan;
@@ -15,8 +15,8 @@ static int64_t *read_list(onnx_scope *scope, const onnx_node *node, const char *
                           int32_t count) {
     int64_t *items = ge_graph_allocate(scope->graph, (size_t)count + 1, sizeof *items);
     size_t stated =
-        onnx_numbers(onnx_find_attribute(scope, node->message, name).message, ATTRIBUTE_INTS,
-                     WIRE_VARINT, items, sizeof *items, items ? (size_t)count : 0);
+        proto_repeated(onnx_find_attribute(scope, node->message, name).message, ATTRIBUTE_INTS,
+                       PROTO_VARINT, items, sizeof *items, items ? (size_t)count : 0);
     if (stated != 0 && stated != (size_t)count) {
         onnx_node_fail(node, "'%s' needs %d items", name, count);
     }
@@ -32,7 +32,7 @@ static ge_value *integer(ge_graph *graph, int64_t value) {
     return ge_emit_scalar(graph, GE_INT64, &value);
 }
 
-static ge_value *take(ge_graph *graph, ge_value *value, ge_value *index, int64_t axis) {
+static ge_value *gather(ge_graph *graph, ge_value *value, ge_value *index, int64_t axis) {
     return ge_emit(graph, "Gather", GE_INPUTS(value, index), GE_ATTRIBUTES(GE_INT("axis", axis)));
 }
 
@@ -42,7 +42,7 @@ static ge_value *length_of(ge_graph *graph, ge_value *const *values, const int64
     ge_value *longest = NULL;
     for (int32_t i = 0; i < count; i++) {
         ge_value *shape = ge_emit(graph, "Shape", GE_INPUTS(values[i]), GE_NO_ATTRIBUTES);
-        ge_value *length = take(graph, shape, integer(graph, axes[i]), 0);
+        ge_value *length = gather(graph, shape, integer(graph, axes[i]), 0);
         longest = i ? ge_emit(graph, "Max", GE_INPUTS(longest, length), GE_NO_ATTRIBUTES) : length;
     }
     return longest;
@@ -56,22 +56,22 @@ static const ge_node *emit_scan(const scan *self, onnx_scope *scope, ge_value *c
     if (onnx_loop_open(&loop, scope, self->node, length, 0) != GE_OK) {
         return NULL;
     }
-    ge_graph *turn = loop.turn.graph;
+    ge_graph *body = loop.body.graph;
     for (int32_t i = 0; i < self->state_count; i++) {
-        inputs[i] = onnx_loop_carry(&loop, operands[i]);
+        inputs[i] = onnx_loop_add_state(&loop, operands[i]);
     }
     for (int32_t i = 0; i < self->scanned_count; i++) {
         ge_value *index = loop.counter->inner;
         if (self->input_directions[i]) {
             ge_value *last = ge_emit(scope->graph, "Sub",
                                      GE_INPUTS(length, integer(scope->graph, 1)), GE_NO_ATTRIBUTES);
-            index = ge_emit(turn, "Sub", GE_INPUTS(onnx_capture(&loop.turn, last), index),
+            index = ge_emit(body, "Sub", GE_INPUTS(onnx_capture(&loop.body, last), index),
                             GE_NO_ATTRIBUTES);
         }
-        ge_value *whole = onnx_capture(&loop.turn, operands[self->state_count + i]);
-        inputs[self->state_count + i] = take(turn, whole, index, self->input_axes[i]);
+        ge_value *whole = onnx_capture(&loop.body, operands[self->state_count + i]);
+        inputs[self->state_count + i] = gather(body, whole, index, self->input_axes[i]);
     }
-    ge_value **outputs = onnx_import_subgraph(&loop.turn, self->node, "body", inputs, count,
+    ge_value **outputs = onnx_import_subgraph(&loop.body, self->node, "body", inputs, count,
                                               self->node->output_count);
     if (!outputs) {
         return NULL;
@@ -80,8 +80,8 @@ static const ge_node *emit_scan(const scan *self, onnx_scope *scope, ge_value *c
     return onnx_loop_close(&loop, NULL, NULL, NULL);
 }
 
-/* Turns the stacked rows round, and moves their axis. Einsum does that without knowing the rank. */
-static ge_value *arrange(ge_graph *graph, ge_value *rows, int64_t direction, int64_t axis) {
+/* Reverses the stacked rows, and moves their axis. Einsum does that without knowing the rank. */
+static ge_value *orient_output(ge_graph *graph, ge_value *rows, int64_t direction, int64_t axis) {
     if (direction) {
         ge_value *last = ge_emit_ints(graph, 1, (int64_t[]){-1});
         ge_value *end = ge_emit_ints(graph, 1, (int64_t[]){INT64_MIN});
@@ -99,7 +99,7 @@ static ge_value *arrange(ge_graph *graph, ge_value *rows, int64_t direction, int
     return ge_emit(graph, "Einsum", GE_INPUTS(rows), GE_ATTRIBUTES(GE_TEXT("equation", equation)));
 }
 
-static void lower_plain(const scan *self, onnx_scope *scope) {
+static void lower_unbatched(const scan *self, onnx_scope *scope) {
     const onnx_node *node = self->node;
     ge_value *length = length_of(scope->graph, node->inputs + self->state_count, self->input_axes,
                                  self->scanned_count);
@@ -108,10 +108,10 @@ static void lower_plain(const scan *self, onnx_scope *scope) {
         ge_value *result = ge_node_output(call, i);
         int32_t list = i - self->state_count;
         if (list >= 0) {
-            result = arrange(scope->graph, result, self->output_directions[list],
-                             self->output_axes[list]);
+            result = orient_output(scope->graph, result, self->output_directions[list],
+                                   self->output_axes[list]);
         }
-        onnx_copy(scope->graph, result, node->outputs[i]);
+        onnx_emit_identity(scope->graph, result, node->outputs[i]);
     }
 }
 
@@ -123,31 +123,31 @@ static ge_status lower_batched(const scan *self, onnx_scope *scope) {
     onnx_loop loop;
     ge_value *batch = length_of(scope->graph, node->inputs + count, (int64_t[]){0}, 1);
     GE_TRY(onnx_loop_open(&loop, scope, node, batch, 0));
-    ge_graph *turn = loop.turn.graph;
+    ge_graph *body = loop.body.graph;
     ge_value *index = loop.counter->inner;
     for (int32_t i = 0; i < count; i++) {
-        items[i] = take(turn, onnx_capture(&loop.turn, node->inputs[i + 1]), index, 0);
+        items[i] = gather(body, onnx_capture(&loop.body, node->inputs[i + 1]), index, 0);
     }
     ge_value *length =
-        length_of(turn, items + self->state_count, self->input_axes, self->scanned_count);
+        length_of(body, items + self->state_count, self->input_axes, self->scanned_count);
     ge_value *pads = NULL;
     if (node->inputs[0]) {
-        ge_value *own = take(turn, onnx_capture(&loop.turn, node->inputs[0]), index, 0);
-        ge_value *rest = ge_emit(turn, "Sub", GE_INPUTS(length, own), GE_NO_ATTRIBUTES);
-        pads = ge_emit(turn, "Mul", GE_INPUTS(rest, ge_emit_ints(turn, 2, (int64_t[]){0, 1})),
+        ge_value *own = gather(body, onnx_capture(&loop.body, node->inputs[0]), index, 0);
+        ge_value *rest = ge_emit(body, "Sub", GE_INPUTS(length, own), GE_NO_ATTRIBUTES);
+        pads = ge_emit(body, "Mul", GE_INPUTS(rest, ge_emit_ints(body, 2, (int64_t[]){0, 1})),
                        GE_NO_ATTRIBUTES);
         length = own;
     }
-    const ge_node *call = emit_scan(self, &loop.turn, items, length);
+    const ge_node *call = emit_scan(self, &loop.body, items, length);
     int32_t position = 0;
     FOR_EACH(info, self->body, GRAPH_OUTPUT) {
         ge_value *result = ge_node_output(call, position);
         ge_tensor declared = {.type = onnx_port(info, NULL).tensor.type};
         if (position++ >= self->state_count && pads) {
-            ge_value *axes = ge_emit_ints(turn, 1, (int64_t[]){0});
-            result = ge_emit(turn, "Pad", GE_INPUTS(result, pads, NULL, axes), GE_NO_ATTRIBUTES);
+            ge_value *axes = ge_emit_ints(body, 1, (int64_t[]){0});
+            result = ge_emit(body, "Pad", GE_INPUTS(result, pads, NULL, axes), GE_NO_ATTRIBUTES);
         }
-        onnx_loop_collect(&loop, result, &declared);
+        onnx_loop_add_scan_output(&loop, result, &declared);
     }
     onnx_loop_close(&loop, NULL, NULL, node->outputs);
     return ge_graph_status(scope->graph);
@@ -156,13 +156,13 @@ static ge_status lower_batched(const scan *self, onnx_scope *scope) {
 ge_status onnx_lower_scan(onnx_scope *scope, const onnx_node *node) {
     bool is_batched = node->opset < 9;
     int32_t count = node->input_count - is_batched;
-    int64_t scanned = onnx_number(
+    int64_t scanned = proto_int(
         onnx_find_attribute(scope, node->message, "num_scan_inputs").message, ATTRIBUTE_INT, 0);
     if (scanned < 1 || scanned > count || count - scanned > node->output_count) {
         return onnx_node_fail(node, "'num_scan_inputs' does not fit its inputs and outputs");
     }
     scan self = {.node = node,
-                 .body = onnx_body(scope, node, "body"),
+                 .body = onnx_graph_attribute(scope, node, "body"),
                  .state_count = count - (int32_t)scanned,
                  .scanned_count = (int32_t)scanned};
     int32_t collected = node->output_count - self.state_count;
@@ -175,6 +175,6 @@ ge_status onnx_lower_scan(onnx_scope *scope, const onnx_node *node) {
     if (is_batched) {
         return lower_batched(&self, scope);
     }
-    lower_plain(&self, scope);
+    lower_unbatched(&self, scope);
     return ge_graph_status(scope->graph);
 }

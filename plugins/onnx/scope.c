@@ -80,10 +80,10 @@ ge_value *onnx_operand(onnx_scope *scope, const char *name) {
     if (!*name) {
         return NULL;
     }
-    bool is_left_out = onnx_table_find(&scope->context->left_out, name);
-    for (const onnx_scope *outer = scope; is_left_out && outer; outer = outer->outer) {
-        is_left_out =
+    bool is_omitted = onnx_table_find(&scope->context->omitted, name);
+    for (const onnx_scope *outer = scope; is_omitted && outer; outer = outer->outer) {
+        is_omitted =
             !onnx_table_find(&outer->values, name) && !onnx_table_find(&outer->initializers, name);
     }
-    return is_left_out ? NULL : onnx_lookup(scope, name);
+    return is_omitted ? NULL : onnx_lookup(scope, name);
 }

@@ -45,17 +45,17 @@ void onnx_table_put(ge_graph *graph, onnx_table *table, const char *key, void *v
     *slot = (onnx_slot){key, value};
 }
 
-void onnx_table_put_bytes(onnx_table *table, const char *key, onnx_bytes bytes) {
-    onnx_bytes *copy = ge_graph_allocate(bytes.graph, 1, sizeof *copy);
+void onnx_table_put_bytes(onnx_table *table, const char *key, proto_bytes bytes) {
+    proto_bytes *copy = ge_graph_allocate(bytes.graph, 1, sizeof *copy);
     if (copy) {
         *copy = bytes;
         onnx_table_put(bytes.graph, table, key, copy);
     }
 }
 
-onnx_bytes onnx_table_bytes(ge_graph *graph, const onnx_table *table, const char *key) {
-    const onnx_bytes *bytes = onnx_table_find(table, key);
-    return bytes ? *bytes : (onnx_bytes){.graph = graph};
+proto_bytes onnx_table_bytes(ge_graph *graph, const onnx_table *table, const char *key) {
+    const proto_bytes *bytes = onnx_table_find(table, key);
+    return bytes ? *bytes : (proto_bytes){.graph = graph};
 }
 
 const char *onnx_join(ge_graph *graph, const char *first, const char *between, const char *last) {

@@ -16,9 +16,9 @@ const char *onnx_missing_type(ge_graph *graph, int64_t number) {
     return onnx_join(graph, number == 8 ? "string" : name, " ", "tensors");
 }
 
-static bool fail_tensor(onnx_bytes message, const char *problem) {
+static bool fail_tensor(proto_bytes message, const char *problem) {
     ge_graph_fail(message.graph, GE_INVALID, "the tensor '%s' %s",
-                  onnx_string(message, TENSOR_NAME), problem);
+                  proto_string(message, TENSOR_NAME), problem);
     return false;
 }
 
@@ -30,9 +30,9 @@ static bool check_rank(ge_graph *graph, size_t rank) {
     return rank <= GE_MAX_RANK;
 }
 
-static bool read_shape(onnx_bytes message, uint32_t field, ge_tensor *tensor) {
+static bool read_shape(proto_bytes message, uint32_t field, ge_tensor *tensor) {
     size_t rank =
-        onnx_numbers(message, field, WIRE_VARINT, tensor->shape, sizeof(int64_t), GE_MAX_RANK);
+        proto_repeated(message, field, PROTO_VARINT, tensor->shape, sizeof(int64_t), GE_MAX_RANK);
     if (!check_rank(message.graph, rank)) {
         return false;
     }
@@ -58,18 +58,18 @@ static bool parse_size(const char *text, size_t *size) {
     return true;
 }
 
-static const char *external_entry(onnx_bytes message, const char *key) {
+static const char *external_entry(proto_bytes message, const char *key) {
     const char *value = "";
     FOR_EACH(entry, message, TENSOR_EXTERNAL_DATA) {
-        if (strcmp(onnx_string(entry, ENTRY_KEY), key) == 0) {
-            value = onnx_string(entry, ENTRY_VALUE);
+        if (strcmp(proto_string(entry, ENTRY_KEY), key) == 0) {
+            value = proto_string(entry, ENTRY_VALUE);
         }
     }
     return value;
 }
 
-static onnx_bytes map_external(onnx_model *model, onnx_bytes message, size_t wanted) {
-    const onnx_bytes absent = {.graph = model->main};
+static proto_bytes map_external(onnx_model *model, proto_bytes message, size_t wanted) {
+    const proto_bytes absent = {.graph = model->main};
     const char *path = external_entry(message, "location");
     size_t offset;
     size_t length;
@@ -78,7 +78,7 @@ static onnx_bytes map_external(onnx_model *model, onnx_bytes message, size_t wan
         fail_tensor(message, "has external data without a valid location, offset and length");
         return absent;
     }
-    onnx_bytes file = onnx_table_bytes(model->main, &model->files, path);
+    proto_bytes file = onnx_table_bytes(model->main, &model->files, path);
     if (!file.at) {
         file.at = ge_graph_map_file(model->main, path, &file.size);
         onnx_table_put_bytes(&model->files, path, file);
@@ -88,30 +88,30 @@ static onnx_bytes map_external(onnx_model *model, onnx_bytes message, size_t wan
         fail_tensor(message, onnx_join(model->main, "lies past the end of '", path, "'"));
         return absent;
     }
-    return (onnx_bytes){.at = file.at + offset, .size = length, .graph = model->main};
+    return (proto_bytes){.at = file.at + offset, .size = length, .graph = model->main};
 }
 
 /* Reads the repeated field that holds this type's elements where there is no raw data. */
-static onnx_bytes decode_elements(onnx_bytes message, const ge_tensor *tensor) {
+static proto_bytes decode_elements(proto_bytes message, const ge_tensor *tensor) {
     uint32_t field = TENSOR_INT32_DATA;
-    onnx_encoding encoding = WIRE_VARINT;
+    proto_wire_type wire_type = PROTO_VARINT;
     if (tensor->type == GE_FLOAT32 || tensor->type == GE_FLOAT64) {
         field = tensor->type == GE_FLOAT32 ? TENSOR_FLOAT_DATA : TENSOR_DOUBLE_DATA;
-        encoding = tensor->type == GE_FLOAT32 ? WIRE_FIXED32 : WIRE_FIXED64;
+        wire_type = tensor->type == GE_FLOAT32 ? PROTO_FIXED32 : PROTO_FIXED64;
     } else if (tensor->type == GE_INT64) {
         field = TENSOR_INT64_DATA;
     } else if (tensor->type == GE_UINT32 || tensor->type == GE_UINT64) {
         field = TENSOR_UINT64_DATA;
     }
-    onnx_bytes packed = onnx_packed(message, field);
-    if (encoding != WIRE_VARINT && packed.at) {
+    proto_bytes packed = proto_packed(message, field);
+    if (wire_type != PROTO_VARINT && packed.at) {
         return packed;
     }
     size_t size = ge_type_size(tensor->type);
-    size_t count = onnx_numbers(message, field, encoding, NULL, size, 0);
+    size_t count = proto_repeated(message, field, wire_type, NULL, size, 0);
     uint8_t *data = ge_graph_allocate(message.graph, count + 1, size);
-    onnx_numbers(message, field, encoding, data, size, data ? count : 0);
-    return (onnx_bytes){data, count * size, message.graph, true};
+    proto_repeated(message, field, wire_type, data, size, data ? count : 0);
+    return (proto_bytes){data, count * size, message.graph, true};
 }
 
 /* Kernels rely on a bool being 0 or 1. */
@@ -134,8 +134,8 @@ static bool normalize_bools(ge_graph *graph, ge_tensor *tensor, bool *in_file) {
     return copy != NULL;
 }
 
-bool onnx_read_tensor(onnx_model *model, onnx_bytes message, ge_tensor *tensor, bool *in_file) {
-    int64_t type = onnx_number(message, TENSOR_TYPE, 0);
+bool onnx_read_tensor(onnx_model *model, proto_bytes message, ge_tensor *tensor, bool *in_file) {
+    int64_t type = proto_int(message, TENSOR_TYPE, 0);
     if (type == 0 || onnx_missing_type(model->main, type)) {
         return fail_tensor(message, "has no valid element type");
     }
@@ -144,8 +144,8 @@ bool onnx_read_tensor(onnx_model *model, onnx_bytes message, ge_tensor *tensor, 
         return false;
     }
     size_t wanted = ge_tensor_bytes(tensor);
-    onnx_bytes data = onnx_last(message, TENSOR_RAW_DATA);
-    if (wanted > 0 && onnx_number(message, TENSOR_LOCATION, 0) == LOCATION_EXTERNAL) {
+    proto_bytes data = proto_last(message, TENSOR_RAW_DATA);
+    if (wanted > 0 && proto_int(message, TENSOR_LOCATION, 0) == LOCATION_EXTERNAL) {
         data = map_external(model, message, wanted);
     } else if (data.size == 0) {
         data = decode_elements(message, tensor);
@@ -153,7 +153,7 @@ bool onnx_read_tensor(onnx_model *model, onnx_bytes message, ge_tensor *tensor, 
     if (data.size != wanted) {
         ge_graph_fail(model->main, GE_INVALID,
                       "the tensor '%s' has %zu bytes of data, but its type and shape need %zu",
-                      onnx_string(message, TENSOR_NAME), data.size, wanted);
+                      proto_string(message, TENSOR_NAME), data.size, wanted);
     }
     tensor->data = (void *)data.at;
     *in_file = !data.is_copy;
@@ -161,12 +161,12 @@ bool onnx_read_tensor(onnx_model *model, onnx_bytes message, ge_tensor *tensor, 
            (tensor->type != GE_BOOL || normalize_bools(model->main, tensor, in_file));
 }
 
-ge_value *onnx_constant(onnx_scope *scope, const char *name, onnx_bytes message) {
+ge_value *onnx_constant(onnx_scope *scope, const char *name, proto_bytes message) {
     ge_tensor tensor;
     bool in_file;
-    const char *missing = onnx_missing_type(scope->graph, onnx_number(message, TENSOR_TYPE, 0));
+    const char *missing = onnx_missing_type(scope->graph, proto_int(message, TENSOR_TYPE, 0));
     if (missing || !onnx_read_tensor(scope->model, message, &tensor, &in_file)) {
-        return onnx_stand_in(scope->graph, missing);
+        return onnx_placeholder(scope->graph, missing);
     }
     return ge_graph_add_constant(scope->graph, name, &tensor, in_file);
 }
@@ -193,15 +193,15 @@ static int64_t sparse_position(const ge_tensor *dense, const ge_tensor *indices,
     return position;
 }
 
-ge_value *onnx_sparse_constant(onnx_scope *scope, const char *name, onnx_bytes message) {
-    onnx_bytes stored = onnx_child(message, SPARSE_VALUES);
+ge_value *onnx_sparse_constant(onnx_scope *scope, const char *name, proto_bytes message) {
+    proto_bytes stored = proto_child(message, SPARSE_VALUES);
     ge_tensor values;
     ge_tensor indices;
     bool in_file;
-    const char *missing = onnx_missing_type(scope->graph, onnx_number(stored, TENSOR_TYPE, 0));
+    const char *missing = onnx_missing_type(scope->graph, proto_int(stored, TENSOR_TYPE, 0));
     if (missing || !onnx_read_tensor(scope->model, stored, &values, &in_file) ||
-        !onnx_read_tensor(scope->model, onnx_child(message, SPARSE_INDICES), &indices, &in_file)) {
-        return onnx_stand_in(scope->graph, missing);
+        !onnx_read_tensor(scope->model, proto_child(message, SPARSE_INDICES), &indices, &in_file)) {
+        return onnx_placeholder(scope->graph, missing);
     }
     ge_tensor dense = {.type = values.type};
     if (!read_shape(message, SPARSE_SHAPE, &dense) || values.rank != 1 ||
@@ -226,33 +226,34 @@ ge_value *onnx_sparse_constant(onnx_scope *scope, const char *name, onnx_bytes m
     return constant;
 }
 
-ge_port onnx_port(onnx_bytes info, const char **missing) {
+ge_port onnx_port(proto_bytes info, const char **missing) {
     static const char *const kinds[] = {[TYPE_SEQUENCE] = "sequences",
                                         [TYPE_MAP] = "maps",
                                         [TYPE_OPAQUE] = "opaque values",
                                         [TYPE_SPARSE] = "sparse tensors",
                                         [TYPE_OPTIONAL] = "optionals"};
-    onnx_bytes type = onnx_child(info, INFO_TYPE);
-    uint32_t kind = onnx_oneof(&type, 1 << TYPE_TENSOR | 1 << TYPE_SEQUENCE | 1 << TYPE_MAP |
-                                          1 << TYPE_OPAQUE | 1 << TYPE_SPARSE | 1 << TYPE_OPTIONAL);
-    onnx_bytes tensor = onnx_child(type, TYPE_TENSOR);
-    onnx_bytes shape = onnx_child(tensor, TENSOR_TYPE_SHAPE);
-    int64_t element = onnx_number(tensor, TENSOR_TYPE_ELEMENT, 0);
-    const char *lack = kinds[kind] ? kinds[kind] : onnx_missing_type(info.graph, element);
+    proto_bytes type = proto_child(info, INFO_TYPE);
+    uint32_t kind =
+        proto_oneof(&type, 1 << TYPE_TENSOR | 1 << TYPE_SEQUENCE | 1 << TYPE_MAP |
+                               1 << TYPE_OPAQUE | 1 << TYPE_SPARSE | 1 << TYPE_OPTIONAL);
+    proto_bytes tensor = proto_child(type, TYPE_TENSOR);
+    proto_bytes shape = proto_child(tensor, TENSOR_TYPE_SHAPE);
+    int64_t element = proto_int(tensor, TENSOR_TYPE_ELEMENT, 0);
+    const char *unsupported = kinds[kind] ? kinds[kind] : onnx_missing_type(info.graph, element);
     ge_port port = {.size = sizeof port,
-                    .name = onnx_string(info, INFO_NAME),
-                    .tensor.type = lack ? GE_TYPE_UNKNOWN : (ge_type)element};
+                    .name = proto_string(info, INFO_NAME),
+                    .tensor.type = unsupported ? GE_TYPE_UNKNOWN : (ge_type)element};
     if (missing) {
-        *missing = lack;
+        *missing = unsupported;
     }
-    if (!shape.at || !check_rank(info.graph, (size_t)onnx_count(shape, SHAPE_DIMENSION))) {
+    if (!shape.at || !check_rank(info.graph, (size_t)proto_count(shape, SHAPE_DIMENSION))) {
         port.tensor.rank = GE_UNKNOWN;
         return port;
     }
     FOR_EACH(dimension, shape, SHAPE_DIMENSION) {
-        onnx_oneof(&dimension, 1 << DIMENSION_VALUE | 1 << DIMENSION_NAME);
-        int64_t size = onnx_number(dimension, DIMENSION_VALUE, GE_UNKNOWN);
-        const char *name = onnx_string(dimension, DIMENSION_NAME);
+        proto_oneof(&dimension, 1 << DIMENSION_VALUE | 1 << DIMENSION_NAME);
+        int64_t size = proto_int(dimension, DIMENSION_VALUE, GE_UNKNOWN);
+        const char *name = proto_string(dimension, DIMENSION_NAME);
         port.dimension_names[port.tensor.rank] = size < 0 && *name ? name : NULL;
         port.tensor.shape[port.tensor.rank++] = size < 0 ? GE_UNKNOWN : size;
     }
