@@ -3,7 +3,7 @@ lib_gengine_image_la_CPPFLAGS = $(PLUGIN_CPPFLAGS) -I$(srcdir)/plugins/image $(I
 lib_gengine_image_la_LDFLAGS = $(PLUGIN_LDFLAGS)
 lib_gengine_image_la_LIBADD = $(IMAGE_LIBS) -lm
 lib_gengine_image_la_SOURCES = \
-	plugins/image/exif.c plugins/image/jpeg.c plugins/image/picture.c plugins/image/picture.h \
+	plugins/image/decoder.c plugins/image/decoder.h plugins/image/exif.c plugins/image/jpeg.c \
 	plugins/image/plugin.c plugins/image/png.c plugins/image/pnm.c plugins/image/store.c
 
 if WITH_BMP

@@ -3,7 +3,7 @@
  * stb_image reads zeros past a file's end, misreads some of the seven kinds of header, and cannot
  * be stopped. So it gets bands of rows that are known to be there, each under a header of one
  * kind. It does not know run-length coding, which is expanded here. */
-#include "picture.h"
+#include "decoder.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -30,7 +30,7 @@ typedef struct bitmap {
 } bitmap;
 
 /* A little-endian field, or 0 beyond the file's end. */
-static uint32_t field(const picture *self, size_t offset, size_t size) {
+static uint32_t field(const image_decoder *self, size_t offset, size_t size) {
     uint32_t value = 0;
     for (size_t i = size; offset + size <= self->size && i-- > 0;) {
         value = value << 8 | self->bytes[offset + i];
@@ -44,7 +44,7 @@ static void set_field(uint8_t *bytes, uint32_t value) {
     }
 }
 
-static void read_palette(picture *self, const bitmap *file, uint32_t header_size) {
+static void read_palette(image_decoder *self, const bitmap *file, uint32_t header_size) {
     size_t entry_size = header_size == CORE_HEADER ? 3 : 4;
     size_t first = FILE_HEADER + header_size;
     size_t count = (file->start - first) / entry_size;
@@ -55,7 +55,7 @@ static void read_palette(picture *self, const bitmap *file, uint32_t header_size
     }
 }
 
-static void read_masks(const picture *self, bitmap *file, uint32_t header_size) {
+static void read_masks(const image_decoder *self, bitmap *file, uint32_t header_size) {
     static const uint32_t usual[2][4] = {{0x7C00, 0x3E0, 0x1F},
                                          {0xFF0000, 0xFF00, 0xFF, 0xFF000000}};
     bool has_alpha = header_size >= INFO_HEADER + 16 || file->compression == ALPHA_MASKED;
@@ -81,7 +81,7 @@ static bool is_supported(const bitmap *file, uint32_t header_size) {
     }
 }
 
-static ge_status read_header(picture *self, bitmap *file) {
+static ge_status read_header(image_decoder *self, bitmap *file) {
     uint32_t size = field(self, FILE_HEADER, 4);
     bool is_core = size == CORE_HEADER;
     int64_t height = is_core ? (int32_t)field(self, 20, 2) : (int32_t)field(self, 22, 4);
@@ -93,11 +93,11 @@ static ge_status read_header(picture *self, bitmap *file) {
                      .start = field(self, 10, 4)};
     if ((!is_core && size < INFO_HEADER) || file->start < (size_t)FILE_HEADER + size ||
         file->start > self->size) {
-        return picture_fail(self, "its header is truncated or corrupt");
+        return image_fail(self, "its header is truncated or corrupt");
     }
     if (!is_supported(file, size)) {
-        return picture_fail(self, "compression %u with %u bits a pixel is not supported",
-                            file->compression, file->bits);
+        return image_fail(self, "compression %u with %u bits a pixel is not supported",
+                          file->compression, file->bits);
     }
     file->row_bytes = (file->width * file->bits + 31) / 32 * 4;
     if (file->bits <= 8) {
@@ -105,18 +105,18 @@ static ge_status read_header(picture *self, bitmap *file) {
     } else {
         read_masks(self, file, size);
     }
-    return picture_allocate(self, file->width, file->height);
+    return image_allocate(self, file->width, file->height);
 }
 
-static ge_status store_row(picture *self, const bitmap *file, const uint8_t *row, int64_t y) {
+static ge_status store_row(image_decoder *self, const bitmap *file, const uint8_t *row, int64_t y) {
     sample_layout layout = file->bits <= 8 ? INDEX_8 : file->masks[3] ? RGBA_8 : RGB_8;
-    return picture_store(self, layout, row,
-                         whole_row(self, file->is_top_down ? y : file->height - 1 - y));
+    return image_store(self, layout, row,
+                       whole_row(self, file->is_top_down ? y : file->height - 1 - y));
 }
 
 /* Writes `count` indexes from column `x` on, from bytes that are `step` apart. Encoders let runs
  * reach into the padding of a row, but no further. */
-static bool expand_run(picture *self, const bitmap *file, int64_t x, int count,
+static bool expand_run(image_decoder *self, const bitmap *file, int64_t x, int count,
                        const uint8_t *bytes, int step) {
     for (int i = 0; i < count && x + i < file->width; i++) {
         uint8_t byte = bytes[i * file->bits / 8 * step];
@@ -126,23 +126,22 @@ static bool expand_run(picture *self, const bitmap *file, int64_t x, int count,
 }
 
 /* Pixels that the codes skip have the palette's first colour. */
-static ge_status read_runs(picture *self, const bitmap *file) {
-    enum { END_OF_ROW, END_OF_PICTURE, SKIP };
+static ge_status read_runs(image_decoder *self, const bitmap *file) {
+    enum { END_OF_ROW, END_OF_IMAGE, SKIP };
     ge_status status = GE_OK;
     self->offset = file->start;
     for (int64_t x = 0, y = 0, stored = 0; status == GE_OK && y < file->height;) {
         uint8_t code[2] = {0};
         uint8_t operand[256] = {0};
-        bool is_whole = picture_read(self, code, 2) == 2;
+        bool is_whole = image_read(self, code, 2) == 2;
         size_t size = code[1] == SKIP ? 2 : (code[1] * file->bits + 15) / 16 * 2;
-        if (!is_whole ||
-            (!code[0] && code[1] >= SKIP && picture_read(self, operand, size) < size)) {
-            return picture_fail(self, PICTURE_TRUNCATED);
+        if (!is_whole || (!code[0] && code[1] >= SKIP && image_read(self, operand, size) < size)) {
+            return image_fail(self, IMAGE_TRUNCATED);
         }
         if (code[0] || code[1] > SKIP) {
             int count = code[0] ? code[0] : code[1];
             if (!expand_run(self, file, x, count, code[0] ? &code[1] : operand, !code[0])) {
-                return picture_fail(self, "a run goes past the end of its row");
+                return image_fail(self, "a run goes past the end of its row");
             }
             x += count;
         } else {
@@ -158,7 +157,7 @@ static ge_status read_runs(picture *self, const bitmap *file) {
 }
 
 /* Many programs leave the alpha of every pixel 0, and mean none. */
-static bool uses_alpha(const picture *self, const bitmap *file) {
+static bool uses_alpha(const image_decoder *self, const bitmap *file) {
     size_t end = file->start + file->row_bytes * file->height;
     for (size_t at = file->start; file->masks[3] && at < end; at += file->bits / 8) {
         if (field(self, at, file->bits / 8) & file->masks[3]) {
@@ -190,15 +189,15 @@ static size_t write_header(uint8_t *band, const bitmap *file, int64_t rows) {
     return fields[0];
 }
 
-static ge_status read_band(picture *self, const bitmap *file, uint8_t *band, int64_t first,
+static ge_status read_band(image_decoder *self, const bitmap *file, uint8_t *band, int64_t first,
                            int64_t rows) {
     size_t size = write_header(band, file, rows);
-    size += picture_read(self, band + size, rows * file->row_bytes);
+    size += image_read(self, band + size, rows * file->row_bytes);
     int channels = file->bits <= 8 ? 1 : file->masks[3] ? 4 : 3;
     int width = 0;
     int height = 0;
     uint8_t *pixels = stbi_load_from_memory(band, (int)size, &width, &height, NULL, channels);
-    ge_status status = pixels ? GE_OK : picture_fail(self, "%s", stbi_failure_reason());
+    ge_status status = pixels ? GE_OK : image_fail(self, "%s", stbi_failure_reason());
     for (int64_t y = 0; status == GE_OK && y < rows; y++) {
         status = store_row(self, file, pixels + y * width * channels, first + y);
     }
@@ -206,11 +205,11 @@ static ge_status read_band(picture *self, const bitmap *file, uint8_t *band, int
     return status;
 }
 
-static ge_status read_bands(picture *self, bitmap *file) {
+static ge_status read_bands(image_decoder *self, bitmap *file) {
     /* The last row may lack its padding. */
     size_t needed = file->row_bytes * (file->height - 1) + (file->width * file->bits + 7) / 8;
     if (self->size - file->start < needed) {
-        return picture_fail(self, PICTURE_TRUNCATED);
+        return image_fail(self, IMAGE_TRUNCATED);
     }
     file->masks[3] = uses_alpha(self, file) ? file->masks[3] : 0;
     int64_t rows = BAND_BYTES / (int64_t)file->row_bytes + 1;
@@ -224,7 +223,7 @@ static ge_status read_bands(picture *self, bitmap *file) {
     return status;
 }
 
-ge_status picture_decode_bmp(picture *self) {
+ge_status image_decode_bmp(image_decoder *self) {
     bitmap file;
     ge_status status = read_header(self, &file);
     if (status != GE_OK) {

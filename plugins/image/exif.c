@@ -1,5 +1,5 @@
 /* Finds the orientation in an EXIF block, with libexif. */
-#include "picture.h"
+#include "decoder.h"
 
 #include <libexif/exif-data.h>
 #include <stdlib.h>
@@ -7,7 +7,7 @@
 
 enum { MAX_BYTES = 0xFFFE }; /* libexif looks no further */
 
-/* The first directory describes the picture, and the second its thumbnail. */
+/* The first directory describes the image, and the second its thumbnail. */
 static int orientation_of(ExifData *exif) {
     const ExifEntry *entry = exif_content_get_entry(exif->ifd[EXIF_IFD_0], EXIF_TAG_ORIENTATION);
     ExifByteOrder order = exif_data_get_byte_order(exif);
@@ -18,7 +18,7 @@ static int orientation_of(ExifData *exif) {
     return is_long ? (int)exif_get_long(entry->data, order) : 0;
 }
 
-ge_status picture_read_exif(picture *self, const uint8_t *block, size_t size) {
+ge_status image_read_exif(image_decoder *self, const uint8_t *block, size_t size) {
     static const char prefix[6] = "Exif\0";
     size_t skipped = size >= sizeof prefix && memcmp(block, prefix, 5) == 0 ? sizeof prefix : 0;
     size = size - skipped < MAX_BYTES ? size - skipped : MAX_BYTES;

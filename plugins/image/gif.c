@@ -1,23 +1,23 @@
 /* Decodes the first frame of GIF files with giflib. */
-#include "picture.h"
+#include "decoder.h"
 
 #include <gif_lib.h>
 #include <string.h>
 
 static int on_read(GifFileType *gif, GifByteType *bytes, int size) {
-    picture *self = gif->UserData;
-    size_t count = picture_read(self, bytes, size);
+    image_decoder *self = gif->UserData;
+    size_t count = image_read(self, bytes, size);
     if (count < (size_t)size) {
-        picture_fail(self, PICTURE_TRUNCATED);
+        image_fail(self, IMAGE_TRUNCATED);
     }
     return (int)count;
 }
 
-static ge_status fail(picture *self, int code) {
+static ge_status fail(image_decoder *self, int code) {
     const char *reason = GifErrorString(code);
     return code == D_GIF_ERR_NOT_ENOUGH_MEM
                ? GE_NO_MEMORY
-               : picture_fail(self, "%s", reason ? reason : "the data is corrupt");
+               : image_fail(self, "%s", reason ? reason : "the data is corrupt");
 }
 
 static bool read_extension(GifFileType *gif, GraphicsControlBlock *control) {
@@ -33,7 +33,7 @@ static bool read_extension(GifFileType *gif, GraphicsControlBlock *control) {
     return ok;
 }
 
-static ge_status find_frame(picture *self, GifFileType *gif, GraphicsControlBlock *control) {
+static ge_status find_frame(image_decoder *self, GifFileType *gif, GraphicsControlBlock *control) {
     GifRecordType record = UNDEFINED_RECORD_TYPE;
     while (record != IMAGE_DESC_RECORD_TYPE) {
         /* Some encoders leave a zero between two blocks. */
@@ -45,14 +45,14 @@ static ge_status find_frame(picture *self, GifFileType *gif, GraphicsControlBloc
             return fail(self, gif->Error);
         }
         if (record == TERMINATE_RECORD_TYPE) {
-            return picture_fail(self, "it has no frame");
+            return image_fail(self, "it has no frame");
         }
     }
     return DGifGetImageHeader(gif) == GIF_OK ? GE_OK : fail(self, gif->Error);
 }
 
 /* The transparent index may lie beyond the colours. */
-static void read_palette(picture *self, const ColorMapObject *map, int transparent) {
+static void read_palette(image_decoder *self, const ColorMapObject *map, int transparent) {
     int count = map ? map->ColorCount : 0;
     self->palette_size = count > transparent ? count : transparent + 1;
     for (int i = 0; i < count; i++) {
@@ -62,30 +62,30 @@ static void read_palette(picture *self, const ColorMapObject *map, int transpare
     }
 }
 
-static ge_status read_rows(picture *self, GifFileType *gif, int first, int step) {
+static ge_status read_rows(image_decoder *self, GifFileType *gif, int first, int step) {
     const GifImageDesc *frame = &gif->Image;
     ge_status status = GE_OK;
     for (int y = first; status == GE_OK && y < frame->Height; y += step) {
         pixel_span span = {frame->Left, frame->Top + y, frame->Width, 1};
         status = DGifGetLine(gif, self->row, frame->Width) == GIF_OK
-                     ? picture_store(self, INDEX_8, self->row, span)
+                     ? image_store(self, INDEX_8, self->row, span)
                      : fail(self, gif->Error);
     }
     return status;
 }
 
 /* A frame that juts out of the canvas enlarges it, as in browsers. */
-static ge_status read_frame(picture *self, GifFileType *gif) {
+static ge_status read_frame(image_decoder *self, GifFileType *gif) {
     const GifImageDesc *frame = &gif->Image;
     if (frame->Width == 0 || frame->Height == 0) {
-        return picture_fail(self, "its first frame is empty");
+        return image_fail(self, "its first frame is empty");
     }
     int right = frame->Left + frame->Width;
     int bottom = frame->Top + frame->Height;
-    ge_status status = picture_allocate(self, right > gif->SWidth ? right : gif->SWidth,
-                                        bottom > gif->SHeight ? bottom : gif->SHeight);
+    ge_status status = image_allocate(self, right > gif->SWidth ? right : gif->SWidth,
+                                      bottom > gif->SHeight ? bottom : gif->SHeight);
     if (status == GE_OK && (frame->Width < self->width || frame->Height < self->height)) {
-        status = picture_clear(self);
+        status = image_clear(self);
     }
     if (status == GE_OK) {
         status = read_rows(self, gif, 0, frame->Interlace ? 8 : 1);
@@ -96,7 +96,7 @@ static ge_status read_frame(picture *self, GifFileType *gif) {
     return status;
 }
 
-ge_status picture_decode_gif(picture *self) {
+ge_status image_decode_gif(image_decoder *self) {
     int code = 0;
     GifFileType *gif = DGifOpen(self, on_read, &code);
     if (!gif) {

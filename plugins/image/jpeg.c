@@ -1,5 +1,5 @@
 /* Decodes JPEG files with libjpeg: grey, colour and CMYK, baseline and progressive. */
-#include "picture.h"
+#include "decoder.h"
 
 #include <setjmp.h>
 #include <stdio.h>
@@ -9,38 +9,38 @@
 
 #include <jerror.h>
 
-/* Each scan of a progressive file walks the whole picture, and real files have about ten. */
+/* Each scan of a progressive file walks the whole image, and real files have about ten. */
 enum { MAX_SCANS = 500 };
 /* Cameras leave up to about this many stray bytes after a scan. */
 enum { MAX_STRAY_BYTES = 16 };
 
-typedef struct decoder {
+typedef struct jpeg_state {
     struct jpeg_decompress_struct jpeg;
     struct jpeg_error_mgr errors;
     struct jpeg_progress_mgr progress;
-    picture *picture;
+    image_decoder *image;
     bool is_in_scan;
     jmp_buf exit;
-} decoder;
+} jpeg_state;
 
-static _Noreturn void give_up(decoder *self, ge_status status) {
-    self->picture->status = status;
+static _Noreturn void jump_out(jpeg_state *self, ge_status status) {
+    self->image->status = status;
     longjmp(self->exit, 1);
 }
 
 static void on_error(j_common_ptr jpeg) {
-    decoder *self = jpeg->client_data;
+    jpeg_state *self = jpeg->client_data;
     char message[JMSG_LENGTH_MAX];
     jpeg->err->format_message(jpeg, message);
-    ge_status status = picture_fail(self->picture, "%s", message);
-    give_up(self, jpeg->err->msg_code == JERR_OUT_OF_MEMORY ? GE_NO_MEMORY : status);
+    ge_status status = image_fail(self->image, "%s", message);
+    jump_out(self, jpeg->err->msg_code == JERR_OUT_OF_MEMORY ? GE_NO_MEMORY : status);
 }
 
 /* Whether the `count` bytes that a scan left unread before the marker just met are an encoder's
  * padding. Otherwise damage has made the scan end too soon. A run of one value that starts well
  * inside the scan is a hole in the file. */
-static bool is_padding(const decoder *self, size_t count) {
-    const uint8_t *start = self->picture->bytes;
+static bool is_padding(const jpeg_state *self, size_t count) {
+    const uint8_t *start = self->image->bytes;
     const uint8_t *end = self->jpeg.src->next_input_byte - 1;
     while (end > start && end[-1] == 0xFF) {
         end--;
@@ -52,7 +52,7 @@ static bool is_padding(const decoder *self, size_t count) {
     return count <= MAX_STRAY_BYTES || (run >= count && run <= count + MAX_STRAY_BYTES);
 }
 
-static bool is_harmless(const decoder *self) {
+static bool is_harmless(const jpeg_state *self) {
     switch (self->errors.msg_code) {
     case JWRN_ADOBE_XFORM:
     case JWRN_JFIF_MAJOR:
@@ -68,7 +68,7 @@ static bool is_harmless(const decoder *self) {
 /* libjpeg only warns of damaged or missing data, and fills in grey. Levels from 0 up are its trace
  * of the markers. */
 static void on_message(j_common_ptr jpeg, int level) {
-    decoder *self = jpeg->client_data;
+    jpeg_state *self = jpeg->client_data;
     if (level >= 0) {
         self->is_in_scan =
             jpeg->err->msg_code == JTRC_SOS_PARAMS || jpeg->err->msg_code == JTRC_RST;
@@ -78,14 +78,14 @@ static void on_message(j_common_ptr jpeg, int level) {
 }
 
 static void on_progress(j_common_ptr jpeg) {
-    decoder *self = jpeg->client_data;
-    ge_call *call = self->picture->call;
+    jpeg_state *self = jpeg->client_data;
+    ge_call *call = self->image->call;
     if (ge_call_cancelled(call)) {
-        give_up(self, GE_CANCELLED);
+        jump_out(self, GE_CANCELLED);
     }
     if (self->jpeg.input_scan_number > MAX_SCANS) {
         ge_call_fail(call, "the JPEG has more scans than the limit of %d", MAX_SCANS);
-        give_up(self, GE_LIMIT);
+        jump_out(self, GE_LIMIT);
     }
 }
 
@@ -99,17 +99,17 @@ static void cmyk_to_rgb(uint8_t *row, size_t width) {
     }
 }
 
-static ge_status read_header(decoder *self) {
+static ge_status read_header(jpeg_state *self) {
     struct jpeg_decompress_struct *jpeg = &self->jpeg;
     jpeg_create_decompress(jpeg);
     jpeg->progress = &self->progress;
-    jpeg_mem_src(jpeg, self->picture->bytes, self->picture->size);
+    jpeg_mem_src(jpeg, self->image->bytes, self->image->size);
     jpeg_save_markers(jpeg, JPEG_APP0 + 1, 0xFFFF);
     jpeg_read_header(jpeg, TRUE);
     jpeg_save_markers(jpeg, JPEG_APP0 + 1, 0);
     for (jpeg_saved_marker_ptr marker = jpeg->marker_list; marker; marker = marker->next) {
         if (marker->data_length > 5 && memcmp(marker->data, "Exif", 5) == 0) {
-            return picture_read_exif(self->picture, marker->data, marker->data_length);
+            return image_read_exif(self->image, marker->data, marker->data_length);
         }
     }
     return GE_OK;
@@ -127,15 +127,15 @@ static bool has_every_scan(const struct jpeg_decompress_struct *jpeg) {
     return is_whole;
 }
 
-static ge_status read_rows(decoder *self) {
+static ge_status read_rows(jpeg_state *self) {
     struct jpeg_decompress_struct *jpeg = &self->jpeg;
-    picture *target = self->picture;
+    image_decoder *target = self->image;
     bool is_cmyk = jpeg->out_color_space == JCS_CMYK;
-    bool is_grey = jpeg->out_color_space == JCS_GRAYSCALE && target->style.format == PIXELS_GREY;
+    bool is_grey = jpeg->out_color_space == JCS_GRAYSCALE && target->options.format == PIXELS_GREY;
     jpeg->out_color_space = is_cmyk || is_grey ? jpeg->out_color_space : JCS_RGB;
     jpeg_start_decompress(jpeg);
     if (!has_every_scan(jpeg)) {
-        return picture_fail(target, PICTURE_TRUNCATED ": it lacks its last scans");
+        return image_fail(target, IMAGE_TRUNCATED ": it lacks its last scans");
     }
     JSAMPARRAY row =
         jpeg->mem->alloc_sarray((j_common_ptr)jpeg, JPOOL_IMAGE, 4 * jpeg->output_width, 1);
@@ -145,15 +145,15 @@ static ge_status read_rows(decoder *self) {
         if (is_cmyk) {
             cmyk_to_rgb(*row, jpeg->output_width);
         }
-        status = picture_store(target, is_grey ? GREY_8 : RGB_8, *row, whole_row(target, y));
+        status = image_store(target, is_grey ? GREY_8 : RGB_8, *row, whole_row(target, y));
     }
     return status;
 }
 
-static ge_status decode(decoder *self) {
+static ge_status decode(jpeg_state *self) {
     ge_status status = read_header(self);
     if (status == GE_OK) {
-        status = picture_allocate(self->picture, self->jpeg.image_width, self->jpeg.image_height);
+        status = image_allocate(self->image, self->jpeg.image_width, self->jpeg.image_height);
     }
     status = status == GE_OK ? read_rows(self) : status;
     if (status == GE_OK) {
@@ -163,20 +163,20 @@ static ge_status decode(decoder *self) {
 }
 
 /* Apart from the decoder's owner, whose changed variables a jump would leave undefined. */
-static ge_status decode_or_return(decoder *self) {
+static ge_status decode_with_setjmp(jpeg_state *self) {
     if (setjmp(self->exit) != 0) {
-        return self->picture->status;
+        return self->image->status;
     }
     return decode(self);
 }
 
-ge_status picture_decode_jpeg(picture *self) {
-    decoder state = {.picture = self, .progress.progress_monitor = on_progress};
+ge_status image_decode_jpeg(image_decoder *self) {
+    jpeg_state state = {.image = self, .progress.progress_monitor = on_progress};
     state.jpeg.client_data = &state;
     state.jpeg.err = jpeg_std_error(&state.errors);
     state.errors.error_exit = on_error;
     state.errors.emit_message = on_message;
-    ge_status status = decode_or_return(&state);
+    ge_status status = decode_with_setjmp(&state);
     jpeg_destroy_decompress(&state.jpeg);
     return status;
 }

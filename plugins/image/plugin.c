@@ -1,44 +1,44 @@
 /* The `image` plugin: ONNX's ImageDecoder, its attributes, and the choice of a file's decoder. */
-#include "picture.h"
+#include "decoder.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
 /* The decoders whose libraries configure did not find. */
 #ifdef IMAGE_WITHOUT_BMP
-#define picture_decode_bmp NULL
+#define image_decode_bmp NULL
 #endif
 #ifdef IMAGE_WITHOUT_GIF
-#define picture_decode_gif NULL
+#define image_decode_gif NULL
 #endif
 #ifdef IMAGE_WITHOUT_TIFF
-#define picture_decode_tiff NULL
+#define image_decode_tiff NULL
 #endif
 #ifdef IMAGE_WITHOUT_WEBP
-#define picture_decode_webp NULL
+#define image_decode_webp NULL
 #endif
 
 #define FORMATS "JPEG, PNG, WebP, TIFF, BMP, GIF or PNM"
 
 static const struct {
     const char *name;
-    ge_status (*decode)(picture *self);
+    ge_status (*decode)(image_decoder *self);
     size_t offset;
-    const char *marks[7];
+    const char *magics[7];
 } formats[] = {
-    {"JPEG", picture_decode_jpeg, 0, {"\xff\xd8\xff"}},
-    {"PNG", picture_decode_png, 0, {"\x89PNG"}},
-    {"WebP", picture_decode_webp, 8, {"WEBPVP8"}},
-    {"TIFF", picture_decode_tiff, 0, {"II*", "II+", "MM"}},
-    {"BMP", picture_decode_bmp, 0, {"BM"}},
-    {"GIF", picture_decode_gif, 0, {"GIF8"}},
-    {"PNM", picture_decode_pnm, 0, {"P1", "P2", "P3", "P4", "P5", "P6"}},
+    {"JPEG", image_decode_jpeg, 0, {"\xff\xd8\xff"}},
+    {"PNG", image_decode_png, 0, {"\x89PNG"}},
+    {"WebP", image_decode_webp, 8, {"WEBPVP8"}},
+    {"TIFF", image_decode_tiff, 0, {"II*", "II+", "MM"}},
+    {"BMP", image_decode_bmp, 0, {"BM"}},
+    {"GIF", image_decode_gif, 0, {"GIF8"}},
+    {"PNM", image_decode_pnm, 0, {"P1", "P2", "P3", "P4", "P5", "P6"}},
 };
 
-static ge_status refuse(const picture *self) {
+static ge_status reject_format(const image_decoder *self) {
     static const struct {
         uint8_t offset;
-        char mark[20], what[28];
+        char magic[20], what[28];
     } others[] = {
         {4, "ftypavi", "an AVIF picture"},   {4, "ftyphe", "a HEIC picture"},
         {4, "ftypmif1", "a HEIF picture"},   {4, "ftyp", "a video or a raw photo"},
@@ -50,30 +50,30 @@ static ge_status refuse(const picture *self) {
     };
     const char *what = self->size == 0 ? "empty" : "of no known format";
     for (size_t i = sizeof others / sizeof *others; i-- > 0;) {
-        what = picture_has_mark(self, others[i].offset, others[i].mark) ? others[i].what : what;
+        what = image_has_magic(self, others[i].offset, others[i].magic) ? others[i].what : what;
     }
     return ge_call_fail(self->call, "the data is %s; give a " FORMATS " picture", what);
 }
 
-static ge_status decode(picture *self) {
+static ge_status decode(image_decoder *self) {
     for (size_t i = 0; i < sizeof formats / sizeof *formats; i++) {
-        for (const char *const *mark = formats[i].marks; *mark; mark++) {
-            if (picture_has_mark(self, formats[i].offset, *mark)) {
+        for (const char *const *magic = formats[i].magics; *magic; magic++) {
+            if (image_has_magic(self, formats[i].offset, *magic)) {
                 self->format_name = formats[i].name;
                 return formats[i].decode
                            ? formats[i].decode(self)
-                           : picture_fail(self, "gengine was built without its library");
+                           : image_fail(self, "gengine was built without its library");
             }
         }
     }
-    return refuse(self);
+    return reject_format(self);
 }
 
-static ge_status read_style(const ge_call *call, output_style *style) {
+static ge_status read_options(const ge_call *call, output_options *options) {
     ge_type type = (ge_type)ge_node_int(call->node, "dtype");
-    *style = (output_style){.format = (pixel_format)ge_node_int(call->node, "pixel_format"),
-                            .alpha = (alpha_mode)ge_node_int(call->node, "alpha"),
-                            .is_16_bit = type == GE_UINT16};
+    *options = (output_options){.format = (pixel_format)ge_node_int(call->node, "pixel_format"),
+                                .alpha = (alpha_mode)ge_node_int(call->node, "alpha"),
+                                .is_16_bit = type == GE_UINT16};
     if (type != GE_UINT8 && type != GE_UINT16) {
         return ge_call_fail(call, "'dtype' is %s, and must be uint8 or uint16", ge_type_name(type));
     }
@@ -83,17 +83,17 @@ static ge_status read_style(const ge_call *call, output_style *style) {
         return ge_call_fail(call, "'background' has %d values; give a grey, or red, green and blue",
                             count);
     }
-    if (count != 0 && style->alpha != ALPHA_BLEND) {
+    if (count != 0 && options->alpha != ALPHA_BLEND) {
         return ge_call_fail(call, "'background' goes only with 'alpha: blend'");
     }
-    int64_t white = style->is_16_bit ? UINT16_MAX : UINT8_MAX;
+    int64_t white = options->is_16_bit ? UINT16_MAX : UINT8_MAX;
     for (int i = 0; i < 3; i++) {
         int64_t value = count ? background[i % count] : white;
         if (value < 0 || value > white) {
             return ge_call_fail(call, "'background' has %" PRId64 ", outside 0 to %" PRId64, value,
                                 white);
         }
-        style->background[i] = (uint32_t)value;
+        options->background[i] = (uint32_t)value;
     }
     return GE_OK;
 }
@@ -103,20 +103,21 @@ static ge_status infer(ge_call *call) {
         return ge_call_fail(call, "the bytes of a file have rank 1, but these have rank %d",
                             call->in[0]->rank);
     }
-    output_style style;
-    ge_status status = read_style(call, &style);
+    output_options options;
+    ge_status status = read_options(call, &options);
     ge_tensor *image = call->out[0];
-    image->type = style.is_16_bit ? GE_UINT16 : GE_UINT8;
+    image->type = options.is_16_bit ? GE_UINT16 : GE_UINT8;
     image->rank = 3;
     image->shape[0] = image->shape[1] = GE_UNKNOWN;
-    image->shape[2] = output_channels(&style);
+    image->shape[2] = output_channels(&options);
     return status;
 }
 
-/* ONNX answers a bad file with an empty picture, which would only fail later and less clearly. */
+/* ONNX answers a bad file with an empty image, which would only fail later and less clearly. */
 static ge_status run(ge_call *call) {
-    picture self = {.call = call, .bytes = call->in[0]->data, .size = ge_tensor_bytes(call->in[0])};
-    ge_status status = read_style(call, &self.style);
+    image_decoder self = {
+        .call = call, .bytes = call->in[0]->data, .size = ge_tensor_bytes(call->in[0])};
+    ge_status status = read_options(call, &self.options);
     status = status == GE_OK ? decode(&self) : status;
     free(self.row);
     return status;

@@ -1,11 +1,11 @@
 /* Decodes PNG files with libpng, of every colour type and depth. */
-#include "picture.h"
+#include "decoder.h"
 
 #include <png.h>
 #include <string.h>
 
 static void on_error(png_structp png, const char *message) {
-    picture_fail(png_get_error_ptr(png), "%s", message);
+    image_fail(png_get_error_ptr(png), "%s", message);
     png_longjmp(png, 1);
 }
 
@@ -18,21 +18,21 @@ static void on_warning(png_structp png, const char *message) {
 }
 
 static void on_read(png_structp png, uint8_t *bytes, size_t size) {
-    if (picture_read(png_get_io_ptr(png), bytes, size) != size) {
-        png_error(png, PICTURE_TRUNCATED);
+    if (image_read(png_get_io_ptr(png), bytes, size) != size) {
+        png_error(png, IMAGE_TRUNCATED);
     }
 }
 
 /* The chunk may follow the pixels, where libpng would come to it too late. */
-static ge_status read_exif(picture *self) {
+static ge_status read_exif(image_decoder *self) {
     enum { SIGNATURE = 8, HEADER = 8, CHECKSUM = 4 };
     for (size_t at = SIGNATURE; at + HEADER <= self->size;) {
         size_t length = png_get_uint_32(self->bytes + at);
-        if (length > self->size - at - HEADER || picture_has_mark(self, at + 4, "IEND")) {
+        if (length > self->size - at - HEADER || image_has_magic(self, at + 4, "IEND")) {
             break;
         }
-        if (picture_has_mark(self, at + 4, "eXIf")) {
-            return picture_read_exif(self, self->bytes + at + HEADER, length);
+        if (image_has_magic(self, at + 4, "eXIf")) {
+            return image_read_exif(self, self->bytes + at + HEADER, length);
         }
         at += HEADER + length + CHECKSUM;
     }
@@ -40,7 +40,7 @@ static ge_status read_exif(picture *self) {
 }
 
 /* libpng's own expansion would paint an index beyond the palette black. */
-static void read_palette(picture *self, png_structp png, png_infop info) {
+static void read_palette(image_decoder *self, png_structp png, png_infop info) {
     png_colorp colours = NULL;
     png_bytep alphas = NULL;
     int alpha_count = 0;
@@ -53,7 +53,7 @@ static void read_palette(picture *self, png_structp png, png_infop info) {
     }
 }
 
-static sample_layout choose_layout(picture *self, png_structp png, png_infop info) {
+static sample_layout choose_layout(image_decoder *self, png_structp png, png_infop info) {
     bool has_palette = png_get_color_type(png, info) == PNG_COLOR_TYPE_PALETTE;
     if (has_palette) {
         read_palette(self, png, info);
@@ -69,25 +69,25 @@ static sample_layout choose_layout(picture *self, png_structp png, png_infop inf
                        : layout_of(png_get_channels(png, info), png_get_bit_depth(png, info) == 16);
 }
 
-static ge_status read_rows(picture *self, png_structp png, sample_layout layout, pixel_span span,
-                           int64_t y_step) {
+static ge_status read_rows(image_decoder *self, png_structp png, sample_layout layout,
+                           pixel_span span, int64_t y_step) {
     ge_status status = GE_OK;
     for (; status == GE_OK && span.count > 0 && span.y < self->height; span.y += y_step) {
         png_read_row(png, self->row, NULL);
-        status = picture_store(self, layout, self->row, span);
+        status = image_store(self, layout, self->row, span);
     }
     return status;
 }
 
-static ge_status decode(picture *self, png_structp png, png_infop info) {
+static ge_status decode(image_decoder *self, png_structp png, png_infop info) {
     png_set_read_fn(png, self, on_read);
-    /* picture_allocate has the limits, and names them. */
+    /* image_allocate has the limits, and names them. */
     png_set_user_limits(png, PNG_UINT_31_MAX, PNG_UINT_31_MAX);
     /* Skips text and colour profiles, which may expand to any size. */
     png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_NEVER, NULL, -1);
     png_read_info(png, info);
     ge_status status =
-        picture_allocate(self, png_get_image_width(png, info), png_get_image_height(png, info));
+        image_allocate(self, png_get_image_width(png, info), png_get_image_height(png, info));
     if (status != GE_OK) {
         return status;
     }
@@ -105,18 +105,18 @@ static ge_status decode(picture *self, png_structp png, png_infop info) {
     return status;
 }
 
-static ge_status decode_or_return(picture *self, png_structp png, png_infop info) {
+static ge_status decode_with_setjmp(image_decoder *self, png_structp png, png_infop info) {
     if (setjmp(png_jmpbuf(png)) != 0) {
         return self->status;
     }
     return decode(self, png, info);
 }
 
-ge_status picture_decode_png(picture *self) {
+ge_status image_decode_png(image_decoder *self) {
     png_structp png = png_create_read_struct(PNG_LIBPNG_VER_STRING, self, on_error, on_warning);
     png_infop info = png_create_info_struct(png);
     ge_status status = info ? read_exif(self) : GE_NO_MEMORY;
-    status = status == GE_OK ? decode_or_return(self, png, info) : status;
+    status = status == GE_OK ? decode_with_setjmp(self, png, info) : status;
     png_destroy_read_struct(&png, &info, NULL);
     return status;
 }

@@ -1,5 +1,5 @@
 /* Converts a decoder's pixels to the output's channels and depth, and blends their alpha. */
-#include "picture.h"
+#include "decoder.h"
 
 #include <string.h>
 
@@ -17,7 +17,7 @@ SPECIALIZED uint32_t load_sample(const void *samples, int64_t index, bool from_1
     return ((const uint8_t *)samples)[index] * (to_16 ? 257 : 1);
 }
 
-SPECIALIZED rgba load_pixel(const picture *self, sample_layout layout, const void *samples,
+SPECIALIZED rgba load_pixel(const image_decoder *self, sample_layout layout, const void *samples,
                             int64_t index, bool to_16) {
     if (layout == INDEX_8) {
         index = ((const uint8_t *)samples)[index];
@@ -53,23 +53,23 @@ SPECIALIZED uint32_t luma(rgba pixel) {
     return (19595 * pixel.red + 38470 * pixel.green + 7471 * pixel.blue + 32768) >> 16;
 }
 
-static int64_t start_of(const picture *self, pixel_span span) {
+static int64_t start_of(const image_decoder *self, pixel_span span) {
     return self->origin + span.x * self->x_stride + span.y * self->y_stride;
 }
 
-SPECIALIZED void convert(const picture *self, sample_layout layout, const void *samples,
+SPECIALIZED void convert(const image_decoder *self, sample_layout layout, const void *samples,
                          pixel_span span, bool to_16, bool to_grey) {
-    const output_style style = self->style;
+    const output_options options = self->options;
     void *output = self->call->out[0]->data;
     uint32_t opaque = to_16 ? UINT16_MAX : UINT8_MAX;
-    int red = style.format == PIXELS_BGR ? 2 : 0;
+    int red = options.format == PIXELS_BGR ? 2 : 0;
     int64_t stride = span.step * self->x_stride;
     for (int64_t i = 0, at = start_of(self, span); i < span.count; i++, at += stride) {
         rgba pixel = load_pixel(self, layout, samples, i, to_16);
-        if (pixel.alpha != opaque && style.alpha == ALPHA_BLEND) {
-            pixel.red = blend(pixel.red, style.background[0], pixel.alpha, opaque);
-            pixel.green = blend(pixel.green, style.background[1], pixel.alpha, opaque);
-            pixel.blue = blend(pixel.blue, style.background[2], pixel.alpha, opaque);
+        if (pixel.alpha != opaque && options.alpha == ALPHA_BLEND) {
+            pixel.red = blend(pixel.red, options.background[0], pixel.alpha, opaque);
+            pixel.green = blend(pixel.green, options.background[1], pixel.alpha, opaque);
+            pixel.blue = blend(pixel.blue, options.background[2], pixel.alpha, opaque);
         }
         if (to_grey) {
             store_sample(output, at, luma(pixel), to_16);
@@ -78,25 +78,25 @@ SPECIALIZED void convert(const picture *self, sample_layout layout, const void *
             store_sample(output, at + 1, pixel.green, to_16);
             store_sample(output, at + 2 - red, pixel.blue, to_16);
         }
-        if (style.alpha == ALPHA_KEEP) {
+        if (options.alpha == ALPHA_KEEP) {
             store_sample(output, at + (to_grey ? 1 : 3), pixel.alpha, to_16);
         }
     }
 }
 
-SPECIALIZED void convert_to_8_bits(const picture *self, sample_layout layout, const void *samples,
-                                   pixel_span span) {
-    if (self->style.format == PIXELS_GREY) {
+SPECIALIZED void convert_to_8_bits(const image_decoder *self, sample_layout layout,
+                                   const void *samples, pixel_span span) {
+    if (self->options.format == PIXELS_GREY) {
         convert(self, layout, samples, span, false, true);
     } else {
         convert(self, layout, samples, span, false, false);
     }
 }
 
-static void convert_any(const picture *self, sample_layout layout, const void *samples,
+static void convert_any(const image_decoder *self, sample_layout layout, const void *samples,
                         pixel_span span) {
-    if (self->style.is_16_bit) {
-        convert(self, layout, samples, span, true, self->style.format == PIXELS_GREY);
+    if (self->options.is_16_bit) {
+        convert(self, layout, samples, span, true, self->options.format == PIXELS_GREY);
     } else if (layout == GREY_8) {
         convert_to_8_bits(self, GREY_8, samples, span);
     } else if (layout == RGB_8) {
@@ -110,22 +110,23 @@ static void convert_any(const picture *self, sample_layout layout, const void *s
     }
 }
 
-static ge_status check_indexes(picture *self, const uint8_t *indexes, int64_t count) {
+static ge_status check_indexes(image_decoder *self, const uint8_t *indexes, int64_t count) {
     for (int64_t i = 0; self->palette_size < 256 && i < count; i++) {
         if (indexes[i] >= self->palette_size) {
-            return picture_fail(self, "a pixel has the colour %d, and the palette only %d",
-                                indexes[i], self->palette_size);
+            return image_fail(self, "a pixel has the colour %d, and the palette only %d",
+                              indexes[i], self->palette_size);
         }
     }
     return GE_OK;
 }
 
-ge_status picture_store(picture *self, sample_layout layout, const void *samples, pixel_span span) {
-    const output_style *style = &self->style;
-    int channels = output_channels(style);
-    if (layout == layout_of(channels, style->is_16_bit) && style->format != PIXELS_BGR &&
+ge_status image_store(image_decoder *self, sample_layout layout, const void *samples,
+                      pixel_span span) {
+    const output_options *options = &self->options;
+    int channels = output_channels(options);
+    if (layout == layout_of(channels, options->is_16_bit) && options->format != PIXELS_BGR &&
         span.step * self->x_stride == channels) {
-        size_t sample_size = style->is_16_bit ? 2 : 1;
+        size_t sample_size = options->is_16_bit ? 2 : 1;
         memcpy((uint8_t *)self->call->out[0]->data + start_of(self, span) * sample_size, samples,
                span.count * channels * sample_size);
     } else if (layout != INDEX_8 || check_indexes(self, samples, span.count) == GE_OK) {
@@ -134,11 +135,11 @@ ge_status picture_store(picture *self, sample_layout layout, const void *samples
     return ge_call_cancelled(self->call) ? GE_CANCELLED : self->status;
 }
 
-ge_status picture_clear(picture *self) {
+ge_status image_clear(image_decoder *self) {
     memset(self->row, 0, 4 * self->width);
     ge_status status = GE_OK;
     for (int64_t y = 0; status == GE_OK && y < self->height; y++) {
-        status = picture_store(self, RGBA_8, self->row, whole_row(self, y));
+        status = image_store(self, RGBA_8, self->row, whole_row(self, y));
     }
     return status;
 }

@@ -25,82 +25,83 @@ static block block_of(const tiff_file *file) {
                        .height = tiff_long(file, TIFFTAG_TILELENGTH),
                        .row_bytes = libtiff.TileRowSize(file->tiff)};
     }
-    return (block){.width = file->picture->width,
-                   .height = least(tiff_long(file, TIFFTAG_ROWSPERSTRIP), file->picture->height),
+    return (block){.width = file->image->width,
+                   .height = least(tiff_long(file, TIFFTAG_ROWSPERSTRIP), file->image->height),
                    .row_bytes = libtiff.ScanlineSize(file->tiff)};
 }
 
-static ge_status allocate_block(tiff_file *file, block *part, int planes) {
-    if (part->width == 0 || part->height == 0 || part->row_bytes == 0) {
+static ge_status allocate_block(tiff_file *file, block *chunk, int planes) {
+    if (chunk->width == 0 || chunk->height == 0 || chunk->row_bytes == 0) {
         return tiff_check(file, false);
     }
-    if (part->row_bytes > (size_t)(TIFF_MAX_BLOCK_BYTES / part->height / planes)) {
-        picture_fail(file->picture, "a strip or tile is larger than the limit of %d bytes",
-                     TIFF_MAX_BLOCK_BYTES);
+    if (chunk->row_bytes > (size_t)(TIFF_MAX_BLOCK_BYTES / chunk->height / planes)) {
+        image_fail(file->image, "a strip or tile is larger than the limit of %d bytes",
+                   TIFF_MAX_BLOCK_BYTES);
         return GE_LIMIT;
     }
-    part->plane_bytes = part->row_bytes * part->height;
-    part->bytes = calloc(planes, part->plane_bytes);
-    return part->bytes ? GE_OK : GE_NO_MEMORY;
+    chunk->plane_bytes = chunk->row_bytes * chunk->height;
+    chunk->bytes = calloc(planes, chunk->plane_bytes);
+    return chunk->bytes ? GE_OK : GE_NO_MEMORY;
 }
 
-static ge_status read_plane(tiff_file *file, const block *part, int64_t x, int64_t y, int plane) {
+static ge_status read_plane(tiff_file *file, const block *chunk, int64_t x, int64_t y, int plane) {
     TIFF *tiff = file->tiff;
-    uint8_t *bytes = part->bytes + plane * part->plane_bytes;
-    int64_t rows = least(part->height, file->picture->height - y);
-    if (part->is_tile) {
+    uint8_t *bytes = chunk->bytes + plane * chunk->plane_bytes;
+    int64_t rows = least(chunk->height, file->image->height - y);
+    if (chunk->is_tile) {
         return tiff_check(file, libtiff.ReadTile(tiff, bytes, x, y, 0, plane) > 0);
     }
-    if (!part->is_read_by_rows) {
-        tmsize_t size = rows * (tmsize_t)part->row_bytes;
+    if (!chunk->is_read_by_rows) {
+        tmsize_t size = rows * (tmsize_t)chunk->row_bytes;
         uint32_t strip = libtiff.ComputeStrip(tiff, y, plane);
         return tiff_check(file, libtiff.ReadEncodedStrip(tiff, strip, bytes, size) == size);
     }
     ge_status status = GE_OK;
-    for (int64_t i = 0; status == GE_OK && i < rows; i++, bytes += part->row_bytes) {
+    for (int64_t i = 0; status == GE_OK && i < rows; i++, bytes += chunk->row_bytes) {
         status = tiff_check(file, libtiff.ReadScanline(tiff, bytes, y + i, plane) > 0);
     }
     return status;
 }
 
-static ge_status read_block(tiff_file *file, const tiff_samples *samples, const block *part,
+static ge_status read_block(tiff_file *file, const tiff_samples *samples, const block *chunk,
                             int64_t x, int64_t y) {
-    picture *target = file->picture;
+    image_decoder *target = file->image;
     ge_status status = GE_OK;
     for (int plane = 0; status == GE_OK && plane < samples->planes; plane++) {
-        status = read_plane(file, part, x, y, plane);
+        status = read_plane(file, chunk, x, y, plane);
     }
-    for (int64_t i = 0; status == GE_OK && i < least(part->height, target->height - y); i++) {
-        pixel_span span = {x, y + i, least(part->width, target->width - x), 1};
-        status = tiff_samples_store(samples, target, part->bytes + i * part->row_bytes,
-                                    part->plane_bytes, span);
+    for (int64_t i = 0; status == GE_OK && i < least(chunk->height, target->height - y); i++) {
+        pixel_span span = {x, y + i, least(chunk->width, target->width - x), 1};
+        status = tiff_samples_store(samples, target, chunk->bytes + i * chunk->row_bytes,
+                                    chunk->plane_bytes, span);
     }
     return status;
 }
 
 static ge_status read_blocks(tiff_file *file, const tiff_samples *samples) {
-    block part = block_of(file);
+    block chunk = block_of(file);
     /* JBIG has no rows to read. */
-    part.is_read_by_rows = !part.is_tile && part.row_bytes * part.height > MAX_WHOLE_STRIP_BYTES &&
-                           tiff_short(file, TIFFTAG_COMPRESSION) != COMPRESSION_JBIG;
+    chunk.is_read_by_rows = !chunk.is_tile &&
+                            chunk.row_bytes * chunk.height > MAX_WHOLE_STRIP_BYTES &&
+                            tiff_short(file, TIFFTAG_COMPRESSION) != COMPRESSION_JBIG;
     /* A strip can only be read forwards, so planes are gathered a whole strip at a time. */
-    part.height = part.is_read_by_rows && samples->planes == 1 ? 1 : part.height;
-    ge_status status = allocate_block(file, &part, samples->planes);
-    for (int64_t y = 0; status == GE_OK && y < file->picture->height; y += part.height) {
-        for (int64_t x = 0; status == GE_OK && x < file->picture->width; x += part.width) {
-            status = read_block(file, samples, &part, x, y);
+    chunk.height = chunk.is_read_by_rows && samples->planes == 1 ? 1 : chunk.height;
+    ge_status status = allocate_block(file, &chunk, samples->planes);
+    for (int64_t y = 0; status == GE_OK && y < file->image->height; y += chunk.height) {
+        for (int64_t x = 0; status == GE_OK && x < file->image->width; x += chunk.width) {
+            status = read_block(file, samples, &chunk, x, y);
         }
     }
-    free(part.bytes);
+    free(chunk.bytes);
     return status;
 }
 
-static ge_status convert_band(tiff_file *file, TIFFRGBAImage *image, const block *band, int64_t y) {
-    picture *target = file->picture;
+static ge_status convert_band(tiff_file *file, TIFFRGBAImage *rgba, const block *band, int64_t y) {
+    image_decoder *target = file->image;
     uint32_t *pixels = (uint32_t *)band->bytes;
     int64_t rows = least(band->height, target->height - y);
-    image->row_offset = (int)y;
-    ge_status status = tiff_check(file, libtiff.RGBAImageGet(image, pixels, target->width, rows));
+    rgba->row_offset = (int)y;
+    ge_status status = tiff_check(file, libtiff.RGBAImageGet(rgba, pixels, target->width, rows));
     for (int64_t i = 0; status == GE_OK && i < rows; i++) {
         uint8_t *rgb = target->row;
         for (int64_t x = 0; x < target->width; x++, pixels++) {
@@ -108,7 +109,7 @@ static ge_status convert_band(tiff_file *file, TIFFRGBAImage *image, const block
             *rgb++ = TIFFGetG(*pixels);
             *rgb++ = TIFFGetB(*pixels);
         }
-        status = picture_store(target, RGB_8, target->row, whole_row(target, y + i));
+        status = image_store(target, RGB_8, target->row, whole_row(target, y + i));
     }
     return status;
 }
@@ -116,30 +117,30 @@ static ge_status convert_band(tiff_file *file, TIFFRGBAImage *image, const block
 /* YCbCr, whose subsampled blocks libtiff converts to RGB. */
 static ge_status convert_bands(tiff_file *file) {
     char reason[1024] = "";
-    TIFFRGBAImage image;
-    if (!libtiff.RGBAImageBegin(&image, file->tiff, true, reason)) {
-        return picture_fail(file->picture, "%s", reason);
+    TIFFRGBAImage rgba;
+    if (!libtiff.RGBAImageBegin(&rgba, file->tiff, true, reason)) {
+        return image_fail(file->image, "%s", reason);
     }
-    image.req_orientation = image.orientation; /* leaves the rows as they are stored */
+    rgba.req_orientation = rgba.orientation; /* leaves the rows as they are stored */
     block band = block_of(file);
-    band.height = least(band.height, file->picture->height);
-    band.row_bytes = file->picture->width * sizeof(uint32_t);
+    band.height = least(band.height, file->image->height);
+    band.row_bytes = file->image->width * sizeof(uint32_t);
     ge_status status = allocate_block(file, &band, 1);
-    for (int64_t y = 0; status == GE_OK && y < file->picture->height; y += band.height) {
-        status = convert_band(file, &image, &band, y);
+    for (int64_t y = 0; status == GE_OK && y < file->image->height; y += band.height) {
+        status = convert_band(file, &rgba, &band, y);
     }
     free(band.bytes);
-    libtiff.RGBAImageEnd(&image);
+    libtiff.RGBAImageEnd(&rgba);
     return status;
 }
 
 static ge_status read_page(tiff_file *file) {
     tiff_samples samples;
-    file->picture->orientation = tiff_short(file, TIFFTAG_ORIENTATION);
+    file->image->orientation = tiff_short(file, TIFFTAG_ORIENTATION);
     ge_status status = tiff_samples_read(&samples, file);
     if (status == GE_OK) {
-        status = picture_allocate(file->picture, tiff_long(file, TIFFTAG_IMAGEWIDTH),
-                                  tiff_long(file, TIFFTAG_IMAGELENGTH));
+        status = image_allocate(file->image, tiff_long(file, TIFFTAG_IMAGEWIDTH),
+                                tiff_long(file, TIFFTAG_IMAGELENGTH));
     }
     status = status == GE_OK ? tiff_start_decoding(file) : status;
     if (status != GE_OK) {
@@ -148,7 +149,7 @@ static ge_status read_page(tiff_file *file) {
     return samples.colours ? read_blocks(file, &samples) : convert_bands(file);
 }
 
-ge_status picture_decode_tiff(picture *self) {
+ge_status image_decode_tiff(image_decoder *self) {
     tiff_file file;
     ge_status status = tiff_open(&file, self);
     status = status == GE_OK ? read_page(&file) : status;

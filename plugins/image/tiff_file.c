@@ -30,11 +30,11 @@ static void load(void) {
 }
 
 static tmsize_t on_read(thandle_t source, void *bytes, tmsize_t size) {
-    return (tmsize_t)picture_read(source, bytes, size);
+    return (tmsize_t)image_read(source, bytes, size);
 }
 
 static toff_t on_seek(thandle_t source, toff_t offset, int whence) {
-    picture *self = source;
+    image_decoder *self = source;
     self->offset = offset + (whence == SEEK_CUR   ? self->offset
                              : whence == SEEK_END ? self->size
                                                   : 0);
@@ -42,12 +42,12 @@ static toff_t on_seek(thandle_t source, toff_t offset, int whence) {
 }
 
 static toff_t on_size(thandle_t source) {
-    return ((const picture *)source)->size;
+    return ((const image_decoder *)source)->size;
 }
 
 /* Spares libtiff a copy of each strip. It only reads the bytes. */
 static int on_map(thandle_t source, void **bytes, toff_t *size) {
-    *bytes = (void *)((const picture *)source)->bytes;
+    *bytes = (void *)((const image_decoder *)source)->bytes;
     *size = on_size(source);
     return 1;
 }
@@ -72,13 +72,13 @@ static int on_error(TIFF *tiff, void *user, const char *module, const char *form
 /* Several codecs only warn of damaged or missing data, and fill it in. */
 static int on_warning(TIFF *tiff, void *user, const char *module, const char *format,
                       va_list arguments) {
-    static const char *const of_damage[] = {"Fax3Decode", "Fax4Decode", "JPEGLib",
-                                            "LibJpeg",    "LZWDecode",  "PackBitsDecode"};
+    static const char *const damage_modules[] = {"Fax3Decode", "Fax4Decode", "JPEGLib",
+                                                 "LibJpeg",    "LZWDecode",  "PackBitsDecode"};
     tiff_file *self = user;
     self->has_undeclared_samples |= strstr(format, "Defining non-color channels") != NULL;
     bool is_damage = strstr(format, "Improper JPEG strip/tile size") != NULL;
-    for (size_t i = 0; module && i < sizeof of_damage / sizeof *of_damage; i++) {
-        is_damage |= strncmp(module, of_damage[i], strlen(of_damage[i])) == 0;
+    for (size_t i = 0; module && i < sizeof damage_modules / sizeof *damage_modules; i++) {
+        is_damage |= strncmp(module, damage_modules[i], strlen(damage_modules[i])) == 0;
     }
     return is_damage ? on_error(tiff, user, module, format, arguments) : 1;
 }
@@ -86,11 +86,11 @@ static int on_warning(TIFF *tiff, void *user, const char *module, const char *fo
 ge_status tiff_check(tiff_file *self, bool succeeded) {
     if (succeeded && !(self->is_decoding && *self->error)) {
         *self->error = '\0';
-        return ge_call_cancelled(self->picture->call) ? GE_CANCELLED : GE_OK;
+        return ge_call_cancelled(self->image->call) ? GE_CANCELLED : GE_OK;
     }
     /* Some messages start with the file's name, which is empty. */
     const char *reason = self->error + strspn(self->error, ": ");
-    return picture_fail(self->picture, "%s", *reason ? reason : PICTURE_TRUNCATED " or corrupt");
+    return image_fail(self->image, "%s", *reason ? reason : IMAGE_TRUNCATED " or corrupt");
 }
 
 uint16_t tiff_short(const tiff_file *self, uint32_t tag) {
@@ -105,15 +105,16 @@ uint32_t tiff_long(const tiff_file *self, uint32_t tag) {
     return value;
 }
 
-static ge_status check_sum(tiff_file *self, z_stream *stream, uint32_t block, size_t most_bytes) {
-    const picture *source = self->picture;
+static ge_status verify_checksum(tiff_file *self, z_stream *stream, uint32_t block,
+                                 size_t max_bytes) {
+    const image_decoder *source = self->image;
     uint64_t start = libtiff.GetStrileOffset(self->tiff, block);
     uint64_t size = libtiff.GetStrileByteCount(self->tiff, block);
     start = start < source->size ? start : source->size;
     stream->next_in = source->bytes + start;
     stream->avail_in = (uInt)(size < source->size - start ? size : source->size - start);
     int result = inflateReset(stream);
-    while (result == Z_OK && stream->total_out <= most_bytes && !ge_call_cancelled(source->call)) {
+    while (result == Z_OK && stream->total_out <= max_bytes && !ge_call_cancelled(source->call)) {
         uint8_t unused[1 << 14];
         stream->next_out = unused;
         stream->avail_out = sizeof unused;
@@ -127,7 +128,7 @@ static ge_status check_sum(tiff_file *self, z_stream *stream, uint32_t block, si
 
 /* libtiff stops inflating once it has enough bytes. Damage tends to make more, so it then never
  * comes to the checksum. */
-static ge_status check_sums(tiff_file *self) {
+static ge_status verify_checksums(tiff_file *self) {
     TIFF *tiff = self->tiff;
     bool is_tiled = libtiff.IsTiled(tiff);
     uint32_t count = is_tiled ? libtiff.NumberOfTiles(tiff) : libtiff.NumberOfStrips(tiff);
@@ -135,7 +136,7 @@ static ge_status check_sums(tiff_file *self) {
     z_stream stream = {0};
     ge_status status = inflateInit(&stream) == Z_OK ? GE_OK : GE_NO_MEMORY;
     for (uint32_t block = 0; status == GE_OK && block < count; block++) {
-        status = check_sum(self, &stream, block, 2 * block_bytes);
+        status = verify_checksum(self, &stream, block, 2 * block_bytes);
     }
     inflateEnd(&stream);
     return status;
@@ -150,25 +151,26 @@ ge_status tiff_start_decoding(tiff_file *self) {
     }
     /* Through libdeflate, a last strip that is padded to full size can come out black. */
     libtiff.SetField(self->tiff, TIFFTAG_DEFLATE_SUBCODEC, DEFLATE_SUBCODEC_ZLIB);
-    return tiff_short(self, TIFFTAG_FILLORDER) == FILLORDER_MSB2LSB ? check_sums(self) : GE_OK;
+    return tiff_short(self, TIFFTAG_FILLORDER) == FILLORDER_MSB2LSB ? verify_checksums(self)
+                                                                    : GE_OK;
 }
 
 static ge_status skip_previews(tiff_file *self) {
     enum { MAX_PREVIEWS = 16 };
     for (int i = 0; tiff_long(self, TIFFTAG_SUBFILETYPE) & FILETYPE_REDUCEDIMAGE; i++) {
         if (i == MAX_PREVIEWS || !libtiff.ReadDirectory(self->tiff)) {
-            return picture_fail(self->picture, "its pages are only previews, as in a raw photo");
+            return image_fail(self->image, "its pages are only previews, as in a raw photo");
         }
     }
     return GE_OK;
 }
 
-ge_status tiff_open(tiff_file *self, picture *source) {
+ge_status tiff_open(tiff_file *self, image_decoder *source) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    *self = (tiff_file){.picture = source};
+    *self = (tiff_file){.image = source};
     pthread_once(&once, load);
     if (*load_failure) {
-        return picture_fail(source, "%s", load_failure);
+        return image_fail(source, "%s", load_failure);
     }
     TIFFOpenOptions *options = libtiff.OpenOptionsAlloc();
     if (!options) {

@@ -1,11 +1,11 @@
 /* A TIFF file in memory, opened with libtiff.
  *
  * libtiff brings many more libraries, whose loading would slow the start of every program. So it
- * is loaded for the first TIFF picture, and called through a table. */
-#ifndef GE_PLUGINS_IMAGE_TIFF_FILE_H
-#define GE_PLUGINS_IMAGE_TIFF_FILE_H
+ * is loaded for the first TIFF image, and called through a table. */
+#ifndef GE_IMAGE_TIFF_FILE_H
+#define GE_IMAGE_TIFF_FILE_H
 
-#include "picture.h"
+#include "decoder.h"
 
 #include <tiffio.h>
 
@@ -32,7 +32,7 @@ extern tiff_functions libtiff;
 enum { TIFF_MAX_BLOCK_BYTES = 1 << 30 };
 
 typedef struct tiff_file {
-    picture *picture;
+    image_decoder *image;
     TIFF *tiff;
     bool is_decoding; /* before that, libtiff reports bad tags that it gets over as errors */
     bool has_undeclared_samples; /* more than its colours, and no tag that says what they are */
@@ -40,7 +40,7 @@ typedef struct tiff_file {
 } tiff_file;
 
 /* Opens the first page. Close the file even on failure. */
-ge_status tiff_open(tiff_file *self, picture *source);
+ge_status tiff_open(tiff_file *self, image_decoder *source);
 void tiff_close(tiff_file *self);
 /* The status after a call of libtiff's: a failure if it did not succeed, or met damaged pixels. */
 ge_status tiff_check(tiff_file *self, bool succeeded);

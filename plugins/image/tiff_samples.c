@@ -38,7 +38,7 @@ static void find_alpha(tiff_samples *self, const tiff_file *file) {
 static ge_status find_palette(tiff_samples *self, const tiff_file *file) {
     uint16_t **palette = self->palette;
     if (!libtiff.GetField(file->tiff, TIFFTAG_COLORMAP, &palette[0], &palette[1], &palette[2])) {
-        return picture_fail(file->picture, "its palette is missing");
+        return image_fail(file->image, "its palette is missing");
     }
     int all = 0;
     for (int i = 0; i < 1 << self->bits; i++) {
@@ -64,28 +64,28 @@ ge_status tiff_samples_read(tiff_samples *self, tiff_file *file) {
         /* libtiff would convert Lab too, but with colours that are far from other programs'. */
         return self->photometric == PHOTOMETRIC_YCBCR
                    ? GE_OK
-                   : picture_fail(file->picture,
-                                  "its colour space (%d) is not grey, RGB, CMYK or YCbCr; save "
-                                  "it as RGB",
-                                  self->photometric);
+                   : image_fail(file->image,
+                                "its colour space (%d) is not grey, RGB, CMYK or YCbCr; save "
+                                "it as RGB",
+                                self->photometric);
     }
     uint16_t format = tiff_short(file, TIFFTAG_SAMPLEFORMAT);
     if ((format != SAMPLEFORMAT_UINT && format != SAMPLEFORMAT_VOID) || self->bits > 16 ||
         self->bits == 0) {
-        return picture_fail(file->picture,
-                            "its %d-bit %s samples have no agreed black and white; give such "
-                            "data as a .npy file",
-                            self->bits,
-                            format == SAMPLEFORMAT_IEEEFP ? "float"
-                            : format == SAMPLEFORMAT_INT  ? "signed"
-                                                          : "integer");
+        return image_fail(file->image,
+                          "its %d-bit %s samples have no agreed black and white; give such "
+                          "data as a .npy file",
+                          self->bits,
+                          format == SAMPLEFORMAT_IEEEFP ? "float"
+                          : format == SAMPLEFORMAT_INT  ? "signed"
+                                                        : "integer");
     }
     find_alpha(self, file);
     bool is_multiband = self->colours == 1 && self->count > 1 && !self->alpha;
     if (self->count < self->colours || self->count > MAX_SAMPLES || is_multiband) {
-        return picture_fail(file->picture,
-                            "its %d bands are not grey, RGB or CMYK; give such data as a .npy file",
-                            self->count);
+        return image_fail(file->image,
+                          "its %d bands are not grey, RGB or CMYK; give such data as a .npy file",
+                          self->count);
     }
     return self->photometric == PHOTOMETRIC_PALETTE ? find_palette(self, file) : GE_OK;
 }
@@ -145,20 +145,20 @@ static void unpack_bits(const tiff_samples *self, const uint8_t *row, int64_t co
     }
 }
 
-ge_status tiff_samples_store(const tiff_samples *self, picture *target, const uint8_t *row,
+ge_status tiff_samples_store(const tiff_samples *self, image_decoder *target, const uint8_t *row,
                              size_t plane_bytes, pixel_span span) {
     bool is_direct =
         self->photometric == PHOTOMETRIC_MINISBLACK || self->photometric == PHOTOMETRIC_RGB;
     if (is_direct && (self->bits == 8 || self->bits == 16) && self->planes == 1 &&
         self->count == self->colours + (self->alpha > 0) && !self->is_premultiplied) {
-        return picture_store(target, layout_of(self->count, self->bits == 16), row, span);
+        return image_store(target, layout_of(self->count, self->bits == 16), row, span);
     }
     if (self->bits == 1 && self->count == 1 && self->photometric != PHOTOMETRIC_PALETTE) {
         unpack_bits(self, row, span.count, target->row);
-        return picture_store(target, GREY_8, target->row, span);
+        return image_store(target, GREY_8, target->row, span);
     }
     for (int64_t x = 0; x < span.count; x++) {
         unpack_pixel(self, row, plane_bytes, x, (uint16_t *)target->row + 4 * x);
     }
-    return picture_store(target, RGBA_16, target->row, span);
+    return image_store(target, RGBA_16, target->row, span);
 }

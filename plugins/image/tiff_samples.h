@@ -1,6 +1,6 @@
 /* What the samples of a TIFF page mean: grey, palette, RGB or CMYK, with or without alpha. */
-#ifndef GE_PLUGINS_IMAGE_TIFF_SAMPLES_H
-#define GE_PLUGINS_IMAGE_TIFF_SAMPLES_H
+#ifndef GE_IMAGE_TIFF_SAMPLES_H
+#define GE_IMAGE_TIFF_SAMPLES_H
 
 #include "tiff_file.h"
 
@@ -18,7 +18,7 @@ typedef struct tiff_samples {
 /* `colours` stays 0 for YCbCr, which is left to libtiff to convert. */
 ge_status tiff_samples_read(tiff_samples *self, tiff_file *file);
 /* Stores a row of a strip or a tile, whose planes are `plane_bytes` apart. */
-ge_status tiff_samples_store(const tiff_samples *self, picture *target, const uint8_t *row,
+ge_status tiff_samples_store(const tiff_samples *self, image_decoder *target, const uint8_t *row,
                              size_t plane_bytes, pixel_span span);
 
 #endif

@@ -1,5 +1,5 @@
 /* Decodes WebP files with libwebp: lossy and lossless, and the first frame of an animation. */
-#include "picture.h"
+#include "decoder.h"
 
 #include <webp/decode.h>
 #include <webp/demux.h>
@@ -7,14 +7,14 @@
 /* The decoder gets this many more bytes between two looks at cancellation. */
 enum { SLICE_BYTES = 4096 };
 
-static ge_status fail(picture *self, VP8StatusCode code) {
+static ge_status fail(image_decoder *self, VP8StatusCode code) {
     bool is_short = code == VP8_STATUS_SUSPENDED || code == VP8_STATUS_NOT_ENOUGH_DATA;
     return code == VP8_STATUS_OUT_OF_MEMORY
                ? GE_NO_MEMORY
-               : picture_fail(self, is_short ? PICTURE_TRUNCATED : "the data is corrupt");
+               : image_fail(self, is_short ? IMAGE_TRUNCATED : "the data is corrupt");
 }
 
-static ge_status decode_frame(picture *self, const WebPData *frame, WebPDecBuffer *pixels) {
+static ge_status decode_frame(image_decoder *self, const WebPData *frame, WebPDecBuffer *pixels) {
     WebPIDecoder *decoder = WebPINewDecoder(pixels);
     VP8StatusCode code = decoder ? VP8_STATUS_SUSPENDED : VP8_STATUS_OUT_OF_MEMORY;
     for (size_t given = 0; code == VP8_STATUS_SUSPENDED && given < frame->size;) {
@@ -30,10 +30,10 @@ static ge_status decode_frame(picture *self, const WebPData *frame, WebPDecBuffe
 }
 
 /* The demuxer has checked that the frame lies within the canvas. */
-static ge_status read_frame(picture *self, const WebPIterator *frame) {
+static ge_status read_frame(image_decoder *self, const WebPIterator *frame) {
     WebPDecBuffer pixels;
     if (!WebPInitDecBuffer(&pixels)) {
-        return picture_fail(self, "libwebp is not the version that gengine was built for");
+        return image_fail(self, "libwebp is not the version that gengine was built for");
     }
     pixels.colorspace = frame->has_alpha ? MODE_RGBA : MODE_RGB;
     ge_status status = decode_frame(self, &frame->fragment, &pixels);
@@ -41,42 +41,42 @@ static ge_status read_frame(picture *self, const WebPIterator *frame) {
         status = fail(self, VP8_STATUS_BITSTREAM_ERROR);
     }
     if (status == GE_OK && (frame->width < self->width || frame->height < self->height)) {
-        status = picture_clear(self);
+        status = image_clear(self);
     }
     for (int64_t y = 0; status == GE_OK && y < frame->height; y++) {
-        status = picture_store(self, frame->has_alpha ? RGBA_8 : RGB_8,
-                               pixels.u.RGBA.rgba + y * pixels.u.RGBA.stride,
-                               (pixel_span){frame->x_offset, frame->y_offset + y, frame->width, 1});
+        status = image_store(self, frame->has_alpha ? RGBA_8 : RGB_8,
+                             pixels.u.RGBA.rgba + y * pixels.u.RGBA.stride,
+                             (pixel_span){frame->x_offset, frame->y_offset + y, frame->width, 1});
     }
     WebPFreeDecBuffer(&pixels);
     return status;
 }
 
-static ge_status read_file(picture *self, const WebPDemuxer *file) {
+static ge_status read_file(image_decoder *self, const WebPDemuxer *file) {
     ge_status status = GE_OK;
     WebPChunkIterator exif;
     if (WebPDemuxGetChunk(file, "EXIF", 1, &exif)) {
-        status = picture_read_exif(self, exif.chunk.bytes, exif.chunk.size);
+        status = image_read_exif(self, exif.chunk.bytes, exif.chunk.size);
         WebPDemuxReleaseChunkIterator(&exif);
     }
     if (status == GE_OK) {
-        status = picture_allocate(self, WebPDemuxGetI(file, WEBP_FF_CANVAS_WIDTH),
-                                  WebPDemuxGetI(file, WEBP_FF_CANVAS_HEIGHT));
+        status = image_allocate(self, WebPDemuxGetI(file, WEBP_FF_CANVAS_WIDTH),
+                                WebPDemuxGetI(file, WEBP_FF_CANVAS_HEIGHT));
     }
     if (status != GE_OK) {
         return status;
     }
     WebPIterator frame;
     status = WebPDemuxGetFrame(file, 1, &frame) ? read_frame(self, &frame)
-                                                : picture_fail(self, "it has no frame");
+                                                : image_fail(self, "it has no frame");
     WebPDemuxReleaseIterator(&frame);
     return status;
 }
 
-ge_status picture_decode_webp(picture *self) {
+ge_status image_decode_webp(image_decoder *self) {
     WebPDemuxer *file = WebPDemux(&(WebPData){self->bytes, self->size});
     ge_status status =
-        file ? read_file(self, file) : picture_fail(self, PICTURE_TRUNCATED " or corrupt");
+        file ? read_file(self, file) : image_fail(self, IMAGE_TRUNCATED " or corrupt");
     WebPDemuxDelete(file);
     return status;
 }

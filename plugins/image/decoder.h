@@ -1,9 +1,9 @@
-/* A picture on its way from a decoder to ImageDecoder's output.
+/* The state of one run of ImageDecoder, which the decoders of all formats share.
  *
- * A decoder hands over pixels as its file stores them. Turning them upright, blending, and the
- * output's channels and depth are the same for every format, and are done here. */
-#ifndef GE_PLUGINS_IMAGE_PICTURE_H
-#define GE_PLUGINS_IMAGE_PICTURE_H
+ * A format's decoder hands over pixels as its file stores them. Orientation, alpha blending, and
+ * the output's channels and depth are the same for every format, and are handled here. */
+#ifndef GE_IMAGE_DECODER_H
+#define GE_IMAGE_DECODER_H
 
 #include <gengine/plugin.h>
 
@@ -12,12 +12,12 @@ typedef enum pixel_format { PIXELS_RGB, PIXELS_BGR, PIXELS_GREY } pixel_format;
 typedef enum alpha_mode { ALPHA_BLEND, ALPHA_KEEP, ALPHA_DROP } alpha_mode;
 
 /* What the node asks for. */
-typedef struct output_style {
+typedef struct output_options {
     pixel_format format;
     alpha_mode alpha;
     bool is_16_bit;
     uint32_t background[3]; /* red, green and blue, at the output's depth */
-} output_style;
+} output_options;
 
 /* The samples of a decoder's pixel. Alpha is not premultiplied, and 16 bits are in host order. */
 typedef enum sample_layout {
@@ -29,7 +29,7 @@ typedef enum sample_layout {
     GREY_ALPHA_16,
     RGB_16,
     RGBA_16,
-    INDEX_8 /* into picture.palette */
+    INDEX_8 /* into the palette */
 } sample_layout;
 
 /* `count` pixels of the file's row `y`, in the columns `x`, `x + step` and so on. */
@@ -37,71 +37,72 @@ typedef struct pixel_span {
     int64_t x, y, count, step;
 } pixel_span;
 
-typedef struct picture {
+typedef struct image_decoder {
     ge_call *call;
     const uint8_t *bytes;
     size_t size;
     const char *format_name;
-    output_style style;
+    output_options options;
 
     /* The decoder's to set. */
-    int orientation; /* EXIF's 1 to 8, before picture_allocate; anything else counts as 1 */
+    int orientation; /* EXIF's 1 to 8, before image_allocate; anything else counts as 1 */
     uint8_t palette[256][4];
     int palette_size;
-    size_t offset;    /* of picture_read */
+    size_t offset;    /* of image_read */
     ge_status status; /* a failure inside a library's callback */
 
-    /* Set by picture_allocate. */
+    /* Set by image_allocate. */
     int64_t width, height;      /* as stored */
     void *row;                  /* for the decoder: room for a row of any layout */
     int64_t origin;             /* the output's sample at which the file's first pixel goes */
     int64_t x_stride, y_stride; /* in samples */
-} picture;
+} image_decoder;
 
-static inline int output_channels(const output_style *style) {
-    return (style->format == PIXELS_GREY ? 1 : 3) + (style->alpha == ALPHA_KEEP);
+static inline int output_channels(const output_options *options) {
+    return (options->format == PIXELS_GREY ? 1 : 3) + (options->alpha == ALPHA_KEEP);
 }
 
 static inline sample_layout layout_of(int channels, bool is_16_bit) {
     return (sample_layout)((is_16_bit ? GREY_16 : GREY_8) + channels - 1);
 }
 
-static inline pixel_span whole_row(const picture *self, int64_t y) {
+static inline pixel_span whole_row(const image_decoder *self, int64_t y) {
     return (pixel_span){.y = y, .count = self->width, .step = 1};
 }
 
-/* -- picture.c -- */
+/* -- decoder.c -- */
 
-#define PICTURE_TRUNCATED "the file is truncated"
+#define IMAGE_TRUNCATED "the file is truncated"
 
 /* Says why the file cannot be decoded, unless `status` already holds a failure, and returns that.
  */
-GE_PRINTF(2, 3) ge_status picture_fail(picture *self, const char *format, ...);
-bool picture_has_mark(const picture *self, size_t offset, const char *mark);
+GE_PRINTF(2, 3) ge_status image_fail(image_decoder *self, const char *format, ...);
+bool image_has_magic(const image_decoder *self, size_t offset, const char *magic);
 /* Copies the file's next bytes, and returns how many there were. */
-size_t picture_read(picture *self, void *bytes, size_t size);
+size_t image_read(image_decoder *self, void *bytes, size_t size);
 /* Checks the size against the limits, and allocates the output and `row`. */
-ge_status picture_allocate(picture *self, int64_t width, int64_t height);
+ge_status image_allocate(image_decoder *self, int64_t width, int64_t height);
 
 /* -- store.c. Both return GE_CANCELLED once the run is. -- */
 
-ge_status picture_store(picture *self, sample_layout layout, const void *samples, pixel_span span);
+ge_status image_store(image_decoder *self, sample_layout layout, const void *samples,
+                      pixel_span span);
 /* Makes every pixel transparent, for a frame that covers only a part of its canvas. */
-ge_status picture_clear(picture *self);
+ge_status image_clear(image_decoder *self);
 
 /* -- exif.c -- */
 
 /* Sets `orientation` from an EXIF block, with or without its "Exif" prefix, if it can be read. */
-ge_status picture_read_exif(picture *self, const uint8_t *block, size_t size);
+ge_status image_read_exif(image_decoder *self, const uint8_t *block, size_t size);
 
 /* -- One file for each format -- */
 
-ge_status picture_decode_bmp(picture *self);
-ge_status picture_decode_gif(picture *self);
-ge_status picture_decode_jpeg(picture *self);
-ge_status picture_decode_png(picture *self);
-ge_status picture_decode_pnm(picture *self);
-ge_status picture_decode_tiff(picture *self);
-ge_status picture_decode_webp(picture *self);
+ge_status image_decode_bmp(image_decoder *self);
+ge_status image_decode_gif(image_decoder *self);
+ge_status image_decode_jpeg(image_decoder *self);
+ge_status image_decode_png(image_decoder *self);
+ge_status image_decode_pnm(image_decoder *self);
+ge_status image_decode_tiff(image_decoder *self);
+ge_status image_decode_webp(image_decoder *self);
 
 #endif

@@ -1,5 +1,5 @@
-/* A picture's bytes, failures and limits, and where its pixels go in the upright output. */
-#include "picture.h"
+/* Reads a file's bytes, reports its failures, and allocates the upright output within limits. */
+#include "decoder.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -8,7 +8,7 @@
 
 enum { MAX_PIXELS = 1 << 27, MAX_SIDE = 1000000 };
 
-ge_status picture_fail(picture *self, const char *format, ...) {
+ge_status image_fail(image_decoder *self, const char *format, ...) {
     if (self->status == GE_OK) {
         char reason[256];
         va_list arguments;
@@ -21,12 +21,12 @@ ge_status picture_fail(picture *self, const char *format, ...) {
     return self->status;
 }
 
-bool picture_has_mark(const picture *self, size_t offset, const char *mark) {
-    size_t length = strlen(mark);
-    return self->size >= offset + length && memcmp(self->bytes + offset, mark, length) == 0;
+bool image_has_magic(const image_decoder *self, size_t offset, const char *magic) {
+    size_t length = strlen(magic);
+    return self->size >= offset + length && memcmp(self->bytes + offset, magic, length) == 0;
 }
 
-size_t picture_read(picture *self, void *bytes, size_t size) {
+size_t image_read(image_decoder *self, void *bytes, size_t size) {
     if (self->offset >= self->size) {
         return 0;
     }
@@ -36,9 +36,9 @@ size_t picture_read(picture *self, void *bytes, size_t size) {
     return count;
 }
 
-static ge_status check_size(picture *self, int64_t width, int64_t height) {
+static ge_status check_size(image_decoder *self, int64_t width, int64_t height) {
     if (width <= 0 || height <= 0) {
-        return picture_fail(self, "it claims %" PRId64 " x %" PRId64 " pixels", width, height);
+        return image_fail(self, "it claims %" PRId64 " x %" PRId64 " pixels", width, height);
     }
     bool is_too_long = width > MAX_SIDE || height > MAX_SIDE;
     if (is_too_long || width * height > MAX_PIXELS) {
@@ -50,30 +50,30 @@ static ge_status check_size(picture *self, int64_t width, int64_t height) {
     return GE_OK;
 }
 
-ge_status picture_allocate(picture *self, int64_t width, int64_t height) {
-    /* By EXIF orientation: whether the file's rows are the upright picture's columns, and whether
+ge_status image_allocate(image_decoder *self, int64_t width, int64_t height) {
+    /* By EXIF orientation: whether the file's rows are the upright image's columns, and whether
      * its x and its y run backwards there. */
     static const struct {
         bool transposes, reverses_x, reverses_y;
-    } turns[] = {{0, 0, 0}, {0, 1, 0}, {0, 1, 1}, {0, 0, 1},
-                 {1, 0, 0}, {1, 0, 1}, {1, 1, 1}, {1, 1, 0}};
+    } orientations[] = {{0, 0, 0}, {0, 1, 0}, {0, 1, 1}, {0, 0, 1},
+                        {1, 0, 0}, {1, 0, 1}, {1, 1, 1}, {1, 1, 0}};
     ge_status status = check_size(self, width, height);
     if (status != GE_OK) {
         return status;
     }
-    int turn = self->orientation >= 1 && self->orientation <= 8 ? self->orientation - 1 : 0;
-    bool transposes = turns[turn].transposes;
-    int64_t channels = output_channels(&self->style);
+    int which = self->orientation >= 1 && self->orientation <= 8 ? self->orientation - 1 : 0;
+    bool transposes = orientations[which].transposes;
+    int64_t channels = output_channels(&self->options);
     int64_t shape[] = {transposes ? width : height, transposes ? height : width, channels};
     self->width = width;
     self->height = height;
     self->x_stride = transposes ? shape[1] * channels : channels;
     self->y_stride = transposes ? channels : shape[1] * channels;
-    if (turns[turn].reverses_x) {
+    if (orientations[which].reverses_x) {
         self->origin += (width - 1) * self->x_stride;
         self->x_stride = -self->x_stride;
     }
-    if (turns[turn].reverses_y) {
+    if (orientations[which].reverses_y) {
         self->origin += (height - 1) * self->y_stride;
         self->y_stride = -self->y_stride;
     }
