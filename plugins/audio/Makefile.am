@@ -4,5 +4,5 @@ lib_gengine_audio_la_CPPFLAGS = $(PLUGIN_CPPFLAGS) $(AUDIO_CFLAGS)
 lib_gengine_audio_la_LDFLAGS = $(PLUGIN_LDFLAGS) -Wl,-z,nodelete
 lib_gengine_audio_la_LIBADD = $(AUDIO_LIBS) -lm
 lib_gengine_audio_la_SOURCES = \
-	plugins/audio/decoder.c plugins/audio/decoder.h plugins/audio/plugin.c \
-	plugins/audio/samples.c plugins/audio/samples.h
+	plugins/audio/audio.h plugins/audio/decoder.c plugins/audio/plugin.c \
+	plugins/audio/samples.c

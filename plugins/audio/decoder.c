@@ -1,15 +1,14 @@
-/* Opens a sound file with libsndfile, and finds how long it really is. libsndfile believes a
- * header that states too little, and shortens without a word one that states too much. */
-#include "decoder.h"
+/* Opens a sound file with libsndfile, and finds how long it really is. libsndfile trusts a
+ * header that states too short a length, and silently shortens one that is too long. */
+#include "audio.h"
 
 #include <pthread.h>
 #include <stdio.h>
-#include <string.h>
 
 /* A program that writes to a pipe cannot know the length, and states at least this many bytes. */
 #define PLACEHOLDER_BYTES 0x7e000000
 /* Fewer stray bytes after the stated end are taken for padding. */
-#define LONGEST_PADDING 4096
+#define MAX_PADDING 4096
 
 static sf_count_t memory_size(void *user) {
     return ((audio_decoder *)user)->claimed_size;
@@ -31,8 +30,7 @@ static sf_count_t memory_seek(sf_count_t offset, int whence, void *user) {
 
 static sf_count_t memory_read(void *to, sf_count_t count, void *user) {
     audio_decoder *self = user;
-    sf_count_t left = self->size - self->position;
-    count = count < left ? count : left;
+    count = ge_min(count, self->size - self->position);
     if (count <= 0) {
         return 0;
     }
@@ -113,13 +111,13 @@ static bool has_samples_at(const audio_decoder *self, sf_count_t offset) {
 }
 
 /* A recorder that is killed leaves the length at 0, or where it last brought it up to date. */
-static bool goes_on(const audio_decoder *self, sf_count_t start) {
+static bool continues_past_end(const audio_decoder *self, sf_count_t start) {
     if (self->info.frames == 0) {
         return has_samples_at(self, start);
     }
     sf_count_t end = start + self->info.frames * frame_size(&self->info);
     end += end % 2;
-    if (self->size - end <= LONGEST_PADDING || memcmp(self->bytes, "RIFF", 4) != 0 ||
+    if (self->size - end <= MAX_PADDING || memcmp(self->bytes, "RIFF", 4) != 0 ||
         little_endian(self->bytes + 4) > end) {
         return false;
     }
@@ -148,10 +146,10 @@ static ge_status fail_decoding(const audio_decoder *self, ge_graph *graph) {
  * killed, so the last frame need not be whole. */
 static ge_status count_frames(audio_decoder *self, ge_graph *graph) {
     short samples[4096];
-    sf_count_t room = (sf_count_t)(sizeof samples / sizeof *samples) / self->info.channels;
+    sf_count_t capacity = (sf_count_t)GE_COUNT_OF(samples) / self->info.channels;
     sf_count_t frames = 0;
-    for (sf_count_t got = room; got > 0 && !sf_error(self->file); frames += got) {
-        got = sf_readf_short(self->file, samples, room);
+    for (sf_count_t got = capacity; got > 0 && !sf_error(self->file); frames += got) {
+        got = sf_readf_short(self->file, samples, capacity);
     }
     if (sf_error(self->file) && (frames == 0 || self->position < self->size)) {
         return fail_decoding(self, graph);
@@ -163,16 +161,14 @@ static ge_status count_frames(audio_decoder *self, ge_graph *graph) {
 
 ge_status audio_decoder_open(audio_decoder *self, ge_graph *graph, const void *bytes, size_t size) {
     *self = (audio_decoder){0};
-    if (open_range(self, graph, bytes, (sf_count_t)size, (SF_INFO){0}) != GE_OK) {
-        return ge_graph_status(graph);
-    }
+    GE_TRY(open_range(self, graph, bytes, (sf_count_t)size, (SF_INFO){0}));
     /* Opening a file leaves it at its first sample. */
-    sf_count_t start = self->position < self->size ? self->position : self->size;
+    sf_count_t start = ge_min(self->position, self->size);
     if (frame_size(&self->info) > 0) {
         if (is_truncated(self)) {
             return fail_decoding(self, graph);
         }
-        return goes_on(self, start) ? open_to_end(self, graph, start) : GE_OK;
+        return continues_past_end(self, start) ? open_to_end(self, graph, start) : GE_OK;
     }
     if (self->info.frames == 0 && has_samples_at(self, start)) {
         return ge_graph_fail(graph, GE_INVALID,
@@ -180,8 +176,8 @@ ge_status audio_decoder_open(audio_decoder *self, ge_graph *graph, const void *b
     }
     /* For an MP3 that states no length, libsndfile would stop at a guess from the file's size. */
     self->hides_end = (self->info.format & SF_FORMAT_TYPEMASK) == SF_FORMAT_MPEG;
-    if (self->hides_end && open_range(self, graph, bytes, self->size, (SF_INFO){0}) != GE_OK) {
-        return ge_graph_status(graph);
+    if (self->hides_end) {
+        GE_TRY(open_range(self, graph, bytes, self->size, (SF_INFO){0}));
     }
     return self->info.frames == SF_COUNT_MAX ? count_frames(self, graph) : GE_OK;
 }
@@ -194,7 +190,7 @@ ge_status audio_decoder_read(audio_decoder *self, ge_graph *graph, double *sampl
 
 ge_status audio_decoder_finish(const audio_decoder *self, ge_graph *graph) {
     const unsigned char *rest = self->bytes + self->position;
-    if (self->hides_end && self->size - self->position > LONGEST_PADDING &&
+    if (self->hides_end && self->size - self->position > MAX_PADDING &&
         ((rest[0] == 0xff && rest[1] >= 0xe0) || memcmp(rest, "ID3", 3) == 0)) {
         return ge_graph_fail(graph, GE_INVALID,
                              "more sound follows the length that the MP3 states, as when files "

@@ -1,7 +1,6 @@
 /* The `audio` plugin: reads sound files as tensors, with libsndfile and soxr. */
-#include "samples.h"
+#include "audio.h"
 
-#include <string.h>
 #include <strings.h>
 
 /* Whether the file starts with `pattern`, in which a dot stands for any byte. */
@@ -13,28 +12,21 @@ static bool starts_like(const char *bytes, size_t size, const char *pattern) {
     return !pattern[at];
 }
 
-/* By name or by signature, so that libsndfile never guesses at what is no sound. */
+/* By name or by signature, so that libsndfile never guesses the format of other files. */
 static bool recognize(const char *path, const void *bytes, size_t size, const ge_port *port) {
-    static const char *const suffixes[] = {".wav", ".flac", ".ogg",  ".opus",
-                                           ".mp3", ".aif",  ".aiff", NULL};
-    static const char *const signatures[] = {"RIF.....WAVE",
-                                             "RF64....WAVE",
-                                             "riff\x2e\x91\xcf\x11",
-                                             "fLaC",
-                                             "OggS",
-                                             "ID3",
-                                             "FORM....AIF",
-                                             "caff",
-                                             ".snd",
-                                             "NIST_1A",
-                                             NULL};
+    static const char *const suffixes[] = {".wav", ".flac", ".ogg", ".opus",
+                                           ".mp3", ".aif",  ".aiff"};
+    static const char *const signatures[] = {"RIF.....WAVE", "RF64....WAVE", "riff\x2e\x91\xcf\x11",
+                                             "fLaC",         "OggS",         "ID3",
+                                             "FORM....AIF",  "caff",         ".snd",
+                                             "NIST_1A"};
     const char *suffix = strrchr(path, '.');
     bool is_sound = false;
-    for (const char *const *known = suffixes; suffix && *known; known++) {
-        is_sound = is_sound || strcasecmp(suffix, *known) == 0;
+    for (size_t i = 0; suffix && i < GE_COUNT_OF(suffixes); i++) {
+        is_sound = is_sound || strcasecmp(suffix, suffixes[i]) == 0;
     }
-    for (const char *const *known = signatures; *known; known++) {
-        is_sound = is_sound || starts_like(bytes, size, *known);
+    for (size_t i = 0; i < GE_COUNT_OF(signatures); i++) {
+        is_sound = is_sound || starts_like(bytes, size, signatures[i]);
     }
     /* A uint8 input wants the file's bytes. */
     return is_sound && port->tensor.type != GE_UINT8;

@@ -1,13 +1,11 @@
 /* Mixes, resamples and lays out sound as an input wants it, a block at a time. */
-#include "samples.h"
+#include "audio.h"
 
-#include <gengine/kit/emit.h>
 #include <gengine/kit/float16.h>
-#include <gengine/kit/match.h>
 #include <math.h>
 #include <soxr.h>
 
-enum { BLOCK_SAMPLES = 16384, LARGEST_RATIO = 1000 };
+enum { BLOCK_SAMPLES = 16384, MAX_RATIO = 1000 };
 
 /* Sample `channel` of `frame` is element frame * frame_stride + channel * channel_stride. */
 typedef struct destination {
@@ -17,8 +15,9 @@ typedef struct destination {
     int64_t stored; /* frames so far */
 } destination;
 
-/* Sets the shape, with the frames on one axis and the channels on another, or on none for -1. */
-static bool fits(destination *self, const ge_tensor *wanted, int32_t time, int32_t across) {
+/* Sets the shape, with the frames on the axis `time` and the channels on `across`, which may be -1.
+ * Returns whether that agrees with `wanted`. */
+static bool try_layout(destination *self, const ge_tensor *wanted, int32_t time, int32_t across) {
     bool agrees = true;
     for (int32_t axis = 0; axis < self->tensor.rank; axis++) {
         int64_t size = axis == time ? self->frames : axis == across ? self->channels : 1;
@@ -34,23 +33,23 @@ static bool fits(destination *self, const ge_tensor *wanted, int32_t time, int32
 
 /* Tries the frames on each axis from the last, first with the channels kept and then mixed. A rank
  * that is not known counts as the least that holds the sound. */
-static void lay_out(destination *self, const ge_tensor *wanted) {
+static void choose_layout(destination *self, const ge_tensor *wanted) {
     self->tensor.rank = wanted->rank >= 0 ? wanted->rank : self->channels > 1 ? 2 : 1;
     for (int32_t time = self->tensor.rank - 1; time >= 0 && self->channels > 1; time--) {
         for (int32_t across = 0; across < self->tensor.rank; across++) {
-            if (time != across && fits(self, wanted, time, across)) {
+            if (time != across && try_layout(self, wanted, time, across)) {
                 return;
             }
         }
     }
     self->channels = 1;
     for (int32_t time = self->tensor.rank - 1; time >= 0; time--) {
-        if (fits(self, wanted, time, -1)) {
+        if (try_layout(self, wanted, time, -1)) {
             return;
         }
     }
     self->tensor.rank = 1;
-    fits(self, &(ge_tensor){.rank = GE_UNKNOWN}, 0, -1);
+    try_layout(self, &(ge_tensor){.rank = GE_UNKNOWN}, 0, -1);
 }
 
 static void store(const ge_tensor *tensor, int64_t index, double sample) {
@@ -74,7 +73,7 @@ static void append(destination *self, const double *samples, int64_t frames) {
     }
 }
 
-static void mix(double *samples, int64_t frames, int64_t channels) {
+static void downmix(double *samples, int64_t frames, int64_t channels) {
     for (int64_t frame = 0; frame < frames; frame++) {
         double sum = 0;
         for (int64_t channel = 0; channel < channels; channel++) {
@@ -85,14 +84,14 @@ static void mix(double *samples, int64_t frames, int64_t channels) {
 }
 
 /* Resamples a block into the destination. NULL `samples` drains the resampler. */
-static soxr_error_t resample(soxr_t resampler, const double *samples, size_t frames, double *room,
+static soxr_error_t resample(soxr_t resampler, const double *samples, size_t frames, double *buffer,
                              destination *self) {
     soxr_error_t failure = NULL;
     for (size_t made = 1; !failure && (samples ? frames > 0 : made > 0);) {
         size_t used = 0;
-        failure = soxr_process(resampler, samples, frames, &used, room,
+        failure = soxr_process(resampler, samples, frames, &used, buffer,
                                BLOCK_SAMPLES / (size_t)self->channels, &made);
-        append(self, room, (int64_t)made);
+        append(self, buffer, (int64_t)made);
         samples = samples ? samples + used * (size_t)self->channels : NULL;
         frames -= used;
     }
@@ -106,12 +105,12 @@ static ge_status fill(ge_graph *graph, audio_decoder *decoder, soxr_t resampler,
     int64_t step = BLOCK_SAMPLES / decoder->info.channels;
     soxr_error_t failure = NULL;
     for (int64_t left = decoder->info.frames; left > 0 && !failure; left -= step) {
-        int64_t frames = left < step ? left : step;
+        int64_t frames = ge_min(left, step);
         if (!block || audio_decoder_read(decoder, graph, block, frames) != GE_OK) {
             return ge_graph_status(graph);
         }
         if (self->channels < decoder->info.channels) {
-            mix(block, frames, decoder->info.channels);
+            downmix(block, frames, decoder->info.channels);
         }
         if (!resampler) {
             append(self, block, frames);
@@ -154,16 +153,16 @@ ge_status audio_add_samples(ge_graph *graph, audio_decoder *decoder, const ge_po
     }
     int64_t from = decoder->info.samplerate;
     int64_t to = port->sample_rate > 0 ? port->sample_rate : from;
-    if (to > from * LARGEST_RATIO || from > to * LARGEST_RATIO) {
+    if (to > from * MAX_RATIO || from > to * MAX_RATIO) {
         return ge_graph_fail(graph, GE_LIMIT,
                              "resampling from %lld to %lld Hz is past the limit of %d times",
-                             (long long)from, (long long)to, LARGEST_RATIO);
+                             (long long)from, (long long)to, MAX_RATIO);
     }
     double frames = floor((double)decoder->info.frames * (double)to / (double)from + 0.5);
     destination self = {.tensor.type = type,
                         .frames = to == from ? decoder->info.frames : (int64_t)fmin(frames, 0x1p62),
                         .channels = decoder->info.channels};
-    lay_out(&self, &port->tensor);
+    choose_layout(&self, &port->tensor);
     ge_value *constant = ge_graph_new_constant(graph, "sound", &self.tensor);
     if (constant && fill_at_rate(graph, decoder, to, &self) == GE_OK) {
         ge_graph_add_output(graph, constant, NULL);

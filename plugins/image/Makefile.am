@@ -19,11 +19,11 @@ else
 lib_gengine_image_la_CPPFLAGS += -DIMAGE_WITHOUT_GIF
 endif
 
-## libtiff is not linked: see tiff_file.h.
+## libtiff is not linked: see tiff_reader.h.
 if WITH_TIFF
 lib_gengine_image_la_SOURCES += \
-	plugins/image/tiff.c plugins/image/tiff_file.c plugins/image/tiff_file.h \
-	plugins/image/tiff_samples.c plugins/image/tiff_samples.h
+	plugins/image/tiff.c plugins/image/tiff_file.c plugins/image/tiff_reader.h \
+	plugins/image/tiff_samples.c
 lib_gengine_image_la_CPPFLAGS += $(TIFF_CFLAGS)
 lib_gengine_image_la_LIBADD += $(DL_LIBS) -lz
 else

@@ -6,7 +6,6 @@
 #include "decoder.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #define STB_IMAGE_IMPLEMENTATION
 #define STB_IMAGE_STATIC
@@ -48,7 +47,7 @@ static void read_palette(image_decoder *self, const bitmap *file, uint32_t heade
     size_t entry_size = header_size == CORE_HEADER ? 3 : 4;
     size_t first = FILE_HEADER + header_size;
     size_t count = (file->start - first) / entry_size;
-    self->palette_size = count < 256 ? (int)count : 256;
+    self->palette_size = (int)ge_min((int64_t)count, 256);
     for (int i = 0; i < self->palette_size; i++) {
         const uint8_t *colour = self->bytes + first + i * entry_size;
         memcpy(self->palette[i], (uint8_t[]){colour[2], colour[1], colour[0], UINT8_MAX}, 4);
@@ -177,7 +176,7 @@ static size_t write_header(uint8_t *band, const bitmap *file, int64_t rows) {
                                1 | file->bits << 16,     compression};
     band[0] = 'B';
     band[1] = 'M';
-    for (size_t i = 0; i < sizeof fields / sizeof *fields; i++) {
+    for (size_t i = 0; i < GE_COUNT_OF(fields); i++) {
         set_field(band + 10 + 4 * i, fields[i]);
     }
     for (int i = 0; i < 4; i++) {
@@ -217,7 +216,7 @@ static ge_status read_bands(image_decoder *self, bitmap *file) {
     ge_status status = band ? GE_OK : GE_NO_MEMORY;
     self->offset = file->start;
     for (int64_t y = 0; status == GE_OK && y < file->height; y += rows) {
-        status = read_band(self, file, band, y, rows < file->height - y ? rows : file->height - y);
+        status = read_band(self, file, band, y, ge_min(rows, file->height - y));
     }
     free(band);
     return status;
@@ -225,10 +224,7 @@ static ge_status read_bands(image_decoder *self, bitmap *file) {
 
 ge_status image_decode_bmp(image_decoder *self) {
     bitmap file;
-    ge_status status = read_header(self, &file);
-    if (status != GE_OK) {
-        return status;
-    }
+    GE_TRY(read_header(self, &file));
     bool has_runs = file.compression == RLE_8 || file.compression == RLE_4;
     return has_runs ? read_runs(self, &file) : read_bands(self, &file);
 }

@@ -1,10 +1,8 @@
 /* Reads a file's bytes, reports its failures, and allocates the upright output within limits. */
 #include "decoder.h"
 
-#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 enum { MAX_PIXELS = 1 << 27, MAX_SIDE = 1000000 };
 
@@ -57,10 +55,7 @@ ge_status image_allocate(image_decoder *self, int64_t width, int64_t height) {
         bool transposes, reverses_x, reverses_y;
     } orientations[] = {{0, 0, 0}, {0, 1, 0}, {0, 1, 1}, {0, 0, 1},
                         {1, 0, 0}, {1, 0, 1}, {1, 1, 1}, {1, 1, 0}};
-    ge_status status = check_size(self, width, height);
-    if (status != GE_OK) {
-        return status;
-    }
+    GE_TRY(check_size(self, width, height));
     int which = self->orientation >= 1 && self->orientation <= 8 ? self->orientation - 1 : 0;
     bool transposes = orientations[which].transposes;
     int64_t channels = output_channels(&self->options);
@@ -77,7 +72,7 @@ ge_status image_allocate(image_decoder *self, int64_t width, int64_t height) {
         self->origin += (height - 1) * self->y_stride;
         self->y_stride = -self->y_stride;
     }
-    status = ge_call_allocate_output(self->call, 0, 3, shape);
-    self->row = status == GE_OK ? calloc(width, sizeof(uint16_t[4])) : NULL;
-    return status == GE_OK && !self->row ? GE_NO_MEMORY : status;
+    GE_TRY(ge_call_allocate_output(self->call, 0, 3, shape));
+    self->row = calloc(width, sizeof(uint16_t[4]));
+    return self->row ? GE_OK : GE_NO_MEMORY;
 }

@@ -5,7 +5,7 @@
 #ifndef GE_IMAGE_DECODER_H
 #define GE_IMAGE_DECODER_H
 
-#include <gengine/plugin.h>
+#include <gengine/kit/base.h>
 
 /* Both in the order of their attribute's choices. */
 typedef enum pixel_format { PIXELS_RGB, PIXELS_BGR, PIXELS_GREY } pixel_format;
@@ -74,8 +74,7 @@ static inline pixel_span whole_row(const image_decoder *self, int64_t y) {
 
 #define IMAGE_TRUNCATED "the file is truncated"
 
-/* Says why the file cannot be decoded, unless `status` already holds a failure, and returns that.
- */
+/* Says why the file cannot be decoded, unless `status` already holds a failure. Returns it. */
 GE_PRINTF(2, 3) ge_status image_fail(image_decoder *self, const char *format, ...);
 bool image_has_magic(const image_decoder *self, size_t offset, const char *magic);
 /* Copies the file's next bytes, and returns how many there were. */

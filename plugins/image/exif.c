@@ -3,7 +3,6 @@
 
 #include <libexif/exif-data.h>
 #include <stdlib.h>
-#include <string.h>
 
 enum { MAX_BYTES = 0xFFFE }; /* libexif looks no further */
 

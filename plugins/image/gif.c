@@ -2,7 +2,6 @@
 #include "decoder.h"
 
 #include <gif_lib.h>
-#include <string.h>
 
 static int on_read(GifFileType *gif, GifByteType *bytes, int size) {
     image_decoder *self = gif->UserData;
@@ -54,7 +53,7 @@ static ge_status find_frame(image_decoder *self, GifFileType *gif, GraphicsContr
 /* The transparent index may lie beyond the colours. */
 static void read_palette(image_decoder *self, const ColorMapObject *map, int transparent) {
     int count = map ? map->ColorCount : 0;
-    self->palette_size = count > transparent ? count : transparent + 1;
+    self->palette_size = (int)ge_max(count, transparent + 1);
     for (int i = 0; i < count; i++) {
         GifColorType colour = map->Colors[i];
         uint8_t alpha = i == transparent ? 0 : UINT8_MAX;
@@ -64,36 +63,32 @@ static void read_palette(image_decoder *self, const ColorMapObject *map, int tra
 
 static ge_status read_rows(image_decoder *self, GifFileType *gif, int first, int step) {
     const GifImageDesc *frame = &gif->Image;
-    ge_status status = GE_OK;
-    for (int y = first; status == GE_OK && y < frame->Height; y += step) {
+    for (int y = first; y < frame->Height; y += step) {
+        if (DGifGetLine(gif, self->row, frame->Width) != GIF_OK) {
+            return fail(self, gif->Error);
+        }
         pixel_span span = {frame->Left, frame->Top + y, frame->Width, 1};
-        status = DGifGetLine(gif, self->row, frame->Width) == GIF_OK
-                     ? image_store(self, INDEX_8, self->row, span)
-                     : fail(self, gif->Error);
+        GE_TRY(image_store(self, INDEX_8, self->row, span));
     }
-    return status;
+    return GE_OK;
 }
 
-/* A frame that juts out of the canvas enlarges it, as in browsers. */
+/* A frame that reaches beyond the canvas enlarges it, as in browsers. */
 static ge_status read_frame(image_decoder *self, GifFileType *gif) {
     const GifImageDesc *frame = &gif->Image;
     if (frame->Width == 0 || frame->Height == 0) {
         return image_fail(self, "its first frame is empty");
     }
-    int right = frame->Left + frame->Width;
-    int bottom = frame->Top + frame->Height;
-    ge_status status = image_allocate(self, right > gif->SWidth ? right : gif->SWidth,
-                                      bottom > gif->SHeight ? bottom : gif->SHeight);
-    if (status == GE_OK && (frame->Width < self->width || frame->Height < self->height)) {
-        status = image_clear(self);
+    GE_TRY(image_allocate(self, ge_max(frame->Left + frame->Width, gif->SWidth),
+                          ge_max(frame->Top + frame->Height, gif->SHeight)));
+    if (frame->Width < self->width || frame->Height < self->height) {
+        GE_TRY(image_clear(self));
     }
-    if (status == GE_OK) {
-        status = read_rows(self, gif, 0, frame->Interlace ? 8 : 1);
+    GE_TRY(read_rows(self, gif, 0, frame->Interlace ? 8 : 1));
+    for (int step = 8; frame->Interlace && step > 1; step /= 2) {
+        GE_TRY(read_rows(self, gif, step / 2, step));
     }
-    for (int step = 8; status == GE_OK && frame->Interlace && step > 1; step /= 2) {
-        status = read_rows(self, gif, step / 2, step);
-    }
-    return status;
+    return GE_OK;
 }
 
 ge_status image_decode_gif(image_decoder *self) {

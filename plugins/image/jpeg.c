@@ -3,7 +3,6 @@
 
 #include <setjmp.h>
 #include <stdio.h>
-#include <string.h>
 
 #include <jpeglib.h>
 
@@ -139,30 +138,25 @@ static ge_status read_rows(jpeg_state *self) {
     }
     JSAMPARRAY row =
         jpeg->mem->alloc_sarray((j_common_ptr)jpeg, JPOOL_IMAGE, 4 * jpeg->output_width, 1);
-    ge_status status = GE_OK;
-    for (int64_t y = 0; status == GE_OK && y < target->height; y++) {
+    for (int64_t y = 0; y < target->height; y++) {
         jpeg_read_scanlines(jpeg, row, 1);
         if (is_cmyk) {
             cmyk_to_rgb(*row, jpeg->output_width);
         }
-        status = image_store(target, is_grey ? GREY_8 : RGB_8, *row, whole_row(target, y));
+        GE_TRY(image_store(target, is_grey ? GREY_8 : RGB_8, *row, whole_row(target, y)));
     }
-    return status;
+    return GE_OK;
 }
 
 static ge_status decode(jpeg_state *self) {
-    ge_status status = read_header(self);
-    if (status == GE_OK) {
-        status = image_allocate(self->image, self->jpeg.image_width, self->jpeg.image_height);
-    }
-    status = status == GE_OK ? read_rows(self) : status;
-    if (status == GE_OK) {
-        jpeg_finish_decompress(&self->jpeg);
-    }
-    return status;
+    GE_TRY(read_header(self));
+    GE_TRY(image_allocate(self->image, self->jpeg.image_width, self->jpeg.image_height));
+    GE_TRY(read_rows(self));
+    jpeg_finish_decompress(&self->jpeg);
+    return GE_OK;
 }
 
-/* Apart from the decoder's owner, whose changed variables a jump would leave undefined. */
+/* A function of its own, since longjmp leaves the changed locals of setjmp's caller undefined. */
 static ge_status decode_with_setjmp(jpeg_state *self) {
     if (setjmp(self->exit) != 0) {
         return self->image->status;

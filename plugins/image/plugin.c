@@ -1,7 +1,7 @@
 /* The `image` plugin: ONNX's ImageDecoder, its attributes, and the choice of a file's decoder. */
 #include "decoder.h"
 
-#include <inttypes.h>
+#include <gengine/kit/shape.h>
 #include <stdlib.h>
 
 /* The decoders whose libraries configure did not find. */
@@ -49,14 +49,14 @@ static ge_status reject_format(const image_decoder *self) {
         {0, "<", "HTML, SVG or other XML"},
     };
     const char *what = self->size == 0 ? "empty" : "of no known format";
-    for (size_t i = sizeof others / sizeof *others; i-- > 0;) {
+    for (size_t i = GE_COUNT_OF(others); i-- > 0;) {
         what = image_has_magic(self, others[i].offset, others[i].magic) ? others[i].what : what;
     }
     return ge_call_fail(self->call, "the data is %s; give a " FORMATS " picture", what);
 }
 
 static ge_status decode(image_decoder *self) {
-    for (size_t i = 0; i < sizeof formats / sizeof *formats; i++) {
+    for (size_t i = 0; i < GE_COUNT_OF(formats); i++) {
         for (const char *const *magic = formats[i].magics; *magic; magic++) {
             if (image_has_magic(self, formats[i].offset, *magic)) {
                 self->format_name = formats[i].name;
@@ -107,9 +107,7 @@ static ge_status infer(ge_call *call) {
     ge_status status = read_options(call, &options);
     ge_tensor *image = call->out[0];
     image->type = options.is_16_bit ? GE_UINT16 : GE_UINT8;
-    image->rank = 3;
-    image->shape[0] = image->shape[1] = GE_UNKNOWN;
-    image->shape[2] = output_channels(&options);
+    ge_set_shape(image, GE_COUNTED(GE_UNKNOWN, GE_UNKNOWN, output_channels(&options)));
     return status;
 }
 
@@ -117,8 +115,8 @@ static ge_status infer(ge_call *call) {
 static ge_status run(ge_call *call) {
     image_decoder self = {
         .call = call, .bytes = call->in[0]->data, .size = ge_tensor_bytes(call->in[0])};
-    ge_status status = read_options(call, &self.options);
-    status = status == GE_OK ? decode(&self) : status;
+    GE_TRY(read_options(call, &self.options));
+    ge_status status = decode(&self);
     free(self.row);
     return status;
 }

@@ -2,7 +2,6 @@
 #include "decoder.h"
 
 #include <png.h>
-#include <string.h>
 
 static void on_error(png_structp png, const char *message) {
     image_fail(png_get_error_ptr(png), "%s", message);
@@ -71,12 +70,11 @@ static sample_layout choose_layout(image_decoder *self, png_structp png, png_inf
 
 static ge_status read_rows(image_decoder *self, png_structp png, sample_layout layout,
                            pixel_span span, int64_t y_step) {
-    ge_status status = GE_OK;
-    for (; status == GE_OK && span.count > 0 && span.y < self->height; span.y += y_step) {
+    for (; span.count > 0 && span.y < self->height; span.y += y_step) {
         png_read_row(png, self->row, NULL);
-        status = image_store(self, layout, self->row, span);
+        GE_TRY(image_store(self, layout, self->row, span));
     }
-    return status;
+    return GE_OK;
 }
 
 static ge_status decode(image_decoder *self, png_structp png, png_infop info) {
@@ -86,23 +84,19 @@ static ge_status decode(image_decoder *self, png_structp png, png_infop info) {
     /* Skips text and colour profiles, which may expand to any size. */
     png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_NEVER, NULL, -1);
     png_read_info(png, info);
-    ge_status status =
-        image_allocate(self, png_get_image_width(png, info), png_get_image_height(png, info));
-    if (status != GE_OK) {
-        return status;
-    }
+    GE_TRY(image_allocate(self, png_get_image_width(png, info), png_get_image_height(png, info)));
     sample_layout layout = choose_layout(self, png, info);
     if (png_get_interlace_type(png, info) == PNG_INTERLACE_NONE) {
         return read_rows(self, png, layout, whole_row(self, 0), 1);
     }
-    for (int pass = 0; status == GE_OK && pass < PNG_INTERLACE_ADAM7_PASSES; pass++) {
+    for (int pass = 0; pass < PNG_INTERLACE_ADAM7_PASSES; pass++) {
         pixel_span span = {.x = PNG_PASS_START_COL(pass),
                            .y = PNG_PASS_START_ROW(pass),
                            .count = PNG_PASS_COLS(self->width, pass),
                            .step = PNG_PASS_COL_OFFSET(pass)};
-        status = read_rows(self, png, layout, span, PNG_PASS_ROW_OFFSET(pass));
+        GE_TRY(read_rows(self, png, layout, span, PNG_PASS_ROW_OFFSET(pass)));
     }
-    return status;
+    return GE_OK;
 }
 
 static ge_status decode_with_setjmp(image_decoder *self, png_structp png, png_infop info) {

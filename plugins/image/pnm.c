@@ -2,8 +2,6 @@
  * libnetpbm reports errors through one global jump buffer, so threads cannot share it. */
 #include "decoder.h"
 
-#include <string.h>
-
 typedef struct header {
     bool is_text, is_bitmap;
     int channels;

@@ -1,8 +1,6 @@
 /* Converts a decoder's pixels to the output's channels and depth, and blends their alpha. */
 #include "decoder.h"
 
-#include <string.h>
-
 /* So that each pair of an input's and an output's layout gets a loop of its own. */
 #define SPECIALIZED static inline __attribute__((always_inline))
 
@@ -137,9 +135,8 @@ ge_status image_store(image_decoder *self, sample_layout layout, const void *sam
 
 ge_status image_clear(image_decoder *self) {
     memset(self->row, 0, 4 * self->width);
-    ge_status status = GE_OK;
-    for (int64_t y = 0; status == GE_OK && y < self->height; y++) {
-        status = image_store(self, RGBA_8, self->row, whole_row(self, y));
+    for (int64_t y = 0; y < self->height; y++) {
+        GE_TRY(image_store(self, RGBA_8, self->row, whole_row(self, y)));
     }
-    return status;
+    return GE_OK;
 }

@@ -1,5 +1,5 @@
 /* Decodes the first page of TIFF files with libtiff, a strip or a tile at a time. */
-#include "tiff_samples.h"
+#include "tiff_reader.h"
 
 #include <stdlib.h>
 
@@ -14,10 +14,6 @@ typedef struct block {
     uint8_t *bytes;
 } block;
 
-static int64_t least(int64_t a, int64_t b) {
-    return a < b ? a : b;
-}
-
 static block block_of(const tiff_file *file) {
     if (libtiff.IsTiled(file->tiff)) {
         return (block){.is_tile = true,
@@ -26,7 +22,7 @@ static block block_of(const tiff_file *file) {
                        .row_bytes = libtiff.TileRowSize(file->tiff)};
     }
     return (block){.width = file->image->width,
-                   .height = least(tiff_long(file, TIFFTAG_ROWSPERSTRIP), file->image->height),
+                   .height = ge_min(tiff_long(file, TIFFTAG_ROWSPERSTRIP), file->image->height),
                    .row_bytes = libtiff.ScanlineSize(file->tiff)};
 }
 
@@ -47,7 +43,7 @@ static ge_status allocate_block(tiff_file *file, block *chunk, int planes) {
 static ge_status read_plane(tiff_file *file, const block *chunk, int64_t x, int64_t y, int plane) {
     TIFF *tiff = file->tiff;
     uint8_t *bytes = chunk->bytes + plane * chunk->plane_bytes;
-    int64_t rows = least(chunk->height, file->image->height - y);
+    int64_t rows = ge_min(chunk->height, file->image->height - y);
     if (chunk->is_tile) {
         return tiff_check(file, libtiff.ReadTile(tiff, bytes, x, y, 0, plane) > 0);
     }
@@ -56,26 +52,24 @@ static ge_status read_plane(tiff_file *file, const block *chunk, int64_t x, int6
         uint32_t strip = libtiff.ComputeStrip(tiff, y, plane);
         return tiff_check(file, libtiff.ReadEncodedStrip(tiff, strip, bytes, size) == size);
     }
-    ge_status status = GE_OK;
-    for (int64_t i = 0; status == GE_OK && i < rows; i++, bytes += chunk->row_bytes) {
-        status = tiff_check(file, libtiff.ReadScanline(tiff, bytes, y + i, plane) > 0);
+    for (int64_t i = 0; i < rows; i++, bytes += chunk->row_bytes) {
+        GE_TRY(tiff_check(file, libtiff.ReadScanline(tiff, bytes, y + i, plane) > 0));
     }
-    return status;
+    return GE_OK;
 }
 
 static ge_status read_block(tiff_file *file, const tiff_samples *samples, const block *chunk,
                             int64_t x, int64_t y) {
     image_decoder *target = file->image;
-    ge_status status = GE_OK;
-    for (int plane = 0; status == GE_OK && plane < samples->planes; plane++) {
-        status = read_plane(file, chunk, x, y, plane);
+    for (int plane = 0; plane < samples->planes; plane++) {
+        GE_TRY(read_plane(file, chunk, x, y, plane));
     }
-    for (int64_t i = 0; status == GE_OK && i < least(chunk->height, target->height - y); i++) {
-        pixel_span span = {x, y + i, least(chunk->width, target->width - x), 1};
-        status = tiff_samples_store(samples, target, chunk->bytes + i * chunk->row_bytes,
-                                    chunk->plane_bytes, span);
+    for (int64_t i = 0; i < ge_min(chunk->height, target->height - y); i++) {
+        pixel_span span = {x, y + i, ge_min(chunk->width, target->width - x), 1};
+        GE_TRY(tiff_samples_store(samples, target, chunk->bytes + i * chunk->row_bytes,
+                                  chunk->plane_bytes, span));
     }
-    return status;
+    return GE_OK;
 }
 
 static ge_status read_blocks(tiff_file *file, const tiff_samples *samples) {
@@ -99,7 +93,7 @@ static ge_status read_blocks(tiff_file *file, const tiff_samples *samples) {
 static ge_status convert_band(tiff_file *file, TIFFRGBAImage *rgba, const block *band, int64_t y) {
     image_decoder *target = file->image;
     uint32_t *pixels = (uint32_t *)band->bytes;
-    int64_t rows = least(band->height, target->height - y);
+    int64_t rows = ge_min(band->height, target->height - y);
     rgba->row_offset = (int)y;
     ge_status status = tiff_check(file, libtiff.RGBAImageGet(rgba, pixels, target->width, rows));
     for (int64_t i = 0; status == GE_OK && i < rows; i++) {
@@ -123,7 +117,7 @@ static ge_status convert_bands(tiff_file *file) {
     }
     rgba.req_orientation = rgba.orientation; /* leaves the rows as they are stored */
     block band = block_of(file);
-    band.height = least(band.height, file->image->height);
+    band.height = ge_min(band.height, file->image->height);
     band.row_bytes = file->image->width * sizeof(uint32_t);
     ge_status status = allocate_block(file, &band, 1);
     for (int64_t y = 0; status == GE_OK && y < file->image->height; y += band.height) {
@@ -137,15 +131,10 @@ static ge_status convert_bands(tiff_file *file) {
 static ge_status read_page(tiff_file *file) {
     tiff_samples samples;
     file->image->orientation = tiff_short(file, TIFFTAG_ORIENTATION);
-    ge_status status = tiff_samples_read(&samples, file);
-    if (status == GE_OK) {
-        status = image_allocate(file->image, tiff_long(file, TIFFTAG_IMAGEWIDTH),
-                                tiff_long(file, TIFFTAG_IMAGELENGTH));
-    }
-    status = status == GE_OK ? tiff_start_decoding(file) : status;
-    if (status != GE_OK) {
-        return status;
-    }
+    GE_TRY(tiff_samples_read(&samples, file));
+    GE_TRY(image_allocate(file->image, tiff_long(file, TIFFTAG_IMAGEWIDTH),
+                          tiff_long(file, TIFFTAG_IMAGELENGTH)));
+    GE_TRY(tiff_start_decoding(file));
     return samples.colours ? read_blocks(file, &samples) : convert_bands(file);
 }
 

@@ -1,10 +1,9 @@
 /* Loads libtiff, opens a file in memory with it, and collects what it reports. */
-#include "tiff_file.h"
+#include "tiff_reader.h"
 
 #include <dlfcn.h>
 #include <pthread.h>
 #include <stdio.h>
-#include <string.h>
 
 #define ZLIB_CONST
 #include <zlib.h>
@@ -77,7 +76,7 @@ static int on_warning(TIFF *tiff, void *user, const char *module, const char *fo
     tiff_file *self = user;
     self->has_undeclared_samples |= strstr(format, "Defining non-color channels") != NULL;
     bool is_damage = strstr(format, "Improper JPEG strip/tile size") != NULL;
-    for (size_t i = 0; module && i < sizeof damage_modules / sizeof *damage_modules; i++) {
+    for (size_t i = 0; module && i < GE_COUNT_OF(damage_modules); i++) {
         is_damage |= strncmp(module, damage_modules[i], strlen(damage_modules[i])) == 0;
     }
     return is_damage ? on_error(tiff, user, module, format, arguments) : 1;
@@ -183,8 +182,8 @@ ge_status tiff_open(tiff_file *self, image_decoder *source) {
     self->tiff = libtiff.ClientOpenExt("", "r", source, on_read, on_read, on_seek, on_close,
                                        on_size, on_map, NULL, options);
     libtiff.OpenOptionsFree(options);
-    ge_status status = tiff_check(self, self->tiff != NULL);
-    return status == GE_OK ? skip_previews(self) : status;
+    GE_TRY(tiff_check(self, self->tiff != NULL));
+    return skip_previews(self);
 }
 
 void tiff_close(tiff_file *self) {

@@ -1,5 +1,5 @@
 /* Turns TIFF's samples into pixels. libtiff's own conversion has only 8 bits, and premultiplies. */
-#include "tiff_samples.h"
+#include "tiff_reader.h"
 
 enum { MAX_SAMPLES = 16 };
 

@@ -4,7 +4,7 @@
 #include <webp/decode.h>
 #include <webp/demux.h>
 
-/* The decoder gets this many more bytes between two looks at cancellation. */
+/* The decoder gets this many more bytes between two checks for cancellation. */
 enum { SLICE_BYTES = 4096 };
 
 static ge_status fail(image_decoder *self, VP8StatusCode code) {
@@ -53,22 +53,17 @@ static ge_status read_frame(image_decoder *self, const WebPIterator *frame) {
 }
 
 static ge_status read_file(image_decoder *self, const WebPDemuxer *file) {
-    ge_status status = GE_OK;
     WebPChunkIterator exif;
     if (WebPDemuxGetChunk(file, "EXIF", 1, &exif)) {
-        status = image_read_exif(self, exif.chunk.bytes, exif.chunk.size);
+        ge_status status = image_read_exif(self, exif.chunk.bytes, exif.chunk.size);
         WebPDemuxReleaseChunkIterator(&exif);
+        GE_TRY(status);
     }
-    if (status == GE_OK) {
-        status = image_allocate(self, WebPDemuxGetI(file, WEBP_FF_CANVAS_WIDTH),
-                                WebPDemuxGetI(file, WEBP_FF_CANVAS_HEIGHT));
-    }
-    if (status != GE_OK) {
-        return status;
-    }
+    GE_TRY(image_allocate(self, WebPDemuxGetI(file, WEBP_FF_CANVAS_WIDTH),
+                          WebPDemuxGetI(file, WEBP_FF_CANVAS_HEIGHT)));
     WebPIterator frame;
-    status = WebPDemuxGetFrame(file, 1, &frame) ? read_frame(self, &frame)
-                                                : image_fail(self, "it has no frame");
+    ge_status status = WebPDemuxGetFrame(file, 1, &frame) ? read_frame(self, &frame)
+                                                          : image_fail(self, "it has no frame");
     WebPDemuxReleaseIterator(&frame);
     return status;
 }

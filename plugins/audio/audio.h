@@ -1,11 +1,12 @@
-/* A sound file in memory, opened by libsndfile at its true length. */
-#ifndef AUDIO_DECODER_H
-#define AUDIO_DECODER_H
+/* What the parts of the `audio` plugin share. */
+#ifndef GE_AUDIO_AUDIO_H
+#define GE_AUDIO_AUDIO_H
 
-#include <gengine/plugin.h>
+#include <gengine/kit/base.h>
 #include <sndfile.h>
 
-/* It must not move while it is open. */
+/* A sound file in memory, opened by libsndfile at its true length. It must not move while it is
+ * open. */
 typedef struct audio_decoder {
     const unsigned char *bytes;
     sf_count_t size, position;
@@ -22,5 +23,8 @@ ge_status audio_decoder_read(audio_decoder *self, ge_graph *graph, double *sampl
 /* After the last frame: fails if the file goes on with sound that libsndfile does not reach. */
 ge_status audio_decoder_finish(const audio_decoder *self, ge_graph *graph);
 void audio_decoder_close(audio_decoder *self);
+
+/* Makes all of the sound the graph's output, in the port's type, layout and sample rate. */
+ge_status audio_add_samples(ge_graph *graph, audio_decoder *decoder, const ge_port *port);
 
 #endif

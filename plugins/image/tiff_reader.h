@@ -1,13 +1,15 @@
-/* A TIFF file in memory, opened with libtiff.
+/* What the parts of the TIFF decoder share.
  *
  * libtiff brings many more libraries, whose loading would slow the start of every program. So it
  * is loaded for the first TIFF image, and called through a table. */
-#ifndef GE_IMAGE_TIFF_FILE_H
-#define GE_IMAGE_TIFF_FILE_H
+#ifndef GE_IMAGE_TIFF_READER_H
+#define GE_IMAGE_TIFF_READER_H
 
 #include "decoder.h"
 
 #include <tiffio.h>
+
+/* -- tiff_file.c -- */
 
 /* clang-format off */
 #define TIFF_FUNCTIONS(X) \
@@ -31,6 +33,7 @@ extern tiff_functions libtiff;
 /* Of a strip or a tile, unpacked, and of any one allocation of libtiff's. */
 enum { TIFF_MAX_BLOCK_BYTES = 1 << 30 };
 
+/* A TIFF file in memory, opened with libtiff. */
 typedef struct tiff_file {
     image_decoder *image;
     TIFF *tiff;
@@ -49,5 +52,25 @@ ge_status tiff_start_decoding(tiff_file *self);
 /* A tag of 16 or 32 bits, or its default, or 0. */
 uint16_t tiff_short(const tiff_file *self, uint32_t tag);
 uint32_t tiff_long(const tiff_file *self, uint32_t tag);
+
+/* -- tiff_samples.c -- */
+
+/* What the samples of a TIFF page mean: grey, palette, RGB or CMYK, with or without alpha. */
+typedef struct tiff_samples {
+    uint16_t photometric;
+    int bits;
+    int count, colours; /* samples of a pixel, and how many of them come before the extra ones */
+    int planes;         /* 1, or `count` if each sample has a plane of its own */
+    int alpha;          /* which sample it is, or 0 */
+    bool is_premultiplied;
+    uint16_t *palette[3]; /* libtiff's */
+    int palette_scale;    /* to 16 bits */
+} tiff_samples;
+
+/* `colours` stays 0 for YCbCr, which is left to libtiff to convert. */
+ge_status tiff_samples_read(tiff_samples *self, tiff_file *file);
+/* Stores a row of a strip or a tile, whose planes are `plane_bytes` apart. */
+ge_status tiff_samples_store(const tiff_samples *self, image_decoder *target, const uint8_t *row,
+                             size_t plane_bytes, pixel_span span);
 
 #endif
