@@ -1,4 +1,4 @@
-/* Tells whether float32 layers are sure to meet no NaN, which libraries clamp to a number.
+/* Tells whether float32 layers are sure to meet no NaN, which the libraries clamp to a number.
  *
  * Each buffer has a bound on the magnitude of its elements, and a layer's bound follows from those
  * of its inputs. Data is read only where that leaves a doubt: at the region's inputs, and a few

@@ -1,20 +1,21 @@
-/* Adds buffers and layers to a plan, and gives the buffers their places. */
+/* Adds buffers and layers to a plan, and plans the memory of the buffers. */
 #include "lowering.h"
 
 #include <stdlib.h>
 
 /* Makes room for one more item. */
-static void *grow(layer_builder *builder, void *items, int32_t count, int32_t *room, size_t size) {
-    if (builder->status != GE_OK || count < *room) {
+static void *grow(layer_builder *builder, void *items, int32_t count, int32_t *capacity,
+                  size_t size) {
+    if (builder->status != GE_OK || count < *capacity) {
         return items;
     }
     void *larger = realloc(items, (2 * (size_t)count + 8) * size);
     builder->status = larger ? GE_OK : GE_NO_MEMORY;
-    *room = 2 * count + 8;
+    *capacity = 2 * count + 8;
     return larger ? larger : items;
 }
 
-layer_operand layer_dense(layer_operand operand) {
+layer_operand layer_contiguous(layer_operand operand) {
     for (int64_t i = operand.rank - 1, stride = 1; i >= 0; stride *= operand.shape[i--]) {
         operand.strides[i] = stride;
     }
@@ -30,7 +31,7 @@ layer_operand layer_permuted(layer_operand view, const int32_t *order) {
     return result;
 }
 
-layer_operand layer_restored(layer_operand view, const int32_t *order) {
+layer_operand layer_unpermuted(layer_operand view, const int32_t *order) {
     int32_t inverse[LAYER_MAX_RANK] = {0};
     for (int32_t i = 0; i < view.rank; i++) {
         inverse[order[i]] = i;
@@ -38,7 +39,7 @@ layer_operand layer_restored(layer_operand view, const int32_t *order) {
     return layer_permuted(view, inverse);
 }
 
-layer_operand layer_retyped(layer_operand operand, ge_type type) {
+layer_operand layer_with_sign(layer_operand operand, ge_type type) {
     if (operand.type != type && operand.type != GE_FLOAT32 && type != GE_FLOAT32) {
         operand.zero += type == GE_UINT8 ? 128 : -128;
         operand.type = type;
@@ -48,22 +49,22 @@ layer_operand layer_retyped(layer_operand operand, ge_type type) {
 
 layer_operand layer_add_buffer(layer_builder *builder, layer_operand model) {
     layer_plan *plan = builder->plan;
-    plan->buffers = grow(builder, plan->buffers, plan->buffer_count, &builder->buffer_room,
+    plan->buffers = grow(builder, plan->buffers, plan->buffer_count, &builder->buffer_capacity,
                          sizeof *plan->buffers);
     if (builder->status == GE_OK) {
         model.buffer = plan->buffer_count++;
         plan->buffers[model.buffer] = (layer_buffer){
-            .bytes = layer_bytes(&model), .writer = -1, .last_reader = -1, .arrangement = -1};
+            .bytes = layer_bytes(&model), .writer = -1, .last_reader = -1, .last_copy = -1};
     }
-    return layer_dense(model);
+    return layer_contiguous(model);
 }
 
 layer_operand layer_add_constant(layer_builder *builder, layer_operand model, const void *data) {
     model = layer_add_buffer(builder, model);
     if (builder->status == GE_OK) {
         layer_buffer *buffer = &builder->plan->buffers[model.buffer];
-        buffer->home = HOME_CONSTANT;
-        buffer->constant = data ? calloc(buffer->bytes + LAYER_SLACK, 1) : NULL;
+        buffer->storage = STORAGE_CONSTANT;
+        buffer->constant = data ? calloc(buffer->bytes + LAYER_EXTRA_BYTES, 1) : NULL;
         builder->status = buffer->constant ? GE_OK : GE_NO_MEMORY;
         if (buffer->constant) {
             memcpy(buffer->constant, data, buffer->bytes);
@@ -84,8 +85,8 @@ double layer_flops(const layer *item) {
 layer_operand layer_add(layer_builder *builder, layer *item) {
     layer_plan *plan = builder->plan;
     item->out = layer_add_buffer(builder, item->out);
-    plan->layers =
-        grow(builder, plan->layers, plan->layer_count, &builder->layer_room, sizeof *plan->layers);
+    plan->layers = grow(builder, plan->layers, plan->layer_count, &builder->layer_capacity,
+                        sizeof *plan->layers);
     if (builder->status != GE_OK) {
         layer_free_weights(item);
         return item->out;
@@ -102,7 +103,7 @@ layer_operand layer_add(layer_builder *builder, layer *item) {
 
 layer_operand layer_copy(layer_builder *builder, layer_operand view, ge_type type) {
     layer item = {
-        .kind = LAYER_ARRANGE, .input_count = 1, .in = {view}, .out = layer_retyped(view, type)};
+        .kind = LAYER_COPY, .input_count = 1, .in = {view}, .out = layer_with_sign(view, type)};
     return layer_add(builder, &item);
 }
 
@@ -115,36 +116,37 @@ static bool same_layout(const layer_operand *a, const layer_operand *b) {
     return is_same;
 }
 
-/* Like layer_copy, but shares the copy among the layers that ask for it in turn. */
-static layer_operand arrange(layer_builder *builder, layer_operand view, ge_type type) {
+/* Like layer_copy, but shares the copy among the layers that ask for the same in a row. */
+static layer_operand shared_copy(layer_builder *builder, layer_operand view, ge_type type) {
     const layer_plan *plan = builder->plan;
-    int32_t earlier = plan->buffers[view.buffer].arrangement;
+    int32_t earlier = plan->buffers[view.buffer].last_copy;
     if (earlier >= 0 && plan->layers[earlier].out.type == type &&
         same_layout(&plan->layers[earlier].in[0], &view)) {
-        view = layer_dense(layer_retyped(view, type));
+        view = layer_contiguous(layer_with_sign(view, type));
         view.buffer = plan->layers[earlier].out.buffer;
         return view;
     }
     layer_operand copy = layer_copy(builder, view, type);
-    plan->buffers[view.buffer].arrangement = builder->status == GE_OK ? plan->layer_count - 1 : -1;
+    plan->buffers[view.buffer].last_copy = builder->status == GE_OK ? plan->layer_count - 1 : -1;
     return copy;
 }
 
-layer_operand layer_fetch(layer_builder *builder, layer_operand view, ge_type type) {
-    layer_operand dense = layer_dense(view);
+layer_operand layer_materialize(layer_builder *builder, layer_operand view, ge_type type) {
+    layer_operand contiguous = layer_contiguous(view);
     if (builder->status != GE_OK) {
-        return dense;
+        return contiguous;
     }
     bool dequantizes = type == GE_FLOAT32 && view.type != GE_FLOAT32;
-    bool is_exposed = builder->backend->reads_beyond && !dequantizes &&
-                      builder->plan->buffers[view.buffer].home == HOME_INPUT;
-    if (is_exposed || !same_layout(&view, &dense) || (type != view.type && !dequantizes)) {
-        dense = arrange(builder, view, dequantizes ? view.type : type);
+    bool needs_padding = builder->backend->reads_past_end && !dequantizes &&
+                         builder->plan->buffers[view.buffer].storage == STORAGE_INPUT;
+    if (needs_padding || !same_layout(&view, &contiguous) || (type != view.type && !dequantizes)) {
+        contiguous = shared_copy(builder, view, dequantizes ? view.type : type);
     }
     if (!dequantizes) {
-        return dense;
+        return contiguous;
     }
-    layer item = {.kind = LAYER_DEQUANTIZE, .input_count = 1, .in = {dense}, .out = dense};
+    layer item = {
+        .kind = LAYER_DEQUANTIZE, .input_count = 1, .in = {contiguous}, .out = contiguous};
     item.out.type = GE_FLOAT32;
     item.out.scale = 0;
     item.out.zero = 0;
@@ -152,17 +154,18 @@ layer_operand layer_fetch(layer_builder *builder, layer_operand view, ge_type ty
 }
 
 static size_t padded_size(const layer_buffer *buffer) {
-    return (buffer->bytes + 2 * (size_t)LAYER_SLACK - 1) / LAYER_SLACK * LAYER_SLACK;
+    return (buffer->bytes + 2 * (size_t)LAYER_EXTRA_BYTES - 1) / LAYER_EXTRA_BYTES *
+           LAYER_EXTRA_BYTES;
 }
 
 /* Each buffer takes the first gap between those that are still to be read. */
-ge_status layer_place_buffers(layer_plan *plan) {
-    layer_buffer **live = calloc(plan->buffer_count + 1, sizeof *live); /* by place */
+ge_status layer_plan_memory(layer_plan *plan) {
+    layer_buffer **live = calloc(plan->buffer_count + 1, sizeof *live); /* by offset */
     int32_t count = 0;
     for (int32_t i = 0; live && i < plan->layer_count; i++) {
         int32_t step = plan->layers[i].step;
         layer_buffer *buffer = &plan->buffers[plan->layers[i].out.buffer];
-        if (buffer->home != HOME_SCRATCH ||
+        if (buffer->storage != STORAGE_SCRATCH ||
             (buffer->last_reader >= 0 && plan->layers[buffer->last_reader].step == step)) {
             continue;
         }
@@ -173,13 +176,14 @@ ge_status layer_place_buffers(layer_plan *plan) {
                         .step >= step;
         }
         int32_t slot = 0;
-        for (; slot < kept && buffer->place + padded_size(buffer) > live[slot]->place; slot++) {
-            buffer->place = live[slot]->place + padded_size(live[slot]);
+        for (; slot < kept && buffer->location + padded_size(buffer) > live[slot]->location;
+             slot++) {
+            buffer->location = live[slot]->location + padded_size(live[slot]);
         }
         memmove(live + slot + 1, live + slot, (kept - slot) * sizeof *live);
         live[slot] = buffer;
         count = kept + 1;
-        size_t end = buffer->place + padded_size(buffer);
+        size_t end = buffer->location + padded_size(buffer);
         plan->scratch_bytes = end > plan->scratch_bytes ? end : plan->scratch_bytes;
     }
     ge_status status = live ? GE_OK : GE_NO_MEMORY;

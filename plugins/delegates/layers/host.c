@@ -1,4 +1,4 @@
-/* Runs the layers that only change the order or the type of elements. */
+/* Runs the layers that the host computes: strided copies, quantisation and dequantisation. */
 #include "layers.h"
 
 #define TILE 64
@@ -6,15 +6,15 @@
 
 void *layer_data(const layer_plan *plan, const ge_call *call, int32_t buffer) {
     const layer_buffer *item = &plan->buffers[buffer];
-    switch (item->home) {
-    case HOME_INPUT:
-        return call->in[item->place]->data;
-    case HOME_OUTPUT:
-        return call->out[item->place]->data;
-    case HOME_CONSTANT:
+    switch (item->storage) {
+    case STORAGE_INPUT:
+        return call->in[item->location]->data;
+    case STORAGE_OUTPUT:
+        return call->out[item->location]->data;
+    case STORAGE_CONSTANT:
         return item->constant;
     default:
-        return (char *)call->scratch + item->place;
+        return (char *)call->scratch + item->location;
     }
 }
 
@@ -86,7 +86,7 @@ static int64_t band_rows(const job *work) {
 }
 
 /* Copies a band of rows from one plane of the result's last two axes, tile by tile. */
-static void arrange_band(void *context, int64_t index, void *scratch) {
+static void copy_band(void *context, int64_t index, void *scratch) {
     (void)scratch;
     const job *work = context;
     int64_t width = work->shape[0];
@@ -133,7 +133,7 @@ void layer_run_on_host(const layer_plan *plan, const ge_call *call, const layer 
                 {1, 1},
                 {1, 1}};
     int64_t count = layer_count(&item->out);
-    if (item->kind != LAYER_ARRANGE) {
+    if (item->kind != LAYER_COPY) {
         ge_parallel_for(call, (count + CHUNK - 1) / CHUNK, convert_chunk, &work);
         return;
     }
@@ -143,5 +143,5 @@ void layer_run_on_host(const layer_plan *plan, const ge_call *call, const layer 
         return;
     }
     int64_t bands = (work.shape[1] + band_rows(&work) - 1) / band_rows(&work);
-    ge_parallel_for(call, count / (work.shape[0] * work.shape[1]) * bands, arrange_band, &work);
+    ge_parallel_for(call, count / (work.shape[0] * work.shape[1]) * bands, copy_band, &work);
 }

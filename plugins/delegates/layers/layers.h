@@ -1,16 +1,16 @@
-/* What the delegates share: a region, at known shapes, as a list of channels-last layers.
- *
- * Transposes and reshapes become views, activations and Q/DQ pairs join their layers, and what the
- * library cannot read as it lies is rearranged on the host. A delegate supplies a layer_backend. */
-#ifndef GE_PLUGINS_LAYERS_H
-#define GE_PLUGINS_LAYERS_H
+/* What the `xnnpack` and `nnapi` delegates share: a region, at known shapes, lowered to a list of
+ * channels-last layers. Transposes and reshapes become views, activations and Q/DQ pairs are fused
+ * into their layers, and the host copies what the library cannot read in place. A delegate supplies
+ * a layer_backend. */
+#ifndef GE_DELEGATES_LAYERS_LAYERS_H
+#define GE_DELEGATES_LAYERS_LAYERS_H
 
 #include <gengine/kit/emit.h>
 #include <gengine/kit/match.h>
 #include <gengine/kit/window.h>
 
 #define LAYER_MAX_RANK 6
-#define LAYER_SLACK 64 /* bytes that can be read beyond scratch buffers and constants */
+#define LAYER_EXTRA_BYTES 64 /* bytes that can be read beyond scratch buffers and constants */
 
 typedef enum layer_kind {
     LAYER_CONVOLUTION,
@@ -29,12 +29,12 @@ typedef enum layer_kind {
     LAYER_ELU,
     LAYER_SOFTMAX, /* along the last axis */
     /* From here on, layer_run_on_host runs them. */
-    LAYER_ARRANGE,
+    LAYER_COPY,
     LAYER_QUANTIZE,
     LAYER_DEQUANTIZE
 } layer_kind;
 
-/* A way to read a buffer. Only the input of LAYER_ARRANGE need not be dense. */
+/* A strided view of a buffer. Only the input of LAYER_COPY need not be contiguous. */
 typedef struct layer_operand {
     int32_t buffer;
     ge_type type; /* float32, int8 or uint8 */
@@ -50,7 +50,7 @@ typedef struct layer_weights {
     void *bias;    /* float32, or else int32 in units of the input's scale times the filter's */
     float *scales; /* for each filter, if they are quantised */
     int32_t zero;
-    float gain; /* at least the sum of any filter's magnitudes, and any float32 bias */
+    float gain; /* at least the L1 norm of every filter, and the size of every float32 bias */
 } layer_weights;
 
 typedef struct layer {
@@ -65,15 +65,20 @@ typedef struct layer {
     int32_t step; /* layers of one step run at once, and values between them get no memory */
 } layer;
 
-typedef enum layer_home { HOME_SCRATCH, HOME_INPUT, HOME_OUTPUT, HOME_CONSTANT } layer_home;
+typedef enum layer_storage {
+    STORAGE_SCRATCH,
+    STORAGE_INPUT,
+    STORAGE_OUTPUT,
+    STORAGE_CONSTANT
+} layer_storage;
 
 typedef struct layer_buffer {
-    layer_home home;
-    size_t place; /* the offset in scratch, or the number of the input or output */
+    layer_storage storage;
+    size_t location; /* the offset in scratch, or the number of the input or output */
     size_t bytes;
     void *constant;
     int32_t writer, last_reader; /* layers, or -1 */
-    int32_t arrangement;         /* the last LAYER_ARRANGE that reads it, or -1 */
+    int32_t last_copy;           /* the last LAYER_COPY that reads it, or -1 */
     float bound; /* in this run no element's magnitude is greater; NaN if one may be a NaN */
 } layer_buffer;
 
@@ -87,13 +92,14 @@ typedef struct layer_plan {
 } layer_plan;
 
 typedef struct layer_backend {
-    /* Sees the kind, groups, clamp and rank of a result, and the window as far as it is known. */
-    const char *(*refuse)(const layer *sketch);
+    /* NULL, or why not. Sees the kind, groups, clamp, result's rank and known part of the window.
+     */
+    const char *(*refuse)(const layer *match);
     /* Whether it runs this layer on its 8-bit operands. If not, it gets it in float32. */
     bool (*takes_quantized)(const layer *candidate);
     bool is_unsigned_only;
-    bool reads_beyond;       /* the end of its operands, so that it cannot have the caller's */
-    bool needs_wide_pools;   /* it gets a pool of one element as a depthwise convolution */
+    bool reads_past_end;     /* of its operands, so it cannot be given the caller's buffers */
+    bool lacks_unit_pools;   /* so it gets a 1 by 1 pool as a depthwise convolution */
     bool depends_on_threads; /* so that `compile` has to wait for a session */
     /* Sets plan->compiled, and may join steps. `release` follows even if it fails. */
     ge_status (*compile)(void *device, layer_plan *plan, int32_t threads, ge_error *error);
@@ -152,10 +158,10 @@ static inline bool layer_same_scale(const layer_operand *a, const layer_operand 
 }
 
 static inline bool layer_is_on_host(const layer *item) {
-    return item->kind >= LAYER_ARRANGE;
+    return item->kind >= LAYER_COPY;
 }
 
-/* Of one filter. */
+/* The number of weights in one filter. */
 static inline int64_t layer_weight_count(const layer *item) {
     return item->window.kernel[0] * item->window.kernel[1] * (item->in[0].shape[3] / item->groups);
 }

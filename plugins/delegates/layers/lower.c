@@ -17,10 +17,10 @@ static layer_operand operand_of(const ge_tensor *tensor) {
     return operand;
 }
 
-static layer_operand reshaped(layer_operand dense, int32_t rank, const int64_t *shape) {
-    dense.rank = rank;
-    memcpy(dense.shape, shape, rank * sizeof *shape);
-    return layer_dense(dense);
+static layer_operand reshaped(layer_operand contiguous, int32_t rank, const int64_t *shape) {
+    contiguous.rank = rank;
+    memcpy(contiguous.shape, shape, rank * sizeof *shape);
+    return layer_contiguous(contiguous);
 }
 
 static layer_operand *slot_of(const lowering *self, const ge_value *value) {
@@ -31,7 +31,7 @@ static layer_operand *slot_of(const lowering *self, const ge_value *value) {
 static layer_operand scaled_by(const ge_node *node, layer_operand stored) {
     layer_operand view = stored;
     layer_read_scale(node, &view);
-    return layer_retyped(view, stored.type);
+    return layer_with_sign(view, stored.type);
 }
 
 static layer_operand view_of(lowering *self, const ge_value *value) {
@@ -64,7 +64,7 @@ static const ge_value *fuse_clamp(const ge_value *result, layer *item) {
     const ge_node *next = ge_sole_reader(result);
     layer clamp;
     if (item->kind >= LAYER_DIVIDE || item->low > -INFINITY || !next ||
-        layer_sketch(next, ge_value_tensor(result), &clamp) || clamp.kind != LAYER_CLAMP) {
+        layer_match(next, ge_value_tensor(result), &clamp) || clamp.kind != LAYER_CLAMP) {
         return result;
     }
     item->low = clamp.low;
@@ -85,9 +85,9 @@ static bool try_quantized(lowering *self, const ge_node *weighted, const ge_node
                 layer_read_scale(quantizer, &candidate.out);
     for (int32_t i = 0; i < item->input_count; i++) {
         fits = fits && item->in[i].type != GE_FLOAT32;
-        candidate.in[i] = layer_retyped(item->in[i], type);
+        candidate.in[i] = layer_with_sign(item->in[i], type);
     }
-    candidate.out = layer_retyped(candidate.out, type);
+    candidate.out = layer_with_sign(candidate.out, type);
     fits = fits &&
            layer_quantize(&candidate.out, item->low) < layer_quantize(&candidate.out, item->high) &&
            (!weighted || layer_load_weights(weighted, &candidate) == GE_OK) &&
@@ -101,15 +101,16 @@ static bool try_quantized(lowering *self, const ge_node *weighted, const ge_node
     return fits;
 }
 
-/* A layer in the making. Its operands have the shapes that the backend will see, but no data. */
-typedef struct draft {
+/* A layer that is still to be added. Its operands have the shapes that the backend will see, but no
+ * data. */
+typedef struct pending {
     layer item;
     layer_operand sources[2];      /* views of their elements, in the backend's order */
     layer_operand result;          /* its shape in that order, with the graph's rank */
     int32_t order[LAYER_MAX_RANK]; /* of the graph's axes in `result` */
-} draft;
+} pending;
 
-static void finish_draft(lowering *self, const ge_node *node, draft *next) {
+static void add_pending(lowering *self, const ge_node *node, pending *next) {
     layer *item = &next->item;
     const ge_node *weighted =
         item->kind <= LAYER_DENSE && ge_node_input(node, 1) && !ge_node_is(node, "ReduceMean")
@@ -125,20 +126,21 @@ static void finish_draft(lowering *self, const ge_node *node, draft *next) {
         self->builder.status = layer_load_weights(weighted, item);
     }
     for (int32_t i = 0; i < item->input_count; i++) {
-        layer_operand dense = layer_fetch(&self->builder, next->sources[i], item->out.type);
-        item->in[i] = reshaped(dense, item->in[i].rank, item->in[i].shape);
+        layer_operand contiguous =
+            layer_materialize(&self->builder, next->sources[i], item->out.type);
+        item->in[i] = reshaped(contiguous, item->in[i].rank, item->in[i].shape);
     }
     layer_operand out = layer_add(&self->builder, item);
     *slot_of(self, value) =
-        layer_restored(reshaped(out, next->result.rank, next->result.shape), next->order);
+        layer_unpermuted(reshaped(out, next->result.rank, next->result.shape), next->order);
 }
 
-static void set_source(draft *next, int32_t index, layer_operand view) {
+static void set_source(pending *next, int32_t index, layer_operand view) {
     next->item.in[index] = next->sources[index] = layer_permuted(view, next->order);
 }
 
 /* Orders the axes as batch, `spatial` and channels, and gives the input two spatial ones. */
-static void draft_image(draft *next, layer_operand x, uint32_t spatial) {
+static void shape_image(pending *next, layer_operand x, uint32_t spatial) {
     int32_t rank = x.rank;
     for (int32_t axis = 1, place = 1; axis < rank; axis++) {
         next->order[spatial >> axis & 1 ? place++ : rank - 1] = axis;
@@ -157,10 +159,11 @@ static void cover_image(layer *item) {
     }
 }
 
-static void draft_window(const lowering *self, const ge_node *node, layer_operand x, draft *next) {
+static void shape_window(const lowering *self, const ge_node *node, layer_operand x,
+                         pending *next) {
     layer *item = &next->item;
     bool covers = item->window.rank == 0;
-    draft_image(next, x, covers ? layer_mean_axes(node) : ~3U);
+    shape_image(next, x, covers ? layer_mean_axes(node) : ~3U);
     if (covers) {
         cover_image(item);
     }
@@ -172,7 +175,7 @@ static void draft_window(const lowering *self, const ge_node *node, layer_operan
         item->groups = channels;
         bool is_single = item->window.kernel[0] == 1 && item->window.kernel[1] == 1;
         item->kind =
-            is_single && self->builder.backend->needs_wide_pools ? LAYER_CONVOLUTION : item->kind;
+            is_single && self->builder.backend->lacks_unit_pools ? LAYER_CONVOLUTION : item->kind;
     }
     item->out = reshaped(x, 4, (int64_t[]){x.shape[0], sizes[0], sizes[1], channels});
     next->result = item->out;
@@ -184,7 +187,7 @@ static void draft_window(const lowering *self, const ge_node *node, layer_operan
     }
 }
 
-static void draft_dense(const ge_node *node, layer_operand x, draft *next) {
+static void shape_dense(const ge_node *node, layer_operand x, pending *next) {
     layer *item = &next->item;
     int64_t filters = ge_value_tensor(ge_node_input(node, 1))->shape[layer_filter_axis(node)];
     int64_t width = x.shape[x.rank - 1];
@@ -199,7 +202,7 @@ static void draft_dense(const ge_node *node, layer_operand x, draft *next) {
 }
 
 /* Before opset 13, Softmax spans all the axes from its own on. */
-static void draft_softmax(const ge_node *node, layer_operand x, draft *next) {
+static void shape_softmax(const ge_node *node, layer_operand x, pending *next) {
     int32_t axis = (int32_t)(ge_node_int(node, "axis") + x.rank) % x.rank;
     int32_t first = ge_node_version(node) < 13 ? axis : x.rank - 1;
     if (ge_node_version(node) >= 13) {
@@ -208,7 +211,7 @@ static void draft_softmax(const ge_node *node, layer_operand x, draft *next) {
     }
     set_source(next, 0, x);
     next->result = next->sources[0];
-    int64_t length = layer_dense(next->result).strides[first] * next->result.shape[first];
+    int64_t length = layer_contiguous(next->result).strides[first] * next->result.shape[first];
     if (x.rank != 4 || first != 3) {
         next->item.in[0] = reshaped(x, 2, (int64_t[]){layer_count(&x) / length, length});
     }
@@ -227,13 +230,15 @@ static layer_operand with_rank(layer_operand view, int32_t rank) {
 }
 
 /* The layer works in the order of its larger operand, or of the one that a layer has written. */
-static void draft_elementwise(const lowering *self, layer_operand a, layer_operand b, draft *next) {
+static void shape_elementwise(const lowering *self, layer_operand a, layer_operand b,
+                              pending *next) {
     int32_t rank = a.rank > b.rank ? a.rank : b.rank;
     a = with_rank(a, rank);
     b = with_rank(b, rank);
     const layer_buffer *buffers = self->builder.plan->buffers;
-    bool follows_b = layer_count(&b) > layer_count(&a) ||
-                     (layer_count(&b) == layer_count(&a) && buffers[a.buffer].home != HOME_SCRATCH);
+    bool follows_b =
+        layer_count(&b) > layer_count(&a) ||
+        (layer_count(&b) == layer_count(&a) && buffers[a.buffer].storage != STORAGE_SCRATCH);
     storage_order(follows_b ? &b : &a, next->order);
     set_source(next, 0, a);
     set_source(next, 1, b);
@@ -250,20 +255,21 @@ static layer_operand add_number(lowering *self, double value) {
     return layer_add_constant(&self->builder, (layer_operand){.type = GE_FLOAT32}, &number);
 }
 
-/* A product, and then a sum that is clamped. */
-static void draft_hard_sigmoid(lowering *self, const ge_node *node, layer_operand x, draft *next) {
+/* A Mul, and then an Add with a clamp. */
+static void shape_hard_sigmoid(lowering *self, const ge_node *node, layer_operand x,
+                               pending *next) {
     layer *item = &next->item;
     layer_operand slope = add_number(self, ge_node_float(node, "alpha"));
     layer_operand offset = add_number(self, ge_node_float(node, "beta"));
     storage_order(&x, next->order);
     item->input_count = 2;
     item->out = item->in[0] =
-        layer_fetch(&self->builder, layer_permuted(x, next->order), GE_FLOAT32);
+        layer_materialize(&self->builder, layer_permuted(x, next->order), GE_FLOAT32);
     item->in[1] = with_rank(slope, x.rank);
-    layer_operand product = layer_restored(layer_add(&self->builder, item), next->order);
+    layer_operand product = layer_unpermuted(layer_add(&self->builder, item), next->order);
     *item = (layer){.kind = LAYER_ADD, .input_count = 2, .low = 0, .high = 1};
     if (self->builder.status == GE_OK) {
-        draft_elementwise(self, product, offset, next);
+        shape_elementwise(self, product, offset, next);
     }
 }
 
@@ -271,30 +277,30 @@ static ge_status lower_layer(lowering *self, const ge_node *node) {
     layer_operand x = view_of(self, ge_node_input(node, 0));
     ge_tensor shape = {.rank = x.rank};
     memcpy(shape.shape, x.shape, sizeof x.shape);
-    draft next = {.order = {0, 1, 2, 3, 4, 5}};
-    const char *reason = layer_sketch(node, &shape, &next.item);
+    pending next = {.order = {0, 1, 2, 3, 4, 5}};
+    const char *reason = layer_match(node, &shape, &next.item);
     if (reason) {
         return layer_fail(self->error, "%s: %s", ge_node_op(node), reason);
     }
     layer_operand other = next.item.input_count == 2 ? view_of(self, ge_node_input(node, 1)) : x;
     GE_TRY(self->builder.status);
     if (next.item.kind == LAYER_DENSE) {
-        draft_dense(node, x, &next);
+        shape_dense(node, x, &next);
     } else if (next.item.kind <= LAYER_AVERAGE_POOL) {
-        draft_window(self, node, x, &next);
+        shape_window(self, node, x, &next);
     } else if (next.item.kind == LAYER_SOFTMAX) {
-        draft_softmax(node, x, &next);
+        shape_softmax(node, x, &next);
     } else if (ge_node_is(node, "HardSigmoid")) {
-        draft_hard_sigmoid(self, node, x, &next);
+        shape_hard_sigmoid(self, node, x, &next);
     } else {
-        draft_elementwise(self, x, other, &next);
+        shape_elementwise(self, x, other, &next);
     }
     GE_TRY(self->builder.status);
-    finish_draft(self, node, &next);
+    add_pending(self, node, &next);
     return GE_OK;
 }
 
-/* ---- Changes of form ---- */
+/* ---- Conversions, and the region as a whole ---- */
 
 static layer_operand lower_reshape(lowering *self, const ge_node *node, layer_operand x) {
     const ge_tensor *from = ge_value_tensor(ge_node_input(node, 0));
@@ -312,24 +318,24 @@ static layer_operand lower_reshape(lowering *self, const ge_node *node, layer_op
     if (open >= 0) {
         y.shape[open] = layer_count(&x) / layer_count(&y);
     }
-    return reshaped(layer_fetch(&self->builder, x, x.type), y.rank, y.shape);
+    return reshaped(layer_materialize(&self->builder, x, x.type), y.rank, y.shape);
 }
 
 static layer_operand lower_quantize(lowering *self, const ge_node *node, layer_operand x) {
     layer item = {.kind = LAYER_QUANTIZE, .input_count = 1, .out = x};
     layer_read_scale(node, &item.out);
-    layer_operand same = layer_retyped(item.out, x.type);
+    layer_operand same = layer_with_sign(item.out, x.type);
     if (x.type != GE_FLOAT32 && layer_same_scale(&same, &x)) {
         return x;
     }
     int32_t order[LAYER_MAX_RANK] = {0};
     storage_order(&x, order);
-    item.in[0] = layer_dense(layer_permuted(x, order));
+    item.in[0] = layer_contiguous(layer_permuted(x, order));
     if (x.type != GE_FLOAT32) {
-        item.in[0] = layer_fetch(&self->builder, item.in[0], GE_FLOAT32);
+        item.in[0] = layer_materialize(&self->builder, item.in[0], GE_FLOAT32);
     }
     item.out = layer_permuted(item.out, order);
-    return layer_restored(layer_add(&self->builder, &item), order);
+    return layer_unpermuted(layer_add(&self->builder, &item), order);
 }
 
 static ge_status lower_node(lowering *self, const ge_node *node) {
@@ -364,20 +370,21 @@ static bool rereads(const layer *item) {
            item->kind == LAYER_SOFTMAX;
 }
 
-/* A result is written straight to the output where nothing stands against that. */
-static ge_status deliver(lowering *self, const ge_value *value, int32_t index) {
+/* A result is written straight to the output unless something reads it again or it lies elsewhere.
+ */
+static ge_status bind_output(lowering *self, const ge_value *value, int32_t index) {
     layer_builder *builder = &self->builder;
     ge_type type = ge_value_tensor(value)->type;
-    layer_operand result = layer_fetch(builder, view_of(self, value), type);
+    layer_operand result = layer_materialize(builder, view_of(self, value), type);
     GE_TRY(builder->status);
     const layer_buffer *buffer = &builder->plan->buffers[result.buffer];
-    if (buffer->home != HOME_SCRATCH || buffer->last_reader >= 0 ||
-        (builder->backend->reads_beyond && rereads(&builder->plan->layers[buffer->writer]))) {
+    if (buffer->storage != STORAGE_SCRATCH || buffer->last_reader >= 0 ||
+        (builder->backend->reads_past_end && rereads(&builder->plan->layers[buffer->writer]))) {
         result = layer_copy(builder, result, type);
         GE_TRY(builder->status);
     }
-    builder->plan->buffers[result.buffer].home = HOME_OUTPUT;
-    builder->plan->buffers[result.buffer].place = index;
+    builder->plan->buffers[result.buffer].storage = STORAGE_OUTPUT;
+    builder->plan->buffers[result.buffer].location = index;
     return GE_OK;
 }
 
@@ -388,15 +395,15 @@ static ge_status lower_region(lowering *self, const ge_graph *region, const ge_t
         }
         layer_operand view = layer_add_buffer(&self->builder, operand_of(&inputs[i]));
         GE_TRY(self->builder.status);
-        self->builder.plan->buffers[view.buffer].home = HOME_INPUT;
-        self->builder.plan->buffers[view.buffer].place = i;
+        self->builder.plan->buffers[view.buffer].storage = STORAGE_INPUT;
+        self->builder.plan->buffers[view.buffer].location = i;
         *slot_of(self, ge_graph_input(region, i)) = view;
     }
     for (int32_t i = 0; ge_graph_node(region, i); i++) {
         GE_TRY(lower_node(self, ge_graph_node(region, i)));
     }
     for (int32_t i = 0; ge_graph_output(region, i); i++) {
-        GE_TRY(deliver(self, ge_graph_output(region, i), i));
+        GE_TRY(bind_output(self, ge_graph_output(region, i), i));
     }
     return GE_OK;
 }

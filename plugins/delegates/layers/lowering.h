@@ -1,6 +1,6 @@
-/* The parts of the way from a region to a layer_plan. */
-#ifndef GE_PLUGINS_LAYERS_LOWERING_H
-#define GE_PLUGINS_LAYERS_LOWERING_H
+/* The steps that lower a region to a layer_plan. */
+#ifndef GE_DELEGATES_LAYERS_LOWERING_H
+#define GE_DELEGATES_LAYERS_LOWERING_H
 
 #include "layers.h"
 
@@ -26,10 +26,10 @@ ge_type layer_weight_type(const ge_node *node, bool is_unsigned_only);
  * not fit 32 bits. Without a node, each filter takes the mean of its window. */
 ge_status layer_load_weights(const ge_node *node, layer *item);
 
-/* ---- Nodes (sketch.c) ---- */
+/* ---- Nodes (match.c) ---- */
 
 /* What a node computes, for a first input of the shape `x`. Returns NULL, or why it is no layer. */
-const char *layer_sketch(const ge_node *node, const ge_tensor *x, layer *sketch);
+const char *layer_match(const ge_node *node, const ge_tensor *x, layer *match);
 /* For a pool or ReduceMean: a bit for each axis that becomes 1, or 0 if it has a window. */
 uint32_t layer_mean_axes(const ge_node *node);
 bool layer_is_reshaping(const ge_node *node);
@@ -38,35 +38,36 @@ void layer_read_perm(const ge_node *node, int32_t rank, int32_t *perm);
 
 /* ---- Building (builder.c) ---- */
 
-/* After the first failure, its functions return harmless values and change nothing. */
+/* Adds to a plan. After the first failure, its functions return harmless values and change nothing.
+ */
 typedef struct layer_builder {
     const layer_backend *backend;
     layer_plan *plan;
-    int32_t layer_room, buffer_room;
+    int32_t layer_capacity, buffer_capacity;
     ge_status status;
 } layer_builder;
 
-/* A dense operand over a new buffer in scratch, with the shape, type and scale of `model`. */
+/* A contiguous operand over a new buffer in scratch, with the shape, type and scale of `model`. */
 layer_operand layer_add_buffer(layer_builder *builder, layer_operand model);
 /* The same over a copy of `data`. */
 layer_operand layer_add_constant(layer_builder *builder, layer_operand model, const void *data);
 /* Gives the layer's result a buffer, takes over its weights, and returns the result. */
 layer_operand layer_add(layer_builder *builder, layer *item);
 
-/* Gives the operand the strides of a dense array. */
-layer_operand layer_dense(layer_operand operand);
+/* Gives the operand the strides of a contiguous array. */
+layer_operand layer_contiguous(layer_operand operand);
 /* Axis i of the result is axis order[i] of `view`, and the reverse of that. */
 layer_operand layer_permuted(layer_operand view, const int32_t *order);
-layer_operand layer_restored(layer_operand view, const int32_t *order);
+layer_operand layer_unpermuted(layer_operand view, const int32_t *order);
 /* The same numbers in the other 8-bit type, if `type` is that. */
-layer_operand layer_retyped(layer_operand operand, ge_type type);
-/* The view's elements as a dense array of `type`, by way of host layers if need be. */
-layer_operand layer_fetch(layer_builder *builder, layer_operand view, ge_type type);
-/* A dense copy of the view in a new buffer. Its type may differ in sign. */
+layer_operand layer_with_sign(layer_operand operand, ge_type type);
+/* The view's elements as a contiguous array of `type`, by way of host layers if need be. */
+layer_operand layer_materialize(layer_builder *builder, layer_operand view, ge_type type);
+/* A contiguous copy of the view in a new buffer. Its type may differ in sign. */
 layer_operand layer_copy(layer_builder *builder, layer_operand view, ge_type type);
 
 /* Gives each buffer in scratch its offset. */
-ge_status layer_place_buffers(layer_plan *plan);
+ge_status layer_plan_memory(layer_plan *plan);
 void layer_free_plan(layer_plan *plan);
 
 /* ---- Regions (lower.c) ---- */

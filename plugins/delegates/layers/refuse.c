@@ -1,17 +1,17 @@
-/* Decides which nodes a delegate takes: its layers, and beside those the nodes that only change the
- * form of a value. */
+/* Decides which nodes a delegate takes: its layers, and the conversions next to them. A conversion
+ * is a Q or DQ node, a Transpose or a reshape. */
 #include "lowering.h"
 
-#define FARTHEST_LAYER 4 /* nodes that only change the form of a value, between it and a layer */
-#define MOST_READERS 8
+#define MAX_DISTANCE 4 /* conversions in a row, on the way to a layer */
+#define MAX_READERS 8
 
 static const char *refuse_layer(const layer_backend *backend, const ge_node *node) {
-    layer sketch;
-    const char *reason = layer_sketch(node, ge_value_tensor(ge_node_input(node, 0)), &sketch);
-    return reason ? reason : backend->refuse(&sketch);
+    layer match;
+    const char *reason = layer_match(node, ge_value_tensor(ge_node_input(node, 0)), &match);
+    return reason ? reason : backend->refuse(&match);
 }
 
-static bool changes_form(const ge_node *node) {
+static bool is_conversion(const ge_node *node) {
     return ge_node_is(node, "QuantizeLinear") || ge_node_is(node, "DequantizeLinear") ||
            ge_node_is(node, "Transpose") || layer_is_reshaping(node);
 }
@@ -29,7 +29,7 @@ static bool has_traceable_shape(const ge_tensor *x, const ge_tensor *y) {
     return open <= 1;
 }
 
-static const char *check_form(const ge_node *node) {
+static const char *check_conversion(const ge_node *node) {
     const ge_tensor *x = ge_value_tensor(ge_node_input(node, 0));
     const ge_tensor *y = ge_value_tensor(ge_node_output(node, 0));
     layer_operand scaled;
@@ -55,47 +55,50 @@ static const char *check_form(const ge_node *node) {
 
 typedef enum neighbour { AT_EDGE, TAKEN, REFUSED } neighbour;
 
-static neighbour look(const layer_backend *backend, const ge_node *node, bool forwards, int steps);
+static neighbour classify(const layer_backend *backend, const ge_node *node, bool forwards,
+                          int steps);
 
-/* What lies beyond the node, past others that only change form. One taken reader is enough. */
-static neighbour look_beyond(const layer_backend *backend, const ge_node *node, bool forwards,
-                             int steps) {
+/* What lies beyond the node, past any conversions. One taken reader is enough. */
+static neighbour classify_neighbours(const layer_backend *backend, const ge_node *node,
+                                     bool forwards, int steps) {
     if (!forwards) {
-        return look(backend, ge_value_producer(ge_node_input(node, 0)), false, steps);
+        return classify(backend, ge_value_producer(ge_node_input(node, 0)), false, steps);
     }
     const ge_value *result = ge_node_output(node, 0);
     bool is_weight = ge_value_is_constant(ge_node_input(node, 0));
     neighbour found = AT_EDGE;
     for (int32_t i = 0;
-         found != TAKEN && (is_weight || i < MOST_READERS) && ge_value_reader(result, i); i++) {
-        neighbour next = look(backend, ge_value_reader(result, i), true, steps);
+         found != TAKEN && (is_weight || i < MAX_READERS) && ge_value_reader(result, i); i++) {
+        neighbour next = classify(backend, ge_value_reader(result, i), true, steps);
         found = next == AT_EDGE ? found : next;
     }
     return found;
 }
 
-static neighbour look(const layer_backend *backend, const ge_node *node, bool forwards, int steps) {
+static neighbour classify(const layer_backend *backend, const ge_node *node, bool forwards,
+                          int steps) {
     if (!node) {
         return AT_EDGE;
     }
-    if (!changes_form(node)) {
+    if (!is_conversion(node)) {
         return refuse_layer(backend, node) ? REFUSED : TAKEN;
     }
-    return steps == 0 || check_form(node) ? REFUSED
-                                          : look_beyond(backend, node, forwards, steps - 1);
+    return steps == 0 || check_conversion(node)
+               ? REFUSED
+               : classify_neighbours(backend, node, forwards, steps - 1);
 }
 
 const char *layer_refuse(void *self, const ge_node *node) {
     const layer_backend *backend = ((const layer_device *)self)->backend;
-    if (!changes_form(node)) {
+    if (!is_conversion(node)) {
         return refuse_layer(backend, node);
     }
-    const char *reason = check_form(node);
+    const char *reason = check_conversion(node);
     if (reason) {
         return reason;
     }
-    neighbour before = look_beyond(backend, node, false, FARTHEST_LAYER);
-    neighbour after = look_beyond(backend, node, true, FARTHEST_LAYER);
+    neighbour before = classify_neighbours(backend, node, false, MAX_DISTANCE);
+    neighbour after = classify_neighbours(backend, node, true, MAX_DISTANCE);
     /* A refused op keeps its Q and DQ nodes, which the CPU may fuse with it. */
     bool is_wanted = (before == TAKEN || after == TAKEN) &&
                      !(ge_node_is(node, "QuantizeLinear") && before == REFUSED) &&

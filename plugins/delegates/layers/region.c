@@ -1,4 +1,4 @@
-/* Keeps the compiled plans of a region: one for each set of shapes, and each caller at a time. */
+/* Caches a region's compiled plans: one for each set of shapes and each concurrent caller. */
 #include "lowering.h"
 
 #include <math.h>
@@ -7,21 +7,21 @@
 #include <stdlib.h>
 
 /* Each holds a copy of the weights. Beyond this, one is dropped for each that is compiled. */
-#define KEPT_PLANS 4
+#define MAX_CACHED_PLANS 4
 #define FLOPS_PER_NS 30
 
-typedef struct instance {
-    struct instance *next;
+typedef struct cached_plan {
+    struct cached_plan *next;
     layer_plan plan;
     ge_tensor inputs[];
-} instance;
+} cached_plan;
 
 typedef struct region_state {
     layer_device *device;
     const ge_graph *graph;
     int32_t input_count;
     pthread_mutex_t lock;
-    instance *idle; /* the one that was used last comes first */
+    cached_plan *idle; /* the one that was used last comes first */
 } region_state;
 
 ge_status layer_fail(ge_error *error, const char *format, ...) {
@@ -32,7 +32,7 @@ ge_status layer_fail(ge_error *error, const char *format, ...) {
     return GE_FAILED;
 }
 
-static void destroy(const region_state *self, instance *item) {
+static void destroy(const region_state *self, cached_plan *item) {
     if (item) {
         self->device->backend->release(self->device, &item->plan);
         layer_free_plan(&item->plan);
@@ -41,10 +41,10 @@ static void destroy(const region_state *self, instance *item) {
 }
 
 /* Without a call, it compiles for the shapes that the region's inputs always have. */
-static ge_status compile(const region_state *self, const ge_call *call, instance **result,
+static ge_status compile(const region_state *self, const ge_call *call, cached_plan **result,
                          ge_error *error) {
     const layer_backend *backend = self->device->backend;
-    instance *item = calloc(1, sizeof *item + self->input_count * sizeof *item->inputs);
+    cached_plan *item = calloc(1, sizeof *item + self->input_count * sizeof *item->inputs);
     for (int32_t i = 0; item && i < self->input_count; i++) {
         item->inputs[i] = call ? *call->in[i] : *ge_value_tensor(ge_graph_input(self->graph, i));
     }
@@ -53,7 +53,7 @@ static ge_status compile(const region_state *self, const ge_call *call, instance
     if (status == GE_OK) {
         status = backend->compile(self->device, &item->plan, call ? call->threads : 1, error);
     }
-    status = status == GE_OK ? layer_place_buffers(&item->plan) : status;
+    status = status == GE_OK ? layer_plan_memory(&item->plan) : status;
     if (status == GE_NO_MEMORY) {
         layer_fail(error, "out of memory");
     }
@@ -62,7 +62,7 @@ static ge_status compile(const region_state *self, const ge_call *call, instance
     return status;
 }
 
-static bool fits(const instance *item, const ge_call *call) {
+static bool fits(const cached_plan *item, const ge_call *call) {
     for (int32_t i = 0; i < call->in_count; i++) {
         const ge_tensor *x = call->in[i];
         if (memcmp(item->inputs[i].shape, x->shape, x->rank * sizeof *x->shape) != 0) {
@@ -73,15 +73,15 @@ static bool fits(const instance *item, const ge_call *call) {
 }
 
 /* Takes a plan for the call's shapes out of the list, or compiles one. */
-static instance *acquire(const ge_call *call) {
+static cached_plan *acquire(const ge_call *call) {
     region_state *self = (region_state *)call->state;
     pthread_mutex_lock(&self->lock);
-    instance **link = &self->idle;
+    cached_plan **link = &self->idle;
     int32_t seen = 1;
     for (; *link && (*link)->next && !fits(*link, call); link = &(*link)->next) {
         seen++;
     }
-    instance *item = *link && (seen >= KEPT_PLANS || fits(*link, call)) ? *link : NULL;
+    cached_plan *item = *link && (seen >= MAX_CACHED_PLANS || fits(*link, call)) ? *link : NULL;
     *link = item ? item->next : *link;
     pthread_mutex_unlock(&self->lock);
     if (item && fits(item, call)) {
@@ -95,7 +95,7 @@ static instance *acquire(const ge_call *call) {
     return item;
 }
 
-static void give_back(const void *state, instance *item) {
+static void put_back(const void *state, cached_plan *item) {
     region_state *self = (region_state *)state;
     pthread_mutex_lock(&self->lock);
     item->next = self->idle;
@@ -124,20 +124,20 @@ ge_status layer_prepare(void *self, const ge_graph *region, void **state, ge_err
 }
 
 ge_status layer_resize(ge_call *call, ge_setup *setup) {
-    instance *item = acquire(call);
+    cached_plan *item = acquire(call);
     if (!item) {
         return GE_FAILED;
     }
     setup->scratch_bytes = item->plan.scratch_bytes;
     setup->flops = item->plan.flops;
     setup->cost_ns = 200.0 * item->plan.layer_count + item->plan.flops / FLOPS_PER_NS;
-    give_back(call->state, item);
+    put_back(call->state, item);
     return GE_OK;
 }
 
 ge_status layer_execute(ge_call *call) {
     layer_device *device = ((const region_state *)call->state)->device;
-    instance *item = acquire(call);
+    cached_plan *item = acquire(call);
     if (!item) {
         return GE_FAILED;
     }
@@ -146,13 +146,13 @@ ge_status layer_execute(ge_call *call) {
         buffer->bound = buffer->constant ? buffer->bound : NAN;
     }
     ge_status status = device->backend->run(device, &item->plan, call);
-    give_back(call->state, item);
+    put_back(call->state, item);
     return status;
 }
 
 void layer_release(void *state) {
     region_state *self = state;
-    for (instance *next; self->idle; self->idle = next) {
+    for (cached_plan *next; self->idle; self->idle = next) {
         next = self->idle->next;
         destroy(self, self->idle);
     }

@@ -177,7 +177,7 @@ ge_status layer_load_weights(const ge_node *node, layer *item) {
         weights->scales[filter] = (float)scale_of(&source, filter);
     }
     layer_operand stored = {.type = source.stored.type, .zero = (int32_t)zero_of(&source, 0)};
-    weights->zero = layer_retyped(stored, item->out.type).zero;
+    weights->zero = layer_with_sign(stored, item->out.type).zero;
     bool may_overflow = item->out.type != GE_FLOAT32 && 255 * weights->gain >= 0x1p30;
     return may_overflow ? GE_UNSUPPORTED : load_bias(ge_node_input(node, 2), item);
 }

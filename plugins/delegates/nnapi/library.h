@@ -1,7 +1,7 @@
 /* The part of Android's Neural Networks API that the delegate uses, all of feature level 1. The
  * numbers and signatures are those of the NDK's NeuralNetworksTypes.h and NeuralNetworks.h. */
-#ifndef GE_PLUGINS_NNAPI_LIBRARY_H
-#define GE_PLUGINS_NNAPI_LIBRARY_H
+#ifndef GE_DELEGATES_NNAPI_LIBRARY_H
+#define GE_DELEGATES_NNAPI_LIBRARY_H
 
 #include "layers/layers.h"
 
@@ -77,18 +77,17 @@ typedef struct nnapi_library {
 } nnapi_library;
 
 /* The first call that failed. */
-typedef struct nnapi_outcome {
+typedef struct nnapi_status {
     const char *function;
     int code;
-} nnapi_outcome;
+} nnapi_status;
 
 /* Calls a function, unless an earlier one has failed. */
-#define NNAPI_CALL(library, outcome, NAME, ...)                                                    \
-    ((outcome)->code == 0                                                                          \
-         ? (void)(*(outcome) = (nnapi_outcome){#NAME, (library)->NAME(__VA_ARGS__)})               \
-         : (void)0)
+#define NNAPI_CALL(library, status, NAME, ...)                                                     \
+    ((status)->code == 0 ? (void)(*(status) = (nnapi_status){#NAME, (library)->NAME(__VA_ARGS__)}) \
+                         : (void)0)
 
-ge_status nnapi_report(nnapi_outcome outcome, ge_error *error);
+ge_status nnapi_report(nnapi_status status, ge_error *error);
 
 /* ---- Models (model.c) ---- */
 

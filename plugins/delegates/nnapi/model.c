@@ -4,19 +4,19 @@
 #include <math.h>
 #include <stdlib.h>
 
-#define MOST_OPERANDS 11
-#define MOST_DEPTHWISE_FILTERS 4832
+#define MAX_OPERANDS 11
+#define MAX_DEPTHWISE_FILTERS 4832
 
 typedef struct builder {
     const nnapi_library *library;
     layer_plan *plan;
     nnapi_segment *segment;
-    nnapi_outcome outcome;
+    nnapi_status status;
     int32_t first; /* of the segment's layers */
     uint32_t next_id;
     uint32_t *results; /* the operand that each of those layers gives */
     uint32_t *ports;   /* the operands of segment->buffers */
-    uint32_t operands[MOST_OPERANDS], operand_count; /* of the operation in the making */
+    uint32_t operands[MAX_OPERANDS], operand_count; /* of the operation being built */
 } builder;
 
 int32_t nnapi_activation(const layer *item) {
@@ -35,9 +35,9 @@ int32_t nnapi_activation(const layer *item) {
 /* With `data`, the operand is a constant. NNAPI copies only those of at most 128 bytes. */
 static uint32_t declare(builder *self, const nnapi_type *type, const void *data, size_t bytes) {
     nnapi_model *model = self->segment->model;
-    NNAPI_CALL(self->library, &self->outcome, Model_addOperand, model, type);
+    NNAPI_CALL(self->library, &self->status, Model_addOperand, model, type);
     if (data) {
-        NNAPI_CALL(self->library, &self->outcome, Model_setOperandValue, model,
+        NNAPI_CALL(self->library, &self->status, Model_setOperandValue, model,
                    (int32_t)self->next_id, data, bytes);
     }
     return self->next_id++;
@@ -152,7 +152,7 @@ static uint32_t add_operation(builder *self, const layer *item) {
         push_integer(self, nnapi_activation(item));
     }
     uint32_t result = declare_tensor(self, &item->out, NULL);
-    NNAPI_CALL(self->library, &self->outcome, Model_addOperation, self->segment->model, operation,
+    NNAPI_CALL(self->library, &self->status, Model_addOperation, self->segment->model, operation,
                self->operand_count, self->operands, 1, &result);
     return result;
 }
@@ -167,8 +167,8 @@ static const char *check_size(const layer *item) {
     }
     int64_t filters = item->out.shape[3];
     if (item->groups > 1) {
-        return filters > MOST_DEPTHWISE_FILTERS ? "a depthwise convolution has too many filters"
-                                                : NULL;
+        return filters > MAX_DEPTHWISE_FILTERS ? "a depthwise convolution has too many filters"
+                                               : NULL;
     }
     int64_t bytes_per_tap = (int64_t)layer_bytes(&item->out) / filters;
     return (double)bytes_per_tap * (double)layer_weight_count(item) >= INT32_MAX
@@ -179,8 +179,8 @@ static const char *check_size(const layer *item) {
 static ge_status build(builder *self, int32_t last, ge_error *error) {
     const nnapi_library *library = self->library;
     nnapi_segment *segment = self->segment;
-    nnapi_outcome *outcome = &self->outcome;
-    NNAPI_CALL(library, outcome, Model_create, &segment->model);
+    nnapi_status *status = &self->status;
+    NNAPI_CALL(library, status, Model_create, &segment->model);
     for (int32_t i = self->first; i < last; i++) {
         layer *item = &self->plan->layers[i];
         const char *excess = check_size(item);
@@ -201,15 +201,15 @@ static ge_status build(builder *self, int32_t last, ge_error *error) {
             self->ports[port] = self->results[i - self->first];
         }
     }
-    NNAPI_CALL(library, outcome, Model_identifyInputsAndOutputs, segment->model,
+    NNAPI_CALL(library, status, Model_identifyInputsAndOutputs, segment->model,
                segment->input_count, self->ports, segment->output_count,
                self->ports + segment->input_count);
-    NNAPI_CALL(library, outcome, Model_finish, segment->model);
-    NNAPI_CALL(library, outcome, Compilation_create, segment->model, &segment->compilation);
-    NNAPI_CALL(library, outcome, Compilation_setPreference, segment->compilation,
+    NNAPI_CALL(library, status, Model_finish, segment->model);
+    NNAPI_CALL(library, status, Compilation_create, segment->model, &segment->compilation);
+    NNAPI_CALL(library, status, Compilation_setPreference, segment->compilation,
                library->preference);
-    NNAPI_CALL(library, outcome, Compilation_finish, segment->compilation);
-    return nnapi_report(*outcome, error);
+    NNAPI_CALL(library, status, Compilation_finish, segment->compilation);
+    return nnapi_report(*status, error);
 }
 
 ge_status nnapi_compile(const nnapi_library *library, layer_plan *plan, int32_t first, int32_t last,

@@ -7,44 +7,44 @@
 #include <stdlib.h>
 
 /* Limits of Android's own kernels, which run whatever no driver takes. */
-#define MOST_AVERAGED 256       /* 8-bit values, which it sums in 16 bits */
-#define MOST_BYTE_CHANNELS 2048 /* of an 8-bit pool or depthwise convolution */
-#define LONGEST_BYTE_SOFTMAX 511
+#define MAX_AVERAGED 256       /* 8-bit values, which it sums in 16 bits */
+#define MAX_BYTE_CHANNELS 2048 /* of an 8-bit pool or depthwise convolution */
+#define MAX_BYTE_SOFTMAX 511
 
 #define USUAL_BOUND 0x1p32F /* inputs up to this are sure not to overflow within a model */
 
-ge_status nnapi_report(nnapi_outcome outcome, ge_error *error) {
+ge_status nnapi_report(nnapi_status status, ge_error *error) {
     static const char *const names[] = {
         "",         "OUT_OF_MEMORY", "INCOMPLETE", "UNEXPECTED_NULL",
         "BAD_DATA", "OP_FAILED",     "BAD_STATE",  "UNMAPPABLE"};
-    return outcome.code == 0
+    return status.code == 0
                ? GE_OK
-               : layer_fail(error, "ANeuralNetworks%s gave error %d %s", outcome.function,
-                            outcome.code,
-                            (size_t)outcome.code < GE_COUNT_OF(names) ? names[outcome.code] : "");
+               : layer_fail(error, "ANeuralNetworks%s gave error %d %s", status.function,
+                            status.code,
+                            (size_t)status.code < GE_COUNT_OF(names) ? names[status.code] : "");
 }
 
-static const char *refuse(const layer *sketch) {
-    if (sketch->out.rank > 4) {
+static const char *refuse(const layer *match) {
+    if (match->out.rank > 4) {
         return "its rank is above 4";
     }
-    switch (sketch->kind) {
+    switch (match->kind) {
     case LAYER_CONVOLUTION:
-        if (sketch->window.dilation[0] != 1 || sketch->window.dilation[1] != 1) {
+        if (match->window.dilation[0] != 1 || match->window.dilation[1] != 1) {
             return "it is dilated";
         }
         for (int32_t axis = 0; axis < 2; axis++) {
-            if (sketch->window.before[axis] >= sketch->window.kernel[axis] ||
-                sketch->window.after[axis] >= sketch->window.kernel[axis]) {
+            if (match->window.before[axis] >= match->window.kernel[axis] ||
+                match->window.after[axis] >= match->window.kernel[axis]) {
                 return "its padding is as wide as its filter";
             }
         }
-        return sketch->groups == 1 || sketch->groups == sketch->in[0].shape[3]
+        return match->groups == 1 || match->groups == match->in[0].shape[3]
                    ? NULL
                    : "it has groups, and is not depthwise";
     case LAYER_CLAMP:
-        return nnapi_activation(sketch) > 0 ? NULL
-                                            : "its range is not from 0 on, 0 to 6, or -1 to 1";
+        return nnapi_activation(match) > 0 ? NULL
+                                           : "its range is not from 0 on, 0 to 6, or -1 to 1";
     case LAYER_MAX_POOL:
     case LAYER_AVERAGE_POOL:
     case LAYER_ADD:
@@ -67,19 +67,19 @@ static bool takes_quantized(const layer *item) {
     switch (item->kind) {
     case LAYER_CONVOLUTION:
         return is_between(x->scale * item->weights.scales[0] / y->scale, 0x1p-31F, 1) &&
-               (item->groups == 1 || channels <= MOST_BYTE_CHANNELS);
+               (item->groups == 1 || channels <= MAX_BYTE_CHANNELS);
     case LAYER_SOFTMAX:
         return y->scale == 1.0F / 256 && y->zero == 0 && x->scale > 0x1p-26F &&
-               channels <= LONGEST_BYTE_SOFTMAX;
+               channels <= MAX_BYTE_SOFTMAX;
     case LAYER_ADD:
         return is_between(x->scale / y->scale, 0x1p-10F, 0x1p14F) &&
                is_between(item->in[1].scale / y->scale, 0x1p-10F, 0x1p14F);
     case LAYER_CLAMP:
         return layer_same_scale(x, y);
     default:
-        return layer_same_scale(x, y) && channels <= MOST_BYTE_CHANNELS &&
+        return layer_same_scale(x, y) && channels <= MAX_BYTE_CHANNELS &&
                (item->kind == LAYER_MAX_POOL ||
-                item->window.kernel[0] * item->window.kernel[1] <= MOST_AVERAGED);
+                item->window.kernel[0] * item->window.kernel[1] <= MAX_AVERAGED);
     }
 }
 
@@ -140,29 +140,29 @@ static void release(void *device, layer_plan *plan) {
 }
 
 /* An execution can be computed only once, so each run makes its own. */
-static nnapi_outcome run_segment(const nnapi_library *library, const layer_plan *plan,
-                                 const nnapi_segment *segment, const ge_call *call) {
-    nnapi_outcome outcome = {0};
+static nnapi_status run_segment(const nnapi_library *library, const layer_plan *plan,
+                                const nnapi_segment *segment, const ge_call *call) {
+    nnapi_status status = {0};
     nnapi_execution *execution = NULL;
     nnapi_event *event = NULL;
-    NNAPI_CALL(library, &outcome, Execution_create, segment->compilation, &execution);
+    NNAPI_CALL(library, &status, Execution_create, segment->compilation, &execution);
     for (int32_t i = 0; i < segment->input_count + segment->output_count; i++) {
         void *data = layer_data(plan, call, segment->buffers[i]);
         size_t bytes = plan->buffers[segment->buffers[i]].bytes;
         if (i < segment->input_count) {
-            NNAPI_CALL(library, &outcome, Execution_setInput, execution, i, NULL, data, bytes);
+            NNAPI_CALL(library, &status, Execution_setInput, execution, i, NULL, data, bytes);
         } else {
-            NNAPI_CALL(library, &outcome, Execution_setOutput, execution, i - segment->input_count,
+            NNAPI_CALL(library, &status, Execution_setOutput, execution, i - segment->input_count,
                        NULL, data, bytes);
         }
     }
-    NNAPI_CALL(library, &outcome, Execution_startCompute, execution, &event);
-    NNAPI_CALL(library, &outcome, Event_wait, event);
+    NNAPI_CALL(library, &status, Execution_startCompute, execution, &event);
+    NNAPI_CALL(library, &status, Event_wait, event);
     if (event) {
         library->Event_free(event);
     }
     library->Execution_free(execution);
-    return outcome;
+    return status;
 }
 
 /* NNAPI does not say what becomes of a NaN, and Android's own kernels clamp an infinity to the

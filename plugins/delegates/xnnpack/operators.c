@@ -1,9 +1,9 @@
 /* Creates and runs the XNNPACK operator for each kind of layer. None gets a thread pool. */
 #include "slice.h"
 
-_Static_assert(LAYER_SLACK >= XNN_EXTRA_BYTES, "XNNPACK reads beyond its operands");
+_Static_assert(LAYER_EXTRA_BYTES >= XNN_EXTRA_BYTES, "XNNPACK reads beyond its operands");
 
-/* Stretches of arguments that XNNPACK's functions have in common. */
+/* Runs of arguments that XNNPACK's functions have in common. */
 #define PADDING(w) (w)->before[0], (w)->after[1], (w)->after[0], (w)->before[1]
 #define WINDOW(w) PADDING(w), (w)->kernel[0], (w)->kernel[1], (w)->stride[0], (w)->stride[1]
 #define DILATED(w) WINDOW(w), (w)->dilation[0], (w)->dilation[1]
@@ -180,8 +180,8 @@ void slice_create(slice *piece) {
 
 void slice_run(slice *piece, void *const data[3]) {
     if (piece->status != xnn_status_success ||
-        memcmp(data, piece->bound, sizeof piece->bound) != 0) {
-        memcpy(piece->bound, data, sizeof piece->bound);
+        memcmp(data, piece->addresses, sizeof piece->addresses) != 0) {
+        memcpy(piece->addresses, data, sizeof piece->addresses);
         piece->status = bind(piece, data[0], data[1], data[2]);
     }
     if (piece->status == xnn_status_success) {

@@ -4,14 +4,14 @@
 #include <math.h>
 #include <stdlib.h>
 
-#define MOST_POOLED_CHANNELS 16384 /* an average pool keeps a sum for each on the stack */
-#define MOST_AVERAGED (1 << 20)    /* it adds cells one by one, so a longer sum drifts or wraps */
-#define WIDEST_PADDING (1 << 24)
+#define MAX_POOLED_CHANNELS 16384 /* an average pool keeps a sum for each on the stack */
+#define MAX_AVERAGED (1 << 20)    /* it adds them one by one, so a longer sum drifts or wraps */
+#define MAX_PADDING (1 << 24)
 
-static const char *refuse(const layer *sketch) {
+static const char *refuse(const layer *match) {
     bool has_bad_slope =
-        (sketch->kind == LAYER_ELU && !(sketch->alpha > 0 && isnormal(sketch->alpha))) ||
-        (sketch->kind == LAYER_LEAKY_RELU && !isfinite(sketch->alpha));
+        (match->kind == LAYER_ELU && !(match->alpha > 0 && isnormal(match->alpha))) ||
+        (match->kind == LAYER_LEAKY_RELU && !isfinite(match->alpha));
     return has_bad_slope ? "XNNPACK does not take its alpha" : NULL;
 }
 
@@ -50,12 +50,11 @@ static bool takes_quantized(const layer *item) {
 static const char *check_size(const layer *item) {
     const ge_window *window = &item->window;
     if (item->kind == LAYER_AVERAGE_POOL &&
-        (item->out.shape[3] > MOST_POOLED_CHANNELS ||
-         window->kernel[0] * window->kernel[1] > MOST_AVERAGED)) {
+        (item->out.shape[3] > MAX_POOLED_CHANNELS ||
+         window->kernel[0] * window->kernel[1] > MAX_AVERAGED)) {
         return "an average pool has too many channels or cells";
     }
-    return window->before[0] + window->before[1] + window->after[0] + window->after[1] >
-                   WIDEST_PADDING
+    return window->before[0] + window->before[1] + window->after[0] + window->after[1] > MAX_PADDING
                ? "the padding is too wide"
                : NULL;
 }
@@ -177,8 +176,8 @@ static ge_status start(const char *const *options, void **self, ge_error *error)
 static ge_status init(ge_registry *registry) {
     static const layer_backend backend = {.refuse = refuse,
                                           .takes_quantized = takes_quantized,
-                                          .reads_beyond = true,
-                                          .needs_wide_pools = true,
+                                          .reads_past_end = true,
+                                          .lacks_unit_pools = true,
                                           .depends_on_threads = true,
                                           .compile = compile,
                                           .run = run,

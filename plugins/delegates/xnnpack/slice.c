@@ -1,7 +1,7 @@
 /* Cuts a layer into parts that can run side by side. */
 #include "slice.h"
 
-#define LEAST_WORK 1e6  /* operations, below which a part is not worth a thread */
+#define MIN_WORK 1e6    /* operations, below which a part is not worth a thread */
 #define FILTER_BLOCK 32 /* a multiple of the width of XNNPACK's tiles */
 
 static bool has_window(const layer *item) {
@@ -37,7 +37,7 @@ int32_t slice_count(const layer *item, int32_t threads) {
     if (axis < 0) {
         return 1;
     }
-    double worth = (layer_flops(item) + 8 * (double)layer_count(&item->out)) / LEAST_WORK;
+    double worth = (layer_flops(item) + 8 * (double)layer_count(&item->out)) / MIN_WORK;
     int64_t blocks = item->out.shape[axis] / block_along(item, axis);
     int64_t count = worth < 1 ? 1 : worth < threads ? (int64_t)worth : threads;
     return (int32_t)(count < blocks ? count : blocks);

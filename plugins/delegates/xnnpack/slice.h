@@ -1,6 +1,6 @@
 /* A part of a layer as one XNNPACK operator. The parts run on the engine's own threads. */
-#ifndef GE_PLUGINS_XNNPACK_SLICE_H
-#define GE_PLUGINS_XNNPACK_SLICE_H
+#ifndef GE_DELEGATES_XNNPACK_SLICE_H
+#define GE_DELEGATES_XNNPACK_SLICE_H
 
 #include "layers/layers.h"
 
@@ -11,8 +11,8 @@ typedef struct slice {
     int64_t pixel_channels; /* of the whole result, which the part's may be a range of */
     size_t offsets[3];      /* in bytes, into both inputs and the result */
     xnn_operator_t handle;
-    const void *bound[3];   /* the addresses that the operator is set up for */
-    enum xnn_status status; /* of its creation, or its last run */
+    const void *addresses[3]; /* those that the operator is set up for */
+    enum xnn_status status;   /* of its creation, or its last run */
 } slice;
 
 /* The number of parts that a layer is worth, at most `threads`. */

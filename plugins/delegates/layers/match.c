@@ -1,4 +1,4 @@
-/* Tells which layer a node is, or why it is none. */
+/* Matches a node to a kind of layer, or gives the reason that it is none. */
 #include "lowering.h"
 
 #include <math.h>
@@ -61,7 +61,7 @@ uint32_t layer_mean_axes(const ge_node *node) {
     return mask;
 }
 
-static const char *sketch_weights(const ge_node *node) {
+static const char *match_weights(const ge_node *node) {
     layer_constant weights;
     layer_constant bias;
     if (!layer_read_constant(ge_node_input(node, 1), false, &weights)) {
@@ -105,10 +105,10 @@ static const char *check_pool(const ge_node *node, const ge_window *window) {
 }
 
 /* A window along one axis gets a second. A pool that counts padding becomes a convolution. */
-static const char *sketch_window(const ge_node *node, const ge_tensor *x, layer *sketch) {
-    bool convolves = sketch->kind == LAYER_CONVOLUTION;
+static const char *match_window(const ge_node *node, const ge_tensor *x, layer *match) {
+    bool convolves = match->kind == LAYER_CONVOLUTION;
     const ge_tensor *weights = convolves ? ge_value_tensor(ge_node_input(node, 1)) : NULL;
-    ge_window *window = &sketch->window;
+    ge_window *window = &match->window;
     if (x->rank != 3 && x->rank != 4) {
         return "it has neither one nor two spatial axes";
     }
@@ -121,12 +121,12 @@ static const char *sketch_window(const ge_node *node, const ge_tensor *x, layer 
     if (window->rank == 1) {
         ge_window_append_axis(window, 1);
     }
-    sketch->groups = convolves ? ge_node_int(node, "group") : x->shape[1];
-    sketch->in[0].shape[3] = weights ? weights->shape[1] * sketch->groups : x->shape[1];
+    match->groups = convolves ? ge_node_int(node, "group") : x->shape[1];
+    match->in[0].shape[3] = weights ? weights->shape[1] * match->groups : x->shape[1];
     for (int32_t axis = 0; axis < 2; axis++) {
         if (ge_node_int(node, "count_include_pad") &&
             window->before[axis] + window->after[axis] != 0) {
-            sketch->kind = LAYER_CONVOLUTION;
+            match->kind = LAYER_CONVOLUTION;
         }
         if (window->input[axis] >= 0) {
             int64_t beyond = (window->output[axis] - 1) * window->stride[axis] +
@@ -138,16 +138,16 @@ static const char *sketch_window(const ge_node *node, const ge_tensor *x, layer 
     return NULL;
 }
 
-static const char *sketch_mean(const ge_node *node, const ge_tensor *x) {
+static const char *match_mean(const ge_node *node, const ge_tensor *x) {
     uint32_t axes = layer_mean_axes(node);
     bool fits =
         (x->rank == 3 || x->rank == 4) && !(axes & 1) && __builtin_popcount(axes) == x->rank - 2;
     return fits ? NULL : "it does not fold exactly the spatial axes of an image";
 }
 
-static const char *sketch_clamp(const ge_node *node, layer *sketch) {
-    float *bounds[] = {&sketch->low, &sketch->high};
-    sketch->low = ge_node_is(node, "Relu") ? 0 : -INFINITY;
+static const char *match_clamp(const ge_node *node, layer *match) {
+    float *bounds[] = {&match->low, &match->high};
+    match->low = ge_node_is(node, "Relu") ? 0 : -INFINITY;
     for (int i = 0; i < 2; i++) {
         const ge_value *bound = ge_node_input(node, i + 1);
         const float *data = ge_value_data(bound);
@@ -156,7 +156,7 @@ static const char *sketch_clamp(const ge_node *node, layer *sketch) {
         }
         *bounds[i] = data ? *data : *bounds[i];
     }
-    return sketch->low < sketch->high ? NULL : "its bounds leave no range";
+    return match->low < match->high ? NULL : "its bounds leave no range";
 }
 
 static const char *check_tensors(const ge_node *node, int32_t input_count) {
@@ -181,7 +181,7 @@ static const char *check_tensors(const ge_node *node, int32_t input_count) {
     return NULL;
 }
 
-const char *layer_sketch(const ge_node *node, const ge_tensor *x, layer *sketch) {
+const char *layer_match(const ge_node *node, const ge_tensor *x, layer *match) {
     size_t entry = 0;
     while (entry < GE_COUNT_OF(kinds) && !ge_node_is(node, kinds[entry].op)) {
         entry++;
@@ -191,16 +191,16 @@ const char *layer_sketch(const ge_node *node, const ge_tensor *x, layer *sketch)
     }
     layer_kind kind = kinds[entry].kind;
     bool is_binary = kind >= LAYER_ADD && kind <= LAYER_DIVIDE && ge_node_input(node, 1);
-    *sketch = (layer){.kind = kind,
-                      .input_count = 1 + is_binary,
-                      .groups = 1,
-                      .low = -INFINITY,
-                      .high = INFINITY,
-                      .alpha = (float)ge_node_float(node, "alpha")};
-    sketch->out.rank = ge_value_tensor(ge_node_output(node, 0))->rank;
-    const char *reason = check_tensors(node, sketch->input_count);
+    *match = (layer){.kind = kind,
+                     .input_count = 1 + is_binary,
+                     .groups = 1,
+                     .low = -INFINITY,
+                     .high = INFINITY,
+                     .alpha = (float)ge_node_float(node, "alpha")};
+    match->out.rank = ge_value_tensor(ge_node_output(node, 0))->rank;
+    const char *reason = check_tensors(node, match->input_count);
     if (!reason && kind <= LAYER_DENSE) {
-        reason = sketch_weights(node);
+        reason = match_weights(node);
     }
     if (reason) {
         return reason;
@@ -210,10 +210,10 @@ const char *layer_sketch(const ge_node *node, const ge_tensor *x, layer *sketch)
     case LAYER_MAX_POOL:
     case LAYER_AVERAGE_POOL:
         return kind == LAYER_CONVOLUTION || ge_node_attribute(node, "kernel_shape")
-                   ? sketch_window(node, x, sketch)
-                   : sketch_mean(node, x);
+                   ? match_window(node, x, match)
+                   : match_mean(node, x);
     case LAYER_CLAMP:
-        return sketch_clamp(node, sketch);
+        return match_clamp(node, match);
     default:
         return NULL;
     }
