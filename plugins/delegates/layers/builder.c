@@ -132,21 +132,20 @@ static layer_operand shared_copy(layer_builder *builder, layer_operand view, ge_
 }
 
 layer_operand layer_materialize(layer_builder *builder, layer_operand view, ge_type type) {
-    layer_operand contiguous = layer_contiguous(view);
+    layer_operand array = layer_contiguous(view);
     if (builder->status != GE_OK) {
-        return contiguous;
+        return array;
     }
     bool dequantizes = type == GE_FLOAT32 && view.type != GE_FLOAT32;
     bool needs_padding = builder->backend->reads_past_end && !dequantizes &&
                          builder->plan->buffers[view.buffer].storage == STORAGE_INPUT;
-    if (needs_padding || !same_layout(&view, &contiguous) || (type != view.type && !dequantizes)) {
-        contiguous = shared_copy(builder, view, dequantizes ? view.type : type);
+    if (needs_padding || !same_layout(&view, &array) || (type != view.type && !dequantizes)) {
+        array = shared_copy(builder, view, dequantizes ? view.type : type);
     }
     if (!dequantizes) {
-        return contiguous;
+        return array;
     }
-    layer item = {
-        .kind = LAYER_DEQUANTIZE, .input_count = 1, .in = {contiguous}, .out = contiguous};
+    layer item = {.kind = LAYER_DEQUANTIZE, .input_count = 1, .in = {array}, .out = array};
     item.out.type = GE_FLOAT32;
     item.out.scale = 0;
     item.out.zero = 0;
@@ -154,8 +153,7 @@ layer_operand layer_materialize(layer_builder *builder, layer_operand view, ge_t
 }
 
 static size_t padded_size(const layer_buffer *buffer) {
-    return (buffer->bytes + 2 * (size_t)LAYER_EXTRA_BYTES - 1) / LAYER_EXTRA_BYTES *
-           LAYER_EXTRA_BYTES;
+    return ge_round_up((int64_t)buffer->bytes, LAYER_EXTRA_BYTES) + LAYER_EXTRA_BYTES;
 }
 
 /* Each buffer takes the first gap between those that are still to be read. */

@@ -43,8 +43,7 @@ static void convert_chunk(void *context, int64_t index, void *scratch) {
     const job *work = context;
     const layer *item = work->item;
     int64_t first = index * CHUNK;
-    int64_t count =
-        layer_count(&item->out) - first < CHUNK ? layer_count(&item->out) - first : CHUNK;
+    int64_t count = ge_min(layer_count(&item->out) - first, CHUNK);
     const layer_operand integers = item->kind == LAYER_QUANTIZE ? item->out : item->in[0];
     uint8_t flip = integers.type == GE_INT8 ? 0x80 : 0;
     int32_t zero = integers.zero + flip;
@@ -91,14 +90,14 @@ static void copy_band(void *context, int64_t index, void *scratch) {
     const job *work = context;
     int64_t width = work->shape[0];
     int64_t height = band_rows(work);
-    int64_t bands = (work->shape[1] + height - 1) / height;
+    int64_t bands = ge_ceil_div(work->shape[1], height);
     int64_t top = index % bands * height;
     int64_t to = (index / bands * work->shape[1] + top) * width;
     int64_t from = top * work->strides[1];
     for (int64_t i = 2, rest = index / bands; i < work->rank; rest /= work->shape[i++]) {
         from += rest % work->shape[i] * work->strides[i];
     }
-    int64_t rows = work->shape[1] - top < height ? work->shape[1] - top : height;
+    int64_t rows = ge_min(work->shape[1] - top, height);
     for (int64_t column = 0; width < 8 && column < width; column++) {
         copy_line(work, to + column, width, from + column * work->strides[0], work->strides[1],
                   rows);
@@ -108,7 +107,7 @@ static void copy_band(void *context, int64_t index, void *scratch) {
         for (int64_t row = 0; row < rows; row++) {
             copy_line(work, to + row * width + left, 1,
                       from + row * work->strides[1] + left * work->strides[0], work->strides[0],
-                      width - left < span ? width - left : span);
+                      ge_min(width - left, span));
         }
     }
 }
@@ -126,15 +125,12 @@ static void merge_axes(job *work, const layer_operand *x) {
 }
 
 void layer_run_on_host(const layer_plan *plan, const ge_call *call, const layer *item) {
-    job work = {item,
-                layer_data(plan, call, item->in[0].buffer),
-                layer_data(plan, call, item->out.buffer),
-                0,
-                {1, 1},
-                {1, 1}};
+    job work = {item, .shape = {1, 1}, .strides = {1, 1}};
+    work.source = layer_data(plan, call, item->in[0].buffer);
+    work.target = layer_data(plan, call, item->out.buffer);
     int64_t count = layer_count(&item->out);
     if (item->kind != LAYER_COPY) {
-        ge_parallel_for(call, (count + CHUNK - 1) / CHUNK, convert_chunk, &work);
+        ge_parallel_for(call, ge_ceil_div(count, CHUNK), convert_chunk, &work);
         return;
     }
     merge_axes(&work, &item->in[0]);
@@ -142,6 +138,6 @@ void layer_run_on_host(const layer_plan *plan, const ge_call *call, const layer 
         memcpy(work.target, work.source, layer_bytes(&item->out));
         return;
     }
-    int64_t bands = (work.shape[1] + band_rows(&work) - 1) / band_rows(&work);
+    int64_t bands = ge_ceil_div(work.shape[1], band_rows(&work));
     ge_parallel_for(call, count / (work.shape[0] * work.shape[1]) * bands, copy_band, &work);
 }

@@ -5,12 +5,10 @@
 #ifndef GE_DELEGATES_LAYERS_LAYERS_H
 #define GE_DELEGATES_LAYERS_LAYERS_H
 
-#include <gengine/kit/emit.h>
-#include <gengine/kit/match.h>
 #include <gengine/kit/window.h>
 
 #define LAYER_MAX_RANK 6
-#define LAYER_EXTRA_BYTES 64 /* bytes that can be read beyond scratch buffers and constants */
+#define LAYER_EXTRA_BYTES 64 /* can be read beyond scratch buffers and constants */
 
 typedef enum layer_kind {
     LAYER_CONVOLUTION,
@@ -50,7 +48,7 @@ typedef struct layer_weights {
     void *bias;    /* float32, or else int32 in units of the input's scale times the filter's */
     float *scales; /* for each filter, if they are quantised */
     int32_t zero;
-    float gain; /* at least the L1 norm of every filter, and the size of every float32 bias */
+    float gain; /* at least the L1 norm of every filter, and the magnitude of a float32 bias */
 } layer_weights;
 
 typedef struct layer {
@@ -92,7 +90,7 @@ typedef struct layer_plan {
 } layer_plan;
 
 typedef struct layer_backend {
-    /* NULL, or why not. Sees the kind, groups, clamp, result's rank and known part of the window.
+    /* Sees the kind, groups, clamp and rank of a result, and the window as far as it is known.
      */
     const char *(*refuse)(const layer *match);
     /* Whether it runs this layer on its 8-bit operands. If not, it gets it in float32. */
@@ -139,7 +137,8 @@ void layer_free_weights(layer *item);
 double layer_flops(const layer *item);
 /* A real number as the operand stores it, saturated. */
 int32_t layer_quantize(const layer_operand *operand, float value);
-GE_PRINTF(2, 3) ge_status layer_fail(ge_error *error, const char *format, ...);
+/* Sets the message, and returns `status`. */
+GE_PRINTF(3, 4) ge_status layer_fail(ge_error *error, ge_status status, const char *format, ...);
 
 static inline int64_t layer_count(const layer_operand *operand) {
     int64_t count = 1;
@@ -155,6 +154,10 @@ static inline size_t layer_bytes(const layer_operand *operand) {
 
 static inline bool layer_same_scale(const layer_operand *a, const layer_operand *b) {
     return a->scale == b->scale && a->zero == b->zero;
+}
+
+static inline bool layer_in_range(float ratio, float least, float limit) {
+    return ratio >= least && ratio < limit;
 }
 
 static inline bool layer_is_on_host(const layer *item) {

@@ -17,10 +17,10 @@ static layer_operand operand_of(const ge_tensor *tensor) {
     return operand;
 }
 
-static layer_operand reshaped(layer_operand contiguous, int32_t rank, const int64_t *shape) {
-    contiguous.rank = rank;
-    memcpy(contiguous.shape, shape, rank * sizeof *shape);
-    return layer_contiguous(contiguous);
+static layer_operand reshaped(layer_operand array, int32_t rank, const int64_t *shape) {
+    array.rank = rank;
+    memcpy(array.shape, shape, rank * sizeof *shape);
+    return layer_contiguous(array);
 }
 
 static layer_operand *slot_of(const lowering *self, const ge_value *value) {
@@ -77,10 +77,9 @@ static bool try_quantized(lowering *self, const ge_node *weighted, const ge_node
                           layer *item) {
     const layer_backend *backend = self->builder.backend;
     layer candidate = *item;
-    ge_type type = item->kind <= LAYER_DENSE
-                       ? layer_weight_type(weighted, backend->is_unsigned_only)
-                   : backend->is_unsigned_only ? GE_UINT8
-                                               : item->in[0].type;
+    ge_type type = backend->is_unsigned_only ? GE_UINT8 : item->in[0].type;
+    type =
+        item->kind <= LAYER_DENSE ? layer_weight_type(weighted, backend->is_unsigned_only) : type;
     bool fits = type != GE_FLOAT32 && ge_node_is(quantizer, "QuantizeLinear") &&
                 layer_read_scale(quantizer, &candidate.out);
     for (int32_t i = 0; i < item->input_count; i++) {
@@ -112,10 +111,8 @@ typedef struct pending {
 
 static void add_pending(lowering *self, const ge_node *node, pending *next) {
     layer *item = &next->item;
-    const ge_node *weighted =
-        item->kind <= LAYER_DENSE && ge_node_input(node, 1) && !ge_node_is(node, "ReduceMean")
-            ? node
-            : NULL;
+    bool has_weights = ge_node_input(node, 1) && !ge_node_is(node, "ReduceMean");
+    const ge_node *weighted = item->kind <= LAYER_DENSE && has_weights ? node : NULL;
     const ge_value *value = fuse_clamp(ge_node_output(node, 0), item);
     item->out.type = GE_FLOAT32;
     item->out.scale = 0;
@@ -126,9 +123,8 @@ static void add_pending(lowering *self, const ge_node *node, pending *next) {
         self->builder.status = layer_load_weights(weighted, item);
     }
     for (int32_t i = 0; i < item->input_count; i++) {
-        layer_operand contiguous =
-            layer_materialize(&self->builder, next->sources[i], item->out.type);
-        item->in[i] = reshaped(contiguous, item->in[i].rank, item->in[i].shape);
+        layer_operand array = layer_materialize(&self->builder, next->sources[i], item->out.type);
+        item->in[i] = reshaped(array, item->in[i].rank, item->in[i].shape);
     }
     layer_operand out = layer_add(&self->builder, item);
     *slot_of(self, value) =
@@ -280,7 +276,7 @@ static ge_status lower_layer(lowering *self, const ge_node *node) {
     pending next = {.order = {0, 1, 2, 3, 4, 5}};
     const char *reason = layer_match(node, &shape, &next.item);
     if (reason) {
-        return layer_fail(self->error, "%s: %s", ge_node_op(node), reason);
+        return layer_fail(self->error, GE_FAILED, "%s: %s", ge_node_op(node), reason);
     }
     layer_operand other = next.item.input_count == 2 ? view_of(self, ge_node_input(node, 1)) : x;
     GE_TRY(self->builder.status);
@@ -391,7 +387,7 @@ static ge_status bind_output(lowering *self, const ge_value *value, int32_t inde
 static ge_status lower_region(lowering *self, const ge_graph *region, const ge_tensor *inputs) {
     for (int32_t i = 0; ge_graph_input(region, i); i++) {
         if (ge_tensor_count(&inputs[i]) == 0) {
-            return layer_fail(self->error, "an input is empty");
+            return layer_fail(self->error, GE_FAILED, "an input is empty");
         }
         layer_operand view = layer_add_buffer(&self->builder, operand_of(&inputs[i]));
         GE_TRY(self->builder.status);

@@ -4,14 +4,14 @@
 
 #include "layers.h"
 
+#include <gengine/kit/quantize.h>
+
 /* ---- Constants (weights.c) ---- */
 
 /* A constant, perhaps behind a DequantizeLinear. */
 typedef struct layer_constant {
     ge_tensor stored;
-    const float *scales; /* NULL for float32 */
-    const void *zeros;
-    int32_t axis; /* along which those vary, or -1 */
+    ge_quantization dq; /* of that node; without one there are no scales, and the axis is -1 */
 } layer_constant;
 
 /* False if the value is no such constant. `stored.data` is set only `with_data`. */

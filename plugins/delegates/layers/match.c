@@ -30,9 +30,8 @@ static const struct {
 };
 
 bool layer_is_reshaping(const ge_node *node) {
-    return ge_node_is(node, "Reshape") || ge_node_is(node, "Flatten") ||
-           ge_node_is(node, "Squeeze") || ge_node_is(node, "Unsqueeze") ||
-           ge_node_is(node, "Identity");
+    static const char *const ops[] = {"Reshape", "Flatten", "Squeeze", "Unsqueeze", "Identity"};
+    return ge_node_is_any(node, ops, GE_COUNT_OF(ops));
 }
 
 void layer_read_perm(const ge_node *node, int32_t rank, int32_t *perm) {
@@ -70,7 +69,7 @@ static const char *match_weights(const ge_node *node) {
     if (!ge_node_is(node, "Conv") && weights.stored.rank != 2) {
         return "its weights are not a matrix";
     }
-    if (weights.axis >= 0 && weights.axis != layer_filter_axis(node)) {
+    if (weights.dq.axis >= 0 && weights.dq.axis != layer_filter_axis(node)) {
         return "its weights are quantised along another axis than the filters'";
     }
     if (ge_node_is(node, "Gemm") &&
@@ -132,7 +131,7 @@ static const char *match_window(const ge_node *node, const ge_tensor *x, layer *
             int64_t beyond = (window->output[axis] - 1) * window->stride[axis] +
                              ge_window_extent(window, axis) - window->before[axis] -
                              window->input[axis];
-            window->after[axis] = beyond > 0 ? beyond : 0;
+            window->after[axis] = ge_max(beyond, 0);
         }
     }
     return NULL;
@@ -174,7 +173,7 @@ static const char *check_tensors(const ge_node *node, int32_t input_count) {
             return "it has an empty operand";
         }
         if (layer_read_constant(value, false, &constant) &&
-            (constant.axis >= 0 || constant.stored.type == GE_INT32)) {
+            (constant.dq.axis >= 0 || constant.stored.type == GE_INT32)) {
             return "a constant operand is quantised along an axis, or to 32 bits";
         }
     }
@@ -205,16 +204,11 @@ const char *layer_match(const ge_node *node, const ge_tensor *x, layer *match) {
     if (reason) {
         return reason;
     }
-    switch (kind) {
-    case LAYER_CONVOLUTION:
-    case LAYER_MAX_POOL:
-    case LAYER_AVERAGE_POOL:
-        return kind == LAYER_CONVOLUTION || ge_node_attribute(node, "kernel_shape")
-                   ? match_window(node, x, match)
-                   : match_mean(node, x);
-    case LAYER_CLAMP:
-        return match_clamp(node, match);
-    default:
-        return NULL;
+    if (kind == LAYER_CONVOLUTION || ge_node_attribute(node, "kernel_shape")) {
+        return match_window(node, x, match);
     }
+    if (kind == LAYER_MAX_POOL || kind == LAYER_AVERAGE_POOL) {
+        return match_mean(node, x);
+    }
+    return kind == LAYER_CLAMP ? match_clamp(node, match) : NULL;
 }

@@ -49,43 +49,32 @@ static const char *check_conversion(const ge_node *node) {
     if (x->type != GE_FLOAT32 && x->type != GE_INT8 && x->type != GE_UINT8) {
         return "it is neither float32 nor 8-bit";
     }
-
     return has_traceable_shape(x, y) ? NULL : "more than one of its dimensions is unknown";
 }
 
 typedef enum neighbour { AT_EDGE, TAKEN, REFUSED } neighbour;
 
-static neighbour classify(const layer_backend *backend, const ge_node *node, bool forwards,
-                          int steps);
-
-/* What lies beyond the node, past any conversions. One taken reader is enough. */
+/* What follows or precedes the node, past up to `steps` conversions. One taken reader will do. */
 static neighbour classify_neighbours(const layer_backend *backend, const ge_node *node,
                                      bool forwards, int steps) {
-    if (!forwards) {
-        return classify(backend, ge_value_producer(ge_node_input(node, 0)), false, steps);
-    }
-    const ge_value *result = ge_node_output(node, 0);
-    bool is_weight = ge_value_is_constant(ge_node_input(node, 0));
+    const ge_value *input = ge_node_input(node, 0);
+    int32_t limit = !forwards ? 1 : ge_value_is_constant(input) ? INT32_MAX : MAX_READERS;
     neighbour found = AT_EDGE;
-    for (int32_t i = 0;
-         found != TAKEN && (is_weight || i < MAX_READERS) && ge_value_reader(result, i); i++) {
-        neighbour next = classify(backend, ge_value_reader(result, i), true, steps);
-        found = next == AT_EDGE ? found : next;
+    for (int32_t i = 0; found != TAKEN && i < limit; i++) {
+        const ge_node *next =
+            forwards ? ge_value_reader(ge_node_output(node, 0), i) : ge_value_producer(input);
+        if (!next) {
+            break;
+        }
+        neighbour verdict = REFUSED;
+        if (!is_conversion(next)) {
+            verdict = refuse_layer(backend, next) ? REFUSED : TAKEN;
+        } else if (steps > 0 && !check_conversion(next)) {
+            verdict = classify_neighbours(backend, next, forwards, steps - 1);
+        }
+        found = verdict == AT_EDGE ? found : verdict;
     }
     return found;
-}
-
-static neighbour classify(const layer_backend *backend, const ge_node *node, bool forwards,
-                          int steps) {
-    if (!node) {
-        return AT_EDGE;
-    }
-    if (!is_conversion(node)) {
-        return refuse_layer(backend, node) ? REFUSED : TAKEN;
-    }
-    return steps == 0 || check_conversion(node)
-               ? REFUSED
-               : classify_neighbours(backend, node, forwards, steps - 1);
 }
 
 const char *layer_refuse(void *self, const ge_node *node) {

@@ -24,12 +24,12 @@ typedef struct region_state {
     cached_plan *idle; /* the one that was used last comes first */
 } region_state;
 
-ge_status layer_fail(ge_error *error, const char *format, ...) {
+ge_status layer_fail(ge_error *error, ge_status status, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(error->message, sizeof error->message, format, arguments);
     va_end(arguments);
-    return GE_FAILED;
+    return status;
 }
 
 static void destroy(const region_state *self, cached_plan *item) {
@@ -55,7 +55,7 @@ static ge_status compile(const region_state *self, const ge_call *call, cached_p
     }
     status = status == GE_OK ? layer_plan_memory(&item->plan) : status;
     if (status == GE_NO_MEMORY) {
-        layer_fail(error, "out of memory");
+        layer_fail(error, status, "out of memory");
     }
     *result = status == GE_OK ? item : NULL;
     destroy(self, status == GE_OK ? NULL : item);

@@ -19,59 +19,30 @@ static double number_at(ge_type type, const void *data, int64_t index) {
     }
 }
 
-/* Reads the operands of a Q or DQ node after the first, and returns the number of scales or 0. */
-static int64_t read_scales(const ge_node *node, const float **scales, const void **zeros) {
-    const ge_value *scale = ge_node_input(node, 1);
-    const ge_value *zero = ge_node_input(node, 2);
-    if (!ge_value_is_constant(scale) || ge_value_tensor(scale)->type != GE_FLOAT32 ||
-        ge_node_int(node, "block_size") != 0 || (zero && !ge_value_is_constant(zero))) {
-        return 0;
-    }
-    int64_t count = ge_tensor_count(ge_value_tensor(scale));
-    *scales = ge_value_data(scale);
-    *zeros = ge_value_data(zero);
-    bool is_valid =
-        *scales && (!zero || (*zeros && ge_tensor_count(ge_value_tensor(zero)) == count));
-    for (int64_t i = 0; is_valid && i < count; i++) {
-        is_valid = isnormal((*scales)[i]) && (*scales)[i] > 0;
-    }
-    return is_valid ? count : 0;
-}
-
 bool layer_read_scale(const ge_node *node, layer_operand *operand) {
-    bool quantizes = ge_node_is(node, "QuantizeLinear");
-    const ge_tensor *x = ge_value_tensor(ge_node_input(node, 0));
-    const ge_tensor *y = ge_value_tensor(ge_node_output(node, 0));
-    const float *scales = NULL;
-    const void *zeros = NULL;
-    if ((!quantizes && !ge_node_is(node, "DequantizeLinear")) ||
-        read_scales(node, &scales, &zeros) != 1) {
+    ge_quantization found;
+    if (!ge_match_quantization(node, &found) || found.count != 1) {
         return false;
     }
-    operand->type = (quantizes ? y : x)->type;
-    operand->scale = scales[0];
-    operand->zero = (int32_t)number_at(operand->type, zeros, 0);
-    return (quantizes ? x : y)->type == GE_FLOAT32 &&
-           (operand->type == GE_INT8 || operand->type == GE_UINT8);
+    operand->type = found.type;
+    operand->scale = found.scales[0];
+    operand->zero = (int32_t)number_at(found.type, found.zero_points, 0);
+    return found.type == GE_INT8 || found.type == GE_UINT8;
 }
 
 bool layer_read_constant(const ge_value *value, bool with_data, layer_constant *constant) {
     const ge_node *node = ge_produced_by(value, "DequantizeLinear");
     const ge_value *source = node ? ge_node_input(node, 0) : value;
-    *constant = (layer_constant){.axis = -1};
+    *constant = (layer_constant){.dq.axis = -1};
     if (!ge_value_is_constant(source) || ge_value_tensor(value)->type != GE_FLOAT32) {
         return false;
     }
     constant->stored = *ge_value_tensor(source);
     constant->stored.data = with_data ? (void *)ge_value_data(source) : NULL;
     ge_type type = constant->stored.type;
-    int64_t count = node ? read_scales(node, &constant->scales, &constant->zeros) : 1;
-    if (count > 1) {
-        int64_t axis = ge_node_int(node, "axis");
-        constant->axis = (int32_t)(axis < 0 ? axis + constant->stored.rank : axis);
-    }
-    return count > 0 && (constant->stored.data || !with_data) &&
-           (!node || type == GE_INT8 || type == GE_UINT8 || type == GE_INT32);
+    return (constant->stored.data || !with_data) &&
+           (!node || (ge_match_quantization(node, &constant->dq) &&
+                      (type == GE_INT8 || type == GE_UINT8 || type == GE_INT32)));
 }
 
 int32_t layer_filter_axis(const ge_node *node) {
@@ -79,11 +50,12 @@ int32_t layer_filter_axis(const ge_node *node) {
 }
 
 static double scale_of(const layer_constant *constant, int64_t filter) {
-    return constant->scales ? constant->scales[constant->axis < 0 ? 0 : filter] : 1;
+    return constant->dq.scales ? constant->dq.scales[constant->dq.axis < 0 ? 0 : filter] : 1;
 }
 
 static double zero_of(const layer_constant *constant, int64_t filter) {
-    return number_at(constant->stored.type, constant->zeros, constant->axis < 0 ? 0 : filter);
+    const ge_quantization *dq = &constant->dq;
+    return number_at(dq->type, dq->zero_points, dq->axis < 0 ? 0 : filter);
 }
 
 ge_type layer_weight_type(const ge_node *node, bool is_unsigned_only) {
@@ -96,7 +68,7 @@ ge_type layer_weight_type(const ge_node *node, bool is_unsigned_only) {
     for (int64_t i = 0; i < weights.stored.shape[layer_filter_axis(node)]; i++) {
         is_symmetric = is_symmetric && zero_of(&weights, i) == 0;
     }
-    return is_symmetric ? GE_INT8 : weights.axis < 0 ? GE_UINT8 : GE_FLOAT32;
+    return is_symmetric ? GE_INT8 : weights.dq.axis < 0 ? GE_UINT8 : GE_FLOAT32;
 }
 
 static void raise_gain(layer_weights *weights, double magnitude) {

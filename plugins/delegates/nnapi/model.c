@@ -185,7 +185,7 @@ static ge_status build(builder *self, int32_t last, ge_error *error) {
         layer *item = &self->plan->layers[i];
         const char *excess = check_size(item);
         if (excess) {
-            return layer_fail(error, "%s", excess);
+            return layer_fail(error, GE_FAILED, "%s", excess);
         }
         if (item->kind == LAYER_CONVOLUTION && item->groups > 1 && !move_filters_last(item)) {
             return GE_NO_MEMORY;

@@ -19,7 +19,7 @@ ge_status nnapi_report(nnapi_status status, ge_error *error) {
         "BAD_DATA", "OP_FAILED",     "BAD_STATE",  "UNMAPPABLE"};
     return status.code == 0
                ? GE_OK
-               : layer_fail(error, "ANeuralNetworks%s gave error %d %s", status.function,
+               : layer_fail(error, GE_FAILED, "ANeuralNetworks%s gave error %d %s", status.function,
                             status.code,
                             (size_t)status.code < GE_COUNT_OF(names) ? names[status.code] : "");
 }
@@ -55,10 +55,6 @@ static const char *refuse(const layer *match) {
     }
 }
 
-static bool is_between(float ratio, float least, float most) {
-    return ratio >= least && ratio < most;
-}
-
 /* Beyond these ranges of scales, Android's fixed-point multipliers fail or lose their bits. */
 static bool takes_quantized(const layer *item) {
     const layer_operand *x = &item->in[0];
@@ -66,14 +62,14 @@ static bool takes_quantized(const layer *item) {
     int64_t channels = y->rank > 0 ? y->shape[y->rank - 1] : 1;
     switch (item->kind) {
     case LAYER_CONVOLUTION:
-        return is_between(x->scale * item->weights.scales[0] / y->scale, 0x1p-31F, 1) &&
+        return layer_in_range(x->scale * item->weights.scales[0] / y->scale, 0x1p-31F, 1) &&
                (item->groups == 1 || channels <= MAX_BYTE_CHANNELS);
     case LAYER_SOFTMAX:
         return y->scale == 1.0F / 256 && y->zero == 0 && x->scale > 0x1p-26F &&
                channels <= MAX_BYTE_SOFTMAX;
     case LAYER_ADD:
-        return is_between(x->scale / y->scale, 0x1p-10F, 0x1p14F) &&
-               is_between(item->in[1].scale / y->scale, 0x1p-10F, 0x1p14F);
+        return layer_in_range(x->scale / y->scale, 0x1p-10F, 0x1p14F) &&
+               layer_in_range(item->in[1].scale / y->scale, 0x1p-10F, 0x1p14F);
     case LAYER_CLAMP:
         return layer_same_scale(x, y);
     default:
@@ -197,9 +193,9 @@ static ge_status read_options(const char *const *options, const char **path, int
             *preference = is_known ? i : *preference;
         }
         if (!is_known) {
-            layer_fail(error, "'%s' is neither library=FILE nor prefer=power|latency|throughput",
-                       *options);
-            return GE_INVALID;
+            return layer_fail(error, GE_INVALID,
+                              "'%s' is neither library=FILE nor prefer=power|latency|throughput",
+                              *options);
         }
     }
     return GE_OK;
@@ -242,7 +238,8 @@ static ge_status start(const char *const *options, void **self, ge_error *error)
         (nnapi_library){{&backend}, dlopen(path, RTLD_NOW | RTLD_LOCAL), .preference = preference};
     if (!library->handle || !find_functions(library)) {
         const char *why = dlerror();
-        layer_fail(error, "this system has no usable Neural Networks API (%s)", why ? why : path);
+        layer_fail(error, GE_UNSUPPORTED, "this system has no usable Neural Networks API (%s)",
+                   why ? why : path);
         finish(library);
         return GE_UNSUPPORTED;
     }

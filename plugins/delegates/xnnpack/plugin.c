@@ -15,10 +15,6 @@ static const char *refuse(const layer *match) {
     return has_bad_slope ? "XNNPACK does not take its alpha" : NULL;
 }
 
-static bool is_within(float ratio, float least) {
-    return ratio >= least && ratio < 256;
-}
-
 /* These are the ranges of scales in which XNNPACK's fixed-point arithmetic works. */
 static bool takes_quantized(const layer *item) {
     float first = item->in[0].scale / item->out.scale;
@@ -27,20 +23,20 @@ static bool takes_quantized(const layer *item) {
     case LAYER_CONVOLUTION:
     case LAYER_DENSE:
         for (int64_t i = 0; i < item->out.shape[3]; i++) {
-            fits = fits && is_within(first * item->weights.scales[i], 0x1p-31F);
+            fits = fits && layer_in_range(first * item->weights.scales[i], 0x1p-31F, 256);
         }
         return fits;
     case LAYER_MAX_POOL:
     case LAYER_CLAMP:
         return layer_same_scale(&item->in[0], &item->out);
     case LAYER_AVERAGE_POOL:
-        return covers_image(item) && is_within(first, 0x1p-8F);
+        return covers_image(item) && layer_in_range(first, 0x1p-8F, 256);
     case LAYER_ADD:
     case LAYER_SUBTRACT:
-        return is_within(first, 0x1p-10F) &&
-               is_within(item->in[1].scale / item->out.scale, 0x1p-10F);
+        return layer_in_range(first, 0x1p-10F, 256) &&
+               layer_in_range(item->in[1].scale / item->out.scale, 0x1p-10F, 256);
     case LAYER_MULTIPLY:
-        return is_within(first * item->in[1].scale, 0x1p-16F);
+        return layer_in_range(first * item->in[1].scale, 0x1p-16F, 256);
     default:
         return false;
     }
@@ -75,7 +71,7 @@ static ge_status compile(void *device, layer_plan *plan, int32_t threads, ge_err
         }
         const char *excess = check_size(item);
         if (excess) {
-            return layer_fail(error, "%s", excess);
+            return layer_fail(error, GE_FAILED, "%s", excess);
         }
         int32_t count = slice_count(item, threads);
         stages[i].slices = calloc(count, sizeof(slice));
@@ -87,7 +83,7 @@ static ge_status compile(void *device, layer_plan *plan, int32_t threads, ge_err
             *piece = slice_cut(item, stages[i].count++, count);
             slice_create(piece);
             if (piece->status != xnn_status_success) {
-                return layer_fail(error, "XNNPACK made no operator (status %d)",
+                return layer_fail(error, GE_FAILED, "XNNPACK made no operator (status %d)",
                                   (int)piece->status);
             }
         }
@@ -163,12 +159,10 @@ static ge_status run(void *device, const layer_plan *plan, const ge_call *call) 
 static ge_status start(const char *const *options, void **self, ge_error *error) {
     (void)self;
     if (options[0]) {
-        layer_fail(error, "it takes no options");
-        return GE_INVALID;
+        return layer_fail(error, GE_INVALID, "it takes no options");
     }
     if (!slice_start_library()) {
-        layer_fail(error, "XNNPACK does not support this CPU");
-        return GE_UNSUPPORTED;
+        return layer_fail(error, GE_UNSUPPORTED, "XNNPACK does not support this CPU");
     }
     return GE_OK;
 }

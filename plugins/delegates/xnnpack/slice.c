@@ -40,7 +40,7 @@ int32_t slice_count(const layer *item, int32_t threads) {
     double worth = (layer_flops(item) + 8 * (double)layer_count(&item->out)) / MIN_WORK;
     int64_t blocks = item->out.shape[axis] / block_along(item, axis);
     int64_t count = worth < 1 ? 1 : worth < threads ? (int64_t)worth : threads;
-    return (int32_t)(count < blocks ? count : blocks);
+    return (int32_t)ge_min(count, blocks);
 }
 
 static void cut_filters(slice *piece, int64_t first) {
@@ -56,8 +56,8 @@ static void cut_rows(slice *piece, int64_t first, int64_t count) {
     layer_operand *x = &piece->part.in[0];
     int64_t top = first * window->stride[0] - window->before[0];
     int64_t bottom = top + (count - 1) * window->stride[0] + ge_window_extent(window, 0);
-    window->before[0] = top < 0 ? -top : 0;
-    window->after[0] = bottom > x->shape[1] ? bottom - x->shape[1] : 0;
+    window->before[0] = ge_max(-top, 0);
+    window->after[0] = ge_max(bottom - x->shape[1], 0);
     window->input[0] = x->shape[1] = bottom - top - window->before[0] - window->after[0];
     piece->offsets[0] = (top + window->before[0]) * x->strides[1] * ge_type_size(x->type);
 }
