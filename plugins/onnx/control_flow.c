@@ -31,18 +31,6 @@ static ge_value *bind_inputs(const onnx_scope *callee, bool from_body) {
                    GE_ATTRIBUTES(GE_GRAPH("graph", callee->graph)));
 }
 
-static const ge_node *emit_call(ge_graph *graph, const char *name, ge_value *partial,
-                                ge_value *const *outputs, int32_t output_count) {
-    ge_node_spec spec = {.size = sizeof spec,
-                         .op = "Call",
-                         .name = name,
-                         .inputs = &partial,
-                         .input_count = 1,
-                         .outputs = outputs,
-                         .output_count = output_count};
-    return ge_graph_add_node(graph, &spec);
-}
-
 static ge_value *import_branch(onnx_scope *scope, const onnx_node *node, const char *attribute) {
     onnx_scope branch;
     if (onnx_scope_open(&branch, scope, subgraph_name(node, attribute), false) != GE_OK) {
@@ -62,9 +50,8 @@ ge_status onnx_lower_if(onnx_scope *scope, const onnx_node *node) {
     }
     ge_value *if_true = import_branch(scope, node, "then_branch");
     ge_value *if_false = import_branch(scope, node, "else_branch");
-    ge_value *chosen = ge_emit(scope->graph, "Switch",
-                               GE_INPUTS(node->inputs[0], if_true, if_false), GE_NO_ATTRIBUTES);
-    emit_call(scope->graph, node->name, chosen, node->outputs, node->output_count);
+    ge_value *chosen = EMIT(scope->graph, "Switch", node->inputs[0], if_true, if_false);
+    onnx_emit_into(scope->graph, "Call", node->name, chosen, node->outputs, node->output_count);
     return ge_graph_status(scope->graph);
 }
 
@@ -103,7 +90,7 @@ void onnx_loop_add_scan_output(onnx_loop *loop, ge_value *item, const ge_tensor 
         onnx_loop_add_state(loop, ge_graph_new_constant(loop->body.parent->graph, "rows", &empty));
     if (list) {
         loop->results[loop->result_count - 1]->next =
-            ge_emit(loop->body.graph, "gengine.Append", GE_INPUTS(list, item), GE_NO_ATTRIBUTES);
+            EMIT(loop->body.graph, "gengine.Append", list, item);
     }
 }
 
@@ -133,15 +120,15 @@ static const ge_node *emit_dispatch(const onnx_loop *loop, bool from_body, ge_gr
     if (condition) {
         ge_value *leave = ge_emit(graph, "Partial", results, loop->result_count,
                                   GE_ATTRIBUTES(GE_GRAPH("graph", exit_graph)));
-        chosen = ge_emit(graph, "Switch", GE_INPUTS(condition, chosen, leave), GE_NO_ATTRIBUTES);
+        chosen = EMIT(graph, "Switch", condition, chosen, leave);
     }
-    return emit_call(graph, loop->node->name, chosen, outputs, loop->result_count);
+    return onnx_emit_into(graph, "Call", loop->node->name, chosen, outputs, loop->result_count);
 }
 
 static ge_value *below_limit(ge_graph *graph, ge_value *condition, ge_value *counter,
                              ge_value *limit) {
-    ge_value *below = ge_emit(graph, "Less", GE_INPUTS(counter, limit), GE_NO_ATTRIBUTES);
-    return condition ? ge_emit(graph, "And", GE_INPUTS(condition, below), GE_NO_ATTRIBUTES) : below;
+    ge_value *below = EMIT(graph, "Less", counter, limit);
+    return condition ? EMIT(graph, "And", condition, below) : below;
 }
 
 static bool counter_is_read(const onnx_loop *loop) {
@@ -158,9 +145,7 @@ const ge_node *onnx_loop_close(onnx_loop *loop, ge_value *enter, ge_value *repea
     ge_graph *body = loop->body.graph;
     onnx_parameter *counter = loop->counter;
     if (counter_is_read(loop)) {
-        counter->next =
-            ge_emit(body, "Add", GE_INPUTS(counter->inner, emit_element(body, GE_INT64, 0, 1)),
-                    GE_NO_ATTRIBUTES);
+        counter->next = EMIT(body, "Add", counter->inner, emit_element(body, GE_INT64, 0, 1));
     }
     if (loop->limit) {
         enter = below_limit(loop->body.parent->graph, enter, counter->outer, loop->limit);
@@ -195,11 +180,7 @@ static bool is_always_true(const ge_value *condition) {
     for (int i = 0; i < 8 && ge_produced_by(condition, "Identity"); i++) {
         condition = ge_node_input(ge_value_producer(condition), 0);
     }
-    if (!ge_value_is_constant(condition) || ge_value_tensor(condition)->type != GE_BOOL ||
-        ge_tensor_count(ge_value_tensor(condition)) != 1) {
-        return false;
-    }
-    const uint8_t *value = ge_value_data(condition);
+    const uint8_t *value = ge_match_scalar(condition, GE_BOOL);
     return value && *value;
 }
 

@@ -79,8 +79,8 @@ ge_status onnx_inline_function(onnx_scope *caller, const onnx_node *node, proto_
     index = 0;
     FOR_EACH(name, function, FUNCTION_OUTPUT) {
         if (index < node->output_count) {
-            onnx_emit_identity(scope.graph, onnx_lookup(&scope, proto_text(name)),
-                               node->outputs[index++]);
+            ge_value *result = onnx_lookup(&scope, proto_text(name));
+            onnx_emit_into(scope.graph, "Identity", NULL, result, &node->outputs[index++], 1);
         }
     }
     return ge_graph_status(scope.graph);

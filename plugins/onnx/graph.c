@@ -18,14 +18,16 @@ ge_status onnx_node_fail(const onnx_node *node, const char *format, ...) {
     return ge_graph_fail(node->message.graph, GE_INVALID, "%s '%s': %s", node->op, label, problem);
 }
 
-void onnx_emit_identity(ge_graph *graph, ge_value *value, ge_value *output) {
+const ge_node *onnx_emit_into(ge_graph *graph, const char *op, const char *name, ge_value *input,
+                              ge_value *const *outputs, int32_t output_count) {
     ge_node_spec spec = {.size = sizeof spec,
-                         .op = "Identity",
-                         .inputs = &value,
+                         .op = op,
+                         .name = name,
+                         .inputs = &input,
                          .input_count = 1,
-                         .outputs = &output,
-                         .output_count = 1};
-    ge_graph_add_node(graph, &spec);
+                         .outputs = outputs,
+                         .output_count = output_count};
+    return ge_graph_add_node(graph, &spec);
 }
 
 ge_value *onnx_placeholder(ge_graph *graph, const char *what) {

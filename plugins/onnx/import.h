@@ -10,6 +10,10 @@
 #include <gengine/kit/emit.h>
 #include <gengine/kit/match.h>
 
+/* Shorthand for a node without attributes, and for a constant int64 list. */
+#define EMIT(graph, op, ...) ge_emit(graph, op, GE_INPUTS(__VA_ARGS__), GE_NO_ATTRIBUTES)
+#define INTS(graph, ...) ge_emit_ints(graph, GE_COUNTED(__VA_ARGS__))
+
 /* -- table.c -- */
 
 /* A hash table from text to pointers. It starts zeroed, and does not copy its keys. */
@@ -136,8 +140,9 @@ ge_status onnx_import_nodes(onnx_scope *scope, proto_bytes message, uint32_t fie
 ge_value **onnx_import_subgraph(onnx_scope *scope, const onnx_node *owner, const char *attribute,
                                 ge_value *const *inputs, int32_t input_count, int32_t output_count);
 ge_status onnx_import_main_graph(onnx_scope *scope, proto_bytes message);
-/* Makes `output`, which has no producer yet, equal to `value`. */
-void onnx_emit_identity(ge_graph *graph, ge_value *value, ge_value *output);
+/* Adds a node with one input. `name` and `outputs` are as in ge_node_spec. */
+const ge_node *onnx_emit_into(ge_graph *graph, const char *op, const char *name, ge_value *input,
+                              ge_value *const *outputs, int32_t output_count);
 /* A value that needs `what`, which gengine lacks. The host refuses the model only if an output
  * depends on it. */
 ge_value *onnx_placeholder(ge_graph *graph, const char *what);

@@ -41,9 +41,9 @@ static ge_value *length_of(ge_graph *graph, ge_value *const *values, const int64
                            int32_t count) {
     ge_value *longest = NULL;
     for (int32_t i = 0; i < count; i++) {
-        ge_value *shape = ge_emit(graph, "Shape", GE_INPUTS(values[i]), GE_NO_ATTRIBUTES);
+        ge_value *shape = EMIT(graph, "Shape", values[i]);
         ge_value *length = gather(graph, shape, integer(graph, axes[i]), 0);
-        longest = i ? ge_emit(graph, "Max", GE_INPUTS(longest, length), GE_NO_ATTRIBUTES) : length;
+        longest = i ? EMIT(graph, "Max", longest, length) : length;
     }
     return longest;
 }
@@ -63,10 +63,8 @@ static const ge_node *emit_scan(const scan *self, onnx_scope *scope, ge_value *c
     for (int32_t i = 0; i < self->scanned_count; i++) {
         ge_value *index = loop.counter->inner;
         if (self->input_directions[i]) {
-            ge_value *last = ge_emit(scope->graph, "Sub",
-                                     GE_INPUTS(length, integer(scope->graph, 1)), GE_NO_ATTRIBUTES);
-            index = ge_emit(body, "Sub", GE_INPUTS(onnx_capture(&loop.body, last), index),
-                            GE_NO_ATTRIBUTES);
+            ge_value *last = EMIT(scope->graph, "Sub", length, integer(scope->graph, 1));
+            index = EMIT(body, "Sub", onnx_capture(&loop.body, last), index);
         }
         ge_value *whole = onnx_capture(&loop.body, operands[self->state_count + i]);
         inputs[self->state_count + i] = gather(body, whole, index, self->input_axes[i]);
@@ -83,10 +81,10 @@ static const ge_node *emit_scan(const scan *self, onnx_scope *scope, ge_value *c
 /* Reverses the stacked rows, and moves their axis. Einsum does that without knowing the rank. */
 static ge_value *orient_output(ge_graph *graph, ge_value *rows, int64_t direction, int64_t axis) {
     if (direction) {
-        ge_value *last = ge_emit_ints(graph, 1, (int64_t[]){-1});
-        ge_value *end = ge_emit_ints(graph, 1, (int64_t[]){INT64_MIN});
-        ge_value *axes = ge_emit_ints(graph, 1, (int64_t[]){0});
-        rows = ge_emit(graph, "Slice", GE_INPUTS(rows, last, end, axes, last), GE_NO_ATTRIBUTES);
+        ge_value *last = INTS(graph, -1);
+        ge_value *end = INTS(graph, INT64_MIN);
+        ge_value *axes = INTS(graph, 0);
+        rows = EMIT(graph, "Slice", rows, last, end, axes, last);
     }
     if (axis == 0) {
         return rows;
@@ -111,7 +109,7 @@ static void lower_unbatched(const scan *self, onnx_scope *scope) {
             result = orient_output(scope->graph, result, self->output_directions[list],
                                    self->output_axes[list]);
         }
-        onnx_emit_identity(scope->graph, result, node->outputs[i]);
+        onnx_emit_into(scope->graph, "Identity", NULL, result, &node->outputs[i], 1);
     }
 }
 
@@ -133,9 +131,8 @@ static ge_status lower_batched(const scan *self, onnx_scope *scope) {
     ge_value *pads = NULL;
     if (node->inputs[0]) {
         ge_value *own = gather(body, onnx_capture(&loop.body, node->inputs[0]), index, 0);
-        ge_value *rest = ge_emit(body, "Sub", GE_INPUTS(length, own), GE_NO_ATTRIBUTES);
-        pads = ge_emit(body, "Mul", GE_INPUTS(rest, ge_emit_ints(body, 2, (int64_t[]){0, 1})),
-                       GE_NO_ATTRIBUTES);
+        ge_value *rest = EMIT(body, "Sub", length, own);
+        pads = EMIT(body, "Mul", rest, INTS(body, 0, 1));
         length = own;
     }
     const ge_node *call = emit_scan(self, &loop.body, items, length);
@@ -144,8 +141,7 @@ static ge_status lower_batched(const scan *self, onnx_scope *scope) {
         ge_value *result = ge_node_output(call, position);
         ge_tensor declared = {.type = onnx_port(info, NULL).tensor.type};
         if (position++ >= self->state_count && pads) {
-            ge_value *axes = ge_emit_ints(body, 1, (int64_t[]){0});
-            result = ge_emit(body, "Pad", GE_INPUTS(result, pads, NULL, axes), GE_NO_ATTRIBUTES);
+            result = EMIT(body, "Pad", result, pads, NULL, INTS(body, 0));
         }
         onnx_loop_add_scan_output(&loop, result, &declared);
     }
