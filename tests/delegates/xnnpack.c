@@ -184,8 +184,8 @@ static ge_model *load_sigmoid(ge_engine *engine) {
 /* Returns NULL if each of many runs, at more sizes than the delegate keeps plans for, was right. */
 static void *run_many_sizes(void *session) {
     float zeros[40] = {[29] = NAN}; /* so that the longest runs are left to the CPU */
-    for (int64_t turn = 0; turn < 200; turn++) {
-        ge_tensor x = {zeros, GE_FLOAT32, 1, {1 + turn % 7 * 5}};
+    for (int64_t run = 0; run < 200; run++) {
+        ge_tensor x = {zeros, GE_FLOAT32, 1, {1 + run % 7 * 5}};
         if (ge_session_set_input(session, 0, &x, NULL) != GE_OK ||
             ge_session_run(session, NULL) != GE_OK ||
             ((const float *)ge_session_output(session, 0)->data)[x.shape[0] - 1] != 0.5F) {

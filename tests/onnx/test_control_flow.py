@@ -70,7 +70,7 @@ def test_the_state_of_a_loop_may_grow_and_swap(tmp_path):
     assert_gives(tmp_path, model, ([3, *inputs], [f32(1, 0, 1), f32(0, 1, 1, 0, 1)]))
 
 
-def test_an_inner_loop_sees_the_outer_turn(tmp_path):
+def test_an_inner_loop_sees_the_outer_iteration(tmp_path):
     model = parse("""main (int64 n) => (int64[n] sums) <int64 zero = {0}> {
         sums = Loop(n, "") <body = outer (int64 i, bool go) => (bool go, int64 sum) {
             sum = Loop(i, "", zero) <body = inner (int64 j, bool on, int64 s) => (on, t) {

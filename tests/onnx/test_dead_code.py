@@ -76,7 +76,7 @@ def test_dead_nodes_are_dropped(tmp_path, name):
     assert_like_runtime(tmp_path, model, *INPUTS)
 
 
-def test_state_that_reaches_an_output_in_a_later_turn_is_not_dead(tmp_path):
+def test_state_that_reaches_an_output_in_a_later_iteration_is_not_dead(tmp_path):
     model = parse(MAIN.format("y, z = " + loop(STATE, "w = Add(v, p) q = Bernoulli(p)"), ""))
     assert "Bernoulli" in refusal(tmp_path, model)
 
