@@ -1,6 +1,5 @@
 /* What the parts of the ONNX importer share. All memory is the host's working memory. A failure
- * stays in the graph, so functions go on with NULL values, and a status only lets one stop early.
- */
+ * stays in the graph, so functions go on with NULL values, and a status only saves work. */
 #ifndef GE_ONNX_IMPORT_H
 #define GE_ONNX_IMPORT_H
 

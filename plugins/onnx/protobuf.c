@@ -1,4 +1,4 @@
-/* Reads the protobuf wire format in place, checking every length. */
+/* Decodes protobuf fields: tags, varints, merged messages and repeated numbers. */
 #include "protobuf.h"
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "weights are used as they are stored");

@@ -90,8 +90,7 @@ typedef struct layer_plan {
 } layer_plan;
 
 typedef struct layer_backend {
-    /* Sees the kind, groups, clamp and rank of a result, and the window as far as it is known.
-     */
+    /* Sees the kind, groups, clamp and rank of a result, and the window as far as it is known. */
     const char *(*refuse)(const layer *match);
     /* Whether it runs this layer on its 8-bit operands. If not, it gets it in float32. */
     bool (*takes_quantized)(const layer *candidate);

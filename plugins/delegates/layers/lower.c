@@ -366,8 +366,7 @@ static bool rereads(const layer *item) {
            item->kind == LAYER_SOFTMAX;
 }
 
-/* A result is written straight to the output unless something reads it again or it lies elsewhere.
- */
+/* A layer writes straight to the output, unless its result is read again. */
 static ge_status bind_output(lowering *self, const ge_value *value, int32_t index) {
     layer_builder *builder = &self->builder;
     ge_type type = ge_value_tensor(value)->type;

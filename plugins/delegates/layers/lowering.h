@@ -38,8 +38,7 @@ void layer_read_perm(const ge_node *node, int32_t rank, int32_t *perm);
 
 /* ---- Building (builder.c) ---- */
 
-/* Adds to a plan. After the first failure, its functions return harmless values and change nothing.
- */
+/* After the first failure, its functions return harmless values and change nothing. */
 typedef struct layer_builder {
     const layer_backend *backend;
     layer_plan *plan;

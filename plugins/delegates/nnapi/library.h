@@ -101,8 +101,7 @@ typedef struct nnapi_segment {
 
 /* The fused activation for a layer's clamp, or -1. */
 int32_t nnapi_activation(const layer *item);
-/* Compiles the layers `first` to `last - 1`. The model reads the plan's weights until it is freed.
- */
+/* Compiles layers `first` to `last - 1`. The model reads the plan's weights until it is freed. */
 ge_status nnapi_compile(const nnapi_library *library, layer_plan *plan, int32_t first, int32_t last,
                         nnapi_segment *segment, ge_error *error);
 

@@ -19,8 +19,7 @@ typedef struct slice {
 int32_t slice_count(const layer *item, int32_t threads);
 slice slice_cut(const layer *item, int32_t index, int32_t count);
 
-/* operators.c has every call of XNNPACK, since configure compiles it to see whether XNNPACK fits.
- */
+/* operators.c has every call of XNNPACK, since configure compiles it to test the version. */
 bool slice_start_library(void);
 /* Both set `status`. */
 void slice_create(slice *piece);

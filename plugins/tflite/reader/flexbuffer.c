@@ -2,7 +2,8 @@
  * FlexBuffers are read from their end. Offsets lead backwards, and each vector states its width. */
 #include "reader.h"
 
-enum { FLEX_NULL, FLEX_SIGNED, FLEX_FLOAT = 3, FLEX_FAR_SIGNED = 6, FLEX_FAR_FLOAT = 8, FLEX_MAP };
+enum { FLEX_NULL, FLEX_INT, FLEX_FLOAT = 3 };
+enum { FLEX_INDIRECT_INT = 6, FLEX_INDIRECT_FLOAT = 8, FLEX_MAP };
 
 static uint64_t follow(ge_flatbuffer *file, uint64_t at, size_t width) {
     return at - ge_flatbuffer_load(file, at, width);
@@ -15,10 +16,10 @@ static float flex_number(ge_flatbuffer *file, uint64_t at, size_t width, uint64_
     if (type == FLEX_NULL) {
         return absent;
     }
-    if (type >= FLEX_FAR_SIGNED && type <= FLEX_FAR_FLOAT) {
+    if (type >= FLEX_INDIRECT_INT && type <= FLEX_INDIRECT_FLOAT) {
         at = follow(file, at, width);
         width = (size_t)1 << (packed & 3);
-        type -= FLEX_FAR_SIGNED - FLEX_SIGNED;
+        type -= FLEX_INDIRECT_INT - FLEX_INT;
     }
     uint64_t bits = ge_flatbuffer_load(file, at, width);
     float narrow;
@@ -28,7 +29,7 @@ static float flex_number(ge_flatbuffer *file, uint64_t at, size_t width, uint64_
     if (type == FLEX_FLOAT) {
         return width == sizeof wide ? (float)wide : narrow;
     }
-    return type == FLEX_SIGNED ? (float)ge_flatbuffer_load_signed(file, at, width) : (float)bits;
+    return type == FLEX_INT ? (float)ge_flatbuffer_load_signed(file, at, width) : (float)bits;
 }
 
 /* A stated width, or 0 after damage. */
@@ -41,8 +42,7 @@ float tflite_custom_option(ge_flatbuffer_vector bytes, const char *key, float ab
     if (bytes.count == 0) {
         return absent;
     }
-    ge_flatbuffer map = {bytes.items, (size_t)bytes.count, bytes.file->graph, bytes.file->format,
-                         0};
+    ge_flatbuffer map = {bytes.items, (size_t)bytes.count, bytes.file->graph, "TFLite", 0};
     uint64_t type = ge_flatbuffer_load(&map, map.size - 2, 1);
     size_t root_width = flex_width(&map, map.size - 1, 1);
     uint64_t values = follow(&map, map.size - 2 - root_width, root_width);

@@ -8,7 +8,7 @@ enum { MODEL_VERSION, MODEL_CODES, MODEL_SUBGRAPHS, MODEL_BUFFERS = 4 };
 
 enum { SCHEMA_VERSION = 3 };
 
-/* The reader may open this many list items, plus one for each byte of the file. */
+/* The reader may open this many vector items, plus one for each byte of the file. */
 #define SPARE_ITEMS ((size_t)1 << 20)
 
 const char *tflite_format(ge_graph *graph, const char *format, ...) {

@@ -65,8 +65,7 @@ void tflite_read_tensor(tflite_tensor *tensor, ge_flatbuffer_table table,
 ge_value *tflite_value(ge_graph *graph, tflite_tensor *tensor);
 /* Gives it the value that an operator or the caller writes. Its shape is then unknown. */
 void tflite_assign(tflite_tensor *tensor, ge_value *value);
-/* Whether its integers stand for real numbers. Scales of int32 count only for a bias and for
- * QUANTIZE. */
+/* Whether it stands for real numbers. Scales of int32 count only for a bias and for QUANTIZE. */
 bool tflite_is_quantized(const tflite_tensor *tensor);
 float tflite_scale_at(const tflite_tensor *tensor, int32_t index);
 ge_value *tflite_scale(ge_graph *graph, tflite_tensor *tensor);

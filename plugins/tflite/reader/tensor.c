@@ -41,8 +41,7 @@ static void read_type(ge_graph *graph, tflite_tensor *tensor, uint32_t number) {
     }
 }
 
-/* The shape is the one that the model was converted with. The signature says which sizes may vary.
- */
+/* The shape holds the sizes at conversion. The signature says which of them may vary. */
 static void read_shape(ge_graph *graph, tflite_tensor *tensor, ge_flatbuffer_table table) {
     ge_flatbuffer_vector shape = ge_flatbuffer_items(table, TENSOR_SHAPE, 4);
     ge_flatbuffer_vector signature = ge_flatbuffer_items(table, TENSOR_SIGNATURE, 4);
