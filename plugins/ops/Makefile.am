@@ -5,22 +5,30 @@ lib_gengine_ops_la_CFLAGS = $(AM_CFLAGS) -fno-trapping-math
 lib_gengine_ops_la_LDFLAGS = $(PLUGIN_LDFLAGS)
 lib_gengine_ops_la_LIBADD = -lm
 lib_gengine_ops_la_SOURCES = \
-	plugins/ops/activation.c plugins/ops/arithmetic.c plugins/ops/cancel.h plugins/ops/cast.c \
-	plugins/ops/cumulative.c plugins/ops/dimensions.c plugins/ops/element.c \
-	plugins/ops/elementwise.c plugins/ops/elementwise.h plugins/ops/families.h \
-	plugins/ops/function.c plugins/ops/gather.c plugins/ops/generate.c plugins/ops/index.h \
-	plugins/ops/logic.c plugins/ops/move.c plugins/ops/move.h \
-	plugins/ops/nn/attention.c plugins/ops/nn/common.c plugins/ops/nn/common.h \
-	plugins/ops/nn/convolution.c plugins/ops/nn/einsum.c plugins/ops/nn/fourier.c \
-	plugins/ops/nn/grid.c plugins/ops/nn/loss.c plugins/ops/nn/matrix.c plugins/ops/nn/nn.c \
-	plugins/ops/nn/nn.h plugins/ops/nn/normalization.c plugins/ops/nn/ort_quantized.c \
-	plugins/ops/nn/pool.c plugins/ops/nn/product.c plugins/ops/nn/quantize.c \
-	plugins/ops/nn/recurrent.c plugins/ops/nn/region.c plugins/ops/nn/resample.c \
-	plugins/ops/nn/resample.h plugins/ops/nn/resize.c plugins/ops/nn/sample.c \
-	plugins/ops/nn/softmax.c plugins/ops/nn/spectral_weights.c plugins/ops/nn/stateful.c \
-	plugins/ops/nn/suppression.c plugins/ops/nn/unpool.c plugins/ops/nn/weight_folding.c \
-	plugins/ops/ops.h plugins/ops/order.c plugins/ops/pack.c plugins/ops/pad.c \
-	plugins/ops/plugin.c plugins/ops/rearrange.c plugins/ops/reduce.c plugins/ops/reshape.c \
-	plugins/ops/resolve.c plugins/ops/scatter.c plugins/ops/select.c plugins/ops/share.c \
-	plugins/ops/simplify.c plugins/ops/slice.c plugins/ops/terms.c plugins/ops/terms.h \
-	plugins/ops/walk.c plugins/ops/widen.c
+	plugins/ops/plugin.c \
+	plugins/ops/math/activation.c plugins/ops/math/arithmetic.c plugins/ops/math/cumulative.c \
+	plugins/ops/math/einsum.c plugins/ops/math/elementwise.c plugins/ops/math/elementwise.h \
+	plugins/ops/math/logic.c plugins/ops/math/matmul.c plugins/ops/math/reduce.c \
+	plugins/ops/math/topk.c plugins/ops/math/unary.c \
+	plugins/ops/nn/attention.c plugins/ops/nn/conv.c plugins/ops/nn/linear_attention.c \
+	plugins/ops/nn/loss.c plugins/ops/nn/nn.c plugins/ops/nn/nn.h plugins/ops/nn/normalization.c \
+	plugins/ops/nn/pool.c plugins/ops/nn/recurrent.c plugins/ops/nn/softmax.c \
+	plugins/ops/nn/unpool.c \
+	plugins/ops/primitives/common.c plugins/ops/primitives/common.h plugins/ops/primitives/copy.h \
+	plugins/ops/primitives/cost.c plugins/ops/primitives/element.c \
+	plugins/ops/primitives/families.h plugins/ops/primitives/gemm.c \
+	plugins/ops/primitives/interpolate.c plugins/ops/primitives/iterator.c \
+	plugins/ops/primitives/op.h plugins/ops/primitives/operands.c \
+	plugins/ops/primitives/strided_copy.c plugins/ops/primitives/strided_copy.h \
+	plugins/ops/primitives/symbolic.c plugins/ops/primitives/symbolic.h \
+	plugins/ops/quantize/bit_packing.c plugins/ops/quantize/ort_contrib.c \
+	plugins/ops/quantize/quantize_linear.c \
+	plugins/ops/rewrites/float16.c plugins/ops/rewrites/shape_folding.c \
+	plugins/ops/rewrites/simplify.c plugins/ops/rewrites/weight_folding.c \
+	plugins/ops/signal/dft.c plugins/ops/signal/window_functions.c \
+	plugins/ops/tensor/cast.c plugins/ops/tensor/compress.c plugins/ops/tensor/gather.c \
+	plugins/ops/tensor/generator.c plugins/ops/tensor/indices.h plugins/ops/tensor/pad.c \
+	plugins/ops/tensor/rearrange.c plugins/ops/tensor/reshape.c plugins/ops/tensor/scatter.c \
+	plugins/ops/tensor/slice.c \
+	plugins/ops/vision/grid_sample.c plugins/ops/vision/nms.c plugins/ops/vision/resample.c \
+	plugins/ops/vision/resample.h plugins/ops/vision/resize.c plugins/ops/vision/roi.c

@@ -1,6 +1,6 @@
 /* The `ops` plugin: ONNX's ops with their shape rules and plain kernels. */
-#include "families.h"
 #include "nn/nn.h"
+#include "primitives/families.h"
 
 #define LIST_FAMILY(NAME) ops_register_##NAME,
 

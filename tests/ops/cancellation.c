@@ -1,8 +1,9 @@
 /* Each plain kernel that can run long looks whether it was cancelled, in each pass over its data
  * and within a single row, and then soon ends. Work is counted in such looks, not timed. */
-#include "cancel.h"
 #include "graphs.h"
 #include "kernel.h"
+
+#include <gengine/kit/parallel.h>
 
 #define N (INT64_C(8) * GE_POLL_INTERVAL)
 #define MOST_LOOKS_AFTER 40

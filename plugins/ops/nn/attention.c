@@ -1,5 +1,5 @@
 /* Scaled dot-product attention and rotary position embeddings. */
-#include "common.h"
+#include "primitives/common.h"
 
 /* An operand of shape [batch, heads, tokens, size], or of [batch, tokens, heads * size]. */
 typedef struct heads {

@@ -1,5 +1,5 @@
 /* The losses of a classifier. */
-#include "common.h"
+#include "primitives/common.h"
 
 enum { NONE, SUM, MEAN };
 enum { IN_TARGET = 1, IN_WEIGHT };

@@ -1,6 +1,6 @@
 /* Registers the families of neural-network ops. */
 #include "nn.h"
-#include "common.h"
+#include "primitives/common.h"
 
 static ge_status (*const families[])(ge_registry *) = {
     ops_register_attention,      ops_register_convolution,   ops_register_einsum,

@@ -1,6 +1,6 @@
 /* The neural-network ops of the `ops` plugin. */
-#ifndef GE_OPS_NN_H
-#define GE_OPS_NN_H
+#ifndef GE_OPS_NN_NN_H
+#define GE_OPS_NN_NN_H
 
 #include <gengine/plugin.h>
 

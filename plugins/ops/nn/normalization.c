@@ -1,5 +1,5 @@
 /* Normalisations. Each takes its variance from centred values, so a large mean does no harm. */
-#include "common.h"
+#include "primitives/common.h"
 
 /* Subtracts the mean, and returns it. */
 static double center(const ge_call *call, double *values, int64_t length) {

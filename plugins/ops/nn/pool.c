@@ -1,5 +1,5 @@
 /* Pools: the maximum, the mean or the p-norm of each window, or of each whole plane. */
-#include "common.h"
+#include "primitives/common.h"
 
 enum { POOL_MAX, POOL_AVERAGE, POOL_NORM };
 

@@ -1,5 +1,5 @@
 /* The recurrent layers: RNN, GRU and LSTM. */
-#include "common.h"
+#include "primitives/common.h"
 
 #include <strings.h>
 

@@ -1,5 +1,5 @@
 /* Softmax, LogSoftmax and Hardmax. Before opset 13 they work on all axes from `axis` on. */
-#include "common.h"
+#include "primitives/common.h"
 
 #define ONE_AXIS_SINCE 13
 

@@ -1,5 +1,5 @@
 /* Ops that put the elements of windows back into an image: MaxUnpool and Col2Im. */
-#include "common.h"
+#include "primitives/common.h"
 
 /* ---- MaxUnpool ---- */
 

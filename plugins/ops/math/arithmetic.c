@@ -1,0 +1,129 @@
+/* Arithmetic on two or more operands that broadcast. */
+#include "elementwise.h"
+#include "primitives/families.h"
+
+#include <tgmath.h>
+
+/* With a negative exponent, the reciprocal is truncated. */
+static int64_t integer_power(int64_t base, int64_t exponent) {
+    if (exponent < 0 && base != 1 && base != -1) {
+        return 0;
+    }
+    uint64_t result = 1;
+    uint64_t square = (uint64_t)base;
+    for (uint64_t bits = (uint64_t)exponent; bits; bits >>= 1, square *= square) {
+        result *= bits & 1 ? square : 1;
+    }
+    return (int64_t)result;
+}
+
+static double real_remainder(double a, double b, bool truncates) {
+    double rest = fmod(a, b);
+    if (truncates) {
+        return rest;
+    }
+    return rest == 0 ? copysign(0, b) : (rest < 0) != (b < 0) ? rest + b : rest;
+}
+
+/* Here and in Div, the lowest integer over -1 would trap. */
+static int64_t integer_remainder(int64_t a, int64_t b, bool truncates) {
+    int64_t rest = b == -1 ? 0 : a % b;
+    return !truncates && rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
+}
+
+FLOAT_LOOPS(LOOP, add, a + b);
+WRAPPING_LOOPS(add, a + b);
+FLOAT_LOOPS(LOOP, subtract, a - b);
+WRAPPING_LOOPS(subtract, a - b);
+FLOAT_LOOPS(LOOP, multiply, (a * b));
+WRAPPING_LOOPS(multiply, (a * b));
+FLOAT_LOOPS(LOOP, divide, a / b);
+SIGNED_LOOPS(LOOP, divide, b == -1 ? (int64_t)(0 - (uint64_t)a) : a / b);
+LOOP(divide_uint64, uint64_t, a / b);
+LOOP(modulo_float64, double, real_remainder(a, b, p));
+SIGNED_LOOPS(LOOP, modulo, integer_remainder(a, b, p));
+LOOP(modulo_uint64, uint64_t, a % b);
+FLOAT_LOOPS(LOOP, power, b == 2 ? a * a : b == 3 ? a * a * a : pow(a, b));
+LOOP(power_int64, int64_t, integer_power(a, b));
+FLOAT_LOOPS(LOOP, least, NAN_OR(a, a < b, b));
+SIGNED_LOOPS(LOOP, least, a < b ? a : b);
+LOOP(least_uint64, uint64_t, a < b ? a : b);
+FLOAT_LOOPS(LOOP, most, NAN_OR(a, a > b, b));
+SIGNED_LOOPS(LOOP, most, a > b ? a : b);
+LOOP(most_uint64, uint64_t, a > b ? a : b);
+
+static ge_status run_division(ge_call *call) {
+    const ge_tensor *divisor = call->in[1];
+    int64_t count = ge_type_is_float(divisor->type) ? 0 : ge_tensor_count(divisor);
+    GE_FOR_ELEMENTS(call, i, count) {
+        if (ops_load_int(divisor, i) == 0) {
+            return ge_call_fail(call, "integer division by zero");
+        }
+    }
+    GE_TRY(ops_status(call));
+    return ops_run_map(call);
+}
+
+static ge_status prepare_division(ge_call *call, ge_setup *setup) {
+    GE_TRY(ops_prepare_map(call, setup));
+    const ge_tensor *divisor = call->in[1];
+    bool is_fixed_scalar = setup->run && ge_value_is_constant(ge_node_input(call->node, 1));
+    bool is_safe =
+        ge_type_is_float(divisor->type) || (is_fixed_scalar && ops_load_int(divisor, 0) != 0);
+    setup->run = is_safe ? setup->run : run_division;
+    return GE_OK;
+}
+
+/* Sum, Mean, Min and Max become chains of binary ops. */
+static ge_status expand_variadic(ge_graph *graph, const ge_node *node, const void *data) {
+    (void)data;
+    bool adds = ge_node_is(node, "Sum") || ge_node_is(node, "Mean");
+    int64_t count = ge_node_input_count(node);
+    if (count == 2 && !adds) {
+        return GE_OK;
+    }
+    ge_value *result = ge_node_input(node, 0);
+    for (int32_t i = 1; i < count; i++) {
+        result = ge_emit(graph, adds ? "Add" : ge_node_op(node),
+                         GE_INPUTS(result, ge_node_input(node, i)), GE_NO_ATTRIBUTES);
+    }
+    if (ge_node_is(node, "Mean")) {
+        ge_type type = ge_value_tensor(ge_node_input(node, 0))->type;
+        ge_value *divisor = ops_emit_number(graph, type, (double)count);
+        result = ge_emit(graph, "Div", GE_INPUTS(result, divisor), GE_NO_ATTRIBUTES);
+    }
+    ge_graph_replace(graph, ge_node_output(node, 0), result);
+    return GE_OK;
+}
+
+#define BINARY(NAME, SUMMARY, ...)                                                                 \
+    OLD_BINARY(NAME, "C:T", "T:number"),                                                           \
+        OP(NAME, 7, "A:T B:T", "C:T", "T:number", "", SUMMARY, __VA_ARGS__)
+#define DIVISION(...) MAP_WITH(ops_infer_broadcast, prepare_division, ops_run_map, __VA_ARGS__)
+#define VARIADIC(NAME, TYPES, SUMMARY, ...)                                                        \
+    OP(NAME, 1, "data*:T", "result:T", TYPES, "", SUMMARY, .expand = expand_variadic, __VA_ARGS__)
+
+static const ge_op ops[] = {
+    BINARY("Add", "A + B. Integers wrap round.", MAP(FLOAT_FORMS(add), SIGNED_FORMS(add))),
+    BINARY("Sub", "A - B. Integers wrap round.",
+           MAP(FLOAT_FORMS(subtract), SIGNED_FORMS(subtract))),
+    BINARY("Mul", "A * B. Integers wrap round.",
+           MAP(FLOAT_FORMS(multiply), SIGNED_FORMS(multiply))),
+    BINARY("Div", "A / B. An integer quotient is truncated, and an integer B of 0 is an error.",
+           DIVISION(NUMBER_FORMS(divide), .element_ns = 0.2F)),
+    OP("Mod", 10, "A:T B:T", "C:T", "T:number", "fmod:int=0",
+       "The remainder, with B's sign or with `fmod` A's. An integer B of 0 is an error.",
+       DIVISION(FORM(FLOAT64, modulo_float64), SIGNED_FORMS(modulo), FORM(UINT64, modulo_uint64),
+                .parameters = {"fmod"}, .element_ns = 4)),
+    OLD_BINARY("Pow", "C:T", "T:float"),
+    OP("Pow", 7, "X:T Y:number", "Z:T", "T:number", "", "X to the power of Y.",
+       MAP(FLOAT_FORMS(power), FORM(INT64, power_int64), .element_ns = 2)),
+    VARIADIC("Min", "T:number", "The least of the operands, or NaN if one is.",
+             MAP(NUMBER_FORMS(least))),
+    VARIADIC("Max", "T:number", "The greatest of the operands, or NaN if one is.",
+             MAP(NUMBER_FORMS(most))),
+    VARIADIC("Sum", "T:number", "The sum of the operands.", .infer = ops_infer_broadcast),
+    VARIADIC("Mean", "T:float", "The mean of the operands.", .infer = ops_infer_broadcast),
+};
+
+OPS_FAMILY(arithmetic, ops);

@@ -1,0 +1,242 @@
+/* Sequence layers that hand a state from one call to the next: linear attention and causal
+ * convolution. */
+#include "primitives/common.h"
+
+/* ---- LinearAttention ---- */
+
+enum { IN_QUERY, IN_KEY, IN_VALUE, IN_STATE, IN_DECAY, IN_BETA };
+/* The bits of the position of an update_rule. */
+enum { GATED = 1, DELTA = 2 };
+
+typedef struct recurrence {
+    int64_t batch, tokens;
+    int64_t query_heads, key_heads, state_heads, output_heads;
+    int64_t key_size, value_size;
+} recurrence;
+
+static ge_status describe(const ge_call *call, recurrence *plan) {
+    const ge_tensor *query = call->in[IN_QUERY];
+    int64_t stated;
+    *plan = (recurrence){.batch = ge_dimension(query, 0), .tokens = ge_dimension(query, 1)};
+    GE_TRY(ops_read_count(call, "q_num_heads", 1, &plan->query_heads));
+    GE_TRY(ops_read_count(call, "kv_num_heads", 1, &plan->key_heads));
+    GE_TRY(ops_read_count(call, "v_num_heads", 0, &stated));
+    plan->state_heads = stated ? stated : plan->key_heads;
+    plan->output_heads = stated ? stated : plan->query_heads;
+    if (plan->output_heads % plan->key_heads || (stated && plan->query_heads != plan->key_heads)) {
+        return ge_call_fail(call, "only one of q_num_heads and v_num_heads may differ from "
+                                  "kv_num_heads, and must be a multiple of it");
+    }
+    GE_TRY(ops_head_size(call, query, plan->query_heads, &plan->key_size));
+    return ops_head_size(call, call->in[IN_VALUE], plan->state_heads, &plan->value_size);
+}
+
+/* A gate has one of two widths. */
+static ge_status check_gate(const ge_call *call, const recurrence *plan, int input, int rule,
+                            int64_t narrow, int64_t wide) {
+    const char *name = input == IN_DECAY ? "decay" : "beta";
+    if (!call->in[input] != !(ge_node_int(call->node, "update_rule") & rule)) {
+        return ge_call_fail(call, "the update_rule %s %s %s",
+                            ge_node_string(call->node, "update_rule"),
+                            call->in[input] ? "takes no" : "needs", name);
+    }
+    int64_t width = ge_dimension(call->in[input], 2) == narrow ? narrow : wide;
+    return ops_expect(call, call->in[input], name, GE_COUNTED(plan->batch, plan->tokens, width));
+}
+
+static ge_status infer(ge_call *call) {
+    const ge_tensor *const *in = call->in;
+    recurrence plan;
+    GE_TRY(describe(call, &plan));
+    int64_t heads = plan.state_heads;
+    int64_t state[] = {plan.batch, heads, plan.key_size, plan.value_size};
+    GE_TRY(ops_expect(call, in[IN_QUERY], "query", GE_COUNTED(GE_UNKNOWN, GE_UNKNOWN, GE_UNKNOWN)));
+    GE_TRY(ops_expect(call, in[IN_KEY], "key",
+                      GE_COUNTED(plan.batch, plan.tokens,
+                                 ge_multiply_dimensions(plan.key_heads, plan.key_size))));
+    GE_TRY(
+        ops_expect(call, in[IN_VALUE], "value", GE_COUNTED(plan.batch, plan.tokens, GE_UNKNOWN)));
+    GE_TRY(ops_expect(call, in[IN_STATE], "past_state", 4, state));
+    GE_TRY(check_gate(call, &plan, IN_DECAY, GATED, heads,
+                      ge_multiply_dimensions(heads, plan.key_size)));
+    GE_TRY(check_gate(call, &plan, IN_BETA, DELTA, 1, heads));
+    ge_set_shape(call->out[0],
+                 GE_COUNTED(plan.batch, plan.tokens,
+                            ge_multiply_dimensions(plan.output_heads, plan.value_size)));
+    ge_set_shape(call->out[1], 4, state);
+    ge_set_shape(call->out[2],
+                 GE_COUNTED(plan.batch, plan.tokens, heads, plan.key_size, plan.value_size));
+    for (int32_t i = 1; i < call->out_count; i++) {
+        if (call->out[i]) {
+            call->out[i]->type = in[in[IN_STATE] ? IN_STATE : IN_QUERY]->type;
+        }
+    }
+    return GE_OK;
+}
+
+static ge_status prepare(ge_call *call, ge_setup *setup) {
+    recurrence plan;
+    GE_TRY(describe(call, &plan));
+    setup->task_scratch_bytes =
+        ops_doubles(ge_multiply_dimensions(plan.key_size + 2, plan.value_size));
+    return ge_call_keep(call, &plan, sizeof plan);
+}
+
+/* Sets `result` to the state's transpose times the head of `source` that has this number. */
+static void read_state(const ge_call *call, const double *state, const ge_tensor *source,
+                       int64_t head, double *result) {
+    const recurrence *plan = call->prepared;
+    ops_clear(call, result, (int64_t)ops_doubles(plan->value_size));
+    GE_FOR_ROWS(call, row, plan->key_size, plan->value_size) {
+        double factor = ops_load(source, head * plan->key_size + row);
+        GE_FOR_ELEMENTS(call, i, plan->value_size) {
+            result[i] += factor * state[row * plan->value_size + i];
+        }
+    }
+}
+
+/* `step` counts the state heads of all tokens. Two vectors of working memory follow `state`. */
+static void update_state(const ge_call *call, int64_t step, double *state) {
+    const recurrence *plan = call->prepared;
+    const ge_tensor *decay = call->in[IN_DECAY];
+    const ge_tensor *beta = call->in[IN_BETA];
+    int64_t width = plan->value_size;
+    int64_t key = step / (plan->state_heads / plan->key_heads);
+    double *update = state + plan->key_size * width;
+    double *known = update + width;
+    GE_FOR_ROWS(call, row, decay ? plan->key_size : 0, width) {
+        bool by_head = decay->shape[2] == plan->state_heads;
+        double factor = exp(ops_load(decay, by_head ? step : step * plan->key_size + row));
+        GE_FOR_ELEMENTS(call, i, width) {
+            state[row * width + i] *= factor;
+        }
+    }
+    ops_read(call, call->in[IN_VALUE], step * width, 1, width, update);
+    if (beta) {
+        double rate = ops_load(beta, beta->shape[2] == 1 ? step / plan->state_heads : step);
+        read_state(call, state, call->in[IN_KEY], key, known);
+        GE_FOR_ELEMENTS(call, i, width) {
+            update[i] = rate * (update[i] - known[i]);
+        }
+    }
+    GE_FOR_ROWS(call, row, plan->key_size, plan->value_size) {
+        double factor = ops_load(call->in[IN_KEY], key * plan->key_size + row);
+        GE_FOR_ELEMENTS(call, i, width) {
+            state[row * width + i] += factor * update[i];
+        }
+    }
+}
+
+static void run_head(void *context, int64_t index, void *scratch) {
+    const ge_call *call = context;
+    const recurrence *plan = call->prepared;
+    int64_t heads = plan->state_heads;
+    int64_t size = plan->key_size * plan->value_size;
+    int64_t readers = plan->output_heads / heads;
+    double scale = ge_node_float(call->node, "scale");
+    double *state = scratch;
+    double *answer = state + size;
+    scale = scale != 0 ? scale : 1 / sqrt((double)plan->key_size);
+    ops_read(call, call->in[IN_STATE], index * size, 1, size, state);
+    for (int64_t token = 0; token < plan->tokens && !ge_call_cancelled(call); token++) {
+        int64_t step = (index / heads * plan->tokens + token) * heads + index % heads;
+        update_state(call, step, state);
+        ops_write(call, call->out[2], step * size, 1, size, state);
+        GE_FOR_ROWS(call, reader, readers, size) {
+            int64_t output = step * readers + reader;
+            read_state(call, state, call->in[IN_QUERY],
+                       output / (plan->output_heads / plan->query_heads), answer);
+            GE_FOR_ELEMENTS(call, i, plan->value_size) {
+                ops_store(call->out[0], output * plan->value_size + i, scale * answer[i]);
+            }
+        }
+    }
+    ops_write(call, call->out[1], index * size, 1, size, state);
+}
+
+static ge_status run(ge_call *call) {
+    const recurrence *plan = call->prepared;
+    ge_parallel_for(call, plan->batch * plan->state_heads, run_head, call);
+    return GE_OK;
+}
+
+/* ---- CausalConvWithState ---- */
+
+enum { IN_WEIGHTS = 1, IN_BIAS, IN_HISTORY };
+
+static ge_status infer_causal(ge_call *call) {
+    const ge_tensor *x = call->in[0];
+    int64_t channels = ge_dimension(x, 1);
+    int64_t taps = ge_dimension(call->in[IN_WEIGHTS], 2);
+    int64_t dilation;
+    GE_TRY(ops_read_count(call, "dilation", 1, &dilation));
+    GE_TRY(ops_expect(call, x, "input", GE_COUNTED(GE_UNKNOWN, GE_UNKNOWN, GE_UNKNOWN)));
+    GE_TRY(
+        ops_expect(call, call->in[IN_WEIGHTS], "weight", GE_COUNTED(channels, 1, taps ? taps : 1)));
+    GE_TRY(ops_expect(call, call->in[IN_BIAS], "bias", GE_COUNTED(channels)));
+    int64_t state[] = {x->shape[0], channels,
+                       taps < 0 ? GE_UNKNOWN : ge_multiply_dimensions(taps - 1, dilation)};
+    ge_copy_shape(call->out[0], x);
+    ge_set_shape(call->out[1], 3, state);
+    return ops_expect(call, call->in[IN_HISTORY], "past_state", 3, state);
+}
+
+static ge_status prepare_causal(ge_call *call, ge_setup *setup) {
+    setup->task_scratch_bytes =
+        ops_doubles(call->out[1]->shape[2]) + ops_doubles(call->in[0]->shape[2]);
+    return GE_OK;
+}
+
+static void convolve_channel(void *context, int64_t line, void *scratch) {
+    const ge_call *call = context;
+    int64_t channel = line % call->in[0]->shape[1];
+    int64_t length = call->in[0]->shape[2];
+    int64_t history = call->out[1]->shape[2];
+    int64_t taps = call->in[IN_WEIGHTS]->shape[2];
+    int64_t dilation = ge_node_int(call->node, "dilation");
+    bool is_silu = ge_node_int(call->node, "activation");
+    double *samples = scratch;
+    ops_read(call, call->in[IN_HISTORY], line * history, 1, history, samples);
+    ops_read(call, call->in[0], line * length, 1, length, samples + history);
+    for (int64_t time = 0; time < length && !ge_call_cancelled(call); time++) {
+        double sum = ops_load_or(call->in[IN_BIAS], channel, 0);
+        GE_FOR_ELEMENTS(call, tap, taps) {
+            sum += ops_load(call->in[IN_WEIGHTS], channel * taps + tap) *
+                   samples[time + tap * dilation];
+        }
+        ops_store(call->out[0], line * length + time, is_silu ? sum / (1 + exp(-sum)) : sum);
+    }
+    ops_write(call, call->out[1], line * history, 1, history, samples + length);
+}
+
+static ge_status run_causal(ge_call *call) {
+    ge_parallel_for(call, ge_count_axes(call->in[0], 0, 2), convolve_channel, call);
+    return GE_OK;
+}
+
+static const ge_op ops[] = {
+    {.name = "LinearAttention",
+     .since = 27,
+     .flags = GE_OP_INFERS_UNRANKED,
+     .inputs = "query:T key:T value:T past_state?:S decay?:T beta?:T",
+     .outputs = "output:T present_state:S states?:S",
+     .types = "T:float S:float",
+     .attributes = "chunk_size:int=64 kv_num_heads:int q_num_heads:int v_num_heads:int=0 "
+                   "scale:float=0 update_rule:linear|gated|delta|gated_delta=gated_delta",
+     .summary = "Attention through a state matrix that each token updates.",
+     .infer = infer,
+     .kernel = {.run = run, .prepare = prepare}},
+    {.name = "CausalConvWithState",
+     .since = 27,
+     .inputs = "input:T weight:T bias?:T past_state?:T",
+     .outputs = "output:T present_state:T",
+     .types = "T:float",
+     .attributes = "activation:none|silu|swish=none dilation:int=1",
+     .summary = "A depthwise convolution over past samples, which it hands to the next call.",
+     .infer = infer_causal,
+     .kernel = {.run = run_causal, .prepare = prepare_causal}},
+};
+
+ge_status ops_register_stateful(ge_registry *registry) {
+    return ge_register_ops(registry, ops, GE_COUNT_OF(ops));
+}

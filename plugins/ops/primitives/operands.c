@@ -1,0 +1,92 @@
+/* Arithmetic and checks on shapes that may be partly unknown. */
+#include "op.h"
+
+#include <stdio.h>
+
+ge_status ops_match_shape(const ge_call *call, ge_tensor *result, const ge_tensor *other,
+                          int32_t free_axis) {
+    bool fits = result->rank == other->rank;
+    for (int32_t i = 0; fits && i < result->rank; i++) {
+        fits = i == free_axis || ge_unify_dimension(&result->shape[i], other->shape[i]);
+    }
+    if (!fits && free_axis >= 0) {
+        return ge_call_fail(call, "the shapes %s and %s may differ only at axis %d",
+                            GE_SHAPE_TEXT(result), GE_SHAPE_TEXT(other), free_axis);
+    }
+    return fits ? GE_OK
+                : ge_call_fail(call, "the shapes %s and %s must be the same", GE_SHAPE_TEXT(result),
+                               GE_SHAPE_TEXT(other));
+}
+
+ge_status ops_view_along_axis(const ge_call *call, ge_tensor *view, int32_t *axis) {
+    *view = *call->in[0];
+    *axis = 0;
+    if (ge_node_attribute(call->node, "axis")) {
+        return ge_check_node_axis(call, axis);
+    }
+    view->shape[0] = ge_count_axes(view, 0, view->rank);
+    view->rank = 1;
+    return GE_OK;
+}
+
+void ops_reduced_shape(ge_tensor *y, const ge_tensor *x, uint32_t mask, bool keeps_dimensions) {
+    y->rank = 0;
+    for (int32_t i = 0; i < x->rank; i++) {
+        if (keeps_dimensions || !(mask >> i & 1)) {
+            y->shape[y->rank++] = mask >> i & 1 ? 1 : x->shape[i];
+        }
+    }
+}
+
+ge_status ops_read_list(const ge_call *call, const char *name, int32_t input, ops_list *list) {
+    const ge_attribute *attribute = ge_node_attribute(call->node, name);
+    const ge_tensor *operand = input >= 0 && input < call->in_count ? call->in[input] : NULL;
+    ge_tensor stated = {.type = GE_INT64, .rank = 1};
+    *list = (ops_list){.is_given = attribute || operand, .is_known = true};
+    if (attribute) {
+        stated.data = (void *)attribute->pointer;
+        stated.shape[0] = attribute->count;
+        operand = &stated;
+    }
+    if (!operand) {
+        return GE_OK;
+    }
+    int64_t count = ge_tensor_count(operand);
+    if (count > (int64_t)GE_COUNT_OF(list->items)) {
+        return ge_call_fail(call, "%s must be a list of at most %zu values, but has the shape %s",
+                            name, GE_COUNT_OF(list->items), GE_SHAPE_TEXT(operand));
+    }
+    list->count = (int32_t)count;
+    list->is_known = count == 0 || (count > 0 && operand->data);
+    for (int32_t i = 0; list->is_known && i < count; i++) {
+        list->items[i] = ops_load_int(operand, i);
+    }
+    return GE_OK;
+}
+
+ge_status ops_axis_set(const ge_call *call, ops_list *axes, int32_t rank, uint32_t *mask) {
+    *mask = 0;
+    for (int32_t i = 0; i < axes->count; i++) {
+        int32_t position;
+        GE_TRY(ge_check_axis(call, axes->items[i], rank, &position));
+        *mask |= 1U << position;
+        axes->items[i] = position;
+    }
+    return GE_OK;
+}
+
+int32_t ops_rank_without(int32_t rank, const ops_list *axes) {
+    return axes->count == 1 ? rank - 1 : GE_UNKNOWN; /* two may name the same axis */
+}
+
+ge_status ops_axes(const ge_call *call, ops_list *axes, int32_t rank, uint32_t *mask) {
+    GE_TRY(ops_axis_set(call, axes, rank, mask));
+    uint32_t seen = 0;
+    for (int32_t i = 0; i < axes->count; i++) {
+        if (seen >> axes->items[i] & 1) {
+            return ge_call_fail(call, "axis %" PRId64 " is named twice", axes->items[i]);
+        }
+        seen |= 1U << axes->items[i];
+    }
+    return GE_OK;
+}

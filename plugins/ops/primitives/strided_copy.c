@@ -1,0 +1,392 @@
+/* Plans and runs strided copies, as tiles of a plane that fit the cache. */
+#include "strided_copy.h"
+
+#include <stdlib.h>
+
+#define TILE_BYTES 16384
+#define LINE_BYTES 64
+
+/* Rows of items of `size` bytes. From here on, strides count in bytes. */
+typedef struct plane {
+    ops_move_axis rows, columns;
+    int64_t size;
+} plane;
+
+typedef void (*plane_copy)(const plane *tile, char *target, const char *source);
+
+struct ops_move {
+    ops_move *next; /* the steps of a node form a ring, of which call->prepared is the last */
+    int32_t input, output;
+    int64_t target, source;
+    int64_t bytes; /* of a move that is one memcpy, or else 0 */
+    plane_copy copy;
+    plane whole;
+    int64_t tile_rows, tile_columns, tile_count;
+    double tile_ns;
+    int32_t rank;
+    ops_move_axis outer[];
+};
+
+/* ---- Tiles ---- */
+
+static void copy_rows(const plane *tile, char *target, const char *source) {
+    for (int64_t row = 0; row < tile->rows.count; row++) {
+        memcpy(target + row * tile->rows.target, source + row * tile->rows.source,
+               tile->columns.count * tile->size);
+    }
+}
+
+/* Each row repeats one item, whose size divides 8. */
+static void fill_rows(const plane *tile, char *target, const char *source) {
+    static const uint64_t repeats[] = {
+        [1] = 0x0101010101010101, [2] = 0x0001000100010001, [4] = 0x0000000100000001, [8] = 1};
+    int64_t bytes = tile->columns.count * tile->size;
+    for (int64_t row = 0; row < tile->rows.count; row++) {
+        uint64_t word = 0;
+        ops_copy_bytes(&word, source + row * tile->rows.source, tile->size);
+        word *= repeats[tile->size];
+        uint64_t pattern __attribute__((vector_size(16))) = {word, word};
+        char *line = target + row * tile->rows.target;
+        int64_t done = 0;
+        for (; done + 32 <= bytes; done += 32) {
+            memcpy(line + done, &pattern, 16);
+            memcpy(line + done + 16, &pattern, 16);
+        }
+        for (; done < bytes; done += tile->size) {
+            ops_copy_bytes(line + done, &word, tile->size);
+        }
+    }
+}
+
+/* Inlined for each size, so that memcpy becomes one or two moves. An item that is longer than
+ * `piece` is covered by two pieces that overlap. */
+static inline __attribute__((always_inline)) void
+copy_pieces(plane tile, char *target, const char *source, int64_t piece, int64_t size) {
+    for (int64_t row = 0; row < tile.rows.count; row++) {
+        char *to = target + row * tile.rows.target;
+        const char *from = source + row * tile.rows.source;
+#pragma GCC unroll 4
+        for (int64_t i = 0; i < tile.columns.count; i++) {
+            memcpy(to + i * tile.columns.target, from + i * tile.columns.source, piece);
+            if (size != piece) {
+                memcpy(to + i * tile.columns.target + size - piece,
+                       from + i * tile.columns.source + size - piece, piece);
+            }
+        }
+    }
+}
+
+static void copy_items(const plane *tile, char *target, const char *source) {
+    int64_t size = tile->size;
+    if (size == 4) {
+        copy_pieces(*tile, target, source, 4, 4);
+    } else if (size == 1) {
+        copy_pieces(*tile, target, source, 1, 1);
+    } else if (size < 4) {
+        copy_pieces(*tile, target, source, 2, size);
+    } else if (size < 8) {
+        copy_pieces(*tile, target, source, 4, size);
+    } else if (size < 16) {
+        copy_pieces(*tile, target, source, 8, size);
+    } else if (size < 32) {
+        copy_pieces(*tile, target, source, 16, size);
+    } else {
+        copy_pieces(*tile, target, source, 32, size);
+    }
+}
+
+typedef uint32_t quad __attribute__((vector_size(16), aligned(1), may_alias));
+
+#ifdef __clang__
+#define SHUFFLE(a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
+#else
+#define SHUFFLE(a, b, ...) __builtin_shuffle(a, b, (quad){__VA_ARGS__})
+#endif
+
+/* Transposes a square of 4 by 4 words. Lines past `last_source` repeat that one, and those past
+ * `last_target` are dropped. */
+static inline __attribute__((always_inline)) void
+transpose_quads(char *target, int64_t target_stride, int64_t last_target, const char *source,
+                int64_t source_stride, int64_t last_source) {
+    quad a = *(const quad *)source;
+    quad b = *(const quad *)(source + source_stride);
+    quad c = *(const quad *)(source + ge_min(2, last_source) * source_stride);
+    quad d = *(const quad *)(source + last_source * source_stride);
+    quad low_ab = SHUFFLE(a, b, 0, 4, 1, 5);
+    quad low_cd = SHUFFLE(c, d, 0, 4, 1, 5);
+    quad high_ab = SHUFFLE(a, b, 2, 6, 3, 7);
+    quad high_cd = SHUFFLE(c, d, 2, 6, 3, 7);
+    *(quad *)target = SHUFFLE(low_ab, low_cd, 0, 1, 4, 5);
+    *(quad *)(target + target_stride) = SHUFFLE(low_ab, low_cd, 2, 3, 6, 7);
+    if (last_target >= 2) {
+        *(quad *)(target + 2 * target_stride) = SHUFFLE(high_ab, high_cd, 0, 1, 4, 5);
+    }
+    if (last_target >= 3) {
+        *(quad *)(target + 3 * target_stride) = SHUFFLE(high_ab, high_cd, 2, 3, 6, 7);
+    }
+}
+
+/* Items of 4 bytes, adjacent along the target's rows and down the source's columns. The last
+ * square of a row or column overlaps the one before it. */
+static void transpose_words(const plane *tile, char *target, const char *source) {
+    const ops_move_axis rows = tile->rows;
+    const ops_move_axis columns = tile->columns;
+    if (rows.count < 4 || columns.count < 4) {
+        copy_items(tile, target, source);
+        return;
+    }
+    for (int64_t i = 0; i < rows.count; i += 4) {
+        int64_t row = ge_min(i, rows.count - 4);
+        for (int64_t j = 0; j < columns.count; j += 4) {
+            int64_t column = ge_min(j, columns.count - 4);
+            transpose_quads(target + row * rows.target + column * 4, rows.target, 3,
+                            source + row * 4 + column * columns.source, columns.source, 3);
+        }
+    }
+}
+
+/* The same between 2 or 3 planes, which are the rows, and pixels that interleave them. A quad runs
+ * over into the next pixel, so the last pixels go one by one. */
+static void interleave_words(const plane *tile, char *target, const char *source) {
+    const ops_move_axis planes = tile->rows;
+    const ops_move_axis pixels = tile->columns;
+    int64_t left = pixels.count;
+    for (; left > 4 && planes.target == 4; left -= 4, target += 4 * pixels.target, source += 16) {
+        transpose_quads(target, pixels.target, 3, source, planes.source, planes.count - 1);
+    }
+    for (; left > 4; left -= 4, target += 16, source += 4 * pixels.source) {
+        transpose_quads(target, planes.target, planes.count - 1, source, pixels.source, 3);
+    }
+    copy_items(&(plane){planes, {left, pixels.target, pixels.source}, 4}, target, source);
+}
+
+/* ---- Plans ---- */
+
+ops_box ops_box_between(const ge_tensor *target, const ge_tensor *source) {
+    ops_box box = {.rank = target->rank};
+    int64_t strides[GE_MAX_RANK];
+    ge_broadcast_strides(source, target->rank, strides);
+    for (int32_t i = 0; i < target->rank; i++) {
+        box.axes[i] = (ops_move_axis){.count = target->shape[i], .source = strides[i]};
+    }
+    ops_box_pack(&box);
+    return box;
+}
+
+void ops_box_pack(ops_box *box) {
+    int64_t stride = 1;
+    for (int32_t i = box->rank - 1; i >= 0; i--) {
+        box->axes[i].target = stride;
+        stride *= box->axes[i].count;
+    }
+}
+
+/* Lists the axes from the innermost on, without those of one element, and merged where they can
+ * be. Returns their number. */
+static int32_t merge_axes(const ops_box *box, int64_t size, ops_move_axis *axes) {
+    int32_t rank = 0;
+    for (int32_t i = box->rank - 1; i >= 0; i--) {
+        ops_move_axis axis = box->axes[i];
+        if (axis.count == 1) {
+            continue;
+        }
+        axis.target *= size;
+        axis.source *= size;
+        ops_move_axis *inner = &axes[rank > 0 ? rank - 1 : 0];
+        if (rank > 0 && axis.target == inner->target * inner->count &&
+            axis.source == inner->source * inner->count) {
+            inner->count *= axis.count;
+        } else {
+            axes[rank++] = axis;
+        }
+    }
+    return rank;
+}
+
+static void swap_axes(ops_move_axis *a, ops_move_axis *b) {
+    ops_move_axis kept = *a;
+    *a = *b;
+    *b = kept;
+}
+
+static bool is_dense(ops_move_axis axis, int64_t size) {
+    return axis.target == size && axis.source == size;
+}
+
+/* Picks the routine for the plane and the shape of its tiles, and estimates the time of one. */
+static void choose_tiles(ops_move *move) {
+    plane *whole = &move->whole;
+    int64_t size = whole->size;
+    int64_t widest = TILE_BYTES / size;
+    double item_ns = ops_copy_ns(TILE_BYTES) / (double)widest;
+    if (is_dense(whole->columns, size)) {
+        move->copy = copy_rows;
+        widest *= 8;
+    } else if (whole->columns.source == 0 && whole->columns.target == size && 8 % size == 0 &&
+               whole->columns.count >= 8) {
+        move->copy = fill_rows;
+    } else if (size == 4 && whole->columns.target == 4 && whole->rows.source == 4 &&
+               whole->columns.count >= 4 && whole->rows.count >= 4) {
+        move->copy = transpose_words;
+        widest = 256;
+        item_ns *= 1.5;
+    } else {
+        if (whole->columns.count < 8 && whole->rows.count > whole->columns.count) {
+            swap_axes(&whole->rows, &whole->columns);
+        }
+        ops_move_axis rows = whole->rows;
+        int64_t pixel = 4 * rows.count;
+        bool interleaves =
+            size == 4 && (rows.count == 2 || rows.count == 3) &&
+            ((rows.target == 4 && whole->columns.target == pixel && whole->columns.source == 4) ||
+             (rows.source == 4 && whole->columns.source == pixel && whole->columns.target == 4));
+        move->copy = interleaves ? interleave_words : copy_items;
+        widest = ge_max(256, widest / whole->rows.count);
+        item_ns += 0.4;
+    }
+    move->tile_columns = ge_min(whole->columns.count, widest);
+    move->tile_rows =
+        ge_min(whole->rows.count, ge_ceil_div(TILE_BYTES, 16 * move->tile_columns * size) * 16);
+    move->tile_ns = 10 + (double)move->tile_rows * (1 + (double)move->tile_columns * item_ns);
+    move->tile_count = ge_ceil_div(whole->rows.count, move->tile_rows) *
+                       ge_ceil_div(whole->columns.count, move->tile_columns);
+}
+
+ops_move *ops_plan_move(ge_call *call, ge_setup *setup, const ops_box *box, ge_type type) {
+    int64_t size = (int64_t)ge_type_size(type);
+    ops_move_axis list[GE_COUNT_OF(box->axes) + 3];
+    int32_t rank = merge_axes(box, size, list);
+    list[rank] = list[rank + 1] = list[rank + 2] = (ops_move_axis){1, size, size};
+    int32_t outer_rank = rank > 2 ? rank - 2 : 0;
+    ops_move *move = ge_call_allocate(call, sizeof *move + outer_rank * sizeof *list);
+    if (!move) {
+        return NULL;
+    }
+    move->target = box->target * size;
+    move->source = box->source * size;
+    ops_move_axis *axes = list;
+    if (rank <= 1 && is_dense(axes[0], size)) {
+        move->bytes = axes[0].count * size;
+    } else if (is_dense(axes[0], size) && axes[0].count * size <= LINE_BYTES) {
+        size *= axes++->count; /* a short row counts as one item */
+        rank--;
+    }
+    /* Where the columns stride through the source, the rows should use the rest of its lines. */
+    for (int32_t i = 2; i < rank && llabs(axes[0].source) > size; i++) {
+        if (axes[i].source != 0 && llabs(axes[i].source) < llabs(axes[1].source)) {
+            swap_axes(&axes[1], &axes[i]);
+        }
+    }
+    move->whole = (plane){axes[1], axes[0], size};
+    choose_tiles(move);
+    for (int32_t i = 2; i < rank; i++) {
+        move->outer[move->rank++] = axes[i];
+        move->tile_count *= axes[i].count;
+    }
+    setup->cost_ns += (double)move->tile_count * move->tile_ns;
+    return move;
+}
+
+/* ---- Runs ---- */
+
+typedef struct copy_job {
+    const ops_move *move;
+    char *target;
+    const char *source;
+} copy_job;
+
+static void copy_tiles(const ge_call *call, const void *context, int64_t first, int64_t last,
+                       void *scratch) {
+    (void)call, (void)scratch;
+    const copy_job *job = context;
+    const ops_move *move = job->move;
+    const plane *whole = &move->whole;
+    int64_t across = ge_ceil_div(whole->columns.count, move->tile_columns);
+    int64_t down = ge_ceil_div(whole->rows.count, move->tile_rows);
+    plane tile = *whole;
+    for (int64_t index = first; index < last; index++) {
+        int64_t column = index % across * move->tile_columns;
+        int64_t row = index / across % down * move->tile_rows;
+        int64_t target = row * tile.rows.target + column * tile.columns.target;
+        int64_t source = row * tile.rows.source + column * tile.columns.source;
+        for (int64_t i = 0, rest = index / across / down; rest > 0;
+             rest /= move->outer[i++].count) {
+            target += rest % move->outer[i].count * move->outer[i].target;
+            source += rest % move->outer[i].count * move->outer[i].source;
+        }
+        tile.rows.count = ge_min(move->tile_rows, whole->rows.count - row);
+        tile.columns.count = ge_min(move->tile_columns, whole->columns.count - column);
+        move->copy(&tile, job->target + target, job->source + source);
+    }
+}
+
+void ops_run_move(const ge_call *call, const ops_move *move, void *target, const void *source) {
+    copy_job job = {move, (char *)target + move->target, (const char *)source + move->source};
+    if (move->bytes > 0 && job.target == job.source) {
+        return; /* the planner has put it there already */
+    }
+    if (move->tile_count == 1) {
+        move->copy(&move->whole, job.target, job.source);
+    } else {
+        ge_parallel_items(call, move->tile_count, move->tile_ns, false, copy_tiles, &job);
+    }
+}
+
+ge_status ops_add_move(ge_call *call, ge_setup *setup, const ops_box *box, int32_t input,
+                       int32_t output) {
+    const ge_tensor *result = call->out[output];
+    bool is_empty = !result;
+    for (int32_t i = 0; i < box->rank; i++) {
+        is_empty = is_empty || box->axes[i].count == 0;
+    }
+    if (is_empty) {
+        return GE_OK;
+    }
+    ops_move *move = ops_plan_move(call, setup, box, result->type);
+    if (!move) {
+        return GE_NO_MEMORY;
+    }
+    move->input =
+        input >= call->in_count || (input >= 0 && !call->in[input]) ? OPS_FROM_ZERO : input;
+    move->output = output;
+    ops_move *last = call->prepared ? (ops_move *)call->prepared : move;
+    move->next = last->next;
+    last->next = move;
+    call->prepared = move;
+    if (move->input >= 0 && (size_t)move->bytes == ge_tensor_bytes(result)) {
+        ge_call_alias(call, GE_ALIAS_VIEW, input, output, move->source);
+    } else if (move->input >= 0 && (size_t)move->bytes == ge_tensor_bytes(call->in[input])) {
+        ge_call_alias(call, GE_ALIAS_PART, input, output, move->target);
+    }
+    return GE_OK;
+}
+
+ge_status ops_run_moves(ge_call *call) {
+    static const uint64_t zero = 0;
+    const ops_move *last = call->prepared;
+    int64_t work = 0;
+    for (const ops_move *move = last; move; move = move == last ? NULL : move) {
+        move = move->next;
+        if (ge_poll(call, &work, move->tile_count * move->tile_rows * move->tile_columns)) {
+            return GE_CANCELLED;
+        }
+        void *target = call->out[move->output]->data;
+        const void *other = move->input == OPS_FROM_OUTPUT ? target : &zero;
+        ops_run_move(call, move, target, move->input >= 0 ? call->in[move->input]->data : other);
+    }
+    return GE_OK;
+}
+
+ge_status ops_prepare_view(ge_call *call, ge_setup *setup) {
+    setup->cost_ns = ops_copy_ns((int64_t)ge_tensor_bytes(call->in[0]));
+    ge_call_alias(call, GE_ALIAS_VIEW, 0, 0, 0);
+    return GE_OK;
+}
+
+ge_status ops_run_view(ge_call *call) {
+    if (call->out[0]->data != call->in[0]->data) {
+        ops_copy(call, call->out[0]->data, call->in[0]->data,
+                 (int64_t)ge_tensor_bytes(call->in[0]));
+    }
+    return GE_OK;
+}

@@ -1,0 +1,186 @@
+/* Conversion between real numbers and quantised integers. */
+#include "primitives/common.h"
+
+#define BLOCK 256
+
+enum { TO_INTEGERS, TO_REALS };
+
+/* The input as [outer, length, inner], and how the position of its scale follows from that. */
+typedef struct layout {
+    int64_t length, inner, block;
+    int64_t outer_step, block_step, inner_step;
+} layout;
+
+static bool is_per_tensor(const ge_tensor *scale) {
+    return ge_tensor_count(scale) == 1;
+}
+
+static ge_status check_scale(const ge_call *call) {
+    const ge_tensor *x = call->in[0];
+    const ge_tensor *scale = call->in[1];
+    int64_t block;
+    int32_t axis;
+    GE_TRY(ops_read_count(call, "block_size", 0, &block));
+    if (ge_tensor_count(scale) < 0 || x->rank < 0) {
+        return GE_OK;
+    }
+    if (is_per_tensor(scale)) {
+        return ge_check_scalar(call, call->in[2], "the zero point");
+    }
+    GE_TRY(ge_check_axis(call, ge_node_int(call->node, "axis"), x->rank, &axis));
+    ge_tensor wanted = {.rank = 1, .shape = {x->shape[axis]}};
+    if (block) {
+        wanted = *x;
+        wanted.shape[axis] = x->shape[axis] < 0 ? GE_UNKNOWN : ge_ceil_div(x->shape[axis], block);
+    }
+    GE_TRY(ops_expect(call, scale, "the scale", wanted.rank, wanted.shape));
+    return ops_expect(call, call->in[2], "the zero point", scale->rank, scale->shape);
+}
+
+static ge_status infer_quantize(ge_call *call) {
+    int64_t stated = ge_node_int(call->node, "output_dtype");
+    int64_t type = call->in[2] ? call->in[2]->type : stated ? stated : GE_UINT8;
+    if (stated && stated != type) {
+        return ge_call_fail(call, "output_dtype differs from the zero point's type, %s",
+                            ge_type_name(call->in[2]->type));
+    }
+    if (type != GE_UINT8 && type != GE_INT8 && type != GE_UINT16 && type != GE_INT16) {
+        return ge_call_fail(call, "output_dtype must be an 8-bit or 16-bit integer type");
+    }
+    call->out[0]->type = (ge_type)type;
+    ge_copy_shape(call->out[0], call->in[0]);
+    return check_scale(call);
+}
+
+static ge_status infer_dequantize(ge_call *call) {
+    int64_t stated = ge_node_int(call->node, "output_dtype");
+    if (stated && stated != GE_FLOAT32 && stated != GE_FLOAT16) {
+        return ge_call_fail(call, "output_dtype must be float32 or float16");
+    }
+    call->out[0]->type = stated ? (ge_type)stated : call->in[1]->type;
+    ge_copy_shape(call->out[0], call->in[0]);
+    return check_scale(call);
+}
+
+static ge_status prepare(ge_call *call, ge_setup *setup) {
+    const ge_tensor *x = call->in[0];
+    layout plan = {.length = 1, .inner = ge_tensor_count(x), .block = 1};
+    if (!is_per_tensor(call->in[1])) {
+        int32_t axis = ge_node_axis(call, x->rank);
+        int64_t block = ge_node_int(call->node, "block_size");
+        plan.length = x->shape[axis];
+        plan.inner = ge_count_axes(x, axis + 1, x->rank);
+        plan.block_step = 1;
+        if (block) {
+            plan.block = block;
+            plan.outer_step = ge_ceil_div(plan.length, block) * plan.inner;
+            plan.block_step = plan.inner;
+            plan.inner_step = 1;
+        }
+    }
+    setup->cost_ns = 30 + 4.0 * (double)ge_tensor_count(x);
+    return ge_call_keep(call, &plan, sizeof plan);
+}
+
+/* The division is in float32, as in other runtimes, so that near-ties fall the same way. */
+static double quantize(ge_type type, double value, double scale, double zero_point) {
+    return ops_round_to(type, (float)value / (float)scale, zero_point);
+}
+
+static void convert_block(void *context, int64_t index, void *scratch) {
+    (void)scratch;
+    const ge_call *call = context;
+    const layout *plan = call->prepared;
+    int64_t first = index * BLOCK;
+    int64_t count = ge_min(ge_tensor_count(call->in[0]) - first, BLOCK);
+    double values[BLOCK];
+    ops_read(call, call->in[0], first, 1, count, values);
+    for (int64_t i = 0; i < count;) {
+        int64_t line = (first + i) / plan->inner;
+        int64_t within = (first + i) % plan->inner;
+        int64_t position = line / plan->length * plan->outer_step +
+                           line % plan->length / plan->block * plan->block_step +
+                           within * plan->inner_step;
+        double scale = ops_load(call->in[1], position);
+        double zero = ops_load_or(call->in[2], position, 0);
+        int64_t end = ge_min(plan->inner_step ? i + 1 : i + plan->inner - within, count);
+        for (; i < end; i++) {
+            values[i] = ops_variant(call) == TO_REALS
+                            ? (values[i] - zero) * scale
+                            : quantize(call->out[0]->type, values[i], scale, zero);
+        }
+    }
+    ops_write(call, call->out[0], first, 1, count, values);
+}
+
+static ge_status run(ge_call *call) {
+    ge_parallel_for(call, ge_ceil_div(ge_tensor_count(call->in[0]), BLOCK), convert_block, call);
+    return GE_OK;
+}
+
+static ge_status infer_dynamic(ge_call *call) {
+    ge_copy_shape(call->out[0], call->in[0]);
+    for (int32_t i = 1; i < 3; i++) {
+        call->out[i]->rank = 0;
+    }
+    return GE_OK;
+}
+
+static ge_status run_dynamic(ge_call *call) {
+    const float *x = call->in[0]->data;
+    uint8_t *y = call->out[0]->data;
+    int64_t count = ge_tensor_count(call->in[0]);
+    float lowest = 0;
+    float highest = 0;
+    GE_FOR_ELEMENTS(call, i, count) {
+        lowest = x[i] < lowest ? x[i] : lowest;
+        highest = x[i] > highest ? x[i] : highest;
+    }
+    float scale = highest == lowest ? 1 : (highest - lowest) / UINT8_MAX;
+    double zero = quantize(GE_UINT8, -lowest, scale, 0);
+    GE_FOR_ELEMENTS(call, i, count) {
+        y[i] = (uint8_t)quantize(GE_UINT8, x[i], scale, zero);
+    }
+    ops_store(call->out[1], 0, scale);
+    ops_store(call->out[2], 0, zero);
+    return GE_OK;
+}
+
+#define SCALE_LAYOUT "axis:int=1 block_size:int=0 output_dtype?:type"
+
+static const ge_op ops[] = {
+    {.name = "QuantizeLinear",
+     .since = 10,
+     .flags = GE_OP_INFERS_UNRANKED,
+     .inputs = "x:T y_scale:S y_zero_point?:Q",
+     .outputs = "y:Q",
+     .types = "T:float32|float16|int32 S:float32|float16|int32 Q:int8|uint8|int16|uint16",
+     .attributes = SCALE_LAYOUT " saturate:int=1 precision:int=0",
+     .summary = "round(x / scale) + zero_point, saturated; by tensor, axis or block.",
+     .infer = infer_quantize,
+     .kernel = {.run = run, .prepare = prepare},
+     .data = VARIANT(TO_INTEGERS)},
+    {.name = "DequantizeLinear",
+     .since = 10,
+     .flags = GE_OP_INFERS_UNRANKED | GE_OP_FOLDS_LATE,
+     .inputs = "x:Q x_scale:S x_zero_point?:Q",
+     .outputs = "y:T",
+     .types = "Q:int8|uint8|int16|uint16|int32 S:float32|float16 T:float32|float16",
+     .attributes = SCALE_LAYOUT,
+     .summary = "(x - zero_point) * scale; by tensor, axis or block.",
+     .infer = infer_dequantize,
+     .kernel = {.run = run, .prepare = prepare},
+     .data = VARIANT(TO_REALS)},
+    {.name = "DynamicQuantizeLinear",
+     .since = 11,
+     .flags = GE_OP_INFERS_UNRANKED,
+     .inputs = "x:float32",
+     .outputs = "y:uint8 y_scale:float32 y_zero_point:uint8",
+     .summary = "Quantises to the range that the elements and 0 span.",
+     .infer = infer_dynamic,
+     .kernel = {.run = run_dynamic}},
+};
+
+ge_status ops_register_quantize(ge_registry *registry) {
+    return ge_register_ops(registry, ops, GE_COUNT_OF(ops));
+}

@@ -1,0 +1,102 @@
+/* Computes float16 graphs in float32, so that they reach the tuned kernels and the fusions.
+ *
+ * A widened node's results go through ops.Narrow, which the next widened node looks through. So a
+ * value is rounded to float16 only where it leaves the graph, or where the graph says Cast. */
+#include "primitives/families.h"
+
+#define NARROW "ops.Narrow"
+
+/* Ops for which the type itself matters, and the core's own. */
+static const char *const unchanged[] = {"BitCast",        "Cast",    "CastLike", "EyeLike",
+                                        "QuantizeLinear", "Shape",   "Size",     "Call",
+                                        "Case",           "Partial", "Switch",   "While"};
+
+/* Ops that only move elements, and stay narrow unless their neighbours are wide. */
+static const char *const exact[] = {"Concat",         "Expand",          "Flatten",       "Gather",
+                                    "GatherElements", "GatherND",        "Identity",      "Pad",
+                                    "Reshape",        "ScatterElements", "ScatterND",     "Slice",
+                                    "Split",          "Squeeze",         "TensorScatter", "Tile",
+                                    "Transpose",      "Unsqueeze"};
+
+static bool is_among(const ge_node *node, const char *const *names, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        if (ge_node_is(node, names[i])) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool is_half(const ge_value *value) {
+    return value && ge_value_tensor(value)->type == GE_FLOAT16;
+}
+
+/* The float32 value that this one was narrowed from, if it was. */
+static ge_value *wide_source(const ge_value *value) {
+    return ge_node_input(ge_produced_by(value, NARROW), 0);
+}
+
+static bool should_widen(const ge_node *node) {
+    bool reads_half = false;
+    bool follows_wide = false;
+    for (int32_t i = 0; i < ge_node_input_count(node); i++) {
+        if (is_half(ge_node_input(node, i))) {
+            reads_half = true;
+            follows_wide = follows_wide || wide_source(ge_node_input(node, i));
+        }
+    }
+    bool is_foreign = reads_half && strchr(ge_node_op(node), '.');
+    return reads_half && !is_foreign && !is_among(node, unchanged, GE_COUNT_OF(unchanged)) &&
+           (follows_wide || !is_among(node, exact, GE_COUNT_OF(exact)));
+}
+
+static ge_status widen_node(ge_graph *graph, const ge_node *node, const void *data) {
+    (void)data;
+    if (!should_widen(node)) {
+        return GE_OK;
+    }
+    int32_t count = ge_node_input_count(node);
+    ge_value **inputs = ge_graph_allocate(graph, count, sizeof *inputs);
+    for (int32_t i = 0; inputs && i < count; i++) {
+        inputs[i] = ge_node_input(node, i);
+        if (wide_source(inputs[i])) {
+            inputs[i] = wide_source(inputs[i]);
+        } else if (is_half(inputs[i])) {
+            inputs[i] = ge_emit(graph, "Cast", GE_INPUTS(inputs[i]),
+                                GE_ATTRIBUTES(GE_INT("to", GE_FLOAT32)));
+        }
+    }
+    const ge_node *wide = inputs ? ge_emit_like(graph, node, inputs, count) : NULL;
+    for (int32_t i = 0; wide && i < ge_node_output_count(node); i++) {
+        ge_value *result = ge_node_output(wide, i);
+        if (is_half(ge_node_output(node, i)) && !is_half(result)) {
+            result = ge_emit(graph, NARROW, GE_INPUTS(result), GE_NO_ATTRIBUTES);
+        }
+        ge_graph_replace(graph, ge_node_output(node, i), result);
+    }
+    return GE_OK;
+}
+
+static ge_status skip_narrowing(ge_graph *graph, const ge_node *node, const void *data) {
+    (void)data;
+    ge_value *source = wide_source(ge_node_input(node, 0));
+    if (source && ge_node_int(node, "to") == GE_FLOAT32) {
+        ge_graph_replace(graph, ge_node_output(node, 0), source);
+    } else if (source && ge_node_int(node, "to") == GE_FLOAT16) {
+        /* Simplification drops such a Cast too, and both ways must round at the same places. */
+        ge_graph_replace(graph, ge_node_output(node, 0), ge_node_input(node, 0));
+    }
+    return GE_OK;
+}
+
+ge_status ops_register_widen(ge_registry *registry) {
+    static const ge_op narrow =
+        OP(NARROW, 1, "wide:float32", "narrow:float16", "", "", "Rounds a result to float16.",
+           .flags = GE_OP_PRIVATE, .kernel = {.run = ops_run_cast, .prepare = ops_prepare_cast});
+    static const ge_rewrite rewrites[] = {
+        {"widen float16", NULL, GE_STAGE_LOWER, widen_node, NULL},
+        {"skip narrowing", "Cast", GE_STAGE_LOWER, skip_narrowing, NULL},
+    };
+    GE_TRY(ge_register_ops(registry, &narrow, 1));
+    return ge_register_rewrites(registry, rewrites, GE_COUNT_OF(rewrites));
+}

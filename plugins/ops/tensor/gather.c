@@ -1,0 +1,215 @@
+/* Ops that read the elements at given indices. */
+#include "indices.h"
+#include "primitives/families.h"
+#include "primitives/strided_copy.h"
+
+ge_status ops_check_indices(const ge_call *call, int32_t first_axis, int64_t depth) {
+    const ge_tensor *indices = call->in[1];
+    int64_t tuples = ge_tensor_count(indices) / ge_max(depth, 1);
+    for (int32_t k = 0; k < depth; k++) {
+        int64_t length = call->in[0]->shape[first_axis + k];
+        GE_FOR_ELEMENTS(call, tuple, tuples) {
+            int64_t i = tuple * depth + k;
+            if ((uint64_t)ops_position(indices, i, length) >= (uint64_t)length) {
+                return ge_call_fail(call, "index %" PRId64 " is out of range for axis %d of %s",
+                                    ops_load_int(indices, i), first_axis + k,
+                                    GE_SHAPE_TEXT(call->in[0]));
+            }
+        }
+    }
+    return tuples > GE_POLL_INTERVAL ? ops_status(call) : GE_OK;
+}
+
+/* ---- Gather ---- */
+
+static ge_status infer_gather(ge_call *call) {
+    const ge_tensor *x = call->in[0];
+    const ge_tensor *indices = call->in[1];
+    ge_tensor *y = call->out[0];
+    int32_t axis;
+    GE_TRY(ge_check_node_axis(call, &axis));
+    GE_TRY(ge_set_rank(call, y, x->rank - 1 + indices->rank));
+    for (int32_t i = 0; i < y->rank; i++) {
+        y->shape[i] = i < axis                   ? x->shape[i]
+                      : i < axis + indices->rank ? indices->shape[i - axis]
+                                                 : x->shape[i + 1 - indices->rank];
+    }
+    return GE_OK;
+}
+
+typedef struct gather_plan {
+    int32_t axis;
+    int64_t length, index_count, slice_count, slice_bytes;
+} gather_plan;
+
+static void gather_slices(const ge_call *call, const void *context, int64_t first, int64_t last,
+                          void *scratch) {
+    (void)scratch;
+    const gather_plan plan = *(const gather_plan *)context;
+    const ge_tensor indices = *call->in[1];
+    char *target = call->out[0]->data;
+    int64_t block_bytes = plan.length * plan.slice_bytes;
+    const char *block = (const char *)call->in[0]->data + first / plan.index_count * block_bytes;
+    for (int64_t slice = first, i = first % plan.index_count; slice < last; slice++) {
+        ops_copy(call, target + slice * plan.slice_bytes,
+                 block + ops_position(&indices, i, plan.length) * plan.slice_bytes,
+                 plan.slice_bytes);
+        if (++i == plan.index_count) {
+            i = 0;
+            block += block_bytes;
+        }
+    }
+}
+
+static ge_status run_gather(ge_call *call) {
+    const gather_plan *plan = call->prepared;
+    GE_TRY(ops_check_indices(call, plan->axis, 1));
+    ge_parallel_items(call, plan->slice_count, ops_copy_ns(plan->slice_bytes), false, gather_slices,
+                      plan);
+    return GE_OK;
+}
+
+static ge_status prepare_gather(ge_call *call, ge_setup *setup) {
+    const ge_tensor *x = call->in[0];
+    const ge_tensor *indices = call->in[1];
+    int32_t axis = ge_node_axis(call, x->rank);
+    ge_axis_view around = ge_view_around_axis(x, axis);
+    int64_t count = ge_tensor_count(indices);
+    int64_t position = count == 1 && indices->data ? ops_position(indices, 0, around.length) : -1;
+    if (position >= 0 && position < around.length &&
+        ge_value_is_constant(ge_node_input(call->node, 1))) {
+        ops_box box = {
+            2,
+            0,
+            position * around.inner,
+            {{around.outer, around.inner, around.length * around.inner}, {around.inner, 1, 1}}};
+        setup->run = ops_run_moves;
+        return ops_add_move(call, setup, &box, 0, 0);
+    }
+    gather_plan plan = {axis, around.length, count, around.outer * count,
+                        around.inner * (int64_t)ge_type_size(x->type)};
+    setup->cost_ns = 10 + (double)plan.slice_count * ops_copy_ns(plan.slice_bytes);
+    return ge_call_keep(call, &plan, sizeof plan);
+}
+
+/* ---- GatherElements ---- */
+
+ge_status ops_check_elements(const ge_call *call) {
+    const ge_tensor *x = call->in[0];
+    const ge_tensor *indices = call->in[1];
+    int32_t axis;
+    GE_TRY(ge_check_node_axis(call, &axis));
+    bool fits = indices->rank == x->rank;
+    for (int32_t i = 0; fits && i < x->rank; i++) {
+        fits = i == axis || x->shape[i] < 0 || indices->shape[i] <= x->shape[i];
+    }
+    return fits ? GE_OK
+                : ge_call_fail(call, "indices of the shape %s do not fit data of the shape %s",
+                               GE_SHAPE_TEXT(indices), GE_SHAPE_TEXT(x));
+}
+
+void ops_walk_elements(const ge_call *call, int32_t axis, ops_walk *walk) {
+    ops_walk_start(walk, call->in[1]);
+    ge_broadcast_strides(call->in[0], walk->rank, walk->strides[1]);
+    walk->strides[1][axis] = 0;
+    ops_walk_collapse(walk);
+}
+
+static ge_status infer_elements(ge_call *call) {
+    ge_copy_shape(call->out[0], call->in[1]);
+    return ops_check_elements(call);
+}
+
+static ge_status gather_run(const ge_call *call, const ops_run *run, const void *context) {
+    const ge_axis_view around = *(const ge_axis_view *)context;
+    const ge_tensor indices = *call->in[1];
+    int64_t size = (int64_t)ge_type_size(call->in[0]->type);
+    char *target = ops_at(call->out[0], run->start[0]);
+    const char *source = ops_at(call->in[0], run->start[1]);
+    for (int64_t i = 0, step = run->step[1]; i < run->count; i++) {
+        int64_t position = ops_position(&indices, run->start[0] + i, around.length);
+        ops_copy_bytes(target + i * size, source + (i * step + position * around.inner) * size,
+                       size);
+    }
+    return GE_OK;
+}
+
+static ge_status run_elements(ge_call *call) {
+    int32_t axis = ge_node_axis(call, call->in[0]->rank);
+    GE_TRY(ops_check_indices(call, axis, 1));
+    ge_axis_view around = ge_view_around_axis(call->in[0], axis);
+    ops_walk walk;
+    ops_walk_elements(call, axis, &walk);
+    return ops_walk_visit(call, &walk, gather_run, &around);
+}
+
+/* ---- GatherND ---- */
+
+ge_status ops_slices_shape(const ge_call *call, int64_t batch_rank, ge_tensor *slices) {
+    const ge_tensor *x = call->in[0];
+    const ge_tensor *indices = call->in[1];
+    int32_t last = indices->rank - 1;
+    bool fits = batch_rank >= 0 && batch_rank <= last && batch_rank <= x->rank &&
+                indices->shape[last] <= x->rank - batch_rank;
+    ge_copy_shape(slices, indices);
+    for (int32_t i = 0; fits && i < batch_rank; i++) {
+        fits = ge_unify_dimension(&slices->shape[i], x->shape[i]);
+    }
+    if (!fits) {
+        return ge_call_fail(call, "indices of the shape %s do not fit data of the shape %s",
+                            GE_SHAPE_TEXT(indices), GE_SHAPE_TEXT(x));
+    }
+    int64_t addressed = batch_rank + indices->shape[last];
+    ge_tensor leading = *slices;
+    GE_TRY(ge_set_rank(call, slices,
+                       indices->shape[last] < 0 ? GE_UNKNOWN : last + x->rank - addressed));
+    for (int32_t i = 0; i < slices->rank; i++) {
+        slices->shape[i] = i < last ? leading.shape[i] : x->shape[addressed + i - last];
+    }
+    return GE_OK;
+}
+
+int64_t ops_slice_position(const ge_call *call, int32_t first_axis, int64_t batch, int64_t slice) {
+    const ge_tensor *indices = call->in[1];
+    int64_t depth = indices->shape[indices->rank - 1];
+    for (int64_t k = 0; k < depth; k++) {
+        int64_t length = call->in[0]->shape[first_axis + k];
+        batch = batch * length + ops_position(indices, slice * depth + k, length);
+    }
+    return batch;
+}
+
+static ge_status infer_slices(ge_call *call) {
+    return ops_slices_shape(call, ge_node_int(call->node, "batch_dims"), call->out[0]);
+}
+
+static ge_status run_slices(ge_call *call) {
+    const ge_tensor *x = call->in[0];
+    const ge_tensor *indices = call->in[1];
+    int32_t batch_rank = (int32_t)ge_node_int(call->node, "batch_dims");
+    int32_t depth = (int32_t)indices->shape[indices->rank - 1];
+    GE_TRY(ops_check_indices(call, batch_rank, depth));
+    int64_t inner = ge_count_axes(x, batch_rank + depth, x->rank);
+    int64_t per_batch = ge_count_axes(indices, batch_rank, indices->rank - 1);
+    GE_FOR_ROWS(call, i, ge_count_axes(indices, 0, indices->rank - 1), depth + inner) {
+        int64_t position = ops_slice_position(call, batch_rank, i / per_batch, i);
+        ops_copy(call, ops_at(call->out[0], i * inner), ops_at(x, position * inner),
+                 inner * (int64_t)ge_type_size(x->type));
+    }
+    return GE_OK;
+}
+
+#define GATHER(NAME, SINCE, ATTRIBUTE_LIST, SUMMARY, ...)                                          \
+    OP(NAME, SINCE, "data:T indices:I", "output:T", INDEXED_TYPES, ATTRIBUTE_LIST,                 \
+       SUMMARY " An index out of range is an error.", .flags = GE_OP_SELECTS, __VA_ARGS__)
+
+static const ge_op ops[] = {
+    GATHER("Gather", 1, "axis:int=0", "The slices at the indices along an axis.",
+           .infer = infer_gather, .kernel = {.run = run_gather, .prepare = prepare_gather}),
+    GATHER("GatherElements", 11, "axis:int=0", "For each index, the element there along an axis.",
+           .infer = infer_elements, COSTS(run_elements, 2)),
+    GATHER("GatherND", 11, "batch_dims:int=0", "The slices that tuples of indices address.",
+           .infer = infer_slices, COSTS(run_slices, 1)),
+};
+
+OPS_FAMILY(gather, ops);

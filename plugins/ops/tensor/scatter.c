@@ -1,0 +1,220 @@
+/* Ops that write elements at given indices into a copy of a tensor. */
+#include "indices.h"
+#include "primitives/families.h"
+#include "primitives/strided_copy.h"
+
+#include <math.h>
+
+enum { REPLACE, ADD, MULTIPLY, MAXIMUM, MINIMUM, MEAN };
+
+/* For MEAN, scratch has one for each element: of its old value and its updates so far. */
+typedef struct tally {
+    int64_t count;
+    double sum;
+    uint64_t remainder; /* what rounding the mean of integers down has left over */
+} tally;
+
+static void average(const ge_tensor *y, int64_t to, tally *seen, const ge_tensor *updates,
+                    int64_t from) {
+    int64_t count = ++seen->count + 1;
+    if (ge_type_is_float(y->type)) {
+        seen->sum += ops_load(updates, from) + (count == 2 ? ops_load(y, to) : 0);
+        ops_store(y, to, seen->sum / (double)count);
+        return;
+    }
+    /* Moves the mean by a share of the difference, since the sum may not fit 64 bits. */
+    uint64_t bias = ge_type_is_signed(y->type) ? UINT64_C(1) << 63 : 0;
+    uint64_t mean = (uint64_t)ops_load_int(y, to) + bias;
+    uint64_t value = (uint64_t)ops_load_int(updates, from) + bias;
+    uint64_t rest = seen->remainder + count + value % count - mean % count;
+    mean += value / count - mean / count + rest / count - 1;
+    seen->remainder = rest % count;
+    ops_store_int(y, to, (int64_t)(mean - bias));
+}
+
+static double combine_reals(int64_t reduction, double old, double update) {
+    if (reduction == ADD || reduction == MULTIPLY) {
+        return reduction == ADD ? old + update : old * update;
+    }
+    return isnan(update) || (reduction == MAXIMUM ? update > old : update < old) ? update : old;
+}
+
+static uint64_t combine_integers(int64_t reduction, uint64_t old, uint64_t update, bool is_signed) {
+    if (reduction == ADD || reduction == MULTIPLY) {
+        return reduction == ADD ? old + update : old * update;
+    }
+    bool is_greater = is_signed ? (int64_t)update > (int64_t)old : update > old;
+    return is_greater == (reduction == MAXIMUM) ? update : old;
+}
+
+static void combine(const ge_call *call, int64_t reduction, int64_t to, int64_t from) {
+    const ge_tensor *y = call->out[0];
+    const ge_tensor *updates = call->in[2];
+    if (reduction == MEAN) {
+        average(y, to, (tally *)call->scratch + to, updates, from);
+    } else if (ge_type_is_float(y->type)) {
+        ops_store(y, to, combine_reals(reduction, ops_load(y, to), ops_load(updates, from)));
+    } else {
+        ops_store_int(y, to,
+                      (int64_t)combine_integers(reduction, ops_load_int(y, to),
+                                                ops_load_int(updates, from),
+                                                ge_type_is_signed(y->type)));
+    }
+}
+
+/* Applies `count` updates from `from` on to the output from `to` on. */
+static void update(const ge_call *call, int64_t reduction, int64_t to, int64_t from,
+                   int64_t count) {
+    const ge_tensor *y = call->out[0];
+    const ge_tensor *updates = call->in[2];
+    if (reduction == REPLACE) {
+        ops_copy(call, ops_at(y, to), ops_at(updates, from),
+                 count * (int64_t)ge_type_size(y->type));
+        return;
+    }
+    GE_FOR_ELEMENTS(call, i, count) {
+        combine(call, reduction, to + i, from + i);
+    }
+}
+
+static size_t tally_bytes(const ge_call *call) {
+    bool averages = ge_node_int(call->node, "reduction") == MEAN;
+    return averages ? ge_tensor_count(call->in[0]) * sizeof(tally) : 0;
+}
+
+static ge_status start_output(ge_call *call) {
+    ops_clear(call, call->scratch, (int64_t)tally_bytes(call));
+    GE_TRY(ops_run_view(call));
+    return ops_status(call);
+}
+
+static ge_status prepare_scatter(ge_call *call, ge_setup *setup) {
+    setup->scratch_bytes = tally_bytes(call);
+    const ge_value *data = ge_node_input(call->node, 0);
+    if (data != ge_node_input(call->node, 1) && data != ge_node_input(call->node, 2)) {
+        ge_call_alias(call, GE_ALIAS_IN_PLACE, 0, 0, 0);
+    }
+    setup->cost_ns = 50 + ops_copy_ns((int64_t)ge_tensor_bytes(call->in[0])) +
+                     3 * (double)ge_tensor_count(call->in[1]);
+    return GE_OK;
+}
+
+static ge_status infer_elements(ge_call *call) {
+    ge_tensor indices = *call->in[1];
+    ge_copy_shape(call->out[0], call->in[0]);
+    GE_TRY(ops_check_elements(call));
+    return ops_match_shape(call, &indices, call->in[2], -1);
+}
+
+typedef struct element_job {
+    ge_axis_view around;
+    int64_t reduction;
+} element_job;
+
+static ge_status scatter_run(const ge_call *call, const ops_run *run, const void *context) {
+    const element_job job = *(const element_job *)context;
+    int64_t size = (int64_t)ge_type_size(call->out[0]->type);
+    char *y = call->out[0]->data;
+    const char *updates = call->in[2]->data;
+    for (int64_t i = 0, from = run->start[0]; i < run->count; i++, from++) {
+        int64_t position = ops_position(call->in[1], from, job.around.length);
+        int64_t to = run->start[1] + i * run->step[1] + position * job.around.inner;
+        if (job.reduction == REPLACE) {
+            ops_copy_bytes(y + to * size, updates + from * size, size);
+        } else {
+            combine(call, job.reduction, to, from);
+        }
+    }
+    return GE_OK;
+}
+
+static ge_status run_elements(ge_call *call) {
+    int32_t axis = ge_node_axis(call, call->in[0]->rank);
+    GE_TRY(ops_check_indices(call, axis, 1));
+    GE_TRY(start_output(call));
+    element_job job = {ge_view_around_axis(call->in[0], axis),
+                       ge_node_int(call->node, "reduction")};
+    ops_walk walk;
+    ops_walk_elements(call, axis, &walk);
+    return ops_walk_visit(call, &walk, scatter_run, &job);
+}
+
+static ge_status infer_slices(ge_call *call) {
+    ge_tensor slices;
+    ge_copy_shape(call->out[0], call->in[0]);
+    GE_TRY(ops_slices_shape(call, 0, &slices));
+    return slices.rank < 0 ? GE_OK : ops_match_shape(call, &slices, call->in[2], -1);
+}
+
+static ge_status run_slices(ge_call *call) {
+    const ge_tensor *indices = call->in[1];
+    int32_t depth = (int32_t)indices->shape[indices->rank - 1];
+    GE_TRY(ops_check_indices(call, 0, depth));
+    GE_TRY(start_output(call));
+    int64_t reduction = ge_node_int(call->node, "reduction");
+    int64_t inner = ge_count_axes(call->in[0], depth, call->in[0]->rank);
+    GE_FOR_ROWS(call, i, ge_count_axes(indices, 0, indices->rank - 1), depth + inner) {
+        update(call, reduction, ops_slice_position(call, 0, 0, i) * inner, i * inner, inner);
+    }
+    return GE_OK;
+}
+
+static ge_status infer_cache(ge_call *call) {
+    ge_tensor *y = call->out[0];
+    const ge_tensor *rows = call->in[1];
+    int32_t axis;
+    GE_TRY(ge_check_node_axis(call, &axis));
+    ge_copy_shape(y, call->in[0]);
+    GE_TRY(ops_match_shape(call, y, rows, axis));
+    if (axis == 0 || (y->shape[axis] >= 0 && rows->shape[axis] > y->shape[axis])) {
+        return ge_call_fail(call, "the update %s does not fit along axis %d of the cache %s",
+                            GE_SHAPE_TEXT(rows), axis, GE_SHAPE_TEXT(y));
+    }
+    ge_tensor batch = {.rank = 1, .shape = {y->shape[0]}};
+    return call->in[2] ? ops_match_shape(call, &batch, call->in[2], -1) : GE_OK;
+}
+
+static ge_status run_cache(ge_call *call) {
+    const ge_tensor *y = call->out[0];
+    int32_t axis = ge_node_axis(call, y->rank);
+    ge_axis_view around = ge_view_around_axis(y, axis);
+    int64_t rows = call->in[1]->shape[axis];
+    bool is_circular = ge_node_int(call->node, "mode");
+    GE_TRY(ops_run_view(call));
+    GE_FOR_ROWS(call, i, around.outer, rows * around.inner) {
+        int64_t start =
+            call->in[2] ? ops_load_int(call->in[2], i / (around.outer / y->shape[0])) : 0;
+        if (!is_circular && (start < 0 || start > around.length - rows)) {
+            return ge_call_fail(
+                call, "%" PRId64 " rows from index %" PRId64 " on do not fit a cache of %" PRId64,
+                rows, start, around.length);
+        }
+        GE_FOR_ROWS(call, row, rows, around.inner) {
+            int64_t place = (start % around.length + around.length + row) % around.length;
+            ops_copy(call, ops_at(y, (i * around.length + place) * around.inner),
+                     ops_at(call->in[1], (i * rows + row) * around.inner),
+                     around.inner * (int64_t)ge_type_size(y->type));
+        }
+    }
+    return GE_OK;
+}
+
+#define SCATTER(NAME, SINCE, ATTRIBUTE_LIST, SUMMARY, FORM)                                        \
+    OP(NAME, SINCE, "data:T indices:I updates:T", "output:T", INDEXED_TYPES, ATTRIBUTE_LIST,       \
+       SUMMARY " An index out of range is an error.", .infer = infer_##FORM,                       \
+       .kernel = {.run = run_##FORM, .prepare = prepare_scatter})
+#define REDUCTION "reduction:none|add|mul|max|min|mean=none"
+
+static const ge_op ops[] = {
+    SCATTER("Scatter", 9, "axis:int=0", "The older name of ScatterElements.", elements),
+    SCATTER("ScatterElements", 11, "axis:int=0 " REDUCTION,
+            "For each index in turn, updates the element there along an axis.", elements),
+    SCATTER("ScatterND", 11, REDUCTION,
+            "Updates in turn the slices that tuples of indices address.", slices),
+    OP("TensorScatter", 24, "past_cache:T update:T write_indices?:int64", "present_cache:T",
+       "T:any", "axis:int=-2 mode:linear|circular=linear",
+       "Writes rows into a cache, from an index of its own for each item of the batch.",
+       .infer = infer_cache, .kernel = {.run = run_cache, .prepare = prepare_scatter}),
+};
+
+OPS_FAMILY(scatter, ops);

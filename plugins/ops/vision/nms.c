@@ -1,0 +1,155 @@
+/* NonMaxSuppression: keeps the best boxes of each class that do not overlap a better one. */
+#include "primitives/common.h"
+
+enum { IN_BOXES, IN_SCORES, IN_LIMIT, IN_OVERLAP, IN_THRESHOLD };
+
+typedef struct box {
+    float low[2], high[2];
+} box;
+
+/* The boxes of one class that wait for their turn, in a binary heap with the best at the top. */
+typedef struct queue {
+    const float *scores;
+    int64_t *boxes;
+    int64_t count;
+} queue;
+
+static ge_status infer(ge_call *call) {
+    static const char *const names[] = {"max_output_boxes_per_class", "iou_threshold",
+                                        "score_threshold"};
+    const ge_tensor *boxes = call->in[IN_BOXES];
+    GE_TRY(ops_expect(call, boxes, "boxes", GE_COUNTED(GE_UNKNOWN, GE_UNKNOWN, 4)));
+    GE_TRY(ops_expect(call, call->in[IN_SCORES], "scores",
+                      GE_COUNTED(ge_dimension(boxes, 0), GE_UNKNOWN, ge_dimension(boxes, 1))));
+    for (size_t i = 0; i < GE_COUNT_OF(names); i++) {
+        GE_TRY(ge_check_scalar(call, call->in[IN_LIMIT + i], names[i]));
+    }
+    ge_set_shape(call->out[0], GE_COUNTED(GE_UNKNOWN, 3));
+    return GE_OK;
+}
+
+static ge_status prepare(ge_call *call, ge_setup *setup) {
+    const ge_tensor *scores = call->in[IN_SCORES];
+    int64_t count = ge_tensor_count(scores);
+    setup->scratch_bytes = ops_doubles(count ? count + scores->shape[2] : 0);
+    return GE_OK;
+}
+
+static box load_box(const float *values, bool is_centered) {
+    box result;
+    for (int axis = 0; axis < 2; axis++) {
+        float a = values[axis];
+        float b = values[axis + 2];
+        result.low[axis] = is_centered ? a - b / 2 : a < b ? a : b;
+        result.high[axis] = is_centered ? a + b / 2 : a < b ? b : a;
+    }
+    return result;
+}
+
+static float area(const box *of) {
+    float height = of->high[0] - of->low[0];
+    float width = of->high[1] - of->low[1];
+    return height > 0 && width > 0 ? height * width : 0;
+}
+
+static bool overlaps(const box *a, const box *b, float threshold) {
+    box both;
+    for (int axis = 0; axis < 2; axis++) {
+        both.low[axis] = a->low[axis] > b->low[axis] ? a->low[axis] : b->low[axis];
+        both.high[axis] = a->high[axis] < b->high[axis] ? a->high[axis] : b->high[axis];
+    }
+    float shared = area(&both);
+    return shared > 0 && shared / (area(a) + area(b) - shared) > threshold;
+}
+
+static bool precedes(const queue *waiting, int64_t a, int64_t b) {
+    return waiting->scores[a] > waiting->scores[b] ||
+           (waiting->scores[a] == waiting->scores[b] && a < b);
+}
+
+static void sink(queue *waiting, int64_t slot, int64_t moved) {
+    int64_t *boxes = waiting->boxes;
+    for (int64_t child = 2 * slot + 1; child < waiting->count; child = 2 * slot + 1) {
+        child += child + 1 < waiting->count && precedes(waiting, boxes[child + 1], boxes[child]);
+        if (!precedes(waiting, boxes[child], moved)) {
+            break;
+        }
+        boxes[slot] = boxes[child];
+        slot = child;
+    }
+    boxes[slot] = moved;
+}
+
+static void fill_queue(const ge_call *call, queue *waiting, int64_t count) {
+    const ge_tensor *threshold = call->in[IN_THRESHOLD];
+    float least = (float)ops_load_or(threshold, 0, 0);
+    GE_FOR_ELEMENTS(call, i, count) {
+        waiting->boxes[waiting->count] = i;
+        waiting->count += !threshold || waiting->scores[i] > least;
+    }
+    GE_FOR_ROWS(call, i, waiting->count / 2, 8) {
+        int64_t slot = waiting->count / 2 - 1 - i;
+        sink(waiting, slot, waiting->boxes[slot]);
+    }
+}
+
+/* Lists the positions of the scores that one class of one image keeps, and returns how many. */
+static int64_t select_boxes(const ge_call *call, int64_t line, int64_t *kept) {
+    const ge_tensor *scores = call->in[IN_SCORES];
+    int64_t count = scores->shape[2];
+    const float *boxes = ops_at(call->in[IN_BOXES], line / scores->shape[1] * count * 4);
+    bool is_centered = ge_node_int(call->node, "center_point_box");
+    int64_t limit = call->in[IN_LIMIT] ? ops_load_int(call->in[IN_LIMIT], 0) : 0;
+    float threshold = (float)ops_load_or(call->in[IN_OVERLAP], 0, 0);
+    queue waiting = {.scores = ops_at(scores, line * count), .boxes = call->scratch};
+    int64_t kept_count = 0;
+    fill_queue(call, &waiting, count);
+    while (waiting.count > 0 && kept_count < limit && !ge_call_cancelled(call)) {
+        int64_t best = waiting.boxes[0];
+        box candidate = load_box(boxes + 4 * best, is_centered);
+        bool is_suppressed = false;
+        waiting.count--;
+        sink(&waiting, 0, waiting.boxes[waiting.count]);
+        for (int64_t i = 0; i < kept_count && !is_suppressed; i++) {
+            box better = load_box(boxes + 4 * (kept[i] - line * count), is_centered);
+            is_suppressed = overlaps(&candidate, &better, threshold);
+        }
+        if (!is_suppressed) {
+            kept[kept_count++] = line * count + best;
+        }
+    }
+    return kept_count;
+}
+
+static ge_status run(ge_call *call) {
+    const ge_tensor *scores = call->in[IN_SCORES];
+    if (ge_tensor_count(scores) == 0) {
+        return ge_call_allocate_output(call, 0, GE_COUNTED(0, 3));
+    }
+    int64_t *kept = (int64_t *)call->scratch + scores->shape[2];
+    int64_t count = 0;
+    GE_FOR_ROWS(call, line, ge_count_axes(scores, 0, 2), scores->shape[2] + 16) {
+        count += select_boxes(call, line, kept + count);
+    }
+    GE_TRY(ge_call_allocate_output(call, 0, GE_COUNTED(count, 3)));
+    GE_FOR_ROWS(call, i, count, 3) {
+        ops_unravel(kept[i], 3, scores->shape, ops_at(call->out[0], 3 * i));
+    }
+    return GE_OK;
+}
+
+static const ge_op suppression = {
+    .name = "NonMaxSuppression",
+    .since = 10,
+    .flags = GE_OP_INFERS_UNRANKED,
+    .inputs = "boxes:float32 scores:float32 max_output_boxes_per_class?:int64 "
+              "iou_threshold?:float32 score_threshold?:float32",
+    .outputs = "selected_indices:int64",
+    .attributes = "center_point_box:int=0",
+    .summary = "The image, class and number of each box that overlaps no better one.",
+    .infer = infer,
+    .kernel = {.run = run, .prepare = prepare}};
+
+ge_status ops_register_suppression(ge_registry *registry) {
+    return ge_register_ops(registry, &suppression, 1);
+}

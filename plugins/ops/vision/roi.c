@@ -1,0 +1,210 @@
+/* Pools over regions of interest: RoiAlign and MaxRoiPool. */
+#include "primitives/common.h"
+
+/* ---- RoiAlign ---- */
+
+enum { AVERAGE, MAXIMUM };
+
+/* One axis of a region. */
+typedef struct division {
+    float start, bin;
+    int64_t samples; /* in each bin */
+} division;
+
+static ge_status check_operands(const ge_call *call, int64_t columns) {
+    GE_TRY(ops_expect(call, call->in[0], "X",
+                      GE_COUNTED(GE_UNKNOWN, GE_UNKNOWN, GE_UNKNOWN, GE_UNKNOWN)));
+    return ops_expect(call, call->in[1], "rois", GE_COUNTED(GE_UNKNOWN, columns));
+}
+
+static ge_status infer_align(ge_call *call) {
+    int64_t height;
+    int64_t width;
+    int64_t samples;
+    GE_TRY(check_operands(call, 4));
+    GE_TRY(ops_read_count(call, "output_height", 1, &height));
+    GE_TRY(ops_read_count(call, "output_width", 1, &width));
+    GE_TRY(ops_read_count(call, "sampling_ratio", INT32_MIN, &samples));
+    int64_t regions = call->in[1]->shape[0];
+    ge_set_shape(call->out[0], GE_COUNTED(regions, call->in[0]->shape[1], height, width));
+    return ops_expect(call, call->in[2], "batch_indices", GE_COUNTED(regions));
+}
+
+/* In float32, so that a whole number of samples comes out as in other runtimes. */
+static division divide_region(const ge_call *call, int64_t region, int axis) {
+    bool is_centered = ge_node_int(call->node, "coordinate_transformation_mode");
+    float scale = (float)ge_node_float(call->node, "spatial_scale");
+    float shift = is_centered ? 0.5F : 0;
+    float start = (float)ops_load(call->in[1], 4 * region + 1 - axis) * scale - shift;
+    float size = (float)ops_load(call->in[1], 4 * region + 3 - axis) * scale - shift - start;
+    float bin = (is_centered ? size : fmaxf(size, 1)) / (float)call->out[0]->shape[2 + axis];
+    int64_t samples = ge_node_int(call->node, "sampling_ratio");
+    return (division){start, bin,
+                      samples > 0 ? samples : (int64_t)fminf(fmaxf(ceilf(bin), 0), 0x1p31F)};
+}
+
+/* Within one element of the image, a sample moves to its edge. Its place is found in float32, as
+ * in other runtimes, so that the same samples lie just that far out. */
+static ops_taps find_taps(const division *along, int64_t bin, int64_t sample, int64_t size) {
+    float at = along->start + (float)bin * along->bin +
+               ((float)sample + 0.5F) * along->bin / (float)along->samples;
+    if (!(at >= -1 && at <= (float)size)) {
+        return (ops_taps){0};
+    }
+    return ops_linear_taps(fmin(fmaxf(at, 0), (double)size - 1), size);
+}
+
+/* ONNX takes the largest of the four weighted neighbours, and not of their sum. */
+static double largest_share(const ge_tensor *x, int64_t plane, const ops_taps *taps) {
+    double largest = taps[0].count * taps[1].count == 4 ? -INFINITY : 0;
+    for (int32_t i = 0; i < taps[0].count; i++) {
+        for (int32_t k = 0; k < taps[1].count; k++) {
+            int64_t position =
+                (plane * x->shape[2] + taps[0].index[i]) * x->shape[3] + taps[1].index[k];
+            largest = fmax(largest, taps[0].weight[i] * taps[1].weight[k] * ops_load(x, position));
+        }
+    }
+    return largest;
+}
+
+/* A task takes up to OPS_PLANES channels of one region. */
+static void align_planes(void *context, int64_t index, void *scratch) {
+    (void)scratch;
+    const ge_call *call = context;
+    const ge_tensor *x = call->in[0];
+    const ge_tensor *y = call->out[0];
+    int64_t blocks = ge_ceil_div(x->shape[1], OPS_PLANES);
+    int64_t region = index / blocks, channel = index % blocks * OPS_PLANES;
+    ops_planes planes = {x, ops_load_int(call->in[2], region) * x->shape[1] + channel,
+                         ge_min(x->shape[1] - channel, OPS_PLANES), 2, x->shape + 2};
+    bool takes_maximum = ge_node_int(call->node, "mode") == MAXIMUM;
+    division down = divide_region(call, region, 0);
+    division across = divide_region(call, region, 1);
+    int64_t samples = down.samples * across.samples;
+    int64_t bins = y->shape[2] * y->shape[3];
+    for (int64_t bin = 0; bin < bins && !ge_call_cancelled(call); bin++) {
+        double results[OPS_PLANES];
+        for (int64_t k = 0; k < planes.count; k++) {
+            results[k] = takes_maximum && samples ? -INFINITY : 0;
+        }
+        GE_FOR_ROWS(call, i, samples, 4 * planes.count) {
+            ops_taps taps[] = {
+                find_taps(&down, bin / y->shape[3], i / across.samples, x->shape[2]),
+                find_taps(&across, bin % y->shape[3], i % across.samples, x->shape[3])};
+            if (!takes_maximum) {
+                ops_sample(&planes, taps, 1 / (double)samples, results);
+            }
+            for (int64_t k = 0; takes_maximum && k < planes.count; k++) {
+                results[k] = fmax(results[k], largest_share(x, planes.first + k, taps));
+            }
+        }
+        ops_write(call, y, (region * x->shape[1] + channel) * bins + bin, bins, planes.count,
+                  results);
+    }
+}
+
+static ge_status run_align(ge_call *call) {
+    const ge_tensor *x = call->in[0];
+    /* The time grows with a region's area, which nothing else bounds. */
+    int64_t most = 16 * ge_max(ge_max(x->shape[2], x->shape[3]), 64);
+    GE_TRY(ops_check_range(call, call->in[2], "batch_indices", 0, x->shape[0] - 1));
+    GE_FOR_ROWS(call, i, 2 * call->in[1]->shape[0], 8) {
+        if (divide_region(call, i / 2, (int)(i % 2)).samples > most) {
+            return ge_call_fail(
+                call, "region %" PRId64 " needs over %" PRId64 " samples along a bin", i / 2, most);
+        }
+    }
+    ge_parallel_for(call, call->in[1]->shape[0] * ge_ceil_div(x->shape[1], OPS_PLANES),
+                    align_planes, call);
+    return GE_OK;
+}
+
+/* ---- MaxRoiPool ---- */
+
+static ge_status infer_pool(ge_call *call) {
+    int64_t size[2];
+    GE_TRY(check_operands(call, 5));
+    if (!ge_window_read_list(call->node, "pooled_shape", 2, 1, size)) {
+        return ge_call_fail(call, "pooled_shape needs two sizes from 1 to 2^31 - 1");
+    }
+    ge_set_shape(call->out[0],
+                 GE_COUNTED(call->in[1]->shape[0], call->in[0]->shape[1], size[0], size[1]));
+    return GE_OK;
+}
+
+/* The first element of a bin along an axis, and the one after its last. */
+static void bound_bin(const ge_call *call, int64_t region, int axis, int64_t bin, int64_t *bounds) {
+    float scale = (float)ge_node_float(call->node, "spatial_scale");
+    float start = roundf((float)ops_load(call->in[1], 5 * region + 2 - axis) * scale);
+    float end = roundf((float)ops_load(call->in[1], 5 * region + 4 - axis) * scale);
+    float step = fmaxf(end - start + 1, 1) / (float)call->out[0]->shape[2 + axis];
+    float edges[] = {floorf((float)bin * step), ceilf((float)(bin + 1) * step)};
+    for (int i = 0; i < 2; i++) {
+        bounds[i] = (int64_t)fmin(fmax(start + edges[i], 0), (double)call->in[0]->shape[2 + axis]);
+    }
+}
+
+static void pool_bin(void *context, int64_t index, void *scratch) {
+    (void)scratch;
+    const ge_call *call = context;
+    const ge_tensor *x = call->in[0];
+    int64_t at[4];
+    int64_t rows[2];
+    int64_t columns[2];
+    ops_unravel(index, 4, call->out[0]->shape, at);
+    bound_bin(call, at[0], 0, at[2], rows);
+    bound_bin(call, at[0], 1, at[3], columns);
+    int64_t plane = ops_load_int(call->in[1], 5 * at[0]) * x->shape[1] + at[1];
+    double largest = rows[0] < rows[1] && columns[0] < columns[1] ? -INFINITY : 0;
+    int64_t work = 0;
+    for (int64_t row = rows[0]; row < rows[1] && !ge_poll(call, &work, 1); row++) {
+        for (int64_t column = columns[0]; column < columns[1] && !ge_poll(call, &work, 1);
+             column++) {
+            largest =
+                fmax(largest, ops_load(x, (plane * x->shape[2] + row) * x->shape[3] + column));
+        }
+    }
+    ops_store(call->out[0], index, largest);
+}
+
+static ge_status run_pool(ge_call *call) {
+    GE_FOR_ELEMENTS(call, region, call->in[1]->shape[0]) {
+        int64_t image = ops_load_int(call->in[1], 5 * region);
+        if (image < 0 || image >= call->in[0]->shape[0]) {
+            return ge_call_fail(call, "a region names image %" PRId64 " of an input of shape %s",
+                                image, GE_SHAPE_TEXT(call->in[0]));
+        }
+    }
+    GE_TRY(ops_status(call));
+    ge_parallel_for(call, ge_tensor_count(call->out[0]), pool_bin, call);
+    return GE_OK;
+}
+
+#define ROI_ALIGN(opset, transformation)                                                           \
+    {                                                                                              \
+        .name = "RoiAlign", .since = (opset), .inputs = "X:T rois:T batch_indices:int64",          \
+        .outputs = "Y:T", .types = "T:float",                                                      \
+        .attributes =                                                                              \
+            "mode:avg|max=avg output_height:int=1 output_width:int=1 "                             \
+            "sampling_ratio:int=0 spatial_scale:float=1 "                                          \
+            "coordinate_transformation_mode:output_half_pixel|half_pixel=" transformation,         \
+        .summary = "Pools interpolated samples from the bins of each region.",                     \
+        .infer = infer_align, .kernel = {.run = run_align},                                        \
+    }
+
+static const ge_op ops[] = {
+    ROI_ALIGN(10, "output_half_pixel"),
+    ROI_ALIGN(16, "half_pixel"),
+    {.name = "MaxRoiPool",
+     .inputs = "X:T rois:T",
+     .outputs = "Y:T",
+     .types = "T:float",
+     .attributes = "pooled_shape:ints spatial_scale:float=1",
+     .summary = "The largest element in each bin of each region.",
+     .infer = infer_pool,
+     .kernel = {.run = run_pool}},
+};
+
+ge_status ops_register_region(ge_registry *registry) {
+    return ge_register_ops(registry, ops, GE_COUNT_OF(ops));
+}
