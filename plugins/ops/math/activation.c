@@ -1,6 +1,5 @@
 /* Activation functions. Each keeps a NaN, and gives a finite result for a finite operand. */
 #include "elementwise.h"
-#include "primitives/families.h"
 
 #include <tgmath.h>
 
@@ -169,4 +168,4 @@ static const ge_op ops[] = {
     GATED("GeGLU", 29, "approximate:none|tanh=none", "Gelu"),
 };
 
-OPS_FAMILY(activation, ops);
+const ops_family ops_activation_family = {OPS(ops)};

@@ -1,6 +1,5 @@
 /* Arithmetic on two or more operands that broadcast. */
 #include "elementwise.h"
-#include "primitives/families.h"
 
 #include <tgmath.h>
 
@@ -126,4 +125,4 @@ static const ge_op ops[] = {
     VARIADIC("Mean", "T:float", "The mean of the operands.", .infer = ops_infer_broadcast),
 };
 
-OPS_FAMILY(arithmetic, ops);
+const ops_family ops_arithmetic_family = {OPS(ops)};

@@ -1,7 +1,5 @@
 /* Running totals along an axis. They accumulate in 64 bits. */
-#include "primitives/families.h"
-
-#include <math.h>
+#include "primitives/op.h"
 
 #define BLOCK 256
 #define ELEMENT_NS 4
@@ -99,4 +97,4 @@ static const ge_op ops[] = {
        "The logarithm of the running sum of exponentials along an axis.", RUNNING(LOG_SUM)),
 };
 
-OPS_FAMILY(cumulative, ops);
+const ops_family ops_cumulative_family = {OPS(ops)};

@@ -1,5 +1,6 @@
 /* Einsum: a direct kernel for any equation, and a rewrite of products of two into MatMul. */
-#include "primitives/common.h"
+#include "primitives/iterator.h"
+#include "primitives/op.h"
 
 /* Labels are the axes of the ellipsis, aligned at its end, and then A to Z and a to z. */
 #define LETTERS 26
@@ -322,22 +323,21 @@ static ge_status multiply_matrices(ge_graph *graph, const ge_node *node, const v
     return GE_OK;
 }
 
-static const ge_op einsum = {
-    .name = "Einsum",
-    .since = 12,
-    .inputs = "Inputs*:T",
-    .outputs = "Output:T",
-    .types = "T:number",
-    .attributes = "equation:string",
-    .summary =
-        "Sums products of the operands' elements, as an equation in Einstein's notation says.",
-    .infer = infer,
-    .kernel = {.run = run, .prepare = prepare}};
+static const ge_op ops[] = {
+    {.name = "Einsum",
+     .since = 12,
+     .inputs = "Inputs*:T",
+     .outputs = "Output:T",
+     .types = "T:number",
+     .attributes = "equation:string",
+     .summary =
+         "Sums products of the operands' elements, as an equation in Einstein's notation says.",
+     .infer = infer,
+     .kernel = {.run = run, .prepare = prepare}},
+};
 
-static const ge_rewrite rewrite = {"einsum-to-matmul", "Einsum", GE_STAGE_SIMPLIFY,
-                                   multiply_matrices, NULL};
+static const ge_rewrite rewrites[] = {
+    {"einsum-to-matmul", "Einsum", GE_STAGE_SIMPLIFY, multiply_matrices, NULL},
+};
 
-ge_status ops_register_einsum(ge_registry *registry) {
-    GE_TRY(ge_register_ops(registry, &einsum, 1));
-    return ge_register_rewrites(registry, &rewrite, 1);
-}
+const ops_family ops_einsum_family = {OPS(ops), REWRITES(rewrites)};

@@ -1,6 +1,7 @@
 /* Runs the loops of an elementwise op over broadcast operands of any type. */
 #include "elementwise.h"
 
+#include "primitives/iterator.h"
 #include "primitives/strided_copy.h"
 
 #define BLOCK 256 /* elements converted at a time */

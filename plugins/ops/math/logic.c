@@ -1,8 +1,5 @@
 /* Comparisons, logic, operations on bits, and Where. */
 #include "elementwise.h"
-#include "primitives/families.h"
-
-#include <math.h>
 
 static uint64_t shift_bits(uint64_t bits, uint64_t places, bool right) {
     return places >= 64 ? 0 : right ? bits >> places : bits << places;
@@ -72,4 +69,4 @@ static const ge_op ops[] = {
            .has_condition = true)),
 };
 
-OPS_FAMILY(logic, ops);
+const ops_family ops_logic_family = {OPS(ops)};

@@ -1,7 +1,6 @@
 /* Ops that fold some axes of a tensor into one element. They accumulate in 64 bits. */
-#include "primitives/families.h"
-
-#include <math.h>
+#include "primitives/iterator.h"
+#include "primitives/op.h"
 
 #define BLOCK 256
 #define LANES 8
@@ -51,13 +50,6 @@ typedef void (*fold_loop)(void *totals, int64_t step, const void *elements, int6
 #define REAL_FOLDS(NAME, term, join)                                                               \
     FOLD(NAME##_float32, double, float, term, join);                                               \
     FOLD(NAME##_float64, double, double, term, join)
-
-double ops_log_add(double a, double b) {
-    if (a == b) { /* which covers two infinities of one sign */
-        return a + M_LN2;
-    }
-    return (a > b ? a : b) + log1p(exp(-fabs(a - b)));
-}
 
 REAL_FOLDS(sum, x, a + b);
 REAL_FOLDS(magnitudes, fabs(x), a + b);
@@ -255,4 +247,4 @@ static const ge_op ops[] = {
            .float64 = exponentials_float64, .start = -INFINITY, .element_ns = 20),
 };
 
-OPS_FAMILY(reduce, ops);
+const ops_family ops_reduce_family = {OPS(ops)};

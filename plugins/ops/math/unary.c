@@ -1,6 +1,5 @@
 /* Mathematical functions of one operand. */
 #include "elementwise.h"
-#include "primitives/families.h"
 
 #include <tgmath.h>
 
@@ -68,4 +67,4 @@ static const ge_op ops[] = {
     RARE("Atanh", 9, "The inverse hyperbolic tangent.", atanh),
 };
 
-OPS_FAMILY(function, ops);
+const ops_family ops_unary_family = {OPS(ops)};

@@ -1,5 +1,6 @@
 /* Scaled dot-product attention and rotary position embeddings. */
-#include "primitives/common.h"
+#include "lines.h"
+#include "primitives/iterator.h"
 
 /* An operand of shape [batch, heads, tokens, size], or of [batch, tokens, heads * size]. */
 typedef struct heads {
@@ -353,6 +354,4 @@ static const ge_op ops[] = {
      .kernel = {.run = run_rotary, .prepare = prepare_rotary}},
 };
 
-ge_status ops_register_attention(ge_registry *registry) {
-    return ge_register_ops(registry, ops, GE_COUNT_OF(ops));
-}
+const ops_family ops_attention_family = {OPS(ops)};

@@ -2,7 +2,10 @@
  *
  * One kernel serves them all. For OPS_LANES outputs at a time, it gathers what a tap of the window
  * sees in each input channel, and multiplies that by each filter. Only the gathering differs. */
-#include "primitives/common.h"
+#include "primitives/gemm.h"
+#include "primitives/interpolate.h"
+#include "primitives/iterator.h"
+#include "window.h"
 
 enum { DEFORM_OFFSET = 2, DEFORM_MASK = 4 };
 
@@ -322,6 +325,4 @@ static const ge_op ops[] = {
      CONVOLUTION(PRODUCT_QUANTIZED)},
 };
 
-ge_status ops_register_convolution(ge_registry *registry) {
-    return ge_register_ops(registry, ops, GE_COUNT_OF(ops));
-}
+const ops_family ops_conv_family = {OPS(ops)};

@@ -1,5 +1,5 @@
 /* The losses of a classifier. */
-#include "primitives/common.h"
+#include "primitives/op.h"
 
 enum { NONE, SUM, MEAN };
 enum { IN_TARGET = 1, IN_WEIGHT };
@@ -84,6 +84,4 @@ static const ge_op ops[] = {
      LOSS},
 };
 
-ge_status ops_register_loss(ge_registry *registry) {
-    return ge_register_ops(registry, ops, GE_COUNT_OF(ops));
-}
+const ops_family ops_loss_family = {OPS(ops)};

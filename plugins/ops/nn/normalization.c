@@ -1,5 +1,6 @@
 /* Normalisations. Each takes its variance from centred values, so a large mean does no harm. */
-#include "primitives/common.h"
+#include "lines.h"
+#include "primitives/iterator.h"
 
 /* Subtracts the mean, and returns it. */
 static double center(const ge_call *call, double *values, int64_t length) {
@@ -379,6 +380,4 @@ static const ge_op ops[] = {
      .expand = expand_mean_variance},
 };
 
-ge_status ops_register_normalization(ge_registry *registry) {
-    return ge_register_ops(registry, ops, GE_COUNT_OF(ops));
-}
+const ops_family ops_normalization_family = {OPS(ops)};

@@ -1,5 +1,7 @@
 /* Pools: the maximum, the mean or the p-norm of each window, or of each whole plane. */
-#include "primitives/common.h"
+#include "primitives/iterator.h"
+#include "primitives/op.h"
+#include "window.h"
 
 enum { POOL_MAX, POOL_AVERAGE, POOL_NORM };
 
@@ -214,6 +216,4 @@ static const ge_op ops[] = {
      GLOBAL(POOL_NORM)},
 };
 
-ge_status ops_register_pool(ge_registry *registry) {
-    return ge_register_ops(registry, ops, GE_COUNT_OF(ops));
-}
+const ops_family ops_pool_family = {OPS(ops)};

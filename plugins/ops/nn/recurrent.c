@@ -1,5 +1,5 @@
 /* The recurrent layers: RNN, GRU and LSTM. */
-#include "primitives/common.h"
+#include "primitives/gemm.h"
 
 #include <strings.h>
 
@@ -344,6 +344,4 @@ static const ge_op ops[] = {
      LAYER(LSTM)},
 };
 
-ge_status ops_register_recurrent(ge_registry *registry) {
-    return ge_register_ops(registry, ops, GE_COUNT_OF(ops));
-}
+const ops_family ops_recurrent_family = {OPS(ops)};

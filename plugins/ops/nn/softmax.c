@@ -1,5 +1,5 @@
 /* Softmax, LogSoftmax and Hardmax. Before opset 13 they work on all axes from `axis` on. */
-#include "primitives/common.h"
+#include "lines.h"
 
 #define ONE_AXIS_SINCE 13
 
@@ -94,7 +94,4 @@ static const ge_rewrite rewrites[] = {
     {"modernize-log-softmax", "LogSoftmax", GE_STAGE_SIMPLIFY, modernize, NULL},
 };
 
-ge_status ops_register_softmax(ge_registry *registry) {
-    GE_TRY(ge_register_ops(registry, ops, GE_COUNT_OF(ops)));
-    return ge_register_rewrites(registry, rewrites, GE_COUNT_OF(rewrites));
-}
+const ops_family ops_softmax_family = {OPS(ops), REWRITES(rewrites)};

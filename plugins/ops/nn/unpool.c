@@ -1,5 +1,7 @@
 /* Ops that put the elements of windows back into an image: MaxUnpool and Col2Im. */
-#include "primitives/common.h"
+#include "primitives/iterator.h"
+#include "primitives/op.h"
+#include "window.h"
 
 /* ---- MaxUnpool ---- */
 
@@ -129,6 +131,4 @@ static const ge_op ops[] = {
      .kernel = {.run = run_columns, .prepare = prepare_columns}},
 };
 
-ge_status ops_register_unpool(ge_registry *registry) {
-    return ge_register_ops(registry, ops, GE_COUNT_OF(ops));
-}
+const ops_family ops_unpool_family = {OPS(ops)};

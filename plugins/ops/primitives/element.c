@@ -1,8 +1,7 @@
 /* Conversion between element types. */
-#include "op.h"
+#include "element.h"
 
 #include <gengine/kit/float16.h>
-#include <math.h>
 
 #define BLOCK 256
 #define LANES 16
@@ -257,8 +256,37 @@ void ops_extreme(ge_type type, bool highest, void *element) {
     }
 }
 
-ge_value *ops_emit_number(ge_graph *graph, ge_type type, double value) {
-    uint64_t element = 0;
-    ops_convert(type, &element, 1, GE_FLOAT64, &value, 1, 1);
-    return ge_emit_scalar(graph, type, &element);
+size_t ops_doubles(int64_t count) {
+    const uint64_t most = SIZE_MAX >> 12;
+    return (size_t)((uint64_t)count < most ? (uint64_t)count : most) * sizeof(double);
+}
+
+void ops_read(const ge_call *call, const ge_tensor *tensor, int64_t first, int64_t step,
+              int64_t count, double *values) {
+    if (count > 0 && tensor) {
+        ops_convert_all(call, GE_FLOAT64, values, 1, tensor->type, ops_at(tensor, first), step,
+                        count);
+    } else {
+        ops_clear(call, values, count * (int64_t)sizeof *values);
+    }
+}
+
+void ops_write(const ge_call *call, const ge_tensor *tensor, int64_t first, int64_t step,
+               int64_t count, const double *values) {
+    if (count > 0 && tensor) {
+        ops_convert_all(call, tensor->type, ops_at(tensor, first), step, GE_FLOAT64, values, 1,
+                        count);
+    }
+}
+
+double ops_load_or(const ge_tensor *tensor, int64_t index, double absent) {
+    return tensor ? ops_load(tensor, ge_tensor_count(tensor) == 1 ? 0 : index) : absent;
+}
+
+double ops_round_to(ge_type type, double value, double zero_point) {
+    double half = (double)(UINT64_C(1) << (8 * ge_type_size(type) - 1));
+    double lowest = ge_type_is_signed(type) ? -half : 0;
+    double highest = type == GE_BOOL ? 1 : lowest + 2 * half - 1;
+    double rounded = rint(value) + zero_point;
+    return rounded > highest ? highest : rounded > lowest ? rounded : lowest;
 }

@@ -1,5 +1,5 @@
 /* The inner loop and the quantisation that convolutions and matrix products share. */
-#include "common.h"
+#include "gemm.h"
 
 #define BLOCK 256
 

@@ -1,5 +1,7 @@
 /* Interpolation between the elements of a tensor, for the ops that sample at computed places. */
-#include "common.h"
+#include "interpolate.h"
+
+#include "element.h"
 
 double ops_cubic_weight(double distance, double a) {
     double x = fabs(distance);

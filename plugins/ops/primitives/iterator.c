@@ -1,5 +1,7 @@
 /* Walks over several strided arrays at once, run by run. */
-#include "op.h"
+#include "iterator.h"
+
+#include <gengine/kit/parallel.h>
 
 void ops_walk_start(ops_walk *walk, const ge_tensor *tensor) {
     *walk = (ops_walk){.rank = tensor->rank};
@@ -82,4 +84,24 @@ ge_status ops_walk_visit(const ge_call *call, const ops_walk *walk, ops_visitor 
         GE_TRY(ops_walk_range(call, walk, first, last, visit, context));
     }
     return GE_OK;
+}
+
+void ops_unravel(int64_t position, int32_t rank, const int64_t *shape, int64_t *coordinates) {
+    for (int32_t axis = rank - 1; axis >= 0; axis--) {
+        coordinates[axis] = position % shape[axis];
+        position /= shape[axis];
+    }
+}
+
+int64_t ops_broadcast_position(const ge_tensor *operand, int32_t rank, const int64_t *shape,
+                               int64_t position) {
+    int64_t result = 0;
+    int64_t stride = 1;
+    for (int32_t back = 1; operand && back <= operand->rank; back++) {
+        int64_t size = operand->shape[operand->rank - back];
+        result += size == 1 ? 0 : position % shape[rank - back] * stride;
+        position /= shape[rank - back];
+        stride *= size;
+    }
+    return result;
 }

@@ -1,7 +1,82 @@
 /* Arithmetic and checks on shapes that may be partly unknown. */
-#include "op.h"
+#include "operands.h"
 
-#include <stdio.h>
+#include "element.h"
+
+ge_status ops_expect(const ge_call *call, const ge_tensor *operand, const char *name, int32_t rank,
+                     const int64_t *shape) {
+    if (!operand || operand->rank < 0) {
+        return GE_OK;
+    }
+    bool fits = operand->rank == rank;
+    for (int32_t axis = 0; fits && axis < rank; axis++) {
+        int64_t size = shape[axis];
+        fits = ge_unify_dimension(&size, operand->shape[axis]);
+    }
+    if (fits) {
+        return GE_OK;
+    }
+    if (operand == call->in[0]) {
+        return ge_call_fail(call, "%s has the shape %s, but needs %s", name, GE_SHAPE_TEXT(operand),
+                            ge_shape_text(rank, shape).text);
+    }
+    return ge_call_fail(call, "%s has the shape %s, but needs %s for an input of shape %s", name,
+                        GE_SHAPE_TEXT(operand), ge_shape_text(rank, shape).text,
+                        GE_SHAPE_TEXT(call->in[0]));
+}
+
+ge_status ops_expect_rank(const ge_call *call, const ge_tensor *operand, const char *name,
+                          int32_t least) {
+    if (operand->rank >= 0 && operand->rank < least) {
+        return ge_call_fail(call, "%s needs a rank of at least %d, but has the shape %s", name,
+                            least, GE_SHAPE_TEXT(operand));
+    }
+    return GE_OK;
+}
+
+ge_status ops_read_count(const ge_call *call, const char *name, int64_t least, int64_t *count) {
+    *count = ge_node_int(call->node, name);
+    if (*count < least || *count > INT32_MAX) {
+        return ge_call_fail(call, "%s must be from %" PRId64 " to 2^31 - 1, but is %" PRId64, name,
+                            least, *count);
+    }
+    return GE_OK;
+}
+
+ge_status ops_read_size(const ge_call *call, const ge_tensor *operand, const char *name,
+                        int64_t least, int64_t *size) {
+    *size = operand ? GE_UNKNOWN : *size;
+    GE_TRY(ge_check_scalar(call, operand, name));
+    if (operand && operand->data) {
+        GE_TRY(ops_check_range(call, operand, name, least, INT32_MAX));
+        *size = ops_load_int(operand, 0);
+    }
+    return GE_OK;
+}
+
+ge_status ops_head_size(const ge_call *call, const ge_tensor *x, int64_t heads, int64_t *size) {
+    int64_t width = ge_dimension(x, 2);
+    *size = width < 0 ? GE_UNKNOWN : width / heads;
+    if (width > 0 && width % heads) {
+        return ge_call_fail(call, "the shape %s does not divide into %" PRId64 " heads",
+                            GE_SHAPE_TEXT(x), heads);
+    }
+    return GE_OK;
+}
+
+ge_status ops_check_range(const ge_call *call, const ge_tensor *operand, const char *name,
+                          int64_t least, int64_t most) {
+    int64_t count = operand ? ge_tensor_count(operand) : 0;
+    GE_FOR_ELEMENTS(call, i, count) {
+        int64_t value = ops_load_int(operand, i);
+        if (value < least || value > most) {
+            return ge_call_fail(call,
+                                "%s holds %" PRId64 ", which is not from %" PRId64 " to %" PRId64,
+                                name, value, least, most);
+        }
+    }
+    return count > GE_POLL_INTERVAL ? ops_status(call) : GE_OK;
+}
 
 ge_status ops_match_shape(const ge_call *call, ge_tensor *result, const ge_tensor *other,
                           int32_t free_axis) {
@@ -87,6 +162,17 @@ ge_status ops_axes(const ge_call *call, ops_list *axes, int32_t rank, uint32_t *
             return ge_call_fail(call, "axis %" PRId64 " is named twice", axes->items[i]);
         }
         seen |= 1U << axes->items[i];
+    }
+    return GE_OK;
+}
+
+ge_status ops_read_shape(const ge_call *call, int32_t input, const char *name, ge_tensor *result) {
+    ops_list sizes;
+    GE_TRY(ops_read_list(call, name, input, &sizes));
+    GE_TRY(ge_set_rank(call, result, sizes.count));
+    if (sizes.is_known) {
+        GE_TRY(ops_check_range(call, call->in[input], name, 0, INT64_MAX));
+        ge_set_shape(result, sizes.count, sizes.items);
     }
     return GE_OK;
 }

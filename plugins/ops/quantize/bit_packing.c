@@ -1,5 +1,5 @@
 /* Pack and Unpack: small codes as a stream of bits along an axis. */
-#include "primitives/families.h"
+#include "primitives/op.h"
 
 enum { PACKS, UNPACKS };
 
@@ -148,4 +148,4 @@ static const ge_op ops[] = {
        .kernel.run = run_packing, .data = VARIANT(UNPACKS)),
 };
 
-OPS_FAMILY(pack, ops);
+const ops_family ops_bit_packing_family = {OPS(ops)};

@@ -1,6 +1,6 @@
 /* The ops of the domain com.microsoft that ONNX Runtime's quantiser writes beside QLinearConv. Each
  * is a float op between DequantizeLinear and QuantizeLinear, which later rewrites fuse again. */
-#include "primitives/common.h"
+#include "primitives/op.h"
 
 #define PREFIX "com.microsoft.QLinear"
 
@@ -137,6 +137,4 @@ static const ge_op ops[] = {
        "Gemm on quantised tensors. Without y_scale it gives float32.", .expand = expand_gemm),
 };
 
-ge_status ops_register_ort_quantized(ge_registry *registry) {
-    return ge_register_ops(registry, ops, GE_COUNT_OF(ops));
-}
+const ops_family ops_ort_contrib_family = {OPS(ops)};

@@ -1,5 +1,5 @@
 /* Conversion between real numbers and quantised integers. */
-#include "primitives/common.h"
+#include "primitives/op.h"
 
 #define BLOCK 256
 
@@ -181,6 +181,4 @@ static const ge_op ops[] = {
      .kernel = {.run = run_dynamic}},
 };
 
-ge_status ops_register_quantize(ge_registry *registry) {
-    return ge_register_ops(registry, ops, GE_COUNT_OF(ops));
-}
+const ops_family ops_quantize_linear_family = {OPS(ops)};

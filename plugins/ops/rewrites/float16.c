@@ -2,7 +2,8 @@
  *
  * A widened node's results go through ops.Narrow, which the next widened node looks through. So a
  * value is rounded to float16 only where it leaves the graph, or where the graph says Cast. */
-#include "primitives/families.h"
+#include "primitives/op.h"
+#include "tensor/tensor.h"
 
 #define NARROW "ops.Narrow"
 
@@ -89,14 +90,14 @@ static ge_status skip_narrowing(ge_graph *graph, const ge_node *node, const void
     return GE_OK;
 }
 
-ge_status ops_register_widen(ge_registry *registry) {
-    static const ge_op narrow =
-        OP(NARROW, 1, "wide:float32", "narrow:float16", "", "", "Rounds a result to float16.",
-           .flags = GE_OP_PRIVATE, .kernel = {.run = ops_run_cast, .prepare = ops_prepare_cast});
-    static const ge_rewrite rewrites[] = {
-        {"widen float16", NULL, GE_STAGE_LOWER, widen_node, NULL},
-        {"skip narrowing", "Cast", GE_STAGE_LOWER, skip_narrowing, NULL},
-    };
-    GE_TRY(ge_register_ops(registry, &narrow, 1));
-    return ge_register_rewrites(registry, rewrites, GE_COUNT_OF(rewrites));
-}
+static const ge_op ops[] = {
+    OP(NARROW, 1, "wide:float32", "narrow:float16", "", "", "Rounds a result to float16.",
+       .flags = GE_OP_PRIVATE, .kernel = {.run = ops_run_cast, .prepare = ops_prepare_cast}),
+};
+
+static const ge_rewrite rewrites[] = {
+    {"widen float16", NULL, GE_STAGE_LOWER, widen_node, NULL},
+    {"skip narrowing", "Cast", GE_STAGE_LOWER, skip_narrowing, NULL},
+};
+
+const ops_family ops_float16_family = {OPS(ops), REWRITES(rewrites)};

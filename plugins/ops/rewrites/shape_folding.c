@@ -1,7 +1,6 @@
 /* Rewrites arithmetic on shapes into constants, and dimensions of the earliest value that has them.
  * A Shape node then no longer counts as a reader of an intermediate value, which frees that for
  * fusion, and the many that ask for one dimension become duplicates. */
-#include "primitives/families.h"
 #include "primitives/symbolic.h"
 
 #define LONGEST_SEARCH 64
@@ -102,11 +101,10 @@ static ge_status resolve_dimensions(ge_graph *graph, const ge_node *node, const 
     return GE_OK;
 }
 
-ge_status ops_register_resolve(ge_registry *registry) {
-    static const ge_rewrite rewrites[] = {
-        {"resolve_dimensions", "Shape", GE_STAGE_SIMPLIFY, resolve_dimensions, NULL},
-        {"resolve_dimensions", "Gather", GE_STAGE_SIMPLIFY, resolve_dimensions, NULL},
-        {"resolve_dimensions", "Slice", GE_STAGE_SIMPLIFY, resolve_dimensions, NULL},
-    };
-    return ge_register_rewrites(registry, rewrites, GE_COUNT_OF(rewrites));
-}
+static const ge_rewrite rewrites[] = {
+    {"resolve_dimensions", "Shape", GE_STAGE_SIMPLIFY, resolve_dimensions, NULL},
+    {"resolve_dimensions", "Gather", GE_STAGE_SIMPLIFY, resolve_dimensions, NULL},
+    {"resolve_dimensions", "Slice", GE_STAGE_SIMPLIFY, resolve_dimensions, NULL},
+};
+
+const ops_family ops_shape_folding_family = {REWRITES(rewrites)};

@@ -1,6 +1,6 @@
 /* Rewrites that drop nodes which change nothing, and merge neighbours of one kind. */
-#include "primitives/families.h"
 #include "primitives/symbolic.h"
+#include "tensor/tensor.h"
 
 /* A tensor with the data of a constant that has at most `most` elements, or else without data. */
 static ge_tensor small_constant(const ge_value *value, int64_t most) {
@@ -231,6 +231,4 @@ static const ge_rewrite rewrites[] = {
     SIMPLIFY("Unsqueeze", merge_reshapes, NULL),
 };
 
-ge_status ops_register_simplify(ge_registry *registry) {
-    return ge_register_rewrites(registry, rewrites, GE_COUNT_OF(rewrites));
-}
+const ops_family ops_simplify_family = {REWRITES(rewrites)};

@@ -1,6 +1,8 @@
 /* Rewrites that fold the nodes around a convolution or a matrix product into it: a scale and a
  * shift for each channel after it, and padding with zeros before it. */
-#include "primitives/common.h"
+#include "primitives/op.h"
+
+#include <gengine/kit/window.h>
 
 /* A node with constant float32 weights, whose result has one reader. */
 typedef struct layer {
@@ -214,6 +216,4 @@ static const ge_rewrite rewrites[] = {
     {"fold-pad-into-conv", "Conv", GE_STAGE_SIMPLIFY, fold_padding, NULL},
 };
 
-ge_status ops_register_weight_folding(ge_registry *registry) {
-    return ge_register_rewrites(registry, rewrites, GE_COUNT_OF(rewrites));
-}
+const ops_family ops_weight_folding_family = {REWRITES(rewrites)};

@@ -1,5 +1,5 @@
 /* The discrete Fourier transform, of whole signals and of overlapping frames. */
-#include "primitives/common.h"
+#include "primitives/op.h"
 
 #define FINE_ROOTS 65536
 
@@ -263,6 +263,4 @@ static const ge_op ops[] = {
      .kernel = {.run = run, .prepare = prepare_frames}},
 };
 
-ge_status ops_register_fourier(ge_registry *registry) {
-    return ge_register_ops(registry, ops, GE_COUNT_OF(ops));
-}
+const ops_family ops_dft_family = {OPS(ops)};

@@ -1,5 +1,5 @@
 /* The weights around a Fourier transform: window functions and the mel filter bank. */
-#include "primitives/common.h"
+#include "primitives/op.h"
 
 /* a[0] - a[1] cos(x) + a[2] cos(2 x) */
 typedef struct cosine_sum {
@@ -107,6 +107,4 @@ static const ge_op ops[] = {
      .kernel = {.run = run_mel}},
 };
 
-ge_status ops_register_spectral_weights(ge_registry *registry) {
-    return ge_register_ops(registry, ops, GE_COUNT_OF(ops));
-}
+const ops_family ops_window_functions_family = {OPS(ops)};

@@ -1,6 +1,6 @@
 /* Ops that change the type of elements. */
-#include "primitives/families.h"
 #include "primitives/strided_copy.h"
+#include "tensor.h"
 
 #define CAST_NS 0.5
 
@@ -84,4 +84,4 @@ static const ge_op ops[] = {
        .kernel = {.run = ops_run_view, .prepare = prepare_bit_cast}),
 };
 
-OPS_FAMILY(cast, ops);
+const ops_family ops_cast_family = {OPS(ops)};

@@ -1,5 +1,4 @@
 /* Ops that keep the elements which meet a condition. */
-#include "primitives/families.h"
 #include "primitives/strided_copy.h"
 
 static int64_t count_true(const ge_call *call, const uint8_t *flags, int64_t count) {
@@ -118,4 +117,4 @@ static const ge_op ops[] = {
        .infer = infer_triangle, COSTS(run_triangle, 1)),
 };
 
-OPS_FAMILY(select, ops);
+const ops_family ops_compress_family = {OPS(ops)};

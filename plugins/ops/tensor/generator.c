@@ -1,9 +1,6 @@
 /* Ops that make a tensor from shapes, attributes or a few numbers. */
-#include "primitives/families.h"
 #include "primitives/strided_copy.h"
 #include "primitives/symbolic.h"
-
-#include <math.h>
 
 static ge_status expand_constant(ge_graph *graph, const ge_node *node, const void *data) {
     (void)data;
@@ -36,40 +33,6 @@ static ge_status infer_constant(ge_call *call) {
                          : is_integer ? GE_INT64
                                       : GE_FLOAT32;
     return GE_OK;
-}
-
-static ge_status infer_shape(ge_call *call) {
-    call->out[0]->rank = 1;
-    if (call->in[0]->rank >= 0) {
-        int32_t first;
-        int32_t last;
-        ops_shape_range(call->node, call->in[0]->rank, &first, &last);
-        call->out[0]->shape[0] = last - first;
-    }
-    return GE_OK;
-}
-
-static ge_status prepare_shape(ge_call *call, ge_setup *setup) {
-    int32_t first;
-    int32_t last;
-    ops_shape_range(call->node, call->in[0]->rank, &first, &last);
-    setup->cost_ns = 5;
-    return ge_call_keep(call, call->in[0]->shape + first, ge_tensor_bytes(call->out[0]));
-}
-
-static ge_status run_shape(ge_call *call) {
-    memcpy(call->out[0]->data, call->prepared, ge_tensor_bytes(call->out[0]));
-    return GE_OK;
-}
-
-static ge_status infer_size(ge_call *call) {
-    call->out[0]->rank = 0;
-    return GE_OK;
-}
-
-static ge_status prepare_size(ge_call *call, ge_setup *setup) {
-    setup->cost_ns = 5;
-    return ge_call_keep(call, &(int64_t){ge_tensor_count(call->in[0])}, sizeof(int64_t));
 }
 
 static const ge_tensor *filler_of(const ge_node *node) {
@@ -220,18 +183,11 @@ static ge_status run_one_hot(ge_call *call) {
     return GE_OK;
 }
 
-#define OF_SHAPES (GE_OP_INFERS_UNRANKED | GE_OP_READS_SHAPES_ONLY)
-
 static const ge_op ops[] = {
     OP("Constant", 1, "", "output:any", "",
        "value?:tensor value_float?:float value_floats?:floats value_int?:int value_ints?:ints",
        "The value of its one attribute.", .flags = GE_OP_INFERS_UNRANKED, .infer = infer_constant,
        .expand = expand_constant),
-    OP("Shape", 1, "data:any", "shape:int64", "", "start:int=0 end?:int",
-       "The input's dimensions, from `start` up to `end`.", .flags = OF_SHAPES,
-       .infer = infer_shape, .kernel = {.run = run_shape, .prepare = prepare_shape}),
-    OP("Size", 1, "data:any", "size:int64", "", "", "The number of elements.", .flags = OF_SHAPES,
-       .infer = infer_size, .kernel = {.run = run_shape, .prepare = prepare_size}),
     OP("ConstantOfShape", 9, "shape!:int64", "output:any", "", "value?:tensor",
        "A tensor filled with `value`, or else with float32 zeros.", .flags = GE_OP_INFERS_UNRANKED,
        .infer = infer_filled, .kernel = {.run = run_filled, .prepare = prepare_filled}),
@@ -240,10 +196,11 @@ static const ge_op ops[] = {
        .infer = infer_range, COSTS(run_range, 2)),
     OP("EyeLike", 9, "input:any", "output:any", "", "dtype?:type k:int=0",
        "A matrix of the input's shape, with ones on diagonal k and zeros elsewhere.",
-       .flags = OF_SHAPES, .infer = infer_eye, COSTS(run_eye, 1)),
+       .flags = GE_OP_INFERS_UNRANKED | GE_OP_READS_SHAPES_ONLY, .infer = infer_eye,
+       COSTS(run_eye, 1)),
     OP("OneHot", 9, "indices:number depth!:number values:T", "output:T", "T:any", "axis:int=-1",
        "A new axis that is on at each index and off elsewhere; all off for one out of range.",
        .infer = infer_one_hot, .kernel = {.run = run_one_hot, .prepare = prepare_filled}),
 };
 
-OPS_FAMILY(generate, ops);
+const ops_family ops_generator_family = {OPS(ops)};

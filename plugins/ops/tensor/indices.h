@@ -2,6 +2,7 @@
 #ifndef GE_OPS_TENSOR_INDICES_H
 #define GE_OPS_TENSOR_INDICES_H
 
+#include "primitives/iterator.h"
 #include "primitives/op.h"
 
 #define INDEXED_TYPES "T:any I:int32|int64"

@@ -1,5 +1,4 @@
 /* Ops that add a border to a tensor, or crop one. */
-#include "primitives/families.h"
 #include "primitives/strided_copy.h"
 
 #define MOST_PADDING (INT64_C(1) << 40)
@@ -161,4 +160,4 @@ static const ge_op ops[] = {
        .data = VARIANT(BY_SHAPE)),
 };
 
-OPS_FAMILY(pad, ops);
+const ops_family ops_pad_family = {OPS(ops)};

@@ -1,7 +1,7 @@
 /* Ops that permute or repeat the elements of one tensor. */
-#include "primitives/families.h"
 #include "primitives/strided_copy.h"
 #include "primitives/symbolic.h"
+#include "tensor.h"
 
 bool ops_permutation(const ge_node *node, int32_t rank, int64_t *perm) {
     int32_t count;
@@ -191,4 +191,4 @@ static const ge_op ops[] = {
        .infer = infer_reversal, COSTS(run_reversal, 1)),
 };
 
-OPS_FAMILY(rearrange, ops);
+const ops_family ops_rearrange_family = {OPS(ops)};

@@ -1,9 +1,7 @@
 /* Ops that keep the elements and their order, and at most change the shape. */
-#include "primitives/families.h"
 #include "primitives/strided_copy.h"
 #include "primitives/symbolic.h"
-
-#include <stdio.h>
+#include "tensor.h"
 
 /* A product of dimensions: a number times some unknown ones. */
 typedef struct volume {
@@ -238,4 +236,4 @@ static const ge_op ops[] = {
     DROPOUT(12, "data:T ratio?:float training_mode?:bool", "bool", "seed?:int"),
 };
 
-OPS_FAMILY(reshape, ops);
+const ops_family ops_reshape_family = {OPS(ops)};

@@ -1,9 +1,6 @@
 /* Ops that write elements at given indices into a copy of a tensor. */
 #include "indices.h"
-#include "primitives/families.h"
 #include "primitives/strided_copy.h"
-
-#include <math.h>
 
 enum { REPLACE, ADD, MULTIPLY, MAXIMUM, MINIMUM, MEAN };
 
@@ -217,4 +214,4 @@ static const ge_op ops[] = {
        .infer = infer_cache, .kernel = {.run = run_cache, .prepare = prepare_scatter}),
 };
 
-OPS_FAMILY(scatter, ops);
+const ops_family ops_scatter_family = {OPS(ops)};

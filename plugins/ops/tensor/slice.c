@@ -1,5 +1,4 @@
 /* Ops that cut tensors into parts and join them. */
-#include "primitives/families.h"
 #include "primitives/strided_copy.h"
 #include "primitives/symbolic.h"
 
@@ -211,4 +210,4 @@ static const ge_op ops[] = {
        MOVES(infer_concat, prepare_concat)),
 };
 
-OPS_FAMILY(slice, ops);
+const ops_family ops_slice_family = {OPS(ops)};

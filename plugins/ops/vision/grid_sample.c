@@ -1,6 +1,10 @@
 /* Sampling at a grid of places, and the grid of an affine map. Places run from -1 to 1, and list
  * the last axis first. */
-#include "primitives/common.h"
+#include "primitives/gemm.h"
+#include "primitives/interpolate.h"
+#include "primitives/iterator.h"
+
+#include <gengine/kit/window.h>
 
 #define SAMPLE_NS 6.0
 
@@ -160,6 +164,4 @@ static const ge_op ops[] = {
      .kernel = {.run = run_affine}},
 };
 
-ge_status ops_register_grid(ge_registry *registry) {
-    return ge_register_ops(registry, ops, GE_COUNT_OF(ops));
-}
+const ops_family ops_grid_sample_family = {OPS(ops)};

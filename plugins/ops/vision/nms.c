@@ -1,5 +1,6 @@
 /* NonMaxSuppression: keeps the best boxes of each class that do not overlap a better one. */
-#include "primitives/common.h"
+#include "primitives/iterator.h"
+#include "primitives/op.h"
 
 enum { IN_BOXES, IN_SCORES, IN_LIMIT, IN_OVERLAP, IN_THRESHOLD };
 
@@ -138,18 +139,17 @@ static ge_status run(ge_call *call) {
     return GE_OK;
 }
 
-static const ge_op suppression = {
-    .name = "NonMaxSuppression",
-    .since = 10,
-    .flags = GE_OP_INFERS_UNRANKED,
-    .inputs = "boxes:float32 scores:float32 max_output_boxes_per_class?:int64 "
-              "iou_threshold?:float32 score_threshold?:float32",
-    .outputs = "selected_indices:int64",
-    .attributes = "center_point_box:int=0",
-    .summary = "The image, class and number of each box that overlaps no better one.",
-    .infer = infer,
-    .kernel = {.run = run, .prepare = prepare}};
+static const ge_op ops[] = {
+    {.name = "NonMaxSuppression",
+     .since = 10,
+     .flags = GE_OP_INFERS_UNRANKED,
+     .inputs = "boxes:float32 scores:float32 max_output_boxes_per_class?:int64 "
+               "iou_threshold?:float32 score_threshold?:float32",
+     .outputs = "selected_indices:int64",
+     .attributes = "center_point_box:int=0",
+     .summary = "The image, class and number of each box that overlaps no better one.",
+     .infer = infer,
+     .kernel = {.run = run, .prepare = prepare}},
+};
 
-ge_status ops_register_suppression(ge_registry *registry) {
-    return ge_register_ops(registry, &suppression, 1);
-}
+const ops_family ops_nms_family = {OPS(ops)};

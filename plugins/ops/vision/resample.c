@@ -1,6 +1,8 @@
 /* Finds where each output of an axis lies in the input, and interpolates there. */
 #include "resample.h"
 
+#include "primitives/interpolate.h"
+
 enum { BLOCK = 256, BAND = 32, RUN = 4096, MOST_TAPS = 256 };
 
 /* Scales come as float32, and 1 / (1 / 3) is 3 only in that precision. */

@@ -2,7 +2,7 @@
 #ifndef GE_OPS_VISION_RESAMPLE_H
 #define GE_OPS_VISION_RESAMPLE_H
 
-#include "primitives/common.h"
+#include "primitives/op.h"
 
 /* In the order of the schema's choices. */
 enum { NEAREST, LINEAR, CUBIC };

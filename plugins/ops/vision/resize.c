@@ -235,6 +235,4 @@ static const ge_op ops[] = {
      RESIZING(RESIZE_FORM)},
 };
 
-ge_status ops_register_resize(ge_registry *registry) {
-    return ge_register_ops(registry, ops, GE_COUNT_OF(ops));
-}
+const ops_family ops_resize_family = {OPS(ops)};

@@ -1,5 +1,9 @@
 /* Pools over regions of interest: RoiAlign and MaxRoiPool. */
-#include "primitives/common.h"
+#include "primitives/interpolate.h"
+#include "primitives/iterator.h"
+#include "primitives/op.h"
+
+#include <gengine/kit/window.h>
 
 /* ---- RoiAlign ---- */
 
@@ -205,6 +209,4 @@ static const ge_op ops[] = {
      .kernel = {.run = run_pool}},
 };
 
-ge_status ops_register_region(ge_registry *registry) {
-    return ge_register_ops(registry, ops, GE_COUNT_OF(ops));
-}
+const ops_family ops_roi_family = {OPS(ops)};

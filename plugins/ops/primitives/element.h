@@ -1,0 +1,60 @@
+/* Reads, writes and converts the elements of a tensor of any type. */
+#ifndef GE_OPS_PRIMITIVES_ELEMENT_H
+#define GE_OPS_PRIMITIVES_ELEMENT_H
+
+#include "copy.h"
+
+#include <math.h>
+
+/* Before a loop: no turn reads what an earlier one wrote. Clang checks that for itself. */
+#ifdef __clang__
+#define INDEPENDENT_TURNS
+#else
+#define INDEPENDENT_TURNS _Pragma("GCC ivdep")
+#endif
+
+/* `a` if the test holds or `a` is NaN, and else `b`. It has no branch, so that it vectorises. */
+#define NAN_OR(a, test, b) (((test) | (isnan(a) != 0)) ? (a) : (b))
+
+/* log(exp(a) + exp(b)), without overflow. */
+static inline double ops_log_add(double a, double b) {
+    if (a == b) { /* which covers two infinities of one sign */
+        return a + M_LN2;
+    }
+    return (a > b ? a : b) + log1p(exp(-fabs(a - b)));
+}
+
+/* The address of the element at a row-major position. */
+static inline void *ops_at(const ge_tensor *tensor, int64_t index) {
+    return (char *)tensor->data + index * (int64_t)ge_type_size(tensor->type);
+}
+
+/* Converts as Cast does, between arrays whose steps count elements. A float becomes an integer by
+ * truncation, saturated to 64 bits and with NaN as 0; an integer that does not fit wraps round. */
+void ops_convert(ge_type to, void *target, int64_t target_step, ge_type from, const void *source,
+                 int64_t source_step, int64_t count);
+/* The same for any count: it ends early if the call is cancelled. */
+void ops_convert_all(const ge_call *call, ge_type to, void *target, int64_t target_step,
+                     ge_type from, const void *source, int64_t source_step, int64_t count);
+/* One element, converted in the same way. */
+double ops_load(const ge_tensor *tensor, int64_t index);
+int64_t ops_load_int(const ge_tensor *tensor, int64_t index);
+void ops_store(const ge_tensor *tensor, int64_t index, double value);
+void ops_store_int(const ge_tensor *tensor, int64_t index, int64_t value);
+/* Writes the highest or the lowest value of a type, which for a float is infinite. */
+void ops_extreme(ge_type type, bool highest, void *element);
+
+/* The bytes of that many doubles, or more than can be allocated. */
+size_t ops_doubles(int64_t count);
+
+/* Elements as doubles. An absent tensor reads as zeros, and is not written. */
+void ops_read(const ge_call *call, const ge_tensor *tensor, int64_t first, int64_t step,
+              int64_t count, double *values);
+void ops_write(const ge_call *call, const ge_tensor *tensor, int64_t first, int64_t step,
+               int64_t count, const double *values);
+/* `absent` for an absent tensor, and the only element of one that has no other. */
+double ops_load_or(const ge_tensor *tensor, int64_t index, double absent);
+/* Rounds ties to even, adds `zero_point` and saturates to an integer type. */
+double ops_round_to(ge_type type, double value, double zero_point);
+
+#endif

@@ -1,0 +1,74 @@
+/* Checks the indices of the Gather and Scatter ops, and turns them into positions. */
+#include "indices.h"
+
+ge_status ops_check_indices(const ge_call *call, int32_t first_axis, int64_t depth) {
+    const ge_tensor *indices = call->in[1];
+    int64_t tuples = ge_tensor_count(indices) / ge_max(depth, 1);
+    for (int32_t k = 0; k < depth; k++) {
+        int64_t length = call->in[0]->shape[first_axis + k];
+        GE_FOR_ELEMENTS(call, tuple, tuples) {
+            int64_t i = tuple * depth + k;
+            if ((uint64_t)ops_position(indices, i, length) >= (uint64_t)length) {
+                return ge_call_fail(call, "index %" PRId64 " is out of range for axis %d of %s",
+                                    ops_load_int(indices, i), first_axis + k,
+                                    GE_SHAPE_TEXT(call->in[0]));
+            }
+        }
+    }
+    return tuples > GE_POLL_INTERVAL ? ops_status(call) : GE_OK;
+}
+
+ge_status ops_check_elements(const ge_call *call) {
+    const ge_tensor *x = call->in[0];
+    const ge_tensor *indices = call->in[1];
+    int32_t axis;
+    GE_TRY(ge_check_node_axis(call, &axis));
+    bool fits = indices->rank == x->rank;
+    for (int32_t i = 0; fits && i < x->rank; i++) {
+        fits = i == axis || x->shape[i] < 0 || indices->shape[i] <= x->shape[i];
+    }
+    return fits ? GE_OK
+                : ge_call_fail(call, "indices of the shape %s do not fit data of the shape %s",
+                               GE_SHAPE_TEXT(indices), GE_SHAPE_TEXT(x));
+}
+
+void ops_walk_elements(const ge_call *call, int32_t axis, ops_walk *walk) {
+    ops_walk_start(walk, call->in[1]);
+    ge_broadcast_strides(call->in[0], walk->rank, walk->strides[1]);
+    walk->strides[1][axis] = 0;
+    ops_walk_collapse(walk);
+}
+
+ge_status ops_slices_shape(const ge_call *call, int64_t batch_rank, ge_tensor *slices) {
+    const ge_tensor *x = call->in[0];
+    const ge_tensor *indices = call->in[1];
+    int32_t last = indices->rank - 1;
+    bool fits = batch_rank >= 0 && batch_rank <= last && batch_rank <= x->rank &&
+                indices->shape[last] <= x->rank - batch_rank;
+    ge_copy_shape(slices, indices);
+    for (int32_t i = 0; fits && i < batch_rank; i++) {
+        fits = ge_unify_dimension(&slices->shape[i], x->shape[i]);
+    }
+    if (!fits) {
+        return ge_call_fail(call, "indices of the shape %s do not fit data of the shape %s",
+                            GE_SHAPE_TEXT(indices), GE_SHAPE_TEXT(x));
+    }
+    int64_t addressed = batch_rank + indices->shape[last];
+    ge_tensor leading = *slices;
+    GE_TRY(ge_set_rank(call, slices,
+                       indices->shape[last] < 0 ? GE_UNKNOWN : last + x->rank - addressed));
+    for (int32_t i = 0; i < slices->rank; i++) {
+        slices->shape[i] = i < last ? leading.shape[i] : x->shape[addressed + i - last];
+    }
+    return GE_OK;
+}
+
+int64_t ops_slice_position(const ge_call *call, int32_t first_axis, int64_t batch, int64_t slice) {
+    const ge_tensor *indices = call->in[1];
+    int64_t depth = indices->shape[indices->rank - 1];
+    for (int64_t k = 0; k < depth; k++) {
+        int64_t length = call->in[0]->shape[first_axis + k];
+        batch = batch * length + ops_position(indices, slice * depth + k, length);
+    }
+    return batch;
+}
