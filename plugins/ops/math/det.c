@@ -53,14 +53,9 @@ static ge_status run_determinant(ge_call *call) {
 }
 
 static const ge_op ops[] = {
-    {.name = "Det",
-     .since = 11,
-     .inputs = "X:T",
-     .outputs = "Y:T",
-     .types = "T:float",
-     .summary = "The determinant of each square matrix.",
-     .infer = infer_determinant,
-     .kernel = {.run = run_determinant, .prepare = prepare_determinant}},
+    OP("Det", 11, "X:T", "Y:T", "T:float", "", "The determinant of each square matrix.",
+       .infer = infer_determinant,
+       .kernel = {.run = run_determinant, .prepare = prepare_determinant}),
 };
 
 const ops_family ops_det_family = {OPS(ops)};

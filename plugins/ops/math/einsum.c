@@ -324,16 +324,9 @@ static ge_status multiply_matrices(ge_graph *graph, const ge_node *node, const v
 }
 
 static const ge_op ops[] = {
-    {.name = "Einsum",
-     .since = 12,
-     .inputs = "Inputs*:T",
-     .outputs = "Output:T",
-     .types = "T:number",
-     .attributes = "equation:string",
-     .summary =
-         "Sums products of the operands' elements, as an equation in Einstein's notation says.",
-     .infer = infer,
-     .kernel = {.run = run, .prepare = prepare}},
+    OP("Einsum", 12, "Inputs*:T", "Output:T", "T:number", "equation:string",
+       "Sums products of the operands' elements, as an equation in Einstein's notation says.",
+       .infer = infer, .kernel = {.run = run, .prepare = prepare}),
 };
 
 static const ge_rewrite rewrites[] = {

@@ -54,15 +54,10 @@ static ge_status run_causal(ge_call *call) {
 }
 
 static const ge_op ops[] = {
-    {.name = "CausalConvWithState",
-     .since = 27,
-     .inputs = "input:T weight:T bias?:T past_state?:T",
-     .outputs = "output:T present_state:T",
-     .types = "T:float",
-     .attributes = "activation:none|silu|swish=none dilation:int=1",
-     .summary = "A depthwise convolution over past samples, which it hands to the next call.",
-     .infer = infer_causal,
-     .kernel = {.run = run_causal, .prepare = prepare_causal}},
+    OP("CausalConvWithState", 27, "input:T weight:T bias?:T past_state?:T",
+       "output:T present_state:T", "T:float", "activation:none|silu|swish=none dilation:int=1",
+       "A depthwise convolution over past samples, which it hands to the next call.",
+       .infer = infer_causal, .kernel = {.run = run_causal, .prepare = prepare_causal}),
 };
 
 const ops_family ops_causal_conv_family = {OPS(ops)};

@@ -279,50 +279,30 @@ static ge_status run(ge_call *call) {
 
 #define GEOMETRY "dilations?:ints group:int=1 kernel_shape?:ints pads?:ints strides?:ints"
 #define PADDED_GEOMETRY "auto_pad:NOTSET|SAME_UPPER|SAME_LOWER|VALID=NOTSET " GEOMETRY
-#define CONVOLUTION(variant)                                                                       \
+#define CONVOLUTION(KIND)                                                                          \
     .flags = GE_OP_INFERS_UNRANKED, .infer = infer, .kernel = {.run = run, .prepare = prepare},    \
-    .data = VARIANT(variant)
+    .data = VARIANT(KIND)
 
 static const ge_op ops[] = {
-    {.name = "Conv",
-     .inputs = "X:T W:T B?:T",
-     .outputs = "Y:T",
-     .types = "T:float",
-     .attributes = PADDED_GEOMETRY,
-     .summary = "Correlates a channels-first input with each filter.",
-     CONVOLUTION(PRODUCT_PLAIN)},
-    {.name = "ConvTranspose",
-     .inputs = "X:T W:T B?:T",
-     .outputs = "Y:T",
-     .types = "T:float",
-     .attributes = PADDED_GEOMETRY " output_padding?:ints output_shape?:ints",
-     .summary = "Spreads each input element over a window of the output.",
-     CONVOLUTION(PRODUCT_TRANSPOSED)},
-    {.name = "DeformConv",
-     .since = 19,
-     .inputs = "X:T W:T offset:T B?:T mask?:T",
-     .outputs = "Y:T",
-     .types = "T:float",
-     .attributes = GEOMETRY " offset_group:int=1",
-     .summary = "A convolution whose taps are moved by offsets and weighted by a mask.",
-     CONVOLUTION(PRODUCT_DEFORMED)},
-    {.name = "ConvInteger",
-     .since = 10,
-     .inputs = "x:A w:B x_zero_point?:A w_zero_point?:B",
-     .outputs = "y:int32",
-     .types = INTEGER_PRODUCT_TYPES,
-     .attributes = PADDED_GEOMETRY,
-     .summary = "A convolution of 8-bit integers, less their zero points, with exact sums.",
-     CONVOLUTION(PRODUCT_INTEGER)},
-    {.name = "QLinearConv",
-     .since = 10,
-     .inputs = "x:A x_scale:S x_zero_point:A w:B w_scale:S w_zero_point:B y_scale:S "
-               "y_zero_point:Y B?:int32",
-     .outputs = "y:Y",
-     .types = INTEGER_PRODUCT_TYPES " Y:int8|uint8 S:float32",
-     .attributes = PADDED_GEOMETRY,
-     .summary = "A convolution with quantised operands and a quantised result.",
-     CONVOLUTION(PRODUCT_QUANTIZED)},
+    OP("Conv", 1, "X:T W:T B?:T", "Y:T", "T:float", PADDED_GEOMETRY,
+       "Correlates a channels-first input with each filter.", CONVOLUTION(PRODUCT_PLAIN)),
+    OP("ConvTranspose", 1, "X:T W:T B?:T", "Y:T", "T:float",
+       PADDED_GEOMETRY " output_padding?:ints output_shape?:ints",
+       "Spreads each input element over a window of the output.", CONVOLUTION(PRODUCT_TRANSPOSED)),
+    OP("DeformConv", 19, "X:T W:T offset:T B?:T mask?:T", "Y:T", "T:float",
+       GEOMETRY " offset_group:int=1",
+       "A convolution whose taps are moved by offsets and weighted by a mask.",
+       CONVOLUTION(PRODUCT_DEFORMED)),
+    OP("ConvInteger", 10, "x:A w:B x_zero_point?:A w_zero_point?:B", "y:int32",
+       INTEGER_PRODUCT_TYPES, PADDED_GEOMETRY,
+       "A convolution of 8-bit integers, less their zero points, with exact sums.",
+       CONVOLUTION(PRODUCT_INTEGER)),
+    OP("QLinearConv", 10,
+       "x:A x_scale:S x_zero_point:A w:B w_scale:S w_zero_point:B y_scale:S "
+       "y_zero_point:Y B?:int32",
+       "y:Y", INTEGER_PRODUCT_TYPES " Y:int8|uint8 S:float32", PADDED_GEOMETRY,
+       "A convolution with quantised operands and a quantised result.",
+       CONVOLUTION(PRODUCT_QUANTIZED)),
 };
 
 const ops_family ops_conv_family = {OPS(ops)};

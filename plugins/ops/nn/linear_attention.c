@@ -159,17 +159,12 @@ static ge_status run(ge_call *call) {
 }
 
 static const ge_op ops[] = {
-    {.name = "LinearAttention",
-     .since = 27,
-     .flags = GE_OP_INFERS_UNRANKED,
-     .inputs = "query:T key:T value:T past_state?:S decay?:T beta?:T",
-     .outputs = "output:T present_state:S states?:S",
-     .types = "T:float S:float",
-     .attributes = "chunk_size:int=64 kv_num_heads:int q_num_heads:int v_num_heads:int=0 "
-                   "scale:float=0 update_rule:linear|gated|delta|gated_delta=gated_delta",
-     .summary = "Attention through a state matrix that each token updates.",
-     .infer = infer,
-     .kernel = {.run = run, .prepare = prepare}},
+    OP("LinearAttention", 27, "query:T key:T value:T past_state?:S decay?:T beta?:T",
+       "output:T present_state:S states?:S", "T:float S:float",
+       "chunk_size:int=64 kv_num_heads:int q_num_heads:int v_num_heads:int=0 "
+       "scale:float=0 update_rule:linear|gated|delta|gated_delta=gated_delta",
+       "Attention through a state matrix that each token updates.", .flags = GE_OP_INFERS_UNRANKED,
+       .infer = infer, .kernel = {.run = run, .prepare = prepare}),
 };
 
 const ops_family ops_linear_attention_family = {OPS(ops)};

@@ -13,6 +13,9 @@ ge_status ops_infer_along_axis(ge_call *call);
 ge_status ops_prepare_lines(ge_call *call, ge_setup *setup, int64_t length, int64_t step,
                             ops_line_map map);
 ge_status ops_run_lines(ge_call *call);
+
+#define LINES(PREPARE) .kernel = {.run = ops_run_lines, .prepare = (PREPARE)}
+
 /* Subtracts the maximum, which keeps exp finite, and returns the sum of the exponentials. */
 double ops_shift_for_softmax(const ge_call *call, double *values, int64_t length);
 

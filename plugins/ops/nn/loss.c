@@ -65,23 +65,15 @@ static ge_status expand_cross_entropy(ge_graph *graph, const ge_node *node, cons
     return GE_OK;
 }
 
-#define LOSS                                                                                       \
-    .since = 12, .types = "T:float", .attributes = "ignore_index?:int reduction:none|sum|mean=mean"
+#define LOSS "ignore_index?:int reduction:none|sum|mean=mean"
 
 static const ge_op ops[] = {
-    {.name = "NegativeLogLikelihoodLoss",
-     .inputs = "input:T target:int32|int64 weight?:T",
-     .outputs = "loss:T",
-     .summary = "Minus the weighted input of each target class, optionally summed or averaged.",
-     .infer = infer,
-     .kernel = {.run = run},
-     LOSS},
-    {.name = "SoftmaxCrossEntropyLoss",
-     .inputs = "scores:T labels:int32|int64 weights?:T",
-     .outputs = "output:T log_prob?:T",
-     .summary = "NegativeLogLikelihoodLoss of LogSoftmax.",
-     .expand = expand_cross_entropy,
-     LOSS},
+    OP("NegativeLogLikelihoodLoss", 12, "input:T target:int32|int64 weight?:T", "loss:T", "T:float",
+       LOSS, "Minus the weighted input of each target class, optionally summed or averaged.",
+       .infer = infer, .kernel.run = run),
+    OP("SoftmaxCrossEntropyLoss", 12, "scores:T labels:int32|int64 weights?:T",
+       "output:T log_prob?:T", "T:float", LOSS, "NegativeLogLikelihoodLoss of LogSoftmax.",
+       .expand = expand_cross_entropy),
 };
 
 const ops_family ops_loss_family = {OPS(ops)};

@@ -180,40 +180,24 @@ static ge_status run(ge_call *call) {
 #define GEOMETRY                                                                                   \
     "auto_pad:NOTSET|SAME_UPPER|SAME_LOWER|VALID=NOTSET ceil_mode:int=0 dilations?:ints "          \
     "kernel_shape:ints pads?:ints strides?:ints"
-#define POOL(variant)                                                                              \
-    .inputs = "X:T", .kernel = {.run = run, .prepare = prepare}, .data = VARIANT(variant)
-#define WINDOWED(variant)                                                                          \
-    POOL(variant), .infer = infer,                                                                 \
-                   .flags = GE_OP_INFERS_UNRANKED | ((variant) == POOL_MAX ? GE_OP_SELECTS : 0)
-#define GLOBAL(variant) POOL(variant), .outputs = "Y:T", .types = "T:float", .infer = infer_global
+#define POOL(KIND) .kernel = {.run = run, .prepare = prepare}, .data = VARIANT(KIND)
+#define GLOBAL(NAME, SINCE, ATTRIBUTE_LIST, SUMMARY, KIND)                                         \
+    OP(NAME, SINCE, "X:T", "Y:T", "T:float", ATTRIBUTE_LIST, SUMMARY, .infer = infer_global,       \
+       POOL(KIND))
 
 static const ge_op ops[] = {
-    {.name = "MaxPool",
-     .outputs = "Y:T Indices?:int64",
-     .types = "T:float|int8|uint8",
-     .attributes = GEOMETRY " storage_order:int=0",
-     .summary = "The largest element of each window, and where it lies in the input.",
-     WINDOWED(POOL_MAX)},
-    {.name = "AveragePool",
-     .outputs = "Y:T",
-     .types = "T:float",
-     .attributes = GEOMETRY " count_include_pad:int=0",
-     .summary = "The mean of each window.",
-     WINDOWED(POOL_AVERAGE)},
-    {.name = "LpPool",
-     .since = 2,
-     .outputs = "Y:T",
-     .types = "T:float",
-     .attributes = GEOMETRY " p:int=2",
-     .summary = "The p-norm of each window.",
-     WINDOWED(POOL_NORM)},
-    {.name = "GlobalMaxPool", .summary = "The largest element of each channel.", GLOBAL(POOL_MAX)},
-    {.name = "GlobalAveragePool", .summary = "The mean of each channel.", GLOBAL(POOL_AVERAGE)},
-    {.name = "GlobalLpPool",
-     .since = 2,
-     .attributes = "p:int=2",
-     .summary = "The p-norm of each channel.",
-     GLOBAL(POOL_NORM)},
+    OP("MaxPool", 1, "X:T", "Y:T Indices?:int64", "T:float|int8|uint8",
+       GEOMETRY " storage_order:int=0",
+       "The largest element of each window, and where it lies in the input.",
+       .flags = GE_OP_INFERS_UNRANKED | GE_OP_SELECTS, .infer = infer, POOL(POOL_MAX)),
+    OP("AveragePool", 1, "X:T", "Y:T", "T:float", GEOMETRY " count_include_pad:int=0",
+       "The mean of each window.", .flags = GE_OP_INFERS_UNRANKED, .infer = infer,
+       POOL(POOL_AVERAGE)),
+    OP("LpPool", 2, "X:T", "Y:T", "T:float", GEOMETRY " p:int=2", "The p-norm of each window.",
+       .flags = GE_OP_INFERS_UNRANKED, .infer = infer, POOL(POOL_NORM)),
+    GLOBAL("GlobalMaxPool", 1, "", "The largest element of each channel.", POOL_MAX),
+    GLOBAL("GlobalAveragePool", 1, "", "The mean of each channel.", POOL_AVERAGE),
+    GLOBAL("GlobalLpPool", 2, "p:int=2", "The p-norm of each channel.", POOL_NORM),
 };
 
 const ops_family ops_pool_family = {OPS(ops)};

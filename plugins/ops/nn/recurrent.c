@@ -319,29 +319,19 @@ static ge_status run(ge_call *call) {
     "activation_alpha?:floats activation_beta?:floats activations?:strings clip?:float "           \
     "direction:forward|reverse|bidirectional=forward hidden_size?:int layout:int=0 "               \
     "output_sequence?:int"
-#define LAYER(variant)                                                                             \
-    .flags = GE_OP_INFERS_UNRANKED, .types = "T:float", .infer = infer,                            \
-    .kernel = {.run = run, .prepare = prepare}, .data = VARIANT(variant)
+#define LAYER(KIND)                                                                                \
+    .flags = GE_OP_INFERS_UNRANKED, .infer = infer, .kernel = {.run = run, .prepare = prepare},    \
+    .data = VARIANT(KIND)
 
 static const ge_op ops[] = {
-    {.name = "RNN",
-     .inputs = LAYER_INPUTS,
-     .outputs = "Y?:T Y_h?:T",
-     .attributes = LAYER_ATTRIBUTES,
-     .summary = "A recurrent layer without gates.",
-     LAYER(RNN)},
-    {.name = "GRU",
-     .inputs = LAYER_INPUTS,
-     .outputs = "Y?:T Y_h?:T",
-     .attributes = LAYER_ATTRIBUTES " linear_before_reset:int=0",
-     .summary = "A layer of gated recurrent units.",
-     LAYER(GRU)},
-    {.name = "LSTM",
-     .inputs = LAYER_INPUTS " initial_c?:T P?:T",
-     .outputs = "Y?:T Y_h?:T Y_c?:T",
-     .attributes = LAYER_ATTRIBUTES " input_forget:int=0",
-     .summary = "A layer of long short-term memory cells.",
-     LAYER(LSTM)},
+    OP("RNN", 1, LAYER_INPUTS, "Y?:T Y_h?:T", "T:float", LAYER_ATTRIBUTES,
+       "A recurrent layer without gates.", LAYER(RNN)),
+    OP("GRU", 1, LAYER_INPUTS, "Y?:T Y_h?:T", "T:float",
+       LAYER_ATTRIBUTES " linear_before_reset:int=0", "A layer of gated recurrent units.",
+       LAYER(GRU)),
+    OP("LSTM", 1, LAYER_INPUTS " initial_c?:T P?:T", "Y?:T Y_h?:T Y_c?:T", "T:float",
+       LAYER_ATTRIBUTES " input_forget:int=0", "A layer of long short-term memory cells.",
+       LAYER(LSTM)),
 };
 
 const ops_family ops_recurrent_family = {OPS(ops)};

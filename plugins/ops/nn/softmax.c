@@ -71,17 +71,12 @@ static ge_status modernize(ge_graph *graph, const ge_node *node, const void *dat
     return GE_OK;
 }
 
-#define VERSION(op, opset, axis, map, text)                                                        \
-    {                                                                                              \
-        .name = (op), .since = (opset), .inputs = "input:T", .outputs = "output:T",                \
-        .types = "T:float", .attributes = (axis), .summary = (text),                               \
-        .infer = ops_infer_along_axis, .kernel = {.run = ops_run_lines, .prepare = prepare},       \
-        .data = &(const ops_line_map) {                                                            \
-            map                                                                                    \
-        }                                                                                          \
-    }
-#define BOTH_VERSIONS(op, map, text)                                                               \
-    VERSION(op, 1, "axis:int=1", map, text), VERSION(op, ONE_AXIS_SINCE, "axis:int=-1", map, text)
+#define VERSION(NAME, SINCE, AXIS, FUNCTION, SUMMARY)                                              \
+    OP(NAME, SINCE, "input:T", "output:T", "T:float", AXIS, SUMMARY,                               \
+       .infer = ops_infer_along_axis, LINES(prepare), .data = &(const ops_line_map){FUNCTION})
+#define BOTH_VERSIONS(NAME, ...)                                                                   \
+    VERSION(NAME, 1, "axis:int=1", __VA_ARGS__),                                                   \
+        VERSION(NAME, ONE_AXIS_SINCE, "axis:int=-1", __VA_ARGS__)
 
 static const ge_op ops[] = {
     BOTH_VERSIONS("Softmax", softmax, "Exponentials that sum to 1 along an axis."),

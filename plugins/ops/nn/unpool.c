@@ -111,24 +111,14 @@ static ge_status run_columns(ge_call *call) {
 }
 
 static const ge_op ops[] = {
-    {.name = "MaxUnpool",
-     .since = 9,
-     .inputs = "X:T I:int64 output_shape?!:int64",
-     .outputs = "output:T",
-     .types = "T:float",
-     .attributes = "kernel_shape:ints pads?:ints strides?:ints",
-     .summary = "Puts each maximum back where MaxPool found it, among zeros.",
-     .infer = infer_unpool,
-     .kernel = {.run = run_unpool}},
-    {.name = "Col2Im",
-     .since = 18,
-     .inputs = "input:T image_shape!:int64 block_shape!:int64",
-     .outputs = "output:T",
-     .types = "T:number",
-     .attributes = "dilations?:ints pads?:ints strides?:ints",
-     .summary = "Sums columns, each of which holds a window's elements, into an image.",
-     .infer = infer_columns,
-     .kernel = {.run = run_columns, .prepare = prepare_columns}},
+    OP("MaxUnpool", 9, "X:T I:int64 output_shape?!:int64", "output:T", "T:float",
+       "kernel_shape:ints pads?:ints strides?:ints",
+       "Puts each maximum back where MaxPool found it, among zeros.", .infer = infer_unpool,
+       .kernel.run = run_unpool),
+    OP("Col2Im", 18, "input:T image_shape!:int64 block_shape!:int64", "output:T", "T:number",
+       "dilations?:ints pads?:ints strides?:ints",
+       "Sums columns, each of which holds a window's elements, into an image.",
+       .infer = infer_columns, .kernel = {.run = run_columns, .prepare = prepare_columns}),
 };
 
 const ops_family ops_unpool_family = {OPS(ops)};

@@ -242,25 +242,18 @@ static ge_status prepare_frames(ge_call *call, ge_setup *setup) {
     return finish_plan(call, setup, &plan);
 }
 
-#define WHOLE                                                                                      \
-    .name = "DFT", .outputs = "output:T", .types = "T:float",                                      \
-    .summary = "The discrete Fourier transform along an axis, or its inverse.",                    \
-    .infer = infer_whole, .kernel = {.run = run, .prepare = prepare_whole}
+#define DFT(SINCE, INPUTS, ATTRIBUTE_LIST)                                                         \
+    OP("DFT", SINCE, INPUTS, "output:T", "T:float", ATTRIBUTE_LIST,                                \
+       "The discrete Fourier transform along an axis, or its inverse.", .infer = infer_whole,      \
+       .kernel = {.run = run, .prepare = prepare_whole})
 
 static const ge_op ops[] = {
-    {WHOLE, .since = 17, .inputs = "input:T dft_length?!:int32|int64",
-     .attributes = "axis:int=1 inverse:int=0 onesided:int=0"},
-    {WHOLE, .since = 20, .inputs = "input:T dft_length?!:int32|int64 axis?!:int64",
-     .attributes = "inverse:int=0 onesided:int=0"},
-    {.name = "STFT",
-     .since = 17,
-     .inputs = "signal:T frame_step!:I window?:T frame_length?!:I",
-     .outputs = "output:T",
-     .types = "T:float I:int32|int64",
-     .attributes = "onesided:int=1",
-     .summary = "The discrete Fourier transform of each windowed frame of a signal.",
-     .infer = infer_frames,
-     .kernel = {.run = run, .prepare = prepare_frames}},
+    DFT(17, "input:T dft_length?!:int32|int64", "axis:int=1 inverse:int=0 onesided:int=0"),
+    DFT(20, "input:T dft_length?!:int32|int64 axis?!:int64", "inverse:int=0 onesided:int=0"),
+    OP("STFT", 17, "signal:T frame_step!:I window?:T frame_length?!:I", "output:T",
+       "T:float I:int32|int64", "onesided:int=1",
+       "The discrete Fourier transform of each windowed frame of a signal.", .infer = infer_frames,
+       .kernel = {.run = run, .prepare = prepare_frames}),
 };
 
 const ops_family ops_dft_family = {OPS(ops)};

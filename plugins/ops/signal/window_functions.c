@@ -81,30 +81,22 @@ static ge_status run_mel(ge_call *call) {
     return GE_OK;
 }
 
-#define WINDOW(op, opset, more_attributes, text, ...)                                              \
-    {                                                                                              \
-        .name = (op), .since = (opset), .flags = GE_OP_INFERS_UNRANKED,                            \
-        .inputs = "size!:int32|int64", .outputs = "output:number",                                 \
-        .attributes = "output_datatype:type=float32 periodic:int=1" more_attributes,               \
-        .summary = (text), .infer = infer_window, .kernel = {.run = run_window},                   \
-        .data = &(const cosine_sum){{__VA_ARGS__}},                                                \
-    }
+#define WINDOW(NAME, SINCE, MORE_ATTRIBUTES, SUMMARY, ...)                                         \
+    OP(NAME, SINCE, "size!:int32|int64", "output:number", "",                                      \
+       "output_datatype:type=float32 periodic:int=1" MORE_ATTRIBUTES, SUMMARY,                     \
+       .flags = GE_OP_INFERS_UNRANKED, .infer = infer_window, .kernel.run = run_window,            \
+       .data = &(const cosine_sum){{__VA_ARGS__}})
 
 static const ge_op ops[] = {
     WINDOW("HannWindow", 17, "", "The Hann window.", 0.5, 0.5),
     WINDOW("BlackmanWindow", 17, "", "The Blackman window.", 0.42, 0.5, 0.08),
     WINDOW("HammingWindow", 17, "", "The Hamming window.", 25.0 / 46, 21.0 / 46),
     WINDOW("HammingWindow", 29, " alpha:float=0.54 beta:float=0.46", "The Hamming window.", 0),
-    {.name = "MelWeightMatrix",
-     .since = 17,
-     .flags = GE_OP_INFERS_UNRANKED,
-     .inputs = "num_mel_bins!:I dft_length!:I sample_rate!:I lower_edge_hertz:T upper_edge_hertz:T",
-     .outputs = "output:number",
-     .types = "I:int32|int64 T:float",
-     .attributes = "output_datatype:type=float32",
-     .summary = "Triangular filters that turn a spectrum into bands on the mel scale.",
-     .infer = infer_mel,
-     .kernel = {.run = run_mel}},
+    OP("MelWeightMatrix", 17,
+       "num_mel_bins!:I dft_length!:I sample_rate!:I lower_edge_hertz:T upper_edge_hertz:T",
+       "output:number", "I:int32|int64 T:float", "output_datatype:type=float32",
+       "Triangular filters that turn a spectrum into bands on the mel scale.",
+       .flags = GE_OP_INFERS_UNRANKED, .infer = infer_mel, .kernel.run = run_mel),
 };
 
 const ops_family ops_window_functions_family = {OPS(ops)};

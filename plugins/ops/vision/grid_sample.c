@@ -141,27 +141,18 @@ static ge_status run_affine(ge_call *call) {
     return GE_OK;
 }
 
-#define GRID_SAMPLE(opset, modes)                                                                  \
-    {                                                                                              \
-        .name = "GridSample", .since = (opset), .inputs = "X:T grid:float", .outputs = "Y:T",      \
-        .types = "T:any",                                                                          \
-        .attributes = "align_corners:int=0 padding_mode:zeros|border|reflection=zeros " modes,     \
-        .summary = "Interpolates the input at each place of a grid.", .infer = infer_sample,       \
-        .kernel = {.run = run_sample, .prepare = prepare_sample},                                  \
-    }
+#define GRID_SAMPLE(SINCE, MODES)                                                                  \
+    OP("GridSample", SINCE, "X:T grid:float", "Y:T", "T:any",                                      \
+       "align_corners:int=0 padding_mode:zeros|border|reflection=zeros " MODES,                    \
+       "Interpolates the input at each place of a grid.", .infer = infer_sample,                   \
+       .kernel = {.run = run_sample, .prepare = prepare_sample})
 
 static const ge_op ops[] = {
     GRID_SAMPLE(16, "mode:nearest|bilinear|bicubic=bilinear"),
     GRID_SAMPLE(20, "mode:nearest|linear|cubic=linear"),
-    {.name = "AffineGrid",
-     .since = 20,
-     .inputs = "theta:T size!:int64",
-     .outputs = "grid:T",
-     .types = "T:float",
-     .attributes = "align_corners:int=0",
-     .summary = "The places to which an affine map takes the elements of an image.",
-     .infer = infer_affine,
-     .kernel = {.run = run_affine}},
+    OP("AffineGrid", 20, "theta:T size!:int64", "grid:T", "T:float", "align_corners:int=0",
+       "The places to which an affine map takes the elements of an image.", .infer = infer_affine,
+       .kernel.run = run_affine),
 };
 
 const ops_family ops_grid_sample_family = {OPS(ops)};

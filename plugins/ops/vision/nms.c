@@ -140,16 +140,12 @@ static ge_status run(ge_call *call) {
 }
 
 static const ge_op ops[] = {
-    {.name = "NonMaxSuppression",
-     .since = 10,
-     .flags = GE_OP_INFERS_UNRANKED,
-     .inputs = "boxes:float32 scores:float32 max_output_boxes_per_class?:int64 "
-               "iou_threshold?:float32 score_threshold?:float32",
-     .outputs = "selected_indices:int64",
-     .attributes = "center_point_box:int=0",
-     .summary = "The image, class and number of each box that overlaps no better one.",
-     .infer = infer,
-     .kernel = {.run = run, .prepare = prepare}},
+    OP("NonMaxSuppression", 10,
+       "boxes:float32 scores:float32 max_output_boxes_per_class?:int64 "
+       "iou_threshold?:float32 score_threshold?:float32",
+       "selected_indices:int64", "", "center_point_box:int=0",
+       "The image, class and number of each box that overlaps no better one.",
+       .flags = GE_OP_INFERS_UNRANKED, .infer = infer, .kernel = {.run = run, .prepare = prepare}),
 };
 
 const ops_family ops_nms_family = {OPS(ops)};

@@ -203,36 +203,24 @@ static ge_status run(ge_call *call) {
     return GE_OK;
 }
 
-#define RESIZING(variant)                                                                          \
-    .outputs = "Y:T", .types = "T:any", .infer = infer,                                            \
-    .kernel = {.run = run, .prepare = prepare}, .data = VARIANT(variant)
+#define RESIZING(KIND)                                                                             \
+    .infer = infer, .kernel = {.run = run, .prepare = prepare}, .data = VARIANT(KIND)
 
 static const ge_op ops[] = {
-    {.name = "Upsample",
-     .since = 7,
-     .inputs = "X:T scales?!:float32",
-     .attributes = "mode:nearest|linear=nearest scales?:floats",
-     .summary = "The forerunner of Resize.",
-     RESIZING(UPSAMPLE_FORM)},
-    {.name = "Resize",
-     .since = 10,
-     .inputs = "X:T scales!:float32",
-     .attributes = "mode:nearest|linear=nearest",
-     .summary = "Scales each axis, by nearest neighbours or linear interpolation.",
-     RESIZING(UPSAMPLE_FORM)},
-    {.name = "Resize",
-     .since = 11,
-     .inputs = "X:T roi?:float scales?!:float32 sizes?!:int64",
-     .attributes =
-         "mode:nearest|linear|cubic=nearest antialias:int=0 axes?:ints "
-         "coordinate_transformation_mode:half_pixel|half_pixel_symmetric|"
-         "pytorch_half_pixel|align_corners|asymmetric|tf_crop_and_resize|"
-         "tf_half_pixel_for_nn=half_pixel cubic_coeff_a:float=-0.75 "
-         "exclude_outside:int=0 extrapolation_value:float=0 "
-         "keep_aspect_ratio_policy:stretch|not_larger|not_smaller=stretch "
-         "nearest_mode:round_prefer_floor|round_prefer_ceil|floor|ceil=round_prefer_floor",
-     .summary = "Resamples to given scales or sizes: nearest, linear or cubic.",
-     RESIZING(RESIZE_FORM)},
+    OP("Upsample", 7, "X:T scales?!:float32", "Y:T", "T:any",
+       "mode:nearest|linear=nearest scales?:floats", "The forerunner of Resize.",
+       RESIZING(UPSAMPLE_FORM)),
+    OP("Resize", 10, "X:T scales!:float32", "Y:T", "T:any", "mode:nearest|linear=nearest",
+       "Scales each axis, by nearest neighbours or linear interpolation.", RESIZING(UPSAMPLE_FORM)),
+    OP("Resize", 11, "X:T roi?:float scales?!:float32 sizes?!:int64", "Y:T", "T:any",
+       "mode:nearest|linear|cubic=nearest antialias:int=0 axes?:ints "
+       "coordinate_transformation_mode:half_pixel|half_pixel_symmetric|"
+       "pytorch_half_pixel|align_corners|asymmetric|tf_crop_and_resize|"
+       "tf_half_pixel_for_nn=half_pixel cubic_coeff_a:float=-0.75 "
+       "exclude_outside:int=0 extrapolation_value:float=0 "
+       "keep_aspect_ratio_policy:stretch|not_larger|not_smaller=stretch "
+       "nearest_mode:round_prefer_floor|round_prefer_ceil|floor|ceil=round_prefer_floor",
+       "Resamples to given scales or sizes: nearest, linear or cubic.", RESIZING(RESIZE_FORM)),
 };
 
 const ops_family ops_resize_family = {OPS(ops)};

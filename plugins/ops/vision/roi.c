@@ -184,29 +184,20 @@ static ge_status run_pool(ge_call *call) {
     return GE_OK;
 }
 
-#define ROI_ALIGN(opset, transformation)                                                           \
-    {                                                                                              \
-        .name = "RoiAlign", .since = (opset), .inputs = "X:T rois:T batch_indices:int64",          \
-        .outputs = "Y:T", .types = "T:float",                                                      \
-        .attributes =                                                                              \
-            "mode:avg|max=avg output_height:int=1 output_width:int=1 "                             \
-            "sampling_ratio:int=0 spatial_scale:float=1 "                                          \
-            "coordinate_transformation_mode:output_half_pixel|half_pixel=" transformation,         \
-        .summary = "Pools interpolated samples from the bins of each region.",                     \
-        .infer = infer_align, .kernel = {.run = run_align},                                        \
-    }
+#define ROI_ALIGN(SINCE, TRANSFORMATION)                                                           \
+    OP("RoiAlign", SINCE, "X:T rois:T batch_indices:int64", "Y:T", "T:float",                      \
+       "mode:avg|max=avg output_height:int=1 output_width:int=1 sampling_ratio:int=0 "             \
+       "spatial_scale:float=1 "                                                                    \
+       "coordinate_transformation_mode:output_half_pixel|half_pixel=" TRANSFORMATION,              \
+       "Pools interpolated samples from the bins of each region.", .infer = infer_align,           \
+       .kernel.run = run_align)
 
 static const ge_op ops[] = {
     ROI_ALIGN(10, "output_half_pixel"),
     ROI_ALIGN(16, "half_pixel"),
-    {.name = "MaxRoiPool",
-     .inputs = "X:T rois:T",
-     .outputs = "Y:T",
-     .types = "T:float",
-     .attributes = "pooled_shape:ints spatial_scale:float=1",
-     .summary = "The largest element in each bin of each region.",
-     .infer = infer_pool,
-     .kernel = {.run = run_pool}},
+    OP("MaxRoiPool", 1, "X:T rois:T", "Y:T", "T:float", "pooled_shape:ints spatial_scale:float=1",
+       "The largest element in each bin of each region.", .infer = infer_pool,
+       .kernel.run = run_pool),
 };
 
 const ops_family ops_roi_family = {OPS(ops)};
