@@ -24,10 +24,10 @@ SIGNED_LOOPS(LOOP, relu, a < 0 ? 0 : a);
 FLOAT_LOOPS(LOOP, clip, AT_MOST(AT_LEAST(a, b), c));
 SIGNED_LOOPS(LOOP, clip, CLIP_INTEGER);
 LOOP(clip_uint64, uint64_t, CLIP_INTEGER);
-FLOAT_LOOPS(LOOP, leaky, (a * (a < 0 ? p : 1)));
-FLOAT_LOOPS(LOOP, sloped, (a * (a < 0 ? b : 1)));
-LOOP(sloped_int64, int64_t, ((uint64_t)a * (a < 0 ? b : 1)));
-LOOP(sloped_uint64, uint64_t, a);
+FLOAT_LOOPS(LOOP, leaky_relu, (a * (a < 0 ? p : 1)));
+FLOAT_LOOPS(LOOP, prelu, (a * (a < 0 ? b : 1)));
+LOOP(prelu_int64, int64_t, ((uint64_t)a * (a < 0 ? b : 1)));
+LOOP(prelu_uint64, uint64_t, a);
 FLOAT_LOOPS(LOOP, thresholded, a <= p ? 0 : a);
 FLOAT_LOOPS(LOOP, sigmoid, 1 / (1 + exp(-a)));
 FLOAT_LOOPS(LOOP, swish, a / (1 + exp(-p * a)));
@@ -64,7 +64,7 @@ static void complete_bounds(const ge_call *call, clip_operands *operands) {
         bound->rank = 0;
         bound->data = call->in[i + 1] ? call->in[i + 1]->data : &operands->limits[i];
         if (!call->in[i + 1]) {
-            ops_extreme(bound->type, i == 1, bound->data);
+            ops_type_limit(bound->type, i == 1, bound->data);
         }
         operands->in[i + 1] = bound;
     }
@@ -97,7 +97,7 @@ static ge_status expand_old_clip(ge_graph *graph, const ge_node *node, const voi
 static ge_status infer_gated(ge_call *call) {
     ge_tensor *result = call->out[0];
     ge_copy_shape(result, call->in[0]);
-    return ops_match_shape(call, result, call->in[1], -1);
+    return ops_unify_shape(call, result, call->in[1], -1);
 }
 
 /* `data` names the activation, which takes the node's attributes. */
@@ -124,46 +124,46 @@ static ge_status expand_gated(ge_graph *graph, const ge_node *node, const void *
 
 static const ge_op ops[] = {
     OP("Relu", 1, "X:T", "Y:T", "T:float|signed", "", "max(X, 0).",
-       MAP(FLOAT_FORMS(relu), SIGNED_FORMS(relu))),
+       MAP(FOR_FLOATS(relu), FOR_SIGNED(relu))),
     OP("Clip", 1, "input:T", "output:T", "T:float",
        "min:float=-3.4028235e38 max:float=3.4028235e38", "Keeps each element between two bounds.",
        .expand = expand_old_clip),
     OP("Clip", 11, "input:T min?:T max?:T", "output:T", "T:number", "",
        "Keeps each element between two bounds. Where they cross, max wins.",
-       MAP_WITH(infer_clip, prepare_clip, run_clip, NUMBER_FORMS(clip))),
+       MAP_WITH(infer_clip, prepare_clip, run_clip, FOR_NUMBERS(clip))),
     OP("PRelu", 1, "X:T slope:T", "Y:T", "T:float", "",
        "X, times its channel's slope where it is negative.", .expand = ops_expand_old_broadcast,
        .data = VARIANT(1)),
     OP("PRelu", 7, "X:T slope:T", "Y:T", "T:number", "", "X, times slope where it is negative.",
-       MAP(FLOAT_FORMS(sloped), FORM(INT64, sloped_int64), FORM(UINT64, sloped_uint64))),
+       MAP(FOR_FLOATS(prelu), FOR_TYPE(INT64, prelu_int64), FOR_TYPE(UINT64, prelu_uint64))),
     ACTIVATION("LeakyRelu", 1, "alpha:float=0.01", "X, times alpha where it is negative.",
-               FLOAT_FORMS(leaky), .parameters = {"alpha"}),
+               FOR_FLOATS(leaky_relu), .parameters = {"alpha"}),
     ACTIVATION("ThresholdedRelu", 1, "alpha:float=1", "X where it exceeds alpha, and 0 elsewhere.",
-               FLOAT_FORMS(thresholded), .parameters = {"alpha"}),
-    ACTIVATION("Sigmoid", 1, "", "1 / (1 + exp(-X)).", FLOAT_FORMS(sigmoid), .element_ns = 4),
-    ACTIVATION("Swish", 24, "alpha:float=1", "X * Sigmoid(alpha * X).", FLOAT_FORMS(swish),
+               FOR_FLOATS(thresholded), .parameters = {"alpha"}),
+    ACTIVATION("Sigmoid", 1, "", "1 / (1 + exp(-X)).", FOR_FLOATS(sigmoid), .element_ns = 4),
+    ACTIVATION("Swish", 24, "alpha:float=1", "X * Sigmoid(alpha * X).", FOR_FLOATS(swish),
                .parameters = {"alpha"}, .element_ns = 4),
     ACTIVATION("HardSigmoid", 1, "alpha:float=0.2 beta:float=0.5",
-               "alpha * X + beta, kept between 0 and 1.", FLOAT_FORMS(hard_sigmoid),
+               "alpha * X + beta, kept between 0 and 1.", FOR_FLOATS(hard_sigmoid),
                .parameters = {"alpha", "beta"}),
     ACTIVATION("HardSwish", 14, "", "X times X / 6 + 1 / 2, which is kept between 0 and 1.",
-               FLOAT_FORMS(hard_swish)),
+               FOR_FLOATS(hard_swish)),
     ACTIVATION("Elu", 1, "alpha:float=1", "X, or alpha * (exp(X) - 1) where it is negative.",
-               FLOAT_FORMS(elu), .parameters = {"alpha"}, .element_ns = 8),
+               FOR_FLOATS(elu), .parameters = {"alpha"}, .element_ns = 8),
     ACTIVATION("Selu", 1, "alpha:float=1.67326319 gamma:float=1.05070102", "gamma * Elu(X).",
-               FORM(FLOAT64, selu), .parameters = {"alpha", "gamma"}, .element_ns = 8),
+               FOR_TYPE(FLOAT64, selu), .parameters = {"alpha", "gamma"}, .element_ns = 8),
     ACTIVATION("Celu", 12, "alpha:float=1",
-               "X, or alpha * (exp(X / alpha) - 1) where it is negative.", FORM(FLOAT64, celu),
+               "X, or alpha * (exp(X / alpha) - 1) where it is negative.", FOR_TYPE(FLOAT64, celu),
                .parameters = {"alpha"}, .element_ns = 8),
-    ACTIVATION("Softplus", 1, "", "log(1 + exp(X)).", FLOAT_FORMS(softplus), .element_ns = 15),
-    ACTIVATION("Softsign", 1, "", "X / (1 + |X|).", FLOAT_FORMS(softsign)),
-    ACTIVATION("Mish", 18, "", "X * Tanh(Softplus(X)).", FLOAT_FORMS(mish), .element_ns = 30),
+    ACTIVATION("Softplus", 1, "", "log(1 + exp(X)).", FOR_FLOATS(softplus), .element_ns = 15),
+    ACTIVATION("Softsign", 1, "", "X / (1 + |X|).", FOR_FLOATS(softsign)),
+    ACTIVATION("Mish", 18, "", "X * Tanh(Softplus(X)).", FOR_FLOATS(mish), .element_ns = 30),
     ACTIVATION("Gelu", 20, "approximate:none|tanh=none",
                "X times the normal distribution's probability of a value below X.",
-               FORM(FLOAT64, gelu), .parameters = {"approximate"}, .element_ns = 15),
+               FOR_TYPE(FLOAT64, gelu), .parameters = {"approximate"}, .element_ns = 15),
     OP("Shrink", 9, "input:T", "output:T", "T:number", "bias:float=0 lambd:float=0.5",
        "0 within lambd of 0; elsewhere the input, moved towards 0 by bias.",
-       MAP(FORM(FLOAT64, shrink), .parameters = {"lambd", "bias"})),
+       MAP(FOR_TYPE(FLOAT64, shrink), .parameters = {"lambd", "bias"})),
     GATED("SwiGLU", 28, "alpha:float=1", "Swish"),
     GATED("GeGLU", 29, "approximate:none|tanh=none", "Gelu"),
 };

@@ -1,4 +1,4 @@
-/* Arithmetic on two or more operands that broadcast. */
+/* Elementwise arithmetic on operands that broadcast: Add, Div, Pow, Max, Sum and the like. */
 #include "elementwise.h"
 
 #include <tgmath.h>
@@ -44,12 +44,12 @@ SIGNED_LOOPS(LOOP, modulo, integer_remainder(a, b, p));
 LOOP(modulo_uint64, uint64_t, a % b);
 FLOAT_LOOPS(LOOP, power, b == 2 ? a * a : b == 3 ? a * a * a : pow(a, b));
 LOOP(power_int64, int64_t, integer_power(a, b));
-FLOAT_LOOPS(LOOP, least, NAN_OR(a, a < b, b));
-SIGNED_LOOPS(LOOP, least, a < b ? a : b);
-LOOP(least_uint64, uint64_t, a < b ? a : b);
-FLOAT_LOOPS(LOOP, most, NAN_OR(a, a > b, b));
-SIGNED_LOOPS(LOOP, most, a > b ? a : b);
-LOOP(most_uint64, uint64_t, a > b ? a : b);
+FLOAT_LOOPS(LOOP, minimum, NAN_OR(a, a < b, b));
+SIGNED_LOOPS(LOOP, minimum, a < b ? a : b);
+LOOP(minimum_uint64, uint64_t, a < b ? a : b);
+FLOAT_LOOPS(LOOP, maximum, NAN_OR(a, a > b, b));
+SIGNED_LOOPS(LOOP, maximum, a > b ? a : b);
+LOOP(maximum_uint64, uint64_t, a > b ? a : b);
 
 static ge_status run_division(ge_call *call) {
     const ge_tensor *divisor = call->in[1];
@@ -59,7 +59,7 @@ static ge_status run_division(ge_call *call) {
             return ge_call_fail(call, "integer division by zero");
         }
     }
-    GE_TRY(ops_status(call));
+    GE_TRY(ops_check_cancelled(call));
     return ops_run_map(call);
 }
 
@@ -103,24 +103,22 @@ static ge_status expand_variadic(ge_graph *graph, const ge_node *node, const voi
     OP(NAME, 1, "data*:T", "result:T", TYPES, "", SUMMARY, .expand = expand_variadic, __VA_ARGS__)
 
 static const ge_op ops[] = {
-    BINARY("Add", "A + B. Integers wrap round.", MAP(FLOAT_FORMS(add), SIGNED_FORMS(add))),
-    BINARY("Sub", "A - B. Integers wrap round.",
-           MAP(FLOAT_FORMS(subtract), SIGNED_FORMS(subtract))),
-    BINARY("Mul", "A * B. Integers wrap round.",
-           MAP(FLOAT_FORMS(multiply), SIGNED_FORMS(multiply))),
+    BINARY("Add", "A + B. Integers wrap round.", MAP(FOR_FLOATS(add), FOR_SIGNED(add))),
+    BINARY("Sub", "A - B. Integers wrap round.", MAP(FOR_FLOATS(subtract), FOR_SIGNED(subtract))),
+    BINARY("Mul", "A * B. Integers wrap round.", MAP(FOR_FLOATS(multiply), FOR_SIGNED(multiply))),
     BINARY("Div", "A / B. An integer quotient is truncated, and an integer B of 0 is an error.",
-           DIVISION(NUMBER_FORMS(divide), .element_ns = 0.2F)),
+           DIVISION(FOR_NUMBERS(divide), .element_ns = 0.2F)),
     OP("Mod", 10, "A:T B:T", "C:T", "T:number", "fmod:int=0",
        "The remainder, with B's sign or with `fmod` A's. An integer B of 0 is an error.",
-       DIVISION(FORM(FLOAT64, modulo_float64), SIGNED_FORMS(modulo), FORM(UINT64, modulo_uint64),
-                .parameters = {"fmod"}, .element_ns = 4)),
+       DIVISION(FOR_TYPE(FLOAT64, modulo_float64), FOR_SIGNED(modulo),
+                FOR_TYPE(UINT64, modulo_uint64), .parameters = {"fmod"}, .element_ns = 4)),
     OLD_BINARY("Pow", "C:T", "T:float"),
     OP("Pow", 7, "X:T Y:number", "Z:T", "T:number", "", "X to the power of Y.",
-       MAP(FLOAT_FORMS(power), FORM(INT64, power_int64), .element_ns = 2)),
+       MAP(FOR_FLOATS(power), FOR_TYPE(INT64, power_int64), .element_ns = 2)),
     VARIADIC("Min", "T:number", "The least of the operands, or NaN if one is.",
-             MAP(NUMBER_FORMS(least))),
+             MAP(FOR_NUMBERS(minimum))),
     VARIADIC("Max", "T:number", "The greatest of the operands, or NaN if one is.",
-             MAP(NUMBER_FORMS(most))),
+             MAP(FOR_NUMBERS(maximum))),
     VARIADIC("Sum", "T:number", "The sum of the operands.", .infer = ops_infer_broadcast),
     VARIADIC("Mean", "T:float", "The mean of the operands.", .infer = ops_infer_broadcast),
 };

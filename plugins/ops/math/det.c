@@ -1,7 +1,7 @@
 /* Det: the determinant. */
 #include "primitives/op.h"
 
-static ge_status infer_determinant(ge_call *call) {
+static ge_status infer(ge_call *call) {
     const ge_tensor *x = call->in[0];
     int64_t size = ge_dimension(x, x->rank - 1);
     if (x->rank < 2 || !ge_unify_dimension(&size, x->shape[x->rank - 2])) {
@@ -11,9 +11,9 @@ static ge_status infer_determinant(ge_call *call) {
     return GE_OK;
 }
 
-static ge_status prepare_determinant(ge_call *call, ge_setup *setup) {
+static ge_status prepare(ge_call *call, ge_setup *setup) {
     const ge_tensor *x = call->in[0];
-    setup->task_scratch_bytes = ops_doubles(ge_count_axes(x, x->rank - 2, x->rank));
+    setup->task_scratch_bytes = ops_double_bytes(ge_count_axes(x, x->rank - 2, x->rank));
     return GE_OK;
 }
 
@@ -23,7 +23,7 @@ static void eliminate(void *context, int64_t matrix, void *scratch) {
     int64_t size = call->in[0]->shape[call->in[0]->rank - 1];
     double *m = scratch;
     double determinant = 1;
-    ops_read(call, call->in[0], matrix * size * size, 1, size * size, m);
+    ops_load_n(call, call->in[0], matrix * size * size, 1, size * size, m);
     int64_t work = 0;
     for (int64_t k = 0; k < size && !ge_poll(call, &work, size); k++) {
         int64_t pivot = k;
@@ -47,15 +47,14 @@ static void eliminate(void *context, int64_t matrix, void *scratch) {
     ops_store(call->out[0], matrix, determinant);
 }
 
-static ge_status run_determinant(ge_call *call) {
+static ge_status run(ge_call *call) {
     ge_parallel_for(call, ge_tensor_count(call->out[0]), eliminate, call);
     return GE_OK;
 }
 
 static const ge_op ops[] = {
     OP("Det", 11, "X:T", "Y:T", "T:float", "", "The determinant of each square matrix.",
-       .infer = infer_determinant,
-       .kernel = {.run = run_determinant, .prepare = prepare_determinant}),
+       .infer = infer, .kernel = {.run = run, .prepare = prepare}),
 };
 
 const ops_family ops_det_family = {OPS(ops)};

@@ -1,4 +1,4 @@
-/* Einsum: a direct kernel for any equation, and a rewrite of products of two into MatMul. */
+/* Einsum: a direct kernel for any equation, and a rewrite of those of two operands into MatMul. */
 #include "primitives/iterator.h"
 #include "primitives/op.h"
 
@@ -47,13 +47,13 @@ static int32_t count_letters(const char *text, size_t length) {
     return letters;
 }
 
-/* An ellipsis stands for `hidden` axes. */
-static bool read_term(const char *text, size_t length, int32_t hidden, term *result) {
-    bool valid = hidden >= 0;
+/* An ellipsis stands for `ellipsis_rank` axes. */
+static bool read_term(const char *text, size_t length, int32_t ellipsis_rank, term *result) {
+    bool valid = ellipsis_rank >= 0;
     bool has_ellipsis = false;
     for (size_t i = 0; valid && i < length; i++) {
         if (!has_ellipsis && strncmp(text + i, "...", 3) == 0) {
-            for (int label = GE_MAX_RANK - hidden; label < GE_MAX_RANK; label++) {
+            for (int label = GE_MAX_RANK - ellipsis_rank; label < GE_MAX_RANK; label++) {
                 valid &= append(result, label);
             }
             has_ellipsis = true;
@@ -66,7 +66,7 @@ static bool read_term(const char *text, size_t length, int32_t hidden, term *res
 }
 
 /* An axis of size 1 is broadcast. */
-static bool note_sizes(equation *parsed, const term *in, const ge_tensor *operand) {
+static bool merge_sizes(equation *parsed, const term *in, const ge_tensor *operand) {
     for (int32_t axis = 0; axis < in->rank; axis++) {
         int label = in->labels[axis];
         int64_t size = operand->shape[axis];
@@ -81,10 +81,10 @@ static bool note_sizes(equation *parsed, const term *in, const ge_tensor *operan
 }
 
 static bool read_output(const char *text, equation *parsed) {
-    int32_t hidden = 0;
+    int32_t ellipsis_rank = 0;
     bool valid = true;
     for (int label = 0; label < GE_MAX_RANK; label++) {
-        hidden += parsed->uses[label] > 0;
+        ellipsis_rank += parsed->uses[label] > 0;
     }
     for (int label = 0; !*text && label < LABELS; label++) {
         if (label < GE_MAX_RANK ? parsed->uses[label] : parsed->uses[label] == 1) {
@@ -93,7 +93,8 @@ static bool read_output(const char *text, equation *parsed) {
     }
     if (*text) {
         text += 1 + strspn(text + 1, " ");
-        valid = *text == '>' && read_term(text + 1, strlen(text + 1), hidden, &parsed->output);
+        valid =
+            *text == '>' && read_term(text + 1, strlen(text + 1), ellipsis_rank, &parsed->output);
     }
     for (int32_t axis = 0; valid && axis < parsed->output.rank; axis++) {
         int label = parsed->output.labels[axis];
@@ -120,7 +121,7 @@ static const char *parse(const ge_node *node, const ge_tensor *const *operands, 
             in->rank != operands[i]->rank) {
             return "needs a letter, or one '...', for each axis of an operand";
         }
-        if (!note_sizes(parsed, in, operands[i])) {
+        if (!merge_sizes(parsed, in, operands[i])) {
             return "gives one letter to axes of different sizes";
         }
         text += length + (i + 1 < count);
@@ -129,10 +130,10 @@ static const char *parse(const ge_node *node, const ge_tensor *const *operands, 
 }
 
 static ge_status parse_call(const ge_call *call, equation *parsed) {
-    const char *fault = parse(call->node, call->in, call->in_count, parsed);
-    return fault ? ge_call_fail(call, "the equation '%s' %s",
-                                ge_node_string(call->node, "equation"), fault)
-                 : GE_OK;
+    const char *reason = parse(call->node, call->in, call->in_count, parsed);
+    return reason ? ge_call_fail(call, "the equation '%s' %s",
+                                 ge_node_string(call->node, "equation"), reason)
+                  : GE_OK;
 }
 
 static ge_status infer(ge_call *call) {
@@ -211,25 +212,25 @@ static void sum_products(void *context, int64_t index, void *scratch) {
         }
     }
     double sum = 0;
-    uint64_t whole_sum = 0;
+    uint64_t integer_sum = 0;
     GE_FOR_ROWS(call, done, plan->terms, call->in_count) {
         double product = 1;
-        uint64_t whole_product = 1;
+        uint64_t integer_product = 1;
         for (int32_t i = 0; i < call->in_count; i++) {
             if (ge_type_is_float(y->type)) {
                 product *= ops_load(call->in[i], positions[i]);
             } else {
-                whole_product *= (uint64_t)ops_load_int(call->in[i], positions[i]);
+                integer_product *= (uint64_t)ops_load_int(call->in[i], positions[i]);
             }
         }
         sum += product;
-        whole_sum += whole_product;
+        integer_sum += integer_product;
         next_term(plan, call->in_count, counters, positions);
     }
     if (ge_type_is_float(y->type)) {
         ops_store(y, index, sum);
     } else {
-        ops_store_int(y, index, (int64_t)whole_sum);
+        ops_store_int(y, index, (int64_t)integer_sum);
     }
 }
 
@@ -256,19 +257,19 @@ static ge_value *arrange(ge_graph *graph, ge_value *x, const term *has, const te
 
 enum { IN_OUTPUT = 1, IN_FIRST = 2, IN_SECOND = 4 };
 
-static int label_places(const equation *parsed, int label) {
+static int label_users(const equation *parsed, int label) {
     return (find_axis(&parsed->output, label) >= 0 ? IN_OUTPUT : 0) |
            (find_axis(&parsed->inputs[0], label) >= 0 ? IN_FIRST : 0) |
            (find_axis(&parsed->inputs[1], label) >= 0 ? IN_SECOND : 0);
 }
 
 /* Finds the only summed label, which both operands have once and neither broadcasts. */
-static int find_depth(const equation *parsed, const ge_tensor *const *operands) {
+static int find_contracted_label(const equation *parsed, const ge_tensor *const *operands) {
     int depth = -1;
     for (int label = 0; label < LABELS; label++) {
-        int places = label_places(parsed, label);
-        bool is_summed = places && !(places & IN_OUTPUT);
-        if (parsed->uses[label] != !!(places & IN_FIRST) + !!(places & IN_SECOND) ||
+        int users = label_users(parsed, label);
+        bool is_summed = users && !(users & IN_OUTPUT);
+        if (parsed->uses[label] != !!(users & IN_FIRST) + !!(users & IN_SECOND) ||
             (is_summed && (depth >= 0 || parsed->uses[label] != 2))) {
             return -1;
         }
@@ -284,7 +285,7 @@ static int find_depth(const equation *parsed, const ge_tensor *const *operands) 
 
 /* The last output label that only one operand has gives the rows, that of the other the columns,
  * and MatMul broadcasts over the rest. */
-static ge_status multiply_matrices(ge_graph *graph, const ge_node *node, const void *data) {
+static ge_status rewrite_to_matmul(ge_graph *graph, const ge_node *node, const void *data) {
     (void)data;
     ge_value *values[] = {ge_node_input(node, 0), ge_node_input(node, 1)};
     const ge_tensor *operands[] = {ge_value_tensor(values[0]), ge_value_tensor(values[1])};
@@ -293,33 +294,33 @@ static ge_status multiply_matrices(ge_graph *graph, const ge_node *node, const v
         parse(node, operands, 2, &parsed)) {
         return GE_OK;
     }
-    int depth = find_depth(&parsed, operands);
+    int depth = find_contracted_label(&parsed, operands);
     int rows = -1;
     int columns = -1;
     for (int32_t axis = 0; axis < parsed.output.rank; axis++) {
         int label = parsed.output.labels[axis];
-        rows = label_places(&parsed, label) & IN_SECOND ? rows : label;
-        columns = label_places(&parsed, label) & IN_FIRST ? columns : label;
+        rows = label_users(&parsed, label) & IN_SECOND ? rows : label;
+        columns = label_users(&parsed, label) & IN_FIRST ? columns : label;
     }
     if (depth < 0 || rows < 0 || columns < 0) {
         return GE_OK;
     }
-    term forms[3] = {0};
+    term layouts[3] = {0};
     const int ends[3][2] = {{rows, depth}, {depth, columns}, {rows, columns}};
     for (int i = 0; i < 3; i++) {
         for (int32_t axis = 0; axis < parsed.output.rank; axis++) {
             int label = parsed.output.labels[axis];
-            bool is_leading = i < 2 && !forms[i].rank && find_axis(&parsed.inputs[i], label) < 0;
-            append(&forms[i], label == rows || label == columns || is_leading ? -1 : label);
+            bool is_leading = i < 2 && !layouts[i].rank && find_axis(&parsed.inputs[i], label) < 0;
+            append(&layouts[i], label == rows || label == columns || is_leading ? -1 : label);
         }
-        append(&forms[i], ends[i][0]);
-        append(&forms[i], ends[i][1]);
+        append(&layouts[i], ends[i][0]);
+        append(&layouts[i], ends[i][1]);
     }
-    ge_value *a = arrange(graph, values[0], &parsed.inputs[0], &forms[0]);
-    ge_value *b = arrange(graph, values[1], &parsed.inputs[1], &forms[1]);
+    ge_value *a = arrange(graph, values[0], &parsed.inputs[0], &layouts[0]);
+    ge_value *b = arrange(graph, values[1], &parsed.inputs[1], &layouts[1]);
     ge_value *product = ge_emit(graph, "MatMul", GE_INPUTS(a, b), GE_NO_ATTRIBUTES);
     ge_graph_replace(graph, ge_node_output(node, 0),
-                     arrange(graph, product, &forms[2], &parsed.output));
+                     arrange(graph, product, &layouts[2], &parsed.output));
     return GE_OK;
 }
 
@@ -330,7 +331,7 @@ static const ge_op ops[] = {
 };
 
 static const ge_rewrite rewrites[] = {
-    {"einsum-to-matmul", "Einsum", GE_STAGE_SIMPLIFY, multiply_matrices, NULL},
+    {"einsum-to-matmul", "Einsum", GE_STAGE_SIMPLIFY, rewrite_to_matmul, NULL},
 };
 
 const ops_family ops_einsum_family = {OPS(ops), REWRITES(rewrites)};

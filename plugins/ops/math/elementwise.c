@@ -9,17 +9,17 @@
 #define SHORT_ROW 32 /* below this, broadcasting an operand beforehand is faster */
 
 typedef struct map_plan {
-    double parameters[2]; /* first, for ops_loop.one */
+    double parameters[2]; /* first, for ops_loop.scalar */
     const ops_loop *loop;
     int32_t operand_count;
     bool converts;
     ge_type types[1 + MAP_OPERANDS]; /* of the loop's result and operands */
     int64_t count;
     double element_ns;
-    const ops_move *spreads[MAP_OPERANDS]; /* into scratch, at `offsets` */
+    const ops_copy_plan *expansions[MAP_OPERANDS]; /* into scratch, at `offsets` */
     size_t offsets[MAP_OPERANDS];
-    ops_walk walk;
-    /* Unless this is 0, the walk is over whole rows of this length, with these steps in them. */
+    ops_iterator iterator;
+    /* Unless this is 0, the iterator lacks the innermost axis, which has this length and steps. */
     int64_t row_length, steps[MAP_OPERANDS];
 } map_plan;
 
@@ -29,21 +29,23 @@ typedef struct map_job {
     const char *data[MAP_OPERANDS];
 } map_job;
 
-static const ge_type form_types[FORM_COUNT] = {GE_FLOAT32, GE_FLOAT64, GE_INT32,
-                                               GE_INT64,   GE_UINT64,  GE_BOOL};
+static const ge_type element_types[LOOP_TYPES] = {GE_FLOAT32, GE_FLOAT64, GE_INT32,
+                                                  GE_INT64,   GE_UINT64,  GE_BOOL};
 
-/* The op's narrowest form that gives the right result for a type. */
-static ops_form choose_form(const ops_map *map, ge_type type) {
-    static const ops_form wider[FORM_COUNT] = {FORM_FLOAT64, FORM_FLOAT64, FORM_INT64,
-                                               FORM_FLOAT64, FORM_INT64,   FORM_INT32};
-    ops_form form = type == GE_FLOAT16 ? FORM_FLOAT32 : type == GE_UINT32 ? FORM_INT64 : FORM_INT32;
-    for (ops_form exact = 0; exact < FORM_COUNT; exact++) {
-        form = form_types[exact] == type ? exact : form;
+/* The op's narrowest loop that gives the right result for a type. */
+static ops_loop_type choose_loop_type(const ops_map *map, ge_type type) {
+    static const ops_loop_type wider[LOOP_TYPES] = {LOOP_FLOAT64, LOOP_FLOAT64, LOOP_INT64,
+                                                    LOOP_FLOAT64, LOOP_INT64,   LOOP_INT32};
+    ops_loop_type chosen = type == GE_FLOAT16  ? LOOP_FLOAT32
+                           : type == GE_UINT32 ? LOOP_INT64
+                                               : LOOP_INT32;
+    for (ops_loop_type exact = 0; exact < LOOP_TYPES; exact++) {
+        chosen = element_types[exact] == type ? exact : chosen;
     }
-    while (!map->loops[form].many) {
-        form = wider[form];
+    while (!map->loops[chosen].array) {
+        chosen = wider[chosen];
     }
-    return form;
+    return chosen;
 }
 
 static void choose_loop(map_plan *plan, const ops_map *map, const ge_tensor *const *in,
@@ -51,43 +53,43 @@ static void choose_loop(map_plan *plan, const ops_map *map, const ge_tensor *con
     ge_type first = in[map->has_condition]->type;
     ge_type last = in[plan->operand_count - 1]->type;
     ge_type common = ge_type_is_float(first) || ge_type_is_float(last) ? GE_FLOAT64 : GE_INT64;
-    ops_form form = choose_form(map, first == last ? first : common);
-    plan->loop = &map->loops[form];
-    plan->types[0] = result == GE_BOOL && !map->has_condition ? GE_BOOL : form_types[form];
+    ops_loop_type chosen = choose_loop_type(map, first == last ? first : common);
+    plan->loop = &map->loops[chosen];
+    plan->types[0] = result == GE_BOOL && !map->has_condition ? GE_BOOL : element_types[chosen];
     plan->converts = plan->types[0] != result;
     for (int32_t k = 0; k < plan->operand_count; k++) {
-        plan->types[k + 1] = k == 0 && map->has_condition ? GE_BOOL : form_types[form];
+        plan->types[k + 1] = k == 0 && map->has_condition ? GE_BOOL : element_types[chosen];
         plan->converts = plan->converts || plan->types[k + 1] != in[k]->type;
     }
     plan->element_ns = map->element_ns + (plan->converts ? 2 : 0.25);
 }
 
-static void start_walk(map_plan *plan, const ge_tensor *result, const ge_tensor *const *in) {
-    ops_walk_start(&plan->walk, result);
+static void init_iterator(map_plan *plan, const ge_tensor *result, const ge_tensor *const *in) {
+    ops_iterator_init(&plan->iterator, result);
     for (int32_t k = 0; k < plan->operand_count; k++) {
-        ge_broadcast_strides(plan->spreads[k] ? result : in[k], result->rank,
-                             plan->walk.strides[k + 1]);
+        ge_broadcast_strides(plan->expansions[k] ? result : in[k], result->rank,
+                             plan->iterator.strides[k + 1]);
     }
-    ops_walk_collapse(&plan->walk);
+    ops_iterator_coalesce(&plan->iterator);
 }
 
 /* Plans to copy each operand that is partly broadcast into scratch, at the result's shape. */
-static ge_status plan_spreads(ge_call *call, ge_setup *setup, map_plan *plan,
-                              const ge_tensor *const *in) {
+static ge_status plan_expansions(ge_call *call, ge_setup *setup, map_plan *plan,
+                                 const ge_tensor *const *in) {
     for (int32_t k = 0; k < plan->operand_count; k++) {
         int64_t count = ge_tensor_count(in[k]);
         if (count == 1 || count == plan->count) {
             continue;
         }
-        ops_box box = ops_box_between(call->out[0], in[k]);
-        plan->spreads[k] = ops_plan_move(call, setup, &box, in[k]->type);
-        if (!plan->spreads[k]) {
+        ops_box box = ops_broadcast_box(call->out[0], in[k]);
+        plan->expansions[k] = ops_plan_copy(call, setup, &box, in[k]->type);
+        if (!plan->expansions[k]) {
             return GE_NO_MEMORY;
         }
         plan->offsets[k] = setup->scratch_bytes;
         setup->scratch_bytes += ge_ceil_div(plan->count, 64) * 64 * ge_type_size(in[k]->type);
     }
-    start_walk(plan, call->out[0], in);
+    init_iterator(plan, call->out[0], in);
     return GE_OK;
 }
 
@@ -107,15 +109,15 @@ ge_status ops_plan_map(ge_call *call, ge_setup *setup, const ge_tensor *const *i
             attribute->kind == GE_ATTRIBUTE_FLOAT ? attribute->real : attribute->integer != 0;
     }
     choose_loop(plan, map, in, result->type);
-    start_walk(plan, result, in);
-    if (plan->walk.rank > 1 && plan->walk.shape[plan->walk.rank - 1] < SHORT_ROW) {
-        GE_TRY(plan_spreads(call, setup, plan, in));
+    init_iterator(plan, result, in);
+    if (plan->iterator.rank > 1 && plan->iterator.shape[plan->iterator.rank - 1] < SHORT_ROW) {
+        GE_TRY(plan_expansions(call, setup, plan, in));
     }
-    ops_walk *walk = &plan->walk;
-    if (walk->rank > 0 && !plan->converts && walk->shape[walk->rank - 1] < LONG_ROW) {
-        plan->row_length = walk->shape[--walk->rank];
+    ops_iterator *iterator = &plan->iterator;
+    if (iterator->rank > 0 && !plan->converts && iterator->shape[iterator->rank - 1] < LONG_ROW) {
+        plan->row_length = iterator->shape[--iterator->rank];
         for (int32_t k = 0; k < count; k++) {
-            plan->steps[k] = walk->strides[k + 1][walk->rank];
+            plan->steps[k] = iterator->strides[k + 1][iterator->rank];
         }
     }
     for (int32_t k = 0; k < count && plan->count > 1; k++) {
@@ -132,7 +134,7 @@ ge_status ops_prepare_map(ge_call *call, ge_setup *setup) {
     GE_TRY(ops_plan_map(call, setup, call->in, call->in_count));
     const map_plan *plan = call->prepared;
     if (plan->count == 1 && !plan->converts) {
-        setup->run = plan->loop->one;
+        setup->run = plan->loop->scalar;
     }
     return GE_OK;
 }
@@ -158,32 +160,33 @@ static void repeat_element(buffer *lanes, const void *element, size_t size) {
     }
 }
 
-static ge_status map_run(const ge_call *call, const ops_run *run, const void *context) {
+/* Maps all or part of one row, and converts types where the plan says so. */
+static ge_status map_long_row(const ge_call *call, const ops_row *row, const void *context) {
     const map_job *job = context;
     const map_plan *plan = job->plan;
     const ge_tensor *result = call->out[0];
     buffer buffers[1 + MAP_OPERANDS];
-    ops_lanes lanes = {{buffers, buffers, buffers}, {0}, plan->parameters};
-    for (int64_t done = 0, count; done < run->count; done += count) {
-        count = plan->converts ? ge_min(BLOCK, run->count - done) : run->count;
+    ops_loop_operands lanes = {{buffers, buffers, buffers}, {0}, plan->parameters};
+    for (int64_t done = 0, count; done < row->count; done += count) {
+        count = plan->converts ? ge_min(BLOCK, row->count - done) : row->count;
         for (int32_t k = 1; k <= plan->operand_count; k++) {
             ge_type type = job->in[k - 1]->type;
             const void *data =
-                job->data[k - 1] + (run->start[k] + done * run->step[k]) * ge_type_size(type);
+                job->data[k - 1] + (row->start[k] + done * row->step[k]) * ge_type_size(type);
             if (type != plan->types[k]) {
                 ops_convert(plan->types[k], &buffers[k], 1, type, data, 1,
-                            run->step[k] ? count : 1);
+                            row->step[k] ? count : 1);
                 data = &buffers[k];
             }
-            if (run->step[k] == 0) {
+            if (row->step[k] == 0) {
                 repeat_element(&buffers[k], data, ge_type_size(plan->types[k]));
                 data = &buffers[k];
             }
             lanes.data[k - 1] = data;
-            lanes.advance[k - 1] = run->step[k] * MAP_LANES;
+            lanes.advance[k - 1] = row->step[k] * MAP_LANES;
         }
-        void *target = ops_at(result, run->start[0] + done);
-        plan->loop->many(result->type == plan->types[0] ? target : buffers, &lanes, count);
+        void *target = ops_at(result, row->start[0] + done);
+        plan->loop->array(result->type == plan->types[0] ? target : buffers, &lanes, count);
         if (result->type != plan->types[0]) {
             ops_convert(result->type, target, 1, plan->types[0], buffers, 1, count);
         }
@@ -191,33 +194,34 @@ static ge_status map_run(const ge_call *call, const ops_run *run, const void *co
     return GE_OK;
 }
 
-static ge_status map_rows(const ge_call *call, const ops_run *run, const void *context) {
+/* Each position of `rows` stands for a row of `row_length` elements, which need no conversion. */
+static ge_status map_whole_rows(const ge_call *call, const ops_row *rows, const void *context) {
     const map_job *job = context;
     const map_plan *plan = job->plan;
     buffer buffers[MAP_OPERANDS];
-    ops_lanes lanes = {{buffers, buffers, buffers}, {0}, plan->parameters};
-    for (int64_t row = 0; row < run->count; row++) {
+    ops_loop_operands lanes = {{buffers, buffers, buffers}, {0}, plan->parameters};
+    for (int64_t i = 0; i < rows->count; i++) {
         for (int32_t k = 0; k < plan->operand_count; k++) {
             size_t size = ge_type_size(plan->types[k + 1]);
-            lanes.data[k] = job->data[k] + (run->start[k + 1] + row * run->step[k + 1]) * size;
+            lanes.data[k] = job->data[k] + (rows->start[k + 1] + i * rows->step[k + 1]) * size;
             lanes.advance[k] = plan->steps[k] * MAP_LANES;
             if (plan->steps[k] == 0) {
                 repeat_element(&buffers[k], lanes.data[k], size);
                 lanes.data[k] = &buffers[k];
             }
         }
-        plan->loop->many(ops_at(call->out[0], run->start[0] + row * run->step[0]), &lanes,
-                         plan->row_length);
+        plan->loop->array(ops_at(call->out[0], rows->start[0] + i * rows->step[0]), &lanes,
+                          plan->row_length);
     }
     return GE_OK;
 }
 
-static void map_range(const ge_call *call, const void *context, int64_t first, int64_t last,
+static void map_range(const ge_call *call, const void *context, int64_t first, int64_t end,
                       void *scratch) {
     (void)scratch;
     const map_job *job = context;
-    ops_walk_range(call, &job->plan->walk, first, last, job->plan->row_length ? map_rows : map_run,
-                   job);
+    ops_iterate_range(call, &job->plan->iterator, first, end,
+                      job->plan->row_length ? map_whole_rows : map_long_row, job);
 }
 
 void ops_apply_map(const ge_call *call, const ge_tensor *const *in) {
@@ -225,10 +229,10 @@ void ops_apply_map(const ge_call *call, const ge_tensor *const *in) {
     map_job job = {.plan = plan, .in = in};
     for (int32_t k = 0; k < plan->operand_count; k++) {
         job.data[k] = in[k]->data;
-        if (plan->spreads[k]) {
-            char *spread = (char *)call->scratch + plan->offsets[k];
-            ops_run_move(call, plan->spreads[k], spread, in[k]->data);
-            job.data[k] = spread;
+        if (plan->expansions[k]) {
+            char *expanded = (char *)call->scratch + plan->offsets[k];
+            ops_run_copy(call, plan->expansions[k], expanded, in[k]->data);
+            job.data[k] = expanded;
         }
     }
     int64_t length = ge_max(plan->row_length, 1);

@@ -5,19 +5,19 @@ static uint64_t shift_bits(uint64_t bits, uint64_t places, bool right) {
     return places >= 64 ? 0 : right ? bits >> places : bits << places;
 }
 
-FLOAT_LOOPS(TEST_LOOP, equal, a == b);
-SIGNED_LOOPS(TEST_LOOP, equal, a == b);
-NUMBER_LOOPS(TEST_LOOP, less, a < b);
-NUMBER_LOOPS(TEST_LOOP, at_most, a <= b);
-NUMBER_LOOPS(TEST_LOOP, greater, a > b);
-NUMBER_LOOPS(TEST_LOOP, at_least, a >= b);
-FLOAT_LOOPS(TEST_LOOP, is_nan, isnan(a) != 0);
-FLOAT_LOOPS(TEST_LOOP, is_infinite, isinf(a) && (a > 0 ? p : q));
+FLOAT_LOOPS(PREDICATE_LOOP, equal, a == b);
+SIGNED_LOOPS(PREDICATE_LOOP, equal, a == b);
+NUMBER_LOOPS(PREDICATE_LOOP, less, a < b);
+NUMBER_LOOPS(PREDICATE_LOOP, less_equal, a <= b);
+NUMBER_LOOPS(PREDICATE_LOOP, greater, a > b);
+NUMBER_LOOPS(PREDICATE_LOOP, greater_equal, a >= b);
+FLOAT_LOOPS(PREDICATE_LOOP, is_nan, isnan(a) != 0);
+FLOAT_LOOPS(PREDICATE_LOOP, is_infinite, isinf(a) && (a > 0 ? p : q));
 
-LOOP(both, uint8_t, (a != 0) & (b != 0));
-LOOP(either, uint8_t, (a | b) != 0);
-LOOP(differ, uint8_t, (a != 0) ^ (b != 0));
-LOOP(negate, uint8_t, a == 0);
+LOOP(logical_and, uint8_t, (a != 0) & (b != 0));
+LOOP(logical_or, uint8_t, (a | b) != 0);
+LOOP(logical_xor, uint8_t, (a != 0) ^ (b != 0));
+LOOP(logical_not, uint8_t, a == 0);
 WRAPPING_LOOPS(bit_and, (a & b));
 WRAPPING_LOOPS(bit_or, a | b);
 WRAPPING_LOOPS(bit_xor, a ^ b);
@@ -26,46 +26,48 @@ LOOP(shift_int64, int64_t, (p && a < 0) ? ~shift_bits(~a, b, true) : shift_bits(
 LOOP(shift_uint64, uint64_t, shift_bits(a, b, p));
 
 /* By masks, since a branch on data is mispredicted. */
-MIXED_LOOP(pick_narrow, uint32_t, uint8_t, uint32_t, c ^ ((b ^ c) & (0 - (uint32_t)(a != 0))));
-MIXED_LOOP(pick_wide, uint64_t, uint8_t, uint64_t, c ^ ((b ^ c) & (0 - (uint64_t)(a != 0))));
-LOOP(pick_bool, uint8_t, a ? b : c);
+MIXED_LOOP(where_32, uint32_t, uint8_t, uint32_t, c ^ ((b ^ c) & (0 - (uint32_t)(a != 0))));
+MIXED_LOOP(where_64, uint64_t, uint8_t, uint64_t, c ^ ((b ^ c) & (0 - (uint64_t)(a != 0))));
+LOOP(where_bool, uint8_t, a ? b : c);
 
 #define COMPARISON(NAME, SINCE, TYPES, SUMMARY, ...)                                               \
     OP(NAME, SINCE, "A:T B:T", "C:bool", TYPES, "", SUMMARY, MAP(__VA_ARGS__))
 #define LOGIC(NAME, SUMMARY, FUNCTION)                                                             \
     OLD_BINARY(NAME, "C:bool", "T:bool"),                                                          \
-        COMPARISON(NAME, 7, "T:bool", SUMMARY, FORM(BOOL, FUNCTION))
+        COMPARISON(NAME, 7, "T:bool", SUMMARY, FOR_TYPE(BOOL, FUNCTION))
 #define BITWISE(NAME, INPUTS, SUMMARY, FUNCTION)                                                   \
-    OP(NAME, 18, INPUTS, "C:T", "T:integer", "", SUMMARY, MAP(SIGNED_FORMS(FUNCTION)))
+    OP(NAME, 18, INPUTS, "C:T", "T:integer", "", SUMMARY, MAP(FOR_SIGNED(FUNCTION)))
 
 static const ge_op ops[] = {
     OLD_BINARY("Equal", "C:bool", "T:any"),
     OLD_BINARY("Less", "C:bool", "T:number"),
     OLD_BINARY("Greater", "C:bool", "T:number"),
-    COMPARISON("Equal", 7, "T:any", "A == B.", FLOAT_FORMS(equal), SIGNED_FORMS(equal)),
-    COMPARISON("Less", 7, "T:number", "A < B.", NUMBER_FORMS(less)),
-    COMPARISON("Greater", 7, "T:number", "A > B.", NUMBER_FORMS(greater)),
-    COMPARISON("LessOrEqual", 12, "T:number", "A <= B.", NUMBER_FORMS(at_most)),
-    COMPARISON("GreaterOrEqual", 12, "T:number", "A >= B.", NUMBER_FORMS(at_least)),
-    OP("IsNaN", 9, "X:float", "Y:bool", "", "", "Whether X is NaN.", MAP(FLOAT_FORMS(is_nan))),
+    COMPARISON("Equal", 7, "T:any", "A == B.", FOR_FLOATS(equal), FOR_SIGNED(equal)),
+    COMPARISON("Less", 7, "T:number", "A < B.", FOR_NUMBERS(less)),
+    COMPARISON("Greater", 7, "T:number", "A > B.", FOR_NUMBERS(greater)),
+    COMPARISON("LessOrEqual", 12, "T:number", "A <= B.", FOR_NUMBERS(less_equal)),
+    COMPARISON("GreaterOrEqual", 12, "T:number", "A >= B.", FOR_NUMBERS(greater_equal)),
+    OP("IsNaN", 9, "X:float", "Y:bool", "", "", "Whether X is NaN.", MAP(FOR_FLOATS(is_nan))),
     OP("IsInf", 10, "X:float", "Y:bool", "", "detect_negative:int=1 detect_positive:int=1",
        "Whether X is infinite.",
-       MAP(FLOAT_FORMS(is_infinite), .parameters = {"detect_positive", "detect_negative"})),
-    LOGIC("And", "Whether both are true.", both),
-    LOGIC("Or", "Whether either is true.", either),
-    LOGIC("Xor", "Whether exactly one is true.", differ),
-    OP("Not", 1, "X:bool", "Y:bool", "", "", "Whether X is false.", MAP(FORM(BOOL, negate))),
+       MAP(FOR_FLOATS(is_infinite), .parameters = {"detect_positive", "detect_negative"})),
+    LOGIC("And", "Whether both are true.", logical_and),
+    LOGIC("Or", "Whether either is true.", logical_or),
+    LOGIC("Xor", "Whether exactly one is true.", logical_xor),
+    OP("Not", 1, "X:bool", "Y:bool", "", "", "Whether X is false.",
+       MAP(FOR_TYPE(BOOL, logical_not))),
     BITWISE("BitwiseAnd", "A:T B:T", "The bits that are set in both.", bit_and),
     BITWISE("BitwiseOr", "A:T B:T", "The bits that are set in either.", bit_or),
     BITWISE("BitwiseXor", "A:T B:T", "The bits that are set in exactly one.", bit_xor),
     BITWISE("BitwiseNot", "X:T", "Inverts each bit.", bit_not),
     OP("BitShift", 11, "X:T Y:T", "Z:T", "T:integer", "direction:LEFT|RIGHT",
        "Shifts X by Y bits. A count out of range shifts all of them out.",
-       MAP(FORM(INT64, shift_int64), FORM(UINT64, shift_uint64), .parameters = {"direction"})),
+       MAP(FOR_TYPE(INT64, shift_int64), FOR_TYPE(UINT64, shift_uint64),
+           .parameters = {"direction"})),
     OP("Where", 9, "condition:bool X:T Y:T", "output:T", "T:any", "",
        "X where the condition holds, and Y elsewhere.",
-       MAP(FORM(FLOAT32, pick_narrow), FORM(INT32, pick_narrow), FORM(FLOAT64, pick_wide),
-           FORM(INT64, pick_wide), FORM(UINT64, pick_wide), FORM(BOOL, pick_bool),
+       MAP(FOR_TYPE(FLOAT32, where_32), FOR_TYPE(INT32, where_32), FOR_TYPE(FLOAT64, where_64),
+           FOR_TYPE(INT64, where_64), FOR_TYPE(UINT64, where_64), FOR_TYPE(BOOL, where_bool),
            .has_condition = true)),
 };
 

@@ -1,21 +1,21 @@
-/* Ops that fold some axes of a tensor into one element. They accumulate in 64 bits. */
+/* ReduceSum and the other Reduce ops. They accumulate in 64 bits. */
 #include "primitives/iterator.h"
 #include "primitives/op.h"
 
 #define BLOCK 256
 #define LANES 8
 
-/* Folds `count` elements into one total, or with a `step` of 1 each into its own. */
-typedef void (*fold_loop)(void *totals, int64_t step, const void *elements, int64_t count);
+/* Reduces `count` elements into one total, or with a `step` of 1 each into its own. */
+typedef void (*reduce_loop)(void *totals, int64_t step, const void *elements, int64_t count);
 
-/* `term` is an expression of the element x, and `join` one of the total a and the term b. */
+/* `term` is an expression of the element x, and `combine` one of the total a and the term b. */
 /* NOLINTBEGIN(bugprone-macro-parentheses) */
-#define FOLD(NAME, TOTAL, T, term, join)                                                           \
+#define REDUCE_LOOP(NAME, TOTAL, T, term, combine)                                                 \
     static inline TOTAL NAME##_term(TOTAL x) {                                                     \
         return term;                                                                               \
     }                                                                                              \
-    static inline TOTAL NAME##_join(TOTAL a, TOTAL b) {                                            \
-        return join;                                                                               \
+    static inline TOTAL NAME##_combine(TOTAL a, TOTAL b) {                                         \
+        return combine;                                                                            \
     }                                                                                              \
     static void NAME(void *totals, int64_t step, const void *elements, int64_t count) {            \
         TOTAL *restrict y = totals;                                                                \
@@ -28,48 +28,48 @@ typedef void (*fold_loop)(void *totals, int64_t step, const void *elements, int6
             }                                                                                      \
             for (; i + LANES <= count; i += LANES) {                                               \
                 _Pragma("GCC unroll 2") for (int k = 0; k < LANES; k++) {                          \
-                    lanes[k] = NAME##_join(lanes[k], NAME##_term(x[i + k]));                       \
+                    lanes[k] = NAME##_combine(lanes[k], NAME##_term(x[i + k]));                    \
                 }                                                                                  \
             }                                                                                      \
             for (int k = 0; k < LANES; k++) {                                                      \
-                *y = NAME##_join(*y, lanes[k]);                                                    \
+                *y = NAME##_combine(*y, lanes[k]);                                                 \
             }                                                                                      \
         }                                                                                          \
         for (; step != 0 && i + LANES <= count; i += LANES) {                                      \
-            INDEPENDENT_TURNS for (int k = 0; k < LANES; k++) {                                    \
-                y[i + k] = NAME##_join(y[i + k], NAME##_term(x[i + k]));                           \
+            INDEPENDENT_ITERATIONS for (int k = 0; k < LANES; k++) {                               \
+                y[i + k] = NAME##_combine(y[i + k], NAME##_term(x[i + k]));                        \
             }                                                                                      \
         }                                                                                          \
         for (; i < count; i++) {                                                                   \
-            y[i * step] = NAME##_join(y[i * step], NAME##_term(x[i]));                             \
+            y[i * step] = NAME##_combine(y[i * step], NAME##_term(x[i]));                          \
         }                                                                                          \
     }                                                                                              \
     _Static_assert(true, "takes the semicolon")
 /* NOLINTEND(bugprone-macro-parentheses) */
 
-#define REAL_FOLDS(NAME, term, join)                                                               \
-    FOLD(NAME##_float32, double, float, term, join);                                               \
-    FOLD(NAME##_float64, double, double, term, join)
+#define REAL_LOOPS(NAME, term, combine)                                                            \
+    REDUCE_LOOP(NAME##_float32, double, float, term, combine);                                     \
+    REDUCE_LOOP(NAME##_float64, double, double, term, combine)
 
-REAL_FOLDS(sum, x, a + b);
-REAL_FOLDS(magnitudes, fabs(x), a + b);
-REAL_FOLDS(squares, (x * x), a + b);
-REAL_FOLDS(most, x, NAN_OR(b, b > a, a));
-REAL_FOLDS(least, x, NAN_OR(b, b < a, a));
-FOLD(product_float64, double, double, x, (a * b));
-FOLD(exponentials_float64, double, double, x, ops_log_add(a, b));
-FOLD(sum_integer, uint64_t, uint64_t, x, a + b);
-FOLD(magnitudes_integer, uint64_t, uint64_t, (int64_t)x < 0 ? 0 - x : x, a + b);
-FOLD(squares_integer, uint64_t, uint64_t, (x * x), a + b);
-FOLD(product_integer, uint64_t, uint64_t, x, (a * b));
-FOLD(most_integer, int64_t, int64_t, x, b > a ? b : a);
-FOLD(least_integer, int64_t, int64_t, x, b < a ? b : a);
-FOLD(most_uint64, uint64_t, uint64_t, x, b > a ? b : a);
-FOLD(least_uint64, uint64_t, uint64_t, x, b < a ? b : a);
+REAL_LOOPS(sum, x, a + b);
+REAL_LOOPS(magnitudes, fabs(x), a + b);
+REAL_LOOPS(squares, (x * x), a + b);
+REAL_LOOPS(maximum, x, NAN_OR(b, b > a, a));
+REAL_LOOPS(minimum, x, NAN_OR(b, b < a, a));
+REDUCE_LOOP(product_float64, double, double, x, (a * b));
+REDUCE_LOOP(exponentials_float64, double, double, x, ops_log_add(a, b));
+REDUCE_LOOP(sum_integer, uint64_t, uint64_t, x, a + b);
+REDUCE_LOOP(magnitudes_integer, uint64_t, uint64_t, (int64_t)x < 0 ? 0 - x : x, a + b);
+REDUCE_LOOP(squares_integer, uint64_t, uint64_t, (x * x), a + b);
+REDUCE_LOOP(product_integer, uint64_t, uint64_t, x, (a * b));
+REDUCE_LOOP(maximum_integer, int64_t, int64_t, x, b > a ? b : a);
+REDUCE_LOOP(minimum_integer, int64_t, int64_t, x, b < a ? b : a);
+REDUCE_LOOP(maximum_uint64, uint64_t, uint64_t, x, b > a ? b : a);
+REDUCE_LOOP(minimum_uint64, uint64_t, uint64_t, x, b < a ? b : a);
 
 /* An op's `data`. A type without a loop of its own is converted for the `float64` one. */
 typedef struct reduction {
-    fold_loop float32, float64, integer, uint64;
+    reduce_loop float32, float64, integer, uint64;
     double start; /* infinity stands for the type's limit */
     double (*finish)(double);
     bool averages;
@@ -77,26 +77,27 @@ typedef struct reduction {
 } reduction;
 
 typedef struct reduce_plan {
-    fold_loop loop;
+    reduce_loop loop;
     ge_type element_type, total_type; /* of the loop */
     uint64_t start;
-    int64_t folded; /* elements for each total */
-    int64_t parts;  /* stretches of the input that have no total in common */
+    int64_t reduced_count; /* elements for each total */
+    int64_t parts;         /* chunks of the input that have no total in common */
     double part_ns;
-    ops_walk walk; /* over the input, with the totals as operand 1 */
+    ops_iterator iterator; /* over the input, with the totals as operand 1 */
 } reduce_plan;
 
-static ge_status read_axes(const ge_call *call, ops_list *axes, uint32_t *mask) {
+static ge_status read_axes(const ge_call *call, ops_int_list *axes, uint32_t *mask) {
     GE_TRY(ops_read_list(call, "axes", 1, axes));
     *mask = UINT32_MAX;
-    bool folds_all = axes->count == 0 && !ge_node_int(call->node, "noop_with_empty_axes");
-    return axes->is_known && !folds_all ? ops_axis_set(call, axes, call->in[0]->rank, mask) : GE_OK;
+    bool reduces_all = axes->count == 0 && !ge_node_int(call->node, "noop_with_empty_axes");
+    return axes->is_known && !reduces_all ? ops_check_axes(call, axes, call->in[0]->rank, mask)
+                                          : GE_OK;
 }
 
 static ge_status infer_reduce(ge_call *call) {
     const ge_tensor *x = call->in[0];
     bool keeps = ge_node_int(call->node, "keepdims");
-    ops_list axes;
+    ops_int_list axes;
     uint32_t mask;
     GE_TRY(read_axes(call, &axes, &mask));
     if (!axes.is_known) {
@@ -118,7 +119,7 @@ static void choose_loop(reduce_plan *plan, const reduction *op, ge_type type) {
     }
     uint64_t limit = 0;
     if (isinf(op->start) && plan->total_type != GE_FLOAT64) {
-        ops_extreme(type, op->start > 0, &limit);
+        ops_type_limit(type, op->start > 0, &limit);
         ops_convert(plan->total_type, &plan->start, 1, type, &limit, 1, 1);
     } else {
         ops_convert(plan->total_type, &plan->start, 1, GE_FLOAT64, &op->start, 1, 1);
@@ -128,19 +129,19 @@ static void choose_loop(reduce_plan *plan, const reduction *op, ge_type type) {
 static ge_status prepare_reduce(ge_call *call, ge_setup *setup) {
     const reduction *op = call->state;
     const ge_tensor *x = call->in[0];
-    ops_list axes;
+    ops_int_list axes;
     uint32_t mask;
     GE_TRY(read_axes(call, &axes, &mask));
     ge_tensor totals;
     ops_reduced_shape(&totals, x, mask, true);
     int64_t count = ge_tensor_count(x);
-    reduce_plan plan = {.folded = count / ge_tensor_count(&totals), .parts = 1};
+    reduce_plan plan = {.reduced_count = count / ge_tensor_count(&totals), .parts = 1};
     choose_loop(&plan, op, x->type);
-    ops_walk_start(&plan.walk, x);
-    ge_broadcast_strides(&totals, x->rank, plan.walk.strides[1]);
-    ops_walk_collapse(&plan.walk);
-    if (count > 0 && plan.walk.rank > 0 && plan.walk.strides[1][0] != 0) {
-        plan.parts = plan.walk.shape[0];
+    ops_iterator_init(&plan.iterator, x);
+    ge_broadcast_strides(&totals, x->rank, plan.iterator.strides[1]);
+    ops_iterator_coalesce(&plan.iterator);
+    if (count > 0 && plan.iterator.rank > 0 && plan.iterator.strides[1][0] != 0) {
+        plan.parts = plan.iterator.shape[0];
     }
     setup->flops = (double)count;
     setup->cost_ns =
@@ -150,20 +151,20 @@ static ge_status prepare_reduce(ge_call *call, ge_setup *setup) {
     return ge_call_keep(call, &plan, sizeof plan);
 }
 
-static ge_status fold_run(const ge_call *call, const ops_run *run, const void *context) {
+static ge_status reduce_row(const ge_call *call, const ops_row *row, const void *context) {
     const reduce_plan *plan = context;
     const ge_tensor *x = call->in[0];
-    uint64_t *totals = (uint64_t *)call->scratch + run->start[1];
+    uint64_t *totals = (uint64_t *)call->scratch + row->start[1];
     if (x->type == plan->element_type) {
-        plan->loop(totals, run->step[1], ops_at(x, run->start[0]), run->count);
+        plan->loop(totals, row->step[1], ops_at(x, row->start[0]), row->count);
         return GE_OK;
     }
     uint64_t block[BLOCK];
-    for (int64_t done = 0; done < run->count; done += BLOCK) {
-        int64_t count = ge_min(BLOCK, run->count - done);
-        ops_convert(plan->element_type, block, 1, x->type, ops_at(x, run->start[0] + done), 1,
+    for (int64_t done = 0; done < row->count; done += BLOCK) {
+        int64_t count = ge_min(BLOCK, row->count - done);
+        ops_convert(plan->element_type, block, 1, x->type, ops_at(x, row->start[0] + done), 1,
                     count);
-        plan->loop(totals + done * run->step[1], run->step[1], block, count);
+        plan->loop(totals + done * row->step[1], row->step[1], block, count);
     }
     return GE_OK;
 }
@@ -177,30 +178,30 @@ static void finish_totals(const ge_call *call, const reduce_plan *plan, void *to
         if (op->finish) {
             reals[i] = op->finish(reals[i]);
         } else if (plan->total_type == GE_FLOAT64) {
-            reals[i] /= (double)plan->folded;
-        } else if (plan->folded > 0) {
+            reals[i] /= (double)plan->reduced_count;
+        } else if (plan->reduced_count > 0) {
             integers[i] = plan->total_type == GE_INT64
-                              ? integers[i] / plan->folded
-                              : (int64_t)((uint64_t)integers[i] / (uint64_t)plan->folded);
+                              ? integers[i] / plan->reduced_count
+                              : (int64_t)((uint64_t)integers[i] / (uint64_t)plan->reduced_count);
         }
     }
 }
 
-static void reduce_parts(const ge_call *call, const void *context, int64_t first, int64_t last,
+static void reduce_parts(const ge_call *call, const void *context, int64_t first, int64_t end,
                          void *scratch) {
     (void)scratch;
     const reduction *op = call->state;
     const reduce_plan *plan = context;
     const ge_tensor *y = call->out[0];
     int64_t each = ge_tensor_count(y) / plan->parts;
-    int64_t count = (last - first) * each;
+    int64_t count = (end - first) * each;
     uint64_t *totals = (uint64_t *)call->scratch + first * each;
     GE_FOR_ELEMENTS(call, i, count) {
         memcpy(&totals[i], &plan->start, sizeof *totals);
     }
-    int64_t start = first * each * plan->folded;
-    GE_FOR_CHUNKS(call, from, end, count * plan->folded, GE_POLL_INTERVAL) {
-        ops_walk_range(call, &plan->walk, start + from, start + end, fold_run, plan);
+    int64_t start = first * each * plan->reduced_count;
+    GE_FOR_CHUNKS(call, from, to, count * plan->reduced_count, GE_POLL_INTERVAL) {
+        ops_iterate_range(call, &plan->iterator, start + from, start + to, reduce_row, plan);
     }
     if (op->finish || op->averages) {
         finish_totals(call, plan, totals, count);
@@ -215,16 +216,16 @@ static ge_status run_reduce(ge_call *call) {
 }
 
 #define REALS(NAME) .float32 = NAME##_float32, .float64 = NAME##_float64
-#define REDUCE_FORM(NAME, SINCE, INPUTS, ATTRIBUTE_LIST, FLAGS, TYPES, SUMMARY, ...)               \
+#define REDUCE_VERSION(NAME, SINCE, INPUTS, ATTRIBUTE_LIST, FLAGS, TYPES, SUMMARY, ...)            \
     OP(NAME, SINCE, INPUTS, "reduced:T", TYPES, "keepdims:int=1 " ATTRIBUTE_LIST,                  \
        SUMMARY " over the axes, or else over all.", .flags = (FLAGS), .infer = infer_reduce,       \
        .kernel = {.run = run_reduce, .prepare = prepare_reduce},                                   \
        .data = &(const reduction){__VA_ARGS__})
 /* `axes` is an attribute before the opset `CHANGE`, and an operand from then on. */
 #define REDUCE(NAME, CHANGE, ...)                                                                  \
-    REDUCE_FORM(NAME, 1, "data:T", "axes?:ints", __VA_ARGS__),                                     \
-        REDUCE_FORM(NAME, CHANGE, "data:T axes?!:int64", "noop_with_empty_axes:int=0",             \
-                    __VA_ARGS__)
+    REDUCE_VERSION(NAME, 1, "data:T", "axes?:ints", __VA_ARGS__),                                  \
+        REDUCE_VERSION(NAME, CHANGE, "data:T axes?!:int64", "noop_with_empty_axes:int=0",          \
+                       __VA_ARGS__)
 
 static const ge_op ops[] = {
     REDUCE("ReduceSum", 13, 0, "T:number", "The sum", REALS(sum), .integer = sum_integer),
@@ -232,10 +233,10 @@ static const ge_op ops[] = {
            .averages = true),
     REDUCE("ReduceProd", 18, 0, "T:number", "The product", .float64 = product_float64,
            .integer = product_integer, .start = 1),
-    REDUCE("ReduceMax", 18, GE_OP_SELECTS, "T:any", "The greatest element", REALS(most),
-           .integer = most_integer, .uint64 = most_uint64, .start = -INFINITY),
-    REDUCE("ReduceMin", 18, GE_OP_SELECTS, "T:any", "The least element", REALS(least),
-           .integer = least_integer, .uint64 = least_uint64, .start = INFINITY),
+    REDUCE("ReduceMax", 18, GE_OP_SELECTS, "T:any", "The greatest element", REALS(maximum),
+           .integer = maximum_integer, .uint64 = maximum_uint64, .start = -INFINITY),
+    REDUCE("ReduceMin", 18, GE_OP_SELECTS, "T:any", "The least element", REALS(minimum),
+           .integer = minimum_integer, .uint64 = minimum_uint64, .start = INFINITY),
     REDUCE("ReduceL1", 18, 0, "T:number", "The sum of magnitudes", REALS(magnitudes),
            .integer = magnitudes_integer, .uint64 = sum_integer),
     REDUCE("ReduceL2", 18, 0, "T:number", "The Euclidean norm", REALS(squares), .finish = sqrt),

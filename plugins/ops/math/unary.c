@@ -1,4 +1,4 @@
-/* Mathematical functions of one operand. */
+/* Elementwise functions of one operand: Abs, Sqrt, Exp, Sin and the like. */
 #include "elementwise.h"
 
 #include <tgmath.h>
@@ -34,37 +34,37 @@ LOOP(atanh, double, atanh(a));
 
 #define UNARY(NAME, SINCE, TYPES, SUMMARY, ...)                                                    \
     OP(NAME, SINCE, "X:T", "Y:T", TYPES, "", SUMMARY, MAP(__VA_ARGS__))
-#define COMMON(NAME, SINCE, SUMMARY, function, NS)                                                 \
-    UNARY(NAME, SINCE, "T:float", SUMMARY, FLOAT_FORMS(function), .element_ns = (NS))
-#define RARE(NAME, SINCE, SUMMARY, function)                                                       \
-    UNARY(NAME, SINCE, "T:float", SUMMARY, FORM(FLOAT64, function), .element_ns = 15)
+#define IN_OWN_TYPE(NAME, SINCE, SUMMARY, function, NS)                                            \
+    UNARY(NAME, SINCE, "T:float", SUMMARY, FOR_FLOATS(function), .element_ns = (NS))
+#define IN_DOUBLE(NAME, SINCE, SUMMARY, function)                                                  \
+    UNARY(NAME, SINCE, "T:float", SUMMARY, FOR_TYPE(FLOAT64, function), .element_ns = 15)
 
 static const ge_op ops[] = {
-    UNARY("Abs", 1, "T:number", "The absolute value.", NUMBER_FORMS(absolute)),
-    UNARY("Neg", 1, "T:float|signed", "-X.", FLOAT_FORMS(negative), SIGNED_FORMS(negative)),
-    UNARY("Sign", 9, "T:number", "-1, 0 or 1, by the sign of X.", FLOAT_FORMS(sign)),
-    UNARY("Erf", 9, "T:number", "The error function.", FLOAT_FORMS(erf), .element_ns = 10),
-    COMMON("Reciprocal", 1, "1 / X.", reciprocal, 0.2F),
-    COMMON("Floor", 1, "Rounds down.", floor, 1),
-    COMMON("Ceil", 1, "Rounds up.", ceil, 1),
-    COMMON("Round", 11, "Rounds to the nearest integer, and ties to the even one.", rint, 1),
-    COMMON("Sqrt", 1, "The square root.", sqrt, 0.3F),
-    COMMON("Exp", 1, "e to the power of X.", exp, 3),
-    COMMON("Log", 1, "The natural logarithm.", log, 3),
-    COMMON("Sin", 7, "The sine.", sin, 4),
-    COMMON("Cos", 7, "The cosine.", cos, 4),
-    COMMON("Tanh", 1, "The hyperbolic tangent.", tanh, 12),
-    RARE("Expm1", 29, "Exp(X) - 1, accurate near 0.", expm1),
-    RARE("Log1p", 29, "Log(1 + X), accurate near 0.", log1p),
-    RARE("Tan", 7, "The tangent.", tan),
-    RARE("Asin", 7, "The inverse sine.", asin),
-    RARE("Acos", 7, "The inverse cosine.", acos),
-    RARE("Atan", 7, "The inverse tangent.", atan),
-    RARE("Sinh", 9, "The hyperbolic sine.", sinh),
-    RARE("Cosh", 9, "The hyperbolic cosine.", cosh),
-    RARE("Asinh", 9, "The inverse hyperbolic sine.", asinh),
-    RARE("Acosh", 9, "The inverse hyperbolic cosine.", acosh),
-    RARE("Atanh", 9, "The inverse hyperbolic tangent.", atanh),
+    UNARY("Abs", 1, "T:number", "The absolute value.", FOR_NUMBERS(absolute)),
+    UNARY("Neg", 1, "T:float|signed", "-X.", FOR_FLOATS(negative), FOR_SIGNED(negative)),
+    UNARY("Sign", 9, "T:number", "-1, 0 or 1, by the sign of X.", FOR_FLOATS(sign)),
+    UNARY("Erf", 9, "T:number", "The error function.", FOR_FLOATS(erf), .element_ns = 10),
+    IN_OWN_TYPE("Reciprocal", 1, "1 / X.", reciprocal, 0.2F),
+    IN_OWN_TYPE("Floor", 1, "Rounds down.", floor, 1),
+    IN_OWN_TYPE("Ceil", 1, "Rounds up.", ceil, 1),
+    IN_OWN_TYPE("Round", 11, "Rounds to the nearest integer, and ties to the even one.", rint, 1),
+    IN_OWN_TYPE("Sqrt", 1, "The square root.", sqrt, 0.3F),
+    IN_OWN_TYPE("Exp", 1, "e to the power of X.", exp, 3),
+    IN_OWN_TYPE("Log", 1, "The natural logarithm.", log, 3),
+    IN_OWN_TYPE("Sin", 7, "The sine.", sin, 4),
+    IN_OWN_TYPE("Cos", 7, "The cosine.", cos, 4),
+    IN_OWN_TYPE("Tanh", 1, "The hyperbolic tangent.", tanh, 12),
+    IN_DOUBLE("Expm1", 29, "Exp(X) - 1, accurate near 0.", expm1),
+    IN_DOUBLE("Log1p", 29, "Log(1 + X), accurate near 0.", log1p),
+    IN_DOUBLE("Tan", 7, "The tangent.", tan),
+    IN_DOUBLE("Asin", 7, "The inverse sine.", asin),
+    IN_DOUBLE("Acos", 7, "The inverse cosine.", acos),
+    IN_DOUBLE("Atan", 7, "The inverse tangent.", atan),
+    IN_DOUBLE("Sinh", 9, "The hyperbolic sine.", sinh),
+    IN_DOUBLE("Cosh", 9, "The hyperbolic cosine.", cosh),
+    IN_DOUBLE("Asinh", 9, "The inverse hyperbolic sine.", asinh),
+    IN_DOUBLE("Acosh", 9, "The inverse hyperbolic cosine.", acosh),
+    IN_DOUBLE("Atanh", 9, "The inverse hyperbolic tangent.", atanh),
 };
 
 const ops_family ops_unary_family = {OPS(ops)};

@@ -1,4 +1,4 @@
-/* Scaled dot-product attention and rotary position embeddings. */
+/* Attention, which is scaled dot-product attention, and RotaryEmbedding. */
 #include "lines.h"
 #include "primitives/iterator.h"
 
@@ -35,49 +35,49 @@ enum { IN_QUERY, IN_KEY, IN_VALUE, IN_MASK, IN_PAST_KEY, IN_PAST_VALUE, IN_LENGT
 enum { OUT_SCORES = 3 };
 enum { SCORES_RAW, SCORES_CAPPED, SCORES_MASKED, SCORES_SOFTMAX };
 
-typedef struct attention {
+typedef struct attention_plan {
     heads parts[3]; /* by IN_QUERY, IN_KEY and IN_VALUE */
     int64_t past, total;
     int64_t left, right; /* how far a query sees to each side */
-    int64_t shown_scores;
+    int64_t output_stage;
     double scale, softcap;
-} attention;
+} attention_plan;
 
-static int64_t read_reach(const ge_call *call, const char *name) {
+static int64_t read_window_size(const ge_call *call, const char *name) {
     const int64_t unbounded = INT64_C(1) << 60;
     int64_t size = ge_node_int(call->node, name);
     return size < 0 ? unbounded : ge_min(size, unbounded);
 }
 
-static ge_status describe(const ge_call *call, attention *plan) {
+static ge_status read_plan(const ge_call *call, attention_plan *plan) {
     const ge_node *node = call->node;
     const ge_tensor *past = call->in[IN_PAST_KEY];
-    *plan = (attention){
+    *plan = (attention_plan){
         .past = past ? ge_dimension(past, 2) : 0,
-        .left = read_reach(call, "left_window_size"),
-        .right = ge_node_int(node, "is_causal") ? 0 : read_reach(call, "right_window_size"),
-        .shown_scores = ge_node_int(node, "qk_matmul_output_mode"),
+        .left = read_window_size(call, "left_window_size"),
+        .right = ge_node_int(node, "is_causal") ? 0 : read_window_size(call, "right_window_size"),
+        .output_stage = ge_node_int(node, "qk_matmul_output_mode"),
         .softcap = ge_node_float(node, "softcap")};
     for (int i = IN_QUERY; i <= IN_VALUE; i++) {
         GE_TRY(split_heads(call, call->in[i], i ? "kv_num_heads" : "q_num_heads", &plan->parts[i]));
     }
-    int64_t fresh = plan->parts[IN_KEY].tokens;
-    plan->total = !plan->past                   ? fresh
-                  : plan->past < 0 || fresh < 0 ? GE_UNKNOWN
-                                                : plan->past + fresh;
+    int64_t current = plan->parts[IN_KEY].tokens;
+    plan->total = !plan->past                     ? current
+                  : plan->past < 0 || current < 0 ? GE_UNKNOWN
+                                                  : plan->past + current;
     plan->scale = ge_node_attribute(node, "scale") ? ge_node_float(node, "scale")
                                                    : 1 / sqrt((double)plan->parts[IN_QUERY].size);
     if (!past != !call->in[IN_PAST_VALUE] || (past && call->in[IN_LENGTHS])) {
         return ge_call_fail(call, "past_key needs past_value, and excludes nonpad_kv_seqlen");
     }
     if (call->out[OUT_SCORES] &&
-        (plan->shown_scores < SCORES_RAW || plan->shown_scores > SCORES_SOFTMAX)) {
+        (plan->output_stage < SCORES_RAW || plan->output_stage > SCORES_SOFTMAX)) {
         return ge_call_fail(call, "qk_matmul_output_mode must be from 0 to 3");
     }
     return GE_OK;
 }
 
-static ge_status check_heads(const ge_call *call, const attention *plan) {
+static ge_status check_heads(const ge_call *call, const attention_plan *plan) {
     heads q = plan->parts[IN_QUERY];
     heads k = plan->parts[IN_KEY];
     heads v = plan->parts[IN_VALUE];
@@ -101,15 +101,15 @@ static ge_status check_mask(const ge_call *call, ge_tensor scores) {
 }
 
 static ge_status infer(ge_call *call) {
-    attention plan;
-    GE_TRY(describe(call, &plan));
+    attention_plan plan;
+    GE_TRY(read_plan(call, &plan));
     GE_TRY(check_heads(call, &plan));
     const heads *q = &plan.parts[IN_QUERY];
     int64_t size = plan.parts[IN_VALUE].size;
     for (int i = IN_KEY; i <= IN_VALUE; i++) {
         const heads *part = &plan.parts[i];
-        GE_TRY(ops_expect(call, call->in[IN_MASK + i], i == IN_KEY ? "past_key" : "past_value",
-                          GE_COUNTED(q->batch, part->count, plan.past, part->size)));
+        GE_TRY(ops_check_shape(call, call->in[IN_MASK + i], i == IN_KEY ? "past_key" : "past_value",
+                               GE_COUNTED(q->batch, part->count, plan.past, part->size)));
         ge_set_shape(call->out[i], GE_COUNTED(q->batch, part->count, plan.total, part->size));
     }
     if (q->is_packed) {
@@ -120,18 +120,19 @@ static ge_status infer(ge_call *call) {
     }
     ge_tensor scores = {.rank = 4, .shape = {q->batch, q->count, q->tokens, plan.total}};
     ge_set_shape(call->out[OUT_SCORES], scores.rank, scores.shape);
-    GE_TRY(ops_expect(call, call->in[IN_LENGTHS], "nonpad_kv_seqlen", GE_COUNTED(q->batch)));
+    GE_TRY(ops_check_shape(call, call->in[IN_LENGTHS], "nonpad_kv_seqlen", GE_COUNTED(q->batch)));
     return check_mask(call, scores);
 }
 
-static int64_t widest_head(const attention *plan) {
+static int64_t widest_head(const attention_plan *plan) {
     return ge_max(plan->parts[IN_KEY].size, plan->parts[IN_VALUE].size);
 }
 
 static ge_status prepare(ge_call *call, ge_setup *setup) {
-    attention plan;
-    GE_TRY(describe(call, &plan));
-    setup->task_scratch_bytes = ops_doubles(plan.total) + 2 * ops_doubles(widest_head(&plan));
+    attention_plan plan;
+    GE_TRY(read_plan(call, &plan));
+    setup->task_scratch_bytes =
+        ops_double_bytes(plan.total) + 2 * ops_double_bytes(widest_head(&plan));
     setup->flops = 2.0 * (double)plan.total *
                    (double)(ge_tensor_count(call->in[IN_QUERY]) + ge_tensor_count(call->out[0]));
     setup->cost_ns = 100 + setup->flops;
@@ -143,21 +144,22 @@ typedef struct query {
     int64_t shared_head; /* of the keys and values */
 } query;
 
-/* Reads a key or a value, from the past or from this call. */
-static void recall(const ge_call *call, int part, const query *at, int64_t token, double *vector) {
-    const attention *plan = call->prepared;
-    const heads *fresh = &plan->parts[part];
-    heads past = {fresh->batch, fresh->count, plan->past, fresh->size, false};
+/* Reads from the past cache, or else from the K or V of this call. */
+static void load_key_or_value(const ge_call *call, int part, const query *at, int64_t token,
+                              double *vector) {
+    const attention_plan *plan = call->prepared;
+    const heads *current = &plan->parts[part];
+    heads past = {current->batch, current->count, plan->past, current->size, false};
     bool is_past = token < plan->past;
-    ops_read(call, call->in[is_past ? IN_MASK + part : part],
-             token_position(is_past ? &past : fresh, at->item, at->shared_head,
-                            is_past ? token : token - plan->past),
-             1, fresh->size, vector);
+    ops_load_n(call, call->in[is_past ? IN_MASK + part : part],
+               token_position(is_past ? &past : current, at->item, at->shared_head,
+                              is_past ? token : token - plan->past),
+               1, current->size, vector);
 }
 
 /* What is added to the score of a key: minus infinity hides it. */
 static double bias_of(const ge_call *call, const query *at, int64_t key) {
-    const attention *plan = call->prepared;
+    const attention_plan *plan = call->prepared;
     const heads *q = &plan->parts[IN_QUERY];
     const ge_tensor *lengths = call->in[IN_LENGTHS];
     int64_t length = lengths ? ops_load_int(lengths, at->item) : plan->total;
@@ -179,31 +181,33 @@ static double bias_of(const ge_call *call, const query *at, int64_t key) {
     return mask->type != GE_BOOL ? value : value != 0 ? 0 : -INFINITY;
 }
 
-static double show(const ge_call *call, int stage, int64_t position, double score) {
-    if (((const attention *)call->prepared)->shown_scores == stage) {
-        ops_write(call, call->out[OUT_SCORES], position, 1, 1, &score);
+/* Writes the score to qk_matmul_output if that asks for this stage, and returns it. */
+static double output_score(const ge_call *call, int stage, int64_t position, double score) {
+    if (((const attention_plan *)call->prepared)->output_stage == stage) {
+        ops_store_n(call, call->out[OUT_SCORES], position, 1, 1, &score);
     }
     return score;
 }
 
 /* Fills `scores`, and tells whether any key is visible. */
-static bool score_keys(const ge_call *call, const query *at, const double *asked, double *key,
-                       double *scores) {
-    const attention *plan = call->prepared;
+static bool score_keys(const ge_call *call, const query *at, const double *query_vector,
+                       double *key, double *scores) {
+    const attention_plan *plan = call->prepared;
     bool sees_any = false;
     GE_FOR_ROWS(call, token, plan->total, widest_head(plan)) {
         int64_t position = at->row * plan->total + token;
         double score = 0;
-        recall(call, IN_KEY, at, token, key);
+        load_key_or_value(call, IN_KEY, at, token, key);
         GE_FOR_ELEMENTS(call, i, plan->parts[IN_KEY].size) {
-            score += asked[i] * key[i] * plan->scale;
+            score += query_vector[i] * key[i] * plan->scale;
         }
-        show(call, SCORES_RAW, position, score);
-        score = show(call, SCORES_CAPPED, position,
-                     plan->softcap > 0 ? plan->softcap * tanh(score / plan->softcap) : score);
+        output_score(call, SCORES_RAW, position, score);
+        score =
+            output_score(call, SCORES_CAPPED, position,
+                         plan->softcap > 0 ? plan->softcap * tanh(score / plan->softcap) : score);
         double bias = bias_of(call, at, token);
         scores[token] =
-            show(call, SCORES_MASKED, position, bias == -INFINITY ? bias : score + bias);
+            output_score(call, SCORES_MASKED, position, bias == -INFINITY ? bias : score + bias);
         sees_any |= bias != -INFINITY;
     }
     return sees_any;
@@ -211,51 +215,51 @@ static bool score_keys(const ge_call *call, const query *at, const double *asked
 
 static void attend(void *context, int64_t row, void *scratch) {
     const ge_call *call = context;
-    const attention *plan = call->prepared;
+    const attention_plan *plan = call->prepared;
     heads y = plan->parts[IN_QUERY];
     int64_t head = row / y.tokens % y.count;
     query at = {row, row / y.tokens / y.count, row % y.tokens,
                 head / (y.count / plan->parts[IN_KEY].count)};
     double *scores = scratch;
     double *vector = scores + plan->total;
-    double *recalled = vector + widest_head(plan);
-    ops_read(call, call->in[IN_QUERY], token_position(&y, at.item, head, at.token), 1, y.size,
-             vector);
-    bool sees_any = score_keys(call, &at, vector, recalled, scores);
+    double *key_or_value = vector + widest_head(plan);
+    ops_load_n(call, call->in[IN_QUERY], token_position(&y, at.item, head, at.token), 1, y.size,
+               vector);
+    bool sees_any = score_keys(call, &at, vector, key_or_value, scores);
     double sum = ops_shift_for_softmax(call, scores, plan->total);
     y.size = plan->parts[IN_VALUE].size;
-    ops_clear(call, vector, (int64_t)ops_doubles(y.size));
+    ops_clear(call, vector, (int64_t)ops_double_bytes(y.size));
     GE_FOR_ROWS(call, token, plan->total, widest_head(plan)) {
-        double weight = show(call, SCORES_SOFTMAX, row * plan->total + token,
-                             sees_any ? exp(scores[token]) / sum : 0);
-        recall(call, IN_VALUE, &at, token, recalled);
+        double weight = output_score(call, SCORES_SOFTMAX, row * plan->total + token,
+                                     sees_any ? exp(scores[token]) / sum : 0);
+        load_key_or_value(call, IN_VALUE, &at, token, key_or_value);
         GE_FOR_ELEMENTS(call, i, weight != 0 ? y.size : 0) {
-            vector[i] += weight * recalled[i];
+            vector[i] += weight * key_or_value[i];
         }
     }
-    ops_write(call, call->out[0], token_position(&y, at.item, head, at.token), 1, y.size, vector);
+    ops_store_n(call, call->out[0], token_position(&y, at.item, head, at.token), 1, y.size, vector);
 }
 
-static void remember(void *context, int64_t index, void *scratch) {
+static void write_present(void *context, int64_t index, void *scratch) {
     const ge_call *call = context;
-    const attention *plan = call->prepared;
+    const attention_plan *plan = call->prepared;
     int64_t count = plan->parts[IN_KEY].count;
     query at = {.item = index / count, .shared_head = index % count};
     for (int part = IN_KEY; part <= IN_VALUE; part++) {
         int64_t size = plan->parts[part].size;
         GE_FOR_ROWS(call, token, call->out[part] ? plan->total : 0, size) {
-            recall(call, part, &at, token, scratch);
-            ops_write(call, call->out[part], (index * plan->total + token) * size, 1, size,
-                      scratch);
+            load_key_or_value(call, part, &at, token, scratch);
+            ops_store_n(call, call->out[part], (index * plan->total + token) * size, 1, size,
+                        scratch);
         }
     }
 }
 
 static ge_status run(ge_call *call) {
-    const attention *plan = call->prepared;
+    const attention_plan *plan = call->prepared;
     const heads *q = &plan->parts[IN_QUERY];
     GE_TRY(ops_check_range(call, call->in[IN_LENGTHS], "nonpad_kv_seqlen", 0, plan->total));
-    ge_parallel_for(call, q->batch * plan->parts[IN_KEY].count, remember, call);
+    ge_parallel_for(call, q->batch * plan->parts[IN_KEY].count, write_present, call);
     ge_parallel_for(call, q->batch * q->count * q->tokens, attend, call);
     return GE_OK;
 }
@@ -267,32 +271,32 @@ enum { IN_COSINES = 1, IN_SINES, IN_POSITIONS };
 static ge_status infer_rotary(ge_call *call) {
     const ge_tensor *positions = call->in[IN_POSITIONS];
     heads x;
-    int64_t turned;
+    int64_t rotated;
     GE_TRY(split_heads(call, call->in[0], "num_heads", &x));
-    GE_TRY(ops_read_count(call, "rotary_embedding_dim", 0, &turned));
-    turned = turned ? turned : x.size;
-    if ((turned > 0 && turned % 2) || (x.size >= 0 && turned > x.size)) {
-        return ge_call_fail(call, "cannot rotate %" PRId64 " elements in each head of %s", turned,
+    GE_TRY(ops_read_count(call, "rotary_embedding_dim", 0, &rotated));
+    rotated = rotated ? rotated : x.size;
+    if ((rotated > 0 && rotated % 2) || (x.size >= 0 && rotated > x.size)) {
+        return ge_call_fail(call, "cannot rotate %" PRId64 " elements in each head of %s", rotated,
                             GE_SHAPE_TEXT(call->in[0]));
     }
-    int64_t pairs = turned < 0 ? GE_UNKNOWN : turned / 2;
+    int64_t pairs = rotated < 0 ? GE_UNKNOWN : rotated / 2;
     const ge_tensor *cosines = call->in[IN_COSINES];
     /* One item's angles or positions may serve the whole batch. */
     int64_t batch = ge_dimension(positions ? positions : cosines, 0) == 1 ? 1 : x.batch;
     if (positions) {
-        GE_TRY(ops_expect(call, positions, "position_ids", GE_COUNTED(batch, x.tokens)));
-        GE_TRY(ops_expect(call, cosines, "cos_cache", GE_COUNTED(GE_UNKNOWN, pairs)));
+        GE_TRY(ops_check_shape(call, positions, "position_ids", GE_COUNTED(batch, x.tokens)));
+        GE_TRY(ops_check_shape(call, cosines, "cos_cache", GE_COUNTED(GE_UNKNOWN, pairs)));
     } else {
-        GE_TRY(ops_expect(call, cosines, "cos_cache", GE_COUNTED(batch, x.tokens, pairs)));
+        GE_TRY(ops_check_shape(call, cosines, "cos_cache", GE_COUNTED(batch, x.tokens, pairs)));
     }
     ge_copy_shape(call->out[0], call->in[0]);
-    return ops_expect(call, call->in[IN_SINES], "sin_cache", cosines->rank, cosines->shape);
+    return ops_check_shape(call, call->in[IN_SINES], "sin_cache", cosines->rank, cosines->shape);
 }
 
 static ge_status prepare_rotary(ge_call *call, ge_setup *setup) {
     heads x;
     GE_TRY(split_heads(call, call->in[0], "num_heads", &x));
-    setup->task_scratch_bytes = ops_doubles(x.size);
+    setup->task_scratch_bytes = ops_double_bytes(x.size);
     setup->cost_ns = 50 + 5.0 * (double)ge_tensor_count(call->in[0]);
     return ge_call_keep(call, &x, sizeof x);
 }
@@ -309,17 +313,17 @@ static void rotate_token(void *context, int64_t index, void *scratch) {
     double *values = scratch;
     GE_FOR_ROWS(call, head, x->count, x->size) {
         int64_t first = token_position(x, index / x->tokens, head, index % x->tokens);
-        ops_read(call, call->in[0], first, 1, x->size, values);
+        ops_load_n(call, call->in[0], first, 1, x->size, values);
         GE_FOR_ELEMENTS(call, pair, pairs) {
             double *real = &values[interleaved ? 2 * pair : pair];
             double *imaginary = real + (interleaved ? 1 : pairs);
             double cosine = ops_load(cosines, row * pairs + pair);
             double sine = ops_load(call->in[IN_SINES], row * pairs + pair);
-            double turned = cosine * *real - sine * *imaginary;
+            double rotated = cosine * *real - sine * *imaginary;
             *imaginary = sine * *real + cosine * *imaginary;
-            *real = turned;
+            *real = rotated;
         }
-        ops_write(call, call->out[0], first, 1, x->size, values);
+        ops_store_n(call, call->out[0], first, 1, x->size, values);
     }
 }
 

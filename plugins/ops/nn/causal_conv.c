@@ -3,26 +3,26 @@
 
 enum { IN_WEIGHTS = 1, IN_BIAS, IN_HISTORY };
 
-static ge_status infer_causal(ge_call *call) {
+static ge_status infer(ge_call *call) {
     const ge_tensor *x = call->in[0];
     int64_t channels = ge_dimension(x, 1);
     int64_t taps = ge_dimension(call->in[IN_WEIGHTS], 2);
     int64_t dilation;
     GE_TRY(ops_read_count(call, "dilation", 1, &dilation));
-    GE_TRY(ops_expect(call, x, "input", GE_COUNTED(GE_UNKNOWN, GE_UNKNOWN, GE_UNKNOWN)));
-    GE_TRY(
-        ops_expect(call, call->in[IN_WEIGHTS], "weight", GE_COUNTED(channels, 1, taps ? taps : 1)));
-    GE_TRY(ops_expect(call, call->in[IN_BIAS], "bias", GE_COUNTED(channels)));
+    GE_TRY(ops_check_shape(call, x, "input", GE_COUNTED(GE_UNKNOWN, GE_UNKNOWN, GE_UNKNOWN)));
+    GE_TRY(ops_check_shape(call, call->in[IN_WEIGHTS], "weight",
+                           GE_COUNTED(channels, 1, taps ? taps : 1)));
+    GE_TRY(ops_check_shape(call, call->in[IN_BIAS], "bias", GE_COUNTED(channels)));
     int64_t state[] = {x->shape[0], channels,
                        taps < 0 ? GE_UNKNOWN : ge_multiply_dimensions(taps - 1, dilation)};
     ge_copy_shape(call->out[0], x);
     ge_set_shape(call->out[1], 3, state);
-    return ops_expect(call, call->in[IN_HISTORY], "past_state", 3, state);
+    return ops_check_shape(call, call->in[IN_HISTORY], "past_state", 3, state);
 }
 
-static ge_status prepare_causal(ge_call *call, ge_setup *setup) {
+static ge_status prepare(ge_call *call, ge_setup *setup) {
     setup->task_scratch_bytes =
-        ops_doubles(call->out[1]->shape[2]) + ops_doubles(call->in[0]->shape[2]);
+        ops_double_bytes(call->out[1]->shape[2]) + ops_double_bytes(call->in[0]->shape[2]);
     return GE_OK;
 }
 
@@ -35,8 +35,8 @@ static void convolve_channel(void *context, int64_t line, void *scratch) {
     int64_t dilation = ge_node_int(call->node, "dilation");
     bool is_silu = ge_node_int(call->node, "activation");
     double *samples = scratch;
-    ops_read(call, call->in[IN_HISTORY], line * history, 1, history, samples);
-    ops_read(call, call->in[0], line * length, 1, length, samples + history);
+    ops_load_n(call, call->in[IN_HISTORY], line * history, 1, history, samples);
+    ops_load_n(call, call->in[0], line * length, 1, length, samples + history);
     for (int64_t time = 0; time < length && !ge_call_cancelled(call); time++) {
         double sum = ops_load_or(call->in[IN_BIAS], channel, 0);
         GE_FOR_ELEMENTS(call, tap, taps) {
@@ -45,10 +45,10 @@ static void convolve_channel(void *context, int64_t line, void *scratch) {
         }
         ops_store(call->out[0], line * length + time, is_silu ? sum / (1 + exp(-sum)) : sum);
     }
-    ops_write(call, call->out[1], line * history, 1, history, samples + length);
+    ops_store_n(call, call->out[1], line * history, 1, history, samples + length);
 }
 
-static ge_status run_causal(ge_call *call) {
+static ge_status run(ge_call *call) {
     ge_parallel_for(call, ge_count_axes(call->in[0], 0, 2), convolve_channel, call);
     return GE_OK;
 }
@@ -57,7 +57,7 @@ static const ge_op ops[] = {
     OP("CausalConvWithState", 27, "input:T weight:T bias?:T past_state?:T",
        "output:T present_state:T", "T:float", "activation:none|silu|swish=none dilation:int=1",
        "A depthwise convolution over past samples, which it hands to the next call.",
-       .infer = infer_causal, .kernel = {.run = run_causal, .prepare = prepare_causal}),
+       .infer = infer, .kernel = {.run = run, .prepare = prepare}),
 };
 
 const ops_family ops_causal_conv_family = {OPS(ops)};

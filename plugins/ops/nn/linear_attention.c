@@ -1,21 +1,20 @@
-/* Sequence layers that hand a state from one call to the next: linear attention and causal
- * convolution. */
+/* LinearAttention: each token updates a state matrix, which one call hands to the next. */
 #include "primitives/op.h"
 
 enum { IN_QUERY, IN_KEY, IN_VALUE, IN_STATE, IN_DECAY, IN_BETA };
-/* The bits of the position of an update_rule. */
+/* The position of an update_rule among the schema's choices is a set of these bits. */
 enum { GATED = 1, DELTA = 2 };
 
-typedef struct recurrence {
+typedef struct attention_plan {
     int64_t batch, tokens;
     int64_t query_heads, key_heads, state_heads, output_heads;
     int64_t key_size, value_size;
-} recurrence;
+} attention_plan;
 
-static ge_status describe(const ge_call *call, recurrence *plan) {
+static ge_status read_plan(const ge_call *call, attention_plan *plan) {
     const ge_tensor *query = call->in[IN_QUERY];
     int64_t stated;
-    *plan = (recurrence){.batch = ge_dimension(query, 0), .tokens = ge_dimension(query, 1)};
+    *plan = (attention_plan){.batch = ge_dimension(query, 0), .tokens = ge_dimension(query, 1)};
     GE_TRY(ops_read_count(call, "q_num_heads", 1, &plan->query_heads));
     GE_TRY(ops_read_count(call, "kv_num_heads", 1, &plan->key_heads));
     GE_TRY(ops_read_count(call, "v_num_heads", 0, &stated));
@@ -30,7 +29,7 @@ static ge_status describe(const ge_call *call, recurrence *plan) {
 }
 
 /* A gate has one of two widths. */
-static ge_status check_gate(const ge_call *call, const recurrence *plan, int input, int rule,
+static ge_status check_gate(const ge_call *call, const attention_plan *plan, int input, int rule,
                             int64_t narrow, int64_t wide) {
     const char *name = input == IN_DECAY ? "decay" : "beta";
     if (!call->in[input] != !(ge_node_int(call->node, "update_rule") & rule)) {
@@ -39,22 +38,24 @@ static ge_status check_gate(const ge_call *call, const recurrence *plan, int inp
                             call->in[input] ? "takes no" : "needs", name);
     }
     int64_t width = ge_dimension(call->in[input], 2) == narrow ? narrow : wide;
-    return ops_expect(call, call->in[input], name, GE_COUNTED(plan->batch, plan->tokens, width));
+    return ops_check_shape(call, call->in[input], name,
+                           GE_COUNTED(plan->batch, plan->tokens, width));
 }
 
 static ge_status infer(ge_call *call) {
     const ge_tensor *const *in = call->in;
-    recurrence plan;
-    GE_TRY(describe(call, &plan));
+    attention_plan plan;
+    GE_TRY(read_plan(call, &plan));
     int64_t heads = plan.state_heads;
     int64_t state[] = {plan.batch, heads, plan.key_size, plan.value_size};
-    GE_TRY(ops_expect(call, in[IN_QUERY], "query", GE_COUNTED(GE_UNKNOWN, GE_UNKNOWN, GE_UNKNOWN)));
-    GE_TRY(ops_expect(call, in[IN_KEY], "key",
-                      GE_COUNTED(plan.batch, plan.tokens,
-                                 ge_multiply_dimensions(plan.key_heads, plan.key_size))));
-    GE_TRY(
-        ops_expect(call, in[IN_VALUE], "value", GE_COUNTED(plan.batch, plan.tokens, GE_UNKNOWN)));
-    GE_TRY(ops_expect(call, in[IN_STATE], "past_state", 4, state));
+    GE_TRY(ops_check_shape(call, in[IN_QUERY], "query",
+                           GE_COUNTED(GE_UNKNOWN, GE_UNKNOWN, GE_UNKNOWN)));
+    GE_TRY(ops_check_shape(call, in[IN_KEY], "key",
+                           GE_COUNTED(plan.batch, plan.tokens,
+                                      ge_multiply_dimensions(plan.key_heads, plan.key_size))));
+    GE_TRY(ops_check_shape(call, in[IN_VALUE], "value",
+                           GE_COUNTED(plan.batch, plan.tokens, GE_UNKNOWN)));
+    GE_TRY(ops_check_shape(call, in[IN_STATE], "past_state", 4, state));
     GE_TRY(check_gate(call, &plan, IN_DECAY, GATED, heads,
                       ge_multiply_dimensions(heads, plan.key_size)));
     GE_TRY(check_gate(call, &plan, IN_BETA, DELTA, 1, heads));
@@ -73,18 +74,18 @@ static ge_status infer(ge_call *call) {
 }
 
 static ge_status prepare(ge_call *call, ge_setup *setup) {
-    recurrence plan;
-    GE_TRY(describe(call, &plan));
+    attention_plan plan;
+    GE_TRY(read_plan(call, &plan));
     setup->task_scratch_bytes =
-        ops_doubles(ge_multiply_dimensions(plan.key_size + 2, plan.value_size));
+        ops_double_bytes(ge_multiply_dimensions(plan.key_size + 2, plan.value_size));
     return ge_call_keep(call, &plan, sizeof plan);
 }
 
 /* Sets `result` to the state's transpose times the head of `source` that has this number. */
-static void read_state(const ge_call *call, const double *state, const ge_tensor *source,
-                       int64_t head, double *result) {
-    const recurrence *plan = call->prepared;
-    ops_clear(call, result, (int64_t)ops_doubles(plan->value_size));
+static void multiply_state(const ge_call *call, const double *state, const ge_tensor *source,
+                           int64_t head, double *result) {
+    const attention_plan *plan = call->prepared;
+    ops_clear(call, result, (int64_t)ops_double_bytes(plan->value_size));
     GE_FOR_ROWS(call, row, plan->key_size, plan->value_size) {
         double factor = ops_load(source, head * plan->key_size + row);
         GE_FOR_ELEMENTS(call, i, plan->value_size) {
@@ -95,13 +96,13 @@ static void read_state(const ge_call *call, const double *state, const ge_tensor
 
 /* `step` counts the state heads of all tokens. Two vectors of working memory follow `state`. */
 static void update_state(const ge_call *call, int64_t step, double *state) {
-    const recurrence *plan = call->prepared;
+    const attention_plan *plan = call->prepared;
     const ge_tensor *decay = call->in[IN_DECAY];
     const ge_tensor *beta = call->in[IN_BETA];
     int64_t width = plan->value_size;
     int64_t key = step / (plan->state_heads / plan->key_heads);
     double *update = state + plan->key_size * width;
-    double *known = update + width;
+    double *retrieved = update + width;
     GE_FOR_ROWS(call, row, decay ? plan->key_size : 0, width) {
         bool by_head = decay->shape[2] == plan->state_heads;
         double factor = exp(ops_load(decay, by_head ? step : step * plan->key_size + row));
@@ -109,12 +110,12 @@ static void update_state(const ge_call *call, int64_t step, double *state) {
             state[row * width + i] *= factor;
         }
     }
-    ops_read(call, call->in[IN_VALUE], step * width, 1, width, update);
+    ops_load_n(call, call->in[IN_VALUE], step * width, 1, width, update);
     if (beta) {
         double rate = ops_load(beta, beta->shape[2] == 1 ? step / plan->state_heads : step);
-        read_state(call, state, call->in[IN_KEY], key, known);
+        multiply_state(call, state, call->in[IN_KEY], key, retrieved);
         GE_FOR_ELEMENTS(call, i, width) {
-            update[i] = rate * (update[i] - known[i]);
+            update[i] = rate * (update[i] - retrieved[i]);
         }
     }
     GE_FOR_ROWS(call, row, plan->key_size, plan->value_size) {
@@ -127,33 +128,33 @@ static void update_state(const ge_call *call, int64_t step, double *state) {
 
 static void run_head(void *context, int64_t index, void *scratch) {
     const ge_call *call = context;
-    const recurrence *plan = call->prepared;
+    const attention_plan *plan = call->prepared;
     int64_t heads = plan->state_heads;
     int64_t size = plan->key_size * plan->value_size;
-    int64_t readers = plan->output_heads / heads;
+    int64_t group_size = plan->output_heads / heads;
     double scale = ge_node_float(call->node, "scale");
     double *state = scratch;
-    double *answer = state + size;
+    double *output_head = state + size;
     scale = scale != 0 ? scale : 1 / sqrt((double)plan->key_size);
-    ops_read(call, call->in[IN_STATE], index * size, 1, size, state);
+    ops_load_n(call, call->in[IN_STATE], index * size, 1, size, state);
     for (int64_t token = 0; token < plan->tokens && !ge_call_cancelled(call); token++) {
         int64_t step = (index / heads * plan->tokens + token) * heads + index % heads;
         update_state(call, step, state);
-        ops_write(call, call->out[2], step * size, 1, size, state);
-        GE_FOR_ROWS(call, reader, readers, size) {
-            int64_t output = step * readers + reader;
-            read_state(call, state, call->in[IN_QUERY],
-                       output / (plan->output_heads / plan->query_heads), answer);
+        ops_store_n(call, call->out[2], step * size, 1, size, state);
+        GE_FOR_ROWS(call, member, group_size, size) {
+            int64_t output = step * group_size + member;
+            multiply_state(call, state, call->in[IN_QUERY],
+                           output / (plan->output_heads / plan->query_heads), output_head);
             GE_FOR_ELEMENTS(call, i, plan->value_size) {
-                ops_store(call->out[0], output * plan->value_size + i, scale * answer[i]);
+                ops_store(call->out[0], output * plan->value_size + i, scale * output_head[i]);
             }
         }
     }
-    ops_write(call, call->out[1], index * size, 1, size, state);
+    ops_store_n(call, call->out[1], index * size, 1, size, state);
 }
 
 static ge_status run(ge_call *call) {
-    const recurrence *plan = call->prepared;
+    const attention_plan *plan = call->prepared;
     ge_parallel_for(call, plan->batch * plan->state_heads, run_head, call);
     return GE_OK;
 }

@@ -15,7 +15,7 @@ ge_status ops_infer_along_axis(ge_call *call) {
 ge_status ops_prepare_lines(ge_call *call, ge_setup *setup, int64_t length, int64_t step,
                             ops_line_map map) {
     int64_t count = ge_tensor_count(call->in[0]);
-    setup->task_scratch_bytes = ops_doubles(count ? length : 0);
+    setup->task_scratch_bytes = ops_double_bytes(count ? length : 0);
     setup->cost_ns = 30 + 5.0 * (double)count;
     return ge_call_keep(call, &(lines){length, step, map}, sizeof(lines));
 }
@@ -24,9 +24,9 @@ static void map_line(void *context, int64_t line, void *scratch) {
     const ge_call *call = context;
     const lines *plan = call->prepared;
     int64_t first = line / plan->step * plan->length * plan->step + line % plan->step;
-    ops_read(call, call->in[0], first, plan->step, plan->length, scratch);
+    ops_load_n(call, call->in[0], first, plan->step, plan->length, scratch);
     plan->map(call, line, scratch, plan->length);
-    ops_write(call, call->out[0], first, plan->step, plan->length, scratch);
+    ops_store_n(call, call->out[0], first, plan->step, plan->length, scratch);
 }
 
 ge_status ops_run_lines(ge_call *call) {

@@ -5,6 +5,7 @@
 
 #include "primitives/op.h"
 
+/* Changes the values of line number `line` in place. */
 typedef void (*ops_line_map)(const ge_call *call, int64_t line, double *values, int64_t length);
 
 /* The shape rule of an op that keeps its input's shape and has an `axis`. */

@@ -1,4 +1,4 @@
-/* The losses of a classifier. */
+/* NegativeLogLikelihoodLoss and SoftmaxCrossEntropyLoss. */
 #include "primitives/op.h"
 
 enum { NONE, SUM, MEAN };
@@ -7,13 +7,13 @@ enum { IN_TARGET = 1, IN_WEIGHT };
 static ge_status infer(ge_call *call) {
     const ge_tensor *x = call->in[0];
     ge_tensor items = *x;
-    GE_TRY(ops_expect_rank(call, x, "input", 2));
+    GE_TRY(ops_check_min_rank(call, x, "input", 2));
     items.rank--;
     memcpy(items.shape + 1, x->shape + 2, (x->rank - 2) * sizeof *x->shape);
-    GE_TRY(ops_expect(call, call->in[IN_TARGET], "target", items.rank, items.shape));
+    GE_TRY(ops_check_shape(call, call->in[IN_TARGET], "target", items.rank, items.shape));
     ge_set_shape(call->out[0], ge_node_int(call->node, "reduction") == NONE ? items.rank : 0,
                  items.shape);
-    return ops_expect(call, call->in[IN_WEIGHT], "weight", GE_COUNTED(x->shape[1]));
+    return ops_check_shape(call, call->in[IN_WEIGHT], "weight", GE_COUNTED(x->shape[1]));
 }
 
 static ge_status run(ge_call *call) {

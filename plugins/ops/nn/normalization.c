@@ -56,12 +56,12 @@ static ge_status infer_batch(ge_call *call) {
     static const char *const names[] = {"scale", "B", "input_mean", "input_var"};
     const ge_tensor *x = call->in[0];
     ge_tensor channels = {.rank = 1, .shape = {1}};
-    GE_TRY(ops_expect_rank(call, x, "X", 1));
+    GE_TRY(ops_check_min_rank(call, x, "X", 1));
     if (x->rank > 1) {
         ge_set_shape(&channels, end_of_channels(call) - 1, x->shape + 1);
     }
     for (size_t i = 0; i < GE_COUNT_OF(names); i++) {
-        GE_TRY(ops_expect(call, call->in[i + 1], names[i], channels.rank, channels.shape));
+        GE_TRY(ops_check_shape(call, call->in[i + 1], names[i], channels.rank, channels.shape));
     }
     ge_copy_shape(call->out[0], x);
     for (int32_t i = 1; i < call->out_count; i++) {
@@ -84,25 +84,25 @@ static void normalize_by_batch(void *context, int64_t channel, void *scratch) {
     int64_t images = plane ? x->shape[0] : 0;
     double *values = scratch;
     GE_FOR_ROWS(call, image, images, plane) {
-        ops_read(call, x, (image * channels + channel) * plane, 1, plane, values + image * plane);
+        ops_load_n(call, x, (image * channels + channel) * plane, 1, plane, values + image * plane);
     }
     double statistics[2] = {center(call, values, images * plane)};
     statistics[1] = mean_square(call, values, images * plane);
     double factor = inverse_deviation(call, statistics[1]);
     rescale(call, channel, 0, factor, values, images * plane);
     GE_FOR_ROWS(call, image, images, plane) {
-        ops_write(call, call->out[0], (image * channels + channel) * plane, 1, plane,
-                  values + image * plane);
+        ops_store_n(call, call->out[0], (image * channels + channel) * plane, 1, plane,
+                    values + image * plane);
     }
     double momentum = ge_node_float(call->node, "momentum");
     for (int i = 0; i < 2; i++) {
         double running =
             ops_load(call->in[BATCH_MEAN + i], channel) * momentum + statistics[i] * (1 - momentum);
-        ops_write(call, call->out[1 + i], channel, 1, 1, &running);
+        ops_store_n(call, call->out[1 + i], channel, 1, 1, &running);
     }
     /* As in ONNX Runtime, saved_var is what a gradient needs: the inverse of the deviation. */
-    ops_write(call, call->out[SAVED_MEAN], channel, 1, 1, &statistics[0]);
-    ops_write(call, call->out[SAVED_VARIANCE], channel, 1, 1, &factor);
+    ops_store_n(call, call->out[SAVED_MEAN], channel, 1, 1, &statistics[0]);
+    ops_store_n(call, call->out[SAVED_VARIANCE], channel, 1, 1, &factor);
 }
 
 static ge_status run_training(ge_call *call) {
@@ -116,7 +116,7 @@ static ge_status prepare_batch(ge_call *call, ge_setup *setup) {
     if (!is_training(call)) {
         return ops_prepare_lines(call, setup, plane, 1, normalize_by_given);
     }
-    setup->task_scratch_bytes = ops_doubles(x->shape[0] * plane);
+    setup->task_scratch_bytes = ops_double_bytes(x->shape[0] * plane);
     setup->run = run_training;
     return GE_OK;
 }
@@ -133,7 +133,7 @@ static int64_t count_groups(const ge_call *call) {
 static ge_status infer_group(ge_call *call) {
     const ge_tensor *x = call->in[0];
     int64_t groups = 1;
-    GE_TRY(ops_expect_rank(call, x, "the input", 2));
+    GE_TRY(ops_check_min_rank(call, x, "the input", 2));
     if (ops_variant(call) != GROUP_OF_ONE) {
         GE_TRY(ops_read_count(call, "num_groups", 1, &groups));
     }
@@ -143,8 +143,8 @@ static ge_status infer_group(ge_call *call) {
     }
     int64_t scales = ops_variant(call) == GROUP_WITH_ONE_SCALE ? groups : x->shape[1];
     ge_copy_shape(call->out[0], x);
-    GE_TRY(ops_expect(call, call->in[1], "scale", GE_COUNTED(scales)));
-    return ops_expect(call, call->in[2], "the bias", GE_COUNTED(scales));
+    GE_TRY(ops_check_shape(call, call->in[1], "scale", GE_COUNTED(scales)));
+    return ops_check_shape(call, call->in[2], "the bias", GE_COUNTED(scales));
 }
 
 static void normalize_group(const ge_call *call, int64_t line, double *values, int64_t length) {
@@ -198,8 +198,8 @@ static void normalize_layer(const ge_call *call, int64_t line, double *values, i
         values[i] += bias ? load_broadcast(bias, call->in[0], line * length + i) : 0;
     }
     if (is_centered) {
-        ops_write(call, call->out[1], line, 1, 1, &mean);
-        ops_write(call, call->out[2], line, 1, 1, &factor);
+        ops_store_n(call, call->out[1], line, 1, 1, &mean);
+        ops_store_n(call, call->out[2], line, 1, 1, &factor);
     }
 }
 
@@ -245,10 +245,10 @@ static ge_status prepare_norm(ge_call *call, ge_setup *setup) {
 
 /* ---- LRN ---- */
 
-static ge_status infer_local(ge_call *call) {
+static ge_status infer_lrn(ge_call *call) {
     int64_t size;
     ge_copy_shape(call->out[0], call->in[0]);
-    GE_TRY(ops_expect_rank(call, call->in[0], "X", 2));
+    GE_TRY(ops_check_min_rank(call, call->in[0], "X", 2));
     return ops_read_count(call, "size", 1, &size);
 }
 
@@ -271,7 +271,7 @@ static void normalize_locally(const ge_call *call, int64_t line, double *values,
     }
 }
 
-static ge_status prepare_local(ge_call *call, ge_setup *setup) {
+static ge_status prepare_lrn(ge_call *call, ge_setup *setup) {
     const ge_tensor *x = call->in[0];
     return ops_prepare_lines(call, setup, x->shape[1], ge_count_axes(x, 2, x->rank),
                              normalize_locally);
@@ -337,8 +337,8 @@ static const ge_op ops[] = {
        "Divides by the 1-norm or the 2-norm along an axis.", .infer = infer_norm,
        LINES(prepare_norm)),
     OP("LRN", 1, "X:T", "Y:T", "T:float", "alpha:float=1e-4 beta:float=0.75 bias:float=1 size:int",
-       "Divides by a power of the summed squares of neighbouring channels.", .infer = infer_local,
-       LINES(prepare_local)),
+       "Divides by a power of the summed squares of neighbouring channels.", .infer = infer_lrn,
+       LINES(prepare_lrn)),
     OP("MeanVarianceNormalization", 9, "X:T", "Y:T", "T:float", "axes?:ints epsilon:float=1e-9",
        "Standardises over `axes`, which are 0, 2 and 3 unless given.",
        .expand = expand_mean_variance),

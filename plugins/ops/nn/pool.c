@@ -5,11 +5,11 @@
 
 enum { POOL_MAX, POOL_AVERAGE, POOL_NORM };
 
-typedef struct pooling {
+typedef struct pool_plan {
     ge_window window;
     double power;
     bool counts_padding, column_major;
-} pooling;
+} pool_plan;
 
 /* The taps of one window that lie inside the input. */
 typedef struct span {
@@ -17,11 +17,11 @@ typedef struct span {
     double divisor;
 } span;
 
-typedef struct summary {
+typedef struct accumulator {
     double value;
     int64_t position; /* of the maximum */
     int64_t work;     /* for ge_poll */
-} summary;
+} accumulator;
 
 static bool is_global(const ge_call *call) {
     return !ge_node_attribute(call->node, "kernel_shape");
@@ -31,10 +31,10 @@ static ge_status resolve_window(const ge_call *call, ge_window *window) {
     const ge_tensor *x = call->in[0];
     int32_t stated;
     ge_node_ints(call->node, "kernel_shape", &stated);
-    const char *fault =
+    const char *reason =
         x->rank < 0 ? ge_window_resolve(window, call->node, stated, NULL, NULL)
                     : ge_window_resolve(window, call->node, x->rank - 2, x->shape + 2, NULL);
-    return ops_window_status(call, fault, NULL);
+    return ops_window_status(call, reason, NULL);
 }
 
 static ge_status check_power(const ge_call *call) {
@@ -54,7 +54,7 @@ static ge_status infer(ge_call *call) {
 }
 
 static ge_status infer_global(ge_call *call) {
-    GE_TRY(ops_expect_rank(call, call->in[0], "X", 2));
+    GE_TRY(ops_check_min_rank(call, call->in[0], "X", 2));
     ge_copy_shape(call->out[0], call->in[0]);
     for (int32_t axis = 2; axis < call->in[0]->rank; axis++) {
         call->out[0]->shape[axis] = 1;
@@ -64,9 +64,9 @@ static ge_status infer_global(ge_call *call) {
 
 static ge_status prepare(ge_call *call, ge_setup *setup) {
     const ge_tensor *x = call->in[0];
-    pooling plan = {.power = (double)ge_node_int(call->node, "p"),
-                    .counts_padding = ge_node_int(call->node, "count_include_pad"),
-                    .column_major = ge_node_int(call->node, "storage_order")};
+    pool_plan plan = {.power = (double)ge_node_int(call->node, "p"),
+                      .counts_padding = ge_node_int(call->node, "count_include_pad"),
+                      .column_major = ge_node_int(call->node, "storage_order")};
     if (is_global(call)) {
         int64_t plane = ge_count_axes(x, 2, x->rank);
         plan.window = (ge_window){.rank = 1,
@@ -86,7 +86,7 @@ static ge_status prepare(ge_call *call, ge_setup *setup) {
     return ge_call_keep(call, &plan, sizeof plan);
 }
 
-static span clip_window(const pooling *plan, const int64_t *output) {
+static span clip_window(const pool_plan *plan, const int64_t *output) {
     const ge_window *window = &plan->window;
     span inside = {.divisor = 1};
     for (int32_t axis = 0; axis < window->rank; axis++) {
@@ -98,16 +98,16 @@ static span clip_window(const pooling *plan, const int64_t *output) {
     return inside;
 }
 
-/* Folds in the taps from `axis` on, of the slice that has this row-major number. */
-static void summarize(const ge_call *call, const span *inside, int32_t axis, int64_t slice,
-                      summary *result) {
-    const pooling *plan = call->prepared;
+/* Accumulates the taps from `axis` on, of the slice that has this row-major number. */
+static void accumulate(const ge_call *call, const span *inside, int32_t axis, int64_t slice,
+                       accumulator *result) {
+    const pool_plan *plan = call->prepared;
     const ge_window *window = &plan->window;
     int64_t position = slice * window->input[axis] + inside->first[axis];
     for (int64_t i = 0; i < inside->count[axis] && !ge_poll(call, &result->work, 1);
          i++, position += window->dilation[axis]) {
         if (axis + 1 < window->rank) {
-            summarize(call, inside, axis + 1, position, result);
+            accumulate(call, inside, axis + 1, position, result);
             continue;
         }
         double value = ops_load(call->in[0], position);
@@ -130,8 +130,8 @@ static int64_t to_column_major(const ge_tensor *x, int64_t position) {
     return result;
 }
 
-static double conclude(const ge_call *call, const span *inside, const summary *result) {
-    const pooling *plan = call->prepared;
+static double finish(const ge_call *call, const span *inside, const accumulator *result) {
+    const pool_plan *plan = call->prepared;
     ge_type type = call->out[0]->type;
     if (ops_variant(call) == POOL_NORM) {
         return pow(result->value, 1 / plan->power);
@@ -142,13 +142,13 @@ static double conclude(const ge_call *call, const span *inside, const summary *r
     if (result->position >= 0) {
         return result->value;
     }
-    return ge_type_is_float(type) ? -INFINITY : ops_round_to(type, -INFINITY, 0);
+    return ge_type_is_float(type) ? -INFINITY : ops_round_saturate(type, -INFINITY, 0);
 }
 
 static void pool_row(void *context, int64_t row, void *scratch) {
     (void)scratch;
     const ge_call *call = context;
-    const pooling *plan = call->prepared;
+    const pool_plan *plan = call->prepared;
     const ge_tensor *y = call->out[0];
     const ge_tensor *indices = call->out_count > 1 ? call->out[1] : NULL;
     int32_t last = plan->window.rank - 1;
@@ -158,9 +158,9 @@ static void pool_row(void *context, int64_t row, void *scratch) {
     ops_unravel(row, last, plan->window.output, output);
     for (output[last] = 0; output[last] < width && !ge_call_cancelled(call); output[last]++) {
         span inside = clip_window(plan, output);
-        summary result = {.position = -1};
-        summarize(call, &inside, 0, plane, &result);
-        ops_store(y, row * width + output[last], conclude(call, &inside, &result));
+        accumulator result = {.position = -1};
+        accumulate(call, &inside, 0, plane, &result);
+        ops_store(y, row * width + output[last], finish(call, &inside, &result));
         if (indices) {
             bool reorder = plan->column_major && result.position >= 0;
             ops_store_int(indices, row * width + output[last],
@@ -171,7 +171,7 @@ static void pool_row(void *context, int64_t row, void *scratch) {
 }
 
 static ge_status run(ge_call *call) {
-    const ge_window *window = &((const pooling *)call->prepared)->window;
+    const ge_window *window = &((const pool_plan *)call->prepared)->window;
     ge_parallel_for(call, ge_tensor_count(call->out[0]) / window->output[window->rank - 1],
                     pool_row, call);
     return GE_OK;

@@ -31,10 +31,10 @@ typedef struct layer {
     int64_t steps, batch, features, hidden, directions;
     activation activations[2][3];
     double clip;
-    bool batch_first, reversed, couples_gates, resets_late;
+    bool batch_first, reversed, couples_gates, linear_before_reset;
 } layer;
 
-/* One sequence on its way in one direction. The gates hold W x and R h apart, with their biases. */
+/* The state of one sequence in one direction.  W x and R h are kept apart, each with its bias. */
 typedef struct sequence {
     const ge_call *call;
     const layer *plan;
@@ -103,8 +103,8 @@ static ge_status read_activations(const ge_call *call, layer *plan) {
         return ge_call_fail(call, "activations needs %d names, but has %d", count, names->count);
     }
     for (int32_t i = 0; i < count; i++) {
-        const char *usual = each > 1 && i % each == 0 ? "Sigmoid" : "Tanh";
-        const char *name = names ? ((const char *const *)names->pointer)[i] : usual;
+        const char *fallback = each > 1 && i % each == 0 ? "Sigmoid" : "Tanh";
+        const char *name = names ? ((const char *const *)names->pointer)[i] : fallback;
         size_t kind = 0;
         while (strcasecmp(name, known_activations[kind].name) != 0) {
             if (++kind == GE_COUNT_OF(known_activations)) {
@@ -125,7 +125,7 @@ static ge_status read_activations(const ge_call *call, layer *plan) {
     return GE_OK;
 }
 
-static ge_status describe(const ge_call *call, layer *plan) {
+static ge_status read_plan(const ge_call *call, layer *plan) {
     const ge_node *node = call->node;
     const ge_tensor *x = call->in[IN_X];
     bool batch_first = ge_node_int(node, "layout");
@@ -139,7 +139,7 @@ static ge_status describe(const ge_call *call, layer *plan) {
                 .batch_first = batch_first,
                 .reversed = ge_node_int(node, "direction") == REVERSE,
                 .couples_gates = ge_node_int(node, "input_forget"),
-                .resets_late = ge_node_int(node, "linear_before_reset")};
+                .linear_before_reset = ge_node_int(node, "linear_before_reset")};
     if (ge_node_attribute(node, "hidden_size")) {
         GE_TRY(ops_read_count(call, "hidden_size", 1, &plan->hidden));
     }
@@ -152,23 +152,23 @@ static ge_status describe(const ge_call *call, layer *plan) {
 static ge_status infer(ge_call *call) {
     const ge_tensor *const *in = call->in;
     layer plan;
-    GE_TRY(describe(call, &plan));
+    GE_TRY(read_plan(call, &plan));
     int64_t directions = plan.directions;
     int64_t hidden = plan.hidden;
     int64_t gates = ge_multiply_dimensions(ops_variant(call), hidden);
     int64_t state[] = {plan.batch_first ? plan.batch : directions,
                        plan.batch_first ? directions : plan.batch, hidden};
-    GE_TRY(ops_expect(call, in[IN_X], "X", GE_COUNTED(GE_UNKNOWN, GE_UNKNOWN, GE_UNKNOWN)));
-    GE_TRY(ops_expect(call, in[IN_W], "W", GE_COUNTED(directions, gates, plan.features)));
-    GE_TRY(ops_expect(call, in[IN_R], "R", GE_COUNTED(directions, gates, hidden)));
-    GE_TRY(ops_expect(call, in[IN_BIAS], "B",
-                      GE_COUNTED(directions, ge_multiply_dimensions(2, gates))));
-    GE_TRY(ops_expect(call, in[IN_LENGTHS], "sequence_lens", GE_COUNTED(plan.batch)));
-    GE_TRY(ops_expect(call, in[IN_HIDDEN], "initial_h", 3, state));
+    GE_TRY(ops_check_shape(call, in[IN_X], "X", GE_COUNTED(GE_UNKNOWN, GE_UNKNOWN, GE_UNKNOWN)));
+    GE_TRY(ops_check_shape(call, in[IN_W], "W", GE_COUNTED(directions, gates, plan.features)));
+    GE_TRY(ops_check_shape(call, in[IN_R], "R", GE_COUNTED(directions, gates, hidden)));
+    GE_TRY(ops_check_shape(call, in[IN_BIAS], "B",
+                           GE_COUNTED(directions, ge_multiply_dimensions(2, gates))));
+    GE_TRY(ops_check_shape(call, in[IN_LENGTHS], "sequence_lens", GE_COUNTED(plan.batch)));
+    GE_TRY(ops_check_shape(call, in[IN_HIDDEN], "initial_h", 3, state));
     if (ops_variant(call) == LSTM) {
-        GE_TRY(ops_expect(call, in[IN_CELL], "initial_c", 3, state));
-        GE_TRY(ops_expect(call, in[IN_PEEPHOLES], "P",
-                          GE_COUNTED(directions, ge_multiply_dimensions(3, hidden))));
+        GE_TRY(ops_check_shape(call, in[IN_CELL], "initial_c", 3, state));
+        GE_TRY(ops_check_shape(call, in[IN_PEEPHOLES], "P",
+                               GE_COUNTED(directions, ge_multiply_dimensions(3, hidden))));
     }
     if (plan.batch_first) {
         ge_set_shape(call->out[0], GE_COUNTED(plan.batch, plan.steps, directions, hidden));
@@ -183,8 +183,8 @@ static ge_status infer(ge_call *call) {
 
 static ge_status prepare(ge_call *call, ge_setup *setup) {
     layer plan;
-    GE_TRY(describe(call, &plan));
-    setup->task_scratch_bytes = ops_doubles((2 + 2 * LSTM) * plan.hidden + plan.features);
+    GE_TRY(read_plan(call, &plan));
+    setup->task_scratch_bytes = ops_double_bytes((2 + 2 * LSTM) * plan.hidden + plan.features);
     setup->flops = 2.0 * (double)plan.steps * (double)plan.batch *
                    (double)(ge_tensor_count(call->in[IN_W]) + ge_tensor_count(call->in[IN_R]));
     setup->cost_ns = 100 + setup->flops;
@@ -192,84 +192,88 @@ static ge_status prepare(ge_call *call, ge_setup *setup) {
 }
 
 /* Computes `count` gates from `first` on, of W or R times `vector`, plus the bias. */
-static void project(const sequence *run, int matrix, const double *vector, int64_t first,
+static void project(const sequence *seq, int matrix, const double *vector, int64_t first,
                     int64_t count) {
-    const ge_call *call = run->call;
+    const ge_call *call = seq->call;
     const ge_tensor *weights = call->in[matrix];
     int64_t rows = weights->shape[1];
     int64_t width = weights->shape[2];
-    int64_t bias = (2 * run->direction + (matrix == IN_R)) * rows;
-    double *gates = matrix == IN_W ? run->from_input : run->from_hidden;
-    GE_FOR_ROWS(call, i, count * run->plan->hidden, width) {
-        int64_t row = first * run->plan->hidden + i;
+    int64_t bias = (2 * seq->direction + (matrix == IN_R)) * rows;
+    double *gates = matrix == IN_W ? seq->from_input : seq->from_hidden;
+    GE_FOR_ROWS(call, i, count * seq->plan->hidden, width) {
+        int64_t row = first * seq->plan->hidden + i;
         gates[row] = ops_load_or(call->in[IN_BIAS], bias + row, 0) +
-                     ops_dot(call, weights, (run->direction * rows + row) * width, vector, width);
+                     ops_dot(call, weights, (seq->direction * rows + row) * width, vector, width);
     }
 }
 
-static double open_gate(const sequence *run, int function, int gate, int64_t unit, double extra) {
-    int64_t row = gate * run->plan->hidden + unit;
-    double clip = run->plan->clip;
-    double sum = run->from_input[row] + run->from_hidden[row] + extra;
-    return activate(&run->activations[function], sum > clip ? clip : sum < -clip ? -clip : sum);
+static double compute_gate(const sequence *seq, int function, int gate, int64_t unit,
+                           double extra) {
+    int64_t row = gate * seq->plan->hidden + unit;
+    double clip = seq->plan->clip;
+    double sum = seq->from_input[row] + seq->from_hidden[row] + extra;
+    return activate(&seq->activations[function], sum > clip ? clip : sum < -clip ? -clip : sum);
 }
 
-static void step_rnn(const sequence *run) {
-    project(run, IN_R, run->hidden, 0, RNN);
-    for (int64_t unit = 0; unit < run->plan->hidden; unit++) {
-        run->hidden[unit] = open_gate(run, 0, 0, unit, 0);
+static void step_rnn(const sequence *seq) {
+    project(seq, IN_R, seq->hidden, 0, RNN);
+    for (int64_t unit = 0; unit < seq->plan->hidden; unit++) {
+        seq->hidden[unit] = compute_gate(seq, 0, 0, unit, 0);
     }
 }
 
-static void step_gru(const sequence *run) {
+static void step_gru(const sequence *seq) {
     enum { UPDATE, RESET, CANDIDATE };
-    const layer *plan = run->plan;
-    project(run, IN_R, run->hidden, 0, plan->resets_late ? GRU : CANDIDATE);
-    double *reset = plan->resets_late ? run->from_hidden + CANDIDATE * plan->hidden : run->cell;
+    const layer *plan = seq->plan;
+    project(seq, IN_R, seq->hidden, 0, plan->linear_before_reset ? GRU : CANDIDATE);
+    double *reset =
+        plan->linear_before_reset ? seq->from_hidden + CANDIDATE * plan->hidden : seq->cell;
     for (int64_t unit = 0; unit < plan->hidden; unit++) {
-        reset[unit] =
-            open_gate(run, 0, RESET, unit, 0) * (plan->resets_late ? reset : run->hidden)[unit];
+        reset[unit] = compute_gate(seq, 0, RESET, unit, 0) *
+                      (plan->linear_before_reset ? reset : seq->hidden)[unit];
     }
-    if (!plan->resets_late) {
-        project(run, IN_R, reset, CANDIDATE, 1);
+    if (!plan->linear_before_reset) {
+        project(seq, IN_R, reset, CANDIDATE, 1);
     }
     for (int64_t unit = 0; unit < plan->hidden; unit++) {
-        double update = open_gate(run, 0, UPDATE, unit, 0);
-        run->hidden[unit] =
-            (1 - update) * open_gate(run, 1, CANDIDATE, unit, 0) + update * run->hidden[unit];
+        double update = compute_gate(seq, 0, UPDATE, unit, 0);
+        seq->hidden[unit] =
+            (1 - update) * compute_gate(seq, 1, CANDIDATE, unit, 0) + update * seq->hidden[unit];
     }
 }
 
-static double open_peeping_gate(const sequence *run, int gate, int64_t unit) {
-    const ge_tensor *peepholes = run->call->in[IN_PEEPHOLES];
-    int64_t position = (3 * run->direction + gate) * run->plan->hidden + unit;
-    return open_gate(run, 0, gate, unit,
-                     peepholes ? ops_load(peepholes, position) * run->cell[unit] : 0);
+static double compute_peephole_gate(const sequence *seq, int gate, int64_t unit) {
+    const ge_tensor *peepholes = seq->call->in[IN_PEEPHOLES];
+    int64_t position = (3 * seq->direction + gate) * seq->plan->hidden + unit;
+    return compute_gate(seq, 0, gate, unit,
+                        peepholes ? ops_load(peepholes, position) * seq->cell[unit] : 0);
 }
 
-static void step_lstm(const sequence *run) {
+static void step_lstm(const sequence *seq) {
     enum { INPUT, OUTPUT, FORGET, CANDIDATE };
-    project(run, IN_R, run->hidden, 0, LSTM);
-    for (int64_t unit = 0; unit < run->plan->hidden; unit++) {
-        double input = open_peeping_gate(run, INPUT, unit);
-        double forget = run->plan->couples_gates ? 1 - input : open_peeping_gate(run, FORGET, unit);
-        run->cell[unit] = forget * run->cell[unit] + input * open_gate(run, 1, CANDIDATE, unit, 0);
-        run->hidden[unit] =
-            open_peeping_gate(run, OUTPUT, unit) * activate(&run->activations[2], run->cell[unit]);
+    project(seq, IN_R, seq->hidden, 0, LSTM);
+    for (int64_t unit = 0; unit < seq->plan->hidden; unit++) {
+        double input = compute_peephole_gate(seq, INPUT, unit);
+        double forget =
+            seq->plan->couples_gates ? 1 - input : compute_peephole_gate(seq, FORGET, unit);
+        seq->cell[unit] =
+            forget * seq->cell[unit] + input * compute_gate(seq, 1, CANDIDATE, unit, 0);
+        seq->hidden[unit] = compute_peephole_gate(seq, OUTPUT, unit) *
+                            activate(&seq->activations[2], seq->cell[unit]);
     }
 }
 
-static void advance(const sequence *run, int64_t item, int64_t time) {
-    const layer *plan = run->plan;
-    int gates = ops_variant(run->call);
+static void advance(const sequence *seq, int64_t item, int64_t time) {
+    const layer *plan = seq->plan;
+    int gates = ops_variant(seq->call);
     int64_t row = plan->batch_first ? item * plan->steps + time : time * plan->batch + item;
     int64_t output = plan->batch_first
-                         ? row * plan->directions + run->direction
-                         : (time * plan->directions + run->direction) * plan->batch + item;
-    ops_read(run->call, run->call->in[IN_X], row * plan->features, 1, plan->features, run->input);
-    project(run, IN_W, run->input, 0, gates);
-    (gates == LSTM ? step_lstm : gates == GRU ? step_gru : step_rnn)(run);
-    ops_write(run->call, run->call->out[0], output * plan->hidden, 1, plan->hidden, run->hidden);
+                         ? row * plan->directions + seq->direction
+                         : (time * plan->directions + seq->direction) * plan->batch + item;
+    ops_load_n(seq->call, seq->call->in[IN_X], row * plan->features, 1, plan->features, seq->input);
+    project(seq, IN_W, seq->input, 0, gates);
+    (gates == LSTM ? step_lstm : gates == GRU ? step_gru : step_rnn)(seq);
+    ops_store_n(seq->call, seq->call->out[0], output * plan->hidden, 1, plan->hidden, seq->hidden);
 }
 
 static void run_sequence(void *context, int64_t index, void *scratch) {
@@ -282,7 +286,7 @@ static void run_sequence(void *context, int64_t index, void *scratch) {
     int64_t length = lengths ? ops_load_int(lengths, item) : plan->steps;
     int states = ops_variant(call) == LSTM ? 2 : 1;
     double *memory = scratch;
-    sequence run = {.call = call,
+    sequence seq = {.call = call,
                     .plan = plan,
                     .direction = direction,
                     .activations = plan->activations[direction],
@@ -294,13 +298,13 @@ static void run_sequence(void *context, int64_t index, void *scratch) {
     for (int i = 0; i < states; i++) {
         /* A sequence whose stated length is 0 ends in zeros, as in ONNX Runtime. */
         const ge_tensor *initial = lengths && length == 0 ? NULL : call->in[IN_HIDDEN + i];
-        ops_read(call, initial, index * size, 1, size, memory + i * size);
+        ops_load_n(call, initial, index * size, 1, size, memory + i * size);
     }
     for (int64_t step = 0; step < length && !ge_call_cancelled(call); step++) {
-        advance(&run, item, plan->reversed || direction ? length - 1 - step : step);
+        advance(&seq, item, plan->reversed || direction ? length - 1 - step : step);
     }
     for (int i = 0; i < states; i++) {
-        ops_write(call, call->out[1 + i], index * size, 1, size, memory + i * size);
+        ops_store_n(call, call->out[1 + i], index * size, 1, size, memory + i * size);
     }
 }
 

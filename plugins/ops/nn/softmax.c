@@ -40,9 +40,9 @@ static void hardmax(const ge_call *call, int64_t line, double *values, int64_t l
 static ge_status prepare(ge_call *call, ge_setup *setup) {
     const ge_tensor *x = call->in[0];
     int32_t first = ge_node_axis(call, x->rank);
-    int32_t last = ge_node_version(call->node) < ONE_AXIS_SINCE ? x->rank : first + 1;
-    return ops_prepare_lines(call, setup, ge_count_axes(x, first, last),
-                             ge_count_axes(x, last, x->rank), *(const ops_line_map *)call->state);
+    int32_t end = ge_node_version(call->node) < ONE_AXIS_SINCE ? x->rank : first + 1;
+    return ops_prepare_lines(call, setup, ge_count_axes(x, first, end),
+                             ge_count_axes(x, end, x->rank), *(const ops_line_map *)call->state);
 }
 
 /* Where an old node's axes hold only one that is longer than 1, the new op means the same, and

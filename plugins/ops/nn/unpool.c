@@ -9,9 +9,9 @@ static ge_status infer_unpool(ge_call *call) {
     const ge_tensor *x = call->in[0];
     ge_tensor *y = call->out[0];
     ge_window window;
-    GE_TRY(ops_expect(call, call->in[1], "I", x->rank, x->shape));
+    GE_TRY(ops_check_shape(call, call->in[1], "I", x->rank, x->shape));
     if (call->in[2]) {
-        GE_TRY(ops_expect(call, call->in[2], "output_shape", GE_COUNTED(x->rank)));
+        GE_TRY(ops_check_shape(call, call->in[2], "output_shape", GE_COUNTED(x->rank)));
         return ops_read_shape(call, 2, "output_shape", y);
     }
     GE_TRY(ops_window_status(
@@ -45,7 +45,7 @@ static ge_status resolve_blocks(const ge_call *call, ge_window *window) {
     if (image.rank < 0 || block.rank < 0) {
         return GE_OK;
     }
-    GE_TRY(ops_expect(call, call->in[2], "block_shape", GE_COUNTED(image.rank)));
+    GE_TRY(ops_check_shape(call, call->in[2], "block_shape", GE_COUNTED(image.rank)));
     return ops_window_status(
         call, ge_window_resolve(window, call->node, image.rank, image.shape, block.shape), NULL);
 }
@@ -58,7 +58,7 @@ static int64_t multiply_all(int32_t count, const int64_t *sizes) {
     return product;
 }
 
-static ge_status infer_columns(ge_call *call) {
+static ge_status infer_col2im(ge_call *call) {
     const ge_tensor *x = call->in[0];
     ge_tensor *y = call->out[0];
     ge_window window;
@@ -72,15 +72,15 @@ static ge_status infer_columns(ge_call *call) {
     ge_set_shape(y, GE_COUNTED(ge_dimension(x, 0), channels));
     y->rank += window.rank;
     memcpy(y->shape + 2, window.input, window.rank * sizeof *y->shape);
-    return ops_expect(call, x, "input",
-                      GE_COUNTED(GE_UNKNOWN, ge_multiply_dimensions(channels, taps),
-                                 multiply_all(window.rank, window.output)));
+    return ops_check_shape(call, x, "input",
+                           GE_COUNTED(GE_UNKNOWN, ge_multiply_dimensions(channels, taps),
+                                      multiply_all(window.rank, window.output)));
 }
 
-static ge_status prepare_columns(ge_call *call, ge_setup *setup) {
+static ge_status prepare_col2im(ge_call *call, ge_setup *setup) {
     ge_window window;
     GE_TRY(resolve_blocks(call, &window));
-    setup->task_scratch_bytes = ops_doubles(multiply_all(window.rank, window.input));
+    setup->task_scratch_bytes = ops_double_bytes(multiply_all(window.rank, window.input));
     return ge_call_keep(call, &window, sizeof window);
 }
 
@@ -91,21 +91,21 @@ static void sum_plane(void *context, int64_t plane, void *scratch) {
     int64_t count = multiply_all(window->rank, window->kernel) * blocks;
     int64_t size = multiply_all(window->rank, window->input);
     double *sums = scratch;
-    ops_clear(call, sums, (int64_t)ops_doubles(size));
+    ops_clear(call, sums, (int64_t)ops_double_bytes(size));
     GE_FOR_ROWS(call, i, count, 8) {
         int64_t tap[GE_WINDOW_MAX_RANK];
         int64_t block[GE_WINDOW_MAX_RANK];
         ops_unravel(i / blocks, window->rank, window->kernel, tap);
         ops_unravel(i % blocks, window->rank, window->output, block);
-        int64_t position = ops_find_source(window, false, block, tap);
+        int64_t position = ops_tap_position(window, false, block, tap);
         if (position >= 0) {
             sums[position] += ops_load(call->in[0], plane * count + i);
         }
     }
-    ops_write(call, call->out[0], plane * size, 1, size, sums);
+    ops_store_n(call, call->out[0], plane * size, 1, size, sums);
 }
 
-static ge_status run_columns(ge_call *call) {
+static ge_status run_col2im(ge_call *call) {
     ge_parallel_for(call, ge_count_axes(call->out[0], 0, 2), sum_plane, call);
     return GE_OK;
 }
@@ -118,7 +118,7 @@ static const ge_op ops[] = {
     OP("Col2Im", 18, "input:T image_shape!:int64 block_shape!:int64", "output:T", "T:number",
        "dilations?:ints pads?:ints strides?:ints",
        "Sums columns, each of which holds a window's elements, into an image.",
-       .infer = infer_columns, .kernel = {.run = run_columns, .prepare = prepare_columns}),
+       .infer = infer_col2im, .kernel = {.run = run_col2im, .prepare = prepare_col2im}),
 };
 
 const ops_family ops_unpool_family = {OPS(ops)};

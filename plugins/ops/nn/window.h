@@ -6,19 +6,19 @@
 #include <gengine/kit/window.h>
 
 /* Turns a reason from the kit's functions, or NULL, into a status. `weights` may be NULL. */
-static inline ge_status ops_window_status(const ge_call *call, const char *fault,
+static inline ge_status ops_window_status(const ge_call *call, const char *reason,
                                           const ge_tensor *weights) {
-    if (!fault) {
+    if (!reason) {
         return GE_OK;
     }
-    return ge_call_fail(call, "%s (the input has the shape %s%s%s)", fault,
+    return ge_call_fail(call, "%s (the input has the shape %s%s%s)", reason,
                         GE_SHAPE_TEXT(call->in[0]), weights ? " and the weights " : "",
                         weights ? GE_SHAPE_TEXT(weights) : "");
 }
 
 /* The position in an input plane that a tap joins to an output, or -1 if there is none. */
-static inline int64_t ops_find_source(const ge_window *window, bool transposed,
-                                      const int64_t *output, const int64_t *tap) {
+static inline int64_t ops_tap_position(const ge_window *window, bool transposed,
+                                       const int64_t *output, const int64_t *tap) {
     int64_t position = 0;
     for (int32_t axis = 0; axis < window->rank; axis++) {
         int64_t stride = window->stride[axis];

@@ -1,4 +1,5 @@
-/* Copies that end early if their run is cancelled, as the loops of <gengine/kit/parallel.h> do. */
+/* memcpy and memset that end early if the run is cancelled, as the loops of
+ * <gengine/kit/parallel.h> do. */
 #ifndef GE_OPS_PRIMITIVES_COPY_H
 #define GE_OPS_PRIMITIVES_COPY_H
 
@@ -20,7 +21,7 @@ static inline void ops_copy_bytes(void *target, const void *source, int64_t size
     }
 }
 
-/* memcpy and memset for any size. */
+/* For any size. */
 static inline void ops_copy(const ge_call *call, void *target, const void *source, int64_t size) {
     if (size <= OPS_POLL_BYTES) {
         ops_copy_bytes(target, source, size);
@@ -38,7 +39,7 @@ static inline void ops_clear(const ge_call *call, void *target, int64_t size) {
 }
 
 /* For a kernel to return early with, before it relies on work that may be unfinished. */
-static inline ge_status ops_status(const ge_call *call) {
+static inline ge_status ops_check_cancelled(const ge_call *call) {
     return ge_call_cancelled(call) ? GE_CANCELLED : GE_OK;
 }
 

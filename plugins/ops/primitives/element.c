@@ -1,4 +1,5 @@
-/* Conversion between element types. */
+/* Converts between element types: directly for common pairs, and otherwise by way of a block of
+ * doubles or of 64-bit integers. */
 #include "element.h"
 
 #include <gengine/kit/float16.h>
@@ -113,15 +114,16 @@ static void narrow_integers(ge_type to, void *target, int64_t step, block *wide,
     }
 }
 
-/* These two have no branches, so that they vectorise. */
-static inline float widen_half(uint32_t half) {
+/* Unlike those of <gengine/kit/float16.h>, these two stay in 32-bit lanes and have no branches,
+ * which gives the shortest vector code. */
+static inline float half_to_float(uint32_t half) {
     uint32_t magnitude = half & 0x7fff;
     word tiny = {.real = (float)(int32_t)magnitude * 0x1p-24F};
     uint32_t normal = (magnitude << 13) + (magnitude >= 0x7c00 ? 0x70000000U : 0x38000000U);
     return (word){(magnitude < 0x400 ? tiny.bits : normal) | (half & 0x8000) << 16}.real;
 }
 
-static inline uint32_t narrow_to_half(float value) {
+static inline uint32_t float_to_half(float value) {
     word x = {.real = value};
     int32_t magnitude = (int32_t)(x.bits & 0x7fffffff);
     /* The last place of 0.5 is that of a subnormal half, so the addition does the rounding. */
@@ -149,7 +151,7 @@ static bool fit_int32(const float *values, int64_t count) {
 #define DIRECTLY(TO, T, FROM, S, expression)                                                       \
     if (to == (TO) && from == (FROM)) {                                                            \
         for (; done + LANES <= count; done += LANES) {                                             \
-            INDEPENDENT_TURNS for (int i = 0; i < LANES; i++) {                                    \
+            INDEPENDENT_ITERATIONS for (int i = 0; i < LANES; i++) {                               \
                 S x = ((const S *)source + done)[i];                                               \
                 ((T *)target + done)[i] = (T)(expression);                                         \
             }                                                                                      \
@@ -161,8 +163,8 @@ static bool fit_int32(const float *values, int64_t count) {
 static int64_t convert_directly(ge_type to, void *target, ge_type from, const void *source,
                                 int64_t count) {
     int64_t done = 0;
-    DIRECTLY(GE_FLOAT32, float, GE_FLOAT16, uint16_t, widen_half(x))
-    DIRECTLY(GE_FLOAT16, uint16_t, GE_FLOAT32, float, narrow_to_half(x))
+    DIRECTLY(GE_FLOAT32, float, GE_FLOAT16, uint16_t, half_to_float(x))
+    DIRECTLY(GE_FLOAT16, uint16_t, GE_FLOAT32, float, float_to_half(x))
     DIRECTLY(GE_FLOAT32, float, GE_UINT8, uint8_t, x)
     DIRECTLY(GE_FLOAT32, float, GE_BOOL, uint8_t, x != 0)
     DIRECTLY(GE_FLOAT32, float, GE_INT32, int32_t, x)
@@ -244,7 +246,7 @@ void ops_store_int(const ge_tensor *tensor, int64_t index, int64_t value) {
     }
 }
 
-void ops_extreme(ge_type type, bool highest, void *element) {
+void ops_type_limit(ge_type type, bool highest, void *element) {
     ge_tensor tensor = {.data = element, .type = type};
     if (ge_type_is_float(type)) {
         ops_store(&tensor, 0, highest ? INFINITY : -INFINITY);
@@ -256,13 +258,13 @@ void ops_extreme(ge_type type, bool highest, void *element) {
     }
 }
 
-size_t ops_doubles(int64_t count) {
+size_t ops_double_bytes(int64_t count) {
     const uint64_t most = SIZE_MAX >> 12;
     return (size_t)((uint64_t)count < most ? (uint64_t)count : most) * sizeof(double);
 }
 
-void ops_read(const ge_call *call, const ge_tensor *tensor, int64_t first, int64_t step,
-              int64_t count, double *values) {
+void ops_load_n(const ge_call *call, const ge_tensor *tensor, int64_t first, int64_t step,
+                int64_t count, double *values) {
     if (count > 0 && tensor) {
         ops_convert_all(call, GE_FLOAT64, values, 1, tensor->type, ops_at(tensor, first), step,
                         count);
@@ -271,8 +273,8 @@ void ops_read(const ge_call *call, const ge_tensor *tensor, int64_t first, int64
     }
 }
 
-void ops_write(const ge_call *call, const ge_tensor *tensor, int64_t first, int64_t step,
-               int64_t count, const double *values) {
+void ops_store_n(const ge_call *call, const ge_tensor *tensor, int64_t first, int64_t step,
+                 int64_t count, const double *values) {
     if (count > 0 && tensor) {
         ops_convert_all(call, tensor->type, ops_at(tensor, first), step, GE_FLOAT64, values, 1,
                         count);
@@ -283,7 +285,7 @@ double ops_load_or(const ge_tensor *tensor, int64_t index, double absent) {
     return tensor ? ops_load(tensor, ge_tensor_count(tensor) == 1 ? 0 : index) : absent;
 }
 
-double ops_round_to(ge_type type, double value, double zero_point) {
+double ops_round_saturate(ge_type type, double value, double zero_point) {
     double half = (double)(UINT64_C(1) << (8 * ge_type_size(type) - 1));
     double lowest = ge_type_is_signed(type) ? -half : 0;
     double highest = type == GE_BOOL ? 1 : lowest + 2 * half - 1;

@@ -6,11 +6,11 @@
 
 #include <math.h>
 
-/* Before a loop: no turn reads what an earlier one wrote. Clang checks that for itself. */
+/* Before a loop: no iteration reads what an earlier one wrote. Clang checks that for itself. */
 #ifdef __clang__
-#define INDEPENDENT_TURNS
+#define INDEPENDENT_ITERATIONS
 #else
-#define INDEPENDENT_TURNS _Pragma("GCC ivdep")
+#define INDEPENDENT_ITERATIONS _Pragma("GCC ivdep")
 #endif
 
 /* `a` if the test holds or `a` is NaN, and else `b`. It has no branch, so that it vectorises. */
@@ -42,19 +42,20 @@ int64_t ops_load_int(const ge_tensor *tensor, int64_t index);
 void ops_store(const ge_tensor *tensor, int64_t index, double value);
 void ops_store_int(const ge_tensor *tensor, int64_t index, int64_t value);
 /* Writes the highest or the lowest value of a type, which for a float is infinite. */
-void ops_extreme(ge_type type, bool highest, void *element);
+void ops_type_limit(ge_type type, bool highest, void *element);
 
-/* The bytes of that many doubles, or more than can be allocated. */
-size_t ops_doubles(int64_t count);
+/* The size of that many doubles. Where that would overflow, it is more than can be allocated. */
+size_t ops_double_bytes(int64_t count);
 
-/* Elements as doubles. An absent tensor reads as zeros, and is not written. */
-void ops_read(const ge_call *call, const ge_tensor *tensor, int64_t first, int64_t step,
-              int64_t count, double *values);
-void ops_write(const ge_call *call, const ge_tensor *tensor, int64_t first, int64_t step,
-               int64_t count, const double *values);
-/* `absent` for an absent tensor, and the only element of one that has no other. */
+/* Elements that lie `step` apart, as doubles. An absent tensor reads as zeros and is not written.
+ */
+void ops_load_n(const ge_call *call, const ge_tensor *tensor, int64_t first, int64_t step,
+                int64_t count, double *values);
+void ops_store_n(const ge_call *call, const ge_tensor *tensor, int64_t first, int64_t step,
+                 int64_t count, const double *values);
+/* As ops_load, but an absent tensor gives `absent`, and one of one element is broadcast. */
 double ops_load_or(const ge_tensor *tensor, int64_t index, double absent);
 /* Rounds ties to even, adds `zero_point` and saturates to an integer type. */
-double ops_round_to(ge_type type, double value, double zero_point);
+double ops_round_saturate(ge_type type, double value, double zero_point);
 
 #endif

@@ -1,4 +1,4 @@
-/* Interpolation between the elements of a tensor, for the ops that sample at computed places. */
+/* Linear and cubic taps, and their weighted sum over any number of axes. */
 #include "interpolate.h"
 
 #include "element.h"
@@ -32,17 +32,17 @@ static void add_samples(const ops_planes *planes, int32_t axis, int64_t position
     const ge_tensor *x = planes->tensor;
     for (int32_t i = 0; i < taps[axis].count; i++) {
         int64_t at = position * planes->sizes[axis] + taps[axis].index[i];
-        double share = weight * taps[axis].weight[i];
+        double tap_weight = weight * taps[axis].weight[i];
         if (axis + 1 < planes->rank) {
-            add_samples(planes, axis + 1, at, step, taps, share, sums);
+            add_samples(planes, axis + 1, at, step, taps, tap_weight, sums);
         } else if (x->type == GE_FLOAT32) {
             const float *values = (const float *)x->data + at;
             for (int64_t k = 0; k < planes->count; k++) {
-                sums[k] += share * values[k * step];
+                sums[k] += tap_weight * values[k * step];
             }
         } else {
             for (int64_t k = 0; k < planes->count; k++) {
-                sums[k] += share * ops_load(x, at + k * step);
+                sums[k] += tap_weight * ops_load(x, at + k * step);
             }
         }
     }

@@ -1,44 +1,44 @@
-/* Walks over several strided arrays at once, run by run. */
+/* Iterates over strided arrays, and converts between positions and coordinates. */
 #include "iterator.h"
 
 #include <gengine/kit/parallel.h>
 
-void ops_walk_start(ops_walk *walk, const ge_tensor *tensor) {
-    *walk = (ops_walk){.rank = tensor->rank};
-    memcpy(walk->shape, tensor->shape, sizeof walk->shape);
-    ge_broadcast_strides(tensor, tensor->rank, walk->strides[0]);
+void ops_iterator_init(ops_iterator *iterator, const ge_tensor *tensor) {
+    *iterator = (ops_iterator){.rank = tensor->rank};
+    memcpy(iterator->shape, tensor->shape, sizeof iterator->shape);
+    ge_broadcast_strides(tensor, tensor->rank, iterator->strides[0]);
 }
 
-void ops_walk_collapse(ops_walk *walk) {
+void ops_iterator_coalesce(ops_iterator *iterator) {
     int32_t rank = 0;
-    for (int32_t i = 0; i < walk->rank; i++) {
-        int64_t size = walk->shape[i];
+    for (int32_t i = 0; i < iterator->rank; i++) {
+        int64_t size = iterator->shape[i];
         if (size == 1) {
             continue;
         }
         bool merges = rank > 0;
-        for (int k = 0; merges && k < OPS_WALK_OPERANDS; k++) {
-            merges = walk->strides[k][rank - 1] == walk->strides[k][i] * size;
+        for (int k = 0; merges && k < OPS_ITERATOR_OPERANDS; k++) {
+            merges = iterator->strides[k][rank - 1] == iterator->strides[k][i] * size;
         }
         if (merges) {
-            walk->shape[rank - 1] *= size;
+            iterator->shape[rank - 1] *= size;
         } else {
-            walk->shape[rank++] = size;
+            iterator->shape[rank++] = size;
         }
-        for (int k = 0; k < OPS_WALK_OPERANDS; k++) {
-            walk->strides[k][rank - 1] = walk->strides[k][i];
+        for (int k = 0; k < OPS_ITERATOR_OPERANDS; k++) {
+            iterator->strides[k][rank - 1] = iterator->strides[k][i];
         }
     }
-    walk->rank = rank;
+    iterator->rank = rank;
 }
 
 /* Steps through the dimensions before the last. */
-static inline void next_row(const ops_walk *walk, int64_t *index, int64_t *start) {
-    for (int32_t i = walk->rank - 2; i >= 0; i--) {
-        bool wraps = ++index[i] == walk->shape[i];
-        int64_t moves = wraps ? 1 - index[i] : 1;
-        for (int k = 0; k < OPS_WALK_OPERANDS; k++) {
-            start[k] += moves * walk->strides[k][i];
+static inline void next_row(const ops_iterator *iterator, int64_t *index, int64_t *start) {
+    for (int32_t i = iterator->rank - 2; i >= 0; i--) {
+        bool wraps = ++index[i] == iterator->shape[i];
+        int64_t steps = wraps ? 1 - index[i] : 1;
+        for (int k = 0; k < OPS_ITERATOR_OPERANDS; k++) {
+            start[k] += steps * iterator->strides[k][i];
         }
         if (!wraps) {
             return;
@@ -47,41 +47,41 @@ static inline void next_row(const ops_walk *walk, int64_t *index, int64_t *start
     }
 }
 
-ge_status ops_walk_range(const ge_call *call, const ops_walk *walk, int64_t first, int64_t last,
-                         ops_visitor visit, const void *context) {
-    ops_run run = {.count = 1};
-    if (walk->rank == 0) {
-        return visit(call, &run, context);
+ge_status ops_iterate_range(const ge_call *call, const ops_iterator *iterator, int64_t first,
+                            int64_t end, ops_row_visitor visit, const void *context) {
+    ops_row row = {.count = 1};
+    if (iterator->rank == 0) {
+        return visit(call, &row, context);
     }
-    int32_t inner = walk->rank - 1;
+    int32_t inner = iterator->rank - 1;
     int64_t index[GE_MAX_RANK] = {0};
-    int64_t row[OPS_WALK_OPERANDS] = {0};
-    for (int64_t i = inner, rest = first; i >= 0 && rest > 0; rest /= walk->shape[i--]) {
-        index[i] = rest % walk->shape[i];
-        for (int k = 0; i < inner && k < OPS_WALK_OPERANDS; k++) {
-            row[k] += index[i] * walk->strides[k][i];
+    int64_t start[OPS_ITERATOR_OPERANDS] = {0};
+    for (int64_t i = inner, rest = first; i >= 0 && rest > 0; rest /= iterator->shape[i--]) {
+        index[i] = rest % iterator->shape[i];
+        for (int k = 0; i < inner && k < OPS_ITERATOR_OPERANDS; k++) {
+            start[k] += index[i] * iterator->strides[k][i];
         }
     }
-    for (int64_t column = index[inner]; first < last; first += run.count, column = 0) {
-        run.count = ge_min(walk->shape[inner] - column, last - first);
-        for (int k = 0; k < OPS_WALK_OPERANDS; k++) {
-            run.step[k] = walk->strides[k][inner];
-            run.start[k] = row[k] + column * run.step[k];
+    for (int64_t column = index[inner]; first < end; first += row.count, column = 0) {
+        row.count = ge_min(iterator->shape[inner] - column, end - first);
+        for (int k = 0; k < OPS_ITERATOR_OPERANDS; k++) {
+            row.step[k] = iterator->strides[k][inner];
+            row.start[k] = start[k] + column * row.step[k];
         }
-        GE_TRY(visit(call, &run, context));
-        next_row(walk, index, row);
+        GE_TRY(visit(call, &row, context));
+        next_row(iterator, index, start);
     }
     return GE_OK;
 }
 
-ge_status ops_walk_visit(const ge_call *call, const ops_walk *walk, ops_visitor visit,
-                         const void *context) {
+ge_status ops_iterate(const ge_call *call, const ops_iterator *iterator, ops_row_visitor visit,
+                      const void *context) {
     int64_t count = 1;
-    for (int32_t i = 0; i < walk->rank; i++) {
-        count *= walk->shape[i];
+    for (int32_t i = 0; i < iterator->rank; i++) {
+        count *= iterator->shape[i];
     }
-    GE_FOR_CHUNKS(call, first, last, count, GE_POLL_INTERVAL) {
-        GE_TRY(ops_walk_range(call, walk, first, last, visit, context));
+    GE_FOR_CHUNKS(call, first, end, count, GE_POLL_INTERVAL) {
+        GE_TRY(ops_iterate_range(call, iterator, first, end, visit, context));
     }
     return GE_OK;
 }

@@ -4,33 +4,33 @@
 
 #include <gengine/kit/broadcast.h>
 
-#define OPS_WALK_OPERANDS 4
+#define OPS_ITERATOR_OPERANDS 4
 
 /* Visits a shape in row-major order, with a position in each of several arrays. */
-typedef struct ops_walk {
+typedef struct ops_iterator {
     int32_t rank;
     int64_t shape[GE_MAX_RANK];
-    int64_t strides[OPS_WALK_OPERANDS][GE_MAX_RANK]; /* in elements; 0 for an unused operand */
-} ops_walk;
+    int64_t strides[OPS_ITERATOR_OPERANDS][GE_MAX_RANK]; /* in elements; 0 for an unused operand */
+} ops_iterator;
 
-/* A stretch of a walk's last dimension. */
-typedef struct ops_run {
+/* All or part of the innermost dimension: where it starts in each operand, and the steps there. */
+typedef struct ops_row {
     int64_t count;
-    int64_t start[OPS_WALK_OPERANDS], step[OPS_WALK_OPERANDS];
-} ops_run;
+    int64_t start[OPS_ITERATOR_OPERANDS], step[OPS_ITERATOR_OPERANDS];
+} ops_row;
 
-typedef ge_status (*ops_visitor)(const ge_call *call, const ops_run *run, const void *context);
+typedef ge_status (*ops_row_visitor)(const ge_call *call, const ops_row *row, const void *context);
 
-/* Starts a walk over the shape of `tensor`, which is its operand 0. */
-void ops_walk_start(ops_walk *walk, const ge_tensor *tensor);
-/* Merges dimensions that are contiguous in every operand, for longer runs. */
-void ops_walk_collapse(ops_walk *walk);
-/* Calls `visit` for each run among the positions `first` to `last - 1`, until it fails. */
-ge_status ops_walk_range(const ge_call *call, const ops_walk *walk, int64_t first, int64_t last,
-                         ops_visitor visit, const void *context);
+/* Takes the shape of `tensor`, and makes that operand 0. The caller sets the other strides. */
+void ops_iterator_init(ops_iterator *iterator, const ge_tensor *tensor);
+/* Merges dimensions that are contiguous in every operand, for longer rows. */
+void ops_iterator_coalesce(ops_iterator *iterator);
+/* Calls `visit` for each row among the positions `first` to `end - 1`, until it fails. */
+ge_status ops_iterate_range(const ge_call *call, const ops_iterator *iterator, int64_t first,
+                            int64_t end, ops_row_visitor visit, const void *context);
 /* The same for all positions, and until the call is cancelled. */
-ge_status ops_walk_visit(const ge_call *call, const ops_walk *walk, ops_visitor visit,
-                         const void *context);
+ge_status ops_iterate(const ge_call *call, const ops_iterator *iterator, ops_row_visitor visit,
+                      const void *context);
 
 /* The coordinates of a row-major position in a shape without zeros. */
 void ops_unravel(int64_t position, int32_t rank, const int64_t *shape, int64_t *coordinates);

@@ -18,14 +18,14 @@ typedef struct ops_family {
 #define OPS(table) .ops = (table), .op_count = GE_COUNT_OF(table)
 #define REWRITES(table) .rewrites = (table), .rewrite_count = GE_COUNT_OF(table)
 
-/* An entry of a table of ops. The rest are further fields of ge_op. */
+/* An entry of a table of ops. The arguments are the fields of ge_op, which plugin.h describes. */
 #define OP(NAME, SINCE, INPUTS, OUTPUTS, TYPES, ATTRIBUTE_LIST, SUMMARY, ...)                      \
     {                                                                                              \
         .name = (NAME), .since = (SINCE), .inputs = (INPUTS), .outputs = (OUTPUTS),                \
         .types = (TYPES), .attributes = (ATTRIBUTE_LIST), .summary = (SUMMARY), __VA_ARGS__        \
     }
 
-/* An op's `data`, where one number tells it from the others that share its code. */
+/* An op's `data`, where ops share their callbacks and ops_variant tells them apart. */
 #define VARIANT(number) (&(const int){number})
 
 static inline int ops_variant(const ge_call *call) {

@@ -1,10 +1,10 @@
-/* Arithmetic and checks on shapes that may be partly unknown. */
+/* Checks operands and attributes, and reads lists of axes and sizes. */
 #include "operands.h"
 
 #include "element.h"
 
-ge_status ops_expect(const ge_call *call, const ge_tensor *operand, const char *name, int32_t rank,
-                     const int64_t *shape) {
+ge_status ops_check_shape(const ge_call *call, const ge_tensor *operand, const char *name,
+                          int32_t rank, const int64_t *shape) {
     if (!operand || operand->rank < 0) {
         return GE_OK;
     }
@@ -25,8 +25,8 @@ ge_status ops_expect(const ge_call *call, const ge_tensor *operand, const char *
                         GE_SHAPE_TEXT(call->in[0]));
 }
 
-ge_status ops_expect_rank(const ge_call *call, const ge_tensor *operand, const char *name,
-                          int32_t least) {
+ge_status ops_check_min_rank(const ge_call *call, const ge_tensor *operand, const char *name,
+                             int32_t least) {
     if (operand->rank >= 0 && operand->rank < least) {
         return ge_call_fail(call, "%s needs a rank of at least %d, but has the shape %s", name,
                             least, GE_SHAPE_TEXT(operand));
@@ -75,10 +75,10 @@ ge_status ops_check_range(const ge_call *call, const ge_tensor *operand, const c
                                 name, value, least, most);
         }
     }
-    return count > GE_POLL_INTERVAL ? ops_status(call) : GE_OK;
+    return count > GE_POLL_INTERVAL ? ops_check_cancelled(call) : GE_OK;
 }
 
-ge_status ops_match_shape(const ge_call *call, ge_tensor *result, const ge_tensor *other,
+ge_status ops_unify_shape(const ge_call *call, ge_tensor *result, const ge_tensor *other,
                           int32_t free_axis) {
     bool fits = result->rank == other->rank;
     for (int32_t i = 0; fits && i < result->rank; i++) {
@@ -113,11 +113,11 @@ void ops_reduced_shape(ge_tensor *y, const ge_tensor *x, uint32_t mask, bool kee
     }
 }
 
-ge_status ops_read_list(const ge_call *call, const char *name, int32_t input, ops_list *list) {
+ge_status ops_read_list(const ge_call *call, const char *name, int32_t input, ops_int_list *list) {
     const ge_attribute *attribute = ge_node_attribute(call->node, name);
     const ge_tensor *operand = input >= 0 && input < call->in_count ? call->in[input] : NULL;
     ge_tensor stated = {.type = GE_INT64, .rank = 1};
-    *list = (ops_list){.is_given = attribute || operand, .is_known = true};
+    *list = (ops_int_list){.is_given = attribute || operand, .is_known = true};
     if (attribute) {
         stated.data = (void *)attribute->pointer;
         stated.shape[0] = attribute->count;
@@ -139,7 +139,7 @@ ge_status ops_read_list(const ge_call *call, const char *name, int32_t input, op
     return GE_OK;
 }
 
-ge_status ops_axis_set(const ge_call *call, ops_list *axes, int32_t rank, uint32_t *mask) {
+ge_status ops_check_axes(const ge_call *call, ops_int_list *axes, int32_t rank, uint32_t *mask) {
     *mask = 0;
     for (int32_t i = 0; i < axes->count; i++) {
         int32_t position;
@@ -150,12 +150,13 @@ ge_status ops_axis_set(const ge_call *call, ops_list *axes, int32_t rank, uint32
     return GE_OK;
 }
 
-int32_t ops_rank_without(int32_t rank, const ops_list *axes) {
+int32_t ops_rank_without(int32_t rank, const ops_int_list *axes) {
     return axes->count == 1 ? rank - 1 : GE_UNKNOWN; /* two may name the same axis */
 }
 
-ge_status ops_axes(const ge_call *call, ops_list *axes, int32_t rank, uint32_t *mask) {
-    GE_TRY(ops_axis_set(call, axes, rank, mask));
+ge_status ops_check_distinct_axes(const ge_call *call, ops_int_list *axes, int32_t rank,
+                                  uint32_t *mask) {
+    GE_TRY(ops_check_axes(call, axes, rank, mask));
     uint32_t seen = 0;
     for (int32_t i = 0; i < axes->count; i++) {
         if (seen >> axes->items[i] & 1) {
@@ -167,7 +168,7 @@ ge_status ops_axes(const ge_call *call, ops_list *axes, int32_t rank, uint32_t *
 }
 
 ge_status ops_read_shape(const ge_call *call, int32_t input, const char *name, ge_tensor *result) {
-    ops_list sizes;
+    ops_int_list sizes;
     GE_TRY(ops_read_list(call, name, input, &sizes));
     GE_TRY(ge_set_rank(call, result, sizes.count));
     if (sizes.is_known) {

@@ -9,27 +9,27 @@
 /* ---- Shapes and values ---- */
 
 /* Fails unless the operand is absent or may have this shape. */
-ge_status ops_expect(const ge_call *call, const ge_tensor *operand, const char *name, int32_t rank,
-                     const int64_t *shape);
+ge_status ops_check_shape(const ge_call *call, const ge_tensor *operand, const char *name,
+                          int32_t rank, const int64_t *shape);
 /* Fails if the operand is known to have fewer axes. */
-ge_status ops_expect_rank(const ge_call *call, const ge_tensor *operand, const char *name,
-                          int32_t least);
+ge_status ops_check_min_rank(const ge_call *call, const ge_tensor *operand, const char *name,
+                             int32_t least);
 /* Reads an int attribute that must be from `least` to INT32_MAX. */
 ge_status ops_read_count(const ge_call *call, const char *name, int64_t least, int64_t *count);
 /* The same for a `!` operand of one element. An absent one leaves `*size` as it is, and one whose
  * value is not known yet gives GE_UNKNOWN. */
 ge_status ops_read_size(const ge_call *call, const ge_tensor *operand, const char *name,
                         int64_t least, int64_t *size);
-/* The size of each of the heads that lie side by side along axis 2. */
+/* The size of one attention head, where `x` is [batch, tokens, heads * size]. */
 ge_status ops_head_size(const ge_call *call, const ge_tensor *x, int64_t heads, int64_t *size);
 /* Run: fails unless the operand is absent or all of its elements are from `least` to `most`. */
 ge_status ops_check_range(const ge_call *call, const ge_tensor *operand, const char *name,
                           int64_t least, int64_t most);
 /* Unifies each dimension of `result` but that of `free_axis`, which may be -1, with `other`'s. */
-ge_status ops_match_shape(const ge_call *call, ge_tensor *result, const ge_tensor *other,
+ge_status ops_unify_shape(const ge_call *call, ge_tensor *result, const ge_tensor *other,
                           int32_t free_axis);
 
-/* The first input and the node's axis, or without that attribute the input made flat and 0. */
+/* The first input and the node's axis or, without that attribute, the flattened input and 0. */
 ge_status ops_view_along_axis(const ge_call *call, ge_tensor *view, int32_t *axis);
 /* The shape of `x` with the axes of `mask` made 1, or else removed. */
 void ops_reduced_shape(ge_tensor *y, const ge_tensor *x, uint32_t mask, bool keeps_dimensions);
@@ -37,22 +37,23 @@ void ops_reduced_shape(ge_tensor *y, const ge_tensor *x, uint32_t mask, bool kee
 /* ---- Lists of integers ---- */
 
 /* A short list of integers: a shape, axes or pads. */
-typedef struct ops_list {
+typedef struct ops_int_list {
     bool is_given;
     bool is_known; /* whether `items` are; true for a list that is not given */
     int32_t count; /* GE_UNKNOWN if not even that is known */
     int64_t items[2 * GE_MAX_RANK];
-} ops_list;
+} ops_int_list;
 
 /* Reads the attribute `name` of an op's old versions, or else the `!` operand `input`, which is
  * -1 if no version has one. */
-ge_status ops_read_list(const ge_call *call, const char *name, int32_t input, ops_list *list);
+ge_status ops_read_list(const ge_call *call, const char *name, int32_t input, ops_int_list *list);
 /* Checks a known list of axes, turns them into positions, and sets a bit of `*mask` for each. */
-ge_status ops_axis_set(const ge_call *call, ops_list *axes, int32_t rank, uint32_t *mask);
+ge_status ops_check_axes(const ge_call *call, ops_int_list *axes, int32_t rank, uint32_t *mask);
 /* The rank that is left without a set of axes whose values are not known yet. */
-int32_t ops_rank_without(int32_t rank, const ops_list *axes);
-/* As ops_axis_set, where each axis has a meaning of its own and so must be named only once. */
-ge_status ops_axes(const ge_call *call, ops_list *axes, int32_t rank, uint32_t *mask);
+int32_t ops_rank_without(int32_t rank, const ops_int_list *axes);
+/* As ops_check_axes, but fails if an axis is named twice. */
+ge_status ops_check_distinct_axes(const ge_call *call, ops_int_list *axes, int32_t rank,
+                                  uint32_t *mask);
 
 /* Gives `result` the shape that a `!` operand lists, as far as that is known. */
 ge_status ops_read_shape(const ge_call *call, int32_t input, const char *name, ge_tensor *result);

@@ -6,8 +6,9 @@
 #include "element.h"
 
 #define LANES 8
-/* In elements. A read at random misses the cache, as a large heap does at most levels. */
-#define SCATTERED_COST 8
+/* Costs in elements, for ge_poll. A read at random  misses the cache, as a large heap does at most
+ * levels. */
+#define CACHE_MISS_COST 8
 #define SIFT_COST 32
 #define SIGN_BIT (UINT64_C(1) << 63)
 
@@ -29,23 +30,23 @@ static inline uint64_t key_of_float(const float *value) {
 }
 
 /* Reads elements as unsigned keys of the same order, with NaN the greatest of all, and XORs them
- * with `flip`. Those of floats are then lowered by `drop`. */
-static inline void read_keys(const ge_tensor *x, int64_t first, int64_t step, int64_t count,
-                             uint64_t flip, uint64_t drop, uint64_t *keys) {
+ * with `flip`. Those of floats are then lowered by `offset`. */
+static inline void ops_read_keys(const ge_tensor *x, int64_t first, int64_t step, int64_t count,
+                                 uint64_t flip, uint64_t offset, uint64_t *keys) {
     const float *floats = x->type == GE_FLOAT32 ? ops_at(x, first) : NULL;
     int64_t done = 0;
     for (; floats && step == 1 && done + LANES <= count; done += LANES) {
         float lanes[LANES];
         memcpy(lanes, floats + done, sizeof lanes);
         for (int i = 0; i < LANES; i++) {
-            (keys + done)[i] = (key_of_float(lanes + i) ^ flip) - drop;
+            (keys + done)[i] = (key_of_float(lanes + i) ^ flip) - offset;
         }
     }
     if (ge_type_is_float(x->type)) {
         for (int64_t i = done; i < count; i++) {
             uint64_t key = floats ? key_of_float(floats + i * step)
                                   : key_of_double(ops_load(x, first + i * step));
-            keys[i] = (key ^ flip) - drop;
+            keys[i] = (key ^ flip) - offset;
         }
         return;
     }
@@ -56,21 +57,21 @@ static inline void read_keys(const ge_tensor *x, int64_t first, int64_t step, in
     }
 }
 
-static inline void read_all_keys(const ge_call *call, const ge_tensor *x, int64_t first,
-                                 int64_t step, int64_t count, uint64_t flip, uint64_t *keys) {
+static inline void ops_read_all_keys(const ge_call *call, const ge_tensor *x, int64_t first,
+                                     int64_t step, int64_t count, uint64_t flip, uint64_t *keys) {
     GE_FOR_CHUNKS(call, from, end, count, GE_POLL_INTERVAL) {
-        read_keys(x, first + from * step, step, end - from, flip, 0, keys + from);
+        ops_read_keys(x, first + from * step, step, end - from, flip, 0, keys + from);
     }
 }
 
 /* Items of `width` keys each, which sort by their keys and then by their number. */
-typedef struct ranking {
+typedef struct ops_sort_items {
     const ge_call *call;
     const uint64_t *keys;
     int64_t width;
-} ranking;
+} ops_sort_items;
 
-static inline int compare_rows(const ranking *items, int64_t a, int64_t b) {
+static inline int compare_rows(const ops_sort_items *items, int64_t a, int64_t b) {
     GE_FOR_ELEMENTS(items->call, i, items->width) {
         uint64_t left = items->keys[a * items->width + i];
         uint64_t right = items->keys[b * items->width + i];
@@ -81,11 +82,11 @@ static inline int compare_rows(const ranking *items, int64_t a, int64_t b) {
     return 0;
 }
 
-static inline bool are_equal(const ranking *items, int64_t a, int64_t b) {
+static inline bool ops_keys_equal(const ops_sort_items *items, int64_t a, int64_t b) {
     return items->width == 1 ? items->keys[a] == items->keys[b] : compare_rows(items, a, b) == 0;
 }
 
-static inline bool precedes(const ranking *items, int64_t a, int64_t b) {
+static inline bool precedes(const ops_sort_items *items, int64_t a, int64_t b) {
     if (items->width == 1) {
         return (items->keys[a] < items->keys[b]) | ((items->keys[a] == items->keys[b]) & (a < b));
     }
@@ -93,33 +94,33 @@ static inline bool precedes(const ranking *items, int64_t a, int64_t b) {
     return order < 0 || (order == 0 && a < b);
 }
 
-/* Puts `item` at or below `place` in a heap whose root sorts last. */
-static inline void sift(const ranking *items, int64_t *restrict heap, int64_t size, int64_t place,
-                        int64_t item) {
-    for (int64_t child; (child = 2 * place + 1) < size; place = child) {
+/* Puts `item` at or below `slot` in a heap whose root sorts last. */
+static inline void sift_down(const ops_sort_items *items, int64_t *restrict heap, int64_t size,
+                             int64_t slot, int64_t item) {
+    for (int64_t child; (child = 2 * slot + 1) < size; slot = child) {
         child += child + 1 < size && precedes(items, heap[child], heap[child + 1]);
         if (precedes(items, heap[child], item)) {
             break;
         }
-        heap[place] = heap[child];
+        heap[slot] = heap[child];
     }
-    heap[place] = item;
+    heap[slot] = item;
 }
 
-/* Lists the first `wanted` of `count` items in order. False if it gave up, as the call was
- * cancelled. */
-static inline bool sort_first(const ranking *items, int64_t count, int64_t wanted, int64_t *order) {
+/* Lists the first `wanted` of `count` items in order. False if the call was cancelled. */
+static inline bool ops_partial_sort(const ops_sort_items *items, int64_t count, int64_t wanted,
+                                    int64_t *order) {
     int64_t work = 0;
     int64_t sift_cost = SIFT_COST * (items->width + 1);
     for (int64_t i = wanted - 1; i >= 0; i--) {
-        sift(items, order, wanted, i, i);
+        sift_down(items, order, wanted, i, i);
         if (ge_poll(items->call, &work, sift_cost)) {
             return false;
         }
     }
     GE_FOR_ROWS(items->call, i, count - wanted, items->width) {
         if (precedes(items, wanted + i, order[0])) {
-            sift(items, order, wanted, 0, wanted + i);
+            sift_down(items, order, wanted, 0, wanted + i);
             if (ge_poll(items->call, &work, sift_cost)) {
                 return false;
             }
@@ -128,7 +129,7 @@ static inline bool sort_first(const ranking *items, int64_t count, int64_t wante
     for (int64_t size = wanted - 1; size > 0; size--) {
         int64_t item = order[size];
         order[size] = order[0];
-        sift(items, order, size, 0, item);
+        sift_down(items, order, size, 0, item);
         if (ge_poll(items->call, &work, sift_cost)) {
             return false;
         }

@@ -8,23 +8,23 @@
 
 /* Rows of items of `size` bytes. From here on, strides count in bytes. */
 typedef struct plane {
-    ops_move_axis rows, columns;
+    ops_box_axis rows, columns;
     int64_t size;
 } plane;
 
 typedef void (*plane_copy)(const plane *tile, char *target, const char *source);
 
-struct ops_move {
-    ops_move *next; /* the steps of a node form a ring, of which call->prepared is the last */
+struct ops_copy_plan {
+    ops_copy_plan *next; /* a node's copies form a ring; call->prepared is the last */
     int32_t input, output;
     int64_t target, source;
-    int64_t bytes; /* of a move that is one memcpy, or else 0 */
+    int64_t bytes; /* of a copy that is one memcpy, or else 0 */
     plane_copy copy;
     plane whole;
     int64_t tile_rows, tile_columns, tile_count;
     double tile_ns;
     int32_t rank;
-    ops_move_axis outer[];
+    ops_box_axis outer[];
 };
 
 /* ---- Tiles ---- */
@@ -129,8 +129,8 @@ transpose_quads(char *target, int64_t target_stride, int64_t last_target, const 
 /* Items of 4 bytes, adjacent along the target's rows and down the source's columns. The last
  * square of a row or column overlaps the one before it. */
 static void transpose_words(const plane *tile, char *target, const char *source) {
-    const ops_move_axis rows = tile->rows;
-    const ops_move_axis columns = tile->columns;
+    const ops_box_axis rows = tile->rows;
+    const ops_box_axis columns = tile->columns;
     if (rows.count < 4 || columns.count < 4) {
         copy_items(tile, target, source);
         return;
@@ -148,8 +148,8 @@ static void transpose_words(const plane *tile, char *target, const char *source)
 /* The same between 2 or 3 planes, which are the rows, and pixels that interleave them. A quad runs
  * over into the next pixel, so the last pixels go one by one. */
 static void interleave_words(const plane *tile, char *target, const char *source) {
-    const ops_move_axis planes = tile->rows;
-    const ops_move_axis pixels = tile->columns;
+    const ops_box_axis planes = tile->rows;
+    const ops_box_axis pixels = tile->columns;
     int64_t left = pixels.count;
     for (; left > 4 && planes.target == 4; left -= 4, target += 4 * pixels.target, source += 16) {
         transpose_quads(target, pixels.target, 3, source, planes.source, planes.count - 1);
@@ -162,18 +162,18 @@ static void interleave_words(const plane *tile, char *target, const char *source
 
 /* ---- Plans ---- */
 
-ops_box ops_box_between(const ge_tensor *target, const ge_tensor *source) {
+ops_box ops_broadcast_box(const ge_tensor *target, const ge_tensor *source) {
     ops_box box = {.rank = target->rank};
     int64_t strides[GE_MAX_RANK];
     ge_broadcast_strides(source, target->rank, strides);
     for (int32_t i = 0; i < target->rank; i++) {
-        box.axes[i] = (ops_move_axis){.count = target->shape[i], .source = strides[i]};
+        box.axes[i] = (ops_box_axis){.count = target->shape[i], .source = strides[i]};
     }
-    ops_box_pack(&box);
+    ops_make_target_dense(&box);
     return box;
 }
 
-void ops_box_pack(ops_box *box) {
+void ops_make_target_dense(ops_box *box) {
     int64_t stride = 1;
     for (int32_t i = box->rank - 1; i >= 0; i--) {
         box->axes[i].target = stride;
@@ -183,16 +183,16 @@ void ops_box_pack(ops_box *box) {
 
 /* Lists the axes from the innermost on, without those of one element, and merged where they can
  * be. Returns their number. */
-static int32_t merge_axes(const ops_box *box, int64_t size, ops_move_axis *axes) {
+static int32_t coalesce_axes(const ops_box *box, int64_t size, ops_box_axis *axes) {
     int32_t rank = 0;
     for (int32_t i = box->rank - 1; i >= 0; i--) {
-        ops_move_axis axis = box->axes[i];
+        ops_box_axis axis = box->axes[i];
         if (axis.count == 1) {
             continue;
         }
         axis.target *= size;
         axis.source *= size;
-        ops_move_axis *inner = &axes[rank > 0 ? rank - 1 : 0];
+        ops_box_axis *inner = &axes[rank > 0 ? rank - 1 : 0];
         if (rank > 0 && axis.target == inner->target * inner->count &&
             axis.source == inner->source * inner->count) {
             inner->count *= axis.count;
@@ -203,70 +203,70 @@ static int32_t merge_axes(const ops_box *box, int64_t size, ops_move_axis *axes)
     return rank;
 }
 
-static void swap_axes(ops_move_axis *a, ops_move_axis *b) {
-    ops_move_axis kept = *a;
+static void swap_axes(ops_box_axis *a, ops_box_axis *b) {
+    ops_box_axis kept = *a;
     *a = *b;
     *b = kept;
 }
 
-static bool is_dense(ops_move_axis axis, int64_t size) {
+static bool is_dense(ops_box_axis axis, int64_t size) {
     return axis.target == size && axis.source == size;
 }
 
 /* Picks the routine for the plane and the shape of its tiles, and estimates the time of one. */
-static void choose_tiles(ops_move *move) {
-    plane *whole = &move->whole;
+static void choose_tiles(ops_copy_plan *plan) {
+    plane *whole = &plan->whole;
     int64_t size = whole->size;
     int64_t widest = TILE_BYTES / size;
     double item_ns = ops_copy_ns(TILE_BYTES) / (double)widest;
     if (is_dense(whole->columns, size)) {
-        move->copy = copy_rows;
+        plan->copy = copy_rows;
         widest *= 8;
     } else if (whole->columns.source == 0 && whole->columns.target == size && 8 % size == 0 &&
                whole->columns.count >= 8) {
-        move->copy = fill_rows;
+        plan->copy = fill_rows;
     } else if (size == 4 && whole->columns.target == 4 && whole->rows.source == 4 &&
                whole->columns.count >= 4 && whole->rows.count >= 4) {
-        move->copy = transpose_words;
+        plan->copy = transpose_words;
         widest = 256;
         item_ns *= 1.5;
     } else {
         if (whole->columns.count < 8 && whole->rows.count > whole->columns.count) {
             swap_axes(&whole->rows, &whole->columns);
         }
-        ops_move_axis rows = whole->rows;
+        ops_box_axis rows = whole->rows;
         int64_t pixel = 4 * rows.count;
         bool interleaves =
             size == 4 && (rows.count == 2 || rows.count == 3) &&
             ((rows.target == 4 && whole->columns.target == pixel && whole->columns.source == 4) ||
              (rows.source == 4 && whole->columns.source == pixel && whole->columns.target == 4));
-        move->copy = interleaves ? interleave_words : copy_items;
+        plan->copy = interleaves ? interleave_words : copy_items;
         widest = ge_max(256, widest / whole->rows.count);
         item_ns += 0.4;
     }
-    move->tile_columns = ge_min(whole->columns.count, widest);
-    move->tile_rows =
-        ge_min(whole->rows.count, ge_ceil_div(TILE_BYTES, 16 * move->tile_columns * size) * 16);
-    move->tile_ns = 10 + (double)move->tile_rows * (1 + (double)move->tile_columns * item_ns);
-    move->tile_count = ge_ceil_div(whole->rows.count, move->tile_rows) *
-                       ge_ceil_div(whole->columns.count, move->tile_columns);
+    plan->tile_columns = ge_min(whole->columns.count, widest);
+    plan->tile_rows =
+        ge_min(whole->rows.count, ge_ceil_div(TILE_BYTES, 16 * plan->tile_columns * size) * 16);
+    plan->tile_ns = 10 + (double)plan->tile_rows * (1 + (double)plan->tile_columns * item_ns);
+    plan->tile_count = ge_ceil_div(whole->rows.count, plan->tile_rows) *
+                       ge_ceil_div(whole->columns.count, plan->tile_columns);
 }
 
-ops_move *ops_plan_move(ge_call *call, ge_setup *setup, const ops_box *box, ge_type type) {
+ops_copy_plan *ops_plan_copy(ge_call *call, ge_setup *setup, const ops_box *box, ge_type type) {
     int64_t size = (int64_t)ge_type_size(type);
-    ops_move_axis list[GE_COUNT_OF(box->axes) + 3];
-    int32_t rank = merge_axes(box, size, list);
-    list[rank] = list[rank + 1] = list[rank + 2] = (ops_move_axis){1, size, size};
+    ops_box_axis list[GE_COUNT_OF(box->axes) + 3];
+    int32_t rank = coalesce_axes(box, size, list);
+    list[rank] = list[rank + 1] = list[rank + 2] = (ops_box_axis){1, size, size};
     int32_t outer_rank = rank > 2 ? rank - 2 : 0;
-    ops_move *move = ge_call_allocate(call, sizeof *move + outer_rank * sizeof *list);
-    if (!move) {
+    ops_copy_plan *plan = ge_call_allocate(call, sizeof *plan + outer_rank * sizeof *list);
+    if (!plan) {
         return NULL;
     }
-    move->target = box->target * size;
-    move->source = box->source * size;
-    ops_move_axis *axes = list;
+    plan->target = box->target * size;
+    plan->source = box->source * size;
+    ops_box_axis *axes = list;
     if (rank <= 1 && is_dense(axes[0], size)) {
-        move->bytes = axes[0].count * size;
+        plan->bytes = axes[0].count * size;
     } else if (is_dense(axes[0], size) && axes[0].count * size <= LINE_BYTES) {
         size *= axes++->count; /* a short row counts as one item */
         rank--;
@@ -277,62 +277,63 @@ ops_move *ops_plan_move(ge_call *call, ge_setup *setup, const ops_box *box, ge_t
             swap_axes(&axes[1], &axes[i]);
         }
     }
-    move->whole = (plane){axes[1], axes[0], size};
-    choose_tiles(move);
+    plan->whole = (plane){axes[1], axes[0], size};
+    choose_tiles(plan);
     for (int32_t i = 2; i < rank; i++) {
-        move->outer[move->rank++] = axes[i];
-        move->tile_count *= axes[i].count;
+        plan->outer[plan->rank++] = axes[i];
+        plan->tile_count *= axes[i].count;
     }
-    setup->cost_ns += (double)move->tile_count * move->tile_ns;
-    return move;
+    setup->cost_ns += (double)plan->tile_count * plan->tile_ns;
+    return plan;
 }
 
-/* ---- Runs ---- */
+/* ---- Running a plan ---- */
 
 typedef struct copy_job {
-    const ops_move *move;
+    const ops_copy_plan *plan;
     char *target;
     const char *source;
 } copy_job;
 
-static void copy_tiles(const ge_call *call, const void *context, int64_t first, int64_t last,
+static void copy_tiles(const ge_call *call, const void *context, int64_t first, int64_t end,
                        void *scratch) {
     (void)call, (void)scratch;
     const copy_job *job = context;
-    const ops_move *move = job->move;
-    const plane *whole = &move->whole;
-    int64_t across = ge_ceil_div(whole->columns.count, move->tile_columns);
-    int64_t down = ge_ceil_div(whole->rows.count, move->tile_rows);
+    const ops_copy_plan *plan = job->plan;
+    const plane *whole = &plan->whole;
+    int64_t across = ge_ceil_div(whole->columns.count, plan->tile_columns);
+    int64_t down = ge_ceil_div(whole->rows.count, plan->tile_rows);
     plane tile = *whole;
-    for (int64_t index = first; index < last; index++) {
-        int64_t column = index % across * move->tile_columns;
-        int64_t row = index / across % down * move->tile_rows;
+    for (int64_t index = first; index < end; index++) {
+        int64_t column = index % across * plan->tile_columns;
+        int64_t row = index / across % down * plan->tile_rows;
         int64_t target = row * tile.rows.target + column * tile.columns.target;
         int64_t source = row * tile.rows.source + column * tile.columns.source;
         for (int64_t i = 0, rest = index / across / down; rest > 0;
-             rest /= move->outer[i++].count) {
-            target += rest % move->outer[i].count * move->outer[i].target;
-            source += rest % move->outer[i].count * move->outer[i].source;
+             rest /= plan->outer[i++].count) {
+            target += rest % plan->outer[i].count * plan->outer[i].target;
+            source += rest % plan->outer[i].count * plan->outer[i].source;
         }
-        tile.rows.count = ge_min(move->tile_rows, whole->rows.count - row);
-        tile.columns.count = ge_min(move->tile_columns, whole->columns.count - column);
-        move->copy(&tile, job->target + target, job->source + source);
+        tile.rows.count = ge_min(plan->tile_rows, whole->rows.count - row);
+        tile.columns.count = ge_min(plan->tile_columns, whole->columns.count - column);
+        plan->copy(&tile, job->target + target, job->source + source);
     }
 }
 
-void ops_run_move(const ge_call *call, const ops_move *move, void *target, const void *source) {
-    copy_job job = {move, (char *)target + move->target, (const char *)source + move->source};
-    if (move->bytes > 0 && job.target == job.source) {
+void ops_run_copy(const ge_call *call, const ops_copy_plan *plan, void *target,
+                  const void *source) {
+    copy_job job = {plan, (char *)target + plan->target, (const char *)source + plan->source};
+    if (plan->bytes > 0 && job.target == job.source) {
         return; /* the planner has put it there already */
     }
-    if (move->tile_count == 1) {
-        move->copy(&move->whole, job.target, job.source);
+    if (plan->tile_count == 1) {
+        plan->copy(&plan->whole, job.target, job.source);
     } else {
-        ge_parallel_items(call, move->tile_count, move->tile_ns, false, copy_tiles, &job);
+        ge_parallel_items(call, plan->tile_count, plan->tile_ns, false, copy_tiles, &job);
     }
 }
 
-ge_status ops_add_move(ge_call *call, ge_setup *setup, const ops_box *box, int32_t input,
+ge_status ops_add_copy(ge_call *call, ge_setup *setup, const ops_box *box, int32_t input,
                        int32_t output) {
     const ge_tensor *result = call->out[output];
     bool is_empty = !result;
@@ -342,37 +343,37 @@ ge_status ops_add_move(ge_call *call, ge_setup *setup, const ops_box *box, int32
     if (is_empty) {
         return GE_OK;
     }
-    ops_move *move = ops_plan_move(call, setup, box, result->type);
-    if (!move) {
+    ops_copy_plan *plan = ops_plan_copy(call, setup, box, result->type);
+    if (!plan) {
         return GE_NO_MEMORY;
     }
-    move->input =
+    plan->input =
         input >= call->in_count || (input >= 0 && !call->in[input]) ? OPS_FROM_ZERO : input;
-    move->output = output;
-    ops_move *last = call->prepared ? (ops_move *)call->prepared : move;
-    move->next = last->next;
-    last->next = move;
-    call->prepared = move;
-    if (move->input >= 0 && (size_t)move->bytes == ge_tensor_bytes(result)) {
-        ge_call_alias(call, GE_ALIAS_VIEW, input, output, move->source);
-    } else if (move->input >= 0 && (size_t)move->bytes == ge_tensor_bytes(call->in[input])) {
-        ge_call_alias(call, GE_ALIAS_PART, input, output, move->target);
+    plan->output = output;
+    ops_copy_plan *last = call->prepared ? (ops_copy_plan *)call->prepared : plan;
+    plan->next = last->next;
+    last->next = plan;
+    call->prepared = plan;
+    if (plan->input >= 0 && (size_t)plan->bytes == ge_tensor_bytes(result)) {
+        ge_call_alias(call, GE_ALIAS_VIEW, input, output, plan->source);
+    } else if (plan->input >= 0 && (size_t)plan->bytes == ge_tensor_bytes(call->in[input])) {
+        ge_call_alias(call, GE_ALIAS_PART, input, output, plan->target);
     }
     return GE_OK;
 }
 
-ge_status ops_run_moves(ge_call *call) {
+ge_status ops_run_copies(ge_call *call) {
     static const uint64_t zero = 0;
-    const ops_move *last = call->prepared;
+    const ops_copy_plan *last = call->prepared;
     int64_t work = 0;
-    for (const ops_move *move = last; move; move = move == last ? NULL : move) {
-        move = move->next;
-        if (ge_poll(call, &work, move->tile_count * move->tile_rows * move->tile_columns)) {
+    for (const ops_copy_plan *plan = last; plan; plan = plan == last ? NULL : plan) {
+        plan = plan->next;
+        if (ge_poll(call, &work, plan->tile_count * plan->tile_rows * plan->tile_columns)) {
             return GE_CANCELLED;
         }
-        void *target = call->out[move->output]->data;
-        const void *other = move->input == OPS_FROM_OUTPUT ? target : &zero;
-        ops_run_move(call, move, target, move->input >= 0 ? call->in[move->input]->data : other);
+        void *target = call->out[plan->output]->data;
+        const void *other = plan->input == OPS_FROM_OUTPUT ? target : &zero;
+        ops_run_copy(call, plan, target, plan->input >= 0 ? call->in[plan->input]->data : other);
     }
     return GE_OK;
 }

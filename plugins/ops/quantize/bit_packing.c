@@ -103,16 +103,16 @@ static void convert_row(const ge_call *call, packing code, const row *line, bool
     GE_FOR_ROWS(call, group, ge_ceil_div(line->count, code.group), code.group) {
         int64_t first = group * code.group;
         int64_t position = group * code.width;
-        int64_t last = ge_min(first + code.group, line->count);
+        int64_t end = ge_min(first + code.group, line->count);
         uint64_t number = packs ? 0 : visit_bits(code, line, position, 0);
         if (packs) {
-            for (int64_t i = last - 1; i >= first; i--) {
+            for (int64_t i = end - 1; i >= first; i--) {
                 number = number * code.radix + line->codes[i * line->step] % code.radix;
             }
             visit_bits(code, line, position, number);
             continue;
         }
-        for (int64_t i = first; i < last; i++, number /= code.radix) {
+        for (int64_t i = first; i < end; i++, number /= code.radix) {
             line->codes[i * line->step] = (uint8_t)(number % code.radix);
         }
     }
@@ -123,14 +123,14 @@ static ge_status run_packing(ge_call *call) {
     const ge_tensor *codes = packs ? call->in[0] : call->out[0];
     const ge_tensor *words = packs ? call->out[0] : call->in[0];
     int32_t axis = ge_node_axis(call, codes->rank);
-    ge_axis_view around = ge_view_around_axis(codes, axis);
+    ge_axis_view along = ge_view_around_axis(codes, axis);
     packing code;
     GE_TRY(read_packing(call, words->type, &code));
     ops_clear(call, call->out[0]->data, (int64_t)ge_tensor_bytes(call->out[0]));
-    GE_FOR_ROWS(call, i, around.outer * around.inner, around.length) {
-        int64_t column = i % around.inner;
-        row line = {ops_at(codes, (i - column) * around.length + column), around.length,
-                    around.inner, words, (i - column) * words->shape[axis] + column};
+    GE_FOR_ROWS(call, i, along.outer * along.inner, along.length) {
+        int64_t column = i % along.inner;
+        row line = {ops_at(codes, (i - column) * along.length + column), along.length, along.inner,
+                    words, (i - column) * words->shape[axis] + column};
         convert_row(call, code, &line, packs);
     }
     return GE_OK;

@@ -29,8 +29,8 @@ static ge_status quantize(ge_graph *graph, const ge_node *node, ge_value *y, int
 }
 
 /* The op that the rest of the node's name is, with the node's attributes. */
-static ge_value *emit_plain(ge_graph *graph, const ge_node *node, ge_value *const *inputs,
-                            int32_t input_count) {
+static ge_value *emit_float_op(ge_graph *graph, const ge_node *node, ge_value *const *inputs,
+                               int32_t input_count) {
     int32_t stated;
     const ge_attribute *all = ge_node_attributes(node, &stated);
     ge_attribute *kept = ge_graph_allocate(graph, stated + 1, sizeof *kept);
@@ -63,14 +63,15 @@ static ge_status expand_unary(ge_graph *graph, const ge_node *node, const void *
     (void)data;
     bool is_last = ge_node_int(node, "channels_last");
     ge_value *x = dequantize(graph, node, 0, 1);
-    ge_value *y = emit_plain(graph, node, GE_INPUTS(is_last ? move_channels(graph, x, true) : x));
+    ge_value *y =
+        emit_float_op(graph, node, GE_INPUTS(is_last ? move_channels(graph, x, true) : x));
     return quantize(graph, node, is_last ? move_channels(graph, y, false) : y, PARTS, 0);
 }
 
 static ge_status expand_binary(ge_graph *graph, const ge_node *node, const void *data) {
     (void)data;
     ge_value *a = dequantize(graph, node, 0, 1), *b = dequantize(graph, node, PARTS, 1);
-    return quantize(graph, node, emit_plain(graph, node, GE_INPUTS(a, b)), 2 * PARTS, 0);
+    return quantize(graph, node, emit_float_op(graph, node, GE_INPUTS(a, b)), 2 * PARTS, 0);
 }
 
 static ge_status expand_concat(ge_graph *graph, const ge_node *node, const void *data) {
@@ -83,7 +84,7 @@ static ge_status expand_concat(ge_graph *graph, const ge_node *node, const void 
     for (int32_t i = 0; parts && i < count; i++) {
         parts[i] = dequantize(graph, node, 2 + i * PARTS, 1);
     }
-    return quantize(graph, node, emit_plain(graph, node, parts, count), 0, 2);
+    return quantize(graph, node, emit_float_op(graph, node, parts, count), 0, 2);
 }
 
 /* The bias is added to the sums of the integers, so it has their scale. */

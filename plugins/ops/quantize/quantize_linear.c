@@ -1,4 +1,4 @@
-/* Conversion between real numbers and quantised integers. */
+/* QuantizeLinear, DequantizeLinear and DynamicQuantizeLinear. */
 #include "primitives/op.h"
 
 #define BLOCK 256
@@ -33,8 +33,8 @@ static ge_status check_scale(const ge_call *call) {
         wanted = *x;
         wanted.shape[axis] = x->shape[axis] < 0 ? GE_UNKNOWN : ge_ceil_div(x->shape[axis], block);
     }
-    GE_TRY(ops_expect(call, scale, "the scale", wanted.rank, wanted.shape));
-    return ops_expect(call, call->in[2], "the zero point", scale->rank, scale->shape);
+    GE_TRY(ops_check_shape(call, scale, "the scale", wanted.rank, wanted.shape));
+    return ops_check_shape(call, call->in[2], "the zero point", scale->rank, scale->shape);
 }
 
 static ge_status infer_quantize(ge_call *call) {
@@ -84,7 +84,7 @@ static ge_status prepare(ge_call *call, ge_setup *setup) {
 
 /* The division is in float32, as in other runtimes, so that near-ties fall the same way. */
 static double quantize(ge_type type, double value, double scale, double zero_point) {
-    return ops_round_to(type, (float)value / (float)scale, zero_point);
+    return ops_round_saturate(type, (float)value / (float)scale, zero_point);
 }
 
 static void convert_block(void *context, int64_t index, void *scratch) {
@@ -94,7 +94,7 @@ static void convert_block(void *context, int64_t index, void *scratch) {
     int64_t first = index * BLOCK;
     int64_t count = ge_min(ge_tensor_count(call->in[0]) - first, BLOCK);
     double values[BLOCK];
-    ops_read(call, call->in[0], first, 1, count, values);
+    ops_load_n(call, call->in[0], first, 1, count, values);
     for (int64_t i = 0; i < count;) {
         int64_t line = (first + i) / plan->inner;
         int64_t within = (first + i) % plan->inner;
@@ -110,7 +110,7 @@ static void convert_block(void *context, int64_t index, void *scratch) {
                             : quantize(call->out[0]->type, values[i], scale, zero);
         }
     }
-    ops_write(call, call->out[0], first, 1, count, values);
+    ops_store_n(call, call->out[0], first, 1, count, values);
 }
 
 static ge_status run(ge_call *call) {

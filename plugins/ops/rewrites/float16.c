@@ -8,16 +8,16 @@
 #define NARROW "ops.Narrow"
 
 /* Ops for which the type itself matters, and the core's own. */
-static const char *const unchanged[] = {"BitCast",        "Cast",    "CastLike", "EyeLike",
-                                        "QuantizeLinear", "Shape",   "Size",     "Call",
-                                        "Case",           "Partial", "Switch",   "While"};
+static const char *const never_widened[] = {"BitCast",        "Cast",    "CastLike", "EyeLike",
+                                            "QuantizeLinear", "Shape",   "Size",     "Call",
+                                            "Case",           "Partial", "Switch",   "While"};
 
 /* Ops that only move elements, and stay narrow unless their neighbours are wide. */
-static const char *const exact[] = {"Concat",         "Expand",          "Flatten",       "Gather",
-                                    "GatherElements", "GatherND",        "Identity",      "Pad",
-                                    "Reshape",        "ScatterElements", "ScatterND",     "Slice",
-                                    "Split",          "Squeeze",         "TensorScatter", "Tile",
-                                    "Transpose",      "Unsqueeze"};
+static const char *const data_movers[] = {
+    "Concat",    "Expand",    "Flatten",  "Gather",  "GatherElements",
+    "GatherND",  "Identity",  "Pad",      "Reshape", "ScatterElements",
+    "ScatterND", "Slice",     "Split",    "Squeeze", "TensorScatter",
+    "Tile",      "Transpose", "Unsqueeze"};
 
 static bool is_among(const ge_node *node, const char *const *names, size_t count) {
     for (size_t i = 0; i < count; i++) {
@@ -46,9 +46,10 @@ static bool should_widen(const ge_node *node) {
             follows_wide = follows_wide || wide_source(ge_node_input(node, i));
         }
     }
-    bool is_foreign = reads_half && strchr(ge_node_op(node), '.');
-    return reads_half && !is_foreign && !is_among(node, unchanged, GE_COUNT_OF(unchanged)) &&
-           (follows_wide || !is_among(node, exact, GE_COUNT_OF(exact)));
+    bool has_domain = reads_half && strchr(ge_node_op(node), '.');
+    return reads_half && !has_domain &&
+           !is_among(node, never_widened, GE_COUNT_OF(never_widened)) &&
+           (follows_wide || !is_among(node, data_movers, GE_COUNT_OF(data_movers)));
 }
 
 static ge_status widen_node(ge_graph *graph, const ge_node *node, const void *data) {

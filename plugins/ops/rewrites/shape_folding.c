@@ -1,47 +1,47 @@
-/* Rewrites arithmetic on shapes into constants, and dimensions of the earliest value that has them.
- * A Shape node then no longer counts as a reader of an intermediate value, which frees that for
- * fusion, and the many that ask for one dimension become duplicates. */
+/* Folds arithmetic on shapes into constants, and into dimensions of the earliest value that has
+ * them. A Shape node then no longer counts as a reader of an intermediate value, which frees that
+ * for fusion, and the nodes that ask for one dimension become duplicates that CSE removes. */
 #include "primitives/symbolic.h"
 
-#define LONGEST_SEARCH 64
+#define MAX_SEARCH_STEPS 64
 
-/* Moves the term to `value`, if that has its dimension. */
-static bool move_term(ops_term *term, ge_value *value) {
+/* Makes the item a dimension of `value`, if that has the same symbol. */
+static bool take_from(ops_symbolic_int *item, ge_value *value) {
     const ge_tensor *tensor = ge_value_tensor(value);
     for (int32_t axis = 0; tensor && axis < tensor->rank; axis++) {
-        if (tensor->shape[axis] == term->number) {
-            term->value = value;
-            term->axis = axis;
+        if (tensor->shape[axis] == item->number) {
+            item->value = value;
+            item->axis = axis;
             return true;
         }
     }
     return false;
 }
 
-static void find_origin(const ge_graph *graph, ops_term *term) {
-    for (int32_t i = 0; i < LONGEST_SEARCH && ge_graph_input(graph, i); i++) {
-        if (move_term(term, ge_graph_input(graph, i))) {
+static void find_origin(const ge_graph *graph, ops_symbolic_int *item) {
+    for (int32_t i = 0; i < MAX_SEARCH_STEPS && ge_graph_input(graph, i); i++) {
+        if (take_from(item, ge_graph_input(graph, i))) {
             return;
         }
     }
-    const ge_node *producer = ge_value_producer(term->value);
-    for (int32_t step = 0, i = 0; step < LONGEST_SEARCH && i < ge_node_input_count(producer);
+    const ge_node *producer = ge_value_producer(item->value);
+    for (int32_t step = 0, i = 0; step < MAX_SEARCH_STEPS && i < ge_node_input_count(producer);
          step++) {
         ge_value *operand = ge_node_input(producer, i++);
         /* A dimension that arises where scores are masked would keep attention from fusing. */
         bool is_weights = ge_produced_by(operand, "Softmax") || ge_produced_by(operand, "Where");
-        if (!is_weights && move_term(term, operand)) {
-            producer = ge_value_producer(term->value);
+        if (!is_weights && take_from(item, operand)) {
+            producer = ge_value_producer(item->value);
             i = 0;
         }
     }
 }
 
-/* How many terms from `first` on are all constants, or successive dimensions of one value. */
-static int32_t stretch_length(const ops_terms *terms, int32_t first) {
-    const ops_term *items = terms->items + first;
+/* How many items from `first` on are all constants, or successive dimensions of one value. */
+static int32_t group_length(const ops_symbolic_list *list, int32_t first) {
+    const ops_symbolic_int *items = list->items + first;
     int32_t length = 1;
-    while (first + length < terms->count && items[length].is_constant == items->is_constant &&
+    while (first + length < list->count && items[length].is_constant == items->is_constant &&
            (items->is_constant ||
             (items[length].value == items->value && items[length].axis == items->axis + length))) {
         length++;
@@ -49,13 +49,13 @@ static int32_t stretch_length(const ops_terms *terms, int32_t first) {
     return length;
 }
 
-static ge_value *emit_terms(ge_graph *graph, const ops_terms *terms) {
+static ge_value *emit_list(ge_graph *graph, const ops_symbolic_list *list) {
     ge_value *parts[GE_MAX_RANK];
     int32_t count = 0;
-    for (int32_t first = 0, length; first < terms->count; first += length) {
-        const ops_term *items = terms->items + first;
+    for (int32_t first = 0, length; first < list->count; first += length) {
+        const ops_symbolic_int *items = list->items + first;
         int64_t numbers[GE_MAX_RANK];
-        length = stretch_length(terms, first);
+        length = group_length(list, first);
         for (int32_t i = 0; i < length; i++) {
             numbers[i] = items[i].number;
         }
@@ -73,24 +73,24 @@ static ge_status resolve_dimensions(ge_graph *graph, const ge_node *node, const 
     (void)data;
     ge_value *result = ge_node_output(node, 0);
     const ge_tensor *tensor = ge_value_tensor(result);
-    ops_terms terms = ops_trace(result);
+    ops_symbolic_list list = ops_evaluate_symbolic(result);
     bool gains = !ge_node_is(node, "Shape");
     bool is_constant = true;
-    for (int32_t i = 0; i < terms.count; i++) {
-        ops_term *term = &terms.items[i];
-        if (!term->is_constant && term->number == GE_UNKNOWN) {
+    for (int32_t i = 0; i < list.count; i++) {
+        ops_symbolic_int *item = &list.items[i];
+        if (!item->is_constant && item->number == GE_UNKNOWN) {
             return GE_OK;
         }
-        if (!term->is_constant) {
+        if (!item->is_constant) {
             is_constant = false;
-            find_origin(graph, term);
-            gains = gains || term->value != ge_node_input(node, 0);
+            find_origin(graph, item);
+            gains = gains || item->value != ge_node_input(node, 0);
         }
     }
-    if (terms.count <= 0 || !(gains || is_constant)) {
+    if (list.count <= 0 || !(gains || is_constant)) {
         return GE_OK;
     }
-    ge_value *value = emit_terms(graph, &terms);
+    ge_value *value = emit_list(graph, &list);
     if (tensor->rank == 0) {
         value = ge_emit(graph, "Squeeze", GE_INPUTS(value), GE_NO_ATTRIBUTES);
     }

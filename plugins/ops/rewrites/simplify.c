@@ -22,7 +22,7 @@ static bool is_all(const ge_value *value, double number) {
 }
 
 /* Replaces the node's output by `value` if the two have one type and one shape. */
-static ge_status pass_on(ge_graph *graph, const ge_node *node, ge_value *value) {
+static ge_status replace_if_same(ge_graph *graph, const ge_node *node, ge_value *value) {
     ge_value *result = ge_node_output(node, 0);
     if (value && result &&
         ge_same_type_and_shape(ge_value_tensor(value), ge_value_tensor(result))) {
@@ -36,17 +36,18 @@ static ge_status pass_on(ge_graph *graph, const ge_node *node, ge_value *value) 
 static bool has_known_shape_operands(const ge_node *node) {
     for (int32_t i = 1; i < ge_node_input_count(node); i++) {
         const ge_value *operand = ge_node_input(node, i);
-        if (operand && !ge_value_is_constant(operand) && !ops_is_traced(operand)) {
+        if (operand && !ge_value_is_constant(operand) && !ops_is_symbolic(operand)) {
             return false;
         }
     }
     return true;
 }
 
-/* For ops that change nothing if they keep the type and the shape. */
+/* For ops that are no-ops if they keep the type and the shape. */
 static ge_status drop_idle(ge_graph *graph, const ge_node *node, const void *data) {
     (void)data;
-    return has_known_shape_operands(node) ? pass_on(graph, node, ge_node_input(node, 0)) : GE_OK;
+    return has_known_shape_operands(node) ? replace_if_same(graph, node, ge_node_input(node, 0))
+                                          : GE_OK;
 }
 
 static ge_status drop_identity(ge_graph *graph, const ge_node *node, const void *data) {
@@ -73,10 +74,10 @@ static ge_status drop_neutral(ge_graph *graph, const ge_node *node, const void *
     ge_value *b = ge_node_input(node, 1);
     int neutral = *(const int *)data;
     if (is_all(b, neutral)) {
-        return pass_on(graph, node, a);
+        return replace_if_same(graph, node, a);
     }
     bool commutes = ge_node_is(node, "Add") || ge_node_is(node, "Mul");
-    return commutes && is_all(a, neutral) ? pass_on(graph, node, b) : GE_OK;
+    return commutes && is_all(a, neutral) ? replace_if_same(graph, node, b) : GE_OK;
 }
 
 /* Whether every value of `narrow` is also one of `wide`. */
@@ -93,7 +94,7 @@ static ge_status drop_cast(ge_graph *graph, const ge_node *node, const void *dat
     ge_value *origin = ge_node_input(ge_produced_by(x, "Cast"), 0);
     ge_type to = (ge_type)ge_node_int(node, "to");
     if (origin && ge_value_tensor(origin)->type == to && holds_all(ge_value_tensor(x)->type, to)) {
-        return pass_on(graph, node, origin);
+        return replace_if_same(graph, node, origin);
     }
     return drop_idle(graph, node, data);
 }
@@ -140,11 +141,11 @@ static ge_status merge_reshapes(ge_graph *graph, const ge_node *node, const void
         const ge_tensor *to = ge_value_tensor(result);
         int64_t shape[GE_MAX_RANK];
         if (from && ge_same_type_and_shape(from, to)) {
-            return pass_on(graph, node, sources[i]);
+            return replace_if_same(graph, node, sources[i]);
         }
         bool gains = i == 0 || (ge_node_is(node, "Reshape") && ge_node_input(node, 1) &&
                                 !ge_value_is_constant(ge_node_input(node, 1)));
-        if (from && gains && ops_spell_reshape(from, to, shape)) {
+        if (from && gains && ops_find_reshape_operand(from, to, shape)) {
             ge_value *list = ge_emit_ints(graph, to->rank, shape);
             ge_graph_replace(
                 graph, result,

@@ -1,5 +1,5 @@
-/* Rewrites that fold the nodes around a convolution or a matrix product into it: a scale and a
- * shift for each channel after it, and padding with zeros before it. */
+/* Folds the nodes around a Conv, ConvTranspose or Gemm into it: a scale and a shift for each
+ * channel after it, and padding with zeros before it. */
 #include "primitives/op.h"
 
 #include <gengine/kit/window.h>
@@ -10,7 +10,7 @@ typedef struct layer {
     ge_value *weights, *bias;
     int32_t rank; /* of the result, whose axis 1 has the channels */
     int64_t channels;
-    int64_t run; /* the weights that lie together for one channel */
+    int64_t block; /* the number of adjacent weights that belong to one channel */
 } layer;
 
 static bool is_float_constant(const ge_value *value) {
@@ -41,7 +41,7 @@ static bool find_layer(const ge_value *result, layer *found) {
     int32_t axis = is_transposed || (is_gemm && !ge_node_int(node, "transB"));
     found->rank = weights->rank;
     found->channels = weights->shape[axis];
-    found->run = ge_count_axes(weights, axis + 1, weights->rank);
+    found->block = ge_count_axes(weights, axis + 1, weights->rank);
     if (is_gemm && found->bias && !is_per_channel(found, found->bias)) {
         return false;
     }
@@ -66,13 +66,13 @@ static double *read_channels(ge_graph *graph, const layer *found, const ge_value
 
 static ge_value *scale_weights(ge_graph *graph, const layer *found, const double *scales) {
     ge_tensor scaled = *ge_value_tensor(found->weights);
-    int64_t runs = ge_tensor_count(&scaled) / found->run;
+    int64_t blocks = ge_tensor_count(&scaled) / found->block;
     const float *source = ge_value_data(found->weights);
     ge_value *value = ge_graph_new_constant(graph, ge_value_name(found->weights), &scaled);
     float *target = scaled.data;
-    for (int64_t run = 0; source && value && run < runs; run++) {
-        float scale = (float)scales[run % found->channels];
-        for (int64_t i = run * found->run; i < (run + 1) * found->run; i++) {
+    for (int64_t block = 0; source && value && block < blocks; block++) {
+        float scale = (float)scales[block % found->channels];
+        for (int64_t i = block * found->block; i < (block + 1) * found->block; i++) {
             target[i] = source[i] * scale;
         }
     }
@@ -152,13 +152,13 @@ static ge_status fold_arithmetic(ge_graph *graph, const ge_node *node, const voi
 }
 
 static bool pads_with_zeros(const ge_node *pad) {
-    const ge_value *filler = ge_node_input(pad, 2);
+    const ge_value *fill = ge_node_input(pad, 2);
     if (!pad || strcmp(ge_node_string(pad, "mode"), "constant") != 0 || ge_node_input(pad, 3) ||
         ge_node_float(pad, "value") != 0) {
         return false;
     }
-    const float *value = is_float_constant(filler) ? ge_value_data(filler) : NULL;
-    return !filler || (value && ge_tensor_count(ge_value_tensor(filler)) == 1 && *value == 0);
+    const float *value = is_float_constant(fill) ? ge_value_data(fill) : NULL;
+    return !fill || (value && ge_tensor_count(ge_value_tensor(fill)) == 1 && *value == 0);
 }
 
 /* Adds the node's widths to those of a convolution, if it widens only spatial axes. */

@@ -1,4 +1,4 @@
-/* The discrete Fourier transform, of whole signals and of overlapping frames. */
+/* DFT and STFT: the discrete Fourier transform, of whole signals and of overlapping frames. */
 #include "primitives/op.h"
 
 #define FINE_ROOTS 65536
@@ -8,22 +8,22 @@ typedef struct complex_number {
 } complex_number;
 
 /* Transform number i reads `taken` elements that lie `step` apart, and writes `given` such. */
-typedef struct transform {
-    int64_t length, taken, given, step;
+typedef struct dft_plan {
+    int64_t length, input_count, output_count, step;
     int64_t signal_length;
     int64_t frames, hop; /* of one signal */
-    bool is_inverse, is_mirrored;
+    bool is_inverse, is_hermitian;
     /* The first roots of unity, and each FINE_ROOTS-th. All would take too long to prepare, which
      * cannot be cancelled. */
     complex_number *roots, *coarse_roots;
-} transform;
+} dft_plan;
 
 static complex_number multiply_add(complex_number a, complex_number b, complex_number c) {
     return (complex_number){a.real * b.real - a.imaginary * b.imaginary + c.real,
                             a.real * b.imaginary + a.imaginary * b.real + c.imaginary};
 }
 
-static complex_number root_of(const transform *plan, int64_t power) {
+static complex_number root_of(const dft_plan *plan, int64_t power) {
     return power < FINE_ROOTS ? plan->roots[power]
                               : multiply_add(plan->coarse_roots[power / FINE_ROOTS],
                                              plan->roots[power % FINE_ROOTS], (complex_number){0});
@@ -42,7 +42,7 @@ static int64_t smallest_factor(int64_t number) {
  * Returns whichever of the two buffers has the result. */
 static complex_number *transform_line(const ge_call *call, complex_number *from,
                                       complex_number *to) {
-    const transform *plan = call->prepared;
+    const dft_plan *plan = call->prepared;
     int64_t length = plan->length;
     int64_t work = 0;
     for (int64_t done = 1; done < length && !ge_poll(call, &work, length);) {
@@ -74,7 +74,7 @@ static bool is_bare_signal(const ge_call *call) {
 
 static void transform_frame(void *context, int64_t index, void *scratch) {
     const ge_call *call = context;
-    const transform *plan = call->prepared;
+    const dft_plan *plan = call->prepared;
     const ge_tensor *x = call->in[0];
     const ge_tensor *y = call->out[0];
     const ge_tensor *window = ge_node_is(call->node, "STFT") ? call->in[2] : NULL;
@@ -83,33 +83,35 @@ static void transform_frame(void *context, int64_t index, void *scratch) {
     int64_t start = outer / plan->frames * plan->signal_length + outer % plan->frames * plan->hop;
     complex_number *line = scratch;
     ops_clear(call, line, plan->length * (int64_t)sizeof *line);
-    GE_FOR_ELEMENTS(call, i, plan->taken) {
+    GE_FOR_ELEMENTS(call, i, plan->input_count) {
         int64_t position = ((start + i) * plan->step + index % plan->step) * parts;
         double weight = ops_load_or(window, i, 1);
         line[i].real = weight * ops_load(x, position);
         line[i].imaginary = parts == 2 ? weight * ops_load(x, position + 1) : 0;
-        if (plan->is_mirrored && i > 0) {
+        if (plan->is_hermitian && i > 0) {
             line[plan->length - i] = (complex_number){line[i].real, -line[i].imaginary};
         }
     }
     line = transform_line(call, line, line + plan->length);
     parts = y->shape[y->rank - 1];
     double divisor = plan->is_inverse ? (double)plan->length : 1;
-    GE_FOR_ELEMENTS(call, i, plan->given) {
+    GE_FOR_ELEMENTS(call, i, plan->output_count) {
         double values[] = {line[i].real / divisor, line[i].imaginary / divisor};
-        ops_write(call, y, ((outer * plan->given + i) * plan->step + index % plan->step) * parts, 1,
-                  parts, values);
+        ops_store_n(call, y,
+                    ((outer * plan->output_count + i) * plan->step + index % plan->step) * parts, 1,
+                    parts, values);
     }
 }
 
 static ge_status run(ge_call *call) {
-    const transform *plan = call->prepared;
+    const dft_plan *plan = call->prepared;
     const ge_tensor *y = call->out[0];
-    ge_parallel_for(call, ge_count_axes(y, 0, y->rank - 1) / plan->given, transform_frame, call);
+    ge_parallel_for(call, ge_count_axes(y, 0, y->rank - 1) / plan->output_count, transform_frame,
+                    call);
     return GE_OK;
 }
 
-static complex_number *list_roots(ge_call *call, const transform *plan, int64_t count,
+static complex_number *list_roots(ge_call *call, const dft_plan *plan, int64_t count,
                                   int64_t step) {
     complex_number *roots = ge_call_allocate(call, count * sizeof *roots);
     for (int64_t i = 0; roots && i < count; i++) {
@@ -120,13 +122,13 @@ static complex_number *list_roots(ge_call *call, const transform *plan, int64_t 
     return roots;
 }
 
-static ge_status finish_plan(ge_call *call, ge_setup *setup, transform *plan) {
+static ge_status finish_plan(ge_call *call, ge_setup *setup, dft_plan *plan) {
     plan->roots = list_roots(call, plan, ge_min(plan->length, FINE_ROOTS), 1);
     plan->coarse_roots = list_roots(call, plan, ge_ceil_div(plan->length, FINE_ROOTS), FINE_ROOTS);
     if (!plan->roots || !plan->coarse_roots) {
         return GE_NO_MEMORY;
     }
-    setup->task_scratch_bytes = 4 * ops_doubles(plan->length);
+    setup->task_scratch_bytes = 4 * ops_double_bytes(plan->length);
     return ge_call_keep(call, plan, sizeof *plan);
 }
 
@@ -140,7 +142,7 @@ static ge_status check_signal(const ge_call *call) {
     return GE_OK;
 }
 
-static int64_t count_bins(const ge_call *call, const transform *plan) {
+static int64_t count_bins(const ge_call *call, const dft_plan *plan) {
     if (plan->is_inverse || !ge_node_int(call->node, "onesided")) {
         return plan->length;
     }
@@ -150,73 +152,73 @@ static int64_t count_bins(const ge_call *call, const transform *plan) {
 /* ---- DFT ---- */
 
 /* `*axis` is negative if it is not known yet. */
-static ge_status describe_whole(const ge_call *call, transform *plan, int32_t *axis) {
+static ge_status plan_dft(const ge_call *call, dft_plan *plan, int32_t *axis) {
     const ge_tensor *x = call->in[0];
     const ge_tensor *stated = call->in_count > 2 ? call->in[2] : NULL;
     bool is_inverse = ge_node_int(call->node, "inverse");
-    *plan = (transform){.frames = 1,
-                        .is_inverse = is_inverse,
-                        .is_mirrored = is_inverse && ge_node_int(call->node, "onesided")};
+    *plan = (dft_plan){.frames = 1,
+                       .is_inverse = is_inverse,
+                       .is_hermitian = is_inverse && ge_node_int(call->node, "onesided")};
     *axis = GE_UNKNOWN;
     GE_TRY(check_signal(call));
     GE_TRY(ge_check_scalar(call, stated, "axis"));
     if (stated && !stated->data) {
         return GE_OK;
     }
-    int64_t usual = ge_node_attribute(call->node, "axis") ? ge_node_int(call->node, "axis") : -2;
-    GE_TRY(ge_check_axis(call, stated ? ops_load_int(stated, 0) : usual, x->rank, axis));
+    int64_t fallback = ge_node_attribute(call->node, "axis") ? ge_node_int(call->node, "axis") : -2;
+    GE_TRY(ge_check_axis(call, stated ? ops_load_int(stated, 0) : fallback, x->rank, axis));
     int64_t size = x->shape[*axis];
     plan->signal_length = size;
-    plan->length = !plan->is_mirrored ? size : size < 0 ? GE_UNKNOWN : 2 * ge_max(size - 1, 0);
+    plan->length = !plan->is_hermitian ? size : size < 0 ? GE_UNKNOWN : 2 * ge_max(size - 1, 0);
     GE_TRY(ops_read_size(call, call->in[1], "dft_length", 1, &plan->length));
     if (*axis == x->rank - 1 || plan->length == 0 || plan->length > INT32_MAX) {
         return ge_call_fail(call, "axis %d of the shape %s cannot be transformed", *axis,
                             GE_SHAPE_TEXT(x));
     }
-    plan->taken = ge_min(size, plan->is_mirrored ? plan->length / 2 + 1 : plan->length);
-    plan->given = count_bins(call, plan);
+    plan->input_count = ge_min(size, plan->is_hermitian ? plan->length / 2 + 1 : plan->length);
+    plan->output_count = count_bins(call, plan);
     plan->step = ge_count_axes(x, *axis + 1, x->rank - 1);
     return GE_OK;
 }
 
-static ge_status infer_whole(ge_call *call) {
+static ge_status infer_dft(ge_call *call) {
     ge_tensor *y = call->out[0];
-    transform plan;
+    dft_plan plan;
     int32_t axis;
-    GE_TRY(describe_whole(call, &plan, &axis));
+    GE_TRY(plan_dft(call, &plan, &axis));
     GE_TRY(ge_set_rank(call, y, call->in[0]->rank));
     if (axis >= 0) {
         ge_copy_shape(y, call->in[0]);
-        y->shape[axis] = plan.given;
+        y->shape[axis] = plan.output_count;
     }
-    y->shape[y->rank - 1] = plan.is_mirrored ? 1 : 2;
+    y->shape[y->rank - 1] = plan.is_hermitian ? 1 : 2;
     return GE_OK;
 }
 
-static ge_status prepare_whole(ge_call *call, ge_setup *setup) {
-    transform plan;
+static ge_status prepare_dft(ge_call *call, ge_setup *setup) {
+    dft_plan plan;
     int32_t axis;
-    GE_TRY(describe_whole(call, &plan, &axis));
+    GE_TRY(plan_dft(call, &plan, &axis));
     return finish_plan(call, setup, &plan);
 }
 
 /* ---- STFT ---- */
 
-static ge_status describe_frames(const ge_call *call, transform *plan) {
+static ge_status plan_stft(const ge_call *call, dft_plan *plan) {
     const ge_tensor *x = call->in[0];
     const ge_tensor *window = call->in[2];
     int64_t size = ge_dimension(x, 1);
-    *plan = (transform){.length = window ? ge_dimension(window, 0) : size,
-                        .step = 1,
-                        .signal_length = size,
-                        .frames = GE_UNKNOWN};
+    *plan = (dft_plan){.length = window ? ge_dimension(window, 0) : size,
+                       .step = 1,
+                       .signal_length = size,
+                       .frames = GE_UNKNOWN};
     if (!is_bare_signal(call)) {
-        GE_TRY(ops_expect(call, x, "signal", GE_COUNTED(GE_UNKNOWN, GE_UNKNOWN, GE_UNKNOWN)));
+        GE_TRY(ops_check_shape(call, x, "signal", GE_COUNTED(GE_UNKNOWN, GE_UNKNOWN, GE_UNKNOWN)));
         GE_TRY(check_signal(call));
     }
     GE_TRY(ops_read_size(call, call->in[1], "frame_step", 1, &plan->hop));
     GE_TRY(ops_read_size(call, call->in[3], "frame_length", 1, &plan->length));
-    GE_TRY(ops_expect(call, window, "window", GE_COUNTED(plan->length)));
+    GE_TRY(ops_check_shape(call, window, "window", GE_COUNTED(plan->length)));
     if (plan->length == 0 || plan->length > INT32_MAX || (size >= 0 && plan->length > size)) {
         return ge_call_fail(call, "a signal of shape %s has no frame of length %" PRId64,
                             GE_SHAPE_TEXT(x), plan->length);
@@ -224,36 +226,37 @@ static ge_status describe_frames(const ge_call *call, transform *plan) {
     if (size >= 0 && plan->length > 0 && plan->hop > 0) {
         plan->frames = (size - plan->length) / plan->hop + 1;
     }
-    plan->taken = plan->length;
-    plan->given = count_bins(call, plan);
+    plan->input_count = plan->length;
+    plan->output_count = count_bins(call, plan);
     return GE_OK;
 }
 
-static ge_status infer_frames(ge_call *call) {
-    transform plan;
-    GE_TRY(describe_frames(call, &plan));
-    ge_set_shape(call->out[0], GE_COUNTED(call->in[0]->shape[0], plan.frames, plan.given, 2));
+static ge_status infer_stft(ge_call *call) {
+    dft_plan plan;
+    GE_TRY(plan_stft(call, &plan));
+    ge_set_shape(call->out[0],
+                 GE_COUNTED(call->in[0]->shape[0], plan.frames, plan.output_count, 2));
     return GE_OK;
 }
 
-static ge_status prepare_frames(ge_call *call, ge_setup *setup) {
-    transform plan;
-    GE_TRY(describe_frames(call, &plan));
+static ge_status prepare_stft(ge_call *call, ge_setup *setup) {
+    dft_plan plan;
+    GE_TRY(plan_stft(call, &plan));
     return finish_plan(call, setup, &plan);
 }
 
 #define DFT(SINCE, INPUTS, ATTRIBUTE_LIST)                                                         \
     OP("DFT", SINCE, INPUTS, "output:T", "T:float", ATTRIBUTE_LIST,                                \
-       "The discrete Fourier transform along an axis, or its inverse.", .infer = infer_whole,      \
-       .kernel = {.run = run, .prepare = prepare_whole})
+       "The discrete Fourier transform along an axis, or its inverse.", .infer = infer_dft,        \
+       .kernel = {.run = run, .prepare = prepare_dft})
 
 static const ge_op ops[] = {
     DFT(17, "input:T dft_length?!:int32|int64", "axis:int=1 inverse:int=0 onesided:int=0"),
     DFT(20, "input:T dft_length?!:int32|int64 axis?!:int64", "inverse:int=0 onesided:int=0"),
     OP("STFT", 17, "signal:T frame_step!:I window?:T frame_length?!:I", "output:T",
        "T:float I:int32|int64", "onesided:int=1",
-       "The discrete Fourier transform of each windowed frame of a signal.", .infer = infer_frames,
-       .kernel = {.run = run, .prepare = prepare_frames}),
+       "The discrete Fourier transform of each windowed frame of a signal.", .infer = infer_stft,
+       .kernel = {.run = run, .prepare = prepare_stft}),
 };
 
 const ops_family ops_dft_family = {OPS(ops)};

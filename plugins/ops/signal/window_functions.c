@@ -1,4 +1,4 @@
-/* The weights around a Fourier transform: window functions and the mel filter bank. */
+/* HannWindow, HammingWindow, BlackmanWindow and MelWeightMatrix. */
 #include "primitives/op.h"
 
 /* a[0] - a[1] cos(x) + a[2] cos(2 x) */
@@ -53,8 +53,8 @@ static double mel_edge(const ge_call *call, int64_t point) {
     const double corner_hertz = 700;
     double lowest = log1p(ops_load(call->in[MEL_LOWEST], 0) / corner_hertz);
     double highest = log1p(ops_load(call->in[MEL_HIGHEST], 0) / corner_hertz);
-    double share = (double)point / (double)(call->out[0]->shape[1] + 2);
-    double hertz = corner_hertz * expm1(lowest + (highest - lowest) * share);
+    double fraction = (double)point / (double)(call->out[0]->shape[1] + 2);
+    double hertz = corner_hertz * expm1(lowest + (highest - lowest) * fraction);
     return floor((ops_load(call->in[MEL_DFT_LENGTH], 0) + 1) * hertz /
                  ops_load(call->in[MEL_SAMPLE_RATE], 0));
 }

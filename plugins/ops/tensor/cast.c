@@ -1,4 +1,4 @@
-/* Ops that change the type of elements. */
+/* Cast, CastLike and BitCast. */
 #include "primitives/strided_copy.h"
 #include "tensor.h"
 
@@ -10,12 +10,12 @@ static ge_status infer_cast(ge_call *call) {
     return GE_OK;
 }
 
-static void cast_range(const ge_call *call, const void *context, int64_t first, int64_t last,
+static void cast_range(const ge_call *call, const void *context, int64_t first, int64_t end,
                        void *scratch) {
     (void)context, (void)scratch;
     const ge_tensor *x = call->in[0];
     const ge_tensor *y = call->out[0];
-    ops_convert(y->type, ops_at(y, first), 1, x->type, ops_at(x, first), 1, last - first);
+    ops_convert(y->type, ops_at(y, first), 1, x->type, ops_at(x, first), 1, end - first);
 }
 
 ge_status ops_run_cast(ge_call *call) {

@@ -1,4 +1,4 @@
-/* Ops that keep the elements which meet a condition. */
+/* NonZero, Compress and Trilu, which keep the elements that meet a condition. */
 #include "primitives/strided_copy.h"
 
 static int64_t count_true(const ge_call *call, const uint8_t *flags, int64_t count) {
@@ -30,7 +30,7 @@ static ge_status run_non_zero(ge_call *call) {
         ops_convert_all(call, GE_BOOL, flags, 1, x->type, x->data, 1, count);
     }
     int64_t found = count_true(call, flags, count);
-    GE_TRY(ops_status(call));
+    GE_TRY(ops_check_cancelled(call));
     GE_TRY(ge_call_allocate_output(call, 0, 2, (int64_t[]){x->rank, found}));
     int64_t *coordinates = call->out[0]->data;
     int64_t next = 0;
@@ -59,19 +59,18 @@ static ge_status run_compress(ge_call *call) {
     int32_t axis;
     ge_tensor view;
     GE_TRY(ops_view_along_axis(call, &view, &axis));
-    ge_axis_view around = ge_view_around_axis(&view, axis);
+    ge_axis_view along = ge_view_around_axis(&view, axis);
     const uint8_t *flags = call->in[1]->data;
-    int64_t count = ge_min(ge_tensor_count(call->in[1]), around.length);
+    int64_t count = ge_min(ge_tensor_count(call->in[1]), along.length);
     view.shape[axis] = count_true(call, flags, count);
-    GE_TRY(ops_status(call));
+    GE_TRY(ops_check_cancelled(call));
     GE_TRY(ge_call_allocate_output(call, 0, view.rank, view.shape));
     char *target = call->out[0]->data;
-    int64_t bytes = around.inner * (int64_t)ge_type_size(view.type);
-    GE_FOR_ROWS(call, k, ge_tensor_count(&view) > 0 ? around.outer : 0, count * around.inner) {
-        GE_FOR_ROWS(call, i, count, around.inner) {
+    int64_t bytes = along.inner * (int64_t)ge_type_size(view.type);
+    GE_FOR_ROWS(call, k, ge_tensor_count(&view) > 0 ? along.outer : 0, count * along.inner) {
+        GE_FOR_ROWS(call, i, count, along.inner) {
             if (flags[i]) {
-                ops_copy(call, target, ops_at(&view, (k * around.length + i) * around.inner),
-                         bytes);
+                ops_copy(call, target, ops_at(&view, (k * along.length + i) * along.inner), bytes);
                 target += bytes;
             }
         }
@@ -79,7 +78,7 @@ static ge_status run_compress(ge_call *call) {
     return GE_OK;
 }
 
-static ge_status infer_triangle(ge_call *call) {
+static ge_status infer_trilu(ge_call *call) {
     ge_copy_shape(call->out[0], call->in[0]);
     if (call->in[0]->rank < 2) {
         return ge_call_fail(call, "the input must hold matrices, but has the shape %s",
@@ -88,7 +87,7 @@ static ge_status infer_triangle(ge_call *call) {
     return ge_check_scalar(call, call->in[1], "k");
 }
 
-static ge_status run_triangle(ge_call *call) {
+static ge_status run_trilu(ge_call *call) {
     const ge_tensor *y = call->out[0];
     int64_t height = y->shape[y->rank - 2];
     int64_t width = y->shape[y->rank - 1];
@@ -114,7 +113,7 @@ static const ge_op ops[] = {
        .infer = infer_compress, COSTS(run_compress, 1)),
     OP("Trilu", 14, "input:T k?:int64", "output:T", "T:any", "upper:int=1",
        "Keeps each matrix from diagonal k upwards, or downwards, and zeroes the rest.",
-       .infer = infer_triangle, COSTS(run_triangle, 1)),
+       .infer = infer_trilu, COSTS(run_trilu, 1)),
 };
 
 const ops_family ops_compress_family = {OPS(ops)};

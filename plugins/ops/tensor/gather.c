@@ -1,4 +1,4 @@
-/* Ops that read the elements at given indices. */
+/* Gather, GatherElements and GatherND, which read the elements at given indices. */
 #include "indices.h"
 #include "primitives/strided_copy.h"
 
@@ -24,7 +24,7 @@ typedef struct gather_plan {
     int64_t length, index_count, slice_count, slice_bytes;
 } gather_plan;
 
-static void gather_slices(const ge_call *call, const void *context, int64_t first, int64_t last,
+static void gather_slices(const ge_call *call, const void *context, int64_t first, int64_t end,
                           void *scratch) {
     (void)scratch;
     const gather_plan plan = *(const gather_plan *)context;
@@ -32,9 +32,9 @@ static void gather_slices(const ge_call *call, const void *context, int64_t firs
     char *target = call->out[0]->data;
     int64_t block_bytes = plan.length * plan.slice_bytes;
     const char *block = (const char *)call->in[0]->data + first / plan.index_count * block_bytes;
-    for (int64_t slice = first, i = first % plan.index_count; slice < last; slice++) {
+    for (int64_t slice = first, i = first % plan.index_count; slice < end; slice++) {
         ops_copy(call, target + slice * plan.slice_bytes,
-                 block + ops_position(&indices, i, plan.length) * plan.slice_bytes,
+                 block + ops_load_index(&indices, i, plan.length) * plan.slice_bytes,
                  plan.slice_bytes);
         if (++i == plan.index_count) {
             i = 0;
@@ -55,21 +55,21 @@ static ge_status prepare_gather(ge_call *call, ge_setup *setup) {
     const ge_tensor *x = call->in[0];
     const ge_tensor *indices = call->in[1];
     int32_t axis = ge_node_axis(call, x->rank);
-    ge_axis_view around = ge_view_around_axis(x, axis);
+    ge_axis_view along = ge_view_around_axis(x, axis);
     int64_t count = ge_tensor_count(indices);
-    int64_t position = count == 1 && indices->data ? ops_position(indices, 0, around.length) : -1;
-    if (position >= 0 && position < around.length &&
+    int64_t position = count == 1 && indices->data ? ops_load_index(indices, 0, along.length) : -1;
+    if (position >= 0 && position < along.length &&
         ge_value_is_constant(ge_node_input(call->node, 1))) {
         ops_box box = {
             2,
             0,
-            position * around.inner,
-            {{around.outer, around.inner, around.length * around.inner}, {around.inner, 1, 1}}};
-        setup->run = ops_run_moves;
-        return ops_add_move(call, setup, &box, 0, 0);
+            position * along.inner,
+            {{along.outer, along.inner, along.length * along.inner}, {along.inner, 1, 1}}};
+        setup->run = ops_run_copies;
+        return ops_add_copy(call, setup, &box, 0, 0);
     }
-    gather_plan plan = {axis, around.length, count, around.outer * count,
-                        around.inner * (int64_t)ge_type_size(x->type)};
+    gather_plan plan = {axis, along.length, count, along.outer * count,
+                        along.inner * (int64_t)ge_type_size(x->type)};
     setup->cost_ns = 10 + (double)plan.slice_count * ops_copy_ns(plan.slice_bytes);
     return ge_call_keep(call, &plan, sizeof plan);
 }
@@ -78,18 +78,18 @@ static ge_status prepare_gather(ge_call *call, ge_setup *setup) {
 
 static ge_status infer_elements(ge_call *call) {
     ge_copy_shape(call->out[0], call->in[1]);
-    return ops_check_elements(call);
+    return ops_check_elements_shape(call);
 }
 
-static ge_status gather_run(const ge_call *call, const ops_run *run, const void *context) {
-    const ge_axis_view around = *(const ge_axis_view *)context;
+static ge_status gather_row(const ge_call *call, const ops_row *row, const void *context) {
+    const ge_axis_view along = *(const ge_axis_view *)context;
     const ge_tensor indices = *call->in[1];
     int64_t size = (int64_t)ge_type_size(call->in[0]->type);
-    char *target = ops_at(call->out[0], run->start[0]);
-    const char *source = ops_at(call->in[0], run->start[1]);
-    for (int64_t i = 0, step = run->step[1]; i < run->count; i++) {
-        int64_t position = ops_position(&indices, run->start[0] + i, around.length);
-        ops_copy_bytes(target + i * size, source + (i * step + position * around.inner) * size,
+    char *target = ops_at(call->out[0], row->start[0]);
+    const char *source = ops_at(call->in[0], row->start[1]);
+    for (int64_t i = 0, step = row->step[1]; i < row->count; i++) {
+        int64_t position = ops_load_index(&indices, row->start[0] + i, along.length);
+        ops_copy_bytes(target + i * size, source + (i * step + position * along.inner) * size,
                        size);
     }
     return GE_OK;
@@ -98,19 +98,19 @@ static ge_status gather_run(const ge_call *call, const ops_run *run, const void 
 static ge_status run_elements(ge_call *call) {
     int32_t axis = ge_node_axis(call, call->in[0]->rank);
     GE_TRY(ops_check_indices(call, axis, 1));
-    ge_axis_view around = ge_view_around_axis(call->in[0], axis);
-    ops_walk walk;
-    ops_walk_elements(call, axis, &walk);
-    return ops_walk_visit(call, &walk, gather_run, &around);
+    ge_axis_view along = ge_view_around_axis(call->in[0], axis);
+    ops_iterator iterator;
+    ops_elements_iterator(call, axis, &iterator);
+    return ops_iterate(call, &iterator, gather_row, &along);
 }
 
 /* ---- GatherND ---- */
 
-static ge_status infer_slices(ge_call *call) {
-    return ops_slices_shape(call, ge_node_int(call->node, "batch_dims"), call->out[0]);
+static ge_status infer_nd(ge_call *call) {
+    return ops_nd_slices_shape(call, ge_node_int(call->node, "batch_dims"), call->out[0]);
 }
 
-static ge_status run_slices(ge_call *call) {
+static ge_status run_nd(ge_call *call) {
     const ge_tensor *x = call->in[0];
     const ge_tensor *indices = call->in[1];
     int32_t batch_rank = (int32_t)ge_node_int(call->node, "batch_dims");
@@ -119,7 +119,7 @@ static ge_status run_slices(ge_call *call) {
     int64_t inner = ge_count_axes(x, batch_rank + depth, x->rank);
     int64_t per_batch = ge_count_axes(indices, batch_rank, indices->rank - 1);
     GE_FOR_ROWS(call, i, ge_count_axes(indices, 0, indices->rank - 1), depth + inner) {
-        int64_t position = ops_slice_position(call, batch_rank, i / per_batch, i);
+        int64_t position = ops_nd_slice_position(call, batch_rank, i / per_batch, i);
         ops_copy(call, ops_at(call->out[0], i * inner), ops_at(x, position * inner),
                  inner * (int64_t)ge_type_size(x->type));
     }
@@ -136,7 +136,7 @@ static const ge_op ops[] = {
     GATHER("GatherElements", 11, "axis:int=0", "For each index, the element there along an axis.",
            .infer = infer_elements, COSTS(run_elements, 2)),
     GATHER("GatherND", 11, "batch_dims:int=0", "The slices that tuples of indices address.",
-           .infer = infer_slices, COSTS(run_slices, 1)),
+           .infer = infer_nd, COSTS(run_nd, 1)),
 };
 
 const ops_family ops_gather_family = {OPS(ops)};

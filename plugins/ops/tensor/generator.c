@@ -1,4 +1,4 @@
-/* Ops that make a tensor from shapes, attributes or a few numbers. */
+/* Constant, ConstantOfShape, Range, EyeLike and OneHot, which make a tensor from a few numbers. */
 #include "primitives/strided_copy.h"
 #include "primitives/symbolic.h"
 
@@ -35,28 +35,28 @@ static ge_status infer_constant(ge_call *call) {
     return GE_OK;
 }
 
-static const ge_tensor *filler_of(const ge_node *node) {
+static const ge_tensor *fill_value(const ge_node *node) {
     static const float zero = 0;
     static const ge_tensor fallback = {.data = (void *)&zero, .type = GE_FLOAT32};
     const ge_attribute *value = ge_node_attribute(node, "value");
     return value ? value->pointer : &fallback;
 }
 
-static ge_status infer_filled(ge_call *call) {
-    const ge_tensor *filler = filler_of(call->node);
-    call->out[0]->type = filler->type;
-    GE_TRY(ge_check_scalar(call, filler, "value"));
-    return ops_traced_shape(call, 0, call->out[0]);
+static ge_status infer_constant_of_shape(ge_call *call) {
+    const ge_tensor *fill = fill_value(call->node);
+    call->out[0]->type = fill->type;
+    GE_TRY(ge_check_scalar(call, fill, "value"));
+    return ops_read_symbolic_shape(call, 0, call->out[0]);
 }
 
-static ge_status prepare_filled(ge_call *call, ge_setup *setup) {
-    ops_box box = ops_box_between(call->out[0], &(ge_tensor){0});
-    call->prepared = ops_plan_move(call, setup, &box, call->out[0]->type);
+static ge_status prepare_fill(ge_call *call, ge_setup *setup) {
+    ops_box box = ops_broadcast_box(call->out[0], &(ge_tensor){0});
+    call->prepared = ops_plan_copy(call, setup, &box, call->out[0]->type);
     return call->prepared ? GE_OK : GE_NO_MEMORY;
 }
 
-static ge_status run_filled(ge_call *call) {
-    ops_run_move(call, call->prepared, call->out[0]->data, filler_of(call->node)->data);
+static ge_status run_fill(ge_call *call) {
+    ops_run_copy(call, call->prepared, call->out[0]->data, fill_value(call->node)->data);
     return GE_OK;
 }
 
@@ -90,26 +90,26 @@ static ge_status infer_range(ge_call *call) {
     if (in[0]->data && in[1]->data && in[2]->data) {
         call->out[0]->shape[0] = range_length(in);
     } else if (in[0]->data && in[2]->data && ops_load(in[0], 0) == 0 && ops_load(in[2], 0) == 1) {
-        ops_term limit = ops_trace(ge_node_input(call->node, 1)).items[0];
+        ops_symbolic_int limit = ops_evaluate_symbolic(ge_node_input(call->node, 1)).items[0];
         call->out[0]->shape[0] = limit.is_constant ? ge_max(limit.number, 0) : limit.number;
     }
     return GE_OK;
 }
 
-static void write_range(const ge_call *call, const void *context, int64_t first, int64_t last,
+static void write_range(const ge_call *call, const void *context, int64_t first, int64_t end,
                         void *scratch) {
     (void)context, (void)scratch;
     const ge_tensor *y = call->out[0];
     if (ge_type_is_float(y->type)) {
         double start = ops_load(call->in[0], 0);
         double delta = ops_load(call->in[2], 0);
-        for (int64_t i = first; i < last; i++) {
+        for (int64_t i = first; i < end; i++) {
             ops_store(y, i, start + (double)i * delta);
         }
     } else {
         uint64_t start = ops_load_int(call->in[0], 0);
         uint64_t delta = ops_load_int(call->in[2], 0);
-        for (int64_t i = first; i < last; i++) {
+        for (int64_t i = first; i < end; i++) {
             ops_store_int(y, i, (int64_t)(start + (uint64_t)i * delta));
         }
     }
@@ -168,15 +168,15 @@ static ge_status infer_one_hot(ge_call *call) {
 
 static ge_status run_one_hot(ge_call *call) {
     const ge_tensor *y = call->out[0];
-    ge_axis_view around = ge_view_around_axis(y, ge_node_axis(call, y->rank));
+    ge_axis_view along = ge_view_around_axis(y, ge_node_axis(call, y->rank));
     bool counts_back = ge_node_version(call->node) >= 11;
-    ops_run_move(call, call->prepared, y->data, call->in[2]->data);
-    GE_FOR_ROWS(call, i, around.outer * around.inner, around.length) {
+    ops_run_copy(call, call->prepared, y->data, call->in[2]->data);
+    GE_FOR_ROWS(call, i, along.outer * along.inner, along.length) {
         int64_t index = ops_load_int(call->in[0], i);
-        index = index < 0 && counts_back ? index + around.length : index;
-        if (index >= 0 && index < around.length) {
-            int64_t place = (i / around.inner * around.length + index) * around.inner;
-            ops_copy_bytes(ops_at(y, place + i % around.inner), ops_at(call->in[2], 1),
+        index = index < 0 && counts_back ? index + along.length : index;
+        if (index >= 0 && index < along.length) {
+            int64_t position = (i / along.inner * along.length + index) * along.inner;
+            ops_copy_bytes(ops_at(y, position + i % along.inner), ops_at(call->in[2], 1),
                            (int64_t)ge_type_size(y->type));
         }
     }
@@ -190,7 +190,7 @@ static const ge_op ops[] = {
        .expand = expand_constant),
     OP("ConstantOfShape", 9, "shape!:int64", "output:any", "", "value?:tensor",
        "A tensor filled with `value`, or else with float32 zeros.", .flags = GE_OP_INFERS_UNRANKED,
-       .infer = infer_filled, .kernel = {.run = run_filled, .prepare = prepare_filled}),
+       .infer = infer_constant_of_shape, .kernel = {.run = run_fill, .prepare = prepare_fill}),
     OP("Range", 11, "start!:T limit!:T delta!:T", "output:T", "T:float|signed", "stash_type:int=1",
        "The numbers from start up to limit, in steps of delta.", .flags = GE_OP_INFERS_UNRANKED,
        .infer = infer_range, COSTS(run_range, 2)),
@@ -200,7 +200,7 @@ static const ge_op ops[] = {
        COSTS(run_eye, 1)),
     OP("OneHot", 9, "indices:number depth!:number values:T", "output:T", "T:any", "axis:int=-1",
        "A new axis that is on at each index and off elsewhere; all off for one out of range.",
-       .infer = infer_one_hot, .kernel = {.run = run_one_hot, .prepare = prepare_filled}),
+       .infer = infer_one_hot, .kernel = {.run = run_one_hot, .prepare = prepare_fill}),
 };
 
 const ops_family ops_generator_family = {OPS(ops)};

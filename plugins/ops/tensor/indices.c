@@ -8,17 +8,17 @@ ge_status ops_check_indices(const ge_call *call, int32_t first_axis, int64_t dep
         int64_t length = call->in[0]->shape[first_axis + k];
         GE_FOR_ELEMENTS(call, tuple, tuples) {
             int64_t i = tuple * depth + k;
-            if ((uint64_t)ops_position(indices, i, length) >= (uint64_t)length) {
+            if ((uint64_t)ops_load_index(indices, i, length) >= (uint64_t)length) {
                 return ge_call_fail(call, "index %" PRId64 " is out of range for axis %d of %s",
                                     ops_load_int(indices, i), first_axis + k,
                                     GE_SHAPE_TEXT(call->in[0]));
             }
         }
     }
-    return tuples > GE_POLL_INTERVAL ? ops_status(call) : GE_OK;
+    return tuples > GE_POLL_INTERVAL ? ops_check_cancelled(call) : GE_OK;
 }
 
-ge_status ops_check_elements(const ge_call *call) {
+ge_status ops_check_elements_shape(const ge_call *call) {
     const ge_tensor *x = call->in[0];
     const ge_tensor *indices = call->in[1];
     int32_t axis;
@@ -32,14 +32,14 @@ ge_status ops_check_elements(const ge_call *call) {
                                GE_SHAPE_TEXT(indices), GE_SHAPE_TEXT(x));
 }
 
-void ops_walk_elements(const ge_call *call, int32_t axis, ops_walk *walk) {
-    ops_walk_start(walk, call->in[1]);
-    ge_broadcast_strides(call->in[0], walk->rank, walk->strides[1]);
-    walk->strides[1][axis] = 0;
-    ops_walk_collapse(walk);
+void ops_elements_iterator(const ge_call *call, int32_t axis, ops_iterator *iterator) {
+    ops_iterator_init(iterator, call->in[1]);
+    ge_broadcast_strides(call->in[0], iterator->rank, iterator->strides[1]);
+    iterator->strides[1][axis] = 0;
+    ops_iterator_coalesce(iterator);
 }
 
-ge_status ops_slices_shape(const ge_call *call, int64_t batch_rank, ge_tensor *slices) {
+ge_status ops_nd_slices_shape(const ge_call *call, int64_t batch_rank, ge_tensor *slices) {
     const ge_tensor *x = call->in[0];
     const ge_tensor *indices = call->in[1];
     int32_t last = indices->rank - 1;
@@ -63,12 +63,13 @@ ge_status ops_slices_shape(const ge_call *call, int64_t batch_rank, ge_tensor *s
     return GE_OK;
 }
 
-int64_t ops_slice_position(const ge_call *call, int32_t first_axis, int64_t batch, int64_t slice) {
+int64_t ops_nd_slice_position(const ge_call *call, int32_t first_axis, int64_t batch,
+                              int64_t slice) {
     const ge_tensor *indices = call->in[1];
     int64_t depth = indices->shape[indices->rank - 1];
     for (int64_t k = 0; k < depth; k++) {
         int64_t length = call->in[0]->shape[first_axis + k];
-        batch = batch * length + ops_position(indices, slice * depth + k, length);
+        batch = batch * length + ops_load_index(indices, slice * depth + k, length);
     }
     return batch;
 }

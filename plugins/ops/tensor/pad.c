@@ -1,20 +1,20 @@
-/* Ops that add a border to a tensor, or crop one. */
+/* Pad and CenterCropPad, which add a border to a tensor or crop one. */
 #include "primitives/strided_copy.h"
 
-#define MOST_PADDING (INT64_C(1) << 40)
+#define MAX_PADDING (INT64_C(1) << 40)
 
 enum { MODE_CONSTANT, MODE_REFLECT, MODE_EDGE, MODE_WRAP };
 enum { BY_PADS, BY_SHAPE };
 
 /* What is added before and after each axis. A negative amount crops. */
-typedef struct margins {
+typedef struct padding {
     int64_t before[GE_MAX_RANK], after[GE_MAX_RANK];
     uint32_t unknown; /* the axes for which that cannot be told yet */
-} margins;
+} padding;
 
 /* Reads the node's list of `per_axis` amounts for each of its axes. */
 static ge_status read_amounts(const ge_call *call, const char *name, int32_t per_axis,
-                              ops_list *amounts, ops_list *axes, uint32_t *mask) {
+                              ops_int_list *amounts, ops_int_list *axes, uint32_t *mask) {
     int32_t rank = call->in[0]->rank;
     GE_TRY(ops_read_list(call, name, 1, amounts));
     GE_TRY(ops_read_list(call, "axes", 3, axes));
@@ -27,21 +27,21 @@ static ge_status read_amounts(const ge_call *call, const char *name, int32_t per
     }
     for (int32_t i = 0; amounts->is_known && i < amounts->count; i++) {
         int64_t amount = amounts->items[i];
-        if (amount > MOST_PADDING || amount < (per_axis == 2 ? -MOST_PADDING : 0)) {
+        if (amount > MAX_PADDING || amount < (per_axis == 2 ? -MAX_PADDING : 0)) {
             return ge_call_fail(call, "%s cannot hold %" PRId64, name, amount);
         }
     }
     *mask = UINT32_MAX;
-    return axes->is_known ? ops_axes(call, axes, rank, mask) : GE_OK;
+    return axes->is_known ? ops_check_distinct_axes(call, axes, rank, mask) : GE_OK;
 }
 
 /* Also gives the result's shape. */
-static ge_status read_margins(const ge_call *call, margins *pads, ge_tensor *result) {
+static ge_status read_padding(const ge_call *call, padding *pads, ge_tensor *result) {
     const ge_tensor *x = call->in[0];
     bool by_shape = ops_variant(call) == BY_SHAPE;
-    ops_list amounts;
-    ops_list axes;
-    *pads = (margins){0};
+    ops_int_list amounts;
+    ops_int_list axes;
+    *pads = (padding){0};
     GE_TRY(read_amounts(call, by_shape ? "shape" : "pads", by_shape ? 1 : 2, &amounts, &axes,
                         &pads->unknown));
     result->rank = x->rank;
@@ -65,11 +65,11 @@ static ge_status read_margins(const ge_call *call, margins *pads, ge_tensor *res
 }
 
 static ge_status infer_pad(ge_call *call) {
-    margins pads;
+    padding pads;
     if (call->in_count > 2 && call->in[2] && ge_tensor_count(call->in[2]) != 0) {
         GE_TRY(ge_check_scalar(call, call->in[2], "constant_value"));
     }
-    return read_margins(call, &pads, call->out[0]);
+    return read_padding(call, &pads, call->out[0]);
 }
 
 /* Fills `count` layers beside the `kept` ones along an axis, towards `direction`. `box` spans the
@@ -97,7 +97,7 @@ static ge_status add_border(ge_call *call, ge_setup *setup, ops_box box, int32_t
         box.source = mode == MODE_CONSTANT ? 0 : edge + from * stride;
         bool has_value = call->in_count > 2 && call->in[2] && ge_tensor_count(call->in[2]) == 1;
         int32_t input = mode != MODE_CONSTANT ? OPS_FROM_OUTPUT : has_value ? 2 : OPS_FROM_ZERO;
-        GE_TRY(ops_add_move(call, setup, &box, input, 0));
+        GE_TRY(ops_add_copy(call, setup, &box, input, 0));
     }
     return GE_OK;
 }
@@ -105,10 +105,10 @@ static ge_status add_border(ge_call *call, ge_setup *setup, ops_box box, int32_t
 /* The border of each axis spans all of the later axes, which are complete by then. */
 static ge_status prepare_pad(ge_call *call, ge_setup *setup) {
     const ge_tensor *x = call->in[0];
-    margins pads;
+    padding pads;
     ge_tensor y;
-    GE_TRY(read_margins(call, &pads, &y));
-    ops_box box = ops_box_between(&y, x);
+    GE_TRY(read_padding(call, &pads, &y));
+    ops_box box = ops_broadcast_box(&y, x);
     for (int32_t i = 0; i < y.rank; i++) {
         int64_t kept = x->shape[i] + ge_min(pads.before[i], 0) + ge_min(pads.after[i], 0);
         if (kept <= 0 && ge_node_int(call->node, "mode") != MODE_CONSTANT) {
@@ -120,7 +120,7 @@ static ge_status prepare_pad(ge_call *call, ge_setup *setup) {
         pads.before[i] = ge_min(ge_max(pads.before[i], 0), y.shape[i]);
         box.target += pads.before[i] * box.axes[i].target;
     }
-    GE_TRY(ops_add_move(call, setup, &box, 0, 0));
+    GE_TRY(ops_add_copy(call, setup, &box, 0, 0));
     for (int32_t i = y.rank - 1; i >= 0; i--) {
         int64_t kept = box.axes[i].count;
         GE_TRY(add_border(call, setup, box, i, kept, pads.before[i], -1));
@@ -153,10 +153,10 @@ static const ge_op ops[] = {
        "pads:ints mode:constant|reflect|edge|wrap=constant value:float=0", PAD,
        .expand = expand_old_pad),
     OP("Pad", 11, "data:T pads!:int64 constant_value?:T axes?!:int32|int64", "output:T", "T:any",
-       "mode:constant|reflect|edge|wrap=constant", PAD, MOVES(infer_pad, prepare_pad),
+       "mode:constant|reflect|edge|wrap=constant", PAD, COPIES(infer_pad, prepare_pad),
        .data = VARIANT(BY_PADS)),
     OP("CenterCropPad", 18, "input:T shape!:int32|int64", "output:T", "T:any", "axes?:ints",
-       "Crops, or pads with zeros, to a shape around the centre.", MOVES(infer_pad, prepare_pad),
+       "Crops, or pads with zeros, to a shape around the centre.", COPIES(infer_pad, prepare_pad),
        .data = VARIANT(BY_SHAPE)),
 };
 

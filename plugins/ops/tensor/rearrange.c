@@ -1,4 +1,5 @@
-/* Ops that permute or repeat the elements of one tensor. */
+/* Transpose, DepthToSpace, SpaceToDepth, Expand, Tile and ReverseSequence, which permute or repeat
+ * the elements of one tensor. */
 #include "primitives/strided_copy.h"
 #include "primitives/symbolic.h"
 #include "tensor.h"
@@ -40,13 +41,13 @@ static ge_status infer_transpose(ge_call *call) {
 /* Fills the output from the input, read with the shape of `view` and permuted. */
 static ge_status add_permuted(ge_call *call, ge_setup *setup, const ge_tensor *view,
                               const int64_t *perm) {
-    ops_box plain = ops_box_between(view, view);
+    ops_box dense = ops_broadcast_box(view, view);
     ops_box box = {.rank = view->rank};
     for (int32_t i = 0; i < view->rank; i++) {
-        box.axes[i] = plain.axes[perm[i]];
+        box.axes[i] = dense.axes[perm[i]];
     }
-    ops_box_pack(&box);
-    return ops_add_move(call, setup, &box, 0, 0);
+    ops_make_target_dense(&box);
+    return ops_add_copy(call, setup, &box, 0, 0);
 }
 
 static ge_status prepare_transpose(ge_call *call, ge_setup *setup) {
@@ -95,7 +96,7 @@ static ge_status prepare_blocks(ge_call *call, ge_setup *setup) {
 
 static ge_status infer_expand(ge_call *call) {
     ge_tensor wanted;
-    GE_TRY(ops_traced_shape(call, 1, &wanted));
+    GE_TRY(ops_read_symbolic_shape(call, 1, &wanted));
     if (wanted.rank < 0) {
         return GE_OK;
     }
@@ -104,14 +105,14 @@ static ge_status infer_expand(ge_call *call) {
 }
 
 static ge_status prepare_expand(ge_call *call, ge_setup *setup) {
-    ops_box box = ops_box_between(call->out[0], call->in[0]);
-    return ops_add_move(call, setup, &box, 0, 0);
+    ops_box box = ops_broadcast_box(call->out[0], call->in[0]);
+    return ops_add_copy(call, setup, &box, 0, 0);
 }
 
 static ge_status infer_tile(ge_call *call) {
     const ge_tensor *x = call->in[0];
     ge_tensor repeats;
-    GE_TRY(ops_traced_shape(call, 1, &repeats));
+    GE_TRY(ops_read_symbolic_shape(call, 1, &repeats));
     if (repeats.rank >= 0 && repeats.rank != x->rank) {
         return ge_call_fail(call, "repeats has %d values, but the input has the shape %s",
                             repeats.rank, GE_SHAPE_TEXT(x));
@@ -125,17 +126,17 @@ static ge_status infer_tile(ge_call *call) {
 
 static ge_status prepare_tile(ge_call *call, ge_setup *setup) {
     const ge_tensor *x = call->in[0];
-    ops_box plain = ops_box_between(x, x);
+    ops_box dense = ops_broadcast_box(x, x);
     ops_box box = {0};
     for (int32_t i = 0; i < x->rank; i++) {
-        box.axes[box.rank++] = (ops_move_axis){.count = call->out[0]->shape[i] / x->shape[i]};
-        box.axes[box.rank++] = plain.axes[i];
+        box.axes[box.rank++] = (ops_box_axis){.count = call->out[0]->shape[i] / x->shape[i]};
+        box.axes[box.rank++] = dense.axes[i];
     }
-    ops_box_pack(&box);
-    return ops_add_move(call, setup, &box, 0, 0);
+    ops_make_target_dense(&box);
+    return ops_add_copy(call, setup, &box, 0, 0);
 }
 
-static ge_status infer_reversal(ge_call *call) {
+static ge_status infer_reverse_sequence(ge_call *call) {
     const ge_tensor *x = call->in[0];
     int64_t batch = ge_node_int(call->node, "batch_axis");
     int64_t time = ge_node_int(call->node, "time_axis");
@@ -144,11 +145,11 @@ static ge_status infer_reversal(ge_call *call) {
                             GE_SHAPE_TEXT(x));
     }
     ge_copy_shape(call->out[0], x);
-    return ops_match_shape(call, &(ge_tensor){.rank = 1, .shape = {x->shape[batch]}}, call->in[1],
+    return ops_unify_shape(call, &(ge_tensor){.rank = 1, .shape = {x->shape[batch]}}, call->in[1],
                            -1);
 }
 
-static ge_status run_reversal(ge_call *call) {
+static ge_status run_reverse_sequence(ge_call *call) {
     const ge_tensor *x = call->in[0];
     int64_t batch = ge_node_int(call->node, "batch_axis");
     int64_t steps = x->shape[1 - batch];
@@ -172,23 +173,23 @@ static ge_status run_reversal(ge_call *call) {
 
 #define BLOCKS(NAME, SUMMARY, DIRECTION)                                                           \
     OP(NAME, 1, "input:T", "output:T", "T:any", "blocksize:int mode:DCR|CRD=DCR", SUMMARY,         \
-       MOVES(infer_blocks, prepare_blocks), .data = VARIANT(DIRECTION))
+       COPIES(infer_blocks, prepare_blocks), .data = VARIANT(DIRECTION))
 
 static const ge_op ops[] = {
     OP("Transpose", 1, "data:T", "transposed:T", "T:any", "perm?:ints",
        "Puts the axes in the order of `perm`, or else reverses them.",
-       .flags = GE_OP_INFERS_UNRANKED | GE_OP_SELECTS, MOVES(infer_transpose, prepare_transpose)),
+       .flags = GE_OP_INFERS_UNRANKED | GE_OP_SELECTS, COPIES(infer_transpose, prepare_transpose)),
     BLOCKS("DepthToSpace", "Moves channels into square blocks of pixels.", TO_SPACE),
     BLOCKS("SpaceToDepth", "Moves square blocks of pixels into channels.", TO_DEPTH),
     OP("Expand", 8, "input:T shape!:int64", "output:T", "T:any", "",
        "Broadcasts the input together with a shape.", .flags = GE_OP_SELECTS,
-       MOVES(infer_expand, prepare_expand)),
+       COPIES(infer_expand, prepare_expand)),
     OP("Tile", 6, "input:T repeats!:int64", "output:T", "T:any", "",
        "Repeats the input along each axis.", .flags = GE_OP_SELECTS,
-       MOVES(infer_tile, prepare_tile)),
+       COPIES(infer_tile, prepare_tile)),
     OP("ReverseSequence", 10, "input:T sequence_lens:int64", "Y:T", "T:any",
        "batch_axis:int=1 time_axis:int=0", "Reverses the first steps of each sequence of a batch.",
-       .infer = infer_reversal, COSTS(run_reversal, 1)),
+       .infer = infer_reverse_sequence, COSTS(run_reverse_sequence, 1)),
 };
 
 const ops_family ops_rearrange_family = {OPS(ops)};

@@ -1,4 +1,5 @@
-/* Ops that keep the elements and their order, and at most change the shape. */
+/* Reshape, Flatten, Squeeze, Unsqueeze, Identity and Dropout, which keep the elements and their
+ * order, and at most change the shape. */
 #include "primitives/strided_copy.h"
 #include "primitives/symbolic.h"
 #include "tensor.h"
@@ -58,8 +59,8 @@ static bool solve_dimension(const ge_tensor *x, ge_tensor *y, int32_t axis, uint
     return true;
 }
 
-bool ops_spell_reshape(const ge_tensor *from, const ge_tensor *to, int64_t *shape) {
-    int32_t open_axis = -1;
+bool ops_find_reshape_operand(const ge_tensor *from, const ge_tensor *to, int64_t *shape) {
+    int32_t inferred_axis = -1;
     uint32_t copied = 0;
     bool fits = from->rank >= 0 && to->rank >= 0;
     for (int32_t i = 0; fits && i < to->rank; i++) {
@@ -69,24 +70,25 @@ bool ops_spell_reshape(const ge_tensor *from, const ge_tensor *to, int64_t *shap
             shape[i] = 0;
             copied |= 1U << i;
         } else if (shape[i] <= 0) {
-            fits = shape[i] < GE_UNKNOWN && open_axis < 0;
+            fits = shape[i] < GE_UNKNOWN && inferred_axis < 0;
             shape[i] = -1;
-            open_axis = i;
+            inferred_axis = i;
         }
     }
-    if (!fits || open_axis < 0) {
+    if (!fits || inferred_axis < 0) {
         return fits;
     }
     ge_tensor solved = *to;
-    return solve_dimension(from, &solved, open_axis, copied) && ge_same_type_and_shape(&solved, to);
+    return solve_dimension(from, &solved, inferred_axis, copied) &&
+           ge_same_type_and_shape(&solved, to);
 }
 
-static ge_status refuse_reshape(const ge_call *call, const ops_terms *terms) {
+static ge_status fail_reshape(const ge_call *call, const ops_symbolic_list *wanted) {
     char text[24 * GE_MAX_RANK] = "";
-    for (int32_t i = 0, length = 0; i < terms->count; i++) {
+    for (int32_t i = 0, length = 0; i < wanted->count; i++) {
         length += snprintf(text + length, sizeof text - length,
-                           terms->items[i].is_constant ? "%s%" PRId64 : "%s?", i ? ", " : "",
-                           terms->items[i].number);
+                           wanted->items[i].is_constant ? "%s%" PRId64 : "%s?", i ? ", " : "",
+                           wanted->items[i].number);
     }
     return ge_call_fail(call, "the shape %s cannot be reshaped to [%s]", GE_SHAPE_TEXT(call->in[0]),
                         text);
@@ -95,29 +97,29 @@ static ge_status refuse_reshape(const ge_call *call, const ops_terms *terms) {
 static ge_status infer_reshape(ge_call *call) {
     const ge_tensor *x = call->in[0];
     ge_tensor *y = call->out[0];
-    ops_terms terms;
-    GE_TRY(ops_read_terms(call, "shape", 1, &terms));
-    y->rank = terms.count;
-    int32_t open_axis = -1;
+    ops_symbolic_list wanted;
+    GE_TRY(ops_read_symbolic(call, "shape", 1, &wanted));
+    y->rank = wanted.count;
+    int32_t inferred_axis = -1;
     uint32_t copied = 0;
     bool fits = true;
-    for (int32_t i = 0; i < terms.count; i++) {
-        int64_t size = y->shape[i] = terms.items[i].number;
+    for (int32_t i = 0; i < wanted.count; i++) {
+        int64_t size = y->shape[i] = wanted.items[i].number;
         if (size == 0 && !ge_node_int(call->node, "allowzero")) {
             fits = fits && (x->rank < 0 || i < x->rank);
             y->shape[i] = i < x->rank ? x->shape[i] : GE_UNKNOWN;
             copied |= 1U << i;
-        } else if (size < 0 && terms.items[i].is_constant) {
-            fits = fits && size == -1 && open_axis < 0;
-            open_axis = i;
+        } else if (size < 0 && wanted.items[i].is_constant) {
+            fits = fits && size == -1 && inferred_axis < 0;
+            inferred_axis = i;
         }
     }
-    if (fits && open_axis >= 0) {
-        fits = solve_dimension(x, y, open_axis, copied);
+    if (fits && inferred_axis >= 0) {
+        fits = solve_dimension(x, y, inferred_axis, copied);
     } else if (fits && ge_tensor_count(x) >= 0 && ge_tensor_count(y) >= 0) {
         fits = ge_tensor_count(x) == ge_count_axes(y, 0, y->rank);
     }
-    return fits ? GE_OK : refuse_reshape(call, &terms);
+    return fits ? GE_OK : fail_reshape(call, &wanted);
 }
 
 static ge_status infer_flatten(ge_call *call) {
@@ -139,7 +141,7 @@ static ge_status infer_flatten(ge_call *call) {
 static ge_status infer_squeeze(ge_call *call) {
     const ge_tensor *x = call->in[0];
     ge_tensor *y = call->out[0];
-    ops_list axes;
+    ops_int_list axes;
     GE_TRY(ops_read_list(call, "axes", 1, &axes));
     if (!axes.is_known) {
         return ge_set_rank(call, y, ops_rank_without(x->rank, &axes));
@@ -148,7 +150,7 @@ static ge_status infer_squeeze(ge_call *call) {
         return GE_OK;
     }
     uint32_t mask;
-    GE_TRY(ops_axis_set(call, &axes, x->rank, &mask));
+    GE_TRY(ops_check_axes(call, &axes, x->rank, &mask));
     y->rank = 0;
     for (int32_t i = 0; i < x->rank; i++) {
         int64_t size = x->shape[i];
@@ -165,14 +167,14 @@ static ge_status infer_squeeze(ge_call *call) {
 static ge_status infer_unsqueeze(ge_call *call) {
     const ge_tensor *x = call->in[0];
     ge_tensor *y = call->out[0];
-    ops_list axes;
+    ops_int_list axes;
     GE_TRY(ops_read_list(call, "axes", 1, &axes));
     GE_TRY(ge_set_rank(call, y, axes.count < 0 ? GE_UNKNOWN : x->rank + axes.count));
     if (!axes.is_known) {
         return GE_OK;
     }
     uint32_t mask;
-    GE_TRY(ops_axes(call, &axes, y->rank, &mask));
+    GE_TRY(ops_check_distinct_axes(call, &axes, y->rank, &mask));
     for (int32_t i = 0, next = 0; i < y->rank; i++) {
         y->shape[i] = mask >> i & 1 ? 1 : x->shape[next++];
     }

@@ -1,17 +1,17 @@
-/* Ops that write elements at given indices into a copy of a tensor. */
+/* The Scatter ops, which write elements at given indices into a copy of a tensor. */
 #include "indices.h"
 #include "primitives/strided_copy.h"
 
 enum { REPLACE, ADD, MULTIPLY, MAXIMUM, MINIMUM, MEAN };
 
-/* For MEAN, scratch has one for each element: of its old value and its updates so far. */
-typedef struct tally {
+/* The mean of an element's old value and its updates so far. For MEAN, scratch holds these. */
+typedef struct running_mean {
     int64_t count;
     double sum;
     uint64_t remainder; /* what rounding the mean of integers down has left over */
-} tally;
+} running_mean;
 
-static void average(const ge_tensor *y, int64_t to, tally *seen, const ge_tensor *updates,
+static void average(const ge_tensor *y, int64_t to, running_mean *seen, const ge_tensor *updates,
                     int64_t from) {
     int64_t count = ++seen->count + 1;
     if (ge_type_is_float(y->type)) {
@@ -48,7 +48,7 @@ static void combine(const ge_call *call, int64_t reduction, int64_t to, int64_t 
     const ge_tensor *y = call->out[0];
     const ge_tensor *updates = call->in[2];
     if (reduction == MEAN) {
-        average(y, to, (tally *)call->scratch + to, updates, from);
+        average(y, to, (running_mean *)call->scratch + to, updates, from);
     } else if (ge_type_is_float(y->type)) {
         ops_store(y, to, combine_reals(reduction, ops_load(y, to), ops_load(updates, from)));
     } else {
@@ -74,19 +74,19 @@ static void update(const ge_call *call, int64_t reduction, int64_t to, int64_t f
     }
 }
 
-static size_t tally_bytes(const ge_call *call) {
+static size_t mean_bytes(const ge_call *call) {
     bool averages = ge_node_int(call->node, "reduction") == MEAN;
-    return averages ? ge_tensor_count(call->in[0]) * sizeof(tally) : 0;
+    return averages ? ge_tensor_count(call->in[0]) * sizeof(running_mean) : 0;
 }
 
 static ge_status start_output(ge_call *call) {
-    ops_clear(call, call->scratch, (int64_t)tally_bytes(call));
+    ops_clear(call, call->scratch, (int64_t)mean_bytes(call));
     GE_TRY(ops_run_view(call));
-    return ops_status(call);
+    return ops_check_cancelled(call);
 }
 
 static ge_status prepare_scatter(ge_call *call, ge_setup *setup) {
-    setup->scratch_bytes = tally_bytes(call);
+    setup->scratch_bytes = mean_bytes(call);
     const ge_value *data = ge_node_input(call->node, 0);
     if (data != ge_node_input(call->node, 1) && data != ge_node_input(call->node, 2)) {
         ge_call_alias(call, GE_ALIAS_IN_PLACE, 0, 0, 0);
@@ -99,23 +99,23 @@ static ge_status prepare_scatter(ge_call *call, ge_setup *setup) {
 static ge_status infer_elements(ge_call *call) {
     ge_tensor indices = *call->in[1];
     ge_copy_shape(call->out[0], call->in[0]);
-    GE_TRY(ops_check_elements(call));
-    return ops_match_shape(call, &indices, call->in[2], -1);
+    GE_TRY(ops_check_elements_shape(call));
+    return ops_unify_shape(call, &indices, call->in[2], -1);
 }
 
 typedef struct element_job {
-    ge_axis_view around;
+    ge_axis_view along;
     int64_t reduction;
 } element_job;
 
-static ge_status scatter_run(const ge_call *call, const ops_run *run, const void *context) {
+static ge_status scatter_row(const ge_call *call, const ops_row *row, const void *context) {
     const element_job job = *(const element_job *)context;
     int64_t size = (int64_t)ge_type_size(call->out[0]->type);
     char *y = call->out[0]->data;
     const char *updates = call->in[2]->data;
-    for (int64_t i = 0, from = run->start[0]; i < run->count; i++, from++) {
-        int64_t position = ops_position(call->in[1], from, job.around.length);
-        int64_t to = run->start[1] + i * run->step[1] + position * job.around.inner;
+    for (int64_t i = 0, from = row->start[0]; i < row->count; i++, from++) {
+        int64_t position = ops_load_index(call->in[1], from, job.along.length);
+        int64_t to = row->start[1] + i * row->step[1] + position * job.along.inner;
         if (job.reduction == REPLACE) {
             ops_copy_bytes(y + to * size, updates + from * size, size);
         } else {
@@ -131,19 +131,19 @@ static ge_status run_elements(ge_call *call) {
     GE_TRY(start_output(call));
     element_job job = {ge_view_around_axis(call->in[0], axis),
                        ge_node_int(call->node, "reduction")};
-    ops_walk walk;
-    ops_walk_elements(call, axis, &walk);
-    return ops_walk_visit(call, &walk, scatter_run, &job);
+    ops_iterator iterator;
+    ops_elements_iterator(call, axis, &iterator);
+    return ops_iterate(call, &iterator, scatter_row, &job);
 }
 
-static ge_status infer_slices(ge_call *call) {
+static ge_status infer_nd(ge_call *call) {
     ge_tensor slices;
     ge_copy_shape(call->out[0], call->in[0]);
-    GE_TRY(ops_slices_shape(call, 0, &slices));
-    return slices.rank < 0 ? GE_OK : ops_match_shape(call, &slices, call->in[2], -1);
+    GE_TRY(ops_nd_slices_shape(call, 0, &slices));
+    return slices.rank < 0 ? GE_OK : ops_unify_shape(call, &slices, call->in[2], -1);
 }
 
-static ge_status run_slices(ge_call *call) {
+static ge_status run_nd(ge_call *call) {
     const ge_tensor *indices = call->in[1];
     int32_t depth = (int32_t)indices->shape[indices->rank - 1];
     GE_TRY(ops_check_indices(call, 0, depth));
@@ -151,55 +151,55 @@ static ge_status run_slices(ge_call *call) {
     int64_t reduction = ge_node_int(call->node, "reduction");
     int64_t inner = ge_count_axes(call->in[0], depth, call->in[0]->rank);
     GE_FOR_ROWS(call, i, ge_count_axes(indices, 0, indices->rank - 1), depth + inner) {
-        update(call, reduction, ops_slice_position(call, 0, 0, i) * inner, i * inner, inner);
+        update(call, reduction, ops_nd_slice_position(call, 0, 0, i) * inner, i * inner, inner);
     }
     return GE_OK;
 }
 
-static ge_status infer_cache(ge_call *call) {
+static ge_status infer_tensor_scatter(ge_call *call) {
     ge_tensor *y = call->out[0];
     const ge_tensor *rows = call->in[1];
     int32_t axis;
     GE_TRY(ge_check_node_axis(call, &axis));
     ge_copy_shape(y, call->in[0]);
-    GE_TRY(ops_match_shape(call, y, rows, axis));
+    GE_TRY(ops_unify_shape(call, y, rows, axis));
     if (axis == 0 || (y->shape[axis] >= 0 && rows->shape[axis] > y->shape[axis])) {
         return ge_call_fail(call, "the update %s does not fit along axis %d of the cache %s",
                             GE_SHAPE_TEXT(rows), axis, GE_SHAPE_TEXT(y));
     }
     ge_tensor batch = {.rank = 1, .shape = {y->shape[0]}};
-    return call->in[2] ? ops_match_shape(call, &batch, call->in[2], -1) : GE_OK;
+    return call->in[2] ? ops_unify_shape(call, &batch, call->in[2], -1) : GE_OK;
 }
 
-static ge_status run_cache(ge_call *call) {
+static ge_status run_tensor_scatter(ge_call *call) {
     const ge_tensor *y = call->out[0];
     int32_t axis = ge_node_axis(call, y->rank);
-    ge_axis_view around = ge_view_around_axis(y, axis);
+    ge_axis_view along = ge_view_around_axis(y, axis);
     int64_t rows = call->in[1]->shape[axis];
     bool is_circular = ge_node_int(call->node, "mode");
     GE_TRY(ops_run_view(call));
-    GE_FOR_ROWS(call, i, around.outer, rows * around.inner) {
+    GE_FOR_ROWS(call, i, along.outer, rows * along.inner) {
         int64_t start =
-            call->in[2] ? ops_load_int(call->in[2], i / (around.outer / y->shape[0])) : 0;
-        if (!is_circular && (start < 0 || start > around.length - rows)) {
+            call->in[2] ? ops_load_int(call->in[2], i / (along.outer / y->shape[0])) : 0;
+        if (!is_circular && (start < 0 || start > along.length - rows)) {
             return ge_call_fail(
                 call, "%" PRId64 " rows from index %" PRId64 " on do not fit a cache of %" PRId64,
-                rows, start, around.length);
+                rows, start, along.length);
         }
-        GE_FOR_ROWS(call, row, rows, around.inner) {
-            int64_t place = (start % around.length + around.length + row) % around.length;
-            ops_copy(call, ops_at(y, (i * around.length + place) * around.inner),
-                     ops_at(call->in[1], (i * rows + row) * around.inner),
-                     around.inner * (int64_t)ge_type_size(y->type));
+        GE_FOR_ROWS(call, row, rows, along.inner) {
+            int64_t slot = (start % along.length + along.length + row) % along.length;
+            ops_copy(call, ops_at(y, (i * along.length + slot) * along.inner),
+                     ops_at(call->in[1], (i * rows + row) * along.inner),
+                     along.inner * (int64_t)ge_type_size(y->type));
         }
     }
     return GE_OK;
 }
 
-#define SCATTER(NAME, SINCE, ATTRIBUTE_LIST, SUMMARY, FORM)                                        \
+#define SCATTER(NAME, SINCE, ATTRIBUTE_LIST, SUMMARY, SUFFIX)                                      \
     OP(NAME, SINCE, "data:T indices:I updates:T", "output:T", INDEXED_TYPES, ATTRIBUTE_LIST,       \
-       SUMMARY " An index out of range is an error.", .infer = infer_##FORM,                       \
-       .kernel = {.run = run_##FORM, .prepare = prepare_scatter})
+       SUMMARY " An index out of range is an error.", .infer = infer_##SUFFIX,                     \
+       .kernel = {.run = run_##SUFFIX, .prepare = prepare_scatter})
 #define REDUCTION "reduction:none|add|mul|max|min|mean=none"
 
 static const ge_op ops[] = {
@@ -207,11 +207,12 @@ static const ge_op ops[] = {
     SCATTER("ScatterElements", 11, "axis:int=0 " REDUCTION,
             "For each index in turn, updates the element there along an axis.", elements),
     SCATTER("ScatterND", 11, REDUCTION,
-            "Updates in turn the slices that tuples of indices address.", slices),
+            "Updates in turn the slices that tuples of indices address.", nd),
     OP("TensorScatter", 24, "past_cache:T update:T write_indices?:int64", "present_cache:T",
        "T:any", "axis:int=-2 mode:linear|circular=linear",
        "Writes rows into a cache, from an index of its own for each item of the batch.",
-       .infer = infer_cache, .kernel = {.run = run_cache, .prepare = prepare_scatter}),
+       .infer = infer_tensor_scatter,
+       .kernel = {.run = run_tensor_scatter, .prepare = prepare_scatter}),
 };
 
 const ops_family ops_scatter_family = {OPS(ops)};

@@ -5,17 +5,17 @@ static ge_status infer_shape(ge_call *call) {
     call->out[0]->rank = 1;
     if (call->in[0]->rank >= 0) {
         int32_t first;
-        int32_t last;
-        ops_shape_range(call->node, call->in[0]->rank, &first, &last);
-        call->out[0]->shape[0] = last - first;
+        int32_t end;
+        ops_shape_range(call->node, call->in[0]->rank, &first, &end);
+        call->out[0]->shape[0] = end - first;
     }
     return GE_OK;
 }
 
 static ge_status prepare_shape(ge_call *call, ge_setup *setup) {
     int32_t first;
-    int32_t last;
-    ops_shape_range(call->node, call->in[0]->rank, &first, &last);
+    int32_t end;
+    ops_shape_range(call->node, call->in[0]->rank, &first, &end);
     setup->cost_ns = 5;
     return ge_call_keep(call, call->in[0]->shape + first, ge_tensor_bytes(call->out[0]));
 }

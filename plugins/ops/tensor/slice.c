@@ -1,58 +1,61 @@
-/* Ops that cut tensors into parts and join them. */
+/* Slice, Split and Concat, which cut tensors into parts and join them. */
 #include "primitives/strided_copy.h"
 #include "primitives/symbolic.h"
 
 /* An end from here on lies beyond any dimension. */
-#define BEYOND (INT64_C(1) << 40)
+#define HUGE_DIMENSION (INT64_C(1) << 40)
 
 typedef struct bounds {
-    ops_list starts, ends, axes, steps;
+    ops_int_list starts, ends, axes, steps;
     uint32_t mask; /* the axes that may be cut */
     bool is_known;
 } bounds;
 
-static ge_status read_bounds(const ge_call *call, bounds *cut) {
+static ge_status read_bounds(const ge_call *call, bounds *slice) {
     int32_t rank = call->in[0]->rank;
-    GE_TRY(ops_read_list(call, "starts", 1, &cut->starts));
-    GE_TRY(ops_read_list(call, "ends", 2, &cut->ends));
-    GE_TRY(ops_read_list(call, "axes", 3, &cut->axes));
-    GE_TRY(ops_read_list(call, "steps", 4, &cut->steps));
-    int64_t count = cut->starts.count;
-    if (!ge_unify_dimension(&count, cut->ends.count) ||
-        (cut->axes.is_given && !ge_unify_dimension(&count, cut->axes.count)) ||
-        (cut->steps.is_given && !ge_unify_dimension(&count, cut->steps.count))) {
+    GE_TRY(ops_read_list(call, "starts", 1, &slice->starts));
+    GE_TRY(ops_read_list(call, "ends", 2, &slice->ends));
+    GE_TRY(ops_read_list(call, "axes", 3, &slice->axes));
+    GE_TRY(ops_read_list(call, "steps", 4, &slice->steps));
+    int64_t count = slice->starts.count;
+    if (!ge_unify_dimension(&count, slice->ends.count) ||
+        (slice->axes.is_given && !ge_unify_dimension(&count, slice->axes.count)) ||
+        (slice->steps.is_given && !ge_unify_dimension(&count, slice->steps.count))) {
         return ge_call_fail(call, "starts, ends, axes and steps must have the same length");
     }
-    cut->axes.count = (int32_t)count;
+    slice->axes.count = (int32_t)count;
     for (int32_t i = 0; i < count; i++) {
-        cut->axes.items[i] = cut->axes.is_given ? cut->axes.items[i] : i;
-        cut->steps.items[i] = cut->steps.is_given ? cut->steps.items[i] : 1;
-        if (cut->steps.is_known && cut->steps.items[i] == 0) {
+        slice->axes.items[i] = slice->axes.is_given ? slice->axes.items[i] : i;
+        slice->steps.items[i] = slice->steps.is_given ? slice->steps.items[i] : 1;
+        if (slice->steps.is_known && slice->steps.items[i] == 0) {
             return ge_call_fail(call, "a step must not be 0");
         }
     }
-    cut->is_known =
-        cut->starts.is_known && cut->ends.is_known && cut->axes.is_known && cut->steps.is_known;
-    cut->mask = UINT32_MAX;
-    return cut->axes.is_known && count >= 0 ? ops_axes(call, &cut->axes, rank, &cut->mask) : GE_OK;
+    slice->is_known = slice->starts.is_known && slice->ends.is_known && slice->axes.is_known &&
+                      slice->steps.is_known;
+    slice->mask = UINT32_MAX;
+    return slice->axes.is_known && count >= 0
+               ? ops_check_distinct_axes(call, &slice->axes, rank, &slice->mask)
+               : GE_OK;
 }
 
 static ge_status infer_slice(ge_call *call) {
     const ge_tensor *x = call->in[0];
     ge_tensor *y = call->out[0];
-    bounds cut;
-    GE_TRY(read_bounds(call, &cut));
+    bounds slice;
+    GE_TRY(read_bounds(call, &slice));
     y->rank = x->rank;
     for (int32_t i = 0; i < x->rank; i++) {
-        y->shape[i] = cut.mask >> i & 1 ? GE_UNKNOWN : x->shape[i];
+        y->shape[i] = slice.mask >> i & 1 ? GE_UNKNOWN : x->shape[i];
     }
-    for (int32_t i = 0; cut.is_known && i < cut.axes.count; i++) {
-        int64_t axis = cut.axes.items[i];
-        int64_t start = cut.starts.items[i];
+    for (int32_t i = 0; slice.is_known && i < slice.axes.count; i++) {
+        int64_t axis = slice.axes.items[i];
+        int64_t start = slice.starts.items[i];
         if (x->shape[axis] >= 0) {
             y->shape[axis] =
-                ops_slice_axis(x->shape[axis], &start, cut.ends.items[i], cut.steps.items[i]);
-        } else if (start == 0 && cut.ends.items[i] >= BEYOND && cut.steps.items[i] == 1) {
+                ops_slice_length(x->shape[axis], &start, slice.ends.items[i], slice.steps.items[i]);
+        } else if (start == 0 && slice.ends.items[i] >= HUGE_DIMENSION &&
+                   slice.steps.items[i] == 1) {
             y->shape[axis] = x->shape[axis];
         }
     }
@@ -61,27 +64,28 @@ static ge_status infer_slice(ge_call *call) {
 
 /* The box that fills all of `part` from the start of `whole`. */
 static ops_box part_box(const ge_tensor *part, const ge_tensor *whole) {
-    ops_box box = ops_box_between(whole, whole);
+    ops_box box = ops_broadcast_box(whole, whole);
     for (int32_t i = 0; i < part->rank; i++) {
         box.axes[i].count = part->shape[i];
     }
-    ops_box_pack(&box);
+    ops_make_target_dense(&box);
     return box;
 }
 
 static ge_status prepare_slice(ge_call *call, ge_setup *setup) {
     const ge_tensor *x = call->in[0];
-    bounds cut;
-    GE_TRY(read_bounds(call, &cut));
+    bounds slice;
+    GE_TRY(read_bounds(call, &slice));
     ops_box box = part_box(call->out[0], x);
-    for (int32_t i = 0; i < cut.axes.count; i++) {
-        ops_move_axis *axis = &box.axes[cut.axes.items[i]];
-        int64_t start = cut.starts.items[i];
-        ops_slice_axis(x->shape[cut.axes.items[i]], &start, cut.ends.items[i], cut.steps.items[i]);
+    for (int32_t i = 0; i < slice.axes.count; i++) {
+        ops_box_axis *axis = &box.axes[slice.axes.items[i]];
+        int64_t start = slice.starts.items[i];
+        ops_slice_length(x->shape[slice.axes.items[i]], &start, slice.ends.items[i],
+                         slice.steps.items[i]);
         box.source += start * axis->source;
-        axis->source *= axis->count > 1 ? cut.steps.items[i] : 1;
+        axis->source *= axis->count > 1 ? slice.steps.items[i] : 1;
     }
-    return ops_add_move(call, setup, &box, 0, 0);
+    return ops_add_copy(call, setup, &box, 0, 0);
 }
 
 /* Split's sizes, as its attribute or operand states them. A type of GE_TYPE_UNKNOWN if neither
@@ -130,7 +134,7 @@ static ge_status infer_split(ge_call *call) {
     GE_TRY(check_part_count(call, &sizes, length));
     for (int32_t i = 0; i < call->out_count; i++) {
         int64_t size = part_size(call, &sizes, i, length, offset);
-        if (sizes.data && (size < 0 || size > BEYOND)) {
+        if (sizes.data && (size < 0 || size > HUGE_DIMENSION)) {
             return ge_call_fail(call, "a part cannot have the size %" PRId64, size);
         }
         offset += size;
@@ -155,7 +159,7 @@ static ge_status prepare_split(ge_call *call, ge_setup *setup) {
         if (call->out[i]) {
             ops_box box = part_box(call->out[i], x);
             box.source = offset * box.axes[axis].source;
-            GE_TRY(ops_add_move(call, setup, &box, 0, i));
+            GE_TRY(ops_add_copy(call, setup, &box, 0, i));
         }
         offset += part_size(call, &sizes, i, x->shape[axis], offset);
     }
@@ -169,7 +173,7 @@ static ge_status infer_concat(ge_call *call) {
     ge_copy_shape(y, call->in[0]);
     int64_t length = y->shape[axis];
     for (int32_t i = 1; i < call->in_count; i++) {
-        GE_TRY(ops_match_shape(call, y, call->in[i], axis));
+        GE_TRY(ops_unify_shape(call, y, call->in[i], axis));
         int64_t more = call->in[i]->shape[axis];
         bool is_sum_known = (length >= 0 && more >= 0) || length == 0 || more == 0;
         length = is_sum_known ? length + more : GE_UNKNOWN;
@@ -180,13 +184,13 @@ static ge_status infer_concat(ge_call *call) {
 
 static ge_status prepare_concat(ge_call *call, ge_setup *setup) {
     const ge_tensor *y = call->out[0];
-    ge_axis_view around = ge_view_around_axis(y, ge_node_axis(call, y->rank));
+    ge_axis_view along = ge_view_around_axis(y, ge_node_axis(call, y->rank));
     ops_box box = {.rank = 2};
     for (int32_t i = 0; i < call->in_count; i++) {
-        int64_t width = ge_tensor_count(call->in[i]) / around.outer;
-        box.axes[0] = (ops_move_axis){around.outer, around.length * around.inner, width};
-        box.axes[1] = (ops_move_axis){width, 1, 1};
-        GE_TRY(ops_add_move(call, setup, &box, i, 0));
+        int64_t width = ge_tensor_count(call->in[i]) / along.outer;
+        box.axes[0] = (ops_box_axis){along.outer, along.length * along.inner, width};
+        box.axes[1] = (ops_box_axis){width, 1, 1};
+        GE_TRY(ops_add_copy(call, setup, &box, i, 0));
         box.target += width;
     }
     return GE_OK;
@@ -195,11 +199,11 @@ static ge_status prepare_concat(ge_call *call, ge_setup *setup) {
 #define SLICE(SINCE, INPUTS, ATTRIBUTE_LIST)                                                       \
     OP("Slice", SINCE, INPUTS, "output:T", "T:any I:int32|int64", ATTRIBUTE_LIST,                  \
        "A range along each of some axes. Bounds beyond an axis are clamped to it.",                \
-       .flags = GE_OP_SELECTS, MOVES(infer_slice, prepare_slice))
+       .flags = GE_OP_SELECTS, COPIES(infer_slice, prepare_slice))
 #define SPLIT(SINCE, INPUTS, ATTRIBUTE_LIST)                                                       \
     OP("Split", SINCE, INPUTS, "outputs*:T", "T:any", "axis:int=0 " ATTRIBUTE_LIST,                \
        "Cuts an axis into parts of the stated sizes, or else into equal ones.",                    \
-       .flags = GE_OP_SELECTS, MOVES(infer_split, prepare_split))
+       .flags = GE_OP_SELECTS, COPIES(infer_split, prepare_split))
 
 static const ge_op ops[] = {
     SLICE(1, "data:T", "starts:ints ends:ints axes?:ints"),
@@ -207,7 +211,7 @@ static const ge_op ops[] = {
     SPLIT(1, "input:T", "split?:ints"),
     SPLIT(13, "input:T split?!:int64", "num_outputs?:int"),
     OP("Concat", 1, "inputs*:T", "result:T", "T:any", "axis:int", "Joins tensors along an axis.",
-       MOVES(infer_concat, prepare_concat)),
+       COPIES(infer_concat, prepare_concat)),
 };
 
 const ops_family ops_slice_family = {OPS(ops)};

@@ -8,7 +8,7 @@
 ge_status ops_prepare_cast(ge_call *call, ge_setup *setup);
 ge_status ops_run_cast(ge_call *call);
 /* Finds the constant with which Reshape provably turns one shape into another, if there is one. */
-bool ops_spell_reshape(const ge_tensor *from, const ge_tensor *to, int64_t *shape);
+bool ops_find_reshape_operand(const ge_tensor *from, const ge_tensor *to, int64_t *shape);
 /* A Transpose's order of axes. False if it does not fit the rank. */
 bool ops_permutation(const ge_node *node, int32_t rank, int64_t *perm);
 

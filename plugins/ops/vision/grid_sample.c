@@ -1,5 +1,5 @@
-/* Sampling at a grid of places, and the grid of an affine map. Places run from -1 to 1, and list
- * the last axis first. */
+/* GridSample and AffineGrid. A grid's points have coordinates from -1 to 1, and list the last axis
+ * first. */
 #include "primitives/gemm.h"
 #include "primitives/interpolate.h"
 #include "primitives/iterator.h"
@@ -12,35 +12,35 @@
 enum { NEAREST, LINEAR, CUBIC };
 enum { ZEROS, BORDER, REFLECTION };
 
-typedef struct sampling {
+typedef struct sample_plan {
     int mode, padding;
     bool aligns_corners;
-} sampling;
+} sample_plan;
 
 static ge_status infer_sample(ge_call *call) {
     const ge_tensor *x = call->in[0];
     ge_tensor *y = call->out[0];
     ge_tensor wanted;
-    GE_TRY(ops_expect_rank(call, x, "X", 3));
+    GE_TRY(ops_check_min_rank(call, x, "X", 3));
     GE_TRY(ge_set_rank(call, &wanted, x->rank));
     wanted.shape[0] = x->shape[0];
     wanted.shape[x->rank - 1] = x->rank - 2;
-    GE_TRY(ops_expect(call, call->in[1], "grid", wanted.rank, wanted.shape));
+    GE_TRY(ops_check_shape(call, call->in[1], "grid", wanted.rank, wanted.shape));
     ge_copy_shape(y, x);
     memcpy(y->shape + 2, call->in[1]->shape + 1, (x->rank - 2) * sizeof *y->shape);
     return GE_OK;
 }
 
 static ge_status prepare_sample(ge_call *call, ge_setup *setup) {
-    sampling plan = {(int)ge_node_int(call->node, "mode"),
-                     (int)ge_node_int(call->node, "padding_mode"),
-                     ge_node_int(call->node, "align_corners")};
+    sample_plan plan = {(int)ge_node_int(call->node, "mode"),
+                        (int)ge_node_int(call->node, "padding_mode"),
+                        ge_node_int(call->node, "align_corners")};
     setup->cost_ns = 50 + SAMPLE_NS * (double)ge_tensor_count(call->out[0]);
     return ge_call_keep(call, &plan, sizeof plan);
 }
 
 /* Brings a position into the axis, unless the padding is zeros. */
-static double pad(const sampling *plan, double position, int64_t size) {
+static double pad(const sample_plan *plan, double position, int64_t size) {
     double last = (double)size - 1;
     if (plan->padding == REFLECTION) {
         double margin = plan->aligns_corners ? 0 : 0.5;
@@ -50,9 +50,9 @@ static double pad(const sampling *plan, double position, int64_t size) {
     return plan->padding == ZEROS ? position : fmin(fmax(position, 0), last);
 }
 
-static ops_taps find_taps(const sampling *plan, double place, int64_t size) {
-    double at = plan->aligns_corners ? (place + 1) / 2 * ((double)size - 1)
-                                     : ((place + 1) * (double)size - 1) / 2;
+static ops_taps find_taps(const sample_plan *plan, double point, int64_t size) {
+    double at = plan->aligns_corners ? (point + 1) / 2 * ((double)size - 1)
+                                     : ((point + 1) * (double)size - 1) / 2;
     ops_taps taps = {0};
     if (plan->mode == LINEAR) {
         return ops_linear_taps(pad(plan, at, size), size);
@@ -67,27 +67,28 @@ static ops_taps find_taps(const sampling *plan, double place, int64_t size) {
     return taps;
 }
 
-static void sample_places(const ge_call *call, const void *context, int64_t first, int64_t last,
+static void sample_points(const ge_call *call, const void *context, int64_t first, int64_t end,
                           void *scratch) {
     (void)context, (void)scratch;
     const ge_tensor *x = call->in[0];
     const ge_tensor *y = call->out[0];
     int32_t rank = x->rank - 2;
-    int64_t places = ge_count_axes(y, 2, y->rank);
-    for (int64_t index = first; index < last; index++) {
+    int64_t points = ge_count_axes(y, 2, y->rank);
+    for (int64_t index = first; index < end; index++) {
         ops_taps taps[GE_WINDOW_MAX_RANK];
         for (int32_t axis = 0; axis < rank; axis++) {
-            double place = ops_load(call->in[1], index * rank + rank - 1 - axis);
-            taps[axis] = find_taps(call->prepared, place, x->shape[axis + 2]);
+            double point = ops_load(call->in[1], index * rank + rank - 1 - axis);
+            taps[axis] = find_taps(call->prepared, point, x->shape[axis + 2]);
         }
         GE_FOR_ROWS(call, block, ge_ceil_div(x->shape[1], OPS_PLANES), OPS_PLANES << rank) {
             int64_t channel = block * OPS_PLANES;
-            ops_planes planes = {x, index / places * x->shape[1] + channel,
+            ops_planes planes = {x, index / points * x->shape[1] + channel,
                                  ge_min(x->shape[1] - channel, OPS_PLANES), rank, x->shape + 2};
             double sums[OPS_PLANES];
             memset(sums, 0, planes.count * sizeof *sums);
             ops_sample(&planes, taps, 1, sums);
-            ops_write(call, y, planes.first * places + index % places, places, planes.count, sums);
+            ops_store_n(call, y, planes.first * points + index % points, points, planes.count,
+                        sums);
         }
     }
 }
@@ -95,7 +96,7 @@ static void sample_places(const ge_call *call, const void *context, int64_t firs
 static ge_status run_sample(ge_call *call) {
     int64_t channels = call->in[0]->shape[1];
     ge_parallel_items(call, ge_tensor_count(call->out[0]) / channels,
-                      30 + SAMPLE_NS * (double)channels, false, sample_places, NULL);
+                      30 + SAMPLE_NS * (double)channels, false, sample_points, NULL);
     return GE_OK;
 }
 
@@ -114,27 +115,27 @@ static ge_status infer_affine(ge_call *call) {
     grid->shape[0] = image.shape[0];
     memcpy(grid->shape + 1, image.shape + 2, rank * sizeof *grid->shape);
     grid->shape[rank + 1] = rank;
-    return ops_expect(call, call->in[0], "theta", GE_COUNTED(image.shape[0], rank, rank + 1));
+    return ops_check_shape(call, call->in[0], "theta", GE_COUNTED(image.shape[0], rank, rank + 1));
 }
 
 static ge_status run_affine(ge_call *call) {
     const ge_tensor *grid = call->out[0];
     int32_t rank = grid->rank - 2;
     bool aligns_corners = ge_node_int(call->node, "align_corners");
-    int64_t places = ge_tensor_count(grid) / rank;
-    GE_FOR_ROWS(call, index, places, rank * rank) {
+    int64_t points = ge_tensor_count(grid) / rank;
+    GE_FOR_ROWS(call, index, points, rank * rank) {
         int64_t coordinates[GE_MAX_RANK];
-        double place[GE_MAX_RANK];
+        double point[GE_MAX_RANK];
         ops_unravel(index, rank + 1, grid->shape, coordinates);
         for (int32_t i = 0; i < rank; i++) {
             double size = (double)grid->shape[rank - i];
             double twice = 2 * (double)coordinates[rank - i];
-            place[i] = (aligns_corners ? twice / fmax(size - 1, 1) : (twice + 1) / size) - 1;
+            point[i] = (aligns_corners ? twice / fmax(size - 1, 1) : (twice + 1) / size) - 1;
         }
-        place[rank] = 1;
+        point[rank] = 1;
         for (int32_t i = 0; i < rank; i++) {
             ops_store(grid, index * rank + i,
-                      ops_dot(call, call->in[0], (coordinates[0] * rank + i) * (rank + 1), place,
+                      ops_dot(call, call->in[0], (coordinates[0] * rank + i) * (rank + 1), point,
                               rank + 1));
         }
     }

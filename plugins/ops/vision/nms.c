@@ -8,20 +8,20 @@ typedef struct box {
     float low[2], high[2];
 } box;
 
-/* The boxes of one class that wait for their turn, in a binary heap with the best at the top. */
-typedef struct queue {
+/* The candidate boxes of one class, in a binary heap with the best at the top. */
+typedef struct heap {
     const float *scores;
     int64_t *boxes;
     int64_t count;
-} queue;
+} heap;
 
 static ge_status infer(ge_call *call) {
     static const char *const names[] = {"max_output_boxes_per_class", "iou_threshold",
                                         "score_threshold"};
     const ge_tensor *boxes = call->in[IN_BOXES];
-    GE_TRY(ops_expect(call, boxes, "boxes", GE_COUNTED(GE_UNKNOWN, GE_UNKNOWN, 4)));
-    GE_TRY(ops_expect(call, call->in[IN_SCORES], "scores",
-                      GE_COUNTED(ge_dimension(boxes, 0), GE_UNKNOWN, ge_dimension(boxes, 1))));
+    GE_TRY(ops_check_shape(call, boxes, "boxes", GE_COUNTED(GE_UNKNOWN, GE_UNKNOWN, 4)));
+    GE_TRY(ops_check_shape(call, call->in[IN_SCORES], "scores",
+                           GE_COUNTED(ge_dimension(boxes, 0), GE_UNKNOWN, ge_dimension(boxes, 1))));
     for (size_t i = 0; i < GE_COUNT_OF(names); i++) {
         GE_TRY(ge_check_scalar(call, call->in[IN_LIMIT + i], names[i]));
     }
@@ -32,7 +32,7 @@ static ge_status infer(ge_call *call) {
 static ge_status prepare(ge_call *call, ge_setup *setup) {
     const ge_tensor *scores = call->in[IN_SCORES];
     int64_t count = ge_tensor_count(scores);
-    setup->scratch_bytes = ops_doubles(count ? count + scores->shape[2] : 0);
+    setup->scratch_bytes = ops_double_bytes(count ? count + scores->shape[2] : 0);
     return GE_OK;
 }
 
@@ -63,16 +63,17 @@ static bool overlaps(const box *a, const box *b, float threshold) {
     return shared > 0 && shared / (area(a) + area(b) - shared) > threshold;
 }
 
-static bool precedes(const queue *waiting, int64_t a, int64_t b) {
-    return waiting->scores[a] > waiting->scores[b] ||
-           (waiting->scores[a] == waiting->scores[b] && a < b);
+static bool precedes(const heap *candidates, int64_t a, int64_t b) {
+    return candidates->scores[a] > candidates->scores[b] ||
+           (candidates->scores[a] == candidates->scores[b] && a < b);
 }
 
-static void sink(queue *waiting, int64_t slot, int64_t moved) {
-    int64_t *boxes = waiting->boxes;
-    for (int64_t child = 2 * slot + 1; child < waiting->count; child = 2 * slot + 1) {
-        child += child + 1 < waiting->count && precedes(waiting, boxes[child + 1], boxes[child]);
-        if (!precedes(waiting, boxes[child], moved)) {
+static void sift_down(heap *candidates, int64_t slot, int64_t moved) {
+    int64_t *boxes = candidates->boxes;
+    for (int64_t child = 2 * slot + 1; child < candidates->count; child = 2 * slot + 1) {
+        child +=
+            child + 1 < candidates->count && precedes(candidates, boxes[child + 1], boxes[child]);
+        if (!precedes(candidates, boxes[child], moved)) {
             break;
         }
         boxes[slot] = boxes[child];
@@ -81,16 +82,16 @@ static void sink(queue *waiting, int64_t slot, int64_t moved) {
     boxes[slot] = moved;
 }
 
-static void fill_queue(const ge_call *call, queue *waiting, int64_t count) {
+static void fill_heap(const ge_call *call, heap *candidates, int64_t count) {
     const ge_tensor *threshold = call->in[IN_THRESHOLD];
     float least = (float)ops_load_or(threshold, 0, 0);
     GE_FOR_ELEMENTS(call, i, count) {
-        waiting->boxes[waiting->count] = i;
-        waiting->count += !threshold || waiting->scores[i] > least;
+        candidates->boxes[candidates->count] = i;
+        candidates->count += !threshold || candidates->scores[i] > least;
     }
-    GE_FOR_ROWS(call, i, waiting->count / 2, 8) {
-        int64_t slot = waiting->count / 2 - 1 - i;
-        sink(waiting, slot, waiting->boxes[slot]);
+    GE_FOR_ROWS(call, i, candidates->count / 2, 8) {
+        int64_t slot = candidates->count / 2 - 1 - i;
+        sift_down(candidates, slot, candidates->boxes[slot]);
     }
 }
 
@@ -102,15 +103,15 @@ static int64_t select_boxes(const ge_call *call, int64_t line, int64_t *kept) {
     bool is_centered = ge_node_int(call->node, "center_point_box");
     int64_t limit = call->in[IN_LIMIT] ? ops_load_int(call->in[IN_LIMIT], 0) : 0;
     float threshold = (float)ops_load_or(call->in[IN_OVERLAP], 0, 0);
-    queue waiting = {.scores = ops_at(scores, line * count), .boxes = call->scratch};
+    heap candidates = {.scores = ops_at(scores, line * count), .boxes = call->scratch};
     int64_t kept_count = 0;
-    fill_queue(call, &waiting, count);
-    while (waiting.count > 0 && kept_count < limit && !ge_call_cancelled(call)) {
-        int64_t best = waiting.boxes[0];
+    fill_heap(call, &candidates, count);
+    while (candidates.count > 0 && kept_count < limit && !ge_call_cancelled(call)) {
+        int64_t best = candidates.boxes[0];
         box candidate = load_box(boxes + 4 * best, is_centered);
         bool is_suppressed = false;
-        waiting.count--;
-        sink(&waiting, 0, waiting.boxes[waiting.count]);
+        candidates.count--;
+        sift_down(&candidates, 0, candidates.boxes[candidates.count]);
         for (int64_t i = 0; i < kept_count && !is_suppressed; i++) {
             box better = load_box(boxes + 4 * (kept[i] - line * count), is_centered);
             is_suppressed = overlaps(&candidate, &better, threshold);

@@ -17,26 +17,27 @@ enum {
     HALF_PIXEL_FOR_NEAREST
 };
 
-/* The scale is kept as a fraction, since rounding it could flip a tie between two neighbours. */
-typedef struct stretch {
+/* How one axis is resized. The scale is kept as a fraction, since rounding it could flip a tie
+ * between two neighbours. */
+typedef struct axis_scale {
     int32_t axis;
     int32_t entry; /* in scales, sizes and roi */
     int64_t input, output;
     double numerator, denominator;
-} stretch;
+} axis_scale;
 
 /* The work along one axis, from [outer, input, inner] to [outer, output, inner]. */
-typedef struct pass {
+typedef struct resample_pass {
     const ge_call *call;
-    const stretch *along;
+    const axis_scale *along;
     ge_tensor source, target;
     int64_t outer, inner;
     int mode, transformation, rounding;
     bool in_float32, excludes_outside;
     double cubic_a, extrapolation, roi_start, roi_end;
     double sharpness; /* below 1 it widens the filter, against aliasing */
-} pass;
+} resample_pass;
 
-void ops_resample(pass *work);
+void ops_resample(resample_pass *pass);
 
 #endif

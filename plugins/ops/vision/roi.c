@@ -10,15 +10,15 @@
 enum { AVERAGE, MAXIMUM };
 
 /* One axis of a region. */
-typedef struct division {
+typedef struct roi_axis {
     float start, bin;
     int64_t samples; /* in each bin */
-} division;
+} roi_axis;
 
 static ge_status check_operands(const ge_call *call, int64_t columns) {
-    GE_TRY(ops_expect(call, call->in[0], "X",
-                      GE_COUNTED(GE_UNKNOWN, GE_UNKNOWN, GE_UNKNOWN, GE_UNKNOWN)));
-    return ops_expect(call, call->in[1], "rois", GE_COUNTED(GE_UNKNOWN, columns));
+    GE_TRY(ops_check_shape(call, call->in[0], "X",
+                           GE_COUNTED(GE_UNKNOWN, GE_UNKNOWN, GE_UNKNOWN, GE_UNKNOWN)));
+    return ops_check_shape(call, call->in[1], "rois", GE_COUNTED(GE_UNKNOWN, columns));
 }
 
 static ge_status infer_align(ge_call *call) {
@@ -31,11 +31,11 @@ static ge_status infer_align(ge_call *call) {
     GE_TRY(ops_read_count(call, "sampling_ratio", INT32_MIN, &samples));
     int64_t regions = call->in[1]->shape[0];
     ge_set_shape(call->out[0], GE_COUNTED(regions, call->in[0]->shape[1], height, width));
-    return ops_expect(call, call->in[2], "batch_indices", GE_COUNTED(regions));
+    return ops_check_shape(call, call->in[2], "batch_indices", GE_COUNTED(regions));
 }
 
 /* In float32, so that a whole number of samples comes out as in other runtimes. */
-static division divide_region(const ge_call *call, int64_t region, int axis) {
+static roi_axis divide_into_bins(const ge_call *call, int64_t region, int axis) {
     bool is_centered = ge_node_int(call->node, "coordinate_transformation_mode");
     float scale = (float)ge_node_float(call->node, "spatial_scale");
     float shift = is_centered ? 0.5F : 0;
@@ -43,13 +43,13 @@ static division divide_region(const ge_call *call, int64_t region, int axis) {
     float size = (float)ops_load(call->in[1], 4 * region + 3 - axis) * scale - shift - start;
     float bin = (is_centered ? size : fmaxf(size, 1)) / (float)call->out[0]->shape[2 + axis];
     int64_t samples = ge_node_int(call->node, "sampling_ratio");
-    return (division){start, bin,
+    return (roi_axis){start, bin,
                       samples > 0 ? samples : (int64_t)fminf(fmaxf(ceilf(bin), 0), 0x1p31F)};
 }
 
-/* Within one element of the image, a sample moves to its edge. Its place is found in float32, as
+/* Within one element of the image, a sample moves to its edge. Its position is found in float32, as
  * in other runtimes, so that the same samples lie just that far out. */
-static ops_taps find_taps(const division *along, int64_t bin, int64_t sample, int64_t size) {
+static ops_taps find_taps(const roi_axis *along, int64_t bin, int64_t sample, int64_t size) {
     float at = along->start + (float)bin * along->bin +
                ((float)sample + 0.5F) * along->bin / (float)along->samples;
     if (!(at >= -1 && at <= (float)size)) {
@@ -59,7 +59,7 @@ static ops_taps find_taps(const division *along, int64_t bin, int64_t sample, in
 }
 
 /* ONNX takes the largest of the four weighted neighbours, and not of their sum. */
-static double largest_share(const ge_tensor *x, int64_t plane, const ops_taps *taps) {
+static double largest_weighted_tap(const ge_tensor *x, int64_t plane, const ops_taps *taps) {
     double largest = taps[0].count * taps[1].count == 4 ? -INFINITY : 0;
     for (int32_t i = 0; i < taps[0].count; i++) {
         for (int32_t k = 0; k < taps[1].count; k++) {
@@ -82,8 +82,8 @@ static void align_planes(void *context, int64_t index, void *scratch) {
     ops_planes planes = {x, ops_load_int(call->in[2], region) * x->shape[1] + channel,
                          ge_min(x->shape[1] - channel, OPS_PLANES), 2, x->shape + 2};
     bool takes_maximum = ge_node_int(call->node, "mode") == MAXIMUM;
-    division down = divide_region(call, region, 0);
-    division across = divide_region(call, region, 1);
+    roi_axis down = divide_into_bins(call, region, 0);
+    roi_axis across = divide_into_bins(call, region, 1);
     int64_t samples = down.samples * across.samples;
     int64_t bins = y->shape[2] * y->shape[3];
     for (int64_t bin = 0; bin < bins && !ge_call_cancelled(call); bin++) {
@@ -99,11 +99,11 @@ static void align_planes(void *context, int64_t index, void *scratch) {
                 ops_sample(&planes, taps, 1 / (double)samples, results);
             }
             for (int64_t k = 0; takes_maximum && k < planes.count; k++) {
-                results[k] = fmax(results[k], largest_share(x, planes.first + k, taps));
+                results[k] = fmax(results[k], largest_weighted_tap(x, planes.first + k, taps));
             }
         }
-        ops_write(call, y, (region * x->shape[1] + channel) * bins + bin, bins, planes.count,
-                  results);
+        ops_store_n(call, y, (region * x->shape[1] + channel) * bins + bin, bins, planes.count,
+                    results);
     }
 }
 
@@ -113,7 +113,7 @@ static ge_status run_align(ge_call *call) {
     int64_t most = 16 * ge_max(ge_max(x->shape[2], x->shape[3]), 64);
     GE_TRY(ops_check_range(call, call->in[2], "batch_indices", 0, x->shape[0] - 1));
     GE_FOR_ROWS(call, i, 2 * call->in[1]->shape[0], 8) {
-        if (divide_region(call, i / 2, (int)(i % 2)).samples > most) {
+        if (divide_into_bins(call, i / 2, (int)(i % 2)).samples > most) {
             return ge_call_fail(
                 call, "region %" PRId64 " needs over %" PRId64 " samples along a bin", i / 2, most);
         }
@@ -179,7 +179,7 @@ static ge_status run_pool(ge_call *call) {
                                 image, GE_SHAPE_TEXT(call->in[0]));
         }
     }
-    GE_TRY(ops_status(call));
+    GE_TRY(ops_check_cancelled(call));
     ge_parallel_for(call, ge_tensor_count(call->out[0]), pool_bin, call);
     return GE_OK;
 }
