@@ -91,8 +91,7 @@ static ge_status expand_variadic(ge_graph *graph, const ge_node *node, const voi
         ge_value *divisor = ops_emit_number(graph, type, (double)count);
         result = ge_emit(graph, "Div", GE_INPUTS(result, divisor), GE_NO_ATTRIBUTES);
     }
-    ge_graph_replace(graph, ge_node_output(node, 0), result);
-    return GE_OK;
+    return ops_replace(graph, node, result);
 }
 
 #define BINARY(NAME, SUMMARY, ...)                                                                 \

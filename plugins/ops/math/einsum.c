@@ -319,9 +319,7 @@ static ge_status rewrite_to_matmul(ge_graph *graph, const ge_node *node, const v
     ge_value *a = arrange(graph, values[0], &parsed.inputs[0], &layouts[0]);
     ge_value *b = arrange(graph, values[1], &parsed.inputs[1], &layouts[1]);
     ge_value *product = ge_emit(graph, "MatMul", GE_INPUTS(a, b), GE_NO_ATTRIBUTES);
-    ge_graph_replace(graph, ge_node_output(node, 0),
-                     arrange(graph, product, &layouts[2], &parsed.output));
-    return GE_OK;
+    return ops_replace(graph, node, arrange(graph, product, &layouts[2], &parsed.output));
 }
 
 static const ge_op ops[] = {

@@ -87,7 +87,7 @@ static ge_status plan_expansions(ge_call *call, ge_setup *setup, map_plan *plan,
             return GE_NO_MEMORY;
         }
         plan->offsets[k] = setup->scratch_bytes;
-        setup->scratch_bytes += ge_ceil_div(plan->count, 64) * 64 * ge_type_size(in[k]->type);
+        setup->scratch_bytes += ge_round_up(plan->count, 64) * ge_type_size(in[k]->type);
     }
     init_iterator(plan, call->out[0], in);
     return GE_OK;
@@ -270,7 +270,6 @@ ge_status ops_expand_old_broadcast(ge_graph *graph, const ge_node *node, const v
         ge_value *axes = ge_emit_ints(graph, rank - part->rank - axis, ends);
         b = ge_emit(graph, "Unsqueeze", GE_INPUTS(b, axes), GE_NO_ATTRIBUTES);
     }
-    ge_graph_replace(graph, ge_node_output(node, 0),
-                     ge_emit(graph, ge_node_op(node), GE_INPUTS(a, b), GE_NO_ATTRIBUTES));
-    return GE_OK;
+    return ops_replace(graph, node,
+                       ge_emit(graph, ge_node_op(node), GE_INPUTS(a, b), GE_NO_ATTRIBUTES));
 }

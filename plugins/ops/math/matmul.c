@@ -35,8 +35,8 @@ static ge_status infer_gemm(ge_call *call) {
     const ge_tensor *b = call->in[1];
     bool trans_a = ge_node_int(call->node, "transA");
     bool trans_b = ge_node_int(call->node, "transB");
-    GE_TRY(ops_check_shape(call, a, "A", GE_COUNTED(GE_UNKNOWN, GE_UNKNOWN)));
-    GE_TRY(ops_check_shape(call, b, "B", GE_COUNTED(GE_UNKNOWN, GE_UNKNOWN)));
+    GE_TRY(ops_check_rank(call, a, "A", 2));
+    GE_TRY(ops_check_rank(call, b, "B", 2));
     int64_t depth = ge_dimension(a, !trans_a);
     if (!ge_unify_dimension(&depth, ge_dimension(b, trans_b))) {
         return mismatch(call, a, b);
@@ -250,9 +250,7 @@ static ge_status expand_gemm(ge_graph *graph, const ge_node *node, const void *d
     double beta = ge_node_float(node, "beta");
     ge_value *y;
     if (rank == 2) {
-        int32_t count;
-        const ge_attribute *attributes = ge_node_attributes(node, &count);
-        y = ge_emit(graph, "Gemm", GE_INPUTS(a, b, c), attributes, count);
+        y = ge_emit_with(graph, "Gemm", node, GE_INPUTS(a, b, c), GE_NO_ATTRIBUTES);
     } else {
         a = rank != 1 && ge_node_int(node, "transA") ? swap_last_axes(graph, a) : a;
         b = ge_node_int(node, "transB")
@@ -264,8 +262,7 @@ static ge_status expand_gemm(ge_graph *graph, const ge_node *node, const void *d
             y = ge_emit(graph, "Add", GE_INPUTS(y, scale_by(graph, c, beta)), GE_NO_ATTRIBUTES);
         }
     }
-    ge_graph_replace(graph, ge_node_output(node, 0), y);
-    return GE_OK;
+    return ops_replace(graph, node, y);
 }
 
 /* ---- GroupedMatMul ---- */

@@ -16,12 +16,9 @@ static ge_status infer(ge_call *call) {
         return ge_call_fail(call, "cannot take %" PRId64 " elements from axis %d of %s", k, axis,
                             GE_SHAPE_TEXT(x));
     }
-    for (int i = 0; i < 2; i++) {
-        if (call->out[i]) {
-            ge_copy_shape(call->out[i], x);
-            call->out[i]->shape[axis] = k;
-        }
-    }
+    ge_tensor y = *x;
+    y.shape[axis] = k;
+    ops_set_output_shapes(call, 0, y.rank, y.shape);
     return GE_OK;
 }
 

@@ -9,7 +9,7 @@ static ge_status infer(ge_call *call) {
     int64_t taps = ge_dimension(call->in[IN_WEIGHTS], 2);
     int64_t dilation;
     GE_TRY(ops_read_count(call, "dilation", 1, &dilation));
-    GE_TRY(ops_check_shape(call, x, "input", GE_COUNTED(GE_UNKNOWN, GE_UNKNOWN, GE_UNKNOWN)));
+    GE_TRY(ops_check_rank(call, x, "input", 3));
     GE_TRY(ops_check_shape(call, call->in[IN_WEIGHTS], "weight",
                            GE_COUNTED(channels, 1, taps ? taps : 1)));
     GE_TRY(ops_check_shape(call, call->in[IN_BIAS], "bias", GE_COUNTED(channels)));

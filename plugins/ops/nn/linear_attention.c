@@ -48,8 +48,7 @@ static ge_status infer(ge_call *call) {
     GE_TRY(read_plan(call, &plan));
     int64_t heads = plan.state_heads;
     int64_t state[] = {plan.batch, heads, plan.key_size, plan.value_size};
-    GE_TRY(ops_check_shape(call, in[IN_QUERY], "query",
-                           GE_COUNTED(GE_UNKNOWN, GE_UNKNOWN, GE_UNKNOWN)));
+    GE_TRY(ops_check_rank(call, in[IN_QUERY], "query", 3));
     GE_TRY(ops_check_shape(call, in[IN_KEY], "key",
                            GE_COUNTED(plan.batch, plan.tokens,
                                       ge_multiply_dimensions(plan.key_heads, plan.key_size))));

@@ -9,7 +9,7 @@ typedef struct lines {
 ge_status ops_infer_along_axis(ge_call *call) {
     int32_t axis;
     ge_copy_shape(call->out[0], call->in[0]);
-    return ge_check_axis(call, ge_node_int(call->node, "axis"), call->in[0]->rank, &axis);
+    return ge_check_node_axis(call, &axis);
 }
 
 ge_status ops_prepare_lines(ge_call *call, ge_setup *setup, int64_t length, int64_t step,

@@ -50,14 +50,12 @@ static ge_status run(ge_call *call) {
 
 static ge_status expand_cross_entropy(ge_graph *graph, const ge_node *node, const void *data) {
     (void)data;
-    int32_t count;
-    const ge_attribute *attributes = ge_node_attributes(node, &count);
     ge_value *logarithms = ge_emit(graph, "LogSoftmax", GE_INPUTS(ge_node_input(node, 0)),
                                    GE_ATTRIBUTES(GE_INT("axis", 1)));
-    ge_value *loss = ge_emit(
-        graph, "NegativeLogLikelihoodLoss",
+    ge_value *loss = ge_emit_with(
+        graph, "NegativeLogLikelihoodLoss", node,
         GE_INPUTS(logarithms, ge_node_input(node, IN_TARGET), ge_node_input(node, IN_WEIGHT)),
-        attributes, count);
+        GE_NO_ATTRIBUTES);
     ge_graph_replace(graph, ge_node_output(node, 0), loss);
     if (ge_node_output(node, 1)) {
         ge_graph_replace(graph, ge_node_output(node, 1), logarithms);

@@ -64,9 +64,7 @@ static ge_status infer_batch(ge_call *call) {
         GE_TRY(ops_check_shape(call, call->in[i + 1], names[i], channels.rank, channels.shape));
     }
     ge_copy_shape(call->out[0], x);
-    for (int32_t i = 1; i < call->out_count; i++) {
-        ge_set_shape(call->out[i], channels.rank, channels.shape);
-    }
+    ops_set_output_shapes(call, 1, channels.rank, channels.shape);
     return GE_OK;
 }
 
@@ -174,13 +172,9 @@ static ge_status infer_layer(ge_call *call) {
     for (int32_t i = 1; i < call->in_count; i++) {
         GE_TRY(call->in[i] ? ge_check_broadcast(call, call->in[i], x) : GE_OK);
     }
-    ge_tensor statistics = *x;
-    for (int32_t axis = ge_node_axis(call, x->rank); axis < x->rank; axis++) {
-        statistics.shape[axis] = 1;
-    }
-    for (int32_t i = 1; i < call->out_count; i++) {
-        ge_set_shape(call->out[i], statistics.rank, statistics.shape);
-    }
+    ge_tensor statistics;
+    ops_reduced_shape(&statistics, x, UINT32_MAX << ge_node_axis(call, x->rank), true);
+    ops_set_output_shapes(call, 1, statistics.rank, statistics.shape);
     return GE_OK;
 }
 
@@ -238,9 +232,8 @@ static void divide_by_norm(const ge_call *call, int64_t line, double *values, in
 
 static ge_status prepare_norm(ge_call *call, ge_setup *setup) {
     const ge_tensor *x = call->in[0];
-    int32_t axis = ge_node_axis(call, x->rank);
-    return ops_prepare_lines(call, setup, x->shape[axis], ge_count_axes(x, axis + 1, x->rank),
-                             divide_by_norm);
+    ge_axis_view along = ge_view_around_axis(x, ge_node_axis(call, x->rank));
+    return ops_prepare_lines(call, setup, along.length, along.inner, divide_by_norm);
 }
 
 /* ---- LRN ---- */
@@ -290,7 +283,7 @@ static ge_status expand_mean_variance(ge_graph *graph, const ge_node *node, cons
                : ge_emit_ints(graph, rank == 2 || rank == 3 ? rank - 1 : 3, all_but_channels);
     ge_type type = ge_value_tensor(x)->type;
     double epsilon = ge_node_float(node, "epsilon");
-    x = ge_emit(graph, "Cast", GE_INPUTS(x), GE_ATTRIBUTES(GE_INT("to", GE_FLOAT64)));
+    x = ops_emit_cast(graph, x, GE_FLOAT64);
     ge_value *mean = ge_emit(graph, "ReduceMean", GE_INPUTS(x, axes), GE_NO_ATTRIBUTES);
     ge_value *centered = ge_emit(graph, "Sub", GE_INPUTS(x, mean), GE_NO_ATTRIBUTES);
     ge_value *squares = ge_emit(graph, "Mul", GE_INPUTS(centered, centered), GE_NO_ATTRIBUTES);
@@ -299,9 +292,7 @@ static ge_status expand_mean_variance(ge_graph *graph, const ge_node *node, cons
     ge_value *margin = ge_emit_scalar(graph, GE_FLOAT64, &epsilon);
     ge_value *divisor = ge_emit(graph, "Add", GE_INPUTS(deviation, margin), GE_NO_ATTRIBUTES);
     ge_value *y = ge_emit(graph, "Div", GE_INPUTS(centered, divisor), GE_NO_ATTRIBUTES);
-    ge_graph_replace(graph, ge_node_output(node, 0),
-                     ge_emit(graph, "Cast", GE_INPUTS(y), GE_ATTRIBUTES(GE_INT("to", type))));
-    return GE_OK;
+    return ops_replace(graph, node, ops_emit_cast(graph, y, type));
 }
 
 #define EPSILON "epsilon:float=1e-5"

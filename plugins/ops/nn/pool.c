@@ -47,18 +47,13 @@ static ge_status infer(ge_call *call) {
     int64_t shape[GE_MAX_RANK] = {ge_dimension(call->in[0], 0), ge_dimension(call->in[0], 1)};
     GE_TRY(resolve_window(call, &window));
     memcpy(shape + 2, window.output, sizeof window.output);
-    for (int32_t i = 0; i < call->out_count; i++) {
-        ge_set_shape(call->out[i], window.rank + 2, shape);
-    }
+    ops_set_output_shapes(call, 0, window.rank + 2, shape);
     return check_power(call);
 }
 
 static ge_status infer_global(ge_call *call) {
     GE_TRY(ops_check_min_rank(call, call->in[0], "X", 2));
-    ge_copy_shape(call->out[0], call->in[0]);
-    for (int32_t axis = 2; axis < call->in[0]->rank; axis++) {
-        call->out[0]->shape[axis] = 1;
-    }
+    ops_reduced_shape(call->out[0], call->in[0], UINT32_MAX << 2, true);
     return check_power(call);
 }
 

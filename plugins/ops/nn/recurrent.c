@@ -158,7 +158,7 @@ static ge_status infer(ge_call *call) {
     int64_t gates = ge_multiply_dimensions(ops_variant(call), hidden);
     int64_t state[] = {plan.batch_first ? plan.batch : directions,
                        plan.batch_first ? directions : plan.batch, hidden};
-    GE_TRY(ops_check_shape(call, in[IN_X], "X", GE_COUNTED(GE_UNKNOWN, GE_UNKNOWN, GE_UNKNOWN)));
+    GE_TRY(ops_check_rank(call, in[IN_X], "X", 3));
     GE_TRY(ops_check_shape(call, in[IN_W], "W", GE_COUNTED(directions, gates, plan.features)));
     GE_TRY(ops_check_shape(call, in[IN_R], "R", GE_COUNTED(directions, gates, hidden)));
     GE_TRY(ops_check_shape(call, in[IN_BIAS], "B",
@@ -175,9 +175,7 @@ static ge_status infer(ge_call *call) {
     } else {
         ge_set_shape(call->out[0], GE_COUNTED(plan.steps, directions, plan.batch, hidden));
     }
-    for (int32_t i = 1; i < call->out_count; i++) {
-        ge_set_shape(call->out[i], 3, state);
-    }
+    ops_set_output_shapes(call, 1, 3, state);
     return GE_OK;
 }
 

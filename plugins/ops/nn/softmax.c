@@ -64,8 +64,8 @@ static ge_status modernize(ge_graph *graph, const ge_node *node, const void *dat
         }
     }
     if (long_axes <= 1) {
-        ge_graph_replace(
-            graph, ge_node_output(node, 0),
+        return ops_replace(
+            graph, node,
             ge_emit(graph, ge_node_op(node), GE_INPUTS(x), GE_ATTRIBUTES(GE_INT("axis", axis))));
     }
     return GE_OK;

@@ -50,14 +50,6 @@ static ge_status resolve_blocks(const ge_call *call, ge_window *window) {
         call, ge_window_resolve(window, call->node, image.rank, image.shape, block.shape), NULL);
 }
 
-static int64_t multiply_all(int32_t count, const int64_t *sizes) {
-    int64_t product = 1;
-    for (int32_t i = 0; i < count; i++) {
-        product = ge_multiply_dimensions(product, sizes[i]);
-    }
-    return product;
-}
-
 static ge_status infer_col2im(ge_call *call) {
     const ge_tensor *x = call->in[0];
     ge_tensor *y = call->out[0];
@@ -66,7 +58,7 @@ static ge_status infer_col2im(ge_call *call) {
     if (window.rank < 0) {
         return GE_OK;
     }
-    int64_t taps = multiply_all(window.rank, window.kernel);
+    int64_t taps = ops_count_sizes(window.rank, window.kernel);
     int64_t rows = ge_dimension(x, 1);
     int64_t channels = rows < 0 || taps < 1 ? GE_UNKNOWN : rows / taps;
     ge_set_shape(y, GE_COUNTED(ge_dimension(x, 0), channels));
@@ -74,13 +66,13 @@ static ge_status infer_col2im(ge_call *call) {
     memcpy(y->shape + 2, window.input, window.rank * sizeof *y->shape);
     return ops_check_shape(call, x, "input",
                            GE_COUNTED(GE_UNKNOWN, ge_multiply_dimensions(channels, taps),
-                                      multiply_all(window.rank, window.output)));
+                                      ops_count_sizes(window.rank, window.output)));
 }
 
 static ge_status prepare_col2im(ge_call *call, ge_setup *setup) {
     ge_window window;
     GE_TRY(resolve_blocks(call, &window));
-    setup->task_scratch_bytes = ops_double_bytes(multiply_all(window.rank, window.input));
+    setup->task_scratch_bytes = ops_double_bytes(ops_count_sizes(window.rank, window.input));
     return ge_call_keep(call, &window, sizeof window);
 }
 
@@ -88,8 +80,8 @@ static void sum_plane(void *context, int64_t plane, void *scratch) {
     const ge_call *call = context;
     const ge_window *window = call->prepared;
     int64_t blocks = call->in[0]->shape[2];
-    int64_t count = multiply_all(window->rank, window->kernel) * blocks;
-    int64_t size = multiply_all(window->rank, window->input);
+    int64_t count = ops_count_sizes(window->rank, window->kernel) * blocks;
+    int64_t size = ops_count_sizes(window->rank, window->input);
     double *sums = scratch;
     ops_clear(call, sums, (int64_t)ops_double_bytes(size));
     GE_FOR_ROWS(call, i, count, 8) {

@@ -187,7 +187,7 @@ void ops_convert(ge_type to, void *target, int64_t target_step, ge_type from, co
     bool is_dense = count >= LANES && target_step == 1 && source_step == 1;
     int64_t done = is_dense ? convert_directly(to, target, from, source, count) : 0;
     for (; done < count; done += BLOCK) {
-        int64_t length = count - done < BLOCK ? count - done : BLOCK;
+        int64_t length = ge_min(count - done, BLOCK);
         const char *in = (const char *)source + done * source_step * (int64_t)ge_type_size(from);
         char *out = (char *)target + done * target_step * (int64_t)ge_type_size(to);
         widen(&wide, from, in, source_step, length);

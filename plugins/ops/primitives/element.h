@@ -29,6 +29,13 @@ static inline void *ops_at(const ge_tensor *tensor, int64_t index) {
     return (char *)tensor->data + index * (int64_t)ge_type_size(tensor->type);
 }
 
+/* Copies `count` adjacent elements between tensors of one type. */
+static inline void ops_copy_elements(const ge_call *call, const ge_tensor *target, int64_t to,
+                                     const ge_tensor *source, int64_t from, int64_t count) {
+    ops_copy(call, ops_at(target, to), ops_at(source, from),
+             count * (int64_t)ge_type_size(source->type));
+}
+
 /* Converts as Cast does, between arrays whose steps count elements. A float becomes an integer by
  * truncation, saturated to 64 bits and with NaN as 0; an integer that does not fit wraps round. */
 void ops_convert(ge_type to, void *target, int64_t target_step, ge_type from, const void *source,

@@ -76,14 +76,19 @@ ge_status ops_iterate_range(const ge_call *call, const ops_iterator *iterator, i
 
 ge_status ops_iterate(const ge_call *call, const ops_iterator *iterator, ops_row_visitor visit,
                       const void *context) {
-    int64_t count = 1;
-    for (int32_t i = 0; i < iterator->rank; i++) {
-        count *= iterator->shape[i];
-    }
+    int64_t count = ops_count_sizes(iterator->rank, iterator->shape);
     GE_FOR_CHUNKS(call, first, end, count, GE_POLL_INTERVAL) {
         GE_TRY(ops_iterate_range(call, iterator, first, end, visit, context));
     }
     return GE_OK;
+}
+
+int64_t ops_count_sizes(int32_t count, const int64_t *sizes) {
+    int64_t product = 1;
+    for (int32_t i = 0; i < count; i++) {
+        product = ge_multiply_dimensions(product, sizes[i]);
+    }
+    return product;
 }
 
 void ops_unravel(int64_t position, int32_t rank, const int64_t *shape, int64_t *coordinates) {
@@ -95,13 +100,12 @@ void ops_unravel(int64_t position, int32_t rank, const int64_t *shape, int64_t *
 
 int64_t ops_broadcast_position(const ge_tensor *operand, int32_t rank, const int64_t *shape,
                                int64_t position) {
+    int64_t strides[GE_MAX_RANK];
     int64_t result = 0;
-    int64_t stride = 1;
-    for (int32_t back = 1; operand && back <= operand->rank; back++) {
-        int64_t size = operand->shape[operand->rank - back];
-        result += size == 1 ? 0 : position % shape[rank - back] * stride;
+    ge_broadcast_strides(operand, operand->rank, strides);
+    for (int32_t back = 1; back <= operand->rank; back++) {
+        result += position % shape[rank - back] * strides[operand->rank - back];
         position /= shape[rank - back];
-        stride *= size;
     }
     return result;
 }

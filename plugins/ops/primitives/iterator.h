@@ -32,6 +32,8 @@ ge_status ops_iterate_range(const ge_call *call, const ops_iterator *iterator, i
 ge_status ops_iterate(const ge_call *call, const ops_iterator *iterator, ops_row_visitor visit,
                       const void *context);
 
+/* The product of the sizes; negative if it is unknown. */
+int64_t ops_count_sizes(int32_t count, const int64_t *sizes);
 /* The coordinates of a row-major position in a shape without zeros. */
 void ops_unravel(int64_t position, int32_t rank, const int64_t *shape, int64_t *coordinates);
 /* The position in `operand` that broadcasting pairs with a position in `shape`. */

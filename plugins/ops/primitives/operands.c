@@ -25,6 +25,13 @@ ge_status ops_check_shape(const ge_call *call, const ge_tensor *operand, const c
                         GE_SHAPE_TEXT(call->in[0]));
 }
 
+ge_status ops_check_rank(const ge_call *call, const ge_tensor *operand, const char *name,
+                         int32_t rank) {
+    ge_tensor any;
+    GE_TRY(ge_set_rank(call, &any, rank));
+    return ops_check_shape(call, operand, name, rank, any.shape);
+}
+
 ge_status ops_check_min_rank(const ge_call *call, const ge_tensor *operand, const char *name,
                              int32_t least) {
     if (operand->rank >= 0 && operand->rank < least) {
@@ -102,6 +109,12 @@ ge_status ops_view_along_axis(const ge_call *call, ge_tensor *view, int32_t *axi
     view->shape[0] = ge_count_axes(view, 0, view->rank);
     view->rank = 1;
     return GE_OK;
+}
+
+void ops_set_output_shapes(const ge_call *call, int32_t first, int32_t rank, const int64_t *shape) {
+    for (int32_t i = first; i < call->out_count; i++) {
+        ge_set_shape(call->out[i], rank, shape);
+    }
 }
 
 void ops_reduced_shape(ge_tensor *y, const ge_tensor *x, uint32_t mask, bool keeps_dimensions) {

@@ -11,6 +11,9 @@
 /* Fails unless the operand is absent or may have this shape. */
 ge_status ops_check_shape(const ge_call *call, const ge_tensor *operand, const char *name,
                           int32_t rank, const int64_t *shape);
+/* The same for any shape of this rank. */
+ge_status ops_check_rank(const ge_call *call, const ge_tensor *operand, const char *name,
+                         int32_t rank);
 /* Fails if the operand is known to have fewer axes. */
 ge_status ops_check_min_rank(const ge_call *call, const ge_tensor *operand, const char *name,
                              int32_t least);
@@ -31,6 +34,8 @@ ge_status ops_unify_shape(const ge_call *call, ge_tensor *result, const ge_tenso
 
 /* The first input and the node's axis or, without that attribute, the flattened input and 0. */
 ge_status ops_view_along_axis(const ge_call *call, ge_tensor *view, int32_t *axis);
+/* Gives one shape to each output from `first` on that the node has. */
+void ops_set_output_shapes(const ge_call *call, int32_t first, int32_t rank, const int64_t *shape);
 /* The shape of `x` with the axes of `mask` made 1, or else removed. */
 void ops_reduced_shape(ge_tensor *y, const ge_tensor *x, uint32_t mask, bool keeps_dimensions);
 

@@ -19,13 +19,13 @@ static ops_symbolic_list unknown_list(int64_t count) {
 }
 
 static int64_t clamp_position(int64_t position, int64_t length, int64_t least, int64_t most) {
-    return ge_min(ge_max(position < 0 ? position + length : position, least), most);
+    return ge_clamp(position < 0 ? position + length : position, least, most);
 }
 
-void ops_shape_range(const ge_node *node, int32_t rank, int32_t *first, int32_t *end) {
-    int64_t stated = ge_node_attribute(node, "end") ? ge_node_int(node, "end") : rank;
-    *first = (int32_t)clamp_position(ge_node_int(node, "start"), rank, 0, rank);
-    *end = (int32_t)clamp_position(stated, rank, *first, rank);
+ge_range ops_shape_range(const ge_node *node, int32_t rank) {
+    int64_t end = ge_node_attribute(node, "end") ? ge_node_int(node, "end") : rank;
+    int64_t first = clamp_position(ge_node_int(node, "start"), rank, 0, rank);
+    return (ge_range){first, clamp_position(end, rank, first, rank)};
 }
 
 int64_t ops_slice_length(int64_t length, int64_t *start, int64_t end, int64_t step) {
@@ -35,7 +35,7 @@ int64_t ops_slice_length(int64_t length, int64_t *start, int64_t end, int64_t st
     if (back) {
         return span < 0 ? (span + 1) / step + 1 : 0;
     }
-    return span > 0 ? (span - 1) / step + 1 : 0;
+    return span > 0 ? ge_ceil_div(span, step) : 0;
 }
 
 bool ops_is_reshaping(const ge_node *node) {
@@ -47,12 +47,10 @@ bool ops_is_reshaping(const ge_node *node) {
 static void evaluate_shape(const ge_node *node, ops_symbolic_list *list) {
     ge_value *value = ge_node_input(node, 0);
     const ge_tensor *tensor = ge_value_tensor(value);
-    int32_t first = 0;
-    int32_t end = 0;
-    ops_shape_range(node, tensor->rank < 0 ? 0 : tensor->rank, &first, &end);
-    for (int32_t axis = first; axis < end; axis++) {
+    ge_range axes = ops_shape_range(node, tensor->rank < 0 ? 0 : tensor->rank);
+    for (int32_t axis = (int32_t)axes.first; axis < axes.end; axis++) {
         int64_t size = tensor->shape[axis];
-        list->items[axis - first] = (ops_symbolic_int){size >= 0, axis, size, value};
+        list->items[axis - axes.first] = (ops_symbolic_int){size >= 0, axis, size, value};
     }
 }
 

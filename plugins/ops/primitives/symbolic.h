@@ -28,8 +28,8 @@ ge_status ops_read_symbolic(const ge_call *call, const char *name, int32_t input
 /* The same as a tensor's shape. Negative dimensions are an error. */
 ge_status ops_read_symbolic_shape(const ge_call *call, int32_t input, ge_tensor *shape);
 
-/* The dimensions `*first` to `*end - 1` are those that a Shape node gives. */
-void ops_shape_range(const ge_node *node, int32_t rank, int32_t *first, int32_t *end);
+/* The axes whose dimensions a Shape node gives. */
+ge_range ops_shape_range(const ge_node *node, int32_t rank);
 /* The number of elements that Slice takes from an axis, with `*start` made the first's position.
  * `step` is not 0. */
 int64_t ops_slice_length(int64_t length, int64_t *start, int64_t end, int64_t step);

@@ -27,7 +27,7 @@ static ge_status check_scale(const ge_call *call) {
     if (is_per_tensor(scale)) {
         return ge_check_scalar(call, call->in[2], "the zero point");
     }
-    GE_TRY(ge_check_axis(call, ge_node_int(call->node, "axis"), x->rank, &axis));
+    GE_TRY(ge_check_node_axis(call, &axis));
     ge_tensor wanted = {.rank = 1, .shape = {x->shape[axis]}};
     if (block) {
         wanted = *x;

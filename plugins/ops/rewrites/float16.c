@@ -19,15 +19,6 @@ static const char *const data_movers[] = {
     "ScatterND", "Slice",     "Split",    "Squeeze", "TensorScatter",
     "Tile",      "Transpose", "Unsqueeze"};
 
-static bool is_among(const ge_node *node, const char *const *names, size_t count) {
-    for (size_t i = 0; i < count; i++) {
-        if (ge_node_is(node, names[i])) {
-            return true;
-        }
-    }
-    return false;
-}
-
 static bool is_half(const ge_value *value) {
     return value && ge_value_tensor(value)->type == GE_FLOAT16;
 }
@@ -48,8 +39,8 @@ static bool should_widen(const ge_node *node) {
     }
     bool has_domain = reads_half && strchr(ge_node_op(node), '.');
     return reads_half && !has_domain &&
-           !is_among(node, never_widened, GE_COUNT_OF(never_widened)) &&
-           (follows_wide || !is_among(node, data_movers, GE_COUNT_OF(data_movers)));
+           !ge_node_is_any(node, never_widened, GE_COUNT_OF(never_widened)) &&
+           (follows_wide || !ge_node_is_any(node, data_movers, GE_COUNT_OF(data_movers)));
 }
 
 static ge_status widen_node(ge_graph *graph, const ge_node *node, const void *data) {
@@ -64,8 +55,7 @@ static ge_status widen_node(ge_graph *graph, const ge_node *node, const void *da
         if (wide_source(inputs[i])) {
             inputs[i] = wide_source(inputs[i]);
         } else if (is_half(inputs[i])) {
-            inputs[i] = ge_emit(graph, "Cast", GE_INPUTS(inputs[i]),
-                                GE_ATTRIBUTES(GE_INT("to", GE_FLOAT32)));
+            inputs[i] = ops_emit_cast(graph, inputs[i], GE_FLOAT32);
         }
     }
     const ge_node *wide = inputs ? ge_emit_like(graph, node, inputs, count) : NULL;
@@ -83,10 +73,11 @@ static ge_status skip_narrowing(ge_graph *graph, const ge_node *node, const void
     (void)data;
     ge_value *source = wide_source(ge_node_input(node, 0));
     if (source && ge_node_int(node, "to") == GE_FLOAT32) {
-        ge_graph_replace(graph, ge_node_output(node, 0), source);
-    } else if (source && ge_node_int(node, "to") == GE_FLOAT16) {
+        return ops_replace(graph, node, source);
+    }
+    if (source && ge_node_int(node, "to") == GE_FLOAT16) {
         /* Simplification drops such a Cast too, and both ways must round at the same places. */
-        ge_graph_replace(graph, ge_node_output(node, 0), ge_node_input(node, 0));
+        return ops_replace(graph, node, ge_node_input(node, 0));
     }
     return GE_OK;
 }

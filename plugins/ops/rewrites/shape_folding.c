@@ -95,10 +95,9 @@ static ge_status resolve_dimensions(ge_graph *graph, const ge_node *node, const 
         value = ge_emit(graph, "Squeeze", GE_INPUTS(value), GE_NO_ATTRIBUTES);
     }
     if (tensor->type != GE_INT64) {
-        value = ge_emit(graph, "Cast", GE_INPUTS(value), GE_ATTRIBUTES(GE_INT("to", tensor->type)));
+        value = ops_emit_cast(graph, value, tensor->type);
     }
-    ge_graph_replace(graph, result, value);
-    return GE_OK;
+    return ops_replace(graph, node, value);
 }
 
 static const ge_rewrite rewrites[] = {

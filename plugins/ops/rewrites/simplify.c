@@ -54,7 +54,7 @@ static ge_status drop_identity(ge_graph *graph, const ge_node *node, const void 
     (void)data;
     const ge_value *training = ge_node_input(node, 2);
     if (!training || is_all(training, 0)) {
-        ge_graph_replace(graph, ge_node_output(node, 0), ge_node_input(node, 0));
+        return ops_replace(graph, node, ge_node_input(node, 0));
     }
     return GE_OK;
 }
@@ -119,7 +119,7 @@ static ge_status merge_transposes(ge_graph *graph, const ge_node *node, const vo
         x = ge_emit(graph, "Transpose", GE_INPUTS(x), GE_ATTRIBUTES(GE_INTS("perm", rank, perm)));
     }
     if (!moves || inner) {
-        ge_graph_replace(graph, ge_node_output(node, 0), x);
+        return ops_replace(graph, node, x);
     }
     return GE_OK;
 }
@@ -147,10 +147,9 @@ static ge_status merge_reshapes(ge_graph *graph, const ge_node *node, const void
                                 !ge_value_is_constant(ge_node_input(node, 1)));
         if (from && gains && ops_find_reshape_operand(from, to, shape)) {
             ge_value *list = ge_emit_ints(graph, to->rank, shape);
-            ge_graph_replace(
-                graph, result,
+            return ops_replace(
+                graph, node,
                 ge_emit(graph, "Reshape", GE_INPUTS(sources[i], list), GE_NO_ATTRIBUTES));
-            break;
         }
     }
     return GE_OK;
@@ -185,11 +184,11 @@ static ge_status drop_repeated_axes(ge_graph *graph, const ge_node *node, const 
         seen |= 1U << axis;
     }
     if (distinct > 0 && distinct < count) {
-        ge_graph_replace(graph, ge_node_output(node, 0),
-                         ge_emit(graph, ge_node_op(node),
-                                 GE_INPUTS(x, ge_emit_ints(graph, distinct, axes)),
-                                 &GE_INT("keepdims", ge_node_int(node, "keepdims")),
-                                 !ge_node_is(node, "Squeeze")));
+        return ops_replace(graph, node,
+                           ge_emit(graph, ge_node_op(node),
+                                   GE_INPUTS(x, ge_emit_ints(graph, distinct, axes)),
+                                   &GE_INT("keepdims", ge_node_int(node, "keepdims")),
+                                   !ge_node_is(node, "Squeeze")));
     }
     return GE_OK;
 }

@@ -102,8 +102,7 @@ static ge_status fold(ge_graph *graph, const ge_node *reader, const layer *found
     }
     const ge_node *folded = ge_emit_like(
         graph, found->node, GE_INPUTS(ge_node_input(found->node, 0), weights, new_bias));
-    ge_graph_replace(graph, ge_node_output(reader, 0), ge_node_output(folded, 0));
-    return GE_OK;
+    return ops_replace(graph, reader, ge_node_output(folded, 0));
 }
 
 static ge_status fold_batch_normalization(ge_graph *graph, const ge_node *node, const void *data) {
@@ -157,8 +156,8 @@ static bool pads_with_zeros(const ge_node *pad) {
         ge_node_float(pad, "value") != 0) {
         return false;
     }
-    const float *value = is_float_constant(fill) ? ge_value_data(fill) : NULL;
-    return !fill || (value && ge_tensor_count(ge_value_tensor(fill)) == 1 && *value == 0);
+    const float *value = ge_match_scalar(fill, GE_FLOAT32);
+    return !fill || (value && *value == 0);
 }
 
 /* Adds the node's widths to those of a convolution, if it widens only spatial axes. */
@@ -195,13 +194,14 @@ static ge_status fold_padding(ge_graph *graph, const ge_node *node, const void *
     memcpy(pads, window.before, rank * sizeof *pads);
     memcpy(pads + rank, window.after, rank * sizeof *pads);
     if (add_widths(pad, rank, pads)) {
-        ge_graph_replace(graph, ge_node_output(node, 0),
-                         ge_emit(graph, "Conv",
-                                 GE_INPUTS(ge_node_input(pad, 0), weights, ge_node_input(node, 2)),
-                                 GE_ATTRIBUTES(GE_INTS("pads", 2 * rank, pads),
-                                               GE_INTS("strides", rank, window.stride),
-                                               GE_INTS("dilations", rank, window.dilation),
-                                               GE_INT("group", ge_node_int(node, "group")))));
+        return ops_replace(
+            graph, node,
+            ge_emit(graph, "Conv",
+                    GE_INPUTS(ge_node_input(pad, 0), weights, ge_node_input(node, 2)),
+                    GE_ATTRIBUTES(GE_INTS("pads", 2 * rank, pads),
+                                  GE_INTS("strides", rank, window.stride),
+                                  GE_INTS("dilations", rank, window.dilation),
+                                  GE_INT("group", ge_node_int(node, "group")))));
     }
     return GE_OK;
 }

@@ -213,7 +213,7 @@ static ge_status plan_stft(const ge_call *call, dft_plan *plan) {
                        .signal_length = size,
                        .frames = GE_UNKNOWN};
     if (!is_bare_signal(call)) {
-        GE_TRY(ops_check_shape(call, x, "signal", GE_COUNTED(GE_UNKNOWN, GE_UNKNOWN, GE_UNKNOWN)));
+        GE_TRY(ops_check_rank(call, x, "signal", 3));
         GE_TRY(check_signal(call));
     }
     GE_TRY(ops_read_size(call, call->in[1], "frame_step", 1, &plan->hop));

@@ -95,7 +95,7 @@ static ge_status run_trilu(ge_call *call) {
     bool is_upper = ge_node_int(call->node, "upper");
     GE_TRY(ops_run_view(call));
     GE_FOR_ROWS(call, row, ge_tensor_count(y) / width, width) {
-        int64_t border = ge_min(ge_max(row % height + diagonal + !is_upper, 0), width);
+        int64_t border = ge_clamp(row % height + diagonal + !is_upper, 0, width);
         ops_clear(call, ops_at(y, row * width + (is_upper ? 0 : border)),
                   (is_upper ? border : width - border) * (int64_t)ge_type_size(y->type));
     }

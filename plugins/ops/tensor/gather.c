@@ -120,8 +120,7 @@ static ge_status run_nd(ge_call *call) {
     int64_t per_batch = ge_count_axes(indices, batch_rank, indices->rank - 1);
     GE_FOR_ROWS(call, i, ge_count_axes(indices, 0, indices->rank - 1), depth + inner) {
         int64_t position = ops_nd_slice_position(call, batch_rank, i / per_batch, i);
-        ops_copy(call, ops_at(call->out[0], i * inner), ops_at(x, position * inner),
-                 inner * (int64_t)ge_type_size(x->type));
+        ops_copy_elements(call, call->out[0], i * inner, x, position * inner, inner);
     }
     return GE_OK;
 }

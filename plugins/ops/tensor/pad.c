@@ -117,7 +117,7 @@ static ge_status prepare_pad(ge_call *call, ge_setup *setup) {
         }
         box.axes[i].count = ge_max(kept, 0);
         box.source += kept > 0 ? ge_max(-pads.before[i], 0) * box.axes[i].source : 0;
-        pads.before[i] = ge_min(ge_max(pads.before[i], 0), y.shape[i]);
+        pads.before[i] = ge_clamp(pads.before[i], 0, y.shape[i]);
         box.target += pads.before[i] * box.axes[i].target;
     }
     GE_TRY(ops_add_copy(call, setup, &box, 0, 0));
@@ -140,10 +140,9 @@ static ge_status expand_old_pad(ge_graph *graph, const ge_node *node, const void
     const int64_t *pads = ge_node_ints(node, "pads", &count);
     ge_value *value =
         ops_emit_number(graph, ge_value_tensor(x)->type, ge_node_float(node, "value"));
-    ge_graph_replace(graph, ge_node_output(node, 0),
-                     ge_emit(graph, "Pad", GE_INPUTS(x, ge_emit_ints(graph, count, pads), value),
-                             GE_ATTRIBUTES(GE_TEXT("mode", ge_node_string(node, "mode")))));
-    return GE_OK;
+    return ops_replace(graph, node,
+                       ge_emit(graph, "Pad", GE_INPUTS(x, ge_emit_ints(graph, count, pads), value),
+                               GE_ATTRIBUTES(GE_TEXT("mode", ge_node_string(node, "mode")))));
 }
 
 #define PAD "Adds a border before and after each axis. A negative pad crops."

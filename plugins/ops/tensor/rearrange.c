@@ -163,9 +163,8 @@ static ge_status run_reverse_sequence(ge_call *call) {
         }
         GE_FOR_ROWS(call, step, steps, inner) {
             int64_t from = step < length ? length - 1 - step : step;
-            ops_copy(call, ops_at(call->out[0], i * strides[batch] + step * strides[1 - batch]),
-                     ops_at(x, i * strides[batch] + from * strides[1 - batch]),
-                     inner * (int64_t)ge_type_size(x->type));
+            ops_copy_elements(call, call->out[0], i * strides[batch] + step * strides[1 - batch], x,
+                              i * strides[batch] + from * strides[1 - batch], inner);
         }
     }
     return GE_OK;

@@ -182,11 +182,7 @@ static ge_status infer_unsqueeze(ge_call *call) {
 }
 
 static ge_status infer_dropout(ge_call *call) {
-    for (int32_t i = 0; i < call->out_count; i++) {
-        if (call->out[i]) {
-            ge_copy_shape(call->out[i], call->in[0]);
-        }
-    }
+    ops_set_output_shapes(call, 0, call->in[0]->rank, call->in[0]->shape);
     for (int32_t i = 1; i < call->in_count; i++) {
         GE_TRY(ge_check_scalar(call, call->in[i], i == 1 ? "ratio" : "training_mode"));
     }

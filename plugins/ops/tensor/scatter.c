@@ -62,11 +62,8 @@ static void combine(const ge_call *call, int64_t reduction, int64_t to, int64_t 
 /* Applies `count` updates from `from` on to the output from `to` on. */
 static void update(const ge_call *call, int64_t reduction, int64_t to, int64_t from,
                    int64_t count) {
-    const ge_tensor *y = call->out[0];
-    const ge_tensor *updates = call->in[2];
     if (reduction == REPLACE) {
-        ops_copy(call, ops_at(y, to), ops_at(updates, from),
-                 count * (int64_t)ge_type_size(y->type));
+        ops_copy_elements(call, call->out[0], to, call->in[2], from, count);
         return;
     }
     GE_FOR_ELEMENTS(call, i, count) {
@@ -188,9 +185,8 @@ static ge_status run_tensor_scatter(ge_call *call) {
         }
         GE_FOR_ROWS(call, row, rows, along.inner) {
             int64_t slot = (start % along.length + along.length + row) % along.length;
-            ops_copy(call, ops_at(y, (i * along.length + slot) * along.inner),
-                     ops_at(call->in[1], (i * rows + row) * along.inner),
-                     along.inner * (int64_t)ge_type_size(y->type));
+            ops_copy_elements(call, y, (i * along.length + slot) * along.inner, call->in[1],
+                              (i * rows + row) * along.inner, along.inner);
         }
     }
     return GE_OK;

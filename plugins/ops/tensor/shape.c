@@ -4,20 +4,16 @@
 static ge_status infer_shape(ge_call *call) {
     call->out[0]->rank = 1;
     if (call->in[0]->rank >= 0) {
-        int32_t first;
-        int32_t end;
-        ops_shape_range(call->node, call->in[0]->rank, &first, &end);
-        call->out[0]->shape[0] = end - first;
+        ge_range axes = ops_shape_range(call->node, call->in[0]->rank);
+        call->out[0]->shape[0] = axes.end - axes.first;
     }
     return GE_OK;
 }
 
 static ge_status prepare_shape(ge_call *call, ge_setup *setup) {
-    int32_t first;
-    int32_t end;
-    ops_shape_range(call->node, call->in[0]->rank, &first, &end);
+    ge_range axes = ops_shape_range(call->node, call->in[0]->rank);
     setup->cost_ns = 5;
-    return ge_call_keep(call, call->in[0]->shape + first, ge_tensor_bytes(call->out[0]));
+    return ge_call_keep(call, call->in[0]->shape + axes.first, ge_tensor_bytes(call->out[0]));
 }
 
 static ge_status run_shape(ge_call *call) {

@@ -52,12 +52,11 @@ static int64_t find_firsts(const ops_sort_items *items, int64_t count, bool is_s
 static ge_status write_unique(const ge_call *call, ge_axis_view along, int64_t distinct,
                               const int64_t *order, const int64_t *firsts, int64_t *ranks) {
     ge_tensor *const *out = call->out;
-    int64_t bytes = along.inner * (int64_t)ge_type_size(out[VALUES]->type);
     GE_FOR_ROWS(call, i, distinct, CACHE_MISS_COST + along.outer * along.inner) {
         ranks[order[i]] = i;
-        GE_FOR_ROWS(call, k, bytes > 0 ? along.outer : 0, along.inner) {
-            ops_copy(call, ops_at(out[VALUES], (k * distinct + i) * along.inner),
-                     ops_at(call->in[0], (k * along.length + order[i]) * along.inner), bytes);
+        GE_FOR_ROWS(call, k, along.inner > 0 ? along.outer : 0, along.inner) {
+            ops_copy_elements(call, out[VALUES], (k * distinct + i) * along.inner, call->in[0],
+                              (k * along.length + order[i]) * along.inner, along.inner);
         }
         if (out[FIRSTS]) {
             ops_store_int(out[FIRSTS], i, order[i]);

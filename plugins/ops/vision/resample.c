@@ -46,7 +46,7 @@ static double locate(const resample_pass *pass, double position) {
 }
 
 static int64_t clamp_index(const resample_pass *pass, int64_t index) {
-    return ge_min(ge_max(index, 0), pass->along->input - 1);
+    return ge_clamp(index, 0, pass->along->input - 1);
 }
 
 static int64_t nearest_index(const resample_pass *pass, double at) {

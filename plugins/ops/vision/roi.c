@@ -16,8 +16,7 @@ typedef struct roi_axis {
 } roi_axis;
 
 static ge_status check_operands(const ge_call *call, int64_t columns) {
-    GE_TRY(ops_check_shape(call, call->in[0], "X",
-                           GE_COUNTED(GE_UNKNOWN, GE_UNKNOWN, GE_UNKNOWN, GE_UNKNOWN)));
+    GE_TRY(ops_check_rank(call, call->in[0], "X", 4));
     return ops_check_shape(call, call->in[1], "rois", GE_COUNTED(GE_UNKNOWN, columns));
 }
 
