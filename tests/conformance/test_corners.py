@@ -113,7 +113,7 @@ def test_no_detections_give_no_rows_and_sums_of_zero(tmp_path):
     )
 
 
-def test_a_loop_of_no_turns_passes_its_state_on(tmp_path):
+def test_a_loop_of_no_iterations_passes_its_state_on(tmp_path):
     model = parse("""main (int64 n, float[2] x) => (float[2] y, float[n, 2] rows) {
         y, rows = Loop(n, "", x) <body = b (int64 i, bool go, float[2] v)
             => (bool go, float[2] next, float[2] v) { next = Neg(v) }>

@@ -1,12 +1,12 @@
-/* Each plain kernel that can run long looks whether it was cancelled, in each pass over its data
- * and within a single row, and then soon ends. Work is counted in such looks, not timed. */
+/* Each reference kernel that can run long polls for cancellation, in each pass over its data and
+ * within a single row, and then soon ends. Work is counted in polls, not timed. */
 #include "graphs.h"
 #include "kernel.h"
 
 #include <gengine/kit/parallel.h>
 
 #define N (INT64_C(8) * GE_POLL_INTERVAL)
-#define MOST_LOOKS_AFTER 40
+#define MOST_POLLS_AFTER 40
 
 /* One of a, b and c. `f` is random floats, `i` int64 zeros, `u` uint8 ones and `b` true bools. */
 typedef struct operand {
@@ -105,16 +105,16 @@ static const char *declare(char name, const ge_tensor *tensor) {
 }
 
 typedef struct watch {
-    int64_t looks, limit;
+    int64_t polls, limit;
 } watch;
 
 static bool is_cancelled(void *user) {
     watch *self = user;
-    return ++self->looks > self->limit;
+    return ++self->polls > self->limit;
 }
 
-/* Runs the node until it has looked `limit` times, and gives the number of looks in all. */
-static int64_t count_looks(const ge_node *node, const ge_tensor *operands, int64_t limit) {
+/* Runs the node until it has polled `limit` times, and gives the number of polls in all. */
+static int64_t count_polls(const ge_node *node, const ge_tensor *operands, int64_t limit) {
     const ge_tensor *in[8] = {0};
     ge_tensor results[8] = {0};
     ge_tensor *out[8] = {0};
@@ -136,7 +136,7 @@ static int64_t count_looks(const ge_node *node, const ge_tensor *operands, int64
     for (int32_t i = 0; i < node->output_count; i++) {
         ge_heap_free(evaluation.heap, results[i].data, ge_tensor_bytes(&results[i]));
     }
-    return seen.looks;
+    return seen.polls;
 }
 
 static const ge_node *compile_case(size_t index, ge_tensor *operands) {
@@ -154,18 +154,18 @@ static const ge_node *compile_case(size_t index, ge_tensor *operands) {
     return main_graph(test_model(ops_engine(), text, GE_MODEL_REFERENCE))->nodes.items[0];
 }
 
-Test(cancellation, is_looked_for_in_each_pass_and_ends_the_kernel) {
+Test(cancellation, is_polled_for_in_each_pass_and_ends_the_kernel) {
     for (size_t i = 0; i < GE_COUNT_OF(cases); i++) {
         ge_tensor operands[3];
         const ge_node *node = compile_case(i, operands);
-        int64_t looks = count_looks(node, operands, INT64_MAX);
-        /* A loop does not look before its first stretch. */
-        cr_expect_geq(looks, cases[i].passes * (N / GE_POLL_INTERVAL - 1), "%s looks %lld times",
-                      cases[i].node, (long long)looks);
-        const int64_t limits[] = {1, looks / 3, looks - looks / 8 - 2};
+        int64_t polls = count_polls(node, operands, INT64_MAX);
+        /* A loop does not poll before its first chunk. */
+        cr_expect_geq(polls, cases[i].passes * (N / GE_POLL_INTERVAL - 1), "%s polls %lld times",
+                      cases[i].node, (long long)polls);
+        const int64_t limits[] = {1, polls / 3, polls - polls / 8 - 2};
         for (size_t k = 0; k < GE_COUNT_OF(limits); k++) {
-            int64_t after = count_looks(node, operands, limits[k]) - limits[k];
-            cr_expect_leq(after, MOST_LOOKS_AFTER, "%s looks %lld times more", cases[i].node,
+            int64_t after = count_polls(node, operands, limits[k]) - limits[k];
+            cr_expect_leq(after, MOST_POLLS_AFTER, "%s polls %lld times more", cases[i].node,
                           (long long)after);
         }
         test_release();

@@ -10,7 +10,7 @@
 #define GE_COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 
 /* Items of the `inputs` and `constants` of a graph file. */
-#define GE_FLOATS(name, shape) #name ": {type: float32, shape: [" shape "]}, "
+#define FLOATS(name, shape) #name ": {type: float32, shape: [" shape "]}, "
 #define LIST(name, items) #name ": {type: int64, value: [" items "]}, "
 #define NUMBER(name, value) #name ": {type: int64, value: " #value "}, "
 
@@ -53,8 +53,8 @@ static inline void assert_rewritten(ge_engine *engine, const char *text, const c
                                     const ge_tensor *x, double tolerance) {
     ge_model *model = test_model(engine, text, 0);
     cr_expect_str_eq(ops_of(model), left, "%s leaves '%s'", text, ops_of(model));
-    ge_session *plain = test_session(test_model(engine, text, GE_MODEL_REFERENCE));
-    test_assert_close(test_run(test_session(model), x, 1), test_run(plain, x, 1), tolerance);
+    ge_session *reference = test_session(test_model(engine, text, GE_MODEL_REFERENCE));
+    test_assert_close(test_run(test_session(model), x, 1), test_run(reference, x, 1), tolerance);
 }
 
 #endif

@@ -1,4 +1,4 @@
-"""The plain kernels on the largest finite values and on rows longer than a stretch of work."""
+"""The reference kernels on the largest finite values, and on rows longer than a chunk."""
 
 import numpy as np
 from batch import ints

@@ -1,11 +1,11 @@
 /* What the simplifying rewrites leave of a graph, and that its result stays the same. */
-#include "graphs.h"
+#include "../graphs.h"
 
 /* clang-format off */
 #define CONSTANTS                                                                                  \
     NUMBER(zero, 0) NUMBER(one, 1) LIST(first, "0") LIST(second, "1") LIST(last, "-1")             \
     LIST(far, "9223372036854775807") LIST(before, "-99") LIST(pair, "2, 3")                        \
-    LIST(zeros, "0, 0, 0, 0, 0, 0") LIST(ones, "1, 1, 1") LIST(turn, "1, 0, 0, -1, 0, 0")          \
+    LIST(zeros, "0, 0, 0, 0, 0, 0") LIST(ones, "1, 1, 1") LIST(shift, "1, 0, 0, -1, 0, 0")         \
     "unit: {type: float32, value: 1}"
 /* clang-format on */
 
@@ -24,7 +24,7 @@ static const struct {
     {"{op: Div, in: [unit, x], out: y}", "Div"},
     {"{op: Expand, in: [x, ones], out: t}, {op: Tile, in: [t, ones], out: y}", ""},
     {"{op: Concat, in: x, axis: 0, out: t}, {op: Pad, in: [t, zeros], out: y}", ""},
-    {"{op: Pad, in: [x, turn], out: y}", "Pad"},
+    {"{op: Pad, in: [x, shift], out: y}", "Pad"},
     {"{op: Slice, in: [x, first, far], out: y}", ""},
     {"{op: Slice, in: [x, last, before, last, last], out: y}", "Slice"},
     {"{op: Cast, in: x, to: float64, out: t}, {op: Cast, in: t, to: float32, out: y}", ""},
@@ -57,13 +57,13 @@ Test(rewrites, leave_only_the_nodes_that_matter) {
     ge_engine *engine = ops_engine();
     ge_tensor x = test_gaussian(1, 3, SHAPE(4, 5, 6));
     for (size_t i = 0; i < GE_COUNT_OF(cases); i++) {
-        const char *text = graph_text(GE_FLOATS(x, "batch, steps, 6"), CONSTANTS, cases[i].nodes);
+        const char *text = graph_text(FLOATS(x, "batch, steps, 6"), CONSTANTS, cases[i].nodes);
         assert_rewritten(engine, text, cases[i].left, &x, 0);
     }
 }
 
 Test(rewrites, keep_a_reshape_that_may_fail) {
-    const char *text = graph_text(GE_FLOATS(x, "n") GE_FLOATS(z, "m"), "",
+    const char *text = graph_text(FLOATS(x, "n") FLOATS(z, "m"), "",
                                   "{op: Shape, in: z, out: t}, {op: Reshape, in: [x, t], out: y}");
     cr_assert_str_eq(ops_of(test_model(ops_engine(), text, 0)), "Shape Reshape");
 }

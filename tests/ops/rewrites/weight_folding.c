@@ -1,14 +1,13 @@
-/* What is folded into a convolution or a Gemm and what is not, and that the result stays the same.
- */
-#include "graphs.h"
+/* What is folded into a Conv or a Gemm and what is not, and that the result stays the same. */
+#include "../graphs.h"
 
-#define GE_TENSOR(name, shape, values)                                                             \
+#define TENSOR(name, shape, values)                                                                \
 #name ": {type: float32, shape: [" shape "], value: [" values "]}, "
 /* clang-format off */
 #define CONSTANTS                                                                                  \
-    GE_TENSOR(w, "2, 2, 1, 2", "1, -2, 3, 0.5, 4, 1, -1, 2") GE_TENSOR(m, "2, 2", "1, 2, -3, 4")         \
-    GE_TENSOR(b, "2", "0.5, 3") GE_TENSOR(channels, "2, 1, 1", "2, -0.25") GE_TENSOR(zero, "1", "0")        \
-    GE_TENSOR(deep, "1, 1, 1, 1, 1", "2") GE_TENSOR(rows, "4, 2", "1, 2, 3, 4, 5, 6, 7, 8")              \
+    TENSOR(w, "2, 2, 1, 2", "1, -2, 3, 0.5, 4, 1, -1, 2") TENSOR(m, "2, 2", "1, 2, -3, 4")         \
+    TENSOR(b, "2", "0.5, 3") TENSOR(channels, "2, 1, 1", "2, -0.25") TENSOR(zero, "1", "0")        \
+    TENSOR(deep, "1, 1, 1, 1, 1", "2") TENSOR(rows, "4, 2", "1, 2, 3, 4, 5, 6, 7, 8")              \
     LIST(around, "0, 0, 1, 0, 0, 0, 2, 1") LIST(batch, "1, 0, 0, 0, 0, 0, 0, 0")                   \
     LIST(crop, "0, 0, -1, 0, 0, 0, 0, 0") "one: {type: float32, value: 1}"
 /* clang-format on */
@@ -43,11 +42,11 @@ static const struct {
     {PAD("crop]", ""), "Pad Conv"},
 };
 
-Test(folding, leaves_only_what_the_weights_cannot_hold) {
+Test(weight_folding, leaves_only_what_the_weights_cannot_hold) {
     ge_engine *engine = ops_engine();
     ge_tensor x = test_gaussian(1, 3, SHAPE(1, 2, 2, 2));
     for (size_t i = 0; i < GE_COUNT_OF(cases); i++) {
-        const char *text = graph_text(GE_FLOATS(x, "n, 2, 2, 2"), CONSTANTS, cases[i].nodes);
+        const char *text = graph_text(FLOATS(x, "n, 2, 2, 2"), CONSTANTS, cases[i].nodes);
         assert_rewritten(engine, text, cases[i].left, &x, 1e-6);
     }
 }

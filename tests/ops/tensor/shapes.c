@@ -1,5 +1,5 @@
 /* Each op of the shape family: the shape that it infers, and the value that it folds to. */
-#include "graphs.h"
+#include "../graphs.h"
 
 typedef struct shape_case {
     const char *node, *constants;
@@ -44,7 +44,7 @@ static ge_model *compile(ge_engine *engine, const shape_case *item, bool folds) 
     const char *x = "x: {type: float32, value: [[1, 2, 3], [4, 5, 6]]}, ";
     const char *constants = test_format("%s%s", folds ? x : "", item->constants);
     const char *nodes = test_format("{op: %s, out: y}", item->node);
-    return test_model(engine, graph_text(folds ? "" : GE_FLOATS(x, "n, 3"), constants, nodes), 0);
+    return test_model(engine, graph_text(folds ? "" : FLOATS(x, "n, 3"), constants, nodes), 0);
 }
 
 /* With "n" for the symbol `n`, and "?" for any other. */
@@ -85,7 +85,7 @@ Test(shapes, fold_to_constants) {
 
 Test(shapes, reshape_keeps_the_width_of_an_empty_batch) {
     const char *text =
-        graph_text(GE_FLOATS(x, "n, 3, 4"), LIST(a, "0, -1"), "{op: Reshape, in: [x, a], out: y}");
+        graph_text(FLOATS(x, "n, 3, 4"), LIST(a, "0, -1"), "{op: Reshape, in: [x, a], out: y}");
     ge_tensor x = test_tensor(GE_FLOAT32, SHAPE(0, 3, 4), NULL);
     const ge_tensor *y = test_run(test_session(test_model(ops_engine(), text, 0)), &x, 1);
     cr_assert_str_eq(shape_text(y, 0), "0 12");

@@ -72,7 +72,7 @@ static ge_status load_and_run(ge_engine *engine, const char *text, const char *i
     return status;
 }
 
-Test(refusals, name_the_fault_whether_the_operand_is_fed_or_constant) {
+Test(bad_operands, give_the_reason_whether_the_operand_is_fed_or_constant) {
     ge_engine *engine = ops_engine();
     const char *constants = LIST(x, "[1, 2, 3], [4, 5, 6]") LIST(one, "1");
     for (size_t i = 0; i < GE_COUNT_OF(cases); i++) {

@@ -7,10 +7,10 @@
 /* An input of Gaussian floats, or of zeros of another type, and constant operands. */
 #define IN(name, type, shape) #name ": {type: " #type ", shape: [" shape "]}, "
 #define VALUE(name, type, value) #name ": {type: " #type ", value: " value "}, "
-#define X(shape) GE_FLOATS(x, shape)
-#define A(shape) GE_FLOATS(a, shape)
-#define B(shape) GE_FLOATS(b, shape)
-#define C(shape) GE_FLOATS(c, shape)
+#define X(shape) FLOATS(x, shape)
+#define A(shape) FLOATS(a, shape)
+#define B(shape) FLOATS(b, shape)
+#define C(shape) FLOATS(c, shape)
 #define BYTE_WEIGHTS VALUE(w, int8, "[[[3], [-4]]]") VALUE(z, uint8, "5") VALUE(s, float32, "4")
 
 /* Each number that follows a space or a bracket is changed. */
@@ -111,7 +111,7 @@ static bool runs_alike(ge_engine *engine, const char *text) {
     return got;
 }
 
-Test(nn_operands, give_one_result_or_an_error) {
+Test(varied_operands, give_one_result_or_an_error) {
     static const char *const changes[] = {"0", "1", "7", "-1", "1, 2", "", "9223372036854775807"};
     for (size_t i = 0; i < GE_COUNT_OF(cases); i++) {
         ge_engine *engine = test_engine(1, NULL);
