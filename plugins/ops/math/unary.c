@@ -34,6 +34,7 @@ LOOP(atanh, double, atanh(a));
 
 #define UNARY(NAME, SINCE, TYPES, SUMMARY, ...)                                                    \
     OP(NAME, SINCE, "X:T", "Y:T", TYPES, "", SUMMARY, MAP(__VA_ARGS__))
+/* Common functions have a loop for float32 too. The rare ones compute in double. */
 #define IN_OWN_TYPE(NAME, SINCE, SUMMARY, function, NS)                                            \
     UNARY(NAME, SINCE, "T:float", SUMMARY, FOR_FLOATS(function), .element_ns = (NS))
 #define IN_DOUBLE(NAME, SINCE, SUMMARY, function)                                                  \

@@ -1,5 +1,4 @@
-/* memcpy and memset that end early if the run is cancelled, as the loops of
- * <gengine/kit/parallel.h> do. */
+/* Copies that end early if the run is cancelled, as the loops of <gengine/kit/parallel.h> do. */
 #ifndef GE_OPS_PRIMITIVES_COPY_H
 #define GE_OPS_PRIMITIVES_COPY_H
 
@@ -21,7 +20,7 @@ static inline void ops_copy_bytes(void *target, const void *source, int64_t size
     }
 }
 
-/* For any size. */
+/* memcpy and memset that poll between chunks. */
 static inline void ops_copy(const ge_call *call, void *target, const void *source, int64_t size) {
     if (size <= OPS_POLL_BYTES) {
         ops_copy_bytes(target, source, size);

@@ -54,13 +54,12 @@ void ops_type_limit(ge_type type, bool highest, void *element);
 /* The size of that many doubles. Where that would overflow, it is more than can be allocated. */
 size_t ops_double_bytes(int64_t count);
 
-/* Elements that lie `step` apart, as doubles. An absent tensor reads as zeros and is not written.
- */
+/* Elements `step` apart, as doubles. An absent tensor loads zeros and stores nothing. */
 void ops_load_n(const ge_call *call, const ge_tensor *tensor, int64_t first, int64_t step,
                 int64_t count, double *values);
 void ops_store_n(const ge_call *call, const ge_tensor *tensor, int64_t first, int64_t step,
                  int64_t count, const double *values);
-/* As ops_load, but an absent tensor gives `absent`, and one of one element is broadcast. */
+/* As ops_load, but an absent tensor gives `absent`, and a single element is broadcast. */
 double ops_load_or(const ge_tensor *tensor, int64_t index, double absent);
 /* Rounds ties to even, adds `zero_point` and saturates to an integer type. */
 double ops_round_saturate(ge_type type, double value, double zero_point);

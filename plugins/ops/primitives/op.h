@@ -39,6 +39,7 @@ static inline ge_status ops_prepare_cost(ge_call *call, ge_setup *setup) {
     return GE_OK;
 }
 
+/* The fields of an op with that prepare. */
 #define COSTS(RUN, NS) .kernel = {.run = (RUN), .prepare = ops_prepare_cost}, .data = VARIANT(NS)
 
 #endif

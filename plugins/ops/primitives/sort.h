@@ -6,8 +6,7 @@
 #include "element.h"
 
 #define LANES 8
-/* Costs in elements, for ge_poll. A read at random  misses the cache, as a large heap does at most
- * levels. */
+/* Costs in elements. A read at random misses the cache, as a large heap does at most levels. */
 #define CACHE_MISS_COST 8
 #define SIFT_COST 32
 #define SIGN_BIT (UINT64_C(1) << 63)

@@ -88,8 +88,7 @@ static ge_status prepare_slice(ge_call *call, ge_setup *setup) {
     return ops_add_copy(call, setup, &box, 0, 0);
 }
 
-/* Split's sizes, as its attribute or operand states them. A type of GE_TYPE_UNKNOWN if neither
- * does. */
+/* Split's sizes, from its attribute or operand. Their type is GE_TYPE_UNKNOWN if it has neither. */
 static ge_tensor stated_sizes(const ge_call *call) {
     int32_t count;
     const int64_t *sizes = ge_node_ints(call->node, "split", &count);

@@ -1,5 +1,4 @@
-/* GridSample and AffineGrid. A grid's points have coordinates from -1 to 1, and list the last axis
- * first. */
+/* GridSample and AffineGrid. A grid's coordinates run from -1 to 1, the last axis first. */
 #include "primitives/gemm.h"
 #include "primitives/interpolate.h"
 #include "primitives/iterator.h"
