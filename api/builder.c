@@ -1,8 +1,8 @@
 /* Builds a graph by calls. They make the tree of a graph file, so one reader checks both. */
-#include "formats/number.h"
+#include "base/number.h"
+#include "base/tensor.h"
 #include "formats/reader.h"
 #include "objects.h"
-#include "tensor.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 /* Writes any model as a graph file. */
+#include "formats/read.h"
 #include "objects.h"
-#include "read.h"
 
 ge_status ge_model_convert(ge_engine *engine, const char *path, const ge_model_options *options,
                            const char *yaml_path, ge_error *error) {

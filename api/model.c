@@ -1,6 +1,6 @@
 /* Models: reading and compiling one, and what it tells of itself. */
+#include "formats/read.h"
 #include "objects.h"
-#include "read.h"
 
 #include <string.h>
 

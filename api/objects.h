@@ -2,8 +2,8 @@
 #ifndef GE_API_OBJECTS_H
 #define GE_API_OBJECTS_H
 
+#include "ir/program.h"
 #include "pool.h"
-#include "program.h"
 #include "report/census.h"
 
 struct ge_engine {

@@ -1,7 +1,7 @@
 /* Tensors from files and text, and to .npy files. */
+#include "base/tensor.h"
 #include "formats/tensors.h"
 #include "objects.h"
-#include "tensor.h"
 
 #include <stddef.h>
 #include <string.h>

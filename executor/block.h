@@ -2,7 +2,7 @@
 #ifndef GE_EXECUTOR_BLOCK_H
 #define GE_EXECUTOR_BLOCK_H
 
-#include "heap.h"
+#include "base/heap.h"
 #include "shelf.h"
 
 #include <stdalign.h>

@@ -7,7 +7,7 @@
 #ifndef GE_EXECUTOR_DEQUE_H
 #define GE_EXECUTOR_DEQUE_H
 
-#include "heap.h"
+#include "base/heap.h"
 
 #include <stdalign.h>
 

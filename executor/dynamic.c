@@ -1,7 +1,7 @@
 /* Steps whose shapes are known only when they run. Each is inferred and prepared again when its
  * operands change, and leaves the rest of the plan as it is. */
+#include "base/tensor.h"
 #include "frame.h"
-#include "tensor.h"
 
 #include <string.h>
 

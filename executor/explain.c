@@ -1,5 +1,5 @@
 /* Gathers what a run knows when an optimised step fails, for the graph's outline to explain it. */
-#include "outline.h"
+#include "kernel/debug_graph.h"
 #include "plan.h"
 
 #include <string.h>

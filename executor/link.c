@@ -1,6 +1,6 @@
 /* Finds the short cuts that a plan's calls can take. */
+#include "base/tensor.h"
 #include "planner.h"
-#include "tensor.h"
 
 static void link_branch(ge_planner *self, const ge_step *step, const ge_branch *branch,
                         ge_link *link) {

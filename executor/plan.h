@@ -5,7 +5,7 @@
 #ifndef GE_EXECUTOR_PLAN_H
 #define GE_EXECUTOR_PLAN_H
 
-#include "kernel.h"
+#include "kernel/kernel.h"
 #include "pace.h"
 #include "schedule.h"
 #include "shelf.h"

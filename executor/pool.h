@@ -7,7 +7,7 @@
 #ifndef GE_EXECUTOR_POOL_H
 #define GE_EXECUTOR_POOL_H
 
-#include "heap.h"
+#include "base/heap.h"
 
 typedef struct ge_pool ge_pool;
 typedef struct ge_seat ge_seat;

@@ -1,7 +1,7 @@
 /* Turns a graph's nodes into steps: infers shapes, computes what follows from them, and prepares
  * the kernels whose shapes are known. */
+#include "base/tensor.h"
 #include "planner.h"
-#include "tensor.h"
 
 /* What planning may compute from shapes, such as a Reshape's operand or a table of positions. */
 #define MOST_BYTES_OF_A_NODE ((size_t)16 << 10)

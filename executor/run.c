@@ -1,7 +1,7 @@
 /* Stopping a run, reporting its events and wording its errors. */
 #include "run.h"
 
-#include "tensor.h"
+#include "base/tensor.h"
 
 #define CALLERS_SHOWN 4
 #define LONGEST_TICK 10000000 /* ns by which the coarse clock, which is far cheaper, may lag */

@@ -2,7 +2,7 @@
 #ifndef GE_EXECUTOR_RUN_H
 #define GE_EXECUTOR_RUN_H
 
-#include "program.h"
+#include "ir/program.h"
 #include "spin.h"
 
 /* The bits of ge_run.stop. */

@@ -2,7 +2,7 @@
 #ifndef GE_EXECUTOR_SYSFS_H
 #define GE_EXECUTOR_SYSFS_H
 
-#include "heap.h"
+#include "base/heap.h"
 
 #include <sched.h>
 

@@ -2,7 +2,7 @@
 #ifndef GE_API_REPORT_CENSUS_H
 #define GE_API_REPORT_CENSUS_H
 
-#include "graph.h"
+#include "ir/graph.h"
 
 typedef struct ge_tally {
     const char *name;

@@ -1,7 +1,7 @@
 /* A model's picture, in the DOT language of Graphviz.
  *
  * Identifiers are made of numbers alone, so a name from the model is only ever a label's text. */
-#include "formats/number.h"
+#include "base/number.h"
 #include "survey.h"
 
 #include <stdio.h>

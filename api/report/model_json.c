@@ -1,5 +1,5 @@
 /* A model's report for scripts. docs/command-line.md lists its keys. */
-#include "formats/number.h"
+#include "base/number.h"
 #include "survey.h"
 
 #include <math.h>

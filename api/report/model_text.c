@@ -1,5 +1,5 @@
 /* A model's report for people. */
-#include "formats/number.h"
+#include "base/number.h"
 #include "survey.h"
 
 #include <stdio.h>

@@ -2,7 +2,7 @@
 #ifndef GE_API_REPORT_PRINTER_H
 #define GE_API_REPORT_PRINTER_H
 
-#include "error.h"
+#include "base/error.h"
 
 /* Start it with the first three fields set. */
 typedef struct ge_printer {

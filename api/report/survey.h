@@ -3,7 +3,7 @@
 #define GE_API_REPORT_SURVEY_H
 
 #include "../objects.h"
-#include "delegate.h"
+#include "compiler/delegate/delegate.h"
 #include "printer.h"
 
 /* An amount below 0 depends on shapes that only a run will tell. */

@@ -1,6 +1,6 @@
 /* Fits data from files and text to the type and rank that are wanted of it. */
-#include "number.h"
-#include "tensor.h"
+#include "base/number.h"
+#include "base/tensor.h"
 #include "tensors.h"
 
 #include <inttypes.h>

@@ -1,6 +1,6 @@
 /* Reads a tensor that is written out as a number or as nested lists. */
-#include "number.h"
-#include "tensor.h"
+#include "base/number.h"
+#include "base/tensor.h"
 #include "tensors.h"
 
 #include <string.h>

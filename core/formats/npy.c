@@ -1,5 +1,5 @@
 /* NumPy's .npy files: versions 1 to 3, in either byte order and either element order. */
-#include "number.h"
+#include "base/number.h"
 #include "tensors.h"
 
 #include <inttypes.h>

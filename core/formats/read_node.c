@@ -1,5 +1,5 @@
 /* Reads one node of a graph file: its op, its operands, and its attributes by the op's schema. */
-#include "number.h"
+#include "base/number.h"
 #include "reader.h"
 
 #include <string.h>

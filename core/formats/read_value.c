@@ -1,6 +1,6 @@
 /* Reads a graph file's constants, and finds the value that a name stands for. */
+#include "base/tensor.h"
 #include "reader.h"
-#include "tensor.h"
 
 #include <string.h>
 

@@ -1,5 +1,5 @@
 /* .safetensors files: a length, a JSON header, and then the data. */
-#include "number.h"
+#include "base/number.h"
 #include "tensors.h"
 
 #include <errno.h>

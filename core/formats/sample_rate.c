@@ -1,5 +1,5 @@
 /* Gives the inputs of a model their sample rates, from the graphs that it calls and the caller. */
-#include "number.h"
+#include "base/number.h"
 #include "tensors.h"
 
 #include <inttypes.h>

@@ -1,6 +1,6 @@
 /* Chooses how to read a tensor file, and reads those that have no format of their own. */
+#include "base/tensor.h"
 #include "reader.h"
-#include "tensor.h"
 
 /* The plugin's constant moves to `module` without a copy, unless it borrows its data. */
 static ge_constant *take_over(ge_module *module, ge_constant *constant) {

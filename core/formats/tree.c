@@ -1,8 +1,8 @@
 /* Takes text, numbers, types and shapes from a tree, with a located message for each mistake. */
 #include "tree.h"
 
-#include "number.h"
-#include "tensor.h"
+#include "base/number.h"
+#include "base/tensor.h"
 
 #include <string.h>
 

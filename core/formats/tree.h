@@ -3,7 +3,7 @@
 #ifndef GE_CORE_FORMATS_TREE_H
 #define GE_CORE_FORMATS_TREE_H
 
-#include "graph.h"
+#include "ir/graph.h"
 
 typedef enum ge_tree_kind {
     GE_TREE_NULL,

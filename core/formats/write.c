@@ -1,6 +1,6 @@
 /* Writes a module as a graph file, one node a line, with its weights beside it. */
+#include "base/number.h"
 #include "names.h"
-#include "number.h"
 #include "reader.h"
 
 #include <inttypes.h>

@@ -1,5 +1,5 @@
 /* The delegate mechanism, through a delegate that interprets a few ops and fails on request. */
-#include "delegate.h"
+#include "compiler/delegate/delegate.h"
 #include "inside.h"
 
 #include <gengine/kit/emit.h>

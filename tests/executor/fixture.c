@@ -1,7 +1,7 @@
 /* Engines, sessions and graphs for the executor's tests. */
 #include "fixture.h"
 
-#include "tensor.h"
+#include "base/tensor.h"
 
 #include <stdlib.h>
 #include <time.h>

@@ -1,5 +1,5 @@
 /* Numbers between text and elements. */
-#include "formats/number.h"
+#include "base/number.h"
 #include "support.h"
 
 #include <gengine/kit/float16.h>

@@ -1,7 +1,7 @@
 /* Each reference kernel that can run long polls for cancellation, in each pass over its data and
  * within a single row, and then soon ends. Work is counted in polls, not timed. */
 #include "graphs.h"
-#include "kernel.h"
+#include "kernel/kernel.h"
 
 #include <gengine/kit/parallel.h>
 

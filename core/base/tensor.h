@@ -1,0 +1,29 @@
+/* Types and shapes: checks, comparison and printing. */
+#ifndef GE_CORE_BASE_TENSOR_H
+#define GE_CORE_BASE_TENSOR_H
+
+#include "error.h"
+
+#include <gengine/kit/shape.h>
+
+/* GE_TYPE_UNKNOWN if `name` is none of NumPy's names for our types. */
+ge_type ge_type_from_name(const char *name);
+
+/* Fails unless the type is known and the shape is known, in range and at most GE_MAX_ELEMENTS.
+ * After that, ge_tensor_count and ge_tensor_bytes cannot overflow. */
+ge_status ge_tensor_check(const ge_tensor *tensor, ge_error *error);
+/* The same for what is known of a shape that may have negative dimensions or rank. */
+ge_status ge_tensor_check_bounds(const ge_tensor *tensor, ge_error *error);
+
+/* The same type, rank and dimensions. */
+bool ge_tensor_same_shape(const ge_tensor *a, const ge_tensor *b);
+/* Whether what is known of the two shapes allows them to be equal. Types are not compared. */
+bool ge_tensor_shapes_agree(const ge_tensor *a, const ge_tensor *b);
+
+/* Element `index` of an integer or bool tensor. */
+int64_t ge_tensor_integer(const ge_tensor *tensor, int64_t index);
+
+/* Such as "float32[1, ?, 3]": ge_tensor_text(tensor).text lasts for the enclosing expression. */
+ge_text ge_tensor_text(const ge_tensor *tensor);
+
+#endif

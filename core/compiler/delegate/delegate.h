@@ -1,0 +1,43 @@
+/* What delegates took over in a program, and what they left. */
+#ifndef GE_CORE_COMPILER_DELEGATE_DELEGATE_H
+#define GE_CORE_COMPILER_DELEGATE_DELEGATE_H
+
+#include "ir/program.h"
+
+/* A delegate at work on one program. */
+typedef struct ge_engagement {
+    const ge_delegate *delegate;
+    void *self;
+    pthread_mutex_t *lock; /* NULL if the delegate is re-entrant */
+    const char *excuse;    /* why it declined the whole model, or NULL */
+    int32_t region_count;
+} ge_engagement;
+
+typedef struct ge_region {
+    ge_graph *graph; /* its inputs and outputs are the region node's, in order */
+    const ge_delegate *delegate;
+    const ge_engagement *engagement;
+    const ge_program *program;
+    void *state;
+    bool is_prepared;
+    ge_program *fallback; /* compiled when it is first needed, under module->lock */
+} ge_region;
+
+/* A node as it was when the delegates refused it; rewrites may have fused it since. */
+typedef struct ge_refusal {
+    const char *graph, *op, *node, *reason;
+} ge_refusal;
+
+typedef struct ge_delegation {
+    GE_LIST(ge_refusal) refusals;
+} ge_delegation;
+
+/* Bracket each call into the delegate. */
+void ge_engagement_enter(const ge_engagement *engagement);
+void ge_engagement_leave(const ge_engagement *engagement);
+
+/* The shape rule and the kernel of gengine.Region. */
+ge_status ge_region_infer(ge_call *call);
+extern const ge_phases ge_region_phases;
+
+#endif

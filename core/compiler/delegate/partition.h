@@ -1,0 +1,20 @@
+/* Offering a graph's nodes to one delegate. */
+#ifndef GE_CORE_COMPILER_DELEGATE_PARTITION_H
+#define GE_CORE_COMPILER_DELEGATE_PARTITION_H
+
+#include "compiler/passes/passes.h"
+#include "delegate.h"
+
+typedef GE_LIST(ge_node *) ge_node_list;
+
+/* partition.c: asks about each node, and replaces those that are taken by regions. */
+ge_status ge_partition_graph(ge_compiler *compiler, ge_graph *graph, ge_engagement *engagement);
+/* Adds to node->refusal. */
+ge_status ge_refuse_node(ge_node *node, const ge_engagement *engagement, const char *reason);
+
+/* contract.c: replaces `members`, which are in dataflow order and have the graph's mark, by one
+ * node, unless the delegate fails to prepare them. */
+ge_status ge_contract_region(ge_compiler *compiler, ge_engagement *engagement,
+                             const ge_node_list *members);
+
+#endif

@@ -1,0 +1,104 @@
+/* Spells While out as three graphs, in Partial, Switch and Call:
+ *
+ *   test(state) = cond(state) ? turn(state) : done(state)
+ *   turn(state) = test(body(state))
+ *   done(state) = state
+ */
+#include "compiler/passes/passes.h"
+
+typedef struct part {
+    ge_graph *graph;
+    ge_value **state;
+} part;
+
+static ge_status open_part(const ge_node *loop, const char *role, part *self) {
+    ge_module *module = loop->graph->module;
+    const char *name = ge_arena_format(&module->arena, "%.200s.%s", ge_node_label(loop), role);
+    self->graph = name ? ge_ir_add_graph(module, name) : NULL;
+    self->state = ge_arena_allocate(&module->arena, loop->input_count, sizeof *self->state);
+    if (!self->graph || !self->state) {
+        return ge_module_fail_memory(module);
+    }
+    const ge_graph *body = ge_ir_attribute(loop, "body")->pointer;
+    for (int32_t i = 0; i < loop->input_count; i++) {
+        const ge_value *named =
+            i < body->inputs.count ? body->inputs.items[i].value : loop->inputs[i];
+        ge_port port = {.name = named->name, .tensor.rank = GE_UNKNOWN};
+        self->state[i] = ge_ir_add_input(self->graph, &port, NULL);
+    }
+    return module->error.status;
+}
+
+/* Returns the node's outputs, or NULL after a failure. */
+static ge_value **add(ge_graph *graph, const ge_node *loop, const char *op, const ge_graph *callee,
+                      ge_value *const *inputs, int32_t input_count, int32_t output_count) {
+    ge_attribute attribute = {.name = "graph", .kind = GE_ATTRIBUTE_GRAPH, .pointer = callee};
+    ge_node_spec spec = {.op = op,
+                         .name = ge_node_label(loop),
+                         .inputs = inputs,
+                         .input_count = inputs ? input_count : 0,
+                         .output_count = output_count,
+                         .attributes = &attribute,
+                         .attribute_count = callee != NULL};
+    ge_node *node = ge_ir_add_node(graph, &spec);
+    return node ? node->outputs : NULL;
+}
+
+static ge_status close_part(const part *self, ge_value *const *results, int32_t count) {
+    for (int32_t i = 0; results && i < count; i++) {
+        ge_ir_add_output(self->graph, results[i], NULL);
+    }
+    return self->graph->module->error.status;
+}
+
+static ge_status check_counts(const ge_node *loop, const ge_graph *cond, const ge_graph *body) {
+    int32_t count = loop->input_count;
+    if (loop->output_count != count) {
+        return ge_node_fail(loop, GE_INVALID, "has %d inputs and %d outputs, and needs as many",
+                            count, loop->output_count);
+    }
+    if (cond->outputs.count != 1) {
+        return ge_node_fail(loop, GE_INVALID, "its cond '%s' has %d outputs, and needs one bool",
+                            cond->name, cond->outputs.count);
+    }
+    if (body->outputs.count != count) {
+        return ge_node_fail(loop, GE_INVALID,
+                            "its body '%s' has %d outputs, and needs one for each of the %d inputs",
+                            body->name, body->outputs.count, count);
+    }
+    return GE_OK;
+}
+
+static ge_status replace_by_call(ge_node *node, const ge_graph *callee) {
+    node->schema = ge_registry_find_op(node->graph->module->registry, "Call", GE_DEFAULT_OPSET);
+    node->attribute_count = 0;
+    ge_attribute attribute = {.name = "graph", .kind = GE_ATTRIBUTE_GRAPH, .pointer = callee};
+    return ge_ir_set_attributes(node, &attribute, 1);
+}
+
+ge_status ge_lower_while(ge_node *node) {
+    const ge_graph *cond = ge_ir_attribute(node, "cond")->pointer;
+    const ge_graph *body = ge_ir_attribute(node, "body")->pointer;
+    GE_TRY(check_counts(node, cond, body));
+    node->graph->module->location = node->location;
+    part test;
+    part turn;
+    part done;
+    GE_TRY(open_part(node, "test", &test));
+    GE_TRY(open_part(node, "turn", &turn));
+    GE_TRY(open_part(node, "done", &done));
+    int32_t count = node->input_count;
+    ge_value **again = add(test.graph, node, "Call", cond, test.state, count, 1);
+    ge_value **go_on = add(test.graph, node, "Partial", turn.graph, test.state, count, 1);
+    ge_value **leave = add(test.graph, node, "Partial", done.graph, test.state, count, 1);
+    if (!again || !go_on || !leave) {
+        return node->graph->module->error.status;
+    }
+    ge_value **chosen =
+        add(test.graph, node, "Switch", NULL, (ge_value *[]){*again, *go_on, *leave}, 3, 1);
+    GE_TRY(close_part(&test, add(test.graph, node, "Call", NULL, chosen, 1, count), count));
+    ge_value **next = add(turn.graph, node, "Call", body, turn.state, count, count);
+    GE_TRY(close_part(&turn, add(turn.graph, node, "Call", test.graph, next, count, count), count));
+    GE_TRY(close_part(&done, done.state, count));
+    return replace_by_call(node, test.graph);
+}

@@ -1,0 +1,81 @@
+/* Folds constants, by running a node's reference kernel ahead of time. */
+#include "passes.h"
+
+/* A result may always take this much, or else so many times its inputs: enough to widen weights,
+ * but not for an Expand or a Range to fill the model. */
+#define FREE_BYTES ((size_t)16 << 20)
+#define LARGEST_GROWTH 4
+
+static bool can_fold(const ge_sweep *sweep, const ge_node *node) {
+    const ge_op *op = &node->schema->op;
+    if (!op->kernel.run || (op->flags & GE_OP_IMPURE) ||
+        ((op->flags & GE_OP_FOLDS_LATE) && !sweep->folds_late)) {
+        return false;
+    }
+    for (int32_t i = 0; i < node->input_count; i++) {
+        const ge_value *input = node->inputs[i];
+        bool is_enough =
+            input && (op->flags & GE_OP_READS_SHAPES_ONLY) && ge_tensor_count(&input->tensor) >= 0;
+        if (input && !input->constant && !is_enough) {
+            return false;
+        }
+    }
+    return true;
+}
+
+bool ge_node_awaits_folding(ge_node *node) {
+    const ge_op *op = &node->schema->op;
+    bool is_constant = op->kernel.run && !(op->flags & GE_OP_IMPURE);
+    bool waits = op->flags & GE_OP_FOLDS_LATE;
+    for (int32_t i = 0; is_constant && i < node->input_count; i++) {
+        const ge_value *input = node->inputs[i];
+        bool comes_late = input && input->producer && input->producer->awaits_folding;
+        is_constant = !input || input->constant || comes_late;
+        waits = waits || comes_late;
+    }
+    node->awaits_folding = is_constant && waits;
+    return node->awaits_folding;
+}
+
+static ge_status become_constants(ge_node *node, ge_tensor *const *results) {
+    ge_module *module = node->graph->module;
+    ge_ir_remove_node(node);
+    for (int32_t i = 0; i < node->output_count; i++) {
+        ge_value *output = node->outputs[i];
+        ge_constant *constant = output ? ge_constant_adopt(module, results[i]) : NULL;
+        if (!constant) {
+            continue;
+        }
+        ge_ir_make_constant(output, constant);
+        ge_constant_release(module, constant);
+        ge_ir_orphan(output);
+        for (int32_t j = 0; j < output->readers.count; j++) {
+            output->readers.items[j].node->inferred = false;
+        }
+    }
+    return module->error.status;
+}
+
+ge_status ge_fold_node(ge_sweep *sweep, ge_node *node) {
+    ge_module *module = sweep->compiler->module;
+    if (!can_fold(sweep, node)) {
+        return GE_OK;
+    }
+    ge_evaluation evaluation = {.heap = module->heap, .max_bytes = FREE_BYTES};
+    for (int32_t i = 0; i < node->input_count; i++) {
+        ge_constant *constant = node->inputs[i] ? node->inputs[i]->constant : NULL;
+        if (constant && !ge_constant_align(module, constant)) {
+            return GE_NO_MEMORY;
+        }
+        evaluation.max_bytes += constant ? LARGEST_GROWTH * ge_tensor_bytes(&constant->tensor) : 0;
+    }
+    ge_operands operands;
+    GE_TRY(ge_gather_operands(sweep->compiler, node, &operands));
+    ge_status status = ge_node_evaluate(node, operands.in, operands.out, &evaluation, NULL);
+    if (status != GE_OK) {
+        /* Any other failure is the run's to report, if the run gets that far. */
+        return status == GE_NO_MEMORY ? ge_module_fail_memory(module) : GE_OK;
+    }
+    sweep->has_changed = true;
+    return become_constants(node, operands.out);
+}

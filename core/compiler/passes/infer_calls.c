@@ -1,0 +1,209 @@
+/* Types the main graph, and each call from the instances of its callees. */
+#include "base/tensor.h"
+#include "specialization.h"
+
+bool ge_call_recurses(const ge_sweep *sweep, const ge_node *node) {
+    for (int32_t i = 0; i < node->dispatch->branches.count; i++) {
+        int32_t callee = node->dispatch->branches.items[i].source->index;
+        if (sweep->compiler->sources[callee].component == sweep->instance->group->component) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static ge_status check_selector(const ge_node *node, const ge_choice *choice) {
+    const ge_tensor *selector = &node->inputs[choice->selector]->tensor;
+    bool is_bool = selector->type == GE_BOOL;
+    bool is_float = selector->type == GE_FLOAT16 || selector->type == GE_FLOAT32 ||
+                    selector->type == GE_FLOAT64;
+    if (choice->is_switch ? is_bool : !is_bool && !is_float) {
+        return GE_OK;
+    }
+    return GE_FAIL_AT(&node->graph->module->error, GE_INVALID, &choice->location,
+                      choice->is_switch ? "the condition of a Switch is %s, and must be a bool"
+                                        : "the index of a Case is %s, and must be an integer",
+                      ge_tensor_text(selector).text);
+}
+
+/* A wrong shape matters only if that branch is chosen. */
+static ge_status check_arguments(ge_compiler *compiler, const ge_node *node,
+                                 const ge_branch *branch, bool with_shapes) {
+    for (int32_t i = 0; i < branch->argument_count; i++) {
+        const ge_port *port = &branch->source->inputs.items[i].port;
+        const ge_tensor *given = &node->inputs[branch->arguments[i]]->tensor;
+        bool type_fits = port->tensor.type == GE_TYPE_UNKNOWN || port->tensor.type == given->type;
+        if (!type_fits || (with_shapes && !ge_tensor_shapes_agree(&port->tensor, given))) {
+            compiler->can_defer = type_fits;
+            return ge_node_fail(node, GE_INVALID, "passes %s, but input '%s' of graph '%s' is %s",
+                                ge_tensor_text(given).text, port->name, branch->source->name,
+                                ge_tensor_text(&port->tensor).text);
+        }
+    }
+    return GE_OK;
+}
+
+ge_status ge_check_call(ge_compiler *compiler, const ge_node *node) {
+    const ge_dispatch *dispatch = node->dispatch;
+    for (int32_t i = 0; i < dispatch->choices.count; i++) {
+        GE_TRY(check_selector(node, &dispatch->choices.items[i]));
+    }
+    if (dispatch->choices.count > 0) {
+        const ge_tensor *first = &node->inputs[dispatch->choices.items[0].selector]->tensor;
+        int32_t target = 0;
+        if (ge_tensor_count(first) >= 0 && ge_tensor_count(first) != 1) {
+            compiler->can_defer = true;
+            return ge_choice_pick(dispatch->choices.items, first, &target,
+                                  &compiler->module->error);
+        }
+    }
+    for (int32_t i = 0; i < dispatch->branches.count; i++) {
+        GE_TRY(check_arguments(compiler, node, &dispatch->branches.items[i],
+                               dispatch->choices.count == 0));
+    }
+    return GE_OK;
+}
+
+static ge_status find_callee(ge_sweep *sweep, const ge_node *node, ge_branch *branch) {
+    ge_heap *heap = sweep->compiler->module->heap;
+    ge_fact *facts = ge_heap_zeroed(heap, branch->argument_count, sizeof *facts);
+    if (!facts) {
+        return ge_module_fail_memory(sweep->compiler->module);
+    }
+    for (int32_t i = 0; i < branch->argument_count; i++) {
+        const ge_value *argument = node->inputs[branch->arguments[i]];
+        facts[i] = (ge_fact){argument->tensor, argument->constant};
+        ge_widen_shape(&facts[i].tensor, &argument->tensor);
+    }
+    ge_status status = ge_instance_find(sweep->compiler, sweep->instance, branch->source, facts,
+                                        &branch->instance);
+    ge_heap_free(heap, facts, branch->argument_count * sizeof *facts);
+    return status;
+}
+
+/* A loop that makes no turn returns the empty list that it was given, whose type was a guess. */
+static bool retype_empty(ge_instance *instance, int32_t index, ge_type type) {
+    ge_graph *graph = instance->graph;
+    ge_terminal *output = graph && !graph->failure ? &graph->outputs.items[index] : NULL;
+    if (!output || !output->value->constant || ge_tensor_count(&output->value->tensor) != 0) {
+        return false;
+    }
+    ge_tensor empty = output->value->tensor;
+    empty.type = instance->results[index].type = type;
+    ge_constant *constant = ge_constant_create(graph->module, &empty, false);
+    ge_value *value = ge_ir_add_constant(graph, NULL, constant);
+    ge_constant_release(graph->module, constant);
+    if (value) {
+        output->value->output_uses--;
+        output->value = value;
+        value->output_uses++;
+    }
+    return true;
+}
+
+static ge_status join_result(const ge_node *node, ge_instance *first, int32_t index) {
+    for (int32_t i = 0; i < node->dispatch->branches.count; i++) {
+        ge_instance *other = node->dispatch->branches.items[i].instance;
+        first = other->results && ge_tensor_count(&first->results[index]) == 0 ? other : first;
+    }
+    ge_tensor joined = first->results[index];
+    for (int32_t i = 0; i < node->dispatch->branches.count; i++) {
+        ge_instance *other = node->dispatch->branches.items[i].instance;
+        const ge_tensor *result = other->results ? &other->results[index] : NULL;
+        if (result && result->type != joined.type && !retype_empty(other, index, joined.type)) {
+            return ge_node_fail(node, GE_INVALID,
+                                "result %d is %s from graph '%s', but %s from graph '%s'",
+                                index + 1, ge_type_name(joined.type), first->source->name,
+                                ge_type_name(result->type), other->source->name);
+        }
+        if (result) {
+            ge_widen_shape(&joined, result);
+        }
+    }
+    ge_refine_value(node->outputs[index], &joined);
+    return node->graph->module->error.status;
+}
+
+/* No branch is known to return: one of this group may yet, or else all of them fail. */
+static ge_status await_or_fail(ge_sweep *sweep, ge_node *node) {
+    const ge_dispatch *dispatch = node->dispatch;
+    for (int32_t i = 0; i < dispatch->branches.count; i++) {
+        if (dispatch->branches.items[i].instance->group == sweep->instance->group) {
+            sweep->instance->awaited = dispatch->branches.items[i].instance;
+            node->is_visited = false;
+            return GE_OK;
+        }
+    }
+    const ge_graph *callee = dispatch->branches.items[0].instance->graph;
+    ge_error *error = &sweep->compiler->module->error;
+    ge_error_write(error, GE_INVALID, NULL, "%s; %s",
+                   callee->failure ? callee->failure : "no result",
+                   ge_describe_call(node, callee).message);
+    sweep->compiler->can_defer = true;
+    return GE_INVALID;
+}
+
+ge_status ge_specialize_call(ge_sweep *sweep, ge_node *node) {
+    ge_instance *first = NULL;
+    for (int32_t i = 0; i < node->dispatch->branches.count; i++) {
+        ge_branch *branch = &node->dispatch->branches.items[i];
+        GE_TRY(find_callee(sweep, node, branch));
+        first = !first && branch->instance->results ? branch->instance : first;
+    }
+    if (!first) {
+        return await_or_fail(sweep, node);
+    }
+    for (int32_t i = 0; i < node->output_count; i++) {
+        GE_TRY(join_result(node, first, i));
+    }
+    return GE_OK;
+}
+
+/* A session checks that dimensions of one name are equal, so they can share a symbol. */
+static ge_status share_named_dimensions(ge_compiler *compiler, const ge_graph *graph) {
+    ge_map symbols = {0};
+    for (int32_t i = 0; graph->binds_dimension_names && i < graph->inputs.count; i++) {
+        const ge_terminal *input = &graph->inputs.items[i];
+        for (int32_t axis = 0; axis < input->port.tensor.rank; axis++) {
+            const char *name = input->port.dimension_names[axis];
+            int64_t *size = &input->value->tensor.shape[axis];
+            if (!name || *size >= 0) {
+                continue;
+            }
+            const int64_t *first = ge_map_get(&symbols, name);
+            if (first) {
+                *size = *first;
+            } else if (!ge_map_put(&symbols, &compiler->arena, name, size)) {
+                return ge_module_fail_memory(compiler->module);
+            }
+        }
+    }
+    return GE_OK;
+}
+
+ge_status ge_specialize_main(ge_compiler *compiler) {
+    ge_module *module = compiler->module;
+    ge_graph *source = module->graphs.items[0];
+    ge_fact *facts = ge_arena_allocate(&compiler->arena, source->inputs.count, sizeof *facts);
+    if (!facts) {
+        return ge_module_fail_memory(module);
+    }
+    for (int32_t i = 0; i < source->inputs.count; i++) {
+        const ge_terminal *input = &source->inputs.items[i];
+        facts[i].tensor = input->port.tensor;
+        facts[i].constant = compiler->options->freeze_defaults ? input->fallback : NULL;
+    }
+    ge_instance *self = ge_instance_start(compiler, source, facts);
+    if (!self || ge_instance_copy(compiler, self) != GE_OK) {
+        return module->error.status;
+    }
+    GE_TRY(share_named_dimensions(compiler, self->graph));
+    if (!compiler->options->keep_source) {
+        /* Weights can then be freed as soon as they have been folded. */
+        ge_graph_destroy(source);
+        module->graphs.items[0] = self->source = NULL;
+    }
+    ge_sweep sweep = {compiler, self->graph, GE_STAGE_SIMPLIFY, .instance = self};
+    GE_TRY(ge_sweep_graph(&sweep));
+    return ge_link_calls(compiler, self);
+}

@@ -1,0 +1,97 @@
+/* Replaces a call that has only one possible callee by that callee's nodes. */
+#include "passes.h"
+
+/* A loop keeps its way out even if its condition is constant, since its types come from there. */
+static void resolve_choices(ge_sweep *sweep, ge_node *node) {
+    ge_dispatch *dispatch = node->dispatch;
+    if (dispatch->choices.count == 0 || ge_call_recurses(sweep, node)) {
+        return;
+    }
+    int32_t target = ~0;
+    while (target < 0) {
+        const ge_choice *choice = &dispatch->choices.items[~target];
+        const ge_constant *selector = node->inputs[choice->selector]->constant;
+        if (!selector || ge_choice_pick(choice, &selector->tensor, &target, NULL) != GE_OK) {
+            return;
+        }
+    }
+    dispatch->branches.items[0] = dispatch->branches.items[target];
+    dispatch->branches.count = 1;
+    dispatch->choices.count = 0;
+    dispatch->was_chosen = true;
+}
+
+static bool can_inline(const ge_compiler *compiler, const ge_dispatch *dispatch) {
+    const ge_graph *callee = dispatch->branches.items[0].source;
+    const ge_source *source = &compiler->sources[callee->index];
+    return dispatch->choices.count == 0 &&
+           !(dispatch->was_chosen ? source->is_recursive : source->always_recurses) &&
+           compiler->inlined_nodes + callee->nodes.count < GE_MAX_INLINED_NODES;
+}
+
+/* Names get the call's as a prefix, so that two calls of one graph stay apart in reports. */
+static bool qualify(const ge_node *call, const char **name) {
+    if (*name) {
+        *name =
+            ge_arena_format(&call->graph->module->arena, "%.200s/%s", ge_node_label(call), *name);
+        return *name != NULL;
+    }
+    return true;
+}
+
+static ge_status copy_nodes(ge_node *call, const ge_graph *callee, ge_value **map) {
+    const char *origin =
+        ge_module_keep(call->graph->module, ge_describe_call(call, callee).message);
+    bool ok = origin != NULL;
+    for (int32_t i = 0; ok && i < callee->nodes.count; i++) {
+        ge_node *node = ge_copy_node(call->graph, callee->nodes.items[i], map);
+        ok = node && qualify(call, &node->name);
+        for (int32_t j = 0; ok && j < node->output_count; j++) {
+            ok = !node->outputs[j] || qualify(call, &node->outputs[j]->name);
+            ge_ir_orphan(node->outputs[j]);
+        }
+        if (ok) {
+            node->level = call->level;
+            node->inlined_from = origin;
+        }
+    }
+    return ok ? GE_OK : ge_module_fail_memory(call->graph->module);
+}
+
+static ge_status splice(ge_node *call, ge_value **map) {
+    ge_graph *graph = call->graph;
+    const ge_branch *branch = &call->dispatch->branches.items[0];
+    const ge_graph *callee = branch->source;
+    for (int32_t i = 0; i < branch->argument_count; i++) {
+        map[callee->inputs.items[i].value->index] = call->inputs[branch->arguments[i]];
+    }
+    int32_t first_value = graph->values.count;
+    GE_TRY(copy_nodes(call, callee, map));
+    for (int32_t i = 0; i < call->output_count; i++) {
+        ge_value *result = ge_copy_value(graph, callee->outputs.items[i].value, map);
+        if (!result) {
+            return graph->module->error.status;
+        }
+        if (result->index >= first_value && call->outputs[i]->name) {
+            result->name = call->outputs[i]->name;
+        }
+        ge_ir_redirect(call->outputs[i], result, INT32_MAX);
+    }
+    ge_ir_remove_node(call);
+    return graph->module->error.status;
+}
+
+ge_status ge_inline_call(ge_sweep *sweep, ge_node *node) {
+    ge_compiler *compiler = sweep->compiler;
+    resolve_choices(sweep, node);
+    if (!can_inline(compiler, node->dispatch)) {
+        return GE_OK;
+    }
+    const ge_graph *callee = node->dispatch->branches.items[0].source;
+    compiler->inlined_nodes += callee->nodes.count + 1;
+    sweep->budget += (int64_t)GE_REWRITES_PER_NODE * callee->nodes.count;
+    sweep->has_changed = true;
+    ge_arena_reset(&compiler->operands);
+    ge_value **map = ge_arena_allocate(&compiler->operands, callee->values.count, sizeof *map);
+    return map ? splice(node, map) : ge_module_fail_memory(compiler->module);
+}

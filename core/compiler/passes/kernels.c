@@ -1,0 +1,213 @@
+/* Chooses each node's kernel and creates it, which is when weights are packed. */
+#include "base/tensor.h"
+#include "formats/read.h"
+#include "passes.h"
+
+enum { BUCKETS = 1024, SMALLEST_SHARED = 1024 };
+
+/* A created node with weights, whose state will serve an equal node. */
+typedef struct precedent {
+    const ge_node *node;
+    const ge_constant **constants; /* as they were before it released any */
+    struct precedent *next;
+} precedent;
+
+typedef struct creator {
+    ge_runner runner; /* first, so that ge_call.reserved points to both */
+    ge_compiler *compiler;
+    precedent **buckets;
+} creator;
+
+static void parallel_for(const ge_call *call, int64_t count, ge_task task, void *context) {
+    const ge_parallel *parallel = &((creator *)call->reserved)->compiler->options->parallel;
+    parallel->run(parallel->pool, count, task, context);
+}
+
+static ge_status pin(ge_module *module, const ge_value *value) {
+    return value && value->constant && !ge_constant_pin(module, value->constant) ? GE_NO_MEMORY
+                                                                                 : GE_OK;
+}
+
+static ge_status pin_inputs(const ge_node *node) {
+    for (int32_t i = 0; i < node->input_count; i++) {
+        GE_TRY(pin(node->graph->module, node->inputs[i]));
+    }
+    return GE_OK;
+}
+
+static ge_status create(creator *self, ge_node *node, const ge_phases *phases, bool *released) {
+    ge_compiler *compiler = self->compiler;
+    ge_program *program = compiler->program;
+    ge_operands operands;
+    GE_TRY(ge_gather_operands(compiler, node, &operands));
+    if (phases->destroy && !GE_PUSH(&program->arena, &program->cleanups, (ge_cleanup){0})) {
+        return GE_NO_MEMORY;
+    }
+    const ge_parallel *parallel = &compiler->options->parallel;
+    self->runner = (ge_runner){.error = &compiler->module->error,
+                               .parallel_for = parallel->run ? parallel_for : NULL,
+                               .arena = &program->weights,
+                               .released = released};
+    ge_call call = ge_node_call(node, operands.in, operands.out, &self->runner);
+    call.state = node->state;
+    call.threads = parallel->run ? parallel->threads : 1;
+    ge_status status = phases->create(&call);
+    compiler->module->error.status = GE_OK;
+    node->state = call.state;
+    if (status == GE_OK && phases->destroy) {
+        program->cleanups.items[program->cleanups.count - 1] =
+            (ge_cleanup){phases->destroy, call.state};
+    }
+    return self->runner.lacks_memory ? GE_NO_MEMORY : status;
+}
+
+static ge_status try_kernel(creator *self, ge_node *node, const ge_kernel *kernel,
+                            const ge_phases *phases) {
+    node->phases = phases;
+    node->kernel_name = kernel->name;
+    node->state = kernel->data;
+    if (!phases->create) {
+        return GE_OK;
+    }
+    if (!(kernel->flags & GE_READS_UNALIGNED)) {
+        GE_TRY(pin_inputs(node));
+    }
+    bool *released = ge_arena_allocate(&node->graph->arena, node->input_slots, sizeof *released);
+    GE_TRY(released ? create(self, node, phases, released) : GE_NO_MEMORY);
+    for (int32_t i = 0; i < node->input_count; i++) {
+        node->released = released[i] ? released : node->released;
+    }
+    return GE_OK;
+}
+
+static ge_status choose_kernel(creator *self, ge_node *node) {
+    ge_compiler *compiler = self->compiler;
+    const ge_family *family = node->schema->family;
+    const ge_op *op = &node->schema->op;
+    bool is_plain = compiler->program->flags & GE_MODEL_REFERENCE;
+    ge_status status = GE_UNSUPPORTED;
+    compiler->module->error.message[0] = '\0';
+    for (int32_t i = 0; status == GE_UNSUPPORTED && i < family->kernels.count; i++) {
+        const ge_kernel *kernel = family->kernels.items[i];
+        if (!op->kernel.run || (!is_plain && kernel->priority >= 0)) {
+            status = try_kernel(self, node, kernel, &kernel->phases);
+        }
+    }
+    if (status == GE_UNSUPPORTED && op->kernel.run) {
+        ge_kernel plain = {.name = op->flags & GE_OP_PRIVATE ? op->name : "reference",
+                           .flags = op->flags,
+                           .data = op->data};
+        status = try_kernel(self, node, &plain, &op->kernel);
+    }
+    compiler->can_defer = status == GE_INVALID;
+    return status == GE_OK ? GE_OK : ge_node_failed(node, status, &compiler->module->error);
+}
+
+static bool same_operand(const ge_value *a, const ge_value *b) {
+    return a && b ? ge_tensor_same_shape(&a->tensor, &b->tensor) : a == b;
+}
+
+static bool follows(const ge_node *node, const precedent *earlier) {
+    const ge_node *other = earlier->node;
+    bool same = !other->removed && node->schema == other->schema && node->opset == other->opset &&
+                node->input_count == other->input_count &&
+                node->output_count == other->output_count && ge_node_same_attributes(node, other);
+    for (int32_t i = 0; same && i < node->input_count; i++) {
+        same = same_operand(node->inputs[i], other->inputs[i]) &&
+               (node->inputs[i] ? node->inputs[i]->constant : NULL) == earlier->constants[i];
+    }
+    for (int32_t i = 0; same && i < node->output_count; i++) {
+        same = same_operand(node->outputs[i], other->outputs[i]);
+    }
+    return same;
+}
+
+/* Where the precedents with this node's first weights are; NULL if it has none. */
+static precedent **find_bucket(const creator *self, const ge_node *node) {
+    for (int32_t i = 0; i < node->input_count && !(node->schema->op.flags & GE_OP_IMPURE); i++) {
+        const ge_constant *constant = node->inputs[i] ? node->inputs[i]->constant : NULL;
+        if (constant && ge_tensor_bytes(&constant->tensor) >= SMALLEST_SHARED) {
+            return &self->buckets[ge_hash(0, &constant, sizeof constant) % BUCKETS];
+        }
+    }
+    return NULL;
+}
+
+static ge_status create_or_share(creator *self, ge_node *node) {
+    precedent **bucket = find_bucket(self, node);
+    int32_t tries = 64;
+    for (const precedent *at = bucket ? *bucket : NULL; at && tries > 0; at = at->next, tries--) {
+        if (follows(node, at)) {
+            node->phases = at->node->phases;
+            node->kernel_name = at->node->kernel_name;
+            node->state = at->node->state;
+            node->released = at->node->released;
+            return GE_OK;
+        }
+    }
+    GE_TRY(choose_kernel(self, node));
+    if (!bucket) {
+        return GE_OK;
+    }
+    ge_arena *arena = &self->compiler->arena;
+    precedent *record = ge_arena_allocate(arena, 1, sizeof *record);
+    const ge_constant **constants = ge_arena_allocate(arena, node->input_count, sizeof *constants);
+    if (!record || !constants) {
+        return ge_module_fail_memory(self->compiler->module);
+    }
+    for (int32_t i = 0; i < node->input_count; i++) {
+        constants[i] = node->inputs[i] ? node->inputs[i]->constant : NULL;
+    }
+    *record = (precedent){node, constants, *bucket};
+    *bucket = record;
+    return GE_OK;
+}
+
+/* The node gets a constant without data in its place, so that the last release frees the data. */
+static ge_status release_input(ge_node *node, int32_t slot) {
+    ge_module *module = node->graph->module;
+    const ge_value *full = node->inputs[slot];
+    if (!full->constant->owned) {
+        ge_module_drop_pages(module, full->constant->tensor.data, ge_tensor_bytes(&full->tensor));
+    }
+    ge_constant *hollow = ge_constant_adopt(module, &full->tensor);
+    ge_value *value = ge_ir_add_constant(node->graph, NULL, hollow);
+    ge_constant_release(module, hollow);
+    if (value) {
+        value->name = full->name;
+        ge_ir_set_input(node, slot, value);
+        ge_ir_collect(node->graph);
+    }
+    return module->error.status;
+}
+
+static ge_status create_graph(creator *self, ge_graph *graph) {
+    for (int32_t i = 0; i < graph->nodes.count; i++) {
+        ge_node *node = graph->nodes.items[i];
+        if (!node->dispatch && !node->region) {
+            GE_TRY(create_or_share(self, node));
+        }
+        for (int32_t j = 0; node->released && j < node->input_count; j++) {
+            GE_TRY(node->released[j] ? release_input(node, j) : GE_OK);
+        }
+        GE_TRY(pin_inputs(node));
+    }
+    for (int32_t i = 0; i < graph->outputs.count; i++) {
+        GE_TRY(pin(graph->module, graph->outputs.items[i].value));
+    }
+    return ge_graph_sort(graph);
+}
+
+ge_status ge_create_kernels(ge_compiler *compiler) {
+    creator self = {.compiler = compiler};
+    self.buckets = ge_arena_allocate(&compiler->arena, BUCKETS, sizeof *self.buckets);
+    if (!self.buckets) {
+        return ge_module_fail_memory(compiler->module);
+    }
+    for (int32_t i = 0; i < compiler->program->graphs.count; i++) {
+        ge_graph *graph = compiler->program->graphs.items[i];
+        ge_status status = create_graph(&self, graph);
+        GE_TRY(i > 0 ? ge_defer_failure(compiler, graph) : status);
+    }
+    return GE_OK;
+}

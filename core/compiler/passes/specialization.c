@@ -1,0 +1,306 @@
+/* Compiles subgraphs for their callers. Graphs that call each other start from what the first call
+ * passes, and are compiled again with wider facts until those hold for every call. */
+#include "specialization.h"
+
+#include "base/tensor.h"
+
+/* Past these numbers of instances of a graph, or of passes over one, facts are given up. */
+enum { MOST_BY_CONSTANTS = 64, MOST_BY_SHAPES = 256, MOST_PASSES = 32 };
+
+bool ge_widen_shape(ge_tensor *known, const ge_tensor *other) {
+    bool has_changed = known->rank >= 0 && known->rank != other->rank;
+    known->rank = has_changed ? GE_UNKNOWN : known->rank;
+    for (int32_t i = 0; i < known->rank; i++) {
+        if (known->shape[i] != GE_UNKNOWN &&
+            (known->shape[i] < 0 || known->shape[i] != other->shape[i])) {
+            known->shape[i] = GE_UNKNOWN;
+            has_changed = true;
+        }
+    }
+    return has_changed;
+}
+
+static ge_status make_stale(ge_compiler *compiler, ge_instance *instance) {
+    if (!instance->is_stale && !GE_PUSH(&compiler->arena, &instance->group->stale, instance)) {
+        return ge_module_fail_memory(compiler->module);
+    }
+    instance->is_stale = true;
+    return GE_OK;
+}
+
+static ge_fact *keep_facts(ge_compiler *compiler, const ge_fact *facts, int32_t count) {
+    ge_fact *copy = ge_arena_copy(&compiler->arena, facts, count, sizeof *facts);
+    for (int32_t i = 0; copy && i < count; i++) {
+        if (copy[i].constant) {
+            copy[i].constant->references++;
+        }
+    }
+    return copy;
+}
+
+static ge_instance *add_instance(ge_compiler *compiler, ge_group *group, ge_graph *source,
+                                 const ge_fact *facts) {
+    ge_arena *arena = &compiler->arena;
+    if (compiler->instances.count == GE_MAX_GRAPHS) {
+        ge_module_fail(compiler->module, GE_LIMIT,
+                       "the subgraphs need more specialisations than the limit of %d",
+                       GE_MAX_GRAPHS);
+        return NULL;
+    }
+    ge_instance *self = ge_arena_allocate(arena, 1, sizeof *self);
+    if (self && GE_PUSH(arena, &compiler->instances, self)) {
+        *self = (ge_instance){.source = source,
+                              .group = group,
+                              .arguments = keep_facts(compiler, facts, source->inputs.count),
+                              .argument_count = source->inputs.count};
+        if (self->arguments && GE_PUSH(arena, &group->members, self) &&
+            GE_PUSH(arena, &compiler->sources[source->index].instances, self) &&
+            make_stale(compiler, self) == GE_OK) {
+            return self;
+        }
+    }
+    ge_module_fail_memory(compiler->module);
+    return NULL;
+}
+
+static ge_status copy_source(ge_compiler *compiler, ge_instance *self, ge_value **map) {
+    const ge_graph *source = self->source;
+    ge_graph *graph = self->graph;
+    for (int32_t i = 0; i < source->inputs.count; i++) {
+        const ge_terminal *input = &source->inputs.items[i];
+        ge_value *value = ge_ir_add_input(graph, &input->port, input->fallback);
+        GE_TRY(compiler->module->error.status);
+        value->tensor.rank = GE_UNKNOWN;
+        ge_refine_value(value, &self->arguments[i].tensor);
+        ge_constant *constant = self->arguments[i].constant;
+        map[input->value->index] =
+            constant ? ge_ir_add_constant(graph, value->name, constant) : value;
+    }
+    return ge_copy_body(graph, source, map);
+}
+
+ge_status ge_instance_copy(ge_compiler *compiler, ge_instance *self) {
+    ge_module *module = compiler->module;
+    const ge_graph *source = self->source;
+    module->location = source->location;
+    compiler->copied_nodes += source->nodes.count + source->inputs.count + 1;
+    if (compiler->copied_nodes > GE_MAX_COPIED_NODES) {
+        return ge_module_fail(module, GE_LIMIT,
+                              "specialising the subgraphs takes more nodes than the limit of %d",
+                              GE_MAX_COPIED_NODES);
+    }
+    ge_graph_destroy(self->graph);
+    self->graph = ge_graph_create(module, source->name);
+    ge_arena_reset(&compiler->operands);
+    ge_value **map = ge_arena_allocate(&compiler->operands, source->values.count, sizeof *map);
+    if (!self->graph || !map) {
+        return ge_module_fail_memory(module);
+    }
+    self->graph->binds_dimension_names = source->binds_dimension_names;
+    return copy_source(compiler, self, map);
+}
+
+static ge_status tell_callers(ge_compiler *compiler, const ge_instance *self) {
+    for (int32_t i = 0; i < self->callers.count; i++) {
+        GE_TRY(make_stale(compiler, self->callers.items[i]));
+    }
+    return GE_OK;
+}
+
+static ge_status keep_results(ge_compiler *compiler, ge_instance *self) {
+    const ge_graph *graph = self->graph;
+    for (int32_t i = 0; i < graph->outputs.count; i++) {
+        if (!ge_value_is_typed(graph->outputs.items[i].value)) {
+            return GE_OK;
+        }
+    }
+    bool is_first = !self->results;
+    if (is_first) {
+        self->results =
+            ge_arena_allocate(&compiler->arena, graph->outputs.count, sizeof(ge_tensor));
+    }
+    if (!self->results) {
+        return ge_module_fail_memory(compiler->module);
+    }
+    bool has_changed = is_first;
+    for (int32_t i = 0; i < graph->outputs.count; i++) {
+        const ge_tensor *result = &graph->outputs.items[i].value->tensor;
+        if (is_first) {
+            self->results[i] = *result;
+        } else if (self->results[i].type != result->type &&
+                   ge_tensor_count(&self->results[i]) == 0) {
+            self->results[i].type = result->type; /* an empty list's type was only a guess */
+            has_changed = true;
+        } else if (self->results[i].type != result->type) {
+            return GE_FAIL_AT(&compiler->module->error, GE_INVALID, &self->source->location,
+                              "output %d of graph '%s' is %s in one call and %s in another", i + 1,
+                              graph->name, ge_type_name(self->results[i].type),
+                              ge_type_name(result->type));
+        }
+        has_changed = ge_widen_shape(&self->results[i], result) || has_changed;
+    }
+    return has_changed ? tell_callers(compiler, self) : GE_OK;
+}
+
+static ge_status compile_member(ge_compiler *compiler, ge_instance *self) {
+    self->is_stale = false;
+    self->awaited = NULL;
+    self->passes++;
+    GE_TRY(ge_instance_copy(compiler, self));
+    ge_sweep sweep = {compiler, self->graph, GE_STAGE_SIMPLIFY, .instance = self};
+    if (ge_sweep_graph(&sweep) != GE_OK) {
+        self->awaited = NULL;
+        return ge_defer_failure(compiler, self->graph);
+    }
+    return keep_results(compiler, self);
+}
+
+/* A graph that never returns still needs types for its results. It gets those of its arguments. */
+static ge_status guess_results(ge_compiler *compiler, ge_instance *self) {
+    int32_t count = self->source->outputs.count;
+    self->results = ge_arena_allocate(&compiler->arena, count, sizeof(ge_tensor));
+    if (!self->results) {
+        return ge_module_fail_memory(compiler->module);
+    }
+    for (int32_t i = 0; i < count; i++) {
+        ge_type type = i < self->argument_count ? self->arguments[i].tensor.type : GE_FLOAT32;
+        self->results[i] = (ge_tensor){.type = type, .rank = GE_UNKNOWN};
+    }
+    return tell_callers(compiler, self);
+}
+
+static ge_status compile_group(ge_compiler *compiler, ge_group *group) {
+    while (group->stale.count > 0) {
+        GE_TRY(compile_member(compiler, group->stale.items[--group->stale.count]));
+        for (int32_t i = 0; group->stale.count == 0 && i < group->members.count; i++) {
+            ge_instance *awaited = group->members.items[i]->awaited;
+            if (awaited && !awaited->results) {
+                GE_TRY(guess_results(compiler, awaited));
+            }
+        }
+    }
+    return GE_OK;
+}
+
+static bool same_types(const ge_fact *a, const ge_fact *b, int32_t count) {
+    for (int32_t i = 0; i < count; i++) {
+        if (a[i].tensor.type != b[i].tensor.type) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool same_facts(const ge_fact *a, const ge_fact *b, int32_t count) {
+    for (int32_t i = 0; i < count; i++) {
+        if (!ge_tensor_same_shape(&a[i].tensor, &b[i].tensor) ||
+            !ge_constant_equals(a[i].constant, b[i].constant)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static void give_up(ge_fact *facts, int32_t count, bool shapes_too) {
+    for (int32_t i = 0; i < count; i++) {
+        facts[i].constant = NULL;
+        facts[i].tensor.rank = shapes_too ? GE_UNKNOWN : facts[i].tensor.rank;
+    }
+}
+
+static ge_status widen_arguments(ge_compiler *compiler, ge_instance *self, ge_fact *facts) {
+    if (self->passes > MOST_PASSES + self->callers.count) {
+        give_up(facts, self->argument_count, true);
+    }
+    bool has_changed = false;
+    for (int32_t i = 0; i < self->argument_count; i++) {
+        ge_fact *known = &self->arguments[i];
+        if (known->constant && !ge_constant_equals(known->constant, facts[i].constant)) {
+            ge_constant_release(compiler->module, known->constant);
+            known->constant = NULL;
+            has_changed = true;
+        }
+        has_changed = ge_widen_shape(&known->tensor, &facts[i].tensor) || has_changed;
+    }
+    return has_changed ? make_stale(compiler, self) : GE_OK;
+}
+
+static ge_status join_group(ge_compiler *compiler, ge_instance *caller, ge_graph *source,
+                            ge_fact *facts, ge_instance **found) {
+    const ge_source *record = &compiler->sources[source->index];
+    ge_instance *self = NULL;
+    for (int32_t i = record->instances.count; !self && i-- > 0;) {
+        ge_instance *other = record->instances.items[i];
+        if (other->group == caller->group &&
+            same_types(other->arguments, facts, other->argument_count)) {
+            self = other;
+        }
+    }
+    *found = self = self ? self : add_instance(compiler, caller->group, source, facts);
+    if (!self) {
+        return compiler->module->error.status;
+    }
+    bool is_listed = false;
+    for (int32_t i = 0; i < self->callers.count; i++) {
+        is_listed = is_listed || self->callers.items[i] == caller;
+    }
+    if (!is_listed && !GE_PUSH(&compiler->arena, &self->callers, caller)) {
+        return ge_module_fail_memory(compiler->module);
+    }
+    return widen_arguments(compiler, self, facts);
+}
+
+ge_instance *ge_instance_start(ge_compiler *compiler, ge_graph *source, const ge_fact *facts) {
+    ge_group *group = ge_arena_allocate(&compiler->arena, 1, sizeof *group);
+    ge_instance *self = group ? add_instance(compiler, group, source, facts) : NULL;
+    if (self) {
+        group->component = compiler->sources[source->index].component;
+        self->key = keep_facts(compiler, facts, self->argument_count);
+    }
+    if (!self || !self->key) {
+        ge_module_fail_memory(compiler->module);
+        return NULL;
+    }
+    return self;
+}
+
+ge_status ge_instance_find(ge_compiler *compiler, ge_instance *caller, ge_graph *source,
+                           ge_fact *facts, ge_instance **instance) {
+    const ge_source *record = &compiler->sources[source->index];
+    if (record->component == caller->group->component) {
+        return join_group(compiler, caller, source, facts, instance);
+    }
+    if (record->instances.count >= MOST_BY_CONSTANTS) {
+        give_up(facts, source->inputs.count, record->instances.count >= MOST_BY_SHAPES);
+    }
+    for (int32_t i = record->instances.count; i-- > 0;) {
+        *instance = record->instances.items[i];
+        if ((*instance)->key && same_facts((*instance)->key, facts, source->inputs.count)) {
+            return GE_OK;
+        }
+    }
+    if (compiler->nesting == GE_MAX_GRAPH_NESTING) {
+        return GE_FAIL_AT(&compiler->module->error, GE_LIMIT, &source->location,
+                          "graph '%s' is nested deeper than the limit of %d", source->name,
+                          GE_MAX_GRAPH_NESTING);
+    }
+    *instance = ge_instance_start(compiler, source, facts);
+    compiler->nesting++;
+    ge_status status =
+        *instance ? compile_group(compiler, (*instance)->group) : compiler->module->error.status;
+    compiler->nesting--;
+    return status;
+}
+
+void ge_release_instances(ge_compiler *compiler) {
+    while (compiler->instances.count > 0) {
+        ge_instance *self = compiler->instances.items[--compiler->instances.count];
+        for (int32_t i = 0; self->arguments && i < self->argument_count; i++) {
+            ge_constant_release(compiler->module, self->arguments[i].constant);
+            ge_constant_release(compiler->module, self->key ? self->key[i].constant : NULL);
+        }
+        if (!self->is_taken) {
+            ge_graph_destroy(self->graph);
+        }
+    }
+}

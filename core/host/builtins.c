@@ -1,0 +1,97 @@
+/* The ops of the core itself: control flow, which the compiler lowers, and Append. */
+#include "base/tensor.h"
+#include "compiler/delegate/delegate.h"
+
+#include <string.h>
+
+static ge_status infer_append(ge_call *call) {
+    const ge_tensor *list = call->in[0];
+    const ge_tensor *item = call->in[1];
+    ge_tensor *result = call->out[0];
+    if (item->rank < 0) {
+        return GE_OK;
+    }
+    if (list->rank == 0 || item->rank == GE_MAX_RANK) {
+        return ge_call_fail(call, "%s cannot be a row of %s", ge_tensor_text(item).text,
+                            ge_tensor_text(list).text);
+    }
+    int64_t rows = list->rank > 0 && list->shape[0] >= 0 ? list->shape[0] : GE_UNKNOWN;
+    result->rank = item->rank + 1;
+    result->shape[0] = rows;
+    memcpy(result->shape + 1, item->shape, (size_t)item->rank * sizeof item->shape[0]);
+    if (rows > 0 && (list->type != item->type || !ge_tensor_shapes_agree(list, result))) {
+        return ge_call_fail(call, "%s differs from the earlier rows, in %s",
+                            ge_tensor_text(item).text, ge_tensor_text(list).text);
+    }
+    result->shape[0] = rows < 0 ? GE_UNKNOWN : rows + 1;
+    return GE_OK;
+}
+
+static ge_status run_append(ge_call *call) {
+    size_t held = ge_tensor_bytes(call->in[0]);
+    char *result = call->out[0]->data;
+    if (held > 0 && result != call->in[0]->data) {
+        memcpy(result, call->in[0]->data, held);
+    }
+    memcpy(result + held, call->in[1]->data, ge_tensor_bytes(call->in[1]));
+    return GE_OK;
+}
+
+/* In the order of ge_builtin. */
+static const ge_op ops[] = {
+    {.name = "Partial",
+     .inputs = "arguments*?:any",
+     .outputs = "partial:any",
+     .attributes = "graph:graph",
+     .summary = "Binds its operands to the first inputs of `graph`, and runs nothing."},
+    {.name = "Switch",
+     .inputs = "condition:bool if_true:any if_false:any",
+     .outputs = "partial:any",
+     .summary = "Picks one of two partials by a one-element bool."},
+    {.name = "Case",
+     .inputs = "index:integer partials*:any",
+     .outputs = "partial:any",
+     .summary = "Picks one of several partials by a one-element integer, counted from 0."},
+    {.name = "Call",
+     .inputs = "arguments*?:any",
+     .outputs = "results*?:any",
+     .attributes = "graph?:graph",
+     .summary = "Runs `graph`, or else the partial that is its first operand."},
+    {.name = "While",
+     .inputs = "state*:any",
+     .outputs = "final_state*:any",
+     .attributes = "cond:graph body:graph",
+     .summary = "Runs `body` on its operands for as long as `cond` gives true for them."},
+    {.name = "gengine.Append",
+     .flags = GE_OP_INFERS_UNRANKED,
+     .inputs = "list:any item:T",
+     .outputs = "longer:T",
+     .types = "T:any",
+     .summary = "Adds a row to a tensor, in constant time on average. One without rows takes any.",
+     .infer = infer_append,
+     .kernel.run = run_append},
+    {.name = "gengine.Missing",
+     .flags = GE_OP_PRIVATE,
+     .inputs = "inputs*?:any",
+     .outputs = "outputs*?:any"},
+    {.name = "gengine.Region",
+     .flags = GE_OP_PRIVATE | GE_OP_IMPURE | GE_OP_INFERS_UNRANKED,
+     .inputs = "inputs*?:any",
+     .outputs = "outputs*:any",
+     .infer = ge_region_infer},
+};
+
+ge_builtin ge_builtin_of(const char *op) {
+    for (size_t i = 0; i < sizeof ops / sizeof ops[0]; i++) {
+        if (strcmp(ops[i].name, op) == 0) {
+            return (ge_builtin)(GE_BUILTIN_PARTIAL + i);
+        }
+    }
+    return GE_BUILTIN_NONE;
+}
+
+static ge_status init(ge_registry *registry) {
+    return ge_register_ops(registry, ops, sizeof ops / sizeof ops[0]);
+}
+
+const ge_plugin ge_builtin_plugin = {GE_ABI_VERSION, "core", "control flow", init};

@@ -1,0 +1,230 @@
+/* Checks, copies, finds and compares the attributes of nodes. */
+#include "base/tensor.h"
+#include "graph.h"
+
+#include <stdio.h>
+#include <string.h>
+
+static const char *kind_name(ge_attribute_kind kind) {
+    static const char names[][20] = {"nothing known",     "an integer",         "a number",
+                                     "a string",          "a list of integers", "a list of numbers",
+                                     "a list of strings", "a tensor",           "a graph"};
+    return names[kind >= GE_ATTRIBUTE_INT && kind <= GE_ATTRIBUTE_GRAPH ? kind : 0];
+}
+
+static bool is_list(ge_attribute_kind kind) {
+    return kind >= GE_ATTRIBUTE_INTS && kind <= GE_ATTRIBUTE_STRINGS;
+}
+
+/* An integer will do for a number, and one item or an empty list for any list. */
+static bool converts(const ge_attribute *given, ge_attribute_kind kind) {
+    int list_offset = GE_ATTRIBUTE_INTS - GE_ATTRIBUTE_INT;
+    if (is_list(given->kind) && (!is_list(kind) || given->count <= 0)) {
+        return is_list(kind) && given->count == 0;
+    }
+    if (given->kind >= GE_ATTRIBUTE_STRING && !given->pointer) {
+        return false;
+    }
+    int from = (int)given->kind - (is_list(given->kind) ? list_offset : 0);
+    int to = (int)kind - (is_list(kind) ? list_offset : 0);
+    return from == to || (from == GE_ATTRIBUTE_INT && to == GE_ATTRIBUTE_FLOAT);
+}
+
+static size_t item_size(ge_attribute_kind list) {
+    return list == GE_ATTRIBUTE_INTS     ? sizeof(int64_t)
+           : list == GE_ATTRIBUTE_FLOATS ? sizeof(float)
+                                         : sizeof(char *);
+}
+
+static int64_t integer_at(const ge_attribute *given, int32_t index) {
+    return is_list(given->kind) ? ((const int64_t *)given->pointer)[index] : given->integer;
+}
+
+/* ONNX stores float32, so a file and its conversion agree only if every source is rounded so. */
+static float float_at(const ge_attribute *given, int32_t index) {
+    if (given->kind == GE_ATTRIBUTE_FLOATS) {
+        return ((const float *)given->pointer)[index];
+    }
+    return given->kind == GE_ATTRIBUTE_FLOAT ? (float)given->real : (float)integer_at(given, index);
+}
+
+static void copy_list(ge_module *module, const ge_attribute *given, ge_attribute *kept) {
+    kept->count = is_list(given->kind) ? given->count : 1;
+    void *items = ge_arena_allocate(&module->arena, kept->count, item_size(kept->kind));
+    kept->pointer = items;
+    for (int32_t i = 0; items && i < kept->count; i++) {
+        if (kept->kind == GE_ATTRIBUTE_INTS) {
+            ((int64_t *)items)[i] = integer_at(given, i);
+        } else if (kept->kind == GE_ATTRIBUTE_FLOATS) {
+            ((float *)items)[i] = float_at(given, i);
+        } else {
+            const char *text = is_list(given->kind) && given->pointer
+                                   ? ((const char *const *)given->pointer)[i]
+                                   : given->pointer;
+            ((const char **)items)[i] = ge_module_keep(module, text ? text : "");
+        }
+    }
+    if (!items) {
+        ge_module_fail_memory(module);
+    }
+}
+
+static void copy_word(const ge_node *node, const ge_parameter *parameter, const char *word,
+                      ge_attribute *kept) {
+    kept->integer = ge_parameter_choice(parameter, word);
+    if (kept->integer >= 0) {
+        kept->pointer = ge_module_keep(node->graph->module, word);
+        return;
+    }
+    ge_error choices = {0};
+    for (int32_t i = 0; i < parameter->choice_count; i++) {
+        ge_error_append(&choices, "%s%s", i > 0 ? ", " : "", parameter->choices[i]);
+    }
+    ge_node_fail(node, GE_INVALID, "attribute '%s' is '%s', and must be one of %s", kept->name,
+                 word, choices.message);
+}
+
+/* 0 is how ONNX leaves a type to the op. */
+static void check_type(const ge_node *node, const ge_attribute *kept) {
+    ge_module *module = node->graph->module;
+    if (kept->integer >= 0 && kept->integer < 64 &&
+        (kept->integer == 0 || ge_type_size((ge_type)kept->integer) > 0)) {
+        return;
+    }
+    char text[200];
+    snprintf(text, sizeof text, "%s with ONNX type %lld as '%s'", node->schema->op.name,
+             (long long)kept->integer, kept->name);
+    if (module->is_importing) {
+        ge_module_note_missing(module, text);
+    } else {
+        ge_node_fail(node, GE_UNSUPPORTED, "%s is not supported", text);
+    }
+}
+
+static ge_status copy_attribute(const ge_node *node, const ge_parameter *parameter,
+                                const ge_attribute *given, ge_attribute *kept) {
+    ge_module *module = node->graph->module;
+    *kept = (ge_attribute){.name = parameter->fallback.name, .kind = parameter->fallback.kind};
+    if (!converts(given, kept->kind)) {
+        return ge_node_fail(node, GE_INVALID, "attribute '%s' is %s, and must be %s", kept->name,
+                            kind_name(given->kind), kind_name(kept->kind));
+    }
+    if (is_list(kept->kind)) {
+        copy_list(module, given, kept);
+    } else if (kept->kind == GE_ATTRIBUTE_STRING) {
+        copy_word(node, parameter, given->pointer, kept);
+    } else if (kept->kind == GE_ATTRIBUTE_TENSOR) {
+        ge_constant *constant = ge_constant_create(module, given->pointer, false);
+        kept->pointer = constant ? &constant->tensor : NULL;
+    } else if (kept->kind == GE_ATTRIBUTE_GRAPH) {
+        kept->pointer = given->pointer;
+    } else if (kept->kind == GE_ATTRIBUTE_FLOAT) {
+        kept->real = float_at(given, 0);
+    } else {
+        kept->integer = given->integer;
+    }
+    if (parameter->is_type) {
+        check_type(node, kept);
+    }
+    return module->error.status;
+}
+
+static const ge_attribute *own_attribute(const ge_node *node, const char *name) {
+    for (int32_t i = 0; i < node->attribute_count; i++) {
+        if (strcmp(node->attributes[i].name, name) == 0) {
+            return &node->attributes[i];
+        }
+    }
+    return NULL;
+}
+
+const ge_attribute *ge_ir_attribute(const ge_node *node, const char *name) {
+    const ge_attribute *own = own_attribute(node, name);
+    const ge_parameter *parameter = own ? NULL : ge_schema_parameter(node->schema, name);
+    return parameter && parameter->has_default ? &parameter->fallback : own;
+}
+
+static ge_status fail_unknown(const ge_node *node, const char *name) {
+    ge_suggestion suggestion = {.word = name};
+    for (int32_t i = 0; i < node->schema->parameters.count; i++) {
+        ge_suggestion_consider(&suggestion, node->schema->parameters.items[i].fallback.name);
+    }
+    ge_error hint = {0};
+    ge_error_suggest(&hint, &suggestion);
+    return ge_node_fail(node, GE_INVALID, "unknown attribute '%s'%s", name, hint.message);
+}
+
+ge_status ge_ir_set_attributes(ge_node *node, const ge_attribute *attributes, int32_t count) {
+    ge_module *module = node->graph->module;
+    ge_attribute *kept = count > 0 ? ge_arena_allocate(&module->arena, count, sizeof *kept) : NULL;
+    if (count > 0 && !kept) {
+        return ge_module_fail_memory(module);
+    }
+    node->attributes = kept;
+    for (int32_t i = 0; i < count; i++) {
+        const char *name = attributes[i].name ? attributes[i].name : "";
+        const ge_parameter *parameter = ge_schema_parameter(node->schema, name);
+        if (!parameter) {
+            return fail_unknown(node, name);
+        }
+        if (own_attribute(node, name)) {
+            return ge_node_fail(node, GE_INVALID, "attribute '%s' is given twice", name);
+        }
+        GE_TRY(copy_attribute(node, parameter, &attributes[i], &kept[i]));
+        node->attribute_count++;
+    }
+    for (int32_t i = 0; i < node->schema->parameters.count; i++) {
+        const ge_parameter *parameter = &node->schema->parameters.items[i];
+        if (parameter->required && !own_attribute(node, parameter->fallback.name)) {
+            return ge_node_fail(node, GE_INVALID, "lacks the attribute '%s', which is %s",
+                                parameter->fallback.name, kind_name(parameter->fallback.kind));
+        }
+    }
+    return GE_OK;
+}
+
+/* The bytes that decide an attribute's value. Lists of strings, tensors and graphs are told apart
+ * by address, which at worst misses a match. */
+static const void *identity(const ge_attribute *attribute, size_t *size) {
+    switch (attribute->kind) {
+    case GE_ATTRIBUTE_INT:
+        *size = sizeof attribute->integer;
+        return &attribute->integer;
+    case GE_ATTRIBUTE_FLOAT:
+        *size = sizeof attribute->real;
+        return &attribute->real;
+    case GE_ATTRIBUTE_STRING:
+        *size = strlen(attribute->pointer);
+        return attribute->pointer;
+    case GE_ATTRIBUTE_INTS:
+    case GE_ATTRIBUTE_FLOATS:
+    case GE_ATTRIBUTE_STRINGS:
+        *size = (size_t)attribute->count * item_size(attribute->kind);
+        return attribute->pointer;
+    default:
+        *size = sizeof attribute->pointer;
+        return &attribute->pointer;
+    }
+}
+
+bool ge_node_same_attributes(const ge_node *a, const ge_node *b) {
+    bool same = a->attribute_count == b->attribute_count;
+    for (int32_t i = 0; same && i < a->attribute_count; i++) {
+        size_t a_size = 0;
+        size_t b_size = 0;
+        const void *a_bytes = identity(&a->attributes[i], &a_size);
+        const void *b_bytes = identity(&b->attributes[i], &b_size);
+        same = a->attributes[i].name == b->attributes[i].name && a_size == b_size &&
+               memcmp(a_bytes, b_bytes, a_size) == 0;
+    }
+    return same;
+}
+
+uint64_t ge_node_hash_attributes(const ge_node *node, uint64_t hash) {
+    for (int32_t i = 0; i < node->attribute_count; i++) {
+        size_t size = 0;
+        const void *bytes = identity(&node->attributes[i], &size);
+        hash = ge_hash(hash, bytes, size);
+    }
+    return hash;
+}

@@ -1,0 +1,187 @@
+/* Makes the outline of a graph, and replays it after a failure. */
+#include "debug_graph.h"
+
+#include "base/tensor.h"
+#include "kernel.h"
+
+static bool is_small(const ge_tensor *tensor) {
+    return ge_tensor_count(tensor) >= 0 && ge_tensor_bytes(tensor) <= GE_OUTLINE_BYTES;
+}
+
+/* Any other node has passed its shape rule for good, and no shape follows from its results. */
+static bool is_open(const ge_node *node) {
+    for (int32_t i = 0; i < node->input_count; i++) {
+        const ge_value *value = node->inputs[i];
+        if (value && (ge_tensor_count(&value->tensor) < 0 || ge_may_hold_indices(&value->tensor) ||
+                      (is_small(&value->tensor) && value->outlined && value->outlined->producer))) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static ge_value *outline_value(ge_graph *outline, ge_value *value) {
+    value->outlined = ge_ir_add_value(outline, NULL);
+    if (value->outlined) {
+        value->outlined->name = value->name;
+        value->outlined->tensor = value->tensor;
+    }
+    if (value->outlined && value->constant && is_small(&value->tensor) &&
+        ge_constant_align(outline->module, value->constant)) {
+        ge_ir_make_constant(value->outlined, value->constant);
+    }
+    return value->outlined;
+}
+
+ge_status ge_outline_add(const ge_node *node) {
+    ge_graph *graph = node->graph;
+    if (!is_open(node)) {
+        return GE_OK;
+    }
+    graph->outline = graph->outline ? graph->outline : ge_graph_create(graph->module, graph->name);
+    ge_node *copy = graph->outline ? ge_ir_add_like(graph->outline, node, NULL, node->input_count,
+                                                    NULL, node->output_count)
+                                   : NULL;
+    if (!copy) {
+        return graph->module->error.status;
+    }
+    copy->written = ge_node_as_written(node);
+    for (int32_t i = 0; i < node->input_count; i++) {
+        ge_value *value = node->inputs[i];
+        if (value && (!value->outlined || (value->constant && value->outlined->producer))) {
+            outline_value(graph->outline, value);
+        }
+        ge_ir_set_input(copy, i, value ? value->outlined : NULL);
+    }
+    for (int32_t i = 0; i < node->output_count; i++) {
+        copy->outputs[i] =
+            node->outputs[i] ? outline_value(graph->outline, node->outputs[i]) : NULL;
+        if (copy->outputs[i]) {
+            copy->outputs[i]->producer = copy;
+        }
+    }
+    return graph->module->error.status;
+}
+
+typedef struct replay {
+    const ge_node *failed;
+    ge_arena arena;
+    ge_tensor *tensors; /* by value of the outline */
+    ge_error error;
+} replay;
+
+static void learn(ge_tensor *known, const ge_tensor *news) {
+    if (ge_tensor_count(news) >= 0 ? !known->data : known->rank < 0) {
+        *known = *news;
+    }
+}
+
+/* The suspect's kernel may have failed on its indices, which any other numbers will show as well.
+ */
+static const ge_tensor *with_zeros(replay *self, const ge_tensor *tensor) {
+    if (tensor->data || ge_may_hold_indices(tensor) || ge_tensor_count(tensor) < 0) {
+        return tensor;
+    }
+    ge_tensor *filled = ge_arena_copy(&self->arena, tensor, 1, sizeof *tensor);
+    if (filled) {
+        filled->data = ge_arena_allocate(&self->arena, ge_tensor_bytes(tensor), 1);
+    }
+    return filled ? filled : tensor;
+}
+
+static bool can_evaluate(const ge_node *node, const ge_tensor *const *in) {
+    const ge_op *op = &node->schema->op;
+    bool can = op->kernel.run && !(op->flags & GE_OP_IMPURE);
+    for (int32_t i = 0; can && i < node->input_count; i++) {
+        can = !in[i] || in[i]->data ||
+              ((op->flags & GE_OP_READS_SHAPES_ONLY) && ge_tensor_count(in[i]) >= 0);
+    }
+    return can;
+}
+
+/* Runs the node whose moved copy failed, for its error alone. Only indices can cause one now. */
+static ge_status try_suspect(replay *self, const ge_node *node, const ge_tensor **in,
+                             ge_tensor *const *out) {
+    bool has_indices = false;
+    for (int32_t i = 0; i < node->input_count; i++) {
+        has_indices |= in[i] && ge_may_hold_indices(in[i]) && !ge_node_reads_value(node, i);
+    }
+    for (int32_t i = 0; has_indices && i < node->input_count; i++) {
+        in[i] = in[i] && !ge_node_reads_value(node, i) ? with_zeros(self, in[i]) : in[i];
+    }
+    if (!has_indices || !can_evaluate(node, in)) {
+        return GE_OK;
+    }
+    ge_evaluation evaluation = {.heap = self->arena.heap};
+    GE_TRY(ge_node_evaluate(node, in, out, &evaluation, &self->error));
+    for (int32_t i = 0; i < node->output_count; i++) {
+        if (out[i]) {
+            ge_heap_free(evaluation.heap, out[i]->data, ge_tensor_bytes(out[i]));
+        }
+    }
+    return GE_OK;
+}
+
+/* Computes small results, and infers the others. */
+static ge_status try_node(replay *self, const ge_node *node, const ge_tensor *const *in,
+                          ge_tensor *const *out) {
+    ge_evaluation evaluation = {.heap = self->arena.heap, .max_bytes = GE_OUTLINE_BYTES};
+    ge_status status = can_evaluate(node, in)
+                           ? ge_node_evaluate(node, in, out, &evaluation, &self->error)
+                           : GE_LIMIT;
+    GE_TRY(status == GE_LIMIT ? ge_node_infer(node, in, out, &self->error) : status);
+    for (int32_t i = 0; i < node->output_count; i++) {
+        void *data = out[i] ? out[i]->data : NULL;
+        if (data) {
+            out[i]->data = ge_arena_copy(&self->arena, data, ge_tensor_bytes(out[i]), 1);
+            ge_heap_free(evaluation.heap, data, ge_tensor_bytes(out[i]));
+        }
+        if (out[i]) {
+            learn(&self->tensors[node->outputs[i]->index], out[i]);
+        }
+    }
+    return GE_OK;
+}
+
+static ge_status replay_node(replay *self, const ge_node *node) {
+    const ge_tensor **in = ge_arena_allocate(&self->arena, node->input_slots, sizeof *in);
+    ge_tensor **out = ge_arena_allocate(&self->arena, node->output_slots, sizeof *out);
+    ge_tensor *results = ge_arena_allocate(&self->arena, node->output_slots, sizeof *results);
+    if (!in || !out || !results) {
+        return GE_NO_MEMORY;
+    }
+    for (int32_t i = 0; i < node->input_count; i++) {
+        in[i] = node->inputs[i] ? &self->tensors[node->inputs[i]->index] : NULL;
+    }
+    for (int32_t i = 0; i < node->output_count; i++) {
+        out[i] = node->outputs[i] ? &results[i] : NULL;
+    }
+    GE_TRY(try_node(self, node, in, out));
+    bool is_suspect =
+        node->written == self->failed->written && node->schema == self->failed->schema;
+    return is_suspect ? try_suspect(self, node, in, out) : GE_OK;
+}
+
+void ge_outline_explain(const ge_node *failed, const ge_tensor *known, ge_error *error) {
+    const ge_graph *graph = failed->graph, *outline = graph->outline;
+    replay self = {.failed = failed, .arena.heap = graph->module->heap};
+    self.tensors = ge_arena_allocate(&self.arena, outline->values.count, sizeof *self.tensors);
+    ge_status status = self.tensors ? GE_OK : GE_NO_MEMORY;
+    for (int32_t i = 0; status == GE_OK && i < outline->values.count; i++) {
+        const ge_value *value = outline->values.items[i];
+        self.tensors[i] = value->constant ? value->constant->tensor : value->tensor;
+    }
+    for (int32_t i = 0; status == GE_OK && i < graph->values.count; i++) {
+        const ge_value *outlined = graph->values.items[i]->outlined;
+        if (outlined && known[i].type != GE_TYPE_UNKNOWN) {
+            learn(&self.tensors[outlined->index], &known[i]);
+        }
+    }
+    for (int32_t i = 0; status == GE_OK && i < outline->nodes.count; i++) {
+        status = replay_node(&self, outline->nodes.items[i]);
+    }
+    if (status == error->status) {
+        *error = self.error;
+    }
+    ge_arena_clear(&self.arena);
+}

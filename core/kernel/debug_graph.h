@@ -1,0 +1,28 @@
+/* Words the failures of optimised nodes in the user's terms.
+ *
+ * A fused or channels-last node knows neither the user's ops nor their shapes. So the compiler
+ * keeps an outline of a graph: the nodes that could fail in a run, as they are without
+ * optimisation, and with no weights. After a failure their shape rules are tried on that run's
+ * shapes. */
+#ifndef GE_CORE_KERNEL_DEBUG_GRAPH_H
+#define GE_CORE_KERNEL_DEBUG_GRAPH_H
+
+#include "ir/graph.h"
+
+/* The outline keeps the data of tensors up to this size, since shapes may follow from them. */
+#define GE_OUTLINE_BYTES 4096
+
+static inline bool ge_may_hold_indices(const ge_tensor *tensor) {
+    return tensor->type == GE_INT32 || tensor->type == GE_INT64;
+}
+
+/* Adds an inferred node to its graph's outline. Failures go to module->error. */
+ge_status ge_outline_add(const ge_node *node);
+
+/* For a graph with an outline. Replaces the error of `failed` by that of the user's node, if one
+ * fails too. `known` has, by the index of a value of the node's graph, what the run knows of it: a
+ * type of GE_TYPE_UNKNOWN for nothing, and else a shape and perhaps data. Any thread may call it.
+ */
+void ge_outline_explain(const ge_node *failed, const ge_tensor *known, ge_error *error);
+
+#endif

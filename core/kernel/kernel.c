@@ -1,0 +1,171 @@
+/* Calls a node's shape rule and its kernel's prepare, and reports their failures. */
+#include "kernel.h"
+
+#include "base/tensor.h"
+
+const ge_tensor *ge_node_constant_input(const ge_node *node, int32_t index) {
+    const ge_value *value = node->inputs[index];
+    return node->released && node->released[index] ? &value->tensor : &value->constant->tensor;
+}
+
+bool ge_node_reads_value(const ge_node *node, int32_t index) {
+    const ge_operand *operand = ge_schema_input(node->schema, index);
+    return operand && operand->value_is_read;
+}
+
+ge_call ge_node_call(const ge_node *node, const ge_tensor *const *in, ge_tensor *const *out,
+                     ge_runner *runner) {
+    if (runner->error) {
+        runner->error->message[0] = '\0';
+    }
+    return (ge_call){.host = &ge_host_table,
+                     .node = node,
+                     .in = in,
+                     .out = out,
+                     .in_count = node->input_count,
+                     .out_count = node->output_count,
+                     .state = node->schema->op.data,
+                     .threads = 1,
+                     .reserved = runner};
+}
+
+ge_status ge_node_failed(const ge_node *node, ge_status status, ge_error *error) {
+    if (!error) {
+        return status;
+    }
+    if (error->message[0] == '\0' && status == GE_NO_MEMORY) {
+        ge_heap_explain(node->graph->module->heap, error);
+    } else if (error->message[0] == '\0') {
+        ge_error_append(error, status == GE_UNSUPPORTED ? "no kernel supports these operands"
+                                                        : "the kernel failed without saying why");
+    }
+    error->status = status;
+    ge_error_at_node(error, ge_node_as_written(node));
+    return status;
+}
+
+static ge_status copy_first_shape(ge_call *call) {
+    for (int32_t i = 0; call->in_count > 0 && call->in[0] && i < call->out_count; i++) {
+        if (call->out[i]) {
+            ge_type type = call->out[i]->type;
+            *call->out[i] = *call->in[0];
+            call->out[i]->type = type;
+        }
+    }
+    return GE_OK;
+}
+
+ge_status ge_node_infer(const ge_node *node, const ge_tensor *const *in, ge_tensor *const *out,
+                        ge_error *error) {
+    const ge_op *op = &node->schema->op;
+    bool can_infer = op->infer || op->kernel.run;
+    for (int32_t i = 0; i < node->input_count && !(op->flags & GE_OP_INFERS_UNRANKED); i++) {
+        can_infer = can_infer && (!in[i] || in[i]->rank >= 0);
+    }
+    for (int32_t i = 0; i < node->output_count; i++) {
+        if (out[i]) {
+            *out[i] = (ge_tensor){.type = node->outputs[i]->tensor.type, .rank = GE_UNKNOWN};
+            for (int32_t axis = 0; axis < GE_MAX_RANK; axis++) {
+                out[i]->shape[axis] = GE_UNKNOWN;
+            }
+        }
+    }
+    ge_runner runner = {.error = error};
+    ge_call call = ge_node_call(node, in, out, &runner);
+    ge_status status = !can_infer ? GE_OK : op->infer ? op->infer(&call) : copy_first_shape(&call);
+    for (int32_t i = 0; status == GE_OK && i < node->output_count; i++) {
+        if (out[i]) {
+            out[i]->data = NULL;
+            status = ge_tensor_check_bounds(out[i], error);
+        }
+    }
+    return status == GE_OK ? GE_OK : ge_node_failed(node, status, error);
+}
+
+static bool all_empty(const ge_call *call) {
+    bool any = false;
+    for (int32_t i = 0; i < call->out_count; i++) {
+        if (call->out[i] && ge_tensor_count(call->out[i]) != 0) {
+            return false;
+        }
+        any = any || call->out[i];
+    }
+    return any;
+}
+
+static ge_status prepare_with(const ge_phases *phases, const char *name, ge_call *call,
+                              ge_prepared *prepared) {
+    *prepared = (ge_prepared){.is_empty = all_empty(call)};
+    call->prepared = NULL;
+    if (phases->prepare && !prepared->is_empty) {
+        GE_TRY(phases->prepare(call, &prepared->setup));
+    }
+    prepared->state = call->state;
+    prepared->data = call->prepared;
+    prepared->setup.run = prepared->setup.run ? prepared->setup.run : phases->run;
+    prepared->setup.variant = prepared->setup.variant ? prepared->setup.variant : name;
+    return GE_OK;
+}
+
+/* The reference kernel's state then lives with the plan, which rules out one that needs destroy. */
+static ge_status prepare_reference(ge_call *call, ge_prepared *prepared) {
+    const ge_op *op = &call->node->schema->op;
+    if (!op->kernel.run || op->kernel.destroy) {
+        return GE_UNSUPPORTED;
+    }
+    call->state = op->data;
+    if (op->kernel.create && !all_empty(call)) {
+        GE_TRY(op->kernel.create(call));
+    }
+    return prepare_with(&op->kernel, "reference", call, prepared);
+}
+
+ge_status ge_node_prepare(const ge_node *node, const ge_tensor *const *in, ge_tensor *const *out,
+                          int32_t threads, ge_arena *arena, ge_prepared *prepared,
+                          ge_error *error) {
+    ge_runner runner = {.error = error, .arena = arena, .prepared = prepared};
+    ge_call call = ge_node_call(node, in, out, &runner);
+    call.threads = threads;
+    ge_status status = GE_UNSUPPORTED;
+    if (node->phases) {
+        call.state = node->state;
+        status = prepare_with(node->phases, node->kernel_name, &call, prepared);
+    }
+    if (status == GE_UNSUPPORTED && node->phases != &node->schema->op.kernel && !node->released) {
+        status = prepare_reference(&call, prepared);
+    }
+    if (status == GE_OK && runner.lacks_memory) {
+        status = GE_NO_MEMORY;
+    }
+    return status == GE_OK ? GE_OK : ge_node_failed(node, status, error);
+}
+
+ge_status ge_choice_pick(const ge_choice *choice, const ge_tensor *selector, int32_t *target,
+                         ge_error *error) {
+    const char *what = choice->is_switch ? "the condition of a Switch" : "the index of a Case";
+    if (ge_tensor_count(selector) != 1) {
+        return GE_FAIL_AT(error, GE_INVALID, &choice->location,
+                          "%s must have one element, and is %s", what,
+                          ge_tensor_text(selector).text);
+    }
+    int64_t index =
+        choice->is_switch ? !*(const uint8_t *)selector->data : ge_tensor_integer(selector, 0);
+    if (index < 0 || index >= choice->target_count) {
+        return GE_FAIL_AT(error, GE_INVALID, &choice->location,
+                          "%s is %lld, out of the range from 0 to %d", what, (long long)index,
+                          choice->target_count - 1);
+    }
+    *target = choice->targets[index];
+    return GE_OK;
+}
+
+ge_status ge_node_choose(const ge_node *node, const ge_tensor *const *in, int32_t *branch,
+                         ge_error *error) {
+    const ge_dispatch *dispatch = node->dispatch;
+    *branch = dispatch->choices.count > 0 ? ~0 : 0;
+    while (*branch < 0) {
+        const ge_choice *choice = &dispatch->choices.items[~*branch];
+        GE_TRY(ge_choice_pick(choice, in[choice->selector], branch, error));
+    }
+    return GE_OK;
+}

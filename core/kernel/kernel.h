@@ -1,0 +1,84 @@
+/* Calling a compiled node's shape rule and kernel. Any thread may, for they change no node.
+ *
+ * `in` and `out` have the node's input_slots and output_slots entries, NULL where the node's are.
+ * Errors name the node, or the user's node that it was made for. */
+#ifndef GE_CORE_KERNEL_KERNEL_H
+#define GE_CORE_KERNEL_KERNEL_H
+
+#include "ir/graph.h"
+
+extern const ge_host ge_host_table;
+
+/* The host's side of a ge_call, which `reserved` points to. Whoever runs kernels embeds it in a
+ * struct of its own. A NULL parallel_for runs the tasks in order on `task_scratch`. */
+typedef struct ge_runner {
+    ge_error *error; /* for ge_call_fail */
+    void (*parallel_for)(const ge_call *call, int64_t count, ge_task task, void *context);
+    /* call->out[output] has its checked shape; this sets its `data`. */
+    ge_status (*allocate_output)(ge_call *call, int32_t output);
+    bool (*cancelled)(const ge_call *call); /* NULL means never */
+    void *task_scratch;
+    /* The core's own, in create and prepare. */
+    ge_arena *arena;
+    struct ge_prepared *prepared;
+    bool *released;
+    bool lacks_memory;
+} ge_runner;
+
+typedef struct ge_overlap {
+    ge_alias kind;
+    int32_t input, output;
+    size_t offset; /* checked against both sizes */
+} ge_overlap;
+
+/* A node made ready for one set of shapes. */
+typedef struct ge_prepared {
+    ge_setup setup;    /* `run` and `variant` are always set */
+    const void *state; /* for ge_call.state; not node->state if the kernel declined the shapes */
+    const void *data;  /* for ge_call.prepared */
+    GE_LIST(ge_overlap) overlaps;
+    bool is_empty; /* every output is empty, so run must not be called */
+} ge_prepared;
+
+/* The tensor to pass for a constant operand: without data if the kernel has released it. */
+const ge_tensor *ge_node_constant_input(const ge_node *node, int32_t index);
+/* Whether infer or prepare depends on this input's value, so that it must be known first. */
+bool ge_node_reads_value(const ge_node *node, int32_t index);
+
+/* A call of the node on one thread, with its op's `data` as the state. */
+ge_call ge_node_call(const ge_node *node, const ge_tensor *const *in, ge_tensor *const *out,
+                     ge_runner *runner);
+
+/* Sets the outputs' types and shapes, with NULL data. A shape is left negative where it depends on
+ * a `!` operand without data, or where only run can tell. Allocates nothing. */
+ge_status ge_node_infer(const ge_node *node, const ge_tensor *const *in, ge_tensor *const *out,
+                        ge_error *error);
+/* After infer, with data for constants and `!` operands. The result lives in `arena`. */
+ge_status ge_node_prepare(const ge_node *node, const ge_tensor *const *in, ge_tensor *const *out,
+                          int32_t threads, ge_arena *arena, ge_prepared *prepared, ge_error *error);
+/* Completes the error after `run` returned a status other than GE_OK, and returns that status.
+ * Clear error->message[0] before the run, or once before many. */
+ge_status ge_node_failed(const ge_node *node, ge_status status, ge_error *error);
+
+/* How ge_node_evaluate gets memory and learns that it should stop. */
+typedef struct ge_evaluation {
+    ge_heap *heap;
+    size_t max_bytes; /* for all outputs, and for scratch; more is GE_LIMIT. 0 means no cap */
+    bool (*cancelled)(void *user); /* may be NULL */
+    void *user;
+    ge_setup setup; /* set: what prepare said */
+} ge_evaluation;
+
+/* Infers, prepares and runs on this thread. On success the caller frees each output's data with
+ * ge_heap_free and ge_tensor_bytes. A node without a kernel yet uses its reference kernel. */
+ge_status ge_node_evaluate(const ge_node *node, const ge_tensor *const *in, ge_tensor *const *out,
+                           ge_evaluation *evaluation, ge_error *error);
+
+/* The target that a selector's data picks. */
+ge_status ge_choice_pick(const ge_choice *choice, const ge_tensor *selector, int32_t *target,
+                         ge_error *error);
+/* Picks the branch of a compiled call from the data of its selectors. */
+ge_status ge_node_choose(const ge_node *node, const ge_tensor *const *in, int32_t *branch,
+                         ge_error *error);
+
+#endif

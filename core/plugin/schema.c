@@ -1,0 +1,232 @@
+/* Parses the schema strings of a ge_op; plugin.h gives their grammar. */
+#include "schema.h"
+
+#include "base/tensor.h"
+
+#include <locale.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define BIT(type) ((ge_type_set)1 << (type))
+#define FLOAT_TYPES (BIT(GE_FLOAT16) | BIT(GE_FLOAT32) | BIT(GE_FLOAT64))
+#define SIGNED_TYPES (BIT(GE_INT8) | BIT(GE_INT16) | BIT(GE_INT32) | BIT(GE_INT64))
+#define UNSIGNED_TYPES (BIT(GE_UINT8) | BIT(GE_UINT16) | BIT(GE_UINT32) | BIT(GE_UINT64))
+#define NUMBER_TYPES (FLOAT_TYPES | SIGNED_TYPES | UNSIGNED_TYPES)
+
+typedef struct parser {
+    ge_schema *schema;
+    ge_arena *arena;
+    ge_error *error;
+    ge_operand variables[GE_MAX_TYPE_VARIABLES];
+    int8_t variable_count;
+} parser;
+
+/* An item "name<marks>:rest", cut apart in place. */
+typedef struct item {
+    char *name, *rest;
+    bool optional, variadic, value_is_read;
+} item;
+
+static ge_status refuse(const parser *state, const char *what, const char *text) {
+    return GE_FAIL(state->error, GE_INVALID, "the schema of op '%s' has %s: '%s'",
+                   state->schema->op.name, what, text);
+}
+
+static ge_status parse_types(const parser *state, char *text, ge_type_set *types) {
+    static const struct {
+        char name[9];
+        ge_type_set types;
+    } groups[] = {{"float", FLOAT_TYPES},       {"signed", SIGNED_TYPES},
+                  {"unsigned", UNSIGNED_TYPES}, {"integer", SIGNED_TYPES | UNSIGNED_TYPES},
+                  {"number", NUMBER_TYPES},     {"any", NUMBER_TYPES | BIT(GE_BOOL)}};
+    for (const char *word = strsep(&text, "|"); word; word = strsep(&text, "|")) {
+        ge_type_set named = 0;
+        for (size_t i = 0; i < sizeof groups / sizeof groups[0] && !named; i++) {
+            named = strcmp(groups[i].name, word) == 0 ? groups[i].types : 0;
+        }
+        named = named ? named : BIT(ge_type_from_name(word));
+        if (named == BIT(GE_TYPE_UNKNOWN)) {
+            return refuse(state, "an unknown type or type variable", word);
+        }
+        *types |= named;
+    }
+    return GE_OK;
+}
+
+static ge_status add_variable(parser *state, const item *text) {
+    if (state->variable_count == GE_MAX_TYPE_VARIABLES) {
+        return refuse(state, "too many type variables", text->name);
+    }
+    ge_operand *variable = &state->variables[state->variable_count];
+    *variable = (ge_operand){.name = text->name, .variable = state->variable_count++};
+    return parse_types(state, text->rest, &variable->types);
+}
+
+static ge_status parse_operand(const parser *state, const item *text, ge_operand *operand) {
+    *operand = (ge_operand){.variable = -1};
+    for (int8_t i = 0; i < state->variable_count; i++) {
+        if (strcmp(state->variables[i].name, text->rest) == 0) {
+            *operand = state->variables[i];
+        }
+    }
+    operand->name = text->name;
+    operand->optional = text->optional;
+    operand->variadic = text->variadic;
+    operand->value_is_read = text->value_is_read;
+    return operand->types ? GE_OK : parse_types(state, text->rest, &operand->types);
+}
+
+static ge_status add_input(parser *state, const item *text) {
+    ge_operand operand;
+    GE_TRY(parse_operand(state, text, &operand));
+    return GE_PUSH(state->arena, &state->schema->inputs, operand) ? GE_OK : GE_NO_MEMORY;
+}
+
+static ge_status add_output(parser *state, const item *text) {
+    ge_operand operand;
+    GE_TRY(parse_operand(state, text, &operand));
+    return GE_PUSH(state->arena, &state->schema->outputs, operand) ? GE_OK : GE_NO_MEMORY;
+}
+
+static ge_status parse_kind(const parser *state, char *text, ge_parameter *parameter) {
+    static const char kinds[][8] = {"type",   "int",     "float",  "string", "ints",
+                                    "floats", "strings", "tensor", "graph"};
+    for (size_t i = 0; i < sizeof kinds / sizeof kinds[0]; i++) {
+        if (strcmp(kinds[i], text) == 0) {
+            parameter->is_type = i == 0;
+            parameter->fallback.kind = i == 0 ? GE_ATTRIBUTE_INT : (ge_attribute_kind)i;
+            return GE_OK;
+        }
+    }
+    if (!strchr(text, '|')) {
+        return refuse(state, "an unknown kind of attribute", text);
+    }
+    GE_LIST(const char *) choices = {0};
+    for (const char *word = strsep(&text, "|"); word; word = strsep(&text, "|")) {
+        if (!GE_PUSH(state->arena, &choices, word)) {
+            return GE_NO_MEMORY;
+        }
+    }
+    parameter->fallback.kind = GE_ATTRIBUTE_STRING;
+    parameter->choices = choices.items;
+    parameter->choice_count = choices.count;
+    return GE_OK;
+}
+
+static bool parse_float(const char *text, double *value) {
+    locale_t plain = newlocale(LC_ALL_MASK, "C", NULL);
+    if (!plain) {
+        return false;
+    }
+    char *end = NULL;
+    *value = strtof_l(text, &end, plain);
+    freelocale(plain);
+    return end != text && *end == '\0';
+}
+
+static bool parse_default(const char *text, ge_parameter *parameter) {
+    ge_attribute *value = &parameter->fallback;
+    if (value->kind == GE_ATTRIBUTE_STRING) {
+        value->pointer = text;
+        value->integer = ge_parameter_choice(parameter, text);
+        return value->integer >= 0;
+    }
+    if (value->kind == GE_ATTRIBUTE_FLOAT) {
+        return parse_float(text, &value->real);
+    }
+    if (parameter->is_type && ge_type_from_name(text) != GE_TYPE_UNKNOWN) {
+        value->integer = ge_type_from_name(text);
+        return true;
+    }
+    char *end = NULL;
+    value->integer = strtoll(text, &end, 10);
+    return value->kind == GE_ATTRIBUTE_INT && end != text && *end == '\0';
+}
+
+static ge_status add_parameter(parser *state, const item *text) {
+    char *fallback = text->rest;
+    char *kind = strsep(&fallback, "=");
+    ge_parameter parameter = {.fallback.name = text->name,
+                              .required = !text->optional && !fallback,
+                              .has_default = fallback != NULL};
+    GE_TRY(parse_kind(state, kind, &parameter));
+    if (fallback && !parse_default(fallback, &parameter)) {
+        return refuse(state, "a default that does not fit its kind", text->name);
+    }
+    return GE_PUSH(state->arena, &state->schema->parameters, parameter) ? GE_OK : GE_NO_MEMORY;
+}
+
+static ge_status parse_list(parser *state, const char *list,
+                            ge_status (*add)(parser *, const item *)) {
+    char *rest = ge_arena_string(state->arena, list);
+    if (list && !rest) {
+        return GE_NO_MEMORY;
+    }
+    for (char *word = strsep(&rest, " "); word; word = strsep(&rest, " ")) {
+        if (*word == '\0') {
+            continue;
+        }
+        item text = {.rest = word};
+        text.name = strsep(&text.rest, ":");
+        if (!text.rest) {
+            return refuse(state, "an item without a colon", word);
+        }
+        char *marks = text.name + strcspn(text.name, "?*!");
+        text.optional = strchr(marks, '?') != NULL;
+        text.variadic = strchr(marks, '*') != NULL;
+        text.value_is_read = strchr(marks, '!') != NULL;
+        *marks = '\0';
+        GE_TRY(add(state, &text));
+    }
+    return GE_OK;
+}
+
+ge_status ge_schema_parse(ge_schema *schema, ge_arena *arena, ge_error *error) {
+    parser state = {.schema = schema, .arena = arena, .error = error};
+    GE_TRY(parse_list(&state, schema->op.types, add_variable));
+    GE_TRY(parse_list(&state, schema->op.inputs, add_input));
+    GE_TRY(parse_list(&state, schema->op.outputs, add_output));
+    return parse_list(&state, schema->op.attributes, add_parameter);
+}
+
+const ge_parameter *ge_schema_parameter(const ge_schema *schema, const char *name) {
+    for (int32_t i = 0; i < schema->parameters.count; i++) {
+        if (strcmp(schema->parameters.items[i].fallback.name, name) == 0) {
+            return &schema->parameters.items[i];
+        }
+    }
+    return NULL;
+}
+
+int32_t ge_parameter_choice(const ge_parameter *parameter, const char *word) {
+    for (int32_t i = 0; i < parameter->choice_count; i++) {
+        if (strcmp(parameter->choices[i], word) == 0) {
+            return i;
+        }
+    }
+    return parameter->choice_count > 0 ? -1 : 0;
+}
+
+static const ge_operand *operand_at(const ge_operand *operands, int32_t count, int32_t index) {
+    if (index < count) {
+        return &operands[index];
+    }
+    return count > 0 && operands[count - 1].variadic ? &operands[count - 1] : NULL;
+}
+
+const ge_operand *ge_schema_input(const ge_schema *schema, int32_t index) {
+    return operand_at(schema->inputs.items, schema->inputs.count, index);
+}
+
+const ge_operand *ge_schema_output(const ge_schema *schema, int32_t index) {
+    return operand_at(schema->outputs.items, schema->outputs.count, index);
+}
+
+void ge_error_append_types(ge_error *error, ge_type_set types) {
+    while (types) {
+        ge_type type = (ge_type)__builtin_ctzll(types);
+        types &= types - 1;
+        const char *separator = types & (types - 1) ? ", " : " or ";
+        ge_error_append(error, "%s%s", ge_type_name(type), types ? separator : "");
+    }
+}
