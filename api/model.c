@@ -10,7 +10,7 @@ enum { LARGEST_UNFROZEN = 1024 };
 static bool has_large_defaults(const ge_graph *graph) {
     size_t bytes = 0;
     for (int32_t i = 0; i < graph->inputs.count; i++) {
-        const ge_constant *fallback = graph->inputs.items[i].fallback;
+        const ge_constant *fallback = graph->inputs.items[i].default_value;
         bytes += fallback ? ge_tensor_bytes(&fallback->tensor) : 0;
     }
     return bytes > LARGEST_UNFROZEN;
@@ -18,7 +18,7 @@ static bool has_large_defaults(const ge_graph *graph) {
 
 static ge_status align_defaults(const ge_graph *graph) {
     for (int32_t i = 0; i < graph->inputs.count; i++) {
-        ge_constant *fallback = graph->inputs.items[i].fallback;
+        ge_constant *fallback = graph->inputs.items[i].default_value;
         if (fallback && !ge_constant_align(graph->module, fallback)) {
             return GE_NO_MEMORY;
         }
@@ -38,7 +38,7 @@ static ge_status keep_options(ge_model *model, const ge_model_options *options) 
         return ge_module_fail_memory(module);
     }
     for (size_t i = 0; i < count; i++) {
-        delegates[i] = ge_module_keep(module, options->delegates[i]);
+        delegates[i] = ge_module_copy_string(module, options->delegates[i]);
     }
     model->options.model = (ge_model_options){.flags = options->flags, .delegates = delegates};
     model->options.freeze_defaults = false;
@@ -47,7 +47,7 @@ static ge_status keep_options(ge_model *model, const ge_model_options *options) 
 
 static const char *dimension_name(const ge_graph *graph, int64_t symbol) {
     for (int32_t i = 0; i < graph->inputs.count; i++) {
-        const ge_terminal *input = &graph->inputs.items[i];
+        const ge_graph_port *input = &graph->inputs.items[i];
         for (int32_t axis = 0; axis < input->port.tensor.rank; axis++) {
             if (input->value->tensor.shape[axis] == symbol) {
                 return input->port.dimension_names[axis];
@@ -57,7 +57,7 @@ static const char *dimension_name(const ge_graph *graph, int64_t symbol) {
     return NULL;
 }
 
-static ge_port output_port(const ge_graph *graph, const ge_terminal *output) {
+static ge_port output_port(const ge_graph *graph, const ge_graph_port *output) {
     ge_port port = output->port;
     port.tensor = output->value->tensor;
     memset(port.dimension_names, 0, sizeof port.dimension_names);
@@ -82,9 +82,9 @@ static ge_status publish_ports(ge_model *model) {
     model->output_count = (size_t)graph->outputs.count;
     model->binds_dimension_names = graph->binds_dimension_names;
     for (int32_t i = 0; i < graph->inputs.count; i++) {
-        const ge_terminal *input = &graph->inputs.items[i];
+        const ge_graph_port *input = &graph->inputs.items[i];
         model->inputs[i] = input->port;
-        model->inputs[i].tensor = input->fallback ? input->fallback->tensor : input->port.tensor;
+        model->inputs[i].tensor = input->default_value ? input->default_value->tensor : input->port.tensor;
     }
     for (int32_t i = 0; i < graph->outputs.count; i++) {
         model->outputs[i] = output_port(graph, &graph->outputs.items[i]);

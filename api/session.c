@@ -203,7 +203,7 @@ static ge_status settle_inputs(ge_session *session, ge_error *error) {
         if (!session->is_set[i]) { /* the general program has its own, aligned defaults */
             session->inputs[i] = program == model->program
                                      ? port->tensor
-                                     : program->graphs.items[0]->inputs.items[i].fallback->tensor;
+                                     : program->graphs.items[0]->inputs.items[i].default_value->tensor;
         }
         for (int32_t axis = 0; model->binds_dimension_names && axis < port->tensor.rank; axis++) {
             if (port->dimension_names[axis]) {
@@ -302,7 +302,7 @@ void ge_session_observe(ge_session *session, ge_observer observer, void *user) {
 ge_status ge_model_planned_bytes(ge_model *model, size_t *bytes, ge_error *error) {
     const ge_graph *graph = model->program->graphs.items[0];
     for (int32_t i = 0; i < graph->inputs.count; i++) {
-        const ge_terminal *input = &graph->inputs.items[i];
+        const ge_graph_port *input = &graph->inputs.items[i];
         if (ge_value_is_used(input->value) && ge_tensor_count(&input->value->tensor) < 0) {
             return GE_FAIL(error, GE_UNSUPPORTED, "the shape of input '%s' is not fixed",
                            input->port.name);

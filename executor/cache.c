@@ -34,8 +34,8 @@ static ge_plan *search(ge_plan_list *list, const ge_arguments *arguments) {
 
 /* An input that is only passed on or appended to needs no plan for each of its shapes. */
 static bool shapes_a_kernel(const ge_value *input) {
-    for (int32_t i = 0; i < input->readers.count; i++) {
-        const ge_node *reader = input->readers.items[i].node;
+    for (int32_t i = 0; i < input->uses.count; i++) {
+        const ge_node *reader = input->uses.items[i].node;
         if (!reader->dispatch && reader->schema->builtin != GE_BUILTIN_APPEND) {
             return true;
         }

@@ -112,7 +112,7 @@ static ge_status choose(ge_thread *thread, ge_cursor at, int32_t depth, callee *
     ge_status status = ge_cache_find(thread, link, branch->graph, &arguments, &chosen->plan);
     if (status != GE_OK) {
         ge_error_add_call(&thread->error,
-                          (ge_chain_link){.graph = branch->graph, .caller = step->node}, 0);
+                          (ge_call_site){.graph = branch->graph, .caller = step->node}, 0);
     }
     return status;
 }

@@ -104,7 +104,7 @@ ge_status ge_dynamic_allocate(ge_call *call, int32_t output) {
 
 /* A step whose one output is a view of memory that outlasts it has nothing to do. */
 static bool share_view(ge_thread *thread, const ge_memo *memo, const ge_call *call) {
-    const ge_overlap *overlap = memo->prepared.overlaps.items;
+    const ge_alias_request *overlap = memo->prepared.aliases.items;
     if (call->out_count != 1 || !overlap || overlap->kind != GE_ALIAS_VIEW) {
         return false;
     }

@@ -33,7 +33,7 @@ void ge_plan_explain(const ge_plan *plan, const ge_step *failed, const ge_tensor
                      const ge_tensor *inputs, bool has_data, ge_error *error) {
     const ge_graph *graph = plan->graph;
     const ge_node *node = failed->node;
-    if (!(node->is_optimized || node->region) || !graph->outline ||
+    if (!(node->is_optimized || node->region) || !graph->debug_graph ||
         (error->status != GE_INVALID && error->status != GE_LIMIT)) {
         return;
     }
@@ -45,7 +45,7 @@ void ge_plan_explain(const ge_plan *plan, const ge_step *failed, const ge_tensor
     for (int32_t i = 0; i < graph->inputs.count; i++) {
         const ge_value *value = graph->inputs.items[i].value;
         note_shape(known, value, &inputs[i]);
-        if (has_data && ge_tensor_bytes(&inputs[i]) <= GE_OUTLINE_BYTES) {
+        if (has_data && ge_tensor_bytes(&inputs[i]) <= GE_DEBUG_GRAPH_BYTES) {
             known[value->index].data = inputs[i].data;
         }
     }
@@ -54,6 +54,6 @@ void ge_plan_explain(const ge_plan *plan, const ge_step *failed, const ge_tensor
             known[node->inputs[i]->index].data = operands[failed->inputs + i]->data;
         }
     }
-    ge_outline_explain(node, known, error);
+    ge_debug_graph_explain(node, known, error);
     ge_heap_free(plan->memory.heap, known, graph->values.count * sizeof *known);
 }

@@ -71,7 +71,8 @@ typedef struct ge_loop_times {
 
 /* One thread's part in a session. */
 typedef struct ge_thread {
-    alignas(GE_ALIGNMENT) ge_runner runner; /* first, so that ge_call.reserved points to both */
+    alignas(GE_ALIGNMENT)
+        ge_call_context runner; /* first, so that ge_call.reserved points to both */
     ge_executor *executor;
     ge_seat *seat; /* NULL while the caller works alone */
     int32_t index;
@@ -184,7 +185,7 @@ void ge_thread_fail(ge_thread *thread, ge_status status, const ge_frame *frame);
 
 /* The thread's seat. A caller who is alone gets one once it has forgone enough work. */
 ge_seat *ge_thread_seat(ge_thread *thread, float cost_ns);
-/* ge_runner.parallel_for */
+/* ge_call_context.parallel_for */
 void ge_thread_parallel_for(const ge_call *call, int64_t count, ge_task task, void *context);
 /* Reports an event of this thread, and any wait before it. `event->worker` is set. */
 void ge_thread_report(ge_executor *executor, ge_event *event, const ge_node *node,
@@ -205,7 +206,7 @@ typedef struct ge_memo {
 /* These run the thread's current step. `detail` is told what ran. */
 ge_status ge_dynamic_run(ge_thread *thread, ge_call *call, ge_detail *detail);
 ge_status ge_append_run(ge_thread *thread, ge_call *call);
-/* ge_runner.allocate_output */
+/* ge_call_context.allocate_output */
 ge_status ge_dynamic_allocate(ge_call *call, int32_t output);
 /* Fails if a slot is to get a shape that its readers were not planned for. */
 ge_status ge_slot_check(const ge_plan *plan, int32_t slot, const ge_tensor *tensor,

@@ -20,8 +20,8 @@ static int32_t push_ready(const ge_node *node, int32_t *waits, const ge_node **s
                           int32_t height) {
     for (int32_t i = node->output_count - 1; i >= 0; i--) {
         const ge_value *value = node->outputs[i];
-        for (int32_t r = value ? value->readers.count - 1 : -1; r >= 0; r--) {
-            const ge_node *reader = value->readers.items[r].node;
+        for (int32_t r = value ? value->uses.count - 1 : -1; r >= 0; r--) {
+            const ge_node *reader = value->uses.items[r].node;
             if (--waits[reader->index] == 0 && !is_tail_call(reader)) {
                 stack[height++] = reader;
             }

@@ -105,14 +105,14 @@ static void join(ge_planner *self, ge_buffer *root, ge_buffer *child, size_t off
 
 /* Whether the step is the last to read the buffer, and reads it only through inputs that it may
  * overwrite and that start at `offset`. */
-static bool may_overwrite(ge_planner *self, int32_t s, const ge_overlap *wanted,
+static bool may_overwrite(ge_planner *self, int32_t s, const ge_alias_request *wanted,
                           const ge_buffer *root, size_t offset) {
     const ge_draft *draft = &self->drafts[s];
     const int32_t *slots = &self->plan->operand_slots[self->plan->steps[s].inputs];
     int32_t reads = 0;
     int32_t last_input = -1;
     for (int32_t i = 0; i < draft->overlap_count; i++) {
-        const ge_overlap *other = &draft->overlaps[i];
+        const ge_alias_request *other = &draft->overlaps[i];
         size_t start = 0;
         if (other->kind == GE_ALIAS_IN_PLACE && other->output == wanted->output &&
             other->input > last_input && slots[other->input] >= 0 &&
@@ -125,7 +125,7 @@ static bool may_overwrite(ge_planner *self, int32_t s, const ge_overlap *wanted,
 }
 
 /* Joins an overlap's two buffers, if that is safe and of use. */
-static bool grant(ge_planner *self, int32_t s, const ge_overlap *overlap) {
+static bool grant(ge_planner *self, int32_t s, const ge_alias_request *overlap) {
     const ge_plan *plan = self->plan;
     int32_t in = plan->operand_slots[plan->steps[s].inputs + overlap->input];
     int32_t out = plan->operand_slots[plan->steps[s].outputs + overlap->output];
@@ -168,7 +168,7 @@ static bool grant_all(ge_planner *self, int32_t s) {
     const ge_draft *draft = &self->drafts[s];
     size_t covered = 0;
     for (int32_t i = 0; i < draft->overlap_count; i++) {
-        const ge_overlap *overlap = &draft->overlaps[i];
+        const ge_alias_request *overlap = &draft->overlaps[i];
         if (!grant(self, s, overlap)) {
             continue;
         }

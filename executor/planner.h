@@ -40,7 +40,7 @@ typedef struct ge_ancestry {
 } ge_ancestry;
 
 typedef struct ge_draft {
-    const ge_overlap *overlaps;
+    const ge_alias_request *overlaps;
     int32_t overlap_count;
     int32_t scratch; /* a buffer, or -1 */
     size_t scratch_bytes;

@@ -83,7 +83,7 @@ static ge_status assign(interpreter *self, activation *frame, const ge_value *va
     if (!item) {
         return ge_heap_fail(self->heap, self->error);
     }
-    frame->variables[value->index] = (variable){item, value->readers.count + value->output_uses};
+    frame->variables[value->index] = (variable){item, value->uses.count + value->output_uses};
     return GE_OK;
 }
 
@@ -265,9 +265,8 @@ static ge_status copy_outputs(interpreter *self, ge_tensor *outputs) {
 static void add_callers(const activation *frame, ge_error *error) {
     for (int32_t position = 0; frame; frame = frame->caller) {
         const activation *caller = frame->caller;
-        ge_chain_link link = {frame->graph,
-                              caller ? caller->graph->nodes.items[caller->next] : NULL,
-                              frame->tail_call, frame->depth};
+        ge_call_site link = {frame->graph, caller ? caller->graph->nodes.items[caller->next] : NULL,
+                             frame->tail_call, frame->depth};
         if (!ge_error_add_call(error, link, position++)) {
             return;
         }

@@ -141,8 +141,8 @@ static ge_status prepare(resolver *self, ge_step *step, outlook view) {
     step->state = prepared.state;
     step->prepared = prepared.data;
     plan->details[plan->step_count] = (ge_detail){.kernel = setup->variant, .flops = setup->flops};
-    planner->drafts[plan->step_count] = (ge_draft){.overlaps = prepared.overlaps.items,
-                                                   .overlap_count = prepared.overlaps.count,
+    planner->drafts[plan->step_count] = (ge_draft){.overlaps = prepared.aliases.items,
+                                                   .overlap_count = prepared.aliases.count,
                                                    .scratch_bytes = setup->scratch_bytes,
                                                    .cost_ns = setup->cost_ns};
     if (setup->task_scratch_bytes > planner->task_scratch_bytes) {

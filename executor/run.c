@@ -69,7 +69,7 @@ ge_status ge_call_check(const ge_node *node, const ge_graph *callee, int32_t dep
                         ge_error *error) {
     if (callee->failure) {
         ge_error_write(error, GE_INVALID, NULL, "%s", callee->failure);
-        ge_error_add_call(error, (ge_chain_link){.graph = callee, .caller = node}, 0);
+        ge_error_add_call(error, (ge_call_site){.graph = callee, .caller = node}, 0);
         return GE_INVALID;
     }
     if (depth > GE_MAX_CALL_DEPTH) {
@@ -81,7 +81,7 @@ ge_status ge_call_check(const ge_node *node, const ge_graph *callee, int32_t dep
     return GE_OK;
 }
 
-bool ge_error_add_call(ge_error *error, ge_chain_link link, int32_t position) {
+bool ge_error_add_call(ge_error *error, ge_call_site link, int32_t position) {
     if (position == CALLERS_SHOWN && link.depth > 0) {
         ge_error_append(error, "; and %d more calls", link.depth);
         return false;

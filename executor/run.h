@@ -51,14 +51,14 @@ ge_status ge_call_check(const ge_node *node, const ge_graph *callee, int32_t dep
                         ge_error *error);
 
 /* One call in progress, for the chain that ends an error. */
-typedef struct ge_chain_link {
+typedef struct ge_call_site {
     const ge_graph *graph;
     const ge_node *caller;    /* NULL for the main graph */
     const ge_node *tail_call; /* the latest since then, or NULL */
     int32_t depth;
-} ge_chain_link;
+} ge_call_site;
 
 /* `position` is 0 for the innermost. Returns false once the chain is long enough. */
-bool ge_error_add_call(ge_error *error, ge_chain_link link, int32_t position);
+bool ge_error_add_call(ge_error *error, ge_call_site link, int32_t position);
 
 #endif

@@ -6,10 +6,10 @@ static bool is_cancelled(const ge_call *call) {
 }
 
 void ge_thread_init(ge_thread *thread, ge_executor *executor, int32_t index) {
-    thread->runner = (ge_runner){.error = &thread->error,
-                                 .parallel_for = ge_thread_parallel_for,
-                                 .allocate_output = ge_dynamic_allocate,
-                                 .cancelled = is_cancelled};
+    thread->runner = (ge_call_context){.error = &thread->error,
+                                       .parallel_for = ge_thread_parallel_for,
+                                       .allocate_output = ge_dynamic_allocate,
+                                       .cancelled = is_cancelled};
     thread->executor = executor;
     thread->index = index;
 }
@@ -26,9 +26,9 @@ void ge_thread_fail(ge_thread *thread, ge_status status, const ge_frame *frame) 
     executor->error->status = status;
     for (int32_t position = 0; frame; frame = frame->caller.frame) {
         ge_cursor caller = frame->caller;
-        ge_chain_link link = {frame->plan->graph,
-                              caller.frame ? caller.frame->plan->steps[caller.step].node : NULL,
-                              frame->tail_call, frame->depth};
+        ge_call_site link = {frame->plan->graph,
+                             caller.frame ? caller.frame->plan->steps[caller.step].node : NULL,
+                             frame->tail_call, frame->depth};
         if (!ge_error_add_call(executor->error, link, position++)) {
             break;
         }

@@ -7,7 +7,7 @@
 typedef struct ge_tally {
     const char *name;
     int64_t count;
-    GE_LIST(const struct ge_refusal *) refusals; /* where the name is a reason */
+    GE_LIST(const struct ge_refused_node *) refusals; /* where the name is a reason */
 } ge_tally;
 
 /* Starts zeroed. */

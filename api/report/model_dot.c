@@ -105,7 +105,7 @@ static void print_node(ge_printer *out, const scope *place, const ge_node_survey
     ge_print(out, ">, fillcolor=\"%s\"];\n", node->dispatch ? "#ffe2c2" : "#ddecff");
 }
 
-static void print_port(ge_printer *out, const char *box, const ge_terminal *port, int32_t index) {
+static void print_port(ge_printer *out, const char *box, const ge_graph_port *port, int32_t index) {
     const ge_value *value = port->value;
     const char *name = port->port.name && *port->port.name ? port->port.name : value->name;
     ge_print(out, "%s [style=\"rounded,filled\", fillcolor=white, label=<", box);
@@ -176,7 +176,7 @@ static void print_graph(ge_printer *out, const scope *place) {
         }
     }
     for (int32_t i = 0; i < graph->inputs.count; i++) {
-        const ge_terminal *input = &graph->inputs.items[i];
+        const ge_graph_port *input = &graph->inputs.items[i];
         if (!input->value->constant) {
             print_port(out, identify(place, 'v', input->value->index).text, input, i);
         }
@@ -184,7 +184,7 @@ static void print_graph(ge_printer *out, const scope *place) {
     print_boxes(out, place);
     print_edges(out, place);
     for (int32_t i = 0; i < graph->outputs.count; i++) {
-        const ge_terminal *output = &graph->outputs.items[i];
+        const ge_graph_port *output = &graph->outputs.items[i];
         identifier box = identify(place, 'o', i);
         print_port(out, box.text, output, i);
         if (!output->value->constant) {

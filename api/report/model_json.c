@@ -129,7 +129,7 @@ static void print_regions(const ge_survey *survey, ge_printer *out) {
 static void print_refusals(const ge_delegation *delegation, ge_printer *out) {
     ge_print(out, ",\n \"refused\": [");
     for (int32_t i = 0; delegation && i < delegation->refusals.count; i++) {
-        const ge_refusal *refusal = &delegation->refusals.items[i];
+        const ge_refused_node *refusal = &delegation->refusals.items[i];
         ge_print(out, "%s\n  {\"name\": \"%s\", \"op\": \"%s\", \"reason\": \"%s\"}", i ? "," : "",
                  refusal->node, refusal->op, refusal->reason);
     }

@@ -147,7 +147,7 @@ static void print_refusals(const ge_tallies *refusals, ge_printer *out, int32_t 
         const ge_tally *tally = refusals->list.items[i];
         ge_print(out, "  %s\n", tally->name);
         for (int32_t k = 0; k < tally->refusals.count && k < most; k++) {
-            const ge_refusal *refusal = tally->refusals.items[k];
+            const ge_refused_node *refusal = tally->refusals.items[k];
             ge_print(out, "    %s '%s'\n", refusal->op, refusal->node);
         }
         if (tally->refusals.count > most) {

@@ -59,7 +59,7 @@ static void prepare_node(surveyor *self, ge_node_survey *entry) {
 static bool group_refusals(ge_survey *survey) {
     const ge_delegation *delegation = survey->model->program->delegation;
     for (int32_t i = 0; delegation && i < delegation->refusals.count; i++) {
-        const ge_refusal *refusal = &delegation->refusals.items[i];
+        const ge_refused_node *refusal = &delegation->refusals.items[i];
         ge_tally *tally = ge_tallies_add(&survey->refusals, &survey->arena, refusal->reason);
         if (!tally || !GE_PUSH(&survey->arena, &tally->refusals, refusal)) {
             return false;

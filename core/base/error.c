@@ -6,7 +6,7 @@
 #include <strings.h>
 
 /* Names come from files, and must not steer the terminal that shows them. */
-static void disarm(char *text) {
+static void sanitize(char *text) {
     for (unsigned char *at = (unsigned char *)text; *at; at++) {
         if (*at < 0x20 || *at == 0x7f) {
             *at = '?';
@@ -19,7 +19,7 @@ static void disarm(char *text) {
 static void append(ge_error *error, const char *format, va_list arguments) {
     size_t length = strlen(error->message);
     vsnprintf(error->message + length, sizeof error->message - length, format, arguments);
-    disarm(error->message + length);
+    sanitize(error->message + length);
 }
 
 void ge_error_format(ge_error *error, ge_status status, const ge_location *location,

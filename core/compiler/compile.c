@@ -4,9 +4,9 @@
 /* A graph comes to a stage at rest, so only that stage's own rewrites can change it. */
 static bool has_work(const ge_graph *graph, int32_t stage) {
     for (int32_t i = 0; i < graph->nodes.count; i++) {
-        const ge_family *family = graph->nodes.items[i]->schema->family;
-        for (int32_t j = 0; family && j < family->rewrites.count; j++) {
-            if (family->rewrites.items[j]->stage == stage) {
+        const ge_op_entry *entry = graph->nodes.items[i]->schema->entry;
+        for (int32_t j = 0; entry && j < entry->rewrites.count; j++) {
+            if (entry->rewrites.items[j]->stage == stage) {
                 return true;
             }
         }
@@ -14,14 +14,14 @@ static bool has_work(const ge_graph *graph, int32_t stage) {
     return false;
 }
 
-static ge_status sweep_all(ge_compiler *compiler, int32_t stage, bool folds_late) {
+static ge_status rewrite_all(ge_compiler *compiler, int32_t stage, bool folds_late) {
     for (int32_t i = 0; i < compiler->program->graphs.count; i++) {
         ge_graph *graph = compiler->program->graphs.items[i];
         if (stage >= GE_STAGE_QUANTIZED && !has_work(graph, stage)) {
             continue;
         }
-        ge_sweep sweep = {compiler, graph, stage, .folds_late = folds_late};
-        ge_status status = ge_sweep_graph(&sweep);
+        ge_rewrite_driver driver = {compiler, graph, stage, .folds_late = folds_late};
+        ge_status status = ge_rewrite_graph(&driver);
         GE_TRY(i > 0 ? ge_defer_failure(compiler, graph) : status);
     }
     return GE_OK;
@@ -32,9 +32,9 @@ static ge_status optimize(ge_compiler *compiler) {
     for (int32_t i = 0; i < registry->stages.count; i++) {
         int32_t stage = registry->stages.items[i];
         if (stage == GE_STAGE_FUSE) {
-            GE_TRY(sweep_all(compiler, GE_STAGE_SIMPLIFY, true));
+            GE_TRY(rewrite_all(compiler, GE_STAGE_SIMPLIFY, true));
         }
-        GE_TRY(sweep_all(compiler, stage, stage >= GE_STAGE_FUSE));
+        GE_TRY(rewrite_all(compiler, stage, stage >= GE_STAGE_FUSE));
     }
     return GE_OK;
 }
@@ -68,11 +68,11 @@ static ge_status compile_graph(ge_compiler *compiler, const ge_graph *source) {
         return ge_module_fail_memory(compiler->module);
     }
     for (int32_t i = 0; i < source->inputs.count; i++) {
-        const ge_terminal *input = &source->inputs.items[i];
+        const ge_graph_port *input = &source->inputs.items[i];
         map[input->value->index] = ge_ir_add_input(graph, &input->port, NULL);
     }
     GE_TRY(ge_copy_body(graph, source, map));
-    GE_TRY(sweep_all(compiler, GE_STAGE_SIMPLIFY, false));
+    GE_TRY(rewrite_all(compiler, GE_STAGE_SIMPLIFY, false));
     return finish(compiler);
 }
 
@@ -91,13 +91,13 @@ static ge_status compile_module(ge_compiler *compiler) {
     bool is_first = !module->is_lowered;
     if (is_first) {
         module->is_lowered = true;
-        GE_TRY(ge_module_apply_request(module, &compiler->options->model));
-        GE_TRY(ge_module_lower(module));
-        ge_find_output_quantization(module->graphs.items[0]);
+        GE_TRY(ge_module_apply_options(module, &compiler->options->model));
+        GE_TRY(ge_lower_control_flow(module));
+        ge_find_output_scales(module->graphs.items[0]);
     }
     GE_TRY(ge_find_recursion(compiler));
     GE_TRY(ge_specialize_main(compiler));
-    ge_release_instances(compiler);
+    ge_release_specializations(compiler);
     if (!compiler->options->keep_source) {
         drop_sources(module);
     }
@@ -129,7 +129,7 @@ static ge_status compile(ge_module *module, const ge_graph *graph,
                             .operands.heap = heap,
                             .scratch.heap = heap};
     ge_status status = graph ? compile_graph(&compiler, graph) : compile_module(&compiler);
-    ge_release_instances(&compiler);
+    ge_release_specializations(&compiler);
     ge_arena_clear(&compiler.arena);
     ge_arena_clear(&compiler.operands);
     ge_arena_clear(&compiler.scratch);

@@ -66,11 +66,11 @@ static ge_status add_branch(lowering *self, const ge_node *binder) {
         return ge_module_fail_memory(self->graph->module);
     }
     for (int32_t i = 0; i < callee->inputs.count; i++) {
-        const ge_terminal *input = &callee->inputs.items[i];
+        const ge_graph_port *input = &callee->inputs.items[i];
         ge_value *argument = i < bound   ? binder->inputs[i]
                              : i < given ? call->inputs[i - bound + self->first_argument]
                                          : NULL;
-        argument = argument ? argument : ge_ir_add_constant(self->graph, NULL, input->fallback);
+        argument = argument ? argument : ge_ir_add_constant(self->graph, NULL, input->default_value);
         if (!argument) {
             return ge_node_fail(call, GE_INVALID,
                                 "passes nothing for input %d, '%s', of graph '%s'", i + 1,
@@ -164,11 +164,11 @@ static ge_status lower_nodes(lowering *self) {
             ge_ir_remove_node(node);
         }
     }
-    graph->orphans.count = 0;
+    graph->unused.count = 0;
     return ge_graph_sort(graph);
 }
 
-ge_status ge_module_lower(ge_module *module) {
+ge_status ge_lower_control_flow(ge_module *module) {
     for (int32_t i = 0; i < module->graphs.count; i++) {
         lowering self = {.graph = module->graphs.items[i], .arena.heap = module->heap};
         self.slot_count = self.graph->values.count;

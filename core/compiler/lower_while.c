@@ -1,17 +1,17 @@
 /* Spells While out as three graphs, in Partial, Switch and Call:
  *
- *   test(state) = cond(state) ? turn(state) : done(state)
- *   turn(state) = test(body(state))
+ *   test(state) = cond(state) ? iteration(state) : done(state)
+ *   iteration(state) = test(body(state))
  *   done(state) = state
  */
 #include "compiler/passes/passes.h"
 
-typedef struct part {
+typedef struct loop_graph {
     ge_graph *graph;
     ge_value **state;
-} part;
+} loop_graph;
 
-static ge_status open_part(const ge_node *loop, const char *role, part *self) {
+static ge_status begin_graph(const ge_node *loop, const char *role, loop_graph *self) {
     ge_module *module = loop->graph->module;
     const char *name = ge_arena_format(&module->arena, "%.200s.%s", ge_node_label(loop), role);
     self->graph = name ? ge_ir_add_graph(module, name) : NULL;
@@ -44,7 +44,7 @@ static ge_value **add(ge_graph *graph, const ge_node *loop, const char *op, cons
     return node ? node->outputs : NULL;
 }
 
-static ge_status close_part(const part *self, ge_value *const *results, int32_t count) {
+static ge_status end_graph(const loop_graph *self, ge_value *const *results, int32_t count) {
     for (int32_t i = 0; results && i < count; i++) {
         ge_ir_add_output(self->graph, results[i], NULL);
     }
@@ -81,24 +81,25 @@ ge_status ge_lower_while(ge_node *node) {
     const ge_graph *body = ge_ir_attribute(node, "body")->pointer;
     GE_TRY(check_counts(node, cond, body));
     node->graph->module->location = node->location;
-    part test;
-    part turn;
-    part done;
-    GE_TRY(open_part(node, "test", &test));
-    GE_TRY(open_part(node, "turn", &turn));
-    GE_TRY(open_part(node, "done", &done));
+    loop_graph test;
+    loop_graph iteration;
+    loop_graph done;
+    GE_TRY(begin_graph(node, "test", &test));
+    GE_TRY(begin_graph(node, "turn", &iteration));
+    GE_TRY(begin_graph(node, "done", &done));
     int32_t count = node->input_count;
     ge_value **again = add(test.graph, node, "Call", cond, test.state, count, 1);
-    ge_value **go_on = add(test.graph, node, "Partial", turn.graph, test.state, count, 1);
+    ge_value **go_on = add(test.graph, node, "Partial", iteration.graph, test.state, count, 1);
     ge_value **leave = add(test.graph, node, "Partial", done.graph, test.state, count, 1);
     if (!again || !go_on || !leave) {
         return node->graph->module->error.status;
     }
     ge_value **chosen =
         add(test.graph, node, "Switch", NULL, (ge_value *[]){*again, *go_on, *leave}, 3, 1);
-    GE_TRY(close_part(&test, add(test.graph, node, "Call", NULL, chosen, 1, count), count));
-    ge_value **next = add(turn.graph, node, "Call", body, turn.state, count, count);
-    GE_TRY(close_part(&turn, add(turn.graph, node, "Call", test.graph, next, count, count), count));
-    GE_TRY(close_part(&done, done.state, count));
+    GE_TRY(end_graph(&test, add(test.graph, node, "Call", NULL, chosen, 1, count), count));
+    ge_value **next = add(iteration.graph, node, "Call", body, iteration.state, count, count);
+    GE_TRY(end_graph(&iteration, add(iteration.graph, node, "Call", test.graph, next, count, count),
+                     count));
+    GE_TRY(end_graph(&done, done.state, count));
     return replace_by_call(node, test.graph);
 }

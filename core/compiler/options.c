@@ -8,7 +8,7 @@ static ge_status add_setting(ge_module *module, const char *setting) {
     if (!strchr(setting, '=')) {
         return GE_FAIL(&module->error, GE_INVALID, "the setting '%s' is not KEY=VALUE", setting);
     }
-    ge_setting copy = {.text = ge_module_keep(module, setting)};
+    ge_setting copy = {.text = ge_module_copy_string(module, setting)};
     return copy.text && GE_PUSH(&module->arena, &module->settings, copy)
                ? GE_OK
                : ge_module_fail_memory(module);
@@ -41,7 +41,7 @@ static ge_status fix_shape(ge_graph *graph, const char *request) {
         return GE_FAIL(error, GE_INVALID, "the shape '%s' is not like INPUT=1x3x224x224", request);
     }
     *equals = '\0';
-    ge_terminal *input = ge_graph_find_input(graph, name);
+    ge_graph_port *input = ge_graph_find_input(graph, name);
     if (!input) {
         return GE_INVALID;
     }
@@ -51,9 +51,9 @@ static ge_status fix_shape(ge_graph *graph, const char *request) {
         return GE_FAIL(error, GE_INVALID, "input '%s' is %s, and cannot be fixed as %s", name,
                        ge_tensor_text(&input->port.tensor).text, ge_tensor_text(&shape).text);
     }
-    if (input->fallback && !ge_tensor_shapes_agree(&shape, &input->fallback->tensor)) {
-        ge_constant_release(graph->module, input->fallback);
-        input->fallback = NULL;
+    if (input->default_value && !ge_tensor_shapes_agree(&shape, &input->default_value->tensor)) {
+        ge_constant_release(graph->module, input->default_value);
+        input->default_value = NULL;
     }
     input->port.tensor = shape;
     return GE_OK;
@@ -91,15 +91,15 @@ static ge_status add_output(ge_graph *graph, const char *name) {
     return GE_INVALID;
 }
 
-ge_status ge_module_apply_request(ge_module *module, const ge_model_options *options) {
+ge_status ge_module_apply_options(ge_module *module, const ge_model_options *options) {
     ge_graph *graph = module->graphs.items[0];
     for (const char *const *at = options->settings; at && *at; at++) {
         GE_TRY(add_setting(module, *at));
     }
     for (int32_t i = 0; i < graph->inputs.count; i++) {
-        ge_terminal *input = &graph->inputs.items[i];
+        ge_graph_port *input = &graph->inputs.items[i];
         if (input->port.tensor.type == GE_TYPE_UNKNOWN) {
-            input->port.tensor.type = input->fallback->tensor.type;
+            input->port.tensor.type = input->default_value->tensor.type;
         }
     }
     for (const char *const *at = options->shapes; at && *at; at++) {

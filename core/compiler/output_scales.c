@@ -75,7 +75,7 @@ static bool only_selects(const ge_value *value) {
 
 static quantization of_value(const ge_value *value, const caller *calls, int *steps);
 
-static quantization of_output(const ge_terminal *output, const caller *calls, int *steps) {
+static quantization of_output(const ge_graph_port *output, const caller *calls, int *steps) {
     return output->port.scale != 0 ? (quantization){output->port.scale, output->port.zero_point}
                                    : of_value(output->value, calls, steps);
 }
@@ -112,9 +112,9 @@ static quantization of_value(const ge_value *value, const caller *calls, int *st
                                : stated_by(value->producer, calls);
 }
 
-void ge_find_output_quantization(ge_graph *graph) {
+void ge_find_output_scales(ge_graph *graph) {
     for (int32_t i = 0; i < graph->outputs.count; i++) {
-        ge_terminal *output = &graph->outputs.items[i];
+        ge_graph_port *output = &graph->outputs.items[i];
         int steps = 0;
         quantization found = of_output(output, NULL, &steps);
         output->port.scale = found.scale;

@@ -90,9 +90,9 @@ static void name_constants(ge_names *names, const ge_graph *graph, bool *calls_m
         }
     }
     for (int32_t i = 0; i < graph->inputs.count; i++) {
-        const ge_terminal *input = &graph->inputs.items[i];
-        if (input->fallback && is_large(&input->fallback->tensor)) {
-            name_tensor(names, &input->fallback->tensor, input->port.name);
+        const ge_graph_port *input = &graph->inputs.items[i];
+        if (input->default_value && is_large(&input->default_value->tensor)) {
+            name_tensor(names, &input->default_value->tensor, input->port.name);
         }
     }
     for (int32_t i = 0; i < graph->nodes.count; i++) {
@@ -131,7 +131,7 @@ ge_status ge_names_choose(ge_names *names, ge_module *module) {
     /* The model's inputs go first, since callers know them by name. */
     const ge_graph *main = module->graphs.items[0];
     for (int32_t i = 0; i < main->inputs.count; i++) {
-        const ge_terminal *input = &main->inputs.items[i];
+        const ge_graph_port *input = &main->inputs.items[i];
         names->values[0][input->value->index] =
             claim(names, &names->shared, *input->port.name ? input->port.name : "input");
     }

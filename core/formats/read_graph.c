@@ -171,7 +171,7 @@ static ge_status read_path(ge_module *module, const ge_tree *mapping, const char
         GE_TRY(ge_tree_text(module, item, key, path));
         ge_tree_locate(module, item);
         GE_TRY(ge_file_resolve(module, *path, resolved));
-        *path = ge_module_keep(module, resolved);
+        *path = ge_module_copy_string(module, resolved);
     }
     return module->error.status;
 }

@@ -106,11 +106,11 @@ static ge_status read_graph_name(ge_draft *draft, const ge_tree *item, ge_attrib
     return status;
 }
 
-static ge_status read_attribute(ge_draft *draft, const ge_tree *item, const ge_parameter *parameter,
-                                ge_attribute *attribute) {
+static ge_status read_attribute(ge_draft *draft, const ge_tree *item,
+                                const ge_attribute_schema *parameter, ge_attribute *attribute) {
     ge_module *module = draft->module;
-    const char *name = parameter->fallback.name;
-    *attribute = (ge_attribute){.name = name, .kind = parameter->fallback.kind};
+    const char *name = parameter->default_value.name;
+    *attribute = (ge_attribute){.name = name, .kind = parameter->default_value.kind};
     ge_type type = GE_TYPE_UNKNOWN;
     float real = 0; /* as in ONNX, so that a model gives the same numbers in both forms */
     const char *text = NULL;
@@ -145,8 +145,8 @@ static ge_status fail_attribute(ge_module *module, const ge_tree *key, const ge_
     ge_status status =
         GE_TREE_FAIL(module, key, "unknown attribute '%.80s' of %s", key->text, schema->op.name);
     ge_suggestion suggestion = {.word = key->text};
-    for (int32_t i = 0; i < schema->parameters.count; i++) {
-        ge_suggestion_consider(&suggestion, schema->parameters.items[i].fallback.name);
+    for (int32_t i = 0; i < schema->attributes.count; i++) {
+        ge_suggestion_consider(&suggestion, schema->attributes.items[i].default_value.name);
     }
     for (size_t i = 0; i < ENGINE_KEY_COUNT; i++) {
         ge_suggestion_consider(&suggestion, engine_keys[i]);
@@ -157,9 +157,9 @@ static ge_status fail_attribute(ge_module *module, const ge_tree *key, const ge_
         return status;
     }
     ge_error_suggest(&module->error, &suggestion);
-    for (int32_t i = 0; !suggestion.best && i < schema->parameters.count; i++) {
+    for (int32_t i = 0; !suggestion.best && i < schema->attributes.count; i++) {
         ge_error_append(&module->error, "%s%s", i ? ", " : "; it has ",
-                        schema->parameters.items[i].fallback.name);
+                        schema->attributes.items[i].default_value.name);
     }
     return status;
 }
@@ -186,7 +186,7 @@ static ge_status read_attributes(ge_draft *draft, const ge_tree *node, const ge_
         if (ge_is_engine_key(key->text)) {
             continue;
         }
-        const ge_parameter *parameter = ge_schema_parameter(schema, key->text);
+        const ge_attribute_schema *parameter = ge_schema_attribute(schema, key->text);
         if (!parameter) {
             return fail_attribute(draft->module, key, schema);
         }

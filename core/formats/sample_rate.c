@@ -10,7 +10,7 @@ bool ge_sample_rate_parse(const char *text, int64_t *rate) {
 }
 
 /* The rate of the subgraph's input that this operand fills, or 0. */
-static int64_t callee_rate(const ge_reader *reader) {
+static int64_t callee_rate(const ge_use *reader) {
     ge_builtin builtin = reader->node->schema->builtin;
     if (builtin != GE_BUILTIN_CALL && builtin != GE_BUILTIN_PARTIAL &&
         builtin != GE_BUILTIN_WHILE) {
@@ -24,10 +24,10 @@ static int64_t callee_rate(const ge_reader *reader) {
                : 0;
 }
 
-static ge_status inherit(ge_module *module, ge_terminal *input) {
+static ge_status inherit(ge_module *module, ge_graph_port *input) {
     int64_t *own = &input->port.sample_rate;
-    for (int32_t i = 0; i < input->value->readers.count; i++) {
-        int64_t rate = callee_rate(&input->value->readers.items[i]);
+    for (int32_t i = 0; i < input->value->uses.count; i++) {
+        int64_t rate = callee_rate(&input->value->uses.items[i]);
         if (rate && *own && rate != *own) {
             return GE_FAIL_AT(&module->error, GE_INVALID, &input->location,
                               "input '%s' goes to subgraphs that take sound at %" PRId64
@@ -47,7 +47,7 @@ static ge_status inherit_all(ge_module *module) {
         for (int32_t i = module->graphs.count; i-- > 0;) {
             ge_graph *graph = module->graphs.items[i];
             for (int32_t j = 0; j < graph->inputs.count; j++) {
-                ge_terminal *input = &graph->inputs.items[j];
+                ge_graph_port *input = &graph->inputs.items[j];
                 if (!input->port.sample_rate) {
                     GE_TRY(inherit(module, input));
                     has_changed = has_changed || input->port.sample_rate;
@@ -106,7 +106,7 @@ static ge_status apply(ge_graph *graph, const char *request) {
     if (!name) {
         return ge_module_fail_memory(module);
     }
-    ge_terminal *input = ge_graph_find_input(graph, name);
+    ge_graph_port *input = ge_graph_find_input(graph, name);
     return input ? set_rate(module, &input->port, rate) : GE_INVALID;
 }
 

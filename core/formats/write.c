@@ -70,7 +70,7 @@ static void put_attribute(writer *self, const ge_node *node, const ge_attribute 
     float real = (float)attribute->real;
     switch (attribute->kind) {
     case GE_ATTRIBUTE_INT:
-        put(self, ge_schema_parameter(node->schema, attribute->name)->is_type && attribute->integer
+        put(self, ge_schema_attribute(node->schema, attribute->name)->is_type && attribute->integer
                       ? ge_type_name((ge_type)attribute->integer)
                       : ge_number_format(GE_INT64, &attribute->integer).text);
         break;
@@ -175,7 +175,7 @@ static void put_shape(writer *self, const ge_port *port) {
     put(self, "]");
 }
 
-static void put_input(writer *self, const ge_terminal *input) {
+static void put_input(writer *self, const ge_graph_port *input) {
     const ge_port *port = &input->port;
     const char *name = name_of(self, input->value);
     bool is_long = strlen(name) > GE_LONGEST_NAME;
@@ -185,7 +185,7 @@ static void put_input(writer *self, const ge_terminal *input) {
         start_line(self, "  ");
     }
     put(self, ":");
-    if (!port->tensor.type && port->tensor.rank < 0 && !port->sample_rate && !input->fallback) {
+    if (!port->tensor.type && port->tensor.rank < 0 && !port->sample_rate && !input->default_value) {
         return;
     }
     put(self, " {type: ");
@@ -197,15 +197,15 @@ static void put_input(writer *self, const ge_terminal *input) {
     if (port->sample_rate) {
         ge_output_format(&self->output, ", sample_rate: %" PRId64, port->sample_rate);
     }
-    if (input->fallback) {
+    if (input->default_value) {
         put(self, ", default: ");
-        put_tensor(self, &input->fallback->tensor);
+        put_tensor(self, &input->default_value->tensor);
     }
     put(self, "}");
 }
 
 /* Only the model's own outputs need their names. */
-static void put_output(writer *self, const ge_terminal *output) {
+static void put_output(writer *self, const ge_graph_port *output) {
     const char *value = name_of(self, output->value);
     bool is_renamed = output->value->graph->index == 0 && strcmp(output->port.name, value) != 0;
     if (!is_renamed && output->port.scale == 0) {

@@ -83,7 +83,7 @@ static const ge_node *value_producer(const ge_value *value) {
 }
 
 static const ge_node *value_reader(const ge_value *value, int32_t index) {
-    return within(index, value->readers.count) ? value->readers.items[index].node : NULL;
+    return within(index, value->uses.count) ? value->uses.items[index].node : NULL;
 }
 
 static const ge_node *graph_node(const ge_graph *graph, int32_t index) {
@@ -217,7 +217,7 @@ static void graph_note_missing(ge_graph *graph, const char *what) {
 static const char *graph_set_origin(ge_graph *graph, const char *origin) {
     const char *before = graph->module->location.origin;
     if (check_importing(graph) == GE_OK) {
-        graph->module->location.origin = ge_module_keep(graph->module, origin);
+        graph->module->location.origin = ge_module_copy_string(graph->module, origin);
     }
     return before;
 }

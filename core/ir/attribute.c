@@ -61,7 +61,7 @@ static void copy_list(ge_module *module, const ge_attribute *given, ge_attribute
             const char *text = is_list(given->kind) && given->pointer
                                    ? ((const char *const *)given->pointer)[i]
                                    : given->pointer;
-            ((const char **)items)[i] = ge_module_keep(module, text ? text : "");
+            ((const char **)items)[i] = ge_module_copy_string(module, text ? text : "");
         }
     }
     if (!items) {
@@ -69,16 +69,16 @@ static void copy_list(ge_module *module, const ge_attribute *given, ge_attribute
     }
 }
 
-static void copy_word(const ge_node *node, const ge_parameter *parameter, const char *word,
+static void copy_word(const ge_node *node, const ge_attribute_schema *declared, const char *word,
                       ge_attribute *kept) {
-    kept->integer = ge_parameter_choice(parameter, word);
+    kept->integer = ge_attribute_choice(declared, word);
     if (kept->integer >= 0) {
-        kept->pointer = ge_module_keep(node->graph->module, word);
+        kept->pointer = ge_module_copy_string(node->graph->module, word);
         return;
     }
     ge_error choices = {0};
-    for (int32_t i = 0; i < parameter->choice_count; i++) {
-        ge_error_append(&choices, "%s%s", i > 0 ? ", " : "", parameter->choices[i]);
+    for (int32_t i = 0; i < declared->choice_count; i++) {
+        ge_error_append(&choices, "%s%s", i > 0 ? ", " : "", declared->choices[i]);
     }
     ge_node_fail(node, GE_INVALID, "attribute '%s' is '%s', and must be one of %s", kept->name,
                  word, choices.message);
@@ -101,10 +101,11 @@ static void check_type(const ge_node *node, const ge_attribute *kept) {
     }
 }
 
-static ge_status copy_attribute(const ge_node *node, const ge_parameter *parameter,
+static ge_status copy_attribute(const ge_node *node, const ge_attribute_schema *declared,
                                 const ge_attribute *given, ge_attribute *kept) {
     ge_module *module = node->graph->module;
-    *kept = (ge_attribute){.name = parameter->fallback.name, .kind = parameter->fallback.kind};
+    *kept =
+        (ge_attribute){.name = declared->default_value.name, .kind = declared->default_value.kind};
     if (!converts(given, kept->kind)) {
         return ge_node_fail(node, GE_INVALID, "attribute '%s' is %s, and must be %s", kept->name,
                             kind_name(given->kind), kind_name(kept->kind));
@@ -112,7 +113,7 @@ static ge_status copy_attribute(const ge_node *node, const ge_parameter *paramet
     if (is_list(kept->kind)) {
         copy_list(module, given, kept);
     } else if (kept->kind == GE_ATTRIBUTE_STRING) {
-        copy_word(node, parameter, given->pointer, kept);
+        copy_word(node, declared, given->pointer, kept);
     } else if (kept->kind == GE_ATTRIBUTE_TENSOR) {
         ge_constant *constant = ge_constant_create(module, given->pointer, false);
         kept->pointer = constant ? &constant->tensor : NULL;
@@ -123,7 +124,7 @@ static ge_status copy_attribute(const ge_node *node, const ge_parameter *paramet
     } else {
         kept->integer = given->integer;
     }
-    if (parameter->is_type) {
+    if (declared->is_type) {
         check_type(node, kept);
     }
     return module->error.status;
@@ -140,14 +141,14 @@ static const ge_attribute *own_attribute(const ge_node *node, const char *name) 
 
 const ge_attribute *ge_ir_attribute(const ge_node *node, const char *name) {
     const ge_attribute *own = own_attribute(node, name);
-    const ge_parameter *parameter = own ? NULL : ge_schema_parameter(node->schema, name);
-    return parameter && parameter->has_default ? &parameter->fallback : own;
+    const ge_attribute_schema *declared = own ? NULL : ge_schema_attribute(node->schema, name);
+    return declared && declared->has_default ? &declared->default_value : own;
 }
 
 static ge_status fail_unknown(const ge_node *node, const char *name) {
     ge_suggestion suggestion = {.word = name};
-    for (int32_t i = 0; i < node->schema->parameters.count; i++) {
-        ge_suggestion_consider(&suggestion, node->schema->parameters.items[i].fallback.name);
+    for (int32_t i = 0; i < node->schema->attributes.count; i++) {
+        ge_suggestion_consider(&suggestion, node->schema->attributes.items[i].default_value.name);
     }
     ge_error hint = {0};
     ge_error_suggest(&hint, &suggestion);
@@ -163,21 +164,22 @@ ge_status ge_ir_set_attributes(ge_node *node, const ge_attribute *attributes, in
     node->attributes = kept;
     for (int32_t i = 0; i < count; i++) {
         const char *name = attributes[i].name ? attributes[i].name : "";
-        const ge_parameter *parameter = ge_schema_parameter(node->schema, name);
-        if (!parameter) {
+        const ge_attribute_schema *declared = ge_schema_attribute(node->schema, name);
+        if (!declared) {
             return fail_unknown(node, name);
         }
         if (own_attribute(node, name)) {
             return ge_node_fail(node, GE_INVALID, "attribute '%s' is given twice", name);
         }
-        GE_TRY(copy_attribute(node, parameter, &attributes[i], &kept[i]));
+        GE_TRY(copy_attribute(node, declared, &attributes[i], &kept[i]));
         node->attribute_count++;
     }
-    for (int32_t i = 0; i < node->schema->parameters.count; i++) {
-        const ge_parameter *parameter = &node->schema->parameters.items[i];
-        if (parameter->required && !own_attribute(node, parameter->fallback.name)) {
+    for (int32_t i = 0; i < node->schema->attributes.count; i++) {
+        const ge_attribute_schema *declared = &node->schema->attributes.items[i];
+        if (declared->required && !own_attribute(node, declared->default_value.name)) {
             return ge_node_fail(node, GE_INVALID, "lacks the attribute '%s', which is %s",
-                                parameter->fallback.name, kind_name(parameter->fallback.kind));
+                                declared->default_value.name,
+                                kind_name(declared->default_value.kind));
         }
     }
     return GE_OK;

@@ -39,7 +39,7 @@ ge_node *ge_copy_node(ge_graph *graph, const ge_node *node, ge_value **map) {
     if (!copy) {
         return NULL;
     }
-    copy->written = node->written;
+    copy->original = node->original;
     for (int32_t i = 0; i < node->input_count; i++) {
         ge_ir_set_input(copy, i, ge_copy_value(graph, node->inputs[i], map));
     }
@@ -63,7 +63,7 @@ ge_status ge_copy_body(ge_graph *graph, const ge_graph *source, ge_value **map) 
         ge_copy_node(graph, source->nodes.items[i], map);
     }
     for (int32_t i = 0; i < source->outputs.count && graph->module->error.status == GE_OK; i++) {
-        const ge_terminal *output = &source->outputs.items[i];
+        const ge_graph_port *output = &source->outputs.items[i];
         ge_ir_add_output(graph, ge_copy_value(graph, output->value, map), &output->port);
     }
     return graph->module->error.status;

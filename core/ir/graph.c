@@ -6,7 +6,7 @@
 
 #include <string.h>
 
-const char *ge_module_keep(ge_module *module, const char *text) {
+const char *ge_module_copy_string(ge_module *module, const char *text) {
     const char *copy = ge_arena_string(&module->arena, text);
     if (text && !copy) {
         ge_module_fail_memory(module);
@@ -39,9 +39,9 @@ void ge_graph_destroy(ge_graph *graph) {
         ge_constant_release(graph->module, graph->values.items[i]->constant);
     }
     for (int32_t i = 0; i < graph->inputs.count; i++) {
-        ge_constant_release(graph->module, graph->inputs.items[i].fallback);
+        ge_constant_release(graph->module, graph->inputs.items[i].default_value);
     }
-    ge_graph_destroy(graph->outline);
+    ge_graph_destroy(graph->debug_graph);
     ge_arena_clear(&graph->arena);
     ge_heap_free(graph->module->heap, graph, sizeof *graph);
 }
@@ -50,7 +50,8 @@ ge_graph *ge_ir_add_graph(ge_module *module, const char *name) {
     if (module->graphs.count >= GE_MAX_GRAPHS) {
         ge_module_fail(module, GE_LIMIT, "more subgraphs than the limit of %d", GE_MAX_GRAPHS);
     }
-    ge_graph *graph = ge_graph_create(module, ge_module_keep(module, name ? name : "subgraph"));
+    ge_graph *graph =
+        ge_graph_create(module, ge_module_copy_string(module, name ? name : "subgraph"));
     if (!graph) {
         return NULL;
     }
@@ -65,7 +66,7 @@ ge_graph *ge_ir_add_graph(ge_module *module, const char *name) {
 
 ge_value *ge_ir_add_value(ge_graph *graph, const char *name) {
     ge_module *module = graph->module;
-    name = ge_module_keep(module, name);
+    name = ge_module_copy_string(module, name);
     if (module->error.status != GE_OK) {
         return NULL;
     }
@@ -112,11 +113,12 @@ ge_port ge_port_read(const ge_port *given) {
 
 static ge_port keep_port(ge_module *module, const ge_port *given) {
     ge_port port = ge_port_read(given);
-    port.name = ge_module_keep(module, port.name);
+    port.name = ge_module_copy_string(module, port.name);
     port.tensor.data = NULL;
     for (int32_t i = 0; i < GE_MAX_RANK; i++) {
         bool exists = i < port.tensor.rank;
-        port.dimension_names[i] = exists ? ge_module_keep(module, port.dimension_names[i]) : NULL;
+        port.dimension_names[i] =
+            exists ? ge_module_copy_string(module, port.dimension_names[i]) : NULL;
         if (exists && port.tensor.shape[i] < 0) {
             port.tensor.shape[i] = GE_UNKNOWN;
         }
@@ -124,7 +126,7 @@ static ge_port keep_port(ge_module *module, const ge_port *given) {
     return port;
 }
 
-static ge_status check_input(ge_module *module, ge_port *port, const ge_constant *fallback) {
+static ge_status check_input(ge_module *module, ge_port *port, const ge_constant *default_value) {
     GE_TRY(module->error.status);
     if (ge_tensor_check_bounds(&port->tensor, &module->error) != GE_OK) {
         ge_error_prepend(&module->error, "input '%s': ", port->name);
@@ -136,30 +138,30 @@ static ge_status check_input(ge_module *module, ge_port *port, const ge_constant
         return ge_module_fail(module, GE_UNSUPPORTED, "input '%s' has the unknown type %d",
                               port->name, (int)type);
     }
-    if (fallback && ((type != GE_TYPE_UNKNOWN && type != fallback->tensor.type) ||
-                     !ge_tensor_shapes_agree(&port->tensor, &fallback->tensor))) {
+    if (default_value && ((type != GE_TYPE_UNKNOWN && type != default_value->tensor.type) ||
+                          !ge_tensor_shapes_agree(&port->tensor, &default_value->tensor))) {
         return ge_module_fail(module, GE_INVALID, "input '%s' is %s, but its default is %s",
                               port->name, ge_tensor_text(&port->tensor).text,
-                              ge_tensor_text(&fallback->tensor).text);
+                              ge_tensor_text(&default_value->tensor).text);
     }
     return GE_OK;
 }
 
-ge_value *ge_ir_add_input(ge_graph *graph, const ge_port *port, ge_constant *fallback) {
+ge_value *ge_ir_add_input(ge_graph *graph, const ge_port *port, ge_constant *default_value) {
     ge_module *module = graph->module;
-    ge_terminal input = {.port = keep_port(module, port), .location = module->location};
+    ge_graph_port input = {.port = keep_port(module, port), .location = module->location};
     input.port.name = input.port.name ? input.port.name : "";
-    if (check_input(module, &input.port, fallback) != GE_OK) {
+    if (check_input(module, &input.port, default_value) != GE_OK) {
         return NULL;
     }
     input.value = ge_ir_add_value(graph, NULL);
-    input.fallback = fallback;
+    input.default_value = default_value;
     if (!input.value || !GE_PUSH(&graph->arena, &graph->inputs, input)) {
         ge_module_fail_memory(module);
         return NULL;
     }
-    if (fallback) {
-        fallback->references++;
+    if (default_value) {
+        default_value->references++;
     }
     input.value->name = *input.port.name ? input.port.name : NULL;
     input.value->tensor = input.port.tensor;
@@ -167,7 +169,7 @@ ge_value *ge_ir_add_input(ge_graph *graph, const ge_port *port, ge_constant *fal
     return input.value;
 }
 
-ge_terminal *ge_graph_find_input(ge_graph *graph, const char *name) {
+ge_graph_port *ge_graph_find_input(ge_graph *graph, const char *name) {
     ge_suggestion suggestion = {.word = name};
     for (int32_t i = 0; i < graph->inputs.count; i++) {
         if (strcmp(graph->inputs.items[i].port.name, name) == 0) {
@@ -187,7 +189,7 @@ void ge_ir_add_output(ge_graph *graph, ge_value *value, const ge_port *port) {
                        graph->outputs.count, graph->name);
         return;
     }
-    ge_terminal output = {.value = value, .port.size = sizeof(ge_port)};
+    ge_graph_port output = {.value = value, .port.size = sizeof(ge_port)};
     output.location = module->location;
     if (port) {
         output.port = keep_port(module, port);

@@ -18,10 +18,10 @@ typedef struct ge_constant {
     struct ge_constant *next;
 } ge_constant;
 
-typedef struct ge_reader {
+typedef struct ge_use {
     ge_node *node;
     int32_t slot;
-} ge_reader;
+} ge_use;
 
 /* An input of its graph, a constant, or the output of one node. */
 struct ge_value {
@@ -31,20 +31,20 @@ struct ge_value {
     ge_tensor tensor; /* type and shape as far as known; `data` is always NULL */
     ge_constant *constant;
     ge_node *producer;
-    GE_LIST(ge_reader) readers;
+    GE_LIST(ge_use) uses;
     int32_t index;       /* in graph->values */
     int32_t output_uses; /* how many of the graph's outputs it is */
     bool is_input;
-    ge_value *replacement; /* what took over its readers, if anything did */
-    ge_value *outlined;    /* its equal in graph->outline, or NULL */
+    ge_value *replacement; /* what took over its uses, if anything did */
+    ge_value *debug_value; /* its equal in graph->debug_graph, or NULL */
     ge_location location;  /* where a file first names it */
 };
 
 /* One callee of a compiled call, and which of the node's inputs are its arguments. */
 typedef struct ge_branch {
     ge_graph *graph;
-    ge_graph *source;             /* the callee as read; the compiler's own */
-    struct ge_instance *instance; /* likewise */
+    ge_graph *source;                   /* the callee as read; the compiler's own */
+    struct ge_specialization *specialization; /* likewise */
     int32_t *arguments;
     int32_t argument_count; /* equals graph->inputs.count once compiled */
 } ge_branch;
@@ -74,12 +74,12 @@ struct ge_node {
     const char *name; /* may be NULL */
     ge_location location;
     const char *inlined_from; /* the calls that inlining removed, as text for errors, or NULL */
-    const ge_node *written;   /* the user's node that a rewrite made it for, or NULL */
+    const ge_node *original;  /* the user's node that a rewrite made it for, or NULL */
 
     /* The arrays have `slots` entries: the node's own, then NULLs up to the schema's number. */
     ge_value **inputs, **outputs;
     int32_t input_count, input_slots, output_count, output_slots;
-    int32_t *reader_positions; /* where each input's value lists this node */
+    int32_t *use_positions; /* where each input's value lists this node */
     const ge_attribute *attributes;
     int32_t attribute_count;
 
@@ -102,12 +102,12 @@ struct ge_node {
     const char *refusal; /* why no delegate took it, if one was asked */
 };
 
-typedef struct ge_terminal {
+typedef struct ge_graph_port {
     ge_value *value;
-    ge_port port;          /* as declared; port.tensor.data is NULL until a model publishes it */
-    ge_constant *fallback; /* an input's default */
+    ge_port port; /* as declared; port.tensor.data is NULL until a model publishes it */
+    ge_constant *default_value; /* an input's default */
     ge_location location;
-} ge_terminal;
+} ge_graph_port;
 
 struct ge_graph {
     const ge_host *host;
@@ -116,15 +116,15 @@ struct ge_graph {
     const char *name;
     ge_location location;
     int32_t index; /* in module->graphs, or once compiled in program->graphs */
-    GE_LIST(ge_terminal) inputs, outputs;
-    GE_LIST(ge_node *) nodes;    /* after ge_graph_sort: none removed, producers first */
-    GE_LIST(ge_value *) values;  /* after ge_graph_sort: only those in use */
-    GE_LIST(ge_value *) orphans; /* lost a reader since the last ge_ir_collect */
+    GE_LIST(ge_graph_port) inputs, outputs;
+    GE_LIST(ge_node *) nodes;   /* after ge_graph_sort: none removed, producers first */
+    GE_LIST(ge_value *) values; /* after ge_graph_sort: only those in use */
+    GE_LIST(ge_value *) unused; /* lost a reader since the last ge_ir_remove_unused */
     uint32_t mark;
     bool binds_dimension_names; /* inputs' dimensions of one name must be equal in a run */
     /* Compiled graphs only: set, with no nodes, if a call of it can only fail with this text. */
     const char *failure;
-    ge_graph *outline;    /* NULL, or as outline.h describes */
+    ge_graph *debug_graph;    /* NULL, or as outline.h describes */
     struct ge_edit *edit; /* while a rewriter runs */
 };
 
@@ -211,15 +211,15 @@ ge_value *ge_ir_add_value(ge_graph *graph, const char *name);
 /* Turns a value that has no producer into a constant, with a reference of its own. */
 void ge_ir_make_constant(ge_value *value, ge_constant *constant);
 /* A copy that lives as long as the module. */
-const char *ge_module_keep(ge_module *module, const char *text);
+const char *ge_module_copy_string(ge_module *module, const char *text);
 /* A value for `constant`, with a reference of its own. Accepts NULL after a failure. */
 ge_value *ge_ir_add_constant(ge_graph *graph, const char *name, ge_constant *constant);
 /* A caller's port, which may be of an older and shorter kind, with zeros in what it lacks. */
 ge_port ge_port_read(const ge_port *given);
-/* `port` gives the name. `fallback` may be NULL, and gains a reference. */
-ge_value *ge_ir_add_input(ge_graph *graph, const ge_port *port, ge_constant *fallback);
+/* `port` gives the name. `default_value` may be NULL, and gains a reference. */
+ge_value *ge_ir_add_input(ge_graph *graph, const ge_port *port, ge_constant *default_value);
 /* For a name that the caller gave. NULL, with the failure in module->error, if there is none. */
-ge_terminal *ge_graph_find_input(ge_graph *graph, const char *name);
+ge_graph_port *ge_graph_find_input(ge_graph *graph, const char *name);
 /* `port` may be NULL, for the value's name. */
 void ge_ir_add_output(ge_graph *graph, ge_value *value, const ge_port *port);
 /* Checks the op, the number of operands, the attributes and that no value gets two producers. */
@@ -261,20 +261,20 @@ uint64_t ge_node_hash_attributes(const ge_node *node, uint64_t hash);
 void ge_ir_set_input(ge_node *node, int32_t slot, ge_value *value);
 /* Unlinks a node from its inputs, and its outputs from it. */
 void ge_ir_remove_node(ge_node *node);
-/* Makes the graph's outputs, and the readers with an index below `node_limit`, use `to`. */
-void ge_ir_redirect(ge_value *from, ge_value *to, int32_t node_limit);
-/* Lets ge_ir_collect look at a value. */
-void ge_ir_orphan(ge_value *value);
-/* Removes the nodes and constants behind the orphans that nothing needs. */
-void ge_ir_collect(ge_graph *graph);
+/* Makes the graph's outputs, and the uses with an index below `node_limit`, use `to`. */
+void ge_ir_replace_uses(ge_value *from, ge_value *to, int32_t node_limit);
+/* Lets ge_ir_remove_unused look at a value. */
+void ge_ir_note_unused(ge_value *value);
+/* Removes the nodes and constants behind the unused that nothing needs. */
+void ge_ir_remove_unused(ge_graph *graph);
 
 /* The node that errors name. */
-static inline const ge_node *ge_node_as_written(const ge_node *node) {
-    return node->written ? node->written : node;
+static inline const ge_node *ge_node_original(const ge_node *node) {
+    return node->original ? node->original : node;
 }
 
 static inline bool ge_value_is_used(const ge_value *value) {
-    return value && (value->readers.count > 0 || value->output_uses > 0);
+    return value && (value->uses.count > 0 || value->output_uses > 0);
 }
 
 /* -- prune.c, sort.c and verify.c -- */

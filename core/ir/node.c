@@ -99,7 +99,7 @@ static ge_node *allocate_node(ge_graph *graph, const ge_schema *schema, int32_t 
                       .input_slots = input_slots,
                       .output_count = output_count,
                       .output_slots = output_slots,
-                      .reader_positions = positions,
+                      .use_positions = positions,
                       .index = graph->nodes.count - 1};
     return node;
 }
@@ -129,14 +129,14 @@ ge_node *ge_ir_add_like(ge_graph *graph, const ge_node *model, ge_value *const *
 }
 
 /* A stand-in is named for what is missing. */
-static const char *name_stand_in(ge_module *module, const char *op, int32_t opset) {
+static const char *name_placeholder(ge_module *module, const char *op, int32_t opset) {
     char text[200];
     const ge_schema *later = ge_registry_find_op(module->registry, op, INT32_MAX);
     if (later && !(later->op.flags & GE_OP_PRIVATE)) {
         snprintf(text, sizeof text, "%s (in opset %d)", op, opset);
         op = text;
     }
-    return ge_module_keep(module, op);
+    return ge_module_copy_string(module, op);
 }
 
 static const ge_schema *find_schema(ge_graph *graph, const char *op, int32_t opset) {
@@ -250,11 +250,12 @@ ge_node *ge_ir_add_node(ge_graph *graph, const ge_node_spec *spec) {
         return NULL;
     }
     node->opset = opset;
-    bool is_stand_in = schema->builtin == GE_BUILTIN_MISSING;
-    node->name =
-        is_stand_in ? name_stand_in(module, spec->op, opset) : ge_module_keep(module, spec->name);
+    bool is_placeholder = schema->builtin == GE_BUILTIN_MISSING;
+    node->name = is_placeholder ? name_placeholder(module, spec->op, opset)
+                                : ge_module_copy_string(module, spec->name);
     node->location = module->location;
-    if (attach_outputs(node, spec) == GE_OK && attach_inputs(node, spec) == GE_OK && !is_stand_in) {
+    if (attach_outputs(node, spec) == GE_OK && attach_inputs(node, spec) == GE_OK &&
+        !is_placeholder) {
         ge_ir_set_attributes(node, spec->attributes, spec->attribute_count);
     }
     return module->error.status == GE_OK ? node : NULL;

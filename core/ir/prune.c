@@ -64,7 +64,7 @@ static void need_signature(analysis *self, const ge_graph *graph) {
 
 static bool is_dead_argument(const analysis *self, const ge_node *node, int32_t index) {
     const ge_graph *callee = is_op(node, GE_BUILTIN_PARTIAL) ? callee_of(node) : NULL;
-    const ge_terminal *input =
+    const ge_graph_port *input =
         callee && index < callee->inputs.count ? &callee->inputs.items[index] : NULL;
     return input && input->port.tensor.type == GE_TYPE_UNKNOWN && !is_live(self, input->value);
 }
@@ -111,7 +111,7 @@ static void follow(analysis *self, const ge_value *value) {
 
 static const ge_node *sole_reader(const ge_node *node) {
     const ge_value *result = node->outputs[0];
-    return result->readers.count == 1 ? result->readers.items[0].node : NULL;
+    return result->uses.count == 1 ? result->uses.items[0].node : NULL;
 }
 
 /* The form in which importers write control flow, and the only one that is looked into. */
@@ -203,7 +203,7 @@ static ge_value *add_placeholder(ge_graph *graph) {
 /* A dead result of a live call is a placeholder already, and a tail call must keep it. */
 static void replace_dead_outputs(const analysis *self, ge_graph *graph) {
     for (int32_t i = 0; i < graph->outputs.count; i++) {
-        ge_terminal *output = &graph->outputs.items[i];
+        ge_graph_port *output = &graph->outputs.items[i];
         const ge_node *producer = output->value->producer;
         bool stays = usage_of(self, graph)->live_outputs[i] ||
                      (is_op(producer, GE_BUILTIN_CALL) && is_kept(self, producer) &&

@@ -1,9 +1,9 @@
 /* Keeps the links between values and their readers, and removes what loses its last one. */
 #include "graph.h"
 
-void ge_ir_orphan(ge_value *value) {
+void ge_ir_note_unused(ge_value *value) {
     if (value && !ge_value_is_used(value) &&
-        !GE_PUSH(&value->graph->arena, &value->graph->orphans, value)) {
+        !GE_PUSH(&value->graph->arena, &value->graph->unused, value)) {
         ge_module_fail_memory(value->graph->module);
     }
 }
@@ -11,20 +11,20 @@ void ge_ir_orphan(ge_value *value) {
 void ge_ir_set_input(ge_node *node, int32_t slot, ge_value *value) {
     ge_value *old = node->inputs[slot];
     if (old) {
-        int32_t position = node->reader_positions[slot];
-        ge_reader last = old->readers.items[--old->readers.count];
-        old->readers.items[position] = last;
-        last.node->reader_positions[last.slot] = position;
+        int32_t position = node->use_positions[slot];
+        ge_use last = old->uses.items[--old->uses.count];
+        old->uses.items[position] = last;
+        last.node->use_positions[last.slot] = position;
         node->inputs[slot] = NULL;
-        ge_ir_orphan(old);
+        ge_ir_note_unused(old);
     }
     if (value) {
-        if (!GE_PUSH(&node->graph->arena, &value->readers, (ge_reader){node, slot})) {
+        if (!GE_PUSH(&node->graph->arena, &value->uses, (ge_use){node, slot})) {
             ge_module_fail_memory(node->graph->module);
             return;
         }
         node->inputs[slot] = value;
-        node->reader_positions[slot] = value->readers.count - 1;
+        node->use_positions[slot] = value->uses.count - 1;
     }
     node->inferred = false;
 }
@@ -41,9 +41,9 @@ void ge_ir_remove_node(ge_node *node) {
     node->removed = true;
 }
 
-void ge_ir_redirect(ge_value *from, ge_value *to, int32_t node_limit) {
-    for (int32_t i = from->readers.count; i-- > 0;) {
-        ge_reader reader = from->readers.items[i];
+void ge_ir_replace_uses(ge_value *from, ge_value *to, int32_t node_limit) {
+    for (int32_t i = from->uses.count; i-- > 0;) {
+        ge_use reader = from->uses.items[i];
         if (reader.node->index < node_limit) {
             ge_ir_set_input(reader.node, reader.slot, to);
         }
@@ -58,7 +58,7 @@ void ge_ir_redirect(ge_value *from, ge_value *to, int32_t node_limit) {
     }
     to->name = to->name ? to->name : from->name;
     from->replacement = to;
-    ge_ir_orphan(from);
+    ge_ir_note_unused(from);
 }
 
 static bool is_needed(const ge_node *node) {
@@ -74,9 +74,9 @@ static bool is_needed(const ge_node *node) {
     return (node->schema->op.flags & GE_OP_IMPURE) && !(first && first->replacement);
 }
 
-void ge_ir_collect(ge_graph *graph) {
-    while (graph->orphans.count > 0) {
-        ge_value *value = graph->orphans.items[--graph->orphans.count];
+void ge_ir_remove_unused(ge_graph *graph) {
+    while (graph->unused.count > 0) {
+        ge_value *value = graph->unused.items[--graph->unused.count];
         if (ge_value_is_used(value)) {
             continue;
         }

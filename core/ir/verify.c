@@ -71,7 +71,7 @@ static ge_status verify_graph(ge_graph *graph) {
         GE_TRY(check_partials(graph->nodes.items[i]));
     }
     for (int32_t i = 0; i < graph->outputs.count; i++) {
-        const ge_terminal *output = &graph->outputs.items[i];
+        const ge_graph_port *output = &graph->outputs.items[i];
         if (ge_value_is_partial(output->value)) {
             return GE_FAIL_AT(&graph->module->error, GE_INVALID, &output->location,
                               "output '%s' is a partial, where a tensor is needed; Call it first",
@@ -84,8 +84,8 @@ static ge_status verify_graph(ge_graph *graph) {
 static ge_status verify_main(const ge_graph *graph) {
     ge_error *error = &graph->module->error;
     for (int32_t i = 0; i < graph->inputs.count; i++) {
-        const ge_terminal *input = &graph->inputs.items[i];
-        if (input->port.tensor.type == GE_TYPE_UNKNOWN && !input->fallback) {
+        const ge_graph_port *input = &graph->inputs.items[i];
+        if (input->port.tensor.type == GE_TYPE_UNKNOWN && !input->default_value) {
             return GE_FAIL_AT(error, GE_INVALID, &input->location,
                               "input '%s' of the main graph needs a type", input->port.name);
         }
@@ -99,17 +99,17 @@ static ge_status verify_main(const ge_graph *graph) {
 }
 
 /* Whether there is one. If the importer has already noted something missing, they all join that. */
-static bool find_stand_ins(ge_module *module) {
+static bool find_placeholders(ge_module *module) {
     bool found = false;
     for (int32_t i = 0; i < module->graphs.count; i++) {
         const ge_graph *graph = module->graphs.items[i];
         for (int32_t k = 0; k < graph->nodes.count; k++) {
             const ge_node *node = graph->nodes.items[k];
-            bool is_stand_in = node->schema->builtin == GE_BUILTIN_MISSING;
-            if (is_stand_in && module->missing.count > 0) {
+            bool is_placeholder = node->schema->builtin == GE_BUILTIN_MISSING;
+            if (is_placeholder && module->missing.count > 0) {
                 ge_module_note_missing(module, node->name);
             }
-            found |= is_stand_in;
+            found |= is_placeholder;
         }
     }
     return found;
@@ -117,11 +117,11 @@ static bool find_stand_ins(ge_module *module) {
 
 ge_status ge_module_verify(ge_module *module) {
     GE_TRY(module->error.status);
-    bool has_stand_ins = find_stand_ins(module);
+    bool has_placeholders = find_placeholders(module);
     for (int32_t i = 0; i < module->graphs.count && module->missing.count == 0; i++) {
         GE_TRY(verify_graph(module->graphs.items[i]));
     }
-    if (has_stand_ins && module->missing.count == 0) {
+    if (has_placeholders && module->missing.count == 0) {
         GE_TRY(ge_module_prune(module));
     }
     if (module->missing.count > 0) {

@@ -1,61 +1,63 @@
-/* Makes the outline of a graph, and replays it after a failure. */
+/* Makes the debug_graph of a graph, and replays it after a failure. */
 #include "debug_graph.h"
 
 #include "base/tensor.h"
 #include "kernel.h"
 
 static bool is_small(const ge_tensor *tensor) {
-    return ge_tensor_count(tensor) >= 0 && ge_tensor_bytes(tensor) <= GE_OUTLINE_BYTES;
+    return ge_tensor_count(tensor) >= 0 && ge_tensor_bytes(tensor) <= GE_DEBUG_GRAPH_BYTES;
 }
 
 /* Any other node has passed its shape rule for good, and no shape follows from its results. */
-static bool is_open(const ge_node *node) {
+static bool may_fail_later(const ge_node *node) {
     for (int32_t i = 0; i < node->input_count; i++) {
         const ge_value *value = node->inputs[i];
-        if (value && (ge_tensor_count(&value->tensor) < 0 || ge_may_hold_indices(&value->tensor) ||
-                      (is_small(&value->tensor) && value->outlined && value->outlined->producer))) {
+        if (value &&
+            (ge_tensor_count(&value->tensor) < 0 || ge_may_hold_indices(&value->tensor) ||
+             (is_small(&value->tensor) && value->debug_value && value->debug_value->producer))) {
             return true;
         }
     }
     return false;
 }
 
-static ge_value *outline_value(ge_graph *outline, ge_value *value) {
-    value->outlined = ge_ir_add_value(outline, NULL);
-    if (value->outlined) {
-        value->outlined->name = value->name;
-        value->outlined->tensor = value->tensor;
+static ge_value *add_debug_value(ge_graph *debug_graph, ge_value *value) {
+    value->debug_value = ge_ir_add_value(debug_graph, NULL);
+    if (value->debug_value) {
+        value->debug_value->name = value->name;
+        value->debug_value->tensor = value->tensor;
     }
-    if (value->outlined && value->constant && is_small(&value->tensor) &&
-        ge_constant_align(outline->module, value->constant)) {
-        ge_ir_make_constant(value->outlined, value->constant);
+    if (value->debug_value && value->constant && is_small(&value->tensor) &&
+        ge_constant_align(debug_graph->module, value->constant)) {
+        ge_ir_make_constant(value->debug_value, value->constant);
     }
-    return value->outlined;
+    return value->debug_value;
 }
 
-ge_status ge_outline_add(const ge_node *node) {
+ge_status ge_debug_graph_add(const ge_node *node) {
     ge_graph *graph = node->graph;
-    if (!is_open(node)) {
+    if (!may_fail_later(node)) {
         return GE_OK;
     }
-    graph->outline = graph->outline ? graph->outline : ge_graph_create(graph->module, graph->name);
-    ge_node *copy = graph->outline ? ge_ir_add_like(graph->outline, node, NULL, node->input_count,
-                                                    NULL, node->output_count)
-                                   : NULL;
+    graph->debug_graph =
+        graph->debug_graph ? graph->debug_graph : ge_graph_create(graph->module, graph->name);
+    ge_node *copy = graph->debug_graph ? ge_ir_add_like(graph->debug_graph, node, NULL,
+                                                        node->input_count, NULL, node->output_count)
+                                       : NULL;
     if (!copy) {
         return graph->module->error.status;
     }
-    copy->written = ge_node_as_written(node);
+    copy->original = ge_node_original(node);
     for (int32_t i = 0; i < node->input_count; i++) {
         ge_value *value = node->inputs[i];
-        if (value && (!value->outlined || (value->constant && value->outlined->producer))) {
-            outline_value(graph->outline, value);
+        if (value && (!value->debug_value || (value->constant && value->debug_value->producer))) {
+            add_debug_value(graph->debug_graph, value);
         }
-        ge_ir_set_input(copy, i, value ? value->outlined : NULL);
+        ge_ir_set_input(copy, i, value ? value->debug_value : NULL);
     }
     for (int32_t i = 0; i < node->output_count; i++) {
         copy->outputs[i] =
-            node->outputs[i] ? outline_value(graph->outline, node->outputs[i]) : NULL;
+            node->outputs[i] ? add_debug_value(graph->debug_graph, node->outputs[i]) : NULL;
         if (copy->outputs[i]) {
             copy->outputs[i]->producer = copy;
         }
@@ -66,11 +68,11 @@ ge_status ge_outline_add(const ge_node *node) {
 typedef struct replay {
     const ge_node *failed;
     ge_arena arena;
-    ge_tensor *tensors; /* by value of the outline */
+    ge_tensor *tensors; /* by value of the debug_graph */
     ge_error error;
 } replay;
 
-static void learn(ge_tensor *known, const ge_tensor *news) {
+static void refine(ge_tensor *known, const ge_tensor *news) {
     if (ge_tensor_count(news) >= 0 ? !known->data : known->rank < 0) {
         *known = *news;
     }
@@ -100,8 +102,8 @@ static bool can_evaluate(const ge_node *node, const ge_tensor *const *in) {
 }
 
 /* Runs the node whose moved copy failed, for its error alone. Only indices can cause one now. */
-static ge_status try_suspect(replay *self, const ge_node *node, const ge_tensor **in,
-                             ge_tensor *const *out) {
+static ge_status rerun_original(replay *self, const ge_node *node, const ge_tensor **in,
+                                ge_tensor *const *out) {
     bool has_indices = false;
     for (int32_t i = 0; i < node->input_count; i++) {
         has_indices |= in[i] && ge_may_hold_indices(in[i]) && !ge_node_reads_value(node, i);
@@ -125,7 +127,7 @@ static ge_status try_suspect(replay *self, const ge_node *node, const ge_tensor 
 /* Computes small results, and infers the others. */
 static ge_status try_node(replay *self, const ge_node *node, const ge_tensor *const *in,
                           ge_tensor *const *out) {
-    ge_evaluation evaluation = {.heap = self->arena.heap, .max_bytes = GE_OUTLINE_BYTES};
+    ge_evaluation evaluation = {.heap = self->arena.heap, .max_bytes = GE_DEBUG_GRAPH_BYTES};
     ge_status status = can_evaluate(node, in)
                            ? ge_node_evaluate(node, in, out, &evaluation, &self->error)
                            : GE_LIMIT;
@@ -137,7 +139,7 @@ static ge_status try_node(replay *self, const ge_node *node, const ge_tensor *co
             ge_heap_free(evaluation.heap, data, ge_tensor_bytes(out[i]));
         }
         if (out[i]) {
-            learn(&self->tensors[node->outputs[i]->index], out[i]);
+            refine(&self->tensors[node->outputs[i]->index], out[i]);
         }
     }
     return GE_OK;
@@ -157,28 +159,28 @@ static ge_status replay_node(replay *self, const ge_node *node) {
         out[i] = node->outputs[i] ? &results[i] : NULL;
     }
     GE_TRY(try_node(self, node, in, out));
-    bool is_suspect =
-        node->written == self->failed->written && node->schema == self->failed->schema;
-    return is_suspect ? try_suspect(self, node, in, out) : GE_OK;
+    bool is_original =
+        node->original == self->failed->original && node->schema == self->failed->schema;
+    return is_original ? rerun_original(self, node, in, out) : GE_OK;
 }
 
-void ge_outline_explain(const ge_node *failed, const ge_tensor *known, ge_error *error) {
-    const ge_graph *graph = failed->graph, *outline = graph->outline;
+void ge_debug_graph_explain(const ge_node *failed, const ge_tensor *known, ge_error *error) {
+    const ge_graph *graph = failed->graph, *debug_graph = graph->debug_graph;
     replay self = {.failed = failed, .arena.heap = graph->module->heap};
-    self.tensors = ge_arena_allocate(&self.arena, outline->values.count, sizeof *self.tensors);
+    self.tensors = ge_arena_allocate(&self.arena, debug_graph->values.count, sizeof *self.tensors);
     ge_status status = self.tensors ? GE_OK : GE_NO_MEMORY;
-    for (int32_t i = 0; status == GE_OK && i < outline->values.count; i++) {
-        const ge_value *value = outline->values.items[i];
+    for (int32_t i = 0; status == GE_OK && i < debug_graph->values.count; i++) {
+        const ge_value *value = debug_graph->values.items[i];
         self.tensors[i] = value->constant ? value->constant->tensor : value->tensor;
     }
     for (int32_t i = 0; status == GE_OK && i < graph->values.count; i++) {
-        const ge_value *outlined = graph->values.items[i]->outlined;
-        if (outlined && known[i].type != GE_TYPE_UNKNOWN) {
-            learn(&self.tensors[outlined->index], &known[i]);
+        const ge_value *debug_value = graph->values.items[i]->debug_value;
+        if (debug_value && known[i].type != GE_TYPE_UNKNOWN) {
+            refine(&self.tensors[debug_value->index], &known[i]);
         }
     }
-    for (int32_t i = 0; status == GE_OK && i < outline->nodes.count; i++) {
-        status = replay_node(&self, outline->nodes.items[i]);
+    for (int32_t i = 0; status == GE_OK && i < debug_graph->nodes.count; i++) {
+        status = replay_node(&self, debug_graph->nodes.items[i]);
     }
     if (status == error->status) {
         *error = self.error;

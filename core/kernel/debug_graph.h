@@ -10,19 +10,19 @@
 #include "ir/graph.h"
 
 /* The outline keeps the data of tensors up to this size, since shapes may follow from them. */
-#define GE_OUTLINE_BYTES 4096
+#define GE_DEBUG_GRAPH_BYTES 4096
 
 static inline bool ge_may_hold_indices(const ge_tensor *tensor) {
     return tensor->type == GE_INT32 || tensor->type == GE_INT64;
 }
 
 /* Adds an inferred node to its graph's outline. Failures go to module->error. */
-ge_status ge_outline_add(const ge_node *node);
+ge_status ge_debug_graph_add(const ge_node *node);
 
 /* For a graph with an outline. Replaces the error of `failed` by that of the user's node, if one
  * fails too. `known` has, by the index of a value of the node's graph, what the run knows of it: a
  * type of GE_TYPE_UNKNOWN for nothing, and else a shape and perhaps data. Any thread may call it.
  */
-void ge_outline_explain(const ge_node *failed, const ge_tensor *known, ge_error *error);
+void ge_debug_graph_explain(const ge_node *failed, const ge_tensor *known, ge_error *error);
 
 #endif

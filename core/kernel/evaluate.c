@@ -3,7 +3,7 @@
 #include "kernel.h"
 
 typedef struct evaluator {
-    ge_runner runner; /* first, so that ge_call.reserved points to both */
+    ge_call_context context; /* first, so that ge_call.reserved points to both */
     ge_evaluation *evaluation;
     size_t *sizes; /* of each output's allocation */
     size_t total;
@@ -11,7 +11,7 @@ typedef struct evaluator {
 
 static ge_status check_cap(const evaluator *self, size_t bytes) {
     if (self->evaluation->max_bytes > 0 && bytes > self->evaluation->max_bytes) {
-        return GE_FAIL(self->runner.error, GE_LIMIT, "too large to evaluate ahead of a run");
+        return GE_FAIL(self->context.error, GE_LIMIT, "too large to evaluate ahead of a run");
     }
     return GE_OK;
 }
@@ -42,8 +42,8 @@ static ge_status run(evaluator *self, ge_call *call, const ge_prepared *prepared
     call->prepared = prepared->data;
     self->sizes = ge_arena_allocate(arena, call->out_count, sizeof *self->sizes);
     call->scratch = ge_arena_aligned(arena, setup->scratch_bytes);
-    self->runner.task_scratch = ge_arena_aligned(arena, setup->task_scratch_bytes);
-    if (!self->sizes || !call->scratch || !self->runner.task_scratch) {
+    self->context.task_scratch = ge_arena_aligned(arena, setup->task_scratch_bytes);
+    if (!self->sizes || !call->scratch || !self->context.task_scratch) {
         return GE_NO_MEMORY;
     }
     for (int32_t i = 0; i < call->out_count; i++) {
@@ -53,11 +53,11 @@ static ge_status run(evaluator *self, ge_call *call, const ge_prepared *prepared
     }
     ge_status status = prepared->is_empty ? GE_OK : setup->run(call);
     if (cancelled(call)) {
-        return GE_FAIL(self->runner.error, GE_CANCELLED, "cancelled");
+        return GE_FAIL(self->context.error, GE_CANCELLED, "cancelled");
     }
     for (int32_t i = 0; status == GE_OK && i < call->out_count; i++) {
         if (call->out[i] && !call->out[i]->data) {
-            return GE_FAIL(self->runner.error, GE_FAILED,
+            return GE_FAIL(self->context.error, GE_FAILED,
                            "neither the shape rule nor the kernel gave output %d a shape", i + 1);
         }
     }
@@ -69,7 +69,7 @@ ge_status ge_node_evaluate(const ge_node *node, const ge_tensor *const *in, ge_t
     GE_TRY(ge_node_infer(node, in, out, error));
     ge_arena arena = {.heap = evaluation->heap};
     evaluator self = {
-        .runner = {.error = error, .allocate_output = allocate_output, .cancelled = cancelled},
+        .context = {.error = error, .allocate_output = allocate_output, .cancelled = cancelled},
         .evaluation = evaluation};
     size_t known_bytes = 0;
     for (int32_t i = 0; i < node->output_count; i++) {
@@ -80,7 +80,7 @@ ge_status ge_node_evaluate(const ge_node *node, const ge_tensor *const *in, ge_t
     ge_status status = ge_node_prepare(node, in, out, 1, &arena, &prepared, error);
     if (status == GE_OK) {
         evaluation->setup = prepared.setup;
-        ge_call call = ge_node_call(node, in, out, &self.runner);
+        ge_call call = ge_node_call(node, in, out, &self.context);
         status = run(&self, &call, &prepared, &arena);
         status = status == GE_OK ? GE_OK : ge_node_failed(node, status, error);
     }

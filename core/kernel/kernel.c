@@ -14,9 +14,9 @@ bool ge_node_reads_value(const ge_node *node, int32_t index) {
 }
 
 ge_call ge_node_call(const ge_node *node, const ge_tensor *const *in, ge_tensor *const *out,
-                     ge_runner *runner) {
-    if (runner->error) {
-        runner->error->message[0] = '\0';
+                     ge_call_context *context) {
+    if (context->error) {
+        context->error->message[0] = '\0';
     }
     return (ge_call){.host = &ge_host_table,
                      .node = node,
@@ -26,7 +26,7 @@ ge_call ge_node_call(const ge_node *node, const ge_tensor *const *in, ge_tensor 
                      .out_count = node->output_count,
                      .state = node->schema->op.data,
                      .threads = 1,
-                     .reserved = runner};
+                     .reserved = context};
 }
 
 ge_status ge_node_failed(const ge_node *node, ge_status status, ge_error *error) {
@@ -40,7 +40,7 @@ ge_status ge_node_failed(const ge_node *node, ge_status status, ge_error *error)
                                                         : "the kernel failed without saying why");
     }
     error->status = status;
-    ge_error_at_node(error, ge_node_as_written(node));
+    ge_error_at_node(error, ge_node_original(node));
     return status;
 }
 
@@ -70,8 +70,8 @@ ge_status ge_node_infer(const ge_node *node, const ge_tensor *const *in, ge_tens
             }
         }
     }
-    ge_runner runner = {.error = error};
-    ge_call call = ge_node_call(node, in, out, &runner);
+    ge_call_context context = {.error = error};
+    ge_call call = ge_node_call(node, in, out, &context);
     ge_status status = !can_infer ? GE_OK : op->infer ? op->infer(&call) : copy_first_shape(&call);
     for (int32_t i = 0; status == GE_OK && i < node->output_count; i++) {
         if (out[i]) {
@@ -123,8 +123,8 @@ static ge_status prepare_reference(ge_call *call, ge_prepared *prepared) {
 ge_status ge_node_prepare(const ge_node *node, const ge_tensor *const *in, ge_tensor *const *out,
                           int32_t threads, ge_arena *arena, ge_prepared *prepared,
                           ge_error *error) {
-    ge_runner runner = {.error = error, .arena = arena, .prepared = prepared};
-    ge_call call = ge_node_call(node, in, out, &runner);
+    ge_call_context context = {.error = error, .arena = arena, .prepared = prepared};
+    ge_call call = ge_node_call(node, in, out, &context);
     call.threads = threads;
     ge_status status = GE_UNSUPPORTED;
     if (node->phases) {
@@ -134,7 +134,7 @@ ge_status ge_node_prepare(const ge_node *node, const ge_tensor *const *in, ge_te
     if (status == GE_UNSUPPORTED && node->phases != &node->schema->op.kernel && !node->released) {
         status = prepare_reference(&call, prepared);
     }
-    if (status == GE_OK && runner.lacks_memory) {
+    if (status == GE_OK && context.lacks_memory) {
         status = GE_NO_MEMORY;
     }
     return status == GE_OK ? GE_OK : ge_node_failed(node, status, error);

@@ -11,7 +11,7 @@ extern const ge_host ge_host_table;
 
 /* The host's side of a ge_call, which `reserved` points to. Whoever runs kernels embeds it in a
  * struct of its own. A NULL parallel_for runs the tasks in order on `task_scratch`. */
-typedef struct ge_runner {
+typedef struct ge_call_context {
     ge_error *error; /* for ge_call_fail */
     void (*parallel_for)(const ge_call *call, int64_t count, ge_task task, void *context);
     /* call->out[output] has its checked shape; this sets its `data`. */
@@ -23,20 +23,20 @@ typedef struct ge_runner {
     struct ge_prepared *prepared;
     bool *released;
     bool lacks_memory;
-} ge_runner;
+} ge_call_context;
 
-typedef struct ge_overlap {
+typedef struct ge_alias_request {
     ge_alias kind;
     int32_t input, output;
     size_t offset; /* checked against both sizes */
-} ge_overlap;
+} ge_alias_request;
 
 /* A node made ready for one set of shapes. */
 typedef struct ge_prepared {
     ge_setup setup;    /* `run` and `variant` are always set */
     const void *state; /* for ge_call.state; not node->state if the kernel declined the shapes */
     const void *data;  /* for ge_call.prepared */
-    GE_LIST(ge_overlap) overlaps;
+    GE_LIST(ge_alias_request) aliases;
     bool is_empty; /* every output is empty, so run must not be called */
 } ge_prepared;
 
@@ -47,7 +47,7 @@ bool ge_node_reads_value(const ge_node *node, int32_t index);
 
 /* A call of the node on one thread, with its op's `data` as the state. */
 ge_call ge_node_call(const ge_node *node, const ge_tensor *const *in, ge_tensor *const *out,
-                     ge_runner *runner);
+                     ge_call_context *context);
 
 /* Sets the outputs' types and shapes, with NULL data. A shape is left negative where it depends on
  * a `!` operand without data, or where only run can tell. Allocates nothing. */

@@ -3,18 +3,18 @@
 
 #include <string.h>
 
-typedef struct offering {
+typedef struct registration {
     ge_registry *registry;
     ge_plugin_record *record;
     ge_error *error;
-} offering;
+} registration;
 
-static ge_status lacks(const offering *state, const char *kind, const char *name,
+static ge_status lacks(const registration *state, const char *kind, const char *name,
                        const char *what) {
     return GE_FAIL(state->error, GE_INVALID, "%s '%s' needs %s", kind, name, what);
 }
 
-static ge_status clashes(const offering *state, const char *kind, const char *name,
+static ge_status clashes(const registration *state, const char *kind, const char *name,
                          const char *plugin) {
     return GE_FAIL(state->error, GE_INVALID,
                    "%s '%s' clashes with that of plugin '%s'; rename one or remove one", kind, name,
@@ -25,7 +25,7 @@ static ge_status pushed(bool has_room) {
     return has_room ? GE_OK : GE_NO_MEMORY;
 }
 
-static ge_status check_op_is_new(const offering *state, const ge_op *op) {
+static ge_status check_op_is_new(const registration *state, const ge_op *op) {
     const ge_schema *rival = ge_registry_find_op(state->registry, op->name, op->since);
     if (rival && (rival->op.since == op->since || rival->builtin != GE_BUILTIN_NONE)) {
         return clashes(state, "op", op->name, rival->plugin);
@@ -40,7 +40,7 @@ static ge_status check_op_is_new(const offering *state, const ge_op *op) {
     return GE_OK;
 }
 
-static ge_status take_op(const offering *state, void *item) {
+static ge_status take_op(const registration *state, void *item) {
     ge_schema *schema = item;
     ge_op *op = &schema->op;
     op->since = op->since > 0 ? op->since : 1;
@@ -55,7 +55,7 @@ static ge_status take_op(const offering *state, void *item) {
     return pushed(GE_PUSH(arena, &state->record->ops, schema));
 }
 
-static ge_status take_kernel(const offering *state, void *item) {
+static ge_status take_kernel(const registration *state, void *item) {
     const ge_kernel *kernel = item;
     if (!kernel->op || !kernel->phases.run) {
         return lacks(state, "kernel", kernel->name, "an op and a phases.run");
@@ -63,7 +63,7 @@ static ge_status take_kernel(const offering *state, void *item) {
     return pushed(GE_PUSH(&state->registry->arena, &state->record->kernels, kernel));
 }
 
-static ge_status take_rewrite(const offering *state, void *item) {
+static ge_status take_rewrite(const registration *state, void *item) {
     ge_rewrite *rewrite = item;
     if (!rewrite->apply) {
         return lacks(state, "rewrite", rewrite->name, "an apply");
@@ -74,7 +74,7 @@ static ge_status take_rewrite(const offering *state, void *item) {
     return pushed(GE_PUSH(&state->registry->arena, &state->record->rewrites, rewrite));
 }
 
-static ge_status take_importer(const offering *state, void *item) {
+static ge_status take_importer(const registration *state, void *item) {
     const ge_importer *importer = item;
     if (!importer->recognize || !importer->import ||
         !importer->tensor_suffix != !importer->import_tensor) {
@@ -84,7 +84,7 @@ static ge_status take_importer(const offering *state, void *item) {
     return pushed(GE_PUSH(&state->registry->arena, &state->record->importers, importer));
 }
 
-static ge_status take_tensor_reader(const offering *state, void *item) {
+static ge_status take_tensor_reader(const registration *state, void *item) {
     const ge_tensor_reader *reader = item;
     if (!reader->recognize || !reader->read) {
         return lacks(state, "tensor reader", reader->name, "a recognize and a read");
@@ -92,7 +92,7 @@ static ge_status take_tensor_reader(const offering *state, void *item) {
     return pushed(GE_PUSH(&state->registry->arena, &state->record->tensor_readers, reader));
 }
 
-static ge_status take_delegate(const offering *state, void *item) {
+static ge_status take_delegate(const registration *state, void *item) {
     const ge_delegate *delegate = item;
     if (!delegate->refuse || !delegate->prepare || !delegate->execute) {
         return lacks(state, "delegate", delegate->name, "a refuse, a prepare and an execute");
@@ -111,7 +111,7 @@ static ge_status take_delegate(const offering *state, void *item) {
 /* Each kind of struct starts with its name, and a ge_schema with its ge_op. */
 static const struct {
     size_t size, room;
-    ge_status (*take)(const offering *, void *);
+    ge_status (*take)(const registration *, void *);
 } kinds[] = {
     [GE_OFFER_OP] = {sizeof(ge_op), sizeof(ge_schema), take_op},
     [GE_OFFER_KERNEL] = {sizeof(ge_kernel), sizeof(ge_kernel), take_kernel},
@@ -122,8 +122,8 @@ static const struct {
                                 take_tensor_reader},
 };
 
-static ge_status take_all(const offering *state, ge_offer offer, const char *items, size_t count,
-                          size_t item_size) {
+static ge_status take_all(const registration *state, ge_offer offer, const char *items,
+                          size_t count, size_t item_size) {
     if (offer < GE_OFFER_OP || offer > GE_OFFER_TENSOR_READER || item_size > kinds[offer].size) {
         return GE_FAIL(state->error, GE_UNSUPPORTED, "it needs a newer gengine");
     }
@@ -143,7 +143,7 @@ static ge_status take_all(const offering *state, ge_offer offer, const char *ite
 
 ge_status ge_registry_offer(ge_registry *registry, ge_offer offer, const void *items, size_t count,
                             size_t item_size) {
-    offering state = {registry, registry->loading, registry->loading_error};
+    registration state = {registry, registry->loading, registry->loading_error};
     if (!state.record) {
         return GE_INVALID;
     }

@@ -6,25 +6,25 @@
 #include <dlfcn.h>
 #include <string.h>
 
-static ge_family *family_for(ge_registry *registry, const char *op) {
-    ge_family *family = ge_map_get(&registry->families, op);
-    if (family) {
-        return family;
+static ge_op_entry *entry_for(ge_registry *registry, const char *op) {
+    ge_op_entry *entry = ge_map_get(&registry->ops, op);
+    if (entry) {
+        return entry;
     }
-    family = ge_arena_allocate(&registry->arena, 1, sizeof *family);
-    bool ok = family && ge_map_put(&registry->families, &registry->arena, op, family);
+    entry = ge_arena_allocate(&registry->arena, 1, sizeof *entry);
+    bool ok = entry && ge_map_put(&registry->ops, &registry->arena, op, entry);
     for (int32_t i = 0; ok && i < registry->rewrites.count; i++) {
-        ok = GE_PUSH(&registry->arena, &family->rewrites, registry->rewrites.items[i]);
+        ok = GE_PUSH(&registry->arena, &entry->rewrites, registry->rewrites.items[i]);
     }
-    return ok ? family : NULL;
+    return ok ? entry : NULL;
 }
 
 static bool commit_op(ge_registry *registry, ge_schema *schema) {
-    schema->family = family_for(registry, schema->op.name);
-    if (!schema->family) {
+    schema->entry = entry_for(registry, schema->op.name);
+    if (!schema->entry) {
         return false;
     }
-    ge_schema **link = &schema->family->newest;
+    ge_schema **link = &schema->entry->newest;
     while (*link && (*link)->op.since > schema->op.since) {
         link = &(*link)->older;
     }
@@ -34,13 +34,13 @@ static bool commit_op(ge_registry *registry, ge_schema *schema) {
 }
 
 static bool commit_kernel(ge_registry *registry, const ge_kernel *kernel) {
-    ge_family *family = family_for(registry, kernel->op);
-    if (!family || !GE_PUSH(&registry->arena, &family->kernels, kernel)) {
+    ge_op_entry *entry = entry_for(registry, kernel->op);
+    if (!entry || !GE_PUSH(&registry->arena, &entry->kernels, kernel)) {
         return false;
     }
-    const ge_kernel **kernels = family->kernels.items;
-    for (int32_t i = family->kernels.count - 1;
-         i > 0 && kernels[i - 1]->priority < kernel->priority; i--) {
+    const ge_kernel **kernels = entry->kernels.items;
+    for (int32_t i = entry->kernels.count - 1; i > 0 && kernels[i - 1]->priority < kernel->priority;
+         i--) {
         kernels[i] = kernels[i - 1];
         kernels[i - 1] = kernel;
     }
@@ -66,13 +66,13 @@ static bool commit_rewrite(ge_registry *registry, const ge_rewrite *rewrite) {
         return false;
     }
     if (rewrite->op) {
-        ge_family *family = family_for(registry, rewrite->op);
-        return family && GE_PUSH(&registry->arena, &family->rewrites, rewrite);
+        ge_op_entry *entry = entry_for(registry, rewrite->op);
+        return entry && GE_PUSH(&registry->arena, &entry->rewrites, rewrite);
     }
     bool ok = GE_PUSH(&registry->arena, &registry->rewrites, rewrite);
-    for (size_t i = 0; ok && i < registry->families.capacity; i++) {
-        ge_family *family = registry->families.entries[i].value;
-        ok = !family || GE_PUSH(&registry->arena, &family->rewrites, rewrite);
+    for (size_t i = 0; ok && i < registry->ops.capacity; i++) {
+        ge_op_entry *entry = registry->ops.entries[i].value;
+        ok = !entry || GE_PUSH(&registry->arena, &entry->rewrites, rewrite);
     }
     return ok;
 }
@@ -207,8 +207,8 @@ void ge_registry_clear(ge_registry *registry) {
 }
 
 const ge_schema *ge_registry_find_op(const ge_registry *registry, const char *name, int32_t opset) {
-    const ge_family *family = ge_map_get(&registry->families, name);
-    const ge_schema *schema = family ? family->newest : NULL;
+    const ge_op_entry *entry = ge_map_get(&registry->ops, name);
+    const ge_schema *schema = entry ? entry->newest : NULL;
     while (schema && schema->op.since > opset) {
         schema = schema->older;
     }
@@ -235,10 +235,10 @@ ge_status ge_registry_resolve_op(const ge_registry *registry, const char *name, 
                        oldest->op.since, opset);
     }
     ge_suggestion suggestion = {.word = name};
-    for (size_t i = 0; i < registry->families.capacity; i++) {
-        const ge_family *family = registry->families.entries[i].value;
-        if (family && is_public(family->newest)) {
-            ge_suggestion_consider(&suggestion, family->newest->op.name);
+    for (size_t i = 0; i < registry->ops.capacity; i++) {
+        const ge_op_entry *entry = registry->ops.entries[i].value;
+        if (entry && is_public(entry->newest)) {
+            ge_suggestion_consider(&suggestion, entry->newest->op.name);
         }
     }
     ge_error_write(error, GE_UNSUPPORTED, NULL, "unknown op '%s'%s", name,

@@ -8,11 +8,11 @@
 #include <pthread.h>
 
 /* The definitions and kernels of one op name. */
-typedef struct ge_family {
+typedef struct ge_op_entry {
     ge_schema *newest;                    /* NULL if there are only kernels or rewrites */
     GE_LIST(const ge_kernel *) kernels;   /* highest priority first */
     GE_LIST(const ge_rewrite *) rewrites; /* with those for every op */
-} ge_family;
+} ge_op_entry;
 
 /* A plugin that was found, whether it loaded or not. */
 typedef struct ge_plugin_record {
@@ -32,7 +32,7 @@ struct ge_registry {
     const ge_host *host;
     ge_arena arena;
     ge_logger logger;
-    ge_map families;
+    ge_map ops;
     GE_LIST(ge_plugin_record *) plugins;  /* the first is "core", with the control-flow ops */
     GE_LIST(const ge_rewrite *) rewrites; /* those for every op */
     GE_LIST(int32_t) stages;              /* ascending, from GE_STAGE_QUANTIZED on */

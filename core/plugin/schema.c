@@ -88,13 +88,13 @@ static ge_status add_output(parser *state, const item *text) {
     return GE_PUSH(state->arena, &state->schema->outputs, operand) ? GE_OK : GE_NO_MEMORY;
 }
 
-static ge_status parse_kind(const parser *state, char *text, ge_parameter *parameter) {
+static ge_status parse_kind(const parser *state, char *text, ge_attribute_schema *declared) {
     static const char kinds[][8] = {"type",   "int",     "float",  "string", "ints",
                                     "floats", "strings", "tensor", "graph"};
     for (size_t i = 0; i < sizeof kinds / sizeof kinds[0]; i++) {
         if (strcmp(kinds[i], text) == 0) {
-            parameter->is_type = i == 0;
-            parameter->fallback.kind = i == 0 ? GE_ATTRIBUTE_INT : (ge_attribute_kind)i;
+            declared->is_type = i == 0;
+            declared->default_value.kind = i == 0 ? GE_ATTRIBUTE_INT : (ge_attribute_kind)i;
             return GE_OK;
         }
     }
@@ -107,9 +107,9 @@ static ge_status parse_kind(const parser *state, char *text, ge_parameter *param
             return GE_NO_MEMORY;
         }
     }
-    parameter->fallback.kind = GE_ATTRIBUTE_STRING;
-    parameter->choices = choices.items;
-    parameter->choice_count = choices.count;
+    declared->default_value.kind = GE_ATTRIBUTE_STRING;
+    declared->choices = choices.items;
+    declared->choice_count = choices.count;
     return GE_OK;
 }
 
@@ -124,17 +124,17 @@ static bool parse_float(const char *text, double *value) {
     return end != text && *end == '\0';
 }
 
-static bool parse_default(const char *text, ge_parameter *parameter) {
-    ge_attribute *value = &parameter->fallback;
+static bool parse_default(const char *text, ge_attribute_schema *declared) {
+    ge_attribute *value = &declared->default_value;
     if (value->kind == GE_ATTRIBUTE_STRING) {
         value->pointer = text;
-        value->integer = ge_parameter_choice(parameter, text);
+        value->integer = ge_attribute_choice(declared, text);
         return value->integer >= 0;
     }
     if (value->kind == GE_ATTRIBUTE_FLOAT) {
         return parse_float(text, &value->real);
     }
-    if (parameter->is_type && ge_type_from_name(text) != GE_TYPE_UNKNOWN) {
+    if (declared->is_type && ge_type_from_name(text) != GE_TYPE_UNKNOWN) {
         value->integer = ge_type_from_name(text);
         return true;
     }
@@ -143,17 +143,17 @@ static bool parse_default(const char *text, ge_parameter *parameter) {
     return value->kind == GE_ATTRIBUTE_INT && end != text && *end == '\0';
 }
 
-static ge_status add_parameter(parser *state, const item *text) {
-    char *fallback = text->rest;
-    char *kind = strsep(&fallback, "=");
-    ge_parameter parameter = {.fallback.name = text->name,
-                              .required = !text->optional && !fallback,
-                              .has_default = fallback != NULL};
-    GE_TRY(parse_kind(state, kind, &parameter));
-    if (fallback && !parse_default(fallback, &parameter)) {
+static ge_status add_attribute(parser *state, const item *text) {
+    char *default_value = text->rest;
+    char *kind = strsep(&default_value, "=");
+    ge_attribute_schema declared = {.default_value.name = text->name,
+                                    .required = !text->optional && !default_value,
+                                    .has_default = default_value != NULL};
+    GE_TRY(parse_kind(state, kind, &declared));
+    if (default_value && !parse_default(default_value, &declared)) {
         return refuse(state, "a default that does not fit its kind", text->name);
     }
-    return GE_PUSH(state->arena, &state->schema->parameters, parameter) ? GE_OK : GE_NO_MEMORY;
+    return GE_PUSH(state->arena, &state->schema->attributes, declared) ? GE_OK : GE_NO_MEMORY;
 }
 
 static ge_status parse_list(parser *state, const char *list,
@@ -186,25 +186,25 @@ ge_status ge_schema_parse(ge_schema *schema, ge_arena *arena, ge_error *error) {
     GE_TRY(parse_list(&state, schema->op.types, add_variable));
     GE_TRY(parse_list(&state, schema->op.inputs, add_input));
     GE_TRY(parse_list(&state, schema->op.outputs, add_output));
-    return parse_list(&state, schema->op.attributes, add_parameter);
+    return parse_list(&state, schema->op.attributes, add_attribute);
 }
 
-const ge_parameter *ge_schema_parameter(const ge_schema *schema, const char *name) {
-    for (int32_t i = 0; i < schema->parameters.count; i++) {
-        if (strcmp(schema->parameters.items[i].fallback.name, name) == 0) {
-            return &schema->parameters.items[i];
+const ge_attribute_schema *ge_schema_attribute(const ge_schema *schema, const char *name) {
+    for (int32_t i = 0; i < schema->attributes.count; i++) {
+        if (strcmp(schema->attributes.items[i].default_value.name, name) == 0) {
+            return &schema->attributes.items[i];
         }
     }
     return NULL;
 }
 
-int32_t ge_parameter_choice(const ge_parameter *parameter, const char *word) {
-    for (int32_t i = 0; i < parameter->choice_count; i++) {
-        if (strcmp(parameter->choices[i], word) == 0) {
+int32_t ge_attribute_choice(const ge_attribute_schema *declared, const char *word) {
+    for (int32_t i = 0; i < declared->choice_count; i++) {
+        if (strcmp(declared->choices[i], word) == 0) {
             return i;
         }
     }
-    return parameter->choice_count > 0 ? -1 : 0;
+    return declared->choice_count > 0 ? -1 : 0;
 }
 
 static const ge_operand *operand_at(const ge_operand *operands, int32_t count, int32_t index) {

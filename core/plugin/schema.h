@@ -16,13 +16,13 @@ typedef struct ge_operand {
     bool value_is_read; /* marked `!` */
 } ge_operand;
 
-typedef struct ge_parameter {
-    ge_attribute fallback; /* name and kind; the value too, if has_default */
+typedef struct ge_attribute_schema {
+    ge_attribute default_value; /* name and kind; the value too, if has_default */
     bool required, has_default;
     bool is_type; /* an int that files may write as a type's name */
     const char **choices;
     int32_t choice_count;
-} ge_parameter;
+} ge_attribute_schema;
 
 /* The ops that the core itself gives meaning to. */
 typedef enum ge_builtin {
@@ -44,15 +44,15 @@ typedef struct ge_schema {
     ge_builtin builtin;
     const char *plugin;
     GE_LIST(ge_operand) inputs, outputs;
-    GE_LIST(ge_parameter) parameters;
-    struct ge_family *family; /* all that is registered under this op's name */
+    GE_LIST(ge_attribute_schema) attributes;
+    struct ge_op_entry *entry; /* all that is registered under this op's name */
     struct ge_schema *older;
 } ge_schema;
 
 ge_status ge_schema_parse(ge_schema *schema, ge_arena *arena, ge_error *error);
-const ge_parameter *ge_schema_parameter(const ge_schema *schema, const char *name);
+const ge_attribute_schema *ge_schema_attribute(const ge_schema *schema, const char *name);
 /* The position of a word among the choices: -1 if it is none, and 0 if any word will do. */
-int32_t ge_parameter_choice(const ge_parameter *parameter, const char *word);
+int32_t ge_attribute_choice(const ge_attribute_schema *declared, const char *word);
 /* The operand that describes a node's input or output `index`, or NULL. */
 const ge_operand *ge_schema_input(const ge_schema *schema, int32_t index);
 const ge_operand *ge_schema_output(const ge_schema *schema, int32_t index);

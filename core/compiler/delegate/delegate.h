@@ -5,18 +5,18 @@
 #include "ir/program.h"
 
 /* A delegate at work on one program. */
-typedef struct ge_engagement {
+typedef struct ge_delegate_instance {
     const ge_delegate *delegate;
     void *self;
-    pthread_mutex_t *lock; /* NULL if the delegate is re-entrant */
-    const char *excuse;    /* why it declined the whole model, or NULL */
+    pthread_mutex_t *lock;      /* NULL if the delegate is re-entrant */
+    const char *decline_reason; /* why it declined the whole model, or NULL */
     int32_t region_count;
-} ge_engagement;
+} ge_delegate_instance;
 
 typedef struct ge_region {
     ge_graph *graph; /* its inputs and outputs are the region node's, in order */
     const ge_delegate *delegate;
-    const ge_engagement *engagement;
+    const ge_delegate_instance *instance;
     const ge_program *program;
     void *state;
     bool is_prepared;
@@ -24,17 +24,17 @@ typedef struct ge_region {
 } ge_region;
 
 /* A node as it was when the delegates refused it; rewrites may have fused it since. */
-typedef struct ge_refusal {
+typedef struct ge_refused_node {
     const char *graph, *op, *node, *reason;
-} ge_refusal;
+} ge_refused_node;
 
 typedef struct ge_delegation {
-    GE_LIST(ge_refusal) refusals;
+    GE_LIST(ge_refused_node) refusals;
 } ge_delegation;
 
 /* Bracket each call into the delegate. */
-void ge_engagement_enter(const ge_engagement *engagement);
-void ge_engagement_leave(const ge_engagement *engagement);
+void ge_delegate_lock(const ge_delegate_instance *instance);
+void ge_delegate_unlock(const ge_delegate_instance *instance);
 
 /* The shape rule and the kernel of gengine.Region. */
 ge_status ge_region_infer(ge_call *call);

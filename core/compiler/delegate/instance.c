@@ -38,13 +38,14 @@ static const char *const *split_options(ge_module *module, char *text) {
 }
 
 static void finish(const void *pointer) {
-    const ge_engagement *engagement = pointer;
-    ge_engagement_enter(engagement);
-    engagement->delegate->finish(engagement->self);
-    ge_engagement_leave(engagement);
+    const ge_delegate_instance *instance = pointer;
+    ge_delegate_lock(instance);
+    instance->delegate->finish(instance->self);
+    ge_delegate_unlock(instance);
 }
 
-static ge_status start(ge_compiler *compiler, ge_engagement *self, const char *const *options) {
+static ge_status start(ge_compiler *compiler, ge_delegate_instance *self,
+                       const char *const *options) {
     ge_program *program = compiler->program;
     ge_module *module = compiler->module;
     const ge_delegate *delegate = self->delegate;
@@ -56,9 +57,9 @@ static ge_status start(ge_compiler *compiler, ge_engagement *self, const char *c
                        delegate->name);
     }
     ge_error why = {0};
-    ge_engagement_enter(self);
+    ge_delegate_lock(self);
     ge_status status = delegate->init ? delegate->init(options, &self->self, &why) : GE_OK;
-    ge_engagement_leave(self);
+    ge_delegate_unlock(self);
     if (status == GE_OK) {
         program->cleanups.items[program->cleanups.count - 1].destroy =
             delegate->finish ? finish : NULL;
@@ -72,13 +73,13 @@ static ge_status start(ge_compiler *compiler, ge_engagement *self, const char *c
     }
     ge_log(&module->registry->logger, GE_LOG_WARNING, "delegate '%s' %s", delegate->name,
            why.message);
-    self->excuse = ge_module_keep(module, why.message);
+    self->decline_reason = ge_module_copy_string(module, why.message);
     return module->error.status;
 }
 
-static ge_status engage(ge_compiler *compiler, const char *request) {
+static ge_status apply_delegate(ge_compiler *compiler, const char *request) {
     ge_module *module = compiler->module;
-    ge_engagement *self = ge_arena_allocate(&compiler->program->arena, 1, sizeof *self);
+    ge_delegate_instance *self = ge_arena_allocate(&compiler->program->arena, 1, sizeof *self);
     char *rest = ge_arena_string(&module->arena, request);
     if (!self || !rest) {
         return ge_module_fail_memory(module);
@@ -110,8 +111,8 @@ static ge_status list_refusals(ge_compiler *compiler, const ge_graph *graph) {
         if (program->flags & GE_MODEL_STRICT_DELEGATE) {
             return ge_node_fail(node, GE_UNSUPPORTED, "no delegate takes it (%s)", node->refusal);
         }
-        ge_refusal refusal = {graph->name, node->schema->op.name, ge_node_label(node),
-                              node->refusal};
+        ge_refused_node refusal = {graph->name, node->schema->op.name, ge_node_label(node),
+                                   node->refusal};
         if (!GE_PUSH(&program->arena, &program->delegation->refusals, refusal)) {
             return ge_module_fail_memory(compiler->module);
         }
@@ -136,7 +137,7 @@ ge_status ge_delegate_program(ge_compiler *compiler) {
         return ge_module_fail_memory(compiler->module);
     }
     for (; *requests; requests++) {
-        GE_TRY(engage(compiler, *requests));
+        GE_TRY(apply_delegate(compiler, *requests));
     }
     for (int32_t i = 0; i < program->graphs.count; i++) {
         GE_TRY(list_refusals(compiler, program->graphs.items[i]));

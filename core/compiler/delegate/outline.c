@@ -1,19 +1,19 @@
 /* Moves the nodes of a region into a graph of their own, and leaves one node in their place. */
 #include "partition.h"
 
-typedef struct extraction {
+typedef struct outliner {
     ge_compiler *compiler;
     ge_graph *outer;
     ge_region *region;
     ge_value **map; /* by the index of an outer value */
     GE_LIST(ge_value *) inputs, outputs;
-} extraction;
+} outliner;
 
-static bool is_member(const extraction *self, const ge_node *node) {
+static bool is_member(const outliner *self, const ge_node *node) {
     return node && node->mark == self->outer->mark;
 }
 
-static ge_status take_input(extraction *self, ge_value *value) {
+static ge_status take_input(outliner *self, ge_value *value) {
     ge_module *module = self->compiler->module;
     if (!value || self->map[value->index] || is_member(self, value->producer)) {
         return GE_OK;
@@ -32,10 +32,10 @@ static ge_status take_input(extraction *self, ge_value *value) {
     return GE_OK;
 }
 
-static ge_status take_output(extraction *self, ge_value *value) {
+static ge_status take_output(outliner *self, ge_value *value) {
     bool is_read_outside = value && value->output_uses > 0;
-    for (int32_t i = 0; value && i < value->readers.count; i++) {
-        const ge_node *reader = value->readers.items[i].node;
+    for (int32_t i = 0; value && i < value->uses.count; i++) {
+        const ge_node *reader = value->uses.items[i].node;
         is_read_outside = is_read_outside || !is_member(self, reader);
     }
     if (!is_read_outside) {
@@ -47,7 +47,7 @@ static ge_status take_output(extraction *self, ge_value *value) {
                : ge_module_fail_memory(self->compiler->module);
 }
 
-static ge_status extract(extraction *self, const ge_node_list *members) {
+static ge_status extract(outliner *self, const ge_node_list *members) {
     for (int32_t i = 0; i < members->count; i++) {
         const ge_node *node = members->items[i];
         for (int32_t j = 0; j < node->input_count; j++) {
@@ -66,32 +66,32 @@ static ge_status extract(extraction *self, const ge_node_list *members) {
 static void destroy_region(const void *pointer) {
     const ge_region *region = pointer;
     if (region->is_prepared && region->delegate->release) {
-        ge_engagement_enter(region->engagement);
+        ge_delegate_lock(region->instance);
         region->delegate->release(region->state);
-        ge_engagement_leave(region->engagement);
+        ge_delegate_unlock(region->instance);
     }
     ge_program_destroy(region->fallback);
     ge_graph_destroy(region->graph);
 }
 
-static ge_region *create_region(ge_compiler *compiler, ge_engagement *engagement) {
+static ge_region *create_region(ge_compiler *compiler, ge_delegate_instance *instance) {
     ge_program *program = compiler->program;
     ge_module *module = compiler->module;
     ge_region *region = ge_arena_allocate(&program->arena, 1, sizeof *region);
-    const char *name = ge_arena_format(&module->arena, "%s.%d", engagement->delegate->name,
-                                       ++engagement->region_count);
+    const char *name = ge_arena_format(&module->arena, "%s.%d", instance->delegate->name,
+                                       ++instance->region_count);
     if (!region || !name ||
         !GE_PUSH(&program->arena, &program->cleanups, (ge_cleanup){destroy_region, region})) {
         ge_module_fail_memory(module);
         return NULL;
     }
-    *region = (ge_region){ge_graph_create(module, name), engagement->delegate, engagement, program,
+    *region = (ge_region){ge_graph_create(module, name), instance->delegate, instance, program,
                           .state = NULL};
     return region->graph ? region : NULL;
 }
 
 /* The nodes stay where they are. */
-static ge_status fall_back(const extraction *self, const ge_node_list *members, ge_error *why) {
+static ge_status fall_back(const outliner *self, const ge_node_list *members, ge_error *why) {
     ge_region *region = self->region;
     ge_module *module = self->compiler->module;
     ge_graph_destroy(region->graph);
@@ -105,12 +105,12 @@ static ge_status fall_back(const extraction *self, const ge_node_list *members, 
            "delegate '%s': %s; its %d nodes run on the CPU instead", region->delegate->name,
            why->message, members->count);
     for (int32_t i = 0; i < members->count; i++) {
-        GE_TRY(ge_refuse_node(members->items[i], region->engagement, why->message));
+        GE_TRY(ge_refuse_node(members->items[i], region->instance, why->message));
     }
     return GE_OK;
 }
 
-static ge_status replace(const extraction *self, const ge_node_list *members) {
+static ge_status replace(const outliner *self, const ge_node_list *members) {
     ge_graph *graph = self->outer;
     ge_region *region = self->region;
     ge_node model = {.schema = ge_registry_find_op(graph->module->registry, "gengine.Region", 1),
@@ -131,16 +131,16 @@ static ge_status replace(const extraction *self, const ge_node_list *members) {
         node->state = region->state;
         node->is_visited = true;
     }
-    ge_ir_collect(graph);
+    ge_ir_remove_unused(graph);
     return graph->module->error.status;
 }
 
-ge_status ge_contract_region(ge_compiler *compiler, ge_engagement *engagement,
-                             const ge_node_list *members) {
+ge_status ge_outline_region(ge_compiler *compiler, ge_delegate_instance *instance,
+                            const ge_node_list *members) {
     ge_graph *outer = members->items[0]->graph;
     ge_arena_reset(&compiler->operands);
-    extraction self = {
-        compiler, outer, create_region(compiler, engagement),
+    outliner self = {
+        compiler, outer, create_region(compiler, instance),
         .map = ge_arena_allocate(&compiler->operands, outer->values.count, sizeof(ge_value *))};
     if (!self.region || !self.map) {
         return ge_module_fail_memory(compiler->module);
@@ -150,10 +150,10 @@ ge_status ge_contract_region(ge_compiler *compiler, ge_engagement *engagement,
         return GE_OK;
     }
     ge_error why = {0};
-    ge_engagement_enter(engagement);
-    ge_status status = engagement->delegate->prepare(engagement->self, self.region->graph,
-                                                     &self.region->state, &why);
-    ge_engagement_leave(engagement);
+    ge_delegate_lock(instance);
+    ge_status status =
+        instance->delegate->prepare(instance->self, self.region->graph, &self.region->state, &why);
+    ge_delegate_unlock(instance);
     self.region->is_prepared = status == GE_OK;
     why.message[sizeof why.message - 1] = '\0';
     return status == GE_OK ? replace(&self, members) : fall_back(&self, members, &why);

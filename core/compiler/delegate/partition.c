@@ -7,54 +7,54 @@
 
 #include <stdlib.h>
 
-typedef struct verdict {
+typedef struct placement {
     int32_t depth;
     bool is_taken;
     bool is_constant; /* it waits to be folded */
-} verdict;
+} placement;
 
 typedef struct partition {
     ge_compiler *compiler;
     ge_graph *graph;
-    ge_engagement *engagement;
+    ge_delegate_instance *instance;
     int32_t node_count; /* before any region was added */
-    verdict *verdicts;
+    placement *placements;
     ge_node_list *regions; /* by depth */
 } partition;
 
-ge_status ge_refuse_node(ge_node *node, const ge_engagement *engagement, const char *reason) {
+ge_status ge_refuse_node(ge_node *node, const ge_delegate_instance *instance, const char *reason) {
     ge_module *module = node->graph->module;
     node->refusal =
         ge_arena_format(&module->arena, "%s%s%s: %s", node->refusal ? node->refusal : "",
-                        node->refusal ? "; " : "", engagement->delegate->name, reason);
+                        node->refusal ? "; " : "", instance->delegate->name, reason);
     return node->refusal ? GE_OK : ge_module_fail_memory(module);
 }
 
 static ge_status ask(const partition *self, ge_node *node, bool *is_taken) {
-    const ge_engagement *engagement = self->engagement;
-    const char *reason = engagement->excuse;
+    const ge_delegate_instance *instance = self->instance;
+    const char *reason = instance->decline_reason;
     for (int32_t i = 0; !reason && i < node->input_count; i++) {
         if (node->inputs[i] && !node->inputs[i]->constant && ge_node_reads_value(node, i)) {
             reason = "not offered, since its shape depends on a value that the run computes";
         }
     }
-    ge_engagement_enter(engagement);
-    reason = reason ? reason : engagement->delegate->refuse(engagement->self, node);
-    ge_status status = reason ? ge_refuse_node(node, engagement, reason) : GE_OK;
-    ge_engagement_leave(engagement);
+    ge_delegate_lock(instance);
+    reason = reason ? reason : instance->delegate->refuse(instance->self, node);
+    ge_status status = reason ? ge_refuse_node(node, instance, reason) : GE_OK;
+    ge_delegate_unlock(instance);
     *is_taken = !reason;
     return status == GE_OK ? self->graph->module->error.status : status;
 }
 
-static ge_status judge(const partition *self, ge_node *node) {
-    verdict *own = &self->verdicts[node->index];
+static ge_status place_node(const partition *self, ge_node *node) {
+    placement *own = &self->placements[node->index];
     if (!node->dispatch && !node->region) {
         GE_TRY(ask(self, node, &own->is_taken));
     }
     own->is_constant = ge_node_awaits_folding(node);
     for (int32_t i = 0; i < node->input_count; i++) {
         const ge_node *producer = node->inputs[i] ? node->inputs[i]->producer : NULL;
-        const verdict *earlier = producer ? &self->verdicts[producer->index] : NULL;
+        const placement *earlier = producer ? &self->placements[producer->index] : NULL;
         if (earlier && !earlier->is_constant) {
             int32_t depth = earlier->depth + (earlier->is_taken && !own->is_taken);
             own->depth = depth > own->depth ? depth : own->depth;
@@ -73,7 +73,7 @@ static int compare_nodes(const void *a, const void *b) {
 
 /* A quantised pattern starts at DequantizeLinear nodes, so each region that reads one gets its own
  * copy, wherever the original stands. The same goes for whatever else only waits to be folded. */
-static ge_status add_preludes(const partition *self, ge_node_list *members) {
+static ge_status rematerialize(const partition *self, ge_node_list *members) {
     uint32_t mark = ++self->graph->mark;
     for (int32_t i = 0; i < members->count; i++) {
         members->items[i]->mark = mark;
@@ -85,7 +85,7 @@ static ge_status add_preludes(const partition *self, ge_node_list *members) {
             if (!producer || producer->mark == mark || producer->index >= self->node_count) {
                 continue;
             }
-            const verdict *earlier = &self->verdicts[producer->index];
+            const placement *earlier = &self->placements[producer->index];
             if (earlier->is_taken &&
                 (earlier->is_constant || (producer->schema->op.flags & GE_OP_FOLDS_LATE))) {
                 producer->mark = mark;
@@ -100,7 +100,7 @@ static ge_status add_preludes(const partition *self, ge_node_list *members) {
     return GE_OK;
 }
 
-static ge_status contract(const partition *self, ge_node_list *members) {
+static ge_status outline_members(const partition *self, ge_node_list *members) {
     int32_t count = 0;
     for (int32_t i = 0; i < members->count; i++) {
         members->items[i]->is_shared = false;
@@ -111,27 +111,28 @@ static ge_status contract(const partition *self, ge_node_list *members) {
     if (count == 0) {
         return GE_OK;
     }
-    GE_TRY(add_preludes(self, members));
-    return ge_contract_region(self->compiler, self->engagement, members);
+    GE_TRY(rematerialize(self, members));
+    return ge_outline_region(self->compiler, self->instance, members);
 }
 
-ge_status ge_partition_graph(ge_compiler *compiler, ge_graph *graph, ge_engagement *engagement) {
+ge_status ge_partition_graph(ge_compiler *compiler, ge_graph *graph,
+                             ge_delegate_instance *instance) {
     int32_t count = graph->nodes.count;
     partition self = {compiler,
                       graph,
-                      engagement,
+                      instance,
                       count,
-                      ge_arena_allocate(&compiler->arena, count, sizeof(verdict)),
+                      ge_arena_allocate(&compiler->arena, count, sizeof(placement)),
                       ge_arena_allocate(&compiler->arena, count / 2 + 1, sizeof(ge_node_list))};
-    if (!self.verdicts || !self.regions) {
+    if (!self.placements || !self.regions) {
         return ge_module_fail_memory(compiler->module);
     }
     for (int32_t i = 0; i < count; i++) {
-        GE_TRY(judge(&self, graph->nodes.items[i]));
+        GE_TRY(place_node(&self, graph->nodes.items[i]));
     }
     /* Last to first, so that an original whose readers all took copies is gone by its turn. */
     for (int32_t depth = count / 2; depth >= 0; depth--) {
-        GE_TRY(contract(&self, &self.regions[depth]));
+        GE_TRY(outline_members(&self, &self.regions[depth]));
     }
     return ge_graph_sort(graph);
 }

@@ -8,13 +8,14 @@
 typedef GE_LIST(ge_node *) ge_node_list;
 
 /* partition.c: asks about each node, and replaces those that are taken by regions. */
-ge_status ge_partition_graph(ge_compiler *compiler, ge_graph *graph, ge_engagement *engagement);
+ge_status ge_partition_graph(ge_compiler *compiler, ge_graph *graph,
+                             ge_delegate_instance *instance);
 /* Adds to node->refusal. */
-ge_status ge_refuse_node(ge_node *node, const ge_engagement *engagement, const char *reason);
+ge_status ge_refuse_node(ge_node *node, const ge_delegate_instance *instance, const char *reason);
 
-/* contract.c: replaces `members`, which are in dataflow order and have the graph's mark, by one
- * node, unless the delegate fails to prepare them. */
-ge_status ge_contract_region(ge_compiler *compiler, ge_engagement *engagement,
-                             const ge_node_list *members);
+/* outline_members.c: replaces `members`, which are in dataflow order and have the graph's mark, by
+ * one node, unless the delegate fails to prepare them. */
+ge_status ge_outline_region(ge_compiler *compiler, ge_delegate_instance *instance,
+                            const ge_node_list *members);
 
 #endif

@@ -4,15 +4,15 @@
 
 #include <string.h>
 
-void ge_engagement_enter(const ge_engagement *engagement) {
-    if (engagement->lock) {
-        pthread_mutex_lock(engagement->lock);
+void ge_delegate_lock(const ge_delegate_instance *instance) {
+    if (instance->lock) {
+        pthread_mutex_lock(instance->lock);
     }
 }
 
-void ge_engagement_leave(const ge_engagement *engagement) {
-    if (engagement->lock) {
-        pthread_mutex_unlock(engagement->lock);
+void ge_delegate_unlock(const ge_delegate_instance *instance) {
+    if (instance->lock) {
+        pthread_mutex_unlock(instance->lock);
     }
 }
 
@@ -27,7 +27,7 @@ typedef struct walk {
 } walk;
 
 static ge_error *error_of(const ge_call *call) {
-    return ((ge_runner *)call->reserved)->error;
+    return ((ge_call_context *)call->reserved)->error;
 }
 
 static bool is_cancelled(void *call) {
@@ -65,7 +65,7 @@ static ge_status step(walk *self, const ge_node *node) {
     GE_TRY(ge_node_evaluate(node, in, out, &evaluation, error_of(self->call)));
     for (int32_t i = 0; i < node->input_count; i++) {
         const ge_value *value = node->inputs[i];
-        if (value && ++self->reads[value->index] == value->readers.count + value->output_uses) {
+        if (value && ++self->reads[value->index] == value->uses.count + value->output_uses) {
             drop(self, value);
         }
     }
@@ -156,7 +156,7 @@ static ge_status prepare_fallback(ge_call *call, ge_setup *setup) {
     const ge_graph *graph = NULL;
     ge_status status = find_fallback(call, &graph);
     call->prepared = graph;
-    ((ge_runner *)call->reserved)->prepared->overlaps.count = 0;
+    ((ge_call_context *)call->reserved)->prepared->aliases.count = 0;
     *setup = (ge_setup){.run = run_fallback, .variant = "fallback"};
     return status;
 }
@@ -170,35 +170,35 @@ typedef struct resized {
 static ge_status prepare(ge_call *call, ge_setup *setup) {
     const ge_region *region = call->node->region;
     ge_error unwanted;
-    ge_runner *runner = call->reserved;
-    ge_error *wanted = runner->error;
+    ge_call_context *context = call->reserved;
+    ge_error *wanted = context->error;
     resized *choice = ge_call_allocate(call, sizeof *choice);
     if (!choice) {
         return GE_NO_MEMORY;
     }
-    runner->error = wanted ? wanted : &unwanted;
-    runner->error->message[0] = '\0';
-    ge_engagement_enter(region->engagement);
+    context->error = wanted ? wanted : &unwanted;
+    context->error->message[0] = '\0';
+    ge_delegate_lock(region->instance);
     ge_status status = region->delegate->resize ? region->delegate->resize(call, setup) : GE_OK;
-    ge_engagement_leave(region->engagement);
+    ge_delegate_unlock(region->instance);
     if (status == GE_OK) {
         *choice = (resized){setup->run ? setup->run : region->delegate->execute, call->prepared};
         call->prepared = choice;
         setup->run = NULL;
-    } else if (!runner->lacks_memory) {
+    } else if (!context->lacks_memory) {
         status = prepare_fallback(call, setup);
     }
-    runner->error = wanted;
+    context->error = wanted;
     return status;
 }
 
 static ge_status run(ge_call *call) {
-    const ge_engagement *engagement = call->node->region->engagement;
+    const ge_delegate_instance *instance = call->node->region->instance;
     const resized *choice = call->prepared;
     call->prepared = choice->prepared;
-    ge_engagement_enter(engagement);
+    ge_delegate_lock(instance);
     ge_status status = choice->execute(call);
-    ge_engagement_leave(engagement);
+    ge_delegate_unlock(instance);
     call->prepared = choice;
     if (status != GE_UNSUPPORTED) {
         return status;

@@ -55,29 +55,29 @@ static bool same_nodes(const void *first, const void *second) {
 }
 
 /* A plugin's own op may count its calls or keep time without saying so: the user gets each one. */
-static bool can_merge(const ge_node *node) {
+static bool is_candidate(const ge_node *node) {
     const ge_op *op = &node->schema->op;
     return !node->dispatch && !node->region && !(op->flags & GE_OP_IMPURE) &&
            ((op->flags & GE_OP_PRIVATE) || !strchr(op->name, '.'));
 }
 
-static void merge_constants(ge_graph *graph, const table *seen) {
+static void share_constants(ge_graph *graph, const table *seen) {
     for (int32_t i = 0; i < graph->values.count; i++) {
         ge_value *value = graph->values.items[i];
         if (value->constant) {
             ge_value *first = intern(seen, value, hash_constant(value->constant), same_constants);
             if (first != value) {
-                ge_ir_redirect(value, first, INT32_MAX);
+                ge_ir_replace_uses(value, first, INT32_MAX);
             }
         }
     }
 }
 
-static void merge_nodes(ge_sweep *sweep, const table *seen) {
-    const ge_graph *graph = sweep->graph;
+static void share_nodes(ge_rewrite_driver *driver, const table *seen) {
+    const ge_graph *graph = driver->graph;
     for (int32_t i = 0; i < graph->nodes.count; i++) {
         ge_node *node = graph->nodes.items[i];
-        if (!can_merge(node)) {
+        if (!is_candidate(node)) {
             continue;
         }
         uint64_t hash = ge_hash((uintptr_t)node->schema, node->inputs,
@@ -85,15 +85,15 @@ static void merge_nodes(ge_sweep *sweep, const table *seen) {
         const ge_node *first = intern(seen, node, ge_node_hash_attributes(node, hash), same_nodes);
         for (int32_t j = 0; first != node && j < node->output_count; j++) {
             if (node->outputs[j]) {
-                ge_ir_redirect(node->outputs[j], first->outputs[j], INT32_MAX);
-                sweep->has_changed = true;
+                ge_ir_replace_uses(node->outputs[j], first->outputs[j], INT32_MAX);
+                driver->has_changed = true;
             }
         }
     }
 }
 
-ge_status ge_merge_duplicates(ge_sweep *sweep) {
-    ge_graph *graph = sweep->graph;
+ge_status ge_run_cse(ge_rewrite_driver *driver) {
+    ge_graph *graph = driver->graph;
     ge_module *module = graph->module;
     size_t size = 16;
     while (size < (size_t)graph->values.count + graph->nodes.count * (size_t)2) {
@@ -103,10 +103,10 @@ ge_status ge_merge_duplicates(ge_sweep *sweep) {
     if (!seen.slots) {
         return ge_module_fail_memory(module);
     }
-    merge_constants(graph, &seen);
+    share_constants(graph, &seen);
     memset(seen.slots, 0, size * 2 * sizeof(void *));
-    merge_nodes(sweep, &seen);
+    share_nodes(driver, &seen);
     ge_heap_free(module->heap, seen.slots, size * 2 * sizeof(void *));
-    ge_ir_collect(graph);
+    ge_ir_remove_unused(graph);
     return module->error.status;
 }

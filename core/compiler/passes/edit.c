@@ -13,8 +13,8 @@ typedef struct proposal {
 } proposal;
 
 typedef struct ge_edit {
-    ge_sweep *sweep;
-    ge_node *anchor;
+    ge_rewrite_driver *driver;
+    ge_node *root;
     const ge_rewrite *rewrite;
     int32_t depth;
     int32_t first_node, first_value; /* of those that it added */
@@ -22,16 +22,16 @@ typedef struct ge_edit {
     bool is_early; /* it used a value that inference has yet to reach, and may try again later */
 } ge_edit;
 
-bool ge_node_is_reserved(const ge_sweep *sweep, const ge_node *node) {
-    const ge_family *family = node->schema->family;
-    return sweep->stage >= GE_STAGE_QUANTIZED && family && family->kernels.count > 0 &&
-           family->kernels.items[0]->priority > PRIORITY_OF_TUNED_KERNELS;
+bool ge_node_has_override(const ge_rewrite_driver *driver, const ge_node *node) {
+    const ge_op_entry *entry = node->schema->entry;
+    return driver->stage >= GE_STAGE_QUANTIZED && entry && entry->kernels.count > 0 &&
+           entry->kernels.items[0]->priority > PRIORITY_OF_TUNED_KERNELS;
 }
 
 bool ge_edit_hides(const ge_node *node) {
     const ge_edit *edit = node->graph->edit;
-    return node != edit->anchor && node->index < edit->first_node &&
-           (!node->is_visited || ge_node_is_reserved(edit->sweep, node));
+    return node != edit->root && node->index < edit->first_node &&
+           (!node->is_visited || ge_node_has_override(edit->driver, node));
 }
 
 /* A node that the rewriter added may have been expanded, which replaces its outputs. */
@@ -43,8 +43,8 @@ static ge_value *current(ge_value *value) {
 }
 
 static ge_status check_operand(ge_edit *edit, const ge_value *value) {
-    ge_module *module = edit->sweep->compiler->module;
-    if (value->graph != edit->anchor->graph ||
+    ge_module *module = edit->driver->compiler->module;
+    if (value->graph != edit->root->graph ||
         !(value->producer || value->constant || value->is_input)) {
         return ge_module_fail(module, GE_FAILED, "rewrite '%s' uses a value that nothing produces",
                               edit->rewrite->name);
@@ -62,11 +62,11 @@ static ge_status place(ge_edit *edit, ge_node *node) {
         return ge_node_fail(node, GE_FAILED, "rewrite '%s' may not add control flow",
                             edit->rewrite->name);
     }
-    node->inlined_from = edit->anchor->inlined_from;
-    node->written = ge_node_as_written(edit->anchor);
-    node->is_optimized = edit->anchor->is_optimized || edit->rewrite->stage >= GE_STAGE_SIMPLIFY;
-    node->level = edit->anchor->level;
-    node->refusal = edit->anchor->refusal;
+    node->inlined_from = edit->root->inlined_from;
+    node->original = ge_node_original(edit->root);
+    node->is_optimized = edit->root->is_optimized || edit->rewrite->stage >= GE_STAGE_SIMPLIFY;
+    node->level = edit->root->level;
+    node->refusal = edit->root->refusal;
     for (int32_t i = 0; i < node->input_count; i++) {
         ge_value *input = node->inputs[i];
         if (input && input->replacement) {
@@ -87,7 +87,8 @@ static ge_status place(ge_edit *edit, ge_node *node) {
 const ge_node *ge_edit_add_node(ge_graph *graph, const ge_node_spec *spec) {
     ge_edit *edit = graph->edit;
     ge_node *node = ge_ir_add_node(graph, spec);
-    bool ok = node && place(edit, node) == GE_OK && ge_settle_node(edit->sweep, node) == GE_OK;
+    bool ok =
+        node && place(edit, node) == GE_OK && ge_canonicalize_node(edit->driver, node) == GE_OK;
     return ok ? node : NULL;
 }
 
@@ -109,12 +110,12 @@ static ge_status check_proposal(ge_edit *edit, const proposal *change) {
     const ge_tensor *old = &change->from->tensor;
     const ge_tensor *new = &change->to->tensor;
     GE_TRY(check_operand(edit, change->to));
-    if (change->from->producer != edit->anchor) {
+    if (change->from->producer != edit->root) {
         GE_TRY(check_operand(edit, change->from));
     }
     if ((old->type != GE_TYPE_UNKNOWN && old->type != new->type) ||
         !ge_tensor_shapes_agree(old, new)) {
-        return ge_node_fail(edit->anchor, GE_FAILED, "rewrite '%s' would replace %s by %s",
+        return ge_node_fail(edit->root, GE_FAILED, "rewrite '%s' would replace %s by %s",
                             edit->rewrite->name, ge_tensor_text(old).text,
                             ge_tensor_text(new).text);
     }
@@ -131,7 +132,7 @@ static ge_status commit(ge_edit *edit, bool *applied) {
         bool is_possible = false;
         if (from != to && to->replacement != from) {
             GE_TRY(
-                ge_order_readers(edit->sweep->compiler, from, to, edit->first_node, &is_possible));
+                ge_update_levels(edit->driver->compiler, from, to, edit->first_node, &is_possible));
         }
         if (!is_possible) {
             continue;
@@ -140,45 +141,45 @@ static ge_status commit(ge_edit *edit, bool *applied) {
             ge_refine_value(to, &from->tensor);
         }
         *applied = *applied || ge_value_is_used(from) || !from->replacement;
-        to->outlined = to->outlined ? to->outlined : from->outlined;
-        ge_ir_redirect(from, to, edit->first_node);
+        to->debug_value = to->debug_value ? to->debug_value : from->debug_value;
+        ge_ir_replace_uses(from, to, edit->first_node);
     }
-    return edit->anchor->graph->module->error.status;
+    return edit->root->graph->module->error.status;
 }
 
-/* Nodes that have no name of their own go by the anchor's in errors and reports. */
-static void tidy_up(const ge_edit *edit, bool applied) {
-    ge_graph *graph = edit->anchor->graph;
+/* Nodes that have no name of their own go by the root's in errors and reports. */
+static void finish_edit(const ge_edit *edit, bool applied) {
+    ge_graph *graph = edit->root->graph;
     for (int32_t i = graph->nodes.count; i-- > edit->first_node;) {
         ge_node *node = graph->nodes.items[i];
         if (!applied && !node->removed) {
             ge_ir_remove_node(node);
         } else if (ge_node_label(node) == node->schema->op.name &&
-                   ge_node_label(edit->anchor) != edit->anchor->schema->op.name) {
-            node->name = ge_node_label(edit->anchor);
+                   ge_node_label(edit->root) != edit->root->schema->op.name) {
+            node->name = ge_node_label(edit->root);
         }
     }
     for (int32_t i = edit->first_value; i < graph->values.count; i++) {
-        ge_ir_orphan(graph->values.items[i]);
+        ge_ir_note_unused(graph->values.items[i]);
     }
 }
 
 /* The nodes of an expansion are not the user's, so its failure names the node that is. */
 static ge_status explain_failure(const ge_edit *edit, ge_status status) {
-    ge_compiler *compiler = edit->sweep->compiler;
+    ge_compiler *compiler = edit->driver->compiler;
     ge_error *error = &compiler->module->error;
     if (error->status == GE_OK && status == GE_NO_MEMORY) {
         return ge_module_fail_memory(compiler->module);
     }
     if (error->status == GE_OK) {
-        return ge_node_fail(edit->anchor, status, "rewrite '%s' failed", edit->rewrite->name);
+        return ge_node_fail(edit->root, status, "rewrite '%s' failed", edit->rewrite->name);
     }
     if (error->status == GE_NO_MEMORY) {
         return GE_NO_MEMORY;
     }
     if (edit->rewrite->stage == GE_STAGE_LOWER) {
         compiler->can_defer = error->status == GE_INVALID;
-        ge_error name = ge_describe_node(ge_node_as_written(edit->anchor));
+        ge_error name = ge_describe_node(ge_node_original(edit->root));
         if (!strstr(error->message, name.message)) {
             ge_error_append(error, " (in %s)", name.message);
         }
@@ -193,12 +194,13 @@ static ge_status explain_failure(const ge_edit *edit, ge_status status) {
     return GE_OK;
 }
 
-ge_status ge_edit_apply(ge_sweep *sweep, ge_node *node, const ge_rewrite *rewrite, bool *applied) {
-    ge_graph *graph = sweep->graph;
+ge_status ge_edit_apply(ge_rewrite_driver *driver, ge_node *node, const ge_rewrite *rewrite,
+                        bool *applied) {
+    ge_graph *graph = driver->graph;
     ge_module *module = graph->module;
     ge_edit *outer = graph->edit;
-    ge_edit edit = {.sweep = sweep,
-                    .anchor = node,
+    ge_edit edit = {.driver = driver,
+                    .root = node,
                     .rewrite = rewrite,
                     .depth = outer ? outer->depth + 1 : 0,
                     .first_node = graph->nodes.count,
@@ -208,18 +210,18 @@ ge_status ge_edit_apply(ge_sweep *sweep, ge_node *node, const ge_rewrite *rewrit
         return ge_node_fail(node, GE_LIMIT, "its expansion does not end");
     }
     module->location = node->location;
-    module->scratch = &sweep->compiler->scratch;
+    module->scratch = &driver->compiler->scratch;
     graph->edit = &edit;
     ge_status status = rewrite->apply(graph, node, rewrite->data);
     status = module->error.status != GE_OK ? module->error.status : status;
     status = status == GE_OK ? commit(&edit, applied) : status;
     graph->edit = outer;
-    tidy_up(&edit, *applied);
+    finish_edit(&edit, *applied);
     if (!outer) {
         ge_arena_reset(module->scratch);
         module->scratch = NULL;
-        ge_ir_collect(graph);
+        ge_ir_remove_unused(graph);
     }
-    sweep->has_changed = sweep->has_changed || *applied;
+    driver->has_changed = driver->has_changed || *applied;
     return status == GE_OK ? module->error.status : explain_failure(&edit, status);
 }

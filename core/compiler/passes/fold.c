@@ -6,10 +6,10 @@
 #define FREE_BYTES ((size_t)16 << 20)
 #define LARGEST_GROWTH 4
 
-static bool can_fold(const ge_sweep *sweep, const ge_node *node) {
+static bool can_fold(const ge_rewrite_driver *driver, const ge_node *node) {
     const ge_op *op = &node->schema->op;
     if (!op->kernel.run || (op->flags & GE_OP_IMPURE) ||
-        ((op->flags & GE_OP_FOLDS_LATE) && !sweep->folds_late)) {
+        ((op->flags & GE_OP_FOLDS_LATE) && !driver->folds_late)) {
         return false;
     }
     for (int32_t i = 0; i < node->input_count; i++) {
@@ -48,17 +48,17 @@ static ge_status become_constants(ge_node *node, ge_tensor *const *results) {
         }
         ge_ir_make_constant(output, constant);
         ge_constant_release(module, constant);
-        ge_ir_orphan(output);
-        for (int32_t j = 0; j < output->readers.count; j++) {
-            output->readers.items[j].node->inferred = false;
+        ge_ir_note_unused(output);
+        for (int32_t j = 0; j < output->uses.count; j++) {
+            output->uses.items[j].node->inferred = false;
         }
     }
     return module->error.status;
 }
 
-ge_status ge_fold_node(ge_sweep *sweep, ge_node *node) {
-    ge_module *module = sweep->compiler->module;
-    if (!can_fold(sweep, node)) {
+ge_status ge_fold_node(ge_rewrite_driver *driver, ge_node *node) {
+    ge_module *module = driver->compiler->module;
+    if (!can_fold(driver, node)) {
         return GE_OK;
     }
     ge_evaluation evaluation = {.heap = module->heap, .max_bytes = FREE_BYTES};
@@ -70,12 +70,12 @@ ge_status ge_fold_node(ge_sweep *sweep, ge_node *node) {
         evaluation.max_bytes += constant ? LARGEST_GROWTH * ge_tensor_bytes(&constant->tensor) : 0;
     }
     ge_operands operands;
-    GE_TRY(ge_gather_operands(sweep->compiler, node, &operands));
+    GE_TRY(ge_gather_operands(driver->compiler, node, &operands));
     ge_status status = ge_node_evaluate(node, operands.in, operands.out, &evaluation, NULL);
     if (status != GE_OK) {
         /* Any other failure is the run's to report, if the run gets that far. */
         return status == GE_NO_MEMORY ? ge_module_fail_memory(module) : GE_OK;
     }
-    sweep->has_changed = true;
+    driver->has_changed = true;
     return become_constants(node, operands.out);
 }

@@ -40,8 +40,8 @@ void ge_refine_value(ge_value *value, const ge_tensor *known) {
         has_changed = has_changed || size != tensor->shape[i];
         tensor->shape[i] = size;
     }
-    for (int32_t i = 0; has_changed && i < value->readers.count; i++) {
-        value->readers.items[i].node->inferred = false;
+    for (int32_t i = 0; has_changed && i < value->uses.count; i++) {
+        value->uses.items[i].node->inferred = false;
     }
 }
 
@@ -150,8 +150,8 @@ static ge_status keep_result(const ge_node *node, int32_t index, ge_tensor *resu
     return GE_OK;
 }
 
-ge_status ge_infer_node(ge_sweep *sweep, ge_node *node) {
-    ge_compiler *compiler = sweep->compiler;
+ge_status ge_infer_node(ge_rewrite_driver *driver, ge_node *node) {
+    ge_compiler *compiler = driver->compiler;
     GE_TRY(check_types(node));
     ge_operands operands;
     GE_TRY(ge_gather_operands(compiler, node, &operands));

@@ -1,11 +1,12 @@
-/* Types the main graph, and each call from the instances of its callees. */
+/* Types the main graph, and each call from the specializations of its callees. */
 #include "base/tensor.h"
 #include "specialization.h"
 
-bool ge_call_recurses(const ge_sweep *sweep, const ge_node *node) {
+bool ge_call_recurses(const ge_rewrite_driver *driver, const ge_node *node) {
     for (int32_t i = 0; i < node->dispatch->branches.count; i++) {
         int32_t callee = node->dispatch->branches.items[i].source->index;
-        if (sweep->compiler->sources[callee].component == sweep->instance->group->component) {
+        if (driver->compiler->sources[callee].component ==
+            driver->specialization->group->component) {
             return true;
         }
     }
@@ -64,32 +65,32 @@ ge_status ge_check_call(ge_compiler *compiler, const ge_node *node) {
     return GE_OK;
 }
 
-static ge_status find_callee(ge_sweep *sweep, const ge_node *node, ge_branch *branch) {
-    ge_heap *heap = sweep->compiler->module->heap;
+static ge_status find_callee(ge_rewrite_driver *driver, const ge_node *node, ge_branch *branch) {
+    ge_heap *heap = driver->compiler->module->heap;
     ge_fact *facts = ge_heap_zeroed(heap, branch->argument_count, sizeof *facts);
     if (!facts) {
-        return ge_module_fail_memory(sweep->compiler->module);
+        return ge_module_fail_memory(driver->compiler->module);
     }
     for (int32_t i = 0; i < branch->argument_count; i++) {
         const ge_value *argument = node->inputs[branch->arguments[i]];
         facts[i] = (ge_fact){argument->tensor, argument->constant};
         ge_widen_shape(&facts[i].tensor, &argument->tensor);
     }
-    ge_status status = ge_instance_find(sweep->compiler, sweep->instance, branch->source, facts,
-                                        &branch->instance);
+    ge_status status = ge_specialization_find(driver->compiler, driver->specialization,
+                                              branch->source, facts, &branch->specialization);
     ge_heap_free(heap, facts, branch->argument_count * sizeof *facts);
     return status;
 }
 
 /* A loop that makes no turn returns the empty list that it was given, whose type was a guess. */
-static bool retype_empty(ge_instance *instance, int32_t index, ge_type type) {
-    ge_graph *graph = instance->graph;
-    ge_terminal *output = graph && !graph->failure ? &graph->outputs.items[index] : NULL;
+static bool retype_empty(ge_specialization *specialization, int32_t index, ge_type type) {
+    ge_graph *graph = specialization->graph;
+    ge_graph_port *output = graph && !graph->failure ? &graph->outputs.items[index] : NULL;
     if (!output || !output->value->constant || ge_tensor_count(&output->value->tensor) != 0) {
         return false;
     }
     ge_tensor empty = output->value->tensor;
-    empty.type = instance->results[index].type = type;
+    empty.type = specialization->results[index].type = type;
     ge_constant *constant = ge_constant_create(graph->module, &empty, false);
     ge_value *value = ge_ir_add_constant(graph, NULL, constant);
     ge_constant_release(graph->module, constant);
@@ -101,14 +102,14 @@ static bool retype_empty(ge_instance *instance, int32_t index, ge_type type) {
     return true;
 }
 
-static ge_status join_result(const ge_node *node, ge_instance *first, int32_t index) {
+static ge_status join_result(const ge_node *node, ge_specialization *first, int32_t index) {
     for (int32_t i = 0; i < node->dispatch->branches.count; i++) {
-        ge_instance *other = node->dispatch->branches.items[i].instance;
+        ge_specialization *other = node->dispatch->branches.items[i].specialization;
         first = other->results && ge_tensor_count(&first->results[index]) == 0 ? other : first;
     }
     ge_tensor joined = first->results[index];
     for (int32_t i = 0; i < node->dispatch->branches.count; i++) {
-        ge_instance *other = node->dispatch->branches.items[i].instance;
+        ge_specialization *other = node->dispatch->branches.items[i].specialization;
         const ge_tensor *result = other->results ? &other->results[index] : NULL;
         if (result && result->type != joined.type && !retype_empty(other, index, joined.type)) {
             return ge_node_fail(node, GE_INVALID,
@@ -125,33 +126,33 @@ static ge_status join_result(const ge_node *node, ge_instance *first, int32_t in
 }
 
 /* No branch is known to return: one of this group may yet, or else all of them fail. */
-static ge_status await_or_fail(ge_sweep *sweep, ge_node *node) {
+static ge_status await_or_fail(ge_rewrite_driver *driver, ge_node *node) {
     const ge_dispatch *dispatch = node->dispatch;
     for (int32_t i = 0; i < dispatch->branches.count; i++) {
-        if (dispatch->branches.items[i].instance->group == sweep->instance->group) {
-            sweep->instance->awaited = dispatch->branches.items[i].instance;
+        if (dispatch->branches.items[i].specialization->group == driver->specialization->group) {
+            driver->specialization->awaited = dispatch->branches.items[i].specialization;
             node->is_visited = false;
             return GE_OK;
         }
     }
-    const ge_graph *callee = dispatch->branches.items[0].instance->graph;
-    ge_error *error = &sweep->compiler->module->error;
+    const ge_graph *callee = dispatch->branches.items[0].specialization->graph;
+    ge_error *error = &driver->compiler->module->error;
     ge_error_write(error, GE_INVALID, NULL, "%s; %s",
                    callee->failure ? callee->failure : "no result",
                    ge_describe_call(node, callee).message);
-    sweep->compiler->can_defer = true;
+    driver->compiler->can_defer = true;
     return GE_INVALID;
 }
 
-ge_status ge_specialize_call(ge_sweep *sweep, ge_node *node) {
-    ge_instance *first = NULL;
+ge_status ge_specialize_call(ge_rewrite_driver *driver, ge_node *node) {
+    ge_specialization *first = NULL;
     for (int32_t i = 0; i < node->dispatch->branches.count; i++) {
         ge_branch *branch = &node->dispatch->branches.items[i];
-        GE_TRY(find_callee(sweep, node, branch));
-        first = !first && branch->instance->results ? branch->instance : first;
+        GE_TRY(find_callee(driver, node, branch));
+        first = !first && branch->specialization->results ? branch->specialization : first;
     }
     if (!first) {
-        return await_or_fail(sweep, node);
+        return await_or_fail(driver, node);
     }
     for (int32_t i = 0; i < node->output_count; i++) {
         GE_TRY(join_result(node, first, i));
@@ -163,7 +164,7 @@ ge_status ge_specialize_call(ge_sweep *sweep, ge_node *node) {
 static ge_status share_named_dimensions(ge_compiler *compiler, const ge_graph *graph) {
     ge_map symbols = {0};
     for (int32_t i = 0; graph->binds_dimension_names && i < graph->inputs.count; i++) {
-        const ge_terminal *input = &graph->inputs.items[i];
+        const ge_graph_port *input = &graph->inputs.items[i];
         for (int32_t axis = 0; axis < input->port.tensor.rank; axis++) {
             const char *name = input->port.dimension_names[axis];
             int64_t *size = &input->value->tensor.shape[axis];
@@ -189,12 +190,12 @@ ge_status ge_specialize_main(ge_compiler *compiler) {
         return ge_module_fail_memory(module);
     }
     for (int32_t i = 0; i < source->inputs.count; i++) {
-        const ge_terminal *input = &source->inputs.items[i];
+        const ge_graph_port *input = &source->inputs.items[i];
         facts[i].tensor = input->port.tensor;
-        facts[i].constant = compiler->options->freeze_defaults ? input->fallback : NULL;
+        facts[i].constant = compiler->options->freeze_defaults ? input->default_value : NULL;
     }
-    ge_instance *self = ge_instance_start(compiler, source, facts);
-    if (!self || ge_instance_copy(compiler, self) != GE_OK) {
+    ge_specialization *self = ge_specialization_create(compiler, source, facts);
+    if (!self || ge_specialization_copy(compiler, self) != GE_OK) {
         return module->error.status;
     }
     GE_TRY(share_named_dimensions(compiler, self->graph));
@@ -203,7 +204,7 @@ ge_status ge_specialize_main(ge_compiler *compiler) {
         ge_graph_destroy(source);
         module->graphs.items[0] = self->source = NULL;
     }
-    ge_sweep sweep = {compiler, self->graph, GE_STAGE_SIMPLIFY, .instance = self};
-    GE_TRY(ge_sweep_graph(&sweep));
+    ge_rewrite_driver driver = {compiler, self->graph, GE_STAGE_SIMPLIFY, .specialization = self};
+    GE_TRY(ge_rewrite_graph(&driver));
     return ge_link_calls(compiler, self);
 }

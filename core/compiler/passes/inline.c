@@ -2,9 +2,9 @@
 #include "passes.h"
 
 /* A loop keeps its way out even if its condition is constant, since its types come from there. */
-static void resolve_choices(ge_sweep *sweep, ge_node *node) {
+static void resolve_choices(ge_rewrite_driver *driver, ge_node *node) {
     ge_dispatch *dispatch = node->dispatch;
-    if (dispatch->choices.count == 0 || ge_call_recurses(sweep, node)) {
+    if (dispatch->choices.count == 0 || ge_call_recurses(driver, node)) {
         return;
     }
     int32_t target = ~0;
@@ -23,7 +23,7 @@ static void resolve_choices(ge_sweep *sweep, ge_node *node) {
 
 static bool can_inline(const ge_compiler *compiler, const ge_dispatch *dispatch) {
     const ge_graph *callee = dispatch->branches.items[0].source;
-    const ge_source *source = &compiler->sources[callee->index];
+    const ge_graph_info *source = &compiler->sources[callee->index];
     return dispatch->choices.count == 0 &&
            !(dispatch->was_chosen ? source->is_recursive : source->always_recurses) &&
            compiler->inlined_nodes + callee->nodes.count < GE_MAX_INLINED_NODES;
@@ -41,14 +41,14 @@ static bool qualify(const ge_node *call, const char **name) {
 
 static ge_status copy_nodes(ge_node *call, const ge_graph *callee, ge_value **map) {
     const char *origin =
-        ge_module_keep(call->graph->module, ge_describe_call(call, callee).message);
+        ge_module_copy_string(call->graph->module, ge_describe_call(call, callee).message);
     bool ok = origin != NULL;
     for (int32_t i = 0; ok && i < callee->nodes.count; i++) {
         ge_node *node = ge_copy_node(call->graph, callee->nodes.items[i], map);
         ok = node && qualify(call, &node->name);
         for (int32_t j = 0; ok && j < node->output_count; j++) {
             ok = !node->outputs[j] || qualify(call, &node->outputs[j]->name);
-            ge_ir_orphan(node->outputs[j]);
+            ge_ir_note_unused(node->outputs[j]);
         }
         if (ok) {
             node->level = call->level;
@@ -75,22 +75,22 @@ static ge_status splice(ge_node *call, ge_value **map) {
         if (result->index >= first_value && call->outputs[i]->name) {
             result->name = call->outputs[i]->name;
         }
-        ge_ir_redirect(call->outputs[i], result, INT32_MAX);
+        ge_ir_replace_uses(call->outputs[i], result, INT32_MAX);
     }
     ge_ir_remove_node(call);
     return graph->module->error.status;
 }
 
-ge_status ge_inline_call(ge_sweep *sweep, ge_node *node) {
-    ge_compiler *compiler = sweep->compiler;
-    resolve_choices(sweep, node);
+ge_status ge_inline_call(ge_rewrite_driver *driver, ge_node *node) {
+    ge_compiler *compiler = driver->compiler;
+    resolve_choices(driver, node);
     if (!can_inline(compiler, node->dispatch)) {
         return GE_OK;
     }
     const ge_graph *callee = node->dispatch->branches.items[0].source;
     compiler->inlined_nodes += callee->nodes.count + 1;
-    sweep->budget += (int64_t)GE_REWRITES_PER_NODE * callee->nodes.count;
-    sweep->has_changed = true;
+    driver->budget += (int64_t)GE_REWRITES_PER_NODE * callee->nodes.count;
+    driver->has_changed = true;
     ge_arena_reset(&compiler->operands);
     ge_value **map = ge_arena_allocate(&compiler->operands, callee->values.count, sizeof *map);
     return map ? splice(node, map) : ge_module_fail_memory(compiler->module);

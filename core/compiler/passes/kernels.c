@@ -6,16 +6,16 @@
 enum { BUCKETS = 1024, SMALLEST_SHARED = 1024 };
 
 /* A created node with weights, whose state will serve an equal node. */
-typedef struct precedent {
+typedef struct cache_entry {
     const ge_node *node;
     const ge_constant **constants; /* as they were before it released any */
-    struct precedent *next;
-} precedent;
+    struct cache_entry *next;
+} cache_entry;
 
 typedef struct creator {
-    ge_runner runner; /* first, so that ge_call.reserved points to both */
+    ge_call_context host_side; /* first, so that ge_call.reserved points to both */
     ge_compiler *compiler;
-    precedent **buckets;
+    cache_entry **buckets;
 } creator;
 
 static void parallel_for(const ge_call *call, int64_t count, ge_task task, void *context) {
@@ -44,11 +44,11 @@ static ge_status create(creator *self, ge_node *node, const ge_phases *phases, b
         return GE_NO_MEMORY;
     }
     const ge_parallel *parallel = &compiler->options->parallel;
-    self->runner = (ge_runner){.error = &compiler->module->error,
-                               .parallel_for = parallel->run ? parallel_for : NULL,
-                               .arena = &program->weights,
-                               .released = released};
-    ge_call call = ge_node_call(node, operands.in, operands.out, &self->runner);
+    self->host_side = (ge_call_context){.error = &compiler->module->error,
+                                        .parallel_for = parallel->run ? parallel_for : NULL,
+                                        .arena = &program->weights,
+                                        .released = released};
+    ge_call call = ge_node_call(node, operands.in, operands.out, &self->host_side);
     call.state = node->state;
     call.threads = parallel->run ? parallel->threads : 1;
     ge_status status = phases->create(&call);
@@ -58,7 +58,7 @@ static ge_status create(creator *self, ge_node *node, const ge_phases *phases, b
         program->cleanups.items[program->cleanups.count - 1] =
             (ge_cleanup){phases->destroy, call.state};
     }
-    return self->runner.lacks_memory ? GE_NO_MEMORY : status;
+    return self->host_side.lacks_memory ? GE_NO_MEMORY : status;
 }
 
 static ge_status try_kernel(creator *self, ge_node *node, const ge_kernel *kernel,
@@ -82,13 +82,13 @@ static ge_status try_kernel(creator *self, ge_node *node, const ge_kernel *kerne
 
 static ge_status choose_kernel(creator *self, ge_node *node) {
     ge_compiler *compiler = self->compiler;
-    const ge_family *family = node->schema->family;
+    const ge_op_entry *entry = node->schema->entry;
     const ge_op *op = &node->schema->op;
     bool is_plain = compiler->program->flags & GE_MODEL_REFERENCE;
     ge_status status = GE_UNSUPPORTED;
     compiler->module->error.message[0] = '\0';
-    for (int32_t i = 0; status == GE_UNSUPPORTED && i < family->kernels.count; i++) {
-        const ge_kernel *kernel = family->kernels.items[i];
+    for (int32_t i = 0; status == GE_UNSUPPORTED && i < entry->kernels.count; i++) {
+        const ge_kernel *kernel = entry->kernels.items[i];
         if (!op->kernel.run || (!is_plain && kernel->priority >= 0)) {
             status = try_kernel(self, node, kernel, &kernel->phases);
         }
@@ -107,7 +107,7 @@ static bool same_operand(const ge_value *a, const ge_value *b) {
     return a && b ? ge_tensor_same_shape(&a->tensor, &b->tensor) : a == b;
 }
 
-static bool follows(const ge_node *node, const precedent *earlier) {
+static bool matches_entry(const ge_node *node, const cache_entry *earlier) {
     const ge_node *other = earlier->node;
     bool same = !other->removed && node->schema == other->schema && node->opset == other->opset &&
                 node->input_count == other->input_count &&
@@ -123,7 +123,7 @@ static bool follows(const ge_node *node, const precedent *earlier) {
 }
 
 /* Where the precedents with this node's first weights are; NULL if it has none. */
-static precedent **find_bucket(const creator *self, const ge_node *node) {
+static cache_entry **find_bucket(const creator *self, const ge_node *node) {
     for (int32_t i = 0; i < node->input_count && !(node->schema->op.flags & GE_OP_IMPURE); i++) {
         const ge_constant *constant = node->inputs[i] ? node->inputs[i]->constant : NULL;
         if (constant && ge_tensor_bytes(&constant->tensor) >= SMALLEST_SHARED) {
@@ -134,10 +134,10 @@ static precedent **find_bucket(const creator *self, const ge_node *node) {
 }
 
 static ge_status create_or_share(creator *self, ge_node *node) {
-    precedent **bucket = find_bucket(self, node);
+    cache_entry **bucket = find_bucket(self, node);
     int32_t tries = 64;
-    for (const precedent *at = bucket ? *bucket : NULL; at && tries > 0; at = at->next, tries--) {
-        if (follows(node, at)) {
+    for (const cache_entry *at = bucket ? *bucket : NULL; at && tries > 0; at = at->next, tries--) {
+        if (matches_entry(node, at)) {
             node->phases = at->node->phases;
             node->kernel_name = at->node->kernel_name;
             node->state = at->node->state;
@@ -150,7 +150,7 @@ static ge_status create_or_share(creator *self, ge_node *node) {
         return GE_OK;
     }
     ge_arena *arena = &self->compiler->arena;
-    precedent *record = ge_arena_allocate(arena, 1, sizeof *record);
+    cache_entry *record = ge_arena_allocate(arena, 1, sizeof *record);
     const ge_constant **constants = ge_arena_allocate(arena, node->input_count, sizeof *constants);
     if (!record || !constants) {
         return ge_module_fail_memory(self->compiler->module);
@@ -158,7 +158,7 @@ static ge_status create_or_share(creator *self, ge_node *node) {
     for (int32_t i = 0; i < node->input_count; i++) {
         constants[i] = node->inputs[i] ? node->inputs[i]->constant : NULL;
     }
-    *record = (precedent){node, constants, *bucket};
+    *record = (cache_entry){node, constants, *bucket};
     *bucket = record;
     return GE_OK;
 }
@@ -170,13 +170,13 @@ static ge_status release_input(ge_node *node, int32_t slot) {
     if (!full->constant->owned) {
         ge_module_drop_pages(module, full->constant->tensor.data, ge_tensor_bytes(&full->tensor));
     }
-    ge_constant *hollow = ge_constant_adopt(module, &full->tensor);
-    ge_value *value = ge_ir_add_constant(node->graph, NULL, hollow);
-    ge_constant_release(module, hollow);
+    ge_constant *shape_only = ge_constant_adopt(module, &full->tensor);
+    ge_value *value = ge_ir_add_constant(node->graph, NULL, shape_only);
+    ge_constant_release(module, shape_only);
     if (value) {
         value->name = full->name;
         ge_ir_set_input(node, slot, value);
-        ge_ir_collect(node->graph);
+        ge_ir_remove_unused(node->graph);
     }
     return module->error.status;
 }

@@ -43,8 +43,8 @@ static bool depends_on_reader(walk *self, ge_node *start, const ge_value *value,
 }
 
 static void raise_readers(walk *self, const ge_value *value, int32_t level) {
-    for (int32_t i = 0; value && i < value->readers.count; i++) {
-        ge_node *reader = value->readers.items[i].node;
+    for (int32_t i = 0; value && i < value->uses.count; i++) {
+        ge_node *reader = value->uses.items[i].node;
         if (reader->level < level) {
             reader->level = level;
             push(self, reader);
@@ -52,7 +52,7 @@ static void raise_readers(walk *self, const ge_value *value, int32_t level) {
     }
 }
 
-ge_status ge_order_readers(ge_compiler *compiler, const ge_value *from, const ge_value *to,
+ge_status ge_update_levels(ge_compiler *compiler, const ge_value *from, const ge_value *to,
                            int32_t limit, bool *is_possible) {
     *is_possible = true;
     if (!to->producer) {
@@ -60,8 +60,8 @@ ge_status ge_order_readers(ge_compiler *compiler, const ge_value *from, const ge
     }
     /* `to` is typed, so it cannot depend on a reader that inference has yet to reach. */
     int32_t floor = INT32_MAX;
-    for (int32_t i = 0; i < from->readers.count; i++) {
-        const ge_node *reader = from->readers.items[i].node;
+    for (int32_t i = 0; i < from->uses.count; i++) {
+        const ge_node *reader = from->uses.items[i].node;
         if (reader->index < limit && reader->is_visited && reader->level < floor) {
             floor = reader->level;
         }

@@ -1,16 +1,16 @@
 /* Links the compiled graphs into a program, and makes their calls lean. */
 #include "specialization.h"
 
-static ge_status take(ge_compiler *compiler, ge_instance *instance) {
+static ge_status take(ge_compiler *compiler, ge_specialization *specialization) {
     ge_program *program = compiler->program;
-    if (instance->is_taken) {
+    if (specialization->is_taken) {
         return GE_OK;
     }
-    if (!GE_PUSH(&program->arena, &program->graphs, instance->graph)) {
+    if (!GE_PUSH(&program->arena, &program->graphs, specialization->graph)) {
         return ge_module_fail_memory(compiler->module);
     }
-    instance->is_taken = true;
-    instance->graph->index = program->graphs.count - 1;
+    specialization->is_taken = true;
+    specialization->graph->index = program->graphs.count - 1;
     return GE_OK;
 }
 
@@ -19,10 +19,10 @@ static ge_status take_callees(ge_compiler *compiler, const ge_graph *graph) {
         const ge_dispatch *dispatch = graph->nodes.items[i]->dispatch;
         for (int32_t j = 0; dispatch && j < dispatch->branches.count; j++) {
             ge_branch *branch = &dispatch->branches.items[j];
-            GE_TRY(take(compiler, branch->instance));
-            branch->graph = branch->instance->graph;
+            GE_TRY(take(compiler, branch->specialization));
+            branch->graph = branch->specialization->graph;
             branch->source = NULL;
-            branch->instance = NULL;
+            branch->specialization = NULL;
         }
     }
     return GE_OK;
@@ -63,7 +63,7 @@ static ge_status drop_graph_arguments(ge_compiler *compiler, ge_graph *graph, bo
             return ge_module_fail_memory(compiler->module);
         }
         *has_changed = drop_arguments(node, is_needed) || *has_changed;
-        ge_ir_collect(graph);
+        ge_ir_remove_unused(graph);
     }
     return compiler->module->error.status;
 }
@@ -87,9 +87,9 @@ static void compact_arguments(const ge_graph *graph) {
 static void compact_inputs(ge_graph *graph) {
     int32_t count = 0;
     for (int32_t i = 0; i < graph->inputs.count; i++) {
-        ge_terminal input = graph->inputs.items[i];
-        ge_constant_release(graph->module, input.fallback);
-        input.fallback = NULL;
+        ge_graph_port input = graph->inputs.items[i];
+        ge_constant_release(graph->module, input.default_value);
+        input.default_value = NULL;
         input.value->is_input = ge_value_is_used(input.value);
         if (input.value->is_input) {
             graph->inputs.items[count++] = input;
@@ -98,9 +98,9 @@ static void compact_inputs(ge_graph *graph) {
     graph->inputs.count = count;
 }
 
-ge_status ge_link_calls(ge_compiler *compiler, ge_instance *main_instance) {
+ge_status ge_link_calls(ge_compiler *compiler, ge_specialization *entry_point) {
     const ge_program *program = compiler->program;
-    GE_TRY(take(compiler, main_instance));
+    GE_TRY(take(compiler, entry_point));
     for (int32_t i = 0; i < program->graphs.count; i++) {
         GE_TRY(take_callees(compiler, program->graphs.items[i]));
     }
@@ -132,7 +132,7 @@ void ge_mark_tail_call(ge_graph *graph) {
         return;
     }
     for (int32_t i = 0; i < node->output_count; i++) {
-        if (node->outputs[i] != graph->outputs.items[i].value || node->outputs[i]->readers.count) {
+        if (node->outputs[i] != graph->outputs.items[i].value || node->outputs[i]->uses.count) {
             return;
         }
     }

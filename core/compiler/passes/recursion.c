@@ -84,16 +84,16 @@ static const vertex *find_components(ge_compiler *compiler, bool follows_choices
 
 ge_status ge_find_recursion(ge_compiler *compiler) {
     int32_t count = compiler->module->graphs.count;
-    compiler->sources = ge_arena_allocate(&compiler->arena, count, sizeof(ge_source));
+    compiler->sources = ge_arena_allocate(&compiler->arena, count, sizeof(ge_graph_info));
     const vertex *all = find_components(compiler, true);
     const vertex *plain = find_components(compiler, false);
     if (!compiler->sources || !all || !plain) {
         return ge_module_fail_memory(compiler->module);
     }
     for (int32_t i = 0; i < count; i++) {
-        compiler->sources[i] = (ge_source){.component = all[i].component,
-                                           .is_recursive = all[i].is_on_cycle,
-                                           .always_recurses = plain[i].is_on_cycle};
+        compiler->sources[i] = (ge_graph_info){.component = all[i].component,
+                                               .is_recursive = all[i].is_on_cycle,
+                                               .always_recurses = plain[i].is_on_cycle};
     }
     return GE_OK;
 }

@@ -4,7 +4,7 @@
 
 #include "base/tensor.h"
 
-/* Past these numbers of instances of a graph, or of passes over one, facts are given up. */
+/* Past these numbers of specializations of a graph, or of passes over one, facts are given up. */
 enum { MOST_BY_CONSTANTS = 64, MOST_BY_SHAPES = 256, MOST_PASSES = 32 };
 
 bool ge_widen_shape(ge_tensor *known, const ge_tensor *other) {
@@ -20,11 +20,12 @@ bool ge_widen_shape(ge_tensor *known, const ge_tensor *other) {
     return has_changed;
 }
 
-static ge_status make_stale(ge_compiler *compiler, ge_instance *instance) {
-    if (!instance->is_stale && !GE_PUSH(&compiler->arena, &instance->group->stale, instance)) {
+static ge_status make_stale(ge_compiler *compiler, ge_specialization *specialization) {
+    if (!specialization->is_stale &&
+        !GE_PUSH(&compiler->arena, &specialization->group->stale, specialization)) {
         return ge_module_fail_memory(compiler->module);
     }
-    instance->is_stale = true;
+    specialization->is_stale = true;
     return GE_OK;
 }
 
@@ -38,23 +39,23 @@ static ge_fact *keep_facts(ge_compiler *compiler, const ge_fact *facts, int32_t 
     return copy;
 }
 
-static ge_instance *add_instance(ge_compiler *compiler, ge_group *group, ge_graph *source,
-                                 const ge_fact *facts) {
+static ge_specialization *add_specialization(ge_compiler *compiler, ge_call_group *group,
+                                             ge_graph *source, const ge_fact *facts) {
     ge_arena *arena = &compiler->arena;
-    if (compiler->instances.count == GE_MAX_GRAPHS) {
+    if (compiler->specializations.count == GE_MAX_GRAPHS) {
         ge_module_fail(compiler->module, GE_LIMIT,
                        "the subgraphs need more specialisations than the limit of %d",
                        GE_MAX_GRAPHS);
         return NULL;
     }
-    ge_instance *self = ge_arena_allocate(arena, 1, sizeof *self);
-    if (self && GE_PUSH(arena, &compiler->instances, self)) {
-        *self = (ge_instance){.source = source,
-                              .group = group,
-                              .arguments = keep_facts(compiler, facts, source->inputs.count),
-                              .argument_count = source->inputs.count};
+    ge_specialization *self = ge_arena_allocate(arena, 1, sizeof *self);
+    if (self && GE_PUSH(arena, &compiler->specializations, self)) {
+        *self = (ge_specialization){.source = source,
+                                    .group = group,
+                                    .arguments = keep_facts(compiler, facts, source->inputs.count),
+                                    .argument_count = source->inputs.count};
         if (self->arguments && GE_PUSH(arena, &group->members, self) &&
-            GE_PUSH(arena, &compiler->sources[source->index].instances, self) &&
+            GE_PUSH(arena, &compiler->sources[source->index].specializations, self) &&
             make_stale(compiler, self) == GE_OK) {
             return self;
         }
@@ -63,12 +64,12 @@ static ge_instance *add_instance(ge_compiler *compiler, ge_group *group, ge_grap
     return NULL;
 }
 
-static ge_status copy_source(ge_compiler *compiler, ge_instance *self, ge_value **map) {
+static ge_status copy_source(ge_compiler *compiler, ge_specialization *self, ge_value **map) {
     const ge_graph *source = self->source;
     ge_graph *graph = self->graph;
     for (int32_t i = 0; i < source->inputs.count; i++) {
-        const ge_terminal *input = &source->inputs.items[i];
-        ge_value *value = ge_ir_add_input(graph, &input->port, input->fallback);
+        const ge_graph_port *input = &source->inputs.items[i];
+        ge_value *value = ge_ir_add_input(graph, &input->port, input->default_value);
         GE_TRY(compiler->module->error.status);
         value->tensor.rank = GE_UNKNOWN;
         ge_refine_value(value, &self->arguments[i].tensor);
@@ -79,7 +80,7 @@ static ge_status copy_source(ge_compiler *compiler, ge_instance *self, ge_value 
     return ge_copy_body(graph, source, map);
 }
 
-ge_status ge_instance_copy(ge_compiler *compiler, ge_instance *self) {
+ge_status ge_specialization_copy(ge_compiler *compiler, ge_specialization *self) {
     ge_module *module = compiler->module;
     const ge_graph *source = self->source;
     module->location = source->location;
@@ -100,14 +101,14 @@ ge_status ge_instance_copy(ge_compiler *compiler, ge_instance *self) {
     return copy_source(compiler, self, map);
 }
 
-static ge_status tell_callers(ge_compiler *compiler, const ge_instance *self) {
+static ge_status tell_callers(ge_compiler *compiler, const ge_specialization *self) {
     for (int32_t i = 0; i < self->callers.count; i++) {
         GE_TRY(make_stale(compiler, self->callers.items[i]));
     }
     return GE_OK;
 }
 
-static ge_status keep_results(ge_compiler *compiler, ge_instance *self) {
+static ge_status keep_results(ge_compiler *compiler, ge_specialization *self) {
     const ge_graph *graph = self->graph;
     for (int32_t i = 0; i < graph->outputs.count; i++) {
         if (!ge_value_is_typed(graph->outputs.items[i].value)) {
@@ -142,13 +143,13 @@ static ge_status keep_results(ge_compiler *compiler, ge_instance *self) {
     return has_changed ? tell_callers(compiler, self) : GE_OK;
 }
 
-static ge_status compile_member(ge_compiler *compiler, ge_instance *self) {
+static ge_status compile_member(ge_compiler *compiler, ge_specialization *self) {
     self->is_stale = false;
     self->awaited = NULL;
     self->passes++;
-    GE_TRY(ge_instance_copy(compiler, self));
-    ge_sweep sweep = {compiler, self->graph, GE_STAGE_SIMPLIFY, .instance = self};
-    if (ge_sweep_graph(&sweep) != GE_OK) {
+    GE_TRY(ge_specialization_copy(compiler, self));
+    ge_rewrite_driver driver = {compiler, self->graph, GE_STAGE_SIMPLIFY, .specialization = self};
+    if (ge_rewrite_graph(&driver) != GE_OK) {
         self->awaited = NULL;
         return ge_defer_failure(compiler, self->graph);
     }
@@ -156,7 +157,7 @@ static ge_status compile_member(ge_compiler *compiler, ge_instance *self) {
 }
 
 /* A graph that never returns still needs types for its results. It gets those of its arguments. */
-static ge_status guess_results(ge_compiler *compiler, ge_instance *self) {
+static ge_status guess_results(ge_compiler *compiler, ge_specialization *self) {
     int32_t count = self->source->outputs.count;
     self->results = ge_arena_allocate(&compiler->arena, count, sizeof(ge_tensor));
     if (!self->results) {
@@ -169,11 +170,11 @@ static ge_status guess_results(ge_compiler *compiler, ge_instance *self) {
     return tell_callers(compiler, self);
 }
 
-static ge_status compile_group(ge_compiler *compiler, ge_group *group) {
+static ge_status compile_group(ge_compiler *compiler, ge_call_group *group) {
     while (group->stale.count > 0) {
         GE_TRY(compile_member(compiler, group->stale.items[--group->stale.count]));
         for (int32_t i = 0; group->stale.count == 0 && i < group->members.count; i++) {
-            ge_instance *awaited = group->members.items[i]->awaited;
+            ge_specialization *awaited = group->members.items[i]->awaited;
             if (awaited && !awaited->results) {
                 GE_TRY(guess_results(compiler, awaited));
             }
@@ -201,16 +202,16 @@ static bool same_facts(const ge_fact *a, const ge_fact *b, int32_t count) {
     return true;
 }
 
-static void give_up(ge_fact *facts, int32_t count, bool shapes_too) {
+static void generalize(ge_fact *facts, int32_t count, bool shapes_too) {
     for (int32_t i = 0; i < count; i++) {
         facts[i].constant = NULL;
         facts[i].tensor.rank = shapes_too ? GE_UNKNOWN : facts[i].tensor.rank;
     }
 }
 
-static ge_status widen_arguments(ge_compiler *compiler, ge_instance *self, ge_fact *facts) {
+static ge_status widen_arguments(ge_compiler *compiler, ge_specialization *self, ge_fact *facts) {
     if (self->passes > MOST_PASSES + self->callers.count) {
-        give_up(facts, self->argument_count, true);
+        generalize(facts, self->argument_count, true);
     }
     bool has_changed = false;
     for (int32_t i = 0; i < self->argument_count; i++) {
@@ -225,18 +226,18 @@ static ge_status widen_arguments(ge_compiler *compiler, ge_instance *self, ge_fa
     return has_changed ? make_stale(compiler, self) : GE_OK;
 }
 
-static ge_status join_group(ge_compiler *compiler, ge_instance *caller, ge_graph *source,
-                            ge_fact *facts, ge_instance **found) {
-    const ge_source *record = &compiler->sources[source->index];
-    ge_instance *self = NULL;
-    for (int32_t i = record->instances.count; !self && i-- > 0;) {
-        ge_instance *other = record->instances.items[i];
+static ge_status join_group(ge_compiler *compiler, ge_specialization *caller, ge_graph *source,
+                            ge_fact *facts, ge_specialization **found) {
+    const ge_graph_info *record = &compiler->sources[source->index];
+    ge_specialization *self = NULL;
+    for (int32_t i = record->specializations.count; !self && i-- > 0;) {
+        ge_specialization *other = record->specializations.items[i];
         if (other->group == caller->group &&
             same_types(other->arguments, facts, other->argument_count)) {
             self = other;
         }
     }
-    *found = self = self ? self : add_instance(compiler, caller->group, source, facts);
+    *found = self = self ? self : add_specialization(compiler, caller->group, source, facts);
     if (!self) {
         return compiler->module->error.status;
     }
@@ -250,9 +251,10 @@ static ge_status join_group(ge_compiler *compiler, ge_instance *caller, ge_graph
     return widen_arguments(compiler, self, facts);
 }
 
-ge_instance *ge_instance_start(ge_compiler *compiler, ge_graph *source, const ge_fact *facts) {
-    ge_group *group = ge_arena_allocate(&compiler->arena, 1, sizeof *group);
-    ge_instance *self = group ? add_instance(compiler, group, source, facts) : NULL;
+ge_specialization *ge_specialization_create(ge_compiler *compiler, ge_graph *source,
+                                            const ge_fact *facts) {
+    ge_call_group *group = ge_arena_allocate(&compiler->arena, 1, sizeof *group);
+    ge_specialization *self = group ? add_specialization(compiler, group, source, facts) : NULL;
     if (self) {
         group->component = compiler->sources[source->index].component;
         self->key = keep_facts(compiler, facts, self->argument_count);
@@ -264,18 +266,19 @@ ge_instance *ge_instance_start(ge_compiler *compiler, ge_graph *source, const ge
     return self;
 }
 
-ge_status ge_instance_find(ge_compiler *compiler, ge_instance *caller, ge_graph *source,
-                           ge_fact *facts, ge_instance **instance) {
-    const ge_source *record = &compiler->sources[source->index];
+ge_status ge_specialization_find(ge_compiler *compiler, ge_specialization *caller, ge_graph *source,
+                                 ge_fact *facts, ge_specialization **specialization) {
+    const ge_graph_info *record = &compiler->sources[source->index];
     if (record->component == caller->group->component) {
-        return join_group(compiler, caller, source, facts, instance);
+        return join_group(compiler, caller, source, facts, specialization);
     }
-    if (record->instances.count >= MOST_BY_CONSTANTS) {
-        give_up(facts, source->inputs.count, record->instances.count >= MOST_BY_SHAPES);
+    if (record->specializations.count >= MOST_BY_CONSTANTS) {
+        generalize(facts, source->inputs.count, record->specializations.count >= MOST_BY_SHAPES);
     }
-    for (int32_t i = record->instances.count; i-- > 0;) {
-        *instance = record->instances.items[i];
-        if ((*instance)->key && same_facts((*instance)->key, facts, source->inputs.count)) {
+    for (int32_t i = record->specializations.count; i-- > 0;) {
+        *specialization = record->specializations.items[i];
+        if ((*specialization)->key &&
+            same_facts((*specialization)->key, facts, source->inputs.count)) {
             return GE_OK;
         }
     }
@@ -284,17 +287,18 @@ ge_status ge_instance_find(ge_compiler *compiler, ge_instance *caller, ge_graph 
                           "graph '%s' is nested deeper than the limit of %d", source->name,
                           GE_MAX_GRAPH_NESTING);
     }
-    *instance = ge_instance_start(compiler, source, facts);
+    *specialization = ge_specialization_create(compiler, source, facts);
     compiler->nesting++;
-    ge_status status =
-        *instance ? compile_group(compiler, (*instance)->group) : compiler->module->error.status;
+    ge_status status = *specialization ? compile_group(compiler, (*specialization)->group)
+                                       : compiler->module->error.status;
     compiler->nesting--;
     return status;
 }
 
-void ge_release_instances(ge_compiler *compiler) {
-    while (compiler->instances.count > 0) {
-        ge_instance *self = compiler->instances.items[--compiler->instances.count];
+void ge_release_specializations(ge_compiler *compiler) {
+    while (compiler->specializations.count > 0) {
+        ge_specialization *self =
+            compiler->specializations.items[--compiler->specializations.count];
         for (int32_t i = 0; self->arguments && i < self->argument_count; i++) {
             ge_constant_release(compiler->module, self->arguments[i].constant);
             ge_constant_release(compiler->module, self->key ? self->key[i].constant : NULL);

@@ -1,4 +1,4 @@
-/* An instance is a graph as read, compiled for what its callers know of their arguments. */
+/* An specialization is a graph as read, compiled for what its callers know of their arguments. */
 #ifndef GE_CORE_COMPILER_PASSES_SPECIALIZATION_H
 #define GE_CORE_COMPILER_PASSES_SPECIALIZATION_H
 
@@ -10,35 +10,36 @@ typedef struct ge_fact {
     ge_constant *constant;
 } ge_fact;
 
-/* The instances that one call from outside needs of graphs that call each other. */
-typedef struct ge_group {
+/* The specializations that one call from outside needs of graphs that call each other. */
+typedef struct ge_call_group {
     int32_t component;
-    GE_LIST(ge_instance *) members;
-    GE_LIST(ge_instance *) stale; /* compiled on facts that have since been widened */
-} ge_group;
+    GE_LIST(ge_specialization *) members;
+    GE_LIST(ge_specialization *) stale; /* compiled on facts that have since been widened */
+} ge_call_group;
 
-struct ge_instance {
+struct ge_specialization {
     ge_graph *source, *graph;
-    ge_group *group;
+    ge_call_group *group;
     ge_fact *key;       /* of the call from outside, if this is where it enters the group */
     ge_fact *arguments; /* true for every call so far */
     ge_tensor *results; /* likewise; NULL while no way to return is known */
     int32_t argument_count;
-    GE_LIST(ge_instance *) callers; /* within the group */
-    ge_instance *awaited;           /* a member without results, which keeps a call untyped */
+    GE_LIST(ge_specialization *) callers; /* within the group */
+    ge_specialization *awaited;           /* a member without results, which keeps a call untyped */
     int32_t passes;
     bool is_stale, is_taken;
 };
 
 /* Makes `known` hold for `other` too, and says whether that changed it. */
 bool ge_widen_shape(ge_tensor *known, const ge_tensor *other);
-/* An instance that is not compiled yet, in a group of its own. NULL on failure. */
-ge_instance *ge_instance_start(ge_compiler *compiler, ge_graph *source, const ge_fact *facts);
+/* An specialization that is not compiled yet, in a group of its own. NULL on failure. */
+ge_specialization *ge_specialization_create(ge_compiler *compiler, ge_graph *source,
+                                            const ge_fact *facts);
 /* Gives it a fresh copy of its source, whose inputs are as its arguments say. */
-ge_status ge_instance_copy(ge_compiler *compiler, ge_instance *instance);
-/* Finds or compiles the instance for a call that `caller` makes with these facts. Within a
- * group the instance may not have been compiled yet. */
-ge_status ge_instance_find(ge_compiler *compiler, ge_instance *caller, ge_graph *source,
-                           ge_fact *facts, ge_instance **instance);
+ge_status ge_specialization_copy(ge_compiler *compiler, ge_specialization *specialization);
+/* Finds or compiles the specialization for a call that `caller` makes with these facts. Within a
+ * group the specialization may not have been compiled yet. */
+ge_status ge_specialization_find(ge_compiler *compiler, ge_specialization *caller, ge_graph *source,
+                                 ge_fact *facts, ge_specialization **specialization);
 
 #endif
