@@ -1,4 +1,5 @@
 /* Engines: a heap, the plugins and the pool. */
+#include "host/host.h"
 #include "objects.h"
 
 #include <string.h>
@@ -29,8 +30,8 @@ ge_status ge_options_read(void *full, size_t full_size, const void *given, ge_er
 /* Linked-in plugins come first, so that they win a clash of names. */
 static ge_status start(ge_engine *engine, const ge_engine_options *options, ge_error *error) {
     ge_registry *registry = &engine->registry;
-    GE_TRY(ge_registry_init(registry, &engine->heap, (ge_logger){options->log, options->log_user},
-                            error));
+    GE_TRY(ge_registry_init(registry, &ge_host_table, &ge_builtin_plugin, &engine->heap,
+                            (ge_logger){options->log, options->log_user}, error));
     for (const ge_plugin *const *plugin = options->plugins; plugin && *plugin; plugin++) {
         GE_TRY(ge_registry_add_plugin(registry, *plugin, NULL, NULL, error));
     }

@@ -84,7 +84,8 @@ static ge_status publish_ports(ge_model *model) {
     for (int32_t i = 0; i < graph->inputs.count; i++) {
         const ge_graph_port *input = &graph->inputs.items[i];
         model->inputs[i] = input->port;
-        model->inputs[i].tensor = input->default_value ? input->default_value->tensor : input->port.tensor;
+        model->inputs[i].tensor =
+            input->default_value ? input->default_value->tensor : input->port.tensor;
     }
     for (int32_t i = 0; i < graph->outputs.count; i++) {
         model->outputs[i] = output_port(graph, &graph->outputs.items[i]);
@@ -109,7 +110,7 @@ static ge_status compile(ge_model *model, const ge_model_options *options) {
                              .freeze_defaults = model->has_frozen_defaults,
                              .keep_source = model->has_frozen_defaults,
                              .parallel = {ge_pool_parallel_for, pool, ge_pool_threads(pool)}};
-    GE_TRY(ge_program_compile(module, &model->options, &model->program));
+    GE_TRY(ge_compile_module(module, &model->options, &model->program));
     GE_TRY(keep_options(model, options));
     GE_TRY(ge_module_detach_files(module));
     return publish_ports(model);
@@ -139,7 +140,7 @@ ge_status ge_model_general_program(ge_model *model, const ge_program **program, 
     ge_module *module = model->module;
     pthread_mutex_lock(&module->lock);
     if (!model->general && align_defaults(module->graphs.items[0]) == GE_OK) {
-        ge_program_compile(module, &model->options, &model->general);
+        ge_compile_module(module, &model->options, &model->general);
     }
     ge_status status = ge_module_status(module, error);
     module->error.status = GE_OK;

@@ -2,7 +2,7 @@
 #ifndef GE_API_OBJECTS_H
 #define GE_API_OBJECTS_H
 
-#include "ir/program.h"
+#include "compiler/compile.h"
 #include "pool.h"
 #include "report/census.h"
 

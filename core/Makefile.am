@@ -4,20 +4,22 @@ lib_libcore_la_CPPFLAGS = $(LIBRARY_CPPFLAGS) -I$(srcdir)/core $(YAML_CFLAGS) \
 lib_libcore_la_LIBADD = $(YAML_LIBS) $(DL_LIBS) -lm
 lib_libcore_la_CFLAGS = $(AM_CFLAGS) $(LIBRARY_CFLAGS)
 lib_libcore_la_SOURCES = \
-	core/base/arena.c core/base/bounds.h core/base/error.c core/base/error.h core/base/heap.c \
-	core/base/heap.h core/base/map.c core/base/map.h core/base/number.c core/base/number.h \
-	core/base/tensor.c core/base/tensor.h \
-	core/compiler/compile.c core/compiler/lower_calls.c core/compiler/lower_while.c \
-	core/compiler/options.c core/compiler/output_scales.c \
+	core/base/arena.c core/base/arena.h core/base/bounds.h core/base/error.c core/base/error.h \
+	core/base/heap.c core/base/heap.h core/base/log.c core/base/log.h core/base/map.c \
+	core/base/map.h core/base/mapping.c core/base/mapping.h core/base/number.c \
+	core/base/number.h core/base/suggest.c core/base/suggest.h core/base/tensor.c \
+	core/base/tensor.h \
+	core/compiler/compile.c core/compiler/compile.h core/compiler/lower_calls.c \
+	core/compiler/lower_while.c core/compiler/options.c core/compiler/output_scales.c \
 	core/compiler/delegate/delegate.h core/compiler/delegate/instance.c \
 	core/compiler/delegate/outline.c core/compiler/delegate/partition.c \
 	core/compiler/delegate/partition.h core/compiler/delegate/region.c \
 	core/compiler/passes/cse.c core/compiler/passes/edit.c core/compiler/passes/fold.c \
 	core/compiler/passes/infer.c core/compiler/passes/infer_calls.c \
 	core/compiler/passes/inline.c core/compiler/passes/kernels.c core/compiler/passes/levels.c \
-	core/compiler/passes/link.c core/compiler/passes/passes.h core/compiler/passes/recursion.c \
-	core/compiler/passes/rewrite.c core/compiler/passes/specialization.c \
-	core/compiler/passes/specialization.h \
+	core/compiler/passes/link.c core/compiler/passes/passes.h core/compiler/passes/pipeline.c \
+	core/compiler/passes/recursion.c core/compiler/passes/rewrite.c \
+	core/compiler/passes/specialization.c core/compiler/passes/specialization.h \
 	core/formats/access.c core/formats/file.c core/formats/file.h core/formats/fit.c \
 	core/formats/json.c core/formats/literal.c core/formats/names.c core/formats/names.h \
 	core/formats/npy.c core/formats/output.c core/formats/read.c core/formats/read.h \
@@ -26,10 +28,11 @@ lib_libcore_la_SOURCES = \
 	core/formats/tensor_file.c core/formats/tensors.h core/formats/tree.c core/formats/tree.h \
 	core/formats/tree_parse.c core/formats/write.c core/formats/yaml_source.c \
 	core/formats/yaml_source.h \
-	core/host/builtins.c core/host/table.c \
-	core/ir/attribute.c core/ir/constant.c core/ir/copy.c core/ir/graph.c core/ir/graph.h \
-	core/ir/module.c core/ir/node.c core/ir/program.h core/ir/prune.c core/ir/sort.c \
-	core/ir/uses.c core/ir/verify.c \
+	core/host/builtins.c core/host/host.h core/host/table.c \
+	core/ir/attribute.c core/ir/call.c core/ir/call.h core/ir/constant.c core/ir/constant.h \
+	core/ir/copy.c core/ir/graph.c core/ir/graph.h core/ir/module.c core/ir/module.h \
+	core/ir/node.c core/ir/node.h core/ir/program.c core/ir/program.h core/ir/prune.c \
+	core/ir/sort.c core/ir/uses.c core/ir/verify.c \
 	core/kernel/call.c core/kernel/call.h core/kernel/debug_graph.c core/kernel/debug_graph.h \
 	core/kernel/evaluate.c core/kernel/kernel.c core/kernel/kernel.h \
 	core/plugin/loader.c core/plugin/register.c core/plugin/registry.c core/plugin/registry.h \

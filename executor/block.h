@@ -2,7 +2,7 @@
 #ifndef GE_EXECUTOR_BLOCK_H
 #define GE_EXECUTOR_BLOCK_H
 
-#include "base/heap.h"
+#include "base/arena.h"
 #include "shelf.h"
 
 #include <stdalign.h>

@@ -7,7 +7,7 @@
 #ifndef GE_EXECUTOR_POOL_H
 #define GE_EXECUTOR_POOL_H
 
-#include "base/heap.h"
+#include "base/arena.h"
 
 typedef struct ge_pool ge_pool;
 typedef struct ge_seat ge_seat;

@@ -3,7 +3,6 @@
 
 #include "base/tensor.h"
 
-#define CALLERS_SHOWN 4
 #define LONGEST_TICK 10000000 /* ns by which the coarse clock, which is far cheaper, may lag */
 #define LONGEST_TIMEOUT 1e9   /* seconds; longer ones would overflow the deadline */
 
@@ -63,35 +62,4 @@ ge_status ge_binding_check(const ge_binding *binding, const ge_graph *graph, int
                        binding->capacity);
     }
     return GE_OK;
-}
-
-ge_status ge_call_check(const ge_node *node, const ge_graph *callee, int32_t depth,
-                        ge_error *error) {
-    if (callee->failure) {
-        ge_error_write(error, GE_INVALID, NULL, "%s", callee->failure);
-        ge_error_add_call(error, (ge_call_site){.graph = callee, .caller = node}, 0);
-        return GE_INVALID;
-    }
-    if (depth > GE_MAX_CALL_DEPTH) {
-        ge_error_write(error, GE_LIMIT, NULL, "calls are nested more than %d deep",
-                       GE_MAX_CALL_DEPTH);
-        ge_error_at_node(error, node);
-        return GE_LIMIT;
-    }
-    return GE_OK;
-}
-
-bool ge_error_add_call(ge_error *error, ge_call_site link, int32_t position) {
-    if (position == CALLERS_SHOWN && link.depth > 0) {
-        ge_error_append(error, "; and %d more calls", link.depth);
-        return false;
-    }
-    if (link.tail_call) {
-        ge_error_append(error, "; %s", ge_describe_call(link.tail_call, link.graph).message);
-    }
-    if (link.caller) {
-        const ge_graph *callee = link.tail_call ? link.tail_call->graph : link.graph;
-        ge_error_append(error, "; %s", ge_describe_call(link.caller, callee).message);
-    }
-    return true;
 }

@@ -3,6 +3,7 @@
 #define GE_EXECUTOR_RUN_H
 
 #include "ir/program.h"
+#include "kernel/kernel.h"
 #include "spin.h"
 
 /* The bits of ge_run.stop. */
@@ -45,20 +46,5 @@ void ge_run_report(const ge_run *run, ge_event *event, const ge_node *node, cons
 /* Fails unless a result fits its binding. */
 ge_status ge_binding_check(const ge_binding *binding, const ge_graph *graph, int32_t output,
                            const ge_tensor *result, ge_error *error);
-
-/* Fails if a call of `callee`, by `node` at `depth`, cannot go ahead. */
-ge_status ge_call_check(const ge_node *node, const ge_graph *callee, int32_t depth,
-                        ge_error *error);
-
-/* One call in progress, for the chain that ends an error. */
-typedef struct ge_call_site {
-    const ge_graph *graph;
-    const ge_node *caller;    /* NULL for the main graph */
-    const ge_node *tail_call; /* the latest since then, or NULL */
-    int32_t depth;
-} ge_call_site;
-
-/* `position` is 0 for the innermost. Returns false once the chain is long enough. */
-bool ge_error_add_call(ge_error *error, ge_call_site link, int32_t position);
 
 #endif

@@ -6,7 +6,7 @@
 #ifndef GE_EXECUTOR_SCHEDULE_H
 #define GE_EXECUTOR_SCHEDULE_H
 
-#include "base/heap.h"
+#include "base/arena.h"
 
 /* What a step is taken to cost until it is measured: enough to be worth a thread. */
 #define GE_UNKNOWN_COST_NS 100000.0F

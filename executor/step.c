@@ -175,7 +175,7 @@ int32_t ge_steps_run(ge_thread *thread, ge_frame *frame, int32_t first, int32_t 
     char *local = frame->holdings[GE_LOCAL].data;
     bool needs_care = executor->is_watched || frame->probe;
     ge_call call;
-    call.host = &ge_host_table;
+    call.host = frame->plan->graph->host;
     call.threads = executor->thread_count;
     call.reserved = thread;
     thread->frame = frame;

@@ -2,7 +2,7 @@
 #ifndef GE_EXECUTOR_SYSFS_H
 #define GE_EXECUTOR_SYSFS_H
 
-#include "base/heap.h"
+#include "base/arena.h"
 
 #include <sched.h>
 

@@ -2,7 +2,7 @@
 #ifndef GE_API_REPORT_CENSUS_H
 #define GE_API_REPORT_CENSUS_H
 
-#include "ir/graph.h"
+#include "ir/node.h"
 
 typedef struct ge_tally {
     const char *name;

@@ -1,5 +1,5 @@
 /* Arenas: memory handed out from growing chunks, and freed all at once. */
-#include "heap.h"
+#include "arena.h"
 
 #include <stdio.h>
 #include <string.h>

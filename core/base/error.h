@@ -27,23 +27,4 @@ void ge_error_locate(ge_error *error, const ge_location *location);
 #define GE_FAIL_AT(error, status, location, ...)                                                   \
     (ge_error_write(error, status, location, __VA_ARGS__), (status))
 
-/* Finds the candidate that a mistyped word most likely means. */
-typedef struct ge_suggestion {
-    const char *word;
-    const char *best; /* NULL while nothing is close */
-    size_t distance;
-} ge_suggestion;
-
-void ge_suggestion_consider(ge_suggestion *suggestion, const char *candidate);
-/* Appends "; did you mean 'X'?" if there is an X, and says so if only the letter case differs. */
-void ge_error_suggest(ge_error *error, const ge_suggestion *suggestion);
-
-/* The embedder's log callback. */
-typedef struct ge_logger {
-    void (*write)(void *user, ge_log_level level, const char *message);
-    void *user;
-} ge_logger;
-
-GE_PRINTF(3, 4) void ge_log(const ge_logger *logger, ge_log_level level, const char *format, ...);
-
 #endif

@@ -2,7 +2,7 @@
 #ifndef GE_CORE_BASE_MAP_H
 #define GE_CORE_BASE_MAP_H
 
-#include "heap.h"
+#include "arena.h"
 
 typedef struct ge_map_entry {
     const char *key; /* NULL in an empty slot */

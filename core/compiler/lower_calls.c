@@ -1,6 +1,6 @@
 /* Lowers each Call, with the Partials, Switches and Cases behind it, to one node that holds a tree
  * of choices. No closure is then left to build in a run. */
-#include "compiler/passes/passes.h"
+#include "compile.h"
 
 /* The Calls of a graph may share one large tree, which each of them copies. */
 #define MOST_OPERANDS_IN_ALL (INT64_C(4) * GE_MAX_NODES)
@@ -70,7 +70,8 @@ static ge_status add_branch(lowering *self, const ge_node *binder) {
         ge_value *argument = i < bound   ? binder->inputs[i]
                              : i < given ? call->inputs[i - bound + self->first_argument]
                                          : NULL;
-        argument = argument ? argument : ge_ir_add_constant(self->graph, NULL, input->default_value);
+        argument =
+            argument ? argument : ge_ir_add_constant(self->graph, NULL, input->default_value);
         if (!argument) {
             return ge_node_fail(call, GE_INVALID,
                                 "passes nothing for input %d, '%s', of graph '%s'", i + 1,

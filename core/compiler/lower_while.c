@@ -4,7 +4,7 @@
  *   iteration(state) = test(body(state))
  *   done(state) = state
  */
-#include "compiler/passes/passes.h"
+#include "compile.h"
 
 typedef struct loop_graph {
     ge_graph *graph;
@@ -85,7 +85,7 @@ ge_status ge_lower_while(ge_node *node) {
     loop_graph iteration;
     loop_graph done;
     GE_TRY(begin_graph(node, "test", &test));
-    GE_TRY(begin_graph(node, "turn", &iteration));
+    GE_TRY(begin_graph(node, "iteration", &iteration));
     GE_TRY(begin_graph(node, "done", &done));
     int32_t count = node->input_count;
     ge_value **again = add(test.graph, node, "Call", cond, test.state, count, 1);

@@ -1,6 +1,6 @@
 /* Applies to a module what the caller's options ask: settings, fixed shapes and more outputs. */
 #include "base/tensor.h"
-#include "compiler/passes/passes.h"
+#include "compile.h"
 
 #include <string.h>
 

@@ -3,7 +3,7 @@
  * Only TFLite files state these. In ONNX they are operands of the op that quantises, and in a graph
  * file they belong to an output of the model that it calls. */
 #include "base/number.h"
-#include "compiler/passes/passes.h"
+#include "compile.h"
 
 #include <math.h>
 #include <strings.h>

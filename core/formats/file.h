@@ -8,9 +8,6 @@
 
 /* -- file.c -- */
 
-/* Maps a file, once for each path, until the module releases it. A path from the user may be a
- * pipe. */
-ge_status ge_file_map(ge_module *module, const char *path, bool is_from_user, ge_mapping *file);
 /* Fails if the file is a Git LFS pointer, a web page or a ZIP archive. */
 ge_status ge_file_refuse_impostor(ge_module *module, const ge_mapping *file);
 /* Whether `path` is another way to a file that the module was read from. */

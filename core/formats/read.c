@@ -138,7 +138,7 @@ static ge_status read_file(ge_reading *reading, ge_graph *graph, const char *pat
         return ge_module_fail_memory(module);
     }
     ge_mapping file = {0};
-    GE_TRY(ge_file_map(module, path, graph == module->graphs.items[0], &file));
+    GE_TRY(ge_module_open_file(module, path, graph == module->graphs.items[0], &file));
     ge_location before = module->location;
     reading->open[reading->depth++] = (struct ge_open_file){file.path, graph};
     GE_TRY(read_content(reading, graph, &file, weights));

@@ -2,7 +2,7 @@
 #ifndef GE_CORE_FORMATS_READ_H
 #define GE_CORE_FORMATS_READ_H
 
-#include "ir/graph.h"
+#include "ir/node.h"
 
 /* Takes what the options say of files. They must last until the module is read. */
 ge_status ge_module_set_file_options(ge_module *module, const ge_model_options *options);
@@ -16,12 +16,6 @@ ge_status ge_module_write(ge_module *module, const char *yaml_path);
 
 /* For an importer: maps a file that module->location.file names. */
 const void *ge_module_map_beside(ge_module *module, const char *path, size_t *size);
-/* Lets go of the pages of a mapped range that will not be read soon. Other ranges are ignored. */
-void ge_module_drop_pages(const ge_module *module, const void *bytes, size_t size);
-/* The file whose bytes hold this address, or NULL. */
-const ge_mapping *ge_module_file_at(const ge_module *module, const void *address);
-/* Lets go of the files' bytes, and keeps their paths. */
-void ge_module_release_files(ge_module *module, bool only_mapped);
 
 /* Gives each input without a sample rate that of the subgraph's input that it is passed to, and
  * then applies the caller's NULL-ended "[INPUT=]HZ". The module must be verified. */

@@ -250,7 +250,8 @@ static ge_status read_weights(ge_scope *scope, const ge_tree *root, ge_weights_c
         return GE_OK;
     }
     ge_mapping file = {0};
-    ge_status status = ge_file_map(module, choice.path, !is_own && choice.is_from_user, &file);
+    ge_status status =
+        ge_module_open_file(module, choice.path, !is_own && choice.is_from_user, &file);
     if (status == GE_IO && is_own) {
         ge_error_append(&module->error, "; put the weights there, or give them by --weights");
     }

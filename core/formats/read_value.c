@@ -21,7 +21,7 @@ static ge_constant *read_file(ge_module *module, const ge_tree *item, const ge_p
     ge_mapping file = {0};
     char resolved[PATH_MAX];
     if (ge_file_resolve(module, path, resolved) != GE_OK ||
-        ge_file_map(module, resolved, false, &file) != GE_OK) {
+        ge_module_open_file(module, resolved, false, &file) != GE_OK) {
         return NULL;
     }
     ge_constant *constant = ge_tensor_file_read(module, &file, wanted);

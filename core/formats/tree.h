@@ -3,7 +3,7 @@
 #ifndef GE_CORE_FORMATS_TREE_H
 #define GE_CORE_FORMATS_TREE_H
 
-#include "ir/graph.h"
+#include "ir/node.h"
 
 typedef enum ge_tree_kind {
     GE_TREE_NULL,

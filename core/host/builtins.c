@@ -1,6 +1,6 @@
 /* The ops of the core itself: control flow, which the compiler lowers, and Append. */
-#include "base/tensor.h"
 #include "compiler/delegate/delegate.h"
+#include "host.h"
 
 #include <string.h>
 
@@ -80,15 +80,6 @@ static const ge_op ops[] = {
      .outputs = "outputs*:any",
      .infer = ge_region_infer},
 };
-
-ge_builtin ge_builtin_of(const char *op) {
-    for (size_t i = 0; i < sizeof ops / sizeof ops[0]; i++) {
-        if (strcmp(ops[i].name, op) == 0) {
-            return (ge_builtin)(GE_BUILTIN_PARTIAL + i);
-        }
-    }
-    return GE_BUILTIN_NONE;
-}
 
 static ge_status init(ge_registry *registry) {
     return ge_register_ops(registry, ops, sizeof ops / sizeof ops[0]);

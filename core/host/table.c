@@ -1,4 +1,6 @@
 /* The host table of plugin.h, and its functions that read and build graphs. */
+#include "compiler/passes/passes.h"
+#include "host.h"
 #include "kernel/call.h"
 
 #include "formats/read.h"

@@ -1,6 +1,5 @@
 /* Checks, copies, finds and compares the attributes of nodes. */
-#include "base/tensor.h"
-#include "graph.h"
+#include "node.h"
 
 #include <stdio.h>
 #include <string.h>

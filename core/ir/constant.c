@@ -1,7 +1,5 @@
 /* Reference-counted constant data. */
-#include "base/tensor.h"
-#include "formats/read.h"
-#include "graph.h"
+#include "constant.h"
 
 #include <string.h>
 
@@ -123,7 +121,7 @@ ge_status ge_module_detach_files(ge_module *module) {
             return GE_NO_MEMORY;
         }
     }
-    ge_module_release_files(module, true);
+    ge_module_close_files(module, true);
     return GE_OK;
 }
 

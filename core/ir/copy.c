@@ -1,5 +1,5 @@
 /* Copies values and nodes from one graph to another. */
-#include "compiler/passes/passes.h"
+#include "call.h"
 
 ge_value *ge_copy_value(ge_graph *graph, const ge_value *value, ge_value **map) {
     if (!value || map[value->index]) {

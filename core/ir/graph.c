@@ -1,18 +1,7 @@
 /* Makes graphs, their values, and their inputs and outputs. */
 #include "graph.h"
 
-#include "base/tensor.h"
-#include "kernel/kernel.h"
-
 #include <string.h>
-
-const char *ge_module_copy_string(ge_module *module, const char *text) {
-    const char *copy = ge_arena_string(&module->arena, text);
-    if (text && !copy) {
-        ge_module_fail_memory(module);
-    }
-    return copy;
-}
 
 ge_graph *ge_graph_create(ge_module *module, const char *name) {
     if (module->error.status != GE_OK) {
@@ -23,7 +12,7 @@ ge_graph *ge_graph_create(ge_module *module, const char *name) {
         ge_module_fail_memory(module);
         return NULL;
     }
-    graph->host = &ge_host_table;
+    graph->host = module->registry->host;
     graph->module = module;
     graph->arena.heap = module->heap;
     graph->name = name;
@@ -75,7 +64,7 @@ ge_value *ge_ir_add_value(ge_graph *graph, const char *name) {
         ge_module_fail_memory(module);
         return NULL;
     }
-    value->host = &ge_host_table;
+    value->host = module->registry->host;
     value->graph = graph;
     value->name = name;
     value->tensor.rank = GE_UNKNOWN;

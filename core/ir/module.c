@@ -1,5 +1,4 @@
-/* A module's lifetime and its one remembered failure. */
-#include "formats/read.h"
+/* A module's lifetime, its files and its one remembered failure. */
 #include "graph.h"
 
 #include <string.h>
@@ -25,6 +24,14 @@ ge_status ge_module_create(ge_heap *heap, const ge_registry *registry, ge_module
     return GE_OK;
 }
 
+void ge_module_close_files(ge_module *module, bool only_mapped) {
+    for (int32_t i = 0; i < module->files.count; i++) {
+        if (module->files.items[i].is_mapped || !only_mapped) {
+            ge_mapping_close(&module->files.items[i], module->heap);
+        }
+    }
+}
+
 void ge_module_destroy(ge_module *module) {
     if (!module) {
         return;
@@ -39,7 +46,7 @@ void ge_module_destroy(ge_module *module) {
     for (int32_t i = 0; i < module->graphs.count; i++) {
         ge_graph_destroy(module->graphs.items[i]);
     }
-    ge_module_release_files(module, false);
+    ge_module_close_files(module, false);
     pthread_mutex_destroy(&module->lock);
     ge_arena_clear(&module->arena);
     ge_heap_free(module->heap, module, sizeof *module);
@@ -100,5 +107,49 @@ void ge_module_note_missing(ge_module *module, const char *what) {
         if (!copy || !GE_PUSH(&module->arena, &module->missing, copy)) {
             ge_module_fail_memory(module);
         }
+    }
+}
+
+const char *ge_module_copy_string(ge_module *module, const char *text) {
+    const char *copy = ge_arena_string(&module->arena, text);
+    if (text && !copy) {
+        ge_module_fail_memory(module);
+    }
+    return copy;
+}
+
+ge_status ge_module_open_file(ge_module *module, const char *path, bool is_from_user,
+                              ge_mapping *file) {
+    for (int32_t i = module->files.count - 1; i >= 0; i--) {
+        if (strcmp(module->files.items[i].path, path) == 0) {
+            *file = module->files.items[i];
+            return GE_OK;
+        }
+    }
+    ge_error why = {0};
+    *file = (ge_mapping){.path = ge_arena_string(&module->arena, path)};
+    if (file->path && ge_mapping_open(file, module->heap, is_from_user, &why) == GE_OK &&
+        GE_PUSH(&module->arena, &module->files, *file)) {
+        return GE_OK;
+    }
+    ge_mapping_close(file, module->heap);
+    return why.status != GE_OK ? ge_module_fail(module, why.status, "%s", why.message)
+                               : ge_module_fail_memory(module);
+}
+
+const ge_mapping *ge_module_file_at(const ge_module *module, const void *address) {
+    for (int32_t i = 0; i < module->files.count; i++) {
+        if (ge_mapping_holds(&module->files.items[i], address)) {
+            return &module->files.items[i];
+        }
+    }
+    return NULL;
+}
+
+void ge_module_drop_pages(const ge_module *module, const void *bytes, size_t size) {
+    const size_t smallest_page = 4096; /* spares most constants the search */
+    const ge_mapping *file = size >= smallest_page ? ge_module_file_at(module, bytes) : NULL;
+    if (file) {
+        ge_mapping_drop_pages(file, bytes, size);
     }
 }

@@ -1,6 +1,5 @@
 /* Makes nodes, after checking them against their op's schema. */
-#include "graph.h"
-#include "kernel/kernel.h"
+#include "node.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -38,21 +37,6 @@ void ge_error_at_node(ge_error *error, const ge_node *node) {
     }
 }
 
-ge_error ge_describe_call(const ge_node *call, const ge_graph *callee) {
-    const ge_location *place = &call->location;
-    ge_error text = {0};
-    ge_error_append(&text, "in graph '%.100s', called by '%.100s'", callee->name,
-                    ge_node_label(call));
-    if (place->line > 0) {
-        ge_error_append(&text, " at %s%s%d:%d", place->file ? place->file : "",
-                        place->file ? ":" : "", place->line, place->column);
-    }
-    if (call->inlined_from) {
-        ge_error_append(&text, "; %.600s", call->inlined_from);
-    }
-    return text;
-}
-
 ge_status ge_node_fail(const ge_node *node, ge_status status, const char *format, ...) {
     ge_module *module = node->graph->module;
     GE_TRY(module->error.status);
@@ -67,10 +51,6 @@ ge_status ge_node_fail(const ge_node *node, ge_status status, const char *format
     return status;
 }
 
-static int32_t larger(int32_t a, int32_t b) {
-    return a > b ? a : b;
-}
-
 static ge_node *allocate_node(ge_graph *graph, const ge_schema *schema, int32_t input_count,
                               int32_t output_count) {
     ge_module *module = graph->module;
@@ -80,8 +60,8 @@ static ge_node *allocate_node(ge_graph *graph, const ge_schema *schema, int32_t 
     if (module->error.status != GE_OK) {
         return NULL;
     }
-    int32_t input_slots = larger(input_count, schema->inputs.count);
-    int32_t output_slots = larger(output_count, schema->outputs.count);
+    int32_t input_slots = ge_max(input_count, schema->inputs.count);
+    int32_t output_slots = ge_max(output_count, schema->outputs.count);
     ge_node *node = ge_arena_allocate(&graph->arena, 1, sizeof *node);
     ge_value **operands =
         ge_arena_allocate(&graph->arena, (size_t)input_slots + output_slots, sizeof(ge_value *));
@@ -90,7 +70,7 @@ static ge_node *allocate_node(ge_graph *graph, const ge_schema *schema, int32_t 
         ge_module_fail_memory(module);
         return NULL;
     }
-    *node = (ge_node){.host = &ge_host_table,
+    *node = (ge_node){.host = module->registry->host,
                       .graph = graph,
                       .schema = schema,
                       .inputs = operands,
@@ -128,7 +108,7 @@ ge_node *ge_ir_add_like(ge_graph *graph, const ge_node *model, ge_value *const *
     return graph->module->error.status == GE_OK ? node : NULL;
 }
 
-/* A stand-in is named for what is missing. */
+/* A placeholder is named for what is missing. */
 static const char *name_placeholder(ge_module *module, const char *op, int32_t opset) {
     char text[200];
     const ge_schema *later = ge_registry_find_op(module->registry, op, INT32_MAX);
@@ -205,7 +185,7 @@ static ge_status attach_outputs(ge_node *node, const ge_node_spec *spec) {
             GE_TRY(check_producer(node, value));
             value->producer = node;
             node->outputs[i] = value;
-            node->output_count = larger(node->output_count, i + 1);
+            node->output_count = ge_max(node->output_count, i + 1);
         }
     }
     return node->graph->module->error.status;

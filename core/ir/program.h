@@ -1,4 +1,4 @@
-/* A compiled model, and the compiler that makes one from a module.
+/* A program: a compiled module.
  *
  * In a program every graph is sorted, every value's type is known, and every node has a kernel or
  * a dispatch. A value's shape is right wherever it is not negative. A graph's output may be one of
@@ -8,21 +8,7 @@
 #ifndef GE_CORE_IR_PROGRAM_H
 #define GE_CORE_IR_PROGRAM_H
 
-#include "kernel/kernel.h"
-
-/* Lends a pool to kernels that pack weights in parallel. `run` may be NULL. */
-typedef struct ge_parallel {
-    void (*run)(void *pool, int64_t count, ge_task task, void *context);
-    void *pool;
-    int32_t threads;
-} ge_parallel;
-
-typedef struct ge_compile_options {
-    ge_model_options model;
-    bool freeze_defaults; /* treat the main graph's optional inputs as constants */
-    bool keep_source;     /* so that the module can be compiled again */
-    ge_parallel parallel;
-} ge_compile_options;
+#include "call.h"
 
 typedef struct ge_cleanup {
     void (*destroy)(const void *state); /* may be NULL */
@@ -40,11 +26,8 @@ typedef struct ge_program {
     struct ge_delegation *delegation; /* NULL without delegates */
 } ge_program;
 
-/* The module must be verified. Failures go to module->error. */
-ge_status ge_program_compile(ge_module *module, const ge_compile_options *options,
-                             ge_program **program);
-/* Makes a program of a copy of one typed graph without calls, on one thread. */
-ge_status ge_program_compile_graph(const ge_graph *graph, uint32_t flags, ge_program **program);
+/* An empty program. NULL on failure. */
+ge_program *ge_program_create(ge_module *module, uint32_t flags);
 void ge_program_destroy(ge_program *program);
 
 #endif

@@ -1,7 +1,7 @@
 /* Removes the dead code of a model in which an importer met something that no plugin has, so that
  * only what the outputs depend on is reported as missing. Liveness follows single arguments and
  * results through calls. Dead ones become placeholders, which leaves every signature as it is. */
-#include "graph.h"
+#include "node.h"
 
 typedef struct usage {
     bool *live_values, *live_nodes, *live_outputs;

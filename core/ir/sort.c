@@ -1,5 +1,5 @@
 /* Orders a graph's nodes, producers first, and finds cycles. */
-#include "graph.h"
+#include "node.h"
 
 typedef struct visit {
     ge_node *node;

@@ -1,5 +1,5 @@
-/* Keeps the links between values and their readers, and removes what loses its last one. */
-#include "graph.h"
+/* Keeps the list of uses of each value, and removes what loses its last use. */
+#include "node.h"
 
 void ge_ir_note_unused(ge_value *value) {
     if (value && !ge_value_is_used(value) &&

@@ -1,5 +1,5 @@
 /* Checks the structure of a module as it was read. Types and shapes are the compiler's to check. */
-#include "graph.h"
+#include "node.h"
 
 static bool is_defined(const ge_value *value) {
     return value->producer || value->constant || value->is_input;

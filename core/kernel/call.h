@@ -1,10 +1,9 @@
-/* The parts of the host table, one file each. */
+/* The host functions that shape rules and kernels call. plugin.h documents them. */
 #ifndef GE_CORE_KERNEL_CALL_H
 #define GE_CORE_KERNEL_CALL_H
 
 #include "kernel.h"
 
-/* host_call.c: what kernels call. */
 ge_status ge_host_call_fail(const ge_call *call, const char *format, va_list arguments);
 void *ge_host_call_allocate(ge_call *call, size_t bytes);
 void ge_host_call_release_input(ge_call *call, int32_t input);
@@ -13,11 +12,5 @@ ge_status ge_host_call_allocate_output(ge_call *call, int32_t output, int32_t ra
                                        const int64_t *shape);
 bool ge_host_call_cancelled(const ge_call *call);
 void ge_host_parallel_for(const ge_call *call, int64_t count, ge_task task, void *context);
-
-/* compiler/edit.c: what a rewriter calls, while graph->edit is set. */
-const ge_node *ge_edit_add_node(ge_graph *graph, const ge_node_spec *spec);
-void ge_edit_replace(ge_graph *graph, const ge_value *old_value, ge_value *new_value);
-/* Whether the running rewriter must not recognise this node. */
-bool ge_edit_hides(const ge_node *node);
 
 #endif

@@ -1,4 +1,4 @@
-/* Makes the debug_graph of a graph, and replays it after a failure. */
+/* Makes the debug graph of a graph, and replays it after a failure. */
 #include "debug_graph.h"
 
 #include "base/tensor.h"
@@ -68,7 +68,7 @@ ge_status ge_debug_graph_add(const ge_node *node) {
 typedef struct replay {
     const ge_node *failed;
     ge_arena arena;
-    ge_tensor *tensors; /* by value of the debug_graph */
+    ge_tensor *tensors; /* by value of the debug graph */
     ge_error error;
 } replay;
 
@@ -78,8 +78,7 @@ static void refine(ge_tensor *known, const ge_tensor *news) {
     }
 }
 
-/* The suspect's kernel may have failed on its indices, which any other numbers will show as well.
- */
+/* The kernel may have failed on its indices, which any other numbers will show as well. */
 static const ge_tensor *with_zeros(replay *self, const ge_tensor *tensor) {
     if (tensor->data || ge_may_hold_indices(tensor) || ge_tensor_count(tensor) < 0) {
         return tensor;

@@ -1,25 +1,25 @@
 /* Words the failures of optimised nodes in the user's terms.
  *
  * A fused or channels-last node knows neither the user's ops nor their shapes. So the compiler
- * keeps an outline of a graph: the nodes that could fail in a run, as they are without
- * optimisation, and with no weights. After a failure their shape rules are tried on that run's
+ * keeps a debug graph, as a native compiler keeps debug information: the nodes that could fail in a
+ * run, unoptimised and without weights. After a failure their shape rules are tried on that run's
  * shapes. */
 #ifndef GE_CORE_KERNEL_DEBUG_GRAPH_H
 #define GE_CORE_KERNEL_DEBUG_GRAPH_H
 
-#include "ir/graph.h"
+#include "ir/node.h"
 
-/* The outline keeps the data of tensors up to this size, since shapes may follow from them. */
+/* The debug graph keeps the data of tensors up to this size, since shapes may follow from them. */
 #define GE_DEBUG_GRAPH_BYTES 4096
 
 static inline bool ge_may_hold_indices(const ge_tensor *tensor) {
     return tensor->type == GE_INT32 || tensor->type == GE_INT64;
 }
 
-/* Adds an inferred node to its graph's outline. Failures go to module->error. */
+/* Adds an inferred node to its graph's debug graph. Failures go to module->error. */
 ge_status ge_debug_graph_add(const ge_node *node);
 
-/* For a graph with an outline. Replaces the error of `failed` by that of the user's node, if one
+/* For a graph with a debug graph. Replaces the error of `failed` by that of the user's node, if one
  * fails too. `known` has, by the index of a value of the node's graph, what the run knows of it: a
  * type of GE_TYPE_UNKNOWN for nothing, and else a shape and perhaps data. Any thread may call it.
  */

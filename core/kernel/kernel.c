@@ -18,7 +18,7 @@ ge_call ge_node_call(const ge_node *node, const ge_tensor *const *in, ge_tensor 
     if (context->error) {
         context->error->message[0] = '\0';
     }
-    return (ge_call){.host = &ge_host_table,
+    return (ge_call){.host = node->host,
                      .node = node,
                      .in = in,
                      .out = out,
@@ -138,34 +138,4 @@ ge_status ge_node_prepare(const ge_node *node, const ge_tensor *const *in, ge_te
         status = GE_NO_MEMORY;
     }
     return status == GE_OK ? GE_OK : ge_node_failed(node, status, error);
-}
-
-ge_status ge_choice_pick(const ge_choice *choice, const ge_tensor *selector, int32_t *target,
-                         ge_error *error) {
-    const char *what = choice->is_switch ? "the condition of a Switch" : "the index of a Case";
-    if (ge_tensor_count(selector) != 1) {
-        return GE_FAIL_AT(error, GE_INVALID, &choice->location,
-                          "%s must have one element, and is %s", what,
-                          ge_tensor_text(selector).text);
-    }
-    int64_t index =
-        choice->is_switch ? !*(const uint8_t *)selector->data : ge_tensor_integer(selector, 0);
-    if (index < 0 || index >= choice->target_count) {
-        return GE_FAIL_AT(error, GE_INVALID, &choice->location,
-                          "%s is %lld, out of the range from 0 to %d", what, (long long)index,
-                          choice->target_count - 1);
-    }
-    *target = choice->targets[index];
-    return GE_OK;
-}
-
-ge_status ge_node_choose(const ge_node *node, const ge_tensor *const *in, int32_t *branch,
-                         ge_error *error) {
-    const ge_dispatch *dispatch = node->dispatch;
-    *branch = dispatch->choices.count > 0 ? ~0 : 0;
-    while (*branch < 0) {
-        const ge_choice *choice = &dispatch->choices.items[~*branch];
-        GE_TRY(ge_choice_pick(choice, in[choice->selector], branch, error));
-    }
-    return GE_OK;
 }

@@ -5,9 +5,7 @@
 #ifndef GE_CORE_KERNEL_KERNEL_H
 #define GE_CORE_KERNEL_KERNEL_H
 
-#include "ir/graph.h"
-
-extern const ge_host ge_host_table;
+#include "ir/call.h"
 
 /* The host's side of a ge_call, which `reserved` points to. Whoever runs kernels embeds it in a
  * struct of its own. A NULL parallel_for runs the tasks in order on `task_scratch`. */
@@ -73,12 +71,5 @@ typedef struct ge_evaluation {
  * ge_heap_free and ge_tensor_bytes. A node without a kernel yet uses its reference kernel. */
 ge_status ge_node_evaluate(const ge_node *node, const ge_tensor *const *in, ge_tensor *const *out,
                            ge_evaluation *evaluation, ge_error *error);
-
-/* The target that a selector's data picks. */
-ge_status ge_choice_pick(const ge_choice *choice, const ge_tensor *selector, int32_t *target,
-                         ge_error *error);
-/* Picks the branch of a compiled call from the data of its selectors. */
-ge_status ge_node_choose(const ge_node *node, const ge_tensor *const *in, int32_t *branch,
-                         ge_error *error);
 
 #endif

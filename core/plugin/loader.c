@@ -102,7 +102,7 @@ static bool find_beside_library(char *folder, size_t size) {
     char path[PATH_MAX];
     /* NOLINTNEXTLINE(performance-no-int-to-ptr): the program's headers lie in its own image. */
     const void *in_program = (const void *)getauxval(AT_PHDR);
-    if (!dladdr(&ge_builtin_plugin, &library) || !dladdr(in_program, &program) ||
+    if (!dladdr((const void *)find_beside_library, &library) || !dladdr(in_program, &program) ||
         library.dli_fbase == program.dli_fbase || !realpath(library.dli_fname, path)) {
         return false;
     }

@@ -45,7 +45,8 @@ static ge_status take_op(const registration *state, void *item) {
     ge_op *op = &schema->op;
     op->since = op->since > 0 ? op->since : 1;
     schema->plugin = state->record->name;
-    schema->builtin = ge_builtin_of(op->name);
+    bool is_builtin = state->record == state->registry->plugins.items[0];
+    schema->builtin = is_builtin ? GE_BUILTIN_PARTIAL + state->record->ops.count : GE_BUILTIN_NONE;
     GE_TRY(check_op_is_new(state, op));
     if (!op->kernel.run && !op->expand && schema->builtin == GE_BUILTIN_NONE) {
         return lacks(state, "op", op->name, "a kernel.run or an expand");

@@ -1,8 +1,6 @@
 /* Adds plugins to a registry, all or nothing, and looks ops up in it. */
 #include "registry.h"
 
-#include "kernel/kernel.h"
-
 #include <dlfcn.h>
 #include <string.h>
 
@@ -188,13 +186,13 @@ ge_status ge_registry_add_plugin(ge_registry *registry, const ge_plugin *plugin,
     return ok ? GE_OK : ge_heap_fail(registry->arena.heap, error);
 }
 
-ge_status ge_registry_init(ge_registry *registry, ge_heap *heap, ge_logger logger,
-                           ge_error *error) {
-    *registry = (ge_registry){.host = &ge_host_table, .arena.heap = heap, .logger = logger};
+ge_status ge_registry_init(ge_registry *registry, const ge_host *host, const ge_plugin *builtins,
+                           ge_heap *heap, ge_logger logger, ge_error *error) {
+    *registry = (ge_registry){.host = host, .arena.heap = heap, .logger = logger};
     if (!commit_stage(registry, GE_STAGE_FUSE)) {
         return ge_heap_fail(heap, error);
     }
-    return ge_registry_add_plugin(registry, &ge_builtin_plugin, NULL, NULL, error);
+    return ge_registry_add_plugin(registry, builtins, NULL, NULL, error);
 }
 
 void ge_registry_clear(ge_registry *registry) {

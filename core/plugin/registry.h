@@ -2,7 +2,9 @@
 #ifndef GE_CORE_PLUGIN_REGISTRY_H
 #define GE_CORE_PLUGIN_REGISTRY_H
 
+#include "base/log.h"
 #include "base/map.h"
+#include "base/suggest.h"
 #include "schema.h"
 
 #include <pthread.h>
@@ -44,7 +46,9 @@ struct ge_registry {
     ge_error *loading_error;
 };
 
-ge_status ge_registry_init(ge_registry *registry, ge_heap *heap, ge_logger logger, ge_error *error);
+/* `builtins` registers the ops of ge_builtin, in that order. */
+ge_status ge_registry_init(ge_registry *registry, const ge_host *host, const ge_plugin *builtins,
+                           ge_heap *heap, ge_logger logger, ge_error *error);
 void ge_registry_clear(ge_registry *registry);
 
 /* These fail only for want of memory. A plugin that does not load is recorded and logged. */
@@ -62,10 +66,6 @@ const ge_schema *ge_registry_find_op(const ge_registry *registry, const char *na
 /* The same for a name that a person wrote: it refuses private ops, and suggests the nearest. */
 ge_status ge_registry_resolve_op(const ge_registry *registry, const char *name, int32_t opset,
                                  const ge_schema **schema, ge_error *error);
-
-/* The ops of the core itself. */
-extern const ge_plugin ge_builtin_plugin;
-ge_builtin ge_builtin_of(const char *op);
 
 /* The `offer` of the host table. */
 ge_status ge_registry_offer(ge_registry *registry, ge_offer offer, const void *items, size_t count,

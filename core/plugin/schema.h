@@ -2,7 +2,7 @@
 #ifndef GE_CORE_PLUGIN_SCHEMA_H
 #define GE_CORE_PLUGIN_SCHEMA_H
 
-#include "base/heap.h"
+#include "base/arena.h"
 
 #define GE_MAX_TYPE_VARIABLES 8
 
@@ -35,7 +35,7 @@ typedef enum ge_builtin {
     /* gengine.Append(list, item) gives `list` with `item` as one more row. A list without rows
      * takes any item. It has a plain kernel, which an executor may better by growing in place. */
     GE_BUILTIN_APPEND,
-    GE_BUILTIN_MISSING, /* stands for an op that no plugin has, until the import fails */
+    GE_BUILTIN_MISSING, /* a placeholder for an op that no plugin has, until the import fails */
     GE_BUILTIN_REGION   /* a delegate's region, in node->region */
 } ge_builtin;
 

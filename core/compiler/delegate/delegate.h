@@ -2,7 +2,7 @@
 #ifndef GE_CORE_COMPILER_DELEGATE_DELEGATE_H
 #define GE_CORE_COMPILER_DELEGATE_DELEGATE_H
 
-#include "ir/program.h"
+#include "compiler/passes/passes.h"
 
 /* A delegate at work on one program. */
 typedef struct ge_delegate_instance {
@@ -31,6 +31,9 @@ typedef struct ge_refused_node {
 typedef struct ge_delegation {
     GE_LIST(ge_refused_node) refusals;
 } ge_delegation;
+
+/* Hands regions of the program's graphs to the delegates that the caller named. */
+ge_status ge_delegate_program(ge_compiler *compiler);
 
 /* Bracket each call into the delegate. */
 void ge_delegate_lock(const ge_delegate_instance *instance);

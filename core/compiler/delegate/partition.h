@@ -2,7 +2,6 @@
 #ifndef GE_CORE_COMPILER_DELEGATE_PARTITION_H
 #define GE_CORE_COMPILER_DELEGATE_PARTITION_H
 
-#include "compiler/passes/passes.h"
 #include "delegate.h"
 
 typedef GE_LIST(ge_node *) ge_node_list;
@@ -13,7 +12,7 @@ ge_status ge_partition_graph(ge_compiler *compiler, ge_graph *graph,
 /* Adds to node->refusal. */
 ge_status ge_refuse_node(ge_node *node, const ge_delegate_instance *instance, const char *reason);
 
-/* outline_members.c: replaces `members`, which are in dataflow order and have the graph's mark, by
+/* outline.c: replaces `members`, which are in dataflow order and have the graph's mark, by
  * one node, unless the delegate fails to prepare them. */
 ge_status ge_outline_region(ge_compiler *compiler, ge_delegate_instance *instance,
                             const ge_node_list *members);

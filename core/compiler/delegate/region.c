@@ -132,7 +132,7 @@ static ge_status find_fallback(const ge_call *call, const ge_graph **graph) {
     ge_module *module = region->graph->module;
     pthread_mutex_lock(&module->lock);
     if (!region->fallback) {
-        ge_program_compile_graph(region->graph, region->program->flags, &region->fallback);
+        ge_compile_graph(region->graph, region->program->flags, &region->fallback);
     }
     ge_status status = ge_module_status(module, error_of(call));
     module->error.status = GE_OK;

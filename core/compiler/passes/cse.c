@@ -1,4 +1,4 @@
-/* Makes one value of equal constants, and one node of nodes that compute the same. */
+/* Common subexpression elimination: equal constants become one value, and equal nodes one node. */
 #include "base/tensor.h"
 #include "passes.h"
 

@@ -1,6 +1,6 @@
-/* Runs one rewriter: settles the nodes that it adds, then checks and commits what it proposes. */
+/* Runs one rewriter: canonicalises the nodes that it adds, then checks and commits what it
+ * proposes. */
 #include "base/tensor.h"
-#include "kernel/call.h"
 #include "passes.h"
 
 #include <string.h>

@@ -1,4 +1,4 @@
-/* Types the main graph, and each call from the specializations of its callees. */
+/* Types the main graph, and each call from the specialisations of its callees. */
 #include "base/tensor.h"
 #include "specialization.h"
 
@@ -16,8 +16,7 @@ bool ge_call_recurses(const ge_rewrite_driver *driver, const ge_node *node) {
 static ge_status check_selector(const ge_node *node, const ge_choice *choice) {
     const ge_tensor *selector = &node->inputs[choice->selector]->tensor;
     bool is_bool = selector->type == GE_BOOL;
-    bool is_float = selector->type == GE_FLOAT16 || selector->type == GE_FLOAT32 ||
-                    selector->type == GE_FLOAT64;
+    bool is_float = ge_type_is_float(selector->type);
     if (choice->is_switch ? is_bool : !is_bool && !is_float) {
         return GE_OK;
     }
@@ -82,7 +81,8 @@ static ge_status find_callee(ge_rewrite_driver *driver, const ge_node *node, ge_
     return status;
 }
 
-/* A loop that makes no turn returns the empty list that it was given, whose type was a guess. */
+/* A loop that makes no iteration returns the empty list that it was given, whose type was a guess.
+ */
 static bool retype_empty(ge_specialization *specialization, int32_t index, ge_type type) {
     ge_graph *graph = specialization->graph;
     ge_graph_port *output = graph && !graph->failure ? &graph->outputs.items[index] : NULL;

@@ -1,11 +1,11 @@
 /* Chooses each node's kernel and creates it, which is when weights are packed. */
 #include "base/tensor.h"
-#include "formats/read.h"
 #include "passes.h"
 
 enum { BUCKETS = 1024, SMALLEST_SHARED = 1024 };
 
-/* A created node with weights, whose state will serve an equal node. */
+/* An entry of the kernel cache: a created node with weights, whose state will serve an equal node.
+ */
 typedef struct cache_entry {
     const ge_node *node;
     const ge_constant **constants; /* as they were before it released any */
@@ -122,7 +122,7 @@ static bool matches_entry(const ge_node *node, const cache_entry *earlier) {
     return same;
 }
 
-/* Where the precedents with this node's first weights are; NULL if it has none. */
+/* Where the cached nodes with this node's first weights are; NULL if it has none. */
 static cache_entry **find_bucket(const creator *self, const ge_node *node) {
     for (int32_t i = 0; i < node->input_count && !(node->schema->op.flags & GE_OP_IMPURE); i++) {
         const ge_constant *constant = node->inputs[i] ? node->inputs[i]->constant : NULL;

@@ -1,4 +1,4 @@
-/* Links the compiled graphs into a program, and makes their calls lean. */
+/* Links the specialised graphs into a program, drops unused arguments, and marks tail calls. */
 #include "specialization.h"
 
 static ge_status take(ge_compiler *compiler, ge_specialization *specialization) {

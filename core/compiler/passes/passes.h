@@ -1,11 +1,26 @@
-/* What the compiler's passes share. program.c calls them, in the order in which they stand here.
- * Failures go to module->error. */
+/* The passes over a program's graphs, and the state that they share. Failures go to module->error.
+ */
 #ifndef GE_CORE_COMPILER_PASSES_PASSES_H
 #define GE_CORE_COMPILER_PASSES_PASSES_H
 
 #include "ir/program.h"
+#include "kernel/kernel.h"
 
 #define GE_REWRITES_PER_NODE 32
+
+/* Lends a pool to kernels that pack weights in parallel. `run` may be NULL. */
+typedef struct ge_parallel {
+    void (*run)(void *pool, int64_t count, ge_task task, void *context);
+    void *pool;
+    int32_t threads;
+} ge_parallel;
+
+typedef struct ge_compile_options {
+    ge_model_options model;
+    bool freeze_defaults; /* treat the main graph's optional inputs as constants */
+    bool keep_source;     /* so that the module can be compiled again */
+    ge_parallel parallel;
+} ge_compile_options;
 
 typedef struct ge_specialization ge_specialization;
 
@@ -32,7 +47,7 @@ typedef struct ge_compiler {
     bool can_defer; /* the module's error is one that only a run of that graph need report */
 } ge_compiler;
 
-/* One graph on its way through one stage. */
+/* The state of one stage of rewrites on one graph. */
 typedef struct ge_rewrite_driver {
     ge_compiler *compiler;
     ge_graph *graph;
@@ -43,42 +58,38 @@ typedef struct ge_rewrite_driver {
     int64_t budget; /* of optional rewrites, against two that undo each other */
 } ge_rewrite_driver;
 
-/* request.c: applies the settings, shapes and extra outputs that the caller asked for. */
-ge_status ge_module_apply_options(ge_module *module, const ge_model_options *options);
-/* while.c: turns a While into a Call of new graphs. */
-ge_status ge_lower_while(ge_node *node);
-/* dispatch.c: turns all control flow into calls with a dispatch. */
-ge_status ge_lower_control_flow(ge_module *module);
-/* quantization.c: fills in the scales that the outputs of a lowered graph do not state. */
-void ge_find_output_scales(ge_graph *graph);
+/* pipeline.c. After a successful begin, end passes `status` on and hands over the program. */
+ge_status ge_compiler_begin(ge_compiler *compiler, ge_module *module,
+                            const ge_compile_options *options);
+ge_status ge_compiler_end(ge_compiler *compiler, ge_status status, ge_program **program);
+/* Runs the plugins' stages of rewrites, and then creates the kernels. */
+ge_status ge_finish_program(ge_compiler *compiler);
+/* Makes a program of a copy of one typed graph without calls, on one thread. */
+ge_status ge_compile_graph(const ge_graph *graph, uint32_t flags, ge_program **program);
+
 /* recursion.c: fills compiler->sources. */
 ge_status ge_find_recursion(ge_compiler *compiler);
 
-/* specialize.c: makes the program's graphs, typed and simplified. */
+/* infer_calls.c: makes the program's graphs, typed and simplified. */
 ge_status ge_specialize_main(ge_compiler *compiler);
 /* Checks a call's selectors, and its arguments against what its callees declare. */
 ge_status ge_check_call(ge_compiler *compiler, const ge_node *node);
-/* Gives a call's branches their specializations, and its outputs their types and shapes. */
+/* Gives a call's branches their specialisations, and its outputs their types and shapes. */
 ge_status ge_specialize_call(ge_rewrite_driver *driver, ge_node *node);
-/* Whether the call can lead back to the graph that is being swept. */
+/* Whether the call can lead back to the graph that is being rewritten. */
 bool ge_call_recurses(const ge_rewrite_driver *driver, const ge_node *node);
-/* specialization.c: frees the specializations, and those of their graphs that the program has not
+/* specialization.c: frees the specialisations, and those of their graphs that the program has not
  * taken. */
 void ge_release_specializations(ge_compiler *compiler);
 
-/* calls.c: lists the graphs that the main one reaches, and drops the arguments they ignore. */
+/* link.c: lists the graphs that the main one reaches, and drops the arguments they ignore. */
 ge_status ge_link_calls(ge_compiler *compiler, ge_specialization *entry_point);
 void ge_mark_tail_call(ge_graph *graph);
 
-/* copy.c. `map` is by the index of a value of `source`; NULL entries are filled with new values. */
-ge_node *ge_copy_node(ge_graph *graph, const ge_node *node, ge_value **map);
-ge_value *ge_copy_value(ge_graph *graph, const ge_value *value, ge_value **map);
-/* All of its nodes and outputs. Its inputs must be in the map. */
-ge_status ge_copy_body(ge_graph *graph, const ge_graph *source, ge_value **map);
 /* inline.c: resolves constant choices, and replaces the call by its callee's nodes if it can. */
 ge_status ge_inline_call(ge_rewrite_driver *driver, ge_node *node);
 
-/* driver.c: offers each node to the stage's rewrites until nothing changes. */
+/* rewrite.c: offers each node to the stage's rewrites until nothing changes. */
 ge_status ge_rewrite_graph(ge_rewrite_driver *driver);
 /* Infers a node whose inputs have changed, then expands, lowers or folds it. */
 ge_status ge_canonicalize_node(ge_rewrite_driver *driver, ge_node *node);
@@ -104,21 +115,23 @@ bool ge_node_is_ready(const ge_node *node);
 ge_status ge_fold_node(ge_rewrite_driver *driver, ge_node *node);
 /* Whether it is constant but for nodes that fold late. Ask of its producers first. */
 bool ge_node_awaits_folding(ge_node *node);
-/* merge.c: makes one of equal constants, and of equal nodes. The graph must be sorted. */
+/* cse.c: common subexpression elimination, of constants too. The graph must be sorted. */
 ge_status ge_run_cse(ge_rewrite_driver *driver);
 
 /* edit.c: runs a rewriter and commits its proposal. An optional one that fails is dropped. */
 ge_status ge_edit_apply(ge_rewrite_driver *driver, ge_node *node, const ge_rewrite *rewrite,
                         bool *applied);
+/* What a rewriter calls, while graph->edit is set. */
+const ge_node *ge_edit_add_node(ge_graph *graph, const ge_node_spec *spec);
+void ge_edit_replace(ge_graph *graph, const ge_value *old_value, ge_value *new_value);
+/* Whether the running rewriter must not recognise this node. */
+bool ge_edit_hides(const ge_node *node);
 /* Whether a kernel that outranks the tuned ones wants this node as it is. */
 bool ge_node_has_override(const ge_rewrite_driver *driver, const ge_node *node);
-/* order.c: whether the readers of `from` with an index below `limit` can read `to` without a
+/* levels.c: whether the readers of `from` with an index below `limit` can read `to` without a
  * cycle. If so, it moves their levels after those of `to`. */
 ge_status ge_update_levels(ge_compiler *compiler, const ge_value *from, const ge_value *to,
                            int32_t limit, bool *is_possible);
-
-/* delegation.c: hands regions of the program's graphs to the delegates that the caller named. */
-ge_status ge_delegate_program(ge_compiler *compiler);
 
 /* kernels.c: chooses and creates the kernels of all the program's graphs. */
 ge_status ge_create_kernels(ge_compiler *compiler);

@@ -1,4 +1,5 @@
-/* Walks a graph in dataflow order, inferring, lowering, folding and rewriting as it goes. */
+/* The rewrite driver: walks a graph in dataflow order until nothing changes. It canonicalises each
+ * node (infers, expands and folds it), and then offers it to the rewrites. */
 #include "kernel/debug_graph.h"
 #include "passes.h"
 

@@ -4,7 +4,7 @@
 
 #include "base/tensor.h"
 
-/* Past these numbers of specializations of a graph, or of passes over one, facts are given up. */
+/* Past these numbers of specialisations of a graph, or of passes over one, facts are given up. */
 enum { MOST_BY_CONSTANTS = 64, MOST_BY_SHAPES = 256, MOST_PASSES = 32 };
 
 bool ge_widen_shape(ge_tensor *known, const ge_tensor *other) {

@@ -1,4 +1,4 @@
-/* An specialization is a graph as read, compiled for what its callers know of their arguments. */
+/* A specialisation is a graph as read, compiled for what its callers know of their arguments. */
 #ifndef GE_CORE_COMPILER_PASSES_SPECIALIZATION_H
 #define GE_CORE_COMPILER_PASSES_SPECIALIZATION_H
 
@@ -10,7 +10,7 @@ typedef struct ge_fact {
     ge_constant *constant;
 } ge_fact;
 
-/* The specializations that one call from outside needs of graphs that call each other. */
+/* The specialisations that one call from outside needs of graphs that call each other. */
 typedef struct ge_call_group {
     int32_t component;
     GE_LIST(ge_specialization *) members;
@@ -32,13 +32,13 @@ struct ge_specialization {
 
 /* Makes `known` hold for `other` too, and says whether that changed it. */
 bool ge_widen_shape(ge_tensor *known, const ge_tensor *other);
-/* An specialization that is not compiled yet, in a group of its own. NULL on failure. */
+/* A specialisation that is not compiled yet, in a group of its own. NULL on failure. */
 ge_specialization *ge_specialization_create(ge_compiler *compiler, ge_graph *source,
                                             const ge_fact *facts);
 /* Gives it a fresh copy of its source, whose inputs are as its arguments say. */
 ge_status ge_specialization_copy(ge_compiler *compiler, ge_specialization *specialization);
-/* Finds or compiles the specialization for a call that `caller` makes with these facts. Within a
- * group the specialization may not have been compiled yet. */
+/* Finds or compiles the specialisation for a call that `caller` makes with these facts. Within a
+ * group the specialisation may not have been compiled yet. */
 ge_status ge_specialization_find(ge_compiler *compiler, ge_specialization *caller, ge_graph *source,
                                  ge_fact *facts, ge_specialization **specialization);
 

@@ -1,0 +1,22 @@
+/* The compiler. Failures go to module->error. */
+#ifndef GE_CORE_COMPILER_COMPILE_H
+#define GE_CORE_COMPILER_COMPILE_H
+
+#include "compiler/passes/passes.h"
+
+/* The module must be verified. */
+ge_status ge_compile_module(ge_module *module, const ge_compile_options *options,
+                            ge_program **program);
+
+/* ---- Its first steps, which change the module as it was read ---- */
+
+/* options.c: applies the settings, shapes and extra outputs that the caller asked for. */
+ge_status ge_module_apply_options(ge_module *module, const ge_model_options *options);
+/* lower_while.c: turns a While into a Call of new graphs. */
+ge_status ge_lower_while(ge_node *node);
+/* lower_calls.c: turns all control flow into calls with a dispatch. */
+ge_status ge_lower_control_flow(ge_module *module);
+/* output_scales.c: fills in the scales that the outputs of a lowered graph do not state. */
+void ge_find_output_scales(ge_graph *graph);
+
+#endif
