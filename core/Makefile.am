@@ -11,9 +11,10 @@ lib_libcore_la_SOURCES = \
 	core/base/tensor.h \
 	core/compiler/compile.c core/compiler/compile.h core/compiler/lower_calls.c \
 	core/compiler/lower_while.c core/compiler/options.c core/compiler/output_scales.c \
-	core/compiler/delegate/delegate.h core/compiler/delegate/instance.c \
-	core/compiler/delegate/outline.c core/compiler/delegate/partition.c \
-	core/compiler/delegate/partition.h core/compiler/delegate/region.c \
+	core/compiler/delegate/delegate.h core/compiler/delegate/fallback.c \
+	core/compiler/delegate/instance.c core/compiler/delegate/outline.c \
+	core/compiler/delegate/partition.c core/compiler/delegate/partition.h \
+	core/compiler/delegate/region.c \
 	core/compiler/passes/cse.c core/compiler/passes/edit.c core/compiler/passes/fold.c \
 	core/compiler/passes/infer.c core/compiler/passes/infer_calls.c \
 	core/compiler/passes/inline.c core/compiler/passes/kernels.c core/compiler/passes/levels.c \
@@ -34,6 +35,6 @@ lib_libcore_la_SOURCES = \
 	core/ir/node.c core/ir/node.h core/ir/program.c core/ir/program.h core/ir/prune.c \
 	core/ir/sort.c core/ir/uses.c core/ir/verify.c \
 	core/kernel/call.c core/kernel/call.h core/kernel/debug_graph.c core/kernel/debug_graph.h \
-	core/kernel/evaluate.c core/kernel/kernel.c core/kernel/kernel.h \
+	core/kernel/evaluate.c core/kernel/interpreter.c core/kernel/kernel.c core/kernel/kernel.h \
 	core/plugin/loader.c core/plugin/register.c core/plugin/registry.c core/plugin/registry.h \
 	core/plugin/schema.c core/plugin/schema.h

@@ -79,7 +79,7 @@ static void survey_region(surveyor *self, ge_node_survey *entry) {
         self->lacks_memory = true;
         return;
     }
-    entry->kernel = entry->node->region->delegate->name;
+    entry->kernel = entry->node->region->instance->delegate->name;
     entry->region = inside;
     entry->region_number = survey->regions.count;
     survey_graph(self, inside, entry->node->region->graph, entry->kernel);

@@ -101,8 +101,28 @@ char *ge_arena_format(ge_arena *arena, const char *format, ...) {
     return text;
 }
 
-/* Reversing the list puts the spares in the order in which they were first needed. */
+typedef struct ge_destructor {
+    void (*destroy)(const void *);
+    const void *object;
+    struct ge_destructor *next;
+} ge_destructor;
+
+bool ge_arena_defer(ge_arena *arena, void (*destroy)(const void *), const void *object) {
+    ge_destructor *entry = destroy ? ge_arena_allocate(arena, 1, sizeof *entry) : NULL;
+    if (entry) {
+        *entry = (ge_destructor){destroy, object, arena->destructors};
+        arena->destructors = entry;
+    } else if (destroy) {
+        destroy(object);
+    }
+    return entry || !destroy;
+}
+
 void ge_arena_reset(ge_arena *arena) {
+    for (; arena->destructors; arena->destructors = arena->destructors->next) {
+        arena->destructors->destroy(arena->destructors->object);
+    }
+    /* Reversing the list puts the spares in the order in which they were first needed. */
     while (arena->chunks) {
         ge_chunk *chunk = arena->chunks;
         arena->chunks = chunk->next;

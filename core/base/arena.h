@@ -8,6 +8,7 @@
 typedef struct ge_arena {
     ge_heap *heap;
     struct ge_chunk *chunks, *spares;
+    struct ge_destructor *destructors;
     char *next, *end;
     bool is_clean; /* whether the bytes from `next` on are still zero */
     size_t total;  /* bytes held */
@@ -21,6 +22,9 @@ void *ge_arena_copy(ge_arena *arena, const void *items, size_t count, size_t ite
 /* NULL for a NULL `text` too. */
 char *ge_arena_string(ge_arena *arena, const char *text);
 GE_PRINTF(2, 3) char *ge_arena_format(ge_arena *arena, const char *format, ...);
+/* Has `destroy` called when the arena is next emptied, last to first and before its memory goes. If
+ * memory runs out it is called at once, and the result is false. A NULL `destroy` does nothing. */
+bool ge_arena_defer(ge_arena *arena, void (*destroy)(const void *), const void *object);
 /* Empties the arena but keeps its memory, so that the same requests again need no allocation. */
 void ge_arena_reset(ge_arena *arena);
 /* Frees everything. The arena can be used again. */

@@ -1,8 +1,5 @@
 /* Applies to a module what the caller's options ask: settings, fixed shapes and more outputs. */
-#include "base/tensor.h"
 #include "compile.h"
-
-#include <string.h>
 
 static ge_status add_setting(ge_module *module, const char *setting) {
     if (!strchr(setting, '=')) {

@@ -2,8 +2,6 @@
 #include "compiler/delegate/delegate.h"
 #include "host.h"
 
-#include <string.h>
-
 static ge_status infer_append(ge_call *call) {
     const ge_tensor *list = call->in[0];
     const ge_tensor *item = call->in[1];
@@ -82,7 +80,7 @@ static const ge_op ops[] = {
 };
 
 static ge_status init(ge_registry *registry) {
-    return ge_register_ops(registry, ops, sizeof ops / sizeof ops[0]);
+    return ge_register_ops(registry, ops, GE_COUNT_OF(ops));
 }
 
 const ge_plugin ge_builtin_plugin = {GE_ABI_VERSION, "core", "control flow", init};

@@ -5,8 +5,6 @@
 
 #include "formats/read.h"
 
-#include <string.h>
-
 static const void *extension(const char *name) {
     (void)name;
     return NULL;
@@ -139,17 +137,9 @@ static void *graph_allocate(ge_graph *graph, size_t count, size_t item_size) {
     return memory;
 }
 
-static ge_value *graph_add_constant(ge_graph *graph, const char *name, const ge_tensor *tensor,
-                                    bool borrow) {
-    ge_constant *constant = ge_constant_create(graph->module, tensor, borrow);
-    ge_value *value = ge_ir_add_constant(graph, name, constant);
-    ge_constant_release(graph->module, constant);
-    return value;
-}
-
 static ge_value *graph_new_constant(ge_graph *graph, const char *name, ge_tensor *tensor) {
     tensor->data = NULL;
-    ge_value *value = graph_add_constant(graph, name, tensor, false);
+    ge_value *value = ge_ir_add_tensor(graph, name, tensor, false);
     tensor->data = value ? value->constant->tensor.data : NULL;
     return value;
 }
@@ -263,7 +253,7 @@ const ge_host ge_host_table = {
     .graph_status = graph_status,
     .graph_allocate = graph_allocate,
     .graph_add_value = ge_ir_add_value,
-    .graph_add_constant = graph_add_constant,
+    .graph_add_constant = ge_ir_add_tensor,
     .graph_new_constant = graph_new_constant,
     .graph_share_constant = graph_share_constant,
     .graph_add_node = graph_add_node,

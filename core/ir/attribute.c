@@ -2,7 +2,6 @@
 #include "node.h"
 
 #include <stdio.h>
-#include <string.h>
 
 static const char *kind_name(ge_attribute_kind kind) {
     static const char names[][20] = {"nothing known",     "an integer",         "a number",

@@ -1,8 +1,6 @@
 /* Reference-counted constant data. */
 #include "constant.h"
 
-#include <string.h>
-
 /* Smaller data is copied even if it could be borrowed, so that shape rules can always read it. */
 enum { SMALLEST_BORROWED = 256 };
 /* A file's pages are dropped after each such piece, so that large data is never resident twice. */

@@ -1,8 +1,6 @@
 /* Makes graphs, their values, and their inputs and outputs. */
 #include "graph.h"
 
-#include <string.h>
-
 ge_graph *ge_graph_create(ge_module *module, const char *name) {
     if (module->error.status != GE_OK) {
         return NULL;
@@ -85,6 +83,14 @@ ge_value *ge_ir_add_constant(ge_graph *graph, const char *name, ge_constant *con
     if (value) {
         ge_ir_make_constant(value, constant);
     }
+    return value;
+}
+
+ge_value *ge_ir_add_tensor(ge_graph *graph, const char *name, const ge_tensor *tensor,
+                           bool borrow) {
+    ge_constant *constant = ge_constant_create(graph->module, tensor, borrow);
+    ge_value *value = ge_ir_add_constant(graph, name, constant);
+    ge_constant_release(graph->module, constant);
     return value;
 }
 

@@ -63,6 +63,8 @@ ge_value *ge_ir_add_value(ge_graph *graph, const char *name);
 void ge_ir_make_constant(ge_value *value, ge_constant *constant);
 /* A value for `constant`, with a reference of its own. Accepts NULL after a failure. */
 ge_value *ge_ir_add_constant(ge_graph *graph, const char *name, ge_constant *constant);
+/* The same for a new constant, as ge_constant_create makes it. */
+ge_value *ge_ir_add_tensor(ge_graph *graph, const char *name, const ge_tensor *tensor, bool borrow);
 /* A caller's port, which may be of an older and shorter kind, with zeros in what it lacks. */
 ge_port ge_port_read(const ge_port *given);
 /* `port` gives the name. `default_value` may be NULL, and gains a reference. */
@@ -79,6 +81,8 @@ ge_graph *ge_graph_create(ge_module *module, const char *name);
 
 /* -- uses.c -- */
 
+/* Gives an output another value. Does nothing for NULL. */
+void ge_ir_set_output(ge_graph_port *output, ge_value *value);
 /* Makes the graph's outputs, and the nodes with an index below `node_limit`, use `to`. */
 void ge_ir_replace_uses(ge_value *from, ge_value *to, int32_t node_limit);
 /* Lists a value for ge_ir_remove_unused, if nothing uses it. */

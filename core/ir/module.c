@@ -1,8 +1,6 @@
 /* A module's lifetime, its files and its one remembered failure. */
 #include "graph.h"
 
-#include <string.h>
-
 enum { MOST_MISSING_LISTED = 200 };
 
 ge_status ge_module_create(ge_heap *heap, const ge_registry *registry, ge_module **module,

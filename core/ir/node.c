@@ -2,7 +2,6 @@
 #include "node.h"
 
 #include <stdio.h>
-#include <string.h>
 
 const char *ge_node_label(const ge_node *node) {
     if (node->name && *node->name) {

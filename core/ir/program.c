@@ -9,8 +9,8 @@ ge_program *ge_program_create(ge_module *module, uint32_t flags) {
         return NULL;
     }
     flags |= flags & GE_MODEL_REFERENCE ? GE_MODEL_NO_OPTIMIZE : 0;
-    *program =
-        (ge_program){.module = module, .flags = flags, .arena.heap = heap, .weights.heap = heap};
+    *program = (ge_program){
+        .module = module, .flags = flags, .arena.heap = heap, .kernel_memory.heap = heap};
     return program;
 }
 
@@ -18,15 +18,10 @@ void ge_program_destroy(ge_program *program) {
     if (!program) {
         return;
     }
-    for (int32_t i = program->cleanups.count; i-- > 0;) {
-        if (program->cleanups.items[i].destroy) {
-            program->cleanups.items[i].destroy(program->cleanups.items[i].state);
-        }
-    }
+    ge_arena_clear(&program->kernel_memory); /* first, since destructors may read the graphs */
     for (int32_t i = 0; i < program->graphs.count; i++) {
         ge_graph_destroy(program->graphs.items[i]);
     }
-    ge_arena_clear(&program->weights);
     ge_arena_clear(&program->arena);
     ge_heap_free(program->module->heap, program, sizeof *program);
 }

@@ -10,19 +10,13 @@
 
 #include "call.h"
 
-typedef struct ge_cleanup {
-    void (*destroy)(const void *state); /* may be NULL */
-    const void *state;
-} ge_cleanup;
-
 /* Immutable once compiled. */
 typedef struct ge_program {
     ge_module *module;          /* outlives it */
     uint32_t flags;             /* GE_MODEL_* */
     GE_LIST(ge_graph *) graphs; /* the first is the main one */
     ge_arena arena;
-    ge_arena weights;                 /* what kernels allocated in create */
-    GE_LIST(ge_cleanup) cleanups;     /* run last to first, before the graphs go */
+    ge_arena kernel_memory; /* what create allocated, and kernels' and delegates' destructors */
     struct ge_delegation *delegation; /* NULL without delegates */
 } ge_program;
 

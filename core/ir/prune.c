@@ -193,11 +193,8 @@ static ge_status analyze(analysis *self) {
 }
 
 static ge_value *add_placeholder(ge_graph *graph) {
-    ge_tensor zero = {.data = &(float){0}, .type = GE_FLOAT32};
-    ge_constant *constant = ge_constant_create(graph->module, &zero, false);
-    ge_value *value = ge_ir_add_constant(graph, NULL, constant);
-    ge_constant_release(graph->module, constant);
-    return value;
+    return ge_ir_add_tensor(graph, NULL, &(ge_tensor){.data = &(float){0}, .type = GE_FLOAT32},
+                            false);
 }
 
 /* A dead result of a live call is a placeholder already, and a tail call must keep it. */
@@ -208,12 +205,7 @@ static void replace_dead_outputs(const analysis *self, ge_graph *graph) {
         bool stays = usage_of(self, graph)->live_outputs[i] ||
                      (is_op(producer, GE_BUILTIN_CALL) && is_kept(self, producer) &&
                       !is_live(self, output->value));
-        ge_value *placeholder = stays ? NULL : add_placeholder(graph);
-        if (placeholder) {
-            output->value->output_uses--;
-            output->value = placeholder;
-            placeholder->output_uses++;
-        }
+        ge_ir_set_output(output, stays ? NULL : add_placeholder(graph));
     }
 }
 

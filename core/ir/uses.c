@@ -29,6 +29,14 @@ void ge_ir_set_input(ge_node *node, int32_t slot, ge_value *value) {
     node->inferred = false;
 }
 
+void ge_ir_set_output(ge_graph_port *output, ge_value *value) {
+    if (value) {
+        output->value->output_uses--;
+        output->value = value;
+        value->output_uses++;
+    }
+}
+
 void ge_ir_remove_node(ge_node *node) {
     for (int32_t i = 0; i < node->input_count; i++) {
         ge_ir_set_input(node, i, NULL);
@@ -51,9 +59,7 @@ void ge_ir_replace_uses(ge_value *from, ge_value *to, int32_t node_limit) {
     ge_graph *graph = from->graph;
     for (int32_t i = 0; from->output_uses > 0 && i < graph->outputs.count; i++) {
         if (graph->outputs.items[i].value == from) {
-            graph->outputs.items[i].value = to;
-            from->output_uses--;
-            to->output_uses++;
+            ge_ir_set_output(&graph->outputs.items[i], to);
         }
     }
     to->name = to->name ? to->name : from->name;

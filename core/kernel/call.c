@@ -1,20 +1,13 @@
 /* The host functions that shape rules and kernels call. */
 #include "call.h"
-#include "base/tensor.h"
-
-#include <string.h>
-
-static ge_call_context *context_of(const ge_call *call) {
-    return call->reserved;
-}
 
 ge_status ge_host_call_fail(const ge_call *call, const char *format, va_list arguments) {
-    ge_error_format(context_of(call)->error, GE_INVALID, NULL, format, arguments);
+    ge_error_format(ge_call_context_of(call)->error, GE_INVALID, NULL, format, arguments);
     return GE_INVALID;
 }
 
 void *ge_host_call_allocate(ge_call *call, size_t bytes) {
-    ge_call_context *host_side = context_of(call);
+    ge_call_context *host_side = ge_call_context_of(call);
     if (!host_side->arena) {
         return NULL;
     }
@@ -24,7 +17,7 @@ void *ge_host_call_allocate(ge_call *call, size_t bytes) {
 }
 
 void ge_host_call_release_input(ge_call *call, int32_t input) {
-    bool *released = context_of(call)->released;
+    bool *released = ge_call_context_of(call)->released;
     if (released && input >= 0 && input < call->in_count &&
         ge_value_is_constant(call->node->inputs[input])) {
         released[input] = true;
@@ -33,7 +26,7 @@ void ge_host_call_release_input(ge_call *call, int32_t input) {
 
 void ge_host_call_alias(ge_call *call, ge_alias kind, int32_t input, int32_t output,
                         size_t offset) {
-    ge_call_context *host_side = context_of(call);
+    ge_call_context *host_side = ge_call_context_of(call);
     if (!host_side->prepared || input < 0 || input >= call->in_count || !call->in[input] ||
         output < 0 || output >= call->out_count || !call->out[output] ||
         ge_tensor_count(call->out[output]) < 0) {
@@ -52,7 +45,7 @@ void ge_host_call_alias(ge_call *call, ge_alias kind, int32_t input, int32_t out
 
 ge_status ge_host_call_allocate_output(ge_call *call, int32_t output, int32_t rank,
                                        const int64_t *shape) {
-    ge_call_context *host_side = context_of(call);
+    ge_call_context *host_side = ge_call_context_of(call);
     if (!host_side->allocate_output || output < 0 || output >= call->out_count ||
         !call->out[output]) {
         return GE_FAIL(host_side->error, GE_FAILED, "the kernel cannot allocate output %d here",
@@ -75,12 +68,12 @@ ge_status ge_host_call_allocate_output(ge_call *call, int32_t output, int32_t ra
 }
 
 bool ge_host_call_cancelled(const ge_call *call) {
-    const ge_call_context *host_side = context_of(call);
+    const ge_call_context *host_side = ge_call_context_of(call);
     return host_side->cancelled && host_side->cancelled(call);
 }
 
 void ge_host_parallel_for(const ge_call *call, int64_t count, ge_task task, void *context) {
-    const ge_call_context *host_side = context_of(call);
+    const ge_call_context *host_side = ge_call_context_of(call);
     if (host_side->parallel_for) {
         host_side->parallel_for(call, count, task, context);
         return;

@@ -1,7 +1,6 @@
 /* Makes the debug graph of a graph, and replays it after a failure. */
 #include "debug_graph.h"
 
-#include "base/tensor.h"
 #include "kernel.h"
 
 static bool is_small(const ge_tensor *tensor) {
@@ -145,22 +144,14 @@ static ge_status try_node(replay *self, const ge_node *node, const ge_tensor *co
 }
 
 static ge_status replay_node(replay *self, const ge_node *node) {
-    const ge_tensor **in = ge_arena_allocate(&self->arena, node->input_slots, sizeof *in);
-    ge_tensor **out = ge_arena_allocate(&self->arena, node->output_slots, sizeof *out);
-    ge_tensor *results = ge_arena_allocate(&self->arena, node->output_slots, sizeof *results);
-    if (!in || !out || !results) {
+    ge_operands operands;
+    if (!ge_operands_create(&self->arena, node, self->tensors, &operands)) {
         return GE_NO_MEMORY;
     }
-    for (int32_t i = 0; i < node->input_count; i++) {
-        in[i] = node->inputs[i] ? &self->tensors[node->inputs[i]->index] : NULL;
-    }
-    for (int32_t i = 0; i < node->output_count; i++) {
-        out[i] = node->outputs[i] ? &results[i] : NULL;
-    }
-    GE_TRY(try_node(self, node, in, out));
+    GE_TRY(try_node(self, node, operands.in, operands.out));
     bool is_original =
         node->original == self->failed->original && node->schema == self->failed->schema;
-    return is_original ? rerun_original(self, node, in, out) : GE_OK;
+    return is_original ? rerun_original(self, node, operands.in, operands.out) : GE_OK;
 }
 
 void ge_debug_graph_explain(const ge_node *failed, const ge_tensor *known, ge_error *error) {
@@ -169,8 +160,7 @@ void ge_debug_graph_explain(const ge_node *failed, const ge_tensor *known, ge_er
     self.tensors = ge_arena_allocate(&self.arena, debug_graph->values.count, sizeof *self.tensors);
     ge_status status = self.tensors ? GE_OK : GE_NO_MEMORY;
     for (int32_t i = 0; status == GE_OK && i < debug_graph->values.count; i++) {
-        const ge_value *value = debug_graph->values.items[i];
-        self.tensors[i] = value->constant ? value->constant->tensor : value->tensor;
+        self.tensors[i] = debug_graph->values.items[i]->tensor;
     }
     for (int32_t i = 0; status == GE_OK && i < graph->values.count; i++) {
         const ge_value *debug_value = graph->values.items[i]->debug_value;

@@ -1,5 +1,4 @@
-/* Runs one node from start to end on the heap, for folding and for the reference interpreter. */
-#include "base/tensor.h"
+/* Runs one node from start to end on the heap, for folding and for the interpreter. */
 #include "kernel.h"
 
 typedef struct evaluator {
@@ -30,8 +29,7 @@ static ge_status allocate_output(ge_call *call, int32_t index) {
 }
 
 static bool cancelled(const ge_call *call) {
-    const ge_evaluation *evaluation = ((const evaluator *)call->reserved)->evaluation;
-    return evaluation->cancelled && evaluation->cancelled(evaluation->user);
+    return ge_evaluation_cancelled(((const evaluator *)call->reserved)->evaluation);
 }
 
 static ge_status run(evaluator *self, ge_call *call, const ge_prepared *prepared, ge_arena *arena) {

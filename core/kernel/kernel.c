@@ -1,8 +1,6 @@
 /* Calls a node's shape rule and its kernel's prepare, and reports their failures. */
 #include "kernel.h"
 
-#include "base/tensor.h"
-
 const ge_tensor *ge_node_constant_input(const ge_node *node, int32_t index) {
     const ge_value *value = node->inputs[index];
     return node->released && node->released[index] ? &value->tensor : &value->constant->tensor;
@@ -11,6 +9,31 @@ const ge_tensor *ge_node_constant_input(const ge_node *node, int32_t index) {
 bool ge_node_reads_value(const ge_node *node, int32_t index) {
     const ge_operand *operand = ge_schema_input(node->schema, index);
     return operand && operand->value_is_read;
+}
+
+bool ge_operands_create(ge_arena *arena, const ge_node *node, const ge_tensor *tensors,
+                        ge_operands *operands) {
+    operands->in = ge_arena_allocate(arena, node->input_slots, sizeof *operands->in);
+    operands->out = ge_arena_allocate(arena, node->output_slots, sizeof *operands->out);
+    ge_tensor *results = ge_arena_allocate(arena, node->output_count, sizeof *results);
+    if (!operands->in || !operands->out || !results) {
+        return false;
+    }
+    for (int32_t i = 0; i < node->input_count; i++) {
+        const ge_value *value = node->inputs[i];
+        if (value) {
+            operands->in[i] = value->constant ? ge_node_constant_input(node, i)
+                              : tensors       ? &tensors[value->index]
+                                              : &value->tensor;
+        }
+    }
+    for (int32_t i = 0; i < node->output_count; i++) {
+        if (node->outputs[i]) {
+            results[i] = node->outputs[i]->tensor;
+            operands->out[i] = &results[i];
+        }
+    }
+    return true;
 }
 
 ge_call ge_node_call(const ge_node *node, const ge_tensor *const *in, ge_tensor *const *out,

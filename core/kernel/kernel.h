@@ -23,6 +23,10 @@ typedef struct ge_call_context {
     bool lacks_memory;
 } ge_call_context;
 
+static inline ge_call_context *ge_call_context_of(const ge_call *call) {
+    return call->reserved;
+}
+
 typedef struct ge_alias_request {
     ge_alias kind;
     int32_t input, output;
@@ -42,6 +46,16 @@ typedef struct ge_prepared {
 const ge_tensor *ge_node_constant_input(const ge_node *node, int32_t index);
 /* Whether infer or prepare depends on this input's value, so that it must be known first. */
 bool ge_node_reads_value(const ge_node *node, int32_t index);
+
+typedef struct ge_operands {
+    const ge_tensor **in;
+    ge_tensor **out; /* copies of what the compiler knows of the outputs */
+} ge_operands;
+
+/* An input that is no constant is its entry in `tensors`, by the index of its value, or with NULL
+ * what the compiler knows of it. False if memory ran out. */
+bool ge_operands_create(ge_arena *arena, const ge_node *node, const ge_tensor *tensors,
+                        ge_operands *operands);
 
 /* A call of the node on one thread, with its op's `data` as the state. */
 ge_call ge_node_call(const ge_node *node, const ge_tensor *const *in, ge_tensor *const *out,
@@ -64,12 +78,22 @@ typedef struct ge_evaluation {
     size_t max_bytes; /* for all outputs, and for scratch; more is GE_LIMIT. 0 means no cap */
     bool (*cancelled)(void *user); /* may be NULL */
     void *user;
+    /* For ge_interpret: NULL, or a function that wraps ge_node_evaluate. */
+    ge_status (*evaluate)(const ge_node *, const ge_tensor *const *in, ge_tensor *const *out,
+                          struct ge_evaluation *, ge_error *);
     ge_setup setup; /* set: what prepare said */
 } ge_evaluation;
+
+static inline bool ge_evaluation_cancelled(const ge_evaluation *evaluation) {
+    return evaluation->cancelled && evaluation->cancelled(evaluation->user);
+}
 
 /* Infers, prepares and runs on this thread. On success the caller frees each output's data with
  * ge_heap_free and ge_tensor_bytes. A node without a kernel yet uses its reference kernel. */
 ge_status ge_node_evaluate(const ge_node *node, const ge_tensor *const *in, ge_tensor *const *out,
                            ge_evaluation *evaluation, ge_error *error);
+/* The same for a compiled graph and all that it calls. Outputs are set only on success. */
+ge_status ge_interpret(const ge_graph *graph, const ge_tensor *inputs, ge_tensor *outputs,
+                       ge_evaluation *evaluation, ge_error *error);
 
 #endif

@@ -1,8 +1,6 @@
 /* Takes what a plugin's init offers: copies it, checks it, and holds it in the plugin's record. */
 #include "registry.h"
 
-#include <string.h>
-
 typedef struct registration {
     ge_registry *registry;
     ge_plugin_record *record;

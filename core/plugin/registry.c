@@ -2,7 +2,6 @@
 #include "registry.h"
 
 #include <dlfcn.h>
-#include <string.h>
 
 static ge_op_entry *entry_for(ge_registry *registry, const char *op) {
     ge_op_entry *entry = ge_map_get(&registry->ops, op);

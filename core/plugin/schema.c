@@ -5,7 +5,6 @@
 
 #include <locale.h>
 #include <stdlib.h>
-#include <string.h>
 
 #define BIT(type) ((ge_type_set)1 << (type))
 #define FLOAT_TYPES (BIT(GE_FLOAT16) | BIT(GE_FLOAT32) | BIT(GE_FLOAT64))
@@ -41,7 +40,7 @@ static ge_status parse_types(const parser *state, char *text, ge_type_set *types
                   {"number", NUMBER_TYPES},     {"any", NUMBER_TYPES | BIT(GE_BOOL)}};
     for (const char *word = strsep(&text, "|"); word; word = strsep(&text, "|")) {
         ge_type_set named = 0;
-        for (size_t i = 0; i < sizeof groups / sizeof groups[0] && !named; i++) {
+        for (size_t i = 0; i < GE_COUNT_OF(groups) && !named; i++) {
             named = strcmp(groups[i].name, word) == 0 ? groups[i].types : 0;
         }
         named = named ? named : BIT(ge_type_from_name(word));
@@ -91,7 +90,7 @@ static ge_status add_output(parser *state, const item *text) {
 static ge_status parse_kind(const parser *state, char *text, ge_attribute_schema *declared) {
     static const char kinds[][8] = {"type",   "int",     "float",  "string", "ints",
                                     "floats", "strings", "tensor", "graph"};
-    for (size_t i = 0; i < sizeof kinds / sizeof kinds[0]; i++) {
+    for (size_t i = 0; i < GE_COUNT_OF(kinds); i++) {
         if (strcmp(kinds[i], text) == 0) {
             declared->is_type = i == 0;
             declared->default_value.kind = i == 0 ? GE_ATTRIBUTE_INT : (ge_attribute_kind)i;

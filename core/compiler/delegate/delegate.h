@@ -4,7 +4,7 @@
 
 #include "compiler/passes/passes.h"
 
-/* A delegate at work on one program. */
+/* A delegate as one model uses it, from its init to its finish. */
 typedef struct ge_delegate_instance {
     const ge_delegate *delegate;
     void *self;
@@ -13,9 +13,9 @@ typedef struct ge_delegate_instance {
     int32_t region_count;
 } ge_delegate_instance;
 
+/* Nodes that a delegate took, outlined into a graph of their own. */
 typedef struct ge_region {
     ge_graph *graph; /* its inputs and outputs are the region node's, in order */
-    const ge_delegate *delegate;
     const ge_delegate_instance *instance;
     const ge_program *program;
     void *state;
@@ -42,5 +42,9 @@ void ge_delegate_unlock(const ge_delegate_instance *instance);
 /* The shape rule and the kernel of gengine.Region. */
 ge_status ge_region_infer(ge_call *call);
 extern const ge_phases ge_region_phases;
+
+/* In place of the delegate's resize, whose failure is in the call's error, and of its execute. */
+ge_status ge_fallback_prepare(ge_call *call, ge_setup *setup);
+ge_status ge_fallback_run(ge_call *call);
 
 #endif

@@ -1,7 +1,17 @@
 /* Starts the delegates that the caller named, and offers them the program's graphs in turn. */
 #include "partition.h"
 
-#include <string.h>
+void ge_delegate_lock(const ge_delegate_instance *instance) {
+    if (instance->lock) {
+        pthread_mutex_lock(instance->lock);
+    }
+}
+
+void ge_delegate_unlock(const ge_delegate_instance *instance) {
+    if (instance->lock) {
+        pthread_mutex_unlock(instance->lock);
+    }
+}
 
 static int32_t find_delegate(ge_module *module, const char *name) {
     const ge_registry *registry = module->registry;
@@ -46,12 +56,8 @@ static void finish(const void *pointer) {
 
 static ge_status start(ge_compiler *compiler, ge_delegate_instance *self,
                        const char *const *options) {
-    ge_program *program = compiler->program;
     ge_module *module = compiler->module;
     const ge_delegate *delegate = self->delegate;
-    if (!GE_PUSH(&program->arena, &program->cleanups, (ge_cleanup){NULL, self})) {
-        return ge_module_fail_memory(module);
-    }
     if (!delegate->init && options[0]) {
         return GE_FAIL(&module->error, GE_INVALID, "delegate '%s' takes no options",
                        delegate->name);
@@ -61,9 +67,10 @@ static ge_status start(ge_compiler *compiler, ge_delegate_instance *self,
     ge_status status = delegate->init ? delegate->init(options, &self->self, &why) : GE_OK;
     ge_delegate_unlock(self);
     if (status == GE_OK) {
-        program->cleanups.items[program->cleanups.count - 1].destroy =
-            delegate->finish ? finish : NULL;
-        return GE_OK;
+        return ge_arena_defer(&compiler->program->kernel_memory, delegate->finish ? finish : NULL,
+                              self)
+                   ? GE_OK
+                   : ge_module_fail_memory(module);
     }
     why.message[sizeof why.message - 1] = '\0';
     ge_error_prepend(&why, "%s%s", status == GE_UNSUPPORTED ? "declined" : "failed to start",

@@ -65,9 +65,9 @@ static ge_status extract(outliner *self, const ge_node_list *members) {
 
 static void destroy_region(const void *pointer) {
     const ge_region *region = pointer;
-    if (region->is_prepared && region->delegate->release) {
+    if (region->is_prepared && region->instance->delegate->release) {
         ge_delegate_lock(region->instance);
-        region->delegate->release(region->state);
+        region->instance->delegate->release(region->state);
         ge_delegate_unlock(region->instance);
     }
     ge_program_destroy(region->fallback);
@@ -80,13 +80,11 @@ static ge_region *create_region(ge_compiler *compiler, ge_delegate_instance *ins
     ge_region *region = ge_arena_allocate(&program->arena, 1, sizeof *region);
     const char *name = ge_arena_format(&module->arena, "%s.%d", instance->delegate->name,
                                        ++instance->region_count);
-    if (!region || !name ||
-        !GE_PUSH(&program->arena, &program->cleanups, (ge_cleanup){destroy_region, region})) {
+    if (!region || !name || !ge_arena_defer(&program->kernel_memory, destroy_region, region)) {
         ge_module_fail_memory(module);
         return NULL;
     }
-    *region = (ge_region){ge_graph_create(module, name), instance->delegate, instance, program,
-                          .state = NULL};
+    *region = (ge_region){ge_graph_create(module, name), instance, program, .state = NULL};
     return region->graph ? region : NULL;
 }
 
@@ -99,11 +97,11 @@ static ge_status fall_back(const outliner *self, const ge_node_list *members, ge
     ge_error_prepend(why, "its region failed to compile%s", why->message[0] ? ": " : "");
     if (region->program->flags & GE_MODEL_STRICT_DELEGATE) {
         return ge_node_fail(members->items[members->count - 1], GE_FAILED, "delegate '%s': %s",
-                            region->delegate->name, why->message);
+                            region->instance->delegate->name, why->message);
     }
     ge_log(&module->registry->logger, GE_LOG_WARNING,
-           "delegate '%s': %s; its %d nodes run on the CPU instead", region->delegate->name,
-           why->message, members->count);
+           "delegate '%s': %s; its %d nodes run on the CPU instead",
+           region->instance->delegate->name, why->message, members->count);
     for (int32_t i = 0; i < members->count; i++) {
         GE_TRY(ge_refuse_node(members->items[i], region->instance, why->message));
     }
@@ -127,7 +125,7 @@ static ge_status replace(const outliner *self, const ge_node_list *members) {
     if (node) {
         node->region = region;
         node->phases = &ge_region_phases;
-        node->kernel_name = region->delegate->name;
+        node->kernel_name = region->instance->delegate->name;
         node->state = region->state;
         node->is_visited = true;
     }

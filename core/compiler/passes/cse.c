@@ -1,8 +1,5 @@
 /* Common subexpression elimination: equal constants become one value, and equal nodes one node. */
-#include "base/tensor.h"
 #include "passes.h"
-
-#include <string.h>
 
 /* Larger constants count as equal only if they share their data, which is then never read. */
 enum { LARGEST_COMPARED = 256 };

@@ -1,9 +1,6 @@
 /* Runs one rewriter: canonicalises the nodes that it adds, then checks and commits what it
  * proposes. */
-#include "base/tensor.h"
 #include "passes.h"
-
-#include <string.h>
 
 /* An expansion may use ops that are expanded in turn. */
 enum { DEEPEST_EDIT = 32, PRIORITY_OF_TUNED_KERNELS = 100 };

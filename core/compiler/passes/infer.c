@@ -1,5 +1,4 @@
 /* Checks a node's types against its schema, and infers what can be known of its outputs. */
-#include "base/tensor.h"
 #include "passes.h"
 
 /* Far apart, so that a shape rule that does arithmetic on one unknown does not hit another. */
@@ -46,26 +45,10 @@ void ge_refine_value(ge_value *value, const ge_tensor *known) {
 }
 
 ge_status ge_gather_operands(ge_compiler *compiler, const ge_node *node, ge_operands *operands) {
-    ge_arena *arena = &compiler->operands;
-    ge_arena_reset(arena);
-    operands->in = ge_arena_allocate(arena, node->input_slots, sizeof *operands->in);
-    operands->out = ge_arena_allocate(arena, node->output_slots, sizeof *operands->out);
-    ge_tensor *results = ge_arena_allocate(arena, node->output_count, sizeof *results);
-    if (!operands->in || !operands->out || !results) {
+    ge_arena_reset(&compiler->operands);
+    if (!ge_operands_create(&compiler->operands, node, NULL, operands)) {
         ge_module_fail_memory(compiler->module);
         return GE_NO_MEMORY;
-    }
-    for (int32_t i = 0; i < node->input_count; i++) {
-        const ge_value *value = node->inputs[i];
-        if (value) {
-            operands->in[i] = value->constant ? &value->constant->tensor : &value->tensor;
-        }
-    }
-    for (int32_t i = 0; i < node->output_count; i++) {
-        if (node->outputs[i]) {
-            results[i] = node->outputs[i]->tensor;
-            operands->out[i] = &results[i];
-        }
     }
     return GE_OK;
 }

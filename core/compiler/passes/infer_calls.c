@@ -1,5 +1,4 @@
 /* Types the main graph, and each call from the specialisations of its callees. */
-#include "base/tensor.h"
 #include "specialization.h"
 
 bool ge_call_recurses(const ge_rewrite_driver *driver, const ge_node *node) {
@@ -91,14 +90,7 @@ static bool retype_empty(ge_specialization *specialization, int32_t index, ge_ty
     }
     ge_tensor empty = output->value->tensor;
     empty.type = specialization->results[index].type = type;
-    ge_constant *constant = ge_constant_create(graph->module, &empty, false);
-    ge_value *value = ge_ir_add_constant(graph, NULL, constant);
-    ge_constant_release(graph->module, constant);
-    if (value) {
-        output->value->output_uses--;
-        output->value = value;
-        value->output_uses++;
-    }
+    ge_ir_set_output(output, ge_ir_add_tensor(graph, NULL, &empty, false));
     return true;
 }
 

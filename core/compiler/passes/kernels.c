@@ -1,5 +1,4 @@
 /* Chooses each node's kernel and creates it, which is when weights are packed. */
-#include "base/tensor.h"
 #include "passes.h"
 
 enum { BUCKETS = 1024, SMALLEST_SHARED = 1024 };
@@ -40,13 +39,10 @@ static ge_status create(creator *self, ge_node *node, const ge_phases *phases, b
     ge_program *program = compiler->program;
     ge_operands operands;
     GE_TRY(ge_gather_operands(compiler, node, &operands));
-    if (phases->destroy && !GE_PUSH(&program->arena, &program->cleanups, (ge_cleanup){0})) {
-        return GE_NO_MEMORY;
-    }
     const ge_parallel *parallel = &compiler->options->parallel;
     self->host_side = (ge_call_context){.error = &compiler->module->error,
                                         .parallel_for = parallel->run ? parallel_for : NULL,
-                                        .arena = &program->weights,
+                                        .arena = &program->kernel_memory,
                                         .released = released};
     ge_call call = ge_node_call(node, operands.in, operands.out, &self->host_side);
     call.state = node->state;
@@ -54,9 +50,8 @@ static ge_status create(creator *self, ge_node *node, const ge_phases *phases, b
     ge_status status = phases->create(&call);
     compiler->module->error.status = GE_OK;
     node->state = call.state;
-    if (status == GE_OK && phases->destroy) {
-        program->cleanups.items[program->cleanups.count - 1] =
-            (ge_cleanup){phases->destroy, call.state};
+    if (status == GE_OK && !ge_arena_defer(&program->kernel_memory, phases->destroy, call.state)) {
+        return GE_NO_MEMORY;
     }
     return self->host_side.lacks_memory ? GE_NO_MEMORY : status;
 }

@@ -96,11 +96,7 @@ ge_status ge_canonicalize_node(ge_rewrite_driver *driver, ge_node *node);
 /* If the module's error can wait for a call of this subgraph, moves it to graph->failure. */
 ge_status ge_defer_failure(ge_compiler *compiler, ge_graph *graph);
 
-/* infer.c. Operands for one call; they last until the next. */
-typedef struct ge_operands {
-    const ge_tensor **in;
-    ge_tensor **out;
-} ge_operands;
+/* infer.c. The node's operands, which last until the next call. */
 ge_status ge_gather_operands(ge_compiler *compiler, const ge_node *node, ge_operands *operands);
 ge_status ge_infer_node(ge_rewrite_driver *driver, ge_node *node);
 /* Adds to what is known of a value's shape, names what stays unknown, and tells its readers. */

@@ -2,8 +2,6 @@
  * passes, and are compiled again with wider facts until those hold for every call. */
 #include "specialization.h"
 
-#include "base/tensor.h"
-
 /* Past these numbers of specialisations of a graph, or of passes over one, facts are given up. */
 enum { MOST_BY_CONSTANTS = 64, MOST_BY_SHAPES = 256, MOST_PASSES = 32 };
 
