@@ -44,6 +44,7 @@ ge_status ge_session_create(ge_model *model, ge_session **session, ge_error *err
     }
     self->model = model;
     self->run.heap = heap;
+    ge_session_contexts_init(&self->run.contexts, heap);
     ge_arena *arena = &self->arena;
     arena->heap = heap;
     self->inputs = ge_arena_allocate(arena, model->input_count, sizeof(ge_tensor));
@@ -73,6 +74,7 @@ void ge_session_trim(ge_session *session) {
 void ge_session_destroy(ge_session *session) {
     if (session) {
         ge_session_trim(session);
+        ge_session_contexts_clear(&session->run.contexts);
         ge_arena_clear(&session->arena);
         ge_heap_free(session->run.heap, session, sizeof *session);
     }
@@ -201,9 +203,10 @@ static ge_status settle_inputs(ge_session *session, ge_error *error) {
                            ge_tensor_text(&port->tensor).text);
         }
         if (!session->is_set[i]) { /* the general program has its own, aligned defaults */
-            session->inputs[i] = program == model->program
-                                     ? port->tensor
-                                     : program->graphs.items[0]->inputs.items[i].default_value->tensor;
+            session->inputs[i] =
+                program == model->program
+                    ? port->tensor
+                    : program->graphs.items[0]->inputs.items[i].default_value->tensor;
         }
         for (int32_t axis = 0; model->binds_dimension_names && axis < port->tensor.rank; axis++) {
             if (port->dimension_names[axis]) {
@@ -310,7 +313,7 @@ ge_status ge_model_planned_bytes(ge_model *model, size_t *bytes, ge_error *error
     }
     ge_plan *plan = NULL;
     GE_TRY(ge_plan_create(&model->engine->heap, graph, NULL, ge_pool_threads(model->engine->pool),
-                          &plan, error));
+                          NULL, &plan, error));
     *bytes = ge_plan_bytes(plan);
     ge_plan_destroy(plan);
     return GE_OK;

@@ -36,5 +36,6 @@ lib_libcore_la_SOURCES = \
 	core/ir/sort.c core/ir/uses.c core/ir/verify.c \
 	core/kernel/call.c core/kernel/call.h core/kernel/debug_graph.c core/kernel/debug_graph.h \
 	core/kernel/evaluate.c core/kernel/interpreter.c core/kernel/kernel.c core/kernel/kernel.h \
+	core/kernel/session.c core/kernel/session.h \
 	core/plugin/loader.c core/plugin/register.c core/plugin/registry.c core/plugin/registry.h \
 	core/plugin/schema.c core/plugin/schema.h

@@ -62,8 +62,8 @@ static ge_status add(ge_thread *thread, const ge_graph *graph, const ge_argument
             (newest->is_loose[i] || !ge_tensor_same_shape(&newest->tensors[i], given));
         inputs[i] = shapes_a_kernel(graph->inputs.items[i].value) && !keeps_changing ? given : NULL;
     }
-    ge_status status =
-        ge_plan_create(heap, graph, inputs, executor->thread_count, plan, &thread->error);
+    ge_status status = ge_plan_create(heap, graph, inputs, executor->thread_count,
+                                      &executor->run->contexts, plan, &thread->error);
     ge_heap_free(heap, inputs, graph->inputs.count * sizeof *inputs);
     if (status == GE_OK) {
         (*plan)->next = newest;

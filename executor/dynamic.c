@@ -79,8 +79,9 @@ static ge_status renew(ge_thread *thread, ge_memo *memo, const ge_call *call,
         memo->outputs[i] = call->out[i] ? &shapes[i] : NULL;
     }
     GE_TRY(ge_node_infer(node, call->in, memo->outputs, &thread->error));
-    GE_TRY(ge_node_prepare(node, call->in, memo->outputs, call->threads, &memo->arena,
-                           &memo->prepared, &thread->error));
+    GE_TRY(ge_node_prepare(node, call->in, memo->outputs, call->threads,
+                           &thread->executor->run->contexts, &memo->arena, &memo->prepared,
+                           &thread->error));
     memo->is_valid = is_complete;
     return GE_OK;
 }

@@ -164,7 +164,8 @@ static void lay_out(ge_planner *self) {
 }
 
 ge_status ge_plan_create(ge_heap *heap, const ge_graph *graph, const ge_tensor *const *inputs,
-                         int32_t threads, ge_plan **plan, ge_error *error) {
+                         int32_t threads, ge_session_contexts *contexts, ge_plan **plan,
+                         ge_error *error) {
     ge_arena memory = {.heap = heap};
     *plan = ge_arena_allocate(&memory, 1, sizeof **plan);
     if (!*plan) {
@@ -172,7 +173,11 @@ ge_status ge_plan_create(ge_heap *heap, const ge_graph *graph, const ge_tensor *
     }
     (*plan)->graph = graph;
     (*plan)->memory = memory;
-    ge_planner self = {.plan = *plan, .threads = threads, .error = error, .temporary.heap = heap};
+    ge_planner self = {.plan = *plan,
+                       .threads = threads,
+                       .contexts = contexts,
+                       .error = error,
+                       .temporary.heap = heap};
     ge_status status = ge_planner_resolve(&self, inputs);
     if (status == GE_OK) {
         lay_out(&self);

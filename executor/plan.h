@@ -125,9 +125,10 @@ struct ge_plan {
 };
 
 /* `inputs` has an entry for each of the graph's. NULL, for one or for all, takes any shape that the
- * graph allows. */
+ * graph allows. `contexts` is NULL outside a session. */
 ge_status ge_plan_create(ge_heap *heap, const ge_graph *graph, const ge_tensor *const *inputs,
-                         int32_t threads, ge_plan **plan, ge_error *error);
+                         int32_t threads, ge_session_contexts *contexts, ge_plan **plan,
+                         ge_error *error);
 /* Its frames and memos must be gone. */
 void ge_plan_destroy(ge_plan *plan);
 /* The memory for one frame's values and scratch, as far as shapes are known. */

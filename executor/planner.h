@@ -51,6 +51,7 @@ typedef struct ge_draft {
 typedef struct ge_planner {
     ge_plan *plan;
     int32_t threads;
+    ge_session_contexts *contexts;
     ge_error *error;
     ge_arena temporary;
     ge_draft *drafts; /* for each step */

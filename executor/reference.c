@@ -28,6 +28,7 @@ ge_status ge_reference_run(ge_run *run, const ge_program *program, const ge_tens
     ge_evaluation evaluation = {.heap = run->heap,
                                 .cancelled = should_stop,
                                 .user = run,
+                                .contexts = &run->contexts,
                                 .evaluate = run->observer ? evaluate_observed : NULL};
     return ge_interpret(program->graphs.items[0], inputs, outputs, &evaluation, error);
 }

@@ -134,8 +134,8 @@ static ge_status prepare(resolver *self, ge_step *step, outlook view) {
         return GE_OK;
     }
     ge_prepared prepared;
-    GE_TRY(ge_node_prepare(step->node, in, out, planner->threads, &plan->memory, &prepared,
-                           planner->error));
+    GE_TRY(ge_node_prepare(step->node, in, out, planner->threads, planner->contexts, &plan->memory,
+                           &prepared, planner->error));
     const ge_setup *setup = &prepared.setup;
     step->run = prepared.is_empty ? NULL : setup->run;
     step->state = prepared.state;

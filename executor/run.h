@@ -12,6 +12,7 @@ enum { GE_STOP_CANCELLED = 1, GE_STOP_TIMED_OUT = 2, GE_STOP_FAILED = 4 };
 /* A session has one, and uses it for run after run. */
 typedef struct ge_run {
     ge_heap *heap;
+    ge_session_contexts contexts;
     /* Only ever a request to stop, which publishes no data: every access is relaxed. */
     atomic_uint stop;
     int64_t deadline_ns; /* 0 without one */

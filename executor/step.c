@@ -178,6 +178,7 @@ int32_t ge_steps_run(ge_thread *thread, ge_frame *frame, int32_t first, int32_t 
     call.host = frame->plan->graph->host;
     call.threads = executor->thread_count;
     call.reserved = thread;
+    call.session = NULL;
     thread->frame = frame;
     thread->error.message[0] = '\0';
     do {

@@ -44,7 +44,7 @@ static void prepare_node(surveyor *self, ge_node_survey *entry) {
     if (status != GE_NO_MEMORY && gather_operands(node, in, out, results) &&
         ge_node_infer(node, in, out, &self->error) == GE_OK) {
         int32_t threads = ge_engine_threads(self->survey->model->engine);
-        status = ge_node_prepare(node, in, out, threads, arena, &prepared, &self->error);
+        status = ge_node_prepare(node, in, out, threads, NULL, arena, &prepared, &self->error);
     }
     self->lacks_memory |= status == GE_NO_MEMORY;
     bool is_known =

@@ -9,6 +9,8 @@ typedef struct ge_logger {
     void *user;
 } ge_logger;
 
+void ge_log_with(const ge_logger *logger, ge_log_level level, const char *format,
+                 va_list arguments);
 GE_PRINTF(3, 4) void ge_log(const ge_logger *logger, ge_log_level level, const char *format, ...);
 
 #endif

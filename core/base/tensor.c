@@ -6,8 +6,17 @@
 #include <stdio.h>
 #include <string.h>
 
+ge_type_set ge_types_of_abi(uint32_t abi_version) {
+    ge_type_set types = 0;
+    for (int type = 0; type < GE_TYPE_LIMIT; type++) {
+        const ge_type_info *info = ge_type_describe(type);
+        types |= (ge_type_set)(info->size > 0 && info->abi <= abi_version) << type;
+    }
+    return types;
+}
+
 ge_type ge_type_from_name(const char *name) {
-    for (ge_type type = GE_FLOAT32; type <= GE_UINT64; type++) {
+    for (ge_type type = GE_FLOAT32; (int)type < GE_TYPE_LIMIT; type++) {
         if (ge_type_size(type) > 0 && strcmp(ge_type_name(type), name) == 0) {
             return type;
         }

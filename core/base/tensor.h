@@ -6,6 +6,15 @@
 
 #include <gengine/kit/shape.h>
 
+typedef uint64_t ge_type_set; /* bit t stands for ge_type t */
+enum { GE_TYPE_LIMIT = 64 };
+
+static inline bool ge_types_have(ge_type_set types, int64_t type) {
+    return type >= 0 && type < GE_TYPE_LIMIT && (types >> type & 1);
+}
+
+/* The types that a plugin of this ABI knows. */
+ge_type_set ge_types_of_abi(uint32_t abi_version);
 /* GE_TYPE_UNKNOWN if `name` is none of NumPy's names for our types. */
 ge_type ge_type_from_name(const char *name);
 

@@ -76,7 +76,8 @@ static ge_plugin_reader find_reader(const ge_registry *registry, const ge_mappin
     }
     for (int32_t i = 0; i < registry->tensor_readers.count; i++) {
         const ge_tensor_reader *reader = registry->tensor_readers.items[i];
-        if (reader->recognize(file->path, file->bytes, file->size, port)) {
+        if (!ge_types_have(ge_plugin_of(reader)->newer_types, port->tensor.type) &&
+            reader->recognize(file->path, file->bytes, file->size, port)) {
             return (ge_plugin_reader){.name = reader->name, .read = reader->read, .port = port};
         }
     }

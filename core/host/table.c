@@ -214,6 +214,16 @@ static const char *graph_set_origin(ge_graph *graph, const char *origin) {
     return before;
 }
 
+static void registry_log(const ge_registry *registry, ge_log_level level, const char *format,
+                         va_list arguments) {
+    ge_log_with(&registry->logger, level, format, arguments);
+}
+
+static void graph_log(const ge_graph *graph, ge_log_level level, const char *format,
+                      va_list arguments) {
+    registry_log(graph->module->registry, level, format, arguments);
+}
+
 const ge_host ge_host_table = {
     .size = sizeof(ge_host),
     .extension = extension,
@@ -265,4 +275,6 @@ const ge_host ge_host_table = {
     .graph_note_missing = graph_note_missing,
     .graph_add_optional_input = graph_add_optional_input,
     .graph_set_origin = graph_set_origin,
+    .registry_log = registry_log,
+    .graph_log = graph_log,
 };

@@ -85,8 +85,7 @@ static void copy_word(const ge_node *node, const ge_attribute_schema *declared, 
 /* 0 is how ONNX leaves a type to the op. */
 static void check_type(const ge_node *node, const ge_attribute *kept) {
     ge_module *module = node->graph->module;
-    if (kept->integer >= 0 && kept->integer < 64 &&
-        (kept->integer == 0 || ge_type_size((ge_type)kept->integer) > 0)) {
+    if (kept->integer == 0 || ge_types_have(node->schema->known_types, kept->integer)) {
         return;
     }
     char text[200];

@@ -15,6 +15,16 @@ const char *ge_node_label(const ge_node *node) {
     return node->schema->op.name;
 }
 
+bool ge_node_has_types(const ge_node *node, ge_type_set types) {
+    /* The outputs follow the inputs in one array. */
+    for (int32_t i = 0; types && i < node->input_slots + node->output_slots; i++) {
+        if (node->inputs[i] && ge_types_have(types, node->inputs[i]->tensor.type)) {
+            return true;
+        }
+    }
+    return false;
+}
+
 ge_error ge_describe_node(const ge_node *node) {
     const char *label = ge_node_label(node);
     ge_error text = {0};

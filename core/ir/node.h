@@ -4,6 +4,13 @@
 
 #include "graph.h"
 
+/* Whose context a node gets in each session: its own, or that of its region's delegate. */
+typedef struct ge_context_owner {
+    const ge_more_phases *phases;
+    const void *state;
+    int32_t index; /* unique in the module */
+} ge_context_owner;
+
 struct ge_node {
     const ge_host *host;
     ge_graph *graph;
@@ -36,6 +43,7 @@ struct ge_node {
     const ge_phases *phases;
     const char *kernel_name;
     const void *state;
+    const ge_context_owner *context_owner; /* may be NULL */
     bool *released;      /* NULL, or for each input whether the kernel no longer reads it */
     const char *refusal; /* why no delegate took it, if one was asked */
 };
@@ -51,6 +59,9 @@ void ge_ir_set_input(ge_node *node, int32_t slot, ge_value *value);
 void ge_ir_remove_node(ge_node *node);
 /* A copy in another graph. `map` is as for ge_copy_value. */
 ge_node *ge_copy_node(ge_graph *graph, const ge_node *node, ge_value **map);
+
+/* Whether an input or an output has one of these types. */
+bool ge_node_has_types(const ge_node *node, ge_type_set types);
 
 /* -- attribute.c -- */
 

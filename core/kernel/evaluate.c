@@ -75,7 +75,8 @@ ge_status ge_node_evaluate(const ge_node *node, const ge_tensor *const *in, ge_t
     }
     GE_TRY(check_cap(&self, known_bytes));
     ge_prepared prepared;
-    ge_status status = ge_node_prepare(node, in, out, 1, &arena, &prepared, error);
+    ge_status status =
+        ge_node_prepare(node, in, out, 1, evaluation->contexts, &arena, &prepared, error);
     if (status == GE_OK) {
         evaluation->setup = prepared.setup;
         ge_call call = ge_node_call(node, in, out, &self.context);

@@ -116,43 +116,75 @@ static bool all_empty(const ge_call *call) {
     return any;
 }
 
-static ge_status prepare_with(const ge_phases *phases, const char *name, ge_call *call,
-                              ge_prepared *prepared) {
+/* A kernel with a context runs through this, so that no other pays for ge_call.session. */
+typedef struct bound_run {
+    ge_callback run;
+    const void *prepared;
+    void *session;
+} bound_run;
+
+static ge_status run_bound(ge_call *call) {
+    const bound_run *bound = call->prepared;
+    ge_call own = *call;
+    own.prepared = bound->prepared;
+    own.session = bound->session;
+    return bound->run(&own);
+}
+
+static ge_status prepare_with(const ge_phases *phases, const char *name,
+                              const ge_context_owner *owner, ge_call *call, ge_prepared *prepared) {
     *prepared = (ge_prepared){.is_empty = all_empty(call)};
-    call->prepared = NULL;
+    ge_call_context *host = ge_call_context_of(call);
+    ge_setup *setup = &prepared->setup;
+    call->prepared = call->session = NULL;
+    if (owner && !prepared->is_empty) {
+        GE_TRY(ge_session_context_find(host->contexts, owner, host->arena, &call->session,
+                                       host->error));
+    }
     if (phases->prepare && !prepared->is_empty) {
-        GE_TRY(phases->prepare(call, &prepared->setup));
+        GE_TRY(phases->prepare(call, setup));
+    }
+    if (!ge_arena_defer(host->arena, setup->destroy, call->prepared)) {
+        return GE_NO_MEMORY;
     }
     prepared->state = call->state;
     prepared->data = call->prepared;
-    prepared->setup.run = prepared->setup.run ? prepared->setup.run : phases->run;
-    prepared->setup.variant = prepared->setup.variant ? prepared->setup.variant : name;
-    return GE_OK;
+    setup->run = setup->run ? setup->run : phases->run;
+    setup->variant = setup->variant ? setup->variant : name;
+    if (owner) {
+        bound_run bound = {setup->run, call->prepared, call->session};
+        prepared->data = ge_arena_copy(host->arena, &bound, 1, sizeof bound);
+        setup->run = run_bound;
+    }
+    return prepared->data || !owner ? GE_OK : GE_NO_MEMORY;
 }
 
-/* The reference kernel's state then lives with the plan, which rules out one that needs destroy. */
+/* The reference kernel is then created for each plan, which rules out one that was promised a
+ * destroy for each model or a context for each session. */
 static ge_status prepare_reference(ge_call *call, ge_prepared *prepared) {
     const ge_op *op = &call->node->schema->op;
-    if (!op->kernel.run || op->kernel.destroy) {
+    if (!op->kernel.run || op->kernel.destroy || (op->more && op->more->open_session)) {
         return GE_UNSUPPORTED;
     }
     call->state = op->data;
     if (op->kernel.create && !all_empty(call)) {
         GE_TRY(op->kernel.create(call));
     }
-    return prepare_with(&op->kernel, "reference", call, prepared);
+    return prepare_with(&op->kernel, "reference", NULL, call, prepared);
 }
 
 ge_status ge_node_prepare(const ge_node *node, const ge_tensor *const *in, ge_tensor *const *out,
-                          int32_t threads, ge_arena *arena, ge_prepared *prepared,
-                          ge_error *error) {
-    ge_call_context context = {.error = error, .arena = arena, .prepared = prepared};
+                          int32_t threads, ge_session_contexts *contexts, ge_arena *arena,
+                          ge_prepared *prepared, ge_error *error) {
+    ge_call_context context = {
+        .error = error, .arena = arena, .prepared = prepared, .contexts = contexts};
     ge_call call = ge_node_call(node, in, out, &context);
     call.threads = threads;
     ge_status status = GE_UNSUPPORTED;
     if (node->phases) {
         call.state = node->state;
-        status = prepare_with(node->phases, node->kernel_name, &call, prepared);
+        status =
+            prepare_with(node->phases, node->kernel_name, node->context_owner, &call, prepared);
     }
     if (status == GE_UNSUPPORTED && node->phases != &node->schema->op.kernel && !node->released) {
         status = prepare_reference(&call, prepared);

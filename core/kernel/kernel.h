@@ -6,6 +6,7 @@
 #define GE_CORE_KERNEL_KERNEL_H
 
 #include "ir/call.h"
+#include "session.h"
 
 /* The host's side of a ge_call, which `reserved` points to. Whoever runs kernels embeds it in a
  * struct of its own. A NULL parallel_for runs the tasks in order on `task_scratch`. */
@@ -19,6 +20,7 @@ typedef struct ge_call_context {
     /* The core's own, in create and prepare. */
     ge_arena *arena;
     struct ge_prepared *prepared;
+    ge_session_contexts *contexts;
     bool *released;
     bool lacks_memory;
 } ge_call_context;
@@ -65,9 +67,11 @@ ge_call ge_node_call(const ge_node *node, const ge_tensor *const *in, ge_tensor 
  * a `!` operand without data, or where only run can tell. Allocates nothing. */
 ge_status ge_node_infer(const ge_node *node, const ge_tensor *const *in, ge_tensor *const *out,
                         ge_error *error);
-/* After infer, with data for constants and `!` operands. The result lives in `arena`. */
+/* After infer, with data for constants and `!` operands. The result lives in `arena`, which also
+ * runs the kernel's destructor for it. `contexts` is NULL outside a session. */
 ge_status ge_node_prepare(const ge_node *node, const ge_tensor *const *in, ge_tensor *const *out,
-                          int32_t threads, ge_arena *arena, ge_prepared *prepared, ge_error *error);
+                          int32_t threads, ge_session_contexts *contexts, ge_arena *arena,
+                          ge_prepared *prepared, ge_error *error);
 /* Completes the error after `run` returned a status other than GE_OK, and returns that status.
  * Clear error->message[0] before the run, or once before many. */
 ge_status ge_node_failed(const ge_node *node, ge_status status, ge_error *error);
@@ -78,6 +82,7 @@ typedef struct ge_evaluation {
     size_t max_bytes; /* for all outputs, and for scratch; more is GE_LIMIT. 0 means no cap */
     bool (*cancelled)(void *user); /* may be NULL */
     void *user;
+    ge_session_contexts *contexts; /* NULL outside a session */
     /* For ge_interpret: NULL, or a function that wraps ge_node_evaluate. */
     ge_status (*evaluate)(const ge_node *, const ge_tensor *const *in, ge_tensor *const *out,
                           struct ge_evaluation *, ge_error *);

@@ -7,6 +7,16 @@ typedef struct registration {
     ge_error *error;
 } registration;
 
+/* The registry's copy of one struct. */
+typedef struct registered {
+    const ge_plugin_record *plugin;
+    const char *item[]; /* which starts with its name */
+} registered;
+
+const ge_plugin_record *ge_plugin_of(const void *item) {
+    return ((const registered *)item - 1)->plugin;
+}
+
 static ge_status lacks(const registration *state, const char *kind, const char *name,
                        const char *what) {
     return GE_FAIL(state->error, GE_INVALID, "%s '%s' needs %s", kind, name, what);
@@ -21,6 +31,21 @@ static ge_status clashes(const registration *state, const char *kind, const char
 
 static ge_status pushed(bool has_room) {
     return has_room ? GE_OK : GE_NO_MEMORY;
+}
+
+/* Replaces the plugin's struct, which may be an older and shorter one, by a whole copy. */
+static ge_status copy_more_phases(const registration *state, const char *name,
+                                  const ge_more_phases **more) {
+    const ge_more_phases *given = *more;
+    if (!given) {
+        return GE_OK;
+    }
+    if (given->size < sizeof given->size || given->size > sizeof *given) {
+        return lacks(state, "kernel", name, "the size of ge_more_phases in more->size");
+    }
+    void *copy = ge_arena_allocate(&state->registry->arena, 1, sizeof *given);
+    *more = copy ? memcpy(copy, given, given->size) : NULL;
+    return pushed(copy);
 }
 
 static ge_status check_op_is_new(const registration *state, const ge_op *op) {
@@ -43,6 +68,7 @@ static ge_status take_op(const registration *state, void *item) {
     ge_op *op = &schema->op;
     op->since = op->since > 0 ? op->since : 1;
     schema->plugin = state->record->name;
+    schema->known_types = ge_types_of_abi(GE_ABI_VERSION) & ~state->record->newer_types;
     bool is_builtin = state->record == state->registry->plugins.items[0];
     schema->builtin = is_builtin ? GE_BUILTIN_PARTIAL + state->record->ops.count : GE_BUILTIN_NONE;
     GE_TRY(check_op_is_new(state, op));
@@ -50,12 +76,13 @@ static ge_status take_op(const registration *state, void *item) {
         return lacks(state, "op", op->name, "a kernel.run or an expand");
     }
     ge_arena *arena = &state->registry->arena;
+    GE_TRY(copy_more_phases(state, op->name, &op->more));
     GE_TRY(ge_schema_parse(schema, arena, state->error));
     return pushed(GE_PUSH(arena, &state->record->ops, schema));
 }
 
 static ge_status take_kernel(const registration *state, void *item) {
-    const ge_kernel *kernel = item;
+    ge_kernel *kernel = item;
     if (!kernel->op || !kernel->phases.run) {
         return lacks(state, "kernel", kernel->name, "an op and a phases.run");
     }
@@ -96,6 +123,9 @@ static ge_status take_delegate(const registration *state, void *item) {
     if (!delegate->refuse || !delegate->prepare || !delegate->execute) {
         return lacks(state, "delegate", delegate->name, "a refuse, a prepare and an execute");
     }
+    if (delegate->init && delegate->start) {
+        return lacks(state, "delegate", delegate->name, "an init or a start, but not both");
+    }
     for (int32_t i = 0; i < state->registry->plugins.count; i++) {
         const ge_plugin_record *other = state->registry->plugins.items[i];
         for (int32_t j = 0; j < other->delegates.count; j++) {
@@ -107,7 +137,7 @@ static ge_status take_delegate(const registration *state, void *item) {
     return pushed(GE_PUSH(&state->registry->arena, &state->record->delegates, delegate));
 }
 
-/* Each kind of struct starts with its name, and a ge_schema with its ge_op. */
+/* A ge_schema starts with its ge_op. */
 static const struct {
     size_t size, room;
     ge_status (*take)(const registration *, void *);
@@ -127,15 +157,17 @@ static ge_status take_all(const registration *state, ge_offer offer, const char 
         return GE_FAIL(state->error, GE_UNSUPPORTED, "it needs a newer gengine");
     }
     for (size_t i = 0; i < count; i++) {
-        const char **copy = ge_arena_allocate(&state->registry->arena, 1, kinds[offer].room);
+        registered *copy =
+            ge_arena_allocate(&state->registry->arena, 1, sizeof *copy + kinds[offer].room);
         if (!copy) {
             return GE_NO_MEMORY;
         }
-        memcpy(copy, items + i * item_size, item_size);
-        if (!*copy || !**copy) {
+        copy->plugin = state->record;
+        memcpy(copy->item, items + i * item_size, item_size);
+        if (!*copy->item || !**copy->item) {
             return GE_FAIL(state->error, GE_INVALID, "it registers something without a name");
         }
-        GE_TRY(kinds[offer].take(state, copy));
+        GE_TRY(kinds[offer].take(state, copy->item));
     }
     return GE_OK;
 }

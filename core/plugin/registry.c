@@ -149,6 +149,7 @@ static ge_status run_init(ge_registry *registry, const ge_plugin *plugin, ge_plu
         return GE_FAIL(why, GE_INVALID, "its ge_plugin lacks an ABI version, a name or an init");
     }
     record->name = plugin->name;
+    record->newer_types = ge_types_of_abi(GE_ABI_VERSION) & ~ge_types_of_abi(plugin->abi_version);
     record->summary = plugin->summary ? plugin->summary : "";
     for (int32_t i = 0; i + 1 < registry->plugins.count; i++) {
         const ge_plugin_record *other = registry->plugins.items[i];

@@ -22,6 +22,7 @@ typedef struct ge_plugin_record {
     const char *path;           /* NULL if it is linked in */
     const char *failure;        /* why it did not load, or NULL; then its lists are empty */
     void *library;
+    ge_type_set newer_types; /* those that came after its ABI, and so must never reach it */
     GE_LIST(ge_schema *) ops;
     GE_LIST(const ge_kernel *) kernels;
     GE_LIST(const ge_rewrite *) rewrites;
@@ -66,6 +67,9 @@ const ge_schema *ge_registry_find_op(const ge_registry *registry, const char *na
 /* The same for a name that a person wrote: it refuses private ops, and suggests the nearest. */
 ge_status ge_registry_resolve_op(const ge_registry *registry, const char *name, int32_t opset,
                                  const ge_schema **schema, ge_error *error);
+
+/* The plugin that registered an op, kernel, rewrite, importer, tensor reader or delegate. */
+const ge_plugin_record *ge_plugin_of(const void *item);
 
 /* The `offer` of the host table. */
 ge_status ge_registry_offer(ge_registry *registry, ge_offer offer, const void *items, size_t count,

@@ -1,16 +1,11 @@
 /* Parses the schema strings of a ge_op; plugin.h gives their grammar. */
 #include "schema.h"
 
-#include "base/tensor.h"
-
 #include <locale.h>
 #include <stdlib.h>
 
-#define BIT(type) ((ge_type_set)1 << (type))
-#define FLOAT_TYPES (BIT(GE_FLOAT16) | BIT(GE_FLOAT32) | BIT(GE_FLOAT64))
-#define SIGNED_TYPES (BIT(GE_INT8) | BIT(GE_INT16) | BIT(GE_INT32) | BIT(GE_INT64))
-#define UNSIGNED_TYPES (BIT(GE_UINT8) | BIT(GE_UINT16) | BIT(GE_UINT32) | BIT(GE_UINT64))
-#define NUMBER_TYPES (FLOAT_TYPES | SIGNED_TYPES | UNSIGNED_TYPES)
+#define BIT(position) ((ge_type_set)1 << (position))
+#define INTEGER_KINDS (BIT(GE_KIND_SIGNED) | BIT(GE_KIND_UNSIGNED))
 
 typedef struct parser {
     ge_schema *schema;
@@ -31,20 +26,33 @@ static ge_status refuse(const parser *state, const char *what, const char *text)
                    state->schema->op.name, what, text);
 }
 
-static ge_status parse_types(const parser *state, char *text, ge_type_set *types) {
+/* The types that a word stands for: one by its name, or all of some kinds. */
+static ge_type_set named_types(const char *word) {
     static const struct {
         char name[9];
-        ge_type_set types;
-    } groups[] = {{"float", FLOAT_TYPES},       {"signed", SIGNED_TYPES},
-                  {"unsigned", UNSIGNED_TYPES}, {"integer", SIGNED_TYPES | UNSIGNED_TYPES},
-                  {"number", NUMBER_TYPES},     {"any", NUMBER_TYPES | BIT(GE_BOOL)}};
-    for (const char *word = strsep(&text, "|"); word; word = strsep(&text, "|")) {
-        ge_type_set named = 0;
-        for (size_t i = 0; i < GE_COUNT_OF(groups) && !named; i++) {
-            named = strcmp(groups[i].name, word) == 0 ? groups[i].types : 0;
+        uint64_t kinds;
+    } groups[] = {{"float", BIT(GE_KIND_FLOAT)},
+                  {"signed", BIT(GE_KIND_SIGNED)},
+                  {"unsigned", BIT(GE_KIND_UNSIGNED)},
+                  {"integer", INTEGER_KINDS},
+                  {"number", INTEGER_KINDS | BIT(GE_KIND_FLOAT)},
+                  {"any", UINT64_MAX}};
+    for (size_t i = 0; i < GE_COUNT_OF(groups); i++) {
+        if (strcmp(groups[i].name, word) == 0) {
+            ge_type_set types = 0;
+            for (int type = 0; type < GE_TYPE_LIMIT; type++) {
+                types |= (groups[i].kinds >> ge_type_describe(type)->kind & 1) << type;
+            }
+            return types;
         }
-        named = named ? named : BIT(ge_type_from_name(word));
-        if (named == BIT(GE_TYPE_UNKNOWN)) {
+    }
+    return BIT(ge_type_from_name(word));
+}
+
+static ge_status parse_types(const parser *state, char *text, ge_type_set *types) {
+    for (const char *word = strsep(&text, "|"); word; word = strsep(&text, "|")) {
+        ge_type_set named = named_types(word) & state->schema->known_types;
+        if (!named) {
             return refuse(state, "an unknown type or type variable", word);
         }
         *types |= named;

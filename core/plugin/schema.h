@@ -3,10 +3,9 @@
 #define GE_CORE_PLUGIN_SCHEMA_H
 
 #include "base/arena.h"
+#include "base/tensor.h"
 
 #define GE_MAX_TYPE_VARIABLES 8
-
-typedef uint64_t ge_type_set; /* bit t stands for ge_type t */
 
 typedef struct ge_operand {
     const char *name;
@@ -43,12 +42,14 @@ typedef struct ge_schema {
     ge_op op;
     ge_builtin builtin;
     const char *plugin;
+    ge_type_set known_types; /* by that plugin's ABI */
     GE_LIST(ge_operand) inputs, outputs;
     GE_LIST(ge_attribute_schema) attributes;
     struct ge_op_entry *entry; /* all that is registered under this op's name */
     struct ge_schema *older;
 } ge_schema;
 
+/* Fills in the operands and attributes, from `op` and `known_types`. */
 ge_status ge_schema_parse(ge_schema *schema, ge_arena *arena, ge_error *error);
 const ge_attribute_schema *ge_schema_attribute(const ge_schema *schema, const char *name);
 /* The position of a word among the choices: -1 if it is none, and 0 if any word will do. */

@@ -80,21 +80,22 @@ typedef enum ge_type_kind {
 } ge_type_kind;
 
 typedef struct ge_type_info {
-    char name[14];      /* NumPy's */
+    char name[13];      /* NumPy's */
     unsigned char size; /* bytes in one element */
     unsigned char kind; /* a ge_type_kind */
+    unsigned char abi;  /* the first GE_ABI_VERSION whose plugins know it */
 } ge_type_info;
 
 /* A static row of the table of types: "unknown", of size 0, for one that this header lacks. */
 static inline const ge_type_info *ge_type_describe(ge_type type) {
     static const ge_type_info types[] = {
-        {"unknown", 0, GE_KIND_UNKNOWN}, {"float32", 4, GE_KIND_FLOAT},
-        {"uint8", 1, GE_KIND_UNSIGNED},  {"int8", 1, GE_KIND_SIGNED},
-        {"uint16", 2, GE_KIND_UNSIGNED}, {"int16", 2, GE_KIND_SIGNED},
-        {"int32", 4, GE_KIND_SIGNED},    {"int64", 8, GE_KIND_SIGNED},
-        {"unknown", 0, GE_KIND_UNKNOWN}, {"bool", 1, GE_KIND_BOOL},
-        {"float16", 2, GE_KIND_FLOAT},   {"float64", 8, GE_KIND_FLOAT},
-        {"uint32", 4, GE_KIND_UNSIGNED}, {"uint64", 8, GE_KIND_UNSIGNED}};
+        {"unknown", 0, GE_KIND_UNKNOWN, 0}, {"float32", 4, GE_KIND_FLOAT, 1},
+        {"uint8", 1, GE_KIND_UNSIGNED, 1},  {"int8", 1, GE_KIND_SIGNED, 1},
+        {"uint16", 2, GE_KIND_UNSIGNED, 1}, {"int16", 2, GE_KIND_SIGNED, 1},
+        {"int32", 4, GE_KIND_SIGNED, 1},    {"int64", 8, GE_KIND_SIGNED, 1},
+        {"unknown", 0, GE_KIND_UNKNOWN, 0}, {"bool", 1, GE_KIND_BOOL, 1},
+        {"float16", 2, GE_KIND_FLOAT, 1},   {"float64", 8, GE_KIND_FLOAT, 1},
+        {"uint32", 4, GE_KIND_UNSIGNED, 1}, {"uint64", 8, GE_KIND_UNSIGNED, 1}};
     return &types[(size_t)type < sizeof types / sizeof types[0] ? type : GE_TYPE_UNKNOWN];
 }
 static inline size_t ge_type_size(ge_type type) {

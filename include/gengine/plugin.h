@@ -3,7 +3,8 @@
  * A plugin does not link libgengine. Every handle that it is given starts with a pointer to the
  * host's function table, and the inline functions below call through that. Of gengine.h, a plugin
  * uses only the types and the inline functions. Structs only ever grow at their end, and the host
- * learns the size that the plugin was built with. docs/plugins.md is the guide.
+ * learns the size that the plugin was built with. The headers in kit/ add helpers on top of this
+ * one. docs/plugins.md is the guide.
  */
 #ifndef GENGINE_PLUGIN_H
 #define GENGINE_PLUGIN_H
@@ -16,7 +17,8 @@
 extern "C" {
 #endif
 
-/* Rises when the host gains something. A host loads every plugin of its own ABI or an older one. */
+/* Rises when the host gains something. A host loads every plugin of its own ABI or an older one,
+ * and offers it no node and no port of a type that came after its ABI. */
 #define GE_ABI_VERSION 2
 
 #define GE_PRINTF(text, first) __attribute__((format(printf, text, first)))
@@ -51,6 +53,7 @@ typedef struct ge_call {
     void *scratch;        /* run: ge_setup.scratch_bytes, aligned to 64, with any contents */
     int32_t threads;      /* the most threads that ge_parallel_for will use */
     void *reserved;       /* the host's */
+    void *session;        /* prepare and run: what open_session made, or NULL. Since ABI 2 */
 } ge_call;
 
 typedef ge_status (*ge_callback)(ge_call *call);
@@ -63,19 +66,33 @@ typedef struct ge_setup {
     double flops;              /* for reports */
     ge_callback run;           /* replaces the kernel's run at these shapes */
     const char *variant;       /* a static string that replaces the kernel's name in reports */
+    /* For what a successful prepare got from elsewhere than ge_call_allocate. It is called with
+     * call->prepared when the plan goes, on any thread, and before close_session. Since ABI 2. */
+    void (*destroy)(const void *prepared);
 } ge_setup;
 
 /* The phases of a kernel. Only `run` is required. It must be re-entrant and allocate nothing, and
- * is not called when every output is known to be empty. */
+ * is not called when every output is known to be empty. This struct never grows. */
 typedef struct ge_phases {
     ge_callback run;
-    /* GE_UNSUPPORTED hands these shapes to the op's reference kernel. */
+    /* GE_UNSUPPORTED hands these shapes to the op's reference kernel, unless that has a `destroy`
+     * or an `open_session`. Such an op is never folded either. */
     ge_status (*prepare)(ge_call *call, ge_setup *setup);
     /* GE_UNSUPPORTED hands the node to the kernel of next lower priority. */
     ge_callback create;
     /* For what a successful create got from elsewhere than ge_call_allocate. */
     void (*destroy)(const void *state);
 } ge_phases;
+
+/* The phases that came after ge_phases, all optional. Since ABI 2. */
+typedef struct ge_more_phases {
+    size_t size;
+    /* Once for each node in each session, before its first prepare there, on any thread. It sets
+     * `*session`, for ge_call.session, or says in `error->message` why it cannot. Runs of one node
+     * in one session overlap if its graph is called twice at once. */
+    ge_status (*open_session)(const void *state, void **session, ge_error *error);
+    void (*close_session)(const void *state, void *session);
+} ge_more_phases;
 
 enum {
     /* Call `infer` even if an input's rank is unknown. Otherwise outputs get an unknown rank. */
@@ -106,7 +123,8 @@ typedef ge_status (*ge_rewriter)(ge_graph *graph, const ge_node *node, const voi
  *                    or more, and `!` says that infer or prepare reads the value. After the colon
  *                    comes a variable of `types`, or a set of types.
  *   types            "T:float|int32". Sets: a type's name, float, signed, unsigned, integer,
- *                    number, any. Operands with one variable have one type.
+ *                    number, any. A set has only the types of the plugin's ABI. Operands with one
+ *                    variable have one type.
  *   attributes       "to:type axis:int=-1 perm?:ints mode:linear|cubic=linear". Kinds: int, float,
  *                    string, type, ints, floats, strings, tensor, graph, or a choice of words. One
  *                    with neither `?` nor a default is required.
@@ -125,6 +143,7 @@ typedef struct ge_op {
     /* Defines the op by other ops. It needs no infer and no kernel unless it can decline. */
     ge_rewriter expand;
     const void *data;
+    const ge_more_phases *more; /* of `kernel`; may be NULL. Since ABI 2 */
 } ge_op;
 
 /* Another kernel for an op, from this plugin or any other. */
@@ -255,6 +274,16 @@ typedef struct ge_delegate {
     ge_callback execute;
     void (*release)(void *state);
     void *data;
+
+    /* The rest is optional, and since ABI 2. `start` takes the place of `init`, and also gets the
+     * model's main graph, which lasts until `finish`: a handle for ge_graph_log and
+     * ge_graph_setting, whose nodes are the host's to change. */
+    ge_status (*start)(const ge_graph *model, const char *const *options, void **self,
+                       ge_error *error);
+    /* Once for each session, before its first resize. All regions get `*session` as call->session.
+     * If it fails they fall back to the CPU, as if resize had failed. */
+    ge_status (*open_session)(void *self, void **session, ge_error *error);
+    void (*close_session)(void *self, void *session);
 } ge_delegate;
 
 /* ---- The plugin itself ---- */
@@ -347,6 +376,9 @@ struct ge_host {
     void (*graph_note_missing)(ge_graph *, const char *what);
     ge_value *(*graph_add_optional_input)(ge_graph *, const ge_port *, const ge_value *constant);
     const char *(*graph_set_origin)(ge_graph *, const char *origin);
+
+    void (*registry_log)(const ge_registry *, ge_log_level, const char *format, va_list);
+    void (*graph_log)(const ge_graph *, ge_log_level, const char *format, va_list);
 };
 
 #define GE_HOST(handle) (*(const ge_host *const *)(const void *)(handle))
@@ -382,6 +414,16 @@ static inline ge_status ge_registry_fail(ge_registry *registry, const char *form
     ge_status status = GE_HOST(registry)->registry_fail(registry, format, arguments);
     va_end(arguments);
     return status;
+}
+/* Writes a line to the engine's log, from any thread and for as long as the engine lives. In a
+ * kernel or a rewriter, ge_graph_log is nearer to hand. Since ABI 2. */
+GE_PRINTF(3, 4)
+static inline void ge_registry_log(const ge_registry *registry, ge_log_level level,
+                                   const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    GE_HOST(registry)->registry_log(registry, level, format, arguments);
+    va_end(arguments);
 }
 /* A named table of further host functions, or NULL if this host lacks it. */
 static inline const void *ge_registry_extension(ge_registry *registry, const char *name) {
@@ -535,6 +577,15 @@ static inline int32_t ge_graph_value_count(const ge_graph *graph) {
 /* The VALUE of "KEY=VALUE" in ge_model_options.settings. */
 static inline const char *ge_graph_setting(const ge_graph *graph, const char *key) {
     return GE_HOST(graph)->graph_setting(graph, key);
+}
+/* As ge_registry_log. A kernel passes ge_node_graph(call->node). Since ABI 2. */
+GE_PRINTF(3, 4)
+static inline void ge_graph_log(const ge_graph *graph, ge_log_level level, const char *format,
+                                ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    GE_HOST(graph)->graph_log(graph, level, format, arguments);
+    va_end(arguments);
 }
 
 /* -- Changing a graph, in a rewriter or an importer. The first failure is remembered and fails

@@ -89,8 +89,14 @@ static void release(void *state) {
 }
 
 static ge_status init(ge_registry *registry) {
-    ge_delegate delegate = {"probe", "",     0,       start,   finish, refuse,
-                            prepare, resize, execute, release, NULL};
+    ge_delegate delegate = {.name = "probe",
+                            .init = start,
+                            .finish = finish,
+                            .refuse = refuse,
+                            .prepare = prepare,
+                            .resize = resize,
+                            .execute = execute,
+                            .release = release};
     GE_TRY(ge_register_delegate(registry, &delegate));
     delegate.name = "signs";
     delegate.data = "Neg Abs";

@@ -29,7 +29,7 @@ static ge_plan *plan_of(ge_engine *engine, const char *graph, int64_t length, in
     ge_plan *plan = NULL;
     ge_error error;
     ASSERT_OK(ge_plan_create(&engine->heap, model->program->graphs.items[0],
-                             (const ge_tensor *[]){&x, NULL}, threads, &plan, &error));
+                             (const ge_tensor *[]){&x, NULL}, threads, NULL, &plan, &error));
     test_defer(destroy_plan, plan);
     return plan;
 }

@@ -8,8 +8,9 @@
 typedef struct ge_delegate_instance {
     const ge_delegate *delegate;
     void *self;
-    pthread_mutex_t *lock;      /* NULL if the delegate is re-entrant */
-    const char *decline_reason; /* why it declined the whole model, or NULL */
+    pthread_mutex_t *lock;          /* NULL if the delegate is re-entrant */
+    const char *decline_reason;     /* why it declined the whole model, or NULL */
+    ge_context_owner context_owner; /* without phases if it has no open_session */
     int32_t region_count;
 } ge_delegate_instance;
 
@@ -45,6 +46,6 @@ extern const ge_phases ge_region_phases;
 
 /* In place of the delegate's resize, whose failure is in the call's error, and of its execute. */
 ge_status ge_fallback_prepare(ge_call *call, ge_setup *setup);
-ge_status ge_fallback_run(ge_call *call);
+ge_status ge_fallback_run(ge_call *call, ge_session_contexts *contexts);
 
 #endif

@@ -18,7 +18,8 @@ static ge_status copy_result(ge_call *call, int32_t index, const ge_tensor *resu
     return GE_OK;
 }
 
-static ge_status interpret(ge_call *call, const ge_graph *graph, ge_arena *arena) {
+static ge_status interpret(ge_call *call, const ge_graph *graph, ge_session_contexts *contexts,
+                           ge_arena *arena) {
     ge_tensor *inputs = ge_arena_allocate(arena, call->in_count, sizeof *inputs);
     ge_tensor *results = ge_arena_allocate(arena, call->out_count, sizeof *results);
     if (!inputs || !results) {
@@ -27,7 +28,8 @@ static ge_status interpret(ge_call *call, const ge_graph *graph, ge_arena *arena
     for (int32_t i = 0; i < call->in_count; i++) {
         inputs[i] = *call->in[i];
     }
-    ge_evaluation evaluation = {arena->heap, .cancelled = is_cancelled, .user = call};
+    ge_evaluation evaluation = {arena->heap, .cancelled = is_cancelled, .user = call,
+                                .contexts = contexts};
     GE_TRY(ge_interpret(graph, inputs, results, &evaluation, ge_call_context_of(call)->error));
     ge_status status = GE_OK;
     for (int32_t i = 0; i < call->out_count; i++) {
@@ -52,11 +54,11 @@ static ge_status find_fallback(const ge_call *call, const ge_graph **graph) {
     return status;
 }
 
-ge_status ge_fallback_run(ge_call *call) {
+ge_status ge_fallback_run(ge_call *call, ge_session_contexts *contexts) {
     const ge_graph *graph = NULL;
     GE_TRY(find_fallback(call, &graph));
     ge_arena arena = {.heap = call->node->graph->module->heap};
-    ge_status status = interpret(call, graph, &arena);
+    ge_status status = interpret(call, graph, contexts, &arena);
     ge_arena_clear(&arena);
     return status;
 }
@@ -76,6 +78,6 @@ ge_status ge_fallback_prepare(ge_call *call, ge_setup *setup) {
     const ge_graph *graph = NULL;
     ge_status status = find_fallback(call, &graph);
     ge_call_context_of(call)->prepared->aliases.count = 0;
-    *setup = (ge_setup){.run = ge_fallback_run, .variant = "fallback"};
+    *setup = (ge_setup){.variant = "fallback"};
     return status;
 }

@@ -54,17 +54,37 @@ static void finish(const void *pointer) {
     ge_delegate_unlock(instance);
 }
 
+static ge_status open_session(const void *pointer, void **session, ge_error *error) {
+    const ge_delegate_instance *instance = pointer;
+    ge_delegate_lock(instance);
+    ge_status status = instance->delegate->open_session(instance->self, session, error);
+    ge_delegate_unlock(instance);
+    return status;
+}
+
+static void close_session(const void *pointer, void *session) {
+    const ge_delegate_instance *instance = pointer;
+    if (instance->delegate->close_session) {
+        ge_delegate_lock(instance);
+        instance->delegate->close_session(instance->self, session);
+        ge_delegate_unlock(instance);
+    }
+}
+
 static ge_status start(ge_compiler *compiler, ge_delegate_instance *self,
                        const char *const *options) {
     ge_module *module = compiler->module;
     const ge_delegate *delegate = self->delegate;
-    if (!delegate->init && options[0]) {
+    if (!delegate->init && !delegate->start && options[0]) {
         return GE_FAIL(&module->error, GE_INVALID, "delegate '%s' takes no options",
                        delegate->name);
     }
     ge_error why = {0};
     ge_delegate_lock(self);
-    ge_status status = delegate->init ? delegate->init(options, &self->self, &why) : GE_OK;
+    const ge_graph *model = compiler->program->graphs.items[0];
+    ge_status status = delegate->start  ? delegate->start(model, options, &self->self, &why)
+                       : delegate->init ? delegate->init(options, &self->self, &why)
+                                        : GE_OK;
     ge_delegate_unlock(self);
     if (status == GE_OK) {
         return ge_arena_defer(&compiler->program->kernel_memory, delegate->finish ? finish : NULL,
@@ -100,6 +120,10 @@ static ge_status apply_delegate(ge_compiler *compiler, const char *request) {
     self->self = self->delegate->data;
     if (!(self->delegate->flags & GE_DELEGATE_REENTRANT)) {
         self->lock = module->registry->delegate_locks.items[index];
+    }
+    if (self->delegate->open_session) {
+        static const ge_more_phases phases = {sizeof phases, open_session, close_session};
+        self->context_owner = (ge_context_owner){&phases, self, module->context_owner_count++};
     }
     GE_TRY(start(compiler, self, options));
     for (int32_t i = 0; i < compiler->program->graphs.count; i++) {

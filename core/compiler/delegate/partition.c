@@ -33,6 +33,9 @@ ge_status ge_refuse_node(ge_node *node, const ge_delegate_instance *instance, co
 static ge_status ask(const partition *self, ge_node *node, bool *is_taken) {
     const ge_delegate_instance *instance = self->instance;
     const char *reason = instance->decline_reason;
+    if (!reason && ge_node_has_types(node, ge_plugin_of(instance->delegate)->newer_types)) {
+        reason = "not offered, since it has a type that is newer than the plugin";
+    }
     for (int32_t i = 0; !reason && i < node->input_count; i++) {
         if (node->inputs[i] && !node->inputs[i]->constant && ge_node_reads_value(node, i)) {
             reason = "not offered, since its shape depends on a value that the run computes";

@@ -33,53 +33,79 @@ ge_status ge_region_infer(ge_call *call) {
     return status;
 }
 
-/* What the delegate's resize chose. */
+/* What the delegate made for one set of shapes. */
 typedef struct resized {
-    ge_callback execute;
+    const ge_delegate_instance *instance;
+    ge_session_contexts *contexts; /* for the kernels of the fallback */
+    void *session;
     const void *prepared;
+    ge_callback execute; /* NULL if the delegate declined the shapes */
+    void (*destroy)(const void *prepared);
 } resized;
 
+static void destroy_resized(const void *pointer) {
+    const resized *self = pointer;
+    ge_delegate_lock(self->instance);
+    self->destroy(self->prepared);
+    ge_delegate_unlock(self->instance);
+}
+
+static ge_status resize(ge_call *call, ge_setup *setup, resized *self) {
+    const ge_delegate_instance *instance = self->instance;
+    const ge_delegate *delegate = instance->delegate;
+    ge_call_context *host = ge_call_context_of(call);
+    if (delegate->open_session) {
+        GE_TRY(ge_session_context_find(host->contexts, &instance->context_owner, host->arena,
+                                       &call->session, host->error));
+    }
+    ge_delegate_lock(instance);
+    ge_status status = delegate->resize ? delegate->resize(call, setup) : GE_OK;
+    ge_delegate_unlock(instance);
+    GE_TRY(status);
+    self->session = call->session;
+    self->prepared = call->prepared;
+    self->execute = setup->run ? setup->run : delegate->execute;
+    self->destroy = setup->destroy;
+    setup->run = NULL;
+    setup->destroy = setup->destroy ? destroy_resized : NULL;
+    return GE_OK;
+}
+
 static ge_status prepare(ge_call *call, ge_setup *setup) {
-    const ge_region *region = call->node->region;
+    ge_call_context *host = ge_call_context_of(call);
     ge_error unwanted;
-    ge_call_context *context = call->reserved;
-    ge_error *wanted = context->error;
-    resized *choice = ge_call_allocate(call, sizeof *choice);
-    if (!choice) {
+    ge_error *wanted = host->error;
+    resized *self = ge_call_allocate(call, sizeof *self);
+    if (!self) {
         return GE_NO_MEMORY;
     }
-    context->error = wanted ? wanted : &unwanted;
-    context->error->message[0] = '\0';
-    ge_delegate_lock(region->instance);
-    ge_status status = region->instance->delegate->resize
-                           ? region->instance->delegate->resize(call, setup)
-                           : GE_OK;
-    ge_delegate_unlock(region->instance);
-    if (status == GE_OK) {
-        *choice = (resized){setup->run ? setup->run : region->instance->delegate->execute,
-                            call->prepared};
-        call->prepared = choice;
-        setup->run = NULL;
-    } else if (!context->lacks_memory) {
+    *self = (resized){.instance = call->node->region->instance, .contexts = host->contexts};
+    host->error = wanted ? wanted : &unwanted;
+    host->error->message[0] = '\0';
+    ge_status status = resize(call, setup, self);
+    if (status != GE_OK && !host->lacks_memory) {
         status = ge_fallback_prepare(call, setup);
     }
-    context->error = wanted;
+    host->error = wanted;
+    call->prepared = self;
     return status;
 }
 
 static ge_status run(ge_call *call) {
-    const ge_delegate_instance *instance = call->node->region->instance;
-    const resized *choice = call->prepared;
-    call->prepared = choice->prepared;
-    ge_delegate_lock(instance);
-    ge_status status = choice->execute(call);
-    ge_delegate_unlock(instance);
-    call->prepared = choice;
-    if (status != GE_UNSUPPORTED) {
-        return status;
+    const resized *self = call->prepared;
+    if (self->execute) {
+        ge_call own = *call;
+        own.prepared = self->prepared;
+        own.session = self->session;
+        ge_delegate_lock(self->instance);
+        ge_status status = self->execute(&own);
+        ge_delegate_unlock(self->instance);
+        /* It may decline these values. Only nodes and shapes are held to strictness. */
+        if (status != GE_UNSUPPORTED) {
+            return status;
+        }
     }
-    /* The delegate declines these values. Only nodes and shapes are held to strictness. */
-    return ge_call_cancelled(call) ? GE_OK : ge_fallback_run(call);
+    return ge_call_cancelled(call) ? GE_OK : ge_fallback_run(call, self->contexts);
 }
 
 const ge_phases ge_region_phases = {.run = run, .prepare = prepare};

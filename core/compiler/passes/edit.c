@@ -13,6 +13,7 @@ typedef struct ge_edit {
     ge_rewrite_driver *driver;
     ge_node *root;
     const ge_rewrite *rewrite;
+    ge_type_set hidden_types;
     int32_t depth;
     int32_t first_node, first_value; /* of those that it added */
     GE_LIST(proposal) proposals;
@@ -28,7 +29,8 @@ bool ge_node_has_override(const ge_rewrite_driver *driver, const ge_node *node) 
 bool ge_edit_hides(const ge_node *node) {
     const ge_edit *edit = node->graph->edit;
     return node != edit->root && node->index < edit->first_node &&
-           (!node->is_visited || ge_node_has_override(edit->driver, node));
+           (!node->is_visited || ge_node_has_types(node, edit->hidden_types) ||
+            ge_node_has_override(edit->driver, node));
 }
 
 /* A node that the rewriter added may have been expanded, which replaces its outputs. */
@@ -192,17 +194,21 @@ static ge_status explain_failure(const ge_edit *edit, ge_status status) {
 }
 
 ge_status ge_edit_apply(ge_rewrite_driver *driver, ge_node *node, const ge_rewrite *rewrite,
-                        bool *applied) {
+                        ge_type_set hidden_types, bool *applied) {
     ge_graph *graph = driver->graph;
     ge_module *module = graph->module;
     ge_edit *outer = graph->edit;
     ge_edit edit = {.driver = driver,
                     .root = node,
                     .rewrite = rewrite,
+                    .hidden_types = hidden_types,
                     .depth = outer ? outer->depth + 1 : 0,
                     .first_node = graph->nodes.count,
                     .first_value = graph->values.count};
     *applied = false;
+    if (ge_node_has_types(node, hidden_types)) {
+        return GE_OK;
+    }
     if (edit.depth == DEEPEST_EDIT) {
         return ge_node_fail(node, GE_LIMIT, "its expansion does not end");
     }

@@ -75,7 +75,7 @@ static ge_status check_types(const ge_node *node) {
             continue;
         }
         ge_type type = node->inputs[i]->tensor.type;
-        if (!(operand->types >> type & 1)) {
+        if (!ge_types_have(operand->types, type)) {
             return fail_type(node, i, operand->types);
         }
         int variable = operand->variable;

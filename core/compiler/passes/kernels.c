@@ -56,13 +56,23 @@ static ge_status create(creator *self, ge_node *node, const ge_phases *phases, b
     return self->host_side.lacks_memory ? GE_NO_MEMORY : status;
 }
 
+static ge_status own_context(ge_node *node, const ge_more_phases *phases) {
+    ge_module *module = node->graph->module;
+    if (!phases || !phases->open_session) {
+        return GE_OK;
+    }
+    ge_context_owner owner = {phases, node->state, module->context_owner_count++};
+    node->context_owner = ge_arena_copy(&node->graph->arena, &owner, 1, sizeof owner);
+    return node->context_owner ? GE_OK : ge_module_fail_memory(module);
+}
+
 static ge_status try_kernel(creator *self, ge_node *node, const ge_kernel *kernel,
                             const ge_phases *phases) {
     node->phases = phases;
     node->kernel_name = kernel->name;
     node->state = kernel->data;
     if (!phases->create) {
-        return GE_OK;
+        return own_context(node, phases == &node->schema->op.kernel ? node->schema->op.more : NULL);
     }
     if (!(kernel->flags & GE_READS_UNALIGNED)) {
         GE_TRY(pin_inputs(node));
@@ -72,7 +82,7 @@ static ge_status try_kernel(creator *self, ge_node *node, const ge_kernel *kerne
     for (int32_t i = 0; i < node->input_count; i++) {
         node->released = released[i] ? released : node->released;
     }
-    return GE_OK;
+    return own_context(node, phases == &node->schema->op.kernel ? node->schema->op.more : NULL);
 }
 
 static ge_status choose_kernel(creator *self, ge_node *node) {
@@ -84,7 +94,8 @@ static ge_status choose_kernel(creator *self, ge_node *node) {
     compiler->module->error.message[0] = '\0';
     for (int32_t i = 0; status == GE_UNSUPPORTED && i < entry->kernels.count; i++) {
         const ge_kernel *kernel = entry->kernels.items[i];
-        if (!op->kernel.run || (!is_plain && kernel->priority >= 0)) {
+        if ((!op->kernel.run || (!is_plain && kernel->priority >= 0)) &&
+            !ge_node_has_types(node, ge_plugin_of(kernel)->newer_types)) {
             status = try_kernel(self, node, kernel, &kernel->phases);
         }
     }
@@ -137,7 +148,8 @@ static ge_status create_or_share(creator *self, ge_node *node) {
             node->kernel_name = at->node->kernel_name;
             node->state = at->node->state;
             node->released = at->node->released;
-            return GE_OK;
+            return own_context(node,
+                               at->node->context_owner ? at->node->context_owner->phases : NULL);
         }
     }
     GE_TRY(choose_kernel(self, node));

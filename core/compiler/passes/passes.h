@@ -114,9 +114,10 @@ bool ge_node_awaits_folding(ge_node *node);
 /* cse.c: common subexpression elimination, of constants too. The graph must be sorted. */
 ge_status ge_run_cse(ge_rewrite_driver *driver);
 
-/* edit.c: runs a rewriter and commits its proposal. An optional one that fails is dropped. */
+/* edit.c: runs a rewriter and commits its proposal. An optional one that fails is dropped. It
+ * is shown no node with one of the `hidden_types`. */
 ge_status ge_edit_apply(ge_rewrite_driver *driver, ge_node *node, const ge_rewrite *rewrite,
-                        bool *applied);
+                        ge_type_set hidden_types, bool *applied);
 /* What a rewriter calls, while graph->edit is set. */
 const ge_node *ge_edit_add_node(ge_graph *graph, const ge_node_spec *spec);
 void ge_edit_replace(ge_graph *graph, const ge_value *old_value, ge_value *new_value);

@@ -15,7 +15,8 @@ static ge_status offer(ge_rewrite_driver *driver, ge_node *node, int32_t first_s
     for (int32_t i = 0; entry && !*applied && i < entry->rewrites.count; i++) {
         const ge_rewrite *rewrite = entry->rewrites.items[i];
         if (rewrite->stage >= first_stage && rewrite->stage <= last_stage) {
-            GE_TRY(ge_edit_apply(driver, node, rewrite, applied));
+            GE_TRY(
+                ge_edit_apply(driver, node, rewrite, ge_plugin_of(rewrite)->newer_types, applied));
         }
     }
     return GE_OK;
@@ -55,7 +56,8 @@ ge_status ge_canonicalize_node(ge_rewrite_driver *driver, ge_node *node) {
     bool is_replaced = false;
     if (op->expand) {
         ge_rewrite expansion = {op->name, op->name, GE_STAGE_LOWER, op->expand, op->data};
-        GE_TRY(ge_edit_apply(driver, node, &expansion, &is_replaced));
+        GE_TRY(
+            ge_edit_apply(driver, node, &expansion, ge_plugin_of(op)->newer_types, &is_replaced));
     }
     GE_TRY(offer(driver, node, GE_STAGE_LOWER, GE_STAGE_SIMPLIFY - 1, &is_replaced));
     if (is_replaced) {
