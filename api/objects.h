@@ -3,7 +3,7 @@
 #define GE_API_OBJECTS_H
 
 #include "compiler/compile.h"
-#include "pool.h"
+#include "pool/pool.h"
 #include "report/census.h"
 
 struct ge_engine {

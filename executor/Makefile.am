@@ -8,7 +8,7 @@ lib_libexecutor_la_SOURCES = \
 	executor/foresee.c executor/frame.c \
 	executor/frame.h executor/link.c executor/loop.c executor/order.c executor/overlap.c \
 	executor/pace.c executor/pace.h executor/placement.c executor/plan.c executor/plan.h \
-	executor/planner.h executor/pool.c executor/pool.h executor/reference.c \
+	executor/planner.h executor/pool.c executor/pool/pool.h executor/reference.c \
 	executor/reference.h executor/resolve.c executor/run.c executor/run.h \
 	executor/schedule.c executor/schedule.h executor/seat.h executor/share.c \
 	executor/shelf.h executor/sleep.c executor/spin.h executor/step.c executor/sysfs.c \

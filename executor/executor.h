@@ -2,7 +2,7 @@
 #ifndef GE_EXECUTOR_EXECUTOR_H
 #define GE_EXECUTOR_EXECUTOR_H
 
-#include "pool.h"
+#include "pool/pool.h"
 #include "run.h"
 
 typedef struct ge_executor ge_executor;

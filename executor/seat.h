@@ -3,7 +3,7 @@
 #define GE_EXECUTOR_SEAT_H
 
 #include "deque.h"
-#include "pool.h"
+#include "pool/pool.h"
 
 #include <pthread.h>
 #include <semaphore.h>

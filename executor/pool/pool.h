@@ -4,8 +4,8 @@
  * heads a team: the jobs and loops that stem from it. Workers serve every team and a caller only
  * its own. No work ever waits for a helper, so a pool whose workers are gone, as after fork, still
  * gets everything done. */
-#ifndef GE_EXECUTOR_POOL_H
-#define GE_EXECUTOR_POOL_H
+#ifndef GE_EXECUTOR_POOL_POOL_H
+#define GE_EXECUTOR_POOL_POOL_H
 
 #include "base/arena.h"
 
