@@ -4,64 +4,68 @@ lib_gengine_cpu_la_CPPFLAGS = $(CPU_CPPFLAGS)
 lib_gengine_cpu_la_LDFLAGS = $(PLUGIN_LDFLAGS)
 lib_gengine_cpu_la_LIBADD = $(cpu_kernel_archives) -lm
 lib_gengine_cpu_la_SOURCES = \
-	plugins/cpu/activation.c plugins/cpu/activation.h plugins/cpu/epilogue.h \
-	plugins/cpu/gemm.h \
-	plugins/cpu/integer/band_plan.c plugins/cpu/integer/band_run.c \
-	plugins/cpu/integer/bands.h plugins/cpu/integer/conversion.c \
-	plugins/cpu/integer/elementwise.c plugins/cpu/integer/fuse_map.c \
-	plugins/cpu/integer/fuse_product.c plugins/cpu/integer/integer.c \
-	plugins/cpu/integer/integer.h plugins/cpu/integer/kernels.h plugins/cpu/integer/match.c \
-	plugins/cpu/integer/match.h plugins/cpu/integer/move.c plugins/cpu/integer/pool.c \
-	plugins/cpu/integer/product.c plugins/cpu/integer/spans.c plugins/cpu/integer/spans.h \
-	plugins/cpu/integer/weights.c plugins/cpu/integer/weights.h \
-	plugins/cpu/isa.c plugins/cpu/isa.h \
+	plugins/cpu/isa.c plugins/cpu/isa.h plugins/cpu/plugin.c \
+	plugins/cpu/attention/attention.h plugins/cpu/attention/fuse.c \
+	plugins/cpu/attention/fused.c plugins/cpu/attention/onnx.c plugins/cpu/attention/sdpa.c \
+	plugins/cpu/conv/block.c plugins/cpu/conv/block.h plugins/cpu/conv/block_kernel.c \
+	plugins/cpu/conv/dense.h plugins/cpu/conv/direct.c plugins/cpu/conv/direct.h \
+	plugins/cpu/conv/direct_tasks.c plugins/cpu/conv/fuse.c plugins/cpu/conv/layer.c \
+	plugins/cpu/conv/layer.h plugins/cpu/conv/lower.c plugins/cpu/conv/lower_3d.c \
+	plugins/cpu/conv/outliers.h plugins/cpu/conv/pipeline.c plugins/cpu/conv/pipeline.h \
+	plugins/cpu/conv/winograd.c plugins/cpu/conv/winograd.h \
+	plugins/cpu/conv/winograd_outliers.c plugins/cpu/conv/winograd_weights.c \
+	plugins/cpu/conv_transpose/conv_transpose.h plugins/cpu/conv_transpose/fixup.c \
+	plugins/cpu/conv_transpose/lower.c \
+	plugins/cpu/elementwise/elementwise.c plugins/cpu/elementwise/elementwise.h \
+	plugins/cpu/elementwise/fuse.c \
+	plugins/cpu/gemm/chunks.c plugins/cpu/gemm/chunks.h plugins/cpu/gemm/dense.c \
+	plugins/cpu/gemm/driver.c plugins/cpu/gemm/driver.h plugins/cpu/gemm/fuse.c \
+	plugins/cpu/gemm/gemm.h plugins/cpu/gemm/hoist_slice.c plugins/cpu/gemm/matmul.c \
+	plugins/cpu/gemm/one_hot.c plugins/cpu/gemm/weights.c plugins/cpu/gemm/weights.h \
+	plugins/cpu/graph/activation.c plugins/cpu/graph/activation.h \
+	plugins/cpu/kernels/axis.h plugins/cpu/kernels/channelwise.h \
+	plugins/cpu/kernels/elementwise.h plugins/cpu/kernels/epilogue.h \
+	plugins/cpu/kernels/gemm.h plugins/cpu/kernels/quantized.h plugins/cpu/kernels/reduce.h \
+	plugins/cpu/kernels/sparse.h plugins/cpu/kernels/transpose.h \
+	plugins/cpu/kernels/winograd.h \
 	plugins/cpu/layout/layout.c plugins/cpu/layout/layout.h plugins/cpu/layout/sink.c \
-	plugins/cpu/layout/transpose.c plugins/cpu/layout/transpose.h \
-	plugins/cpu/plugin.c \
-	plugins/cpu/sequence/arithmetic.h plugins/cpu/sequence/attention.c \
-	plugins/cpu/sequence/attention_fusion.c plugins/cpu/sequence/attention_op.c \
-	plugins/cpu/sequence/chain.c plugins/cpu/sequence/chain.h \
-	plugins/cpu/sequence/chain_fusion.c plugins/cpu/sequence/common.c \
-	plugins/cpu/sequence/common.h plugins/cpu/sequence/dense.c plugins/cpu/sequence/dense.h \
-	plugins/cpu/sequence/dense_fusion.c plugins/cpu/sequence/folds.c \
-	plugins/cpu/sequence/folds.h plugins/cpu/sequence/heads.c \
-	plugins/cpu/sequence/heads.h plugins/cpu/sequence/lines.h plugins/cpu/sequence/matmul.c \
-	plugins/cpu/sequence/normalize.c plugins/cpu/sequence/normalize_fusion.c \
-	plugins/cpu/sequence/one_hot.c plugins/cpu/sequence/parts.h \
-	plugins/cpu/sequence/picking.c plugins/cpu/sequence/product.c \
-	plugins/cpu/sequence/product.h plugins/cpu/sequence/recurrent.c \
-	plugins/cpu/sequence/reduce.c plugins/cpu/sequence/sequence.c \
-	plugins/cpu/sequence/sequence.h plugins/cpu/sequence/softmax.c \
-	plugins/cpu/sequence/weights.c plugins/cpu/sequence/weights.h \
-	plugins/cpu/sparse.h plugins/cpu/stretches.c plugins/cpu/stretches.h plugins/cpu/tasks.h \
-	plugins/cpu/vision/axis.h plugins/cpu/vision/block.c plugins/cpu/vision/block.h \
-	plugins/cpu/vision/block_kernel.c plugins/cpu/vision/channelwise.h \
-	plugins/cpu/vision/conv_transpose.c plugins/cpu/vision/dense.c \
-	plugins/cpu/vision/dense.h plugins/cpu/vision/direct.c plugins/cpu/vision/direct.h \
-	plugins/cpu/vision/fuse.c plugins/cpu/vision/global_pool.c plugins/cpu/vision/layer.c \
-	plugins/cpu/vision/layer.h plugins/cpu/vision/lower.c \
-	plugins/cpu/vision/outliers.c plugins/cpu/vision/outliers.h \
-	plugins/cpu/vision/phases.c plugins/cpu/vision/phases.h \
-	plugins/cpu/vision/pipeline.c \
-	plugins/cpu/vision/pipeline.h plugins/cpu/vision/resize.c \
-	plugins/cpu/vision/transforms.h plugins/cpu/vision/vision.c plugins/cpu/vision/vision.h \
-	plugins/cpu/vision/volume.c plugins/cpu/vision/winograd.c plugins/cpu/vision/winograd.h \
-	plugins/cpu/vision/winograd_weights.c
+	plugins/cpu/layout/transpose.c \
+	plugins/cpu/loops/tasks.h \
+	plugins/cpu/normalize/fuse.c plugins/cpu/normalize/normalize.c \
+	plugins/cpu/normalize/softmax.c \
+	plugins/cpu/quantized/conv.c plugins/cpu/quantized/conv.h \
+	plugins/cpu/quantized/conv_plan.c plugins/cpu/quantized/conv_run.c \
+	plugins/cpu/quantized/convert.c plugins/cpu/quantized/elementwise.c \
+	plugins/cpu/quantized/fuse_conv.c plugins/cpu/quantized/fuse_elementwise.c \
+	plugins/cpu/quantized/integer.c plugins/cpu/quantized/match.c \
+	plugins/cpu/quantized/match.h plugins/cpu/quantized/pool.c \
+	plugins/cpu/quantized/propagate.c plugins/cpu/quantized/quantized.h \
+	plugins/cpu/quantized/spans.c plugins/cpu/quantized/spans.h \
+	plugins/cpu/quantized/weights.c plugins/cpu/quantized/weights.h \
+	plugins/cpu/recurrent/recurrent.c \
+	plugins/cpu/reduce/global_pool.c plugins/cpu/reduce/reduce.c plugins/cpu/reduce/reduce.h \
+	plugins/cpu/reduce/wide.c \
+	plugins/cpu/resize/resize.c \
+	plugins/cpu/sequence/common.c plugins/cpu/sequence/common.h plugins/cpu/sequence/parts.h \
+	plugins/cpu/sequence/sequence.c plugins/cpu/sequence/sequence.h \
+	plugins/cpu/vision/vision.c plugins/cpu/vision/vision.h
 
 ## The microkernels are compiled once for each ISA, and the plugin picks one when it loads.
 kernel_sources = \
-	plugins/cpu/kernels/arithmetic.c plugins/cpu/kernels/channelwise.c \
-	plugins/cpu/kernels/each.h plugins/cpu/kernels/epilogue.c plugins/cpu/kernels/finish.h \
-	plugins/cpu/kernels/gemm.c plugins/cpu/kernels/integer_map.c \
-	plugins/cpu/kernels/integer_panel.h plugins/cpu/kernels/integer_product.c \
-	plugins/cpu/kernels/integer_split.c plugins/cpu/kernels/integer_tiles.c \
-	plugins/cpu/kernels/integer_vector.h plugins/cpu/kernels/integer_vector_generic.h \
-	plugins/cpu/kernels/integer_vector_neon.h plugins/cpu/kernels/integer_vector_x86.h \
-	plugins/cpu/kernels/lines.c plugins/cpu/kernels/panels.h plugins/cpu/kernels/sparse.c \
-	plugins/cpu/kernels/transforms.c plugins/cpu/kernels/transpose.c \
-	plugins/cpu/kernels/vector.h plugins/cpu/kernels/vector_avx2.h \
-	plugins/cpu/kernels/vector_avx512.h plugins/cpu/kernels/vector_generic.h \
-	plugins/cpu/kernels/vector_math.h plugins/cpu/kernels/vector_neon.h
+	plugins/cpu/kernels/f32/activation.c plugins/cpu/kernels/f32/channelwise.c \
+	plugins/cpu/kernels/f32/each.h plugins/cpu/kernels/f32/elementwise.c \
+	plugins/cpu/kernels/f32/fused_activation.h plugins/cpu/kernels/f32/gemm.c \
+	plugins/cpu/kernels/f32/gemm_blocking.h plugins/cpu/kernels/f32/reduce.c \
+	plugins/cpu/kernels/f32/sparse.c plugins/cpu/kernels/f32/transpose.c \
+	plugins/cpu/kernels/f32/winograd.c \
+	plugins/cpu/kernels/q8/qelementwise.c plugins/cpu/kernels/q8/qgemm.c \
+	plugins/cpu/kernels/q8/qgemm_epilogue.h plugins/cpu/kernels/q8/qsplit.c \
+	plugins/cpu/kernels/q8/qwinograd.c \
+	plugins/cpu/kernels/simd/avx2.h plugins/cpu/kernels/simd/avx512.h \
+	plugins/cpu/kernels/simd/generic.h plugins/cpu/kernels/simd/generic_int8.h \
+	plugins/cpu/kernels/simd/neon.h plugins/cpu/kernels/simd/neon_int8.h \
+	plugins/cpu/kernels/simd/vector.h plugins/cpu/kernels/simd/vector_int8.h \
+	plugins/cpu/kernels/simd/vector_math.h plugins/cpu/kernels/simd/x86_int8.h
 
 noinst_LTLIBRARIES += $(cpu_kernel_archives)
 cpu_kernel_archives = lib/libgeneric.la

@@ -1,7 +1,7 @@
 /* The entry of the `cpu` plugin: chooses the ISA, and registers each area's ops for it. */
-#include "integer/integer.h"
 #include "isa.h"
 #include "layout/layout.h"
+#include "quantized/quantized.h"
 #include "sequence/sequence.h"
 #include "vision/vision.h"
 

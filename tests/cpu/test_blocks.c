@@ -1,5 +1,5 @@
 /* The fusions of convolutional networks happen where they should, and only there. */
-#include "vision.h"
+#include "conv_net.h"
 
 static const char *add(test_net *net, const char *a, const char *b) {
     return test_net_node(net, "Add", NAMES(a, b), NULL);

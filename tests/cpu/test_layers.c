@@ -1,5 +1,5 @@
 /* Single convolutions, pools, resizes and transposes of random geometry. */
-#include "vision.h"
+#include "conv_net.h"
 
 #include <math.h>
 

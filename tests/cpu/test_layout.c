@@ -1,5 +1,5 @@
 /* The channels-last layout passes through the ops between two convolutions. */
-#include "vision.h"
+#include "conv_net.h"
 
 enum { CHANNELS = 12 };
 

@@ -1,5 +1,5 @@
 /* Layers whose input is mostly zeros, which the tuned kernels skip. */
-#include "vision.h"
+#include "conv_net.h"
 
 #include <math.h>
 

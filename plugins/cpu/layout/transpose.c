@@ -1,8 +1,8 @@
 /* The tuned Transpose, for every type: a batch of matrix transposes whose elements are the runs
  * that stay together. */
-#include "transpose.h"
+#include "kernels/transpose.h"
 #include "layout.h"
-#include "tasks.h"
+#include "loops/tasks.h"
 
 /* A block has this many elements, and is square if the matrix allows. */
 enum { BLOCK_SIDE = 64, BLOCK_ELEMENTS = BLOCK_SIDE * BLOCK_SIDE };

@@ -2,7 +2,7 @@
 #ifndef CPU_SEQUENCE_COMMON_H
 #define CPU_SEQUENCE_COMMON_H
 
-#include "tasks.h"
+#include "loops/tasks.h"
 
 #include <gengine/kit/emit.h>
 #include <gengine/kit/match.h>

@@ -5,7 +5,7 @@
 #ifndef CPU_TESTS_CHECK_H
 #define CPU_TESTS_CHECK_H
 
-#include "epilogue.h"
+#include "kernels/epilogue.h"
 
 #define CHECK_COUNT_OF(array) ((int64_t)(sizeof(array) / sizeof((array)[0])))
 /* One of its arguments, at random. */

@@ -1,6 +1,6 @@
 /* Checks depthwise convolutions, pools and the other kernels that treat each channel alone. */
 #include "check.h"
-#include "vision/channelwise.h"
+#include "kernels/channelwise.h"
 
 #include <math.h>
 #include <string.h>

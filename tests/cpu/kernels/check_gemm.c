@@ -1,6 +1,6 @@
 /* Checks the matrix product and its packing. */
 #include "check.h"
-#include "sparse.h"
+#include "kernels/sparse.h"
 
 #include <math.h>
 #include <string.h>

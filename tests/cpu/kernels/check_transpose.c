@@ -1,6 +1,6 @@
 /* Checks the matrix transpose. */
 #include "check.h"
-#include "layout/transpose.h"
+#include "kernels/transpose.h"
 
 void check_transpose(cpu_isa isa) {
     static const int64_t sizes[] = {1, 3, 4, 8, 15, 16, 17, 37};

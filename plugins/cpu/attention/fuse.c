@@ -1,0 +1,229 @@
+/* Recognises attention around a Softmax, in the forms that exporters write:
+ *
+ *   Transpose, scale   Transpose, scale
+ *              \       /
+ *               MatMul, scale, Where(mask), Add(mask), Softmax, Where(IsNaN)    Transpose
+ *                                                                          \    /
+ *                                                                          MatMul, Transpose
+ */
+#include "sequence/common.h"
+#include "sequence/parts.h"
+
+#include <math.h>
+
+/* A value as seen through Transposes. */
+typedef struct operand {
+    ge_value *value;
+    int32_t rank;
+    int64_t order[GE_MAX_RANK];
+} operand;
+
+typedef struct attention {
+    operand queries, keys, values, result;
+    ge_value *condition, *addend;
+    bool hides_if_true, zeroes_nans;
+    float scale, fill;
+} attention;
+
+static operand plain_operand(ge_value *value) {
+    operand plain = {.value = value, .rank = cpu_rank(value)};
+    for (int32_t axis = 0; axis < plain.rank; axis++) {
+        plain.order[axis] = axis;
+    }
+    return plain;
+}
+
+/* The axis of a Transpose's input that becomes this one. */
+static int64_t source_axis(const ge_node *transpose, int64_t axis) {
+    int32_t count = 0, rank = cpu_rank(ge_node_input(transpose, 0));
+    const int64_t *order = ge_node_ints(transpose, "perm", &count);
+    return count > 0 ? (order[axis] + rank) % rank : rank - 1 - axis;
+}
+
+/* Looks through Transposes, and through factors if there is a `scale` to gather them in. */
+static operand trace_operand(ge_value *value, float *scale, bool needs_dense_rows) {
+    operand found = plain_operand(value);
+    for (int32_t last = found.rank - 1;;) {
+        const ge_node *node = ge_value_producer(found.value);
+        float factor = 1;
+        ge_value *scaled = scale ? cpu_match_scaling(node, &factor) : NULL;
+        if (scaled && factor > 0 && cpu_rank(scaled) == found.rank) {
+            *scale *= factor;
+            found.value = scaled;
+        } else if (ge_node_is(node, "Transpose") &&
+                   cpu_rank(ge_node_input(node, 0)) == found.rank &&
+                   (!needs_dense_rows || source_axis(node, last) == last)) {
+            for (int32_t axis = 0; axis <= last; axis++) {
+                found.order[axis] = source_axis(node, found.order[axis]);
+            }
+            found.value = ge_node_input(node, 0);
+        } else {
+            return found;
+        }
+    }
+}
+
+/* Goes back from `scores` over a Where that puts one number in place of some. */
+static ge_value *match_selection(ge_value *scores, attention *found) {
+    const ge_node *where = ge_fusable_producer(scores, "Where");
+    for (int side = 1; where && side <= 2; side++) {
+        ge_value *kept = ge_node_input(where, 3 - side);
+        if (cpu_read_number(ge_node_input(where, side), cpu_rank(kept), &found->fill)) {
+            found->condition = ge_node_input(where, 0);
+            found->hides_if_true = side == 1;
+            return cpu_rank(found->condition) >= 0 ? kept : NULL;
+        }
+    }
+    return scores;
+}
+
+/* Goes back from the scores, before any mask is added, to the queries and the keys. */
+static bool match_product(ge_value *scores, attention *found) {
+    scores = match_selection(scores, found);
+    found->scale = 1;
+    float factor = 1;
+    while (ge_sole_reader(scores) && cpu_match_scaling(ge_value_producer(scores), &factor)) {
+        scores = cpu_match_scaling(ge_value_producer(scores), &factor);
+        found->scale *= factor;
+    }
+    const ge_node *product = ge_fusable_producer(scores, "MatMul");
+    if (cpu_rank(ge_node_input(product, 0)) < 2 || cpu_rank(ge_node_input(product, 1)) < 2) {
+        return false;
+    }
+    found->queries = trace_operand(ge_node_input(product, 0), &found->scale, true);
+    found->keys = trace_operand(ge_node_input(product, 1), &found->scale, false);
+    /* Constant keys are better packed once, as the weights of a dense layer. */
+    return found->scale > 0 && isnormal(found->scale) && !ge_value_is_constant(found->keys.value);
+}
+
+static bool match_scores(ge_value *scores, attention *found) {
+    const ge_node *add = ge_fusable_producer(scores, "Add");
+    if (!add) {
+        return match_product(scores, found);
+    }
+    for (int side = 0; side < 2; side++) {
+        *found = (attention){.addend = ge_node_input(add, !side)};
+        if (cpu_rank(found->addend) >= 0 && match_product(ge_node_input(add, side), found)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Goes on over Where(IsNaN(weights), 0, weights), which mends rows that are masked whole. */
+static ge_value *match_nan_guard(ge_value *weights, attention *found) {
+    for (int side = 0; side < 2; side++) {
+        const ge_node *test = ge_value_reader(weights, side);
+        const ge_node *where = ge_fusable_reader(ge_node_output(test, 0), "Where");
+        float number = 1;
+        if (ge_node_is(test, "IsNaN") && ge_node_input(where, 2) == weights &&
+            cpu_read_number(ge_node_input(where, 1), cpu_rank(weights), &number) && number == 0 &&
+            !ge_value_reader(weights, 2) && !ge_value_is_output(weights)) {
+            found->zeroes_nans = true;
+            return ge_node_output(where, 0);
+        }
+    }
+    return weights;
+}
+
+static bool match_result(ge_value *weights, attention *found) {
+    weights = match_nan_guard(weights, found);
+    const ge_node *product = ge_fusable_reader(weights, "MatMul");
+    if (ge_node_input(product, 0) != weights || cpu_rank(ge_node_input(product, 1)) < 2) {
+        return false;
+    }
+    found->values = trace_operand(ge_node_input(product, 1), NULL, false);
+    found->result = plain_operand(ge_node_output(product, 0));
+    int32_t last = found->result.rank - 1;
+    const ge_node *transpose = ge_fusable_reader(found->result.value, "Transpose");
+    if (transpose && last > 0 && source_axis(transpose, last) == last) {
+        found->result.value = ge_node_output(transpose, 0);
+        for (int32_t axis = 0; axis <= last; axis++) {
+            found->result.order[axis] = source_axis(transpose, axis);
+        }
+    }
+    return last > 0 && !ge_value_is_constant(found->values.value);
+}
+
+#define ORDER(name, operand) GE_INTS(name, (operand).rank, (operand).order)
+
+static void emit_attention(ge_graph *graph, const attention *found) {
+    ge_value *keep = found->condition;
+    if (keep) {
+        keep =
+            found->hides_if_true ? ge_emit(graph, "Not", GE_INPUTS(keep), GE_NO_ATTRIBUTES) : keep;
+        keep = ge_emit(graph, "Cast", GE_INPUTS(keep), GE_ATTRIBUTES(GE_INT("to", GE_FLOAT32)));
+    }
+    ge_value *result =
+        ge_emit(graph, "cpu.Attention",
+                GE_INPUTS(found->queries.value, found->keys.value, found->values.value, keep,
+                          found->addend),
+                GE_ATTRIBUTES(ORDER("q_order", found->queries), ORDER("k_order", found->keys),
+                              ORDER("v_order", found->values), ORDER("y_order", found->result),
+                              GE_FLOAT("scale", found->scale), GE_FLOAT("fill", found->fill),
+                              GE_INT("zeroes_nans", found->zeroes_nans)));
+    ge_graph_replace(graph, found->result.value, result);
+}
+
+static ge_status fuse_softmax(ge_graph *graph, const ge_node *node, const void *data) {
+    (void)data;
+    ge_value *scores = ge_node_input(node, 0);
+    int64_t axis = ge_node_int(node, "axis");
+    attention found = {0};
+    if (cpu_is_float(scores) && (axis == -1 || axis == cpu_rank(scores) - 1) &&
+        match_scores(scores, &found) && match_result(ge_node_output(node, 0), &found)) {
+        emit_attention(graph, &found);
+    }
+    return GE_OK;
+}
+
+/* Gives `flat` this shape. It may have been flattened from just that. NULL if it cannot tell. */
+static ge_value *unflatten(ge_graph *graph, ge_value *flat, const ge_tensor *shape) {
+    ge_value *origin = ge_node_input(ge_produced_by(flat, "Reshape"), 0);
+    if (origin && ge_same_shape(ge_value_tensor(origin), shape)) {
+        return origin;
+    }
+    if (ge_tensor_count(shape) <= 0) {
+        return NULL;
+    }
+    return ge_emit(graph, "Reshape",
+                   GE_INPUTS(flat, ge_emit_ints(graph, shape->rank, shape->shape)),
+                   GE_NO_ATTRIBUTES);
+}
+
+/* PyTorch transposes keys by flattening them to three axes, swapping two, and unflattening. */
+static ge_status fuse_flat_transpose(ge_graph *graph, const ge_node *node, const void *data) {
+    (void)data;
+    const ge_node *transpose = ge_fusable_producer(ge_node_input(node, 0), "Transpose");
+    ge_value *flat = ge_node_input(transpose, 0);
+    operand keys = plain_operand(ge_node_output(node, 0));
+    int32_t last = keys.rank - 1;
+    if (keys.rank != 4 || cpu_rank(flat) != 3 || source_axis(transpose, 0) != 0 ||
+        source_axis(transpose, 1) != 2) {
+        return GE_OK;
+    }
+    ge_tensor shape = *ge_value_tensor(keys.value);
+    const int64_t *sizes = ge_value_tensor(flat)->shape;
+    if (!ge_same_dimension(shape.shape[last], sizes[1]) ||
+        !ge_same_dimension(shape.shape[last - 1], sizes[2])) {
+        return GE_OK;
+    }
+    memcpy(shape.shape + last - 1, sizes + 1, 2 * sizeof *sizes);
+    keys.order[last] = last - 1;
+    keys.order[last - 1] = last;
+    ge_value *x = unflatten(graph, flat, &shape);
+    if (x) {
+        ge_graph_replace(
+            graph, keys.value,
+            ge_emit(graph, "Transpose", GE_INPUTS(x), GE_ATTRIBUTES(ORDER("perm", keys))));
+    }
+    return GE_OK;
+}
+
+ge_status cpu_register_attention_fusions(ge_registry *registry) {
+    static const ge_rewrite rewrites[] = {
+        {"cpu.flat-transpose", "Reshape", CPU_STAGE_LAYERS, fuse_flat_transpose, NULL},
+        {"cpu.attention", "Softmax", CPU_STAGE_LAYERS, fuse_softmax, NULL},
+    };
+    return ge_register_rewrites(registry, rewrites, GE_COUNT_OF(rewrites));
+}

@@ -1,0 +1,64 @@
+/* The private op that every convolution and pool becomes: up to three layers that run as one.
+ *
+ *   first    a dense convolution
+ *   middle   a depthwise convolution or a pool
+ *   last     a pointwise convolution, only after a middle layer
+ *
+ * Its images are channels-last. A rewrite reads a node into a cpu_block, changes that and emits it
+ * again. */
+#ifndef CPU_CONV_BLOCK_H
+#define CPU_CONV_BLOCK_H
+
+#include "layer.h"
+
+enum { CPU_FIRST, CPU_MIDDLE, CPU_LAST, CPU_LAYERS };
+
+/* The operands. Those of layer `i` are at CPU_WEIGHTS + i and so on. */
+enum {
+    CPU_IMAGE,
+    CPU_RESIDUAL, /* added before the final layer's activation; that layer is dense */
+    CPU_GATE,     /* [images, 1, 1, channels], which multiplies a lone pointwise layer's input */
+    CPU_JOINED,   /* the output so far, if this block fills some channels of a Concat */
+    CPU_WEIGHTS,  /* ONNX's for a dense layer, and [taps, channels] for a depthwise one */
+    CPU_BIAS = CPU_WEIGHTS + CPU_LAYERS,
+    CPU_SLOPES = CPU_BIAS + CPU_LAYERS,
+    CPU_OPERANDS = CPU_SLOPES + CPU_LAYERS
+};
+
+/* Every field is an int64_t, so that an attribute can hold it. */
+typedef struct cpu_block_form {
+    cpu_layer layers[CPU_LAYERS];
+    int64_t rank;
+    int64_t planar;   /* the input is channels-first */
+    int64_t winograd; /* allowed */
+    /* Where the result lies among the output's channels, and their number; 0 if it is alone. */
+    int64_t first_channel, joined_channels;
+} cpu_block_form;
+
+typedef struct cpu_block {
+    cpu_block_form form;
+    cpu_activation activations[CPU_LAYERS];
+    ge_value *operands[CPU_OPERANDS];
+    bool has_mean; /* a second output, of a final middle layer: each channel's mean */
+} cpu_block;
+
+static inline bool cpu_allows_winograd(const ge_graph *graph) {
+    const char *setting = ge_graph_setting(graph, "cpu.winograd");
+    return !setting || (strcmp(setting, "0") != 0 && strcmp(setting, "false") != 0 &&
+                        strcmp(setting, "off") != 0);
+}
+
+/* False if the node is no block. */
+bool cpu_block_read(const ge_node *node, cpu_block *block);
+const ge_node *cpu_block_emit(ge_graph *graph, const cpu_block *block);
+
+static inline bool cpu_block_has(const cpu_block_form *form, int layer) {
+    return form->layers[layer].kind != CPU_NO_LAYER;
+}
+static inline int cpu_block_final(const cpu_block_form *form) {
+    return cpu_block_has(form, CPU_LAST)     ? CPU_LAST
+           : cpu_block_has(form, CPU_MIDDLE) ? CPU_MIDDLE
+                                             : CPU_FIRST;
+}
+
+#endif

@@ -1,0 +1,281 @@
+/* Packs, plans and runs the direct convolution. */
+#include "direct.h"
+#include "gemm/chunks.h"
+#include "kernels/sparse.h"
+
+/* Each thread packs through a buffer of this many floats on its stack. */
+enum { PACK_FLOATS = 8192 };
+/* Shorter runs are quicker as single floats. */
+enum { SHORTEST_RUN = 12 };
+
+static int64_t group_floats(cpu_isa isa, const cpu_layer *layer) {
+    return cpu_packed_count(CPU_PICK_TABLE(cpu_gemm, isa), cpu_layer_depth(layer),
+                            layer->filters / layer->groups);
+}
+
+int64_t cpu_direct_packed_count(cpu_isa isa, const cpu_layer *layer) {
+    return layer->groups * group_floats(isa, layer);
+}
+
+typedef struct packing {
+    const ge_call *call;
+    cpu_isa isa;
+    const cpu_layer *layer;
+    bool planar;
+    const char *weights;
+    float *packed;
+    int64_t panels, tasks; /* panels of each group */
+} packing;
+
+/* ONNX has a channel's taps together, but a channels-last image has a tap's channels together. */
+static void pack_reordered(const packing *work, const char *from, int64_t columns, float *to) {
+    const cpu_gemm_kernels *gemm = CPU_PICK_TABLE(cpu_gemm, work->isa);
+    int64_t depth = cpu_layer_depth(work->layer), taps = cpu_layer_taps(work->layer);
+    int64_t width = ge_round_up(columns, gemm->lanes), channels = depth / taps;
+    int64_t step = PACK_FLOATS / gemm->panel, tap = 0, channel = 0;
+    _Alignas(64) float buffer[PACK_FLOATS];
+    for (int64_t first = 0; first < depth; first += step) {
+        int64_t count = ge_min(step, depth - first);
+        gemm->pack(count, columns, from + first * sizeof(float), 1, depth, buffer);
+        for (int64_t k = 0; k < count; k++) {
+            memcpy(to + (tap * channels + channel) * width, buffer + k * width,
+                   width * sizeof(float));
+            tap = tap + 1 == taps ? 0 : tap + 1;
+            channel += tap == 0;
+        }
+    }
+}
+
+static void pack_panels(void *context, int64_t task, void *scratch) {
+    (void)scratch;
+    const packing *work = context;
+    const cpu_layer *layer = work->layer;
+    const cpu_gemm_kernels *gemm = CPU_PICK_TABLE(cpu_gemm, work->isa);
+    int64_t depth = cpu_layer_depth(layer), filters = layer->filters / layer->groups;
+    ge_range panels = ge_split(layer->groups * work->panels, 1, work->tasks, task);
+    for (int64_t panel = panels.first; panel < panels.end && !ge_call_cancelled(work->call);
+         panel++) {
+        int64_t group = panel / work->panels, filter = panel % work->panels * gemm->panel;
+        int64_t columns = ge_min(gemm->panel, filters - filter);
+        const char *from = work->weights + (group * filters + filter) * depth * sizeof(float);
+        float *to = work->packed + group * group_floats(work->isa, layer) + filter * depth;
+        if (work->planar || cpu_layer_taps(layer) == 1) {
+            gemm->pack(depth, columns, from, 1, depth, to);
+        } else {
+            pack_reordered(work, from, columns, to);
+        }
+    }
+}
+
+void cpu_direct_pack(const ge_call *call, cpu_isa isa, const cpu_layer *layer, bool planar,
+                     const void *weights, float *packed) {
+    int64_t panel = CPU_PICK_TABLE(cpu_gemm, isa)->panel;
+    packing work = {call,
+                    isa,
+                    layer,
+                    planar,
+                    weights,
+                    packed,
+                    ge_ceil_div(layer->filters / layer->groups, panel),
+                    cpu_task_count(call->threads, (double)cpu_direct_packed_count(isa, layer) / 8)};
+    ge_parallel_for(call, work.tasks, pack_panels, &work);
+}
+
+static int64_t weight_bytes(const cpu_direct *plan) {
+    return cpu_direct_packed_count(plan->isa, &plan->layer) * (int64_t)sizeof(float);
+}
+
+/* Weights that stay in the cache can pass over a few pixels at a time, which keeps the output's
+ * lines together. Others should pass over as many as the cache holds. */
+static int64_t choose_chunk_rows(const cpu_direct *plan) {
+    const cpu_layer *layer = &plan->layer;
+    int64_t cache = cpu_cache_bytes(), pixels = plan->padded ? 384 : 96;
+    if (weight_bytes(plan) > cache / 2) {
+        int64_t read = layer->channels * ge_min(layer->down.stride, layer->down.kernel) *
+                       ge_min(layer->across.stride, layer->across.kernel);
+        pixels = ge_max(cache / 2 / (read * (int64_t)sizeof(float)), 200);
+    }
+    int64_t rows = layer->down.output;
+    int64_t chunks = ge_ceil_div(rows, ge_ceil_div(pixels, layer->across.output));
+    return ge_ceil_div(rows, chunks);
+}
+
+static int64_t copied_rows(const cpu_direct *plan, int64_t rows) {
+    const cpu_axis *down = &plan->layer.down;
+    return (down->kernel - 1) * plan->tap_rows + (rows - 1) * down->stride + 1;
+}
+
+/* Lists where each run of a window starts. The window has three axes, in the order of the packed
+ * weights, and inner ones that are contiguous make one run. */
+static ge_status plan_runs(ge_call *call, cpu_direct *plan) {
+    const cpu_layer *layer = &plan->layer;
+    int64_t pixel = plan->planar ? 1 : layer->channels, counts[3], steps[3];
+    int channel = plan->planar ? 0 : 2, down = plan->planar, across = down + 1;
+    counts[channel] = layer->channels / layer->groups;
+    steps[channel] = plan->planar ? plan->plane : 1;
+    counts[down] = layer->down.kernel;
+    steps[down] = plan->tap_rows * plan->width * pixel;
+    counts[across] = layer->across.kernel;
+    steps[across] = layer->across.dilation * pixel;
+    int64_t length = 1;
+    int inner = 3;
+    while (inner > 0 && (steps[inner - 1] == length || counts[inner - 1] == 1)) {
+        length *= counts[--inner];
+    }
+    while (inner < 3 && length >= SHORTEST_RUN) {
+        counts[inner++] = 1;
+    }
+    plan->runs = counts[0] * counts[1] * counts[2];
+    int64_t pixels = plan->chunk_rows * layer->across.output;
+    plan->run_offsets = ge_call_allocate(call, (plan->runs + pixels) * sizeof(int64_t));
+    if (!plan->run_offsets) {
+        return GE_NO_MEMORY;
+    }
+    for (int64_t run = 0; run < plan->runs; run++) {
+        plan->run_offsets[run] = run / counts[2] / counts[1] * steps[0] +
+                                 run / counts[2] % counts[1] * steps[1] +
+                                 run % counts[2] * steps[2];
+    }
+    plan->row_offsets = plan->run_offsets + plan->runs;
+    for (int64_t y = 0, i = 0; y < plan->chunk_rows; y++) {
+        for (int64_t x = 0; x < layer->across.output; x++) {
+            plan->row_offsets[i++] =
+                (y * layer->down.stride * plan->width + x * layer->across.stride) * pixel;
+        }
+    }
+    return GE_OK;
+}
+
+static bool has_padding(const cpu_axis *axis) {
+    return axis->before > 0 || cpu_axis_overhang(axis) > 0;
+}
+
+ge_status cpu_direct_plan(ge_call *call, cpu_direct *plan, bool gated) {
+    const cpu_layer *layer = &plan->layer;
+    plan->padded = has_padding(&layer->down) || has_padding(&layer->across);
+    plan->streams = weight_bytes(plan) > 16384;
+    plan->chunk_rows = choose_chunk_rows(plan);
+    plan->width = layer->across.input;
+    plan->plane = layer->down.input * plan->width;
+    plan->tap_rows = layer->down.dilation;
+    if (plan->padded) {
+        /* The copy leaves out the rows that a wide dilation steps over. */
+        plan->tap_rows = ge_min(plan->tap_rows, (plan->chunk_rows - 1) * layer->down.stride + 1);
+        plan->width = cpu_axis_span(&layer->across, layer->across.output);
+        plan->plane = copied_rows(plan, plan->chunk_rows) * plan->width;
+        plan->scratch_floats = plan->plane * layer->channels;
+    } else if (gated && layer->groups == 1 && cpu_layer_pixels(layer) > 4 * layer->filters) {
+        plan->gates_weights = true;
+        plan->scratch_floats = cpu_direct_packed_count(plan->isa, layer);
+    } else if (gated) {
+        plan->scratch_floats = plan->chunk_rows * plan->width * layer->channels;
+    }
+    if (!cpu_layer_is_pointwise(layer) || plan->planar) {
+        GE_TRY(plan_runs(call, plan));
+    }
+    cpu_gemm largest = {.rows = plan->chunk_rows * layer->across.output,
+                        .columns = layer->filters / layer->groups,
+                        .depth = cpu_layer_depth(layer),
+                        .runs = plan->runs};
+    plan->sparse_floats =
+        gated ? 0 : CPU_PICK_TABLE(cpu_sparse, plan->isa)->scratch_floats(&largest);
+    plan->scratch_floats += plan->sparse_floats;
+    return GE_OK;
+}
+
+/* Copies the rows of one plane, or of a channels-last image, that some output rows read. */
+static void pad_rows(const cpu_direct *plan, const float *in, int64_t pixel, ge_range rows,
+                     float *copy) {
+    const cpu_axis *down = &plan->layer.down, *across = &plan->layer.across;
+    int64_t floats = plan->width * pixel, before = ge_min(across->before * pixel, floats);
+    int64_t kept = ge_min(across->input * pixel, floats - before);
+    int64_t count = copied_rows(plan, rows.end - rows.first);
+    int64_t y = cpu_axis_start(down, rows.first), gap = down->dilation - plan->tap_rows;
+    /* Rows without side padding are contiguous, which matters where a row is one pixel. */
+    bool joins = gap == 0 && kept == floats && kept == across->input * pixel;
+    for (int64_t i = 0, done = 1; i < count; i += done, y += done, copy += done * floats) {
+        y += gap > 0 && i > 0 && i % plan->tap_rows == 0 ? gap : 0;
+        done = 1;
+        if (y < 0 || y >= down->input) {
+            memset(copy, 0, floats * sizeof *copy);
+        } else if (joins) {
+            done = ge_min(count - i, down->input - y);
+            memcpy(copy, in + y * floats, done * floats * sizeof *copy);
+        } else {
+            memset(copy, 0, before * sizeof *copy);
+            memcpy(copy + before, in + y * across->input * pixel, kept * sizeof *copy);
+            memset(copy + before + kept, 0, (floats - before - kept) * sizeof *copy);
+        }
+    }
+}
+
+/* Where the first of these rows has its first window. */
+static const float *read_chunk(const cpu_direct *plan, const cpu_operands *operands, ge_range rows,
+                               float *scratch) {
+    const cpu_layer *layer = &plan->layer;
+    int64_t pixel = plan->planar ? 1 : layer->channels;
+    if (plan->padded) {
+        for (int64_t i = 0; i < (plan->planar ? layer->channels : 1); i++) {
+            pad_rows(plan, operands->in + i * layer->down.input * layer->across.input, pixel, rows,
+                     scratch + i * plan->plane);
+        }
+        return scratch;
+    }
+    const float *in = operands->in + rows.first * layer->down.stride * plan->width * pixel;
+    if (!operands->gate || plan->gates_weights) {
+        return in;
+    }
+    CPU_PICK_TABLE(cpu_channelwise, plan->isa)
+        ->scale((rows.end - rows.first) * plan->width, pixel, in, operands->gate, scratch);
+    return scratch;
+}
+
+static const float *read_weights(const cpu_direct *plan, const cpu_operands *operands,
+                                 ge_range filters, float *scratch) {
+    const cpu_gemm_kernels *gemm = CPU_PICK_TABLE(cpu_gemm, plan->isa);
+    int64_t depth = plan->layer.channels;
+    for (int64_t j = filters.first; plan->gates_weights && j < filters.end; j += gemm->panel) {
+        CPU_PICK_TABLE(cpu_channelwise, plan->isa)
+            ->scale_rows(depth, ge_min(gemm->panel, ge_round_up(filters.end - j, gemm->lanes)),
+                         operands->weights + j * depth, operands->gate, scratch + j * depth);
+    }
+    return plan->gates_weights ? scratch : operands->weights;
+}
+
+void cpu_direct_run(const ge_call *call, const cpu_direct *plan, const cpu_operands *operands,
+                    ge_range rows, ge_range filters, float *scratch) {
+    const cpu_layer *layer = &plan->layer;
+    int64_t width = layer->across.output, group_filters = layer->filters / layer->groups;
+    int64_t group_step = layer->channels / layer->groups * (plan->planar ? plan->plane : 1);
+    int64_t count = rows.end - rows.first, chunks = ge_ceil_div(count, plan->chunk_rows);
+    float *copy = plan->sparse_floats ? scratch + plan->sparse_floats : scratch;
+    const float *weights = read_weights(plan, operands, filters, copy);
+    cpu_gemm gemm = {.depth = cpu_layer_depth(layer),
+                     .a_stride = layer->channels,
+                     .c_stride = operands->out_stride,
+                     .streams = plan->streams,
+                     .row_offsets = plan->row_offsets,
+                     .run_offsets = plan->run_offsets,
+                     .runs = plan->runs};
+    for (int64_t i = 0; i < chunks && (i == 0 || !ge_call_cancelled(call)); i++) {
+        ge_range chunk = ge_split(count, 1, chunks, i);
+        const float *in = read_chunk(
+            plan, operands, (ge_range){rows.first + chunk.first, rows.first + chunk.end}, copy);
+        gemm.rows = (chunk.end - chunk.first) * width;
+        for (int64_t filter = filters.first; filter < filters.end; filter += gemm.columns) {
+            int64_t group = filter / group_filters, column = filter % group_filters;
+            gemm.columns = ge_min(group_filters - column, filters.end - filter);
+            gemm.a = in + group * group_step;
+            gemm.b = weights + column * gemm.depth +
+                     (group ? group * group_floats(plan->isa, layer) : 0);
+            gemm.c = operands->out + chunk.first * width * gemm.c_stride + (filter - filters.first);
+            gemm.epilogue =
+                cpu_epilogue_at(&operands->epilogue, chunk.first * width, filter - filters.first);
+            bool may_skip = operands->skips_zeros && plan->sparse_floats;
+            cpu_multiply_in_stretches(call, plan->isa, &gemm, may_skip ? scratch : NULL);
+            if (layer->groups > 1 && ge_call_cancelled(call)) {
+                return;
+            }
+        }
+    }
+}

@@ -1,0 +1,291 @@
+/* Grows blocks: by the elementwise ops around them, by each other, and into a Concat. */
+#include "block.h"
+#include "graph/activation.h"
+#include "layout/layout.h"
+#include "vision/vision.h"
+
+/* Up to this many channels, a first layer is short of work unless it is fused, and reads planes as
+ * fast as pixels. */
+enum { FEW_CHANNELS = 4 };
+enum { WIDEST_PADDING = 64 };
+
+static ge_value *emit_block(ge_graph *graph, const cpu_block *block) {
+    return ge_node_output(cpu_block_emit(graph, block), 0);
+}
+
+static ge_status replace(ge_graph *graph, const ge_value *old_value, const cpu_block *block) {
+    ge_graph_replace(graph, old_value, emit_block(graph, block));
+    return ge_graph_status(graph);
+}
+
+/* Reads the block that makes this value, if it has only one reader, which may swallow it. */
+static bool read_private_block(const ge_value *value, cpu_block *block) {
+    return ge_sole_reader(value) && cpu_block_read(ge_value_producer(value), block) &&
+           !block->has_mean && !block->form.joined_channels;
+}
+
+static ge_value *other_operand(const ge_node *node, const ge_value *value) {
+    return ge_node_input_count(node) == 2 ? ge_node_input(node, ge_node_input(node, 0) == value)
+                                          : NULL;
+}
+
+static bool same_dimension(int64_t a, int64_t b) {
+    return a == b && a != GE_UNKNOWN;
+}
+
+static bool same_shape(const ge_tensor *a, const ge_tensor *b) {
+    bool same = a->rank == b->rank;
+    for (int32_t axis = 0; same && axis < a->rank; axis++) {
+        same = same_dimension(a->shape[axis], b->shape[axis]);
+    }
+    return same;
+}
+
+/* A constant that varies only along the channels of `image`, as a list; or else NULL. */
+static ge_value *per_channel(ge_graph *graph, ge_value *value, const ge_tensor *image) {
+    const ge_tensor *tensor = ge_value_tensor(value);
+    int64_t channels = image->shape[image->rank - 1];
+    if (!ge_value_is_constant(value) || tensor->rank < 1 || tensor->rank > image->rank ||
+        tensor->shape[tensor->rank - 1] != channels || ge_tensor_count(tensor) != channels) {
+        return NULL;
+    }
+    return ge_emit(graph, "Reshape", GE_INPUTS(value, ge_emit_ints(graph, 1, &channels)),
+                   GE_NO_ATTRIBUTES);
+}
+
+/* Each of these two makes the block do what follows `y`, and returns the value that it then gives,
+ * or `y` itself. */
+
+static ge_value *absorb_sum(ge_graph *graph, cpu_block *block, ge_value *y) {
+    int final = cpu_block_final(&block->form);
+    int64_t kind = block->form.layers[final].kind;
+    const ge_node *sum = ge_sole_reader(y);
+    ge_value *term = ge_node_is(sum, "Add") ? other_operand(sum, y) : NULL;
+    if (!term || kind > CPU_DEPTHWISE) {
+        return y;
+    }
+    ge_value **bias = &block->operands[CPU_BIAS + final];
+    ge_value *list = per_channel(graph, term, ge_value_tensor(y));
+    if (list) {
+        *bias = *bias ? ge_emit(graph, "Add", GE_INPUTS(*bias, list), GE_NO_ATTRIBUTES) : list;
+    } else if (kind == CPU_DENSE && !block->operands[CPU_RESIDUAL] &&
+               same_shape(ge_value_tensor(term), ge_value_tensor(y))) {
+        block->operands[CPU_RESIDUAL] = term;
+    } else {
+        return y;
+    }
+    return ge_node_output(sum, 0);
+}
+
+static ge_value *absorb_activation(ge_graph *graph, cpu_block *block, ge_value *y) {
+    int final = cpu_block_final(&block->form);
+    ge_value *result = cpu_match_activation(y, &block->activations[final]);
+    const ge_node *reader = ge_sole_reader(y);
+    if (!result && ge_node_is(reader, "PRelu")) {
+        ge_value *slopes = per_channel(graph, ge_node_input(reader, 1), ge_value_tensor(y));
+        block->operands[CPU_SLOPES + final] = slopes;
+        block->activations[final].kind = slopes ? CPU_PRELU : CPU_IDENTITY;
+        result = slopes ? ge_node_output(reader, 0) : NULL;
+    }
+    return result ? result : y;
+}
+
+static ge_status fuse_epilogue(ge_graph *graph, const ge_node *node, const void *data) {
+    (void)data;
+    cpu_block block;
+    if (!cpu_block_read(node, &block) ||
+        block.activations[cpu_block_final(&block.form)].kind != CPU_IDENTITY) {
+        return GE_OK;
+    }
+    ge_value *y = ge_node_output(node, 0);
+    ge_value *result = absorb_activation(graph, &block, absorb_sum(graph, &block, y));
+    return result == y ? GE_OK : replace(graph, result, &block);
+}
+
+/* Squeeze-and-excite multiplies an image by a factor for each channel. */
+static bool gates(const ge_value *gate, const ge_value *image) {
+    const ge_tensor *g = ge_value_tensor(gate), *x = ge_value_tensor(image);
+    return g->rank >= 3 && g->rank == x->rank && same_dimension(g->shape[0], x->shape[0]) &&
+           g->shape[1] == 1 && g->shape[g->rank - 2] == 1 &&
+           same_dimension(g->shape[g->rank - 1], x->shape[x->rank - 1]);
+}
+
+/* The widths of a Pad with zeros on the spatial axes of a channels-last image; or else NULL. */
+static const int64_t *read_zero_padding(const ge_node *pad, int64_t rank) {
+    const ge_value *widths = ge_node_input(pad, 1), *filler = ge_node_input(pad, 2);
+    const float *number = ge_value_is_constant(filler) ? ge_value_data(filler) : NULL;
+    if (!ge_value_is_constant(widths) || ge_tensor_count(ge_value_tensor(widths)) != 2 * rank ||
+        ge_node_input(pad, 3) || strcmp(ge_node_string(pad, "mode"), "constant") != 0 ||
+        (filler && (!number || *number != 0))) {
+        return NULL;
+    }
+    const int64_t *list = ge_value_data(widths);
+    for (int64_t i = 0; list && i < 2 * rank; i++) {
+        bool is_spatial = i % rank != 0 && i % rank != rank - 1;
+        if (list[i] < 0 || list[i] > (is_spatial ? WIDEST_PADDING : 0)) {
+            return NULL;
+        }
+    }
+    return list;
+}
+
+static ge_status fuse_padding(ge_graph *graph, const ge_node *node, const void *data) {
+    (void)data;
+    cpu_block block;
+    cpu_block_read(node, &block);
+    int64_t rank = block.form.rank;
+    cpu_layer *layer = &block.form.layers[cpu_block_final(&block.form)];
+    const ge_node *pad = ge_produced_by(block.operands[CPU_IMAGE], "Pad");
+    const int64_t *widths = read_zero_padding(pad, rank);
+    if (!widths || layer->kind > CPU_DEPTHWISE || layer->padding != CPU_PADS_STATED) {
+        return GE_OK;
+    }
+    for (int64_t i = 1; i < rank - 1; i++) {
+        cpu_axis *axis = i == rank - 2 ? &layer->across : &layer->down;
+        axis->before += widths[i];
+        axis->after += widths[rank + i];
+    }
+    block.operands[CPU_IMAGE] = ge_node_input(pad, 0);
+    return replace(graph, ge_node_output(node, 0), &block);
+}
+
+static ge_status fuse_input(ge_graph *graph, const ge_node *node, const void *data) {
+    (void)data;
+    cpu_block block;
+    cpu_block_read(node, &block);
+    const cpu_layer *layer = &block.form.layers[CPU_FIRST];
+    ge_value **x = &block.operands[CPU_IMAGE];
+    if (block.form.planar || block.operands[CPU_GATE]) {
+        return GE_OK;
+    }
+    if (layer->channels <= FEW_CHANNELS && cpu_channels_first_source(*x)) {
+        block.form.planar = true;
+        *x = cpu_channels_first_source(*x);
+        return replace(graph, ge_node_output(node, 0), &block);
+    }
+    const ge_node *product = ge_sole_reader(*x) ? ge_produced_by(*x, "Mul") : NULL;
+    for (int32_t i = 0; product && cpu_layer_is_pointwise(layer) && i < 2; i++) {
+        if (gates(ge_node_input(product, i), ge_node_input(product, 1 - i))) {
+            block.operands[CPU_GATE] = ge_node_input(product, i);
+            *x = ge_node_input(product, 1 - i);
+            return replace(graph, ge_node_output(node, 0), &block);
+        }
+    }
+    return GE_OK;
+}
+
+static void take_layer(cpu_block *to, int index, const cpu_block *from, int from_index) {
+    to->form.layers[index] = from->form.layers[from_index];
+    to->activations[index] = from->activations[from_index];
+    for (int operand = CPU_WEIGHTS; operand < CPU_OPERANDS; operand += CPU_LAYERS) {
+        to->operands[operand + index] = from->operands[operand + from_index];
+    }
+}
+
+static bool is_plain_dense(const cpu_block *block) {
+    return !cpu_block_has(&block->form, CPU_MIDDLE) && block->form.layers[CPU_FIRST].groups == 1 &&
+           ge_value_is_constant(block->operands[CPU_WEIGHTS]) && !block->operands[CPU_GATE];
+}
+
+/* Both return the value that the grown block then gives. */
+
+static ge_value *absorb_last(cpu_block *block, ge_value *y) {
+    cpu_block after;
+    if (!cpu_block_read(ge_sole_reader(y), &after) || after.operands[CPU_IMAGE] != y ||
+        !is_plain_dense(&after) || !cpu_layer_is_pointwise(&after.form.layers[CPU_FIRST]) ||
+        after.form.planar) {
+        return y;
+    }
+    take_layer(block, CPU_LAST, &after, CPU_FIRST);
+    block->operands[CPU_RESIDUAL] = after.operands[CPU_RESIDUAL];
+    return ge_node_output(ge_sole_reader(y), 0);
+}
+
+static bool absorb_first(cpu_block *block) {
+    cpu_block before;
+    const cpu_layer *layer = &before.form.layers[CPU_FIRST];
+    if (!read_private_block(block->operands[CPU_IMAGE], &before) || !is_plain_dense(&before) ||
+        before.operands[CPU_RESIDUAL] ||
+        (cpu_layer_taps(layer) > 1 && layer->channels > FEW_CHANNELS)) {
+        return false;
+    }
+    take_layer(block, CPU_FIRST, &before, CPU_FIRST);
+    block->operands[CPU_IMAGE] = before.operands[CPU_IMAGE];
+    block->form.planar = before.form.planar;
+    return true;
+}
+
+static ge_value *find_mean(const ge_value *y) {
+    for (int32_t i = 0; i < 4; i++) {
+        const ge_node *reader = ge_value_reader(y, i);
+        if (ge_node_is(reader, "cpu.GlobalPool") && ge_node_int(reader, "kind") == CPU_AVERAGE) {
+            return ge_node_output(reader, 0);
+        }
+    }
+    return NULL;
+}
+
+static ge_status fuse_neighbours(ge_graph *graph, const ge_node *node, const void *data) {
+    (void)data;
+    cpu_block block;
+    cpu_block_read(node, &block);
+    if (block.has_mean) {
+        return GE_OK;
+    }
+    bool has_first = absorb_first(&block);
+    ge_value *y = ge_node_output(node, 0), *result = absorb_last(&block, y), *mean = find_mean(y);
+    if (!has_first && result == y && !mean) {
+        return GE_OK;
+    }
+    block.has_mean = mean;
+    const ge_node *fused = cpu_block_emit(graph, &block);
+    ge_graph_replace(graph, result, ge_node_output(fused, 0));
+    if (mean) {
+        ge_graph_replace(graph, mean, ge_node_output(fused, 1));
+    }
+    return ge_graph_status(graph);
+}
+
+static int64_t channels_of(const ge_value *value) {
+    const ge_tensor *tensor = ge_value_tensor(value);
+    return tensor->rank > 0 ? tensor->shape[tensor->rank - 1] : GE_UNKNOWN;
+}
+
+/* Blocks write their channels of one buffer in turn, each taking it over from the one before. */
+static ge_status fuse_concat(ge_graph *graph, const ge_node *node, const void *data) {
+    (void)data;
+    const ge_value *y = ge_node_output(node, 0);
+    int64_t axis = ge_node_int(node, "axis"), first_channel = 0;
+    cpu_block block;
+    bool fits = channels_of(y) > 0 && (axis == -1 || axis == ge_value_tensor(y)->rank - 1);
+    for (int32_t i = 0; fits && i < ge_node_input_count(node); i++) {
+        fits = read_private_block(ge_node_input(node, i), &block) &&
+               channels_of(ge_node_input(node, i)) > 0;
+    }
+    ge_value *joined = NULL;
+    for (int32_t i = 0; fits && i < ge_node_input_count(node); i++) {
+        cpu_block_read(ge_value_producer(ge_node_input(node, i)), &block);
+        block.form.first_channel = first_channel;
+        block.form.joined_channels = channels_of(y);
+        block.operands[CPU_JOINED] = joined;
+        joined = emit_block(graph, &block);
+        first_channel += channels_of(ge_node_input(node, i));
+    }
+    if (joined) {
+        ge_graph_replace(graph, y, joined);
+    }
+    return ge_graph_status(graph);
+}
+
+ge_status cpu_register_fusions(ge_registry *registry) {
+    static const ge_rewrite rewrites[] = {
+        {"convolution epilogue", "cpu.Conv", CPU_STAGE_EPILOGUE, fuse_epilogue, NULL},
+        {"channelwise epilogue", "cpu.Channelwise", CPU_STAGE_EPILOGUE, fuse_epilogue, NULL},
+        {"convolution padding", "cpu.Conv", CPU_STAGE_EPILOGUE, fuse_padding, NULL},
+        {"depthwise padding", "cpu.Channelwise", CPU_STAGE_EPILOGUE, fuse_padding, NULL},
+        {"convolution input", "cpu.Conv", CPU_STAGE_INPUT, fuse_input, NULL},
+        {"block", "cpu.Channelwise", CPU_STAGE_BLOCK, fuse_neighbours, NULL},
+        {"Concat in place", "Concat", CPU_STAGE_CONCAT, fuse_concat, NULL},
+    };
+    return ge_register_rewrites(registry, rewrites, GE_COUNT_OF(rewrites));
+}

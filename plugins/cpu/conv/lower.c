@@ -1,0 +1,127 @@
+/* Turns ONNX's convolutions and pools into blocks between two Transposes. */
+#include "block.h"
+#include "layout/layout.h"
+#include "vision/vision.h"
+
+enum { FEW_FILTERS = 4 };
+
+static bool is_float32(const ge_value *value) {
+    return ge_value_tensor(value)->type == GE_FLOAT32;
+}
+
+static ge_status replace_by_block(ge_graph *graph, const ge_node *node, cpu_block *block) {
+    int32_t rank = (int32_t)block->form.rank;
+    if (!block->operands[CPU_IMAGE]) {
+        block->operands[CPU_IMAGE] = cpu_to_channels_last(graph, ge_node_input(node, 0), rank);
+    }
+    ge_value *y = ge_node_output(cpu_block_emit(graph, block), 0);
+    ge_graph_replace(graph, ge_node_output(node, 0), cpu_to_channels_first(graph, y, rank));
+    return ge_graph_status(graph);
+}
+
+/* With a few filters for each channel, it is a depthwise convolution of repeated channels. */
+static ge_value *repeat_channels(ge_graph *graph, ge_value *image, const cpu_layer *layer) {
+    ge_tensor list = {.type = GE_INT64, .rank = 1, .shape = {layer->filters}};
+    ge_value *sources = ge_graph_new_constant(graph, NULL, &list);
+    for (int64_t i = 0; sources && i < layer->filters; i++) {
+        ((int64_t *)list.data)[i] = i / (layer->filters / layer->channels);
+    }
+    return ge_emit(graph, "Gather", GE_INPUTS(image, sources), GE_ATTRIBUTES(GE_INT("axis", -1)));
+}
+
+static ge_status lower_conv(ge_graph *graph, const ge_node *node, const void *data) {
+    (void)data;
+    ge_value *weights = ge_node_input(node, 1), *bias = ge_node_input(node, 2);
+    const ge_tensor *w = ge_value_tensor(weights);
+    cpu_layer layer = {.groups = ge_node_int(node, "group"), .filters = w->shape[0]};
+    if (!is_float32(weights) || ge_tensor_count(w) <= 0 || layer.groups < 1 ||
+        !cpu_layer_read(&layer, node, w->rank - 2, w->shape + 2) || layer.filters % layer.groups ||
+        (bias && ge_tensor_count(ge_value_tensor(bias)) != layer.filters)) {
+        return GE_OK;
+    }
+    layer.channels = w->shape[1] * layer.groups;
+    const ge_tensor *x = ge_value_tensor(ge_node_input(node, 0));
+    ge_value *image = cpu_to_channels_last(graph, ge_node_input(node, 0), w->rank);
+    if (layer.groups == layer.channels && layer.groups > 1 && layer.filters > layer.groups &&
+        layer.filters <= FEW_FILTERS * layer.groups && x->shape[1] == layer.channels) {
+        image = repeat_channels(graph, image, &layer);
+        layer.groups = layer.channels = layer.filters;
+    }
+    bool is_depthwise = layer.groups == layer.channels && layer.groups == layer.filters;
+    int index = is_depthwise ? CPU_MIDDLE : CPU_FIRST;
+    layer.kind = is_depthwise ? CPU_DEPTHWISE : CPU_DENSE;
+    if (is_depthwise) {
+        ge_value *shape =
+            ge_emit_ints(graph, 2, (int64_t[]){layer.filters, cpu_layer_taps(&layer)});
+        weights = ge_emit(graph, "Reshape", GE_INPUTS(weights, shape), GE_NO_ATTRIBUTES);
+        weights = ge_emit(graph, "Transpose", GE_INPUTS(weights), GE_NO_ATTRIBUTES);
+    }
+    cpu_block block = {.form = {.rank = w->rank, .winograd = cpu_allows_winograd(graph)}};
+    block.form.layers[index] = layer;
+    block.operands[CPU_WEIGHTS + index] = weights;
+    block.operands[CPU_BIAS + index] = bias;
+    block.operands[CPU_IMAGE] = image;
+    return replace_by_block(graph, node, &block);
+}
+
+static ge_status lower_pool(ge_graph *graph, const ge_node *node, const void *data) {
+    (void)data;
+    int32_t axes;
+    ge_node_ints(node, "kernel_shape", &axes);
+    cpu_block block = {.form = {.rank = axes + 2}};
+    cpu_layer *layer = &block.form.layers[CPU_MIDDLE];
+    const ge_value *indices = ge_node_output(node, 1);
+    if (!is_float32(ge_node_input(node, 0)) || !cpu_layer_read(layer, node, axes, NULL) ||
+        ge_value_reader(indices, 0) || ge_value_is_output(indices)) {
+        return GE_OK;
+    }
+    layer->kind = ge_node_is(node, "MaxPool")              ? CPU_MAXIMUM
+                  : ge_node_int(node, "count_include_pad") ? CPU_AVERAGE_WITH_PADDING
+                                                           : CPU_AVERAGE;
+    return replace_by_block(graph, node, &block);
+}
+
+/* One that no convolution could take in is a depthwise convolution of one tap, and fuses as one. */
+static ge_status lower_normalization(ge_graph *graph, const ge_node *node, const void *data) {
+    (void)data;
+    const ge_value *x = cpu_channels_last_source(ge_node_input(node, 0));
+    int64_t channels = ge_tensor_count(ge_value_tensor(ge_node_input(node, 1)));
+    bool fits = x && is_float32(x) && channels > 0 && ge_node_output_count(node) == 1 &&
+                !ge_node_int(node, "training_mode");
+    for (int32_t i = 1; fits && i < 5; i++) {
+        const ge_value *list = ge_node_input(node, i);
+        fits = ge_value_is_constant(list) && is_float32(list) && ge_value_tensor(list)->rank == 1;
+    }
+    if (!fits) {
+        return GE_OK;
+    }
+    float epsilon = (float)ge_node_float(node, "epsilon");
+    ge_value *spread =
+        ge_emit(graph, "Add",
+                GE_INPUTS(ge_node_input(node, 4), ge_emit_scalar(graph, GE_FLOAT32, &epsilon)),
+                GE_NO_ATTRIBUTES);
+    spread = ge_emit(graph, "Sqrt", GE_INPUTS(spread), GE_NO_ATTRIBUTES);
+    ge_value *factor =
+        ge_emit(graph, "Div", GE_INPUTS(ge_node_input(node, 1), spread), GE_NO_ATTRIBUTES);
+    ge_value *shift =
+        ge_emit(graph, "Mul", GE_INPUTS(ge_node_input(node, 3), factor), GE_NO_ATTRIBUTES);
+    cpu_axis one_tap = {.kernel = 1, .stride = 1, .dilation = 1};
+    cpu_block block = {.form = {.rank = ge_value_tensor(x)->rank}};
+    block.form.layers[CPU_MIDDLE] =
+        (cpu_layer){CPU_DEPTHWISE, CPU_PADS_STATED, one_tap, one_tap, channels, channels, channels};
+    block.operands[CPU_WEIGHTS + CPU_MIDDLE] = factor;
+    block.operands[CPU_BIAS + CPU_MIDDLE] =
+        ge_emit(graph, "Sub", GE_INPUTS(ge_node_input(node, 2), shift), GE_NO_ATTRIBUTES);
+    return replace_by_block(graph, node, &block);
+}
+
+ge_status cpu_register_lowerings(ge_registry *registry) {
+    static const ge_rewrite rewrites[] = {
+        {"channels-last Conv", "Conv", CPU_STAGE_LAYOUT, lower_conv, NULL},
+        {"channels-last MaxPool", "MaxPool", CPU_STAGE_LAYOUT, lower_pool, NULL},
+        {"channels-last AveragePool", "AveragePool", CPU_STAGE_LAYOUT, lower_pool, NULL},
+        {"channels-last BatchNormalization", "BatchNormalization", CPU_STAGE_LAYOUT,
+         lower_normalization, NULL},
+    };
+    return ge_register_rewrites(registry, rewrites, GE_COUNT_OF(rewrites));
+}

@@ -1,0 +1,149 @@
+/* Turns convolutions and pools of volumes, [images, channels, depth, height, width], into those of
+ * images. Only the number of images may be unknown. */
+#include "layout/layout.h"
+#include "vision/vision.h"
+
+#include <gengine/kit/window.h>
+
+enum { DEPTH, HEIGHT, WIDTH, AXES };
+/* Keeps the list of slices small, and all products of sizes far from overflowing. */
+#define LONGEST_AXIS 4096
+
+#define LIST(...)                                                                                  \
+    (int32_t)(sizeof((int64_t[]){__VA_ARGS__}) / sizeof(int64_t)), (const int64_t[]) {             \
+        __VA_ARGS__                                                                                \
+    }
+
+static ge_value *reshape(ge_graph *graph, ge_value *x, int32_t rank, const int64_t *shape) {
+    return ge_emit(graph, "Reshape", GE_INPUTS(x, ge_emit_ints(graph, rank, shape)),
+                   GE_NO_ATTRIBUTES);
+}
+
+static ge_value *transpose(ge_graph *graph, ge_value *x, int32_t rank, const int64_t *order) {
+    return ge_emit(graph, "Transpose", GE_INPUTS(x), GE_ATTRIBUTES(GE_INTS("perm", rank, order)));
+}
+
+static bool is_volume(const ge_value *value) {
+    const ge_tensor *tensor = ge_value_tensor(value);
+    bool fits = tensor->type == GE_FLOAT32 && tensor->rank == 2 + AXES;
+    for (int32_t axis = 1; fits && axis < tensor->rank; axis++) {
+        fits = tensor->shape[axis] > 0 && tensor->shape[axis] <= LONGEST_AXIS;
+    }
+    return fits;
+}
+
+static bool read_window(const ge_node *node, const int64_t *kernel, ge_window *window) {
+    const ge_value *x = ge_node_input(node, 0);
+    return is_volume(x) && is_volume(ge_node_output(node, 0)) &&
+           !ge_window_resolve(window, node, AXES, ge_value_tensor(x)->shape + 2, kernel) &&
+           window->kernel[DEPTH] <= LONGEST_AXIS;
+}
+
+/* The node's op on two axes of its window, from `first` on. */
+static ge_value *emit_planar(ge_graph *graph, const ge_node *node, const ge_window *window,
+                             int first, ge_value *const *inputs, int32_t input_count) {
+    const int64_t *before = window->before + first, *after = window->after + first;
+    int64_t pads[] = {before[0], before[1], after[0], after[1]};
+    ge_attribute attributes[6] = {GE_INTS("kernel_shape", 2, window->kernel + first),
+                                  GE_INTS("strides", 2, window->stride + first),
+                                  GE_INTS("dilations", 2, window->dilation + first),
+                                  GE_INTS("pads", 4, pads)};
+    int32_t count = 4;
+    if (ge_node_is(node, "Conv")) {
+        attributes[count++] = GE_INT("group", ge_node_int(node, "group"));
+    } else if (ge_node_int(node, "ceil_mode") && ge_window_pads_as(node, "NOTSET")) {
+        attributes[count++] = GE_INT("ceil_mode", 1);
+    }
+    if (ge_node_int(node, "count_include_pad")) {
+        attributes[count++] = GE_INT("count_include_pad", 1);
+    }
+    return ge_emit(graph, ge_node_op(node), inputs, input_count, attributes, count);
+}
+
+/* For each slice of the output, the input's slices under the window become channels of an image. */
+static ge_value *stack_slices(ge_graph *graph, ge_value *x, const ge_window *window) {
+    int64_t channels = ge_value_tensor(x)->shape[1], taps = window->kernel[DEPTH];
+    ge_tensor list = {.type = GE_INT64, .rank = 2, .shape = {window->output[DEPTH], taps}};
+    ge_value *slices = ge_graph_new_constant(graph, NULL, &list);
+    int64_t zeros = window->input[DEPTH]; /* the slice that stands for all padding */
+    for (int64_t i = 0; slices && i < ge_tensor_count(&list); i++) {
+        int64_t at = i / taps * window->stride[DEPTH] + i % taps * window->dilation[DEPTH] -
+                     window->before[DEPTH];
+        ((int64_t *)list.data)[i] = at >= 0 && at < zeros ? at : zeros;
+    }
+    if (window->before[DEPTH] > 0 || window->after[DEPTH] > 0) {
+        ge_value *pads = ge_emit_ints(graph, LIST(0, 0, 0, 0, 0, 0, 0, 1, 0, 0));
+        x = ge_emit(graph, "Pad", GE_INPUTS(x, pads), GE_NO_ATTRIBUTES);
+    }
+    x = ge_emit(graph, "Gather", GE_INPUTS(x, slices), GE_ATTRIBUTES(GE_INT("axis", 2)));
+    x = transpose(graph, x, LIST(0, 2, 1, 3, 4, 5));
+    return reshape(graph, x,
+                   LIST(-1, channels * taps, window->input[HEIGHT], window->input[WIDTH]));
+}
+
+static ge_status lower_conv(ge_graph *graph, const ge_node *node, const void *data) {
+    (void)data;
+    ge_value *weights = ge_node_input(node, 1);
+    const int64_t *w = ge_value_tensor(weights)->shape;
+    ge_window window;
+    if (!is_volume(weights) || !read_window(node, w + 2, &window)) {
+        return GE_OK;
+    }
+    const int64_t *y = ge_value_tensor(ge_node_output(node, 0))->shape;
+    ge_value *images = stack_slices(graph, ge_node_input(node, 0), &window);
+    weights = reshape(graph, weights, LIST(-1, w[1] * w[2], w[3], w[4]));
+    images = emit_planar(graph, node, &window, HEIGHT,
+                         GE_INPUTS(images, weights, ge_node_input(node, 2)));
+    images =
+        reshape(graph, cpu_to_channels_last(graph, images, 4), LIST(-1, y[2], y[3], y[4], y[1]));
+    ge_graph_replace(graph, ge_node_output(node, 0), transpose(graph, images, LIST(0, 4, 1, 2, 3)));
+    return ge_graph_status(graph);
+}
+
+/* A pool is separable: along the depth first, and then within the slices. */
+static ge_status lower_pool(ge_graph *graph, const ge_node *node, const void *data) {
+    (void)data;
+    const ge_value *indices = ge_node_output(node, 1);
+    ge_window window;
+    if (!read_window(node, NULL, &window) || ge_value_reader(indices, 0) ||
+        ge_value_is_output(indices)) {
+        return GE_OK;
+    }
+    const int64_t *x = ge_value_tensor(ge_node_input(node, 0))->shape;
+    const int64_t *y = ge_value_tensor(ge_node_output(node, 0))->shape;
+    ge_window deep = window;
+    deep.rank = 1;
+    ge_window_append_axis(&deep, 1);
+    /* A slice's pixels serve as channels, and then the slices do. */
+    ge_value *pooled = reshape(graph, ge_node_input(node, 0), LIST(-1, x[2], 1, x[3] * x[4]));
+    pooled =
+        emit_planar(graph, node, &deep, DEPTH, GE_INPUTS(cpu_to_channels_first(graph, pooled, 4)));
+    pooled =
+        reshape(graph, cpu_to_channels_last(graph, pooled, 4), LIST(-1, x[1] * y[2], x[3], x[4]));
+    pooled = emit_planar(graph, node, &window, HEIGHT, GE_INPUTS(pooled));
+    ge_graph_replace(graph, ge_node_output(node, 0),
+                     reshape(graph, pooled, LIST(-1, y[1], y[2], y[3], y[4])));
+    return ge_graph_status(graph);
+}
+
+static ge_status lower_global_pool(ge_graph *graph, const ge_node *node, const void *reduction) {
+    if (is_volume(ge_node_input(node, 0))) {
+        ge_value *axes = ge_emit_ints(graph, LIST(2, 3, 4));
+        ge_graph_replace(
+            graph, ge_node_output(node, 0),
+            ge_emit(graph, reduction, GE_INPUTS(ge_node_input(node, 0), axes), GE_NO_ATTRIBUTES));
+    }
+    return ge_graph_status(graph);
+}
+
+ge_status cpu_register_volumes(ge_registry *registry) {
+    static const ge_rewrite rewrites[] = {
+        {"Conv of a volume", "Conv", CPU_STAGE_LAYOUT, lower_conv, NULL},
+        {"MaxPool of a volume", "MaxPool", CPU_STAGE_LAYOUT, lower_pool, NULL},
+        {"AveragePool of a volume", "AveragePool", CPU_STAGE_LAYOUT, lower_pool, NULL},
+        {"mean of a volume", "GlobalAveragePool", CPU_STAGE_LAYOUT, lower_global_pool,
+         "ReduceMean"},
+        {"maximum of a volume", "GlobalMaxPool", CPU_STAGE_LAYOUT, lower_global_pool, "ReduceMax"},
+    };
+    return ge_register_rewrites(registry, rewrites, GE_COUNT_OF(rewrites));
+}

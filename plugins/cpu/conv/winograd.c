@@ -1,0 +1,336 @@
+/* Chooses, plans and runs Winograd convolutions. */
+#include "winograd.h"
+#include "loops/tasks.h"
+#include "outliers.h"
+
+#include <math.h>
+
+enum { MOST_TILES = 48, FEWEST_TILES = 25 };
+
+static int64_t side_of(const cpu_winograd_form *form) {
+    return form->taps + form->outputs - 1;
+}
+
+static int64_t tiles_along(const cpu_winograd_form *form, const cpu_axis *axis) {
+    return axis->kernel == 1 ? axis->output : ge_ceil_div(axis->output, form->outputs);
+}
+
+static bool axis_suits(const cpu_winograd_form *form, const cpu_axis *axis) {
+    return axis->kernel == form->taps && axis->stride == 1 && axis->dilation == 1;
+}
+
+static bool form_suits(const cpu_winograd_form *form, const cpu_layer *layer) {
+    bool down = axis_suits(form, &layer->down), across = axis_suits(form, &layer->across);
+    return form->axes == 2 ? down && across
+                           : (down && cpu_axis_is_pointwise(&layer->across)) ||
+                                 (across && cpu_axis_is_pointwise(&layer->down));
+}
+
+/* The time of `rows` products with each of `matrices` weight matrices, counted in vector
+ * multiply-adds. In that time about one weight arrives from memory, mostly unnoticed. */
+static double product_cost(cpu_isa isa, const cpu_layer *layer, double rows, int64_t matrices) {
+    int64_t lanes = CPU_PICK_TABLE(cpu_gemm, isa)->lanes;
+    double vectors = (double)(matrices * layer->channels * ge_ceil_div(layer->filters, lanes));
+    double sums = fmax(rows, 4), reads = (double)lanes;
+    return vectors * (fmax(sums, reads) + fmin(sums, reads) / 4);
+}
+
+static double form_cost(cpu_isa isa, const cpu_winograd_form *form, const cpu_layer *layer,
+                        int64_t images) {
+    const double per_point = 8; /* to transform a vector and move it through the cache */
+    int64_t lanes = CPU_PICK_TABLE(cpu_gemm, isa)->lanes;
+    double tiles = (double)images * (double)tiles_along(form, &layer->down) *
+                   (double)tiles_along(form, &layer->across);
+    int64_t vectors = ge_ceil_div(layer->channels, lanes) + ge_ceil_div(layer->filters, lanes);
+    return product_cost(isa, layer, tiles, form->points) +
+           tiles * (double)(form->points * vectors) * per_point;
+}
+
+const cpu_winograd_form *cpu_winograd_choose(cpu_isa isa, const cpu_layer *layer, int64_t images) {
+    cpu_layer sized = *layer;
+    images = ge_max(images, 1);
+    if (layer->down.output < 0 || layer->across.output < 0) {
+        /* Networks halve an image as they double its channels. A sequence may be very short. */
+        bool is_image = layer->down.kernel > 1 && layer->across.kernel > 1;
+        sized.down.output = sized.across.output =
+            is_image ? ge_max(4096 / ge_max(layer->channels, 64), 8) : 1;
+    }
+    const cpu_winograd_form *best = NULL;
+    double pixels = (double)images * (double)sized.down.output * (double)sized.across.output;
+    /* A small gain is not worth the larger weights and errors. */
+    double least = 0.85 * product_cost(isa, layer, pixels, cpu_layer_taps(layer));
+    for (int i = 0; i < CPU_WINOGRAD_FORMS && layer->groups == 1; i++) {
+        const cpu_winograd_form *form = &CPU_PICK_TABLE(cpu_transform, isa)->forms[i];
+        if (form_suits(form, layer) && form_cost(isa, form, &sized, images) < least) {
+            best = form;
+            least = form_cost(isa, form, &sized, images);
+        }
+    }
+    return best;
+}
+
+static int64_t tile_count(const cpu_winograd *plan) {
+    return plan->images * plan->tiles_down * plan->tiles_across;
+}
+
+/* The first block is the largest. */
+static ge_range tiles_of_block(const cpu_winograd *plan, int64_t block) {
+    ge_range units = ge_split(plan->units, 1, plan->blocks, block);
+    return (ge_range){ge_split(tile_count(plan), 1, plan->units, units.first).first,
+                      ge_split(tile_count(plan), 1, plan->units, units.end - 1).end};
+}
+
+/* A block's points, and then a line that tells which of its tiles have outliers. */
+static int64_t block_floats(const cpu_winograd *plan) {
+    return plan->form->points * plan->point_stride + CPU_LINE_FLOATS;
+}
+
+static bool *outliers_of(const cpu_winograd *plan, float *points) {
+    _Static_assert(MOST_TILES * sizeof(bool) <= CPU_LINE_FLOATS * sizeof(float), "they fit");
+    return (bool *)(points + plan->form->points * plan->point_stride);
+}
+
+static int64_t product_floats(const cpu_winograd *plan) {
+    return plan->block_tiles * plan->form->points * CPU_PICK_TABLE(cpu_gemm, plan->isa)->panel;
+}
+
+/* For the direct convolution of a tile: a panel of taps, and the tile's input. */
+static int64_t tap_floats(const cpu_winograd *plan) {
+    return cpu_layer_depth(&plan->layer) * CPU_PICK_TABLE(cpu_gemm, plan->isa)->panel;
+}
+
+static int64_t direct_floats(const cpu_winograd *plan) {
+    return tap_floats(plan) + plan->form->points * plan->layer.channels;
+}
+
+void cpu_winograd_plan(const ge_call *call, cpu_winograd *plan, ge_setup *setup) {
+    const cpu_gemm_kernels *gemm = CPU_PICK_TABLE(cpu_gemm, plan->isa);
+    const cpu_layer *layer = &plan->layer;
+    plan->tiles_down = tiles_along(plan->form, &layer->down);
+    plan->tiles_across = tiles_along(plan->form, &layer->across);
+    plan->tile_stride = ge_round_up(layer->channels, gemm->lanes);
+    setup->cost_ns = form_cost(plan->isa, plan->form, layer, plan->images) * 2 *
+                     (double)gemm->lanes / gemm->flops_per_ns;
+    int64_t tiles = tile_count(plan), panels = ge_ceil_div(layer->filters, gemm->panel);
+    int64_t threads = ge_min(call->threads, cpu_task_count(call->threads, setup->cost_ns));
+    int64_t tile_bytes =
+        plan->form->points * (plan->tile_stride + gemm->panel) * (int64_t)sizeof(float);
+    int64_t fitting = ge_max(cpu_cache_bytes() * 3 / 4 / tile_bytes, FEWEST_TILES);
+    plan->blocks = ge_ceil_div(tiles, ge_min(fitting, MOST_TILES));
+    plan->parts = 1;
+    if (tiles >= 12 * threads || panels == 1) {
+        plan->blocks = ge_min(ge_round_up(plan->blocks, threads), tiles);
+    } else {
+        plan->parts = ge_min(panels, cpu_task_count(call->threads, setup->cost_ns));
+    }
+    /* Small blocks are cut where the product would cut its rows, so that cutting costs nothing. */
+    plan->units = ge_ceil_div(tiles, gemm->tile_rows);
+    if (plan->units < plan->blocks || plan->units > 2 * plan->blocks) {
+        plan->units = tiles;
+    }
+    plan->block_tiles = tiles_of_block(plan, 0).end;
+    /* An odd number of lines spreads a tile's points over the sets of the cache. */
+    plan->point_stride =
+        (ge_ceil_div(plan->block_tiles * plan->tile_stride, CPU_LINE_FLOATS) | 1) * CPU_LINE_FLOATS;
+    bool shares = plan->parts > 1;
+    setup->scratch_bytes = shares ? plan->blocks * block_floats(plan) * sizeof(float) : 0;
+    plan->direct_offset = product_floats(plan) + (shares ? 0 : block_floats(plan));
+    setup->task_scratch_bytes = (plan->direct_offset + direct_floats(plan)) * sizeof(float);
+    setup->variant = plan->form->name;
+}
+
+typedef struct job {
+    const ge_call *call;
+    const cpu_winograd *plan;
+    const cpu_operands *operands;
+} job;
+
+/* The part of a tile's span along one axis that lies inside the input or the output. */
+typedef struct extent {
+    int64_t start, size, first, end;
+} extent;
+
+static extent extent_of(const cpu_winograd_form *form, const cpu_axis *axis, int64_t tile,
+                        bool of_input) {
+    bool is_tiled = axis->kernel > 1;
+    int64_t length = !is_tiled ? 1 : of_input ? side_of(form) : form->outputs;
+    int64_t start = (is_tiled ? tile * form->outputs : tile) - (of_input ? axis->before : 0);
+    int64_t size = of_input ? axis->input : axis->output;
+    return (extent){start, size, ge_max(-start, 0), ge_min(length, size - start)};
+}
+
+/* Describes some tiles of the input or the output, with `list` as storage. */
+static cpu_tiles locate_tiles(const cpu_winograd *plan, ge_range tiles, bool of_input,
+                              cpu_tile *list) {
+    const cpu_layer *layer = &plan->layer;
+    bool runs_down = layer->across.kernel == 1;
+    int64_t width = of_input ? layer->across.input : layer->across.output;
+    for (int64_t tile = tiles.first; tile < tiles.end;) {
+        int64_t row = tile / plan->tiles_across, image = row / plan->tiles_down;
+        int64_t first = row * plan->tiles_across;
+        extent y = extent_of(plan->form, &layer->down, row % plan->tiles_down, of_input);
+        uint64_t rows =
+            runs_down ? cpu_tile_bits(0, 1, y.first, y.end) : cpu_tile_bits(y.first, y.end, 0, 1);
+        for (; tile < ge_min(first + plan->tiles_across, tiles.end); tile++) {
+            extent x = extent_of(plan->form, &layer->across, tile - first, of_input);
+            list[tile - tiles.first] = (cpu_tile){(image * y.size + y.start) * width + x.start,
+                                                  rows * cpu_tile_bits(0, 1, x.first, x.end)};
+        }
+    }
+    return (cpu_tiles){.tiles = list,
+                       .count = tiles.end - tiles.first,
+                       .channels = layer->channels,
+                       .pixel_stride = layer->channels,
+                       .row_step = width,
+                       .column_step = runs_down ? width : 1};
+}
+
+static void transform_input(const job *work, ge_range tiles, float *points, bool *outliers) {
+    const cpu_winograd *plan = work->plan;
+    cpu_tile lists[2][MOST_TILES];
+    cpu_tile_energy energies[MOST_TILES];
+    cpu_tiles input = locate_tiles(plan, tiles, true, lists[0]);
+    cpu_tiles output = locate_tiles(plan, tiles, false, lists[1]);
+    input.points = points;
+    input.tile_stride = plan->tile_stride;
+    input.point_stride = plan->point_stride;
+    input.gains =
+        work->operands->weights + cpu_winograd_gains_offset(plan->isa, plan->form, &plan->layer);
+    input.energies = energies;
+    plan->form->transform_input(&input, work->operands->in);
+    cpu_find_outliers(plan, &input, &output, work->operands->in, outliers);
+}
+
+/* Convolves the tiles that have outliers with the panel of filters that starts at `filter`. Its
+ * taps come from its points, since a second copy of the weights would mostly lie idle. */
+static void convolve_outliers(const job *work, ge_range tiles, const bool *outliers, int64_t filter,
+                              float *scratch) {
+    const cpu_winograd *plan = work->plan;
+    const cpu_gemm_kernels *gemm = CPU_PICK_TABLE(cpu_gemm, plan->isa);
+    cpu_tile lists[2][MOST_TILES];
+    cpu_tiles input = locate_tiles(plan, tiles, true, lists[0]);
+    cpu_tiles output = locate_tiles(plan, tiles, false, lists[1]);
+    output.channels = ge_min(gemm->panel, plan->layer.filters - filter);
+    cpu_operands part = *work->operands;
+    const float *smallest =
+        part.weights + cpu_winograd_smallest_offset(plan->isa, plan->form, &plan->layer);
+    plan->form->recover_weights(part.weights + filter * plan->form->points * input.channels,
+                                smallest + filter * input.channels, input.channels,
+                                ge_round_up(output.channels, gemm->lanes), scratch);
+    part.weights = scratch;
+    part.out += filter;
+    part.epilogue = cpu_epilogue_at(&part.epilogue, 0, filter);
+    for (int64_t i = 0; i < output.count && !ge_call_cancelled(work->call); i++) {
+        if (outliers[i]) {
+            cpu_convolve_tile(plan, &input, &output, i, &part, scratch + tap_floats(plan));
+        }
+    }
+}
+
+static void activate_tiles(const job *work, const cpu_tiles *output, ge_range filters) {
+    const cpu_operands *operands = work->operands;
+    cpu_epilogue part = cpu_epilogue_at(&operands->epilogue, 0, filters.first);
+    int64_t stride = output->column_step * operands->out_stride;
+    for (int64_t i = 0; i < output->count; i++) {
+        int64_t pixel = output->tiles[i].pixel;
+        for (uint64_t bits = output->tiles[i].inside; bits; bits >>= CPU_TILE_SIDE) {
+            float *row = operands->out + pixel * operands->out_stride + filters.first;
+            CPU_PICK_TABLE(cpu_epilogue, work->plan->isa)
+                ->activate(&part.activation, __builtin_ctzll(~bits), filters.end - filters.first,
+                           row, stride, row, stride);
+            pixel += output->row_step;
+        }
+    }
+}
+
+/* Multiplies a block's points by some filters, and transforms each panel while it is in cache. */
+static void finish_block(const job *work, ge_range tiles, ge_range filters, float *points,
+                         float *scratch) {
+    const cpu_winograd *plan = work->plan;
+    const cpu_operands *operands = work->operands;
+    const cpu_gemm_kernels *kernels = CPU_PICK_TABLE(cpu_gemm, plan->isa);
+    cpu_tile list[MOST_TILES];
+    cpu_tiles output = locate_tiles(plan, tiles, false, list);
+    output.pixel_stride = operands->out_stride;
+    output.points = scratch;
+    const bool *outliers = outliers_of(plan, points);
+    bool has_outliers = false;
+    for (int64_t i = 0; i < output.count; i++) {
+        list[i].inside = outliers[i] ? 0 : list[i].inside;
+        has_outliers = has_outliers || outliers[i];
+    }
+    for (int64_t filter = filters.first; filter < filters.end && !ge_call_cancelled(work->call);
+         filter += kernels->panel) {
+        output.channels = ge_min(kernels->panel, filters.end - filter);
+        output.point_stride = ge_round_up(output.channels, kernels->lanes);
+        output.tile_stride = plan->form->points * output.point_stride;
+        kernels->multiply(
+            &(cpu_gemm){.rows = output.count,
+                        .columns = output.point_stride,
+                        .depth = plan->layer.channels,
+                        .a = points,
+                        .a_stride = plan->tile_stride,
+                        .b = operands->weights + filter * plan->form->points * plan->layer.channels,
+                        .c = scratch,
+                        .c_stride = output.tile_stride,
+                        .streams = true,
+                        .repeats = plan->form->points - 1,
+                        .a_step = plan->point_stride,
+                        .c_step = output.point_stride});
+        cpu_epilogue epilogue = cpu_epilogue_at(&operands->epilogue, 0, filter);
+        plan->form->transform_output(&output, &epilogue, operands->out + filter);
+        if (has_outliers) {
+            convolve_outliers(work, tiles, outliers, filter, scratch + plan->direct_offset);
+        }
+    }
+    if (operands->epilogue.activation.kind > CPU_CLAMP) {
+        activate_tiles(work, &output, filters);
+    }
+}
+
+static void run_block(void *context, int64_t block, void *scratch) {
+    const job *work = context;
+    float *points = (float *)scratch + product_floats(work->plan);
+    ge_range tiles = tiles_of_block(work->plan, block);
+    transform_input(work, tiles, points, outliers_of(work->plan, points));
+    finish_block(work, tiles, (ge_range){0, work->plan->layer.filters}, points, scratch);
+}
+
+static float *shared_points(const job *work, int64_t block) {
+    return (float *)work->call->scratch + block * block_floats(work->plan);
+}
+
+static int64_t input_parts(const job *work) {
+    return ge_min(work->plan->parts, work->call->threads);
+}
+
+static void transform_part(void *context, int64_t index, void *scratch) {
+    (void)scratch;
+    const job *work = context;
+    int64_t parts = input_parts(work), block = index / parts;
+    ge_range all = tiles_of_block(work->plan, block);
+    ge_range part = ge_split(all.end - all.first, 1, parts, index % parts);
+    float *points = shared_points(work, block);
+    transform_input(work, (ge_range){all.first + part.first, all.first + part.end},
+                    points + part.first * work->plan->tile_stride,
+                    outliers_of(work->plan, points) + part.first);
+}
+
+static void finish_part(void *context, int64_t index, void *scratch) {
+    const job *work = context;
+    const cpu_winograd *plan = work->plan;
+    int64_t block = index / plan->parts, panel = CPU_PICK_TABLE(cpu_gemm, plan->isa)->panel;
+    finish_block(work, tiles_of_block(plan, block),
+                 ge_split(plan->layer.filters, panel, plan->parts, index % plan->parts),
+                 shared_points(work, block), scratch);
+}
+
+void cpu_winograd_run(const ge_call *call, const cpu_winograd *plan, const cpu_operands *operands) {
+    job work = {call, plan, operands};
+    if (plan->parts == 1) {
+        ge_parallel_for(call, plan->blocks, run_block, &work);
+        return;
+    }
+    ge_parallel_for(call, plan->blocks * input_parts(&work), transform_part, &work);
+    ge_parallel_for(call, plan->blocks * plan->parts, finish_part, &work);
+}

@@ -1,0 +1,44 @@
+/* Convolution by Winograd's minimal filtering, for kernels of 2, 3 or 5 taps with stride 1. */
+#ifndef CPU_CONV_WINOGRAD_H
+#define CPU_CONV_WINOGRAD_H
+
+#include "kernels/winograd.h"
+#include "layer.h"
+
+/* A layer's plan for one shape. */
+typedef struct cpu_winograd {
+    cpu_isa isa;
+    cpu_layer layer;
+    const cpu_winograd_form *form;
+    int64_t images;
+    int64_t tiles_down, tiles_across;
+    /* Tiles go in blocks whose points stay in the cache. With too few tiles for the threads, those
+     * share the points and take a part of the filters each. */
+    int64_t blocks, block_tiles, parts;
+    int64_t tile_stride, point_stride;
+    int64_t direct_offset; /* in a task's scratch, of the room for tiles with outliers */
+    int64_t units;         /* nearly equal groups of tiles, of which a block takes whole ones */
+} cpu_winograd;
+
+/* The form that a cost model finds fastest, or NULL if the direct convolution is. The layer's
+ * output sizes and `images` may be unknown. */
+const cpu_winograd_form *cpu_winograd_choose(cpu_isa isa, const cpu_layer *layer, int64_t images);
+
+int64_t cpu_winograd_packed_count(cpu_isa isa, const cpu_winograd_form *form,
+                                  const cpu_layer *layer);
+/* Where the packed weights have what the transforms call `smallest` and `gains`. */
+int64_t cpu_winograd_smallest_offset(cpu_isa isa, const cpu_winograd_form *form,
+                                     const cpu_layer *layer);
+int64_t cpu_winograd_gains_offset(cpu_isa isa, const cpu_winograd_form *form,
+                                  const cpu_layer *layer);
+/* Transforms and packs ONNX's weights, which need not be aligned, on the call's threads. False if
+ * some are too large for that, or not finite. */
+bool cpu_winograd_pack(const ge_call *call, cpu_isa isa, const cpu_winograd_form *form,
+                       const cpu_layer *layer, const void *weights, float *packed);
+
+/* Completes a plan whose first four fields are set, and declares its scratch and cost. */
+void cpu_winograd_plan(const ge_call *call, cpu_winograd *plan, ge_setup *setup);
+/* Computes all images, on the call's threads. */
+void cpu_winograd_run(const ge_call *call, const cpu_winograd *plan, const cpu_operands *operands);
+
+#endif

@@ -1,0 +1,94 @@
+/* Transforms and packs the weights of Winograd convolutions.
+ *
+ * The weights are packed as [panel][point][channel], which is the order in which they are read.
+ * For tiles with outliers there follow each kernel's smallest tap, as [panel][channel], and each
+ * channel's gain, which is the sum of the squares of its weights. */
+#include "kernels/reduce.h"
+#include "loops/tasks.h"
+#include "winograd.h"
+
+#include <math.h>
+
+enum { PACK_FLOATS = 8192 };
+
+int64_t cpu_winograd_smallest_offset(cpu_isa isa, const cpu_winograd_form *form,
+                                     const cpu_layer *layer) {
+    return form->points *
+           cpu_packed_count(CPU_PICK_TABLE(cpu_gemm, isa), layer->channels, layer->filters);
+}
+
+int64_t cpu_winograd_gains_offset(cpu_isa isa, const cpu_winograd_form *form,
+                                  const cpu_layer *layer) {
+    return cpu_winograd_smallest_offset(isa, form, layer) / form->points * (form->points + 1);
+}
+
+/* Each panel has a row of gains, and the first gets their sum. */
+static int64_t gain_stride(const cpu_layer *layer) {
+    return ge_round_up(layer->channels, CPU_LINE_FLOATS);
+}
+
+static int64_t panel_count(cpu_isa isa, const cpu_layer *layer) {
+    return ge_ceil_div(layer->filters, CPU_PICK_TABLE(cpu_gemm, isa)->panel);
+}
+
+int64_t cpu_winograd_packed_count(cpu_isa isa, const cpu_winograd_form *form,
+                                  const cpu_layer *layer) {
+    return cpu_winograd_gains_offset(isa, form, layer) +
+           panel_count(isa, layer) * gain_stride(layer);
+}
+
+typedef struct packing {
+    const cpu_gemm_kernels *gemm;
+    const cpu_lines_kernels *lines;
+    const cpu_winograd_form *form;
+    const cpu_layer *layer;
+    const char *weights;
+    float *packed, *smallest, *gains;
+    int64_t tasks;
+} packing;
+
+static void pack_panels(void *context, int64_t task, void *scratch) {
+    (void)scratch;
+    const packing *work = context;
+    int64_t panel = work->gemm->panel, channels = work->layer->channels;
+    int64_t taps = cpu_layer_taps(work->layer), step = PACK_FLOATS / panel / taps;
+    ge_range filters = ge_split(work->layer->filters, panel, work->tasks, task);
+    _Alignas(64) float buffer[PACK_FLOATS];
+    for (int64_t filter = filters.first; filter < filters.end; filter += panel) {
+        int64_t columns = ge_min(panel, filters.end - filter);
+        int64_t width = ge_round_up(columns, work->gemm->lanes);
+        float *to = work->packed + filter * work->form->points * channels;
+        float *gains = work->gains + filter / panel * gain_stride(work->layer);
+        memset(gains, 0, gain_stride(work->layer) * sizeof *gains);
+        for (int64_t channel = 0; channel < channels; channel += step) {
+            int64_t count = ge_min(step, channels - channel);
+            const char *from = work->weights + (filter * channels + channel) * taps * sizeof(float);
+            work->gemm->pack(count * taps, columns, from, 1, channels * taps, buffer);
+            work->lines->fold_rows(CPU_SUM_OF_SQUARES, count, taps * width, buffer,
+                                   gains + channel);
+            work->form->transform_weights(buffer, count, width, to + channel * width,
+                                          channels * width,
+                                          work->smallest + filter * channels + channel * width);
+        }
+    }
+}
+
+bool cpu_winograd_pack(const ge_call *call, cpu_isa isa, const cpu_winograd_form *form,
+                       const cpu_layer *layer, const void *weights, float *packed) {
+    double cost_ns = (double)cpu_winograd_packed_count(isa, form, layer) / 8;
+    float *gains = packed + cpu_winograd_gains_offset(isa, form, layer), total = 0;
+    packing work = {.gemm = CPU_PICK_TABLE(cpu_gemm, isa),
+                    .lines = CPU_PICK_TABLE(cpu_lines, isa),
+                    .form = form,
+                    .layer = layer,
+                    .weights = weights,
+                    .packed = packed,
+                    .smallest = packed + cpu_winograd_smallest_offset(isa, form, layer),
+                    .gains = gains,
+                    .tasks = cpu_task_count(call->threads, cost_ns)};
+    ge_parallel_for(call, work.tasks, pack_panels, &work);
+    work.lines->fold_columns(CPU_SUM, panel_count(isa, layer), layer->channels, gains,
+                             gain_stride(layer), gains);
+    work.lines->fold_rows(CPU_SUM, 1, layer->channels, gains, &total);
+    return isfinite(total);
+}

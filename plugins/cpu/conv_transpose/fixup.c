@@ -1,0 +1,138 @@
+/* cpu.MendPhases, which phases.h describes. */
+#include "conv_transpose.h"
+#include "graph/activation.h"
+#include "kernels/reduce.h"
+#include "sequence/common.h"
+#include "vision/vision.h"
+
+#include <math.h>
+
+/* The weights are [rows of taps, columns of taps, channels, filters of a group]. */
+enum { IN_PHASES, IN_IMAGE, IN_WEIGHTS, IN_BIAS };
+
+typedef struct mending {
+    cpu_spreading spreading;
+    cpu_activation activation;
+    int64_t groups, channels, filters; /* the last two of each group */
+    int64_t input[2], output[2];
+    int64_t pixels, tasks;
+} mending;
+
+static ge_status prepare(ge_call *call, ge_setup *setup) {
+    const ge_tensor *x = call->in[IN_IMAGE], *y = call->out[0], *w = call->in[IN_WEIGHTS];
+    int64_t groups = ge_node_int(call->node, "group");
+    mending plan = {.spreading = cpu_spreading_of(call),
+                    .activation = cpu_node_activation(call->node),
+                    .groups = groups,
+                    .channels = w->shape[2] / groups,
+                    .filters = w->shape[3],
+                    .input = {x->rank == 4 ? x->shape[1] : 1, x->shape[x->rank - 2]},
+                    .output = {y->rank == 4 ? y->shape[1] : 1, y->shape[y->rank - 2]},
+                    .pixels = cpu_count_axes(y, 0, y->rank - 1)};
+    setup->cost_ns = 20 + (double)(plan.pixels * groups);
+    setup->task_scratch_bytes = cpu_float_bytes(2.0 * (double)plan.filters);
+    plan.tasks = cpu_tasks_for(call, setup->cost_ns);
+    ge_call_alias(call, GE_ALIAS_IN_PLACE, IN_PHASES, 0, 0);
+    return ge_call_keep(call, &plan, sizeof plan);
+}
+
+/* Adds the taps that a phase has to `sums`, which as many floats of scratch follow. */
+static void add_taps(const ge_call *call, int64_t pixel, int64_t group, int64_t phase,
+                     float *sums) {
+    const mending *plan = call->prepared;
+    const int64_t *strides = plan->spreading.factors, *kernel = call->in[IN_WEIGHTS]->shape;
+    int64_t row = pixel / plan->output[ACROSS], top = row / plan->output[DOWN] * plan->input[DOWN];
+    int64_t channels = plan->groups * plan->channels, first = group * plan->channels;
+    const float *image = call->in[IN_IMAGE]->data, *weights = call->in[IN_WEIGHTS]->data;
+    for (int64_t i = phase / strides[ACROSS]; i < kernel[DOWN]; i += strides[DOWN]) {
+        for (int64_t j = phase % strides[ACROSS]; j < kernel[ACROSS]; j += strides[ACROSS]) {
+            int64_t y = row % plan->output[DOWN] - i / strides[DOWN];
+            int64_t x = pixel % plan->output[ACROSS] - j / strides[ACROSS];
+            if (y < 0 || y >= plan->input[DOWN] || x < 0 || x >= plan->input[ACROSS]) {
+                continue;
+            }
+            const float *tap =
+                weights + ((i * kernel[ACROSS] + j) * channels + first) * plan->filters;
+            CPU_PICK_TABLE(cpu_lines, cpu_call_isa(call))
+                ->weigh_columns(plan->channels, plan->filters, tap, plan->filters,
+                                image + ((top + y) * plan->input[ACROSS] + x) * channels + first,
+                                sums + plan->filters);
+            for (int64_t f = 0; f < plan->filters; f++) {
+                sums[f] += sums[plan->filters + f];
+            }
+        }
+    }
+}
+
+static void mend_group(const ge_call *call, int64_t pixel, int64_t group, float *y, float *sums) {
+    const mending *plan = call->prepared;
+    const float *bias = call->in[IN_BIAS] ? call->in[IN_BIAS]->data : NULL;
+    int64_t filters = plan->filters, first = group * filters;
+    for (int64_t phase = 0; phase < cpu_phase_count(&plan->spreading); phase++) {
+        for (int64_t f = 0; f < filters; f++) {
+            sums[f] = bias ? bias[first + f] : 0;
+        }
+        add_taps(call, pixel, group, phase, sums);
+        CPU_PICK_TABLE(cpu_epilogue, cpu_call_isa(call))
+            ->activate(&plan->activation, 1, filters, sums, 0, sums, 0);
+        for (int64_t f = 0; f < filters; f++) {
+            y[cpu_phase_channel(&plan->spreading, filters, first + f, phase)] = sums[f];
+        }
+    }
+}
+
+/* The last phase lacks every tap that any phase lacks, so a group's last channel shows them all. */
+static void mend_pixels(const ge_call *call, int64_t first, int64_t end, void *scratch) {
+    const mending *plan = call->prepared;
+    int64_t width = plan->filters * cpu_phase_count(&plan->spreading);
+    for (int64_t pixel = first; pixel < end; pixel++) {
+        float *y = (float *)call->out[0]->data + pixel * plan->groups * width;
+        for (int64_t group = 0; group < plan->groups; group++) {
+            if (isnan(y[(group + 1) * width - 1]) && !ge_call_cancelled(call)) {
+                mend_group(call, pixel, group, y, scratch);
+            }
+        }
+    }
+}
+
+static ge_status run(ge_call *call) {
+    const mending *plan = call->prepared;
+    if (call->out[0]->data != call->in[IN_PHASES]->data) {
+        memcpy(call->out[0]->data, call->in[IN_PHASES]->data, ge_tensor_bytes(call->out[0]));
+    }
+    cpu_parallel_ranges(call, plan->pixels, plan->tasks, mend_pixels);
+    return GE_OK;
+}
+
+ge_value *cpu_emit_phases(ge_graph *graph, const ge_node *node, const cpu_block *block,
+                          const cpu_spreading *s) {
+    const cpu_layer *layer = &block->form.layers[CPU_FIRST];
+    const cpu_activation *activation = &block->activations[CPU_FIRST];
+    ge_value *phases = ge_node_output(cpu_block_emit(graph, block), 0);
+    ge_value *weights = ge_node_input(node, 1);
+    if (!layer->down.idle && !layer->across.idle) {
+        return phases;
+    }
+    if (block->form.rank == 3) {
+        weights =
+            ge_emit(graph, "Unsqueeze", GE_INPUTS(weights, ge_emit_ints(graph, 1, (int64_t[]){2})),
+                    GE_NO_ATTRIBUTES);
+    }
+    weights = ge_emit(graph, "Transpose", GE_INPUTS(weights),
+                      GE_ATTRIBUTES(GE_INTS("perm", 4, ((int64_t[]){2, 3, 0, 1}))));
+    return ge_emit(graph, "cpu.MendPhases",
+                   GE_INPUTS(phases, block->operands[CPU_IMAGE], weights, ge_node_input(node, 2)),
+                   GE_ATTRIBUTES(cpu_spreading_attribute(s), GE_INT("group", layer->groups),
+                                 CPU_ACTIVATION_ATTRIBUTES(*activation)));
+}
+
+ge_status cpu_register_phases(ge_registry *registry, const cpu_isa *isa) {
+    ge_op op = {.name = "cpu.MendPhases",
+                .inputs = "phases:T X:T W:T B?:T",
+                .outputs = "Y:T",
+                .attributes = "spreading:ints group:int " CPU_ACTIVATION_SCHEMA,
+                .summary =
+                    "Keeps a NaN or an infinity to the phases of a ConvTranspose that read it.",
+                .kernel = {.prepare = prepare, .run = run}};
+    return cpu_offer_op(registry, op, isa);
+}

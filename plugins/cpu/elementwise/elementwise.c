@@ -1,0 +1,278 @@
+/* The op and the kernel of cpu.Elementwise, which chain.h describes. */
+#include "elementwise.h"
+#include "sequence/parts.h"
+
+enum {
+    OPERAND_COUNT = CHAIN_MOST_INPUTS + CHAIN_MOST_STEPS,
+    /* The few blocks that are live at once fit the first-level cache. */
+    BLOCK_FLOATS = 1024,
+    /* From this length on, a call for each row is quicker than spreading a number over it. */
+    LONG_ROW = 48,
+    STEP_CODES = 4,
+    STEP_NUMBERS = 2
+};
+
+ge_value *cpu_chain_emit(ge_graph *graph, const cpu_chain *chain) {
+    int64_t codes[CHAIN_MOST_STEPS][STEP_CODES];
+    float numbers[CHAIN_MOST_STEPS][STEP_NUMBERS];
+    for (int32_t i = 0; i < chain->step_count; i++) {
+        const cpu_step *step = &chain->steps[i];
+        codes[i][0] = step->operation;
+        codes[i][1] = step->activation.kind;
+        codes[i][2] = step->operands[0];
+        codes[i][3] = step->operands[1];
+        numbers[i][0] = step->activation.alpha;
+        numbers[i][1] = step->activation.beta;
+    }
+    return ge_emit(graph, "cpu.Elementwise", chain->inputs, chain->input_count,
+                   GE_ATTRIBUTES(GE_INTS("codes", chain->step_count * STEP_CODES, codes),
+                                 GE_FLOATS("numbers", chain->step_count * STEP_NUMBERS, numbers)));
+}
+
+void cpu_chain_read(const ge_node *node, cpu_chain *chain) {
+    const int64_t *codes = ge_node_ints(node, "codes", &chain->step_count);
+    const float *numbers = ge_node_attribute(node, "numbers")->pointer;
+    chain->step_count /= STEP_CODES;
+    for (int32_t i = 0; i < chain->step_count; i++, codes += STEP_CODES, numbers += STEP_NUMBERS) {
+        chain->steps[i] = (cpu_step){(cpu_operation)codes[0],
+                                     {(cpu_activation_kind)codes[1], numbers[0], numbers[1], NULL},
+                                     {(int32_t)codes[2], (int32_t)codes[3]}};
+    }
+    chain->input_count = ge_node_input_count(node);
+    for (int32_t i = 0; i < chain->input_count; i++) {
+        chain->inputs[i] = ge_node_input(node, i);
+    }
+}
+
+typedef struct program {
+    cpu_isa isa;
+    int32_t step_count, buffer_count;
+    int8_t buffers[CHAIN_MOST_STEPS]; /* where each step but the last puts its block */
+    cpu_step steps[];
+} program;
+
+typedef struct input {
+    cpu_view view;
+    bool is_number; /* within one block */
+    int32_t buffer; /* to spread it over a block; -1 if it can be read where it is */
+} input;
+
+/* The result is matrices of `rows` by `columns`. A block is whole rows, or a piece of one. */
+typedef struct plan {
+    int32_t batch_axes;
+    int64_t shape[GE_MAX_RANK];
+    int64_t rows, columns, row_step, column_step, row_blocks, column_blocks;
+    int64_t blocks, tasks, buffer_floats;
+    input inputs[];
+} plan;
+
+static ge_status infer(ge_call *call) {
+    ge_tensor *y = call->out[0];
+    y->rank = 0;
+    for (int32_t i = 0; i < call->in_count; i++) {
+        y->rank = (int32_t)ge_max(y->rank, call->in[i]->rank);
+    }
+    for (int32_t axis = 0; axis < y->rank; axis++) {
+        y->shape[axis] = 1;
+        for (int32_t i = 0; i < call->in_count; i++) {
+            int32_t own = axis - (y->rank - call->in[i]->rank);
+            GE_TRY(cpu_broadcast(call, &y->shape[axis], own < 0 ? 1 : call->in[i]->shape[own]));
+        }
+    }
+    return GE_OK;
+}
+
+/* Gives each step the first buffer whose block no later step reads. */
+static void assign_buffers(program *self) {
+    int32_t last_reader[OPERAND_COUNT] = {0}, busy_until[CHAIN_MOST_STEPS] = {0};
+    for (int32_t i = 0; i < self->step_count; i++) {
+        last_reader[self->steps[i].operands[0]] = last_reader[self->steps[i].operands[1]] = i;
+    }
+    for (int32_t i = 0; i < self->step_count - 1; i++) {
+        int8_t buffer = 0;
+        while (busy_until[buffer] > i) {
+            buffer++;
+        }
+        busy_until[buffer] = last_reader[CHAIN_MOST_INPUTS + i];
+        self->buffers[i] = buffer;
+        self->buffer_count = (int32_t)ge_max(self->buffer_count, buffer + 1);
+    }
+}
+
+static ge_status create(ge_call *call) {
+    cpu_chain chain;
+    cpu_chain_read(call->node, &chain);
+    size_t step_bytes = (size_t)chain.step_count * sizeof(cpu_step);
+    program *self = ge_call_allocate(call, sizeof *self + step_bytes);
+    if (!self) {
+        return GE_NO_MEMORY;
+    }
+    self->isa = cpu_call_isa(call);
+    self->step_count = chain.step_count;
+    memcpy(self->steps, chain.steps, step_bytes);
+    assign_buffers(self);
+    call->state = self;
+    return GE_OK;
+}
+
+/* Merges neighbouring axes that every input either has or lacks, and keeps at least two. */
+static void merge_axes(const ge_call *call, plan *p) {
+    const ge_tensor *y = call->out[0];
+    ge_tensor merged[CHAIN_MOST_INPUTS + 1] = {0}, *result = &merged[call->in_count];
+    uint32_t previous = 0;
+    for (int32_t axis = 0; axis < y->rank; axis++) {
+        uint32_t present = 1U << call->in_count;
+        for (int32_t i = 0; i < call->in_count; i++) {
+            int32_t own = axis - (y->rank - call->in[i]->rank);
+            present |= (uint32_t)(own >= 0 && call->in[i]->shape[own] != 1) << i;
+        }
+        for (int32_t i = 0; i <= call->in_count && y->shape[axis] != 1; i++) {
+            if (present != previous) {
+                merged[i].shape[merged[i].rank++] = 1;
+            }
+            merged[i].shape[merged[i].rank - 1] *= present >> i & 1 ? y->shape[axis] : 1;
+        }
+        previous = y->shape[axis] != 1 ? present : previous;
+    }
+    int32_t rank = (int32_t)ge_max(result->rank, 2);
+    for (int32_t i = 0; i < call->in_count; i++) {
+        p->inputs[i].view = cpu_view_of(&merged[i], NULL, rank);
+    }
+    memcpy(p->shape, cpu_view_of(result, NULL, rank).shape, sizeof p->shape);
+    p->batch_axes = rank - 2;
+    p->rows = p->shape[rank - 2];
+    p->columns = p->shape[rank - 1];
+}
+
+/* Returns the number of buffers, which start with those of the steps. */
+static int32_t choose_blocks(const ge_call *call, plan *p) {
+    p->column_step = ge_min(p->columns, BLOCK_FLOATS);
+    p->row_step = ge_min(p->rows, BLOCK_FLOATS / p->column_step);
+    for (int32_t i = 0; i < call->in_count; i++) {
+        const int64_t *strides = p->inputs[i].view.strides + p->batch_axes;
+        p->row_step =
+            strides[0] != 0 && strides[1] == 0 && p->columns >= LONG_ROW ? 1 : p->row_step;
+    }
+    int32_t buffers = ((const program *)call->state)->buffer_count;
+    for (int32_t i = 0; i < call->in_count; i++) {
+        const int64_t *strides = p->inputs[i].view.strides + p->batch_axes;
+        bool is_uneven = p->row_step > 1 && (strides[0] == 0) != (strides[1] == 0);
+        p->inputs[i].buffer = is_uneven ? buffers++ : -1;
+        p->inputs[i].is_number = !is_uneven && strides[1] == 0 && p->columns > 1;
+    }
+    p->row_blocks = ge_ceil_div(p->rows, p->row_step);
+    p->column_blocks = ge_ceil_div(p->columns, p->column_step);
+    p->blocks =
+        ge_tensor_count(call->out[0]) / (p->rows * p->columns) * p->row_blocks * p->column_blocks;
+    p->buffer_floats = ge_round_up(p->row_step * p->column_step, 16);
+    return buffers;
+}
+
+static ge_status prepare(ge_call *call, ge_setup *setup) {
+    const program *self = call->state;
+    plan *p = ge_call_allocate(call, sizeof *p + (size_t)call->in_count * sizeof(input));
+    if (!p) {
+        return GE_NO_MEMORY;
+    }
+    call->prepared = p;
+    merge_axes(call, p);
+    int32_t buffers = choose_blocks(call, p);
+    setup->task_scratch_bytes = cpu_float_bytes((double)(buffers * p->buffer_floats));
+    int64_t count = ge_tensor_count(call->out[0]);
+    setup->flops = (double)count * self->step_count;
+    for (int32_t i = 0; i < self->step_count; i++) {
+        const cpu_step *step = &self->steps[i];
+        bool is_slow = step->activation.kind >= CPU_SIGMOID || step->operation >= CPU_EXP;
+        setup->cost_ns += 10 + (is_slow ? 0.5 : 0.1) * (double)count;
+    }
+    p->tasks = cpu_tasks_for(call, setup->cost_ns);
+    /* Only the last step writes, and only to the place that it reads. */
+    for (int32_t i = 0; i < call->in_count; i++) {
+        if (ge_tensor_count(call->in[i]) == count) {
+            ge_call_alias(call, GE_ALIAS_IN_PLACE, i, 0, 0);
+        }
+    }
+    return GE_OK;
+}
+
+/* Repeats one row, or one number for each row, over a block. */
+static void spread(const float *from, bool is_row, int64_t rows, int64_t columns, float *to) {
+    for (int64_t row = 0; row < rows; row++, to += columns) {
+        if (is_row) {
+            memcpy(to, from, (size_t)columns * sizeof *to);
+        }
+        for (int64_t j = 0; !is_row && j < columns; j++) {
+            to[j] = from[row];
+        }
+    }
+}
+
+static void run_steps(const program *self, cpu_operand operands[OPERAND_COUNT], int64_t count,
+                      float *buffers, int64_t buffer_floats, float *result) {
+    const cpu_arithmetic_kernels *arithmetic = CPU_PICK_TABLE(cpu_arithmetic, self->isa);
+    for (int32_t i = 0; i < self->step_count; i++) {
+        const cpu_step *step = &self->steps[i];
+        cpu_operand a = operands[step->operands[0]], b = operands[step->operands[1]];
+        float *out =
+            i == self->step_count - 1 ? result : buffers + self->buffers[i] * buffer_floats;
+        if (step->activation.kind == CPU_IDENTITY) {
+            arithmetic->apply[step->operation](count, a, b, out);
+        } else {
+            if (a.is_number) {
+                spread(a.data, false, 1, count, out);
+            }
+            CPU_PICK_TABLE(cpu_epilogue, self->isa)
+                ->activate(&step->activation, 1, count, a.is_number ? out : a.data, count, out,
+                           count);
+        }
+        operands[CHAIN_MOST_INPUTS + i] = cpu_array(out);
+    }
+}
+
+static void run_blocks(const ge_call *call, int64_t first, int64_t end, void *scratch) {
+    const plan *p = call->prepared;
+    cpu_operand operands[OPERAND_COUNT];
+    const float *spread_from[CHAIN_MOST_INPUTS] = {0};
+    for (int64_t block = first; block < end; block++) {
+        int64_t band = block / p->column_blocks, column = block % p->column_blocks * p->column_step;
+        int64_t matrix = band / p->row_blocks, row = band % p->row_blocks * p->row_step;
+        int64_t rows = ge_min(p->row_step, p->rows - row);
+        for (int32_t i = 0; i < call->in_count; i++) {
+            const input *in = &p->inputs[i];
+            const int64_t *strides = in->view.strides + p->batch_axes;
+            const float *from = call->in[i]->data;
+            from += row * strides[0] + column * strides[1];
+            from += matrix ? cpu_view_offset(&in->view, p->shape, p->batch_axes, matrix) : 0;
+            operands[i] = (cpu_operand){from, in->is_number};
+            if (in->buffer >= 0) {
+                float *buffer = (float *)scratch + in->buffer * p->buffer_floats;
+                bool is_row = strides[0] == 0;
+                if (spread_from[i] != from) {
+                    spread(from, is_row, is_row ? p->row_step : rows, p->columns, buffer);
+                }
+                spread_from[i] = from;
+                operands[i].data = buffer;
+            }
+        }
+        run_steps(call->state, operands, rows * ge_min(p->column_step, p->columns - column),
+                  scratch, p->buffer_floats,
+                  (float *)call->out[0]->data + (matrix * p->rows + row) * p->columns + column);
+    }
+}
+
+static ge_status run(ge_call *call) {
+    const plan *p = call->prepared;
+    cpu_parallel_ranges(call, p->blocks, p->tasks, run_blocks);
+    return GE_OK;
+}
+
+ge_status cpu_register_chains(ge_registry *registry, const cpu_isa *isa) {
+    ge_op op = {.name = "cpu.Elementwise",
+                .inputs = "inputs*:T",
+                .outputs = "Y:T",
+                .attributes = "codes:ints numbers:floats",
+                .summary = "Several elementwise ops in one pass over memory.",
+                .infer = infer,
+                .kernel = {.run = run, .prepare = prepare, .create = create}};
+    return cpu_offer_op(registry, op, isa);
+}

@@ -1,0 +1,30 @@
+/* cpu.Elementwise: a short program of float32 steps over broadcast inputs, run block by block so
+ * that only its last result goes to memory. */
+#ifndef CPU_ELEMENTWISE_ELEMENTWISE_H
+#define CPU_ELEMENTWISE_ELEMENTWISE_H
+
+#include "kernels/elementwise.h"
+#include "kernels/epilogue.h"
+#include "sequence/common.h"
+
+enum { CHAIN_MOST_INPUTS = 12, CHAIN_MOST_STEPS = 24 };
+
+/* An operand is an input, or CHAIN_MOST_INPUTS plus an earlier step. A step of one operand has it
+ * twice. */
+typedef struct cpu_step {
+    cpu_operation operation;
+    cpu_activation activation; /* done in place of the operation, unless it is the identity */
+    int32_t operands[2];
+} cpu_step;
+
+typedef struct cpu_chain {
+    ge_value *inputs[CHAIN_MOST_INPUTS];
+    cpu_step steps[CHAIN_MOST_STEPS];
+    int32_t input_count, step_count;
+} cpu_chain;
+
+/* To and from a node, which keeps the steps in its attributes. */
+ge_value *cpu_chain_emit(ge_graph *graph, const cpu_chain *chain);
+void cpu_chain_read(const ge_node *node, cpu_chain *chain);
+
+#endif

@@ -1,0 +1,198 @@
+/* Turns float32 elementwise nodes into cpu.Elementwise, and joins those that feed each other. */
+#include "elementwise.h"
+#include "graph/activation.h"
+#include "sequence/parts.h"
+
+/* On fewer elements, the plain kernels have less overhead. */
+enum { FEWEST_ELEMENTS = 8 };
+
+/* Each of these returns an operand, or -1 if the chain is full or was given -1. */
+
+static int32_t add_input(cpu_chain *chain, ge_value *value) {
+    int32_t index = 0;
+    while (index < chain->input_count && chain->inputs[index] != value) {
+        index++;
+    }
+    if (index == CHAIN_MOST_INPUTS || !cpu_is_float(value)) {
+        return -1;
+    }
+    chain->inputs[index] = value;
+    chain->input_count += index == chain->input_count;
+    return index;
+}
+
+static int32_t add_step(cpu_chain *chain, cpu_step step) {
+    if (chain->step_count == CHAIN_MOST_STEPS || step.operands[0] < 0 || step.operands[1] < 0) {
+        return -1;
+    }
+    chain->steps[chain->step_count] = step;
+    return CHAIN_MOST_INPUTS + chain->step_count++;
+}
+
+static int32_t add_operation(cpu_chain *chain, cpu_operation operation, int32_t a, int32_t b) {
+    return add_step(chain, (cpu_step){.operation = operation, .operands = {a, b}});
+}
+
+static int32_t add_activation(cpu_chain *chain, cpu_activation activation, int32_t x) {
+    return add_step(chain, (cpu_step){.activation = activation, .operands = {x, x}});
+}
+
+static int32_t add_power(cpu_chain *chain, const ge_node *node, int32_t x) {
+    float exponent = 0;
+    if (!cpu_read_number(ge_node_input(node, 1), cpu_rank(ge_node_input(node, 0)), &exponent)) {
+        return -1;
+    }
+    if (exponent == 2 || exponent == 3) {
+        int32_t square = add_operation(chain, CPU_MULTIPLY, x, x);
+        return exponent == 2 ? square : add_operation(chain, CPU_MULTIPLY, square, x);
+    }
+    return exponent == 0.5F ? add_operation(chain, CPU_HALF_POWER, x, x) : -1;
+}
+
+/* The ops that are one operation. */
+static int32_t add_plain_node(cpu_chain *chain, const ge_node *node, int32_t x) {
+    static const struct {
+        const char *op;
+        cpu_operation operation;
+    } plain[] = {{"Add", CPU_ADD},
+                 {"Sub", CPU_SUBTRACT},
+                 {"Mul", CPU_MULTIPLY},
+                 {"Div", CPU_DIVIDE},
+                 {"Min", CPU_SMALLER},
+                 {"Max", CPU_LARGER},
+                 {"PRelu", CPU_SLOPE},
+                 {"Neg", CPU_NEGATE},
+                 {"Abs", CPU_ABSOLUTE},
+                 {"Sqrt", CPU_ROOT},
+                 {"Reciprocal", CPU_RECIPROCAL},
+                 {"Floor", CPU_FLOOR},
+                 {"Ceil", CPU_CEIL},
+                 {"Round", CPU_ROUND},
+                 {"Sin", CPU_SIN},
+                 {"Cos", CPU_COS},
+                 {"Exp", CPU_EXP},
+                 {"Log", CPU_LOG},
+                 {"Erf", CPU_ERF},
+                 {"Softplus", CPU_SOFTPLUS}};
+    size_t found = 0;
+    while (!ge_node_is(node, plain[found].op)) {
+        if (++found == GE_COUNT_OF(plain)) {
+            return -1;
+        }
+    }
+    cpu_operation operation = plain[found].operation;
+    int32_t second = operation >= CPU_NEGATE ? x : add_input(chain, ge_node_input(node, 1));
+    return add_operation(chain, operation, x, second);
+}
+
+static int32_t add_node(ge_graph *graph, cpu_chain *chain, const ge_node *node, int32_t x) {
+    cpu_activation activation = cpu_activation_of_node(node);
+    if (activation.kind != CPU_IDENTITY) {
+        return add_activation(chain, activation, x);
+    }
+    if (ge_node_is(node, "Elu")) {
+        float alpha = (float)ge_node_float(node, "alpha");
+        return add_operation(chain, CPU_ELU, x,
+                             add_input(chain, ge_emit_scalar(graph, GE_FLOAT32, &alpha)));
+    }
+    if (ge_node_is(node, "Mish")) {
+        int32_t gate = add_activation(chain, (cpu_activation){.kind = CPU_TANH},
+                                      add_operation(chain, CPU_SOFTPLUS, x, x));
+        return add_operation(chain, CPU_MULTIPLY, x, gate);
+    }
+    return ge_node_is(node, "Pow") ? add_power(chain, node, x) : add_plain_node(chain, node, x);
+}
+
+static bool is_worth_it(const ge_value *result) {
+    if (!cpu_is_float(result)) {
+        return false;
+    }
+    int64_t count = ge_tensor_count(ge_value_tensor(result));
+    return count < 0 || count >= FEWEST_ELEMENTS;
+}
+
+/* An activation that is spelled as several nodes becomes one step. */
+static ge_status convert_activation(ge_graph *graph, const ge_node *node, const void *data) {
+    (void)data;
+    for (int32_t i = 0; i < 2 && is_worth_it(ge_node_output(node, 0)); i++) {
+        ge_value *x = ge_node_input(node, i);
+        cpu_activation activation;
+        const ge_value *result =
+            ge_value_is_constant(x) ? NULL : cpu_match_activation(x, &activation);
+        if (result) {
+            cpu_chain chain = {0};
+            add_activation(&chain, activation, add_input(&chain, x));
+            ge_graph_replace(graph, result, cpu_chain_emit(graph, &chain));
+            break;
+        }
+    }
+    return GE_OK;
+}
+
+static ge_status convert_node(ge_graph *graph, const ge_node *node, const void *data) {
+    (void)data;
+    if (!is_worth_it(ge_node_output(node, 0))) {
+        return GE_OK;
+    }
+    cpu_chain chain = {0};
+    if (add_node(graph, &chain, node, add_input(&chain, ge_node_input(node, 0))) >= 0) {
+        ge_graph_replace(graph, ge_node_output(node, 0), cpu_chain_emit(graph, &chain));
+    }
+    return GE_OK;
+}
+
+/* Whether broadcasting is sure to repeat the operand, which is then cheaper to compute apart. */
+static bool is_repeated(const ge_tensor *operand, const ge_tensor *result) {
+    for (int32_t axis = 0; axis < result->rank && operand->rank >= 0; axis++) {
+        int32_t own = axis - (result->rank - operand->rank);
+        if ((own < 0 || operand->shape[own] == 1) && result->shape[axis] != 1) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Copies the steps of `from`, in which the operand `result` stands for the value `inner`. */
+static int32_t append_chain(cpu_chain *to, const cpu_chain *from, const ge_value *inner,
+                            int32_t result) {
+    int32_t moved[CHAIN_MOST_INPUTS + CHAIN_MOST_STEPS], last = -1;
+    for (int32_t i = 0; i < from->input_count; i++) {
+        moved[i] = from->inputs[i] == inner ? result : add_input(to, from->inputs[i]);
+    }
+    for (int32_t i = 0; i < from->step_count; i++) {
+        cpu_step step = from->steps[i];
+        step.operands[0] = moved[step.operands[0]];
+        step.operands[1] = moved[step.operands[1]];
+        last = moved[CHAIN_MOST_INPUTS + i] = add_step(to, step);
+    }
+    return last;
+}
+
+static ge_status join_chains(ge_graph *graph, const ge_node *node, const void *data) {
+    (void)data;
+    const ge_value *result = ge_node_output(node, 0);
+    for (int32_t i = 0; i < ge_node_input_count(node); i++) {
+        const ge_value *inner = ge_node_input(node, i);
+        const ge_node *producer = ge_fusable_producer(inner, "cpu.Elementwise");
+        if (!producer || is_repeated(ge_value_tensor(inner), ge_value_tensor(result))) {
+            continue;
+        }
+        cpu_chain first, second, joined = {0};
+        cpu_chain_read(producer, &first);
+        cpu_chain_read(node, &second);
+        if (append_chain(&joined, &second, inner, append_chain(&joined, &first, NULL, -1)) >= 0) {
+            ge_graph_replace(graph, result, cpu_chain_emit(graph, &joined));
+            break;
+        }
+    }
+    return GE_OK;
+}
+
+ge_status cpu_register_chain_fusions(ge_registry *registry) {
+    static const ge_rewrite rewrites[] = {
+        {"cpu.chain-activation", NULL, CPU_STAGE_CHAINS, convert_activation, NULL},
+        {"cpu.chain-node", NULL, CPU_STAGE_CHAINS, convert_node, NULL},
+        {"cpu.chain-join", "cpu.Elementwise", CPU_STAGE_CHAINS + 1, join_chains, NULL},
+    };
+    return ge_register_rewrites(registry, rewrites, GE_COUNT_OF(rewrites));
+}

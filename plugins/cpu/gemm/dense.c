@@ -1,0 +1,130 @@
+/* cpu.Dense, which dense.h describes: products by weights that are packed once. */
+#include "gemm.h"
+#include "graph/activation.h"
+#include "sequence/parts.h"
+#include "weights.h"
+
+typedef struct layer {
+    cpu_activation activation;
+    cpu_weights weights[DENSE_MOST_PRODUCTS];
+    const float *biases[DENSE_MOST_PRODUCTS];
+} layer;
+
+static cpu_factor weights_of(const ge_call *call, int product) {
+    const ge_tensor *weights = call->in[dense_weights(product)];
+    const int64_t *order = ge_node_int(call->node, "transposed") ? (const int64_t[]){1, 0} : NULL;
+    cpu_view view = cpu_view_of(weights, order, 2);
+    cpu_factor factor = cpu_factor_of(&view);
+    factor.data = weights->data;
+    return factor;
+}
+
+static ge_status infer(ge_call *call) {
+    const ge_tensor *x = call->in[DENSE_X], *residual = call->in[DENSE_RESIDUAL];
+    for (int i = 0; i < call->out_count; i++) {
+        cpu_factor weights = weights_of(call, i);
+        GE_TRY(cpu_check_depth(call, x->rank > 0 ? x->shape[x->rank - 1] : 0, weights.depth));
+        *call->out[i] = *x;
+        call->out[i]->shape[x->rank - 1] = weights.columns;
+    }
+    if (residual) {
+        int64_t count = ge_tensor_count(call->out[0]), added = ge_tensor_count(residual);
+        if (count >= 0 && added >= 0 && count != added) {
+            return ge_call_fail(call, "%lld elements cannot be added to %lld", (long long)added,
+                                (long long)count);
+        }
+        *call->out[0] = *residual;
+    }
+    return GE_OK;
+}
+
+static bool follows_relu(const ge_node *node) {
+    const ge_node *producer = ge_value_producer(ge_node_input(node, DENSE_X));
+    cpu_activation activation = cpu_node_activation(producer);
+    return ge_node_is(producer, "cpu.Dense") && activation.kind == CPU_CLAMP &&
+           activation.alpha == 0;
+}
+
+static ge_status create(ge_call *call) {
+    layer *self = ge_call_allocate(call, sizeof *self);
+    if (!self) {
+        return GE_NO_MEMORY;
+    }
+    self->activation = cpu_node_activation(call->node);
+    for (int i = 0; i < call->out_count; i++) {
+        const ge_tensor *bias = call->in[dense_weights(i) + 1];
+        if (bias) {
+            float *copy = ge_call_allocate(call, ge_tensor_bytes(bias));
+            if (!copy) {
+                return GE_NO_MEMORY;
+            }
+            self->biases[i] = memcpy(copy, bias->data, ge_tensor_bytes(bias));
+            ge_call_release_input(call, dense_weights(i) + 1);
+        }
+        cpu_factor source = weights_of(call, i);
+        GE_TRY(cpu_weights_pack(call, cpu_call_isa(call), &source, &self->weights[i]));
+        ge_call_release_input(call, dense_weights(i));
+        if (follows_relu(call->node)) {
+            cpu_weights_expect_zeros(&self->weights[i], cpu_call_isa(call));
+        }
+    }
+    call->state = self;
+    return GE_OK;
+}
+
+/* One grid covers all the products side by side, each starting on a whole panel. */
+static int64_t grid_width(const cpu_weights *weights) {
+    return ge_round_up(weights->columns, weights->gemm->panel);
+}
+
+static ge_status prepare(ge_call *call, ge_setup *setup) {
+    const cpu_weights *weights = ((const layer *)call->state)->weights;
+    const ge_tensor *x = call->in[DENSE_X];
+    int64_t rows = cpu_count_axes(x, 0, x->rank - 1), columns = 0;
+    for (int i = 0; i < call->out_count; i++) {
+        columns += grid_width(&weights[i]);
+        setup->flops += 2.0 * (double)ge_tensor_count(call->out[i]) * (double)weights->depth;
+    }
+    setup->cost_ns = cpu_product_cost(weights->gemm, rows, columns, weights->depth);
+    setup->task_scratch_bytes = cpu_weights_scratch_bytes(weights, rows);
+    cpu_grid grid =
+        cpu_grid_of(call, weights->gemm, rows, columns, cpu_tasks_for(call, setup->cost_ns));
+    return ge_call_keep(call, &grid, sizeof grid);
+}
+
+static void run_patch(void *context, int64_t index, void *scratch) {
+    const ge_call *call = context;
+    const layer *self = call->state;
+    const float *residual = call->in[DENSE_RESIDUAL] ? call->in[DENSE_RESIDUAL]->data : NULL;
+    cpu_patch whole = cpu_grid_patch(call->prepared, index), patch = whole;
+    for (int i = 0; i < call->out_count; i++) {
+        const cpu_weights *weights = &self->weights[i];
+        cpu_product product = {call->in[DENSE_X]->data,
+                               call->out[i]->data,
+                               weights->columns,
+                               {self->biases[i], residual, weights->columns, self->activation}};
+        patch.column = ge_max(whole.column, 0);
+        patch.columns = ge_min(whole.column + whole.columns, weights->columns) - patch.column;
+        if (patch.columns > 0) {
+            cpu_weights_multiply(weights, &product, patch, scratch);
+        }
+        whole.column -= grid_width(weights);
+    }
+}
+
+static ge_status run(ge_call *call) {
+    ge_parallel_for(call, ((const cpu_grid *)call->prepared)->patches, run_patch, call);
+    return GE_OK;
+}
+
+ge_status cpu_register_dense(ge_registry *registry, const cpu_isa *isa) {
+    ge_op op = {.name = "cpu.Dense",
+                .flags = GE_READS_UNALIGNED,
+                .inputs = "X:T W:T B?:T residual?:T W2?:T B2?:T W3?:T B3?:T",
+                .outputs = "Y:T Y2?:T Y3?:T",
+                .attributes = "transposed:int=0 " CPU_ACTIVATION_SCHEMA,
+                .summary = "Products by constant matrices, with bias, residual and activation.",
+                .infer = infer,
+                .kernel = {.run = run, .prepare = prepare, .create = create}};
+    return cpu_offer_op(registry, op, isa);
+}

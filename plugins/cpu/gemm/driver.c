@@ -1,0 +1,82 @@
+/* The grids and factors that product.h declares. */
+#include "driver.h"
+#include "chunks.h"
+#include "kernels/reduce.h"
+
+/* With fewer, a thread would wait for weights that it uses too little. */
+enum { FEWEST_OWN_TILES = 8 };
+
+double cpu_product_cost(const cpu_gemm_kernels *gemm, int64_t rows, int64_t columns,
+                        int64_t depth) {
+    /* Fewer rows than a tile wait for the weights to arrive. */
+    double work = (double)ge_max(rows, gemm->tile_rows) * (double)columns * (double)(depth + 8);
+    return 30 + 2 * work / gemm->flops_per_ns;
+}
+
+cpu_grid cpu_grid_of(const ge_call *call, const cpu_gemm_kernels *gemm, int64_t rows,
+                     int64_t columns, int64_t wanted) {
+    int64_t panels = ge_ceil_div(columns, gemm->panel);
+    int64_t tiles = ge_ceil_div(rows, gemm->tile_rows);
+    /* Each patch reads all of one operand, which had best be the smaller. But a thread that can
+     * have enough rows of its own finds them in its cache, from one layer to the next. */
+    int64_t down = rows > columns ? wanted : ge_ceil_div(wanted, panels);
+    down = ge_max(down, ge_min(ge_min(wanted, call->threads), tiles / FEWEST_OWN_TILES));
+    down = ge_min(down, tiles);
+    int64_t across = ge_min(ge_ceil_div(wanted, down), panels);
+    return (cpu_grid){rows, columns, gemm->tile_rows, gemm->panel, down, across, down * across};
+}
+
+cpu_patch cpu_grid_patch(const cpu_grid *grid, int64_t index) {
+    ge_range rows = ge_split(grid->rows, grid->tile_rows, grid->down, index / grid->across);
+    ge_range columns = ge_split(grid->columns, grid->panel, grid->across, index % grid->across);
+    return (cpu_patch){rows.first, rows.end - rows.first, columns.first,
+                       columns.end - columns.first};
+}
+
+cpu_factor cpu_factor_of(const cpu_view *view) {
+    const int64_t *shape = view->shape + view->rank - 2, *strides = view->strides + view->rank - 2;
+    return (cpu_factor){.depth = shape[0],
+                        .columns = shape[1],
+                        .depth_stride = strides[0],
+                        .column_stride = strides[1]};
+}
+
+static bool is_dense_column(const cpu_factor *factor) {
+    return factor->columns == 1 && factor->depth_stride == 1;
+}
+
+bool cpu_factor_needs_packing(const cpu_factor *factor, int64_t rows) {
+    bool has_lines = factor->depth_stride == 1 || factor->column_stride == 1;
+    return !(rows == 1 && has_lines && factor->depth > 0) && !is_dense_column(factor);
+}
+
+size_t cpu_factor_packed_bytes(cpu_isa isa, const cpu_factor *factor) {
+    int64_t width = cpu_packed_count(CPU_PICK_TABLE(cpu_gemm, isa), 1, factor->columns);
+    return cpu_float_bytes((double)factor->depth * (double)width);
+}
+
+void cpu_factor_pack(cpu_isa isa, const cpu_factor *factor) {
+    if (factor->packed) {
+        CPU_PICK_TABLE(cpu_gemm, isa)
+            ->pack(factor->depth, factor->columns, factor->data, factor->depth_stride,
+                   factor->column_stride, factor->packed);
+    }
+}
+
+void cpu_factor_multiply(const ge_call *call, const cpu_factor *factor, int64_t rows,
+                         const float *a, int64_t a_stride, float *c, int64_t c_stride) {
+    cpu_isa isa = cpu_call_isa(call);
+    const cpu_lines_kernels *lines = CPU_PICK_TABLE(cpu_lines, isa);
+    int64_t depth = factor->depth, columns = factor->columns;
+    if (factor->packed) {
+        cpu_gemm whole = {rows,     columns,        depth, a,
+                          a_stride, factor->packed, c,     .c_stride = c_stride};
+        cpu_multiply_in_stretches(call, isa, &whole, NULL);
+    } else if (is_dense_column(factor)) {
+        lines->weigh_rows(rows, depth, a, a_stride, factor->data, c);
+    } else if (factor->depth_stride == 1) {
+        lines->weigh_rows(columns, depth, factor->data, factor->column_stride, a, c);
+    } else {
+        lines->weigh_columns(depth, columns, factor->data, factor->depth_stride, a, c);
+    }
+}

@@ -1,0 +1,18 @@
+/* The operands of cpu.Dense: up to three products of one input by constant matrices.
+ *
+ *   Y[i] = activation(X W[i] + B[i] + residual)
+ *
+ * Only a single product may have a residual, which has as many elements as Y and gives it its
+ * shape. With `transposed`, each W has one row for each output. */
+#ifndef CPU_GEMM_GEMM_H
+#define CPU_GEMM_GEMM_H
+
+enum { DENSE_X, DENSE_WEIGHTS, DENSE_BIAS, DENSE_RESIDUAL };
+enum { DENSE_MOST_PRODUCTS = 3, DENSE_OPERANDS = 2 + 2 * DENSE_MOST_PRODUCTS };
+
+/* The operand with the weights of a product; its bias is the next. */
+static inline int dense_weights(int product) {
+    return product == 0 ? DENSE_WEIGHTS : 2 + 2 * product;
+}
+
+#endif

@@ -1,0 +1,168 @@
+/* Moves a choice of rows in front of the layers that treat each row alone. A classifier that reads
+ * one token, or a language model that wants the last, then skips most of its last layer. */
+#include "gemm.h"
+#include "sequence/parts.h"
+
+/* A Gather of one constant index, or a Slice of one axis. */
+typedef struct pick {
+    ge_graph *graph;
+    const ge_node *node;
+    bool is_slice;
+    bool is_at_end; /* it takes the first or the last row, which even a repeated operand has */
+} pick;
+
+/* Keeps the axis, even if the node itself drops it. */
+static ge_value *emit_pick(const pick *p, ge_value *x, int64_t axis) {
+    ge_value *first = ge_node_input(p->node, 1);
+    if (p->is_slice) {
+        return ge_emit(p->graph, "Slice",
+                       GE_INPUTS(x, first, ge_node_input(p->node, 2),
+                                 ge_emit_ints(p->graph, 1, &axis), ge_node_input(p->node, 4)),
+                       GE_NO_ATTRIBUTES);
+    }
+    ge_value *indices =
+        ge_emit(p->graph, "Reshape", GE_INPUTS(first, ge_emit_ints(p->graph, 1, &(int64_t){1})),
+                GE_NO_ATTRIBUTES);
+    return ge_emit(p->graph, "Gather", GE_INPUTS(x, indices), GE_ATTRIBUTES(GE_INT("axis", axis)));
+}
+
+/* Picks from an operand that is broadcast to `size` along an axis, which counts from the end. False
+ * if it may be either repeated or not. */
+static bool pick_operand(const pick *p, ge_value **operand, int32_t from_end, int64_t size) {
+    int32_t axis = cpu_rank(*operand) + from_end;
+    if (!*operand || axis < 0 || ge_value_tensor(*operand)->shape[axis] == 1) {
+        return !*operand || cpu_rank(*operand) >= 0;
+    }
+    if (!p->is_at_end && !ge_same_dimension(ge_value_tensor(*operand)->shape[axis], size)) {
+        return false;
+    }
+    *operand = emit_pick(p, *operand, axis);
+    return true;
+}
+
+static bool share_axes(const ge_value *x, const ge_tensor *y, int32_t count) {
+    bool same = cpu_rank(x) >= count;
+    for (int32_t axis = 0; same && axis < count; axis++) {
+        same = ge_same_dimension(ge_value_tensor(x)->shape[axis], y->shape[axis]);
+    }
+    return same;
+}
+
+/* Each of the next three changes the operands of the node that makes y, so that it makes only the
+ * picked rows. */
+
+static bool pass_reshape(const pick *p, const ge_tensor *y, int32_t axis, ge_value **operands) {
+    /* A 0 copies the input's dimension. */
+    int64_t shape[GE_MAX_RANK] = {0};
+    for (int32_t i = axis + 1; i < y->rank; i++) {
+        shape[i] = y->shape[i];
+        if (shape[i] <= 0) {
+            return false;
+        }
+    }
+    if (!share_axes(operands[0], y, axis + 1)) {
+        return false;
+    }
+    operands[0] = emit_pick(p, operands[0], axis);
+    operands[1] = ge_emit_ints(p->graph, y->rank, shape);
+    return true;
+}
+
+static bool pass_attention(const pick *p, const ge_node *node, int32_t axis, ge_value **operands) {
+    const ge_tensor *y = ge_value_tensor(ge_node_output(node, 0));
+    int32_t rank = 0, query_rank = 0;
+    const int64_t *order = ge_node_ints(node, "y_order", &rank);
+    int64_t query_axis = ge_node_ints(node, "q_order", &query_rank)[query_rank - 2];
+    if (order[axis] != rank - 2 ||
+        !ge_same_dimension(ge_value_tensor(operands[0])->shape[query_axis], y->shape[axis])) {
+        return false;
+    }
+    operands[0] = emit_pick(p, operands[0], query_axis);
+    return pick_operand(p, &operands[3], -2, y->shape[axis]) &&
+           pick_operand(p, &operands[4], -2, y->shape[axis]);
+}
+
+static bool pass(const pick *p, const ge_node *node, int32_t axis, ge_value **operands) {
+    const ge_tensor *y = ge_value_tensor(ge_node_output(node, 0));
+    int32_t from_end = axis - y->rank;
+    if (ge_node_is(node, "Reshape")) {
+        return pass_reshape(p, y, axis, operands);
+    }
+    if (ge_node_is(node, "cpu.Attention")) {
+        return pass_attention(p, node, axis, operands);
+    }
+    if (ge_node_is(node, "cpu.Dense")) {
+        return from_end < -1 && cpu_rank(operands[DENSE_X]) == y->rank &&
+               share_axes(operands[DENSE_X], y, y->rank - 1) &&
+               pick_operand(p, &operands[DENSE_X], from_end, y->shape[axis]) &&
+               pick_operand(p, &operands[DENSE_RESIDUAL], from_end, y->shape[axis]);
+    }
+    int64_t normalized = ge_node_int(node, "axis");
+    bool normalizes =
+        ge_node_is(node, "LayerNormalization") || ge_node_is(node, "RMSNormalization");
+    bool passes = normalizes ? (normalized < 0 ? from_end : axis) < normalized
+                             : ge_node_is(node, "Add") || ge_node_is(node, "Mul");
+    for (int32_t i = 0; passes && i < ge_node_input_count(node); i++) {
+        passes = pick_operand(p, &operands[i], from_end, y->shape[axis]);
+    }
+    return passes;
+}
+
+static bool is_one_constant(const ge_value *value) {
+    return ge_value_is_constant(value) && ge_tensor_count(ge_value_tensor(value)) == 1 &&
+           cpu_rank(value) <= 1 && ge_value_tensor(value)->type == GE_INT64;
+}
+
+static bool gathers_an_end(const ge_node *node) {
+    const ge_value *indices = ge_node_input(node, 1);
+    const int64_t *index = is_one_constant(indices) ? ge_value_data(indices) : NULL;
+    return ge_node_is(node, "Gather") && index && (*index == 0 || *index == -1);
+}
+
+/* The axis that the node picks from, or -1 if it is no pick. */
+static int32_t picked_axis(const pick *p) {
+    int32_t rank = cpu_rank(ge_node_input(p->node, 0));
+    const ge_value *axes = ge_node_input(p->node, 3);
+    const int64_t *stated = is_one_constant(axes) ? ge_value_data(axes) : NULL;
+    if (rank < 2 || !is_one_constant(ge_node_input(p->node, 1)) || (p->is_slice && !stated)) {
+        return -1;
+    }
+    int64_t axis = p->is_slice ? *stated : ge_node_int(p->node, "axis");
+    return (int32_t)(axis < 0 ? axis + rank : axis);
+}
+
+static ge_status pick_sooner(ge_graph *graph, const ge_node *node, const void *data) {
+    (void)data;
+    pick p = {graph, node, ge_node_is(node, "Slice"), gathers_an_end(node)};
+    const ge_value *y = ge_node_input(node, 0);
+    const ge_node *producer = ge_value_producer(y);
+    int32_t axis = picked_axis(&p), count = ge_node_input_count(producer);
+    if (axis < 0 || !cpu_is_float(y) || !ge_sole_reader(y) || ge_node_output_count(producer) != 1 ||
+        count > DENSE_OPERANDS || ge_value_tensor(y)->shape[axis] == 1) {
+        return GE_OK;
+    }
+    ge_value *operands[DENSE_OPERANDS];
+    for (int32_t i = 0; i < DENSE_OPERANDS; i++) {
+        operands[i] = ge_node_input(producer, i);
+    }
+    if (!pass(&p, producer, axis, operands)) {
+        return GE_OK;
+    }
+    ge_value *rows = ge_node_is(producer, "Reshape")
+                         ? ge_emit(graph, "Reshape", operands, 2, GE_NO_ATTRIBUTES)
+                         : ge_node_output(ge_emit_like(graph, producer, operands, count), 0);
+    if (cpu_rank(ge_node_input(node, 1)) == 0 && !p.is_slice) {
+        rows = ge_emit(graph, "Squeeze", GE_INPUTS(rows, ge_emit_ints(graph, 1, &(int64_t){axis})),
+                       GE_NO_ATTRIBUTES);
+    }
+    ge_graph_replace(graph, ge_node_output(node, 0), rows);
+    return GE_OK;
+}
+
+ge_status cpu_register_picking(ge_registry *registry) {
+    static const ge_rewrite rewrites[] = {
+        {"cpu.pick-sooner", "Gather", CPU_STAGE_PICKING, pick_sooner, NULL},
+        {"cpu.slice-sooner", "Slice", CPU_STAGE_PICKING, pick_sooner, NULL},
+    };
+    return ge_register_rewrites(registry, rewrites, GE_COUNT_OF(rewrites));
+}

@@ -1,0 +1,130 @@
+/* The packing and the blocking that weights.h declares. */
+#include "weights.h"
+#include "kernels/reduce.h"
+
+enum {
+    DEEPEST_SLICE = 1024,
+    /* From this size of a patch on, it pays to copy each slice of its rows to a compact block. */
+    COPIED_ROWS = 24,
+    COPIED_COLUMNS = 128
+};
+
+typedef struct packing {
+    const cpu_factor *source;
+    const cpu_weights *weights;
+    cpu_grid grid;
+} packing;
+
+/* Where the slice that starts at `first` has its columns from `column` on. */
+static float *slice_at(const cpu_weights *weights, int64_t first, int64_t depth, int64_t column) {
+    return weights->packed + cpu_packed_count(weights->gemm, first, weights->columns) +
+           column * depth;
+}
+
+static void pack_patch(void *context, int64_t index, void *scratch) {
+    (void)scratch;
+    const packing *job = context;
+    const cpu_factor *source = job->source;
+    const cpu_weights *weights = job->weights;
+    int64_t first = index / job->grid.patches * weights->slice_depth;
+    int64_t depth = ge_min(weights->slice_depth, weights->depth - first);
+    cpu_patch patch = cpu_grid_patch(&job->grid, index % job->grid.patches);
+    int64_t offset = first * source->depth_stride + patch.column * source->column_stride;
+    weights->gemm->pack(depth, patch.columns, (const char *)source->data + offset * sizeof(float),
+                        source->depth_stride, source->column_stride,
+                        slice_at(weights, first, depth, patch.column));
+}
+
+ge_status cpu_weights_pack(ge_call *call, cpu_isa isa, const cpu_factor *source,
+                           cpu_weights *weights) {
+    int64_t slices = ge_ceil_div(source->depth, DEEPEST_SLICE);
+    *weights = (cpu_weights){
+        .gemm = CPU_PICK_TABLE(cpu_gemm, isa),
+        .depth = source->depth,
+        .columns = source->columns,
+        .slice_depth = ge_round_up(ge_ceil_div(source->depth, slices), CPU_LINE_FLOATS),
+        .packed = ge_call_allocate(call, cpu_factor_packed_bytes(isa, source))};
+    if (!weights->packed) {
+        return GE_NO_MEMORY;
+    }
+    /* The rest of the cache is for the weights and the results that pass through. */
+    int64_t block_floats = cpu_cache_bytes() / (int64_t)sizeof(float) * 13 / 16;
+    weights->block_rows = block_floats / weights->slice_depth;
+    int64_t tasks = cpu_tasks_for(call, (double)(weights->slice_depth * source->columns));
+    packing job = {source, weights, cpu_grid_of(call, weights->gemm, 1, source->columns, tasks)};
+    slices = ge_ceil_div(source->depth, weights->slice_depth);
+    ge_parallel_for(call, slices * job.grid.patches, pack_patch, &job);
+    return GE_OK;
+}
+
+void cpu_weights_expect_zeros(cpu_weights *weights, cpu_isa isa) {
+    int64_t count = cpu_packed_count(weights->gemm, weights->depth, weights->columns);
+    bool is_finite = CPU_PICK_TABLE(cpu_lines, isa)->are_finite(1, count, weights->packed, 0);
+    weights->sparse = is_finite ? CPU_PICK_TABLE(cpu_sparse, isa) : NULL;
+}
+
+/* An odd number of cache lines, so that the rows spread over all the sets of the cache. */
+static int64_t copy_stride(const cpu_weights *weights) {
+    return weights->slice_depth | CPU_LINE_FLOATS;
+}
+
+static bool may_copy(const cpu_weights *weights, int64_t rows) {
+    return weights->depth > weights->slice_depth && rows >= COPIED_ROWS;
+}
+
+/* The first part of the scratch; the copy follows. */
+static int64_t sparse_floats(const cpu_weights *weights, int64_t rows) {
+    cpu_gemm largest = {.rows = rows, .columns = weights->columns, .depth = weights->slice_depth};
+    return weights->sparse ? weights->sparse->scratch_floats(&largest) : 0;
+}
+
+size_t cpu_weights_scratch_bytes(const cpu_weights *weights, int64_t rows) {
+    int64_t most_rows = ge_min(rows, weights->block_rows + weights->gemm->tile_rows);
+    int64_t copied = may_copy(weights, rows) ? most_rows * copy_stride(weights) : 0;
+    return cpu_float_bytes((double)(sparse_floats(weights, most_rows) + copied));
+}
+
+static void multiply_block(const cpu_weights *weights, const cpu_product *product, cpu_patch block,
+                           float *scratch) {
+    cpu_epilogue epilogue = cpu_epilogue_at(&product->epilogue, block.row, block.column);
+    cpu_gemm part = {.rows = block.rows,
+                     .columns = block.columns,
+                     .c = product->c + block.row * product->c_stride + block.column,
+                     .c_stride = product->c_stride,
+                     .epilogue = epilogue,
+                     .streams = true};
+    for (int64_t first = 0; first < weights->depth; first += part.depth) {
+        part.depth = ge_min(weights->slice_depth, weights->depth - first);
+        part.a = product->a + block.row * weights->depth + first;
+        part.a_stride = weights->depth;
+        part.b = slice_at(weights, first, part.depth, block.column);
+        if (may_copy(weights, block.rows) && block.columns >= COPIED_COLUMNS) {
+            float *copy = scratch + sparse_floats(weights, block.rows);
+            for (int64_t row = 0; row < block.rows; row++) {
+                memcpy(copy + row * copy_stride(weights), part.a + row * part.a_stride,
+                       (size_t)part.depth * sizeof(float));
+            }
+            part.a = copy;
+            part.a_stride = copy_stride(weights);
+        }
+        bool is_last = first + part.depth == weights->depth;
+        part.epilogue.activation = is_last ? epilogue.activation : (cpu_activation){0};
+        if (weights->sparse) {
+            weights->sparse->multiply(&part, scratch);
+        } else {
+            weights->gemm->multiply(&part);
+        }
+        part.epilogue = (cpu_epilogue){.residual = part.c, .residual_stride = part.c_stride};
+    }
+}
+
+void cpu_weights_multiply(const cpu_weights *weights, const cpu_product *product, cpu_patch patch,
+                          float *scratch) {
+    int64_t blocks = ge_ceil_div(patch.rows, weights->block_rows);
+    for (int64_t i = 0; i < blocks; i++) {
+        ge_range rows = ge_split(patch.rows, weights->gemm->tile_rows, blocks, i);
+        cpu_patch block = {patch.row + rows.first, rows.end - rows.first, patch.column,
+                           patch.columns};
+        multiply_block(weights, product, block, scratch);
+    }
+}

@@ -1,0 +1,37 @@
+/* A constant right-hand matrix, packed once, and products by it that are blocked for the cache. */
+#ifndef CPU_GEMM_WEIGHTS_H
+#define CPU_GEMM_WEIGHTS_H
+
+#include "driver.h"
+#include "kernels/sparse.h"
+
+/* A deep matrix is cut into slices, each packed as a matrix of its own. */
+typedef struct cpu_weights {
+    const cpu_gemm_kernels *gemm;
+    int64_t depth, columns, slice_depth;
+    int64_t block_rows; /* rows of the other operand of which a slice fits the cache */
+    float *packed;
+    const cpu_sparse_kernels *sparse; /* NULL unless the other operand's zeros are skipped */
+} cpu_weights;
+
+/* Create: packs on all threads. The source is not empty, and its data may be misaligned. */
+ge_status cpu_weights_pack(ge_call *call, cpu_isa isa, const cpu_factor *source,
+                           cpu_weights *weights);
+
+/* Create: says that the other operand may have many zeros. It takes a pass over the weights. */
+void cpu_weights_expect_zeros(cpu_weights *weights, cpu_isa isa);
+
+/* c = epilogue(a weights), where the rows of `a` are dense. */
+typedef struct cpu_product {
+    const float *a;
+    float *c;
+    int64_t c_stride;
+    cpu_epilogue epilogue;
+} cpu_product;
+
+size_t cpu_weights_scratch_bytes(const cpu_weights *weights, int64_t rows);
+/* Computes one patch. `scratch` has the bytes that its rows need. */
+void cpu_weights_multiply(const cpu_weights *weights, const cpu_product *product, cpu_patch patch,
+                          float *scratch);
+
+#endif

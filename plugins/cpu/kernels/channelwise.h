@@ -1,0 +1,56 @@
+/* The kernels that treat each channel of a channels-last image alone. Strides count floats. */
+#ifndef CPU_KERNELS_CHANNELWISE_H
+#define CPU_KERNELS_CHANNELWISE_H
+
+#include "axis.h"
+#include "epilogue.h"
+
+typedef enum cpu_layer_kind {
+    CPU_NO_LAYER,
+    CPU_DENSE, /* a convolution that mixes channels; all later kinds are channelwise */
+    CPU_DEPTHWISE,
+    CPU_MAXIMUM,
+    CPU_AVERAGE,
+    CPU_AVERAGE_WITH_PADDING
+} cpu_layer_kind;
+
+/* A depthwise convolution or a pool. */
+typedef struct cpu_channelwise {
+    cpu_layer_kind kind;
+    cpu_axis down, across;
+    int64_t channels;
+    /* Row `y` of the input is row `y % held_rows` here, so that it can be a ring. */
+    const float *in;
+    int64_t in_stride, held_rows;
+    int64_t out_stride;
+    const float *weights; /* a row of channels for each tap */
+    int64_t weight_stride;
+    const float *bias; /* may be NULL */
+    cpu_activation activation;
+} cpu_channelwise;
+
+/* A place between the pixel `index` and the next. With a fraction of 0 the next is not read. */
+typedef struct cpu_blend {
+    int32_t index;
+    float fraction;
+} cpu_blend;
+
+typedef struct cpu_channelwise_kernels {
+    /* Computes some rows of the output; `out` is the first of them. */
+    void (*slide)(const cpu_channelwise *layer, int64_t first, int64_t end, float *out);
+    /* Each column's sum times `scale`, or with CPU_MAXIMUM its maximum. A mean never overflows. */
+    void (*reduce)(cpu_layer_kind kind, int64_t rows, int64_t columns, const float *in,
+                   int64_t stride, float scale, float *out);
+    /* Multiplies each column of a dense matrix by its factor. */
+    void (*scale)(int64_t rows, int64_t columns, const float *in, const float *factors, float *out);
+    /* The same for each row, which is whole vectors. */
+    void (*scale_rows)(int64_t rows, int64_t columns, const float *in, const float *factors,
+                       float *out);
+    /* Interpolates a dense row of pixels at each of `count` places. */
+    void (*blend)(int64_t count, const cpu_blend *places, int64_t channels, const float *in,
+                  float *out);
+} cpu_channelwise_kernels;
+
+CPU_DECLARE_TABLES(cpu_channelwise_kernels, cpu_channelwise);
+
+#endif

@@ -1,0 +1,27 @@
+/* What the dense and the sparse product agree on: the width of a panel, and where sums are cut. */
+#ifndef CPU_KERNELS_F32_GEMM_BLOCKING_H
+#define CPU_KERNELS_F32_GEMM_BLOCKING_H
+
+#include "kernels/gemm.h"
+#include "kernels/simd/vector.h"
+
+enum {
+    PANEL_VECTORS = VEC_REGISTERS / 8,
+    PANEL = PANEL_VECTORS * VEC_LANES,
+    /* A panel of this depth leaves most of a second-level cache to A. */
+    DEPTH_BLOCK = 1024,
+    LINE_BYTES = 64
+};
+
+/* Long sums go in blocks: of whole runs if there are several, and else of the one run's floats. */
+static inline int64_t depth_units(const cpu_gemm *g) {
+    return g->runs ? g->runs : g->depth;
+}
+
+static inline int64_t block_units(const cpu_gemm *g) {
+    return g->depth <= DEPTH_BLOCK
+               ? depth_units(g)
+               : ge_ceil_div(depth_units(g), ge_ceil_div(g->depth, DEPTH_BLOCK));
+}
+
+#endif

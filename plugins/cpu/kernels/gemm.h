@@ -1,0 +1,54 @@
+/* The float32 matrix product on packed weights, which is also the direct convolution.
+ *
+ * B is packed as panels of `panel` columns, each a row-major matrix of its own; the last is
+ * narrower, and padded with zeros to whole vectors. So the columns from `j` on, where `j` is a
+ * multiple of `panel`, start at `packed + j * depth`, and can be packed or multiplied alone.
+ * The order of each sum depends only on the depth, so any split of rows and columns between
+ * threads gives the same bits. Strides and offsets count floats. */
+#ifndef CPU_KERNELS_GEMM_H
+#define CPU_KERNELS_GEMM_H
+
+#include "epilogue.h"
+
+/* C = epilogue(A B), on one thread. */
+typedef struct cpu_gemm {
+    int64_t rows, columns, depth;
+    const float *a;
+    int64_t a_stride;
+    const float *b; /* packed; best aligned to 64 */
+    float *c;
+    int64_t c_stride;
+    cpu_epilogue epilogue;
+    /* Whether B comes from beyond the core's own caches. If so each panel is fetched during the
+     * one before it, and whatever follows B in memory during the last. */
+    bool streams;
+    /* Optional, for convolutions: row i of A starts at a + row_offsets[i] and consists of `runs`
+     * pieces of depth / runs floats, at run_offsets from there. */
+    const int64_t *row_offsets, *run_offsets;
+    int64_t runs;
+    /* Optional, if B is one panel: more products follow, whose A and C lie these steps further on,
+     * and whose B follows the one before. */
+    int64_t repeats, a_step, c_step;
+} cpu_gemm;
+
+typedef struct cpu_gemm_kernels {
+    int64_t lanes;       /* floats in a vector */
+    int64_t panel;       /* columns in a whole panel */
+    int64_t tile_rows;   /* rows that it multiplies by a whole panel at once */
+    double flops_per_ns; /* of a typical core, for cost estimates */
+    void (*multiply)(const cpu_gemm *gemm);
+    /* Packs the B whose element (k, j) is source[k * depth_stride + j * column_stride]. That is
+     * fast if either stride is 1. `source` need not be aligned for float. */
+    void (*pack)(int64_t depth, int64_t columns, const void *source, int64_t depth_stride,
+                 int64_t column_stride, float *packed);
+} cpu_gemm_kernels;
+
+CPU_DECLARE_TABLES(cpu_gemm_kernels, cpu_gemm);
+
+/* The floats in a packed B. */
+static inline int64_t cpu_packed_count(const cpu_gemm_kernels *kernels, int64_t depth,
+                                       int64_t columns) {
+    return depth * ge_round_up(columns, kernels->lanes);
+}
+
+#endif

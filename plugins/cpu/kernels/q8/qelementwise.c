@@ -1,0 +1,151 @@
+/* Elementwise kernels and pools on 8-bit tensors, and the way to and from floats. */
+#include "kernels/simd/vector_int8.h"
+
+/* Calls `step` for each vector of bytes, with the position and the bytes that remain. Whole vectors
+ * get a constant, so that the code for a tail drops out. */
+#define FOR_EACH_VECTOR(count, step, ...)                                                          \
+    do {                                                                                           \
+        int64_t at = 0;                                                                            \
+        for (; at + VEC_BYTES <= (count); at += VEC_BYTES) {                                       \
+            step(at, VEC_BYTES, __VA_ARGS__);                                                      \
+        }                                                                                          \
+        if (at < (count)) {                                                                        \
+            step(at, (count)-at, __VA_ARGS__);                                                     \
+        }                                                                                          \
+    } while (0)
+
+/* The bytes less their zero point. Set below the point of 2^23, a byte is a float at once. */
+VEC_INLINE void load_centered(const uint8_t *x, int64_t count, cpu_byte_format format,
+                              vec values[4]) {
+    const uint32_t two_to_23 = 0x4b000000;
+    uint8_t spare[VEC_BYTES];
+    x = vec_readable(x, count, VEC_BYTES, spare);
+    UNROLL for (int i = 0; i < 4; i++) {
+        values[i] = (vec)(vec_load_bytes(x + i * VEC_LANES) ^ (two_to_23 | format.flip)) -
+                    (vec)vec_set_word(two_to_23 | format.zero);
+    }
+}
+
+VEC_INLINE void combine_vector(int64_t at, int64_t count, const cpu_byte_arithmetic *how,
+                               const vec_format *format, const uint8_t *a, const uint8_t *b,
+                               uint8_t *y) {
+    vec first[4], second[4];
+    load_centered(a + at, count, how->a, first);
+    load_centered(b + at, count, how->b, second);
+    UNROLL for (int i = 0; i < 4; i++) {
+        if (how->multiplies) {
+            first[i] = first[i] * second[i] * how->scales[0];
+        } else {
+            first[i] = vec_fma(first[i], vec_set(how->scales[0]), second[i] * how->scales[1]);
+        }
+    }
+    vec_store_bytes(y + at, vec_quantize(first, format), count);
+}
+
+static void combine(const cpu_byte_arithmetic *shared, const uint8_t *a, const uint8_t *b,
+                    int64_t count, uint8_t *y) {
+    const cpu_byte_arithmetic how = *shared;
+    const vec_format format = vec_format_of(how.y);
+    FOR_EACH_VECTOR(count, combine_vector, &how, &format, a, b, y);
+}
+
+VEC_INLINE vec load_floats(const float *x, int64_t remaining) {
+    return remaining >= VEC_LANES ? vec_load(x) : vec_load_tail(x, vec_tail_within(remaining));
+}
+
+VEC_INLINE void quantize_vector(int64_t at, int64_t count, const float *x, float scale,
+                                const vec_format *format, uint8_t *y) {
+    const vec bound = vec_set(2 * UINT8_MAX);
+    vec values[4];
+    UNROLL for (int i = 0; i < 4; i++) {
+        vec value =
+            load_floats(x + at + ge_min(i * VEC_LANES, count), count - i * VEC_LANES) / scale;
+        values[i] = vec_select(vec_less(-bound, value), vec_at_most(value, bound), -bound);
+    }
+    vec_store_bytes(y + at, vec_quantize(values, format), count);
+}
+
+static void quantize(const float *x, int64_t count, float scale, cpu_byte_format format,
+                     uint8_t *y) {
+    const vec_format spread = vec_format_of(format);
+    FOR_EACH_VECTOR(count, quantize_vector, x, scale, &spread, y);
+}
+
+VEC_INLINE void dequantize_vector(int64_t at, int64_t count, const uint8_t *x, float scale,
+                                  cpu_byte_format format, float *y) {
+    vec values[4];
+    load_centered(x + at, count, format, values);
+    UNROLL for (int i = 0; i < 4; i++) {
+        int64_t remaining = count - i * VEC_LANES;
+        if (remaining >= VEC_LANES) {
+            vec_store(y + at + i * VEC_LANES, values[i] * scale);
+        } else if (remaining > 0) {
+            vec_store_tail(y + at + i * VEC_LANES, values[i] * scale, vec_tail_of((int)remaining));
+        }
+    }
+}
+
+static void dequantize(const uint8_t *x, int64_t count, float scale, cpu_byte_format format,
+                       float *y) {
+    FOR_EACH_VECTOR(count, dequantize_vector, x, scale, format, y);
+}
+
+static void span(const float *x, int64_t count, float range[2]) {
+    vec lowest = vec_zero(), highest = vec_zero();
+    for (int64_t at = 0; at < count; at += VEC_LANES) {
+        vec value = load_floats(x + at, count - at);
+        value = vec_select(vec_equal(value, value), value, vec_zero());
+        lowest = vec_at_most(lowest, value);
+        highest = vec_at_least(highest, value);
+    }
+    range[0] = -vec_largest(-lowest);
+    range[1] = vec_largest(highest);
+}
+
+VEC_INLINE const uint8_t *tap(const cpu_byte_window *window, int64_t row, int64_t column) {
+    return window->input + row * window->row_stride + column * window->column_stride;
+}
+
+VEC_INLINE void maximum_vector(int64_t at, int64_t count, const cpu_byte_window *window) {
+    vec_bytes largest = {0};
+    for (int64_t row = 0; row < window->rows; row++) {
+        for (int64_t column = 0; column < window->columns; column++) {
+            uint8_t spare[VEC_BYTES];
+            const uint8_t *x = vec_readable(tap(window, row, column) + at, count, VEC_BYTES, spare);
+            largest = vec_bytes_max(largest, (vec_bytes)vec_load_words(x) ^ window->x.flip);
+        }
+    }
+    vec_store_bytes(window->output + at, largest ^ window->x.flip, count);
+}
+
+static void maximum(const cpu_byte_window *window) {
+    FOR_EACH_VECTOR(window->channels, maximum_vector, window);
+}
+
+VEC_INLINE void average_vector(int64_t at, int64_t count, const cpu_byte_window *window,
+                               const vec_format *format) {
+    vec_word sums[4] = {0};
+    for (int64_t row = 0; row < window->rows; row++) {
+        for (int64_t column = 0; column < window->columns; column++) {
+            uint8_t spare[VEC_BYTES];
+            const uint8_t *x = vec_readable(tap(window, row, column) + at, count, VEC_BYTES, spare);
+            UNROLL for (int i = 0; i < 4; i++) {
+                sums[i] += vec_load_bytes(x + i * VEC_LANES) ^ window->x.flip;
+            }
+        }
+    }
+    uint32_t zeros = (uint32_t)(window->rows * window->columns * window->x.zero);
+    vec values[4];
+    UNROLL for (int i = 0; i < 4; i++) {
+        values[i] = vec_from_int((vec_int)(sums[i] - zeros)) * window->scale;
+    }
+    vec_store_bytes(window->output + at, vec_quantize(values, format), count);
+}
+
+static void average(const cpu_byte_window *window) {
+    const vec_format format = vec_format_of(window->y);
+    FOR_EACH_VECTOR(window->channels, average_vector, window, &format);
+}
+
+const cpu_integer_map_kernels CPU_TABLE(cpu_integer_map) = {combine, quantize, dequantize,
+                                                            span,    maximum,  average};

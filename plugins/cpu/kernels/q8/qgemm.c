@@ -1,0 +1,196 @@
+/* The 8-bit product, which is also the convolution, plain or depthwise, and its staging. */
+#include "qgemm_epilogue.h"
+
+#define CACHE_LINE 64
+
+/* ---- Staging ---- */
+
+/* May write up to a vector too much. */
+VEC_INLINE uint8_t *fill(uint8_t *target, int64_t bytes, vec_word pattern) {
+    for (int64_t done = 0; done < bytes; done += VEC_BYTES) {
+        vec_store_words(target + done, pattern);
+    }
+    return target + bytes;
+}
+
+/* Each element takes `size` bytes: 2 for pairs and 1 for quads. */
+VEC_INLINE void stage_lines(const cpu_staging *job, int size, uint8_t shift) {
+    const int64_t chunk = VEC_BYTES / size, length = job->line_bytes;
+    const uint32_t spread = size == 2 ? 0x00010001 : 0x01010101;
+    const vec_word flip = vec_set_word((job->format.flip ^ shift) * spread);
+    const vec_word zero = vec_set_word((job->format.zero ^ shift) * spread);
+    const int64_t padded = size * (job->before + length + job->after);
+    uint8_t *target = fill(job->target, job->above * padded, zero);
+    for (int64_t line = 0; line < job->lines; line++) {
+        const uint8_t *source = job->source + line * length;
+        target = fill(target, size * job->before, zero);
+        for (int64_t done = 0; done < length; done += chunk) {
+            /* The last chunk of a long line overlaps the one before it. */
+            int64_t at = ge_min(done, ge_max(length - chunk, 0));
+            uint8_t spare[VEC_BYTES];
+            const uint8_t *bytes = vec_readable(source + at, length, chunk, spare);
+            vec_store_words(target + size * at,
+                            (size == 2 ? vec_load_pairs(bytes) : vec_load_words(bytes)) ^ flip);
+        }
+        target = fill(target + size * length, size * job->after, zero);
+    }
+    fill(target, job->below * padded, zero);
+}
+
+static void stage_pairs(const cpu_staging *job) {
+    stage_lines(job, 2, 0);
+}
+
+static void stage_quads(const cpu_staging *job) {
+    stage_lines(job, 1, VEC_QUADS_SIGNED ? 0x80 : 0);
+}
+
+/* Goes down each column of pixels, so that the inner loop need not look for padding. */
+VEC_INLINE void zip_columns(const cpu_staging *shared, int64_t channels) {
+    const cpu_staging job = *shared;
+    const int64_t width = job.line_bytes / job.pixel_bytes, line_size = 4 * job.words * job.pitch;
+    const vec_word flip = vec_set_word(job.format.flip * 0x00010001U);
+    uint8_t padding[PANEL_VECTORS * VEC_LANES];
+    memset(padding, job.format.zero ^ job.format.flip, sizeof padding);
+    for (int64_t i = 0; i < job.words; i++) {
+        const uint8_t *pixels[2];
+        int64_t strides[2];
+        UNROLL for (int k = 0; k < 2; k++) {
+            int64_t x = i * job.step - job.before + k * job.gap;
+            bool inside = x >= 0 && x < width;
+            pixels[k] = inside ? job.source + x * job.pixel_bytes : padding;
+            strides[k] = inside ? job.line_bytes : 0;
+        }
+        uint8_t *target = job.target + job.above * line_size + 4 * i * job.pitch;
+        for (int64_t line = 0; line < job.lines; line++, target += line_size) {
+            _Pragma("GCC unroll 4") for (int64_t c = 0; c < channels; c += VEC_LANES) {
+                uint8_t spare[2][VEC_BYTES];
+                const uint8_t *first = pixels[0] + line * strides[0] + c;
+                const uint8_t *second = pixels[1] + line * strides[1] + c;
+                vec_word zipped =
+                    vec_zip_bytes(vec_readable(first, channels - c, VEC_LANES, spare[0]),
+                                  vec_readable(second, channels - c, VEC_LANES, spare[1]));
+                vec_store_words(target + 4 * c, zipped ^ flip);
+            }
+        }
+    }
+}
+
+static void stage_zipped(const cpu_staging *job) {
+    int64_t line_size = 4 * job->words * job->pitch;
+    vec_word zero = vec_set_word(job->format.zero * 0x00010001U);
+    fill(job->target, job->above * line_size, zero);
+    fill(job->target + (job->above + job->lines) * line_size, job->below * line_size, zero);
+    if (job->channels == PANEL_VECTORS * VEC_LANES) {
+        zip_columns(job, PANEL_VECTORS * VEC_LANES);
+    } else {
+        zip_columns(job, job->channels);
+    }
+}
+
+static void widen(const int8_t *source, int64_t count, int16_t *target) {
+    for (int64_t i = 0; i < count; i += 2 * VEC_LANES) {
+        vec_short pairs = (vec_short)vec_load_pairs((const uint8_t *)source + i);
+        vec_store_words(target + i, (vec_word)((pairs ^ 0x80) - 0x80));
+    }
+}
+
+/* ---- The product ---- */
+
+VEC_INLINE vec_word dot(cpu_word_form form, vec_word sum, vec_word input, vec_word weights) {
+#if VEC_QUADS
+    if (form == CPU_QUADS) {
+        return vec_dot_quads(sum, input, weights);
+    }
+#endif
+    (void)form;
+    return vec_dot_pairs(sum, input, weights);
+}
+
+VEC_INLINE void multiply_tile(panel *work, cpu_word_form form, int64_t row, int rows, int vectors) {
+    const uint8_t *inputs[MOST_ROWS];
+    vec_word sums[MOST_ROWS * PANEL_VECTORS];
+    UNROLL for (int r = 0; r < rows; r++) {
+        inputs[r] = work->job.input + work->job.row_offsets[row + r];
+        UNROLL for (int v = 0; v < vectors; v++) {
+            sums[r * vectors + v] = work->start[v];
+        }
+    }
+    /* The loop on pairs has no instruction to spare for this. */
+    for (int64_t done = 0; form == CPU_PAIRS && done < work->upcoming_step * work->job.steps;
+         done += CACHE_LINE) {
+        __builtin_prefetch(work->upcoming + done, 0, 2);
+    }
+    work->upcoming += form == CPU_PAIRS ? work->upcoming_step * work->job.steps : 0;
+    const uint8_t *weights = work->job.weights;
+    const int32_t *step = work->job.step_offsets, *end = step + work->job.steps;
+    do {
+        vec_word loaded[PANEL_VECTORS];
+        UNROLL for (int v = 0; v < vectors; v++, weights += VEC_BYTES) {
+            loaded[v] = vec_load_words(weights);
+        }
+        UNROLL for (int r = 0; r < rows; r++) {
+            UNROLL for (int v = 0; v < vectors; v++) {
+                vec_word input = form == CPU_ZIPPED
+                                     ? vec_load_words(inputs[r] + *step + v * VEC_BYTES)
+                                     : spread_word(inputs[r] + *step);
+                sums[r * vectors + v] = dot(form, sums[r * vectors + v], input, loaded[v]);
+            }
+        }
+        if (form == CPU_QUADS) {
+            fetch_upcoming(work);
+        }
+    } while (++step < end);
+    store_tile(work, row, rows, vectors, sums);
+}
+
+VEC_INLINE void multiply_rows(const cpu_integer_product *job, cpu_word_form form, int vectors) {
+    const int rows = (MOST_ROWS + 1) * vectors + 2 <= VEC_REGISTERS ? MOST_ROWS : 6;
+    panel work;
+    start_panel(&work, job, job->input_zero, vectors);
+    pace_upcoming(&work, job->steps * ge_ceil_div(job->rows, rows));
+    int64_t row = 0;
+    for (; row + rows <= work.job.rows; row += rows) {
+        multiply_tile(&work, form, row, rows, vectors);
+    }
+    for (; row + 3 <= work.job.rows; row += 3) {
+        multiply_tile(&work, form, row, 3, vectors);
+    }
+    for (; row < work.job.rows; row++) {
+        multiply_tile(&work, form, row, 1, vectors);
+    }
+}
+
+static void multiply_pairs(const cpu_integer_product *job) {
+    WITH_VECTORS(job->columns, multiply_rows, job, CPU_PAIRS);
+}
+
+static void multiply_zipped(const cpu_integer_product *job) {
+    WITH_VECTORS(job->columns, multiply_rows, job, CPU_ZIPPED);
+}
+
+#if VEC_QUADS
+static bool has_quads(void) {
+    return vec_has_quads();
+}
+
+static void multiply_quads(const cpu_integer_product *job) {
+    WITH_VECTORS(job->columns, multiply_rows, job, CPU_QUADS);
+}
+#endif
+
+const cpu_integer_product_kernels CPU_TABLE(cpu_integer_product) = {
+    .lanes = VEC_LANES,
+    .panel = PANEL_VECTORS * VEC_LANES,
+    .widen = widen,
+    .stage[CPU_PAIRS] = stage_pairs,
+    .stages_quads_signed = VEC_QUADS_SIGNED,
+    .stage[CPU_QUADS] = stage_quads,
+    .stage[CPU_ZIPPED] = stage_zipped,
+    .multiply[CPU_PAIRS] = multiply_pairs,
+    .multiply[CPU_ZIPPED] = multiply_zipped,
+#if VEC_QUADS
+    .has_quads = has_quads,
+    .multiply[CPU_QUADS] = multiply_quads,
+#endif
+};

@@ -1,0 +1,117 @@
+/* The start and the end of an 8-bit product: the bias of a panel, and the way from sums to bytes.
+ */
+#ifndef CPU_KERNELS_Q8_QGEMM_EPILOGUE_H
+#define CPU_KERNELS_Q8_QGEMM_EPILOGUE_H
+
+#include "kernels/simd/vector_int8.h"
+
+#define PANEL_VECTORS (VEC_REGISTERS >= 32 ? 4 : 2)
+#define MOST_ROWS 8
+
+/* Calls `function` with the vectors that hold this many columns, as a constant last argument. */
+#define WITH_VECTORS(columns, function, ...)                                                       \
+    UNROLL for (int vector_count = 1; vector_count <= PANEL_VECTORS; vector_count++) {             \
+        if (ge_ceil_div(columns, VEC_LANES) == vector_count) {                                     \
+            function(__VA_ARGS__, vector_count);                                                   \
+        }                                                                                          \
+    }
+
+/* What is the same for all tiles of a panel. */
+typedef struct panel {
+    cpu_integer_product job;
+    vec_word start[PANEL_VECTORS];
+    vec_format format;
+    const char *upcoming;
+    int64_t upcoming_step;
+} panel;
+
+VEC_INLINE void start_panel(panel *work, const cpu_integer_product *job, int32_t input_zero,
+                            int vectors) {
+    work->job = *job;
+    work->format = vec_format_of(job->format);
+    work->upcoming = job->upcoming;
+    work->upcoming_step = 0;
+    UNROLL for (int v = 0; v < vectors; v++) {
+        work->start[v] = vec_load_words(job->bias + v * VEC_LANES) -
+                         vec_load_words(job->weight_sums + v * VEC_LANES) * (uint32_t)input_zero;
+    }
+}
+
+/* Spreads the upcoming bytes over this many calls of fetch_upcoming. */
+VEC_INLINE void pace_upcoming(panel *work, int64_t calls) {
+    if (work->job.upcoming_bytes) {
+        work->upcoming_step = work->job.upcoming_bytes / calls;
+    }
+}
+
+VEC_INLINE void fetch_upcoming(panel *work) {
+    __builtin_prefetch(work->upcoming, 0, 2);
+    work->upcoming += work->upcoming_step;
+}
+
+VEC_INLINE vec_word spread_word(const void *p) {
+    uint32_t word;
+    memcpy(&word, p, sizeof word);
+    return vec_set_word(word);
+}
+
+VEC_INLINE void store_sums(const cpu_integer_product *job, int64_t row, int rows, int vectors,
+                           const vec_word *sums) {
+    vec_tail tail = vec_tail_of((int)job->columns - (vectors - 1) * VEC_LANES);
+    float *output = (float *)job->output + row * job->output_stride;
+    UNROLL for (int r = 0; r < rows; r++, output += job->output_stride) {
+        UNROLL for (int v = 0; v + 1 < vectors; v++) {
+            vec_store(output + v * VEC_LANES, (vec)sums[r * vectors + v]);
+        }
+        vec_store_tail(output + (vectors - 1) * VEC_LANES, (vec)sums[(r + 1) * vectors - 1], tail);
+    }
+}
+
+static __attribute__((noinline, unused)) void store_ragged(const vec_bytes *bytes, int vectors,
+                                                           int rows, int64_t columns,
+                                                           uint8_t *output, int64_t stride) {
+    int pitch = (vectors == 3 ? 4 : vectors) * VEC_LANES;
+    for (int r = 0; r < rows; r++) {
+        vec_copy_bytes(output + r * stride, (const uint8_t *)bytes + r * pitch, columns);
+    }
+}
+
+/* One vector of bytes takes as many rows as fit. */
+VEC_INLINE void store_bytes(const panel *work, int64_t row, int rows, int vectors,
+                            const vec_word *sums) {
+    const int together = 4 / vectors, width = vectors * VEC_LANES;
+    const int64_t stride = work->job.output_stride;
+    uint8_t *output = (uint8_t *)work->job.output + row * stride;
+    vec_bytes bytes[MOST_ROWS], ragged[MOST_ROWS];
+    UNROLL for (int r = 0; r < rows; r += together) {
+        vec values[4];
+        UNROLL for (int i = 0; i < 4; i++) {
+            int index = i < together * vectors && r + i / vectors < rows ? i : 0;
+            const float *scales = work->job.scales + index % vectors * VEC_LANES;
+            values[i] = vec_fma(vec_from_int((vec_int)sums[r * vectors + index]), vec_load(scales),
+                                vec_load(scales + PANEL_VECTORS * VEC_LANES));
+        }
+        bytes[r / together] = vec_quantize(values, &work->format);
+    }
+    if (work->job.columns == width) {
+        UNROLL for (int r = 0; r < rows; r++, output += stride) {
+            memcpy(output, (uint8_t *)&bytes[r / together] + r % together * width, (size_t)width);
+        }
+        return;
+    }
+    UNROLL for (int r = 0; r < rows; r += together) {
+        ragged[r / together] = bytes[r / together];
+    }
+    store_ragged(ragged, vectors, rows, work->job.columns, output, stride);
+}
+
+VEC_INLINE void store_tile(const panel *work, int64_t row, int rows, int vectors,
+                           const vec_word *sums) {
+    if (work->job.scales) {
+        store_bytes(work, row, rows, vectors, sums);
+    } else {
+        store_sums(&work->job, row, rows, vectors, sums);
+    }
+}
+
+#endif

@@ -1,0 +1,181 @@
+/* The microkernels for 8-bit tensors.
+ *
+ * They treat all bytes as unsigned: an int8 becomes one by a flip of its top bit, which moves its
+ * zero point up by 128. Sums are exact, and are rounded as ONNX's QLinearConv rounds them. */
+#ifndef CPU_KERNELS_QUANTIZED_H
+#define CPU_KERNELS_QUANTIZED_H
+
+#include "isa.h"
+
+/* The bytes that staging may write, and a product read, beyond the staged input. */
+#define CPU_STAGE_SLACK 128
+/* The widest panel of any ISA. */
+#define CPU_MOST_COLUMNS 64
+
+/* A stored byte is (clamp(value + zero, low, high)) ^ flip. Inputs have no use for the bounds. */
+typedef struct cpu_byte_format {
+    uint8_t zero, low, high, flip;
+} cpu_byte_format;
+
+/* ---- Products: convolutions and matrix products ---- */
+
+/* A product advances by steps, in each of which a 32-bit word of input meets a word of weights
+ * for each column. These are the forms of those words. */
+typedef enum cpu_word_form {
+    CPU_PAIRS,  /* two int16_t, and the same input for all columns */
+    CPU_QUADS,  /* four bytes, and the same input for all columns */
+    CPU_ZIPPED, /* two int16_t, and an input for each column: a depthwise convolution */
+    CPU_WORD_FORMS
+} cpu_word_form;
+
+/* Copies a band of an image to where a product reads it, with zero points around it. */
+typedef struct cpu_staging {
+    const uint8_t *source;
+    cpu_byte_format format;
+    int64_t above, lines, below; /* lines of padding, of the image, and of padding */
+    int64_t line_bytes;          /* of the source */
+    /* Pairs and quads: the elements of padding on both sides of each line. */
+    int64_t before, after;
+    /* Zipped: word (line, i, channel) has pixel x = i * step - before, and pixel x + gap. */
+    int64_t words, step, gap, pixel_bytes;
+    int64_t channels, pitch; /* the channels to take, and the words from one i to the next */
+    uint8_t *target;
+} cpu_staging;
+
+/* Rows of one panel of columns, on one thread. */
+typedef struct cpu_integer_product {
+    int64_t rows, columns, steps;
+    /* A row's word for a step is at input + row_offsets[row] + step_offsets[step]. */
+    const uint8_t *input;
+    const int32_t *row_offsets, *step_offsets;
+    /* [steps][columns] words, and one number for each column; all padded to whole vectors. */
+    const void *weights;
+    const int32_t *bias, *weight_sums;
+    /* A sum is multiplied by scales[column], and then gets scales[panel + column] added. NULL
+     * gives the sums themselves, as int32_t. */
+    const float *scales;
+    int32_t input_zero; /* as staged */
+    cpu_byte_format format;
+    void *output;
+    int64_t output_stride; /* in elements */
+    /* What to fetch into the cache meanwhile. */
+    const void *upcoming;
+    int64_t upcoming_bytes;
+} cpu_integer_product;
+
+typedef struct cpu_integer_product_kernels {
+    int64_t lanes; /* words in a vector */
+    int64_t panel; /* the most columns of one call */
+    /* Whether this machine can run CPU_QUADS. NULL if none of this ISA can. */
+    bool (*has_quads)(void);
+    bool stages_quads_signed;
+    void (*stage[CPU_WORD_FORMS])(const cpu_staging *staging);
+    void (*multiply[CPU_WORD_FORMS])(const cpu_integer_product *product);
+    /* Makes pairs of weights that are kept as int8. `count` is a multiple of 2 * lanes. */
+    void (*widen)(const int8_t *source, int64_t count, int16_t *target);
+} cpu_integer_product_kernels;
+
+CPU_DECLARE_TABLES(cpu_integer_product_kernels, cpu_integer_product);
+
+/* ---- Products of quads on x86 without VNNI ----
+ *
+ * vpmaddubsw takes twice the products of vpmaddwd, but its sums have 16 bits. They hold if the
+ * input has only 7, even over several steps. So the product takes the low 7 bits of each input,
+ * and the top bits come from a list. That pays if few are set, as after a Relu. Where many
+ * are, the even and the odd bytes of each quad make two pairs for CPU_PAIRS. */
+
+/* The most rows of one list, and of one product. */
+#define CPU_SPLIT_ROWS 252
+
+/* The top bits of one word. */
+typedef struct cpu_top_bits {
+    uint32_t word;
+    uint16_t step, row;
+} cpu_top_bits;
+
+typedef struct cpu_split_product {
+    const cpu_top_bits *top_bits;
+    int64_t top_count;
+    int64_t burst; /* the steps that 16 bits can hold */
+    void *scratch; /* aligned, for CPU_SPLIT_ROWS + steps words of each column of a panel */
+} cpu_split_product;
+
+/* Each is NULL on an ISA that has no use for it. Weights have no repeated steps. */
+typedef struct cpu_integer_split_kernels {
+    int64_t (*longest_burst)(const void *weights, int64_t steps, int64_t columns);
+    /* Copies staged quads without their top bits. */
+    void (*keep_low_bits)(const uint8_t *staged, int64_t bytes, uint8_t *target);
+    /* Lists the top bits of a product's input, whose steps lie in runs of neighbouring words.
+     * Returns their number, or gives up once that is above `most`, by at most 64. */
+    int64_t (*list_top_bits)(const cpu_integer_product *product, int64_t run_words, int64_t most,
+                             cpu_top_bits *list);
+    /* Writes the pairs of even bytes to `target`, and those of odd bytes `bytes` further on. */
+    void (*unzip)(const uint8_t *quads, int64_t bytes, bool is_signed, uint8_t *target);
+    void (*multiply)(const cpu_integer_product *product, const cpu_split_product *split);
+} cpu_integer_split_kernels;
+
+CPU_DECLARE_TABLES(cpu_integer_split_kernels, cpu_integer_split);
+
+/* ---- Winograd's F(4, 3), in whole numbers ----
+ *
+ * A tile of 4 by 4 outputs takes 36 products of pairs in place of 144. The transforms are scaled to
+ * whole numbers, and give 576 times each sum modulo 2^32. That tells a sum below 2^25 exactly. */
+
+enum { CPU_TILE_SIDE = 4, CPU_TILE_PLANES = 36, CPU_TILE_SUM_BOUND = 1 << 25 };
+
+/* Each plane has a row of `row_bytes` for each tile. */
+typedef struct cpu_tile_planes {
+    uint8_t *first;
+    int64_t row_bytes, plane_bytes;
+} cpu_tile_planes;
+
+typedef struct cpu_integer_tile_kernels {
+    /* Turns 9 planes of pairs, one for each tap, into 36. */
+    void (*transform_weights)(uint8_t *weights, int64_t plane_bytes);
+    /* Takes a tile of staged pairs for each row of the product. Rows are whole vectors. */
+    void (*transform_input)(const cpu_integer_product *product, int64_t pixel_bytes,
+                            int64_t line_bytes, const cpu_tile_planes *planes);
+    /* Finishes a panel of the product, whose rows are `lines` lines of `width` pixels. */
+    void (*transform_output)(const cpu_integer_product *product, int64_t lines, int64_t width,
+                             const cpu_tile_planes *sums);
+} cpu_integer_tile_kernels;
+
+CPU_DECLARE_TABLES(cpu_integer_tile_kernels, cpu_integer_tiles);
+
+/* ---- Elementwise kernels and pools ---- */
+
+/* y = a * scales[0] + b * scales[1], or y = a * b * scales[0], on values less their zero points.
+ * Scales may be at most 2^14 in size. */
+typedef struct cpu_byte_arithmetic {
+    cpu_byte_format a, b, y;
+    float scales[2];
+    bool multiplies;
+} cpu_byte_arithmetic;
+
+/* One output pixel of a channels-last pool. */
+typedef struct cpu_byte_window {
+    const uint8_t *input;
+    int64_t rows, row_stride, columns, column_stride;
+    int64_t channels;
+    cpu_byte_format x, y; /* a maximum needs only the flip of x */
+    float scale;          /* of a sum, and at most 2^14 once multiplied by the taps */
+    uint8_t *output;
+} cpu_byte_window;
+
+typedef struct cpu_integer_map_kernels {
+    void (*combine)(const cpu_byte_arithmetic *how, const uint8_t *a, const uint8_t *b,
+                    int64_t count, uint8_t *y);
+    /* Divides by the scale. NaN gives the lowest value. */
+    void (*quantize)(const float *x, int64_t count, float scale, cpu_byte_format format,
+                     uint8_t *y);
+    void (*dequantize)(const uint8_t *x, int64_t count, float scale, cpu_byte_format format,
+                       float *y);
+    /* The least and the greatest of 0 and the elements that are not NaN. */
+    void (*span)(const float *x, int64_t count, float range[2]);
+    void (*maximum)(const cpu_byte_window *window);
+    void (*average)(const cpu_byte_window *window);
+} cpu_integer_map_kernels;
+
+CPU_DECLARE_TABLES(cpu_integer_map_kernels, cpu_integer_map);
+
+#endif

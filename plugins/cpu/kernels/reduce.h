@@ -1,0 +1,33 @@
+/* The microkernels that fold lines of a matrix: sums, extremes, moments and softmax. */
+#ifndef CPU_KERNELS_REDUCE_H
+#define CPU_KERNELS_REDUCE_H
+
+#include "isa.h"
+
+typedef enum cpu_fold { CPU_SUM, CPU_SUM_OF_SQUARES, CPU_LARGEST, CPU_SMALLEST } cpu_fold;
+
+/* Lines are never empty. Strides count floats, and a function that maps may work in place. */
+typedef struct cpu_lines_kernels {
+    /* One result for each row of a dense matrix, or for each column of any. NaNs are kept. */
+    void (*fold_rows)(cpu_fold fold, int64_t rows, int64_t columns, const float *x, float *out);
+    void (*fold_columns)(cpu_fold fold, int64_t rows, int64_t columns, const float *x,
+                         int64_t stride, float *out);
+    /* A matrix times a vector, and a vector times a matrix. */
+    void (*weigh_rows)(int64_t rows, int64_t columns, const float *x, int64_t stride,
+                       const float *weights, float *out);
+    void (*weigh_columns)(int64_t rows, int64_t columns, const float *x, int64_t stride,
+                          const float *weights, float *out);
+    bool (*are_finite)(int64_t rows, int64_t columns, const float *x, int64_t stride);
+    /* Returns the variance. The mean comes as two terms, since one float may be too coarse. */
+    float (*moments)(int64_t count, const float *x, float mean[2]);
+    /* Raises *largest to the largest x, writes e^(scale (x - *largest)) for a positive scale, and
+     * returns the sum of that. The relative error of e^t is below 3e-7 + 2e-7 |t|. */
+    float (*exponentiate)(int64_t count, const float *x, float scale, float *largest, float *out);
+    /* The softmax of each column, or its logarithm. */
+    void (*softmax_columns)(int64_t rows, int64_t columns, const float *x, int64_t stride,
+                            bool logarithm, float *out);
+} cpu_lines_kernels;
+
+CPU_DECLARE_TABLES(cpu_lines_kernels, cpu_lines);
+
+#endif

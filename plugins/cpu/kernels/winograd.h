@@ -1,0 +1,73 @@
+/* Winograd's transforms, which turn a convolution of a tile into one product at each of a few
+ * points. F(m, r) gives m outputs of a kernel of r taps from m + r - 1 points, along one axis or
+ * both. Strides count floats. */
+#ifndef CPU_KERNELS_WINOGRAD_H
+#define CPU_KERNELS_WINOGRAD_H
+
+#include "epilogue.h"
+
+enum { CPU_WINOGRAD_FORMS = 6, CPU_TILE_SIDE = 8 };
+
+/* Where a tile lies in an image. A tile along one axis is a single row. */
+typedef struct cpu_tile {
+    int64_t pixel; /* the number of its first one, which may lie outside */
+    /* Bit CPU_TILE_SIDE * row + column is set for each pixel that exists. */
+    uint64_t inside;
+} cpu_tile;
+
+/* The energy of some pixels is the sum of their squares, each times its channel's gain. */
+typedef struct cpu_tile_energy {
+    float whole;
+    float least; /* no output's window has less */
+} cpu_tile_energy;
+
+/* Some tiles of a channels-last image, and their values at the points. */
+typedef struct cpu_tiles {
+    const cpu_tile *tiles;
+    int64_t count, channels;
+    int64_t row_step, column_step; /* in pixels */
+    int64_t pixel_stride;
+    float *points; /* with room for whole vectors of channels */
+    int64_t tile_stride, point_stride;
+    /* Of an input only. */
+    const float *gains;        /* one for each channel, in whole vectors */
+    cpu_tile_energy *energies; /* which transform_input writes */
+} cpu_tiles;
+
+typedef struct cpu_winograd_form {
+    const char *name;
+    int64_t axes, taps, outputs; /* the last two along one axis */
+    int64_t points;
+    /* Reads a row of `width` floats, which are whole vectors, for each tap of each channel, and
+     * writes such a row for each channel of each point, and of `smallest`. */
+    void (*transform_weights)(const float *taps, int64_t channels, int64_t width, float *points,
+                              int64_t point_stride, float *smallest);
+    /* The way back, to a row for each channel of each tap. The points give a tap to within about
+     * 1e-6 of its kernel's largest, so the smallest is kept apart. Zeros stay zeros. */
+    void (*recover_weights)(const float *points, const float *smallest, int64_t channels,
+                            int64_t width, float *taps);
+    void (*transform_input)(const cpu_tiles *tiles, const float *image);
+    /* Of the epilogue's activations it applies only a clamp. */
+    void (*transform_output)(const cpu_tiles *tiles, const cpu_epilogue *epilogue, float *image);
+} cpu_winograd_form;
+
+typedef struct cpu_transform_kernels {
+    cpu_winograd_form forms[CPU_WINOGRAD_FORMS];
+    /* Writes the energy of each pixel of an input's tile, at the number of its bit. */
+    void (*measure_pixels)(const cpu_tiles *tiles, cpu_tile tile, const float *image,
+                           float *energies);
+} cpu_transform_kernels;
+
+CPU_DECLARE_TABLES(cpu_transform_kernels, cpu_transform);
+
+/* The bits of cpu_tile.inside for a rectangle. */
+static inline uint64_t cpu_tile_bits(int64_t first_row, int64_t end_row, int64_t first_column,
+                                     int64_t end_column) {
+    uint64_t bits = 0;
+    for (int64_t row = first_row; row < end_row && first_column < end_column; row++) {
+        bits |= (uint64_t)((1 << end_column) - (1 << first_column)) << CPU_TILE_SIDE * row;
+    }
+    return bits;
+}
+
+#endif

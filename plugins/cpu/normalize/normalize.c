@@ -1,0 +1,199 @@
+/* Kernels for the normalisations that take their statistics from runs of adjacent elements. */
+#include "kernels/elementwise.h"
+#include "reduce/reduce.h"
+#include "sequence/parts.h"
+
+#include <float.h>
+#include <math.h>
+
+enum { IN_X, IN_SCALE, IN_BIAS };
+
+typedef struct plan {
+    int64_t lines, length, tasks;
+    /* With groups, each line is a group and each of its `parts` has one scale and one bias. */
+    int64_t groups, parts;
+    bool is_centred, has_bias;
+    float epsilon;
+} plan;
+
+static cpu_operand parameter(const ge_call *call, int operand, int64_t line, int64_t part) {
+    static const float zero = 0;
+    const plan *p = call->prepared;
+    if (operand == IN_BIAS && !p->has_bias) {
+        return cpu_number(&zero);
+    }
+    const float *data = call->in[operand]->data;
+    if (p->groups) {
+        return cpu_number(data + line % p->groups * p->parts + part);
+    }
+    return (cpu_operand){data, ge_tensor_count(call->in[operand]) == 1};
+}
+
+/* Without centring the mean is 0. */
+typedef struct moments {
+    double mean, variance;
+} moments;
+
+static moments measure_in_float64(const plan *p, int64_t count, const float *x) {
+    double sum = 0, squares = 0;
+    for (int64_t i = 0; p->is_centred && i < count; i++) {
+        sum += x[i];
+    }
+    double mean = sum / (double)count;
+    for (int64_t i = 0; i < count; i++) {
+        squares += (x[i] - mean) * (x[i] - mean);
+    }
+    return (moments){mean, squares / (double)count};
+}
+
+static bool suits_float32(const plan *p, float variance) {
+    return variance <= FLT_MAX && variance + p->epsilon >= CPU_LEAST_SQUARES;
+}
+
+/* False if the result cannot be trusted. */
+static inline bool measure_in_float32(const ge_call *call, int64_t count, const float *x,
+                                      float mean[2], float *variance) {
+    const plan *p = call->prepared;
+    const cpu_lines_kernels *lines = CPU_PICK_TABLE(cpu_lines, cpu_call_isa(call));
+    if (p->is_centred) {
+        *variance = lines->moments(count, x, mean);
+    } else {
+        mean[0] = mean[1] = 0;
+        lines->fold_rows(CPU_SUM_OF_SQUARES, 1, count, x, variance);
+        *variance /= (float)count;
+    }
+    /* A variance below the square of the mean's rounding error is mostly noise. */
+    return suits_float32(p, *variance) && *variance + p->epsilon >= mean[1] * mean[1];
+}
+
+/* Joins the moments of stretches as Chan, Golub and LeVeque do. */
+static moments measure_long_line(const ge_call *call, const float *x) {
+    const plan *p = call->prepared;
+    moments all = {0, 0};
+    for (int64_t done = 0; done < p->length && !ge_call_cancelled(call); done += CPU_STRETCH) {
+        int64_t count = ge_min(p->length - done, CPU_STRETCH);
+        float mean[2], variance;
+        moments part = measure_in_float32(call, count, x + done, mean, &variance)
+                           ? (moments){(double)mean[0] + mean[1], variance}
+                           : measure_in_float64(p, count, x + done);
+        double share = (double)count / (double)(done + count), gap = part.mean - all.mean;
+        all.mean += gap * share;
+        all.variance = (1 - share) * (all.variance + share * gap * gap) + share * part.variance;
+    }
+    return all;
+}
+
+static void standardize(const ge_call *call, moments line, int64_t count, const float *x,
+                        cpu_operand scale, cpu_operand bias, float *y) {
+    const plan *p = call->prepared;
+    double factor = 1 / sqrt(line.variance + p->epsilon);
+    if (suits_float32(p, (float)line.variance)) {
+        float coarse = (float)line.mean;
+        CPU_PICK_TABLE(cpu_arithmetic, cpu_call_isa(call))
+            ->standardize(count, x, (float[]){coarse, (float)(line.mean - coarse)}, (float)factor,
+                          scale, bias, y);
+        return;
+    }
+    for (int64_t i = 0; i < count; i++) {
+        y[i] = (float)((x[i] - line.mean) * factor * *cpu_operand_from(scale, i).data +
+                       *cpu_operand_from(bias, i).data);
+    }
+}
+
+/* For a line that is long, or that float32 is too narrow for. */
+static void normalize_with_care(const ge_call *call, int64_t line, const float *x, float *y) {
+    const plan *p = call->prepared;
+    moments found = measure_long_line(call, x);
+    int64_t size = p->length / p->parts;
+    for (int64_t part = 0; part < p->parts; part++, x += size, y += size) {
+        for (int64_t i = 0; i < size && !ge_call_cancelled(call); i += CPU_STRETCH) {
+            standardize(call, found, ge_min(size - i, CPU_STRETCH), x + i,
+                        cpu_operand_from(parameter(call, IN_SCALE, line, part), i),
+                        cpu_operand_from(parameter(call, IN_BIAS, line, part), i), y + i);
+        }
+    }
+}
+
+static void normalize_lines(const ge_call *call, int64_t first, int64_t end, void *scratch) {
+    (void)scratch;
+    const plan *p = call->prepared;
+    const cpu_arithmetic_kernels *arithmetic = CPU_PICK_TABLE(cpu_arithmetic, cpu_call_isa(call));
+    int64_t size = p->length / p->parts;
+    for (int64_t line = first; line < end; line++) {
+        const float *x = (const float *)call->in[IN_X]->data + line * p->length;
+        float *y = (float *)call->out[0]->data + line * p->length, mean[2], variance;
+        if (p->length > CPU_STRETCH || !measure_in_float32(call, p->length, x, mean, &variance)) {
+            normalize_with_care(call, line, x, y);
+            continue;
+        }
+        float factor = 1 / sqrtf(variance + p->epsilon);
+        for (int64_t part = 0; part < p->parts; part++, x += size, y += size) {
+            arithmetic->standardize(size, x, mean, factor, parameter(call, IN_SCALE, line, part),
+                                    parameter(call, IN_BIAS, line, part), y);
+        }
+    }
+}
+
+static ge_status run(ge_call *call) {
+    const plan *p = call->prepared;
+    cpu_parallel_ranges(call, p->lines, p->tasks, normalize_lines);
+    return GE_OK;
+}
+
+static ge_status finish_plan(ge_call *call, plan *p, ge_setup *setup) {
+    int64_t count = ge_tensor_count(call->in[IN_X]);
+    p->lines = count / p->length;
+    p->has_bias = call->in_count > IN_BIAS && call->in[IN_BIAS];
+    p->epsilon = (float)ge_node_float(call->node, "epsilon");
+    setup->flops = 8.0 * (double)count;
+    setup->cost_ns = 20 + 0.2 * (double)count + 30.0 * (double)p->lines;
+    p->tasks = cpu_tasks_for(call, setup->cost_ns);
+    ge_call_alias(call, GE_ALIAS_IN_PLACE, IN_X, 0, 0);
+    return ge_call_keep(call, p, sizeof *p);
+}
+
+static ge_status prepare_layer(ge_call *call, ge_setup *setup) {
+    const ge_tensor *x = call->in[IN_X];
+    int32_t axis = (int32_t)ge_node_int(call->node, "axis");
+    axis += axis < 0 ? x->rank : 0;
+    plan p = {.length = cpu_count_axes(x, axis, x->rank),
+              .parts = 1,
+              .is_centred = ge_node_is(call->node, "LayerNormalization")};
+    for (int i = IN_SCALE; i < call->in_count; i++) {
+        const ge_tensor *operand = call->in[i];
+        int64_t count = operand ? ge_tensor_count(operand) : 1;
+        if (count != 1 && (count != p.length ||
+                           cpu_count_axes(operand, 0, operand->rank - (x->rank - axis)) != 1)) {
+            return GE_UNSUPPORTED;
+        }
+    }
+    return finish_plan(call, &p, setup);
+}
+
+static ge_status prepare_groups(ge_call *call, ge_setup *setup) {
+    const ge_tensor *x = call->in[IN_X];
+    bool is_grouped = ge_node_is(call->node, "GroupNormalization");
+    plan p = {.groups = is_grouped ? ge_node_int(call->node, "num_groups") : x->shape[1],
+              .is_centred = true};
+    p.length = cpu_count_axes(x, 1, x->rank) / p.groups;
+    p.parts = ge_tensor_count(call->in[IN_SCALE]) / p.groups;
+    return finish_plan(call, &p, setup);
+}
+
+static ge_status create(ge_call *call) {
+    for (int i = 1; i < call->out_count; i++) {
+        if (call->out[i]) {
+            return GE_UNSUPPORTED;
+        }
+    }
+    return call->in[IN_SCALE]->type == GE_FLOAT32 ? cpu_accept_floats(call) : GE_UNSUPPORTED;
+}
+
+ge_status cpu_register_normalizations(ge_registry *registry, const cpu_isa *isa) {
+    static const char *const layers[] = {"LayerNormalization", "RMSNormalization", NULL};
+    static const char *const groups[] = {"InstanceNormalization", "GroupNormalization", NULL};
+    ge_phases phases = {.run = run, .prepare = prepare_layer, .create = create};
+    GE_TRY(cpu_offer_kernels(registry, "cpu.normalize", layers, phases, isa));
+    phases.prepare = prepare_groups;
+    return cpu_offer_kernels(registry, "cpu.normalize", groups, phases, isa);
+}

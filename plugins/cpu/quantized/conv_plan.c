@@ -1,0 +1,153 @@
+/* Cuts an 8-bit convolution into bands, and lays out their staged input. */
+#include "conv.h"
+#include "loops/tasks.h"
+
+/* A depthwise band stages this many lines at least, since it overlaps its neighbours. */
+#define LEAST_ZIPPED_LINES 8
+/* A multiple of every tile's rows. */
+#define TILE_MULTIPLE 24
+
+static void widen_to_tiles(ge_window *window) {
+    for (int32_t axis = 0; axis < 2; axis++) {
+        window->after[axis] +=
+            ge_round_up(window->output[axis], CPU_TILE_SIDE) - window->output[axis];
+        window->output[axis] = ge_ceil_div(window->output[axis], CPU_TILE_SIDE);
+        window->kernel[axis] += CPU_TILE_SIDE - 1;
+        window->stride[axis] = CPU_TILE_SIDE;
+    }
+}
+
+static void lay_out_staging(banding *plan) {
+    const cpu_integer_weights *weights = plan->weights;
+    const ge_window *window = &plan->window;
+    int64_t channels = weights->shape.groups * weights->shape.channels;
+    cpu_staging *job = &plan->staging;
+    job->line_bytes = window->input[1] * channels;
+    if (weights->form != CPU_ZIPPED) {
+        job->before = window->before[1] * channels;
+        job->after = window->after[1] * channels;
+        plan->element_size = weights->form == CPU_PAIRS ? 2 : 1;
+        plan->pixel_size = channels * plan->element_size;
+        plan->line_size = (job->before + job->line_bytes + job->after) * plan->element_size;
+        return;
+    }
+    int64_t stride = window->stride[1], reach = 2 * (weights->run_words - 1) * window->dilation[1];
+    job->before = window->before[1];
+    job->gap = window->dilation[1];
+    job->step = reach == 0 || 2 * job->gap % stride == 0 ? stride : 1;
+    job->words = ((window->output[1] - 1) * stride + reach) / job->step + 1;
+    job->pixel_bytes = channels;
+    job->pitch = ge_min(ge_round_up(channels, weights->kernels->lanes), weights->kernels->panel);
+    plan->pixel_size = 4 * job->pitch;
+    plan->line_size = job->words * plan->pixel_size;
+}
+
+static int64_t lines_that_fit(const banding *plan) {
+    const cpu_integer_weights *weights = plan->weights;
+    int64_t width = plan->window.output[1],
+            columns = weights->shape.groups * weights->shape.filters;
+    if (weights->tiles) {
+        return ge_ceil_div(TILE_MULTIPLE, width);
+    }
+    int64_t budget = ge_min(ge_max(2 * weights->bytes, SMALL_BAND_BYTES), cpu_cache_bytes() / 2);
+    int64_t lines =
+        budget / (plan->line_size * plan->window.stride[0] + width * ge_min(columns, 256));
+    return ge_max(lines, weights->form == CPU_ZIPPED ? LEAST_ZIPPED_LINES
+                                                     : ge_ceil_div(2 * TILE_MULTIPLE, width));
+}
+
+/* Threads share out the lines, unless the weights outweigh the input: then they share the panels.
+ */
+static void cut_bands(banding *plan, int64_t tasks) {
+    const cpu_integer_weights *weights = plan->weights;
+    int64_t height = plan->window.output[0], width = plan->window.output[1];
+    int64_t line_bytes = plan->line_size * plan->window.stride[0];
+    int64_t lines = lines_that_fit(plan);
+    int64_t bands = ge_ceil_div(height, lines), wanted = ge_ceil_div(tasks, plan->images);
+    bool is_weighty = weights->form == CPU_ZIPPED || weights->bytes / line_bytes > height;
+    plan->parts = 1;
+    if ((bands < wanted && is_weighty && weights->panel_count >= 2 * wanted) || height < wanted) {
+        plan->parts = ge_min(wanted, weights->panel_count);
+    } else {
+        bands = ge_round_up(bands, wanted);
+    }
+    plan->lines = ge_ceil_div(height, bands);
+    if (width == 1) {
+        plan->lines =
+            ge_min(ge_round_up(plan->lines, plan->lines > 96 ? TILE_MULTIPLE : 6), height);
+    }
+    plan->bands = ge_ceil_div(height, plan->lines);
+    plan->tasks = ge_min(tasks, plan->images * plan->bands * plan->parts);
+}
+
+static void fill_offsets(const banding *plan) {
+    const cpu_integer_weights *weights = plan->weights;
+    const ge_window *window = &plan->window;
+    bool is_zipped = weights->form == CPU_ZIPPED;
+    int64_t step = is_zipped ? plan->staging.step : 1, width = window->output[1];
+    for (int64_t i = 0; i < plan->lines * width; i++) {
+        plan->row_offsets[i] = (int32_t)(i / width * window->stride[0] * plan->line_size +
+                                         i % width * window->stride[1] / step * plan->pixel_size);
+    }
+    for (int64_t i = 0; i < weights->step_count; i++) {
+        int64_t tap = weights->step_words[i] / weights->run_words * weights->run_taps;
+        int64_t word = weights->step_words[i] % weights->run_words;
+        int64_t column = is_zipped ? 2 * word : tap % window->kernel[1];
+        plan->step_offsets[i] =
+            (int32_t)(tap / window->kernel[1] * window->dilation[0] * plan->line_size +
+                      column * window->dilation[1] / step * plan->pixel_size +
+                      (is_zipped ? 0 : 4 * word));
+    }
+    for (int64_t i = 0; weights->split && i < weights->words; i++) { /* of the odd bytes */
+        plan->step_offsets[weights->words + i] =
+            (int32_t)(plan->step_offsets[i] + plan->staged_bytes);
+    }
+}
+
+ge_status cpu_prepare_integer_bands(ge_call *call, ge_setup *setup,
+                                    const cpu_integer_weights *weights, int64_t images,
+                                    const ge_window *window) {
+    static const char *const variants[] = {"integer pairs", "integer quads", "integer depthwise"};
+    banding plan = {.weights = weights,
+                    .window = *window,
+                    .height = window->output[0],
+                    .width = window->output[1],
+                    .images = images,
+                    .format = cpu_node_format(call->node, "y")};
+    double words = (double)ge_tensor_count(call->out[0]) * (double)(weights->words + 3);
+    words *= weights->tiles ? 0.35 : 1;
+    setup->cost_ns =
+        100 + words / (double)weights->kernels->lanes / (weights->form == CPU_ZIPPED ? 4 : 6);
+    setup->variant = weights->tiles   ? "integer winograd"
+                     : weights->split ? "integer split"
+                                      : variants[weights->form];
+    if (weights->tiles) {
+        widen_to_tiles(&plan.window);
+    }
+    lay_out_staging(&plan);
+    cut_bands(&plan, cpu_task_count(call->threads, setup->cost_ns));
+    if ((double)staged_lines(&plan, plan.lines) * (double)plan.line_size > INT32_MAX / 4.0) {
+        return ge_call_fail(call, "the lines of this image are too long for the 8-bit kernels");
+    }
+    plan.staged_bytes =
+        ge_round_up(staged_lines(&plan, plan.lines) * plan.line_size + CPU_STAGE_SLACK, 64);
+    setup->task_scratch_bytes = cpu_band_scratch_bytes(&plan);
+    int64_t rows = plan.lines * plan.window.output[1];
+    /* A word holds up to four products. */
+    plan.stretch_rows =
+        ge_round_up(CPU_STRETCH_PRODUCTS / 4 / (weights->words * weights->kernels->panel + 1) + 1,
+                    TILE_MULTIPLE);
+    plan.has_long_bands = rows * weights->panel_count > plan.stretch_rows;
+    plan.row_offsets = ge_call_allocate(call, (weights->tiles ? 2 : 1) * rows * sizeof(int32_t));
+    plan.step_offsets =
+        ge_call_allocate(call, (weights->split ? 2 : 1) * weights->step_count * sizeof(int32_t));
+    if (!plan.row_offsets || !plan.step_offsets) {
+        return GE_NO_MEMORY;
+    }
+    fill_offsets(&plan);
+    plan.tile_offsets = plan.row_offsets + rows;
+    for (int64_t i = 0; weights->tiles && i < rows; i++) {
+        plan.tile_offsets[i] = (int32_t)(i * tile_row_bytes(&plan));
+    }
+    return ge_call_keep(call, &plan, sizeof plan);
+}

@@ -1,0 +1,26 @@
+/* Recognises the quantised values of a graph. */
+#ifndef CPU_QUANTIZED_MATCH_H
+#define CPU_QUANTIZED_MATCH_H
+
+#include "quantized.h"
+
+/* Real numbers as bytes, with one constant scale and zero point. */
+typedef struct cpu_quantized {
+    ge_value *bytes, *zero_point; /* the latter may be NULL */
+    float scale;
+    cpu_byte_format format;
+} cpu_quantized;
+
+/* False unless the value is a float32 constant of one element. */
+bool cpu_read_single(const ge_value *value, float *number);
+bool cpu_read_quantized(ge_value *bytes, const ge_value *scale, ge_value *zero_point,
+                        cpu_quantized *found);
+/* Whether a DequantizeLinear makes this float32 value. */
+bool cpu_match_dequantized(const ge_value *value, cpu_quantized *found);
+/* Whether the node quantises float32 values. `bytes` is its output. */
+bool cpu_match_quantize(const ge_node *node, cpu_quantized *found);
+/* The node whose result a QuantizeLinear alone reads, beyond any Relu and Clip. Those narrow the
+ * format. NULL if there is none. */
+const ge_node *cpu_match_result(const ge_node *quantize, cpu_quantized *found);
+
+#endif

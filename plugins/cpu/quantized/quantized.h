@@ -1,0 +1,71 @@
+/* The cpu plugin's path for int8 and uint8 models.
+ *
+ * Rewrites find the quantised ops of a graph, and turn them into private ops on bytes:
+ *
+ *   cpu.IntegerConv, cpu.IntegerMatMul                   product.c, made by fuse_product.c
+ *   cpu.IntegerAdd, cpu.IntegerMul, cpu.IntegerLookup    elementwise.c, made by fuse_map.c
+ *   cpu.IntegerMaxPool, cpu.IntegerAveragePool           pool.c, made by fuse_map.c
+ *
+ * move.c first takes the ops that only move elements out of the way. */
+#ifndef CPU_QUANTIZED_QUANTIZED_H
+#define CPU_QUANTIZED_QUANTIZED_H
+
+#include "kernels/quantized.h"
+
+#include <gengine/kit/emit.h>
+#include <gengine/kit/match.h>
+
+/* The `data` of each op and kernel. */
+typedef struct cpu_integer_target {
+    cpu_isa isa;
+    bool has_quads;
+} cpu_integer_target;
+
+ge_status cpu_register_integer(ge_registry *registry, cpu_isa isa);
+
+ge_status cpu_register_integer_products(ge_registry *registry, const cpu_integer_target *target);
+ge_status cpu_register_integer_elementwise(ge_registry *registry, const cpu_integer_target *target);
+ge_status cpu_register_integer_conversions(ge_registry *registry, const cpu_integer_target *target);
+ge_status cpu_register_integer_pools(ge_registry *registry, const cpu_integer_target *target);
+ge_status cpu_register_product_fusions(ge_registry *registry);
+ge_status cpu_register_map_fusions(ge_registry *registry);
+ge_status cpu_register_integer_moves(ge_registry *registry);
+
+#define CPU_INTEGER_WINDOW                                                                         \
+    "auto_pad:NOTSET|SAME_UPPER|SAME_LOWER|VALID=NOTSET dilations?:ints kernel_shape?:ints "       \
+    "pads?:ints strides?:ints "
+
+static inline bool cpu_is_byte(ge_type type) {
+    return type == GE_INT8 || type == GE_UINT8;
+}
+
+/* The whole range of an 8-bit type. `zero_point` is the address of one such element, or NULL. */
+static inline cpu_byte_format cpu_format_of(ge_type type, const void *zero_point) {
+    uint8_t flip = type == GE_INT8 ? 0x80 : 0;
+    uint8_t zero = zero_point ? *(const uint8_t *)zero_point : 0;
+    return (cpu_byte_format){.zero = zero ^ flip, .high = UINT8_MAX, .flip = flip};
+}
+
+static inline ge_type cpu_format_type(cpu_byte_format format) {
+    return format.flip ? GE_INT8 : GE_UINT8;
+}
+
+/* A format travels as an int attribute, a byte for each field. */
+static inline ge_attribute cpu_format_attribute(const char *name, cpu_byte_format format) {
+    uint32_t packed;
+    memcpy(&packed, &format, sizeof packed);
+    return GE_INT(name, packed);
+}
+
+static inline cpu_byte_format cpu_node_format(const ge_node *node, const char *name) {
+    uint32_t packed = (uint32_t)ge_node_int(node, name);
+    cpu_byte_format format;
+    memcpy(&format, &packed, sizeof format);
+    return format;
+}
+
+static inline const cpu_integer_map_kernels *cpu_map_kernels(const ge_call *call) {
+    return CPU_PICK_TABLE(cpu_integer_map, ((const cpu_integer_target *)call->state)->isa);
+}
+
+#endif

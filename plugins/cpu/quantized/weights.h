@@ -1,0 +1,63 @@
+/* The weights of an 8-bit convolution or matrix product, packed into panels.
+ *
+ * What a row of input contributes lies in runs of neighbouring elements, each cut into words. A
+ * panel has a step for each word. A weight less its zero point may not fit a signed byte; then the
+ * panel repeats that word's step for the remainder. Such weights are rare, so this is cheaper than
+ * correcting each result by the sum of its inputs. */
+#ifndef CPU_QUANTIZED_WEIGHTS_H
+#define CPU_QUANTIZED_WEIGHTS_H
+
+#include "quantized.h"
+
+enum {
+    CPU_IN_X,
+    CPU_IN_X_ZERO,
+    CPU_IN_W,
+    CPU_IN_W_ZERO,
+    CPU_IN_BIAS,
+    CPU_IN_SCALES,
+    CPU_IN_SHIFTS
+};
+
+/* A matrix product counts as a convolution with one tap. */
+typedef struct cpu_filter_shape {
+    int64_t groups;
+    int64_t channels, filters; /* of one group */
+    int64_t height, width;
+    int64_t filter_stride, channel_stride; /* in the weights */
+    bool has_adjacent_taps;                /* along the width */
+    bool is_dense;                         /* without strides and dilations */
+} cpu_filter_shape;
+
+typedef struct cpu_integer_panel {
+    int64_t column, columns; /* of the output */
+    int64_t first_step, steps;
+    int64_t burst; /* for a split product */
+    uint8_t *weights;
+    int64_t bytes;
+    int32_t *bias, *weight_sums;
+    float *scales;
+} cpu_integer_panel;
+
+typedef struct cpu_integer_weights {
+    const cpu_integer_product_kernels *kernels;
+    const cpu_integer_split_kernels *split; /* NULL unless they multiply the quads */
+    const cpu_integer_tile_kernels *tiles;  /* NULL unless the pairs are transformed for them */
+    cpu_filter_shape shape;
+    cpu_word_form form;
+    bool is_narrow;   /* pairs that are kept as bytes, and widened before each use */
+    int64_t run_taps; /* the taps of one run; a run never spans two lines */
+    int64_t run_words, words;
+    int64_t panel_count;
+    cpu_integer_panel *panels;
+    /* The word of each step. Panels without repeats share the first `words` entries. */
+    int32_t *step_words;
+    int64_t step_count, most_steps;
+    int64_t bytes;
+} cpu_integer_weights;
+
+/* For create: packs the call's constants into memory of the call. */
+ge_status cpu_pack_integer_weights(ge_call *call, const cpu_integer_target *target,
+                                   const cpu_filter_shape *shape, cpu_integer_weights *packed);
+
+#endif

@@ -1,0 +1,306 @@
+/* Kernels for LSTM, GRU and RNN with constant weights and the usual activations.
+ *
+ * The inputs of all steps are multiplied at once. Then each task takes some sequences of one
+ * direction through time, which needs no meeting of threads at each step. */
+#include "gemm/weights.h"
+#include "kernels/elementwise.h"
+#include "sequence/parts.h"
+
+#include <strings.h>
+
+/* A cell's kind is its number of gates. */
+enum { RNN = 1, GRU = 3, LSTM = 4 };
+enum { IN_X, IN_W, IN_R, IN_BIAS, IN_LENGTHS, IN_HIDDEN, IN_CELL, IN_PEEPHOLES };
+enum { FORWARD, REVERSE, BIDIRECTIONAL };
+/* A group's step is cut down to a stretch, but not below this, or it would wait for its weights. */
+enum { ENOUGH_SEQUENCES = 48 };
+
+typedef struct layer {
+    cpu_isa isa;
+    int gates, directions;
+    int64_t size;
+    bool is_reversed, batch_first, resets_late;
+    cpu_weights input_weights; /* of both directions, side by side */
+    /* A GRU keeps those of its candidate apart, with the bias that its reset gate may scale. */
+    cpu_weights weights[2], candidate_weights[2];
+    float *biases, *candidate_biases;
+} layer;
+
+typedef struct plan {
+    int64_t steps, batch;
+    cpu_grid grid;         /* of the inputs' product */
+    int64_t group, groups; /* sequences that go through time together */
+} plan;
+
+/* A task's sequences. Each array has a row for each. */
+typedef struct group {
+    const layer *layer;
+    int direction;
+    int64_t first, count;
+    float *hidden, *cell, *gates;
+    float *scratch; /* for products */
+} group;
+
+static bool has_usual_activations(const ge_node *node, int gates) {
+    const ge_attribute *names = ge_node_attribute(node, "activations");
+    int each = gates == RNN ? 1 : gates - 1;
+    for (int32_t i = 0; names && i < names->count; i++) {
+        const char *usual = each > 1 && i % each == 0 ? "Sigmoid" : "Tanh";
+        if (strcasecmp(((const char *const *)names->pointer)[i], usual) != 0) {
+            return false;
+        }
+    }
+    return !ge_node_attribute(node, "clip") && !ge_node_int(node, "input_forget");
+}
+
+static ge_status pack_rows(ge_call *call, const layer *self, int operand, int64_t first,
+                           int64_t count, cpu_weights *weights) {
+    int64_t depth = call->in[operand]->shape[2];
+    cpu_factor source = {(const float *)call->in[operand]->data + first * depth, depth, count, 1,
+                         .column_stride = depth};
+    return count > 0 ? cpu_weights_pack(call, self->isa, &source, weights) : GE_OK;
+}
+
+static ge_status pack_direction(ge_call *call, layer *self, int direction) {
+    int64_t width = self->gates * self->size, first = direction * width;
+    int64_t joint = self->gates == GRU ? 2 * self->size : width;
+    GE_TRY(pack_rows(call, self, IN_R, first, joint, &self->weights[direction]));
+    GE_TRY(pack_rows(call, self, IN_R, first + joint, width - joint,
+                     &self->candidate_weights[direction]));
+    const float *bias = call->in[IN_BIAS] ? call->in[IN_BIAS]->data : NULL;
+    for (int64_t i = 0; bias && i < width; i++) {
+        self->biases[first + i] = bias[2 * first + i];
+        *(i < joint ? &self->biases[first + i]
+                    : &self->candidate_biases[direction * self->size + i - joint]) +=
+            bias[2 * first + width + i];
+    }
+    return GE_OK;
+}
+
+static ge_status create(ge_call *call) {
+    const ge_node *node = call->node;
+    int gates = ge_node_is(node, "LSTM") ? LSTM : ge_node_is(node, "GRU") ? GRU : RNN;
+    if (call->in[IN_W]->type != GE_FLOAT32 || !has_usual_activations(node, gates) ||
+        ge_node_input(node, IN_PEEPHOLES)) {
+        return GE_UNSUPPORTED;
+    }
+    for (int i = IN_W; i <= IN_BIAS; i++) {
+        if (ge_node_input(node, i) && (!call->in[i]->data || ge_tensor_count(call->in[i]) == 0)) {
+            return GE_UNSUPPORTED;
+        }
+    }
+    int64_t columns = cpu_count_axes(call->in[IN_W], 0, 2);
+    layer *self = ge_call_allocate(call, sizeof *self);
+    float *biases = ge_call_allocate(call, cpu_float_bytes(2.0 * (double)columns));
+    if (!self || !biases) {
+        return GE_NO_MEMORY;
+    }
+    *self = (layer){.isa = cpu_call_isa(call),
+                    .gates = gates,
+                    .directions = (int)call->in[IN_R]->shape[0],
+                    .size = call->in[IN_R]->shape[2],
+                    .is_reversed = ge_node_int(node, "direction") == REVERSE,
+                    .batch_first = ge_node_int(node, "layout"),
+                    .resets_late = ge_node_int(node, "linear_before_reset"),
+                    .biases = biases,
+                    .candidate_biases = biases + columns};
+    GE_TRY(pack_rows(call, self, IN_W, 0, columns, &self->input_weights));
+    for (int direction = 0; direction < self->directions; direction++) {
+        GE_TRY(pack_direction(call, self, direction));
+    }
+    ge_call_release_input(call, IN_W);
+    ge_call_release_input(call, IN_R);
+    call->state = self;
+    return GE_OK;
+}
+
+static ge_status prepare(ge_call *call, ge_setup *setup) {
+    const layer *self = call->state;
+    const cpu_gemm_kernels *gemm = CPU_PICK_TABLE(cpu_gemm, self->isa);
+    const int64_t *shape = call->in[IN_X]->shape;
+    plan p = {.steps = shape[self->batch_first], .batch = shape[!self->batch_first]};
+    int64_t rows = p.steps * p.batch, columns = self->input_weights.columns;
+    double first_cost = cpu_product_cost(gemm, rows, columns, shape[2]);
+    double loop_cost = (double)p.steps * cpu_product_cost(gemm, p.batch, columns, self->size);
+    if (rows > 0) {
+        p.grid = cpu_grid_of(call, gemm, rows, columns, cpu_tasks_for(call, first_cost));
+    }
+    int64_t wanted = ge_min(cpu_tasks_for(call, loop_cost), call->threads);
+    p.group = ge_round_up(ge_ceil_div(p.batch, ge_ceil_div(wanted, self->directions)), 2);
+    double sequence_products = (double)(self->gates * self->size) * (double)(self->size + 256);
+    p.group = ge_min(p.group,
+                     ge_max((int64_t)(CPU_STRETCH_PRODUCTS / sequence_products), ENOUGH_SEQUENCES));
+    p.groups = ge_ceil_div(p.batch, p.group);
+    setup->flops = 2.0 * (double)rows * (double)columns * (double)(shape[2] + self->size);
+    setup->cost_ns = first_cost + loop_cost;
+    setup->scratch_bytes = cpu_float_bytes((double)rows * (double)columns);
+    setup->task_scratch_bytes =
+        cpu_float_bytes((double)p.group * (double)((2 + self->gates) * self->size)) +
+        cpu_weights_scratch_bytes(&self->input_weights, rows) +
+        cpu_weights_scratch_bytes(self->weights, p.group);
+    return ge_call_keep(call, &p, sizeof p);
+}
+
+static void multiply_inputs(void *context, int64_t index, void *scratch) {
+    const ge_call *call = context;
+    const layer *self = call->state;
+    cpu_product product = {call->in[IN_X]->data, call->scratch, self->input_weights.columns,
+                           .epilogue.bias = self->biases};
+    cpu_weights_multiply(&self->input_weights, &product,
+                         cpu_grid_patch(&((const plan *)call->prepared)->grid, index), scratch);
+}
+
+/* Multiplies a state of the group into its gates, from `column` on. */
+static void project(const group *g, const float *state, const cpu_weights *weights, int64_t column,
+                    cpu_epilogue epilogue) {
+    cpu_product product = {state, g->gates + column, g->layer->gates * g->layer->size, epilogue};
+    cpu_weights_multiply(weights, &product, (cpu_patch){0, g->count, 0, weights->columns},
+                         g->scratch);
+}
+
+static void combine(const layer *self, cpu_operation operation, const float *a, const float *b,
+                    float *out) {
+    CPU_PICK_TABLE(cpu_arithmetic, self->isa)
+        ->apply[operation](self->size, cpu_array(a), cpu_array(b), out);
+}
+
+static void squash(const layer *self, cpu_activation_kind kind, int gates, const float *x,
+                   float *out) {
+    CPU_PICK_TABLE(cpu_epilogue, self->isa)
+        ->activate(&(cpu_activation){.kind = kind}, 1, gates * self->size, x, 0, out, 0);
+}
+
+static void finish_lstm(const layer *self, float *gates, float *cell, float *hidden) {
+    float *input = gates, *output = input + self->size, *forget = output + self->size;
+    float *candidate = forget + self->size;
+    squash(self, CPU_SIGMOID, 3, gates, gates);
+    squash(self, CPU_TANH, 1, candidate, candidate);
+    combine(self, CPU_MULTIPLY, cell, forget, cell);
+    combine(self, CPU_MULTIPLY, candidate, input, candidate);
+    combine(self, CPU_ADD, cell, candidate, cell);
+    squash(self, CPU_TANH, 1, cell, hidden);
+    combine(self, CPU_MULTIPLY, hidden, output, hidden);
+}
+
+static void finish_gru(const layer *self, float *gates, const float *from_input, float *hidden) {
+    float *update = gates, *reset = update + self->size, *candidate = reset + self->size;
+    if (self->resets_late) {
+        combine(self, CPU_MULTIPLY, candidate, reset, candidate);
+    }
+    combine(self, CPU_ADD, candidate, from_input + 2 * self->size, candidate);
+    squash(self, CPU_TANH, 1, candidate, candidate);
+    combine(self, CPU_SUBTRACT, hidden, candidate, hidden);
+    combine(self, CPU_MULTIPLY, hidden, update, hidden);
+    combine(self, CPU_ADD, hidden, candidate, hidden);
+}
+
+/* Fills the gates of the group, given the products of its inputs. */
+static void open_gates(const group *g, const float *from_input, int64_t stride) {
+    const layer *self = g->layer;
+    int64_t size = self->size;
+    cpu_epilogue epilogue = {.residual = from_input, .residual_stride = stride};
+    epilogue.activation.kind = self->gates == GRU ? CPU_SIGMOID : CPU_IDENTITY;
+    project(g, g->hidden, &self->weights[g->direction], 0, epilogue);
+    if (self->gates != GRU) {
+        return;
+    }
+    for (int64_t i = 0; !self->resets_late && i < g->count; i++) {
+        combine(self, CPU_MULTIPLY, g->hidden + i * size, g->gates + (i * GRU + 1) * size,
+                g->cell + i * size);
+    }
+    project(g, self->resets_late ? g->hidden : g->cell, &self->candidate_weights[g->direction],
+            2 * size, (cpu_epilogue){.bias = self->candidate_biases + g->direction * size});
+}
+
+static int64_t length_of(const ge_call *call, int64_t item) {
+    const ge_tensor *lengths = call->in[IN_LENGTHS];
+    return lengths ? ((const int32_t *)lengths->data)[item] : ((const plan *)call->prepared)->steps;
+}
+
+/* A sequence that is not as long as `time` keeps its state, and outputs zeros. */
+static void advance(const ge_call *call, const group *g, int64_t time) {
+    const layer *self = g->layer;
+    const plan *p = call->prepared;
+    int64_t size = self->size, width = self->gates * size, columns = self->directions * width;
+    int64_t row = self->batch_first ? g->first * p->steps + time : time * p->batch + g->first;
+    int64_t stride = self->batch_first ? p->steps * columns : columns;
+    const float *from_input = (const float *)call->scratch + row * columns + g->direction * width;
+    open_gates(g, from_input, stride);
+    for (int64_t i = 0, item = g->first; i < g->count; i++, item++) {
+        float *gates = g->gates + i * width, *hidden = g->hidden + i * size;
+        bool is_live = time < length_of(call, item);
+        if (is_live && self->gates == LSTM) {
+            finish_lstm(self, gates, g->cell + i * size, hidden);
+        } else if (is_live && self->gates == GRU) {
+            finish_gru(self, gates, from_input + i * stride, hidden);
+        } else if (is_live) {
+            squash(self, CPU_TANH, 1, gates, hidden);
+        }
+        if (call->out[0]) {
+            int64_t at = self->batch_first
+                             ? (item * p->steps + time) * self->directions + g->direction
+                             : (time * self->directions + g->direction) * p->batch + item;
+            const float *output = is_live ? hidden : memset(gates, 0, size * sizeof *gates);
+            memcpy((float *)call->out[0]->data + at * size, output, size * sizeof *output);
+        }
+    }
+}
+
+/* Copies the group's states from the initial ones, or to the final ones. A sequence whose stated
+ * length is 0 starts and ends with zeros. */
+static void move_states(const ge_call *call, const group *g, bool is_final) {
+    const layer *self = g->layer;
+    int64_t batch = ((const plan *)call->prepared)->batch;
+    size_t bytes = (size_t)self->size * sizeof(float);
+    for (int which = 0; which < (self->gates == LSTM ? 2 : 1); which++) {
+        const ge_tensor *tensor = is_final ? call->out[1 + which] : call->in[IN_HIDDEN + which];
+        for (int64_t i = 0, item = g->first; tensor && i < g->count; i++, item++) {
+            int64_t at = self->batch_first ? item * self->directions + g->direction
+                                           : g->direction * batch + item;
+            float *inside = (which ? g->cell : g->hidden) + i * self->size;
+            float *outside = (float *)tensor->data + at * self->size;
+            if (is_final) {
+                memcpy(outside, inside, bytes);
+            } else if (!call->in[IN_LENGTHS] || length_of(call, item) > 0) {
+                memcpy(inside, outside, bytes);
+            }
+        }
+    }
+}
+
+static void run_group(void *context, int64_t index, void *scratch) {
+    const ge_call *call = context;
+    const layer *self = call->state;
+    const plan *p = call->prepared;
+    group g = {self, (int)(index / p->groups), index % p->groups * p->group, .hidden = scratch};
+    g.count = ge_min(p->group, p->batch - g.first);
+    g.cell = g.hidden + g.count * self->size;
+    g.gates = g.cell + g.count * self->size;
+    g.scratch = g.gates + g.count * self->gates * self->size;
+    memset(scratch, 0, (size_t)(2 * g.count * self->size) * sizeof(float));
+    move_states(call, &g, false);
+    for (int64_t step = 0; step < p->steps && !ge_call_cancelled(call); step++) {
+        advance(call, &g, self->is_reversed || g.direction ? p->steps - 1 - step : step);
+    }
+    move_states(call, &g, true);
+}
+
+static ge_status run(ge_call *call) {
+    const layer *self = call->state;
+    const plan *p = call->prepared;
+    for (int64_t item = 0; call->in[IN_LENGTHS] && item < p->batch; item++) {
+        if (length_of(call, item) < 0 || length_of(call, item) > p->steps) {
+            return ge_call_fail(call, "sequence_lens must be from 0 to %lld, but has %lld",
+                                (long long)p->steps, (long long)length_of(call, item));
+        }
+    }
+    ge_parallel_for(call, p->grid.patches, multiply_inputs, call);
+    ge_parallel_for(call, self->directions * p->groups, run_group, call);
+    return GE_OK;
+}
+
+ge_status cpu_register_recurrent(ge_registry *registry, const cpu_isa *isa) {
+    static const char *const ops[] = {"LSTM", "GRU", "RNN", NULL};
+    ge_phases phases = {.run = run, .prepare = prepare, .create = create};
+    return cpu_offer_kernels(registry, "cpu.recurrent", ops, phases, isa);
+}

@@ -1,0 +1,157 @@
+/* The tuned Resize: nearest or linear, along two neighbouring axes, in either layout. */
+#include "kernels/channelwise.h"
+#include "loops/tasks.h"
+#include "vision/vision.h"
+
+#include <gengine/kit/emit.h>
+#include <gengine/kit/match.h>
+
+/* The tensor is seen as [planes, height, width, channels]. */
+typedef struct resizing {
+    int64_t planes, channels, tasks;
+    int64_t input[2], output[2];
+    cpu_blend *blends[2];
+} resizing;
+
+/* Output `i` lies at (step * i + start) / divisor. Whole numbers keep ties exact. */
+typedef struct line {
+    int64_t step, start, divisor;
+} line;
+
+static bool says(const ge_node *node, const char *name, const char *word, const char *in_old_ops) {
+    const char *stated = ge_node_string(node, name);
+    return strcmp(stated ? stated : in_old_ops, word) == 0;
+}
+
+static bool maps_by(const ge_node *node, const char *mode) {
+    return says(node, "coordinate_transformation_mode", mode, "asymmetric");
+}
+
+/* The divisor is even, and 0 for a mode that is left to the reference kernel. */
+static line line_of(const ge_node *node, int64_t input, int64_t output) {
+    if (maps_by(node, "asymmetric") || maps_by(node, "tf_half_pixel_for_nn")) {
+        return (line){2 * input, maps_by(node, "asymmetric") ? 0 : input, 2 * output};
+    }
+    if (output == 1 && (maps_by(node, "align_corners") || maps_by(node, "pytorch_half_pixel"))) {
+        return (line){0, 0, 2};
+    }
+    if (maps_by(node, "align_corners")) {
+        return (line){2 * (input - 1), 0, 2 * (output - 1)};
+    }
+    bool is_centered = maps_by(node, "half_pixel") || maps_by(node, "pytorch_half_pixel");
+    return (line){2 * input, input - output, is_centered ? 2 * output : 0};
+}
+
+/* What to add to a numerator, so that rounding down rounds as the node wants. */
+static int64_t rounding_of(const ge_node *node, int64_t divisor, bool shrinks) {
+    const char *old = shrinks ? "ceil" : "floor";
+    if (says(node, "nearest_mode", "floor", old) || says(node, "nearest_mode", "ceil", old)) {
+        return says(node, "nearest_mode", "ceil", old) ? divisor - 1 : 0;
+    }
+    return divisor / 2 - says(node, "nearest_mode", "round_prefer_floor", old);
+}
+
+static ge_status plan_axis(ge_call *call, resizing *plan, int axis) {
+    int64_t input = plan->input[axis], output = plan->output[axis];
+    if (ge_max(input, output) > 1 << 20) {
+        return GE_UNSUPPORTED;
+    }
+    line map = line_of(call->node, input, output);
+    if (map.divisor == 0) {
+        return GE_UNSUPPORTED;
+    }
+    plan->blends[axis] = ge_call_allocate(call, output * sizeof(cpu_blend));
+    bool is_nearest = says(call->node, "mode", "nearest", "");
+    map = input == output ? (line){2, 0, 2} : map;
+    map.start += is_nearest ? rounding_of(call->node, map.divisor, output < input) : 0;
+    for (int64_t i = 0; plan->blends[axis] && i < output; i++) {
+        int64_t at = ge_min(ge_max(map.step * i + map.start, 0), (input - 1) * map.divisor);
+        double fraction = is_nearest ? 0 : (double)(at % map.divisor) / (double)map.divisor;
+        plan->blends[axis][i] = (cpu_blend){(int32_t)(at / map.divisor), (float)fraction};
+    }
+    return plan->blends[axis] ? GE_OK : GE_NO_MEMORY;
+}
+
+/* Whether the scales, if there are any, are exactly the ratios of the sizes. */
+static bool scales_are_exact(const ge_call *call) {
+    const ge_tensor *x = call->in[0], *scales = call->in[ge_node_version(call->node) < 11 ? 1 : 2];
+    int32_t count;
+    const int64_t *axes = ge_node_ints(call->node, "axes", &count);
+    for (int64_t i = 0; scales && i < ge_tensor_count(scales); i++) {
+        int64_t axis = count ? (axes[i] + x->rank) % x->rank : i;
+        if ((double)x->shape[axis] * ((const float *)scales->data)[i] !=
+            (double)call->out[0]->shape[axis]) {
+            return false;
+        }
+    }
+    return says(call->node, "keep_aspect_ratio_policy", "stretch", "stretch");
+}
+
+/* False if axes change that are not two neighbours. */
+static bool find_axes(const ge_tensor *x, const ge_tensor *y, resizing *plan) {
+    int32_t down = 0;
+    for (plan->planes = 1; down < x->rank - 2 && x->shape[down] == y->shape[down]; down++) {
+        plan->planes *= x->shape[down];
+    }
+    memcpy(plan->input, x->shape + down, sizeof plan->input);
+    memcpy(plan->output, y->shape + down, sizeof plan->output);
+    plan->channels = 1;
+    for (int32_t axis = down + 2; axis < x->rank; axis++) {
+        plan->channels *= x->shape[axis] == y->shape[axis] ? x->shape[axis] : 0;
+    }
+    return plan->channels > 0;
+}
+
+static ge_status prepare(ge_call *call, ge_setup *setup) {
+    const ge_tensor *x = call->in[0], *y = call->out[0];
+    resizing *plan = ge_call_allocate(call, sizeof *plan);
+    if (!plan) {
+        return GE_NO_MEMORY;
+    }
+    if (x->type != GE_FLOAT32 || x->rank < 2 || says(call->node, "mode", "cubic", "") ||
+        ge_node_int(call->node, "antialias") || ge_node_attribute(call->node, "scales") ||
+        !scales_are_exact(call) || !find_axes(x, y, plan)) {
+        return GE_UNSUPPORTED;
+    }
+    GE_TRY(plan_axis(call, plan, 0));
+    GE_TRY(plan_axis(call, plan, 1));
+    setup->cost_ns = 50 + (double)ge_tensor_count(y) / (double)ge_min(plan->channels, 8);
+    setup->task_scratch_bytes = plan->input[1] * plan->channels * sizeof(float);
+    plan->tasks = cpu_task_count(call->threads, setup->cost_ns);
+    call->prepared = plan;
+    return GE_OK;
+}
+
+static void resize_rows(void *context, int64_t task, void *scratch) {
+    const ge_call *call = context;
+    const resizing *plan = call->prepared;
+    const cpu_channelwise_kernels *kernels =
+        CPU_PICK_TABLE(cpu_channelwise, *(const cpu_isa *)call->state);
+    int64_t in_row = plan->input[1] * plan->channels, out_row = plan->output[1] * plan->channels;
+    ge_range rows = ge_split(plan->planes * plan->output[0], 1, plan->tasks, task);
+    for (int64_t row = rows.first; row < rows.end && !ge_call_cancelled(call); row++) {
+        const cpu_blend *down = &plan->blends[0][row % plan->output[0]];
+        const float *in =
+            (const float *)call->in[0]->data + row / plan->output[0] * plan->input[0] * in_row;
+        if (down->fraction != 0) {
+            kernels->blend(1, down, in_row, in, scratch);
+        }
+        kernels->blend(plan->output[1], plan->blends[1], plan->channels,
+                       down->fraction != 0 ? scratch : in + down->index * in_row,
+                       (float *)call->out[0]->data + row * out_row);
+    }
+}
+
+static ge_status run(ge_call *call) {
+    ge_parallel_for(call, ((const resizing *)call->prepared)->tasks, resize_rows, call);
+    return GE_OK;
+}
+
+ge_status cpu_register_resize(ge_registry *registry, const cpu_isa *isa) {
+    const ge_phases phases = {.prepare = prepare, .run = run};
+    const ge_kernel kernels[] = {
+        {.name = "cpu.resize", .op = "Resize", .priority = 100, .phases = phases, .data = isa},
+        {.name = "cpu.resize", .op = "Upsample", .priority = 100, .phases = phases, .data = isa},
+    };
+    return ge_register_kernels(registry, kernels, GE_COUNT_OF(kernels));
+}

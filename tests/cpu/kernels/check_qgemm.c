@@ -1,0 +1,277 @@
+/* Checks the 8-bit products, in each form, and their staging. All results must be exact. */
+#include "check_quantized.h"
+
+/* A product with an output, and with the sums that it should have. */
+typedef struct trial {
+    const cpu_integer_product_kernels *kernels;
+    cpu_integer_product job;
+    int64_t padded_columns;
+    int64_t *sums;
+} trial;
+
+static int32_t *multiples(int64_t count, int64_t step) {
+    int32_t *items = check_bytes(count * sizeof *items);
+    for (int64_t i = 0; i < count; i++) {
+        items[i] = (int32_t)(i * step);
+    }
+    return items;
+}
+
+/* Vectors of scratch memory are aligned. */
+static void *aligned_bytes(int64_t size) {
+    return check_bytes(ge_round_up(size, 64));
+}
+
+static trial start_trial(cpu_isa isa, int64_t rows, int64_t columns) {
+    const cpu_integer_product_kernels *kernels = CPU_PICK_TABLE(cpu_integer_product, isa);
+    trial t = {kernels,
+               {.rows = rows,
+                .columns = columns,
+                .input_zero = (int32_t)check_between(0, 255),
+                .format = check_format(),
+                .output_stride = columns},
+               ge_round_up(columns, kernels->lanes),
+               check_bytes(rows * columns * sizeof *t.sums)};
+    memset(t.sums, 0, rows * columns * sizeof *t.sums);
+    t.job.bias = multiples(t.padded_columns, check_between(-999, 999));
+    t.job.weight_sums = memset(check_bytes(4 * t.padded_columns), 0, 4 * t.padded_columns);
+    if (check_between(0, 1)) {
+        float *scales = check_floats(2 * kernels->panel, 0);
+        for (int64_t i = 0; i < kernels->panel; i++) {
+            scales[i] = (float)CHECK_ONE_OF(1, 4, 1024) / 2048;
+            scales[kernels->panel + i] = (float)check_between(-4, 4) / 2;
+        }
+        t.job.scales = scales;
+    }
+    t.job.output = check_bytes(rows * columns * (t.job.scales ? 1 : 4));
+    return t;
+}
+
+static void note_product(const trial *t, int64_t row, int64_t column, int input, int weight) {
+    t->sums[row * t->job.columns + column] += (int64_t)(input - t->job.input_zero) * weight;
+    ((int32_t *)t->job.weight_sums)[column] += row == 0 ? weight : 0;
+}
+
+static void end_trial(const trial *t) {
+    const cpu_integer_product *job = &t->job;
+    bool same = true;
+    for (int64_t i = 0; i < job->rows * job->columns; i++) {
+        int64_t column = i % job->columns, sum = t->sums[i] + job->bias[column];
+        if (job->scales) {
+            float value =
+                (float)sum * job->scales[column] + job->scales[t->kernels->panel + column];
+            same &= ((uint8_t *)job->output)[i] == check_byte_of(value, job->format);
+        } else {
+            same &= ((int32_t *)job->output)[i] == sum;
+        }
+    }
+    check_that(same, "the results differ");
+}
+
+/* Elements of one or two bytes. Half of the cases have nothing but the two extremes. */
+static void *random_elements(int64_t count, int size, int least, int most) {
+    uint8_t *bytes = check_bytes(count * size);
+    bool is_extreme = check_between(0, 1);
+    for (int64_t i = 0; i < count; i++) {
+        int16_t value =
+            (int16_t)(is_extreme ? CHECK_ONE_OF(least, most) : check_between(least, most));
+        memcpy(bytes + i * size, &value, size);
+    }
+    return bytes;
+}
+
+static int element(const void *elements, int64_t index, int size, bool is_signed) {
+    if (size == 2) {
+        return ((const int16_t *)elements)[index];
+    }
+    int byte = ((const uint8_t *)elements)[index];
+    return is_signed && byte > INT8_MAX ? byte - 256 : byte;
+}
+
+/* Gives the trial its operands. Each row's words lie side by side. */
+static void fill_trial(trial *t, cpu_word_form form, int64_t steps, int largest_weight,
+                       int64_t slack) {
+    int size = form == CPU_QUADS ? 1 : 2, count = 4 / size;
+    int64_t spread = form == CPU_ZIPPED ? t->padded_columns : 1;
+    t->job.steps = steps;
+    t->job.input = random_elements(t->job.rows * steps * spread * count + slack, size, 0, 255);
+    t->job.weights = random_elements(steps * t->padded_columns * count, size, -largest_weight - 1,
+                                     largest_weight);
+    t->job.row_offsets = multiples(t->job.rows, 4 * steps * spread);
+    t->job.step_offsets = multiples(steps, 4 * spread);
+    for (int64_t i = 0; i < t->job.rows * t->job.columns * steps * count; i++) {
+        int64_t part = i % count, step = i / count % steps,
+                column = i / count / steps % t->job.columns;
+        int64_t row = i / count / steps / t->job.columns;
+        int64_t word = (row * steps + step) * spread + column % spread;
+        note_product(
+            t, row, column,
+            element(t->job.input, word * count + part, size, t->kernels->stages_quads_signed),
+            element(t->job.weights, (step * t->padded_columns + column) * count + part, size,
+                    true));
+    }
+}
+
+static void check_product(cpu_isa isa, cpu_word_form form, int64_t rows, int64_t columns) {
+    check_case("form %d, %d x %d", form, (int)rows, (int)columns);
+    trial t = start_trial(isa, rows, columns);
+    fill_trial(&t, form, CHECK_ONE_OF(1, 2, 7), form == CPU_QUADS ? 127 : 254, 0);
+    t.kernels->multiply[form](&t.job);
+    end_trial(&t);
+}
+
+static void check_split(cpu_isa isa, int64_t rows, int64_t columns) {
+    const cpu_integer_split_kernels *kernels = CPU_PICK_TABLE(cpu_integer_split, isa);
+    int64_t run = CHECK_ONE_OF(1, 5, 12, 67), steps = run * check_between(1, 2),
+            words = rows * steps;
+    check_case("split, %d x %d x %d", (int)rows, (int)columns, (int)steps);
+    trial t = start_trial(isa, rows, columns);
+    fill_trial(&t, CPU_QUADS, steps, (int)CHECK_ONE_OF(20, 62, 63, 84, 126, 127), CPU_STAGE_SLACK);
+    int64_t bytes = ge_round_up(4 * words, 64), weight_bytes = 4 * steps * t.padded_columns;
+    const uint8_t *input = t.job.input;
+    uint8_t *parts = check_bytes(2 * bytes), *pairs = check_bytes(2 * weight_bytes);
+    cpu_top_bits *list = check_bytes(words * sizeof *list);
+    cpu_split_product split = {list, kernels->list_top_bits(&t.job, run, words, list),
+                               kernels->longest_burst(t.job.weights, steps, columns),
+                               aligned_bytes(4 * (CPU_SPLIT_ROWS + steps) * t.padded_columns)};
+    kernels->keep_low_bits(input, bytes, parts);
+    t.job.input = parts;
+    kernels->multiply(&t.job, &split);
+    end_trial(&t);
+
+    int32_t *offsets = multiples(2 * steps, 4);
+    for (int64_t i = 0; i < steps; i++) {
+        offsets[steps + i] = (int32_t)(offsets[i] + bytes);
+    }
+    kernels->unzip(input, bytes, false, parts);
+    kernels->unzip(t.job.weights, weight_bytes, true, pairs);
+    t.job.weights = pairs;
+    t.job.steps *= 2;
+    t.job.step_offsets = offsets;
+    memset(t.job.output, 0, rows * columns);
+    t.kernels->multiply[CPU_PAIRS](&t.job);
+    end_trial(&t);
+}
+
+/* One line of tiles, over the two channels of one word. The products between the transforms are
+ * plain code. */
+static void check_tiles(cpu_isa isa, int64_t lines, int64_t width, int64_t columns) {
+    const cpu_integer_tile_kernels *kernels = CPU_PICK_TABLE(cpu_integer_tiles, isa);
+    check_case("tiles, %d x %d x %d", (int)lines, (int)width, (int)columns);
+    trial t = start_trial(isa, lines * width, columns);
+    int64_t tiles = ge_ceil_div(width, 4), pitch = 4 * tiles + 2, padded = t.padded_columns,
+            lanes = t.kernels->lanes;
+    int16_t *image = random_elements(6 * pitch * 2 + 2 * lanes, 2, 0, 255);
+    int16_t *weights = random_elements(CPU_TILE_PLANES * padded * 2, 2, -255, 255);
+    for (int64_t i = 0; i < lines * width * columns * 18; i++) {
+        int64_t tap = i % 18 / 2, column = i / 18 % columns, row = i / 18 / columns;
+        int64_t pixel = (row / width + tap / 3) * pitch + row % width + tap % 3;
+        note_product(&t, row, column, image[pixel * 2 + i % 2],
+                     weights[(tap * padded + column) * 2 + i % 2]);
+    }
+    cpu_tile_planes input = {check_bytes(CPU_TILE_PLANES * tiles * 4 * lanes), 4 * lanes,
+                             tiles * 4 * lanes};
+    cpu_tile_planes sums = {check_bytes(CPU_TILE_PLANES * tiles * 4 * padded), 4 * padded,
+                            tiles * 4 * padded};
+    cpu_integer_product staged = {
+        .rows = tiles, .input = (uint8_t *)image, .row_offsets = multiples(tiles, 16)};
+    kernels->transform_weights((uint8_t *)weights, 4 * padded);
+    kernels->transform_input(&staged, 4, 4 * pitch, &input);
+    for (int64_t i = 0; i < CPU_TILE_PLANES * tiles * padded; i++) {
+        const int16_t *a = (int16_t *)input.first + i / padded * 2 * lanes;
+        const int16_t *b = weights + (i / padded / tiles * padded + i % padded) * 2;
+        ((int32_t *)sums.first)[i] = a[0] * b[0] + a[1] * b[1];
+    }
+    kernels->transform_output(&t.job, lines, width, &sums);
+    end_trial(&t);
+}
+
+/* The byte that staging should see, where `x` counts bytes of a line. */
+static int padded_byte(const cpu_staging *s, int64_t line, int64_t x) {
+    bool inside = line >= s->above && line < s->above + s->lines && x >= 0 && x < s->line_bytes;
+    return inside ? s->source[(line - s->above) * s->line_bytes + x] ^ s->format.flip
+                  : s->format.zero;
+}
+
+static cpu_staging any_staging(int64_t line_bytes) {
+    cpu_staging s = {.format = check_format(),
+                     .above = check_between(0, 2),
+                     .lines = check_between(0, 3),
+                     .below = check_between(0, 2),
+                     .line_bytes = line_bytes,
+                     .before = check_between(0, 3),
+                     .after = check_between(0, 70)};
+    s.source = check_random_bytes(s.lines * line_bytes);
+    return s;
+}
+
+static void check_lines_staged(const cpu_integer_product_kernels *kernels, cpu_word_form form,
+                               int64_t length) {
+    check_case("staging form %d, %d", form, (int)length);
+    cpu_staging s = any_staging(length);
+    int size = form == CPU_PAIRS ? 2 : 1,
+        shift = size == 1 && kernels->stages_quads_signed ? 0x80 : 0;
+    int64_t padded = s.before + length + s.after, count = (s.above + s.lines + s.below) * padded;
+    s.target = check_bytes(count * size + CPU_STAGE_SLACK);
+    kernels->stage[form](&s);
+    bool same = true;
+    for (int64_t i = 0; i < count; i++) {
+        same &= element(s.target, i, size, false) ==
+                (padded_byte(&s, i / padded, i % padded - s.before) ^ shift);
+    }
+    check_that(same, "the results differ");
+}
+
+static void check_zipping(const cpu_integer_product_kernels *kernels, int64_t channels) {
+    check_case("zipping %d", (int)channels);
+    cpu_staging s = any_staging(channels * check_between(1, 6));
+    s.channels = s.pixel_bytes = channels;
+    s.pitch = ge_round_up(channels, kernels->lanes);
+    s.words = check_between(1, 7);
+    s.step = check_between(1, 2);
+    s.gap = check_between(1, 2);
+    int64_t pixels = (s.above + s.lines + s.below) * s.words;
+    s.target = check_bytes(4 * pixels * s.pitch);
+    kernels->stage[CPU_ZIPPED](&s);
+    bool same = true;
+    for (int64_t i = 0; i < pixels * channels * 2; i++) {
+        int64_t pixel = i / 2 / channels, channel = i / 2 % channels;
+        int64_t x = pixel % s.words * s.step - s.before + i % 2 * s.gap;
+        same &= element(s.target, (pixel * s.pitch + channel) * 2 + i % 2, 2, false) ==
+                padded_byte(&s, pixel / s.words, x * channels + channel);
+    }
+    check_that(same, "the results differ");
+}
+
+static void check_widening(const cpu_integer_product_kernels *kernels) {
+    check_case("widening");
+    int64_t count = 6 * kernels->lanes;
+    const int8_t *bytes = random_elements(count, 1, -128, 127);
+    int16_t *wide = check_bytes(2 * count);
+    kernels->widen(bytes, count, wide);
+    for (int64_t i = 0; i < count; i++) {
+        check_that(wide[i] == element(bytes, i, 1, true), "weight %d differs", (int)i);
+    }
+}
+
+void check_integer_products(cpu_isa isa) {
+    const cpu_integer_product_kernels *kernels = CPU_PICK_TABLE(cpu_integer_product, isa);
+    for (int64_t rows = 1; rows <= 13; rows++) {
+        for (int64_t whole = kernels->lanes; whole <= kernels->panel; whole += kernels->lanes) {
+            int64_t columns = whole - CHECK_ONE_OF(0, 0, 1, 3);
+            check_product(isa, CPU_PAIRS, rows, columns);
+            check_product(isa, CPU_ZIPPED, rows, columns);
+            if (kernels->has_quads && kernels->has_quads()) {
+                check_product(isa, CPU_QUADS, rows, columns);
+            }
+            if (CPU_PICK_TABLE(cpu_integer_split, isa)->multiply) {
+                check_split(isa, rows, columns);
+            }
+            check_tiles(isa, check_between(1, CPU_TILE_SIDE), rows, columns);
+            check_zipping(kernels, columns);
+            check_lines_staged(kernels, CPU_PAIRS, check_between(1, 12 * rows));
+            check_lines_staged(kernels, CPU_QUADS, check_between(1, 12 * rows));
+        }
+    }
+    check_widening(kernels);
+}

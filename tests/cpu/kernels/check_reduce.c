@@ -1,0 +1,134 @@
+/* Checks the kernels that fold the rows or the columns of a matrix. */
+#include "check.h"
+#include "kernels/reduce.h"
+
+#include <math.h>
+
+/* Positive numbers, so that no sum cancels, and sometimes a NaN. */
+static float *any_matrix(int64_t count) {
+    float *x = check_floats(count, 3);
+    for (int64_t i = 0; i < count; i++) {
+        x[i] += 3.5F;
+    }
+    if (check_between(0, 3) == 0) {
+        x[check_between(0, count - 1)] = NAN;
+    }
+    return x;
+}
+
+static double fold_line(cpu_fold fold, int64_t count, const float *x, int64_t step,
+                        const float *weights) {
+    double total = fold == CPU_LARGEST || fold == CPU_SMALLEST ? x[0] : 0;
+    for (int64_t i = 0; i < count; i++) {
+        double item = x[i * step];
+        if (fold == CPU_SUM || fold == CPU_SUM_OF_SQUARES) {
+            total += item * (weights ? weights[i] : fold == CPU_SUM ? 1 : item);
+        } else if (isnan(item) || (fold == CPU_LARGEST ? item > total : item < total)) {
+            total = item;
+        }
+    }
+    return total;
+}
+
+static void check_fold(const cpu_lines_kernels *kernels, cpu_fold fold, bool weighs, int64_t rows,
+                       int64_t columns) {
+    check_case("fold %d, weighed %d, of %d x %d", fold, weighs, (int)rows, (int)columns);
+    float *x = any_matrix(rows * columns);
+    for (int by_column = 0; by_column < 2; by_column++) {
+        int64_t lines = by_column ? columns : rows, length = by_column ? rows : columns;
+        float *got = check_floats(lines, 1), *want = check_floats(lines, 0);
+        const float *weights = weighs ? any_matrix(length) : NULL;
+        for (int64_t i = 0; i < lines; i++) {
+            want[i] = (float)fold_line(fold, length, x + i * (by_column ? 1 : columns),
+                                       by_column ? columns : 1, weights);
+        }
+        if (weighs) {
+            (by_column ? kernels->weigh_columns : kernels->weigh_rows)(rows, columns, x, columns,
+                                                                       weights, got);
+        } else if (by_column) {
+            kernels->fold_columns(fold, rows, columns, x, columns, got);
+        } else {
+            kernels->fold_rows(fold, rows, columns, x, got);
+        }
+        check_close(got, want, lines, 1e-6);
+    }
+}
+
+static void check_finite(const cpu_lines_kernels *kernels, int64_t rows, int64_t columns) {
+    check_case("finiteness of %d x %d", (int)rows, (int)columns);
+    float *x = check_floats(rows * columns, 1e30F);
+    check_that(kernels->are_finite(rows, columns, x, columns), "large numbers are finite");
+    x[check_between(0, rows * columns - 1)] = check_between(0, 1) ? NAN : -INFINITY;
+    check_that(!kernels->are_finite(rows, columns, x, columns), "one is not");
+}
+
+static void check_moments(const cpu_lines_kernels *kernels, int64_t count) {
+    check_case("moments of %d around a large mean", (int)count);
+    float *x = check_floats(count, 1), mean[2];
+    for (int64_t i = 0; i < count; i++) {
+        x[i] += 30000;
+    }
+    double true_mean = fold_line(CPU_SUM, count, x, 1, NULL) / (double)count, squares = 0;
+    for (int64_t i = 0; i < count; i++) {
+        squares += (x[i] - true_mean) * (x[i] - true_mean);
+    }
+    float variance = kernels->moments(count, x, mean);
+    check_close(&variance, &(float){(float)(squares / (double)count)}, 1, 2e-6);
+    check_that(fabs((double)mean[0] + mean[1] - true_mean) < 1e-6, "the mean is off");
+}
+
+/* Returns the logarithm of the sum of e^(scale x). */
+static double soften(int64_t count, const float *x, int64_t step, double scale) {
+    double sum = 0;
+    for (int64_t i = 0; i < count; i++) {
+        sum += exp(scale * x[i * step]);
+    }
+    return log(sum);
+}
+
+static void check_exponentiate(const cpu_lines_kernels *kernels, int64_t count) {
+    check_case("exponentiate %d", (int)count);
+    float *x = any_matrix(count), *want = check_floats(count, 0), largest = -INFINITY;
+    x[count - 1] = count > 1 ? -INFINITY : x[0];
+    double whole = soften(count, x, 1, 0.5);
+    for (int64_t i = 0; i < count; i++) {
+        want[i] = (float)exp(0.5 * x[i] - whole);
+    }
+    float sum = kernels->exponentiate(count, x, 0.5F, &largest, x);
+    check_that(count == 1 || isnan(sum) || x[count - 1] == 0, "a hidden element has a weight");
+    for (int64_t i = 0; i < count; i++) {
+        x[i] /= sum;
+    }
+    check_close(x, want, count, 1e-6);
+}
+
+static void check_softmax(const cpu_lines_kernels *kernels, int64_t rows, int64_t columns) {
+    bool logarithm = check_between(0, 1);
+    check_case("softmax of %d x %d, logarithm %d", (int)rows, (int)columns, logarithm);
+    float *x = any_matrix(rows * columns), *want = check_floats(rows * columns, 0);
+    for (int64_t j = 0; j < columns; j++) {
+        double whole = rows == 1 ? x[j] : soften(rows, x + j, columns, 1);
+        for (int64_t i = j; i < rows * columns; i += columns) {
+            want[i] = (float)(logarithm ? x[i] - whole : exp(x[i] - whole));
+        }
+    }
+    kernels->softmax_columns(rows, columns, x, columns, logarithm, x);
+    check_close(x, want, rows * columns, 2e-6);
+}
+
+void check_lines(cpu_isa isa) {
+    static const int64_t shapes[][2] = {{1, 1},  {3, 2},  {2, 7},   {5, 8},    {4, 15},  {9, 16},
+                                        {2, 33}, {7, 64}, {3, 101}, {300, 18}, {2, 4133}};
+    const cpu_lines_kernels *kernels = CPU_PICK_TABLE(cpu_lines, isa);
+    for (int64_t i = 0; i < CHECK_COUNT_OF(shapes); i++) {
+        int64_t rows = shapes[i][0], columns = shapes[i][1];
+        for (cpu_fold fold = CPU_SUM; fold <= CPU_SMALLEST; fold++) {
+            check_fold(kernels, fold, false, rows, columns);
+        }
+        check_fold(kernels, CPU_SUM, true, rows, columns);
+        check_finite(kernels, rows, columns);
+        check_moments(kernels, columns);
+        check_exponentiate(kernels, columns);
+        check_softmax(kernels, rows, columns);
+    }
+}
