@@ -2,9 +2,9 @@ plugin_LTLIBRARIES += lib/gengine/cpu.la
 CPU_CPPFLAGS = $(PLUGIN_CPPFLAGS) -I$(srcdir)/plugins/cpu $(EMULATION_CPPFLAGS)
 lib_gengine_cpu_la_CPPFLAGS = $(CPU_CPPFLAGS)
 lib_gengine_cpu_la_LDFLAGS = $(PLUGIN_LDFLAGS)
-lib_gengine_cpu_la_LIBADD = $(cpu_kernel_archives) -lm
+lib_gengine_cpu_la_LIBADD = lib/libmicrokernels.la -lm
 lib_gengine_cpu_la_SOURCES = \
-	plugins/cpu/isa.c plugins/cpu/isa.h plugins/cpu/plugin.c \
+	plugins/cpu/plugin.c \
 	plugins/cpu/attention/attention.h plugins/cpu/attention/fuse.c \
 	plugins/cpu/attention/fused.c plugins/cpu/attention/onnx.c plugins/cpu/attention/sdpa.c \
 	plugins/cpu/conv/block.c plugins/cpu/conv/block.h plugins/cpu/conv/block_kernel.c \
@@ -23,11 +23,6 @@ lib_gengine_cpu_la_SOURCES = \
 	plugins/cpu/gemm/gemm.h plugins/cpu/gemm/hoist_slice.c plugins/cpu/gemm/matmul.c \
 	plugins/cpu/gemm/one_hot.c plugins/cpu/gemm/weights.c plugins/cpu/gemm/weights.h \
 	plugins/cpu/graph/activation.c plugins/cpu/graph/activation.h \
-	plugins/cpu/kernels/axis.h plugins/cpu/kernels/channelwise.h \
-	plugins/cpu/kernels/elementwise.h plugins/cpu/kernels/epilogue.h \
-	plugins/cpu/kernels/gemm.h plugins/cpu/kernels/quantized.h plugins/cpu/kernels/reduce.h \
-	plugins/cpu/kernels/sparse.h plugins/cpu/kernels/transpose.h \
-	plugins/cpu/kernels/winograd.h \
 	plugins/cpu/layout/layout.c plugins/cpu/layout/layout.h plugins/cpu/layout/sink.c \
 	plugins/cpu/layout/transpose.c \
 	plugins/cpu/loops/tasks.h \
@@ -50,7 +45,18 @@ lib_gengine_cpu_la_SOURCES = \
 	plugins/cpu/sequence/sequence.c plugins/cpu/sequence/sequence.h \
 	plugins/cpu/vision/vision.c plugins/cpu/vision/vision.h
 
-## The microkernels are compiled once for each ISA, and the plugin picks one when it loads.
+## The microkernels and their table, which the tests link too.
+noinst_LTLIBRARIES += lib/libmicrokernels.la $(cpu_isa_archives)
+lib_libmicrokernels_la_CPPFLAGS = $(CPU_CPPFLAGS)
+lib_libmicrokernels_la_LIBADD = $(cpu_isa_archives)
+lib_libmicrokernels_la_SOURCES = \
+	plugins/cpu/kernels/axis.h plugins/cpu/kernels/channelwise.h plugins/cpu/kernels/detect.c \
+	plugins/cpu/kernels/detect.h plugins/cpu/kernels/elementwise.h \
+	plugins/cpu/kernels/epilogue.h plugins/cpu/kernels/gemm.h plugins/cpu/kernels/quantized.h \
+	plugins/cpu/kernels/reduce.h plugins/cpu/kernels/table.c plugins/cpu/kernels/table.h \
+	plugins/cpu/kernels/winograd.h
+
+## These are compiled once for each instruction set, with its flags.
 kernel_sources = \
 	plugins/cpu/kernels/f32/activation.c plugins/cpu/kernels/f32/channelwise.c \
 	plugins/cpu/kernels/f32/each.h plugins/cpu/kernels/f32/elementwise.c \
@@ -59,37 +65,36 @@ kernel_sources = \
 	plugins/cpu/kernels/f32/sparse.c plugins/cpu/kernels/f32/transpose.c \
 	plugins/cpu/kernels/f32/winograd.c \
 	plugins/cpu/kernels/q8/qelementwise.c plugins/cpu/kernels/q8/qgemm.c \
-	plugins/cpu/kernels/q8/qgemm_epilogue.h plugins/cpu/kernels/q8/qsplit.c \
-	plugins/cpu/kernels/q8/qwinograd.c \
+	plugins/cpu/kernels/q8/qgemm_epilogue.h plugins/cpu/kernels/q8/qwinograd.c \
 	plugins/cpu/kernels/simd/avx2.h plugins/cpu/kernels/simd/avx512.h \
 	plugins/cpu/kernels/simd/generic.h plugins/cpu/kernels/simd/generic_int8.h \
 	plugins/cpu/kernels/simd/neon.h plugins/cpu/kernels/simd/neon_int8.h \
 	plugins/cpu/kernels/simd/vector.h plugins/cpu/kernels/simd/vector_int8.h \
 	plugins/cpu/kernels/simd/vector_math.h plugins/cpu/kernels/simd/x86_int8.h
+x86_kernel_sources = $(kernel_sources) plugins/cpu/kernels/q8/qsplit.c
 
-noinst_LTLIBRARIES += $(cpu_kernel_archives)
-cpu_kernel_archives = lib/libgeneric.la
+cpu_isa_archives = lib/libgeneric.la
 lib_libgeneric_la_CPPFLAGS = $(CPU_CPPFLAGS) -DCPU_ISA_GENERIC
 lib_libgeneric_la_SOURCES = $(kernel_sources)
 
 if X86_64
 AVX2_FLAGS = -mavx2 -mfma -mf16c
-cpu_kernel_archives += lib/libavx2.la lib/libavx512.la
+cpu_isa_archives += lib/libavx2.la lib/libavx512.la
 lib_libavx2_la_CPPFLAGS = $(CPU_CPPFLAGS) -DCPU_ISA_AVX2 $(AVX2_FLAGS)
-lib_libavx2_la_SOURCES = $(kernel_sources)
+lib_libavx2_la_SOURCES = $(x86_kernel_sources)
 lib_libavx512_la_CPPFLAGS = $(CPU_CPPFLAGS) -DCPU_ISA_AVX512 $(AVX2_FLAGS) $(AVX512_FLAGS)
-lib_libavx512_la_SOURCES = $(kernel_sources)
+lib_libavx512_la_SOURCES = $(x86_kernel_sources)
 endif
 
 if EMULATE_AVX512
-EMULATION_CPPFLAGS = -DCPU_EMULATE_AVX512 -I$(srcdir)/tests/cpu/kernels
-AVX512_FLAGS = -Wno-psabi
+EMULATION_CPPFLAGS = -DCPU_EMULATE_AVX512
+AVX512_FLAGS = -Wno-psabi -include $(srcdir)/tests/cpu/kernels/emulate_avx512.h
 else
 AVX512_FLAGS = -mavx512f -mavx512bw -mavx512dq -mavx512vl
 endif
 
 if AARCH64
-cpu_kernel_archives += lib/libneon.la
+cpu_isa_archives += lib/libneon.la
 lib_libneon_la_CPPFLAGS = $(CPU_CPPFLAGS) -DCPU_ISA_NEON
 lib_libneon_la_SOURCES = $(kernel_sources)
 endif

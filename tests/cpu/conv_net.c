@@ -1,5 +1,6 @@
 /* Builds the usual layers, and checks a net on each ISA and number of threads. */
 #include "conv_net.h"
+#include "kernels/table.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -72,24 +73,28 @@ int vision_count(const char *trace, const char *text) {
     return count;
 }
 
-ge_engine *vision_engine(cpu_isa isa, int32_t threads) {
-    setenv("GENGINE_ISA", cpu_isa_name(isa), 1);
+ge_engine *vision_engine(const char *isa, int32_t threads) {
+    setenv("GENGINE_ISA", isa, 1);
     return test_engine(threads, NULL);
 }
 
-cpu_isa vision_next_isa(cpu_isa isa) {
-    do {
-        isa++;
-    } while (isa < CPU_ISA_COUNT && !cpu_isa_available(isa));
-    return isa;
+const char *vision_next_isa(const char *isa) {
+    static const char *const names[] = {"generic", "neon", "avx2", "avx512"};
+    bool is_later = false;
+    for (size_t i = 0; i < GE_COUNT_OF(names); i++) {
+        if (is_later && cpu_select_kernels(names[i])->gemm != cpu_select_kernels(isa)->gemm) {
+            return names[i];
+        }
+        is_later = is_later || strcmp(names[i], isa) == 0;
+    }
+    return NULL;
 }
 
 const char *vision_check(test_net *net, const char *y) {
     test_net_output(net, y);
     ge_model_options plain = {.size = sizeof plain, .flags = GE_MODEL_REFERENCE};
     ge_session *want = test_net_run(net, test_engine(1, NULL), &plain), *got = NULL;
-    cpu_isa best = CPU_GENERIC;
-    const char *trace = NULL;
+    const char *best = NULL, *trace = NULL;
     FOR_EACH_ISA(isa) {
         got = test_net_run(net, vision_engine(isa, 1), NULL);
         test_net_assert_close(net, got, want, TOLERANCE);

@@ -2,7 +2,6 @@
 #ifndef CPU_TESTS_CONV_NET_H
 #define CPU_TESTS_CONV_NET_H
 
-#include "isa.h"
 #include "net.h"
 
 /* One of its arguments, by the net's seed. */
@@ -13,11 +12,10 @@
 #define ASSERT_RAN(trace, op, count)                                                               \
     cr_assert_eq(vision_count(trace, op), count, "'%s' should be %d times in%s", op, count, trace)
 
-/* Each ISA that this machine can run, from the generic one up. */
-#define FOR_EACH_ISA(isa)                                                                          \
-    for (cpu_isa isa = CPU_GENERIC; (isa) < CPU_ISA_COUNT; (isa) = vision_next_isa(isa))
-cpu_isa vision_next_isa(cpu_isa isa);
-ge_engine *vision_engine(cpu_isa isa, int32_t threads);
+/* Each value of GENGINE_ISA that gives other kernels on this machine, from "generic" up. */
+#define FOR_EACH_ISA(isa) for (const char *isa = "generic"; isa; (isa) = vision_next_isa(isa))
+const char *vision_next_isa(const char *isa);
+ge_engine *vision_engine(const char *isa, int32_t threads);
 
 int64_t vision_between(test_net *net, int64_t least, int64_t most);
 /* A 2-D Conv with a bias, whose padding keeps the size at stride 1. */

@@ -137,7 +137,8 @@ Test(layers, each_winograd_form_is_chosen_where_it_pays) {
                   : y;
         vision_check(&net, vision_activation(&net, y, channels));
         FOR_EACH_ISA(isa) {
-            const char *form = isa == CPU_AVX512 ? cases[i / 3].form_on_avx512 : cases[i / 3].form;
+            const char *form =
+                strcmp(isa, "avx512") == 0 ? cases[i / 3].form_on_avx512 : cases[i / 3].form;
             ASSERT_RAN(vision_trace(test_net_run(&net, vision_engine(isa, 1), NULL)), form, 1);
         }
     }

@@ -62,7 +62,7 @@ static ge_status run(ge_call *call) {
     return GE_OK;
 }
 
-ge_status cpu_register_attention(ge_registry *registry, const cpu_isa *isa) {
+ge_status cpu_register_attention(ge_registry *registry, const cpu_kernels *table) {
     ge_op op = {.name = "cpu.Attention",
                 .inputs = "Q:T K:T V:T keep?:T addend?:T",
                 .outputs = "Y:T",
@@ -71,5 +71,5 @@ ge_status cpu_register_attention(ge_registry *registry, const cpu_isa *isa) {
                 .summary = "Scaled dot-product attention, with its masks and Transposes.",
                 .infer = infer,
                 .kernel = {.run = run, .prepare = prepare}};
-    return cpu_offer_op(registry, op, isa);
+    return cpu_offer_op(registry, op, table);
 }

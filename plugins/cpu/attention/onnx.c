@@ -154,11 +154,11 @@ static ge_status convert_mask(ge_graph *graph, const ge_node *node, const void *
     return GE_OK;
 }
 
-ge_status cpu_register_attention_op(ge_registry *registry, const cpu_isa *isa) {
+ge_status cpu_register_attention_op(ge_registry *registry, const cpu_kernels *table) {
     static const ge_rewrite rewrite = {"cpu.attention-mask", "Attention", CPU_STAGE_LAYERS,
                                        convert_mask, NULL};
     ge_phases phases = {.run = run, .prepare = prepare, .create = create};
     GE_TRY(ge_register_rewrites(registry, &rewrite, 1));
     return cpu_offer_kernels(registry, "cpu.attention", (const char *[]){"Attention", NULL}, phases,
-                             isa);
+                             table);
 }

@@ -1,8 +1,7 @@
 /* The attention that heads.h describes. */
 #include "attention.h"
 #include "gemm/driver.h"
-#include "kernels/elementwise.h"
-#include "kernels/reduce.h"
+#include "kernels/table.h"
 
 #include <math.h>
 
@@ -26,7 +25,7 @@ typedef struct job {
 typedef struct head {
     const ge_call *call;
     const plan *plan;
-    cpu_isa isa;
+    const cpu_kernels *kernels;
     const float *operands[HEADS_OPERANDS];
     cpu_factor keys, values;
     float *scores, *result;
@@ -68,16 +67,14 @@ static float weigh(const head *h, int64_t row, float *scores) {
     int64_t count = h->keys.columns, seen = keys_seen(h, row);
     float scale = heads->scale, largest = -INFINITY, sum = 0;
     if (h->operands[HEADS_KEEP] || h->operands[HEADS_ADDEND]) {
-        CPU_PICK_TABLE(cpu_arithmetic, h->isa)
-            ->mask(seen, scores, scale, mask_row(h, HEADS_KEEP, row, &one), heads->fill,
-                   mask_row(h, HEADS_ADDEND, row, &zero));
+        h->kernels->elementwise->mask(seen, scores, scale, mask_row(h, HEADS_KEEP, row, &one),
+                                      heads->fill, mask_row(h, HEADS_ADDEND, row, &zero));
         scale = 1;
     }
     if (heads->zeroed == CPU_HIDDEN_ROWS && are_all_hidden(scores, seen)) {
         seen = 0;
     } else {
-        sum =
-            CPU_PICK_TABLE(cpu_lines, h->isa)->exponentiate(seen, scores, scale, &largest, scores);
+        sum = h->kernels->reduce->exponentiate(seen, scores, scale, &largest, scores);
     }
     if (heads->zeroed == CPU_NAN_ROWS && isnan(sum)) {
         seen = 0;
@@ -146,7 +143,7 @@ static void attend_in_float64(const head *h, int64_t row, const float *query, fl
 
 static void attend(const head *h, int64_t first, int64_t rows) {
     const plan *p = h->plan;
-    const cpu_lines_kernels *lines = CPU_PICK_TABLE(cpu_lines, h->isa);
+    const cpu_reduce_kernels *lines = h->kernels->reduce;
     int64_t query_stride = row_stride(&p->heads.operands[HEADS_QUERIES]);
     int64_t stride = row_stride(&p->heads.result), columns = p->values.columns;
     float factors[MOST_ROWS], *results = h->result + first * stride;
@@ -165,8 +162,8 @@ static void attend(const head *h, int64_t first, int64_t rows) {
     cpu_factor_multiply(h->call, &h->values, rows, h->scores, p->score_stride, results, stride);
     for (int64_t row = 0; row < rows; row++) {
         float *result = results + row * stride;
-        CPU_PICK_TABLE(cpu_arithmetic, h->isa)
-            ->apply[CPU_MULTIPLY](columns, cpu_array(result), cpu_number(&factors[row]), result);
+        h->kernels->elementwise->apply[CPU_MULTIPLY](columns, cpu_array(result),
+                                                     cpu_number(&factors[row]), result);
     }
     is_sound = lines->are_finite(rows, columns, results, stride);
     for (int64_t row = 0; !is_sound && row < rows && !ge_call_cancelled(h->call); row++) {
@@ -183,7 +180,7 @@ static void run_task(void *context, int64_t task, void *scratch) {
     int64_t index = task / p->tasks_per_head, first = task % p->tasks_per_head * p->rows_per_task;
     head h = {.call = j->call,
               .plan = p,
-              .isa = cpu_call_isa(j->call),
+              .kernels = cpu_kernels_of(j->call),
               .keys = p->keys,
               .values = p->values};
     for (int i = 0; i < HEADS_OPERANDS; i++) {
@@ -198,8 +195,8 @@ static void run_task(void *context, int64_t task, void *scratch) {
     h.values.packed = p->value_bytes ? (float *)((char *)scratch + p->key_bytes) : NULL;
     h.scores = (float *)((char *)scratch + p->key_bytes + p->value_bytes);
     h.wide = (double *)((char *)h.scores + p->score_bytes);
-    cpu_factor_pack(h.isa, &h.keys);
-    cpu_factor_pack(h.isa, &h.values);
+    cpu_factor_pack(h.kernels, &h.keys);
+    cpu_factor_pack(h.kernels, &h.values);
     int64_t end = ge_min(first + p->rows_per_task, p->rows);
     for (int64_t row = first; row < end; row += p->row_step) {
         attend(&h, row, ge_min(p->row_step, end - row));
@@ -220,11 +217,11 @@ static size_t packed_bytes(const ge_call *call, const cpu_factor *factor, int64_
     if (rows == 1 && !cpu_factor_needs_packing(factor, rows)) {
         return 0;
     }
-    return (size_t)ge_max((int64_t)cpu_factor_packed_bytes(cpu_call_isa(call), factor), 64);
+    return (size_t)ge_max((int64_t)cpu_factor_packed_bytes(cpu_kernels_of(call), factor), 64);
 }
 
 ge_status cpu_heads_prepare(ge_call *call, const cpu_heads *heads, ge_setup *setup) {
-    const cpu_gemm_kernels *gemm = CPU_PICK_TABLE(cpu_gemm, cpu_call_isa(call));
+    const cpu_gemm_kernels *gemm = cpu_kernels_of(call)->gemm;
     plan p = {.heads = *heads,
               .keys = cpu_factor_of(&heads->operands[HEADS_KEYS]),
               .values = cpu_factor_of(&heads->operands[HEADS_VALUES]),

@@ -1,11 +1,11 @@
 /* The shape rule and the kernel of a block. */
-#include "kernels/reduce.h"
+#include "kernels/table.h"
 #include "pipeline.h"
 #include "vision/vision.h"
 #include "winograd.h"
 
 typedef struct block_state {
-    cpu_isa isa;
+    const cpu_kernels *kernels;
     cpu_block block;
     const cpu_winograd_form *winograd;
     const float *packed[CPU_LAYERS];
@@ -80,21 +80,21 @@ static ge_status pack_layer(ge_call *call, block_state *state, int index) {
     const cpu_block_form *form = &state->block.form;
     const cpu_layer *layer = &form->layers[index];
     const void *weights = call->in[CPU_WEIGHTS + index]->data;
-    int64_t count = state->winograd ? cpu_winograd_packed_count(state->isa, state->winograd, layer)
-                                    : cpu_direct_packed_count(state->isa, layer);
+    int64_t count = state->winograd
+                        ? cpu_winograd_packed_count(state->kernels, state->winograd, layer)
+                        : cpu_direct_packed_count(state->kernels, layer);
     float *packed = ge_call_allocate(call, count * sizeof *packed);
     if (!packed) {
         return GE_NO_MEMORY;
     }
     if (!state->winograd ||
-        !cpu_winograd_pack(call, state->isa, state->winograd, layer, weights, packed)) {
+        !cpu_winograd_pack(call, state->kernels, state->winograd, layer, weights, packed)) {
         /* There are fewer taps than points, so they fit. */
         state->winograd = NULL;
-        count = cpu_direct_packed_count(state->isa, layer);
-        cpu_direct_pack(call, state->isa, layer, index == CPU_FIRST && form->planar, weights,
+        count = cpu_direct_packed_count(state->kernels, layer);
+        cpu_direct_pack(call, state->kernels, layer, index == CPU_FIRST && form->planar, weights,
                         packed);
-        state->is_finite[index] =
-            CPU_PICK_TABLE(cpu_lines, state->isa)->are_finite(1, count, packed, 0);
+        state->is_finite[index] = state->kernels->reduce->are_finite(1, count, packed, 0);
     }
     state->packed[index] = packed;
     ge_call_release_input(call, CPU_WEIGHTS + index);
@@ -106,13 +106,13 @@ static ge_status create(ge_call *call) {
     if (!state) {
         return GE_NO_MEMORY;
     }
-    state->isa = *(const cpu_isa *)call->state;
+    state->kernels = cpu_kernels_of(call);
     call->state = state;
     cpu_block_read(call->node, &state->block);
     cpu_block_form sized = state->block.form;
     if (sized.winograd && !sized.planar && !cpu_block_has(&sized, CPU_MIDDLE) &&
         call->in[CPU_WEIGHTS]->data && resolve(call, &sized) == GE_OK) {
-        state->winograd = cpu_winograd_choose(state->isa, &sized.layers[CPU_FIRST],
+        state->winograd = cpu_winograd_choose(state->kernels, &sized.layers[CPU_FIRST],
                                               dimension_of(call->in[CPU_IMAGE], 0));
     }
     for (int i = 0; i < CPU_LAYERS; i++) {
@@ -162,8 +162,8 @@ static ge_status run_direct(ge_call *call) {
     cpu_operands operands = operands_of(call, CPU_FIRST);
     if (!state->packed[CPU_FIRST]) {
         const cpu_block_form *form = &state->block.form;
-        cpu_direct_pack(call, state->isa, &form->layers[CPU_FIRST], form->planar, operands.weights,
-                        call->scratch);
+        cpu_direct_pack(call, state->kernels, &form->layers[CPU_FIRST], form->planar,
+                        operands.weights, call->scratch);
         operands.weights = call->scratch;
     }
     copy_joined(call);
@@ -200,21 +200,22 @@ static ge_status plan_block(ge_call *call, const cpu_block_form *form, int64_t i
     const cpu_layer *first = &form->layers[CPU_FIRST];
     if (cpu_block_has(form, CPU_MIDDLE)) {
         setup->run = run_pipeline;
-        return cpu_pipeline_plan(call, state->isa, form, images, &plan->pipeline, setup);
+        return cpu_pipeline_plan(call, state->kernels, form, images, &plan->pipeline, setup);
     }
     if (state->winograd) {
         setup->run = run_winograd;
         plan->winograd = (cpu_winograd){
-            .isa = state->isa, .layer = *first, .form = state->winograd, .images = images};
+            .kernels = state->kernels, .layer = *first, .form = state->winograd, .images = images};
         cpu_winograd_plan(call, &plan->winograd, setup);
         return GE_OK;
     }
     if (!state->packed[CPU_FIRST]) {
-        setup->scratch_bytes = cpu_direct_packed_count(state->isa, first) * sizeof(float);
+        setup->scratch_bytes = cpu_direct_packed_count(state->kernels, first) * sizeof(float);
     }
     setup->variant = cpu_layer_is_pointwise(first) ? "pointwise" : "direct";
     plan->dense = (cpu_dense_layer){
-        .direct = {.isa = state->isa, .layer = *first, .planar = form->planar}, .images = images};
+        .direct = {.kernels = state->kernels, .layer = *first, .planar = form->planar},
+        .images = images};
     return cpu_dense_layer_plan(call, &plan->dense, call->in[CPU_GATE], setup);
 }
 
@@ -239,7 +240,7 @@ static ge_status prepare(ge_call *call, ge_setup *setup) {
     return plan_block(call, &form, images, plan, setup);
 }
 
-ge_status cpu_register_blocks(ge_registry *registry, const cpu_isa *isa) {
+ge_status cpu_register_blocks(ge_registry *registry, const cpu_kernels *table) {
     static const char *const names[] = {"cpu.Conv", "cpu.Channelwise", "cpu.Block"};
     for (size_t i = 0; i < GE_COUNT_OF(names); i++) {
         ge_op op = {.name = names[i],
@@ -252,7 +253,7 @@ ge_status cpu_register_blocks(ge_registry *registry, const cpu_isa *isa) {
                     .summary = "Convolutions and pools on a channels-last image.",
                     .infer = infer,
                     .kernel = {.create = create, .prepare = prepare, .run = run_direct},
-                    .data = isa};
+                    .data = table};
         GE_TRY(ge_register_ops(registry, &op, 1));
     }
     return GE_OK;

@@ -17,6 +17,6 @@ void cpu_dense_layer_run(const ge_call *call, const cpu_dense_layer *plan,
                          const cpu_operands *operands);
 
 /* A rough time for one image on one thread. */
-double cpu_layer_cost_ns(cpu_isa isa, const cpu_layer *layer);
+double cpu_layer_cost_ns(const cpu_kernels *kernels, const cpu_layer *layer);
 
 #endif

@@ -1,25 +1,24 @@
 /* Packs, plans and runs the direct convolution. */
 #include "direct.h"
 #include "gemm/chunks.h"
-#include "kernels/sparse.h"
+#include "kernels/table.h"
 
 /* Each thread packs through a buffer of this many floats on its stack. */
 enum { PACK_FLOATS = 8192 };
 /* Shorter runs are quicker as single floats. */
 enum { SHORTEST_RUN = 12 };
 
-static int64_t group_floats(cpu_isa isa, const cpu_layer *layer) {
-    return cpu_packed_count(CPU_PICK_TABLE(cpu_gemm, isa), cpu_layer_depth(layer),
-                            layer->filters / layer->groups);
+static int64_t group_floats(const cpu_kernels *kernels, const cpu_layer *layer) {
+    return cpu_packed_count(kernels->gemm, cpu_layer_depth(layer), layer->filters / layer->groups);
 }
 
-int64_t cpu_direct_packed_count(cpu_isa isa, const cpu_layer *layer) {
-    return layer->groups * group_floats(isa, layer);
+int64_t cpu_direct_packed_count(const cpu_kernels *kernels, const cpu_layer *layer) {
+    return layer->groups * group_floats(kernels, layer);
 }
 
 typedef struct packing {
     const ge_call *call;
-    cpu_isa isa;
+    const cpu_kernels *kernels;
     const cpu_layer *layer;
     bool planar;
     const char *weights;
@@ -29,7 +28,7 @@ typedef struct packing {
 
 /* ONNX has a channel's taps together, but a channels-last image has a tap's channels together. */
 static void pack_reordered(const packing *work, const char *from, int64_t columns, float *to) {
-    const cpu_gemm_kernels *gemm = CPU_PICK_TABLE(cpu_gemm, work->isa);
+    const cpu_gemm_kernels *gemm = work->kernels->gemm;
     int64_t depth = cpu_layer_depth(work->layer), taps = cpu_layer_taps(work->layer);
     int64_t width = ge_round_up(columns, gemm->lanes), channels = depth / taps;
     int64_t step = PACK_FLOATS / gemm->panel, tap = 0, channel = 0;
@@ -50,7 +49,7 @@ static void pack_panels(void *context, int64_t task, void *scratch) {
     (void)scratch;
     const packing *work = context;
     const cpu_layer *layer = work->layer;
-    const cpu_gemm_kernels *gemm = CPU_PICK_TABLE(cpu_gemm, work->isa);
+    const cpu_gemm_kernels *gemm = work->kernels->gemm;
     int64_t depth = cpu_layer_depth(layer), filters = layer->filters / layer->groups;
     ge_range panels = ge_split(layer->groups * work->panels, 1, work->tasks, task);
     for (int64_t panel = panels.first; panel < panels.end && !ge_call_cancelled(work->call);
@@ -58,7 +57,7 @@ static void pack_panels(void *context, int64_t task, void *scratch) {
         int64_t group = panel / work->panels, filter = panel % work->panels * gemm->panel;
         int64_t columns = ge_min(gemm->panel, filters - filter);
         const char *from = work->weights + (group * filters + filter) * depth * sizeof(float);
-        float *to = work->packed + group * group_floats(work->isa, layer) + filter * depth;
+        float *to = work->packed + group * group_floats(work->kernels, layer) + filter * depth;
         if (work->planar || cpu_layer_taps(layer) == 1) {
             gemm->pack(depth, columns, from, 1, depth, to);
         } else {
@@ -67,22 +66,23 @@ static void pack_panels(void *context, int64_t task, void *scratch) {
     }
 }
 
-void cpu_direct_pack(const ge_call *call, cpu_isa isa, const cpu_layer *layer, bool planar,
-                     const void *weights, float *packed) {
-    int64_t panel = CPU_PICK_TABLE(cpu_gemm, isa)->panel;
-    packing work = {call,
-                    isa,
-                    layer,
-                    planar,
-                    weights,
-                    packed,
-                    ge_ceil_div(layer->filters / layer->groups, panel),
-                    cpu_task_count(call->threads, (double)cpu_direct_packed_count(isa, layer) / 8)};
+void cpu_direct_pack(const ge_call *call, const cpu_kernels *kernels, const cpu_layer *layer,
+                     bool planar, const void *weights, float *packed) {
+    int64_t panel = kernels->gemm->panel;
+    packing work = {
+        call,
+        kernels,
+        layer,
+        planar,
+        weights,
+        packed,
+        ge_ceil_div(layer->filters / layer->groups, panel),
+        cpu_task_count(call->threads, (double)cpu_direct_packed_count(kernels, layer) / 8)};
     ge_parallel_for(call, work.tasks, pack_panels, &work);
 }
 
 static int64_t weight_bytes(const cpu_direct *plan) {
-    return cpu_direct_packed_count(plan->isa, &plan->layer) * (int64_t)sizeof(float);
+    return cpu_direct_packed_count(plan->kernels, &plan->layer) * (int64_t)sizeof(float);
 }
 
 /* Weights that stay in the cache can pass over a few pixels at a time, which keeps the output's
@@ -166,7 +166,7 @@ ge_status cpu_direct_plan(ge_call *call, cpu_direct *plan, bool gated) {
         plan->scratch_floats = plan->plane * layer->channels;
     } else if (gated && layer->groups == 1 && cpu_layer_pixels(layer) > 4 * layer->filters) {
         plan->gates_weights = true;
-        plan->scratch_floats = cpu_direct_packed_count(plan->isa, layer);
+        plan->scratch_floats = cpu_direct_packed_count(plan->kernels, layer);
     } else if (gated) {
         plan->scratch_floats = plan->chunk_rows * plan->width * layer->channels;
     }
@@ -177,8 +177,7 @@ ge_status cpu_direct_plan(ge_call *call, cpu_direct *plan, bool gated) {
                         .columns = layer->filters / layer->groups,
                         .depth = cpu_layer_depth(layer),
                         .runs = plan->runs};
-    plan->sparse_floats =
-        gated ? 0 : CPU_PICK_TABLE(cpu_sparse, plan->isa)->scratch_floats(&largest);
+    plan->sparse_floats = gated ? 0 : plan->kernels->sparse->scratch_floats(&largest);
     plan->scratch_floats += plan->sparse_floats;
     return GE_OK;
 }
@@ -225,19 +224,19 @@ static const float *read_chunk(const cpu_direct *plan, const cpu_operands *opera
     if (!operands->gate || plan->gates_weights) {
         return in;
     }
-    CPU_PICK_TABLE(cpu_channelwise, plan->isa)
-        ->scale((rows.end - rows.first) * plan->width, pixel, in, operands->gate, scratch);
+    plan->kernels->channelwise->scale((rows.end - rows.first) * plan->width, pixel, in,
+                                      operands->gate, scratch);
     return scratch;
 }
 
 static const float *read_weights(const cpu_direct *plan, const cpu_operands *operands,
                                  ge_range filters, float *scratch) {
-    const cpu_gemm_kernels *gemm = CPU_PICK_TABLE(cpu_gemm, plan->isa);
+    const cpu_gemm_kernels *gemm = plan->kernels->gemm;
     int64_t depth = plan->layer.channels;
     for (int64_t j = filters.first; plan->gates_weights && j < filters.end; j += gemm->panel) {
-        CPU_PICK_TABLE(cpu_channelwise, plan->isa)
-            ->scale_rows(depth, ge_min(gemm->panel, ge_round_up(filters.end - j, gemm->lanes)),
-                         operands->weights + j * depth, operands->gate, scratch + j * depth);
+        plan->kernels->channelwise->scale_rows(
+            depth, ge_min(gemm->panel, ge_round_up(filters.end - j, gemm->lanes)),
+            operands->weights + j * depth, operands->gate, scratch + j * depth);
     }
     return plan->gates_weights ? scratch : operands->weights;
 }
@@ -267,12 +266,12 @@ void cpu_direct_run(const ge_call *call, const cpu_direct *plan, const cpu_opera
             gemm.columns = ge_min(group_filters - column, filters.end - filter);
             gemm.a = in + group * group_step;
             gemm.b = weights + column * gemm.depth +
-                     (group ? group * group_floats(plan->isa, layer) : 0);
+                     (group ? group * group_floats(plan->kernels, layer) : 0);
             gemm.c = operands->out + chunk.first * width * gemm.c_stride + (filter - filters.first);
             gemm.epilogue =
                 cpu_epilogue_at(&operands->epilogue, chunk.first * width, filter - filters.first);
             bool may_skip = operands->skips_zeros && plan->sparse_floats;
-            cpu_multiply_in_stretches(call, plan->isa, &gemm, may_skip ? scratch : NULL);
+            cpu_multiply_in_stretches(call, plan->kernels, &gemm, may_skip ? scratch : NULL);
             if (layer->groups > 1 && ge_call_cancelled(call)) {
                 return;
             }

@@ -7,7 +7,7 @@
 
 /* A layer's plan for one shape. */
 typedef struct cpu_direct {
-    cpu_isa isa;
+    const cpu_kernels *kernels;
     cpu_layer layer;
     bool planar; /* the input is channels-first */
     bool streams;
@@ -22,10 +22,10 @@ typedef struct cpu_direct {
     int64_t scratch_floats, sparse_floats; /* the second is for sparse.h, and the first part */
 } cpu_direct;
 
-int64_t cpu_direct_packed_count(cpu_isa isa, const cpu_layer *layer);
+int64_t cpu_direct_packed_count(const cpu_kernels *kernels, const cpu_layer *layer);
 /* Packs ONNX's weights, which need not be aligned, on the call's threads. */
-void cpu_direct_pack(const ge_call *call, cpu_isa isa, const cpu_layer *layer, bool planar,
-                     const void *weights, float *packed);
+void cpu_direct_pack(const ge_call *call, const cpu_kernels *kernels, const cpu_layer *layer,
+                     bool planar, const void *weights, float *packed);
 
 /* Completes a plan whose first three fields are set. */
 ge_status cpu_direct_plan(ge_call *call, cpu_direct *plan, bool gated);

@@ -1,13 +1,13 @@
 /* Cuts a direct convolution into tasks. */
 #include "dense.h"
 
-double cpu_layer_cost_ns(cpu_isa isa, const cpu_layer *layer) {
-    const cpu_gemm_kernels *gemm = CPU_PICK_TABLE(cpu_gemm, isa);
+double cpu_layer_cost_ns(const cpu_kernels *kernels, const cpu_layer *layer) {
+    const cpu_gemm_kernels *gemm = kernels->gemm;
     if (layer->kind != CPU_DENSE) {
         return cpu_layer_flops(layer) * 3 / gemm->flops_per_ns;
     }
     /* With few pixels it is the weights' arrival that takes the time. */
-    return 2.0 * (double)cpu_direct_packed_count(isa, layer) *
+    return 2.0 * (double)cpu_direct_packed_count(kernels, layer) *
            (double)ge_max(cpu_layer_pixels(layer), 4) / gemm->flops_per_ns;
 }
 
@@ -28,8 +28,7 @@ static void stand_upright(cpu_dense_layer *plan, bool gated) {
 
 static int64_t filter_unit(const cpu_direct *direct) {
     const cpu_layer *layer = &direct->layer;
-    return layer->groups > 1 ? layer->filters / layer->groups
-                             : CPU_PICK_TABLE(cpu_gemm, direct->isa)->panel;
+    return layer->groups > 1 ? layer->filters / layer->groups : direct->kernels->gemm->panel;
 }
 
 /* Each band reads all weights, and each part all pixels. Pixels cost more, since they come from
@@ -53,7 +52,7 @@ ge_status cpu_dense_layer_plan(ge_call *call, cpu_dense_layer *plan, bool gated,
     stand_upright(plan, gated);
     GE_TRY(cpu_direct_plan(call, &plan->direct, gated));
     double cost_ns =
-        cpu_layer_cost_ns(plan->direct.isa, &plan->direct.layer) * (double)plan->images;
+        cpu_layer_cost_ns(plan->direct.kernels, &plan->direct.layer) * (double)plan->images;
     int64_t tasks = ge_ceil_div(cpu_task_count(call->threads, cost_ns), plan->images);
     choose_split(plan, tasks, ge_min(tasks, call->threads));
     setup->cost_ns += cost_ns;

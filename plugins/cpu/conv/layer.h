@@ -2,8 +2,7 @@
 #ifndef CPU_CONV_LAYER_H
 #define CPU_CONV_LAYER_H
 
-#include "kernels/channelwise.h"
-#include "kernels/gemm.h"
+#include "kernels/table.h"
 
 #include <gengine/kit/emit.h>
 #include <gengine/kit/match.h>

@@ -16,11 +16,11 @@ static bool finishes_in_step(const cpu_pipeline *plan) {
 static int64_t weight_bytes(const cpu_direct *direct) {
     return direct->layer.kind == CPU_NO_LAYER
                ? 0
-               : cpu_direct_packed_count(direct->isa, &direct->layer) * (int64_t)sizeof(float);
+               : cpu_direct_packed_count(direct->kernels, &direct->layer) * (int64_t)sizeof(float);
 }
 
 static int64_t slice_unit(const cpu_pipeline *plan) {
-    const cpu_gemm_kernels *gemm = CPU_PICK_TABLE(cpu_gemm, plan->isa);
+    const cpu_gemm_kernels *gemm = plan->kernels->gemm;
     return has_first(plan) ? gemm->panel : 16;
 }
 
@@ -49,7 +49,7 @@ static void choose_split(cpu_pipeline *plan, int64_t tasks, int64_t threads) {
 
 static ge_status plan_buffers(ge_call *call, cpu_pipeline *plan, ge_setup *setup) {
     const cpu_layer *middle = &plan->middle;
-    int64_t lanes = CPU_PICK_TABLE(cpu_gemm, plan->isa)->lanes;
+    int64_t lanes = plan->kernels->gemm->lanes;
     plan->step_rows = ge_min(plan->step_rows, middle->down.output);
     if (has_first(plan)) {
         GE_TRY(cpu_direct_plan(call, &plan->first, false));
@@ -77,18 +77,20 @@ static ge_status plan_buffers(ge_call *call, cpu_pipeline *plan, ge_setup *setup
     return GE_OK;
 }
 
-ge_status cpu_pipeline_plan(ge_call *call, cpu_isa isa, const cpu_block_form *form, int64_t images,
-                            cpu_pipeline *plan, ge_setup *setup) {
+ge_status cpu_pipeline_plan(ge_call *call, const cpu_kernels *kernels, const cpu_block_form *form,
+                            int64_t images, cpu_pipeline *plan, ge_setup *setup) {
     *plan = (cpu_pipeline){
-        .isa = isa,
+        .kernels = kernels,
         .images = images,
-        .first = {.isa = isa, .layer = form->layers[CPU_FIRST], .planar = form->planar},
+        .first = {.kernels = kernels, .layer = form->layers[CPU_FIRST], .planar = form->planar},
         .middle = form->layers[CPU_MIDDLE],
-        .last = {.direct = {.isa = isa, .layer = form->layers[CPU_LAST]}, .images = images}};
+        .last = {.direct = {.kernels = kernels, .layer = form->layers[CPU_LAST]},
+                 .images = images}};
     double cost_ns = 0;
     for (int i = 0; i < CPU_LAYERS; i++) {
-        cost_ns +=
-            cpu_block_has(form, i) ? cpu_layer_cost_ns(isa, &form->layers[i]) * (double)images : 0;
+        cost_ns += cpu_block_has(form, i)
+                       ? cpu_layer_cost_ns(kernels, &form->layers[i]) * (double)images
+                       : 0;
     }
     int64_t tasks = ge_ceil_div(cpu_task_count(call->threads, cost_ns), images);
     choose_split(plan, tasks, ge_min(tasks, call->threads));
@@ -160,7 +162,7 @@ static cpu_channelwise describe_middle(const task *t) {
 
 /* Long rows and large windows go in pieces, with a look at cancellation before each. */
 static void slide(const job *work, const cpu_channelwise *layer, ge_range rows, float *out) {
-    const cpu_channelwise_kernels *kernels = CPU_PICK_TABLE(cpu_channelwise, work->plan->isa);
+    const cpu_channelwise_kernels *kernels = work->plan->kernels->channelwise;
     int64_t width = layer->across.output;
     int64_t step = CPU_STRETCH_PRODUCTS / 4 / cpu_layer_taps(&work->plan->middle) /
                    ge_max(work->plan->middle.channels, CPU_LINE_FLOATS);
@@ -182,7 +184,7 @@ static void slide(const job *work, const cpu_channelwise *layer, ge_range rows, 
 static void run_step(task *t, const cpu_channelwise *layer, ge_range rows) {
     const job *work = t->work;
     const cpu_pipeline *plan = work->plan;
-    const cpu_channelwise_kernels *kernels = CPU_PICK_TABLE(cpu_channelwise, plan->isa);
+    const cpu_channelwise_kernels *kernels = plan->kernels->channelwise;
     int64_t width = layer->across.output, top = t->image * layer->down.output;
     int64_t pixel = (top + rows.first) * width;
     float *out = has_last(plan) ? work->call->scratch : work->operands[CPU_MIDDLE].out;
@@ -241,10 +243,9 @@ void cpu_pipeline_run(const ge_call *call, const cpu_pipeline *plan,
     }
     /* Averaging by rows makes the order independent of the bands. */
     for (int64_t image = 0; means && image < plan->images; image++) {
-        CPU_PICK_TABLE(cpu_channelwise, plan->isa)
-            ->reduce(CPU_AVERAGE, middle->down.output, middle->channels,
-                     work.row_means + image * middle->down.output * middle->channels,
-                     middle->channels, 1 / (float)middle->down.output,
-                     means + image * middle->channels);
+        plan->kernels->channelwise->reduce(
+            CPU_AVERAGE, middle->down.output, middle->channels,
+            work.row_means + image * middle->down.output * middle->channels, middle->channels,
+            1 / (float)middle->down.output, means + image * middle->channels);
     }
 }

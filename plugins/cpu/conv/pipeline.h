@@ -9,7 +9,7 @@
 /* A task takes one of `bands` of rows and one of `slices` of the channels, in one image. The last
  * layer needs every channel, so with several slices it runs afterwards. */
 typedef struct cpu_pipeline {
-    cpu_isa isa;
+    const cpu_kernels *kernels;
     int64_t images;
     cpu_direct first;
     cpu_layer middle;
@@ -21,8 +21,8 @@ typedef struct cpu_pipeline {
 } cpu_pipeline;
 
 /* For a block with a middle layer, whose layers are resolved. */
-ge_status cpu_pipeline_plan(ge_call *call, cpu_isa isa, const cpu_block_form *form, int64_t images,
-                            cpu_pipeline *plan, ge_setup *setup);
+ge_status cpu_pipeline_plan(ge_call *call, const cpu_kernels *kernels, const cpu_block_form *form,
+                            int64_t images, cpu_pipeline *plan, ge_setup *setup);
 /* Each layer's operands hold the block's input and output. `means` may be NULL. */
 void cpu_pipeline_run(const ge_call *call, const cpu_pipeline *plan,
                       const cpu_operands operands[CPU_LAYERS], float *means);

@@ -28,25 +28,27 @@ static bool form_suits(const cpu_winograd_form *form, const cpu_layer *layer) {
 
 /* The time of `rows` products with each of `matrices` weight matrices, counted in vector
  * multiply-adds. In that time about one weight arrives from memory, mostly unnoticed. */
-static double product_cost(cpu_isa isa, const cpu_layer *layer, double rows, int64_t matrices) {
-    int64_t lanes = CPU_PICK_TABLE(cpu_gemm, isa)->lanes;
+static double product_cost(const cpu_kernels *kernels, const cpu_layer *layer, double rows,
+                           int64_t matrices) {
+    int64_t lanes = kernels->gemm->lanes;
     double vectors = (double)(matrices * layer->channels * ge_ceil_div(layer->filters, lanes));
     double sums = fmax(rows, 4), reads = (double)lanes;
     return vectors * (fmax(sums, reads) + fmin(sums, reads) / 4);
 }
 
-static double form_cost(cpu_isa isa, const cpu_winograd_form *form, const cpu_layer *layer,
-                        int64_t images) {
+static double form_cost(const cpu_kernels *kernels, const cpu_winograd_form *form,
+                        const cpu_layer *layer, int64_t images) {
     const double per_point = 8; /* to transform a vector and move it through the cache */
-    int64_t lanes = CPU_PICK_TABLE(cpu_gemm, isa)->lanes;
+    int64_t lanes = kernels->gemm->lanes;
     double tiles = (double)images * (double)tiles_along(form, &layer->down) *
                    (double)tiles_along(form, &layer->across);
     int64_t vectors = ge_ceil_div(layer->channels, lanes) + ge_ceil_div(layer->filters, lanes);
-    return product_cost(isa, layer, tiles, form->points) +
+    return product_cost(kernels, layer, tiles, form->points) +
            tiles * (double)(form->points * vectors) * per_point;
 }
 
-const cpu_winograd_form *cpu_winograd_choose(cpu_isa isa, const cpu_layer *layer, int64_t images) {
+const cpu_winograd_form *cpu_winograd_choose(const cpu_kernels *kernels, const cpu_layer *layer,
+                                             int64_t images) {
     cpu_layer sized = *layer;
     images = ge_max(images, 1);
     if (layer->down.output < 0 || layer->across.output < 0) {
@@ -58,12 +60,12 @@ const cpu_winograd_form *cpu_winograd_choose(cpu_isa isa, const cpu_layer *layer
     const cpu_winograd_form *best = NULL;
     double pixels = (double)images * (double)sized.down.output * (double)sized.across.output;
     /* A small gain is not worth the larger weights and errors. */
-    double least = 0.85 * product_cost(isa, layer, pixels, cpu_layer_taps(layer));
+    double least = 0.85 * product_cost(kernels, layer, pixels, cpu_layer_taps(layer));
     for (int i = 0; i < CPU_WINOGRAD_FORMS && layer->groups == 1; i++) {
-        const cpu_winograd_form *form = &CPU_PICK_TABLE(cpu_transform, isa)->forms[i];
-        if (form_suits(form, layer) && form_cost(isa, form, &sized, images) < least) {
+        const cpu_winograd_form *form = &kernels->winograd->forms[i];
+        if (form_suits(form, layer) && form_cost(kernels, form, &sized, images) < least) {
             best = form;
-            least = form_cost(isa, form, &sized, images);
+            least = form_cost(kernels, form, &sized, images);
         }
     }
     return best;
@@ -91,12 +93,12 @@ static bool *outliers_of(const cpu_winograd *plan, float *points) {
 }
 
 static int64_t product_floats(const cpu_winograd *plan) {
-    return plan->block_tiles * plan->form->points * CPU_PICK_TABLE(cpu_gemm, plan->isa)->panel;
+    return plan->block_tiles * plan->form->points * plan->kernels->gemm->panel;
 }
 
 /* For the direct convolution of a tile: a panel of taps, and the tile's input. */
 static int64_t tap_floats(const cpu_winograd *plan) {
-    return cpu_layer_depth(&plan->layer) * CPU_PICK_TABLE(cpu_gemm, plan->isa)->panel;
+    return cpu_layer_depth(&plan->layer) * plan->kernels->gemm->panel;
 }
 
 static int64_t direct_floats(const cpu_winograd *plan) {
@@ -104,12 +106,12 @@ static int64_t direct_floats(const cpu_winograd *plan) {
 }
 
 void cpu_winograd_plan(const ge_call *call, cpu_winograd *plan, ge_setup *setup) {
-    const cpu_gemm_kernels *gemm = CPU_PICK_TABLE(cpu_gemm, plan->isa);
+    const cpu_gemm_kernels *gemm = plan->kernels->gemm;
     const cpu_layer *layer = &plan->layer;
     plan->tiles_down = tiles_along(plan->form, &layer->down);
     plan->tiles_across = tiles_along(plan->form, &layer->across);
     plan->tile_stride = ge_round_up(layer->channels, gemm->lanes);
-    setup->cost_ns = form_cost(plan->isa, plan->form, layer, plan->images) * 2 *
+    setup->cost_ns = form_cost(plan->kernels, plan->form, layer, plan->images) * 2 *
                      (double)gemm->lanes / gemm->flops_per_ns;
     int64_t tiles = tile_count(plan), panels = ge_ceil_div(layer->filters, gemm->panel);
     int64_t threads = ge_min(call->threads, cpu_task_count(call->threads, setup->cost_ns));
@@ -194,8 +196,8 @@ static void transform_input(const job *work, ge_range tiles, float *points, bool
     input.points = points;
     input.tile_stride = plan->tile_stride;
     input.point_stride = plan->point_stride;
-    input.gains =
-        work->operands->weights + cpu_winograd_gains_offset(plan->isa, plan->form, &plan->layer);
+    input.gains = work->operands->weights +
+                  cpu_winograd_gains_offset(plan->kernels, plan->form, &plan->layer);
     input.energies = energies;
     plan->form->transform_input(&input, work->operands->in);
     cpu_find_outliers(plan, &input, &output, work->operands->in, outliers);
@@ -206,14 +208,14 @@ static void transform_input(const job *work, ge_range tiles, float *points, bool
 static void convolve_outliers(const job *work, ge_range tiles, const bool *outliers, int64_t filter,
                               float *scratch) {
     const cpu_winograd *plan = work->plan;
-    const cpu_gemm_kernels *gemm = CPU_PICK_TABLE(cpu_gemm, plan->isa);
+    const cpu_gemm_kernels *gemm = plan->kernels->gemm;
     cpu_tile lists[2][MOST_TILES];
     cpu_tiles input = locate_tiles(plan, tiles, true, lists[0]);
     cpu_tiles output = locate_tiles(plan, tiles, false, lists[1]);
     output.channels = ge_min(gemm->panel, plan->layer.filters - filter);
     cpu_operands part = *work->operands;
     const float *smallest =
-        part.weights + cpu_winograd_smallest_offset(plan->isa, plan->form, &plan->layer);
+        part.weights + cpu_winograd_smallest_offset(plan->kernels, plan->form, &plan->layer);
     plan->form->recover_weights(part.weights + filter * plan->form->points * input.channels,
                                 smallest + filter * input.channels, input.channels,
                                 ge_round_up(output.channels, gemm->lanes), scratch);
@@ -235,9 +237,9 @@ static void activate_tiles(const job *work, const cpu_tiles *output, ge_range fi
         int64_t pixel = output->tiles[i].pixel;
         for (uint64_t bits = output->tiles[i].inside; bits; bits >>= CPU_TILE_SIDE) {
             float *row = operands->out + pixel * operands->out_stride + filters.first;
-            CPU_PICK_TABLE(cpu_epilogue, work->plan->isa)
-                ->activate(&part.activation, __builtin_ctzll(~bits), filters.end - filters.first,
-                           row, stride, row, stride);
+            work->plan->kernels->activation->activate(&part.activation, __builtin_ctzll(~bits),
+                                                      filters.end - filters.first, row, stride, row,
+                                                      stride);
             pixel += output->row_step;
         }
     }
@@ -248,7 +250,7 @@ static void finish_block(const job *work, ge_range tiles, ge_range filters, floa
                          float *scratch) {
     const cpu_winograd *plan = work->plan;
     const cpu_operands *operands = work->operands;
-    const cpu_gemm_kernels *kernels = CPU_PICK_TABLE(cpu_gemm, plan->isa);
+    const cpu_gemm_kernels *kernels = plan->kernels->gemm;
     cpu_tile list[MOST_TILES];
     cpu_tiles output = locate_tiles(plan, tiles, false, list);
     output.pixel_stride = operands->out_stride;
@@ -319,7 +321,7 @@ static void transform_part(void *context, int64_t index, void *scratch) {
 static void finish_part(void *context, int64_t index, void *scratch) {
     const job *work = context;
     const cpu_winograd *plan = work->plan;
-    int64_t block = index / plan->parts, panel = CPU_PICK_TABLE(cpu_gemm, plan->isa)->panel;
+    int64_t block = index / plan->parts, panel = plan->kernels->gemm->panel;
     finish_block(work, tiles_of_block(plan, block),
                  ge_split(plan->layer.filters, panel, plan->parts, index % plan->parts),
                  shared_points(work, block), scratch);

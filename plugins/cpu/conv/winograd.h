@@ -2,12 +2,12 @@
 #ifndef CPU_CONV_WINOGRAD_H
 #define CPU_CONV_WINOGRAD_H
 
-#include "kernels/winograd.h"
+#include "kernels/table.h"
 #include "layer.h"
 
 /* A layer's plan for one shape. */
 typedef struct cpu_winograd {
-    cpu_isa isa;
+    const cpu_kernels *kernels;
     cpu_layer layer;
     const cpu_winograd_form *form;
     int64_t images;
@@ -22,19 +22,21 @@ typedef struct cpu_winograd {
 
 /* The form that a cost model finds fastest, or NULL if the direct convolution is. The layer's
  * output sizes and `images` may be unknown. */
-const cpu_winograd_form *cpu_winograd_choose(cpu_isa isa, const cpu_layer *layer, int64_t images);
+const cpu_winograd_form *cpu_winograd_choose(const cpu_kernels *kernels, const cpu_layer *layer,
+                                             int64_t images);
 
-int64_t cpu_winograd_packed_count(cpu_isa isa, const cpu_winograd_form *form,
+int64_t cpu_winograd_packed_count(const cpu_kernels *kernels, const cpu_winograd_form *form,
                                   const cpu_layer *layer);
 /* Where the packed weights have what the transforms call `smallest` and `gains`. */
-int64_t cpu_winograd_smallest_offset(cpu_isa isa, const cpu_winograd_form *form,
+int64_t cpu_winograd_smallest_offset(const cpu_kernels *kernels, const cpu_winograd_form *form,
                                      const cpu_layer *layer);
-int64_t cpu_winograd_gains_offset(cpu_isa isa, const cpu_winograd_form *form,
+int64_t cpu_winograd_gains_offset(const cpu_kernels *kernels, const cpu_winograd_form *form,
                                   const cpu_layer *layer);
 /* Transforms and packs ONNX's weights, which need not be aligned, on the call's threads. False if
  * some are too large for that, or not finite. */
-bool cpu_winograd_pack(const ge_call *call, cpu_isa isa, const cpu_winograd_form *form,
-                       const cpu_layer *layer, const void *weights, float *packed);
+bool cpu_winograd_pack(const ge_call *call, const cpu_kernels *kernels,
+                       const cpu_winograd_form *form, const cpu_layer *layer, const void *weights,
+                       float *packed);
 
 /* Completes a plan whose first four fields are set, and declares its scratch and cost. */
 void cpu_winograd_plan(const ge_call *call, cpu_winograd *plan, ge_setup *setup);

@@ -54,8 +54,7 @@ void cpu_find_outliers(const cpu_winograd *plan, const cpu_tiles *input, const c
         /* A finite energy also rules out an overflow in the transforms and the products. */
         outliers[i] = !isfinite(least);
         if (!outliers[i] && (input->energies[i].least < least || first.used != first.window)) {
-            CPU_PICK_TABLE(cpu_transform, plan->isa)
-                ->measure_pixels(input, input->tiles[i], image, energies);
+            plan->kernels->winograd->measure_pixels(input, input->tiles[i], image, energies);
             outliers[i] = !fields_reach(first, input->tiles[i].inside, output->tiles[i].inside,
                                         energies, least);
         }
@@ -102,6 +101,6 @@ void cpu_convolve_tile(const cpu_winograd *plan, const cpu_tiles *input, const c
                         .run_offsets = row_offsets,
                         .runs = tap_rows};
         row.epilogue.residual_stride *= output->column_step;
-        CPU_PICK_TABLE(cpu_gemm, plan->isa)->multiply(&row);
+        plan->kernels->gemm->multiply(&row);
     }
 }

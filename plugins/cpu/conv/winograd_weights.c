@@ -3,7 +3,7 @@
  * The weights are packed as [panel][point][channel], which is the order in which they are read.
  * For tiles with outliers there follow each kernel's smallest tap, as [panel][channel], and each
  * channel's gain, which is the sum of the squares of its weights. */
-#include "kernels/reduce.h"
+#include "kernels/table.h"
 #include "loops/tasks.h"
 #include "winograd.h"
 
@@ -11,15 +11,14 @@
 
 enum { PACK_FLOATS = 8192 };
 
-int64_t cpu_winograd_smallest_offset(cpu_isa isa, const cpu_winograd_form *form,
+int64_t cpu_winograd_smallest_offset(const cpu_kernels *kernels, const cpu_winograd_form *form,
                                      const cpu_layer *layer) {
-    return form->points *
-           cpu_packed_count(CPU_PICK_TABLE(cpu_gemm, isa), layer->channels, layer->filters);
+    return form->points * cpu_packed_count(kernels->gemm, layer->channels, layer->filters);
 }
 
-int64_t cpu_winograd_gains_offset(cpu_isa isa, const cpu_winograd_form *form,
+int64_t cpu_winograd_gains_offset(const cpu_kernels *kernels, const cpu_winograd_form *form,
                                   const cpu_layer *layer) {
-    return cpu_winograd_smallest_offset(isa, form, layer) / form->points * (form->points + 1);
+    return cpu_winograd_smallest_offset(kernels, form, layer) / form->points * (form->points + 1);
 }
 
 /* Each panel has a row of gains, and the first gets their sum. */
@@ -27,19 +26,19 @@ static int64_t gain_stride(const cpu_layer *layer) {
     return ge_round_up(layer->channels, CPU_LINE_FLOATS);
 }
 
-static int64_t panel_count(cpu_isa isa, const cpu_layer *layer) {
-    return ge_ceil_div(layer->filters, CPU_PICK_TABLE(cpu_gemm, isa)->panel);
+static int64_t panel_count(const cpu_kernels *kernels, const cpu_layer *layer) {
+    return ge_ceil_div(layer->filters, kernels->gemm->panel);
 }
 
-int64_t cpu_winograd_packed_count(cpu_isa isa, const cpu_winograd_form *form,
+int64_t cpu_winograd_packed_count(const cpu_kernels *kernels, const cpu_winograd_form *form,
                                   const cpu_layer *layer) {
-    return cpu_winograd_gains_offset(isa, form, layer) +
-           panel_count(isa, layer) * gain_stride(layer);
+    return cpu_winograd_gains_offset(kernels, form, layer) +
+           panel_count(kernels, layer) * gain_stride(layer);
 }
 
 typedef struct packing {
     const cpu_gemm_kernels *gemm;
-    const cpu_lines_kernels *lines;
+    const cpu_reduce_kernels *lines;
     const cpu_winograd_form *form;
     const cpu_layer *layer;
     const char *weights;
@@ -73,21 +72,22 @@ static void pack_panels(void *context, int64_t task, void *scratch) {
     }
 }
 
-bool cpu_winograd_pack(const ge_call *call, cpu_isa isa, const cpu_winograd_form *form,
-                       const cpu_layer *layer, const void *weights, float *packed) {
-    double cost_ns = (double)cpu_winograd_packed_count(isa, form, layer) / 8;
-    float *gains = packed + cpu_winograd_gains_offset(isa, form, layer), total = 0;
-    packing work = {.gemm = CPU_PICK_TABLE(cpu_gemm, isa),
-                    .lines = CPU_PICK_TABLE(cpu_lines, isa),
+bool cpu_winograd_pack(const ge_call *call, const cpu_kernels *kernels,
+                       const cpu_winograd_form *form, const cpu_layer *layer, const void *weights,
+                       float *packed) {
+    double cost_ns = (double)cpu_winograd_packed_count(kernels, form, layer) / 8;
+    float *gains = packed + cpu_winograd_gains_offset(kernels, form, layer), total = 0;
+    packing work = {.gemm = kernels->gemm,
+                    .lines = kernels->reduce,
                     .form = form,
                     .layer = layer,
                     .weights = weights,
                     .packed = packed,
-                    .smallest = packed + cpu_winograd_smallest_offset(isa, form, layer),
+                    .smallest = packed + cpu_winograd_smallest_offset(kernels, form, layer),
                     .gains = gains,
                     .tasks = cpu_task_count(call->threads, cost_ns)};
     ge_parallel_for(call, work.tasks, pack_panels, &work);
-    work.lines->fold_columns(CPU_SUM, panel_count(isa, layer), layer->channels, gains,
+    work.lines->fold_columns(CPU_SUM, panel_count(kernels, layer), layer->channels, gains,
                              gain_stride(layer), gains);
     work.lines->fold_rows(CPU_SUM, 1, layer->channels, gains, &total);
     return isfinite(total);

@@ -1,7 +1,7 @@
 /* cpu.MendPhases, which phases.h describes. */
 #include "conv_transpose.h"
 #include "graph/activation.h"
-#include "kernels/reduce.h"
+#include "kernels/table.h"
 #include "sequence/common.h"
 #include "vision/vision.h"
 
@@ -53,10 +53,10 @@ static void add_taps(const ge_call *call, int64_t pixel, int64_t group, int64_t 
             }
             const float *tap =
                 weights + ((i * kernel[ACROSS] + j) * channels + first) * plan->filters;
-            CPU_PICK_TABLE(cpu_lines, cpu_call_isa(call))
-                ->weigh_columns(plan->channels, plan->filters, tap, plan->filters,
-                                image + ((top + y) * plan->input[ACROSS] + x) * channels + first,
-                                sums + plan->filters);
+            cpu_kernels_of(call)->reduce->weigh_columns(
+                plan->channels, plan->filters, tap, plan->filters,
+                image + ((top + y) * plan->input[ACROSS] + x) * channels + first,
+                sums + plan->filters);
             for (int64_t f = 0; f < plan->filters; f++) {
                 sums[f] += sums[plan->filters + f];
             }
@@ -73,8 +73,7 @@ static void mend_group(const ge_call *call, int64_t pixel, int64_t group, float 
             sums[f] = bias ? bias[first + f] : 0;
         }
         add_taps(call, pixel, group, phase, sums);
-        CPU_PICK_TABLE(cpu_epilogue, cpu_call_isa(call))
-            ->activate(&plan->activation, 1, filters, sums, 0, sums, 0);
+        cpu_kernels_of(call)->activation->activate(&plan->activation, 1, filters, sums, 0, sums, 0);
         for (int64_t f = 0; f < filters; f++) {
             y[cpu_phase_channel(&plan->spreading, filters, first + f, phase)] = sums[f];
         }
@@ -126,7 +125,7 @@ ge_value *cpu_emit_phases(ge_graph *graph, const ge_node *node, const cpu_block 
                                  CPU_ACTIVATION_ATTRIBUTES(*activation)));
 }
 
-ge_status cpu_register_phases(ge_registry *registry, const cpu_isa *isa) {
+ge_status cpu_register_phases(ge_registry *registry, const cpu_kernels *table) {
     ge_op op = {.name = "cpu.MendPhases",
                 .inputs = "phases:T X:T W:T B?:T",
                 .outputs = "Y:T",
@@ -134,5 +133,5 @@ ge_status cpu_register_phases(ge_registry *registry, const cpu_isa *isa) {
                 .summary =
                     "Keeps a NaN or an infinity to the phases of a ConvTranspose that read it.",
                 .kernel = {.prepare = prepare, .run = run}};
-    return cpu_offer_op(registry, op, isa);
+    return cpu_offer_op(registry, op, table);
 }

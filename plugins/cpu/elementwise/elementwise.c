@@ -45,7 +45,7 @@ void cpu_chain_read(const ge_node *node, cpu_chain *chain) {
 }
 
 typedef struct program {
-    cpu_isa isa;
+    const cpu_kernels *kernels;
     int32_t step_count, buffer_count;
     int8_t buffers[CHAIN_MOST_STEPS]; /* where each step but the last puts its block */
     cpu_step steps[];
@@ -107,7 +107,7 @@ static ge_status create(ge_call *call) {
     if (!self) {
         return GE_NO_MEMORY;
     }
-    self->isa = cpu_call_isa(call);
+    self->kernels = cpu_kernels_of(call);
     self->step_count = chain.step_count;
     memcpy(self->steps, chain.steps, step_bytes);
     assign_buffers(self);
@@ -209,7 +209,7 @@ static void spread(const float *from, bool is_row, int64_t rows, int64_t columns
 
 static void run_steps(const program *self, cpu_operand operands[OPERAND_COUNT], int64_t count,
                       float *buffers, int64_t buffer_floats, float *result) {
-    const cpu_arithmetic_kernels *arithmetic = CPU_PICK_TABLE(cpu_arithmetic, self->isa);
+    const cpu_elementwise_kernels *arithmetic = self->kernels->elementwise;
     for (int32_t i = 0; i < self->step_count; i++) {
         const cpu_step *step = &self->steps[i];
         cpu_operand a = operands[step->operands[0]], b = operands[step->operands[1]];
@@ -221,9 +221,8 @@ static void run_steps(const program *self, cpu_operand operands[OPERAND_COUNT], 
             if (a.is_number) {
                 spread(a.data, false, 1, count, out);
             }
-            CPU_PICK_TABLE(cpu_epilogue, self->isa)
-                ->activate(&step->activation, 1, count, a.is_number ? out : a.data, count, out,
-                           count);
+            self->kernels->activation->activate(&step->activation, 1, count,
+                                                a.is_number ? out : a.data, count, out, count);
         }
         operands[CHAIN_MOST_INPUTS + i] = cpu_array(out);
     }
@@ -266,7 +265,7 @@ static ge_status run(ge_call *call) {
     return GE_OK;
 }
 
-ge_status cpu_register_chains(ge_registry *registry, const cpu_isa *isa) {
+ge_status cpu_register_chains(ge_registry *registry, const cpu_kernels *table) {
     ge_op op = {.name = "cpu.Elementwise",
                 .inputs = "inputs*:T",
                 .outputs = "Y:T",
@@ -274,5 +273,5 @@ ge_status cpu_register_chains(ge_registry *registry, const cpu_isa *isa) {
                 .summary = "Several elementwise ops in one pass over memory.",
                 .infer = infer,
                 .kernel = {.run = run, .prepare = prepare, .create = create}};
-    return cpu_offer_op(registry, op, isa);
+    return cpu_offer_op(registry, op, table);
 }

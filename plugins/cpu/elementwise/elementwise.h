@@ -3,8 +3,7 @@
 #ifndef CPU_ELEMENTWISE_ELEMENTWISE_H
 #define CPU_ELEMENTWISE_ELEMENTWISE_H
 
-#include "kernels/elementwise.h"
-#include "kernels/epilogue.h"
+#include "kernels/table.h"
 #include "sequence/common.h"
 
 enum { CHAIN_MOST_INPUTS = 12, CHAIN_MOST_STEPS = 24 };

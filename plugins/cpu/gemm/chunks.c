@@ -1,16 +1,16 @@
 /* The product that stretches.h declares. */
 #include "chunks.h"
-#include "kernels/sparse.h"
+#include "kernels/table.h"
 #include "loops/tasks.h"
 
 /* Fewer rows would wait for the weights to arrive. */
 enum { ENOUGH_ROWS = 192 };
 
-static void multiply(cpu_isa isa, const cpu_gemm *gemm, float *sparse_scratch) {
+static void multiply(const cpu_kernels *kernels, const cpu_gemm *gemm, float *sparse_scratch) {
     if (sparse_scratch) {
-        CPU_PICK_TABLE(cpu_sparse, isa)->multiply(gemm, sparse_scratch);
+        kernels->sparse->multiply(gemm, sparse_scratch);
     } else {
-        CPU_PICK_TABLE(cpu_gemm, isa)->multiply(gemm);
+        kernels->gemm->multiply(gemm);
     }
 }
 
@@ -29,13 +29,13 @@ static cpu_gemm part_of(const cpu_gemm *whole, ge_range rows, ge_range columns) 
     return part;
 }
 
-void cpu_multiply_in_stretches(const ge_call *call, cpu_isa isa, const cpu_gemm *whole,
-                               float *sparse_scratch) {
-    const cpu_gemm_kernels *gemm = CPU_PICK_TABLE(cpu_gemm, isa);
+void cpu_multiply_in_stretches(const ge_call *call, const cpu_kernels *kernels,
+                               const cpu_gemm *whole, float *sparse_scratch) {
+    const cpu_gemm_kernels *gemm = kernels->gemm;
     double products =
         (double)whole->rows * (double)ge_max(whole->columns, gemm->lanes) * (double)whole->depth;
     if (products <= CPU_STRETCH_PRODUCTS) {
-        multiply(isa, whole, sparse_scratch);
+        multiply(kernels, whole, sparse_scratch);
         return;
     }
     int64_t results = ge_ceil_div(CPU_STRETCH_PRODUCTS, whole->depth);
@@ -46,7 +46,7 @@ void cpu_multiply_in_stretches(const ge_call *call, cpu_isa isa, const cpu_gemm 
         for (int64_t j = 0; j < whole->columns && !ge_call_cancelled(call); j += width) {
             cpu_gemm part = part_of(whole, (ge_range){i, ge_min(i + height, whole->rows)},
                                     (ge_range){j, ge_min(j + width, whole->columns)});
-            multiply(isa, &part, sparse_scratch);
+            multiply(kernels, &part, sparse_scratch);
         }
     }
 }

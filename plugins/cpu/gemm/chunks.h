@@ -2,12 +2,12 @@
 #ifndef CPU_GEMM_CHUNKS_H
 #define CPU_GEMM_CHUNKS_H
 
-#include "kernels/gemm.h"
+#include "kernels/table.h"
 
 #include <gengine/plugin.h>
 
 /* For a product without repeats. With `sparse_scratch` it is sparse.h's, and else the dense one. */
-void cpu_multiply_in_stretches(const ge_call *call, cpu_isa isa, const cpu_gemm *whole,
-                               float *sparse_scratch);
+void cpu_multiply_in_stretches(const ge_call *call, const cpu_kernels *kernels,
+                               const cpu_gemm *whole, float *sparse_scratch);
 
 #endif

@@ -62,10 +62,10 @@ static ge_status create(ge_call *call) {
             ge_call_release_input(call, dense_weights(i) + 1);
         }
         cpu_factor source = weights_of(call, i);
-        GE_TRY(cpu_weights_pack(call, cpu_call_isa(call), &source, &self->weights[i]));
+        GE_TRY(cpu_weights_pack(call, cpu_kernels_of(call), &source, &self->weights[i]));
         ge_call_release_input(call, dense_weights(i));
         if (follows_relu(call->node)) {
-            cpu_weights_expect_zeros(&self->weights[i], cpu_call_isa(call));
+            cpu_weights_expect_zeros(&self->weights[i], cpu_kernels_of(call));
         }
     }
     call->state = self;
@@ -117,7 +117,7 @@ static ge_status run(ge_call *call) {
     return GE_OK;
 }
 
-ge_status cpu_register_dense(ge_registry *registry, const cpu_isa *isa) {
+ge_status cpu_register_dense(ge_registry *registry, const cpu_kernels *table) {
     ge_op op = {.name = "cpu.Dense",
                 .flags = GE_READS_UNALIGNED,
                 .inputs = "X:T W:T B?:T residual?:T W2?:T B2?:T W3?:T B3?:T",
@@ -126,5 +126,5 @@ ge_status cpu_register_dense(ge_registry *registry, const cpu_isa *isa) {
                 .summary = "Products by constant matrices, with bias, residual and activation.",
                 .infer = infer,
                 .kernel = {.run = run, .prepare = prepare, .create = create}};
-    return cpu_offer_op(registry, op, isa);
+    return cpu_offer_op(registry, op, table);
 }

@@ -1,7 +1,7 @@
 /* The grids and factors that product.h declares. */
 #include "driver.h"
 #include "chunks.h"
-#include "kernels/reduce.h"
+#include "kernels/table.h"
 
 /* With fewer, a thread would wait for weights that it uses too little. */
 enum { FEWEST_OWN_TILES = 8 };
@@ -50,28 +50,27 @@ bool cpu_factor_needs_packing(const cpu_factor *factor, int64_t rows) {
     return !(rows == 1 && has_lines && factor->depth > 0) && !is_dense_column(factor);
 }
 
-size_t cpu_factor_packed_bytes(cpu_isa isa, const cpu_factor *factor) {
-    int64_t width = cpu_packed_count(CPU_PICK_TABLE(cpu_gemm, isa), 1, factor->columns);
+size_t cpu_factor_packed_bytes(const cpu_kernels *kernels, const cpu_factor *factor) {
+    int64_t width = cpu_packed_count(kernels->gemm, 1, factor->columns);
     return cpu_float_bytes((double)factor->depth * (double)width);
 }
 
-void cpu_factor_pack(cpu_isa isa, const cpu_factor *factor) {
+void cpu_factor_pack(const cpu_kernels *kernels, const cpu_factor *factor) {
     if (factor->packed) {
-        CPU_PICK_TABLE(cpu_gemm, isa)
-            ->pack(factor->depth, factor->columns, factor->data, factor->depth_stride,
-                   factor->column_stride, factor->packed);
+        kernels->gemm->pack(factor->depth, factor->columns, factor->data, factor->depth_stride,
+                            factor->column_stride, factor->packed);
     }
 }
 
 void cpu_factor_multiply(const ge_call *call, const cpu_factor *factor, int64_t rows,
                          const float *a, int64_t a_stride, float *c, int64_t c_stride) {
-    cpu_isa isa = cpu_call_isa(call);
-    const cpu_lines_kernels *lines = CPU_PICK_TABLE(cpu_lines, isa);
+    const cpu_kernels *kernels = cpu_kernels_of(call);
+    const cpu_reduce_kernels *lines = kernels->reduce;
     int64_t depth = factor->depth, columns = factor->columns;
     if (factor->packed) {
         cpu_gemm whole = {rows,     columns,        depth, a,
                           a_stride, factor->packed, c,     .c_stride = c_stride};
-        cpu_multiply_in_stretches(call, isa, &whole, NULL);
+        cpu_multiply_in_stretches(call, kernels, &whole, NULL);
     } else if (is_dense_column(factor)) {
         lines->weigh_rows(rows, depth, a, a_stride, factor->data, c);
     } else if (factor->depth_stride == 1) {

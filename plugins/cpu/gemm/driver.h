@@ -2,7 +2,7 @@
 #ifndef CPU_GEMM_DRIVER_H
 #define CPU_GEMM_DRIVER_H
 
-#include "kernels/gemm.h"
+#include "kernels/table.h"
 #include "sequence/common.h"
 
 /* The result of a product, cut into nearly equal patches of whole tiles and whole panels. */
@@ -34,8 +34,8 @@ typedef struct cpu_factor {
 cpu_factor cpu_factor_of(const cpu_view *view);
 /* Packing does not pay for a single row, or for a single column. */
 bool cpu_factor_needs_packing(const cpu_factor *factor, int64_t rows);
-size_t cpu_factor_packed_bytes(cpu_isa isa, const cpu_factor *factor);
-void cpu_factor_pack(cpu_isa isa, const cpu_factor *factor);
+size_t cpu_factor_packed_bytes(const cpu_kernels *kernels, const cpu_factor *factor);
+void cpu_factor_pack(const cpu_kernels *kernels, const cpu_factor *factor);
 /* c = a factor. Where the factor is one column that is not packed, c must be dense. */
 void cpu_factor_multiply(const ge_call *call, const cpu_factor *factor, int64_t rows,
                          const float *a, int64_t a_stride, float *c, int64_t c_stride);

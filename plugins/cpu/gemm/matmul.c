@@ -27,7 +27,7 @@ static void run_patches(const ge_call *call, int64_t first, int64_t end, void *s
         if (factor.data != b) {
             factor.data = b;
             factor.columns = patch.columns;
-            cpu_factor_pack(cpu_call_isa(call), &factor);
+            cpu_factor_pack(cpu_kernels_of(call), &factor);
         }
         cpu_factor_multiply(call, &factor, patch.rows, a, depth, c + patch.column, width);
     }
@@ -53,7 +53,7 @@ static void view_operands(ge_tensor a, ge_tensor b, plan *p) {
 }
 
 static ge_status prepare(ge_call *call, ge_setup *setup) {
-    const cpu_gemm_kernels *gemm = CPU_PICK_TABLE(cpu_gemm, cpu_call_isa(call));
+    const cpu_gemm_kernels *gemm = cpu_kernels_of(call)->gemm;
     if (ge_tensor_count(call->in[0]) == 0) {
         return GE_UNSUPPORTED;
     }
@@ -76,11 +76,12 @@ static ge_status prepare(ge_call *call, ge_setup *setup) {
     p.patches = matrices * p.grid.patches;
     p.factor.columns = cpu_grid_patch(&p.grid, 0).columns;
     setup->task_scratch_bytes =
-        p.packs ? cpu_factor_packed_bytes(cpu_call_isa(call), &p.factor) : 0;
+        p.packs ? cpu_factor_packed_bytes(cpu_kernels_of(call), &p.factor) : 0;
     return ge_call_keep(call, &p, sizeof p);
 }
 
-ge_status cpu_register_matmul(ge_registry *registry, const cpu_isa *isa) {
+ge_status cpu_register_matmul(ge_registry *registry, const cpu_kernels *table) {
     ge_phases phases = {.run = run, .prepare = prepare, .create = cpu_accept_floats};
-    return cpu_offer_kernels(registry, "cpu.matmul", (const char *[]){"MatMul", NULL}, phases, isa);
+    return cpu_offer_kernels(registry, "cpu.matmul", (const char *[]){"MatMul", NULL}, phases,
+                             table);
 }

@@ -1,6 +1,6 @@
 /* The packing and the blocking that weights.h declares. */
 #include "weights.h"
-#include "kernels/reduce.h"
+#include "kernels/table.h"
 
 enum {
     DEEPEST_SLICE = 1024,
@@ -35,15 +35,15 @@ static void pack_patch(void *context, int64_t index, void *scratch) {
                         slice_at(weights, first, depth, patch.column));
 }
 
-ge_status cpu_weights_pack(ge_call *call, cpu_isa isa, const cpu_factor *source,
+ge_status cpu_weights_pack(ge_call *call, const cpu_kernels *kernels, const cpu_factor *source,
                            cpu_weights *weights) {
     int64_t slices = ge_ceil_div(source->depth, DEEPEST_SLICE);
     *weights = (cpu_weights){
-        .gemm = CPU_PICK_TABLE(cpu_gemm, isa),
+        .gemm = kernels->gemm,
         .depth = source->depth,
         .columns = source->columns,
         .slice_depth = ge_round_up(ge_ceil_div(source->depth, slices), CPU_LINE_FLOATS),
-        .packed = ge_call_allocate(call, cpu_factor_packed_bytes(isa, source))};
+        .packed = ge_call_allocate(call, cpu_factor_packed_bytes(kernels, source))};
     if (!weights->packed) {
         return GE_NO_MEMORY;
     }
@@ -57,10 +57,10 @@ ge_status cpu_weights_pack(ge_call *call, cpu_isa isa, const cpu_factor *source,
     return GE_OK;
 }
 
-void cpu_weights_expect_zeros(cpu_weights *weights, cpu_isa isa) {
+void cpu_weights_expect_zeros(cpu_weights *weights, const cpu_kernels *kernels) {
     int64_t count = cpu_packed_count(weights->gemm, weights->depth, weights->columns);
-    bool is_finite = CPU_PICK_TABLE(cpu_lines, isa)->are_finite(1, count, weights->packed, 0);
-    weights->sparse = is_finite ? CPU_PICK_TABLE(cpu_sparse, isa) : NULL;
+    bool is_finite = kernels->reduce->are_finite(1, count, weights->packed, 0);
+    weights->sparse = is_finite ? kernels->sparse : NULL;
 }
 
 /* An odd number of cache lines, so that the rows spread over all the sets of the cache. */

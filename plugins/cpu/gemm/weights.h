@@ -3,7 +3,7 @@
 #define CPU_GEMM_WEIGHTS_H
 
 #include "driver.h"
-#include "kernels/sparse.h"
+#include "kernels/table.h"
 
 /* A deep matrix is cut into slices, each packed as a matrix of its own. */
 typedef struct cpu_weights {
@@ -15,11 +15,11 @@ typedef struct cpu_weights {
 } cpu_weights;
 
 /* Create: packs on all threads. The source is not empty, and its data may be misaligned. */
-ge_status cpu_weights_pack(ge_call *call, cpu_isa isa, const cpu_factor *source,
+ge_status cpu_weights_pack(ge_call *call, const cpu_kernels *kernels, const cpu_factor *source,
                            cpu_weights *weights);
 
 /* Create: says that the other operand may have many zeros. It takes a pass over the weights. */
-void cpu_weights_expect_zeros(cpu_weights *weights, cpu_isa isa);
+void cpu_weights_expect_zeros(cpu_weights *weights, const cpu_kernels *kernels);
 
 /* c = epilogue(a weights), where the rows of `a` are dense. */
 typedef struct cpu_product {

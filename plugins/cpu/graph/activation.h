@@ -2,7 +2,7 @@
 #ifndef CPU_GRAPH_ACTIVATION_H
 #define CPU_GRAPH_ACTIVATION_H
 
-#include "kernels/epilogue.h"
+#include "kernels/table.h"
 
 #include <gengine/kit/emit.h>
 #include <gengine/kit/match.h>

@@ -2,7 +2,7 @@
 #ifndef CPU_KERNELS_AXIS_H
 #define CPU_KERNELS_AXIS_H
 
-#include "isa.h"
+#include <gengine/kit/base.h>
 
 /* Tap `k` of output `o` lies at o * stride + k * dilation - before. */
 typedef struct cpu_axis {

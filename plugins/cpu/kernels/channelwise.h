@@ -51,6 +51,4 @@ typedef struct cpu_channelwise_kernels {
                   float *out);
 } cpu_channelwise_kernels;
 
-CPU_DECLARE_TABLES(cpu_channelwise_kernels, cpu_channelwise);
-
 #endif

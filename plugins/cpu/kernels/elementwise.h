@@ -2,7 +2,7 @@
 #ifndef CPU_KERNELS_ELEMENTWISE_H
 #define CPU_KERNELS_ELEMENTWISE_H
 
-#include "isa.h"
+#include <gengine/kit/base.h>
 
 typedef enum cpu_operation {
     CPU_ADD,
@@ -48,7 +48,7 @@ static inline cpu_operand cpu_operand_from(cpu_operand whole, int64_t first) {
 }
 
 /* An output may be one of the arrays that are read. */
-typedef struct cpu_arithmetic_kernels {
+typedef struct cpu_elementwise_kernels {
     void (*apply[CPU_OPERATION_COUNT])(int64_t count, cpu_operand a, cpu_operand b, float *out);
     /* x * scale + addend, with `fill` in place of the product wherever `keep` is 0. */
     void (*mask)(int64_t count, float *x, float scale, cpu_operand keep, float fill,
@@ -56,8 +56,6 @@ typedef struct cpu_arithmetic_kernels {
     /* ((x - centre[0]) - centre[1]) * factor * scale + bias */
     void (*standardize)(int64_t count, const float *x, const float centre[2], float factor,
                         cpu_operand scale, cpu_operand bias, float *out);
-} cpu_arithmetic_kernels;
-
-CPU_DECLARE_TABLES(cpu_arithmetic_kernels, cpu_arithmetic);
+} cpu_elementwise_kernels;
 
 #endif

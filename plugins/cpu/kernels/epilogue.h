@@ -2,7 +2,7 @@
 #ifndef CPU_KERNELS_EPILOGUE_H
 #define CPU_KERNELS_EPILOGUE_H
 
-#include "isa.h"
+#include <gengine/kit/base.h>
 
 typedef enum cpu_activation_kind {
     CPU_IDENTITY,
@@ -47,12 +47,10 @@ static inline cpu_epilogue cpu_epilogue_at(const cpu_epilogue *whole, int64_t ro
     return part;
 }
 
-typedef struct cpu_epilogue_kernels {
+typedef struct cpu_activation_kernels {
     /* Applies the activation to a matrix; `out` may be `in`. */
     void (*activate)(const cpu_activation *activation, int64_t rows, int64_t columns,
                      const float *in, int64_t in_stride, float *out, int64_t out_stride);
-} cpu_epilogue_kernels;
-
-CPU_DECLARE_TABLES(cpu_epilogue_kernels, cpu_epilogue);
+} cpu_activation_kernels;
 
 #endif

@@ -43,12 +43,24 @@ typedef struct cpu_gemm_kernels {
                  int64_t column_stride, float *packed);
 } cpu_gemm_kernels;
 
-CPU_DECLARE_TABLES(cpu_gemm_kernels, cpu_gemm);
-
 /* The floats in a packed B. */
 static inline int64_t cpu_packed_count(const cpu_gemm_kernels *kernels, int64_t depth,
                                        int64_t columns) {
     return depth * ge_round_up(columns, kernels->lanes);
 }
+
+/* ---- The sparse GEMM, for an A that is mostly zeros, as it is after a Relu ----
+ *
+ * It reads the same packed B, and skips each step whose element of A is zero. The other steps come
+ * in the dense GEMM's order, so the two give the same numbers, and either may be chosen for any
+ * part of any run. That needs a finite B, since zero times infinity is not zero. */
+
+typedef struct cpu_sparse_kernels {
+    /* For products of at most these sizes, of which it reads `rows`, `columns`, `depth` and `runs`.
+     * 0 if skipping cannot pay. */
+    int64_t (*scratch_floats)(const cpu_gemm *gemm);
+    /* Samples A, and takes the quicker product. `scratch` is aligned to 64. */
+    void (*multiply)(const cpu_gemm *gemm, float *scratch);
+} cpu_sparse_kernels;
 
 #endif

@@ -5,7 +5,7 @@
 #ifndef CPU_KERNELS_QUANTIZED_H
 #define CPU_KERNELS_QUANTIZED_H
 
-#include "isa.h"
+#include <gengine/kit/base.h>
 
 /* The bytes that staging may write, and a product read, beyond the staged input. */
 #define CPU_STAGE_SLACK 128
@@ -63,19 +63,16 @@ typedef struct cpu_integer_product {
     int64_t upcoming_bytes;
 } cpu_integer_product;
 
-typedef struct cpu_integer_product_kernels {
+typedef struct cpu_qgemm_kernels {
     int64_t lanes; /* words in a vector */
     int64_t panel; /* the most columns of one call */
-    /* Whether this machine can run CPU_QUADS. NULL if none of this ISA can. */
-    bool (*has_quads)(void);
     bool stages_quads_signed;
     void (*stage[CPU_WORD_FORMS])(const cpu_staging *staging);
+    /* NULL for CPU_QUADS if the CPU has no dot product of four bytes. */
     void (*multiply[CPU_WORD_FORMS])(const cpu_integer_product *product);
     /* Makes pairs of weights that are kept as int8. `count` is a multiple of 2 * lanes. */
     void (*widen)(const int8_t *source, int64_t count, int16_t *target);
-} cpu_integer_product_kernels;
-
-CPU_DECLARE_TABLES(cpu_integer_product_kernels, cpu_integer_product);
+} cpu_qgemm_kernels;
 
 /* ---- Products of quads on x86 without VNNI ----
  *
@@ -100,8 +97,8 @@ typedef struct cpu_split_product {
     void *scratch; /* aligned, for CPU_SPLIT_ROWS + steps words of each column of a panel */
 } cpu_split_product;
 
-/* Each is NULL on an ISA that has no use for it. Weights have no repeated steps. */
-typedef struct cpu_integer_split_kernels {
+/* Weights have no repeated steps. */
+typedef struct cpu_qsplit_kernels {
     int64_t (*longest_burst)(const void *weights, int64_t steps, int64_t columns);
     /* Copies staged quads without their top bits. */
     void (*keep_low_bits)(const uint8_t *staged, int64_t bytes, uint8_t *target);
@@ -112,16 +109,14 @@ typedef struct cpu_integer_split_kernels {
     /* Writes the pairs of even bytes to `target`, and those of odd bytes `bytes` further on. */
     void (*unzip)(const uint8_t *quads, int64_t bytes, bool is_signed, uint8_t *target);
     void (*multiply)(const cpu_integer_product *product, const cpu_split_product *split);
-} cpu_integer_split_kernels;
-
-CPU_DECLARE_TABLES(cpu_integer_split_kernels, cpu_integer_split);
+} cpu_qsplit_kernels;
 
 /* ---- Winograd's F(4, 3), in whole numbers ----
  *
  * A tile of 4 by 4 outputs takes 36 products of pairs in place of 144. The transforms are scaled to
  * whole numbers, and give 576 times each sum modulo 2^32. That tells a sum below 2^25 exactly. */
 
-enum { CPU_TILE_SIDE = 4, CPU_TILE_PLANES = 36, CPU_TILE_SUM_BOUND = 1 << 25 };
+enum { CPU_QTILE_SIDE = 4, CPU_QTILE_PLANES = 36, CPU_QTILE_SUM_BOUND = 1 << 25 };
 
 /* Each plane has a row of `row_bytes` for each tile. */
 typedef struct cpu_tile_planes {
@@ -129,7 +124,7 @@ typedef struct cpu_tile_planes {
     int64_t row_bytes, plane_bytes;
 } cpu_tile_planes;
 
-typedef struct cpu_integer_tile_kernels {
+typedef struct cpu_qwinograd_kernels {
     /* Turns 9 planes of pairs, one for each tap, into 36. */
     void (*transform_weights)(uint8_t *weights, int64_t plane_bytes);
     /* Takes a tile of staged pairs for each row of the product. Rows are whole vectors. */
@@ -138,9 +133,7 @@ typedef struct cpu_integer_tile_kernels {
     /* Finishes a panel of the product, whose rows are `lines` lines of `width` pixels. */
     void (*transform_output)(const cpu_integer_product *product, int64_t lines, int64_t width,
                              const cpu_tile_planes *sums);
-} cpu_integer_tile_kernels;
-
-CPU_DECLARE_TABLES(cpu_integer_tile_kernels, cpu_integer_tiles);
+} cpu_qwinograd_kernels;
 
 /* ---- Elementwise kernels and pools ---- */
 
@@ -162,7 +155,7 @@ typedef struct cpu_byte_window {
     uint8_t *output;
 } cpu_byte_window;
 
-typedef struct cpu_integer_map_kernels {
+typedef struct cpu_qelementwise_kernels {
     void (*combine)(const cpu_byte_arithmetic *how, const uint8_t *a, const uint8_t *b,
                     int64_t count, uint8_t *y);
     /* Divides by the scale. NaN gives the lowest value. */
@@ -174,8 +167,6 @@ typedef struct cpu_integer_map_kernels {
     void (*span)(const float *x, int64_t count, float range[2]);
     void (*maximum)(const cpu_byte_window *window);
     void (*average)(const cpu_byte_window *window);
-} cpu_integer_map_kernels;
-
-CPU_DECLARE_TABLES(cpu_integer_map_kernels, cpu_integer_map);
+} cpu_qelementwise_kernels;
 
 #endif

@@ -2,12 +2,12 @@
 #ifndef CPU_KERNELS_REDUCE_H
 #define CPU_KERNELS_REDUCE_H
 
-#include "isa.h"
+#include <gengine/kit/base.h>
 
 typedef enum cpu_fold { CPU_SUM, CPU_SUM_OF_SQUARES, CPU_LARGEST, CPU_SMALLEST } cpu_fold;
 
 /* Lines are never empty. Strides count floats, and a function that maps may work in place. */
-typedef struct cpu_lines_kernels {
+typedef struct cpu_reduce_kernels {
     /* One result for each row of a dense matrix, or for each column of any. NaNs are kept. */
     void (*fold_rows)(cpu_fold fold, int64_t rows, int64_t columns, const float *x, float *out);
     void (*fold_columns)(cpu_fold fold, int64_t rows, int64_t columns, const float *x,
@@ -26,8 +26,6 @@ typedef struct cpu_lines_kernels {
     /* The softmax of each column, or its logarithm. */
     void (*softmax_columns)(int64_t rows, int64_t columns, const float *x, int64_t stride,
                             bool logarithm, float *out);
-} cpu_lines_kernels;
-
-CPU_DECLARE_TABLES(cpu_lines_kernels, cpu_lines);
+} cpu_reduce_kernels;
 
 #endif

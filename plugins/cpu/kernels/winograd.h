@@ -51,14 +51,12 @@ typedef struct cpu_winograd_form {
     void (*transform_output)(const cpu_tiles *tiles, const cpu_epilogue *epilogue, float *image);
 } cpu_winograd_form;
 
-typedef struct cpu_transform_kernels {
+typedef struct cpu_winograd_kernels {
     cpu_winograd_form forms[CPU_WINOGRAD_FORMS];
     /* Writes the energy of each pixel of an input's tile, at the number of its bit. */
     void (*measure_pixels)(const cpu_tiles *tiles, cpu_tile tile, const float *image,
                            float *energies);
-} cpu_transform_kernels;
-
-CPU_DECLARE_TABLES(cpu_transform_kernels, cpu_transform);
+} cpu_winograd_kernels;
 
 /* The bits of cpu_tile.inside for a rectangle. */
 static inline uint64_t cpu_tile_bits(int64_t first_row, int64_t end_row, int64_t first_column,

@@ -5,7 +5,7 @@
 #ifndef CPU_LAYOUT_H
 #define CPU_LAYOUT_H
 
-#include "isa.h"
+#include "kernels/table.h"
 
 #include <gengine/kit/emit.h>
 #include <gengine/kit/match.h>
@@ -30,7 +30,7 @@ ge_value *cpu_to_channels_first(ge_graph *graph, ge_value *value, int32_t rank);
 int32_t cpu_read_axes(const ge_node *node, int32_t operand, int32_t rank, int64_t *axes);
 
 /* `isa` must outlive the engine. */
-ge_status cpu_register_transpose(ge_registry *registry, const cpu_isa *isa);
+ge_status cpu_register_transpose(ge_registry *registry, const cpu_kernels *table);
 ge_status cpu_register_sinking(ge_registry *registry);
 
 #endif

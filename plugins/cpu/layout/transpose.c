@@ -1,6 +1,6 @@
 /* The tuned Transpose, for every type: a batch of matrix transposes whose elements are the runs
  * that stay together. */
-#include "kernels/transpose.h"
+#include "kernels/table.h"
 #include "layout.h"
 #include "loops/tasks.h"
 
@@ -116,8 +116,8 @@ static void move_block(const ge_call *call, int64_t rows, int64_t columns, const
                        void *out) {
     const transposition *plan = call->prepared;
     if (plan->element_bytes == 4 && ge_type_size(call->in[0]->type) == 4) {
-        CPU_PICK_TABLE(cpu_transpose, *(const cpu_isa *)call->state)
-            ->transpose(rows, columns, in, plan->rows.in_step, out, plan->columns.out_step);
+        cpu_kernels_of(call)->transpose->transpose(rows, columns, in, plan->rows.in_step, out,
+                                                   plan->columns.out_step);
     } else if (plan->element_bytes == 1) {
         move_elements(plan, 1, rows, columns, in, out);
     } else if (plan->element_bytes == 8) {
@@ -156,11 +156,11 @@ static ge_status run(ge_call *call) {
     return GE_OK;
 }
 
-ge_status cpu_register_transpose(ge_registry *registry, const cpu_isa *isa) {
+ge_status cpu_register_transpose(ge_registry *registry, const cpu_kernels *table) {
     ge_kernel kernel = {.name = "cpu.transpose",
                         .op = "Transpose",
                         .priority = 100,
                         .phases = {.prepare = prepare, .run = run},
-                        .data = isa};
+                        .data = table};
     return ge_register_kernels(registry, &kernel, 1);
 }

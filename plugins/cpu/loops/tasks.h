@@ -2,7 +2,7 @@
 #ifndef CPU_LOOPS_TASKS_H
 #define CPU_LOOPS_TASKS_H
 
-#include "isa.h"
+#include "kernels/table.h"
 
 #include <gengine/kit/parallel.h>
 

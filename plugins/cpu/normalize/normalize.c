@@ -1,5 +1,5 @@
 /* Kernels for the normalisations that take their statistics from runs of adjacent elements. */
-#include "kernels/elementwise.h"
+#include "kernels/table.h"
 #include "reduce/reduce.h"
 #include "sequence/parts.h"
 
@@ -54,7 +54,7 @@ static bool suits_float32(const plan *p, float variance) {
 static inline bool measure_in_float32(const ge_call *call, int64_t count, const float *x,
                                       float mean[2], float *variance) {
     const plan *p = call->prepared;
-    const cpu_lines_kernels *lines = CPU_PICK_TABLE(cpu_lines, cpu_call_isa(call));
+    const cpu_reduce_kernels *lines = cpu_kernels_of(call)->reduce;
     if (p->is_centred) {
         *variance = lines->moments(count, x, mean);
     } else {
@@ -89,9 +89,9 @@ static void standardize(const ge_call *call, moments line, int64_t count, const 
     double factor = 1 / sqrt(line.variance + p->epsilon);
     if (suits_float32(p, (float)line.variance)) {
         float coarse = (float)line.mean;
-        CPU_PICK_TABLE(cpu_arithmetic, cpu_call_isa(call))
-            ->standardize(count, x, (float[]){coarse, (float)(line.mean - coarse)}, (float)factor,
-                          scale, bias, y);
+        cpu_kernels_of(call)->elementwise->standardize(
+            count, x, (float[]){coarse, (float)(line.mean - coarse)}, (float)factor, scale, bias,
+            y);
         return;
     }
     for (int64_t i = 0; i < count; i++) {
@@ -117,7 +117,7 @@ static void normalize_with_care(const ge_call *call, int64_t line, const float *
 static void normalize_lines(const ge_call *call, int64_t first, int64_t end, void *scratch) {
     (void)scratch;
     const plan *p = call->prepared;
-    const cpu_arithmetic_kernels *arithmetic = CPU_PICK_TABLE(cpu_arithmetic, cpu_call_isa(call));
+    const cpu_elementwise_kernels *arithmetic = cpu_kernels_of(call)->elementwise;
     int64_t size = p->length / p->parts;
     for (int64_t line = first; line < end; line++) {
         const float *x = (const float *)call->in[IN_X]->data + line * p->length;
@@ -189,11 +189,11 @@ static ge_status create(ge_call *call) {
     return call->in[IN_SCALE]->type == GE_FLOAT32 ? cpu_accept_floats(call) : GE_UNSUPPORTED;
 }
 
-ge_status cpu_register_normalizations(ge_registry *registry, const cpu_isa *isa) {
+ge_status cpu_register_normalizations(ge_registry *registry, const cpu_kernels *table) {
     static const char *const layers[] = {"LayerNormalization", "RMSNormalization", NULL};
     static const char *const groups[] = {"InstanceNormalization", "GroupNormalization", NULL};
     ge_phases phases = {.run = run, .prepare = prepare_layer, .create = create};
-    GE_TRY(cpu_offer_kernels(registry, "cpu.normalize", layers, phases, isa));
+    GE_TRY(cpu_offer_kernels(registry, "cpu.normalize", layers, phases, table));
     phases.prepare = prepare_groups;
-    return cpu_offer_kernels(registry, "cpu.normalize", groups, phases, isa);
+    return cpu_offer_kernels(registry, "cpu.normalize", groups, phases, table);
 }

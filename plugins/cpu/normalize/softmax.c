@@ -1,5 +1,5 @@
 /* Kernels for Softmax and LogSoftmax along any axis. */
-#include "kernels/elementwise.h"
+#include "kernels/table.h"
 #include "reduce/reduce.h"
 #include "sequence/parts.h"
 
@@ -23,7 +23,8 @@ typedef struct plan {
 } plan;
 
 /* The largest power is 1. If it dwarfs the others, they are added up again without it. */
-static float sum_less_one(const cpu_lines_kernels *lines, int64_t count, float *powers, float sum) {
+static float sum_less_one(const cpu_reduce_kernels *lines, int64_t count, float *powers,
+                          float sum) {
     for (int64_t i = 0; i < count && sum < 2; i++) {
         if (powers[i] == 1) {
             powers[i] = 0;
@@ -37,7 +38,7 @@ static float sum_less_one(const cpu_lines_kernels *lines, int64_t count, float *
 /* Finishes a part of a row. For a logarithm, `sum` lacks the largest element's 1. */
 static void finish_row(const ge_call *call, int64_t count, const float *x, float largest, float sum,
                        float *y) {
-    const cpu_arithmetic_kernels *arithmetic = CPU_PICK_TABLE(cpu_arithmetic, cpu_call_isa(call));
+    const cpu_elementwise_kernels *arithmetic = cpu_kernels_of(call)->elementwise;
     if (((const plan *)call->prepared)->logarithm) {
         arithmetic->standardize(count, x, (float[]){largest, log1pf(sum)}, 1,
                                 cpu_number(&(float){1}), cpu_number(&(float){0}), y);
@@ -48,7 +49,7 @@ static void finish_row(const ge_call *call, int64_t count, const float *x, float
 
 static void map_rows(const ge_call *call, int64_t first, int64_t end, void *scratch) {
     const plan *p = call->prepared;
-    const cpu_lines_kernels *lines = CPU_PICK_TABLE(cpu_lines, cpu_call_isa(call));
+    const cpu_reduce_kernels *lines = cpu_kernels_of(call)->reduce;
     for (int64_t row = first; row < end; row++) {
         const float *x = (const float *)call->in[0]->data + row * p->length;
         float *y = (float *)call->out[0]->data + row * p->length, largest = -INFINITY;
@@ -68,7 +69,7 @@ static const float *gather(const plan *p, int64_t count, const float *x, float *
 /* The sum for finish_row. */
 static float sum_long_line(const ge_call *call, const float *x, float largest, float *scratch) {
     const plan *p = call->prepared;
-    const cpu_lines_kernels *lines = CPU_PICK_TABLE(cpu_lines, cpu_call_isa(call));
+    const cpu_reduce_kernels *lines = cpu_kernels_of(call)->reduce;
     bool owes_one = p->logarithm;
     double sum = 0;
     for (int64_t i = 0; i < p->length && !ge_call_cancelled(call); i += PIECE) {
@@ -96,8 +97,7 @@ static void map_long_lines(const ge_call *call, int64_t first, int64_t end, void
             int64_t count = ge_min(p->length - i, PIECE);
             gather(p, count, x + i * p->inner, piece);
             if (!p->logarithm) {
-                CPU_PICK_TABLE(cpu_lines, cpu_call_isa(call))
-                    ->exponentiate(count, piece, 1, &largest, piece);
+                cpu_kernels_of(call)->reduce->exponentiate(count, piece, 1, &largest, piece);
             }
             finish_row(call, count, piece, largest, sum, piece);
             for (int64_t j = 0; j < count; j++) {
@@ -120,9 +120,8 @@ static void map_short_rows(const ge_call *call, int64_t first, int64_t end, void
                 turned[j][i] = x[i * length + j];
             }
         }
-        CPU_PICK_TABLE(cpu_lines, cpu_call_isa(call))
-            ->softmax_columns(length, rows, (float *)turned, BLOCK_COLUMNS, p->logarithm,
-                              (float *)turned);
+        cpu_kernels_of(call)->reduce->softmax_columns(length, rows, (float *)turned, BLOCK_COLUMNS,
+                                                      p->logarithm, (float *)turned);
         for (int64_t j = 0; j < length; j++) {
             for (int64_t i = 0; i < rows; i++) {
                 y[i * length + j] = turned[j][i];
@@ -138,10 +137,10 @@ static void map_columns(const ge_call *call, int64_t first, int64_t end, void *s
     for (int64_t unit = first; unit < end; unit++) {
         int64_t column = unit % blocks * BLOCK_COLUMNS;
         int64_t at = unit / blocks * p->length * p->inner + column;
-        CPU_PICK_TABLE(cpu_lines, cpu_call_isa(call))
-            ->softmax_columns(p->length, ge_min(BLOCK_COLUMNS, p->inner - column),
-                              (const float *)call->in[0]->data + at, p->inner, p->logarithm,
-                              (float *)call->out[0]->data + at);
+        cpu_kernels_of(call)->reduce->softmax_columns(
+            p->length, ge_min(BLOCK_COLUMNS, p->inner - column),
+            (const float *)call->in[0]->data + at, p->inner, p->logarithm,
+            (float *)call->out[0]->data + at);
     }
 }
 
@@ -180,8 +179,8 @@ static ge_status prepare(ge_call *call, ge_setup *setup) {
     return ge_call_keep(call, &p, sizeof p);
 }
 
-ge_status cpu_register_softmax(ge_registry *registry, const cpu_isa *isa) {
+ge_status cpu_register_softmax(ge_registry *registry, const cpu_kernels *table) {
     static const char *const ops[] = {"Softmax", "LogSoftmax", NULL};
     ge_phases phases = {.run = run, .prepare = prepare, .create = cpu_accept_floats};
-    return cpu_offer_kernels(registry, "cpu.softmax", ops, phases, isa);
+    return cpu_offer_kernels(registry, "cpu.softmax", ops, phases, table);
 }

@@ -109,7 +109,7 @@ static ge_status prepare(ge_call *call, ge_setup *setup) {
     return cpu_prepare_integer_bands(call, setup, weights, images, &window);
 }
 
-ge_status cpu_register_integer_products(ge_registry *registry, const cpu_integer_target *target) {
+ge_status cpu_register_integer_products(ge_registry *registry, const cpu_kernels *target) {
     ge_op op = {.name = "cpu.IntegerMatMul",
                 .flags = GE_OP_PRIVATE | GE_OP_INFERS_UNRANKED,
                 .inputs = "x:A x_zero?:A w:B w_zero?:B bias?:int32 scales?:float32 shifts?:float32",

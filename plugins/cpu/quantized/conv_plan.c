@@ -10,10 +10,10 @@
 static void widen_to_tiles(ge_window *window) {
     for (int32_t axis = 0; axis < 2; axis++) {
         window->after[axis] +=
-            ge_round_up(window->output[axis], CPU_TILE_SIDE) - window->output[axis];
-        window->output[axis] = ge_ceil_div(window->output[axis], CPU_TILE_SIDE);
-        window->kernel[axis] += CPU_TILE_SIDE - 1;
-        window->stride[axis] = CPU_TILE_SIDE;
+            ge_round_up(window->output[axis], CPU_QTILE_SIDE) - window->output[axis];
+        window->output[axis] = ge_ceil_div(window->output[axis], CPU_QTILE_SIDE);
+        window->kernel[axis] += CPU_QTILE_SIDE - 1;
+        window->stride[axis] = CPU_QTILE_SIDE;
     }
 }
 

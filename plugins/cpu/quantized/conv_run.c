@@ -97,7 +97,7 @@ static int64_t most_top_bits(const cpu_integer_weights *weights, int64_t rows) {
 static void multiply_split_rows(band *work) {
     const banding *plan = work->plan;
     const cpu_integer_weights *weights = plan->weights;
-    const cpu_integer_split_kernels *kernels = weights->split;
+    const cpu_qsplit_kernels *kernels = weights->split;
     cpu_integer_product *job = &work->job;
     uint8_t *parts = work->staged.target + plan->staged_bytes,
             *room = parts + 2 * plan->staged_bytes;
@@ -157,7 +157,7 @@ static void multiply_planes(const band *work, const cpu_tile_planes *input,
     job.output_stride = sums->row_bytes / 4;
     int64_t bytes = 4 * job.steps * job.columns;
     job.upcoming_bytes = weights->bytes > SMALL_BAND_BYTES ? bytes : 0;
-    for (int plane = 0; plane < CPU_TILE_PLANES; plane++) {
+    for (int plane = 0; plane < CPU_QTILE_PLANES; plane++) {
         job.input = input->first + plane * input->plane_bytes;
         job.output = sums->first + plane * sums->plane_bytes;
         job.upcoming = (const uint8_t *)job.weights + bytes;
@@ -173,7 +173,7 @@ static void multiply_tiles(band *work, int64_t lines) {
     int64_t row_bytes = tile_row_bytes(plan), sum_bytes = 4 * weights->kernels->panel;
     cpu_tile_planes input = {work->staged.target + plan->staged_bytes, row_bytes,
                              plane_bytes(plan, row_bytes)};
-    cpu_tile_planes sums = {input.first + CPU_TILE_PLANES * input.plane_bytes, sum_bytes,
+    cpu_tile_planes sums = {input.first + CPU_QTILE_PLANES * input.plane_bytes, sum_bytes,
                             plane_bytes(plan, sum_bytes)};
     work->job.input = work->staged.target;
     weights->tiles->transform_input(&work->job, plan->pixel_size, plan->line_size, &input);
@@ -205,14 +205,14 @@ static void run_band(const ge_call *call, int64_t item, void *scratch) {
                          .format = plan->format,
                          .output_stride = columns},
                  .output_size = (int64_t)ge_type_size(call->out[0]->type)};
-    int64_t top = first * (weights->tiles ? CPU_TILE_SIDE : 1);
+    int64_t top = first * (weights->tiles ? CPU_QTILE_SIDE : 1);
     work.output = (char *)call->out[0]->data +
                   (image * plan->height + top) * plan->width * columns * work.output_size;
     work.staged.format = format;
     work.staged.target = scratch;
     stage_band(call, plan, image, lines, &work.staged);
     if (weights->tiles) {
-        multiply_tiles(&work, ge_min(plan->lines * CPU_TILE_SIDE, plan->height - top));
+        multiply_tiles(&work, ge_min(plan->lines * CPU_QTILE_SIDE, plan->height - top));
     } else if (weights->split) {
         multiply_split(&work);
     } else {
@@ -240,8 +240,8 @@ int64_t cpu_band_scratch_bytes(const banding *plan) {
     const cpu_integer_weights *weights = plan->weights;
     if (weights->tiles) {
         return plan->staged_bytes +
-               CPU_TILE_PLANES * (plane_bytes(plan, tile_row_bytes(plan)) +
-                                  plane_bytes(plan, 4 * weights->kernels->panel));
+               CPU_QTILE_PLANES * (plane_bytes(plan, tile_row_bytes(plan)) +
+                                   plane_bytes(plan, 4 * weights->kernels->panel));
     }
     if (weights->split) {
         int64_t rows = ge_min(plan->lines * plan->window.output[1], CPU_SPLIT_ROWS);

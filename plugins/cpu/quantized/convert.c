@@ -27,11 +27,11 @@ static void convert_span(const ge_call *call, const void *context, int64_t first
     const void *x = call->in[0]->data;
     void *y = call->out[0]->data;
     if (call->in[0]->type == GE_FLOAT32) {
-        cpu_map_kernels(call)->quantize((const float *)x + first, count, how->scale, how->format,
-                                        (uint8_t *)y + first);
+        cpu_kernels_of(call)->qelementwise->quantize((const float *)x + first, count, how->scale,
+                                                     how->format, (uint8_t *)y + first);
     } else {
-        cpu_map_kernels(call)->dequantize((const uint8_t *)x + first, count, how->scale,
-                                          how->format, (float *)y + first);
+        cpu_kernels_of(call)->qelementwise->dequantize((const uint8_t *)x + first, count,
+                                                       how->scale, how->format, (float *)y + first);
     }
 }
 
@@ -49,7 +49,7 @@ static ge_status prepare_dynamic(ge_call *call, ge_setup *setup) {
 }
 
 static ge_status run_dynamic(ge_call *call) {
-    const cpu_integer_map_kernels *kernels = cpu_map_kernels(call);
+    const cpu_qelementwise_kernels *kernels = cpu_kernels_of(call)->qelementwise;
     uint8_t *zero = call->out[2]->data;
     float range[2] = {0, 0};
     int64_t count = ge_tensor_count(call->in[0]);
@@ -67,8 +67,7 @@ static ge_status run_dynamic(ge_call *call) {
     return GE_OK;
 }
 
-ge_status cpu_register_integer_conversions(ge_registry *registry,
-                                           const cpu_integer_target *target) {
+ge_status cpu_register_integer_conversions(ge_registry *registry, const cpu_kernels *target) {
     const ge_phases fixed = {.create = create, .prepare = prepare, .run = run};
     const ge_phases dynamic = {.prepare = prepare_dynamic, .run = run_dynamic};
     const ge_kernel kernels[] = {

@@ -34,8 +34,8 @@ static ge_status prepare_arithmetic(ge_call *call, ge_setup *setup) {
 
 static void combine_span(const ge_call *call, const void *how, int64_t first, int64_t count) {
     const uint8_t *a = call->in[0]->data, *b = call->in[1]->data;
-    cpu_map_kernels(call)->combine(how, a + first, b + first, count,
-                                   (uint8_t *)call->out[0]->data + first);
+    cpu_kernels_of(call)->qelementwise->combine(how, a + first, b + first, count,
+                                                (uint8_t *)call->out[0]->data + first);
 }
 
 static ge_status run_arithmetic(ge_call *call) {
@@ -68,8 +68,7 @@ static ge_status run_lookup(ge_call *call) {
     return GE_OK;
 }
 
-ge_status cpu_register_integer_elementwise(ge_registry *registry,
-                                           const cpu_integer_target *target) {
+ge_status cpu_register_integer_elementwise(ge_registry *registry, const cpu_kernels *target) {
     ge_op op = {.name = "cpu.IntegerAdd",
                 .flags = GE_OP_PRIVATE | GE_OP_INFERS_UNRANKED,
                 .inputs = "a:int8|uint8 b:int8|uint8",

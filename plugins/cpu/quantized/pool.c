@@ -96,9 +96,9 @@ static void pool_line(const ge_call *call, int64_t line) {
                     (taps ? (row * window->input[1] + across.first) * job.channels : 0);
         if (plan->averages) {
             job.scale = plan->common.scale / (float)ge_max(divisor, 1);
-            cpu_map_kernels(call)->average(&job);
+            cpu_kernels_of(call)->qelementwise->average(&job);
         } else {
-            cpu_map_kernels(call)->maximum(&job);
+            cpu_kernels_of(call)->qelementwise->maximum(&job);
         }
     }
 }
@@ -118,7 +118,7 @@ static ge_status run(ge_call *call) {
     return GE_OK;
 }
 
-ge_status cpu_register_integer_pools(ge_registry *registry, const cpu_integer_target *target) {
+ge_status cpu_register_integer_pools(ge_registry *registry, const cpu_kernels *target) {
     ge_op op = {.name = "cpu.IntegerMaxPool",
                 .flags = GE_OP_PRIVATE | GE_OP_INFERS_UNRANKED,
                 .inputs = "x:int8|uint8",

@@ -10,23 +10,17 @@
 #ifndef CPU_QUANTIZED_QUANTIZED_H
 #define CPU_QUANTIZED_QUANTIZED_H
 
-#include "kernels/quantized.h"
+#include "kernels/table.h"
 
 #include <gengine/kit/emit.h>
 #include <gengine/kit/match.h>
 
-/* The `data` of each op and kernel. */
-typedef struct cpu_integer_target {
-    cpu_isa isa;
-    bool has_quads;
-} cpu_integer_target;
+ge_status cpu_register_integer(ge_registry *registry, const cpu_kernels *kernels);
 
-ge_status cpu_register_integer(ge_registry *registry, cpu_isa isa);
-
-ge_status cpu_register_integer_products(ge_registry *registry, const cpu_integer_target *target);
-ge_status cpu_register_integer_elementwise(ge_registry *registry, const cpu_integer_target *target);
-ge_status cpu_register_integer_conversions(ge_registry *registry, const cpu_integer_target *target);
-ge_status cpu_register_integer_pools(ge_registry *registry, const cpu_integer_target *target);
+ge_status cpu_register_integer_products(ge_registry *registry, const cpu_kernels *target);
+ge_status cpu_register_integer_elementwise(ge_registry *registry, const cpu_kernels *target);
+ge_status cpu_register_integer_conversions(ge_registry *registry, const cpu_kernels *target);
+ge_status cpu_register_integer_pools(ge_registry *registry, const cpu_kernels *target);
 ge_status cpu_register_product_fusions(ge_registry *registry);
 ge_status cpu_register_map_fusions(ge_registry *registry);
 ge_status cpu_register_integer_moves(ge_registry *registry);
@@ -62,10 +56,6 @@ static inline cpu_byte_format cpu_node_format(const ge_node *node, const char *n
     cpu_byte_format format;
     memcpy(&format, &packed, sizeof format);
     return format;
-}
-
-static inline const cpu_integer_map_kernels *cpu_map_kernels(const ge_call *call) {
-    return CPU_PICK_TABLE(cpu_integer_map, ((const cpu_integer_target *)call->state)->isa);
 }
 
 #endif

@@ -49,7 +49,7 @@ static bool fills_tiles(const ge_tensor *x, const cpu_filter_shape *shape) {
     if (x->rank != 4 || height < 0 || width < 0) {
         return size <= 128 * 128;
     }
-    int64_t tiles = ge_ceil_div(height, CPU_TILE_SIDE) * ge_ceil_div(width, CPU_TILE_SIDE);
+    int64_t tiles = ge_ceil_div(height, CPU_QTILE_SIDE) * ge_ceil_div(width, CPU_QTILE_SIDE);
     return tiles >= (size <= 64 * 64 ? 4 : 12) && tiles * 10 <= height * width;
 }
 
@@ -66,26 +66,24 @@ static bool suits_tiles(const ge_call *call, const cpu_filter_shape *shape) {
             sizes += abs(weight);
         }
         /* The larger of the sums of the positive and of the negative weights. */
-        suits = (sizes + ge_max(sum, -sum)) / 2 * UINT8_MAX < CPU_TILE_SUM_BOUND;
+        suits = (sizes + ge_max(sum, -sum)) / 2 * UINT8_MAX < CPU_QTILE_SUM_BOUND;
     }
     return suits;
 }
 
-static void choose_form(const cpu_integer_target *target, packing *work) {
+static void choose_form(const cpu_kernels *target, packing *work) {
     cpu_integer_weights *packed = work->packed;
     const cpu_filter_shape *shape = &packed->shape;
     bool is_depthwise = shape->groups > 1 && shape->channels == 1 && shape->filters == 1;
     bool joins_taps = is_depthwise || (shape->groups == 1 && shape->has_adjacent_taps);
-    const cpu_integer_split_kernels *split = CPU_PICK_TABLE(cpu_integer_split, target->isa);
-    if (!target->has_quads && suits_tiles(work->call, shape)) {
-        packed->tiles = CPU_PICK_TABLE(cpu_integer_tiles, target->isa);
+    bool has_quads = packed->kernels->multiply[CPU_QUADS];
+    if (!has_quads && suits_tiles(work->call, shape)) {
+        packed->tiles = target->qwinograd;
         joins_taps = false;
-    } else if (!target->has_quads && split->multiply && suits_splitting(work->call, shape)) {
-        packed->split = split;
+    } else if (!has_quads && target->qsplit && suits_splitting(work->call, shape)) {
+        packed->split = target->qsplit;
     }
-    packed->form = is_depthwise                         ? CPU_ZIPPED
-                   : target->has_quads || packed->split ? CPU_QUADS
-                                                        : CPU_PAIRS;
+    packed->form = is_depthwise ? CPU_ZIPPED : has_quads || packed->split ? CPU_QUADS : CPU_PAIRS;
     packed->is_narrow = packed->form == CPU_PAIRS && !packed->tiles &&
                         ge_tensor_count(work->call->in[CPU_IN_W]) > MOST_WIDE_WEIGHTS;
     work->per_word = packed->form == CPU_QUADS ? 4 : 2;
@@ -242,7 +240,7 @@ static void fill_panel(void *context, int64_t index, void *scratch) {
                      panel->scales + work->packed->kernels->panel);
     }
     if (work->packed->tiles) {
-        work->packed->tiles->transform_weights(panel->weights, panel->bytes / CPU_TILE_PLANES);
+        work->packed->tiles->transform_weights(panel->weights, panel->bytes / CPU_QTILE_PLANES);
     }
     if (work->packed->split) {
         panel->burst =
@@ -265,7 +263,7 @@ static ge_status cut_panels(ge_call *call, const packing *work) {
         panel->columns = ge_min(span - i % each * width, width);
         panel->steps = list_steps(work, panel, NULL);
         panel->bytes = panel->steps * padded_columns(packed, panel) * (packed->is_narrow ? 2 : 4);
-        panel->bytes = packed->tiles ? panel->bytes / 9 * CPU_TILE_PLANES : panel->bytes;
+        panel->bytes = packed->tiles ? panel->bytes / 9 * CPU_QTILE_PLANES : panel->bytes;
         if (panel->steps > packed->words) {
             panel->first_step = packed->step_count;
             packed->step_count += panel->steps;
@@ -303,11 +301,10 @@ static ge_status place_panels(ge_call *call, const packing *work) {
     return GE_OK;
 }
 
-ge_status cpu_pack_integer_weights(ge_call *call, const cpu_integer_target *target,
+ge_status cpu_pack_integer_weights(ge_call *call, const cpu_kernels *target,
                                    const cpu_filter_shape *shape, cpu_integer_weights *packed) {
     packing work = {.call = call, .packed = packed};
-    *packed = (cpu_integer_weights){.kernels = CPU_PICK_TABLE(cpu_integer_product, target->isa),
-                                    .shape = *shape};
+    *packed = (cpu_integer_weights){.kernels = target->qgemm, .shape = *shape};
     choose_form(target, &work);
     work.positions = ge_call_allocate(call, packed->words * work.per_word * sizeof(int32_t));
     if (!work.positions) {

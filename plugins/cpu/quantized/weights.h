@@ -40,9 +40,9 @@ typedef struct cpu_integer_panel {
 } cpu_integer_panel;
 
 typedef struct cpu_integer_weights {
-    const cpu_integer_product_kernels *kernels;
-    const cpu_integer_split_kernels *split; /* NULL unless they multiply the quads */
-    const cpu_integer_tile_kernels *tiles;  /* NULL unless the pairs are transformed for them */
+    const cpu_qgemm_kernels *kernels;
+    const cpu_qsplit_kernels *split;    /* NULL unless they multiply the quads */
+    const cpu_qwinograd_kernels *tiles; /* NULL unless the pairs are transformed for them */
     cpu_filter_shape shape;
     cpu_word_form form;
     bool is_narrow;   /* pairs that are kept as bytes, and widened before each use */
@@ -57,7 +57,7 @@ typedef struct cpu_integer_weights {
 } cpu_integer_weights;
 
 /* For create: packs the call's constants into memory of the call. */
-ge_status cpu_pack_integer_weights(ge_call *call, const cpu_integer_target *target,
+ge_status cpu_pack_integer_weights(ge_call *call, const cpu_kernels *target,
                                    const cpu_filter_shape *shape, cpu_integer_weights *packed);
 
 #endif

@@ -3,7 +3,7 @@
  * The inputs of all steps are multiplied at once. Then each task takes some sequences of one
  * direction through time, which needs no meeting of threads at each step. */
 #include "gemm/weights.h"
-#include "kernels/elementwise.h"
+#include "kernels/table.h"
 #include "sequence/parts.h"
 
 #include <strings.h>
@@ -16,7 +16,7 @@ enum { FORWARD, REVERSE, BIDIRECTIONAL };
 enum { ENOUGH_SEQUENCES = 48 };
 
 typedef struct layer {
-    cpu_isa isa;
+    const cpu_kernels *kernels;
     int gates, directions;
     int64_t size;
     bool is_reversed, batch_first, resets_late;
@@ -58,7 +58,7 @@ static ge_status pack_rows(ge_call *call, const layer *self, int operand, int64_
     int64_t depth = call->in[operand]->shape[2];
     cpu_factor source = {(const float *)call->in[operand]->data + first * depth, depth, count, 1,
                          .column_stride = depth};
-    return count > 0 ? cpu_weights_pack(call, self->isa, &source, weights) : GE_OK;
+    return count > 0 ? cpu_weights_pack(call, self->kernels, &source, weights) : GE_OK;
 }
 
 static ge_status pack_direction(ge_call *call, layer *self, int direction) {
@@ -95,7 +95,7 @@ static ge_status create(ge_call *call) {
     if (!self || !biases) {
         return GE_NO_MEMORY;
     }
-    *self = (layer){.isa = cpu_call_isa(call),
+    *self = (layer){.kernels = cpu_kernels_of(call),
                     .gates = gates,
                     .directions = (int)call->in[IN_R]->shape[0],
                     .size = call->in[IN_R]->shape[2],
@@ -116,7 +116,7 @@ static ge_status create(ge_call *call) {
 
 static ge_status prepare(ge_call *call, ge_setup *setup) {
     const layer *self = call->state;
-    const cpu_gemm_kernels *gemm = CPU_PICK_TABLE(cpu_gemm, self->isa);
+    const cpu_gemm_kernels *gemm = self->kernels->gemm;
     const int64_t *shape = call->in[IN_X]->shape;
     plan p = {.steps = shape[self->batch_first], .batch = shape[!self->batch_first]};
     int64_t rows = p.steps * p.batch, columns = self->input_weights.columns;
@@ -160,14 +160,13 @@ static void project(const group *g, const float *state, const cpu_weights *weigh
 
 static void combine(const layer *self, cpu_operation operation, const float *a, const float *b,
                     float *out) {
-    CPU_PICK_TABLE(cpu_arithmetic, self->isa)
-        ->apply[operation](self->size, cpu_array(a), cpu_array(b), out);
+    self->kernels->elementwise->apply[operation](self->size, cpu_array(a), cpu_array(b), out);
 }
 
 static void squash(const layer *self, cpu_activation_kind kind, int gates, const float *x,
                    float *out) {
-    CPU_PICK_TABLE(cpu_epilogue, self->isa)
-        ->activate(&(cpu_activation){.kind = kind}, 1, gates * self->size, x, 0, out, 0);
+    self->kernels->activation->activate(&(cpu_activation){.kind = kind}, 1, gates * self->size, x,
+                                        0, out, 0);
 }
 
 static void finish_lstm(const layer *self, float *gates, float *cell, float *hidden) {
@@ -299,8 +298,8 @@ static ge_status run(ge_call *call) {
     return GE_OK;
 }
 
-ge_status cpu_register_recurrent(ge_registry *registry, const cpu_isa *isa) {
+ge_status cpu_register_recurrent(ge_registry *registry, const cpu_kernels *table) {
     static const char *const ops[] = {"LSTM", "GRU", "RNN", NULL};
     ge_phases phases = {.run = run, .prepare = prepare, .create = create};
-    return cpu_offer_kernels(registry, "cpu.recurrent", ops, phases, isa);
+    return cpu_offer_kernels(registry, "cpu.recurrent", ops, phases, table);
 }

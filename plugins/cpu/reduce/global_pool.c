@@ -1,5 +1,5 @@
 /* The mean or the maximum of each channel of a channels-last image. */
-#include "kernels/channelwise.h"
+#include "kernels/table.h"
 #include "layout/layout.h"
 #include "reduce.h"
 #include "vision/vision.h"
@@ -48,9 +48,9 @@ static void pool_slice(void *context, int64_t index, void *scratch) {
     const float *x = (const float *)call->in[0]->data + first * plan->pixels;
     float *y = (float *)call->out[0]->data + first;
     if (plan->pixels * SLICE_UNIT <= CPU_STRETCH) {
-        CPU_PICK_TABLE(cpu_channelwise, cpu_call_isa(call))
-            ->reduce(plan->kind, plan->pixels, slice.end - slice.first, x + slice.first,
-                     plan->channels, 1 / (float)ge_max(plan->pixels, 1), y + slice.first);
+        cpu_kernels_of(call)->channelwise->reduce(
+            plan->kind, plan->pixels, slice.end - slice.first, x + slice.first, plan->channels,
+            1 / (float)ge_max(plan->pixels, 1), y + slice.first);
         return;
     }
     bool averages = plan->kind == CPU_AVERAGE;
@@ -107,7 +107,7 @@ static ge_status lower_reduction(ge_graph *graph, const ge_node *node, const voi
     return ge_graph_status(graph);
 }
 
-ge_status cpu_register_global_pools(ge_registry *registry, const cpu_isa *isa) {
+ge_status cpu_register_global_pools(ge_registry *registry, const cpu_kernels *table) {
     static const ge_rewrite rewrites[] = {
         {"global mean", "GlobalAveragePool", CPU_STAGE_LAYOUT, lower_global_pool, NULL},
         {"global maximum", "GlobalMaxPool", CPU_STAGE_LAYOUT, lower_global_pool, NULL},
@@ -123,7 +123,7 @@ ge_status cpu_register_global_pools(ge_registry *registry, const cpu_isa *isa) {
                 .summary = "The mean or the maximum of each channel of a channels-last image.",
                 .infer = infer,
                 .kernel = {.prepare = prepare, .run = run},
-                .data = isa};
+                .data = table};
     GE_TRY(ge_register_ops(registry, &op, 1));
     return ge_register_rewrites(registry, rewrites, GE_COUNT_OF(rewrites));
 }

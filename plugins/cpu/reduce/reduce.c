@@ -1,6 +1,6 @@
 /* Kernels for reductions over adjacent axes. */
 #include "reduce.h"
-#include "kernels/elementwise.h"
+#include "kernels/table.h"
 #include "sequence/parts.h"
 
 #include <math.h>
@@ -48,7 +48,7 @@ static unit unit_at(const ge_call *call, int64_t index) {
 /* False if float32 may have been too narrow on the way to one of these results. */
 static bool are_sound(const ge_call *call, int64_t count, const float *y) {
     const reduction *how = ((const plan *)call->prepared)->reduction;
-    const cpu_lines_kernels *lines = CPU_PICK_TABLE(cpu_lines, cpu_call_isa(call));
+    const cpu_reduce_kernels *lines = cpu_kernels_of(call)->reduce;
     float least = INFINITY;
     bool adds = how->fold == CPU_SUM || how->takes_root;
     if (how->takes_root) {
@@ -60,7 +60,7 @@ static bool are_sound(const ge_call *call, int64_t count, const float *y) {
 /* False if some of the units need doing again. */
 static bool reduce_quickly(const ge_call *call, int64_t first, int64_t end) {
     const plan *p = call->prepared;
-    const cpu_lines_kernels *lines = CPU_PICK_TABLE(cpu_lines, cpu_call_isa(call));
+    const cpu_reduce_kernels *lines = cpu_kernels_of(call)->reduce;
     unit start = unit_at(call, first);
     int64_t count = unit_at(call, end).y - start.y;
     if (p->inner == 1) {
@@ -71,9 +71,8 @@ static bool reduce_quickly(const ge_call *call, int64_t first, int64_t end) {
         lines->fold_columns(p->reduction->fold, p->length, at.columns, at.x, p->inner, at.y);
     }
     if (p->reduction->averages || p->reduction->takes_root) {
-        CPU_PICK_TABLE(cpu_arithmetic, cpu_call_isa(call))
-            ->apply[p->reduction->averages ? CPU_DIVIDE : CPU_ROOT](
-                count, cpu_array(start.y), cpu_number(&(float){(float)p->length}), start.y);
+        cpu_kernels_of(call)->elementwise->apply[p->reduction->averages ? CPU_DIVIDE : CPU_ROOT](
+            count, cpu_array(start.y), cpu_number(&(float){(float)p->length}), start.y);
     }
     return are_sound(call, count, start.y);
 }
@@ -133,11 +132,11 @@ static ge_status prepare(ge_call *call, ge_setup *setup) {
     return ge_call_keep(call, &p, sizeof p);
 }
 
-ge_status cpu_register_reductions(ge_registry *registry, const cpu_isa *isa) {
+ge_status cpu_register_reductions(ge_registry *registry, const cpu_kernels *table) {
     ge_phases phases = {.run = run, .prepare = prepare, .create = cpu_accept_floats};
     for (size_t i = 0; i < GE_COUNT_OF(reductions); i++) {
         const char *ops[] = {reductions[i].op, NULL};
-        GE_TRY(cpu_offer_kernels(registry, "cpu.reduce", ops, phases, isa));
+        GE_TRY(cpu_offer_kernels(registry, "cpu.reduce", ops, phases, table));
     }
     return GE_OK;
 }

@@ -3,7 +3,7 @@
 #ifndef CPU_REDUCE_REDUCE_H
 #define CPU_REDUCE_REDUCE_H
 
-#include "kernels/reduce.h"
+#include "kernels/table.h"
 #include "sequence/common.h"
 
 enum { CPU_FOLDED_COLUMNS = 64 };

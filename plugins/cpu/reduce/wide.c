@@ -23,7 +23,7 @@ static double join(cpu_fold fold, double total, float part, int64_t rows, const 
 
 void cpu_fold_widely(const ge_call *call, cpu_fold fold, int64_t rows, int64_t columns,
                      const float *x, int64_t stride, double *totals) {
-    const cpu_lines_kernels *lines = CPU_PICK_TABLE(cpu_lines, cpu_call_isa(call));
+    const cpu_reduce_kernels *lines = cpu_kernels_of(call)->reduce;
     for (int64_t j = 0; j < columns; j++) {
         totals[j] = fold == CPU_LARGEST ? -INFINITY : fold == CPU_SMALLEST ? INFINITY : 0;
     }

@@ -1,5 +1,5 @@
 /* The tuned Resize: nearest or linear, along two neighbouring axes, in either layout. */
-#include "kernels/channelwise.h"
+#include "kernels/table.h"
 #include "loops/tasks.h"
 #include "vision/vision.h"
 
@@ -125,8 +125,7 @@ static ge_status prepare(ge_call *call, ge_setup *setup) {
 static void resize_rows(void *context, int64_t task, void *scratch) {
     const ge_call *call = context;
     const resizing *plan = call->prepared;
-    const cpu_channelwise_kernels *kernels =
-        CPU_PICK_TABLE(cpu_channelwise, *(const cpu_isa *)call->state);
+    const cpu_channelwise_kernels *kernels = cpu_kernels_of(call)->channelwise;
     int64_t in_row = plan->input[1] * plan->channels, out_row = plan->output[1] * plan->channels;
     ge_range rows = ge_split(plan->planes * plan->output[0], 1, plan->tasks, task);
     for (int64_t row = rows.first; row < rows.end && !ge_call_cancelled(call); row++) {
@@ -147,11 +146,11 @@ static ge_status run(ge_call *call) {
     return GE_OK;
 }
 
-ge_status cpu_register_resize(ge_registry *registry, const cpu_isa *isa) {
+ge_status cpu_register_resize(ge_registry *registry, const cpu_kernels *table) {
     const ge_phases phases = {.prepare = prepare, .run = run};
     const ge_kernel kernels[] = {
-        {.name = "cpu.resize", .op = "Resize", .priority = 100, .phases = phases, .data = isa},
-        {.name = "cpu.resize", .op = "Upsample", .priority = 100, .phases = phases, .data = isa},
+        {.name = "cpu.resize", .op = "Resize", .priority = 100, .phases = phases, .data = table},
+        {.name = "cpu.resize", .op = "Upsample", .priority = 100, .phases = phases, .data = table},
     };
     return ge_register_kernels(registry, kernels, GE_COUNT_OF(kernels));
 }

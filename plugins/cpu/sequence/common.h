@@ -20,15 +20,11 @@ enum {
 
 /* ---- Registration. Ops and kernels get the ISA as their `data`. ---- */
 
-ge_status cpu_offer_op(ge_registry *registry, ge_op op, const cpu_isa *isa);
+ge_status cpu_offer_op(ge_registry *registry, ge_op op, const cpu_kernels *table);
 /* One kernel for each of the `ops`, a list that ends with NULL. */
 ge_status cpu_offer_kernels(ge_registry *registry, const char *name, const char *const *ops,
-                            ge_phases phases, const cpu_isa *isa);
+                            ge_phases phases, const cpu_kernels *table);
 
-/* A create that sets the state must start it with the ISA. */
-static inline cpu_isa cpu_call_isa(const ge_call *call) {
-    return *(const cpu_isa *)call->state;
-}
 /* A create that takes the node if its first input is float32. */
 ge_status cpu_accept_floats(ge_call *call);
 

@@ -4,15 +4,15 @@
 
 #include "common.h"
 
-ge_status cpu_register_attention(ge_registry *registry, const cpu_isa *isa);
-ge_status cpu_register_attention_op(ge_registry *registry, const cpu_isa *isa);
-ge_status cpu_register_chains(ge_registry *registry, const cpu_isa *isa);
-ge_status cpu_register_dense(ge_registry *registry, const cpu_isa *isa);
-ge_status cpu_register_matmul(ge_registry *registry, const cpu_isa *isa);
-ge_status cpu_register_normalizations(ge_registry *registry, const cpu_isa *isa);
-ge_status cpu_register_recurrent(ge_registry *registry, const cpu_isa *isa);
-ge_status cpu_register_reductions(ge_registry *registry, const cpu_isa *isa);
-ge_status cpu_register_softmax(ge_registry *registry, const cpu_isa *isa);
+ge_status cpu_register_attention(ge_registry *registry, const cpu_kernels *table);
+ge_status cpu_register_attention_op(ge_registry *registry, const cpu_kernels *table);
+ge_status cpu_register_chains(ge_registry *registry, const cpu_kernels *table);
+ge_status cpu_register_dense(ge_registry *registry, const cpu_kernels *table);
+ge_status cpu_register_matmul(ge_registry *registry, const cpu_kernels *table);
+ge_status cpu_register_normalizations(ge_registry *registry, const cpu_kernels *table);
+ge_status cpu_register_recurrent(ge_registry *registry, const cpu_kernels *table);
+ge_status cpu_register_reductions(ge_registry *registry, const cpu_kernels *table);
+ge_status cpu_register_softmax(ge_registry *registry, const cpu_kernels *table);
 
 ge_status cpu_register_attention_fusions(ge_registry *registry);
 ge_status cpu_register_chain_fusions(ge_registry *registry);

@@ -2,16 +2,16 @@
 #include "sequence.h"
 #include "parts.h"
 
-ge_status cpu_register_sequence(ge_registry *registry, const cpu_isa *isa) {
-    GE_TRY(cpu_register_attention(registry, isa));
-    GE_TRY(cpu_register_attention_op(registry, isa));
-    GE_TRY(cpu_register_chains(registry, isa));
-    GE_TRY(cpu_register_dense(registry, isa));
-    GE_TRY(cpu_register_matmul(registry, isa));
-    GE_TRY(cpu_register_normalizations(registry, isa));
-    GE_TRY(cpu_register_recurrent(registry, isa));
-    GE_TRY(cpu_register_reductions(registry, isa));
-    GE_TRY(cpu_register_softmax(registry, isa));
+ge_status cpu_register_sequence(ge_registry *registry, const cpu_kernels *table) {
+    GE_TRY(cpu_register_attention(registry, table));
+    GE_TRY(cpu_register_attention_op(registry, table));
+    GE_TRY(cpu_register_chains(registry, table));
+    GE_TRY(cpu_register_dense(registry, table));
+    GE_TRY(cpu_register_matmul(registry, table));
+    GE_TRY(cpu_register_normalizations(registry, table));
+    GE_TRY(cpu_register_recurrent(registry, table));
+    GE_TRY(cpu_register_reductions(registry, table));
+    GE_TRY(cpu_register_softmax(registry, table));
     GE_TRY(cpu_register_normalization_fusions(registry));
     GE_TRY(cpu_register_attention_fusions(registry));
     GE_TRY(cpu_register_dense_fusions(registry));

@@ -2,11 +2,11 @@
 #ifndef CPU_SEQUENCE_H
 #define CPU_SEQUENCE_H
 
-#include "isa.h"
+#include "kernels/table.h"
 
 #include <gengine/plugin.h>
 
 /* `isa` must outlive the engine. */
-ge_status cpu_register_sequence(ge_registry *registry, const cpu_isa *isa);
+ge_status cpu_register_sequence(ge_registry *registry, const cpu_kernels *table);
 
 #endif

@@ -1,11 +1,12 @@
-/* The harness that checks each microkernel, on each ISA, against plain code.
+/* The harness that checks each microkernel, in each table that this machine can run, against plain
+ * code.
  *
  * It needs only libc, so that it can be cross-compiled and run under an emulator. Each buffer
  * touches an unmapped page: every suite runs once with that page behind it, and once in front. */
 #ifndef CPU_TESTS_CHECK_H
 #define CPU_TESTS_CHECK_H
 
-#include "kernels/epilogue.h"
+#include "kernels/table.h"
 
 #define CHECK_COUNT_OF(array) ((int64_t)(sizeof(array) / sizeof((array)[0])))
 /* One of its arguments, at random. */
@@ -33,18 +34,21 @@ void check_close(const float *got, const float *want, int64_t count, double tole
 cpu_epilogue check_epilogue(int64_t rows, int64_t columns);
 float check_finish(const cpu_epilogue *epilogue, double sum, int64_t row, int64_t column);
 
+/* Checks which groups the table gets for some features, and under each value of GENGINE_ISA. */
+void check_selection(void);
+
 /* The suites, which main.c lists. */
-void check_vector_activations(cpu_isa isa);
-void check_gemm(cpu_isa isa);
-void check_sparse(cpu_isa isa);
-void check_windows(cpu_isa isa);
-void check_columns(cpu_isa isa);
-void check_transforms(cpu_isa isa);
-void check_transpose(cpu_isa isa);
-void check_integer_maps(cpu_isa isa);
-void check_integer_products(cpu_isa isa);
-void check_arithmetic(cpu_isa isa);
-void check_functions(cpu_isa isa);
-void check_lines(cpu_isa isa);
+void check_vector_activations(const cpu_kernels *table);
+void check_gemm(const cpu_kernels *table);
+void check_sparse(const cpu_kernels *table);
+void check_windows(const cpu_kernels *table);
+void check_columns(const cpu_kernels *table);
+void check_transforms(const cpu_kernels *table);
+void check_transpose(const cpu_kernels *table);
+void check_integer_maps(const cpu_kernels *table);
+void check_integer_products(const cpu_kernels *table);
+void check_arithmetic(const cpu_kernels *table);
+void check_functions(const cpu_kernels *table);
+void check_lines(const cpu_kernels *table);
 
 #endif

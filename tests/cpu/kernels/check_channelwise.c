@@ -1,6 +1,5 @@
 /* Checks depthwise convolutions, pools and the other kernels that treat each channel alone. */
 #include "check.h"
-#include "kernels/channelwise.h"
 
 #include <math.h>
 #include <string.h>
@@ -49,8 +48,8 @@ static void fill_ring(cpu_channelwise *c, const float *image, int64_t row) {
     c->in = ring;
 }
 
-static void check_window(cpu_isa isa, cpu_layer_kind kind, int64_t kernel, int64_t stride,
-                         int64_t width) {
+static void check_window(const cpu_kernels *table, cpu_layer_kind kind, int64_t kernel,
+                         int64_t stride, int64_t width) {
     int64_t channels = CHECK_ONE_OF(3, 16, 21, 70);
     check_case("kind %d, kernel %d, stride %d, %d pixels of %d channels", kind, (int)kernel,
                (int)stride, (int)width, (int)channels);
@@ -73,7 +72,7 @@ static void check_window(cpu_isa isa, cpu_layer_kind kind, int64_t kernel, int64
     for (int64_t row = 0; row < c.down.output; row++) {
         float *got = check_bytes(width * channels * sizeof *got);
         fill_ring(&c, image, row);
-        CPU_PICK_TABLE(cpu_channelwise, isa)->slide(&c, row, row + 1, got);
+        table->channelwise->slide(&c, row, row + 1, got);
         for (int64_t i = 0; i < width * channels; i++) {
             want[i] = plain_output(&c, image, row, i / channels, i % channels);
         }
@@ -81,15 +80,15 @@ static void check_window(cpu_isa isa, cpu_layer_kind kind, int64_t kernel, int64
     }
 }
 
-void check_windows(cpu_isa isa) {
+void check_windows(const cpu_kernels *table) {
     static const int64_t kernels[] = {2, 3, 5, 7}, widths[] = {1, 4, 7, 8, 13, 16};
     for (int64_t i = 0; i < CHECK_COUNT_OF(kernels) * CHECK_COUNT_OF(widths) * 2; i++) {
         int64_t kernel = kernels[i % CHECK_COUNT_OF(kernels)], stride = 1 + i / 4 % 2;
         int64_t width = widths[i / 8];
-        check_window(isa, CPU_DEPTHWISE, kernel, stride, width);
-        check_window(isa, CPU_DEPTHWISE, kernel, stride, width);
-        check_window(isa, CPU_MAXIMUM, kernel, stride, width);
-        check_window(isa, (cpu_layer_kind)CHECK_ONE_OF(CPU_AVERAGE, CPU_AVERAGE_WITH_PADDING),
+        check_window(table, CPU_DEPTHWISE, kernel, stride, width);
+        check_window(table, CPU_DEPTHWISE, kernel, stride, width);
+        check_window(table, CPU_MAXIMUM, kernel, stride, width);
+        check_window(table, (cpu_layer_kind)CHECK_ONE_OF(CPU_AVERAGE, CPU_AVERAGE_WITH_PADDING),
                      kernel, stride, width);
     }
 }
@@ -134,14 +133,14 @@ static void check_blending(const cpu_channelwise_kernels *kernels, int64_t rows,
     check_close(got, want, 2 * columns, 1e-6);
 }
 
-void check_columns(cpu_isa isa) {
+void check_columns(const cpu_kernels *table) {
     for (int64_t columns = 1; columns < 100; columns += 3) {
         int64_t rows = CHECK_ONE_OF(1, 2, 7, 131);
         check_case("%d x %d", (int)rows, (int)columns);
         float *x = check_floats(rows * columns, 1);
         x[check_between(0, rows * columns - 1)] = NAN;
-        check_reductions(CPU_PICK_TABLE(cpu_channelwise, isa), rows, columns, x);
-        check_scaling(CPU_PICK_TABLE(cpu_channelwise, isa), rows, columns, x);
-        check_blending(CPU_PICK_TABLE(cpu_channelwise, isa), rows, columns, x);
+        check_reductions(table->channelwise, rows, columns, x);
+        check_scaling(table->channelwise, rows, columns, x);
+        check_blending(table->channelwise, rows, columns, x);
     }
 }

@@ -1,6 +1,5 @@
 /* Checks the elementwise kernels, and the error bounds that the vector functions state. */
 #include "check.h"
-#include "kernels/elementwise.h"
 
 #include <math.h>
 
@@ -45,18 +44,18 @@ static double element(cpu_operand operand, int64_t index) {
     return operand.data[operand.is_number ? 0 : index];
 }
 
-static void check_operation(cpu_isa isa, cpu_operation operation, int64_t count) {
+static void check_operation(const cpu_kernels *table, cpu_operation operation, int64_t count) {
     check_case("operation %d on %d", operation, (int)count);
     cpu_operand a = any_operand(count), b = any_operand(count);
     float *got = check_floats(count, 1), *want = check_floats(count, 0);
     for (int64_t i = 0; i < count; i++) {
         want[i] = (float)operate(operation, element(a, i), element(b, i));
     }
-    CPU_PICK_TABLE(cpu_arithmetic, isa)->apply[operation](count, a, b, got);
+    table->elementwise->apply[operation](count, a, b, got);
     check_close(got, want, count, 1e-6);
 }
 
-static void check_mask(cpu_isa isa, int64_t count) {
+static void check_mask(const cpu_kernels *table, int64_t count) {
     check_case("mask on %d", (int)count);
     float *x = check_floats(count, 4), *want = check_floats(count, 0);
     float *keep = check_floats(count, 0);
@@ -65,29 +64,28 @@ static void check_mask(cpu_isa isa, int64_t count) {
         keep[i] = (float)check_between(0, 1);
         want[i] = (float)((keep[i] != 0 ? x[i] * 0.5 : -7) + element(addend, i));
     }
-    CPU_PICK_TABLE(cpu_arithmetic, isa)->mask(count, x, 0.5F, cpu_array(keep), -7, addend);
+    table->elementwise->mask(count, x, 0.5F, cpu_array(keep), -7, addend);
     check_close(x, want, count, 1e-6);
 }
 
-static void check_standardize(cpu_isa isa, int64_t count) {
+static void check_standardize(const cpu_kernels *table, int64_t count) {
     check_case("standardize on %d", (int)count);
     float *x = check_floats(count, 1), *want = check_floats(count, 0);
     cpu_operand scale = any_operand(count), bias = any_operand(count);
     for (int64_t i = 0; i < count; i++) {
         want[i] = (float)((x[i] + 20.0 - 0.25) * 3 * element(scale, i) + element(bias, i));
     }
-    CPU_PICK_TABLE(cpu_arithmetic, isa)
-        ->standardize(count, x, (float[]){-20, 0.25F}, 3, scale, bias, x);
+    table->elementwise->standardize(count, x, (float[]){-20, 0.25F}, 3, scale, bias, x);
     check_close(x, want, count, 1e-6);
 }
 
-void check_arithmetic(cpu_isa isa) {
+void check_arithmetic(const cpu_kernels *table) {
     for (int64_t count = 1; count < 50; count += count < 18 ? 1 : 7) {
         for (cpu_operation operation = CPU_ADD; operation < CPU_OPERATION_COUNT; operation++) {
-            check_operation(isa, operation, count);
+            check_operation(table, operation, count);
         }
-        check_mask(isa, count);
-        check_standardize(isa, count);
+        check_mask(table, count);
+        check_standardize(table, count);
     }
 }
 
@@ -113,16 +111,16 @@ static float *arguments(int64_t count) {
     return x;
 }
 
-static void check_bound(cpu_isa isa, const bound *stated) {
+static void check_bound(const cpu_kernels *table, const bound *stated) {
     enum { COUNT = 8000 };
     check_case("%s", stated->name);
     cpu_epilogue plain = {.activation = {.kind = stated->activation, .alpha = 1}};
     float *x = arguments(COUNT), *y = check_floats(COUNT, 0);
     if (stated->activation != CPU_IDENTITY) {
-        CPU_PICK_TABLE(cpu_epilogue, isa)->activate(&plain.activation, 1, COUNT, x, 0, y, 0);
+        table->activation->activate(&plain.activation, 1, COUNT, x, 0, y, 0);
     } else {
-        CPU_PICK_TABLE(cpu_arithmetic, isa)
-            ->apply[stated->operation](COUNT, cpu_array(x), cpu_number(&(float){1}), y);
+        table->elementwise->apply[stated->operation](COUNT, cpu_array(x), cpu_number(&(float){1}),
+                                                     y);
     }
     for (int64_t i = 0; i < COUNT; i++) {
         float want = stated->activation != CPU_IDENTITY
@@ -138,7 +136,7 @@ static void check_bound(cpu_isa isa, const bound *stated) {
     }
 }
 
-void check_functions(cpu_isa isa) {
+void check_functions(const cpu_kernels *table) {
     static const bound bounds[] = {
         {"floor", CPU_FLOOR, .error = 0},
         {"ceil", CPU_CEIL, .error = 0},
@@ -156,6 +154,6 @@ void check_functions(cpu_isa isa) {
         {"gelu", .activation = CPU_GELU, .error = 2e-7, .is_relative_to_x = true},
         {"gelu by tanh", .activation = CPU_GELU_TANH, .error = 2e-7, .is_relative_to_x = true}};
     for (int64_t i = 0; i < CHECK_COUNT_OF(bounds); i++) {
-        check_bound(isa, &bounds[i]);
+        check_bound(table, &bounds[i]);
     }
 }

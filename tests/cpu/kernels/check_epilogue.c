@@ -61,7 +61,7 @@ float check_finish(const cpu_epilogue *epilogue, double sum, int64_t row, int64_
     return (float)activate(&e.activation, sum, 0);
 }
 
-void check_vector_activations(cpu_isa isa) {
+void check_vector_activations(const cpu_kernels *table) {
     for (cpu_activation_kind kind = CPU_IDENTITY; kind <= CPU_GELU_TANH; kind++) {
         for (int64_t columns = 1; columns < 40; columns += 3) {
             int64_t rows = CHECK_ONE_OF(3, 4, 9), count = rows * columns;
@@ -73,7 +73,7 @@ void check_vector_activations(cpu_isa isa) {
             for (int64_t i = 0; i < count; i++) {
                 want[i] = (float)activate(&a, x[i], i % columns);
             }
-            CPU_PICK_TABLE(cpu_epilogue, isa)->activate(&a, rows, columns, x, columns, x, columns);
+            table->activation->activate(&a, rows, columns, x, columns, x, columns);
             check_close(x, want, count, 1e-6);
         }
     }

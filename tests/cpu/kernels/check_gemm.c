@@ -1,6 +1,5 @@
 /* Checks the matrix product and its packing. */
 #include "check.h"
-#include "kernels/sparse.h"
 
 #include <math.h>
 #include <string.h>
@@ -28,9 +27,9 @@ static float element_of_a(const cpu_gemm *g, int64_t row, int64_t k) {
     return g->a[g->row_offsets[row] + g->run_offsets[k / length] + k % length];
 }
 
-static void check_product(cpu_isa isa, int64_t rows, int64_t columns, int64_t length,
+static void check_product(const cpu_kernels *table, int64_t rows, int64_t columns, int64_t length,
                           int64_t runs) {
-    const cpu_gemm_kernels *kernels = CPU_PICK_TABLE(cpu_gemm, isa);
+    const cpu_gemm_kernels *kernels = table->gemm;
     int64_t depth = length * runs, layout = check_between(0, 2);
     check_case("%d x %d x %d in %d runs, layout %d", (int)rows, (int)columns, (int)depth, (int)runs,
                (int)layout);
@@ -69,8 +68,8 @@ static void check_product(cpu_isa isa, int64_t rows, int64_t columns, int64_t le
 }
 
 /* One call with repeats gives the bits of a call for each product. */
-static void check_repeats(cpu_isa isa, int64_t depth) {
-    const cpu_gemm_kernels *kernels = CPU_PICK_TABLE(cpu_gemm, isa);
+static void check_repeats(const cpu_kernels *table, int64_t depth) {
+    const cpu_gemm_kernels *kernels = table->gemm;
     int64_t rows = 7, columns = kernels->panel, count = 3 * rows * columns;
     check_case("3 products of depth %d", (int)depth);
     cpu_gemm g = {.rows = rows,
@@ -94,10 +93,10 @@ static void check_repeats(cpu_isa isa, int64_t depth) {
 }
 
 /* Skipping zeros changes no number. */
-static void check_skipping(cpu_isa isa, int64_t rows, int64_t columns, int64_t length,
+static void check_skipping(const cpu_kernels *table, int64_t rows, int64_t columns, int64_t length,
                            int64_t runs) {
-    const cpu_gemm_kernels *dense = CPU_PICK_TABLE(cpu_gemm, isa);
-    const cpu_sparse_kernels *sparse = CPU_PICK_TABLE(cpu_sparse, isa);
+    const cpu_gemm_kernels *dense = table->gemm;
+    const cpu_sparse_kernels *sparse = table->sparse;
     int64_t depth = length * runs, packed_count = cpu_packed_count(dense, depth, columns);
     check_case("%d x %d x %d in %d runs", (int)rows, (int)columns, (int)depth, (int)runs);
     float *a = check_floats(rows * depth, 1), *b = check_floats(packed_count, 1);
@@ -127,34 +126,35 @@ static void check_skipping(cpu_isa isa, int64_t rows, int64_t columns, int64_t l
     check_close(g.c, want, rows * columns, 0);
 }
 
-void check_sparse(cpu_isa isa) {
-    int64_t lanes = CPU_PICK_TABLE(cpu_gemm, isa)->lanes;
+void check_sparse(const cpu_kernels *table) {
+    int64_t lanes = table->gemm->lanes;
     for (int64_t vectors = 7; vectors <= 27; vectors++) {
-        check_skipping(isa, check_between(15, 23), vectors * lanes - CHECK_ONE_OF(0, 0, 3),
+        check_skipping(table, check_between(15, 23), vectors * lanes - CHECK_ONE_OF(0, 0, 3),
                        CHECK_ONE_OF(48, 64, 65, 131), CHECK_ONE_OF(1, 1, 3));
     }
-    check_skipping(isa, 300, 8 * lanes, 70, 1);
-    check_skipping(isa, 17, 12 * lanes, 2101, 1);
-    check_skipping(isa, 17, 8 * lanes, 401, 5);
-    check_skipping(isa, 17, 8 * lanes, 1100, 2);
+    check_skipping(table, 300, 8 * lanes, 70, 1);
+    check_skipping(table, 17, 12 * lanes, 2101, 1);
+    check_skipping(table, 17, 8 * lanes, 401, 5);
+    check_skipping(table, 17, 8 * lanes, 1100, 2);
 }
 
-void check_gemm(cpu_isa isa) {
-    int64_t lanes = CPU_PICK_TABLE(cpu_gemm, isa)->lanes;
+void check_gemm(const cpu_kernels *table) {
+    int64_t lanes = table->gemm->lanes;
     for (int64_t rows = 1; rows <= 17; rows++) {
         for (int64_t vectors = 1; vectors <= 6; vectors++) {
             int64_t columns = vectors * lanes - check_between(0, 2);
-            check_product(isa, rows, columns, CHECK_ONE_OF(0, 1, 2, 7, 19), CHECK_ONE_OF(1, 1, 3));
+            check_product(table, rows, columns, CHECK_ONE_OF(0, 1, 2, 7, 19),
+                          CHECK_ONE_OF(1, 1, 3));
         }
     }
     for (int64_t rows = 1; rows <= 2; rows++) {
-        check_product(isa, rows, 17 * lanes - 1, 19, 1);
-        check_product(isa, rows, 8 * lanes, 401, 3);
+        check_product(table, rows, 17 * lanes - 1, 19, 1);
+        check_product(table, rows, 8 * lanes, 401, 3);
     }
-    check_repeats(isa, 5);
-    check_repeats(isa, 1100);
-    check_product(isa, 7, 67, 2101, 1);
-    check_product(isa, 7, 21, 301, 9);
-    check_product(isa, 3, 5, 1500, 2);
-    check_product(isa, 401, 3, 601, 1);
+    check_repeats(table, 5);
+    check_repeats(table, 1100);
+    check_product(table, 7, 67, 2101, 1);
+    check_product(table, 7, 21, 301, 9);
+    check_product(table, 3, 5, 1500, 2);
+    check_product(table, 401, 3, 601, 1);
 }

@@ -6,7 +6,7 @@ static float centered(uint8_t byte, cpu_byte_format format) {
     return (float)((byte ^ format.flip) - format.zero);
 }
 
-static void check_combination(const cpu_integer_map_kernels *kernels, int64_t count) {
+static void check_combination(const cpu_qelementwise_kernels *kernels, int64_t count) {
     check_case("combine %d", (int)count);
     cpu_byte_arithmetic how = {
         check_format(),
@@ -25,7 +25,7 @@ static void check_combination(const cpu_integer_map_kernels *kernels, int64_t co
     check_same(a, want, count);
 }
 
-static void check_conversions(const cpu_integer_map_kernels *kernels, int64_t count) {
+static void check_conversions(const cpu_qelementwise_kernels *kernels, int64_t count) {
     check_case("convert %d", (int)count);
     const float odd[] = {NAN, INFINITY, -INFINITY, 3e30F, 0.375F, -1.125F}, scale = 0.75F;
     cpu_byte_format format = check_format();
@@ -47,7 +47,7 @@ static void check_conversions(const cpu_integer_map_kernels *kernels, int64_t co
     check_close(x, want_x, count, 0);
 }
 
-static void check_pools(const cpu_integer_map_kernels *kernels, int64_t channels) {
+static void check_pools(const cpu_qelementwise_kernels *kernels, int64_t channels) {
     check_case("pool %d", (int)channels);
     cpu_byte_window w = {.rows = check_between(0, 3),
                          .columns = check_between(1, 4),
@@ -76,8 +76,8 @@ static void check_pools(const cpu_integer_map_kernels *kernels, int64_t channels
     check_same(w.output, mean, channels);
 }
 
-void check_integer_maps(cpu_isa isa) {
-    const cpu_integer_map_kernels *kernels = CPU_PICK_TABLE(cpu_integer_map, isa);
+void check_integer_maps(const cpu_kernels *table) {
+    const cpu_qelementwise_kernels *kernels = table->qelementwise;
     for (int64_t count = 1; count <= 136; count += count < 20 ? 1 : 4) {
         check_combination(kernels, count);
         check_conversions(kernels, count);

@@ -3,7 +3,7 @@
 
 /* A product with an output, and with the sums that it should have. */
 typedef struct trial {
-    const cpu_integer_product_kernels *kernels;
+    const cpu_qgemm_kernels *kernels;
     cpu_integer_product job;
     int64_t padded_columns;
     int64_t *sums;
@@ -22,8 +22,8 @@ static void *aligned_bytes(int64_t size) {
     return check_bytes(ge_round_up(size, 64));
 }
 
-static trial start_trial(cpu_isa isa, int64_t rows, int64_t columns) {
-    const cpu_integer_product_kernels *kernels = CPU_PICK_TABLE(cpu_integer_product, isa);
+static trial start_trial(const cpu_kernels *table, int64_t rows, int64_t columns) {
+    const cpu_qgemm_kernels *kernels = table->qgemm;
     trial t = {kernels,
                {.rows = rows,
                 .columns = columns,
@@ -112,20 +112,21 @@ static void fill_trial(trial *t, cpu_word_form form, int64_t steps, int largest_
     }
 }
 
-static void check_product(cpu_isa isa, cpu_word_form form, int64_t rows, int64_t columns) {
+static void check_product(const cpu_kernels *table, cpu_word_form form, int64_t rows,
+                          int64_t columns) {
     check_case("form %d, %d x %d", form, (int)rows, (int)columns);
-    trial t = start_trial(isa, rows, columns);
+    trial t = start_trial(table, rows, columns);
     fill_trial(&t, form, CHECK_ONE_OF(1, 2, 7), form == CPU_QUADS ? 127 : 254, 0);
     t.kernels->multiply[form](&t.job);
     end_trial(&t);
 }
 
-static void check_split(cpu_isa isa, int64_t rows, int64_t columns) {
-    const cpu_integer_split_kernels *kernels = CPU_PICK_TABLE(cpu_integer_split, isa);
+static void check_split(const cpu_kernels *table, int64_t rows, int64_t columns) {
+    const cpu_qsplit_kernels *kernels = table->qsplit;
     int64_t run = CHECK_ONE_OF(1, 5, 12, 67), steps = run * check_between(1, 2),
             words = rows * steps;
     check_case("split, %d x %d x %d", (int)rows, (int)columns, (int)steps);
-    trial t = start_trial(isa, rows, columns);
+    trial t = start_trial(table, rows, columns);
     fill_trial(&t, CPU_QUADS, steps, (int)CHECK_ONE_OF(20, 62, 63, 84, 126, 127), CPU_STAGE_SLACK);
     int64_t bytes = ge_round_up(4 * words, 64), weight_bytes = 4 * steps * t.padded_columns;
     const uint8_t *input = t.job.input;
@@ -155,29 +156,29 @@ static void check_split(cpu_isa isa, int64_t rows, int64_t columns) {
 
 /* One line of tiles, over the two channels of one word. The products between the transforms are
  * plain code. */
-static void check_tiles(cpu_isa isa, int64_t lines, int64_t width, int64_t columns) {
-    const cpu_integer_tile_kernels *kernels = CPU_PICK_TABLE(cpu_integer_tiles, isa);
+static void check_tiles(const cpu_kernels *table, int64_t lines, int64_t width, int64_t columns) {
+    const cpu_qwinograd_kernels *kernels = table->qwinograd;
     check_case("tiles, %d x %d x %d", (int)lines, (int)width, (int)columns);
-    trial t = start_trial(isa, lines * width, columns);
+    trial t = start_trial(table, lines * width, columns);
     int64_t tiles = ge_ceil_div(width, 4), pitch = 4 * tiles + 2, padded = t.padded_columns,
             lanes = t.kernels->lanes;
     int16_t *image = random_elements(6 * pitch * 2 + 2 * lanes, 2, 0, 255);
-    int16_t *weights = random_elements(CPU_TILE_PLANES * padded * 2, 2, -255, 255);
+    int16_t *weights = random_elements(CPU_QTILE_PLANES * padded * 2, 2, -255, 255);
     for (int64_t i = 0; i < lines * width * columns * 18; i++) {
         int64_t tap = i % 18 / 2, column = i / 18 % columns, row = i / 18 / columns;
         int64_t pixel = (row / width + tap / 3) * pitch + row % width + tap % 3;
         note_product(&t, row, column, image[pixel * 2 + i % 2],
                      weights[(tap * padded + column) * 2 + i % 2]);
     }
-    cpu_tile_planes input = {check_bytes(CPU_TILE_PLANES * tiles * 4 * lanes), 4 * lanes,
+    cpu_tile_planes input = {check_bytes(CPU_QTILE_PLANES * tiles * 4 * lanes), 4 * lanes,
                              tiles * 4 * lanes};
-    cpu_tile_planes sums = {check_bytes(CPU_TILE_PLANES * tiles * 4 * padded), 4 * padded,
+    cpu_tile_planes sums = {check_bytes(CPU_QTILE_PLANES * tiles * 4 * padded), 4 * padded,
                             tiles * 4 * padded};
     cpu_integer_product staged = {
         .rows = tiles, .input = (uint8_t *)image, .row_offsets = multiples(tiles, 16)};
     kernels->transform_weights((uint8_t *)weights, 4 * padded);
     kernels->transform_input(&staged, 4, 4 * pitch, &input);
-    for (int64_t i = 0; i < CPU_TILE_PLANES * tiles * padded; i++) {
+    for (int64_t i = 0; i < CPU_QTILE_PLANES * tiles * padded; i++) {
         const int16_t *a = (int16_t *)input.first + i / padded * 2 * lanes;
         const int16_t *b = weights + (i / padded / tiles * padded + i % padded) * 2;
         ((int32_t *)sums.first)[i] = a[0] * b[0] + a[1] * b[1];
@@ -205,7 +206,7 @@ static cpu_staging any_staging(int64_t line_bytes) {
     return s;
 }
 
-static void check_lines_staged(const cpu_integer_product_kernels *kernels, cpu_word_form form,
+static void check_lines_staged(const cpu_qgemm_kernels *kernels, cpu_word_form form,
                                int64_t length) {
     check_case("staging form %d, %d", form, (int)length);
     cpu_staging s = any_staging(length);
@@ -222,7 +223,7 @@ static void check_lines_staged(const cpu_integer_product_kernels *kernels, cpu_w
     check_that(same, "the results differ");
 }
 
-static void check_zipping(const cpu_integer_product_kernels *kernels, int64_t channels) {
+static void check_zipping(const cpu_qgemm_kernels *kernels, int64_t channels) {
     check_case("zipping %d", (int)channels);
     cpu_staging s = any_staging(channels * check_between(1, 6));
     s.channels = s.pixel_bytes = channels;
@@ -243,7 +244,7 @@ static void check_zipping(const cpu_integer_product_kernels *kernels, int64_t ch
     check_that(same, "the results differ");
 }
 
-static void check_widening(const cpu_integer_product_kernels *kernels) {
+static void check_widening(const cpu_qgemm_kernels *kernels) {
     check_case("widening");
     int64_t count = 6 * kernels->lanes;
     const int8_t *bytes = random_elements(count, 1, -128, 127);
@@ -254,20 +255,20 @@ static void check_widening(const cpu_integer_product_kernels *kernels) {
     }
 }
 
-void check_integer_products(cpu_isa isa) {
-    const cpu_integer_product_kernels *kernels = CPU_PICK_TABLE(cpu_integer_product, isa);
+void check_integer_products(const cpu_kernels *table) {
+    const cpu_qgemm_kernels *kernels = table->qgemm;
     for (int64_t rows = 1; rows <= 13; rows++) {
         for (int64_t whole = kernels->lanes; whole <= kernels->panel; whole += kernels->lanes) {
             int64_t columns = whole - CHECK_ONE_OF(0, 0, 1, 3);
-            check_product(isa, CPU_PAIRS, rows, columns);
-            check_product(isa, CPU_ZIPPED, rows, columns);
-            if (kernels->has_quads && kernels->has_quads()) {
-                check_product(isa, CPU_QUADS, rows, columns);
+            check_product(table, CPU_PAIRS, rows, columns);
+            check_product(table, CPU_ZIPPED, rows, columns);
+            if (kernels->multiply[CPU_QUADS]) {
+                check_product(table, CPU_QUADS, rows, columns);
             }
-            if (CPU_PICK_TABLE(cpu_integer_split, isa)->multiply) {
-                check_split(isa, rows, columns);
+            if (table->qsplit) {
+                check_split(table, rows, columns);
             }
-            check_tiles(isa, check_between(1, CPU_TILE_SIDE), rows, columns);
+            check_tiles(table, check_between(1, CPU_QTILE_SIDE), rows, columns);
             check_zipping(kernels, columns);
             check_lines_staged(kernels, CPU_PAIRS, check_between(1, 12 * rows));
             check_lines_staged(kernels, CPU_QUADS, check_between(1, 12 * rows));

@@ -3,7 +3,6 @@
 #define CPU_TESTS_CHECK_QUANTIZED_H
 
 #include "check.h"
-#include "kernels/quantized.h"
 
 #include <math.h>
 #include <string.h>

@@ -1,6 +1,5 @@
 /* Checks the kernels that fold the rows or the columns of a matrix. */
 #include "check.h"
-#include "kernels/reduce.h"
 
 #include <math.h>
 
@@ -30,7 +29,7 @@ static double fold_line(cpu_fold fold, int64_t count, const float *x, int64_t st
     return total;
 }
 
-static void check_fold(const cpu_lines_kernels *kernels, cpu_fold fold, bool weighs, int64_t rows,
+static void check_fold(const cpu_reduce_kernels *kernels, cpu_fold fold, bool weighs, int64_t rows,
                        int64_t columns) {
     check_case("fold %d, weighed %d, of %d x %d", fold, weighs, (int)rows, (int)columns);
     float *x = any_matrix(rows * columns);
@@ -54,7 +53,7 @@ static void check_fold(const cpu_lines_kernels *kernels, cpu_fold fold, bool wei
     }
 }
 
-static void check_finite(const cpu_lines_kernels *kernels, int64_t rows, int64_t columns) {
+static void check_finite(const cpu_reduce_kernels *kernels, int64_t rows, int64_t columns) {
     check_case("finiteness of %d x %d", (int)rows, (int)columns);
     float *x = check_floats(rows * columns, 1e30F);
     check_that(kernels->are_finite(rows, columns, x, columns), "large numbers are finite");
@@ -62,7 +61,7 @@ static void check_finite(const cpu_lines_kernels *kernels, int64_t rows, int64_t
     check_that(!kernels->are_finite(rows, columns, x, columns), "one is not");
 }
 
-static void check_moments(const cpu_lines_kernels *kernels, int64_t count) {
+static void check_moments(const cpu_reduce_kernels *kernels, int64_t count) {
     check_case("moments of %d around a large mean", (int)count);
     float *x = check_floats(count, 1), mean[2];
     for (int64_t i = 0; i < count; i++) {
@@ -86,7 +85,7 @@ static double soften(int64_t count, const float *x, int64_t step, double scale) 
     return log(sum);
 }
 
-static void check_exponentiate(const cpu_lines_kernels *kernels, int64_t count) {
+static void check_exponentiate(const cpu_reduce_kernels *kernels, int64_t count) {
     check_case("exponentiate %d", (int)count);
     float *x = any_matrix(count), *want = check_floats(count, 0), largest = -INFINITY;
     x[count - 1] = count > 1 ? -INFINITY : x[0];
@@ -102,7 +101,7 @@ static void check_exponentiate(const cpu_lines_kernels *kernels, int64_t count) 
     check_close(x, want, count, 1e-6);
 }
 
-static void check_softmax(const cpu_lines_kernels *kernels, int64_t rows, int64_t columns) {
+static void check_softmax(const cpu_reduce_kernels *kernels, int64_t rows, int64_t columns) {
     bool logarithm = check_between(0, 1);
     check_case("softmax of %d x %d, logarithm %d", (int)rows, (int)columns, logarithm);
     float *x = any_matrix(rows * columns), *want = check_floats(rows * columns, 0);
@@ -116,10 +115,10 @@ static void check_softmax(const cpu_lines_kernels *kernels, int64_t rows, int64_
     check_close(x, want, rows * columns, 2e-6);
 }
 
-void check_lines(cpu_isa isa) {
+void check_lines(const cpu_kernels *table) {
     static const int64_t shapes[][2] = {{1, 1},  {3, 2},  {2, 7},   {5, 8},    {4, 15},  {9, 16},
                                         {2, 33}, {7, 64}, {3, 101}, {300, 18}, {2, 4133}};
-    const cpu_lines_kernels *kernels = CPU_PICK_TABLE(cpu_lines, isa);
+    const cpu_reduce_kernels *kernels = table->reduce;
     for (int64_t i = 0; i < CHECK_COUNT_OF(shapes); i++) {
         int64_t rows = shapes[i][0], columns = shapes[i][1];
         for (cpu_fold fold = CPU_SUM; fold <= CPU_SMALLEST; fold++) {

@@ -1,8 +1,7 @@
 /* Checks the matrix transpose. */
 #include "check.h"
-#include "kernels/transpose.h"
 
-void check_transpose(cpu_isa isa) {
+void check_transpose(const cpu_kernels *table) {
     static const int64_t sizes[] = {1, 3, 4, 8, 15, 16, 17, 37};
     for (int64_t i = 0; i < CHECK_COUNT_OF(sizes) * CHECK_COUNT_OF(sizes); i++) {
         int64_t rows = sizes[i / CHECK_COUNT_OF(sizes)], columns = sizes[i % CHECK_COUNT_OF(sizes)];
@@ -12,7 +11,7 @@ void check_transpose(cpu_isa isa) {
         for (int64_t at = 0; at < rows * columns; at++) {
             want[at % columns * rows + at / columns] = x[at];
         }
-        CPU_PICK_TABLE(cpu_transpose, isa)->transpose(rows, columns, x, columns, got, rows);
+        table->transpose->transpose(rows, columns, x, columns, got, rows);
         check_close(got, want, rows * columns, 0);
     }
 }

@@ -1,13 +1,12 @@
 /* Checks Winograd's transforms: with a product between them, they must be a convolution. */
 #include "check.h"
-#include "kernels/winograd.h"
 
 #include <math.h>
 
 /* A depthwise convolution of one tile. `border` pixels of its input are padding on every side, and
  * as many of its last outputs are cut off. */
 typedef struct example {
-    const cpu_transform_kernels *kernels;
+    const cpu_winograd_kernels *kernels;
     const cpu_winograd_form *form;
     int64_t channels, width, border;
     int64_t input_side, output_side;
@@ -87,7 +86,7 @@ static void convolve(const example *e, const cpu_epilogue *epilogue, float *out)
     e->form->transform_output(&tiles, epilogue, out);
 }
 
-static void check_tile(const cpu_transform_kernels *kernels, const cpu_winograd_form *form,
+static void check_tile(const cpu_winograd_kernels *kernels, const cpu_winograd_form *form,
                        int64_t channels, int64_t border) {
     check_case("%s on %d channels with a border of %d", form->name, (int)channels, (int)border);
     example e = {.kernels = kernels,
@@ -134,8 +133,8 @@ static void check_recovery(const cpu_winograd_form *form, int64_t channels, int6
     }
 }
 
-void check_transforms(cpu_isa isa) {
-    const cpu_transform_kernels *kernels = CPU_PICK_TABLE(cpu_transform, isa);
+void check_transforms(const cpu_kernels *table) {
+    const cpu_winograd_kernels *kernels = table->winograd;
     for (int i = 0; i < CPU_WINOGRAD_FORMS; i++) {
         for (int64_t channels = 7; channels < 40; channels += 3) {
             check_tile(kernels, &kernels->forms[i], channels, 0);

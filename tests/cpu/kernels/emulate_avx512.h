@@ -1,8 +1,8 @@
 /* AVX-512's intrinsics on SIMDe, so that a machine with only AVX2 can check that path's numbers.
  *
- * A build with -DCPU_EMULATE_AVX512 includes it in place of immintrin.h. It supplies what SIMDe
- * lacks, and replaces what SIMDe does inexactly: a masked access touches only its own lanes, and a
- * fused multiply-add rounds once. */
+ * With --enable-avx512-emulation the build passes it to -include. It supplies what SIMDe lacks, and
+ * replaces what SIMDe does inexactly: a masked access touches only its own lanes, and a fused
+ * multiply-add rounds once. */
 #ifndef CPU_TESTS_EMULATE_AVX512_H
 #define CPU_TESTS_EMULATE_AVX512_H
 

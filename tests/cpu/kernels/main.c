@@ -1,4 +1,5 @@
-/* Runs every suite of kernel checks, or those named as arguments, on each ISA of this machine. */
+/* Runs every suite of kernel checks, or those named as arguments, on each table of microkernels
+ * that this machine can run. */
 #include "check.h"
 
 #include <math.h>
@@ -11,7 +12,7 @@
 
 static const struct {
     const char *name;
-    void (*run)(cpu_isa isa);
+    void (*run)(const cpu_kernels *table);
 } suites[] = {
     {"activations", check_vector_activations},
     {"gemm", check_gemm},
@@ -107,24 +108,45 @@ static bool is_chosen(const char *name, int count, char **arguments) {
     return chosen;
 }
 
+static void run_suites(const cpu_kernels *table, cpu_features features, int count,
+                       char **arguments) {
+    for (int64_t suite = 0; suite < CHECK_COUNT_OF(suites); suite++) {
+        if (!is_chosen(suites[suite].name, count, arguments)) {
+            continue;
+        }
+        printf("%s with features 0x%x", suites[suite].name, (unsigned)features);
+        case_count = 0;
+        random_state = 1;
+        for (int side = 0; side < 2; side++) {
+            guards_front = side;
+            suites[suite].run(table);
+        }
+        printf(": %d cases\n", case_count);
+    }
+}
+
 int main(int count, char **arguments) {
     /* The last line printed then names the suite that touched a guard page. */
     setvbuf(stdout, NULL, _IONBF, 0);
-    for (int64_t suite = 0; suite < CHECK_COUNT_OF(suites); suite++) {
-        for (cpu_isa isa = CPU_GENERIC; isa < CPU_ISA_COUNT; isa++) {
-            if (!cpu_isa_available(isa) || !is_chosen(suites[suite].name, count, arguments)) {
-                continue;
-            }
-            printf("%s on %s", suites[suite].name, cpu_isa_name(isa));
-            case_count = 0;
-            random_state = 1;
-            for (int side = 0; side < 2; side++) {
-                guards_front = side;
-                suites[suite].run(isa);
-            }
-            printf(": %d cases\n", case_count);
+    check_selection();
+    /* Each subset of this machine's features, from none up, gives a table that it can run. */
+    cpu_features all = cpu_detect_features(), features = 0;
+    cpu_kernels tables[64];
+    int table_count = 0;
+    do {
+        cpu_kernels table = cpu_kernels_for(features);
+        bool is_new = true;
+        for (int i = 0; i < table_count; i++) {
+            is_new = is_new && memcmp(&table, &tables[i], sizeof table) != 0;
         }
-    }
+        if (is_new && table_count == CHECK_COUNT_OF(tables)) {
+            check_that(false, "there are too many tables");
+        } else if (is_new) {
+            tables[table_count++] = table;
+            run_suites(&table, features, count, arguments);
+        }
+        features = (features - all) & all;
+    } while (features != 0);
     printf("%d failures\n", failure_count);
     return failure_count > 0;
 }

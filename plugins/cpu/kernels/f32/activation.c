@@ -1,5 +1,4 @@
 /* Applies an activation to a matrix. */
-#include "kernels/epilogue.h"
 #include "kernels/simd/vector_math.h"
 
 enum { GROUP = VEC_GROUP };
@@ -130,4 +129,4 @@ static void activate(const cpu_activation *activation, int64_t rows, int64_t col
     }
 }
 
-const cpu_epilogue_kernels CPU_TABLE(cpu_epilogue) = {.activate = activate};
+const cpu_activation_kernels CPU_GROUP(activation) = {.activate = activate};

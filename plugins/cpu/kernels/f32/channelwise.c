@@ -1,5 +1,4 @@
 /* Depthwise convolutions and pools, a vector of channels at a time. */
-#include "kernels/channelwise.h"
 #include "fused_activation.h"
 
 #include <float.h>
@@ -369,5 +368,5 @@ static void blend(int64_t count, const cpu_blend *places, int64_t channels, cons
     }
 }
 
-const cpu_channelwise_kernels CPU_TABLE(cpu_channelwise) = {
+const cpu_channelwise_kernels CPU_GROUP(channelwise) = {
     .slide = slide, .reduce = reduce, .scale = scale, .scale_rows = scale_rows, .blend = blend};

@@ -1,5 +1,4 @@
 /* Elementwise arithmetic on arrays and broadcast numbers. */
-#include "kernels/elementwise.h"
 #include "each.h"
 #include "kernels/simd/vector_math.h"
 
@@ -121,5 +120,5 @@ static void standardize(int64_t count, const float *x, const float centre[2], fl
 OPERATIONS(DEFINE_OPERATION)
 
 #define LIST_OPERATION(name) [name] = apply_##name,
-const cpu_arithmetic_kernels CPU_TABLE(cpu_arithmetic) = {
+const cpu_elementwise_kernels CPU_GROUP(elementwise) = {
     .apply = {OPERATIONS(LIST_OPERATION)}, .mask = mask, .standardize = standardize};

@@ -3,8 +3,9 @@
 #ifndef CPU_KERNELS_F32_FUSED_ACTIVATION_H
 #define CPU_KERNELS_F32_FUSED_ACTIVATION_H
 
-#include "kernels/epilogue.h"
 #include "kernels/simd/vector.h"
+
+extern const cpu_activation_kernels CPU_GROUP(activation);
 
 typedef struct bounds {
     bool has_low, has_high;
@@ -34,7 +35,7 @@ VEC_INLINE void bounds_apply(bounds limits, vec *sums, int count) {
 VEC_INLINE void activate_stored(const cpu_activation *activation, int64_t rows, int64_t columns,
                                 float *out, int64_t stride) {
     if (activation->kind > CPU_CLAMP) {
-        CPU_TABLE(cpu_epilogue).activate(activation, rows, columns, out, stride, out, stride);
+        CPU_GROUP(activation).activate(activation, rows, columns, out, stride, out, stride);
     }
 }
 

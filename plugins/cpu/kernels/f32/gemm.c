@@ -1,5 +1,4 @@
 /* The matrix product's register tiles, the blocking around them, and the packing of B. */
-#include "kernels/gemm.h"
 #include "fused_activation.h"
 #include "gemm_blocking.h"
 
@@ -270,7 +269,7 @@ static void multiply_nothing(const cpu_gemm *g) {
                 (e.bias ? e.bias[j] : 0) + (e.residual ? e.residual[j] : 0);
         }
     }
-    CPU_TABLE(cpu_epilogue)
+    CPU_GROUP(activation)
         .activate(&g->epilogue.activation, g->rows, g->columns, g->c, g->c_stride, g->c,
                   g->c_stride);
 }
@@ -350,9 +349,9 @@ static void pack(int64_t depth, int64_t columns, const void *source, int64_t dep
     }
 }
 
-const cpu_gemm_kernels CPU_TABLE(cpu_gemm) = {.lanes = VEC_LANES,
-                                              .panel = PANEL,
-                                              .tile_rows = PANEL_ROWS,
-                                              .flops_per_ns = 10.0 * VEC_LANES,
-                                              .multiply = multiply,
-                                              .pack = pack};
+const cpu_gemm_kernels CPU_GROUP(gemm) = {.lanes = VEC_LANES,
+                                          .panel = PANEL,
+                                          .tile_rows = PANEL_ROWS,
+                                          .flops_per_ns = 10.0 * VEC_LANES,
+                                          .multiply = multiply,
+                                          .pack = pack};

@@ -2,8 +2,9 @@
 #ifndef CPU_KERNELS_F32_GEMM_BLOCKING_H
 #define CPU_KERNELS_F32_GEMM_BLOCKING_H
 
-#include "kernels/gemm.h"
 #include "kernels/simd/vector.h"
+
+extern const cpu_gemm_kernels CPU_GROUP(gemm);
 
 enum {
     PANEL_VECTORS = VEC_REGISTERS / 8,

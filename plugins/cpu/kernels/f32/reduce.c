@@ -1,5 +1,4 @@
 /* Folds the rows or the columns of a matrix. */
-#include "kernels/reduce.h"
 #include "each.h"
 #include "kernels/simd/vector_math.h"
 
@@ -275,11 +274,11 @@ static void softmax_columns(int64_t rows, int64_t columns, const float *x, int64
     });
 }
 
-const cpu_lines_kernels CPU_TABLE(cpu_lines) = {.fold_rows = fold_rows,
-                                                .fold_columns = fold_columns,
-                                                .weigh_rows = weigh_rows,
-                                                .weigh_columns = weigh_columns,
-                                                .are_finite = are_finite,
-                                                .moments = moments,
-                                                .exponentiate = exponentiate,
-                                                .softmax_columns = softmax_columns};
+const cpu_reduce_kernels CPU_GROUP(reduce) = {.fold_rows = fold_rows,
+                                              .fold_columns = fold_columns,
+                                              .weigh_rows = weigh_rows,
+                                              .weigh_columns = weigh_columns,
+                                              .are_finite = are_finite,
+                                              .moments = moments,
+                                              .exponentiate = exponentiate,
+                                              .softmax_columns = softmax_columns};

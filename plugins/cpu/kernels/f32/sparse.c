@@ -3,7 +3,6 @@
  * Each multiply-add then loads its own weights, so these must lie in the first-level cache. All
  * rows therefore pass over one short slab of the depth before the next, and their sums wait in
  * scratch meanwhile. A mask of each row's slab has a bit for each factor that is not zero. */
-#include "kernels/sparse.h"
 #include "fused_activation.h"
 #include "gemm_blocking.h"
 #include "loops/tasks.h"
@@ -276,7 +275,7 @@ static void multiply(const cpu_gemm *g, float *scratch) {
         rest.b += columns * g->depth;
         rest.c += columns;
         rest.epilogue = cpu_epilogue_at(&g->epilogue, 0, columns);
-        CPU_TABLE(cpu_gemm).multiply(&rest);
+        CPU_GROUP(gemm).multiply(&rest);
     }
 }
 
@@ -291,4 +290,4 @@ static int64_t scratch_floats(const cpu_gemm *g) {
 }
 
 /* `count` is whole vectors, as every packed B is. */
-const cpu_sparse_kernels CPU_TABLE(cpu_sparse) = {scratch_floats, multiply};
+const cpu_sparse_kernels CPU_GROUP(sparse) = {scratch_floats, multiply};

@@ -1,5 +1,4 @@
 /* Transposes a matrix in squares of vectors. */
-#include "kernels/transpose.h"
 #include "fused_activation.h"
 
 VEC_INLINE void transpose_square(bool ragged, int64_t rows, int64_t columns, const float *in,
@@ -51,4 +50,4 @@ static void transpose(int64_t rows, int64_t columns, const float *in, int64_t in
     }
 }
 
-const cpu_transpose_kernels CPU_TABLE(cpu_transpose) = {.transpose = transpose};
+const cpu_transpose_kernels CPU_GROUP(transpose) = {.transpose = transpose};

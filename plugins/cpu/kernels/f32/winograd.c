@@ -2,7 +2,6 @@
  *
  * The points are 0, pairs of +a and -a, and infinity, in that order. A pair shares its even and
  * odd terms, and every coefficient is a constant once the loops are unrolled. */
-#include "kernels/winograd.h"
 #include "each.h"
 
 enum { SIDE = CPU_TILE_SIDE, MOST_PAIRS = SIDE / 2 - 1, MOST_PROBES = 3, TAP_NUMBER = 31 };
@@ -407,4 +406,4 @@ FORMS(DEFINE_FORM)
      recover_##axes##taps##outputs,                                                                \
      input_##axes##taps##outputs,                                                                  \
      output_##axes##taps##outputs},
-const cpu_transform_kernels CPU_TABLE(cpu_transform) = {{FORMS(LIST_FORM)}, measure_pixels};
+const cpu_winograd_kernels CPU_GROUP(winograd) = {{FORMS(LIST_FORM)}, measure_pixels};

@@ -147,5 +147,5 @@ static void average(const cpu_byte_window *window) {
     FOR_EACH_VECTOR(window->channels, average_vector, window, &format);
 }
 
-const cpu_integer_map_kernels CPU_TABLE(cpu_integer_map) = {combine, quantize, dequantize,
-                                                            span,    maximum,  average};
+const cpu_qelementwise_kernels CPU_GROUP(qelementwise) = {combine, quantize, dequantize,
+                                                          span,    maximum,  average};

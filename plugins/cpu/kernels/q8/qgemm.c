@@ -170,27 +170,21 @@ static void multiply_zipped(const cpu_integer_product *job) {
 }
 
 #if VEC_QUADS
-static bool has_quads(void) {
-    return vec_has_quads();
-}
-
 static void multiply_quads(const cpu_integer_product *job) {
     WITH_VECTORS(job->columns, multiply_rows, job, CPU_QUADS);
 }
+#else
+#define multiply_quads NULL
 #endif
 
-const cpu_integer_product_kernels CPU_TABLE(cpu_integer_product) = {
-    .lanes = VEC_LANES,
-    .panel = PANEL_VECTORS * VEC_LANES,
-    .widen = widen,
-    .stage[CPU_PAIRS] = stage_pairs,
-    .stages_quads_signed = VEC_QUADS_SIGNED,
-    .stage[CPU_QUADS] = stage_quads,
-    .stage[CPU_ZIPPED] = stage_zipped,
-    .multiply[CPU_PAIRS] = multiply_pairs,
-    .multiply[CPU_ZIPPED] = multiply_zipped,
-#if VEC_QUADS
-    .has_quads = has_quads,
-    .multiply[CPU_QUADS] = multiply_quads,
-#endif
-};
+#define QGEMM_KERNELS(quads)                                                                       \
+    {                                                                                              \
+        .lanes = VEC_LANES, .panel = PANEL_VECTORS * VEC_LANES,                                    \
+        .stages_quads_signed = VEC_QUADS_SIGNED,                                                   \
+        .stage = {stage_pairs, stage_quads, stage_zipped},                                         \
+        .multiply = {multiply_pairs, quads, multiply_zipped}, .widen = widen                       \
+    }
+
+/* Two variants: for a CPU without the dot product of four bytes, and for one with it. */
+const cpu_qgemm_kernels CPU_GROUP(qgemm) = QGEMM_KERNELS(NULL);
+const cpu_qgemm_kernels CPU_GROUP(qgemm_dot) = QGEMM_KERNELS(multiply_quads);

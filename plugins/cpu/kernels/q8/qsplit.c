@@ -1,8 +1,6 @@
 /* The 8-bit product on x86 without VNNI, for inputs split into low bits and top bits. */
 #include "qgemm_epilogue.h"
 
-#ifdef VEC_SHORT_DOTS
-
 #define TILE_ROWS 6
 #define LONGEST_BURST 4
 #define TOP_BITS 0x80808080U
@@ -210,11 +208,5 @@ static void multiply(const cpu_integer_product *job, const cpu_split_product *sp
     WITH_VECTORS(job->columns, multiply_rows, job, split);
 }
 
-const cpu_integer_split_kernels CPU_TABLE(cpu_integer_split) = {longest_burst, keep_low_bits,
-                                                                list_top_bits, unzip, multiply};
-
-#else
-
-const cpu_integer_split_kernels CPU_TABLE(cpu_integer_split) = {0};
-
-#endif
+const cpu_qsplit_kernels CPU_GROUP(qsplit) = {longest_burst, keep_low_bits, list_top_bits, unzip,
+                                              multiply};

@@ -1,7 +1,7 @@
 /* The transforms of Winograd's F(4, 3) for 8-bit convolutions. They lose nothing. */
 #include "qgemm_epilogue.h"
 
-#define SIDE CPU_TILE_SIDE
+#define SIDE CPU_QTILE_SIDE
 #define SPAN 6
 
 /* Inputs of 8 bits grow 100 times at most, and weights of 9 bits 49 times, so both fit 16. */
@@ -129,5 +129,5 @@ static void transform_output(const cpu_integer_product *job, int64_t lines, int6
     WITH_VECTORS(job->columns, finish_tiles, job, lines, width, sums);
 }
 
-const cpu_integer_tile_kernels CPU_TABLE(cpu_integer_tiles) = {transform_weights, transform_input,
-                                                               transform_output};
+const cpu_qwinograd_kernels CPU_GROUP(qwinograd) = {transform_weights, transform_input,
+                                                    transform_output};

@@ -4,7 +4,7 @@
 
 #include <immintrin.h>
 
-#define CPU_TABLE(name) name##_avx2
+#define CPU_GROUP(name) cpu_##name##_avx2
 #define VEC_LANES 8
 #define VEC_REGISTERS 16
 

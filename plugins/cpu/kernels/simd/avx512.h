@@ -2,13 +2,9 @@
 #ifndef CPU_KERNELS_SIMD_AVX512_H
 #define CPU_KERNELS_SIMD_AVX512_H
 
-#ifdef CPU_EMULATE_AVX512
-#include "emulate_avx512.h"
-#else
 #include <immintrin.h>
-#endif
 
-#define CPU_TABLE(name) name##_avx512
+#define CPU_GROUP(name) cpu_##name##_avx512
 #define VEC_LANES 16
 #define VEC_REGISTERS 32
 

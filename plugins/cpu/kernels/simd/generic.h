@@ -2,7 +2,7 @@
 #ifndef CPU_KERNELS_SIMD_GENERIC_H
 #define CPU_KERNELS_SIMD_GENERIC_H
 
-#define CPU_TABLE(name) name##_generic
+#define CPU_GROUP(name) cpu_##name##_generic
 #define VEC_LANES 4
 #define VEC_REGISTERS 16
 

@@ -4,7 +4,7 @@
 
 #include <arm_neon.h>
 
-#define CPU_TABLE(name) name##_neon
+#define CPU_GROUP(name) cpu_##name##_neon
 #define VEC_LANES 4
 #define VEC_REGISTERS 32
 

@@ -2,14 +2,9 @@
 #ifndef CPU_KERNELS_SIMD_NEON_INT8_H
 #define CPU_KERNELS_SIMD_NEON_INT8_H
 
-#include <sys/auxv.h>
-
 #define VEC_QUADS 1
 #define VEC_QUADS_SIGNED true
 
-VEC_INLINE bool vec_has_quads(void) {
-    return getauxval(AT_HWCAP) & HWCAP_ASIMDDP;
-}
 VEC_INLINE vec_word vec_load_bytes(const uint8_t *p) {
     uint32_t four;
     memcpy(&four, p, sizeof four);

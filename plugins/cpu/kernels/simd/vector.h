@@ -19,7 +19,7 @@
 #ifndef CPU_KERNELS_SIMD_VECTOR_H
 #define CPU_KERNELS_SIMD_VECTOR_H
 
-#include "isa.h"
+#include "kernels/table.h"
 
 #include <math.h>
 #include <string.h>

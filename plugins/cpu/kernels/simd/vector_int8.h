@@ -17,7 +17,6 @@
 #ifndef CPU_KERNELS_SIMD_VECTOR_INT8_H
 #define CPU_KERNELS_SIMD_VECTOR_INT8_H
 
-#include "kernels/quantized.h"
 #include "vector.h"
 
 #define VEC_BYTES (4 * VEC_LANES)

@@ -2,10 +2,7 @@
 #ifndef CPU_KERNELS_SIMD_X86_INT8_H
 #define CPU_KERNELS_SIMD_X86_INT8_H
 
-#include <cpuid.h>
-
 #define VEC_QUADS_SIGNED false
-#define VEC_SHORT_DOTS
 
 #ifdef CPU_ISA_AVX512
 
@@ -14,9 +11,6 @@
 #define VEC_QUADS 1
 typedef __m512i x86_integers;
 
-VEC_INLINE bool x86_has_vnni(void) {
-    return __builtin_cpu_supports("avx512vnni");
-}
 VEC_INLINE vec_word vec_load_bytes(const uint8_t *p) {
     return (vec_word)_mm512_cvtepu8_epi32(_mm_loadu_si128((const __m128i *)p));
 }
@@ -48,10 +42,6 @@ VEC_INLINE void vec_copy_bytes(uint8_t *to, const uint8_t *from, int64_t count) 
 #define VEC_QUADS (__GNUC__ >= 11 || __clang_major__ >= 13)
 typedef __m256i x86_integers;
 
-VEC_INLINE bool x86_has_vnni(void) {
-    unsigned features, unused[3];
-    return __get_cpuid_count(7, 1, &features, unused, unused + 1, unused + 2) && features >> 4 & 1;
-}
 VEC_INLINE vec_word vec_load_bytes(const uint8_t *p) {
     return (vec_word)_mm256_cvtepu8_epi32(_mm_loadl_epi64((const __m128i *)p));
 }
@@ -92,9 +82,6 @@ VEC_INLINE vec_word vec_bytes_abs(vec_word quads) {
 #ifdef CPU_EMULATE_AVX512
 
 /* In plain arithmetic, so that checks can run the kernels for VNNI on any machine. */
-VEC_INLINE bool vec_has_quads(void) {
-    return true;
-}
 VEC_INLINE vec_word vec_dot_pairs(vec_word sum, vec_word a, vec_word b) {
     return sum + vec_multiply_pairs((vec_short)a, (vec_short)b);
 }
@@ -117,9 +104,6 @@ static __attribute__((noinline, unused)) vec_word vec_dot_quads(vec_word sum, ve
 
 #else
 
-VEC_INLINE bool vec_has_quads(void) {
-    return x86_has_vnni();
-}
 /* As one unit, or else the compiler multiplies far ahead and runs out of registers. */
 VEC_INLINE vec_word vec_dot_pairs(vec_word sum, vec_word a, vec_word b) {
     vec_word product;

@@ -1,0 +1,51 @@
+/* The table of microkernels, which is all that an operator knows of the CPU.
+ *
+ * Microkernels come in groups. Each file of f32/ and q8/ defines one group, and is compiled once
+ * for each instruction set: f32/gemm.c gives cpu_gemm_generic, cpu_gemm_avx2 and so on. table.c
+ * fills the table with the best of each that the CPU's features allow. */
+#ifndef CPU_KERNELS_TABLE_H
+#define CPU_KERNELS_TABLE_H
+
+#include "channelwise.h"
+#include "detect.h"
+#include "elementwise.h"
+#include "gemm.h"
+#include "quantized.h"
+#include "reduce.h"
+#include "winograd.h"
+
+typedef struct cpu_transpose_kernels {
+    /* `rows` and `columns` are those of `in`. Strides count floats, and every bit is kept. */
+    void (*transpose)(int64_t rows, int64_t columns, const float *in, int64_t in_stride, float *out,
+                      int64_t out_stride);
+} cpu_transpose_kernels;
+
+typedef struct cpu_kernels {
+    const cpu_activation_kernels *activation;
+    const cpu_elementwise_kernels *elementwise;
+    const cpu_reduce_kernels *reduce;
+    const cpu_transpose_kernels *transpose;
+    /* These four read gemm's packed weights, so all must have its `lanes` and `nr`. */
+    const cpu_gemm_kernels *gemm;
+    const cpu_sparse_kernels *sparse;
+    const cpu_winograd_kernels *winograd;
+    const cpu_channelwise_kernels *channelwise;
+    /* The same holds for these three and qgemm's weights. */
+    const cpu_qgemm_kernels *qgemm;
+    const cpu_qsplit_kernels *qsplit; /* NULL except on x86 */
+    const cpu_qwinograd_kernels *qwinograd;
+    const cpu_qelementwise_kernels *qelementwise;
+} cpu_kernels;
+
+/* The table for a CPU with these features. */
+cpu_kernels cpu_kernels_for(cpu_features features);
+/* This machine's table under a value of GENGINE_ISA, which may be NULL or empty; NULL for a value
+ * that is not valid. The table lasts for good. Any thread may call this. */
+const cpu_kernels *cpu_select_kernels(const char *isa);
+
+/* Every op and kernel has the table as its `data`: so this holds until create sets the state. */
+static inline const cpu_kernels *cpu_kernels_of(const ge_call *call) {
+    return call->state;
+}
+
+#endif
