@@ -4,15 +4,15 @@ lib_gengine_cpu_la_CPPFLAGS = $(CPU_CPPFLAGS)
 lib_gengine_cpu_la_LDFLAGS = $(PLUGIN_LDFLAGS)
 lib_gengine_cpu_la_LIBADD = lib/libmicrokernels.la -lm
 lib_gengine_cpu_la_SOURCES = \
-	plugins/cpu/plugin.c \
+	plugins/cpu/passes.c plugins/cpu/passes.h plugins/cpu/plugin.c \
 	plugins/cpu/attention/attention.h plugins/cpu/attention/fuse.c \
 	plugins/cpu/attention/fused.c plugins/cpu/attention/onnx.c plugins/cpu/attention/sdpa.c \
 	plugins/cpu/conv/block.c plugins/cpu/conv/block.h plugins/cpu/conv/block_kernel.c \
-	plugins/cpu/conv/dense.h plugins/cpu/conv/direct.c plugins/cpu/conv/direct.h \
-	plugins/cpu/conv/direct_tasks.c plugins/cpu/conv/fuse.c plugins/cpu/conv/layer.c \
-	plugins/cpu/conv/layer.h plugins/cpu/conv/lower.c plugins/cpu/conv/lower_3d.c \
-	plugins/cpu/conv/outliers.h plugins/cpu/conv/pipeline.c plugins/cpu/conv/pipeline.h \
-	plugins/cpu/conv/winograd.c plugins/cpu/conv/winograd.h \
+	plugins/cpu/conv/conv.h plugins/cpu/conv/dense.h plugins/cpu/conv/direct.c \
+	plugins/cpu/conv/direct.h plugins/cpu/conv/direct_tasks.c plugins/cpu/conv/fuse.c \
+	plugins/cpu/conv/layer.c plugins/cpu/conv/layer.h plugins/cpu/conv/lower.c \
+	plugins/cpu/conv/lower_3d.c plugins/cpu/conv/outliers.h plugins/cpu/conv/pipeline.c \
+	plugins/cpu/conv/pipeline.h plugins/cpu/conv/winograd.c plugins/cpu/conv/winograd.h \
 	plugins/cpu/conv/winograd_outliers.c plugins/cpu/conv/winograd_weights.c \
 	plugins/cpu/conv_transpose/conv_transpose.h plugins/cpu/conv_transpose/fixup.c \
 	plugins/cpu/conv_transpose/lower.c \
@@ -27,23 +27,20 @@ lib_gengine_cpu_la_SOURCES = \
 	plugins/cpu/layout/transpose.c \
 	plugins/cpu/loops/tasks.h \
 	plugins/cpu/normalize/fuse.c plugins/cpu/normalize/normalize.c \
-	plugins/cpu/normalize/softmax.c \
+	plugins/cpu/normalize/normalize.h plugins/cpu/normalize/softmax.c \
 	plugins/cpu/quantized/conv.c plugins/cpu/quantized/conv.h \
 	plugins/cpu/quantized/conv_plan.c plugins/cpu/quantized/conv_run.c \
 	plugins/cpu/quantized/convert.c plugins/cpu/quantized/elementwise.c \
 	plugins/cpu/quantized/fuse_conv.c plugins/cpu/quantized/fuse_elementwise.c \
-	plugins/cpu/quantized/integer.c plugins/cpu/quantized/match.c \
-	plugins/cpu/quantized/match.h plugins/cpu/quantized/pool.c \
+	plugins/cpu/quantized/match.c plugins/cpu/quantized/match.h plugins/cpu/quantized/pool.c \
 	plugins/cpu/quantized/propagate.c plugins/cpu/quantized/quantized.h \
 	plugins/cpu/quantized/spans.c plugins/cpu/quantized/spans.h \
 	plugins/cpu/quantized/weights.c plugins/cpu/quantized/weights.h \
-	plugins/cpu/recurrent/recurrent.c \
+	plugins/cpu/recurrent/recurrent.c plugins/cpu/recurrent/recurrent.h \
 	plugins/cpu/reduce/global_pool.c plugins/cpu/reduce/reduce.c plugins/cpu/reduce/reduce.h \
 	plugins/cpu/reduce/wide.c \
-	plugins/cpu/resize/resize.c \
-	plugins/cpu/sequence/common.c plugins/cpu/sequence/common.h plugins/cpu/sequence/parts.h \
-	plugins/cpu/sequence/sequence.c plugins/cpu/sequence/sequence.h \
-	plugins/cpu/vision/vision.c plugins/cpu/vision/vision.h
+	plugins/cpu/resize/resize.c plugins/cpu/resize/resize.h \
+	plugins/cpu/sequence/common.c plugins/cpu/sequence/common.h
 
 ## The microkernels and their table, which the tests link too.
 noinst_LTLIBRARIES += lib/libmicrokernels.la $(cpu_isa_archives)

@@ -26,4 +26,8 @@ ge_status cpu_heads_prepare(ge_call *call, const cpu_heads *heads, ge_setup *set
 /* Writes the call's first output. A mask may be NULL. */
 void cpu_heads_run(const ge_call *call, const ge_tensor *const operands[HEADS_OPERANDS]);
 
+extern const ge_op cpu_attention_op;
+extern const ge_phases cpu_attention_kernel;
+cpu_rewriter cpu_convert_attention_mask, cpu_fuse_key_transpose, cpu_fuse_attention;
+
 #endif

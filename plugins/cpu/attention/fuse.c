@@ -6,8 +6,8 @@
  *                                                                          \    /
  *                                                                          MatMul, Transpose
  */
+#include "attention.h"
 #include "sequence/common.h"
-#include "sequence/parts.h"
 
 #include <math.h>
 
@@ -165,7 +165,7 @@ static void emit_attention(ge_graph *graph, const attention *found) {
     ge_graph_replace(graph, found->result.value, result);
 }
 
-static ge_status fuse_softmax(ge_graph *graph, const ge_node *node, const void *data) {
+ge_status cpu_fuse_attention(ge_graph *graph, const ge_node *node, const void *data) {
     (void)data;
     ge_value *scores = ge_node_input(node, 0);
     int64_t axis = ge_node_int(node, "axis");
@@ -192,7 +192,7 @@ static ge_value *unflatten(ge_graph *graph, ge_value *flat, const ge_tensor *sha
 }
 
 /* PyTorch transposes keys by flattening them to three axes, swapping two, and unflattening. */
-static ge_status fuse_flat_transpose(ge_graph *graph, const ge_node *node, const void *data) {
+ge_status cpu_fuse_key_transpose(ge_graph *graph, const ge_node *node, const void *data) {
     (void)data;
     const ge_node *transpose = ge_fusable_producer(ge_node_input(node, 0), "Transpose");
     ge_value *flat = ge_node_input(transpose, 0);
@@ -218,12 +218,4 @@ static ge_status fuse_flat_transpose(ge_graph *graph, const ge_node *node, const
             ge_emit(graph, "Transpose", GE_INPUTS(x), GE_ATTRIBUTES(ORDER("perm", keys))));
     }
     return GE_OK;
-}
-
-ge_status cpu_register_attention_fusions(ge_registry *registry) {
-    static const ge_rewrite rewrites[] = {
-        {"cpu.flat-transpose", "Reshape", CPU_STAGE_LAYERS, fuse_flat_transpose, NULL},
-        {"cpu.attention", "Softmax", CPU_STAGE_LAYERS, fuse_softmax, NULL},
-    };
-    return ge_register_rewrites(registry, rewrites, GE_COUNT_OF(rewrites));
 }

@@ -1,7 +1,6 @@
 /* cpu.Attention, which attention_fusion.c makes of separate nodes. Q, K and V are read, and Y is
  * written, through the Transposes that the attributes `*_order` describe. */
 #include "attention.h"
-#include "sequence/parts.h"
 
 static const int64_t *order_of(const ge_call *call, const char *name) {
     int32_t count = 0;
@@ -62,14 +61,13 @@ static ge_status run(ge_call *call) {
     return GE_OK;
 }
 
-ge_status cpu_register_attention(ge_registry *registry, const cpu_kernels *table) {
-    ge_op op = {.name = "cpu.Attention",
-                .inputs = "Q:T K:T V:T keep?:T addend?:T",
-                .outputs = "Y:T",
-                .attributes = "q_order:ints k_order:ints v_order:ints y_order:ints scale:float "
-                              "fill:float zeroes_nans:int",
-                .summary = "Scaled dot-product attention, with its masks and Transposes.",
-                .infer = infer,
-                .kernel = {.run = run, .prepare = prepare}};
-    return cpu_offer_op(registry, op, table);
-}
+const ge_op cpu_attention_op = {
+    .inputs = "Q:T K:T V:T keep?:T addend?:T",
+    .outputs = "Y:T",
+    .types = "T:float32",
+    .attributes = "q_order:ints k_order:ints v_order:ints y_order:ints scale:float fill:float "
+                  "zeroes_nans:int",
+    .summary = "Scaled dot-product attention, with its masks and Transposes.",
+    .infer = infer,
+    .kernel = {.prepare = prepare, .run = run},
+};

@@ -1,6 +1,5 @@
 /* A kernel for ONNX's Attention op, with grouped heads, a mask, causality and a cache. */
 #include "attention.h"
-#include "sequence/parts.h"
 
 #include <math.h>
 
@@ -119,7 +118,7 @@ static ge_status run(ge_call *call) {
 }
 
 /* The kernel adds its mask. Layers that share a bool mask share its conversion. */
-static ge_status convert_mask(ge_graph *graph, const ge_node *node, const void *data) {
+ge_status cpu_convert_attention_mask(ge_graph *graph, const ge_node *node, const void *data) {
     (void)data;
     ge_value *operands[IN_LENGTHS + 1], *mask = ge_node_input(node, IN_MASK);
     if (!cpu_is_float(ge_node_input(node, IN_QUERY)) || !mask ||
@@ -154,11 +153,4 @@ static ge_status convert_mask(ge_graph *graph, const ge_node *node, const void *
     return GE_OK;
 }
 
-ge_status cpu_register_attention_op(ge_registry *registry, const cpu_kernels *table) {
-    static const ge_rewrite rewrite = {"cpu.attention-mask", "Attention", CPU_STAGE_LAYERS,
-                                       convert_mask, NULL};
-    ge_phases phases = {.run = run, .prepare = prepare, .create = create};
-    GE_TRY(ge_register_rewrites(registry, &rewrite, 1));
-    return cpu_offer_kernels(registry, "cpu.attention", (const char *[]){"Attention", NULL}, phases,
-                             table);
-}
+const ge_phases cpu_attention_kernel = {.create = create, .prepare = prepare, .run = run};

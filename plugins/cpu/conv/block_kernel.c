@@ -1,7 +1,7 @@
 /* The shape rule and the kernel of a block. */
+#include "conv.h"
 #include "kernels/table.h"
 #include "pipeline.h"
-#include "vision/vision.h"
 #include "winograd.h"
 
 typedef struct block_state {
@@ -240,21 +240,14 @@ static ge_status prepare(ge_call *call, ge_setup *setup) {
     return plan_block(call, &form, images, plan, setup);
 }
 
-ge_status cpu_register_blocks(ge_registry *registry, const cpu_kernels *table) {
-    static const char *const names[] = {"cpu.Conv", "cpu.Channelwise", "cpu.Block"};
-    for (size_t i = 0; i < GE_COUNT_OF(names); i++) {
-        ge_op op = {.name = names[i],
-                    .flags = GE_OP_PRIVATE | GE_OP_INFERS_UNRANKED | GE_READS_UNALIGNED,
-                    .inputs = "X:T residual?:T gate?:T joined?:T W0?:T W1?:T W2?:T B0?:T B1?:T "
-                              "B2?:T slopes0?:T slopes1?:T slopes2?:T",
-                    .outputs = "Y:T mean?:T",
-                    .types = "T:float32",
-                    .attributes = "form:ints activations:floats",
-                    .summary = "Convolutions and pools on a channels-last image.",
-                    .infer = infer,
-                    .kernel = {.create = create, .prepare = prepare, .run = run_direct},
-                    .data = table};
-        GE_TRY(ge_register_ops(registry, &op, 1));
-    }
-    return GE_OK;
-}
+const ge_op cpu_block_op = {
+    .flags = GE_OP_INFERS_UNRANKED | GE_READS_UNALIGNED,
+    .inputs = "X:T residual?:T gate?:T joined?:T W0?:T W1?:T W2?:T B0?:T B1?:T B2?:T "
+              "slopes0?:T slopes1?:T slopes2?:T",
+    .outputs = "Y:T mean?:T",
+    .types = "T:float32",
+    .attributes = "form:ints activations:floats",
+    .summary = "Convolutions and pools on a channels-last image.",
+    .infer = infer,
+    .kernel = {.create = create, .prepare = prepare, .run = run_direct},
+};

@@ -1,8 +1,8 @@
 /* Grows blocks: by the elementwise ops around them, by each other, and into a Concat. */
 #include "block.h"
+#include "conv.h"
 #include "graph/activation.h"
 #include "layout/layout.h"
-#include "vision/vision.h"
 
 /* Up to this many channels, a first layer is short of work unless it is fused, and reads planes as
  * fast as pixels. */
@@ -90,7 +90,7 @@ static ge_value *absorb_activation(ge_graph *graph, cpu_block *block, ge_value *
     return result ? result : y;
 }
 
-static ge_status fuse_epilogue(ge_graph *graph, const ge_node *node, const void *data) {
+ge_status cpu_fuse_conv_epilogue(ge_graph *graph, const ge_node *node, const void *data) {
     (void)data;
     cpu_block block;
     if (!cpu_block_read(node, &block) ||
@@ -129,7 +129,7 @@ static const int64_t *read_zero_padding(const ge_node *pad, int64_t rank) {
     return list;
 }
 
-static ge_status fuse_padding(ge_graph *graph, const ge_node *node, const void *data) {
+ge_status cpu_fuse_conv_padding(ge_graph *graph, const ge_node *node, const void *data) {
     (void)data;
     cpu_block block;
     cpu_block_read(node, &block);
@@ -149,7 +149,7 @@ static ge_status fuse_padding(ge_graph *graph, const ge_node *node, const void *
     return replace(graph, ge_node_output(node, 0), &block);
 }
 
-static ge_status fuse_input(ge_graph *graph, const ge_node *node, const void *data) {
+ge_status cpu_fuse_conv_input(ge_graph *graph, const ge_node *node, const void *data) {
     (void)data;
     cpu_block block;
     cpu_block_read(node, &block);
@@ -225,7 +225,7 @@ static ge_value *find_mean(const ge_value *y) {
     return NULL;
 }
 
-static ge_status fuse_neighbours(ge_graph *graph, const ge_node *node, const void *data) {
+ge_status cpu_fuse_block(ge_graph *graph, const ge_node *node, const void *data) {
     (void)data;
     cpu_block block;
     cpu_block_read(node, &block);
@@ -252,7 +252,7 @@ static int64_t channels_of(const ge_value *value) {
 }
 
 /* Blocks write their channels of one buffer in turn, each taking it over from the one before. */
-static ge_status fuse_concat(ge_graph *graph, const ge_node *node, const void *data) {
+ge_status cpu_fuse_concat(ge_graph *graph, const ge_node *node, const void *data) {
     (void)data;
     const ge_value *y = ge_node_output(node, 0);
     int64_t axis = ge_node_int(node, "axis"), first_channel = 0;
@@ -275,17 +275,4 @@ static ge_status fuse_concat(ge_graph *graph, const ge_node *node, const void *d
         ge_graph_replace(graph, y, joined);
     }
     return ge_graph_status(graph);
-}
-
-ge_status cpu_register_fusions(ge_registry *registry) {
-    static const ge_rewrite rewrites[] = {
-        {"convolution epilogue", "cpu.Conv", CPU_STAGE_EPILOGUE, fuse_epilogue, NULL},
-        {"channelwise epilogue", "cpu.Channelwise", CPU_STAGE_EPILOGUE, fuse_epilogue, NULL},
-        {"convolution padding", "cpu.Conv", CPU_STAGE_EPILOGUE, fuse_padding, NULL},
-        {"depthwise padding", "cpu.Channelwise", CPU_STAGE_EPILOGUE, fuse_padding, NULL},
-        {"convolution input", "cpu.Conv", CPU_STAGE_INPUT, fuse_input, NULL},
-        {"block", "cpu.Channelwise", CPU_STAGE_BLOCK, fuse_neighbours, NULL},
-        {"Concat in place", "Concat", CPU_STAGE_CONCAT, fuse_concat, NULL},
-    };
-    return ge_register_rewrites(registry, rewrites, GE_COUNT_OF(rewrites));
 }

@@ -1,7 +1,7 @@
 /* Turns ONNX's convolutions and pools into blocks between two Transposes. */
 #include "block.h"
+#include "conv.h"
 #include "layout/layout.h"
-#include "vision/vision.h"
 
 enum { FEW_FILTERS = 4 };
 
@@ -29,7 +29,7 @@ static ge_value *repeat_channels(ge_graph *graph, ge_value *image, const cpu_lay
     return ge_emit(graph, "Gather", GE_INPUTS(image, sources), GE_ATTRIBUTES(GE_INT("axis", -1)));
 }
 
-static ge_status lower_conv(ge_graph *graph, const ge_node *node, const void *data) {
+ge_status cpu_lower_conv(ge_graph *graph, const ge_node *node, const void *data) {
     (void)data;
     ge_value *weights = ge_node_input(node, 1), *bias = ge_node_input(node, 2);
     const ge_tensor *w = ge_value_tensor(weights);
@@ -64,7 +64,7 @@ static ge_status lower_conv(ge_graph *graph, const ge_node *node, const void *da
     return replace_by_block(graph, node, &block);
 }
 
-static ge_status lower_pool(ge_graph *graph, const ge_node *node, const void *data) {
+ge_status cpu_lower_pool(ge_graph *graph, const ge_node *node, const void *data) {
     (void)data;
     int32_t axes;
     ge_node_ints(node, "kernel_shape", &axes);
@@ -82,7 +82,7 @@ static ge_status lower_pool(ge_graph *graph, const ge_node *node, const void *da
 }
 
 /* One that no convolution could take in is a depthwise convolution of one tap, and fuses as one. */
-static ge_status lower_normalization(ge_graph *graph, const ge_node *node, const void *data) {
+ge_status cpu_lower_batch_normalization(ge_graph *graph, const ge_node *node, const void *data) {
     (void)data;
     const ge_value *x = cpu_channels_last_source(ge_node_input(node, 0));
     int64_t channels = ge_tensor_count(ge_value_tensor(ge_node_input(node, 1)));
@@ -113,15 +113,4 @@ static ge_status lower_normalization(ge_graph *graph, const ge_node *node, const
     block.operands[CPU_BIAS + CPU_MIDDLE] =
         ge_emit(graph, "Sub", GE_INPUTS(ge_node_input(node, 2), shift), GE_NO_ATTRIBUTES);
     return replace_by_block(graph, node, &block);
-}
-
-ge_status cpu_register_lowerings(ge_registry *registry) {
-    static const ge_rewrite rewrites[] = {
-        {"channels-last Conv", "Conv", CPU_STAGE_LAYOUT, lower_conv, NULL},
-        {"channels-last MaxPool", "MaxPool", CPU_STAGE_LAYOUT, lower_pool, NULL},
-        {"channels-last AveragePool", "AveragePool", CPU_STAGE_LAYOUT, lower_pool, NULL},
-        {"channels-last BatchNormalization", "BatchNormalization", CPU_STAGE_LAYOUT,
-         lower_normalization, NULL},
-    };
-    return ge_register_rewrites(registry, rewrites, GE_COUNT_OF(rewrites));
 }

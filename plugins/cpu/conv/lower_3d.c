@@ -1,7 +1,7 @@
 /* Turns convolutions and pools of volumes, [images, channels, depth, height, width], into those of
  * images. Only the number of images may be unknown. */
+#include "conv.h"
 #include "layout/layout.h"
-#include "vision/vision.h"
 
 #include <gengine/kit/window.h>
 
@@ -81,7 +81,7 @@ static ge_value *stack_slices(ge_graph *graph, ge_value *x, const ge_window *win
                    LIST(-1, channels * taps, window->input[HEIGHT], window->input[WIDTH]));
 }
 
-static ge_status lower_conv(ge_graph *graph, const ge_node *node, const void *data) {
+ge_status cpu_lower_conv_3d(ge_graph *graph, const ge_node *node, const void *data) {
     (void)data;
     ge_value *weights = ge_node_input(node, 1);
     const int64_t *w = ge_value_tensor(weights)->shape;
@@ -101,7 +101,7 @@ static ge_status lower_conv(ge_graph *graph, const ge_node *node, const void *da
 }
 
 /* A pool is separable: along the depth first, and then within the slices. */
-static ge_status lower_pool(ge_graph *graph, const ge_node *node, const void *data) {
+ge_status cpu_lower_pool_3d(ge_graph *graph, const ge_node *node, const void *data) {
     (void)data;
     const ge_value *indices = ge_node_output(node, 1);
     ge_window window;
@@ -126,7 +126,9 @@ static ge_status lower_pool(ge_graph *graph, const ge_node *node, const void *da
     return ge_graph_status(graph);
 }
 
-static ge_status lower_global_pool(ge_graph *graph, const ge_node *node, const void *reduction) {
+ge_status cpu_lower_global_pool_3d(ge_graph *graph, const ge_node *node, const void *data) {
+    (void)data;
+    const char *reduction = ge_node_is(node, "GlobalMaxPool") ? "ReduceMax" : "ReduceMean";
     if (is_volume(ge_node_input(node, 0))) {
         ge_value *axes = ge_emit_ints(graph, LIST(2, 3, 4));
         ge_graph_replace(
@@ -134,16 +136,4 @@ static ge_status lower_global_pool(ge_graph *graph, const ge_node *node, const v
             ge_emit(graph, reduction, GE_INPUTS(ge_node_input(node, 0), axes), GE_NO_ATTRIBUTES));
     }
     return ge_graph_status(graph);
-}
-
-ge_status cpu_register_volumes(ge_registry *registry) {
-    static const ge_rewrite rewrites[] = {
-        {"Conv of a volume", "Conv", CPU_STAGE_LAYOUT, lower_conv, NULL},
-        {"MaxPool of a volume", "MaxPool", CPU_STAGE_LAYOUT, lower_pool, NULL},
-        {"AveragePool of a volume", "AveragePool", CPU_STAGE_LAYOUT, lower_pool, NULL},
-        {"mean of a volume", "GlobalAveragePool", CPU_STAGE_LAYOUT, lower_global_pool,
-         "ReduceMean"},
-        {"maximum of a volume", "GlobalMaxPool", CPU_STAGE_LAYOUT, lower_global_pool, "ReduceMax"},
-    };
-    return ge_register_rewrites(registry, rewrites, GE_COUNT_OF(rewrites));
 }

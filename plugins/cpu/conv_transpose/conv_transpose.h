@@ -9,8 +9,7 @@
 
 #include "conv/block.h"
 
-#include <gengine/kit/emit.h>
-#include <gengine/kit/match.h>
+#include "sequence/common.h"
 
 enum { DOWN, ACROSS };
 
@@ -41,5 +40,8 @@ static inline int64_t cpu_phase_channel(const cpu_spreading *s, int64_t filters,
 /* Adds the block that computes the phases of a ConvTranspose node, and returns them, mended. */
 ge_value *cpu_emit_phases(ge_graph *graph, const ge_node *node, const cpu_block *block,
                           const cpu_spreading *s);
+
+extern const ge_op cpu_depth_to_space_op, cpu_conv_transpose_fixup_op;
+cpu_rewriter cpu_lower_conv_transpose, cpu_lower_depth_to_space;
 
 #endif

@@ -3,7 +3,6 @@
 #include "graph/activation.h"
 #include "kernels/table.h"
 #include "sequence/common.h"
-#include "vision/vision.h"
 
 #include <math.h>
 
@@ -125,13 +124,11 @@ ge_value *cpu_emit_phases(ge_graph *graph, const ge_node *node, const cpu_block 
                                  CPU_ACTIVATION_ATTRIBUTES(*activation)));
 }
 
-ge_status cpu_register_phases(ge_registry *registry, const cpu_kernels *table) {
-    ge_op op = {.name = "cpu.MendPhases",
-                .inputs = "phases:T X:T W:T B?:T",
-                .outputs = "Y:T",
-                .attributes = "spreading:ints group:int " CPU_ACTIVATION_SCHEMA,
-                .summary =
-                    "Keeps a NaN or an infinity to the phases of a ConvTranspose that read it.",
-                .kernel = {.prepare = prepare, .run = run}};
-    return cpu_offer_op(registry, op, table);
-}
+const ge_op cpu_conv_transpose_fixup_op = {
+    .inputs = "phases:T X:T W:T B?:T",
+    .outputs = "Y:T",
+    .types = "T:float32",
+    .attributes = "spreading:ints group:int " CPU_ACTIVATION_SCHEMA,
+    .summary = "Keeps a NaN or an infinity to the phases of a ConvTranspose that read it.",
+    .kernel = {.prepare = prepare, .run = run},
+};

@@ -7,7 +7,6 @@
 #include "graph/activation.h"
 #include "layout/layout.h"
 #include "loops/tasks.h"
-#include "vision/vision.h"
 
 #include <gengine/kit/window.h>
 
@@ -88,7 +87,7 @@ static ge_status replace_by_spreading(ge_graph *graph, const ge_value *old_value
     return ge_graph_status(graph);
 }
 
-static ge_status lower_depth_to_space(ge_graph *graph, const ge_node *node, const void *data) {
+ge_status cpu_lower_depth_to_space(ge_graph *graph, const ge_node *node, const void *data) {
     (void)data;
     ge_value *x = cpu_channels_last_source(ge_node_input(node, 0));
     const ge_tensor *image = ge_value_tensor(x);
@@ -170,7 +169,7 @@ static ge_value *repeat_bias(ge_graph *graph, ge_value *bias, const cpu_spreadin
                    GE_NO_ATTRIBUTES);
 }
 
-static ge_status lower_conv_transpose(ge_graph *graph, const ge_node *node, const void *data) {
+ge_status cpu_lower_conv_transpose(ge_graph *graph, const ge_node *node, const void *data) {
     (void)data;
     const ge_value *weights = ge_node_input(node, 1);
     ge_value *bias = ge_node_input(node, 2);
@@ -202,21 +201,12 @@ static ge_status lower_conv_transpose(ge_graph *graph, const ge_node *node, cons
                                 cpu_emit_phases(graph, node, &block, &s), w->rank, &s);
 }
 
-ge_status cpu_register_conv_transpose(ge_registry *registry) {
-    static const ge_op op = {.name = "cpu.DepthToSpace",
-                             .flags = GE_OP_PRIVATE,
-                             .inputs = "X:T",
-                             .outputs = "Y:T",
-                             .types = "T:float32",
-                             .attributes = "spreading:ints",
-                             .summary = "Spreads channels over a channels-last image, and crops.",
-                             .infer = infer,
-                             .kernel = {.prepare = prepare, .run = run}};
-    static const ge_rewrite rewrites[] = {
-        {"ConvTranspose by phases", "ConvTranspose", CPU_STAGE_LAYOUT, lower_conv_transpose, NULL},
-        {"channels-last DepthToSpace", "DepthToSpace", CPU_STAGE_LAYOUT, lower_depth_to_space,
-         NULL},
-    };
-    GE_TRY(ge_register_ops(registry, &op, 1));
-    return ge_register_rewrites(registry, rewrites, GE_COUNT_OF(rewrites));
-}
+const ge_op cpu_depth_to_space_op = {
+    .inputs = "X:T",
+    .outputs = "Y:T",
+    .types = "T:float32",
+    .attributes = "spreading:ints",
+    .summary = "Spreads channels over a channels-last image, and crops.",
+    .infer = infer,
+    .kernel = {.prepare = prepare, .run = run},
+};

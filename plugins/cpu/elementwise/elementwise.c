@@ -1,6 +1,5 @@
 /* The op and the kernel of cpu.Elementwise, which chain.h describes. */
 #include "elementwise.h"
-#include "sequence/parts.h"
 
 enum {
     OPERAND_COUNT = CHAIN_MOST_INPUTS + CHAIN_MOST_STEPS,
@@ -265,13 +264,12 @@ static ge_status run(ge_call *call) {
     return GE_OK;
 }
 
-ge_status cpu_register_chains(ge_registry *registry, const cpu_kernels *table) {
-    ge_op op = {.name = "cpu.Elementwise",
-                .inputs = "inputs*:T",
-                .outputs = "Y:T",
-                .attributes = "codes:ints numbers:floats",
-                .summary = "Several elementwise ops in one pass over memory.",
-                .infer = infer,
-                .kernel = {.run = run, .prepare = prepare, .create = create}};
-    return cpu_offer_op(registry, op, table);
-}
+const ge_op cpu_elementwise_op = {
+    .inputs = "inputs*:T",
+    .outputs = "Y:T",
+    .types = "T:float32",
+    .attributes = "codes:ints numbers:floats",
+    .summary = "Several elementwise ops in one pass over memory.",
+    .infer = infer,
+    .kernel = {.create = create, .prepare = prepare, .run = run},
+};

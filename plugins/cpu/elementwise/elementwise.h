@@ -26,4 +26,7 @@ typedef struct cpu_chain {
 ge_value *cpu_chain_emit(ge_graph *graph, const cpu_chain *chain);
 void cpu_chain_read(const ge_node *node, cpu_chain *chain);
 
+extern const ge_op cpu_elementwise_op;
+cpu_rewriter cpu_lower_activation, cpu_lower_elementwise, cpu_fuse_elementwise;
+
 #endif

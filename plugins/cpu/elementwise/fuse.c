@@ -1,7 +1,6 @@
 /* Turns float32 elementwise nodes into cpu.Elementwise, and joins those that feed each other. */
 #include "elementwise.h"
 #include "graph/activation.h"
-#include "sequence/parts.h"
 
 /* On fewer elements, the plain kernels have less overhead. */
 enum { FEWEST_ELEMENTS = 8 };
@@ -112,7 +111,7 @@ static bool is_worth_it(const ge_value *result) {
 }
 
 /* An activation that is spelled as several nodes becomes one step. */
-static ge_status convert_activation(ge_graph *graph, const ge_node *node, const void *data) {
+ge_status cpu_lower_activation(ge_graph *graph, const ge_node *node, const void *data) {
     (void)data;
     for (int32_t i = 0; i < 2 && is_worth_it(ge_node_output(node, 0)); i++) {
         ge_value *x = ge_node_input(node, i);
@@ -129,7 +128,7 @@ static ge_status convert_activation(ge_graph *graph, const ge_node *node, const 
     return GE_OK;
 }
 
-static ge_status convert_node(ge_graph *graph, const ge_node *node, const void *data) {
+ge_status cpu_lower_elementwise(ge_graph *graph, const ge_node *node, const void *data) {
     (void)data;
     if (!is_worth_it(ge_node_output(node, 0))) {
         return GE_OK;
@@ -168,7 +167,7 @@ static int32_t append_chain(cpu_chain *to, const cpu_chain *from, const ge_value
     return last;
 }
 
-static ge_status join_chains(ge_graph *graph, const ge_node *node, const void *data) {
+ge_status cpu_fuse_elementwise(ge_graph *graph, const ge_node *node, const void *data) {
     (void)data;
     const ge_value *result = ge_node_output(node, 0);
     for (int32_t i = 0; i < ge_node_input_count(node); i++) {
@@ -186,13 +185,4 @@ static ge_status join_chains(ge_graph *graph, const ge_node *node, const void *d
         }
     }
     return GE_OK;
-}
-
-ge_status cpu_register_chain_fusions(ge_registry *registry) {
-    static const ge_rewrite rewrites[] = {
-        {"cpu.chain-activation", NULL, CPU_STAGE_CHAINS, convert_activation, NULL},
-        {"cpu.chain-node", NULL, CPU_STAGE_CHAINS, convert_node, NULL},
-        {"cpu.chain-join", "cpu.Elementwise", CPU_STAGE_CHAINS + 1, join_chains, NULL},
-    };
-    return ge_register_rewrites(registry, rewrites, GE_COUNT_OF(rewrites));
 }

@@ -1,7 +1,6 @@
 /* cpu.Dense, which dense.h describes: products by weights that are packed once. */
 #include "gemm.h"
 #include "graph/activation.h"
-#include "sequence/parts.h"
 #include "weights.h"
 
 typedef struct layer {
@@ -117,14 +116,13 @@ static ge_status run(ge_call *call) {
     return GE_OK;
 }
 
-ge_status cpu_register_dense(ge_registry *registry, const cpu_kernels *table) {
-    ge_op op = {.name = "cpu.Dense",
-                .flags = GE_READS_UNALIGNED,
-                .inputs = "X:T W:T B?:T residual?:T W2?:T B2?:T W3?:T B3?:T",
-                .outputs = "Y:T Y2?:T Y3?:T",
-                .attributes = "transposed:int=0 " CPU_ACTIVATION_SCHEMA,
-                .summary = "Products by constant matrices, with bias, residual and activation.",
-                .infer = infer,
-                .kernel = {.run = run, .prepare = prepare, .create = create}};
-    return cpu_offer_op(registry, op, table);
-}
+const ge_op cpu_dense_op = {
+    .flags = GE_READS_UNALIGNED,
+    .inputs = "X:T W:T B?:T residual?:T W2?:T B2?:T W3?:T B3?:T",
+    .outputs = "Y:T Y2?:T Y3?:T",
+    .types = "T:float32",
+    .attributes = "transposed:int=0 " CPU_ACTIVATION_SCHEMA,
+    .summary = "Products by constant matrices, with bias, residual and activation.",
+    .infer = infer,
+    .kernel = {.create = create, .prepare = prepare, .run = run},
+};

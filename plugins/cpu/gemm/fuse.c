@@ -2,7 +2,6 @@
 #include "gemm.h"
 #include "graph/activation.h"
 #include "sequence/common.h"
-#include "sequence/parts.h"
 
 /* Readers to look through for a product to merge with, so that many cost no quadratic time. */
 enum { MOST_READERS = 16 };
@@ -44,7 +43,7 @@ static ge_value *emit_product(ge_graph *graph, ge_value *a, ge_value *b, bool tr
     return ge_emit(graph, "MatMul", GE_INPUTS(a, b), GE_NO_ATTRIBUTES);
 }
 
-static ge_status lower_matmul(ge_graph *graph, const ge_node *node, const void *data) {
+ge_status cpu_lower_matmul(ge_graph *graph, const ge_node *node, const void *data) {
     (void)data;
     ge_value *b = ge_node_input(node, 1);
     /* The Transpose of a large constant is not folded. */
@@ -68,7 +67,7 @@ static ge_value *emit_scaled(ge_graph *graph, ge_value *x, float factor) {
                    GE_NO_ATTRIBUTES);
 }
 
-static ge_status lower_gemm(ge_graph *graph, const ge_node *node, const void *data) {
+ge_status cpu_lower_gemm(ge_graph *graph, const ge_node *node, const void *data) {
     (void)data;
     ge_value *a = ge_node_input(node, 0), *b = ge_node_input(node, 1), *c = ge_node_input(node, 2);
     float beta = (float)ge_node_float(node, "beta");
@@ -114,7 +113,7 @@ static bool absorb_sum(ge_graph *graph, dense *layer, const ge_value *y, bool is
 }
 
 /* Absorbs one more step. Exporters that flatten the rows for a Gemm put a Reshape in between. */
-static ge_status extend_epilogue(ge_graph *graph, const ge_node *node, const void *data) {
+ge_status cpu_fuse_dense_epilogue(ge_graph *graph, const ge_node *node, const void *data) {
     (void)data;
     dense layer = read_dense(node);
     const ge_node *reshape = ge_fusable_reader(ge_node_output(node, 0), "Reshape");
@@ -145,7 +144,7 @@ static bool can_merge(const ge_node *node, const ge_value *x, bool transposed) {
 
 /* Products of one input, such as queries, keys and values, become one node: its threads then meet
  * only once. */
-static ge_status merge_siblings(ge_graph *graph, const ge_node *node, const void *data) {
+ge_status cpu_merge_dense_siblings(ge_graph *graph, const ge_node *node, const void *data) {
     (void)data;
     dense layer = read_dense(node);
     const ge_value *x = layer.operands[DENSE_X];
@@ -167,14 +166,4 @@ static ge_status merge_siblings(ge_graph *graph, const ge_node *node, const void
         ge_graph_replace(graph, ge_node_output(members[i], 0), ge_node_output(merged, i));
     }
     return GE_OK;
-}
-
-ge_status cpu_register_dense_fusions(ge_registry *registry) {
-    static const ge_rewrite rewrites[] = {
-        {"cpu.dense-matmul", "MatMul", CPU_STAGE_DENSE, lower_matmul, NULL},
-        {"cpu.dense-gemm", "Gemm", CPU_STAGE_DENSE, lower_gemm, NULL},
-        {"cpu.dense-epilogue", "cpu.Dense", CPU_STAGE_DENSE, extend_epilogue, NULL},
-        {"cpu.dense-merge", "cpu.Dense", CPU_STAGE_MERGING, merge_siblings, NULL},
-    };
-    return ge_register_rewrites(registry, rewrites, GE_COUNT_OF(rewrites));
 }

@@ -7,6 +7,8 @@
 #ifndef CPU_GEMM_GEMM_H
 #define CPU_GEMM_GEMM_H
 
+#include "sequence/common.h"
+
 enum { DENSE_X, DENSE_WEIGHTS, DENSE_BIAS, DENSE_RESIDUAL };
 enum { DENSE_MOST_PRODUCTS = 3, DENSE_OPERANDS = 2 + 2 * DENSE_MOST_PRODUCTS };
 
@@ -14,5 +16,10 @@ enum { DENSE_MOST_PRODUCTS = 3, DENSE_OPERANDS = 2 + 2 * DENSE_MOST_PRODUCTS };
 static inline int dense_weights(int product) {
     return product == 0 ? DENSE_WEIGHTS : 2 + 2 * product;
 }
+
+extern const ge_op cpu_dense_op;
+extern const ge_phases cpu_matmul_kernel;
+cpu_rewriter cpu_fuse_one_hot, cpu_lower_matmul, cpu_lower_gemm, cpu_fuse_dense_epilogue,
+    cpu_hoist_slice, cpu_merge_dense_siblings;
 
 #endif

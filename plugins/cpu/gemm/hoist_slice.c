@@ -1,7 +1,6 @@
 /* Moves a choice of rows in front of the layers that treat each row alone. A classifier that reads
  * one token, or a language model that wants the last, then skips most of its last layer. */
 #include "gemm.h"
-#include "sequence/parts.h"
 
 /* A Gather of one constant index, or a Slice of one axis. */
 typedef struct pick {
@@ -131,7 +130,7 @@ static int32_t picked_axis(const pick *p) {
     return (int32_t)(axis < 0 ? axis + rank : axis);
 }
 
-static ge_status pick_sooner(ge_graph *graph, const ge_node *node, const void *data) {
+ge_status cpu_hoist_slice(ge_graph *graph, const ge_node *node, const void *data) {
     (void)data;
     pick p = {graph, node, ge_node_is(node, "Slice"), gathers_an_end(node)};
     const ge_value *y = ge_node_input(node, 0);
@@ -157,12 +156,4 @@ static ge_status pick_sooner(ge_graph *graph, const ge_node *node, const void *d
     }
     ge_graph_replace(graph, ge_node_output(node, 0), rows);
     return GE_OK;
-}
-
-ge_status cpu_register_picking(ge_registry *registry) {
-    static const ge_rewrite rewrites[] = {
-        {"cpu.pick-sooner", "Gather", CPU_STAGE_PICKING, pick_sooner, NULL},
-        {"cpu.slice-sooner", "Slice", CPU_STAGE_PICKING, pick_sooner, NULL},
-    };
-    return ge_register_rewrites(registry, rewrites, GE_COUNT_OF(rewrites));
 }

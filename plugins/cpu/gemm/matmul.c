@@ -1,6 +1,6 @@
 /* MatMul of two tensors that are known only at run time, in batches. */
 #include "driver.h"
-#include "sequence/parts.h"
+#include "gemm.h"
 
 typedef struct plan {
     cpu_view a, b;
@@ -80,8 +80,4 @@ static ge_status prepare(ge_call *call, ge_setup *setup) {
     return ge_call_keep(call, &p, sizeof p);
 }
 
-ge_status cpu_register_matmul(ge_registry *registry, const cpu_kernels *table) {
-    ge_phases phases = {.run = run, .prepare = prepare, .create = cpu_accept_floats};
-    return cpu_offer_kernels(registry, "cpu.matmul", (const char *[]){"MatMul", NULL}, phases,
-                             table);
-}
+const ge_phases cpu_matmul_kernel = {.create = cpu_accept_floats, .prepare = prepare, .run = run};

@@ -2,7 +2,7 @@
  *
  *   MatMul(Cast(Equal(index[..., 1], [0, 1, 2, ...])), table)
  */
-#include "sequence/parts.h"
+#include "gemm.h"
 
 #include <math.h>
 
@@ -59,7 +59,7 @@ static void emit_lookup(ge_graph *graph, const ge_node *product, ge_value *index
                      ge_emit(graph, "Gather", GE_INPUTS(padded, index), GE_NO_ATTRIBUTES));
 }
 
-static ge_status look_up(ge_graph *graph, const ge_node *node, const void *data) {
+ge_status cpu_fuse_one_hot(ge_graph *graph, const ge_node *node, const void *data) {
     (void)data;
     const ge_value *table = ge_node_input(node, 1);
     const ge_node *equal =
@@ -77,9 +77,4 @@ static ge_status look_up(ge_graph *graph, const ge_node *node, const void *data)
         }
     }
     return GE_OK;
-}
-
-ge_status cpu_register_one_hot(ge_registry *registry) {
-    static const ge_rewrite rewrite = {"cpu.one-hot", "MatMul", CPU_STAGE_LAYERS, look_up, NULL};
-    return ge_register_rewrites(registry, &rewrite, 1);
 }

@@ -284,7 +284,7 @@ static bool start(moved *m) {
     return m->rank > 0;
 }
 
-static ge_status sink(ge_graph *graph, const ge_node *node, const void *data) {
+ge_status cpu_sink_transpose(ge_graph *graph, const ge_node *node, const void *data) {
     (void)data;
     moved m = {.graph = graph, .node = node, .opset = ge_node_version(node)};
     const rule *found = start(&m) ? find_rule(ge_node_op(node)) : NULL;
@@ -312,7 +312,7 @@ static ge_status sink(ge_graph *graph, const ge_node *node, const void *data) {
 }
 
 /* A network with unknown sizes asks for them, which alone is no reason to transpose. */
-static ge_status sink_shape(ge_graph *graph, const ge_node *node, const void *data) {
+ge_status cpu_sink_past_shape(ge_graph *graph, const ge_node *node, const void *data) {
     (void)data;
     ge_value *source = cpu_channels_last_source(ge_node_input(node, 0));
     int32_t rank = source ? ge_value_tensor(source)->rank : 0, stated;
@@ -332,7 +332,7 @@ static ge_status sink_shape(ge_graph *graph, const ge_node *node, const void *da
 }
 
 /* A channel shuffle splits the channels in two axes, swaps those and joins them. */
-static ge_status sink_shuffle(ge_graph *graph, const ge_node *node, const void *data) {
+ge_status cpu_sink_past_shuffle(ge_graph *graph, const ge_node *node, const void *data) {
     (void)data;
     static const int64_t swap[] = {0, 2, 1, 3, 4}, swap_last[] = {0, 1, 2, 4, 3};
     const ge_node *transpose = ge_produced_by(ge_node_input(node, 0), "Transpose");
@@ -362,13 +362,4 @@ static ge_status sink_shuffle(ge_graph *graph, const ge_node *node, const void *
         ge_graph_replace(graph, ge_node_output(node, 0), cpu_to_channels_first(graph, x, 4));
     }
     return ge_graph_status(graph);
-}
-
-ge_status cpu_register_sinking(ge_registry *registry) {
-    static const ge_rewrite rewrites[] = {
-        {"sink a Transpose", NULL, CPU_STAGE_LAYOUT, sink, NULL},
-        {"Shape of a Transpose", "Shape", CPU_STAGE_LAYOUT, sink_shape, NULL},
-        {"channels-last shuffle", "Reshape", CPU_STAGE_LAYOUT, sink_shuffle, NULL},
-    };
-    return ge_register_rewrites(registry, rewrites, GE_COUNT_OF(rewrites));
 }

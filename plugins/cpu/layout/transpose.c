@@ -156,11 +156,4 @@ static ge_status run(ge_call *call) {
     return GE_OK;
 }
 
-ge_status cpu_register_transpose(ge_registry *registry, const cpu_kernels *table) {
-    ge_kernel kernel = {.name = "cpu.transpose",
-                        .op = "Transpose",
-                        .priority = 100,
-                        .phases = {.prepare = prepare, .run = run},
-                        .data = table};
-    return ge_register_kernels(registry, &kernel, 1);
-}
+const ge_phases cpu_transpose_kernel = {.prepare = prepare, .run = run};

@@ -2,8 +2,8 @@
  *
  *   d = x - mean(x), or x itself        y = d / sqrt(mean(d^2) + epsilon) * scale + bias
  */
+#include "normalize.h"
 #include "sequence/common.h"
-#include "sequence/parts.h"
 
 enum { RMS_OPSET = 23 };
 
@@ -129,7 +129,7 @@ static void emit_normalization(ge_graph *graph, normalization *found) {
     ge_graph_replace(graph, found->result, ge_node_output(ge_graph_add_node(graph, &spec), 0));
 }
 
-static ge_status fuse_variance(ge_graph *graph, const ge_node *node, const void *data) {
+ge_status cpu_fuse_normalization(ge_graph *graph, const ge_node *node, const void *data) {
     (void)data;
     const ge_node *square = ge_value_producer(ge_node_input(node, 0));
     const ge_value *variance = ge_node_output(node, 0);
@@ -152,10 +152,4 @@ static ge_status fuse_variance(ge_graph *graph, const ge_node *node, const void 
         emit_normalization(graph, &found);
     }
     return GE_OK;
-}
-
-ge_status cpu_register_normalization_fusions(ge_registry *registry) {
-    static const ge_rewrite rewrite = {"cpu.normalization", "ReduceMean", CPU_STAGE_LAYERS,
-                                       fuse_variance, NULL};
-    return ge_register_rewrites(registry, &rewrite, 1);
 }

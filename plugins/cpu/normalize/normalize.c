@@ -1,7 +1,7 @@
 /* Kernels for the normalisations that take their statistics from runs of adjacent elements. */
+#include "normalize.h"
 #include "kernels/table.h"
 #include "reduce/reduce.h"
-#include "sequence/parts.h"
 
 #include <float.h>
 #include <math.h>
@@ -189,11 +189,6 @@ static ge_status create(ge_call *call) {
     return call->in[IN_SCALE]->type == GE_FLOAT32 ? cpu_accept_floats(call) : GE_UNSUPPORTED;
 }
 
-ge_status cpu_register_normalizations(ge_registry *registry, const cpu_kernels *table) {
-    static const char *const layers[] = {"LayerNormalization", "RMSNormalization", NULL};
-    static const char *const groups[] = {"InstanceNormalization", "GroupNormalization", NULL};
-    ge_phases phases = {.run = run, .prepare = prepare_layer, .create = create};
-    GE_TRY(cpu_offer_kernels(registry, "cpu.normalize", layers, phases, table));
-    phases.prepare = prepare_groups;
-    return cpu_offer_kernels(registry, "cpu.normalize", groups, phases, table);
-}
+const ge_phases cpu_layer_norm_kernel = {.create = create, .prepare = prepare_layer, .run = run};
+
+const ge_phases cpu_group_norm_kernel = {.create = create, .prepare = prepare_groups, .run = run};

@@ -1,7 +1,7 @@
 /* Kernels for Softmax and LogSoftmax along any axis. */
 #include "kernels/table.h"
+#include "normalize.h"
 #include "reduce/reduce.h"
-#include "sequence/parts.h"
 
 #include <math.h>
 
@@ -179,8 +179,4 @@ static ge_status prepare(ge_call *call, ge_setup *setup) {
     return ge_call_keep(call, &p, sizeof p);
 }
 
-ge_status cpu_register_softmax(ge_registry *registry, const cpu_kernels *table) {
-    static const char *const ops[] = {"Softmax", "LogSoftmax", NULL};
-    ge_phases phases = {.run = run, .prepare = prepare, .create = cpu_accept_floats};
-    return cpu_offer_kernels(registry, "cpu.softmax", ops, phases, table);
-}
+const ge_phases cpu_softmax_kernel = {.create = cpu_accept_floats, .prepare = prepare, .run = run};

@@ -109,18 +109,22 @@ static ge_status prepare(ge_call *call, ge_setup *setup) {
     return cpu_prepare_integer_bands(call, setup, weights, images, &window);
 }
 
-ge_status cpu_register_integer_products(ge_registry *registry, const cpu_kernels *target) {
-    ge_op op = {.name = "cpu.IntegerMatMul",
-                .flags = GE_OP_PRIVATE | GE_OP_INFERS_UNRANKED,
-                .inputs = "x:A x_zero?:A w:B w_zero?:B bias?:int32 scales?:float32 shifts?:float32",
-                .outputs = "y:int8|uint8|int32",
-                .types = "A:int8|uint8 B:int8|uint8",
-                .attributes = "transB:int=0 y:int",
-                .infer = infer,
-                .kernel = {.create = create, .prepare = prepare, .run = cpu_run_integer_bands},
-                .data = target};
-    GE_TRY(ge_register_ops(registry, &op, 1));
-    op.name = "cpu.IntegerConv";
-    op.attributes = CPU_INTEGER_WINDOW "group:int=1 y:int";
-    return ge_register_ops(registry, &op, 1);
-}
+const ge_op cpu_qmatmul_op = {
+    .flags = GE_OP_INFERS_UNRANKED,
+    .inputs = "x:A x_zero?:A w:B w_zero?:B bias?:int32 scales?:float32 shifts?:float32",
+    .outputs = "y:int8|uint8|int32",
+    .types = "A:int8|uint8 B:int8|uint8",
+    .attributes = "transB:int=0 y:int",
+    .infer = infer,
+    .kernel = {.create = create, .prepare = prepare, .run = cpu_run_integer_bands},
+};
+
+const ge_op cpu_qconv_op = {
+    .flags = GE_OP_INFERS_UNRANKED,
+    .inputs = "x:A x_zero?:A w:B w_zero?:B bias?:int32 scales?:float32 shifts?:float32",
+    .outputs = "y:int8|uint8|int32",
+    .types = "A:int8|uint8 B:int8|uint8",
+    .attributes = CPU_INTEGER_WINDOW "group:int=1 y:int",
+    .infer = infer,
+    .kernel = {.create = create, .prepare = prepare, .run = cpu_run_integer_bands},
+};

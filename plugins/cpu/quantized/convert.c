@@ -67,13 +67,6 @@ static ge_status run_dynamic(ge_call *call) {
     return GE_OK;
 }
 
-ge_status cpu_register_integer_conversions(ge_registry *registry, const cpu_kernels *target) {
-    const ge_phases fixed = {.create = create, .prepare = prepare, .run = run};
-    const ge_phases dynamic = {.prepare = prepare_dynamic, .run = run_dynamic};
-    const ge_kernel kernels[] = {
-        {"cpu.quantize", "QuantizeLinear", 100, 0, fixed, target},
-        {"cpu.dequantize", "DequantizeLinear", 100, 0, fixed, target},
-        {"cpu.quantize", "DynamicQuantizeLinear", 100, 0, dynamic, target},
-    };
-    return ge_register_kernels(registry, kernels, GE_COUNT_OF(kernels));
-}
+const ge_phases cpu_convert_kernel = {.create = create, .prepare = prepare, .run = run};
+
+const ge_phases cpu_dynamic_quantize_kernel = {.prepare = prepare_dynamic, .run = run_dynamic};

@@ -68,22 +68,19 @@ static ge_status run_lookup(ge_call *call) {
     return GE_OK;
 }
 
-ge_status cpu_register_integer_elementwise(ge_registry *registry, const cpu_kernels *target) {
-    ge_op op = {.name = "cpu.IntegerAdd",
-                .flags = GE_OP_PRIVATE | GE_OP_INFERS_UNRANKED,
-                .inputs = "a:int8|uint8 b:int8|uint8",
-                .outputs = "y:int8|uint8",
-                .attributes = "a:int b:int y:int a_scale:float b_scale:float",
-                .infer = infer_arithmetic,
-                .kernel = {.prepare = prepare_arithmetic, .run = run_arithmetic},
-                .data = target};
-    GE_TRY(ge_register_ops(registry, &op, 1));
-    op.name = "cpu.IntegerMul";
-    GE_TRY(ge_register_ops(registry, &op, 1));
-    op.name = "cpu.IntegerLookup";
-    op.inputs = "x:int8|uint8 table:int8|uint8";
-    op.attributes = NULL;
-    op.infer = infer_lookup;
-    op.kernel = (ge_phases){.prepare = prepare_lookup, .run = run_lookup};
-    return ge_register_ops(registry, &op, 1);
-}
+const ge_op cpu_qbinary_op = {
+    .flags = GE_OP_INFERS_UNRANKED,
+    .inputs = "a:int8|uint8 b:int8|uint8",
+    .outputs = "y:int8|uint8",
+    .attributes = "a:int b:int y:int a_scale:float b_scale:float",
+    .infer = infer_arithmetic,
+    .kernel = {.prepare = prepare_arithmetic, .run = run_arithmetic},
+};
+
+const ge_op cpu_qlookup_op = {
+    .flags = GE_OP_INFERS_UNRANKED,
+    .inputs = "x:int8|uint8 table:int8|uint8",
+    .outputs = "y:int8|uint8",
+    .infer = infer_lookup,
+    .kernel = {.prepare = prepare_lookup, .run = run_lookup},
+};

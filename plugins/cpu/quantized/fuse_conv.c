@@ -189,7 +189,7 @@ static bool match_with_add(const ge_node *add, product *found) {
     return false;
 }
 
-static ge_status fuse_quantized(ge_graph *graph, const ge_node *node, const void *data) {
+ge_status cpu_fuse_qdq_conv(ge_graph *graph, const ge_node *node, const void *data) {
     (void)data;
     cpu_quantized y;
     product found;
@@ -200,7 +200,7 @@ static ge_status fuse_quantized(ge_graph *graph, const ge_node *node, const void
 }
 
 /* A result that stays float is the sums, scaled. */
-static ge_status fuse_float(ge_graph *graph, const ge_node *node, const void *data) {
+ge_status cpu_fuse_dq_conv(ge_graph *graph, const ge_node *node, const void *data) {
     (void)data;
     product found;
     if (!match_float_product(node, &found) || found.largest_sum > INT32_MAX) {
@@ -221,7 +221,7 @@ static ge_status fuse_float(ge_graph *graph, const ge_node *node, const void *da
 
 /* ---- Ops that take bytes themselves ---- */
 
-static ge_status fuse_qlinear(ge_graph *graph, const ge_node *node, const void *data) {
+ge_status cpu_lower_qlinear_conv(ge_graph *graph, const ge_node *node, const void *data) {
     (void)data;
     cpu_quantized y;
     product found = {.node = node,
@@ -239,7 +239,7 @@ static ge_status fuse_qlinear(ge_graph *graph, const ge_node *node, const void *
 }
 
 /* The input's zero point may change from run to run, as after DynamicQuantizeLinear. */
-static ge_status fuse_integer(ge_graph *graph, const ge_node *node, const void *data) {
+ge_status cpu_lower_conv_integer(ge_graph *graph, const ge_node *node, const void *data) {
     (void)data;
     ge_value *zero = ge_node_input(node, 2);
     product found = {.node = node,
@@ -252,17 +252,4 @@ static ge_status fuse_integer(ge_graph *graph, const ge_node *node, const void *
                        emit_product(graph, &found, (ge_value *[FINISHERS]){0}, found.x.format));
     }
     return GE_OK;
-}
-
-ge_status cpu_register_product_fusions(ge_registry *registry) {
-    enum { NOW = GE_STAGE_QUANTIZED, AFTERWARDS };
-    static const ge_rewrite rewrites[] = {
-        {"8-bit product", "QuantizeLinear", NOW, fuse_quantized, NULL},
-        {"8-bit QLinearConv", "QLinearConv", NOW, fuse_qlinear, NULL},
-        {"8-bit QLinearMatMul", "QLinearMatMul", NOW, fuse_qlinear, NULL},
-        {"8-bit ConvInteger", "ConvInteger", NOW, fuse_integer, NULL},
-        {"8-bit MatMulInteger", "MatMulInteger", NOW, fuse_integer, NULL},
-        {"8-bit product with a float result", NULL, AFTERWARDS, fuse_float, NULL},
-    };
-    return ge_register_rewrites(registry, rewrites, GE_COUNT_OF(rewrites));
 }

@@ -15,7 +15,7 @@ static bool have_one_shape(const ge_tensor *a, const ge_tensor *b) {
     return same;
 }
 
-static ge_status fuse_arithmetic(ge_graph *graph, const ge_node *node, const void *data) {
+ge_status cpu_fuse_qdq_binary(ge_graph *graph, const ge_node *node, const void *data) {
     (void)data;
     cpu_quantized a, b, y;
     const ge_node *op = cpu_match_result(node, &y);
@@ -62,7 +62,7 @@ static ge_value *emit_channels_first_pool(ge_graph *graph, const char *op, const
 }
 
 /* The maximum is taken of the bytes, whether or not the result is quantised again. */
-static ge_status fuse_maximum(ge_graph *graph, const ge_node *node, const void *data) {
+ge_status cpu_fuse_qdq_max_pool(ge_graph *graph, const ge_node *node, const void *data) {
     (void)data;
     ge_value *input = ge_node_input(node, 0);
     ge_type type = ge_value_tensor(input)->type;
@@ -103,7 +103,7 @@ static ge_value *emit_mean(ge_graph *graph, const ge_node *mean, const cpu_quant
                          GE_NO_ATTRIBUTES);
 }
 
-static ge_status fuse_average(ge_graph *graph, const ge_node *node, const void *data) {
+ge_status cpu_fuse_qdq_average(ge_graph *graph, const ge_node *node, const void *data) {
     (void)data;
     cpu_quantized x, y;
     const ge_node *op = cpu_match_result(node, &y);
@@ -191,7 +191,7 @@ static ge_value *tabulate(tabulation *work, const ge_value *value) {
     return ge_node_output(ge_emit_like(work->graph, node, inputs, count), 0);
 }
 
-static ge_status fuse_lookup(ge_graph *graph, const ge_node *node, const void *data) {
+ge_status cpu_fuse_qdq_lookup(ge_graph *graph, const ge_node *node, const void *data) {
     (void)data;
     tabulation work = {.graph = graph};
     cpu_quantized y;
@@ -207,14 +207,4 @@ static ge_status fuse_lookup(ge_graph *graph, const ge_node *node, const void *d
                      ge_emit(graph, "cpu.IntegerLookup",
                              GE_INPUTS(work.bytes, ge_node_output(table, 0)), GE_NO_ATTRIBUTES));
     return GE_OK;
-}
-
-ge_status cpu_register_map_fusions(ge_registry *registry) {
-    static const ge_rewrite rewrites[] = {
-        {"8-bit maximum", "MaxPool", GE_STAGE_QUANTIZED, fuse_maximum, NULL},
-        {"8-bit mean", "QuantizeLinear", GE_STAGE_QUANTIZED, fuse_average, NULL},
-        {"8-bit arithmetic", "QuantizeLinear", GE_STAGE_QUANTIZED, fuse_arithmetic, NULL},
-        {"8-bit table", "QuantizeLinear", GE_STAGE_QUANTIZED, fuse_lookup, NULL},
-    };
-    return ge_register_rewrites(registry, rewrites, GE_COUNT_OF(rewrites));
 }

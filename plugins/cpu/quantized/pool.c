@@ -118,17 +118,12 @@ static ge_status run(ge_call *call) {
     return GE_OK;
 }
 
-ge_status cpu_register_integer_pools(ge_registry *registry, const cpu_kernels *target) {
-    ge_op op = {.name = "cpu.IntegerMaxPool",
-                .flags = GE_OP_PRIVATE | GE_OP_INFERS_UNRANKED,
-                .inputs = "x:int8|uint8",
-                .outputs = "y:int8|uint8",
-                .attributes = CPU_INTEGER_WINDOW "ceil_mode:int=0 count_include_pad:int=0 "
-                                                 "storage_order:int=0 x:int y:int scale:float",
-                .infer = infer,
-                .kernel = {.prepare = prepare, .run = run},
-                .data = target};
-    GE_TRY(ge_register_ops(registry, &op, 1));
-    op.name = "cpu.IntegerAveragePool";
-    return ge_register_ops(registry, &op, 1);
-}
+const ge_op cpu_qpool_op = {
+    .flags = GE_OP_INFERS_UNRANKED,
+    .inputs = "x:int8|uint8",
+    .outputs = "y:int8|uint8",
+    .attributes = CPU_INTEGER_WINDOW "ceil_mode:int=0 count_include_pad:int=0 "
+                                     "storage_order:int=0 x:int y:int scale:float",
+    .infer = infer,
+    .kernel = {.prepare = prepare, .run = run},
+};

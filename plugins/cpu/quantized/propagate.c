@@ -23,7 +23,7 @@ static ge_value *convert_like(ge_graph *graph, const ge_node *model, ge_value *v
         0);
 }
 
-static ge_status sink_dequantize(ge_graph *graph, const ge_node *node, const void *data) {
+ge_status cpu_sink_dequantize(ge_graph *graph, const ge_node *node, const void *data) {
     (void)data;
     cpu_quantized x;
     if (!cpu_match_dequantized(ge_node_input(node, 0), &x) || ge_node_is(node, "Concat") ||
@@ -57,7 +57,7 @@ static ge_status sink_dequantize(ge_graph *graph, const ge_node *node, const voi
     return GE_OK;
 }
 
-static ge_status hoist_quantize(ge_graph *graph, const ge_node *node, const void *data) {
+ge_status cpu_hoist_quantize(ge_graph *graph, const ge_node *node, const void *data) {
     (void)data;
     const ge_node *mover = ge_fusable_producer(ge_node_input(node, 0), NULL);
     cpu_quantized y;
@@ -77,7 +77,7 @@ static ge_status hoist_quantize(ge_graph *graph, const ge_node *node, const void
     return GE_OK;
 }
 
-static ge_status cancel_round_trip(ge_graph *graph, const ge_node *node, const void *data) {
+ge_status cpu_cancel_dq_q(ge_graph *graph, const ge_node *node, const void *data) {
     (void)data;
     cpu_quantized x, y;
     if (cpu_match_dequantized(ge_node_input(node, 0), &x) && cpu_match_quantize(node, &y) &&
@@ -85,13 +85,4 @@ static ge_status cancel_round_trip(ge_graph *graph, const ge_node *node, const v
         ge_graph_replace(graph, y.bytes, x.bytes);
     }
     return GE_OK;
-}
-
-ge_status cpu_register_integer_moves(ge_registry *registry) {
-    static const ge_rewrite rewrites[] = {
-        {"cancel a round trip", "QuantizeLinear", GE_STAGE_QUANTIZED, cancel_round_trip, NULL},
-        {"hoist a QuantizeLinear", "QuantizeLinear", GE_STAGE_QUANTIZED, hoist_quantize, NULL},
-        {"sink a DequantizeLinear", NULL, GE_STAGE_QUANTIZED, sink_dequantize, NULL},
-    };
-    return ge_register_rewrites(registry, rewrites, GE_COUNT_OF(rewrites));
 }

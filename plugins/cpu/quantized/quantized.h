@@ -10,20 +10,7 @@
 #ifndef CPU_QUANTIZED_QUANTIZED_H
 #define CPU_QUANTIZED_QUANTIZED_H
 
-#include "kernels/table.h"
-
-#include <gengine/kit/emit.h>
-#include <gengine/kit/match.h>
-
-ge_status cpu_register_integer(ge_registry *registry, const cpu_kernels *kernels);
-
-ge_status cpu_register_integer_products(ge_registry *registry, const cpu_kernels *target);
-ge_status cpu_register_integer_elementwise(ge_registry *registry, const cpu_kernels *target);
-ge_status cpu_register_integer_conversions(ge_registry *registry, const cpu_kernels *target);
-ge_status cpu_register_integer_pools(ge_registry *registry, const cpu_kernels *target);
-ge_status cpu_register_product_fusions(ge_registry *registry);
-ge_status cpu_register_map_fusions(ge_registry *registry);
-ge_status cpu_register_integer_moves(ge_registry *registry);
+#include "sequence/common.h"
 
 #define CPU_INTEGER_WINDOW                                                                         \
     "auto_pad:NOTSET|SAME_UPPER|SAME_LOWER|VALID=NOTSET dilations?:ints kernel_shape?:ints "       \
@@ -57,5 +44,11 @@ static inline cpu_byte_format cpu_node_format(const ge_node *node, const char *n
     memcpy(&format, &packed, sizeof format);
     return format;
 }
+
+extern const ge_op cpu_qmatmul_op, cpu_qconv_op, cpu_qbinary_op, cpu_qlookup_op, cpu_qpool_op;
+extern const ge_phases cpu_convert_kernel, cpu_dynamic_quantize_kernel;
+cpu_rewriter cpu_cancel_dq_q, cpu_hoist_quantize, cpu_sink_dequantize, cpu_fuse_qdq_conv,
+    cpu_lower_qlinear_conv, cpu_lower_conv_integer, cpu_fuse_qdq_max_pool, cpu_fuse_qdq_average,
+    cpu_fuse_qdq_binary, cpu_fuse_qdq_lookup, cpu_fuse_dq_conv;
 
 #endif

@@ -2,9 +2,9 @@
  *
  * The inputs of all steps are multiplied at once. Then each task takes some sequences of one
  * direction through time, which needs no meeting of threads at each step. */
+#include "recurrent.h"
 #include "gemm/weights.h"
 #include "kernels/table.h"
-#include "sequence/parts.h"
 
 #include <strings.h>
 
@@ -298,8 +298,4 @@ static ge_status run(ge_call *call) {
     return GE_OK;
 }
 
-ge_status cpu_register_recurrent(ge_registry *registry, const cpu_kernels *table) {
-    static const char *const ops[] = {"LSTM", "GRU", "RNN", NULL};
-    ge_phases phases = {.run = run, .prepare = prepare, .create = create};
-    return cpu_offer_kernels(registry, "cpu.recurrent", ops, phases, table);
-}
+const ge_phases cpu_recurrent_kernel = {.create = create, .prepare = prepare, .run = run};

@@ -2,7 +2,6 @@
 #include "kernels/table.h"
 #include "layout/layout.h"
 #include "reduce.h"
-#include "vision/vision.h"
 
 #include <gengine/kit/emit.h>
 #include <gengine/kit/match.h>
@@ -76,7 +75,7 @@ static ge_value *emit_pool(ge_graph *graph, ge_value *x, bool is_maximum) {
                    GE_ATTRIBUTES(GE_INT("kind", is_maximum ? CPU_MAXIMUM : CPU_AVERAGE)));
 }
 
-static ge_status lower_global_pool(ge_graph *graph, const ge_node *node, const void *data) {
+ge_status cpu_lower_global_pool(ge_graph *graph, const ge_node *node, const void *data) {
     (void)data;
     const ge_tensor *x = ge_value_tensor(ge_node_input(node, 0));
     if (x->type != GE_FLOAT32 || x->rank < 3 || x->rank > 4) {
@@ -89,7 +88,7 @@ static ge_status lower_global_pool(ge_graph *graph, const ge_node *node, const v
 }
 
 /* A reduction over all axes but the outer two is the same pool. */
-static ge_status lower_reduction(ge_graph *graph, const ge_node *node, const void *data) {
+ge_status cpu_lower_spatial_reduction(ge_graph *graph, const ge_node *node, const void *data) {
     (void)data;
     const ge_tensor *x = ge_value_tensor(ge_node_input(node, 0));
     int64_t axes[GE_MAX_RANK];
@@ -107,23 +106,12 @@ static ge_status lower_reduction(ge_graph *graph, const ge_node *node, const voi
     return ge_graph_status(graph);
 }
 
-ge_status cpu_register_global_pools(ge_registry *registry, const cpu_kernels *table) {
-    static const ge_rewrite rewrites[] = {
-        {"global mean", "GlobalAveragePool", CPU_STAGE_LAYOUT, lower_global_pool, NULL},
-        {"global maximum", "GlobalMaxPool", CPU_STAGE_LAYOUT, lower_global_pool, NULL},
-        {"spatial mean", "ReduceMean", CPU_STAGE_EPILOGUE, lower_reduction, NULL},
-        {"spatial maximum", "ReduceMax", CPU_STAGE_EPILOGUE, lower_reduction, NULL},
-    };
-    ge_op op = {.name = "cpu.GlobalPool",
-                .flags = GE_OP_PRIVATE,
-                .inputs = "X:T",
-                .outputs = "Y:T",
-                .types = "T:float32",
-                .attributes = "kind:int",
-                .summary = "The mean or the maximum of each channel of a channels-last image.",
-                .infer = infer,
-                .kernel = {.prepare = prepare, .run = run},
-                .data = table};
-    GE_TRY(ge_register_ops(registry, &op, 1));
-    return ge_register_rewrites(registry, rewrites, GE_COUNT_OF(rewrites));
-}
+const ge_op cpu_global_pool_op = {
+    .inputs = "X:T",
+    .outputs = "Y:T",
+    .types = "T:float32",
+    .attributes = "kind:int",
+    .summary = "The mean or the maximum of each channel of a channels-last image.",
+    .infer = infer,
+    .kernel = {.prepare = prepare, .run = run},
+};

@@ -1,7 +1,6 @@
 /* Kernels for reductions over adjacent axes. */
 #include "reduce.h"
 #include "kernels/table.h"
-#include "sequence/parts.h"
 
 #include <math.h>
 
@@ -132,11 +131,4 @@ static ge_status prepare(ge_call *call, ge_setup *setup) {
     return ge_call_keep(call, &p, sizeof p);
 }
 
-ge_status cpu_register_reductions(ge_registry *registry, const cpu_kernels *table) {
-    ge_phases phases = {.run = run, .prepare = prepare, .create = cpu_accept_floats};
-    for (size_t i = 0; i < GE_COUNT_OF(reductions); i++) {
-        const char *ops[] = {reductions[i].op, NULL};
-        GE_TRY(cpu_offer_kernels(registry, "cpu.reduce", ops, phases, table));
-    }
-    return GE_OK;
-}
+const ge_phases cpu_reduce_kernel = {.create = cpu_accept_floats, .prepare = prepare, .run = run};

@@ -15,4 +15,8 @@ enum { CPU_FOLDED_COLUMNS = 64 };
 void cpu_fold_widely(const ge_call *call, cpu_fold fold, int64_t rows, int64_t columns,
                      const float *x, int64_t stride, double *totals);
 
+extern const ge_op cpu_global_pool_op;
+extern const ge_phases cpu_reduce_kernel;
+cpu_rewriter cpu_lower_global_pool, cpu_lower_spatial_reduction;
+
 #endif

@@ -1,7 +1,7 @@
 /* The tuned Resize: nearest or linear, along two neighbouring axes, in either layout. */
+#include "resize.h"
 #include "kernels/table.h"
 #include "loops/tasks.h"
-#include "vision/vision.h"
 
 #include <gengine/kit/emit.h>
 #include <gengine/kit/match.h>
@@ -146,11 +146,4 @@ static ge_status run(ge_call *call) {
     return GE_OK;
 }
 
-ge_status cpu_register_resize(ge_registry *registry, const cpu_kernels *table) {
-    const ge_phases phases = {.prepare = prepare, .run = run};
-    const ge_kernel kernels[] = {
-        {.name = "cpu.resize", .op = "Resize", .priority = 100, .phases = phases, .data = table},
-        {.name = "cpu.resize", .op = "Upsample", .priority = 100, .phases = phases, .data = table},
-    };
-    return ge_register_kernels(registry, kernels, GE_COUNT_OF(kernels));
-}
+const ge_phases cpu_resize_kernel = {.prepare = prepare, .run = run};

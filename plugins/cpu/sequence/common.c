@@ -3,23 +3,6 @@
 
 #include <math.h>
 
-ge_status cpu_offer_op(ge_registry *registry, ge_op op, const cpu_kernels *table) {
-    op.flags |= GE_OP_PRIVATE;
-    op.types = "T:float32";
-    op.data = table;
-    return ge_register_ops(registry, &op, 1);
-}
-
-ge_status cpu_offer_kernels(ge_registry *registry, const char *name, const char *const *ops,
-                            ge_phases phases, const cpu_kernels *table) {
-    for (; *ops; ops++) {
-        ge_kernel kernel = {
-            .name = name, .op = *ops, .priority = 100, .phases = phases, .data = table};
-        GE_TRY(ge_register_kernels(registry, &kernel, 1));
-    }
-    return GE_OK;
-}
-
 ge_status cpu_accept_floats(ge_call *call) {
     return call->in[0]->type == GE_FLOAT32 ? GE_OK : GE_UNSUPPORTED;
 }

@@ -8,22 +8,8 @@
 #include <gengine/kit/match.h>
 #include <gengine/kit/shape.h>
 
-/* Whole layers are recognised before their nodes are fused in other ways. Elementwise chains come
- * last, and take what the epilogues and the layout pass have left. */
-enum {
-    CPU_STAGE_LAYERS = GE_STAGE_FUSE,
-    CPU_STAGE_DENSE = GE_STAGE_FUSE + 5,
-    CPU_STAGE_PICKING,
-    CPU_STAGE_MERGING,
-    CPU_STAGE_CHAINS = GE_STAGE_FUSE + 600
-};
-
-/* ---- Registration. Ops and kernels get the ISA as their `data`. ---- */
-
-ge_status cpu_offer_op(ge_registry *registry, ge_op op, const cpu_kernels *table);
-/* One kernel for each of the `ops`, a list that ends with NULL. */
-ge_status cpu_offer_kernels(ge_registry *registry, const char *name, const char *const *ops,
-                            ge_phases phases, const cpu_kernels *table);
+/* Declares a ge_rewriter. passes.c has them all, in their order. */
+typedef ge_status cpu_rewriter(ge_graph *graph, const ge_node *node, const void *data);
 
 /* A create that takes the node if its first input is float32. */
 ge_status cpu_accept_floats(ge_call *call);
