@@ -8,24 +8,25 @@ lib_gengine_cpu_la_SOURCES = \
 	plugins/cpu/attention/attention.h plugins/cpu/attention/fuse.c \
 	plugins/cpu/attention/fused.c plugins/cpu/attention/onnx.c plugins/cpu/attention/sdpa.c \
 	plugins/cpu/conv/block.c plugins/cpu/conv/block.h plugins/cpu/conv/block_kernel.c \
-	plugins/cpu/conv/conv.h plugins/cpu/conv/dense.h plugins/cpu/conv/direct.c \
-	plugins/cpu/conv/direct.h plugins/cpu/conv/direct_tasks.c plugins/cpu/conv/fuse.c \
-	plugins/cpu/conv/layer.c plugins/cpu/conv/layer.h plugins/cpu/conv/lower.c \
-	plugins/cpu/conv/lower_3d.c plugins/cpu/conv/outliers.h plugins/cpu/conv/pipeline.c \
-	plugins/cpu/conv/pipeline.h plugins/cpu/conv/winograd.c plugins/cpu/conv/winograd.h \
-	plugins/cpu/conv/winograd_outliers.c plugins/cpu/conv/winograd_weights.c \
-	plugins/cpu/conv_transpose/conv_transpose.h plugins/cpu/conv_transpose/fixup.c \
-	plugins/cpu/conv_transpose/lower.c \
+	plugins/cpu/conv/conv.h plugins/cpu/conv/direct.c plugins/cpu/conv/direct.h \
+	plugins/cpu/conv/direct_tasks.c plugins/cpu/conv/fuse.c plugins/cpu/conv/layer.c \
+	plugins/cpu/conv/layer.h plugins/cpu/conv/lower.c plugins/cpu/conv/lower_3d.c \
+	plugins/cpu/conv/pipeline.c plugins/cpu/conv/pipeline.h plugins/cpu/conv/winograd.c \
+	plugins/cpu/conv/winograd.h plugins/cpu/conv/winograd_outliers.c \
+	plugins/cpu/conv/winograd_weights.c \
+	plugins/cpu/conv_transpose/conv_transpose.h plugins/cpu/conv_transpose/depth_to_space.c \
+	plugins/cpu/conv_transpose/fixup.c plugins/cpu/conv_transpose/lower.c \
 	plugins/cpu/elementwise/elementwise.c plugins/cpu/elementwise/elementwise.h \
 	plugins/cpu/elementwise/fuse.c \
-	plugins/cpu/gemm/chunks.c plugins/cpu/gemm/chunks.h plugins/cpu/gemm/dense.c \
-	plugins/cpu/gemm/driver.c plugins/cpu/gemm/driver.h plugins/cpu/gemm/fuse.c \
-	plugins/cpu/gemm/gemm.h plugins/cpu/gemm/hoist_slice.c plugins/cpu/gemm/matmul.c \
-	plugins/cpu/gemm/one_hot.c plugins/cpu/gemm/weights.c plugins/cpu/gemm/weights.h \
+	plugins/cpu/gemm/dense.c plugins/cpu/gemm/driver.c plugins/cpu/gemm/driver.h \
+	plugins/cpu/gemm/fuse.c plugins/cpu/gemm/gemm.h plugins/cpu/gemm/hoist_slice.c \
+	plugins/cpu/gemm/matmul.c plugins/cpu/gemm/one_hot.c plugins/cpu/gemm/weights.c \
+	plugins/cpu/gemm/weights.h \
 	plugins/cpu/graph/activation.c plugins/cpu/graph/activation.h \
+	plugins/cpu/graph/patterns.c plugins/cpu/graph/patterns.h \
 	plugins/cpu/layout/layout.c plugins/cpu/layout/layout.h plugins/cpu/layout/sink.c \
 	plugins/cpu/layout/transpose.c \
-	plugins/cpu/loops/tasks.h \
+	plugins/cpu/loops/tasks.h plugins/cpu/loops/view.h \
 	plugins/cpu/normalize/fuse.c plugins/cpu/normalize/normalize.c \
 	plugins/cpu/normalize/normalize.h plugins/cpu/normalize/softmax.c \
 	plugins/cpu/quantized/conv.c plugins/cpu/quantized/conv.h \
@@ -34,13 +35,11 @@ lib_gengine_cpu_la_SOURCES = \
 	plugins/cpu/quantized/fuse_conv.c plugins/cpu/quantized/fuse_elementwise.c \
 	plugins/cpu/quantized/match.c plugins/cpu/quantized/match.h plugins/cpu/quantized/pool.c \
 	plugins/cpu/quantized/propagate.c plugins/cpu/quantized/quantized.h \
-	plugins/cpu/quantized/spans.c plugins/cpu/quantized/spans.h \
 	plugins/cpu/quantized/weights.c plugins/cpu/quantized/weights.h \
 	plugins/cpu/recurrent/recurrent.c plugins/cpu/recurrent/recurrent.h \
 	plugins/cpu/reduce/global_pool.c plugins/cpu/reduce/reduce.c plugins/cpu/reduce/reduce.h \
 	plugins/cpu/reduce/wide.c \
-	plugins/cpu/resize/resize.c plugins/cpu/resize/resize.h \
-	plugins/cpu/sequence/common.c plugins/cpu/sequence/common.h
+	plugins/cpu/resize/resize.c plugins/cpu/resize/resize.h
 
 ## The microkernels and their table, which the tests link too.
 noinst_LTLIBRARIES += lib/libmicrokernels.la $(cpu_isa_archives)
@@ -56,11 +55,10 @@ lib_libmicrokernels_la_SOURCES = \
 ## These are compiled once for each instruction set, with its flags.
 kernel_sources = \
 	plugins/cpu/kernels/f32/activation.c plugins/cpu/kernels/f32/channelwise.c \
-	plugins/cpu/kernels/f32/each.h plugins/cpu/kernels/f32/elementwise.c \
-	plugins/cpu/kernels/f32/fused_activation.h plugins/cpu/kernels/f32/gemm.c \
-	plugins/cpu/kernels/f32/gemm_blocking.h plugins/cpu/kernels/f32/reduce.c \
-	plugins/cpu/kernels/f32/sparse.c plugins/cpu/kernels/f32/transpose.c \
-	plugins/cpu/kernels/f32/winograd.c \
+	plugins/cpu/kernels/f32/elementwise.c plugins/cpu/kernels/f32/fused_activation.h \
+	plugins/cpu/kernels/f32/gemm.c plugins/cpu/kernels/f32/gemm_blocking.h \
+	plugins/cpu/kernels/f32/reduce.c plugins/cpu/kernels/f32/sparse.c \
+	plugins/cpu/kernels/f32/transpose.c plugins/cpu/kernels/f32/winograd.c \
 	plugins/cpu/kernels/q8/qelementwise.c plugins/cpu/kernels/q8/qgemm.c \
 	plugins/cpu/kernels/q8/qgemm_epilogue.h plugins/cpu/kernels/q8/qwinograd.c \
 	plugins/cpu/kernels/simd/avx2.h plugins/cpu/kernels/simd/avx512.h \

@@ -3,7 +3,8 @@
 #ifndef CPU_ATTENTION_ATTENTION_H
 #define CPU_ATTENTION_ATTENTION_H
 
-#include "sequence/common.h"
+#include "gemm/driver.h"
+#include "graph/patterns.h"
 
 /* Keys are columns. Where KEEP is 0 a score becomes `fill`; then ADDEND is added. */
 enum { HEADS_QUERIES, HEADS_KEYS, HEADS_VALUES, HEADS_KEEP, HEADS_ADDEND, HEADS_OPERANDS };

@@ -7,7 +7,6 @@
  *                                                                          MatMul, Transpose
  */
 #include "attention.h"
-#include "sequence/common.h"
 
 #include <math.h>
 
@@ -150,8 +149,7 @@ static bool match_result(ge_value *weights, attention *found) {
 static void emit_attention(ge_graph *graph, const attention *found) {
     ge_value *keep = found->condition;
     if (keep) {
-        keep =
-            found->hides_if_true ? ge_emit(graph, "Not", GE_INPUTS(keep), GE_NO_ATTRIBUTES) : keep;
+        keep = found->hides_if_true ? CPU_EMIT(graph, "Not", keep) : keep;
         keep = ge_emit(graph, "Cast", GE_INPUTS(keep), GE_ATTRIBUTES(GE_INT("to", GE_FLOAT32)));
     }
     ge_value *result =
@@ -186,9 +184,7 @@ static ge_value *unflatten(ge_graph *graph, ge_value *flat, const ge_tensor *sha
     if (ge_tensor_count(shape) <= 0) {
         return NULL;
     }
-    return ge_emit(graph, "Reshape",
-                   GE_INPUTS(flat, ge_emit_ints(graph, shape->rank, shape->shape)),
-                   GE_NO_ATTRIBUTES);
+    return cpu_emit_with_list(graph, "Reshape", flat, shape->rank, shape->shape);
 }
 
 /* PyTorch transposes keys by flattening them to three axes, swapping two, and unflattening. */

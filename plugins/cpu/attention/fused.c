@@ -2,6 +2,8 @@
  * written, through the Transposes that the attributes `*_order` describe. */
 #include "attention.h"
 
+#include <gengine/kit/broadcast.h>
+
 static const int64_t *order_of(const ge_call *call, const char *name) {
     int32_t count = 0;
     return name ? ge_node_ints(call->node, name, &count) : NULL;
@@ -28,7 +30,11 @@ static ge_status infer(ge_call *call) {
     shape[last] = views[HEADS_KEYS].shape[last];
     for (int i = HEADS_KEYS; i < HEADS_OPERANDS; i++) {
         for (int32_t axis = 0; axis < (i >= HEADS_KEEP ? rank : rank - 2); axis++) {
-            GE_TRY(cpu_broadcast(call, &shape[axis], views[i].shape[axis]));
+            if (!ge_broadcast_dimension(&shape[axis], views[i].shape[axis])) {
+                return ge_call_fail(call,
+                                    "dimensions of %lld and %lld cannot be broadcast together",
+                                    (long long)shape[axis], (long long)views[i].shape[axis]);
+            }
         }
     }
     GE_TRY(cpu_check_depth(call, shape[last], views[HEADS_VALUES].shape[last - 1]));

@@ -86,9 +86,10 @@ static ge_status prepare(ge_call *call, ge_setup *setup) {
 }
 
 /* Joins the cache and the new tokens, for a range of the heads of keys and then of values. */
-static void extend_cache(const ge_call *call, int64_t first, int64_t end, void *scratch) {
+static void extend_cache(const ge_call *call, const void *context, int64_t first, int64_t end,
+                         void *scratch) {
     (void)scratch;
-    int64_t heads = cpu_count_axes(call->out[IN_KEY], 0, 2);
+    int64_t heads = *(const int64_t *)context;
     for (int64_t i = first; i < end; i++) {
         int part = i < heads ? IN_KEY : IN_VALUE;
         const ge_tensor *past = call->in[IN_MASK + part], *present = call->out[part];
@@ -108,9 +109,9 @@ static void extend_cache(const ge_call *call, int64_t first, int64_t end, void *
 
 static ge_status run(ge_call *call) {
     if (call->in[IN_PAST_KEY]) {
-        cpu_parallel_ranges(call, 2 * cpu_count_axes(call->out[IN_KEY], 0, 2),
-                            cpu_tasks_for(call, 0.4 * (double)ge_tensor_count(call->out[IN_KEY])),
-                            extend_cache);
+        int64_t heads = ge_count_axes(call->out[IN_KEY], 0, 2);
+        double cost_ns = 0.4 * (double)ge_tensor_count(call->out[IN_KEY]);
+        cpu_parallel_ranges(call, 2 * heads, cpu_tasks_for(call, cost_ns), extend_cache, &heads);
     }
     cpu_heads_run(call, (const ge_tensor *[]){call->in[IN_QUERY], whole_part(call, IN_KEY),
                                               whole_part(call, IN_VALUE), NULL, call->in[IN_MASK]});
@@ -128,10 +129,9 @@ ge_status cpu_convert_attention_mask(ge_graph *graph, const ge_node *node, const
     for (int32_t i = 0; i <= IN_LENGTHS; i++) {
         operands[i] = ge_node_input(node, i);
     }
-    operands[IN_MASK] = ge_emit(graph, "Where",
-                                GE_INPUTS(mask, ge_emit_scalar(graph, GE_FLOAT32, &(float){0}),
-                                          ge_emit_scalar(graph, GE_FLOAT32, &(float){-INFINITY})),
-                                GE_NO_ATTRIBUTES);
+    operands[IN_MASK] =
+        CPU_EMIT(graph, "Where", mask, ge_emit_scalar(graph, GE_FLOAT32, &(float){0}),
+                 ge_emit_scalar(graph, GE_FLOAT32, &(float){-INFINITY}));
     ge_value *outputs[OUT_SCORES + 1] = {0};
     for (int32_t i = 0; i <= OUT_SCORES; i++) {
         outputs[i] = ge_node_output(node, i) ? ge_graph_add_value(graph, NULL) : NULL;

@@ -1,7 +1,5 @@
 /* The attention that heads.h describes. */
 #include "attention.h"
-#include "gemm/driver.h"
-#include "kernels/table.h"
 
 #include <math.h>
 

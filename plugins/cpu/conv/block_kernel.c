@@ -1,6 +1,5 @@
 /* The shape rule and the kernel of a block. */
 #include "conv.h"
-#include "kernels/table.h"
 #include "pipeline.h"
 #include "winograd.h"
 
@@ -12,10 +11,6 @@ typedef struct block_state {
     bool is_finite[CPU_LAYERS];
 } block_state;
 
-static int64_t dimension_of(const ge_tensor *tensor, int64_t axis) {
-    return axis < tensor->rank ? tensor->shape[axis] : GE_UNKNOWN;
-}
-
 /* Fits each layer to the one before it. */
 static ge_status resolve(const ge_call *call, cpu_block_form *form) {
     const ge_tensor *x = call->in[CPU_IMAGE];
@@ -23,10 +18,10 @@ static ge_status resolve(const ge_call *call, cpu_block_form *form) {
         return ge_call_fail(call, "the input needs the rank %d, and has %d", (int)form->rank,
                             x->rank);
     }
-    int64_t across = form->rank - 2 + form->planar;
-    int64_t height = form->rank == 4 ? dimension_of(x, across - 1) : 1;
-    int64_t width = dimension_of(x, across);
-    int64_t channels = dimension_of(x, form->planar ? 1 : across + 1);
+    int32_t across = (int32_t)(form->rank - 2 + form->planar);
+    int64_t height = form->rank == 4 ? ge_dimension(x, across - 1) : 1;
+    int64_t width = ge_dimension(x, across);
+    int64_t channels = ge_dimension(x, form->planar ? 1 : across + 1);
     for (int i = 0; i < CPU_LAYERS; i++) {
         cpu_layer *layer = &form->layers[i];
         if (cpu_block_has(form, i)) {
@@ -67,7 +62,7 @@ static ge_status infer(ge_call *call) {
     cpu_block_form *form = &block.form;
     GE_TRY(resolve(call, form));
     const cpu_layer *final = &form->layers[cpu_block_final(form)];
-    int64_t images = dimension_of(call->in[CPU_IMAGE], 0);
+    int64_t images = ge_dimension(call->in[CPU_IMAGE], 0);
     set_shape(call->out[0], form->rank, images, final->down.output, final->across.output,
               form->joined_channels ? form->joined_channels : final->filters);
     if (call->out[1]) {
@@ -113,7 +108,7 @@ static ge_status create(ge_call *call) {
     if (sized.winograd && !sized.planar && !cpu_block_has(&sized, CPU_MIDDLE) &&
         call->in[CPU_WEIGHTS]->data && resolve(call, &sized) == GE_OK) {
         state->winograd = cpu_winograd_choose(state->kernels, &sized.layers[CPU_FIRST],
-                                              dimension_of(call->in[CPU_IMAGE], 0));
+                                              ge_dimension(call->in[CPU_IMAGE], 0));
     }
     for (int i = 0; i < CPU_LAYERS; i++) {
         if (sized.layers[i].kind == CPU_DENSE && call->in[CPU_WEIGHTS + i]->data) {
@@ -123,10 +118,6 @@ static ge_status create(ge_call *call) {
     return GE_OK;
 }
 
-static const float *floats_of(const ge_tensor *operand) {
-    return operand ? operand->data : NULL;
-}
-
 static cpu_operands operands_of(const ge_call *call, int index) {
     const block_state *state = call->state;
     const cpu_block_form *form = &state->block.form;
@@ -134,16 +125,16 @@ static cpu_operands operands_of(const ge_call *call, int index) {
     cpu_operands operands = {.in = call->in[CPU_IMAGE]->data,
                              .weights = state->packed[index]
                                             ? state->packed[index]
-                                            : floats_of(call->in[CPU_WEIGHTS + index]),
+                                            : cpu_optional_data(call->in[CPU_WEIGHTS + index]),
                              .skips_zeros = state->is_finite[index],
-                             .gate = floats_of(call->in[CPU_GATE]),
+                             .gate = cpu_optional_data(call->in[CPU_GATE]),
                              .out = (float *)y->data + form->first_channel,
                              .out_stride = y->shape[y->rank - 1],
-                             .epilogue = {.bias = floats_of(call->in[CPU_BIAS + index]),
+                             .epilogue = {.bias = cpu_optional_data(call->in[CPU_BIAS + index]),
                                           .activation = state->block.activations[index]}};
-    operands.epilogue.activation.slopes = floats_of(call->in[CPU_SLOPES + index]);
+    operands.epilogue.activation.slopes = cpu_optional_data(call->in[CPU_SLOPES + index]);
     if (index == cpu_block_final(form)) {
-        operands.epilogue.residual = floats_of(call->in[CPU_RESIDUAL]);
+        operands.epilogue.residual = cpu_optional_data(call->in[CPU_RESIDUAL]);
         operands.epilogue.residual_stride = form->layers[index].filters;
     }
     return operands;

@@ -2,7 +2,7 @@
 #ifndef CPU_CONV_CONV_H
 #define CPU_CONV_CONV_H
 
-#include "sequence/common.h"
+#include "graph/patterns.h"
 
 extern const ge_op cpu_block_op;
 cpu_rewriter cpu_lower_conv_3d, cpu_lower_pool_3d, cpu_lower_global_pool_3d, cpu_lower_conv,

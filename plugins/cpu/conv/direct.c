@@ -1,7 +1,6 @@
 /* Packs, plans and runs the direct convolution. */
 #include "direct.h"
-#include "gemm/chunks.h"
-#include "kernels/table.h"
+#include "gemm/driver.h"
 
 /* Each thread packs through a buffer of this many floats on its stack. */
 enum { PACK_FLOATS = 8192 };
@@ -17,13 +16,12 @@ int64_t cpu_direct_packed_count(const cpu_kernels *kernels, const cpu_layer *lay
 }
 
 typedef struct packing {
-    const ge_call *call;
     const cpu_kernels *kernels;
     const cpu_layer *layer;
     bool planar;
     const char *weights;
     float *packed;
-    int64_t panels, tasks; /* panels of each group */
+    int64_t panels; /* of each group */
 } packing;
 
 /* ONNX has a channel's taps together, but a channels-last image has a tap's channels together. */
@@ -45,15 +43,14 @@ static void pack_reordered(const packing *work, const char *from, int64_t column
     }
 }
 
-static void pack_panels(void *context, int64_t task, void *scratch) {
+static void pack_panels(const ge_call *call, const void *context, int64_t first, int64_t end,
+                        void *scratch) {
     (void)scratch;
     const packing *work = context;
     const cpu_layer *layer = work->layer;
     const cpu_gemm_kernels *gemm = work->kernels->gemm;
     int64_t depth = cpu_layer_depth(layer), filters = layer->filters / layer->groups;
-    ge_range panels = ge_split(layer->groups * work->panels, 1, work->tasks, task);
-    for (int64_t panel = panels.first; panel < panels.end && !ge_call_cancelled(work->call);
-         panel++) {
+    for (int64_t panel = first; panel < end && !ge_call_cancelled(call); panel++) {
         int64_t group = panel / work->panels, filter = panel % work->panels * gemm->panel;
         int64_t columns = ge_min(gemm->panel, filters - filter);
         const char *from = work->weights + (group * filters + filter) * depth * sizeof(float);
@@ -68,21 +65,16 @@ static void pack_panels(void *context, int64_t task, void *scratch) {
 
 void cpu_direct_pack(const ge_call *call, const cpu_kernels *kernels, const cpu_layer *layer,
                      bool planar, const void *weights, float *packed) {
-    int64_t panel = kernels->gemm->panel;
-    packing work = {
-        call,
-        kernels,
-        layer,
-        planar,
-        weights,
-        packed,
-        ge_ceil_div(layer->filters / layer->groups, panel),
-        cpu_task_count(call->threads, (double)cpu_direct_packed_count(kernels, layer) / 8)};
-    ge_parallel_for(call, work.tasks, pack_panels, &work);
+    int64_t panels = ge_ceil_div(layer->filters / layer->groups, kernels->gemm->panel);
+    double cost_ns = (double)cpu_direct_packed_count(kernels, layer) / 8;
+    cpu_parallel_ranges(call, layer->groups * panels, cpu_task_count(call->threads, cost_ns),
+                        pack_panels, &(packing){kernels, layer, planar, weights, packed, panels});
 }
 
-static int64_t weight_bytes(const cpu_direct *plan) {
-    return cpu_direct_packed_count(plan->kernels, &plan->layer) * (int64_t)sizeof(float);
+int64_t cpu_direct_weight_bytes(const cpu_direct *plan) {
+    return plan->layer.kind == CPU_NO_LAYER
+               ? 0
+               : cpu_direct_packed_count(plan->kernels, &plan->layer) * (int64_t)sizeof(float);
 }
 
 /* Weights that stay in the cache can pass over a few pixels at a time, which keeps the output's
@@ -90,7 +82,7 @@ static int64_t weight_bytes(const cpu_direct *plan) {
 static int64_t choose_chunk_rows(const cpu_direct *plan) {
     const cpu_layer *layer = &plan->layer;
     int64_t cache = cpu_cache_bytes(), pixels = plan->padded ? 384 : 96;
-    if (weight_bytes(plan) > cache / 2) {
+    if (cpu_direct_weight_bytes(plan) > cache / 2) {
         int64_t read = layer->channels * ge_min(layer->down.stride, layer->down.kernel) *
                        ge_min(layer->across.stride, layer->across.kernel);
         pixels = ge_max(cache / 2 / (read * (int64_t)sizeof(float)), 200);
@@ -153,7 +145,7 @@ static bool has_padding(const cpu_axis *axis) {
 ge_status cpu_direct_plan(ge_call *call, cpu_direct *plan, bool gated) {
     const cpu_layer *layer = &plan->layer;
     plan->padded = has_padding(&layer->down) || has_padding(&layer->across);
-    plan->streams = weight_bytes(plan) > 16384;
+    plan->streams = cpu_direct_weight_bytes(plan) > 16384;
     plan->chunk_rows = choose_chunk_rows(plan);
     plan->width = layer->across.input;
     plan->plane = layer->down.input * plan->width;

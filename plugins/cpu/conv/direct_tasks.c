@@ -1,5 +1,5 @@
 /* Cuts a direct convolution into tasks. */
-#include "dense.h"
+#include "direct.h"
 
 double cpu_layer_cost_ns(const cpu_kernels *kernels, const cpu_layer *layer) {
     const cpu_gemm_kernels *gemm = kernels->gemm;

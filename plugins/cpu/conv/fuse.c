@@ -24,23 +24,6 @@ static bool read_private_block(const ge_value *value, cpu_block *block) {
            !block->has_mean && !block->form.joined_channels;
 }
 
-static ge_value *other_operand(const ge_node *node, const ge_value *value) {
-    return ge_node_input_count(node) == 2 ? ge_node_input(node, ge_node_input(node, 0) == value)
-                                          : NULL;
-}
-
-static bool same_dimension(int64_t a, int64_t b) {
-    return a == b && a != GE_UNKNOWN;
-}
-
-static bool same_shape(const ge_tensor *a, const ge_tensor *b) {
-    bool same = a->rank == b->rank;
-    for (int32_t axis = 0; same && axis < a->rank; axis++) {
-        same = same_dimension(a->shape[axis], b->shape[axis]);
-    }
-    return same;
-}
-
 /* A constant that varies only along the channels of `image`, as a list; or else NULL. */
 static ge_value *per_channel(ge_graph *graph, ge_value *value, const ge_tensor *image) {
     const ge_tensor *tensor = ge_value_tensor(value);
@@ -49,8 +32,7 @@ static ge_value *per_channel(ge_graph *graph, ge_value *value, const ge_tensor *
         tensor->shape[tensor->rank - 1] != channels || ge_tensor_count(tensor) != channels) {
         return NULL;
     }
-    return ge_emit(graph, "Reshape", GE_INPUTS(value, ge_emit_ints(graph, 1, &channels)),
-                   GE_NO_ATTRIBUTES);
+    return cpu_emit_with_list(graph, "Reshape", value, 1, &channels);
 }
 
 /* Each of these two makes the block do what follows `y`, and returns the value that it then gives,
@@ -59,17 +41,17 @@ static ge_value *per_channel(ge_graph *graph, ge_value *value, const ge_tensor *
 static ge_value *absorb_sum(ge_graph *graph, cpu_block *block, ge_value *y) {
     int final = cpu_block_final(&block->form);
     int64_t kind = block->form.layers[final].kind;
-    const ge_node *sum = ge_sole_reader(y);
-    ge_value *term = ge_node_is(sum, "Add") ? other_operand(sum, y) : NULL;
+    const ge_node *sum = ge_fusable_reader(y, "Add");
+    ge_value *term = ge_other_input(sum, y);
     if (!term || kind > CPU_DEPTHWISE) {
         return y;
     }
     ge_value **bias = &block->operands[CPU_BIAS + final];
     ge_value *list = per_channel(graph, term, ge_value_tensor(y));
     if (list) {
-        *bias = *bias ? ge_emit(graph, "Add", GE_INPUTS(*bias, list), GE_NO_ATTRIBUTES) : list;
+        *bias = *bias ? CPU_EMIT(graph, "Add", *bias, list) : list;
     } else if (kind == CPU_DENSE && !block->operands[CPU_RESIDUAL] &&
-               same_shape(ge_value_tensor(term), ge_value_tensor(y))) {
+               ge_same_shape(ge_value_tensor(term), ge_value_tensor(y))) {
         block->operands[CPU_RESIDUAL] = term;
     } else {
         return y;
@@ -105,9 +87,9 @@ ge_status cpu_fuse_conv_epilogue(ge_graph *graph, const ge_node *node, const voi
 /* Squeeze-and-excite multiplies an image by a factor for each channel. */
 static bool gates(const ge_value *gate, const ge_value *image) {
     const ge_tensor *g = ge_value_tensor(gate), *x = ge_value_tensor(image);
-    return g->rank >= 3 && g->rank == x->rank && same_dimension(g->shape[0], x->shape[0]) &&
+    return g->rank >= 3 && g->rank == x->rank && ge_same_dimension(g->shape[0], x->shape[0]) &&
            g->shape[1] == 1 && g->shape[g->rank - 2] == 1 &&
-           same_dimension(g->shape[g->rank - 1], x->shape[x->rank - 1]);
+           ge_same_dimension(g->shape[g->rank - 1], x->shape[x->rank - 1]);
 }
 
 /* The widths of a Pad with zeros on the spatial axes of a channels-last image; or else NULL. */
@@ -163,7 +145,7 @@ ge_status cpu_fuse_conv_input(ge_graph *graph, const ge_node *node, const void *
         *x = cpu_channels_first_source(*x);
         return replace(graph, ge_node_output(node, 0), &block);
     }
-    const ge_node *product = ge_sole_reader(*x) ? ge_produced_by(*x, "Mul") : NULL;
+    const ge_node *product = ge_fusable_producer(*x, "Mul");
     for (int32_t i = 0; product && cpu_layer_is_pointwise(layer) && i < 2; i++) {
         if (gates(ge_node_input(product, i), ge_node_input(product, 1 - i))) {
             block.operands[CPU_GATE] = ge_node_input(product, i);
@@ -248,7 +230,7 @@ ge_status cpu_fuse_block(ge_graph *graph, const ge_node *node, const void *data)
 
 static int64_t channels_of(const ge_value *value) {
     const ge_tensor *tensor = ge_value_tensor(value);
-    return tensor->rank > 0 ? tensor->shape[tensor->rank - 1] : GE_UNKNOWN;
+    return ge_dimension(tensor, tensor->rank - 1);
 }
 
 /* Blocks write their channels of one buffer in turn, each taking it over from the one before. */

@@ -2,10 +2,8 @@
 #ifndef CPU_CONV_LAYER_H
 #define CPU_CONV_LAYER_H
 
-#include "kernels/table.h"
-
-#include <gengine/kit/emit.h>
-#include <gengine/kit/match.h>
+#include "graph/patterns.h"
+#include "loops/tasks.h"
 
 typedef enum cpu_padding {
     CPU_PADS_STATED,

@@ -5,10 +5,6 @@
 
 enum { FEW_FILTERS = 4 };
 
-static bool is_float32(const ge_value *value) {
-    return ge_value_tensor(value)->type == GE_FLOAT32;
-}
-
 static ge_status replace_by_block(ge_graph *graph, const ge_node *node, cpu_block *block) {
     int32_t rank = (int32_t)block->form.rank;
     if (!block->operands[CPU_IMAGE]) {
@@ -34,7 +30,7 @@ ge_status cpu_lower_conv(ge_graph *graph, const ge_node *node, const void *data)
     ge_value *weights = ge_node_input(node, 1), *bias = ge_node_input(node, 2);
     const ge_tensor *w = ge_value_tensor(weights);
     cpu_layer layer = {.groups = ge_node_int(node, "group"), .filters = w->shape[0]};
-    if (!is_float32(weights) || ge_tensor_count(w) <= 0 || layer.groups < 1 ||
+    if (!cpu_is_float(weights) || ge_tensor_count(w) <= 0 || layer.groups < 1 ||
         !cpu_layer_read(&layer, node, w->rank - 2, w->shape + 2) || layer.filters % layer.groups ||
         (bias && ge_tensor_count(ge_value_tensor(bias)) != layer.filters)) {
         return GE_OK;
@@ -51,10 +47,9 @@ ge_status cpu_lower_conv(ge_graph *graph, const ge_node *node, const void *data)
     int index = is_depthwise ? CPU_MIDDLE : CPU_FIRST;
     layer.kind = is_depthwise ? CPU_DEPTHWISE : CPU_DENSE;
     if (is_depthwise) {
-        ge_value *shape =
-            ge_emit_ints(graph, 2, (int64_t[]){layer.filters, cpu_layer_taps(&layer)});
-        weights = ge_emit(graph, "Reshape", GE_INPUTS(weights, shape), GE_NO_ATTRIBUTES);
-        weights = ge_emit(graph, "Transpose", GE_INPUTS(weights), GE_NO_ATTRIBUTES);
+        weights = cpu_emit_with_list(graph, "Reshape", weights,
+                                     GE_COUNTED(layer.filters, cpu_layer_taps(&layer)));
+        weights = CPU_EMIT(graph, "Transpose", weights);
     }
     cpu_block block = {.form = {.rank = w->rank, .winograd = cpu_allows_winograd(graph)}};
     block.form.layers[index] = layer;
@@ -71,7 +66,7 @@ ge_status cpu_lower_pool(ge_graph *graph, const ge_node *node, const void *data)
     cpu_block block = {.form = {.rank = axes + 2}};
     cpu_layer *layer = &block.form.layers[CPU_MIDDLE];
     const ge_value *indices = ge_node_output(node, 1);
-    if (!is_float32(ge_node_input(node, 0)) || !cpu_layer_read(layer, node, axes, NULL) ||
+    if (!cpu_is_float(ge_node_input(node, 0)) || !cpu_layer_read(layer, node, axes, NULL) ||
         ge_value_reader(indices, 0) || ge_value_is_output(indices)) {
         return GE_OK;
     }
@@ -86,31 +81,26 @@ ge_status cpu_lower_batch_normalization(ge_graph *graph, const ge_node *node, co
     (void)data;
     const ge_value *x = cpu_channels_last_source(ge_node_input(node, 0));
     int64_t channels = ge_tensor_count(ge_value_tensor(ge_node_input(node, 1)));
-    bool fits = x && is_float32(x) && channels > 0 && ge_node_output_count(node) == 1 &&
+    bool fits = x && cpu_is_float(x) && channels > 0 && ge_node_output_count(node) == 1 &&
                 !ge_node_int(node, "training_mode");
     for (int32_t i = 1; fits && i < 5; i++) {
         const ge_value *list = ge_node_input(node, i);
-        fits = ge_value_is_constant(list) && is_float32(list) && ge_value_tensor(list)->rank == 1;
+        fits = ge_value_is_constant(list) && cpu_is_float(list) && ge_value_tensor(list)->rank == 1;
     }
     if (!fits) {
         return GE_OK;
     }
     float epsilon = (float)ge_node_float(node, "epsilon");
     ge_value *spread =
-        ge_emit(graph, "Add",
-                GE_INPUTS(ge_node_input(node, 4), ge_emit_scalar(graph, GE_FLOAT32, &epsilon)),
-                GE_NO_ATTRIBUTES);
-    spread = ge_emit(graph, "Sqrt", GE_INPUTS(spread), GE_NO_ATTRIBUTES);
-    ge_value *factor =
-        ge_emit(graph, "Div", GE_INPUTS(ge_node_input(node, 1), spread), GE_NO_ATTRIBUTES);
-    ge_value *shift =
-        ge_emit(graph, "Mul", GE_INPUTS(ge_node_input(node, 3), factor), GE_NO_ATTRIBUTES);
+        CPU_EMIT(graph, "Add", ge_node_input(node, 4), ge_emit_scalar(graph, GE_FLOAT32, &epsilon));
+    spread = CPU_EMIT(graph, "Sqrt", spread);
+    ge_value *factor = CPU_EMIT(graph, "Div", ge_node_input(node, 1), spread);
+    ge_value *shift = CPU_EMIT(graph, "Mul", ge_node_input(node, 3), factor);
     cpu_axis one_tap = {.kernel = 1, .stride = 1, .dilation = 1};
     cpu_block block = {.form = {.rank = ge_value_tensor(x)->rank}};
     block.form.layers[CPU_MIDDLE] =
         (cpu_layer){CPU_DEPTHWISE, CPU_PADS_STATED, one_tap, one_tap, channels, channels, channels};
     block.operands[CPU_WEIGHTS + CPU_MIDDLE] = factor;
-    block.operands[CPU_BIAS + CPU_MIDDLE] =
-        ge_emit(graph, "Sub", GE_INPUTS(ge_node_input(node, 2), shift), GE_NO_ATTRIBUTES);
+    block.operands[CPU_BIAS + CPU_MIDDLE] = CPU_EMIT(graph, "Sub", ge_node_input(node, 2), shift);
     return replace_by_block(graph, node, &block);
 }

@@ -9,20 +9,6 @@ enum { DEPTH, HEIGHT, WIDTH, AXES };
 /* Keeps the list of slices small, and all products of sizes far from overflowing. */
 #define LONGEST_AXIS 4096
 
-#define LIST(...)                                                                                  \
-    (int32_t)(sizeof((int64_t[]){__VA_ARGS__}) / sizeof(int64_t)), (const int64_t[]) {             \
-        __VA_ARGS__                                                                                \
-    }
-
-static ge_value *reshape(ge_graph *graph, ge_value *x, int32_t rank, const int64_t *shape) {
-    return ge_emit(graph, "Reshape", GE_INPUTS(x, ge_emit_ints(graph, rank, shape)),
-                   GE_NO_ATTRIBUTES);
-}
-
-static ge_value *transpose(ge_graph *graph, ge_value *x, int32_t rank, const int64_t *order) {
-    return ge_emit(graph, "Transpose", GE_INPUTS(x), GE_ATTRIBUTES(GE_INTS("perm", rank, order)));
-}
-
 static bool is_volume(const ge_value *value) {
     const ge_tensor *tensor = ge_value_tensor(value);
     bool fits = tensor->type == GE_FLOAT32 && tensor->rank == 2 + AXES;
@@ -72,13 +58,14 @@ static ge_value *stack_slices(ge_graph *graph, ge_value *x, const ge_window *win
         ((int64_t *)list.data)[i] = at >= 0 && at < zeros ? at : zeros;
     }
     if (window->before[DEPTH] > 0 || window->after[DEPTH] > 0) {
-        ge_value *pads = ge_emit_ints(graph, LIST(0, 0, 0, 0, 0, 0, 0, 1, 0, 0));
-        x = ge_emit(graph, "Pad", GE_INPUTS(x, pads), GE_NO_ATTRIBUTES);
+        ge_value *pads = ge_emit_ints(graph, GE_COUNTED(0, 0, 0, 0, 0, 0, 0, 1, 0, 0));
+        x = CPU_EMIT(graph, "Pad", x, pads);
     }
     x = ge_emit(graph, "Gather", GE_INPUTS(x, slices), GE_ATTRIBUTES(GE_INT("axis", 2)));
-    x = transpose(graph, x, LIST(0, 2, 1, 3, 4, 5));
-    return reshape(graph, x,
-                   LIST(-1, channels * taps, window->input[HEIGHT], window->input[WIDTH]));
+    x = cpu_emit_transpose(graph, x, GE_COUNTED(0, 2, 1, 3, 4, 5));
+    return cpu_emit_with_list(
+        graph, "Reshape", x,
+        GE_COUNTED(-1, channels * taps, window->input[HEIGHT], window->input[WIDTH]));
 }
 
 ge_status cpu_lower_conv_3d(ge_graph *graph, const ge_node *node, const void *data) {
@@ -91,12 +78,14 @@ ge_status cpu_lower_conv_3d(ge_graph *graph, const ge_node *node, const void *da
     }
     const int64_t *y = ge_value_tensor(ge_node_output(node, 0))->shape;
     ge_value *images = stack_slices(graph, ge_node_input(node, 0), &window);
-    weights = reshape(graph, weights, LIST(-1, w[1] * w[2], w[3], w[4]));
+    weights =
+        cpu_emit_with_list(graph, "Reshape", weights, GE_COUNTED(-1, w[1] * w[2], w[3], w[4]));
     images = emit_planar(graph, node, &window, HEIGHT,
                          GE_INPUTS(images, weights, ge_node_input(node, 2)));
-    images =
-        reshape(graph, cpu_to_channels_last(graph, images, 4), LIST(-1, y[2], y[3], y[4], y[1]));
-    ge_graph_replace(graph, ge_node_output(node, 0), transpose(graph, images, LIST(0, 4, 1, 2, 3)));
+    images = cpu_emit_with_list(graph, "Reshape", cpu_to_channels_last(graph, images, 4),
+                                GE_COUNTED(-1, y[2], y[3], y[4], y[1]));
+    ge_graph_replace(graph, ge_node_output(node, 0),
+                     cpu_emit_transpose(graph, images, GE_COUNTED(0, 4, 1, 2, 3)));
     return ge_graph_status(graph);
 }
 
@@ -115,14 +104,16 @@ ge_status cpu_lower_pool_3d(ge_graph *graph, const ge_node *node, const void *da
     deep.rank = 1;
     ge_window_append_axis(&deep, 1);
     /* A slice's pixels serve as channels, and then the slices do. */
-    ge_value *pooled = reshape(graph, ge_node_input(node, 0), LIST(-1, x[2], 1, x[3] * x[4]));
+    ge_value *pooled = cpu_emit_with_list(graph, "Reshape", ge_node_input(node, 0),
+                                          GE_COUNTED(-1, x[2], 1, x[3] * x[4]));
     pooled =
         emit_planar(graph, node, &deep, DEPTH, GE_INPUTS(cpu_to_channels_first(graph, pooled, 4)));
-    pooled =
-        reshape(graph, cpu_to_channels_last(graph, pooled, 4), LIST(-1, x[1] * y[2], x[3], x[4]));
+    pooled = cpu_emit_with_list(graph, "Reshape", cpu_to_channels_last(graph, pooled, 4),
+                                GE_COUNTED(-1, x[1] * y[2], x[3], x[4]));
     pooled = emit_planar(graph, node, &window, HEIGHT, GE_INPUTS(pooled));
-    ge_graph_replace(graph, ge_node_output(node, 0),
-                     reshape(graph, pooled, LIST(-1, y[1], y[2], y[3], y[4])));
+    ge_graph_replace(
+        graph, ge_node_output(node, 0),
+        cpu_emit_with_list(graph, "Reshape", pooled, GE_COUNTED(-1, y[1], y[2], y[3], y[4])));
     return ge_graph_status(graph);
 }
 
@@ -130,10 +121,9 @@ ge_status cpu_lower_global_pool_3d(ge_graph *graph, const ge_node *node, const v
     (void)data;
     const char *reduction = ge_node_is(node, "GlobalMaxPool") ? "ReduceMax" : "ReduceMean";
     if (is_volume(ge_node_input(node, 0))) {
-        ge_value *axes = ge_emit_ints(graph, LIST(2, 3, 4));
-        ge_graph_replace(
-            graph, ge_node_output(node, 0),
-            ge_emit(graph, reduction, GE_INPUTS(ge_node_input(node, 0), axes), GE_NO_ATTRIBUTES));
+        ge_value *axes = ge_emit_ints(graph, GE_COUNTED(2, 3, 4));
+        ge_graph_replace(graph, ge_node_output(node, 0),
+                         CPU_EMIT(graph, reduction, ge_node_input(node, 0), axes));
     }
     return ge_graph_status(graph);
 }

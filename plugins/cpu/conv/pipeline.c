@@ -13,15 +13,8 @@ static bool finishes_in_step(const cpu_pipeline *plan) {
     return has_last(plan) && plan->slices == 1;
 }
 
-static int64_t weight_bytes(const cpu_direct *direct) {
-    return direct->layer.kind == CPU_NO_LAYER
-               ? 0
-               : cpu_direct_packed_count(direct->kernels, &direct->layer) * (int64_t)sizeof(float);
-}
-
 static int64_t slice_unit(const cpu_pipeline *plan) {
-    const cpu_gemm_kernels *gemm = plan->kernels->gemm;
-    return has_first(plan) ? gemm->panel : 16;
+    return has_first(plan) ? plan->kernels->gemm->panel : 16;
 }
 
 /* Bands keep everything in one core's cache, but each reads all weights at every step and computes
@@ -31,9 +24,11 @@ static void choose_split(cpu_pipeline *plan, int64_t tasks, int64_t threads) {
     int64_t cache = cpu_cache_bytes(), rows = middle->down.output;
     int64_t overlap = has_first(plan) ? cpu_axis_span(&middle->down, 1) - middle->down.stride : 0;
     int64_t most_bands = overlap > 0 ? middle->down.input / (3 * overlap) : rows;
-    most_bands = ge_min(ge_max(most_bands, 1), rows);
+    most_bands = ge_clamp(most_bands, 1, rows);
     int64_t units = ge_ceil_div(middle->channels, slice_unit(plan));
-    bool fits = weight_bytes(&plan->first) + weight_bytes(&plan->last.direct) <= cache;
+    bool fits =
+        cpu_direct_weight_bytes(&plan->first) + cpu_direct_weight_bytes(&plan->last.direct) <=
+        cache;
     plan->slices = 1;
     plan->step_rows = ge_ceil_div(72, middle->across.output);
     if (units == 1 || (fits && most_bands >= threads)) {

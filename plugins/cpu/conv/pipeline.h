@@ -4,7 +4,7 @@
 #define CPU_CONV_PIPELINE_H
 
 #include "block.h"
-#include "dense.h"
+#include "direct.h"
 
 /* A task takes one of `bands` of rows and one of `slices` of the channels, in one image. The last
  * layer needs every channel, so with several slices it runs afterwards. */

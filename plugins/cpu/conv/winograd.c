@@ -1,7 +1,5 @@
 /* Chooses, plans and runs Winograd convolutions. */
 #include "winograd.h"
-#include "loops/tasks.h"
-#include "outliers.h"
 
 #include <math.h>
 

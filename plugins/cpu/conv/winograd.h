@@ -2,7 +2,6 @@
 #ifndef CPU_CONV_WINOGRAD_H
 #define CPU_CONV_WINOGRAD_H
 
-#include "kernels/table.h"
 #include "layer.h"
 
 /* A layer's plan for one shape. */
@@ -42,5 +41,21 @@ bool cpu_winograd_pack(const ge_call *call, const cpu_kernels *kernels,
 void cpu_winograd_plan(const ge_call *call, cpu_winograd *plan, ge_setup *setup);
 /* Computes all images, on the call's threads. */
 void cpu_winograd_run(const ge_call *call, const cpu_winograd *plan, const cpu_operands *operands);
+
+/* ---- Outliers ----
+ *
+ * Each output of a tile gets a rounding error in proportion to the whole tile's input, and a NaN
+ * or an infinity reaches them all. So a tile that is far larger than the field of one of its
+ * outputs is convolved directly. That depends on the tile's numbers alone, and not on the threads.
+ */
+
+/* Tells for each tile whether it needs the direct convolution, once it has its energies. */
+void cpu_find_outliers(const cpu_winograd *plan, const cpu_tiles *input, const cpu_tiles *output,
+                       const float *image, bool *outliers);
+
+/* Convolves tile `index` with one panel of filters, to which the operands' output and epilogue
+ * belong. Their weights are as recover_weights gives them. `patch` has room for a tile's input. */
+void cpu_convolve_tile(const cpu_winograd *plan, const cpu_tiles *input, const cpu_tiles *output,
+                       int64_t index, const cpu_operands *operands, float *patch);
 
 #endif

@@ -1,5 +1,5 @@
 /* Finds the tiles that have an outlier, and convolves them directly. */
-#include "outliers.h"
+#include "winograd.h"
 
 #include <math.h>
 

@@ -3,8 +3,6 @@
  * The weights are packed as [panel][point][channel], which is the order in which they are read.
  * For tiles with outliers there follow each kernel's smallest tap, as [panel][channel], and each
  * channel's gain, which is the sum of the squares of its weights. */
-#include "kernels/table.h"
-#include "loops/tasks.h"
 #include "winograd.h"
 
 #include <math.h>

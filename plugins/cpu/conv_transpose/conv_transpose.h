@@ -9,8 +9,6 @@
 
 #include "conv/block.h"
 
-#include "sequence/common.h"
-
 enum { DOWN, ACROSS };
 
 /* Every field is an int64_t, so that an attribute can hold it. */

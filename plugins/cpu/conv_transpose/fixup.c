@@ -1,8 +1,6 @@
 /* cpu.MendPhases, which phases.h describes. */
 #include "conv_transpose.h"
 #include "graph/activation.h"
-#include "kernels/table.h"
-#include "sequence/common.h"
 
 #include <math.h>
 
@@ -27,7 +25,7 @@ static ge_status prepare(ge_call *call, ge_setup *setup) {
                     .filters = w->shape[3],
                     .input = {x->rank == 4 ? x->shape[1] : 1, x->shape[x->rank - 2]},
                     .output = {y->rank == 4 ? y->shape[1] : 1, y->shape[y->rank - 2]},
-                    .pixels = cpu_count_axes(y, 0, y->rank - 1)};
+                    .pixels = ge_count_axes(y, 0, y->rank - 1)};
     setup->cost_ns = 20 + (double)(plan.pixels * groups);
     setup->task_scratch_bytes = cpu_float_bytes(2.0 * (double)plan.filters);
     plan.tasks = cpu_tasks_for(call, setup->cost_ns);
@@ -65,7 +63,7 @@ static void add_taps(const ge_call *call, int64_t pixel, int64_t group, int64_t 
 
 static void mend_group(const ge_call *call, int64_t pixel, int64_t group, float *y, float *sums) {
     const mending *plan = call->prepared;
-    const float *bias = call->in[IN_BIAS] ? call->in[IN_BIAS]->data : NULL;
+    const float *bias = cpu_optional_data(call->in[IN_BIAS]);
     int64_t filters = plan->filters, first = group * filters;
     for (int64_t phase = 0; phase < cpu_phase_count(&plan->spreading); phase++) {
         for (int64_t f = 0; f < filters; f++) {
@@ -80,8 +78,9 @@ static void mend_group(const ge_call *call, int64_t pixel, int64_t group, float 
 }
 
 /* The last phase lacks every tap that any phase lacks, so a group's last channel shows them all. */
-static void mend_pixels(const ge_call *call, int64_t first, int64_t end, void *scratch) {
-    const mending *plan = call->prepared;
+static void mend_pixels(const ge_call *call, const void *context, int64_t first, int64_t end,
+                        void *scratch) {
+    const mending *plan = context;
     int64_t width = plan->filters * cpu_phase_count(&plan->spreading);
     for (int64_t pixel = first; pixel < end; pixel++) {
         float *y = (float *)call->out[0]->data + pixel * plan->groups * width;
@@ -98,7 +97,7 @@ static ge_status run(ge_call *call) {
     if (call->out[0]->data != call->in[IN_PHASES]->data) {
         memcpy(call->out[0]->data, call->in[IN_PHASES]->data, ge_tensor_bytes(call->out[0]));
     }
-    cpu_parallel_ranges(call, plan->pixels, plan->tasks, mend_pixels);
+    cpu_parallel_ranges(call, plan->pixels, plan->tasks, mend_pixels, plan);
     return GE_OK;
 }
 
@@ -112,12 +111,9 @@ ge_value *cpu_emit_phases(ge_graph *graph, const ge_node *node, const cpu_block 
         return phases;
     }
     if (block->form.rank == 3) {
-        weights =
-            ge_emit(graph, "Unsqueeze", GE_INPUTS(weights, ge_emit_ints(graph, 1, (int64_t[]){2})),
-                    GE_NO_ATTRIBUTES);
+        weights = cpu_emit_with_list(graph, "Unsqueeze", weights, GE_COUNTED(2));
     }
-    weights = ge_emit(graph, "Transpose", GE_INPUTS(weights),
-                      GE_ATTRIBUTES(GE_INTS("perm", 4, ((int64_t[]){2, 3, 0, 1}))));
+    weights = cpu_emit_transpose(graph, weights, GE_COUNTED(2, 3, 0, 1));
     return ge_emit(graph, "cpu.MendPhases",
                    GE_INPUTS(phases, block->operands[CPU_IMAGE], weights, ge_node_input(node, 2)),
                    GE_ATTRIBUTES(cpu_spreading_attribute(s), GE_INT("group", layer->groups),

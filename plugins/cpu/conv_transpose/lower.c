@@ -6,78 +6,10 @@
 #include "conv_transpose.h"
 #include "graph/activation.h"
 #include "layout/layout.h"
-#include "loops/tasks.h"
 
 #include <gengine/kit/window.h>
 
 enum { MOST_PHASES = 64 };
-
-static ge_status infer(ge_call *call) {
-    cpu_spreading s = cpu_spreading_of(call);
-    ge_tensor *y = call->out[0];
-    *y = *call->in[0];
-    for (int32_t axis = 1, i = y->rank == 3; axis < y->rank - 1; axis++, i++) {
-        int64_t size = y->shape[axis] * s.factors[i] - s.before[i] - s.after[i];
-        if (y->shape[axis] >= 0 && size < 0) {
-            return ge_call_fail(call, "the padding is larger than the output");
-        }
-        y->shape[axis] = y->shape[axis] < 0 ? GE_UNKNOWN : size;
-    }
-    y->shape[y->rank - 1] /= cpu_phase_count(&s);
-    return GE_OK;
-}
-
-static ge_status prepare(ge_call *call, ge_setup *setup) {
-    setup->cost_ns = 20 + (double)ge_tensor_count(call->out[0]) / 4;
-    return GE_OK;
-}
-
-static int64_t task_count(const ge_call *call) {
-    return cpu_task_count(call->threads, (double)ge_tensor_count(call->out[0]) / 4);
-}
-
-static void spread_row(const cpu_spreading *s, int64_t width, int64_t channels, const float *in,
-                       float *out) {
-    int64_t phases = cpu_phase_count(s);
-    int64_t phase = s->before[ACROSS] % s->factors[ACROSS];
-    in += s->before[ACROSS] / s->factors[ACROSS] * phases * channels;
-    for (int64_t x = 0; x < width; x++, out += channels) {
-        if (s->phases_inside) {
-            for (int64_t c = 0; c < channels; c++) {
-                out[c] = in[c * phases + phase];
-            }
-        } else {
-            memcpy(out, in + phase * channels, channels * sizeof *out);
-        }
-        if (++phase == s->factors[ACROSS]) {
-            phase = 0;
-            in += phases * channels;
-        }
-    }
-}
-
-static void spread_rows(void *context, int64_t task, void *scratch) {
-    (void)scratch;
-    const ge_call *call = context;
-    const ge_tensor *x = call->in[0], *y = call->out[0];
-    cpu_spreading s = cpu_spreading_of(call);
-    int64_t height = y->rank == 4 ? y->shape[1] : 1, in_height = y->rank == 4 ? x->shape[1] : 1;
-    int64_t width = y->shape[y->rank - 2], channels = y->shape[y->rank - 1];
-    int64_t in_row = x->shape[x->rank - 2] * x->shape[x->rank - 1];
-    ge_range rows = ge_split(y->shape[0] * height, 1, task_count(call), task);
-    for (int64_t row = rows.first; row < rows.end && !ge_call_cancelled(call); row++) {
-        int64_t at = row % height + s.before[DOWN];
-        int64_t phase = at % s.factors[DOWN] * s.factors[ACROSS];
-        const float *in = (const float *)x->data + phase * (s.phases_inside ? 1 : channels) +
-                          (row / height * in_height + at / s.factors[DOWN]) * in_row;
-        spread_row(&s, width, channels, in, (float *)y->data + row * width * channels);
-    }
-}
-
-static ge_status run(ge_call *call) {
-    ge_parallel_for(call, task_count(call), spread_rows, call);
-    return GE_OK;
-}
 
 static ge_status replace_by_spreading(ge_graph *graph, const ge_value *old_value, ge_value *x,
                                       int32_t rank, const cpu_spreading *s) {
@@ -163,10 +95,8 @@ static void scatter_weights(const ge_tensor *w, const float *from, const cpu_lay
 static ge_value *repeat_bias(ge_graph *graph, ge_value *bias, const cpu_spreading *s) {
     int64_t repeats[2] = {1, 1};
     repeats[s->phases_inside] = cpu_phase_count(s);
-    ge_value *axis = ge_emit_ints(graph, 1, &s->phases_inside);
-    bias = ge_emit(graph, "Unsqueeze", GE_INPUTS(bias, axis), GE_NO_ATTRIBUTES);
-    return ge_emit(graph, "Tile", GE_INPUTS(bias, ge_emit_ints(graph, 2, repeats)),
-                   GE_NO_ATTRIBUTES);
+    bias = cpu_emit_with_list(graph, "Unsqueeze", bias, 1, &s->phases_inside);
+    return cpu_emit_with_list(graph, "Tile", bias, 2, repeats);
 }
 
 ge_status cpu_lower_conv_transpose(ge_graph *graph, const ge_node *node, const void *data) {
@@ -200,13 +130,3 @@ ge_status cpu_lower_conv_transpose(ge_graph *graph, const ge_node *node, const v
     return replace_by_spreading(graph, activated ? activated : y,
                                 cpu_emit_phases(graph, node, &block, &s), w->rank, &s);
 }
-
-const ge_op cpu_depth_to_space_op = {
-    .inputs = "X:T",
-    .outputs = "Y:T",
-    .types = "T:float32",
-    .attributes = "spreading:ints",
-    .summary = "Spreads channels over a channels-last image, and crops.",
-    .infer = infer,
-    .kernel = {.prepare = prepare, .run = run},
-};

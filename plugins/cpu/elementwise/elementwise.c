@@ -1,5 +1,8 @@
 /* The op and the kernel of cpu.Elementwise, which chain.h describes. */
 #include "elementwise.h"
+#include "loops/view.h"
+
+#include <gengine/kit/broadcast.h>
 
 enum {
     OPERAND_COUNT = CHAIN_MOST_INPUTS + CHAIN_MOST_STEPS,
@@ -66,17 +69,9 @@ typedef struct plan {
 } plan;
 
 static ge_status infer(ge_call *call) {
-    ge_tensor *y = call->out[0];
-    y->rank = 0;
+    call->out[0]->rank = 0;
     for (int32_t i = 0; i < call->in_count; i++) {
-        y->rank = (int32_t)ge_max(y->rank, call->in[i]->rank);
-    }
-    for (int32_t axis = 0; axis < y->rank; axis++) {
-        y->shape[axis] = 1;
-        for (int32_t i = 0; i < call->in_count; i++) {
-            int32_t own = axis - (y->rank - call->in[i]->rank);
-            GE_TRY(cpu_broadcast(call, &y->shape[axis], own < 0 ? 1 : call->in[i]->shape[own]));
-        }
+        GE_TRY(ge_broadcast(call, call->out[0], call->in[i]));
     }
     return GE_OK;
 }
@@ -227,8 +222,9 @@ static void run_steps(const program *self, cpu_operand operands[OPERAND_COUNT], 
     }
 }
 
-static void run_blocks(const ge_call *call, int64_t first, int64_t end, void *scratch) {
-    const plan *p = call->prepared;
+static void run_blocks(const ge_call *call, const void *context, int64_t first, int64_t end,
+                       void *scratch) {
+    const plan *p = context;
     cpu_operand operands[OPERAND_COUNT];
     const float *spread_from[CHAIN_MOST_INPUTS] = {0};
     for (int64_t block = first; block < end; block++) {
@@ -260,7 +256,7 @@ static void run_blocks(const ge_call *call, int64_t first, int64_t end, void *sc
 
 static ge_status run(ge_call *call) {
     const plan *p = call->prepared;
-    cpu_parallel_ranges(call, p->blocks, p->tasks, run_blocks);
+    cpu_parallel_ranges(call, p->blocks, p->tasks, run_blocks, p);
     return GE_OK;
 }
 

@@ -3,8 +3,8 @@
 #ifndef CPU_ELEMENTWISE_ELEMENTWISE_H
 #define CPU_ELEMENTWISE_ELEMENTWISE_H
 
-#include "kernels/table.h"
-#include "sequence/common.h"
+#include "graph/patterns.h"
+#include "loops/tasks.h"
 
 enum { CHAIN_MOST_INPUTS = 12, CHAIN_MOST_STEPS = 24 };
 

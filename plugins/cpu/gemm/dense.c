@@ -79,7 +79,7 @@ static int64_t grid_width(const cpu_weights *weights) {
 static ge_status prepare(ge_call *call, ge_setup *setup) {
     const cpu_weights *weights = ((const layer *)call->state)->weights;
     const ge_tensor *x = call->in[DENSE_X];
-    int64_t rows = cpu_count_axes(x, 0, x->rank - 1), columns = 0;
+    int64_t rows = ge_count_axes(x, 0, x->rank - 1), columns = 0;
     for (int i = 0; i < call->out_count; i++) {
         columns += grid_width(&weights[i]);
         setup->flops += 2.0 * (double)ge_tensor_count(call->out[i]) * (double)weights->depth;
@@ -94,7 +94,7 @@ static ge_status prepare(ge_call *call, ge_setup *setup) {
 static void run_patch(void *context, int64_t index, void *scratch) {
     const ge_call *call = context;
     const layer *self = call->state;
-    const float *residual = call->in[DENSE_RESIDUAL] ? call->in[DENSE_RESIDUAL]->data : NULL;
+    const float *residual = cpu_optional_data(call->in[DENSE_RESIDUAL]);
     cpu_patch whole = cpu_grid_patch(call->prepared, index), patch = whole;
     for (int i = 0; i < call->out_count; i++) {
         const cpu_weights *weights = &self->weights[i];

@@ -1,10 +1,18 @@
 /* The grids and factors that product.h declares. */
 #include "driver.h"
-#include "chunks.h"
-#include "kernels/table.h"
 
 /* With fewer, a thread would wait for weights that it uses too little. */
 enum { FEWEST_OWN_TILES = 8 };
+/* A chunk of fewer rows would wait for the weights to arrive. */
+enum { ENOUGH_ROWS = 192 };
+
+ge_status cpu_check_depth(const ge_call *call, int64_t length, int64_t depth) {
+    if (length >= 0 && depth >= 0 && length != depth) {
+        return ge_call_fail(call, "rows of %lld elements cannot multiply a matrix of %lld rows",
+                            (long long)length, (long long)depth);
+    }
+    return GE_OK;
+}
 
 double cpu_product_cost(const cpu_gemm_kernels *gemm, int64_t rows, int64_t columns,
                         int64_t depth) {
@@ -31,6 +39,51 @@ cpu_patch cpu_grid_patch(const cpu_grid *grid, int64_t index) {
     ge_range columns = ge_split(grid->columns, grid->panel, grid->across, index % grid->across);
     return (cpu_patch){rows.first, rows.end - rows.first, columns.first,
                        columns.end - columns.first};
+}
+
+static void multiply(const cpu_kernels *kernels, const cpu_gemm *gemm, float *sparse_scratch) {
+    if (sparse_scratch) {
+        kernels->sparse->multiply(gemm, sparse_scratch);
+    } else {
+        kernels->gemm->multiply(gemm);
+    }
+}
+
+static cpu_gemm part_of(const cpu_gemm *whole, ge_range rows, ge_range columns) {
+    cpu_gemm part = *whole;
+    part.rows = rows.end - rows.first;
+    part.columns = columns.end - columns.first;
+    if (whole->row_offsets) {
+        part.row_offsets += rows.first;
+    } else {
+        part.a += rows.first * whole->a_stride;
+    }
+    part.b += columns.first * whole->depth;
+    part.c += rows.first * whole->c_stride + columns.first;
+    part.epilogue = cpu_epilogue_at(&whole->epilogue, rows.first, columns.first);
+    return part;
+}
+
+void cpu_multiply_in_stretches(const ge_call *call, const cpu_kernels *kernels,
+                               const cpu_gemm *whole, float *sparse_scratch) {
+    const cpu_gemm_kernels *gemm = kernels->gemm;
+    double products =
+        (double)whole->rows * (double)ge_max(whole->columns, gemm->lanes) * (double)whole->depth;
+    if (products <= CPU_STRETCH_PRODUCTS) {
+        multiply(kernels, whole, sparse_scratch);
+        return;
+    }
+    int64_t results = ge_ceil_div(CPU_STRETCH_PRODUCTS, whole->depth);
+    int64_t width =
+        ge_round_up(ge_min(ge_ceil_div(results, ENOUGH_ROWS), whole->columns), gemm->panel);
+    int64_t height = ge_round_up(ge_ceil_div(results, width), gemm->tile_rows);
+    for (int64_t i = 0; i < whole->rows; i += height) {
+        for (int64_t j = 0; j < whole->columns && !ge_call_cancelled(call); j += width) {
+            cpu_gemm part = part_of(whole, (ge_range){i, ge_min(i + height, whole->rows)},
+                                    (ge_range){j, ge_min(j + width, whole->columns)});
+            multiply(kernels, &part, sparse_scratch);
+        }
+    }
 }
 
 cpu_factor cpu_factor_of(const cpu_view *view) {

@@ -2,8 +2,8 @@
 #ifndef CPU_GEMM_DRIVER_H
 #define CPU_GEMM_DRIVER_H
 
-#include "kernels/table.h"
-#include "sequence/common.h"
+#include "loops/tasks.h"
+#include "loops/view.h"
 
 /* The result of a product, cut into nearly equal patches of whole tiles and whole panels. */
 typedef struct cpu_grid {
@@ -15,12 +15,19 @@ typedef struct cpu_patch {
     int64_t row, rows, column, columns;
 } cpu_patch;
 
+/* Fails if rows of this length cannot multiply a matrix of this depth. */
+ge_status cpu_check_depth(const ge_call *call, int64_t length, int64_t depth);
 /* A rough time for the product on one thread. */
 double cpu_product_cost(const cpu_gemm_kernels *gemm, int64_t rows, int64_t columns, int64_t depth);
 /* About `wanted` patches, for a result that is not empty. */
 cpu_grid cpu_grid_of(const ge_call *call, const cpu_gemm_kernels *gemm, int64_t rows,
                      int64_t columns, int64_t wanted);
 cpu_patch cpu_grid_patch(const cpu_grid *grid, int64_t index);
+
+/* Runs a GEMM without repeats in chunks, and polls for cancellation before each. With
+ * `sparse_scratch` it is the sparse GEMM, and else the dense one. */
+void cpu_multiply_in_stretches(const ge_call *call, const cpu_kernels *kernels,
+                               const cpu_gemm *whole, float *sparse_scratch);
 
 /* The right-hand matrix of a product: its element (k, j) is at k * depth_stride + j *
  * column_stride. */

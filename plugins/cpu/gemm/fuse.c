@@ -1,7 +1,6 @@
 /* Turns MatMul and Gemm by constants into cpu.Dense, and fuses what follows into that. */
 #include "gemm.h"
 #include "graph/activation.h"
-#include "sequence/common.h"
 
 /* Readers to look through for a product to merge with, so that many cost no quadratic time. */
 enum { MOST_READERS = 16 };
@@ -39,8 +38,8 @@ static ge_value *emit_product(ge_graph *graph, ge_value *a, ge_value *b, bool tr
         dense layer = {.operands = {a, b}, .products = 1, .transposed = transposed};
         return ge_node_output(emit_dense(graph, &layer), 0);
     }
-    b = transposed ? ge_emit(graph, "Transpose", GE_INPUTS(b), GE_NO_ATTRIBUTES) : b;
-    return ge_emit(graph, "MatMul", GE_INPUTS(a, b), GE_NO_ATTRIBUTES);
+    b = transposed ? CPU_EMIT(graph, "Transpose", b) : b;
+    return CPU_EMIT(graph, "MatMul", a, b);
 }
 
 ge_status cpu_lower_matmul(ge_graph *graph, const ge_node *node, const void *data) {
@@ -63,8 +62,7 @@ static ge_value *emit_scaled(ge_graph *graph, ge_value *x, float factor) {
     if (factor == 1) {
         return x;
     }
-    return ge_emit(graph, "Mul", GE_INPUTS(x, ge_emit_scalar(graph, GE_FLOAT32, &factor)),
-                   GE_NO_ATTRIBUTES);
+    return CPU_EMIT(graph, "Mul", x, ge_emit_scalar(graph, GE_FLOAT32, &factor));
 }
 
 ge_status cpu_lower_gemm(ge_graph *graph, const ge_node *node, const void *data) {
@@ -74,12 +72,11 @@ ge_status cpu_lower_gemm(ge_graph *graph, const ge_node *node, const void *data)
     if (!cpu_is_float(a) || cpu_rank(a) > 2 || cpu_rank(b) != 2) {
         return GE_OK;
     }
-    a = ge_node_int(node, "transA") ? ge_emit(graph, "Transpose", GE_INPUTS(a), GE_NO_ATTRIBUTES)
-                                    : a;
+    a = ge_node_int(node, "transA") ? CPU_EMIT(graph, "Transpose", a) : a;
     ge_value *y = emit_product(graph, a, b, ge_node_int(node, "transB"));
     y = emit_scaled(graph, y, (float)ge_node_float(node, "alpha"));
     if (c && beta != 0) {
-        y = ge_emit(graph, "Add", GE_INPUTS(y, emit_scaled(graph, c, beta)), GE_NO_ATTRIBUTES);
+        y = CPU_EMIT(graph, "Add", y, emit_scaled(graph, c, beta));
     }
     ge_graph_replace(graph, ge_node_output(node, 0), y);
     return GE_OK;

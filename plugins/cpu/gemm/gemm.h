@@ -7,7 +7,7 @@
 #ifndef CPU_GEMM_GEMM_H
 #define CPU_GEMM_GEMM_H
 
-#include "sequence/common.h"
+#include "graph/patterns.h"
 
 enum { DENSE_X, DENSE_WEIGHTS, DENSE_BIAS, DENSE_RESIDUAL };
 enum { DENSE_MOST_PRODUCTS = 3, DENSE_OPERANDS = 2 + 2 * DENSE_MOST_PRODUCTS };

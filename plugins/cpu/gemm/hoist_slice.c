@@ -14,14 +14,10 @@ typedef struct pick {
 static ge_value *emit_pick(const pick *p, ge_value *x, int64_t axis) {
     ge_value *first = ge_node_input(p->node, 1);
     if (p->is_slice) {
-        return ge_emit(p->graph, "Slice",
-                       GE_INPUTS(x, first, ge_node_input(p->node, 2),
-                                 ge_emit_ints(p->graph, 1, &axis), ge_node_input(p->node, 4)),
-                       GE_NO_ATTRIBUTES);
+        return CPU_EMIT(p->graph, "Slice", x, first, ge_node_input(p->node, 2),
+                        ge_emit_ints(p->graph, 1, &axis), ge_node_input(p->node, 4));
     }
-    ge_value *indices =
-        ge_emit(p->graph, "Reshape", GE_INPUTS(first, ge_emit_ints(p->graph, 1, &(int64_t){1})),
-                GE_NO_ATTRIBUTES);
+    ge_value *indices = cpu_emit_with_list(p->graph, "Reshape", first, GE_COUNTED(1));
     return ge_emit(p->graph, "Gather", GE_INPUTS(x, indices), GE_ATTRIBUTES(GE_INT("axis", axis)));
 }
 
@@ -107,23 +103,20 @@ static bool pass(const pick *p, const ge_node *node, int32_t axis, ge_value **op
     return passes;
 }
 
-static bool is_one_constant(const ge_value *value) {
-    return ge_value_is_constant(value) && ge_tensor_count(ge_value_tensor(value)) == 1 &&
-           cpu_rank(value) <= 1 && ge_value_tensor(value)->type == GE_INT64;
+static const int64_t *match_index(const ge_value *value) {
+    return cpu_rank(value) <= 1 ? ge_match_scalar(value, GE_INT64) : NULL;
 }
 
 static bool gathers_an_end(const ge_node *node) {
-    const ge_value *indices = ge_node_input(node, 1);
-    const int64_t *index = is_one_constant(indices) ? ge_value_data(indices) : NULL;
+    const int64_t *index = match_index(ge_node_input(node, 1));
     return ge_node_is(node, "Gather") && index && (*index == 0 || *index == -1);
 }
 
 /* The axis that the node picks from, or -1 if it is no pick. */
 static int32_t picked_axis(const pick *p) {
     int32_t rank = cpu_rank(ge_node_input(p->node, 0));
-    const ge_value *axes = ge_node_input(p->node, 3);
-    const int64_t *stated = is_one_constant(axes) ? ge_value_data(axes) : NULL;
-    if (rank < 2 || !is_one_constant(ge_node_input(p->node, 1)) || (p->is_slice && !stated)) {
+    const int64_t *stated = match_index(ge_node_input(p->node, 3));
+    if (rank < 2 || !match_index(ge_node_input(p->node, 1)) || (p->is_slice && !stated)) {
         return -1;
     }
     int64_t axis = p->is_slice ? *stated : ge_node_int(p->node, "axis");
@@ -151,8 +144,7 @@ ge_status cpu_hoist_slice(ge_graph *graph, const ge_node *node, const void *data
                          ? ge_emit(graph, "Reshape", operands, 2, GE_NO_ATTRIBUTES)
                          : ge_node_output(ge_emit_like(graph, producer, operands, count), 0);
     if (cpu_rank(ge_node_input(node, 1)) == 0 && !p.is_slice) {
-        rows = ge_emit(graph, "Squeeze", GE_INPUTS(rows, ge_emit_ints(graph, 1, &(int64_t){axis})),
-                       GE_NO_ATTRIBUTES);
+        rows = cpu_emit_with_list(graph, "Squeeze", rows, GE_COUNTED(axis));
     }
     ge_graph_replace(graph, ge_node_output(node, 0), rows);
     return GE_OK;

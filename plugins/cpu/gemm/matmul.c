@@ -11,8 +11,9 @@ typedef struct plan {
     int64_t patches, tasks; /* over all the matrices */
 } plan;
 
-static void run_patches(const ge_call *call, int64_t first, int64_t end, void *scratch) {
-    const plan *p = call->prepared;
+static void run_patches(const ge_call *call, const void *context, int64_t first, int64_t end,
+                        void *scratch) {
+    const plan *p = context;
     int32_t batch_axes = p->a.rank - 2;
     int64_t depth = p->factor.depth, width = p->grid.columns;
     cpu_factor factor = p->factor;
@@ -35,7 +36,7 @@ static void run_patches(const ge_call *call, int64_t first, int64_t end, void *s
 
 static ge_status run(ge_call *call) {
     const plan *p = call->prepared;
-    cpu_parallel_ranges(call, p->patches, p->tasks, run_patches);
+    cpu_parallel_ranges(call, p->patches, p->tasks, run_patches, p);
     return GE_OK;
 }
 
@@ -44,9 +45,9 @@ static void view_operands(ge_tensor a, ge_tensor b, plan *p) {
     if (b.rank == 1) {
         b.shape[b.rank++] = 1;
     }
-    if (cpu_count_axes(&b, 0, b.rank - 2) == 1) {
+    if (ge_count_axes(&b, 0, b.rank - 2) == 1) {
         a = (ge_tensor){.rank = 2,
-                        .shape = {cpu_count_axes(&a, 0, a.rank - 1), a.shape[a.rank - 1]}};
+                        .shape = {ge_count_axes(&a, 0, a.rank - 1), a.shape[a.rank - 1]}};
     }
     p->a = cpu_view_of(&a, NULL, (int32_t)ge_max(a.rank, b.rank));
     p->b = cpu_view_of(&b, NULL, p->a.rank);

@@ -47,16 +47,12 @@ static void emit_lookup(ge_graph *graph, const ge_node *product, ge_value *index
     if (!padded) {
         return;
     }
-    ge_value *last_axis = ge_emit_ints(graph, 1, &(int64_t){-1});
-    index = ge_emit(graph, "Squeeze", GE_INPUTS(index, last_axis), GE_NO_ATTRIBUTES);
+    index = cpu_emit_with_list(graph, "Squeeze", index, GE_COUNTED(-1));
     index = ge_emit(graph, "Cast", GE_INPUTS(index), GE_ATTRIBUTES(GE_INT("to", GE_INT64)));
     /* Both limits name the row of zeros. */
-    index = ge_emit(graph, "Clip",
-                    GE_INPUTS(index, ge_emit_scalar(graph, GE_INT64, &(int64_t){-1}),
-                              ge_emit_scalar(graph, GE_INT64, ge_value_tensor(table)->shape)),
-                    GE_NO_ATTRIBUTES);
-    ge_graph_replace(graph, ge_node_output(product, 0),
-                     ge_emit(graph, "Gather", GE_INPUTS(padded, index), GE_NO_ATTRIBUTES));
+    index = CPU_EMIT(graph, "Clip", index, ge_emit_scalar(graph, GE_INT64, &(int64_t){-1}),
+                     ge_emit_scalar(graph, GE_INT64, ge_value_tensor(table)->shape));
+    ge_graph_replace(graph, ge_node_output(product, 0), CPU_EMIT(graph, "Gather", padded, index));
 }
 
 ge_status cpu_fuse_one_hot(ge_graph *graph, const ge_node *node, const void *data) {

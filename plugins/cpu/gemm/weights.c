@@ -1,6 +1,5 @@
 /* The packing and the blocking that weights.h declares. */
 #include "weights.h"
-#include "kernels/table.h"
 
 enum {
     DEEPEST_SLICE = 1024,

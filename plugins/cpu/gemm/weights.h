@@ -3,7 +3,6 @@
 #define CPU_GEMM_WEIGHTS_H
 
 #include "driver.h"
-#include "kernels/table.h"
 
 /* A deep matrix is cut into slices, each packed as a matrix of its own. */
 typedef struct cpu_weights {

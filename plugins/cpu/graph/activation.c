@@ -60,15 +60,10 @@ static bool read_operand(const search *s, const ge_value *value, formula *result
         *result = s->formulas[index];
         return true;
     }
-    const ge_tensor *tensor = ge_value_tensor(value);
-    if (!ge_value_is_constant(value) || tensor->type != GE_FLOAT32 ||
-        ge_tensor_count(tensor) != 1 ||
-        tensor->rank > ge_max(ge_value_tensor(s->values[0])->rank, 0)) {
-        return false;
-    }
-    const float *number = ge_value_data(value);
-    *result = (formula){.p = {number ? *number : NAN}};
-    return !isnan(result->p[0]);
+    float number = NAN;
+    cpu_read_number(value, cpu_rank(s->values[0]), &number);
+    *result = (formula){.p = {number}};
+    return !isnan(number);
 }
 
 static bool add(formula *a, const formula *b) {
@@ -278,7 +273,7 @@ static cpu_activation match_node(const search *s, const ge_node *node) {
 ge_value *cpu_match_activation(const ge_value *x, cpu_activation *activation) {
     search s = {.values = {x}, .formulas = {{.p = {0, 1}}}, .count = 1};
     *activation = (cpu_activation){0};
-    if (!x || ge_value_tensor(x)->type != GE_FLOAT32) {
+    if (!cpu_is_float(x)) {
         return NULL;
     }
     *activation = match_node(&s, ge_sole_reader(x));
@@ -299,7 +294,7 @@ ge_value *cpu_match_activation(const ge_value *x, cpu_activation *activation) {
 
 cpu_activation cpu_activation_of_node(const ge_node *node) {
     search s = {.values = {ge_node_input(node, 0)}, .formulas = {{.p = {0, 1}}}, .count = 1};
-    if (!s.values[0] || ge_value_tensor(s.values[0])->type != GE_FLOAT32) {
+    if (!cpu_is_float(s.values[0])) {
         return (cpu_activation){0};
     }
     formula result;

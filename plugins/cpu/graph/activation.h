@@ -2,10 +2,8 @@
 #ifndef CPU_GRAPH_ACTIVATION_H
 #define CPU_GRAPH_ACTIVATION_H
 
-#include "kernels/table.h"
-
-#include <gengine/kit/emit.h>
-#include <gengine/kit/match.h>
+#include "kernels/epilogue.h"
+#include "patterns.h"
 
 /* For the op's schema, and for GE_ATTRIBUTES(...). */
 #define CPU_ACTIVATION_SCHEMA "activation:int=0 activation_alpha:float=0 activation_beta:float=0"

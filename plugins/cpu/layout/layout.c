@@ -25,30 +25,9 @@ ge_value *cpu_to_channels_last(ge_graph *graph, ge_value *value, int32_t rank) {
     ge_value *source = cpu_channels_last_source(value);
     return source && ge_value_tensor(source)->rank == rank
                ? source
-               : ge_emit(graph, "Transpose", GE_INPUTS(value),
-                         GE_ATTRIBUTES(GE_INTS("perm", rank, to_last[rank - 3])));
+               : cpu_emit_transpose(graph, value, rank, to_last[rank - 3]);
 }
 
 ge_value *cpu_to_channels_first(ge_graph *graph, ge_value *value, int32_t rank) {
-    return ge_emit(graph, "Transpose", GE_INPUTS(value),
-                   GE_ATTRIBUTES(GE_INTS("perm", rank, to_first[rank - 3])));
-}
-
-int32_t cpu_read_axes(const ge_node *node, int32_t operand, int32_t rank, int64_t *axes) {
-    int32_t count;
-    const void *items = ge_node_ints(node, "axes", &count);
-    const ge_value *list = ge_node_input(node, operand);
-    bool is_narrow = list && ge_value_tensor(list)->type == GE_INT32;
-    if (list) {
-        items = ge_value_is_constant(list) ? ge_value_data(list) : NULL;
-        count = items ? (int32_t)ge_min(ge_tensor_count(ge_value_tensor(list)), INT32_MAX) : -1;
-    }
-    for (int32_t i = 0; i < count; i++) {
-        int64_t axis = is_narrow ? ((const int32_t *)items)[i] : ((const int64_t *)items)[i];
-        if (count > rank || axis < -rank || axis >= rank) {
-            return -1;
-        }
-        axes[i] = axis < 0 ? axis + rank : axis;
-    }
-    return count;
+    return cpu_emit_transpose(graph, value, rank, to_first[rank - 3]);
 }

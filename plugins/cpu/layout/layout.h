@@ -5,7 +5,7 @@
 #ifndef CPU_LAYOUT_H
 #define CPU_LAYOUT_H
 
-#include "sequence/common.h"
+#include "graph/patterns.h"
 
 /* The image that a Transpose made `value` from, if that changed the layout so; or else NULL. */
 ge_value *cpu_channels_last_source(const ge_value *value);
@@ -13,10 +13,6 @@ ge_value *cpu_channels_first_source(const ge_value *value);
 
 ge_value *cpu_to_channels_last(ge_graph *graph, ge_value *value, int32_t rank);
 ge_value *cpu_to_channels_first(ge_graph *graph, ge_value *value, int32_t rank);
-
-/* Reads the attribute `axes`, or else that constant operand, as positions in a tensor of `rank`.
- * Returns their number: 0 if there are none, and -1 if they are not known or not valid. */
-int32_t cpu_read_axes(const ge_node *node, int32_t operand, int32_t rank, int64_t *axes);
 
 extern const ge_phases cpu_transpose_kernel;
 cpu_rewriter cpu_sink_transpose, cpu_sink_past_shape, cpu_sink_past_shuffle;

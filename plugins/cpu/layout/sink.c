@@ -26,10 +26,6 @@ static int64_t moved_axis(int64_t axis, int32_t rank) {
     return axis == 0 ? 0 : axis == 1 ? rank - 1 : axis - 1;
 }
 
-static bool agree(const ge_tensor *a, int32_t a_axis, const ge_tensor *b, int32_t b_axis) {
-    return a->shape[a_axis] == b->shape[b_axis] && a->shape[a_axis] != GE_UNKNOWN;
-}
-
 static void set_attribute(moved *m, ge_attribute attribute) {
     int32_t i = 0;
     while (i < m->attribute_count && strcmp(m->attributes[i].name, attribute.name) != 0) {
@@ -95,9 +91,8 @@ static bool adapt_broadcast(moved *m) {
             return false;
         }
         if (tensor->rank < m->rank) {
-            ge_value *axes =
-                ge_emit_ints(m->graph, m->rank - tensor->rank, (int64_t[]){0, 1, 2, 3});
-            x = ge_emit(m->graph, "Unsqueeze", GE_INPUTS(x, axes), GE_NO_ATTRIBUTES);
+            x = cpu_emit_with_list(m->graph, "Unsqueeze", x, m->rank - tensor->rank,
+                                   (int64_t[]){0, 1, 2, 3});
         }
         m->inputs[i] = cpu_to_channels_last(m->graph, x, m->rank);
     }
@@ -200,9 +195,7 @@ static bool adapt_resize(moved *m) {
         set_attribute(m, GE_INTS("axes", count ? count : m->rank, m->list));
     } else if (m->inputs[1]) {
         int64_t order[] = {0, 2, m->rank == 4 ? 3 : 1, 1};
-        m->inputs[1] = ge_emit(m->graph, "Gather",
-                               GE_INPUTS(m->inputs[1], ge_emit_ints(m->graph, m->rank, order)),
-                               GE_NO_ATTRIBUTES);
+        m->inputs[1] = cpu_emit_with_list(m->graph, "Gather", m->inputs[1], m->rank, order);
     }
     return count >= 0 && m->input_count > 1 && adapt_unary(m);
 }
@@ -218,7 +211,8 @@ static bool adapt_squeeze(moved *m) {
 static bool adapt_reshape(moved *m) {
     const ge_tensor *x = ge_value_tensor(m->inputs[0]);
     const ge_tensor *y = ge_value_tensor(ge_node_output(m->node, 0));
-    if (y->rank < 3 || y->rank > 4 || !agree(x, 0, y, 0) || !agree(x, 1, y, 1) || !m->inputs[1]) {
+    if (y->rank < 3 || y->rank > 4 || !ge_same_dimension(x->shape[0], y->shape[0]) ||
+        !ge_same_dimension(x->shape[1], y->shape[1]) || !m->inputs[1]) {
         return false;
     }
     bool is_known = true;
@@ -324,17 +318,16 @@ ge_status cpu_sink_past_shape(ge_graph *graph, const ge_node *node, const void *
     for (int32_t axis = 0; axis < rank; axis++) {
         order[axis] = moved_axis(axis, rank);
     }
-    ge_value *shape = ge_emit(graph, "Shape", GE_INPUTS(source), GE_NO_ATTRIBUTES);
+    ge_value *shape = CPU_EMIT(graph, "Shape", source);
     ge_graph_replace(graph, ge_node_output(node, 0),
-                     ge_emit(graph, "Gather", GE_INPUTS(shape, ge_emit_ints(graph, rank, order)),
-                             GE_NO_ATTRIBUTES));
+                     cpu_emit_with_list(graph, "Gather", shape, rank, order));
     return ge_graph_status(graph);
 }
 
 /* A channel shuffle splits the channels in two axes, swaps those and joins them. */
 ge_status cpu_sink_past_shuffle(ge_graph *graph, const ge_node *node, const void *data) {
     (void)data;
-    static const int64_t swap[] = {0, 2, 1, 3, 4}, swap_last[] = {0, 1, 2, 4, 3};
+    static const int64_t swap[] = {0, 2, 1, 3, 4};
     const ge_node *transpose = ge_produced_by(ge_node_input(node, 0), "Transpose");
     const ge_node *split = ge_produced_by(ge_node_input(transpose, 0), "Reshape");
     ge_value *x = cpu_channels_last_source(ge_node_input(split, 0));
@@ -348,17 +341,16 @@ ge_status cpu_sink_past_shuffle(ge_graph *graph, const ge_node *node, const void
     const ge_tensor *out = ge_value_tensor(ge_node_output(node, 0));
     bool is_shuffle = in->rank == 4 && out->rank == 4 && parts->shape[1] > 0 &&
                       parts->shape[2] > 0 && parts->shape[1] * parts->shape[2] == in->shape[1] &&
-                      agree(in, 1, out, 1);
+                      ge_same_dimension(in->shape[1], out->shape[1]);
     for (int32_t axis = 2; is_shuffle && axis < 4; axis++) {
-        is_shuffle = agree(in, axis, parts, axis + 1) && agree(in, axis, out, axis);
+        is_shuffle = ge_same_dimension(in->shape[axis], parts->shape[axis + 1]) &&
+                     ge_same_dimension(in->shape[axis], out->shape[axis]);
     }
     if (is_shuffle) {
-        ge_value *apart =
-            ge_emit_ints(graph, 5, (int64_t[]){0, 0, 0, parts->shape[1], parts->shape[2]});
-        ge_value *joined = ge_emit_ints(graph, 4, (int64_t[]){0, 0, 0, in->shape[1]});
-        x = ge_emit(graph, "Reshape", GE_INPUTS(x, apart), GE_NO_ATTRIBUTES);
-        x = ge_emit(graph, "Transpose", GE_INPUTS(x), GE_ATTRIBUTES(GE_INTS("perm", 5, swap_last)));
-        x = ge_emit(graph, "Reshape", GE_INPUTS(x, joined), GE_NO_ATTRIBUTES);
+        x = cpu_emit_with_list(graph, "Reshape", x,
+                               GE_COUNTED(0, 0, 0, parts->shape[1], parts->shape[2]));
+        x = cpu_emit_transpose(graph, x, GE_COUNTED(0, 1, 2, 4, 3));
+        x = cpu_emit_with_list(graph, "Reshape", x, GE_COUNTED(0, 0, 0, in->shape[1]));
         ge_graph_replace(graph, ge_node_output(node, 0), cpu_to_channels_first(graph, x, 4));
     }
     return ge_graph_status(graph);

@@ -1,6 +1,5 @@
 /* The tuned Transpose, for every type: a batch of matrix transposes whose elements are the runs
  * that stay together. */
-#include "kernels/table.h"
 #include "layout.h"
 #include "loops/tasks.h"
 
@@ -31,10 +30,7 @@ static int32_t simplify(const ge_call *call, walk_axis *axes) {
     for (int32_t i = 0; i < x->rank; i++) {
         int64_t from = !stated ? x->rank - 1 - i : order[i] < 0 ? order[i] + x->rank : order[i];
         out_step /= x->shape[from];
-        walk_axis axis = {x->shape[from], 1, out_step};
-        for (int64_t inner = from + 1; inner < x->rank; inner++) {
-            axis.in_step *= x->shape[inner];
-        }
+        walk_axis axis = {x->shape[from], ge_count_axes(x, (int32_t)from + 1, x->rank), out_step};
         if (axis.count > 1 && count > 0 && axes[count - 1].in_step == axis.count * axis.in_step) {
             axis.count *= axes[--count].count;
         }
@@ -83,15 +79,10 @@ static ge_status prepare(ge_call *call, ge_setup *setup) {
         setup->run = run_copy;
         return GE_OK;
     }
-    transposition *plan = ge_call_allocate(call, sizeof *plan);
-    if (!plan) {
-        return GE_NO_MEMORY;
-    }
-    plan->element_bytes = ge_type_size(call->in[0]->type);
-    plan_blocks(plan, axes, count);
-    plan->tasks = ge_min(plan->blocks, cpu_task_count(call->threads, setup->cost_ns));
-    call->prepared = plan;
-    return GE_OK;
+    transposition plan = {.element_bytes = ge_type_size(call->in[0]->type)};
+    plan_blocks(&plan, axes, count);
+    plan.tasks = cpu_task_count(call->threads, setup->cost_ns);
+    return ge_call_keep(call, &plan, sizeof plan);
 }
 
 /* Where it is inlined `size` is a constant, and the copy one instruction. */
@@ -127,13 +118,12 @@ static void move_block(const ge_call *call, int64_t rows, int64_t columns, const
     }
 }
 
-static void run_task(void *context, int64_t task, void *scratch) {
+static void move_blocks(const ge_call *call, const void *context, int64_t first, int64_t end,
+                        void *scratch) {
     (void)scratch;
-    const ge_call *call = context;
-    const transposition *plan = call->prepared;
-    ge_range blocks = ge_split(plan->blocks, 1, plan->tasks, task);
+    const transposition *plan = context;
     int32_t last = plan->outer_count - 1;
-    for (int64_t block = blocks.first; block < blocks.end; block++) {
+    for (int64_t block = first; block < end; block++) {
         int64_t place[GE_MAX_RANK] = {0}, in = 0, out = 0;
         for (int64_t axis = last, rest = block; axis >= 0; rest /= plan->outer[axis--].count) {
             place[axis] = rest % plan->outer[axis].count;
@@ -152,7 +142,8 @@ static void run_task(void *context, int64_t task, void *scratch) {
 }
 
 static ge_status run(ge_call *call) {
-    ge_parallel_for(call, ((const transposition *)call->prepared)->tasks, run_task, call);
+    const transposition *plan = call->prepared;
+    cpu_parallel_ranges(call, plan->blocks, plan->tasks, move_blocks, plan);
     return GE_OK;
 }
 

@@ -5,9 +5,7 @@
 #include "kernels/table.h"
 
 #include <gengine/kit/parallel.h>
-
-/* The floats of a cache line, to which a task's buffers are rounded. */
-enum { CPU_LINE_FLOATS = 16 };
+#include <math.h>
 
 /* Between two looks at ge_call_cancelled, a kernel passes over about this many elements, or does
  * about this many multiply-adds. Either takes some milliseconds. */
@@ -22,6 +20,32 @@ static inline int64_t cpu_task_count(int32_t threads, double cost_ns) {
     }
     double rounds = cost_ns / threads / long_ns;
     return threads * (rounds < 1 ? 1 : rounds > 8 ? 8 : (int64_t)rounds);
+}
+
+/* The same, but so many that each ends within a few milliseconds, and need not poll for
+ * cancellation itself. No result may depend on the count. */
+static inline int64_t cpu_tasks_for(const ge_call *call, double cost_ns) {
+    const double longest_ns = 4e6;
+    int64_t rounds = (int64_t)fmin(cost_ns / call->threads / longest_ns, 1e6);
+    return ge_max(cpu_task_count(call->threads, cost_ns), rounds * call->threads);
+}
+
+/* As ge_parallel_ranges, but it cuts between any two items: ours are rows and blocks, and to round
+ * a range to 64 of those would unbalance the threads. */
+static inline void cpu_parallel_ranges(const ge_call *call, int64_t count, int64_t tasks,
+                                       ge_range_task task, const void *context) {
+    ge_range_loop loop = {call, task, context, count, 1, ge_min(count, tasks)};
+    ge_parallel_for(call, loop.parts, ge_range_loop_run, &loop);
+}
+
+/* The size of that many floats in whole cache lines, or one that no allocation can have. */
+static inline size_t cpu_float_bytes(double count) {
+    return (size_t)fmin(ceil(count / 16) * 64, (double)(SIZE_MAX / 16 + 1));
+}
+
+/* The data of an optional operand, or NULL. */
+static inline const void *cpu_optional_data(const ge_tensor *operand) {
+    return operand ? operand->data : NULL;
 }
 
 #endif

@@ -2,8 +2,8 @@
  *
  *   d = x - mean(x), or x itself        y = d / sqrt(mean(d^2) + epsilon) * scale + bias
  */
+#include "loops/view.h"
 #include "normalize.h"
-#include "sequence/common.h"
 
 enum { RMS_OPSET = 23 };
 

@@ -1,10 +1,9 @@
 /* Kernels for the normalisations that take their statistics from runs of adjacent elements. */
 #include "normalize.h"
-#include "kernels/table.h"
 #include "reduce/reduce.h"
 
 #include <float.h>
-#include <math.h>
+#include <gengine/kit/axis.h>
 
 enum { IN_X, IN_SCALE, IN_BIAS };
 
@@ -114,9 +113,10 @@ static void normalize_with_care(const ge_call *call, int64_t line, const float *
     }
 }
 
-static void normalize_lines(const ge_call *call, int64_t first, int64_t end, void *scratch) {
+static void normalize_lines(const ge_call *call, const void *context, int64_t first, int64_t end,
+                            void *scratch) {
     (void)scratch;
-    const plan *p = call->prepared;
+    const plan *p = context;
     const cpu_elementwise_kernels *arithmetic = cpu_kernels_of(call)->elementwise;
     int64_t size = p->length / p->parts;
     for (int64_t line = first; line < end; line++) {
@@ -136,7 +136,7 @@ static void normalize_lines(const ge_call *call, int64_t first, int64_t end, voi
 
 static ge_status run(ge_call *call) {
     const plan *p = call->prepared;
-    cpu_parallel_ranges(call, p->lines, p->tasks, normalize_lines);
+    cpu_parallel_ranges(call, p->lines, p->tasks, normalize_lines, p);
     return GE_OK;
 }
 
@@ -154,16 +154,15 @@ static ge_status finish_plan(ge_call *call, plan *p, ge_setup *setup) {
 
 static ge_status prepare_layer(ge_call *call, ge_setup *setup) {
     const ge_tensor *x = call->in[IN_X];
-    int32_t axis = (int32_t)ge_node_int(call->node, "axis");
-    axis += axis < 0 ? x->rank : 0;
-    plan p = {.length = cpu_count_axes(x, axis, x->rank),
+    int32_t axis = ge_node_axis(call, x->rank);
+    plan p = {.length = ge_count_axes(x, axis, x->rank),
               .parts = 1,
               .is_centred = ge_node_is(call->node, "LayerNormalization")};
     for (int i = IN_SCALE; i < call->in_count; i++) {
         const ge_tensor *operand = call->in[i];
         int64_t count = operand ? ge_tensor_count(operand) : 1;
         if (count != 1 && (count != p.length ||
-                           cpu_count_axes(operand, 0, operand->rank - (x->rank - axis)) != 1)) {
+                           ge_count_axes(operand, 0, operand->rank - (x->rank - axis)) != 1)) {
             return GE_UNSUPPORTED;
         }
     }
@@ -175,7 +174,7 @@ static ge_status prepare_groups(ge_call *call, ge_setup *setup) {
     bool is_grouped = ge_node_is(call->node, "GroupNormalization");
     plan p = {.groups = is_grouped ? ge_node_int(call->node, "num_groups") : x->shape[1],
               .is_centred = true};
-    p.length = cpu_count_axes(x, 1, x->rank) / p.groups;
+    p.length = ge_count_axes(x, 1, x->rank) / p.groups;
     p.parts = ge_tensor_count(call->in[IN_SCALE]) / p.groups;
     return finish_plan(call, &p, setup);
 }

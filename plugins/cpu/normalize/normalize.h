@@ -2,7 +2,7 @@
 #ifndef CPU_NORMALIZE_NORMALIZE_H
 #define CPU_NORMALIZE_NORMALIZE_H
 
-#include "sequence/common.h"
+#include "graph/patterns.h"
 
 extern const ge_phases cpu_layer_norm_kernel, cpu_group_norm_kernel, cpu_softmax_kernel;
 cpu_rewriter cpu_fuse_normalization;

@@ -1,9 +1,8 @@
 /* Kernels for Softmax and LogSoftmax along any axis. */
-#include "kernels/table.h"
 #include "normalize.h"
 #include "reduce/reduce.h"
 
-#include <math.h>
+#include <gengine/kit/axis.h>
 
 enum {
     ONE_AXIS_OPSET = 13,
@@ -19,7 +18,7 @@ typedef struct plan {
     int64_t outer, length, inner;
     bool logarithm;
     int64_t units, tasks;
-    cpu_range_work work;
+    ge_range_task work;
 } plan;
 
 /* The largest power is 1. If it dwarfs the others, they are added up again without it. */
@@ -47,8 +46,9 @@ static void finish_row(const ge_call *call, int64_t count, const float *x, float
     }
 }
 
-static void map_rows(const ge_call *call, int64_t first, int64_t end, void *scratch) {
-    const plan *p = call->prepared;
+static void map_rows(const ge_call *call, const void *context, int64_t first, int64_t end,
+                     void *scratch) {
+    const plan *p = context;
     const cpu_reduce_kernels *lines = cpu_kernels_of(call)->reduce;
     for (int64_t row = first; row < end; row++) {
         const float *x = (const float *)call->in[0]->data + row * p->length;
@@ -83,8 +83,9 @@ static float sum_long_line(const ge_call *call, const float *x, float largest, f
 }
 
 /* A long row or column goes in pieces, with a look at cancellation before each. */
-static void map_long_lines(const ge_call *call, int64_t first, int64_t end, void *scratch) {
-    const plan *p = call->prepared;
+static void map_long_lines(const ge_call *call, const void *context, int64_t first, int64_t end,
+                           void *scratch) {
+    const plan *p = context;
     float *piece = scratch;
     for (int64_t line = first; line < end; line++) {
         int64_t start = line / p->inner * p->length * p->inner + line % p->inner;
@@ -107,9 +108,10 @@ static void map_long_lines(const ge_call *call, int64_t first, int64_t end, void
     }
 }
 
-static void map_short_rows(const ge_call *call, int64_t first, int64_t end, void *scratch) {
+static void map_short_rows(const ge_call *call, const void *context, int64_t first, int64_t end,
+                           void *scratch) {
     (void)scratch;
-    const plan *p = call->prepared;
+    const plan *p = context;
     float turned[LONGEST_TURNED][BLOCK_COLUMNS];
     for (int64_t row = first * BLOCK_COLUMNS; first++ < end; row += BLOCK_COLUMNS) {
         int64_t rows = ge_min(BLOCK_COLUMNS, p->outer - row), length = p->length;
@@ -130,9 +132,10 @@ static void map_short_rows(const ge_call *call, int64_t first, int64_t end, void
     }
 }
 
-static void map_columns(const ge_call *call, int64_t first, int64_t end, void *scratch) {
+static void map_columns(const ge_call *call, const void *context, int64_t first, int64_t end,
+                        void *scratch) {
     (void)scratch;
-    const plan *p = call->prepared;
+    const plan *p = context;
     int64_t blocks = ge_ceil_div(p->inner, BLOCK_COLUMNS);
     for (int64_t unit = first; unit < end; unit++) {
         int64_t column = unit % blocks * BLOCK_COLUMNS;
@@ -146,17 +149,16 @@ static void map_columns(const ge_call *call, int64_t first, int64_t end, void *s
 
 static ge_status run(ge_call *call) {
     const plan *p = call->prepared;
-    cpu_parallel_ranges(call, p->units, p->tasks, p->work);
+    cpu_parallel_ranges(call, p->units, p->tasks, p->work, p);
     return GE_OK;
 }
 
 static ge_status prepare(ge_call *call, ge_setup *setup) {
     const ge_tensor *x = call->in[0];
-    int32_t axis = (int32_t)ge_node_int(call->node, "axis");
-    axis += axis < 0 ? x->rank : 0;
+    int32_t axis = ge_node_axis(call, x->rank);
     int32_t end = ge_node_version(call->node) < ONE_AXIS_OPSET ? x->rank : axis + 1;
-    plan p = {cpu_count_axes(x, 0, axis), cpu_count_axes(x, axis, end),
-              cpu_count_axes(x, end, x->rank), .logarithm = ge_node_is(call->node, "LogSoftmax")};
+    plan p = {ge_count_axes(x, 0, axis), ge_count_axes(x, axis, end),
+              ge_count_axes(x, end, x->rank), .logarithm = ge_node_is(call->node, "LogSoftmax")};
     if (p.length > (p.inner > 1 ? LONGEST_COLUMN : CPU_STRETCH)) {
         p.units = p.outer * p.inner;
         p.work = map_long_lines;

@@ -43,7 +43,7 @@ static ge_status infer(ge_call *call) {
     const ge_tensor *x = call->in[CPU_IN_X], *zero = call->in[CPU_IN_X_ZERO];
     ge_tensor *y = call->out[0];
     cpu_filter_shape shape = filter_shape(call);
-    int64_t channels = x->rank > 0 ? x->shape[x->rank - 1] : GE_UNKNOWN;
+    int64_t channels = ge_dimension(x, x->rank - 1);
     y->type =
         call->in[CPU_IN_SCALES] ? cpu_format_type(cpu_node_format(call->node, "y")) : GE_INT32;
     if (x->rank < 0) {
@@ -56,8 +56,7 @@ static ge_status infer(ge_call *call) {
     if (zero && ge_tensor_count(zero) >= 0 && ge_tensor_count(zero) != 1) {
         return ge_call_fail(call, "the input's zero point must have one element");
     }
-    y->rank = x->rank;
-    memcpy(y->shape, x->shape, sizeof y->shape);
+    ge_copy_shape(y, x);
     y->shape[y->rank - 1] = shape.groups * shape.filters;
     if (!is_matrix_product(call)) {
         ge_window window;

@@ -1,6 +1,5 @@
 /* Cuts an 8-bit convolution into bands, and lays out their staged input. */
 #include "conv.h"
-#include "loops/tasks.h"
 
 /* A depthwise band stages this many lines at least, since it overlaps its neighbours. */
 #define LEAST_ZIPPED_LINES 8
@@ -77,7 +76,7 @@ static void cut_bands(banding *plan, int64_t tasks) {
             ge_min(ge_round_up(plan->lines, plan->lines > 96 ? TILE_MULTIPLE : 6), height);
     }
     plan->bands = ge_ceil_div(height, plan->lines);
-    plan->tasks = ge_min(tasks, plan->images * plan->bands * plan->parts);
+    plan->tasks = tasks;
 }
 
 static void fill_offsets(const banding *plan) {

@@ -1,12 +1,11 @@
 /* Runs an 8-bit convolution band by band. */
 #include "conv.h"
-#include "loops/tasks.h"
 
 static void stage_band(const ge_call *call, const banding *plan, int64_t image, ge_range lines,
                        cpu_staging *job) {
     int64_t first = lines.first * plan->window.stride[0] - plan->window.before[0];
     int64_t count = staged_lines(plan, lines.end - lines.first), height = plan->window.input[0];
-    job->above = ge_min(ge_max(-first, 0), count);
+    job->above = ge_clamp(-first, 0, count);
     job->lines = ge_max(ge_min(height, first + count) - ge_max(first, 0), 0);
     job->below = count - job->above - job->lines;
     job->source = (const uint8_t *)call->in[CPU_IN_X]->data +
@@ -184,8 +183,7 @@ static void multiply_tiles(band *work, int64_t lines) {
     }
 }
 
-static void run_band(const ge_call *call, int64_t item, void *scratch) {
-    const banding *plan = call->prepared;
+static void run_band(const ge_call *call, const banding *plan, int64_t item, void *scratch) {
     const cpu_integer_weights *weights = plan->weights;
     const ge_tensor *zero = call->in[CPU_IN_X_ZERO];
     int64_t image = item / plan->parts / plan->bands,
@@ -193,7 +191,7 @@ static void run_band(const ge_call *call, int64_t item, void *scratch) {
     int64_t height = plan->window.output[0], width = plan->window.output[1];
     int64_t columns = weights->shape.groups * weights->shape.filters;
     ge_range lines = {first, ge_min(first + plan->lines, height)};
-    cpu_byte_format format = cpu_format_of(call->in[CPU_IN_X]->type, zero ? zero->data : NULL);
+    cpu_byte_format format = cpu_format_of(call->in[CPU_IN_X]->type, cpu_optional_data(zero));
     bool is_signed = weights->form == CPU_QUADS && weights->kernels->stages_quads_signed;
     band work = {.call = call,
                  .plan = plan,
@@ -222,17 +220,17 @@ static void run_band(const ge_call *call, int64_t item, void *scratch) {
     }
 }
 
-static void run_task(void *context, int64_t task, void *scratch) {
-    const ge_call *call = context;
-    const banding *plan = call->prepared;
-    ge_range items = ge_split(plan->images * plan->bands * plan->parts, 1, plan->tasks, task);
-    for (int64_t item = items.first; item < items.end && !ge_call_cancelled(call); item++) {
-        run_band(call, item, scratch);
+static void run_bands(const ge_call *call, const void *context, int64_t first, int64_t end,
+                      void *scratch) {
+    for (int64_t item = first; item < end && !ge_call_cancelled(call); item++) {
+        run_band(call, context, item, scratch);
     }
 }
 
 ge_status cpu_run_integer_bands(ge_call *call) {
-    ge_parallel_for(call, ((const banding *)call->prepared)->tasks, run_task, call);
+    const banding *plan = call->prepared;
+    cpu_parallel_ranges(call, plan->images * plan->bands * plan->parts, plan->tasks, run_bands,
+                        plan);
     return GE_OK;
 }
 

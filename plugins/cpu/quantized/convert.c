@@ -1,6 +1,5 @@
 /* Vector kernels between float32 and bytes, for tensors that have one scale. */
-#include "loops/tasks.h"
-#include "spans.h"
+#include "quantized.h"
 
 #include <math.h>
 
@@ -22,15 +21,17 @@ typedef struct conversion {
     cpu_byte_format format;
 } conversion;
 
-static void convert_span(const ge_call *call, const void *context, int64_t first, int64_t count) {
+static void convert_span(const ge_call *call, const void *context, int64_t first, int64_t end,
+                         void *scratch) {
+    (void)scratch;
     const conversion *how = context;
     const void *x = call->in[0]->data;
     void *y = call->out[0]->data;
     if (call->in[0]->type == GE_FLOAT32) {
-        cpu_kernels_of(call)->qelementwise->quantize((const float *)x + first, count, how->scale,
-                                                     how->format, (uint8_t *)y + first);
+        cpu_kernels_of(call)->qelementwise->quantize((const float *)x + first, end - first,
+                                                     how->scale, how->format, (uint8_t *)y + first);
     } else {
-        cpu_kernels_of(call)->qelementwise->dequantize((const uint8_t *)x + first, count,
+        cpu_kernels_of(call)->qelementwise->dequantize((const uint8_t *)x + first, end - first,
                                                        how->scale, how->format, (float *)y + first);
     }
 }
@@ -38,7 +39,7 @@ static void convert_span(const ge_call *call, const void *context, int64_t first
 static ge_status run(ge_call *call) {
     const ge_tensor *bytes = call->in[0]->type == GE_FLOAT32 ? call->out[0] : call->in[0];
     conversion how = {*(const float *)call->in[1]->data,
-                      cpu_format_of(bytes->type, call->in[2] ? call->in[2]->data : NULL)};
+                      cpu_format_of(bytes->type, cpu_optional_data(call->in[2]))};
     cpu_map_spans(call, CONVERSION_NS, convert_span, &how);
     return GE_OK;
 }

@@ -1,13 +1,12 @@
 /* cpu.IntegerAdd, cpu.IntegerMul and cpu.IntegerLookup: elementwise ops from bytes to bytes. */
-#include "spans.h"
+#include "quantized.h"
 
 #define ARITHMETIC_NS 0.12
 #define LOOKUP_NS 0.35
 
 static void keep_shape(const ge_call *call, ge_type type) {
     call->out[0]->type = type;
-    call->out[0]->rank = call->in[0]->rank;
-    memcpy(call->out[0]->shape, call->in[0]->shape, sizeof call->out[0]->shape);
+    ge_copy_shape(call->out[0], call->in[0]);
 }
 
 static ge_status infer_arithmetic(ge_call *call) {
@@ -32,9 +31,11 @@ static ge_status prepare_arithmetic(ge_call *call, ge_setup *setup) {
     return ge_call_keep(call, &how, sizeof how);
 }
 
-static void combine_span(const ge_call *call, const void *how, int64_t first, int64_t count) {
+static void combine_span(const ge_call *call, const void *how, int64_t first, int64_t end,
+                         void *scratch) {
+    (void)scratch;
     const uint8_t *a = call->in[0]->data, *b = call->in[1]->data;
-    cpu_kernels_of(call)->qelementwise->combine(how, a + first, b + first, count,
+    cpu_kernels_of(call)->qelementwise->combine(how, a + first, b + first, end - first,
                                                 (uint8_t *)call->out[0]->data + first);
 }
 
@@ -54,11 +55,13 @@ static ge_status prepare_lookup(ge_call *call, ge_setup *setup) {
     return GE_OK;
 }
 
-static void look_up_span(const ge_call *call, const void *table, int64_t first, int64_t count) {
+static void look_up_span(const ge_call *call, const void *table, int64_t first, int64_t end,
+                         void *scratch) {
+    (void)scratch;
     const uint8_t *x = call->in[0]->data;
     uint8_t *y = call->out[0]->data;
 #pragma GCC unroll 8
-    for (int64_t i = first; i < first + count; i++) {
+    for (int64_t i = first; i < end; i++) {
         y[i] = ((const uint8_t *)table)[x[i]];
     }
 }

@@ -7,14 +7,6 @@
 
 /* ---- Add, Sub and Mul ---- */
 
-static bool have_one_shape(const ge_tensor *a, const ge_tensor *b) {
-    bool same = a->rank == b->rank && a->rank >= 0;
-    for (int32_t axis = 0; same && axis < a->rank; axis++) {
-        same = a->shape[axis] == b->shape[axis] && a->shape[axis] != GE_UNKNOWN;
-    }
-    return same;
-}
-
 ge_status cpu_fuse_qdq_binary(ge_graph *graph, const ge_node *node, const void *data) {
     (void)data;
     cpu_quantized a, b, y;
@@ -23,7 +15,7 @@ ge_status cpu_fuse_qdq_binary(ge_graph *graph, const ge_node *node, const void *
     if (!(multiplies || ge_node_is(op, "Add") || ge_node_is(op, "Sub")) ||
         !cpu_match_dequantized(ge_node_input(op, 0), &a) ||
         !cpu_match_dequantized(ge_node_input(op, 1), &b) ||
-        !have_one_shape(ge_value_tensor(a.bytes), ge_value_tensor(b.bytes))) {
+        !ge_same_shape(ge_value_tensor(a.bytes), ge_value_tensor(b.bytes))) {
         return GE_OK;
     }
     float first = (multiplies ? a.scale * b.scale : a.scale) / y.scale, second = b.scale / y.scale;
@@ -73,9 +65,8 @@ ge_status cpu_fuse_qdq_max_pool(ge_graph *graph, const ge_node *node, const void
     }
     ge_value *y = emit_channels_first_pool(graph, "cpu.IntegerMaxPool", node, &x, &x);
     if (!cpu_is_byte(type)) {
-        y = ge_emit(graph, "DequantizeLinear",
-                    GE_INPUTS(y, ge_node_input(ge_value_producer(input), 1), x.zero_point),
-                    GE_NO_ATTRIBUTES);
+        y = CPU_EMIT(graph, "DequantizeLinear", y, ge_node_input(ge_value_producer(input), 1),
+                     x.zero_point);
     }
     ge_graph_replace(graph, ge_node_output(node, 0), y);
     return GE_OK;
@@ -99,8 +90,7 @@ static ge_value *emit_mean(ge_graph *graph, const ge_node *mean, const cpu_quant
                                              : emit_channels_first_pool(graph, op, NULL, x, y);
     return ge_node_int(mean, "keepdims")
                ? pooled
-               : ge_emit(graph, "Squeeze", GE_INPUTS(pooled, ge_emit_ints(graph, count, axes)),
-                         GE_NO_ATTRIBUTES);
+               : cpu_emit_with_list(graph, "Squeeze", pooled, count, axes);
 }
 
 ge_status cpu_fuse_qdq_average(ge_graph *graph, const ge_node *node, const void *data) {
@@ -152,10 +142,7 @@ static ge_value *emit_floats(ge_graph *graph, int32_t rank, const float *values)
 }
 
 static ge_value *tabulate_dequantized(tabulation *work, const cpu_quantized *x) {
-    const uint8_t *single =
-        ge_value_is_constant(x->bytes) && ge_tensor_count(ge_value_tensor(x->bytes)) == 1
-            ? ge_value_data(x->bytes)
-            : NULL;
+    const uint8_t *single = ge_match_scalar(x->bytes, cpu_format_type(x->format));
     if (!single && work->bytes && work->bytes != x->bytes) {
         return NULL;
     }
@@ -174,7 +161,7 @@ static ge_value *tabulate(tabulation *work, const ge_value *value) {
     ge_value *inputs[MOST_OPERANDS] = {0};
     cpu_quantized x;
     float number;
-    if (cpu_read_single(value, &number)) {
+    if (cpu_read_number(value, GE_MAX_RANK, &number)) {
         return emit_floats(work->graph, 0, &number);
     }
     if (cpu_match_dequantized(value, &x)) {

@@ -1,21 +1,17 @@
 /* Recognises the quantised values of a graph. */
 #include "match.h"
 
-#include <math.h>
-
-bool cpu_read_single(const ge_value *value, float *number) {
-    const float *data = ge_match_scalar(value, GE_FLOAT32);
-    *number = data ? *data : 0;
-    return data;
-}
+#include <gengine/kit/quantize.h>
 
 bool cpu_read_quantized(ge_value *bytes, const ge_value *scale, ge_value *zero_point,
                         cpu_quantized *found) {
-    ge_type type = ge_value_tensor(bytes)->type;
-    const void *zero = ge_match_scalar(zero_point, type);
-    *found = (cpu_quantized){bytes, zero_point, 0, cpu_format_of(type, zero)};
-    return cpu_is_byte(type) && (zero || !zero_point) && cpu_read_single(scale, &found->scale) &&
-           isnormal(found->scale) && found->scale > 0;
+    ge_quantization stated;
+    if (!ge_read_quantization(bytes, scale, zero_point, 0, &stated) || stated.count != 1) {
+        return false;
+    }
+    *found = (cpu_quantized){bytes, zero_point, *stated.scales,
+                             cpu_format_of(stated.type, stated.zero_points)};
+    return cpu_is_byte(stated.type);
 }
 
 bool cpu_match_dequantized(const ge_value *value, cpu_quantized *found) {
@@ -43,7 +39,7 @@ static bool narrow_format(const ge_node *node, cpu_quantized *result) {
     }
     for (int i = 0; i < 2; i++) {
         const ge_value *bound = ge_node_input(node, i + 1);
-        if (bound && (!cpu_read_single(bound, &bounds[i]) || isnan(bounds[i]))) {
+        if (bound && (!cpu_read_number(bound, GE_MAX_RANK, &bounds[i]) || isnan(bounds[i]))) {
             return false;
         }
     }

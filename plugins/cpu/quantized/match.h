@@ -11,8 +11,7 @@ typedef struct cpu_quantized {
     cpu_byte_format format;
 } cpu_quantized;
 
-/* False unless the value is a float32 constant of one element. */
-bool cpu_read_single(const ge_value *value, float *number);
+/* From the operands of a QLinear op. `zero_point` may be NULL. */
 bool cpu_read_quantized(ge_value *bytes, const ge_value *scale, ge_value *zero_point,
                         cpu_quantized *found);
 /* Whether a DequantizeLinear makes this float32 value. */

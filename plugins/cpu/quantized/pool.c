@@ -1,6 +1,5 @@
 /* cpu.IntegerMaxPool and cpu.IntegerAveragePool, on channels-last bytes. Without a kernel_shape
  * they pool the whole image. */
-#include "loops/tasks.h"
 #include "quantized.h"
 
 #include <gengine/kit/window.h>
@@ -38,8 +37,7 @@ static ge_status infer(ge_call *call) {
         return GE_OK;
     }
     GE_TRY(resolve_window(call, &window));
-    y->rank = x->rank;
-    memcpy(y->shape, x->shape, sizeof y->shape);
+    ge_copy_shape(y, x);
     memcpy(y->shape + 1, window.output, window.rank * sizeof *y->shape);
     return GE_OK;
 }
@@ -67,12 +65,11 @@ static ge_status prepare(ge_call *call, ge_setup *setup) {
     setup->flops = taps * (double)ge_tensor_count(call->out[0]);
     setup->cost_ns = 30 + setup->flops * (plan.averages ? 0.05 : 0.025);
     plan.lines = x->shape[0] * window->output[0];
-    plan.tasks = ge_min(cpu_task_count(call->threads, setup->cost_ns), plan.lines);
+    plan.tasks = cpu_task_count(call->threads, setup->cost_ns);
     return ge_call_keep(call, &plan, sizeof plan);
 }
 
-static void pool_line(const ge_call *call, int64_t line) {
-    const pooling *plan = call->prepared;
+static void pool_line(const ge_call *call, const pooling *plan, int64_t line) {
     const ge_window *window = &plan->window;
     cpu_byte_window job = plan->common;
     ge_window_span down = ge_window_clip(window, 0, line % window->output[0]);
@@ -103,18 +100,17 @@ static void pool_line(const ge_call *call, int64_t line) {
     }
 }
 
-static void pool_lines(void *context, int64_t task, void *scratch) {
+static void pool_lines(const ge_call *call, const void *context, int64_t first, int64_t end,
+                       void *scratch) {
     (void)scratch;
-    const ge_call *call = context;
-    const pooling *plan = call->prepared;
-    ge_range lines = ge_split(plan->lines, 1, plan->tasks, task);
-    for (int64_t line = lines.first; line < lines.end && !ge_call_cancelled(call); line++) {
-        pool_line(call, line);
+    for (int64_t line = first; line < end && !ge_call_cancelled(call); line++) {
+        pool_line(call, context, line);
     }
 }
 
 static ge_status run(ge_call *call) {
-    ge_parallel_for(call, ((const pooling *)call->prepared)->tasks, pool_lines, call);
+    const pooling *plan = call->prepared;
+    cpu_parallel_ranges(call, plan->lines, plan->tasks, pool_lines, plan);
     return GE_OK;
 }
 

@@ -10,7 +10,8 @@
 #ifndef CPU_QUANTIZED_QUANTIZED_H
 #define CPU_QUANTIZED_QUANTIZED_H
 
-#include "sequence/common.h"
+#include "graph/patterns.h"
+#include "loops/tasks.h"
 
 #define CPU_INTEGER_WINDOW                                                                         \
     "auto_pad:NOTSET|SAME_UPPER|SAME_LOWER|VALID=NOTSET dilations?:ints kernel_shape?:ints "       \
@@ -43,6 +44,20 @@ static inline cpu_byte_format cpu_node_format(const ge_node *node, const char *n
     cpu_byte_format format;
     memcpy(&format, &packed, sizeof format);
     return format;
+}
+
+/* Runs `task` on ranges of the output's elements, which end at whole cache lines, on as many
+ * threads as pay. A range is short enough for a run to be cancelled promptly. */
+static inline void cpu_map_spans(const ge_call *call, double element_ns, ge_range_task task,
+                                 const void *context) {
+    int64_t count = ge_tensor_count(call->out[0]);
+    int64_t tasks = ge_max(cpu_task_count(call->threads, element_ns * (double)count), count >> 20);
+    ge_parallel_for(call, tasks, ge_range_loop_run,
+                    &(ge_range_loop){call, task, context, count, 64, tasks});
+}
+
+static inline void cpu_note_span_cost(const ge_call *call, ge_setup *setup, double element_ns) {
+    setup->cost_ns = 20 + element_ns * (double)ge_tensor_count(call->out[0]);
 }
 
 extern const ge_op cpu_qmatmul_op, cpu_qconv_op, cpu_qbinary_op, cpu_qlookup_op, cpu_qpool_op;

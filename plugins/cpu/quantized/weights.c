@@ -36,7 +36,7 @@ static bool suits_splitting(const ge_call *call, const cpu_filter_shape *shape) 
     bool suits = shape->groups == 1 && shape->channels >= 16 && shape->channels % 2 == 0 &&
                  shape->filters >= 64 && depth >= 128 && depth <= UINT16_MAX &&
                  (!zero || zero->data) &&
-                 cpu_format_of(call->in[CPU_IN_X]->type, zero ? zero->data : NULL).zero < 32;
+                 cpu_format_of(call->in[CPU_IN_X]->type, cpu_optional_data(zero)).zero < 32;
     for (int64_t filter = 0; suits && filter < shape->filters; filter++) {
         suits = filter_format(call, filter).zero == 128;
     }
@@ -167,8 +167,8 @@ static void fill_element(const packing *work, const source *from, int32_t positi
     }
     for (int64_t column = 0; column < columns; column++) {
         int weight = weight_at(from, column, position);
-        int64_t part = weight > 0 ? ge_min(ge_max(weight - earlier * INT8_MAX, 0), INT8_MAX)
-                                  : ge_max(ge_min(weight - earlier * INT8_MIN, 0), INT8_MIN);
+        int64_t part = weight > 0 ? ge_clamp(weight - earlier * INT8_MAX, 0, INT8_MAX)
+                                  : ge_clamp(weight - earlier * INT8_MIN, INT8_MIN, 0);
         sums[column] += (int32_t)part;
         target[column * per_word] = (uint8_t)part;
     }

@@ -4,7 +4,7 @@
  * direction through time, which needs no meeting of threads at each step. */
 #include "recurrent.h"
 #include "gemm/weights.h"
-#include "kernels/table.h"
+#include "graph/patterns.h"
 
 #include <strings.h>
 
@@ -67,7 +67,7 @@ static ge_status pack_direction(ge_call *call, layer *self, int direction) {
     GE_TRY(pack_rows(call, self, IN_R, first, joint, &self->weights[direction]));
     GE_TRY(pack_rows(call, self, IN_R, first + joint, width - joint,
                      &self->candidate_weights[direction]));
-    const float *bias = call->in[IN_BIAS] ? call->in[IN_BIAS]->data : NULL;
+    const float *bias = cpu_optional_data(call->in[IN_BIAS]);
     for (int64_t i = 0; bias && i < width; i++) {
         self->biases[first + i] = bias[2 * first + i];
         *(i < joint ? &self->biases[first + i]
@@ -89,7 +89,7 @@ static ge_status create(ge_call *call) {
             return GE_UNSUPPORTED;
         }
     }
-    int64_t columns = cpu_count_axes(call->in[IN_W], 0, 2);
+    int64_t columns = ge_count_axes(call->in[IN_W], 0, 2);
     layer *self = ge_call_allocate(call, sizeof *self);
     float *biases = ge_call_allocate(call, cpu_float_bytes(2.0 * (double)columns));
     if (!self || !biases) {

@@ -1,10 +1,6 @@
 /* The mean or the maximum of each channel of a channels-last image. */
-#include "kernels/table.h"
 #include "layout/layout.h"
 #include "reduce.h"
-
-#include <gengine/kit/emit.h>
-#include <gengine/kit/match.h>
 
 enum { SLICE_UNIT = CPU_FOLDED_COLUMNS };
 
@@ -23,19 +19,14 @@ static ge_status infer(ge_call *call) {
 
 static ge_status prepare(ge_call *call, ge_setup *setup) {
     const ge_tensor *x = call->in[0];
-    pooling *plan = ge_call_allocate(call, sizeof *plan);
-    if (!plan) {
-        return GE_NO_MEMORY;
-    }
+    pooling plan = {.kind = (cpu_layer_kind)ge_node_int(call->node, "kind"),
+                    .pixels = ge_count_axes(x, 1, x->rank - 1),
+                    .channels = x->shape[x->rank - 1]};
     setup->flops = (double)ge_tensor_count(x);
     setup->cost_ns = 20 + setup->flops / 16;
-    plan->kind = (cpu_layer_kind)ge_node_int(call->node, "kind");
-    plan->channels = x->shape[x->rank - 1];
-    plan->pixels = ge_tensor_count(x) / plan->channels / x->shape[0];
-    plan->slices =
-        ge_min(ge_ceil_div(plan->channels, SLICE_UNIT), cpu_tasks_for(call, setup->cost_ns));
-    call->prepared = plan;
-    return GE_OK;
+    plan.slices =
+        ge_min(ge_ceil_div(plan.channels, SLICE_UNIT), cpu_tasks_for(call, setup->cost_ns));
+    return ge_call_keep(call, &plan, sizeof plan);
 }
 
 static void pool_slice(void *context, int64_t index, void *scratch) {
@@ -99,8 +90,7 @@ ge_status cpu_lower_spatial_reduction(ge_graph *graph, const ge_node *node, cons
     }
     ge_value *y = emit_pool(graph, ge_node_input(node, 0), ge_node_is(node, "ReduceMax"));
     if (!ge_node_int(node, "keepdims")) {
-        y = ge_emit(graph, "Squeeze", GE_INPUTS(y, ge_emit_ints(graph, count, axes)),
-                    GE_NO_ATTRIBUTES);
+        y = cpu_emit_with_list(graph, "Squeeze", y, count, axes);
     }
     ge_graph_replace(graph, ge_node_output(node, 0), y);
     return ge_graph_status(graph);

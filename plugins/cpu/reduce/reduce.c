@@ -1,6 +1,5 @@
 /* Kernels for reductions over adjacent axes. */
 #include "reduce.h"
-#include "kernels/table.h"
 
 #include <math.h>
 
@@ -86,9 +85,10 @@ static void reduce_widely(const ge_call *call, unit at) {
     }
 }
 
-static void reduce_units(const ge_call *call, int64_t first, int64_t end, void *scratch) {
+static void reduce_units(const ge_call *call, const void *context, int64_t first, int64_t end,
+                         void *scratch) {
     (void)scratch;
-    const plan *p = call->prepared;
+    const plan *p = context;
     bool is_long = p->length * ge_min(p->inner, BLOCK_COLUMNS) > CPU_STRETCH;
     if (!is_long && reduce_quickly(call, first, end)) {
         return;
@@ -103,13 +103,13 @@ static void reduce_units(const ge_call *call, int64_t first, int64_t end, void *
 
 static ge_status run(ge_call *call) {
     const plan *p = call->prepared;
-    cpu_parallel_ranges(call, p->units, p->tasks, reduce_units);
+    cpu_parallel_ranges(call, p->units, p->tasks, reduce_units, p);
     return GE_OK;
 }
 
 static ge_status prepare(ge_call *call, ge_setup *setup) {
     const ge_tensor *x = call->in[0], *stated = call->in_count > 1 ? call->in[1] : NULL;
-    uint32_t axes = cpu_reduced_axes(call->node, x->rank, stated ? stated->data : NULL);
+    uint32_t axes = cpu_reduced_axes(call->node, x->rank, cpu_optional_data(stated));
     if (axes == 0 || ge_tensor_count(x) == 0) {
         return GE_UNSUPPORTED;
     }

@@ -3,8 +3,8 @@
 #ifndef CPU_REDUCE_REDUCE_H
 #define CPU_REDUCE_REDUCE_H
 
-#include "kernels/table.h"
-#include "sequence/common.h"
+#include "graph/patterns.h"
+#include "loops/tasks.h"
 
 enum { CPU_FOLDED_COLUMNS = 64 };
 

@@ -1,10 +1,6 @@
 /* The tuned Resize: nearest or linear, along two neighbouring axes, in either layout. */
 #include "resize.h"
-#include "kernels/table.h"
 #include "loops/tasks.h"
-
-#include <gengine/kit/emit.h>
-#include <gengine/kit/match.h>
 
 /* The tensor is seen as [planes, height, width, channels]. */
 typedef struct resizing {
@@ -65,7 +61,7 @@ static ge_status plan_axis(ge_call *call, resizing *plan, int axis) {
     map = input == output ? (line){2, 0, 2} : map;
     map.start += is_nearest ? rounding_of(call->node, map.divisor, output < input) : 0;
     for (int64_t i = 0; plan->blends[axis] && i < output; i++) {
-        int64_t at = ge_min(ge_max(map.step * i + map.start, 0), (input - 1) * map.divisor);
+        int64_t at = ge_clamp(map.step * i + map.start, 0, (input - 1) * map.divisor);
         double fraction = is_nearest ? 0 : (double)(at % map.divisor) / (double)map.divisor;
         plan->blends[axis][i] = (cpu_blend){(int32_t)(at / map.divisor), (float)fraction};
     }
@@ -104,31 +100,26 @@ static bool find_axes(const ge_tensor *x, const ge_tensor *y, resizing *plan) {
 
 static ge_status prepare(ge_call *call, ge_setup *setup) {
     const ge_tensor *x = call->in[0], *y = call->out[0];
-    resizing *plan = ge_call_allocate(call, sizeof *plan);
-    if (!plan) {
-        return GE_NO_MEMORY;
-    }
+    resizing plan = {0};
     if (x->type != GE_FLOAT32 || x->rank < 2 || says(call->node, "mode", "cubic", "") ||
         ge_node_int(call->node, "antialias") || ge_node_attribute(call->node, "scales") ||
-        !scales_are_exact(call) || !find_axes(x, y, plan)) {
+        !scales_are_exact(call) || !find_axes(x, y, &plan)) {
         return GE_UNSUPPORTED;
     }
-    GE_TRY(plan_axis(call, plan, 0));
-    GE_TRY(plan_axis(call, plan, 1));
-    setup->cost_ns = 50 + (double)ge_tensor_count(y) / (double)ge_min(plan->channels, 8);
-    setup->task_scratch_bytes = plan->input[1] * plan->channels * sizeof(float);
-    plan->tasks = cpu_task_count(call->threads, setup->cost_ns);
-    call->prepared = plan;
-    return GE_OK;
+    GE_TRY(plan_axis(call, &plan, 0));
+    GE_TRY(plan_axis(call, &plan, 1));
+    setup->cost_ns = 50 + (double)ge_tensor_count(y) / (double)ge_min(plan.channels, 8);
+    setup->task_scratch_bytes = plan.input[1] * plan.channels * sizeof(float);
+    plan.tasks = cpu_task_count(call->threads, setup->cost_ns);
+    return ge_call_keep(call, &plan, sizeof plan);
 }
 
-static void resize_rows(void *context, int64_t task, void *scratch) {
-    const ge_call *call = context;
-    const resizing *plan = call->prepared;
+static void resize_rows(const ge_call *call, const void *context, int64_t first, int64_t end,
+                        void *scratch) {
+    const resizing *plan = context;
     const cpu_channelwise_kernels *kernels = cpu_kernels_of(call)->channelwise;
     int64_t in_row = plan->input[1] * plan->channels, out_row = plan->output[1] * plan->channels;
-    ge_range rows = ge_split(plan->planes * plan->output[0], 1, plan->tasks, task);
-    for (int64_t row = rows.first; row < rows.end && !ge_call_cancelled(call); row++) {
+    for (int64_t row = first; row < end && !ge_call_cancelled(call); row++) {
         const cpu_blend *down = &plan->blends[0][row % plan->output[0]];
         const float *in =
             (const float *)call->in[0]->data + row / plan->output[0] * plan->input[0] * in_row;
@@ -142,7 +133,8 @@ static void resize_rows(void *context, int64_t task, void *scratch) {
 }
 
 static ge_status run(ge_call *call) {
-    ge_parallel_for(call, ((const resizing *)call->prepared)->tasks, resize_rows, call);
+    const resizing *plan = call->prepared;
+    cpu_parallel_ranges(call, plan->planes * plan->output[0], plan->tasks, resize_rows, plan);
     return GE_OK;
 }
 

@@ -153,7 +153,7 @@ VEC_INLINE void window_compute(cpu_layer_kind kind, const sweep *s, const window
     bool partial = vectors == 1;
     vec sums[GROUP];
     UNROLL for (int v = 0; v < vectors; v++) {
-        sums[v] = layer->bias ? load_part(layer->bias + channel + v * VEC_LANES, partial, tail)
+        sums[v] = layer->bias ? vec_load_part(layer->bias + channel + v * VEC_LANES, partial, tail)
                               : neutral(kind);
     }
     for (int64_t i = 0, row = s->first; i < s->tap_rows; i++, row = next_row(s, row)) {
@@ -161,9 +161,9 @@ VEC_INLINE void window_compute(cpu_layer_kind kind, const sweep *s, const window
         int64_t tap = (i * across->kernel + w->first_tap) * layer->weight_stride + channel;
         for (int64_t k = 0; k < w->taps; k++, at += step, tap += layer->weight_stride) {
             UNROLL for (int v = 0; v < vectors; v++) {
-                vec x = load_part(layer->in + at + v * VEC_LANES, partial, tail);
+                vec x = vec_load_part(layer->in + at + v * VEC_LANES, partial, tail);
                 vec weight = kind == CPU_DEPTHWISE
-                                 ? load_part(s->weights + tap + v * VEC_LANES, partial, tail)
+                                 ? vec_load_part(s->weights + tap + v * VEC_LANES, partial, tail)
                                  : term_weight(w->scale);
                 sums[v] = combine(kind, sums[v], x, weight);
             }
@@ -175,7 +175,7 @@ VEC_INLINE void window_compute(cpu_layer_kind kind, const sweep *s, const window
     bounds_apply(s->limits, sums, vectors);
     float *out = s->out + w->pixel * layer->out_stride + channel;
     UNROLL for (int v = 0; v < vectors; v++) {
-        store_part(out + v * VEC_LANES, sums[v], partial, tail);
+        vec_store_part(out + v * VEC_LANES, sums[v], partial, tail);
     }
 }
 
@@ -290,7 +290,7 @@ VEC_INLINE void reduce_vectors(cpu_layer_kind kind, int64_t rows, const float *i
         }
         for (int64_t row = first; row < ge_min(first + STRETCH, rows); row++) {
             UNROLL for (int v = 0; v < vectors; v++) {
-                vec x = load_part(in + row * stride + v * VEC_LANES, vectors == 1, tail);
+                vec x = vec_load_part(in + row * stride + v * VEC_LANES, vectors == 1, tail);
                 sums[v] = combine(kind, sums[v], x, term_weight(factor));
             }
         }
@@ -300,7 +300,7 @@ VEC_INLINE void reduce_vectors(cpu_layer_kind kind, int64_t rows, const float *i
     }
     UNROLL for (int v = 0; v < vectors; v++) {
         vec result = kind == CPU_AVERAGE ? finish_mean(totals[v], factor) : totals[v];
-        store_part(out + v * VEC_LANES, result, vectors == 1, tail);
+        vec_store_part(out + v * VEC_LANES, result, vectors == 1, tail);
     }
 }
 

@@ -1,5 +1,4 @@
 /* Elementwise arithmetic on arrays and broadcast numbers. */
-#include "each.h"
 #include "kernels/simd/vector_math.h"
 
 /* Reads an operand vector by vector. A number is read again and again from `repeated`, so one
@@ -18,7 +17,7 @@ VEC_INLINE reader reader_of(cpu_operand operand, float repeated[VEC_LANES]) {
 }
 
 VEC_INLINE vec read_next(reader *from, bool partial, vec_tail tail) {
-    vec value = load_part(from->next, partial, tail);
+    vec value = vec_load_part(from->next, partial, tail);
     from->next += partial ? 0 : from->step;
     return value;
 }
@@ -79,7 +78,7 @@ VEC_INLINE void apply(cpu_operation operation, int64_t count, cpu_operand a, cpu
     reader second = operation < CPU_NEGATE ? reader_of(b, repeated[1]) : first;
     VEC_FOR_EACH(i, count, {
         vec x = read_next(&first, partial, tail), y = read_next(&second, partial, tail);
-        store_part(out + i, operate(operation, x, y), partial, tail);
+        vec_store_part(out + i, operate(operation, x, y), partial, tail);
     });
 }
 
@@ -89,8 +88,8 @@ static void mask(int64_t count, float *x, float scale, cpu_operand keep, float f
     reader keeps = reader_of(keep, repeated[0]), addends = reader_of(addend, repeated[1]);
     VEC_FOR_EACH(i, count, {
         vec_mask hidden = vec_equal(read_next(&keeps, partial, tail), vec_zero());
-        vec score = vec_select(hidden, vec_set(fill), load_part(x + i, partial, tail) * scale);
-        store_part(x + i, score + read_next(&addends, partial, tail), partial, tail);
+        vec score = vec_select(hidden, vec_set(fill), vec_load_part(x + i, partial, tail) * scale);
+        vec_store_part(x + i, score + read_next(&addends, partial, tail), partial, tail);
     });
 }
 
@@ -99,9 +98,9 @@ static void standardize(int64_t count, const float *x, const float centre[2], fl
     float repeated[2][VEC_LANES], coarse = centre[0], fine = centre[1];
     reader scales = reader_of(scale, repeated[0]), biases = reader_of(bias, repeated[1]);
     VEC_FOR_EACH(i, count, {
-        vec standard = (load_part(x + i, partial, tail) - coarse - fine) * factor;
+        vec standard = (vec_load_part(x + i, partial, tail) - coarse - fine) * factor;
         vec by = read_next(&scales, partial, tail), plus = read_next(&biases, partial, tail);
-        store_part(out + i, vec_fma(standard, by, plus), partial, tail);
+        vec_store_part(out + i, vec_fma(standard, by, plus), partial, tail);
     });
 }
 

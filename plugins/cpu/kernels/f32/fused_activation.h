@@ -39,17 +39,4 @@ VEC_INLINE void activate_stored(const cpu_activation *activation, int64_t rows, 
     }
 }
 
-/* `partial` is a constant, so that only the last vector of a row pays for a tail. */
-VEC_INLINE vec load_part(const float *p, bool partial, vec_tail tail) {
-    return partial ? vec_load_tail(p, tail) : vec_load(p);
-}
-
-VEC_INLINE void store_part(float *p, vec v, bool partial, vec_tail tail) {
-    if (partial) {
-        vec_store_tail(p, v, tail);
-    } else {
-        vec_store(p, v);
-    }
-}
-
 #endif

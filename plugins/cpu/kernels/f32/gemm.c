@@ -40,8 +40,8 @@ typedef struct tile {
 
 VEC_INLINE void tile_start(shape size, const strip *s, int64_t row, vec_tail tail, tile *t) {
     UNROLL for (int v = 0; v < size.vectors; v++) {
-        vec start =
-            s->bias ? load_part(s->bias + v * VEC_LANES, v == size.vectors - 1, tail) : vec_zero();
+        vec start = s->bias ? vec_load_part(s->bias + v * VEC_LANES, v == size.vectors - 1, tail)
+                            : vec_zero();
         UNROLL for (int r = 0; r < size.rows; r++) {
             t->sums[r][v] = start;
         }
@@ -140,7 +140,8 @@ VEC_INLINE void tile_finish(shape size, const strip *s, int64_t row, vec_tail ta
         const float *residual = s->residual + row * s->residual_stride;
         UNROLL for (int r = 0; r < size.rows; r++, residual += s->residual_stride) {
             UNROLL for (int v = 0; v < size.vectors; v++) {
-                t->sums[r][v] += load_part(residual + v * VEC_LANES, v == size.vectors - 1, tail);
+                t->sums[r][v] +=
+                    vec_load_part(residual + v * VEC_LANES, v == size.vectors - 1, tail);
             }
         }
     }
@@ -151,7 +152,7 @@ VEC_INLINE void tile_finish(shape size, const strip *s, int64_t row, vec_tail ta
     float *c = s->c + row * stride;
     UNROLL for (int r = 0; r < size.rows; r++, c += stride) {
         UNROLL for (int v = 0; v < size.vectors; v++) {
-            store_part(c + v * VEC_LANES, t->sums[r][v], v == size.vectors - 1, tail);
+            vec_store_part(c + v * VEC_LANES, t->sums[r][v], v == size.vectors - 1, tail);
         }
     }
 }

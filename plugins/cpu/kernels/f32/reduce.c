@@ -1,5 +1,4 @@
 /* Folds the rows or the columns of a matrix. */
-#include "each.h"
 #include "kernels/simd/vector_math.h"
 
 enum {
@@ -92,7 +91,7 @@ VEC_INLINE void fold_strip(int fold, int64_t rows, int vectors, vec_tail tail, c
         for (int64_t row = first; row < ge_min(first + BLOCK_VECTORS, rows); row++) {
             vec weight = fold == WEIGHED ? vec_set(weights[row]) : start;
             UNROLL for (int v = 0; v < vectors; v++) {
-                vec item = load_part(x + row * stride + v * VEC_LANES, vectors == 1, tail);
+                vec item = vec_load_part(x + row * stride + v * VEC_LANES, vectors == 1, tail);
                 parts[v] = fold_step(fold, parts[v], item, weight);
             }
         }
@@ -162,7 +161,7 @@ static bool are_finite(int64_t rows, int64_t columns, const float *x, int64_t st
     vec_int bits = {0};
     for (int64_t row = 0; row < rows; row++) {
         VEC_FOR_EACH(j, columns, {
-            vec item = load_part(x + row * stride + j, partial, tail);
+            vec item = vec_load_part(x + row * stride + j, partial, tail);
             bits |= (vec_int)(item - item);
         });
     }
@@ -255,8 +254,9 @@ static void softmax_columns(int64_t rows, int64_t columns, const float *x, int64
         fold_strip(LARGEST_NUMBER, rows, 1, partial ? tail : vec_tail_of(VEC_LANES), x + j, stride,
                    NULL, &top);
         for (int64_t row = 0, at = j; row < rows; row++, at += stride) {
-            vec shifted = load_part(x + at, partial, tail) - top, power = vec_exp_negative(shifted);
-            store_part(out + at, logarithm ? shifted : power, partial, tail);
+            vec shifted = vec_load_part(x + at, partial, tail) - top,
+                power = vec_exp_negative(shifted);
+            vec_store_part(out + at, logarithm ? shifted : power, partial, tail);
             vec one = vec_select(vec_equal(shifted, vec_zero()), power, vec_zero());
             ones += one;
             rest += power - one;
@@ -268,8 +268,8 @@ static void softmax_columns(int64_t rows, int64_t columns, const float *x, int64
             offset = -vec_log1p(rest);
         }
         for (int64_t row = 0, at = j; row < rows; row++, at += stride) {
-            vec item = load_part(out + at, partial, tail);
-            store_part(out + at, vec_fma(item, factor, offset), partial, tail);
+            vec item = vec_load_part(out + at, partial, tail);
+            vec_store_part(out + at, vec_fma(item, factor, offset), partial, tail);
         }
     });
 }

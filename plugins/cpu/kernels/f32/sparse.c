@@ -5,7 +5,8 @@
  * scratch meanwhile. A mask of each row's slab has a bit for each factor that is not zero. */
 #include "fused_activation.h"
 #include "gemm_blocking.h"
-#include "loops/tasks.h"
+
+#include <gengine/kit/parallel.h>
 
 enum {
     /* A strip of B has these many vectors. Fewer sums would wait for each other. */

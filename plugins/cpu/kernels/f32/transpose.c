@@ -1,5 +1,5 @@
 /* Transposes a matrix in squares of vectors. */
-#include "fused_activation.h"
+#include "kernels/simd/vector.h"
 
 VEC_INLINE void transpose_square(bool ragged, int64_t rows, int64_t columns, const float *in,
                                  int64_t in_stride, float *out, int64_t out_stride) {
@@ -7,13 +7,13 @@ VEC_INLINE void transpose_square(bool ragged, int64_t rows, int64_t columns, con
     vec_tail across = vec_tail_within(columns), down = vec_tail_within(rows);
     UNROLL for (int i = 0; i < VEC_LANES; i++, in += in_stride) {
         OPAQUE(in);
-        square[i] = !ragged || i < rows ? load_part(in, ragged, across) : vec_zero();
+        square[i] = !ragged || i < rows ? vec_load_part(in, ragged, across) : vec_zero();
     }
     vec_transpose(square);
     UNROLL for (int j = 0; j < VEC_LANES; j++, out += out_stride) {
         OPAQUE(out);
         if (!ragged || j < columns) {
-            store_part(out, square[j], ragged, down);
+            vec_store_part(out, square[j], ragged, down);
         }
     }
 }

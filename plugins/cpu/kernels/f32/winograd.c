@@ -2,7 +2,7 @@
  *
  * The points are 0, pairs of +a and -a, and infinity, in that order. A pair shares its even and
  * odd terms, and every coefficient is a constant once the loops are unrolled. */
-#include "each.h"
+#include "fused_activation.h"
 
 enum { SIDE = CPU_TILE_SIDE, MOST_PAIRS = SIDE / 2 - 1, MOST_PROBES = 3, TAP_NUMBER = 31 };
 
@@ -275,8 +275,8 @@ VEC_INLINE void input_vector(form f, const cpu_tiles *t, bool ragged, uint64_t i
         UNROLL for (int j = 0; j < points_of(f); j++, pixel += across) {
             OPAQUE(pixel);
             OPAQUE(inside);
-            line[j] =
-                !ragged || is_inside(inside, i, j) ? load_part(pixel, ragged, tail) : vec_zero();
+            line[j] = !ragged || is_inside(inside, i, j) ? vec_load_part(pixel, ragged, tail)
+                                                         : vec_zero();
         }
         measure_row(f, i, line, vec_load(t->gains + channel), m);
         input_line(f, line, rows[i]);
@@ -309,7 +309,7 @@ static void measure_pixels(const cpu_tiles *t, cpu_tile tile, const float *image
         int64_t pixel = tile.pixel + at / SIDE * input.row_step + at % SIDE * input.column_step;
         vec energy = vec_zero();
         VEC_FOR_EACH(c, input.channels, {
-            vec x = load_part(image + pixel * input.pixel_stride + c, partial, tail);
+            vec x = vec_load_part(image + pixel * input.pixel_stride + c, partial, tail);
             energy = vec_fma(x * x, vec_load(input.gains + c), energy);
         });
         energies[at] = vec_sum(energy);
@@ -331,7 +331,7 @@ VEC_INLINE void output_vector(form f, const cpu_tiles *t, const cpu_epilogue *e,
         }
         output_line(f, line, rows[j]);
     }
-    vec bias = e->bias ? load_part(e->bias + channel, ragged, tail) : vec_zero();
+    vec bias = e->bias ? vec_load_part(e->bias + channel, ragged, tail) : vec_zero();
     bounds limits = bounds_of(&e->activation);
     UNROLL for (int i = 0; i < rows_of(f, f.outputs); i++, tile.pixel += t->row_step) {
         if (f.axes == 2) {
@@ -344,7 +344,7 @@ VEC_INLINE void output_vector(form f, const cpu_tiles *t, const cpu_epilogue *e,
             const float *residual = e->residual + tile.pixel * e->residual_stride + channel;
             UNROLL for (int j = 0; j < f.outputs; j++, residual += step * e->residual_stride) {
                 if (!ragged || is_inside(tile.inside, i, j)) {
-                    line[j] += load_part(residual, ragged, tail);
+                    line[j] += vec_load_part(residual, ragged, tail);
                 }
             }
         }
@@ -353,7 +353,7 @@ VEC_INLINE void output_vector(form f, const cpu_tiles *t, const cpu_epilogue *e,
         float *to = image + tile.pixel * t->pixel_stride + channel;
         UNROLL for (int j = 0; j < f.outputs; j++, to += across) {
             if (!ragged || is_inside(tile.inside, i, j)) {
-                store_part(to, line[j], ragged, tail);
+                vec_store_part(to, line[j], ragged, tail);
             }
         }
     }

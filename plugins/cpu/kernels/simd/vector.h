@@ -80,6 +80,34 @@ VEC_INLINE vec_tail vec_tail_within(int64_t remaining) {
     return vec_tail_of((int)ge_max(0, ge_min(remaining, VEC_LANES)));
 }
 
+/* `partial` is a constant, so that only the last vector of a row pays for a tail. */
+VEC_INLINE vec vec_load_part(const float *p, bool partial, vec_tail tail) {
+    return partial ? vec_load_tail(p, tail) : vec_load(p);
+}
+
+VEC_INLINE void vec_store_part(float *p, vec v, bool partial, vec_tail tail) {
+    if (partial) {
+        vec_store_tail(p, v, tail);
+    } else {
+        vec_store(p, v);
+    }
+}
+
+/* Runs the statements for each vector of `count` floats, the first of which is number `index`.
+ * They see the constant `partial`, which is true for a last vector with only the lanes `tail`. */
+#define VEC_FOR_EACH(index, count, ...)                                                            \
+    do {                                                                                           \
+        vec_tail tail = vec_tail_of((int)((count) & (VEC_LANES - 1)));                             \
+        int64_t index = 0; /* NOLINT(bugprone-macro-parentheses): a name */                        \
+        for (const bool partial = false; (index) + VEC_LANES <= (count); (index) += VEC_LANES) {   \
+            __VA_ARGS__                                                                            \
+        }                                                                                          \
+        if ((index) < (count)) {                                                                   \
+            const bool partial = true;                                                             \
+            __VA_ARGS__                                                                            \
+        }                                                                                          \
+    } while (0)
+
 VEC_INLINE vec vec_clamp(vec x, vec low, vec high) {
     return vec_at_most(vec_at_least(x, low), high);
 }

@@ -1,0 +1,77 @@
+/* cpu.DepthToSpace: moves the phases of a channels-last image from its channels to its pixels. */
+#include "conv_transpose.h"
+
+static ge_status infer(ge_call *call) {
+    cpu_spreading s = cpu_spreading_of(call);
+    ge_tensor *y = call->out[0];
+    *y = *call->in[0];
+    for (int32_t axis = 1, i = y->rank == 3; axis < y->rank - 1; axis++, i++) {
+        int64_t size = y->shape[axis] * s.factors[i] - s.before[i] - s.after[i];
+        if (y->shape[axis] >= 0 && size < 0) {
+            return ge_call_fail(call, "the padding is larger than the output");
+        }
+        y->shape[axis] = y->shape[axis] < 0 ? GE_UNKNOWN : size;
+    }
+    y->shape[y->rank - 1] /= cpu_phase_count(&s);
+    return GE_OK;
+}
+
+static ge_status prepare(ge_call *call, ge_setup *setup) {
+    setup->cost_ns = 20 + (double)ge_tensor_count(call->out[0]) / 4;
+    return GE_OK;
+}
+
+static void spread_row(const cpu_spreading *s, int64_t width, int64_t channels, const float *in,
+                       float *out) {
+    int64_t phases = cpu_phase_count(s);
+    int64_t phase = s->before[ACROSS] % s->factors[ACROSS];
+    in += s->before[ACROSS] / s->factors[ACROSS] * phases * channels;
+    for (int64_t x = 0; x < width; x++, out += channels) {
+        if (s->phases_inside) {
+            for (int64_t c = 0; c < channels; c++) {
+                out[c] = in[c * phases + phase];
+            }
+        } else {
+            memcpy(out, in + phase * channels, channels * sizeof *out);
+        }
+        if (++phase == s->factors[ACROSS]) {
+            phase = 0;
+            in += phases * channels;
+        }
+    }
+}
+
+static void spread_rows(const ge_call *call, const void *context, int64_t first, int64_t end,
+                        void *scratch) {
+    (void)scratch;
+    const ge_tensor *x = call->in[0], *y = call->out[0];
+    cpu_spreading s = *(const cpu_spreading *)context;
+    int64_t height = y->rank == 4 ? y->shape[1] : 1, in_height = y->rank == 4 ? x->shape[1] : 1;
+    int64_t width = y->shape[y->rank - 2], channels = y->shape[y->rank - 1];
+    int64_t in_row = x->shape[x->rank - 2] * x->shape[x->rank - 1];
+    for (int64_t row = first; row < end && !ge_call_cancelled(call); row++) {
+        int64_t at = row % height + s.before[DOWN];
+        int64_t phase = at % s.factors[DOWN] * s.factors[ACROSS];
+        const float *in = (const float *)x->data + phase * (s.phases_inside ? 1 : channels) +
+                          (row / height * in_height + at / s.factors[DOWN]) * in_row;
+        spread_row(&s, width, channels, in, (float *)y->data + row * width * channels);
+    }
+}
+
+static ge_status run(ge_call *call) {
+    const ge_tensor *y = call->out[0];
+    cpu_spreading s = cpu_spreading_of(call);
+    int64_t tasks = cpu_task_count(call->threads, (double)ge_tensor_count(y) / 4);
+    cpu_parallel_ranges(call, ge_count_axes(y, 0, y->rank - 2), tasks, spread_rows, &s);
+    return GE_OK;
+}
+
+const ge_op cpu_depth_to_space_op = {
+    .inputs = "X:T",
+    .outputs = "Y:T",
+    .types = "T:float32",
+    .attributes = "spreading:ints",
+    .summary = "Spreads channels over a channels-last image, and crops.",
+    .infer = infer,
+    .kernel = {.prepare = prepare, .run = run},
+};
