@@ -13,7 +13,7 @@
 #include "quantized/quantized.h"
 #include "reduce/reduce.h"
 
-/* The gaps are for the stages of other plugins. */
+/* Another plugin may have put its own stages between these, so the numbers should stay. */
 enum {
     QUANTIZED = GE_STAGE_QUANTIZED,
     DEQUANTIZED = GE_STAGE_QUANTIZED + 1,
@@ -31,8 +31,8 @@ enum {
 };
 
 #define ANY_OP NULL
-#define REWRITE(stage, op, rewriter)                                                               \
-    { #rewriter, op, stage, rewriter, NULL }
+#define REWRITE(pack_input, op, rewriter)                                                          \
+    { #rewriter, op, pack_input, rewriter, NULL }
 
 static const ge_rewrite pipeline[] = {
     /* Ops between DequantizeLinear and QuantizeLinear become ops on bytes. */

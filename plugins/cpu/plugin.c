@@ -24,7 +24,7 @@ static const struct {
     {"cpu.Block", &cpu_block_op},
     {"cpu.GlobalPool", &cpu_global_pool_op},
     {"cpu.DepthToSpace", &cpu_depth_to_space_op},
-    {"cpu.MendPhases", &cpu_conv_transpose_fixup_op},
+    {"cpu.ConvTransposeFixup", &cpu_conv_transpose_fixup_op},
     {"cpu.IntegerMatMul", &cpu_qmatmul_op},
     {"cpu.IntegerConv", &cpu_qconv_op},
     {"cpu.IntegerAdd", &cpu_qbinary_op},

@@ -5,16 +5,16 @@ static const char *any_window(test_net *net, const int64_t *kernel, bool is_pool
     const char *text = test_format("kernel_shape: [%d, %d, %d], strides: [%d, %d, 1]",
                                    (int)kernel[0], (int)kernel[1], (int)kernel[2],
                                    (int)ONE_OF(net, 1, 2, 3), (int)ONE_OF(net, 1, 2));
-    if (vision_between(net, 0, 3) == 0) {
+    if (net_between(net, 0, 3) == 0) {
         return test_format("%s, auto_pad: SAME_%s", text, ONE_OF(net, 0, 1) ? "UPPER" : "LOWER");
     }
     text = test_format("%s, dilations: [%d, 1, 2], pads: [%d, 0, 0, %d, %d, 0]", text,
-                       (int)ONE_OF(net, 1, 2), (int)vision_between(net, 0, kernel[0] - 1),
-                       (int)vision_between(net, 0, kernel[0] - 1), (int)kernel[1] - 1);
+                       (int)ONE_OF(net, 1, 2), (int)net_between(net, 0, kernel[0] - 1),
+                       (int)net_between(net, 0, kernel[0] - 1), (int)kernel[1] - 1);
     return is_pool ? test_format("%s, ceil_mode: %d", text, (int)ONE_OF(net, 0, 1)) : text;
 }
 
-Test(volumes, match_the_reference_on_tuned_kernels) {
+Test(conv_3d, match_the_reference_on_tuned_kernels) {
     static const char *const ops[] = {"Conv", "MaxPool", "AveragePool"};
     for (uint64_t seed = 0; seed < 36; seed++, test_release()) {
         test_net net = {.seed = seed, .unknown_axes = seed % 2};
@@ -35,7 +35,7 @@ Test(volumes, match_the_reference_on_tuned_kernels) {
         }
         const char *pool = ONE_OF(&net, 0, 1) ? "GlobalMaxPool" : "GlobalAveragePool";
         test_net_output(&net, test_net_node(&net, pool, NAMES(x), NULL));
-        const char *trace = vision_check(&net, x);
+        const char *trace = net_check(&net, x);
         ASSERT_RAN(trace, test_format("\n%s (", op), 0);
         ASSERT_RAN(trace, pool, 0);
     }

@@ -62,7 +62,7 @@ Test(layers, any_convolution_matches_the_reference) {
         int64_t groups = ONE_OF(&net, 1, 1, 1, 3);
         const char *y = random_conv(&net, channels, filters, groups, seed % 8);
         bool is_depthwise = groups > 1 && channels == 1 && filters == 2;
-        ASSERT_RAN(vision_check(&net, y), is_depthwise ? "cpu.Channelwise" : "cpu.Conv", 1);
+        ASSERT_RAN(net_check(&net, y), is_depthwise ? "cpu.Channelwise" : "cpu.Conv", 1);
     }
 }
 
@@ -70,7 +70,7 @@ Test(layers, any_depthwise_convolution_matches_the_reference) {
     for (uint64_t seed = 0; seed < 50; seed++, test_release()) {
         test_net net = {.seed = seed};
         const char *y = random_conv(&net, 1, 1, ONE_OF(&net, 1, 3, 16, 21, 72), seed % 8);
-        ASSERT_RAN(vision_check(&net, y), "cpu.Channelwise", 1);
+        ASSERT_RAN(net_check(&net, y), "cpu.Channelwise", 1);
     }
 }
 
@@ -85,7 +85,7 @@ Test(layers, any_pool_matches_the_reference) {
                         seed % 3 == 2 ? ", count_include_pad: 1" : "");
         const char *y =
             test_net_node(&net, seed % 3 ? "AveragePool" : "MaxPool", NAMES(x), attributes);
-        ASSERT_RAN(vision_check(&net, y), "cpu.Channelwise", 1);
+        ASSERT_RAN(net_check(&net, y), "cpu.Channelwise", 1);
     }
 }
 
@@ -107,16 +107,16 @@ Test(layers, any_transposed_convolution_matches_the_reference) {
             test_net_node(&net, "ConvTranspose", NAMES(x, weights, bias),
                           test_format("%s, %s, group: %d", w.attributes, extra, (int)groups));
         y = seed % 2 ? test_net_node(&net, "Relu", NAMES(y), NULL) : y;
-        tuned += vision_count(vision_check(&net, y), "cpu.Conv");
+        tuned += trace_count(net_check(&net, y), "cpu.Conv");
     }
     cr_assert_geq(tuned, 36, "only %d took the tuned path", tuned);
 }
 
-/* Each form has a layer that takes it on every ISA. The cost model weighs the width of a vector. */
-Test(layers, each_winograd_form_is_chosen_where_it_pays) {
+/* Each variant has a layer that takes it on every ISA. The cost depends on the vector width. */
+Test(layers, each_winograd_variant_is_chosen_where_it_pays) {
     static const struct {
         int64_t channels, height, width, kernel_height, kernel_width;
-        const char *form, *form_on_avx512;
+        const char *variant, *variant_on_avx512;
     } cases[] = {{37, 21, 18, 3, 3, "2-D F(4,3)", "2-D F(4,3)"},
                  {130, 2, 21, 3, 3, "2-D F(2,3)", "2-D F(2,3)"},
                  {20, 15, 13, 5, 5, "2-D F(2,5)", "2-D F(2,5)"},
@@ -135,11 +135,11 @@ Test(layers, each_winograd_form_is_chosen_where_it_pays) {
         const char *y = test_net_node(&net, "Conv", NAMES(x, w), "auto_pad: SAME_UPPER");
         y = i % 3 ? test_net_node(&net, "Add", NAMES(y, test_net_input(&net, 1, 4, shape)), NULL)
                   : y;
-        vision_check(&net, vision_activation(&net, y, channels));
+        net_check(&net, net_activation(&net, y, channels));
         FOR_EACH_ISA(isa) {
-            const char *form =
-                strcmp(isa, "avx512") == 0 ? cases[i / 3].form_on_avx512 : cases[i / 3].form;
-            ASSERT_RAN(vision_trace(test_net_run(&net, vision_engine(isa, 1), NULL)), form, 1);
+            const char *variant =
+                strcmp(isa, "avx512") == 0 ? cases[i / 3].variant_on_avx512 : cases[i / 3].variant;
+            ASSERT_RAN(trace_of(test_net_run(&net, isa_engine(isa, 1), NULL)), variant, 1);
         }
     }
 }
@@ -148,15 +148,15 @@ Test(layers, a_setting_turns_winograd_off_and_keeps_a_nan_in_its_windows) {
     test_net net = {0};
     const char *x = test_net_input(&net, 1, SHAPE(2, 32, 20, 20));
     ((float *)net.inputs[0].data)[210] = NAN;
-    test_net_output(&net, vision_conv(&net, x, 32, 32, 3, 1, 1));
+    test_net_output(&net, net_conv(&net, x, 32, 32, 3, 1, 1));
     ge_model_options plain = {.size = sizeof plain, .flags = GE_MODEL_REFERENCE};
     ge_model_options off = {.size = sizeof off,
                             .settings = (const char *[]){"cpu.winograd=0", NULL}};
     FOR_EACH_ISA(isa) {
-        ge_engine *engine = vision_engine(isa, 1);
-        ASSERT_RAN(vision_trace(test_net_run(&net, engine, NULL)), "winograd", 1);
+        ge_engine *engine = isa_engine(isa, 1);
+        ASSERT_RAN(trace_of(test_net_run(&net, engine, NULL)), "winograd", 1);
         ge_session *direct = test_net_run(&net, engine, &off);
-        ASSERT_RAN(vision_trace(direct), "winograd", 0);
+        ASSERT_RAN(trace_of(direct), "winograd", 0);
         test_net_assert_close(&net, direct, test_net_run(&net, engine, &plain), 2e-6);
     }
 }
@@ -170,37 +170,36 @@ Test(layers, any_resize_matches_the_reference) {
         test_net net = {.seed = seed};
         int64_t channels = ONE_OF(&net, 3, 19);
         const char *x = test_net_input(&net, 1, SHAPE(2, channels, 6, ONE_OF(&net, 2, 10)));
-        x = ONE_OF(&net, 0, 1, 1) ? vision_conv(&net, x, channels, channels, 1, 1, 1) : x;
+        x = ONE_OF(&net, 0, 1, 1) ? net_conv(&net, x, channels, channels, 1, 1, 1) : x;
         float factors[] = {1, 1, (float)ONE_OF(&net, 1, 2, 3, 8) / 2,
                            (float)ONE_OF(&net, 1, 4) / 2};
-        int64_t sizes[] = {2, channels, vision_between(&net, 1, 20), ONE_OF(&net, 1, 7, 15)};
+        int64_t sizes[] = {2, channels, net_between(&net, 1, 20), ONE_OF(&net, 1, 7, 15)};
         bool by_sizes = ONE_OF(&net, 0, 1);
         const char *scales = test_net_constant(&net, test_tensor(GE_FLOAT32, SHAPE(4), factors));
         const char *y = test_net_node(
             &net, "Resize",
-            by_sizes ? NAMES(x, "", "", vision_ints(&net, 4, sizes)) : NAMES(x, "", scales),
+            by_sizes ? NAMES(x, "", "", net_ints(&net, 4, sizes)) : NAMES(x, "", scales),
             test_format("mode: %s, coordinate_transformation_mode: %s, nearest_mode: %s",
                         seed % 8 < 5 ? "nearest" : "linear", mappings[seed % 5],
                         roundings[seed / 10]));
-        ASSERT_RAN(vision_check(&net, y), "Resize (reference)", 0);
+        ASSERT_RAN(net_check(&net, y), "Resize (reference)", 0);
     }
 }
 
 Test(layers, any_transpose_of_any_type_matches_the_reference) {
     for (uint64_t seed = 0; seed < 40; seed++, test_release()) {
         test_net net = {.seed = seed};
-        int32_t rank = (int32_t)vision_between(&net, 2, 5);
+        int32_t rank = (int32_t)net_between(&net, 2, 5);
         int64_t shape[5], order[5] = {0, 1, 2, 3, 4};
         for (int32_t i = 0; i < rank; i++) {
             shape[i] = i < 2 ? ONE_OF(&net, 1, 3, 17, 70) : ONE_OF(&net, 1, 2, 7);
-            int64_t other = vision_between(&net, 0, i);
+            int64_t other = net_between(&net, 0, i);
             order[i] = order[other];
             order[other] = i;
         }
         ge_type type = (ge_type)ONE_OF(&net, GE_FLOAT32, GE_INT32, GE_INT8, GE_INT16, GE_INT64);
         const char *x = test_net_node(&net, "Cast", NAMES(test_net_input(&net, 25, rank, shape)),
                                       test_format("to: %s", ge_type_name(type)));
-        vision_check(&net,
-                     test_net_node(&net, "Transpose", NAMES(x), list_of("perm", rank, order)));
+        net_check(&net, test_net_node(&net, "Transpose", NAMES(x), list_of("perm", rank, order)));
     }
 }

@@ -5,17 +5,17 @@ enum { CHANNELS = 12 };
 
 static const char *first_conv(test_net *net) {
     const char *x = test_net_input(net, 1, SHAPE(2, 6, 5, 7));
-    return vision_conv(net, x, 6, CHANNELS, 3, 1, 1);
+    return net_conv(net, x, 6, CHANNELS, 3, 1, 1);
 }
 
 /* A Transpose remains only at the input and at the output. */
 static void check_passes(test_net *net, const char *x, int64_t channels) {
-    const char *trace = vision_check(net, vision_conv(net, x, channels, 5, 3, 1, 1));
-    cr_assert_leq(vision_count(trace, "Transpose"), 2, "%s", trace);
+    const char *trace = net_check(net, net_conv(net, x, channels, 5, 3, 1, 1));
+    cr_assert_leq(trace_count(trace, "Transpose"), 2, "%s", trace);
     test_release();
 }
 
-#define GE_INTS(net, ...) vision_ints(net, SHAPE(__VA_ARGS__))
+#define GE_INTS(net, ...) net_ints(net, SHAPE(__VA_ARGS__))
 
 Test(layout, passes_broadcasts_of_every_shape) {
     static const struct {
@@ -77,13 +77,13 @@ Test(layout, passes_reductions_over_any_axes) {
             count += (int32_t)(bits >> axis & 1);
         }
         test_net net = {0};
-        const char *x = first_conv(&net), *list = vision_ints(&net, count, axes);
+        const char *x = first_conv(&net), *list = net_ints(&net, count, axes);
         const char *mean = test_net_node(&net, "ReduceMean", NAMES(x, list), NULL);
         check_passes(&net, test_net_node(&net, "Sub", NAMES(x, mean), NULL), CHANNELS);
         net = (test_net){0};
         x = first_conv(&net);
-        vision_check(&net, test_net_node(&net, "ReduceMax",
-                                         NAMES(x, vision_ints(&net, count, axes)), "keepdims: 0"));
+        net_check(&net, test_net_node(&net, "ReduceMax", NAMES(x, net_ints(&net, count, axes)),
+                                      "keepdims: 0"));
     }
 }
 
@@ -95,7 +95,7 @@ Test(layout, passes_softmax_and_argmax) {
                      CHANNELS);
         net = (test_net){0};
         along = test_format("axis: %d, keepdims: 0", axis);
-        vision_check(&net, test_net_node(&net, "ArgMax", NAMES(first_conv(&net)), along));
+        net_check(&net, test_net_node(&net, "ArgMax", NAMES(first_conv(&net)), along));
     }
 }
 
@@ -139,7 +139,7 @@ Test(layout, passes_a_channel_shuffle) {
         test_net_node(&net, "Reshape", NAMES(first_conv(&net), GE_INTS(&net, 2, 3, 4, 5, 7)), NULL);
     x = test_net_node(&net, "Transpose", NAMES(x), "perm: [0, 2, 1, 3, 4]");
     x = test_net_node(&net, "Reshape", NAMES(x, GE_INTS(&net, 2, -1, 5, 7)), NULL);
-    ASSERT_RAN(vision_check(&net, vision_conv(&net, x, CHANNELS, 5, 1, 1, 1)), "Transpose", 3);
+    ASSERT_RAN(net_check(&net, net_conv(&net, x, CHANNELS, 5, 1, 1, 1)), "Transpose", 3);
 }
 
 Test(layout, passes_between_images_and_sequences) {
@@ -148,7 +148,7 @@ Test(layout, passes_between_images_and_sequences) {
         const char *x = test_net_node(
             &net, "Reshape", NAMES(first_conv(&net), GE_INTS(&net, 0, CHANNELS, 35)), NULL);
         x = test_net_node(&net, "Unsqueeze", NAMES(x, GE_INTS(&net, axis)), NULL);
-        x = vision_conv(&net, x, CHANNELS, CHANNELS, 3, 1, 1);
+        x = net_conv(&net, x, CHANNELS, CHANNELS, 3, 1, 1);
         x = test_net_node(&net, "Squeeze", NAMES(x, GE_INTS(&net, axis - 4)), NULL);
         x = test_net_node(&net, "Reshape", NAMES(x, GE_INTS(&net, 0, CHANNELS, 7, 5)), NULL);
         check_passes(&net, x, CHANNELS);
@@ -164,5 +164,5 @@ Test(layout, passes_a_sequence_and_its_residual) {
         x = test_net_node(&net, "Add", NAMES(x, test_net_node(&net, "Elu", NAMES(y), NULL)), NULL);
     }
     test_net_output(&net, test_net_node(&net, "Shape", NAMES(x), NULL));
-    ASSERT_RAN(vision_check(&net, x), "Transpose", 2);
+    ASSERT_RAN(net_check(&net, x), "Transpose", 2);
 }

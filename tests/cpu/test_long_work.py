@@ -1,4 +1,4 @@
-"""Work that is cut into stretches, so that it can be cancelled, still gives the right result."""
+"""Work that is cut into chunks, so that it can be cancelled, still gives the right result."""
 
 import numpy as np
 import pytest

@@ -99,7 +99,7 @@ def test_gemm_keeps_its_attributes(graphs):
     graphs.check()
 
 
-def test_products_of_one_input_become_one_node(graphs):
+def test_gemms_of_one_input_become_one_node(graphs):
     graphs.add(
         "y1 = MatMul(x, w1); p = MatMul(x, w2); y2 = Add(p, bias); y3 = MatMul(x, w3)",
         {"x": normal(100, 64)},
@@ -247,7 +247,7 @@ def test_reductions_take_adjacent_axes(graphs):
     graphs.check()
 
 
-def test_chains_broadcast_in_every_way(graphs):
+def test_fused_elementwise_ops_broadcast_in_every_way(graphs):
     text = "s = Sub(a, b); t = Mul(s, s); u = Add(t, c); w = Sigmoid(u); y = Max(w, s)"
     for shapes in [
         [(40, 3000), (40, 3000), ()],
@@ -261,7 +261,7 @@ def test_chains_broadcast_in_every_way(graphs):
     graphs.check()
 
 
-def test_chains_have_each_function_and_any_length(graphs):
+def test_fused_elementwise_ops_have_each_function_and_any_length(graphs):
     x = {"x": normal(10, 13, scale=3)}
     text = """
         a = Abs(x); b = Sqrt(a); c = Log(b); d = Neg(c); e = Exp(d); f = Reciprocal(e)
@@ -317,16 +317,16 @@ BLOCK = (
 
 
 @pytest.mark.parametrize(
-    ("pick", "op"),
+    ("selection", "op"),
     [("y = Gather<axis=1>(z, index)", "Gather"), ("y = Slice(z, start, end, axes)", "Slice")],
 )
-def test_a_picked_row_is_all_that_the_last_layer_computes(graphs, pick, op):
+def test_a_selected_row_is_all_that_the_last_layer_computes(graphs, selection, op):
     constants = {name: weights(16, 16) for name in ("wq", "wk", "wv", "wo", "wu")}
     constants |= {"split": [0, 0, 2, 8], "joined": [0, 0, 16], "gain": normal(16)}
     constants |= {"index": 3, "start": [-1], "end": [99], "axes": [1]}
     inputs = {"x": normal(2, 9, 16), "mask": normal(2, 1, 9, 9)}
     kernels = ["Attention", *["Dense"] * 4, "LayerNormalization", *[f"{op}(plain)"] * 2]
-    graphs.add(BLOCK + pick, inputs, " ".join(sorted(kernels)), **constants)
+    graphs.add(BLOCK + selection, inputs, " ".join(sorted(kernels)), **constants)
     graphs.check()
 
 

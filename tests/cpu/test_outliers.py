@@ -47,7 +47,7 @@ def check(folder, text, kernel, shape, weights, **constants):
 
 
 @pytest.mark.parametrize(
-    ("form", "shape", "window"),
+    ("variant", "shape", "window"),
     [
         ("2-D F(4,3)", (37, 18, 21), (3, 3)),
         ("2-D F(2,3)", (130, 2, 21), (3, 3)),
@@ -65,8 +65,8 @@ def check(folder, text, kernel, shape, weights, **constants):
     ],
     ids=["alone", "fused"],
 )
-def test_each_winograd_form(tmp_path, form, shape, window, text):
-    check(tmp_path, text, form, shape, (shape[0], shape[0], *window))
+def test_each_winograd_variant(tmp_path, variant, shape, window, text):
+    check(tmp_path, text, variant, shape, (shape[0], shape[0], *window))
 
 
 @pytest.mark.parametrize(

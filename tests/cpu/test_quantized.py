@@ -235,7 +235,7 @@ def test_ops_between_dequantize_and_quantize_work_on_bytes(tmp_path, nodes, ops)
         "k, a, b = DynamicQuantizeLinear(x) y = MatMulInteger(k, matrix, b)",
     ],
 )
-def test_products_run_on_bytes_whatever_reads_them(tmp_path, nodes):
+def test_gemms_run_on_bytes_whatever_reads_them(tmp_path, nodes):
     case = write_graph(tmp_path, nodes)
     gengine("check", case)
     assert ops_of(case) & {"cpu.IntegerConv", "cpu.IntegerMatMul"}

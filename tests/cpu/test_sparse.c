@@ -16,10 +16,10 @@ Test(sparse, convolutions_match_the_reference) {
         int64_t channels = ONE_OF(&net, 48, 70), filters = ONE_OF(&net, 128, 139);
         const char *x = rectified(&net, test_net_input(&net, 1, SHAPE(1, channels, 11, 9)));
         if (seed % 3 == 2) {
-            x = rectified(&net, vision_conv(&net, x, channels, channels, 3, 1, channels));
+            x = rectified(&net, net_conv(&net, x, channels, channels, 3, 1, channels));
         }
-        x = vision_conv(&net, x, channels, filters, seed % 3 == 1 ? 3 : 1, 1 + (seed % 3 == 1), 1);
-        vision_check(&net, vision_activation(&net, x, filters));
+        x = net_conv(&net, x, channels, filters, seed % 3 == 1 ? 3 : 1, 1 + (seed % 3 == 1), 1);
+        net_check(&net, net_activation(&net, x, filters));
     }
 }
 
@@ -32,7 +32,7 @@ Test(sparse, a_dense_layer_after_a_relu_matches_the_reference) {
                       "beta: -1");
     x = test_net_node(&net, "Relu", NAMES(x), NULL);
     x = test_net_node(&net, "MatMul", NAMES(x, test_net_weights(&net, 1, SHAPE(1100, 130))), NULL);
-    ASSERT_RAN(vision_check(&net, x), "cpu.Dense (", 2);
+    ASSERT_RAN(net_check(&net, x), "cpu.Dense (", 2);
 }
 
 Test(sparse, zero_times_an_infinite_weight_is_still_nan) {
@@ -40,6 +40,5 @@ Test(sparse, zero_times_an_infinite_weight_is_still_nan) {
     ge_tensor weights = test_gaussian(1, 1, SHAPE(128, 64, 1, 1));
     ((float *)weights.data)[77] = INFINITY;
     const char *x = rectified(&net, test_net_input(&net, 1, SHAPE(1, 64, 8, 8)));
-    vision_check(&net,
-                 test_net_node(&net, "Conv", NAMES(x, test_net_constant(&net, weights)), NULL));
+    net_check(&net, test_net_node(&net, "Conv", NAMES(x, test_net_constant(&net, weights)), NULL));
 }

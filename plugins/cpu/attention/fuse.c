@@ -39,7 +39,7 @@ static int64_t source_axis(const ge_node *transpose, int64_t axis) {
     return count > 0 ? (order[axis] + rank) % rank : rank - 1 - axis;
 }
 
-/* Looks through Transposes, and through factors if there is a `scale` to gather them in. */
+/* Looks through Transposes, and through scalings if there is a `scale` to collect them in. */
 static operand trace_operand(ge_value *value, float *scale, bool needs_dense_rows) {
     operand found = plain_operand(value);
     for (int32_t last = found.rank - 1;;) {
@@ -67,7 +67,7 @@ static ge_value *match_selection(ge_value *scores, attention *found) {
     const ge_node *where = ge_fusable_producer(scores, "Where");
     for (int side = 1; where && side <= 2; side++) {
         ge_value *kept = ge_node_input(where, 3 - side);
-        if (cpu_read_number(ge_node_input(where, side), cpu_rank(kept), &found->fill)) {
+        if (cpu_match_scalar(ge_node_input(where, side), cpu_rank(kept), &found->fill)) {
             found->condition = ge_node_input(where, 0);
             found->hides_if_true = side == 1;
             return cpu_rank(found->condition) >= 0 ? kept : NULL;
@@ -77,7 +77,7 @@ static ge_value *match_selection(ge_value *scores, attention *found) {
 }
 
 /* Goes back from the scores, before any mask is added, to the queries and the keys. */
-static bool match_product(ge_value *scores, attention *found) {
+static bool match_qk(ge_value *scores, attention *found) {
     scores = match_selection(scores, found);
     found->scale = 1;
     float factor = 1;
@@ -85,12 +85,12 @@ static bool match_product(ge_value *scores, attention *found) {
         scores = cpu_match_scaling(ge_value_producer(scores), &factor);
         found->scale *= factor;
     }
-    const ge_node *product = ge_fusable_producer(scores, "MatMul");
-    if (cpu_rank(ge_node_input(product, 0)) < 2 || cpu_rank(ge_node_input(product, 1)) < 2) {
+    const ge_node *matmul = ge_fusable_producer(scores, "MatMul");
+    if (cpu_rank(ge_node_input(matmul, 0)) < 2 || cpu_rank(ge_node_input(matmul, 1)) < 2) {
         return false;
     }
-    found->queries = trace_operand(ge_node_input(product, 0), &found->scale, true);
-    found->keys = trace_operand(ge_node_input(product, 1), &found->scale, false);
+    found->queries = trace_operand(ge_node_input(matmul, 0), &found->scale, true);
+    found->keys = trace_operand(ge_node_input(matmul, 1), &found->scale, false);
     /* Constant keys are better packed once, as the weights of a dense layer. */
     return found->scale > 0 && isnormal(found->scale) && !ge_value_is_constant(found->keys.value);
 }
@@ -98,25 +98,25 @@ static bool match_product(ge_value *scores, attention *found) {
 static bool match_scores(ge_value *scores, attention *found) {
     const ge_node *add = ge_fusable_producer(scores, "Add");
     if (!add) {
-        return match_product(scores, found);
+        return match_qk(scores, found);
     }
     for (int side = 0; side < 2; side++) {
         *found = (attention){.addend = ge_node_input(add, !side)};
-        if (cpu_rank(found->addend) >= 0 && match_product(ge_node_input(add, side), found)) {
+        if (cpu_rank(found->addend) >= 0 && match_qk(ge_node_input(add, side), found)) {
             return true;
         }
     }
     return false;
 }
 
-/* Goes on over Where(IsNaN(weights), 0, weights), which mends rows that are masked whole. */
+/* Goes on over Where(IsNaN(weights), 0, weights), which zeroes rows that are masked whole. */
 static ge_value *match_nan_guard(ge_value *weights, attention *found) {
     for (int side = 0; side < 2; side++) {
         const ge_node *test = ge_value_reader(weights, side);
         const ge_node *where = ge_fusable_reader(ge_node_output(test, 0), "Where");
         float number = 1;
         if (ge_node_is(test, "IsNaN") && ge_node_input(where, 2) == weights &&
-            cpu_read_number(ge_node_input(where, 1), cpu_rank(weights), &number) && number == 0 &&
+            cpu_match_scalar(ge_node_input(where, 1), cpu_rank(weights), &number) && number == 0 &&
             !ge_value_reader(weights, 2) && !ge_value_is_output(weights)) {
             found->zeroes_nans = true;
             return ge_node_output(where, 0);
@@ -127,12 +127,12 @@ static ge_value *match_nan_guard(ge_value *weights, attention *found) {
 
 static bool match_result(ge_value *weights, attention *found) {
     weights = match_nan_guard(weights, found);
-    const ge_node *product = ge_fusable_reader(weights, "MatMul");
-    if (ge_node_input(product, 0) != weights || cpu_rank(ge_node_input(product, 1)) < 2) {
+    const ge_node *matmul = ge_fusable_reader(weights, "MatMul");
+    if (ge_node_input(matmul, 0) != weights || cpu_rank(ge_node_input(matmul, 1)) < 2) {
         return false;
     }
-    found->values = trace_operand(ge_node_input(product, 1), NULL, false);
-    found->result = plain_operand(ge_node_output(product, 0));
+    found->values = trace_operand(ge_node_input(matmul, 1), NULL, false);
+    found->result = plain_operand(ge_node_output(matmul, 0));
     int32_t last = found->result.rank - 1;
     const ge_node *transpose = ge_fusable_reader(found->result.value, "Transpose");
     if (transpose && last > 0 && source_axis(transpose, last) == last) {

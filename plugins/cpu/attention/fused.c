@@ -1,4 +1,4 @@
-/* cpu.Attention, which attention_fusion.c makes of separate nodes. Q, K and V are read, and Y is
+/* cpu.Attention, which fuse.c makes of separate nodes. Q, K and V are read, and Y is
  * written, through the Transposes that the attributes `*_order` describe. */
 #include "attention.h"
 
@@ -10,26 +10,26 @@ static const int64_t *order_of(const ge_call *call, const char *name) {
 }
 
 /* Views every operand with the result's rank, which it returns. */
-static int32_t view_operands(const ge_call *call, cpu_view views[HEADS_OPERANDS]) {
-    static const char *const orders[HEADS_OPERANDS] = {"q_order", "k_order", "v_order"};
+static int32_t view_operands(const ge_call *call, cpu_view views[SDPA_OPERANDS]) {
+    static const char *const orders[SDPA_OPERANDS] = {"q_order", "k_order", "v_order"};
     int32_t rank = 2;
-    for (int i = 0; i < HEADS_OPERANDS; i++) {
+    for (int i = 0; i < SDPA_OPERANDS; i++) {
         rank = (int32_t)ge_max(rank, call->in[i] ? call->in[i]->rank : 0);
     }
-    for (int i = 0; i < HEADS_OPERANDS; i++) {
+    for (int i = 0; i < SDPA_OPERANDS; i++) {
         views[i] = cpu_view_of(call->in[i], order_of(call, orders[i]), rank);
     }
     return rank;
 }
 
 static ge_status infer(ge_call *call) {
-    cpu_view views[HEADS_OPERANDS];
+    cpu_view views[SDPA_OPERANDS];
     int32_t rank = view_operands(call, views), last = rank - 1;
-    int64_t *shape = views[HEADS_QUERIES].shape;
-    GE_TRY(cpu_check_depth(call, shape[last], views[HEADS_KEYS].shape[last - 1]));
-    shape[last] = views[HEADS_KEYS].shape[last];
-    for (int i = HEADS_KEYS; i < HEADS_OPERANDS; i++) {
-        for (int32_t axis = 0; axis < (i >= HEADS_KEEP ? rank : rank - 2); axis++) {
+    int64_t *shape = views[SDPA_QUERIES].shape;
+    GE_TRY(cpu_check_depth(call, shape[last], views[SDPA_KEYS].shape[last - 1]));
+    shape[last] = views[SDPA_KEYS].shape[last];
+    for (int i = SDPA_KEYS; i < SDPA_OPERANDS; i++) {
+        for (int32_t axis = 0; axis < (i >= SDPA_KEEP ? rank : rank - 2); axis++) {
             if (!ge_broadcast_dimension(&shape[axis], views[i].shape[axis])) {
                 return ge_call_fail(call,
                                     "dimensions of %lld and %lld cannot be broadcast together",
@@ -37,8 +37,8 @@ static ge_status infer(ge_call *call) {
             }
         }
     }
-    GE_TRY(cpu_check_depth(call, shape[last], views[HEADS_VALUES].shape[last - 1]));
-    shape[last] = views[HEADS_VALUES].shape[last];
+    GE_TRY(cpu_check_depth(call, shape[last], views[SDPA_VALUES].shape[last - 1]));
+    shape[last] = views[SDPA_VALUES].shape[last];
     const int64_t *order = order_of(call, "y_order");
     call->out[0]->rank = rank;
     for (int32_t axis = 0; axis < rank; axis++) {
@@ -48,22 +48,21 @@ static ge_status infer(ge_call *call) {
 }
 
 static ge_status prepare(ge_call *call, ge_setup *setup) {
-    cpu_heads heads = {.scale = (float)ge_node_float(call->node, "scale"),
-                       .fill = (float)ge_node_float(call->node, "fill"),
-                       .zeroed =
-                           ge_node_int(call->node, "zeroes_nans") ? CPU_NAN_ROWS : CPU_NO_ROWS};
-    int32_t rank = view_operands(call, heads.operands);
+    cpu_sdpa sdpa = {.scale = (float)ge_node_float(call->node, "scale"),
+                     .fill = (float)ge_node_float(call->node, "fill"),
+                     .zeroed = ge_node_int(call->node, "zeroes_nans") ? CPU_NAN_ROWS : CPU_NO_ROWS};
+    int32_t rank = view_operands(call, sdpa.operands);
     const int64_t *order = order_of(call, "y_order");
     int64_t inverse[GE_MAX_RANK];
     for (int32_t axis = 0; axis < rank; axis++) {
         inverse[order[axis]] = axis;
     }
-    heads.result = cpu_view_of(call->out[0], inverse, rank);
-    return cpu_heads_prepare(call, &heads, setup);
+    sdpa.result = cpu_view_of(call->out[0], inverse, rank);
+    return cpu_sdpa_prepare(call, &sdpa, setup);
 }
 
 static ge_status run(ge_call *call) {
-    cpu_heads_run(call, call->in);
+    cpu_sdpa_run(call, call->in);
     return GE_OK;
 }
 

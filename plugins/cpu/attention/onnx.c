@@ -5,11 +5,11 @@
 
 enum { IN_QUERY, IN_KEY, IN_VALUE, IN_MASK, IN_PAST_KEY, IN_PAST_VALUE, IN_LENGTHS };
 enum { OUT_SCORES = 3 };
-/* Each head of keys and values serves a group of queries' heads. */
+/* Each head of keys and values serves a group of queries' sdpa. */
 enum { BATCH, HEAD, MEMBER, ROW, COLUMN, AXES };
 
 /* The keys or the values of all tokens: with a cache, the output that joins old and new. */
-static const ge_tensor *whole_part(const ge_call *call, int part) {
+static const ge_tensor *all_tokens(const ge_call *call, int part) {
     return call->in[IN_PAST_KEY] ? call->out[part] : call->in[part];
 }
 
@@ -66,23 +66,22 @@ static ge_status prepare(ge_call *call, ge_setup *setup) {
         return GE_UNSUPPORTED;
     }
     int64_t groups = head_count(call, IN_KEY), members = head_count(call, IN_QUERY) / groups;
-    cpu_heads heads = {.operands = {view_heads(call->in[IN_QUERY], groups, members, false),
-                                    view_heads(whole_part(call, IN_KEY), groups, 1, true),
-                                    view_heads(whole_part(call, IN_VALUE), groups, 1, false),
-                                    [HEADS_ADDEND] = view_mask(call->in[IN_MASK], groups, members)},
-                       .result = view_heads(call->out[0], groups, members, false),
-                       .zeroed = CPU_HIDDEN_ROWS,
-                       .is_causal = ge_node_int(call->node, "is_causal"),
-                       .past = call->in[IN_PAST_KEY] ? call->in[IN_PAST_KEY]->shape[2] : 0};
-    const int64_t *keys = heads.operands[HEADS_KEYS].shape;
-    heads.scale =
-        (float)(ge_node_attribute(call->node, "scale") ? ge_node_float(call->node, "scale")
-                                                       : 1 / sqrt((double)keys[ROW]));
-    int64_t mask_width = heads.operands[HEADS_ADDEND].shape[COLUMN];
-    if (!(heads.scale > 0) || (mask_width != 1 && mask_width != keys[COLUMN])) {
+    cpu_sdpa sdpa = {.operands = {view_heads(call->in[IN_QUERY], groups, members, false),
+                                  view_heads(all_tokens(call, IN_KEY), groups, 1, true),
+                                  view_heads(all_tokens(call, IN_VALUE), groups, 1, false),
+                                  [SDPA_ADDEND] = view_mask(call->in[IN_MASK], groups, members)},
+                     .result = view_heads(call->out[0], groups, members, false),
+                     .zeroed = CPU_MASKED_ROWS,
+                     .is_causal = ge_node_int(call->node, "is_causal"),
+                     .past = call->in[IN_PAST_KEY] ? call->in[IN_PAST_KEY]->shape[2] : 0};
+    const int64_t *keys = sdpa.operands[SDPA_KEYS].shape;
+    sdpa.scale = (float)(ge_node_attribute(call->node, "scale") ? ge_node_float(call->node, "scale")
+                                                                : 1 / sqrt((double)keys[ROW]));
+    int64_t mask_width = sdpa.operands[SDPA_ADDEND].shape[COLUMN];
+    if (!(sdpa.scale > 0) || (mask_width != 1 && mask_width != keys[COLUMN])) {
         return GE_UNSUPPORTED;
     }
-    return cpu_heads_prepare(call, &heads, setup);
+    return cpu_sdpa_prepare(call, &sdpa, setup);
 }
 
 /* Joins the cache and the new tokens, for a range of the heads of keys and then of values. */
@@ -111,10 +110,11 @@ static ge_status run(ge_call *call) {
     if (call->in[IN_PAST_KEY]) {
         int64_t heads = ge_count_axes(call->out[IN_KEY], 0, 2);
         double cost_ns = 0.4 * (double)ge_tensor_count(call->out[IN_KEY]);
-        cpu_parallel_ranges(call, 2 * heads, cpu_tasks_for(call, cost_ns), extend_cache, &heads);
+        cpu_parallel_ranges(call, 2 * heads, cpu_short_task_count(call, cost_ns), extend_cache,
+                            &heads);
     }
-    cpu_heads_run(call, (const ge_tensor *[]){call->in[IN_QUERY], whole_part(call, IN_KEY),
-                                              whole_part(call, IN_VALUE), NULL, call->in[IN_MASK]});
+    cpu_sdpa_run(call, (const ge_tensor *[]){call->in[IN_QUERY], all_tokens(call, IN_KEY),
+                                             all_tokens(call, IN_VALUE), NULL, call->in[IN_MASK]});
     return GE_OK;
 }
 

@@ -1,6 +1,7 @@
-/* The private op that every convolution and pool becomes: up to three layers that run as one.
+/* The block: the private op that every convolution and pool becomes. It fuses up to three layers,
+ * as in MobileNet's inverted residual block:
  *
- *   first    a dense convolution
+ *   first    a convolution that is not depthwise
  *   middle   a depthwise convolution or a pool
  *   last     a pointwise convolution, only after a middle layer
  *
@@ -16,27 +17,28 @@ enum { CPU_FIRST, CPU_MIDDLE, CPU_LAST, CPU_LAYERS };
 /* The operands. Those of layer `i` are at CPU_WEIGHTS + i and so on. */
 enum {
     CPU_IMAGE,
-    CPU_RESIDUAL, /* added before the final layer's activation; that layer is dense */
+    CPU_RESIDUAL, /* added before the activation of the final layer, a CPU_CONV */
     CPU_GATE,     /* [images, 1, 1, channels], which multiplies a lone pointwise layer's input */
-    CPU_JOINED,   /* the output so far, if this block fills some channels of a Concat */
-    CPU_WEIGHTS,  /* ONNX's for a dense layer, and [taps, channels] for a depthwise one */
+    CPU_CONCAT,   /* the output so far, if this block fills some channels of a Concat */
+    CPU_WEIGHTS,  /* ONNX's for a CPU_CONV, and [taps, channels] for a depthwise layer */
     CPU_BIAS = CPU_WEIGHTS + CPU_LAYERS,
     CPU_SLOPES = CPU_BIAS + CPU_LAYERS,
     CPU_OPERANDS = CPU_SLOPES + CPU_LAYERS
 };
 
 /* Every field is an int64_t, so that an attribute can hold it. */
-typedef struct cpu_block_form {
+typedef struct cpu_block_params {
     cpu_layer layers[CPU_LAYERS];
     int64_t rank;
     int64_t planar;   /* the input is channels-first */
-    int64_t winograd; /* allowed */
-    /* Where the result lies among the output's channels, and their number; 0 if it is alone. */
-    int64_t first_channel, joined_channels;
-} cpu_block_form;
+    int64_t winograd; /* the setting cpu.winograd allows it */
+    /* For a part of a Concat: its first channel in the output, and the output's channels. Otherwise
+     * both are 0. */
+    int64_t first_channel, concat_channels;
+} cpu_block_params;
 
 typedef struct cpu_block {
-    cpu_block_form form;
+    cpu_block_params params;
     cpu_activation activations[CPU_LAYERS];
     ge_value *operands[CPU_OPERANDS];
     bool has_mean; /* a second output, of a final middle layer: each channel's mean */
@@ -52,13 +54,13 @@ static inline bool cpu_allows_winograd(const ge_graph *graph) {
 bool cpu_block_read(const ge_node *node, cpu_block *block);
 const ge_node *cpu_block_emit(ge_graph *graph, const cpu_block *block);
 
-static inline bool cpu_block_has(const cpu_block_form *form, int layer) {
-    return form->layers[layer].kind != CPU_NO_LAYER;
+static inline bool cpu_block_has(const cpu_block_params *params, int layer) {
+    return params->layers[layer].kind != CPU_NO_LAYER;
 }
-static inline int cpu_block_final(const cpu_block_form *form) {
-    return cpu_block_has(form, CPU_LAST)     ? CPU_LAST
-           : cpu_block_has(form, CPU_MIDDLE) ? CPU_MIDDLE
-                                             : CPU_FIRST;
+static inline int cpu_block_final(const cpu_block_params *params) {
+    return cpu_block_has(params, CPU_LAST)     ? CPU_LAST
+           : cpu_block_has(params, CPU_MIDDLE) ? CPU_MIDDLE
+                                               : CPU_FIRST;
 }
 
 #endif

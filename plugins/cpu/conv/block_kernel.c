@@ -1,4 +1,5 @@
-/* The shape rule and the kernel of a block. */
+/* The shape rule and the kernel of a block, which runs as a direct convolution, as Winograd, or as
+ * a pipeline of its layers. */
 #include "conv.h"
 #include "pipeline.h"
 #include "winograd.h"
@@ -6,25 +7,25 @@
 typedef struct block_state {
     const cpu_kernels *kernels;
     cpu_block block;
-    const cpu_winograd_form *winograd;
+    const cpu_winograd_variant *winograd;
     const float *packed[CPU_LAYERS];
     bool is_finite[CPU_LAYERS];
 } block_state;
 
-/* Fits each layer to the one before it. */
-static ge_status resolve(const ge_call *call, cpu_block_form *form) {
+/* Infers the sizes of each layer from those of the one before it. */
+static ge_status resolve(const ge_call *call, cpu_block_params *params) {
     const ge_tensor *x = call->in[CPU_IMAGE];
-    if (x->rank >= 0 && x->rank != form->rank) {
-        return ge_call_fail(call, "the input needs the rank %d, and has %d", (int)form->rank,
+    if (x->rank >= 0 && x->rank != params->rank) {
+        return ge_call_fail(call, "the input needs the rank %d, and has %d", (int)params->rank,
                             x->rank);
     }
-    int32_t across = (int32_t)(form->rank - 2 + form->planar);
-    int64_t height = form->rank == 4 ? ge_dimension(x, across - 1) : 1;
+    int32_t across = (int32_t)(params->rank - 2 + params->planar);
+    int64_t height = params->rank == 4 ? ge_dimension(x, across - 1) : 1;
     int64_t width = ge_dimension(x, across);
-    int64_t channels = ge_dimension(x, form->planar ? 1 : across + 1);
+    int64_t channels = ge_dimension(x, params->planar ? 1 : across + 1);
     for (int i = 0; i < CPU_LAYERS; i++) {
-        cpu_layer *layer = &form->layers[i];
-        if (cpu_block_has(form, i)) {
+        cpu_layer *layer = &params->layers[i];
+        if (cpu_block_has(params, i)) {
             GE_TRY(cpu_layer_resolve(call, layer, height, width, channels));
             height = layer->down.output;
             width = layer->across.output;
@@ -44,13 +45,13 @@ static void set_shape(ge_tensor *tensor, int64_t rank, int64_t images, int64_t h
 }
 
 /* The parts of a Concat need one size, which may come out only now. */
-static ge_status check_joined(const ge_call *call) {
-    const ge_tensor *joined = call->in[CPU_JOINED], *y = call->out[0];
-    for (int32_t axis = 0; joined && axis < joined->rank; axis++) {
-        if (joined->shape[axis] >= 0 && y->shape[axis] >= 0 &&
-            joined->shape[axis] != y->shape[axis]) {
+static ge_status check_concat(const ge_call *call) {
+    const ge_tensor *concat = call->in[CPU_CONCAT], *y = call->out[0];
+    for (int32_t axis = 0; concat && axis < concat->rank; axis++) {
+        if (concat->shape[axis] >= 0 && y->shape[axis] >= 0 &&
+            concat->shape[axis] != y->shape[axis]) {
             return ge_call_fail(call, "the images to concatenate differ in size: %lld and %lld",
-                                (long long)joined->shape[axis], (long long)y->shape[axis]);
+                                (long long)concat->shape[axis], (long long)y->shape[axis]);
         }
     }
     return GE_OK;
@@ -59,21 +60,21 @@ static ge_status check_joined(const ge_call *call) {
 static ge_status infer(ge_call *call) {
     cpu_block block;
     cpu_block_read(call->node, &block);
-    cpu_block_form *form = &block.form;
-    GE_TRY(resolve(call, form));
-    const cpu_layer *final = &form->layers[cpu_block_final(form)];
+    cpu_block_params *params = &block.params;
+    GE_TRY(resolve(call, params));
+    const cpu_layer *final = &params->layers[cpu_block_final(params)];
     int64_t images = ge_dimension(call->in[CPU_IMAGE], 0);
-    set_shape(call->out[0], form->rank, images, final->down.output, final->across.output,
-              form->joined_channels ? form->joined_channels : final->filters);
+    set_shape(call->out[0], params->rank, images, final->down.output, final->across.output,
+              params->concat_channels ? params->concat_channels : final->filters);
     if (call->out[1]) {
-        set_shape(call->out[1], form->rank, images, 1, 1, final->filters);
+        set_shape(call->out[1], params->rank, images, 1, 1, final->filters);
     }
-    return check_joined(call);
+    return check_concat(call);
 }
 
 static ge_status pack_layer(ge_call *call, block_state *state, int index) {
-    const cpu_block_form *form = &state->block.form;
-    const cpu_layer *layer = &form->layers[index];
+    const cpu_block_params *params = &state->block.params;
+    const cpu_layer *layer = &params->layers[index];
     const void *weights = call->in[CPU_WEIGHTS + index]->data;
     int64_t count = state->winograd
                         ? cpu_winograd_packed_count(state->kernels, state->winograd, layer)
@@ -84,10 +85,10 @@ static ge_status pack_layer(ge_call *call, block_state *state, int index) {
     }
     if (!state->winograd ||
         !cpu_winograd_pack(call, state->kernels, state->winograd, layer, weights, packed)) {
-        /* There are fewer taps than points, so they fit. */
+        /* Plain weights are smaller than Winograd's, so they fit in the same memory. */
         state->winograd = NULL;
         count = cpu_direct_packed_count(state->kernels, layer);
-        cpu_direct_pack(call, state->kernels, layer, index == CPU_FIRST && form->planar, weights,
+        cpu_direct_pack(call, state->kernels, layer, index == CPU_FIRST && params->planar, weights,
                         packed);
         state->is_finite[index] = state->kernels->reduce->are_finite(1, count, packed, 0);
     }
@@ -104,99 +105,101 @@ static ge_status create(ge_call *call) {
     state->kernels = cpu_kernels_of(call);
     call->state = state;
     cpu_block_read(call->node, &state->block);
-    cpu_block_form sized = state->block.form;
+    cpu_block_params sized = state->block.params;
     if (sized.winograd && !sized.planar && !cpu_block_has(&sized, CPU_MIDDLE) &&
         call->in[CPU_WEIGHTS]->data && resolve(call, &sized) == GE_OK) {
         state->winograd = cpu_winograd_choose(state->kernels, &sized.layers[CPU_FIRST],
                                               ge_dimension(call->in[CPU_IMAGE], 0));
     }
     for (int i = 0; i < CPU_LAYERS; i++) {
-        if (sized.layers[i].kind == CPU_DENSE && call->in[CPU_WEIGHTS + i]->data) {
+        if (sized.layers[i].kind == CPU_CONV && call->in[CPU_WEIGHTS + i]->data) {
             GE_TRY(pack_layer(call, state, i));
         }
     }
     return GE_OK;
 }
 
-static cpu_operands operands_of(const ge_call *call, int index) {
+static cpu_layer_args args_of(const ge_call *call, int index) {
     const block_state *state = call->state;
-    const cpu_block_form *form = &state->block.form;
+    const cpu_block_params *params = &state->block.params;
     const ge_tensor *y = call->out[0];
-    cpu_operands operands = {.in = call->in[CPU_IMAGE]->data,
-                             .weights = state->packed[index]
-                                            ? state->packed[index]
-                                            : cpu_optional_data(call->in[CPU_WEIGHTS + index]),
-                             .skips_zeros = state->is_finite[index],
-                             .gate = cpu_optional_data(call->in[CPU_GATE]),
-                             .out = (float *)y->data + form->first_channel,
-                             .out_stride = y->shape[y->rank - 1],
-                             .epilogue = {.bias = cpu_optional_data(call->in[CPU_BIAS + index]),
-                                          .activation = state->block.activations[index]}};
-    operands.epilogue.activation.slopes = cpu_optional_data(call->in[CPU_SLOPES + index]);
-    if (index == cpu_block_final(form)) {
-        operands.epilogue.residual = cpu_optional_data(call->in[CPU_RESIDUAL]);
-        operands.epilogue.residual_stride = form->layers[index].filters;
+    cpu_layer_args args = {.in = call->in[CPU_IMAGE]->data,
+                           .weights = state->packed[index]
+                                          ? state->packed[index]
+                                          : cpu_optional_data(call->in[CPU_WEIGHTS + index]),
+                           .skips_zeros = state->is_finite[index],
+                           .gate = cpu_optional_data(call->in[CPU_GATE]),
+                           .out = (float *)y->data + params->first_channel,
+                           .out_stride = y->shape[y->rank - 1],
+                           .epilogue = {.bias = cpu_optional_data(call->in[CPU_BIAS + index]),
+                                        .activation = state->block.activations[index]}};
+    args.epilogue.activation.slopes = cpu_optional_data(call->in[CPU_SLOPES + index]);
+    if (index == cpu_block_final(params)) {
+        args.epilogue.residual = cpu_optional_data(call->in[CPU_RESIDUAL]);
+        args.epilogue.residual_stride = params->layers[index].filters;
     }
-    return operands;
+    return args;
 }
 
-/* Only needed where the planner could not let the output take the operand's place. */
-static void copy_joined(const ge_call *call) {
-    const ge_tensor *joined = call->in[CPU_JOINED];
-    if (joined && joined->data != call->out[0]->data) {
-        memcpy(call->out[0]->data, joined->data, ge_tensor_bytes(joined));
+/* Copies the earlier parts of a Concat, if the planner could not run the node in place. */
+static void copy_concat(const ge_call *call) {
+    const ge_tensor *concat = call->in[CPU_CONCAT];
+    if (concat && concat->data != call->out[0]->data) {
+        memcpy(call->out[0]->data, concat->data, ge_tensor_bytes(concat));
     }
 }
 
 static ge_status run_direct(ge_call *call) {
     const block_state *state = call->state;
-    cpu_operands operands = operands_of(call, CPU_FIRST);
+    cpu_layer_args args = args_of(call, CPU_FIRST);
     if (!state->packed[CPU_FIRST]) {
-        const cpu_block_form *form = &state->block.form;
-        cpu_direct_pack(call, state->kernels, &form->layers[CPU_FIRST], form->planar,
-                        operands.weights, call->scratch);
-        operands.weights = call->scratch;
+        const cpu_block_params *params = &state->block.params;
+        cpu_direct_pack(call, state->kernels, &params->layers[CPU_FIRST], params->planar,
+                        args.weights, call->scratch);
+        args.weights = call->scratch;
     }
-    copy_joined(call);
-    cpu_dense_layer_run(call, call->prepared, &operands);
+    copy_concat(call);
+    cpu_direct_tasks_run(call, call->prepared, &args);
     return GE_OK;
 }
 
 static ge_status run_winograd(ge_call *call) {
-    cpu_operands operands = operands_of(call, CPU_FIRST);
-    copy_joined(call);
-    cpu_winograd_run(call, call->prepared, &operands);
+    cpu_layer_args args = args_of(call, CPU_FIRST);
+    copy_concat(call);
+    cpu_winograd_run(call, call->prepared, &args);
     return GE_OK;
 }
 
 static ge_status run_pipeline(ge_call *call) {
-    cpu_operands operands[CPU_LAYERS];
+    cpu_layer_args args[CPU_LAYERS];
     for (int i = 0; i < CPU_LAYERS; i++) {
-        operands[i] = operands_of(call, i);
+        args[i] = args_of(call, i);
     }
-    copy_joined(call);
-    cpu_pipeline_run(call, call->prepared, operands, call->out[1] ? call->out[1]->data : NULL);
+    copy_concat(call);
+    cpu_pipeline_run(call, call->prepared, args, call->out[1] ? call->out[1]->data : NULL);
     return GE_OK;
 }
 
 typedef union block_plan {
-    cpu_dense_layer dense;
+    cpu_direct_tasks direct;
     cpu_winograd winograd;
     cpu_pipeline pipeline;
 } block_plan;
 
-static ge_status plan_block(ge_call *call, const cpu_block_form *form, int64_t images,
+static ge_status plan_block(ge_call *call, const cpu_block_params *params, int64_t images,
                             block_plan *plan, ge_setup *setup) {
     const block_state *state = call->state;
-    const cpu_layer *first = &form->layers[CPU_FIRST];
-    if (cpu_block_has(form, CPU_MIDDLE)) {
+    const cpu_layer *first = &params->layers[CPU_FIRST];
+    if (cpu_block_has(params, CPU_MIDDLE)) {
         setup->run = run_pipeline;
-        return cpu_pipeline_plan(call, state->kernels, form, images, &plan->pipeline, setup);
+        return cpu_pipeline_plan(call, state->kernels, params, images, &plan->pipeline, setup);
     }
     if (state->winograd) {
         setup->run = run_winograd;
-        plan->winograd = (cpu_winograd){
-            .kernels = state->kernels, .layer = *first, .form = state->winograd, .images = images};
+        plan->winograd = (cpu_winograd){.kernels = state->kernels,
+                                        .layer = *first,
+                                        .variant = state->winograd,
+                                        .images = images};
         cpu_winograd_plan(call, &plan->winograd, setup);
         return GE_OK;
     }
@@ -204,40 +207,40 @@ static ge_status plan_block(ge_call *call, const cpu_block_form *form, int64_t i
         setup->scratch_bytes = cpu_direct_packed_count(state->kernels, first) * sizeof(float);
     }
     setup->variant = cpu_layer_is_pointwise(first) ? "pointwise" : "direct";
-    plan->dense = (cpu_dense_layer){
-        .direct = {.kernels = state->kernels, .layer = *first, .planar = form->planar},
+    plan->direct = (cpu_direct_tasks){
+        .direct = {.kernels = state->kernels, .layer = *first, .planar = params->planar},
         .images = images};
-    return cpu_dense_layer_plan(call, &plan->dense, call->in[CPU_GATE], setup);
+    return cpu_direct_tasks_plan(call, &plan->direct, call->in[CPU_GATE], setup);
 }
 
 static ge_status prepare(ge_call *call, ge_setup *setup) {
     const cpu_block *block = &((const block_state *)call->state)->block;
-    cpu_block_form form = block->form;
+    cpu_block_params params = block->params;
     int64_t images = call->in[CPU_IMAGE]->shape[0];
-    GE_TRY(resolve(call, &form));
+    GE_TRY(resolve(call, &params));
     block_plan *plan = ge_call_allocate(call, sizeof *plan);
     if (!plan) {
         return GE_NO_MEMORY;
     }
     call->prepared = plan;
     for (int i = 0; i < CPU_LAYERS; i++) {
-        setup->flops += cpu_block_has(&form, i) ? cpu_layer_flops(&form.layers[i]) * images : 0;
+        setup->flops += cpu_block_has(&params, i) ? cpu_layer_flops(&params.layers[i]) * images : 0;
     }
-    if (form.joined_channels) {
-        ge_call_alias(call, GE_ALIAS_IN_PLACE, CPU_JOINED, 0, 0);
+    if (params.concat_channels) {
+        ge_call_alias(call, GE_ALIAS_IN_PLACE, CPU_CONCAT, 0, 0);
     } else if (block->operands[CPU_RESIDUAL] != block->operands[CPU_IMAGE]) {
         ge_call_alias(call, GE_ALIAS_IN_PLACE, CPU_RESIDUAL, 0, 0);
     }
-    return plan_block(call, &form, images, plan, setup);
+    return plan_block(call, &params, images, plan, setup);
 }
 
 const ge_op cpu_block_op = {
     .flags = GE_OP_INFERS_UNRANKED | GE_READS_UNALIGNED,
-    .inputs = "X:T residual?:T gate?:T joined?:T W0?:T W1?:T W2?:T B0?:T B1?:T B2?:T "
+    .inputs = "X:T residual?:T gate?:T concat?:T W0?:T W1?:T W2?:T B0?:T B1?:T B2?:T "
               "slopes0?:T slopes1?:T slopes2?:T",
     .outputs = "Y:T mean?:T",
     .types = "T:float32",
-    .attributes = "form:ints activations:floats",
+    .attributes = "params:ints activations:floats",
     .summary = "Convolutions and pools on a channels-last image.",
     .infer = infer,
     .kernel = {.create = create, .prepare = prepare, .run = run_direct},

@@ -5,7 +5,7 @@
 /* Each thread packs through a buffer of this many floats on its stack. */
 enum { PACK_FLOATS = 8192 };
 /* Shorter runs are quicker as single floats. */
-enum { SHORTEST_RUN = 12 };
+enum { MIN_RUN = 12 };
 
 static int64_t group_floats(const cpu_kernels *kernels, const cpu_layer *layer) {
     return cpu_packed_count(kernels->gemm, cpu_layer_depth(layer), layer->filters / layer->groups);
@@ -29,7 +29,7 @@ static void pack_reordered(const packing *work, const char *from, int64_t column
     const cpu_gemm_kernels *gemm = work->kernels->gemm;
     int64_t depth = cpu_layer_depth(work->layer), taps = cpu_layer_taps(work->layer);
     int64_t width = ge_round_up(columns, gemm->lanes), channels = depth / taps;
-    int64_t step = PACK_FLOATS / gemm->panel, tap = 0, channel = 0;
+    int64_t step = PACK_FLOATS / gemm->nr, tap = 0, channel = 0;
     _Alignas(64) float buffer[PACK_FLOATS];
     for (int64_t first = 0; first < depth; first += step) {
         int64_t count = ge_min(step, depth - first);
@@ -51,8 +51,8 @@ static void pack_panels(const ge_call *call, const void *context, int64_t first,
     const cpu_gemm_kernels *gemm = work->kernels->gemm;
     int64_t depth = cpu_layer_depth(layer), filters = layer->filters / layer->groups;
     for (int64_t panel = first; panel < end && !ge_call_cancelled(call); panel++) {
-        int64_t group = panel / work->panels, filter = panel % work->panels * gemm->panel;
-        int64_t columns = ge_min(gemm->panel, filters - filter);
+        int64_t group = panel / work->panels, filter = panel % work->panels * gemm->nr;
+        int64_t columns = ge_min(gemm->nr, filters - filter);
         const char *from = work->weights + (group * filters + filter) * depth * sizeof(float);
         float *to = work->packed + group * group_floats(work->kernels, layer) + filter * depth;
         if (work->planar || cpu_layer_taps(layer) == 1) {
@@ -65,7 +65,7 @@ static void pack_panels(const ge_call *call, const void *context, int64_t first,
 
 void cpu_direct_pack(const ge_call *call, const cpu_kernels *kernels, const cpu_layer *layer,
                      bool planar, const void *weights, float *packed) {
-    int64_t panels = ge_ceil_div(layer->filters / layer->groups, kernels->gemm->panel);
+    int64_t panels = ge_ceil_div(layer->filters / layer->groups, kernels->gemm->nr);
     double cost_ns = (double)cpu_direct_packed_count(kernels, layer) / 8;
     cpu_parallel_ranges(call, layer->groups * panels, cpu_task_count(call->threads, cost_ns),
                         pack_panels, &(packing){kernels, layer, planar, weights, packed, panels});
@@ -114,7 +114,7 @@ static ge_status plan_runs(ge_call *call, cpu_direct *plan) {
     while (inner > 0 && (steps[inner - 1] == length || counts[inner - 1] == 1)) {
         length *= counts[--inner];
     }
-    while (inner < 3 && length >= SHORTEST_RUN) {
+    while (inner < 3 && length >= MIN_RUN) {
         counts[inner++] = 1;
     }
     plan->runs = counts[0] * counts[1] * counts[2];
@@ -201,49 +201,49 @@ static void pad_rows(const cpu_direct *plan, const float *in, int64_t pixel, ge_
 }
 
 /* Where the first of these rows has its first window. */
-static const float *read_chunk(const cpu_direct *plan, const cpu_operands *operands, ge_range rows,
+static const float *read_chunk(const cpu_direct *plan, const cpu_layer_args *args, ge_range rows,
                                float *scratch) {
     const cpu_layer *layer = &plan->layer;
     int64_t pixel = plan->planar ? 1 : layer->channels;
     if (plan->padded) {
         for (int64_t i = 0; i < (plan->planar ? layer->channels : 1); i++) {
-            pad_rows(plan, operands->in + i * layer->down.input * layer->across.input, pixel, rows,
+            pad_rows(plan, args->in + i * layer->down.input * layer->across.input, pixel, rows,
                      scratch + i * plan->plane);
         }
         return scratch;
     }
-    const float *in = operands->in + rows.first * layer->down.stride * plan->width * pixel;
-    if (!operands->gate || plan->gates_weights) {
+    const float *in = args->in + rows.first * layer->down.stride * plan->width * pixel;
+    if (!args->gate || plan->gates_weights) {
         return in;
     }
-    plan->kernels->channelwise->scale((rows.end - rows.first) * plan->width, pixel, in,
-                                      operands->gate, scratch);
+    plan->kernels->channelwise->scale((rows.end - rows.first) * plan->width, pixel, in, args->gate,
+                                      scratch);
     return scratch;
 }
 
-static const float *read_weights(const cpu_direct *plan, const cpu_operands *operands,
+static const float *read_weights(const cpu_direct *plan, const cpu_layer_args *args,
                                  ge_range filters, float *scratch) {
     const cpu_gemm_kernels *gemm = plan->kernels->gemm;
     int64_t depth = plan->layer.channels;
-    for (int64_t j = filters.first; plan->gates_weights && j < filters.end; j += gemm->panel) {
+    for (int64_t j = filters.first; plan->gates_weights && j < filters.end; j += gemm->nr) {
         plan->kernels->channelwise->scale_rows(
-            depth, ge_min(gemm->panel, ge_round_up(filters.end - j, gemm->lanes)),
-            operands->weights + j * depth, operands->gate, scratch + j * depth);
+            depth, ge_min(gemm->nr, ge_round_up(filters.end - j, gemm->lanes)),
+            args->weights + j * depth, args->gate, scratch + j * depth);
     }
-    return plan->gates_weights ? scratch : operands->weights;
+    return plan->gates_weights ? scratch : args->weights;
 }
 
-void cpu_direct_run(const ge_call *call, const cpu_direct *plan, const cpu_operands *operands,
+void cpu_direct_run(const ge_call *call, const cpu_direct *plan, const cpu_layer_args *args,
                     ge_range rows, ge_range filters, float *scratch) {
     const cpu_layer *layer = &plan->layer;
     int64_t width = layer->across.output, group_filters = layer->filters / layer->groups;
     int64_t group_step = layer->channels / layer->groups * (plan->planar ? plan->plane : 1);
     int64_t count = rows.end - rows.first, chunks = ge_ceil_div(count, plan->chunk_rows);
     float *copy = plan->sparse_floats ? scratch + plan->sparse_floats : scratch;
-    const float *weights = read_weights(plan, operands, filters, copy);
+    const float *weights = read_weights(plan, args, filters, copy);
     cpu_gemm gemm = {.depth = cpu_layer_depth(layer),
                      .a_stride = layer->channels,
-                     .c_stride = operands->out_stride,
+                     .c_stride = args->out_stride,
                      .streams = plan->streams,
                      .row_offsets = plan->row_offsets,
                      .run_offsets = plan->run_offsets,
@@ -251,7 +251,7 @@ void cpu_direct_run(const ge_call *call, const cpu_direct *plan, const cpu_opera
     for (int64_t i = 0; i < chunks && (i == 0 || !ge_call_cancelled(call)); i++) {
         ge_range chunk = ge_split(count, 1, chunks, i);
         const float *in = read_chunk(
-            plan, operands, (ge_range){rows.first + chunk.first, rows.first + chunk.end}, copy);
+            plan, args, (ge_range){rows.first + chunk.first, rows.first + chunk.end}, copy);
         gemm.rows = (chunk.end - chunk.first) * width;
         for (int64_t filter = filters.first; filter < filters.end; filter += gemm.columns) {
             int64_t group = filter / group_filters, column = filter % group_filters;
@@ -259,11 +259,11 @@ void cpu_direct_run(const ge_call *call, const cpu_direct *plan, const cpu_opera
             gemm.a = in + group * group_step;
             gemm.b = weights + column * gemm.depth +
                      (group ? group * group_floats(plan->kernels, layer) : 0);
-            gemm.c = operands->out + chunk.first * width * gemm.c_stride + (filter - filters.first);
+            gemm.c = args->out + chunk.first * width * gemm.c_stride + (filter - filters.first);
             gemm.epilogue =
-                cpu_epilogue_at(&operands->epilogue, chunk.first * width, filter - filters.first);
-            bool may_skip = operands->skips_zeros && plan->sparse_floats;
-            cpu_multiply_in_stretches(call, plan->kernels, &gemm, may_skip ? scratch : NULL);
+                cpu_epilogue_at(&args->epilogue, chunk.first * width, filter - filters.first);
+            bool may_skip = args->skips_zeros && plan->sparse_floats;
+            cpu_gemm_in_chunks(call, plan->kernels, &gemm, may_skip ? scratch : NULL);
             if (layer->groups > 1 && ge_call_cancelled(call)) {
                 return;
             }

@@ -1,4 +1,4 @@
-/* Grows blocks: by the elementwise ops around them, by each other, and into a Concat. */
+/* Fuses into a block the elementwise ops around it, its neighbouring blocks, and a Concat. */
 #include "block.h"
 #include "conv.h"
 #include "graph/activation.h"
@@ -7,7 +7,7 @@
 /* Up to this many channels, a first layer is short of work unless it is fused, and reads planes as
  * fast as pixels. */
 enum { FEW_CHANNELS = 4 };
-enum { WIDEST_PADDING = 64 };
+enum { MAX_PADDING = 64 };
 
 static ge_value *emit_block(ge_graph *graph, const cpu_block *block) {
     return ge_node_output(cpu_block_emit(graph, block), 0);
@@ -18,10 +18,10 @@ static ge_status replace(ge_graph *graph, const ge_value *old_value, const cpu_b
     return ge_graph_status(graph);
 }
 
-/* Reads the block that makes this value, if it has only one reader, which may swallow it. */
+/* Reads the block that makes this value, if the value's one reader may absorb it. */
 static bool read_private_block(const ge_value *value, cpu_block *block) {
     return ge_sole_reader(value) && cpu_block_read(ge_value_producer(value), block) &&
-           !block->has_mean && !block->form.joined_channels;
+           !block->has_mean && !block->params.concat_channels;
 }
 
 /* A constant that varies only along the channels of `image`, as a list; or else NULL. */
@@ -39,8 +39,8 @@ static ge_value *per_channel(ge_graph *graph, ge_value *value, const ge_tensor *
  * or `y` itself. */
 
 static ge_value *absorb_sum(ge_graph *graph, cpu_block *block, ge_value *y) {
-    int final = cpu_block_final(&block->form);
-    int64_t kind = block->form.layers[final].kind;
+    int final = cpu_block_final(&block->params);
+    int64_t kind = block->params.layers[final].kind;
     const ge_node *sum = ge_fusable_reader(y, "Add");
     ge_value *term = ge_other_input(sum, y);
     if (!term || kind > CPU_DEPTHWISE) {
@@ -50,7 +50,7 @@ static ge_value *absorb_sum(ge_graph *graph, cpu_block *block, ge_value *y) {
     ge_value *list = per_channel(graph, term, ge_value_tensor(y));
     if (list) {
         *bias = *bias ? CPU_EMIT(graph, "Add", *bias, list) : list;
-    } else if (kind == CPU_DENSE && !block->operands[CPU_RESIDUAL] &&
+    } else if (kind == CPU_CONV && !block->operands[CPU_RESIDUAL] &&
                ge_same_shape(ge_value_tensor(term), ge_value_tensor(y))) {
         block->operands[CPU_RESIDUAL] = term;
     } else {
@@ -60,7 +60,7 @@ static ge_value *absorb_sum(ge_graph *graph, cpu_block *block, ge_value *y) {
 }
 
 static ge_value *absorb_activation(ge_graph *graph, cpu_block *block, ge_value *y) {
-    int final = cpu_block_final(&block->form);
+    int final = cpu_block_final(&block->params);
     ge_value *result = cpu_match_activation(y, &block->activations[final]);
     const ge_node *reader = ge_sole_reader(y);
     if (!result && ge_node_is(reader, "PRelu")) {
@@ -76,7 +76,7 @@ ge_status cpu_fuse_conv_epilogue(ge_graph *graph, const ge_node *node, const voi
     (void)data;
     cpu_block block;
     if (!cpu_block_read(node, &block) ||
-        block.activations[cpu_block_final(&block.form)].kind != CPU_IDENTITY) {
+        block.activations[cpu_block_final(&block.params)].kind != CPU_IDENTITY) {
         return GE_OK;
     }
     ge_value *y = ge_node_output(node, 0);
@@ -104,7 +104,7 @@ static const int64_t *read_zero_padding(const ge_node *pad, int64_t rank) {
     const int64_t *list = ge_value_data(widths);
     for (int64_t i = 0; list && i < 2 * rank; i++) {
         bool is_spatial = i % rank != 0 && i % rank != rank - 1;
-        if (list[i] < 0 || list[i] > (is_spatial ? WIDEST_PADDING : 0)) {
+        if (list[i] < 0 || list[i] > (is_spatial ? MAX_PADDING : 0)) {
             return NULL;
         }
     }
@@ -115,8 +115,8 @@ ge_status cpu_fuse_conv_padding(ge_graph *graph, const ge_node *node, const void
     (void)data;
     cpu_block block;
     cpu_block_read(node, &block);
-    int64_t rank = block.form.rank;
-    cpu_layer *layer = &block.form.layers[cpu_block_final(&block.form)];
+    int64_t rank = block.params.rank;
+    cpu_layer *layer = &block.params.layers[cpu_block_final(&block.params)];
     const ge_node *pad = ge_produced_by(block.operands[CPU_IMAGE], "Pad");
     const int64_t *widths = read_zero_padding(pad, rank);
     if (!widths || layer->kind > CPU_DEPTHWISE || layer->padding != CPU_PADS_STATED) {
@@ -135,21 +135,21 @@ ge_status cpu_fuse_conv_input(ge_graph *graph, const ge_node *node, const void *
     (void)data;
     cpu_block block;
     cpu_block_read(node, &block);
-    const cpu_layer *layer = &block.form.layers[CPU_FIRST];
+    const cpu_layer *layer = &block.params.layers[CPU_FIRST];
     ge_value **x = &block.operands[CPU_IMAGE];
-    if (block.form.planar || block.operands[CPU_GATE]) {
+    if (block.params.planar || block.operands[CPU_GATE]) {
         return GE_OK;
     }
     if (layer->channels <= FEW_CHANNELS && cpu_channels_first_source(*x)) {
-        block.form.planar = true;
+        block.params.planar = true;
         *x = cpu_channels_first_source(*x);
         return replace(graph, ge_node_output(node, 0), &block);
     }
-    const ge_node *product = ge_fusable_producer(*x, "Mul");
-    for (int32_t i = 0; product && cpu_layer_is_pointwise(layer) && i < 2; i++) {
-        if (gates(ge_node_input(product, i), ge_node_input(product, 1 - i))) {
-            block.operands[CPU_GATE] = ge_node_input(product, i);
-            *x = ge_node_input(product, 1 - i);
+    const ge_node *mul = ge_fusable_producer(*x, "Mul");
+    for (int32_t i = 0; mul && cpu_layer_is_pointwise(layer) && i < 2; i++) {
+        if (gates(ge_node_input(mul, i), ge_node_input(mul, 1 - i))) {
+            block.operands[CPU_GATE] = ge_node_input(mul, i);
+            *x = ge_node_input(mul, 1 - i);
             return replace(graph, ge_node_output(node, 0), &block);
         }
     }
@@ -157,25 +157,25 @@ ge_status cpu_fuse_conv_input(ge_graph *graph, const ge_node *node, const void *
 }
 
 static void take_layer(cpu_block *to, int index, const cpu_block *from, int from_index) {
-    to->form.layers[index] = from->form.layers[from_index];
+    to->params.layers[index] = from->params.layers[from_index];
     to->activations[index] = from->activations[from_index];
     for (int operand = CPU_WEIGHTS; operand < CPU_OPERANDS; operand += CPU_LAYERS) {
         to->operands[operand + index] = from->operands[operand + from_index];
     }
 }
 
-static bool is_plain_dense(const cpu_block *block) {
-    return !cpu_block_has(&block->form, CPU_MIDDLE) && block->form.layers[CPU_FIRST].groups == 1 &&
+static bool is_plain_conv(const cpu_block *block) {
+    return !cpu_block_has(&block->params, CPU_MIDDLE) &&
+           block->params.layers[CPU_FIRST].groups == 1 &&
            ge_value_is_constant(block->operands[CPU_WEIGHTS]) && !block->operands[CPU_GATE];
 }
 
-/* Both return the value that the grown block then gives. */
-
+/* Fuses the pointwise convolution that reads `y`. Returns its result, or else `y`. */
 static ge_value *absorb_last(cpu_block *block, ge_value *y) {
     cpu_block after;
     if (!cpu_block_read(ge_sole_reader(y), &after) || after.operands[CPU_IMAGE] != y ||
-        !is_plain_dense(&after) || !cpu_layer_is_pointwise(&after.form.layers[CPU_FIRST]) ||
-        after.form.planar) {
+        !is_plain_conv(&after) || !cpu_layer_is_pointwise(&after.params.layers[CPU_FIRST]) ||
+        after.params.planar) {
         return y;
     }
     take_layer(block, CPU_LAST, &after, CPU_FIRST);
@@ -183,17 +183,18 @@ static ge_value *absorb_last(cpu_block *block, ge_value *y) {
     return ge_node_output(ge_sole_reader(y), 0);
 }
 
+/* Fuses the convolution that makes the block's input, if it can. */
 static bool absorb_first(cpu_block *block) {
     cpu_block before;
-    const cpu_layer *layer = &before.form.layers[CPU_FIRST];
-    if (!read_private_block(block->operands[CPU_IMAGE], &before) || !is_plain_dense(&before) ||
+    const cpu_layer *layer = &before.params.layers[CPU_FIRST];
+    if (!read_private_block(block->operands[CPU_IMAGE], &before) || !is_plain_conv(&before) ||
         before.operands[CPU_RESIDUAL] ||
         (cpu_layer_taps(layer) > 1 && layer->channels > FEW_CHANNELS)) {
         return false;
     }
     take_layer(block, CPU_FIRST, &before, CPU_FIRST);
     block->operands[CPU_IMAGE] = before.operands[CPU_IMAGE];
-    block->form.planar = before.form.planar;
+    block->params.planar = before.params.planar;
     return true;
 }
 
@@ -244,17 +245,17 @@ ge_status cpu_fuse_concat(ge_graph *graph, const ge_node *node, const void *data
         fits = read_private_block(ge_node_input(node, i), &block) &&
                channels_of(ge_node_input(node, i)) > 0;
     }
-    ge_value *joined = NULL;
+    ge_value *concat = NULL;
     for (int32_t i = 0; fits && i < ge_node_input_count(node); i++) {
         cpu_block_read(ge_value_producer(ge_node_input(node, i)), &block);
-        block.form.first_channel = first_channel;
-        block.form.joined_channels = channels_of(y);
-        block.operands[CPU_JOINED] = joined;
-        joined = emit_block(graph, &block);
+        block.params.first_channel = first_channel;
+        block.params.concat_channels = channels_of(y);
+        block.operands[CPU_CONCAT] = concat;
+        concat = emit_block(graph, &block);
         first_channel += channels_of(ge_node_input(node, i));
     }
-    if (joined) {
-        ge_graph_replace(graph, y, joined);
+    if (concat) {
+        ge_graph_replace(graph, y, concat);
     }
     return ge_graph_status(graph);
 }

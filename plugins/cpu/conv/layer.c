@@ -5,8 +5,8 @@
 #include <inttypes.h>
 
 /* Beyond these, padded copies would be absurdly large and their sizes could overflow. */
-#define LONGEST_REACH 8192
-#define LARGEST_IMAGE 0x1p44
+#define MAX_REACH 8192
+#define MAX_IMAGE 0x1p44
 
 static cpu_padding padding_of(const ge_node *node) {
     if (ge_window_pads_same(node)) {
@@ -30,8 +30,7 @@ bool cpu_layer_read(cpu_layer *layer, const ge_node *node, int32_t axes, const i
                            .dilation = window.kernel[i] == 1 ? 1 : window.dilation[i],
                            .before = window.before[i],
                            .after = window.after[i]};
-        if (axis->kernel < 1 ||
-            cpu_axis_span(axis, 2) + axis->before + axis->after > LONGEST_REACH) {
+        if (axis->kernel < 1 || cpu_axis_span(axis, 2) + axis->before + axis->after > MAX_REACH) {
             return false;
         }
     }
@@ -83,5 +82,5 @@ ge_status cpu_layer_resolve(const ge_call *call, cpu_layer *layer, int64_t heigh
     }
     double floats = padded_size(&layer->down) * padded_size(&layer->across) *
                     (double)ge_max(layer->channels, layer->filters);
-    return floats > LARGEST_IMAGE ? ge_call_fail(call, "the padded image is too large") : GE_OK;
+    return floats > MAX_IMAGE ? ge_call_fail(call, "the padded image is too large") : GE_OK;
 }

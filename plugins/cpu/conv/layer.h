@@ -15,9 +15,9 @@ typedef enum cpu_padding {
 /* Every field is an int64_t, so that an attribute can hold it. An image with one spatial axis is a
  * single row. Sizes and automatic padding hold only once the layer is resolved. */
 typedef struct cpu_layer {
-    int64_t kind;    /* a cpu_layer_kind */
-    int64_t padding; /* a cpu_padding */
-    cpu_axis down, across;
+    int64_t kind;                      /* a cpu_layer_kind */
+    int64_t padding;                   /* a cpu_padding */
+    cpu_axis down, across;             /* the height and the width */
     int64_t channels, filters, groups; /* a pool takes any number of channels */
 } cpu_layer;
 
@@ -29,15 +29,15 @@ ge_status cpu_layer_resolve(const ge_call *call, cpu_layer *layer, int64_t heigh
                             int64_t channels);
 
 static inline bool cpu_layer_is_pointwise(const cpu_layer *layer) {
-    return layer->kind == CPU_DENSE && cpu_axis_is_pointwise(&layer->down) &&
+    return layer->kind == CPU_CONV && cpu_axis_is_pointwise(&layer->down) &&
            cpu_axis_is_pointwise(&layer->across);
 }
 static inline int64_t cpu_layer_taps(const cpu_layer *layer) {
     return layer->down.kernel * layer->across.kernel;
 }
-/* The length of each sum. */
+/* The length of each sum, which is K of the GEMM. */
 static inline int64_t cpu_layer_depth(const cpu_layer *layer) {
-    return cpu_layer_taps(layer) * (layer->kind == CPU_DENSE ? layer->channels / layer->groups : 1);
+    return cpu_layer_taps(layer) * (layer->kind == CPU_CONV ? layer->channels / layer->groups : 1);
 }
 static inline int64_t cpu_layer_pixels(const cpu_layer *layer) {
     return layer->down.output * layer->across.output;
@@ -52,13 +52,13 @@ static inline double cpu_layer_flops(const cpu_layer *layer) {
 }
 
 /* The operands of one layer in one run. */
-typedef struct cpu_operands {
+typedef struct cpu_layer_args {
     const float *in, *weights;
-    bool skips_zeros;  /* the weights are known to be finite */
+    bool skips_zeros;  /* may use the sparse GEMM: the weights are finite */
     const float *gate; /* NULL, or a factor for each input channel of each image */
     float *out;
     int64_t out_stride;
     cpu_epilogue epilogue;
-} cpu_operands;
+} cpu_layer_args;
 
 #endif

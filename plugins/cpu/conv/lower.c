@@ -6,7 +6,7 @@
 enum { FEW_FILTERS = 4 };
 
 static ge_status replace_by_block(ge_graph *graph, const ge_node *node, cpu_block *block) {
-    int32_t rank = (int32_t)block->form.rank;
+    int32_t rank = (int32_t)block->params.rank;
     if (!block->operands[CPU_IMAGE]) {
         block->operands[CPU_IMAGE] = cpu_to_channels_last(graph, ge_node_input(node, 0), rank);
     }
@@ -45,14 +45,14 @@ ge_status cpu_lower_conv(ge_graph *graph, const ge_node *node, const void *data)
     }
     bool is_depthwise = layer.groups == layer.channels && layer.groups == layer.filters;
     int index = is_depthwise ? CPU_MIDDLE : CPU_FIRST;
-    layer.kind = is_depthwise ? CPU_DEPTHWISE : CPU_DENSE;
+    layer.kind = is_depthwise ? CPU_DEPTHWISE : CPU_CONV;
     if (is_depthwise) {
         weights = cpu_emit_with_list(graph, "Reshape", weights,
                                      GE_COUNTED(layer.filters, cpu_layer_taps(&layer)));
         weights = CPU_EMIT(graph, "Transpose", weights);
     }
-    cpu_block block = {.form = {.rank = w->rank, .winograd = cpu_allows_winograd(graph)}};
-    block.form.layers[index] = layer;
+    cpu_block block = {.params = {.rank = w->rank, .winograd = cpu_allows_winograd(graph)}};
+    block.params.layers[index] = layer;
     block.operands[CPU_WEIGHTS + index] = weights;
     block.operands[CPU_BIAS + index] = bias;
     block.operands[CPU_IMAGE] = image;
@@ -63,8 +63,8 @@ ge_status cpu_lower_pool(ge_graph *graph, const ge_node *node, const void *data)
     (void)data;
     int32_t axes;
     ge_node_ints(node, "kernel_shape", &axes);
-    cpu_block block = {.form = {.rank = axes + 2}};
-    cpu_layer *layer = &block.form.layers[CPU_MIDDLE];
+    cpu_block block = {.params = {.rank = axes + 2}};
+    cpu_layer *layer = &block.params.layers[CPU_MIDDLE];
     const ge_value *indices = ge_node_output(node, 1);
     if (!cpu_is_float(ge_node_input(node, 0)) || !cpu_layer_read(layer, node, axes, NULL) ||
         ge_value_reader(indices, 0) || ge_value_is_output(indices)) {
@@ -76,7 +76,8 @@ ge_status cpu_lower_pool(ge_graph *graph, const ge_node *node, const void *data)
     return replace_by_block(graph, node, &block);
 }
 
-/* One that no convolution could take in is a depthwise convolution of one tap, and fuses as one. */
+/* A BatchNormalization that was not folded into a convolution is a depthwise convolution of one
+ * tap, and fuses as one. */
 ge_status cpu_lower_batch_normalization(ge_graph *graph, const ge_node *node, const void *data) {
     (void)data;
     const ge_value *x = cpu_channels_last_source(ge_node_input(node, 0));
@@ -91,14 +92,14 @@ ge_status cpu_lower_batch_normalization(ge_graph *graph, const ge_node *node, co
         return GE_OK;
     }
     float epsilon = (float)ge_node_float(node, "epsilon");
-    ge_value *spread =
+    ge_value *deviation =
         CPU_EMIT(graph, "Add", ge_node_input(node, 4), ge_emit_scalar(graph, GE_FLOAT32, &epsilon));
-    spread = CPU_EMIT(graph, "Sqrt", spread);
-    ge_value *factor = CPU_EMIT(graph, "Div", ge_node_input(node, 1), spread);
+    deviation = CPU_EMIT(graph, "Sqrt", deviation);
+    ge_value *factor = CPU_EMIT(graph, "Div", ge_node_input(node, 1), deviation);
     ge_value *shift = CPU_EMIT(graph, "Mul", ge_node_input(node, 3), factor);
     cpu_axis one_tap = {.kernel = 1, .stride = 1, .dilation = 1};
-    cpu_block block = {.form = {.rank = ge_value_tensor(x)->rank}};
-    block.form.layers[CPU_MIDDLE] =
+    cpu_block block = {.params = {.rank = ge_value_tensor(x)->rank}};
+    block.params.layers[CPU_MIDDLE] =
         (cpu_layer){CPU_DEPTHWISE, CPU_PADS_STATED, one_tap, one_tap, channels, channels, channels};
     block.operands[CPU_WEIGHTS + CPU_MIDDLE] = factor;
     block.operands[CPU_BIAS + CPU_MIDDLE] = CPU_EMIT(graph, "Sub", ge_node_input(node, 2), shift);

@@ -1,5 +1,5 @@
-/* Turns convolutions and pools of volumes, [images, channels, depth, height, width], into those of
- * images. Only the number of images may be unknown. */
+/* Turns 3-D convolutions and pools, of [images, channels, depth, height, width], into 2-D ones.
+ * Only the number of images may be unknown. */
 #include "conv.h"
 #include "layout/layout.h"
 
@@ -7,13 +7,13 @@
 
 enum { DEPTH, HEIGHT, WIDTH, AXES };
 /* Keeps the list of slices small, and all products of sizes far from overflowing. */
-#define LONGEST_AXIS 4096
+#define MAX_AXIS 4096
 
 static bool is_volume(const ge_value *value) {
     const ge_tensor *tensor = ge_value_tensor(value);
     bool fits = tensor->type == GE_FLOAT32 && tensor->rank == 2 + AXES;
     for (int32_t axis = 1; fits && axis < tensor->rank; axis++) {
-        fits = tensor->shape[axis] > 0 && tensor->shape[axis] <= LONGEST_AXIS;
+        fits = tensor->shape[axis] > 0 && tensor->shape[axis] <= MAX_AXIS;
     }
     return fits;
 }
@@ -22,7 +22,7 @@ static bool read_window(const ge_node *node, const int64_t *kernel, ge_window *w
     const ge_value *x = ge_node_input(node, 0);
     return is_volume(x) && is_volume(ge_node_output(node, 0)) &&
            !ge_window_resolve(window, node, AXES, ge_value_tensor(x)->shape + 2, kernel) &&
-           window->kernel[DEPTH] <= LONGEST_AXIS;
+           window->kernel[DEPTH] <= MAX_AXIS;
 }
 
 /* The node's op on two axes of its window, from `first` on. */

@@ -3,50 +3,50 @@
 
 #include <math.h>
 
-enum { MOST_TILES = 48, FEWEST_TILES = 25 };
+enum { MAX_TILES = 48, MIN_TILES = 25 };
 
-static int64_t side_of(const cpu_winograd_form *form) {
-    return form->taps + form->outputs - 1;
+static int64_t side_of(const cpu_winograd_variant *variant) {
+    return variant->taps + variant->outputs - 1;
 }
 
-static int64_t tiles_along(const cpu_winograd_form *form, const cpu_axis *axis) {
-    return axis->kernel == 1 ? axis->output : ge_ceil_div(axis->output, form->outputs);
+static int64_t tiles_along(const cpu_winograd_variant *variant, const cpu_axis *axis) {
+    return axis->kernel == 1 ? axis->output : ge_ceil_div(axis->output, variant->outputs);
 }
 
-static bool axis_suits(const cpu_winograd_form *form, const cpu_axis *axis) {
-    return axis->kernel == form->taps && axis->stride == 1 && axis->dilation == 1;
+static bool axis_suits(const cpu_winograd_variant *variant, const cpu_axis *axis) {
+    return axis->kernel == variant->taps && axis->stride == 1 && axis->dilation == 1;
 }
 
-static bool form_suits(const cpu_winograd_form *form, const cpu_layer *layer) {
-    bool down = axis_suits(form, &layer->down), across = axis_suits(form, &layer->across);
-    return form->axes == 2 ? down && across
-                           : (down && cpu_axis_is_pointwise(&layer->across)) ||
-                                 (across && cpu_axis_is_pointwise(&layer->down));
+static bool variant_suits(const cpu_winograd_variant *variant, const cpu_layer *layer) {
+    bool down = axis_suits(variant, &layer->down), across = axis_suits(variant, &layer->across);
+    return variant->axes == 2 ? down && across
+                              : (down && cpu_axis_is_pointwise(&layer->across)) ||
+                                    (across && cpu_axis_is_pointwise(&layer->down));
 }
 
-/* The time of `rows` products with each of `matrices` weight matrices, counted in vector
+/* The time of a GEMM of `rows` by each of `matrices` weight matrices, counted in vector
  * multiply-adds. In that time about one weight arrives from memory, mostly unnoticed. */
-static double product_cost(const cpu_kernels *kernels, const cpu_layer *layer, double rows,
-                           int64_t matrices) {
+static double gemm_cost(const cpu_kernels *kernels, const cpu_layer *layer, double rows,
+                        int64_t matrices) {
     int64_t lanes = kernels->gemm->lanes;
     double vectors = (double)(matrices * layer->channels * ge_ceil_div(layer->filters, lanes));
     double sums = fmax(rows, 4), reads = (double)lanes;
     return vectors * (fmax(sums, reads) + fmin(sums, reads) / 4);
 }
 
-static double form_cost(const cpu_kernels *kernels, const cpu_winograd_form *form,
-                        const cpu_layer *layer, int64_t images) {
+static double variant_cost(const cpu_kernels *kernels, const cpu_winograd_variant *variant,
+                           const cpu_layer *layer, int64_t images) {
     const double per_point = 8; /* to transform a vector and move it through the cache */
     int64_t lanes = kernels->gemm->lanes;
-    double tiles = (double)images * (double)tiles_along(form, &layer->down) *
-                   (double)tiles_along(form, &layer->across);
+    double tiles = (double)images * (double)tiles_along(variant, &layer->down) *
+                   (double)tiles_along(variant, &layer->across);
     int64_t vectors = ge_ceil_div(layer->channels, lanes) + ge_ceil_div(layer->filters, lanes);
-    return product_cost(kernels, layer, tiles, form->points) +
-           tiles * (double)(form->points * vectors) * per_point;
+    return gemm_cost(kernels, layer, tiles, variant->points) +
+           tiles * (double)(variant->points * vectors) * per_point;
 }
 
-const cpu_winograd_form *cpu_winograd_choose(const cpu_kernels *kernels, const cpu_layer *layer,
-                                             int64_t images) {
+const cpu_winograd_variant *cpu_winograd_choose(const cpu_kernels *kernels, const cpu_layer *layer,
+                                                int64_t images) {
     cpu_layer sized = *layer;
     images = ge_max(images, 1);
     if (layer->down.output < 0 || layer->across.output < 0) {
@@ -55,15 +55,16 @@ const cpu_winograd_form *cpu_winograd_choose(const cpu_kernels *kernels, const c
         sized.down.output = sized.across.output =
             is_image ? ge_max(4096 / ge_max(layer->channels, 64), 8) : 1;
     }
-    const cpu_winograd_form *best = NULL;
+    const cpu_winograd_variant *best = NULL;
     double pixels = (double)images * (double)sized.down.output * (double)sized.across.output;
     /* A small gain is not worth the larger weights and errors. */
-    double least = 0.85 * product_cost(kernels, layer, pixels, cpu_layer_taps(layer));
-    for (int i = 0; i < CPU_WINOGRAD_FORMS && layer->groups == 1; i++) {
-        const cpu_winograd_form *form = &kernels->winograd->forms[i];
-        if (form_suits(form, layer) && form_cost(kernels, form, &sized, images) < least) {
-            best = form;
-            least = form_cost(kernels, form, &sized, images);
+    double least = 0.85 * gemm_cost(kernels, layer, pixels, cpu_layer_taps(layer));
+    for (int i = 0; i < CPU_WINOGRAD_VARIANTS && layer->groups == 1; i++) {
+        const cpu_winograd_variant *variant = &kernels->winograd->variants[i];
+        if (variant_suits(variant, layer) &&
+            variant_cost(kernels, variant, &sized, images) < least) {
+            best = variant;
+            least = variant_cost(kernels, variant, &sized, images);
         }
     }
     return best;
@@ -80,69 +81,69 @@ static ge_range tiles_of_block(const cpu_winograd *plan, int64_t block) {
                       ge_split(tile_count(plan), 1, plan->units, units.end - 1).end};
 }
 
-/* A block's points, and then a line that tells which of its tiles have outliers. */
+/* A block's points, and then a cache line that tells which of its tiles have outliers. */
 static int64_t block_floats(const cpu_winograd *plan) {
-    return plan->form->points * plan->point_stride + CPU_LINE_FLOATS;
+    return plan->variant->points * plan->point_stride + CPU_LINE_FLOATS;
 }
 
 static bool *outliers_of(const cpu_winograd *plan, float *points) {
-    _Static_assert(MOST_TILES * sizeof(bool) <= CPU_LINE_FLOATS * sizeof(float), "they fit");
-    return (bool *)(points + plan->form->points * plan->point_stride);
+    _Static_assert(MAX_TILES * sizeof(bool) <= CPU_LINE_FLOATS * sizeof(float), "they fit");
+    return (bool *)(points + plan->variant->points * plan->point_stride);
 }
 
-static int64_t product_floats(const cpu_winograd *plan) {
-    return plan->block_tiles * plan->form->points * plan->kernels->gemm->panel;
+static int64_t gemm_floats(const cpu_winograd *plan) {
+    return plan->block_tiles * plan->variant->points * plan->kernels->gemm->nr;
 }
 
 /* For the direct convolution of a tile: a panel of taps, and the tile's input. */
 static int64_t tap_floats(const cpu_winograd *plan) {
-    return cpu_layer_depth(&plan->layer) * plan->kernels->gemm->panel;
+    return cpu_layer_depth(&plan->layer) * plan->kernels->gemm->nr;
 }
 
 static int64_t direct_floats(const cpu_winograd *plan) {
-    return tap_floats(plan) + plan->form->points * plan->layer.channels;
+    return tap_floats(plan) + plan->variant->points * plan->layer.channels;
 }
 
 void cpu_winograd_plan(const ge_call *call, cpu_winograd *plan, ge_setup *setup) {
     const cpu_gemm_kernels *gemm = plan->kernels->gemm;
     const cpu_layer *layer = &plan->layer;
-    plan->tiles_down = tiles_along(plan->form, &layer->down);
-    plan->tiles_across = tiles_along(plan->form, &layer->across);
+    plan->tiles_down = tiles_along(plan->variant, &layer->down);
+    plan->tiles_across = tiles_along(plan->variant, &layer->across);
     plan->tile_stride = ge_round_up(layer->channels, gemm->lanes);
-    setup->cost_ns = form_cost(plan->kernels, plan->form, layer, plan->images) * 2 *
+    setup->cost_ns = variant_cost(plan->kernels, plan->variant, layer, plan->images) * 2 *
                      (double)gemm->lanes / gemm->flops_per_ns;
-    int64_t tiles = tile_count(plan), panels = ge_ceil_div(layer->filters, gemm->panel);
+    int64_t tiles = tile_count(plan), panels = ge_ceil_div(layer->filters, gemm->nr);
     int64_t threads = ge_min(call->threads, cpu_task_count(call->threads, setup->cost_ns));
     int64_t tile_bytes =
-        plan->form->points * (plan->tile_stride + gemm->panel) * (int64_t)sizeof(float);
-    int64_t fitting = ge_max(cpu_cache_bytes() * 3 / 4 / tile_bytes, FEWEST_TILES);
-    plan->blocks = ge_ceil_div(tiles, ge_min(fitting, MOST_TILES));
+        plan->variant->points * (plan->tile_stride + gemm->nr) * (int64_t)sizeof(float);
+    int64_t fitting = ge_max(cpu_cache_bytes() * 3 / 4 / tile_bytes, MIN_TILES);
+    plan->blocks = ge_ceil_div(tiles, ge_min(fitting, MAX_TILES));
     plan->parts = 1;
     if (tiles >= 12 * threads || panels == 1) {
         plan->blocks = ge_min(ge_round_up(plan->blocks, threads), tiles);
     } else {
         plan->parts = ge_min(panels, cpu_task_count(call->threads, setup->cost_ns));
     }
-    /* Small blocks are cut where the product would cut its rows, so that cutting costs nothing. */
-    plan->units = ge_ceil_div(tiles, gemm->tile_rows);
+    /* Small blocks are cut where the GEMM would cut its rows, so that cutting costs nothing. */
+    plan->units = ge_ceil_div(tiles, gemm->mr);
     if (plan->units < plan->blocks || plan->units > 2 * plan->blocks) {
         plan->units = tiles;
     }
     plan->block_tiles = tiles_of_block(plan, 0).end;
-    /* An odd number of lines spreads a tile's points over the sets of the cache. */
+    /* An odd number of cache lines spreads a tile's points over the sets of the cache. */
     plan->point_stride =
         (ge_ceil_div(plan->block_tiles * plan->tile_stride, CPU_LINE_FLOATS) | 1) * CPU_LINE_FLOATS;
     bool shares = plan->parts > 1;
     setup->scratch_bytes = shares ? plan->blocks * block_floats(plan) * sizeof(float) : 0;
-    plan->direct_offset = product_floats(plan) + (shares ? 0 : block_floats(plan));
+    plan->direct_offset = gemm_floats(plan) + (shares ? 0 : block_floats(plan));
     setup->task_scratch_bytes = (plan->direct_offset + direct_floats(plan)) * sizeof(float);
-    setup->variant = plan->form->name;
+    setup->variant = plan->variant->name;
 }
 
 typedef struct job {
     const ge_call *call;
     const cpu_winograd *plan;
-    const cpu_operands *operands;
+    const cpu_layer_args *args;
 } job;
 
 /* The part of a tile's span along one axis that lies inside the input or the output. */
@@ -150,55 +151,56 @@ typedef struct extent {
     int64_t start, size, first, end;
 } extent;
 
-static extent extent_of(const cpu_winograd_form *form, const cpu_axis *axis, int64_t tile,
+static extent extent_of(const cpu_winograd_variant *variant, const cpu_axis *axis, int64_t tile,
                         bool of_input) {
     bool is_tiled = axis->kernel > 1;
-    int64_t length = !is_tiled ? 1 : of_input ? side_of(form) : form->outputs;
-    int64_t start = (is_tiled ? tile * form->outputs : tile) - (of_input ? axis->before : 0);
+    int64_t length = !is_tiled ? 1 : of_input ? side_of(variant) : variant->outputs;
+    int64_t start = (is_tiled ? tile * variant->outputs : tile) - (of_input ? axis->before : 0);
     int64_t size = of_input ? axis->input : axis->output;
     return (extent){start, size, ge_max(-start, 0), ge_min(length, size - start)};
 }
 
 /* Describes some tiles of the input or the output, with `list` as storage. */
-static cpu_tiles locate_tiles(const cpu_winograd *plan, ge_range tiles, bool of_input,
-                              cpu_tile *list) {
+static cpu_winograd_tiles locate_tiles(const cpu_winograd *plan, ge_range tiles, bool of_input,
+                                       cpu_winograd_tile *list) {
     const cpu_layer *layer = &plan->layer;
     bool runs_down = layer->across.kernel == 1;
     int64_t width = of_input ? layer->across.input : layer->across.output;
     for (int64_t tile = tiles.first; tile < tiles.end;) {
         int64_t row = tile / plan->tiles_across, image = row / plan->tiles_down;
         int64_t first = row * plan->tiles_across;
-        extent y = extent_of(plan->form, &layer->down, row % plan->tiles_down, of_input);
+        extent y = extent_of(plan->variant, &layer->down, row % plan->tiles_down, of_input);
         uint64_t rows =
             runs_down ? cpu_tile_bits(0, 1, y.first, y.end) : cpu_tile_bits(y.first, y.end, 0, 1);
         for (; tile < ge_min(first + plan->tiles_across, tiles.end); tile++) {
-            extent x = extent_of(plan->form, &layer->across, tile - first, of_input);
-            list[tile - tiles.first] = (cpu_tile){(image * y.size + y.start) * width + x.start,
-                                                  rows * cpu_tile_bits(0, 1, x.first, x.end)};
+            extent x = extent_of(plan->variant, &layer->across, tile - first, of_input);
+            list[tile - tiles.first] =
+                (cpu_winograd_tile){(image * y.size + y.start) * width + x.start,
+                                    rows * cpu_tile_bits(0, 1, x.first, x.end)};
         }
     }
-    return (cpu_tiles){.tiles = list,
-                       .count = tiles.end - tiles.first,
-                       .channels = layer->channels,
-                       .pixel_stride = layer->channels,
-                       .row_step = width,
-                       .column_step = runs_down ? width : 1};
+    return (cpu_winograd_tiles){.tiles = list,
+                                .count = tiles.end - tiles.first,
+                                .channels = layer->channels,
+                                .pixel_stride = layer->channels,
+                                .row_step = width,
+                                .column_step = runs_down ? width : 1};
 }
 
 static void transform_input(const job *work, ge_range tiles, float *points, bool *outliers) {
     const cpu_winograd *plan = work->plan;
-    cpu_tile lists[2][MOST_TILES];
-    cpu_tile_energy energies[MOST_TILES];
-    cpu_tiles input = locate_tiles(plan, tiles, true, lists[0]);
-    cpu_tiles output = locate_tiles(plan, tiles, false, lists[1]);
+    cpu_winograd_tile lists[2][MAX_TILES];
+    cpu_tile_energy energies[MAX_TILES];
+    cpu_winograd_tiles input = locate_tiles(plan, tiles, true, lists[0]);
+    cpu_winograd_tiles output = locate_tiles(plan, tiles, false, lists[1]);
     input.points = points;
     input.tile_stride = plan->tile_stride;
     input.point_stride = plan->point_stride;
-    input.gains = work->operands->weights +
-                  cpu_winograd_gains_offset(plan->kernels, plan->form, &plan->layer);
+    input.gains =
+        work->args->weights + cpu_winograd_gains_offset(plan->kernels, plan->variant, &plan->layer);
     input.energies = energies;
-    plan->form->transform_input(&input, work->operands->in);
-    cpu_find_outliers(plan, &input, &output, work->operands->in, outliers);
+    plan->variant->transform_input(&input, work->args->in);
+    cpu_find_outliers(plan, &input, &output, work->args->in, outliers);
 }
 
 /* Convolves the tiles that have outliers with the panel of filters that starts at `filter`. Its
@@ -207,16 +209,16 @@ static void convolve_outliers(const job *work, ge_range tiles, const bool *outli
                               float *scratch) {
     const cpu_winograd *plan = work->plan;
     const cpu_gemm_kernels *gemm = plan->kernels->gemm;
-    cpu_tile lists[2][MOST_TILES];
-    cpu_tiles input = locate_tiles(plan, tiles, true, lists[0]);
-    cpu_tiles output = locate_tiles(plan, tiles, false, lists[1]);
-    output.channels = ge_min(gemm->panel, plan->layer.filters - filter);
-    cpu_operands part = *work->operands;
+    cpu_winograd_tile lists[2][MAX_TILES];
+    cpu_winograd_tiles input = locate_tiles(plan, tiles, true, lists[0]);
+    cpu_winograd_tiles output = locate_tiles(plan, tiles, false, lists[1]);
+    output.channels = ge_min(gemm->nr, plan->layer.filters - filter);
+    cpu_layer_args part = *work->args;
     const float *smallest =
-        part.weights + cpu_winograd_smallest_offset(plan->kernels, plan->form, &plan->layer);
-    plan->form->recover_weights(part.weights + filter * plan->form->points * input.channels,
-                                smallest + filter * input.channels, input.channels,
-                                ge_round_up(output.channels, gemm->lanes), scratch);
+        part.weights + cpu_winograd_smallest_offset(plan->kernels, plan->variant, &plan->layer);
+    plan->variant->recover_weights(part.weights + filter * plan->variant->points * input.channels,
+                                   smallest + filter * input.channels, input.channels,
+                                   ge_round_up(output.channels, gemm->lanes), scratch);
     part.weights = scratch;
     part.out += filter;
     part.epilogue = cpu_epilogue_at(&part.epilogue, 0, filter);
@@ -227,14 +229,14 @@ static void convolve_outliers(const job *work, ge_range tiles, const bool *outli
     }
 }
 
-static void activate_tiles(const job *work, const cpu_tiles *output, ge_range filters) {
-    const cpu_operands *operands = work->operands;
-    cpu_epilogue part = cpu_epilogue_at(&operands->epilogue, 0, filters.first);
-    int64_t stride = output->column_step * operands->out_stride;
+static void activate_tiles(const job *work, const cpu_winograd_tiles *output, ge_range filters) {
+    const cpu_layer_args *args = work->args;
+    cpu_epilogue part = cpu_epilogue_at(&args->epilogue, 0, filters.first);
+    int64_t stride = output->column_step * args->out_stride;
     for (int64_t i = 0; i < output->count; i++) {
         int64_t pixel = output->tiles[i].pixel;
         for (uint64_t bits = output->tiles[i].inside; bits; bits >>= CPU_TILE_SIDE) {
-            float *row = operands->out + pixel * operands->out_stride + filters.first;
+            float *row = args->out + pixel * args->out_stride + filters.first;
             work->plan->kernels->activation->activate(&part.activation, __builtin_ctzll(~bits),
                                                       filters.end - filters.first, row, stride, row,
                                                       stride);
@@ -244,14 +246,14 @@ static void activate_tiles(const job *work, const cpu_tiles *output, ge_range fi
 }
 
 /* Multiplies a block's points by some filters, and transforms each panel while it is in cache. */
-static void finish_block(const job *work, ge_range tiles, ge_range filters, float *points,
-                         float *scratch) {
+static void multiply_block(const job *work, ge_range tiles, ge_range filters, float *points,
+                           float *scratch) {
     const cpu_winograd *plan = work->plan;
-    const cpu_operands *operands = work->operands;
+    const cpu_layer_args *args = work->args;
     const cpu_gemm_kernels *kernels = plan->kernels->gemm;
-    cpu_tile list[MOST_TILES];
-    cpu_tiles output = locate_tiles(plan, tiles, false, list);
-    output.pixel_stride = operands->out_stride;
+    cpu_winograd_tile list[MAX_TILES];
+    cpu_winograd_tiles output = locate_tiles(plan, tiles, false, list);
+    output.pixel_stride = args->out_stride;
     output.points = scratch;
     const bool *outliers = outliers_of(plan, points);
     bool has_outliers = false;
@@ -260,40 +262,40 @@ static void finish_block(const job *work, ge_range tiles, ge_range filters, floa
         has_outliers = has_outliers || outliers[i];
     }
     for (int64_t filter = filters.first; filter < filters.end && !ge_call_cancelled(work->call);
-         filter += kernels->panel) {
-        output.channels = ge_min(kernels->panel, filters.end - filter);
+         filter += kernels->nr) {
+        output.channels = ge_min(kernels->nr, filters.end - filter);
         output.point_stride = ge_round_up(output.channels, kernels->lanes);
-        output.tile_stride = plan->form->points * output.point_stride;
+        output.tile_stride = plan->variant->points * output.point_stride;
         kernels->multiply(
             &(cpu_gemm){.rows = output.count,
                         .columns = output.point_stride,
                         .depth = plan->layer.channels,
                         .a = points,
                         .a_stride = plan->tile_stride,
-                        .b = operands->weights + filter * plan->form->points * plan->layer.channels,
+                        .b = args->weights + filter * plan->variant->points * plan->layer.channels,
                         .c = scratch,
                         .c_stride = output.tile_stride,
                         .streams = true,
-                        .repeats = plan->form->points - 1,
+                        .repeats = plan->variant->points - 1,
                         .a_step = plan->point_stride,
                         .c_step = output.point_stride});
-        cpu_epilogue epilogue = cpu_epilogue_at(&operands->epilogue, 0, filter);
-        plan->form->transform_output(&output, &epilogue, operands->out + filter);
+        cpu_epilogue epilogue = cpu_epilogue_at(&args->epilogue, 0, filter);
+        plan->variant->transform_output(&output, &epilogue, args->out + filter);
         if (has_outliers) {
             convolve_outliers(work, tiles, outliers, filter, scratch + plan->direct_offset);
         }
     }
-    if (operands->epilogue.activation.kind > CPU_CLAMP) {
+    if (args->epilogue.activation.kind > CPU_CLAMP) {
         activate_tiles(work, &output, filters);
     }
 }
 
 static void run_block(void *context, int64_t block, void *scratch) {
     const job *work = context;
-    float *points = (float *)scratch + product_floats(work->plan);
+    float *points = (float *)scratch + gemm_floats(work->plan);
     ge_range tiles = tiles_of_block(work->plan, block);
     transform_input(work, tiles, points, outliers_of(work->plan, points));
-    finish_block(work, tiles, (ge_range){0, work->plan->layer.filters}, points, scratch);
+    multiply_block(work, tiles, (ge_range){0, work->plan->layer.filters}, points, scratch);
 }
 
 static float *shared_points(const job *work, int64_t block) {
@@ -316,21 +318,21 @@ static void transform_part(void *context, int64_t index, void *scratch) {
                     outliers_of(work->plan, points) + part.first);
 }
 
-static void finish_part(void *context, int64_t index, void *scratch) {
+static void multiply_part(void *context, int64_t index, void *scratch) {
     const job *work = context;
     const cpu_winograd *plan = work->plan;
-    int64_t block = index / plan->parts, panel = plan->kernels->gemm->panel;
-    finish_block(work, tiles_of_block(plan, block),
-                 ge_split(plan->layer.filters, panel, plan->parts, index % plan->parts),
-                 shared_points(work, block), scratch);
+    int64_t block = index / plan->parts, panel = plan->kernels->gemm->nr;
+    multiply_block(work, tiles_of_block(plan, block),
+                   ge_split(plan->layer.filters, panel, plan->parts, index % plan->parts),
+                   shared_points(work, block), scratch);
 }
 
-void cpu_winograd_run(const ge_call *call, const cpu_winograd *plan, const cpu_operands *operands) {
-    job work = {call, plan, operands};
+void cpu_winograd_run(const ge_call *call, const cpu_winograd *plan, const cpu_layer_args *args) {
+    job work = {call, plan, args};
     if (plan->parts == 1) {
         ge_parallel_for(call, plan->blocks, run_block, &work);
         return;
     }
     ge_parallel_for(call, plan->blocks * input_parts(&work), transform_part, &work);
-    ge_parallel_for(call, plan->blocks * plan->parts, finish_part, &work);
+    ge_parallel_for(call, plan->blocks * plan->parts, multiply_part, &work);
 }

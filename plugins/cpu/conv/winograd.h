@@ -8,7 +8,7 @@
 typedef struct cpu_winograd {
     const cpu_kernels *kernels;
     cpu_layer layer;
-    const cpu_winograd_form *form;
+    const cpu_winograd_variant *variant;
     int64_t images;
     int64_t tiles_down, tiles_across;
     /* Tiles go in blocks whose points stay in the cache. With too few tiles for the threads, those
@@ -16,46 +16,46 @@ typedef struct cpu_winograd {
     int64_t blocks, block_tiles, parts;
     int64_t tile_stride, point_stride;
     int64_t direct_offset; /* in a task's scratch, of the room for tiles with outliers */
-    int64_t units;         /* nearly equal groups of tiles, of which a block takes whole ones */
+    int64_t units;         /* nearly equal groups of tiles, which blocks do not cut */
 } cpu_winograd;
 
-/* The form that a cost model finds fastest, or NULL if the direct convolution is. The layer's
+/* The variant that a cost model finds fastest, or NULL if the direct convolution is. The layer's
  * output sizes and `images` may be unknown. */
-const cpu_winograd_form *cpu_winograd_choose(const cpu_kernels *kernels, const cpu_layer *layer,
-                                             int64_t images);
+const cpu_winograd_variant *cpu_winograd_choose(const cpu_kernels *kernels, const cpu_layer *layer,
+                                                int64_t images);
 
-int64_t cpu_winograd_packed_count(const cpu_kernels *kernels, const cpu_winograd_form *form,
+int64_t cpu_winograd_packed_count(const cpu_kernels *kernels, const cpu_winograd_variant *variant,
                                   const cpu_layer *layer);
 /* Where the packed weights have what the transforms call `smallest` and `gains`. */
-int64_t cpu_winograd_smallest_offset(const cpu_kernels *kernels, const cpu_winograd_form *form,
-                                     const cpu_layer *layer);
-int64_t cpu_winograd_gains_offset(const cpu_kernels *kernels, const cpu_winograd_form *form,
+int64_t cpu_winograd_smallest_offset(const cpu_kernels *kernels,
+                                     const cpu_winograd_variant *variant, const cpu_layer *layer);
+int64_t cpu_winograd_gains_offset(const cpu_kernels *kernels, const cpu_winograd_variant *variant,
                                   const cpu_layer *layer);
 /* Transforms and packs ONNX's weights, which need not be aligned, on the call's threads. False if
  * some are too large for that, or not finite. */
 bool cpu_winograd_pack(const ge_call *call, const cpu_kernels *kernels,
-                       const cpu_winograd_form *form, const cpu_layer *layer, const void *weights,
-                       float *packed);
+                       const cpu_winograd_variant *variant, const cpu_layer *layer,
+                       const void *weights, float *packed);
 
 /* Completes a plan whose first four fields are set, and declares its scratch and cost. */
 void cpu_winograd_plan(const ge_call *call, cpu_winograd *plan, ge_setup *setup);
 /* Computes all images, on the call's threads. */
-void cpu_winograd_run(const ge_call *call, const cpu_winograd *plan, const cpu_operands *operands);
+void cpu_winograd_run(const ge_call *call, const cpu_winograd *plan, const cpu_layer_args *args);
 
 /* ---- Outliers ----
  *
- * Each output of a tile gets a rounding error in proportion to the whole tile's input, and a NaN
- * or an infinity reaches them all. So a tile that is far larger than the field of one of its
- * outputs is convolved directly. That depends on the tile's numbers alone, and not on the threads.
- */
+ * Each output of a tile gets a rounding error in proportion to the whole tile's input, and a NaN or
+ * an infinity reaches them all. So a tile that is far larger than the receptive field of one of its
+ * outputs is convolved directly. That depends on the tile's numbers, not on the threads. */
 
 /* Tells for each tile whether it needs the direct convolution, once it has its energies. */
-void cpu_find_outliers(const cpu_winograd *plan, const cpu_tiles *input, const cpu_tiles *output,
-                       const float *image, bool *outliers);
+void cpu_find_outliers(const cpu_winograd *plan, const cpu_winograd_tiles *input,
+                       const cpu_winograd_tiles *output, const float *image, bool *outliers);
 
-/* Convolves tile `index` with one panel of filters, to which the operands' output and epilogue
- * belong. Their weights are as recover_weights gives them. `patch` has room for a tile's input. */
-void cpu_convolve_tile(const cpu_winograd *plan, const cpu_tiles *input, const cpu_tiles *output,
-                       int64_t index, const cpu_operands *operands, float *patch);
+/* Convolves tile `index` with one panel of filters, to which the output and the epilogue of `args`
+ * belong. Its weights are as recover_weights gives them. `padded` has room for a tile's input. */
+void cpu_convolve_tile(const cpu_winograd *plan, const cpu_winograd_tiles *input,
+                       const cpu_winograd_tiles *output, int64_t index, const cpu_layer_args *args,
+                       float *padded);
 
 #endif

@@ -3,13 +3,15 @@
 
 #include <math.h>
 
-/* How many times the energy of a field's average pixel that of the tile's may be. Errors grow with
- * the root of this, and the activations of trained networks hardly ever reach it. */
-enum { MOST_CONTRAST = 32 };
-/* A larger field counts as this many pixels, so that a single one can still vouch for it. */
-enum { MOST_COUNTED = 9 };
+/* A tile is an outlier if the mean energy of its pixels is over this many times that in one
+ * output's receptive field. Errors grow with the root of the ratio, and the activations of trained
+ * networks hardly ever reach it. */
+enum { MAX_CONTRAST = 32 };
+/* A larger receptive field counts as this many pixels, so that one large pixel in it is still
+ * enough. */
+enum { MAX_COUNTED = 9 };
 
-/* The taps of a tile's first output, as bits of cpu_tile.inside. */
+/* The taps of a tile's first output, as bits of cpu_winograd_tile.inside. */
 typedef struct field {
     uint64_t window;
     uint64_t used; /* by every filter */
@@ -23,8 +25,8 @@ static const cpu_axis *tile_axis(const cpu_layer *layer, bool of_rows) {
 static field field_of(const cpu_layer *layer) {
     const cpu_axis *rows = tile_axis(layer, true), *columns = tile_axis(layer, false);
     return (field){cpu_tile_bits(0, rows->kernel, 0, columns->kernel),
-                   cpu_tile_bits(rows->kernel > 1 ? rows->idle : 0, rows->kernel, columns->idle,
-                                 columns->kernel)};
+                   cpu_tile_bits(rows->kernel > 1 ? rows->zero_taps : 0, rows->kernel,
+                                 columns->zero_taps, columns->kernel)};
 }
 
 static bool fields_reach(field first, uint64_t pixels, uint64_t outputs, const float *energies,
@@ -44,14 +46,14 @@ static bool fields_reach(field first, uint64_t pixels, uint64_t outputs, const f
     return true;
 }
 
-void cpu_find_outliers(const cpu_winograd *plan, const cpu_tiles *input, const cpu_tiles *output,
-                       const float *image, bool *outliers) {
+void cpu_find_outliers(const cpu_winograd *plan, const cpu_winograd_tiles *input,
+                       const cpu_winograd_tiles *output, const float *image, bool *outliers) {
     field first = field_of(&plan->layer);
-    float share = (float)ge_min(__builtin_popcountll(first.used), MOST_COUNTED) /
-                  (float)(MOST_CONTRAST * plan->form->points);
+    float share = (float)ge_min(__builtin_popcountll(first.used), MAX_COUNTED) /
+                  (float)(MAX_CONTRAST * plan->variant->points);
     for (int64_t i = 0; i < input->count; i++) {
         float least = input->energies[i].whole * share, energies[CPU_TILE_SIDE * CPU_TILE_SIDE];
-        /* A finite energy also rules out an overflow in the transforms and the products. */
+        /* A finite energy also rules out an overflow in the transforms and the GEMMs. */
         outliers[i] = !isfinite(least);
         if (!outliers[i] && (input->energies[i].least < least || first.used != first.window)) {
             plan->kernels->winograd->measure_pixels(input, input->tiles[i], image, energies);
@@ -62,28 +64,29 @@ void cpu_find_outliers(const cpu_winograd *plan, const cpu_tiles *input, const c
 }
 
 /* Copies a tile's input with its padding, in rows of `width` pixels. */
-static void copy_patch(const cpu_tiles *input, cpu_tile tile, int64_t height, int64_t width,
-                       const float *image, float *patch) {
-    size_t bytes = (size_t)input->channels * sizeof *patch;
+static void copy_tile(const cpu_winograd_tiles *input, cpu_winograd_tile tile, int64_t height,
+                      int64_t width, const float *image, float *padded) {
+    size_t bytes = (size_t)input->channels * sizeof *padded;
     for (int64_t i = 0; i < height; i++) {
-        for (int64_t j = 0; j < width; j++, patch += input->channels) {
+        for (int64_t j = 0; j < width; j++, padded += input->channels) {
             int64_t pixel = tile.pixel + i * input->row_step + j * input->column_step;
             if (tile.inside >> (CPU_TILE_SIDE * i + j) & 1) {
-                memcpy(patch, image + pixel * input->pixel_stride, bytes);
+                memcpy(padded, image + pixel * input->pixel_stride, bytes);
             } else {
-                memset(patch, 0, bytes);
+                memset(padded, 0, bytes);
             }
         }
     }
 }
 
-void cpu_convolve_tile(const cpu_winograd *plan, const cpu_tiles *input, const cpu_tiles *output,
-                       int64_t index, const cpu_operands *operands, float *patch) {
+void cpu_convolve_tile(const cpu_winograd *plan, const cpu_winograd_tiles *input,
+                       const cpu_winograd_tiles *output, int64_t index, const cpu_layer_args *args,
+                       float *padded) {
     int last = 63 - __builtin_clzll(output->tiles[index].inside);
     int64_t rows = last / CPU_TILE_SIDE + 1, columns = last % CPU_TILE_SIDE + 1;
     int64_t tap_rows = tile_axis(&plan->layer, true)->kernel;
-    int64_t width = columns + plan->form->taps - 1, row_offsets[CPU_TILE_SIDE];
-    copy_patch(input, input->tiles[index], rows + tap_rows - 1, width, operands->in, patch);
+    int64_t width = columns + plan->variant->taps - 1, row_offsets[CPU_TILE_SIDE];
+    copy_tile(input, input->tiles[index], rows + tap_rows - 1, width, args->in, padded);
     for (int64_t i = 0; i < CPU_TILE_SIDE; i++) {
         row_offsets[i] = i * width * input->channels;
     }
@@ -92,12 +95,12 @@ void cpu_convolve_tile(const cpu_winograd *plan, const cpu_tiles *input, const c
         cpu_gemm row = {.rows = columns,
                         .columns = output->channels,
                         .depth = cpu_layer_depth(&plan->layer),
-                        .a = patch + row_offsets[i],
+                        .a = padded + row_offsets[i],
                         .a_stride = input->channels,
-                        .b = operands->weights,
-                        .c = operands->out + pixel * operands->out_stride,
-                        .c_stride = output->column_step * operands->out_stride,
-                        .epilogue = cpu_epilogue_at(&operands->epilogue, pixel, 0),
+                        .b = args->weights,
+                        .c = args->out + pixel * args->out_stride,
+                        .c_stride = output->column_step * args->out_stride,
+                        .epilogue = cpu_epilogue_at(&args->epilogue, pixel, 0),
                         .run_offsets = row_offsets,
                         .runs = tap_rows};
         row.epilogue.residual_stride *= output->column_step;

@@ -9,14 +9,15 @@
 
 enum { PACK_FLOATS = 8192 };
 
-int64_t cpu_winograd_smallest_offset(const cpu_kernels *kernels, const cpu_winograd_form *form,
-                                     const cpu_layer *layer) {
-    return form->points * cpu_packed_count(kernels->gemm, layer->channels, layer->filters);
+int64_t cpu_winograd_smallest_offset(const cpu_kernels *kernels,
+                                     const cpu_winograd_variant *variant, const cpu_layer *layer) {
+    return variant->points * cpu_packed_count(kernels->gemm, layer->channels, layer->filters);
 }
 
-int64_t cpu_winograd_gains_offset(const cpu_kernels *kernels, const cpu_winograd_form *form,
+int64_t cpu_winograd_gains_offset(const cpu_kernels *kernels, const cpu_winograd_variant *variant,
                                   const cpu_layer *layer) {
-    return cpu_winograd_smallest_offset(kernels, form, layer) / form->points * (form->points + 1);
+    return cpu_winograd_smallest_offset(kernels, variant, layer) / variant->points *
+           (variant->points + 1);
 }
 
 /* Each panel has a row of gains, and the first gets their sum. */
@@ -25,19 +26,19 @@ static int64_t gain_stride(const cpu_layer *layer) {
 }
 
 static int64_t panel_count(const cpu_kernels *kernels, const cpu_layer *layer) {
-    return ge_ceil_div(layer->filters, kernels->gemm->panel);
+    return ge_ceil_div(layer->filters, kernels->gemm->nr);
 }
 
-int64_t cpu_winograd_packed_count(const cpu_kernels *kernels, const cpu_winograd_form *form,
+int64_t cpu_winograd_packed_count(const cpu_kernels *kernels, const cpu_winograd_variant *variant,
                                   const cpu_layer *layer) {
-    return cpu_winograd_gains_offset(kernels, form, layer) +
+    return cpu_winograd_gains_offset(kernels, variant, layer) +
            panel_count(kernels, layer) * gain_stride(layer);
 }
 
 typedef struct packing {
     const cpu_gemm_kernels *gemm;
-    const cpu_reduce_kernels *lines;
-    const cpu_winograd_form *form;
+    const cpu_reduce_kernels *reduce;
+    const cpu_winograd_variant *variant;
     const cpu_layer *layer;
     const char *weights;
     float *packed, *smallest, *gains;
@@ -47,46 +48,46 @@ typedef struct packing {
 static void pack_panels(void *context, int64_t task, void *scratch) {
     (void)scratch;
     const packing *work = context;
-    int64_t panel = work->gemm->panel, channels = work->layer->channels;
+    int64_t panel = work->gemm->nr, channels = work->layer->channels;
     int64_t taps = cpu_layer_taps(work->layer), step = PACK_FLOATS / panel / taps;
     ge_range filters = ge_split(work->layer->filters, panel, work->tasks, task);
     _Alignas(64) float buffer[PACK_FLOATS];
     for (int64_t filter = filters.first; filter < filters.end; filter += panel) {
         int64_t columns = ge_min(panel, filters.end - filter);
         int64_t width = ge_round_up(columns, work->gemm->lanes);
-        float *to = work->packed + filter * work->form->points * channels;
+        float *to = work->packed + filter * work->variant->points * channels;
         float *gains = work->gains + filter / panel * gain_stride(work->layer);
         memset(gains, 0, gain_stride(work->layer) * sizeof *gains);
         for (int64_t channel = 0; channel < channels; channel += step) {
             int64_t count = ge_min(step, channels - channel);
             const char *from = work->weights + (filter * channels + channel) * taps * sizeof(float);
             work->gemm->pack(count * taps, columns, from, 1, channels * taps, buffer);
-            work->lines->fold_rows(CPU_SUM_OF_SQUARES, count, taps * width, buffer,
-                                   gains + channel);
-            work->form->transform_weights(buffer, count, width, to + channel * width,
-                                          channels * width,
-                                          work->smallest + filter * channels + channel * width);
+            work->reduce->reduce_rows(CPU_REDUCE_SQUARES, count, taps * width, buffer,
+                                      gains + channel);
+            work->variant->transform_weights(buffer, count, width, to + channel * width,
+                                             channels * width,
+                                             work->smallest + filter * channels + channel * width);
         }
     }
 }
 
 bool cpu_winograd_pack(const ge_call *call, const cpu_kernels *kernels,
-                       const cpu_winograd_form *form, const cpu_layer *layer, const void *weights,
-                       float *packed) {
-    double cost_ns = (double)cpu_winograd_packed_count(kernels, form, layer) / 8;
-    float *gains = packed + cpu_winograd_gains_offset(kernels, form, layer), total = 0;
+                       const cpu_winograd_variant *variant, const cpu_layer *layer,
+                       const void *weights, float *packed) {
+    double cost_ns = (double)cpu_winograd_packed_count(kernels, variant, layer) / 8;
+    float *gains = packed + cpu_winograd_gains_offset(kernels, variant, layer), total = 0;
     packing work = {.gemm = kernels->gemm,
-                    .lines = kernels->reduce,
-                    .form = form,
+                    .reduce = kernels->reduce,
+                    .variant = variant,
                     .layer = layer,
                     .weights = weights,
                     .packed = packed,
-                    .smallest = packed + cpu_winograd_smallest_offset(kernels, form, layer),
+                    .smallest = packed + cpu_winograd_smallest_offset(kernels, variant, layer),
                     .gains = gains,
                     .tasks = cpu_task_count(call->threads, cost_ns)};
     ge_parallel_for(call, work.tasks, pack_panels, &work);
-    work.lines->fold_columns(CPU_SUM, panel_count(kernels, layer), layer->channels, gains,
-                             gain_stride(layer), gains);
-    work.lines->fold_rows(CPU_SUM, 1, layer->channels, gains, &total);
+    work.reduce->reduce_columns(CPU_REDUCE_SUM, panel_count(kernels, layer), layer->channels, gains,
+                                gain_stride(layer), gains);
+    work.reduce->reduce_rows(CPU_REDUCE_SUM, 1, layer->channels, gains, &total);
     return isfinite(total);
 }

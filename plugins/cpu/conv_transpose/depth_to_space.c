@@ -2,7 +2,7 @@
 #include "conv_transpose.h"
 
 static ge_status infer(ge_call *call) {
-    cpu_spreading s = cpu_spreading_of(call);
+    cpu_polyphase s = cpu_polyphase_of(call);
     ge_tensor *y = call->out[0];
     *y = *call->in[0];
     for (int32_t axis = 1, i = y->rank == 3; axis < y->rank - 1; axis++, i++) {
@@ -21,8 +21,8 @@ static ge_status prepare(ge_call *call, ge_setup *setup) {
     return GE_OK;
 }
 
-static void spread_row(const cpu_spreading *s, int64_t width, int64_t channels, const float *in,
-                       float *out) {
+static void move_row(const cpu_polyphase *s, int64_t width, int64_t channels, const float *in,
+                     float *out) {
     int64_t phases = cpu_phase_count(s);
     int64_t phase = s->before[ACROSS] % s->factors[ACROSS];
     in += s->before[ACROSS] / s->factors[ACROSS] * phases * channels;
@@ -41,11 +41,11 @@ static void spread_row(const cpu_spreading *s, int64_t width, int64_t channels, 
     }
 }
 
-static void spread_rows(const ge_call *call, const void *context, int64_t first, int64_t end,
-                        void *scratch) {
+static void move_rows(const ge_call *call, const void *context, int64_t first, int64_t end,
+                      void *scratch) {
     (void)scratch;
     const ge_tensor *x = call->in[0], *y = call->out[0];
-    cpu_spreading s = *(const cpu_spreading *)context;
+    cpu_polyphase s = *(const cpu_polyphase *)context;
     int64_t height = y->rank == 4 ? y->shape[1] : 1, in_height = y->rank == 4 ? x->shape[1] : 1;
     int64_t width = y->shape[y->rank - 2], channels = y->shape[y->rank - 1];
     int64_t in_row = x->shape[x->rank - 2] * x->shape[x->rank - 1];
@@ -54,15 +54,15 @@ static void spread_rows(const ge_call *call, const void *context, int64_t first,
         int64_t phase = at % s.factors[DOWN] * s.factors[ACROSS];
         const float *in = (const float *)x->data + phase * (s.phases_inside ? 1 : channels) +
                           (row / height * in_height + at / s.factors[DOWN]) * in_row;
-        spread_row(&s, width, channels, in, (float *)y->data + row * width * channels);
+        move_row(&s, width, channels, in, (float *)y->data + row * width * channels);
     }
 }
 
 static ge_status run(ge_call *call) {
     const ge_tensor *y = call->out[0];
-    cpu_spreading s = cpu_spreading_of(call);
+    cpu_polyphase s = cpu_polyphase_of(call);
     int64_t tasks = cpu_task_count(call->threads, (double)ge_tensor_count(y) / 4);
-    cpu_parallel_ranges(call, ge_count_axes(y, 0, y->rank - 2), tasks, spread_rows, &s);
+    cpu_parallel_ranges(call, ge_count_axes(y, 0, y->rank - 2), tasks, move_rows, &s);
     return GE_OK;
 }
 
@@ -70,7 +70,7 @@ const ge_op cpu_depth_to_space_op = {
     .inputs = "X:T",
     .outputs = "Y:T",
     .types = "T:float32",
-    .attributes = "spreading:ints",
+    .attributes = "polyphase:ints",
     .summary = "Spreads channels over a channels-last image, and crops.",
     .infer = infer,
     .kernel = {.prepare = prepare, .run = run},

@@ -1,4 +1,5 @@
-/* cpu.MendPhases, which phases.h describes. */
+/* cpu.ConvTransposeFixup: computes again the phases that came out as NaN, without their zero
+ * taps. */
 #include "conv_transpose.h"
 #include "graph/activation.h"
 
@@ -7,28 +8,28 @@
 /* The weights are [rows of taps, columns of taps, channels, filters of a group]. */
 enum { IN_PHASES, IN_IMAGE, IN_WEIGHTS, IN_BIAS };
 
-typedef struct mending {
-    cpu_spreading spreading;
+typedef struct fixup {
+    cpu_polyphase polyphase;
     cpu_activation activation;
     int64_t groups, channels, filters; /* the last two of each group */
     int64_t input[2], output[2];
     int64_t pixels, tasks;
-} mending;
+} fixup;
 
 static ge_status prepare(ge_call *call, ge_setup *setup) {
     const ge_tensor *x = call->in[IN_IMAGE], *y = call->out[0], *w = call->in[IN_WEIGHTS];
     int64_t groups = ge_node_int(call->node, "group");
-    mending plan = {.spreading = cpu_spreading_of(call),
-                    .activation = cpu_node_activation(call->node),
-                    .groups = groups,
-                    .channels = w->shape[2] / groups,
-                    .filters = w->shape[3],
-                    .input = {x->rank == 4 ? x->shape[1] : 1, x->shape[x->rank - 2]},
-                    .output = {y->rank == 4 ? y->shape[1] : 1, y->shape[y->rank - 2]},
-                    .pixels = ge_count_axes(y, 0, y->rank - 1)};
+    fixup plan = {.polyphase = cpu_polyphase_of(call),
+                  .activation = cpu_node_activation(call->node),
+                  .groups = groups,
+                  .channels = w->shape[2] / groups,
+                  .filters = w->shape[3],
+                  .input = {x->rank == 4 ? x->shape[1] : 1, x->shape[x->rank - 2]},
+                  .output = {y->rank == 4 ? y->shape[1] : 1, y->shape[y->rank - 2]},
+                  .pixels = ge_count_axes(y, 0, y->rank - 1)};
     setup->cost_ns = 20 + (double)(plan.pixels * groups);
     setup->task_scratch_bytes = cpu_float_bytes(2.0 * (double)plan.filters);
-    plan.tasks = cpu_tasks_for(call, setup->cost_ns);
+    plan.tasks = cpu_short_task_count(call, setup->cost_ns);
     ge_call_alias(call, GE_ALIAS_IN_PLACE, IN_PHASES, 0, 0);
     return ge_call_keep(call, &plan, sizeof plan);
 }
@@ -36,8 +37,8 @@ static ge_status prepare(ge_call *call, ge_setup *setup) {
 /* Adds the taps that a phase has to `sums`, which as many floats of scratch follow. */
 static void add_taps(const ge_call *call, int64_t pixel, int64_t group, int64_t phase,
                      float *sums) {
-    const mending *plan = call->prepared;
-    const int64_t *strides = plan->spreading.factors, *kernel = call->in[IN_WEIGHTS]->shape;
+    const fixup *plan = call->prepared;
+    const int64_t *strides = plan->polyphase.factors, *kernel = call->in[IN_WEIGHTS]->shape;
     int64_t row = pixel / plan->output[ACROSS], top = row / plan->output[DOWN] * plan->input[DOWN];
     int64_t channels = plan->groups * plan->channels, first = group * plan->channels;
     const float *image = call->in[IN_IMAGE]->data, *weights = call->in[IN_WEIGHTS]->data;
@@ -50,7 +51,7 @@ static void add_taps(const ge_call *call, int64_t pixel, int64_t group, int64_t 
             }
             const float *tap =
                 weights + ((i * kernel[ACROSS] + j) * channels + first) * plan->filters;
-            cpu_kernels_of(call)->reduce->weigh_columns(
+            cpu_kernels_of(call)->reduce->dot_columns(
                 plan->channels, plan->filters, tap, plan->filters,
                 image + ((top + y) * plan->input[ACROSS] + x) * channels + first,
                 sums + plan->filters);
@@ -61,62 +62,63 @@ static void add_taps(const ge_call *call, int64_t pixel, int64_t group, int64_t 
     }
 }
 
-static void mend_group(const ge_call *call, int64_t pixel, int64_t group, float *y, float *sums) {
-    const mending *plan = call->prepared;
+static void recompute_group(const ge_call *call, int64_t pixel, int64_t group, float *y,
+                            float *sums) {
+    const fixup *plan = call->prepared;
     const float *bias = cpu_optional_data(call->in[IN_BIAS]);
     int64_t filters = plan->filters, first = group * filters;
-    for (int64_t phase = 0; phase < cpu_phase_count(&plan->spreading); phase++) {
+    for (int64_t phase = 0; phase < cpu_phase_count(&plan->polyphase); phase++) {
         for (int64_t f = 0; f < filters; f++) {
             sums[f] = bias ? bias[first + f] : 0;
         }
         add_taps(call, pixel, group, phase, sums);
         cpu_kernels_of(call)->activation->activate(&plan->activation, 1, filters, sums, 0, sums, 0);
         for (int64_t f = 0; f < filters; f++) {
-            y[cpu_phase_channel(&plan->spreading, filters, first + f, phase)] = sums[f];
+            y[cpu_phase_channel(&plan->polyphase, filters, first + f, phase)] = sums[f];
         }
     }
 }
 
 /* The last phase lacks every tap that any phase lacks, so a group's last channel shows them all. */
-static void mend_pixels(const ge_call *call, const void *context, int64_t first, int64_t end,
-                        void *scratch) {
-    const mending *plan = context;
-    int64_t width = plan->filters * cpu_phase_count(&plan->spreading);
+static void fix_pixels(const ge_call *call, const void *context, int64_t first, int64_t end,
+                       void *scratch) {
+    const fixup *plan = context;
+    int64_t width = plan->filters * cpu_phase_count(&plan->polyphase);
     for (int64_t pixel = first; pixel < end; pixel++) {
         float *y = (float *)call->out[0]->data + pixel * plan->groups * width;
         for (int64_t group = 0; group < plan->groups; group++) {
             if (isnan(y[(group + 1) * width - 1]) && !ge_call_cancelled(call)) {
-                mend_group(call, pixel, group, y, scratch);
+                recompute_group(call, pixel, group, y, scratch);
             }
         }
     }
 }
 
 static ge_status run(ge_call *call) {
-    const mending *plan = call->prepared;
+    const fixup *plan = call->prepared;
     if (call->out[0]->data != call->in[IN_PHASES]->data) {
         memcpy(call->out[0]->data, call->in[IN_PHASES]->data, ge_tensor_bytes(call->out[0]));
     }
-    cpu_parallel_ranges(call, plan->pixels, plan->tasks, mend_pixels, plan);
+    cpu_parallel_ranges(call, plan->pixels, plan->tasks, fix_pixels, plan);
     return GE_OK;
 }
 
 ge_value *cpu_emit_phases(ge_graph *graph, const ge_node *node, const cpu_block *block,
-                          const cpu_spreading *s) {
-    const cpu_layer *layer = &block->form.layers[CPU_FIRST];
+                          const cpu_polyphase *s) {
+    const cpu_layer *layer = &block->params.layers[CPU_FIRST];
     const cpu_activation *activation = &block->activations[CPU_FIRST];
     ge_value *phases = ge_node_output(cpu_block_emit(graph, block), 0);
     ge_value *weights = ge_node_input(node, 1);
-    if (!layer->down.idle && !layer->across.idle) {
+    if (!layer->down.zero_taps && !layer->across.zero_taps) {
         return phases;
     }
-    if (block->form.rank == 3) {
+    if (block->params.rank == 3) {
         weights = cpu_emit_with_list(graph, "Unsqueeze", weights, GE_COUNTED(2));
     }
     weights = cpu_emit_transpose(graph, weights, GE_COUNTED(2, 3, 0, 1));
-    return ge_emit(graph, "cpu.MendPhases",
+    return ge_emit(graph, "cpu.ConvTransposeFixup",
                    GE_INPUTS(phases, block->operands[CPU_IMAGE], weights, ge_node_input(node, 2)),
-                   GE_ATTRIBUTES(cpu_spreading_attribute(s), GE_INT("group", layer->groups),
+                   GE_ATTRIBUTES(cpu_polyphase_attribute(s), GE_INT("group", layer->groups),
                                  CPU_ACTIVATION_ATTRIBUTES(*activation)));
 }
 
@@ -124,7 +126,7 @@ const ge_op cpu_conv_transpose_fixup_op = {
     .inputs = "phases:T X:T W:T B?:T",
     .outputs = "Y:T",
     .types = "T:float32",
-    .attributes = "spreading:ints group:int " CPU_ACTIVATION_SCHEMA,
+    .attributes = "polyphase:ints group:int " CPU_ACTIVATION_SCHEMA,
     .summary = "Keeps a NaN or an infinity to the phases of a ConvTranspose that read it.",
     .kernel = {.prepare = prepare, .run = run},
 };

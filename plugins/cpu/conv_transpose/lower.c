@@ -1,20 +1,16 @@
-/* ConvTranspose and DepthToSpace on channels-last images.
- *
- * With stride s, the outputs of a ConvTranspose fall into s phases along each axis, and each phase
- * is an ordinary convolution by every s-th tap. One convolution computes all phases as channels,
- * and a DepthToSpace spreads them out. */
+/* Turns ConvTranspose into a convolution and a cpu.DepthToSpace, and DepthToSpace into that op. */
 #include "conv_transpose.h"
 #include "graph/activation.h"
 #include "layout/layout.h"
 
 #include <gengine/kit/window.h>
 
-enum { MOST_PHASES = 64 };
+enum { MAX_PHASES = 64 };
 
-static ge_status replace_by_spreading(ge_graph *graph, const ge_value *old_value, ge_value *x,
-                                      int32_t rank, const cpu_spreading *s) {
+static ge_status replace_by_depth_to_space(ge_graph *graph, const ge_value *old_value, ge_value *x,
+                                           int32_t rank, const cpu_polyphase *s) {
     ge_value *y =
-        ge_emit(graph, "cpu.DepthToSpace", GE_INPUTS(x), GE_ATTRIBUTES(cpu_spreading_attribute(s)));
+        ge_emit(graph, "cpu.DepthToSpace", GE_INPUTS(x), GE_ATTRIBUTES(cpu_polyphase_attribute(s)));
     ge_graph_replace(graph, old_value, cpu_to_channels_first(graph, y, rank));
     return ge_graph_status(graph);
 }
@@ -26,17 +22,17 @@ ge_status cpu_lower_depth_to_space(ge_graph *graph, const ge_node *node, const v
     const char *mode = ge_node_string(node, "mode");
     int64_t size = ge_node_int(node, "blocksize");
     if (!x || image->type != GE_FLOAT32 || image->rank != 4 || image->shape[3] <= 0 || size < 1 ||
-        size > MOST_PHASES) {
+        size > MAX_PHASES) {
         return GE_OK;
     }
-    cpu_spreading s = {.factors = {size, size}, .phases_inside = mode && strcmp(mode, "CRD") == 0};
-    return replace_by_spreading(graph, ge_node_output(node, 0), x, 4, &s);
+    cpu_polyphase s = {.factors = {size, size}, .phases_inside = mode && strcmp(mode, "CRD") == 0};
+    return replace_by_depth_to_space(graph, ge_node_output(node, 0), x, 4, &s);
 }
 
-/* Describes the convolution and the spreading. Neither depends on the input's size, unless the
+/* Describes the convolution and the phases. Neither depends on the input's size, unless the
  * node states the output's, so a long input stands in for an unknown one. */
 static bool split_phases(const ge_node *node, const ge_tensor *w, cpu_layer *layer,
-                         cpu_spreading *s) {
+                         cpu_polyphase *s) {
     const ge_tensor *x = ge_value_tensor(ge_node_input(node, 0));
     int32_t axes = w->rank - 2;
     int64_t input[2];
@@ -60,19 +56,19 @@ static bool split_phases(const ge_node *node, const ge_tensor *w, cpu_layer *lay
                        .dilation = 1,
                        .before = taps - 1,
                        .after = after,
-                       .idle = window.kernel[i] % stride != 0};
+                       .zero_taps = window.kernel[i] % stride != 0};
         s->factors[to] = stride;
         s->before[to] = window.before[i];
         s->after[to] = (input[i] + after) * stride - end;
-        fits = window.dilation[i] == 1 && window.before[i] >= 0 && stride <= MOST_PHASES &&
-               after <= MOST_PHASES;
+        fits = window.dilation[i] == 1 && window.before[i] >= 0 && stride <= MAX_PHASES &&
+               after <= MAX_PHASES;
     }
     return fits;
 }
 
 /* Sends each weight to its phase, where the taps run backwards. Taps that remain are 0. */
 static void scatter_weights(const ge_tensor *w, const float *from, const cpu_layer *layer,
-                            const cpu_spreading *s, float *to) {
+                            const cpu_polyphase *s, float *to) {
     int64_t width = w->shape[w->rank - 1], height = w->rank == 4 ? w->shape[2] : 1;
     int64_t channels = layer->channels / layer->groups, filters = w->shape[1];
     memset(to, 0, layer->filters * cpu_layer_depth(layer) * sizeof *to);
@@ -92,7 +88,7 @@ static void scatter_weights(const ge_tensor *w, const float *from, const cpu_lay
     }
 }
 
-static ge_value *repeat_bias(ge_graph *graph, ge_value *bias, const cpu_spreading *s) {
+static ge_value *repeat_bias(ge_graph *graph, ge_value *bias, const cpu_polyphase *s) {
     int64_t repeats[2] = {1, 1};
     repeats[s->phases_inside] = cpu_phase_count(s);
     bias = cpu_emit_with_list(graph, "Unsqueeze", bias, 1, &s->phases_inside);
@@ -104,11 +100,11 @@ ge_status cpu_lower_conv_transpose(ge_graph *graph, const ge_node *node, const v
     const ge_value *weights = ge_node_input(node, 1);
     ge_value *bias = ge_node_input(node, 2);
     const ge_tensor *w = ge_value_tensor(weights);
-    cpu_block block = {.form = {.rank = w->rank, .winograd = cpu_allows_winograd(graph)}};
-    cpu_layer *layer = &block.form.layers[CPU_FIRST];
+    cpu_block block = {.params = {.rank = w->rank, .winograd = cpu_allows_winograd(graph)}};
+    cpu_layer *layer = &block.params.layers[CPU_FIRST];
     *layer = (cpu_layer){
-        .kind = CPU_DENSE, .channels = w->shape[0], .groups = ge_node_int(node, "group")};
-    cpu_spreading s = {.factors = {1, 1}, .phases_inside = layer->groups > 1};
+        .kind = CPU_CONV, .channels = w->shape[0], .groups = ge_node_int(node, "group")};
+    cpu_polyphase s = {.factors = {1, 1}, .phases_inside = layer->groups > 1};
     if (!ge_value_is_constant(weights) || w->type != GE_FLOAT32 || w->rank < 3 || w->rank > 4 ||
         ge_tensor_count(w) == 0 || (bias && !ge_value_is_constant(bias)) ||
         !split_phases(node, w, layer, &s)) {
@@ -127,6 +123,6 @@ ge_status cpu_lower_conv_transpose(ge_graph *graph, const ge_node *node, const v
     block.operands[CPU_IMAGE] = cpu_to_channels_last(graph, ge_node_input(node, 0), w->rank);
     const ge_value *y = ge_node_output(node, 0);
     const ge_value *activated = cpu_match_activation(y, &block.activations[CPU_FIRST]);
-    return replace_by_spreading(graph, activated ? activated : y,
-                                cpu_emit_phases(graph, node, &block, &s), w->rank, &s);
+    return replace_by_depth_to_space(graph, activated ? activated : y,
+                                     cpu_emit_phases(graph, node, &block, &s), w->rank, &s);
 }

@@ -1,24 +1,24 @@
-/* The op and the kernel of cpu.Elementwise, which chain.h describes. */
+/* cpu.Elementwise: carries fused elementwise ops in attributes, and runs them block by block. */
 #include "elementwise.h"
 #include "loops/view.h"
 
 #include <gengine/kit/broadcast.h>
 
 enum {
-    OPERAND_COUNT = CHAIN_MOST_INPUTS + CHAIN_MOST_STEPS,
+    OPERAND_COUNT = FUSED_MAX_INPUTS + FUSED_MAX_STEPS,
     /* The few blocks that are live at once fit the first-level cache. */
     BLOCK_FLOATS = 1024,
-    /* From this length on, a call for each row is quicker than spreading a number over it. */
+    /* From this length on, a call for each row is quicker than broadcasting a scalar over it. */
     LONG_ROW = 48,
     STEP_CODES = 4,
     STEP_NUMBERS = 2
 };
 
-ge_value *cpu_chain_emit(ge_graph *graph, const cpu_chain *chain) {
-    int64_t codes[CHAIN_MOST_STEPS][STEP_CODES];
-    float numbers[CHAIN_MOST_STEPS][STEP_NUMBERS];
-    for (int32_t i = 0; i < chain->step_count; i++) {
-        const cpu_step *step = &chain->steps[i];
+ge_value *cpu_fused_emit(ge_graph *graph, const cpu_fused *fused) {
+    int64_t codes[FUSED_MAX_STEPS][STEP_CODES];
+    float numbers[FUSED_MAX_STEPS][STEP_NUMBERS];
+    for (int32_t i = 0; i < fused->step_count; i++) {
+        const cpu_step *step = &fused->steps[i];
         codes[i][0] = step->operation;
         codes[i][1] = step->activation.kind;
         codes[i][2] = step->operands[0];
@@ -26,37 +26,37 @@ ge_value *cpu_chain_emit(ge_graph *graph, const cpu_chain *chain) {
         numbers[i][0] = step->activation.alpha;
         numbers[i][1] = step->activation.beta;
     }
-    return ge_emit(graph, "cpu.Elementwise", chain->inputs, chain->input_count,
-                   GE_ATTRIBUTES(GE_INTS("codes", chain->step_count * STEP_CODES, codes),
-                                 GE_FLOATS("numbers", chain->step_count * STEP_NUMBERS, numbers)));
+    return ge_emit(graph, "cpu.Elementwise", fused->inputs, fused->input_count,
+                   GE_ATTRIBUTES(GE_INTS("codes", fused->step_count * STEP_CODES, codes),
+                                 GE_FLOATS("numbers", fused->step_count * STEP_NUMBERS, numbers)));
 }
 
-void cpu_chain_read(const ge_node *node, cpu_chain *chain) {
-    const int64_t *codes = ge_node_ints(node, "codes", &chain->step_count);
+void cpu_fused_read(const ge_node *node, cpu_fused *fused) {
+    const int64_t *codes = ge_node_ints(node, "codes", &fused->step_count);
     const float *numbers = ge_node_attribute(node, "numbers")->pointer;
-    chain->step_count /= STEP_CODES;
-    for (int32_t i = 0; i < chain->step_count; i++, codes += STEP_CODES, numbers += STEP_NUMBERS) {
-        chain->steps[i] = (cpu_step){(cpu_operation)codes[0],
+    fused->step_count /= STEP_CODES;
+    for (int32_t i = 0; i < fused->step_count; i++, codes += STEP_CODES, numbers += STEP_NUMBERS) {
+        fused->steps[i] = (cpu_step){(cpu_operation)codes[0],
                                      {(cpu_activation_kind)codes[1], numbers[0], numbers[1], NULL},
                                      {(int32_t)codes[2], (int32_t)codes[3]}};
     }
-    chain->input_count = ge_node_input_count(node);
-    for (int32_t i = 0; i < chain->input_count; i++) {
-        chain->inputs[i] = ge_node_input(node, i);
+    fused->input_count = ge_node_input_count(node);
+    for (int32_t i = 0; i < fused->input_count; i++) {
+        fused->inputs[i] = ge_node_input(node, i);
     }
 }
 
 typedef struct program {
     const cpu_kernels *kernels;
     int32_t step_count, buffer_count;
-    int8_t buffers[CHAIN_MOST_STEPS]; /* where each step but the last puts its block */
+    int8_t buffers[FUSED_MAX_STEPS]; /* where each step but the last puts its block */
     cpu_step steps[];
 } program;
 
 typedef struct input {
     cpu_view view;
-    bool is_number; /* within one block */
-    int32_t buffer; /* to spread it over a block; -1 if it can be read where it is */
+    bool is_scalar; /* within one block */
+    int32_t buffer; /* to broadcast it into; -1 if it can be read where it is */
 } input;
 
 /* The result is matrices of `rows` by `columns`. A block is whole rows, or a piece of one. */
@@ -78,7 +78,7 @@ static ge_status infer(ge_call *call) {
 
 /* Gives each step the first buffer whose block no later step reads. */
 static void assign_buffers(program *self) {
-    int32_t last_reader[OPERAND_COUNT] = {0}, busy_until[CHAIN_MOST_STEPS] = {0};
+    int32_t last_reader[OPERAND_COUNT] = {0}, busy_until[FUSED_MAX_STEPS] = {0};
     for (int32_t i = 0; i < self->step_count; i++) {
         last_reader[self->steps[i].operands[0]] = last_reader[self->steps[i].operands[1]] = i;
     }
@@ -87,23 +87,23 @@ static void assign_buffers(program *self) {
         while (busy_until[buffer] > i) {
             buffer++;
         }
-        busy_until[buffer] = last_reader[CHAIN_MOST_INPUTS + i];
+        busy_until[buffer] = last_reader[FUSED_MAX_INPUTS + i];
         self->buffers[i] = buffer;
         self->buffer_count = (int32_t)ge_max(self->buffer_count, buffer + 1);
     }
 }
 
 static ge_status create(ge_call *call) {
-    cpu_chain chain;
-    cpu_chain_read(call->node, &chain);
-    size_t step_bytes = (size_t)chain.step_count * sizeof(cpu_step);
+    cpu_fused fused;
+    cpu_fused_read(call->node, &fused);
+    size_t step_bytes = (size_t)fused.step_count * sizeof(cpu_step);
     program *self = ge_call_allocate(call, sizeof *self + step_bytes);
     if (!self) {
         return GE_NO_MEMORY;
     }
     self->kernels = cpu_kernels_of(call);
-    self->step_count = chain.step_count;
-    memcpy(self->steps, chain.steps, step_bytes);
+    self->step_count = fused.step_count;
+    memcpy(self->steps, fused.steps, step_bytes);
     assign_buffers(self);
     call->state = self;
     return GE_OK;
@@ -112,7 +112,7 @@ static ge_status create(ge_call *call) {
 /* Merges neighbouring axes that every input either has or lacks, and keeps at least two. */
 static void merge_axes(const ge_call *call, plan *p) {
     const ge_tensor *y = call->out[0];
-    ge_tensor merged[CHAIN_MOST_INPUTS + 1] = {0}, *result = &merged[call->in_count];
+    ge_tensor merged[FUSED_MAX_INPUTS + 1] = {0}, *result = &merged[call->in_count];
     uint32_t previous = 0;
     for (int32_t axis = 0; axis < y->rank; axis++) {
         uint32_t present = 1U << call->in_count;
@@ -152,7 +152,7 @@ static int32_t choose_blocks(const ge_call *call, plan *p) {
         const int64_t *strides = p->inputs[i].view.strides + p->batch_axes;
         bool is_uneven = p->row_step > 1 && (strides[0] == 0) != (strides[1] == 0);
         p->inputs[i].buffer = is_uneven ? buffers++ : -1;
-        p->inputs[i].is_number = !is_uneven && strides[1] == 0 && p->columns > 1;
+        p->inputs[i].is_scalar = !is_uneven && strides[1] == 0 && p->columns > 1;
     }
     p->row_blocks = ge_ceil_div(p->rows, p->row_step);
     p->column_blocks = ge_ceil_div(p->columns, p->column_step);
@@ -179,7 +179,7 @@ static ge_status prepare(ge_call *call, ge_setup *setup) {
         bool is_slow = step->activation.kind >= CPU_SIGMOID || step->operation >= CPU_EXP;
         setup->cost_ns += 10 + (is_slow ? 0.5 : 0.1) * (double)count;
     }
-    p->tasks = cpu_tasks_for(call, setup->cost_ns);
+    p->tasks = cpu_short_task_count(call, setup->cost_ns);
     /* Only the last step writes, and only to the place that it reads. */
     for (int32_t i = 0; i < call->in_count; i++) {
         if (ge_tensor_count(call->in[i]) == count) {
@@ -189,8 +189,8 @@ static ge_status prepare(ge_call *call, ge_setup *setup) {
     return GE_OK;
 }
 
-/* Repeats one row, or one number for each row, over a block. */
-static void spread(const float *from, bool is_row, int64_t rows, int64_t columns, float *to) {
+/* Repeats one row, or one scalar for each row, over a block. */
+static void broadcast(const float *from, bool is_row, int64_t rows, int64_t columns, float *to) {
     for (int64_t row = 0; row < rows; row++, to += columns) {
         if (is_row) {
             memcpy(to, from, (size_t)columns * sizeof *to);
@@ -212,13 +212,13 @@ static void run_steps(const program *self, cpu_operand operands[OPERAND_COUNT], 
         if (step->activation.kind == CPU_IDENTITY) {
             arithmetic->apply[step->operation](count, a, b, out);
         } else {
-            if (a.is_number) {
-                spread(a.data, false, 1, count, out);
+            if (a.is_scalar) {
+                broadcast(a.data, false, 1, count, out);
             }
             self->kernels->activation->activate(&step->activation, 1, count,
-                                                a.is_number ? out : a.data, count, out, count);
+                                                a.is_scalar ? out : a.data, count, out, count);
         }
-        operands[CHAIN_MOST_INPUTS + i] = cpu_array(out);
+        operands[FUSED_MAX_INPUTS + i] = cpu_array(out);
     }
 }
 
@@ -226,10 +226,11 @@ static void run_blocks(const ge_call *call, const void *context, int64_t first, 
                        void *scratch) {
     const plan *p = context;
     cpu_operand operands[OPERAND_COUNT];
-    const float *spread_from[CHAIN_MOST_INPUTS] = {0};
+    const float *broadcast_from[FUSED_MAX_INPUTS] = {0};
     for (int64_t block = first; block < end; block++) {
-        int64_t band = block / p->column_blocks, column = block % p->column_blocks * p->column_step;
-        int64_t matrix = band / p->row_blocks, row = band % p->row_blocks * p->row_step;
+        int64_t row_block = block / p->column_blocks,
+                column = block % p->column_blocks * p->column_step;
+        int64_t matrix = row_block / p->row_blocks, row = row_block % p->row_blocks * p->row_step;
         int64_t rows = ge_min(p->row_step, p->rows - row);
         for (int32_t i = 0; i < call->in_count; i++) {
             const input *in = &p->inputs[i];
@@ -237,14 +238,14 @@ static void run_blocks(const ge_call *call, const void *context, int64_t first, 
             const float *from = call->in[i]->data;
             from += row * strides[0] + column * strides[1];
             from += matrix ? cpu_view_offset(&in->view, p->shape, p->batch_axes, matrix) : 0;
-            operands[i] = (cpu_operand){from, in->is_number};
+            operands[i] = (cpu_operand){from, in->is_scalar};
             if (in->buffer >= 0) {
                 float *buffer = (float *)scratch + in->buffer * p->buffer_floats;
                 bool is_row = strides[0] == 0;
-                if (spread_from[i] != from) {
-                    spread(from, is_row, is_row ? p->row_step : rows, p->columns, buffer);
+                if (broadcast_from[i] != from) {
+                    broadcast(from, is_row, is_row ? p->row_step : rows, p->columns, buffer);
                 }
-                spread_from[i] = from;
+                broadcast_from[i] = from;
                 operands[i].data = buffer;
             }
         }

@@ -3,53 +3,53 @@
 #include "graph/activation.h"
 
 /* On fewer elements, the plain kernels have less overhead. */
-enum { FEWEST_ELEMENTS = 8 };
+enum { MIN_ELEMENTS = 8 };
 
-/* Each of these returns an operand, or -1 if the chain is full or was given -1. */
+/* Each of these returns an operand, or -1 if the program is full or was given -1. */
 
-static int32_t add_input(cpu_chain *chain, ge_value *value) {
+static int32_t add_input(cpu_fused *fused, ge_value *value) {
     int32_t index = 0;
-    while (index < chain->input_count && chain->inputs[index] != value) {
+    while (index < fused->input_count && fused->inputs[index] != value) {
         index++;
     }
-    if (index == CHAIN_MOST_INPUTS || !cpu_is_float(value)) {
+    if (index == FUSED_MAX_INPUTS || !cpu_is_float(value)) {
         return -1;
     }
-    chain->inputs[index] = value;
-    chain->input_count += index == chain->input_count;
+    fused->inputs[index] = value;
+    fused->input_count += index == fused->input_count;
     return index;
 }
 
-static int32_t add_step(cpu_chain *chain, cpu_step step) {
-    if (chain->step_count == CHAIN_MOST_STEPS || step.operands[0] < 0 || step.operands[1] < 0) {
+static int32_t add_step(cpu_fused *fused, cpu_step step) {
+    if (fused->step_count == FUSED_MAX_STEPS || step.operands[0] < 0 || step.operands[1] < 0) {
         return -1;
     }
-    chain->steps[chain->step_count] = step;
-    return CHAIN_MOST_INPUTS + chain->step_count++;
+    fused->steps[fused->step_count] = step;
+    return FUSED_MAX_INPUTS + fused->step_count++;
 }
 
-static int32_t add_operation(cpu_chain *chain, cpu_operation operation, int32_t a, int32_t b) {
-    return add_step(chain, (cpu_step){.operation = operation, .operands = {a, b}});
+static int32_t add_operation(cpu_fused *fused, cpu_operation operation, int32_t a, int32_t b) {
+    return add_step(fused, (cpu_step){.operation = operation, .operands = {a, b}});
 }
 
-static int32_t add_activation(cpu_chain *chain, cpu_activation activation, int32_t x) {
-    return add_step(chain, (cpu_step){.activation = activation, .operands = {x, x}});
+static int32_t add_activation(cpu_fused *fused, cpu_activation activation, int32_t x) {
+    return add_step(fused, (cpu_step){.activation = activation, .operands = {x, x}});
 }
 
-static int32_t add_power(cpu_chain *chain, const ge_node *node, int32_t x) {
+static int32_t add_power(cpu_fused *fused, const ge_node *node, int32_t x) {
     float exponent = 0;
-    if (!cpu_read_number(ge_node_input(node, 1), cpu_rank(ge_node_input(node, 0)), &exponent)) {
+    if (!cpu_match_scalar(ge_node_input(node, 1), cpu_rank(ge_node_input(node, 0)), &exponent)) {
         return -1;
     }
     if (exponent == 2 || exponent == 3) {
-        int32_t square = add_operation(chain, CPU_MULTIPLY, x, x);
-        return exponent == 2 ? square : add_operation(chain, CPU_MULTIPLY, square, x);
+        int32_t square = add_operation(fused, CPU_MULTIPLY, x, x);
+        return exponent == 2 ? square : add_operation(fused, CPU_MULTIPLY, square, x);
     }
-    return exponent == 0.5F ? add_operation(chain, CPU_HALF_POWER, x, x) : -1;
+    return exponent == 0.5F ? add_operation(fused, CPU_POW_HALF, x, x) : -1;
 }
 
 /* The ops that are one operation. */
-static int32_t add_plain_node(cpu_chain *chain, const ge_node *node, int32_t x) {
+static int32_t add_plain_node(cpu_fused *fused, const ge_node *node, int32_t x) {
     static const struct {
         const char *op;
         cpu_operation operation;
@@ -57,12 +57,12 @@ static int32_t add_plain_node(cpu_chain *chain, const ge_node *node, int32_t x) 
                  {"Sub", CPU_SUBTRACT},
                  {"Mul", CPU_MULTIPLY},
                  {"Div", CPU_DIVIDE},
-                 {"Min", CPU_SMALLER},
-                 {"Max", CPU_LARGER},
+                 {"Min", CPU_MIN},
+                 {"Max", CPU_MAX},
                  {"PRelu", CPU_SLOPE},
                  {"Neg", CPU_NEGATE},
                  {"Abs", CPU_ABSOLUTE},
-                 {"Sqrt", CPU_ROOT},
+                 {"Sqrt", CPU_SQRT},
                  {"Reciprocal", CPU_RECIPROCAL},
                  {"Floor", CPU_FLOOR},
                  {"Ceil", CPU_CEIL},
@@ -80,26 +80,26 @@ static int32_t add_plain_node(cpu_chain *chain, const ge_node *node, int32_t x) 
         }
     }
     cpu_operation operation = plain[found].operation;
-    int32_t second = operation >= CPU_NEGATE ? x : add_input(chain, ge_node_input(node, 1));
-    return add_operation(chain, operation, x, second);
+    int32_t second = operation >= CPU_NEGATE ? x : add_input(fused, ge_node_input(node, 1));
+    return add_operation(fused, operation, x, second);
 }
 
-static int32_t add_node(ge_graph *graph, cpu_chain *chain, const ge_node *node, int32_t x) {
+static int32_t add_node(ge_graph *graph, cpu_fused *fused, const ge_node *node, int32_t x) {
     cpu_activation activation = cpu_activation_of_node(node);
     if (activation.kind != CPU_IDENTITY) {
-        return add_activation(chain, activation, x);
+        return add_activation(fused, activation, x);
     }
     if (ge_node_is(node, "Elu")) {
         float alpha = (float)ge_node_float(node, "alpha");
-        return add_operation(chain, CPU_ELU, x,
-                             add_input(chain, ge_emit_scalar(graph, GE_FLOAT32, &alpha)));
+        return add_operation(fused, CPU_ELU, x,
+                             add_input(fused, ge_emit_scalar(graph, GE_FLOAT32, &alpha)));
     }
     if (ge_node_is(node, "Mish")) {
-        int32_t gate = add_activation(chain, (cpu_activation){.kind = CPU_TANH},
-                                      add_operation(chain, CPU_SOFTPLUS, x, x));
-        return add_operation(chain, CPU_MULTIPLY, x, gate);
+        int32_t gate = add_activation(fused, (cpu_activation){.kind = CPU_TANH},
+                                      add_operation(fused, CPU_SOFTPLUS, x, x));
+        return add_operation(fused, CPU_MULTIPLY, x, gate);
     }
-    return ge_node_is(node, "Pow") ? add_power(chain, node, x) : add_plain_node(chain, node, x);
+    return ge_node_is(node, "Pow") ? add_power(fused, node, x) : add_plain_node(fused, node, x);
 }
 
 static bool is_worth_it(const ge_value *result) {
@@ -107,7 +107,7 @@ static bool is_worth_it(const ge_value *result) {
         return false;
     }
     int64_t count = ge_tensor_count(ge_value_tensor(result));
-    return count < 0 || count >= FEWEST_ELEMENTS;
+    return count < 0 || count >= MIN_ELEMENTS;
 }
 
 /* An activation that is spelled as several nodes becomes one step. */
@@ -119,9 +119,9 @@ ge_status cpu_lower_activation(ge_graph *graph, const ge_node *node, const void 
         const ge_value *result =
             ge_value_is_constant(x) ? NULL : cpu_match_activation(x, &activation);
         if (result) {
-            cpu_chain chain = {0};
-            add_activation(&chain, activation, add_input(&chain, x));
-            ge_graph_replace(graph, result, cpu_chain_emit(graph, &chain));
+            cpu_fused fused = {0};
+            add_activation(&fused, activation, add_input(&fused, x));
+            ge_graph_replace(graph, result, cpu_fused_emit(graph, &fused));
             break;
         }
     }
@@ -133,9 +133,9 @@ ge_status cpu_lower_elementwise(ge_graph *graph, const ge_node *node, const void
     if (!is_worth_it(ge_node_output(node, 0))) {
         return GE_OK;
     }
-    cpu_chain chain = {0};
-    if (add_node(graph, &chain, node, add_input(&chain, ge_node_input(node, 0))) >= 0) {
-        ge_graph_replace(graph, ge_node_output(node, 0), cpu_chain_emit(graph, &chain));
+    cpu_fused fused = {0};
+    if (add_node(graph, &fused, node, add_input(&fused, ge_node_input(node, 0))) >= 0) {
+        ge_graph_replace(graph, ge_node_output(node, 0), cpu_fused_emit(graph, &fused));
     }
     return GE_OK;
 }
@@ -152,9 +152,9 @@ static bool is_repeated(const ge_tensor *operand, const ge_tensor *result) {
 }
 
 /* Copies the steps of `from`, in which the operand `result` stands for the value `inner`. */
-static int32_t append_chain(cpu_chain *to, const cpu_chain *from, const ge_value *inner,
+static int32_t append_steps(cpu_fused *to, const cpu_fused *from, const ge_value *inner,
                             int32_t result) {
-    int32_t moved[CHAIN_MOST_INPUTS + CHAIN_MOST_STEPS], last = -1;
+    int32_t moved[FUSED_MAX_INPUTS + FUSED_MAX_STEPS], last = -1;
     for (int32_t i = 0; i < from->input_count; i++) {
         moved[i] = from->inputs[i] == inner ? result : add_input(to, from->inputs[i]);
     }
@@ -162,7 +162,7 @@ static int32_t append_chain(cpu_chain *to, const cpu_chain *from, const ge_value
         cpu_step step = from->steps[i];
         step.operands[0] = moved[step.operands[0]];
         step.operands[1] = moved[step.operands[1]];
-        last = moved[CHAIN_MOST_INPUTS + i] = add_step(to, step);
+        last = moved[FUSED_MAX_INPUTS + i] = add_step(to, step);
     }
     return last;
 }
@@ -176,11 +176,11 @@ ge_status cpu_fuse_elementwise(ge_graph *graph, const ge_node *node, const void 
         if (!producer || is_repeated(ge_value_tensor(inner), ge_value_tensor(result))) {
             continue;
         }
-        cpu_chain first, second, joined = {0};
-        cpu_chain_read(producer, &first);
-        cpu_chain_read(node, &second);
-        if (append_chain(&joined, &second, inner, append_chain(&joined, &first, NULL, -1)) >= 0) {
-            ge_graph_replace(graph, result, cpu_chain_emit(graph, &joined));
+        cpu_fused first, second, joined = {0};
+        cpu_fused_read(producer, &first);
+        cpu_fused_read(node, &second);
+        if (append_steps(&joined, &second, inner, append_steps(&joined, &first, NULL, -1)) >= 0) {
+            ge_graph_replace(graph, result, cpu_fused_emit(graph, &joined));
             break;
         }
     }

@@ -1,27 +1,27 @@
-/* cpu.Dense, which dense.h describes: products by weights that are packed once. */
+/* cpu.Dense: GEMMs by weights that are packed once. gemm.h describes its operands. */
 #include "gemm.h"
 #include "graph/activation.h"
 #include "weights.h"
 
 typedef struct layer {
     cpu_activation activation;
-    cpu_weights weights[DENSE_MOST_PRODUCTS];
-    const float *biases[DENSE_MOST_PRODUCTS];
+    cpu_weights weights[DENSE_MAX_GEMMS];
+    const float *biases[DENSE_MAX_GEMMS];
 } layer;
 
-static cpu_factor weights_of(const ge_call *call, int product) {
-    const ge_tensor *weights = call->in[dense_weights(product)];
+static cpu_rhs weights_of(const ge_call *call, int gemm) {
+    const ge_tensor *weights = call->in[dense_weights(gemm)];
     const int64_t *order = ge_node_int(call->node, "transposed") ? (const int64_t[]){1, 0} : NULL;
     cpu_view view = cpu_view_of(weights, order, 2);
-    cpu_factor factor = cpu_factor_of(&view);
-    factor.data = weights->data;
-    return factor;
+    cpu_rhs rhs = cpu_rhs_of(&view);
+    rhs.data = weights->data;
+    return rhs;
 }
 
 static ge_status infer(ge_call *call) {
     const ge_tensor *x = call->in[DENSE_X], *residual = call->in[DENSE_RESIDUAL];
     for (int i = 0; i < call->out_count; i++) {
-        cpu_factor weights = weights_of(call, i);
+        cpu_rhs weights = weights_of(call, i);
         GE_TRY(cpu_check_depth(call, x->rank > 0 ? x->shape[x->rank - 1] : 0, weights.depth));
         *call->out[i] = *x;
         call->out[i]->shape[x->rank - 1] = weights.columns;
@@ -60,7 +60,7 @@ static ge_status create(ge_call *call) {
             self->biases[i] = memcpy(copy, bias->data, ge_tensor_bytes(bias));
             ge_call_release_input(call, dense_weights(i) + 1);
         }
-        cpu_factor source = weights_of(call, i);
+        cpu_rhs source = weights_of(call, i);
         GE_TRY(cpu_weights_pack(call, cpu_kernels_of(call), &source, &self->weights[i]));
         ge_call_release_input(call, dense_weights(i));
         if (follows_relu(call->node)) {
@@ -71,9 +71,9 @@ static ge_status create(ge_call *call) {
     return GE_OK;
 }
 
-/* One grid covers all the products side by side, each starting on a whole panel. */
+/* One grid covers all the GEMMs side by side, each starting on a whole panel. */
 static int64_t grid_width(const cpu_weights *weights) {
-    return ge_round_up(weights->columns, weights->gemm->panel);
+    return ge_round_up(weights->columns, weights->gemm->nr);
 }
 
 static ge_status prepare(ge_call *call, ge_setup *setup) {
@@ -84,35 +84,35 @@ static ge_status prepare(ge_call *call, ge_setup *setup) {
         columns += grid_width(&weights[i]);
         setup->flops += 2.0 * (double)ge_tensor_count(call->out[i]) * (double)weights->depth;
     }
-    setup->cost_ns = cpu_product_cost(weights->gemm, rows, columns, weights->depth);
+    setup->cost_ns = cpu_gemm_cost(weights->gemm, rows, columns, weights->depth);
     setup->task_scratch_bytes = cpu_weights_scratch_bytes(weights, rows);
     cpu_grid grid =
-        cpu_grid_of(call, weights->gemm, rows, columns, cpu_tasks_for(call, setup->cost_ns));
+        cpu_grid_of(call, weights->gemm, rows, columns, cpu_short_task_count(call, setup->cost_ns));
     return ge_call_keep(call, &grid, sizeof grid);
 }
 
-static void run_patch(void *context, int64_t index, void *scratch) {
+static void run_tile(void *context, int64_t index, void *scratch) {
     const ge_call *call = context;
     const layer *self = call->state;
     const float *residual = cpu_optional_data(call->in[DENSE_RESIDUAL]);
-    cpu_patch whole = cpu_grid_patch(call->prepared, index), patch = whole;
+    cpu_gemm_tile whole = cpu_grid_tile(call->prepared, index), tile = whole;
     for (int i = 0; i < call->out_count; i++) {
         const cpu_weights *weights = &self->weights[i];
-        cpu_product product = {call->in[DENSE_X]->data,
-                               call->out[i]->data,
-                               weights->columns,
-                               {self->biases[i], residual, weights->columns, self->activation}};
-        patch.column = ge_max(whole.column, 0);
-        patch.columns = ge_min(whole.column + whole.columns, weights->columns) - patch.column;
-        if (patch.columns > 0) {
-            cpu_weights_multiply(weights, &product, patch, scratch);
+        cpu_gemm_args args = {call->in[DENSE_X]->data,
+                              call->out[i]->data,
+                              weights->columns,
+                              {self->biases[i], residual, weights->columns, self->activation}};
+        tile.column = ge_max(whole.column, 0);
+        tile.columns = ge_min(whole.column + whole.columns, weights->columns) - tile.column;
+        if (tile.columns > 0) {
+            cpu_weights_multiply(weights, &args, tile, scratch);
         }
         whole.column -= grid_width(weights);
     }
 }
 
 static ge_status run(ge_call *call) {
-    ge_parallel_for(call, ((const cpu_grid *)call->prepared)->patches, run_patch, call);
+    ge_parallel_for(call, ((const cpu_grid *)call->prepared)->tiles, run_tile, call);
     return GE_OK;
 }
 

@@ -2,18 +2,18 @@
 #include "gemm.h"
 #include "graph/activation.h"
 
-/* Readers to look through for a product to merge with, so that many cost no quadratic time. */
-enum { MOST_READERS = 16 };
+/* Readers to look through for a GEMM to merge with, so that many cost no quadratic time. */
+enum { MAX_READERS = 16 };
 
 typedef struct dense {
     ge_value *operands[DENSE_OPERANDS];
-    int32_t products;
+    int32_t gemms;
     bool transposed;
     cpu_activation activation;
 } dense;
 
 static dense read_dense(const ge_node *node) {
-    dense layer = {.products = ge_node_output_count(node),
+    dense layer = {.gemms = ge_node_output_count(node),
                    .transposed = ge_node_int(node, "transposed"),
                    .activation = cpu_node_activation(node)};
     for (int32_t i = 0; i < DENSE_OPERANDS; i++) {
@@ -23,7 +23,7 @@ static dense read_dense(const ge_node *node) {
 }
 
 static const ge_node *emit_dense(ge_graph *graph, const dense *layer) {
-    return ge_emit_node(graph, "cpu.Dense", layer->products, layer->operands, DENSE_OPERANDS,
+    return ge_emit_node(graph, "cpu.Dense", layer->gemms, layer->operands, DENSE_OPERANDS,
                         GE_ATTRIBUTES(GE_INT("transposed", layer->transposed),
                                       CPU_ACTIVATION_ATTRIBUTES(layer->activation)));
 }
@@ -33,9 +33,9 @@ static bool are_weights(const ge_value *value) {
            ge_tensor_count(ge_value_tensor(value)) > 0;
 }
 
-static ge_value *emit_product(ge_graph *graph, ge_value *a, ge_value *b, bool transposed) {
+static ge_value *emit_matmul(ge_graph *graph, ge_value *a, ge_value *b, bool transposed) {
     if (are_weights(b)) {
-        dense layer = {.operands = {a, b}, .products = 1, .transposed = transposed};
+        dense layer = {.operands = {a, b}, .gemms = 1, .transposed = transposed};
         return ge_node_output(emit_dense(graph, &layer), 0);
     }
     b = transposed ? CPU_EMIT(graph, "Transpose", b) : b;
@@ -53,7 +53,7 @@ ge_status cpu_lower_matmul(ge_graph *graph, const ge_node *node, const void *dat
     if (are_weights(b)) {
         bool transposed = transpose && (count == 0 || order[0] == 1);
         ge_graph_replace(graph, ge_node_output(node, 0),
-                         emit_product(graph, ge_node_input(node, 0), b, transposed));
+                         emit_matmul(graph, ge_node_input(node, 0), b, transposed));
     }
     return GE_OK;
 }
@@ -73,7 +73,7 @@ ge_status cpu_lower_gemm(ge_graph *graph, const ge_node *node, const void *data)
         return GE_OK;
     }
     a = ge_node_int(node, "transA") ? CPU_EMIT(graph, "Transpose", a) : a;
-    ge_value *y = emit_product(graph, a, b, ge_node_int(node, "transB"));
+    ge_value *y = emit_matmul(graph, a, b, ge_node_int(node, "transB"));
     y = emit_scaled(graph, y, (float)ge_node_float(node, "alpha"));
     if (c && beta != 0) {
         y = CPU_EMIT(graph, "Add", y, emit_scaled(graph, c, beta));
@@ -115,7 +115,7 @@ ge_status cpu_fuse_dense_epilogue(ge_graph *graph, const ge_node *node, const vo
     dense layer = read_dense(node);
     const ge_node *reshape = ge_fusable_reader(ge_node_output(node, 0), "Reshape");
     const ge_value *y = ge_node_output(reshape ? reshape : node, 0);
-    if (layer.products > 1 || layer.activation.kind != CPU_IDENTITY) {
+    if (layer.gemms > 1 || layer.activation.kind != CPU_IDENTITY) {
         return GE_OK;
     }
     const ge_value *activated = cpu_match_activation(y, &layer.activation);
@@ -139,27 +139,27 @@ static bool can_merge(const ge_node *node, const ge_value *x, bool transposed) {
            ge_node_int(node, "transposed") == transposed;
 }
 
-/* Products of one input, such as queries, keys and values, become one node: its threads then meet
- * only once. */
+/* GEMMs of one input, such as queries, keys and values, become one node: its threads then
+ * synchronise only once. */
 ge_status cpu_merge_dense_siblings(ge_graph *graph, const ge_node *node, const void *data) {
     (void)data;
     dense layer = read_dense(node);
     const ge_value *x = layer.operands[DENSE_X];
-    const ge_node *members[DENSE_MOST_PRODUCTS] = {node};
+    const ge_node *members[DENSE_MAX_GEMMS] = {node};
     if (!can_merge(node, x, layer.transposed)) {
         return GE_OK;
     }
-    for (int32_t i = 0; i < MOST_READERS && layer.products < DENSE_MOST_PRODUCTS; i++) {
+    for (int32_t i = 0; i < MAX_READERS && layer.gemms < DENSE_MAX_GEMMS; i++) {
         const ge_node *sibling = ge_value_reader(x, i);
         if (sibling != node && can_merge(sibling, x, layer.transposed)) {
-            int first = dense_weights(layer.products);
+            int first = dense_weights(layer.gemms);
             layer.operands[first] = ge_node_input(sibling, DENSE_WEIGHTS);
             layer.operands[first + 1] = ge_node_input(sibling, DENSE_BIAS);
-            members[layer.products++] = sibling;
+            members[layer.gemms++] = sibling;
         }
     }
-    const ge_node *merged = layer.products > 1 ? emit_dense(graph, &layer) : NULL;
-    for (int32_t i = 0; merged && i < layer.products; i++) {
+    const ge_node *merged = layer.gemms > 1 ? emit_dense(graph, &layer) : NULL;
+    for (int32_t i = 0; merged && i < layer.gemms; i++) {
         ge_graph_replace(graph, ge_node_output(members[i], 0), ge_node_output(merged, i));
     }
     return GE_OK;

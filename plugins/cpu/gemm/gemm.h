@@ -1,20 +1,21 @@
-/* The operands of cpu.Dense: up to three products of one input by constant matrices.
+/* MatMul and Gemm in float32. Those with constant weights become cpu.Dense, which holds up to three
+ * GEMMs of one input:
  *
  *   Y[i] = activation(X W[i] + B[i] + residual)
  *
- * Only a single product may have a residual, which has as many elements as Y and gives it its
- * shape. With `transposed`, each W has one row for each output. */
+ * Only a single GEMM may have a residual, which has as many elements as Y and gives it its shape.
+ * With `transposed`, each W has one row for each output. */
 #ifndef CPU_GEMM_GEMM_H
 #define CPU_GEMM_GEMM_H
 
 #include "graph/patterns.h"
 
 enum { DENSE_X, DENSE_WEIGHTS, DENSE_BIAS, DENSE_RESIDUAL };
-enum { DENSE_MOST_PRODUCTS = 3, DENSE_OPERANDS = 2 + 2 * DENSE_MOST_PRODUCTS };
+enum { DENSE_MAX_GEMMS = 3, DENSE_OPERANDS = 2 + 2 * DENSE_MAX_GEMMS };
 
-/* The operand with the weights of a product; its bias is the next. */
-static inline int dense_weights(int product) {
-    return product == 0 ? DENSE_WEIGHTS : 2 + 2 * product;
+/* The operand with the weights of a GEMM; its bias is the next. */
+static inline int dense_weights(int gemm) {
+    return gemm == 0 ? DENSE_WEIGHTS : 2 + 2 * gemm;
 }
 
 extern const ge_op cpu_dense_op;

@@ -1,17 +1,17 @@
-/* Moves a choice of rows in front of the layers that treat each row alone. A classifier that reads
- * one token, or a language model that wants the last, then skips most of its last layer. */
+/* Hoists a Gather or a Slice of rows above the layers that treat each row alone. A classifier that
+ * reads one token, or a language model that wants the last, then skips most of its last layer. */
 #include "gemm.h"
 
 /* A Gather of one constant index, or a Slice of one axis. */
-typedef struct pick {
+typedef struct selection {
     ge_graph *graph;
     const ge_node *node;
     bool is_slice;
     bool is_at_end; /* it takes the first or the last row, which even a repeated operand has */
-} pick;
+} selection;
 
 /* Keeps the axis, even if the node itself drops it. */
-static ge_value *emit_pick(const pick *p, ge_value *x, int64_t axis) {
+static ge_value *emit_selection(const selection *p, ge_value *x, int64_t axis) {
     ge_value *first = ge_node_input(p->node, 1);
     if (p->is_slice) {
         return CPU_EMIT(p->graph, "Slice", x, first, ge_node_input(p->node, 2),
@@ -21,9 +21,9 @@ static ge_value *emit_pick(const pick *p, ge_value *x, int64_t axis) {
     return ge_emit(p->graph, "Gather", GE_INPUTS(x, indices), GE_ATTRIBUTES(GE_INT("axis", axis)));
 }
 
-/* Picks from an operand that is broadcast to `size` along an axis, which counts from the end. False
- * if it may be either repeated or not. */
-static bool pick_operand(const pick *p, ge_value **operand, int32_t from_end, int64_t size) {
+/* Selects from an operand that is broadcast to `size` along an axis, which counts from the end.
+ * False if it may be either repeated or not. */
+static bool select_operand(const selection *p, ge_value **operand, int32_t from_end, int64_t size) {
     int32_t axis = cpu_rank(*operand) + from_end;
     if (!*operand || axis < 0 || ge_value_tensor(*operand)->shape[axis] == 1) {
         return !*operand || cpu_rank(*operand) >= 0;
@@ -31,7 +31,7 @@ static bool pick_operand(const pick *p, ge_value **operand, int32_t from_end, in
     if (!p->is_at_end && !ge_same_dimension(ge_value_tensor(*operand)->shape[axis], size)) {
         return false;
     }
-    *operand = emit_pick(p, *operand, axis);
+    *operand = emit_selection(p, *operand, axis);
     return true;
 }
 
@@ -44,9 +44,10 @@ static bool share_axes(const ge_value *x, const ge_tensor *y, int32_t count) {
 }
 
 /* Each of the next three changes the operands of the node that makes y, so that it makes only the
- * picked rows. */
+ * selected rows. */
 
-static bool pass_reshape(const pick *p, const ge_tensor *y, int32_t axis, ge_value **operands) {
+static bool hoist_past_reshape(const selection *p, const ge_tensor *y, int32_t axis,
+                               ge_value **operands) {
     /* A 0 copies the input's dimension. */
     int64_t shape[GE_MAX_RANK] = {0};
     for (int32_t i = axis + 1; i < y->rank; i++) {
@@ -58,12 +59,13 @@ static bool pass_reshape(const pick *p, const ge_tensor *y, int32_t axis, ge_val
     if (!share_axes(operands[0], y, axis + 1)) {
         return false;
     }
-    operands[0] = emit_pick(p, operands[0], axis);
+    operands[0] = emit_selection(p, operands[0], axis);
     operands[1] = ge_emit_ints(p->graph, y->rank, shape);
     return true;
 }
 
-static bool pass_attention(const pick *p, const ge_node *node, int32_t axis, ge_value **operands) {
+static bool hoist_past_attention(const selection *p, const ge_node *node, int32_t axis,
+                                 ge_value **operands) {
     const ge_tensor *y = ge_value_tensor(ge_node_output(node, 0));
     int32_t rank = 0, query_rank = 0;
     const int64_t *order = ge_node_ints(node, "y_order", &rank);
@@ -72,25 +74,25 @@ static bool pass_attention(const pick *p, const ge_node *node, int32_t axis, ge_
         !ge_same_dimension(ge_value_tensor(operands[0])->shape[query_axis], y->shape[axis])) {
         return false;
     }
-    operands[0] = emit_pick(p, operands[0], query_axis);
-    return pick_operand(p, &operands[3], -2, y->shape[axis]) &&
-           pick_operand(p, &operands[4], -2, y->shape[axis]);
+    operands[0] = emit_selection(p, operands[0], query_axis);
+    return select_operand(p, &operands[3], -2, y->shape[axis]) &&
+           select_operand(p, &operands[4], -2, y->shape[axis]);
 }
 
-static bool pass(const pick *p, const ge_node *node, int32_t axis, ge_value **operands) {
+static bool hoist(const selection *p, const ge_node *node, int32_t axis, ge_value **operands) {
     const ge_tensor *y = ge_value_tensor(ge_node_output(node, 0));
     int32_t from_end = axis - y->rank;
     if (ge_node_is(node, "Reshape")) {
-        return pass_reshape(p, y, axis, operands);
+        return hoist_past_reshape(p, y, axis, operands);
     }
     if (ge_node_is(node, "cpu.Attention")) {
-        return pass_attention(p, node, axis, operands);
+        return hoist_past_attention(p, node, axis, operands);
     }
     if (ge_node_is(node, "cpu.Dense")) {
         return from_end < -1 && cpu_rank(operands[DENSE_X]) == y->rank &&
                share_axes(operands[DENSE_X], y, y->rank - 1) &&
-               pick_operand(p, &operands[DENSE_X], from_end, y->shape[axis]) &&
-               pick_operand(p, &operands[DENSE_RESIDUAL], from_end, y->shape[axis]);
+               select_operand(p, &operands[DENSE_X], from_end, y->shape[axis]) &&
+               select_operand(p, &operands[DENSE_RESIDUAL], from_end, y->shape[axis]);
     }
     int64_t normalized = ge_node_int(node, "axis");
     bool normalizes =
@@ -98,7 +100,7 @@ static bool pass(const pick *p, const ge_node *node, int32_t axis, ge_value **op
     bool passes = normalizes ? (normalized < 0 ? from_end : axis) < normalized
                              : ge_node_is(node, "Add") || ge_node_is(node, "Mul");
     for (int32_t i = 0; passes && i < ge_node_input_count(node); i++) {
-        passes = pick_operand(p, &operands[i], from_end, y->shape[axis]);
+        passes = select_operand(p, &operands[i], from_end, y->shape[axis]);
     }
     return passes;
 }
@@ -112,8 +114,8 @@ static bool gathers_an_end(const ge_node *node) {
     return ge_node_is(node, "Gather") && index && (*index == 0 || *index == -1);
 }
 
-/* The axis that the node picks from, or -1 if it is no pick. */
-static int32_t picked_axis(const pick *p) {
+/* The axis that the node selects from, or -1 if it is no such selection. */
+static int32_t selected_axis(const selection *p) {
     int32_t rank = cpu_rank(ge_node_input(p->node, 0));
     const int64_t *stated = match_index(ge_node_input(p->node, 3));
     if (rank < 2 || !match_index(ge_node_input(p->node, 1)) || (p->is_slice && !stated)) {
@@ -125,10 +127,10 @@ static int32_t picked_axis(const pick *p) {
 
 ge_status cpu_hoist_slice(ge_graph *graph, const ge_node *node, const void *data) {
     (void)data;
-    pick p = {graph, node, ge_node_is(node, "Slice"), gathers_an_end(node)};
+    selection p = {graph, node, ge_node_is(node, "Slice"), gathers_an_end(node)};
     const ge_value *y = ge_node_input(node, 0);
     const ge_node *producer = ge_value_producer(y);
-    int32_t axis = picked_axis(&p), count = ge_node_input_count(producer);
+    int32_t axis = selected_axis(&p), count = ge_node_input_count(producer);
     if (axis < 0 || !cpu_is_float(y) || !ge_sole_reader(y) || ge_node_output_count(producer) != 1 ||
         count > DENSE_OPERANDS || ge_value_tensor(y)->shape[axis] == 1) {
         return GE_OK;
@@ -137,7 +139,7 @@ ge_status cpu_hoist_slice(ge_graph *graph, const ge_node *node, const void *data
     for (int32_t i = 0; i < DENSE_OPERANDS; i++) {
         operands[i] = ge_node_input(producer, i);
     }
-    if (!pass(&p, producer, axis, operands)) {
+    if (!hoist(&p, producer, axis, operands)) {
         return GE_OK;
     }
     ge_value *rows = ge_node_is(producer, "Reshape")

@@ -5,38 +5,38 @@
 typedef struct plan {
     cpu_view a, b;
     int64_t batch_shape[GE_MAX_RANK];
-    cpu_factor factor;
+    cpu_rhs rhs;
     bool packs;
     cpu_grid grid;
-    int64_t patches, tasks; /* over all the matrices */
+    int64_t tiles, tasks; /* over all the matrices */
 } plan;
 
-static void run_patches(const ge_call *call, const void *context, int64_t first, int64_t end,
-                        void *scratch) {
+static void run_tiles(const ge_call *call, const void *context, int64_t first, int64_t end,
+                      void *scratch) {
     const plan *p = context;
     int32_t batch_axes = p->a.rank - 2;
-    int64_t depth = p->factor.depth, width = p->grid.columns;
-    cpu_factor factor = p->factor;
-    factor.packed = p->packs ? scratch : NULL;
+    int64_t depth = p->rhs.depth, width = p->grid.columns;
+    cpu_rhs rhs = p->rhs;
+    rhs.packed = p->packs ? scratch : NULL;
     for (int64_t i = first; i < end; i++) {
-        int64_t matrix = i / p->grid.patches;
-        cpu_patch patch = cpu_grid_patch(&p->grid, i % p->grid.patches);
+        int64_t matrix = i / p->grid.tiles;
+        cpu_gemm_tile tile = cpu_grid_tile(&p->grid, i % p->grid.tiles);
         const float *a = call->in[0]->data, *b = call->in[1]->data;
-        float *c = (float *)call->out[0]->data + (matrix * p->grid.rows + patch.row) * width;
-        a += cpu_view_offset(&p->a, p->batch_shape, batch_axes, matrix) + patch.row * depth;
-        b += cpu_view_offset(&p->b, p->batch_shape, batch_axes, matrix) + patch.column;
-        if (factor.data != b) {
-            factor.data = b;
-            factor.columns = patch.columns;
-            cpu_factor_pack(cpu_kernels_of(call), &factor);
+        float *c = (float *)call->out[0]->data + (matrix * p->grid.rows + tile.row) * width;
+        a += cpu_view_offset(&p->a, p->batch_shape, batch_axes, matrix) + tile.row * depth;
+        b += cpu_view_offset(&p->b, p->batch_shape, batch_axes, matrix) + tile.column;
+        if (rhs.data != b) {
+            rhs.data = b;
+            rhs.columns = tile.columns;
+            cpu_rhs_pack(cpu_kernels_of(call), &rhs);
         }
-        cpu_factor_multiply(call, &factor, patch.rows, a, depth, c + patch.column, width);
+        cpu_rhs_multiply(call, &rhs, tile.rows, a, depth, c + tile.column, width);
     }
 }
 
 static ge_status run(ge_call *call) {
     const plan *p = call->prepared;
-    cpu_parallel_ranges(call, p->patches, p->tasks, run_patches, p);
+    cpu_parallel_ranges(call, p->tiles, p->tasks, run_tiles, p);
     return GE_OK;
 }
 
@@ -65,19 +65,18 @@ static ge_status prepare(ge_call *call, ge_setup *setup) {
         p.batch_shape[axis] = ge_max(p.a.shape[axis], p.b.shape[axis]);
         matrices *= p.batch_shape[axis];
     }
-    p.factor = cpu_factor_of(&p.b);
-    p.packs = cpu_factor_needs_packing(&p.factor, rows);
-    int64_t depth = p.factor.depth, columns = p.factor.columns;
+    p.rhs = cpu_rhs_of(&p.b);
+    p.packs = cpu_rhs_needs_packing(&p.rhs, rows);
+    int64_t depth = p.rhs.depth, columns = p.rhs.columns;
     setup->flops = 2.0 * (double)ge_tensor_count(call->out[0]) * (double)depth;
-    setup->cost_ns = (double)matrices * cpu_product_cost(gemm, rows, columns, depth);
-    p.tasks = cpu_tasks_for(call, setup->cost_ns);
-    /* A patch's share of the right-hand side should stay in the cache once it is packed. */
+    setup->cost_ns = (double)matrices * cpu_gemm_cost(gemm, rows, columns, depth);
+    p.tasks = cpu_short_task_count(call, setup->cost_ns);
+    /* A tile's share of the right-hand side should stay in the cache once it is packed. */
     int64_t shares = p.packs ? 1 + depth * columns * 8 / cpu_cache_bytes() : 1;
     p.grid = cpu_grid_of(call, gemm, rows, columns, ge_max(ge_ceil_div(p.tasks, matrices), shares));
-    p.patches = matrices * p.grid.patches;
-    p.factor.columns = cpu_grid_patch(&p.grid, 0).columns;
-    setup->task_scratch_bytes =
-        p.packs ? cpu_factor_packed_bytes(cpu_kernels_of(call), &p.factor) : 0;
+    p.tiles = matrices * p.grid.tiles;
+    p.rhs.columns = cpu_grid_tile(&p.grid, 0).columns;
+    setup->task_scratch_bytes = p.packs ? cpu_rhs_packed_bytes(cpu_kernels_of(call), &p.rhs) : 0;
     return ge_call_keep(call, &p, sizeof p);
 }
 

@@ -41,8 +41,8 @@ static ge_value *emit_padded_table(ge_graph *graph, const ge_value *table) {
     return result;
 }
 
-static void emit_lookup(ge_graph *graph, const ge_node *product, ge_value *index) {
-    const ge_value *table = ge_node_input(product, 1);
+static void emit_lookup(ge_graph *graph, const ge_node *matmul, ge_value *index) {
+    const ge_value *table = ge_node_input(matmul, 1);
     ge_value *padded = emit_padded_table(graph, table);
     if (!padded) {
         return;
@@ -52,7 +52,7 @@ static void emit_lookup(ge_graph *graph, const ge_node *product, ge_value *index
     /* Both limits name the row of zeros. */
     index = CPU_EMIT(graph, "Clip", index, ge_emit_scalar(graph, GE_INT64, &(int64_t){-1}),
                      ge_emit_scalar(graph, GE_INT64, ge_value_tensor(table)->shape));
-    ge_graph_replace(graph, ge_node_output(product, 0), CPU_EMIT(graph, "Gather", padded, index));
+    ge_graph_replace(graph, ge_node_output(matmul, 0), CPU_EMIT(graph, "Gather", padded, index));
 }
 
 ge_status cpu_fuse_one_hot(ge_graph *graph, const ge_node *node, const void *data) {

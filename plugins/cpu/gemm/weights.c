@@ -1,15 +1,15 @@
-/* The packing and the blocking that weights.h declares. */
+/* Packs constant weights, and multiplies by them in blocks that fit the cache. */
 #include "weights.h"
 
 enum {
-    DEEPEST_SLICE = 1024,
-    /* From this size of a patch on, it pays to copy each slice of its rows to a compact block. */
+    MAX_SLICE_DEPTH = 1024,
+    /* From this size of a tile on, it pays to copy each slice of its rows to a compact block. */
     COPIED_ROWS = 24,
     COPIED_COLUMNS = 128
 };
 
 typedef struct packing {
-    const cpu_factor *source;
+    const cpu_rhs *source;
     const cpu_weights *weights;
     cpu_grid grid;
 } packing;
@@ -20,39 +20,39 @@ static float *slice_at(const cpu_weights *weights, int64_t first, int64_t depth,
            column * depth;
 }
 
-static void pack_patch(void *context, int64_t index, void *scratch) {
+static void pack_tile(void *context, int64_t index, void *scratch) {
     (void)scratch;
     const packing *job = context;
-    const cpu_factor *source = job->source;
+    const cpu_rhs *source = job->source;
     const cpu_weights *weights = job->weights;
-    int64_t first = index / job->grid.patches * weights->slice_depth;
+    int64_t first = index / job->grid.tiles * weights->slice_depth;
     int64_t depth = ge_min(weights->slice_depth, weights->depth - first);
-    cpu_patch patch = cpu_grid_patch(&job->grid, index % job->grid.patches);
-    int64_t offset = first * source->depth_stride + patch.column * source->column_stride;
-    weights->gemm->pack(depth, patch.columns, (const char *)source->data + offset * sizeof(float),
+    cpu_gemm_tile tile = cpu_grid_tile(&job->grid, index % job->grid.tiles);
+    int64_t offset = first * source->depth_stride + tile.column * source->column_stride;
+    weights->gemm->pack(depth, tile.columns, (const char *)source->data + offset * sizeof(float),
                         source->depth_stride, source->column_stride,
-                        slice_at(weights, first, depth, patch.column));
+                        slice_at(weights, first, depth, tile.column));
 }
 
-ge_status cpu_weights_pack(ge_call *call, const cpu_kernels *kernels, const cpu_factor *source,
+ge_status cpu_weights_pack(ge_call *call, const cpu_kernels *kernels, const cpu_rhs *source,
                            cpu_weights *weights) {
-    int64_t slices = ge_ceil_div(source->depth, DEEPEST_SLICE);
+    int64_t slices = ge_ceil_div(source->depth, MAX_SLICE_DEPTH);
     *weights = (cpu_weights){
         .gemm = kernels->gemm,
         .depth = source->depth,
         .columns = source->columns,
         .slice_depth = ge_round_up(ge_ceil_div(source->depth, slices), CPU_LINE_FLOATS),
-        .packed = ge_call_allocate(call, cpu_factor_packed_bytes(kernels, source))};
+        .packed = ge_call_allocate(call, cpu_rhs_packed_bytes(kernels, source))};
     if (!weights->packed) {
         return GE_NO_MEMORY;
     }
     /* The rest of the cache is for the weights and the results that pass through. */
     int64_t block_floats = cpu_cache_bytes() / (int64_t)sizeof(float) * 13 / 16;
     weights->block_rows = block_floats / weights->slice_depth;
-    int64_t tasks = cpu_tasks_for(call, (double)(weights->slice_depth * source->columns));
+    int64_t tasks = cpu_short_task_count(call, (double)(weights->slice_depth * source->columns));
     packing job = {source, weights, cpu_grid_of(call, weights->gemm, 1, source->columns, tasks)};
     slices = ge_ceil_div(source->depth, weights->slice_depth);
-    ge_parallel_for(call, slices * job.grid.patches, pack_patch, &job);
+    ge_parallel_for(call, slices * job.grid.tiles, pack_tile, &job);
     return GE_OK;
 }
 
@@ -78,23 +78,23 @@ static int64_t sparse_floats(const cpu_weights *weights, int64_t rows) {
 }
 
 size_t cpu_weights_scratch_bytes(const cpu_weights *weights, int64_t rows) {
-    int64_t most_rows = ge_min(rows, weights->block_rows + weights->gemm->tile_rows);
+    int64_t most_rows = ge_min(rows, weights->block_rows + weights->gemm->mr);
     int64_t copied = may_copy(weights, rows) ? most_rows * copy_stride(weights) : 0;
     return cpu_float_bytes((double)(sparse_floats(weights, most_rows) + copied));
 }
 
-static void multiply_block(const cpu_weights *weights, const cpu_product *product, cpu_patch block,
-                           float *scratch) {
-    cpu_epilogue epilogue = cpu_epilogue_at(&product->epilogue, block.row, block.column);
+static void multiply_block(const cpu_weights *weights, const cpu_gemm_args *args,
+                           cpu_gemm_tile block, float *scratch) {
+    cpu_epilogue epilogue = cpu_epilogue_at(&args->epilogue, block.row, block.column);
     cpu_gemm part = {.rows = block.rows,
                      .columns = block.columns,
-                     .c = product->c + block.row * product->c_stride + block.column,
-                     .c_stride = product->c_stride,
+                     .c = args->c + block.row * args->c_stride + block.column,
+                     .c_stride = args->c_stride,
                      .epilogue = epilogue,
                      .streams = true};
     for (int64_t first = 0; first < weights->depth; first += part.depth) {
         part.depth = ge_min(weights->slice_depth, weights->depth - first);
-        part.a = product->a + block.row * weights->depth + first;
+        part.a = args->a + block.row * weights->depth + first;
         part.a_stride = weights->depth;
         part.b = slice_at(weights, first, part.depth, block.column);
         if (may_copy(weights, block.rows) && block.columns >= COPIED_COLUMNS) {
@@ -117,13 +117,13 @@ static void multiply_block(const cpu_weights *weights, const cpu_product *produc
     }
 }
 
-void cpu_weights_multiply(const cpu_weights *weights, const cpu_product *product, cpu_patch patch,
+void cpu_weights_multiply(const cpu_weights *weights, const cpu_gemm_args *args, cpu_gemm_tile tile,
                           float *scratch) {
-    int64_t blocks = ge_ceil_div(patch.rows, weights->block_rows);
+    int64_t blocks = ge_ceil_div(tile.rows, weights->block_rows);
     for (int64_t i = 0; i < blocks; i++) {
-        ge_range rows = ge_split(patch.rows, weights->gemm->tile_rows, blocks, i);
-        cpu_patch block = {patch.row + rows.first, rows.end - rows.first, patch.column,
-                           patch.columns};
-        multiply_block(weights, product, block, scratch);
+        ge_range rows = ge_split(tile.rows, weights->gemm->mr, blocks, i);
+        cpu_gemm_tile block = {tile.row + rows.first, rows.end - rows.first, tile.column,
+                               tile.columns};
+        multiply_block(weights, args, block, scratch);
     }
 }

@@ -1,10 +1,10 @@
-/* A constant right-hand matrix, packed once, and products by it that are blocked for the cache. */
+/* A constant right-hand operand, packed once, and GEMMs by it that are blocked for the cache. */
 #ifndef CPU_GEMM_WEIGHTS_H
 #define CPU_GEMM_WEIGHTS_H
 
 #include "driver.h"
 
-/* A deep matrix is cut into slices, each packed as a matrix of its own. */
+/* A deep matrix is cut along its depth into slices, each packed as a matrix of its own. */
 typedef struct cpu_weights {
     const cpu_gemm_kernels *gemm;
     int64_t depth, columns, slice_depth;
@@ -14,23 +14,23 @@ typedef struct cpu_weights {
 } cpu_weights;
 
 /* Create: packs on all threads. The source is not empty, and its data may be misaligned. */
-ge_status cpu_weights_pack(ge_call *call, const cpu_kernels *kernels, const cpu_factor *source,
+ge_status cpu_weights_pack(ge_call *call, const cpu_kernels *kernels, const cpu_rhs *source,
                            cpu_weights *weights);
 
 /* Create: says that the other operand may have many zeros. It takes a pass over the weights. */
 void cpu_weights_expect_zeros(cpu_weights *weights, const cpu_kernels *kernels);
 
 /* c = epilogue(a weights), where the rows of `a` are dense. */
-typedef struct cpu_product {
+typedef struct cpu_gemm_args {
     const float *a;
     float *c;
     int64_t c_stride;
     cpu_epilogue epilogue;
-} cpu_product;
+} cpu_gemm_args;
 
 size_t cpu_weights_scratch_bytes(const cpu_weights *weights, int64_t rows);
-/* Computes one patch. `scratch` has the bytes that its rows need. */
-void cpu_weights_multiply(const cpu_weights *weights, const cpu_product *product, cpu_patch patch,
+/* Computes one tile. `scratch` has the bytes that its rows need. */
+void cpu_weights_multiply(const cpu_weights *weights, const cpu_gemm_args *args, cpu_gemm_tile tile,
                           float *scratch);
 
 #endif

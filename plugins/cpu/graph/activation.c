@@ -2,14 +2,14 @@
  *
  * Every value that depends on x alone is reduced to a formula of one shape:
  *
- *   (x or 1) * (scale * f(p(x)) + offset), with p a cubic, and f nothing, clip, sigmoid, tanh or
- * erf
- */
+ *   (x or 1) * (scale * f(p(x)) + offset)
+ *
+ * where p is a cubic, and f is nothing, clip, sigmoid, tanh or erf. */
 #include "activation.h"
 
 #include <math.h>
 
-enum { TERMS = 4, MOST_NODES = 12 };
+enum { TERMS = 4, MAX_NODES = 12 };
 
 typedef enum curve { NO_CURVE, CLIP, SIGMOID, TANH, ERF } curve;
 
@@ -24,8 +24,8 @@ typedef struct formula {
 
 /* The values found so far, x first, each after those that it is computed from. */
 typedef struct search {
-    const ge_value *values[MOST_NODES + 1];
-    formula formulas[MOST_NODES + 1];
+    const ge_value *values[MAX_NODES + 1];
+    formula formulas[MAX_NODES + 1];
     int count;
 } search;
 
@@ -41,7 +41,7 @@ static int degree(const formula *a) {
     return top;
 }
 
-static bool is_number(const formula *a) {
+static bool is_scalar(const formula *a) {
     return a->f == NO_CURVE && degree(a) == 0;
 }
 
@@ -61,7 +61,7 @@ static bool read_operand(const search *s, const ge_value *value, formula *result
         return true;
     }
     float number = NAN;
-    cpu_read_number(value, cpu_rank(s->values[0]), &number);
+    cpu_match_scalar(value, cpu_rank(s->values[0]), &number);
     *result = (formula){.p = {number}};
     return !isnan(number);
 }
@@ -74,7 +74,7 @@ static bool add(formula *a, const formula *b) {
         return true;
     }
     a->offset += b->p[0];
-    return is_number(b) && !a->times_x;
+    return is_scalar(b) && !a->times_x;
 }
 
 static bool multiply(formula *a, const formula *b) {
@@ -96,7 +96,7 @@ static bool multiply(formula *a, const formula *b) {
     a->times_x |= by_x;
     a->scale *= b->p[by_x];
     a->offset *= b->p[by_x];
-    return by_x || is_number(b);
+    return by_x || is_scalar(b);
 }
 
 static bool apply_curve(formula *a, curve f, double low, double high) {
@@ -120,7 +120,7 @@ static bool apply_clip(const search *s, const ge_node *node, formula *a) {
         const ge_attribute *attribute = ge_node_attribute(node, i ? "max" : "min");
         const ge_value *operand = ge_node_input(node, 1 + i);
         formula limit = {.p = {attribute ? attribute->real : limits[i]}};
-        if (operand && !(read_operand(s, operand, &limit) && is_number(&limit))) {
+        if (operand && !(read_operand(s, operand, &limit) && is_scalar(&limit))) {
             return false;
         }
         limits[i] = limit.p[0];
@@ -135,24 +135,24 @@ static bool apply_hard_sigmoid(formula *a, double alpha, double beta) {
 
 static bool apply_binary(const ge_node *node, formula *a, formula b) {
     if (ge_node_is(node, "Div")) {
-        return is_number(&b) && b.p[0] != 0 && multiply(a, &(formula){.p = {1 / b.p[0]}});
+        return is_scalar(&b) && b.p[0] != 0 && multiply(a, &(formula){.p = {1 / b.p[0]}});
     }
     if (ge_node_is(node, "Pow")) {
         formula base = *a;
-        return is_number(&b) && (b.p[0] == 2 || b.p[0] == 3) && multiply(a, &base) &&
+        return is_scalar(&b) && (b.p[0] == 2 || b.p[0] == 3) && multiply(a, &base) &&
                (b.p[0] == 2 || multiply(a, &base));
     }
     /* The rest commute. */
-    if (b.f != NO_CURVE || is_number(a)) {
+    if (b.f != NO_CURVE || is_scalar(a)) {
         formula first = *a;
         *a = b;
         b = first;
     }
     if (ge_node_is(node, "Max")) {
-        return is_number(&b) && apply_curve(a, CLIP, b.p[0], INFINITY);
+        return is_scalar(&b) && apply_curve(a, CLIP, b.p[0], INFINITY);
     }
     if (ge_node_is(node, "Min")) {
-        return is_number(&b) && apply_curve(a, CLIP, -INFINITY, b.p[0]);
+        return is_scalar(&b) && apply_curve(a, CLIP, -INFINITY, b.p[0]);
     }
     return ge_node_is(node, "Add") ? add(a, &b) : ge_node_is(node, "Mul") && multiply(a, &b);
 }
@@ -219,8 +219,8 @@ static cpu_activation classify(const formula *a) {
 
 /* Adds one more value that depends on x alone. */
 static bool extend(search *s) {
-    for (int i = 0; i < s->count && s->count <= MOST_NODES; i++) {
-        for (int r = 0; r < MOST_NODES && ge_value_reader(s->values[i], r); r++) {
+    for (int i = 0; i < s->count && s->count <= MAX_NODES; i++) {
+        for (int r = 0; r < MAX_NODES && ge_value_reader(s->values[i], r); r++) {
             const ge_node *node = ge_value_reader(s->values[i], r);
             const ge_value *result = ge_node_output(node, 0);
             if (find_value(s, result) < 0 && evaluate(s, node, &s->formulas[s->count])) {
@@ -256,7 +256,7 @@ static cpu_activation match_node(const search *s, const ge_node *node) {
                                 .alpha = (float)ge_node_float(node, "alpha")};
     }
     if (ge_node_is(node, "PRelu") && read_operand(s, ge_node_input(node, 1), &slope) &&
-        is_number(&slope)) {
+        is_scalar(&slope)) {
         return (cpu_activation){.kind = CPU_LEAKY, .alpha = (float)slope.p[0]};
     }
     if (ge_node_is(node, "HardSwish")) {

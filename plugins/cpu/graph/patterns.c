@@ -5,7 +5,7 @@ ge_status cpu_accept_floats(ge_call *call) {
     return call->in[0]->type == GE_FLOAT32 ? GE_OK : GE_UNSUPPORTED;
 }
 
-bool cpu_read_number(const ge_value *value, int32_t rank, float *number) {
+bool cpu_match_scalar(const ge_value *value, int32_t rank, float *number) {
     const float *data =
         cpu_rank(value) <= ge_max(rank, 0) ? ge_match_scalar(value, GE_FLOAT32) : NULL;
     if (data) {
@@ -18,7 +18,7 @@ ge_value *cpu_match_scaling(const ge_node *node, float *factor) {
     bool divides = ge_node_is(node, "Div");
     for (int side = 0; side < (divides ? 1 : ge_node_is(node, "Mul") ? 2 : 0); side++) {
         ge_value *x = ge_node_input(node, side);
-        if (cpu_read_number(ge_node_input(node, !side), cpu_rank(x), factor)) {
+        if (cpu_match_scalar(ge_node_input(node, !side), cpu_rank(x), factor)) {
             *factor = divides ? 1 / *factor : *factor;
             return x;
         }

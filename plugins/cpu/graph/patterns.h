@@ -20,7 +20,7 @@ ge_status cpu_accept_floats(ge_call *call);
 
 /* Reads a float32 constant of one element and at most `rank` dimensions, so that it does not widen
  * an operand of that rank. */
-bool cpu_read_number(const ge_value *value, int32_t rank, float *number);
+bool cpu_match_scalar(const ge_value *value, int32_t rank, float *number);
 /* If the node multiplies or divides a value by a scalar, returns the value and sets the factor. */
 ge_value *cpu_match_scaling(const ge_node *node, float *factor);
 

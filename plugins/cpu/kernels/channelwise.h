@@ -1,4 +1,5 @@
-/* The kernels that treat each channel of a channels-last image alone. Strides count floats. */
+/* The microkernels that treat each channel of a channels-last image alone: depthwise convolution,
+ * pooling and interpolation. Strides count floats. */
 #ifndef CPU_KERNELS_CHANNELWISE_H
 #define CPU_KERNELS_CHANNELWISE_H
 
@@ -7,7 +8,7 @@
 
 typedef enum cpu_layer_kind {
     CPU_NO_LAYER,
-    CPU_DENSE, /* a convolution that mixes channels; all later kinds are channelwise */
+    CPU_CONV, /* mixes channels; all later kinds are channelwise */
     CPU_DEPTHWISE,
     CPU_MAXIMUM,
     CPU_AVERAGE,
@@ -17,9 +18,9 @@ typedef enum cpu_layer_kind {
 /* A depthwise convolution or a pool. */
 typedef struct cpu_channelwise {
     cpu_layer_kind kind;
-    cpu_axis down, across;
+    cpu_axis down, across; /* the height and the width */
     int64_t channels;
-    /* Row `y` of the input is row `y % held_rows` here, so that it can be a ring. */
+    /* Row `y` of the input is row `y % held_rows` here, so that it can be a ring buffer. */
     const float *in;
     int64_t in_stride, held_rows;
     int64_t out_stride;
@@ -30,10 +31,10 @@ typedef struct cpu_channelwise {
 } cpu_channelwise;
 
 /* A place between the pixel `index` and the next. With a fraction of 0 the next is not read. */
-typedef struct cpu_blend {
+typedef struct cpu_lerp {
     int32_t index;
     float fraction;
-} cpu_blend;
+} cpu_lerp;
 
 typedef struct cpu_channelwise_kernels {
     /* Computes some rows of the output; `out` is the first of them. */
@@ -47,8 +48,8 @@ typedef struct cpu_channelwise_kernels {
     void (*scale_rows)(int64_t rows, int64_t columns, const float *in, const float *factors,
                        float *out);
     /* Interpolates a dense row of pixels at each of `count` places. */
-    void (*blend)(int64_t count, const cpu_blend *places, int64_t channels, const float *in,
-                  float *out);
+    void (*lerp)(int64_t count, const cpu_lerp *places, int64_t channels, const float *in,
+                 float *out);
 } cpu_channelwise_kernels;
 
 #endif

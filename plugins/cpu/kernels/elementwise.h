@@ -9,15 +9,15 @@ typedef enum cpu_operation {
     CPU_SUBTRACT,
     CPU_MULTIPLY,
     CPU_DIVIDE,
-    CPU_SMALLER,
-    CPU_LARGER,
+    CPU_MIN,
+    CPU_MAX,
     CPU_SLOPE, /* a < 0 ? a * b : a */
     CPU_ELU,   /* a < 0 ? (e^a - 1) * b : a */
     /* From here on the second operand is not read. */
     CPU_NEGATE,
     CPU_ABSOLUTE,
-    CPU_ROOT,
-    CPU_HALF_POWER, /* as pow has it, which differs from the root at -0 and -infinity */
+    CPU_SQRT,
+    CPU_POW_HALF, /* as pow has it, which differs from the root at -0 and -infinity */
     CPU_RECIPROCAL,
     CPU_FLOOR,
     CPU_CEIL,
@@ -31,26 +31,26 @@ typedef enum cpu_operation {
     CPU_OPERATION_COUNT
 } cpu_operation;
 
-/* An array, or one number that stands for all of its elements. */
+/* An array, or one scalar that stands for all of its elements. */
 typedef struct cpu_operand {
     const float *data;
-    bool is_number;
+    bool is_scalar;
 } cpu_operand;
 
 static inline cpu_operand cpu_array(const float *data) {
     return (cpu_operand){data, false};
 }
-static inline cpu_operand cpu_number(const float *data) {
+static inline cpu_operand cpu_scalar(const float *data) {
     return (cpu_operand){data, true};
 }
 static inline cpu_operand cpu_operand_from(cpu_operand whole, int64_t first) {
-    return (cpu_operand){whole.data + (whole.is_number ? 0 : first), whole.is_number};
+    return (cpu_operand){whole.data + (whole.is_scalar ? 0 : first), whole.is_scalar};
 }
 
 /* An output may be one of the arrays that are read. */
 typedef struct cpu_elementwise_kernels {
     void (*apply[CPU_OPERATION_COUNT])(int64_t count, cpu_operand a, cpu_operand b, float *out);
-    /* x * scale + addend, with `fill` in place of the product wherever `keep` is 0. */
+    /* x * scale + addend, with `fill` in place of x * scale wherever `keep` is 0. */
     void (*mask)(int64_t count, float *x, float scale, cpu_operand keep, float fill,
                  cpu_operand addend);
     /* ((x - centre[0]) - centre[1]) * factor * scale + bias */

@@ -1,10 +1,11 @@
-/* The float32 matrix product on packed weights, which is also the direct convolution.
+/* The float32 GEMM on packed weights, which also serves convolutions as an indirect GEMM. `rows`,
+ * `columns` and `depth` are M, N and K.
  *
- * B is packed as panels of `panel` columns, each a row-major matrix of its own; the last is
- * narrower, and padded with zeros to whole vectors. So the columns from `j` on, where `j` is a
- * multiple of `panel`, start at `packed + j * depth`, and can be packed or multiplied alone.
- * The order of each sum depends only on the depth, so any split of rows and columns between
- * threads gives the same bits. Strides and offsets count floats. */
+ * B is packed as panels of `nr` columns, each a row-major matrix of its own; the last is narrower,
+ * and padded with zeros to whole vectors. So the columns from `j` on, where `j` is a multiple of
+ * `nr`, start at `packed + j * depth`, and can be packed or multiplied alone. The order of each sum
+ * depends only on the depth, so any split of rows and columns between threads gives the same bits.
+ * Strides and offsets count floats. */
 #ifndef CPU_KERNELS_GEMM_H
 #define CPU_KERNELS_GEMM_H
 
@@ -26,15 +27,15 @@ typedef struct cpu_gemm {
      * pieces of depth / runs floats, at run_offsets from there. */
     const int64_t *row_offsets, *run_offsets;
     int64_t runs;
-    /* Optional, if B is one panel: more products follow, whose A and C lie these steps further on,
+    /* Optional, if B is one panel: more GEMMs follow, whose A and C lie these steps further on,
      * and whose B follows the one before. */
     int64_t repeats, a_step, c_step;
 } cpu_gemm;
 
 typedef struct cpu_gemm_kernels {
     int64_t lanes;       /* floats in a vector */
-    int64_t panel;       /* columns in a whole panel */
-    int64_t tile_rows;   /* rows that it multiplies by a whole panel at once */
+    int64_t nr;          /* columns of a register tile, and so of a panel */
+    int64_t mr;          /* rows of a register tile */
     double flops_per_ns; /* of a typical core, for cost estimates */
     void (*multiply)(const cpu_gemm *gemm);
     /* Packs the B whose element (k, j) is source[k * depth_stride + j * column_stride]. That is
@@ -56,10 +57,10 @@ static inline int64_t cpu_packed_count(const cpu_gemm_kernels *kernels, int64_t 
  * part of any run. That needs a finite B, since zero times infinity is not zero. */
 
 typedef struct cpu_sparse_kernels {
-    /* For products of at most these sizes, of which it reads `rows`, `columns`, `depth` and `runs`.
+    /* For GEMMs of at most these sizes, of which it reads `rows`, `columns`, `depth` and `runs`.
      * 0 if skipping cannot pay. */
     int64_t (*scratch_floats)(const cpu_gemm *gemm);
-    /* Samples A, and takes the quicker product. `scratch` is aligned to 64. */
+    /* Samples A, and takes the quicker GEMM. `scratch` is aligned to 64. */
     void (*multiply)(const cpu_gemm *gemm, float *scratch);
 } cpu_sparse_kernels;
 

@@ -7,29 +7,30 @@
 
 #include <gengine/kit/base.h>
 
-/* The bytes that staging may write, and a product read, beyond the staged input. */
-#define CPU_STAGE_SLACK 128
+/* The bytes that packing may write, and a GEMM read, beyond the packed input. */
+#define CPU_QPACK_SLACK 128
 /* The widest panel of any ISA. */
-#define CPU_MOST_COLUMNS 64
+#define CPU_MAX_COLUMNS 64
 
 /* A stored byte is (clamp(value + zero, low, high)) ^ flip. Inputs have no use for the bounds. */
 typedef struct cpu_byte_format {
     uint8_t zero, low, high, flip;
 } cpu_byte_format;
 
-/* ---- Products: convolutions and matrix products ---- */
+/* ---- GEMMs: convolutions and matrix products ---- */
 
-/* A product advances by steps, in each of which a 32-bit word of input meets a word of weights
- * for each column. These are the forms of those words. */
-typedef enum cpu_word_form {
+/* A GEMM advances by steps along its depth, in each of which a 32-bit word of input meets a word of
+ * weights for each column. These are the layouts of those words. */
+typedef enum cpu_word_layout {
     CPU_PAIRS,  /* two int16_t, and the same input for all columns */
     CPU_QUADS,  /* four bytes, and the same input for all columns */
     CPU_ZIPPED, /* two int16_t, and an input for each column: a depthwise convolution */
-    CPU_WORD_FORMS
-} cpu_word_form;
+    CPU_WORD_LAYOUTS
+} cpu_word_layout;
 
-/* Copies a band of an image to where a product reads it, with zero points around it. */
-typedef struct cpu_staging {
+/* Copies some lines of an image to where a GEMM reads them, padded with the zero point. In the
+ * 8-bit code a line is a row of the image, and a row is one of the GEMM. */
+typedef struct cpu_qpack {
     const uint8_t *source;
     cpu_byte_format format;
     int64_t above, lines, below; /* lines of padding, of the image, and of padding */
@@ -40,10 +41,10 @@ typedef struct cpu_staging {
     int64_t words, step, gap, pixel_bytes;
     int64_t channels, pitch; /* the channels to take, and the words from one i to the next */
     uint8_t *target;
-} cpu_staging;
+} cpu_qpack;
 
 /* Rows of one panel of columns, on one thread. */
-typedef struct cpu_integer_product {
+typedef struct cpu_qgemm {
     int64_t rows, columns, steps;
     /* A row's word for a step is at input + row_offsets[row] + step_offsets[step]. */
     const uint8_t *input;
@@ -51,37 +52,37 @@ typedef struct cpu_integer_product {
     /* [steps][columns] words, and one number for each column; all padded to whole vectors. */
     const void *weights;
     const int32_t *bias, *weight_sums;
-    /* A sum is multiplied by scales[column], and then gets scales[panel + column] added. NULL
+    /* A sum is multiplied by scales[column], and then gets scales[nr + column] added. NULL
      * gives the sums themselves, as int32_t. */
     const float *scales;
-    int32_t input_zero; /* as staged */
+    int32_t input_zero; /* as packed */
     cpu_byte_format format;
     void *output;
     int64_t output_stride; /* in elements */
     /* What to fetch into the cache meanwhile. */
-    const void *upcoming;
-    int64_t upcoming_bytes;
-} cpu_integer_product;
+    const void *prefetch;
+    int64_t prefetch_bytes;
+} cpu_qgemm;
 
 typedef struct cpu_qgemm_kernels {
     int64_t lanes; /* words in a vector */
-    int64_t panel; /* the most columns of one call */
-    bool stages_quads_signed;
-    void (*stage[CPU_WORD_FORMS])(const cpu_staging *staging);
+    int64_t nr;    /* the most columns of one call */
+    bool packs_quads_signed;
+    void (*pack_input[CPU_WORD_LAYOUTS])(const cpu_qpack *pack);
     /* NULL for CPU_QUADS if the CPU has no dot product of four bytes. */
-    void (*multiply[CPU_WORD_FORMS])(const cpu_integer_product *product);
+    void (*multiply[CPU_WORD_LAYOUTS])(const cpu_qgemm *gemm);
     /* Makes pairs of weights that are kept as int8. `count` is a multiple of 2 * lanes. */
     void (*widen)(const int8_t *source, int64_t count, int16_t *target);
 } cpu_qgemm_kernels;
 
-/* ---- Products of quads on x86 without VNNI ----
+/* ---- The split GEMM, for quads on x86 without VNNI ----
  *
  * vpmaddubsw takes twice the products of vpmaddwd, but its sums have 16 bits. They hold if the
- * input has only 7, even over several steps. So the product takes the low 7 bits of each input,
+ * input has only 7, even over several steps. So the GEMM takes the low 7 bits of each input,
  * and the top bits come from a list. That pays if few are set, as after a Relu. Where many
  * are, the even and the odd bytes of each quad make two pairs for CPU_PAIRS. */
 
-/* The most rows of one list, and of one product. */
+/* The most rows of one list, and of one GEMM. */
 #define CPU_SPLIT_ROWS 252
 
 /* The top bits of one word. */
@@ -90,83 +91,84 @@ typedef struct cpu_top_bits {
     uint16_t step, row;
 } cpu_top_bits;
 
-typedef struct cpu_split_product {
+typedef struct cpu_qsplit {
     const cpu_top_bits *top_bits;
     int64_t top_count;
-    int64_t burst; /* the steps that 16 bits can hold */
+    int64_t burst; /* how many steps sums of 16 bits can hold */
     void *scratch; /* aligned, for CPU_SPLIT_ROWS + steps words of each column of a panel */
-} cpu_split_product;
+} cpu_qsplit;
 
 /* Weights have no repeated steps. */
 typedef struct cpu_qsplit_kernels {
     int64_t (*longest_burst)(const void *weights, int64_t steps, int64_t columns);
-    /* Copies staged quads without their top bits. */
-    void (*keep_low_bits)(const uint8_t *staged, int64_t bytes, uint8_t *target);
-    /* Lists the top bits of a product's input, whose steps lie in runs of neighbouring words.
+    /* Copies packed quads without their top bits. */
+    void (*keep_low_bits)(const uint8_t *packed, int64_t bytes, uint8_t *target);
+    /* Lists the top bits of a GEMM's input, whose steps lie in runs of neighbouring words.
      * Returns their number, or gives up once that is above `most`, by at most 64. */
-    int64_t (*list_top_bits)(const cpu_integer_product *product, int64_t run_words, int64_t most,
+    int64_t (*list_top_bits)(const cpu_qgemm *gemm, int64_t run_words, int64_t most,
                              cpu_top_bits *list);
     /* Writes the pairs of even bytes to `target`, and those of odd bytes `bytes` further on. */
     void (*unzip)(const uint8_t *quads, int64_t bytes, bool is_signed, uint8_t *target);
-    void (*multiply)(const cpu_integer_product *product, const cpu_split_product *split);
+    void (*multiply)(const cpu_qgemm *gemm, const cpu_qsplit *split);
 } cpu_qsplit_kernels;
 
-/* ---- Winograd's F(4, 3), in whole numbers ----
+/* ---- Winograd's F(4, 3), in integers ----
  *
  * A tile of 4 by 4 outputs takes 36 products of pairs in place of 144. The transforms are scaled to
- * whole numbers, and give 576 times each sum modulo 2^32. That tells a sum below 2^25 exactly. */
+ * integers, and give 576 times each sum modulo 2^32. That tells a sum below 2^25 exactly. */
 
 enum { CPU_QTILE_SIDE = 4, CPU_QTILE_PLANES = 36, CPU_QTILE_SUM_BOUND = 1 << 25 };
 
 /* Each plane has a row of `row_bytes` for each tile. */
-typedef struct cpu_tile_planes {
+typedef struct cpu_qtile_planes {
     uint8_t *first;
     int64_t row_bytes, plane_bytes;
-} cpu_tile_planes;
+} cpu_qtile_planes;
 
 typedef struct cpu_qwinograd_kernels {
     /* Turns 9 planes of pairs, one for each tap, into 36. */
     void (*transform_weights)(uint8_t *weights, int64_t plane_bytes);
-    /* Takes a tile of staged pairs for each row of the product. Rows are whole vectors. */
-    void (*transform_input)(const cpu_integer_product *product, int64_t pixel_bytes,
-                            int64_t line_bytes, const cpu_tile_planes *planes);
-    /* Finishes a panel of the product, whose rows are `lines` lines of `width` pixels. */
-    void (*transform_output)(const cpu_integer_product *product, int64_t lines, int64_t width,
-                             const cpu_tile_planes *sums);
+    /* Takes a tile of packed pairs for each row of the GEMM. Rows are whole vectors. */
+    void (*transform_input)(const cpu_qgemm *gemm, int64_t pixel_bytes, int64_t line_bytes,
+                            const cpu_qtile_planes *planes);
+    /* Requantises and stores a panel of the GEMM, whose rows are `lines` lines of `width`
+     * pixels. */
+    void (*transform_output)(const cpu_qgemm *gemm, int64_t lines, int64_t width,
+                             const cpu_qtile_planes *sums);
 } cpu_qwinograd_kernels;
 
 /* ---- Elementwise kernels and pools ---- */
 
 /* y = a * scales[0] + b * scales[1], or y = a * b * scales[0], on values less their zero points.
  * Scales may be at most 2^14 in size. */
-typedef struct cpu_byte_arithmetic {
+typedef struct cpu_qbinary {
     cpu_byte_format a, b, y;
     float scales[2];
     bool multiplies;
-} cpu_byte_arithmetic;
+} cpu_qbinary;
 
 /* One output pixel of a channels-last pool. */
-typedef struct cpu_byte_window {
+typedef struct cpu_qpool {
     const uint8_t *input;
     int64_t rows, row_stride, columns, column_stride;
     int64_t channels;
     cpu_byte_format x, y; /* a maximum needs only the flip of x */
     float scale;          /* of a sum, and at most 2^14 once multiplied by the taps */
     uint8_t *output;
-} cpu_byte_window;
+} cpu_qpool;
 
 typedef struct cpu_qelementwise_kernels {
-    void (*combine)(const cpu_byte_arithmetic *how, const uint8_t *a, const uint8_t *b,
-                    int64_t count, uint8_t *y);
+    void (*binary)(const cpu_qbinary *how, const uint8_t *a, const uint8_t *b, int64_t count,
+                   uint8_t *y);
     /* Divides by the scale. NaN gives the lowest value. */
     void (*quantize)(const float *x, int64_t count, float scale, cpu_byte_format format,
                      uint8_t *y);
     void (*dequantize)(const uint8_t *x, int64_t count, float scale, cpu_byte_format format,
                        float *y);
     /* The least and the greatest of 0 and the elements that are not NaN. */
-    void (*span)(const float *x, int64_t count, float range[2]);
-    void (*maximum)(const cpu_byte_window *window);
-    void (*average)(const cpu_byte_window *window);
+    void (*min_max)(const float *x, int64_t count, float range[2]);
+    void (*maximum)(const cpu_qpool *window);
+    void (*average)(const cpu_qpool *window);
 } cpu_qelementwise_kernels;
 
 #endif

@@ -1,22 +1,30 @@
-/* The microkernels that fold lines of a matrix: sums, extremes, moments and softmax. */
+/* The microkernels that reduce the rows or columns of a matrix: sums, extremes, moments,
+ * softmax. */
 #ifndef CPU_KERNELS_REDUCE_H
 #define CPU_KERNELS_REDUCE_H
 
 #include <gengine/kit/base.h>
 
-typedef enum cpu_fold { CPU_SUM, CPU_SUM_OF_SQUARES, CPU_LARGEST, CPU_SMALLEST } cpu_fold;
+typedef enum cpu_reduction {
+    CPU_REDUCE_SUM,
+    CPU_REDUCE_SQUARES,
+    CPU_REDUCE_MAX,
+    CPU_REDUCE_MIN
+} cpu_reduction;
 
-/* Lines are never empty. Strides count floats, and a function that maps may work in place. */
+/* Rows and columns are never empty. Strides count floats. The last two functions may work in
+ * place. */
 typedef struct cpu_reduce_kernels {
     /* One result for each row of a dense matrix, or for each column of any. NaNs are kept. */
-    void (*fold_rows)(cpu_fold fold, int64_t rows, int64_t columns, const float *x, float *out);
-    void (*fold_columns)(cpu_fold fold, int64_t rows, int64_t columns, const float *x,
-                         int64_t stride, float *out);
+    void (*reduce_rows)(cpu_reduction op, int64_t rows, int64_t columns, const float *x,
+                        float *out);
+    void (*reduce_columns)(cpu_reduction op, int64_t rows, int64_t columns, const float *x,
+                           int64_t stride, float *out);
     /* A matrix times a vector, and a vector times a matrix. */
-    void (*weigh_rows)(int64_t rows, int64_t columns, const float *x, int64_t stride,
-                       const float *weights, float *out);
-    void (*weigh_columns)(int64_t rows, int64_t columns, const float *x, int64_t stride,
-                          const float *weights, float *out);
+    void (*dot_rows)(int64_t rows, int64_t columns, const float *x, int64_t stride,
+                     const float *weights, float *out);
+    void (*dot_columns)(int64_t rows, int64_t columns, const float *x, int64_t stride,
+                        const float *weights, float *out);
     bool (*are_finite)(int64_t rows, int64_t columns, const float *x, int64_t stride);
     /* Returns the variance. The mean comes as two terms, since one float may be too coarse. */
     float (*moments)(int64_t count, const float *x, float mean[2]);

@@ -25,16 +25,16 @@ typedef struct cpu_kernels {
     const cpu_elementwise_kernels *elementwise;
     const cpu_reduce_kernels *reduce;
     const cpu_transpose_kernels *transpose;
-    /* These four read gemm's packed weights, so all must have its `lanes` and `nr`. */
     const cpu_gemm_kernels *gemm;
+    /* These three work on gemm's packed weights, so they must agree with its `lanes` and `nr`. */
     const cpu_sparse_kernels *sparse;
     const cpu_winograd_kernels *winograd;
     const cpu_channelwise_kernels *channelwise;
-    /* The same holds for these three and qgemm's weights. */
+    const cpu_qelementwise_kernels *qelementwise;
     const cpu_qgemm_kernels *qgemm;
+    /* These two must agree with qgemm in the same way. */
     const cpu_qsplit_kernels *qsplit; /* NULL except on x86 */
     const cpu_qwinograd_kernels *qwinograd;
-    const cpu_qelementwise_kernels *qelementwise;
 } cpu_kernels;
 
 /* The table for a CPU with these features. */
@@ -43,7 +43,7 @@ cpu_kernels cpu_kernels_for(cpu_features features);
  * that is not valid. The table lasts for good. Any thread may call this. */
 const cpu_kernels *cpu_select_kernels(const char *isa);
 
-/* Every op and kernel has the table as its `data`: so this holds until create sets the state. */
+/* Every op and kernel has the table as its `data`, which is the state until create replaces it. */
 static inline const cpu_kernels *cpu_kernels_of(const ge_call *call) {
     return call->state;
 }

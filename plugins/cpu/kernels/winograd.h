@@ -1,29 +1,30 @@
-/* Winograd's transforms, which turn a convolution of a tile into one product at each of a few
- * points. F(m, r) gives m outputs of a kernel of r taps from m + r - 1 points, along one axis or
- * both. Strides count floats. */
+/* Winograd's transforms, which turn a convolution of a tile into one multiplication at each of a
+ * few points. F(m, r) gives m outputs of a kernel of r taps from m + r - 1 points, along one axis
+ * or both. Strides count floats. */
 #ifndef CPU_KERNELS_WINOGRAD_H
 #define CPU_KERNELS_WINOGRAD_H
 
 #include "epilogue.h"
 
-enum { CPU_WINOGRAD_FORMS = 6, CPU_TILE_SIDE = 8 };
+enum { CPU_WINOGRAD_VARIANTS = 6, CPU_TILE_SIDE = 8 };
 
 /* Where a tile lies in an image. A tile along one axis is a single row. */
-typedef struct cpu_tile {
+typedef struct cpu_winograd_tile {
     int64_t pixel; /* the number of its first one, which may lie outside */
     /* Bit CPU_TILE_SIDE * row + column is set for each pixel that exists. */
     uint64_t inside;
-} cpu_tile;
+} cpu_winograd_tile;
 
-/* The energy of some pixels is the sum of their squares, each times its channel's gain. */
+/* The energy of some pixels is the sum of their squares, each times its channel's gain. It tells
+ * which tiles have outliers; see conv/winograd.h. */
 typedef struct cpu_tile_energy {
     float whole;
     float least; /* no output's window has less */
 } cpu_tile_energy;
 
 /* Some tiles of a channels-last image, and their values at the points. */
-typedef struct cpu_tiles {
-    const cpu_tile *tiles;
+typedef struct cpu_winograd_tiles {
+    const cpu_winograd_tile *tiles;
     int64_t count, channels;
     int64_t row_step, column_step; /* in pixels */
     int64_t pixel_stride;
@@ -32,9 +33,9 @@ typedef struct cpu_tiles {
     /* Of an input only. */
     const float *gains;        /* one for each channel, in whole vectors */
     cpu_tile_energy *energies; /* which transform_input writes */
-} cpu_tiles;
+} cpu_winograd_tiles;
 
-typedef struct cpu_winograd_form {
+typedef struct cpu_winograd_variant {
     const char *name;
     int64_t axes, taps, outputs; /* the last two along one axis */
     int64_t points;
@@ -46,19 +47,20 @@ typedef struct cpu_winograd_form {
      * 1e-6 of its kernel's largest, so the smallest is kept apart. Zeros stay zeros. */
     void (*recover_weights)(const float *points, const float *smallest, int64_t channels,
                             int64_t width, float *taps);
-    void (*transform_input)(const cpu_tiles *tiles, const float *image);
+    void (*transform_input)(const cpu_winograd_tiles *tiles, const float *image);
     /* Of the epilogue's activations it applies only a clamp. */
-    void (*transform_output)(const cpu_tiles *tiles, const cpu_epilogue *epilogue, float *image);
-} cpu_winograd_form;
+    void (*transform_output)(const cpu_winograd_tiles *tiles, const cpu_epilogue *epilogue,
+                             float *image);
+} cpu_winograd_variant;
 
 typedef struct cpu_winograd_kernels {
-    cpu_winograd_form forms[CPU_WINOGRAD_FORMS];
+    cpu_winograd_variant variants[CPU_WINOGRAD_VARIANTS];
     /* Writes the energy of each pixel of an input's tile, at the number of its bit. */
-    void (*measure_pixels)(const cpu_tiles *tiles, cpu_tile tile, const float *image,
-                           float *energies);
+    void (*measure_pixels)(const cpu_winograd_tiles *tiles, cpu_winograd_tile tile,
+                           const float *image, float *energies);
 } cpu_winograd_kernels;
 
-/* The bits of cpu_tile.inside for a rectangle. */
+/* The bits of cpu_winograd_tile.inside for a rectangle. */
 static inline uint64_t cpu_tile_bits(int64_t first_row, int64_t end_row, int64_t first_column,
                                      int64_t end_column) {
     uint64_t bits = 0;

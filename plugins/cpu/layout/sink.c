@@ -1,16 +1,16 @@
 /* Moves a Transpose to channels-first from before an op to after it. */
 #include "layout.h"
 
-enum { MOST_OPERANDS = 64, MOST_ATTRIBUTES = 8, LONGEST_SEARCH = 12 };
+enum { MAX_OPERANDS = 64, MAX_ATTRIBUTES = 8, MAX_SEARCH = 12 };
 
 /* A node as it will be on channels-last images. */
 typedef struct moved {
     ge_graph *graph;
     const ge_node *node;
     int32_t rank, added_axes, opset;
-    ge_value *inputs[MOST_OPERANDS];
+    ge_value *inputs[MAX_OPERANDS];
     int32_t input_count;
-    ge_attribute attributes[MOST_ATTRIBUTES + 1];
+    ge_attribute attributes[MAX_ATTRIBUTES + 1];
     int32_t attribute_count;
     int64_t list[2 * GE_MAX_RANK]; /* holds a changed attribute */
     bool keeps_order;              /* the result is the same in both layouts */
@@ -57,8 +57,8 @@ static bool adapt_unary(moved *m) {
 /* Whether a channels-last op made the value, or the value that it was computed from. */
 static bool is_channels_last(const ge_value *value) {
     const ge_node *node = ge_value_producer(value);
-    for (int i = 0; node && i < LONGEST_SEARCH && !ge_node_is(node, "Transpose"); i++) {
-        if (ge_node_attribute(node, "form")) {
+    for (int i = 0; node && i < MAX_SEARCH && !ge_node_is(node, "Transpose"); i++) {
+        if (ge_node_attribute(node, "params")) {
             return true;
         }
         node = ge_value_producer(ge_node_input(node, ge_value_is_constant(ge_node_input(node, 0))));
@@ -118,7 +118,7 @@ static bool adapt_softmax(moved *m) {
     return ge_node_version(m->node) >= 13 && adapt_axis(m);
 }
 
-static bool adapt_position(moved *m) {
+static bool adapt_arg_reduction(moved *m) {
     m->keeps_order = !ge_node_int(m->node, "keepdims");
     bool drops_channels = moved_axis(ge_node_int(m->node, "axis"), m->rank) == m->rank - 1;
     return (!m->keeps_order || drops_channels) && adapt_axis(m);
@@ -237,7 +237,7 @@ static const rule rules[] = {
     {" Concat ", adapt_concat},
     {" Split ", adapt_axis},
     {" Softmax LogSoftmax ", adapt_softmax},
-    {" ArgMax ArgMin ", adapt_position},
+    {" ArgMax ArgMin ", adapt_arg_reduction},
     {" QuantizeLinear DequantizeLinear ", adapt_quantization},
     {" ReduceMean ReduceSum ReduceMax ReduceMin ReduceL1 ReduceL2 ReduceSumSquare ",
      adapt_reduction},
@@ -264,7 +264,7 @@ static const rule *find_rule(const char *op) {
 static bool start(moved *m) {
     const ge_attribute *attributes = ge_node_attributes(m->node, &m->attribute_count);
     m->input_count = ge_node_input_count(m->node);
-    if (m->input_count > MOST_OPERANDS || m->attribute_count > MOST_ATTRIBUTES) {
+    if (m->input_count > MAX_OPERANDS || m->attribute_count > MAX_ATTRIBUTES) {
         return false;
     }
     for (int32_t i = 0; i < m->attribute_count; i++) {

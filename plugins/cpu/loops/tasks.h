@@ -7,9 +7,9 @@
 #include <gengine/kit/parallel.h>
 #include <math.h>
 
-/* Between two looks at ge_call_cancelled, a kernel passes over about this many elements, or does
+/* Between two polls of ge_call_cancelled, a kernel passes over about this many elements, or does
  * about this many multiply-adds. Either takes some milliseconds. */
-enum { CPU_STRETCH = 1 << 22, CPU_STRETCH_PRODUCTS = 1 << 28 };
+enum { CPU_CHUNK_ELEMENTS = 1 << 22, CPU_CHUNK_MACS = 1 << 28 };
 
 /* How many tasks suit this much work: none so short that handing it over costs more than it
  * saves, and a few for each thread if they are long, since cores differ in speed. */
@@ -24,7 +24,7 @@ static inline int64_t cpu_task_count(int32_t threads, double cost_ns) {
 
 /* The same, but so many that each ends within a few milliseconds, and need not poll for
  * cancellation itself. No result may depend on the count. */
-static inline int64_t cpu_tasks_for(const ge_call *call, double cost_ns) {
+static inline int64_t cpu_short_task_count(const ge_call *call, double cost_ns) {
     const double longest_ns = 4e6;
     int64_t rounds = (int64_t)fmin(cost_ns / call->threads / longest_ns, 1e6);
     return ge_max(cpu_task_count(call->threads, cost_ns), rounds * call->threads);

@@ -24,14 +24,14 @@ static int32_t first_mean_axis(const ge_node *node) {
     return axes && axes + (axes & -axes) == 1U << rank ? __builtin_ctz(axes) : -1;
 }
 
-static bool is_number(const ge_value *value, int32_t rank, float wanted) {
+static bool is_scalar(const ge_value *value, int32_t rank, float wanted) {
     float number = 0;
-    return cpu_read_number(value, rank, &number) && number == wanted;
+    return cpu_match_scalar(value, rank, &number) && number == wanted;
 }
 
 static bool is_power(const ge_node *node, float exponent) {
     return ge_node_is(node, "Pow") &&
-           is_number(ge_node_input(node, 1), cpu_rank(ge_node_input(node, 0)), exponent);
+           is_scalar(ge_node_input(node, 1), cpu_rank(ge_node_input(node, 0)), exponent);
 }
 
 static bool is_square(const ge_node *node) {
@@ -42,7 +42,7 @@ static bool is_square(const ge_node *node) {
 static bool is_reciprocal(const ge_node *node) {
     return ge_node_is(node, "Reciprocal") ||
            (ge_node_is(node, "Div") &&
-            is_number(ge_node_input(node, 0), cpu_rank(ge_node_input(node, 1)), 1));
+            is_scalar(ge_node_input(node, 0), cpu_rank(ge_node_input(node, 1)), 1));
 }
 
 /* If `value` is read only by an `op` with a constant for each normalised element, returns that
@@ -136,7 +136,7 @@ ge_status cpu_fuse_normalization(ge_graph *graph, const ge_node *node, const voi
     const ge_node *add = ge_fusable_reader(variance, "Add");
     normalization found = {.deviation = ge_node_input(square, 0), .axis = first_mean_axis(node)};
     if (found.axis < 0 || !is_square(square) || !cpu_is_float(found.deviation) ||
-        !cpu_read_number(ge_other_input(add, variance), cpu_rank(variance), &found.epsilon)) {
+        !cpu_match_scalar(ge_other_input(add, variance), cpu_rank(variance), &found.epsilon)) {
         return GE_OK;
     }
     found.x = found.deviation;

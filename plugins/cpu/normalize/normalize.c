@@ -8,22 +8,22 @@
 enum { IN_X, IN_SCALE, IN_BIAS };
 
 typedef struct plan {
-    int64_t lines, length, tasks;
-    /* With groups, each line is a group and each of its `parts` has one scale and one bias. */
+    int64_t rows, length, tasks;
+    /* With groups, each row is a group and each of its `parts` has one scale and one bias. */
     int64_t groups, parts;
     bool is_centred, has_bias;
     float epsilon;
 } plan;
 
-static cpu_operand parameter(const ge_call *call, int operand, int64_t line, int64_t part) {
+static cpu_operand parameter(const ge_call *call, int operand, int64_t row, int64_t part) {
     static const float zero = 0;
     const plan *p = call->prepared;
     if (operand == IN_BIAS && !p->has_bias) {
-        return cpu_number(&zero);
+        return cpu_scalar(&zero);
     }
     const float *data = call->in[operand]->data;
     if (p->groups) {
-        return cpu_number(data + line % p->groups * p->parts + part);
+        return cpu_scalar(data + row % p->groups * p->parts + part);
     }
     return (cpu_operand){data, ge_tensor_count(call->in[operand]) == 1};
 }
@@ -46,31 +46,32 @@ static moments measure_in_float64(const plan *p, int64_t count, const float *x) 
 }
 
 static bool suits_float32(const plan *p, float variance) {
-    return variance <= FLT_MAX && variance + p->epsilon >= CPU_LEAST_SQUARES;
+    return variance <= FLT_MAX && variance + p->epsilon >= CPU_MIN_SQUARES;
 }
 
 /* False if the result cannot be trusted. */
 static inline bool measure_in_float32(const ge_call *call, int64_t count, const float *x,
                                       float mean[2], float *variance) {
     const plan *p = call->prepared;
-    const cpu_reduce_kernels *lines = cpu_kernels_of(call)->reduce;
+    const cpu_reduce_kernels *reduce = cpu_kernels_of(call)->reduce;
     if (p->is_centred) {
-        *variance = lines->moments(count, x, mean);
+        *variance = reduce->moments(count, x, mean);
     } else {
         mean[0] = mean[1] = 0;
-        lines->fold_rows(CPU_SUM_OF_SQUARES, 1, count, x, variance);
+        reduce->reduce_rows(CPU_REDUCE_SQUARES, 1, count, x, variance);
         *variance /= (float)count;
     }
     /* A variance below the square of the mean's rounding error is mostly noise. */
     return suits_float32(p, *variance) && *variance + p->epsilon >= mean[1] * mean[1];
 }
 
-/* Joins the moments of stretches as Chan, Golub and LeVeque do. */
-static moments measure_long_line(const ge_call *call, const float *x) {
+/* Joins the moments of chunks as Chan, Golub and LeVeque do. */
+static moments measure_long_row(const ge_call *call, const float *x) {
     const plan *p = call->prepared;
     moments all = {0, 0};
-    for (int64_t done = 0; done < p->length && !ge_call_cancelled(call); done += CPU_STRETCH) {
-        int64_t count = ge_min(p->length - done, CPU_STRETCH);
+    for (int64_t done = 0; done < p->length && !ge_call_cancelled(call);
+         done += CPU_CHUNK_ELEMENTS) {
+        int64_t count = ge_min(p->length - done, CPU_CHUNK_ELEMENTS);
         float mean[2], variance;
         moments part = measure_in_float32(call, count, x + done, mean, &variance)
                            ? (moments){(double)mean[0] + mean[1], variance}
@@ -82,72 +83,72 @@ static moments measure_long_line(const ge_call *call, const float *x) {
     return all;
 }
 
-static void standardize(const ge_call *call, moments line, int64_t count, const float *x,
+static void standardize(const ge_call *call, moments row, int64_t count, const float *x,
                         cpu_operand scale, cpu_operand bias, float *y) {
     const plan *p = call->prepared;
-    double factor = 1 / sqrt(line.variance + p->epsilon);
-    if (suits_float32(p, (float)line.variance)) {
-        float coarse = (float)line.mean;
+    double factor = 1 / sqrt(row.variance + p->epsilon);
+    if (suits_float32(p, (float)row.variance)) {
+        float coarse = (float)row.mean;
         cpu_kernels_of(call)->elementwise->standardize(
-            count, x, (float[]){coarse, (float)(line.mean - coarse)}, (float)factor, scale, bias,
-            y);
+            count, x, (float[]){coarse, (float)(row.mean - coarse)}, (float)factor, scale, bias, y);
         return;
     }
     for (int64_t i = 0; i < count; i++) {
-        y[i] = (float)((x[i] - line.mean) * factor * *cpu_operand_from(scale, i).data +
+        y[i] = (float)((x[i] - row.mean) * factor * *cpu_operand_from(scale, i).data +
                        *cpu_operand_from(bias, i).data);
     }
 }
 
-/* For a line that is long, or that float32 is too narrow for. */
-static void normalize_with_care(const ge_call *call, int64_t line, const float *x, float *y) {
+/* For a row that is long, or that float32 is too narrow for. */
+static void normalize_in_chunks(const ge_call *call, int64_t row, const float *x, float *y) {
     const plan *p = call->prepared;
-    moments found = measure_long_line(call, x);
+    moments found = measure_long_row(call, x);
     int64_t size = p->length / p->parts;
     for (int64_t part = 0; part < p->parts; part++, x += size, y += size) {
-        for (int64_t i = 0; i < size && !ge_call_cancelled(call); i += CPU_STRETCH) {
-            standardize(call, found, ge_min(size - i, CPU_STRETCH), x + i,
-                        cpu_operand_from(parameter(call, IN_SCALE, line, part), i),
-                        cpu_operand_from(parameter(call, IN_BIAS, line, part), i), y + i);
+        for (int64_t i = 0; i < size && !ge_call_cancelled(call); i += CPU_CHUNK_ELEMENTS) {
+            standardize(call, found, ge_min(size - i, CPU_CHUNK_ELEMENTS), x + i,
+                        cpu_operand_from(parameter(call, IN_SCALE, row, part), i),
+                        cpu_operand_from(parameter(call, IN_BIAS, row, part), i), y + i);
         }
     }
 }
 
-static void normalize_lines(const ge_call *call, const void *context, int64_t first, int64_t end,
-                            void *scratch) {
+static void normalize_rows(const ge_call *call, const void *context, int64_t first, int64_t end,
+                           void *scratch) {
     (void)scratch;
     const plan *p = context;
     const cpu_elementwise_kernels *arithmetic = cpu_kernels_of(call)->elementwise;
     int64_t size = p->length / p->parts;
-    for (int64_t line = first; line < end; line++) {
-        const float *x = (const float *)call->in[IN_X]->data + line * p->length;
-        float *y = (float *)call->out[0]->data + line * p->length, mean[2], variance;
-        if (p->length > CPU_STRETCH || !measure_in_float32(call, p->length, x, mean, &variance)) {
-            normalize_with_care(call, line, x, y);
+    for (int64_t row = first; row < end; row++) {
+        const float *x = (const float *)call->in[IN_X]->data + row * p->length;
+        float *y = (float *)call->out[0]->data + row * p->length, mean[2], variance;
+        if (p->length > CPU_CHUNK_ELEMENTS ||
+            !measure_in_float32(call, p->length, x, mean, &variance)) {
+            normalize_in_chunks(call, row, x, y);
             continue;
         }
         float factor = 1 / sqrtf(variance + p->epsilon);
         for (int64_t part = 0; part < p->parts; part++, x += size, y += size) {
-            arithmetic->standardize(size, x, mean, factor, parameter(call, IN_SCALE, line, part),
-                                    parameter(call, IN_BIAS, line, part), y);
+            arithmetic->standardize(size, x, mean, factor, parameter(call, IN_SCALE, row, part),
+                                    parameter(call, IN_BIAS, row, part), y);
         }
     }
 }
 
 static ge_status run(ge_call *call) {
     const plan *p = call->prepared;
-    cpu_parallel_ranges(call, p->lines, p->tasks, normalize_lines, p);
+    cpu_parallel_ranges(call, p->rows, p->tasks, normalize_rows, p);
     return GE_OK;
 }
 
-static ge_status finish_plan(ge_call *call, plan *p, ge_setup *setup) {
+static ge_status complete_plan(ge_call *call, plan *p, ge_setup *setup) {
     int64_t count = ge_tensor_count(call->in[IN_X]);
-    p->lines = count / p->length;
+    p->rows = count / p->length;
     p->has_bias = call->in_count > IN_BIAS && call->in[IN_BIAS];
     p->epsilon = (float)ge_node_float(call->node, "epsilon");
     setup->flops = 8.0 * (double)count;
-    setup->cost_ns = 20 + 0.2 * (double)count + 30.0 * (double)p->lines;
-    p->tasks = cpu_tasks_for(call, setup->cost_ns);
+    setup->cost_ns = 20 + 0.2 * (double)count + 30.0 * (double)p->rows;
+    p->tasks = cpu_short_task_count(call, setup->cost_ns);
     ge_call_alias(call, GE_ALIAS_IN_PLACE, IN_X, 0, 0);
     return ge_call_keep(call, p, sizeof *p);
 }
@@ -166,7 +167,7 @@ static ge_status prepare_layer(ge_call *call, ge_setup *setup) {
             return GE_UNSUPPORTED;
         }
     }
-    return finish_plan(call, &p, setup);
+    return complete_plan(call, &p, setup);
 }
 
 static ge_status prepare_groups(ge_call *call, ge_setup *setup) {
@@ -176,7 +177,7 @@ static ge_status prepare_groups(ge_call *call, ge_setup *setup) {
               .is_centred = true};
     p.length = ge_count_axes(x, 1, x->rank) / p.groups;
     p.parts = ge_tensor_count(call->in[IN_SCALE]) / p.groups;
-    return finish_plan(call, &p, setup);
+    return complete_plan(call, &p, setup);
 }
 
 static ge_status create(ge_call *call) {

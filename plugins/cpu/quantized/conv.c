@@ -1,15 +1,15 @@
-/* cpu.IntegerConv and cpu.IntegerMatMul: products of channels-last bytes with constant weights.
+/* cpu.IntegerConv and cpu.IntegerMatMul: GEMMs of channels-last bytes with constant weights.
  * With scales they give bytes in the format `y`, and without them the sums. */
 #include "conv.h"
 
-static bool is_matrix_product(const ge_call *call) {
+static bool is_matmul(const ge_call *call) {
     return ge_node_is(call->node, "cpu.IntegerMatMul");
 }
 
 static cpu_filter_shape filter_shape(const ge_call *call) {
     const ge_tensor *w = call->in[CPU_IN_W];
     cpu_filter_shape shape = {.groups = 1, .height = 1, .width = 1, .has_adjacent_taps = true};
-    if (is_matrix_product(call)) {
+    if (is_matmul(call)) {
         bool is_transposed = ge_node_int(call->node, "transB");
         shape.filters = w->shape[!is_transposed];
         shape.channels = w->shape[is_transposed];
@@ -58,7 +58,7 @@ static ge_status infer(ge_call *call) {
     }
     ge_copy_shape(y, x);
     y->shape[y->rank - 1] = shape.groups * shape.filters;
-    if (!is_matrix_product(call)) {
+    if (!is_matmul(call)) {
         ge_window window;
         GE_TRY(resolve_window(call, &window));
         memcpy(y->shape + 1, window.output, window.rank * sizeof *y->shape);
@@ -68,11 +68,11 @@ static ge_status infer(ge_call *call) {
 
 static ge_status create(ge_call *call) {
     cpu_filter_shape shape = filter_shape(call);
-    cpu_integer_weights *weights = ge_call_allocate(call, sizeof *weights);
+    cpu_qweights *weights = ge_call_allocate(call, sizeof *weights);
     if (!weights) {
         return GE_NO_MEMORY;
     }
-    GE_TRY(cpu_pack_integer_weights(call, call->state, &shape, weights));
+    GE_TRY(cpu_qweights_pack(call, call->state, &shape, weights));
     ge_call_release_input(call, CPU_IN_W);
     call->state = weights;
     return GE_OK;
@@ -88,14 +88,14 @@ static bool is_pointwise(const ge_window *window) {
 }
 
 static ge_status prepare(ge_call *call, ge_setup *setup) {
-    const cpu_integer_weights *weights = call->state;
+    const cpu_qweights *weights = call->state;
     const cpu_filter_shape *shape = &weights->shape;
     int64_t count = ge_tensor_count(call->out[0]), images = call->out[0]->shape[0];
     ge_window window = {0};
     if (count == 0) {
         return GE_OK;
     }
-    GE_TRY(is_matrix_product(call) ? GE_OK : resolve_window(call, &window));
+    GE_TRY(is_matmul(call) ? GE_OK : resolve_window(call, &window));
     if (is_pointwise(&window)) { /* all pixels form one column */
         window = (ge_window){0};
         ge_window_append_axis(&window, count / (shape->groups * shape->filters));
@@ -105,7 +105,7 @@ static ge_status prepare(ge_call *call, ge_setup *setup) {
         ge_window_append_axis(&window, 1);
     }
     setup->flops = 2.0 * (double)count * (double)(shape->channels * shape->height * shape->width);
-    return cpu_prepare_integer_bands(call, setup, weights, images, &window);
+    return cpu_qconv_prepare(call, setup, weights, images, &window);
 }
 
 const ge_op cpu_qmatmul_op = {
@@ -115,7 +115,7 @@ const ge_op cpu_qmatmul_op = {
     .types = "A:int8|uint8 B:int8|uint8",
     .attributes = "transB:int=0 y:int",
     .infer = infer,
-    .kernel = {.create = create, .prepare = prepare, .run = cpu_run_integer_bands},
+    .kernel = {.create = create, .prepare = prepare, .run = cpu_qconv_run},
 };
 
 const ge_op cpu_qconv_op = {
@@ -125,5 +125,5 @@ const ge_op cpu_qconv_op = {
     .types = "A:int8|uint8 B:int8|uint8",
     .attributes = CPU_INTEGER_WINDOW "group:int=1 y:int",
     .infer = infer,
-    .kernel = {.create = create, .prepare = prepare, .run = cpu_run_integer_bands},
+    .kernel = {.create = create, .prepare = prepare, .run = cpu_qconv_run},
 };

@@ -1,8 +1,8 @@
-/* Cuts an 8-bit convolution into bands, and lays out their staged input. */
+/* Cuts an 8-bit convolution into blocks, and lays out their packed input. */
 #include "conv.h"
 
-/* A depthwise band stages this many lines at least, since it overlaps its neighbours. */
-#define LEAST_ZIPPED_LINES 8
+/* A depthwise block packs this many lines at least, since it overlaps its neighbours. */
+#define MIN_ZIPPED_LINES 8
 /* A multiple of every tile's rows. */
 #define TILE_MULTIPLE 24
 
@@ -16,16 +16,16 @@ static void widen_to_tiles(ge_window *window) {
     }
 }
 
-static void lay_out_staging(banding *plan) {
-    const cpu_integer_weights *weights = plan->weights;
+static void lay_out_input(cpu_qconv_plan *plan) {
+    const cpu_qweights *weights = plan->weights;
     const ge_window *window = &plan->window;
     int64_t channels = weights->shape.groups * weights->shape.channels;
-    cpu_staging *job = &plan->staging;
+    cpu_qpack *job = &plan->pack;
     job->line_bytes = window->input[1] * channels;
-    if (weights->form != CPU_ZIPPED) {
+    if (weights->layout != CPU_ZIPPED) {
         job->before = window->before[1] * channels;
         job->after = window->after[1] * channels;
-        plan->element_size = weights->form == CPU_PAIRS ? 2 : 1;
+        plan->element_size = weights->layout == CPU_PAIRS ? 2 : 1;
         plan->pixel_size = channels * plan->element_size;
         plan->line_size = (job->before + job->line_bytes + job->after) * plan->element_size;
         return;
@@ -36,54 +36,54 @@ static void lay_out_staging(banding *plan) {
     job->step = reach == 0 || 2 * job->gap % stride == 0 ? stride : 1;
     job->words = ((window->output[1] - 1) * stride + reach) / job->step + 1;
     job->pixel_bytes = channels;
-    job->pitch = ge_min(ge_round_up(channels, weights->kernels->lanes), weights->kernels->panel);
+    job->pitch = ge_min(ge_round_up(channels, weights->qgemm->lanes), weights->qgemm->nr);
     plan->pixel_size = 4 * job->pitch;
     plan->line_size = job->words * plan->pixel_size;
 }
 
-static int64_t lines_that_fit(const banding *plan) {
-    const cpu_integer_weights *weights = plan->weights;
+static int64_t lines_that_fit(const cpu_qconv_plan *plan) {
+    const cpu_qweights *weights = plan->weights;
     int64_t width = plan->window.output[1],
             columns = weights->shape.groups * weights->shape.filters;
-    if (weights->tiles) {
+    if (weights->winograd) {
         return ge_ceil_div(TILE_MULTIPLE, width);
     }
-    int64_t budget = ge_min(ge_max(2 * weights->bytes, SMALL_BAND_BYTES), cpu_cache_bytes() / 2);
+    int64_t budget = ge_min(ge_max(2 * weights->bytes, SMALL_BLOCK_BYTES), cpu_cache_bytes() / 2);
     int64_t lines =
         budget / (plan->line_size * plan->window.stride[0] + width * ge_min(columns, 256));
-    return ge_max(lines, weights->form == CPU_ZIPPED ? LEAST_ZIPPED_LINES
-                                                     : ge_ceil_div(2 * TILE_MULTIPLE, width));
+    return ge_max(lines, weights->layout == CPU_ZIPPED ? MIN_ZIPPED_LINES
+                                                       : ge_ceil_div(2 * TILE_MULTIPLE, width));
 }
 
-/* Threads share out the lines, unless the weights outweigh the input: then they share the panels.
- */
-static void cut_bands(banding *plan, int64_t tasks) {
-    const cpu_integer_weights *weights = plan->weights;
+/* Threads divide the lines, or the panels if the weights are larger than the input. */
+static void cut_blocks(cpu_qconv_plan *plan, int64_t tasks) {
+    const cpu_qweights *weights = plan->weights;
     int64_t height = plan->window.output[0], width = plan->window.output[1];
     int64_t line_bytes = plan->line_size * plan->window.stride[0];
     int64_t lines = lines_that_fit(plan);
-    int64_t bands = ge_ceil_div(height, lines), wanted = ge_ceil_div(tasks, plan->images);
-    bool is_weighty = weights->form == CPU_ZIPPED || weights->bytes / line_bytes > height;
+    int64_t blocks = ge_ceil_div(height, lines), wanted = ge_ceil_div(tasks, plan->images);
+    bool is_weight_bound = weights->layout == CPU_ZIPPED || weights->bytes / line_bytes > height;
     plan->parts = 1;
-    if ((bands < wanted && is_weighty && weights->panel_count >= 2 * wanted) || height < wanted) {
+    if ((blocks < wanted && is_weight_bound && weights->panel_count >= 2 * wanted) ||
+        height < wanted) {
         plan->parts = ge_min(wanted, weights->panel_count);
     } else {
-        bands = ge_round_up(bands, wanted);
+        blocks = ge_round_up(blocks, wanted);
     }
-    plan->lines = ge_ceil_div(height, bands);
+    plan->lines = ge_ceil_div(height, blocks);
     if (width == 1) {
         plan->lines =
             ge_min(ge_round_up(plan->lines, plan->lines > 96 ? TILE_MULTIPLE : 6), height);
     }
-    plan->bands = ge_ceil_div(height, plan->lines);
+    plan->blocks = ge_ceil_div(height, plan->lines);
     plan->tasks = tasks;
 }
 
-static void fill_offsets(const banding *plan) {
-    const cpu_integer_weights *weights = plan->weights;
+static void fill_offsets(const cpu_qconv_plan *plan) {
+    const cpu_qweights *weights = plan->weights;
     const ge_window *window = &plan->window;
-    bool is_zipped = weights->form == CPU_ZIPPED;
-    int64_t step = is_zipped ? plan->staging.step : 1, width = window->output[1];
+    bool is_zipped = weights->layout == CPU_ZIPPED;
+    int64_t step = is_zipped ? plan->pack.step : 1, width = window->output[1];
     for (int64_t i = 0; i < plan->lines * width; i++) {
         plan->row_offsets[i] = (int32_t)(i / width * window->stride[0] * plan->line_size +
                                          i % width * window->stride[1] / step * plan->pixel_size);
@@ -99,45 +99,43 @@ static void fill_offsets(const banding *plan) {
     }
     for (int64_t i = 0; weights->split && i < weights->words; i++) { /* of the odd bytes */
         plan->step_offsets[weights->words + i] =
-            (int32_t)(plan->step_offsets[i] + plan->staged_bytes);
+            (int32_t)(plan->step_offsets[i] + plan->input_bytes);
     }
 }
 
-ge_status cpu_prepare_integer_bands(ge_call *call, ge_setup *setup,
-                                    const cpu_integer_weights *weights, int64_t images,
-                                    const ge_window *window) {
+ge_status cpu_qconv_prepare(ge_call *call, ge_setup *setup, const cpu_qweights *weights,
+                            int64_t images, const ge_window *window) {
     static const char *const variants[] = {"integer pairs", "integer quads", "integer depthwise"};
-    banding plan = {.weights = weights,
-                    .window = *window,
-                    .height = window->output[0],
-                    .width = window->output[1],
-                    .images = images,
-                    .format = cpu_node_format(call->node, "y")};
+    cpu_qconv_plan plan = {.weights = weights,
+                           .window = *window,
+                           .height = window->output[0],
+                           .width = window->output[1],
+                           .images = images,
+                           .format = cpu_node_format(call->node, "y")};
     double words = (double)ge_tensor_count(call->out[0]) * (double)(weights->words + 3);
-    words *= weights->tiles ? 0.35 : 1;
+    words *= weights->winograd ? 0.35 : 1;
     setup->cost_ns =
-        100 + words / (double)weights->kernels->lanes / (weights->form == CPU_ZIPPED ? 4 : 6);
-    setup->variant = weights->tiles   ? "integer winograd"
-                     : weights->split ? "integer split"
-                                      : variants[weights->form];
-    if (weights->tiles) {
+        100 + words / (double)weights->qgemm->lanes / (weights->layout == CPU_ZIPPED ? 4 : 6);
+    setup->variant = weights->winograd ? "integer winograd"
+                     : weights->split  ? "integer split"
+                                       : variants[weights->layout];
+    if (weights->winograd) {
         widen_to_tiles(&plan.window);
     }
-    lay_out_staging(&plan);
-    cut_bands(&plan, cpu_task_count(call->threads, setup->cost_ns));
-    if ((double)staged_lines(&plan, plan.lines) * (double)plan.line_size > INT32_MAX / 4.0) {
+    lay_out_input(&plan);
+    cut_blocks(&plan, cpu_task_count(call->threads, setup->cost_ns));
+    if ((double)input_lines(&plan, plan.lines) * (double)plan.line_size > INT32_MAX / 4.0) {
         return ge_call_fail(call, "the lines of this image are too long for the 8-bit kernels");
     }
-    plan.staged_bytes =
-        ge_round_up(staged_lines(&plan, plan.lines) * plan.line_size + CPU_STAGE_SLACK, 64);
-    setup->task_scratch_bytes = cpu_band_scratch_bytes(&plan);
+    plan.input_bytes =
+        ge_round_up(input_lines(&plan, plan.lines) * plan.line_size + CPU_QPACK_SLACK, 64);
+    setup->task_scratch_bytes = cpu_qconv_scratch_bytes(&plan);
     int64_t rows = plan.lines * plan.window.output[1];
     /* A word holds up to four products. */
-    plan.stretch_rows =
-        ge_round_up(CPU_STRETCH_PRODUCTS / 4 / (weights->words * weights->kernels->panel + 1) + 1,
-                    TILE_MULTIPLE);
-    plan.has_long_bands = rows * weights->panel_count > plan.stretch_rows;
-    plan.row_offsets = ge_call_allocate(call, (weights->tiles ? 2 : 1) * rows * sizeof(int32_t));
+    plan.chunk_rows = ge_round_up(
+        CPU_CHUNK_MACS / 4 / (weights->words * weights->qgemm->nr + 1) + 1, TILE_MULTIPLE);
+    plan.has_long_blocks = rows * weights->panel_count > plan.chunk_rows;
+    plan.row_offsets = ge_call_allocate(call, (weights->winograd ? 2 : 1) * rows * sizeof(int32_t));
     plan.step_offsets =
         ge_call_allocate(call, (weights->split ? 2 : 1) * weights->step_count * sizeof(int32_t));
     if (!plan.row_offsets || !plan.step_offsets) {
@@ -145,7 +143,7 @@ ge_status cpu_prepare_integer_bands(ge_call *call, ge_setup *setup,
     }
     fill_offsets(&plan);
     plan.tile_offsets = plan.row_offsets + rows;
-    for (int64_t i = 0; weights->tiles && i < rows; i++) {
+    for (int64_t i = 0; weights->winograd && i < rows; i++) {
         plan.tile_offsets[i] = (int32_t)(i * tile_row_bytes(&plan));
     }
     return ge_call_keep(call, &plan, sizeof plan);

@@ -1,7 +1,7 @@
 /* cpu.IntegerAdd, cpu.IntegerMul and cpu.IntegerLookup: elementwise ops from bytes to bytes. */
 #include "quantized.h"
 
-#define ARITHMETIC_NS 0.12
+#define BINARY_NS 0.12
 #define LOOKUP_NS 0.35
 
 static void keep_shape(const ge_call *call, ge_type type) {
@@ -9,14 +9,14 @@ static void keep_shape(const ge_call *call, ge_type type) {
     ge_copy_shape(call->out[0], call->in[0]);
 }
 
-static ge_status infer_arithmetic(ge_call *call) {
+static ge_status infer_binary(ge_call *call) {
     keep_shape(call, cpu_format_type(cpu_node_format(call->node, "y")));
     return GE_OK;
 }
 
-static ge_status prepare_arithmetic(ge_call *call, ge_setup *setup) {
+static ge_status prepare_binary(ge_call *call, ge_setup *setup) {
     const ge_node *node = call->node;
-    cpu_byte_arithmetic how = {
+    cpu_qbinary how = {
         cpu_node_format(node, "a"),
         cpu_node_format(node, "b"),
         cpu_node_format(node, "y"),
@@ -25,22 +25,22 @@ static ge_status prepare_arithmetic(ge_call *call, ge_setup *setup) {
     if (ge_tensor_count(call->in[0]) != ge_tensor_count(call->in[1])) {
         return ge_call_fail(call, "the operands differ in a dimension that has one name");
     }
-    cpu_note_span_cost(call, setup, ARITHMETIC_NS);
+    cpu_set_element_cost(call, setup, BINARY_NS);
     ge_call_alias(call, GE_ALIAS_IN_PLACE, 0, 0, 0);
     ge_call_alias(call, GE_ALIAS_IN_PLACE, 1, 0, 0);
     return ge_call_keep(call, &how, sizeof how);
 }
 
-static void combine_span(const ge_call *call, const void *how, int64_t first, int64_t end,
+static void binary_range(const ge_call *call, const void *how, int64_t first, int64_t end,
                          void *scratch) {
     (void)scratch;
     const uint8_t *a = call->in[0]->data, *b = call->in[1]->data;
-    cpu_kernels_of(call)->qelementwise->combine(how, a + first, b + first, end - first,
-                                                (uint8_t *)call->out[0]->data + first);
+    cpu_kernels_of(call)->qelementwise->binary(how, a + first, b + first, end - first,
+                                               (uint8_t *)call->out[0]->data + first);
 }
 
-static ge_status run_arithmetic(ge_call *call) {
-    cpu_map_spans(call, ARITHMETIC_NS, combine_span, call->prepared);
+static ge_status run_binary(ge_call *call) {
+    cpu_parallel_elements(call, BINARY_NS, binary_range, call->prepared);
     return GE_OK;
 }
 
@@ -50,13 +50,13 @@ static ge_status infer_lookup(ge_call *call) {
 }
 
 static ge_status prepare_lookup(ge_call *call, ge_setup *setup) {
-    cpu_note_span_cost(call, setup, LOOKUP_NS);
+    cpu_set_element_cost(call, setup, LOOKUP_NS);
     ge_call_alias(call, GE_ALIAS_IN_PLACE, 0, 0, 0);
     return GE_OK;
 }
 
-static void look_up_span(const ge_call *call, const void *table, int64_t first, int64_t end,
-                         void *scratch) {
+static void look_up_range(const ge_call *call, const void *table, int64_t first, int64_t end,
+                          void *scratch) {
     (void)scratch;
     const uint8_t *x = call->in[0]->data;
     uint8_t *y = call->out[0]->data;
@@ -67,7 +67,7 @@ static void look_up_span(const ge_call *call, const void *table, int64_t first, 
 }
 
 static ge_status run_lookup(ge_call *call) {
-    cpu_map_spans(call, LOOKUP_NS, look_up_span, call->in[1]->data);
+    cpu_parallel_elements(call, LOOKUP_NS, look_up_range, call->in[1]->data);
     return GE_OK;
 }
 
@@ -76,8 +76,8 @@ const ge_op cpu_qbinary_op = {
     .inputs = "a:int8|uint8 b:int8|uint8",
     .outputs = "y:int8|uint8",
     .attributes = "a:int b:int y:int a_scale:float b_scale:float",
-    .infer = infer_arithmetic,
-    .kernel = {.prepare = prepare_arithmetic, .run = run_arithmetic},
+    .infer = infer_binary,
+    .kernel = {.prepare = prepare_binary, .run = run_binary},
 };
 
 const ge_op cpu_qlookup_op = {

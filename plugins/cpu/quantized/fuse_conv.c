@@ -6,19 +6,20 @@
 #include <gengine/kit/window.h>
 #include <math.h>
 
-/* Staging holds a window's padding and gaps, so enormous ones are left to the plain kernel. */
-#define LARGEST_REACH 1024
+/* The packed input holds a window's padding and gaps, so enormous ones are left to the plain
+ * kernel. */
+#define MAX_REACH 1024
 
-typedef struct product {
+typedef struct match {
     const ge_node *node; /* has the geometry */
     bool is_convolution, is_transposed;
     cpu_quantized x;
     ge_value *w, *w_scale, *w_zero, *bias;
     int64_t filters;
     double largest_sum; /* in size, without the bias */
-} product;
+} match;
 
-static bool is_per_filter(const product *found, const ge_value *value, ge_type type) {
+static bool is_per_filter(const match *found, const ge_value *value, ge_type type) {
     const ge_tensor *tensor = ge_value_tensor(value);
     if (!ge_value_is_constant(value) || tensor->type != type) {
         return false;
@@ -39,7 +40,7 @@ static double number_of(const ge_value *value, int64_t filter) {
                                     : (double)((const float *)data)[index];
 }
 
-static bool has_modest_window(const product *found) {
+static bool has_modest_window(const match *found) {
     const ge_tensor *x = ge_value_tensor(found->x.bytes), *w = ge_value_tensor(found->w);
     ge_window window;
     bool modest = (w->rank == 3 || w->rank == 4) && x->rank == w->rank &&
@@ -47,12 +48,12 @@ static bool has_modest_window(const product *found) {
     for (int32_t axis = 0; modest && axis < window.rank; axis++) {
         modest = ge_window_extent(&window, axis) + window.stride[axis] + window.before[axis] +
                      window.after[axis] <=
-                 LARGEST_REACH + window.kernel[axis];
+                 MAX_REACH + window.kernel[axis];
     }
     return modest;
 }
 
-static bool check_weights(product *found) {
+static bool check_weights(match *found) {
     const ge_tensor *w = ge_value_tensor(found->w);
     int64_t count = ge_tensor_count(w);
     if (!ge_value_is_constant(found->w) || !cpu_is_byte(w->type) || count < 1 ||
@@ -66,13 +67,14 @@ static bool check_weights(product *found) {
            (!found->w_scale || is_per_filter(found, found->w_scale, GE_FLOAT32));
 }
 
-/* What turns sums into bytes: a constant for each, or none. */
-enum { BIAS, SCALES, SHIFTS, FINISHERS };
+/* The constants that requantise sums to bytes. Either all are there, or none. */
+enum { BIAS, SCALES, SHIFTS, CONSTANTS };
 
-static ge_value *emit_product(ge_graph *graph, const product *found,
-                              ge_value *const finishers[FINISHERS], cpu_byte_format format) {
-    ge_value *inputs[] = {found->x.bytes,  found->x.zero_point, found->w,         found->w_zero,
-                          finishers[BIAS], finishers[SCALES],   finishers[SHIFTS]};
+static ge_value *emit_conv(ge_graph *graph, const match *found,
+                           ge_value *const requantization[CONSTANTS], cpu_byte_format format) {
+    ge_value *inputs[] = {found->x.bytes,        found->x.zero_point,  found->w,
+                          found->w_zero,         requantization[BIAS], requantization[SCALES],
+                          requantization[SHIFTS]};
     ge_attribute y = cpu_format_attribute("y", format);
     if (!found->is_convolution) {
         return ge_emit(graph, "cpu.IntegerMatMul", inputs, GE_COUNT_OF(inputs),
@@ -83,7 +85,7 @@ static ge_value *emit_product(ge_graph *graph, const product *found,
     return ge_emit_with(graph, "cpu.IntegerConv", found->node, inputs, GE_COUNT_OF(inputs), &y, 1);
 }
 
-static void replace_result(ge_graph *graph, const product *found, const ge_value *old_result,
+static void replace_result(ge_graph *graph, const match *found, const ge_value *old_result,
                            ge_value *result) {
     if (found->is_convolution) {
         result = cpu_to_channels_first(graph, result, ge_value_tensor(found->w)->rank);
@@ -91,12 +93,12 @@ static void replace_result(ge_graph *graph, const product *found, const ge_value
     ge_graph_replace(graph, old_result, result);
 }
 
-static float sum_scale(const product *found, int64_t filter) {
+static float sum_scale(const match *found, int64_t filter) {
     return found->x.scale * (float)number_of(found->w_scale, filter);
 }
 
 /* A bias is an int32 constant in units of the sums, a float constant, or a dequantised int32. */
-static bool check_bias(const product *found) {
+static bool check_bias(const match *found) {
     const ge_node *dequantize = ge_produced_by(found->bias, "DequantizeLinear");
     const ge_value *zero = ge_node_input(dequantize, 2);
     if (!dequantize) {
@@ -109,7 +111,7 @@ static bool check_bias(const product *found) {
            !ge_node_int(dequantize, "block_size");
 }
 
-static double real_bias(const product *found, int64_t filter) {
+static double real_bias(const match *found, int64_t filter) {
     const ge_node *dequantize = ge_produced_by(found->bias, "DequantizeLinear");
     if (dequantize) {
         const ge_value *zero = ge_node_input(dequantize, 2);
@@ -122,16 +124,16 @@ static double real_bias(const product *found, int64_t filter) {
     return is_real ? bias : bias * sum_scale(found, filter);
 }
 
-/* A bias joins the exact sum if it is a whole number of its units, and fits. That of a filter
- * whose weights are all but zero does not, and is added after the scaling. */
-static ge_status emit_quantized(ge_graph *graph, const product *found, const cpu_quantized *y) {
-    ge_tensor tensors[FINISHERS];
-    ge_value *finishers[FINISHERS];
-    for (int i = 0; i < FINISHERS; i++) {
+/* A bias joins the exact sum if it is an integer multiple of their scale, and fits. That of a
+ * filter whose weights are all but zero does not, and is added after the scaling. */
+static ge_status emit_quantized(ge_graph *graph, const match *found, const cpu_quantized *y) {
+    ge_tensor tensors[CONSTANTS];
+    ge_value *requantization[CONSTANTS];
+    for (int i = 0; i < CONSTANTS; i++) {
         tensors[i] = (ge_tensor){
             .type = i == BIAS ? GE_INT32 : GE_FLOAT32, .rank = 1, .shape = {found->filters}};
-        finishers[i] = ge_graph_new_constant(graph, NULL, &tensors[i]);
-        GE_TRY(finishers[i] ? GE_OK : GE_NO_MEMORY);
+        requantization[i] = ge_graph_new_constant(graph, NULL, &tensors[i]);
+        GE_TRY(requantization[i] ? GE_OK : GE_NO_MEMORY);
     }
     for (int64_t filter = 0; filter < found->filters; filter++) {
         float scale = sum_scale(found, filter) / y->scale;
@@ -146,7 +148,7 @@ static ge_status emit_quantized(ge_graph *graph, const product *found, const cpu
         ((float *)tensors[SCALES].data)[filter] = scale;
         ((float *)tensors[SHIFTS].data)[filter] = joins ? 0 : (float)(bias / y->scale);
     }
-    replace_result(graph, found, y->bytes, emit_product(graph, found, finishers, y->format));
+    replace_result(graph, found, y->bytes, emit_conv(graph, found, requantization, y->format));
     return GE_OK;
 }
 
@@ -157,15 +159,15 @@ static bool is_plain_gemm(const ge_node *node) {
            ge_node_float(node, "alpha") == 1 && ge_node_float(node, "beta") == 1;
 }
 
-static bool match_float_product(const ge_node *node, product *found) {
+static bool match_dequantized_op(const ge_node *node, match *found) {
     const ge_node *weights = ge_produced_by(ge_node_input(node, 1), "DequantizeLinear");
-    *found = (product){.node = node,
-                       .is_convolution = ge_node_is(node, "Conv"),
-                       .is_transposed = ge_node_int(node, "transB"),
-                       .w = ge_node_input(weights, 0),
-                       .w_scale = ge_node_input(weights, 1),
-                       .w_zero = ge_node_input(weights, 2),
-                       .bias = ge_node_input(node, 2)};
+    *found = (match){.node = node,
+                     .is_convolution = ge_node_is(node, "Conv"),
+                     .is_transposed = ge_node_int(node, "transB"),
+                     .w = ge_node_input(weights, 0),
+                     .w_scale = ge_node_input(weights, 1),
+                     .w_zero = ge_node_input(weights, 2),
+                     .bias = ge_node_input(node, 2)};
     if (!weights || !(found->is_convolution || is_plain_gemm(node) || ge_node_is(node, "MatMul")) ||
         !cpu_match_dequantized(ge_node_input(node, 0), &found->x) || !check_weights(found)) {
         return false;
@@ -178,10 +180,10 @@ static bool match_float_product(const ge_node *node, product *found) {
 }
 
 /* A MatMul has its bias in an Add. */
-static bool match_with_add(const ge_node *add, product *found) {
+static bool match_with_add(const ge_node *add, match *found) {
     for (int32_t side = 0; ge_node_is(add, "Add") && side < 2; side++) {
         const ge_node *node = ge_fusable_producer(ge_node_input(add, side), NULL);
-        if (ge_node_is(node, "MatMul") && match_float_product(node, found)) {
+        if (ge_node_is(node, "MatMul") && match_dequantized_op(node, found)) {
             found->bias = ge_node_input(add, !side);
             return ge_value_tensor(found->bias)->rank <= 1;
         }
@@ -192,18 +194,18 @@ static bool match_with_add(const ge_node *add, product *found) {
 ge_status cpu_fuse_qdq_conv(ge_graph *graph, const ge_node *node, const void *data) {
     (void)data;
     cpu_quantized y;
-    product found;
+    match found;
     const ge_node *op = cpu_match_result(node, &y);
     bool matches =
-        (match_with_add(op, &found) || match_float_product(op, &found)) && check_bias(&found);
+        (match_with_add(op, &found) || match_dequantized_op(op, &found)) && check_bias(&found);
     return matches ? emit_quantized(graph, &found, &y) : GE_OK;
 }
 
 /* A result that stays float is the sums, scaled. */
 ge_status cpu_fuse_dq_conv(ge_graph *graph, const ge_node *node, const void *data) {
     (void)data;
-    product found;
-    if (!match_float_product(node, &found) || found.largest_sum > INT32_MAX) {
+    match found;
+    if (!match_dequantized_op(node, &found) || found.largest_sum > INT32_MAX) {
         return GE_OK;
     }
     ge_tensor scales = {.type = GE_FLOAT32, .rank = 1, .shape = {found.filters}};
@@ -211,7 +213,7 @@ ge_status cpu_fuse_dq_conv(ge_graph *graph, const ge_node *node, const void *dat
     for (int64_t filter = 0; scales_value && filter < found.filters; filter++) {
         ((float *)scales.data)[filter] = sum_scale(&found, filter);
     }
-    ge_value *y = emit_product(graph, &found, (ge_value *[FINISHERS]){0}, found.x.format);
+    ge_value *y = emit_conv(graph, &found, (ge_value *[CONSTANTS]){0}, found.x.format);
     y = ge_emit(graph, "Cast", GE_INPUTS(y), GE_ATTRIBUTES(GE_INT("to", GE_FLOAT32)));
     y = CPU_EMIT(graph, "Mul", y, scales_value);
     y = found.bias ? CPU_EMIT(graph, "Add", y, found.bias) : y;
@@ -224,12 +226,12 @@ ge_status cpu_fuse_dq_conv(ge_graph *graph, const ge_node *node, const void *dat
 ge_status cpu_lower_qlinear_conv(ge_graph *graph, const ge_node *node, const void *data) {
     (void)data;
     cpu_quantized y;
-    product found = {.node = node,
-                     .is_convolution = ge_node_is(node, "QLinearConv"),
-                     .w = ge_node_input(node, 3),
-                     .w_scale = ge_node_input(node, 4),
-                     .w_zero = ge_node_input(node, 5),
-                     .bias = ge_node_input(node, 8)};
+    match found = {.node = node,
+                   .is_convolution = ge_node_is(node, "QLinearConv"),
+                   .w = ge_node_input(node, 3),
+                   .w_scale = ge_node_input(node, 4),
+                   .w_zero = ge_node_input(node, 5),
+                   .bias = ge_node_input(node, 8)};
     bool matches = cpu_read_quantized(ge_node_input(node, 0), ge_node_input(node, 1),
                                       ge_node_input(node, 2), &found.x) &&
                    cpu_read_quantized(ge_node_output(node, 0), ge_node_input(node, 6),
@@ -242,14 +244,14 @@ ge_status cpu_lower_qlinear_conv(ge_graph *graph, const ge_node *node, const voi
 ge_status cpu_lower_conv_integer(ge_graph *graph, const ge_node *node, const void *data) {
     (void)data;
     ge_value *zero = ge_node_input(node, 2);
-    product found = {.node = node,
-                     .is_convolution = ge_node_is(node, "ConvInteger"),
-                     .x = {.bytes = ge_node_input(node, 0), .zero_point = zero},
-                     .w = ge_node_input(node, 1),
-                     .w_zero = ge_node_input(node, 3)};
+    match found = {.node = node,
+                   .is_convolution = ge_node_is(node, "ConvInteger"),
+                   .x = {.bytes = ge_node_input(node, 0), .zero_point = zero},
+                   .w = ge_node_input(node, 1),
+                   .w_zero = ge_node_input(node, 3)};
     if ((!zero || ge_tensor_count(ge_value_tensor(zero)) == 1) && check_weights(&found)) {
         replace_result(graph, &found, ge_node_output(node, 0),
-                       emit_product(graph, &found, (ge_value *[FINISHERS]){0}, found.x.format));
+                       emit_conv(graph, &found, (ge_value *[CONSTANTS]){0}, found.x.format));
     }
     return GE_OK;
 }

@@ -3,7 +3,7 @@
 #include "match.h"
 
 /* The kernels round by way of int32. */
-#define LARGEST_SCALE 0x1p14F
+#define MAX_SCALE 0x1p14F
 
 /* ---- Add, Sub and Mul ---- */
 
@@ -19,7 +19,7 @@ ge_status cpu_fuse_qdq_binary(ge_graph *graph, const ge_node *node, const void *
         return GE_OK;
     }
     float first = (multiplies ? a.scale * b.scale : a.scale) / y.scale, second = b.scale / y.scale;
-    if (first <= LARGEST_SCALE && second <= LARGEST_SCALE) {
+    if (first <= MAX_SCALE && second <= MAX_SCALE) {
         ge_value *result = ge_emit(
             graph, multiplies ? "cpu.IntegerMul" : "cpu.IntegerAdd", GE_INPUTS(a.bytes, b.bytes),
             GE_ATTRIBUTES(cpu_format_attribute("a", a.format), cpu_format_attribute("b", b.format),
@@ -99,7 +99,7 @@ ge_status cpu_fuse_qdq_average(ge_graph *graph, const ge_node *node, const void 
     const ge_node *op = cpu_match_result(node, &y);
     ge_value *result = NULL;
     if (!op || !cpu_match_dequantized(ge_node_input(op, 0), &x) || !is_image(x.bytes) ||
-        x.scale / y.scale > LARGEST_SCALE) {
+        x.scale / y.scale > MAX_SCALE) {
         return GE_OK;
     }
     if (ge_node_is(op, "AveragePool") || ge_node_is(op, "GlobalAveragePool")) {
@@ -116,8 +116,8 @@ ge_status cpu_fuse_qdq_average(ge_graph *graph, const ge_node *node, const void 
 /* ---- Any function of one byte, as a table ---- */
 
 #define TABLE_SIZE 256
-#define MOST_OPERANDS 3
-#define MOST_NODES 24
+#define MAX_OPERANDS 3
+#define MAX_NODES 24
 
 typedef struct tabulation {
     ge_graph *graph;
@@ -158,16 +158,16 @@ static ge_value *tabulate_dequantized(tabulation *work, const cpu_quantized *x) 
 static ge_value *tabulate(tabulation *work, const ge_value *value) {
     const ge_node *node = ge_value_producer(value);
     int32_t count = ge_node_input_count(node);
-    ge_value *inputs[MOST_OPERANDS] = {0};
+    ge_value *inputs[MAX_OPERANDS] = {0};
     cpu_quantized x;
     float number;
-    if (cpu_read_number(value, GE_MAX_RANK, &number)) {
+    if (cpu_match_scalar(value, GE_MAX_RANK, &number)) {
         return emit_floats(work->graph, 0, &number);
     }
     if (cpu_match_dequantized(value, &x)) {
         return tabulate_dequantized(work, &x);
     }
-    if (!is_elementwise(node) || count > MOST_OPERANDS || ++work->nodes > MOST_NODES) {
+    if (!is_elementwise(node) || count > MAX_OPERANDS || ++work->nodes > MAX_NODES) {
         return NULL;
     }
     for (int32_t i = 0; i < count; i++) {

@@ -1,4 +1,4 @@
-/* Recognises the quantised values of a graph. */
+/* Matches QuantizeLinear and DequantizeLinear nodes of 8 bits and one scale. */
 #include "match.h"
 
 #include <gengine/kit/quantize.h>
@@ -39,7 +39,7 @@ static bool narrow_format(const ge_node *node, cpu_quantized *result) {
     }
     for (int i = 0; i < 2; i++) {
         const ge_value *bound = ge_node_input(node, i + 1);
-        if (bound && (!cpu_read_number(bound, GE_MAX_RANK, &bounds[i]) || isnan(bounds[i]))) {
+        if (bound && (!cpu_match_scalar(bound, GE_MAX_RANK, &bounds[i]) || isnan(bounds[i]))) {
             return false;
         }
     }

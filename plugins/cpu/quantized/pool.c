@@ -5,11 +5,11 @@
 #include <gengine/kit/window.h>
 
 /* The sums of more would not fit. */
-#define MOST_TAPS (1 << 23)
+#define MAX_TAPS (1 << 23)
 
 typedef struct pooling {
     ge_window window;
-    cpu_byte_window common; /* with the scale of a mean */
+    cpu_qpool common; /* with the scale of a mean */
     bool averages, counts_padding;
     int64_t lines, tasks;
 } pooling;
@@ -57,8 +57,8 @@ static ge_status prepare(ge_call *call, ge_setup *setup) {
     }
     double taps = (double)ge_min(window->kernel[0], window->input[0]) *
                   (double)ge_min(window->kernel[1], window->input[1]);
-    if (plan.averages && taps > MOST_TAPS) {
-        return ge_call_fail(call, "an 8-bit mean may have at most %d terms", MOST_TAPS);
+    if (plan.averages && taps > MAX_TAPS) {
+        return ge_call_fail(call, "an 8-bit mean may have at most %d terms", MAX_TAPS);
     }
     plan.common.column_stride = window->dilation[1] * plan.common.channels;
     plan.common.row_stride = window->dilation[0] * window->input[1] * plan.common.channels;
@@ -71,10 +71,10 @@ static ge_status prepare(ge_call *call, ge_setup *setup) {
 
 static void pool_line(const ge_call *call, const pooling *plan, int64_t line) {
     const ge_window *window = &plan->window;
-    cpu_byte_window job = plan->common;
+    cpu_qpool job = plan->common;
     ge_window_span down = ge_window_clip(window, 0, line % window->output[0]);
     int64_t row = line / window->output[0] * window->input[0] + down.first;
-    int64_t unwatched = 0; /* bytes since the last look at cancellation */
+    int64_t unwatched = 0; /* bytes since the last poll for cancellation */
     job.rows = down.count;
     job.output = (uint8_t *)call->out[0]->data + line * window->output[1] * job.channels;
     for (int64_t x = 0; x < window->output[1]; x++, job.output += job.channels) {
@@ -82,7 +82,7 @@ static void pool_line(const ge_call *call, const pooling *plan, int64_t line) {
         int64_t taps = down.count * across.count;
         int64_t divisor = plan->counts_padding ? down.padded_count * across.padded_count : taps;
         unwatched += (taps + 1) * ge_max(job.channels, 16);
-        if (unwatched > CPU_STRETCH) {
+        if (unwatched > CPU_CHUNK_ELEMENTS) {
             if (ge_call_cancelled(call)) {
                 return;
             }

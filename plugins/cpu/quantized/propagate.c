@@ -34,7 +34,7 @@ ge_status cpu_sink_dequantize(ge_graph *graph, const ge_node *node, const void *
     bool pads = ge_node_is(node, "Pad");
     float filler = 0;
     if (pads && ge_node_input(node, 2) &&
-        (!cpu_read_number(ge_node_input(node, 2), GE_MAX_RANK, &filler) || filler != 0)) {
+        (!cpu_match_scalar(ge_node_input(node, 2), GE_MAX_RANK, &filler) || filler != 0)) {
         return GE_OK;
     }
     int32_t count = (int32_t)ge_max(ge_node_input_count(node), pads ? 3 : 1);

@@ -1,12 +1,12 @@
-/* The cpu plugin's path for int8 and uint8 models.
+/* The path for int8 and uint8 models.
  *
  * Rewrites find the quantised ops of a graph, and turn them into private ops on bytes:
  *
- *   cpu.IntegerConv, cpu.IntegerMatMul                   product.c, made by fuse_product.c
- *   cpu.IntegerAdd, cpu.IntegerMul, cpu.IntegerLookup    elementwise.c, made by fuse_map.c
- *   cpu.IntegerMaxPool, cpu.IntegerAveragePool           pool.c, made by fuse_map.c
+ *   cpu.IntegerConv, cpu.IntegerMatMul                  conv.c, made by fuse_conv.c
+ *   cpu.IntegerAdd, cpu.IntegerMul, cpu.IntegerLookup   elementwise.c, made by fuse_elementwise.c
+ *   cpu.IntegerMaxPool, cpu.IntegerAveragePool          pool.c, made by fuse_elementwise.c
  *
- * move.c first takes the ops that only move elements out of the way. */
+ * propagate.c first takes the ops that only move elements out of the way. */
 #ifndef CPU_QUANTIZED_QUANTIZED_H
 #define CPU_QUANTIZED_QUANTIZED_H
 
@@ -48,15 +48,15 @@ static inline cpu_byte_format cpu_node_format(const ge_node *node, const char *n
 
 /* Runs `task` on ranges of the output's elements, which end at whole cache lines, on as many
  * threads as pay. A range is short enough for a run to be cancelled promptly. */
-static inline void cpu_map_spans(const ge_call *call, double element_ns, ge_range_task task,
-                                 const void *context) {
+static inline void cpu_parallel_elements(const ge_call *call, double element_ns, ge_range_task task,
+                                         const void *context) {
     int64_t count = ge_tensor_count(call->out[0]);
     int64_t tasks = ge_max(cpu_task_count(call->threads, element_ns * (double)count), count >> 20);
     ge_parallel_for(call, tasks, ge_range_loop_run,
                     &(ge_range_loop){call, task, context, count, 64, tasks});
 }
 
-static inline void cpu_note_span_cost(const ge_call *call, ge_setup *setup, double element_ns) {
+static inline void cpu_set_element_cost(const ge_call *call, ge_setup *setup, double element_ns) {
     setup->cost_ns = 20 + element_ns * (double)ge_tensor_count(call->out[0]);
 }
 

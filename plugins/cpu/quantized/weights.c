@@ -1,24 +1,24 @@
-/* Packs the weights of 8-bit products; weights.h describes the result. */
+/* Chooses the layout of the weights of an 8-bit GEMM, and packs them as weights.h describes. */
 #include "weights.h"
 
 #include <stdlib.h>
 
 /* With more weights than this, the memory saved by bytes is worth the time to widen them. */
-#define MOST_WIDE_WEIGHTS (256 << 10)
+#define MAX_WIDE_WEIGHTS (256 << 10)
 
 typedef struct packing {
     const ge_call *call;
-    cpu_integer_weights *packed;
+    cpu_qweights *packed;
     int64_t per_word;
     int32_t *positions; /* of each element of each word within a filter, or -1 */
 } packing;
 
-static bool holds_bytes(const cpu_integer_weights *packed) {
-    return packed->form == CPU_QUADS || packed->is_narrow;
+static bool holds_bytes(const cpu_qweights *packed) {
+    return packed->layout == CPU_QUADS || packed->is_narrow;
 }
 
-static int64_t padded_columns(const cpu_integer_weights *packed, const cpu_integer_panel *panel) {
-    return ge_round_up(panel->columns, packed->kernels->lanes);
+static int64_t padded_columns(const cpu_qweights *packed, const cpu_qpanel *panel) {
+    return ge_round_up(panel->columns, packed->qgemm->lanes);
 }
 
 static cpu_byte_format filter_format(const ge_call *call, int64_t filter) {
@@ -53,7 +53,7 @@ static bool fills_tiles(const ge_tensor *x, const cpu_filter_shape *shape) {
     return tiles >= (size <= 64 * 64 ? 4 : 12) && tiles * 10 <= height * width;
 }
 
-static bool suits_tiles(const ge_call *call, const cpu_filter_shape *shape) {
+static bool suits_winograd(const ge_call *call, const cpu_filter_shape *shape) {
     const uint8_t *weights = call->in[CPU_IN_W]->data;
     bool suits = shape->height == 3 && shape->width == 3 && shape->is_dense && shape->groups == 1 &&
                  shape->channels >= 8 && fills_tiles(call->in[CPU_IN_X], shape);
@@ -71,29 +71,29 @@ static bool suits_tiles(const ge_call *call, const cpu_filter_shape *shape) {
     return suits;
 }
 
-static void choose_form(const cpu_kernels *target, packing *work) {
-    cpu_integer_weights *packed = work->packed;
+static void choose_layout(const cpu_kernels *kernels, packing *work) {
+    cpu_qweights *packed = work->packed;
     const cpu_filter_shape *shape = &packed->shape;
     bool is_depthwise = shape->groups > 1 && shape->channels == 1 && shape->filters == 1;
     bool joins_taps = is_depthwise || (shape->groups == 1 && shape->has_adjacent_taps);
-    bool has_quads = packed->kernels->multiply[CPU_QUADS];
-    if (!has_quads && suits_tiles(work->call, shape)) {
-        packed->tiles = target->qwinograd;
+    bool has_quads = packed->qgemm->multiply[CPU_QUADS];
+    if (!has_quads && suits_winograd(work->call, shape)) {
+        packed->winograd = kernels->qwinograd;
         joins_taps = false;
-    } else if (!has_quads && target->qsplit && suits_splitting(work->call, shape)) {
-        packed->split = target->qsplit;
+    } else if (!has_quads && kernels->qsplit && suits_splitting(work->call, shape)) {
+        packed->split = kernels->qsplit;
     }
-    packed->form = is_depthwise ? CPU_ZIPPED : has_quads || packed->split ? CPU_QUADS : CPU_PAIRS;
-    packed->is_narrow = packed->form == CPU_PAIRS && !packed->tiles &&
-                        ge_tensor_count(work->call->in[CPU_IN_W]) > MOST_WIDE_WEIGHTS;
-    work->per_word = packed->form == CPU_QUADS ? 4 : 2;
+    packed->layout = is_depthwise ? CPU_ZIPPED : has_quads || packed->split ? CPU_QUADS : CPU_PAIRS;
+    packed->is_narrow = packed->layout == CPU_PAIRS && !packed->winograd &&
+                        ge_tensor_count(work->call->in[CPU_IN_W]) > MAX_WIDE_WEIGHTS;
+    work->per_word = packed->layout == CPU_QUADS ? 4 : 2;
     packed->run_taps = joins_taps ? shape->width : 1;
     packed->run_words = ge_ceil_div(packed->run_taps * shape->channels, work->per_word);
     packed->words = shape->height * shape->width / packed->run_taps * packed->run_words;
 }
 
 static void locate_elements(const packing *work) {
-    const cpu_integer_weights *packed = work->packed;
+    const cpu_qweights *packed = work->packed;
     int64_t channels = packed->shape.channels, length = packed->run_words * work->per_word;
     for (int64_t i = 0; i < packed->words * work->per_word; i++) {
         int64_t tap = i % length / channels, channel = i % length % channels;
@@ -109,10 +109,10 @@ typedef struct source {
     int64_t stride, columns;
     uint8_t flip;
     bool fits_bytes; /* as it does with the usual zero points */
-    int16_t zeros[CPU_MOST_COLUMNS];
+    int16_t zeros[CPU_MAX_COLUMNS];
 } source;
 
-static source open_panel(const packing *work, const cpu_integer_panel *panel) {
+static source open_panel(const packing *work, const cpu_qpanel *panel) {
     source from = {.stride = work->packed->shape.filter_stride,
                    .columns = panel->columns,
                    .flip = filter_format(work->call, 0).flip,
@@ -130,7 +130,7 @@ static inline int weight_at(const source *from, int64_t column, int32_t position
 }
 
 /* Lists a panel's steps, if `words` is not NULL, and returns their number. */
-static int64_t list_steps(const packing *work, const cpu_integer_panel *panel, int32_t *words) {
+static int64_t list_steps(const packing *work, const cpu_qpanel *panel, int32_t *words) {
     source from = open_panel(work, panel);
     if (from.fits_bytes || !holds_bytes(work->packed)) {
         return work->packed->words;
@@ -174,7 +174,7 @@ static void fill_element(const packing *work, const source *from, int32_t positi
     }
 }
 
-static void copy_columns(const ge_tensor *numbers, const cpu_integer_panel *panel, void *target) {
+static void copy_columns(const ge_tensor *numbers, const cpu_qpanel *panel, void *target) {
     if (numbers) {
         memcpy(target, (const int32_t *)numbers->data + panel->column, 4 * panel->columns);
     }
@@ -183,7 +183,7 @@ static void copy_columns(const ge_tensor *numbers, const cpu_integer_panel *pane
 /* Bytes that need no repeats, which is nearly all weights. It takes each filter in the order in
  * which that lies, over so few steps that they stay in the first-level cache. */
 static inline __attribute__((always_inline)) void
-copy_bytes(const packing *work, const source *from, const cpu_integer_panel *panel, int per_word) {
+copy_bytes(const packing *work, const source *from, const cpu_qpanel *panel, int per_word) {
     enum { STEPS = 64 };
     const int64_t step_bytes = padded_columns(work->packed, panel) * per_word;
     const uint8_t flip = from->flip ^ 0x80;
@@ -206,7 +206,7 @@ copy_bytes(const packing *work, const source *from, const cpu_integer_panel *pan
     }
 }
 
-static void fill_steps(const packing *work, const cpu_integer_panel *panel) {
+static void fill_steps(const packing *work, const cpu_qpanel *panel) {
     const int32_t *words = work->packed->step_words + panel->first_step;
     const source from = open_panel(work, panel);
     if (holds_bytes(work->packed) && from.fits_bytes) {
@@ -231,16 +231,15 @@ static void fill_steps(const packing *work, const cpu_integer_panel *panel) {
 static void fill_panel(void *context, int64_t index, void *scratch) {
     (void)scratch;
     const packing *work = context;
-    cpu_integer_panel *panel = &work->packed->panels[index];
+    cpu_qpanel *panel = &work->packed->panels[index];
     fill_steps(work, panel);
     copy_columns(work->call->in[CPU_IN_BIAS], panel, panel->bias);
     if (panel->scales) {
         copy_columns(work->call->in[CPU_IN_SCALES], panel, panel->scales);
-        copy_columns(work->call->in[CPU_IN_SHIFTS], panel,
-                     panel->scales + work->packed->kernels->panel);
+        copy_columns(work->call->in[CPU_IN_SHIFTS], panel, panel->scales + work->packed->qgemm->nr);
     }
-    if (work->packed->tiles) {
-        work->packed->tiles->transform_weights(panel->weights, panel->bytes / CPU_QTILE_PLANES);
+    if (work->packed->winograd) {
+        work->packed->winograd->transform_weights(panel->weights, panel->bytes / CPU_QTILE_PLANES);
     }
     if (work->packed->split) {
         panel->burst =
@@ -250,20 +249,20 @@ static void fill_panel(void *context, int64_t index, void *scratch) {
 
 /* A depthwise convolution's panels cut across its groups. */
 static ge_status cut_panels(ge_call *call, const packing *work) {
-    cpu_integer_weights *packed = work->packed;
-    int64_t total = packed->shape.groups * packed->shape.filters, width = packed->kernels->panel;
-    int64_t span = packed->form == CPU_ZIPPED ? total : packed->shape.filters;
+    cpu_qweights *packed = work->packed;
+    int64_t total = packed->shape.groups * packed->shape.filters, width = packed->qgemm->nr;
+    int64_t span = packed->layout == CPU_ZIPPED ? total : packed->shape.filters;
     int64_t each = ge_ceil_div(span, width);
     packed->panel_count = total / span * each;
     packed->panels = ge_call_allocate(call, packed->panel_count * sizeof *packed->panels);
     packed->step_count = packed->words;
     for (int64_t i = 0; packed->panels && i < packed->panel_count; i++) {
-        cpu_integer_panel *panel = &packed->panels[i];
+        cpu_qpanel *panel = &packed->panels[i];
         panel->column = i / each * span + i % each * width;
         panel->columns = ge_min(span - i % each * width, width);
         panel->steps = list_steps(work, panel, NULL);
         panel->bytes = panel->steps * padded_columns(packed, panel) * (packed->is_narrow ? 2 : 4);
-        panel->bytes = packed->tiles ? panel->bytes / 9 * CPU_QTILE_PLANES : panel->bytes;
+        panel->bytes = packed->winograd ? panel->bytes / 9 * CPU_QTILE_PLANES : panel->bytes;
         if (panel->steps > packed->words) {
             panel->first_step = packed->step_count;
             packed->step_count += panel->steps;
@@ -275,8 +274,8 @@ static ge_status cut_panels(ge_call *call, const packing *work) {
 }
 
 static ge_status place_panels(ge_call *call, const packing *work) {
-    cpu_integer_weights *packed = work->packed;
-    int64_t width = packed->kernels->panel;
+    cpu_qweights *packed = work->packed;
+    int64_t width = packed->qgemm->nr;
     uint8_t *weights = ge_call_allocate(call, packed->bytes);
     int32_t *numbers = ge_call_allocate(call, 2 * packed->panel_count * width * sizeof *numbers);
     float *scales = ge_call_allocate(call, 2 * packed->panel_count * width * sizeof *scales);
@@ -288,7 +287,7 @@ static ge_status place_panels(ge_call *call, const packing *work) {
         packed->step_words[word] = (int32_t)word;
     }
     for (int64_t i = 0; i < packed->panel_count; i++) {
-        cpu_integer_panel *panel = &packed->panels[i];
+        cpu_qpanel *panel = &packed->panels[i];
         panel->weights = weights;
         panel->bias = numbers + 2 * i * width;
         panel->weight_sums = panel->bias + width;
@@ -301,11 +300,11 @@ static ge_status place_panels(ge_call *call, const packing *work) {
     return GE_OK;
 }
 
-ge_status cpu_pack_integer_weights(ge_call *call, const cpu_kernels *target,
-                                   const cpu_filter_shape *shape, cpu_integer_weights *packed) {
+ge_status cpu_qweights_pack(ge_call *call, const cpu_kernels *kernels,
+                            const cpu_filter_shape *shape, cpu_qweights *packed) {
     packing work = {.call = call, .packed = packed};
-    *packed = (cpu_integer_weights){.kernels = target->qgemm, .shape = *shape};
-    choose_form(target, &work);
+    *packed = (cpu_qweights){.qgemm = kernels->qgemm, .shape = *shape};
+    choose_layout(kernels, &work);
     work.positions = ge_call_allocate(call, packed->words * work.per_word * sizeof(int32_t));
     if (!work.positions) {
         return GE_NO_MEMORY;

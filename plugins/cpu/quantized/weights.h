@@ -29,35 +29,35 @@ typedef struct cpu_filter_shape {
     bool is_dense;                         /* without strides and dilations */
 } cpu_filter_shape;
 
-typedef struct cpu_integer_panel {
+typedef struct cpu_qpanel {
     int64_t column, columns; /* of the output */
     int64_t first_step, steps;
-    int64_t burst; /* for a split product */
+    int64_t burst; /* for a split GEMM */
     uint8_t *weights;
     int64_t bytes;
     int32_t *bias, *weight_sums;
     float *scales;
-} cpu_integer_panel;
+} cpu_qpanel;
 
-typedef struct cpu_integer_weights {
-    const cpu_qgemm_kernels *kernels;
-    const cpu_qsplit_kernels *split;    /* NULL unless they multiply the quads */
-    const cpu_qwinograd_kernels *tiles; /* NULL unless the pairs are transformed for them */
+typedef struct cpu_qweights {
+    const cpu_qgemm_kernels *qgemm;
+    const cpu_qsplit_kernels *split;       /* NULL unless the split GEMM is used */
+    const cpu_qwinograd_kernels *winograd; /* NULL unless Winograd is used */
     cpu_filter_shape shape;
-    cpu_word_form form;
+    cpu_word_layout layout;
     bool is_narrow;   /* pairs that are kept as bytes, and widened before each use */
     int64_t run_taps; /* the taps of one run; a run never spans two lines */
     int64_t run_words, words;
     int64_t panel_count;
-    cpu_integer_panel *panels;
+    cpu_qpanel *panels;
     /* The word of each step. Panels without repeats share the first `words` entries. */
     int32_t *step_words;
     int64_t step_count, most_steps;
     int64_t bytes;
-} cpu_integer_weights;
+} cpu_qweights;
 
 /* For create: packs the call's constants into memory of the call. */
-ge_status cpu_pack_integer_weights(ge_call *call, const cpu_kernels *target,
-                                   const cpu_filter_shape *shape, cpu_integer_weights *packed);
+ge_status cpu_qweights_pack(ge_call *call, const cpu_kernels *kernels,
+                            const cpu_filter_shape *shape, cpu_qweights *packed);
 
 #endif

@@ -1,7 +1,7 @@
 /* Kernels for LSTM, GRU and RNN with constant weights and the usual activations.
  *
  * The inputs of all steps are multiplied at once. Then each task takes some sequences of one
- * direction through time, which needs no meeting of threads at each step. */
+ * direction through time, which needs no barrier at each step. */
 #include "recurrent.h"
 #include "gemm/weights.h"
 #include "graph/patterns.h"
@@ -12,14 +12,15 @@
 enum { RNN = 1, GRU = 3, LSTM = 4 };
 enum { IN_X, IN_W, IN_R, IN_BIAS, IN_LENGTHS, IN_HIDDEN, IN_CELL, IN_PEEPHOLES };
 enum { FORWARD, REVERSE, BIDIRECTIONAL };
-/* A group's step is cut down to a stretch, but not below this, or it would wait for its weights. */
+/* A group's step is cut down to CPU_CHUNK_MACS, but not below this, or it would wait for its
+ * weights. */
 enum { ENOUGH_SEQUENCES = 48 };
 
 typedef struct layer {
     const cpu_kernels *kernels;
     int gates, directions;
     int64_t size;
-    bool is_reversed, batch_first, resets_late;
+    bool is_reversed, batch_first, linear_before_reset;
     cpu_weights input_weights; /* of both directions, side by side */
     /* A GRU keeps those of its candidate apart, with the bias that its reset gate may scale. */
     cpu_weights weights[2], candidate_weights[2];
@@ -28,7 +29,7 @@ typedef struct layer {
 
 typedef struct plan {
     int64_t steps, batch;
-    cpu_grid grid;         /* of the inputs' product */
+    cpu_grid grid;         /* of the inputs' GEMM */
     int64_t group, groups; /* sequences that go through time together */
 } plan;
 
@@ -38,7 +39,7 @@ typedef struct group {
     int direction;
     int64_t first, count;
     float *hidden, *cell, *gates;
-    float *scratch; /* for products */
+    float *scratch; /* for the GEMMs */
 } group;
 
 static bool has_usual_activations(const ge_node *node, int gates) {
@@ -56,8 +57,8 @@ static bool has_usual_activations(const ge_node *node, int gates) {
 static ge_status pack_rows(ge_call *call, const layer *self, int operand, int64_t first,
                            int64_t count, cpu_weights *weights) {
     int64_t depth = call->in[operand]->shape[2];
-    cpu_factor source = {(const float *)call->in[operand]->data + first * depth, depth, count, 1,
-                         .column_stride = depth};
+    cpu_rhs source = {(const float *)call->in[operand]->data + first * depth, depth, count, 1,
+                      .column_stride = depth};
     return count > 0 ? cpu_weights_pack(call, self->kernels, &source, weights) : GE_OK;
 }
 
@@ -101,7 +102,7 @@ static ge_status create(ge_call *call) {
                     .size = call->in[IN_R]->shape[2],
                     .is_reversed = ge_node_int(node, "direction") == REVERSE,
                     .batch_first = ge_node_int(node, "layout"),
-                    .resets_late = ge_node_int(node, "linear_before_reset"),
+                    .linear_before_reset = ge_node_int(node, "linear_before_reset"),
                     .biases = biases,
                     .candidate_biases = biases + columns};
     GE_TRY(pack_rows(call, self, IN_W, 0, columns, &self->input_weights));
@@ -120,16 +121,15 @@ static ge_status prepare(ge_call *call, ge_setup *setup) {
     const int64_t *shape = call->in[IN_X]->shape;
     plan p = {.steps = shape[self->batch_first], .batch = shape[!self->batch_first]};
     int64_t rows = p.steps * p.batch, columns = self->input_weights.columns;
-    double first_cost = cpu_product_cost(gemm, rows, columns, shape[2]);
-    double loop_cost = (double)p.steps * cpu_product_cost(gemm, p.batch, columns, self->size);
+    double first_cost = cpu_gemm_cost(gemm, rows, columns, shape[2]);
+    double loop_cost = (double)p.steps * cpu_gemm_cost(gemm, p.batch, columns, self->size);
     if (rows > 0) {
-        p.grid = cpu_grid_of(call, gemm, rows, columns, cpu_tasks_for(call, first_cost));
+        p.grid = cpu_grid_of(call, gemm, rows, columns, cpu_short_task_count(call, first_cost));
     }
-    int64_t wanted = ge_min(cpu_tasks_for(call, loop_cost), call->threads);
+    int64_t wanted = ge_min(cpu_short_task_count(call, loop_cost), call->threads);
     p.group = ge_round_up(ge_ceil_div(p.batch, ge_ceil_div(wanted, self->directions)), 2);
-    double sequence_products = (double)(self->gates * self->size) * (double)(self->size + 256);
-    p.group = ge_min(p.group,
-                     ge_max((int64_t)(CPU_STRETCH_PRODUCTS / sequence_products), ENOUGH_SEQUENCES));
+    double sequence_macs = (double)(self->gates * self->size) * (double)(self->size + 256);
+    p.group = ge_min(p.group, ge_max((int64_t)(CPU_CHUNK_MACS / sequence_macs), ENOUGH_SEQUENCES));
     p.groups = ge_ceil_div(p.batch, p.group);
     setup->flops = 2.0 * (double)rows * (double)columns * (double)(shape[2] + self->size);
     setup->cost_ns = first_cost + loop_cost;
@@ -144,17 +144,17 @@ static ge_status prepare(ge_call *call, ge_setup *setup) {
 static void multiply_inputs(void *context, int64_t index, void *scratch) {
     const ge_call *call = context;
     const layer *self = call->state;
-    cpu_product product = {call->in[IN_X]->data, call->scratch, self->input_weights.columns,
-                           .epilogue.bias = self->biases};
-    cpu_weights_multiply(&self->input_weights, &product,
-                         cpu_grid_patch(&((const plan *)call->prepared)->grid, index), scratch);
+    cpu_gemm_args args = {call->in[IN_X]->data, call->scratch, self->input_weights.columns,
+                          .epilogue.bias = self->biases};
+    cpu_weights_multiply(&self->input_weights, &args,
+                         cpu_grid_tile(&((const plan *)call->prepared)->grid, index), scratch);
 }
 
 /* Multiplies a state of the group into its gates, from `column` on. */
 static void project(const group *g, const float *state, const cpu_weights *weights, int64_t column,
                     cpu_epilogue epilogue) {
-    cpu_product product = {state, g->gates + column, g->layer->gates * g->layer->size, epilogue};
-    cpu_weights_multiply(weights, &product, (cpu_patch){0, g->count, 0, weights->columns},
+    cpu_gemm_args args = {state, g->gates + column, g->layer->gates * g->layer->size, epilogue};
+    cpu_weights_multiply(weights, &args, (cpu_gemm_tile){0, g->count, 0, weights->columns},
                          g->scratch);
 }
 
@@ -163,38 +163,38 @@ static void combine(const layer *self, cpu_operation operation, const float *a, 
     self->kernels->elementwise->apply[operation](self->size, cpu_array(a), cpu_array(b), out);
 }
 
-static void squash(const layer *self, cpu_activation_kind kind, int gates, const float *x,
-                   float *out) {
+static void activate(const layer *self, cpu_activation_kind kind, int gates, const float *x,
+                     float *out) {
     self->kernels->activation->activate(&(cpu_activation){.kind = kind}, 1, gates * self->size, x,
                                         0, out, 0);
 }
 
-static void finish_lstm(const layer *self, float *gates, float *cell, float *hidden) {
+static void update_lstm(const layer *self, float *gates, float *cell, float *hidden) {
     float *input = gates, *output = input + self->size, *forget = output + self->size;
     float *candidate = forget + self->size;
-    squash(self, CPU_SIGMOID, 3, gates, gates);
-    squash(self, CPU_TANH, 1, candidate, candidate);
+    activate(self, CPU_SIGMOID, 3, gates, gates);
+    activate(self, CPU_TANH, 1, candidate, candidate);
     combine(self, CPU_MULTIPLY, cell, forget, cell);
     combine(self, CPU_MULTIPLY, candidate, input, candidate);
     combine(self, CPU_ADD, cell, candidate, cell);
-    squash(self, CPU_TANH, 1, cell, hidden);
+    activate(self, CPU_TANH, 1, cell, hidden);
     combine(self, CPU_MULTIPLY, hidden, output, hidden);
 }
 
-static void finish_gru(const layer *self, float *gates, const float *from_input, float *hidden) {
+static void update_gru(const layer *self, float *gates, const float *from_input, float *hidden) {
     float *update = gates, *reset = update + self->size, *candidate = reset + self->size;
-    if (self->resets_late) {
+    if (self->linear_before_reset) {
         combine(self, CPU_MULTIPLY, candidate, reset, candidate);
     }
     combine(self, CPU_ADD, candidate, from_input + 2 * self->size, candidate);
-    squash(self, CPU_TANH, 1, candidate, candidate);
+    activate(self, CPU_TANH, 1, candidate, candidate);
     combine(self, CPU_SUBTRACT, hidden, candidate, hidden);
     combine(self, CPU_MULTIPLY, hidden, update, hidden);
     combine(self, CPU_ADD, hidden, candidate, hidden);
 }
 
-/* Fills the gates of the group, given the products of its inputs. */
-static void open_gates(const group *g, const float *from_input, int64_t stride) {
+/* Fills the gates of the group, given its inputs times the input weights. */
+static void compute_gates(const group *g, const float *from_input, int64_t stride) {
     const layer *self = g->layer;
     int64_t size = self->size;
     cpu_epilogue epilogue = {.residual = from_input, .residual_stride = stride};
@@ -203,12 +203,13 @@ static void open_gates(const group *g, const float *from_input, int64_t stride) 
     if (self->gates != GRU) {
         return;
     }
-    for (int64_t i = 0; !self->resets_late && i < g->count; i++) {
+    for (int64_t i = 0; !self->linear_before_reset && i < g->count; i++) {
         combine(self, CPU_MULTIPLY, g->hidden + i * size, g->gates + (i * GRU + 1) * size,
                 g->cell + i * size);
     }
-    project(g, self->resets_late ? g->hidden : g->cell, &self->candidate_weights[g->direction],
-            2 * size, (cpu_epilogue){.bias = self->candidate_biases + g->direction * size});
+    project(g, self->linear_before_reset ? g->hidden : g->cell,
+            &self->candidate_weights[g->direction], 2 * size,
+            (cpu_epilogue){.bias = self->candidate_biases + g->direction * size});
 }
 
 static int64_t length_of(const ge_call *call, int64_t item) {
@@ -224,16 +225,16 @@ static void advance(const ge_call *call, const group *g, int64_t time) {
     int64_t row = self->batch_first ? g->first * p->steps + time : time * p->batch + g->first;
     int64_t stride = self->batch_first ? p->steps * columns : columns;
     const float *from_input = (const float *)call->scratch + row * columns + g->direction * width;
-    open_gates(g, from_input, stride);
+    compute_gates(g, from_input, stride);
     for (int64_t i = 0, item = g->first; i < g->count; i++, item++) {
         float *gates = g->gates + i * width, *hidden = g->hidden + i * size;
         bool is_live = time < length_of(call, item);
         if (is_live && self->gates == LSTM) {
-            finish_lstm(self, gates, g->cell + i * size, hidden);
+            update_lstm(self, gates, g->cell + i * size, hidden);
         } else if (is_live && self->gates == GRU) {
-            finish_gru(self, gates, from_input + i * stride, hidden);
+            update_gru(self, gates, from_input + i * stride, hidden);
         } else if (is_live) {
-            squash(self, CPU_TANH, 1, gates, hidden);
+            activate(self, CPU_TANH, 1, gates, hidden);
         }
         if (call->out[0]) {
             int64_t at = self->batch_first
@@ -293,7 +294,7 @@ static ge_status run(ge_call *call) {
                                 (long long)p->steps, (long long)length_of(call, item));
         }
     }
-    ge_parallel_for(call, p->grid.patches, multiply_inputs, call);
+    ge_parallel_for(call, p->grid.tiles, multiply_inputs, call);
     ge_parallel_for(call, self->directions * p->groups, run_group, call);
     return GE_OK;
 }

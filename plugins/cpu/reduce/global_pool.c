@@ -1,8 +1,8 @@
-/* The mean or the maximum of each channel of a channels-last image. */
+/* cpu.GlobalPool: the mean or the maximum of each channel of a channels-last image. */
 #include "layout/layout.h"
 #include "reduce.h"
 
-enum { SLICE_UNIT = CPU_FOLDED_COLUMNS };
+enum { SLICE_UNIT = CPU_WIDE_COLUMNS };
 
 typedef struct pooling {
     cpu_layer_kind kind;
@@ -25,7 +25,7 @@ static ge_status prepare(ge_call *call, ge_setup *setup) {
     setup->flops = (double)ge_tensor_count(x);
     setup->cost_ns = 20 + setup->flops / 16;
     plan.slices =
-        ge_min(ge_ceil_div(plan.channels, SLICE_UNIT), cpu_tasks_for(call, setup->cost_ns));
+        ge_min(ge_ceil_div(plan.channels, SLICE_UNIT), cpu_short_task_count(call, setup->cost_ns));
     return ge_call_keep(call, &plan, sizeof plan);
 }
 
@@ -37,7 +37,7 @@ static void pool_slice(void *context, int64_t index, void *scratch) {
     ge_range slice = ge_split(plan->channels, SLICE_UNIT, plan->slices, index % plan->slices);
     const float *x = (const float *)call->in[0]->data + first * plan->pixels;
     float *y = (float *)call->out[0]->data + first;
-    if (plan->pixels * SLICE_UNIT <= CPU_STRETCH) {
+    if (plan->pixels * SLICE_UNIT <= CPU_CHUNK_ELEMENTS) {
         cpu_kernels_of(call)->channelwise->reduce(
             plan->kind, plan->pixels, slice.end - slice.first, x + slice.first, plan->channels,
             1 / (float)ge_max(plan->pixels, 1), y + slice.first);
@@ -47,8 +47,8 @@ static void pool_slice(void *context, int64_t index, void *scratch) {
     for (int64_t channel = slice.first; channel < slice.end; channel += SLICE_UNIT) {
         int64_t count = ge_min(SLICE_UNIT, slice.end - channel);
         double totals[SLICE_UNIT];
-        cpu_fold_widely(call, averages ? CPU_SUM : CPU_LARGEST, plan->pixels, count, x + channel,
-                        plan->channels, totals);
+        cpu_reduce_wide(call, averages ? CPU_REDUCE_SUM : CPU_REDUCE_MAX, plan->pixels, count,
+                        x + channel, plan->channels, totals);
         for (int64_t i = 0; i < count; i++) {
             y[channel + i] = (float)(averages ? totals[i] / (double)plan->pixels : totals[i]);
         }

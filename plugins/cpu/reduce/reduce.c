@@ -3,21 +3,21 @@
 
 #include <math.h>
 
-enum { BLOCK_COLUMNS = CPU_FOLDED_COLUMNS };
+enum { BLOCK_COLUMNS = CPU_WIDE_COLUMNS };
 
 typedef struct reduction {
     const char *op;
-    cpu_fold fold;
+    cpu_reduction kind;
     bool averages, takes_root;
 } reduction;
 
 static const reduction reductions[] = {
-    {"ReduceSum", CPU_SUM, false, false},
-    {"ReduceMean", CPU_SUM, true, false},
-    {"ReduceMax", CPU_LARGEST, false, false},
-    {"ReduceMin", CPU_SMALLEST, false, false},
-    {"ReduceL2", CPU_SUM_OF_SQUARES, false, true},
-    {"ReduceSumSquare", CPU_SUM_OF_SQUARES, false, false},
+    {"ReduceSum", CPU_REDUCE_SUM, false, false},
+    {"ReduceMean", CPU_REDUCE_SUM, true, false},
+    {"ReduceMax", CPU_REDUCE_MAX, false, false},
+    {"ReduceMin", CPU_REDUCE_MIN, false, false},
+    {"ReduceL2", CPU_REDUCE_SQUARES, false, true},
+    {"ReduceSumSquare", CPU_REDUCE_SQUARES, false, false},
 };
 
 /* The input is [outer, length, inner]. */
@@ -44,41 +44,41 @@ static unit unit_at(const ge_call *call, int64_t index) {
 }
 
 /* False if float32 may have been too narrow on the way to one of these results. */
-static bool are_sound(const ge_call *call, int64_t count, const float *y) {
+static bool are_in_range(const ge_call *call, int64_t count, const float *y) {
     const reduction *how = ((const plan *)call->prepared)->reduction;
-    const cpu_reduce_kernels *lines = cpu_kernels_of(call)->reduce;
+    const cpu_reduce_kernels *reduce = cpu_kernels_of(call)->reduce;
     float least = INFINITY;
-    bool adds = how->fold == CPU_SUM || how->takes_root;
+    bool adds = how->kind == CPU_REDUCE_SUM || how->takes_root;
     if (how->takes_root) {
-        lines->fold_rows(CPU_SMALLEST, 1, count, y, &least);
+        reduce->reduce_rows(CPU_REDUCE_MIN, 1, count, y, &least);
     }
-    return (!adds || lines->are_finite(1, count, y, 0)) && least * least >= CPU_LEAST_SQUARES;
+    return (!adds || reduce->are_finite(1, count, y, 0)) && least * least >= CPU_MIN_SQUARES;
 }
 
 /* False if some of the units need doing again. */
-static bool reduce_quickly(const ge_call *call, int64_t first, int64_t end) {
+static bool reduce_in_float32(const ge_call *call, int64_t first, int64_t end) {
     const plan *p = call->prepared;
-    const cpu_reduce_kernels *lines = cpu_kernels_of(call)->reduce;
+    const cpu_reduce_kernels *reduce = cpu_kernels_of(call)->reduce;
     unit start = unit_at(call, first);
     int64_t count = unit_at(call, end).y - start.y;
     if (p->inner == 1) {
-        lines->fold_rows(p->reduction->fold, count, p->length, start.x, start.y);
+        reduce->reduce_rows(p->reduction->kind, count, p->length, start.x, start.y);
     }
     for (int64_t i = first; p->inner > 1 && i < end; i++) {
         unit at = unit_at(call, i);
-        lines->fold_columns(p->reduction->fold, p->length, at.columns, at.x, p->inner, at.y);
+        reduce->reduce_columns(p->reduction->kind, p->length, at.columns, at.x, p->inner, at.y);
     }
     if (p->reduction->averages || p->reduction->takes_root) {
-        cpu_kernels_of(call)->elementwise->apply[p->reduction->averages ? CPU_DIVIDE : CPU_ROOT](
-            count, cpu_array(start.y), cpu_number(&(float){(float)p->length}), start.y);
+        cpu_kernels_of(call)->elementwise->apply[p->reduction->averages ? CPU_DIVIDE : CPU_SQRT](
+            count, cpu_array(start.y), cpu_scalar(&(float){(float)p->length}), start.y);
     }
-    return are_sound(call, count, start.y);
+    return are_in_range(call, count, start.y);
 }
 
-static void reduce_widely(const ge_call *call, unit at) {
+static void reduce_in_float64(const ge_call *call, unit at) {
     const plan *p = call->prepared;
     double totals[BLOCK_COLUMNS];
-    cpu_fold_widely(call, p->reduction->fold, p->length, at.columns, at.x, p->inner, totals);
+    cpu_reduce_wide(call, p->reduction->kind, p->length, at.columns, at.x, p->inner, totals);
     for (int64_t j = 0; j < at.columns; j++) {
         double mean = p->reduction->averages ? totals[j] / (double)p->length : totals[j];
         at.y[j] = (float)(p->reduction->takes_root ? sqrt(mean) : mean);
@@ -89,14 +89,14 @@ static void reduce_units(const ge_call *call, const void *context, int64_t first
                          void *scratch) {
     (void)scratch;
     const plan *p = context;
-    bool is_long = p->length * ge_min(p->inner, BLOCK_COLUMNS) > CPU_STRETCH;
-    if (!is_long && reduce_quickly(call, first, end)) {
+    bool is_long = p->length * ge_min(p->inner, BLOCK_COLUMNS) > CPU_CHUNK_ELEMENTS;
+    if (!is_long && reduce_in_float32(call, first, end)) {
         return;
     }
     for (int64_t i = first; i < end; i++) {
         unit at = unit_at(call, i);
-        if (is_long || !are_sound(call, at.columns, at.y)) {
-            reduce_widely(call, at);
+        if (is_long || !are_in_range(call, at.columns, at.y)) {
+            reduce_in_float64(call, at);
         }
     }
 }
@@ -127,7 +127,7 @@ static ge_status prepare(ge_call *call, ge_setup *setup) {
     p.units = p.outer * ge_ceil_div(p.inner, BLOCK_COLUMNS);
     setup->flops = (double)ge_tensor_count(x);
     setup->cost_ns = 20 + 0.1 * setup->flops + 5.0 * (double)p.units;
-    p.tasks = cpu_tasks_for(call, setup->cost_ns);
+    p.tasks = cpu_short_task_count(call, setup->cost_ns);
     return ge_call_keep(call, &p, sizeof p);
 }
 

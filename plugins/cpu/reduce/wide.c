@@ -1,43 +1,44 @@
-/* The folds that folds.h declares. */
+/* Reduces long columns in chunks, and adds in float64 where float32 overflows or underflows. */
 #include "reduce.h"
 
 #include <math.h>
 
-static double add_in_float64(cpu_fold fold, int64_t rows, const float *x, int64_t stride) {
+static double add_in_float64(cpu_reduction kind, int64_t rows, const float *x, int64_t stride) {
     double sum = 0;
     for (int64_t row = 0; row < rows; row++, x += stride) {
-        sum += fold == CPU_SUM ? *x : (double)*x * *x;
+        sum += kind == CPU_REDUCE_SUM ? *x : (double)*x * *x;
     }
     return sum;
 }
 
-/* Joins a stretch of a line, which the microkernel made `part` of, to the line's total. */
-static double join(cpu_fold fold, double total, float part, int64_t rows, const float *x,
+/* Adds a chunk of a column, for which the microkernel gave `part`, to the column's total. */
+static double join(cpu_reduction kind, double total, float part, int64_t rows, const float *x,
                    int64_t stride) {
-    if (fold == CPU_LARGEST || fold == CPU_SMALLEST) {
-        return isnan(total) || (fold == CPU_LARGEST ? total > part : total < part) ? total : part;
+    if (kind == CPU_REDUCE_MAX || kind == CPU_REDUCE_MIN) {
+        return isnan(total) || (kind == CPU_REDUCE_MAX ? total > part : total < part) ? total
+                                                                                      : part;
     }
-    bool is_sound = isfinite(part) && (fold == CPU_SUM || part >= CPU_LEAST_SQUARES);
-    return total + (is_sound ? part : add_in_float64(fold, rows, x, stride));
+    bool is_in_range = isfinite(part) && (kind == CPU_REDUCE_SUM || part >= CPU_MIN_SQUARES);
+    return total + (is_in_range ? part : add_in_float64(kind, rows, x, stride));
 }
 
-void cpu_fold_widely(const ge_call *call, cpu_fold fold, int64_t rows, int64_t columns,
+void cpu_reduce_wide(const ge_call *call, cpu_reduction kind, int64_t rows, int64_t columns,
                      const float *x, int64_t stride, double *totals) {
-    const cpu_reduce_kernels *lines = cpu_kernels_of(call)->reduce;
+    const cpu_reduce_kernels *reduce = cpu_kernels_of(call)->reduce;
     for (int64_t j = 0; j < columns; j++) {
-        totals[j] = fold == CPU_LARGEST ? -INFINITY : fold == CPU_SMALLEST ? INFINITY : 0;
+        totals[j] = kind == CPU_REDUCE_MAX ? -INFINITY : kind == CPU_REDUCE_MIN ? INFINITY : 0;
     }
-    const int64_t step = CPU_STRETCH / CPU_FOLDED_COLUMNS;
+    const int64_t step = CPU_CHUNK_ELEMENTS / CPU_WIDE_COLUMNS;
     for (; rows > 0 && !ge_call_cancelled(call); rows -= step) {
         int64_t count = ge_min(rows, step);
-        float parts[CPU_FOLDED_COLUMNS];
+        float parts[CPU_WIDE_COLUMNS];
         if (stride == 1) {
-            lines->fold_rows(fold, 1, count, x, parts);
+            reduce->reduce_rows(kind, 1, count, x, parts);
         } else {
-            lines->fold_columns(fold, count, columns, x, stride, parts);
+            reduce->reduce_columns(kind, count, columns, x, stride, parts);
         }
         for (int64_t j = 0; j < columns; j++) {
-            totals[j] = join(fold, totals[j], parts[j], count, x + j, stride);
+            totals[j] = join(kind, totals[j], parts[j], count, x + j, stride);
         }
         x += rows > step ? step * stride : 0;
     }

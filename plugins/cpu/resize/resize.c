@@ -6,7 +6,7 @@
 typedef struct resizing {
     int64_t planes, channels, tasks;
     int64_t input[2], output[2];
-    cpu_blend *blends[2];
+    cpu_lerp *lerps[2];
 } resizing;
 
 /* Output `i` lies at (step * i + start) / divisor. Whole numbers keep ties exact. */
@@ -56,16 +56,16 @@ static ge_status plan_axis(ge_call *call, resizing *plan, int axis) {
     if (map.divisor == 0) {
         return GE_UNSUPPORTED;
     }
-    plan->blends[axis] = ge_call_allocate(call, output * sizeof(cpu_blend));
+    plan->lerps[axis] = ge_call_allocate(call, output * sizeof(cpu_lerp));
     bool is_nearest = says(call->node, "mode", "nearest", "");
     map = input == output ? (line){2, 0, 2} : map;
     map.start += is_nearest ? rounding_of(call->node, map.divisor, output < input) : 0;
-    for (int64_t i = 0; plan->blends[axis] && i < output; i++) {
+    for (int64_t i = 0; plan->lerps[axis] && i < output; i++) {
         int64_t at = ge_clamp(map.step * i + map.start, 0, (input - 1) * map.divisor);
         double fraction = is_nearest ? 0 : (double)(at % map.divisor) / (double)map.divisor;
-        plan->blends[axis][i] = (cpu_blend){(int32_t)(at / map.divisor), (float)fraction};
+        plan->lerps[axis][i] = (cpu_lerp){(int32_t)(at / map.divisor), (float)fraction};
     }
-    return plan->blends[axis] ? GE_OK : GE_NO_MEMORY;
+    return plan->lerps[axis] ? GE_OK : GE_NO_MEMORY;
 }
 
 /* Whether the scales, if there are any, are exactly the ratios of the sizes. */
@@ -120,15 +120,15 @@ static void resize_rows(const ge_call *call, const void *context, int64_t first,
     const cpu_channelwise_kernels *kernels = cpu_kernels_of(call)->channelwise;
     int64_t in_row = plan->input[1] * plan->channels, out_row = plan->output[1] * plan->channels;
     for (int64_t row = first; row < end && !ge_call_cancelled(call); row++) {
-        const cpu_blend *down = &plan->blends[0][row % plan->output[0]];
+        const cpu_lerp *down = &plan->lerps[0][row % plan->output[0]];
         const float *in =
             (const float *)call->in[0]->data + row / plan->output[0] * plan->input[0] * in_row;
         if (down->fraction != 0) {
-            kernels->blend(1, down, in_row, in, scratch);
+            kernels->lerp(1, down, in_row, in, scratch);
         }
-        kernels->blend(plan->output[1], plan->blends[1], plan->channels,
-                       down->fraction != 0 ? scratch : in + down->index * in_row,
-                       (float *)call->out[0]->data + row * out_row);
+        kernels->lerp(plan->output[1], plan->lerps[1], plan->channels,
+                      down->fraction != 0 ? scratch : in + down->index * in_row,
+                      (float *)call->out[0]->data + row * out_row);
     }
 }
 

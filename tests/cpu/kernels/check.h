@@ -32,7 +32,7 @@ void check_close(const float *got, const float *want, int64_t count, double tole
 
 /* Any epilogue for an output of this size, and what it makes of one sum. */
 cpu_epilogue check_epilogue(int64_t rows, int64_t columns);
-float check_finish(const cpu_epilogue *epilogue, double sum, int64_t row, int64_t column);
+float check_apply_epilogue(const cpu_epilogue *epilogue, double sum, int64_t row, int64_t column);
 
 /* Checks which groups the table gets for some features, and under each value of GENGINE_ISA. */
 void check_selection(void);
@@ -43,12 +43,12 @@ void check_gemm(const cpu_kernels *table);
 void check_sparse(const cpu_kernels *table);
 void check_windows(const cpu_kernels *table);
 void check_columns(const cpu_kernels *table);
-void check_transforms(const cpu_kernels *table);
+void check_winograd(const cpu_kernels *table);
 void check_transpose(const cpu_kernels *table);
-void check_integer_maps(const cpu_kernels *table);
-void check_integer_products(const cpu_kernels *table);
-void check_arithmetic(const cpu_kernels *table);
+void check_qelementwise(const cpu_kernels *table);
+void check_qgemm(const cpu_kernels *table);
+void check_elementwise(const cpu_kernels *table);
 void check_functions(const cpu_kernels *table);
-void check_lines(const cpu_kernels *table);
+void check_reduce(const cpu_kernels *table);
 
 #endif

@@ -32,8 +32,8 @@ static float plain_output(const cpu_channelwise *c, const float *image, int64_t 
     double result = c->kind == CPU_DEPTHWISE ? sum
                     : c->kind == CPU_MAXIMUM ? largest
                                              : sum / fmax(counted, 1);
-    return check_finish(&(cpu_epilogue){.bias = c->bias, .activation = c->activation}, result, 0,
-                        channel);
+    return check_apply_epilogue(&(cpu_epilogue){.bias = c->bias, .activation = c->activation},
+                                result, 0, channel);
 }
 
 /* Gives the kernel a ring that holds only the rows of one window. */
@@ -121,15 +121,15 @@ static void check_scaling(const cpu_channelwise_kernels *kernels, int64_t rows, 
     }
 }
 
-static void check_blending(const cpu_channelwise_kernels *kernels, int64_t rows, int64_t columns,
-                           const float *x) {
-    const cpu_blend places[] = {{(int32_t)rows - 1, 0}, {0, rows > 1 ? 0.25F : 0}};
+static void check_lerp(const cpu_channelwise_kernels *kernels, int64_t rows, int64_t columns,
+                       const float *x) {
+    const cpu_lerp places[] = {{(int32_t)rows - 1, 0}, {0, rows > 1 ? 0.25F : 0}};
     float *got = check_bytes(2 * columns * sizeof *got), *want = check_floats(2 * columns, 0);
     for (int64_t j = 0; j < columns; j++) {
         want[j] = x[(rows - 1) * columns + j];
         want[columns + j] = rows > 1 ? 0.75F * x[j] + 0.25F * x[columns + j] : x[j];
     }
-    kernels->blend(2, places, columns, x, got);
+    kernels->lerp(2, places, columns, x, got);
     check_close(got, want, 2 * columns, 1e-6);
 }
 
@@ -141,6 +141,6 @@ void check_columns(const cpu_kernels *table) {
         x[check_between(0, rows * columns - 1)] = NAN;
         check_reductions(table->channelwise, rows, columns, x);
         check_scaling(table->channelwise, rows, columns, x);
-        check_blending(table->channelwise, rows, columns, x);
+        check_lerp(table->channelwise, rows, columns, x);
     }
 }

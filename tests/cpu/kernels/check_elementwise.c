@@ -8,14 +8,14 @@ static double operate(cpu_operation operation, double a, double b) {
                                                  [CPU_SUBTRACT] = a - b,
                                                  [CPU_MULTIPLY] = a * b,
                                                  [CPU_DIVIDE] = a / b,
-                                                 [CPU_SMALLER] = isnan(a) || a < b ? a : b,
-                                                 [CPU_LARGER] = isnan(a) || a > b ? a : b,
+                                                 [CPU_MIN] = isnan(a) || a < b ? a : b,
+                                                 [CPU_MAX] = isnan(a) || a > b ? a : b,
                                                  [CPU_SLOPE] = a < 0 ? a * b : a,
                                                  [CPU_ELU] = a < 0 ? expm1(a) * b : a,
                                                  [CPU_NEGATE] = -a,
                                                  [CPU_ABSOLUTE] = fabs(a),
-                                                 [CPU_ROOT] = sqrt(a),
-                                                 [CPU_HALF_POWER] = pow(a, 0.5),
+                                                 [CPU_SQRT] = sqrt(a),
+                                                 [CPU_POW_HALF] = pow(a, 0.5),
                                                  [CPU_RECIPROCAL] = 1 / a,
                                                  [CPU_FLOOR] = floor(a),
                                                  [CPU_CEIL] = ceil(a),
@@ -33,7 +33,7 @@ static double operate(cpu_operation operation, double a, double b) {
 /* An array with a NaN somewhere, or a number. */
 static cpu_operand any_operand(int64_t count) {
     if (check_between(0, 2) == 0) {
-        return cpu_number(check_floats(1, 4));
+        return cpu_scalar(check_floats(1, 4));
     }
     float *items = check_floats(count, 4);
     items[check_between(0, count - 1)] = count > 2 ? NAN : 0;
@@ -41,7 +41,7 @@ static cpu_operand any_operand(int64_t count) {
 }
 
 static double element(cpu_operand operand, int64_t index) {
-    return operand.data[operand.is_number ? 0 : index];
+    return operand.data[operand.is_scalar ? 0 : index];
 }
 
 static void check_operation(const cpu_kernels *table, cpu_operation operation, int64_t count) {
@@ -79,7 +79,7 @@ static void check_standardize(const cpu_kernels *table, int64_t count) {
     check_close(x, want, count, 1e-6);
 }
 
-void check_arithmetic(const cpu_kernels *table) {
+void check_elementwise(const cpu_kernels *table) {
     for (int64_t count = 1; count < 50; count += count < 18 ? 1 : 7) {
         for (cpu_operation operation = CPU_ADD; operation < CPU_OPERATION_COUNT; operation++) {
             check_operation(table, operation, count);
@@ -119,12 +119,12 @@ static void check_bound(const cpu_kernels *table, const bound *stated) {
     if (stated->activation != CPU_IDENTITY) {
         table->activation->activate(&plain.activation, 1, COUNT, x, 0, y, 0);
     } else {
-        table->elementwise->apply[stated->operation](COUNT, cpu_array(x), cpu_number(&(float){1}),
+        table->elementwise->apply[stated->operation](COUNT, cpu_array(x), cpu_scalar(&(float){1}),
                                                      y);
     }
     for (int64_t i = 0; i < COUNT; i++) {
         float want = stated->activation != CPU_IDENTITY
-                         ? check_finish(&plain, x[i], 0, 0)
+                         ? check_apply_epilogue(&plain, x[i], 0, 0)
                          : (float)operate(stated->operation, x[i], 1);
         /* The wanted value was rounded too. */
         double share = stated->error + stated->growth * fminf(fabsf(x[i]), 100) + 0x1p-24;

@@ -55,7 +55,7 @@ cpu_epilogue check_epilogue(int64_t rows, int64_t columns) {
     return e;
 }
 
-float check_finish(const cpu_epilogue *epilogue, double sum, int64_t row, int64_t column) {
+float check_apply_epilogue(const cpu_epilogue *epilogue, double sum, int64_t row, int64_t column) {
     cpu_epilogue e = cpu_epilogue_at(epilogue, row, column);
     sum += (e.bias ? *e.bias : 0.0) + (e.residual ? *e.residual : 0.0);
     return (float)activate(&e.activation, sum, 0);

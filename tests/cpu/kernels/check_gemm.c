@@ -1,4 +1,4 @@
-/* Checks the matrix product and its packing. */
+/* Checks the GEMM and its packing. */
 #include "check.h"
 
 #include <math.h>
@@ -27,8 +27,8 @@ static float element_of_a(const cpu_gemm *g, int64_t row, int64_t k) {
     return g->a[g->row_offsets[row] + g->run_offsets[k / length] + k % length];
 }
 
-static void check_product(const cpu_kernels *table, int64_t rows, int64_t columns, int64_t length,
-                          int64_t runs) {
+static void check_multiply(const cpu_kernels *table, int64_t rows, int64_t columns, int64_t length,
+                           int64_t runs) {
     const cpu_gemm_kernels *kernels = table->gemm;
     int64_t depth = length * runs, layout = check_between(0, 2);
     check_case("%d x %d x %d in %d runs, layout %d", (int)rows, (int)columns, (int)depth, (int)runs,
@@ -58,7 +58,7 @@ static void check_product(const cpu_kernels *table, int64_t rows, int64_t column
             sum += (double)element_of_a(&g, i / columns, k) *
                    b[k * depth_stride + i % columns * column_stride];
         }
-        want[i] = check_finish(&g.epilogue, sum, i / columns, i % columns);
+        want[i] = check_apply_epilogue(&g.epilogue, sum, i / columns, i % columns);
     }
     if (g.epilogue.residual && check_between(0, 1)) {
         g.epilogue.residual = memcpy(g.c, g.epilogue.residual, rows * columns * sizeof(float));
@@ -67,10 +67,10 @@ static void check_product(const cpu_kernels *table, int64_t rows, int64_t column
     check_close(g.c, want, rows * columns, 1e-5);
 }
 
-/* One call with repeats gives the bits of a call for each product. */
+/* One call with repeats gives the bits of a call for each GEMM. */
 static void check_repeats(const cpu_kernels *table, int64_t depth) {
     const cpu_gemm_kernels *kernels = table->gemm;
-    int64_t rows = 7, columns = kernels->panel, count = 3 * rows * columns;
+    int64_t rows = 7, columns = kernels->nr, count = 3 * rows * columns;
     check_case("3 products of depth %d", (int)depth);
     cpu_gemm g = {.rows = rows,
                   .columns = columns,
@@ -143,18 +143,18 @@ void check_gemm(const cpu_kernels *table) {
     for (int64_t rows = 1; rows <= 17; rows++) {
         for (int64_t vectors = 1; vectors <= 6; vectors++) {
             int64_t columns = vectors * lanes - check_between(0, 2);
-            check_product(table, rows, columns, CHECK_ONE_OF(0, 1, 2, 7, 19),
-                          CHECK_ONE_OF(1, 1, 3));
+            check_multiply(table, rows, columns, CHECK_ONE_OF(0, 1, 2, 7, 19),
+                           CHECK_ONE_OF(1, 1, 3));
         }
     }
     for (int64_t rows = 1; rows <= 2; rows++) {
-        check_product(table, rows, 17 * lanes - 1, 19, 1);
-        check_product(table, rows, 8 * lanes, 401, 3);
+        check_multiply(table, rows, 17 * lanes - 1, 19, 1);
+        check_multiply(table, rows, 8 * lanes, 401, 3);
     }
     check_repeats(table, 5);
     check_repeats(table, 1100);
-    check_product(table, 7, 67, 2101, 1);
-    check_product(table, 7, 21, 301, 9);
-    check_product(table, 3, 5, 1500, 2);
-    check_product(table, 401, 3, 601, 1);
+    check_multiply(table, 7, 67, 2101, 1);
+    check_multiply(table, 7, 21, 301, 9);
+    check_multiply(table, 3, 5, 1500, 2);
+    check_multiply(table, 401, 3, 601, 1);
 }

@@ -6,9 +6,9 @@ static float centered(uint8_t byte, cpu_byte_format format) {
     return (float)((byte ^ format.flip) - format.zero);
 }
 
-static void check_combination(const cpu_qelementwise_kernels *kernels, int64_t count) {
-    check_case("combine %d", (int)count);
-    cpu_byte_arithmetic how = {
+static void check_binary(const cpu_qelementwise_kernels *kernels, int64_t count) {
+    check_case("binary %d", (int)count);
+    cpu_qbinary how = {
         check_format(),
         check_format(),
         check_format(),
@@ -21,7 +21,7 @@ static void check_combination(const cpu_qelementwise_kernels *kernels, int64_t c
         want[i] =
             check_byte_of(how.multiplies ? first * second : first + second * how.scales[1], how.y);
     }
-    kernels->combine(&how, a, b, count, a);
+    kernels->binary(&how, a, b, count, a);
     check_same(a, want, count);
 }
 
@@ -39,7 +39,7 @@ static void check_conversions(const cpu_qelementwise_kernels *kernels, int64_t c
         want_range[0] = fminf(want_range[0], x[i]);
         want_range[1] = fmaxf(want_range[1], x[i]);
     }
-    kernels->span(x, count, range);
+    kernels->min_max(x, count, range);
     check_close(range, want_range, 2, 0);
     kernels->quantize(x, count, scale, format, y);
     check_same(y, want_y, count);
@@ -49,13 +49,13 @@ static void check_conversions(const cpu_qelementwise_kernels *kernels, int64_t c
 
 static void check_pools(const cpu_qelementwise_kernels *kernels, int64_t channels) {
     check_case("pool %d", (int)channels);
-    cpu_byte_window w = {.rows = check_between(0, 3),
-                         .columns = check_between(1, 4),
-                         .channels = channels,
-                         .column_stride = channels,
-                         .x = check_format(),
-                         .y = check_format(),
-                         .scale = 0.25F};
+    cpu_qpool w = {.rows = check_between(0, 3),
+                   .columns = check_between(1, 4),
+                   .channels = channels,
+                   .column_stride = channels,
+                   .x = check_format(),
+                   .y = check_format(),
+                   .scale = 0.25F};
     w.row_stride = w.columns * channels;
     w.input = check_random_bytes(w.rows * w.row_stride);
     w.output = check_bytes(channels);
@@ -76,10 +76,10 @@ static void check_pools(const cpu_qelementwise_kernels *kernels, int64_t channel
     check_same(w.output, mean, channels);
 }
 
-void check_integer_maps(const cpu_kernels *table) {
+void check_qelementwise(const cpu_kernels *table) {
     const cpu_qelementwise_kernels *kernels = table->qelementwise;
     for (int64_t count = 1; count <= 136; count += count < 20 ? 1 : 4) {
-        check_combination(kernels, count);
+        check_binary(kernels, count);
         check_conversions(kernels, count);
         check_pools(kernels, count);
     }

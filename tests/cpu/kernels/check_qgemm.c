@@ -1,10 +1,10 @@
-/* Checks the 8-bit products, in each form, and their staging. All results must be exact. */
+/* Checks the 8-bit GEMMs in each layout, and the packing of their input. All must be exact. */
 #include "check_quantized.h"
 
-/* A product with an output, and with the sums that it should have. */
+/* A GEMM with an output, and with the sums that it should have. */
 typedef struct trial {
     const cpu_qgemm_kernels *kernels;
-    cpu_integer_product job;
+    cpu_qgemm job;
     int64_t padded_columns;
     int64_t *sums;
 } trial;
@@ -36,10 +36,10 @@ static trial start_trial(const cpu_kernels *table, int64_t rows, int64_t columns
     t.job.bias = multiples(t.padded_columns, check_between(-999, 999));
     t.job.weight_sums = memset(check_bytes(4 * t.padded_columns), 0, 4 * t.padded_columns);
     if (check_between(0, 1)) {
-        float *scales = check_floats(2 * kernels->panel, 0);
-        for (int64_t i = 0; i < kernels->panel; i++) {
+        float *scales = check_floats(2 * kernels->nr, 0);
+        for (int64_t i = 0; i < kernels->nr; i++) {
             scales[i] = (float)CHECK_ONE_OF(1, 4, 1024) / 2048;
-            scales[kernels->panel + i] = (float)check_between(-4, 4) / 2;
+            scales[kernels->nr + i] = (float)check_between(-4, 4) / 2;
         }
         t.job.scales = scales;
     }
@@ -53,13 +53,12 @@ static void note_product(const trial *t, int64_t row, int64_t column, int input,
 }
 
 static void end_trial(const trial *t) {
-    const cpu_integer_product *job = &t->job;
+    const cpu_qgemm *job = &t->job;
     bool same = true;
     for (int64_t i = 0; i < job->rows * job->columns; i++) {
         int64_t column = i % job->columns, sum = t->sums[i] + job->bias[column];
         if (job->scales) {
-            float value =
-                (float)sum * job->scales[column] + job->scales[t->kernels->panel + column];
+            float value = (float)sum * job->scales[column] + job->scales[t->kernels->nr + column];
             same &= ((uint8_t *)job->output)[i] == check_byte_of(value, job->format);
         } else {
             same &= ((int32_t *)job->output)[i] == sum;
@@ -89,10 +88,10 @@ static int element(const void *elements, int64_t index, int size, bool is_signed
 }
 
 /* Gives the trial its operands. Each row's words lie side by side. */
-static void fill_trial(trial *t, cpu_word_form form, int64_t steps, int largest_weight,
+static void fill_trial(trial *t, cpu_word_layout layout, int64_t steps, int largest_weight,
                        int64_t slack) {
-    int size = form == CPU_QUADS ? 1 : 2, count = 4 / size;
-    int64_t spread = form == CPU_ZIPPED ? t->padded_columns : 1;
+    int size = layout == CPU_QUADS ? 1 : 2, count = 4 / size;
+    int64_t spread = layout == CPU_ZIPPED ? t->padded_columns : 1;
     t->job.steps = steps;
     t->job.input = random_elements(t->job.rows * steps * spread * count + slack, size, 0, 255);
     t->job.weights = random_elements(steps * t->padded_columns * count, size, -largest_weight - 1,
@@ -106,18 +105,18 @@ static void fill_trial(trial *t, cpu_word_form form, int64_t steps, int largest_
         int64_t word = (row * steps + step) * spread + column % spread;
         note_product(
             t, row, column,
-            element(t->job.input, word * count + part, size, t->kernels->stages_quads_signed),
+            element(t->job.input, word * count + part, size, t->kernels->packs_quads_signed),
             element(t->job.weights, (step * t->padded_columns + column) * count + part, size,
                     true));
     }
 }
 
-static void check_product(const cpu_kernels *table, cpu_word_form form, int64_t rows,
-                          int64_t columns) {
-    check_case("form %d, %d x %d", form, (int)rows, (int)columns);
+static void check_multiply(const cpu_kernels *table, cpu_word_layout layout, int64_t rows,
+                           int64_t columns) {
+    check_case("layout %d, %d x %d", layout, (int)rows, (int)columns);
     trial t = start_trial(table, rows, columns);
-    fill_trial(&t, form, CHECK_ONE_OF(1, 2, 7), form == CPU_QUADS ? 127 : 254, 0);
-    t.kernels->multiply[form](&t.job);
+    fill_trial(&t, layout, CHECK_ONE_OF(1, 2, 7), layout == CPU_QUADS ? 127 : 254, 0);
+    t.kernels->multiply[layout](&t.job);
     end_trial(&t);
 }
 
@@ -127,14 +126,14 @@ static void check_split(const cpu_kernels *table, int64_t rows, int64_t columns)
             words = rows * steps;
     check_case("split, %d x %d x %d", (int)rows, (int)columns, (int)steps);
     trial t = start_trial(table, rows, columns);
-    fill_trial(&t, CPU_QUADS, steps, (int)CHECK_ONE_OF(20, 62, 63, 84, 126, 127), CPU_STAGE_SLACK);
+    fill_trial(&t, CPU_QUADS, steps, (int)CHECK_ONE_OF(20, 62, 63, 84, 126, 127), CPU_QPACK_SLACK);
     int64_t bytes = ge_round_up(4 * words, 64), weight_bytes = 4 * steps * t.padded_columns;
     const uint8_t *input = t.job.input;
     uint8_t *parts = check_bytes(2 * bytes), *pairs = check_bytes(2 * weight_bytes);
     cpu_top_bits *list = check_bytes(words * sizeof *list);
-    cpu_split_product split = {list, kernels->list_top_bits(&t.job, run, words, list),
-                               kernels->longest_burst(t.job.weights, steps, columns),
-                               aligned_bytes(4 * (CPU_SPLIT_ROWS + steps) * t.padded_columns)};
+    cpu_qsplit split = {list, kernels->list_top_bits(&t.job, run, words, list),
+                        kernels->longest_burst(t.job.weights, steps, columns),
+                        aligned_bytes(4 * (CPU_SPLIT_ROWS + steps) * t.padded_columns)};
     kernels->keep_low_bits(input, bytes, parts);
     t.job.input = parts;
     kernels->multiply(&t.job, &split);
@@ -154,11 +153,12 @@ static void check_split(const cpu_kernels *table, int64_t rows, int64_t columns)
     end_trial(&t);
 }
 
-/* One line of tiles, over the two channels of one word. The products between the transforms are
- * plain code. */
-static void check_tiles(const cpu_kernels *table, int64_t lines, int64_t width, int64_t columns) {
+/* One line of tiles, over the two channels of one word. The multiplications between the transforms
+ * are plain code. */
+static void check_qwinograd(const cpu_kernels *table, int64_t lines, int64_t width,
+                            int64_t columns) {
     const cpu_qwinograd_kernels *kernels = table->qwinograd;
-    check_case("tiles, %d x %d x %d", (int)lines, (int)width, (int)columns);
+    check_case("winograd, %d x %d x %d", (int)lines, (int)width, (int)columns);
     trial t = start_trial(table, lines * width, columns);
     int64_t tiles = ge_ceil_div(width, 4), pitch = 4 * tiles + 2, padded = t.padded_columns,
             lanes = t.kernels->lanes;
@@ -170,14 +170,14 @@ static void check_tiles(const cpu_kernels *table, int64_t lines, int64_t width, 
         note_product(&t, row, column, image[pixel * 2 + i % 2],
                      weights[(tap * padded + column) * 2 + i % 2]);
     }
-    cpu_tile_planes input = {check_bytes(CPU_QTILE_PLANES * tiles * 4 * lanes), 4 * lanes,
-                             tiles * 4 * lanes};
-    cpu_tile_planes sums = {check_bytes(CPU_QTILE_PLANES * tiles * 4 * padded), 4 * padded,
-                            tiles * 4 * padded};
-    cpu_integer_product staged = {
+    cpu_qtile_planes input = {check_bytes(CPU_QTILE_PLANES * tiles * 4 * lanes), 4 * lanes,
+                              tiles * 4 * lanes};
+    cpu_qtile_planes sums = {check_bytes(CPU_QTILE_PLANES * tiles * 4 * padded), 4 * padded,
+                             tiles * 4 * padded};
+    cpu_qgemm packed = {
         .rows = tiles, .input = (uint8_t *)image, .row_offsets = multiples(tiles, 16)};
     kernels->transform_weights((uint8_t *)weights, 4 * padded);
-    kernels->transform_input(&staged, 4, 4 * pitch, &input);
+    kernels->transform_input(&packed, 4, 4 * pitch, &input);
     for (int64_t i = 0; i < CPU_QTILE_PLANES * tiles * padded; i++) {
         const int16_t *a = (int16_t *)input.first + i / padded * 2 * lanes;
         const int16_t *b = weights + (i / padded / tiles * padded + i % padded) * 2;
@@ -187,34 +187,34 @@ static void check_tiles(const cpu_kernels *table, int64_t lines, int64_t width, 
     end_trial(&t);
 }
 
-/* The byte that staging should see, where `x` counts bytes of a line. */
-static int padded_byte(const cpu_staging *s, int64_t line, int64_t x) {
+/* The byte that packing should see, where `x` counts bytes of a line. */
+static int padded_byte(const cpu_qpack *s, int64_t line, int64_t x) {
     bool inside = line >= s->above && line < s->above + s->lines && x >= 0 && x < s->line_bytes;
     return inside ? s->source[(line - s->above) * s->line_bytes + x] ^ s->format.flip
                   : s->format.zero;
 }
 
-static cpu_staging any_staging(int64_t line_bytes) {
-    cpu_staging s = {.format = check_format(),
-                     .above = check_between(0, 2),
-                     .lines = check_between(0, 3),
-                     .below = check_between(0, 2),
-                     .line_bytes = line_bytes,
-                     .before = check_between(0, 3),
-                     .after = check_between(0, 70)};
+static cpu_qpack any_pack(int64_t line_bytes) {
+    cpu_qpack s = {.format = check_format(),
+                   .above = check_between(0, 2),
+                   .lines = check_between(0, 3),
+                   .below = check_between(0, 2),
+                   .line_bytes = line_bytes,
+                   .before = check_between(0, 3),
+                   .after = check_between(0, 70)};
     s.source = check_random_bytes(s.lines * line_bytes);
     return s;
 }
 
-static void check_lines_staged(const cpu_qgemm_kernels *kernels, cpu_word_form form,
-                               int64_t length) {
-    check_case("staging form %d, %d", form, (int)length);
-    cpu_staging s = any_staging(length);
-    int size = form == CPU_PAIRS ? 2 : 1,
-        shift = size == 1 && kernels->stages_quads_signed ? 0x80 : 0;
+static void check_packing(const cpu_qgemm_kernels *kernels, cpu_word_layout layout,
+                          int64_t length) {
+    check_case("packing layout %d, %d", layout, (int)length);
+    cpu_qpack s = any_pack(length);
+    int size = layout == CPU_PAIRS ? 2 : 1,
+        shift = size == 1 && kernels->packs_quads_signed ? 0x80 : 0;
     int64_t padded = s.before + length + s.after, count = (s.above + s.lines + s.below) * padded;
-    s.target = check_bytes(count * size + CPU_STAGE_SLACK);
-    kernels->stage[form](&s);
+    s.target = check_bytes(count * size + CPU_QPACK_SLACK);
+    kernels->pack_input[layout](&s);
     bool same = true;
     for (int64_t i = 0; i < count; i++) {
         same &= element(s.target, i, size, false) ==
@@ -225,7 +225,7 @@ static void check_lines_staged(const cpu_qgemm_kernels *kernels, cpu_word_form f
 
 static void check_zipping(const cpu_qgemm_kernels *kernels, int64_t channels) {
     check_case("zipping %d", (int)channels);
-    cpu_staging s = any_staging(channels * check_between(1, 6));
+    cpu_qpack s = any_pack(channels * check_between(1, 6));
     s.channels = s.pixel_bytes = channels;
     s.pitch = ge_round_up(channels, kernels->lanes);
     s.words = check_between(1, 7);
@@ -233,7 +233,7 @@ static void check_zipping(const cpu_qgemm_kernels *kernels, int64_t channels) {
     s.gap = check_between(1, 2);
     int64_t pixels = (s.above + s.lines + s.below) * s.words;
     s.target = check_bytes(4 * pixels * s.pitch);
-    kernels->stage[CPU_ZIPPED](&s);
+    kernels->pack_input[CPU_ZIPPED](&s);
     bool same = true;
     for (int64_t i = 0; i < pixels * channels * 2; i++) {
         int64_t pixel = i / 2 / channels, channel = i / 2 % channels;
@@ -255,23 +255,23 @@ static void check_widening(const cpu_qgemm_kernels *kernels) {
     }
 }
 
-void check_integer_products(const cpu_kernels *table) {
+void check_qgemm(const cpu_kernels *table) {
     const cpu_qgemm_kernels *kernels = table->qgemm;
     for (int64_t rows = 1; rows <= 13; rows++) {
-        for (int64_t whole = kernels->lanes; whole <= kernels->panel; whole += kernels->lanes) {
+        for (int64_t whole = kernels->lanes; whole <= kernels->nr; whole += kernels->lanes) {
             int64_t columns = whole - CHECK_ONE_OF(0, 0, 1, 3);
-            check_product(table, CPU_PAIRS, rows, columns);
-            check_product(table, CPU_ZIPPED, rows, columns);
+            check_multiply(table, CPU_PAIRS, rows, columns);
+            check_multiply(table, CPU_ZIPPED, rows, columns);
             if (kernels->multiply[CPU_QUADS]) {
-                check_product(table, CPU_QUADS, rows, columns);
+                check_multiply(table, CPU_QUADS, rows, columns);
             }
             if (table->qsplit) {
                 check_split(table, rows, columns);
             }
-            check_tiles(table, check_between(1, CPU_QTILE_SIDE), rows, columns);
+            check_qwinograd(table, check_between(1, CPU_QTILE_SIDE), rows, columns);
             check_zipping(kernels, columns);
-            check_lines_staged(kernels, CPU_PAIRS, check_between(1, 12 * rows));
-            check_lines_staged(kernels, CPU_QUADS, check_between(1, 12 * rows));
+            check_packing(kernels, CPU_PAIRS, check_between(1, 12 * rows));
+            check_packing(kernels, CPU_QUADS, check_between(1, 12 * rows));
         }
     }
     check_widening(kernels);

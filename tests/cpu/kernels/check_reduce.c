@@ -1,4 +1,4 @@
-/* Checks the kernels that fold the rows or the columns of a matrix. */
+/* Checks the kernels that reduce the rows or the columns of a matrix. */
 #include "check.h"
 
 #include <math.h>
@@ -15,41 +15,41 @@ static float *any_matrix(int64_t count) {
     return x;
 }
 
-static double fold_line(cpu_fold fold, int64_t count, const float *x, int64_t step,
-                        const float *weights) {
-    double total = fold == CPU_LARGEST || fold == CPU_SMALLEST ? x[0] : 0;
+static double plain_reduction(cpu_reduction op, int64_t count, const float *x, int64_t step,
+                              const float *weights) {
+    double total = op == CPU_REDUCE_MAX || op == CPU_REDUCE_MIN ? x[0] : 0;
     for (int64_t i = 0; i < count; i++) {
         double item = x[i * step];
-        if (fold == CPU_SUM || fold == CPU_SUM_OF_SQUARES) {
-            total += item * (weights ? weights[i] : fold == CPU_SUM ? 1 : item);
-        } else if (isnan(item) || (fold == CPU_LARGEST ? item > total : item < total)) {
+        if (op == CPU_REDUCE_SUM || op == CPU_REDUCE_SQUARES) {
+            total += item * (weights ? weights[i] : op == CPU_REDUCE_SUM ? 1 : item);
+        } else if (isnan(item) || (op == CPU_REDUCE_MAX ? item > total : item < total)) {
             total = item;
         }
     }
     return total;
 }
 
-static void check_fold(const cpu_reduce_kernels *kernels, cpu_fold fold, bool weighs, int64_t rows,
-                       int64_t columns) {
-    check_case("fold %d, weighed %d, of %d x %d", fold, weighs, (int)rows, (int)columns);
+static void check_reduction(const cpu_reduce_kernels *kernels, cpu_reduction op, bool is_dot,
+                            int64_t rows, int64_t columns) {
+    check_case("reduction %d, dot %d, of %d x %d", op, is_dot, (int)rows, (int)columns);
     float *x = any_matrix(rows * columns);
     for (int by_column = 0; by_column < 2; by_column++) {
-        int64_t lines = by_column ? columns : rows, length = by_column ? rows : columns;
-        float *got = check_floats(lines, 1), *want = check_floats(lines, 0);
-        const float *weights = weighs ? any_matrix(length) : NULL;
-        for (int64_t i = 0; i < lines; i++) {
-            want[i] = (float)fold_line(fold, length, x + i * (by_column ? 1 : columns),
-                                       by_column ? columns : 1, weights);
+        int64_t results = by_column ? columns : rows, length = by_column ? rows : columns;
+        float *got = check_floats(results, 1), *want = check_floats(results, 0);
+        const float *weights = is_dot ? any_matrix(length) : NULL;
+        for (int64_t i = 0; i < results; i++) {
+            want[i] = (float)plain_reduction(op, length, x + i * (by_column ? 1 : columns),
+                                             by_column ? columns : 1, weights);
         }
-        if (weighs) {
-            (by_column ? kernels->weigh_columns : kernels->weigh_rows)(rows, columns, x, columns,
-                                                                       weights, got);
+        if (is_dot) {
+            (by_column ? kernels->dot_columns : kernels->dot_rows)(rows, columns, x, columns,
+                                                                   weights, got);
         } else if (by_column) {
-            kernels->fold_columns(fold, rows, columns, x, columns, got);
+            kernels->reduce_columns(op, rows, columns, x, columns, got);
         } else {
-            kernels->fold_rows(fold, rows, columns, x, got);
+            kernels->reduce_rows(op, rows, columns, x, got);
         }
-        check_close(got, want, lines, 1e-6);
+        check_close(got, want, results, 1e-6);
     }
 }
 
@@ -67,7 +67,8 @@ static void check_moments(const cpu_reduce_kernels *kernels, int64_t count) {
     for (int64_t i = 0; i < count; i++) {
         x[i] += 30000;
     }
-    double true_mean = fold_line(CPU_SUM, count, x, 1, NULL) / (double)count, squares = 0;
+    double true_mean = plain_reduction(CPU_REDUCE_SUM, count, x, 1, NULL) / (double)count,
+           squares = 0;
     for (int64_t i = 0; i < count; i++) {
         squares += (x[i] - true_mean) * (x[i] - true_mean);
     }
@@ -77,7 +78,7 @@ static void check_moments(const cpu_reduce_kernels *kernels, int64_t count) {
 }
 
 /* Returns the logarithm of the sum of e^(scale x). */
-static double soften(int64_t count, const float *x, int64_t step, double scale) {
+static double log_sum_exp(int64_t count, const float *x, int64_t step, double scale) {
     double sum = 0;
     for (int64_t i = 0; i < count; i++) {
         sum += exp(scale * x[i * step]);
@@ -89,7 +90,7 @@ static void check_exponentiate(const cpu_reduce_kernels *kernels, int64_t count)
     check_case("exponentiate %d", (int)count);
     float *x = any_matrix(count), *want = check_floats(count, 0), largest = -INFINITY;
     x[count - 1] = count > 1 ? -INFINITY : x[0];
-    double whole = soften(count, x, 1, 0.5);
+    double whole = log_sum_exp(count, x, 1, 0.5);
     for (int64_t i = 0; i < count; i++) {
         want[i] = (float)exp(0.5 * x[i] - whole);
     }
@@ -106,7 +107,7 @@ static void check_softmax(const cpu_reduce_kernels *kernels, int64_t rows, int64
     check_case("softmax of %d x %d, logarithm %d", (int)rows, (int)columns, logarithm);
     float *x = any_matrix(rows * columns), *want = check_floats(rows * columns, 0);
     for (int64_t j = 0; j < columns; j++) {
-        double whole = rows == 1 ? x[j] : soften(rows, x + j, columns, 1);
+        double whole = rows == 1 ? x[j] : log_sum_exp(rows, x + j, columns, 1);
         for (int64_t i = j; i < rows * columns; i += columns) {
             want[i] = (float)(logarithm ? x[i] - whole : exp(x[i] - whole));
         }
@@ -115,16 +116,16 @@ static void check_softmax(const cpu_reduce_kernels *kernels, int64_t rows, int64
     check_close(x, want, rows * columns, 2e-6);
 }
 
-void check_lines(const cpu_kernels *table) {
+void check_reduce(const cpu_kernels *table) {
     static const int64_t shapes[][2] = {{1, 1},  {3, 2},  {2, 7},   {5, 8},    {4, 15},  {9, 16},
                                         {2, 33}, {7, 64}, {3, 101}, {300, 18}, {2, 4133}};
     const cpu_reduce_kernels *kernels = table->reduce;
     for (int64_t i = 0; i < CHECK_COUNT_OF(shapes); i++) {
         int64_t rows = shapes[i][0], columns = shapes[i][1];
-        for (cpu_fold fold = CPU_SUM; fold <= CPU_SMALLEST; fold++) {
-            check_fold(kernels, fold, false, rows, columns);
+        for (cpu_reduction op = CPU_REDUCE_SUM; op <= CPU_REDUCE_MIN; op++) {
+            check_reduction(kernels, op, false, rows, columns);
         }
-        check_fold(kernels, CPU_SUM, true, rows, columns);
+        check_reduction(kernels, CPU_REDUCE_SUM, true, rows, columns);
         check_finite(kernels, rows, columns);
         check_moments(kernels, columns);
         check_exponentiate(kernels, columns);

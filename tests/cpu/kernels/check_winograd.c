@@ -7,21 +7,21 @@
  * as many of its last outputs are cut off. */
 typedef struct example {
     const cpu_winograd_kernels *kernels;
-    const cpu_winograd_form *form;
+    const cpu_winograd_variant *variant;
     int64_t channels, width, border;
     int64_t input_side, output_side;
     const float *image, *taps;
 } example;
 
 static int64_t rows_of(const example *e, int64_t side) {
-    return e->form->axes == 2 ? side : 1;
+    return e->variant->axes == 2 ? side : 1;
 }
 
 static double plain_sum(const example *e, int64_t pixel, int64_t channel) {
-    int64_t taps = e->form->taps;
+    int64_t taps = e->variant->taps;
     double sum = 0;
     for (int64_t tap = 0; tap < rows_of(e, taps) * taps; tap++) {
-        int64_t y = e->form->axes == 2 ? pixel / e->output_side + tap / taps - e->border : 0;
+        int64_t y = e->variant->axes == 2 ? pixel / e->output_side + tap / taps - e->border : 0;
         int64_t x = pixel % e->output_side + tap % taps - e->border;
         if (y >= 0 && y < e->input_side && x >= 0 && x < e->input_side) {
             sum += (double)e->image[(y * e->input_side + x) * e->channels + channel] *
@@ -31,7 +31,7 @@ static double plain_sum(const example *e, int64_t pixel, int64_t channel) {
     return sum;
 }
 
-static void check_energies(const example *e, const cpu_tiles *tiles) {
+static void check_energies(const example *e, const cpu_winograd_tiles *tiles) {
     float got[CPU_TILE_SIDE * CPU_TILE_SIDE], want[CPU_TILE_SIDE * CPU_TILE_SIDE] = {0}, whole = 0;
     const float *x = e->image;
     e->kernels->measure_pixels(tiles, tiles->tiles[0], e->image, got);
@@ -44,7 +44,7 @@ static void check_energies(const example *e, const cpu_tiles *tiles) {
         whole += want[at];
     }
     check_close(&tiles->energies->whole, &whole, 1, 1e-5);
-    int64_t taps = e->form->taps, outputs = e->form->outputs;
+    int64_t taps = e->variant->taps, outputs = e->variant->outputs;
     for (int64_t i = 0; i < rows_of(e, outputs) * outputs; i++) {
         float window = 0;
         for (int64_t tap = 0; tap < rows_of(e, taps) * taps; tap++) {
@@ -57,47 +57,48 @@ static void check_energies(const example *e, const cpu_tiles *tiles) {
 
 static void convolve(const example *e, const cpu_epilogue *epilogue, float *out) {
     int64_t side = e->input_side + 2 * e->border, count = rows_of(e, side) * side * e->width;
-    int64_t top = e->form->axes == 2 ? e->border : 0, end = e->border + e->input_side;
-    cpu_tile tile = {-top * e->input_side - e->border,
-                     cpu_tile_bits(top, rows_of(e, end), e->border, end)};
+    int64_t top = e->variant->axes == 2 ? e->border : 0, end = e->border + e->input_side;
+    cpu_winograd_tile tile = {-top * e->input_side - e->border,
+                              cpu_tile_bits(top, rows_of(e, end), e->border, end)};
     float *gains = check_floats(e->width, 1);
     for (int64_t i = 0; i < e->width; i++) {
         gains[i] += 1;
     }
-    cpu_tiles tiles = {.tiles = &tile,
-                       .count = 1,
-                       .channels = e->channels,
-                       .row_step = e->input_side,
-                       .column_step = 1,
-                       .pixel_stride = e->channels,
-                       .points = check_floats(count, 0),
-                       .point_stride = e->width,
-                       .gains = gains,
-                       .energies = &(cpu_tile_energy){0}};
+    cpu_winograd_tiles tiles = {.tiles = &tile,
+                                .count = 1,
+                                .channels = e->channels,
+                                .row_step = e->input_side,
+                                .column_step = 1,
+                                .pixel_stride = e->channels,
+                                .points = check_floats(count, 0),
+                                .point_stride = e->width,
+                                .gains = gains,
+                                .energies = &(cpu_tile_energy){0}};
     float *weights = check_bytes(count * sizeof *weights);
-    e->form->transform_weights(e->taps, 1, e->width, weights, e->width, check_floats(e->width, 0));
-    e->form->transform_input(&tiles, e->image);
+    e->variant->transform_weights(e->taps, 1, e->width, weights, e->width,
+                                  check_floats(e->width, 0));
+    e->variant->transform_input(&tiles, e->image);
     check_energies(e, &tiles);
     for (int64_t i = 0; i < count; i++) {
         tiles.points[i] *= weights[i];
     }
-    tile = (cpu_tile){0, cpu_tile_bits(0, rows_of(e, e->output_side), 0, e->output_side)};
+    tile = (cpu_winograd_tile){0, cpu_tile_bits(0, rows_of(e, e->output_side), 0, e->output_side)};
     tiles.row_step = e->output_side;
-    e->form->transform_output(&tiles, epilogue, out);
+    e->variant->transform_output(&tiles, epilogue, out);
 }
 
-static void check_tile(const cpu_winograd_kernels *kernels, const cpu_winograd_form *form,
+static void check_tile(const cpu_winograd_kernels *kernels, const cpu_winograd_variant *variant,
                        int64_t channels, int64_t border) {
-    check_case("%s on %d channels with a border of %d", form->name, (int)channels, (int)border);
+    check_case("%s on %d channels with a border of %d", variant->name, (int)channels, (int)border);
     example e = {.kernels = kernels,
-                 .form = form,
+                 .variant = variant,
                  .channels = channels,
                  .width = ge_round_up(channels, 16),
                  .border = border,
-                 .input_side = form->taps + form->outputs - 1 - 2 * border,
-                 .output_side = form->outputs - border};
+                 .input_side = variant->taps + variant->outputs - 1 - 2 * border,
+                 .output_side = variant->outputs - border};
     e.image = check_floats(rows_of(&e, e.input_side) * e.input_side * channels, 1);
-    e.taps = check_floats(rows_of(&e, form->taps) * form->taps * e.width, 1);
+    e.taps = check_floats(rows_of(&e, variant->taps) * variant->taps * e.width, 1);
     int64_t pixels = rows_of(&e, e.output_side) * e.output_side;
     cpu_epilogue epilogue = check_epilogue(pixels, channels);
     if (epilogue.activation.kind > CPU_CLAMP) {
@@ -106,26 +107,27 @@ static void check_tile(const cpu_winograd_kernels *kernels, const cpu_winograd_f
     float *got = check_bytes(pixels * channels * sizeof *got);
     float *want = check_floats(pixels * channels, 0);
     for (int64_t i = 0; i < pixels * channels; i++) {
-        want[i] = check_finish(&epilogue, plain_sum(&e, i / channels, i % channels), i / channels,
-                               i % channels);
+        want[i] = check_apply_epilogue(&epilogue, plain_sum(&e, i / channels, i % channels),
+                                       i / channels, i % channels);
     }
     convolve(&e, &epilogue, got);
     check_close(got, want, pixels * channels, 1e-5);
 }
 
-static void check_recovery(const cpu_winograd_form *form, int64_t channels, int64_t width) {
-    check_case("%s gives its taps back", form->name);
-    int64_t taps = form->axes == 2 ? form->taps * form->taps : form->taps, size = channels * width;
+static void check_recovery(const cpu_winograd_variant *variant, int64_t channels, int64_t width) {
+    check_case("%s gives its taps back", variant->name);
+    int64_t taps = variant->axes == 2 ? variant->taps * variant->taps : variant->taps,
+            size = channels * width;
     float *given = check_floats(taps * size, 1), *got = check_bytes(taps * size * sizeof *got);
-    float *points = check_bytes(form->points * size * sizeof *points);
+    float *points = check_bytes(variant->points * size * sizeof *points);
     for (int64_t i = 0; i < taps * size; i++) {
         /* Each kernel has some zeros, and one tap that its points cannot tell from zero. */
         bool is_tiny = i / width % taps == i % width % taps;
         given[i] = is_tiny ? given[i] * 1e-12F : check_between(0, 3) ? given[i] : 0;
     }
     float *smallest = check_bytes(size * sizeof *smallest);
-    form->transform_weights(given, channels, width, points, size, smallest);
-    form->recover_weights(points, smallest, channels, width, got);
+    variant->transform_weights(given, channels, width, points, size, smallest);
+    variant->recover_weights(points, smallest, channels, width, got);
     for (int64_t i = 0; i < taps * size; i++) {
         float want = given[(i % size / width * taps + i / size) * width + i % width];
         check_that(fabsf(got[i] - want) <= (fabsf(want) < 1e-11F ? fabsf(want) : 1) * 1e-5F,
@@ -133,13 +135,13 @@ static void check_recovery(const cpu_winograd_form *form, int64_t channels, int6
     }
 }
 
-void check_transforms(const cpu_kernels *table) {
+void check_winograd(const cpu_kernels *table) {
     const cpu_winograd_kernels *kernels = table->winograd;
-    for (int i = 0; i < CPU_WINOGRAD_FORMS; i++) {
+    for (int i = 0; i < CPU_WINOGRAD_VARIANTS; i++) {
         for (int64_t channels = 7; channels < 40; channels += 3) {
-            check_tile(kernels, &kernels->forms[i], channels, 0);
-            check_tile(kernels, &kernels->forms[i], channels, 1);
+            check_tile(kernels, &kernels->variants[i], channels, 0);
+            check_tile(kernels, &kernels->variants[i], channels, 1);
         }
-        check_recovery(&kernels->forms[i], 50, 48);
+        check_recovery(&kernels->variants[i], 50, 48);
     }
 }

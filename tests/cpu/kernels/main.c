@@ -19,13 +19,13 @@ static const struct {
     {"sparse", check_sparse},
     {"windows", check_windows},
     {"columns", check_columns},
-    {"transforms", check_transforms},
+    {"winograd", check_winograd},
     {"transpose", check_transpose},
-    {"integer-maps", check_integer_maps},
-    {"integer-products", check_integer_products},
-    {"arithmetic", check_arithmetic},
+    {"qelementwise", check_qelementwise},
+    {"qgemm", check_qgemm},
+    {"elementwise", check_elementwise},
     {"functions", check_functions},
-    {"lines", check_lines},
+    {"reduce", check_reduce},
 };
 
 static struct {

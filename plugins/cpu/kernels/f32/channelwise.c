@@ -3,19 +3,19 @@
 
 #include <float.h>
 
-enum { MOST_PIXELS = 8, WIDEST_KERNEL = 7, GROUP = 4, MOST_ROWS = 8 };
+enum { MAX_PIXELS = 8, WIDEST_KERNEL = 7, GROUP = 4, MAX_ROWS = 8 };
 
 /* One row of output, with the rows of taps that fall inside the input. */
-typedef struct sweep {
+typedef struct out_row {
     const cpu_channelwise *layer;
     int64_t tap_rows, divisor;
     int64_t first, step, wrap; /* offsets of those rows in the ring */
     const float *weights;
     bounds limits;
     float *out;
-} sweep;
+} out_row;
 
-VEC_INLINE int64_t next_row(const sweep *s, int64_t offset) {
+VEC_INLINE int64_t next_row(const out_row *s, int64_t offset) {
     offset += s->step;
     return offset >= s->wrap ? offset - s->wrap : offset;
 }
@@ -36,7 +36,7 @@ VEC_INLINE vec rest_of(float factor) {
 }
 
 /* Rounding must not make an infinity of a mean of the largest floats. */
-VEC_INLINE vec finish_mean(vec sum, float factor) {
+VEC_INLINE vec scale_mean(vec sum, float factor) {
     vec mean = vec_clamp(sum * rest_of(factor), vec_set(-FLT_MAX), vec_set(FLT_MAX));
     return vec_select(vec_less(vec_abs(sum), vec_set(INFINITY)), mean, sum);
 }
@@ -71,13 +71,13 @@ VEC_INLINE void tile_accumulate(tile_shape t, const float *in, int64_t in_stride
     }
 }
 
-VEC_INLINE void tile_compute(tile_shape t, const cpu_channelwise *layer, const sweep *s,
+VEC_INLINE void tile_compute(tile_shape t, const cpu_channelwise *layer, const out_row *s,
                              int64_t pixel, int64_t channel) {
     int64_t start = pixel * t.stride - layer->across.before, room = layer->across.input - start;
     int64_t in_stride = layer->in_stride, weight_stride = layer->weight_stride;
     const float *in = layer->in + start * in_stride + channel;
     const float *taps = t.kind == CPU_DEPTHWISE ? s->weights + channel : NULL;
-    vec sums[MOST_PIXELS], first = layer->bias ? vec_load(layer->bias + channel) : neutral(t.kind);
+    vec sums[MAX_PIXELS], first = layer->bias ? vec_load(layer->bias + channel) : neutral(t.kind);
     UNROLL for (int i = 0; i < t.pixels; i++) {
         sums[i] = first;
     }
@@ -100,13 +100,13 @@ VEC_INLINE void tile_compute(tile_shape t, const cpu_channelwise *layer, const s
 
 /* The last tile and the last vector step back to fit, and so compute some outputs again. A tile's
  * rows go one after another, while the inputs that they share are in the first-level cache. */
-VEC_INLINE void sweep_tiles(tile_shape t, const sweep *s, const sweep *end) {
+VEC_INLINE void compute_tiles(tile_shape t, const out_row *s, const out_row *end) {
     /* No store can change a copy, so what follows from it is computed once. */
     const cpu_channelwise copy = *s->layer, *layer = &copy;
     int64_t width = layer->across.output, channels = layer->channels;
     for (int64_t pixel = 0; pixel < width; pixel += t.pixels) {
         for (int64_t channel = 0; channel < channels; channel += VEC_LANES) {
-            for (const sweep *row = s; row != end; row++) {
+            for (const out_row *row = s; row != end; row++) {
                 tile_compute(t, layer, row, ge_min(pixel, width - t.pixels),
                              ge_min(channel, channels - VEC_LANES));
             }
@@ -124,16 +124,17 @@ VEC_INLINE void sweep_tiles(tile_shape t, const sweep *s, const sweep *end) {
     X(DEPTHWISE, 7, 1, 7) X(MAXIMUM, 2, 2, 4) X(MAXIMUM, 3, 1, 7) X(MAXIMUM, 3, 2, 7)
 
 #define DEFINE_TILE(kind, kernel, stride, pixels)                                                  \
-    static void sweep_##kind##_##kernel##_##stride##_##pixels(const sweep *s, const sweep *end) {  \
-        sweep_tiles((tile_shape){CPU_##kind, kernel, stride, pixels}, s, end);                     \
+    static void tiles_##kind##_##kernel##_##stride##_##pixels(const out_row *s,                    \
+                                                              const out_row *end) {                \
+        compute_tiles((tile_shape){CPU_##kind, kernel, stride, pixels}, s, end);                   \
     }
 TILES(DEFINE_TILE)
 
 #define LIST_TILE(kind, kernel, stride, pixels)                                                    \
-    {{CPU_##kind, kernel, stride, pixels}, sweep_##kind##_##kernel##_##stride##_##pixels},
+    {{CPU_##kind, kernel, stride, pixels}, tiles_##kind##_##kernel##_##stride##_##pixels},
 static const struct {
     tile_shape shape;
-    void (*run)(const sweep *s, const sweep *end);
+    void (*run)(const out_row *s, const out_row *end);
 } tiles[] = {TILES(LIST_TILE)};
 
 /* ---- Any window: one output at a time. ---- */
@@ -144,7 +145,7 @@ typedef struct window {
     float scale;
 } window;
 
-VEC_INLINE void window_compute(cpu_layer_kind kind, const sweep *s, const window *w,
+VEC_INLINE void window_compute(cpu_layer_kind kind, const out_row *s, const window *w,
                                int64_t channel, int vectors, vec_tail tail) {
     const cpu_channelwise *layer = s->layer;
     const cpu_axis *across = &layer->across;
@@ -170,7 +171,7 @@ VEC_INLINE void window_compute(cpu_layer_kind kind, const sweep *s, const window
         }
     }
     UNROLL for (int v = 0; v < vectors; v++) {
-        sums[v] = kind == CPU_AVERAGE ? finish_mean(sums[v], w->scale) : sums[v];
+        sums[v] = kind == CPU_AVERAGE ? scale_mean(sums[v], w->scale) : sums[v];
     }
     bounds_apply(s->limits, sums, vectors);
     float *out = s->out + w->pixel * layer->out_stride + channel;
@@ -187,7 +188,7 @@ static int64_t counted_taps(cpu_layer_kind kind, const cpu_axis *axis, int64_t o
                : inside;
 }
 
-VEC_INLINE void sweep_windows(cpu_layer_kind kind, const sweep *s) {
+VEC_INLINE void compute_windows(cpu_layer_kind kind, const out_row *s) {
     const cpu_axis *across = &s->layer->across;
     int64_t channels = s->layer->channels;
     for (window w = {0}; w.pixel < across->output; w.pixel++) {
@@ -207,23 +208,23 @@ VEC_INLINE void sweep_windows(cpu_layer_kind kind, const sweep *s) {
     }
 }
 
-static void sweep_any(const sweep *s, const sweep *end) {
+static void compute_any(const out_row *s, const out_row *end) {
     for (; s != end; s++) {
         if (s->layer->kind == CPU_DEPTHWISE) {
-            sweep_windows(CPU_DEPTHWISE, s);
+            compute_windows(CPU_DEPTHWISE, s);
         } else if (s->layer->kind == CPU_MAXIMUM) {
-            sweep_windows(CPU_MAXIMUM, s);
+            compute_windows(CPU_MAXIMUM, s);
         } else {
-            sweep_windows(CPU_AVERAGE, s);
+            compute_windows(CPU_AVERAGE, s);
         }
     }
 }
 
 /* Runs the tile that wastes least, if one fits. */
-static void sweep_best(const sweep *s, const sweep *end) {
+static void compute_rows(const out_row *s, const out_row *end) {
     const cpu_channelwise *layer = s->layer;
     const cpu_axis *across = &layer->across;
-    void (*best)(const sweep *, const sweep *) = sweep_any;
+    void (*best)(const out_row *, const out_row *) = compute_any;
     int64_t least = INT64_MAX;
     bool tiles_fit = layer->channels >= VEC_LANES && across->dilation == 1 &&
                      ge_max(across->before, cpu_axis_overhang(across)) <= across->kernel / 2;
@@ -239,16 +240,16 @@ static void sweep_best(const sweep *s, const sweep *end) {
     best(s, end);
 }
 
-static sweep sweep_of(const cpu_channelwise *layer, int64_t row, float *out) {
+static out_row out_row_of(const cpu_channelwise *layer, int64_t row, float *out) {
     const cpu_axis *down = &layer->down;
     int64_t skipped = cpu_axis_taps_below(down, row, 0);
     int64_t row_floats = layer->across.input * layer->in_stride;
-    sweep s = {.layer = layer,
-               .tap_rows = cpu_axis_taps_below(down, row, down->input) - skipped,
-               .step = down->dilation * row_floats,
-               .wrap = layer->held_rows * row_floats,
-               .limits = bounds_of(&layer->activation),
-               .out = out};
+    out_row s = {.layer = layer,
+                 .tap_rows = cpu_axis_taps_below(down, row, down->input) - skipped,
+                 .step = down->dilation * row_floats,
+                 .wrap = layer->held_rows * row_floats,
+                 .limits = bounds_of(&layer->activation),
+                 .out = out};
     s.divisor = counted_taps(layer->kind, down, row, s.tap_rows);
     if (s.tap_rows > 0) {
         s.first =
@@ -262,13 +263,13 @@ static sweep sweep_of(const cpu_channelwise *layer, int64_t row, float *out) {
 
 static void slide(const cpu_channelwise *layer, int64_t first, int64_t end, float *out) {
     int64_t width = layer->across.output;
-    for (int64_t row = first; row < end; row += MOST_ROWS) {
-        int64_t count = ge_min(MOST_ROWS, end - row);
-        sweep rows[MOST_ROWS];
+    for (int64_t row = first; row < end; row += MAX_ROWS) {
+        int64_t count = ge_min(MAX_ROWS, end - row);
+        out_row rows[MAX_ROWS];
         for (int64_t i = 0; i < count; i++) {
-            rows[i] = sweep_of(layer, row + i, out + i * width * layer->out_stride);
+            rows[i] = out_row_of(layer, row + i, out + i * width * layer->out_stride);
         }
-        sweep_best(rows, rows + count);
+        compute_rows(rows, rows + count);
         activate_stored(&layer->activation, count * width, layer->channels, out, layer->out_stride);
         out += count * width * layer->out_stride;
     }
@@ -276,19 +277,19 @@ static void slide(const cpu_channelwise *layer, int64_t first, int64_t end, floa
 
 /* ---- Whole rows and columns ---- */
 
-/* Adds up in stretches, which keeps the rounding error of a large image small. */
+/* Adds up in blocks, which keeps the rounding error of a large image small. */
 VEC_INLINE void reduce_vectors(cpu_layer_kind kind, int64_t rows, const float *in, int64_t stride,
                                float factor, float *out, int vectors, vec_tail tail) {
-    enum { STRETCH = 128 };
+    enum { BLOCK_ROWS = 128 };
     vec totals[GROUP], sums[GROUP];
     UNROLL for (int v = 0; v < vectors; v++) {
         totals[v] = neutral(kind);
     }
-    for (int64_t first = 0; first < rows; first += STRETCH) {
+    for (int64_t first = 0; first < rows; first += BLOCK_ROWS) {
         UNROLL for (int v = 0; v < vectors; v++) {
             sums[v] = neutral(kind);
         }
-        for (int64_t row = first; row < ge_min(first + STRETCH, rows); row++) {
+        for (int64_t row = first; row < ge_min(first + BLOCK_ROWS, rows); row++) {
             UNROLL for (int v = 0; v < vectors; v++) {
                 vec x = vec_load_part(in + row * stride + v * VEC_LANES, vectors == 1, tail);
                 sums[v] = combine(kind, sums[v], x, term_weight(factor));
@@ -299,7 +300,7 @@ VEC_INLINE void reduce_vectors(cpu_layer_kind kind, int64_t rows, const float *i
         }
     }
     UNROLL for (int v = 0; v < vectors; v++) {
-        vec result = kind == CPU_AVERAGE ? finish_mean(totals[v], factor) : totals[v];
+        vec result = kind == CPU_AVERAGE ? scale_mean(totals[v], factor) : totals[v];
         vec_store_part(out + v * VEC_LANES, result, vectors == 1, tail);
     }
 }
@@ -349,8 +350,8 @@ static void scale_rows(int64_t rows, int64_t columns, const float *in, const flo
     }
 }
 
-static void blend(int64_t count, const cpu_blend *places, int64_t channels, const float *in,
-                  float *out) {
+static void lerp(int64_t count, const cpu_lerp *places, int64_t channels, const float *in,
+                 float *out) {
     for (int64_t i = 0; i < count; i++, out += channels) {
         const float *near = in + places[i].index * channels, *far = near + channels;
         float fraction = places[i].fraction;
@@ -369,4 +370,4 @@ static void blend(int64_t count, const cpu_blend *places, int64_t channels, cons
 }
 
 const cpu_channelwise_kernels CPU_GROUP(channelwise) = {
-    .slide = slide, .reduce = reduce, .scale = scale, .scale_rows = scale_rows, .blend = blend};
+    .slide = slide, .reduce = reduce, .scale = scale, .scale_rows = scale_rows, .lerp = lerp};

@@ -1,15 +1,15 @@
-/* Elementwise arithmetic on arrays and broadcast numbers. */
+/* Elementwise arithmetic on arrays and broadcast scalars. */
 #include "kernels/simd/vector_math.h"
 
-/* Reads an operand vector by vector. A number is read again and again from `repeated`, so one
- * loop serves every mix of arrays and numbers. */
+/* Reads an operand vector by vector. A scalar is read again and again from `repeated`, so one
+ * loop serves every mix of arrays and scalars. */
 typedef struct reader {
     const float *next;
     int64_t step;
 } reader;
 
 VEC_INLINE reader reader_of(cpu_operand operand, float repeated[VEC_LANES]) {
-    if (!operand.is_number) {
+    if (!operand.is_scalar) {
         return (reader){operand.data, VEC_LANES};
     }
     vec_store(repeated, vec_set(*operand.data));
@@ -32,9 +32,9 @@ VEC_INLINE vec operate(cpu_operation operation, vec a, vec b) {
         return a * b;
     case CPU_DIVIDE:
         return a / b;
-    case CPU_SMALLER:
+    case CPU_MIN:
         return vec_min(a, b);
-    case CPU_LARGER:
+    case CPU_MAX:
         return vec_max(a, b);
     case CPU_SLOPE:
         return vec_select(vec_less(a, vec_zero()), a * b, a);
@@ -44,9 +44,9 @@ VEC_INLINE vec operate(cpu_operation operation, vec a, vec b) {
         return -a;
     case CPU_ABSOLUTE:
         return vec_abs(a);
-    case CPU_ROOT:
+    case CPU_SQRT:
         return vec_sqrt(a);
-    case CPU_HALF_POWER:
+    case CPU_POW_HALF:
         return vec_abs(vec_select(vec_equal(a, vec_set(-INFINITY)), a, vec_sqrt(a)));
     case CPU_RECIPROCAL:
         return 1 / a;
@@ -106,10 +106,10 @@ static void standardize(int64_t count, const float *x, const float centre[2], fl
 
 /* clang-format off */
 #define OPERATIONS(X)                                                                              \
-    X(CPU_ADD) X(CPU_SUBTRACT) X(CPU_MULTIPLY) X(CPU_DIVIDE) X(CPU_SMALLER) X(CPU_LARGER)          \
-    X(CPU_SLOPE) X(CPU_ELU) X(CPU_NEGATE) X(CPU_ABSOLUTE) X(CPU_ROOT) X(CPU_RECIPROCAL) X(CPU_EXP) \
+    X(CPU_ADD) X(CPU_SUBTRACT) X(CPU_MULTIPLY) X(CPU_DIVIDE) X(CPU_MIN) X(CPU_MAX)          \
+    X(CPU_SLOPE) X(CPU_ELU) X(CPU_NEGATE) X(CPU_ABSOLUTE) X(CPU_SQRT) X(CPU_RECIPROCAL) X(CPU_EXP) \
     X(CPU_LOG) X(CPU_ERF) X(CPU_SOFTPLUS) X(CPU_FLOOR) X(CPU_CEIL) X(CPU_ROUND) X(CPU_SIN)         \
-    X(CPU_COS) X(CPU_HALF_POWER)
+    X(CPU_COS) X(CPU_POW_HALF)
 /* clang-format on */
 
 #define DEFINE_OPERATION(name)                                                                     \

@@ -1,5 +1,5 @@
-/* The end of a microkernel: a clamp happens in registers, and any other activation right after
- * the store, while the results are in the first-level cache. */
+/* The activation of an epilogue, inside a microkernel: a clamp happens in registers, and any other
+ * right after the store, while the results are in the first-level cache. */
 #ifndef CPU_KERNELS_F32_FUSED_ACTIVATION_H
 #define CPU_KERNELS_F32_FUSED_ACTIVATION_H
 

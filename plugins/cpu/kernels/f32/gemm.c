@@ -1,11 +1,11 @@
-/* The matrix product's register tiles, the blocking around them, and the packing of B. */
+/* The GEMM's register tiles, the blocking around them, and the packing of B. */
 #include "fused_activation.h"
 #include "gemm_blocking.h"
 
 enum {
     PANEL_ROWS = 6,
     /* Each row needs a general register. */
-    MOST_ROWS = 8,
+    MAX_ROWS = 8,
     /* One or two rows take several panels at once, for this many sums that need not wait for each
      * other. */
     WIDE_SUMS = 8,
@@ -33,9 +33,9 @@ typedef struct shape {
 } shape;
 
 typedef struct tile {
-    const float *a[MOST_ROWS], *b;
+    const float *a[MAX_ROWS], *b;
     uintptr_t prefetch;
-    vec sums[MOST_ROWS][WIDE_SUMS];
+    vec sums[MAX_ROWS][WIDE_SUMS];
 } tile;
 
 VEC_INLINE void tile_start(shape size, const strip *s, int64_t row, vec_tail tail, tile *t) {
@@ -60,7 +60,7 @@ VEC_INLINE void tile_start(shape size, const strip *s, int64_t row, vec_tail tai
     t->b = s->b;
 }
 
-/* Asks for the lines that the tile will finish with. */
+/* Prefetches the cache lines that the tile will read or write at its end. */
 VEC_INLINE void tile_fetch(shape size, const float *first, int64_t stride) {
     UNROLL for (int r = 0; r < size.rows; r++, first += stride) {
         OPAQUE(first);
@@ -135,7 +135,7 @@ VEC_INLINE void tile_accumulate(shape size, const strip *s, tile *t) {
     } while (++run != last_run);
 }
 
-VEC_INLINE void tile_finish(shape size, const strip *s, int64_t row, vec_tail tail, tile *t) {
+VEC_INLINE void tile_store(shape size, const strip *s, int64_t row, vec_tail tail, tile *t) {
     if (s->residual) {
         const float *residual = s->residual + row * s->residual_stride;
         UNROLL for (int r = 0; r < size.rows; r++, residual += s->residual_stride) {
@@ -171,7 +171,7 @@ VEC_INLINE void multiply_tiles(strip *s, int64_t row, int64_t end, shape size) {
         s->prefetch = t.prefetch;
         /* The mask is made again, so that it takes no register meanwhile. */
         OPAQUE(s);
-        tile_finish(size, s, row, vec_tail_of(s->last_lanes), &t);
+        tile_store(size, s, row, vec_tail_of(s->last_lanes), &t);
     }
 }
 
@@ -190,8 +190,8 @@ VEC_INLINE void multiply_tiles(strip *s, int64_t row, int64_t end, shape size) {
 TILES(DEFINE_TILE)
 
 #define LIST_TILE(rows, vectors) [(vectors)-1][(rows)-1] = tiles_##rows##x##vectors,
-static void (*const tile_functions[WIDE_SUMS][MOST_ROWS])(strip *, int64_t,
-                                                          int64_t) = {TILES(LIST_TILE)};
+static void (*const tile_functions[WIDE_SUMS][MAX_ROWS])(strip *, int64_t,
+                                                         int64_t) = {TILES(LIST_TILE)};
 
 /* Rows in tiles of two neighbouring heights, since a low tile is slow. */
 typedef struct tiling {
@@ -253,7 +253,7 @@ static void multiply_rows(const cpu_gemm *g, int64_t first, int64_t end) {
     for (int64_t column = 0, columns; column < g->columns; column += columns) {
         columns = g->columns - column >= wide ? wide : ge_min(g->columns - column, PANEL);
         if (columns <= PANEL - VEC_LANES) {
-            rows = cut_rows(first, end, ge_ceil_div(count, MOST_ROWS));
+            rows = cut_rows(first, end, ge_ceil_div(count, MAX_ROWS));
         }
         for (int64_t repeat = 0; repeat <= g->repeats; repeat++) {
             multiply_columns(g, &s, &rows, repeat, column, columns);
@@ -262,7 +262,7 @@ static void multiply_rows(const cpu_gemm *g, int64_t first, int64_t end) {
 }
 
 /* With no depth, only the epilogue is left. */
-static void multiply_nothing(const cpu_gemm *g) {
+static void multiply_empty(const cpu_gemm *g) {
     for (int64_t row = 0; row < g->rows; row++) {
         cpu_epilogue e = cpu_epilogue_at(&g->epilogue, row, 0);
         for (int64_t j = 0; j < g->columns; j++) {
@@ -277,7 +277,7 @@ static void multiply_nothing(const cpu_gemm *g) {
 
 static void multiply(const cpu_gemm *g) {
     if (g->depth == 0) {
-        multiply_nothing(g);
+        multiply_empty(g);
         return;
     }
     int64_t block = g->rows;
@@ -331,9 +331,9 @@ static void pack_elements(int64_t depth, int64_t columns, const char *source, in
 static void pack(int64_t depth, int64_t columns, const void *source, int64_t depth_stride,
                  int64_t column_stride, float *packed) {
     /* A few rows at a time, so that the source is read in the order in which it lies. */
-    int64_t band = column_stride == 1 ? 16 : depth;
-    for (int64_t k = 0; k < depth; k += band) {
-        int64_t count = ge_min(band, depth - k);
+    int64_t block = column_stride == 1 ? 16 : depth;
+    for (int64_t k = 0; k < depth; k += block) {
+        int64_t count = ge_min(block, depth - k);
         for (int64_t j = 0; j < columns; j += VEC_LANES) {
             int64_t panel = j - j % PANEL, offset = k * depth_stride + j * column_stride;
             int64_t width = ge_min(PANEL, ge_round_up(columns - panel, VEC_LANES));
@@ -351,8 +351,8 @@ static void pack(int64_t depth, int64_t columns, const void *source, int64_t dep
 }
 
 const cpu_gemm_kernels CPU_GROUP(gemm) = {.lanes = VEC_LANES,
-                                          .panel = PANEL,
-                                          .tile_rows = PANEL_ROWS,
+                                          .nr = PANEL,
+                                          .mr = PANEL_ROWS,
                                           .flops_per_ns = 10.0 * VEC_LANES,
                                           .multiply = multiply,
                                           .pack = pack};

@@ -1,4 +1,4 @@
-/* What the dense and the sparse product agree on: the width of a panel, and where sums are cut. */
+/* What the dense and the sparse GEMM agree on: the width of a panel, and where sums are cut. */
 #ifndef CPU_KERNELS_F32_GEMM_BLOCKING_H
 #define CPU_KERNELS_F32_GEMM_BLOCKING_H
 

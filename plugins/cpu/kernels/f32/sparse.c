@@ -1,8 +1,9 @@
-/* The product that skips zeros: one row of A at a time, times a few panels of B.
+/* The sparse GEMM: one row of A at a time, times a few panels of B.
  *
  * Each multiply-add then loads its own weights, so these must lie in the first-level cache. All
- * rows therefore pass over one short slab of the depth before the next, and their sums wait in
- * scratch meanwhile. A mask of each row's slab has a bit for each factor that is not zero. */
+ * rows therefore pass over one short range of the depth, a slab, before the next, and their sums
+ * wait in scratch meanwhile. A mask of each row's slab has a bit for each element of A that is not
+ * zero. */
 #include "fused_activation.h"
 #include "gemm_blocking.h"
 
@@ -10,13 +11,13 @@
 
 enum {
     /* A strip of B has these many vectors. Fewer sums would wait for each other. */
-    FEWEST_VECTORS = 8,
-    MOST_VECTORS = VEC_LANES == 16 ? 8 : 12,
+    MIN_VECTORS = 8,
+    MAX_VECTORS = VEC_LANES == 16 ? 8 : 12,
     SLAB = 64, /* the bits of a mask */
     /* Shorter runs, or fewer rows, do not repay the masks and the filling of the cache. */
-    SHORTEST_RUN = 48,
-    FEWEST_ROWS = 16,
-    MOST_ROWS = 256,
+    MIN_RUN = 48,
+    MIN_ROWS = 16,
+    MAX_ROWS = 256,
     SAMPLED_ROWS = 6,
     ROWS_AHEAD = 2
 };
@@ -32,9 +33,9 @@ enum {
 /* The share of A, in percent, that may be other than zero. It takes a core that can load as many
  * vectors as it can multiply, which many Arm cores cannot. */
 #if defined(CPU_ISA_AVX2) || defined(CPU_ISA_AVX512)
-#define DENSEST 55
+#define MAX_DENSITY 55
 #else
-#define DENSEST 0
+#define MAX_DENSITY 0
 #endif
 
 /* Some rows of A times a strip of B, over one slab. */
@@ -49,7 +50,7 @@ typedef struct slab {
     float *kept, *c;
     int64_t start_stride, residual_stride, c_stride;
     bounds limits;
-    uintptr_t upcoming; /* the weights of the next slab; the address need not be valid */
+    uintptr_t prefetch; /* the weights of the next slab; the address need not be valid */
 } slab;
 
 VEC_INLINE void fetch_floats(const float *first, int count) {
@@ -79,7 +80,7 @@ VEC_INLINE void row_accumulate(const slab *s, const float *a, uint64_t mask, vec
     }
 }
 
-VEC_INLINE void row_finish(const slab *s, int64_t row, vec *sums, int vectors) {
+VEC_INLINE void row_store(const slab *s, int64_t row, vec *sums, int vectors) {
     if (s->residual) {
         UNROLL for (int v = 0; v < vectors; v++) {
             sums[v] += vec_load(s->residual + row * s->residual_stride + v * VEC_LANES);
@@ -98,7 +99,7 @@ VEC_INLINE void multiply_slab(const slab *s, int vectors) {
         for (int64_t end = ge_min(line + lines_a_row, lines); line < end; line++) {
             UNROLL for (int i = 0; i < vectors / PANEL_VECTORS; i++) {
                 uintptr_t at =
-                    s->upcoming + i * s->panel_floats * sizeof(float) + line * LINE_BYTES;
+                    s->prefetch + i * s->panel_floats * sizeof(float) + line * LINE_BYTES;
                 __builtin_prefetch((const void *)at, 0, 2);
             }
         }
@@ -110,7 +111,7 @@ VEC_INLINE void multiply_slab(const slab *s, int vectors) {
                 fetch_floats(s->residual + ahead * s->residual_stride, width);
             }
         }
-        vec sums[MOST_VECTORS];
+        vec sums[MAX_VECTORS];
         UNROLL for (int v = 0; v < vectors; v++) {
             sums[v] = vec_load(s->start + row * s->start_stride + v * VEC_LANES);
         }
@@ -120,7 +121,7 @@ VEC_INLINE void multiply_slab(const slab *s, int vectors) {
                 vec_store(s->kept + row * width + v * VEC_LANES, sums[v]);
             }
         } else {
-            row_finish(s, row, sums, vectors);
+            row_store(s, row, sums, vectors);
         }
     }
 }
@@ -167,7 +168,7 @@ static int64_t row_offset(const cpu_gemm *g, int64_t row) {
     return g->row_offsets ? g->row_offsets[row] : row * g->a_stride;
 }
 
-static void find_factors(const block *b) {
+static void build_masks(const block *b) {
     for (int64_t row = 0; row < b->rows; row++) {
         uint64_t *mask = b->masks + row;
         for (int64_t run = 0; run < b->runs; run++) {
@@ -180,7 +181,7 @@ static void find_factors(const block *b) {
 }
 
 static void multiply_strip(const block *b, int64_t column, int64_t width) {
-    static const float zeros[MOST_VECTORS * VEC_LANES];
+    static const float zeros[MAX_VECTORS * VEC_LANES];
     const cpu_gemm *g = b->g;
     cpu_epilogue epilogue = cpu_epilogue_at(&g->epilogue, b->first_row, column);
     bool is_first = b->first_step == 0;
@@ -198,12 +199,12 @@ static void multiply_strip(const block *b, int64_t column, int64_t width) {
     s.residual_stride = is_first ? epilogue.residual_stride : s.c_stride;
     for (int64_t run = 0; run < b->runs; run++) {
         for (int64_t k = 0; k < b->run_length; k += SLAB, s.masks += b->rows) {
-            bool finishes = run == b->runs - 1 && k + SLAB >= b->run_length;
+            bool is_final = run == b->runs - 1 && k + SLAB >= b->run_length;
             const float *next = s.b + ge_min(SLAB, b->run_length - k) * PANEL;
             s.a = g->a + b->run_offsets[run] + k;
-            s.kept = finishes ? NULL : b->kept;
-            s.upcoming =
-                finishes ? (uintptr_t)weights + width * g->depth * sizeof(float) : (uintptr_t)next;
+            s.kept = is_final ? NULL : b->kept;
+            s.prefetch =
+                is_final ? (uintptr_t)weights + width * g->depth * sizeof(float) : (uintptr_t)next;
             slab_functions[width / VEC_LANES](&s);
             s.b = next;
             s.start = b->kept;
@@ -219,7 +220,7 @@ static void multiply_strip(const block *b, int64_t column, int64_t width) {
 static void multiply_rows(const cpu_gemm *g, ge_range rows, int64_t columns, int64_t strips,
                           float *scratch) {
     block b = {.g = g, .first_row = rows.first, .rows = rows.end - rows.first, .kept = scratch};
-    b.row_offsets = (int64_t *)(scratch + b.rows * MOST_VECTORS * VEC_LANES);
+    b.row_offsets = (int64_t *)(scratch + b.rows * MAX_VECTORS * VEC_LANES);
     b.masks = (uint64_t *)(b.row_offsets + b.rows);
     for (int64_t row = 0; row < b.rows; row++) {
         b.row_offsets[row] = row_offset(g, rows.first + row);
@@ -231,7 +232,7 @@ static void multiply_rows(const cpu_gemm *g, ge_range rows, int64_t columns, int
         b.run_length = g->runs ? run_length_of(g) : count;
         b.run_offsets = g->runs ? g->run_offsets + offset : &offset;
         b.is_last = offset + count == units;
-        find_factors(&b);
+        build_masks(&b);
         for (int64_t i = 0; i < strips; i++) {
             ge_range strip = ge_split(columns, PANEL, strips, i);
             multiply_strip(&b, strip.first, strip.end - strip.first);
@@ -241,31 +242,31 @@ static void multiply_rows(const cpu_gemm *g, ge_range rows, int64_t columns, int
 }
 
 static bool may_pay(const cpu_gemm *g) {
-    return DENSEST > 0 && g->rows >= FEWEST_ROWS && g->columns >= FEWEST_VECTORS * VEC_LANES &&
-           run_length_of(g) >= SHORTEST_RUN;
+    return MAX_DENSITY > 0 && g->rows >= MIN_ROWS && g->columns >= MIN_VECTORS * VEC_LANES &&
+           run_length_of(g) >= MIN_RUN;
 }
 
 static bool is_sparse(const cpu_gemm *g) {
-    int64_t length = run_length_of(g), factors = 0;
+    int64_t length = run_length_of(g), nonzeros = 0;
     for (int64_t i = 0; i < SAMPLED_ROWS; i++) {
         const float *row = g->a + row_offset(g, (2 * i + 1) * g->rows / (2 * SAMPLED_ROWS));
         for (int64_t run = 0; run < g->depth / length; run++) {
             const float *a = row + (g->runs ? g->run_offsets[run] : 0);
             for (int64_t k = 0; k < length; k += SLAB) {
-                factors += __builtin_popcountll(mask_of(a + k, ge_min(SLAB, length - k)));
+                nonzeros += __builtin_popcountll(mask_of(a + k, ge_min(SLAB, length - k)));
             }
         }
     }
-    return factors * 100 <= DENSEST * SAMPLED_ROWS * g->depth;
+    return nonzeros * 100 <= MAX_DENSITY * SAMPLED_ROWS * g->depth;
 }
 
 static void multiply(const cpu_gemm *g, float *scratch) {
     int64_t columns = 0;
     if (may_pay(g) && is_sparse(g)) {
         int64_t vectors = g->columns / PANEL * PANEL_VECTORS;
-        int64_t strips = ge_min(ge_ceil_div(vectors, MOST_VECTORS), vectors / FEWEST_VECTORS);
-        int64_t parts = ge_ceil_div(g->rows, MOST_ROWS);
-        columns = ge_min(vectors, strips * MOST_VECTORS) * VEC_LANES;
+        int64_t strips = ge_min(ge_ceil_div(vectors, MAX_VECTORS), vectors / MIN_VECTORS);
+        int64_t parts = ge_ceil_div(g->rows, MAX_ROWS);
+        columns = ge_min(vectors, strips * MAX_VECTORS) * VEC_LANES;
         for (int64_t i = 0; i < parts; i++) {
             multiply_rows(g, ge_split(g->rows, 1, parts, i), columns, strips, scratch);
         }
@@ -286,9 +287,8 @@ static int64_t scratch_floats(const cpu_gemm *g) {
     }
     int64_t slabs = g->runs ? block_units(g) * ge_ceil_div(run_length_of(g), SLAB)
                             : ge_ceil_div(ge_min(g->depth, DEPTH_BLOCK), SLAB);
-    int64_t row_floats = MOST_VECTORS * VEC_LANES + (slabs + 1) * sizeof(int64_t) / sizeof(float);
-    return ge_round_up(ge_min(g->rows, MOST_ROWS) * row_floats, CPU_LINE_FLOATS);
+    int64_t row_floats = MAX_VECTORS * VEC_LANES + (slabs + 1) * sizeof(int64_t) / sizeof(float);
+    return ge_round_up(ge_min(g->rows, MAX_ROWS) * row_floats, CPU_LINE_FLOATS);
 }
 
-/* `count` is whole vectors, as every packed B is. */
 const cpu_sparse_kernels CPU_GROUP(sparse) = {scratch_floats, multiply};

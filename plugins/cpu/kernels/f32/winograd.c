@@ -4,28 +4,28 @@
  * odd terms, and every coefficient is a constant once the loops are unrolled. */
 #include "fused_activation.h"
 
-enum { SIDE = CPU_TILE_SIDE, MOST_PAIRS = SIDE / 2 - 1, MOST_PROBES = 3, TAP_NUMBER = 31 };
+enum { SIDE = CPU_TILE_SIDE, MAX_PAIRS = SIDE / 2 - 1, MAX_PROBES = 3, TAP_NUMBER = 31 };
 
-typedef struct form {
+typedef struct variant {
     int axes, taps, outputs;
-} form;
+} variant;
 
-VEC_INLINE int points_of(form f) {
+VEC_INLINE int points_of(variant f) {
     return f.taps + f.outputs - 1;
 }
 
-VEC_INLINE int pairs_of(form f) {
+VEC_INLINE int pairs_of(variant f) {
     return points_of(f) / 2 - 1;
 }
 
 /* The height of a tile that is `width` wide. */
-VEC_INLINE int rows_of(form f, int width) {
+VEC_INLINE int rows_of(variant f, int width) {
     return f.axes == 2 ? width : 1;
 }
 
 /* Points near 1 and near each other's inverse round least, and these have exact powers. */
-VEC_INLINE float power_of(form f, int pair, int exponent) {
-    static const float points[MOST_PAIRS][MOST_PAIRS] = {{1}, {0.625F, 1.5F}, {1, 0.5F, 2}};
+VEC_INLINE float power_of(variant f, int pair, int exponent) {
+    static const float points[MAX_PAIRS][MAX_PAIRS] = {{1}, {0.625F, 1.5F}, {1, 0.5F, 2}};
     float power = 1;
     UNROLL for (int i = 0; i < exponent; i++) {
         power *= points[pairs_of(f) - 1][pair];
@@ -34,10 +34,10 @@ VEC_INLINE float power_of(form f, int pair, int exponent) {
 }
 
 /* Of the product of (z - a^2) over all pairs but `skipped`, the coefficient of z^degree. */
-VEC_INLINE float coefficient_of(form f, int skipped, int degree) {
-    float terms[MOST_PAIRS + 1] = {1};
+VEC_INLINE float coefficient_of(variant f, int skipped, int degree) {
+    float terms[MAX_PAIRS + 1] = {1};
     UNROLL for (int pair = 0; pair < pairs_of(f); pair++) {
-        UNROLL for (int i = MOST_PAIRS; i >= 0; i--) {
+        UNROLL for (int i = MAX_PAIRS; i >= 0; i--) {
             if (pair != skipped) {
                 terms[i] = (i > 0 ? terms[i - 1] : 0) - power_of(f, pair, 2) * terms[i];
             }
@@ -47,7 +47,7 @@ VEC_INLINE float coefficient_of(form f, int skipped, int degree) {
 }
 
 /* That product, with every second element of `x` in place of the powers of z. */
-VEC_INLINE vec filter_by(form f, int skipped, const vec *x) {
+VEC_INLINE vec filter_by(variant f, int skipped, const vec *x) {
     int degree = pairs_of(f) - (skipped >= 0);
     vec sum = x[2 * degree];
     UNROLL for (int i = degree - 1; i >= 0; i--) {
@@ -56,7 +56,7 @@ VEC_INLINE vec filter_by(form f, int skipped, const vec *x) {
     return sum;
 }
 
-VEC_INLINE void input_line(form f, const vec *x, vec *points) {
+VEC_INLINE void input_line(variant f, const vec *x, vec *points) {
     points[0] = filter_by(f, -1, x);
     UNROLL for (int pair = 0; pair < pairs_of(f); pair++) {
         vec even = filter_by(f, pair, x + 2), odd = filter_by(f, pair, x + 1);
@@ -67,7 +67,7 @@ VEC_INLINE void input_line(form f, const vec *x, vec *points) {
 }
 
 /* What the values of a kernel at a pair of points are divided by. */
-VEC_INLINE float divisor_of(form f, int pair) {
+VEC_INLINE float divisor_of(variant f, int pair) {
     float divisor = 0;
     UNROLL for (int i = 0; i < pairs_of(f); i++) {
         divisor += 2 * coefficient_of(f, pair, i) * power_of(f, pair, 2 * i + 2);
@@ -75,7 +75,7 @@ VEC_INLINE float divisor_of(form f, int pair) {
     return divisor;
 }
 
-VEC_INLINE void weight_line(form f, const vec *taps, vec *points) {
+VEC_INLINE void weight_line(variant f, const vec *taps, vec *points) {
     points[0] = taps[0] * (1 / coefficient_of(f, -1, 0));
     UNROLL for (int pair = 0; pair < pairs_of(f); pair++) {
         float divisor = divisor_of(f, pair);
@@ -91,13 +91,13 @@ VEC_INLINE void weight_line(form f, const vec *taps, vec *points) {
 }
 
 /* Of a pair's a: taps[1] + a^2 taps[3]. */
-VEC_INLINE vec odd_taps(form f, const vec *points, int pair) {
+VEC_INLINE vec odd_taps(variant f, const vec *points, int pair) {
     return (points[1 + 2 * pair] - points[2 + 2 * pair]) *
            (divisor_of(f, pair) / (2 * power_of(f, pair, 1)));
 }
 
 /* Undoes weight_line, for 2, 3 or 5 taps. */
-VEC_INLINE void tap_line(form f, const vec *points, vec *taps) {
+VEC_INLINE void tap_line(variant f, const vec *points, vec *taps) {
     taps[0] = points[0] * coefficient_of(f, -1, 0);
     taps[1] = odd_taps(f, points, 0);
     taps[f.taps - 1] = points[points_of(f) - 1];
@@ -110,7 +110,7 @@ VEC_INLINE void tap_line(form f, const vec *points, vec *taps) {
     }
 }
 
-VEC_INLINE void output_line(form f, const vec *points, vec *y) {
+VEC_INLINE void output_line(variant f, const vec *points, vec *y) {
     UNROLL for (int i = 0; i < f.outputs; i++) {
         bool is_end = i == 0 || i == f.outputs - 1;
         vec sum = points[i == 0 ? 0 : points_of(f) - 1];
@@ -128,11 +128,11 @@ VEC_INLINE void output_line(form f, const vec *points, vec *y) {
     }
 }
 
-typedef void (*line_transform)(form f, const vec *in, vec *out);
+typedef void (*line_transform)(variant f, const vec *in, vec *out);
 
 /* Transforms a column of `rows`, whose own elements have been transformed already. */
-VEC_INLINE void transform_column(form f, line_transform transform, vec rows[SIDE][SIDE], int count,
-                                 int column, vec *out) {
+VEC_INLINE void transform_column(variant f, line_transform transform, vec rows[SIDE][SIDE],
+                                 int count, int column, vec *out) {
     vec line[SIDE];
     UNROLL for (int i = 0; i < rows_of(f, count); i++) {
         line[i] = rows[i][column];
@@ -145,7 +145,7 @@ VEC_INLINE void transform_column(form f, line_transform transform, vec rows[SIDE
 }
 
 /* Points are numbered down the columns, which is the order in which they are finished. */
-VEC_INLINE void store_points(form f, line_transform transform, vec rows[SIDE][SIDE], int count,
+VEC_INLINE void store_points(variant f, line_transform transform, vec rows[SIDE][SIDE], int count,
                              float *to, int64_t stride) {
     UNROLL for (int j = 0; j < points_of(f); j++) {
         vec column[SIDE];
@@ -158,7 +158,7 @@ VEC_INLINE void store_points(form f, line_transform transform, vec rows[SIDE][SI
 }
 
 /* A corner of a kernel is a point of its own. */
-VEC_INLINE bool is_corner(form f, int row, int column) {
+VEC_INLINE bool is_corner(variant f, int row, int column) {
     return row % (f.taps - 1) == 0 && column % (f.taps - 1) == 0;
 }
 
@@ -169,7 +169,7 @@ VEC_INLINE vec smaller_tap(vec smallest, vec tap, int number) {
     return vec_select(vec_less(size, vec_abs(smallest)), numbered, smallest);
 }
 
-VEC_INLINE void transform_weights(form f, const float *taps, int64_t channels, int64_t width,
+VEC_INLINE void transform_weights(variant f, const float *taps, int64_t channels, int64_t width,
                                   float *points, int64_t point_stride, float *smallest) {
     for (int64_t channel = 0; channel < channels; channel++) {
         for (int64_t lane = 0; lane < width; lane += VEC_LANES) {
@@ -190,7 +190,8 @@ VEC_INLINE void transform_weights(form f, const float *taps, int64_t channels, i
     }
 }
 
-VEC_INLINE void recover_vector(form f, const float *from, int64_t stride, vec smallest, float *to) {
+VEC_INLINE void recover_vector(variant f, const float *from, int64_t stride, vec smallest,
+                               float *to) {
     vec columns[SIDE][SIDE], line[SIDE], taps[SIDE][SIDE], largest = vec_zero();
     UNROLL for (int j = 0; j < rows_of(f, points_of(f)); j++) {
         UNROLL for (int i = 0; i < points_of(f); i++, from += stride) {
@@ -226,21 +227,21 @@ VEC_INLINE bool is_inside(uint64_t inside, int row, int column) {
 
 /* Along an axis, every window holds one of a few probes. Returns the number of the probe at this
  * place, or -1. */
-VEC_INLINE int probe_at(form f, int place) {
+VEC_INLINE int probe_at(variant f, int place) {
     bool is_probe = place == f.outputs - 1 || (place < f.outputs && place % f.taps == f.taps - 1);
     return is_probe ? place / f.taps : -1;
 }
 
-VEC_INLINE int probes_of(form f) {
+VEC_INLINE int probes_of(variant f) {
     return probe_at(f, f.outputs - 1) + 1;
 }
 
 /* Energies, lane by lane. */
 typedef struct meter {
-    vec whole, probes[MOST_PROBES][MOST_PROBES];
+    vec whole, probes[MAX_PROBES][MAX_PROBES];
 } meter;
 
-VEC_INLINE void measure_row(form f, int row, const vec *line, vec gain, meter *m) {
+VEC_INLINE void measure_row(variant f, int row, const vec *line, vec gain, meter *m) {
     int i = f.axes == 2 ? probe_at(f, row) : 0;
     vec squares = vec_zero();
     UNROLL for (int column = 0; column < points_of(f); column++) {
@@ -253,7 +254,7 @@ VEC_INLINE void measure_row(form f, int row, const vec *line, vec gain, meter *m
     m->whole = vec_keep(vec_fma(squares, gain, m->whole));
 }
 
-VEC_INLINE cpu_tile_energy read_meter(form f, const meter *m) {
+VEC_INLINE cpu_tile_energy read_meter(variant f, const meter *m) {
     cpu_tile_energy energy = {vec_sum(m->whole), INFINITY};
     UNROLL for (int i = 0; i < rows_of(f, probes_of(f)); i++) {
         UNROLL for (int j = 0; j < probes_of(f); j++) {
@@ -265,7 +266,7 @@ VEC_INLINE cpu_tile_energy read_meter(form f, const meter *m) {
 }
 
 /* `ragged` is a constant: whether some pixels or lanes may be missing. */
-VEC_INLINE void input_vector(form f, const cpu_tiles *t, bool ragged, uint64_t inside,
+VEC_INLINE void input_vector(variant f, const cpu_winograd_tiles *t, bool ragged, uint64_t inside,
                              int64_t channel, const float *from, float *to, meter *m) {
     int64_t down = t->row_step * t->pixel_stride, across = t->column_step * t->pixel_stride;
     vec_tail tail = vec_tail_within(t->channels - channel);
@@ -284,7 +285,7 @@ VEC_INLINE void input_vector(form f, const cpu_tiles *t, bool ragged, uint64_t i
     store_points(f, input_line, rows, points_of(f), to + channel, t->point_stride);
 }
 
-VEC_INLINE void transform_input(form f, const cpu_tiles *t, const float *image) {
+VEC_INLINE void transform_input(variant f, const cpu_winograd_tiles *t, const float *image) {
     uint64_t all = cpu_tile_bits(0, rows_of(f, points_of(f)), 0, points_of(f));
     for (int64_t i = 0; i < t->count; i++) {
         const float *from = image + t->tiles[i].pixel * t->pixel_stride;
@@ -302,8 +303,9 @@ VEC_INLINE void transform_input(form f, const cpu_tiles *t, const float *image) 
     }
 }
 
-static void measure_pixels(const cpu_tiles *t, cpu_tile tile, const float *image, float *energies) {
-    const cpu_tiles input = *t;
+static void measure_pixels(const cpu_winograd_tiles *t, cpu_winograd_tile tile, const float *image,
+                           float *energies) {
+    const cpu_winograd_tiles input = *t;
     for (uint64_t bits = tile.inside; bits; bits &= bits - 1) {
         int at = __builtin_ctzll(bits);
         int64_t pixel = tile.pixel + at / SIDE * input.row_step + at % SIDE * input.column_step;
@@ -316,9 +318,9 @@ static void measure_pixels(const cpu_tiles *t, cpu_tile tile, const float *image
     }
 }
 
-VEC_INLINE void output_vector(form f, const cpu_tiles *t, const cpu_epilogue *e, bool ragged,
-                              int64_t index, int64_t channel, float *image) {
-    cpu_tile tile = t->tiles[index];
+VEC_INLINE void output_vector(variant f, const cpu_winograd_tiles *t, const cpu_epilogue *e,
+                              bool ragged, int64_t index, int64_t channel, float *image) {
+    cpu_winograd_tile tile = t->tiles[index];
     vec_tail tail = vec_tail_within(t->channels - channel);
     const float *from = t->points + index * t->tile_stride + channel;
     int64_t point_stride = t->point_stride, step = t->column_step;
@@ -359,7 +361,8 @@ VEC_INLINE void output_vector(form f, const cpu_tiles *t, const cpu_epilogue *e,
     }
 }
 
-VEC_INLINE void transform_output(form f, const cpu_tiles *t, const cpu_epilogue *e, float *image) {
+VEC_INLINE void transform_output(variant f, const cpu_winograd_tiles *t, const cpu_epilogue *e,
+                                 float *image) {
     uint64_t all = cpu_tile_bits(0, rows_of(f, f.outputs), 0, f.outputs);
     for (int64_t i = 0; i < t->count; i++) {
         int64_t c = 0;
@@ -372,31 +375,31 @@ VEC_INLINE void transform_output(form f, const cpu_tiles *t, const cpu_epilogue 
     }
 }
 
-#define FORMS(X) X(2, 3, 4) X(2, 3, 2) X(2, 5, 2) X(2, 2, 5) X(1, 3, 4) X(1, 5, 4)
+#define VARIANTS(X) X(2, 3, 4) X(2, 3, 2) X(2, 5, 2) X(2, 2, 5) X(1, 3, 4) X(1, 5, 4)
 
-#define DEFINE_FORM(axes, taps, outputs)                                                           \
+#define DEFINE_VARIANT(axes, taps, outputs)                                                        \
     static void weights_##axes##taps##outputs(const float *from, int64_t channels, int64_t width,  \
                                               float *points, int64_t stride, float *smallest) {    \
-        transform_weights((form){axes, taps, outputs}, from, channels, width, points, stride,      \
+        transform_weights((variant){axes, taps, outputs}, from, channels, width, points, stride,   \
                           smallest);                                                               \
     }                                                                                              \
     static void recover_##axes##taps##outputs(const float *points, const float *smallest,          \
                                               int64_t channels, int64_t width, float *to) {        \
         for (int64_t i = 0; i < channels * width; i += VEC_LANES) {                                \
-            recover_vector((form){axes, taps, outputs}, points + i, channels * width,              \
+            recover_vector((variant){axes, taps, outputs}, points + i, channels * width,           \
                            vec_load(smallest + i), to + i);                                        \
         }                                                                                          \
     }                                                                                              \
-    static void input_##axes##taps##outputs(const cpu_tiles *t, const float *image) {              \
-        transform_input((form){axes, taps, outputs}, t, image);                                    \
+    static void input_##axes##taps##outputs(const cpu_winograd_tiles *t, const float *image) {     \
+        transform_input((variant){axes, taps, outputs}, t, image);                                 \
     }                                                                                              \
-    static void output_##axes##taps##outputs(const cpu_tiles *t, const cpu_epilogue *e,            \
+    static void output_##axes##taps##outputs(const cpu_winograd_tiles *t, const cpu_epilogue *e,   \
                                              float *image) {                                       \
-        transform_output((form){axes, taps, outputs}, t, e, image);                                \
+        transform_output((variant){axes, taps, outputs}, t, e, image);                             \
     }
-FORMS(DEFINE_FORM)
+VARIANTS(DEFINE_VARIANT)
 
-#define LIST_FORM(axes, taps, outputs)                                                             \
+#define LIST_VARIANT(axes, taps, outputs)                                                          \
     {"winograd " #axes "-D F(" #outputs "," #taps ")",                                             \
      axes,                                                                                         \
      taps,                                                                                         \
@@ -406,4 +409,4 @@ FORMS(DEFINE_FORM)
      recover_##axes##taps##outputs,                                                                \
      input_##axes##taps##outputs,                                                                  \
      output_##axes##taps##outputs},
-const cpu_winograd_kernels CPU_GROUP(winograd) = {{FORMS(LIST_FORM)}, measure_pixels};
+const cpu_winograd_kernels CPU_GROUP(winograd) = {{VARIANTS(LIST_VARIANT)}, measure_pixels};

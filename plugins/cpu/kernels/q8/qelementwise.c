@@ -1,4 +1,4 @@
-/* Elementwise kernels and pools on 8-bit tensors, and the way to and from floats. */
+/* Elementwise microkernels and pools on 8-bit tensors, and conversions to and from floats. */
 #include "kernels/simd/vector_int8.h"
 
 /* Calls `step` for each vector of bytes, with the position and the bytes that remain. Whole vectors
@@ -14,7 +14,8 @@
         }                                                                                          \
     } while (0)
 
-/* The bytes less their zero point. Set below the point of 2^23, a byte is a float at once. */
+/* The bytes less their zero point. In the lowest bits of the float 2^23, a byte needs no
+ * conversion. */
 VEC_INLINE void load_centered(const uint8_t *x, int64_t count, cpu_byte_format format,
                               vec values[4]) {
     const uint32_t two_to_23 = 0x4b000000;
@@ -26,9 +27,9 @@ VEC_INLINE void load_centered(const uint8_t *x, int64_t count, cpu_byte_format f
     }
 }
 
-VEC_INLINE void combine_vector(int64_t at, int64_t count, const cpu_byte_arithmetic *how,
-                               const vec_format *format, const uint8_t *a, const uint8_t *b,
-                               uint8_t *y) {
+VEC_INLINE void binary_vector(int64_t at, int64_t count, const cpu_qbinary *how,
+                              const vec_format *format, const uint8_t *a, const uint8_t *b,
+                              uint8_t *y) {
     vec first[4], second[4];
     load_centered(a + at, count, how->a, first);
     load_centered(b + at, count, how->b, second);
@@ -42,11 +43,11 @@ VEC_INLINE void combine_vector(int64_t at, int64_t count, const cpu_byte_arithme
     vec_store_bytes(y + at, vec_quantize(first, format), count);
 }
 
-static void combine(const cpu_byte_arithmetic *shared, const uint8_t *a, const uint8_t *b,
-                    int64_t count, uint8_t *y) {
-    const cpu_byte_arithmetic how = *shared;
+static void binary(const cpu_qbinary *shared, const uint8_t *a, const uint8_t *b, int64_t count,
+                   uint8_t *y) {
+    const cpu_qbinary how = *shared;
     const vec_format format = vec_format_of(how.y);
-    FOR_EACH_VECTOR(count, combine_vector, &how, &format, a, b, y);
+    FOR_EACH_VECTOR(count, binary_vector, &how, &format, a, b, y);
 }
 
 VEC_INLINE vec load_floats(const float *x, int64_t remaining) {
@@ -67,8 +68,8 @@ VEC_INLINE void quantize_vector(int64_t at, int64_t count, const float *x, float
 
 static void quantize(const float *x, int64_t count, float scale, cpu_byte_format format,
                      uint8_t *y) {
-    const vec_format spread = vec_format_of(format);
-    FOR_EACH_VECTOR(count, quantize_vector, x, scale, &spread, y);
+    const vec_format vectors = vec_format_of(format);
+    FOR_EACH_VECTOR(count, quantize_vector, x, scale, &vectors, y);
 }
 
 VEC_INLINE void dequantize_vector(int64_t at, int64_t count, const uint8_t *x, float scale,
@@ -90,7 +91,7 @@ static void dequantize(const uint8_t *x, int64_t count, float scale, cpu_byte_fo
     FOR_EACH_VECTOR(count, dequantize_vector, x, scale, format, y);
 }
 
-static void span(const float *x, int64_t count, float range[2]) {
+static void min_max(const float *x, int64_t count, float range[2]) {
     vec lowest = vec_zero(), highest = vec_zero();
     for (int64_t at = 0; at < count; at += VEC_LANES) {
         vec value = load_floats(x + at, count - at);
@@ -102,11 +103,11 @@ static void span(const float *x, int64_t count, float range[2]) {
     range[1] = vec_largest(highest);
 }
 
-VEC_INLINE const uint8_t *tap(const cpu_byte_window *window, int64_t row, int64_t column) {
+VEC_INLINE const uint8_t *tap(const cpu_qpool *window, int64_t row, int64_t column) {
     return window->input + row * window->row_stride + column * window->column_stride;
 }
 
-VEC_INLINE void maximum_vector(int64_t at, int64_t count, const cpu_byte_window *window) {
+VEC_INLINE void maximum_vector(int64_t at, int64_t count, const cpu_qpool *window) {
     vec_bytes largest = {0};
     for (int64_t row = 0; row < window->rows; row++) {
         for (int64_t column = 0; column < window->columns; column++) {
@@ -118,11 +119,11 @@ VEC_INLINE void maximum_vector(int64_t at, int64_t count, const cpu_byte_window 
     vec_store_bytes(window->output + at, largest ^ window->x.flip, count);
 }
 
-static void maximum(const cpu_byte_window *window) {
+static void maximum(const cpu_qpool *window) {
     FOR_EACH_VECTOR(window->channels, maximum_vector, window);
 }
 
-VEC_INLINE void average_vector(int64_t at, int64_t count, const cpu_byte_window *window,
+VEC_INLINE void average_vector(int64_t at, int64_t count, const cpu_qpool *window,
                                const vec_format *format) {
     vec_word sums[4] = {0};
     for (int64_t row = 0; row < window->rows; row++) {
@@ -142,10 +143,10 @@ VEC_INLINE void average_vector(int64_t at, int64_t count, const cpu_byte_window 
     vec_store_bytes(window->output + at, vec_quantize(values, format), count);
 }
 
-static void average(const cpu_byte_window *window) {
+static void average(const cpu_qpool *window) {
     const vec_format format = vec_format_of(window->y);
     FOR_EACH_VECTOR(window->channels, average_vector, window, &format);
 }
 
-const cpu_qelementwise_kernels CPU_GROUP(qelementwise) = {combine, quantize, dequantize,
-                                                          span,    maximum,  average};
+const cpu_qelementwise_kernels CPU_GROUP(qelementwise) = {binary,  quantize, dequantize,
+                                                          min_max, maximum,  average};

@@ -1,9 +1,10 @@
-/* The 8-bit product, which is also the convolution, plain or depthwise, and its staging. */
+/* The 8-bit GEMM, which is also the convolution, plain or depthwise, and the packing of its
+ * input. */
 #include "qgemm_epilogue.h"
 
 #define CACHE_LINE 64
 
-/* ---- Staging ---- */
+/* ---- Packing the input ---- */
 
 /* May write up to a vector too much. */
 VEC_INLINE uint8_t *fill(uint8_t *target, int64_t bytes, vec_word pattern) {
@@ -14,11 +15,11 @@ VEC_INLINE uint8_t *fill(uint8_t *target, int64_t bytes, vec_word pattern) {
 }
 
 /* Each element takes `size` bytes: 2 for pairs and 1 for quads. */
-VEC_INLINE void stage_lines(const cpu_staging *job, int size, uint8_t shift) {
+VEC_INLINE void pack_lines(const cpu_qpack *job, int size, uint8_t shift) {
     const int64_t chunk = VEC_BYTES / size, length = job->line_bytes;
-    const uint32_t spread = size == 2 ? 0x00010001 : 0x01010101;
-    const vec_word flip = vec_set_word((job->format.flip ^ shift) * spread);
-    const vec_word zero = vec_set_word((job->format.zero ^ shift) * spread);
+    const uint32_t repeat = size == 2 ? 0x00010001 : 0x01010101;
+    const vec_word flip = vec_set_word((job->format.flip ^ shift) * repeat);
+    const vec_word zero = vec_set_word((job->format.zero ^ shift) * repeat);
     const int64_t padded = size * (job->before + length + job->after);
     uint8_t *target = fill(job->target, job->above * padded, zero);
     for (int64_t line = 0; line < job->lines; line++) {
@@ -37,17 +38,17 @@ VEC_INLINE void stage_lines(const cpu_staging *job, int size, uint8_t shift) {
     fill(target, job->below * padded, zero);
 }
 
-static void stage_pairs(const cpu_staging *job) {
-    stage_lines(job, 2, 0);
+static void pack_pairs(const cpu_qpack *job) {
+    pack_lines(job, 2, 0);
 }
 
-static void stage_quads(const cpu_staging *job) {
-    stage_lines(job, 1, VEC_QUADS_SIGNED ? 0x80 : 0);
+static void pack_quads(const cpu_qpack *job) {
+    pack_lines(job, 1, VEC_QUADS_SIGNED ? 0x80 : 0);
 }
 
 /* Goes down each column of pixels, so that the inner loop need not look for padding. */
-VEC_INLINE void zip_columns(const cpu_staging *shared, int64_t channels) {
-    const cpu_staging job = *shared;
+VEC_INLINE void zip_columns(const cpu_qpack *shared, int64_t channels) {
+    const cpu_qpack job = *shared;
     const int64_t width = job.line_bytes / job.pixel_bytes, line_size = 4 * job.words * job.pitch;
     const vec_word flip = vec_set_word(job.format.flip * 0x00010001U);
     uint8_t padding[PANEL_VECTORS * VEC_LANES];
@@ -76,7 +77,7 @@ VEC_INLINE void zip_columns(const cpu_staging *shared, int64_t channels) {
     }
 }
 
-static void stage_zipped(const cpu_staging *job) {
+static void pack_zipped(const cpu_qpack *job) {
     int64_t line_size = 4 * job->words * job->pitch;
     vec_word zero = vec_set_word(job->format.zero * 0x00010001U);
     fill(job->target, job->above * line_size, zero);
@@ -95,21 +96,22 @@ static void widen(const int8_t *source, int64_t count, int16_t *target) {
     }
 }
 
-/* ---- The product ---- */
+/* ---- The GEMM ---- */
 
-VEC_INLINE vec_word dot(cpu_word_form form, vec_word sum, vec_word input, vec_word weights) {
+VEC_INLINE vec_word dot(cpu_word_layout layout, vec_word sum, vec_word input, vec_word weights) {
 #if VEC_QUADS
-    if (form == CPU_QUADS) {
+    if (layout == CPU_QUADS) {
         return vec_dot_quads(sum, input, weights);
     }
 #endif
-    (void)form;
+    (void)layout;
     return vec_dot_pairs(sum, input, weights);
 }
 
-VEC_INLINE void multiply_tile(panel *work, cpu_word_form form, int64_t row, int rows, int vectors) {
-    const uint8_t *inputs[MOST_ROWS];
-    vec_word sums[MOST_ROWS * PANEL_VECTORS];
+VEC_INLINE void multiply_tile(panel *work, cpu_word_layout layout, int64_t row, int rows,
+                              int vectors) {
+    const uint8_t *inputs[MAX_ROWS];
+    vec_word sums[MAX_ROWS * PANEL_VECTORS];
     UNROLL for (int r = 0; r < rows; r++) {
         inputs[r] = work->job.input + work->job.row_offsets[row + r];
         UNROLL for (int v = 0; v < vectors; v++) {
@@ -117,11 +119,11 @@ VEC_INLINE void multiply_tile(panel *work, cpu_word_form form, int64_t row, int 
         }
     }
     /* The loop on pairs has no instruction to spare for this. */
-    for (int64_t done = 0; form == CPU_PAIRS && done < work->upcoming_step * work->job.steps;
+    for (int64_t done = 0; layout == CPU_PAIRS && done < work->prefetch_step * work->job.steps;
          done += CACHE_LINE) {
-        __builtin_prefetch(work->upcoming + done, 0, 2);
+        __builtin_prefetch(work->prefetch + done, 0, 2);
     }
-    work->upcoming += form == CPU_PAIRS ? work->upcoming_step * work->job.steps : 0;
+    work->prefetch += layout == CPU_PAIRS ? work->prefetch_step * work->job.steps : 0;
     const uint8_t *weights = work->job.weights;
     const int32_t *step = work->job.step_offsets, *end = step + work->job.steps;
     do {
@@ -131,46 +133,46 @@ VEC_INLINE void multiply_tile(panel *work, cpu_word_form form, int64_t row, int 
         }
         UNROLL for (int r = 0; r < rows; r++) {
             UNROLL for (int v = 0; v < vectors; v++) {
-                vec_word input = form == CPU_ZIPPED
+                vec_word input = layout == CPU_ZIPPED
                                      ? vec_load_words(inputs[r] + *step + v * VEC_BYTES)
-                                     : spread_word(inputs[r] + *step);
-                sums[r * vectors + v] = dot(form, sums[r * vectors + v], input, loaded[v]);
+                                     : broadcast_word(inputs[r] + *step);
+                sums[r * vectors + v] = dot(layout, sums[r * vectors + v], input, loaded[v]);
             }
         }
-        if (form == CPU_QUADS) {
-            fetch_upcoming(work);
+        if (layout == CPU_QUADS) {
+            prefetch_next(work);
         }
     } while (++step < end);
     store_tile(work, row, rows, vectors, sums);
 }
 
-VEC_INLINE void multiply_rows(const cpu_integer_product *job, cpu_word_form form, int vectors) {
-    const int rows = (MOST_ROWS + 1) * vectors + 2 <= VEC_REGISTERS ? MOST_ROWS : 6;
+VEC_INLINE void multiply_rows(const cpu_qgemm *job, cpu_word_layout layout, int vectors) {
+    const int rows = (MAX_ROWS + 1) * vectors + 2 <= VEC_REGISTERS ? MAX_ROWS : 6;
     panel work;
     start_panel(&work, job, job->input_zero, vectors);
-    pace_upcoming(&work, job->steps * ge_ceil_div(job->rows, rows));
+    plan_prefetch(&work, job->steps * ge_ceil_div(job->rows, rows));
     int64_t row = 0;
     for (; row + rows <= work.job.rows; row += rows) {
-        multiply_tile(&work, form, row, rows, vectors);
+        multiply_tile(&work, layout, row, rows, vectors);
     }
     for (; row + 3 <= work.job.rows; row += 3) {
-        multiply_tile(&work, form, row, 3, vectors);
+        multiply_tile(&work, layout, row, 3, vectors);
     }
     for (; row < work.job.rows; row++) {
-        multiply_tile(&work, form, row, 1, vectors);
+        multiply_tile(&work, layout, row, 1, vectors);
     }
 }
 
-static void multiply_pairs(const cpu_integer_product *job) {
+static void multiply_pairs(const cpu_qgemm *job) {
     WITH_VECTORS(job->columns, multiply_rows, job, CPU_PAIRS);
 }
 
-static void multiply_zipped(const cpu_integer_product *job) {
+static void multiply_zipped(const cpu_qgemm *job) {
     WITH_VECTORS(job->columns, multiply_rows, job, CPU_ZIPPED);
 }
 
 #if VEC_QUADS
-static void multiply_quads(const cpu_integer_product *job) {
+static void multiply_quads(const cpu_qgemm *job) {
     WITH_VECTORS(job->columns, multiply_rows, job, CPU_QUADS);
 }
 #else
@@ -179,9 +181,9 @@ static void multiply_quads(const cpu_integer_product *job) {
 
 #define QGEMM_KERNELS(quads)                                                                       \
     {                                                                                              \
-        .lanes = VEC_LANES, .panel = PANEL_VECTORS * VEC_LANES,                                    \
-        .stages_quads_signed = VEC_QUADS_SIGNED,                                                   \
-        .stage = {stage_pairs, stage_quads, stage_zipped},                                         \
+        .lanes = VEC_LANES, .nr = PANEL_VECTORS * VEC_LANES,                                       \
+        .packs_quads_signed = VEC_QUADS_SIGNED,                                                    \
+        .pack_input = {pack_pairs, pack_quads, pack_zipped},                                       \
         .multiply = {multiply_pairs, quads, multiply_zipped}, .widen = widen                       \
     }
 

@@ -1,12 +1,11 @@
-/* The start and the end of an 8-bit product: the bias of a panel, and the way from sums to bytes.
- */
+/* What the 8-bit GEMMs share: the bias that a panel's sums start from, and their requantisation. */
 #ifndef CPU_KERNELS_Q8_QGEMM_EPILOGUE_H
 #define CPU_KERNELS_Q8_QGEMM_EPILOGUE_H
 
 #include "kernels/simd/vector_int8.h"
 
 #define PANEL_VECTORS (VEC_REGISTERS >= 32 ? 4 : 2)
-#define MOST_ROWS 8
+#define MAX_ROWS 8
 
 /* Calls `function` with the vectors that hold this many columns, as a constant last argument. */
 #define WITH_VECTORS(columns, function, ...)                                                       \
@@ -18,44 +17,43 @@
 
 /* What is the same for all tiles of a panel. */
 typedef struct panel {
-    cpu_integer_product job;
+    cpu_qgemm job;
     vec_word start[PANEL_VECTORS];
     vec_format format;
-    const char *upcoming;
-    int64_t upcoming_step;
+    const char *prefetch;
+    int64_t prefetch_step;
 } panel;
 
-VEC_INLINE void start_panel(panel *work, const cpu_integer_product *job, int32_t input_zero,
-                            int vectors) {
+VEC_INLINE void start_panel(panel *work, const cpu_qgemm *job, int32_t input_zero, int vectors) {
     work->job = *job;
     work->format = vec_format_of(job->format);
-    work->upcoming = job->upcoming;
-    work->upcoming_step = 0;
+    work->prefetch = job->prefetch;
+    work->prefetch_step = 0;
     UNROLL for (int v = 0; v < vectors; v++) {
         work->start[v] = vec_load_words(job->bias + v * VEC_LANES) -
                          vec_load_words(job->weight_sums + v * VEC_LANES) * (uint32_t)input_zero;
     }
 }
 
-/* Spreads the upcoming bytes over this many calls of fetch_upcoming. */
-VEC_INLINE void pace_upcoming(panel *work, int64_t calls) {
-    if (work->job.upcoming_bytes) {
-        work->upcoming_step = work->job.upcoming_bytes / calls;
+/* Spreads the job's `prefetch_bytes` over this many calls of prefetch_next. */
+VEC_INLINE void plan_prefetch(panel *work, int64_t calls) {
+    if (work->job.prefetch_bytes) {
+        work->prefetch_step = work->job.prefetch_bytes / calls;
     }
 }
 
-VEC_INLINE void fetch_upcoming(panel *work) {
-    __builtin_prefetch(work->upcoming, 0, 2);
-    work->upcoming += work->upcoming_step;
+VEC_INLINE void prefetch_next(panel *work) {
+    __builtin_prefetch(work->prefetch, 0, 2);
+    work->prefetch += work->prefetch_step;
 }
 
-VEC_INLINE vec_word spread_word(const void *p) {
+VEC_INLINE vec_word broadcast_word(const void *p) {
     uint32_t word;
     memcpy(&word, p, sizeof word);
     return vec_set_word(word);
 }
 
-VEC_INLINE void store_sums(const cpu_integer_product *job, int64_t row, int rows, int vectors,
+VEC_INLINE void store_sums(const cpu_qgemm *job, int64_t row, int rows, int vectors,
                            const vec_word *sums) {
     vec_tail tail = vec_tail_of((int)job->columns - (vectors - 1) * VEC_LANES);
     float *output = (float *)job->output + row * job->output_stride;
@@ -82,7 +80,7 @@ VEC_INLINE void store_bytes(const panel *work, int64_t row, int rows, int vector
     const int together = 4 / vectors, width = vectors * VEC_LANES;
     const int64_t stride = work->job.output_stride;
     uint8_t *output = (uint8_t *)work->job.output + row * stride;
-    vec_bytes bytes[MOST_ROWS], ragged[MOST_ROWS];
+    vec_bytes bytes[MAX_ROWS], ragged[MAX_ROWS];
     UNROLL for (int r = 0; r < rows; r += together) {
         vec values[4];
         UNROLL for (int i = 0; i < 4; i++) {

@@ -1,8 +1,8 @@
-/* The 8-bit product on x86 without VNNI, for inputs split into low bits and top bits. */
+/* The 8-bit GEMM on x86 without VNNI, for inputs split into low bits and top bits. */
 #include "qgemm_epilogue.h"
 
 #define TILE_ROWS 6
-#define LONGEST_BURST 4
+#define MAX_BURST 4
 #define TOP_BITS 0x80808080U
 /* Less this, the low bits are at most as large. */
 #define CENTER 64
@@ -24,16 +24,16 @@ static bool bursts_fit(const uint8_t *weights, int64_t steps, int64_t vectors, i
 }
 
 static int64_t longest_burst(const void *weights, int64_t steps, int64_t columns) {
-    int64_t burst = LONGEST_BURST;
+    int64_t burst = MAX_BURST;
     while (!bursts_fit(weights, steps, ge_ceil_div(columns, VEC_LANES), burst)) {
         burst--;
     }
     return burst;
 }
 
-static void keep_low_bits(const uint8_t *staged, int64_t bytes, uint8_t *target) {
+static void keep_low_bits(const uint8_t *packed, int64_t bytes, uint8_t *target) {
     for (int64_t i = 0; i < bytes; i += VEC_BYTES) {
-        vec_store_words(target + i, vec_load_words(staged + i) & ~TOP_BITS);
+        vec_store_words(target + i, vec_load_words(packed + i) & ~TOP_BITS);
     }
 }
 
@@ -55,9 +55,9 @@ VEC_INLINE uint64_t find_top_bits(const uint8_t *words, int64_t count) {
     return found & UINT64_MAX >> (64 - count);
 }
 
-static int64_t list_top_bits(const cpu_integer_product *shared, int64_t run_words, int64_t most,
+static int64_t list_top_bits(const cpu_qgemm *shared, int64_t run_words, int64_t most,
                              cpu_top_bits *list) {
-    const cpu_integer_product job = *shared;
+    const cpu_qgemm job = *shared;
     cpu_top_bits *next = list;
     for (int64_t row = 0; row < job.rows; row++) {
         for (int64_t run = 0; run < job.steps; run += run_words) {
@@ -81,8 +81,7 @@ static int64_t list_top_bits(const cpu_integer_product *shared, int64_t run_word
 
 /* Each burst starts from -CENTER times its weights, as if the input were centred. The steps that
  * fill no whole burst go singly. */
-VEC_INLINE void center_bursts(const cpu_integer_product *job, int64_t burst, vec_short *starts,
-                              int vectors) {
+VEC_INLINE void center_bursts(const cpu_qgemm *job, int64_t burst, vec_short *starts, int vectors) {
     const uint8_t *weights = job->weights;
     for (int64_t first = 0; first < job->steps; first += burst) {
         vec_short sums[PANEL_VECTORS] = {0};
@@ -101,7 +100,7 @@ VEC_INLINE void center_bursts(const cpu_integer_product *job, int64_t burst, vec
 
 VEC_INLINE void add_top_bits(const uint8_t *weights, const cpu_top_bits *top, vec_word *sums,
                              int vectors) {
-    vec_word word = spread_word(&top->word);
+    vec_word word = broadcast_word(&top->word);
     weights += (size_t)top->step * vectors * VEC_BYTES;
     sums += (size_t)top->row * vectors;
     UNROLL for (int v = 0; v < vectors; v++) {
@@ -111,7 +110,7 @@ VEC_INLINE void add_top_bits(const uint8_t *weights, const cpu_top_bits *top, ve
 }
 
 /* Neighbours in the list add to one row and would wait for each other, so quarters take turns. */
-VEC_INLINE void start_sums(const panel *work, const cpu_split_product *split, vec_word *sums,
+VEC_INLINE void start_sums(const panel *work, const cpu_qsplit *split, vec_word *sums,
                            int vectors) {
     const cpu_top_bits *list = split->top_bits;
     const int64_t count = split->top_count, quarter = count / 4;
@@ -147,7 +146,7 @@ VEC_INLINE void multiply_burst(tile *at, int burst, int rows, int vectors) {
             loaded[v] = vec_load_words(at->weights);
         }
         UNROLL for (int i = 0; i < rows * vectors; i++) {
-            vec_word input = spread_word(at->inputs[i / vectors] + *at->step);
+            vec_word input = broadcast_word(at->inputs[i / vectors] + *at->step);
             int v = i % vectors;
             partial[i] = done ? vec_dot_short(partial[i], input, loaded[v])
                               : vec_start_short(&at->starts[v], input, loaded[v]);
@@ -163,7 +162,7 @@ VEC_INLINE void multiply_burst(tile *at, int burst, int rows, int vectors) {
     }
 }
 
-VEC_INLINE void multiply_tile(panel *work, const cpu_split_product *split, int64_t row, int rows,
+VEC_INLINE void multiply_tile(panel *work, const cpu_qsplit *split, int64_t row, int rows,
                               int vectors) {
     vec_word *sums = split->scratch;
     tile at = {.weights = work->job.weights,
@@ -174,10 +173,10 @@ VEC_INLINE void multiply_tile(panel *work, const cpu_split_product *split, int64
         at.inputs[r] = work->job.input + work->job.row_offsets[row + r];
     }
     const int32_t *end = at.step + work->job.steps;
-    UNROLL for (int burst = LONGEST_BURST; burst > 1; burst--) {
+    UNROLL for (int burst = MAX_BURST; burst > 1; burst--) {
         while (burst == split->burst && end - at.step >= burst) {
             multiply_burst(&at, burst, rows, vectors);
-            fetch_upcoming(work);
+            prefetch_next(work);
         }
     }
     while (at.step < end) {
@@ -186,13 +185,12 @@ VEC_INLINE void multiply_tile(panel *work, const cpu_split_product *split, int64
     store_tile(work, row, rows, vectors, at.sums);
 }
 
-VEC_INLINE void multiply_rows(const cpu_integer_product *job, const cpu_split_product *shared,
-                              int vectors) {
-    const cpu_split_product split = *shared;
+VEC_INLINE void multiply_rows(const cpu_qgemm *job, const cpu_qsplit *shared, int vectors) {
+    const cpu_qsplit split = *shared;
     vec_word *sums = split.scratch;
     panel work;
     start_panel(&work, job, job->input_zero - CENTER, vectors);
-    pace_upcoming(&work, ge_ceil_div(job->steps, split.burst) * ge_ceil_div(job->rows, TILE_ROWS));
+    plan_prefetch(&work, ge_ceil_div(job->steps, split.burst) * ge_ceil_div(job->rows, TILE_ROWS));
     center_bursts(&work.job, split.burst, (vec_short *)(sums + CPU_SPLIT_ROWS * vectors), vectors);
     start_sums(&work, &split, sums, vectors);
     int64_t row = 0;
@@ -204,7 +202,7 @@ VEC_INLINE void multiply_rows(const cpu_integer_product *job, const cpu_split_pr
     }
 }
 
-static void multiply(const cpu_integer_product *job, const cpu_split_product *split) {
+static void multiply(const cpu_qgemm *job, const cpu_qsplit *split) {
     WITH_VECTORS(job->columns, multiply_rows, job, split);
 }
 

@@ -1,11 +1,11 @@
-/* The transforms of Winograd's F(4, 3) for 8-bit convolutions. They lose nothing. */
+/* The transforms of Winograd's F(4, 3) for 8-bit convolutions. They are exact. */
 #include "qgemm_epilogue.h"
 
 #define SIDE CPU_QTILE_SIDE
 #define SPAN 6
 
 /* Inputs of 8 bits grow 100 times at most, and weights of 9 bits 49 times, so both fit 16. */
-VEC_INLINE void spread_weights(const vec_short g[3], vec_short u[SPAN]) {
+VEC_INLINE void weight_line(const vec_short g[3], vec_short u[SPAN]) {
     vec_short ends = g[0] + g[2], tilted = g[0] + g[2] * 4;
     u[0] = g[0] * 6;
     u[1] = (ends + g[1]) * -2;
@@ -15,7 +15,7 @@ VEC_INLINE void spread_weights(const vec_short g[3], vec_short u[SPAN]) {
     u[5] = g[2] * 6;
 }
 
-VEC_INLINE void spread_input(const vec_short d[SPAN], vec_short v[SPAN]) {
+VEC_INLINE void input_line(const vec_short d[SPAN], vec_short v[SPAN]) {
     vec_short even = d[4] - d[2], odd = d[3] - d[1];
     vec_short steep_even = d[4] - d[2] * 4, steep_odd = d[3] - d[1] * 4;
     v[0] = (d[0] - d[2]) * 4 + even;
@@ -27,7 +27,7 @@ VEC_INLINE void spread_input(const vec_short d[SPAN], vec_short v[SPAN]) {
 }
 
 /* Gives 24 times the sums. */
-VEC_INLINE void gather_sums(const vec_word m[SPAN], vec_word y[SIDE]) {
+VEC_INLINE void output_line(const vec_word m[SPAN], vec_word y[SIDE]) {
     vec_word near_sum = (m[1] + m[2]) * 2, near_gap = (m[1] - m[2]) * 2;
     vec_word far_sum = m[3] + m[4], far_gap = m[3] - m[4];
     y[0] = m[0] + near_sum + far_sum;
@@ -36,22 +36,22 @@ VEC_INLINE void gather_sums(const vec_word m[SPAN], vec_word y[SIDE]) {
     y[3] = near_gap + far_gap * 8 + m[5] * 4;
 }
 
-/* Spreads a square of `side` vectors down its columns, and then along its rows into the planes. */
-VEC_INLINE void spread_square(void (*spread)(const vec_short *, vec_short *), int side,
-                              const uint8_t *source, int64_t column_step, int64_t row_step,
-                              uint8_t *target, int64_t plane_bytes) {
+/* Transforms `side` by `side` vectors down the columns, then along the rows into the planes. */
+VEC_INLINE void transform_square(void (*transform)(const vec_short *, vec_short *), int side,
+                                 const uint8_t *source, int64_t column_step, int64_t row_step,
+                                 uint8_t *target, int64_t plane_bytes) {
     vec_short half[SPAN][SPAN], in[SPAN], out[SPAN];
     for (int column = 0; column < side; column++, source += column_step) {
         UNROLL for (int i = 0; i < side; i++) {
             in[i] = (vec_short)vec_load_words(source + i * row_step);
         }
-        spread(in, out);
+        transform(in, out);
         UNROLL for (int i = 0; i < SPAN; i++) {
             half[i][column] = out[i];
         }
     }
     for (int row = 0; row < SPAN; row++) {
-        spread(half[row], out);
+        transform(half[row], out);
         UNROLL for (int i = 0; i < SPAN; i++, target += plane_bytes) {
             vec_store_words(target, (vec_word)out[i]);
         }
@@ -60,37 +60,37 @@ VEC_INLINE void spread_square(void (*spread)(const vec_short *, vec_short *), in
 
 static void transform_weights(uint8_t *weights, int64_t plane_bytes) {
     for (uint8_t *at = weights; at < weights + plane_bytes; at += VEC_BYTES) {
-        spread_square(spread_weights, 3, at, plane_bytes, 3 * plane_bytes, at, plane_bytes);
+        transform_square(weight_line, 3, at, plane_bytes, 3 * plane_bytes, at, plane_bytes);
     }
 }
 
-static void transform_input(const cpu_integer_product *job, int64_t pixel_bytes, int64_t line_bytes,
-                            const cpu_tile_planes *planes) {
+static void transform_input(const cpu_qgemm *job, int64_t pixel_bytes, int64_t line_bytes,
+                            const cpu_qtile_planes *planes) {
     for (int64_t tile = 0; tile < job->rows; tile++) {
         for (int64_t at = 0; at < planes->row_bytes; at += VEC_BYTES) {
-            spread_square(spread_input, SPAN, job->input + job->row_offsets[tile] + at, pixel_bytes,
-                          line_bytes, planes->first + tile * planes->row_bytes + at,
-                          planes->plane_bytes);
+            transform_square(input_line, SPAN, job->input + job->row_offsets[tile] + at,
+                             pixel_bytes, line_bytes, planes->first + tile * planes->row_bytes + at,
+                             planes->plane_bytes);
         }
     }
 }
 
 /* Sets every `pitch`-th vector of `sums`, one for each pixel of the tile. */
-static void gather_tile(const uint8_t *source, int64_t plane_bytes, const vec_word *start,
-                        vec_word *sums, int pitch) {
+static void transform_sums(const uint8_t *source, int64_t plane_bytes, const vec_word *start,
+                           vec_word *sums, int pitch) {
     const uint32_t inverse_of_9 = 0x38e38e39; /* modulo 2^32; 576 is 9 * 64 */
     vec_word half[SIDE][SPAN], in[SPAN], out[SIDE];
     for (int row = 0; row < SPAN; row++) {
         UNROLL for (int i = 0; i < SPAN; i++, source += plane_bytes) {
             in[i] = vec_load_words(source);
         }
-        gather_sums(in, out);
+        output_line(in, out);
         UNROLL for (int i = 0; i < SIDE; i++) {
             half[i][row] = out[i];
         }
     }
     for (int column = 0; column < SIDE; column++) {
-        gather_sums(half[column], out);
+        output_line(half[column], out);
         UNROLL for (int i = 0; i < SIDE; i++) {
             sums[(i * SIDE + column) * pitch] =
                 (vec_word)((vec_int)(out[i] * inverse_of_9) >> 6) + *start;
@@ -98,8 +98,8 @@ static void gather_tile(const uint8_t *source, int64_t plane_bytes, const vec_wo
     }
 }
 
-VEC_INLINE void finish_tiles(const cpu_integer_product *job, int64_t lines, int64_t width,
-                             const cpu_tile_planes *planes, int vectors) {
+VEC_INLINE void store_tiles(const cpu_qgemm *job, int64_t lines, int64_t width,
+                            const cpu_qtile_planes *planes, int vectors) {
     const uint8_t *source = planes->first;
     panel work;
     start_panel(&work, job, job->input_zero, vectors);
@@ -107,8 +107,8 @@ VEC_INLINE void finish_tiles(const cpu_integer_product *job, int64_t lines, int6
         for (int64_t left = 0; left < width; left += SIDE, source += planes->row_bytes) {
             vec_word sums[SIDE * SIDE * PANEL_VECTORS];
             for (int v = 0; v < vectors; v++) {
-                gather_tile(source + v * VEC_BYTES, planes->plane_bytes, &work.start[v], sums + v,
-                            vectors);
+                transform_sums(source + v * VEC_BYTES, planes->plane_bytes, &work.start[v],
+                               sums + v, vectors);
             }
             for (int64_t line = 0; line < ge_min(lines - top, SIDE); line++) {
                 int64_t first = (top + line) * width + left;
@@ -124,9 +124,9 @@ VEC_INLINE void finish_tiles(const cpu_integer_product *job, int64_t lines, int6
     }
 }
 
-static void transform_output(const cpu_integer_product *job, int64_t lines, int64_t width,
-                             const cpu_tile_planes *sums) {
-    WITH_VECTORS(job->columns, finish_tiles, job, lines, width, sums);
+static void transform_output(const cpu_qgemm *job, int64_t lines, int64_t width,
+                             const cpu_qtile_planes *sums) {
+    WITH_VECTORS(job->columns, store_tiles, job, lines, width, sums);
 }
 
 const cpu_qwinograd_kernels CPU_GROUP(qwinograd) = {transform_weights, transform_input,

@@ -1,4 +1,4 @@
-/* The 8-bit vector layer in plain C, for little-endian machines; see integer_vector.h. */
+/* The 8-bit vector layer in plain C, for little-endian machines; see vector_int8.h. */
 #ifndef CPU_KERNELS_SIMD_GENERIC_INT8_H
 #define CPU_KERNELS_SIMD_GENERIC_INT8_H
 

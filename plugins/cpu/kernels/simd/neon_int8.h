@@ -1,4 +1,4 @@
-/* The 8-bit vector layer on NEON, with or without its dot products; see integer_vector.h. */
+/* The 8-bit vector layer on NEON, with or without its dot products; see vector_int8.h. */
 #ifndef CPU_KERNELS_SIMD_NEON_INT8_H
 #define CPU_KERNELS_SIMD_NEON_INT8_H
 

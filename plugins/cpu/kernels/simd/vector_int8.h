@@ -1,4 +1,4 @@
-/* What 8-bit kernels add to the vector layer.
+/* What the 8-bit microkernels add to the vector layer.
  *
  * Each 32-bit lane of a `vec_word` holds a sum, a pair of int16_t or a quad of bytes. Sums wrap
  * round. Bytes load as unsigned. Each ISA has its own:
@@ -7,13 +7,15 @@
  *   vec_load_pairs(p)             twice as many, two in each lane
  *   vec_zip_bytes(p, q)           the pairs (p[i], q[i])
  *   vec_dot_pairs(sum, a, b)      sum + a[0] * b[0] + a[1] * b[1] in each lane
- *   vec_dot_quads(sum, a, b)      the same for quads, if VEC_QUADS and vec_has_quads(); `b` is
- * signed, and `a` too if VEC_QUADS_SIGNED vec_round_to_int(x)           ties go to even; the value
- * must fit vec_saturate(four, zero)      the bytes of four vectors plus `zero`, saturated to 0 to
- * 255 vec_bytes_min, vec_bytes_max vec_copy_bytes(to, from, n)   from 1 to VEC_BYTES of them
+ *   vec_dot_quads(sum, a, b)      the same for quads, if VEC_QUADS and the CPU has the feature;
+ *                                 `b` is signed, and `a` too if VEC_QUADS_SIGNED
+ *   vec_round_to_int(x)           ties go to even; the value must fit
+ *   vec_saturate(four, zero)      four vectors plus `zero`, saturated to bytes from 0 to 255
+ *   vec_bytes_min(a, b), vec_bytes_max(a, b)
+ *   vec_copy_bytes(to, from, n)   from 1 to VEC_BYTES of them
  *
- * x86 also has VEC_SHORT_DOTS: products of bytes with sums of 16 bits, described where they stand.
- * The dot products are assembly, so that this file needs no flags for an optional extension. */
+ * x86_int8.h also has products of bytes with sums of 16 bits, for qsplit.c. The dot products are
+ * assembly, so that no file needs flags for an optional extension. */
 #ifndef CPU_KERNELS_SIMD_VECTOR_INT8_H
 #define CPU_KERNELS_SIMD_VECTOR_INT8_H
 
@@ -47,7 +49,7 @@ VEC_INLINE vec_word vec_set_word(uint32_t x) {
     return (vec_word){0} + x;
 }
 
-/* A cpu_byte_format, spread over vectors. */
+/* A cpu_byte_format, broadcast to vectors. */
 typedef struct vec_format {
     vec_short zero;
     vec_bytes low, high, flip;

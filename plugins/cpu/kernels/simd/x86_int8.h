@@ -1,4 +1,4 @@
-/* The 8-bit vector layer on AVX2 and AVX-512, with or without VNNI; see integer_vector.h. */
+/* The 8-bit vector layer on AVX2 and AVX-512, with or without VNNI; see vector_int8.h. */
 #ifndef CPU_KERNELS_SIMD_X86_INT8_H
 #define CPU_KERNELS_SIMD_X86_INT8_H
 
