@@ -158,3 +158,9 @@ bool ge_arena_grow(ge_arena *arena, void *items_pointer, int32_t *capacity, size
     *capacity = larger;
     return true;
 }
+
+bool ge_map_put(ge_map *map, ge_arena *arena, const char *key, void *value) {
+    size_t needed = ge_map_slots_needed(map);
+    ge_map_entry *slots = needed ? ge_arena_allocate(arena, needed, sizeof *slots) : NULL;
+    return ge_map_set(map, slots, key, value);
+}

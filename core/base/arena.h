@@ -1,8 +1,10 @@
-/* Arenas on the heap, and growing arrays in them. */
+/* Arenas on the heap, and growing arrays and maps in them. */
 #ifndef GE_CORE_BASE_ARENA_H
 #define GE_CORE_BASE_ARENA_H
 
 #include "heap.h"
+
+#include <gengine/kit/map.h>
 
 /* Memory that is freed all at once. Start it as {.heap = heap}. One thread at a time. */
 typedef struct ge_arena {
@@ -45,5 +47,8 @@ bool ge_arena_grow(ge_arena *arena, void *items_pointer, int32_t *capacity, size
       ge_arena_grow(arena, &(list)->items, &(list)->capacity, sizeof(__typeof__(*(list)->items)))) \
          ? ((list)->items[(list)->count++] = (__VA_ARGS__), true)                                  \
          : false)
+
+/* Adds or replaces. The key is not copied. False if memory ran out. */
+bool ge_map_put(ge_map *map, ge_arena *arena, const char *key, void *value);
 
 #endif
