@@ -8,7 +8,7 @@ bool cpu_block_read(const ge_node *node, cpu_block *block) {
         !ge_node_is(node, "cpu.Block")) {
         return false;
     }
-    memcpy(&block->params, ge_node_attribute(node, "params")->pointer, sizeof block->params);
+    memcpy(&block->params, ge_node_attribute(node, "block")->pointer, sizeof block->params);
     const float *numbers = ge_node_attribute(node, "activations")->pointer;
     for (int i = 0; i < CPU_LAYERS; i++, numbers += ACTIVATION_FLOATS) {
         block->activations[i] =
@@ -41,6 +41,6 @@ const ge_node *cpu_block_emit(ge_graph *graph, const cpu_block *block) {
     }
     return ge_emit_node(
         graph, name_of(&block->params), 1 + block->has_mean, block->operands, CPU_OPERANDS,
-        GE_ATTRIBUTES(GE_INTS("params", PARAM_INTS, params),
+        GE_ATTRIBUTES(GE_INTS("block", PARAM_INTS, params),
                       GE_FLOATS("activations", CPU_LAYERS * ACTIVATION_FLOATS, numbers)));
 }

@@ -240,7 +240,7 @@ const ge_op cpu_block_op = {
               "slopes0?:T slopes1?:T slopes2?:T",
     .outputs = "Y:T mean?:T",
     .types = "T:float32",
-    .attributes = "params:ints activations:floats",
+    .attributes = "block:ints activations:floats",
     .summary = "Convolutions and pools on a channels-last image.",
     .infer = infer,
     .kernel = {.create = create, .prepare = prepare, .run = run_direct},

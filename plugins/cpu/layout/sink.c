@@ -58,7 +58,7 @@ static bool adapt_unary(moved *m) {
 static bool is_channels_last(const ge_value *value) {
     const ge_node *node = ge_value_producer(value);
     for (int i = 0; node && i < MAX_SEARCH && !ge_node_is(node, "Transpose"); i++) {
-        if (ge_node_attribute(node, "params")) {
+        if (ge_node_attribute(node, "block")) {
             return true;
         }
         node = ge_value_producer(ge_node_input(node, ge_value_is_constant(ge_node_input(node, 0))));
