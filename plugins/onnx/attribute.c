@@ -19,7 +19,7 @@ onnx_attribute onnx_resolve_attribute(onnx_scope *scope, proto_bytes attribute) 
     if (!*reference || !scope->context->is_call) {
         return (onnx_attribute){attribute, scope};
     }
-    const onnx_attribute *passed = onnx_table_find(&scope->context->attributes, reference);
+    const onnx_attribute *passed = ge_map_get(&scope->context->attributes, reference);
     return passed ? *passed : (onnx_attribute){{.graph = scope->graph}, scope};
 }
 

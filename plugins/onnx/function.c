@@ -14,22 +14,20 @@ static const char *function_key(proto_bytes message, uint32_t domain, uint32_t n
 void onnx_read_functions(onnx_model *model, proto_bytes message) {
     FOR_EACH(function, message, MODEL_FUNCTION) {
         const char *key = function_key(function, FUNCTION_DOMAIN, FUNCTION_NAME, FUNCTION_OVERLOAD);
-        onnx_table_put_bytes(&model->functions, key, function);
+        onnx_put_bytes(&model->functions, key, function);
     }
 }
 
 proto_bytes onnx_find_function(const onnx_model *model, proto_bytes node) {
     const char *key =
         model->functions.count ? function_key(node, NODE_DOMAIN, NODE_OP, NODE_OVERLOAD) : "";
-    return onnx_table_bytes(model->main, &model->functions, key);
+    return onnx_get_bytes(model->main, &model->functions, key);
 }
 
 static void bind_attribute(onnx_context *context, proto_bytes stated, onnx_attribute attribute) {
-    onnx_attribute *kept = ge_graph_allocate(stated.graph, 1, sizeof *kept);
-    if (kept && attribute.message.at) {
-        *kept = attribute;
-        onnx_table_put(stated.graph, &context->attributes, proto_string(stated, ATTRIBUTE_NAME),
-                       kept);
+    const char *name = proto_string(stated, ATTRIBUTE_NAME);
+    if (attribute.message.at) {
+        onnx_put_copy(stated.graph, &context->attributes, name, &attribute, sizeof attribute);
     }
 }
 
@@ -71,7 +69,7 @@ ge_status onnx_inline_function(onnx_scope *caller, const onnx_node *node, proto_
         if (index < node->input_count && node->inputs[index]) {
             onnx_define(&scope, proto_text(name), node->inputs[index]);
         } else {
-            onnx_table_put_bytes(&context.omitted, proto_text(name), name);
+            onnx_put_bytes(&context.omitted, proto_text(name), name);
         }
         index++;
     }

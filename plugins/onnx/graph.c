@@ -34,6 +34,15 @@ ge_value *onnx_placeholder(ge_graph *graph, const char *what) {
     return ge_emit(graph, what, NULL, 0, GE_NO_ATTRIBUTES);
 }
 
+const char *onnx_join(ge_graph *graph, const char *first, const char *between, const char *last) {
+    char *text = ge_graph_allocate(graph, strlen(first) + strlen(between) + strlen(last) + 1, 1);
+    if (!text) {
+        return "";
+    }
+    stpcpy(stpcpy(stpcpy(text, first), between), last);
+    return text;
+}
+
 const char *onnx_domain(proto_bytes message, uint32_t field) {
     const char *domain = proto_string(message, field);
     return strcmp(domain, "ai.onnx") == 0 ? "" : domain;
@@ -41,12 +50,12 @@ const char *onnx_domain(proto_bytes message, uint32_t field) {
 
 void onnx_read_opsets(onnx_context *context, proto_bytes message, uint32_t field) {
     FOR_EACH(opset, message, field) {
-        onnx_table_put_bytes(&context->opsets, onnx_domain(opset, OPSET_DOMAIN), opset);
+        onnx_put_bytes(&context->opsets, onnx_domain(opset, OPSET_DOMAIN), opset);
     }
 }
 
 static ge_status read_opset(const onnx_scope *scope, onnx_node *node, const char *domain) {
-    proto_bytes opset = onnx_table_bytes(scope->graph, &scope->context->opsets, domain);
+    proto_bytes opset = onnx_get_bytes(scope->graph, &scope->context->opsets, domain);
     int64_t implied = *domain || scope->model->ir_version < 3 ? 1 : IMPLIED_OPSET;
     int64_t version = opset.at ? proto_int(opset, OPSET_VERSION, 0) : implied;
     if (version < 1 || version > INT32_MAX) {
@@ -129,7 +138,7 @@ static ge_status import_node(onnx_scope *scope, proto_bytes message) {
 static void declare_outputs(onnx_scope *scope, proto_bytes node) {
     FOR_EACH(output, node, NODE_OUTPUT) {
         const char *name = proto_text(output);
-        if (*name && onnx_table_find(&scope->initializers, name)) {
+        if (*name && ge_map_get(&scope->initializers, name)) {
             onnx_lookup(scope, name); /* defines it once already */
         }
         if (*name) {
@@ -159,12 +168,12 @@ static int32_t define_parameters(onnx_scope *scope, proto_bytes message, ge_valu
                                  int32_t input_count) {
     int32_t spare = input_count; /* operands for inputs that have initializers */
     FOR_EACH(info, message, GRAPH_INPUT) {
-        spare -= !onnx_table_find(&scope->initializers, proto_string(info, INFO_NAME));
+        spare -= !ge_map_get(&scope->initializers, proto_string(info, INFO_NAME));
     }
     int32_t count = 0;
     FOR_EACH(info, message, GRAPH_INPUT) {
         const char *name = proto_string(info, INFO_NAME);
-        bool is_passed = !onnx_table_find(&scope->initializers, name) || spare-- > 0;
+        bool is_passed = !ge_map_get(&scope->initializers, name) || spare-- > 0;
         if (is_passed && count++ < input_count) {
             onnx_define(scope, name, inputs[count - 1]);
         }
@@ -229,18 +238,18 @@ static ge_value *add_optional_input(onnx_scope *scope, proto_bytes info) {
 
 /* An input without a type may have it in value_info. */
 static void import_inputs(onnx_scope *scope, proto_bytes message) {
-    onnx_table infos = {0};
+    ge_map infos = {0};
     FOR_EACH(input, message, GRAPH_INPUT) {
         const char *name = proto_string(input, INFO_NAME);
-        if (onnx_table_find(&scope->initializers, name)) {
+        if (ge_map_get(&scope->initializers, name)) {
             continue;
         }
         if (!proto_has(input, INFO_TYPE) && infos.count == 0) {
             FOR_EACH(info, message, GRAPH_VALUE_INFO) {
-                onnx_table_put_bytes(&infos, proto_string(info, INFO_NAME), info);
+                onnx_put_bytes(&infos, proto_string(info, INFO_NAME), info);
             }
         }
-        proto_bytes info = onnx_table_bytes(scope->graph, &infos, name);
+        proto_bytes info = onnx_get_bytes(scope->graph, &infos, name);
         onnx_define(
             scope, name,
             add_required_input(scope, info.at && !proto_has(input, INFO_TYPE) ? info : input));
@@ -248,7 +257,7 @@ static void import_inputs(onnx_scope *scope, proto_bytes message) {
     FOR_EACH(input, message, GRAPH_INPUT) {
         const char *name = proto_string(input, INFO_NAME);
         if (scope->model->ir_version >= IR_WITH_DEFAULTS &&
-            onnx_table_find(&scope->initializers, name)) {
+            ge_map_get(&scope->initializers, name)) {
             onnx_define(scope, name, add_optional_input(scope, input));
         }
     }

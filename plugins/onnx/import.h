@@ -7,40 +7,43 @@
 #include "schema.h"
 
 #include <gengine/kit/emit.h>
+#include <gengine/kit/map.h>
 #include <gengine/kit/match.h>
 
 /* Shorthand for a node without attributes, and for a constant int64 list. */
 #define EMIT(graph, op, ...) ge_emit(graph, op, GE_INPUTS(__VA_ARGS__), GE_NO_ATTRIBUTES)
 #define INTS(graph, ...) ge_emit_ints(graph, GE_COUNTED(__VA_ARGS__))
 
-/* -- table.c -- */
-
-/* A hash table from text to pointers. It starts zeroed, and does not copy its keys. */
-typedef struct onnx_table {
-    struct onnx_slot *slots;
-    size_t count, capacity;
-} onnx_table;
-
-void *onnx_table_find(const onnx_table *table, const char *key);
-void onnx_table_put(ge_graph *graph, onnx_table *table, const char *key, void *value);
-/* Adds a copy of `bytes`, which onnx_table_bytes finds. */
-void onnx_table_put_bytes(onnx_table *table, const char *key, proto_bytes bytes);
-proto_bytes onnx_table_bytes(ge_graph *graph, const onnx_table *table, const char *key);
-const char *onnx_join(ge_graph *graph, const char *first, const char *between, const char *last);
+/* Maps `key` to a copy of the `size` bytes at `value`. */
+static inline void onnx_put_copy(ge_graph *graph, ge_map *map, const char *key, const void *value,
+                                 size_t size) {
+    void *copy = ge_graph_allocate(graph, 1, size);
+    if (copy) {
+        ge_graph_map_put(graph, map, key, memcpy(copy, value, size));
+    }
+}
+/* For maps of proto_bytes. A key that the map lacks gives an absent message. */
+static inline void onnx_put_bytes(ge_map *map, const char *key, proto_bytes bytes) {
+    onnx_put_copy(bytes.graph, map, key, &bytes, sizeof bytes);
+}
+static inline proto_bytes onnx_get_bytes(ge_graph *graph, const ge_map *map, const char *key) {
+    const proto_bytes *bytes = ge_map_get(map, key);
+    return bytes ? *bytes : (proto_bytes){.graph = graph};
+}
 
 typedef struct onnx_model {
     ge_graph *main;
     int64_t ir_version;
-    onnx_table functions; /* FunctionProto by domain, name and overload */
-    onnx_table files;     /* external data by path */
+    ge_map functions;     /* FunctionProto by domain, name and overload */
+    ge_map files;         /* external data by path */
     size_t inline_budget; /* bytes of functions that may still be inlined */
 } onnx_model;
 
 /* What holds for the nodes of the model's own graphs, or for those of one call of a function. */
 typedef struct onnx_context {
-    onnx_table opsets;     /* OperatorSetIdProto by domain */
-    onnx_table attributes; /* the call's onnx_attribute by name */
-    onnx_table omitted;    /* the names of the inputs that the call does not pass */
+    ge_map opsets;     /* OperatorSetIdProto by domain */
+    ge_map attributes; /* the call's onnx_attribute by name */
+    ge_map omitted;    /* the names of the inputs that the call does not pass */
     bool is_call;
 } onnx_context;
 
@@ -66,8 +69,8 @@ typedef struct onnx_scope {
     struct onnx_scope *parent; /* the scope of the node that opened this one */
     /* The scope whose names a subgraph sees: its parent, unless it was passed to a function. */
     struct onnx_scope *outer;
-    onnx_table values;
-    onnx_table initializers; /* initializers and Constant nodes; only those in use are read */
+    ge_map values;
+    ge_map initializers; /* initializers and Constant nodes; only those in use are read */
     onnx_parameter *first_parameter, *last_parameter;
     int32_t parameter_count;
     int32_t depth; /* of subgraphs and function calls */
@@ -130,6 +133,8 @@ ge_value *onnx_capture(onnx_scope *scope, ge_value *outer);
 
 /* -- graph.c -- */
 
+/* Concatenates three strings; "" after a failure. */
+const char *onnx_join(ge_graph *graph, const char *first, const char *between, const char *last);
 /* Gives "" for the default domain under either of its names. */
 const char *onnx_domain(proto_bytes message, uint32_t field);
 void onnx_read_opsets(onnx_context *context, proto_bytes message, uint32_t field);

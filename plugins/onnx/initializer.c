@@ -8,11 +8,7 @@ typedef struct initializer {
 } initializer;
 
 static void add_initializer(onnx_scope *scope, const char *name, initializer item) {
-    initializer *kept = ge_graph_allocate(scope->graph, 1, sizeof *kept);
-    if (kept) {
-        *kept = item;
-        onnx_table_put(scope->graph, &scope->initializers, name, kept);
-    }
+    onnx_put_copy(scope->graph, &scope->initializers, name, &item, sizeof item);
 }
 
 void onnx_list_initializers(onnx_scope *scope, proto_bytes graph) {
@@ -41,6 +37,6 @@ void onnx_list_constants(onnx_scope *scope, proto_bytes message, uint32_t field)
 }
 
 ge_value *onnx_read_initializer(onnx_scope *scope, const char *name) {
-    const initializer *found = onnx_table_find(&scope->initializers, name);
+    const initializer *found = ge_map_get(&scope->initializers, name);
     return found ? found->read(scope, name, found->message) : NULL;
 }

@@ -22,10 +22,10 @@ ge_status onnx_scope_open(onnx_scope *scope, onnx_scope *parent, const char *nam
 }
 
 void onnx_define(onnx_scope *scope, const char *name, ge_value *value) {
-    if (onnx_table_find(&scope->values, name)) {
+    if (ge_map_get(&scope->values, name)) {
         ge_graph_fail(scope->graph, GE_INVALID, "the value '%s' is defined twice", name);
     }
-    onnx_table_put(scope->graph, &scope->values, name, value);
+    ge_graph_map_put(scope->graph, &scope->values, name, value);
 }
 
 onnx_parameter *onnx_add_parameter(onnx_scope *scope, const char *name, ge_value *outer) {
@@ -60,11 +60,11 @@ static ge_value *pass_down(onnx_scope *scope, const onnx_scope *from, ge_value *
 }
 
 ge_value *onnx_lookup(onnx_scope *scope, const char *name) {
-    ge_value *value = onnx_table_find(&scope->values, name);
+    ge_value *value = ge_map_get(&scope->values, name);
     if (value) {
         return value;
     }
-    if (onnx_table_find(&scope->initializers, name)) {
+    if (ge_map_get(&scope->initializers, name)) {
         value = onnx_read_initializer(scope, name);
     } else if (scope->outer) {
         value = pass_down(scope, scope->outer, onnx_lookup(scope->outer, name));
@@ -72,7 +72,7 @@ ge_value *onnx_lookup(onnx_scope *scope, const char *name) {
         ge_graph_fail(scope->graph, GE_INVALID,
                       "the value '%s' is read, but no input, initializer or node defines it", name);
     }
-    onnx_table_put(scope->graph, &scope->values, name, value);
+    ge_graph_map_put(scope->graph, &scope->values, name, value);
     return value;
 }
 
@@ -80,10 +80,9 @@ ge_value *onnx_operand(onnx_scope *scope, const char *name) {
     if (!*name) {
         return NULL;
     }
-    bool is_omitted = onnx_table_find(&scope->context->omitted, name);
+    bool is_omitted = ge_map_get(&scope->context->omitted, name);
     for (const onnx_scope *outer = scope; is_omitted && outer; outer = outer->outer) {
-        is_omitted =
-            !onnx_table_find(&outer->values, name) && !onnx_table_find(&outer->initializers, name);
+        is_omitted = !ge_map_get(&outer->values, name) && !ge_map_get(&outer->initializers, name);
     }
     return is_omitted ? NULL : onnx_lookup(scope, name);
 }

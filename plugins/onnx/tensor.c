@@ -78,10 +78,10 @@ static proto_bytes map_external(onnx_model *model, proto_bytes message, size_t w
         fail_tensor(message, "has external data without a valid location, offset and length");
         return absent;
     }
-    proto_bytes file = onnx_table_bytes(model->main, &model->files, path);
+    proto_bytes file = onnx_get_bytes(model->main, &model->files, path);
     if (!file.at) {
         file.at = ge_graph_map_file(model->main, path, &file.size);
-        onnx_table_put_bytes(&model->files, path, file);
+        onnx_put_bytes(&model->files, path, file);
     }
     length = length ? length : wanted;
     if (!file.at || offset > file.size || length > file.size - offset) {
