@@ -1,4 +1,4 @@
-"""The benchmark's models, their inputs, and the speed that each is meant to reach."""
+"""The benchmark's models and their inputs."""
 
 import subprocess
 import sys
@@ -25,14 +25,13 @@ def tokens(count: int) -> Callable[[], Arrays]:
 @dataclass(frozen=True)
 class Group:
     title: str
-    target: float  # the fastest peer's time divided by ours
-    by_mean: bool = False  # the target is for the geometric mean, with no model below 1
+    by_mean: bool = False  # its table ends with the geometric mean
 
 
-CONVOLUTIONAL = Group("Convolutional networks", 1.25)
-TRANSFORMERS = Group("Transformers", 1.1)
-SMALL = Group("Small models", 1.3, by_mean=True)
-INTEGER = Group("8-bit models", 1.15, by_mean=True)
+CONVOLUTIONAL = Group("Convolutional networks")
+TRANSFORMERS = Group("Transformers")
+SMALL = Group("Small models", by_mean=True)
+INTEGER = Group("8-bit models", by_mean=True)
 
 
 @dataclass(frozen=True)

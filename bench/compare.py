@@ -98,6 +98,7 @@ def measure(case: Case, engines: dict[str, Engine], options: argparse.Namespace)
         names = ["gengine", *case.peers]
         names += ["avx2"] if "avx2" in options.also and threads == 1 else []
         names += ["xnnpack"] if "xnnpack" in options.also and case.xnnpack else []
+        names += ["baseline"] if options.baseline else []
         chosen = {name: engines[name] for name in names}
         result.times[threads] = time_case(case, *found, chosen, threads, 3 if options.quick else 13)
     if "startup" in options.also and "onnxruntime" in case.peers:
@@ -113,6 +114,7 @@ def parse_options() -> argparse.Namespace:
     add = parser.add_argument
     add("models", nargs="*", help=f"some of {', '.join(names)}; by default all")
     add("--build", type=Path, default=ROOT / "build", help="gengine's build folder or prefix")
+    add("--baseline", type=Path, help="another build, to time beside it and print only")
     add("--cache", type=Path, default=ROOT / "build-bench/models", help="for the large models")
     data = subprocess.check_output([ROOT / "scripts/data-folder"], text=True).strip()
     add("--small-models", type=Path, default=Path(data, "models"))
@@ -123,7 +125,8 @@ def parse_options() -> argparse.Namespace:
     options = parser.parse_args()
     if unknown := set(options.models) - set(names):
         parser.error(f"no such model: {', '.join(sorted(unknown))}")
-    if not (options.page or options.models or options.quick) and options.also is None:
+    is_partial = options.models or options.quick or options.baseline or options.also is not None
+    if not (options.page or is_partial):
         options.page = PAGE
     if options.also is None:
         options.also = [] if options.quick else extras
@@ -145,6 +148,8 @@ def main() -> int:
     versions = [engine.version for engine in engines.values()]
     engines["avx2"] = Gengine(options.build, isa="avx2")
     engines["xnnpack"] = Gengine(options.build, delegate="xnnpack")
+    if options.baseline:
+        engines["baseline"] = Gengine(options.baseline)
     results, gaps, status = [], [], 0
     for case in cases:
         try:

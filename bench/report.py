@@ -13,8 +13,6 @@ from cases import Case, Group
 
 BEGIN, END = "<!-- bench/run: begin -->", "<!-- bench/run: end -->"
 PEERS = {"onnxruntime": "ONNX Runtime", "openvino": "OpenVINO", "litert": "LiteRT"}
-AVX2_LIMIT = 2.1
-STARTUP_TARGET = 2.0
 
 
 class Startup(NamedTuple):
@@ -45,8 +43,8 @@ def milliseconds(seconds: float) -> str:
     return f"{seconds * 1e3:.0f}" if seconds >= 0.1 else f"{seconds * 1e3:#.3g}"
 
 
-def ratio(value: float, met: bool) -> str:
-    return f"{value:.2f}×" + ("" if met else " †")
+def ratio(value: float) -> str:
+    return f"{value:.2f}×"
 
 
 def threads_title(threads: int) -> str:
@@ -75,30 +73,28 @@ def speed_table(group: Group, results: list[Result]) -> str:
     counts = list(results[0].times)
     engines = {"gengine": "gengine", **PEERS, "xnnpack": "`--delegate xnnpack`"}
     used = [name for name in engines if any(name in each.times[counts[0]] for each in results)]
-    floor = 1.0 if group.by_mean else group.target
     rows = [
         [result.case.title if threads == counts[0] else "", str(threads)]
         + [result.cell(threads, name) for name in used]
-        + [ratio(result.speedup(threads), result.speedup(threads) >= floor)]
+        + [ratio(result.speedup(threads))]
         for result in results
         for threads in counts
     ]
-    title = f"{group.title}: target {group.target}×"
     if group.by_mean:
-        title += " in geometric mean, none below 1×"
         for threads in counts:
             mean = statistics.geometric_mean(result.speedup(threads) for result in results)
             label = "geometric mean" if threads == counts[0] else ""
-            rows.append([label, str(threads), *[""] * len(used), ratio(mean, mean >= group.target)])
-    return table(title, ["ms", "threads", *(engines[name] for name in used), "speed-up"], rows)
+            rows.append([label, str(threads), *[""] * len(used), ratio(mean)])
+    header = ["ms", "threads", *(engines[name] for name in used), "speed-up"]
+    return table(group.title, header, rows)
 
 
 def avx2_table(results: list[Result]) -> str:
-    title = f"AVX2 against AVX-512: target at most {AVX2_LIMIT}× slower"
+    title = "AVX2 against AVX-512"
     rows = []
     for result in (each for each in results if "avx2" in each.times.get(1, {})):
         best, capped = result.times[1]["gengine"], result.times[1]["avx2"]
-        slowdown = ratio(capped / best, capped / best <= AVX2_LIMIT)
+        slowdown = ratio(capped / best)
         rows.append([result.case.title, milliseconds(best), milliseconds(capped), slowdown])
     if not rows:
         reason = "" if has_avx512() else ", since this machine has no AVX-512"
@@ -114,11 +110,11 @@ def startup_table(results: list[Result]) -> str:
         speedup, share = theirs.seconds / ours.seconds, ours.peak_bytes / theirs.peak_bytes
         rows.append(
             [result.case.title, milliseconds(ours.seconds), milliseconds(theirs.seconds)]
-            + [ratio(speedup, speedup >= STARTUP_TARGET)]
+            + [ratio(speedup)]
             + [f"{each.peak_bytes / 1e6:.1f}" for each in (ours, theirs)]
-            + [ratio(share, share <= 1)]
+            + [ratio(share)]
         )
-    title = f"First result and peak memory: target {STARTUP_TARGET:g}× sooner, in no more memory"
+    title = "First result and peak memory"
     header = ["", "gengine, ms", "ONNX Runtime, ms", "speed-up"]
     return table(title, [*header, "gengine, MB", "ONNX Runtime, MB", "share"], rows)
 
@@ -165,7 +161,7 @@ def publish(results: list[Result], versions: list[str], gaps: list[str], page: P
     chart = page.with_suffix(".svg")
     draw_chart(results, chart)
     parts = [
-        f"Hardware: {hardware()}.\nSoftware: {', '.join(versions)}.\n† marks a missed target.",
+        f"Hardware: {hardware()}.\nSoftware: {', '.join(versions)}.",
         *gaps,
         f"![Speed-up over the fastest peer, for each model]({chart.name})",
     ]

@@ -84,6 +84,24 @@ def test_the_plugin_header_is_enough_for_a_plugin(shell, tmp_path, language):
     assert "empty: nothing at all" in shell("gengine plugins --plugin-dir .")
 
 
+def test_each_header_of_the_kit_is_installed_and_stands_alone(shell):
+    headers = sorted(path.name for path in (ROOT / "include/gengine/kit").iterdir())
+    assert shell("ls $PREFIX/include/gengine/kit").split() == headers
+    for header in headers:
+        compiler = f"{COMPILERS['c']} {STRICT} -fsyntax-only -I$PREFIX/include"
+        shell(f"echo '#include <gengine/kit/{header}>' | {compiler} -")
+
+
+def test_a_bundled_plugin_builds_from_its_own_folder_and_the_installed_headers(shell):
+    shell(f"""
+        cp -r {ROOT}/plugins/onnx source && mkdir own
+        sed -i 's/GE_PLUGIN(onnx,/GE_PLUGIN(copy,/' source/plugin.c
+        cc -shared -fPIC -Wl,-z,defs -Isource $(pkg-config --cflags gengine) \
+            $(find source -name '*.c') -lm -o own/copy.so""")
+    plugins = json.loads(shell("gengine plugins --json --plugin-dir own"))["plugins"]
+    assert (plugins[-1]["name"], plugins[-1]["error"]) == ("copy", None)
+
+
 @pytest.mark.parametrize("kind", ["op", "delegate"])
 def test_a_new_plugin_builds_and_its_test_can_fail(shell, kind):
     shell(f"gengine new-plugin {kind} my-{kind}/")

@@ -31,17 +31,17 @@ static const char *refuse(void *self, const ge_node *node) {
 
 /* How one output of a region is computed. Any run of these ops comes to y = x * a for a positive x
  * and y = x * b for a negative one. */
-typedef struct recipe {
+typedef struct output_rule {
     float if_positive, if_negative;
     int32_t input;         /* of the region, or -1 */
     const float *constant; /* the data, if it starts from a constant instead */
-} recipe;
+} output_rule;
 
 static float apply(int code, float x) {
     return code == NEG || (code == ABS && x < 0) ? -x : x < 0 ? 0 : x;
 }
 
-static recipe trace(const ge_graph *region, const ge_value *output) {
+static output_rule trace(const ge_graph *region, const ge_value *output) {
     float of_one = 1; /* what the ops from `value` on make of 1 and of -1 */
     float of_minus_one = -1;
     const ge_value *value = output;
@@ -53,7 +53,7 @@ static recipe trace(const ge_graph *region, const ge_value *output) {
         of_minus_one = second > 0 ? of_one : second < 0 ? of_minus_one : 0;
         of_one = first;
     }
-    recipe result = {of_one, -of_minus_one, -1, (const float *)ge_value_data(value)};
+    output_rule result = {of_one, -of_minus_one, -1, (const float *)ge_value_data(value)};
     for (int32_t i = 0; ge_graph_input(region, i); i++) {
         result.input = ge_graph_input(region, i) == value ? i : result.input;
     }
@@ -68,12 +68,12 @@ static ge_status prepare(void *self, const ge_graph *region, void **state, ge_er
     while (ge_graph_output(region, count)) {
         count++;
     }
-    recipe *recipes = (recipe *)calloc((size_t)count, sizeof *recipes);
-    for (int32_t i = 0; recipes && i < count; i++) {
-        recipes[i] = trace(region, ge_graph_output(region, i));
+    output_rule *output_rules = (output_rule *)calloc((size_t)count, sizeof *output_rules);
+    for (int32_t i = 0; output_rules && i < count; i++) {
+        output_rules[i] = trace(region, ge_graph_output(region, i));
     }
-    *state = recipes;
-    return recipes ? GE_OK : GE_NO_MEMORY;
+    *state = output_rules;
+    return output_rules ? GE_OK : GE_NO_MEMORY;
 }
 
 /* Once for each set of shapes. The host has inferred the outputs. */
@@ -86,7 +86,7 @@ static ge_status resize(ge_call *call, ge_setup *setup) {
 
 /* Each run. The outputs may be the caller's own buffers. */
 static ge_status execute(ge_call *call) {
-    const recipe *how = (const recipe *)call->state;
+    const output_rule *how = (const output_rule *)call->state;
     for (int32_t i = 0; i < call->out_count; i++, how++) {
         const float *x = how->input < 0 ? how->constant : (const float *)call->in[how->input]->data;
         float *y = (float *)call->out[i]->data;

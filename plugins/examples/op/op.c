@@ -2,7 +2,7 @@
  *
  *     cc -shared -fPIC -O2 $(pkg-config --cflags gengine) *.c -o example.so
  */
-#include <gengine/plugin.h>
+#include <gengine/kit/shape.h>
 
 /* The shape rule. It also runs while a graph loads, when a dimension may be unknown (negative). */
 static ge_status infer(ge_call *call) {
@@ -14,10 +14,7 @@ static ge_status infer(ge_call *call) {
                             (long long)lag);
     }
     ge_tensor *y = call->out[0];
-    y->rank = x->rank;
-    for (int32_t axis = 0; axis < x->rank; axis++) {
-        y->shape[axis] = x->shape[axis];
-    }
+    ge_copy_shape(y, x);
     y->shape[x->rank - 1] = length < 0 ? GE_UNKNOWN : length - lag;
     return GE_OK;
 }
