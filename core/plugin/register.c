@@ -86,6 +86,7 @@ static ge_status take_kernel(const registration *state, void *item) {
     if (!kernel->op || !kernel->phases.run) {
         return lacks(state, "kernel", kernel->name, "an op and a phases.run");
     }
+    GE_TRY(copy_more_phases(state, kernel->name, &kernel->more));
     return pushed(GE_PUSH(&state->registry->arena, &state->record->kernels, kernel));
 }
 

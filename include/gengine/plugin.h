@@ -156,6 +156,7 @@ typedef struct ge_kernel {
     uint32_t flags;
     ge_phases phases; /* create can check ge_node_version */
     const void *data;
+    const ge_more_phases *more; /* may be NULL. Since ABI 2 */
 } ge_kernel;
 
 /* How the planner may overlap an input and an output. It need not, so run works either way. */

@@ -98,6 +98,9 @@ static ge_status init(ge_registry *registry) {
                             .execute = count_runs,
                             .open_session = open_device,
                             .close_session = close_device};
+    ge_kernel kernel = {
+        .name = "count", .op = "Relu", .priority = 200, .phases = phases, .more = &more};
+    GE_TRY(ge_register_kernels(registry, &kernel, 1));
     ge_registry_log(registry, GE_LOG_WARNING, "loaded\033[2J");
     GE_TRY(ge_register_ops(registry, &op, 1));
     return ge_register_delegate(registry, &delegate);
@@ -138,10 +141,11 @@ Test(lifetimes, each_session_has_a_context_that_outlives_its_plans) {
     }
 }
 
-Test(lifetimes, two_nodes_have_two_contexts) {
-    ge_model *model = load(WITH_ANY_X "nodes: [{op: test.Count, in: x, out: a},\n"
-                                      "  {op: test.Count, in: a, out: y}]\noutputs: [y]\n",
-                           0);
+Test(lifetimes, each_node_has_its_own_context_from_an_op_or_a_kernel) {
+    ge_model *model =
+        load(WITH_ANY_X "nodes: [{op: test.Count, in: x, out: a},\n"
+                        "  {op: Relu, in: a, out: b}, {op: Relu, in: b, out: y}]\noutputs: [y]\n",
+             0);
     cr_assert_eq(run_at(test_session(model), 2), 1);
 }
 

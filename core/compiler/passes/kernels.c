@@ -72,7 +72,7 @@ static ge_status try_kernel(creator *self, ge_node *node, const ge_kernel *kerne
     node->kernel_name = kernel->name;
     node->state = kernel->data;
     if (!phases->create) {
-        return own_context(node, phases == &node->schema->op.kernel ? node->schema->op.more : NULL);
+        return own_context(node, kernel->more);
     }
     if (!(kernel->flags & GE_READS_UNALIGNED)) {
         GE_TRY(pin_inputs(node));
@@ -82,7 +82,7 @@ static ge_status try_kernel(creator *self, ge_node *node, const ge_kernel *kerne
     for (int32_t i = 0; i < node->input_count; i++) {
         node->released = released[i] ? released : node->released;
     }
-    return own_context(node, phases == &node->schema->op.kernel ? node->schema->op.more : NULL);
+    return own_context(node, kernel->more);
 }
 
 static ge_status choose_kernel(creator *self, ge_node *node) {
@@ -102,7 +102,8 @@ static ge_status choose_kernel(creator *self, ge_node *node) {
     if (status == GE_UNSUPPORTED && op->kernel.run) {
         ge_kernel plain = {.name = op->flags & GE_OP_PRIVATE ? op->name : "reference",
                            .flags = op->flags,
-                           .data = op->data};
+                           .data = op->data,
+                           .more = op->more};
         status = try_kernel(self, node, &plain, &op->kernel);
     }
     compiler->can_defer = status == GE_INVALID;
