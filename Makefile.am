@@ -12,16 +12,10 @@ LIBRARY_CPPFLAGS = -shared $(AM_CPPFLAGS)
 pkginclude_HEADERS = include/gengine/gengine.h include/gengine/plugin.h
 kitdir = $(pkgincludedir)/kit
 kit_HEADERS = \
-	include/gengine/kit/axis.h \
-	include/gengine/kit/base.h \
-	include/gengine/kit/broadcast.h \
-	include/gengine/kit/emit.h \
-	include/gengine/kit/float16.h \
-	include/gengine/kit/match.h \
-	include/gengine/kit/parallel.h \
-	include/gengine/kit/quantize.h \
-	include/gengine/kit/shape.h \
-	include/gengine/kit/window.h
+	include/gengine/kit/axis.h include/gengine/kit/base.h include/gengine/kit/broadcast.h \
+	include/gengine/kit/emit.h include/gengine/kit/flatbuffer.h include/gengine/kit/float16.h \
+	include/gengine/kit/map.h include/gengine/kit/match.h include/gengine/kit/parallel.h \
+	include/gengine/kit/quantize.h include/gengine/kit/shape.h include/gengine/kit/window.h
 noinst_LTLIBRARIES =
 CLEANFILES =
 EXTRA_DIST = .ci .clang-format .clang-tidy CHANGELOG.md README.md bench docs examples \

@@ -31,8 +31,8 @@ enum {
 };
 
 #define ANY_OP NULL
-#define REWRITE(pack_input, op, rewriter)                                                          \
-    { #rewriter, op, pack_input, rewriter, NULL }
+#define REWRITE(stage, op, rewriter)                                                               \
+    { #rewriter, op, stage, rewriter, NULL }
 
 static const ge_rewrite pipeline[] = {
     /* Ops between DequantizeLinear and QuantizeLinear become ops on bytes. */

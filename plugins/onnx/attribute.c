@@ -107,7 +107,7 @@ static const char *read_attribute(onnx_scope *scope, const char *op, proto_bytes
     case KIND_TENSOR:
         return read_tensor(scope, message, attribute);
     default:
-        return onnx_join(scope->graph, op, " with attribute ", name);
+        return ge_graph_format(scope->graph, "%s with attribute %s", op, name);
     }
 }
 

@@ -6,7 +6,7 @@
 #include "import.h"
 
 static const char *subgraph_name(const onnx_node *node, const char *part) {
-    return onnx_join(node->message.graph, node->name ? node->name : node->op, "_", part);
+    return ge_graph_format(node->message.graph, "%s_%s", node->name ? node->name : node->op, part);
 }
 
 proto_bytes onnx_graph_attribute(onnx_scope *scope, const onnx_node *node, const char *attribute) {
@@ -50,7 +50,7 @@ ge_status onnx_lower_if(onnx_scope *scope, const onnx_node *node) {
     }
     ge_value *if_true = import_branch(scope, node, "then_branch");
     ge_value *if_false = import_branch(scope, node, "else_branch");
-    ge_value *chosen = EMIT(scope->graph, "Switch", node->inputs[0], if_true, if_false);
+    ge_value *chosen = GE_EMIT(scope->graph, "Switch", node->inputs[0], if_true, if_false);
     onnx_emit_into(scope->graph, "Call", node->name, chosen, node->outputs, node->output_count);
     return ge_graph_status(scope->graph);
 }
@@ -64,8 +64,8 @@ static ge_value *emit_element(ge_graph *graph, ge_type type, int32_t rank, int64
 ge_status onnx_loop_open(onnx_loop *loop, onnx_scope *scope, const onnx_node *node, ge_value *limit,
                          int32_t counter_rank) {
     *loop = (onnx_loop){.node = node, .limit = limit};
-    GE_TRY(onnx_scope_open(&loop->body, scope, subgraph_name(node, "turn"), false));
-    loop->counter = onnx_add_parameter(&loop->body, "turn",
+    GE_TRY(onnx_scope_open(&loop->body, scope, subgraph_name(node, "iteration"), false));
+    loop->counter = onnx_add_parameter(&loop->body, "iteration",
                                        emit_element(scope->graph, GE_INT64, counter_rank, 0));
     loop->results =
         ge_graph_allocate(scope->graph, (size_t)node->output_count + 1, sizeof *loop->results);
@@ -90,7 +90,7 @@ void onnx_loop_add_scan_output(onnx_loop *loop, ge_value *item, const ge_tensor 
         onnx_loop_add_state(loop, ge_graph_new_constant(loop->body.parent->graph, "rows", &empty));
     if (list) {
         loop->results[loop->result_count - 1]->next =
-            EMIT(loop->body.graph, "gengine.Append", list, item);
+            GE_EMIT(loop->body.graph, "gengine.Append", list, item);
     }
 }
 
@@ -120,15 +120,15 @@ static const ge_node *emit_dispatch(const onnx_loop *loop, bool from_body, ge_gr
     if (condition) {
         ge_value *leave = ge_emit(graph, "Partial", results, loop->result_count,
                                   GE_ATTRIBUTES(GE_GRAPH("graph", exit_graph)));
-        chosen = EMIT(graph, "Switch", condition, chosen, leave);
+        chosen = GE_EMIT(graph, "Switch", condition, chosen, leave);
     }
     return onnx_emit_into(graph, "Call", loop->node->name, chosen, outputs, loop->result_count);
 }
 
 static ge_value *below_limit(ge_graph *graph, ge_value *condition, ge_value *counter,
                              ge_value *limit) {
-    ge_value *below = EMIT(graph, "Less", counter, limit);
-    return condition ? EMIT(graph, "And", condition, below) : below;
+    ge_value *below = GE_EMIT(graph, "Less", counter, limit);
+    return condition ? GE_EMIT(graph, "And", condition, below) : below;
 }
 
 static bool counter_is_read(const onnx_loop *loop) {
@@ -145,7 +145,7 @@ const ge_node *onnx_loop_close(onnx_loop *loop, ge_value *enter, ge_value *repea
     ge_graph *body = loop->body.graph;
     onnx_parameter *counter = loop->counter;
     if (counter_is_read(loop)) {
-        counter->next = EMIT(body, "Add", counter->inner, emit_element(body, GE_INT64, 0, 1));
+        counter->next = GE_EMIT(body, "Add", counter->inner, emit_element(body, GE_INT64, 0, 1));
     }
     if (loop->limit) {
         enter = below_limit(loop->body.parent->graph, enter, counter->outer, loop->limit);

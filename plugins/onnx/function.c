@@ -6,9 +6,8 @@ enum { CALL_COST = 256 };
 
 static const char *function_key(proto_bytes message, uint32_t domain, uint32_t name,
                                 uint32_t overload) {
-    const char *qualified =
-        onnx_join(message.graph, onnx_domain(message, domain), "\n", proto_string(message, name));
-    return onnx_join(message.graph, qualified, "\n", proto_string(message, overload));
+    return ge_graph_format(message.graph, "%s\n%s\n%s", onnx_domain(message, domain),
+                           proto_string(message, name), proto_string(message, overload));
 }
 
 void onnx_read_functions(onnx_model *model, proto_bytes message) {

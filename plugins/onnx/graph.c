@@ -34,15 +34,6 @@ ge_value *onnx_placeholder(ge_graph *graph, const char *what) {
     return ge_emit(graph, what, NULL, 0, GE_NO_ATTRIBUTES);
 }
 
-const char *onnx_join(ge_graph *graph, const char *first, const char *between, const char *last) {
-    char *text = ge_graph_allocate(graph, strlen(first) + strlen(between) + strlen(last) + 1, 1);
-    if (!text) {
-        return "";
-    }
-    stpcpy(stpcpy(stpcpy(text, first), between), last);
-    return text;
-}
-
 const char *onnx_domain(proto_bytes message, uint32_t field) {
     const char *domain = proto_string(message, field);
     return strcmp(domain, "ai.onnx") == 0 ? "" : domain;
@@ -112,10 +103,10 @@ static lowering *find_lowering(const char *op) {
 static ge_status import_node(onnx_scope *scope, proto_bytes message) {
     const char *domain = onnx_domain(message, NODE_DOMAIN);
     const char *name = proto_string(message, NODE_NAME);
-    onnx_node node = {
-        .message = message,
-        .op = onnx_join(scope->graph, domain, *domain ? "." : "", proto_string(message, NODE_OP)),
-        .name = *name ? name : NULL};
+    onnx_node node = {.message = message,
+                      .op = ge_graph_format(scope->graph, "%s%s%s", domain, *domain ? "." : "",
+                                            proto_string(message, NODE_OP)),
+                      .name = *name ? name : NULL};
     proto_bytes function = onnx_find_function(scope->model, message);
     lowering *lower = find_lowering(node.op);
     bool keeps_trailing = lower != add_plain_node || strcmp(node.op, "Split") == 0;
@@ -128,7 +119,7 @@ static ge_status import_node(onnx_scope *scope, proto_bytes message) {
     GE_TRY(read_opset(scope, &node, domain));
     /* Errors in what a Scan is lowered to name the Scan. Those in its body name their own node. */
     const char *origin =
-        lower == onnx_lower_scan ? onnx_join(scope->graph, "Scan '", name, "'") : NULL;
+        lower == onnx_lower_scan ? ge_graph_format(scope->graph, "Scan '%s'", name) : NULL;
     const char *outer = ge_graph_set_origin(scope->graph, origin && !*name ? "Scan" : origin);
     ge_status status = lower(scope, &node);
     ge_graph_set_origin(scope->graph, outer);

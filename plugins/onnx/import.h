@@ -10,10 +10,6 @@
 #include <gengine/kit/map.h>
 #include <gengine/kit/match.h>
 
-/* Shorthand for a node without attributes, and for a constant int64 list. */
-#define EMIT(graph, op, ...) ge_emit(graph, op, GE_INPUTS(__VA_ARGS__), GE_NO_ATTRIBUTES)
-#define INTS(graph, ...) ge_emit_ints(graph, GE_COUNTED(__VA_ARGS__))
-
 /* Maps `key` to a copy of the `size` bytes at `value`. */
 static inline void onnx_put_copy(ge_graph *graph, ge_map *map, const char *key, const void *value,
                                  size_t size) {
@@ -133,8 +129,6 @@ ge_value *onnx_capture(onnx_scope *scope, ge_value *outer);
 
 /* -- graph.c -- */
 
-/* Concatenates three strings; "" after a failure. */
-const char *onnx_join(ge_graph *graph, const char *first, const char *between, const char *last);
 /* Gives "" for the default domain under either of its names. */
 const char *onnx_domain(proto_bytes message, uint32_t field);
 void onnx_read_opsets(onnx_context *context, proto_bytes message, uint32_t field);

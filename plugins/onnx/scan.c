@@ -41,9 +41,9 @@ static ge_value *length_of(ge_graph *graph, ge_value *const *values, const int64
                            int32_t count) {
     ge_value *longest = NULL;
     for (int32_t i = 0; i < count; i++) {
-        ge_value *shape = EMIT(graph, "Shape", values[i]);
+        ge_value *shape = GE_EMIT(graph, "Shape", values[i]);
         ge_value *length = gather(graph, shape, integer(graph, axes[i]), 0);
-        longest = i ? EMIT(graph, "Max", longest, length) : length;
+        longest = i ? GE_EMIT(graph, "Max", longest, length) : length;
     }
     return longest;
 }
@@ -63,8 +63,8 @@ static const ge_node *emit_scan(const scan *self, onnx_scope *scope, ge_value *c
     for (int32_t i = 0; i < self->scanned_count; i++) {
         ge_value *index = loop.counter->inner;
         if (self->input_directions[i]) {
-            ge_value *last = EMIT(scope->graph, "Sub", length, integer(scope->graph, 1));
-            index = EMIT(body, "Sub", onnx_capture(&loop.body, last), index);
+            ge_value *last = GE_EMIT(scope->graph, "Sub", length, integer(scope->graph, 1));
+            index = GE_EMIT(body, "Sub", onnx_capture(&loop.body, last), index);
         }
         ge_value *whole = onnx_capture(&loop.body, operands[self->state_count + i]);
         inputs[self->state_count + i] = gather(body, whole, index, self->input_axes[i]);
@@ -81,10 +81,10 @@ static const ge_node *emit_scan(const scan *self, onnx_scope *scope, ge_value *c
 /* Reverses the stacked rows, and moves their axis. Einsum does that without knowing the rank. */
 static ge_value *orient_output(ge_graph *graph, ge_value *rows, int64_t direction, int64_t axis) {
     if (direction) {
-        ge_value *last = INTS(graph, -1);
-        ge_value *end = INTS(graph, INT64_MIN);
-        ge_value *axes = INTS(graph, 0);
-        rows = EMIT(graph, "Slice", rows, last, end, axes, last);
+        ge_value *last = GE_EMIT_INTS(graph, -1);
+        ge_value *end = GE_EMIT_INTS(graph, INT64_MIN);
+        ge_value *axes = GE_EMIT_INTS(graph, 0);
+        rows = GE_EMIT(graph, "Slice", rows, last, end, axes, last);
     }
     if (axis == 0) {
         return rows;
@@ -131,8 +131,8 @@ static ge_status lower_batched(const scan *self, onnx_scope *scope) {
     ge_value *pads = NULL;
     if (node->inputs[0]) {
         ge_value *own = gather(body, onnx_capture(&loop.body, node->inputs[0]), index, 0);
-        ge_value *rest = EMIT(body, "Sub", length, own);
-        pads = EMIT(body, "Mul", rest, INTS(body, 0, 1));
+        ge_value *rest = GE_EMIT(body, "Sub", length, own);
+        pads = GE_EMIT(body, "Mul", rest, GE_EMIT_INTS(body, 0, 1));
         length = own;
     }
     const ge_node *call = emit_scan(self, &loop.body, items, length);
@@ -141,7 +141,7 @@ static ge_status lower_batched(const scan *self, onnx_scope *scope) {
         ge_value *result = ge_node_output(call, position);
         ge_tensor declared = {.type = onnx_port(info, NULL).tensor.type};
         if (position++ >= self->state_count && pads) {
-            result = EMIT(body, "Pad", result, pads, NULL, INTS(body, 0));
+            result = GE_EMIT(body, "Pad", result, pads, NULL, GE_EMIT_INTS(body, 0));
         }
         onnx_loop_add_scan_output(&loop, result, &declared);
     }

@@ -13,7 +13,7 @@ const char *onnx_missing_type(ge_graph *graph, int64_t number) {
     }
     uint64_t later = (uint64_t)number - GE_UINT64 - 1;
     const char *name = later < GE_COUNT_OF(later_types) ? later_types[later] : "unknown";
-    return onnx_join(graph, number == 8 ? "string" : name, " ", "tensors");
+    return ge_graph_format(graph, "%s tensors", number == 8 ? "string" : name);
 }
 
 static bool fail_tensor(proto_bytes message, const char *problem) {
@@ -85,7 +85,7 @@ static proto_bytes map_external(onnx_model *model, proto_bytes message, size_t w
     }
     length = length ? length : wanted;
     if (!file.at || offset > file.size || length > file.size - offset) {
-        fail_tensor(message, onnx_join(model->main, "lies past the end of '", path, "'"));
+        fail_tensor(message, ge_graph_format(model->main, "lies past the end of '%s'", path));
         return absent;
     }
     return (proto_bytes){.at = file.at + offset, .size = length, .graph = model->main};

@@ -8,6 +8,8 @@
 
 #include "base.h"
 
+#include <stdio.h>
+
 /* Each stands for two arguments: a list and its length. */
 #define GE_INPUTS(...)                                                                             \
     (ge_value *const[]){__VA_ARGS__},                                                              \
@@ -87,6 +89,27 @@ static inline ge_value *ge_emit_scalar(ge_graph *graph, ge_type type, const void
 static inline ge_value *ge_emit_ints(ge_graph *graph, int64_t count, const int64_t *items) {
     ge_tensor tensor = {.data = (void *)items, .type = GE_INT64, .rank = 1, .shape = {count}};
     return ge_graph_add_constant(graph, NULL, &tensor, false);
+}
+
+/* Shorthand for a node without attributes, and for a constant list of the numbers given. */
+#define GE_EMIT(graph, op, ...) ge_emit(graph, op, GE_INPUTS(__VA_ARGS__), GE_NO_ATTRIBUTES)
+#define GE_EMIT_INTS(graph, ...) ge_emit_ints(graph, GE_COUNTED(__VA_ARGS__))
+
+/* Text, such as a name, in the callback's working memory; "" after a failure. */
+GE_PRINTF(2, 3)
+static inline const char *ge_graph_format(ge_graph *graph, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vsnprintf(NULL, 0, format, arguments);
+    va_end(arguments);
+    char *text = length < 0 ? NULL : ge_graph_allocate(graph, (size_t)length + 1, 1);
+    if (!text) {
+        return "";
+    }
+    va_start(arguments, format);
+    vsnprintf(text, (size_t)length + 1, format, arguments);
+    va_end(arguments);
+    return text;
 }
 
 #endif

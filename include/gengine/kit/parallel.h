@@ -39,12 +39,12 @@ static inline void ge_range_loop_run(void *context, int64_t index, void *scratch
     loop->task(loop->call, loop->context, range.first, range.end, scratch);
 }
 
-/* Calls `task` in parallel on up to `parts` ranges, none empty, that cover `count` items. */
-static inline void ge_parallel_ranges(const ge_call *call, int64_t count, int64_t parts,
-                                      ge_range_task task, const void *context) {
-    /* Long ranges end at whole cache lines, in case the items are elements. */
-    int64_t unit = count / 256 > parts ? 64 : 1;
-    ge_range_loop loop = {call, task, context, count, unit, ge_min(count, parts)};
+/* Calls `task` in parallel on up to `parts` ranges, none empty, that cover `count` items. They are
+ * cut at multiples of `unit`. */
+static inline void ge_parallel_ranges(const ge_call *call, int64_t count, int64_t unit,
+                                      int64_t parts, ge_range_task task, const void *context) {
+    ge_range_loop loop = {call,  task, context,
+                          count, unit, ge_min(ge_ceil_div(count, unit), parts)};
     ge_parallel_for(call, loop.parts, ge_range_loop_run, &loop);
 }
 
@@ -58,7 +58,8 @@ static inline void ge_parallel_items(const ge_call *call, int64_t count, double 
         task(call, context, 0, count, NULL);
     } else if (count > 0) {
         int64_t parts = is_brief ? 1 : ge_ceil_div(count, 1 + (int64_t)(range_ns / item_ns));
-        ge_parallel_ranges(call, count, parts, task, context);
+        /* Long ranges end at whole cache lines, in case the items are elements. */
+        ge_parallel_ranges(call, count, count / 256 > parts ? 64 : 1, parts, task, context);
     }
 }
 

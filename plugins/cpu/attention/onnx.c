@@ -110,8 +110,8 @@ static ge_status run(ge_call *call) {
     if (call->in[IN_PAST_KEY]) {
         int64_t heads = ge_count_axes(call->out[IN_KEY], 0, 2);
         double cost_ns = 0.4 * (double)ge_tensor_count(call->out[IN_KEY]);
-        cpu_parallel_ranges(call, 2 * heads, cpu_short_task_count(call, cost_ns), extend_cache,
-                            &heads);
+        ge_parallel_ranges(call, 2 * heads, 1, cpu_short_task_count(call, cost_ns), extend_cache,
+                           &heads);
     }
     cpu_sdpa_run(call, (const ge_tensor *[]){call->in[IN_QUERY], all_tokens(call, IN_KEY),
                                              all_tokens(call, IN_VALUE), NULL, call->in[IN_MASK]});

@@ -67,8 +67,8 @@ void cpu_direct_pack(const ge_call *call, const cpu_kernels *kernels, const cpu_
                      bool planar, const void *weights, float *packed) {
     int64_t panels = ge_ceil_div(layer->filters / layer->groups, kernels->gemm->nr);
     double cost_ns = (double)cpu_direct_packed_count(kernels, layer) / 8;
-    cpu_parallel_ranges(call, layer->groups * panels, cpu_task_count(call->threads, cost_ns),
-                        pack_panels, &(packing){kernels, layer, planar, weights, packed, panels});
+    ge_parallel_ranges(call, layer->groups * panels, 1, cpu_task_count(call->threads, cost_ns),
+                       pack_panels, &(packing){kernels, layer, planar, weights, packed, panels});
 }
 
 int64_t cpu_direct_weight_bytes(const cpu_direct *plan) {

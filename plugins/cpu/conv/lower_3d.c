@@ -58,7 +58,7 @@ static ge_value *stack_slices(ge_graph *graph, ge_value *x, const ge_window *win
         ((int64_t *)list.data)[i] = at >= 0 && at < zeros ? at : zeros;
     }
     if (window->before[DEPTH] > 0 || window->after[DEPTH] > 0) {
-        ge_value *pads = ge_emit_ints(graph, GE_COUNTED(0, 0, 0, 0, 0, 0, 0, 1, 0, 0));
+        ge_value *pads = GE_EMIT_INTS(graph, 0, 0, 0, 0, 0, 0, 0, 1, 0, 0);
         x = CPU_EMIT(graph, "Pad", x, pads);
     }
     x = ge_emit(graph, "Gather", GE_INPUTS(x, slices), GE_ATTRIBUTES(GE_INT("axis", 2)));
@@ -121,7 +121,7 @@ ge_status cpu_lower_global_pool_3d(ge_graph *graph, const ge_node *node, const v
     (void)data;
     const char *reduction = ge_node_is(node, "GlobalMaxPool") ? "ReduceMax" : "ReduceMean";
     if (is_volume(ge_node_input(node, 0))) {
-        ge_value *axes = ge_emit_ints(graph, GE_COUNTED(2, 3, 4));
+        ge_value *axes = GE_EMIT_INTS(graph, 2, 3, 4);
         ge_graph_replace(graph, ge_node_output(node, 0),
                          CPU_EMIT(graph, reduction, ge_node_input(node, 0), axes));
     }

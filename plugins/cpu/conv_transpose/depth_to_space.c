@@ -62,7 +62,7 @@ static ge_status run(ge_call *call) {
     const ge_tensor *y = call->out[0];
     cpu_polyphase s = cpu_polyphase_of(call);
     int64_t tasks = cpu_task_count(call->threads, (double)ge_tensor_count(y) / 4);
-    cpu_parallel_ranges(call, ge_count_axes(y, 0, y->rank - 2), tasks, move_rows, &s);
+    ge_parallel_ranges(call, ge_count_axes(y, 0, y->rank - 2), 1, tasks, move_rows, &s);
     return GE_OK;
 }
 

@@ -99,7 +99,7 @@ static ge_status run(ge_call *call) {
     if (call->out[0]->data != call->in[IN_PHASES]->data) {
         memcpy(call->out[0]->data, call->in[IN_PHASES]->data, ge_tensor_bytes(call->out[0]));
     }
-    cpu_parallel_ranges(call, plan->pixels, plan->tasks, fix_pixels, plan);
+    ge_parallel_ranges(call, plan->pixels, 1, plan->tasks, fix_pixels, plan);
     return GE_OK;
 }
 

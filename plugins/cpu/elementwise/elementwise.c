@@ -257,7 +257,7 @@ static void run_blocks(const ge_call *call, const void *context, int64_t first, 
 
 static ge_status run(ge_call *call) {
     const plan *p = call->prepared;
-    cpu_parallel_ranges(call, p->blocks, p->tasks, run_blocks, p);
+    ge_parallel_ranges(call, p->blocks, 1, p->tasks, run_blocks, p);
     return GE_OK;
 }
 

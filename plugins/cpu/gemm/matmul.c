@@ -36,7 +36,7 @@ static void run_tiles(const ge_call *call, const void *context, int64_t first, i
 
 static ge_status run(ge_call *call) {
     const plan *p = call->prepared;
-    cpu_parallel_ranges(call, p->tiles, p->tasks, run_tiles, p);
+    ge_parallel_ranges(call, p->tiles, 1, p->tasks, run_tiles, p);
     return GE_OK;
 }
 

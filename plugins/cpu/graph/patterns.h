@@ -31,7 +31,7 @@ int32_t cpu_read_axes(const ge_node *node, int32_t operand, int32_t rank, int64_
 uint32_t cpu_reduced_axes(const ge_node *node, int32_t rank, const int64_t *axes);
 
 /* Emits an op without attributes: CPU_EMIT(graph, "Add", a, b). */
-#define CPU_EMIT(graph, op, ...) ge_emit(graph, op, GE_INPUTS(__VA_ARGS__), GE_NO_ATTRIBUTES)
+#define CPU_EMIT(graph, op, ...) GE_EMIT(graph, op, __VA_ARGS__)
 /* Emits an op whose second operand is a constant list, such as Reshape or Squeeze. */
 static inline ge_value *cpu_emit_with_list(ge_graph *graph, const char *op, ge_value *x,
                                            int32_t count, const int64_t *items) {

@@ -143,7 +143,7 @@ static void move_blocks(const ge_call *call, const void *context, int64_t first,
 
 static ge_status run(ge_call *call) {
     const transposition *plan = call->prepared;
-    cpu_parallel_ranges(call, plan->blocks, plan->tasks, move_blocks, plan);
+    ge_parallel_ranges(call, plan->blocks, 1, plan->tasks, move_blocks, plan);
     return GE_OK;
 }
 

@@ -30,14 +30,6 @@ static inline int64_t cpu_short_task_count(const ge_call *call, double cost_ns) 
     return ge_max(cpu_task_count(call->threads, cost_ns), rounds * call->threads);
 }
 
-/* As ge_parallel_ranges, but it cuts between any two items: ours are rows and blocks, and to round
- * a range to 64 of those would unbalance the threads. */
-static inline void cpu_parallel_ranges(const ge_call *call, int64_t count, int64_t tasks,
-                                       ge_range_task task, const void *context) {
-    ge_range_loop loop = {call, task, context, count, 1, ge_min(count, tasks)};
-    ge_parallel_for(call, loop.parts, ge_range_loop_run, &loop);
-}
-
 /* The size of that many floats in whole cache lines, or one that no allocation can have. */
 static inline size_t cpu_float_bytes(double count) {
     return (size_t)fmin(ceil(count / 16) * 64, (double)(SIZE_MAX / 16 + 1));

@@ -137,7 +137,7 @@ static void normalize_rows(const ge_call *call, const void *context, int64_t fir
 
 static ge_status run(ge_call *call) {
     const plan *p = call->prepared;
-    cpu_parallel_ranges(call, p->rows, p->tasks, normalize_rows, p);
+    ge_parallel_ranges(call, p->rows, 1, p->tasks, normalize_rows, p);
     return GE_OK;
 }
 

@@ -149,7 +149,7 @@ static void softmax_columns(const ge_call *call, const void *context, int64_t fi
 
 static ge_status run(ge_call *call) {
     const plan *p = call->prepared;
-    cpu_parallel_ranges(call, p->units, p->tasks, p->work, p);
+    ge_parallel_ranges(call, p->units, 1, p->tasks, p->work, p);
     return GE_OK;
 }
 

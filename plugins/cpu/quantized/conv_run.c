@@ -229,8 +229,8 @@ static void run_blocks(const ge_call *call, const void *context, int64_t first, 
 
 ge_status cpu_qconv_run(ge_call *call) {
     const cpu_qconv_plan *plan = call->prepared;
-    cpu_parallel_ranges(call, plan->images * plan->blocks * plan->parts, plan->tasks, run_blocks,
-                        plan);
+    ge_parallel_ranges(call, plan->images * plan->blocks * plan->parts, 1, plan->tasks, run_blocks,
+                       plan);
     return GE_OK;
 }
 

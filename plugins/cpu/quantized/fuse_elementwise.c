@@ -191,7 +191,6 @@ ge_status cpu_fuse_qdq_lookup(ge_graph *graph, const ge_node *node, const void *
     const ge_node *table =
         ge_emit_like(graph, node, GE_INPUTS(values, ge_node_input(node, 1), y.zero_point));
     ge_graph_replace(graph, y.bytes,
-                     ge_emit(graph, "cpu.IntegerLookup",
-                             GE_INPUTS(work.bytes, ge_node_output(table, 0)), GE_NO_ATTRIBUTES));
+                     GE_EMIT(graph, "cpu.IntegerLookup", work.bytes, ge_node_output(table, 0)));
     return GE_OK;
 }

@@ -110,7 +110,7 @@ static void pool_lines(const ge_call *call, const void *context, int64_t first, 
 
 static ge_status run(ge_call *call) {
     const pooling *plan = call->prepared;
-    cpu_parallel_ranges(call, plan->lines, plan->tasks, pool_lines, plan);
+    ge_parallel_ranges(call, plan->lines, 1, plan->tasks, pool_lines, plan);
     return GE_OK;
 }
 

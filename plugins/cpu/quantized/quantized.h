@@ -52,8 +52,7 @@ static inline void cpu_parallel_elements(const ge_call *call, double element_ns,
                                          const void *context) {
     int64_t count = ge_tensor_count(call->out[0]);
     int64_t tasks = ge_max(cpu_task_count(call->threads, element_ns * (double)count), count >> 20);
-    ge_parallel_for(call, tasks, ge_range_loop_run,
-                    &(ge_range_loop){call, task, context, count, 64, tasks});
+    ge_parallel_ranges(call, count, 64, tasks, task, context);
 }
 
 static inline void cpu_set_element_cost(const ge_call *call, ge_setup *setup, double element_ns) {

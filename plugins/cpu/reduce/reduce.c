@@ -103,7 +103,7 @@ static void reduce_units(const ge_call *call, const void *context, int64_t first
 
 static ge_status run(ge_call *call) {
     const plan *p = call->prepared;
-    cpu_parallel_ranges(call, p->units, p->tasks, reduce_units, p);
+    ge_parallel_ranges(call, p->units, 1, p->tasks, reduce_units, p);
     return GE_OK;
 }
 

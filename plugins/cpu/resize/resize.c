@@ -134,7 +134,7 @@ static void resize_rows(const ge_call *call, const void *context, int64_t first,
 
 static ge_status run(ge_call *call) {
     const resizing *plan = call->prepared;
-    cpu_parallel_ranges(call, plan->planes * plan->output[0], plan->tasks, resize_rows, plan);
+    ge_parallel_ranges(call, plan->planes * plan->output[0], 1, plan->tasks, resize_rows, plan);
     return GE_OK;
 }
 

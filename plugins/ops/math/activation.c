@@ -89,8 +89,7 @@ static ge_status expand_old_clip(ge_graph *graph, const ge_node *node, const voi
     ge_type type = ge_value_tensor(x)->type;
     ge_value *low = ops_emit_number(graph, type, ge_node_float(node, "min"));
     ge_value *high = ops_emit_number(graph, type, ge_node_float(node, "max"));
-    return ops_replace(graph, node,
-                       ge_emit(graph, "Clip", GE_INPUTS(x, low, high), GE_NO_ATTRIBUTES));
+    return ops_replace(graph, node, GE_EMIT(graph, "Clip", x, low, high));
 }
 
 static ge_status infer_gated(ge_call *call) {
@@ -109,9 +108,7 @@ static ge_status expand_gated(ge_graph *graph, const ge_node *node, const void *
                          .output_count = 1};
     spec.attributes = ge_node_attributes(node, &spec.attribute_count);
     ge_value *gate = ge_node_output(ge_graph_add_node(graph, &spec), 0);
-    return ops_replace(
-        graph, node,
-        ge_emit(graph, "Mul", GE_INPUTS(gate, ge_node_input(node, 1)), GE_NO_ATTRIBUTES));
+    return ops_replace(graph, node, GE_EMIT(graph, "Mul", gate, ge_node_input(node, 1)));
 }
 
 #define ACTIVATION(NAME, SINCE, ATTRIBUTE_LIST, SUMMARY, ...)                                      \

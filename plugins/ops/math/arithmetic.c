@@ -83,13 +83,12 @@ static ge_status expand_variadic(ge_graph *graph, const ge_node *node, const voi
     }
     ge_value *result = ge_node_input(node, 0);
     for (int32_t i = 1; i < count; i++) {
-        result = ge_emit(graph, adds ? "Add" : ge_node_op(node),
-                         GE_INPUTS(result, ge_node_input(node, i)), GE_NO_ATTRIBUTES);
+        result = GE_EMIT(graph, adds ? "Add" : ge_node_op(node), result, ge_node_input(node, i));
     }
     if (ge_node_is(node, "Mean")) {
         ge_type type = ge_value_tensor(ge_node_input(node, 0))->type;
         ge_value *divisor = ops_emit_number(graph, type, (double)count);
-        result = ge_emit(graph, "Div", GE_INPUTS(result, divisor), GE_NO_ATTRIBUTES);
+        result = GE_EMIT(graph, "Div", result, divisor);
     }
     return ops_replace(graph, node, result);
 }

@@ -250,9 +250,7 @@ static ge_value *arrange(ge_graph *graph, ge_value *x, const term *has, const te
         *(source < 0 ? &added[missing++] : &order[kept++]) = source < 0 ? axis : source;
     }
     x = ge_emit(graph, "Transpose", GE_INPUTS(x), GE_ATTRIBUTES(GE_INTS("perm", kept, order)));
-    return missing ? ge_emit(graph, "Unsqueeze", GE_INPUTS(x, ge_emit_ints(graph, missing, added)),
-                             GE_NO_ATTRIBUTES)
-                   : x;
+    return missing ? GE_EMIT(graph, "Unsqueeze", x, ge_emit_ints(graph, missing, added)) : x;
 }
 
 enum { IN_OUTPUT = 1, IN_FIRST = 2, IN_SECOND = 4 };
@@ -318,7 +316,7 @@ static ge_status rewrite_to_matmul(ge_graph *graph, const ge_node *node, const v
     }
     ge_value *a = arrange(graph, values[0], &parsed.inputs[0], &layouts[0]);
     ge_value *b = arrange(graph, values[1], &parsed.inputs[1], &layouts[1]);
-    ge_value *product = ge_emit(graph, "MatMul", GE_INPUTS(a, b), GE_NO_ATTRIBUTES);
+    ge_value *product = GE_EMIT(graph, "MatMul", a, b);
     return ops_replace(graph, node, arrange(graph, product, &layouts[2], &parsed.output));
 }
 

@@ -268,8 +268,7 @@ ge_status ops_expand_old_broadcast(ge_graph *graph, const ge_node *node, const v
         }
         static const int64_t ends[GE_MAX_RANK] = {-1, -2, -3, -4, -5, -6, -7, -8, -9, -10};
         ge_value *axes = ge_emit_ints(graph, rank - part->rank - axis, ends);
-        b = ge_emit(graph, "Unsqueeze", GE_INPUTS(b, axes), GE_NO_ATTRIBUTES);
+        b = GE_EMIT(graph, "Unsqueeze", b, axes);
     }
-    return ops_replace(graph, node,
-                       ge_emit(graph, ge_node_op(node), GE_INPUTS(a, b), GE_NO_ATTRIBUTES));
+    return ops_replace(graph, node, GE_EMIT(graph, ge_node_op(node), a, b));
 }

@@ -230,9 +230,7 @@ static ge_value *scale_by(ge_graph *graph, ge_value *x, double factor) {
         return x;
     }
     ge_value *scalar = ge_emit_scalar(graph, GE_FLOAT64, &factor);
-    return ge_emit(graph, "Mul",
-                   GE_INPUTS(x, ge_emit(graph, "CastLike", GE_INPUTS(scalar, x), GE_NO_ATTRIBUTES)),
-                   GE_NO_ATTRIBUTES);
+    return GE_EMIT(graph, "Mul", x, GE_EMIT(graph, "CastLike", scalar, x));
 }
 
 static ge_value *swap_last_axes(ge_graph *graph, ge_value *x) {
@@ -253,13 +251,11 @@ static ge_status expand_gemm(ge_graph *graph, const ge_node *node, const void *d
         y = ge_emit_with(graph, "Gemm", node, GE_INPUTS(a, b, c), GE_NO_ATTRIBUTES);
     } else {
         a = rank != 1 && ge_node_int(node, "transA") ? swap_last_axes(graph, a) : a;
-        b = ge_node_int(node, "transB")
-                ? ge_emit(graph, "Transpose", GE_INPUTS(b), GE_NO_ATTRIBUTES)
-                : b;
-        y = ge_emit(graph, "MatMul", GE_INPUTS(a, b), GE_NO_ATTRIBUTES);
+        b = ge_node_int(node, "transB") ? GE_EMIT(graph, "Transpose", b) : b;
+        y = GE_EMIT(graph, "MatMul", a, b);
         y = scale_by(graph, y, ge_node_float(node, "alpha"));
         if (c && beta != 0) {
-            y = ge_emit(graph, "Add", GE_INPUTS(y, scale_by(graph, c, beta)), GE_NO_ATTRIBUTES);
+            y = GE_EMIT(graph, "Add", y, scale_by(graph, c, beta));
         }
     }
     return ops_replace(graph, node, y);

@@ -284,14 +284,14 @@ static ge_status expand_mean_variance(ge_graph *graph, const ge_node *node, cons
     ge_type type = ge_value_tensor(x)->type;
     double epsilon = ge_node_float(node, "epsilon");
     x = ops_emit_cast(graph, x, GE_FLOAT64);
-    ge_value *mean = ge_emit(graph, "ReduceMean", GE_INPUTS(x, axes), GE_NO_ATTRIBUTES);
-    ge_value *centered = ge_emit(graph, "Sub", GE_INPUTS(x, mean), GE_NO_ATTRIBUTES);
-    ge_value *squares = ge_emit(graph, "Mul", GE_INPUTS(centered, centered), GE_NO_ATTRIBUTES);
-    ge_value *variance = ge_emit(graph, "ReduceMean", GE_INPUTS(squares, axes), GE_NO_ATTRIBUTES);
-    ge_value *deviation = ge_emit(graph, "Sqrt", GE_INPUTS(variance), GE_NO_ATTRIBUTES);
+    ge_value *mean = GE_EMIT(graph, "ReduceMean", x, axes);
+    ge_value *centered = GE_EMIT(graph, "Sub", x, mean);
+    ge_value *squares = GE_EMIT(graph, "Mul", centered, centered);
+    ge_value *variance = GE_EMIT(graph, "ReduceMean", squares, axes);
+    ge_value *deviation = GE_EMIT(graph, "Sqrt", variance);
     ge_value *margin = ge_emit_scalar(graph, GE_FLOAT64, &epsilon);
-    ge_value *divisor = ge_emit(graph, "Add", GE_INPUTS(deviation, margin), GE_NO_ATTRIBUTES);
-    ge_value *y = ge_emit(graph, "Div", GE_INPUTS(centered, divisor), GE_NO_ATTRIBUTES);
+    ge_value *divisor = GE_EMIT(graph, "Add", deviation, margin);
+    ge_value *y = GE_EMIT(graph, "Div", centered, divisor);
     return ops_replace(graph, node, ops_emit_cast(graph, y, type));
 }
 

@@ -21,8 +21,7 @@ static ge_status quantize(ge_graph *graph, const ge_node *node, ge_value *y, int
     if (ge_node_input(node, scale)) {
         ge_type type = ge_value_tensor(ge_node_input(node, like))->type;
         zero = zero ? zero : ops_emit_number(graph, type, 0);
-        y = ge_emit(graph, "QuantizeLinear", GE_INPUTS(y, ge_node_input(node, scale), zero),
-                    GE_NO_ATTRIBUTES);
+        y = GE_EMIT(graph, "QuantizeLinear", y, ge_node_input(node, scale), zero);
     }
     ge_graph_replace(graph, ge_node_output(node, 0), y);
     return ge_graph_status(graph);
@@ -93,9 +92,8 @@ static ge_status expand_gemm(ge_graph *graph, const ge_node *node, const void *d
     ge_value *bias = ge_node_input(node, 2 * PARTS);
     int64_t is_transposed = ge_node_int(node, "transB");
     if (bias) {
-        ge_value *scale = ge_emit(
-            graph, "Mul", GE_INPUTS(ge_node_input(node, SCALE), ge_node_input(node, PARTS + SCALE)),
-            GE_NO_ATTRIBUTES);
+        ge_value *scale =
+            GE_EMIT(graph, "Mul", ge_node_input(node, SCALE), ge_node_input(node, PARTS + SCALE));
         bias = ge_emit(graph, "DequantizeLinear", GE_INPUTS(bias, scale),
                        GE_ATTRIBUTES(GE_INT("axis", -1)));
     }

@@ -62,7 +62,7 @@ static ge_status widen_node(ge_graph *graph, const ge_node *node, const void *da
     for (int32_t i = 0; wide && i < ge_node_output_count(node); i++) {
         ge_value *result = ge_node_output(wide, i);
         if (is_half(ge_node_output(node, i)) && !is_half(result)) {
-            result = ge_emit(graph, NARROW, GE_INPUTS(result), GE_NO_ATTRIBUTES);
+            result = GE_EMIT(graph, NARROW, result);
         }
         ge_graph_replace(graph, ge_node_output(node, i), result);
     }

@@ -92,7 +92,7 @@ static ge_status resolve_dimensions(ge_graph *graph, const ge_node *node, const 
     }
     ge_value *value = emit_list(graph, &list);
     if (tensor->rank == 0) {
-        value = ge_emit(graph, "Squeeze", GE_INPUTS(value), GE_NO_ATTRIBUTES);
+        value = GE_EMIT(graph, "Squeeze", value);
     }
     if (tensor->type != GE_INT64) {
         value = ops_emit_cast(graph, value, tensor->type);

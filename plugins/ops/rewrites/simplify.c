@@ -147,9 +147,7 @@ static ge_status merge_reshapes(ge_graph *graph, const ge_node *node, const void
                                 !ge_value_is_constant(ge_node_input(node, 1)));
         if (from && gains && ops_find_reshape_operand(from, to, shape)) {
             ge_value *list = ge_emit_ints(graph, to->rank, shape);
-            return ops_replace(
-                graph, node,
-                ge_emit(graph, "Reshape", GE_INPUTS(sources[i], list), GE_NO_ATTRIBUTES));
+            return ops_replace(graph, node, GE_EMIT(graph, "Reshape", sources[i], list));
         }
     }
     return GE_OK;

@@ -16,7 +16,7 @@ static void lower_if(tflite_op *op) {
         branches[field] = ge_emit(op->graph, "Partial", inputs + 1, op->in_count - 1,
                                   GE_ATTRIBUTES(callee(op, "graph", field)));
     }
-    ge_value *chosen = EMIT(op->graph, "Switch", inputs[0], branches[THEN], branches[ELSE]);
+    ge_value *chosen = GE_EMIT(op->graph, "Switch", inputs[0], branches[THEN], branches[ELSE]);
     tflite_write(op, 0, op->out_count, "Call", GE_INPUTS(chosen), GE_NO_ATTRIBUTES);
 }
 

@@ -62,7 +62,7 @@ static void lower_log(tflite_op *op) {
         tflite_lower_to_lut(op, log, INT16_MIN);
     } else {
         ge_value *x = tflite_input(op, 0);
-        FINISH(op, "Log", tflite_is_quantized(op->in[0]) ? EMIT(op->graph, "Relu", x) : x);
+        FINISH(op, "Log", tflite_is_quantized(op->in[0]) ? GE_EMIT(op->graph, "Relu", x) : x);
     }
 }
 
@@ -74,7 +74,7 @@ static void lower_rsqrt(tflite_op *op) {
     if (tflite_is_int16(op)) {
         tflite_lower_to_lut(op, inverse_sqrt, INT16_MAX);
     } else {
-        FINISH(op, "Reciprocal", EMIT(op->graph, "Sqrt", tflite_input(op, 0)));
+        FINISH(op, "Reciprocal", GE_EMIT(op->graph, "Sqrt", tflite_input(op, 0)));
     }
 }
 
@@ -86,8 +86,8 @@ static void lower_sqrt(tflite_op *op) {
         return;
     }
     ge_value *scale = tflite_scale(graph, op->out[0]);
-    ge_value *steps = EMIT(graph, "Div", EMIT(graph, "Sqrt", tflite_input(op, 0)), scale);
-    FINISH(op, "Mul", EMIT(graph, "Floor", steps), scale);
+    ge_value *steps = GE_EMIT(graph, "Div", GE_EMIT(graph, "Sqrt", tflite_input(op, 0)), scale);
+    FINISH(op, "Mul", GE_EMIT(graph, "Floor", steps), scale);
 }
 
 static void lower_square(tflite_op *op) {
@@ -96,7 +96,7 @@ static void lower_square(tflite_op *op) {
 }
 
 static void lower_squared_difference(tflite_op *op) {
-    ge_value *difference = EMIT(op->graph, "Sub", tflite_input(op, 0), tflite_input(op, 1));
+    ge_value *difference = GE_EMIT(op->graph, "Sub", tflite_input(op, 0), tflite_input(op, 1));
     FINISH(op, "Mul", difference, difference);
 }
 
@@ -105,14 +105,15 @@ static void lower_comparison(tflite_op *op) {
 }
 
 static void lower_not_equal(tflite_op *op) {
-    FINISH(op, "Not", EMIT(op->graph, "Equal", tflite_comparable(op, 0), tflite_comparable(op, 1)));
+    FINISH(op, "Not",
+           GE_EMIT(op->graph, "Equal", tflite_comparable(op, 0), tflite_comparable(op, 1)));
 }
 
 /* Sum takes no integers. */
 static void lower_add_n(tflite_op *op) {
     ge_value *sum = tflite_input(op, 0);
     for (int32_t i = 1; i < op->in_count - 1; i++) {
-        sum = EMIT(op->graph, "Add", sum, tflite_input(op, i));
+        sum = GE_EMIT(op->graph, "Add", sum, tflite_input(op, i));
     }
     FINISH(op, "Add", sum, tflite_input(op, op->in_count - 1));
 }
@@ -123,15 +124,15 @@ static void lower_floor_div(tflite_op *op) {
     ge_value *b = tflite_input(op, 1);
     if (ge_type_is_float(tflite_input_type(op, 0))) {
         /* In float32, 1 / 0.1 would round up to 10. */
-        ge_value *quotient = EMIT(graph, "Div", tflite_cast(graph, a, GE_FLOAT64),
-                                  tflite_cast(graph, b, GE_FLOAT64));
-        tflite_write_cast(op, 0, EMIT(graph, "Floor", quotient));
+        ge_value *quotient = GE_EMIT(graph, "Div", tflite_cast(graph, a, GE_FLOAT64),
+                                     tflite_cast(graph, b, GE_FLOAT64));
+        tflite_write_cast(op, 0, GE_EMIT(graph, "Floor", quotient));
         return;
     }
-    ge_value *truncated = EMIT(graph, "Div", a, b);
+    ge_value *truncated = GE_EMIT(graph, "Div", a, b);
     ge_value *remainder = ge_emit(graph, "Mod", GE_INPUTS(a, b), GE_ATTRIBUTES(GE_INT("fmod", 1)));
-    ge_value *is_floor = EMIT(graph, "Equal", remainder, EMIT(graph, "Mod", a, b));
-    FINISH(op, "Where", is_floor, truncated, EMIT(graph, "Sub", truncated, number(op, 1)));
+    ge_value *is_floor = GE_EMIT(graph, "Equal", remainder, GE_EMIT(graph, "Mod", a, b));
+    FINISH(op, "Where", is_floor, truncated, GE_EMIT(graph, "Sub", truncated, number(op, 1)));
 }
 
 static void lower_floor_mod(tflite_op *op) {
@@ -143,15 +144,15 @@ static void lower_floor_mod(tflite_op *op) {
         return;
     }
     ge_value *remainder = ge_emit(graph, "Mod", GE_INPUTS(a, b), GE_ATTRIBUTES(GE_INT("fmod", 1)));
-    ge_value *signed_remainder = EMIT(graph, "Mul", remainder, EMIT(graph, "Sign", b));
-    FINISH(op, "Where", EMIT(graph, "Less", signed_remainder, number(op, 0)),
-           EMIT(graph, "Add", remainder, b), remainder);
+    ge_value *signed_remainder = GE_EMIT(graph, "Mul", remainder, GE_EMIT(graph, "Sign", b));
+    FINISH(op, "Where", GE_EMIT(graph, "Less", signed_remainder, number(op, 0)),
+           GE_EMIT(graph, "Add", remainder, b), remainder);
 }
 
 /* The reciprocal tells the sign of a zero. */
 static ge_value *is_negative(tflite_op *op, ge_value *value) {
-    ge_value *sum = EMIT(op->graph, "Add", value, EMIT(op->graph, "Reciprocal", value));
-    return EMIT(op->graph, "Less", sum, number(op, 0));
+    ge_value *sum = GE_EMIT(op->graph, "Add", value, GE_EMIT(op->graph, "Reciprocal", value));
+    return GE_EMIT(op->graph, "Less", sum, number(op, 0));
 }
 
 static void lower_atan2(tflite_op *op) {
@@ -159,13 +160,14 @@ static void lower_atan2(tflite_op *op) {
     ge_value *y = tflite_input(op, 0);
     ge_value *x = tflite_input(op, 1);
     /* Two zeros or two infinities have no quotient. */
-    ge_value *is_diagonal = EMIT(graph, "Equal", EMIT(graph, "Abs", y), EMIT(graph, "Abs", x));
-    ge_value *sign = EMIT(graph, "Mul", EMIT(graph, "Sign", y), EMIT(graph, "Sign", x));
-    ge_value *slope = EMIT(graph, "Where", is_diagonal, sign, EMIT(graph, "Div", y, x));
-    ge_value *angle = EMIT(graph, "Atan", slope);
+    ge_value *is_diagonal =
+        GE_EMIT(graph, "Equal", GE_EMIT(graph, "Abs", y), GE_EMIT(graph, "Abs", x));
+    ge_value *sign = GE_EMIT(graph, "Mul", GE_EMIT(graph, "Sign", y), GE_EMIT(graph, "Sign", x));
+    ge_value *slope = GE_EMIT(graph, "Where", is_diagonal, sign, GE_EMIT(graph, "Div", y, x));
+    ge_value *angle = GE_EMIT(graph, "Atan", slope);
     ge_value *signed_pi =
-        EMIT(graph, "Where", is_negative(op, y), number(op, -M_PI), number(op, M_PI));
-    FINISH(op, "Where", is_negative(op, x), EMIT(graph, "Add", angle, signed_pi), angle);
+        GE_EMIT(graph, "Where", is_negative(op, y), number(op, -M_PI), number(op, M_PI));
+    FINISH(op, "Where", is_negative(op, x), GE_EMIT(graph, "Add", angle, signed_pi), angle);
 }
 
 /* The first version of SELECT lets a list of conditions pick whole rows. */
@@ -173,9 +175,9 @@ static void lower_select(tflite_op *op) {
     ge_graph *graph = op->graph;
     ge_value *condition = tflite_input(op, 0);
     ge_value *x = tflite_input(op, 1);
-    ge_value *added = EMIT(graph, "Range", tflite_rank(graph, condition), tflite_rank(graph, x),
-                           tflite_scalar(graph, GE_INT64, 1));
-    FINISH(op, "Where", EMIT(graph, "Unsqueeze", condition, added), x, tflite_input(op, 2));
+    ge_value *added = GE_EMIT(graph, "Range", tflite_rank(graph, condition), tflite_rank(graph, x),
+                              tflite_scalar(graph, GE_INT64, 1));
+    FINISH(op, "Where", GE_EMIT(graph, "Unsqueeze", condition, added), x, tflite_input(op, 2));
 }
 
 static void lower_cast(tflite_op *op) {
@@ -187,8 +189,8 @@ static void lower_cast(tflite_op *op) {
         x = tflite_gather(graph, x, 0, -1);
     }
     if (op->out[0]->is_complex && !op->in[0]->is_complex) {
-        x = EMIT(graph, "Unsqueeze", tflite_cast(graph, x, to), INTS(graph, -1));
-        FINISH(op, "Pad", x, INTS(graph, 0, 1), NULL, INTS(graph, -1));
+        x = GE_EMIT(graph, "Unsqueeze", tflite_cast(graph, x, to), GE_EMIT_INTS(graph, -1));
+        FINISH(op, "Pad", x, GE_EMIT_INTS(graph, 0, 1), NULL, GE_EMIT_INTS(graph, -1));
     } else if (ge_type_is_float(from) && !ge_type_is_float(to) && to != GE_BOOL &&
                to != GE_UINT64) {
         x = from == GE_FLOAT16 ? tflite_cast(graph, x, GE_FLOAT32) : x;

@@ -12,17 +12,18 @@ static ge_value *transform(tflite_op *op, ge_value *x, int64_t axis, bool is_rea
 static void lower_rfft(tflite_op *op) {
     ge_graph *graph = op->graph;
     int64_t lengths[TFLITE_MAX_INTS];
-    ge_value *x =
-        transform(op, EMIT(graph, "Unsqueeze", tflite_raw(op, 0), INTS(graph, -1)), -2, true);
+    ge_value *x = transform(
+        op, GE_EMIT(graph, "Unsqueeze", tflite_raw(op, 0), GE_EMIT_INTS(graph, -1)), -2, true);
     if (tflite_known_ints(op, 1, lengths) == 2 && lengths[0] == 1) {
-        FINISH(op, "Slice", x, INTS(graph, 0), INTS(graph, 1), INTS(graph, -3));
+        FINISH(op, "Slice", x, GE_EMIT_INTS(graph, 0), GE_EMIT_INTS(graph, 1),
+               GE_EMIT_INTS(graph, -3));
     } else {
         FINISH(op, "Identity", transform(op, x, -3, false));
     }
 }
 
 static void lower_complex_abs(tflite_op *op) {
-    tflite_finish(op, "ReduceL2", GE_INPUTS(tflite_raw(op, 0), INTS(op->graph, -1)),
+    tflite_finish(op, "ReduceL2", GE_INPUTS(tflite_raw(op, 0), GE_EMIT_INTS(op->graph, -1)),
                   GE_ATTRIBUTES(GE_INT("keepdims", 0)));
 }
 

@@ -3,7 +3,7 @@
 
 /* ONNX would count a negative index from the end, where LiteRT refuses it. */
 static ge_value *indices_of(tflite_op *op, int32_t index) {
-    return EMIT(op->graph, "litert.Indices", tflite_raw(op, index));
+    return GE_EMIT(op->graph, "litert.Indices", tflite_raw(op, index));
 }
 
 static void lower_gather(tflite_op *op) {
@@ -30,10 +30,11 @@ static void lower_embedding_lookup(tflite_op *op) {
         FINISH(op, "Gather", tflite_raw(op, 1), indices);
         return;
     }
-    ge_value *rows = tflite_cast(graph, EMIT(graph, "Gather", tflite_raw(op, 1), indices), GE_INT8);
+    ge_value *rows =
+        tflite_cast(graph, GE_EMIT(graph, "Gather", tflite_raw(op, 1), indices), GE_INT8);
     ge_value *scale = tflite_scale(graph, table);
     if (table->scales.count > 1 && table->quantized_axis == 0) {
-        scale = EMIT(graph, "Gather", scale, indices);
+        scale = GE_EMIT(graph, "Gather", scale, indices);
     }
     tflite_write_cast(op, 0,
                       ge_emit(graph, "DequantizeLinear", GE_INPUTS(rows, scale),
@@ -42,7 +43,7 @@ static void lower_embedding_lookup(tflite_op *op) {
 
 static void lower_scatter_nd(tflite_op *op) {
     ge_value *zero = tflite_scalar(op->graph, op->out[0]->known.type, 0);
-    ge_value *zeros = EMIT(op->graph, "Expand", zero, tflite_ints(op, 2));
+    ge_value *zeros = GE_EMIT(op->graph, "Expand", zero, tflite_ints(op, 2));
     tflite_finish(op, "ScatterND", GE_INPUTS(zeros, indices_of(op, 0), tflite_raw(op, 1)),
                   GE_ATTRIBUTES(GE_TEXT("reduction", "add")));
 }
@@ -50,11 +51,12 @@ static void lower_scatter_nd(tflite_op *op) {
 static void lower_sparse_to_dense(tflite_op *op) {
     ge_graph *graph = op->graph;
     ge_value *shape = tflite_ints(op, 1);
-    ge_value *rows = tflite_concat(graph, INTS(graph, -1), EMIT(graph, "Shape", shape));
-    ge_value *indices = EMIT(graph, "Reshape", indices_of(op, 0), rows);
+    ge_value *rows = tflite_concat(graph, GE_EMIT_INTS(graph, -1), GE_EMIT(graph, "Shape", shape));
+    ge_value *indices = GE_EMIT(graph, "Reshape", indices_of(op, 0), rows);
     ge_value *count = ge_emit(graph, "Shape", GE_INPUTS(indices), GE_ATTRIBUTES(GE_INT("end", 1)));
-    FINISH(op, "ScatterND", EMIT(graph, "Expand", EMIT(graph, "Squeeze", tflite_raw(op, 3)), shape),
-           indices, EMIT(graph, "Expand", tflite_raw(op, 2), count));
+    FINISH(op, "ScatterND",
+           GE_EMIT(graph, "Expand", GE_EMIT(graph, "Squeeze", tflite_raw(op, 3)), shape), indices,
+           GE_EMIT(graph, "Expand", tflite_raw(op, 2), count));
 }
 
 /* The start is moved so that the update fits. */
@@ -62,13 +64,14 @@ static void lower_update_slice(tflite_op *op) {
     ge_graph *graph = op->graph;
     ge_value *x = tflite_raw(op, 0);
     ge_value *update = tflite_raw(op, 1);
-    ge_value *shape = EMIT(graph, "Shape", update);
-    ge_value *room = EMIT(graph, "Sub", EMIT(graph, "Shape", x), shape);
-    ge_value *start =
-        EMIT(graph, "Min", EMIT(graph, "Max", tflite_ints(op, 2), INTS(graph, 0)), room);
-    ge_value *pads = tflite_concat(graph, start, EMIT(graph, "Sub", room, start));
-    ge_value *covered = EMIT(graph, "Expand", tflite_scalar(graph, GE_BOOL, 1), shape);
-    FINISH(op, "Where", EMIT(graph, "Pad", covered, pads), EMIT(graph, "Pad", update, pads), x);
+    ge_value *shape = GE_EMIT(graph, "Shape", update);
+    ge_value *room = GE_EMIT(graph, "Sub", GE_EMIT(graph, "Shape", x), shape);
+    ge_value *start = GE_EMIT(
+        graph, "Min", GE_EMIT(graph, "Max", tflite_ints(op, 2), GE_EMIT_INTS(graph, 0)), room);
+    ge_value *pads = tflite_concat(graph, start, GE_EMIT(graph, "Sub", room, start));
+    ge_value *covered = GE_EMIT(graph, "Expand", tflite_scalar(graph, GE_BOOL, 1), shape);
+    FINISH(op, "Where", GE_EMIT(graph, "Pad", covered, pads), GE_EMIT(graph, "Pad", update, pads),
+           x);
 }
 
 /* A negative index selects nothing, where ONNX counts from the end. */
@@ -76,18 +79,18 @@ static void lower_one_hot(tflite_op *op) {
     enum { AXIS };
     ge_graph *graph = op->graph;
     ge_value *indices = tflite_cast(graph, tflite_raw(op, 0), GE_INT64);
-    ge_value *depth = EMIT(graph, "Squeeze", tflite_ints(op, 1));
-    ge_value *is_negative = EMIT(graph, "Less", indices, tflite_scalar(graph, GE_INT64, 0));
-    ge_value *flat = INTS(graph, 1);
-    ge_value *off_on = tflite_concat(graph, EMIT(graph, "Reshape", tflite_raw(op, 3), flat),
-                                     EMIT(graph, "Reshape", tflite_raw(op, 2), flat));
+    ge_value *depth = GE_EMIT(graph, "Squeeze", tflite_ints(op, 1));
+    ge_value *is_negative = GE_EMIT(graph, "Less", indices, tflite_scalar(graph, GE_INT64, 0));
+    ge_value *flat = GE_EMIT_INTS(graph, 1);
+    ge_value *off_on = tflite_concat(graph, GE_EMIT(graph, "Reshape", tflite_raw(op, 3), flat),
+                                     GE_EMIT(graph, "Reshape", tflite_raw(op, 2), flat));
     tflite_finish(op, "OneHot",
-                  GE_INPUTS(EMIT(graph, "Where", is_negative, depth, indices), depth, off_on),
+                  GE_INPUTS(GE_EMIT(graph, "Where", is_negative, depth, indices), depth, off_on),
                   GE_ATTRIBUTES(GE_INT("axis", tflite_int_option(op, AXIS))));
 }
 
 static void lower_where(tflite_op *op) {
-    FINISH(op, "Transpose", EMIT(op->graph, "NonZero", tflite_raw(op, 0)));
+    FINISH(op, "Transpose", GE_EMIT(op->graph, "NonZero", tflite_raw(op, 0)));
 }
 
 static void lower_unique(tflite_op *op) {

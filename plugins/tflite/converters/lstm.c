@@ -71,15 +71,15 @@ static ge_value *stack_gates(const lstm *self, int32_t first_input) {
 /* A variable starts each run as zeros, with the size that `axis` of the recurrent weights has. */
 static ge_value *initial_state(tflite_op *op, int32_t index, ge_value *batch, int64_t axis) {
     ge_graph *graph = op->graph;
-    ge_value *size =
-        EMIT(graph, "Gather", EMIT(graph, "Shape", tflite_raw(op, RECURRENT_WEIGHTS + GATE_OUTPUT)),
-             INTS(graph, axis));
+    ge_value *size = GE_EMIT(
+        graph, "Gather", GE_EMIT(graph, "Shape", tflite_raw(op, RECURRENT_WEIGHTS + GATE_OUTPUT)),
+        GE_EMIT_INTS(graph, axis));
     ge_value *shape = tflite_concat(graph, batch, size);
     tflite_tensor *state = tflite_operand(op, index);
     if (state && (state->value || !state->is_variable)) {
-        return EMIT(graph, "Reshape", tflite_input(op, index), shape);
+        return GE_EMIT(graph, "Reshape", tflite_input(op, index), shape);
     }
-    return EMIT(graph, "ConstantOfShape", shape);
+    return GE_EMIT(graph, "ConstantOfShape", shape);
 }
 
 /* In a hybrid LSTM, what is multiplied by weights is first rounded to 8 bits. */
@@ -91,8 +91,8 @@ static ge_value *gemm_input(const lstm *self, ge_graph *graph, ge_value *value) 
 static ge_value *clip(const lstm *self, ge_value *value, int field) {
     float bound = tflite_float_option(self->op, field);
     return bound > 0
-               ? EMIT(self->body, "Clip", value, tflite_scalar(self->body, GE_FLOAT32, -bound),
-                      tflite_scalar(self->body, GE_FLOAT32, bound))
+               ? GE_EMIT(self->body, "Clip", value, tflite_scalar(self->body, GE_FLOAT32, -bound),
+                         tflite_scalar(self->body, GE_FLOAT32, bound))
                : value;
 }
 
@@ -102,7 +102,7 @@ static ge_value *compute_gate(lstm *self, const ge_node *sums, int32_t gate, ge_
     ge_value *peephole =
         gate == GATE_CELL ? NULL : pass_input(self, PEEPHOLES + gate - (gate == GATE_OUTPUT));
     if (peephole) {
-        sum = EMIT(body, "Add", sum, EMIT(body, "Mul", cell, peephole));
+        sum = GE_EMIT(body, "Add", sum, GE_EMIT(body, "Mul", cell, peephole));
     }
     if (self->is_normalized) {
         ge_value *scale = pass_input(self, NORMS + gate);
@@ -110,7 +110,7 @@ static ge_value *compute_gate(lstm *self, const ge_node *sums, int32_t gate, ge_
                       GE_INPUTS(sum, scale, pass_input(self, BIASES + gate)),
                       GE_ATTRIBUTES(GE_FLOAT("epsilon", 1e-8)));
     }
-    return gate == GATE_CELL ? tflite_activate(self->op, body, sum) : EMIT(body, "Sigmoid", sum);
+    return gate == GATE_CELL ? tflite_activate(self->op, body, sum) : GE_EMIT(body, "Sigmoid", sum);
 }
 
 /* `input_gates` is the input's contribution to the gates, for every step. */
@@ -118,7 +118,8 @@ static void build_body(lstm *self, ge_value *input_gates) {
     ge_graph *body = self->body;
     ge_value *const *state = self->inner;
     int32_t gates = GATE_COUNT - self->first_gate;
-    ge_value *sum = EMIT(body, "Gather", pass(self, "driven", input_gates), state[STATE_STEP]);
+    ge_value *sum =
+        GE_EMIT(body, "Gather", pass(self, "input_gates", input_gates), state[STATE_STEP]);
     ge_value *recurrent = pass(self, "recurrent_weights", stack_gates(self, RECURRENT_WEIGHTS));
     sum = ge_emit(body, "Gemm",
                   GE_INPUTS(gemm_input(self, body, state[STATE_OUTPUT]), recurrent, sum),
@@ -130,11 +131,12 @@ static void build_body(lstm *self, ge_value *input_gates) {
     ge_value *forget = compute_gate(self, sums, GATE_FORGET, cell);
     ge_value *input = self->first_gate == GATE_INPUT
                           ? compute_gate(self, sums, GATE_INPUT, cell)
-                          : EMIT(body, "Sub", tflite_scalar(body, GE_FLOAT32, 1), forget);
-    ge_value *update = EMIT(body, "Mul", input, compute_gate(self, sums, GATE_CELL, cell));
-    cell = clip(self, EMIT(body, "Add", EMIT(body, "Mul", forget, cell), update), OPTION_CELL_CLIP);
+                          : GE_EMIT(body, "Sub", tflite_scalar(body, GE_FLOAT32, 1), forget);
+    ge_value *update = GE_EMIT(body, "Mul", input, compute_gate(self, sums, GATE_CELL, cell));
+    cell = clip(self, GE_EMIT(body, "Add", GE_EMIT(body, "Mul", forget, cell), update),
+                OPTION_CELL_CLIP);
     ge_value *output_gate = compute_gate(self, sums, GATE_OUTPUT, cell);
-    ge_value *output = EMIT(body, "Mul", output_gate, tflite_activate(self->op, body, cell));
+    ge_value *output = GE_EMIT(body, "Mul", output_gate, tflite_activate(self->op, body, cell));
     ge_value *projection = pass_input(self, PROJECTION);
     if (projection) {
         output = ge_emit(body, "Gemm",
@@ -143,15 +145,15 @@ static void build_body(lstm *self, ge_value *input_gates) {
                          GE_ATTRIBUTES(GE_INT("transB", 1)));
         output = clip(self, output, OPTION_PROJECTION_CLIP);
     }
-    ge_value *next[] = {EMIT(body, "Add", state[STATE_STEP], tflite_scalar(body, GE_INT64, 1)),
-                        output, cell, EMIT(body, "gengine.Append", state[STATE_ROWS], output)};
+    ge_value *next[] = {GE_EMIT(body, "Add", state[STATE_STEP], tflite_scalar(body, GE_INT64, 1)),
+                        output, cell, GE_EMIT(body, "gengine.Append", state[STATE_ROWS], output)};
     for (int32_t i = 0; i < self->count; i++) {
         ge_graph_add_output(body, i < STATE_LENGTH ? next[i] : state[i], NULL);
     }
 }
 
 static ge_graph *build_condition(const lstm *self) {
-    ge_graph *graph = ge_graph_add_subgraph(self->body, "lstm_goes_on");
+    ge_graph *graph = ge_graph_add_subgraph(self->body, "lstm_cond");
     if (!graph) {
         return NULL;
     }
@@ -159,20 +161,22 @@ static ge_graph *build_condition(const lstm *self) {
     for (int32_t i = 0; i < self->count; i++) {
         state[i] = add_input(graph, ge_value_name(self->inner[i]));
     }
-    ge_graph_add_output(graph, EMIT(graph, "Less", state[STATE_STEP], state[STATE_LENGTH]), NULL);
+    ge_graph_add_output(graph, GE_EMIT(graph, "Less", state[STATE_STEP], state[STATE_LENGTH]),
+                        NULL);
     return graph;
 }
 
 static void pass_initial_state(lstm *self, ge_value *sequence) {
     ge_graph *graph = self->op->graph;
-    ge_value *shape = EMIT(graph, "Shape", sequence);
-    ge_value *batch = EMIT(graph, "Gather", shape, INTS(graph, 1));
+    ge_value *shape = GE_EMIT(graph, "Shape", sequence);
+    ge_value *batch = GE_EMIT(graph, "Gather", shape, GE_EMIT_INTS(graph, 1));
     ge_value *output = initial_state(self->op, OUTPUT_STATE, batch, 1);
-    ge_value *no_rows = tflite_concat(graph, INTS(graph, 0), EMIT(graph, "Shape", output));
+    ge_value *no_rows =
+        tflite_concat(graph, GE_EMIT_INTS(graph, 0), GE_EMIT(graph, "Shape", output));
     pass(self, "step", tflite_scalar(graph, GE_INT64, 0));
     pass(self, "output", output);
     pass(self, "cell", initial_state(self->op, CELL_STATE, batch, 0));
-    pass(self, "outputs", EMIT(graph, "ConstantOfShape", no_rows));
+    pass(self, "outputs", GE_EMIT(graph, "ConstantOfShape", no_rows));
     pass(self, "length", tflite_gather(graph, shape, 0, 0));
 }
 
@@ -204,10 +208,11 @@ static void lower_lstm(tflite_op *op) {
     bool is_time_major = tflite_byte_option(op, OPTION_TIME_MAJOR);
     ge_value *x =
         is_time_major ? tflite_input(op, SEQUENCE) : tflite_permuted(op, SEQUENCE, 3, swap);
-    ge_value *input_gates = EMIT(graph, "MatMul", gemm_input(&self, graph, x),
-                                 EMIT(graph, "Transpose", stack_gates(&self, WEIGHTS)));
-    input_gates = self.is_normalized ? input_gates
-                                     : EMIT(graph, "Add", input_gates, stack_gates(&self, BIASES));
+    ge_value *input_gates = GE_EMIT(graph, "MatMul", gemm_input(&self, graph, x),
+                                    GE_EMIT(graph, "Transpose", stack_gates(&self, WEIGHTS)));
+    input_gates = self.is_normalized
+                      ? input_gates
+                      : GE_EMIT(graph, "Add", input_gates, stack_gates(&self, BIASES));
     pass_initial_state(&self, x);
     build_body(&self, input_gates);
     const ge_node *loop = ge_emit_node(

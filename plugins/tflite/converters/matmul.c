@@ -9,11 +9,11 @@ static ge_value *flatten_to_rows(tflite_op *op) {
     if (depth == 0) {
         x = ge_emit(graph, "Flatten", GE_INPUTS(x), GE_ATTRIBUTES(GE_INT("axis", -1)));
     } else if (depth > 0) {
-        x = EMIT(graph, "Reshape", x, INTS(graph, -1, depth));
+        x = GE_EMIT(graph, "Reshape", x, GE_EMIT_INTS(graph, -1, depth));
     } else {
         ge_value *last = ge_emit(graph, "Shape", GE_INPUTS(tflite_raw(op, 1)),
                                  GE_ATTRIBUTES(GE_INT("start", -1)));
-        x = EMIT(graph, "Reshape", x, tflite_concat(graph, INTS(graph, -1), last));
+        x = GE_EMIT(graph, "Reshape", x, tflite_concat(graph, GE_EMIT_INTS(graph, -1), last));
     }
     return tflite_dequantize(op, 0, x, op->in[0]->quantized_axis);
 }
@@ -43,7 +43,7 @@ static void lower_fully_connected(tflite_op *op) {
     }
     ge_value *weights = tflite_permuted(op, 1, 2, (int64_t[]){1, 0});
     if (bias) {
-        FINISH(op, "Add", EMIT(op->graph, "MatMul", x, weights), bias);
+        FINISH(op, "Add", GE_EMIT(op->graph, "MatMul", x, weights), bias);
     } else {
         FINISH(op, "MatMul", x, weights);
     }
@@ -56,8 +56,8 @@ static ge_value *matrix(tflite_op *op, int32_t index) {
     if (!tflite_byte_option(op, index)) {
         return x;
     }
-    return EMIT(graph, "litert.Transpose", x,
-                tflite_concat(graph, tflite_axes(graph, x, 0, 2), INTS(graph, -1, -2)));
+    return GE_EMIT(graph, "litert.Transpose", x,
+                   tflite_concat(graph, tflite_axes(graph, x, 0, 2), GE_EMIT_INTS(graph, -1, -2)));
 }
 
 static ge_value *dequantized_matrix(tflite_op *op, int32_t index) {

@@ -64,30 +64,30 @@ ge_value *tflite_bias(tflite_op *op, int32_t index, int32_t input) {
     if (!bias || !input_scale || bias->known.type == GE_FLOAT32) {
         return tflite_input(op, index);
     }
-    ge_value *scale = EMIT(graph, "Mul", input_scale, tflite_scale(graph, op->in[1]));
+    ge_value *scale = GE_EMIT(graph, "Mul", input_scale, tflite_scale(graph, op->in[1]));
     if (bias->known.type == GE_INT64) {
-        return EMIT(graph, "Mul", tflite_cast(graph, tflite_raw(op, index), GE_FLOAT32), scale);
+        return GE_EMIT(graph, "Mul", tflite_cast(graph, tflite_raw(op, index), GE_FLOAT32), scale);
     }
     return ge_emit(graph, "DequantizeLinear", GE_INPUTS(tflite_raw(op, index), scale),
                    GE_ATTRIBUTES(GE_INT("axis", 0)));
 }
 
 ge_value *tflite_rank(ge_graph *graph, ge_value *value) {
-    return EMIT(graph, "Size", EMIT(graph, "Shape", value));
+    return GE_EMIT(graph, "Size", GE_EMIT(graph, "Shape", value));
 }
 
 ge_value *tflite_axes(ge_graph *graph, ge_value *value, int64_t first, int64_t excluded) {
-    ge_value *end =
-        EMIT(graph, "Sub", tflite_rank(graph, value), ge_emit_scalar(graph, GE_INT64, &excluded));
-    return EMIT(graph, "Range", ge_emit_scalar(graph, GE_INT64, &first), end,
-                tflite_scalar(graph, GE_INT64, 1));
+    ge_value *end = GE_EMIT(graph, "Sub", tflite_rank(graph, value),
+                            ge_emit_scalar(graph, GE_INT64, &excluded));
+    return GE_EMIT(graph, "Range", ge_emit_scalar(graph, GE_INT64, &first), end,
+                   tflite_scalar(graph, GE_INT64, 1));
 }
 
 void tflite_use_channels_first(tflite_op *op, int32_t rank) {
     op->image_rank = rank;
     ge_graph_set_origin(op->graph,
-                        tflite_format(op->graph, "%s '%s', with channels moved to axis 1",
-                                      op->converter->name, op->out[0]->name));
+                        ge_graph_format(op->graph, "%s '%s', with channels moved to axis 1",
+                                        op->converter->name, op->out[0]->name));
 }
 
 ge_value *tflite_channels_first(tflite_op *op, int32_t index, int32_t rank) {
@@ -131,8 +131,9 @@ ge_value *tflite_ints(tflite_op *op, int32_t index) {
         return ge_emit_ints(op->graph, count, items);
     }
     ge_value *list = tflite_cast(op->graph, tflite_raw(op, index), GE_INT64);
-    return op->in[index]->known.rank == 1 ? list
-                                          : EMIT(op->graph, "Reshape", list, INTS(op->graph, -1));
+    return op->in[index]->known.rank == 1
+               ? list
+               : GE_EMIT(op->graph, "Reshape", list, GE_EMIT_INTS(op->graph, -1));
 }
 
 ge_value *tflite_scalar(ge_graph *graph, ge_type type, double value) {

@@ -7,9 +7,9 @@ static ge_value *pads_of(tflite_op *op, int32_t index) {
     int64_t pads[TFLITE_MAX_INTS];
     int32_t count = tflite_known_ints(op, index, pairs);
     if (count < 0 || count % 2 != 0) {
-        ge_value *columns = EMIT(op->graph, "Transpose", tflite_raw(op, index));
-        return EMIT(op->graph, "Reshape", tflite_cast(op->graph, columns, GE_INT64),
-                    INTS(op->graph, -1));
+        ge_value *columns = GE_EMIT(op->graph, "Transpose", tflite_raw(op, index));
+        return GE_EMIT(op->graph, "Reshape", tflite_cast(op->graph, columns, GE_INT64),
+                       GE_EMIT_INTS(op->graph, -1));
     }
     for (int32_t i = 0; i < count; i++) {
         pads[i % 2 * (count / 2) + i / 2] = pairs[i];
@@ -20,7 +20,7 @@ static ge_value *pads_of(tflite_op *op, int32_t index) {
 static void lower_pad(tflite_op *op) {
     ge_value *filler = tflite_raw(op, 2);
     if (filler && op->in[2]->known.rank != 0) {
-        filler = EMIT(op->graph, "Squeeze", filler);
+        filler = GE_EMIT(op->graph, "Squeeze", filler);
     }
     FINISH(op, "Pad", tflite_raw(op, 0), pads_of(op, 1),
            filler ? filler : tflite_zero_point(op->graph, op->out[0]));
@@ -56,13 +56,13 @@ static blocks read_blocks(tflite_op *op) {
     if (count != 1 && count != 2) {
         count = op->in[0]->hint.rank == 3 || ge_tensor_count(&op->in[2]->hint) == 2 ? 1 : 2;
     }
-    ge_value *one = INTS(graph, 1);
-    ge_value *sizes = EMIT(graph, "Reshape", tflite_ints(op, 1), INTS(graph, count));
+    ge_value *one = GE_EMIT_INTS(graph, 1);
+    ge_value *sizes = GE_EMIT(graph, "Reshape", tflite_ints(op, 1), GE_EMIT_INTS(graph, count));
     ge_value *ones = ge_emit_ints(graph, count + 1, (int64_t[]){1, 1, 1});
     return (blocks){(int32_t)count,
                     sizes,
                     tflite_concat(graph, one, tflite_concat(graph, sizes, one)),
-                    tflite_concat(graph, EMIT(graph, "ReduceProd", sizes), ones),
+                    tflite_concat(graph, GE_EMIT(graph, "ReduceProd", sizes), ones),
                     ge_emit_ints(graph, count, (int64_t[]){1, 2}),
                     to_space[count - 1],
                     to_batch[count - 1]};
@@ -72,13 +72,13 @@ static void lower_space_to_batch(tflite_op *op) {
     ge_graph *graph = op->graph;
     blocks block = read_blocks(op);
     int32_t rank = 2 * block.count + 2;
-    ge_value *x = EMIT(graph, "Pad", tflite_raw(op, 0), pads_of(op, 2),
-                       tflite_zero_point(graph, op->out[0]), block.axes);
-    ge_value *grid = EMIT(graph, "Div", EMIT(graph, "Shape", x), block.space_factors);
-    ge_value *parts = EMIT(graph, "Gather", tflite_concat(graph, block.sizes, grid),
-                           ge_emit_ints(graph, rank, block.to_space));
+    ge_value *x = GE_EMIT(graph, "Pad", tflite_raw(op, 0), pads_of(op, 2),
+                          tflite_zero_point(graph, op->out[0]), block.axes);
+    ge_value *grid = GE_EMIT(graph, "Div", GE_EMIT(graph, "Shape", x), block.space_factors);
+    ge_value *parts = GE_EMIT(graph, "Gather", tflite_concat(graph, block.sizes, grid),
+                              ge_emit_ints(graph, rank, block.to_space));
     x = tflite_transpose(graph, tflite_reshape(graph, x, parts), rank, block.to_batch);
-    tflite_finish(op, "Reshape", GE_INPUTS(x, EMIT(graph, "Mul", grid, block.batch_factors)),
+    tflite_finish(op, "Reshape", GE_INPUTS(x, GE_EMIT(graph, "Mul", grid, block.batch_factors)),
                   GE_ATTRIBUTES(GE_INT("allowzero", 1)));
 }
 
@@ -86,11 +86,11 @@ static void lower_batch_to_space(tflite_op *op) {
     ge_graph *graph = op->graph;
     blocks block = read_blocks(op);
     ge_value *x = tflite_raw(op, 0);
-    ge_value *grid = EMIT(graph, "Div", EMIT(graph, "Shape", x), block.batch_factors);
+    ge_value *grid = GE_EMIT(graph, "Div", GE_EMIT(graph, "Shape", x), block.batch_factors);
     x = tflite_reshape(graph, x, tflite_concat(graph, block.sizes, grid));
     x = tflite_transpose(graph, x, 2 * block.count + 2, block.to_space);
-    x = tflite_reshape(graph, x, EMIT(graph, "Mul", grid, block.space_factors));
-    FINISH(op, "Pad", x, EMIT(graph, "Neg", pads_of(op, 2)), NULL, block.axes);
+    x = tflite_reshape(graph, x, GE_EMIT(graph, "Mul", grid, block.space_factors));
+    FINISH(op, "Pad", x, GE_EMIT(graph, "Neg", pads_of(op, 2)), NULL, block.axes);
 }
 
 const tflite_converter tflite_padding[] = {

@@ -104,9 +104,9 @@ void tflite_lower_int16_softmax(tflite_op *op, float beta) {
 }
 
 ge_value *tflite_round(ge_graph *graph, ge_value *x) {
-    ge_value *size = EMIT(graph, "Add", EMIT(graph, "Abs", x),
-                          tflite_scalar(graph, GE_FLOAT32, nextafterf(0.5F, 0)));
-    return EMIT(graph, "Mul", EMIT(graph, "Floor", size), EMIT(graph, "Sign", x));
+    ge_value *size = GE_EMIT(graph, "Add", GE_EMIT(graph, "Abs", x),
+                             tflite_scalar(graph, GE_FLOAT32, nextafterf(0.5F, 0)));
+    return GE_EMIT(graph, "Mul", GE_EMIT(graph, "Floor", size), GE_EMIT(graph, "Sign", x));
 }
 
 /* QuantizeLinear breaks ties to even, as LiteRT's default path does for bytes with one scale. For
@@ -119,9 +119,9 @@ static void quantize_away_from_zero(tflite_op *op) {
     ge_value *divisor = scale;
     if (output->scales.count > 1) {
         ge_value *last = tflite_axes(graph, x, 1, output->quantized_axis);
-        divisor = EMIT(graph, "Unsqueeze", scale, last);
+        divisor = GE_EMIT(graph, "Unsqueeze", scale, last);
     }
-    FINISH(op, "Mul", tflite_round(graph, EMIT(graph, "Div", x, divisor)), divisor);
+    FINISH(op, "Mul", tflite_round(graph, GE_EMIT(graph, "Div", x, divisor)), divisor);
 }
 
 static void lower_quantize(tflite_op *op) {

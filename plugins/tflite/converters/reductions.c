@@ -10,9 +10,9 @@ static ge_value *axes_of(tflite_op *op) {
     if (op->in[0]->hint.rank > 0) {
         return axes;
     }
-    ge_value *most =
-        EMIT(graph, "Mul", tflite_rank(graph, tflite_raw(op, 0)), INTS(graph, INT32_MAX));
-    return EMIT(graph, "Slice", axes, INTS(graph, 0), most);
+    ge_value *most = GE_EMIT(graph, "Mul", tflite_rank(graph, tflite_raw(op, 0)),
+                             GE_EMIT_INTS(graph, INT32_MAX));
+    return GE_EMIT(graph, "Slice", axes, GE_EMIT_INTS(graph, 0), most);
 }
 
 #define REDUCTION(op)                                                                              \
@@ -32,7 +32,7 @@ static void lower_extreme(tflite_op *op) {
         return;
     }
     float limit = strcmp(op->converter->onnx, "ReduceMax") == 0 ? -FLT_MAX : FLT_MAX;
-    ge_value *has_any = tflite_cast(graph, EMIT(graph, "Size", tflite_raw(op, 0)), GE_BOOL);
+    ge_value *has_any = tflite_cast(graph, GE_EMIT(graph, "Size", tflite_raw(op, 0)), GE_BOOL);
     FINISH(op, "Where", has_any, ge_emit(graph, op->converter->onnx, REDUCTION(op)),
            tflite_scalar(graph, GE_FLOAT32, limit));
 }
@@ -56,7 +56,7 @@ static void lower_arg_extreme(tflite_op *op) {
 
 static void lower_cumsum(tflite_op *op) {
     enum { EXCLUSIVE, REVERSE };
-    ge_value *axis = EMIT(op->graph, "Squeeze", tflite_ints(op, 1));
+    ge_value *axis = GE_EMIT(op->graph, "Squeeze", tflite_ints(op, 1));
     tflite_finish(op, "CumSum", GE_INPUTS(tflite_input(op, 0), axis),
                   GE_ATTRIBUTES(GE_INT("exclusive", tflite_byte_option(op, EXCLUSIVE) != 0),
                                 GE_INT("reverse", tflite_byte_option(op, REVERSE) != 0)));
@@ -71,7 +71,7 @@ static void lower_softmax(tflite_op *op) {
     }
     ge_value *x = tflite_input(op, 0);
     if (beta != 1) {
-        x = EMIT(op->graph, "Mul", x, tflite_scalar(op->graph, tflite_input_type(op, 0), beta));
+        x = GE_EMIT(op->graph, "Mul", x, tflite_scalar(op->graph, tflite_input_type(op, 0), beta));
     }
     FINISH(op, "Softmax", x);
 }
@@ -79,16 +79,16 @@ static void lower_softmax(tflite_op *op) {
 static void lower_l2_normalization(tflite_op *op) {
     ge_graph *graph = op->graph;
     ge_value *x = tflite_input(op, 0);
-    ge_value *norm = EMIT(graph, "ReduceL2", x, INTS(graph, -1));
-    FINISH(op, "Div", x, EMIT(graph, "Max", norm, tflite_scalar(graph, GE_FLOAT32, 1e-6F)));
+    ge_value *norm = GE_EMIT(graph, "ReduceL2", x, GE_EMIT_INTS(graph, -1));
+    FINISH(op, "Div", x, GE_EMIT(graph, "Max", norm, tflite_scalar(graph, GE_FLOAT32, 1e-6F)));
 }
 
 /* TopK takes a NaN for the greatest value. Negation leaves it there, and so puts it last. */
 static void lower_top_k(tflite_op *op) {
     ge_graph *graph = op->graph;
     bool negates = op->in[0]->known.type == GE_FLOAT32;
-    ge_value *x = negates ? EMIT(graph, "Neg", tflite_raw(op, 0)) : tflite_raw(op, 0);
-    ge_value *count = EMIT(graph, "Max", tflite_ints(op, 1), INTS(graph, 0));
+    ge_value *x = negates ? GE_EMIT(graph, "Neg", tflite_raw(op, 0)) : tflite_raw(op, 0);
+    ge_value *count = GE_EMIT(graph, "Max", tflite_ints(op, 1), GE_EMIT_INTS(graph, 0));
     const ge_node *top = ge_emit_node(graph, "TopK", 2, GE_INPUTS(x, count),
                                       GE_ATTRIBUTES(GE_INT("largest", !negates)));
     FINISH(op, negates ? "Neg" : "Identity", ge_node_output(top, 0));

@@ -28,8 +28,8 @@ static ge_value *new_output(tflite_op *op, int32_t index) {
 }
 
 void tflite_note_missing(tflite_op *op, const char *what) {
-    ge_graph_note_missing(op->graph,
-                          tflite_format(op->graph, "tflite.%s with %s", op->converter->name, what));
+    ge_graph_note_missing(
+        op->graph, ge_graph_format(op->graph, "tflite.%s with %s", op->converter->name, what));
     for (int32_t i = 0; i < op->out_count; i++) {
         new_output(op, i);
     }
@@ -103,7 +103,7 @@ static step activation_step(tflite_op *op, ge_graph *graph) {
         return (step){.onnx = "Clip", .operands = {NULL, lower, upper}, .operand_count = 3};
     }
     if (op->activation != ACTIVATION_RELU && op->activation != ACTIVATION_TANH) {
-        tflite_note_missing(op, tflite_format(graph, "activation %d", op->activation));
+        tflite_note_missing(op, ge_graph_format(graph, "activation %d", op->activation));
     }
     return (step){.onnx = op->activation == ACTIVATION_RELU ? "Relu" : "Tanh", .operand_count = 1};
 }

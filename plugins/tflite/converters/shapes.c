@@ -24,7 +24,7 @@ static ge_value *target_shape(tflite_op *op) {
 static void lower_reshape(tflite_op *op) {
     ge_value *shape = target_shape(op);
     if (op->in[0]->is_complex) {
-        shape = tflite_concat(op->graph, shape, INTS(op->graph, 2));
+        shape = tflite_concat(op->graph, shape, GE_EMIT_INTS(op->graph, 2));
     }
     tflite_finish(op, "Reshape", GE_INPUTS(tflite_raw(op, 0), shape),
                   GE_ATTRIBUTES(GE_INT("allowzero", 1)));
@@ -68,18 +68,18 @@ static ge_value *in_output_scale(tflite_op *op, int32_t index) {
         (from.scale == to.scale && from.zero_point == to.zero_point)) {
         return value;
     }
-    value = EMIT(graph, "DequantizeLinear", value, tflite_scale(graph, input),
-                 tflite_zero_point(graph, input));
-    return EMIT(graph, "QuantizeLinear", value, tflite_scale(graph, op->out[0]),
-                tflite_zero_point(graph, op->out[0]));
+    value = GE_EMIT(graph, "DequantizeLinear", value, tflite_scale(graph, input),
+                    tflite_zero_point(graph, input));
+    return GE_EMIT(graph, "QuantizeLinear", value, tflite_scale(graph, op->out[0]),
+                   tflite_zero_point(graph, op->out[0]));
 }
 
 static void join(tflite_op *op, int64_t axis, bool adds_axis) {
     ge_value **parts = ge_graph_allocate(op->graph, (size_t)op->in_count, sizeof *parts);
-    ge_value *axes = adds_axis ? INTS(op->graph, axis) : NULL;
+    ge_value *axes = adds_axis ? GE_EMIT_INTS(op->graph, axis) : NULL;
     for (int32_t i = 0; parts && i < op->in_count; i++) {
         parts[i] = in_output_scale(op, i);
-        parts[i] = adds_axis ? EMIT(op->graph, "Unsqueeze", parts[i], axes) : parts[i];
+        parts[i] = adds_axis ? GE_EMIT(op->graph, "Unsqueeze", parts[i], axes) : parts[i];
     }
     tflite_finish(op, "Concat", parts, op->in_count, GE_ATTRIBUTES(GE_INT("axis", axis)));
 }
@@ -101,7 +101,7 @@ static void lower_pack(tflite_op *op) {
 }
 
 static void lower_shape(tflite_op *op) {
-    tflite_write_indices(op, EMIT(op->graph, "Shape", tflite_raw(op, 0)));
+    tflite_write_indices(op, GE_EMIT(op->graph, "Shape", tflite_raw(op, 0)));
 }
 
 static void lower_rank(tflite_op *op) {
@@ -120,7 +120,7 @@ static void lower_fill(tflite_op *op) {
 
 static void lower_zeros_like(tflite_op *op) {
     FINISH(op, "Expand", tflite_scalar(op->graph, op->out[0]->known.type, 0),
-           EMIT(op->graph, "Shape", tflite_raw(op, 0)));
+           GE_EMIT(op->graph, "Shape", tflite_raw(op, 0)));
 }
 
 /* The probe gets a last axis of size 0, so that it takes no memory. */
@@ -128,8 +128,8 @@ static void lower_broadcast_args(tflite_op *op) {
     ge_graph *graph = op->graph;
     ge_value *probe = tflite_scalar(graph, GE_UINT8, 0);
     for (int32_t i = 0; i < 2; i++) {
-        probe =
-            EMIT(graph, "Expand", probe, tflite_concat(graph, tflite_ints(op, i), INTS(graph, 0)));
+        probe = GE_EMIT(graph, "Expand", probe,
+                        tflite_concat(graph, tflite_ints(op, i), GE_EMIT_INTS(graph, 0)));
     }
     tflite_write_cast(op, 0,
                       ge_emit(graph, "Shape", GE_INPUTS(probe), GE_ATTRIBUTES(GE_INT("end", -1))));

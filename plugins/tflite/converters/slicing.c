@@ -5,9 +5,9 @@ static void lower_slice(tflite_op *op) {
     ge_graph *graph = op->graph;
     ge_value *starts = tflite_ints(op, 1);
     ge_value *sizes = tflite_ints(op, 2);
-    ge_value *takes_rest = EMIT(graph, "Less", sizes, INTS(graph, 0));
-    ge_value *ends =
-        EMIT(graph, "Where", takes_rest, INTS(graph, INT64_MAX), EMIT(graph, "Add", starts, sizes));
+    ge_value *takes_rest = GE_EMIT(graph, "Less", sizes, GE_EMIT_INTS(graph, 0));
+    ge_value *ends = GE_EMIT(graph, "Where", takes_rest, GE_EMIT_INTS(graph, INT64_MAX),
+                             GE_EMIT(graph, "Add", starts, sizes));
     FINISH(op, "Slice", tflite_raw(op, 0), starts, ends);
 }
 
@@ -23,11 +23,12 @@ static void split(tflite_op *op, int32_t input, int32_t axis_input, ge_value *si
         return;
     }
     ge_value *axis = tflite_ints(op, axis_input);
-    ge_value *length = EMIT(graph, "Gather", EMIT(graph, "Shape", x), axis);
-    ge_value *even = EMIT(graph, "Div", length, INTS(graph, op->out_count));
-    ge_value *start = INTS(graph, 0);
+    ge_value *length = GE_EMIT(graph, "Gather", GE_EMIT(graph, "Shape", x), axis);
+    ge_value *even = GE_EMIT(graph, "Div", length, GE_EMIT_INTS(graph, op->out_count));
+    ge_value *start = GE_EMIT_INTS(graph, 0);
     for (int32_t i = 0; i < op->out_count; i++) {
-        ge_value *end = EMIT(graph, "Add", start, sizes ? tflite_gather(graph, sizes, i, 0) : even);
+        ge_value *end =
+            GE_EMIT(graph, "Add", start, sizes ? tflite_gather(graph, sizes, i, 0) : even);
         tflite_write(op, i, 1, "Slice", GE_INPUTS(x, start, end, axis), GE_NO_ATTRIBUTES);
         start = end;
     }
@@ -41,12 +42,12 @@ static void lower_split(tflite_op *op) {
 static void lower_split_v(tflite_op *op) {
     ge_graph *graph = op->graph;
     ge_value *sizes = tflite_ints(op, 1);
-    ge_value *zero = INTS(graph, 0);
+    ge_value *zero = GE_EMIT_INTS(graph, 0);
     ge_value *length =
-        EMIT(graph, "Gather", EMIT(graph, "Shape", tflite_raw(op, 0)), tflite_ints(op, 2));
-    ge_value *taken = EMIT(graph, "ReduceSum", EMIT(graph, "Max", sizes, zero));
-    ge_value *rest = EMIT(graph, "Sub", length, taken);
-    split(op, 0, 2, EMIT(graph, "Where", EMIT(graph, "Less", sizes, zero), rest, sizes));
+        GE_EMIT(graph, "Gather", GE_EMIT(graph, "Shape", tflite_raw(op, 0)), tflite_ints(op, 2));
+    ge_value *taken = GE_EMIT(graph, "ReduceSum", GE_EMIT(graph, "Max", sizes, zero));
+    ge_value *rest = GE_EMIT(graph, "Sub", length, taken);
+    split(op, 0, 2, GE_EMIT(graph, "Where", GE_EMIT(graph, "Less", sizes, zero), rest, sizes));
 }
 
 static void lower_unpack(tflite_op *op) {
@@ -62,10 +63,10 @@ static void lower_unpack(tflite_op *op) {
 static void lower_reverse(tflite_op *op) {
     ge_graph *graph = op->graph;
     ge_value *axes = tflite_ints(op, 1);
-    ge_value *count = EMIT(graph, "Shape", axes);
-    ge_value *back = EMIT(graph, "Expand", INTS(graph, -1), count);
+    ge_value *count = GE_EMIT(graph, "Shape", axes);
+    ge_value *back = GE_EMIT(graph, "Expand", GE_EMIT_INTS(graph, -1), count);
     FINISH(op, "Slice", tflite_raw(op, 0), back,
-           EMIT(graph, "Expand", INTS(graph, INT64_MIN), count), axes, back);
+           GE_EMIT(graph, "Expand", GE_EMIT_INTS(graph, INT64_MIN), count), axes, back);
 }
 
 static ge_value *swap_axes(ge_graph *graph, ge_value *x, int32_t low, int32_t high) {
@@ -77,8 +78,8 @@ static ge_value *swap_axes(ge_graph *graph, ge_value *x, int32_t low, int32_t hi
         order[i] = i == low ? high : i == high ? low : i;
     }
     ge_value *rest = tflite_axes(graph, x, high + 1, 0);
-    return EMIT(graph, "litert.Transpose", x,
-                tflite_concat(graph, ge_emit_ints(graph, high + 1, order), rest));
+    return GE_EMIT(graph, "litert.Transpose", x,
+                   tflite_concat(graph, ge_emit_ints(graph, high + 1, order), rest));
 }
 
 /* ReverseSequence works on the first two axes. */

@@ -105,7 +105,8 @@ static void lower_transpose_conv(tflite_op *op) {
     enum { ACTIVATION = 3 };
     ge_value *x = conv_input(op, 2, true);
     ge_value *weights = tflite_permuted(op, 1, 4, (int64_t[]){3, 0, 1, 2});
-    ge_value *size = EMIT(op->graph, "Gather", tflite_ints(op, 0), INTS(op->graph, 1, 2));
+    ge_value *size =
+        GE_EMIT(op->graph, "Gather", tflite_ints(op, 0), GE_EMIT_INTS(op->graph, 1, 2));
     op->activation = tflite_byte_option(op, ACTIVATION);
     tflite_finish(
         op, "litert.ConvTranspose", GE_INPUTS(x, weights, tflite_bias(op, 3, 2), size),
@@ -140,7 +141,7 @@ static void pool(tflite_op *op, const int64_t *strides, const int64_t *kernel) {
     ge_value *x = tflite_channels_first(op, 0, 4);
     ge_type type = tflite_input_type(op, 0);
     if (!op->converter->onnx) {
-        x = EMIT(graph, "Mul", x, x);
+        x = GE_EMIT(graph, "Mul", x, x);
         FINISH(op, "Sqrt",
                ge_emit(graph, "AveragePool", GE_INPUTS(x), window, GE_COUNT_OF(window)));
     } else if (type == GE_INT8 || type == GE_UINT8 || type == GE_INT16) { /* without a scale */
@@ -163,11 +164,11 @@ static void lower_pool(tflite_op *op) {
     op->activation = tflite_byte_option(op, ACTIVATION);
     pool(op, strides, kernel);
     if (!is_same_padded(op) && (strides[0] > 1 || strides[1] > 1)) {
-        ge_value *axes = INTS(graph, 1, 2);
-        ge_value *none = INTS(graph, 0, 0);
-        ge_value *size = EMIT(graph, "Gather", EMIT(graph, "Shape", x), axes);
-        ge_value *is_short = EMIT(graph, "Less", size, ge_emit_ints(graph, 2, kernel));
-        ge_value *ends = EMIT(graph, "Where", is_short, none, INTS(graph, INT64_MAX));
+        ge_value *axes = GE_EMIT_INTS(graph, 1, 2);
+        ge_value *none = GE_EMIT_INTS(graph, 0, 0);
+        ge_value *size = GE_EMIT(graph, "Gather", GE_EMIT(graph, "Shape", x), axes);
+        ge_value *is_short = GE_EMIT(graph, "Less", size, ge_emit_ints(graph, 2, kernel));
+        ge_value *ends = GE_EMIT(graph, "Where", is_short, none, GE_EMIT_INTS(graph, INT64_MAX));
         tflite_write(op, 0, 1, "Slice", GE_INPUTS(op->out[0]->value, none, ends, axes),
                      GE_NO_ATTRIBUTES);
     }

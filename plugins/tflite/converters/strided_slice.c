@@ -43,7 +43,7 @@ static ge_value *entries_of(tflite_op *op, int32_t index, int32_t count) {
     ge_value *list = tflite_ints(op, index);
     return ge_tensor_count(&op->in[index]->known) == count
                ? list
-               : tflite_reshape(op->graph, list, INTS(op->graph, count));
+               : tflite_reshape(op->graph, list, GE_EMIT_INTS(op->graph, count));
 }
 
 static subscripts read_subscripts(tflite_op *op, int32_t count) {
@@ -83,18 +83,19 @@ static ge_value *apply_mask(ge_graph *graph, const subscripts *self, uint32_t ma
     }
     ge_tensor flags = {is_open, GE_BOOL, 1, {count}};
     return mask & self->ranges
-               ? EMIT(graph, "Where", ge_graph_add_constant(graph, NULL, &flags, false), open,
-                      stated)
+               ? GE_EMIT(graph, "Where", ge_graph_add_constant(graph, NULL, &flags, false), open,
+                         stated)
                : stated;
 }
 
 /* The position of the first element: from -1 if the step is negative, else up to the size. */
 static ge_value *clamp_starts(ge_graph *graph, ge_value *starts, ge_value *sizes,
                               ge_value *reverses) {
-    ge_value *back = EMIT(graph, "Neg", tflite_cast(graph, reverses, GE_INT64));
-    ge_value *wraps = EMIT(graph, "Less", starts, INTS(graph, 0));
-    starts = EMIT(graph, "Where", wraps, EMIT(graph, "Add", starts, sizes), starts);
-    return EMIT(graph, "Min", EMIT(graph, "Max", starts, back), EMIT(graph, "Add", sizes, back));
+    ge_value *back = GE_EMIT(graph, "Neg", tflite_cast(graph, reverses, GE_INT64));
+    ge_value *wraps = GE_EMIT(graph, "Less", starts, GE_EMIT_INTS(graph, 0));
+    starts = GE_EMIT(graph, "Where", wraps, GE_EMIT(graph, "Add", starts, sizes), starts);
+    return GE_EMIT(graph, "Min", GE_EMIT(graph, "Max", starts, back),
+                   GE_EMIT(graph, "Add", sizes, back));
 }
 
 static ge_value *take_ranges(tflite_op *op, const subscripts *self, ge_value *x) {
@@ -110,28 +111,28 @@ static ge_value *take_ranges(tflite_op *op, const subscripts *self, ge_value *x)
     }
     ge_value *axes = ge_emit_ints(graph, count, positions);
     ge_value *picks = ge_emit_ints(graph, count, entries);
-    ge_value *zero = INTS(graph, 0);
-    ge_value *before = INTS(graph, INT64_MIN);
-    ge_value *beyond = INTS(graph, INT64_MAX);
-    ge_value *steps = EMIT(graph, "Gather", self->steps, picks);
-    ge_value *reverses = EMIT(graph, "Less", steps, zero);
+    ge_value *zero = GE_EMIT_INTS(graph, 0);
+    ge_value *before = GE_EMIT_INTS(graph, INT64_MIN);
+    ge_value *beyond = GE_EMIT_INTS(graph, INT64_MAX);
+    ge_value *steps = GE_EMIT(graph, "Gather", self->steps, picks);
+    ge_value *reverses = GE_EMIT(graph, "Less", steps, zero);
     ge_value *starts =
-        apply_mask(graph, self, self->open_starts, EMIT(graph, "Where", reverses, beyond, zero),
-                   EMIT(graph, "Gather", self->starts, picks));
-    ge_value *ends = EMIT(graph, "Gather", self->ends, picks);
-    ge_value *first =
-        clamp_starts(graph, starts, EMIT(graph, "Gather", EMIT(graph, "Shape", x), axes), reverses);
+        apply_mask(graph, self, self->open_starts, GE_EMIT(graph, "Where", reverses, beyond, zero),
+                   GE_EMIT(graph, "Gather", self->starts, picks));
+    ge_value *ends = GE_EMIT(graph, "Gather", self->ends, picks);
+    ge_value *first = clamp_starts(
+        graph, starts, GE_EMIT(graph, "Gather", GE_EMIT(graph, "Shape", x), axes), reverses);
     if (tflite_byte_option(op, ENDS_ARE_OFFSETS)) {
-        ends = EMIT(graph, "Add", first, ends);
-        ends = EMIT(graph, "Where", EMIT(graph, "Less", ends, zero), before, ends);
+        ends = GE_EMIT(graph, "Add", first, ends);
+        ends = GE_EMIT(graph, "Where", GE_EMIT(graph, "Less", ends, zero), before, ends);
     }
-    ends = apply_mask(graph, self, self->open_ends, EMIT(graph, "Where", reverses, before, beyond),
-                      ends);
+    ends = apply_mask(graph, self, self->open_ends,
+                      GE_EMIT(graph, "Where", reverses, before, beyond), ends);
     /* Slice would move a start of -1 up to the first element, and take that. */
     if (self->ranges & self->may_reverse & self->may_underrun) {
-        ends = EMIT(graph, "Where", EMIT(graph, "Less", first, zero), zero, ends);
+        ends = GE_EMIT(graph, "Where", GE_EMIT(graph, "Less", first, zero), zero, ends);
     }
-    return EMIT(graph, "Slice", x, starts, ends, axes, steps);
+    return GE_EMIT(graph, "Slice", x, starts, ends, axes, steps);
 }
 
 /* An index before the first element is moved up to it. */
@@ -141,8 +142,8 @@ static ge_value *take_one(ge_graph *graph, const subscripts *self, ge_value *x, 
                           ? tflite_scalar(graph, GE_INT64, 0)
                           : tflite_gather(graph, self->starts, entry, 0);
     if (has_bit(self->may_underrun, entry)) {
-        ge_value *size = tflite_gather(graph, EMIT(graph, "Shape", x), axis, 0);
-        index = EMIT(graph, "Max", index, EMIT(graph, "Neg", size));
+        ge_value *size = tflite_gather(graph, GE_EMIT(graph, "Shape", x), axis, 0);
+        index = GE_EMIT(graph, "Max", index, GE_EMIT(graph, "Neg", size));
     }
     return ge_emit(graph, "Gather", GE_INPUTS(x, index), GE_ATTRIBUTES(GE_INT("axis", axis)));
 }

@@ -57,7 +57,7 @@ static const tflite_converter *read_converter(ge_flatbuffer_table table) {
     tflite_converter *fallback = ge_graph_allocate(graph, 1, sizeof *fallback);
     if (fallback) {
         *fallback =
-            (tflite_converter){.name = name, .onnx = tflite_format(graph, "tflite.%s", name)};
+            (tflite_converter){.name = name, .onnx = ge_graph_format(graph, "tflite.%s", name)};
     }
     return fallback;
 }
@@ -102,8 +102,8 @@ static void lower(tflite_op *op) {
         tflite_note_missing(op, "complex tensors");
     } else {
         op->activation = op->converter->flags & TFLITE_FUSED ? tflite_byte_option(op, 0) : 0;
-        ge_graph_set_origin(
-            op->graph, tflite_format(op->graph, "%s '%s'", op->converter->name, op->out[0]->name));
+        ge_graph_set_origin(op->graph, ge_graph_format(op->graph, "%s '%s'", op->converter->name,
+                                                       op->out[0]->name));
         op->converter->lower(op);
         ge_graph_set_origin(op->graph, NULL);
     }

@@ -143,13 +143,13 @@ static ge_status expand(ge_graph *graph, const ge_node *node, const void *data) 
     }
     ge_value *scale = ge_emit_scalar(graph, GE_FLOAT32, &(float){1});
     ge_value *zero = ge_emit_scalar(graph, GE_INT8, &(int8_t){0});
-    ge_value *real = EMIT(graph, "DequantizeLinear", ge_node_input(node, 0), scale, zero);
+    ge_value *real = GE_EMIT(graph, "DequantizeLinear", ge_node_input(node, 0), scale, zero);
     real = ge_emit(graph, "Resize", GE_INPUTS(real, NULL, NULL, ge_node_input(node, 1)),
                    GE_ATTRIBUTES(GE_TEXT("mode", "linear"), GE_INTS("axes", 2, ((int64_t[]){1, 2})),
                                  GE_TEXT("coordinate_transformation_mode",
                                          litert_coordinates(aligns, has_halves))));
     ge_graph_replace(graph, ge_node_output(node, 0),
-                     EMIT(graph, "QuantizeLinear", real, scale, zero));
+                     GE_EMIT(graph, "QuantizeLinear", real, scale, zero));
     return GE_OK;
 }
 
@@ -159,7 +159,7 @@ const ge_op litert_bilinear[] = {
      .outputs = "y:T",
      .types = "T:int8|int16",
      .attributes = LITERT_RESIZE_ATTRIBUTES,
-     .summary = "Resizes a channels-last image in fixed point, in steps of 1/1024 of a cell.",
+     .summary = "Resizes a channels-last image in fixed point, in steps of 1/1024 of a pixel.",
      .infer = litert_infer_resize,
      .expand = expand,
      .kernel = {.run = run, .prepare = prepare}},

@@ -65,21 +65,23 @@ static ge_value *convolve_and_crop(ge_graph *graph, const ge_node *node, const i
     ge_value *whole = emit_conv(
         graph, node, "ConvTranspose",
         GE_ATTRIBUTES(GE_INTS("strides", 2, strides), GE_INTS("output_padding", 2, most)));
-    ge_value *zero = INTS(graph, 0, 0);
+    ge_value *zero = GE_EMIT_INTS(graph, 0, 0);
     ge_value *start = zero;
     if (is_same_padded(node)) {
         ge_value *step = ge_emit_ints(graph, 2, strides);
         ge_value *kernel = ge_emit(graph, "Shape", GE_INPUTS(ge_node_input(node, IN_WEIGHTS)),
                                    GE_ATTRIBUTES(GE_INT("start", 2)));
-        ge_value *short_by = EMIT(graph, "Mod", EMIT(graph, "Sub", zero, size), step);
-        ge_value *total = EMIT(graph, "Add", short_by, EMIT(graph, "Sub", kernel, step));
-        start = EMIT(graph, "Div", EMIT(graph, "Max", total, zero), INTS(graph, 2, 2));
+        ge_value *short_by = GE_EMIT(graph, "Mod", GE_EMIT(graph, "Sub", zero, size), step);
+        ge_value *total = GE_EMIT(graph, "Add", short_by, GE_EMIT(graph, "Sub", kernel, step));
+        start =
+            GE_EMIT(graph, "Div", GE_EMIT(graph, "Max", total, zero), GE_EMIT_INTS(graph, 2, 2));
     }
-    ge_value *part =
-        EMIT(graph, "Slice", whole, start, EMIT(graph, "Add", start, size), INTS(graph, 2, 3));
+    ge_value *part = GE_EMIT(graph, "Slice", whole, start, GE_EMIT(graph, "Add", start, size),
+                             GE_EMIT_INTS(graph, 2, 3));
     /* Slice clamps a size that is too large, and Reshape refuses it. */
-    return EMIT(graph, "Reshape", part,
-                ge_emit(graph, "Concat", GE_INPUTS(zero, size), GE_ATTRIBUTES(GE_INT("axis", 0))));
+    return GE_EMIT(
+        graph, "Reshape", part,
+        ge_emit(graph, "Concat", GE_INPUTS(zero, size), GE_ATTRIBUTES(GE_INT("axis", 0))));
 }
 
 static ge_status expand_transposed(ge_graph *graph, const ge_node *node, const void *data) {

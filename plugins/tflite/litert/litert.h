@@ -8,10 +8,6 @@
 #include <gengine/kit/emit.h>
 #include <gengine/kit/parallel.h>
 
-/* Shorthand for a node without attributes, and for a constant int64 list. */
-#define EMIT(graph, onnx, ...) ge_emit(graph, onnx, GE_INPUTS(__VA_ARGS__), GE_NO_ATTRIBUTES)
-#define INTS(graph, ...) ge_emit_ints(graph, GE_COUNTED(__VA_ARGS__))
-
 /* The families, each ended by an entry without a name. */
 extern const ge_op litert_bilinear[], litert_cast[], litert_convolution[], litert_indices[],
     litert_remap[], litert_range[], litert_fixed_point[], litert_hybrid[], litert_nms[];
@@ -31,7 +27,7 @@ ge_status litert_infer_resize(ge_call *call);
 static inline ge_status litert_parallel(const ge_call *call, int64_t count, int64_t item_size,
                                         ge_range_task task, const void *context) {
     int64_t parts = ge_ceil_div(count, 1 + (1 << 15) / ge_max(item_size, 1));
-    ge_parallel_ranges(call, count, parts, task, context);
+    ge_parallel_ranges(call, count, 1, parts, task, context);
     return GE_OK;
 }
 

@@ -205,7 +205,7 @@ const ge_op litert_remap[] = {
     {.name = "litert.ResizeNearest",
      .inputs = "x:T size!:int64",
      .attributes = LITERT_RESIZE_ATTRIBUTES,
-     .summary = "Resizes a channels-last image, and finds the nearest cell in float32.",
+     .summary = "Resizes a channels-last image, and finds the nearest pixel in float32.",
      .infer = litert_infer_resize,
      REMAP(prepare_nearest)},
     {0},

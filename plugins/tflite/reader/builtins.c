@@ -56,9 +56,9 @@ const char *tflite_operator_name(ge_flatbuffer_table table, bool *is_custom) {
         name += strcspn(name, " ") + 1;
     }
     if (code < 0 || !*name) {
-        return tflite_format(graph, "BUILTIN_%u", (unsigned)code);
+        return ge_graph_format(graph, "BUILTIN_%u", (unsigned)code);
     }
-    return tflite_format(graph, "%.*s", (int)strcspn(name, " "), name);
+    return ge_graph_format(graph, "%.*s", (int)strcspn(name, " "), name);
 }
 
 /* As in LiteRT, a table of another operator's options counts as absent. */

@@ -11,21 +11,6 @@ enum { SCHEMA_VERSION = 3 };
 /* The reader may open this many vector items, plus one for each byte of the file. */
 #define SPARE_ITEMS ((size_t)1 << 20)
 
-const char *tflite_format(ge_graph *graph, const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    int length = vsnprintf(NULL, 0, format, arguments);
-    va_end(arguments);
-    char *text = length < 0 ? NULL : ge_graph_allocate(graph, (size_t)length + 1, 1);
-    if (!text) {
-        return "";
-    }
-    va_start(arguments, format);
-    vsnprintf(text, (size_t)length + 1, format, arguments);
-    va_end(arguments);
-    return text;
-}
-
 const uint8_t *tflite_bytes(ge_flatbuffer_table table, int field, int offset_field, size_t *size) {
     const uint8_t *bytes = ge_flatbuffer_data(table, field, 1, size);
     uint64_t offset = (uint64_t)ge_flatbuffer_scalar(table, offset_field, 8, 0);
@@ -47,7 +32,7 @@ ge_graph *tflite_subgraph(tflite_model *model, int32_t index) {
         const char *name =
             ge_flatbuffer_string(ge_flatbuffer_table_at(model->subgraphs, index), SUBGRAPH_NAME);
         model->graphs[index] = ge_graph_add_subgraph(
-            main_graph, *name ? name : tflite_format(main_graph, "subgraph_%d", index));
+            main_graph, *name ? name : ge_graph_format(main_graph, "subgraph_%d", index));
         model->used[model->used_count++] = index;
     }
     return model->graphs[index];

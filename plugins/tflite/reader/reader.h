@@ -45,8 +45,6 @@ ge_graph *tflite_subgraph(tflite_model *model, int32_t index);
 /* The bytes of the vector `field`, in place. In a large model they follow the FlatBuffer instead,
  * where `offset_field` and the next field say. */
 const uint8_t *tflite_bytes(ge_flatbuffer_table table, int field, int offset_field, size_t *size);
-/* In working memory; "" after a failure. */
-GE_PRINTF(2, 3) const char *tflite_format(ge_graph *graph, const char *format, ...);
 
 /* -- builtins.c and flexbuffer.c -- */
 

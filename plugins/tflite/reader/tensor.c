@@ -19,7 +19,7 @@ static void fail_tensor(ge_graph *graph, const tflite_tensor *tensor, const char
 
 static void note_missing(ge_graph *graph, tflite_tensor *tensor, const char *kind) {
     tensor->is_missing = true;
-    ge_graph_note_missing(graph, tflite_format(graph, "%s tensors", kind));
+    ge_graph_note_missing(graph, ge_graph_format(graph, "%s tensors", kind));
 }
 
 static void read_type(ge_graph *graph, tflite_tensor *tensor, uint32_t number) {
@@ -110,7 +110,7 @@ void tflite_read_tensor(tflite_tensor *tensor, ge_flatbuffer_table table,
                         ge_flatbuffer_vector buffers, int32_t index) {
     ge_graph *graph = table.file->graph;
     const char *name = ge_flatbuffer_string(table, TENSOR_NAME);
-    tensor->name = *name ? name : tflite_format(graph, "tensor_%d", index);
+    tensor->name = *name ? name : ge_graph_format(graph, "tensor_%d", index);
     tensor->is_variable = ge_flatbuffer_byte(table, TENSOR_IS_VARIABLE);
     tensor->sparsity = ge_flatbuffer_child(table, TENSOR_SPARSITY);
     read_type(graph, tensor, (uint32_t)ge_flatbuffer_byte(table, TENSOR_TYPE));
@@ -179,8 +179,8 @@ ge_value *tflite_scale(ge_graph *graph, tflite_tensor *tensor) {
     if (!tensor->scale && tensor->scales.count > 0) {
         ge_tensor scale = parameter_of(tensor, GE_FLOAT32);
         scale.data = (void *)tensor->scales.items;
-        tensor->scale = ge_graph_add_constant(graph, tflite_format(graph, "%s.scale", tensor->name),
-                                              &scale, true);
+        tensor->scale = ge_graph_add_constant(
+            graph, ge_graph_format(graph, "%s.scale", tensor->name), &scale, true);
     }
     return tensor->scale;
 }
@@ -196,7 +196,7 @@ ge_value *tflite_zero_point(ge_graph *graph, tflite_tensor *tensor) {
     }
     ge_tensor zero = parameter_of(tensor, tensor->known.type);
     tensor->zero_point =
-        ge_graph_new_constant(graph, tflite_format(graph, "%s.zero_point", tensor->name), &zero);
+        ge_graph_new_constant(graph, ge_graph_format(graph, "%s.zero_point", tensor->name), &zero);
     size_t size = ge_type_size(zero.type);
     int64_t range = INT64_C(1) << (8 * size);
     int64_t lowest = zero.type == GE_UINT8 ? 0 : -range / 2;
