@@ -72,6 +72,7 @@ GE_OPTIONAL([tests], [WITH_TESTS], [the tests], [libcriterion-dev],
 AC_ARG_ENABLE([assertions],
     [AS_HELP_STRING([--enable-assertions], [for tests: abort if an internal invariant is broken])])
 AS_IF([test "$enable_assertions" != yes], [AC_DEFINE([NDEBUG], [1])])
+AM_CONDITIONAL([ASSERTIONS], [test "$enable_assertions" = yes])
 AC_ARG_ENABLE([avx512-emulation],
     [AS_HELP_STRING([--enable-avx512-emulation],
         [for tests only: run the AVX-512 kernels on an AVX2 machine, through SIMDe])])
