@@ -1,10 +1,10 @@
 /* Sessions: checking and keeping a caller's bindings, and running a model with them. */
 #include "base/tensor.h"
-#include "denormals.h"
-#include "executor.h"
 #include "objects.h"
-#include "plan.h"
+#include "plan/plan.h"
+#include "pool/denormals.h"
 #include "reference.h"
+#include "run/executor.h"
 
 #include <inttypes.h>
 #include <string.h>

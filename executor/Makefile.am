@@ -2,14 +2,19 @@ noinst_LTLIBRARIES += lib/libexecutor.la
 lib_libexecutor_la_CPPFLAGS = $(LIBRARY_CPPFLAGS) -I$(srcdir)/core -I$(srcdir)/executor
 lib_libexecutor_la_CFLAGS = $(AM_CFLAGS) $(LIBRARY_CFLAGS)
 lib_libexecutor_la_SOURCES = \
-	executor/block.c executor/block.h executor/cache.c executor/cgroup.c \
-	executor/denormals.h executor/deque.h executor/drive.c executor/dynamic.c \
-	executor/executor.c executor/executor.h executor/explain.c \
-	executor/foresee.c executor/frame.c \
-	executor/frame.h executor/link.c executor/loop.c executor/order.c executor/overlap.c \
-	executor/pace.c executor/pace.h executor/placement.c executor/plan.c executor/plan.h \
-	executor/planner.h executor/pool.c executor/pool/pool.h executor/reference.c \
-	executor/reference.h executor/resolve.c executor/run.c executor/run.h \
-	executor/schedule.c executor/schedule.h executor/seat.h executor/share.c \
-	executor/shelf.h executor/sleep.c executor/spin.h executor/step.c executor/sysfs.c \
-	executor/sysfs.h executor/topology.c executor/topology.h executor/worker.c
+	executor/reference.c executor/reference.h \
+	executor/memory/block.c executor/memory/block.h executor/memory/free_list.h \
+	executor/plan/alias.c executor/plan/autotune.c executor/plan/autotune.h \
+	executor/plan/call_fast_paths.c executor/plan/call_shapes.c executor/plan/explain.c \
+	executor/plan/order.c executor/plan/placement.c executor/plan/plan.c executor/plan/plan.h \
+	executor/plan/planner.h executor/plan/schedule.c executor/plan/schedule.h \
+	executor/plan/steps.c \
+	executor/pool/cgroup.c executor/pool/denormals.h executor/pool/deque.h \
+	executor/pool/parallel_loop.c executor/pool/pool.c executor/pool/pool.h \
+	executor/pool/sleep.c executor/pool/spin.h executor/pool/sysfs.c executor/pool/sysfs.h \
+	executor/pool/topology.c executor/pool/topology.h executor/pool/worker.c \
+	executor/pool/worker.h \
+	executor/run/call_frame.c executor/run/control_flow.c executor/run/dynamic.c \
+	executor/run/executor.c executor/run/executor.h executor/run/parallel_for.c \
+	executor/run/plan_cache.c executor/run/run.c executor/run/run.h executor/run/state.h \
+	executor/run/step.c

@@ -2,7 +2,7 @@
 #ifndef GE_EXECUTOR_REFERENCE_H
 #define GE_EXECUTOR_REFERENCE_H
 
-#include "run.h"
+#include "run/run.h"
 
 /* Runs the program's main graph. On success the caller frees each output's data with ge_heap_free
  * and ge_tensor_bytes. */

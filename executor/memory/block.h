@@ -1,0 +1,44 @@
+/* Counted blocks of memory, and a session's stock of those that are not in use. */
+#ifndef GE_EXECUTOR_MEMORY_BLOCK_H
+#define GE_EXECUTOR_MEMORY_BLOCK_H
+
+#include "base/arena.h"
+#include "free_list.h"
+
+#include <stdalign.h>
+
+typedef struct ge_block {
+    ge_shelved shelved;
+    int32_t size_class;
+    _Atomic int32_t references;
+    size_t capacity;
+    atomic_size_t used; /* bytes that some tensor covers; the rest is for ge_block_extend */
+    alignas(GE_ALIGNMENT) char data[];
+} ge_block;
+
+typedef struct ge_stock {
+    ge_heap *heap;
+    int32_t threads;
+    bool is_shared;    /* whether other threads have jobs of the current run */
+    ge_shelf *shelves; /* by thread and size class */
+} ge_stock;
+
+bool ge_stock_init(ge_stock *stock, ge_arena *arena, int32_t threads);
+/* Frees the blocks that are not in use. */
+void ge_stock_trim(ge_stock *stock);
+
+/* With one reference and any contents; NULL if memory ran out. */
+ge_block *ge_block_take(ge_stock *stock, int32_t thread, size_t bytes);
+/* Accepts NULL. */
+void ge_block_release(ge_stock *stock, int32_t thread, ge_block *block);
+
+/* Relaxed, for the caller holds a reference already. */
+static inline ge_block *ge_block_retain(ge_block *block) {
+    atomic_fetch_add_explicit(&block->references, 1, memory_order_relaxed);
+    return block;
+}
+
+/* Claims the `bytes` that follow `end`, if there is room and no tensor reaches beyond `end`. */
+bool ge_block_extend(ge_block *block, const char *end, size_t bytes);
+
+#endif

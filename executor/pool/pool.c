@@ -1,0 +1,182 @@
+/* Starts and stops the worker threads, and seats the callers. */
+#include "denormals.h"
+#include "spin.h"
+#include "topology.h"
+#include "worker.h"
+
+#include <signal.h>
+#include <string.h>
+#include <unistd.h>
+
+static ge_pool *make_pool(ge_heap *heap, int32_t threads) {
+    int32_t seat_count = threads > 1 ? 2 * threads - 1 : 0;
+    int32_t lane_count = threads < GE_MAX_LANES ? threads : GE_MAX_LANES;
+    size_t bytes = sizeof(ge_pool) + seat_count * (sizeof(ge_seat) + lane_count * sizeof(ge_lane));
+    ge_pool *pool = ge_heap_zeroed(heap, 1, bytes);
+    if (!pool) {
+        return NULL;
+    }
+    *pool = (ge_pool){.heap = heap,
+                      .bytes = bytes,
+                      .process = getpid(),
+                      .threads = threads,
+                      .lane_count = lane_count,
+                      .seats = (ge_seat *)(pool + 1),
+                      .seat_count = seat_count,
+                      .seats_used = threads};
+    for (int32_t i = 0; i < seat_count; i++) {
+        ge_seat *seat = &pool->seats[i];
+        seat->pool = pool;
+        seat->lanes = (ge_lane *)(pool->seats + seat_count) + i * lane_count;
+        seat->index = i;
+        seat->thread = i < threads - 1 ? i + 1 : 0;
+        seat->team = i + 1;
+        atomic_init(&seat->deque.team, seat->team);
+        sem_init(&seat->wakeup, 0, 0);
+    }
+    return pool;
+}
+
+static ge_status pin(pthread_t handle, const ge_machine *machine, const ge_cpu_list *order,
+                     int32_t thread, ge_error *error) {
+    if (order->count == 0) {
+        return GE_OK;
+    }
+    int cpu = order->cpus[thread % order->count];
+    const ge_cpu_set *set = &machine->scratch;
+    CPU_ZERO_S(set->bytes, set->bits);
+    CPU_SET_S(cpu, set->bytes, set->bits);
+    int code = pthread_setaffinity_np(handle, set->bytes, set->bits);
+    return code == 0 ? GE_OK
+                     : GE_FAIL(error, GE_FAILED, "cannot bind to CPU %d: %s", cpu, strerror(code));
+}
+
+/* Workers inherit a mask that leaves the embedder's signals to the embedder's threads. */
+static ge_status start_workers(ge_pool *pool, const ge_machine *machine, const ge_cpu_list *order,
+                               ge_error *error) {
+    sigset_t blocked;
+    sigset_t before;
+    sigfillset(&blocked);
+    static const int kept[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGPROF};
+    for (size_t i = 0; i < sizeof kept / sizeof kept[0]; i++) {
+        sigdelset(&blocked, kept[i]);
+    }
+    pthread_sigmask(SIG_BLOCK, &blocked, &before);
+    ge_status status = GE_OK;
+    while (status == GE_OK && pool->workers_started < pool->threads - 1) {
+        ge_seat *seat = &pool->seats[pool->workers_started];
+        int code = pthread_create(&seat->handle, NULL, ge_worker_main, seat);
+        if (code != 0) {
+            status = GE_FAIL(error, GE_FAILED, "cannot start thread %d of %d: %s; ask for fewer",
+                             seat->thread + 1, pool->threads, strerror(code));
+        } else {
+            pool->workers_started++;
+            status = pin(seat->handle, machine, order, seat->thread, error);
+        }
+    }
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return status;
+}
+
+/* What it learns of the machine goes into `arena`. */
+static ge_status start_pool(ge_arena *arena, const ge_engine_options *options, ge_pool **pool,
+                            ge_error *error) {
+    ge_machine machine;
+    ge_cpu_list order;
+    GE_TRY(ge_machine_here(arena, &machine, error));
+    GE_TRY(ge_machine_bind(&machine, options->bind, &order, error));
+    *pool = make_pool(arena->heap,
+                      options->threads ? options->threads : ge_machine_threads(&machine, &order));
+    if (!*pool) {
+        return ge_heap_fail(arena->heap, error);
+    }
+    GE_TRY(start_workers(*pool, &machine, &order, error));
+    return options->bind_caller ? pin(pthread_self(), &machine, &order, 0, error) : GE_OK;
+}
+
+ge_status ge_pool_create(ge_heap *heap, const ge_engine_options *options, ge_pool **pool,
+                         ge_error *error) {
+    *pool = NULL;
+    if (options->threads < 0 || options->threads > GE_MAX_THREADS) {
+        return GE_FAIL(error, options->threads < 0 ? GE_INVALID : GE_LIMIT,
+                       "the number of threads must be from 1 to %d, and is %d", GE_MAX_THREADS,
+                       options->threads);
+    }
+    ge_arena arena = {.heap = heap};
+    ge_status status = start_pool(&arena, options, pool, error);
+    ge_arena_clear(&arena);
+    if (status != GE_OK) {
+        ge_pool_destroy(*pool);
+        *pool = NULL;
+    }
+    return status;
+}
+
+void ge_pool_destroy(ge_pool *pool) {
+    if (!pool) {
+        return;
+    }
+    atomic_store(&pool->is_closing, true);
+    int32_t workers = getpid() == pool->process ? pool->workers_started : 0;
+    for (int32_t i = 0; i < workers; i++) {
+        ge_seat_wake(&pool->seats[i], GE_IDLE);
+    }
+    for (int32_t i = 0; i < workers; i++) {
+        pthread_join(pool->seats[i].handle, NULL);
+    }
+    for (int32_t i = 0; i < pool->seat_count; i++) {
+        sem_destroy(&pool->seats[i].wakeup);
+    }
+    ge_heap_free(pool->heap, pool, pool->bytes);
+}
+
+int32_t ge_pool_threads(const ge_pool *pool) {
+    return pool->threads;
+}
+
+ge_seat *ge_pool_enter(ge_pool *pool) {
+    for (int32_t i = pool->threads - 1; i < pool->seat_count; i++) {
+        ge_seat *seat = &pool->seats[i];
+        /* Acquires what the seat's last caller left in it. */
+        if (!atomic_load_explicit(&seat->is_taken, memory_order_relaxed) &&
+            !atomic_exchange_explicit(&seat->is_taken, true, memory_order_acquire)) {
+            int32_t used = atomic_load(&pool->seats_used);
+            while (used <= i && !atomic_compare_exchange_weak(&pool->seats_used, &used, i + 1)) {
+            }
+            atomic_fetch_add_explicit(&pool->callers, 1, memory_order_relaxed);
+            return seat;
+        }
+    }
+    return NULL;
+}
+
+void ge_seat_leave(ge_seat *seat) {
+    atomic_fetch_sub_explicit(&seat->pool->callers, 1, memory_order_relaxed);
+    atomic_store_explicit(&seat->is_taken, false, memory_order_release);
+}
+
+typedef struct plain_loop {
+    ge_loop loop;
+    ge_task task;
+} plain_loop;
+
+static void run_plain(ge_loop *loop, int64_t first, int64_t end, int32_t thread) {
+    (void)thread;
+    const plain_loop *self = (const plain_loop *)loop;
+    for (int64_t i = first; i < end; i++) {
+        self->task(loop->context, i, NULL);
+    }
+}
+
+void ge_pool_parallel_for(void *pool, int64_t count, ge_task task, void *context) {
+    plain_loop self = {{run_plain, count, context}, task};
+    uint64_t float_mode = ge_flush_denormals(); /* as workers do, so that all give the same bits */
+    ge_seat *seat = count > 1 ? ge_pool_enter(pool) : NULL;
+    if (seat) {
+        ge_seat_loop(seat, &self.loop, GE_SPIN_NS);
+        ge_seat_leave(seat);
+    } else {
+        run_plain(&self.loop, 0, count, 0);
+    }
+    ge_float_mode_set(float_mode);
+}

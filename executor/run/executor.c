@@ -1,0 +1,164 @@
+/* One run of the planned executor from start to end, and the outputs that it leaves. */
+#include "state.h"
+
+#include <string.h>
+
+/* With more pairs of inputs and outputs than this, it keeps old outputs rather than check them. */
+#define MOST_PAIRS 1024
+
+ge_executor *ge_executor_create(ge_run *run, ge_pool *pool, ge_ports ports) {
+    ge_arena memory = {.heap = run->heap};
+    int32_t threads = ge_pool_threads(pool);
+    int32_t outputs = ports.output_count;
+    ge_executor made = {.run = run, .pool = pool, .ports = ports, .thread_count = threads};
+    ge_executor *self = ge_arena_aligned(&memory, sizeof *self);
+    made.results = ge_arena_allocate(&memory, outputs, sizeof *made.results);
+    made.old_results = ge_arena_allocate(&memory, outputs, sizeof *made.old_results);
+    made.threads = ge_arena_aligned(&memory, threads * sizeof *made.threads);
+    if (!self || !made.results || !made.old_results || !made.threads ||
+        !ge_stock_init(&made.stock, &memory, threads)) {
+        ge_arena_clear(&memory);
+        return NULL;
+    }
+    *self = made;
+    self->memory = memory;
+    pthread_mutex_init(&self->lock, NULL);
+    for (int32_t i = 0; i < threads; i++) {
+        ge_thread_init(&self->threads[i], self, i);
+    }
+    return self;
+}
+
+static void release_results(ge_executor *self, ge_block **results) {
+    for (int32_t i = 0; i < self->ports.output_count; i++) {
+        ge_block_release(&self->stock, 0, results[i]);
+        results[i] = NULL;
+    }
+}
+
+void ge_executor_destroy(ge_executor *executor) {
+    if (executor) {
+        release_results(executor, executor->results);
+        ge_cache_reset(executor, NULL);
+        ge_stock_trim(&executor->stock);
+        pthread_mutex_destroy(&executor->lock);
+        ge_arena_clear(&executor->memory);
+    }
+}
+
+ge_status ge_executor_deliver(ge_thread *thread, const ge_frame *frame) {
+    ge_executor *self = thread->executor;
+    for (int32_t i = 0; i < self->ports.output_count; i++) {
+        const ge_tensor *result = frame->operands[frame->plan->results + i];
+        const ge_binding *binding = &self->ports.bindings[i];
+        ge_block *block = ge_frame_keeper(frame, frame->plan->results + i, true).block;
+        ge_tensor *output = &self->ports.outputs[i];
+        *output = *result;
+        if (binding->data) {
+            GE_TRY(ge_binding_check(binding, self->program->graphs.items[0], i, result,
+                                    &thread->error));
+            output->data = binding->data;
+        } else if (block) {
+            self->results[i] = ge_block_retain(block);
+        } else {
+            self->results[i] = ge_block_take(&self->stock, thread->index, ge_tensor_bytes(result));
+            if (!self->results[i]) {
+                return ge_heap_fail(self->run->heap, &thread->error);
+            }
+            output->data = self->results[i]->data;
+        }
+        if (output->data != result->data && ge_tensor_bytes(result) > 0) {
+            memmove(output->data, result->data, ge_tensor_bytes(result));
+        }
+    }
+    return GE_OK;
+}
+
+static bool reads_results(const ge_executor *self) {
+    int32_t input_count = self->ports.input_count;
+    if ((int64_t)input_count * self->ports.output_count > MOST_PAIRS) {
+        return true;
+    }
+    for (int32_t i = 0; i < self->ports.output_count; i++) {
+        const ge_block *block = self->results[i];
+        for (int32_t j = 0; block && j < input_count; j++) {
+            if ((uintptr_t)self->ports.inputs[j].data - (uintptr_t)block->data < block->capacity) {
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
+/* Runs the frame with or without the pool, as the plan's pace says. */
+static void run_paced(ge_executor *self, ge_frame *frame) {
+    ge_thread *caller = &self->threads[0];
+    ge_pace *pace = &frame->plan->pace;
+    bool is_timed = pace->untimed == 0 && !self->run->observer;
+    pace->untimed -= pace->untimed > 0;
+    self->started_ns = is_timed || self->run->observer ? ge_now_ns() : 0;
+    self->forgone_ns = 0;
+    caller->seat = pace->is_alone ? NULL : ge_pool_enter(self->pool);
+    ge_drive_main(caller, frame);
+    if (caller->seat) {
+        ge_seat_leave(caller->seat);
+        caller->seat = NULL;
+    }
+    if (is_timed && ge_pace_record(pace, ge_now_ns() - self->started_ns)) {
+        ge_cache_measure_again(self);
+    }
+}
+
+static ge_status run_main(ge_executor *self, const ge_program *program) {
+    ge_thread *caller = &self->threads[0];
+    if (program != self->program && !ge_cache_reset(self, program)) {
+        return ge_heap_fail(self->run->heap, &caller->error);
+    }
+    const ge_graph *graph = program->graphs.items[0];
+    GE_TRY(ge_call_check(NULL, graph, 0, &caller->error));
+    ge_plan *plan = NULL;
+    GE_TRY(ge_cache_find(caller, &self->main, graph, &(ge_arguments){.tensors = self->ports.inputs},
+                         &plan));
+    ge_frame *frame = ge_frame_take(caller, plan);
+    if (!frame) {
+        return ge_heap_fail(self->run->heap, &caller->error);
+    }
+    if (self->thread_count > 1) {
+        run_paced(self, frame);
+    } else {
+        ge_drive_main(caller, frame);
+    }
+    return GE_OK;
+}
+
+ge_status ge_executor_run(ge_executor *executor, const ge_program *program, ge_error *error) {
+    ge_run *run = executor->run;
+    executor->error = error;
+    executor->run_number++;
+    executor->is_watched = run->observer || run->deadline_ns;
+    bool is_fed_back = reads_results(executor);
+    if (is_fed_back) {
+        ge_block **empty = executor->old_results;
+        executor->old_results = executor->results;
+        executor->results = empty;
+    } else {
+        release_results(executor, executor->results);
+    }
+    ge_status status = run_main(executor, program);
+    if (status != GE_OK) {
+        ge_thread_fail(&executor->threads[0], status, NULL);
+    }
+    if (is_fed_back) {
+        release_results(executor, executor->old_results);
+    }
+    unsigned stop = atomic_load_explicit(&run->stop, memory_order_relaxed);
+    status = stop & GE_STOP_FAILED ? error->status : stop ? GE_CANCELLED : GE_OK;
+    if (status == GE_NO_MEMORY || status == GE_LIMIT) { /* it has taken all that it could get */
+        ge_cache_reset(executor, NULL);
+        ge_stock_trim(&executor->stock);
+    } else if (executor->program &&
+               atomic_load_explicit(&executor->has_news, memory_order_relaxed)) {
+        ge_cache_tidy(executor);
+    }
+    return status;
+}

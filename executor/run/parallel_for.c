@@ -1,0 +1,119 @@
+/* A kernel's parallel loop, and what the observer learns about threads. */
+#include "state.h"
+
+/* A loop with less work than this is over before another core has seen it. */
+#define WORTH_SHARING_NS 2500.0F
+
+typedef struct kernel_loop {
+    ge_loop loop;
+    ge_task task;
+    ge_run *run;
+    char *scratch;
+    size_t scratch_stride;
+    /* For a loop that is timed or observed. */
+    const ge_thread *owner;
+    const char *kernel;
+    _Atomic int64_t work_ns; /* relaxed: it is read after the join */
+} kernel_loop;
+
+ge_seat *ge_thread_seat(ge_thread *thread, float cost_ns) {
+    ge_executor *executor = thread->executor;
+    if (!thread->seat && (executor->forgone_ns += cost_ns) > 2 * GE_SHORT_RUN_NS) {
+        executor->forgone_ns = 0;
+        thread->seat = ge_pool_enter(executor->pool);
+    }
+    return thread->seat;
+}
+
+void ge_thread_report(ge_executor *executor, ge_event *event, const ge_node *node,
+                      const char **names) {
+    ge_thread *thread = &executor->threads[event->worker];
+    bool was_idle = event->kind != GE_EVENT_NODE;
+    int64_t since =
+        thread->busy_until_ns > executor->started_ns ? thread->busy_until_ns : executor->started_ns;
+    if (was_idle && event->start_ns > since) {
+        ge_event wait = {.kind = GE_EVENT_WAIT,
+                         .worker = event->worker,
+                         .start_ns = since,
+                         .end_ns = event->start_ns};
+        ge_run_report(executor->run, &wait, NULL, NULL);
+    }
+    ge_run_report(executor->run, event, node, names);
+    thread->busy_until_ns = event->end_ns;
+}
+
+static void run_tasks(ge_loop *loop, int64_t first, int64_t end, int32_t thread) {
+    const kernel_loop *self = (const kernel_loop *)loop;
+    char *scratch = self->scratch + (size_t)thread * self->scratch_stride;
+    for (int64_t i = first; i < end && !ge_run_should_stop(self->run); i++) {
+        self->task(loop->context, i, scratch);
+    }
+}
+
+static void run_timed_tasks(ge_loop *loop, int64_t first, int64_t end, int32_t thread) {
+    kernel_loop *self = (kernel_loop *)loop;
+    ge_event event = {
+        .kind = GE_EVENT_HELP, .worker = thread, .start_ns = ge_now_ns(), .kernel = self->kernel};
+    run_tasks(loop, first, end, thread);
+    event.end_ns = ge_now_ns();
+    atomic_fetch_add_explicit(&self->work_ns, event.end_ns - event.start_ns, memory_order_relaxed);
+    if (self->run->observer && thread != self->owner->index) {
+        ge_thread_report(self->owner->executor, &event, self->owner->step->node, NULL);
+    }
+}
+
+/* A dynamic step's sizes change, so only what its kernel declares can be trusted. */
+static float loop_cost(const ge_thread *thread) {
+    const ge_plan *plan = thread->frame->plan;
+    if (thread->memo) {
+        double declared = thread->memo->prepared.setup.cost_ns;
+        return declared > 0 && declared < 1e12 ? (float)declared : GE_UNKNOWN_COST_NS;
+    }
+    return ge_cost_get(&plan->schedule->costs[thread->step - plan->steps].loop_ns);
+}
+
+static void run_loop(ge_thread *thread, ge_loop *loop) {
+    float cost_ns = loop_cost(thread);
+    ge_seat *seat = cost_ns >= WORTH_SHARING_NS ? ge_thread_seat(thread, cost_ns) : NULL;
+    if (seat) {
+        ge_seat_loop(seat, loop, (int64_t)cost_ns);
+    } else {
+        loop->run(loop, 0, loop->count, thread->index);
+    }
+}
+
+static void run_timed_loop(ge_thread *thread, kernel_loop *self) {
+    const ge_plan *plan = thread->frame->plan;
+    self->loop.run = run_timed_tasks;
+    self->owner = thread;
+    self->kernel = thread->memo ? thread->memo->prepared.setup.variant
+                                : plan->details[thread->step - plan->steps].kernel;
+    int64_t start = ge_now_ns();
+    run_loop(thread, &self->loop);
+    thread->loops.elapsed_ns += ge_now_ns() - start;
+    thread->loops.work_ns += atomic_load_explicit(&self->work_ns, memory_order_relaxed);
+    thread->loops.count++;
+}
+
+void ge_thread_parallel_for(const ge_call *call, int64_t count, ge_task task, void *context) {
+    ge_thread *thread = call->reserved;
+    const ge_frame *frame = thread->frame;
+    alignas(GE_ALIGNMENT)
+        kernel_loop self = {.loop = {run_tasks, count, context},
+                            .task = task,
+                            .run = thread->executor->run,
+                            .scratch = frame->holdings[GE_ARENA].data + frame->plan->task_scratch,
+                            .scratch_stride = frame->plan->task_scratch_stride};
+    if (thread->memo) {
+        self.scratch = thread->task_scratch;
+        self.scratch_stride =
+            ge_size_align(thread->memo->prepared.setup.task_scratch_bytes, GE_ALIGNMENT);
+    }
+    if (count <= 1 || !frame->plan->schedule) {
+        run_tasks(&self.loop, 0, count, thread->index);
+    } else if (frame->probe || self.run->observer) {
+        run_timed_loop(thread, &self);
+    } else {
+        run_loop(thread, &self.loop);
+    }
+}

@@ -1,0 +1,192 @@
+/* A session's plans: finding one for a call's arguments, and keeping their number bounded. */
+#include "base/tensor.h"
+#include "state.h"
+
+/* For each graph. The newest few stay whatever their size. */
+#define MOST_PLANS 32
+#define MOST_BYTES ((size_t)16 << 20)
+#define FEWEST_PLANS 4
+/* A graph that needs more plans than this in one run gets one that takes what keeps changing. */
+#define MOST_PLANS_IN_A_RUN 8
+
+static const ge_tensor *argument(const ge_arguments *arguments, int32_t index) {
+    return arguments->positions ? arguments->operands[arguments->positions[index]]
+                                : &arguments->tensors[index];
+}
+
+static bool takes(const ge_plan *plan, const ge_arguments *arguments) {
+    for (int32_t i = 0; i < plan->graph->inputs.count; i++) {
+        const ge_tensor *given = argument(arguments, i);
+        if (!plan->is_loose[i] && given && !ge_tensor_same_shape(&plan->tensors[i], given)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static ge_plan *search(ge_plan_list *list, const ge_arguments *arguments) {
+    ge_plan *plan = atomic_load_explicit(&list->newest, memory_order_acquire);
+    while (plan && !takes(plan, arguments)) {
+        plan = plan->next;
+    }
+    return plan;
+}
+
+/* An input that is only passed on or appended to needs no plan for each of its shapes. */
+static bool shapes_a_kernel(const ge_value *input) {
+    for (int32_t i = 0; i < input->uses.count; i++) {
+        const ge_node *reader = input->uses.items[i].node;
+        if (!reader->dispatch && reader->schema->builtin != GE_BUILTIN_APPEND) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static ge_status add(ge_thread *thread, const ge_graph *graph, const ge_arguments *arguments,
+                     ge_plan **plan) {
+    ge_executor *executor = thread->executor;
+    ge_heap *heap = executor->run->heap;
+    ge_plan_list *list = &executor->plans[graph->index];
+    list->added = list->last_run == executor->run_number ? list->added + 1 : 1;
+    list->last_run = executor->run_number;
+    ge_plan *newest = atomic_load_explicit(&list->newest, memory_order_relaxed);
+    const ge_tensor **inputs = ge_heap_zeroed(heap, graph->inputs.count, sizeof *inputs);
+    if (!inputs) {
+        return ge_heap_fail(heap, &thread->error);
+    }
+    for (int32_t i = 0; i < graph->inputs.count; i++) {
+        const ge_tensor *given = argument(arguments, i);
+        bool keeps_changing =
+            given && newest && list->added > MOST_PLANS_IN_A_RUN &&
+            (newest->is_loose[i] || !ge_tensor_same_shape(&newest->tensors[i], given));
+        inputs[i] = shapes_a_kernel(graph->inputs.items[i].value) && !keeps_changing ? given : NULL;
+    }
+    ge_status status = ge_plan_create(heap, graph, inputs, executor->thread_count,
+                                      &executor->run->contexts, plan, &thread->error);
+    ge_heap_free(heap, inputs, graph->inputs.count * sizeof *inputs);
+    if (status == GE_OK) {
+        (*plan)->next = newest;
+        atomic_store_explicit(&list->newest, *plan, memory_order_release);
+        atomic_store_explicit(&executor->has_news, true, memory_order_relaxed);
+    }
+    return status;
+}
+
+ge_status ge_cache_find(ge_thread *thread, ge_link *link, const ge_graph *graph,
+                        const ge_arguments *arguments, ge_plan **plan) {
+    *plan = atomic_load_explicit(&link->plan, memory_order_acquire);
+    if (*plan && takes(*plan, arguments)) {
+        return GE_OK;
+    }
+    ge_executor *executor = thread->executor;
+    ge_status status = GE_OK;
+    *plan = search(&executor->plans[graph->index], arguments);
+    if (!*plan) {
+        pthread_mutex_lock(&executor->lock);
+        *plan = search(&executor->plans[graph->index], arguments);
+        status = *plan ? GE_OK : add(thread, graph, arguments, plan);
+        pthread_mutex_unlock(&executor->lock);
+    }
+    if (status == GE_OK) {
+        atomic_store_explicit(&link->plan, *plan, memory_order_release);
+    }
+    return status;
+}
+
+static void destroy(ge_executor *executor, ge_plan *plan) {
+    ge_frames_destroy(executor, plan);
+    ge_memos_destroy(executor->run->heap, plan);
+    ge_plan_destroy(plan);
+}
+
+static void visit_plans(ge_executor *executor, void (*visit)(ge_executor *, ge_plan *)) {
+    for (int32_t i = 0; executor->program && i < executor->program->graphs.count; i++) {
+        for (ge_plan *plan = executor->plans[i].newest, *next = NULL; plan; plan = next) {
+            next = plan->next;
+            visit(executor, plan);
+        }
+    }
+}
+
+bool ge_cache_reset(ge_executor *executor, const ge_program *program) {
+    ge_heap *heap = executor->run->heap;
+    visit_plans(executor, destroy);
+    if (executor->program) {
+        ge_heap_free(heap, executor->plans, executor->program->graphs.count * sizeof(ge_plan_list));
+    }
+    executor->main.plan = NULL;
+    executor->plans =
+        program ? ge_heap_zeroed(heap, program->graphs.count, sizeof(ge_plan_list)) : NULL;
+    executor->program = executor->plans ? program : NULL;
+    return executor->program == program;
+}
+
+/* Evicts the plan that has been unused for longest, if the list is over its bounds. */
+static bool evict(ge_executor *executor, ge_plan_list *list) {
+    int32_t count = 0;
+    size_t bytes = 0;
+    ge_plan *oldest = list->newest;
+    ge_plan *before_oldest = NULL;
+    for (ge_plan *plan = oldest, *before = NULL; plan; before = plan, plan = plan->next) {
+        count++;
+        bytes += plan->memory.total;
+        if (plan->last_run <= oldest->last_run) {
+            oldest = plan;
+            before_oldest = before;
+        }
+    }
+    if (count <= FEWEST_PLANS || (count <= MOST_PLANS && bytes <= MOST_BYTES) ||
+        oldest->last_run == executor->run_number) {
+        return false;
+    }
+    if (before_oldest) {
+        before_oldest->next = oldest->next;
+    } else {
+        list->newest = oldest->next;
+    }
+    destroy(executor, oldest);
+    return true;
+}
+
+static void unlink_calls(ge_executor *executor, ge_plan *plan) {
+    (void)executor;
+    for (int32_t s = 0; s < plan->step_count + plan->has_tail; s++) {
+        ge_link *links = plan->details[s].links;
+        for (int32_t i = 0; links && i < plan->steps[s].node->dispatch->branches.count; i++) {
+            atomic_store_explicit(&links[i].plan, NULL, memory_order_relaxed);
+        }
+    }
+}
+
+static void update_schedule(ge_executor *executor, ge_plan *plan) {
+    (void)executor;
+    if (plan->schedule && plan->schedule->has_news) {
+        ge_schedule_update(plan->schedule);
+    }
+}
+
+void ge_cache_tidy(ge_executor *executor) {
+    executor->has_news = false;
+    bool has_stale_links = false;
+    for (int32_t i = 0; i < executor->program->graphs.count; i++) {
+        while (evict(executor, &executor->plans[i])) {
+            executor->main.plan = NULL;
+            has_stale_links |= i > 0;
+        }
+    }
+    if (has_stale_links) {
+        visit_plans(executor, unlink_calls);
+    }
+    visit_plans(executor, update_schedule);
+}
+
+static void order_probes(ge_executor *executor, ge_plan *plan) {
+    if (plan->last_run == executor->run_number) {
+        plan->schedule->probes_left = GE_PROBES;
+    }
+}
+
+void ge_cache_measure_again(ge_executor *executor) {
+    visit_plans(executor, order_probes);
+}
