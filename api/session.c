@@ -22,7 +22,7 @@ struct ge_session {
     /* The interpreter's results of this run and the last, which may be this run's inputs. */
     ge_tensor *results, *old_results;
     ge_arena arena;
-    ge_error unwanted; /* for a caller that passes no error */
+    ge_error error; /* the run's own, copied to the caller's on failure */
 };
 
 static void free_results(ge_session *session, ge_tensor *results) {
@@ -192,7 +192,7 @@ static ge_status choose_program(ge_session *session, const ge_program **program,
 }
 
 /* Fills in defaults, checks the inputs together and picks the program for them. */
-static ge_status settle_inputs(ge_session *session, ge_error *error) {
+static ge_status check_inputs(ge_session *session, ge_error *error) {
     const ge_model *model = session->model;
     const ge_program *program = NULL;
     GE_TRY(choose_program(session, &program, error));
@@ -260,10 +260,10 @@ ge_status ge_session_run(ge_session *session, ge_error *error) {
     }
     session->has_outputs = false;
     if (!session->program) {
-        GE_TRY(settle_inputs(session, error));
+        GE_TRY(check_inputs(session, error));
     }
     /* Kernels may scribble on an error and still succeed, which the caller's must not show. */
-    ge_error *own = &session->unwanted;
+    ge_error *own = &session->error;
     ge_run_begin(&session->run);
     uint64_t float_mode = ge_flush_denormals();
     ge_status status = session->program->flags & GE_MODEL_REFERENCE ? interpret(session, own)

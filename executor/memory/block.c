@@ -4,8 +4,8 @@
 /* There are four classes from each power of two to the next, from 128 bytes up. */
 #define CLASS_OF_POWER(exponent) (4 * ((exponent)-7))
 #define CLASS_COUNT CLASS_OF_POWER(sizeof(size_t) < 8 ? 31 : 47)
-/* From here on, a block serves requests down to a quarter of its size, and threads share shelves.
- */
+/* From here on, a block serves requests down to a quarter of its size (REACH classes), and all
+ * threads share one free list. */
 #define FIRST_LARGE CLASS_OF_POWER(15)
 #define REACH 8
 /* From here on, a new block replaces a smaller one whose requests it can serve. */
@@ -23,46 +23,46 @@ static int32_t class_for(size_t bytes) {
     return CLASS_OF_POWER(exponent) + (int32_t)((bytes - 1) >> (exponent - 2)) - 3;
 }
 
-bool ge_stock_init(ge_stock *stock, ge_arena *arena, int32_t threads) {
-    *stock = (ge_stock){.heap = arena->heap, .threads = threads};
-    stock->shelves = ge_arena_aligned(arena, sizeof(ge_shelf) * CLASS_COUNT * threads);
-    return stock->shelves != NULL;
+bool ge_block_pool_init(ge_block_pool *pool, ge_arena *arena, int32_t threads) {
+    *pool = (ge_block_pool){.heap = arena->heap, .threads = threads};
+    pool->lists = ge_arena_aligned(arena, sizeof(ge_free_list) * CLASS_COUNT * threads);
+    return pool->lists != NULL;
 }
 
-static void destroy(ge_stock *stock, ge_block *block) {
-    ge_heap_free(stock->heap, block, sizeof *block + block->capacity);
+static void destroy(ge_block_pool *pool, ge_block *block) {
+    ge_heap_free(pool->heap, block, sizeof *block + block->capacity);
 }
 
-void ge_stock_trim(ge_stock *stock) {
-    for (int32_t i = 0; i < CLASS_COUNT * stock->threads; i++) {
-        for (ge_block *block; (block = ge_shelf_take(&stock->shelves[i], stock->is_shared));) {
-            destroy(stock, block);
+void ge_block_pool_trim(ge_block_pool *pool) {
+    for (int32_t i = 0; i < CLASS_COUNT * pool->threads; i++) {
+        for (ge_block *block; (block = ge_free_list_pop(&pool->lists[i], pool->is_shared));) {
+            destroy(pool, block);
         }
     }
 }
 
-static ge_block *take_large(ge_stock *stock, int32_t wanted) {
+static ge_block *take_large(ge_block_pool *pool, int32_t wanted) {
     ge_block *block = NULL;
     for (int32_t i = wanted; !block && i <= wanted + REACH && i < CLASS_COUNT; i++) {
-        block = ge_shelf_take(&stock->shelves[i], stock->is_shared);
+        block = ge_free_list_pop(&pool->lists[i], pool->is_shared);
     }
     for (int32_t i = wanted - 1; !block && i >= wanted - REACH && i >= FIRST_HUGE; i--) {
-        ge_block *smaller = ge_shelf_take(&stock->shelves[i], stock->is_shared);
+        ge_block *smaller = ge_free_list_pop(&pool->lists[i], pool->is_shared);
         if (smaller) {
-            destroy(stock, smaller);
+            destroy(pool, smaller);
             break;
         }
     }
     return block;
 }
 
-static ge_block *create(ge_stock *stock, int32_t size_class) {
+static ge_block *create(ge_block_pool *pool, int32_t size_class) {
     size_t capacity = class_bytes(size_class);
-    ge_block *block = ge_heap_allocate(stock->heap, sizeof *block + capacity);
+    ge_block *block = ge_heap_allocate(pool->heap, sizeof *block + capacity);
     /* The limit must not be reached on account of blocks that nothing uses. */
-    if (!block && atomic_load_explicit(&stock->heap->limit_reached, memory_order_relaxed)) {
-        ge_stock_trim(stock);
-        block = ge_heap_allocate(stock->heap, sizeof *block + capacity);
+    if (!block && atomic_load_explicit(&pool->heap->limit_reached, memory_order_relaxed)) {
+        ge_block_pool_trim(pool);
+        block = ge_heap_allocate(pool->heap, sizeof *block + capacity);
     }
     if (block) {
         block->size_class = size_class;
@@ -71,16 +71,16 @@ static ge_block *create(ge_stock *stock, int32_t size_class) {
     return block;
 }
 
-ge_block *ge_block_take(ge_stock *stock, int32_t thread, size_t bytes) {
+ge_block *ge_block_take(ge_block_pool *pool, int32_t thread, size_t bytes) {
     int32_t wanted = class_for(bytes);
     if (wanted >= CLASS_COUNT) {
-        return ge_heap_allocate(stock->heap, SIZE_MAX); /* fails, and notes why */
+        return ge_heap_allocate(pool->heap, SIZE_MAX); /* fails, and notes why */
     }
     ge_block *block = wanted >= FIRST_LARGE
-                          ? take_large(stock, wanted)
-                          : ge_shelves_take(&stock->shelves[wanted], CLASS_COUNT, stock->threads,
-                                            thread, stock->is_shared);
-    block = block ? block : create(stock, wanted);
+                          ? take_large(pool, wanted)
+                          : ge_free_lists_pop(&pool->lists[wanted], CLASS_COUNT, pool->threads,
+                                              thread, pool->is_shared);
+    block = block ? block : create(pool, wanted);
     if (block) {
         atomic_init(&block->references, 1);
         atomic_init(&block->used, bytes);
@@ -89,11 +89,12 @@ ge_block *ge_block_take(ge_stock *stock, int32_t thread, size_t bytes) {
 }
 
 /* The last holder acquires the others' accesses before the block is used again. */
-void ge_block_release(ge_stock *stock, int32_t thread, ge_block *block) {
+void ge_block_release(ge_block_pool *pool, int32_t thread, ge_block *block) {
     if (block && (atomic_load_explicit(&block->references, memory_order_acquire) == 1 ||
                   atomic_fetch_sub_explicit(&block->references, 1, memory_order_acq_rel) == 1)) {
-        int32_t row = block->size_class < FIRST_LARGE ? thread * CLASS_COUNT : 0;
-        ge_shelf_put(&stock->shelves[row + block->size_class], &block->shelved, stock->is_shared);
+        int32_t first = block->size_class < FIRST_LARGE ? thread * CLASS_COUNT : 0;
+        ge_free_list_push(&pool->lists[first + block->size_class], &block->free_node,
+                          pool->is_shared);
     }
 }
 

@@ -1,4 +1,4 @@
-/* Counted blocks of memory, and a session's stock of those that are not in use. */
+/* Reference-counted blocks of memory, and a session's pool of those that are not in use. */
 #ifndef GE_EXECUTOR_MEMORY_BLOCK_H
 #define GE_EXECUTOR_MEMORY_BLOCK_H
 
@@ -8,7 +8,7 @@
 #include <stdalign.h>
 
 typedef struct ge_block {
-    ge_shelved shelved;
+    ge_free_node free_node;
     int32_t size_class;
     _Atomic int32_t references;
     size_t capacity;
@@ -16,21 +16,21 @@ typedef struct ge_block {
     alignas(GE_ALIGNMENT) char data[];
 } ge_block;
 
-typedef struct ge_stock {
+typedef struct ge_block_pool {
     ge_heap *heap;
     int32_t threads;
-    bool is_shared;    /* whether other threads have jobs of the current run */
-    ge_shelf *shelves; /* by thread and size class */
-} ge_stock;
+    bool is_shared;      /* whether other threads have jobs of the current run */
+    ge_free_list *lists; /* by thread and size class */
+} ge_block_pool;
 
-bool ge_stock_init(ge_stock *stock, ge_arena *arena, int32_t threads);
+bool ge_block_pool_init(ge_block_pool *pool, ge_arena *arena, int32_t threads);
 /* Frees the blocks that are not in use. */
-void ge_stock_trim(ge_stock *stock);
+void ge_block_pool_trim(ge_block_pool *pool);
 
 /* With one reference and any contents; NULL if memory ran out. */
-ge_block *ge_block_take(ge_stock *stock, int32_t thread, size_t bytes);
+ge_block *ge_block_take(ge_block_pool *pool, int32_t thread, size_t bytes);
 /* Accepts NULL. */
-void ge_block_release(ge_stock *stock, int32_t thread, ge_block *block);
+void ge_block_release(ge_block_pool *pool, int32_t thread, ge_block *block);
 
 /* Relaxed, for the caller holds a reference already. */
 static inline ge_block *ge_block_retain(ge_block *block) {

@@ -1,4 +1,4 @@
-/* Gives each value a buffer, and joins buffers where a kernel allows it and it is safe. */
+/* Gives each value a buffer, and aliases buffers where a kernel asks for it and it is safe. */
 #include "planner.h"
 
 ge_buffer *ge_planner_root(ge_planner *self, int32_t buffer, size_t *offset) {
@@ -16,19 +16,19 @@ ge_buffer *ge_planner_root(ge_planner *self, int32_t buffer, size_t *offset) {
     return at;
 }
 
-static ge_store_kind first_kind(const ge_plan *plan, int32_t slot, const ge_step *producer) {
+static ge_storage_kind first_kind(const ge_plan *plan, int32_t slot, const ge_step *producer) {
     const ge_tensor *tensor = &plan->tensors[slot];
     bool is_small = ge_tensor_count(tensor) >= 0 && ge_tensor_bytes(tensor) <= GE_SMALL_BYTES;
     if (!producer) { /* the main graph's kernels read the caller's own memory, however small */
-        return is_small && plan->graph->index > 0 ? GE_STORE_LOCAL : GE_STORE_INPUT;
+        return is_small && plan->graph->index > 0 ? GE_STORAGE_LOCAL : GE_STORAGE_INPUT;
     }
     if (producer->kind == GE_STEP_PLAIN) {
-        return GE_STORE_ARENA;
+        return GE_STORAGE_ARENA;
     }
-    return producer->kind == GE_STEP_CALL && is_small ? GE_STORE_LOCAL : GE_STORE_LATE;
+    return producer->kind == GE_STEP_CALL && is_small ? GE_STORAGE_LOCAL : GE_STORAGE_DYNAMIC;
 }
 
-static void start_buffer(ge_planner *self, int32_t index, int32_t step, ge_store_kind kind,
+static void start_buffer(ge_planner *self, int32_t index, int32_t step, ge_storage_kind kind,
                          size_t bytes) {
     self->buffers[index] = (ge_buffer){.parent = index,
                                        .producer = step,
@@ -55,16 +55,16 @@ static void make_buffers(ge_planner *self) {
                 self->buffers[slot].reads++;
                 self->buffers[slot].escapes |= is_tail;
             } else if (slot >= 0 && is_tail) { /* the callee delivers these to the caller */
-                start_buffer(self, slot, s, GE_STORE_LOCAL, 0);
+                start_buffer(self, slot, s, GE_STORAGE_LOCAL, 0);
             } else if (slot >= 0) {
                 start_buffer(self, slot, s, first_kind(plan, slot, step),
                              ge_tensor_bytes(&plan->tensors[slot]));
             }
         }
-        ge_draft *draft = &self->drafts[s];
-        draft->scratch = draft->scratch_bytes > 0 ? self->buffer_count++ : -1;
-        if (draft->scratch >= 0) {
-            start_buffer(self, draft->scratch, s, GE_STORE_ARENA, draft->scratch_bytes);
+        ge_step_info *info = &self->infos[s];
+        info->scratch = info->scratch_bytes > 0 ? self->buffer_count++ : -1;
+        if (info->scratch >= 0) {
+            start_buffer(self, info->scratch, s, GE_STORAGE_ARENA, info->scratch_bytes);
         }
     }
     for (int32_t i = plan->graph->outputs.count - 1; i >= 0; i--) {
@@ -95,11 +95,11 @@ static void join(ge_planner *self, ge_buffer *root, ge_buffer *child, size_t off
     root->reads += child->reads;
     root->reads_left += child->reads_left;
     root->first_use = child->first_use < root->first_use ? child->first_use : root->first_use;
-    if (child->escapes && !root->escapes && root->kind == GE_STORE_ARENA) {
+    if (child->escapes && !root->escapes && root->kind == GE_STORAGE_ARENA) {
         root->escapes = true;
         root->output = child->output;
     }
-    splice(self, &root->starters, child->starters);
+    splice(self, &root->first_writers, child->first_writers);
     splice(self, &root->users, child->users);
 }
 
@@ -107,12 +107,12 @@ static void join(ge_planner *self, ge_buffer *root, ge_buffer *child, size_t off
  * overwrite and that start at `offset`. */
 static bool may_overwrite(ge_planner *self, int32_t s, const ge_alias_request *wanted,
                           const ge_buffer *root, size_t offset) {
-    const ge_draft *draft = &self->drafts[s];
+    const ge_step_info *info = &self->infos[s];
     const int32_t *slots = &self->plan->operand_slots[self->plan->steps[s].inputs];
     int32_t reads = 0;
     int32_t last_input = -1;
-    for (int32_t i = 0; i < draft->overlap_count; i++) {
-        const ge_alias_request *other = &draft->overlaps[i];
+    for (int32_t i = 0; i < info->alias_count; i++) {
+        const ge_alias_request *other = &info->aliases[i];
         size_t start = 0;
         if (other->kind == GE_ALIAS_IN_PLACE && other->output == wanted->output &&
             other->input > last_input && slots[other->input] >= 0 &&
@@ -124,40 +124,41 @@ static bool may_overwrite(ge_planner *self, int32_t s, const ge_alias_request *w
     return reads == root->reads_left && ge_planner_is_done_with(self, root, s);
 }
 
-/* Joins an overlap's two buffers, if that is safe and of use. */
-static bool grant(ge_planner *self, int32_t s, const ge_alias_request *overlap) {
+/* Joins the two buffers of a request, if that is safe and of use. */
+static bool grant(ge_planner *self, int32_t s, const ge_alias_request *request) {
     const ge_plan *plan = self->plan;
-    int32_t in = plan->operand_slots[plan->steps[s].inputs + overlap->input];
-    int32_t out = plan->operand_slots[plan->steps[s].outputs + overlap->output];
+    int32_t in = plan->operand_slots[plan->steps[s].inputs + request->input];
+    int32_t out = plan->operand_slots[plan->steps[s].outputs + request->output];
     ge_buffer *output = &self->buffers[out];
     size_t item = ge_type_size(plan->tensors[out].type);
-    if (in < 0 || output->parent != out || output->bytes == 0 || overlap->offset % item != 0 ||
+    if (in < 0 || output->parent != out || output->bytes == 0 || request->offset % item != 0 ||
         ge_type_size(plan->tensors[in].type) != item) {
         return false;
     }
     size_t offset = 0;
     ge_buffer *root = ge_planner_root(self, in, &offset);
-    bool is_movable = root != output && root->kind == GE_STORE_ARENA && !root->escapes;
-    if (overlap->kind == GE_ALIAS_PART) {
+    bool is_movable = root != output && root->kind == GE_STORAGE_ARENA && !root->escapes;
+    if (request->kind == GE_ALIAS_PART) {
         if (!is_movable || self->buffers[in].bytes != root->bytes) {
             return false;
         }
-        join(self, output, root, overlap->offset);
+        join(self, output, root, request->offset);
         return true;
     }
     /* A value that escapes takes its whole buffer along, so it should be all of it. */
-    bool can_escape = root->kind != GE_STORE_ARENA || (is_movable && output->bytes == root->bytes);
+    bool can_escape =
+        root->kind != GE_STORAGE_ARENA || (is_movable && output->bytes == root->bytes);
     if (output->first_use != s || (output->escapes && !can_escape)) {
         return false;
     }
-    if (overlap->kind == GE_ALIAS_IN_PLACE) {
+    if (request->kind == GE_ALIAS_IN_PLACE) {
         if (!is_movable || root->bytes <= GE_SMALL_BYTES || output->bytes < root->bytes / 2 ||
-            !may_overwrite(self, s, overlap, root, offset)) {
+            !may_overwrite(self, s, request, root, offset)) {
             return false;
         }
         root->users = (ge_step_list){0}; /* they all precede this step, which stands for them */
     }
-    join(self, root, output, offset + overlap->offset);
+    join(self, root, output, offset + request->offset);
     return true;
 }
 
@@ -165,19 +166,19 @@ static bool grant(ge_planner *self, int32_t s, const ge_alias_request *overlap) 
 static bool grant_all(ge_planner *self, int32_t s) {
     const ge_plan *plan = self->plan;
     const ge_step *step = &plan->steps[s];
-    const ge_draft *draft = &self->drafts[s];
+    const ge_step_info *info = &self->infos[s];
     size_t covered = 0;
-    for (int32_t i = 0; i < draft->overlap_count; i++) {
-        const ge_alias_request *overlap = &draft->overlaps[i];
-        if (!grant(self, s, overlap)) {
+    for (int32_t i = 0; i < info->alias_count; i++) {
+        const ge_alias_request *request = &info->aliases[i];
+        if (!grant(self, s, request)) {
             continue;
         }
-        if (overlap->kind == GE_ALIAS_IN_PLACE) {
+        if (request->kind == GE_ALIAS_IN_PLACE) {
             return false;
         }
         covered += ge_tensor_bytes(
-            plan->operands[overlap->kind == GE_ALIAS_VIEW ? step->outputs + overlap->output
-                                                          : step->inputs + overlap->input]);
+            plan->operands[request->kind == GE_ALIAS_VIEW ? step->outputs + request->output
+                                                          : step->inputs + request->input]);
     }
     size_t total = 0;
     for (int32_t i = step->outputs; covered > 0 && i < step->outputs + step->out_count; i++) {
@@ -191,42 +192,42 @@ static void note_use(ge_planner *self, int32_t s, int32_t buffer, bool is_read) 
     ge_buffer *root = ge_planner_root(self, buffer, &offset);
     root->reads_left -= is_read;
     root->last_use = s;
-    if (is_read && root->kind == GE_STORE_LATE) {
+    if (is_read && root->kind == GE_STORAGE_DYNAMIC) {
         ge_step *step = &self->plan->steps[s];
-        step->reads_late = true;
+        step->reads_dynamic = true;
         step->kind = step->kind == GE_STEP_PLAIN ? GE_STEP_RELEASING : step->kind;
     }
-    if (self->ancestry && root->kind == GE_STORE_ARENA) {
-        ge_planner_list(self, &root->users, s);
+    if (self->ancestry && root->kind == GE_STORAGE_ARENA) {
+        ge_planner_append(self, &root->users, s);
         if (!is_read && root == &self->buffers[buffer]) {
-            ge_planner_list(self, &root->starters, s);
+            ge_planner_append(self, &root->first_writers, s);
         }
     }
 }
 
 /* The main graph's results go straight to the caller's buffers, however small they are. */
-static void settle_kind(const ge_plan *plan, ge_buffer *root) {
+static void finalize_kind(const ge_plan *plan, ge_buffer *root) {
     bool is_small = root->bytes <= GE_SMALL_BYTES;
     if (root->escapes && (!is_small || (root->output >= 0 && plan->graph->index == 0))) {
-        root->kind = GE_STORE_ESCAPING;
+        root->kind = GE_STORAGE_ESCAPING;
     } else if (is_small) {
-        root->kind = GE_STORE_LOCAL;
+        root->kind = GE_STORAGE_LOCAL;
     }
 }
 
-void ge_planner_overlap(ge_planner *self) {
+void ge_planner_alias(ge_planner *self) {
     ge_plan *plan = self->plan;
     size_t most = (size_t)plan->slot_count;
     for (int32_t s = 0; s < plan->step_count; s++) {
-        most += self->drafts[s].scratch_bytes > 0;
+        most += self->infos[s].scratch_bytes > 0;
     }
-    self->buffers = ge_planner_borrow(self, most, sizeof *self->buffers);
+    self->buffers = ge_planner_temporary(self, most, sizeof *self->buffers);
     if (!self->buffers) {
         return;
     }
     make_buffers(self);
     if (self->threads > 1) {
-        ge_planner_relate(self);
+        ge_planner_find_ancestors(self);
     }
     for (int32_t s = 0; !self->lacks_memory && s < plan->step_count; s++) {
         ge_step *step = &plan->steps[s];
@@ -238,13 +239,13 @@ void ge_planner_overlap(ge_planner *self) {
                 note_use(self, s, plan->operand_slots[i], i < step->outputs);
             }
         }
-        if (self->drafts[s].scratch >= 0) {
-            note_use(self, s, self->drafts[s].scratch, false);
+        if (self->infos[s].scratch >= 0) {
+            note_use(self, s, self->infos[s].scratch, false);
         }
     }
     for (int32_t i = 0; i < plan->slot_count; i++) {
-        if (self->buffers[i].parent == i && self->buffers[i].kind == GE_STORE_ARENA) {
-            settle_kind(plan, &self->buffers[i]);
+        if (self->buffers[i].parent == i && self->buffers[i].kind == GE_STORAGE_ARENA) {
+            finalize_kind(plan, &self->buffers[i]);
         }
     }
 }

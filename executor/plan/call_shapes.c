@@ -1,5 +1,5 @@
-/* Looks into a call whose branch follows from shapes, as exporters write for a Squeeze or a batch
- * of one, so that the steps after it need not be dynamic. */
+/* Shape inference through a call whose branch follows from shapes, as exporters write for a Squeeze
+ * or a batch of one, so that the steps after it need not be dynamic. */
 #include "planner.h"
 
 /* These keep a recursion, or calls within calls, from multiplying the work. */
@@ -40,27 +40,27 @@ static void copy_results(ge_plan *plan, const ge_step *call, const ge_plan *call
 }
 
 /* A callee that cannot be planned is left to the run, which says why. */
-void ge_planner_foresee(ge_planner *self, const ge_step *call) {
+void ge_planner_infer_call(ge_planner *self, const ge_step *call) {
     ge_plan *plan = self->plan;
     const ge_branch *branch = lacks_shapes(plan, call) ? known_branch(plan, call) : NULL;
-    if (!branch || branch->graph->failure || self->foresight == DEEPEST ||
-        self->nodes_foreseen + branch->graph->nodes.count >= MOST_NODES) {
+    if (!branch || branch->graph->failure || self->inference_depth == DEEPEST ||
+        self->nodes_inferred + branch->graph->nodes.count >= MOST_NODES) {
         return;
     }
     ge_plan callee = {.graph = branch->graph, .memory.heap = plan->memory.heap};
     ge_planner inner = {.plan = &callee,
                         .error = self->error,
                         .temporary.heap = plan->memory.heap,
-                        .foresight = self->foresight + 1,
-                        .nodes_foreseen = self->nodes_foreseen + branch->graph->nodes.count + 1};
-    const ge_tensor **inputs = ge_planner_borrow(&inner, branch->argument_count, sizeof *inputs);
+                        .inference_depth = self->inference_depth + 1,
+                        .nodes_inferred = self->nodes_inferred + branch->graph->nodes.count + 1};
+    const ge_tensor **inputs = ge_planner_temporary(&inner, branch->argument_count, sizeof *inputs);
     for (int32_t i = 0; inputs && i < branch->argument_count; i++) {
         inputs[i] = plan->operands[call->inputs + branch->arguments[i]];
     }
-    if (ge_planner_resolve(&inner, inputs) == GE_OK && !inner.lacks_memory) {
+    if (ge_planner_make_steps(&inner, inputs) == GE_OK && !inner.lacks_memory) {
         copy_results(plan, call, &callee);
     }
-    self->nodes_foreseen = inner.nodes_foreseen;
+    self->nodes_inferred = inner.nodes_inferred;
     self->lacks_memory |= inner.lacks_memory;
     ge_arena_clear(&inner.temporary);
     ge_arena_clear(&callee.memory);

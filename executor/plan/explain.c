@@ -1,10 +1,10 @@
-/* Gathers what a run knows when an optimised step fails, for the graph's outline to explain it. */
+/* Gathers what a run knows when an optimised step fails, for the debug graph to explain it. */
 #include "kernel/debug_graph.h"
 #include "plan.h"
 
 #include <string.h>
 
-/* Leaves out the data, which another thread may be letting go of. */
+/* Leaves out the data, which another thread may be releasing. */
 static void note_shape(ge_tensor *known, const ge_value *value, const ge_tensor *tensor) {
     if (value && tensor) {
         known[value->index].type = tensor->type;

@@ -30,14 +30,14 @@ static int32_t push_ready(const ge_node *node, int32_t *waits, const ge_node **s
     return height;
 }
 
-/* A node follows its last operand at once. Chains then lie together, and data is read while warm.
- */
+/* Depth first: a node runs right after its last operand, so that chains lie together and data is
+ * read while it is in the cache. */
 const ge_node **ge_planner_order(ge_planner *self) {
     const ge_graph *graph = self->plan->graph;
     int32_t count = graph->nodes.count;
-    const ge_node **order = ge_planner_borrow(self, count, sizeof *order);
-    const ge_node **stack = ge_planner_borrow(self, count, sizeof *stack);
-    int32_t *waits = ge_planner_borrow(self, count, sizeof *waits);
+    const ge_node **order = ge_planner_temporary(self, count, sizeof *order);
+    const ge_node **stack = ge_planner_temporary(self, count, sizeof *stack);
+    int32_t *waits = ge_planner_temporary(self, count, sizeof *waits);
     if (!order || !stack || !waits) {
         return NULL;
     }
@@ -78,11 +78,11 @@ static void inherit(ge_ancestry *child, const ge_ancestry *parent, int32_t dista
     }
 }
 
-void ge_planner_relate(ge_planner *self) {
+void ge_planner_find_ancestors(ge_planner *self) {
     const ge_plan *plan = self->plan;
-    self->ancestry = ge_planner_borrow(self, plan->step_count, sizeof *self->ancestry);
+    self->ancestry = ge_planner_temporary(self, plan->step_count, sizeof *self->ancestry);
     /* For each step, 1 + the latest step that reads from it. */
-    int32_t *read_by = ge_planner_borrow(self, plan->step_count, sizeof *read_by);
+    int32_t *read_by = ge_planner_temporary(self, plan->step_count, sizeof *read_by);
     for (int32_t s = 0; self->ancestry && read_by && s < plan->step_count; s++) {
         ge_ancestry *own = &self->ancestry[s];
         for (int32_t i = 0; i < plan->steps[s].in_count; i++) {
@@ -90,7 +90,7 @@ void ge_planner_relate(ge_planner *self) {
             int32_t producer = slot < 0 ? -1 : self->buffers[slot].producer;
             if (producer >= 0 && read_by[producer] != s + 1) {
                 read_by[producer] = s + 1;
-                ge_planner_list(self, &self->drafts[s].predecessors, producer);
+                ge_planner_append(self, &self->infos[s].predecessors, producer);
                 inherit(own, &self->ancestry[producer], s - producer);
             }
         }

@@ -1,8 +1,8 @@
 /* Lays buffers out in the arena, reusing bytes only in ways that hold under any schedule.
  *
  * It goes through the steps in order and keeps the holes that dead buffers leave. A buffer may take
- * a hole if all that used the hole precede all that start the buffer. Where that would let the
- * arena outgrow a budget, it takes the hole anyway, and adds the edges that make it so. */
+ * a hole if all users of the hole precede all first writers of the buffer. Where that would let the
+ * arena outgrow a budget, it takes the hole anyway, and adds the edges that make it safe. */
 #include "planner.h"
 
 #include <string.h>
@@ -13,7 +13,7 @@
 
 typedef struct hole {
     size_t start, end;
-    const ge_buffer *tenant;
+    const ge_buffer *freed;
     bool is_safe; /* for the buffer that is being placed */
 } hole;
 
@@ -41,8 +41,8 @@ static void remove_hole(placer *self, int32_t index) {
 
 static bool is_safe(const ge_planner *planner, const hole *gap, const ge_buffer *buffer) {
     const ge_entry *entries = planner->entries.items;
-    for (int32_t at = buffer->starters.first; at; at = entries[at].next) {
-        if (!ge_planner_is_done_with(planner, gap->tenant, entries[at].step)) {
+    for (int32_t at = buffer->first_writers.first; at; at = entries[at].next) {
+        if (!ge_planner_is_done_with(planner, gap->freed, entries[at].step)) {
             return false;
         }
     }
@@ -51,22 +51,22 @@ static bool is_safe(const ge_planner *planner, const hole *gap, const ge_buffer 
 
 static void add_edge(ge_planner *planner, int32_t earlier, int32_t later) {
     if (earlier != later && !ge_planner_precedes(planner, earlier, later)) {
-        ge_planner_list(planner, &planner->drafts[later].predecessors, earlier);
+        ge_planner_append(planner, &planner->infos[later].predecessors, earlier);
     }
 }
 
 static void make_safe(ge_planner *planner, const hole *gap, const ge_buffer *buffer) {
-    for (int32_t at = buffer->starters.first; at; at = planner->entries.items[at].next) {
-        for (int32_t user = gap->tenant->users.first; user;
+    for (int32_t at = buffer->first_writers.first; at; at = planner->entries.items[at].next) {
+        for (int32_t user = gap->freed->users.first; user;
              user = planner->entries.items[user].next) {
             add_edge(planner, planner->entries.items[user].step, planner->entries.items[at].step);
         }
     }
 }
 
-/* The start of the tightest row of adjacent safe holes that fits; failing that, as low as it can be
- * at the top. */
-static size_t find_safe_room(const placer *self, size_t bytes) {
+/* Best fit: the start of the smallest run of adjacent safe holes that fits, or failing that the
+ * lowest place at the top. */
+static size_t find_best_fit(const placer *self, size_t bytes) {
     size_t best = self->top;
     size_t best_size = SIZE_MAX;
     for (int32_t i = 0; i < self->hole_count;) {
@@ -87,7 +87,7 @@ static size_t find_safe_room(const placer *self, size_t bytes) {
 }
 
 /* The room within `limit` that has been free for longest, so that waiting for it costs least. */
-static size_t find_old_room(const placer *self, size_t bytes, size_t limit, size_t fallback) {
+static size_t find_oldest_fit(const placer *self, size_t bytes, size_t limit, size_t fallback) {
     size_t best = fallback;
     int32_t best_use = INT32_MAX;
     for (int32_t first = 0; first < self->hole_count; first++) {
@@ -99,8 +99,8 @@ static size_t find_old_room(const placer *self, size_t bytes, size_t limit, size
              last_use < best_use;
              gap++) {
             end = gap->end;
-            last_use = !gap->is_safe && gap->tenant->last_use > last_use ? gap->tenant->last_use
-                                                                         : last_use;
+            last_use =
+                !gap->is_safe && gap->freed->last_use > last_use ? gap->freed->last_use : last_use;
         }
         bool fits = end - start >= bytes || (end == self->top && start + bytes <= limit);
         if (fits && last_use < best_use) {
@@ -115,10 +115,10 @@ static void place(placer *self, ge_buffer *buffer) {
     for (int32_t i = 0; i < self->hole_count; i++) {
         self->holes[i].is_safe = is_safe(self->planner, &self->holes[i], buffer);
     }
-    size_t start = find_safe_room(self, extent(buffer));
+    size_t start = find_best_fit(self, extent(buffer));
     size_t limit = self->top > self->budget ? self->top : self->budget;
     if (start + extent(buffer) > limit) {
-        start = find_old_room(self, extent(buffer), limit, start);
+        start = find_oldest_fit(self, extent(buffer), limit, start);
     }
     size_t end = ge_size_add(start, extent(buffer));
     for (int32_t i = self->hole_count - 1; i >= 0; i--) {
@@ -139,19 +139,19 @@ static void place(placer *self, ge_buffer *buffer) {
     self->top = end > self->top ? end : self->top;
 }
 
-/* Makes room in the list: two neighbours become one if the later tenant can stand for both, and
- * otherwise the smallest hole is given up. */
-static void forget_a_hole(placer *self) {
+/* Makes room in the list: two neighbours become one if waiting for the later one's users implies
+ * the other's, and otherwise the smallest hole is given up. */
+static void drop_a_hole(placer *self) {
     int32_t smallest = 0;
     for (int32_t i = 1; i < self->hole_count; i++) {
         hole *low = &self->holes[i - 1];
         const hole *high = &self->holes[i];
-        bool is_high_later = high->tenant->last_use >= low->tenant->last_use;
-        const ge_buffer *later = is_high_later ? high->tenant : low->tenant;
-        const ge_buffer *earlier = is_high_later ? low->tenant : high->tenant;
+        bool is_high_later = high->freed->last_use >= low->freed->last_use;
+        const ge_buffer *later = is_high_later ? high->freed : low->freed;
+        const ge_buffer *earlier = is_high_later ? low->freed : high->freed;
         if (low->end == high->start &&
             ge_planner_is_done_with(self->planner, earlier, later->last_use)) {
-            *low = (hole){.start = low->start, .end = high->end, .tenant = later};
+            *low = (hole){.start = low->start, .end = high->end, .freed = later};
             remove_hole(self, i);
             return;
         }
@@ -161,7 +161,7 @@ static void forget_a_hole(placer *self) {
     remove_hole(self, smallest);
 }
 
-static void vacate(placer *self, const ge_buffer *buffer) {
+static void free_buffer(placer *self, const ge_buffer *buffer) {
     if (buffer->users.count > GE_MAX_USERS) {
         return;
     }
@@ -171,13 +171,13 @@ static void vacate(placer *self, const ge_buffer *buffer) {
     }
     self->holes[at] = (hole){.start = buffer->offset,
                              .end = ge_size_add(buffer->offset, extent(buffer)),
-                             .tenant = buffer};
+                             .freed = buffer};
     if (self->hole_count > MOST_HOLES) {
-        forget_a_hole(self);
+        drop_a_hole(self);
     }
 }
 
-/* Each thread may be as deep into a branch of its own as one thread gets at most. */
+/* The budget lets each thread hold as much as a sequential run does at its peak. */
 static size_t find_budget(const ge_planner *planner, const timeline *times) {
     double live = 0;
     double peak = 0;
@@ -197,18 +197,18 @@ static size_t find_budget(const ge_planner *planner, const timeline *times) {
 
 size_t ge_planner_place(ge_planner *self) {
     int32_t steps = self->plan->step_count;
-    timeline times = {ge_planner_borrow(self, steps, sizeof(int32_t)),
-                      ge_planner_borrow(self, self->buffer_count, sizeof(int32_t)),
-                      ge_planner_borrow(self, steps, sizeof(int32_t)),
-                      ge_planner_borrow(self, self->buffer_count, sizeof(int32_t))};
+    timeline times = {ge_planner_temporary(self, steps, sizeof(int32_t)),
+                      ge_planner_temporary(self, self->buffer_count, sizeof(int32_t)),
+                      ge_planner_temporary(self, steps, sizeof(int32_t)),
+                      ge_planner_temporary(self, self->buffer_count, sizeof(int32_t))};
     size_t most = self->buffer_count < MOST_HOLES ? self->buffer_count : MOST_HOLES;
-    hole *holes = ge_planner_borrow(self, most + 1, sizeof *holes);
+    hole *holes = ge_planner_temporary(self, most + 1, sizeof *holes);
     if (self->lacks_memory) {
         return 0;
     }
     for (int32_t i = self->buffer_count - 1; i >= 0; i--) {
         const ge_buffer *buffer = &self->buffers[i];
-        if (buffer->parent == i && buffer->kind == GE_STORE_ARENA) {
+        if (buffer->parent == i && buffer->kind == GE_STORAGE_ARENA) {
             times.next_starting[i] = times.starting[buffer->first_use];
             times.starting[buffer->first_use] = i + 1;
             times.next_ending[i] = times.ending[buffer->last_use];
@@ -221,7 +221,7 @@ size_t ge_planner_place(ge_planner *self) {
             place(&arena, &self->buffers[i - 1]);
         }
         for (int32_t i = times.ending[s]; i; i = times.next_ending[i - 1]) {
-            vacate(&arena, &self->buffers[i - 1]);
+            free_buffer(&arena, &self->buffers[i - 1]);
         }
     }
     return arena.top;

@@ -1,21 +1,21 @@
-/* Makes a plan: runs the planner's stages, and turns their buffers into stores. */
+/* Makes a plan: runs the planner's stages, and turns their buffers into storages. */
 #include "planner.h"
 
 #define LOCAL_ALIGNMENT 16
 
-void *ge_planner_keep(ge_planner *self, size_t count, size_t item_size) {
+void *ge_planner_allocate(ge_planner *self, size_t count, size_t item_size) {
     void *memory = ge_arena_allocate(&self->plan->memory, count, item_size);
     self->lacks_memory |= !memory;
     return memory;
 }
 
-void *ge_planner_borrow(ge_planner *self, size_t count, size_t item_size) {
+void *ge_planner_temporary(ge_planner *self, size_t count, size_t item_size) {
     void *memory = ge_arena_allocate(&self->temporary, count, item_size);
     self->lacks_memory |= !memory;
     return memory;
 }
 
-void ge_planner_list(ge_planner *self, ge_step_list *list, int32_t step) {
+void ge_planner_append(ge_planner *self, ge_step_list *list, int32_t step) {
     if (list->count > 0 && self->entries.items[list->last].step == step) {
         return;
     }
@@ -28,59 +28,59 @@ void ge_planner_list(ge_planner *self, ge_step_list *list, int32_t step) {
     list->last = entry;
 }
 
-static bool has_own_store(const ge_planner *self, int32_t slot) {
-    return self->buffers[slot].parent == slot && self->buffers[slot].kind > GE_STORE_ARENA;
+static bool has_own_storage(const ge_planner *self, int32_t slot) {
+    return self->buffers[slot].parent == slot && self->buffers[slot].kind > GE_STORAGE_ARENA;
 }
 
-static void assign_store(ge_plan *plan, ge_buffer *root) {
-    if (root->kind == GE_STORE_LOCAL) {
-        root->store = GE_LOCAL;
-        root->offset = plan->stores[GE_LOCAL].bytes;
-        plan->stores[GE_LOCAL].bytes += ge_size_align(root->bytes, LOCAL_ALIGNMENT);
-    } else if (root->kind == GE_STORE_ARENA) {
-        root->store = GE_ARENA;
+static void assign_storage(ge_plan *plan, ge_buffer *root) {
+    if (root->kind == GE_STORAGE_LOCAL) {
+        root->storage = GE_LOCAL;
+        root->offset = plan->storages[GE_LOCAL].bytes;
+        plan->storages[GE_LOCAL].bytes += ge_size_align(root->bytes, LOCAL_ALIGNMENT);
+    } else if (root->kind == GE_STORAGE_ARENA) {
+        root->storage = GE_ARENA;
     } else {
-        root->store = plan->store_count++;
-        plan->stores[root->store] = (ge_store){
+        root->storage = plan->storage_count++;
+        plan->storages[root->storage] = (ge_storage){
             .kind = root->kind, .output = root->output, .reads = root->reads, .bytes = root->bytes};
     }
 }
 
-static void make_stores(ge_planner *self) {
+static void make_storages(ge_planner *self) {
     ge_plan *plan = self->plan;
-    size_t count = GE_FIXED_STORES;
+    size_t count = GE_FIXED_STORAGES;
     for (int32_t slot = 0; slot < plan->slot_count; slot++) {
-        count += has_own_store(self, slot);
+        count += has_own_storage(self, slot);
     }
-    plan->stores = ge_planner_keep(self, count, sizeof *plan->stores);
-    plan->slot_stores = ge_planner_keep(self, plan->slot_count, sizeof *plan->slot_stores);
-    plan->local_bytes = ge_planner_keep(self, plan->slot_count, sizeof *plan->local_bytes);
-    ge_member *members = ge_planner_keep(self, plan->slot_count, sizeof *members);
+    plan->storages = ge_planner_allocate(self, count, sizeof *plan->storages);
+    plan->slot_storages = ge_planner_allocate(self, plan->slot_count, sizeof *plan->slot_storages);
+    plan->local_bytes = ge_planner_allocate(self, plan->slot_count, sizeof *plan->local_bytes);
+    ge_member *members = ge_planner_allocate(self, plan->slot_count, sizeof *members);
     if (self->lacks_memory) {
         return;
     }
-    plan->stores[GE_ARENA].kind = GE_STORE_ARENA;
-    plan->store_count = GE_FIXED_STORES;
+    plan->storages[GE_ARENA].kind = GE_STORAGE_ARENA;
+    plan->storage_count = GE_FIXED_STORAGES;
     for (int32_t slot = 0; slot < plan->slot_count; slot++) {
         if (self->buffers[slot].parent == slot) {
-            assign_store(plan, &self->buffers[slot]);
+            assign_storage(plan, &self->buffers[slot]);
         }
     }
     size_t offset = 0;
     for (int32_t slot = 0; slot < plan->slot_count; slot++) {
-        plan->slot_stores[slot] = ge_planner_root(self, slot, &offset)->store;
-        plan->stores[plan->slot_stores[slot]].member_count++;
+        plan->slot_storages[slot] = ge_planner_root(self, slot, &offset)->storage;
+        plan->storages[plan->slot_storages[slot]].member_count++;
     }
-    for (int32_t i = 0; i < plan->store_count; i++) {
-        plan->stores[i].members = members;
-        members += plan->stores[i].member_count;
-        plan->stores[i].member_count = 0;
+    for (int32_t i = 0; i < plan->storage_count; i++) {
+        plan->storages[i].members = members;
+        members += plan->storages[i].member_count;
+        plan->storages[i].member_count = 0;
     }
     for (int32_t slot = 0; slot < plan->slot_count; slot++) {
         const ge_buffer *root = ge_planner_root(self, slot, &offset);
-        ge_store *store = &plan->stores[root->store];
-        store->members[store->member_count++] = (ge_member){slot, root->offset + offset};
-        plan->local_bytes[slot] = root->store == GE_LOCAL ? self->buffers[slot].bytes : 0;
+        ge_storage *storage = &plan->storages[root->storage];
+        storage->members[storage->member_count++] = (ge_member){slot, root->offset + offset};
+        plan->local_bytes[slot] = root->storage == GE_LOCAL ? self->buffers[slot].bytes : 0;
     }
 }
 
@@ -92,7 +92,7 @@ static void size_arena(ge_planner *self, size_t bytes) {
     for (int32_t thread = 0; thread < self->threads; thread++) {
         bytes = ge_size_add(bytes, plan->task_scratch_stride);
     }
-    plan->stores[GE_ARENA].bytes = bytes;
+    plan->storages[GE_ARENA].bytes = bytes;
 }
 
 static ge_status do_nothing(ge_call *call) {
@@ -102,13 +102,13 @@ static ge_status do_nothing(ge_call *call) {
 
 static void finish_step(ge_planner *self, int32_t s) {
     ge_step *step = &self->plan->steps[s];
-    ge_draft *draft = &self->drafts[s];
-    step->scratch = draft->scratch >= 0 ? self->buffers[draft->scratch].offset : 0;
+    ge_step_info *info = &self->infos[s];
+    step->scratch = info->scratch >= 0 ? self->buffers[info->scratch].offset : 0;
     if (step->kind == GE_STEP_CALL) {
-        ge_planner_link(self, s);
+        ge_planner_find_fast_paths(self, s);
     } else if (step->kind != GE_STEP_DYNAMIC && !step->run) {
         step->run = do_nothing;
-        draft->cost_ns = 1;
+        info->cost_ns = 1;
     }
 }
 
@@ -119,7 +119,7 @@ static void make_schedule(ge_planner *self) {
     }
     size_t edges = 0;
     for (int32_t s = 0; s < plan->step_count; s++) {
-        edges += (size_t)self->drafts[s].predecessors.count;
+        edges += (size_t)self->infos[s].predecessors.count;
     }
     plan->schedule = ge_schedule_create(&plan->memory, plan->step_count, edges, self->threads);
     if (!plan->schedule) {
@@ -127,9 +127,9 @@ static void make_schedule(ge_planner *self) {
         return;
     }
     for (int32_t s = 0; s < plan->step_count; s++) {
-        const ge_draft *draft = &self->drafts[s];
-        ge_schedule_add_step(plan->schedule, draft->cost_ns);
-        for (int32_t at = draft->predecessors.first; at; at = self->entries.items[at].next) {
+        const ge_step_info *info = &self->infos[s];
+        ge_schedule_add_step(plan->schedule, info->cost_ns);
+        for (int32_t at = info->predecessors.first; at; at = self->entries.items[at].next) {
             ge_schedule_add_edge(plan->schedule, self->entries.items[at].step);
         }
     }
@@ -138,7 +138,7 @@ static void make_schedule(ge_planner *self) {
 
 static void place_and_store(ge_planner *self) {
     size_t arena_bytes = ge_planner_place(self);
-    make_stores(self);
+    make_storages(self);
     if (!self->lacks_memory) {
         size_arena(self, arena_bytes);
     }
@@ -150,14 +150,14 @@ static void finish_steps(ge_planner *self) {
         finish_step(self, s);
     }
     plan->frames =
-        ge_arena_aligned(&plan->memory, sizeof(ge_shelf) * GE_SHELF_SPACING * self->threads);
+        ge_arena_aligned(&plan->memory, sizeof(ge_free_list) * GE_FREE_LIST_STRIDE * self->threads);
     self->lacks_memory |= !plan->frames;
 }
 
 static void lay_out(ge_planner *self) {
-    static void (*const stages[])(ge_planner *) = {ge_planner_overlap, place_and_store,
-                                                   finish_steps, make_schedule};
-    ge_planner_list(self, &(ge_step_list){0}, 0); /* takes up entry 0 */
+    static void (*const stages[])(ge_planner *) = {ge_planner_alias, place_and_store, finish_steps,
+                                                   make_schedule};
+    ge_planner_append(self, &(ge_step_list){0}, 0); /* takes up entry 0 */
     for (size_t i = 0; !self->lacks_memory && i < sizeof stages / sizeof stages[0]; i++) {
         stages[i](self);
     }
@@ -178,7 +178,7 @@ ge_status ge_plan_create(ge_heap *heap, const ge_graph *graph, const ge_tensor *
                        .contexts = contexts,
                        .error = error,
                        .temporary.heap = heap};
-    ge_status status = ge_planner_resolve(&self, inputs);
+    ge_status status = ge_planner_make_steps(&self, inputs);
     if (status == GE_OK) {
         lay_out(&self);
         status = self.lacks_memory ? ge_heap_fail(heap, error) : GE_OK;
@@ -197,9 +197,9 @@ void ge_plan_destroy(ge_plan *plan) {
 
 size_t ge_plan_bytes(const ge_plan *plan) {
     size_t bytes = 0;
-    for (int32_t i = 0; i < plan->store_count; i++) {
-        bytes =
-            ge_size_add(bytes, plan->stores[i].kind == GE_STORE_INPUT ? 0 : plan->stores[i].bytes);
+    for (int32_t i = 0; i < plan->storage_count; i++) {
+        bytes = ge_size_add(
+            bytes, plan->storages[i].kind == GE_STORAGE_INPUT ? 0 : plan->storages[i].bytes);
     }
     return bytes;
 }

@@ -1,7 +1,7 @@
 /* A plan: one graph made ready for one set of input shapes.
  *
  * Its steps are the nodes that are left to run, in an order that one thread can follow. Each value
- * that they compute has a slot, and each slot lies in a store: one stretch of memory. */
+ * that they compute has a slot, and each slot's data lies in a storage: one stretch of memory. */
 #ifndef GE_EXECUTOR_PLAN_PLAN_H
 #define GE_EXECUTOR_PLAN_PLAN_H
 
@@ -10,50 +10,50 @@
 #include "memory/free_list.h"
 #include "schedule.h"
 
-/* A value of at most this size lies in its frame, and is copied from call to call. */
+/* A value of at most this size lies in its call frame, and is copied from call to call. */
 #define GE_SMALL_BYTES 128
 
 typedef struct ge_plan ge_plan;
 
-typedef enum ge_store_kind {
-    GE_STORE_LOCAL,    /* part of the frame */
-    GE_STORE_ARENA,    /* a block that values share, one after another */
-    GE_STORE_ESCAPING, /* a block or a caller's buffer, for a value that outlives the frame */
-    GE_STORE_INPUT,    /* wherever an argument is */
-    GE_STORE_LATE      /* found while the frame runs, and let go after its last read */
-} ge_store_kind;
+typedef enum ge_storage_kind {
+    GE_STORAGE_LOCAL,    /* part of the call frame */
+    GE_STORAGE_ARENA,    /* a block that values use one after another */
+    GE_STORAGE_ESCAPING, /* a block or a caller's buffer, for what outlives the call frame */
+    GE_STORAGE_INPUT,    /* wherever an argument is */
+    GE_STORAGE_DYNAMIC   /* assigned by a step or a call, and released after its last read */
+} ge_storage_kind;
 
-/* The stores that every plan starts with. */
-enum { GE_LOCAL, GE_ARENA, GE_FIXED_STORES };
+/* The storages that every plan starts with. */
+enum { GE_LOCAL, GE_ARENA, GE_FIXED_STORAGES };
 
 typedef struct ge_member {
     int32_t slot;
     size_t offset;
 } ge_member;
 
-typedef struct ge_store {
-    ge_store_kind kind;
+typedef struct ge_storage {
+    ge_storage_kind kind;
     int32_t output; /* which of the graph's outputs fills it, or -1 */
-    int32_t reads;  /* of a late one */
+    int32_t reads;  /* of a dynamic one */
     int32_t member_count;
     ge_member *members;
     size_t bytes;
-} ge_store;
+} ge_storage;
 
 typedef enum ge_step_kind {
     GE_STEP_PLAIN,     /* a prepared kernel */
-    GE_STEP_RELEASING, /* one that `reads_late` */
+    GE_STEP_RELEASING, /* one that `reads_dynamic`, and so may release memory */
     GE_STEP_DYNAMIC,   /* a kernel whose shapes are known only when it runs */
     GE_STEP_APPEND,
     GE_STEP_CALL
 } ge_step_kind;
 
-/* What a call knows of one of its branches. */
-typedef struct ge_link {
-    ge_plan *_Atomic plan; /* the one it last used, published by release and acquire */
-    bool is_fixed;         /* the arguments' shapes never change */
-    bool reuses_frame;     /* a loop's next turn, whose arguments can replace the inputs in order */
-} ge_link;
+/* A call's inline cache for one of its branches. */
+typedef struct ge_inline_cache {
+    ge_plan *_Atomic plan; /* the last used, published by release and acquire */
+    bool has_fixed_shapes; /* the arguments' shapes never change */
+    bool reuses_frame;     /* a loop, whose arguments can replace the inputs in order */
+} ge_inline_cache;
 
 typedef struct ge_step {
     ge_callback run;
@@ -63,48 +63,48 @@ typedef struct ge_step {
     int32_t in_count, out_count;
     int32_t inputs, outputs; /* where its operands start */
     ge_step_kind kind;
-    bool reads_late; /* from a late store */
+    bool reads_dynamic; /* from a dynamic storage */
 } ge_step;
 
-/* What a step needs less often. */
-typedef struct ge_detail {
+/* The fields of a step that the hot path does not read. */
+typedef struct ge_step_cold {
     const char *kernel;
     double flops;
-    ge_link *links; /* of a call, by branch */
+    ge_inline_cache *caches; /* of a call, by branch */
     /* If a call is one Switch on a condition of one element: its operand, and otherwise -1; and
      * the branches for false and for true. */
     int32_t condition, targets[2];
-    ge_shelf memos; /* of a dynamic step */
-} ge_detail;
+    ge_free_list kernel_caches; /* of a dynamic step */
+} ge_step_cold;
 
-/* A small argument that replaces an input. */
+/* A copy of a small argument over the input that it replaces. */
 typedef struct ge_move {
-    size_t from, to; /* in the local store */
+    size_t from, to; /* in the local storage */
     int32_t bytes;
 } ge_move;
 
-/* A loop whose next turn takes nothing but a few moves. */
-typedef struct ge_turn {
-    size_t condition; /* in the local store */
-    bool goes_on_if;
+/* The back edge of a loop whose next iteration needs only a test and a few moves. */
+typedef struct ge_back_edge {
+    size_t condition; /* in the local storage */
+    bool taken_if;
     int32_t move_count;
     ge_move moves[];
-} ge_turn;
+} ge_back_edge;
 
 struct ge_plan {
     const ge_graph *graph;
     ge_step *steps; /* a tail call comes after the last, and runs once they all have */
-    ge_detail *details;
+    ge_step_cold *cold;
     int32_t step_count;
     bool has_calls, has_tail;
-    const ge_turn *turn; /* NULL unless the tail call is such a loop */
+    const ge_back_edge *back_edge; /* NULL unless the tail call is such a loop */
 
     /* The slots, of which the graph's inputs are the first. Shapes may be unknown. */
     ge_tensor *tensors;
-    int32_t *slot_stores;
-    uint8_t *local_bytes; /* the size of a slot in the local store, and 0 for any other */
+    int32_t *slot_storages;
+    uint8_t *local_bytes; /* the size of a slot in the local storage, and 0 for any other */
     int32_t slot_count;
-    bool *is_loose; /* for each input, whether the plan takes any shape */
+    bool *is_dynamic; /* for each input, whether the plan takes any shape */
 
     /* Each is NULL, a constant, or one of `tensors`; only the last have a slot other than -1. */
     const ge_tensor **operands;
@@ -112,13 +112,13 @@ struct ge_plan {
     int32_t operand_count;
     int32_t results; /* where the graph's outputs start among them */
 
-    ge_store *stores;
-    int32_t store_count;
-    size_t task_scratch, task_scratch_stride; /* in the arena: thread 0's, and on to the next */
+    ge_storage *storages;
+    int32_t storage_count;
+    size_t task_scratch, task_scratch_stride; /* in the arena, for thread 0 and each next */
 
     ge_schedule *schedule;     /* NULL on one thread */
-    ge_pace pace;              /* of runs that start with this plan */
-    ge_shelf *frames;          /* a row, by thread */
+    ge_autotuner tuner;        /* of runs that start with this plan */
+    ge_free_list *frames;      /* idle ones by thread, GE_FREE_LIST_STRIDE apart */
     ge_plan *next;             /* of the same graph */
     _Atomic uint64_t last_run; /* relaxed: it is read between runs */
     ge_arena memory;
@@ -129,17 +129,17 @@ struct ge_plan {
 ge_status ge_plan_create(ge_heap *heap, const ge_graph *graph, const ge_tensor *const *inputs,
                          int32_t threads, ge_session_contexts *contexts, ge_plan **plan,
                          ge_error *error);
-/* Its frames and memos must be gone. */
+/* Its call frames and kernel caches must be gone. */
 void ge_plan_destroy(ge_plan *plan);
-/* The memory for one frame's values and scratch, as far as shapes are known. */
+/* The memory for one call frame's values and scratch, as far as shapes are known. */
 size_t ge_plan_bytes(const ge_plan *plan);
 
 /* Words a step's error in the user's terms, if it was optimised. `operands` and `inputs` are the
- * plan's or a frame's; `has_data` says that the data of the inputs is still there. */
+ * plan's or a call frame's; `has_data` says that the data of the inputs is still there. */
 void ge_plan_explain(const ge_plan *plan, const ge_step *failed, const ge_tensor *const *operands,
                      const ge_tensor *inputs, bool has_data, ge_error *error);
 
-/* Sums stop at a size that no allocator grants. */
+/* A saturating sum, which stops at a size that no allocator grants. */
 static inline size_t ge_size_add(size_t a, size_t b) {
     const size_t most = SIZE_MAX / 4 + 1;
     return a < most && b < most - a ? a + b : most;

@@ -1,40 +1,40 @@
-/* Cuts a plan's steps into strands, and decides whether they are worth running in parallel. */
+/* Cuts a plan's steps into tasks, and decides whether they are worth running in parallel. */
 #include "schedule.h"
 
 #include <math.h>
 #include <string.h>
 
-/* Joining a strand may hold a step up by this much. */
+/* Merging a step into a task may delay something by this much. */
 #define GRAIN_NS 3000.0F
-/* The price of sharing a frame with other threads, and of each of its strands. */
-#define FRAME_NS 2000.0F
-#define STRAND_NS 100.0F
+/* The overhead of running a call in parallel, and of each of its tasks. */
+#define CALL_NS 2000.0F
+#define TASK_NS 100.0F
 
 ge_schedule *ge_schedule_create(ge_arena *arena, int32_t steps, size_t edges, int32_t threads) {
     ge_schedule *self = ge_arena_allocate(arena, 1, sizeof *self);
     if (!self) {
         return NULL;
     }
-    *self = (ge_schedule){.threads = threads, .probes_left = GE_PROBES};
+    *self = (ge_schedule){.threads = threads, .profiles_left = GE_PROFILED_CALLS};
     self->costs = ge_arena_allocate(arena, steps, sizeof *self->costs);
-    self->strands = ge_arena_allocate(arena, steps, sizeof *self->strands);
+    self->tasks = ge_arena_allocate(arena, steps, sizeof *self->tasks);
     self->finish_ns = ge_arena_allocate(arena, steps, sizeof *self->finish_ns);
     self->predecessors = ge_arena_allocate(arena, edges, 2 * sizeof(int32_t));
     self->roots = ge_arena_allocate(arena, (size_t)steps + 1, 4 * sizeof(int32_t));
-    if (!self->costs || !self->strands || !self->finish_ns || !self->predecessors || !self->roots) {
+    if (!self->costs || !self->tasks || !self->finish_ns || !self->predecessors || !self->roots) {
         return NULL;
     }
     self->successors = self->predecessors + edges;
     self->marks = self->roots + steps;
-    self->strand_of = self->marks + steps;
-    self->first_edges = self->strand_of + steps;
+    self->task_of = self->marks + steps;
+    self->first_edges = self->task_of + steps;
     return self;
 }
 
 void ge_schedule_add_step(ge_schedule *schedule, double cost_ns) {
     int32_t step = schedule->step_count++;
     float cost = cost_ns > 0 ? (float)fmin(cost_ns, 1e12) : GE_UNKNOWN_COST_NS;
-    ge_cost_set(&schedule->costs[step].alone_ns, cost);
+    ge_cost_set(&schedule->costs[step].serial_ns, cost);
     ge_cost_set(&schedule->costs[step].loop_ns, cost);
     schedule->first_edges[step + 1] = schedule->first_edges[step];
 }
@@ -47,8 +47,8 @@ static float larger(float a, float b) {
     return a > b ? a : b;
 }
 
-static float alone(const ge_schedule *self, int32_t step) {
-    return ge_cost_get(&self->costs[step].alone_ns);
+static float serial_cost(const ge_schedule *self, int32_t step) {
+    return ge_cost_get(&self->costs[step].serial_ns);
 }
 
 /* When a step could start if threads were free. Parallel loops keep every thread busy wherever they
@@ -62,22 +62,22 @@ static float ready_time(const ge_schedule *self, int32_t step, int32_t before) {
     return ready;
 }
 
-/* Takes steps from `first` on for as long as that holds up neither them, nor the strand's start,
- * nor a step outside that waits for one of them. Returns the end. */
-static int32_t cut_strand(const ge_schedule *self, int32_t first, const int32_t *last_successors) {
+/* Takes steps from `first` on for as long as that delays neither them, nor the task's start, nor a
+ * step outside that waits for one of them. Returns the end. */
+static int32_t cut_task(const ge_schedule *self, int32_t first, const int32_t *last_successors) {
     float ideal_start = ready_time(self, first, first);
     float start = ideal_start;
-    float length = alone(self, first);
-    int32_t awaited = first; /* the oldest step with a successor beyond the strand */
+    float length = serial_cost(self, first);
+    int32_t awaited = first; /* the oldest step with a successor beyond the task */
     float until_awaited = length;
     int32_t next = first + 1;
     for (; next < self->step_count; next++) {
         while (awaited < next && last_successors[awaited] <= next) {
-            until_awaited += alone(self, ++awaited);
+            until_awaited += serial_cost(self, ++awaited);
         }
         start = larger(start, ready_time(self, next, first));
         float delay = start + length - ready_time(self, next, next);
-        length += alone(self, next);
+        length += serial_cost(self, next);
         if (start - ideal_start > GRAIN_NS || delay > GRAIN_NS ||
             length - until_awaited > GRAIN_NS) {
             break;
@@ -86,60 +86,62 @@ static int32_t cut_strand(const ge_schedule *self, int32_t first, const int32_t 
     return next;
 }
 
-static void cut_strands(ge_schedule *self) {
+static void cut_tasks(ge_schedule *self) {
     int32_t *last_successors = self->marks;
     for (int32_t s = 0; s < self->step_count; s++) {
         last_successors[s] = s;
         for (int32_t e = self->first_edges[s]; e < self->first_edges[s + 1]; e++) {
             last_successors[self->predecessors[e]] = s;
         }
-        self->finish_ns[s] = ready_time(self, s, s) + alone(self, s);
+        self->finish_ns[s] = ready_time(self, s, s) + serial_cost(self, s);
     }
-    self->strand_count = 0;
-    for (int32_t first = 0; first < self->step_count; self->strand_count++) {
-        ge_strand *strand = &self->strands[self->strand_count];
-        *strand = (ge_strand){.first = first, .end = cut_strand(self, first, last_successors)};
-        for (; first < strand->end; first++) {
-            self->strand_of[first] = self->strand_count;
-            strand->cost_ns += alone(self, first) +
-                               ge_cost_get(&self->costs[first].shared_ns) / (float)self->threads;
+    self->task_count = 0;
+    for (int32_t first = 0; first < self->step_count; self->task_count++) {
+        ge_plan_task *task = &self->tasks[self->task_count];
+        *task = (ge_plan_task){.first = first, .end = cut_task(self, first, last_successors)};
+        for (; first < task->end; first++) {
+            self->task_of[first] = self->task_count;
+            task->cost_ns += serial_cost(self, first) +
+                             ge_cost_get(&self->costs[first].parallel_ns) / (float)self->threads;
         }
     }
 }
 
-/* Calls `visit` once for each strand that `index` waits for. `marks` must not hold `index`. */
+/* Calls `visit` once for each task that `index` waits for. `marks` must not hold `index`. */
 static void visit_predecessors(ge_schedule *self, int32_t index,
-                               void (*visit)(ge_strand *from, ge_strand *to, int32_t to_index)) {
-    ge_strand *strand = &self->strands[index];
-    for (int32_t e = self->first_edges[strand->first]; e < self->first_edges[strand->end]; e++) {
-        int32_t other = self->strand_of[self->predecessors[e]];
+                               void (*visit)(ge_plan_task *from, ge_plan_task *to,
+                                             int32_t to_index)) {
+    ge_plan_task *task = &self->tasks[index];
+    for (int32_t e = self->first_edges[task->first]; e < self->first_edges[task->end]; e++) {
+        int32_t other = self->task_of[self->predecessors[e]];
         if (other != index && self->marks[other] != index) {
             self->marks[other] = index;
-            visit(&self->strands[other], strand, index);
+            visit(&self->tasks[other], task, index);
         }
     }
 }
 
-static void count_edge(ge_strand *from, ge_strand *to, int32_t to_index) {
+static void count_edge(ge_plan_task *from, ge_plan_task *to, int32_t to_index) {
     (void)to_index;
     from->successor_count++;
-    from->urgency_ns = larger(from->urgency_ns, to->urgency_ns);
+    from->critical_path_ns = larger(from->critical_path_ns, to->critical_path_ns);
     to->predecessor_count++;
 }
 
-static void record_edge(ge_strand *from, ge_strand *to, int32_t to_index) {
+static void record_edge(ge_plan_task *from, ge_plan_task *to, int32_t to_index) {
     (void)to;
     from->successors[from->successor_count++] = to_index;
 }
 
 /* Shell's sort, since qsort may allocate. */
-static void sort_by_urgency(const ge_strand *strands, int32_t *order, int32_t count) {
+static void sort_by_critical_path(const ge_plan_task *tasks, int32_t *order, int32_t count) {
     for (int32_t gap = count; gap > 1;) {
         gap = gap / 3 + 1;
         for (int32_t i = gap; i < count; i++) {
             int32_t moved = order[i];
             int32_t at = i;
-            for (; at >= gap && strands[order[at - gap]].urgency_ns < strands[moved].urgency_ns;
+            for (; at >= gap &&
+                   tasks[order[at - gap]].critical_path_ns < tasks[moved].critical_path_ns;
                  at -= gap) {
                 order[at] = order[at - gap];
             }
@@ -148,63 +150,64 @@ static void sort_by_urgency(const ge_strand *strands, int32_t *order, int32_t co
     }
 }
 
-static void connect_strands(ge_schedule *self) {
-    int32_t count = self->strand_count;
-    int32_t *order = self->roots; /* which it then thins out to the roots */
+static void connect_tasks(ge_schedule *self) {
+    int32_t count = self->task_count;
+    int32_t *order = self->roots; /* filtered in place, down to the roots */
     int32_t *room = self->successors;
     self->root_count = self->sink_count = 0;
     memset(self->marks, -1, (size_t)count * sizeof *self->marks);
     for (int32_t i = count - 1; i >= 0; i--) {
-        ge_strand *strand = &self->strands[i];
-        strand->urgency_ns += strand->cost_ns;
+        ge_plan_task *task = &self->tasks[i];
+        task->critical_path_ns += task->cost_ns;
         visit_predecessors(self, i, count_edge);
-        self->sink_count += strand->successor_count == 0;
-        strand->successors = room;
-        room += strand->successor_count;
-        strand->successor_count = 0;
+        self->sink_count += task->successor_count == 0;
+        task->successors = room;
+        room += task->successor_count;
+        task->successor_count = 0;
         order[i] = i;
     }
-    sort_by_urgency(self->strands, order, count);
+    sort_by_critical_path(self->tasks, order, count);
     memset(self->marks, -1, (size_t)count * sizeof *self->marks);
     for (int32_t i = 0; i < count; i++) {
         visit_predecessors(self, order[i], record_edge);
-        if (self->strands[order[i]].predecessor_count == 0) {
+        if (self->tasks[order[i]].predecessor_count == 0) {
             self->roots[self->root_count++] = order[i];
         }
     }
 }
 
 static float overhead(const ge_schedule *self) {
-    return FRAME_NS + STRAND_NS * (float)self->strand_count;
+    return CALL_NS + TASK_NS * (float)self->task_count;
 }
 
 void ge_schedule_update(ge_schedule *schedule) {
-    cut_strands(schedule);
-    connect_strands(schedule);
+    cut_tasks(schedule);
+    connect_tasks(schedule);
     double serial = 0;
-    double shared = 0;
+    double parallel = 0;
     for (int32_t s = 0; s < schedule->step_count; s++) {
-        serial += alone(schedule, s);
-        shared += ge_cost_get(&schedule->costs[s].shared_ns);
+        serial += serial_cost(schedule, s);
+        parallel += ge_cost_get(&schedule->costs[s].parallel_ns);
     }
-    double busy = (serial + shared) / schedule->threads;
-    serial += shared / schedule->threads;
-    double path = schedule->root_count > 0 ? schedule->strands[schedule->roots[0]].urgency_ns : 0;
+    double busy = (serial + parallel) / schedule->threads;
+    serial += parallel / schedule->threads;
+    double path =
+        schedule->root_count > 0 ? schedule->tasks[schedule->roots[0]].critical_path_ns : 0;
     schedule->gain_ns = (float)(serial - fmax(busy, path)) - overhead(schedule);
     atomic_store_explicit(&schedule->is_parallel, schedule->gain_ns > 0.03 * serial,
                           memory_order_relaxed);
-    atomic_store_explicit(&schedule->has_news, false, memory_order_relaxed);
+    atomic_store_explicit(&schedule->is_stale, false, memory_order_relaxed);
 }
 
 void ge_schedule_review(ge_schedule *schedule) {
     double total = 0;
     float longest = 0;
     for (int32_t s = 0; s < schedule->step_count; s++) {
-        total += alone(schedule, s);
-        longest = larger(longest, alone(schedule, s));
+        total += serial_cost(schedule, s);
+        longest = larger(longest, serial_cost(schedule, s));
     }
     if (total - longest < 2 * overhead(schedule)) {
         atomic_store_explicit(&schedule->is_parallel, false, memory_order_relaxed);
     }
-    atomic_store_explicit(&schedule->has_news, true, memory_order_relaxed);
+    atomic_store_explicit(&schedule->is_stale, true, memory_order_relaxed);
 }

@@ -7,23 +7,23 @@
 #define MOST_BYTES_OF_A_NODE ((size_t)16 << 10)
 #define MOST_BYTES_OF_A_PLAN ((size_t)256 << 10)
 
-typedef struct resolver {
+typedef struct step_builder {
     ge_planner *planner;
     ge_plan *plan;
     const ge_tensor **known; /* by value, for those that planning computed */
     int32_t *slots;          /* by value, for the rest */
     size_t known_bytes;
-} resolver;
+} step_builder;
 
-/* What a node's operands allow. */
-typedef struct outlook {
+/* What planning knows of a node's inputs. */
+typedef struct input_facts {
     bool has_shapes;    /* of all inputs */
-    bool can_prepare;   /* it also has the values that prepare reads */
+    bool can_prepare;   /* and the values that prepare reads */
     bool has_values;    /* of all inputs */
-    bool follows_shape; /* one of those was computed here, so the compiler could not fold it */
-} outlook;
+    bool follows_shape; /* one was computed here, so the compiler could not fold it */
+} input_facts;
 
-static void set_operand(resolver *self, int32_t position, const ge_value *value) {
+static void set_operand(step_builder *self, int32_t position, const ge_value *value) {
     ge_plan *plan = self->plan;
     const ge_tensor *tensor = NULL;
     int32_t slot = -1;
@@ -35,27 +35,27 @@ static void set_operand(resolver *self, int32_t position, const ge_value *value)
     plan->operand_slots[position] = slot;
 }
 
-static void add_slot(resolver *self, const ge_value *value, const ge_tensor *tensor) {
+static void add_slot(step_builder *self, const ge_value *value, const ge_tensor *tensor) {
     self->slots[value->index] = self->plan->slot_count;
     self->plan->tensors[self->plan->slot_count] = *tensor;
     self->plan->tensors[self->plan->slot_count++].data = NULL;
 }
 
-static outlook add_operands(resolver *self, ge_step *step) {
+static input_facts add_operands(step_builder *self, ge_step *step) {
     ge_plan *plan = self->plan;
     const ge_node *node = step->node;
-    outlook view = {true, true, true, false};
+    input_facts facts = {true, true, true, false};
     for (int32_t i = 0; i < node->input_slots; i++) {
         const ge_value *value = node->inputs[i];
         set_operand(self, step->inputs + i, value);
         if (value && value->constant) {
             plan->operands[step->inputs + i] = ge_node_constant_input(node, i);
         } else if (value && self->known[value->index]) {
-            view.follows_shape = true;
+            facts.follows_shape = true;
         } else if (value) {
-            view.has_values = false;
-            view.has_shapes &= ge_tensor_count(plan->operands[step->inputs + i]) >= 0;
-            view.can_prepare &= view.has_shapes && !ge_node_reads_value(node, i);
+            facts.has_values = false;
+            facts.has_shapes &= ge_tensor_count(plan->operands[step->inputs + i]) >= 0;
+            facts.can_prepare &= facts.has_shapes && !ge_node_reads_value(node, i);
         }
     }
     for (int32_t i = 0; i < node->output_slots; i++) {
@@ -64,22 +64,22 @@ static outlook add_operands(resolver *self, ge_step *step) {
         }
         set_operand(self, step->outputs + i, node->outputs[i]);
     }
-    return view;
+    return facts;
 }
 
-static ge_tensor *const *outputs_of(const resolver *self, const ge_step *step) {
+static ge_tensor *const *outputs_of(const step_builder *self, const ge_step *step) {
     return (ge_tensor *const *)&self->plan->operands[step->outputs];
 }
 
-static bool is_worth_computing(const resolver *self, const ge_node *node, outlook view) {
+static bool is_worth_computing(const step_builder *self, const ge_node *node, input_facts facts) {
     uint32_t flags = node->schema->op.flags;
     return !node->region && !(flags & GE_OP_IMPURE) && self->known_bytes < MOST_BYTES_OF_A_PLAN &&
-           (flags & GE_OP_READS_SHAPES_ONLY ? view.can_prepare
-                                            : view.has_values && view.follows_shape);
+           (flags & GE_OP_READS_SHAPES_ONLY ? facts.can_prepare
+                                            : facts.has_values && facts.follows_shape);
 }
 
 /* False leaves the node to the run, which then reports whatever is wrong with it. */
-static bool compute(resolver *self, const ge_step *step) {
+static bool compute(step_builder *self, const ge_step *step) {
     ge_plan *plan = self->plan;
     ge_tensor *const *out = outputs_of(self, step);
     ge_evaluation evaluation = {.heap = plan->memory.heap, .max_bytes = MOST_BYTES_OF_A_NODE};
@@ -115,22 +115,22 @@ static void complete_shapes(const ge_step *step, ge_tensor *const *out, bool is_
     }
 }
 
-static ge_status prepare(resolver *self, ge_step *step, outlook view) {
+static ge_status prepare(step_builder *self, ge_step *step, input_facts facts) {
     ge_plan *plan = self->plan;
     ge_planner *planner = self->planner;
     const ge_tensor *const *in = &plan->operands[step->inputs];
     ge_tensor *const *out = outputs_of(self, step);
     ge_status status = ge_node_infer(step->node, in, out, planner->error);
-    bool is_static = view.can_prepare && status == GE_OK;
+    bool is_static = facts.can_prepare && status == GE_OK;
     for (int32_t i = 0; i < step->out_count; i++) {
         is_static &= !out[i] || ge_tensor_count(out[i]) >= 0;
     }
     if (!is_static) {
         complete_shapes(step, out, status == GE_OK);
         step->kind = GE_STEP_DYNAMIC;
-        return view.can_prepare ? status : GE_OK;
+        return facts.can_prepare ? status : GE_OK;
     }
-    if (planner->foresight > 0) {
+    if (planner->inference_depth > 0) {
         return GE_OK;
     }
     ge_prepared prepared;
@@ -140,18 +140,18 @@ static ge_status prepare(resolver *self, ge_step *step, outlook view) {
     step->run = prepared.is_empty ? NULL : setup->run;
     step->state = prepared.state;
     step->prepared = prepared.data;
-    plan->details[plan->step_count] = (ge_detail){.kernel = setup->variant, .flops = setup->flops};
-    planner->drafts[plan->step_count] = (ge_draft){.overlaps = prepared.aliases.items,
-                                                   .overlap_count = prepared.aliases.count,
-                                                   .scratch_bytes = setup->scratch_bytes,
-                                                   .cost_ns = setup->cost_ns};
+    plan->cold[plan->step_count] = (ge_step_cold){.kernel = setup->variant, .flops = setup->flops};
+    planner->infos[plan->step_count] = (ge_step_info){.aliases = prepared.aliases.items,
+                                                      .alias_count = prepared.aliases.count,
+                                                      .scratch_bytes = setup->scratch_bytes,
+                                                      .cost_ns = setup->cost_ns};
     if (setup->task_scratch_bytes > planner->task_scratch_bytes) {
         planner->task_scratch_bytes = setup->task_scratch_bytes;
     }
     return GE_OK;
 }
 
-static ge_status add_node(resolver *self, const ge_node *node) {
+static ge_status add_node(step_builder *self, const ge_node *node) {
     ge_plan *plan = self->plan;
     ge_step *step = &plan->steps[plan->step_count];
     *step = (ge_step){.node = node,
@@ -159,20 +159,20 @@ static ge_status add_node(resolver *self, const ge_node *node) {
                       .out_count = node->output_count,
                       .inputs = plan->operand_count,
                       .outputs = plan->operand_count + node->input_slots};
-    outlook view = add_operands(self, step);
+    input_facts facts = add_operands(self, step);
     if (node->dispatch) {
         step->kind = GE_STEP_CALL;
         plan->has_tail = node->dispatch->is_tail;
         plan->has_calls |= !plan->has_tail;
-        if (view.has_shapes && (!plan->has_tail || self->planner->foresight > 0)) {
-            ge_planner_foresee(self->planner, step);
+        if (facts.has_shapes && (!plan->has_tail || self->planner->inference_depth > 0)) {
+            ge_planner_infer_call(self->planner, step);
         }
     } else if (node->schema->builtin == GE_BUILTIN_APPEND) {
         step->kind = GE_STEP_APPEND;
-    } else if (is_worth_computing(self, node, view) && compute(self, step)) {
+    } else if (is_worth_computing(self, node, facts) && compute(self, step)) {
         return GE_OK;
     } else {
-        ge_status status = prepare(self, step, view);
+        ge_status status = prepare(self, step, facts);
         if (status != GE_OK) {
             ge_plan_explain(plan, step, plan->operands, plan->tensors, false, self->planner->error);
             return status;
@@ -183,7 +183,7 @@ static ge_status add_node(resolver *self, const ge_node *node) {
     return GE_OK;
 }
 
-static void allocate(resolver *self) {
+static void allocate(step_builder *self) {
     ge_planner *planner = self->planner;
     ge_plan *plan = self->plan;
     const ge_graph *graph = plan->graph;
@@ -194,28 +194,28 @@ static void allocate(resolver *self) {
         operands += (size_t)node->input_slots + (size_t)node->output_slots;
         slots += (size_t)node->output_count;
     }
-    plan->steps = ge_planner_keep(planner, graph->nodes.count, sizeof *plan->steps);
-    plan->details = ge_planner_keep(planner, graph->nodes.count, sizeof *plan->details);
-    plan->tensors = ge_planner_keep(planner, slots, sizeof *plan->tensors);
-    plan->is_loose = ge_planner_keep(planner, graph->inputs.count, sizeof *plan->is_loose);
+    plan->steps = ge_planner_allocate(planner, graph->nodes.count, sizeof *plan->steps);
+    plan->cold = ge_planner_allocate(planner, graph->nodes.count, sizeof *plan->cold);
+    plan->tensors = ge_planner_allocate(planner, slots, sizeof *plan->tensors);
+    plan->is_dynamic = ge_planner_allocate(planner, graph->inputs.count, sizeof *plan->is_dynamic);
     operands = operands < INT32_MAX ? operands : SIZE_MAX;
-    plan->operands = ge_planner_keep(planner, operands, sizeof *plan->operands);
-    plan->operand_slots = ge_planner_keep(planner, operands, sizeof *plan->operand_slots);
-    planner->drafts = ge_planner_borrow(planner, graph->nodes.count, sizeof *planner->drafts);
-    self->known = ge_planner_borrow(planner, graph->values.count, sizeof *self->known);
-    self->slots = ge_planner_borrow(planner, graph->values.count, sizeof *self->slots);
+    plan->operands = ge_planner_allocate(planner, operands, sizeof *plan->operands);
+    plan->operand_slots = ge_planner_allocate(planner, operands, sizeof *plan->operand_slots);
+    planner->infos = ge_planner_temporary(planner, graph->nodes.count, sizeof *planner->infos);
+    self->known = ge_planner_temporary(planner, graph->values.count, sizeof *self->known);
+    self->slots = ge_planner_temporary(planner, graph->values.count, sizeof *self->slots);
 }
 
-ge_status ge_planner_resolve(ge_planner *self, const ge_tensor *const *inputs) {
+ge_status ge_planner_make_steps(ge_planner *self, const ge_tensor *const *inputs) {
     ge_plan *plan = self->plan;
     const ge_graph *graph = plan->graph;
-    resolver state = {.planner = self, .plan = plan};
+    step_builder state = {.planner = self, .plan = plan};
     allocate(&state);
     const ge_node **order = ge_planner_order(self);
     for (int32_t i = 0; !self->lacks_memory && i < graph->inputs.count; i++) {
         const ge_value *value = graph->inputs.items[i].value;
-        plan->is_loose[i] = !inputs || !inputs[i];
-        add_slot(&state, value, plan->is_loose[i] ? &value->tensor : inputs[i]);
+        plan->is_dynamic[i] = !inputs || !inputs[i];
+        add_slot(&state, value, plan->is_dynamic[i] ? &value->tensor : inputs[i]);
     }
     for (int32_t i = 0; !self->lacks_memory && i < graph->nodes.count; i++) {
         GE_TRY(add_node(&state, order[i]));

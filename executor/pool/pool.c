@@ -1,4 +1,4 @@
-/* Starts and stops the worker threads, and seats the callers. */
+/* Starts and stops the worker threads, and gives callers their slots. */
 #include "denormals.h"
 #include "spin.h"
 #include "topology.h"
@@ -9,9 +9,10 @@
 #include <unistd.h>
 
 static ge_pool *make_pool(ge_heap *heap, int32_t threads) {
-    int32_t seat_count = threads > 1 ? 2 * threads - 1 : 0;
-    int32_t lane_count = threads < GE_MAX_LANES ? threads : GE_MAX_LANES;
-    size_t bytes = sizeof(ge_pool) + seat_count * (sizeof(ge_seat) + lane_count * sizeof(ge_lane));
+    int32_t slot_count = threads > 1 ? 2 * threads - 1 : 0;
+    int32_t shard_count = threads < GE_MAX_SHARDS ? threads : GE_MAX_SHARDS;
+    size_t bytes =
+        sizeof(ge_pool) + slot_count * (sizeof(ge_worker_slot) + shard_count * sizeof(ge_shard));
     ge_pool *pool = ge_heap_zeroed(heap, 1, bytes);
     if (!pool) {
         return NULL;
@@ -20,19 +21,19 @@ static ge_pool *make_pool(ge_heap *heap, int32_t threads) {
                       .bytes = bytes,
                       .process = getpid(),
                       .threads = threads,
-                      .lane_count = lane_count,
-                      .seats = (ge_seat *)(pool + 1),
-                      .seat_count = seat_count,
-                      .seats_used = threads};
-    for (int32_t i = 0; i < seat_count; i++) {
-        ge_seat *seat = &pool->seats[i];
-        seat->pool = pool;
-        seat->lanes = (ge_lane *)(pool->seats + seat_count) + i * lane_count;
-        seat->index = i;
-        seat->thread = i < threads - 1 ? i + 1 : 0;
-        seat->team = i + 1;
-        atomic_init(&seat->deque.team, seat->team);
-        sem_init(&seat->wakeup, 0, 0);
+                      .shard_count = shard_count,
+                      .slots = (ge_worker_slot *)(pool + 1),
+                      .slot_count = slot_count,
+                      .slots_used = threads};
+    for (int32_t i = 0; i < slot_count; i++) {
+        ge_worker_slot *slot = &pool->slots[i];
+        slot->pool = pool;
+        slot->shards = (ge_shard *)(pool->slots + slot_count) + i * shard_count;
+        slot->index = i;
+        slot->thread = i < threads - 1 ? i + 1 : 0;
+        slot->group = i + 1;
+        atomic_init(&slot->deque.group, slot->group);
+        sem_init(&slot->wakeup, 0, 0);
     }
     return pool;
 }
@@ -64,14 +65,14 @@ static ge_status start_workers(ge_pool *pool, const ge_machine *machine, const g
     pthread_sigmask(SIG_BLOCK, &blocked, &before);
     ge_status status = GE_OK;
     while (status == GE_OK && pool->workers_started < pool->threads - 1) {
-        ge_seat *seat = &pool->seats[pool->workers_started];
-        int code = pthread_create(&seat->handle, NULL, ge_worker_main, seat);
+        ge_worker_slot *slot = &pool->slots[pool->workers_started];
+        int code = pthread_create(&slot->handle, NULL, ge_worker_main, slot);
         if (code != 0) {
             status = GE_FAIL(error, GE_FAILED, "cannot start thread %d of %d: %s; ask for fewer",
-                             seat->thread + 1, pool->threads, strerror(code));
+                             slot->thread + 1, pool->threads, strerror(code));
         } else {
             pool->workers_started++;
-            status = pin(seat->handle, machine, order, seat->thread, error);
+            status = pin(slot->handle, machine, order, slot->thread, error);
         }
     }
     pthread_sigmask(SIG_SETMASK, &before, NULL);
@@ -119,13 +120,13 @@ void ge_pool_destroy(ge_pool *pool) {
     atomic_store(&pool->is_closing, true);
     int32_t workers = getpid() == pool->process ? pool->workers_started : 0;
     for (int32_t i = 0; i < workers; i++) {
-        ge_seat_wake(&pool->seats[i], GE_IDLE);
+        ge_worker_wake(&pool->slots[i], GE_IDLE);
     }
     for (int32_t i = 0; i < workers; i++) {
-        pthread_join(pool->seats[i].handle, NULL);
+        pthread_join(pool->slots[i].handle, NULL);
     }
-    for (int32_t i = 0; i < pool->seat_count; i++) {
-        sem_destroy(&pool->seats[i].wakeup);
+    for (int32_t i = 0; i < pool->slot_count; i++) {
+        sem_destroy(&pool->slots[i].wakeup);
     }
     ge_heap_free(pool->heap, pool, pool->bytes);
 }
@@ -134,25 +135,25 @@ int32_t ge_pool_threads(const ge_pool *pool) {
     return pool->threads;
 }
 
-ge_seat *ge_pool_enter(ge_pool *pool) {
-    for (int32_t i = pool->threads - 1; i < pool->seat_count; i++) {
-        ge_seat *seat = &pool->seats[i];
-        /* Acquires what the seat's last caller left in it. */
-        if (!atomic_load_explicit(&seat->is_taken, memory_order_relaxed) &&
-            !atomic_exchange_explicit(&seat->is_taken, true, memory_order_acquire)) {
-            int32_t used = atomic_load(&pool->seats_used);
-            while (used <= i && !atomic_compare_exchange_weak(&pool->seats_used, &used, i + 1)) {
+ge_worker_slot *ge_pool_enter(ge_pool *pool) {
+    for (int32_t i = pool->threads - 1; i < pool->slot_count; i++) {
+        ge_worker_slot *slot = &pool->slots[i];
+        /* Acquires what the worker slot's last caller left in it. */
+        if (!atomic_load_explicit(&slot->is_taken, memory_order_relaxed) &&
+            !atomic_exchange_explicit(&slot->is_taken, true, memory_order_acquire)) {
+            int32_t used = atomic_load(&pool->slots_used);
+            while (used <= i && !atomic_compare_exchange_weak(&pool->slots_used, &used, i + 1)) {
             }
             atomic_fetch_add_explicit(&pool->callers, 1, memory_order_relaxed);
-            return seat;
+            return slot;
         }
     }
     return NULL;
 }
 
-void ge_seat_leave(ge_seat *seat) {
-    atomic_fetch_sub_explicit(&seat->pool->callers, 1, memory_order_relaxed);
-    atomic_store_explicit(&seat->is_taken, false, memory_order_release);
+void ge_pool_leave(ge_worker_slot *slot) {
+    atomic_fetch_sub_explicit(&slot->pool->callers, 1, memory_order_relaxed);
+    atomic_store_explicit(&slot->is_taken, false, memory_order_release);
 }
 
 typedef struct plain_loop {
@@ -171,10 +172,10 @@ static void run_plain(ge_loop *loop, int64_t first, int64_t end, int32_t thread)
 void ge_pool_parallel_for(void *pool, int64_t count, ge_task task, void *context) {
     plain_loop self = {{run_plain, count, context}, task};
     uint64_t float_mode = ge_flush_denormals(); /* as workers do, so that all give the same bits */
-    ge_seat *seat = count > 1 ? ge_pool_enter(pool) : NULL;
-    if (seat) {
-        ge_seat_loop(seat, &self.loop, GE_SPIN_NS);
-        ge_seat_leave(seat);
+    ge_worker_slot *slot = count > 1 ? ge_pool_enter(pool) : NULL;
+    if (slot) {
+        ge_worker_run_loop(slot, &self.loop, GE_SPIN_NS);
+        ge_pool_leave(slot);
     } else {
         run_plain(&self.loop, 0, count, 0);
     }

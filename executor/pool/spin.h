@@ -22,24 +22,23 @@ static inline int64_t ge_now_ns(void) {
 
 /* Starts zeroed. */
 typedef struct ge_spinner {
-    int32_t looks;
+    int32_t polls;
     int64_t since_ns;
 } ge_spinner;
 
-/* Waits a moment after looking at `looks` places, and is false once it is time to sleep instead.
- * Now and then it offers the CPU to others, since the thread that it waits for may be one of them.
- */
-static inline bool ge_spin(ge_spinner *spinner, int32_t looks) {
+/* Waits a moment after `polls` fruitless reads, and is false once it is time to sleep instead. Now
+ * and then it yields the CPU, since the thread that it waits for may need it. */
+static inline bool ge_spin(ge_spinner *spinner, int32_t polls) {
 #if defined(__SSE2__)
     __builtin_ia32_pause();
 #elif defined(__aarch64__)
     __asm__ volatile("isb");
 #endif
-    spinner->looks += looks;
-    if (spinner->looks < 1024) {
+    spinner->polls += polls;
+    if (spinner->polls < 1024) {
         return true;
     }
-    spinner->looks = 0;
+    spinner->polls = 0;
     sched_yield();
     int64_t now = ge_now_ns();
     spinner->since_ns = spinner->since_ns ? spinner->since_ns : now;

@@ -42,8 +42,8 @@ static int32_t count_allowed(const ge_machine *machine) {
     return CPU_COUNT_S(machine->allowed.bytes, machine->allowed.bits);
 }
 
-/* Intel's small cores do less in a cycle, so their frequency flatters them. Each kind has its own
- * performance counters, and only the folders of those tell the kinds apart. */
+/* Intel's small cores do less in a cycle, so their frequency overstates their speed. Each kind has
+ * its own performance counters, and only the folders of those tell the kinds apart. */
 static void find_kinds(const ge_machine *machine, processor *all, int32_t count) {
     static const char *const folders[] = {[1] = "cpu_atom", [2] = "cpu_lowpower"};
     for (int32_t kind = 1; kind <= 2; kind++) {

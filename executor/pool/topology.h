@@ -7,7 +7,7 @@
 #define GE_MAX_THREADS 1024
 
 typedef struct ge_machine {
-    const char *root; /* goes before /sys and /proc: "" but in tests */
+    const char *root; /* goes before /sys and /proc; "" except in tests */
     ge_arena *arena;  /* holds the sets, and the lists that are made from them */
     ge_cpu_set allowed;
     ge_cpu_set scratch; /* of the same size, with any contents */

@@ -1,124 +1,124 @@
-/* What a thread does at its seat: its own jobs first, then other threads' loops and jobs. */
+/* A thread's scheduling loop: its own jobs first, then other threads' jobs and loops. */
 #include "worker.h"
 #include "denormals.h"
 #include "spin.h"
 
-int32_t ge_seat_thread(const ge_seat *seat) {
-    return seat->thread;
+int32_t ge_worker_index(const ge_worker_slot *slot) {
+    return slot->thread;
 }
 
-int64_t ge_seat_backlog(ge_seat *seat) {
-    return ge_deque_count(&seat->deque);
+int64_t ge_worker_backlog(ge_worker_slot *slot) {
+    return ge_deque_count(&slot->deque);
 }
 
-void ge_seat_push(ge_seat *seat, ge_job *job, int64_t cost_ns, bool in_order) {
-    int64_t bottom = atomic_load(&seat->deque.bottom);
-    if (in_order && (seat->ordered_until == bottom || ge_seat_backlog(seat) == 0)) {
-        seat->ordered_until = bottom + 1;
+void ge_worker_push(ge_worker_slot *slot, ge_job *job, int64_t cost_ns, bool in_order) {
+    int64_t bottom = atomic_load(&slot->deque.bottom);
+    if (in_order && (slot->ordered_until == bottom || ge_worker_backlog(slot) == 0)) {
+        slot->ordered_until = bottom + 1;
     }
-    if (!ge_deque_push(&seat->deque, job)) {
-        job->next = seat->overflow;
-        seat->overflow = job;
+    if (!ge_deque_push(&slot->deque, job)) {
+        job->next = slot->overflow;
+        slot->overflow = job;
     }
-    ge_seat_invite(seat, 1, cost_ns);
+    ge_worker_notify(slot, 1, cost_ns);
 }
 
-static ge_job *take_own(ge_seat *seat) {
-    while (seat->overflow && ge_seat_backlog(seat) < GE_DEQUE_SIZE) {
-        ge_job *job = seat->overflow;
-        seat->overflow = job->next;
-        ge_seat_push(seat, job, GE_SPIN_NS, false);
+static ge_job *take_own(ge_worker_slot *slot) {
+    while (slot->overflow && ge_worker_backlog(slot) < GE_DEQUE_SIZE) {
+        ge_job *job = slot->overflow;
+        slot->overflow = job->next;
+        ge_worker_push(slot, job, GE_SPIN_NS, false);
     }
     ge_job *job = NULL;
-    while (!job && ge_seat_backlog(seat) > 0) {
-        job = atomic_load(&seat->deque.bottom) <= seat->ordered_until
-                  ? ge_deque_steal(&seat->deque, &seat->team)
-                  : ge_deque_pop(&seat->deque);
+    while (!job && ge_worker_backlog(slot) > 0) {
+        job = atomic_load(&slot->deque.bottom) <= slot->ordered_until
+                  ? ge_deque_steal(&slot->deque, &slot->group)
+                  : ge_deque_pop(&slot->deque);
     }
     return job;
 }
 
-static int32_t team_served(const ge_seat *seat) {
-    return seat->thread == 0 ? seat->team : GE_ANY_TEAM;
+static int32_t group_served(const ge_worker_slot *slot) {
+    return slot->thread == 0 ? slot->group : GE_ANY_GROUP;
 }
 
-static bool steal(ge_seat *seat, ge_seat *victim) {
-    int32_t team = team_served(seat);
-    ge_job *job = ge_deque_steal(&victim->deque, &team);
+static bool steal(ge_worker_slot *slot, ge_worker_slot *victim) {
+    int32_t group = group_served(slot);
+    ge_job *job = ge_deque_steal(&victim->deque, &group);
     if (!job) {
         return false;
     }
-    seat->team = team;
-    atomic_store_explicit(&seat->deque.team, team, memory_order_relaxed);
-    job->run(job, seat, true);
+    slot->group = group;
+    atomic_store_explicit(&slot->deque.group, group, memory_order_relaxed);
+    job->run(job, slot, true);
     return true;
 }
 
 /* Each thread starts at its own neighbour, so that thieves spread out. */
-static bool work_once(ge_seat *seat) {
-    ge_job *job = take_own(seat);
-    if (job || seat->overflow) {
+static bool work_once(ge_worker_slot *slot) {
+    ge_job *job = take_own(slot);
+    if (job || slot->overflow) {
         if (job) {
-            job->run(job, seat, false);
+            job->run(job, slot, false);
         }
         return true;
     }
-    ge_pool *pool = seat->pool;
-    int32_t used = ge_seat_is_spare(seat) ? 0 : atomic_load(&pool->seats_used);
+    ge_pool *pool = slot->pool;
+    int32_t used = ge_worker_is_surplus(slot) ? 0 : atomic_load(&pool->slots_used);
     for (int32_t i = 1; i < used; i++) {
-        ge_seat *other = &pool->seats[seat->index + i - (seat->index + i < used ? 0 : used)];
-        if (steal(seat, other) || ge_seat_help(seat, other, team_served(seat))) {
+        ge_worker_slot *other = &pool->slots[slot->index + i - (slot->index + i < used ? 0 : used)];
+        if (steal(slot, other) || ge_worker_help(slot, other, group_served(slot))) {
             return true;
         }
     }
     return false;
 }
 
-static bool is_over(ge_seat *seat) {
-    return atomic_load(seat->thread == 0 ? &seat->is_finished : &seat->pool->is_closing);
+static bool is_done(ge_worker_slot *slot) {
+    return atomic_load(slot->thread == 0 ? &slot->is_finished : &slot->pool->is_closing);
 }
 
-static bool should_wake(ge_seat *seat) {
-    ge_pool *pool = seat->pool;
-    int32_t used = ge_seat_is_spare(seat) ? 0 : atomic_load(&pool->seats_used);
+static bool should_wake(ge_worker_slot *slot) {
+    ge_pool *pool = slot->pool;
+    int32_t used = ge_worker_is_surplus(slot) ? 0 : atomic_load(&pool->slots_used);
     for (int32_t i = 0; i < used; i++) {
-        ge_seat *other = &pool->seats[i];
-        int32_t team = ge_seat_backlog(other) > 0 ? atomic_load(&other->deque.team)
-                                                  : atomic_load(&other->open_team);
-        if (team != 0 && (seat->thread > 0 || team == seat->team)) {
+        ge_worker_slot *other = &pool->slots[i];
+        int32_t group = ge_worker_backlog(other) > 0 ? atomic_load(&other->deque.group)
+                                                     : atomic_load(&other->loop_group);
+        if (group != 0 && (slot->thread > 0 || group == slot->group)) {
             return true;
         }
     }
-    return is_over(seat);
+    return is_done(slot);
 }
 
-static void work_until_over(ge_seat *seat) {
+static void work_until_done(ge_worker_slot *slot) {
     ge_spinner spinner = {0};
-    while (!is_over(seat)) {
-        if (work_once(seat)) {
+    while (!is_done(slot)) {
+        if (work_once(slot)) {
             spinner = (ge_spinner){0};
-        } else if (ge_seat_is_spare(seat) || !ge_spin(&spinner, seat->pool->threads)) {
-            ge_seat_sleep(seat, GE_IDLE, should_wake);
+        } else if (ge_worker_is_surplus(slot) || !ge_spin(&spinner, slot->pool->threads)) {
+            ge_worker_sleep(slot, GE_IDLE, should_wake);
             spinner = (ge_spinner){0};
         }
     }
 }
 
-void *ge_worker_main(void *seat) {
+void *ge_worker_main(void *slot) {
     ge_flush_denormals();
-    ge_seat_sleep(seat, GE_IDLE, should_wake);
-    work_until_over(seat);
+    ge_worker_sleep(slot, GE_IDLE, should_wake);
+    work_until_done(slot);
     return NULL;
 }
 
-void ge_seat_work(ge_seat *seat) {
-    work_until_over(seat);
-    /* Relaxed: the next job of this team is published through a deque. */
-    atomic_store_explicit(&seat->is_finished, false, memory_order_relaxed);
+void ge_worker_join_group(ge_worker_slot *slot) {
+    work_until_done(slot);
+    /* Relaxed: the next job of this group is published through a deque. */
+    atomic_store_explicit(&slot->is_finished, false, memory_order_relaxed);
 }
 
-void ge_seat_finish(ge_seat *seat) {
-    ge_seat *caller = &seat->pool->seats[seat->team - 1];
+void ge_worker_finish_group(ge_worker_slot *slot) {
+    ge_worker_slot *caller = &slot->pool->slots[slot->group - 1];
     atomic_store(&caller->is_finished, true);
-    ge_seat_wake(caller, GE_IDLE);
+    ge_worker_wake(caller, GE_IDLE);
 }

@@ -1,9 +1,9 @@
-/* Frames: making and pooling them, and giving their stores memory. */
+/* Call frames: making and pooling them, and giving their storages memory. */
 #include "state.h"
 
 #include <string.h>
 
-/* An arena up to this size is part of its frame, and needs no block. */
+/* An arena up to this size is part of its call frame, and needs no block. */
 #define INNER_ARENA_BYTES 2048
 
 static size_t reserve(size_t *total, size_t count, size_t item_size, size_t alignment) {
@@ -13,187 +13,192 @@ static size_t reserve(size_t *total, size_t count, size_t item_size, size_t alig
 }
 
 static bool has_inner_arena(const ge_plan *plan) {
-    return plan->stores[GE_ARENA].bytes <= INNER_ARENA_BYTES;
+    return plan->storages[GE_ARENA].bytes <= INNER_ARENA_BYTES;
 }
 
-static void point(ge_frame *frame, int32_t index, char *data) {
-    const ge_store *store = &frame->plan->stores[index];
-    frame->holdings[index].data = data;
-    for (int32_t i = 0; i < store->member_count; i++) {
-        frame->tensors[store->members[i].slot].data = data + store->members[i].offset;
+static void set_data(ge_call_frame *frame, int32_t index, char *data) {
+    const ge_storage *storage = &frame->plan->storages[index];
+    frame->storages[index].data = data;
+    for (int32_t i = 0; i < storage->member_count; i++) {
+        frame->tensors[storage->members[i].slot].data = data + storage->members[i].offset;
     }
 }
 
 /* The plan holds arrays of these lengths, so the sizes cannot overflow. */
-static ge_frame *create(ge_executor *executor, ge_plan *plan) {
-    size_t total = sizeof(ge_frame);
+static ge_call_frame *create(ge_executor *executor, ge_plan *plan) {
+    size_t total = sizeof(ge_call_frame);
     size_t job_count = plan->schedule && plan->step_count > 1 ? (size_t)plan->step_count : 0;
-    size_t arena_bytes = has_inner_arena(plan) ? plan->stores[GE_ARENA].bytes : 0;
-    size_t holdings = reserve(&total, plan->store_count, sizeof(ge_holding), 8);
+    size_t arena_bytes = has_inner_arena(plan) ? plan->storages[GE_ARENA].bytes : 0;
+    size_t storages = reserve(&total, plan->storage_count, sizeof(ge_live_storage), 8);
     size_t operands = reserve(&total, plan->operand_count, sizeof(ge_tensor *), 8);
     size_t tensors = reserve(&total, plan->slot_count, sizeof(ge_tensor), 8);
-    size_t jobs = reserve(&total, job_count, sizeof(ge_strand_job), 8);
-    size_t local = reserve(&total, plan->stores[GE_LOCAL].bytes, 1, 16);
+    size_t jobs = reserve(&total, job_count, sizeof(ge_task_job), 8);
+    size_t local = reserve(&total, plan->storages[GE_LOCAL].bytes, 1, 16);
     size_t arena = reserve(&total, arena_bytes, 1, GE_ALIGNMENT);
     char *memory = ge_heap_allocate(executor->run->heap, total);
     if (!memory) {
         return NULL;
     }
-    ge_frame *frame = (ge_frame *)memory;
-    *frame = (ge_frame){
+    ge_call_frame *frame = (ge_call_frame *)memory;
+    *frame = (ge_call_frame){
         .plan = plan,
         .executor = executor,
         .tensors = memcpy(memory + tensors, plan->tensors, plan->slot_count * sizeof(ge_tensor)),
         .operands = (ge_tensor **)(memory + operands),
-        .holdings = memset(memory + holdings, 0, plan->store_count * sizeof(ge_holding)),
-        .jobs = (ge_strand_job *)(memory + jobs),
+        .storages = memset(memory + storages, 0, plan->storage_count * sizeof(ge_live_storage)),
+        .jobs = (ge_task_job *)(memory + jobs),
         .bytes = total};
     for (int32_t i = 0; i < plan->operand_count; i++) {
         int32_t slot = plan->operand_slots[i];
         frame->operands[i] = slot < 0 ? (ge_tensor *)plan->operands[i] : &frame->tensors[slot];
     }
-    point(frame, GE_LOCAL, memory + local);
+    set_data(frame, GE_LOCAL, memory + local);
     if (has_inner_arena(plan)) {
-        point(frame, GE_ARENA, memory + arena);
+        set_data(frame, GE_ARENA, memory + arena);
     }
     return frame;
 }
 
-ge_frame *ge_frame_take(ge_thread *thread, ge_plan *plan) {
+ge_call_frame *ge_call_frame_take(ge_thread *thread, ge_plan *plan) {
     ge_executor *executor = thread->executor;
     if (atomic_load_explicit(&plan->last_run, memory_order_relaxed) != executor->run_number) {
         atomic_store_explicit(&plan->last_run, executor->run_number, memory_order_relaxed);
     }
-    ge_frame *frame = ge_shelves_take(plan->frames, GE_SHELF_SPACING, executor->thread_count,
-                                      thread->index, executor->stock.is_shared);
+    ge_call_frame *frame =
+        ge_free_lists_pop(plan->frames, GE_FREE_LIST_STRIDE, executor->thread_count, thread->index,
+                          executor->blocks.is_shared);
     return frame ? frame : create(executor, plan);
 }
 
-void ge_frames_destroy(ge_executor *executor, ge_plan *plan) {
+void ge_call_frames_destroy(ge_executor *executor, ge_plan *plan) {
     for (int32_t i = 0; i < executor->thread_count; i++) {
-        for (ge_frame *frame;
-             (frame = ge_shelf_take(&plan->frames[i * GE_SHELF_SPACING], false));) {
+        for (ge_call_frame *frame;
+             (frame = ge_free_list_pop(&plan->frames[i * GE_FREE_LIST_STRIDE], false));) {
             ge_heap_free(executor->run->heap, frame, frame->bytes);
         }
     }
 }
 
-static void let_go(ge_thread *thread, ge_holding *holding) {
-    if (holding->keeper.block) {
-        ge_block_release(&thread->executor->stock, thread->index, holding->keeper.block);
-        holding->keeper.block = NULL;
+static void release_storage(ge_thread *thread, ge_live_storage *live) {
+    if (live->owner.block) {
+        ge_block_release(&thread->executor->blocks, thread->index, live->owner.block);
+        live->owner.block = NULL;
     }
 }
 
-void ge_frame_hold(ge_thread *thread, ge_frame *frame, int32_t store, char *data,
-                   ge_keeper keeper) {
-    ge_holding *holding = &frame->holdings[store];
-    let_go(thread, holding);
-    holding->keeper = keeper;
-    if (store != GE_ARENA || holding->data != data) {
-        point(frame, store, data);
+void ge_storage_attach(ge_thread *thread, ge_call_frame *frame, int32_t storage, char *data,
+                       ge_owner owner) {
+    ge_live_storage *live = &frame->storages[storage];
+    release_storage(thread, live);
+    live->owner = owner;
+    if (storage != GE_ARENA || live->data != data) {
+        set_data(frame, storage, data);
     }
 }
 
-static ge_status hold_new_block(ge_thread *thread, ge_frame *frame, int32_t store, size_t bytes) {
-    ge_block *block = ge_block_take(&thread->executor->stock, thread->index, bytes);
+static ge_status attach_new_block(ge_thread *thread, ge_call_frame *frame, int32_t storage,
+                                  size_t bytes) {
+    ge_block *block = ge_block_take(&thread->executor->blocks, thread->index, bytes);
     if (!block) {
         return ge_heap_fail(thread->executor->run->heap, &thread->error);
     }
-    ge_frame_hold(thread, frame, store, block->data, (ge_keeper){block, GE_LIFE_FRAME});
+    ge_storage_attach(thread, frame, storage, block->data, (ge_owner){block, GE_LIVES_IN_CALL});
     return GE_OK;
 }
 
-ge_status ge_frame_allocate(ge_thread *thread, ge_frame *frame, int32_t store, size_t bytes) {
-    int32_t output = frame->plan->stores[store].output;
+ge_status ge_storage_allocate(ge_thread *thread, ge_call_frame *frame, int32_t storage,
+                              size_t bytes) {
+    int32_t output = frame->plan->storages[storage].output;
     if (!frame->caller.frame && output >= 0) {
         const ge_binding *binding = &thread->executor->ports.bindings[output];
         if (binding->data && bytes <= binding->capacity) {
-            ge_frame_hold(thread, frame, store, binding->data, (ge_keeper){NULL, GE_LIFE_FRAME});
+            ge_storage_attach(thread, frame, storage, binding->data,
+                              (ge_owner){NULL, GE_LIVES_IN_CALL});
             return GE_OK;
         }
     }
-    return hold_new_block(thread, frame, store, bytes);
+    return attach_new_block(thread, frame, storage, bytes);
 }
 
-ge_status ge_frame_open(ge_thread *thread, ge_frame *frame) {
+ge_status ge_call_frame_open(ge_thread *thread, ge_call_frame *frame) {
     const ge_plan *plan = frame->plan;
-    if (!has_inner_arena(plan) && !frame->holdings[GE_ARENA].keeper.block) {
-        GE_TRY(hold_new_block(thread, frame, GE_ARENA, plan->stores[GE_ARENA].bytes));
+    if (!has_inner_arena(plan) && !frame->storages[GE_ARENA].owner.block) {
+        GE_TRY(attach_new_block(thread, frame, GE_ARENA, plan->storages[GE_ARENA].bytes));
     }
-    for (int32_t i = GE_FIXED_STORES; i < plan->store_count; i++) {
-        const ge_store *store = &plan->stores[i];
-        if (store->kind == GE_STORE_ESCAPING) {
-            GE_TRY(ge_frame_allocate(thread, frame, i, store->bytes));
-        } else if (store->kind == GE_STORE_LATE) {
-            atomic_init(&frame->holdings[i].reads_left, store->reads);
+    for (int32_t i = GE_FIXED_STORAGES; i < plan->storage_count; i++) {
+        const ge_storage *storage = &plan->storages[i];
+        if (storage->kind == GE_STORAGE_ESCAPING) {
+            GE_TRY(ge_storage_allocate(thread, frame, i, storage->bytes));
+        } else if (storage->kind == GE_STORAGE_DYNAMIC) {
+            atomic_init(&frame->storages[i].reads_left, storage->reads);
         }
     }
     return GE_OK;
 }
 
-void ge_frame_close_turn(ge_thread *thread, ge_frame *frame) {
-    for (int32_t i = GE_FIXED_STORES; i < frame->plan->store_count; i++) {
-        if (frame->plan->stores[i].kind != GE_STORE_INPUT) {
-            let_go(thread, &frame->holdings[i]);
+void ge_call_frame_end_iteration(ge_thread *thread, ge_call_frame *frame) {
+    for (int32_t i = GE_FIXED_STORAGES; i < frame->plan->storage_count; i++) {
+        if (frame->plan->storages[i].kind != GE_STORAGE_INPUT) {
+            release_storage(thread, &frame->storages[i]);
         }
     }
 }
 
-/* Blocks go back in the reverse of the order in which they were taken, so that the next frame gets
- * the same ones. */
-void ge_frame_release(ge_thread *thread, ge_frame *frame) {
-    for (int32_t i = frame->plan->store_count - 1; i >= GE_ARENA; i--) {
-        let_go(thread, &frame->holdings[i]);
+/* Blocks go back in the reverse of the order in which they were taken, so that the next call frame
+ * gets the same ones. */
+void ge_call_frame_release(ge_thread *thread, ge_call_frame *frame) {
+    for (int32_t i = frame->plan->storage_count - 1; i >= GE_ARENA; i--) {
+        release_storage(thread, &frame->storages[i]);
     }
-    ge_shelf_put(&frame->plan->frames[thread->index * GE_SHELF_SPACING], &frame->shelved,
-                 thread->executor->stock.is_shared);
+    ge_free_list_push(&frame->plan->frames[thread->index * GE_FREE_LIST_STRIDE], &frame->free_node,
+                      thread->executor->blocks.is_shared);
 }
 
-ge_keeper ge_frame_keeper(const ge_frame *frame, int32_t operand, bool is_done) {
+ge_owner ge_operand_owner(const ge_call_frame *frame, int32_t operand, bool is_done) {
     int32_t slot = frame->plan->operand_slots[operand];
     if (slot < 0) {
-        return (ge_keeper){NULL, GE_LIFE_RUN};
+        return (ge_owner){NULL, GE_LIVES_IN_RUN};
     }
-    int32_t store = frame->plan->slot_stores[slot];
-    if (store < GE_FIXED_STORES ||
-        (!is_done && frame->plan->stores[store].kind == GE_STORE_ESCAPING)) {
-        return (ge_keeper){NULL, GE_LIFE_FRAME};
+    int32_t storage = frame->plan->slot_storages[slot];
+    if (storage < GE_FIXED_STORAGES ||
+        (!is_done && frame->plan->storages[storage].kind == GE_STORAGE_ESCAPING)) {
+        return (ge_owner){NULL, GE_LIVES_IN_CALL};
     }
-    return frame->holdings[store].keeper;
+    return frame->storages[storage].owner;
 }
 
-ge_status ge_frame_assign(ge_thread *thread, ge_frame *frame, int32_t slot, const ge_tensor *tensor,
-                          ge_keeper keeper, ge_life life) {
-    int32_t store = frame->plan->slot_stores[slot];
+ge_status ge_slot_assign(ge_thread *thread, ge_call_frame *frame, int32_t slot,
+                         const ge_tensor *tensor, ge_owner owner, ge_lifetime lifetime) {
+    int32_t storage = frame->plan->slot_storages[slot];
     ge_tensor *target = &frame->tensors[slot];
-    if (store == GE_LOCAL) {
+    if (storage == GE_LOCAL) {
         ge_copy_small(target->data, tensor->data, frame->plan->local_bytes[slot]);
         return GE_OK;
     }
     *target = *tensor;
-    if (keeper.block || keeper.life >= life) {
-        keeper.block = keeper.block ? ge_block_retain(keeper.block) : NULL;
-        keeper.life = keeper.life == GE_LIFE_RUN && !keeper.block ? GE_LIFE_RUN : GE_LIFE_CALLER;
-        ge_frame_hold(thread, frame, store, tensor->data, keeper);
+    if (owner.block || owner.lifetime >= lifetime) {
+        owner.block = owner.block ? ge_block_retain(owner.block) : NULL;
+        owner.lifetime = owner.lifetime == GE_LIVES_IN_RUN && !owner.block ? GE_LIVES_IN_RUN
+                                                                           : GE_LIVES_IN_CALLER;
+        ge_storage_attach(thread, frame, storage, tensor->data, owner);
         return GE_OK;
     }
     size_t bytes = ge_tensor_bytes(tensor);
-    GE_TRY(ge_frame_allocate(thread, frame, store, bytes));
+    GE_TRY(ge_storage_allocate(thread, frame, storage, bytes));
     memcpy(target->data, tensor->data, bytes);
     return GE_OK;
 }
 
 /* The last reader acquires the others' reads before the memory is used again. */
-void ge_frame_finish_reads(ge_thread *thread, ge_frame *frame, const ge_step *step) {
+void ge_step_finish_reads(ge_thread *thread, ge_call_frame *frame, const ge_step *step) {
     const ge_plan *plan = frame->plan;
     for (int32_t i = step->inputs; i < step->inputs + step->in_count; i++) {
-        int32_t store =
-            plan->operand_slots[i] < 0 ? GE_LOCAL : plan->slot_stores[plan->operand_slots[i]];
-        ge_holding *holding = &frame->holdings[store];
-        if (plan->stores[store].kind == GE_STORE_LATE &&
-            atomic_fetch_sub_explicit(&holding->reads_left, 1, memory_order_acq_rel) == 1) {
-            let_go(thread, holding);
+        int32_t storage =
+            plan->operand_slots[i] < 0 ? GE_LOCAL : plan->slot_storages[plan->operand_slots[i]];
+        ge_live_storage *live = &frame->storages[storage];
+        if (plan->storages[storage].kind == GE_STORAGE_DYNAMIC &&
+            atomic_fetch_sub_explicit(&live->reads_left, 1, memory_order_acq_rel) == 1) {
+            release_storage(thread, live);
         }
     }
 }

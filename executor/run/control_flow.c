@@ -1,50 +1,50 @@
-/* Moves a thread through strands, calls and returns.
+/* The trampoline that moves a thread through tasks, calls and returns.
  *
- * A run that is stopping skips its kernels and calls but goes through all the rest, so every frame
- * ends in the usual way. */
+ * A run that is stopping skips its kernels and calls but goes through all the rest, so every call
+ * frame ends in the usual way. */
 #include "state.h"
 
-/* A thread with this many jobs waiting keeps the others fed, and runs new frames by itself. */
+/* A thread with this many jobs waiting has enough for thieves, and runs new calls by itself. */
 #define ENOUGH_BACKLOG 3
 
-static const ge_cursor nowhere = {NULL, 0, -1};
+static const ge_continuation nowhere = {NULL, 0, -1};
 
-static void drive(ge_thread *thread, ge_cursor at);
+static void trampoline(ge_thread *thread, ge_continuation at);
 
-static ge_cursor start_of(ge_frame *frame, int32_t strand) {
-    return (ge_cursor){frame, frame->plan->schedule->strands[strand].first, strand};
+static ge_continuation start_of(ge_call_frame *frame, int32_t task) {
+    return (ge_continuation){frame, frame->plan->schedule->tasks[task].first, task};
 }
 
-static void run_job(ge_job *job, ge_seat *seat, bool was_stolen) {
-    ge_strand_job *self = (ge_strand_job *)job;
+static void run_job(ge_job *job, ge_worker_slot *worker_slot, bool was_stolen) {
+    ge_task_job *self = (ge_task_job *)job;
     ge_executor *executor = self->frame->executor;
-    ge_thread *thread = &executor->threads[ge_seat_thread(seat)];
-    thread->seat = seat;
+    ge_thread *thread = &executor->threads[ge_worker_index(worker_slot)];
+    thread->worker_slot = worker_slot;
     if (was_stolen && executor->run->observer) {
         ge_event event = {.kind = GE_EVENT_STEAL, .worker = thread->index, .start_ns = ge_now_ns()};
         event.end_ns = event.start_ns;
         ge_thread_report(executor, &event, NULL, NULL);
     }
-    drive(thread, start_of(self->frame, (int32_t)(self - self->frame->jobs)));
+    trampoline(thread, start_of(self->frame, (int32_t)(self - self->frame->jobs)));
 }
 
-/* Strands without calls run the longest first. With calls, going deep first keeps frames few. */
-static void push(ge_thread *thread, ge_frame *frame, int32_t strand) {
-    ge_strand_job *job = &frame->jobs[strand];
+/* Without calls, the most critical task runs first. With calls, depth first keeps them few. */
+static void push(ge_thread *thread, ge_call_frame *frame, int32_t task) {
+    ge_task_job *job = &frame->jobs[task];
     job->job.run = run_job;
     job->frame = frame;
-    ge_seat_push(thread->seat, &job->job, (int64_t)frame->plan->schedule->strands[strand].cost_ns,
-                 !frame->plan->has_calls);
+    ge_worker_push(thread->worker_slot, &job->job,
+                   (int64_t)frame->plan->schedule->tasks[task].cost_ns, !frame->plan->has_calls);
 }
 
-static ge_cursor spread(ge_thread *thread, ge_frame *frame) {
+static ge_continuation fork_tasks(ge_thread *thread, ge_call_frame *frame) {
     const ge_schedule *schedule = frame->plan->schedule;
-    ge_stock *stock = &thread->executor->stock;
-    if (!stock->is_shared) { /* then no other thread is here to read it */
-        stock->is_shared = true;
+    ge_block_pool *blocks = &thread->executor->blocks;
+    if (!blocks->is_shared) { /* then no other thread is here to read it */
+        blocks->is_shared = true;
     }
-    for (int32_t i = 0; i < schedule->strand_count; i++) {
-        atomic_init(&frame->jobs[i].waits, schedule->strands[i].predecessor_count);
+    for (int32_t i = 0; i < schedule->task_count; i++) {
+        atomic_init(&frame->jobs[i].pending, schedule->tasks[i].predecessor_count);
     }
     atomic_init(&frame->sinks_left, schedule->sink_count);
     for (int32_t i = 1; i < schedule->root_count; i++) {
@@ -53,63 +53,62 @@ static ge_cursor spread(ge_thread *thread, ge_frame *frame) {
     return start_of(frame, schedule->roots[0]);
 }
 
-static int32_t take_probe(ge_schedule *schedule) {
-    int32_t left = atomic_load_explicit(&schedule->probes_left, memory_order_relaxed);
+static int32_t take_profile(ge_schedule *schedule) {
+    int32_t left = atomic_load_explicit(&schedule->profiles_left, memory_order_relaxed);
     if (left > 0) {
-        left = atomic_fetch_sub_explicit(&schedule->probes_left, 1, memory_order_relaxed);
+        left = atomic_fetch_sub_explicit(&schedule->profiles_left, 1, memory_order_relaxed);
     }
     return left > 0 ? left : 0;
 }
 
-/* Starts a frame whose inputs are set, if `status` says that they are. */
-static ge_cursor enter(ge_thread *thread, ge_frame *frame, ge_status status) {
+/* Starts a call frame whose inputs are set, if `status` says that they are. */
+static ge_continuation enter(ge_thread *thread, ge_call_frame *frame, ge_status status) {
     ge_schedule *schedule = frame->plan->schedule;
-    status = status == GE_OK ? ge_frame_open(thread, frame) : status;
+    status = status == GE_OK ? ge_call_frame_open(thread, frame) : status;
     if (status != GE_OK) {
         ge_thread_fail(thread, status, frame);
-        frame->probe = 0;
-        return (ge_cursor){frame, frame->plan->step_count, -1};
+        frame->profile = 0;
+        return (ge_continuation){frame, frame->plan->step_count, -1};
     }
     if (schedule) {
-        frame->probe = take_probe(schedule);
+        frame->profile = take_profile(schedule);
         if (atomic_load_explicit(&schedule->is_parallel, memory_order_relaxed) &&
-            ge_thread_seat(thread, schedule->gain_ns) &&
-            ge_seat_backlog(thread->seat) < ENOUGH_BACKLOG) {
-            return spread(thread, frame);
+            ge_thread_worker_slot(thread, schedule->gain_ns) &&
+            ge_worker_backlog(thread->worker_slot) < ENOUGH_BACKLOG) {
+            return fork_tasks(thread, frame);
         }
     }
-    return (ge_cursor){frame, 0, -1};
+    return (ge_continuation){frame, 0, -1};
 }
 
 /* What a call is about to run. */
 typedef struct callee {
     const ge_branch *branch;
-    const ge_link *link;
+    const ge_inline_cache *cache;
     ge_plan *plan;
 } callee;
 
-static ge_status choose(ge_thread *thread, ge_cursor at, int32_t depth, callee *chosen) {
+static ge_status choose(ge_thread *thread, ge_continuation at, int32_t depth, callee *chosen) {
     const ge_step *step = &at.frame->plan->steps[at.step];
     ge_tensor *const *operands = at.frame->operands + step->inputs;
-    const ge_detail *detail = &at.frame->plan->details[at.step];
+    const ge_step_cold *cold = &at.frame->plan->cold[at.step];
     int32_t index = 0;
-    if (detail->condition >= 0) {
-        index = *(const uint8_t *)at.frame->operands[detail->condition]->data
-                    ? detail->targets[true]
-                    : detail->targets[false];
+    if (cold->condition >= 0) {
+        index = *(const uint8_t *)at.frame->operands[cold->condition]->data ? cold->targets[true]
+                                                                            : cold->targets[false];
     } else if (step->node->dispatch->choices.count > 0) {
         GE_TRY(
             ge_node_choose(step->node, (const ge_tensor *const *)operands, &index, &thread->error));
     }
     const ge_branch *branch = &step->node->dispatch->branches.items[index];
-    ge_link *link = &detail->links[index];
-    *chosen = (callee){branch, link, atomic_load_explicit(&link->plan, memory_order_acquire)};
-    if (chosen->plan && link->is_fixed && depth <= GE_MAX_CALL_DEPTH) {
+    ge_inline_cache *cache = &cold->caches[index];
+    *chosen = (callee){branch, cache, atomic_load_explicit(&cache->plan, memory_order_acquire)};
+    if (chosen->plan && cache->has_fixed_shapes && depth <= GE_MAX_CALL_DEPTH) {
         return GE_OK;
     }
     GE_TRY(ge_call_check(step->node, branch->graph, depth, &thread->error));
     ge_arguments arguments = {.operands = operands, .positions = branch->arguments};
-    ge_status status = ge_cache_find(thread, link, branch->graph, &arguments, &chosen->plan);
+    ge_status status = ge_plans_find(thread, cache, branch->graph, &arguments, &chosen->plan);
     if (status != GE_OK) {
         ge_error_add_call(&thread->error,
                           (ge_call_site){.graph = branch->graph, .caller = step->node}, 0);
@@ -117,9 +116,9 @@ static ge_status choose(ge_thread *thread, ge_cursor at, int32_t depth, callee *
     return status;
 }
 
-static ge_status pass_arguments(ge_thread *thread, ge_cursor at, const ge_branch *branch,
-                                ge_frame *to, bool is_tail) {
-    const ge_frame *from = at.frame;
+static ge_status pass_arguments(ge_thread *thread, ge_continuation at, const ge_branch *branch,
+                                ge_call_frame *to, bool is_tail) {
+    const ge_call_frame *from = at.frame;
     for (int32_t i = 0; i < branch->argument_count; i++) {
         int32_t operand = from->plan->steps[at.step].inputs + branch->arguments[i];
         const ge_tensor *tensor = from->operands[operand];
@@ -129,16 +128,16 @@ static ge_status pass_arguments(ge_thread *thread, ge_cursor at, const ge_branch
         if (to->plan->local_bytes[i] > 0) {
             ge_copy_small(to->tensors[i].data, tensor->data, to->plan->local_bytes[i]);
         } else {
-            GE_TRY(ge_frame_assign(thread, to, i, tensor, ge_frame_keeper(from, operand, is_tail),
-                                   is_tail ? GE_LIFE_CALLER : GE_LIFE_FRAME));
+            GE_TRY(ge_slot_assign(thread, to, i, tensor, ge_operand_owner(from, operand, is_tail),
+                                  is_tail ? GE_LIVES_IN_CALLER : GE_LIVES_IN_CALL));
         }
     }
     return GE_OK;
 }
 
-/* Makes the call at the cursor. Returns the callee's start, or `nowhere` after a failure. */
-static ge_cursor call(ge_thread *thread, ge_cursor at, bool is_tail) {
-    ge_frame *from = at.frame;
+/* Makes the call at `at`. Returns the callee's start, or `nowhere` after a failure. */
+static ge_continuation call(ge_thread *thread, ge_continuation at, bool is_tail) {
+    ge_call_frame *from = at.frame;
     const ge_node *node = from->plan->steps[at.step].node;
     int32_t depth = from->depth + !is_tail;
     callee chosen = {0};
@@ -147,13 +146,13 @@ static ge_cursor call(ge_thread *thread, ge_cursor at, bool is_tail) {
         ge_thread_fail(thread, status, from);
         return nowhere;
     }
-    if (chosen.link->reuses_frame && chosen.plan == from->plan) {
+    if (chosen.cache->reuses_frame && chosen.plan == from->plan) {
         status = pass_arguments(thread, at, chosen.branch, from, true);
-        ge_frame_close_turn(thread, from);
+        ge_call_frame_end_iteration(thread, from);
         from->tail_call = node;
         return enter(thread, from, status);
     }
-    ge_frame *to = ge_frame_take(thread, chosen.plan);
+    ge_call_frame *to = ge_call_frame_take(thread, chosen.plan);
     if (!to) {
         ge_thread_fail(thread, ge_heap_fail(thread->executor->run->heap, &thread->error), from);
         return nowhere;
@@ -161,16 +160,16 @@ static ge_cursor call(ge_thread *thread, ge_cursor at, bool is_tail) {
     to->caller = is_tail ? from->caller : at;
     to->tail_call = is_tail ? node : NULL;
     to->depth = depth;
-    to->called_ns = is_tail ? from->called_ns : from->probe ? ge_now_ns() : 0;
+    to->called_ns = is_tail ? from->called_ns : from->profile ? ge_now_ns() : 0;
     status = pass_arguments(thread, at, chosen.branch, to, is_tail);
     if (is_tail) {
-        ge_frame_release(thread, from);
+        ge_call_frame_release(thread, from);
     }
     return enter(thread, to, status);
 }
 
-static ge_status pass_results(ge_thread *thread, const ge_frame *from) {
-    ge_frame *to = from->caller.frame;
+static ge_status pass_results(ge_thread *thread, const ge_call_frame *from) {
+    ge_call_frame *to = from->caller.frame;
     const ge_step *step = &to->plan->steps[from->caller.step];
     for (int32_t i = 0; i < step->out_count; i++) {
         int32_t slot = to->plan->operand_slots[step->outputs + i];
@@ -186,15 +185,15 @@ static ge_status pass_results(ge_thread *thread, const ge_frame *from) {
         if (ge_slot_check(to->plan, slot, from->operands[operand], &thread->error) != GE_OK) {
             return ge_node_failed(step->node, GE_INVALID, &thread->error);
         }
-        GE_TRY(ge_frame_assign(thread, to, slot, from->operands[operand],
-                               ge_frame_keeper(from, operand, true), GE_LIFE_RUN));
+        GE_TRY(ge_slot_assign(thread, to, slot, from->operands[operand],
+                              ge_operand_owner(from, operand, true), GE_LIVES_IN_RUN));
     }
     return GE_OK;
 }
 
-/* After ge_seat_finish the session may be gone. */
-static ge_cursor leave(ge_thread *thread, ge_frame *frame, bool has_results) {
-    ge_cursor caller = frame->caller;
+/* After ge_worker_finish_group the session may be gone. */
+static ge_continuation leave(ge_thread *thread, ge_call_frame *frame, bool has_results) {
+    ge_continuation caller = frame->caller;
     ge_status status = !has_results   ? GE_OK
                        : caller.frame ? pass_results(thread, frame)
                                       : ge_executor_deliver(thread, frame);
@@ -202,52 +201,54 @@ static ge_cursor leave(ge_thread *thread, ge_frame *frame, bool has_results) {
         ge_thread_fail(thread, status, caller.frame);
     }
     int64_t called_ns = frame->called_ns;
-    ge_frame_release(thread, frame);
+    ge_call_frame_release(thread, frame);
     if (!caller.frame) {
-        if (thread->executor->stock.is_shared) {
-            ge_seat_finish(thread->seat);
+        if (thread->executor->blocks.is_shared) {
+            ge_worker_finish_group(thread->worker_slot);
         }
         return nowhere;
     }
     const ge_plan *plan = caller.frame->plan;
     if (called_ns) { /* the latest counts: the outermost of a recursion, the warmest of a loop */
-        ge_cost_set(&plan->schedule->costs[caller.step].alone_ns, (float)(ge_now_ns() - called_ns));
+        ge_cost_set(&plan->schedule->costs[caller.step].serial_ns,
+                    (float)(ge_now_ns() - called_ns));
     }
-    if (plan->steps[caller.step].reads_late) {
-        ge_frame_finish_reads(thread, caller.frame, &plan->steps[caller.step]);
+    if (plan->steps[caller.step].reads_dynamic) {
+        ge_step_finish_reads(thread, caller.frame, &plan->steps[caller.step]);
     }
     caller.step++;
     return caller;
 }
 
-static ge_cursor finish_frame(ge_thread *thread, ge_frame *frame) {
+static ge_continuation finish_call(ge_thread *thread, ge_call_frame *frame) {
     ge_plan *plan = frame->plan;
-    if (frame->probe) {
+    if (frame->profile) {
         ge_schedule_review(plan->schedule);
-        atomic_store_explicit(&thread->executor->has_news, true, memory_order_relaxed);
+        atomic_store_explicit(&thread->executor->needs_maintenance, true, memory_order_relaxed);
     }
     bool goes_on = !ge_run_should_stop(thread->executor->run);
     if (!goes_on || !plan->has_tail) {
         return leave(thread, frame, goes_on);
     }
-    ge_cursor next = call(thread, (ge_cursor){frame, plan->step_count, -1}, true);
+    ge_continuation next = call(thread, (ge_continuation){frame, plan->step_count, -1}, true);
     return next.frame ? next : leave(thread, frame, false);
 }
 
-/* Each count down releases this strand's writes, and the last acquires all the others'. A thread
- * that is last at none of them must not touch the frame or the session again. */
-static ge_cursor finish_strand(ge_thread *thread, ge_cursor at) {
-    ge_frame *frame = at.frame;
-    const ge_strand *strand = &frame->plan->schedule->strands[at.strand];
-    int32_t count = strand->successor_count;
+/* Each decrement releases this task's writes, and the last acquires all the others'. A thread that
+ * is last at none of them must not touch the call frame or the session again. */
+static ge_continuation finish_task(ge_thread *thread, ge_continuation at) {
+    ge_call_frame *frame = at.frame;
+    const ge_plan_task *task = &frame->plan->schedule->tasks[at.task];
+    int32_t count = task->successor_count;
     if (count == 0) {
         bool is_last = atomic_fetch_sub_explicit(&frame->sinks_left, 1, memory_order_acq_rel) == 1;
-        return is_last ? (ge_cursor){frame, frame->plan->step_count, -1} : nowhere;
+        return is_last ? (ge_continuation){frame, frame->plan->step_count, -1} : nowhere;
     }
-    ge_cursor next = nowhere;
+    ge_continuation next = nowhere;
     for (int32_t i = 0; i < count; i++) {
-        int32_t successor = strand->successors[i];
-        if (atomic_fetch_sub_explicit(&frame->jobs[successor].waits, 1, memory_order_acq_rel) > 1) {
+        int32_t successor = task->successors[i];
+        if (atomic_fetch_sub_explicit(&frame->jobs[successor].pending, 1, memory_order_acq_rel) >
+            1) {
             continue;
         }
         if (next.frame) {
@@ -259,21 +260,21 @@ static ge_cursor finish_strand(ge_thread *thread, ge_cursor at) {
     return next;
 }
 
-static void drive(ge_thread *thread, ge_cursor at) {
+static void trampoline(ge_thread *thread, ge_continuation at) {
     while (at.frame) {
         const ge_plan *plan = at.frame->plan;
-        int32_t end = at.strand < 0 ? plan->step_count : plan->schedule->strands[at.strand].end;
+        int32_t end = at.task < 0 ? plan->step_count : plan->schedule->tasks[at.task].end;
         at.step = at.step < end ? ge_steps_run(thread, at.frame, at.step, end) : end;
         if (at.step < end) {
-            ge_cursor next = call(thread, at, false);
-            at = next.frame ? next : (ge_cursor){at.frame, end, at.strand};
+            ge_continuation next = call(thread, at, false);
+            at = next.frame ? next : (ge_continuation){at.frame, end, at.task};
         } else {
-            at = at.strand < 0 ? finish_frame(thread, at.frame) : finish_strand(thread, at);
+            at = at.task < 0 ? finish_call(thread, at.frame) : finish_task(thread, at);
         }
     }
 }
 
-void ge_drive_main(ge_thread *thread, ge_frame *frame) {
+void ge_call_main(ge_thread *thread, ge_call_frame *frame) {
     ge_executor *executor = thread->executor;
     frame->caller = nowhere;
     frame->tail_call = NULL;
@@ -281,12 +282,12 @@ void ge_drive_main(ge_thread *thread, ge_frame *frame) {
     frame->called_ns = 0;
     ge_status status = GE_OK;
     for (int32_t i = 0; status == GE_OK && i < executor->ports.input_count; i++) {
-        status = ge_frame_assign(thread, frame, i, &executor->ports.inputs[i],
-                                 (ge_keeper){NULL, GE_LIFE_RUN}, GE_LIFE_RUN);
+        status = ge_slot_assign(thread, frame, i, &executor->ports.inputs[i],
+                                (ge_owner){NULL, GE_LIVES_IN_RUN}, GE_LIVES_IN_RUN);
     }
-    drive(thread, enter(thread, frame, status));
-    if (executor->stock.is_shared) {
-        ge_seat_work(thread->seat);
-        executor->stock.is_shared = false;
+    trampoline(thread, enter(thread, frame, status));
+    if (executor->blocks.is_shared) {
+        ge_worker_join_group(thread->worker_slot);
+        executor->blocks.is_shared = false;
     }
 }

@@ -5,8 +5,8 @@
 
 #include <string.h>
 
-/* A larger `!` operand is not remembered, so its step is prepared at every run. */
-#define MOST_REMEMBERED_BYTES 1024
+/* A larger operand that prepare reads is not cached, so its step is prepared at every run. */
+#define MOST_CACHED_BYTES 1024
 
 ge_status ge_slot_check(const ge_plan *plan, int32_t slot, const ge_tensor *tensor,
                         ge_error *error) {
@@ -17,78 +17,80 @@ ge_status ge_slot_check(const ge_plan *plan, int32_t slot, const ge_tensor *tens
                    ge_tensor_text(tensor).text, ge_tensor_text(&plan->tensors[slot]).text);
 }
 
-void ge_memos_destroy(ge_heap *heap, ge_plan *plan) {
+void ge_kernel_caches_destroy(ge_heap *heap, ge_plan *plan) {
     for (int32_t s = 0; s < plan->step_count; s++) {
-        for (ge_memo *memo; (memo = ge_shelf_take(&plan->details[s].memos, false));) {
-            ge_arena_clear(&memo->arena);
-            ge_heap_free(heap, memo, sizeof *memo);
+        for (ge_kernel_cache *kernel;
+             (kernel = ge_free_list_pop(&plan->cold[s].kernel_caches, false));) {
+            ge_arena_clear(&kernel->arena);
+            ge_heap_free(heap, kernel, sizeof *kernel);
         }
     }
 }
 
-static bool still_holds(const ge_memo *memo, const ge_call *call, const int32_t *slots) {
-    for (int32_t i = 0; memo->is_valid && i < call->in_count; i++) {
-        const ge_tensor *old = &memo->inputs[i];
+static bool is_cache_hit(const ge_kernel_cache *kernel, const ge_call *call, const int32_t *slots) {
+    for (int32_t i = 0; kernel->is_valid && i < call->in_count; i++) {
+        const ge_tensor *old = &kernel->inputs[i];
         if (slots[i] >= 0 &&
             (!ge_tensor_same_shape(old, call->in[i]) ||
              (old->data && memcmp(old->data, call->in[i]->data, ge_tensor_bytes(old)) != 0))) {
             return false;
         }
     }
-    return memo->is_valid;
+    return kernel->is_valid;
 }
 
 /* False if memory ran out. */
-static bool remember_inputs(ge_memo *memo, const ge_call *call, const int32_t *slots,
-                            bool *is_complete) {
-    memo->inputs = ge_arena_allocate(&memo->arena, call->in_count, sizeof *memo->inputs);
-    for (int32_t i = 0; memo->inputs && i < call->in_count; i++) {
+static bool cache_inputs(ge_kernel_cache *kernel, const ge_call *call, const int32_t *slots,
+                         bool *is_complete) {
+    kernel->inputs = ge_arena_allocate(&kernel->arena, call->in_count, sizeof *kernel->inputs);
+    for (int32_t i = 0; kernel->inputs && i < call->in_count; i++) {
         if (slots[i] < 0) {
             continue;
         }
-        ge_tensor *copy = &memo->inputs[i];
+        ge_tensor *copy = &kernel->inputs[i];
         *copy = *call->in[i];
         copy->data = NULL;
         if (!ge_node_reads_value(call->node, i)) {
             continue;
         }
-        if (ge_tensor_bytes(copy) > MOST_REMEMBERED_BYTES) {
+        if (ge_tensor_bytes(copy) > MOST_CACHED_BYTES) {
             *is_complete = false;
             continue;
         }
-        copy->data = ge_arena_copy(&memo->arena, call->in[i]->data, ge_tensor_bytes(copy), 1);
+        copy->data = ge_arena_copy(&kernel->arena, call->in[i]->data, ge_tensor_bytes(copy), 1);
         if (!copy->data) {
             return false;
         }
     }
-    return memo->inputs != NULL;
+    return kernel->inputs != NULL;
 }
 
-static ge_status renew(ge_thread *thread, ge_memo *memo, const ge_call *call,
-                       const int32_t *slots) {
+static ge_status refill_cache(ge_thread *thread, ge_kernel_cache *kernel, const ge_call *call,
+                              const int32_t *slots) {
     const ge_node *node = call->node;
-    memo->is_valid = false;
-    ge_arena_reset(&memo->arena);
+    kernel->is_valid = false;
+    ge_arena_reset(&kernel->arena);
     bool is_complete = true;
-    memo->outputs = ge_arena_allocate(&memo->arena, node->output_slots, sizeof *memo->outputs);
-    ge_tensor *shapes = ge_arena_allocate(&memo->arena, node->output_count, sizeof *shapes);
-    if (!memo->outputs || !shapes || !remember_inputs(memo, call, slots, &is_complete)) {
-        return ge_heap_fail(memo->arena.heap, &thread->error);
+    kernel->outputs =
+        ge_arena_allocate(&kernel->arena, node->output_slots, sizeof *kernel->outputs);
+    ge_tensor *shapes = ge_arena_allocate(&kernel->arena, node->output_count, sizeof *shapes);
+    if (!kernel->outputs || !shapes || !cache_inputs(kernel, call, slots, &is_complete)) {
+        return ge_heap_fail(kernel->arena.heap, &thread->error);
     }
     for (int32_t i = 0; i < node->output_count; i++) {
-        memo->outputs[i] = call->out[i] ? &shapes[i] : NULL;
+        kernel->outputs[i] = call->out[i] ? &shapes[i] : NULL;
     }
-    GE_TRY(ge_node_infer(node, call->in, memo->outputs, &thread->error));
-    GE_TRY(ge_node_prepare(node, call->in, memo->outputs, call->threads,
-                           &thread->executor->run->contexts, &memo->arena, &memo->prepared,
+    GE_TRY(ge_node_infer(node, call->in, kernel->outputs, &thread->error));
+    GE_TRY(ge_node_prepare(node, call->in, kernel->outputs, call->threads,
+                           &thread->executor->run->contexts, &kernel->arena, &kernel->prepared,
                            &thread->error));
-    memo->is_valid = is_complete;
+    kernel->is_valid = is_complete;
     return GE_OK;
 }
 
 ge_status ge_dynamic_allocate(ge_call *call, int32_t output) {
     ge_thread *thread = call->reserved;
-    ge_frame *frame = thread->frame;
+    ge_call_frame *frame = thread->frame;
     int32_t slot = frame->plan->operand_slots[thread->step->outputs + output];
     ge_status status = ge_slot_check(frame->plan, slot, call->out[output], &thread->error);
     if (status != GE_OK) {
@@ -99,61 +101,61 @@ ge_status ge_dynamic_allocate(ge_call *call, int32_t output) {
     }
     return thread->step->kind != GE_STEP_DYNAMIC
                ? GE_OK
-               : ge_frame_allocate(thread, frame, frame->plan->slot_stores[slot],
-                                   ge_tensor_bytes(call->out[output]));
+               : ge_storage_allocate(thread, frame, frame->plan->slot_storages[slot],
+                                     ge_tensor_bytes(call->out[output]));
 }
 
 /* A step whose one output is a view of memory that outlasts it has nothing to do. */
-static bool share_view(ge_thread *thread, const ge_memo *memo, const ge_call *call) {
-    const ge_alias_request *overlap = memo->prepared.aliases.items;
-    if (call->out_count != 1 || !overlap || overlap->kind != GE_ALIAS_VIEW) {
+static bool share_view(ge_thread *thread, const ge_kernel_cache *kernel, const ge_call *call) {
+    const ge_alias_request *request = kernel->prepared.aliases.items;
+    if (call->out_count != 1 || !request || request->kind != GE_ALIAS_VIEW) {
         return false;
     }
-    ge_frame *frame = thread->frame;
+    ge_call_frame *frame = thread->frame;
     int32_t slot = frame->plan->operand_slots[thread->step->outputs];
-    ge_keeper keeper = ge_frame_keeper(frame, thread->step->inputs + overlap->input, false);
-    ge_tensor view = *memo->outputs[0];
-    view.data = (char *)call->in[overlap->input]->data + overlap->offset;
-    return (keeper.block || keeper.life > GE_LIFE_FRAME) &&
+    ge_owner owner = ge_operand_owner(frame, thread->step->inputs + request->input, false);
+    ge_tensor view = *kernel->outputs[0];
+    view.data = (char *)call->in[request->input]->data + request->offset;
+    return (owner.block || owner.lifetime > GE_LIVES_IN_CALL) &&
            (uintptr_t)view.data % ge_type_size(view.type) == 0 &&
            ge_slot_check(frame->plan, slot, &view, NULL) == GE_OK &&
-           ge_frame_assign(thread, frame, slot, &view, keeper, GE_LIFE_CALLER) == GE_OK;
+           ge_slot_assign(thread, frame, slot, &view, owner, GE_LIVES_IN_CALLER) == GE_OK;
 }
 
-static ge_status run_with_scratch(ge_thread *thread, const ge_memo *memo, ge_call *call) {
-    const ge_setup *setup = &memo->prepared.setup;
-    ge_stock *stock = &thread->executor->stock;
+static ge_status run_with_scratch(ge_thread *thread, const ge_kernel_cache *kernel, ge_call *call) {
+    const ge_setup *setup = &kernel->prepared.setup;
+    ge_block_pool *blocks = &thread->executor->blocks;
     size_t own_bytes = ge_size_align(setup->scratch_bytes, GE_ALIGNMENT);
     size_t bytes = own_bytes;
     for (int32_t i = 0; setup->task_scratch_bytes > 0 && i < call->threads; i++) {
         bytes = ge_size_add(bytes, ge_size_align(setup->task_scratch_bytes, GE_ALIGNMENT));
     }
-    ge_block *block = bytes > 0 ? ge_block_take(stock, thread->index, bytes) : NULL;
+    ge_block *block = bytes > 0 ? ge_block_take(blocks, thread->index, bytes) : NULL;
     if (bytes > 0 && !block) {
         return GE_NO_MEMORY;
     }
-    call->state = memo->prepared.state;
-    call->prepared = memo->prepared.data;
+    call->state = kernel->prepared.state;
+    call->prepared = kernel->prepared.data;
     call->scratch = block ? block->data : call->scratch;
     thread->task_scratch = (char *)call->scratch + own_bytes;
-    thread->memo = memo;
+    thread->kernel = kernel;
     ge_status status = setup->run(call);
-    thread->memo = NULL;
-    ge_block_release(stock, thread->index, block);
+    thread->kernel = NULL;
+    ge_block_release(blocks, thread->index, block);
     return status;
 }
 
-static ge_status run_prepared(ge_thread *thread, const ge_memo *memo, ge_call *call) {
-    if (share_view(thread, memo, call)) {
+static ge_status run_prepared(ge_thread *thread, const ge_kernel_cache *kernel, ge_call *call) {
+    if (share_view(thread, kernel, call)) {
         return GE_OK;
     }
     for (int32_t i = 0; i < call->out_count; i++) {
         if (call->out[i]) {
-            *call->out[i] = *memo->outputs[i];
+            *call->out[i] = *kernel->outputs[i];
             GE_TRY(ge_tensor_count(call->out[i]) < 0 ? GE_OK : ge_dynamic_allocate(call, i));
         }
     }
-    GE_TRY(memo->prepared.is_empty ? GE_OK : run_with_scratch(thread, memo, call));
+    GE_TRY(kernel->prepared.is_empty ? GE_OK : run_with_scratch(thread, kernel, call));
     for (int32_t i = 0; i < call->out_count; i++) {
         if (call->out[i] && !call->out[i]->data) {
             return GE_FAIL(&thread->error, GE_FAILED,
@@ -163,45 +165,46 @@ static ge_status run_prepared(ge_thread *thread, const ge_memo *memo, ge_call *c
     return GE_OK;
 }
 
-ge_status ge_dynamic_run(ge_thread *thread, ge_call *call, ge_detail *detail) {
+ge_status ge_dynamic_run(ge_thread *thread, ge_call *call, ge_step_cold *cold) {
     ge_plan *plan = thread->frame->plan;
-    const ge_stock *stock = &thread->executor->stock;
-    ge_shelf *shelf = &plan->details[thread->step - plan->steps].memos;
-    ge_memo *memo = ge_shelf_take(shelf, stock->is_shared);
-    if (!memo) {
-        memo = ge_heap_zeroed(stock->heap, 1, sizeof *memo);
-        if (!memo) {
-            return ge_heap_fail(stock->heap, &thread->error);
+    const ge_block_pool *blocks = &thread->executor->blocks;
+    ge_free_list *list = &plan->cold[thread->step - plan->steps].kernel_caches;
+    ge_kernel_cache *kernel = ge_free_list_pop(list, blocks->is_shared);
+    if (!kernel) {
+        kernel = ge_heap_zeroed(blocks->heap, 1, sizeof *kernel);
+        if (!kernel) {
+            return ge_heap_fail(blocks->heap, &thread->error);
         }
-        memo->arena.heap = stock->heap;
+        kernel->arena.heap = blocks->heap;
     }
     const int32_t *slots = &plan->operand_slots[thread->step->inputs];
-    ge_status status = still_holds(memo, call, slots) ? GE_OK : renew(thread, memo, call, slots);
+    ge_status status =
+        is_cache_hit(kernel, call, slots) ? GE_OK : refill_cache(thread, kernel, call, slots);
     if (status == GE_OK) {
-        detail->kernel = memo->prepared.setup.variant;
-        detail->flops = memo->prepared.setup.flops;
-        status = run_prepared(thread, memo, call);
+        cold->kernel = kernel->prepared.setup.variant;
+        cold->flops = kernel->prepared.setup.flops;
+        status = run_prepared(thread, kernel, call);
         status = status == GE_OK ? GE_OK : ge_node_failed(call->node, status, &thread->error);
     }
-    ge_shelf_put(shelf, &memo->shelved, stock->is_shared);
+    ge_free_list_push(list, &kernel->free_node, blocks->is_shared);
     return status;
 }
 
 /* Other holders of the list see only its old rows, so a new one can go behind them at any time. */
 ge_status ge_append_run(ge_thread *thread, ge_call *call) {
-    ge_frame *frame = thread->frame;
+    ge_call_frame *frame = thread->frame;
     GE_TRY(ge_node_infer(call->node, call->in, call->out, &thread->error));
     int32_t slot = frame->plan->operand_slots[thread->step->outputs];
     GE_TRY(ge_slot_check(frame->plan, slot, call->out[0], &thread->error));
     size_t held = ge_tensor_bytes(call->in[0]);
     size_t added = ge_tensor_bytes(call->in[1]);
     char *rows = call->in[0]->data;
-    ge_block *block = ge_frame_keeper(frame, thread->step->inputs, false).block;
+    ge_block *block = ge_operand_owner(frame, thread->step->inputs, false).block;
     if (block && ge_block_extend(block, rows + held, added)) {
         ge_block_retain(block);
     } else {
-        ge_stock *stock = &thread->executor->stock;
-        block = ge_block_take(stock, thread->index, held + held / 2 + added);
+        ge_block_pool *blocks = &thread->executor->blocks;
+        block = ge_block_take(blocks, thread->index, held + held / 2 + added);
         if (!block) {
             return ge_node_failed(call->node, GE_NO_MEMORY, &thread->error);
         }
@@ -209,7 +212,7 @@ ge_status ge_append_run(ge_thread *thread, ge_call *call) {
         rows = memcpy(block->data, rows, held);
     }
     memcpy(rows + held, call->in[1]->data, added);
-    ge_frame_hold(thread, frame, frame->plan->slot_stores[slot], rows,
-                  (ge_keeper){block, GE_LIFE_FRAME});
+    ge_storage_attach(thread, frame, frame->plan->slot_storages[slot], rows,
+                      (ge_owner){block, GE_LIVES_IN_CALL});
     return GE_OK;
 }

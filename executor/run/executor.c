@@ -16,7 +16,7 @@ ge_executor *ge_executor_create(ge_run *run, ge_pool *pool, ge_ports ports) {
     made.old_results = ge_arena_allocate(&memory, outputs, sizeof *made.old_results);
     made.threads = ge_arena_aligned(&memory, threads * sizeof *made.threads);
     if (!self || !made.results || !made.old_results || !made.threads ||
-        !ge_stock_init(&made.stock, &memory, threads)) {
+        !ge_block_pool_init(&made.blocks, &memory, threads)) {
         ge_arena_clear(&memory);
         return NULL;
     }
@@ -31,7 +31,7 @@ ge_executor *ge_executor_create(ge_run *run, ge_pool *pool, ge_ports ports) {
 
 static void release_results(ge_executor *self, ge_block **results) {
     for (int32_t i = 0; i < self->ports.output_count; i++) {
-        ge_block_release(&self->stock, 0, results[i]);
+        ge_block_release(&self->blocks, 0, results[i]);
         results[i] = NULL;
     }
 }
@@ -39,19 +39,19 @@ static void release_results(ge_executor *self, ge_block **results) {
 void ge_executor_destroy(ge_executor *executor) {
     if (executor) {
         release_results(executor, executor->results);
-        ge_cache_reset(executor, NULL);
-        ge_stock_trim(&executor->stock);
+        ge_plans_reset(executor, NULL);
+        ge_block_pool_trim(&executor->blocks);
         pthread_mutex_destroy(&executor->lock);
         ge_arena_clear(&executor->memory);
     }
 }
 
-ge_status ge_executor_deliver(ge_thread *thread, const ge_frame *frame) {
+ge_status ge_executor_deliver(ge_thread *thread, const ge_call_frame *frame) {
     ge_executor *self = thread->executor;
     for (int32_t i = 0; i < self->ports.output_count; i++) {
         const ge_tensor *result = frame->operands[frame->plan->results + i];
         const ge_binding *binding = &self->ports.bindings[i];
-        ge_block *block = ge_frame_keeper(frame, frame->plan->results + i, true).block;
+        ge_block *block = ge_operand_owner(frame, frame->plan->results + i, true).block;
         ge_tensor *output = &self->ports.outputs[i];
         *output = *result;
         if (binding->data) {
@@ -61,7 +61,7 @@ ge_status ge_executor_deliver(ge_thread *thread, const ge_frame *frame) {
         } else if (block) {
             self->results[i] = ge_block_retain(block);
         } else {
-            self->results[i] = ge_block_take(&self->stock, thread->index, ge_tensor_bytes(result));
+            self->results[i] = ge_block_take(&self->blocks, thread->index, ge_tensor_bytes(result));
             if (!self->results[i]) {
                 return ge_heap_fail(self->run->heap, &thread->error);
             }
@@ -90,43 +90,43 @@ static bool reads_results(const ge_executor *self) {
     return false;
 }
 
-/* Runs the frame with or without the pool, as the plan's pace says. */
-static void run_paced(ge_executor *self, ge_frame *frame) {
+/* Runs the main graph with or without the pool, as the plan's autotuner says. */
+static void run_tuned(ge_executor *self, ge_call_frame *frame) {
     ge_thread *caller = &self->threads[0];
-    ge_pace *pace = &frame->plan->pace;
-    bool is_timed = pace->untimed == 0 && !self->run->observer;
-    pace->untimed -= pace->untimed > 0;
+    ge_autotuner *tuner = &frame->plan->tuner;
+    bool is_timed = tuner->untimed == 0 && !self->run->observer;
+    tuner->untimed -= tuner->untimed > 0;
     self->started_ns = is_timed || self->run->observer ? ge_now_ns() : 0;
-    self->forgone_ns = 0;
-    caller->seat = pace->is_alone ? NULL : ge_pool_enter(self->pool);
-    ge_drive_main(caller, frame);
-    if (caller->seat) {
-        ge_seat_leave(caller->seat);
-        caller->seat = NULL;
+    self->unshared_ns = 0;
+    caller->worker_slot = tuner->is_alone ? NULL : ge_pool_enter(self->pool);
+    ge_call_main(caller, frame);
+    if (caller->worker_slot) {
+        ge_pool_leave(caller->worker_slot);
+        caller->worker_slot = NULL;
     }
-    if (is_timed && ge_pace_record(pace, ge_now_ns() - self->started_ns)) {
-        ge_cache_measure_again(self);
+    if (is_timed && ge_autotuner_record(tuner, ge_now_ns() - self->started_ns)) {
+        ge_plans_profile_again(self);
     }
 }
 
 static ge_status run_main(ge_executor *self, const ge_program *program) {
     ge_thread *caller = &self->threads[0];
-    if (program != self->program && !ge_cache_reset(self, program)) {
+    if (program != self->program && !ge_plans_reset(self, program)) {
         return ge_heap_fail(self->run->heap, &caller->error);
     }
     const ge_graph *graph = program->graphs.items[0];
     GE_TRY(ge_call_check(NULL, graph, 0, &caller->error));
     ge_plan *plan = NULL;
-    GE_TRY(ge_cache_find(caller, &self->main, graph, &(ge_arguments){.tensors = self->ports.inputs},
+    GE_TRY(ge_plans_find(caller, &self->main, graph, &(ge_arguments){.tensors = self->ports.inputs},
                          &plan));
-    ge_frame *frame = ge_frame_take(caller, plan);
+    ge_call_frame *frame = ge_call_frame_take(caller, plan);
     if (!frame) {
         return ge_heap_fail(self->run->heap, &caller->error);
     }
     if (self->thread_count > 1) {
-        run_paced(self, frame);
+        run_tuned(self, frame);
     } else {
-        ge_drive_main(caller, frame);
+        ge_call_main(caller, frame);
     }
     return GE_OK;
 }
@@ -135,7 +135,7 @@ ge_status ge_executor_run(ge_executor *executor, const ge_program *program, ge_e
     ge_run *run = executor->run;
     executor->error = error;
     executor->run_number++;
-    executor->is_watched = run->observer || run->deadline_ns;
+    executor->is_monitored = run->observer || run->deadline_ns;
     bool is_fed_back = reads_results(executor);
     if (is_fed_back) {
         ge_block **empty = executor->old_results;
@@ -153,12 +153,12 @@ ge_status ge_executor_run(ge_executor *executor, const ge_program *program, ge_e
     }
     unsigned stop = atomic_load_explicit(&run->stop, memory_order_relaxed);
     status = stop & GE_STOP_FAILED ? error->status : stop ? GE_CANCELLED : GE_OK;
-    if (status == GE_NO_MEMORY || status == GE_LIMIT) { /* it has taken all that it could get */
-        ge_cache_reset(executor, NULL);
-        ge_stock_trim(&executor->stock);
+    if (status == GE_NO_MEMORY || status == GE_LIMIT) { /* the caches may hold all memory */
+        ge_plans_reset(executor, NULL);
+        ge_block_pool_trim(&executor->blocks);
     } else if (executor->program &&
-               atomic_load_explicit(&executor->has_news, memory_order_relaxed)) {
-        ge_cache_tidy(executor);
+               atomic_load_explicit(&executor->needs_maintenance, memory_order_relaxed)) {
+        ge_plans_maintain(executor);
     }
     return status;
 }

@@ -1,4 +1,4 @@
-/* The planned executor: one session's plans, frames and memory. */
+/* The planned executor: one session's plans, call frames and memory. */
 #ifndef GE_EXECUTOR_RUN_EXECUTOR_H
 #define GE_EXECUTOR_RUN_EXECUTOR_H
 

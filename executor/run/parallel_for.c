@@ -1,4 +1,4 @@
-/* A kernel's parallel loop, and what the observer learns about threads. */
+/* Runs a kernel's ge_parallel_for on the pool, if it has enough work. */
 #include "state.h"
 
 /* A loop with less work than this is over before another core has seen it. */
@@ -16,13 +16,13 @@ typedef struct kernel_loop {
     _Atomic int64_t work_ns; /* relaxed: it is read after the join */
 } kernel_loop;
 
-ge_seat *ge_thread_seat(ge_thread *thread, float cost_ns) {
+ge_worker_slot *ge_thread_worker_slot(ge_thread *thread, float cost_ns) {
     ge_executor *executor = thread->executor;
-    if (!thread->seat && (executor->forgone_ns += cost_ns) > 2 * GE_SHORT_RUN_NS) {
-        executor->forgone_ns = 0;
-        thread->seat = ge_pool_enter(executor->pool);
+    if (!thread->worker_slot && (executor->unshared_ns += cost_ns) > 2 * GE_SHORT_RUN_NS) {
+        executor->unshared_ns = 0;
+        thread->worker_slot = ge_pool_enter(executor->pool);
     }
-    return thread->seat;
+    return thread->worker_slot;
 }
 
 void ge_thread_report(ge_executor *executor, ge_event *event, const ge_node *node,
@@ -65,8 +65,8 @@ static void run_timed_tasks(ge_loop *loop, int64_t first, int64_t end, int32_t t
 /* A dynamic step's sizes change, so only what its kernel declares can be trusted. */
 static float loop_cost(const ge_thread *thread) {
     const ge_plan *plan = thread->frame->plan;
-    if (thread->memo) {
-        double declared = thread->memo->prepared.setup.cost_ns;
+    if (thread->kernel) {
+        double declared = thread->kernel->prepared.setup.cost_ns;
         return declared > 0 && declared < 1e12 ? (float)declared : GE_UNKNOWN_COST_NS;
     }
     return ge_cost_get(&plan->schedule->costs[thread->step - plan->steps].loop_ns);
@@ -74,9 +74,10 @@ static float loop_cost(const ge_thread *thread) {
 
 static void run_loop(ge_thread *thread, ge_loop *loop) {
     float cost_ns = loop_cost(thread);
-    ge_seat *seat = cost_ns >= WORTH_SHARING_NS ? ge_thread_seat(thread, cost_ns) : NULL;
-    if (seat) {
-        ge_seat_loop(seat, loop, (int64_t)cost_ns);
+    ge_worker_slot *worker_slot =
+        cost_ns >= WORTH_SHARING_NS ? ge_thread_worker_slot(thread, cost_ns) : NULL;
+    if (worker_slot) {
+        ge_worker_run_loop(worker_slot, loop, (int64_t)cost_ns);
     } else {
         loop->run(loop, 0, loop->count, thread->index);
     }
@@ -86,8 +87,8 @@ static void run_timed_loop(ge_thread *thread, kernel_loop *self) {
     const ge_plan *plan = thread->frame->plan;
     self->loop.run = run_timed_tasks;
     self->owner = thread;
-    self->kernel = thread->memo ? thread->memo->prepared.setup.variant
-                                : plan->details[thread->step - plan->steps].kernel;
+    self->kernel = thread->kernel ? thread->kernel->prepared.setup.variant
+                                  : plan->cold[thread->step - plan->steps].kernel;
     int64_t start = ge_now_ns();
     run_loop(thread, &self->loop);
     thread->loops.elapsed_ns += ge_now_ns() - start;
@@ -97,21 +98,21 @@ static void run_timed_loop(ge_thread *thread, kernel_loop *self) {
 
 void ge_thread_parallel_for(const ge_call *call, int64_t count, ge_task task, void *context) {
     ge_thread *thread = call->reserved;
-    const ge_frame *frame = thread->frame;
+    const ge_call_frame *frame = thread->frame;
     alignas(GE_ALIGNMENT)
         kernel_loop self = {.loop = {run_tasks, count, context},
                             .task = task,
                             .run = thread->executor->run,
-                            .scratch = frame->holdings[GE_ARENA].data + frame->plan->task_scratch,
+                            .scratch = frame->storages[GE_ARENA].data + frame->plan->task_scratch,
                             .scratch_stride = frame->plan->task_scratch_stride};
-    if (thread->memo) {
+    if (thread->kernel) {
         self.scratch = thread->task_scratch;
         self.scratch_stride =
-            ge_size_align(thread->memo->prepared.setup.task_scratch_bytes, GE_ALIGNMENT);
+            ge_size_align(thread->kernel->prepared.setup.task_scratch_bytes, GE_ALIGNMENT);
     }
     if (count <= 1 || !frame->plan->schedule) {
         run_tasks(&self.loop, 0, count, thread->index);
-    } else if (frame->probe || self.run->observer) {
+    } else if (frame->profile || self.run->observer) {
         run_timed_loop(thread, &self);
     } else {
         run_loop(thread, &self.loop);

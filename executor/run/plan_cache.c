@@ -6,7 +6,7 @@
 #define MOST_PLANS 32
 #define MOST_BYTES ((size_t)16 << 20)
 #define FEWEST_PLANS 4
-/* A graph that needs more plans than this in one run gets one that takes what keeps changing. */
+/* A graph that needs more plans in one run gets one in which the changing inputs are dynamic. */
 #define MOST_PLANS_IN_A_RUN 8
 
 static const ge_tensor *argument(const ge_arguments *arguments, int32_t index) {
@@ -17,7 +17,7 @@ static const ge_tensor *argument(const ge_arguments *arguments, int32_t index) {
 static bool takes(const ge_plan *plan, const ge_arguments *arguments) {
     for (int32_t i = 0; i < plan->graph->inputs.count; i++) {
         const ge_tensor *given = argument(arguments, i);
-        if (!plan->is_loose[i] && given && !ge_tensor_same_shape(&plan->tensors[i], given)) {
+        if (!plan->is_dynamic[i] && given && !ge_tensor_same_shape(&plan->tensors[i], given)) {
             return false;
         }
     }
@@ -33,7 +33,7 @@ static ge_plan *search(ge_plan_list *list, const ge_arguments *arguments) {
 }
 
 /* An input that is only passed on or appended to needs no plan for each of its shapes. */
-static bool shapes_a_kernel(const ge_value *input) {
+static bool is_read_by_a_kernel(const ge_value *input) {
     for (int32_t i = 0; i < input->uses.count; i++) {
         const ge_node *reader = input->uses.items[i].node;
         if (!reader->dispatch && reader->schema->builtin != GE_BUILTIN_APPEND) {
@@ -59,8 +59,9 @@ static ge_status add(ge_thread *thread, const ge_graph *graph, const ge_argument
         const ge_tensor *given = argument(arguments, i);
         bool keeps_changing =
             given && newest && list->added > MOST_PLANS_IN_A_RUN &&
-            (newest->is_loose[i] || !ge_tensor_same_shape(&newest->tensors[i], given));
-        inputs[i] = shapes_a_kernel(graph->inputs.items[i].value) && !keeps_changing ? given : NULL;
+            (newest->is_dynamic[i] || !ge_tensor_same_shape(&newest->tensors[i], given));
+        inputs[i] =
+            is_read_by_a_kernel(graph->inputs.items[i].value) && !keeps_changing ? given : NULL;
     }
     ge_status status = ge_plan_create(heap, graph, inputs, executor->thread_count,
                                       &executor->run->contexts, plan, &thread->error);
@@ -68,14 +69,14 @@ static ge_status add(ge_thread *thread, const ge_graph *graph, const ge_argument
     if (status == GE_OK) {
         (*plan)->next = newest;
         atomic_store_explicit(&list->newest, *plan, memory_order_release);
-        atomic_store_explicit(&executor->has_news, true, memory_order_relaxed);
+        atomic_store_explicit(&executor->needs_maintenance, true, memory_order_relaxed);
     }
     return status;
 }
 
-ge_status ge_cache_find(ge_thread *thread, ge_link *link, const ge_graph *graph,
+ge_status ge_plans_find(ge_thread *thread, ge_inline_cache *cache, const ge_graph *graph,
                         const ge_arguments *arguments, ge_plan **plan) {
-    *plan = atomic_load_explicit(&link->plan, memory_order_acquire);
+    *plan = atomic_load_explicit(&cache->plan, memory_order_acquire);
     if (*plan && takes(*plan, arguments)) {
         return GE_OK;
     }
@@ -89,14 +90,14 @@ ge_status ge_cache_find(ge_thread *thread, ge_link *link, const ge_graph *graph,
         pthread_mutex_unlock(&executor->lock);
     }
     if (status == GE_OK) {
-        atomic_store_explicit(&link->plan, *plan, memory_order_release);
+        atomic_store_explicit(&cache->plan, *plan, memory_order_release);
     }
     return status;
 }
 
 static void destroy(ge_executor *executor, ge_plan *plan) {
-    ge_frames_destroy(executor, plan);
-    ge_memos_destroy(executor->run->heap, plan);
+    ge_call_frames_destroy(executor, plan);
+    ge_kernel_caches_destroy(executor->run->heap, plan);
     ge_plan_destroy(plan);
 }
 
@@ -109,7 +110,7 @@ static void visit_plans(ge_executor *executor, void (*visit)(ge_executor *, ge_p
     }
 }
 
-bool ge_cache_reset(ge_executor *executor, const ge_program *program) {
+bool ge_plans_reset(ge_executor *executor, const ge_program *program) {
     ge_heap *heap = executor->run->heap;
     visit_plans(executor, destroy);
     if (executor->program) {
@@ -149,44 +150,44 @@ static bool evict(ge_executor *executor, ge_plan_list *list) {
     return true;
 }
 
-static void unlink_calls(ge_executor *executor, ge_plan *plan) {
+static void clear_inline_caches(ge_executor *executor, ge_plan *plan) {
     (void)executor;
     for (int32_t s = 0; s < plan->step_count + plan->has_tail; s++) {
-        ge_link *links = plan->details[s].links;
-        for (int32_t i = 0; links && i < plan->steps[s].node->dispatch->branches.count; i++) {
-            atomic_store_explicit(&links[i].plan, NULL, memory_order_relaxed);
+        ge_inline_cache *caches = plan->cold[s].caches;
+        for (int32_t i = 0; caches && i < plan->steps[s].node->dispatch->branches.count; i++) {
+            atomic_store_explicit(&caches[i].plan, NULL, memory_order_relaxed);
         }
     }
 }
 
 static void update_schedule(ge_executor *executor, ge_plan *plan) {
     (void)executor;
-    if (plan->schedule && plan->schedule->has_news) {
+    if (plan->schedule && plan->schedule->is_stale) {
         ge_schedule_update(plan->schedule);
     }
 }
 
-void ge_cache_tidy(ge_executor *executor) {
-    executor->has_news = false;
-    bool has_stale_links = false;
+void ge_plans_maintain(ge_executor *executor) {
+    executor->needs_maintenance = false;
+    bool has_stale_caches = false;
     for (int32_t i = 0; i < executor->program->graphs.count; i++) {
         while (evict(executor, &executor->plans[i])) {
             executor->main.plan = NULL;
-            has_stale_links |= i > 0;
+            has_stale_caches |= i > 0;
         }
     }
-    if (has_stale_links) {
-        visit_plans(executor, unlink_calls);
+    if (has_stale_caches) {
+        visit_plans(executor, clear_inline_caches);
     }
     visit_plans(executor, update_schedule);
 }
 
-static void order_probes(ge_executor *executor, ge_plan *plan) {
+static void request_profiles(ge_executor *executor, ge_plan *plan) {
     if (plan->last_run == executor->run_number) {
-        plan->schedule->probes_left = GE_PROBES;
+        plan->schedule->profiles_left = GE_PROFILED_CALLS;
     }
 }
 
-void ge_cache_measure_again(ge_executor *executor) {
-    visit_plans(executor, order_probes);
+void ge_plans_profile_again(ge_executor *executor) {
+    visit_plans(executor, request_profiles);
 }

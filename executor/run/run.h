@@ -37,7 +37,7 @@ static inline bool ge_run_should_stop(ge_run *run) {
            (run->deadline_ns && ge_run_has_expired(run));
 }
 
-/* Gives the run's last word: `status`, unless the run was cancelled or timed out. */
+/* The run's final status: `status`, unless the run was cancelled or timed out. */
 ge_status ge_run_end(ge_run *run, ge_status status, ge_error *error);
 
 /* Fills in the event's size and the fields that describe `node`, and tells the observer. `node`

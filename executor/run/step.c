@@ -1,4 +1,5 @@
-/* Runs a row of steps: straight through as a rule, and with care when they are watched or timed. */
+/* Runs a range of steps: on a fast path as a rule, and on a slow one if they are dynamic, profiled
+ * or monitored. */
 #include "state.h"
 
 static bool is_cancelled(const ge_call *call) {
@@ -6,15 +7,15 @@ static bool is_cancelled(const ge_call *call) {
 }
 
 void ge_thread_init(ge_thread *thread, ge_executor *executor, int32_t index) {
-    thread->runner = (ge_call_context){.error = &thread->error,
-                                       .parallel_for = ge_thread_parallel_for,
-                                       .allocate_output = ge_dynamic_allocate,
-                                       .cancelled = is_cancelled};
+    thread->context = (ge_call_context){.error = &thread->error,
+                                        .parallel_for = ge_thread_parallel_for,
+                                        .allocate_output = ge_dynamic_allocate,
+                                        .cancelled = is_cancelled};
     thread->executor = executor;
     thread->index = index;
 }
 
-void ge_thread_fail(ge_thread *thread, ge_status status, const ge_frame *frame) {
+void ge_thread_fail(ge_thread *thread, ge_status status, const ge_call_frame *frame) {
     ge_executor *executor = thread->executor;
     unsigned running = 0;
     /* Relaxed: the error is read after the run, whose end orders everything. */
@@ -25,18 +26,18 @@ void ge_thread_fail(ge_thread *thread, ge_status status, const ge_frame *frame) 
     *executor->error = thread->error;
     executor->error->status = status;
     for (int32_t position = 0; frame; frame = frame->caller.frame) {
-        ge_cursor caller = frame->caller;
-        ge_call_site link = {frame->plan->graph,
+        ge_continuation caller = frame->caller;
+        ge_call_site site = {frame->plan->graph,
                              caller.frame ? caller.frame->plan->steps[caller.step].node : NULL,
                              frame->tail_call, frame->depth};
-        if (!ge_error_add_call(executor->error, link, position++)) {
+        if (!ge_error_add_call(executor->error, site, position++)) {
             break;
         }
     }
 }
 
 static void fail_step(ge_thread *thread, ge_status status) {
-    const ge_frame *frame = thread->frame;
+    const ge_call_frame *frame = thread->frame;
     bool is_main = frame->plan->graph->index == 0;
     thread->error.status = status;
     ge_plan_explain(frame->plan, thread->step, (const ge_tensor *const *)frame->operands,
@@ -45,8 +46,8 @@ static void fail_step(ge_thread *thread, ge_status status) {
     ge_thread_fail(thread, status, frame);
 }
 
-static inline void aim(ge_thread *thread, const ge_frame *frame, char *arena, const ge_step *step,
-                       ge_call *call) {
+static inline void set_up_call(ge_thread *thread, const ge_call_frame *frame, char *arena,
+                               const ge_step *step, ge_call *call) {
     call->node = step->node;
     call->in = (const ge_tensor *const *)frame->operands + step->inputs;
     call->out = frame->operands + step->outputs;
@@ -68,34 +69,34 @@ static void record_costs(const ge_thread *thread, int64_t elapsed_ns) {
     const ge_plan *plan = thread->frame->plan;
     ge_cost *cost = &plan->schedule->costs[thread->step - plan->steps];
     const ge_loop_times *loops = &thread->loops;
-    bool is_first = thread->frame->probe == GE_PROBES;
-    record(&cost->alone_ns, (double)(elapsed_ns - loops->elapsed_ns), is_first);
+    bool is_first = thread->frame->profile == GE_PROFILED_CALLS;
+    record(&cost->serial_ns, (double)(elapsed_ns - loops->elapsed_ns), is_first);
     if (loops->count > 0) {
-        record(&cost->shared_ns, (double)loops->work_ns, is_first);
+        record(&cost->parallel_ns, (double)loops->work_ns, is_first);
         record(&cost->loop_ns, (double)loops->work_ns / loops->count, is_first);
     }
 }
 
 static ge_status report(ge_thread *thread, const ge_call *call, ge_event *event) {
-    ge_stock *stock = &thread->executor->stock;
-    ge_block *names = ge_block_take(stock, thread->index, call->out_count * sizeof(char *));
+    ge_block_pool *blocks = &thread->executor->blocks;
+    ge_block *names = ge_block_take(blocks, thread->index, call->out_count * sizeof(char *));
     if (!names) {
-        return ge_heap_fail(stock->heap, &thread->error);
+        return ge_heap_fail(blocks->heap, &thread->error);
     }
     event->kind = GE_EVENT_NODE;
     event->worker = thread->index;
     event->outputs = (const ge_tensor *const *)call->out;
     ge_thread_report(thread->executor, event, call->node, (const char **)names->data);
-    ge_block_release(stock, thread->index, names);
+    ge_block_release(blocks, thread->index, names);
     return GE_OK;
 }
 
-static ge_status run_kernel(ge_thread *thread, ge_call *call, ge_detail *detail) {
+static ge_status run_kernel(ge_thread *thread, ge_call *call, ge_step_cold *cold) {
     if (thread->step->kind == GE_STEP_DYNAMIC) {
-        return ge_dynamic_run(thread, call, detail);
+        return ge_dynamic_run(thread, call, cold);
     }
     if (thread->step->kind == GE_STEP_APPEND) {
-        detail->kernel = "append";
+        cold->kernel = "append";
         return ge_append_run(thread, call);
     }
     ge_status status = thread->step->run(call);
@@ -103,35 +104,34 @@ static ge_status run_kernel(ge_thread *thread, ge_call *call, ge_detail *detail)
 }
 
 static ge_status run_timed(ge_thread *thread, ge_call *call) {
-    const ge_frame *frame = thread->frame;
+    const ge_call_frame *frame = thread->frame;
     ge_run *run = thread->executor->run;
-    const ge_detail *planned = &frame->plan->details[thread->step - frame->plan->steps];
-    ge_detail detail = {.kernel = planned->kernel, .flops = planned->flops};
+    const ge_step_cold *planned = &frame->plan->cold[thread->step - frame->plan->steps];
+    ge_step_cold cold = {.kernel = planned->kernel, .flops = planned->flops};
     thread->loops = (ge_loop_times){0};
     int64_t before = ge_now_ns(); /* tells what reading the clock costs */
     int64_t start = ge_now_ns();
-    GE_TRY(run_kernel(thread, call, &detail));
+    GE_TRY(run_kernel(thread, call, &cold));
     int64_t end = ge_now_ns();
     if (ge_run_should_stop(run)) {
         return GE_OK;
     }
-    if (frame->probe) {
+    if (frame->profile) {
         int64_t clock_ns = start - before < 100 ? start - before : 100;
         record_costs(thread, end - start - clock_ns);
     }
-    ge_event event = {
-        .start_ns = start, .end_ns = end, .kernel = detail.kernel, .flops = detail.flops};
+    ge_event event = {.start_ns = start, .end_ns = end, .kernel = cold.kernel, .flops = cold.flops};
     return run->observer ? report(thread, call, &event) : GE_OK;
 }
 
 static ge_status run_with_care(ge_thread *thread, ge_call *call) {
-    ge_frame *frame = thread->frame;
-    ge_detail unwanted;
-    ge_status status = frame->probe || thread->executor->run->observer
+    ge_call_frame *frame = thread->frame;
+    ge_step_cold unwanted;
+    ge_status status = frame->profile || thread->executor->run->observer
                            ? run_timed(thread, call)
                            : run_kernel(thread, call, &unwanted);
-    if (thread->step->reads_late) {
-        ge_frame_finish_reads(thread, frame, thread->step);
+    if (thread->step->reads_dynamic) {
+        ge_step_finish_reads(thread, frame, thread->step);
     }
     return status;
 }
@@ -148,32 +148,32 @@ static bool run_unusual(ge_thread *thread, ge_call *call) {
     return true;
 }
 
-static bool may_turn(const ge_frame *frame, int32_t first, int32_t end) {
+static bool may_iterate(const ge_call_frame *frame, int32_t first, int32_t end) {
     const ge_plan *plan = frame->plan;
-    return plan->turn && first == 0 && end == plan->step_count && !frame->probe &&
+    return plan->back_edge && first == 0 && end == plan->step_count && !frame->profile &&
            !(plan->schedule &&
              atomic_load_explicit(&plan->schedule->is_parallel, memory_order_relaxed));
 }
 
-static inline bool take_turn(ge_run *run, const ge_turn *turn, char *local) {
-    if (ge_run_should_stop(run) || (local[turn->condition] != 0) != turn->goes_on_if) {
+static inline bool take_back_edge(ge_run *run, const ge_back_edge *back_edge, char *local) {
+    if (ge_run_should_stop(run) || (local[back_edge->condition] != 0) != back_edge->taken_if) {
         return false;
     }
-    for (int32_t i = 0; i < turn->move_count; i++) {
-        const ge_move *move = &turn->moves[i];
+    for (int32_t i = 0; i < back_edge->move_count; i++) {
+        const ge_move *move = &back_edge->moves[i];
         ge_copy_small(local + move->to, local + move->from, move->bytes);
     }
     return true;
 }
 
-int32_t ge_steps_run(ge_thread *thread, ge_frame *frame, int32_t first, int32_t end) {
+int32_t ge_steps_run(ge_thread *thread, ge_call_frame *frame, int32_t first, int32_t end) {
     const ge_executor *executor = thread->executor;
     ge_run *run = executor->run;
     const ge_step *steps = frame->plan->steps;
-    const ge_turn *turn = may_turn(frame, first, end) ? frame->plan->turn : NULL;
-    char *arena = frame->holdings[GE_ARENA].data;
-    char *local = frame->holdings[GE_LOCAL].data;
-    bool needs_care = executor->is_watched || frame->probe;
+    const ge_back_edge *back_edge = may_iterate(frame, first, end) ? frame->plan->back_edge : NULL;
+    char *arena = frame->storages[GE_ARENA].data;
+    char *local = frame->storages[GE_LOCAL].data;
+    bool is_slow = executor->is_monitored || frame->profile;
     ge_call call;
     call.host = frame->plan->graph->host;
     call.threads = executor->thread_count;
@@ -186,8 +186,8 @@ int32_t ge_steps_run(ge_thread *thread, ge_frame *frame, int32_t first, int32_t 
             if (atomic_load_explicit(&run->stop, memory_order_relaxed)) {
                 return end;
             }
-            aim(thread, frame, arena, step, &call);
-            if (__builtin_expect(step->kind == GE_STEP_PLAIN && !needs_care, true)) {
+            set_up_call(thread, frame, arena, step, &call);
+            if (__builtin_expect(step->kind == GE_STEP_PLAIN && !is_slow, true)) {
                 ge_status status = step->run(&call);
                 if (__builtin_expect(status != GE_OK, false)) {
                     fail_step(thread, ge_node_failed(step->node, status, &thread->error));
@@ -196,6 +196,6 @@ int32_t ge_steps_run(ge_thread *thread, ge_frame *frame, int32_t first, int32_t 
                 return ge_run_should_stop(run) ? end : (int32_t)(step - steps);
             }
         }
-    } while (turn && take_turn(run, turn, local));
+    } while (back_edge && take_back_edge(run, back_edge, local));
     return end;
 }

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 
 typedef struct span {
-    int32_t store;
+    int32_t storage;
     size_t start, end;
 } span;
 
@@ -56,9 +56,9 @@ static checker make_checker(const ge_plan *plan) {
             add_order(&self, schedule->predecessors[e], s);
         }
     }
-    for (int32_t i = 0; i < plan->store_count; i++) {
-        for (int32_t j = 0; j < plan->stores[i].member_count; j++) {
-            ge_member member = plan->stores[i].members[j];
+    for (int32_t i = 0; i < plan->storage_count; i++) {
+        for (int32_t j = 0; j < plan->storages[i].member_count; j++) {
+            ge_member member = plan->storages[i].members[j];
             size_t end = member.offset + ge_tensor_bytes(&plan->tensors[member.slot]);
             self.spans[member.slot] = (span){i, member.offset, end};
         }
@@ -75,7 +75,7 @@ static span operand(const checker *self, int32_t position) {
 }
 
 static bool overlap(span a, span b) {
-    return a.store == b.store && a.start < b.end && b.start < a.end && a.start < a.end &&
+    return a.storage == b.storage && a.start < b.end && b.start < a.end && a.start < a.end &&
            b.start < b.end;
 }
 
@@ -99,9 +99,9 @@ static bool writes(const checker *self, const ge_step *step, span value) {
     for (int32_t i = 0; i < step->in_count && at < out.end; i++) {
         span in = operand(self, step->inputs + i);
         in.start += ge_node_int(step->node, "second") ? out.end - out.start : 0;
-        span piece = {out.store, at,
+        span piece = {out.storage, at,
                       at + (in.end - in.start) < out.end ? at + (in.end - in.start) : out.end};
-        if ((in.store != piece.store || in.start != piece.start) && overlap(piece, value)) {
+        if ((in.storage != piece.storage || in.start != piece.start) && overlap(piece, value)) {
             return true;
         }
         at = piece.end;
@@ -112,7 +112,7 @@ static bool writes(const checker *self, const ge_step *step, span value) {
 /* `may_overwrite` says that the reader can work in place on this operand. */
 static bool is_safe(const checker *self, span value, int32_t producer, int32_t reader,
                     bool may_overwrite) {
-    if (value.end > self->plan->stores[value.store].bytes ||
+    if (value.end > self->plan->storages[value.storage].bytes ||
         (producer >= 0 && producer != reader && !precedes(self, producer, reader))) {
         return false;
     }
@@ -145,9 +145,9 @@ static bool is_sound(const ge_plan *plan) {
               !overlap(out, scratch(&self, step));
         for (int32_t i = 0; i < step->in_count; i++) {
             span in = operand(&self, step->inputs + i);
-            bool is_in_place = is_op(step, "test.Mix") && i < 2 && in.store == out.store &&
+            bool is_in_place = is_op(step, "test.Mix") && i < 2 && in.storage == out.storage &&
                                in.start == out.start && in.end == out.end &&
-                               plan->stores[in.store].kind != GE_STORE_INPUT;
+                               plan->storages[in.storage].kind != GE_STORAGE_INPUT;
             ok &= is_safe(&self, in, producer_of(plan, step->inputs + i), s, is_in_place);
         }
     }
@@ -242,7 +242,7 @@ Test(plan, views_parts_and_work_in_place_take_no_memory_of_their_own) {
         ge_plan *plan = plan_of(logged_engine(1, 0), graph, 2048, threads);
         cr_assert(is_sound(plan));
         cr_assert_eq(arena_bytes(plan), 1536 * 4, "only the largest scratch is in the arena");
-        cr_assert_eq(plan->store_count, GE_FIXED_STORES + 3, "two inputs and the output");
+        cr_assert_eq(plan->storage_count, GE_FIXED_STORAGES + 3, "two inputs and the output");
     }
 }
 

@@ -42,17 +42,17 @@ static void add_range(ge_loop *loop, int64_t first, int64_t end, int32_t thread)
     }
 }
 
-Test(pool, each_thread_starts_on_its_own_slice_of_a_loop_of_any_length) {
-    ge_seat *seat = ge_pool_enter(logged_engine(4, 0)->pool);
+Test(pool, each_thread_starts_on_its_own_shard_of_a_loop_of_any_length) {
+    ge_worker_slot *slot = ge_pool_enter(logged_engine(4, 0)->pool);
     for (int64_t count = 400; count < INT64_C(1) << 50; count = count * 1000 + 3) {
         tally self = {.loop = {add_range, count, NULL}};
-        ge_seat_loop(seat, &self.loop, GE_SPIN_NS);
+        ge_worker_run_loop(slot, &self.loop, GE_SPIN_NS);
         cr_assert(self.indices == count && self.ends == 1);
         for (int64_t t = 0; t < 4; t++) {
             cr_assert_float_eq((double)self.firsts[t] / (double)count, 0.25 * (double)t, 0.003);
         }
     }
-    ge_seat_leave(seat);
+    ge_pool_leave(slot);
 }
 
 enum { JOBS = 4 * GE_DEQUE_SIZE };
@@ -63,44 +63,45 @@ typedef struct counted_job {
     atomic_int *left;
 } counted_job;
 
-static void run_counted(ge_job *job, ge_seat *seat, bool was_stolen) {
+static void run_counted(ge_job *job, ge_worker_slot *slot, bool was_stolen) {
     (void)was_stolen;
     counted_job *self = (counted_job *)job;
     self->runs++;
     if (--*self->left == 0) {
-        ge_seat_finish(seat);
+        ge_worker_finish_group(slot);
     }
 }
 
 Test(pool, more_jobs_than_a_deque_holds_all_run_once) {
-    ge_seat *seat = ge_pool_enter(logged_engine(4, 0)->pool);
+    ge_worker_slot *slot = ge_pool_enter(logged_engine(4, 0)->pool);
     static counted_job jobs[JOBS];
     for (int32_t round = 0; round < 30; round++) {
         atomic_int left = JOBS;
         for (int32_t i = 0; i < JOBS; i++) {
             jobs[i] = (counted_job){{run_counted, NULL}, 0, &left};
-            ge_seat_push(seat, &jobs[i].job, GE_SPIN_NS, round % 2);
+            ge_worker_push(slot, &jobs[i].job, GE_SPIN_NS, round % 2);
         }
-        ge_seat_work(seat);
+        ge_worker_join_group(slot);
         int32_t once = 0;
         for (int32_t i = 0; i < JOBS; i++) {
             once += jobs[i].runs == 1;
         }
         cr_assert_eq(once, JOBS);
     }
-    ge_seat_leave(seat);
+    ge_pool_leave(slot);
 }
 
-Test(pool, each_further_caller_stands_in_for_a_worker) {
+Test(pool, each_further_caller_replaces_a_worker) {
     ge_pool *pool = logged_engine(3, 0)->pool;
-    ge_seat *seats[3];
+    ge_worker_slot *slots[3];
     for (int32_t i = 0; i < 3; i++) {
-        seats[i] = ge_pool_enter(pool);
-        cr_assert_eq(ge_seat_is_spare(&pool->seats[0]) + ge_seat_is_spare(&pool->seats[1]), i);
+        slots[i] = ge_pool_enter(pool);
+        cr_assert_eq(ge_worker_is_surplus(&pool->slots[0]) + ge_worker_is_surplus(&pool->slots[1]),
+                     i);
     }
     cr_assert_null(ge_pool_enter(pool));
     for (int32_t i = 0; i < 3; i++) {
-        ge_seat_leave(seats[i]);
+        ge_pool_leave(slots[i]);
     }
 }
 
@@ -108,7 +109,7 @@ static int64_t workers_cpu_ns(const ge_pool *pool) {
     int64_t total = 0;
     for (int32_t i = 0; i < pool->workers_started; i++) {
         clockid_t clock = 0;
-        cr_assert_eq(pthread_getcpuclockid(pool->seats[i].handle, &clock), 0);
+        cr_assert_eq(pthread_getcpuclockid(pool->slots[i].handle, &clock), 0);
         total += ge_clock_ns(clock);
     }
     return total;

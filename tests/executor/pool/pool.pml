@@ -1,11 +1,11 @@
-/* A Spin model of the pool's deque (executor/deque.h) and of its sleep and wake protocol
- * (executor/sleep.c and worker.c). The C code makes these accesses sequentially consistent, which is
+/* A Spin model of the deque (deque.h in executor/pool) and of the sleep and wake protocol
+ * (sleep.c and worker.c). The C code makes these accesses sequentially consistent, which is
  * what Promela assumes, so each statement here that touches shared state is one atomic access.
  *
- * The caller pushes jobs through a deque of two slots, works, and sleeps until the thread that ends
- * the last job wakes it. Then it closes the pool. Spin checks that each job runs exactly once, that
- * no post is left over, and that no thread stays asleep for ever. With AWAITS_HELP the caller takes
- * no job itself, so a worker that misses one is a deadlock too.
+ * The caller pushes jobs through a deque with room for two, works, and sleeps until the thread that
+ * ends the last job wakes it. Then it closes the pool. Spin checks that each job runs exactly once,
+ * that no post is left over, and that no thread stays asleep for ever. With AWAITS_HELP the caller
+ * takes no job itself, so a worker that misses one is a deadlock too.
  *
  * FAULT plants a mistake, which the search must find:
  *   1  the owner takes the last job without racing the thieves for it
@@ -19,7 +19,7 @@
 #define NONE 255
 
 short top, bottom;
-byte slots[SIZE];
+byte deque[SIZE];
 byte runs[JOBS];
 byte jobs_left = JOBS;
 
@@ -28,12 +28,12 @@ byte posts[WORKERS + 1];
 byte sleepers;
 bool is_finished, is_closing;
 
-#define is_over (me == CALLER -> is_finished : is_closing)
+#define is_done (me == CALLER -> is_finished : is_closing)
 
-inline rouse(seat) {
+inline claim_wakeup(slot) {
     atomic {
-        won = is_asleep[seat];
-        is_asleep[seat] = false
+        won = is_asleep[slot];
+        is_asleep[slot] = false
     };
     if
     :: won -> sleepers--
@@ -41,15 +41,15 @@ inline rouse(seat) {
     fi
 }
 
-inline wake(seat) {
-    rouse(seat);
+inline wake(slot) {
+    claim_wakeup(slot);
     if
-    :: won -> posts[seat]++
+    :: won -> posts[slot]++
     :: else
     fi
 }
 
-inline invite() {
+inline notify() {
     if
     :: sleepers > 0 ->
         won = false;
@@ -68,8 +68,8 @@ inline sleep() {
     is_asleep[me] = true;
     t = top;
     if
-    :: FAULT != 2 && ((bottom > t && !(AWAITS_HELP && me == CALLER)) || is_over) ->
-        rouse(me);
+    :: FAULT != 2 && ((bottom > t && !(AWAITS_HELP && me == CALLER)) || is_done) ->
+        claim_wakeup(me);
         won = won || FAULT == 3
     :: else -> won = false
     fi;
@@ -95,9 +95,9 @@ inline pop() {
     bottom = b;
     t = top;
     if
-    :: t < b -> job = slots[b % SIZE]
+    :: t < b -> job = deque[b % SIZE]
     :: t == b ->
-        job = slots[b % SIZE];
+        job = deque[b % SIZE];
         if
         :: FAULT == 1 -> top = t + 1
         :: else -> claim()
@@ -110,7 +110,7 @@ inline pop() {
 inline steal() {
     t = top;
     if
-    :: t < bottom -> job = slots[t % SIZE]; claim()
+    :: t < bottom -> job = deque[t % SIZE]; claim()
     :: else
     fi
 }
@@ -133,7 +133,7 @@ inline run_job() {
 /* A thread with nothing to do may spin again or sleep: its bound is a matter of time alone. */
 inline work() {
     do
-    :: is_over -> break
+    :: is_done -> break
     :: else ->
         if
         :: me != CALLER -> steal()
@@ -155,14 +155,14 @@ active proctype caller() {
     do
     :: next < JOBS && bottom - top < SIZE ->
         if
-        :: FAULT == 4 -> invite()
+        :: FAULT == 4 -> notify()
         :: else
         fi;
-        slots[bottom % SIZE] = next;
+        deque[bottom % SIZE] = next;
         bottom++;
         next++;
         if
-        :: FAULT != 4 -> invite()
+        :: FAULT != 4 -> notify()
         :: else
         fi
     :: next < JOBS && !AWAITS_HELP && bottom > top ->

@@ -331,8 +331,8 @@ Test(topology, workers_are_really_pinned_and_the_caller_only_on_request) {
                                      .skip_bundled = true};
         ge_engine *engine = NULL;
         ASSERT_OK(ge_engine_create(&options, &engine, &error));
-        cr_assert(is_pinned(engine->pool->seats[0].handle, cpus.cpus[1 % cpus.count]));
-        cr_assert(is_pinned(engine->pool->seats[1].handle, cpus.cpus[2 % cpus.count]));
+        cr_assert(is_pinned(engine->pool->slots[0].handle, cpus.cpus[1 % cpus.count]));
+        cr_assert(is_pinned(engine->pool->slots[1].handle, cpus.cpus[2 % cpus.count]));
         ge_machine after = machine_here();
         cr_assert(bind_caller
                       ? is_pinned(pthread_self(), cpus.cpus[0])

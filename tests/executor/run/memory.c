@@ -18,7 +18,7 @@ Test(memory, a_warm_run_allocates_nothing_on_one_thread) {
     }
 }
 
-Test(memory, nor_on_many_while_costs_are_measured_and_strands_change) {
+Test(memory, nor_on_many_while_costs_are_measured_and_tasks_change) {
     ge_engine *engine = logged_engine(4, 0);
     has_delays = true;
     const char *graphs[] = {counting_loop, deep_recursion, random_graph(1, 60, 1, false)};
@@ -46,7 +46,7 @@ Test(memory, a_long_loop_takes_no_more_than_a_short_one) {
     cr_assert_eq(allocations_in(session, 1), 0);
 }
 
-/* While with a carried value that `step` makes longer at each turn. */
+/* While with a carried value that `step` makes longer at each iteration. */
 static const char *growing_loop(const char *first, const char *step) {
     return test_format(
         "nodes: [{op: While, in: [n, %s, x], out: [m, y, z], cond: test, body: body}]\n"
@@ -61,7 +61,7 @@ static const char *growing_loop(const char *first, const char *step) {
         first, step);
 }
 
-Test(memory, loops_whose_shapes_grow_are_not_planned_at_every_turn) {
+Test(memory, loops_whose_shapes_grow_are_not_planned_at_every_iteration) {
     ge_engine *engine = logged_engine(2, 0);
     const char *graphs[] = {growing_loop("no_rows", "gengine.Append"),
                             growing_loop("x", "test.Join")};

@@ -12,7 +12,7 @@ static uint64_t seed_count(void) {
 }
 
 /* Inputs change from run to run, so that what an earlier run left in memory is wrong. Later runs
- * follow the strands that were cut from measured costs. */
+ * follow the tasks that were cut from measured costs. */
 static void check_graph(ge_engine *engine, uint64_t seed) {
     const char *graph = random_graph(seed, 10 + seed % 40, 1, seed % 4 != 0);
     ge_session *want = test_session(model_of(engine, graph, GE_MODEL_REFERENCE));

@@ -81,7 +81,7 @@ static ge_status loop_for_ever(ge_call *call) {
     return GE_OK;
 }
 
-/* With a negative `n`, this loop of scalars never leaves its frame. */
+/* With a negative `n`, this loop of scalars never leaves its call frame. */
 static const char scalar_loop[] =
     "nodes: [{op: While, in: n, out: y, cond: test, body: body}]\n"
     "outputs: [y]\n"
