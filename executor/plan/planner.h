@@ -94,6 +94,8 @@ ge_buffer *ge_planner_root(ge_planner *self, int32_t buffer, size_t *offset);
 
 /* placement.c. Gives the arena's buffers their offsets, and returns its size. */
 size_t ge_planner_place(ge_planner *self);
+/* storage.c. Places the buffers, and gives each slot a storage and an offset in it. */
+void ge_planner_make_storages(ge_planner *self);
 
 /* call_fast_paths.c. For the call at a step, once the storages are made. */
 void ge_planner_find_fast_paths(ge_planner *self, int32_t step);

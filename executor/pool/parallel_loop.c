@@ -4,6 +4,7 @@
  * A loop cannot end while a claim is unreported, so a helper that has won a claim may read the
  * loop, and one that has not touches only the owner's slot. The owner never runs anything else
  * while it waits, since its kernel's scratch is in use. */
+#include "denormals.h"
 #include "spin.h"
 #include "worker.h"
 
@@ -121,4 +122,30 @@ void ge_worker_run_loop(ge_worker_slot *slot, ge_loop *loop, int64_t cost_ns) {
             ge_worker_sleep(slot, GE_JOINING, is_joined);
         }
     }
+}
+
+typedef struct plain_loop {
+    ge_loop loop;
+    ge_task task;
+} plain_loop;
+
+static void run_plain(ge_loop *loop, int64_t first, int64_t end, int32_t thread) {
+    (void)thread;
+    const plain_loop *self = (const plain_loop *)loop;
+    for (int64_t i = first; i < end; i++) {
+        self->task(loop->context, i, NULL);
+    }
+}
+
+void ge_pool_parallel_for(void *pool, int64_t count, ge_task task, void *context) {
+    plain_loop self = {{run_plain, count, context}, task};
+    uint64_t float_mode = ge_flush_denormals(); /* as workers do, so that all give the same bits */
+    ge_worker_slot *slot = count > 1 ? ge_pool_enter(pool) : NULL;
+    if (slot) {
+        ge_worker_run_loop(slot, &self.loop, GE_SPIN_NS);
+        ge_pool_leave(slot);
+    } else {
+        run_plain(&self.loop, 0, count, 0);
+    }
+    ge_float_mode_set(float_mode);
 }

@@ -1,6 +1,4 @@
 /* Starts and stops the worker threads, and gives callers their slots. */
-#include "denormals.h"
-#include "spin.h"
 #include "topology.h"
 #include "worker.h"
 
@@ -154,30 +152,4 @@ ge_worker_slot *ge_pool_enter(ge_pool *pool) {
 void ge_pool_leave(ge_worker_slot *slot) {
     atomic_fetch_sub_explicit(&slot->pool->callers, 1, memory_order_relaxed);
     atomic_store_explicit(&slot->is_taken, false, memory_order_release);
-}
-
-typedef struct plain_loop {
-    ge_loop loop;
-    ge_task task;
-} plain_loop;
-
-static void run_plain(ge_loop *loop, int64_t first, int64_t end, int32_t thread) {
-    (void)thread;
-    const plain_loop *self = (const plain_loop *)loop;
-    for (int64_t i = first; i < end; i++) {
-        self->task(loop->context, i, NULL);
-    }
-}
-
-void ge_pool_parallel_for(void *pool, int64_t count, ge_task task, void *context) {
-    plain_loop self = {{run_plain, count, context}, task};
-    uint64_t float_mode = ge_flush_denormals(); /* as workers do, so that all give the same bits */
-    ge_worker_slot *slot = count > 1 ? ge_pool_enter(pool) : NULL;
-    if (slot) {
-        ge_worker_run_loop(slot, &self.loop, GE_SPIN_NS);
-        ge_pool_leave(slot);
-    } else {
-        run_plain(&self.loop, 0, count, 0);
-    }
-    ge_float_mode_set(float_mode);
 }

@@ -1,4 +1,5 @@
 /* Call frames: making and pooling them, and giving their storages memory. */
+#include "base/tensor.h"
 #include "state.h"
 
 #include <string.h>
@@ -167,6 +168,15 @@ ge_owner ge_operand_owner(const ge_call_frame *frame, int32_t operand, bool is_d
     return frame->storages[storage].owner;
 }
 
+ge_status ge_slot_check(const ge_plan *plan, int32_t slot, const ge_tensor *tensor,
+                        ge_error *error) {
+    if (ge_tensor_shapes_agree(&plan->tensors[slot], tensor)) {
+        return GE_OK;
+    }
+    return GE_FAIL(error, GE_INVALID, "a result is %s, but was inferred to be %s",
+                   ge_tensor_text(tensor).text, ge_tensor_text(&plan->tensors[slot]).text);
+}
+
 ge_status ge_slot_assign(ge_thread *thread, ge_call_frame *frame, int32_t slot,
                          const ge_tensor *tensor, ge_owner owner, ge_lifetime lifetime) {
     int32_t storage = frame->plan->slot_storages[slot];
@@ -201,4 +211,33 @@ void ge_step_finish_reads(ge_thread *thread, ge_call_frame *frame, const ge_step
             release_storage(thread, live);
         }
     }
+}
+
+ge_status ge_call_frame_deliver(ge_thread *thread, const ge_call_frame *frame) {
+    ge_executor *executor = thread->executor;
+    for (int32_t i = 0; i < executor->ports.output_count; i++) {
+        const ge_tensor *result = frame->operands[frame->plan->results + i];
+        const ge_binding *binding = &executor->ports.bindings[i];
+        ge_block *block = ge_operand_owner(frame, frame->plan->results + i, true).block;
+        ge_tensor *output = &executor->ports.outputs[i];
+        *output = *result;
+        if (binding->data) {
+            GE_TRY(ge_binding_check(binding, executor->program->graphs.items[0], i, result,
+                                    &thread->error));
+            output->data = binding->data;
+        } else if (block) {
+            executor->results[i] = ge_block_retain(block);
+        } else {
+            executor->results[i] =
+                ge_block_take(&executor->blocks, thread->index, ge_tensor_bytes(result));
+            if (!executor->results[i]) {
+                return ge_heap_fail(executor->run->heap, &thread->error);
+            }
+            output->data = executor->results[i]->data;
+        }
+        if (output->data != result->data && ge_tensor_bytes(result) > 0) {
+            memmove(output->data, result->data, ge_tensor_bytes(result));
+        }
+    }
+    return GE_OK;
 }

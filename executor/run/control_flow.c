@@ -2,7 +2,7 @@
  *
  * A run that is stopping skips its kernels and calls but goes through all the rest, so every call
  * frame ends in the usual way. */
-#include "state.h"
+#include "step.h"
 
 /* A thread with this many jobs waiting has enough for thieves, and runs new calls by itself. */
 #define ENOUGH_BACKLOG 3
@@ -196,7 +196,7 @@ static ge_continuation leave(ge_thread *thread, ge_call_frame *frame, bool has_r
     ge_continuation caller = frame->caller;
     ge_status status = !has_results   ? GE_OK
                        : caller.frame ? pass_results(thread, frame)
-                                      : ge_executor_deliver(thread, frame);
+                                      : ge_call_frame_deliver(thread, frame);
     if (status != GE_OK) {
         ge_thread_fail(thread, status, caller.frame);
     }

@@ -1,21 +1,12 @@
 /* Steps whose shapes are known only when they run. Each is inferred and prepared again when its
  * operands change, and leaves the rest of the plan as it is. */
 #include "base/tensor.h"
-#include "state.h"
+#include "step.h"
 
 #include <string.h>
 
 /* A larger operand that prepare reads is not cached, so its step is prepared at every run. */
 #define MOST_CACHED_BYTES 1024
-
-ge_status ge_slot_check(const ge_plan *plan, int32_t slot, const ge_tensor *tensor,
-                        ge_error *error) {
-    if (ge_tensor_shapes_agree(&plan->tensors[slot], tensor)) {
-        return GE_OK;
-    }
-    return GE_FAIL(error, GE_INVALID, "a result is %s, but was inferred to be %s",
-                   ge_tensor_text(tensor).text, ge_tensor_text(&plan->tensors[slot]).text);
-}
 
 void ge_kernel_caches_destroy(ge_heap *heap, ge_plan *plan) {
     for (int32_t s = 0; s < plan->step_count; s++) {
@@ -188,31 +179,4 @@ ge_status ge_dynamic_run(ge_thread *thread, ge_call *call, ge_step_cold *cold) {
     }
     ge_free_list_push(list, &kernel->free_node, blocks->is_shared);
     return status;
-}
-
-/* Other holders of the list see only its old rows, so a new one can go behind them at any time. */
-ge_status ge_append_run(ge_thread *thread, ge_call *call) {
-    ge_call_frame *frame = thread->frame;
-    GE_TRY(ge_node_infer(call->node, call->in, call->out, &thread->error));
-    int32_t slot = frame->plan->operand_slots[thread->step->outputs];
-    GE_TRY(ge_slot_check(frame->plan, slot, call->out[0], &thread->error));
-    size_t held = ge_tensor_bytes(call->in[0]);
-    size_t added = ge_tensor_bytes(call->in[1]);
-    char *rows = call->in[0]->data;
-    ge_block *block = ge_operand_owner(frame, thread->step->inputs, false).block;
-    if (block && ge_block_extend(block, rows + held, added)) {
-        ge_block_retain(block);
-    } else {
-        ge_block_pool *blocks = &thread->executor->blocks;
-        block = ge_block_take(blocks, thread->index, held + held / 2 + added);
-        if (!block) {
-            return ge_node_failed(call->node, GE_NO_MEMORY, &thread->error);
-        }
-        atomic_init(&block->used, held + added);
-        rows = memcpy(block->data, rows, held);
-    }
-    memcpy(rows + held, call->in[1]->data, added);
-    ge_storage_attach(thread, frame, frame->plan->slot_storages[slot], rows,
-                      (ge_owner){block, GE_LIVES_IN_CALL});
-    return GE_OK;
 }

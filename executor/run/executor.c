@@ -1,10 +1,23 @@
 /* One run of the planned executor from start to end, and the outputs that it leaves. */
-#include "state.h"
+#include "step.h"
 
 #include <string.h>
 
 /* With more pairs of inputs and outputs than this, it keeps old outputs rather than check them. */
 #define MOST_PAIRS 1024
+
+static bool is_cancelled(const ge_call *call) {
+    return ge_run_should_stop(((const ge_thread *)call->reserved)->executor->run);
+}
+
+static void init_thread(ge_thread *thread, ge_executor *executor, int32_t index) {
+    thread->context = (ge_call_context){.error = &thread->error,
+                                        .parallel_for = ge_thread_parallel_for,
+                                        .allocate_output = ge_dynamic_allocate,
+                                        .cancelled = is_cancelled};
+    thread->executor = executor;
+    thread->index = index;
+}
 
 ge_executor *ge_executor_create(ge_run *run, ge_pool *pool, ge_ports ports) {
     ge_arena memory = {.heap = run->heap};
@@ -24,7 +37,7 @@ ge_executor *ge_executor_create(ge_run *run, ge_pool *pool, ge_ports ports) {
     self->memory = memory;
     pthread_mutex_init(&self->lock, NULL);
     for (int32_t i = 0; i < threads; i++) {
-        ge_thread_init(&self->threads[i], self, i);
+        init_thread(&self->threads[i], self, i);
     }
     return self;
 }
@@ -44,34 +57,6 @@ void ge_executor_destroy(ge_executor *executor) {
         pthread_mutex_destroy(&executor->lock);
         ge_arena_clear(&executor->memory);
     }
-}
-
-ge_status ge_executor_deliver(ge_thread *thread, const ge_call_frame *frame) {
-    ge_executor *self = thread->executor;
-    for (int32_t i = 0; i < self->ports.output_count; i++) {
-        const ge_tensor *result = frame->operands[frame->plan->results + i];
-        const ge_binding *binding = &self->ports.bindings[i];
-        ge_block *block = ge_operand_owner(frame, frame->plan->results + i, true).block;
-        ge_tensor *output = &self->ports.outputs[i];
-        *output = *result;
-        if (binding->data) {
-            GE_TRY(ge_binding_check(binding, self->program->graphs.items[0], i, result,
-                                    &thread->error));
-            output->data = binding->data;
-        } else if (block) {
-            self->results[i] = ge_block_retain(block);
-        } else {
-            self->results[i] = ge_block_take(&self->blocks, thread->index, ge_tensor_bytes(result));
-            if (!self->results[i]) {
-                return ge_heap_fail(self->run->heap, &thread->error);
-            }
-            output->data = self->results[i]->data;
-        }
-        if (output->data != result->data && ge_tensor_bytes(result) > 0) {
-            memmove(output->data, result->data, ge_tensor_bytes(result));
-        }
-    }
-    return GE_OK;
 }
 
 static bool reads_results(const ge_executor *self) {

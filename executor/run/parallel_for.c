@@ -1,5 +1,5 @@
 /* Runs a kernel's ge_parallel_for on the pool, if it has enough work. */
-#include "state.h"
+#include "step.h"
 
 /* A loop with less work than this is over before another core has seen it. */
 #define WORTH_SHARING_NS 2500.0F
@@ -23,23 +23,6 @@ ge_worker_slot *ge_thread_worker_slot(ge_thread *thread, float cost_ns) {
         thread->worker_slot = ge_pool_enter(executor->pool);
     }
     return thread->worker_slot;
-}
-
-void ge_thread_report(ge_executor *executor, ge_event *event, const ge_node *node,
-                      const char **names) {
-    ge_thread *thread = &executor->threads[event->worker];
-    bool was_idle = event->kind != GE_EVENT_NODE;
-    int64_t since =
-        thread->busy_until_ns > executor->started_ns ? thread->busy_until_ns : executor->started_ns;
-    if (was_idle && event->start_ns > since) {
-        ge_event wait = {.kind = GE_EVENT_WAIT,
-                         .worker = event->worker,
-                         .start_ns = since,
-                         .end_ns = event->start_ns};
-        ge_run_report(executor->run, &wait, NULL, NULL);
-    }
-    ge_run_report(executor->run, event, node, names);
-    thread->busy_until_ns = event->end_ns;
 }
 
 static void run_tasks(ge_loop *loop, int64_t first, int64_t end, int32_t thread) {

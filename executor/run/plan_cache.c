@@ -1,6 +1,6 @@
 /* A session's plans: finding one for a call's arguments, and keeping their number bounded. */
 #include "base/tensor.h"
-#include "state.h"
+#include "step.h"
 
 /* For each graph. The newest few stay whatever their size. */
 #define MOST_PLANS 32

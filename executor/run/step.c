@@ -1,40 +1,6 @@
 /* Runs a range of steps: on a fast path as a rule, and on a slow one if they are dynamic, profiled
  * or monitored. */
-#include "state.h"
-
-static bool is_cancelled(const ge_call *call) {
-    return ge_run_should_stop(((const ge_thread *)call->reserved)->executor->run);
-}
-
-void ge_thread_init(ge_thread *thread, ge_executor *executor, int32_t index) {
-    thread->context = (ge_call_context){.error = &thread->error,
-                                        .parallel_for = ge_thread_parallel_for,
-                                        .allocate_output = ge_dynamic_allocate,
-                                        .cancelled = is_cancelled};
-    thread->executor = executor;
-    thread->index = index;
-}
-
-void ge_thread_fail(ge_thread *thread, ge_status status, const ge_call_frame *frame) {
-    ge_executor *executor = thread->executor;
-    unsigned running = 0;
-    /* Relaxed: the error is read after the run, whose end orders everything. */
-    if (!atomic_compare_exchange_strong_explicit(&executor->run->stop, &running, GE_STOP_FAILED,
-                                                 memory_order_relaxed, memory_order_relaxed)) {
-        return;
-    }
-    *executor->error = thread->error;
-    executor->error->status = status;
-    for (int32_t position = 0; frame; frame = frame->caller.frame) {
-        ge_continuation caller = frame->caller;
-        ge_call_site site = {frame->plan->graph,
-                             caller.frame ? caller.frame->plan->steps[caller.step].node : NULL,
-                             frame->tail_call, frame->depth};
-        if (!ge_error_add_call(executor->error, site, position++)) {
-            break;
-        }
-    }
-}
+#include "step.h"
 
 static void fail_step(ge_thread *thread, ge_status status) {
     const ge_call_frame *frame = thread->frame;

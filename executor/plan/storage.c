@@ -1,0 +1,79 @@
+/* Turns the planner's buffers into the plan's storages. */
+#include "planner.h"
+
+#define LOCAL_ALIGNMENT 16
+
+static bool has_own_storage(const ge_planner *self, int32_t slot) {
+    return self->buffers[slot].parent == slot && self->buffers[slot].kind > GE_STORAGE_ARENA;
+}
+
+static void assign_storage(ge_plan *plan, ge_buffer *root) {
+    if (root->kind == GE_STORAGE_LOCAL) {
+        root->storage = GE_LOCAL;
+        root->offset = plan->storages[GE_LOCAL].bytes;
+        plan->storages[GE_LOCAL].bytes += ge_size_align(root->bytes, LOCAL_ALIGNMENT);
+    } else if (root->kind == GE_STORAGE_ARENA) {
+        root->storage = GE_ARENA;
+    } else {
+        root->storage = plan->storage_count++;
+        plan->storages[root->storage] = (ge_storage){
+            .kind = root->kind, .output = root->output, .reads = root->reads, .bytes = root->bytes};
+    }
+}
+
+static void make_storages(ge_planner *self) {
+    ge_plan *plan = self->plan;
+    size_t count = GE_FIXED_STORAGES;
+    for (int32_t slot = 0; slot < plan->slot_count; slot++) {
+        count += has_own_storage(self, slot);
+    }
+    plan->storages = ge_planner_allocate(self, count, sizeof *plan->storages);
+    plan->slot_storages = ge_planner_allocate(self, plan->slot_count, sizeof *plan->slot_storages);
+    plan->local_bytes = ge_planner_allocate(self, plan->slot_count, sizeof *plan->local_bytes);
+    ge_member *members = ge_planner_allocate(self, plan->slot_count, sizeof *members);
+    if (self->lacks_memory) {
+        return;
+    }
+    plan->storages[GE_ARENA].kind = GE_STORAGE_ARENA;
+    plan->storage_count = GE_FIXED_STORAGES;
+    for (int32_t slot = 0; slot < plan->slot_count; slot++) {
+        if (self->buffers[slot].parent == slot) {
+            assign_storage(plan, &self->buffers[slot]);
+        }
+    }
+    size_t offset = 0;
+    for (int32_t slot = 0; slot < plan->slot_count; slot++) {
+        plan->slot_storages[slot] = ge_planner_root(self, slot, &offset)->storage;
+        plan->storages[plan->slot_storages[slot]].member_count++;
+    }
+    for (int32_t i = 0; i < plan->storage_count; i++) {
+        plan->storages[i].members = members;
+        members += plan->storages[i].member_count;
+        plan->storages[i].member_count = 0;
+    }
+    for (int32_t slot = 0; slot < plan->slot_count; slot++) {
+        const ge_buffer *root = ge_planner_root(self, slot, &offset);
+        ge_storage *storage = &plan->storages[root->storage];
+        storage->members[storage->member_count++] = (ge_member){slot, root->offset + offset};
+        plan->local_bytes[slot] = root->storage == GE_LOCAL ? self->buffers[slot].bytes : 0;
+    }
+}
+
+/* Task scratch has a place of its own, so that each thread's stays in that thread's cache. */
+static void size_arena(ge_planner *self, size_t bytes) {
+    ge_plan *plan = self->plan;
+    plan->task_scratch = bytes;
+    plan->task_scratch_stride = ge_size_align(self->task_scratch_bytes, GE_ALIGNMENT);
+    for (int32_t thread = 0; thread < self->threads; thread++) {
+        bytes = ge_size_add(bytes, plan->task_scratch_stride);
+    }
+    plan->storages[GE_ARENA].bytes = bytes;
+}
+
+void ge_planner_make_storages(ge_planner *self) {
+    size_t arena_bytes = ge_planner_place(self);
+    make_storages(self);
+    if (!self->lacks_memory) {
+        size_arena(self, arena_bytes);
+    }
+}

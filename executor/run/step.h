@@ -1,0 +1,34 @@
+/* Running a call frame's steps, and the services that their kernels get. */
+#ifndef GE_EXECUTOR_RUN_STEP_H
+#define GE_EXECUTOR_RUN_STEP_H
+
+#include "state.h"
+
+/* A dynamic step's kernel, prepared for the operands that it last had. */
+typedef struct ge_kernel_cache {
+    ge_free_node free_node;
+    ge_arena arena;
+    bool is_valid;
+    ge_prepared prepared;
+    ge_tensor *inputs;   /* with a copy of the data that prepare reads */
+    ge_tensor **outputs; /* as inferred */
+} ge_kernel_cache;
+
+/* Runs steps up to `end` or to a call, and returns where it stopped: `end` if the run is stopping.
+ * Given all of a plan's steps, it also follows the plan's back edge. */
+int32_t ge_steps_run(ge_thread *thread, ge_call_frame *frame, int32_t first, int32_t end);
+
+/* These run the thread's current step. `cold` is told what ran. */
+ge_status ge_dynamic_run(ge_thread *thread, ge_call *call, ge_step_cold *cold);
+ge_status ge_append_run(ge_thread *thread, ge_call *call);
+/* ge_call_context.allocate_output */
+ge_status ge_dynamic_allocate(ge_call *call, int32_t output);
+void ge_kernel_caches_destroy(ge_heap *heap, ge_plan *plan);
+
+/* ge_call_context.parallel_for */
+void ge_thread_parallel_for(const ge_call *call, int64_t count, ge_task task, void *context);
+/* The thread's worker slot, or NULL. A caller that began without one takes one once enough work has
+ * gone unshared. */
+ge_worker_slot *ge_thread_worker_slot(ge_thread *thread, float cost_ns);
+
+#endif
