@@ -4,10 +4,6 @@
 #include "plan/plan.h"
 #include "pool/denormals.h"
 #include "reference.h"
-#include "run/executor.h"
-
-#include <inttypes.h>
-#include <string.h>
 
 struct ge_session {
     ge_model *model;
@@ -21,7 +17,7 @@ struct ge_session {
     ge_executor *executor; /* made by the first run after creation or a trim */
     /* The interpreter's results of this run and the last, which may be this run's inputs. */
     ge_tensor *results, *old_results;
-    ge_arena arena;
+    ge_arena arena; /* holds the session itself too */
     ge_error error; /* the run's own, copied to the caller's on failure */
 };
 
@@ -38,15 +34,14 @@ ge_status ge_session_create(ge_model *model, ge_session **session, ge_error *err
     }
     *session = NULL;
     ge_heap *heap = &model->engine->heap;
-    ge_session *self = ge_heap_zeroed(heap, 1, sizeof *self);
+    ge_arena memory = {.heap = heap};
+    ge_session *self = ge_arena_allocate(&memory, 1, sizeof *self);
     if (!self) {
         return ge_heap_fail(heap, error);
     }
-    self->model = model;
-    self->run.heap = heap;
+    *self = (ge_session){.model = model, .run.heap = heap, .arena = memory};
     ge_session_contexts_init(&self->run.contexts, heap);
     ge_arena *arena = &self->arena;
-    arena->heap = heap;
     self->inputs = ge_arena_allocate(arena, model->input_count, sizeof(ge_tensor));
     self->is_set = ge_arena_allocate(arena, model->input_count, sizeof(bool));
     self->bindings = ge_arena_allocate(arena, model->output_count, sizeof(ge_binding));
@@ -76,7 +71,6 @@ void ge_session_destroy(ge_session *session) {
         ge_session_trim(session);
         ge_session_contexts_clear(&session->run.contexts);
         ge_arena_clear(&session->arena);
-        ge_heap_free(session->run.heap, session, sizeof *session);
     }
 }
 

@@ -11,11 +11,10 @@ lib_libexecutor_la_SOURCES = \
 	executor/plan/steps.c executor/plan/storage.c \
 	executor/pool/cgroup.c executor/pool/denormals.h executor/pool/deque.h \
 	executor/pool/parallel_loop.c executor/pool/pool.c executor/pool/pool.h \
-	executor/pool/sleep.c executor/pool/spin.h executor/pool/sysfs.c executor/pool/sysfs.h \
-	executor/pool/topology.c executor/pool/topology.h executor/pool/worker.c \
-	executor/pool/worker.h \
+	executor/pool/sleep.c executor/pool/spin.h executor/pool/sysfs.c executor/pool/topology.c \
+	executor/pool/topology.h executor/pool/worker.c executor/pool/worker.h \
 	executor/run/append.c executor/run/call_frame.c executor/run/call_frame.h \
 	executor/run/control_flow.c executor/run/dynamic.c executor/run/executor.c \
-	executor/run/executor.h executor/run/parallel_for.c executor/run/plan_cache.c \
-	executor/run/run.c executor/run/run.h executor/run/state.h executor/run/step.c \
-	executor/run/step.h executor/run/thread.c
+	executor/run/parallel_for.c executor/run/plan_cache.c executor/run/run.c \
+	executor/run/run.h executor/run/state.h executor/run/step.c executor/run/step.h \
+	executor/run/thread.c

@@ -39,6 +39,11 @@ static void start_buffer(ge_planner *self, int32_t index, int32_t step, ge_stora
                                        .last_use = step};
 }
 
+static void add_read(ge_buffer *buffer, bool escapes) {
+    buffer->reads_left = ++buffer->reads;
+    buffer->escapes |= escapes;
+}
+
 static void make_buffers(ge_planner *self) {
     const ge_plan *plan = self->plan;
     for (int32_t slot = 0; slot < plan->graph->inputs.count; slot++) {
@@ -52,8 +57,7 @@ static void make_buffers(ge_planner *self) {
         for (int32_t i = step->inputs; i < step->outputs + step->out_count; i++) {
             int32_t slot = plan->operand_slots[i];
             if (slot >= 0 && i < step->outputs) {
-                self->buffers[slot].reads++;
-                self->buffers[slot].escapes |= is_tail;
+                add_read(&self->buffers[slot], is_tail);
             } else if (slot >= 0 && is_tail) { /* the callee delivers these to the caller */
                 start_buffer(self, slot, s, GE_STORAGE_LOCAL, 0);
             } else if (slot >= 0) {
@@ -70,13 +74,9 @@ static void make_buffers(ge_planner *self) {
     for (int32_t i = plan->graph->outputs.count - 1; i >= 0; i--) {
         int32_t slot = plan->operand_slots[plan->results + i];
         if (slot >= 0) {
-            self->buffers[slot].reads++;
-            self->buffers[slot].escapes = true;
+            add_read(&self->buffers[slot], true);
             self->buffers[slot].output = i;
         }
-    }
-    for (int32_t i = 0; i < self->buffer_count; i++) {
-        self->buffers[i].reads_left = self->buffers[i].reads;
     }
 }
 
@@ -94,7 +94,7 @@ static void join(ge_planner *self, ge_buffer *root, ge_buffer *child, size_t off
     child->offset = offset;
     root->reads += child->reads;
     root->reads_left += child->reads_left;
-    root->first_use = child->first_use < root->first_use ? child->first_use : root->first_use;
+    root->first_use = (int32_t)ge_min(root->first_use, child->first_use);
     if (child->escapes && !root->escapes && root->kind == GE_STORAGE_ARENA) {
         root->escapes = true;
         root->output = child->output;
@@ -125,7 +125,7 @@ static bool may_overwrite(ge_planner *self, int32_t s, const ge_alias_request *w
 }
 
 /* Joins the two buffers of a request, if that is safe and of use. */
-static bool grant(ge_planner *self, int32_t s, const ge_alias_request *request) {
+static bool try_alias(ge_planner *self, int32_t s, const ge_alias_request *request) {
     const ge_plan *plan = self->plan;
     int32_t in = plan->operand_slots[plan->steps[s].inputs + request->input];
     int32_t out = plan->operand_slots[plan->steps[s].outputs + request->output];
@@ -162,15 +162,15 @@ static bool grant(ge_planner *self, int32_t s, const ge_alias_request *request) 
     return true;
 }
 
-/* Returns whether what it granted leaves the kernel nothing to do. */
-static bool grant_all(ge_planner *self, int32_t s) {
+/* Tries a step's requests. Returns whether the aliases leave its kernel nothing to do. */
+static bool alias_step(ge_planner *self, int32_t s) {
     const ge_plan *plan = self->plan;
     const ge_step *step = &plan->steps[s];
     const ge_step_info *info = &self->infos[s];
     size_t covered = 0;
     for (int32_t i = 0; i < info->alias_count; i++) {
         const ge_alias_request *request = &info->aliases[i];
-        if (!grant(self, s, request)) {
+        if (!try_alias(self, s, request)) {
             continue;
         }
         if (request->kind == GE_ALIAS_IN_PLACE) {
@@ -231,7 +231,7 @@ void ge_planner_alias(ge_planner *self) {
     }
     for (int32_t s = 0; !self->lacks_memory && s < plan->step_count; s++) {
         ge_step *step = &plan->steps[s];
-        if (grant_all(self, s)) {
+        if (alias_step(self, s)) {
             step->run = NULL;
         }
         for (int32_t i = step->inputs; i < step->outputs + step->out_count; i++) {

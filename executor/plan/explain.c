@@ -2,8 +2,6 @@
 #include "kernel/debug_graph.h"
 #include "plan.h"
 
-#include <string.h>
-
 /* Leaves out the data, which another thread may be releasing. */
 static void note_shape(ge_tensor *known, const ge_value *value, const ge_tensor *tensor) {
     if (value && tensor) {

@@ -63,7 +63,7 @@ static bool is_in_window(const ge_ancestry *ancestry, int32_t distance) {
 }
 
 static void inherit(ge_ancestry *child, const ge_ancestry *parent, int32_t distance) {
-    child->prefix = parent->prefix > child->prefix ? parent->prefix : child->prefix;
+    child->prefix = (int32_t)ge_max(child->prefix, parent->prefix);
     if (distance > WINDOW) {
         return;
     }

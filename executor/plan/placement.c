@@ -5,16 +5,14 @@
  * arena outgrow a budget, it takes the hole anyway, and adds the edges that make it safe. */
 #include "planner.h"
 
-#include <string.h>
-
 #define MOST_HOLES 1024
 /* Parallel branches may always have this much beyond what one thread would need. */
 #define SPARE_BYTES ((size_t)8 << 20)
 
 typedef struct hole {
     size_t start, end;
-    const ge_buffer *freed;
-    bool is_safe; /* for the buffer that is being placed */
+    const ge_buffer *freed; /* the buffer that left it */
+    bool is_safe;           /* for the buffer that is being placed */
 } hole;
 
 typedef struct placer {
@@ -23,12 +21,6 @@ typedef struct placer {
     int32_t hole_count;
     size_t top, budget;
 } placer;
-
-/* The buffers that start or end at each step, as lists of 1 + their index. */
-typedef struct timeline {
-    int32_t *starting, *next_starting;
-    int32_t *ending, *next_ending;
-} timeline;
 
 static size_t extent(const ge_buffer *buffer) {
     return ge_size_align(buffer->bytes, GE_ALIGNMENT);
@@ -99,8 +91,7 @@ static size_t find_oldest_fit(const placer *self, size_t bytes, size_t limit, si
              last_use < best_use;
              gap++) {
             end = gap->end;
-            last_use =
-                !gap->is_safe && gap->freed->last_use > last_use ? gap->freed->last_use : last_use;
+            last_use = gap->is_safe ? last_use : (int32_t)ge_max(last_use, gap->freed->last_use);
         }
         bool fits = end - start >= bytes || (end == self->top && start + bytes <= limit);
         if (fits && last_use < best_use) {
@@ -178,16 +169,17 @@ static void free_buffer(placer *self, const ge_buffer *buffer) {
 }
 
 /* The budget lets each thread hold as much as a sequential run does at its peak. */
-static size_t find_budget(const ge_planner *planner, const timeline *times) {
+static size_t find_budget(const ge_planner *planner) {
+    const ge_buffer *buffers = planner->buffers;
     double live = 0;
     double peak = 0;
     for (int32_t s = 0; s < planner->plan->step_count; s++) {
-        for (int32_t i = times->starting[s]; i; i = times->next_starting[i - 1]) {
-            live += (double)extent(&planner->buffers[i - 1]);
+        for (int32_t i = planner->infos[s].starting; i; i = buffers[i - 1].next_starting) {
+            live += (double)extent(&buffers[i - 1]);
         }
         peak = live > peak ? live : peak;
-        for (int32_t i = times->ending[s]; i; i = times->next_ending[i - 1]) {
-            live -= (double)extent(&planner->buffers[i - 1]);
+        for (int32_t i = planner->infos[s].ending; i; i = buffers[i - 1].next_ending) {
+            live -= (double)extent(&buffers[i - 1]);
         }
     }
     double budget = peak * planner->threads + (double)SPARE_BYTES;
@@ -195,34 +187,27 @@ static size_t find_budget(const ge_planner *planner, const timeline *times) {
     return (size_t)(budget < affordable ? budget : affordable);
 }
 
-size_t ge_planner_place(ge_planner *self) {
-    int32_t steps = self->plan->step_count;
-    timeline times = {ge_planner_temporary(self, steps, sizeof(int32_t)),
-                      ge_planner_temporary(self, self->buffer_count, sizeof(int32_t)),
-                      ge_planner_temporary(self, steps, sizeof(int32_t)),
-                      ge_planner_temporary(self, self->buffer_count, sizeof(int32_t))};
-    size_t most = self->buffer_count < MOST_HOLES ? self->buffer_count : MOST_HOLES;
-    hole *holes = ge_planner_temporary(self, most + 1, sizeof *holes);
-    if (self->lacks_memory) {
-        return 0;
-    }
+void ge_planner_place(ge_planner *self) {
+    ge_buffer *buffers = self->buffers;
     for (int32_t i = self->buffer_count - 1; i >= 0; i--) {
-        const ge_buffer *buffer = &self->buffers[i];
+        ge_buffer *buffer = &buffers[i];
         if (buffer->parent == i && buffer->kind == GE_STORAGE_ARENA) {
-            times.next_starting[i] = times.starting[buffer->first_use];
-            times.starting[buffer->first_use] = i + 1;
-            times.next_ending[i] = times.ending[buffer->last_use];
-            times.ending[buffer->last_use] = i + 1;
+            buffer->next_starting = self->infos[buffer->first_use].starting;
+            self->infos[buffer->first_use].starting = i + 1;
+            buffer->next_ending = self->infos[buffer->last_use].ending;
+            self->infos[buffer->last_use].ending = i + 1;
         }
     }
-    placer arena = {.planner = self, .holes = holes, .budget = find_budget(self, &times)};
-    for (int32_t s = 0; s < steps; s++) {
-        for (int32_t i = times.starting[s]; i; i = times.next_starting[i - 1]) {
-            place(&arena, &self->buffers[i - 1]);
+    placer arena = {.planner = self, .budget = find_budget(self)};
+    arena.holes =
+        ge_planner_temporary(self, ge_min(self->buffer_count, MOST_HOLES) + 1, sizeof(hole));
+    for (int32_t s = 0; arena.holes && s < self->plan->step_count; s++) {
+        for (int32_t i = self->infos[s].starting; i; i = buffers[i - 1].next_starting) {
+            place(&arena, &buffers[i - 1]);
         }
-        for (int32_t i = times.ending[s]; i; i = times.next_ending[i - 1]) {
-            free_buffer(&arena, &self->buffers[i - 1]);
+        for (int32_t i = self->infos[s].ending; i; i = buffers[i - 1].next_ending) {
+            free_buffer(&arena, &buffers[i - 1]);
         }
     }
-    return arena.top;
+    self->plan->task_scratch = arena.top;
 }

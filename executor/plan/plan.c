@@ -31,16 +31,22 @@ static ge_status do_nothing(ge_call *call) {
     return GE_OK;
 }
 
-static void finish_step(ge_planner *self, int32_t s) {
-    ge_step *step = &self->plan->steps[s];
-    ge_step_info *info = &self->infos[s];
-    step->scratch = info->scratch >= 0 ? self->buffers[info->scratch].offset : 0;
-    if (step->kind == GE_STEP_CALL) {
-        ge_planner_find_fast_paths(self, s);
-    } else if (step->kind != GE_STEP_DYNAMIC && !step->run) {
-        step->run = do_nothing;
-        info->cost_ns = 1;
+static void finish_steps(ge_planner *self) {
+    ge_plan *plan = self->plan;
+    for (int32_t s = 0; s < plan->step_count + plan->has_tail; s++) {
+        ge_step *step = &plan->steps[s];
+        ge_step_info *info = &self->infos[s];
+        step->scratch = info->scratch >= 0 ? self->buffers[info->scratch].offset : 0;
+        if (step->kind == GE_STEP_CALL) {
+            ge_planner_find_fast_paths(self, s);
+        } else if (step->kind != GE_STEP_DYNAMIC && !step->run) {
+            step->run = do_nothing;
+            info->cost_ns = 1;
+        }
     }
+    plan->frames =
+        ge_arena_aligned(&plan->memory, sizeof(ge_free_list) * GE_FREE_LIST_STRIDE * self->threads);
+    self->lacks_memory |= !plan->frames;
 }
 
 static void make_schedule(ge_planner *self) {
@@ -67,23 +73,15 @@ static void make_schedule(ge_planner *self) {
     ge_schedule_update(plan->schedule);
 }
 
-static void finish_steps(ge_planner *self) {
-    ge_plan *plan = self->plan;
-    for (int32_t s = 0; s < plan->step_count + plan->has_tail; s++) {
-        finish_step(self, s);
-    }
-    plan->frames =
-        ge_arena_aligned(&plan->memory, sizeof(ge_free_list) * GE_FREE_LIST_STRIDE * self->threads);
-    self->lacks_memory |= !plan->frames;
-}
-
-static void lay_out(ge_planner *self) {
-    static void (*const stages[])(ge_planner *) = {ge_planner_alias, ge_planner_make_storages,
-                                                   finish_steps, make_schedule};
+static ge_status run_stages(ge_planner *self, const ge_tensor *const *inputs) {
+    static void (*const stages[])(ge_planner *) = {
+        ge_planner_alias, ge_planner_place, ge_planner_make_storages, finish_steps, make_schedule};
+    GE_TRY(ge_planner_make_steps(self, inputs));
     ge_planner_append(self, &(ge_step_list){0}, 0); /* takes up entry 0 */
-    for (size_t i = 0; !self->lacks_memory && i < sizeof stages / sizeof stages[0]; i++) {
+    for (size_t i = 0; !self->lacks_memory && i < GE_COUNT_OF(stages); i++) {
         stages[i](self);
     }
+    return self->lacks_memory ? ge_heap_fail(self->temporary.heap, self->error) : GE_OK;
 }
 
 ge_status ge_plan_create(ge_heap *heap, const ge_graph *graph, const ge_tensor *const *inputs,
@@ -94,18 +92,13 @@ ge_status ge_plan_create(ge_heap *heap, const ge_graph *graph, const ge_tensor *
     if (!*plan) {
         return ge_heap_fail(heap, error);
     }
-    (*plan)->graph = graph;
-    (*plan)->memory = memory;
+    **plan = (ge_plan){.graph = graph, .memory = memory};
     ge_planner self = {.plan = *plan,
                        .threads = threads,
                        .contexts = contexts,
                        .error = error,
                        .temporary.heap = heap};
-    ge_status status = ge_planner_make_steps(&self, inputs);
-    if (status == GE_OK) {
-        lay_out(&self);
-        status = self.lacks_memory ? ge_heap_fail(heap, error) : GE_OK;
-    }
+    ge_status status = run_stages(&self, inputs);
     ge_arena_clear(&self.temporary);
     if (status != GE_OK) {
         ge_plan_destroy(*plan);

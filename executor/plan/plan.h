@@ -26,6 +26,7 @@ typedef enum ge_storage_kind {
 /* The storages that every plan starts with. */
 enum { GE_LOCAL, GE_ARENA, GE_FIXED_STORAGES };
 
+/* A slot, and where its data starts in its storage. */
 typedef struct ge_member {
     int32_t slot;
     size_t offset;
@@ -63,7 +64,7 @@ typedef struct ge_step {
     int32_t in_count, out_count;
     int32_t inputs, outputs; /* where its operands start */
     ge_step_kind kind;
-    bool reads_dynamic; /* from a dynamic storage */
+    bool reads_dynamic; /* whether an input lies in a dynamic storage */
 } ge_step;
 
 /* The fields of a step that the hot path does not read. */
@@ -147,6 +148,12 @@ static inline size_t ge_size_add(size_t a, size_t b) {
 
 static inline size_t ge_size_align(size_t bytes, size_t alignment) {
     return ge_size_add(bytes, alignment - 1) & ~(alignment - 1);
+}
+
+/* The bytes of `count` times `each`, after `bytes`. */
+static inline size_t ge_size_add_times(size_t bytes, size_t each, int32_t count) {
+    size_t product = 0;
+    return ge_size_add(bytes, __builtin_mul_overflow(each, count, &product) ? SIZE_MAX : product);
 }
 
 #endif

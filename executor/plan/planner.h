@@ -25,10 +25,11 @@ typedef struct ge_buffer {
     int32_t output;     /* as in ge_storage */
     bool escapes;       /* it is an output, or an operand of the tail call */
     int32_t reads;      /* by steps, plus one if it escapes */
-    int32_t reads_left; /* while the steps are gone through */
+    int32_t reads_left; /* by the steps that aliasing has yet to visit */
     int32_t first_use, last_use;
-    ge_step_list first_writers; /* the steps that write bytes of it for the first time */
-    ge_step_list users;         /* with their ancestors, all steps that touch it */
+    ge_step_list first_writers;         /* the steps that write bytes of it for the first time */
+    ge_step_list users;                 /* with their ancestors, all steps that touch it */
+    int32_t next_starting, next_ending; /* in the lists of ge_step_info */
 } ge_buffer;
 
 #define GE_WINDOW_WORDS 4
@@ -39,6 +40,7 @@ typedef struct ge_ancestry {
     uint64_t window[GE_WINDOW_WORDS]; /* bit i is for the step i + 1 places before */
 } ge_ancestry;
 
+/* What only the planner needs to know of a step. */
 typedef struct ge_step_info {
     const ge_alias_request *aliases;
     int32_t alias_count;
@@ -46,6 +48,7 @@ typedef struct ge_step_info {
     size_t scratch_bytes;
     double cost_ns;
     ge_step_list predecessors;
+    int32_t starting, ending; /* the arena's buffers that do so here, linked by 1 + their index */
 } ge_step_info;
 
 typedef struct ge_planner {
@@ -92,9 +95,10 @@ void ge_planner_alias(ge_planner *self);
 /* The root of a buffer's tree, and the buffer's offset in it. */
 ge_buffer *ge_planner_root(ge_planner *self, int32_t buffer, size_t *offset);
 
-/* placement.c. Gives the arena's buffers their offsets, and returns its size. */
-size_t ge_planner_place(ge_planner *self);
-/* storage.c. Places the buffers, and gives each slot a storage and an offset in it. */
+/* placement.c. Gives the arena's buffers their offsets. The task scratch comes after them. */
+void ge_planner_place(ge_planner *self);
+
+/* storage.c. Gives each slot a storage, and an offset in it. */
 void ge_planner_make_storages(ge_planner *self);
 
 /* call_fast_paths.c. For the call at a step, once the storages are made. */

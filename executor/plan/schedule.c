@@ -2,7 +2,6 @@
 #include "schedule.h"
 
 #include <math.h>
-#include <string.h>
 
 /* Merging a step into a task may delay something by this much. */
 #define GRAIN_NS 3000.0F
@@ -107,30 +106,24 @@ static void cut_tasks(ge_schedule *self) {
     }
 }
 
-/* Calls `visit` once for each task that `index` waits for. `marks` must not hold `index`. */
-static void visit_predecessors(ge_schedule *self, int32_t index,
-                               void (*visit)(ge_plan_task *from, ge_plan_task *to,
-                                             int32_t to_index)) {
+/* Counts a task as a successor of each task that it waits for, once, and lists it in those that
+ * have room for their successors already. `marks` must not hold `index`. */
+static void link_predecessors(ge_schedule *self, int32_t index) {
     ge_plan_task *task = &self->tasks[index];
+    task->predecessor_count = 0;
     for (int32_t e = self->first_edges[task->first]; e < self->first_edges[task->end]; e++) {
         int32_t other = self->task_of[self->predecessors[e]];
         if (other != index && self->marks[other] != index) {
             self->marks[other] = index;
-            visit(&self->tasks[other], task, index);
+            ge_plan_task *from = &self->tasks[other];
+            if (from->successors) {
+                from->successors[from->successor_count] = index;
+            }
+            from->successor_count++;
+            from->critical_path_ns = larger(from->critical_path_ns, task->critical_path_ns);
+            task->predecessor_count++;
         }
     }
-}
-
-static void count_edge(ge_plan_task *from, ge_plan_task *to, int32_t to_index) {
-    (void)to_index;
-    from->successor_count++;
-    from->critical_path_ns = larger(from->critical_path_ns, to->critical_path_ns);
-    to->predecessor_count++;
-}
-
-static void record_edge(ge_plan_task *from, ge_plan_task *to, int32_t to_index) {
-    (void)to;
-    from->successors[from->successor_count++] = to_index;
 }
 
 /* Shell's sort, since qsort may allocate. */
@@ -150,6 +143,7 @@ static void sort_by_critical_path(const ge_plan_task *tasks, int32_t *order, int
     }
 }
 
+/* A backward pass finds critical paths and counts successors; a second lists them by priority. */
 static void connect_tasks(ge_schedule *self) {
     int32_t count = self->task_count;
     int32_t *order = self->roots; /* filtered in place, down to the roots */
@@ -159,7 +153,7 @@ static void connect_tasks(ge_schedule *self) {
     for (int32_t i = count - 1; i >= 0; i--) {
         ge_plan_task *task = &self->tasks[i];
         task->critical_path_ns += task->cost_ns;
-        visit_predecessors(self, i, count_edge);
+        link_predecessors(self, i);
         self->sink_count += task->successor_count == 0;
         task->successors = room;
         room += task->successor_count;
@@ -169,7 +163,7 @@ static void connect_tasks(ge_schedule *self) {
     sort_by_critical_path(self->tasks, order, count);
     memset(self->marks, -1, (size_t)count * sizeof *self->marks);
     for (int32_t i = 0; i < count; i++) {
-        visit_predecessors(self, order[i], record_edge);
+        link_predecessors(self, order[i]);
         if (self->tasks[order[i]].predecessor_count == 0) {
             self->roots[self->root_count++] = order[i];
         }

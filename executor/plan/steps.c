@@ -169,6 +169,7 @@ static ge_status add_node(step_builder *self, const ge_node *node) {
         }
     } else if (node->schema->builtin == GE_BUILTIN_APPEND) {
         step->kind = GE_STEP_APPEND;
+        plan->cold[plan->step_count].kernel = "append";
     } else if (is_worth_computing(self, node, facts) && compute(self, step)) {
         return GE_OK;
     } else {

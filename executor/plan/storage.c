@@ -3,8 +3,12 @@
 
 #define LOCAL_ALIGNMENT 16
 
-static bool has_own_storage(const ge_planner *self, int32_t slot) {
-    return self->buffers[slot].parent == slot && self->buffers[slot].kind > GE_STORAGE_ARENA;
+/* Task scratch has a place of its own, so that each thread's stays in that thread's cache. */
+static void size_arena(const ge_planner *self, ge_storage *arena) {
+    ge_plan *plan = self->plan;
+    plan->task_scratch_stride = ge_size_align(self->task_scratch_bytes, GE_ALIGNMENT);
+    arena->kind = GE_STORAGE_ARENA;
+    arena->bytes = ge_size_add_times(plan->task_scratch, plan->task_scratch_stride, self->threads);
 }
 
 static void assign_storage(ge_plan *plan, ge_buffer *root) {
@@ -21,11 +25,11 @@ static void assign_storage(ge_plan *plan, ge_buffer *root) {
     }
 }
 
-static void make_storages(ge_planner *self) {
+void ge_planner_make_storages(ge_planner *self) {
     ge_plan *plan = self->plan;
     size_t count = GE_FIXED_STORAGES;
     for (int32_t slot = 0; slot < plan->slot_count; slot++) {
-        count += has_own_storage(self, slot);
+        count += self->buffers[slot].parent == slot && self->buffers[slot].kind > GE_STORAGE_ARENA;
     }
     plan->storages = ge_planner_allocate(self, count, sizeof *plan->storages);
     plan->slot_storages = ge_planner_allocate(self, plan->slot_count, sizeof *plan->slot_storages);
@@ -34,7 +38,7 @@ static void make_storages(ge_planner *self) {
     if (self->lacks_memory) {
         return;
     }
-    plan->storages[GE_ARENA].kind = GE_STORAGE_ARENA;
+    size_arena(self, &plan->storages[GE_ARENA]);
     plan->storage_count = GE_FIXED_STORAGES;
     for (int32_t slot = 0; slot < plan->slot_count; slot++) {
         if (self->buffers[slot].parent == slot) {
@@ -56,24 +60,5 @@ static void make_storages(ge_planner *self) {
         ge_storage *storage = &plan->storages[root->storage];
         storage->members[storage->member_count++] = (ge_member){slot, root->offset + offset};
         plan->local_bytes[slot] = root->storage == GE_LOCAL ? self->buffers[slot].bytes : 0;
-    }
-}
-
-/* Task scratch has a place of its own, so that each thread's stays in that thread's cache. */
-static void size_arena(ge_planner *self, size_t bytes) {
-    ge_plan *plan = self->plan;
-    plan->task_scratch = bytes;
-    plan->task_scratch_stride = ge_size_align(self->task_scratch_bytes, GE_ALIGNMENT);
-    for (int32_t thread = 0; thread < self->threads; thread++) {
-        bytes = ge_size_add(bytes, plan->task_scratch_stride);
-    }
-    plan->storages[GE_ARENA].bytes = bytes;
-}
-
-void ge_planner_make_storages(ge_planner *self) {
-    size_t arena_bytes = ge_planner_place(self);
-    make_storages(self);
-    if (!self->lacks_memory) {
-        size_arena(self, arena_bytes);
     }
 }

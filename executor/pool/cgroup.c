@@ -4,7 +4,6 @@
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 /* One hierarchy that can hold a quota. */
 typedef struct hierarchy {
@@ -24,12 +23,13 @@ static bool names_cpu(char *list) {
 }
 
 static void read_quota(hierarchy *self, const char *folder) {
-    ge_line line =
-        ge_sysfs_read("%s/%s", folder, self->is_unified ? "cpu.max" : "cpu.cfs_quota_us");
+    char *text = ge_sysfs_read("%s/%s", folder, self->is_unified ? "cpu.max" : "cpu.cfs_quota_us");
     char *rest = NULL;
-    long long quota = strtoll(line.text, &rest, 10); /* "max" and -1 mean none */
-    long long period = strtoll(
-        self->is_unified ? rest : ge_sysfs_read("%s/cpu.cfs_period_us", folder).text, NULL, 10);
+    long long quota = strtoll(text ? text : "", &rest, 10); /* "max" and -1 mean none */
+    long long period = self->is_unified
+                           ? strtoll(rest, NULL, 10)
+                           : ge_sysfs_to_number(ge_sysfs_read("%s/cpu.cfs_period_us", folder));
+    free(text);
     if (quota > 0 && period > 0 && (quota - 1) / period < self->quota) {
         self->quota = (int32_t)((quota - 1) / period + 1);
     }
@@ -61,18 +61,11 @@ static void read_mount(hierarchy *self, const char *top, const char *point) {
 }
 
 static void visit_lines(hierarchy *self, const char *name, void (*visit)(hierarchy *, char *)) {
-    char path[PATH_MAX];
-    snprintf(path, sizeof path, "%s/proc/self/%s", self->root, name);
-    FILE *file = fopen(path, "re");
-    if (file) {
-        char *line = NULL;
-        for (size_t room = 0; getline(&line, &room, file) > 0;) {
-            line[strcspn(line, "\n")] = '\0';
-            visit(self, line);
-        }
-        free(line);
-        fclose(file);
+    char *text = ge_sysfs_read("%s/proc/self/%s", self->root, name);
+    for (char *rest = text; rest;) {
+        visit(self, strsep(&rest, "\n"));
     }
+    free(text);
 }
 
 /* mountinfo writes a space, tab, newline or backslash in a path as a backslash and three octal

@@ -7,14 +7,12 @@
 #ifndef GE_EXECUTOR_POOL_DEQUE_H
 #define GE_EXECUTOR_POOL_DEQUE_H
 
-#include "base/heap.h"
+#include "pool.h"
 
 #include <stdalign.h>
 
 #define GE_DEQUE_SIZE 256
 #define GE_ANY_GROUP (-1)
-
-typedef struct ge_job ge_job;
 
 typedef struct ge_deque {
     alignas(GE_ALIGNMENT) _Atomic int64_t top;

@@ -64,8 +64,7 @@ static bool drain(const ge_worker_slot *slot, ge_worker_slot *owner, ge_shard *s
     for (claim part; take(shard, home, group, &part); units += part.end - part.first) {
         ge_loop *loop = atomic_load_explicit(&shard->loop, memory_order_relaxed);
         int64_t size = unit_size(loop);
-        int64_t end = part.end * size;
-        loop->run(loop, part.first * size, end < loop->count ? end : loop->count, slot->thread);
+        loop->run(loop, part.first * size, ge_min(part.end * size, loop->count), slot->thread);
     }
     /* Sequentially consistent: this publishes the results, and is the owner's reason to wake. */
     if (units > 0 && atomic_fetch_sub(&shard->unfinished, units) == units && slot != owner) {

@@ -3,12 +3,11 @@
 #include "worker.h"
 
 #include <signal.h>
-#include <string.h>
 #include <unistd.h>
 
 static ge_pool *make_pool(ge_heap *heap, int32_t threads) {
     int32_t slot_count = threads > 1 ? 2 * threads - 1 : 0;
-    int32_t shard_count = threads < GE_MAX_SHARDS ? threads : GE_MAX_SHARDS;
+    int32_t shard_count = (int32_t)ge_min(threads, GE_MAX_SHARDS);
     size_t bytes =
         sizeof(ge_pool) + slot_count * (sizeof(ge_worker_slot) + shard_count * sizeof(ge_shard));
     ge_pool *pool = ge_heap_zeroed(heap, 1, bytes);
@@ -57,7 +56,7 @@ static ge_status start_workers(ge_pool *pool, const ge_machine *machine, const g
     sigset_t before;
     sigfillset(&blocked);
     static const int kept[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGPROF};
-    for (size_t i = 0; i < sizeof kept / sizeof kept[0]; i++) {
+    for (size_t i = 0; i < GE_COUNT_OF(kept); i++) {
         sigdelset(&blocked, kept[i]);
     }
     pthread_sigmask(SIG_BLOCK, &blocked, &before);

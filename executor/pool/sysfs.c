@@ -1,10 +1,9 @@
-/* Reads lines and CPU lists from sysfs. */
-#include "sysfs.h"
+/* Reads the text files in which Linux describes the machine, and parses its lists of CPUs. */
+#include "topology.h"
 
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 ge_cpu_set ge_cpu_set_create(ge_arena *arena, int32_t size) {
     size_t bytes = CPU_ALLOC_SIZE(size);
@@ -39,43 +38,34 @@ bool ge_cpu_range_take(const char **text, ge_cpu_range *range) {
     return true;
 }
 
-/* The first line, of any length, for the caller to free; or NULL. */
-GE_PRINTF(1, 0) static char *read_line(const char *format, va_list arguments) {
+char *ge_sysfs_read(const char *format, ...) {
     char path[PATH_MAX];
+    va_list arguments;
+    va_start(arguments, format);
     FILE *file = vsnprintf(path, PATH_MAX, format, arguments) < PATH_MAX ? fopen(path, "re") : NULL;
+    va_end(arguments);
     if (!file) {
         return NULL;
     }
-    char *line = NULL;
-    if (getline(&line, &(size_t){0}, file) > 0) {
-        line[strcspn(line, "\n")] = '\0';
-    } else {
-        free(line);
-        line = NULL;
+    char *text = NULL;
+    if (getdelim(&text, &(size_t){0}, '\0', file) <= 0) {
+        free(text);
+        text = NULL;
     }
     fclose(file);
-    return line;
+    return text;
 }
 
-ge_line ge_sysfs_read(const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    char *text = read_line(format, arguments);
-    va_end(arguments);
-    ge_line line;
-    snprintf(line.text, sizeof line.text, "%s", text ? text : "");
+long long ge_sysfs_to_number(char *text) {
+    long long number = text ? strtoll(text, NULL, 10) : 0;
     free(text);
-    return line;
+    return number;
 }
 
-void ge_sysfs_read_set(const ge_cpu_set *set, const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    char *text = read_line(format, arguments);
-    va_end(arguments);
+void ge_sysfs_to_set(char *text, const ge_cpu_set *set) {
     CPU_ZERO_S(set->bytes, set->bits);
     ge_cpu_range range;
-    for (const char *rest = text; ge_cpu_range_take(&rest, &range);) {
+    for (const char *rest = strsep(&(char *){text}, "\n"); ge_cpu_range_take(&rest, &range);) {
         for (int32_t cpu = range.first; cpu <= range.last && cpu < set->size; cpu++) {
             CPU_SET_S(cpu, set->bytes, set->bits);
         }

@@ -3,7 +3,6 @@
 
 #include <errno.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 #define CPU_FOLDER "%s/sys/devices/system/cpu/cpu%d/"
@@ -13,7 +12,7 @@
 
 /* The fields from `sibling` on are the sort key. */
 typedef struct processor {
-    long speed;
+    int64_t speed;
     int32_t kind;    /* 0, or 1 for Intel's efficient cores, or 2 for its low-power ones */
     int32_t sibling; /* how many allowed threads of its core come before it */
     int32_t tier, node, cpu;
@@ -47,8 +46,8 @@ static int32_t count_allowed(const ge_machine *machine) {
 static void find_kinds(const ge_machine *machine, processor *all, int32_t count) {
     static const char *const folders[] = {[1] = "cpu_atom", [2] = "cpu_lowpower"};
     for (int32_t kind = 1; kind <= 2; kind++) {
-        ge_sysfs_read_set(&machine->scratch, "%s/sys/devices/%s/cpus", machine->root,
-                          folders[kind]);
+        ge_sysfs_to_set(ge_sysfs_read("%s/sys/devices/%s/cpus", machine->root, folders[kind]),
+                        &machine->scratch);
         for (int32_t i = 0; i < count; i++) {
             all[i].kind = ge_cpu_set_has(&machine->scratch, all[i].cpu) ? kind : all[i].kind;
         }
@@ -63,9 +62,8 @@ static bool is_faster(const processor *a, const processor *b) {
  * Returns whether those speeds told any two CPUs of one kind apart. */
 static bool find_tiers(const ge_machine *machine, processor *all, int32_t count, const char *file) {
     for (int32_t i = 0; i < count; i++) {
-        ge_line line = ge_sysfs_read(CPU_FOLDER "%s", machine->root, all[i].cpu, file);
-        long speed = strtol(line.text, NULL, 10);
-        all[i].speed = speed > 0 ? speed : 0;
+        char *speed = ge_sysfs_read(CPU_FOLDER "%s", machine->root, all[i].cpu, file);
+        all[i].speed = ge_max(ge_sysfs_to_number(speed), 0);
         all[i].tier = -1;
     }
     bool differ = false;
@@ -91,11 +89,12 @@ static bool find_tiers(const ge_machine *machine, processor *all, int32_t count,
 
 static void find_nodes(const ge_machine *machine, const ge_cpu_set *nodes, processor *all,
                        int32_t count) {
-    ge_sysfs_read_set(nodes, "%s/sys/devices/system/node/online", machine->root);
+    ge_sysfs_to_set(ge_sysfs_read("%s/sys/devices/system/node/online", machine->root), nodes);
     for (int32_t node = 0; node < nodes->size; node++) {
         if (ge_cpu_set_has(nodes, node)) {
-            ge_sysfs_read_set(&machine->scratch, "%s/sys/devices/system/node/node%d/cpulist",
-                              machine->root, node);
+            ge_sysfs_to_set(
+                ge_sysfs_read("%s/sys/devices/system/node/node%d/cpulist", machine->root, node),
+                &machine->scratch);
             for (int32_t i = 0; i < count; i++) {
                 all[i].node = ge_cpu_set_has(&machine->scratch, all[i].cpu) ? node : all[i].node;
             }
@@ -115,8 +114,8 @@ static int compare_processors(const void *left, const void *right) {
     return a->node != b->node ? a->node - b->node : a->cpu - b->cpu;
 }
 
-static ge_status rank(const ge_machine *machine, bool fastest_last, ge_cpu_list *order,
-                      ge_error *error) {
+static ge_status rank_cpus(const ge_machine *machine, bool fastest_last, ge_cpu_list *order,
+                           ge_error *error) {
     int32_t count = count_allowed(machine);
     processor *all = ge_arena_allocate(machine->arena, count, sizeof *all);
     ge_cpu_set nodes = ge_cpu_set_create(machine->arena, machine->allowed.size);
@@ -125,8 +124,9 @@ static ge_status rank(const ge_machine *machine, bool fastest_last, ge_cpu_list 
     }
     for (int32_t cpu = 0, i = 0; i < count; cpu++) {
         if (ge_cpu_set_has(&machine->allowed, cpu)) {
-            ge_sysfs_read_set(&machine->scratch, CPU_FOLDER "topology/thread_siblings_list",
-                              machine->root, cpu);
+            ge_sysfs_to_set(
+                ge_sysfs_read(CPU_FOLDER "topology/thread_siblings_list", machine->root, cpu),
+                &machine->scratch);
             for (int32_t earlier = 0; earlier < i; earlier++) {
                 all[i].sibling += ge_cpu_set_has(&machine->scratch, all[earlier].cpu);
             }
@@ -206,13 +206,11 @@ ge_status ge_machine_bind(const ge_machine *machine, const char *bind, ge_cpu_li
         return ge_heap_fail(machine->arena->heap, error);
     }
     return strcmp(bind, "higher") == 0 || strcmp(bind, "mid") == 0
-               ? rank(machine, strcmp(bind, "mid") == 0, order, error)
+               ? rank_cpus(machine, strcmp(bind, "mid") == 0, order, error)
                : follow_list(machine, bind, order, error);
 }
 
 int32_t ge_machine_threads(const ge_machine *machine, const ge_cpu_list *order) {
     int32_t cpus = order->count > 0 ? order->count : count_allowed(machine);
-    int32_t quota = ge_cgroup_quota(machine->root);
-    int32_t threads = cpus < quota ? cpus : quota;
-    return threads < GE_MAX_THREADS ? threads : GE_MAX_THREADS;
+    return (int32_t)ge_min(ge_min(cpus, ge_cgroup_quota(machine->root)), GE_MAX_THREADS);
 }

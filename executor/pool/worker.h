@@ -3,7 +3,6 @@
 #define GE_EXECUTOR_POOL_WORKER_H
 
 #include "deque.h"
-#include "pool.h"
 
 #include <pthread.h>
 #include <semaphore.h>

@@ -2,13 +2,11 @@
 #include "base/tensor.h"
 #include "state.h"
 
-#include <string.h>
-
 /* An arena up to this size is part of its call frame, and needs no block. */
 #define INNER_ARENA_BYTES 2048
 
 static size_t reserve(size_t *total, size_t count, size_t item_size, size_t alignment) {
-    size_t start = (*total + alignment - 1) / alignment * alignment;
+    size_t start = ge_size_align(*total, alignment);
     *total = start + count * item_size;
     return start;
 }

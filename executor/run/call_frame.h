@@ -2,9 +2,9 @@
 #ifndef GE_EXECUTOR_RUN_CALL_FRAME_H
 #define GE_EXECUTOR_RUN_CALL_FRAME_H
 
-#include "executor.h"
 #include "memory/block.h"
 #include "plan/plan.h"
+#include "run.h"
 
 typedef struct ge_call_frame ge_call_frame;
 typedef struct ge_thread ge_thread;

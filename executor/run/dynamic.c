@@ -3,14 +3,22 @@
 #include "base/tensor.h"
 #include "step.h"
 
-#include <string.h>
-
 /* A larger operand that prepare reads is not cached, so its step is prepared at every run. */
 #define MOST_CACHED_BYTES 1024
 
+/* A dynamic step's kernel, prepared for the operands that it last had. */
+typedef struct kernel_cache {
+    ge_free_node free_node;
+    ge_arena arena;
+    bool is_valid;
+    ge_prepared prepared;
+    ge_tensor *inputs;   /* with a copy of the data that prepare reads */
+    ge_tensor **outputs; /* as inferred */
+} kernel_cache;
+
 void ge_kernel_caches_destroy(ge_heap *heap, ge_plan *plan) {
     for (int32_t s = 0; s < plan->step_count; s++) {
-        for (ge_kernel_cache *kernel;
+        for (kernel_cache *kernel;
              (kernel = ge_free_list_pop(&plan->cold[s].kernel_caches, false));) {
             ge_arena_clear(&kernel->arena);
             ge_heap_free(heap, kernel, sizeof *kernel);
@@ -18,7 +26,7 @@ void ge_kernel_caches_destroy(ge_heap *heap, ge_plan *plan) {
     }
 }
 
-static bool is_cache_hit(const ge_kernel_cache *kernel, const ge_call *call, const int32_t *slots) {
+static bool is_cache_hit(const kernel_cache *kernel, const ge_call *call, const int32_t *slots) {
     for (int32_t i = 0; kernel->is_valid && i < call->in_count; i++) {
         const ge_tensor *old = &kernel->inputs[i];
         if (slots[i] >= 0 &&
@@ -31,7 +39,7 @@ static bool is_cache_hit(const ge_kernel_cache *kernel, const ge_call *call, con
 }
 
 /* False if memory ran out. */
-static bool cache_inputs(ge_kernel_cache *kernel, const ge_call *call, const int32_t *slots,
+static bool cache_inputs(kernel_cache *kernel, const ge_call *call, const int32_t *slots,
                          bool *is_complete) {
     kernel->inputs = ge_arena_allocate(&kernel->arena, call->in_count, sizeof *kernel->inputs);
     for (int32_t i = 0; kernel->inputs && i < call->in_count; i++) {
@@ -56,21 +64,18 @@ static bool cache_inputs(ge_kernel_cache *kernel, const ge_call *call, const int
     return kernel->inputs != NULL;
 }
 
-static ge_status refill_cache(ge_thread *thread, ge_kernel_cache *kernel, const ge_call *call,
+static ge_status refill_cache(ge_thread *thread, kernel_cache *kernel, const ge_call *call,
                               const int32_t *slots) {
     const ge_node *node = call->node;
     kernel->is_valid = false;
     ge_arena_reset(&kernel->arena);
     bool is_complete = true;
-    kernel->outputs =
-        ge_arena_allocate(&kernel->arena, node->output_slots, sizeof *kernel->outputs);
-    ge_tensor *shapes = ge_arena_allocate(&kernel->arena, node->output_count, sizeof *shapes);
-    if (!kernel->outputs || !shapes || !cache_inputs(kernel, call, slots, &is_complete)) {
+    ge_operands operands;
+    if (!ge_operands_create(&kernel->arena, node, NULL, &operands) ||
+        !cache_inputs(kernel, call, slots, &is_complete)) {
         return ge_heap_fail(kernel->arena.heap, &thread->error);
     }
-    for (int32_t i = 0; i < node->output_count; i++) {
-        kernel->outputs[i] = call->out[i] ? &shapes[i] : NULL;
-    }
+    kernel->outputs = operands.out;
     GE_TRY(ge_node_infer(node, call->in, kernel->outputs, &thread->error));
     GE_TRY(ge_node_prepare(node, call->in, kernel->outputs, call->threads,
                            &thread->executor->run->contexts, &kernel->arena, &kernel->prepared,
@@ -97,7 +102,7 @@ ge_status ge_dynamic_allocate(ge_call *call, int32_t output) {
 }
 
 /* A step whose one output is a view of memory that outlasts it has nothing to do. */
-static bool share_view(ge_thread *thread, const ge_kernel_cache *kernel, const ge_call *call) {
+static bool share_view(ge_thread *thread, const kernel_cache *kernel, const ge_call *call) {
     const ge_alias_request *request = kernel->prepared.aliases.items;
     if (call->out_count != 1 || !request || request->kind != GE_ALIAS_VIEW) {
         return false;
@@ -113,14 +118,12 @@ static bool share_view(ge_thread *thread, const ge_kernel_cache *kernel, const g
            ge_slot_assign(thread, frame, slot, &view, owner, GE_LIVES_IN_CALLER) == GE_OK;
 }
 
-static ge_status run_with_scratch(ge_thread *thread, const ge_kernel_cache *kernel, ge_call *call) {
+static ge_status run_with_scratch(ge_thread *thread, const kernel_cache *kernel, ge_call *call) {
     const ge_setup *setup = &kernel->prepared.setup;
     ge_block_pool *blocks = &thread->executor->blocks;
     size_t own_bytes = ge_size_align(setup->scratch_bytes, GE_ALIGNMENT);
-    size_t bytes = own_bytes;
-    for (int32_t i = 0; setup->task_scratch_bytes > 0 && i < call->threads; i++) {
-        bytes = ge_size_add(bytes, ge_size_align(setup->task_scratch_bytes, GE_ALIGNMENT));
-    }
+    size_t stride = ge_size_align(setup->task_scratch_bytes, GE_ALIGNMENT);
+    size_t bytes = ge_size_add_times(own_bytes, stride, call->threads);
     ge_block *block = bytes > 0 ? ge_block_take(blocks, thread->index, bytes) : NULL;
     if (bytes > 0 && !block) {
         return GE_NO_MEMORY;
@@ -129,14 +132,14 @@ static ge_status run_with_scratch(ge_thread *thread, const ge_kernel_cache *kern
     call->prepared = kernel->prepared.data;
     call->scratch = block ? block->data : call->scratch;
     thread->task_scratch = (char *)call->scratch + own_bytes;
-    thread->kernel = kernel;
+    thread->setup = setup;
     ge_status status = setup->run(call);
-    thread->kernel = NULL;
+    thread->setup = NULL;
     ge_block_release(blocks, thread->index, block);
     return status;
 }
 
-static ge_status run_prepared(ge_thread *thread, const ge_kernel_cache *kernel, ge_call *call) {
+static ge_status run_prepared(ge_thread *thread, const kernel_cache *kernel, ge_call *call) {
     if (share_view(thread, kernel, call)) {
         return GE_OK;
     }
@@ -156,11 +159,11 @@ static ge_status run_prepared(ge_thread *thread, const ge_kernel_cache *kernel, 
     return GE_OK;
 }
 
-ge_status ge_dynamic_run(ge_thread *thread, ge_call *call, ge_step_cold *cold) {
+ge_status ge_dynamic_run(ge_thread *thread, ge_call *call, ge_event *event) {
     ge_plan *plan = thread->frame->plan;
     const ge_block_pool *blocks = &thread->executor->blocks;
     ge_free_list *list = &plan->cold[thread->step - plan->steps].kernel_caches;
-    ge_kernel_cache *kernel = ge_free_list_pop(list, blocks->is_shared);
+    kernel_cache *kernel = ge_free_list_pop(list, blocks->is_shared);
     if (!kernel) {
         kernel = ge_heap_zeroed(blocks->heap, 1, sizeof *kernel);
         if (!kernel) {
@@ -172,8 +175,8 @@ ge_status ge_dynamic_run(ge_thread *thread, ge_call *call, ge_step_cold *cold) {
     ge_status status =
         is_cache_hit(kernel, call, slots) ? GE_OK : refill_cache(thread, kernel, call, slots);
     if (status == GE_OK) {
-        cold->kernel = kernel->prepared.setup.variant;
-        cold->flops = kernel->prepared.setup.flops;
+        event->kernel = kernel->prepared.setup.variant;
+        event->flops = kernel->prepared.setup.flops;
         status = run_prepared(thread, kernel, call);
         status = status == GE_OK ? GE_OK : ge_node_failed(call->node, status, &thread->error);
     }

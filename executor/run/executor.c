@@ -1,7 +1,5 @@
-/* One run of the planned executor from start to end, and the outputs that it leaves. */
+/* Creates a session's executor, and takes it through one run from start to end. */
 #include "step.h"
-
-#include <string.h>
 
 /* With more pairs of inputs and outputs than this, it keeps old outputs rather than check them. */
 #define MOST_PAIRS 1024
@@ -10,34 +8,31 @@ static bool is_cancelled(const ge_call *call) {
     return ge_run_should_stop(((const ge_thread *)call->reserved)->executor->run);
 }
 
-static void init_thread(ge_thread *thread, ge_executor *executor, int32_t index) {
-    thread->context = (ge_call_context){.error = &thread->error,
-                                        .parallel_for = ge_thread_parallel_for,
-                                        .allocate_output = ge_dynamic_allocate,
-                                        .cancelled = is_cancelled};
-    thread->executor = executor;
-    thread->index = index;
-}
-
 ge_executor *ge_executor_create(ge_run *run, ge_pool *pool, ge_ports ports) {
     ge_arena memory = {.heap = run->heap};
     int32_t threads = ge_pool_threads(pool);
-    int32_t outputs = ports.output_count;
-    ge_executor made = {.run = run, .pool = pool, .ports = ports, .thread_count = threads};
     ge_executor *self = ge_arena_aligned(&memory, sizeof *self);
-    made.results = ge_arena_allocate(&memory, outputs, sizeof *made.results);
-    made.old_results = ge_arena_allocate(&memory, outputs, sizeof *made.old_results);
-    made.threads = ge_arena_aligned(&memory, threads * sizeof *made.threads);
-    if (!self || !made.results || !made.old_results || !made.threads ||
-        !ge_block_pool_init(&made.blocks, &memory, threads)) {
+    if (!self) {
+        return NULL;
+    }
+    *self = (ge_executor){.run = run, .pool = pool, .ports = ports, .thread_count = threads};
+    self->results = ge_arena_allocate(&memory, ports.output_count, 2 * sizeof *self->results);
+    self->threads = ge_arena_aligned(&memory, threads * sizeof *self->threads);
+    if (!self->results || !self->threads || !ge_block_pool_init(&self->blocks, &memory, threads)) {
         ge_arena_clear(&memory);
         return NULL;
     }
-    *self = made;
+    self->old_results = self->results + ports.output_count;
     self->memory = memory;
     pthread_mutex_init(&self->lock, NULL);
     for (int32_t i = 0; i < threads; i++) {
-        init_thread(&self->threads[i], self, i);
+        ge_thread *thread = &self->threads[i];
+        thread->context = (ge_call_context){.error = &thread->error,
+                                            .parallel_for = ge_thread_parallel_for,
+                                            .allocate_output = ge_dynamic_allocate,
+                                            .cancelled = is_cancelled};
+        thread->executor = self;
+        thread->index = i;
     }
     return self;
 }

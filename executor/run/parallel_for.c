@@ -25,7 +25,7 @@ ge_worker_slot *ge_thread_worker_slot(ge_thread *thread, float cost_ns) {
     return thread->worker_slot;
 }
 
-static void run_tasks(ge_loop *loop, int64_t first, int64_t end, int32_t thread) {
+static void run_indices(ge_loop *loop, int64_t first, int64_t end, int32_t thread) {
     const kernel_loop *self = (const kernel_loop *)loop;
     char *scratch = self->scratch + (size_t)thread * self->scratch_stride;
     for (int64_t i = first; i < end && !ge_run_should_stop(self->run); i++) {
@@ -33,11 +33,11 @@ static void run_tasks(ge_loop *loop, int64_t first, int64_t end, int32_t thread)
     }
 }
 
-static void run_timed_tasks(ge_loop *loop, int64_t first, int64_t end, int32_t thread) {
+static void run_timed_indices(ge_loop *loop, int64_t first, int64_t end, int32_t thread) {
     kernel_loop *self = (kernel_loop *)loop;
     ge_event event = {
         .kind = GE_EVENT_HELP, .worker = thread, .start_ns = ge_now_ns(), .kernel = self->kernel};
-    run_tasks(loop, first, end, thread);
+    run_indices(loop, first, end, thread);
     event.end_ns = ge_now_ns();
     atomic_fetch_add_explicit(&self->work_ns, event.end_ns - event.start_ns, memory_order_relaxed);
     if (self->run->observer && thread != self->owner->index) {
@@ -48,8 +48,8 @@ static void run_timed_tasks(ge_loop *loop, int64_t first, int64_t end, int32_t t
 /* A dynamic step's sizes change, so only what its kernel declares can be trusted. */
 static float loop_cost(const ge_thread *thread) {
     const ge_plan *plan = thread->frame->plan;
-    if (thread->kernel) {
-        double declared = thread->kernel->prepared.setup.cost_ns;
+    if (thread->setup) {
+        double declared = thread->setup->cost_ns;
         return declared > 0 && declared < 1e12 ? (float)declared : GE_UNKNOWN_COST_NS;
     }
     return ge_cost_get(&plan->schedule->costs[thread->step - plan->steps].loop_ns);
@@ -68,10 +68,10 @@ static void run_loop(ge_thread *thread, ge_loop *loop) {
 
 static void run_timed_loop(ge_thread *thread, kernel_loop *self) {
     const ge_plan *plan = thread->frame->plan;
-    self->loop.run = run_timed_tasks;
+    self->loop.run = run_timed_indices;
     self->owner = thread;
-    self->kernel = thread->kernel ? thread->kernel->prepared.setup.variant
-                                  : plan->cold[thread->step - plan->steps].kernel;
+    self->kernel =
+        thread->setup ? thread->setup->variant : plan->cold[thread->step - plan->steps].kernel;
     int64_t start = ge_now_ns();
     run_loop(thread, &self->loop);
     thread->loops.elapsed_ns += ge_now_ns() - start;
@@ -83,18 +83,17 @@ void ge_thread_parallel_for(const ge_call *call, int64_t count, ge_task task, vo
     ge_thread *thread = call->reserved;
     const ge_call_frame *frame = thread->frame;
     alignas(GE_ALIGNMENT)
-        kernel_loop self = {.loop = {run_tasks, count, context},
+        kernel_loop self = {.loop = {run_indices, count, context},
                             .task = task,
                             .run = thread->executor->run,
                             .scratch = frame->storages[GE_ARENA].data + frame->plan->task_scratch,
                             .scratch_stride = frame->plan->task_scratch_stride};
-    if (thread->kernel) {
+    if (thread->setup) {
         self.scratch = thread->task_scratch;
-        self.scratch_stride =
-            ge_size_align(thread->kernel->prepared.setup.task_scratch_bytes, GE_ALIGNMENT);
+        self.scratch_stride = ge_size_align(thread->setup->task_scratch_bytes, GE_ALIGNMENT);
     }
     if (count <= 1 || !frame->plan->schedule) {
-        run_tasks(&self.loop, 0, count, thread->index);
+        run_indices(&self.loop, 0, count, thread->index);
     } else if (frame->profile || self.run->observer) {
         run_timed_loop(thread, &self);
     } else {

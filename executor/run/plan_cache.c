@@ -101,19 +101,23 @@ static void destroy(ge_executor *executor, ge_plan *plan) {
     ge_plan_destroy(plan);
 }
 
-static void visit_plans(ge_executor *executor, void (*visit)(ge_executor *, ge_plan *)) {
-    for (int32_t i = 0; executor->program && i < executor->program->graphs.count; i++) {
-        for (ge_plan *plan = executor->plans[i].newest, *next = NULL; plan; plan = next) {
-            next = plan->next;
-            visit(executor, plan);
-        }
+/* Iterates over the plans of all graphs. The first comes after NULL, and NULL after the last. */
+static ge_plan *next_plan(const ge_executor *executor, const ge_plan *plan) {
+    ge_plan *next = plan ? plan->next : NULL;
+    int32_t graph = plan ? plan->graph->index + 1 : 0;
+    while (!next && graph < executor->program->graphs.count) {
+        next = executor->plans[graph++].newest;
     }
+    return next;
 }
 
 bool ge_plans_reset(ge_executor *executor, const ge_program *program) {
     ge_heap *heap = executor->run->heap;
-    visit_plans(executor, destroy);
     if (executor->program) {
+        for (ge_plan *plan = next_plan(executor, NULL), *next = NULL; plan; plan = next) {
+            next = next_plan(executor, plan);
+            destroy(executor, plan);
+        }
         ge_heap_free(heap, executor->plans, executor->program->graphs.count * sizeof(ge_plan_list));
     }
     executor->main.plan = NULL;
@@ -127,43 +131,30 @@ bool ge_plans_reset(ge_executor *executor, const ge_program *program) {
 static bool evict(ge_executor *executor, ge_plan_list *list) {
     int32_t count = 0;
     size_t bytes = 0;
-    ge_plan *oldest = list->newest;
-    ge_plan *before_oldest = NULL;
-    for (ge_plan *plan = oldest, *before = NULL; plan; before = plan, plan = plan->next) {
+    ge_plan *newest = list->newest;
+    ge_plan **oldest = &newest;
+    for (ge_plan **at = &newest; *at; at = &(*at)->next) {
         count++;
-        bytes += plan->memory.total;
-        if (plan->last_run <= oldest->last_run) {
-            oldest = plan;
-            before_oldest = before;
-        }
+        bytes += (*at)->memory.total;
+        oldest = (*at)->last_run <= (*oldest)->last_run ? at : oldest;
     }
+    ge_plan *victim = *oldest;
     if (count <= FEWEST_PLANS || (count <= MOST_PLANS && bytes <= MOST_BYTES) ||
-        oldest->last_run == executor->run_number) {
+        victim->last_run == executor->run_number) {
         return false;
     }
-    if (before_oldest) {
-        before_oldest->next = oldest->next;
-    } else {
-        list->newest = oldest->next;
-    }
-    destroy(executor, oldest);
+    *oldest = victim->next;
+    list->newest = newest;
+    destroy(executor, victim);
     return true;
 }
 
-static void clear_inline_caches(ge_executor *executor, ge_plan *plan) {
-    (void)executor;
+static void clear_inline_caches(ge_plan *plan) {
     for (int32_t s = 0; s < plan->step_count + plan->has_tail; s++) {
         ge_inline_cache *caches = plan->cold[s].caches;
         for (int32_t i = 0; caches && i < plan->steps[s].node->dispatch->branches.count; i++) {
             atomic_store_explicit(&caches[i].plan, NULL, memory_order_relaxed);
         }
-    }
-}
-
-static void update_schedule(ge_executor *executor, ge_plan *plan) {
-    (void)executor;
-    if (plan->schedule && plan->schedule->is_stale) {
-        ge_schedule_update(plan->schedule);
     }
 }
 
@@ -176,18 +167,20 @@ void ge_plans_maintain(ge_executor *executor) {
             has_stale_caches |= i > 0;
         }
     }
-    if (has_stale_caches) {
-        visit_plans(executor, clear_inline_caches);
-    }
-    visit_plans(executor, update_schedule);
-}
-
-static void request_profiles(ge_executor *executor, ge_plan *plan) {
-    if (plan->last_run == executor->run_number) {
-        plan->schedule->profiles_left = GE_PROFILED_CALLS;
+    for (ge_plan *plan = NULL; (plan = next_plan(executor, plan));) {
+        if (has_stale_caches) {
+            clear_inline_caches(plan);
+        }
+        if (plan->schedule && plan->schedule->is_stale) {
+            ge_schedule_update(plan->schedule);
+        }
     }
 }
 
 void ge_plans_profile_again(ge_executor *executor) {
-    visit_plans(executor, request_profiles);
+    for (ge_plan *plan = NULL; (plan = next_plan(executor, plan));) {
+        if (plan->last_run == executor->run_number) {
+            plan->schedule->profiles_left = GE_PROFILED_CALLS;
+        }
+    }
 }

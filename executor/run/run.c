@@ -1,4 +1,4 @@
-/* Stopping a run, reporting its events and wording its errors. */
+/* Stops a run, reports its events and checks its bound outputs, whichever way it is executed. */
 #include "run.h"
 
 #include "base/tensor.h"

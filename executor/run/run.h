@@ -1,15 +1,16 @@
-/* What every run has, planned or interpreted: a way to stop, an observer and a place for errors. */
+/* What a session uses to run a program: the state that every run has, and the planned executor. */
 #ifndef GE_EXECUTOR_RUN_RUN_H
 #define GE_EXECUTOR_RUN_RUN_H
 
 #include "ir/program.h"
 #include "kernel/kernel.h"
+#include "pool/pool.h"
 #include "pool/spin.h"
 
 /* The bits of ge_run.stop. */
 enum { GE_STOP_CANCELLED = 1, GE_STOP_TIMED_OUT = 2, GE_STOP_FAILED = 4 };
 
-/* A session has one, and uses it for run after run. */
+/* How a run, planned or interpreted, is stopped and observed. A session reuses its one. */
 typedef struct ge_run {
     ge_heap *heap;
     ge_session_contexts contexts;
@@ -47,5 +48,24 @@ void ge_run_report(const ge_run *run, ge_event *event, const ge_node *node, cons
 /* Fails unless a result fits its binding. */
 ge_status ge_binding_check(const ge_binding *binding, const ge_graph *graph, int32_t output,
                            const ge_tensor *result, ge_error *error);
+
+/* -- executor.c: the planned executor, which holds a session's plans, call frames and memory -- */
+
+typedef struct ge_executor ge_executor;
+
+/* The session's arrays, with an entry for each input or output of the main graph. */
+typedef struct ge_ports {
+    const ge_tensor *inputs;
+    const ge_binding *bindings;
+    ge_tensor *outputs;
+    int32_t input_count, output_count;
+} ge_ports;
+
+/* `run` and the ports' arrays outlive it. NULL if memory ran out. */
+ge_executor *ge_executor_create(ge_run *run, ge_pool *pool, ge_ports ports);
+/* Accepts NULL. */
+void ge_executor_destroy(ge_executor *executor);
+/* `program` is any of the model's. The outputs last until the next run has read its inputs. */
+ge_status ge_executor_run(ge_executor *executor, const ge_program *program, ge_error *error);
 
 #endif

@@ -18,8 +18,8 @@ struct ge_thread {
     int32_t index;
     ge_call_frame *frame; /* of the step that is running */
     const ge_step *step;
-    const struct ge_kernel_cache *kernel; /* if that is dynamic */
-    char *task_scratch;                   /* likewise */
+    const ge_setup *setup; /* if that is dynamic */
+    char *task_scratch;    /* likewise */
     ge_loop_times loops;
     int64_t busy_until_ns; /* for the observer */
     ge_error error;

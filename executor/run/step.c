@@ -57,12 +57,11 @@ static ge_status report(ge_thread *thread, const ge_call *call, ge_event *event)
     return GE_OK;
 }
 
-static ge_status run_kernel(ge_thread *thread, ge_call *call, ge_step_cold *cold) {
+static ge_status run_kernel(ge_thread *thread, ge_call *call, ge_event *event) {
     if (thread->step->kind == GE_STEP_DYNAMIC) {
-        return ge_dynamic_run(thread, call, cold);
+        return ge_dynamic_run(thread, call, event);
     }
     if (thread->step->kind == GE_STEP_APPEND) {
-        cold->kernel = "append";
         return ge_append_run(thread, call);
     }
     ge_status status = thread->step->run(call);
@@ -72,42 +71,34 @@ static ge_status run_kernel(ge_thread *thread, ge_call *call, ge_step_cold *cold
 static ge_status run_timed(ge_thread *thread, ge_call *call) {
     const ge_call_frame *frame = thread->frame;
     ge_run *run = thread->executor->run;
-    const ge_step_cold *planned = &frame->plan->cold[thread->step - frame->plan->steps];
-    ge_step_cold cold = {.kernel = planned->kernel, .flops = planned->flops};
+    const ge_step_cold *cold = &frame->plan->cold[thread->step - frame->plan->steps];
+    ge_event event = {.kernel = cold->kernel, .flops = cold->flops};
     thread->loops = (ge_loop_times){0};
     int64_t before = ge_now_ns(); /* tells what reading the clock costs */
-    int64_t start = ge_now_ns();
-    GE_TRY(run_kernel(thread, call, &cold));
-    int64_t end = ge_now_ns();
+    event.start_ns = ge_now_ns();
+    GE_TRY(run_kernel(thread, call, &event));
+    event.end_ns = ge_now_ns();
     if (ge_run_should_stop(run)) {
         return GE_OK;
     }
     if (frame->profile) {
-        int64_t clock_ns = start - before < 100 ? start - before : 100;
-        record_costs(thread, end - start - clock_ns);
+        record_costs(thread, event.end_ns - event.start_ns - ge_min(event.start_ns - before, 100));
     }
-    ge_event event = {.start_ns = start, .end_ns = end, .kernel = cold.kernel, .flops = cold.flops};
     return run->observer ? report(thread, call, &event) : GE_OK;
 }
 
-static ge_status run_with_care(ge_thread *thread, ge_call *call) {
-    ge_call_frame *frame = thread->frame;
-    ge_step_cold unwanted;
-    ge_status status = frame->profile || thread->executor->run->observer
-                           ? run_timed(thread, call)
-                           : run_kernel(thread, call, &unwanted);
-    if (thread->step->reads_dynamic) {
-        ge_step_finish_reads(thread, frame, thread->step);
-    }
-    return status;
-}
-
 /* False at a call, or if the run is stopping. */
-static bool run_unusual(ge_thread *thread, ge_call *call) {
-    if (ge_run_should_stop(thread->executor->run) || thread->step->kind == GE_STEP_CALL) {
+static bool run_slow_path(ge_thread *thread, ge_call *call) {
+    ge_run *run = thread->executor->run;
+    if (ge_run_should_stop(run) || thread->step->kind == GE_STEP_CALL) {
         return false;
     }
-    ge_status status = run_with_care(thread, call);
+    ge_event unused;
+    ge_status status = thread->frame->profile || run->observer ? run_timed(thread, call)
+                                                               : run_kernel(thread, call, &unused);
+    if (thread->step->reads_dynamic) {
+        ge_step_finish_reads(thread, thread->frame, thread->step);
+    }
     if (status != GE_OK) {
         fail_step(thread, status);
     }
@@ -158,7 +149,7 @@ int32_t ge_steps_run(ge_thread *thread, ge_call_frame *frame, int32_t first, int
                 if (__builtin_expect(status != GE_OK, false)) {
                     fail_step(thread, ge_node_failed(step->node, status, &thread->error));
                 }
-            } else if (!run_unusual(thread, &call)) {
+            } else if (!run_slow_path(thread, &call)) {
                 return ge_run_should_stop(run) ? end : (int32_t)(step - steps);
             }
         }

@@ -4,22 +4,12 @@
 
 #include "state.h"
 
-/* A dynamic step's kernel, prepared for the operands that it last had. */
-typedef struct ge_kernel_cache {
-    ge_free_node free_node;
-    ge_arena arena;
-    bool is_valid;
-    ge_prepared prepared;
-    ge_tensor *inputs;   /* with a copy of the data that prepare reads */
-    ge_tensor **outputs; /* as inferred */
-} ge_kernel_cache;
-
 /* Runs steps up to `end` or to a call, and returns where it stopped: `end` if the run is stopping.
  * Given all of a plan's steps, it also follows the plan's back edge. */
 int32_t ge_steps_run(ge_thread *thread, ge_call_frame *frame, int32_t first, int32_t end);
 
-/* These run the thread's current step. `cold` is told what ran. */
-ge_status ge_dynamic_run(ge_thread *thread, ge_call *call, ge_step_cold *cold);
+/* These run the thread's current step. `event` gets the kernel's name and flops. */
+ge_status ge_dynamic_run(ge_thread *thread, ge_call *call, ge_event *event);
 ge_status ge_append_run(ge_thread *thread, ge_call *call);
 /* ge_call_context.allocate_output */
 ge_status ge_dynamic_allocate(ge_call *call, int32_t output);

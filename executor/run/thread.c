@@ -26,8 +26,7 @@ void ge_thread_report(ge_executor *executor, ge_event *event, const ge_node *nod
                       const char **names) {
     ge_thread *thread = &executor->threads[event->worker];
     bool was_idle = event->kind != GE_EVENT_NODE;
-    int64_t since =
-        thread->busy_until_ns > executor->started_ns ? thread->busy_until_ns : executor->started_ns;
+    int64_t since = ge_max(thread->busy_until_ns, executor->started_ns);
     if (was_idle && event->start_ns > since) {
         ge_event wait = {.kind = GE_EVENT_WAIT,
                          .worker = event->worker,
