@@ -82,6 +82,8 @@ ge_block *ge_block_take(ge_block_pool *pool, int32_t thread, size_t bytes) {
                                               thread, pool->is_shared);
     block = block ? block : create(pool, wanted);
     if (block) {
+        assert(block->capacity >= bytes && (uintptr_t)block->data % GE_ALIGNMENT == 0);
+        GE_DEBUG_COUNT(&pool->in_use, 1);
         atomic_init(&block->references, 1);
         atomic_init(&block->used, bytes);
     }
@@ -90,8 +92,10 @@ ge_block *ge_block_take(ge_block_pool *pool, int32_t thread, size_t bytes) {
 
 /* The last holder acquires the others' accesses before the block is used again. */
 void ge_block_release(ge_block_pool *pool, int32_t thread, ge_block *block) {
+    assert(!block || (block->references > 0 && pool->in_use > 0));
     if (block && (atomic_load_explicit(&block->references, memory_order_acquire) == 1 ||
                   atomic_fetch_sub_explicit(&block->references, 1, memory_order_acq_rel) == 1)) {
+        GE_DEBUG_COUNT(&pool->in_use, -1);
         int32_t first = block->size_class < FIRST_LARGE ? thread * CLASS_COUNT : 0;
         ge_free_list_push(&pool->lists[first + block->size_class], &block->free_node,
                           pool->is_shared);
@@ -101,6 +105,7 @@ void ge_block_release(ge_block_pool *pool, int32_t thread, ge_block *block) {
 /* Relaxed: the winner writes bytes that nobody else has seen. */
 bool ge_block_extend(ge_block *block, const char *end, size_t bytes) {
     size_t used = (size_t)(end - block->data);
+    assert(used <= block->used);
     return bytes <= block->capacity - used &&
            atomic_compare_exchange_strong_explicit(&block->used, &used, used + bytes,
                                                    memory_order_relaxed, memory_order_relaxed);

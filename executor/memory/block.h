@@ -21,6 +21,7 @@ typedef struct ge_block_pool {
     int32_t threads;
     bool is_shared;      /* whether other threads have jobs of the current run */
     ge_free_list *lists; /* by thread and size class */
+    atomic_int in_use;   /* blocks, for assertions */
 } ge_block_pool;
 
 bool ge_block_pool_init(ge_block_pool *pool, ge_arena *arena, int32_t threads);
@@ -34,6 +35,7 @@ void ge_block_release(ge_block_pool *pool, int32_t thread, ge_block *block);
 
 /* Relaxed, for the caller holds a reference already. */
 static inline ge_block *ge_block_retain(ge_block *block) {
+    assert(block->references > 0);
     atomic_fetch_add_explicit(&block->references, 1, memory_order_relaxed);
     return block;
 }

@@ -4,8 +4,17 @@
 
 #include "pool/spin.h"
 
+#include <assert.h>
 #include <stdatomic.h>
 #include <stddef.h>
+
+/* Adds to an atomic counter that only assertions read. Relaxed, so that it hides no data race. */
+#ifdef NDEBUG
+#define GE_DEBUG_COUNT(counter, change) ((void)0)
+#else
+#define GE_DEBUG_COUNT(counter, change)                                                            \
+    atomic_fetch_add_explicit(counter, change, memory_order_relaxed)
+#endif
 
 /* The first member of whatever goes on a free list. */
 typedef struct ge_free_node {
@@ -35,6 +44,7 @@ static inline void ge_free_list_unlock(ge_free_list *list) {
 
 static inline void ge_free_list_push(ge_free_list *list, ge_free_node *item, bool is_shared) {
     ge_free_list_lock(list, is_shared);
+    assert(item != list->top);
     item->next = list->top;
     list->top = item;
     ge_free_list_unlock(list);
@@ -56,6 +66,7 @@ static inline void *ge_free_list_pop(ge_free_list *list, bool is_shared) {
  * that frees them, so a thread that only allocates would otherwise never reuse one. */
 static inline void *ge_free_lists_pop(ge_free_list *lists, int32_t stride, int32_t threads,
                                       int32_t thread, bool is_shared) {
+    assert(thread >= 0 && thread < threads);
     void *item = ge_free_list_pop(&lists[thread * stride], is_shared);
     for (int32_t other = 0; !item && other < threads; other++) {
         item = ge_free_list_pop(&lists[other * stride], is_shared);

@@ -90,6 +90,8 @@ static void splice(ge_planner *self, ge_step_list *list, ge_step_list more) {
 }
 
 static void join(ge_planner *self, ge_buffer *root, ge_buffer *child, size_t offset) {
+    assert(root != child && offset + child->bytes <= root->bytes);
+    assert(child->kind == GE_STORAGE_ARENA); /* no other memory can move */
     child->parent = root->parent;
     child->offset = offset;
     root->reads += child->reads;
@@ -191,6 +193,7 @@ static void note_use(ge_planner *self, int32_t s, int32_t buffer, bool is_read) 
     size_t offset = 0;
     ge_buffer *root = ge_planner_root(self, buffer, &offset);
     root->reads_left -= is_read;
+    assert(root->reads_left >= 0 && root->first_use <= s);
     root->last_use = s;
     if (is_read && root->kind == GE_STORAGE_DYNAMIC) {
         ge_step *step = &self->plan->steps[s];

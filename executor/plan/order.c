@@ -88,6 +88,7 @@ void ge_planner_find_ancestors(ge_planner *self) {
         for (int32_t i = 0; i < plan->steps[s].in_count; i++) {
             int32_t slot = plan->operand_slots[plan->steps[s].inputs + i];
             int32_t producer = slot < 0 ? -1 : self->buffers[slot].producer;
+            assert(producer < s);
             if (producer >= 0 && read_by[producer] != s + 1) {
                 read_by[producer] = s + 1;
                 ge_planner_append(self, &self->infos[s].predecessors, producer);

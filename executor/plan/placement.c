@@ -42,6 +42,7 @@ static bool is_safe(const ge_planner *planner, const hole *gap, const ge_buffer 
 }
 
 static void add_edge(ge_planner *planner, int32_t earlier, int32_t later) {
+    assert(earlier <= later);
     if (earlier != later && !ge_planner_precedes(planner, earlier, later)) {
         ge_planner_append(planner, &planner->infos[later].predecessors, earlier);
     }
@@ -102,6 +103,16 @@ static size_t find_oldest_fit(const placer *self, size_t bytes, size_t limit, si
     return best;
 }
 
+#ifndef NDEBUG
+/* Whether no live buffer has any of these bytes: each is in a hole, or above the top. */
+static bool is_free(const placer *self, size_t start, size_t end) {
+    for (const hole *gap = self->holes; gap < self->holes + self->hole_count; gap++) {
+        start = gap->start <= start && start < gap->end ? gap->end : start;
+    }
+    return start >= end || start >= self->top;
+}
+#endif
+
 static void place(placer *self, ge_buffer *buffer) {
     for (int32_t i = 0; i < self->hole_count; i++) {
         self->holes[i].is_safe = is_safe(self->planner, &self->holes[i], buffer);
@@ -112,6 +123,7 @@ static void place(placer *self, ge_buffer *buffer) {
         start = find_oldest_fit(self, extent(buffer), limit, start);
     }
     size_t end = ge_size_add(start, extent(buffer));
+    assert(start % GE_ALIGNMENT == 0 && is_free(self, start, end));
     for (int32_t i = self->hole_count - 1; i >= 0; i--) {
         hole *gap = &self->holes[i];
         if (gap->start < start || gap->start >= end) {
@@ -163,6 +175,8 @@ static void free_buffer(placer *self, const ge_buffer *buffer) {
     self->holes[at] = (hole){.start = buffer->offset,
                              .end = ge_size_add(buffer->offset, extent(buffer)),
                              .freed = buffer};
+    assert(at == 0 || self->holes[at - 1].end <= self->holes[at].start);
+    assert(at + 1 == self->hole_count || self->holes[at].end <= self->holes[at + 1].start);
     if (self->hole_count > MOST_HOLES) {
         drop_a_hole(self);
     }

@@ -67,6 +67,8 @@ typedef struct ge_step {
     bool reads_dynamic; /* whether an input lies in a dynamic storage */
 } ge_step;
 
+static_assert(sizeof(ge_step) <= 64, "the hot path reads one cache line's worth for each step");
+
 /* The fields of a step that the hot path does not read. */
 typedef struct ge_step_cold {
     const char *kernel;

@@ -1,6 +1,7 @@
 /* Cuts a plan's steps into tasks, and decides whether they are worth running in parallel. */
 #include "schedule.h"
 
+#include <assert.h>
 #include <math.h>
 
 /* Merging a step into a task may delay something by this much. */
@@ -39,6 +40,7 @@ void ge_schedule_add_step(ge_schedule *schedule, double cost_ns) {
 }
 
 void ge_schedule_add_edge(ge_schedule *schedule, int32_t predecessor) {
+    assert(predecessor >= 0 && predecessor < schedule->step_count - 1); /* edges run forwards */
     schedule->predecessors[schedule->first_edges[schedule->step_count]++] = predecessor;
 }
 
@@ -113,6 +115,7 @@ static void link_predecessors(ge_schedule *self, int32_t index) {
     task->predecessor_count = 0;
     for (int32_t e = self->first_edges[task->first]; e < self->first_edges[task->end]; e++) {
         int32_t other = self->task_of[self->predecessors[e]];
+        assert(other <= index);
         if (other != index && self->marks[other] != index) {
             self->marks[other] = index;
             ge_plan_task *from = &self->tasks[other];

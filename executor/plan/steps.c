@@ -153,6 +153,7 @@ static ge_status prepare(step_builder *self, ge_step *step, input_facts facts) {
 
 static ge_status add_node(step_builder *self, const ge_node *node) {
     ge_plan *plan = self->plan;
+    assert(node && !plan->has_tail); /* the order is complete, and a tail call is last */
     ge_step *step = &plan->steps[plan->step_count];
     *step = (ge_step){.node = node,
                       .in_count = node->input_count,

@@ -58,7 +58,12 @@ void ge_planner_make_storages(ge_planner *self) {
     for (int32_t slot = 0; slot < plan->slot_count; slot++) {
         const ge_buffer *root = ge_planner_root(self, slot, &offset);
         ge_storage *storage = &plan->storages[root->storage];
-        storage->members[storage->member_count++] = (ge_member){slot, root->offset + offset};
-        plan->local_bytes[slot] = root->storage == GE_LOCAL ? self->buffers[slot].bytes : 0;
+        size_t bytes = self->buffers[slot].bytes;
+        offset += root->offset;
+        assert(ge_size_add(offset, bytes) <= storage->bytes);
+        assert(bytes == 0 || offset % ge_type_size(plan->tensors[slot].type) == 0);
+        assert(root->storage != GE_LOCAL || bytes <= GE_SMALL_BYTES);
+        storage->members[storage->member_count++] = (ge_member){slot, offset};
+        plan->local_bytes[slot] = root->storage == GE_LOCAL ? bytes : 0;
     }
 }

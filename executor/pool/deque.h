@@ -9,6 +9,7 @@
 
 #include "pool.h"
 
+#include <assert.h>
 #include <stdalign.h>
 
 #define GE_DEQUE_SIZE 256
@@ -32,7 +33,9 @@ static inline int64_t ge_deque_count(ge_deque *deque) {
 /* False if the deque is full. */
 static inline bool ge_deque_push(ge_deque *deque, ge_job *job) {
     int64_t bottom = atomic_load(&deque->bottom);
-    if (bottom - atomic_load(&deque->top) == GE_DEQUE_SIZE) {
+    int64_t count = bottom - atomic_load(&deque->top);
+    assert(count >= 0 && count <= GE_DEQUE_SIZE);
+    if (count == GE_DEQUE_SIZE) {
         return false;
     }
     atomic_store_explicit(&deque->jobs[bottom % GE_DEQUE_SIZE], job, memory_order_relaxed);
@@ -44,6 +47,7 @@ static inline ge_job *ge_deque_pop(ge_deque *deque) {
     int64_t bottom = atomic_load(&deque->bottom) - 1;
     atomic_store(&deque->bottom, bottom);
     int64_t top = atomic_load(&deque->top);
+    assert(top <= bottom + 1);
     bool is_won = top < bottom;
     if (!is_won) {
         is_won = top == bottom && atomic_compare_exchange_strong(&deque->top, &top, top + 1);

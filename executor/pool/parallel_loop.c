@@ -63,6 +63,7 @@ static bool drain(const ge_worker_slot *slot, ge_worker_slot *owner, ge_shard *s
     int64_t units = 0;
     for (claim part; take(shard, home, group, &part); units += part.end - part.first) {
         ge_loop *loop = atomic_load_explicit(&shard->loop, memory_order_relaxed);
+        assert(shard->unfinished >= units + part.end - part.first);
         int64_t size = unit_size(loop);
         loop->run(loop, part.first * size, ge_min(part.end * size, loop->count), slot->thread);
     }
@@ -99,6 +100,7 @@ void ge_worker_run_loop(ge_worker_slot *slot, ge_loop *loop, int64_t cost_ns) {
     int64_t size = unit_size(loop);
     uint32_t units = (uint32_t)(size == 1 ? loop->count : (loop->count - 1) / size + 1);
     uint32_t count = (uint32_t)slot->pool->shard_count;
+    assert(ge_worker_is_mine(slot) && is_joined(slot) && units <= UNIT_MASK);
     uint64_t end = units;
     for (uint32_t i = count; i-- > 0;) { /* shard 0 last: a caller needs no head start */
         ge_shard *shard = &slot->shards[i];

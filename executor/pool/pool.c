@@ -116,6 +116,7 @@ void ge_pool_destroy(ge_pool *pool) {
     }
     atomic_store(&pool->is_closing, true);
     int32_t workers = getpid() == pool->process ? pool->workers_started : 0;
+    assert(workers == 0 || pool->callers == 0);
     for (int32_t i = 0; i < workers; i++) {
         ge_worker_wake(&pool->slots[i], GE_IDLE);
     }
@@ -149,6 +150,7 @@ ge_worker_slot *ge_pool_enter(ge_pool *pool) {
 }
 
 void ge_pool_leave(ge_worker_slot *slot) {
+    assert(slot->is_taken && !slot->is_finished && ge_worker_backlog(slot) == 0 && !slot->overflow);
     atomic_fetch_sub_explicit(&slot->pool->callers, 1, memory_order_relaxed);
     atomic_store_explicit(&slot->is_taken, false, memory_order_release);
 }

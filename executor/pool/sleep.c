@@ -23,6 +23,7 @@ static bool claim_wakeup(ge_worker_slot *slot, ge_sleep_state state) {
 
 void ge_worker_sleep(ge_worker_slot *slot, ge_sleep_state state,
                      bool (*should_wake)(ge_worker_slot *)) {
+    assert(state != GE_AWAKE && slot->state == GE_AWAKE);
     if (state == GE_IDLE) {
         atomic_fetch_add(&slot->pool->sleepers, 1);
     }

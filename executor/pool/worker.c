@@ -12,6 +12,7 @@ int64_t ge_worker_backlog(ge_worker_slot *slot) {
 }
 
 void ge_worker_push(ge_worker_slot *slot, ge_job *job, int64_t cost_ns, bool in_order) {
+    assert(ge_worker_is_mine(slot) && slot->deque.group == slot->group);
     int64_t bottom = atomic_load(&slot->deque.bottom);
     if (in_order && (slot->ordered_until == bottom || ge_worker_backlog(slot) == 0)) {
         slot->ordered_until = bottom + 1;
@@ -48,6 +49,7 @@ static bool steal(ge_worker_slot *slot, ge_worker_slot *victim) {
     if (!job) {
         return false;
     }
+    assert(ge_worker_backlog(slot) == 0 && !slot->overflow); /* so its group may change */
     slot->group = group;
     atomic_store_explicit(&slot->deque.group, group, memory_order_relaxed);
     job->run(job, slot, true);
@@ -119,6 +121,7 @@ void ge_worker_join_group(ge_worker_slot *slot) {
 
 void ge_worker_finish_group(ge_worker_slot *slot) {
     ge_worker_slot *caller = &slot->pool->slots[slot->group - 1];
+    assert(caller->thread == 0 && caller->is_taken && !caller->is_finished);
     atomic_store(&caller->is_finished, true);
     ge_worker_wake(caller, GE_IDLE);
 }

@@ -79,6 +79,11 @@ void ge_worker_notify(ge_worker_slot *slot, int64_t wanted, int64_t cost_ns);
 /* Does what is left of the loop at `owner`, if it is of `group`. False if there was nothing. */
 bool ge_worker_help(ge_worker_slot *slot, ge_worker_slot *owner, int32_t group);
 
+/* For assertions. A caller's slot does not record its thread, only that it has one. */
+static inline bool ge_worker_is_mine(const ge_worker_slot *slot) {
+    return slot->thread > 0 ? pthread_equal(slot->handle, pthread_self()) : slot->is_taken;
+}
+
 /* Whether a worker should sleep because a caller has taken its place. Each caller beyond the first
  * replaces one, so that no more threads are busy than the pool has. Relaxed: a stale answer costs
  * only time. */

@@ -66,10 +66,14 @@ ge_call_frame *ge_call_frame_take(ge_thread *thread, ge_plan *plan) {
     ge_call_frame *frame =
         ge_free_lists_pop(plan->frames, GE_FREE_LIST_STRIDE, executor->thread_count, thread->index,
                           executor->blocks.is_shared);
-    return frame ? frame : create(executor, plan);
+    frame = frame ? frame : create(executor, plan);
+    assert(!frame || (frame->plan == plan && !frame->storages[GE_ARENA].owner.block));
+    GE_DEBUG_COUNT(&executor->frames_in_use, frame != NULL);
+    return frame;
 }
 
 void ge_call_frames_destroy(ge_executor *executor, ge_plan *plan) {
+    assert(executor->frames_in_use == 0);
     for (int32_t i = 0; i < executor->thread_count; i++) {
         for (ge_call_frame *frame;
              (frame = ge_free_list_pop(&plan->frames[i * GE_FREE_LIST_STRIDE], false));) {
@@ -87,6 +91,7 @@ static void release_storage(ge_thread *thread, ge_live_storage *live) {
 
 void ge_storage_attach(ge_thread *thread, ge_call_frame *frame, int32_t storage, char *data,
                        ge_owner owner) {
+    assert(storage > GE_LOCAL && storage < frame->plan->storage_count);
     ge_live_storage *live = &frame->storages[storage];
     release_storage(thread, live);
     live->owner = owner;
@@ -124,8 +129,10 @@ ge_status ge_call_frame_open(ge_thread *thread, ge_call_frame *frame) {
     if (!has_inner_arena(plan) && !frame->storages[GE_ARENA].owner.block) {
         GE_TRY(attach_new_block(thread, frame, GE_ARENA, plan->storages[GE_ARENA].bytes));
     }
+    assert((uintptr_t)frame->storages[GE_ARENA].data % GE_ALIGNMENT == 0);
     for (int32_t i = GE_FIXED_STORAGES; i < plan->storage_count; i++) {
         const ge_storage *storage = &plan->storages[i];
+        assert(storage->kind == GE_STORAGE_INPUT || !frame->storages[i].owner.block);
         if (storage->kind == GE_STORAGE_ESCAPING) {
             GE_TRY(ge_storage_allocate(thread, frame, i, storage->bytes));
         } else if (storage->kind == GE_STORAGE_DYNAMIC) {
@@ -149,6 +156,7 @@ void ge_call_frame_release(ge_thread *thread, ge_call_frame *frame) {
     for (int32_t i = frame->plan->storage_count - 1; i >= GE_ARENA; i--) {
         release_storage(thread, &frame->storages[i]);
     }
+    GE_DEBUG_COUNT(&thread->executor->frames_in_use, -1);
     ge_free_list_push(&frame->plan->frames[thread->index * GE_FREE_LIST_STRIDE], &frame->free_node,
                       thread->executor->blocks.is_shared);
 }
@@ -204,6 +212,7 @@ void ge_step_finish_reads(ge_thread *thread, ge_call_frame *frame, const ge_step
         int32_t storage =
             plan->operand_slots[i] < 0 ? GE_LOCAL : plan->slot_storages[plan->operand_slots[i]];
         ge_live_storage *live = &frame->storages[storage];
+        assert(plan->storages[storage].kind != GE_STORAGE_DYNAMIC || live->reads_left > 0);
         if (plan->storages[storage].kind == GE_STORAGE_DYNAMIC &&
             atomic_fetch_sub_explicit(&live->reads_left, 1, memory_order_acq_rel) == 1) {
             release_storage(thread, live);

@@ -19,6 +19,7 @@ static void run_job(ge_job *job, ge_worker_slot *worker_slot, bool was_stolen) {
     ge_task_job *self = (ge_task_job *)job;
     ge_executor *executor = self->frame->executor;
     ge_thread *thread = &executor->threads[ge_worker_index(worker_slot)];
+    assert(self->pending == 0 && executor->blocks.is_shared);
     thread->worker_slot = worker_slot;
     if (was_stolen && executor->run->observer) {
         ge_event event = {.kind = GE_EVENT_STEAL, .worker = thread->index, .start_ns = ge_now_ns()};
@@ -39,6 +40,7 @@ static void push(ge_thread *thread, ge_call_frame *frame, int32_t task) {
 
 static ge_continuation fork_tasks(ge_thread *thread, ge_call_frame *frame) {
     const ge_schedule *schedule = frame->plan->schedule;
+    assert(schedule->task_count > 1 && schedule->root_count > 0 && schedule->sink_count > 0);
     ge_block_pool *blocks = &thread->executor->blocks;
     if (!blocks->is_shared) { /* then no other thread is here to read it */
         blocks->is_shared = true;
@@ -126,6 +128,7 @@ static ge_status pass_arguments(ge_thread *thread, ge_continuation at, const ge_
             continue;
         }
         if (to->plan->local_bytes[i] > 0) {
+            assert(ge_tensor_bytes(tensor) == to->plan->local_bytes[i]);
             ge_copy_small(to->tensors[i].data, tensor->data, to->plan->local_bytes[i]);
         } else {
             GE_TRY(ge_slot_assign(thread, to, i, tensor, ge_operand_owner(from, operand, is_tail),
@@ -139,6 +142,7 @@ static ge_status pass_arguments(ge_thread *thread, ge_continuation at, const ge_
 static ge_continuation call(ge_thread *thread, ge_continuation at, bool is_tail) {
     ge_call_frame *from = at.frame;
     const ge_node *node = from->plan->steps[at.step].node;
+    assert(node->dispatch && node->dispatch->is_tail == is_tail);
     int32_t depth = from->depth + !is_tail;
     callee chosen = {0};
     ge_status status = choose(thread, at, depth, &chosen);
@@ -241,14 +245,16 @@ static ge_continuation finish_task(ge_thread *thread, ge_continuation at) {
     const ge_plan_task *task = &frame->plan->schedule->tasks[at.task];
     int32_t count = task->successor_count;
     if (count == 0) {
+        assert(frame->sinks_left > 0);
         bool is_last = atomic_fetch_sub_explicit(&frame->sinks_left, 1, memory_order_acq_rel) == 1;
         return is_last ? (ge_continuation){frame, frame->plan->step_count, -1} : nowhere;
     }
     ge_continuation next = nowhere;
     for (int32_t i = 0; i < count; i++) {
         int32_t successor = task->successors[i];
-        if (atomic_fetch_sub_explicit(&frame->jobs[successor].pending, 1, memory_order_acq_rel) >
-            1) {
+        _Atomic int32_t *pending = &frame->jobs[successor].pending;
+        assert(successor > at.task && *pending > 0);
+        if (atomic_fetch_sub_explicit(pending, 1, memory_order_acq_rel) > 1) {
             continue;
         }
         if (next.frame) {

@@ -47,6 +47,7 @@ static void release_results(ge_executor *self, ge_block **results) {
 void ge_executor_destroy(ge_executor *executor) {
     if (executor) {
         release_results(executor, executor->results);
+        assert(executor->blocks.in_use == 0);
         ge_plans_reset(executor, NULL);
         ge_block_pool_trim(&executor->blocks);
         pthread_mutex_destroy(&executor->lock);
@@ -123,6 +124,7 @@ ge_status ge_executor_run(ge_executor *executor, const ge_program *program, ge_e
         executor->results = empty;
     } else {
         release_results(executor, executor->results);
+        assert(executor->blocks.in_use == 0);
     }
     ge_status status = run_main(executor, program);
     if (status != GE_OK) {
@@ -131,6 +133,8 @@ ge_status ge_executor_run(ge_executor *executor, const ge_program *program, ge_e
     if (is_fed_back) {
         release_results(executor, executor->old_results);
     }
+    assert(executor->frames_in_use == 0 && !executor->blocks.is_shared);
+    assert(executor->blocks.in_use <= executor->ports.output_count); /* only outputs are left */
     unsigned stop = atomic_load_explicit(&run->stop, memory_order_relaxed);
     status = stop & GE_STOP_FAILED ? error->status : stop ? GE_CANCELLED : GE_OK;
     if (status == GE_NO_MEMORY || status == GE_LIMIT) { /* the caches may hold all memory */

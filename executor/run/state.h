@@ -40,6 +40,7 @@ struct ge_executor {
     ge_thread *threads;
     int32_t thread_count;
     ge_block_pool blocks;
+    atomic_int frames_in_use; /* for assertions */
     uint64_t run_number;
     bool is_monitored;  /* by an observer or a deadline */
     int64_t started_ns; /* if the run is observed or timed */

@@ -126,6 +126,7 @@ static inline bool take_back_edge(ge_run *run, const ge_back_edge *back_edge, ch
 int32_t ge_steps_run(ge_thread *thread, ge_call_frame *frame, int32_t first, int32_t end) {
     const ge_executor *executor = thread->executor;
     ge_run *run = executor->run;
+    assert(first >= 0 && first < end && end <= frame->plan->step_count && !thread->setup);
     const ge_step *steps = frame->plan->steps;
     const ge_back_edge *back_edge = may_iterate(frame, first, end) ? frame->plan->back_edge : NULL;
     char *arena = frame->storages[GE_ARENA].data;
