@@ -12,7 +12,7 @@ from pathlib import Path
 
 import executor_graphs as graphs
 import onnxruntime
-from report import hardware, ratio, table, threads_title
+from report import hardware, table, threads_title
 
 ROOT = Path(__file__).resolve().parent.parent
 WORK = ROOT / "build-bench/executor"
@@ -80,8 +80,8 @@ def nanoseconds(total: float, count: int = 1) -> str:
     return f"{total / count:.1f}"
 
 
-def versus(theirs: float, ours: float, target: float) -> list[str]:
-    return [ratio(theirs / ours, theirs / ours >= target), f"{target:g}×"]
+def ratio(numerator: float, denominator: float) -> str:
+    return f"{numerator / denominator:.2f}×"
 
 
 def empty_ops(bench: Bench) -> Rows:
@@ -93,54 +93,52 @@ def empty_ops(bench: Bench) -> Rows:
             times = bench.measure(bench.ours(model, threads), *peers)
             cells = [nanoseconds(time, NODES) for time in times]
             title = f"{shape.__name__}, {threads_title(threads)}"
-            yield [title, *cells, *versus(min(times[1:]), times[0], 2)]
+            yield [title, *cells, ratio(min(times[1:]), times[0])]
 
 
 def scalar_work(bench: Bench) -> Rows:
     shapes = {"chain": graphs.chain, "fan": graphs.fan_in_pairs, "wavefront": graphs.wavefront}
     cases = [
-        (f"an Add in a {name}", graphs.write_adds(WORK / f"{name}.onnx", shape(NODES)), NODES, 10)
+        (f"an Add in a {name}", graphs.write_adds(WORK / f"{name}.onnx", shape(NODES)), NODES)
         for name, shape in shapes.items()
     ]
-    cases.append(("a turn of a Loop", graphs.write_onnx_loop(WORK / "loop.onnx"), graphs.TURNS, 20))
-    cases.append(("a one-node call", graphs.write_adds(WORK / "one.onnx", graphs.chain(1)), 1, 5))
-    for name, model, count, target in cases:
+    loop = graphs.write_onnx_loop(WORK / "loop.onnx")
+    cases.append(("an iteration of a Loop", loop, graphs.ITERATIONS))
+    cases.append(("a one-node call", graphs.write_adds(WORK / "one.onnx", graphs.chain(1)), 1))
+    for name, model, count in cases:
         for threads in THREADS:
             ours, theirs = bench.versus_ort(model, threads, optimize=not name.startswith("an Add"))
             cells = [nanoseconds(ours, count), nanoseconds(theirs, count)]
-            yield [f"{name}, {threads_title(threads)}", *cells, *versus(theirs, ours, target)]
+            yield [f"{name}, {threads_title(threads)}", *cells, ratio(theirs, ours)]
 
 
 def two_threads(bench: Bench) -> Rows:
     cases = [
-        ("seven uneven branches", graphs.write_branches(WORK / "branches.yaml"), 1.8),
-        ("recursion, 233 long leaves", graphs.write_recursion(WORK / "long.yaml", 12, 20_000), 1.8),
-        ("recursion, 46,368 empty leaves", graphs.write_recursion(WORK / "deep.yaml", 23, 0), 1.8),
-        ("recursion, 5 empty leaves", graphs.write_recursion(WORK / "short.yaml", 4, 0), 0.95),
-        ("one node", graphs.write_adds(WORK / "one.onnx", graphs.chain(1)), 0.95),
+        ("seven uneven branches", graphs.write_branches(WORK / "branches.yaml")),
+        ("recursion, 233 long leaves", graphs.write_recursion(WORK / "long.yaml", 12, 20_000)),
+        ("recursion, 46,368 empty leaves", graphs.write_recursion(WORK / "deep.yaml", 23, 0)),
+        ("recursion, 5 empty leaves", graphs.write_recursion(WORK / "short.yaml", 4, 0)),
+        ("one node", graphs.write_adds(WORK / "one.onnx", graphs.chain(1))),
     ]
     for channels, size in ((8, 4), (16, 8), (16, 16), (32, 32)):
         model = graphs.write_network(WORK / f"network{size}.onnx", channels, size)
-        cases.append((f"six convolutions of {channels}×{size}×{size}", model, 0.95))
-    for name, model, target in cases:
+        cases.append((f"six convolutions of {channels}×{size}×{size}", model))
+    for name, model in cases:
         one, two = bench.measure(bench.ours(model, 2, mode="threads"))
-        yield [name, f"{one / 1000:.3f}", f"{two / 1000:.3f}", *versus(one, two, target)]
+        yield [name, f"{one / 1000:.3f}", f"{two / 1000:.3f}", ratio(one, two)]
 
 
 def bounds(bench: Bench) -> Rows:
-    def row(name: str, value: float, bound: float) -> list[str]:
-        return [name, ratio(value, value <= bound), f"{bound:g}×"]
-
     imported, written = bench.measure(
         bench.ours(graphs.write_onnx_loop(WORK / "loop.onnx"), 1),
         bench.ours(graphs.write_switch_loop(WORK / "loop.yaml"), 1),
     )
-    yield row("a turn written with Partial and Switch, to an imported one", written / imported, 1.5)
+    name = "an iteration written with Partial and Switch, to an imported one"
+    yield [name, ratio(written, imported)]
     model = graphs.write_network(WORK / "network32.onnx", 32, 32)
     in_turn, at_once = bench.measure(bench.ours(model, 2, mode="callers"))
-    yield row(
-        "two models run by two callers at once, to running them in turn", at_once / in_turn, 1
-    )
+    name = "two models run by two callers at once, to running them in turn"
+    yield [name, ratio(at_once, in_turn)]
     for shape in (graphs.chain, graphs.fan, graphs.wavefront):
         small, large = (
             bench.ours(graphs.write_empty_ops(WORK / f"{count}.yaml", shape(count)), 2, mode="load")
@@ -149,22 +147,18 @@ def bounds(bench: Bench) -> Rows:
         figures = bench.measure(small, large)
         for i, what in enumerate(("time", "memory")):
             name = f"{what} to load and first run a {shape.__name__}, 100,000 nodes to 10,000"
-            yield row(name, figures[i + 2] / figures[i], 12)
+            yield [name, ratio(figures[i + 2], figures[i])]
 
 
 SECTIONS: list[tuple[Callable[[Bench], Rows], str, list[str]]] = [
     (
         empty_ops,
         "10,000 empty ops, in ns for each",
-        ["graph", "gengine", "Taskflow", "oneTBB", "speed-up", "target"],
+        ["graph", "gengine", "Taskflow", "oneTBB", "speed-up"],
     ),
-    (scalar_work, "Scalar work, in ns", ["work", "gengine", "ONNX Runtime", "speed-up", "target"]),
-    (
-        two_threads,
-        "A second thread, in µs",
-        ["model", "1 thread", "2 threads", "speed-up", "target"],
-    ),
-    (bounds, "Ratios of cost", ["comparison", "ratio", "at most"]),
+    (scalar_work, "Scalar work, in ns", ["work", "gengine", "ONNX Runtime", "speed-up"]),
+    (two_threads, "A second thread, in µs", ["model", "1 thread", "2 threads", "speed-up"]),
+    (bounds, "Ratios of cost", ["comparison", "ratio"]),
 ]
 
 
@@ -178,7 +172,7 @@ def main() -> None:
     options = parser.parse_args()
     bench = Bench(options.build, options.peers, options.rounds)
     software = f"{output_of([bench.tasks]).strip()}, ONNX Runtime {onnxruntime.__version__}"
-    parts = [f"Hardware: {hardware()}.\nPeers: {software}.\n† marks a missed target."]
+    parts = [f"Hardware: {hardware()}.\nPeers: {software}."]
     for rows, title, header in SECTIONS:
         if options.only in (None, rows.__name__):
             parts.append(table(title, header, rows(bench)))

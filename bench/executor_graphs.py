@@ -12,7 +12,7 @@ from onnx import TensorProto, helper, numpy_helper
 Tasks = list[list[int]]  # for each task, the earlier ones that it waits for
 Node = dict[str, Any]
 
-TURNS = 10_000
+ITERATIONS = 10_000
 
 
 def chain(count: int) -> Tasks:
@@ -80,14 +80,14 @@ def write_adds(path: Path, tasks: Tasks) -> Path:
 
 
 def write_onnx_loop(path: Path) -> Path:
-    """do v += 1 while v < TURNS"""
+    """do v += 1 while v < ITERATIONS"""
     body = helper.make_graph(
         [
             helper.make_node("Add", ["v", "one"], ["next"]),
             helper.make_node("Less", ["next", "limit"], ["again"]),
         ],
         "body",
-        [value("turn", TensorProto.INT64, ()), value("go", TensorProto.BOOL), value("v")],
+        [value("iteration", TensorProto.INT64, ()), value("go", TensorProto.BOOL), value("v")],
         [value("again", TensorProto.BOOL), value("next")],
     )
     return write_onnx(
@@ -95,7 +95,7 @@ def write_onnx_loop(path: Path) -> Path:
         [helper.make_node("Loop", ["", "yes", "x"], ["y"], body=body)],
         yes=np.array([True]),
         one=np.ones(1, np.float32),
-        limit=np.full(1, TURNS, np.float32),
+        limit=np.full(1, ITERATIONS, np.float32),
     )
 
 
@@ -117,13 +117,13 @@ def floats(**numbers: float) -> dict[str, Any]:
 
 
 def write_switch_loop(path: Path) -> Path:
-    """while v < TURNS: v += 1"""
+    """while v < ITERATIONS: v += 1"""
     test = [node("Less", ["v", "limit"], "again"), *choose("again", "body", "done", ["v"])]
     body = [node("Add", ["v", "one"], "next"), node("Call", ["next"], "y", graph="test")]
     return write_graph(
         path,
         [node("Call", ["x"], "y", graph="test")],
-        constants=floats(one=1, limit=TURNS),
+        constants=floats(one=1, limit=ITERATIONS),
         subgraphs={
             "test": subgraph(["v"], test),
             "body": subgraph(["v"], body),
