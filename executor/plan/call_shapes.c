@@ -6,15 +6,6 @@
 #define DEEPEST 4
 #define MOST_NODES 20000
 
-static bool lacks_shapes(const ge_plan *plan, const ge_step *call) {
-    for (int32_t i = call->outputs; i < call->outputs + call->out_count; i++) {
-        if (plan->operands[i] && ge_tensor_count(plan->operands[i]) < 0) {
-            return true;
-        }
-    }
-    return false;
-}
-
 static const ge_branch *known_branch(const ge_plan *plan, const ge_step *call) {
     const ge_dispatch *dispatch = call->node->dispatch;
     for (int32_t i = 0; i < dispatch->choices.count; i++) {
@@ -42,7 +33,7 @@ static void copy_results(ge_plan *plan, const ge_step *call, const ge_plan *call
 /* A callee that cannot be planned is left to the run, which says why. */
 void ge_planner_infer_call(ge_planner *self, const ge_step *call) {
     ge_plan *plan = self->plan;
-    const ge_branch *branch = lacks_shapes(plan, call) ? known_branch(plan, call) : NULL;
+    const ge_branch *branch = ge_step_has_shapes(plan, call) ? NULL : known_branch(plan, call);
     if (!branch || branch->graph->failure || self->inference_depth == DEEPEST ||
         self->nodes_inferred + branch->graph->nodes.count >= MOST_NODES) {
         return;

@@ -7,14 +7,6 @@ static bool is_tail_call(const ge_node *node) {
     return node->dispatch && node->dispatch->is_tail;
 }
 
-static int32_t count_computed_inputs(const ge_node *node) {
-    int32_t count = 0;
-    for (int32_t i = 0; i < node->input_count; i++) {
-        count += node->inputs[i] && node->inputs[i]->producer;
-    }
-    return count;
-}
-
 /* Pushes the readers that waited for nothing but `node`, and returns the new height. */
 static int32_t push_ready(const ge_node *node, int32_t *waits, const ge_node **stack,
                           int32_t height) {
@@ -44,7 +36,9 @@ const ge_node **ge_planner_order(ge_planner *self) {
     int32_t height = 0;
     for (int32_t i = count - 1; i >= 0; i--) {
         const ge_node *node = graph->nodes.items[i];
-        waits[i] = count_computed_inputs(node);
+        for (int32_t j = 0; j < node->input_count; j++) {
+            waits[i] += node->inputs[j] && node->inputs[j]->producer;
+        }
         if (is_tail_call(node)) {
             order[count - 1] = node;
         } else if (waits[i] == 0) {

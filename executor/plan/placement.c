@@ -41,18 +41,16 @@ static bool is_safe(const ge_planner *planner, const hole *gap, const ge_buffer 
     return true;
 }
 
-static void add_edge(ge_planner *planner, int32_t earlier, int32_t later) {
-    assert(earlier <= later);
-    if (earlier != later && !ge_planner_precedes(planner, earlier, later)) {
-        ge_planner_append(planner, &planner->infos[later].predecessors, earlier);
-    }
-}
-
+/* Adds the missing edges from the hole's users to the buffer's first writers. */
 static void make_safe(ge_planner *planner, const hole *gap, const ge_buffer *buffer) {
     for (int32_t at = buffer->first_writers.first; at; at = planner->entries.items[at].next) {
-        for (int32_t user = gap->freed->users.first; user;
-             user = planner->entries.items[user].next) {
-            add_edge(planner, planner->entries.items[user].step, planner->entries.items[at].step);
+        int32_t writer = planner->entries.items[at].step;
+        for (int32_t use = gap->freed->users.first; use; use = planner->entries.items[use].next) {
+            int32_t user = planner->entries.items[use].step;
+            assert(user <= writer);
+            if (user != writer && !ge_planner_precedes(planner, user, writer)) {
+                ge_planner_append(planner, &planner->infos[writer].predecessors, user);
+            }
         }
     }
 }

@@ -86,6 +86,8 @@ bool ge_planner_is_done_with(const ge_planner *self, const ge_buffer *buffer, in
 
 /* steps.c. Makes the steps, slots and operands. */
 ge_status ge_planner_make_steps(ge_planner *self, const ge_tensor *const *inputs);
+/* Whether the shapes of all of a step's outputs are known. */
+bool ge_step_has_shapes(const ge_plan *plan, const ge_step *step);
 
 /* call_shapes.c. Infers the shapes of a call's results, if its branch is known already. */
 void ge_planner_infer_call(ge_planner *self, const ge_step *call);

@@ -115,17 +115,22 @@ static void complete_shapes(const ge_step *step, ge_tensor *const *out, bool is_
     }
 }
 
+bool ge_step_has_shapes(const ge_plan *plan, const ge_step *step) {
+    for (int32_t i = step->outputs; i < step->outputs + step->out_count; i++) {
+        if (plan->operands[i] && ge_tensor_count(plan->operands[i]) < 0) {
+            return false;
+        }
+    }
+    return true;
+}
+
 static ge_status prepare(step_builder *self, ge_step *step, input_facts facts) {
     ge_plan *plan = self->plan;
     ge_planner *planner = self->planner;
     const ge_tensor *const *in = &plan->operands[step->inputs];
     ge_tensor *const *out = outputs_of(self, step);
     ge_status status = ge_node_infer(step->node, in, out, planner->error);
-    bool is_static = facts.can_prepare && status == GE_OK;
-    for (int32_t i = 0; i < step->out_count; i++) {
-        is_static &= !out[i] || ge_tensor_count(out[i]) >= 0;
-    }
-    if (!is_static) {
+    if (!facts.can_prepare || status != GE_OK || !ge_step_has_shapes(plan, step)) {
         complete_shapes(step, out, status == GE_OK);
         step->kind = GE_STEP_DYNAMIC;
         return facts.can_prepare ? status : GE_OK;

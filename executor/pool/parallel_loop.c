@@ -63,7 +63,8 @@ static bool drain(const ge_worker_slot *slot, ge_worker_slot *owner, ge_shard *s
     int64_t units = 0;
     for (claim part; take(shard, home, group, &part); units += part.end - part.first) {
         ge_loop *loop = atomic_load_explicit(&shard->loop, memory_order_relaxed);
-        assert(shard->unfinished >= units + part.end - part.first);
+        assert(units + part.end - part.first <=
+               atomic_load_explicit(&shard->unfinished, memory_order_relaxed));
         int64_t size = unit_size(loop);
         loop->run(loop, part.first * size, ge_min(part.end * size, loop->count), slot->thread);
     }

@@ -54,8 +54,10 @@ static void find_kinds(const ge_machine *machine, processor *all, int32_t count)
     }
 }
 
-static bool is_faster(const processor *a, const processor *b) {
-    return a->kind != b->kind ? a->kind < b->kind : a->speed > b->speed;
+static int compare_speeds(const void *left, const void *right) {
+    const processor *a = left;
+    const processor *b = right;
+    return a->kind != b->kind ? a->kind - b->kind : (a->speed < b->speed) - (a->speed > b->speed);
 }
 
 /* Sets the tiers, from 0 for the fastest, by kind and then by the speeds in each CPU's `file`.
@@ -64,27 +66,19 @@ static bool find_tiers(const ge_machine *machine, processor *all, int32_t count,
     for (int32_t i = 0; i < count; i++) {
         char *speed = ge_sysfs_read(CPU_FOLDER "%s", machine->root, all[i].cpu, file);
         all[i].speed = ge_max(ge_sysfs_to_number(speed), 0);
-        all[i].tier = -1;
     }
+    qsort(all, (size_t)count, sizeof *all, compare_speeds);
     bool differ = false;
-    for (int32_t tier = 0;; tier++) {
-        const processor *fastest = NULL;
-        for (int32_t i = 0; i < count; i++) {
-            if (all[i].tier < 0 && (!fastest || is_faster(&all[i], fastest))) {
-                fastest = &all[i];
-            }
+    for (int32_t i = 0, leader = 0, tier = 0; i < count; i++) {
+        bool is_slower = (double)all[i].speed < SAME_TIER * (double)all[leader].speed;
+        if (all[i].kind != all[leader].kind || is_slower) {
+            differ |= all[i].kind == all[leader].kind;
+            leader = i;
+            tier++;
         }
-        if (!fastest) {
-            return differ;
-        }
-        for (int32_t i = 0; i < count; i++) {
-            if (all[i].tier < 0 && all[i].kind == fastest->kind) {
-                all[i].tier =
-                    (double)all[i].speed >= SAME_TIER * (double)fastest->speed ? tier : -1;
-                differ = differ || all[i].tier < 0;
-            }
-        }
+        all[i].tier = tier;
     }
+    return differ;
 }
 
 static void find_nodes(const ge_machine *machine, const ge_cpu_set *nodes, processor *all,
@@ -102,7 +96,7 @@ static void find_nodes(const ge_machine *machine, const ge_cpu_set *nodes, proce
     }
 }
 
-static int compare_processors(const void *left, const void *right) {
+static int compare_ranks(const void *left, const void *right) {
     const processor *a = left;
     const processor *b = right;
     if (a->sibling != b->sibling) {
@@ -142,7 +136,7 @@ static ge_status rank_cpus(const ge_machine *machine, bool fastest_last, ge_cpu_
         all[i].tier = all[i].tier == 0 ? count : all[i].tier;
     }
     find_nodes(machine, &nodes, all, count);
-    qsort(all, (size_t)count, sizeof *all, compare_processors);
+    qsort(all, (size_t)count, sizeof *all, compare_ranks);
     for (; order->count < count; order->count++) {
         order->cpus[order->count] = all[order->count].cpu;
     }

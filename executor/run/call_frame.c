@@ -1,5 +1,4 @@
 /* Call frames: making and pooling them, and giving their storages memory. */
-#include "base/tensor.h"
 #include "state.h"
 
 /* An arena up to this size is part of its call frame, and needs no block. */
@@ -172,15 +171,6 @@ ge_owner ge_operand_owner(const ge_call_frame *frame, int32_t operand, bool is_d
         return (ge_owner){NULL, GE_LIVES_IN_CALL};
     }
     return frame->storages[storage].owner;
-}
-
-ge_status ge_slot_check(const ge_plan *plan, int32_t slot, const ge_tensor *tensor,
-                        ge_error *error) {
-    if (ge_tensor_shapes_agree(&plan->tensors[slot], tensor)) {
-        return GE_OK;
-    }
-    return GE_FAIL(error, GE_INVALID, "a result is %s, but was inferred to be %s",
-                   ge_tensor_text(tensor).text, ge_tensor_text(&plan->tensors[slot]).text);
 }
 
 ge_status ge_slot_assign(ge_thread *thread, ge_call_frame *frame, int32_t slot,

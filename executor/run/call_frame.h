@@ -81,9 +81,6 @@ ge_status ge_storage_allocate(ge_thread *thread, ge_call_frame *frame, int32_t s
 /* An operand's owner, without a new reference. A step may still overwrite an escaping storage, so
  * its block counts only once the call `is_done`. */
 ge_owner ge_operand_owner(const ge_call_frame *frame, int32_t operand, bool is_done);
-/* Fails if a slot is to get a shape that its readers were not planned for. */
-ge_status ge_slot_check(const ge_plan *plan, int32_t slot, const ge_tensor *tensor,
-                        ge_error *error);
 /* Gives a slot the value of `tensor`: shared if its owner lasts for `lifetime`, else copied. */
 ge_status ge_slot_assign(ge_thread *thread, ge_call_frame *frame, int32_t slot,
                          const ge_tensor *tensor, ge_owner owner, ge_lifetime lifetime);

@@ -84,6 +84,15 @@ static ge_status refill_cache(ge_thread *thread, kernel_cache *kernel, const ge_
     return GE_OK;
 }
 
+ge_status ge_slot_check(const ge_plan *plan, int32_t slot, const ge_tensor *tensor,
+                        ge_error *error) {
+    if (ge_tensor_shapes_agree(&plan->tensors[slot], tensor)) {
+        return GE_OK;
+    }
+    return GE_FAIL(error, GE_INVALID, "a result is %s, but was inferred to be %s",
+                   ge_tensor_text(tensor).text, ge_tensor_text(&plan->tensors[slot]).text);
+}
+
 ge_status ge_dynamic_allocate(ge_call *call, int32_t output) {
     ge_thread *thread = call->reserved;
     ge_call_frame *frame = thread->frame;

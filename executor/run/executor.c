@@ -55,6 +55,7 @@ void ge_executor_destroy(ge_executor *executor) {
     }
 }
 
+/* Whether an input may lie in one of the last run's outputs. */
 static bool reads_results(const ge_executor *self) {
     int32_t input_count = self->ports.input_count;
     if ((int64_t)input_count * self->ports.output_count > MOST_PAIRS) {

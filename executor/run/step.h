@@ -13,6 +13,9 @@ ge_status ge_dynamic_run(ge_thread *thread, ge_call *call, ge_event *event);
 ge_status ge_append_run(ge_thread *thread, ge_call *call);
 /* ge_call_context.allocate_output */
 ge_status ge_dynamic_allocate(ge_call *call, int32_t output);
+/* Fails if a slot is to get a shape that its readers were not planned for. */
+ge_status ge_slot_check(const ge_plan *plan, int32_t slot, const ge_tensor *tensor,
+                        ge_error *error);
 void ge_kernel_caches_destroy(ge_heap *heap, ge_plan *plan);
 
 /* ge_call_context.parallel_for */
