@@ -5,7 +5,7 @@
 #define INNER_ARENA_BYTES 2048
 
 static size_t reserve(size_t *total, size_t count, size_t item_size, size_t alignment) {
-    size_t start = ge_size_align(*total, alignment);
+    size_t start = ge_round_up(*total, alignment);
     *total = start + count * item_size;
     return start;
 }

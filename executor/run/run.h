@@ -10,7 +10,7 @@
 /* The bits of ge_run.stop. */
 enum { GE_STOP_CANCELLED = 1, GE_STOP_TIMED_OUT = 2, GE_STOP_FAILED = 4 };
 
-/* How a run, planned or interpreted, is stopped and observed. A session reuses its one. */
+/* How a run, planned or interpreted, is stopped and observed. A session has one for all runs. */
 typedef struct ge_run {
     ge_heap *heap;
     ge_session_contexts contexts;

@@ -47,7 +47,7 @@ bool await_count(const atomic_int *counter, int value);
 const char *random_graph(uint64_t seed, int32_t nodes, int32_t scale, bool has_control_flow);
 
 /* Graphs that several files use. */
-extern const char counting_loop[];    /* mixes `x` for `n` turns; for ever if `n` is negative */
+extern const char counting_loop[];    /* mixes `x` for `n` iterations; for ever if `n` < 0 */
 extern const char deep_recursion[];   /* counts `n` nested calls */
 extern const char forked_recursion[]; /* two calls at each of `n` levels, and a Hook at each leaf */
 

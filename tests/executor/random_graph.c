@@ -113,16 +113,16 @@ static void write_subgraph(writer *self, const char *family, int32_t index, int3
     fputs("]},\n", self->text);
 }
 
-/* Its values may be swapped, passed through, or grow from turn to turn. */
+/* Its values may be swapped, passed through, or grow at each iteration. */
 static void write_loop(writer *self, int32_t index) {
     open_subgraph(self, "loop", index, ", rows");
     write_kernels(self, 5);
     fprintf(self->text, "{op: test.Mix, in: v%d, out: row, length: 3},\n", pick(self));
     fputs("{op: gengine.Append, in: [rows, row], out: longer},\n"
           "{op: Add, in: [n, one], out: next},\n"
-          "{op: Cast, in: n, to: float32, out: turn},\n"
-          "{op: Constant, value_float: 11, out: turns},\n"
-          "{op: Less, in: [turn, turns], out: again},\n"
+          "{op: Cast, in: n, to: float32, out: iteration},\n"
+          "{op: Constant, value_float: 11, out: limit},\n"
+          "{op: Less, in: [iteration, limit], out: again},\n"
           "{op: Partial, graph: leave, in: [v1, v0, longer], out: end},\n",
           self->text);
     fprintf(self->text, "{op: Partial, graph: loop%d, in: [next, ", below(self, LOOPS));
