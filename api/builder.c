@@ -1,7 +1,7 @@
 /* Builds a graph by calls. They make the tree of a graph file, so one reader checks both. */
 #include "base/number.h"
 #include "base/tensor.h"
-#include "formats/reader.h"
+#include "formats/graph/model_file.h"
 #include "objects.h"
 
 #include <string.h>

@@ -1,5 +1,5 @@
 /* Writes any model as a graph file. */
-#include "formats/read.h"
+#include "formats/graph/model_file.h"
 #include "objects.h"
 
 ge_status ge_model_convert(ge_engine *engine, const char *path, const ge_model_options *options,

@@ -1,5 +1,5 @@
 /* Models: reading and compiling one, and what it tells of itself. */
-#include "formats/read.h"
+#include "formats/graph/model_file.h"
 #include "objects.h"
 
 #include <string.h>

@@ -3,8 +3,8 @@
 #define GE_API_OBJECTS_H
 
 #include "compiler/compile.h"
+#include "op_counts.h"
 #include "pool/pool.h"
-#include "report/census.h"
 
 struct ge_engine {
     ge_heap heap;

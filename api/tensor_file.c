@@ -1,6 +1,6 @@
 /* Tensors from files and text, and to .npy files. */
 #include "base/tensor.h"
-#include "formats/tensors.h"
+#include "formats/tensor/tensors.h"
 #include "objects.h"
 
 #include <stddef.h>

@@ -1,19 +1,22 @@
 bin_PROGRAMS = gengine
-gengine_CPPFLAGS = $(AM_CPPFLAGS) $(YAML_CFLAGS) \
+gengine_CPPFLAGS = $(AM_CPPFLAGS) -I$(srcdir)/cli $(YAML_CFLAGS) \
 	-DCLI_EXAMPLES_DIR='"$(abs_srcdir)/plugins/examples"'
 gengine_LDADD = lib/libgengine.la $(YAML_LIBS) -lm
 ## An installation then runs without ldconfig, and after it has been moved.
 gengine_LDFLAGS = -Wl,-rpath,'$$ORIGIN/../lib'
 gengine_SOURCES = \
-	cli/bench.c cli/check.c cli/compare.c cli/compare.h cli/convert.c cli/diff.c cli/dump.c \
-	cli/dump.h cli/each.c cli/each.h cli/element.c cli/element.h cli/files.c cli/files.h \
-	cli/inputs.c cli/inputs.h cli/inspect.c cli/job.c cli/job.h cli/label_json.c \
-	cli/label_lines.c cli/label_table.c cli/label_table.h cli/labels.c cli/labels.h \
-	cli/ledger.c cli/ledger.h cli/main.c cli/memory.c cli/memory.h cli/new_plugin.c \
-	cli/options.c cli/options.h cli/paths.c cli/paths.h cli/plugins.c cli/ports.c \
-	cli/ports.h cli/profile.c cli/profile.h cli/results.c cli/results.h cli/run.c \
-	cli/suggest.c cli/suggest.h cli/terminal.c cli/terminal.h cli/text.c cli/text.h \
-	cli/trace.c cli/trace.h cli/interrupt.c cli/interrupt.h
+	cli/main.c \
+	cli/commands/bench.c cli/commands/check.c cli/commands/commands.h cli/commands/convert.c \
+	cli/commands/diff.c cli/commands/dump.c cli/commands/each.c cli/commands/inspect.c \
+	cli/commands/new_plugin.c cli/commands/plugins.c cli/commands/profile.c \
+	cli/commands/reference_values.c cli/commands/run.c cli/commands/trace.c \
+	cli/io/compare.c cli/io/element.c cli/io/files.c cli/io/inputs.c cli/io/io.h \
+	cli/io/paths.c cli/io/ports.c cli/io/results.c \
+	cli/labels/json.c cli/labels/labels.c cli/labels/labels.h cli/labels/lines.c \
+	cli/labels/table.c \
+	cli/support/interrupt.c cli/support/memory.c cli/support/messages.c cli/support/options.c \
+	cli/support/options.h cli/support/progress.c cli/support/runner.c cli/support/runner.h \
+	cli/support/suggest.c cli/support/suggest.h cli/support/support.h cli/support/terminal.c
 
 if WITH_JANSSON
 gengine_LDADD += -ljansson
@@ -22,7 +25,7 @@ gengine_CPPFLAGS += -DCLI_WITHOUT_JANSSON
 endif
 
 ## new-plugin embeds the examples.
-cli/gengine-new_plugin.$(OBJEXT): $(example_sources)
+cli/commands/gengine-new_plugin.$(OBJEXT): $(example_sources)
 
 dist_man1_MANS = cli/gengine.1
 completiondir = $(datadir)/bash-completion/completions

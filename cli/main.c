@@ -1,13 +1,9 @@
 /* The gengine command: picks the subcommand, and makes sure that its results were written. */
-#include "interrupt.h"
-#include "memory.h"
-#include "options.h"
-#include "suggest.h"
-#include "terminal.h"
+#include "commands/commands.h"
+#include "support/suggest.h"
 
 #include <errno.h>
 #include <signal.h>
-#include <string.h>
 
 static const command *const commands[] = {&run_command,     &bench_command,      &check_command,
                                           &convert_command, &inspect_command,    &diff_command,

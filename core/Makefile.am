@@ -20,14 +20,16 @@ lib_libcore_la_SOURCES = \
 	core/compiler/passes/link.c core/compiler/passes/passes.h core/compiler/passes/pipeline.c \
 	core/compiler/passes/recursion.c core/compiler/passes/rewrite.c \
 	core/compiler/passes/specialization.c core/compiler/passes/specialization.h \
-	core/formats/access.c core/formats/file.c core/formats/file.h core/formats/fit.c \
-	core/formats/json.c core/formats/literal.c core/formats/names.c core/formats/names.h \
-	core/formats/npy.c core/formats/output.c core/formats/read.c core/formats/read.h \
-	core/formats/read_graph.c core/formats/read_node.c core/formats/read_value.c \
-	core/formats/reader.h core/formats/safetensors.c core/formats/sample_rate.c \
-	core/formats/tensor_file.c core/formats/tensors.h core/formats/tree.c core/formats/tree.h \
-	core/formats/tree_parse.c core/formats/write.c core/formats/yaml_source.c \
-	core/formats/yaml_source.h \
+	core/formats/file/access.c core/formats/file/file.h core/formats/file/identify.c \
+	core/formats/file/output.c core/formats/file/plugin_reader.c \
+	core/formats/graph/model_file.h core/formats/graph/names.c core/formats/graph/names.h \
+	core/formats/graph/read.c core/formats/graph/read_graph.c core/formats/graph/read_node.c \
+	core/formats/graph/read_value.c core/formats/graph/reader.h \
+	core/formats/graph/sample_rate.c core/formats/graph/write.c \
+	core/formats/tensor/convert.c core/formats/tensor/literal.c core/formats/tensor/npy.c \
+	core/formats/tensor/read.c core/formats/tensor/safetensors.c core/formats/tensor/tensors.h \
+	core/formats/tree/json.c core/formats/tree/tree.c core/formats/tree/tree.h \
+	core/formats/tree/yaml.c core/formats/tree/yaml_source.c core/formats/tree/yaml_source.h \
 	core/host/builtins.c core/host/host.h core/host/table.c \
 	core/ir/attribute.c core/ir/call.c core/ir/call.h core/ir/constant.c core/ir/constant.h \
 	core/ir/copy.c core/ir/graph.c core/ir/graph.h core/ir/module.c core/ir/module.h \

@@ -2,7 +2,7 @@
  *
  * Identifiers are made of numbers alone, so a name from the model is only ever a label's text. */
 #include "base/number.h"
-#include "survey.h"
+#include "summary.h"
 
 #include <stdio.h>
 

@@ -1,6 +1,6 @@
 /* A model's report for scripts. docs/command-line.md lists its keys. */
 #include "base/number.h"
-#include "survey.h"
+#include "summary.h"
 
 #include <math.h>
 

@@ -1,6 +1,6 @@
 /* A model's report for people. */
 #include "base/number.h"
-#include "survey.h"
+#include "summary.h"
 
 #include <stdio.h>
 #include <string.h>

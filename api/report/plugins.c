@@ -1,5 +1,5 @@
 /* An engine's report: its plugins and what they offer. */
-#include "../objects.h"
+#include "objects.h"
 #include "printer.h"
 
 #include <string.h>

@@ -3,7 +3,7 @@
 #include "host.h"
 #include "kernel/call.h"
 
-#include "formats/read.h"
+#include "formats/file/file.h"
 
 static const void *extension(const char *name) {
     (void)name;

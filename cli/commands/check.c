@@ -1,0 +1,264 @@
+/* gengine check: runs test cases and compares their outputs with the expected ones. */
+#include "commands.h"
+
+#include <errno.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <yaml.h>
+
+#define MAX_FOLDER_DEPTH 8
+
+static const char *const model_files[] = {"model.onnx", "model.tflite", "model.yaml", NULL};
+static const char *const tensor_suffixes[] = {"pb", "npy", "bin", "raw", NULL};
+
+/* Takes over `path`, and adds it if there is such a file. */
+static bool add_if_present(string_list *paths, char *path) {
+    struct stat facts;
+    if (lstat(path, &facts) != 0) {
+        free(path);
+        return false;
+    }
+    string_list_add(paths, path);
+    return true;
+}
+
+/* In the order in which people count: 9 comes before 10. */
+static string_list list_folders(const char *parent, const char *prefix) {
+    string_list folders = {0};
+    struct dirent **entries = NULL;
+    int count = scandir(parent, &entries, NULL, versionsort);
+    for (int i = 0; i < count; i++) {
+        const char *name = entries[i]->d_name;
+        char *path = format_text("%s/%s", parent, name);
+        struct stat facts;
+        if (name[0] != '.' && strncmp(name, prefix, strlen(prefix)) == 0 &&
+            stat(path, &facts) == 0 && S_ISDIR(facts.st_mode)) {
+            string_list_add(&folders, path);
+        } else {
+            free(path);
+        }
+        free(entries[i]);
+    }
+    free(entries);
+    return folders;
+}
+
+static string_list list_models(const char *folder) {
+    string_list models = {0};
+    for (const char *const *name = model_files; *name; name++) {
+        add_if_present(&models, format_text("%s/%s", folder, *name));
+    }
+    return models;
+}
+
+static string_list list_tensors(const char *data_set, const char *prefix) {
+    string_list files = {0};
+    for (const char *const *suffix = tensor_suffixes; *suffix;) {
+        char *path = format_text("%s/%s_%zu.%s", data_set, prefix, files.count, *suffix);
+        suffix = add_if_present(&files, path) ? tensor_suffixes : suffix + 1;
+    }
+    return files;
+}
+
+/* A folder with data sets but no model is a case too, so that it fails rather than vanishes. */
+static void find_cases(const char *folder, int depth, string_list *cases) {
+    string_list models = list_models(folder);
+    string_list data_sets = list_folders(folder, "test_data_set_");
+    if (models.count || data_sets.count) {
+        string_list_add(cases, format_text("%s", folder));
+    } else if (depth < MAX_FOLDER_DEPTH) {
+        string_list children = list_folders(folder, "");
+        for (size_t i = 0; i < children.count; i++) {
+            find_cases(children.items[i], depth + 1, cases);
+        }
+        string_list_free_all(&children);
+    }
+    string_list_free_all(&models);
+    string_list_free_all(&data_sets);
+}
+
+static const char *scalar_text(yaml_document_t *document, int index) {
+    const yaml_node_t *node = yaml_document_get_node(document, index);
+    return node && node->type == YAML_SCALAR_NODE ? (const char *)node->data.scalar.value : "";
+}
+
+static bool read_tolerance_keys(yaml_document_t *document, tolerance *allowed, ge_error *error) {
+    const yaml_node_t *root = yaml_document_get_root_node(document);
+    if (!root || root->type != YAML_MAPPING_NODE) {
+        return fail(error, "data.json: not a JSON object");
+    }
+    for (const yaml_node_pair_t *pair = root->data.mapping.pairs.start;
+         pair < root->data.mapping.pairs.top; pair++) {
+        const char *key = scalar_text(document, pair->key);
+        double *field = strcmp(key, "rtol") == 0   ? &allowed->rtol
+                        : strcmp(key, "atol") == 0 ? &allowed->atol
+                                                   : NULL;
+        if (field && !parse_number(scalar_text(document, pair->value), field)) {
+            return fail(error, "data.json: %s must be a number that is not negative", key);
+        }
+    }
+    return true;
+}
+
+static bool read_tolerance(const char *folder, tolerance *allowed, ge_error *error) {
+    char *path = format_text("%s/data.json", folder);
+    FILE *file = fopen(path, "rb");
+    int cause = errno;
+    free(path);
+    if (!file) {
+        return cause == ENOENT || fail(error, "data.json: %s", strerror(cause));
+    }
+    yaml_parser_t parser;
+    yaml_document_t document;
+    must_have(yaml_parser_initialize(&parser) ? &parser : NULL);
+    yaml_parser_set_input_file(&parser, file);
+    bool is_read = yaml_parser_load(&parser, &document);
+    if (is_read) {
+        is_read = read_tolerance_keys(&document, allowed, error);
+        yaml_document_delete(&document);
+    } else {
+        fail(error, "data.json:%zu:%zu: %s", parser.problem_mark.line + 1,
+             parser.problem_mark.column + 1, parser.problem ? parser.problem : "out of memory");
+    }
+    yaml_parser_delete(&parser);
+    fclose(file);
+    return is_read;
+}
+
+static bool check_outputs(const job *work, const string_list *files, tolerance allowed,
+                          ge_error *error) {
+    size_t count = ge_model_output_count(work->model);
+    if (files->count != count) {
+        return fail(error, "the number of output_K files is %zu, and of the model's outputs %zu",
+                    files->count, count);
+    }
+    for (size_t i = 0; i < count; i++) {
+        comparison result;
+        if (!compare_with_file(work->engine, ge_session_output(work->session, i), files->items[i],
+                               allowed, &result, error)) {
+            return false;
+        }
+        if (!result.agrees) {
+            return fail(error, "output %zu '%s': %s", i, ge_model_output(work->model, i)->name,
+                        result.text);
+        }
+    }
+    return true;
+}
+
+static bool check_data_set(const job *work, const char *folder, tolerance allowed,
+                           ge_error *error) {
+    string_list input_files = list_tensors(folder, "input");
+    string_list output_files = list_tensors(folder, "output");
+    input_set inputs = {0};
+    bool passed = inputs_assign(&inputs, work->model, &input_files, error) &&
+                  inputs_load(&inputs, work, error) && inputs_bind(&inputs, work, error) &&
+                  ge_session_run(work->session, error) == GE_OK &&
+                  check_outputs(work, &output_files, allowed, error);
+    inputs_clear(&inputs);
+    string_list_free_all(&input_files);
+    string_list_free_all(&output_files);
+    return passed || fail(error, "%s: %s", strrchr(folder, '/') + 1, error->message);
+}
+
+/* The data sets share one session, which exposes stale buffers. */
+static bool check_case(job *work, const options *arguments, const char *folder, ge_error *error) {
+    if (access(folder, R_OK) != 0) {
+        return fail(error, "%s", strerror(errno));
+    }
+    string_list models = list_models(folder);
+    string_list data_sets = list_folders(folder, "test_data_set_");
+    ge_model_options settings = model_options(arguments);
+    tolerance allowed = DEFAULT_TOLERANCE;
+    bool passed = (models.count || fail(error, "no model.onnx, model.tflite or model.yaml")) &&
+                  (data_sets.count || fail(error, "no test_data_set_N folder")) &&
+                  read_tolerance(folder, &allowed, error);
+    allowed = tolerance_from(arguments, allowed);
+    for (size_t model = 0; passed && model < models.count; model++) {
+        passed = job_load(work, arguments, models.items[model], &settings, error);
+        for (size_t i = 0; passed && i < data_sets.count; i++) {
+            passed = check_data_set(work, data_sets.items[i], allowed, error);
+        }
+        if (!passed && models.count > 1) {
+            fail(error, "%s: %s", strrchr(models.items[model], '/') + 1, error->message);
+        }
+    }
+    string_list_free_all(&models);
+    string_list_free_all(&data_sets);
+    return passed;
+}
+
+/* An operand that holds no case is listed as one, which then fails with the reason. */
+static string_list list_cases(const string_list *operands) {
+    string_list cases = {0};
+    for (size_t i = 0; i < operands->count; i++) {
+        char *folder = format_text("%s", operands->items[i]);
+        for (size_t end = strlen(folder); end > 1 && folder[end - 1] == '/'; end--) {
+            folder[end - 1] = '\0';
+        }
+        size_t before = cases.count;
+        find_cases(folder, 0, &cases);
+        if (cases.count == before) {
+            string_list_add(&cases, folder);
+        } else {
+            free(folder);
+        }
+    }
+    return cases;
+}
+
+static void print_verdict(const char *folder, const char *failure) {
+    progress_erase();
+    print_coloured(stdout, failure ? RED : GREEN, failure ? "FAIL " : "ok   ");
+    print_text(stdout, folder);
+    if (failure) {
+        fputs(": ", stdout);
+        print_text(stdout, failure);
+    }
+    putchar('\n');
+    fflush(stdout);
+}
+
+static int check_main(const options *arguments) {
+    job work = {0};
+    ge_error error;
+    if (!open_engine(arguments, &work.engine, &error)) {
+        return conclude(false, &error);
+    }
+    string_list cases = list_cases(&arguments->operands);
+    progress meter = {.unit = "cases", .total = cases.count};
+    size_t done = 0;
+    size_t failed = 0;
+    for (; done < cases.count && !was_interrupted(); done++) {
+        progress_show(&meter, done);
+        bool passed = check_case(&work, arguments, cases.items[done], &error);
+        failed += !passed;
+        if (!passed || arguments->verbose) {
+            print_verdict(cases.items[done], passed ? NULL : error.message);
+        }
+    }
+    progress_erase();
+    set_colour(stdout, failed ? RED : GREEN);
+    printf("%zu passed, %zu failed", done - failed, failed);
+    set_colour(stdout, PLAIN);
+    putchar('\n');
+    if (done < cases.count) {
+        complain("cancelled, with %zu cases to go", cases.count - done);
+    }
+    int status = failed || done < cases.count ? EXIT_FAILURE : EXIT_SUCCESS;
+    string_list_free_all(&cases);
+    job_close(&work);
+    return status;
+}
+
+const command check_command = {
+    .name = "check",
+    .bit = FOR_CHECK,
+    .operands = "DIR...",
+    .least_operands = 1,
+    .most_operands = SIZE_MAX,
+    .summary = "Run test cases: a model beside test_data_set_N folders",
+    .examples = "  gengine check cases/mnist\n"
+                "  gengine check /usr/share/libonnx-testdata/data/node --reference\n",
+    .main = check_main,
+};

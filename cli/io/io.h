@@ -1,0 +1,132 @@
+/* A run's tensors on their way in and out: arguments, files, printing and comparison. */
+#ifndef CLI_IO_IO_H
+#define CLI_IO_IO_H
+
+#include "labels/labels.h"
+#include "support/runner.h"
+
+#include <dirent.h>
+
+/* -- element.c: elements and shapes of any type -- */
+
+typedef struct shape_text {
+    char text[16 + 22 * GE_MAX_RANK];
+} shape_text;
+
+bool is_floating(ge_type type);
+/* Whether it is an 8-bit integer. */
+bool is_quantized(ge_type type);
+/* A long double, because a double cannot hold every 64-bit integer. */
+long double element_value(const ge_tensor *tensor, int64_t index);
+/* With data of its own, to free. */
+ge_tensor copy_tensor(const ge_tensor *tensor);
+/* The fewest digits that read back as the same value of that type. */
+short_text number_text(ge_type type, long double value);
+/* Such as "float32[1, 3]". */
+shape_text tensor_text(const ge_tensor *tensor);
+/* The coordinates of an element, such as "[0, 2]". */
+shape_text position_text(const ge_tensor *tensor, int64_t index);
+
+/* -- ports.c: matches "[NAME=]VALUE" arguments with inputs or outputs -- */
+
+/* ge_model_input or ge_model_output. */
+typedef const ge_port *(*port_getter)(const ge_model *model, size_t index);
+
+/* Sets `values[port]` to each argument's VALUE; the array starts zeroed. Those without a name fill
+ * the other ports in order, passing over inputs with a default if the rest need the values. */
+bool assign_ports(const ge_model *model, port_getter port_at, const string_list *arguments,
+                  const char **values, ge_error *error);
+
+/* -- inputs.c: tensors from files, from literals or at random -- */
+
+/* Each array has an entry for each of the model's inputs. Starts zeroed. */
+typedef struct input_set {
+    size_t count;
+    const char **values; /* as the user wrote them, or NULL */
+    ge_tensor **loaded;
+    ge_tensor *random; /* `data` is NULL unless it was made up */
+} input_set;
+
+/* Decides which input each "[NAME=]VALUE" is for. */
+bool inputs_assign(input_set *inputs, const ge_model *model, const string_list *arguments,
+                   ge_error *error);
+/* Reads the assigned values. */
+bool inputs_load(input_set *inputs, const job *work, ge_error *error);
+/* Gives seeded random values to the inputs that have neither a value nor a default. */
+bool inputs_invent(input_set *inputs, const ge_model *model, ge_error *error);
+/* Sets every input of the session. Fails if one has neither a value nor a default. */
+bool inputs_bind(const input_set *inputs, const job *work, ge_error *error);
+void inputs_clear(input_set *inputs);
+
+/* -- paths.c: the files of --each, in memory that does not grow with their number -- */
+
+/* Starts zeroed. */
+typedef struct path_source {
+    const char *folder;
+    DIR *listing; /* NULL for standard input */
+    size_t total; /* 0 if it is not known */
+    char **batch; /* the next names of the folder, sorted */
+    size_t batch_count, next;
+    bool is_last_batch;
+    int failure; /* an errno, if the list could not be read to its end */
+} path_source;
+
+/* A folder gives its files sorted by name, without hidden ones. "-" gives the lines of standard
+ * input. */
+bool paths_open(path_source *source, const char *folder, ge_error *error);
+/* A path to free, or NULL at the end. */
+char *paths_next(path_source *source);
+void paths_close(path_source *source);
+
+/* -- results.c: prints outputs, for people or as JSON -- */
+
+typedef struct result_style {
+    int64_t top; /* 0 shows the values */
+    label_list labels;
+} result_style;
+
+/* Reads --top and --labels. Clear the labels even on failure. */
+bool results_choose_style(result_style *style, const options *arguments, ge_error *error);
+/* Fails if there are labels that fit none of the outputs. */
+bool results_check_labels(const job *work, const result_style *style, ge_error *error);
+void results_print(const job *work, const result_style *style);
+/* Prints the member "outputs" of a JSON object. */
+void results_print_json(FILE *stream, const job *work, const result_style *style);
+
+/* -- compare.c -- */
+
+/* |got - want| <= atol + rtol * |want|. Integers are exact unless atol is 1 or more. */
+typedef struct tolerance {
+    double rtol, atol;
+} tolerance;
+
+/* That of ONNX's own test suite. */
+#define DEFAULT_TOLERANCE ((tolerance){.rtol = 1e-3, .atol = 1e-7})
+
+typedef struct comparison {
+    bool agrees;
+    double mean_error; /* infinite if the types or shapes differ */
+    char text[768];    /* the size of the error, with the worst element */
+} comparison;
+
+/* `fallback`, with what --rtol and --atol say in its place. */
+tolerance tolerance_from(const options *arguments, tolerance fallback);
+/* The same for two ways to compute `want`, which may sum and round differently. */
+tolerance tolerance_for_paths(const options *arguments, const ge_tensor *want);
+comparison compare_tensors(const ge_tensor *got, const ge_tensor *want, tolerance allowed);
+/* A raw file is read with the type and shape of `got`. False if the file cannot be read. */
+bool compare_with_file(ge_engine *engine, const ge_tensor *got, const char *path, tolerance allowed,
+                       comparison *result, ge_error *error);
+
+/* -- files.c -- */
+
+/* Fails if `path` is the model, one of its files, an input or another file that a flag names. */
+bool protect_inputs(const char *path, const options *arguments, const ge_model *model,
+                    const input_set *inputs, ge_error *error);
+/* With its parents. It may exist already. */
+bool make_folder(const char *path, ge_error *error);
+/* Lets `fill` write a temporary file, and renames that to `path` if all went well. */
+bool write_file(const char *path, void (*fill)(FILE *stream, const void *context),
+                const void *context, ge_error *error);
+
+#endif

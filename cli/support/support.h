@@ -1,0 +1,87 @@
+/* What every part of the command stands on: memory, output, messages, progress and signals. */
+#ifndef CLI_SUPPORT_SUPPORT_H
+#define CLI_SUPPORT_SUPPORT_H
+
+#include <gengine/gengine.h>
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* -- memory.c: these exit when memory runs out. Free their results. -- */
+
+/* Returns `pointer` unless it is NULL. */
+__attribute__((returns_nonnull)) void *must_have(void *pointer);
+__attribute__((returns_nonnull)) void *allocate_zeroed(size_t count, size_t item_size);
+__attribute__((returns_nonnull)) void *reallocate(void *items, size_t count, size_t item_size);
+/* Makes room for item `count` of an array that has only ever grown by this function. */
+__attribute__((returns_nonnull)) void *grow(void *items, size_t count, size_t item_size);
+__attribute__((format(printf, 1, 2), returns_nonnull)) char *format_text(const char *format, ...);
+__attribute__((returns_nonnull)) char *format_text_with(const char *format, va_list arguments);
+
+/* -- terminal.c: colour appears only on a terminal. -- */
+
+/* Control characters and bytes that are not UTF-8 become \xNN. Returns the columns used. */
+int print_text(FILE *stream, const char *text);
+/* The same to standard output, followed by spaces up to `width` and at least one. */
+void print_column(const char *text, int width);
+/* With its quotes. A byte that is not UTF-8 becomes U+FFFD, and NULL becomes null. */
+void print_json_string(FILE *stream, const char *text);
+
+typedef enum colour { PLAIN = 0, BOLD = 1, FAINT = 2, RED = 31, GREEN = 32, YELLOW = 33 } colour;
+
+void set_colour(FILE *stream, colour wanted);
+void print_coloured(FILE *stream, colour wanted, const char *text);
+void print_heading(const char *title);
+/* A ge_writer to standard output, whose failures main reports. */
+bool write_report(void *unused, const char *text, size_t length);
+
+/* -- messages.c -- */
+
+/* These write one line to standard error, from any thread. */
+__attribute__((format(printf, 1, 2))) void complain(const char *format, ...);
+void complain_with(const char *format, va_list arguments);
+__attribute__((format(printf, 2, 3))) void remark(const char *kind, const char *format, ...);
+
+/* Describes a failure of the command's own as the library would, and returns false. */
+__attribute__((format(printf, 2, 3))) bool fail(ge_error *error, const char *format, ...);
+/* Reports the failure unless the work `succeeded`, and returns the exit status. */
+int conclude(bool succeeded, const ge_error *error);
+
+/* -- progress.c -- */
+
+int64_t now_ns(void);
+
+/* Such as "1.25 ms": duration_text(ns).text lasts for the enclosing expression. */
+typedef struct short_text {
+    char text[48];
+} short_text;
+short_text duration_text(double nanoseconds);
+
+/* A line on standard error with the count, the rate and the time left. */
+typedef struct progress {
+    const char *unit;
+    size_t total; /* 0 if it is not known */
+    int64_t start_ns, shown_ns;
+} progress;
+
+void progress_show(progress *meter, size_t done);
+/* Call it before writing to standard output. Messages call it themselves. */
+void progress_erase(void);
+
+/* -- interrupt.c: SIGINT, SIGTERM and SIGHUP cancel the runs, and end the process after its
+ * clean-up. Only the main thread calls these, but for was_interrupted. -- */
+
+/* Whether a signal waits for the clean-up. At first it ends the process at once. Returns the
+ * setting that it replaces. */
+bool interrupt_defer(bool defers);
+/* Defers signals, and has them cancel this session's run. */
+bool interrupt_watch(ge_session *session, ge_error *error);
+void interrupt_unwatch(ge_session *session);
+bool was_interrupted(void);
+/* Dies of the signal if one came, so that a shell knows to stop its script or loop too. */
+void interrupt_finish(void);
+
+#endif

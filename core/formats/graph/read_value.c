@@ -1,0 +1,208 @@
+/* Reads a graph file's constants, and finds the value that a name stands for. */
+#include "base/tensor.h"
+#include "reader.h"
+
+#include <string.h>
+
+void ge_suggestion_consider_keys(ge_suggestion *suggestion, const ge_map *map) {
+    for (size_t i = 0; i < map->capacity; i++) {
+        if (map->entries[i].key) {
+            ge_suggestion_consider(suggestion, map->entries[i].key);
+        }
+    }
+}
+
+static ge_constant *read_file(ge_module *module, const ge_tree *item, const ge_port *wanted) {
+    const char *path = NULL;
+    if (ge_tree_text(module, item, "'file'", &path) != GE_OK) {
+        return NULL;
+    }
+    ge_tree_locate(module, item);
+    ge_mapping file = {0};
+    char resolved[PATH_MAX];
+    if (ge_file_resolve(module, path, resolved) != GE_OK ||
+        ge_module_open_file(module, resolved, false, &file) != GE_OK) {
+        return NULL;
+    }
+    ge_constant *constant = ge_tensor_file_read(module, &file, wanted);
+    if (!constant) {
+        ge_error_locate(&module->error, &module->location);
+    }
+    return constant;
+}
+
+static ge_constant *read_weight(ge_scope *scope, const ge_tree *item, const ge_tensor *wanted) {
+    ge_module *module = scope->module;
+    const char *name = NULL;
+    if (ge_tree_text(module, item, "'weight'", &name) != GE_OK) {
+        return NULL;
+    }
+    ge_tree_locate(module, item);
+    if (!ge_map_get(&scope->weights.entries, name)) {
+        ge_module_fail(module, GE_INVALID, "the weights have no tensor '%s'", name);
+        ge_suggestion suggestion = {.word = name};
+        ge_suggestion_consider_keys(&suggestion, &scope->weights.entries);
+        ge_error_suggest(&module->error, &suggestion);
+        return NULL;
+    }
+    return ge_weights_read(module, &scope->weights, name, wanted->type);
+}
+
+/* Lets the mapping's own type, shape and sample rate replace the wanted ones. */
+static ge_status read_declaration(ge_module *module, const ge_tree *item, ge_port *port) {
+    static const char *const keys[] = {"type", "shape",  "sample_rate", "value",
+                                       "file", "weight", NULL};
+    ge_tensor *wanted = &port->tensor;
+    GE_TRY(ge_tree_check_keys(module, item, "a tensor", keys));
+    GE_TRY(ge_read_sample_rate(module, item, port));
+    const ge_tree *type = ge_tree_find(item, "type");
+    const ge_tree *shape = ge_tree_find(item, "shape");
+    if (type) {
+        GE_TRY(ge_tree_type(module, type, &wanted->type));
+    }
+    if (shape) {
+        GE_TRY(ge_tree_shape(module, shape, wanted, NULL));
+    }
+    int sources = 0;
+    for (size_t i = 3; keys[i]; i++) {
+        sources += ge_tree_find(item, keys[i]) != NULL;
+    }
+    return sources == 1
+               ? GE_OK
+               : GE_TREE_FAIL(module, item, "a tensor needs one of 'value', 'file' and 'weight'");
+}
+
+static ge_constant *read_source(ge_scope *scope, const ge_tree *item, ge_port *port) {
+    ge_module *module = scope->module;
+    const ge_tensor *wanted = &port->tensor;
+    if (item->kind == GE_TREE_CONSTANT) {
+        item->constant->references++;
+        return item->constant;
+    }
+    if (item->kind != GE_TREE_MAPPING) {
+        return ge_literal_read(module, item, wanted, true);
+    }
+    if (read_declaration(module, item, port) != GE_OK) {
+        return NULL;
+    }
+    const ge_tree *file = ge_tree_find(item, "file");
+    const ge_tree *weight = ge_tree_find(item, "weight");
+    if (file) {
+        return read_file(module, file, port);
+    }
+    return weight ? read_weight(scope, weight, wanted)
+                  : ge_literal_read(module, ge_tree_find(item, "value"), wanted, true);
+}
+
+ge_constant *ge_read_tensor(ge_scope *scope, const ge_tree *item, const ge_port *port) {
+    ge_port stated = port ? *port : (ge_port){.size = sizeof stated, .tensor.rank = GE_UNKNOWN};
+    ge_constant *constant = read_source(scope, item, &stated);
+    if (!constant) {
+        return NULL;
+    }
+    const ge_tensor *wanted = port ? &port->tensor : NULL;
+    ge_tensor declared = stated.tensor;
+    const ge_tensor *found = &constant->tensor;
+    declared.type = found->type;
+    if (wanted &&
+        ((wanted->type && wanted->type != found->type) || !ge_tensor_shapes_agree(found, wanted))) {
+        declared = *wanted;
+    } else if (ge_tensor_shapes_agree(found, &declared)) {
+        return constant;
+    }
+    (void)GE_TREE_FAIL(scope->module, item, "the data is %s, but %s is declared",
+                       ge_tensor_text(found).text, ge_tensor_text(&declared).text);
+    ge_constant_release(scope->module, constant);
+    return NULL;
+}
+
+/* Takes over the caller's reference. Accepts NULL after a failure. */
+static ge_status keep_constant(ge_scope *scope, const char *name, ge_constant *constant) {
+    if (constant && !ge_map_put(&scope->constants, scope->arena, name, constant)) {
+        ge_constant_release(scope->module, constant);
+        return ge_module_fail_memory(scope->module);
+    }
+    return scope->module->error.status;
+}
+
+ge_status ge_read_constants(ge_scope *scope, const ge_tree *constants) {
+    if (constants->kind != GE_TREE_MAPPING) {
+        return ge_tree_mismatch(scope->module, constants, "'constants'", "a mapping by name");
+    }
+    for (int32_t i = 0; i < constants->count; i++) {
+        const ge_tree *name = ge_tree_key(constants, i);
+        const ge_tree *item = ge_tree_value(constants, i);
+        if (ge_map_get(&scope->weights.entries, name->text) && !ge_tree_find(item, "weight")) {
+            return GE_TREE_FAIL(scope->module, name,
+                                "'%s' is defined both here and in %s; rename or remove one",
+                                name->text, scope->weights.path);
+        }
+        GE_TRY(keep_constant(scope, name->text, ge_read_tensor(scope, item, NULL)));
+    }
+    return GE_OK;
+}
+
+bool ge_scope_has_constant(const ge_scope *scope, const char *name) {
+    return ge_map_get(&scope->constants, name) || ge_map_get(&scope->weights.entries, name);
+}
+
+ge_status ge_read_value(ge_draft *draft, const ge_tree *name, ge_value **value) {
+    ge_scope *scope = draft->scope;
+    ge_module *module = draft->module;
+    const char *text = NULL;
+    GE_TRY(ge_tree_text(module, name, "a value's name", &text));
+    ge_tree_locate(module, name);
+    *value = ge_map_get(&draft->values, text);
+    if (*value) {
+        return GE_OK;
+    }
+    if (!ge_map_get(&scope->constants, text) && ge_map_get(&scope->weights.entries, text)) {
+        GE_TRY(keep_constant(scope, text,
+                             ge_weights_read(module, &scope->weights, text, GE_TYPE_UNKNOWN)));
+    }
+    ge_constant *constant = ge_map_get(&scope->constants, text);
+    *value = constant ? ge_ir_add_constant(draft->graph, text, constant)
+                      : ge_ir_add_value(draft->graph, text);
+    return *value && ge_map_put(&draft->values, scope->arena, text, *value)
+               ? GE_OK
+               : ge_module_fail_memory(module);
+}
+
+static bool is_defined(const ge_value *value) {
+    return value->is_input || value->constant || value->producer;
+}
+
+/* The verifier would find it too, but knows neither the unused constants nor the weights. */
+static ge_status fail_undefined(const ge_draft *draft, const ge_value *value) {
+    ge_module *module = draft->module;
+    const ge_scope *scope = draft->scope;
+    module->location = value->location;
+    ge_status status =
+        ge_module_fail(module, GE_INVALID,
+                       "undefined value '%s': no input, constant or node's output of this graph "
+                       "has that name",
+                       value->name);
+    ge_suggestion suggestion = {.word = value->name};
+    for (int32_t i = 0; i < draft->graph->values.count; i++) {
+        if (is_defined(draft->graph->values.items[i])) {
+            ge_suggestion_consider(&suggestion, draft->graph->values.items[i]->name);
+        }
+    }
+    ge_suggestion_consider_keys(&suggestion, &scope->constants);
+    ge_suggestion_consider_keys(&suggestion, &scope->weights.entries);
+    if (ge_map_get(&scope->subgraphs, value->name)) {
+        ge_error_append(&module->error, "; to use the subgraph, write 'graph: %s'", value->name);
+    } else {
+        ge_error_suggest(&module->error, &suggestion);
+    }
+    return status;
+}
+
+ge_status ge_draft_check_defined(const ge_draft *draft) {
+    for (int32_t i = 0; i < draft->graph->values.count; i++) {
+        if (!is_defined(draft->graph->values.items[i])) {
+            return fail_undefined(draft, draft->graph->values.items[i]);
+        }
+    }
+    return GE_OK;
+}

@@ -1,0 +1,84 @@
+/* What the parts of the model reader share. */
+#ifndef GE_CORE_FORMATS_GRAPH_READER_H
+#define GE_CORE_FORMATS_GRAPH_READER_H
+
+#include "formats/tensor/tensors.h"
+#include "model_file.h"
+
+#define GE_MAX_OPSET 255
+
+/* One model, through all of its imports. */
+typedef struct ge_reading {
+    ge_module *module;
+    ge_arena arena;
+    ge_map imports; /* each file's graph, by its real path and its weights */
+    int32_t depth;
+    struct ge_open_file {
+        const char *path;
+        const ge_graph *graph;
+    } open[GE_MAX_IMPORT_DEPTH + 1]; /* those that are being read, the main one first */
+} ge_reading;
+
+/* The weights that replace a graph file's own. */
+typedef struct ge_weights_choice {
+    const char *path; /* NULL for none */
+    bool is_from_user;
+} ge_weights_choice;
+
+/* One graph file, whose opset, constants and subgraph names are its own. */
+typedef struct ge_scope {
+    ge_reading *reading;
+    ge_module *module;
+    ge_arena *arena; /* lasts until the file is read */
+    ge_weights weights;
+    ge_map constants; /* a reference to each that is declared, and to each weight in use */
+    ge_map subgraphs;
+} ge_scope;
+
+/* One graph of that file, while it is filled. */
+typedef struct ge_draft {
+    ge_scope *scope;
+    ge_module *module;
+    ge_graph *graph;
+    int32_t opset;
+    ge_map values;
+    ge_arena node_arena; /* lasts for one node */
+} ge_draft;
+
+/* -- read.c -- */
+
+/* The main graph of another file, which is read only once. `weights` may be NULL. */
+ge_status ge_read_import(ge_reading *reading, const char *name, const char *path,
+                         const char *weights, ge_graph **graph);
+
+/* -- read_graph.c -- */
+
+/* `arena` holds the tree, and takes what else is needed until the file is read. */
+ge_status ge_read_document(ge_reading *reading, ge_arena *arena, const ge_tree *root,
+                           ge_graph *graph, ge_weights_choice weights);
+
+/* -- read_value.c -- */
+
+ge_status ge_read_constants(ge_scope *scope, const ge_tree *constants);
+/* A literal, or a mapping with `value`, `file` or `weight`. The caller gets a reference. `port` is
+ * the input whose default it is, or NULL. */
+ge_constant *ge_read_tensor(ge_scope *scope, const ge_tree *item, const ge_port *port);
+bool ge_scope_has_constant(const ge_scope *scope, const char *name);
+/* The value that a name stands for, which is made at its first mention. */
+ge_status ge_read_value(ge_draft *draft, const ge_tree *name, ge_value **value);
+/* Fails on the first value that nothing defines. */
+ge_status ge_draft_check_defined(const ge_draft *draft);
+/* Offers each key of a map as what a mistyped name may mean. */
+void ge_suggestion_consider_keys(ge_suggestion *suggestion, const ge_map *map);
+
+/* -- sample_rate.c -- */
+
+/* Sets the port's sample rate from the mapping's `sample_rate`, if it has one. */
+ge_status ge_read_sample_rate(ge_module *module, const ge_tree *item, ge_port *port);
+
+/* -- read_node.c -- */
+
+ge_status ge_read_opset(ge_module *module, const ge_tree *item, int32_t *opset);
+ge_status ge_read_node(ge_draft *draft, const ge_tree *node);
+
+#endif
