@@ -185,7 +185,7 @@ void ge_builder_add_node(ge_builder *builder, const char *op, const char *const 
     }
     for (int32_t i = 0; is_open(builder) && i < parsed.count; i++) {
         const char *key = ge_tree_key(&parsed, i)->text;
-        if (ge_is_engine_key(key) && strcmp(key, "name") != 0) {
+        if (ge_is_reserved_key(key) && strcmp(key, "name") != 0) {
             ge_module_fail(module, GE_INVALID, "'%s' is no attribute of %s", key, op);
         }
         push_pair(builder, &node, key, *ge_tree_value(&parsed, i));

@@ -1,4 +1,4 @@
-/* Models: reading and compiling one, and what it tells of itself. */
+/* Models: reading and compiling one, and its inputs, outputs and files. */
 #include "formats/graph/model_file.h"
 #include "objects.h"
 
@@ -10,23 +10,23 @@ enum { LARGEST_UNFROZEN = 1024 };
 static bool has_large_defaults(const ge_graph *graph) {
     size_t bytes = 0;
     for (int32_t i = 0; i < graph->inputs.count; i++) {
-        const ge_constant *fallback = graph->inputs.items[i].default_value;
-        bytes += fallback ? ge_tensor_bytes(&fallback->tensor) : 0;
+        const ge_constant *default_value = graph->inputs.items[i].default_value;
+        bytes += default_value ? ge_tensor_bytes(&default_value->tensor) : 0;
     }
     return bytes > LARGEST_UNFROZEN;
 }
 
 static ge_status align_defaults(const ge_graph *graph) {
     for (int32_t i = 0; i < graph->inputs.count; i++) {
-        ge_constant *fallback = graph->inputs.items[i].default_value;
-        if (fallback && !ge_constant_align(graph->module, fallback)) {
+        ge_constant *default_value = graph->inputs.items[i].default_value;
+        if (default_value && !ge_constant_align(graph->module, default_value)) {
             return GE_NO_MEMORY;
         }
     }
     return GE_OK;
 }
 
-/* Only the delegates are needed again: the other options have left their mark on the module. */
+/* Only the delegates are needed again: the other options are already applied to the module. */
 static ge_status keep_options(ge_model *model, const ge_model_options *options) {
     ge_module *module = model->module;
     size_t count = 0;
@@ -97,7 +97,7 @@ static ge_status compile(ge_model *model, const ge_model_options *options) {
     ge_module *module = model->module;
     GE_TRY(ge_module_verify(module));
     GE_TRY(ge_module_set_sample_rates(module, options->sample_rates));
-    if (!ge_census_take(&model->census, module)) {
+    if (!ge_count_ops(&model->counts, module)) {
         return ge_module_fail_memory(module);
     }
     model->has_frozen_defaults = has_large_defaults(module->graphs.items[0]);

@@ -18,7 +18,7 @@ struct ge_model {
     ge_program *program;
     ge_port *inputs, *outputs; /* as gengine.h shows them; an optional input has `data` */
     size_t input_count, output_count;
-    ge_census census;
+    ge_op_counts counts;
     bool binds_dimension_names; /* inputs' dimensions of one name must be equal in a run */
 
     /* Weights that a file offers as optional inputs are constants in `program`, so that they are

@@ -1,52 +1,52 @@
-/* Tallies by name, and the census of a module. */
+/* Histograms by name, and the counts of a module's ops and parameters. */
 #include "op_counts.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-ge_tally *ge_tallies_add(ge_tallies *tallies, ge_arena *arena, const char *name) {
-    ge_tally *tally = ge_map_get(&tallies->by_name, name);
-    if (!tally) {
-        tally = ge_arena_allocate(arena, 1, sizeof *tally);
-        if (!tally || !ge_map_put(&tallies->by_name, arena, name, tally) ||
-            !GE_PUSH(arena, &tallies->list, tally)) {
+ge_bin *ge_histogram_add(ge_histogram *histogram, ge_arena *arena, const char *name) {
+    ge_bin *bin = ge_map_get(&histogram->by_name, name);
+    if (!bin) {
+        bin = ge_arena_allocate(arena, 1, sizeof *bin);
+        if (!bin || !ge_map_put(&histogram->by_name, arena, name, bin) ||
+            !GE_PUSH(arena, &histogram->list, bin)) {
             return NULL;
         }
-        tally->name = name;
+        bin->name = name;
     }
-    tally->count++;
-    tallies->total++;
-    return tally;
+    bin->count++;
+    histogram->total++;
+    return bin;
 }
 
-static int compare_tallies(const void *a, const void *b) {
-    const ge_tally *first = *(const ge_tally *const *)a;
-    const ge_tally *second = *(const ge_tally *const *)b;
+static int compare_bins(const void *a, const void *b) {
+    const ge_bin *first = *(const ge_bin *const *)a;
+    const ge_bin *second = *(const ge_bin *const *)b;
     int order = (first->count < second->count) - (first->count > second->count);
     return order ? order : strcmp(first->name, second->name);
 }
 
-void ge_tallies_sort(ge_tallies *tallies) {
-    if (tallies->list.count > 0) {
-        qsort(tallies->list.items, tallies->list.count, sizeof(ge_tally *), compare_tallies);
+void ge_histogram_sort(ge_histogram *histogram) {
+    if (histogram->list.count > 0) {
+        qsort(histogram->list.items, histogram->list.count, sizeof(ge_bin *), compare_bins);
     }
 }
 
-bool ge_census_take(ge_census *census, ge_module *module) {
+bool ge_count_ops(ge_op_counts *counts, ge_module *module) {
     for (int32_t i = 0; i < module->graphs.count; i++) {
         const ge_graph *graph = module->graphs.items[i];
         for (int32_t k = 0; k < graph->nodes.count; k++) {
             const char *op = graph->nodes.items[k]->schema->op.name;
-            if (!ge_tallies_add(&census->ops, &module->arena, op)) {
+            if (!ge_histogram_add(&counts->ops, &module->arena, op)) {
                 return false;
             }
         }
     }
-    ge_tallies_sort(&census->ops);
+    ge_histogram_sort(&counts->ops);
     for (const ge_constant *constant = module->constants; constant; constant = constant->next) {
         if (constant->references > 0) {
-            census->parameters += (double)ge_tensor_count(&constant->tensor);
-            census->parameter_bytes += (double)ge_tensor_bytes(&constant->tensor);
+            counts->parameters += (double)ge_tensor_count(&constant->tensor);
+            counts->parameter_bytes += (double)ge_tensor_bytes(&constant->tensor);
         }
     }
     return true;

@@ -4,31 +4,31 @@
 
 #include "ir/node.h"
 
-typedef struct ge_tally {
+typedef struct ge_bin {
     const char *name;
     int64_t count;
     GE_LIST(const struct ge_refused_node *) refusals; /* where the name is a reason */
-} ge_tally;
+} ge_bin;
 
-/* Starts zeroed. */
-typedef struct ge_tallies {
+/* How often each name occurs. Starts zeroed. */
+typedef struct ge_histogram {
     ge_map by_name;
-    GE_LIST(ge_tally *) list;
+    GE_LIST(ge_bin *) list;
     int64_t total;
-} ge_tallies;
+} ge_histogram;
 
 /* Counts one more of `name`, which is not copied. NULL if memory ran out. */
-ge_tally *ge_tallies_add(ge_tallies *tallies, ge_arena *arena, const char *name);
+ge_bin *ge_histogram_add(ge_histogram *histogram, ge_arena *arena, const char *name);
 /* The most frequent first, and then by name. */
-void ge_tallies_sort(ge_tallies *tallies);
+void ge_histogram_sort(ge_histogram *histogram);
 
-/* A model as read, which compiling changes beyond recognition. */
-typedef struct ge_census {
-    ge_tallies ops;
+/* Of a model as read, before compiling rewrites its nodes and packs its constants. */
+typedef struct ge_op_counts {
+    ge_histogram ops;
     double parameters, parameter_bytes;
-} ge_census;
+} ge_op_counts;
 
 /* The result lives as long as the module. False if memory ran out. */
-bool ge_census_take(ge_census *census, ge_module *module);
+bool ge_count_ops(ge_op_counts *counts, ge_module *module);
 
 #endif

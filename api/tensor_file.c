@@ -16,8 +16,9 @@ typedef struct owned_tensor {
 
 typedef ge_constant *(*tensor_reader)(ge_module *module, const char *source, const ge_port *wanted);
 
-/* An optional input shows its default's shape. A file's length can settle one named dimension. */
-static ge_port free_length(const ge_port *given) {
+/* An optional input shows its default's shape. A file's length can determine one named dimension.
+ */
+static ge_port with_dynamic_length(const ge_port *given) {
     ge_port port = *given;
     int32_t named = 0;
     for (int32_t axis = 0; port.tensor.data && axis < port.tensor.rank; axis++) {
@@ -30,7 +31,7 @@ static ge_port free_length(const ge_port *given) {
 }
 
 static ge_constant *read_file(ge_module *module, const char *path, const ge_port *port) {
-    ge_port wanted = free_length(port);
+    ge_port wanted = with_dynamic_length(port);
     ge_mapping file = {0};
     return ge_module_open_file(module, path, true, &file) == GE_OK
                ? ge_tensor_file_read(module, &file, &wanted)

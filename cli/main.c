@@ -69,8 +69,8 @@ int main(int argc, char **argv) {
     int status = dispatch(argv + (argc > 0));
     errno = 0;
     if (fflush(stdout) != 0 || ferror(stdout)) {
-        complain("cannot write to standard output%s%s", errno ? ": " : "",
-                 errno ? strerror(errno) : "");
+        print_error("cannot write to standard output%s%s", errno ? ": " : "",
+                    errno ? strerror(errno) : "");
         status = EXIT_FAILURE;
     }
     interrupt_finish();

@@ -16,7 +16,7 @@ typedef struct identifier {
 
 /* A graph of the program, or the inside of one of its regions. */
 typedef struct scope {
-    const ge_graph_survey *survey;
+    const ge_graph_summary *summary;
     const struct scope *outer; /* of a region */
     const ge_node *region;
 } scope;
@@ -24,7 +24,7 @@ typedef struct scope {
 static identifier identify(const scope *place, char kind, int32_t index) {
     identifier result;
     const scope *graph = place->outer ? place->outer : place;
-    snprintf(result.text, sizeof result.text, "g%d_%d_%c%d", graph->survey->graph->index,
+    snprintf(result.text, sizeof result.text, "g%d_%d_%c%d", graph->summary->graph->index,
              place->region ? place->region->index + 1 : 0, kind, index);
     return result;
 }
@@ -40,14 +40,15 @@ static int32_t find_value(ge_value *const *values, const ge_value *value) {
 /* The box that a value comes from, on whichever side of a region's border that is. */
 static identifier source_of(const scope *place, const ge_value *value) {
     const ge_node *producer = value->producer;
-    const ge_graph_survey *inside = producer ? place->survey->nodes[producer->index].region : NULL;
+    const ge_graph_summary *inside =
+        producer ? place->summary->nodes[producer->index].region : NULL;
     if (inside) {
         int32_t output = find_value(producer->outputs, value);
         return source_of(&(scope){inside, place, producer},
                          inside->graph->outputs.items[output].value);
     }
     for (int32_t i = 0; !producer && place->region && i < place->region->input_count; i++) {
-        if (place->survey->graph->inputs.items[i].value == value) {
+        if (place->summary->graph->inputs.items[i].value == value) {
             return source_of(place->outer, place->region->inputs[i]);
         }
     }
@@ -85,7 +86,7 @@ static const char *call_title(const ge_dispatch *dispatch) {
     return dispatch->choices.items[0].is_switch ? "Switch, Call" : "Case, Call";
 }
 
-static void print_node(ge_printer *out, const scope *place, const ge_node_survey *entry) {
+static void print_node(ge_printer *out, const scope *place, const ge_node_summary *entry) {
     const ge_node *node = entry->node;
     const char *name = ge_node_label(node);
     ge_print(out, "%s [label=<<b>%s</b>", identify(place, 'n', node->index).text,
@@ -125,8 +126,8 @@ static void print_port(ge_printer *out, const char *box, const ge_graph_port *po
 }
 
 static void print_boxes(ge_printer *out, const scope *place) {
-    for (int32_t i = 0; i < place->survey->graph->nodes.count; i++) {
-        const ge_node_survey *entry = &place->survey->nodes[i];
+    for (int32_t i = 0; i < place->summary->graph->nodes.count; i++) {
+        const ge_node_summary *entry = &place->summary->nodes[i];
         if (!entry->region) {
             print_node(out, place, entry);
             continue;
@@ -151,8 +152,8 @@ static bool is_selector(const ge_node *node, int32_t input) {
 }
 
 static void print_edges(ge_printer *out, const scope *place) {
-    for (int32_t i = 0; i < place->survey->graph->nodes.count; i++) {
-        const ge_node_survey *entry = &place->survey->nodes[i];
+    for (int32_t i = 0; i < place->summary->graph->nodes.count; i++) {
+        const ge_node_summary *entry = &place->summary->nodes[i];
         const ge_node *node = entry->node;
         if (entry->region) {
             print_edges(out, &(scope){entry->region, place, node});
@@ -167,7 +168,7 @@ static void print_edges(ge_printer *out, const scope *place) {
 }
 
 static void print_graph(ge_printer *out, const scope *place) {
-    const ge_graph *graph = place->survey->graph;
+    const ge_graph *graph = place->summary->graph;
     bool is_main = graph->index == 0;
     if (!is_main) {
         ge_print(out, "subgraph cluster%d {\nlabel=<<i>%s </i>>;\n", graph->index, graph->name);
@@ -206,11 +207,11 @@ static void print_condition(ge_printer *out, const ge_dispatch *dispatch, int32_
     }
 }
 
-static void print_calls(ge_printer *out, const ge_survey *survey, const ge_node *node) {
-    const scope caller = {.survey = &survey->graphs[node->graph->index]};
+static void print_calls(ge_printer *out, const ge_summary *summary, const ge_node *node) {
+    const scope caller = {.summary = &summary->graphs[node->graph->index]};
     for (int32_t i = 0; node->dispatch && i < node->dispatch->branches.count; i++) {
         const ge_graph *graph = node->dispatch->branches.items[i].graph;
-        const scope callee = {.survey = &survey->graphs[graph->index]};
+        const scope callee = {.summary = &summary->graphs[graph->index]};
         ge_print(out, "%s -> ", identify(&caller, 'n', node->index).text);
         if (graph->inputs.count > 0) {
             ge_print(out, "%s", identify(&callee, 'v', graph->inputs.items[0].value->index).text);
@@ -228,7 +229,7 @@ static void print_calls(ge_printer *out, const ge_survey *survey, const ge_node 
     }
 }
 
-void ge_survey_print_dot(const ge_survey *survey, ge_printer *out) {
+void ge_summary_print_dot(const ge_summary *summary, ge_printer *out) {
     ge_print(out, "digraph model {\n"
                   "graph [compound=true, ranksep=0.3, nodesep=0.3, fontname=Helvetica, "
                   "fontsize=11, labeljust=l, style=\"rounded,filled\", fillcolor=\"#f6f8fa\", "
@@ -237,13 +238,13 @@ void ge_survey_print_dot(const ge_survey *survey, ge_printer *out) {
                   "fontsize=11, color=\"#57606a\"];\n"
                   "edge [arrowsize=0.6, fontname=Helvetica, fontsize=9, color=\"#57606a\", "
                   "fontcolor=\"#57606a\"];\n");
-    for (int32_t i = 0; i < survey->graph_count; i++) {
-        print_graph(out, &(scope){.survey = &survey->graphs[i]});
+    for (int32_t i = 0; i < summary->graph_count; i++) {
+        print_graph(out, &(scope){.summary = &summary->graphs[i]});
     }
-    for (int32_t i = 0; i < survey->graph_count; i++) {
-        const ge_graph *graph = survey->graphs[i].graph;
+    for (int32_t i = 0; i < summary->graph_count; i++) {
+        const ge_graph *graph = summary->graphs[i].graph;
         for (int32_t k = 0; k < graph->nodes.count; k++) {
-            print_calls(out, survey, graph->nodes.items[k]);
+            print_calls(out, summary, graph->nodes.items[k]);
         }
     }
     ge_print(out, "}\n");

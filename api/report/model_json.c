@@ -50,7 +50,7 @@ static void print_ports(ge_printer *out, const char *key, const ge_port *ports, 
     ge_print(out, "],\n ");
 }
 
-static void print_ops(ge_printer *out, const char *key, const ge_tallies *ops) {
+static void print_ops(ge_printer *out, const char *key, const ge_histogram *ops) {
     ge_print(out, "\"%s\": {", key);
     for (int32_t i = 0; i < ops->list.count; i++) {
         ge_print_comma(out, i);
@@ -79,7 +79,7 @@ typedef struct placement {
     int64_t *count; /* of the nodes before it */
 } placement;
 
-static void print_node(ge_printer *out, const ge_node_survey *entry, placement place) {
+static void print_node(ge_printer *out, const ge_node_summary *entry, placement place) {
     const ge_node *node = entry->node;
     ge_print(out, "%s\n  {\"name\": \"%s\", \"op\": \"%s\", \"graph\": %d, \"kernel\": \"%s\", ",
              (*place.count)++ ? "," : "", ge_node_label(node), entry->op, place.graph,
@@ -101,9 +101,9 @@ static void print_node(ge_printer *out, const ge_node_survey *entry, placement p
     ge_print(out, "}");
 }
 
-static void print_nodes(ge_printer *out, const ge_graph_survey *graph, placement place) {
+static void print_nodes(ge_printer *out, const ge_graph_summary *graph, placement place) {
     for (int32_t i = 0; i < graph->graph->nodes.count; i++) {
-        const ge_node_survey *entry = &graph->nodes[i];
+        const ge_node_summary *entry = &graph->nodes[i];
         if (entry->region) {
             print_nodes(out, entry->region,
                         (placement){place.graph, entry->region_number, place.count});
@@ -113,10 +113,10 @@ static void print_nodes(ge_printer *out, const ge_graph_survey *graph, placement
     }
 }
 
-static void print_regions(const ge_survey *survey, ge_printer *out) {
+static void print_regions(const ge_summary *summary, ge_printer *out) {
     ge_print(out, ",\n \"regions\": [");
-    for (int32_t i = 0; i < survey->regions.count; i++) {
-        const ge_node_survey *entry = survey->regions.items[i];
+    for (int32_t i = 0; i < summary->regions.count; i++) {
+        const ge_node_summary *entry = summary->regions.items[i];
         ge_print_comma(out, i);
         ge_print(out, "{\"region\": %d, \"delegate\": \"%s\", \"node_count\": %d, ", i + 1,
                  entry->kernel, entry->region->graph->nodes.count);
@@ -136,29 +136,29 @@ static void print_refusals(const ge_delegation *delegation, ge_printer *out) {
     ge_print(out, "]");
 }
 
-void ge_survey_print_json(const ge_survey *survey, ge_printer *out) {
-    const ge_model *model = survey->model;
+void ge_summary_print_json(const ge_summary *summary, ge_printer *out) {
+    const ge_model *model = summary->model;
     ge_print(out, "{");
     print_ports(out, "inputs", model->inputs, model->input_count);
     print_ports(out, "outputs", model->outputs, model->output_count);
-    print_ops(out, "ops", &model->census.ops);
-    print_ops(out, "compiled_ops", &survey->ops);
-    ge_print(out, "\"parameters\": %.0f, \"parameter_bytes\": %.0f, ", model->census.parameters,
-             model->census.parameter_bytes);
-    print_amount(out, "flops", survey->graphs[0].flops);
-    ge_print(out, ", \"nodes_without_flops\": %lld, ", (long long)survey->uncounted_nodes);
-    print_amount(out, "planned_bytes", survey->planned_bytes);
-    print_regions(survey, out);
+    print_ops(out, "ops", &model->counts.ops);
+    print_ops(out, "compiled_ops", &summary->ops);
+    ge_print(out, "\"parameters\": %.0f, \"parameter_bytes\": %.0f, ", model->counts.parameters,
+             model->counts.parameter_bytes);
+    print_amount(out, "flops", summary->graphs[0].flops);
+    ge_print(out, ", \"nodes_without_flops\": %lld, ", (long long)summary->uncounted_nodes);
+    print_amount(out, "planned_bytes", summary->planned_bytes);
+    print_regions(summary, out);
     print_refusals(model->program->delegation, out);
     ge_print(out, ",\n \"graphs\": [");
-    for (int32_t i = 0; i < survey->graph_count; i++) {
+    for (int32_t i = 0; i < summary->graph_count; i++) {
         ge_print_comma(out, i);
-        ge_print(out, "\"%s\"", survey->graphs[i].graph->name);
+        ge_print(out, "\"%s\"", summary->graphs[i].graph->name);
     }
     ge_print(out, "],\n \"nodes\": [");
     int64_t count = 0;
-    for (int32_t i = 0; i < survey->graph_count; i++) {
-        print_nodes(out, &survey->graphs[i], (placement){i, 0, &count});
+    for (int32_t i = 0; i < summary->graph_count; i++) {
+        print_nodes(out, &summary->graphs[i], (placement){i, 0, &count});
     }
     ge_print(out, "]}\n");
 }

@@ -57,14 +57,14 @@ static void print_count(ge_printer *out, int64_t count, const char *noun) {
     ge_print(out, "%lld %s%s", (long long)count, noun, count == 1 ? "" : "s");
 }
 
-static void print_ops(ge_printer *out, const char *title, const ge_tallies *ops) {
+static void print_ops(ge_printer *out, const char *title, const ge_histogram *ops) {
     print_title(out, title);
     print_count(out, ops->total, "node");
     ge_print(out, "\n");
     for (int32_t i = 0; i < ops->list.count; i++) {
         char word[128];
-        const ge_tally *tally = ops->list.items[i];
-        snprintf(word, sizeof word, "%lld %s", (long long)tally->count, tally->name);
+        const ge_bin *bin = ops->list.items[i];
+        snprintf(word, sizeof word, "%lld %s", (long long)bin->count, bin->name);
         ge_print_wrapped(out, i, VALUE_COLUMN, word);
     }
     if (ops->list.count > 0) {
@@ -72,54 +72,54 @@ static void print_ops(ge_printer *out, const char *title, const ge_tallies *ops)
     }
 }
 
-static void print_flops(const ge_survey *survey, ge_printer *out) {
+static void print_flops(const ge_summary *summary, ge_printer *out) {
     print_title(out, "FLOPs");
-    if (survey->uncounted_nodes > 0 && survey->graphs[0].flops == 0) {
+    if (summary->uncounted_nodes > 0 && summary->graphs[0].flops == 0) {
         ge_print(out, "depend on shapes that vary\n");
         return;
     }
-    ge_print_amount(out, survey->graphs[0].flops, "");
-    if (survey->graph_count > 1) {
+    ge_print_amount(out, summary->graphs[0].flops, "");
+    if (summary->graph_count > 1) {
         ge_print(out, "%s",
-                 survey->repeats ? ", with one turn of each loop" : ", on the costliest branches");
+                 summary->repeats ? ", with one turn of each loop" : ", on the costliest branches");
     }
-    if (survey->uncounted_nodes > 0) {
+    if (summary->uncounted_nodes > 0) {
         ge_print(out, ", without ");
-        print_count(out, survey->uncounted_nodes, "node");
+        print_count(out, summary->uncounted_nodes, "node");
         ge_print(out, " whose shapes vary");
     }
     ge_print(out, "\n");
 }
 
-static void print_costs(const ge_survey *survey, ge_printer *out) {
-    const ge_census *census = &survey->model->census;
+static void print_costs(const ge_summary *summary, ge_printer *out) {
+    const ge_op_counts *counts = &summary->model->counts;
     print_title(out, "Parameters");
-    ge_print_amount(out, census->parameters, "");
+    ge_print_amount(out, counts->parameters, "");
     ge_print(out, ", in ");
-    ge_print_amount(out, census->parameter_bytes, "B");
+    ge_print_amount(out, counts->parameter_bytes, "B");
     ge_print(out, "\n");
-    print_flops(survey, out);
+    print_flops(summary, out);
     print_title(out, "Memory");
-    if (survey->planned_bytes < 0) {
+    if (summary->planned_bytes < 0) {
         ge_print(out, "depends on shapes that vary\n");
     } else {
-        ge_print_amount(out, survey->planned_bytes, "B");
-        ge_print(out, " planned for %s\n", survey->graph_count > 1 ? "the main graph" : "a run");
+        ge_print_amount(out, summary->planned_bytes, "B");
+        ge_print(out, " planned for %s\n", summary->graph_count > 1 ? "the main graph" : "a run");
     }
 }
 
-static void print_regions(const ge_survey *survey, ge_printer *out, int32_t most) {
+static void print_regions(const ge_summary *summary, ge_printer *out, int32_t most) {
     int64_t taken = 0;
-    for (int32_t i = 0; i < survey->regions.count; i++) {
-        taken += survey->regions.items[i]->region->graph->nodes.count;
+    for (int32_t i = 0; i < summary->regions.count; i++) {
+        taken += summary->regions.items[i]->region->graph->nodes.count;
     }
     ge_print(out, "\nDelegated: ");
     print_count(out, taken, "node");
     ge_print(out, " in ");
-    print_count(out, survey->regions.count, "region");
+    print_count(out, summary->regions.count, "region");
     ge_print(out, "\n");
-    for (int32_t i = 0; i < survey->regions.count && i < most; i++) {
-        const ge_node_survey *entry = survey->regions.items[i];
+    for (int32_t i = 0; i < summary->regions.count && i < most; i++) {
+        const ge_node_summary *entry = summary->regions.items[i];
         const ge_graph *inside = entry->region->graph;
         int32_t count = inside->nodes.count;
         ge_print(out, "  region %d, %s: ", i + 1, entry->kernel);
@@ -134,31 +134,31 @@ static void print_regions(const ge_survey *survey, ge_printer *out, int32_t most
         }
         ge_print(out, " in '%s'\n", entry->node->graph->name);
     }
-    if (survey->regions.count > most) {
-        ge_print(out, "  and %d more\n", survey->regions.count - most);
+    if (summary->regions.count > most) {
+        ge_print(out, "  and %d more\n", summary->regions.count - most);
     }
 }
 
-static void print_refusals(const ge_tallies *refusals, ge_printer *out, int32_t most) {
+static void print_refusals(const ge_histogram *refusals, ge_printer *out, int32_t most) {
     ge_print(out, "Refused: ");
     print_count(out, refusals->total, "node");
     ge_print(out, "\n");
     for (int32_t i = 0; i < refusals->list.count; i++) {
-        const ge_tally *tally = refusals->list.items[i];
-        ge_print(out, "  %s\n", tally->name);
-        for (int32_t k = 0; k < tally->refusals.count && k < most; k++) {
-            const ge_refused_node *refusal = tally->refusals.items[k];
+        const ge_bin *bin = refusals->list.items[i];
+        ge_print(out, "  %s\n", bin->name);
+        for (int32_t k = 0; k < bin->refusals.count && k < most; k++) {
+            const ge_refused_node *refusal = bin->refusals.items[k];
             ge_print(out, "    %s '%s'\n", refusal->op, refusal->node);
         }
-        if (tally->refusals.count > most) {
-            ge_print(out, "    and %d more\n", tally->refusals.count - most);
+        if (bin->refusals.count > most) {
+            ge_print(out, "    and %d more\n", bin->refusals.count - most);
         }
     }
 }
 
-static void print_nodes(const ge_graph_survey *graph, ge_printer *out, const char *indent) {
+static void print_nodes(const ge_graph_summary *graph, ge_printer *out, const char *indent) {
     for (int32_t i = 0; i < graph->graph->nodes.count; i++) {
-        const ge_node_survey *entry = &graph->nodes[i];
+        const ge_node_summary *entry = &graph->nodes[i];
         const ge_node *node = entry->node;
         if (entry->region) {
             ge_print(out, "  region %d\n", entry->region_number);
@@ -191,7 +191,7 @@ static void print_nodes(const ge_graph_survey *graph, ge_printer *out, const cha
     }
 }
 
-static void print_graph(const ge_graph_survey *graph, ge_printer *out) {
+static void print_graph(const ge_graph_summary *graph, ge_printer *out) {
     ge_print(out, "\nGraph %d, '%s':\n", graph->graph->index, graph->graph->name);
     if (graph->graph->failure) {
         ge_print(out, "  fails if it is called: %s\n", graph->graph->failure);
@@ -210,21 +210,21 @@ static void print_graph(const ge_graph_survey *graph, ge_printer *out) {
     }
 }
 
-void ge_survey_print_text(const ge_survey *survey, ge_printer *out) {
-    const ge_model *model = survey->model;
+void ge_summary_print_text(const ge_summary *summary, ge_printer *out) {
+    const ge_model *model = summary->model;
     bool is_detailed = out->report == GE_REPORT_DETAILS;
     print_ports(out, "Inputs", model->inputs, model->input_count);
     print_ports(out, "Outputs", model->outputs, model->output_count);
     ge_print(out, "\n");
-    print_ops(out, "As read", &model->census.ops);
-    print_ops(out, "Compiled", &survey->ops);
-    print_costs(survey, out);
+    print_ops(out, "As read", &model->counts.ops);
+    print_ops(out, "Compiled", &summary->ops);
+    print_costs(summary, out);
     if (model->program->delegation) {
         int32_t most = is_detailed ? INT32_MAX : MAX_SUMMARY_ITEMS;
-        print_regions(survey, out, most);
-        print_refusals(&survey->refusals, out, most);
+        print_regions(summary, out, most);
+        print_refusals(&summary->refusals, out, most);
     }
-    for (int32_t i = 0; is_detailed && i < survey->graph_count; i++) {
-        print_graph(&survey->graphs[i], out);
+    for (int32_t i = 0; is_detailed && i < summary->graph_count; i++) {
+        print_graph(&summary->graphs[i], out);
     }
 }

@@ -83,7 +83,7 @@ static void print_names(ge_printer *out, const ge_plugin_record *plugin, name_li
     }
 }
 
-static void print_offers(ge_printer *out, const ge_plugin_record *plugin) {
+static void print_lists(ge_printer *out, const ge_plugin_record *plugin) {
     bool is_brief = out->report == GE_REPORT_SUMMARY;
     const name_list lists[] = {
         {"ops", op_at, plugin->ops.count},
@@ -139,7 +139,7 @@ static void print_text(ge_printer *out, const ge_plugin_record *plugin) {
     ge_print(out, "%s%s%s\n  from:", plugin->name, plugin->summary ? ": " : "", plugin->summary);
     ge_print_gap(out, LIST_COLUMN);
     ge_print(out, "%s\n", path);
-    print_offers(out, plugin);
+    print_lists(out, plugin);
     if (out->report == GE_REPORT_DETAILS) {
         print_definitions(out, plugin);
     }
@@ -152,7 +152,7 @@ static void print_json(ge_printer *out, const ge_plugin_record *plugin) {
         ge_print(out, "%s\"%s\": ", i ? ", " : "{", keys[i]);
         ge_print_json(out, values[i]);
     }
-    print_offers(out, plugin);
+    print_lists(out, plugin);
     ge_print(out, ", \"definitions\": [");
     print_definitions(out, plugin);
     ge_print(out, "]}");

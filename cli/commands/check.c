@@ -13,8 +13,8 @@ static const char *const tensor_suffixes[] = {"pb", "npy", "bin", "raw", NULL};
 
 /* Takes over `path`, and adds it if there is such a file. */
 static bool add_if_present(string_list *paths, char *path) {
-    struct stat facts;
-    if (lstat(path, &facts) != 0) {
+    struct stat info;
+    if (lstat(path, &info) != 0) {
         free(path);
         return false;
     }
@@ -30,9 +30,9 @@ static string_list list_folders(const char *parent, const char *prefix) {
     for (int i = 0; i < count; i++) {
         const char *name = entries[i]->d_name;
         char *path = format_text("%s/%s", parent, name);
-        struct stat facts;
+        struct stat info;
         if (name[0] != '.' && strncmp(name, prefix, strlen(prefix)) == 0 &&
-            stat(path, &facts) == 0 && S_ISDIR(facts.st_mode)) {
+            stat(path, &info) == 0 && S_ISDIR(info.st_mode)) {
             string_list_add(&folders, path);
         } else {
             free(path);
@@ -110,7 +110,7 @@ static bool read_tolerance(const char *folder, tolerance *allowed, ge_error *err
     }
     yaml_parser_t parser;
     yaml_document_t document;
-    must_have(yaml_parser_initialize(&parser) ? &parser : NULL);
+    check_allocation(yaml_parser_initialize(&parser) ? &parser : NULL);
     yaml_parser_set_input_file(&parser, file);
     bool is_read = yaml_parser_load(&parser, &document);
     if (is_read) {
@@ -125,36 +125,36 @@ static bool read_tolerance(const char *folder, tolerance *allowed, ge_error *err
     return is_read;
 }
 
-static bool check_outputs(const job *work, const string_list *files, tolerance allowed,
+static bool check_outputs(const model_runner *runner, const string_list *files, tolerance allowed,
                           ge_error *error) {
-    size_t count = ge_model_output_count(work->model);
+    size_t count = ge_model_output_count(runner->model);
     if (files->count != count) {
         return fail(error, "the number of output_K files is %zu, and of the model's outputs %zu",
                     files->count, count);
     }
     for (size_t i = 0; i < count; i++) {
         comparison result;
-        if (!compare_with_file(work->engine, ge_session_output(work->session, i), files->items[i],
-                               allowed, &result, error)) {
+        if (!compare_with_file(runner->engine, ge_session_output(runner->session, i),
+                               files->items[i], allowed, &result, error)) {
             return false;
         }
         if (!result.agrees) {
-            return fail(error, "output %zu '%s': %s", i, ge_model_output(work->model, i)->name,
+            return fail(error, "output %zu '%s': %s", i, ge_model_output(runner->model, i)->name,
                         result.text);
         }
     }
     return true;
 }
 
-static bool check_data_set(const job *work, const char *folder, tolerance allowed,
+static bool check_data_set(const model_runner *runner, const char *folder, tolerance allowed,
                            ge_error *error) {
     string_list input_files = list_tensors(folder, "input");
     string_list output_files = list_tensors(folder, "output");
     input_set inputs = {0};
-    bool passed = inputs_assign(&inputs, work->model, &input_files, error) &&
-                  inputs_load(&inputs, work, error) && inputs_bind(&inputs, work, error) &&
-                  ge_session_run(work->session, error) == GE_OK &&
-                  check_outputs(work, &output_files, allowed, error);
+    bool passed = inputs_assign(&inputs, runner->model, &input_files, error) &&
+                  inputs_load(&inputs, runner, error) && inputs_bind(&inputs, runner, error) &&
+                  ge_session_run(runner->session, error) == GE_OK &&
+                  check_outputs(runner, &output_files, allowed, error);
     inputs_clear(&inputs);
     string_list_free_all(&input_files);
     string_list_free_all(&output_files);
@@ -162,7 +162,8 @@ static bool check_data_set(const job *work, const char *folder, tolerance allowe
 }
 
 /* The data sets share one session, which exposes stale buffers. */
-static bool check_case(job *work, const options *arguments, const char *folder, ge_error *error) {
+static bool check_case(model_runner *runner, const options *arguments, const char *folder,
+                       ge_error *error) {
     if (access(folder, R_OK) != 0) {
         return fail(error, "%s", strerror(errno));
     }
@@ -175,9 +176,9 @@ static bool check_case(job *work, const options *arguments, const char *folder, 
                   read_tolerance(folder, &allowed, error);
     allowed = tolerance_from(arguments, allowed);
     for (size_t model = 0; passed && model < models.count; model++) {
-        passed = job_load(work, arguments, models.items[model], &settings, error);
+        passed = runner_load(runner, arguments, models.items[model], &settings, error);
         for (size_t i = 0; passed && i < data_sets.count; i++) {
-            passed = check_data_set(work, data_sets.items[i], allowed, error);
+            passed = check_data_set(runner, data_sets.items[i], allowed, error);
         }
         if (!passed && models.count > 1) {
             fail(error, "%s: %s", strrchr(models.items[model], '/') + 1, error->message);
@@ -207,7 +208,7 @@ static string_list list_cases(const string_list *operands) {
     return cases;
 }
 
-static void print_verdict(const char *folder, const char *failure) {
+static void print_result(const char *folder, const char *failure) {
     progress_erase();
     print_coloured(stdout, failure ? RED : GREEN, failure ? "FAIL " : "ok   ");
     print_text(stdout, folder);
@@ -220,10 +221,10 @@ static void print_verdict(const char *folder, const char *failure) {
 }
 
 static int check_main(const options *arguments) {
-    job work = {0};
+    model_runner runner = {0};
     ge_error error;
-    if (!open_engine(arguments, &work.engine, &error)) {
-        return conclude(false, &error);
+    if (!open_engine(arguments, &runner.engine, &error)) {
+        return exit_status(false, &error);
     }
     string_list cases = list_cases(&arguments->operands);
     progress meter = {.unit = "cases", .total = cases.count};
@@ -231,10 +232,10 @@ static int check_main(const options *arguments) {
     size_t failed = 0;
     for (; done < cases.count && !was_interrupted(); done++) {
         progress_show(&meter, done);
-        bool passed = check_case(&work, arguments, cases.items[done], &error);
+        bool passed = check_case(&runner, arguments, cases.items[done], &error);
         failed += !passed;
         if (!passed || arguments->verbose) {
-            print_verdict(cases.items[done], passed ? NULL : error.message);
+            print_result(cases.items[done], passed ? NULL : error.message);
         }
     }
     progress_erase();
@@ -243,11 +244,11 @@ static int check_main(const options *arguments) {
     set_colour(stdout, PLAIN);
     putchar('\n');
     if (done < cases.count) {
-        complain("cancelled, with %zu cases to go", cases.count - done);
+        print_error("cancelled, with %zu cases to go", cases.count - done);
     }
     int status = failed || done < cases.count ? EXIT_FAILURE : EXIT_SUCCESS;
     string_list_free_all(&cases);
-    job_close(&work);
+    runner_close(&runner);
     return status;
 }
 

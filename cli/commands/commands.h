@@ -10,18 +10,18 @@ extern const command run_command, bench_command, check_command, convert_command,
 /* run --each: prints a JSON line for each file, in order, and returns the exit status. */
 int run_each(const options *arguments);
 /* run --dump: makes runs of its own, so that asking for a value does not change how the
- * model that `work` holds is optimised. */
-bool dump_values(const options *arguments, const job *work, const input_set *inputs,
+ * model that `runner` holds is optimised. */
+bool dump_values(const options *arguments, const model_runner *runner, const input_set *inputs,
                  ge_error *error);
 /* --trace: runs the session once and writes the trace, even that of a run that fails. */
-bool run_traced(const job *work, const char *path, ge_error *error);
+bool run_traced(const model_runner *runner, const char *path, ge_error *error);
 
 /* -- profile.c: the time of each node, for bench --profile -- */
 
 typedef struct profile profile;
 
 /* Observes `runs` runs. Returns NULL if one fails. */
-profile *profile_measure(const job *work, int64_t runs, ge_error *error);
+profile *profile_measure(const model_runner *runner, int64_t runs, ge_error *error);
 /* Both give averages for one run. The second prints a JSON array. */
 void profile_print(const profile *measured);
 void profile_print_json(const profile *measured);
@@ -29,18 +29,18 @@ void profile_destroy(profile *measured);
 
 /* -- reference_values.c: the inner values of a reference run, for diff to check another's -- */
 
-typedef struct ledger ledger;
+typedef struct reference_values reference_values;
 
-ledger *ledger_create(const options *arguments);
-void ledger_destroy(ledger *values);
+reference_values *reference_create(const options *arguments);
+void reference_destroy(reference_values *values);
 
-/* Two observers, whose `user` is the ledger. The reference model must outlive it. */
-void ledger_record(void *user, const ge_event *event);
-void ledger_compare(void *user, const ge_event *event);
-/* Call it before each run that is compared. What has strayed so far is kept. */
-void ledger_rewind(ledger *values);
+/* Two observers, whose `user` is the reference_values. The reference model must outlive those. */
+void reference_record(void *user, const ge_event *event);
+void reference_compare(void *user, const ge_event *event);
+/* Call it before each run that is compared. The mismatches so far are kept. */
+void reference_rewind(reference_values *values);
 
-/* Names the first node that strayed, in the reference's order. True if none did. */
-bool ledger_print_verdict(const ledger *values, bool outputs_agree);
+/* Names the first node that differs, in the reference's order. True if none does. */
+bool reference_print_result(const reference_values *values, bool outputs_agree);
 
 #endif

@@ -14,7 +14,7 @@ static int convert_main(const options *arguments) {
                      ge_model_convert(engine, arguments->operands.items[0], &settings,
                                       arguments->output, &error) == GE_OK;
     ge_engine_destroy(engine);
-    return conclude(converted, &error);
+    return exit_status(converted, &error);
 }
 
 const command convert_command = {

@@ -9,15 +9,15 @@ static int inspect_main(const options *arguments) {
                        : arguments->dot   ? GE_REPORT_DOT
                        : arguments->nodes ? GE_REPORT_DETAILS
                                           : GE_REPORT_SUMMARY;
-    job work = {0};
+    model_runner runner = {0};
     ge_error error;
-    bool reported = job_open(&work, arguments, &error) &&
-                    ge_model_report(work.model, report, write_report, NULL, &error) == GE_OK;
+    bool reported = runner_open(&runner, arguments, &error) &&
+                    ge_model_report(runner.model, report, write_report, NULL, &error) == GE_OK;
     if (reported && !arguments->json && !arguments->dot) {
-        suggest_shapes(work.model);
+        suggest_shapes(runner.model);
     }
-    job_close(&work);
-    return conclude(reported, &error);
+    runner_close(&runner);
+    return exit_status(reported, &error);
 }
 
 const command inspect_command = {

@@ -63,16 +63,16 @@ static const plugin_kind kinds[] = {
     "  - {op: %s, in: x, out: y}\n"                                                                \
     "outputs: [y]\n"
 
-typedef struct text_form {
+typedef struct text_template {
     const char *text, *placeholder, *name;
-} text_form;
+} text_template;
 
 static void fill_in(FILE *stream, const void *context) {
-    const text_form *form = context;
-    const char *rest = form->text;
-    for (const char *found = NULL; (found = strstr(rest, form->placeholder));) {
-        fprintf(stream, "%.*s%s", (int)(found - rest), rest, form->name);
-        rest = found + strlen(form->placeholder);
+    const text_template *pattern = context;
+    const char *rest = pattern->text;
+    for (const char *found = NULL; (found = strstr(rest, pattern->placeholder));) {
+        fprintf(stream, "%.*s%s", (int)(found - rest), rest, pattern->name);
+        rest = found + strlen(pattern->placeholder);
     }
     fputs(rest, stream);
 }
@@ -81,7 +81,7 @@ static bool write_texts(const plugin_kind *kind, const char *folder, const char 
                         ge_error *error) {
     char *makefile = format_text(MAKEFILE, kind->check_flags);
     char *graph = format_text(GRAPH, kind->op);
-    const text_form forms[] = {
+    const text_template forms[] = {
         {kind->source, kind->placeholder, name}, {makefile, "@", name}, {graph, "@", name}};
     char *paths[] = {format_text("%s/%s.c", folder, name), format_text("%s/Makefile", folder),
                      format_text("%s/model.yaml", folder)};
@@ -147,10 +147,10 @@ static int new_plugin_main(const options *arguments) {
                     fail(&error, "%s: cannot make the folder: %s", folder, strerror(errno))) &&
                    write_texts(kind, folder, name, &error) && write_test_data(kind, folder, &error);
     if (written) {
-        remark("wrote", "%s; build and test it with 'make -C %s check'", folder, folder);
+        print_note("wrote", "%s; build and test it with 'make -C %s check'", folder, folder);
     }
     free(name);
-    return conclude(written, &error);
+    return exit_status(written, &error);
 }
 
 const command new_plugin_command = {

@@ -10,7 +10,7 @@ static int plugins_main(const options *arguments) {
     bool reported = open_engine(arguments, &engine, &error) &&
                     ge_engine_report(engine, report, write_report, NULL, &error) == GE_OK;
     ge_engine_destroy(engine);
-    return conclude(reported, &error);
+    return exit_status(reported, &error);
 }
 
 const command plugins_command = {

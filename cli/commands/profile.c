@@ -37,7 +37,7 @@ static void record(void *user, const ge_event *event) {
     profile *sums = user;
     pthread_mutex_lock(&sums->lock);
     node_sum key = {.id = event->node_id};
-    node_sum **slot = must_have(tsearch(&key, &sums->by_id, compare_ids));
+    node_sum **slot = check_allocation(tsearch(&key, &sums->by_id, compare_ids));
     if (*slot == &key) {
         *slot = allocate_zeroed(1, sizeof key);
         **slot = (node_sum){.id = event->node_id,
@@ -54,16 +54,16 @@ static void record(void *user, const ge_event *event) {
     pthread_mutex_unlock(&sums->lock);
 }
 
-profile *profile_measure(const job *work, int64_t runs, ge_error *error) {
+profile *profile_measure(const model_runner *runner, int64_t runs, ge_error *error) {
     profile *sums = allocate_zeroed(1, sizeof *sums);
     pthread_mutex_init(&sums->lock, NULL);
     sums->share = 1.0 / (double)runs;
-    ge_session_observe(work->session, record, sums);
+    ge_session_observe(runner->session, record, sums);
     bool ran = true;
     for (int64_t i = 0; ran && i < runs; i++) {
-        ran = ge_session_run(work->session, error) == GE_OK;
+        ran = ge_session_run(runner->session, error) == GE_OK;
     }
-    ge_session_observe(work->session, NULL, NULL);
+    ge_session_observe(runner->session, NULL, NULL);
     if (!ran) {
         profile_destroy(sums);
     }

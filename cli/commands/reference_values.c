@@ -10,55 +10,56 @@
 
 /* Bounds the memory and the searching that a long loop takes. */
 #define MAX_VERSIONS 1024
-/* Rounding errors swell and shrink along a network. While the outputs agree, a value inside it must
+/* Rounding errors grow and shrink along a network. While the outputs agree, a value inside it must
  * be off by this many times the default atol to count, or if it has 8 bits, by this many steps on
  * average. */
-#define GROSS_FACTOR 30
-#define GROSS_STEPS 4
+#define LARGE_FACTOR 30
+#define LARGE_STEPS 4
 
+/* One of the tensors that the reference made under a name. */
 typedef struct version {
     ge_tensor tensor;
     size_t order; /* among all that the reference made */
     const char *graph, *node, *op;
 } version;
 
-typedef struct account {
+typedef struct named_value {
     const char *name;
     version *versions;
     size_t count, compared;
     bool is_partial; /* there were more than MAX_VERSIONS */
-    bool was_seen, has_strayed;
-} account;
+    bool was_seen, has_mismatch;
+} named_value;
 
-typedef struct stray {
+typedef struct mismatch {
     const version *wanted;
     const char *name;
     char *kernel;
     comparison result;
-} stray;
+} mismatch;
 
-struct ledger {
+struct reference_values {
     const options *arguments;
     pthread_mutex_t lock;
     void *by_name; /* a tsearch tree */
-    account **accounts;
-    size_t account_count, version_count;
-    /* An importer may spell a node as several, and name only the last one's output. The costliest
-     * since the last name stands for them. */
+    named_value **entries;
+    size_t entry_count, version_count;
+    /* An importer may lower a node to several, and name only the last one's output. The costliest
+     * op since the last name is reported for them. */
     const char *main_op;
     double main_flops;
-    stray first;      /* of all */
-    stray first_sure; /* of those that are gross, and in an account that is whole */
+    mismatch first;       /* of all */
+    mismatch first_large; /* of those that are large, among values with all their versions kept */
 };
 
-static int compare_accounts(const void *a, const void *b) {
-    return strcmp(((const account *)a)->name, ((const account *)b)->name);
+static int compare_names(const void *a, const void *b) {
+    return strcmp(((const named_value *)a)->name, ((const named_value *)b)->name);
 }
 
 /* Inlining puts the names of the calls before a value's own, with a slash after each. */
-static account *find_account(const ledger *values, const char *name) {
+static named_value *find_value(const reference_values *values, const char *name) {
     for (const char *rest = name; rest; rest = strchr(rest, '/') ? strchr(rest, '/') + 1 : NULL) {
-        account **found = tfind(&(account){.name = rest}, &values->by_name, compare_accounts);
+        named_value **found = tfind(&(named_value){.name = rest}, &values->by_name, compare_names);
         if (found) {
             return *found;
         }
@@ -66,20 +67,20 @@ static account *find_account(const ledger *values, const char *name) {
     return NULL;
 }
 
-static account *open_account(ledger *values, const char *name) {
-    account key = {.name = name};
-    account **slot = must_have(tsearch(&key, &values->by_name, compare_accounts));
+static named_value *add_value(reference_values *values, const char *name) {
+    named_value key = {.name = name};
+    named_value **slot = check_allocation(tsearch(&key, &values->by_name, compare_names));
     if (*slot == &key) {
         *slot = allocate_zeroed(1, sizeof key);
         **slot = key;
-        values->accounts = grow(values->accounts, values->account_count, sizeof *values->accounts);
-        values->accounts[values->account_count++] = *slot;
+        values->entries = grow(values->entries, values->entry_count, sizeof *values->entries);
+        values->entries[values->entry_count++] = *slot;
     }
     return *slot;
 }
 
-static void keep_version(ledger *values, const ge_event *event, size_t output) {
-    account *entry = open_account(values, event->output_names[output]);
+static void keep_version(reference_values *values, const ge_event *event, size_t output) {
+    named_value *entry = add_value(values, event->output_names[output]);
     entry->is_partial = entry->count == MAX_VERSIONS;
     if (!entry->is_partial) {
         version kept = {copy_tensor(event->outputs[output]), values->version_count++, event->graph,
@@ -89,8 +90,8 @@ static void keep_version(ledger *values, const ge_event *event, size_t output) {
     }
 }
 
-void ledger_record(void *user, const ge_event *event) {
-    ledger *values = user;
+void reference_record(void *user, const ge_event *event) {
+    reference_values *values = user;
     if (event->kind == GE_EVENT_NODE && event->flops >= values->main_flops) {
         values->main_op = event->op;
         values->main_flops = event->flops;
@@ -103,7 +104,7 @@ void ledger_record(void *user, const ge_event *event) {
     }
 }
 
-static void keep_earlier(stray *first, const stray *found, const char *kernel) {
+static void keep_earlier(mismatch *first, const mismatch *found, const char *kernel) {
     if (!first->wanted || found->wanted->order < first->wanted->order) {
         free(first->kernel);
         *first = *found;
@@ -111,27 +112,27 @@ static void keep_earlier(stray *first, const stray *found, const char *kernel) {
     }
 }
 
-static bool is_gross(const ledger *values, const ge_tensor *got, const stray *found) {
+static bool is_large(const reference_values *values, const ge_tensor *got, const mismatch *found) {
     const ge_tensor *want = &found->wanted->tensor;
     if (is_quantized(want->type) && isnan(values->arguments->atol)) {
-        return found->result.mean_error > GROSS_STEPS;
+        return found->result.mean_error > LARGE_STEPS;
     }
-    tolerance loose = tolerance_for_paths(values->arguments, want);
-    loose.atol *= GROSS_FACTOR;
+    tolerance loose = tolerance_for_diff(values->arguments, want);
+    loose.atol *= LARGE_FACTOR;
     return !compare_tensors(got, want, tolerance_from(values->arguments, loose)).agrees;
 }
 
 /* The search starts at the version that the same order of calls would give. */
-static void compare_value(ledger *values, account *entry, const ge_tensor *got,
+static void compare_value(reference_values *values, named_value *entry, const ge_tensor *got,
                           const char *kernel) {
-    stray nearest = {.name = entry->name};
+    mismatch nearest = {.name = entry->name};
     size_t expected = entry->compared++;
     entry->was_seen = true;
     size_t i = 0;
     do {
         const version *wanted = &entry->versions[(expected + i) % entry->count];
-        comparison result = compare_tensors(
-            got, &wanted->tensor, tolerance_for_paths(values->arguments, &wanted->tensor));
+        comparison result = compare_tensors(got, &wanted->tensor,
+                                            tolerance_for_diff(values->arguments, &wanted->tensor));
         if (result.agrees) {
             return;
         }
@@ -140,33 +141,33 @@ static void compare_value(ledger *values, account *entry, const ge_tensor *got,
             nearest.result = result;
         }
     } while (++i < entry->count);
-    entry->has_strayed = true;
+    entry->has_mismatch = true;
     keep_earlier(&values->first, &nearest, kernel);
-    if (!entry->is_partial && is_gross(values, got, &nearest)) {
-        keep_earlier(&values->first_sure, &nearest, kernel);
+    if (!entry->is_partial && is_large(values, got, &nearest)) {
+        keep_earlier(&values->first_large, &nearest, kernel);
     }
 }
 
-void ledger_compare(void *user, const ge_event *event) {
-    ledger *values = user;
+void reference_compare(void *user, const ge_event *event) {
+    reference_values *values = user;
     pthread_mutex_lock(&values->lock);
     for (size_t i = 0; event->kind == GE_EVENT_NODE && i < event->output_count; i++) {
-        account *entry = event->outputs[i] ? find_account(values, event->output_names[i]) : NULL;
-        if (entry && !entry->has_strayed && entry->compared < MAX_VERSIONS) {
+        named_value *entry = event->outputs[i] ? find_value(values, event->output_names[i]) : NULL;
+        if (entry && !entry->has_mismatch && entry->compared < MAX_VERSIONS) {
             compare_value(values, entry, event->outputs[i], event->kernel);
         }
     }
     pthread_mutex_unlock(&values->lock);
 }
 
-void ledger_rewind(ledger *values) {
-    for (size_t i = 0; i < values->account_count; i++) {
-        values->accounts[i]->compared = 0;
-        values->accounts[i]->has_strayed = false;
+void reference_rewind(reference_values *values) {
+    for (size_t i = 0; i < values->entry_count; i++) {
+        values->entries[i]->compared = 0;
+        values->entries[i]->has_mismatch = false;
     }
 }
 
-static void print_stray(const stray *found, const char *title) {
+static void print_mismatch(const mismatch *found, const char *title) {
     const version *wanted = found->wanted;
     char *place = format_text("%s is %s '%s' in graph '%s' (kernel: %s).", title, wanted->op,
                               wanted->node, wanted->graph, found->kernel);
@@ -177,33 +178,33 @@ static void print_stray(const stray *found, const char *title) {
     printf("': %s\n", found->result.text);
 }
 
-bool ledger_print_verdict(const ledger *values, bool outputs_agree) {
-    const version *sure = values->first_sure.wanted;
-    if (sure || (values->first.wanted && !outputs_agree)) {
-        print_stray(&values->first, "The first node to stray");
-        if (sure && sure != values->first.wanted) {
-            print_stray(&values->first_sure, "The first to stray far");
+bool reference_print_result(const reference_values *values, bool outputs_agree) {
+    const version *large = values->first_large.wanted;
+    if (large || (values->first.wanted && !outputs_agree)) {
+        print_mismatch(&values->first, "The first node to stray");
+        if (large && large != values->first.wanted) {
+            print_mismatch(&values->first_large, "The first to stray far");
         }
         return false;
     }
     size_t seen = 0;
-    for (size_t i = 0; i < values->account_count; i++) {
-        seen += values->accounts[i]->was_seen;
+    for (size_t i = 0; i < values->entry_count; i++) {
+        seen += values->entries[i]->was_seen;
     }
     printf("No node strays; %zu of %zu named values could be compared.\n", seen,
-           values->account_count);
+           values->entry_count);
     return true;
 }
 
-ledger *ledger_create(const options *arguments) {
-    ledger *values = allocate_zeroed(1, sizeof *values);
+reference_values *reference_create(const options *arguments) {
+    reference_values *values = allocate_zeroed(1, sizeof *values);
     values->arguments = arguments;
     pthread_mutex_init(&values->lock, NULL);
     return values;
 }
 
-static void destroy_account(void *pointer) {
-    account *entry = pointer;
+static void destroy_value(void *pointer) {
+    named_value *entry = pointer;
     for (size_t i = 0; i < entry->count; i++) {
         free(entry->versions[i].tensor.data);
     }
@@ -211,11 +212,11 @@ static void destroy_account(void *pointer) {
     free(entry);
 }
 
-void ledger_destroy(ledger *values) {
-    tdestroy(values->by_name, destroy_account);
+void reference_destroy(reference_values *values) {
+    tdestroy(values->by_name, destroy_value);
     pthread_mutex_destroy(&values->lock);
-    free(values->accounts);
+    free(values->entries);
     free(values->first.kernel);
-    free(values->first_sure.kernel);
+    free(values->first_large.kernel);
     free(values);
 }

@@ -3,7 +3,7 @@
 
 typedef struct single_run {
     const options *arguments;
-    job work;
+    model_runner runner;
     input_set inputs;
     result_style style;
     const char **expected; /* for each output, a file or NULL */
@@ -13,57 +13,58 @@ typedef struct single_run {
 /* Does all that can fail before the run, so that a long one is not wasted. */
 static bool prepare(single_run *run, ge_error *error) {
     const options *arguments = run->arguments;
-    job *work = &run->work;
-    if (!results_choose_style(&run->style, arguments, error) || !job_open(work, arguments, error)) {
+    model_runner *runner = &run->runner;
+    if (!results_choose_style(&run->style, arguments, error) ||
+        !runner_open(runner, arguments, error)) {
         return false;
     }
-    size_t output_count = ge_model_output_count(work->model);
+    size_t output_count = ge_model_output_count(runner->model);
     for (size_t i = 0; arguments->output_dir && i < output_count; i++) {
         string_list_add(&run->paths, format_text("%s/output_%zu.npy", arguments->output_dir, i));
     }
     run->expected = allocate_zeroed(output_count, sizeof *run->expected);
     bool ready =
-        assign_ports(work->model, ge_model_output, &arguments->expected, run->expected, error) &&
-        inputs_assign(&run->inputs, work->model, &arguments->inputs, error) &&
-        inputs_load(&run->inputs, work, error) && inputs_bind(&run->inputs, work, error);
+        assign_ports(runner->model, ge_model_output, &arguments->expected, run->expected, error) &&
+        inputs_assign(&run->inputs, runner->model, &arguments->inputs, error) &&
+        inputs_load(&run->inputs, runner, error) && inputs_bind(&run->inputs, runner, error);
     for (size_t i = 0; ready && i <= run->paths.count; i++) {
         const char *path = i < run->paths.count ? run->paths.items[i] : arguments->trace;
-        ready = !path || protect_inputs(path, arguments, work->model, &run->inputs, error);
+        ready = !path || check_not_an_input(path, arguments, runner->model, &run->inputs, error);
     }
     return ready && (!arguments->output_dir || make_folder(arguments->output_dir, error)) &&
-           (!arguments->dumps.count || dump_values(arguments, work, &run->inputs, error));
+           (!arguments->dumps.count || dump_values(arguments, runner, &run->inputs, error));
 }
 
 static bool save(const single_run *run, ge_error *error) {
     bool saved = true;
     for (size_t i = 0; saved && i < run->paths.count; i++) {
-        const ge_tensor *tensor = ge_session_output(run->work.session, i);
+        const ge_tensor *tensor = ge_session_output(run->runner.session, i);
         saved = ge_tensor_save(tensor, run->paths.items[i], error) == GE_OK;
     }
     return saved;
 }
 
-static bool meets_expectations(const single_run *run) {
+static bool matches_expected(const single_run *run) {
     tolerance allowed = tolerance_from(run->arguments, DEFAULT_TOLERANCE);
     bool all_agree = true;
-    for (size_t i = 0; i < ge_model_output_count(run->work.model); i++) {
+    for (size_t i = 0; i < ge_model_output_count(run->runner.model); i++) {
         const char *path = run->expected[i];
-        const char *name = ge_model_output(run->work.model, i)->name;
+        const char *name = ge_model_output(run->runner.model, i)->name;
         comparison result;
         ge_error error;
         if (!path) {
             continue;
         }
-        if (!compare_with_file(run->work.engine, ge_session_output(run->work.session, i), path,
+        if (!compare_with_file(run->runner.engine, ge_session_output(run->runner.session, i), path,
                                allowed, &result, &error)) {
-            complain("%s", error.message);
+            print_error("%s", error.message);
             all_agree = false;
         } else if (!result.agrees) {
-            complain("%s: output '%s' does not match: %s", path, name, result.text);
+            print_error("%s: output '%s' does not match: %s", path, name, result.text);
             all_agree = false;
         } else {
             fflush(stdout);
-            remark("match", "output '%s' and %s: %s", name, path, result.text);
+            print_note("match", "output '%s' and %s: %s", name, path, result.text);
         }
     }
     return all_agree;
@@ -76,25 +77,25 @@ static int run_main(const options *arguments) {
     single_run run = {.arguments = arguments};
     ge_error error;
     bool ran = prepare(&run, &error) &&
-               (arguments->trace ? run_traced(&run.work, arguments->trace, &error)
-                                 : ge_session_run(run.work.session, &error) == GE_OK) &&
-               save(&run, &error) && results_check_labels(&run.work, &run.style, &error);
-    int status = conclude(ran, &error);
+               (arguments->trace ? run_traced(&run.runner, arguments->trace, &error)
+                                 : ge_session_run(run.runner.session, &error) == GE_OK) &&
+               save(&run, &error) && results_check_labels(&run.runner, &run.style, &error);
+    int status = exit_status(ran, &error);
     if (ran && arguments->json) {
         putchar('{');
-        results_print_json(stdout, &run.work, &run.style);
+        results_print_json(stdout, &run.runner, &run.style);
         puts("}");
     } else if (ran) {
-        results_print(&run.work, &run.style);
+        results_print(&run.runner, &run.style);
     }
-    if (ran && !meets_expectations(&run)) {
+    if (ran && !matches_expected(&run)) {
         status = EXIT_FAILURE;
     }
     string_list_free_all(&run.paths);
     free(run.expected);
     labels_clear(&run.style.labels);
     inputs_clear(&run.inputs);
-    job_close(&run.work);
+    runner_close(&run.runner);
     return status;
 }
 

@@ -73,15 +73,15 @@ static void print_trace(FILE *stream, const void *context) {
     fputs("\n]}\n", stream);
 }
 
-bool run_traced(const job *work, const char *path, ge_error *error) {
+bool run_traced(const model_runner *runner, const char *path, ge_error *error) {
     recording trace = {.spans = allocate_zeroed(MAX_SPANS, sizeof(span)),
-                       .threads = ge_engine_threads(work->engine),
+                       .threads = ge_engine_threads(runner->engine),
                        .start_ns = now_ns()};
-    ge_session_observe(work->session, record, &trace);
-    bool ran = ge_session_run(work->session, error) == GE_OK;
-    ge_session_observe(work->session, NULL, NULL);
+    ge_session_observe(runner->session, record, &trace);
+    bool ran = ge_session_run(runner->session, error) == GE_OK;
+    ge_session_observe(runner->session, NULL, NULL);
     if (trace.count > MAX_SPANS) {
-        remark("warning", "the trace holds the first %d of %zu events", MAX_SPANS, trace.count);
+        print_note("warning", "the trace holds the first %d of %zu events", MAX_SPANS, trace.count);
     }
     ge_error write_error;
     bool written = write_file(path, print_trace, &trace, ran ? error : &write_error);

@@ -4,12 +4,12 @@
 #include <math.h>
 #include <strings.h>
 
-typedef struct tally {
+typedef struct error_sums {
     int64_t wrong, off_by_one;
     int64_t worst; /* the element furthest past its tolerance, or else nearest to it */
     int64_t finite, nonzero;
     long double absolute_sum, relative_sum;
-} tally;
+} error_sums;
 
 tolerance tolerance_from(const options *arguments, tolerance fallback) {
     return (tolerance){.rtol = isnan(arguments->rtol) ? fallback.rtol : arguments->rtol,
@@ -17,7 +17,7 @@ tolerance tolerance_from(const options *arguments, tolerance fallback) {
 }
 
 /* The error of a sum follows the size of its terms, not its own, so the largest value sets atol. */
-tolerance tolerance_for_paths(const options *arguments, const ge_tensor *want) {
+tolerance tolerance_for_diff(const options *arguments, const ge_tensor *want) {
     double largest = 0;
     for (int64_t i = 0, count = ge_tensor_count(want); i < count; i++) {
         double size = fabs((double)element_value(want, i));
@@ -32,11 +32,11 @@ tolerance tolerance_for_paths(const options *arguments, const ge_tensor *want) {
     return tolerance_from(arguments, fallback);
 }
 
-static tally count_errors(const ge_tensor *got, const ge_tensor *want, tolerance allowed) {
+static error_sums count_errors(const ge_tensor *got, const ge_tensor *want, tolerance allowed) {
     if (want->type == GE_BOOL || (!is_floating(want->type) && allowed.atol < 1)) {
         allowed = (tolerance){0};
     }
-    tally sums = {0};
+    error_sums sums = {0};
     long double worst_excess = -INFINITY;
     for (int64_t i = 0, count = ge_tensor_count(want); i < count; i++) {
         long double actual = element_value(got, i);
@@ -64,7 +64,8 @@ static tally count_errors(const ge_tensor *got, const ge_tensor *want, tolerance
     return sums;
 }
 
-static char *describe_verdict(const ge_tensor *got, const ge_tensor *want, const tally *sums) {
+static char *describe_mismatches(const ge_tensor *got, const ge_tensor *want,
+                                 const error_sums *sums) {
     int64_t count = ge_tensor_count(want);
     if (!sums->wrong) {
         return format_text("%" PRId64 " of %" PRId64 " values agree", count, count);
@@ -83,10 +84,10 @@ comparison compare_tensors(const ge_tensor *got, const ge_tensor *want, toleranc
                  tensor_text(want).text);
         return result;
     }
-    tally sums = count_errors(got, want, allowed);
+    error_sums sums = count_errors(got, want, allowed);
     result.agrees = sums.wrong == 0;
     result.mean_error = sums.finite ? (double)(sums.absolute_sum / sums.finite) : 0;
-    char *verdict = describe_verdict(got, want, &sums);
+    char *verdict = describe_mismatches(got, want, &sums);
     int length = snprintf(
         result.text, sizeof result.text, "%s; mean absolute error %.3g, mean relative error %.3g",
         verdict, result.mean_error, sums.nonzero ? (double)(sums.relative_sum / sums.nonzero) : 0);

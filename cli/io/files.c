@@ -1,4 +1,4 @@
-/* Careful writing of files and folders. */
+/* Writes files and folders, and never over an input. */
 #include "io.h"
 
 #include <errno.h>
@@ -11,8 +11,8 @@ static bool is_same_file(const struct stat *target, const char *path) {
            other.st_ino == target->st_ino;
 }
 
-bool protect_inputs(const char *path, const options *arguments, const ge_model *model,
-                    const input_set *inputs, ge_error *error) {
+bool check_not_an_input(const char *path, const options *arguments, const ge_model *model,
+                        const input_set *inputs, ge_error *error) {
     struct stat target;
     if (stat(path, &target) != 0) {
         return true;
@@ -43,17 +43,17 @@ bool make_folder(const char *path, ge_error *error) {
         *slash = '/';
     }
     free(parent);
-    struct stat facts;
+    struct stat info;
     int cause = mkdir(path, 0777) == 0 ? 0 : errno;
-    return (stat(path, &facts) == 0 && S_ISDIR(facts.st_mode)) ||
+    return (stat(path, &info) == 0 && S_ISDIR(info.st_mode)) ||
            fail(error, "%s: cannot make the folder: %s", path, strerror(cause));
 }
 
 bool write_file(const char *path, void (*fill)(FILE *stream, const void *context),
                 const void *context, ge_error *error) {
     /* A rename would replace a device or a pipe, where the user meant to write to it. */
-    struct stat facts;
-    bool is_direct = stat(path, &facts) == 0 && !S_ISREG(facts.st_mode);
+    struct stat info;
+    bool is_direct = stat(path, &info) == 0 && !S_ISREG(info.st_mode);
     char *target = is_direct ? NULL : realpath(path, NULL);
     const char *final = target ? target : path;
     char *temporary = format_text("%s.%ld.tmp", final, (long)getpid());

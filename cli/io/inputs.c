@@ -1,4 +1,4 @@
-/* Loads, invents and binds inputs. */
+/* Loads, generates and binds inputs. */
 #include "io.h"
 
 #include <strings.h>
@@ -23,15 +23,15 @@ static bool is_literal(const char *value) {
            strcasecmp(value, "false") == 0 || (value[0] == '[' && access(value, F_OK) != 0);
 }
 
-bool inputs_load(input_set *inputs, const job *work, ge_error *error) {
+bool inputs_load(input_set *inputs, const model_runner *runner, ge_error *error) {
     /* A pipe may keep us waiting, and there is nothing to clean up yet. */
     bool was_deferred = interrupt_defer(false);
     bool loaded = true;
     for (size_t i = 0; loaded && i < inputs->count; i++) {
         const char *value = inputs->values[i];
-        const ge_port *port = ge_model_input(work->model, i);
+        const ge_port *port = ge_model_input(runner->model, i);
         loaded = !value || (is_literal(value) ? ge_tensor_parse : ge_tensor_load)(
-                               work->engine, value, port, &inputs->loaded[i], error) == GE_OK;
+                               runner->engine, value, port, &inputs->loaded[i], error) == GE_OK;
     }
     interrupt_defer(was_deferred);
     return loaded;
@@ -71,7 +71,7 @@ static void fill_random(const ge_tensor *tensor, unsigned short *seed) {
     }
 }
 
-bool inputs_invent(input_set *inputs, const ge_model *model, ge_error *error) {
+bool inputs_randomize(input_set *inputs, const ge_model *model, ge_error *error) {
     unsigned short seed[3] = {1, 2, 3};
     for (size_t i = 0; i < inputs->count; i++) {
         const ge_port *port = ge_model_input(model, i);
@@ -102,15 +102,15 @@ bool inputs_invent(input_set *inputs, const ge_model *model, ge_error *error) {
     return true;
 }
 
-bool inputs_bind(const input_set *inputs, const job *work, ge_error *error) {
+bool inputs_bind(const input_set *inputs, const model_runner *runner, ge_error *error) {
     for (size_t i = 0; i < inputs->count; i++) {
-        const ge_port *port = ge_model_input(work->model, i);
+        const ge_port *port = ge_model_input(runner->model, i);
         const ge_tensor *tensor = inputs->random[i].data ? &inputs->random[i] : inputs->loaded[i];
         if (!tensor && !inputs->values[i] && !port->tensor.data) {
             return fail(error, "input '%s' has no value; give one as -i %s=VALUE", port->name,
                         port->name);
         }
-        if (ge_session_set_input(work->session, i, tensor, error) != GE_OK) {
+        if (ge_session_set_input(runner->session, i, tensor, error) != GE_OK) {
             return false;
         }
     }

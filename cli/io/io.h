@@ -44,18 +44,18 @@ typedef struct input_set {
     size_t count;
     const char **values; /* as the user wrote them, or NULL */
     ge_tensor **loaded;
-    ge_tensor *random; /* `data` is NULL unless it was made up */
+    ge_tensor *random; /* `data` is NULL unless it is random */
 } input_set;
 
 /* Decides which input each "[NAME=]VALUE" is for. */
 bool inputs_assign(input_set *inputs, const ge_model *model, const string_list *arguments,
                    ge_error *error);
 /* Reads the assigned values. */
-bool inputs_load(input_set *inputs, const job *work, ge_error *error);
+bool inputs_load(input_set *inputs, const model_runner *runner, ge_error *error);
 /* Gives seeded random values to the inputs that have neither a value nor a default. */
-bool inputs_invent(input_set *inputs, const ge_model *model, ge_error *error);
+bool inputs_randomize(input_set *inputs, const ge_model *model, ge_error *error);
 /* Sets every input of the session. Fails if one has neither a value nor a default. */
-bool inputs_bind(const input_set *inputs, const job *work, ge_error *error);
+bool inputs_bind(const input_set *inputs, const model_runner *runner, ge_error *error);
 void inputs_clear(input_set *inputs);
 
 /* -- paths.c: the files of --each, in memory that does not grow with their number -- */
@@ -88,10 +88,10 @@ typedef struct result_style {
 /* Reads --top and --labels. Clear the labels even on failure. */
 bool results_choose_style(result_style *style, const options *arguments, ge_error *error);
 /* Fails if there are labels that fit none of the outputs. */
-bool results_check_labels(const job *work, const result_style *style, ge_error *error);
-void results_print(const job *work, const result_style *style);
+bool results_check_labels(const model_runner *runner, const result_style *style, ge_error *error);
+void results_print(const model_runner *runner, const result_style *style);
 /* Prints the member "outputs" of a JSON object. */
-void results_print_json(FILE *stream, const job *work, const result_style *style);
+void results_print_json(FILE *stream, const model_runner *runner, const result_style *style);
 
 /* -- compare.c -- */
 
@@ -112,7 +112,7 @@ typedef struct comparison {
 /* `fallback`, with what --rtol and --atol say in its place. */
 tolerance tolerance_from(const options *arguments, tolerance fallback);
 /* The same for two ways to compute `want`, which may sum and round differently. */
-tolerance tolerance_for_paths(const options *arguments, const ge_tensor *want);
+tolerance tolerance_for_diff(const options *arguments, const ge_tensor *want);
 comparison compare_tensors(const ge_tensor *got, const ge_tensor *want, tolerance allowed);
 /* A raw file is read with the type and shape of `got`. False if the file cannot be read. */
 bool compare_with_file(ge_engine *engine, const ge_tensor *got, const char *path, tolerance allowed,
@@ -121,8 +121,8 @@ bool compare_with_file(ge_engine *engine, const ge_tensor *got, const char *path
 /* -- files.c -- */
 
 /* Fails if `path` is the model, one of its files, an input or another file that a flag names. */
-bool protect_inputs(const char *path, const options *arguments, const ge_model *model,
-                    const input_set *inputs, ge_error *error);
+bool check_not_an_input(const char *path, const options *arguments, const ge_model *model,
+                        const input_set *inputs, ge_error *error);
 /* With its parents. It may exist already. */
 bool make_folder(const char *path, ge_error *error);
 /* Lets `fill` write a temporary file, and renames that to `path` if all went well. */

@@ -19,10 +19,10 @@ static void keep_first(path_source *source, size_t count) {
 
 /* A broken link counts as a file, so that it is reported. */
 static bool is_file(DIR *listing, const struct dirent *entry) {
-    struct stat facts;
+    struct stat info;
     return entry->d_name[0] != '.' &&
-           (entry->d_type == DT_REG || fstatat(dirfd(listing), entry->d_name, &facts, 0) != 0 ||
-            S_ISREG(facts.st_mode));
+           (entry->d_type == DT_REG || fstatat(dirfd(listing), entry->d_name, &info, 0) != 0 ||
+            S_ISREG(info.st_mode));
 }
 
 /* Reads the whole folder for the first names that sort after the last batch. */
@@ -66,7 +66,7 @@ bool paths_open(path_source *source, const char *folder, ge_error *error) {
     source->batch = allocate_zeroed(2 * BATCH_SIZE, sizeof *source->batch);
     read_batch(source);
     if (!source->total) {
-        remark("warning", "%s holds no files", folder);
+        print_note("warning", "%s holds no files", folder);
     }
     return true;
 }

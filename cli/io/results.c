@@ -29,11 +29,11 @@ static int64_t class_count(const ge_tensor *tensor) {
 }
 
 /* The number of classes that the labels fit best among the outputs, or 0. */
-static int64_t labelled_classes(const job *work, const label_list *labels) {
+static int64_t labelled_classes(const model_runner *runner, const label_list *labels) {
     int64_t best = 0;
     int64_t least_distance = INT64_MAX;
-    for (size_t i = 0; labels->path && i < ge_model_output_count(work->model); i++) {
-        int64_t classes = class_count(ge_session_output(work->session, i));
+    for (size_t i = 0; labels->path && i < ge_model_output_count(runner->model); i++) {
+        int64_t classes = class_count(ge_session_output(runner->session, i));
         label_view view = labels_for(labels, classes);
         if (classes > 1 && view.table && view.distance < least_distance) {
             best = classes;
@@ -48,21 +48,22 @@ static bool is_ranked(const ge_tensor *tensor, const result_style *style, int64_
     return style->top && classes > 1 && (!style->labels.path || classes == labelled);
 }
 
-bool results_check_labels(const job *work, const result_style *style, ge_error *error) {
+bool results_check_labels(const model_runner *runner, const result_style *style, ge_error *error) {
     const label_list *labels = &style->labels;
-    if (!labels->path || !ge_model_output_count(work->model) || labelled_classes(work, labels)) {
+    if (!labels->path || !ge_model_output_count(runner->model) ||
+        labelled_classes(runner, labels)) {
         return true;
     }
     int64_t count = labels_count(labels);
     size_t nearest = 0;
-    for (size_t i = 1; i < ge_model_output_count(work->model); i++) {
-        int64_t distance = llabs(class_count(ge_session_output(work->session, i)) - count);
-        if (distance < llabs(class_count(ge_session_output(work->session, nearest)) - count)) {
+    for (size_t i = 1; i < ge_model_output_count(runner->model); i++) {
+        int64_t distance = llabs(class_count(ge_session_output(runner->session, i)) - count);
+        if (distance < llabs(class_count(ge_session_output(runner->session, nearest)) - count)) {
             nearest = i;
         }
     }
-    return labels_fail(labels, class_count(ge_session_output(work->session, nearest)),
-                       ge_model_output(work->model, nearest)->name, error);
+    return labels_fail(labels, class_count(ge_session_output(runner->session, nearest)),
+                       ge_model_output(runner->model, nearest)->name, error);
 }
 
 /* Highest first, NaN last, and ties in their own order. */
@@ -182,11 +183,11 @@ static void print_summary(const ge_tensor *tensor) {
     putchar('\n');
 }
 
-void results_print(const job *work, const result_style *style) {
-    int64_t labelled = labelled_classes(work, &style->labels);
-    for (size_t i = 0; i < ge_model_output_count(work->model); i++) {
-        const ge_port *port = ge_model_output(work->model, i);
-        const ge_tensor *tensor = ge_session_output(work->session, i);
+void results_print(const model_runner *runner, const result_style *style) {
+    int64_t labelled = labelled_classes(runner, &style->labels);
+    for (size_t i = 0; i < ge_model_output_count(runner->model); i++) {
+        const ge_port *port = ge_model_output(runner->model, i);
+        const ge_tensor *tensor = ge_session_output(runner->session, i);
         print_coloured(stdout, BOLD, port->name);
         printf(": %s\n", tensor_text(tensor).text);
         if (ge_tensor_count(tensor) == 0) {
@@ -201,12 +202,12 @@ void results_print(const job *work, const result_style *style) {
     }
 }
 
-void results_print_json(FILE *stream, const job *work, const result_style *style) {
-    int64_t labelled = labelled_classes(work, &style->labels);
+void results_print_json(FILE *stream, const model_runner *runner, const result_style *style) {
+    int64_t labelled = labelled_classes(runner, &style->labels);
     fputs("\"outputs\": [", stream);
-    for (size_t i = 0; i < ge_model_output_count(work->model); i++) {
-        const ge_port *port = ge_model_output(work->model, i);
-        const ge_tensor *tensor = ge_session_output(work->session, i);
+    for (size_t i = 0; i < ge_model_output_count(runner->model); i++) {
+        const ge_port *port = ge_model_output(runner->model, i);
+        const ge_tensor *tensor = ge_session_output(runner->session, i);
         fprintf(stream, "%s{\"name\": ", i ? ", " : "");
         print_json_string(stream, port->name);
         fprintf(stream, ", \"type\": \"%s\", \"shape\": [", ge_type_name(tensor->type));

@@ -34,7 +34,7 @@ static char *name_of(const json_t *value) {
     if (json_is_number(value)) {
         return format_text("%.15g", json_number_value(value));
     }
-    return json_is_string(value) ? must_have(strdup(json_string_value(value))) : NULL;
+    return json_is_string(value) ? check_allocation(strdup(json_string_value(value))) : NULL;
 }
 
 static bool is_index(const char *text, int64_t *index) {
@@ -80,7 +80,7 @@ static bool read_object(json_t *object, bool is_id2label, const char *path, labe
                         "an object of them by index, or a config.json that has 'id2label'",
                         path, key);
         }
-        label_table_add(table, index, maps_names ? must_have(strdup(key)) : text);
+        label_table_add(table, index, maps_names ? check_allocation(strdup(key)) : text);
         if (maps_names) {
             free(text);
         } else if (!is_id2label && json_is_number(value) && json_number_value(value) != index) {

@@ -14,7 +14,7 @@ static void split_lines(const char *text, label_table *lines) {
         while (length > 0 && strchr(SPACE, line[length - 1])) {
             length--;
         }
-        label_table_add(lines, (int64_t)lines->count, must_have(strndup(line, length)));
+        label_table_add(lines, (int64_t)lines->count, check_allocation(strndup(line, length)));
         filled = length ? lines->count : filled;
         line = next;
     }
@@ -40,7 +40,7 @@ static char *unquote(const char *field, char separator) {
         length--;
     }
     if (length < 2 || field[0] != '"' || field[length - 1] != '"') {
-        return must_have(strndup(field, length));
+        return check_allocation(strndup(field, length));
     }
     char *name = allocate_zeroed(length, 1);
     for (size_t from = 1, to = 0; from < length - 1; from++) {
@@ -106,8 +106,8 @@ static bool is_ascending(const label_table *numbered) {
 }
 
 /* Where the numbers count the lines, but in another order, going by position would be wrong. */
-static bool choose_readings(const char *path, label_table *numbered, label_table *lines,
-                            const label *bare, ge_error *error) {
+static bool choose_tables(const char *path, label_table *numbered, label_table *lines,
+                          const label *bare, ge_error *error) {
     bool is_in_order = is_ascending(numbered);
     const label *repeated = label_table_sort(numbered);
     int64_t lowest = numbered->items[0].index;
@@ -144,5 +144,5 @@ bool label_lines_read(const char *text, const char *path, label_table *by_number
         label_table_clear(by_number);
         return true;
     }
-    return choose_readings(path, by_number, by_position, bare, error);
+    return choose_tables(path, by_number, by_position, bare, error);
 }

@@ -1,7 +1,7 @@
 /* Allocation that ends the command when memory runs out. */
 #include "support.h"
 
-void *must_have(void *pointer) {
+void *check_allocation(void *pointer) {
     if (!pointer) {
         fputs("gengine: out of memory\n", stderr);
         exit(EXIT_FAILURE);
@@ -10,11 +10,11 @@ void *must_have(void *pointer) {
 }
 
 void *allocate_zeroed(size_t count, size_t item_size) {
-    return must_have(calloc(count ? count : 1, item_size));
+    return check_allocation(calloc(count ? count : 1, item_size));
 }
 
 void *reallocate(void *items, size_t count, size_t item_size) {
-    return must_have(reallocarray(items, count, item_size));
+    return check_allocation(reallocarray(items, count, item_size));
 }
 
 void *grow(void *items, size_t count, size_t item_size) {
@@ -22,15 +22,15 @@ void *grow(void *items, size_t count, size_t item_size) {
     return is_full ? reallocate(items, count ? 2 * count : 1, item_size) : items;
 }
 
-char *format_text_with(const char *format, va_list arguments) {
+char *vformat_text(const char *format, va_list arguments) {
     char *text = NULL;
-    return must_have(vasprintf(&text, format, arguments) < 0 ? NULL : text);
+    return check_allocation(vasprintf(&text, format, arguments) < 0 ? NULL : text);
 }
 
 char *format_text(const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    char *text = format_text_with(format, arguments);
+    char *text = vformat_text(format, arguments);
     va_end(arguments);
     return text;
 }

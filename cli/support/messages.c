@@ -1,8 +1,8 @@
 /* Errors, warnings and notes on standard error. */
 #include "support.h"
 
-static void say(const char *kind, const char *format, va_list arguments) {
-    char *message = format_text_with(format, arguments);
+static void print_message(const char *kind, const char *format, va_list arguments) {
+    char *message = vformat_text(format, arguments);
     flockfile(stderr);
     progress_erase();
     if (kind) {
@@ -15,29 +15,29 @@ static void say(const char *kind, const char *format, va_list arguments) {
     free(message);
 }
 
-void complain_with(const char *format, va_list arguments) {
+void vprint_error(const char *format, va_list arguments) {
     fflush(stdout);
-    say(NULL, format, arguments);
+    print_message(NULL, format, arguments);
 }
 
-void complain(const char *format, ...) {
+void print_error(const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    complain_with(format, arguments);
+    vprint_error(format, arguments);
     va_end(arguments);
 }
 
-void remark(const char *kind, const char *format, ...) {
+void print_note(const char *kind, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    say(kind, format, arguments);
+    print_message(kind, format, arguments);
     va_end(arguments);
 }
 
 bool fail(ge_error *error, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    char *message = format_text_with(format, arguments); /* an argument may be the old message */
+    char *message = vformat_text(format, arguments); /* an argument may be the old message */
     va_end(arguments);
     error->status = GE_FAILED;
     snprintf(error->message, sizeof error->message, "%s", message);
@@ -45,9 +45,9 @@ bool fail(ge_error *error, const char *format, ...) {
     return false;
 }
 
-int conclude(bool succeeded, const ge_error *error) {
+int exit_status(bool succeeded, const ge_error *error) {
     if (!succeeded) {
-        complain("%s", error->message);
+        print_error("%s", error->message);
     }
     return succeeded ? EXIT_SUCCESS : EXIT_FAILURE;
 }

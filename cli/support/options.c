@@ -76,7 +76,8 @@ static const flag flags[] = {
      "no rewrites and no folding"},
     {"--reference", NULL, NULL, SWITCH, FOR_SHARED, FIELD(reference),
      "plain kernels, on one thread"},
-    {"--verbose", NULL, NULL, SWITCH, FOR_SHARED, FIELD(verbose), "say more about what happens"},
+    {"--verbose", NULL, NULL, SWITCH, FOR_SHARED, FIELD(verbose),
+     "say more about what happens"},
 };
 static const flag *const flags_end = flags + sizeof flags / sizeof *flags;
 
@@ -96,7 +97,7 @@ void string_list_free_all(string_list *list) {
 int usage_error(const command *subcommand, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    complain_with(format, arguments);
+    vprint_error(format, arguments);
     va_end(arguments);
     fprintf(stderr, "See 'gengine %s%s--help'.\n", subcommand ? subcommand->name : "",
             subcommand ? " " : "");

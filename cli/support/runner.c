@@ -19,7 +19,7 @@ static void log_message(void *user, ge_log_level level, const char *message) {
     const options *arguments = user;
     /* The list of plugins has the same warnings in it. */
     if (arguments->verbose || (level == GE_LOG_WARNING && arguments->command->bit != FOR_PLUGINS)) {
-        remark(level == GE_LOG_WARNING ? "warning" : "note", "%s", message);
+        print_note(level == GE_LOG_WARNING ? "warning" : "note", "%s", message);
     }
 }
 
@@ -53,46 +53,46 @@ ge_model_options model_options(const options *arguments) {
     };
 }
 
-void job_unload(job *work) {
-    close_session(work->session);
-    ge_model_destroy(work->model);
-    work->session = NULL;
-    work->model = NULL;
+void runner_unload(model_runner *runner) {
+    close_session(runner->session);
+    ge_model_destroy(runner->model);
+    runner->session = NULL;
+    runner->model = NULL;
 }
 
-bool job_load(job *work, const options *arguments, const char *path,
-              const ge_model_options *settings, ge_error *error) {
-    job_unload(work);
+bool runner_load(model_runner *runner, const options *arguments, const char *path,
+                 const ge_model_options *settings, ge_error *error) {
+    runner_unload(runner);
     int64_t start = now_ns();
-    bool loaded = ge_model_load(work->engine, path, settings, &work->model, error) == GE_OK &&
-                  open_session(arguments, work->model, &work->session, error);
-    work->load_ns = now_ns() - start;
+    bool loaded = ge_model_load(runner->engine, path, settings, &runner->model, error) == GE_OK &&
+                  open_session(arguments, runner->model, &runner->session, error);
+    runner->load_ns = now_ns() - start;
     return loaded;
 }
 
-bool job_load_variant(job *work, const options *arguments, const char *const *extra_outputs,
-                      uint32_t extra_flags, ge_error *error) {
+bool runner_load_variant(model_runner *runner, const options *arguments,
+                         const char *const *extra_outputs, uint32_t extra_flags, ge_error *error) {
     ge_model_options settings = model_options(arguments);
     settings.extra_outputs = extra_outputs;
     settings.flags |= extra_flags;
-    return job_load(work, arguments, arguments->operands.items[0], &settings, error);
+    return runner_load(runner, arguments, arguments->operands.items[0], &settings, error);
 }
 
-bool job_open(job *work, const options *arguments, ge_error *error) {
-    return open_engine(arguments, &work->engine, error) &&
-           job_load_variant(work, arguments, NULL, 0, error);
+bool runner_open(model_runner *runner, const options *arguments, ge_error *error) {
+    return open_engine(arguments, &runner->engine, error) &&
+           runner_load_variant(runner, arguments, NULL, 0, error);
 }
 
-void job_close(job *work) {
-    job_unload(work);
-    ge_engine_destroy(work->engine);
-    work->engine = NULL;
+void runner_close(model_runner *runner) {
+    runner_unload(runner);
+    ge_engine_destroy(runner->engine);
+    runner->engine = NULL;
 }
 
 void suggest_shapes(const ge_model *model) {
     char *flags = NULL;
     size_t length = 0;
-    FILE *stream = must_have(open_memstream(&flags, &length));
+    FILE *stream = check_allocation(open_memstream(&flags, &length));
     for (size_t i = 0; i < ge_model_input_count(model); i++) {
         const ge_port *port = ge_model_input(model, i);
         const ge_tensor *tensor = &port->tensor;
@@ -108,7 +108,7 @@ void suggest_shapes(const ge_model *model) {
     }
     if (fclose(stream) == 0 && length > 0) {
         fflush(stdout);
-        remark("note", "to fix the dimensions that vary, add flags such as%s", flags);
+        print_note("note", "to fix the dimensions that vary, add flags such as%s", flags);
     }
     free(flags);
 }

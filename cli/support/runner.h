@@ -5,12 +5,12 @@
 #include "options.h"
 
 /* Starts zeroed. Close it even if opening failed. */
-typedef struct job {
+typedef struct model_runner {
     ge_engine *engine;
     ge_model *model;
     ge_session *session;
     int64_t load_ns;
-} job;
+} model_runner;
 
 bool open_engine(const options *arguments, ge_engine **engine, ge_error *error);
 ge_model_options model_options(const options *arguments);
@@ -19,16 +19,16 @@ bool open_session(const options *arguments, ge_model *model, ge_session **sessio
 void close_session(ge_session *session);
 
 /* Opens all three, for the model that the first operand names. */
-bool job_open(job *work, const options *arguments, ge_error *error);
+bool runner_open(model_runner *runner, const options *arguments, ge_error *error);
 /* Replaces the model and the session, and keeps the engine. */
-bool job_load(job *work, const options *arguments, const char *path,
-              const ge_model_options *settings, ge_error *error);
+bool runner_load(model_runner *runner, const options *arguments, const char *path,
+                 const ge_model_options *settings, ge_error *error);
 /* The same for the first operand, with more outputs or flags than the command line has. */
-bool job_load_variant(job *work, const options *arguments, const char *const *extra_outputs,
-                      uint32_t extra_flags, ge_error *error);
+bool runner_load_variant(model_runner *runner, const options *arguments,
+                         const char *const *extra_outputs, uint32_t extra_flags, ge_error *error);
 /* Closes the model and the session only. */
-void job_unload(job *work);
-void job_close(job *work);
+void runner_unload(model_runner *runner);
+void runner_close(model_runner *runner);
 
 /* Prints the --shape flags to copy, with 1 for each dimension that varies, if any does. */
 void suggest_shapes(const ge_model *model);

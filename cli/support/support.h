@@ -13,13 +13,13 @@
 /* -- memory.c: these exit when memory runs out. Free their results. -- */
 
 /* Returns `pointer` unless it is NULL. */
-__attribute__((returns_nonnull)) void *must_have(void *pointer);
+__attribute__((returns_nonnull)) void *check_allocation(void *pointer);
 __attribute__((returns_nonnull)) void *allocate_zeroed(size_t count, size_t item_size);
 __attribute__((returns_nonnull)) void *reallocate(void *items, size_t count, size_t item_size);
 /* Makes room for item `count` of an array that has only ever grown by this function. */
 __attribute__((returns_nonnull)) void *grow(void *items, size_t count, size_t item_size);
 __attribute__((format(printf, 1, 2), returns_nonnull)) char *format_text(const char *format, ...);
-__attribute__((returns_nonnull)) char *format_text_with(const char *format, va_list arguments);
+__attribute__((returns_nonnull)) char *vformat_text(const char *format, va_list arguments);
 
 /* -- terminal.c: colour appears only on a terminal. -- */
 
@@ -41,14 +41,14 @@ bool write_report(void *unused, const char *text, size_t length);
 /* -- messages.c -- */
 
 /* These write one line to standard error, from any thread. */
-__attribute__((format(printf, 1, 2))) void complain(const char *format, ...);
-void complain_with(const char *format, va_list arguments);
-__attribute__((format(printf, 2, 3))) void remark(const char *kind, const char *format, ...);
+__attribute__((format(printf, 1, 2))) void print_error(const char *format, ...);
+void vprint_error(const char *format, va_list arguments);
+__attribute__((format(printf, 2, 3))) void print_note(const char *kind, const char *format, ...);
 
 /* Describes a failure of the command's own as the library would, and returns false. */
 __attribute__((format(printf, 2, 3))) bool fail(ge_error *error, const char *format, ...);
 /* Reports the failure unless the work `succeeded`, and returns the exit status. */
-int conclude(bool succeeded, const ge_error *error);
+int exit_status(bool succeeded, const ge_error *error);
 
 /* -- progress.c -- */
 

@@ -67,14 +67,14 @@ void print_json_string(FILE *stream, const char *text) {
     fputc('"', stream);
 }
 
-static bool is_fancy(FILE *stream) {
+static bool wants_colour(FILE *stream) {
     const char *refusal = getenv("NO_COLOR");
     const char *kind = getenv("TERM");
     return !(refusal && *refusal) && !(kind && strcmp(kind, "dumb") == 0) && isatty(fileno(stream));
 }
 
 void set_colour(FILE *stream, colour wanted) {
-    if (is_fancy(stream)) {
+    if (wants_colour(stream)) {
         fprintf(stream, "\033[%dm", wanted);
     }
 }

@@ -10,10 +10,10 @@ from typing import Any
 from numpy.typing import ArrayLike, NDArray
 
 from gengine import _native
+from gengine._bundle import Bundle, bundle_files, stamp
 from gengine._engine import shared_engine
 from gengine._errors import Error
-from gengine._parcel import Parcel, gather, stamp
-from gengine._ports import Port, fit, list_ports
+from gengine._ports import Port, list_ports, to_array
 
 PathLike = str | os.PathLike[str]
 
@@ -83,7 +83,7 @@ class Model:
         self._engine = shared_engine(threads, max_memory, folders)
         self._weights = absolute(weights)
         self._allow_dirs = tuple(map(absolute, allow_dirs))
-        self._parcel: Parcel | None = None
+        self._bundle: Bundle | None = None
         self._path, self._content = b"", b""
         flags = NO_OPTIMIZE * (not optimize) | REFERENCE * reference | MAP_WEIGHTS * map_weights
         if isinstance(source, bytes):
@@ -121,7 +121,7 @@ class Model:
         given: Sequence[Any] = values
         if named or not values or len(values) != len(self.inputs) or hasattr(values[0], "keys"):
             given = self._arrange(values, named)
-        arrays = list(map(fit, given, self.inputs))
+        arrays = list(map(to_array, given, self.inputs))
         outputs = None
         while outputs is None:  # after a Ctrl-C whose handler raised nothing
             outputs = _native.run_model(self._handle, arrays, self._output_types, self._timeout)
@@ -149,7 +149,7 @@ class Model:
 
         return f"<gengine.Model ({describe(self.inputs)}) -> ({describe(self.outputs)})>"
 
-    def _pack(self) -> Parcel:
+    def _pack(self) -> Bundle:
         for path, loaded in self._stamps.items():
             if stamp(path) != loaded:
                 raise Error(f"cannot pickle: '{os.fsdecode(path)}' has changed since it was loaded")
@@ -157,12 +157,12 @@ class Model:
             with tempfile.NamedTemporaryFile(prefix="gengine-", buffering=0) as copy:
                 Path(copy.name).write_bytes(self._content)
                 path = self._path or absolute(copy.name)
-                return gather(self._engine.handle, path, self._weights, self._allow_dirs)
-        return Parcel(self._content or Path(os.fsdecode(self._path)).read_bytes())
+                return bundle_files(self._engine.handle, path, self._weights, self._allow_dirs)
+        return Bundle(self._content or Path(os.fsdecode(self._path)).read_bytes())
 
     def __reduce__(self) -> tuple[Callable[..., "Model"], tuple[Any, ...]]:
-        parcel = self._parcel or self._pack()
-        return restore, (parcel.model, parcel.weights, self._options)
+        bundle = self._bundle or self._pack()
+        return restore, (bundle.model, bundle.weights, self._options)
 
 
 class Unpickled:
@@ -182,15 +182,15 @@ os.register_at_fork(after_in_child=_unpickled.clear)
 
 def restore(content: bytes, weights: bytes | None, options: dict[str, Any]) -> Model:
     """Loads a pickled model, unless this process has already."""
-    parcel = Parcel(content, weights)
-    key = parcel.digest() + repr(options)
+    bundle = Bundle(content, weights)
+    key = bundle.digest() + repr(options)
     with _unpickled.lock:
         models = _unpickled.models
         model = models.pop(key, None)
         if model is None:
-            with parcel.unpacked() as source:
+            with bundle.unpacked() as source:
                 model = Model(source, **options)
-            model._parcel = parcel
+            model._bundle = bundle
         models[key] = model
         if len(models) > MAX_UNPICKLED:
             del models[next(iter(models))]

@@ -1,4 +1,4 @@
-"""A model's inputs and outputs, and the fitting of Python values to them."""
+"""A model's inputs and outputs, and the conversion of Python values to them."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -50,7 +50,7 @@ def convert(array: NDArray[Any], port: Port, *, may_round: bool) -> NDArray[Any]
     raise Error(f"input '{port.name}' must be {port.dtype}, which cannot hold this {array.dtype}")
 
 
-def fit(value: ArrayLike | None, port: Port) -> NDArray[Any] | None:
+def to_array(value: ArrayLike | None, port: Port) -> NDArray[Any] | None:
     """Gives a contiguous array of the port's type, which is `value` itself if possible."""
     if type(value) is np.ndarray:
         array = value

@@ -245,12 +245,12 @@ def test_a_pickle_holds_every_file_that_the_model_needs(gengine, tmp_path, kind)
         path.write_text(json.dumps(graph))
     model = gengine.Model(path, **options)
     want = model.run(PICTURE)
-    parcel = pickle.dumps(model)
+    pickled = pickle.dumps(model)
     shutil.rmtree(home)
-    copy = pickle.loads(parcel)
+    copy = pickle.loads(pickled)
     assert (copy.inputs, copy.outputs) == (model.inputs, model.outputs)
     np.testing.assert_array_equal(copy.run(PICTURE), want)
-    assert pickle.loads(parcel) is copy
+    assert pickle.loads(pickled) is copy
     assert pickle.loads(pickle.dumps(copy)) is copy
 
 

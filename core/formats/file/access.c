@@ -12,8 +12,8 @@ ge_status ge_module_set_file_options(ge_module *module, const ge_model_options *
     module->access = (ge_file_access){.forbids_all = options->flags & GE_MODEL_NO_FILES,
                                       .allow_dirs = options->allow_dirs};
     for (const char *const *folder = options->allow_dirs; folder && *folder; folder++) {
-        struct stat facts;
-        int cause = stat(*folder, &facts) != 0 ? errno : S_ISDIR(facts.st_mode) ? 0 : ENOTDIR;
+        struct stat info;
+        int cause = stat(*folder, &info) != 0 ? errno : S_ISDIR(info.st_mode) ? 0 : ENOTDIR;
         if (cause) {
             return ge_module_fail(module, GE_IO, "cannot allow the folder '%s': %s", *folder,
                                   strerror(cause));
@@ -27,7 +27,7 @@ ge_status ge_module_set_file_options(ge_module *module, const ge_model_options *
 static bool resolve_links(const char *path, char real[PATH_MAX]) {
     char existing[PATH_MAX];
     snprintf(existing, sizeof existing, "%s", path);
-    for (struct stat facts; *existing && stat(existing, &facts) != 0;) {
+    for (struct stat info; *existing && stat(existing, &info) != 0;) {
         existing[strlen(existing) - 1] = '\0';
         existing[ge_path_folder_length(existing)] = '\0';
     }
@@ -35,18 +35,18 @@ static bool resolve_links(const char *path, char real[PATH_MAX]) {
 }
 
 /* Neither path has links in it. */
-static bool lies_under(const char *target, const char *folder) {
+static bool is_under(const char *target, const char *folder) {
     size_t length = strlen(folder);
     return length == 1 || (strncmp(target, folder, length) == 0 &&
                            (target[length] == '/' || target[length] == '\0'));
 }
 
 /* A model that is read from /dev/stdin does not own /dev, where /dev/shm holds others' files. */
-static bool lies_beside(const char *target, const char *file) {
+static bool is_beside(const char *target, const char *file) {
     char folder[PATH_MAX];
     char real[PATH_MAX];
     snprintf(folder, sizeof folder, "%.*s.", ge_path_folder_length(file), file);
-    return realpath(folder, real) && strcmp(real, "/dev") != 0 && lies_under(target, real);
+    return realpath(folder, real) && strcmp(real, "/dev") != 0 && is_under(target, real);
 }
 
 static bool may_read(const ge_module *module, const char *model, const char *path) {
@@ -56,12 +56,12 @@ static bool may_read(const ge_module *module, const char *model, const char *pat
         return false;
     }
     for (const char *const *folder = module->access.allow_dirs; folder && *folder; folder++) {
-        if (realpath(*folder, real) && lies_under(target, real)) {
+        if (realpath(*folder, real) && is_under(target, real)) {
             return true;
         }
     }
     /* Download caches link both a model and its data into one other folder. */
-    return lies_beside(target, model) || (realpath(model, real) && lies_beside(target, real));
+    return is_beside(target, model) || (realpath(model, real) && is_beside(target, real));
 }
 
 ge_status ge_file_resolve(ge_module *module, const char *path, char resolved[PATH_MAX]) {
@@ -91,7 +91,7 @@ const void *ge_module_map_beside(ge_module *module, const char *path, size_t *si
     ge_mapping file = {0};
     if (ge_file_resolve(module, path, resolved) != GE_OK ||
         ge_module_open_file(module, resolved, false, &file) != GE_OK ||
-        (file.size < 1024 && ge_file_refuse_impostor(module, &file) != GE_OK)) {
+        (file.size < 1024 && ge_file_check_kind(module, &file) != GE_OK)) {
         return NULL;
     }
     *size = file.size;

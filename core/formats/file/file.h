@@ -9,7 +9,7 @@
 /* -- identify.c -- */
 
 /* Fails if the file is a Git LFS pointer, a web page or a ZIP archive. */
-ge_status ge_file_refuse_impostor(ge_module *module, const ge_mapping *file);
+ge_status ge_file_check_kind(ge_module *module, const ge_mapping *file);
 /* Whether `path` is another way to a file that the module was read from. */
 bool ge_file_is_source(const ge_module *module, const char *path);
 /* The length of the folder in `path`, with its last slash. */

@@ -1,4 +1,4 @@
-/* Paths, and what can be told of a file before it is parsed. */
+/* Identifies a file by its path or its first bytes, before it is parsed. */
 #include "file.h"
 
 #include <string.h>
@@ -34,7 +34,7 @@ static bool starts_with(const char *text, size_t size, const char *start) {
     return size >= strlen(start) && strncasecmp(text, start, strlen(start)) == 0;
 }
 
-static bool holds_early(const char *text, size_t size, const char *part) {
+static bool has_near_start(const char *text, size_t size, const char *part) {
     for (size_t i = 0; i < size && i < 512; i++) {
         if (starts_with(text + i, size - i, part)) {
             return true;
@@ -43,7 +43,7 @@ static bool holds_early(const char *text, size_t size, const char *part) {
     return false;
 }
 
-ge_status ge_file_refuse_impostor(ge_module *module, const ge_mapping *file) {
+ge_status ge_file_check_kind(ge_module *module, const ge_mapping *file) {
     const char *text = file->bytes;
     size_t size = file->size;
     for (; size > 0 && *text && strchr(" \t\r\n\xef\xbb\xbf", *text); size--) {
@@ -52,8 +52,8 @@ ge_status ge_file_refuse_impostor(ge_module *module, const ge_mapping *file) {
     const char *what = NULL;
     if (starts_with(text, size, "version https://git-lfs")) {
         what = "a Git LFS pointer, not the file that it stands for; run 'git lfs pull'";
-    } else if (starts_with(text, size, "<") &&
-               (holds_early(text, size, "<html") || holds_early(text, size, "<!doctype html"))) {
+    } else if (starts_with(text, size, "<") && (has_near_start(text, size, "<html") ||
+                                                has_near_start(text, size, "<!doctype html"))) {
         what = "an HTML page, not the file that it shows; download that by its direct link";
     } else if (starts_with(text, size, "PK\3\4")) {
         what = "a ZIP archive, as .npz, .pt and .keras files are; unpack or export what it holds";

@@ -1,4 +1,4 @@
-/* Reading and writing whole models. Failures go to module->error. */
+/* Reads and writes whole models. Failures go to module->error. */
 #ifndef GE_CORE_FORMATS_GRAPH_MODEL_FILE_H
 #define GE_CORE_FORMATS_GRAPH_MODEL_FILE_H
 
@@ -15,7 +15,7 @@ ge_status ge_module_read_memory(ge_module *module, const void *bytes, size_t siz
 /* The same from a tree that no file holds. */
 ge_status ge_module_read_tree(ge_module *module, const ge_tree *root, const char *weights);
 /* Whether a key of a node is one of op, in, out and name, and so cannot be an attribute. */
-bool ge_is_engine_key(const char *key);
+bool ge_is_reserved_key(const char *key);
 /* Writes a verified module as YAML, and its large constants as safetensors beside that. */
 ge_status ge_module_write(ge_module *module, const char *yaml_path);
 

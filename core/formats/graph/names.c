@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { MOST_ELEMENTS_WRITTEN_OUT = 10 };
+enum { MAX_INLINE_ELEMENTS = 10 };
 
 typedef struct address {
     char text[24];
@@ -17,25 +17,25 @@ static address address_of(const ge_tensor *tensor) {
 }
 
 static bool is_large(const ge_tensor *tensor) {
-    return ge_tensor_count(tensor) > MOST_ELEMENTS_WRITTEN_OUT;
+    return ge_tensor_count(tensor) > MAX_INLINE_ELEMENTS;
 }
 
 const char *ge_names_weight(const ge_names *names, const ge_tensor *tensor) {
     return is_large(tensor) ? ge_map_get(&names->tensors, address_of(tensor).text) : NULL;
 }
 
-static int32_t *find_claim(const ge_names *names, const ge_map *taken, const char *name) {
-    int32_t *claim = ge_map_get(taken, name);
-    return claim ? claim : ge_map_get(&names->shared, name);
+static int32_t *find_suffix(const ge_names *names, const ge_map *taken, const char *name) {
+    int32_t *suffix = ge_map_get(taken, name);
+    return suffix ? suffix : ge_map_get(&names->shared, name);
 }
 
-/* Claims `wish`, or else the first free wish_2, wish_3 and so on. A claim remembers the last number
- * tried, which keeps many equal wishes linear. NULL if memory ran out. */
-static const char *claim(ge_names *names, ge_map *taken, const char *wish) {
-    int32_t *last = wish ? find_claim(names, taken, wish) : NULL;
-    const char *name = wish;
-    while (name && last && find_claim(names, taken, name)) {
-        name = ge_arena_format(&names->arena, "%s_%d", wish, ++*last);
+/* Takes `preferred`, or else the first that is free with _2, _3 and so on after it. The map keeps
+ * the last suffix tried, so that many equal names take linear time. NULL if memory ran out. */
+static const char *reserve(ge_names *names, ge_map *taken, const char *preferred) {
+    int32_t *last = preferred ? find_suffix(names, taken, preferred) : NULL;
+    const char *name = preferred;
+    while (name && last && find_suffix(names, taken, name)) {
+        name = ge_arena_format(&names->arena, "%s_%d", preferred, ++*last);
     }
     int32_t *own = name ? ge_arena_copy(&names->arena, &(int32_t){1}, 1, sizeof *own) : NULL;
     if (!own || !ge_map_put(taken, &names->arena, name, own)) {
@@ -45,7 +45,7 @@ static const char *claim(ge_names *names, ge_map *taken, const char *wish) {
     return name;
 }
 
-static const char *wish_of(ge_names *names, const char *name, const char *otherwise) {
+static const char *shorten(ge_names *names, const char *name, const char *otherwise) {
     name = name && *name ? name : otherwise;
     int length = (int)strnlen(name, GE_LONGEST_NAME);
     while (length > GE_LONGEST_NAME - 4 && (name[length] & 0xc0) == 0x80) {
@@ -54,12 +54,13 @@ static const char *wish_of(ge_names *names, const char *name, const char *otherw
     return name[length] ? ge_arena_format(&names->arena, "%.*s", length, name) : name;
 }
 
-static const char *name_tensor(ge_names *names, const ge_tensor *tensor, const char *wish) {
+static const char *name_tensor(ge_names *names, const ge_tensor *tensor, const char *preferred) {
     const char *name = ge_map_get(&names->tensors, address_of(tensor).text);
     if (name) {
         return name;
     }
-    ge_named_tensor item = {claim(names, &names->shared, wish_of(names, wish, "constant")), tensor};
+    ge_named_tensor item = {reserve(names, &names->shared, shorten(names, preferred, "constant")),
+                            tensor};
     const char *key = ge_arena_string(&names->arena, address_of(tensor).text);
     /* float16 weights are widened unless a declaration says otherwise. */
     bool is_listed = !is_large(tensor) || tensor->type == GE_FLOAT16;
@@ -107,7 +108,7 @@ static void name_values(ge_names *names, const ge_graph *graph) {
         const char **name = &names->values[graph->index][i];
         if (!*name) {
             const char *otherwise = value->producer ? value->producer->schema->op.name : "input";
-            *name = claim(names, &taken, wish_of(names, value->name, otherwise));
+            *name = reserve(names, &taken, shorten(names, value->name, otherwise));
         }
     }
 }
@@ -133,9 +134,9 @@ ge_status ge_names_choose(ge_names *names, ge_module *module) {
     for (int32_t i = 0; i < main->inputs.count; i++) {
         const ge_graph_port *input = &main->inputs.items[i];
         names->values[0][input->value->index] =
-            claim(names, &names->shared, *input->port.name ? input->port.name : "input");
+            reserve(names, &names->shared, *input->port.name ? input->port.name : "input");
     }
-    claim(names, &names->shared, "__metadata__"); /* safetensors reserves it */
+    reserve(names, &names->shared, "__metadata__"); /* safetensors reserves it */
     bool calls_main = false;
     for (int32_t i = 0; i < module->graphs.count; i++) {
         name_constants(names, module->graphs.items[i], &calls_main);
@@ -145,7 +146,7 @@ ge_status ge_names_choose(ge_names *names, ge_module *module) {
         const ge_graph *graph = module->graphs.items[i];
         name_values(names, graph);
         if (i > 0 || calls_main) {
-            names->graphs[i] = claim(names, &taken, wish_of(names, graph->name, "subgraph"));
+            names->graphs[i] = reserve(names, &taken, shorten(names, graph->name, "subgraph"));
         }
     }
     return module->error.status;

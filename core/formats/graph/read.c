@@ -39,8 +39,8 @@ static ge_status refuse_binary(ge_module *module, const ge_mapping *file) {
     return status;
 }
 
-/* What comes along from a web page or a merge is hard to see, and misleads the parser's message. */
-static void point_at_pasted_text(ge_error *error, const ge_mapping *file) {
+/* Characters pasted from a web page, and merge markers, are hard to see and mislead the parser. */
+static void explain_pasted_text(ge_error *error, const ge_mapping *file) {
     static const struct {
         char bytes[8], what[28];
     } marks[] = {{"\xc2\xa0", "a no-break space"},    {"\xe2\x80\x8b", "a zero-width space"},
@@ -65,14 +65,14 @@ static void point_at_pasted_text(ge_error *error, const ge_mapping *file) {
     }
 }
 
-static ge_status read_content(ge_reading *reading, ge_graph *graph, const ge_mapping *file,
-                              ge_weights_choice weights) {
-    ge_module *module = reading->module;
+static ge_status read_content(ge_loader *loader, ge_graph *graph, const ge_mapping *file,
+                              ge_weights_override weights) {
+    ge_module *module = loader->module;
     module->location = graph->location = (ge_location){.file = file->path};
     if (file->size == 0) {
         return ge_module_fail(module, GE_INVALID, "the file is empty");
     }
-    GE_TRY(ge_file_refuse_impostor(module, file));
+    GE_TRY(ge_file_check_kind(module, file));
     for (int32_t i = 0; i < module->registry->importers.count; i++) {
         const ge_importer *importer = module->registry->importers.items[i];
         if (!importer->recognize(file->bytes, file->size)) {
@@ -94,97 +94,96 @@ static ge_status read_content(ge_reading *reading, ge_graph *graph, const ge_map
     ge_status status = ge_tree_parse(module, &arena, file->bytes, file->size, true, &root);
     ge_module_drop_pages(module, file->bytes, file->size);
     if (status == GE_OK) {
-        status = ge_read_document(reading, &arena, &root, graph, weights);
+        status = ge_read_document(loader, &arena, &root, graph, weights);
     }
     ge_arena_clear(&arena);
     if (status == GE_INVALID && module->location.file == file->path) {
-        point_at_pasted_text(&module->error, file);
+        explain_pasted_text(&module->error, file);
     }
     return status;
 }
 
 /* Two imports with the same key give the same graph. */
-static const char *import_key(ge_reading *reading, const char *path, const char *weights) {
+static const char *import_key(ge_loader *loader, const char *path, const char *weights) {
     char real[PATH_MAX];
-    return ge_arena_format(&reading->arena, "%s\n%s", realpath(path, real) ? real : path,
+    return ge_arena_format(&loader->arena, "%s\n%s", realpath(path, real) ? real : path,
                            weights ? weights : "");
 }
 
-static ge_status read_file(ge_reading *reading, ge_graph *graph, const char *path, const char *key,
-                           ge_weights_choice weights) {
-    ge_module *module = reading->module;
-    if (!key || !ge_map_put(&reading->imports, &reading->arena, key, graph)) {
+static ge_status read_file(ge_loader *loader, ge_graph *graph, const char *path, const char *key,
+                           ge_weights_override weights) {
+    ge_module *module = loader->module;
+    if (!key || !ge_map_put(&loader->imports, &loader->arena, key, graph)) {
         return ge_module_fail_memory(module);
     }
     ge_mapping file = {0};
     GE_TRY(ge_module_open_file(module, path, graph == module->graphs.items[0], &file));
     ge_location before = module->location;
-    reading->open[reading->depth++] = (struct ge_open_file){file.path, graph};
-    GE_TRY(read_content(reading, graph, &file, weights));
-    reading->depth--;
+    loader->open[loader->depth++] = (struct ge_open_file){file.path, graph};
+    GE_TRY(read_content(loader, graph, &file, weights));
+    loader->depth--;
     module->location = before;
     return GE_OK;
 }
 
-static ge_status refuse_cycle(ge_reading *reading, const ge_graph *graph) {
-    for (int32_t first = 0; first < reading->depth; first++) {
-        if (reading->open[first].graph == graph) {
-            ge_status status = ge_module_fail(reading->module, GE_INVALID, "an import cycle: ");
-            for (int32_t i = first; i < reading->depth; i++) {
-                ge_error_append(&reading->module->error, "%s imports ", reading->open[i].path);
+static ge_status refuse_cycle(ge_loader *loader, const ge_graph *graph) {
+    for (int32_t first = 0; first < loader->depth; first++) {
+        if (loader->open[first].graph == graph) {
+            ge_status status = ge_module_fail(loader->module, GE_INVALID, "an import cycle: ");
+            for (int32_t i = first; i < loader->depth; i++) {
+                ge_error_append(&loader->module->error, "%s imports ", loader->open[i].path);
             }
-            ge_error_append(&reading->module->error, "%s", reading->open[first].path);
+            ge_error_append(&loader->module->error, "%s", loader->open[first].path);
             return status;
         }
     }
     return GE_OK;
 }
 
-ge_status ge_read_import(ge_reading *reading, const char *name, const char *path,
-                         const char *weights, ge_graph **graph) {
-    ge_module *module = reading->module;
-    const char *key = import_key(reading, path, weights);
-    *graph = key ? ge_map_get(&reading->imports, key) : NULL;
+ge_status ge_read_import(ge_loader *loader, const char *name, const char *path, const char *weights,
+                         ge_graph **graph) {
+    ge_module *module = loader->module;
+    const char *key = import_key(loader, path, weights);
+    *graph = key ? ge_map_get(&loader->imports, key) : NULL;
     if (*graph) {
-        return refuse_cycle(reading, *graph);
+        return refuse_cycle(loader, *graph);
     }
-    if (reading->depth > GE_MAX_IMPORT_DEPTH) {
+    if (loader->depth > GE_MAX_IMPORT_DEPTH) {
         return ge_module_fail(module, GE_LIMIT, "imports nest deeper than the limit of %d",
                               GE_MAX_IMPORT_DEPTH);
     }
     *graph = ge_ir_add_graph(module, name);
-    return *graph ? read_file(reading, *graph, path, key, (ge_weights_choice){weights, false})
+    return *graph ? read_file(loader, *graph, path, key, (ge_weights_override){weights, false})
                   : module->error.status;
 }
 
-static ge_status finish(ge_reading *reading, ge_status status) {
-    ge_arena_clear(&reading->arena);
+static ge_status finish(ge_loader *loader, ge_status status) {
+    ge_arena_clear(&loader->arena);
     return status;
 }
 
 ge_status ge_module_read_file(ge_module *module, const char *path, const char *weights) {
-    ge_reading reading = {.module = module, .arena = {.heap = module->heap}};
-    const char *key = import_key(&reading, path, NULL);
-    ge_status status =
-        read_file(&reading, module->graphs.items[0], path, key, (ge_weights_choice){weights, true});
+    ge_loader loader = {.module = module, .arena = {.heap = module->heap}};
+    const char *key = import_key(&loader, path, NULL);
+    ge_status status = read_file(&loader, module->graphs.items[0], path, key,
+                                 (ge_weights_override){weights, true});
     module->location = (ge_location){.file = module->graphs.items[0]->location.file};
-    return finish(&reading, status);
+    return finish(&loader, status);
 }
 
 ge_status ge_module_read_memory(ge_module *module, const void *bytes, size_t size,
                                 const char *weights) {
-    ge_reading reading = {.module = module, .arena = {.heap = module->heap}, .depth = 1};
+    ge_loader loader = {.module = module, .arena = {.heap = module->heap}, .depth = 1};
     ge_mapping file = {.bytes = bytes, .size = size};
     ge_status status =
-        read_content(&reading, module->graphs.items[0], &file, (ge_weights_choice){weights, true});
+        read_content(&loader, module->graphs.items[0], &file, (ge_weights_override){weights, true});
     module->location = (ge_location){0};
-    return finish(&reading, status);
+    return finish(&loader, status);
 }
 
 ge_status ge_module_read_tree(ge_module *module, const ge_tree *root, const char *weights) {
-    ge_reading reading = {.module = module, .arena = {.heap = module->heap}, .depth = 1};
+    ge_loader loader = {.module = module, .arena = {.heap = module->heap}, .depth = 1};
     module->access.is_built_by_caller = true;
-    return finish(&reading,
-                  ge_read_document(&reading, &reading.arena, root, module->graphs.items[0],
-                                   (ge_weights_choice){weights, true}));
+    return finish(&loader, ge_read_document(&loader, &loader.arena, root, module->graphs.items[0],
+                                            (ge_weights_override){weights, true}));
 }

@@ -5,7 +5,7 @@
 
 #define GRAPH_KEYS "inputs", "nodes", "outputs", "opset", "bind_dimensions"
 
-static ge_status read_quantisation(ge_module *module, const ge_tree *item, ge_port *port) {
+static ge_status read_quantization(ge_module *module, const ge_tree *item, ge_port *port) {
     const ge_tree *scale = ge_tree_find(item, "scale");
     const ge_tree *zero_point = ge_tree_find(item, "zero_point");
     if (scale) {
@@ -36,17 +36,17 @@ static ge_status read_port(ge_module *module, const ge_tree *item, ge_port *port
         GE_TRY(ge_tree_shape(module, shape, &port->tensor, port->dimension_names));
     }
     GE_TRY(ge_read_sample_rate(module, item, port));
-    return read_quantisation(module, item, port);
+    return read_quantization(module, item, port);
 }
 
-static ge_status check_input(const ge_draft *draft, const ge_tree *name, const ge_port *port,
-                             bool has_default) {
-    ge_module *module = draft->module;
-    bool is_main = draft->graph == module->graphs.items[0];
-    if (ge_map_get(&draft->values, port->name)) {
+static ge_status check_input(const ge_graph_reader *reader, const ge_tree *name,
+                             const ge_port *port, bool has_default) {
+    ge_module *module = reader->module;
+    bool is_main = reader->graph == module->graphs.items[0];
+    if (ge_map_get(&reader->values, port->name)) {
         return GE_TREE_FAIL(module, name, "the input '%s' is repeated", port->name);
     }
-    if (is_main && ge_scope_has_constant(draft->scope, port->name)) {
+    if (is_main && ge_scope_has_constant(reader->scope, port->name)) {
         return GE_TREE_FAIL(module, name, "'%s' is both an input and a constant; rename one",
                             port->name);
     }
@@ -58,53 +58,53 @@ static ge_status check_input(const ge_draft *draft, const ge_tree *name, const g
     return GE_OK;
 }
 
-static ge_status read_input(ge_draft *draft, const ge_tree *name, const ge_tree *item) {
-    ge_module *module = draft->module;
+static ge_status read_input(ge_graph_reader *reader, const ge_tree *name, const ge_tree *item) {
+    ge_module *module = reader->module;
     ge_port port = {.size = sizeof port, .tensor = {.rank = GE_UNKNOWN}};
     GE_TRY(ge_tree_text(module, name, "an input's name", &port.name));
     GE_TRY(read_port(module, item, &port));
     const ge_tree *given = ge_tree_find(item, "default");
-    GE_TRY(check_input(draft, name, &port, given != NULL));
-    ge_constant *fallback = given ? ge_read_tensor(draft->scope, given, &port) : NULL;
+    GE_TRY(check_input(reader, name, &port, given != NULL));
+    ge_constant *default_value = given ? ge_read_tensor(reader->scope, given, &port) : NULL;
     GE_TRY(module->error.status);
-    if (fallback) {
-        port.tensor.type = fallback->tensor.type;
+    if (default_value) {
+        port.tensor.type = default_value->tensor.type;
     }
     ge_tree_locate(module, name);
-    ge_value *value = ge_ir_add_input(draft->graph, &port, fallback);
-    if (fallback) {
-        ge_constant_release(module, fallback);
+    ge_value *value = ge_ir_add_input(reader->graph, &port, default_value);
+    if (default_value) {
+        ge_constant_release(module, default_value);
     }
-    return value && ge_map_put(&draft->values, draft->scope->arena, port.name, value)
+    return value && ge_map_put(&reader->values, reader->scope->arena, port.name, value)
                ? GE_OK
                : ge_module_fail_memory(module);
 }
 
 /* A mapping by name, a bare name, or a list of both. */
-static ge_status read_inputs(ge_draft *draft, const ge_tree *inputs) {
+static ge_status read_inputs(ge_graph_reader *reader, const ge_tree *inputs) {
     int32_t count = 0;
     const ge_tree *items = ge_tree_items(inputs, &count);
     for (int32_t i = 0; i < count; i++) {
         const ge_tree *item = &items[i];
         if (item->kind != GE_TREE_MAPPING) {
-            GE_TRY(read_input(draft, item, &(ge_tree){.kind = GE_TREE_NULL}));
+            GE_TRY(read_input(reader, item, &(ge_tree){.kind = GE_TREE_NULL}));
             continue;
         }
         for (int32_t j = 0; j < item->count; j++) {
-            GE_TRY(read_input(draft, ge_tree_key(item, j), ge_tree_value(item, j)));
+            GE_TRY(read_input(reader, ge_tree_key(item, j), ge_tree_value(item, j)));
         }
     }
     return GE_OK;
 }
 
-static ge_status read_output(ge_draft *draft, const ge_tree *item) {
+static ge_status read_output(ge_graph_reader *reader, const ge_tree *item) {
     static const char *const keys[] = {"name", "value", "scale", "zero_point", NULL};
-    ge_module *module = draft->module;
+    ge_module *module = reader->module;
     ge_port port = {.size = sizeof port, .tensor = {.rank = GE_UNKNOWN}};
     const ge_tree *name = item;
     if (item->kind == GE_TREE_MAPPING) {
         GE_TRY(ge_tree_check_keys(module, item, "an output", keys));
-        GE_TRY(read_quantisation(module, item, &port));
+        GE_TRY(read_quantization(module, item, &port));
         name = ge_tree_find(item, "name");
         if (!name) {
             return GE_TREE_FAIL(module, item, "the output has no 'name'");
@@ -113,52 +113,52 @@ static ge_status read_output(ge_draft *draft, const ge_tree *item) {
     GE_TRY(ge_tree_text(module, name, "an output's name", &port.name));
     const ge_tree *source = ge_tree_find(item, "value");
     ge_value *value = NULL;
-    GE_TRY(ge_read_value(draft, source ? source : name, &value));
-    ge_ir_add_output(draft->graph, value, &port);
+    GE_TRY(ge_read_value(reader, source ? source : name, &value));
+    ge_ir_add_output(reader->graph, value, &port);
     return module->error.status;
 }
 
-static ge_status read_sections(ge_draft *draft, const ge_tree *body) {
-    ge_module *module = draft->module;
+static ge_status read_sections(ge_graph_reader *reader, const ge_tree *body) {
+    ge_module *module = reader->module;
     const ge_tree *opset = ge_tree_find(body, "opset");
     const ge_tree *binds = ge_tree_find(body, "bind_dimensions");
     const ge_tree *nodes = ge_tree_find(body, "nodes");
     if (opset) {
-        GE_TRY(ge_read_opset(module, opset, &draft->opset));
+        GE_TRY(ge_read_opset(module, opset, &reader->opset));
     }
-    draft->graph->binds_dimension_names = true;
+    reader->graph->binds_dimension_names = true;
     if (binds) {
         GE_TRY(ge_tree_number(module, binds, "'bind_dimensions'", GE_BOOL,
-                              &draft->graph->binds_dimension_names));
+                              &reader->graph->binds_dimension_names));
     }
-    GE_TRY(read_inputs(draft, ge_tree_find(body, "inputs")));
+    GE_TRY(read_inputs(reader, ge_tree_find(body, "inputs")));
     if (nodes && nodes->kind != GE_TREE_LIST) {
         return ge_tree_mismatch(module, nodes, "'nodes'", "a list, with '- ' before each node");
     }
     for (int32_t i = 0; nodes && i < nodes->count; i++) {
-        GE_TRY(ge_read_node(draft, &nodes->items[i]));
+        GE_TRY(ge_read_node(reader, &nodes->items[i]));
     }
     int32_t count = 0;
     const ge_tree *outputs = ge_tree_items(ge_tree_find(body, "outputs"), &count);
-    if (!outputs && (draft->graph == module->graphs.items[0] || !ge_tree_find(body, "outputs"))) {
+    if (!outputs && (reader->graph == module->graphs.items[0] || !ge_tree_find(body, "outputs"))) {
         return GE_TREE_FAIL(module, body, "the graph has no outputs; name them in 'outputs: [y]'");
     }
     for (int32_t i = 0; i < count; i++) {
-        GE_TRY(read_output(draft, &outputs[i]));
+        GE_TRY(read_output(reader, &outputs[i]));
     }
-    return ge_draft_check_defined(draft);
+    return ge_check_values_defined(reader);
 }
 
 /* `opset` is the file's, and becomes the graph's. */
 static ge_status read_graph(ge_scope *scope, const ge_tree *body, ge_graph *graph, int32_t *opset) {
-    ge_draft draft = {.scope = scope,
-                      .module = scope->module,
-                      .graph = graph,
-                      .opset = *opset,
-                      .node_arena = {.heap = scope->module->heap}};
-    ge_status status = read_sections(&draft, body);
-    ge_arena_clear(&draft.node_arena);
-    *opset = draft.opset;
+    ge_graph_reader reader = {.scope = scope,
+                              .module = scope->module,
+                              .graph = graph,
+                              .opset = *opset,
+                              .node_arena = {.heap = scope->module->heap}};
+    ge_status status = read_sections(&reader, body);
+    ge_arena_clear(&reader.node_arena);
+    *opset = reader.opset;
     return status;
 }
 
@@ -188,7 +188,7 @@ static ge_status declare_subgraph(ge_scope *scope, const ge_tree *name, const ge
         GE_TRY(ge_tree_check_keys(module, body, "an import", import_keys));
         GE_TRY(read_path(module, body, "weights", &weights));
         GE_TRY(read_path(module, body, "import", &path));
-        GE_TRY(ge_read_import(scope->reading, name->text, path, weights, &graph));
+        GE_TRY(ge_read_import(scope->loader, name->text, path, weights, &graph));
     } else {
         GE_TRY(ge_tree_check_keys(module, body, "a subgraph", keys));
         ge_tree_locate(module, name);
@@ -239,7 +239,7 @@ static ge_status read_version(ge_module *module, const ge_tree *root) {
     return ge_tree_check_keys(module, root, "a graph file", keys);
 }
 
-static ge_status read_weights(ge_scope *scope, const ge_tree *root, ge_weights_choice choice) {
+static ge_status read_weights(ge_scope *scope, const ge_tree *root, ge_weights_override choice) {
     ge_module *module = scope->module;
     module->location.line = module->location.column = 0;
     bool is_own = !choice.path;
@@ -259,7 +259,7 @@ static ge_status read_weights(ge_scope *scope, const ge_tree *root, ge_weights_c
 }
 
 static ge_status read_scope(ge_scope *scope, const ge_tree *root, ge_graph *graph,
-                            ge_weights_choice weights) {
+                            ge_weights_override weights) {
     GE_TRY(read_version(scope->module, root));
     ge_tree_locate(scope->module, root);
     graph->location = scope->module->location;
@@ -271,9 +271,9 @@ static ge_status read_scope(ge_scope *scope, const ge_tree *root, ge_graph *grap
     return read_graphs(scope, root, graph);
 }
 
-ge_status ge_read_document(ge_reading *reading, ge_arena *arena, const ge_tree *root,
-                           ge_graph *graph, ge_weights_choice weights) {
-    ge_scope scope = {.reading = reading, .module = reading->module, .arena = arena};
+ge_status ge_read_document(ge_loader *loader, ge_arena *arena, const ge_tree *root, ge_graph *graph,
+                           ge_weights_override weights) {
+    ge_scope scope = {.loader = loader, .module = loader->module, .arena = arena};
     ge_status status = read_scope(&scope, root, graph, weights);
     for (size_t i = 0; i < scope.constants.capacity; i++) {
         if (scope.constants.entries[i].key) {

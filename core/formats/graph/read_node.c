@@ -4,8 +4,8 @@
 
 #include <string.h>
 
-static const char *const engine_keys[] = {"op", "in", "out", "name"};
-enum { ENGINE_KEY_COUNT = sizeof engine_keys / sizeof *engine_keys };
+static const char *const reserved_keys[] = {"op", "in", "out", "name"};
+enum { RESERVED_KEY_COUNT = sizeof reserved_keys / sizeof *reserved_keys };
 
 ge_status ge_read_opset(ge_module *module, const ge_tree *item, int32_t *opset) {
     GE_TRY(ge_tree_number(module, item, "an opset", GE_INT32, opset));
@@ -15,16 +15,16 @@ ge_status ge_read_opset(ge_module *module, const ge_tree *item, int32_t *opset) 
 }
 
 /* "Name", or "Name@11" for the op as another opset defines it. */
-static ge_status read_op(ge_draft *draft, const ge_tree *item, ge_node_spec *spec,
+static ge_status read_op(ge_graph_reader *reader, const ge_tree *item, ge_node_spec *spec,
                          const ge_schema **schema) {
-    ge_module *module = draft->module;
+    ge_module *module = reader->module;
     GE_TRY(ge_tree_text(module, item, "'op'", &spec->op));
     const char *at = strrchr(spec->op, '@');
     if (at) {
         ge_tree version = *item;
         version.text = at + 1;
         GE_TRY(ge_read_opset(module, &version, &spec->opset));
-        spec->op = ge_arena_format(&draft->node_arena, "%.*s", (int)(at - spec->op), spec->op);
+        spec->op = ge_arena_format(&reader->node_arena, "%.*s", (int)(at - spec->op), spec->op);
         if (!spec->op) {
             return ge_module_fail_memory(module);
         }
@@ -36,12 +36,12 @@ static ge_status read_op(ge_draft *draft, const ge_tree *item, ge_node_spec *spe
     return status == GE_OK ? GE_OK : ge_module_fail(module, status, "%s", error.message);
 }
 
-static ge_status read_operands(ge_draft *draft, const ge_tree *list, bool are_outputs,
+static ge_status read_operands(ge_graph_reader *reader, const ge_tree *list, bool are_outputs,
                                ge_value *const **operands, int32_t *count) {
     const ge_tree *names = ge_tree_items(list, count);
-    ge_value **values = ge_arena_allocate(&draft->node_arena, (size_t)*count, sizeof *values);
+    ge_value **values = ge_arena_allocate(&reader->node_arena, (size_t)*count, sizeof *values);
     if (!values) {
-        return ge_module_fail_memory(draft->module);
+        return ge_module_fail_memory(reader->module);
     }
     *operands = values;
     for (int32_t i = 0; i < *count; i++) {
@@ -49,9 +49,9 @@ static ge_status read_operands(ge_draft *draft, const ge_tree *list, bool are_ou
         if (name->kind == GE_TREE_NULL || (name->kind == GE_TREE_TEXT && !name->text[0])) {
             continue;
         }
-        GE_TRY(ge_read_value(draft, name, &values[i]));
+        GE_TRY(ge_read_value(reader, name, &values[i]));
         if (are_outputs && values[i]->constant) {
-            return GE_TREE_FAIL(draft->module, name,
+            return GE_TREE_FAIL(reader->module, name,
                                 "'%s' has two producers: it is also a constant; rename one",
                                 name->text);
         }
@@ -59,13 +59,13 @@ static ge_status read_operands(ge_draft *draft, const ge_tree *list, bool are_ou
     return GE_OK;
 }
 
-static ge_status read_list(ge_draft *draft, const ge_tree *list, ge_attribute *attribute) {
-    ge_module *module = draft->module;
+static ge_status read_list(ge_graph_reader *reader, const ge_tree *list, ge_attribute *attribute) {
+    ge_module *module = reader->module;
     const ge_tree *items = ge_tree_items(list, &attribute->count);
     bool is_text = attribute->kind == GE_ATTRIBUTE_STRINGS;
     ge_type type = attribute->kind == GE_ATTRIBUTE_INTS ? GE_INT64 : GE_FLOAT32;
     size_t size = is_text ? sizeof(const char *) : ge_type_size(type);
-    char *elements = ge_arena_allocate(&draft->node_arena, (size_t)attribute->count, size);
+    char *elements = ge_arena_allocate(&reader->node_arena, (size_t)attribute->count, size);
     if (!elements) {
         return ge_module_fail_memory(module);
     }
@@ -78,37 +78,39 @@ static ge_status read_list(ge_draft *draft, const ge_tree *list, ge_attribute *a
     return GE_OK;
 }
 
-static ge_status read_tensor(ge_draft *draft, const ge_tree *item, ge_attribute *attribute) {
-    ge_constant *constant = ge_read_tensor(draft->scope, item, NULL);
+static ge_status read_tensor(ge_graph_reader *reader, const ge_tree *item,
+                             ge_attribute *attribute) {
+    ge_constant *constant = ge_read_tensor(reader->scope, item, NULL);
     if (!constant) {
-        return draft->module->error.status;
+        return reader->module->error.status;
     }
-    ge_tensor *copy = ge_arena_copy(&draft->node_arena, &constant->tensor, 1, sizeof *copy);
+    ge_tensor *copy = ge_arena_copy(&reader->node_arena, &constant->tensor, 1, sizeof *copy);
     if (copy) {
-        copy->data = ge_arena_copy(&draft->node_arena, copy->data, ge_tensor_bytes(copy), 1);
+        copy->data = ge_arena_copy(&reader->node_arena, copy->data, ge_tensor_bytes(copy), 1);
     }
-    ge_constant_release(draft->module, constant);
+    ge_constant_release(reader->module, constant);
     attribute->pointer = copy;
-    return copy && copy->data ? GE_OK : ge_module_fail_memory(draft->module);
+    return copy && copy->data ? GE_OK : ge_module_fail_memory(reader->module);
 }
 
-static ge_status read_graph_name(ge_draft *draft, const ge_tree *item, ge_attribute *attribute) {
+static ge_status read_graph_name(ge_graph_reader *reader, const ge_tree *item,
+                                 ge_attribute *attribute) {
     const char *name = NULL;
-    GE_TRY(ge_tree_text(draft->module, item, "a subgraph's name", &name));
-    attribute->pointer = ge_map_get(&draft->scope->subgraphs, name);
+    GE_TRY(ge_tree_text(reader->module, item, "a subgraph's name", &name));
+    attribute->pointer = ge_map_get(&reader->scope->subgraphs, name);
     if (attribute->pointer) {
         return GE_OK;
     }
-    ge_status status = GE_TREE_FAIL(draft->module, item, "unknown subgraph '%s'", name);
+    ge_status status = GE_TREE_FAIL(reader->module, item, "unknown subgraph '%s'", name);
     ge_suggestion suggestion = {.word = name};
-    ge_suggestion_consider_keys(&suggestion, &draft->scope->subgraphs);
-    ge_error_suggest(&draft->module->error, &suggestion);
+    ge_suggestion_consider_keys(&suggestion, &reader->scope->subgraphs);
+    ge_error_suggest(&reader->module->error, &suggestion);
     return status;
 }
 
-static ge_status read_attribute(ge_draft *draft, const ge_tree *item,
+static ge_status read_attribute(ge_graph_reader *reader, const ge_tree *item,
                                 const ge_attribute_schema *parameter, ge_attribute *attribute) {
-    ge_module *module = draft->module;
+    ge_module *module = reader->module;
     const char *name = parameter->default_value.name;
     *attribute = (ge_attribute){.name = name, .kind = parameter->default_value.kind};
     ge_type type = GE_TYPE_UNKNOWN;
@@ -133,11 +135,11 @@ static ge_status read_attribute(ge_draft *draft, const ge_tree *item,
         attribute->pointer = text;
         return GE_OK;
     case GE_ATTRIBUTE_TENSOR:
-        return read_tensor(draft, item, attribute);
+        return read_tensor(reader, item, attribute);
     case GE_ATTRIBUTE_GRAPH:
-        return read_graph_name(draft, item, attribute);
+        return read_graph_name(reader, item, attribute);
     default:
-        return read_list(draft, item, attribute);
+        return read_list(reader, item, attribute);
     }
 }
 
@@ -148,8 +150,8 @@ static ge_status fail_attribute(ge_module *module, const ge_tree *key, const ge_
     for (int32_t i = 0; i < schema->attributes.count; i++) {
         ge_suggestion_consider(&suggestion, schema->attributes.items[i].default_value.name);
     }
-    for (size_t i = 0; i < ENGINE_KEY_COUNT; i++) {
-        ge_suggestion_consider(&suggestion, engine_keys[i]);
+    for (size_t i = 0; i < RESERVED_KEY_COUNT; i++) {
+        ge_suggestion_consider(&suggestion, reserved_keys[i]);
     }
     /* {in: a, b} reads as a key b without a value. */
     if (key[1].kind == GE_TREE_NULL) {
@@ -164,40 +166,40 @@ static ge_status fail_attribute(ge_module *module, const ge_tree *key, const ge_
     return status;
 }
 
-bool ge_is_engine_key(const char *key) {
-    for (size_t i = 0; i < ENGINE_KEY_COUNT; i++) {
-        if (strcmp(key, engine_keys[i]) == 0) {
+bool ge_is_reserved_key(const char *key) {
+    for (size_t i = 0; i < RESERVED_KEY_COUNT; i++) {
+        if (strcmp(key, reserved_keys[i]) == 0) {
             return true;
         }
     }
     return false;
 }
 
-static ge_status read_attributes(ge_draft *draft, const ge_tree *node, const ge_schema *schema,
-                                 ge_node_spec *spec) {
+static ge_status read_attributes(ge_graph_reader *reader, const ge_tree *node,
+                                 const ge_schema *schema, ge_node_spec *spec) {
     ge_attribute *attributes =
-        ge_arena_allocate(&draft->node_arena, (size_t)node->count, sizeof *attributes);
+        ge_arena_allocate(&reader->node_arena, (size_t)node->count, sizeof *attributes);
     if (!attributes) {
-        return ge_module_fail_memory(draft->module);
+        return ge_module_fail_memory(reader->module);
     }
     spec->attributes = attributes;
     for (int32_t i = 0; i < node->count; i++) {
         const ge_tree *key = ge_tree_key(node, i);
-        if (ge_is_engine_key(key->text)) {
+        if (ge_is_reserved_key(key->text)) {
             continue;
         }
         const ge_attribute_schema *parameter = ge_schema_attribute(schema, key->text);
         if (!parameter) {
-            return fail_attribute(draft->module, key, schema);
+            return fail_attribute(reader->module, key, schema);
         }
-        GE_TRY(read_attribute(draft, ge_tree_value(node, i), parameter,
+        GE_TRY(read_attribute(reader, ge_tree_value(node, i), parameter,
                               &attributes[spec->attribute_count++]));
     }
     return GE_OK;
 }
 
-ge_status ge_read_node(ge_draft *draft, const ge_tree *node) {
-    ge_module *module = draft->module;
+ge_status ge_read_node(ge_graph_reader *reader, const ge_tree *node) {
+    ge_module *module = reader->module;
     if (node->kind != GE_TREE_MAPPING) {
         return ge_tree_mismatch(module, node, "a node", "like {op: Relu, in: x, out: y}");
     }
@@ -206,18 +208,18 @@ ge_status ge_read_node(ge_draft *draft, const ge_tree *node) {
     if (!op) {
         return GE_TREE_FAIL(module, node, "the node has no 'op'");
     }
-    ge_arena_reset(&draft->node_arena);
-    ge_node_spec spec = {.size = sizeof spec, .opset = draft->opset};
+    ge_arena_reset(&reader->node_arena);
+    ge_node_spec spec = {.size = sizeof spec, .opset = reader->opset};
     const ge_schema *schema = NULL;
-    GE_TRY(read_op(draft, op, &spec, &schema));
+    GE_TRY(read_op(reader, op, &spec, &schema));
     if (name) {
         GE_TRY(ge_tree_text(module, name, "'name'", &spec.name));
     }
-    GE_TRY(read_attributes(draft, node, schema, &spec));
-    GE_TRY(read_operands(draft, ge_tree_find(node, "in"), false, &spec.inputs, &spec.input_count));
+    GE_TRY(read_attributes(reader, node, schema, &spec));
+    GE_TRY(read_operands(reader, ge_tree_find(node, "in"), false, &spec.inputs, &spec.input_count));
     GE_TRY(
-        read_operands(draft, ge_tree_find(node, "out"), true, &spec.outputs, &spec.output_count));
+        read_operands(reader, ge_tree_find(node, "out"), true, &spec.outputs, &spec.output_count));
     ge_tree_locate(module, node);
-    ge_ir_add_node(draft->graph, &spec);
+    ge_ir_add_node(reader->graph, &spec);
     return module->error.status;
 }

@@ -72,7 +72,7 @@ static ge_status read_declaration(ge_module *module, const ge_tree *item, ge_por
                : GE_TREE_FAIL(module, item, "a tensor needs one of 'value', 'file' and 'weight'");
 }
 
-static ge_constant *read_source(ge_scope *scope, const ge_tree *item, ge_port *port) {
+static ge_constant *read_data(ge_scope *scope, const ge_tree *item, ge_port *port) {
     ge_module *module = scope->module;
     const ge_tensor *wanted = &port->tensor;
     if (item->kind == GE_TREE_CONSTANT) {
@@ -96,7 +96,7 @@ static ge_constant *read_source(ge_scope *scope, const ge_tree *item, ge_port *p
 
 ge_constant *ge_read_tensor(ge_scope *scope, const ge_tree *item, const ge_port *port) {
     ge_port stated = port ? *port : (ge_port){.size = sizeof stated, .tensor.rank = GE_UNKNOWN};
-    ge_constant *constant = read_source(scope, item, &stated);
+    ge_constant *constant = read_data(scope, item, &stated);
     if (!constant) {
         return NULL;
     }
@@ -146,13 +146,13 @@ bool ge_scope_has_constant(const ge_scope *scope, const char *name) {
     return ge_map_get(&scope->constants, name) || ge_map_get(&scope->weights.entries, name);
 }
 
-ge_status ge_read_value(ge_draft *draft, const ge_tree *name, ge_value **value) {
-    ge_scope *scope = draft->scope;
-    ge_module *module = draft->module;
+ge_status ge_read_value(ge_graph_reader *reader, const ge_tree *name, ge_value **value) {
+    ge_scope *scope = reader->scope;
+    ge_module *module = reader->module;
     const char *text = NULL;
     GE_TRY(ge_tree_text(module, name, "a value's name", &text));
     ge_tree_locate(module, name);
-    *value = ge_map_get(&draft->values, text);
+    *value = ge_map_get(&reader->values, text);
     if (*value) {
         return GE_OK;
     }
@@ -161,9 +161,9 @@ ge_status ge_read_value(ge_draft *draft, const ge_tree *name, ge_value **value) 
                              ge_weights_read(module, &scope->weights, text, GE_TYPE_UNKNOWN)));
     }
     ge_constant *constant = ge_map_get(&scope->constants, text);
-    *value = constant ? ge_ir_add_constant(draft->graph, text, constant)
-                      : ge_ir_add_value(draft->graph, text);
-    return *value && ge_map_put(&draft->values, scope->arena, text, *value)
+    *value = constant ? ge_ir_add_constant(reader->graph, text, constant)
+                      : ge_ir_add_value(reader->graph, text);
+    return *value && ge_map_put(&reader->values, scope->arena, text, *value)
                ? GE_OK
                : ge_module_fail_memory(module);
 }
@@ -173,9 +173,9 @@ static bool is_defined(const ge_value *value) {
 }
 
 /* The verifier would find it too, but knows neither the unused constants nor the weights. */
-static ge_status fail_undefined(const ge_draft *draft, const ge_value *value) {
-    ge_module *module = draft->module;
-    const ge_scope *scope = draft->scope;
+static ge_status fail_undefined(const ge_graph_reader *reader, const ge_value *value) {
+    ge_module *module = reader->module;
+    const ge_scope *scope = reader->scope;
     module->location = value->location;
     ge_status status =
         ge_module_fail(module, GE_INVALID,
@@ -183,9 +183,9 @@ static ge_status fail_undefined(const ge_draft *draft, const ge_value *value) {
                        "has that name",
                        value->name);
     ge_suggestion suggestion = {.word = value->name};
-    for (int32_t i = 0; i < draft->graph->values.count; i++) {
-        if (is_defined(draft->graph->values.items[i])) {
-            ge_suggestion_consider(&suggestion, draft->graph->values.items[i]->name);
+    for (int32_t i = 0; i < reader->graph->values.count; i++) {
+        if (is_defined(reader->graph->values.items[i])) {
+            ge_suggestion_consider(&suggestion, reader->graph->values.items[i]->name);
         }
     }
     ge_suggestion_consider_keys(&suggestion, &scope->constants);
@@ -198,10 +198,10 @@ static ge_status fail_undefined(const ge_draft *draft, const ge_value *value) {
     return status;
 }
 
-ge_status ge_draft_check_defined(const ge_draft *draft) {
-    for (int32_t i = 0; i < draft->graph->values.count; i++) {
-        if (!is_defined(draft->graph->values.items[i])) {
-            return fail_undefined(draft, draft->graph->values.items[i]);
+ge_status ge_check_values_defined(const ge_graph_reader *reader) {
+    for (int32_t i = 0; i < reader->graph->values.count; i++) {
+        if (!is_defined(reader->graph->values.items[i])) {
+            return fail_undefined(reader, reader->graph->values.items[i]);
         }
     }
     return GE_OK;

@@ -1,4 +1,4 @@
-/* What the parts of the model reader share. */
+/* The state of reading a model: for all of its files, for one file, and for one graph. */
 #ifndef GE_CORE_FORMATS_GRAPH_READER_H
 #define GE_CORE_FORMATS_GRAPH_READER_H
 
@@ -8,7 +8,7 @@
 #define GE_MAX_OPSET 255
 
 /* One model, through all of its imports. */
-typedef struct ge_reading {
+typedef struct ge_loader {
     ge_module *module;
     ge_arena arena;
     ge_map imports; /* each file's graph, by its real path and its weights */
@@ -17,17 +17,17 @@ typedef struct ge_reading {
         const char *path;
         const ge_graph *graph;
     } open[GE_MAX_IMPORT_DEPTH + 1]; /* those that are being read, the main one first */
-} ge_reading;
+} ge_loader;
 
 /* The weights that replace a graph file's own. */
-typedef struct ge_weights_choice {
+typedef struct ge_weights_override {
     const char *path; /* NULL for none */
     bool is_from_user;
-} ge_weights_choice;
+} ge_weights_override;
 
 /* One graph file, whose opset, constants and subgraph names are its own. */
 typedef struct ge_scope {
-    ge_reading *reading;
+    ge_loader *loader;
     ge_module *module;
     ge_arena *arena; /* lasts until the file is read */
     ge_weights weights;
@@ -36,26 +36,26 @@ typedef struct ge_scope {
 } ge_scope;
 
 /* One graph of that file, while it is filled. */
-typedef struct ge_draft {
+typedef struct ge_graph_reader {
     ge_scope *scope;
     ge_module *module;
     ge_graph *graph;
     int32_t opset;
     ge_map values;
     ge_arena node_arena; /* lasts for one node */
-} ge_draft;
+} ge_graph_reader;
 
 /* -- read.c -- */
 
 /* The main graph of another file, which is read only once. `weights` may be NULL. */
-ge_status ge_read_import(ge_reading *reading, const char *name, const char *path,
-                         const char *weights, ge_graph **graph);
+ge_status ge_read_import(ge_loader *loader, const char *name, const char *path, const char *weights,
+                         ge_graph **graph);
 
 /* -- read_graph.c -- */
 
 /* `arena` holds the tree, and takes what else is needed until the file is read. */
-ge_status ge_read_document(ge_reading *reading, ge_arena *arena, const ge_tree *root,
-                           ge_graph *graph, ge_weights_choice weights);
+ge_status ge_read_document(ge_loader *loader, ge_arena *arena, const ge_tree *root, ge_graph *graph,
+                           ge_weights_override weights);
 
 /* -- read_value.c -- */
 
@@ -65,9 +65,9 @@ ge_status ge_read_constants(ge_scope *scope, const ge_tree *constants);
 ge_constant *ge_read_tensor(ge_scope *scope, const ge_tree *item, const ge_port *port);
 bool ge_scope_has_constant(const ge_scope *scope, const char *name);
 /* The value that a name stands for, which is made at its first mention. */
-ge_status ge_read_value(ge_draft *draft, const ge_tree *name, ge_value **value);
+ge_status ge_read_value(ge_graph_reader *reader, const ge_tree *name, ge_value **value);
 /* Fails on the first value that nothing defines. */
-ge_status ge_draft_check_defined(const ge_draft *draft);
+ge_status ge_check_values_defined(const ge_graph_reader *reader);
 /* Offers each key of a map as what a mistyped name may mean. */
 void ge_suggestion_consider_keys(ge_suggestion *suggestion, const ge_map *map);
 
@@ -79,6 +79,6 @@ ge_status ge_read_sample_rate(ge_module *module, const ge_tree *item, ge_port *p
 /* -- read_node.c -- */
 
 ge_status ge_read_opset(ge_module *module, const ge_tree *item, int32_t *opset);
-ge_status ge_read_node(ge_draft *draft, const ge_tree *node);
+ge_status ge_read_node(ge_graph_reader *reader, const ge_tree *node);
 
 #endif

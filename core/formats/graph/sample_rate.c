@@ -22,17 +22,17 @@ ge_status ge_read_sample_rate(ge_module *module, const ge_tree *item, ge_port *p
 }
 
 /* The rate of the subgraph's input that this operand fills, or 0. */
-static int64_t callee_rate(const ge_use *reader) {
-    ge_builtin builtin = reader->node->schema->builtin;
+static int64_t callee_rate(const ge_use *use) {
+    ge_builtin builtin = use->node->schema->builtin;
     if (builtin != GE_BUILTIN_CALL && builtin != GE_BUILTIN_PARTIAL &&
         builtin != GE_BUILTIN_WHILE) {
         return 0;
     }
     const ge_attribute *callee =
-        ge_ir_attribute(reader->node, builtin == GE_BUILTIN_WHILE ? "body" : "graph");
+        ge_ir_attribute(use->node, builtin == GE_BUILTIN_WHILE ? "body" : "graph");
     const ge_graph *graph = callee ? callee->pointer : NULL;
-    return graph && reader->slot < graph->inputs.count
-               ? graph->inputs.items[reader->slot].port.sample_rate
+    return graph && use->slot < graph->inputs.count
+               ? graph->inputs.items[use->slot].port.sample_rate
                : 0;
 }
 
@@ -89,14 +89,14 @@ static bool can_take_sound(const ge_port *port) {
 
 /* The inputs that state no rate get it. If there are none, the others must agree with it. */
 static ge_status set_unnamed(ge_graph *graph, int64_t rate) {
-    bool has_open = false;
+    bool has_unset = false;
     for (int32_t i = 0; i < graph->inputs.count; i++) {
         const ge_port *port = &graph->inputs.items[i].port;
-        has_open = has_open || (can_take_sound(port) && !port->sample_rate);
+        has_unset = has_unset || (can_take_sound(port) && !port->sample_rate);
     }
     for (int32_t i = 0; i < graph->inputs.count; i++) {
         ge_port *port = &graph->inputs.items[i].port;
-        if (can_take_sound(port) && !(has_open && port->sample_rate)) {
+        if (can_take_sound(port) && !(has_unset && port->sample_rate)) {
             GE_TRY(set_rate(graph->module, port, rate));
         }
     }

@@ -136,7 +136,7 @@ static void put_node(writer *self, const ge_node *node, int32_t graph_opset) {
     put_operands(self, ", out: ", node->outputs, node->output_count);
     for (int32_t i = 0; i < node->attribute_count; i++) {
         const ge_attribute *attribute = &node->attributes[i];
-        if (ge_is_engine_key(attribute->name)) {
+        if (ge_is_reserved_key(attribute->name)) {
             ge_node_fail(node, GE_UNSUPPORTED, "a graph file cannot hold an attribute called '%s'",
                          attribute->name);
         }
@@ -152,7 +152,7 @@ static void put_node(writer *self, const ge_node *node, int32_t graph_opset) {
     put(self, "}");
 }
 
-static void put_quantisation(writer *self, const ge_port *port) {
+static void put_quantization(writer *self, const ge_port *port) {
     if (port->scale != 0) {
         ge_output_format(&self->output, ", scale: %s, zero_point: %" PRId64,
                          ge_number_format(GE_FLOAT64, &port->scale).text, port->zero_point);
@@ -194,7 +194,7 @@ static void put_input(writer *self, const ge_graph_port *input) {
     if (port->tensor.rank >= 0) {
         put_shape(self, port);
     }
-    put_quantisation(self, port);
+    put_quantization(self, port);
     if (port->sample_rate) {
         ge_output_format(&self->output, ", sample_rate: %" PRId64, port->sample_rate);
     }
@@ -219,12 +219,12 @@ static void put_output(writer *self, const ge_graph_port *output) {
         put(self, ", value: ");
         put_text(self, value);
     }
-    put_quantisation(self, &output->port);
+    put_quantization(self, &output->port);
     put(self, "}");
 }
 
-/* The opset of most nodes, if one has a majority. */
-static int32_t usual_opset(const ge_graph *graph, int32_t opset) {
+/* The opset of most nodes, if one has a majority, by the Boyer-Moore vote. */
+static int32_t majority_opset(const ge_graph *graph, int32_t opset) {
     int32_t lead = 0;
     for (int32_t i = 0; i < graph->nodes.count; i++) {
         int32_t own = opset_of(graph->nodes.items[i], opset);
@@ -257,7 +257,7 @@ static void put_inputs(writer *self, const ge_graph *graph) {
 }
 
 static void put_body(writer *self, const ge_graph *graph) {
-    int32_t opset = graph->index == 0 ? self->opset : usual_opset(graph, self->opset);
+    int32_t opset = graph->index == 0 ? self->opset : majority_opset(graph, self->opset);
     if (opset != self->opset) {
         start_line(self, "opset: ");
         ge_output_format(&self->output, "%d", opset);
@@ -279,7 +279,7 @@ static void put_body(writer *self, const ge_graph *graph) {
 static void put_document(writer *self, const char *weights) {
     const ge_names *names = &self->names;
     const ge_module *module = names->module;
-    self->opset = usual_opset(module->graphs.items[0], GE_DEFAULT_OPSET);
+    self->opset = majority_opset(module->graphs.items[0], GE_DEFAULT_OPSET);
     self->indent = "";
     ge_output_format(&self->output, "gengine: %d\nopset: %d\nweights: ", GE_FORMAT_VERSION,
                      self->opset);
@@ -313,8 +313,8 @@ static const char *weights_path(ge_arena *arena, const char *yaml_path) {
 }
 
 static ge_status check_target(ge_module *module, const char *path) {
-    struct stat facts;
-    if (stat(path, &facts) == 0 && !S_ISREG(facts.st_mode)) {
+    struct stat info;
+    if (stat(path, &info) == 0 && !S_ISREG(info.st_mode)) {
         return GE_FAIL(&module->error, GE_IO, "cannot write '%s': it is not a regular file", path);
     }
     if (ge_file_is_source(module, path)) {

@@ -1,4 +1,4 @@
-/* Fits data from files and text to the type and rank that are wanted of it. */
+/* Converts data from files and text to the type and rank that are wanted of it. */
 #include "base/number.h"
 #include "base/tensor.h"
 #include "tensors.h"
@@ -60,7 +60,7 @@ ge_constant *ge_constant_convert(ge_module *module, ge_constant *constant, ge_ty
     return result;
 }
 
-void ge_tensor_fit_rank(ge_tensor *tensor, const ge_tensor *wanted) {
+void ge_tensor_match_rank(ge_tensor *tensor, const ge_tensor *wanted) {
     int32_t rank = ge_tensor_count(tensor) == 1 ? 0 : tensor->rank;
     if (wanted->rank < rank || wanted->rank == tensor->rank) {
         return;

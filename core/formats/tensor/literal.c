@@ -6,7 +6,7 @@
 #include <string.h>
 
 /* The shape that the first item at each level suggests. */
-static ge_status measure(ge_module *module, const ge_tree *item, ge_tensor *tensor) {
+static ge_status infer_shape(ge_module *module, const ge_tree *item, ge_tensor *tensor) {
     for (; item && item->kind == GE_TREE_LIST; item = item->items) {
         if (tensor->rank == GE_MAX_RANK) {
             ge_tree_locate(module, item);
@@ -19,8 +19,8 @@ static ge_status measure(ge_module *module, const ge_tree *item, ge_tensor *tens
 }
 
 /* Checks the nesting. Unless `suggested` is NULL it widens that from bool to int64 to float32. */
-static ge_status survey(ge_module *module, const ge_tree *item, const ge_tensor *tensor,
-                        int32_t axis, ge_type *suggested) {
+static ge_status check_nesting(ge_module *module, const ge_tree *item, const ge_tensor *tensor,
+                               int32_t axis, ge_type *suggested) {
     if (axis == tensor->rank) {
         if (item->kind != GE_TREE_TEXT) {
             return ge_tree_mismatch(module, item, "an element", "a number");
@@ -37,7 +37,7 @@ static ge_status survey(ge_module *module, const ge_tree *item, const ge_tensor 
                             (int)tensor->shape[axis]);
     }
     for (int32_t i = 0; i < item->count; i++) {
-        GE_TRY(survey(module, &item->items[i], tensor, axis + 1, suggested));
+        GE_TRY(check_nesting(module, &item->items[i], tensor, axis + 1, suggested));
     }
     return GE_OK;
 }
@@ -53,11 +53,11 @@ static ge_status fill(ge_module *module, const ge_tree *item, ge_type type, char
     return GE_OK;
 }
 
-static ge_status describe(ge_module *module, const ge_tree *literal, const ge_tensor *wanted,
-                          bool fills, ge_tensor *tensor) {
-    GE_TRY(measure(module, literal, tensor));
+static ge_status infer_tensor(ge_module *module, const ge_tree *literal, const ge_tensor *wanted,
+                              bool fills, ge_tensor *tensor) {
+    GE_TRY(infer_shape(module, literal, tensor));
     ge_type suggested = ge_tensor_count(tensor) == 0 ? GE_INT64 : GE_BOOL;
-    GE_TRY(survey(module, literal, tensor, 0, wanted->type ? NULL : &suggested));
+    GE_TRY(check_nesting(module, literal, tensor, 0, wanted->type ? NULL : &suggested));
     tensor->type = wanted->type ? wanted->type : suggested;
     int64_t count = ge_tensor_count(wanted);
     if ((tensor->rank == 1 && tensor->shape[0] == count) ||
@@ -65,7 +65,7 @@ static ge_status describe(ge_module *module, const ge_tree *literal, const ge_te
         tensor->rank = wanted->rank;
         memcpy(tensor->shape, wanted->shape, sizeof tensor->shape);
     }
-    ge_tensor_fit_rank(tensor, wanted);
+    ge_tensor_match_rank(tensor, wanted);
     ge_tree_locate(module, literal);
     return GE_OK;
 }
@@ -73,7 +73,7 @@ static ge_status describe(ge_module *module, const ge_tree *literal, const ge_te
 ge_constant *ge_literal_read(ge_module *module, const ge_tree *literal, const ge_tensor *wanted,
                              bool fills) {
     ge_tensor tensor = {0};
-    if (describe(module, literal, wanted, fills, &tensor) != GE_OK) {
+    if (infer_tensor(module, literal, wanted, fills, &tensor) != GE_OK) {
         return NULL;
     }
     ge_constant *constant = ge_constant_create(module, &tensor, false);

@@ -3,7 +3,7 @@
 #include "tensors.h"
 
 /* The plugin's constant moves to `module` without a copy, unless it borrows its data. */
-static ge_constant *take_over(ge_module *module, ge_constant *constant) {
+static ge_constant *move_constant(ge_module *module, ge_constant *constant) {
     if (!constant->owned) {
         return ge_constant_create(module, &constant->tensor, false);
     }
@@ -28,13 +28,13 @@ static ge_constant *read_by_plugin(ge_module *module, const ge_mapping *file,
     } else if (graph->outputs.count != 1 || !graph->outputs.items[0].value->constant) {
         ge_module_fail(module, GE_FAILED, "the %s plugin gave no tensor", reader.name);
     } else {
-        result = take_over(module, graph->outputs.items[0].value->constant);
+        result = move_constant(module, graph->outputs.items[0].value->constant);
     }
     ge_module_destroy(other);
     return result;
 }
 
-/* The file's size settles one dimension that varies. */
+/* The file's size determines one dimension that varies. */
 static ge_constant *read_raw(ge_module *module, const ge_mapping *file, const ge_tensor *wanted) {
     ge_tensor tensor = *wanted;
     tensor.type = tensor.type ? tensor.type : GE_UINT8;
@@ -42,21 +42,21 @@ static ge_constant *read_raw(ge_module *module, const ge_mapping *file, const ge
         tensor.rank = 1;
         tensor.shape[0] = GE_UNKNOWN;
     }
-    int32_t open_axis = -1;
+    int32_t dynamic_axis = -1;
     for (int32_t axis = 0; axis < tensor.rank; axis++) {
-        if (tensor.shape[axis] < 0 && open_axis >= 0) {
+        if (tensor.shape[axis] < 0 && dynamic_axis >= 0) {
             ge_module_fail(module, GE_INVALID,
                            "raw data has no shape, and more than one dimension of %s varies; "
                            "save it as a .npy file",
                            ge_tensor_text(wanted).text);
             return NULL;
         }
-        open_axis = tensor.shape[axis] < 0 ? axis : open_axis;
+        dynamic_axis = tensor.shape[axis] < 0 ? axis : dynamic_axis;
     }
-    if (open_axis >= 0) {
-        tensor.shape[open_axis] = 1;
+    if (dynamic_axis >= 0) {
+        tensor.shape[dynamic_axis] = 1;
         size_t step = ge_tensor_bytes(&tensor);
-        tensor.shape[open_axis] = step ? (int64_t)((file->size + step - 1) / step) : 0;
+        tensor.shape[dynamic_axis] = step ? (int64_t)((file->size + step - 1) / step) : 0;
     }
     return ge_constant_from_bytes(module, tensor, file->bytes, file->size);
 }
@@ -92,7 +92,7 @@ static const char *plugin_for(const char *path, const ge_tensor *wanted) {
     return ge_path_has_suffix(path, ".wav") && wanted->type != GE_UINT8 ? "audio" : NULL;
 }
 
-static ge_constant *read_stored(ge_module *module, const ge_mapping *file, const ge_port *port) {
+static ge_constant *read_by_format(ge_module *module, const ge_mapping *file, const ge_port *port) {
     const ge_tensor *wanted = &port->tensor;
     const char *path = file->path;
     if (ge_path_has_suffix(path, ".bin") || ge_path_has_suffix(path, ".raw")) {
@@ -104,7 +104,7 @@ static ge_constant *read_stored(ge_module *module, const ge_mapping *file, const
     if (!is_npy && !reader.name && !plugin && takes_bytes(wanted)) {
         return read_raw(module, file, wanted);
     }
-    if (ge_file_refuse_impostor(module, file) != GE_OK) {
+    if (ge_file_check_kind(module, file) != GE_OK) {
         return NULL;
     }
     if (is_npy) {
@@ -129,9 +129,9 @@ ge_constant *ge_tensor_file_read(ge_module *module, const ge_mapping *file, cons
     ge_location before = module->location;
     module->location = (ge_location){.file = file->path};
     ge_constant *constant =
-        ge_constant_convert(module, read_stored(module, file, port), port->tensor.type);
+        ge_constant_convert(module, read_by_format(module, file, port), port->tensor.type);
     if (constant) {
-        ge_tensor_fit_rank(&constant->tensor, &port->tensor);
+        ge_tensor_match_rank(&constant->tensor, &port->tensor);
     }
     module->location = before;
     return constant;

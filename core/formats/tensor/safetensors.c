@@ -48,7 +48,7 @@ static ge_status add_entry(ge_module *module, ge_arena *arena, ge_weights *weigh
 
 ge_status ge_weights_open(ge_module *module, ge_arena *arena, const ge_mapping *file,
                           ge_weights *weights) {
-    GE_TRY(ge_file_refuse_impostor(module, file));
+    GE_TRY(ge_file_check_kind(module, file));
     ge_location before = module->location;
     module->location = (ge_location){.file = file->path};
     const unsigned char *bytes = file->bytes;

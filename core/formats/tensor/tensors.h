@@ -17,7 +17,7 @@ ge_constant *ge_constant_from_bytes(ge_module *module, ge_tensor tensor, const v
  * becomes float32. Accepts NULL after a failure, and GE_TYPE_UNKNOWN for no change. */
 ge_constant *ge_constant_convert(ge_module *module, ge_constant *constant, ge_type type);
 /* Adds or drops dimensions of 1 to match `wanted`, if there is exactly one way to. */
-void ge_tensor_fit_rank(ge_tensor *tensor, const ge_tensor *wanted);
+void ge_tensor_match_rank(ge_tensor *tensor, const ge_tensor *wanted);
 
 /* -- literal.c -- */
 

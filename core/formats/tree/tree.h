@@ -1,5 +1,5 @@
 /* A YAML or JSON document as a compact tree, with aliases and merge keys resolved.
- * Failures go to module->error, at the item's place in module->location.file. */
+ * Failures go to module->error, at the item's position in module->location.file. */
 #ifndef GE_CORE_FORMATS_TREE_TREE_H
 #define GE_CORE_FORMATS_TREE_TREE_H
 
@@ -24,15 +24,15 @@ typedef struct ge_tree {
     };
 } ge_tree;
 
-/* -- tree_parse.c -- */
+/* -- yaml.c -- */
 
-/* Without `has_places` the text is no file of its own, and lines are left at 0. */
+/* Without `has_positions` the text is no file of its own, and lines are left at 0. */
 ge_status ge_tree_parse(ge_module *module, ge_arena *arena, const void *bytes, size_t size,
-                        bool has_places, ge_tree *root);
+                        bool has_positions, ge_tree *root);
 
 /* -- json.c -- */
 
-/* Parses JSON, all of which libyaml does not take. Keys may repeat, and lines are left at 0. */
+/* For JSON, some of which libyaml refuses. Keys may repeat, and lines are left at 0. */
 ge_status ge_json_parse(ge_module *module, ge_arena *arena, const void *bytes, size_t size,
                         ge_tree *root);
 /* The character of an escape such as \u00e9, or of two that are a surrogate pair; or else -1. */

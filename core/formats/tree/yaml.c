@@ -3,21 +3,21 @@
 
 #include <string.h>
 
-enum { ITEM_WEIGHT = 16 }; /* towards GE_MAX_ALIAS_BYTES, to which text adds its length */
+enum { ITEM_SIZE = 16 }; /* towards GE_MAX_ALIAS_BYTES, to which text adds its length */
 
 /* An unquoted `<<` has this very address. */
 static const char merge_key[] = "<<";
 
 typedef struct anchor {
     ge_tree tree;
-    int64_t weight;
+    int64_t expanded_size;
 } anchor;
 
 /* A list or mapping whose end has not come yet. */
 typedef struct open_item {
     ge_tree tree;
     int32_t first; /* of its items in `pending` */
-    int64_t weight_before;
+    int64_t size_before;
     const char *anchor;
 } open_item;
 
@@ -31,7 +31,7 @@ typedef struct parser {
     open_item open[GE_MAX_TEXT_NESTING];
     int32_t depth;
     ge_map anchors;
-    int64_t weight, alias_weight;
+    int64_t expanded_size, alias_size;
 } parser;
 
 /* -- Mappings -- */
@@ -46,7 +46,7 @@ static ge_status check_keys(parser *self, const ge_tree *mapping, ge_map *seen) 
         if (first) {
             ge_status status =
                 GE_TREE_FAIL(self->module, key, "the key '%.80s' is repeated", key->text);
-            if (self->source.has_places) {
+            if (self->source.has_positions) {
                 ge_error_append(&self->module->error, " (a duplicate of line %d, column %d)",
                                 first->line, first->column);
             }
@@ -86,7 +86,7 @@ static ge_status merge(parser *self, const ge_tree *value, ge_map *seen, pair_li
 }
 
 /* Refuses repeated keys and resolves `<<`. The items last until the next call. */
-static ge_status settle_mapping(parser *self, ge_tree *mapping) {
+static ge_status finish_mapping(parser *self, ge_tree *mapping) {
     ge_arena_reset(&self->mapping);
     ge_map seen = {0};
     GE_TRY(check_keys(self, mapping, &seen));
@@ -110,10 +110,10 @@ static ge_status settle_mapping(parser *self, ge_tree *mapping) {
 /* -- Events -- */
 
 /* Adds a finished item to the open one, and remembers it if it has an anchor. */
-static ge_status add_item(parser *self, ge_tree item, const char *name, int64_t weight_before) {
-    self->weight += ITEM_WEIGHT;
+static ge_status add_item(parser *self, ge_tree item, const char *name, int64_t size_before) {
+    self->expanded_size += ITEM_SIZE;
     if (name) {
-        anchor known = {item, self->weight - weight_before};
+        anchor known = {item, self->expanded_size - size_before};
         void *copy = ge_arena_copy(&self->work, &known, 1, sizeof known);
         const char *key = ge_arena_string(&self->work, name);
         if (!copy || !key || !ge_map_put(&self->anchors, &self->work, key, copy)) {
@@ -163,26 +163,26 @@ static ge_status add_scalar(parser *self, const yaml_event_t *event, ge_tree ite
     if (!item.text) {
         return ge_module_fail_memory(self->module);
     }
-    int64_t weight_before = self->weight;
-    self->weight += (int64_t)event->data.scalar.length;
-    return add_item(self, item, (const char *)event->data.scalar.anchor, weight_before);
+    int64_t size_before = self->expanded_size;
+    self->expanded_size += (int64_t)event->data.scalar.length;
+    return add_item(self, item, (const char *)event->data.scalar.anchor, size_before);
 }
 
-static ge_status add_alias(parser *self, const char *name, ge_tree place) {
+static ge_status add_alias(parser *self, const char *name, ge_tree position) {
     const anchor *known = ge_map_get(&self->anchors, name);
     if (!known) {
-        return GE_TREE_FAIL(self->module, &place,
+        return GE_TREE_FAIL(self->module, &position,
                             "the alias '*%.80s' has no anchor that is complete before it", name);
     }
-    self->weight += known->weight;
-    self->alias_weight += known->weight;
-    if (self->alias_weight > GE_MAX_ALIAS_BYTES) {
+    self->expanded_size += known->expanded_size;
+    self->alias_size += known->expanded_size;
+    if (self->alias_size > GE_MAX_ALIAS_BYTES) {
         return ge_module_fail(self->module, GE_LIMIT, "aliases expand past the limit of %d MiB",
                               GE_MAX_ALIAS_BYTES >> 20);
     }
     ge_tree item = known->tree;
-    item.line = place.line;
-    item.column = place.column;
+    item.line = position.line;
+    item.column = position.column;
     return add_item(self, item, NULL, 0);
 }
 
@@ -198,7 +198,7 @@ static ge_status open_collection(parser *self, ge_tree item, ge_tree_kind kind,
         return ge_module_fail_memory(self->module);
     }
     item.kind = kind;
-    self->open[self->depth++] = (open_item){item, self->pending.count, self->weight, copy};
+    self->open[self->depth++] = (open_item){item, self->pending.count, self->expanded_size, copy};
     return GE_OK;
 }
 
@@ -209,7 +209,7 @@ static ge_status close_collection(parser *self) {
     item.count = (self->pending.count - open->first) / (int32_t)width;
     item.items = item.count ? self->pending.items + open->first : NULL;
     if (item.kind == GE_TREE_MAPPING) {
-        GE_TRY(settle_mapping(self, &item));
+        GE_TRY(finish_mapping(self, &item));
     }
     if (item.count > 0) {
         item.items = ge_arena_copy(self->arena, item.items, width * item.count, sizeof item);
@@ -218,7 +218,7 @@ static ge_status close_collection(parser *self) {
         }
     }
     self->pending.count = open->first;
-    return add_item(self, item, open->anchor, open->weight_before);
+    return add_item(self, item, open->anchor, open->size_before);
 }
 
 /* Empty documents, as a closing "---" makes, do not count. */
@@ -235,18 +235,18 @@ static ge_status end_document(parser *self) {
 }
 
 static ge_status take_event(parser *self, const yaml_event_t *event) {
-    ge_tree place = ge_yaml_place(&self->source, event->start_mark);
-    ge_tree_locate(self->module, &place);
+    ge_tree position = ge_yaml_position(&self->source, event->start_mark);
+    ge_tree_locate(self->module, &position);
     switch (event->type) {
     case YAML_SCALAR_EVENT:
-        return add_scalar(self, event, place);
+        return add_scalar(self, event, position);
     case YAML_ALIAS_EVENT:
-        return add_alias(self, (const char *)event->data.alias.anchor, place);
+        return add_alias(self, (const char *)event->data.alias.anchor, position);
     case YAML_SEQUENCE_START_EVENT:
-        return open_collection(self, place, GE_TREE_LIST, event->data.sequence_start.anchor,
+        return open_collection(self, position, GE_TREE_LIST, event->data.sequence_start.anchor,
                                event->data.sequence_start.tag);
     case YAML_MAPPING_START_EVENT:
-        return open_collection(self, place, GE_TREE_MAPPING, event->data.mapping_start.anchor,
+        return open_collection(self, position, GE_TREE_MAPPING, event->data.mapping_start.anchor,
                                event->data.mapping_start.tag);
     case YAML_SEQUENCE_END_EVENT:
     case YAML_MAPPING_END_EVENT:
@@ -271,14 +271,14 @@ static ge_status take_events(parser *self) {
 }
 
 ge_status ge_tree_parse(ge_module *module, ge_arena *arena, const void *bytes, size_t size,
-                        bool has_places, ge_tree *root) {
+                        bool has_positions, ge_tree *root) {
     parser self = {
         .module = module,
         .arena = arena,
         .work = {.heap = module->heap},
         .mapping = {.heap = module->heap},
-        .source = {.module = module, .bytes = bytes, .size = size, .has_places = has_places}};
-    *root = ge_yaml_place(&self.source, (yaml_mark_t){0});
+        .source = {.module = module, .bytes = bytes, .size = size, .has_positions = has_positions}};
+    *root = ge_yaml_position(&self.source, (yaml_mark_t){0});
     GE_TRY(ge_yaml_open(&self.source));
     ge_status status = take_events(&self);
     if (status == GE_OK && self.pending.count > 0) {

@@ -7,9 +7,9 @@
 /* libyaml compares each %TAG directive with all the earlier ones. */
 enum { MAX_DIRECTIVES = 100, SURROGATE_PAIR_LENGTH = 12 };
 
-ge_tree ge_yaml_place(const ge_yaml_source *source, yaml_mark_t mark) {
-    return (ge_tree){.line = source->has_places ? (int32_t)mark.line + 1 : 0,
-                     .column = source->has_places ? (int32_t)mark.column + 1 : 0,
+ge_tree ge_yaml_position(const ge_yaml_source *source, yaml_mark_t mark) {
+    return (ge_tree){.line = source->has_positions ? (int32_t)mark.line + 1 : 0,
+                     .column = source->has_positions ? (int32_t)mark.column + 1 : 0,
                      .text = ""};
 }
 
@@ -64,17 +64,18 @@ static ge_status fail_syntax(const ge_yaml_source *self) {
                               MAX_DIRECTIVES);
     }
     if (yaml->error == YAML_READER_ERROR) {
-        ge_tree place = ge_yaml_place(self, mark_of_offset(self, yaml->problem_offset));
-        return GE_TREE_FAIL(self->module, &place, "%s; save the file as UTF-8 text", yaml->problem);
+        ge_tree position = ge_yaml_position(self, mark_of_offset(self, yaml->problem_offset));
+        return GE_TREE_FAIL(self->module, &position, "%s; save the file as UTF-8 text",
+                            yaml->problem);
     }
-    ge_tree place = ge_yaml_place(self, yaml->problem_mark);
+    ge_tree position = ge_yaml_position(self, yaml->problem_mark);
     if (yaml->error == YAML_SCANNER_ERROR &&
         line_is_indented_by_tab(self, yaml->problem_mark.line)) {
-        return GE_TREE_FAIL(self->module, &place,
+        return GE_TREE_FAIL(self->module, &position,
                             "a tab is used for indenting, which YAML forbids; use spaces");
     }
-    ge_status status = GE_TREE_FAIL(self->module, &place, "invalid YAML: %s", yaml->problem);
-    if (yaml->context && self->has_places) {
+    ge_status status = GE_TREE_FAIL(self->module, &position, "invalid YAML: %s", yaml->problem);
+    if (yaml->context && self->has_positions) {
         ge_error_append(&self->module->error, ", %s that starts at line %zu, column %zu",
                         yaml->context, yaml->context_mark.line + 1, yaml->context_mark.column + 1);
     }

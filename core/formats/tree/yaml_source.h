@@ -11,7 +11,7 @@ typedef struct ge_yaml_source {
     ge_module *module;
     const unsigned char *bytes;
     size_t size;
-    bool has_places;
+    bool has_positions;
 
     yaml_encoding_t encoding;
     bool is_json;
@@ -26,6 +26,6 @@ ge_status ge_yaml_open(ge_yaml_source *source);
 /* After a success, the caller deletes the event. */
 ge_status ge_yaml_next(ge_yaml_source *source, yaml_event_t *event);
 /* An empty item at the mark. */
-ge_tree ge_yaml_place(const ge_yaml_source *source, yaml_mark_t mark);
+ge_tree ge_yaml_position(const ge_yaml_source *source, yaml_mark_t mark);
 
 #endif

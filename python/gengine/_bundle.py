@@ -14,7 +14,7 @@ GRAPH, WEIGHTS = "model.yaml", "model.safetensors"
 
 
 @dataclass(frozen=True)
-class Parcel:
+class Bundle:
     """A model file of any format, and the weights beside it if it is a graph file with some."""
 
     model: bytes
@@ -46,9 +46,11 @@ def stamp(path: bytes) -> tuple[int, ...] | None:
     return facts.st_ino, facts.st_size, facts.st_mtime_ns, facts.st_ctime_ns
 
 
-def gather(engine: object, path: bytes, weights: bytes, allow_dirs: tuple[bytes, ...]) -> Parcel:
+def bundle_files(
+    engine: object, path: bytes, weights: bytes, allow_dirs: tuple[bytes, ...]
+) -> Bundle:
     """Converts a model of several files, so that no path to any of them remains."""
     with tempfile.TemporaryDirectory(prefix="gengine-") as folder:
         graph, tensors = Path(folder, GRAPH), Path(folder, WEIGHTS)
         _native.convert(engine, path, weights, allow_dirs, os.fsencode(graph))
-        return Parcel(graph.read_bytes(), tensors.read_bytes() if tensors.exists() else None)
+        return Bundle(graph.read_bytes(), tensors.read_bytes() if tensors.exists() else None)
