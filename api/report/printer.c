@@ -1,11 +1,9 @@
 /* Buffering, escaping and layout for reports. */
 #include "printer.h"
 
-#include <stdio.h>
-#include <string.h>
+#include <gengine/kit/utf8.h>
 
 #define LINE_WIDTH 80
-#define NOT_UTF8 UINT32_MAX
 
 static void flush(ge_printer *out) {
     out->failed = out->failed || (out->used && !out->writer(out->user, out->buffer, out->used));
@@ -22,47 +20,15 @@ static void put(ge_printer *out, const char *bytes, size_t length) {
     }
 }
 
-/* Returns the length of the next character. A byte that starts none is a character of its own. */
-static size_t next_character(const unsigned char *text, uint32_t *code) {
-    size_t length = (size_t)__builtin_clz(~((uint32_t)text[0] << 24));
-    *code = text[0] & (0x7FU >> length);
-    size_t read = 1;
-    for (; read < length && (text[read] & 0xC0) == 0x80; read++) {
-        *code = *code << 6 | (text[read] & 0x3F);
-    }
-    uint32_t least = length == 2 ? 0x80 : length == 3 ? 0x800 : 0x10000;
-    if (length > 0 && (read != length || *code < least || *code > 0x10FFFF || length > 4 ||
-                       *code >> 11 == 0xD800 >> 11)) {
-        *code = NOT_UTF8;
-        return 1;
-    }
-    return read;
-}
-
-/* With the controls go the characters that reorder a line, and the two that XML forbids. */
-static bool is_printable(uint32_t code) {
-    return code >= 0x20 && !(code >= 0x7F && code < 0xA0) && !(code >= 0x2028 && code <= 0x202E) &&
-           !(code >= 0x2066 && code <= 0x2069) && (code | 1) != 0xFFFF && code != NOT_UTF8;
-}
-
 static void put_escaped(ge_printer *out, const char *text) {
-    bool is_json = out->report == GE_REPORT_JSON;
     bool is_dot = out->report == GE_REPORT_DOT;
-    for (size_t length = 0; *text; text += length) {
-        uint32_t code = 0;
-        length = next_character((const unsigned char *)text, &code);
-        char escape[16];
-        if (!is_printable(code) && is_json) {
-            put(out, escape, sprintf(escape, "\\u%04x", code == NOT_UTF8 ? 0xFFFD : code));
-        } else if (!is_printable(code)) {
-            length = 1;
-            put(out, escape, sprintf(escape, "\\x%02x", (unsigned char)*text));
-        } else if ((is_json && code == '"') || ((is_json || is_dot) && code == '\\')) {
-            put(out, escape, sprintf(escape, "\\%c", *text));
-        } else if (is_dot && strchr("&<>\"", *text)) {
-            put(out, escape, sprintf(escape, "&#%d;", *text));
+    ge_escaping escaping = out->report == GE_REPORT_JSON ? GE_ESCAPE_JSON : GE_ESCAPE_TERMINAL;
+    for (char piece[8]; *text;) {
+        if (is_dot && strchr("&<>\"\\", *text)) {
+            put(out, piece, sprintf(piece, *text == '\\' ? "\\%c" : "&#%d;", *text));
+            text++;
         } else {
-            put(out, text, length);
+            put(out, piece, ge_utf8_escape(&text, escaping, piece));
         }
     }
 }

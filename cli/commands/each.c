@@ -51,13 +51,12 @@ static slot score_file(const worker *self, char *path) {
     slot result = {.path = path};
     size_t length = 0;
     FILE *stream = check_allocation(open_memstream(&result.line, &length));
-    fputs("{\"file\": ", stream);
-    print_json_string(stream, path);
-    fputs(scored ? ", " : ", \"error\": ", stream);
+    print_json_string(stream, "{\"file\": ", path);
     if (scored) {
+        fputs(", ", stream);
         results_print_json(stream, runner, &files->style);
     } else {
-        print_json_string(stream, error.message);
+        print_json_string(stream, ", \"error\": ", error.message);
         bool names_file = strncmp(error.message, path, strlen(path)) == 0;
         result.failure =
             format_text("%s%s%s", names_file ? "" : path, names_file ? "" : ": ", error.message);

@@ -132,14 +132,10 @@ void profile_print_json(const profile *measured) {
     putchar('[');
     for (size_t i = 0; i < measured->count; i++) {
         const node_sum *row = measured->entries[i];
-        printf("%s{\"graph\": ", i ? ", " : "");
-        print_json_string(stdout, row->graph);
-        fputs(", \"node\": ", stdout);
-        print_json_string(stdout, row->node);
-        fputs(", \"op\": ", stdout);
-        print_json_string(stdout, row->op);
-        fputs(", \"kernel\": ", stdout);
-        print_json_string(stdout, row->kernel);
+        print_json_string(stdout, i ? ", {\"graph\": " : "{\"graph\": ", row->graph);
+        print_json_string(stdout, ", \"node\": ", row->node);
+        print_json_string(stdout, ", \"op\": ", row->op);
+        print_json_string(stdout, ", \"kernel\": ", row->kernel);
         printf(", \"calls\": %.9g, \"time_ns\": %.0f, \"flops\": %.0f}", row->calls, row->time_ns,
                row->flops >= 0 && row->flops < 1e300 ? row->flops : 0);
     }

@@ -37,19 +37,15 @@ static void print_span(FILE *stream, const span *event, int64_t origin) {
                                                            : "wait";
     int64_t start = event->start_ns > origin ? event->start_ns : origin;
     int64_t length = event->end_ns > start ? event->end_ns - start : 0;
-    fputs(",\n{\"name\": ", stream);
-    print_json_string(stream, has_node ? event->op : category);
+    print_json_string(stream, ",\n{\"name\": ", has_node ? event->op : category);
     fprintf(stream,
             ", \"cat\": \"%s\", \"ph\": \"X\", \"pid\": 1, \"tid\": %d, \"ts\": %.3f, "
             "\"dur\": %.3f",
             category, event->worker, (double)(start - origin) / 1e3, (double)length / 1e3);
     if (has_node) {
-        fputs(", \"args\": {\"node\": ", stream);
-        print_json_string(stream, event->node);
-        fputs(", \"graph\": ", stream);
-        print_json_string(stream, event->graph);
-        fputs(", \"kernel\": ", stream);
-        print_json_string(stream, event->kernel);
+        print_json_string(stream, ", \"args\": {\"node\": ", event->node);
+        print_json_string(stream, ", \"graph\": ", event->graph);
+        print_json_string(stream, ", \"kernel\": ", event->kernel);
         fputc('}', stream);
     }
     fputc('}', stream);

@@ -113,8 +113,7 @@ static void print_ranking(FILE *json, const ge_port *port, const ge_tensor *tens
                         row || place ? ", " : "", row, next->index);
                 print_json_number(json, tensor->type == GE_FLOAT32 ? GE_FLOAT32 : GE_FLOAT64,
                                   next->value);
-                fputs(", \"label\": ", json);
-                print_json_string(json, name);
+                print_json_string(json, ", \"label\": ", name);
                 fputc('}', json);
             } else {
                 bool is_tiny = next->value != 0 && fabs(next->value) < 1e-4;
@@ -208,8 +207,7 @@ void results_print_json(FILE *stream, const model_runner *runner, const result_s
     for (size_t i = 0; i < ge_model_output_count(runner->model); i++) {
         const ge_port *port = ge_model_output(runner->model, i);
         const ge_tensor *tensor = ge_session_output(runner->session, i);
-        fprintf(stream, "%s{\"name\": ", i ? ", " : "");
-        print_json_string(stream, port->name);
+        print_json_string(stream, i ? ", {\"name\": " : "{\"name\": ", port->name);
         fprintf(stream, ", \"type\": \"%s\", \"shape\": [", ge_type_name(tensor->type));
         for (int32_t axis = 0; axis < tensor->rank; axis++) {
             fprintf(stream, "%s%" PRId64, axis ? ", " : "", tensor->shape[axis]);

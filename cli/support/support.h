@@ -27,8 +27,8 @@ __attribute__((returns_nonnull)) char *vformat_text(const char *format, va_list 
 int print_text(FILE *stream, const char *text);
 /* The same to standard output, followed by spaces up to `width` and at least one. */
 void print_column(const char *text, int width);
-/* With its quotes. A byte that is not UTF-8 becomes U+FFFD, and NULL becomes null. */
-void print_json_string(FILE *stream, const char *text);
+/* Prints `before`, and then `text` in quotes, or null for NULL. Invalid bytes become U+FFFD. */
+void print_json_string(FILE *stream, const char *before, const char *text);
 
 typedef enum colour { PLAIN = 0, BOLD = 1, FAINT = 2, RED = 31, GREEN = 32, YELLOW = 33 } colour;
 

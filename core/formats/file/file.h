@@ -4,6 +4,7 @@
 
 #include "ir/node.h"
 
+#include <gengine/kit/utf8.h>
 #include <limits.h>
 
 /* -- identify.c -- */
@@ -58,7 +59,7 @@ void ge_output_text(ge_output *output, const char *text);
 /* For short pieces such as numbers, of up to 127 bytes. */
 GE_PRINTF(2, 3) void ge_output_format(ge_output *output, const char *format, ...);
 /* In double quotes, with escapes that mean the same in JSON and in YAML. */
-void ge_output_quoted(ge_output *output, const char *text);
+void ge_output_quoted(ge_output *output, const char *text, ge_escaping escaping);
 /* Flushes and closes the temporary file, and reports any failure since ge_output_open. */
 ge_status ge_output_close(ge_output *output, ge_error *error);
 /* Renames the closed file if `status` is GE_OK, and else removes it. Returns the final status. */

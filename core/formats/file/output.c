@@ -90,39 +90,10 @@ void ge_output_format(ge_output *output, const char *format, ...) {
     ge_output_text(output, text);
 }
 
-/* The length of the character at `text`, or 0 if that is not UTF-8. */
-static size_t decode(const unsigned char *text, uint32_t *code) {
-    static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
-    size_t length = *text < 0x80 ? 1 : *text < 0xc0 ? 0 : *text < 0xe0 ? 2 : *text < 0xf0 ? 3 : 4;
-    *code = length > 1 ? *text & 0xffU >> length : *text;
-    for (size_t i = 1; i < length; i++) {
-        if ((text[i] & 0xc0) != 0x80) {
-            return 0;
-        }
-        *code = *code << 6 | (text[i] & 0x3f);
-    }
-    bool is_surrogate = *code >= 0xd800 && *code < 0xe000;
-    return *code < least[length] || *code > 0x10ffff || is_surrogate ? 0 : length;
-}
-
-/* YAML forbids some of these, and takes the others for line breaks. */
-static bool needs_escape(uint32_t code) {
-    return code < 0x20 || (code >= 0x7f && code < 0xa0) || code == 0x2028 || code == 0x2029 ||
-           code == 0xfeff || code == 0xfffe || code == 0xffff;
-}
-
-void ge_output_quoted(ge_output *output, const char *text) {
+void ge_output_quoted(ge_output *output, const char *text, ge_escaping escaping) {
     ge_output_text(output, "\"");
-    for (const unsigned char *at = (const unsigned char *)text; *at;) {
-        uint32_t code = 0;
-        size_t length = decode(at, &code);
-        if (length == 0 || needs_escape(code)) {
-            ge_output_format(output, "\\u%04x", length ? code : *at);
-        } else {
-            ge_output_text(output, code == '"' || code == '\\' ? "\\" : "");
-            ge_output_write(output, at, length);
-        }
-        at += length ? length : 1;
+    for (char piece[8]; *text;) {
+        ge_output_write(output, piece, ge_utf8_escape(&text, escaping, piece));
     }
     ge_output_text(output, "\"");
 }

@@ -35,7 +35,11 @@ static void put_text(writer *self, const char *text) {
     for (size_t i = 0; i < sizeof words / sizeof *words; i++) {
         is_plain = is_plain && strcasecmp(text, words[i]) != 0;
     }
-    (is_plain ? ge_output_text : ge_output_quoted)(&self->output, text);
+    if (is_plain) {
+        put(self, text);
+    } else {
+        ge_output_quoted(&self->output, text, GE_ESCAPE_YAML);
+    }
 }
 
 static void put_numbers(writer *self, ge_type type, const void *elements, int64_t count) {

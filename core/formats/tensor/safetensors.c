@@ -141,7 +141,7 @@ static void write_header(ge_output *output, const ge_named_tensor *tensors, int3
     for (int32_t i = 0; i < count; i++) {
         const ge_tensor *tensor = tensors[i].tensor;
         ge_output_text(output, i ? "," : "");
-        ge_output_quoted(output, tensors[i].name);
+        ge_output_quoted(output, tensors[i].name, GE_ESCAPE_YAML);
         ge_output_format(output, ":{\"dtype\":\"%s\",\"shape\":[", type_names[tensor->type]);
         for (int32_t axis = 0; axis < tensor->rank; axis++) {
             ge_output_format(output, "%s%" PRId64, axis ? "," : "", tensor->shape[axis]);

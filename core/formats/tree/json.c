@@ -3,6 +3,7 @@
 #include "tree.h"
 
 #include <ctype.h>
+#include <gengine/kit/utf8.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -56,13 +57,8 @@ static char *unescape(parser *self, const char *end, char *to) {
         return NULL;
     }
     self->at += letter ? 2 : code > 0xffff ? 12 : 6;
-    /* A NUL gets two bytes, so that it does not end the text. */
-    int rest = (code == 0 || code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-    *to++ = (char)((rest ? 0xff80 >> rest : 0) | code >> 6 * rest);
-    while (rest-- > 0) {
-        *to++ = (char)(0x80 | (code >> 6 * rest & 0x3f));
-    }
-    return to;
+    /* A NUL gets its overlong form, so that it does not end the text. */
+    return code ? ge_utf8_encode((uint32_t)code, to) : stpcpy(to, "\xc0\x80");
 }
 
 static ge_status parse_string(parser *self, ge_tree *item) {
