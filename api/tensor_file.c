@@ -99,7 +99,8 @@ ge_status ge_tensor_save(const ge_tensor *tensor, const char *path, ge_error *er
     ge_output output;
     ge_output_open(&output, path);
     ge_npy_write(&output, tensor);
-    return ge_output_commit(&output, ge_output_close(&output, error), error);
+    return ge_output_commit(&output, ge_output_close(&output)) ? GE_OK
+                                                               : ge_output_fail(&output, error);
 }
 
 void ge_tensor_destroy(ge_tensor *tensor) {

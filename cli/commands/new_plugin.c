@@ -63,33 +63,30 @@ static const plugin_kind kinds[] = {
     "  - {op: %s, in: x, out: y}\n"                                                                \
     "outputs: [y]\n"
 
-typedef struct text_template {
-    const char *text, *placeholder, *name;
-} text_template;
-
-static void fill_in(FILE *stream, const void *context) {
-    const text_template *pattern = context;
-    const char *rest = pattern->text;
-    for (const char *found = NULL; (found = strstr(rest, pattern->placeholder));) {
-        fprintf(stream, "%.*s%s", (int)(found - rest), rest, pattern->name);
-        rest = found + strlen(pattern->placeholder);
+/* Writes `text` with `name` for each `placeholder`, and frees `path`. */
+static bool write_template(char *path, const char *text, const char *placeholder, const char *name,
+                           ge_error *error) {
+    ge_output output;
+    ge_output_open(&output, path);
+    for (const char *found = NULL; (found = strstr(text, placeholder));) {
+        ge_output_write(&output, text, found - text);
+        ge_output_text(&output, name);
+        text = found + strlen(placeholder);
     }
-    fputs(rest, stream);
+    ge_output_text(&output, text);
+    bool written = finish_file(&output, error);
+    free(path);
+    return written;
 }
 
 static bool write_texts(const plugin_kind *kind, const char *folder, const char *name,
                         ge_error *error) {
     char *makefile = format_text(MAKEFILE, kind->check_flags);
     char *graph = format_text(GRAPH, kind->op);
-    const text_template forms[] = {
-        {kind->source, kind->placeholder, name}, {makefile, "@", name}, {graph, "@", name}};
-    char *paths[] = {format_text("%s/%s.c", folder, name), format_text("%s/Makefile", folder),
-                     format_text("%s/model.yaml", folder)};
-    bool written = true;
-    for (size_t i = 0; i < sizeof paths / sizeof *paths; i++) {
-        written = written && write_file(paths[i], fill_in, &forms[i], error);
-        free(paths[i]);
-    }
+    bool written = write_template(format_text("%s/%s.c", folder, name), kind->source,
+                                  kind->placeholder, name, error) &&
+                   write_template(format_text("%s/Makefile", folder), makefile, "@", name, error) &&
+                   write_template(format_text("%s/model.yaml", folder), graph, "@", name, error);
     free(makefile);
     free(graph);
     return written;

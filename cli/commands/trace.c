@@ -29,7 +29,16 @@ static void record(void *user, const ge_event *event) {
     }
 }
 
-static void print_span(FILE *stream, const span *event, int64_t origin) {
+static void print_string(ge_output *output, const char *before, const char *text) {
+    ge_output_text(output, before);
+    if (text) {
+        ge_output_quoted(output, text, GE_ESCAPE_JSON);
+    } else {
+        ge_output_text(output, "null");
+    }
+}
+
+static void print_span(ge_output *output, const span *event, int64_t origin) {
     bool has_node = event->kind == GE_EVENT_NODE || event->kind == GE_EVENT_HELP;
     const char *category = event->kind == GE_EVENT_NODE    ? "node"
                            : event->kind == GE_EVENT_HELP  ? "help"
@@ -37,36 +46,33 @@ static void print_span(FILE *stream, const span *event, int64_t origin) {
                                                            : "wait";
     int64_t start = event->start_ns > origin ? event->start_ns : origin;
     int64_t length = event->end_ns > start ? event->end_ns - start : 0;
-    print_json_string(stream, ",\n{\"name\": ", has_node ? event->op : category);
-    fprintf(stream,
-            ", \"cat\": \"%s\", \"ph\": \"X\", \"pid\": 1, \"tid\": %d, \"ts\": %.3f, "
-            "\"dur\": %.3f",
-            category, event->worker, (double)(start - origin) / 1e3, (double)length / 1e3);
+    print_string(output, ",\n{\"name\": ", has_node ? event->op : category);
+    ge_output_format(output,
+                     ", \"cat\": \"%s\", \"ph\": \"X\", \"pid\": 1, \"tid\": %d, \"ts\": %.3f, "
+                     "\"dur\": %.3f",
+                     category, event->worker, (double)(start - origin) / 1e3, (double)length / 1e3);
     if (has_node) {
-        print_json_string(stream, ", \"args\": {\"node\": ", event->node);
-        print_json_string(stream, ", \"graph\": ", event->graph);
-        print_json_string(stream, ", \"kernel\": ", event->kernel);
-        fputc('}', stream);
+        print_string(output, ", \"args\": {\"node\": ", event->node);
+        print_string(output, ", \"graph\": ", event->graph);
+        print_string(output, ", \"kernel\": ", event->kernel);
     }
-    fputc('}', stream);
+    ge_output_text(output, has_node ? "}}" : "}");
 }
 
-static void print_trace(FILE *stream, const void *context) {
-    const recording *trace = context;
-    fputs("{\"displayTimeUnit\": \"ns\", \"traceEvents\": [\n"
-          "{\"name\": \"process_name\", \"ph\": \"M\", \"pid\": 1, \"tid\": 0, "
-          "\"args\": {\"name\": \"gengine\"}}",
-          stream);
+static void print_trace(ge_output *output, const recording *trace) {
+    ge_output_text(output, "{\"displayTimeUnit\": \"ns\", \"traceEvents\": [\n"
+                           "{\"name\": \"process_name\", \"ph\": \"M\", \"pid\": 1, \"tid\": 0, "
+                           "\"args\": {\"name\": \"gengine\"}}");
     for (int32_t worker = 0; worker < trace->threads; worker++) {
-        fprintf(stream,
-                ",\n{\"name\": \"thread_name\", \"ph\": \"M\", \"pid\": 1, \"tid\": %d, "
-                "\"args\": {\"name\": \"worker %d\"}}",
-                worker, worker);
+        ge_output_format(output,
+                         ",\n{\"name\": \"thread_name\", \"ph\": \"M\", \"pid\": 1, \"tid\": %d, "
+                         "\"args\": {\"name\": \"worker %d\"}}",
+                         worker, worker);
     }
     for (size_t i = 0; i < trace->count && i < MAX_SPANS; i++) {
-        print_span(stream, &trace->spans[i], trace->start_ns);
+        print_span(output, &trace->spans[i], trace->start_ns);
     }
-    fputs("\n]}\n", stream);
+    ge_output_text(output, "\n]}\n");
 }
 
 bool run_traced(const model_runner *runner, const char *path, ge_error *error) {
@@ -80,7 +86,10 @@ bool run_traced(const model_runner *runner, const char *path, ge_error *error) {
         print_note("warning", "the trace holds the first %d of %zu events", MAX_SPANS, trace.count);
     }
     ge_error write_error;
-    bool written = write_file(path, print_trace, &trace, ran ? error : &write_error);
+    ge_output output;
+    ge_output_open(&output, path);
+    print_trace(&output, &trace);
+    bool written = finish_file(&output, ran ? error : &write_error);
     free(trace.spans);
     return ran && written;
 }

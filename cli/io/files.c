@@ -1,34 +1,23 @@
 /* Writes files and folders, and never over an input. */
 #include "io.h"
 
-#include <errno.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
-static bool is_same_file(const struct stat *target, const char *path) {
-    struct stat other;
-    return path && stat(path, &other) == 0 && other.st_dev == target->st_dev &&
-           other.st_ino == target->st_ino;
-}
-
 bool check_not_an_input(const char *path, const options *arguments, const ge_model *model,
                         const input_set *inputs, ge_error *error) {
-    struct stat target;
-    if (stat(path, &target) != 0) {
+    if (access(path, F_OK) != 0) {
         return true;
     }
     bool is_input =
-        is_same_file(&target, arguments->labels) || is_same_file(&target, arguments->weights);
+        ge_is_same_file(path, arguments->labels) || ge_is_same_file(path, arguments->weights);
     for (size_t i = 0; ge_model_file(model, i); i++) {
-        is_input |= is_same_file(&target, ge_model_file(model, i));
+        is_input |= ge_is_same_file(path, ge_model_file(model, i));
     }
     for (size_t i = 0; i < inputs->count; i++) {
-        is_input |= is_same_file(&target, inputs->values[i]);
+        is_input |= ge_is_same_file(path, inputs->values[i]);
     }
     for (size_t i = 0; i < arguments->expected.count; i++) {
         const char *file = arguments->expected.items[i];
         for (; file; file = strchr(file, '=') ? strchr(file, '=') + 1 : NULL) {
-            is_input |= is_same_file(&target, file);
+            is_input |= ge_is_same_file(path, file);
         }
     }
     return !is_input ||
@@ -49,29 +38,7 @@ bool make_folder(const char *path, ge_error *error) {
            fail(error, "%s: cannot make the folder: %s", path, strerror(cause));
 }
 
-bool write_file(const char *path, void (*fill)(FILE *stream, const void *context),
-                const void *context, ge_error *error) {
-    /* A rename would replace a device or a pipe, where the user meant to write to it. */
-    struct stat info;
-    bool is_direct = stat(path, &info) == 0 && !S_ISREG(info.st_mode);
-    char *target = is_direct ? NULL : realpath(path, NULL);
-    const char *final = target ? target : path;
-    char *temporary = format_text("%s.%ld.tmp", final, (long)getpid());
-    FILE *stream = is_direct ? fopen(path, "w") : fopen(temporary, "wx");
-    bool written = stream != NULL;
-    if (stream) {
-        fill(stream, context);
-        written = fflush(stream) == 0 && !ferror(stream);
-        written = written && (is_direct || fsync(fileno(stream)) == 0);
-        written = fclose(stream) == 0 && written && (is_direct || rename(temporary, final) == 0);
-    }
-    if (!written) {
-        fail(error, "%s: cannot write: %s", path, strerror(errno));
-        if (stream && !is_direct) {
-            unlink(temporary);
-        }
-    }
-    free(temporary);
-    free(target);
-    return written;
+bool finish_file(ge_output *output, ge_error *error) {
+    return ge_output_commit(output, ge_output_close(output)) ||
+           fail(error, "%s: cannot write: %s", output->path, strerror(output->failure));
 }

@@ -6,6 +6,7 @@
 #include "support/runner.h"
 
 #include <dirent.h>
+#include <gengine/kit/output.h>
 
 /* -- element.c: elements and shapes of any type -- */
 
@@ -125,8 +126,7 @@ bool check_not_an_input(const char *path, const options *arguments, const ge_mod
                         const input_set *inputs, ge_error *error);
 /* With its parents. It may exist already. */
 bool make_folder(const char *path, ge_error *error);
-/* Lets `fill` write a temporary file, and renames that to `path` if all went well. */
-bool write_file(const char *path, void (*fill)(FILE *stream, const void *context),
-                const void *context, ge_error *error);
+/* Closes an output, and renames it into place if all went well. */
+bool finish_file(ge_output *output, ge_error *error);
 
 #endif

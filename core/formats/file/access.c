@@ -1,12 +1,6 @@
 /* Decides which files a model may read: those under its own folder or an allowed one. */
 #include "file.h"
 
-#include <errno.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/stat.h>
-
 ge_status ge_module_set_file_options(ge_module *module, const ge_model_options *options) {
     module->keeps_files_mapped = options->flags & GE_MODEL_MAP_WEIGHTS;
     module->access = (ge_file_access){.forbids_all = options->flags & GE_MODEL_NO_FILES,

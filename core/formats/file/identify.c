@@ -3,31 +3,10 @@
 
 #include <string.h>
 #include <strings.h>
-#include <sys/stat.h>
-
-int ge_path_folder_length(const char *path) {
-    const char *slash = strrchr(path, '/');
-    return slash ? (int)(slash - path) + 1 : 0;
-}
 
 bool ge_path_has_suffix(const char *path, const char *suffix) {
     size_t length = strlen(path);
     return length >= strlen(suffix) && strcasecmp(path + length - strlen(suffix), suffix) == 0;
-}
-
-bool ge_file_is_source(const ge_module *module, const char *path) {
-    struct stat target;
-    if (stat(path, &target) != 0) {
-        return false;
-    }
-    for (int32_t i = 0; i < module->files.count; i++) {
-        struct stat source;
-        if (stat(module->files.items[i].path, &source) == 0 && source.st_dev == target.st_dev &&
-            source.st_ino == target.st_ino) {
-            return true;
-        }
-    }
-    return false;
 }
 
 static bool starts_with(const char *text, size_t size, const char *start) {

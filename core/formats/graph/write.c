@@ -321,9 +321,11 @@ static ge_status check_target(ge_module *module, const char *path) {
     if (stat(path, &info) == 0 && !S_ISREG(info.st_mode)) {
         return GE_FAIL(&module->error, GE_IO, "cannot write '%s': it is not a regular file", path);
     }
-    if (ge_file_is_source(module, path)) {
-        return GE_FAIL(&module->error, GE_INVALID,
-                       "writing '%s' would overwrite an input; choose another name", path);
+    for (int32_t i = 0; i < module->files.count; i++) {
+        if (ge_is_same_file(path, module->files.items[i].path)) {
+            return GE_FAIL(&module->error, GE_INVALID,
+                           "writing '%s' would overwrite an input; choose another name", path);
+        }
     }
     return GE_OK;
 }
@@ -339,16 +341,17 @@ static ge_status write_files(writer *self, const char *yaml_path) {
     GE_TRY(check_target(module, path));
     ge_output_open(&self->output, yaml_path);
     put_document(self, path + ge_path_folder_length(path));
-    ge_output_close(&self->output, &module->error);
-    ge_status status = module->error.status;
-    if (status == GE_OK) {
+    if (ge_output_close(&self->output) && module->error.status == GE_OK) {
         ge_output weights;
         ge_output_open(&weights, path);
         ge_weights_write(&weights, self->names.weights.items, self->names.weights.count);
-        status = ge_output_close(&weights, &module->error);
-        status = ge_output_commit(&weights, status, &module->error);
+        if (!ge_output_commit(&weights, ge_output_close(&weights))) {
+            ge_output_fail(&weights, &module->error);
+        }
     }
-    return ge_output_commit(&self->output, status, &module->error);
+    ge_output_commit(&self->output, module->error.status == GE_OK);
+    return self->output.failure ? ge_output_fail(&self->output, &module->error)
+                                : module->error.status;
 }
 
 ge_status ge_module_write(ge_module *module, const char *yaml_path) {
