@@ -16,7 +16,7 @@ gengine_SOURCES = \
 	cli/labels/table.c \
 	cli/support/interrupt.c cli/support/memory.c cli/support/messages.c cli/support/options.c \
 	cli/support/options.h cli/support/progress.c cli/support/runner.c cli/support/runner.h \
-	cli/support/suggest.c cli/support/suggest.h cli/support/support.h cli/support/terminal.c
+	cli/support/support.h cli/support/terminal.c
 
 if WITH_JANSSON
 gengine_LDADD += -ljansson

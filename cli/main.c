@@ -1,6 +1,5 @@
 /* The gengine command: picks the subcommand, and makes sure that its results were written. */
 #include "commands/commands.h"
-#include "support/suggest.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -20,16 +19,16 @@ static void print_overview(FILE *stream) {
 }
 
 static const command *find_command(const char *name) {
-    suggestion nearest = {.word = name};
+    ge_suggestion nearest = {.word = name, .matches_inside = true};
     for (const command *const *known = commands; *known; known++) {
         if (strcmp(name, (*known)->name) == 0) {
             return *known;
         }
-        suggestion_consider(&nearest, (*known)->name);
+        ge_suggestion_consider(&nearest, (*known)->name);
     }
-    suggestion_consider(&nearest, "--version");
-    suggestion_consider(&nearest, "--help");
-    usage_error(NULL, "unknown command '%s'%s", name, nearest.hint);
+    ge_suggestion_consider(&nearest, "--version");
+    ge_suggestion_consider(&nearest, "--help");
+    usage_error(NULL, "unknown command '%s'%s", name, hint_text(&nearest).text);
     return NULL;
 }
 

@@ -6,8 +6,8 @@ lib_libcore_la_CFLAGS = $(AM_CFLAGS) $(LIBRARY_CFLAGS)
 lib_libcore_la_SOURCES = \
 	core/base/arena.c core/base/arena.h core/base/bounds.h core/base/error.c core/base/error.h \
 	core/base/heap.c core/base/heap.h core/base/log.c core/base/log.h core/base/mapping.c \
-	core/base/mapping.h core/base/number.c core/base/number.h core/base/suggest.c \
-	core/base/suggest.h core/base/tensor.c core/base/tensor.h \
+	core/base/mapping.h core/base/number.c core/base/number.h core/base/tensor.c \
+	core/base/tensor.h \
 	core/compiler/compile.c core/compiler/compile.h core/compiler/lower_calls.c \
 	core/compiler/lower_while.c core/compiler/options.c core/compiler/output_scales.c \
 	core/compiler/delegate/delegate.h core/compiler/delegate/fallback.c \

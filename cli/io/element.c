@@ -58,8 +58,8 @@ ge_tensor copy_tensor(const ge_tensor *tensor) {
     return copy;
 }
 
-short_text number_text(ge_type type, long double value) {
-    short_text result;
+ge_text number_text(ge_type type, long double value) {
+    ge_text result;
     if (type == GE_BOOL) {
         snprintf(result.text, sizeof result.text, "%s", value != 0 ? "true" : "false");
     } else if (isnan(value)) {

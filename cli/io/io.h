@@ -22,7 +22,7 @@ long double element_value(const ge_tensor *tensor, int64_t index);
 /* With data of its own, to free. */
 ge_tensor copy_tensor(const ge_tensor *tensor);
 /* The fewest digits that read back as the same value of that type. */
-short_text number_text(ge_type type, long double value);
+ge_text number_text(ge_type type, long double value);
 /* Such as "float32[1, 3]". */
 shape_text tensor_text(const ge_tensor *tensor);
 /* The coordinates of an element, such as "[0, 2]". */

@@ -1,6 +1,5 @@
 /* Which argument belongs to which input or output. */
 #include "io.h"
-#include "support/suggest.h"
 
 #include <unistd.h>
 
@@ -27,18 +26,19 @@ static ptrdiff_t find_named(const ge_model *model, port_getter port_at, const ch
 static bool fail_unknown(const ge_model *model, port_getter port_at, const char *argument,
                          ge_error *error) {
     char *name = format_text("%.*s", (int)strcspn(argument, "="), argument);
-    suggestion nearest = {.word = name};
+    ge_suggestion nearest = {.word = name, .matches_inside = true};
     const ge_port *port = NULL;
     fail(error, "the model has no %s '%s', only", noun(port_at), name);
     for (size_t i = 0; (port = port_at(model, i)); i++) {
-        suggestion_consider(&nearest, port->name);
+        ge_suggestion_consider(&nearest, port->name);
         if (i < 8) {
             fail(error, "%s%s '%s'", error->message, i ? "," : "", port->name);
         } else if (i == 8) {
             fail(error, "%s, ...", error->message);
         }
     }
-    fail(error, "%s%s", error->message, port_at(model, 0) ? nearest.hint : " constants");
+    fail(error, "%s%s", error->message,
+         port_at(model, 0) ? hint_text(&nearest).text : " constants");
     free(name);
     return false;
 }

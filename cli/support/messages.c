@@ -51,3 +51,11 @@ int exit_status(bool succeeded, const ge_error *error) {
     }
     return succeeded ? EXIT_SUCCESS : EXIT_FAILURE;
 }
+
+ge_text hint_text(const ge_suggestion *nearest) {
+    ge_text hint = {""};
+    if (nearest->best) {
+        snprintf(hint.text, sizeof hint.text, "; did you mean '%s'?", nearest->best);
+    }
+    return hint;
+}

@@ -1,6 +1,5 @@
 /* The one table of flags, and the parsing, help and suggestions that come from it. */
 #include "options.h"
-#include "suggest.h"
 
 #include <math.h>
 #include <strings.h>
@@ -76,8 +75,7 @@ static const flag flags[] = {
      "no rewrites and no folding"},
     {"--reference", NULL, NULL, SWITCH, FOR_SHARED, FIELD(reference),
      "plain kernels, on one thread"},
-    {"--verbose", NULL, NULL, SWITCH, FOR_SHARED, FIELD(verbose),
-     "say more about what happens"},
+    {"--verbose", NULL, NULL, SWITCH, FOR_SHARED, FIELD(verbose), "say more about what happens"},
 };
 static const flag *const flags_end = flags + sizeof flags / sizeof *flags;
 
@@ -168,7 +166,7 @@ static const char *store(options *parsed, const flag *known, const char *value) 
 }
 
 static const flag *find_flag(const command *subcommand, const char *name) {
-    suggestion nearest = {.word = name};
+    ge_suggestion nearest = {.word = name, .matches_inside = true};
     for (const flag *known = flags; known < flags_end; known++) {
         bool applies = known->commands & subcommand->bit;
         if (strcmp(name, known->name) == 0 ||
@@ -179,10 +177,10 @@ static const flag *find_flag(const command *subcommand, const char *name) {
             return applies ? known : NULL;
         }
         if (applies) {
-            suggestion_consider(&nearest, known->name);
+            ge_suggestion_consider(&nearest, known->name);
         }
     }
-    usage_error(subcommand, "unknown flag '%s'%s", name, nearest.hint);
+    usage_error(subcommand, "unknown flag '%s'%s", name, hint_text(&nearest).text);
     return NULL;
 }
 

@@ -15,7 +15,7 @@ int64_t now_ns(void) {
     return (int64_t)time.tv_sec * 1000000000 + time.tv_nsec;
 }
 
-short_text duration_text(double nanoseconds) {
+ge_text duration_text(double nanoseconds) {
     static const char *const units[] = {"ns", "us", "ms", "s"};
     int unit = 0;
     double amount = nanoseconds;
@@ -23,7 +23,7 @@ short_text duration_text(double nanoseconds) {
         amount /= 1000;
     }
     int decimals = unit == 0 || amount >= 100 ? 0 : amount >= 10 ? 1 : 2;
-    short_text result;
+    ge_text result;
     snprintf(result.text, sizeof result.text, "%.*f %s", decimals, amount, units[unit]);
     return result;
 }

@@ -2,13 +2,9 @@
 #ifndef CLI_SUPPORT_SUPPORT_H
 #define CLI_SUPPORT_SUPPORT_H
 
-#include <gengine/gengine.h>
-
-#include <inttypes.h>
-#include <stdarg.h>
-#include <stdio.h>
+#include <gengine/kit/shape.h>
+#include <gengine/kit/suggest.h>
 #include <stdlib.h>
-#include <string.h>
 
 /* -- memory.c: these exit when memory runs out. Free their results. -- */
 
@@ -50,15 +46,15 @@ __attribute__((format(printf, 2, 3))) bool fail(ge_error *error, const char *for
 /* Reports the failure unless the work `succeeded`, and returns the exit status. */
 int exit_status(bool succeeded, const ge_error *error);
 
+/* "; did you mean 'X'?", or "" if nothing is close. */
+ge_text hint_text(const ge_suggestion *nearest);
+
 /* -- progress.c -- */
 
 int64_t now_ns(void);
 
-/* Such as "1.25 ms": duration_text(ns).text lasts for the enclosing expression. */
-typedef struct short_text {
-    char text[48];
-} short_text;
-short_text duration_text(double nanoseconds);
+/* Such as "1.25 ms". */
+ge_text duration_text(double nanoseconds);
 
 /* A line on standard error with the count, the rate and the time left. */
 typedef struct progress {

@@ -68,3 +68,10 @@ void ge_error_locate(ge_error *error, const ge_location *location) {
         ge_error_prepend(error, "%s: ", location->file);
     }
 }
+
+void ge_error_suggest(ge_error *error, const ge_suggestion *suggestion) {
+    if (suggestion->best) {
+        ge_error_append(error, "; %sdid you mean '%s'?",
+                        suggestion->distance == 0 ? "letter case matters: " : "", suggestion->best);
+    }
+}

@@ -2,7 +2,7 @@
 #ifndef GE_CORE_BASE_ERROR_H
 #define GE_CORE_BASE_ERROR_H
 
-#include <gengine/kit/base.h>
+#include <gengine/kit/suggest.h>
 
 /* A place in a file. `file` may be NULL, and `line` is 0 in a binary file. */
 typedef struct ge_location {
@@ -19,6 +19,8 @@ void ge_error_write(ge_error *error, ge_status status, const ge_location *locati
                     const char *format, ...);
 GE_PRINTF(2, 3) void ge_error_prepend(ge_error *error, const char *format, ...);
 GE_PRINTF(2, 3) void ge_error_append(ge_error *error, const char *format, ...);
+/* Appends "; did you mean 'X'?" if there is an X, and says so if only the letter case differs. */
+void ge_error_suggest(ge_error *error, const ge_suggestion *suggestion);
 /* Puts "file:line:column: " before the message. */
 void ge_error_locate(ge_error *error, const ge_location *location);
 

@@ -3,7 +3,6 @@
 #define GE_CORE_PLUGIN_REGISTRY_H
 
 #include "base/log.h"
-#include "base/suggest.h"
 #include "schema.h"
 
 #include <pthread.h>
