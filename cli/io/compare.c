@@ -25,7 +25,7 @@ tolerance tolerance_for_diff(const options *arguments, const ge_tensor *want) {
     }
     double share = want->type == GE_FLOAT16 ? 1e-2 : 1e-4;
     tolerance fallback = {.atol = is_quantized(want->type) ? 1 : 0};
-    if (is_floating(want->type)) {
+    if (ge_type_is_float(want->type)) {
         fallback = (tolerance){.rtol = DEFAULT_TOLERANCE.rtol,
                                .atol = DEFAULT_TOLERANCE.atol + share * largest};
     }
@@ -33,7 +33,7 @@ tolerance tolerance_for_diff(const options *arguments, const ge_tensor *want) {
 }
 
 static error_sums count_errors(const ge_tensor *got, const ge_tensor *want, tolerance allowed) {
-    if (want->type == GE_BOOL || (!is_floating(want->type) && allowed.atol < 1)) {
+    if (want->type == GE_BOOL || (!ge_type_is_float(want->type) && allowed.atol < 1)) {
         allowed = (tolerance){0};
     }
     error_sums sums = {0};
@@ -78,10 +78,9 @@ static char *describe_mismatches(const ge_tensor *got, const ge_tensor *want,
 
 comparison compare_tensors(const ge_tensor *got, const ge_tensor *want, tolerance allowed) {
     comparison result = {.mean_error = INFINITY};
-    if (got->type != want->type || got->rank != want->rank ||
-        memcmp(got->shape, want->shape, want->rank * sizeof *want->shape) != 0) {
-        snprintf(result.text, sizeof result.text, "got %s, want %s", tensor_text(got).text,
-                 tensor_text(want).text);
+    if (!ge_same_type_and_shape(got, want)) {
+        snprintf(result.text, sizeof result.text, "got %s, want %s", ge_tensor_text(got).text,
+                 ge_tensor_text(want).text);
         return result;
     }
     error_sums sums = count_errors(got, want, allowed);

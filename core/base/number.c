@@ -1,44 +1,12 @@
 /* Numbers between text and tensor elements, the same in every locale. */
 #include "number.h"
 
-#include <inttypes.h>
+#include <gengine/kit/element.h>
 #include <math.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <strings.h>
 
-_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "weights are used as files store them");
-
 enum { MAX_NUMBER_LENGTH = 800, MAX_EXPONENT = 100000 };
-
-uint64_t ge_little_endian(const void *bytes, size_t size) {
-    uint64_t value = 0;
-    memcpy(&value, bytes, size);
-    return value;
-}
-
-float ge_half_widen(uint16_t half) {
-    int exponent = half >> 10 & 31;
-    int fraction = half & 1023;
-    float magnitude = (float)(exponent ? (int64_t)(1024 + fraction) << (exponent - 1) : fraction);
-    magnitude = exponent < 31 ? magnitude * 0x1p-24F : fraction ? NAN : INFINITY;
-    return half & 0x8000 ? -magnitude : magnitude;
-}
-
-static uint16_t nearest_half(double real) {
-    int sign = signbit(real) ? 0x8000 : 0;
-    double magnitude = fabs(real);
-    if (!(magnitude < 0x1p16)) {
-        return sign | (isnan(real) ? 0x7e00 : 0x7c00);
-    }
-    int exponent = magnitude < 0x1p-14 ? -14 : ilogb(magnitude);
-    return sign | (((exponent + 14) << 10) + (int)rint(ldexp(magnitude, 10 - exponent)));
-}
-
-static bool is_signed(ge_type type) {
-    return type == GE_INT8 || type == GE_INT16 || type == GE_INT32 || type == GE_INT64;
-}
 
 static ge_number from_real(double real) {
     bool is_integer = fabs(real) < 0x1p64 && real == trunc(real);
@@ -50,25 +18,16 @@ static ge_number from_integer(bool negative, uint64_t magnitude) {
 }
 
 ge_number ge_number_load(ge_type type, const void *element) {
-    size_t size = ge_type_size(type);
-    union {
-        uint64_t bits;
-        float narrow;
-        double wide;
-    } value = {ge_little_endian(element, size)};
-    if (type == GE_FLOAT16) {
-        return from_real(ge_half_widen((uint16_t)value.bits));
-    }
     if (ge_type_is_float(type)) {
-        return from_real(type == GE_FLOAT32 ? value.narrow : value.wide);
+        return from_real(ge_load_float(type, element));
     }
-    uint64_t sign = is_signed(type) ? UINT64_C(1) << (8 * size - 1) : 0;
-    bool negative = value.bits & sign;
-    return from_integer(negative, negative ? 2 * sign - value.bits : value.bits);
+    int64_t value = ge_load_integer(type, element);
+    bool negative = value < 0 && ge_type_is_signed(type);
+    return from_integer(negative, negative ? 0 - (uint64_t)value : (uint64_t)value);
 }
 
 static bool store_float(ge_number number, ge_type type, void *element) {
-    uint16_t half = nearest_half(number.real);
+    uint16_t half = ge_float16_from_double(number.real);
     float narrow = (float)number.real;
     const void *source = type == GE_FLOAT32 ? (const void *)&narrow : &number.real;
     memcpy(element, type == GE_FLOAT16 ? &half : source, ge_type_size(type));
@@ -86,8 +45,9 @@ bool ge_number_store(ge_number number, ge_type type, void *element) {
         return false;
     }
     bool negative = number.real < 0;
-    uint64_t largest = type == GE_BOOL ? 1 : UINT64_MAX >> (64 - 8 * size + is_signed(type));
-    if (negative ? !is_signed(type) || number.magnitude > largest + 1
+    uint64_t largest =
+        type == GE_BOOL ? 1 : UINT64_MAX >> (64 - 8 * size + ge_type_is_signed(type));
+    if (negative ? !ge_type_is_signed(type) || number.magnitude > largest + 1
                  : number.magnitude > largest) {
         return false;
     }

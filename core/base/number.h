@@ -27,9 +27,4 @@ typedef struct ge_number_text {
 } ge_number_text;
 ge_number_text ge_number_format(ge_type type, const void *element);
 
-float ge_half_widen(uint16_t half);
-
-/* An unsigned little-endian field of a file, of up to 8 bytes. */
-uint64_t ge_little_endian(const void *bytes, size_t size);
-
 #endif

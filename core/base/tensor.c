@@ -1,9 +1,8 @@
-/* Checks, compares and prints types and shapes. */
+/* Checks and compares types and shapes. */
 #include "tensor.h"
 
 #include "bounds.h"
 
-#include <stdio.h>
 #include <string.h>
 
 ge_type_set ge_types_of_abi(uint32_t abi_version) {
@@ -74,31 +73,4 @@ bool ge_tensor_shapes_agree(const ge_tensor *a, const ge_tensor *b) {
         }
     }
     return true;
-}
-
-int64_t ge_tensor_integer(const ge_tensor *tensor, int64_t index) {
-    switch (tensor->type) {
-    case GE_INT8:
-        return ((const int8_t *)tensor->data)[index];
-    case GE_INT16:
-        return ((const int16_t *)tensor->data)[index];
-    case GE_UINT16:
-        return ((const uint16_t *)tensor->data)[index];
-    case GE_INT32:
-        return ((const int32_t *)tensor->data)[index];
-    case GE_UINT32:
-        return ((const uint32_t *)tensor->data)[index];
-    case GE_INT64:
-    case GE_UINT64:
-        return ((const int64_t *)tensor->data)[index];
-    default:
-        return ((const uint8_t *)tensor->data)[index];
-    }
-}
-
-ge_text ge_tensor_text(const ge_tensor *tensor) {
-    ge_text result;
-    snprintf(result.text, sizeof result.text, "%s%.220s", ge_type_name(tensor->type),
-             GE_SHAPE_TEXT(tensor));
-    return result;
 }

@@ -1,10 +1,10 @@
-/* Types and shapes: checks, comparison and printing. */
+/* Types and shapes: checks and comparison. */
 #ifndef GE_CORE_BASE_TENSOR_H
 #define GE_CORE_BASE_TENSOR_H
 
 #include "error.h"
 
-#include <gengine/kit/shape.h>
+#include <gengine/kit/element.h>
 
 typedef uint64_t ge_type_set; /* bit t stands for ge_type t */
 enum { GE_TYPE_LIMIT = 64 };
@@ -28,11 +28,5 @@ ge_status ge_tensor_check_bounds(const ge_tensor *tensor, ge_error *error);
 bool ge_tensor_same_shape(const ge_tensor *a, const ge_tensor *b);
 /* Whether what is known of the two shapes allows them to be equal. Types are not compared. */
 bool ge_tensor_shapes_agree(const ge_tensor *a, const ge_tensor *b);
-
-/* Element `index` of an integer or bool tensor. */
-int64_t ge_tensor_integer(const ge_tensor *tensor, int64_t index);
-
-/* Such as "float32[1, ?, 3]": ge_tensor_text(tensor).text lasts for the enclosing expression. */
-ge_text ge_tensor_text(const ge_tensor *tensor);
 
 #endif

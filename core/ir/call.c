@@ -11,8 +11,8 @@ ge_status ge_choice_pick(const ge_choice *choice, const ge_tensor *selector, int
                           "%s must have one element, and is %s", what,
                           ge_tensor_text(selector).text);
     }
-    int64_t index =
-        choice->is_switch ? !*(const uint8_t *)selector->data : ge_tensor_integer(selector, 0);
+    int64_t index = choice->is_switch ? !*(const uint8_t *)selector->data
+                                      : ge_load_integer(selector->type, selector->data);
     if (index < 0 || index >= choice->target_count) {
         return GE_FAIL_AT(error, GE_INVALID, &choice->location,
                           "%s is %lld, out of the range from 0 to %d", what, (long long)index,

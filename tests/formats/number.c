@@ -2,21 +2,30 @@
 #include "base/number.h"
 #include "support.h"
 
-#include <gengine/kit/float16.h>
 #include <math.h>
 
-Test(number, every_float16_agrees_with_the_plugins_and_survives_text) {
+/* The format's definition, in place of the kit's operations on bits. */
+static float defined_value(uint16_t half) {
+    int exponent = half >> 10 & 31;
+    float fraction = (float)(half & 1023);
+    float size = exponent ? ldexpf(1024 + fraction, exponent - 25) : ldexpf(fraction, -24);
+    size = exponent < 31 ? size : fraction ? NAN : INFINITY;
+    return half & 0x8000 ? -size : size;
+}
+
+Test(number, every_float16_has_its_value_rounds_to_even_and_survives_text) {
     for (uint32_t bits = 0; bits <= UINT16_MAX; bits++) {
         uint16_t half = (uint16_t)bits;
-        float real = ge_float16_to_float(half);
+        float real = defined_value(half);
+        double loaded = ge_number_load(GE_FLOAT16, &half).real;
         uint16_t parsed = 0;
         bool is_right =
             ge_number_parse(ge_number_format(GE_FLOAT16, &half).text, GE_FLOAT16, &parsed);
-        is_right &= isnan(real) ? isnan(ge_half_widen(half)) && isnan(ge_float16_to_float(parsed))
-                                : ge_half_widen(half) == real && parsed == half;
-        double tie = ((double)real + ge_float16_to_float(half + 1)) / 2;
+        is_right &= isnan(real) ? isnan(loaded) && isnan(defined_value(parsed))
+                                : loaded == real && parsed == half;
+        double tie = ((double)real + defined_value(half + 1)) / 2;
         ge_number_store((ge_number){.real = tie}, GE_FLOAT16, &parsed);
-        if (!is_right || (!isnan(tie) && parsed != ge_float16_from_double(tie))) {
+        if (!is_right || (!isnan(tie) && parsed != half + (half & 1))) {
             cr_assert_fail("float16 0x%04x", bits);
         }
     }

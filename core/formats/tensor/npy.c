@@ -9,8 +9,8 @@
 #define MAGIC "\x93NUMPY"
 enum { MAGIC_SIZE = 6, MAX_HEADER = 4096 };
 
-/* Each ge_type's kind in a dtype, which its size follows. */
-static const char type_letters[] = "?fuiuiii?bffuu";
+/* The letter of each ge_type_kind in a dtype, where the size follows it. */
+static const char kind_letters[] = "?fiub";
 
 typedef struct npy_header {
     ge_tensor tensor;
@@ -34,8 +34,8 @@ static ge_status parse_type(ge_module *module, const char *text, npy_header *hea
         header->is_big_endian = text[1] == '>';
         const char *code = text + (text[1] && strchr("<>|=", text[1]) ? 2 : 1);
         for (int type = GE_FLOAT32; type <= GE_UINT64; type++) {
-            size_t size = ge_type_size((ge_type)type);
-            if (size && code[0] == type_letters[type] && code[1] == (char)('0' + size) &&
+            const ge_type_info *info = ge_type_describe((ge_type)type);
+            if (info->size && code[0] == kind_letters[info->kind] && code[1] == '0' + info->size &&
                 code[2] == text[0]) {
                 header->tensor.type = (ge_type)type;
                 return GE_OK;
@@ -74,7 +74,7 @@ static ge_status parse_header(ge_module *module, const ge_mapping *file, npy_hea
                               bytes[6]);
     }
     size_t start = bytes[6] == 1 ? 10 : 12;
-    size_t length = (size_t)ge_little_endian(bytes + 8, start - 8);
+    size_t length = (size_t)ge_load_bits(bytes[6] == 1 ? GE_UINT16 : GE_UINT32, bytes + 8);
     if (length > file->size - start) {
         return ge_module_fail(module, GE_INVALID, "the .npy file is truncated in its header");
     }
@@ -141,8 +141,9 @@ void ge_npy_write(ge_output *output, const ge_tensor *tensor) {
     char header[128 + 24 * GE_MAX_RANK] = MAGIC "\1";
     size_t size = ge_type_size(tensor->type);
     int length = 10;
-    length += sprintf(header + length, "{'descr': '%c%c%zu', 'fortran_order': False, 'shape': (",
-                      size == 1 ? '|' : '<', type_letters[tensor->type], size);
+    length +=
+        sprintf(header + length, "{'descr': '%c%c%zu', 'fortran_order': False, 'shape': (",
+                size == 1 ? '|' : '<', kind_letters[ge_type_describe(tensor->type)->kind], size);
     for (int32_t i = 0; i < tensor->rank; i++) {
         length += sprintf(header + length, "%s%" PRId64, i ? ", " : "", tensor->shape[i]);
     }

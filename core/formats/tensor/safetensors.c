@@ -55,7 +55,7 @@ ge_status ge_weights_open(ge_module *module, ge_arena *arena, const ge_mapping *
     if (file->size < 10 || !bytes[8] || !strchr("{ \t\r\n", bytes[8])) {
         return ge_module_fail(module, GE_INVALID, "this is no .safetensors file");
     }
-    uint64_t length = ge_little_endian(bytes, 8);
+    uint64_t length = ge_load_bits(GE_UINT64, bytes);
     if (length > file->size - 8) {
         return ge_module_fail(module, GE_INVALID, "the file is truncated in its header");
     }
@@ -90,7 +90,7 @@ static ge_constant *widen(ge_module *module, ge_constant *stored, bool is_bfloat
             uint32_t bits;
             float real;
         } upper = {(uint32_t)half << 16};
-        ((float *)result->tensor.data)[i] = is_bfloat ? upper.real : ge_half_widen(half);
+        ((float *)result->tensor.data)[i] = is_bfloat ? upper.real : ge_float16_to_float(half);
     }
     ge_module_drop_pages(module, from, 2 * (size_t)count);
     ge_constant_release(module, stored);
