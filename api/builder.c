@@ -4,8 +4,6 @@
 #include "formats/graph/model_file.h"
 #include "objects.h"
 
-#include <string.h>
-
 typedef GE_LIST(ge_tree) tree_list;
 
 typedef struct section {

@@ -2,8 +2,6 @@
 #include "host/host.h"
 #include "objects.h"
 
-#include <string.h>
-
 const char *ge_version(void) {
     return GE_VERSION;
 }

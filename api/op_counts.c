@@ -2,7 +2,6 @@
 #include "op_counts.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 ge_bin *ge_histogram_add(ge_histogram *histogram, ge_arena *arena, const char *name) {
     ge_bin *bin = ge_map_get(&histogram->by_name, name);

@@ -3,9 +3,6 @@
 #include "formats/tensor/tensors.h"
 #include "objects.h"
 
-#include <stddef.h>
-#include <string.h>
-
 /* One block of the engine's heap, whose start the caller sees. */
 typedef struct owned_tensor {
     ge_tensor tensor;

@@ -1,10 +1,7 @@
 /* A model's picture, in the DOT language of Graphviz.
  *
  * Identifiers are made of numbers alone, so a name from the model is only ever a label's text. */
-#include "base/number.h"
-#include "summary.h"
-
-#include <stdio.h>
+#include "report.h"
 
 #define MAX_SHOWN_CONSTANTS 4
 #define SMALL "<br/><font point-size=\"9\" color=\"#57606a\">"

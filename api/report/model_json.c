@@ -1,6 +1,5 @@
 /* A model's report for scripts. docs/command-line.md lists its keys. */
-#include "base/number.h"
-#include "summary.h"
+#include "report.h"
 
 #include <math.h>
 

@@ -1,9 +1,5 @@
 /* A model's report for people. */
-#include "base/number.h"
-#include "summary.h"
-
-#include <stdio.h>
-#include <string.h>
+#include "report.h"
 
 #define VALUE_COLUMN 14
 #define MAX_NAME_COLUMN 32
@@ -11,19 +7,6 @@
 
 /* Where the columns of the table of nodes start. */
 enum { KERNEL_COLUMN = 26, FLOPS_COLUMN = 52, SHAPE_COLUMN = 61, NAME_COLUMN = 88 };
-
-void ge_print_shape(ge_printer *out, const ge_tensor *tensor, const char *const *names) {
-    ge_print(out, "%s[%s", ge_type_name(tensor->type), tensor->rank < 0 ? "..." : "");
-    for (int32_t axis = 0; axis < tensor->rank; axis++) {
-        ge_print_comma(out, axis);
-        if (tensor->shape[axis] >= 0) {
-            ge_print(out, "%lld", (long long)tensor->shape[axis]);
-        } else {
-            ge_print(out, "%s", names && names[axis] ? names[axis] : "?");
-        }
-    }
-    ge_print(out, "]");
-}
 
 static void print_ports(ge_printer *out, const char *title, const ge_port *ports, size_t count) {
     size_t width = 0;
@@ -53,14 +36,13 @@ static void print_title(ge_printer *out, const char *title) {
     ge_print_gap(out, VALUE_COLUMN);
 }
 
-static void print_count(ge_printer *out, int64_t count, const char *noun) {
-    ge_print(out, "%lld %s%s", (long long)count, noun, count == 1 ? "" : "s");
+static const char *plural(int64_t count) {
+    return count == 1 ? "" : "s";
 }
 
 static void print_ops(ge_printer *out, const char *title, const ge_histogram *ops) {
     print_title(out, title);
-    print_count(out, ops->total, "node");
-    ge_print(out, "\n");
+    ge_print(out, "%lld node%s\n", (long long)ops->total, plural(ops->total));
     for (int32_t i = 0; i < ops->list.count; i++) {
         char word[128];
         const ge_bin *bin = ops->list.items[i];
@@ -84,9 +66,8 @@ static void print_flops(const ge_summary *summary, ge_printer *out) {
                  summary->repeats ? ", with one turn of each loop" : ", on the costliest branches");
     }
     if (summary->uncounted_nodes > 0) {
-        ge_print(out, ", without ");
-        print_count(out, summary->uncounted_nodes, "node");
-        ge_print(out, " whose shapes vary");
+        ge_print(out, ", without %lld node%s whose shapes vary",
+                 (long long)summary->uncounted_nodes, plural(summary->uncounted_nodes));
     }
     ge_print(out, "\n");
 }
@@ -113,17 +94,13 @@ static void print_regions(const ge_summary *summary, ge_printer *out, int32_t mo
     for (int32_t i = 0; i < summary->regions.count; i++) {
         taken += summary->regions.items[i]->region->graph->nodes.count;
     }
-    ge_print(out, "\nDelegated: ");
-    print_count(out, taken, "node");
-    ge_print(out, " in ");
-    print_count(out, summary->regions.count, "region");
-    ge_print(out, "\n");
+    ge_print(out, "\nDelegated: %lld node%s in %d region%s\n", (long long)taken, plural(taken),
+             summary->regions.count, plural(summary->regions.count));
     for (int32_t i = 0; i < summary->regions.count && i < most; i++) {
         const ge_node_summary *entry = summary->regions.items[i];
         const ge_graph *inside = entry->region->graph;
         int32_t count = inside->nodes.count;
-        ge_print(out, "  region %d, %s: ", i + 1, entry->kernel);
-        print_count(out, count, "node");
+        ge_print(out, "  region %d, %s: %d node%s", i + 1, entry->kernel, count, plural(count));
         if (entry->flops > 0) {
             ge_print(out, ", ");
             ge_print_amount(out, entry->flops, "FLOP");
@@ -140,9 +117,7 @@ static void print_regions(const ge_summary *summary, ge_printer *out, int32_t mo
 }
 
 static void print_refusals(const ge_histogram *refusals, ge_printer *out, int32_t most) {
-    ge_print(out, "Refused: ");
-    print_count(out, refusals->total, "node");
-    ge_print(out, "\n");
+    ge_print(out, "Refused: %lld node%s\n", (long long)refusals->total, plural(refusals->total));
     for (int32_t i = 0; i < refusals->list.count; i++) {
         const ge_bin *bin = refusals->list.items[i];
         ge_print(out, "  %s\n", bin->name);
@@ -201,7 +176,7 @@ static void print_graph(const ge_graph_summary *graph, ge_printer *out) {
         static const char *const titles[] = {"op", "kernel", "FLOPs", "outputs", "node"};
         static const int32_t columns[] = {0, KERNEL_COLUMN, FLOPS_COLUMN, SHAPE_COLUMN,
                                           NAME_COLUMN};
-        for (size_t i = 0; i < sizeof titles / sizeof *titles; i++) {
+        for (size_t i = 0; i < GE_COUNT_OF(titles); i++) {
             ge_print_gap(out, columns[i]);
             ge_print(out, "%s", titles[i]);
         }

@@ -1,8 +1,5 @@
 /* An engine's report: its plugins and what they offer. */
-#include "objects.h"
-#include "printer.h"
-
-#include <string.h>
+#include "report.h"
 
 #define LIST_COLUMN 14
 
@@ -93,7 +90,7 @@ static void print_lists(ge_printer *out, const ge_plugin_record *plugin) {
         {"readers", reader_at, plugin->tensor_readers.count},
         {"delegates", delegate_at, plugin->delegates.count},
     };
-    for (size_t i = 0; i < sizeof lists / sizeof *lists; i++) {
+    for (size_t i = 0; i < GE_COUNT_OF(lists); i++) {
         print_names(out, plugin, lists[i]);
     }
 }
@@ -109,7 +106,7 @@ static void print_definition(ge_printer *out, const ge_op *op, int32_t index) {
     } else {
         ge_print(out, "\n  %s, from opset %d. %s\n", op->name, since, op->summary);
     }
-    for (size_t i = 0; i < sizeof keys / sizeof *keys; i++) {
+    for (size_t i = 0; i < GE_COUNT_OF(keys); i++) {
         if (is_json) {
             ge_print(out, ", \"%s\": \"%s\"", keys[i], values[i]);
         } else if (values[i] && *values[i]) {
@@ -148,7 +145,7 @@ static void print_text(ge_printer *out, const ge_plugin_record *plugin) {
 static void print_json(ge_printer *out, const ge_plugin_record *plugin) {
     const char *keys[] = {"name", "summary", "path", "error"};
     const char *values[] = {plugin->name, plugin->summary, plugin->path, plugin->failure};
-    for (size_t i = 0; i < sizeof keys / sizeof *keys; i++) {
+    for (size_t i = 0; i < GE_COUNT_OF(keys); i++) {
         ge_print(out, "%s\"%s\": ", i ? ", " : "{", keys[i]);
         ge_print_json(out, values[i]);
     }

@@ -1,5 +1,5 @@
 /* Buffering, escaping and layout for reports. */
-#include "printer.h"
+#include "report.h"
 
 #include <gengine/kit/utf8.h>
 
@@ -89,7 +89,7 @@ void ge_print_json(ge_printer *out, const char *text) {
 void ge_print_amount(ge_printer *out, double amount, const char *unit) {
     static const char prefixes[][2] = {"", "k", "M", "G", "T", "P", "E"};
     size_t prefix = 0;
-    for (; amount >= 999.5 && prefix + 1 < sizeof prefixes / sizeof *prefixes; prefix++) {
+    for (; amount >= 999.5 && prefix + 1 < GE_COUNT_OF(prefixes); prefix++) {
         amount /= 1000;
     }
     if (prefix == 0 || amount >= 99.95) {
@@ -102,6 +102,19 @@ void ge_print_amount(ge_printer *out, double amount, const char *unit) {
         ge_print(out, "%d.%d%d", hundredths / 100, hundredths / 10 % 10, hundredths % 10);
     }
     ge_print(out, "%s%s%s", prefix || *unit ? " " : "", prefixes[prefix], unit);
+}
+
+void ge_print_shape(ge_printer *out, const ge_tensor *tensor, const char *const *names) {
+    ge_print(out, "%s[%s", ge_type_name(tensor->type), tensor->rank < 0 ? "..." : "");
+    for (int32_t axis = 0; axis < tensor->rank; axis++) {
+        ge_print_comma(out, axis);
+        if (tensor->shape[axis] >= 0) {
+            ge_print(out, "%lld", (long long)tensor->shape[axis]);
+        } else {
+            ge_print(out, "%s", names && names[axis] ? names[axis] : "?");
+        }
+    }
+    ge_print(out, "]");
 }
 
 ge_status ge_printer_finish(ge_printer *out, ge_error *error) {

@@ -1,5 +1,5 @@
 /* Asks each kernel of a compiled model what it would do at the inferred shapes. */
-#include "summary.h"
+#include "report.h"
 
 #define UNKNOWN_AMOUNT (-1.0)
 #define MAX_DEPTH 1000 /* of calls; only a cycle of graphs can be longer */

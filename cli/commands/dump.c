@@ -84,7 +84,7 @@ static const char *finish_captures(const dumper *self) {
 /* The first run has the names that `inspect --nodes` shows, and the second those of the file. */
 static bool save_captured(dumper *self, const char *advice, ge_error *error) {
     static const uint32_t flags[] = {0, GE_MODEL_NO_OPTIMIZE};
-    for (size_t i = 0; i < sizeof flags / sizeof *flags && finish_captures(self); i++) {
+    for (size_t i = 0; i < GE_COUNT_OF(flags) && finish_captures(self); i++) {
         if (!runner_load_variant(&self->runner, self->arguments, NULL, flags[i], error)) {
             return false;
         }

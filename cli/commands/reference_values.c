@@ -4,9 +4,9 @@
  * orders. So a tensor agrees if it agrees with any that the reference made under that name. */
 #include "commands.h"
 
+#include <gengine/kit/map.h>
 #include <math.h>
 #include <pthread.h>
-#include <search.h>
 
 /* Bounds the memory and the searching that a long loop takes. */
 #define MAX_VERSIONS 1024
@@ -41,9 +41,8 @@ typedef struct mismatch {
 struct reference_values {
     const options *arguments;
     pthread_mutex_t lock;
-    void *by_name; /* a tsearch tree */
-    named_value **entries;
-    size_t entry_count, version_count;
+    ge_map by_name; /* of named_value */
+    size_t version_count, seen_count;
     /* An importer may lower a node to several, and name only the last one's output. The costliest
      * op since the last name is reported for them. */
     const char *main_op;
@@ -52,35 +51,32 @@ struct reference_values {
     mismatch first_large; /* of those that are large, among values with all their versions kept */
 };
 
-static int compare_names(const void *a, const void *b) {
-    return strcmp(((const named_value *)a)->name, ((const named_value *)b)->name);
-}
-
 /* Inlining puts the names of the calls before a value's own, with a slash after each. */
 static named_value *find_value(const reference_values *values, const char *name) {
     for (const char *rest = name; rest; rest = strchr(rest, '/') ? strchr(rest, '/') + 1 : NULL) {
-        named_value **found = tfind(&(named_value){.name = rest}, &values->by_name, compare_names);
+        named_value *found = ge_map_get(&values->by_name, rest);
         if (found) {
-            return *found;
+            return found;
         }
     }
     return NULL;
 }
 
-static named_value *add_value(reference_values *values, const char *name) {
-    named_value key = {.name = name};
-    named_value **slot = check_allocation(tsearch(&key, &values->by_name, compare_names));
-    if (*slot == &key) {
-        *slot = allocate_zeroed(1, sizeof key);
-        **slot = key;
-        values->entries = grow(values->entries, values->entry_count, sizeof *values->entries);
-        values->entries[values->entry_count++] = *slot;
+static named_value *add_value(ge_map *map, const char *name) {
+    named_value *entry = ge_map_get(map, name);
+    if (!entry) {
+        entry = allocate_zeroed(1, sizeof *entry);
+        entry->name = name;
+        size_t needed = ge_map_slots_needed(map);
+        ge_map_entry *old = needed ? map->entries : NULL;
+        ge_map_set(map, needed ? allocate_zeroed(needed, sizeof *old) : NULL, name, entry);
+        free(old);
     }
-    return *slot;
+    return entry;
 }
 
 static void keep_version(reference_values *values, const ge_event *event, size_t output) {
-    named_value *entry = add_value(values, event->output_names[output]);
+    named_value *entry = add_value(&values->by_name, event->output_names[output]);
     entry->is_partial = entry->count == MAX_VERSIONS;
     if (!entry->is_partial) {
         version kept = {copy_tensor(event->outputs[output]), values->version_count++, event->graph,
@@ -127,6 +123,7 @@ static void compare_value(reference_values *values, named_value *entry, const ge
                           const char *kernel) {
     mismatch nearest = {.name = entry->name};
     size_t expected = entry->compared++;
+    values->seen_count += !entry->was_seen;
     entry->was_seen = true;
     size_t i = 0;
     do {
@@ -161,9 +158,12 @@ void reference_compare(void *user, const ge_event *event) {
 }
 
 void reference_rewind(reference_values *values) {
-    for (size_t i = 0; i < values->entry_count; i++) {
-        values->entries[i]->compared = 0;
-        values->entries[i]->has_mismatch = false;
+    for (size_t i = 0; i < values->by_name.capacity; i++) {
+        named_value *entry = values->by_name.entries[i].value;
+        if (entry) {
+            entry->compared = 0;
+            entry->has_mismatch = false;
+        }
     }
 }
 
@@ -187,12 +187,8 @@ bool reference_print_result(const reference_values *values, bool outputs_agree) 
         }
         return false;
     }
-    size_t seen = 0;
-    for (size_t i = 0; i < values->entry_count; i++) {
-        seen += values->entries[i]->was_seen;
-    }
-    printf("No node strays; %zu of %zu named values could be compared.\n", seen,
-           values->entry_count);
+    printf("No node strays; %zu of %zu named values could be compared.\n", values->seen_count,
+           values->by_name.count);
     return true;
 }
 
@@ -203,19 +199,17 @@ reference_values *reference_create(const options *arguments) {
     return values;
 }
 
-static void destroy_value(void *pointer) {
-    named_value *entry = pointer;
-    for (size_t i = 0; i < entry->count; i++) {
-        free(entry->versions[i].tensor.data);
-    }
-    free(entry->versions);
-    free(entry);
-}
-
 void reference_destroy(reference_values *values) {
-    tdestroy(values->by_name, destroy_value);
+    for (size_t i = 0; i < values->by_name.capacity; i++) {
+        named_value *entry = values->by_name.entries[i].value;
+        for (size_t k = 0; entry && k < entry->count; k++) {
+            free(entry->versions[k].tensor.data);
+        }
+        free(entry ? entry->versions : NULL);
+        free(entry);
+    }
     pthread_mutex_destroy(&values->lock);
-    free(values->entries);
+    free(values->by_name.entries);
     free(values->first.kernel);
     free(values->first_large.kernel);
     free(values);

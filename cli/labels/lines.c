@@ -53,7 +53,7 @@ static char *unquote(const char *field, char separator) {
 /* Such as "index,name" above a table. */
 static bool is_heading(const char *line) {
     static const char *const words[] = {"index", "idx", "id", "class_id", "class", "label"};
-    for (size_t i = 0; i < sizeof words / sizeof *words; i++) {
+    for (size_t i = 0; i < GE_COUNT_OF(words); i++) {
         size_t length = strlen(words[i]);
         if (strncasecmp(line, words[i], length) == 0 &&
             after_separator(line + length + (line[length] == '"'))) {

@@ -32,7 +32,7 @@ bool interrupt_defer(bool defers) {
     /* A second signal ends the process, in case a plugin does not stop. */
     struct sigaction action = {.sa_handler = defers ? on_signal : SIG_DFL,
                                .sa_flags = SA_RESETHAND};
-    for (size_t i = 0; defers != was_deferred && i < sizeof numbers / sizeof *numbers; i++) {
+    for (size_t i = 0; defers != was_deferred && i < GE_COUNT_OF(numbers); i++) {
         /* What nohup or a shell's background job ignores stays ignored. */
         struct sigaction inherited;
         if (sigaction(numbers[i], NULL, &inherited) == 0 && inherited.sa_handler != SIG_IGN) {

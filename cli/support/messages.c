@@ -1,8 +1,14 @@
 /* Errors, warnings and notes on standard error. */
 #include "support.h"
 
-static void print_message(const char *kind, const char *format, va_list arguments) {
+void print_note(const char *kind, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
     char *message = vformat_text(format, arguments);
+    va_end(arguments);
+    if (!kind) {
+        fflush(stdout);
+    }
     flockfile(stderr);
     progress_erase();
     if (kind) {
@@ -13,25 +19,6 @@ static void print_message(const char *kind, const char *format, va_list argument
     fputc('\n', stderr);
     funlockfile(stderr);
     free(message);
-}
-
-void vprint_error(const char *format, va_list arguments) {
-    fflush(stdout);
-    print_message(NULL, format, arguments);
-}
-
-void print_error(const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    vprint_error(format, arguments);
-    va_end(arguments);
-}
-
-void print_note(const char *kind, const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    print_message(kind, format, arguments);
-    va_end(arguments);
 }
 
 bool fail(ge_error *error, const char *format, ...) {

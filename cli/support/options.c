@@ -77,7 +77,7 @@ static const flag flags[] = {
      "plain kernels, on one thread"},
     {"--verbose", NULL, NULL, SWITCH, FOR_SHARED, FIELD(verbose), "say more about what happens"},
 };
-static const flag *const flags_end = flags + sizeof flags / sizeof *flags;
+static const flag *const flags_end = flags + GE_COUNT_OF(flags);
 
 void string_list_add(string_list *list, const char *item) {
     list->items = reallocate(list->items, list->count + 2, sizeof *list->items);
@@ -95,8 +95,10 @@ void string_list_free_all(string_list *list) {
 int usage_error(const command *subcommand, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    vprint_error(format, arguments);
+    char *message = vformat_text(format, arguments);
     va_end(arguments);
+    print_error("%s", message);
+    free(message);
     fprintf(stderr, "See 'gengine %s%s--help'.\n", subcommand ? subcommand->name : "",
             subcommand ? " " : "");
     return EXIT_USAGE;

@@ -61,7 +61,6 @@ void options_print_help(const command *subcommand);
 bool parse_number(const char *text, double *number);
 
 /* Reports wrong usage, points to the help, and returns EXIT_USAGE. `subcommand` may be NULL. */
-__attribute__((format(printf, 2, 3))) int usage_error(const command *subcommand, const char *format,
-                                                      ...);
+GE_PRINTF(2, 3) int usage_error(const command *subcommand, const char *format, ...);
 
 #endif

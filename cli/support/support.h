@@ -36,13 +36,12 @@ bool write_report(void *unused, const char *text, size_t length);
 
 /* -- messages.c -- */
 
-/* These write one line to standard error, from any thread. */
-__attribute__((format(printf, 1, 2))) void print_error(const char *format, ...);
-void vprint_error(const char *format, va_list arguments);
-__attribute__((format(printf, 2, 3))) void print_note(const char *kind, const char *format, ...);
+/* Writes "kind: message" as a line to standard error, from any thread. An error has no kind. */
+GE_PRINTF(2, 3) void print_note(const char *kind, const char *format, ...);
+#define print_error(...) print_note(NULL, __VA_ARGS__)
 
 /* Describes a failure of the command's own as the library would, and returns false. */
-__attribute__((format(printf, 2, 3))) bool fail(ge_error *error, const char *format, ...);
+GE_PRINTF(2, 3) bool fail(ge_error *error, const char *format, ...);
 /* Reports the failure unless the work `succeeded`, and returns the exit status. */
 int exit_status(bool succeeded, const ge_error *error);
 

@@ -1,7 +1,6 @@
 /* Identifies a file by its path or its first bytes, before it is parsed. */
 #include "file.h"
 
-#include <string.h>
 #include <strings.h>
 
 bool ge_path_has_suffix(const char *path, const char *suffix) {

@@ -1,9 +1,6 @@
 /* Gives every graph, value and constant of a module a name of its own, close to the one it has. */
 #include "names.h"
 
-#include <stdio.h>
-#include <string.h>
-
 enum { MAX_INLINE_ELEMENTS = 10 };
 
 typedef struct address {

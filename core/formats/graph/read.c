@@ -1,9 +1,6 @@
 /* Reads a model from any file: picks the reader by content, and follows imports. */
 #include "reader.h"
 
-#include <stdlib.h>
-#include <string.h>
-
 /* Text has no control characters but white space, and NULs only if it is UTF-16. */
 static bool is_binary(const ge_mapping *file) {
     const unsigned char *bytes = file->bytes;
@@ -53,7 +50,7 @@ static void explain_pasted_text(ge_error *error, const ge_mapping *file) {
     for (size_t at = 0; at < file->size && at < GE_MAX_TEXT_BYTES; at++) {
         line += text[at] == '\n';
         in_comment = text[at] == '#' || (in_comment && text[at] != '\n');
-        for (size_t i = 0; !in_comment && i < sizeof marks / sizeof *marks; i++) {
+        for (size_t i = 0; !in_comment && i < GE_COUNT_OF(marks); i++) {
             const char *mark = marks[i].bytes;
             if (text[at] == mark[0] && strlen(mark) <= file->size - at &&
                 memcmp(text + at, mark, strlen(mark)) == 0) {
@@ -157,18 +154,14 @@ ge_status ge_read_import(ge_loader *loader, const char *name, const char *path, 
                   : module->error.status;
 }
 
-static ge_status finish(ge_loader *loader, ge_status status) {
-    ge_arena_clear(&loader->arena);
-    return status;
-}
-
 ge_status ge_module_read_file(ge_module *module, const char *path, const char *weights) {
     ge_loader loader = {.module = module, .arena = {.heap = module->heap}};
     const char *key = import_key(&loader, path, NULL);
     ge_status status = read_file(&loader, module->graphs.items[0], path, key,
                                  (ge_weights_override){weights, true});
     module->location = (ge_location){.file = module->graphs.items[0]->location.file};
-    return finish(&loader, status);
+    ge_arena_clear(&loader.arena);
+    return status;
 }
 
 ge_status ge_module_read_memory(ge_module *module, const void *bytes, size_t size,
@@ -178,12 +171,15 @@ ge_status ge_module_read_memory(ge_module *module, const void *bytes, size_t siz
     ge_status status =
         read_content(&loader, module->graphs.items[0], &file, (ge_weights_override){weights, true});
     module->location = (ge_location){0};
-    return finish(&loader, status);
+    ge_arena_clear(&loader.arena);
+    return status;
 }
 
 ge_status ge_module_read_tree(ge_module *module, const ge_tree *root, const char *weights) {
     ge_loader loader = {.module = module, .arena = {.heap = module->heap}, .depth = 1};
     module->access.is_built_by_caller = true;
-    return finish(&loader, ge_read_document(&loader, &loader.arena, root, module->graphs.items[0],
-                                            (ge_weights_override){weights, true}));
+    ge_status status = ge_read_document(&loader, &loader.arena, root, module->graphs.items[0],
+                                        (ge_weights_override){weights, true});
+    ge_arena_clear(&loader.arena);
+    return status;
 }

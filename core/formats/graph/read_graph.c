@@ -1,8 +1,6 @@
 /* Reads the sections of a graph file: version, weights, subgraphs, inputs, nodes and outputs. */
 #include "reader.h"
 
-#include <string.h>
-
 #define GRAPH_KEYS "inputs", "nodes", "outputs", "opset", "bind_dimensions"
 
 static ge_status read_quantization(ge_module *module, const ge_tree *item, ge_port *port) {
@@ -27,15 +25,7 @@ static ge_status read_port(ge_module *module, const ge_tree *item, ge_port *port
         return ge_tree_type(module, item, &port->tensor.type);
     }
     GE_TRY(ge_tree_check_keys(module, item, "an input", keys));
-    const ge_tree *type = ge_tree_find(item, "type");
-    const ge_tree *shape = ge_tree_find(item, "shape");
-    if (type) {
-        GE_TRY(ge_tree_type(module, type, &port->tensor.type));
-    }
-    if (shape) {
-        GE_TRY(ge_tree_shape(module, shape, &port->tensor, port->dimension_names));
-    }
-    GE_TRY(ge_read_sample_rate(module, item, port));
+    GE_TRY(ge_read_port_type(module, item, port, true));
     return read_quantization(module, item, port);
 }
 

@@ -1,11 +1,7 @@
 /* Reads one node of a graph file: its op, its operands, and its attributes by the op's schema. */
-#include "base/number.h"
 #include "reader.h"
 
-#include <string.h>
-
 static const char *const reserved_keys[] = {"op", "in", "out", "name"};
-enum { RESERVED_KEY_COUNT = sizeof reserved_keys / sizeof *reserved_keys };
 
 ge_status ge_read_opset(ge_module *module, const ge_tree *item, int32_t *opset) {
     GE_TRY(ge_tree_number(module, item, "an opset", GE_INT32, opset));
@@ -150,7 +146,7 @@ static ge_status fail_attribute(ge_module *module, const ge_tree *key, const ge_
     for (int32_t i = 0; i < schema->attributes.count; i++) {
         ge_suggestion_consider(&suggestion, schema->attributes.items[i].default_value.name);
     }
-    for (size_t i = 0; i < RESERVED_KEY_COUNT; i++) {
+    for (size_t i = 0; i < GE_COUNT_OF(reserved_keys); i++) {
         ge_suggestion_consider(&suggestion, reserved_keys[i]);
     }
     /* {in: a, b} reads as a key b without a value. */
@@ -167,7 +163,7 @@ static ge_status fail_attribute(ge_module *module, const ge_tree *key, const ge_
 }
 
 bool ge_is_reserved_key(const char *key) {
-    for (size_t i = 0; i < RESERVED_KEY_COUNT; i++) {
+    for (size_t i = 0; i < GE_COUNT_OF(reserved_keys); i++) {
         if (strcmp(key, reserved_keys[i]) == 0) {
             return true;
         }

@@ -1,8 +1,5 @@
 /* Reads a graph file's constants, and finds the value that a name stands for. */
-#include "base/tensor.h"
 #include "reader.h"
-
-#include <string.h>
 
 void ge_suggestion_consider_keys(ge_suggestion *suggestion, const ge_map *map) {
     for (size_t i = 0; i < map->capacity; i++) {
@@ -48,21 +45,26 @@ static ge_constant *read_weight(ge_scope *scope, const ge_tree *item, const ge_t
     return ge_weights_read(module, &scope->weights, name, wanted->type);
 }
 
+ge_status ge_read_port_type(ge_module *module, const ge_tree *item, ge_port *port, bool may_vary) {
+    const ge_tree *type = ge_tree_find(item, "type");
+    const ge_tree *shape = ge_tree_find(item, "shape");
+    const ge_tree *rate = ge_tree_find(item, "sample_rate");
+    if (type) {
+        GE_TRY(ge_tree_type(module, type, &port->tensor.type));
+    }
+    if (shape) {
+        GE_TRY(
+            ge_tree_shape(module, shape, &port->tensor, may_vary ? port->dimension_names : NULL));
+    }
+    return rate ? ge_read_sample_rate(module, rate, port) : GE_OK;
+}
+
 /* Lets the mapping's own type, shape and sample rate replace the wanted ones. */
 static ge_status read_declaration(ge_module *module, const ge_tree *item, ge_port *port) {
     static const char *const keys[] = {"type", "shape",  "sample_rate", "value",
                                        "file", "weight", NULL};
-    ge_tensor *wanted = &port->tensor;
     GE_TRY(ge_tree_check_keys(module, item, "a tensor", keys));
-    GE_TRY(ge_read_sample_rate(module, item, port));
-    const ge_tree *type = ge_tree_find(item, "type");
-    const ge_tree *shape = ge_tree_find(item, "shape");
-    if (type) {
-        GE_TRY(ge_tree_type(module, type, &wanted->type));
-    }
-    if (shape) {
-        GE_TRY(ge_tree_shape(module, shape, wanted, NULL));
-    }
+    GE_TRY(ge_read_port_type(module, item, port, false));
     int sources = 0;
     for (size_t i = 3; keys[i]; i++) {
         sources += ge_tree_find(item, keys[i]) != NULL;

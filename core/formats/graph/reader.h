@@ -63,6 +63,8 @@ ge_status ge_read_constants(ge_scope *scope, const ge_tree *constants);
 /* A literal, or a mapping with `value`, `file` or `weight`. The caller gets a reference. `port` is
  * the input whose default it is, or NULL. */
 ge_constant *ge_read_tensor(ge_scope *scope, const ge_tree *item, const ge_port *port);
+/* Sets what the mapping states of the port's type, shape and sample rate. */
+ge_status ge_read_port_type(ge_module *module, const ge_tree *item, ge_port *port, bool may_vary);
 bool ge_scope_has_constant(const ge_scope *scope, const char *name);
 /* The value that a name stands for, which is made at its first mention. */
 ge_status ge_read_value(ge_graph_reader *reader, const ge_tree *name, ge_value **value);
@@ -73,8 +75,7 @@ void ge_suggestion_consider_keys(ge_suggestion *suggestion, const ge_map *map);
 
 /* -- sample_rate.c -- */
 
-/* Sets the port's sample rate from the mapping's `sample_rate`, if it has one. */
-ge_status ge_read_sample_rate(ge_module *module, const ge_tree *item, ge_port *port);
+ge_status ge_read_sample_rate(ge_module *module, const ge_tree *rate, ge_port *port);
 
 /* -- read_node.c -- */
 

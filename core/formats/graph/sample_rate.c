@@ -1,9 +1,5 @@
 /* Gives the inputs of a model their sample rates, from the graphs that it calls and the caller. */
-#include "base/number.h"
 #include "reader.h"
-
-#include <inttypes.h>
-#include <string.h>
 
 #define SAMPLE_RATE_RULE "a whole number of Hz from 1 to 10000000, such as 16000"
 
@@ -11,11 +7,7 @@ static bool parse_rate(const char *text, int64_t *rate) {
     return ge_number_parse(text, GE_INT64, rate) && *rate >= 1 && *rate <= GE_MAX_SAMPLE_RATE;
 }
 
-ge_status ge_read_sample_rate(ge_module *module, const ge_tree *item, ge_port *port) {
-    const ge_tree *rate = ge_tree_find(item, "sample_rate");
-    if (!rate) {
-        return GE_OK;
-    }
+ge_status ge_read_sample_rate(ge_module *module, const ge_tree *rate, ge_port *port) {
     return rate->kind == GE_TREE_TEXT && parse_rate(rate->text, &port->sample_rate)
                ? GE_OK
                : ge_tree_mismatch(module, rate, "'sample_rate'", SAMPLE_RATE_RULE);

@@ -1,13 +1,8 @@
 /* Writes a module as a graph file, one node a line, with its weights beside it. */
-#include "base/number.h"
 #include "names.h"
 #include "reader.h"
 
-#include <inttypes.h>
-#include <stdio.h>
-#include <string.h>
 #include <strings.h>
-#include <sys/stat.h>
 
 #define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_/"
 
@@ -32,7 +27,7 @@ static void start_line(writer *self, const char *text) {
 static void put_text(writer *self, const char *text) {
     static const char words[][6] = {"null", "true", "false", "yes", "no", "on", "off"};
     bool is_plain = strspn(text, LETTERS) > 0 && !text[strspn(text, LETTERS "0123456789.-@")];
-    for (size_t i = 0; i < sizeof words / sizeof *words; i++) {
+    for (size_t i = 0; i < GE_COUNT_OF(words); i++) {
         is_plain = is_plain && strcasecmp(text, words[i]) != 0;
     }
     if (is_plain) {

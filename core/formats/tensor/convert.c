@@ -1,9 +1,6 @@
 /* Converts data from files and text to the type and rank that are wanted of it. */
-#include "base/number.h"
-#include "base/tensor.h"
 #include "tensors.h"
 
-#include <inttypes.h>
 #include <math.h>
 
 ge_constant *ge_constant_from_bytes(ge_module *module, ge_tensor tensor, const void *bytes,

@@ -1,9 +1,5 @@
 /* Reads a tensor that is written out as a number or as nested lists. */
-#include "base/number.h"
-#include "base/tensor.h"
 #include "tensors.h"
-
-#include <string.h>
 
 /* The shape that the first item at each level suggests. */
 static ge_status infer_shape(ge_module *module, const ge_tree *item, ge_tensor *tensor) {

@@ -1,10 +1,5 @@
 /* NumPy's .npy files: versions 1 to 3, in either byte order and either element order. */
-#include "base/number.h"
 #include "tensors.h"
-
-#include <inttypes.h>
-#include <stdio.h>
-#include <string.h>
 
 #define MAGIC "\x93NUMPY"
 enum { MAGIC_SIZE = 6, MAX_HEADER = 4096 };

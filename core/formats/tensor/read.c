@@ -1,5 +1,4 @@
 /* Chooses how to read a tensor file, and reads those that have no format of their own. */
-#include "base/tensor.h"
 #include "tensors.h"
 
 /* The plugin's constant moves to `module` without a copy, unless it borrows its data. */

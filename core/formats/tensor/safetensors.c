@@ -1,11 +1,5 @@
 /* .safetensors files: a length, a JSON header, and then the data. */
-#include "base/number.h"
 #include "tensors.h"
-
-#include <errno.h>
-#include <inttypes.h>
-#include <stdlib.h>
-#include <string.h>
 
 static const char type_names[][5] = {"",    "F32", "U8",   "I8",  "U16", "I16", "I32",
                                      "I64", "",    "BOOL", "F16", "F64", "U32", "U64"};
@@ -102,7 +96,7 @@ static ge_constant *read_entry(ge_module *module, const ge_weights *weights, con
     const char *type_name = ge_tree_find(entry, "dtype")->text;
     bool is_bfloat = strcmp(type_name, "BF16") == 0;
     ge_tensor tensor = {.type = is_bfloat ? GE_FLOAT16 : GE_TYPE_UNKNOWN};
-    for (size_t i = 0; type_name[0] && i < sizeof type_names / sizeof *type_names; i++) {
+    for (size_t i = 0; type_name[0] && i < GE_COUNT_OF(type_names); i++) {
         tensor.type = strcmp(type_names[i], type_name) == 0 ? (ge_type)i : tensor.type;
     }
     if (tensor.type == GE_TYPE_UNKNOWN) {

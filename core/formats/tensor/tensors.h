@@ -3,6 +3,7 @@
 #ifndef GE_CORE_FORMATS_TENSOR_TENSORS_H
 #define GE_CORE_FORMATS_TENSOR_TENSORS_H
 
+#include "base/number.h"
 #include "formats/file/file.h"
 #include "formats/tree/tree.h"
 

@@ -5,7 +5,6 @@
 #include <ctype.h>
 #include <gengine/kit/utf8.h>
 #include <stdlib.h>
-#include <string.h>
 
 typedef struct parser {
     ge_module *module;

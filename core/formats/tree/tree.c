@@ -1,10 +1,7 @@
 /* Takes text, numbers, types and shapes from a tree, with a located message for each mistake. */
 #include "tree.h"
-
 #include "base/number.h"
 #include "base/tensor.h"
-
-#include <string.h>
 
 void ge_tree_locate(ge_module *module, const ge_tree *item) {
     module->location.line = item->line;

@@ -1,8 +1,6 @@
 /* Builds a tree from libyaml's events, within limits on size, nesting and alias expansion. */
 #include "yaml_source.h"
 
-#include <string.h>
-
 enum { ITEM_SIZE = 16 }; /* towards GE_MAX_ALIAS_BYTES, to which text adds its length */
 
 /* An unquoted `<<` has this very address. */
@@ -133,7 +131,7 @@ static ge_status check_tag(parser *self, const ge_tree *item, const yaml_char_t 
                                         YAML_MAP_TAG,
                                         "!",
                                         "tag:yaml.org,2002:merge"};
-    for (size_t i = 0; i < sizeof known / sizeof *known; i++) {
+    for (size_t i = 0; i < GE_COUNT_OF(known); i++) {
         if (!tag || strcmp((const char *)tag, known[i]) == 0) {
             return GE_OK;
         }

@@ -2,7 +2,6 @@
 #include "yaml_source.h"
 
 #include <stdio.h>
-#include <string.h>
 
 /* libyaml compares each %TAG directive with all the earlier ones. */
 enum { MAX_DIRECTIVES = 100, SURROGATE_PAIR_LENGTH = 12 };

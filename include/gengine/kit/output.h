@@ -142,6 +142,7 @@ static inline bool ge_output_close(ge_output *output) {
 
 /* Renames the closed file if it is `wanted`, and else removes it. True if it is now in place. */
 static inline bool ge_output_commit(ge_output *output, bool wanted) {
+    wanted = wanted && !output->failure;
     if (wanted && output->temporary[0] && rename(output->temporary, output->target) != 0) {
         output->failure = errno;
     }
