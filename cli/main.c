@@ -19,7 +19,7 @@ static void print_overview(FILE *stream) {
 }
 
 static const command *find_command(const char *name) {
-    ge_suggestion nearest = {.word = name, .matches_inside = true};
+    ge_suggestion nearest = {.word = name, .is_from_menu = true};
     for (const command *const *known = commands; *known; known++) {
         if (strcmp(name, (*known)->name) == 0) {
             return *known;

@@ -26,7 +26,7 @@ static ptrdiff_t find_named(const ge_model *model, port_getter port_at, const ch
 static bool fail_unknown(const ge_model *model, port_getter port_at, const char *argument,
                          ge_error *error) {
     char *name = format_text("%.*s", (int)strcspn(argument, "="), argument);
-    ge_suggestion nearest = {.word = name, .matches_inside = true};
+    ge_suggestion nearest = {.word = name, .is_from_menu = true};
     const ge_port *port = NULL;
     fail(error, "the model has no %s '%s', only", noun(port_at), name);
     for (size_t i = 0; (port = port_at(model, i)); i++) {

@@ -168,7 +168,7 @@ static const char *store(options *parsed, const flag *known, const char *value) 
 }
 
 static const flag *find_flag(const command *subcommand, const char *name) {
-    ge_suggestion nearest = {.word = name, .matches_inside = true};
+    ge_suggestion nearest = {.word = name, .is_from_menu = true};
     for (const flag *known = flags; known < flags_end; known++) {
         bool applies = known->commands & subcommand->bit;
         if (strcmp(name, known->name) == 0 ||

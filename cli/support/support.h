@@ -1,4 +1,4 @@
-/* What every part of the command stands on: memory, output, messages, progress and signals. */
+/* What every part of the command uses: memory, output, messages, progress and signals. */
 #ifndef CLI_SUPPORT_SUPPORT_H
 #define CLI_SUPPORT_SUPPORT_H
 
@@ -26,7 +26,7 @@ void print_column(const char *text, int width);
 /* Prints `before`, and then `text` in quotes, or null for NULL. Invalid bytes become U+FFFD. */
 void print_json_string(FILE *stream, const char *before, const char *text);
 
-typedef enum colour { PLAIN = 0, BOLD = 1, FAINT = 2, RED = 31, GREEN = 32, YELLOW = 33 } colour;
+typedef enum colour { PLAIN = 0, BOLD = 1, RED = 31, GREEN = 32, YELLOW = 33 } colour;
 
 void set_colour(FILE *stream, colour wanted);
 void print_coloured(FILE *stream, colour wanted, const char *text);

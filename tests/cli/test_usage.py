@@ -36,6 +36,7 @@ def test_help_has_examples_and_its_flags_are_in_both_manuals(command):
         ("rnu add.yaml", "did you mean 'run'?"),
         ("run add.yaml --thraeds 2", "did you mean '--threads'?"),
         ("run add.yaml --no-optimise", "did you mean '--no-optimize'?"),
+        ("run add.yaml --out x", "did you mean '--output-dir'?"),
         ("run add.yaml --dot", "not a flag of 'run'"),
         ("run", "needs MODEL"),
         ("run add.yaml x.npy", "an input goes after -i"),

@@ -41,8 +41,8 @@ static inline double ge_load_float(ge_type type, const void *element) {
     return type == GE_FLOAT32 ? value.narrow : value.wide;
 }
 
-/* Such as "float32[1, ?, 3]". */
-static inline ge_text ge_tensor_text(const ge_tensor *tensor) {
+/* Such as "float32[1, ?, 3]". It is cold so that messages do not each inline 1 KB of it. */
+__attribute__((cold)) static inline ge_text ge_tensor_text(const ge_tensor *tensor) {
     ge_text result;
     snprintf(result.text, sizeof result.text, "%s%.220s", ge_type_name(tensor->type),
              GE_SHAPE_TEXT(tensor));

@@ -6,11 +6,13 @@
 
 enum { GE_LONGEST_SUGGESTION = 64 };
 
-/* Start it with `word`, and perhaps `matches_inside`. */
+/* Start it with `word`, and perhaps `is_from_menu`. */
 typedef struct ge_suggestion {
     const char *word;
-    bool matches_inside; /* "dir" may mean "output-dir", and not only "directory" */
-    const char *best;    /* NULL while nothing is close */
+    /* For a short list in a fixed order, such as flags: it allows at most two edits, "dir" may
+     * mean "output-dir", and the earlier candidate wins a tie. */
+    bool is_from_menu;
+    const char *best; /* NULL while nothing is close */
     int64_t distance;
 } ge_suggestion;
 
@@ -21,8 +23,8 @@ static inline bool ge_same_letter(char a, char b) {
 
 /* Edits between two words of at most GE_LONGEST_SUGGESTION bytes, whatever their letter case.
  * Swapping neighbours is one edit. */
-static inline int64_t ge_edit_distance(const char *a, int64_t a_length, const char *b,
-                                       int64_t b_length) {
+__attribute__((cold)) static inline int64_t ge_edit_distance(const char *a, int64_t a_length,
+                                                             const char *b, int64_t b_length) {
     int64_t rows[3][GE_LONGEST_SUGGESTION + 1] = {{0}};
     for (int64_t i = 0; i <= a_length; i++) {
         int64_t *row = rows[i % 3];
@@ -44,7 +46,8 @@ static inline int64_t ge_edit_distance(const char *a, int64_t a_length, const ch
 }
 
 /* `candidate` may be NULL, and is not copied. The dashes that start a flag do not count. */
-static inline void ge_suggestion_consider(ge_suggestion *suggestion, const char *candidate) {
+__attribute__((cold)) static inline void ge_suggestion_consider(ge_suggestion *suggestion,
+                                                                const char *candidate) {
     const char *typed = suggestion->word + strspn(suggestion->word, "-");
     const char *known = candidate ? candidate + strspn(candidate, "-") : "";
     int64_t typed_length = (int64_t)strlen(typed);
@@ -58,14 +61,16 @@ static inline void ge_suggestion_consider(ge_suggestion *suggestion, const char 
     while (common < shorter && ge_same_letter(typed[common], known[common])) {
         common++;
     }
-    bool is_part =
-        shorter >= 3 && (common == shorter || (suggestion->matches_inside && strstr(known, typed)));
-    if ((!is_part && distance > (typed_length + 2) / 3) || distance >= length) {
+    bool is_menu = suggestion->is_from_menu;
+    bool is_part = shorter >= 3 && (is_menu ? strstr(known, typed) != NULL : common == shorter);
+    int64_t allowed = is_menu ? ge_min((typed_length + 1) / 3, 2) : (typed_length + 2) / 3;
+    if ((!is_part && distance > allowed) || (!is_menu && distance >= length)) {
         return;
     }
-    /* Ties go by the alphabet, so that the order of candidates does not matter. */
+    distance = is_menu ? ge_min(distance, allowed + 1) : distance;
+    /* Other ties go by the alphabet, so that the order of a map's keys does not matter. */
     if (!suggestion->best || distance < suggestion->distance ||
-        (distance == suggestion->distance && strcmp(candidate, suggestion->best) < 0)) {
+        (!is_menu && distance == suggestion->distance && strcmp(candidate, suggestion->best) < 0)) {
         suggestion->best = candidate;
         suggestion->distance = distance;
     }
