@@ -69,6 +69,10 @@ void ge_error_locate(ge_error *error, const ge_location *location) {
     }
 }
 
+void ge_suggest(ge_suggestion *suggestion, const char *candidate) {
+    ge_suggestion_consider(suggestion, candidate);
+}
+
 void ge_error_suggest(ge_error *error, const ge_suggestion *suggestion) {
     if (suggestion->best) {
         ge_error_append(error, "; %sdid you mean '%s'?",

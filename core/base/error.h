@@ -19,6 +19,8 @@ void ge_error_write(ge_error *error, ge_status status, const ge_location *locati
                     const char *format, ...);
 GE_PRINTF(2, 3) void ge_error_prepend(ge_error *error, const char *format, ...);
 GE_PRINTF(2, 3) void ge_error_append(ge_error *error, const char *format, ...);
+/* ge_suggestion_consider, compiled once for the whole library. */
+void ge_suggest(ge_suggestion *suggestion, const char *candidate);
 /* Appends "; did you mean 'X'?" if there is an X, and says so if only the letter case differs. */
 void ge_error_suggest(ge_error *error, const ge_suggestion *suggestion);
 /* Puts "file:line:column: " before the message. */

@@ -1,8 +1,8 @@
 /* Numbers between text and tensor elements, the same in every locale. */
 #include "number.h"
 
-#include <gengine/kit/element.h>
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <strings.h>
 

@@ -2,7 +2,7 @@
 #ifndef GE_CORE_BASE_NUMBER_H
 #define GE_CORE_BASE_NUMBER_H
 
-#include <gengine/kit/base.h>
+#include <gengine/kit/element.h>
 
 /* An element of any type. A double alone would round 64-bit integers. */
 typedef struct ge_number {

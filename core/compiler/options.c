@@ -80,7 +80,7 @@ static ge_status add_output(ge_graph *graph, const char *name) {
             ge_ir_add_output(graph, value, NULL);
             return graph->module->error.status;
         }
-        ge_suggestion_consider(&suggestion, value->name);
+        ge_suggest(&suggestion, value->name);
     }
     ge_error_write(&graph->module->error, GE_INVALID, NULL, "the main graph has no tensor '%s'",
                    name);

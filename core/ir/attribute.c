@@ -145,7 +145,7 @@ const ge_attribute *ge_ir_attribute(const ge_node *node, const char *name) {
 static ge_status fail_unknown(const ge_node *node, const char *name) {
     ge_suggestion suggestion = {.word = name};
     for (int32_t i = 0; i < node->schema->attributes.count; i++) {
-        ge_suggestion_consider(&suggestion, node->schema->attributes.items[i].default_value.name);
+        ge_suggest(&suggestion, node->schema->attributes.items[i].default_value.name);
     }
     ge_error hint = {0};
     ge_error_suggest(&hint, &suggestion);

@@ -1,6 +1,8 @@
 /* Picks the callee of a lowered call, and describes calls in errors. */
 #include "call.h"
 
+#include <gengine/kit/element.h>
+
 #define CALLERS_SHOWN 4
 
 ge_status ge_choice_pick(const ge_choice *choice, const ge_tensor *selector, int32_t *target,

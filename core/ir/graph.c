@@ -170,7 +170,7 @@ ge_graph_port *ge_graph_find_input(ge_graph *graph, const char *name) {
         if (strcmp(graph->inputs.items[i].port.name, name) == 0) {
             return &graph->inputs.items[i];
         }
-        ge_suggestion_consider(&suggestion, graph->inputs.items[i].port.name);
+        ge_suggest(&suggestion, graph->inputs.items[i].port.name);
     }
     ge_error_write(&graph->module->error, GE_INVALID, NULL, "the model has no input '%s'", name);
     ge_error_suggest(&graph->module->error, &suggestion);

@@ -14,7 +14,7 @@ static ge_status fail_undefined(const ge_value *value) {
     ge_suggestion suggestion = {.word = name_of(value)};
     for (int32_t i = 0; i < graph->values.count; i++) {
         if (is_defined(graph->values.items[i])) {
-            ge_suggestion_consider(&suggestion, graph->values.items[i]->name);
+            ge_suggest(&suggestion, graph->values.items[i]->name);
         }
     }
     ge_error *error = &graph->module->error;

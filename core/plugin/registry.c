@@ -236,7 +236,7 @@ ge_status ge_registry_resolve_op(const ge_registry *registry, const char *name, 
     for (size_t i = 0; i < registry->ops.capacity; i++) {
         const ge_op_entry *entry = registry->ops.entries[i].value;
         if (entry && is_public(entry->newest)) {
-            ge_suggestion_consider(&suggestion, entry->newest->op.name);
+            ge_suggest(&suggestion, entry->newest->op.name);
         }
     }
     ge_error_write(error, GE_UNSUPPORTED, NULL, "unknown op '%s'%s", name,

@@ -20,7 +20,7 @@ static int32_t find_delegate(ge_module *module, const char *name) {
         if (strcmp(registry->delegates.items[i]->name, name) == 0) {
             return i;
         }
-        ge_suggestion_consider(&suggestion, registry->delegates.items[i]->name);
+        ge_suggest(&suggestion, registry->delegates.items[i]->name);
     }
     ge_error_write(&module->error, GE_UNSUPPORTED, NULL, "no loaded plugin has the delegate '%s'",
                    name);

@@ -99,7 +99,7 @@ static ge_status read_graph_name(ge_graph_reader *reader, const ge_tree *item,
     }
     ge_status status = GE_TREE_FAIL(reader->module, item, "unknown subgraph '%s'", name);
     ge_suggestion suggestion = {.word = name};
-    ge_suggestion_consider_keys(&suggestion, &reader->scope->subgraphs);
+    ge_suggest_keys(&suggestion, &reader->scope->subgraphs);
     ge_error_suggest(&reader->module->error, &suggestion);
     return status;
 }
@@ -144,10 +144,10 @@ static ge_status fail_attribute(ge_module *module, const ge_tree *key, const ge_
         GE_TREE_FAIL(module, key, "unknown attribute '%.80s' of %s", key->text, schema->op.name);
     ge_suggestion suggestion = {.word = key->text};
     for (int32_t i = 0; i < schema->attributes.count; i++) {
-        ge_suggestion_consider(&suggestion, schema->attributes.items[i].default_value.name);
+        ge_suggest(&suggestion, schema->attributes.items[i].default_value.name);
     }
     for (size_t i = 0; i < GE_COUNT_OF(reserved_keys); i++) {
-        ge_suggestion_consider(&suggestion, reserved_keys[i]);
+        ge_suggest(&suggestion, reserved_keys[i]);
     }
     /* {in: a, b} reads as a key b without a value. */
     if (key[1].kind == GE_TREE_NULL) {

@@ -1,10 +1,10 @@
 /* Reads a graph file's constants, and finds the value that a name stands for. */
 #include "reader.h"
 
-void ge_suggestion_consider_keys(ge_suggestion *suggestion, const ge_map *map) {
+void ge_suggest_keys(ge_suggestion *suggestion, const ge_map *map) {
     for (size_t i = 0; i < map->capacity; i++) {
         if (map->entries[i].key) {
-            ge_suggestion_consider(suggestion, map->entries[i].key);
+            ge_suggest(suggestion, map->entries[i].key);
         }
     }
 }
@@ -38,7 +38,7 @@ static ge_constant *read_weight(ge_scope *scope, const ge_tree *item, const ge_t
     if (!ge_map_get(&scope->weights.entries, name)) {
         ge_module_fail(module, GE_INVALID, "the weights have no tensor '%s'", name);
         ge_suggestion suggestion = {.word = name};
-        ge_suggestion_consider_keys(&suggestion, &scope->weights.entries);
+        ge_suggest_keys(&suggestion, &scope->weights.entries);
         ge_error_suggest(&module->error, &suggestion);
         return NULL;
     }
@@ -187,11 +187,11 @@ static ge_status fail_undefined(const ge_graph_reader *reader, const ge_value *v
     ge_suggestion suggestion = {.word = value->name};
     for (int32_t i = 0; i < reader->graph->values.count; i++) {
         if (is_defined(reader->graph->values.items[i])) {
-            ge_suggestion_consider(&suggestion, reader->graph->values.items[i]->name);
+            ge_suggest(&suggestion, reader->graph->values.items[i]->name);
         }
     }
-    ge_suggestion_consider_keys(&suggestion, &scope->constants);
-    ge_suggestion_consider_keys(&suggestion, &scope->weights.entries);
+    ge_suggest_keys(&suggestion, &scope->constants);
+    ge_suggest_keys(&suggestion, &scope->weights.entries);
     if (ge_map_get(&scope->subgraphs, value->name)) {
         ge_error_append(&module->error, "; to use the subgraph, write 'graph: %s'", value->name);
     } else {

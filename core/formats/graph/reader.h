@@ -71,7 +71,7 @@ ge_status ge_read_value(ge_graph_reader *reader, const ge_tree *name, ge_value *
 /* Fails on the first value that nothing defines. */
 ge_status ge_check_values_defined(const ge_graph_reader *reader);
 /* Offers each key of a map as what a mistyped name may mean. */
-void ge_suggestion_consider_keys(ge_suggestion *suggestion, const ge_map *map);
+void ge_suggest_keys(ge_suggestion *suggestion, const ge_map *map);
 
 /* -- sample_rate.c -- */
 

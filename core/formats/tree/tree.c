@@ -33,7 +33,7 @@ static ge_status fail_key(ge_module *module, const ge_tree *key, const char *wha
     ge_status status = GE_TREE_FAIL(module, key, "unknown key '%.80s' in %s", key->text, what);
     ge_suggestion suggestion = {.word = key->text};
     for (size_t i = 0; keys[i]; i++) {
-        ge_suggestion_consider(&suggestion, keys[i]);
+        ge_suggest(&suggestion, keys[i]);
     }
     ge_error_suggest(&module->error, &suggestion);
     for (size_t i = 0; keys[i] && !suggestion.best; i++) {

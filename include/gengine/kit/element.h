@@ -1,9 +1,9 @@
-/* Reads elements of any type, and describes tensors. */
+/* Reads elements of any type. */
 #ifndef GENGINE_KIT_ELEMENT_H
 #define GENGINE_KIT_ELEMENT_H
 
+#include "base.h"
 #include "float16.h"
-#include "shape.h"
 
 /* The bits of an element, which need not be aligned, on a little-endian CPU. Each copy has a
  * constant size, so that it compiles to one load. */
@@ -39,14 +39,6 @@ static inline double ge_load_float(ge_type type, const void *element) {
         return ge_float16_to_float((uint16_t)value.bits);
     }
     return type == GE_FLOAT32 ? value.narrow : value.wide;
-}
-
-/* Such as "float32[1, ?, 3]". It is cold so that messages do not each inline 1 KB of it. */
-__attribute__((cold)) static inline ge_text ge_tensor_text(const ge_tensor *tensor) {
-    ge_text result;
-    snprintf(result.text, sizeof result.text, "%s%.220s", ge_type_name(tensor->type),
-             GE_SHAPE_TEXT(tensor));
-    return result;
 }
 
 #endif

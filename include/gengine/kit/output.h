@@ -12,6 +12,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+/* For what is called from many places, each of which would get a copy. */
+#define GE_OUT_OF_LINE static __attribute__((noinline, unused))
+
 /* A file that replaces `path` only once all of it is on the disk. */
 typedef struct ge_output {
     const char *path;
@@ -58,7 +61,7 @@ static inline int ge_output_open_temporary(ge_output *output) {
 }
 
 /* A failure, here or in a write, shows in ge_output_close. `path` must outlive the output. */
-static inline void ge_output_open(ge_output *output, const char *path) {
+GE_OUT_OF_LINE void ge_output_open(ge_output *output, const char *path) {
     output->path = path;
     output->temporary[0] = '\0';
     output->used = output->total = 0;
@@ -91,7 +94,7 @@ static inline void ge_output_write_unbuffered(ge_output *output, const char *byt
     }
 }
 
-static inline void ge_output_write(ge_output *output, const void *bytes, size_t size) {
+GE_OUT_OF_LINE void ge_output_write(ge_output *output, const void *bytes, size_t size) {
     output->total += size;
     if (size > sizeof output->buffer - output->used) {
         ge_output_write_unbuffered(output, output->buffer, output->used);
@@ -105,7 +108,7 @@ static inline void ge_output_write(ge_output *output, const void *bytes, size_t 
     }
 }
 
-static inline void ge_output_text(ge_output *output, const char *text) {
+GE_OUT_OF_LINE void ge_output_text(ge_output *output, const char *text) {
     ge_output_write(output, text, strlen(text));
 }
 
@@ -128,7 +131,7 @@ static inline void ge_output_quoted(ge_output *output, const char *text, ge_esca
 }
 
 /* Flushes and closes the temporary file. False if anything has failed since ge_output_open. */
-static inline bool ge_output_close(ge_output *output) {
+GE_OUT_OF_LINE bool ge_output_close(ge_output *output) {
     ge_output_write_unbuffered(output, output->buffer, output->used);
     if (!output->failure && output->temporary[0] && fsync(output->descriptor) != 0 &&
         errno != EINVAL) {

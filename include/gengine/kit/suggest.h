@@ -23,8 +23,8 @@ static inline bool ge_same_letter(char a, char b) {
 
 /* Edits between two words of at most GE_LONGEST_SUGGESTION bytes, whatever their letter case.
  * Swapping neighbours is one edit. */
-__attribute__((cold)) static inline int64_t ge_edit_distance(const char *a, int64_t a_length,
-                                                             const char *b, int64_t b_length) {
+static inline int64_t ge_edit_distance(const char *a, int64_t a_length, const char *b,
+                                       int64_t b_length) {
     int64_t rows[3][GE_LONGEST_SUGGESTION + 1] = {{0}};
     for (int64_t i = 0; i <= a_length; i++) {
         int64_t *row = rows[i % 3];
@@ -46,8 +46,7 @@ __attribute__((cold)) static inline int64_t ge_edit_distance(const char *a, int6
 }
 
 /* `candidate` may be NULL, and is not copied. The dashes that start a flag do not count. */
-__attribute__((cold)) static inline void ge_suggestion_consider(ge_suggestion *suggestion,
-                                                                const char *candidate) {
+static inline void ge_suggestion_consider(ge_suggestion *suggestion, const char *candidate) {
     const char *typed = suggestion->word + strspn(suggestion->word, "-");
     const char *known = candidate ? candidate + strspn(candidate, "-") : "";
     int64_t typed_length = (int64_t)strlen(typed);
