@@ -22,7 +22,7 @@ cpu_features cpu_detect_features(void) {
     found |= __builtin_cpu_supports("avx512vl") ? CPU_HAS_AVX512VL : 0;
     found |= __builtin_cpu_supports("avx512vnni") ? CPU_HAS_AVX512_VNNI : 0;
 #ifdef CPU_EMULATE_AVX512
-    found |= (CPU_X86_V4 & ~CPU_X86_V3) | CPU_HAS_AVX512_VNNI;
+    found |= (CPU_X86_V4 & ~CPU_X86_V3) | CPU_HAS_AVX_VNNI | CPU_HAS_AVX512_VNNI;
 #endif
     return found;
 }
