@@ -107,7 +107,7 @@ Test(layers, any_transposed_convolution_matches_the_reference) {
             test_net_node(&net, "ConvTranspose", NAMES(x, weights, bias),
                           test_format("%s, %s, group: %d", w.attributes, extra, (int)groups));
         y = seed % 2 ? test_net_node(&net, "Relu", NAMES(y), NULL) : y;
-        tuned += trace_count(net_check(&net, y), "cpu.Conv");
+        tuned += trace_count(net_check(&net, y), "cpu.Conv (");
     }
     cr_assert_geq(tuned, 36, "only %d took the tuned path", tuned);
 }
