@@ -15,7 +15,7 @@ static void check_passes(test_net *net, const char *x, int64_t channels) {
     test_release();
 }
 
-#define GE_INTS(net, ...) net_ints(net, SHAPE(__VA_ARGS__))
+#define NET_INTS(net, ...) net_ints(net, SHAPE(__VA_ARGS__))
 
 Test(layout, passes_broadcasts_of_every_shape) {
     static const struct {
@@ -47,11 +47,11 @@ Test(layout, passes_split_and_concat_along_each_axis) {
 Test(layout, passes_slices_with_and_without_axes) {
     test_net net = {0};
     const char *x = test_net_node(
-        &net, "Slice", NAMES(first_conv(&net), GE_INTS(&net, 0, 2, 1), GE_INTS(&net, 1, 9, 4)),
+        &net, "Slice", NAMES(first_conv(&net), NET_INTS(&net, 0, 2, 1), NET_INTS(&net, 1, 9, 4)),
         NULL);
     x = test_net_node(&net, "Slice",
-                      NAMES(x, GE_INTS(&net, 5, 0), GE_INTS(&net, 0, 7), GE_INTS(&net, -1, 1),
-                            GE_INTS(&net, -2, 2)),
+                      NAMES(x, NET_INTS(&net, 5, 0), NET_INTS(&net, 0, 7), NET_INTS(&net, -1, 1),
+                            NET_INTS(&net, -2, 2)),
                       NULL);
     check_passes(&net, x, 4);
     net = (test_net){.opset = 9};
@@ -62,8 +62,8 @@ Test(layout, passes_slices_with_and_without_axes) {
 Test(layout, passes_pads_with_and_without_axes) {
     test_net net = {0};
     const char *x = test_net_node(
-        &net, "Pad", NAMES(first_conv(&net), GE_INTS(&net, 0, 1, 2, 3, 0, 4, 0, 1)), NULL);
-    x = test_net_node(&net, "Pad", NAMES(x, GE_INTS(&net, 1, 2, 0, 3), "", GE_INTS(&net, 3, 2)),
+        &net, "Pad", NAMES(first_conv(&net), NET_INTS(&net, 0, 1, 2, 3, 0, 4, 0, 1)), NULL);
+    x = test_net_node(&net, "Pad", NAMES(x, NET_INTS(&net, 1, 2, 0, 3), "", NET_INTS(&net, 3, 2)),
                       "mode: reflect");
     check_passes(&net, x, CHANNELS + 5);
 }
@@ -135,10 +135,10 @@ Test(layout, passes_depth_to_space) {
 
 Test(layout, passes_a_channel_shuffle) {
     test_net net = {0};
-    const char *x =
-        test_net_node(&net, "Reshape", NAMES(first_conv(&net), GE_INTS(&net, 2, 3, 4, 5, 7)), NULL);
+    const char *x = test_net_node(&net, "Reshape",
+                                  NAMES(first_conv(&net), NET_INTS(&net, 2, 3, 4, 5, 7)), NULL);
     x = test_net_node(&net, "Transpose", NAMES(x), "perm: [0, 2, 1, 3, 4]");
-    x = test_net_node(&net, "Reshape", NAMES(x, GE_INTS(&net, 2, -1, 5, 7)), NULL);
+    x = test_net_node(&net, "Reshape", NAMES(x, NET_INTS(&net, 2, -1, 5, 7)), NULL);
     ASSERT_RAN(net_check(&net, net_conv(&net, x, CHANNELS, 5, 1, 1, 1)), "Transpose", 3);
 }
 
@@ -146,11 +146,11 @@ Test(layout, passes_between_images_and_sequences) {
     for (int64_t axis = 2; axis < 4; axis++) {
         test_net net = {.unknown_axes = 1};
         const char *x = test_net_node(
-            &net, "Reshape", NAMES(first_conv(&net), GE_INTS(&net, 0, CHANNELS, 35)), NULL);
-        x = test_net_node(&net, "Unsqueeze", NAMES(x, GE_INTS(&net, axis)), NULL);
+            &net, "Reshape", NAMES(first_conv(&net), NET_INTS(&net, 0, CHANNELS, 35)), NULL);
+        x = test_net_node(&net, "Unsqueeze", NAMES(x, NET_INTS(&net, axis)), NULL);
         x = net_conv(&net, x, CHANNELS, CHANNELS, 3, 1, 1);
-        x = test_net_node(&net, "Squeeze", NAMES(x, GE_INTS(&net, axis - 4)), NULL);
-        x = test_net_node(&net, "Reshape", NAMES(x, GE_INTS(&net, 0, CHANNELS, 7, 5)), NULL);
+        x = test_net_node(&net, "Squeeze", NAMES(x, NET_INTS(&net, axis - 4)), NULL);
+        x = test_net_node(&net, "Reshape", NAMES(x, NET_INTS(&net, 0, CHANNELS, 7, 5)), NULL);
         check_passes(&net, x, CHANNELS);
     }
 }

@@ -19,7 +19,7 @@ static ge_status replace(ge_graph *graph, const ge_value *old_value, const cpu_b
 }
 
 /* Reads the block that makes this value, if the value's one reader may absorb it. */
-static bool read_private_block(const ge_value *value, cpu_block *block) {
+static bool read_fusable_block(const ge_value *value, cpu_block *block) {
     return ge_sole_reader(value) && cpu_block_read(ge_value_producer(value), block) &&
            !block->has_mean && !block->params.concat_channels;
 }
@@ -119,7 +119,7 @@ ge_status cpu_fuse_conv_padding(ge_graph *graph, const ge_node *node, const void
     cpu_layer *layer = &block.params.layers[cpu_block_final(&block.params)];
     const ge_node *pad = ge_produced_by(block.operands[CPU_IMAGE], "Pad");
     const int64_t *widths = read_zero_padding(pad, rank);
-    if (!widths || layer->kind > CPU_DEPTHWISE || layer->padding != CPU_PADS_STATED) {
+    if (!widths || layer->kind > CPU_DEPTHWISE || layer->padding != CPU_PADS_EXPLICIT) {
         return GE_OK;
     }
     for (int64_t i = 1; i < rank - 1; i++) {
@@ -187,7 +187,7 @@ static ge_value *absorb_last(cpu_block *block, ge_value *y) {
 static bool absorb_first(cpu_block *block) {
     cpu_block before;
     const cpu_layer *layer = &before.params.layers[CPU_FIRST];
-    if (!read_private_block(block->operands[CPU_IMAGE], &before) || !is_plain_conv(&before) ||
+    if (!read_fusable_block(block->operands[CPU_IMAGE], &before) || !is_plain_conv(&before) ||
         before.operands[CPU_RESIDUAL] ||
         (cpu_layer_taps(layer) > 1 && layer->channels > FEW_CHANNELS)) {
         return false;
@@ -242,7 +242,7 @@ ge_status cpu_fuse_concat(ge_graph *graph, const ge_node *node, const void *data
     cpu_block block;
     bool fits = channels_of(y) > 0 && (axis == -1 || axis == ge_value_tensor(y)->rank - 1);
     for (int32_t i = 0; fits && i < ge_node_input_count(node); i++) {
-        fits = read_private_block(ge_node_input(node, i), &block) &&
+        fits = read_fusable_block(ge_node_input(node, i), &block) &&
                channels_of(ge_node_input(node, i)) > 0;
     }
     ge_value *concat = NULL;

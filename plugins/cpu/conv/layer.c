@@ -13,7 +13,7 @@ static cpu_padding padding_of(const ge_node *node) {
         return ge_window_pads_as(node, "SAME_UPPER") ? CPU_PADS_SAME_UPPER : CPU_PADS_SAME_LOWER;
     }
     bool rounds_up = ge_node_int(node, "ceil_mode") && ge_window_pads_as(node, "NOTSET");
-    return rounds_up ? CPU_PADS_STATED_ROUND_UP : CPU_PADS_STATED;
+    return rounds_up ? CPU_PADS_EXPLICIT_CEIL : CPU_PADS_EXPLICIT;
 }
 
 bool cpu_layer_read(cpu_layer *layer, const ge_node *node, int32_t axes, const int64_t *kernel) {
@@ -49,7 +49,7 @@ static bool resolve_axis(const cpu_layer *layer, cpu_axis *axis, int64_t input) 
                         .after = {axis->after}};
     if (padding >= CPU_PADS_SAME_UPPER) {
         ge_window_fit_same(&window, 0, padding == CPU_PADS_SAME_UPPER);
-    } else if (!ge_window_fit_padded(&window, 0, padding == CPU_PADS_STATED_ROUND_UP)) {
+    } else if (!ge_window_fit_padded(&window, 0, padding == CPU_PADS_EXPLICIT_CEIL)) {
         return false;
     }
     axis->input = input;

@@ -6,8 +6,8 @@
 #include "loops/tasks.h"
 
 typedef enum cpu_padding {
-    CPU_PADS_STATED,
-    CPU_PADS_STATED_ROUND_UP,
+    CPU_PADS_EXPLICIT,
+    CPU_PADS_EXPLICIT_CEIL,
     CPU_PADS_SAME_UPPER,
     CPU_PADS_SAME_LOWER
 } cpu_padding;

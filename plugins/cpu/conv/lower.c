@@ -99,8 +99,8 @@ ge_status cpu_lower_batch_normalization(ge_graph *graph, const ge_node *node, co
     ge_value *shift = CPU_EMIT(graph, "Mul", ge_node_input(node, 3), factor);
     cpu_axis one_tap = {.kernel = 1, .stride = 1, .dilation = 1};
     cpu_block block = {.params = {.rank = ge_value_tensor(x)->rank}};
-    block.params.layers[CPU_MIDDLE] =
-        (cpu_layer){CPU_DEPTHWISE, CPU_PADS_STATED, one_tap, one_tap, channels, channels, channels};
+    block.params.layers[CPU_MIDDLE] = (cpu_layer){
+        CPU_DEPTHWISE, CPU_PADS_EXPLICIT, one_tap, one_tap, channels, channels, channels};
     block.operands[CPU_WEIGHTS + CPU_MIDDLE] = factor;
     block.operands[CPU_BIAS + CPU_MIDDLE] = CPU_EMIT(graph, "Sub", ge_node_input(node, 2), shift);
     return replace_by_block(graph, node, &block);

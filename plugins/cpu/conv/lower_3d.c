@@ -26,8 +26,8 @@ static bool read_window(const ge_node *node, const int64_t *kernel, ge_window *w
 }
 
 /* The node's op on two axes of its window, from `first` on. */
-static ge_value *emit_planar(ge_graph *graph, const ge_node *node, const ge_window *window,
-                             int first, ge_value *const *inputs, int32_t input_count) {
+static ge_value *emit_2d(ge_graph *graph, const ge_node *node, const ge_window *window, int first,
+                         ge_value *const *inputs, int32_t input_count) {
     const int64_t *before = window->before + first, *after = window->after + first;
     int64_t pads[] = {before[0], before[1], after[0], after[1]};
     ge_attribute attributes[6] = {GE_INTS("kernel_shape", 2, window->kernel + first),
@@ -80,8 +80,8 @@ ge_status cpu_lower_conv_3d(ge_graph *graph, const ge_node *node, const void *da
     ge_value *images = stack_slices(graph, ge_node_input(node, 0), &window);
     weights =
         cpu_emit_with_list(graph, "Reshape", weights, GE_COUNTED(-1, w[1] * w[2], w[3], w[4]));
-    images = emit_planar(graph, node, &window, HEIGHT,
-                         GE_INPUTS(images, weights, ge_node_input(node, 2)));
+    images =
+        emit_2d(graph, node, &window, HEIGHT, GE_INPUTS(images, weights, ge_node_input(node, 2)));
     images = cpu_emit_with_list(graph, "Reshape", cpu_to_channels_last(graph, images, 4),
                                 GE_COUNTED(-1, y[2], y[3], y[4], y[1]));
     ge_graph_replace(graph, ge_node_output(node, 0),
@@ -106,11 +106,10 @@ ge_status cpu_lower_pool_3d(ge_graph *graph, const ge_node *node, const void *da
     /* A slice's pixels serve as channels, and then the slices do. */
     ge_value *pooled = cpu_emit_with_list(graph, "Reshape", ge_node_input(node, 0),
                                           GE_COUNTED(-1, x[2], 1, x[3] * x[4]));
-    pooled =
-        emit_planar(graph, node, &deep, DEPTH, GE_INPUTS(cpu_to_channels_first(graph, pooled, 4)));
+    pooled = emit_2d(graph, node, &deep, DEPTH, GE_INPUTS(cpu_to_channels_first(graph, pooled, 4)));
     pooled = cpu_emit_with_list(graph, "Reshape", cpu_to_channels_last(graph, pooled, 4),
                                 GE_COUNTED(-1, x[1] * y[2], x[3], x[4]));
-    pooled = emit_planar(graph, node, &window, HEIGHT, GE_INPUTS(pooled));
+    pooled = emit_2d(graph, node, &window, HEIGHT, GE_INPUTS(pooled));
     ge_graph_replace(
         graph, ge_node_output(node, 0),
         cpu_emit_with_list(graph, "Reshape", pooled, GE_COUNTED(-1, y[1], y[2], y[3], y[4])));

@@ -203,14 +203,14 @@ static void broadcast(const float *from, bool is_row, int64_t rows, int64_t colu
 
 static void run_steps(const program *self, cpu_operand operands[OPERAND_COUNT], int64_t count,
                       float *buffers, int64_t buffer_floats, float *result) {
-    const cpu_elementwise_kernels *arithmetic = self->kernels->elementwise;
+    const cpu_elementwise_kernels *elementwise = self->kernels->elementwise;
     for (int32_t i = 0; i < self->step_count; i++) {
         const cpu_step *step = &self->steps[i];
         cpu_operand a = operands[step->operands[0]], b = operands[step->operands[1]];
         float *out =
             i == self->step_count - 1 ? result : buffers + self->buffers[i] * buffer_floats;
         if (step->activation.kind == CPU_IDENTITY) {
-            arithmetic->apply[step->operation](count, a, b, out);
+            elementwise->apply[step->operation](count, a, b, out);
         } else {
             if (a.is_scalar) {
                 broadcast(a.data, false, 1, count, out);

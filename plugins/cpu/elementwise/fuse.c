@@ -141,7 +141,7 @@ ge_status cpu_lower_elementwise(ge_graph *graph, const ge_node *node, const void
 }
 
 /* Whether broadcasting is sure to repeat the operand, which is then cheaper to compute apart. */
-static bool is_repeated(const ge_tensor *operand, const ge_tensor *result) {
+static bool is_broadcast(const ge_tensor *operand, const ge_tensor *result) {
     for (int32_t axis = 0; axis < result->rank && operand->rank >= 0; axis++) {
         int32_t own = axis - (result->rank - operand->rank);
         if ((own < 0 || operand->shape[own] == 1) && result->shape[axis] != 1) {
@@ -173,7 +173,7 @@ ge_status cpu_fuse_elementwise(ge_graph *graph, const ge_node *node, const void 
     for (int32_t i = 0; i < ge_node_input_count(node); i++) {
         const ge_value *inner = ge_node_input(node, i);
         const ge_node *producer = ge_fusable_producer(inner, "cpu.Elementwise");
-        if (!producer || is_repeated(ge_value_tensor(inner), ge_value_tensor(result))) {
+        if (!producer || is_broadcast(ge_value_tensor(inner), ge_value_tensor(result))) {
             continue;
         }
         cpu_fused first, second, joined = {0};

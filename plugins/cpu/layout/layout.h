@@ -2,8 +2,8 @@
  *
  * A channels-last op stands between two Transposes. The one after it sinks through the ops that
  * work in any layout, until it cancels the one before the next such op. Images have rank 3 or 4. */
-#ifndef CPU_LAYOUT_H
-#define CPU_LAYOUT_H
+#ifndef CPU_LAYOUT_LAYOUT_H
+#define CPU_LAYOUT_LAYOUT_H
 
 #include "graph/patterns.h"
 

@@ -117,7 +117,7 @@ static void normalize_rows(const ge_call *call, const void *context, int64_t fir
                            void *scratch) {
     (void)scratch;
     const plan *p = context;
-    const cpu_elementwise_kernels *arithmetic = cpu_kernels_of(call)->elementwise;
+    const cpu_elementwise_kernels *elementwise = cpu_kernels_of(call)->elementwise;
     int64_t size = p->length / p->parts;
     for (int64_t row = first; row < end; row++) {
         const float *x = (const float *)call->in[IN_X]->data + row * p->length;
@@ -129,8 +129,8 @@ static void normalize_rows(const ge_call *call, const void *context, int64_t fir
         }
         float factor = 1 / sqrtf(variance + p->epsilon);
         for (int64_t part = 0; part < p->parts; part++, x += size, y += size) {
-            arithmetic->standardize(size, x, mean, factor, parameter(call, IN_SCALE, row, part),
-                                    parameter(call, IN_BIAS, row, part), y);
+            elementwise->standardize(size, x, mean, factor, parameter(call, IN_SCALE, row, part),
+                                     parameter(call, IN_BIAS, row, part), y);
         }
     }
 }

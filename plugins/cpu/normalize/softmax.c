@@ -37,12 +37,12 @@ static float sum_less_one(const cpu_reduce_kernels *reduce, int64_t count, float
 /* Normalises a part of a row. For a logarithm, `sum` lacks the largest element's 1. */
 static void normalize_row(const ge_call *call, int64_t count, const float *x, float largest,
                           float sum, float *y) {
-    const cpu_elementwise_kernels *arithmetic = cpu_kernels_of(call)->elementwise;
+    const cpu_elementwise_kernels *elementwise = cpu_kernels_of(call)->elementwise;
     if (((const plan *)call->prepared)->logarithm) {
-        arithmetic->standardize(count, x, (float[]){largest, log1pf(sum)}, 1,
-                                cpu_scalar(&(float){1}), cpu_scalar(&(float){0}), y);
+        elementwise->standardize(count, x, (float[]){largest, log1pf(sum)}, 1,
+                                 cpu_scalar(&(float){1}), cpu_scalar(&(float){0}), y);
     } else {
-        arithmetic->apply[CPU_MULTIPLY](count, cpu_array(y), cpu_scalar(&(float){1 / sum}), y);
+        elementwise->apply[CPU_MULTIPLY](count, cpu_array(y), cpu_scalar(&(float){1 / sum}), y);
     }
 }
 

@@ -74,19 +74,19 @@ static void pool_line(const ge_call *call, const pooling *plan, int64_t line) {
     cpu_qpool job = plan->common;
     ge_window_span down = ge_window_clip(window, 0, line % window->output[0]);
     int64_t row = line / window->output[0] * window->input[0] + down.first;
-    int64_t unwatched = 0; /* bytes since the last poll for cancellation */
+    int64_t unpolled = 0; /* bytes since the last poll for cancellation */
     job.rows = down.count;
     job.output = (uint8_t *)call->out[0]->data + line * window->output[1] * job.channels;
     for (int64_t x = 0; x < window->output[1]; x++, job.output += job.channels) {
         ge_window_span across = ge_window_clip(window, 1, x);
         int64_t taps = down.count * across.count;
         int64_t divisor = plan->counts_padding ? down.padded_count * across.padded_count : taps;
-        unwatched += (taps + 1) * ge_max(job.channels, 16);
-        if (unwatched > CPU_CHUNK_ELEMENTS) {
+        unpolled += (taps + 1) * ge_max(job.channels, 16);
+        if (unpolled > CPU_CHUNK_ELEMENTS) {
             if (ge_call_cancelled(call)) {
                 return;
             }
-            unwatched = 0;
+            unpolled = 0;
         }
         job.columns = across.count;
         job.input = (const uint8_t *)call->in[0]->data +

@@ -10,41 +10,47 @@ typedef struct resizing {
 } resizing;
 
 /* Output `i` lies at (step * i + start) / divisor. Whole numbers keep ties exact. */
-typedef struct line {
+typedef struct coordinate_map {
     int64_t step, start, divisor;
-} line;
+} coordinate_map;
 
-static bool says(const ge_node *node, const char *name, const char *word, const char *in_old_ops) {
+static bool attribute_is(const ge_node *node, const char *name, const char *word,
+                         const char *fallback) {
     const char *stated = ge_node_string(node, name);
-    return strcmp(stated ? stated : in_old_ops, word) == 0;
+    return strcmp(stated ? stated : fallback, word) == 0;
 }
 
-static bool maps_by(const ge_node *node, const char *mode) {
-    return says(node, "coordinate_transformation_mode", mode, "asymmetric");
+static bool has_coordinate_mode(const ge_node *node, const char *mode) {
+    return attribute_is(node, "coordinate_transformation_mode", mode, "asymmetric");
 }
 
 /* The divisor is even, and 0 for a mode that is left to the reference kernel. */
-static line line_of(const ge_node *node, int64_t input, int64_t output) {
-    if (maps_by(node, "asymmetric") || maps_by(node, "tf_half_pixel_for_nn")) {
-        return (line){2 * input, maps_by(node, "asymmetric") ? 0 : input, 2 * output};
+static coordinate_map coordinate_map_of(const ge_node *node, int64_t input, int64_t output) {
+    if (has_coordinate_mode(node, "asymmetric") ||
+        has_coordinate_mode(node, "tf_half_pixel_for_nn")) {
+        return (coordinate_map){2 * input, has_coordinate_mode(node, "asymmetric") ? 0 : input,
+                                2 * output};
     }
-    if (output == 1 && (maps_by(node, "align_corners") || maps_by(node, "pytorch_half_pixel"))) {
-        return (line){0, 0, 2};
+    if (output == 1 && (has_coordinate_mode(node, "align_corners") ||
+                        has_coordinate_mode(node, "pytorch_half_pixel"))) {
+        return (coordinate_map){0, 0, 2};
     }
-    if (maps_by(node, "align_corners")) {
-        return (line){2 * (input - 1), 0, 2 * (output - 1)};
+    if (has_coordinate_mode(node, "align_corners")) {
+        return (coordinate_map){2 * (input - 1), 0, 2 * (output - 1)};
     }
-    bool is_centered = maps_by(node, "half_pixel") || maps_by(node, "pytorch_half_pixel");
-    return (line){2 * input, input - output, is_centered ? 2 * output : 0};
+    bool is_centered =
+        has_coordinate_mode(node, "half_pixel") || has_coordinate_mode(node, "pytorch_half_pixel");
+    return (coordinate_map){2 * input, input - output, is_centered ? 2 * output : 0};
 }
 
 /* What to add to a numerator, so that rounding down rounds as the node wants. */
 static int64_t rounding_of(const ge_node *node, int64_t divisor, bool shrinks) {
     const char *old = shrinks ? "ceil" : "floor";
-    if (says(node, "nearest_mode", "floor", old) || says(node, "nearest_mode", "ceil", old)) {
-        return says(node, "nearest_mode", "ceil", old) ? divisor - 1 : 0;
+    if (attribute_is(node, "nearest_mode", "floor", old) ||
+        attribute_is(node, "nearest_mode", "ceil", old)) {
+        return attribute_is(node, "nearest_mode", "ceil", old) ? divisor - 1 : 0;
     }
-    return divisor / 2 - says(node, "nearest_mode", "round_prefer_floor", old);
+    return divisor / 2 - attribute_is(node, "nearest_mode", "round_prefer_floor", old);
 }
 
 static ge_status plan_axis(ge_call *call, resizing *plan, int axis) {
@@ -52,13 +58,13 @@ static ge_status plan_axis(ge_call *call, resizing *plan, int axis) {
     if (ge_max(input, output) > 1 << 20) {
         return GE_UNSUPPORTED;
     }
-    line map = line_of(call->node, input, output);
+    coordinate_map map = coordinate_map_of(call->node, input, output);
     if (map.divisor == 0) {
         return GE_UNSUPPORTED;
     }
     plan->lerps[axis] = ge_call_allocate(call, output * sizeof(cpu_lerp));
-    bool is_nearest = says(call->node, "mode", "nearest", "");
-    map = input == output ? (line){2, 0, 2} : map;
+    bool is_nearest = attribute_is(call->node, "mode", "nearest", "");
+    map = input == output ? (coordinate_map){2, 0, 2} : map;
     map.start += is_nearest ? rounding_of(call->node, map.divisor, output < input) : 0;
     for (int64_t i = 0; plan->lerps[axis] && i < output; i++) {
         int64_t at = ge_clamp(map.step * i + map.start, 0, (input - 1) * map.divisor);
@@ -80,7 +86,7 @@ static bool scales_are_exact(const ge_call *call) {
             return false;
         }
     }
-    return says(call->node, "keep_aspect_ratio_policy", "stretch", "stretch");
+    return attribute_is(call->node, "keep_aspect_ratio_policy", "stretch", "stretch");
 }
 
 /* False if axes change that are not two neighbours. */
@@ -101,7 +107,7 @@ static bool find_axes(const ge_tensor *x, const ge_tensor *y, resizing *plan) {
 static ge_status prepare(ge_call *call, ge_setup *setup) {
     const ge_tensor *x = call->in[0], *y = call->out[0];
     resizing plan = {0};
-    if (x->type != GE_FLOAT32 || x->rank < 2 || says(call->node, "mode", "cubic", "") ||
+    if (x->type != GE_FLOAT32 || x->rank < 2 || attribute_is(call->node, "mode", "cubic", "") ||
         ge_node_int(call->node, "antialias") || ge_node_attribute(call->node, "scales") ||
         !scales_are_exact(call) || !find_axes(x, y, &plan)) {
         return GE_UNSUPPORTED;

@@ -15,9 +15,9 @@ typedef struct out_row {
     float *out;
 } out_row;
 
-VEC_INLINE int64_t next_row(const out_row *s, int64_t offset) {
-    offset += s->step;
-    return offset >= s->wrap ? offset - s->wrap : offset;
+VEC_INLINE int64_t next_row(const out_row *r, int64_t offset) {
+    offset += r->step;
+    return offset >= r->wrap ? offset - r->wrap : offset;
 }
 
 VEC_INLINE vec combine(cpu_layer_kind kind, vec sum, vec x, vec weight) {
@@ -71,17 +71,17 @@ VEC_INLINE void tile_accumulate(tile_shape t, const float *in, int64_t in_stride
     }
 }
 
-VEC_INLINE void tile_compute(tile_shape t, const cpu_channelwise *layer, const out_row *s,
+VEC_INLINE void tile_compute(tile_shape t, const cpu_channelwise *layer, const out_row *r,
                              int64_t pixel, int64_t channel) {
     int64_t start = pixel * t.stride - layer->across.before, room = layer->across.input - start;
     int64_t in_stride = layer->in_stride, weight_stride = layer->weight_stride;
     const float *in = layer->in + start * in_stride + channel;
-    const float *taps = t.kind == CPU_DEPTHWISE ? s->weights + channel : NULL;
+    const float *taps = t.kind == CPU_DEPTHWISE ? r->weights + channel : NULL;
     vec sums[MAX_PIXELS], first = layer->bias ? vec_load(layer->bias + channel) : neutral(t.kind);
     UNROLL for (int i = 0; i < t.pixels; i++) {
         sums[i] = first;
     }
-    for (int64_t left = s->tap_rows, row = s->first; left > 0; left--, row = next_row(s, row)) {
+    for (int64_t left = r->tap_rows, row = r->first; left > 0; left--, row = next_row(r, row)) {
         vec weights[WIDEST_KERNEL] = {0};
         if (t.kind == CPU_DEPTHWISE) {
             UNROLL for (int k = 0; k < t.kernel; k++, taps += weight_stride) {
@@ -90,9 +90,9 @@ VEC_INLINE void tile_compute(tile_shape t, const cpu_channelwise *layer, const o
         }
         tile_accumulate(t, in + row, in_stride, start, room, weights, sums);
     }
-    bounds_apply(s->limits, sums, t.pixels);
+    bounds_apply(r->limits, sums, t.pixels);
     int64_t out_stride = layer->out_stride;
-    float *out = s->out + pixel * out_stride + channel;
+    float *out = r->out + pixel * out_stride + channel;
     UNROLL for (int i = 0; i < t.pixels; i++, out += out_stride) {
         vec_store(out, sums[i]);
     }
@@ -100,13 +100,13 @@ VEC_INLINE void tile_compute(tile_shape t, const cpu_channelwise *layer, const o
 
 /* The last tile and the last vector step back to fit, and so compute some outputs again. A tile's
  * rows go one after another, while the inputs that they share are in the first-level cache. */
-VEC_INLINE void compute_tiles(tile_shape t, const out_row *s, const out_row *end) {
+VEC_INLINE void compute_tiles(tile_shape t, const out_row *r, const out_row *end) {
     /* No store can change a copy, so what follows from it is computed once. */
-    const cpu_channelwise copy = *s->layer, *layer = &copy;
+    const cpu_channelwise copy = *r->layer, *layer = &copy;
     int64_t width = layer->across.output, channels = layer->channels;
     for (int64_t pixel = 0; pixel < width; pixel += t.pixels) {
         for (int64_t channel = 0; channel < channels; channel += VEC_LANES) {
-            for (const out_row *row = s; row != end; row++) {
+            for (const out_row *row = r; row != end; row++) {
                 tile_compute(t, layer, row, ge_min(pixel, width - t.pixels),
                              ge_min(channel, channels - VEC_LANES));
             }
@@ -124,9 +124,9 @@ VEC_INLINE void compute_tiles(tile_shape t, const out_row *s, const out_row *end
     X(DEPTHWISE, 7, 1, 7) X(MAXIMUM, 2, 2, 4) X(MAXIMUM, 3, 1, 7) X(MAXIMUM, 3, 2, 7)
 
 #define DEFINE_TILE(kind, kernel, stride, pixels)                                                  \
-    static void tiles_##kind##_##kernel##_##stride##_##pixels(const out_row *s,                    \
+    static void tiles_##kind##_##kernel##_##stride##_##pixels(const out_row *r,                    \
                                                               const out_row *end) {                \
-        compute_tiles((tile_shape){CPU_##kind, kernel, stride, pixels}, s, end);                   \
+        compute_tiles((tile_shape){CPU_##kind, kernel, stride, pixels}, r, end);                   \
     }
 TILES(DEFINE_TILE)
 
@@ -134,7 +134,7 @@ TILES(DEFINE_TILE)
     {{CPU_##kind, kernel, stride, pixels}, tiles_##kind##_##kernel##_##stride##_##pixels},
 static const struct {
     tile_shape shape;
-    void (*run)(const out_row *s, const out_row *end);
+    void (*run)(const out_row *r, const out_row *end);
 } tiles[] = {TILES(LIST_TILE)};
 
 /* ---- Any window: one output at a time. ---- */
@@ -145,9 +145,9 @@ typedef struct window {
     float scale;
 } window;
 
-VEC_INLINE void window_compute(cpu_layer_kind kind, const out_row *s, const window *w,
+VEC_INLINE void window_compute(cpu_layer_kind kind, const out_row *r, const window *w,
                                int64_t channel, int vectors, vec_tail tail) {
-    const cpu_channelwise *layer = s->layer;
+    const cpu_channelwise *layer = r->layer;
     const cpu_axis *across = &layer->across;
     int64_t start = cpu_axis_start(across, w->pixel) + w->first_tap * across->dilation;
     int64_t step = across->dilation * layer->in_stride;
@@ -157,14 +157,14 @@ VEC_INLINE void window_compute(cpu_layer_kind kind, const out_row *s, const wind
         sums[v] = layer->bias ? vec_load_part(layer->bias + channel + v * VEC_LANES, partial, tail)
                               : neutral(kind);
     }
-    for (int64_t i = 0, row = s->first; i < s->tap_rows; i++, row = next_row(s, row)) {
+    for (int64_t i = 0, row = r->first; i < r->tap_rows; i++, row = next_row(r, row)) {
         int64_t at = row + start * layer->in_stride + channel;
         int64_t tap = (i * across->kernel + w->first_tap) * layer->weight_stride + channel;
         for (int64_t k = 0; k < w->taps; k++, at += step, tap += layer->weight_stride) {
             UNROLL for (int v = 0; v < vectors; v++) {
                 vec x = vec_load_part(layer->in + at + v * VEC_LANES, partial, tail);
                 vec weight = kind == CPU_DEPTHWISE
-                                 ? vec_load_part(s->weights + tap + v * VEC_LANES, partial, tail)
+                                 ? vec_load_part(r->weights + tap + v * VEC_LANES, partial, tail)
                                  : term_weight(w->scale);
                 sums[v] = combine(kind, sums[v], x, weight);
             }
@@ -173,8 +173,8 @@ VEC_INLINE void window_compute(cpu_layer_kind kind, const out_row *s, const wind
     UNROLL for (int v = 0; v < vectors; v++) {
         sums[v] = kind == CPU_AVERAGE ? scale_mean(sums[v], w->scale) : sums[v];
     }
-    bounds_apply(s->limits, sums, vectors);
-    float *out = s->out + w->pixel * layer->out_stride + channel;
+    bounds_apply(r->limits, sums, vectors);
+    float *out = r->out + w->pixel * layer->out_stride + channel;
     UNROLL for (int v = 0; v < vectors; v++) {
         vec_store_part(out + v * VEC_LANES, sums[v], partial, tail);
     }
@@ -188,41 +188,41 @@ static int64_t counted_taps(cpu_layer_kind kind, const cpu_axis *axis, int64_t o
                : inside;
 }
 
-VEC_INLINE void compute_windows(cpu_layer_kind kind, const out_row *s) {
-    const cpu_axis *across = &s->layer->across;
-    int64_t channels = s->layer->channels;
+VEC_INLINE void compute_windows(cpu_layer_kind kind, const out_row *r) {
+    const cpu_axis *across = &r->layer->across;
+    int64_t channels = r->layer->channels;
     for (window w = {0}; w.pixel < across->output; w.pixel++) {
         w.first_tap = cpu_axis_taps_below(across, w.pixel, 0);
         w.taps = cpu_axis_taps_below(across, w.pixel, across->input) - w.first_tap;
         if (kind == CPU_AVERAGE) {
-            int64_t divisor = s->divisor * counted_taps(s->layer->kind, across, w.pixel, w.taps);
+            int64_t divisor = r->divisor * counted_taps(r->layer->kind, across, w.pixel, w.taps);
             w.scale = 1 / (float)ge_max(divisor, 1);
         }
         int64_t channel = 0;
         for (; channel + GROUP * VEC_LANES <= channels; channel += GROUP * VEC_LANES) {
-            window_compute(kind, s, &w, channel, GROUP, vec_tail_of(0));
+            window_compute(kind, r, &w, channel, GROUP, vec_tail_of(0));
         }
         for (; channel < channels; channel += VEC_LANES) {
-            window_compute(kind, s, &w, channel, 1, vec_tail_within(channels - channel));
+            window_compute(kind, r, &w, channel, 1, vec_tail_within(channels - channel));
         }
     }
 }
 
-static void compute_any(const out_row *s, const out_row *end) {
-    for (; s != end; s++) {
-        if (s->layer->kind == CPU_DEPTHWISE) {
-            compute_windows(CPU_DEPTHWISE, s);
-        } else if (s->layer->kind == CPU_MAXIMUM) {
-            compute_windows(CPU_MAXIMUM, s);
+static void compute_any(const out_row *r, const out_row *end) {
+    for (; r != end; r++) {
+        if (r->layer->kind == CPU_DEPTHWISE) {
+            compute_windows(CPU_DEPTHWISE, r);
+        } else if (r->layer->kind == CPU_MAXIMUM) {
+            compute_windows(CPU_MAXIMUM, r);
         } else {
-            compute_windows(CPU_AVERAGE, s);
+            compute_windows(CPU_AVERAGE, r);
         }
     }
 }
 
 /* Runs the tile that wastes least, if one fits. */
-static void compute_rows(const out_row *s, const out_row *end) {
-    const cpu_channelwise *layer = s->layer;
+static void compute_rows(const out_row *r, const out_row *end) {
+    const cpu_channelwise *layer = r->layer;
     const cpu_axis *across = &layer->across;
     void (*best)(const out_row *, const out_row *) = compute_any;
     int64_t least = INT64_MAX;
@@ -237,28 +237,28 @@ static void compute_rows(const out_row *s, const out_row *end) {
             least = ge_min(cost, least);
         }
     }
-    best(s, end);
+    best(r, end);
 }
 
 static out_row out_row_of(const cpu_channelwise *layer, int64_t row, float *out) {
     const cpu_axis *down = &layer->down;
     int64_t skipped = cpu_axis_taps_below(down, row, 0);
     int64_t row_floats = layer->across.input * layer->in_stride;
-    out_row s = {.layer = layer,
+    out_row r = {.layer = layer,
                  .tap_rows = cpu_axis_taps_below(down, row, down->input) - skipped,
                  .step = down->dilation * row_floats,
                  .wrap = layer->held_rows * row_floats,
                  .limits = bounds_of(&layer->activation),
                  .out = out};
-    s.divisor = counted_taps(layer->kind, down, row, s.tap_rows);
-    if (s.tap_rows > 0) {
-        s.first =
+    r.divisor = counted_taps(layer->kind, down, row, r.tap_rows);
+    if (r.tap_rows > 0) {
+        r.first =
             (cpu_axis_start(down, row) + skipped * down->dilation) % layer->held_rows * row_floats;
     }
     if (layer->weights) {
-        s.weights = layer->weights + skipped * layer->across.kernel * layer->weight_stride;
+        r.weights = layer->weights + skipped * layer->across.kernel * layer->weight_stride;
     }
-    return s;
+    return r;
 }
 
 static void slide(const cpu_channelwise *layer, int64_t first, int64_t end, float *out) {

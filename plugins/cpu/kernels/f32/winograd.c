@@ -237,11 +237,11 @@ VEC_INLINE int probes_of(variant f) {
 }
 
 /* Energies, lane by lane. */
-typedef struct meter {
+typedef struct energy_sums {
     vec whole, probes[MAX_PROBES][MAX_PROBES];
-} meter;
+} energy_sums;
 
-VEC_INLINE void measure_row(variant f, int row, const vec *line, vec gain, meter *m) {
+VEC_INLINE void measure_row(variant f, int row, const vec *line, vec gain, energy_sums *m) {
     int i = f.axes == 2 ? probe_at(f, row) : 0;
     vec squares = vec_zero();
     UNROLL for (int column = 0; column < points_of(f); column++) {
@@ -254,7 +254,7 @@ VEC_INLINE void measure_row(variant f, int row, const vec *line, vec gain, meter
     m->whole = vec_keep(vec_fma(squares, gain, m->whole));
 }
 
-VEC_INLINE cpu_tile_energy read_meter(variant f, const meter *m) {
+VEC_INLINE cpu_tile_energy total_energy(variant f, const energy_sums *m) {
     cpu_tile_energy energy = {vec_sum(m->whole), INFINITY};
     UNROLL for (int i = 0; i < rows_of(f, probes_of(f)); i++) {
         UNROLL for (int j = 0; j < probes_of(f); j++) {
@@ -267,7 +267,7 @@ VEC_INLINE cpu_tile_energy read_meter(variant f, const meter *m) {
 
 /* `ragged` is a constant: whether some pixels or lanes may be missing. */
 VEC_INLINE void input_vector(variant f, const cpu_winograd_tiles *t, bool ragged, uint64_t inside,
-                             int64_t channel, const float *from, float *to, meter *m) {
+                             int64_t channel, const float *from, float *to, energy_sums *m) {
     int64_t down = t->row_step * t->pixel_stride, across = t->column_step * t->pixel_stride;
     vec_tail tail = vec_tail_within(t->channels - channel);
     vec rows[SIDE][SIDE], line[SIDE];
@@ -291,7 +291,7 @@ VEC_INLINE void transform_input(variant f, const cpu_winograd_tiles *t, const fl
         const float *from = image + t->tiles[i].pixel * t->pixel_stride;
         float *to = t->points + i * t->tile_stride;
         uint64_t inside = t->tiles[i].inside;
-        meter m = {0};
+        energy_sums m = {0};
         int64_t c = 0;
         for (; inside == all && c + VEC_LANES <= t->channels; c += VEC_LANES) {
             input_vector(f, t, false, all, c, from, to, &m);
@@ -299,7 +299,7 @@ VEC_INLINE void transform_input(variant f, const cpu_winograd_tiles *t, const fl
         for (; c < t->channels; c += VEC_LANES) {
             input_vector(f, t, true, inside, c, from, to, &m);
         }
-        t->energies[i] = read_meter(f, &m);
+        t->energies[i] = total_energy(f, &m);
     }
 }
 
