@@ -149,7 +149,7 @@ static bool match_result(ge_value *weights, attention *found) {
 static void emit_attention(ge_graph *graph, const attention *found) {
     ge_value *keep = found->condition;
     if (keep) {
-        keep = found->hides_if_true ? CPU_EMIT(graph, "Not", keep) : keep;
+        keep = found->hides_if_true ? GE_EMIT(graph, "Not", keep) : keep;
         keep = ge_emit(graph, "Cast", GE_INPUTS(keep), GE_ATTRIBUTES(GE_INT("to", GE_FLOAT32)));
     }
     ge_value *result =

@@ -130,8 +130,8 @@ ge_status cpu_convert_attention_mask(ge_graph *graph, const ge_node *node, const
         operands[i] = ge_node_input(node, i);
     }
     operands[IN_MASK] =
-        CPU_EMIT(graph, "Where", mask, ge_emit_scalar(graph, GE_FLOAT32, &(float){0}),
-                 ge_emit_scalar(graph, GE_FLOAT32, &(float){-INFINITY}));
+        GE_EMIT(graph, "Where", mask, ge_emit_scalar(graph, GE_FLOAT32, &(float){0}),
+                ge_emit_scalar(graph, GE_FLOAT32, &(float){-INFINITY}));
     ge_value *outputs[OUT_SCORES + 1] = {0};
     for (int32_t i = 0; i <= OUT_SCORES; i++) {
         outputs[i] = ge_node_output(node, i) ? ge_graph_add_value(graph, NULL) : NULL;

@@ -237,7 +237,7 @@ ge_status cpu_sdpa_prepare(ge_call *call, const cpu_sdpa *sdpa, ge_setup *setup)
     p.tasks_per_head = ge_ceil_div(p.rows, p.rows_per_task);
     p.tasks = count * p.tasks_per_head;
     /* An odd number of cache lines, so that rows do not fight for one set. */
-    p.score_stride = ge_round_up(keys, 16) | 16;
+    p.score_stride = ge_round_up(keys, CPU_LINE_FLOATS) | CPU_LINE_FLOATS;
     p.key_bytes = packed_bytes(call, &p.keys, p.rows);
     p.value_bytes = packed_bytes(call, &p.values, p.rows);
     p.score_bytes = cpu_float_bytes((double)ge_min(p.rows, p.row_step) * (double)p.score_stride);

@@ -49,7 +49,7 @@ static ge_value *absorb_sum(ge_graph *graph, cpu_block *block, ge_value *y) {
     ge_value **bias = &block->operands[CPU_BIAS + final];
     ge_value *list = per_channel(graph, term, ge_value_tensor(y));
     if (list) {
-        *bias = *bias ? CPU_EMIT(graph, "Add", *bias, list) : list;
+        *bias = *bias ? GE_EMIT(graph, "Add", *bias, list) : list;
     } else if (kind == CPU_CONV && !block->operands[CPU_RESIDUAL] &&
                ge_same_shape(ge_value_tensor(term), ge_value_tensor(y))) {
         block->operands[CPU_RESIDUAL] = term;

@@ -49,7 +49,7 @@ ge_status cpu_lower_conv(ge_graph *graph, const ge_node *node, const void *data)
     if (is_depthwise) {
         weights = cpu_emit_with_list(graph, "Reshape", weights,
                                      GE_COUNTED(layer.filters, cpu_layer_taps(&layer)));
-        weights = CPU_EMIT(graph, "Transpose", weights);
+        weights = GE_EMIT(graph, "Transpose", weights);
     }
     cpu_block block = {.params = {.rank = w->rank, .winograd = cpu_allows_winograd(graph)}};
     block.params.layers[index] = layer;
@@ -93,15 +93,15 @@ ge_status cpu_lower_batch_normalization(ge_graph *graph, const ge_node *node, co
     }
     float epsilon = (float)ge_node_float(node, "epsilon");
     ge_value *deviation =
-        CPU_EMIT(graph, "Add", ge_node_input(node, 4), ge_emit_scalar(graph, GE_FLOAT32, &epsilon));
-    deviation = CPU_EMIT(graph, "Sqrt", deviation);
-    ge_value *factor = CPU_EMIT(graph, "Div", ge_node_input(node, 1), deviation);
-    ge_value *shift = CPU_EMIT(graph, "Mul", ge_node_input(node, 3), factor);
+        GE_EMIT(graph, "Add", ge_node_input(node, 4), ge_emit_scalar(graph, GE_FLOAT32, &epsilon));
+    deviation = GE_EMIT(graph, "Sqrt", deviation);
+    ge_value *factor = GE_EMIT(graph, "Div", ge_node_input(node, 1), deviation);
+    ge_value *shift = GE_EMIT(graph, "Mul", ge_node_input(node, 3), factor);
     cpu_axis one_tap = {.kernel = 1, .stride = 1, .dilation = 1};
     cpu_block block = {.params = {.rank = ge_value_tensor(x)->rank}};
     block.params.layers[CPU_MIDDLE] = (cpu_layer){
         CPU_DEPTHWISE, CPU_PADS_EXPLICIT, one_tap, one_tap, channels, channels, channels};
     block.operands[CPU_WEIGHTS + CPU_MIDDLE] = factor;
-    block.operands[CPU_BIAS + CPU_MIDDLE] = CPU_EMIT(graph, "Sub", ge_node_input(node, 2), shift);
+    block.operands[CPU_BIAS + CPU_MIDDLE] = GE_EMIT(graph, "Sub", ge_node_input(node, 2), shift);
     return replace_by_block(graph, node, &block);
 }

@@ -59,7 +59,7 @@ static ge_value *stack_slices(ge_graph *graph, ge_value *x, const ge_window *win
     }
     if (window->before[DEPTH] > 0 || window->after[DEPTH] > 0) {
         ge_value *pads = GE_EMIT_INTS(graph, 0, 0, 0, 0, 0, 0, 0, 1, 0, 0);
-        x = CPU_EMIT(graph, "Pad", x, pads);
+        x = GE_EMIT(graph, "Pad", x, pads);
     }
     x = ge_emit(graph, "Gather", GE_INPUTS(x, slices), GE_ATTRIBUTES(GE_INT("axis", 2)));
     x = cpu_emit_transpose(graph, x, GE_COUNTED(0, 2, 1, 3, 4, 5));
@@ -122,7 +122,7 @@ ge_status cpu_lower_global_pool_3d(ge_graph *graph, const ge_node *node, const v
     if (is_volume(ge_node_input(node, 0))) {
         ge_value *axes = GE_EMIT_INTS(graph, 2, 3, 4);
         ge_graph_replace(graph, ge_node_output(node, 0),
-                         CPU_EMIT(graph, reduction, ge_node_input(node, 0), axes));
+                         GE_EMIT(graph, reduction, ge_node_input(node, 0), axes));
     }
     return ge_graph_status(graph);
 }

@@ -38,11 +38,6 @@ static inline int64_t cpu_phase_channel(const cpu_polyphase *s, int64_t filters,
     return s->phases_inside ? filter * cpu_phase_count(s) + phase : phase * filters + filter;
 }
 
-/* Emits the block that computes the phases of a ConvTranspose node, and the fixup if it needs
- * one. */
-ge_value *cpu_emit_phases(ge_graph *graph, const ge_node *node, const cpu_block *block,
-                          const cpu_polyphase *s);
-
 extern const ge_op cpu_depth_to_space_op, cpu_conv_transpose_fixup_op;
 cpu_rewriter cpu_lower_conv_transpose, cpu_lower_depth_to_space;
 

@@ -103,25 +103,6 @@ static ge_status run(ge_call *call) {
     return GE_OK;
 }
 
-ge_value *cpu_emit_phases(ge_graph *graph, const ge_node *node, const cpu_block *block,
-                          const cpu_polyphase *s) {
-    const cpu_layer *layer = &block->params.layers[CPU_FIRST];
-    const cpu_activation *activation = &block->activations[CPU_FIRST];
-    ge_value *phases = ge_node_output(cpu_block_emit(graph, block), 0);
-    ge_value *weights = ge_node_input(node, 1);
-    if (!layer->down.zero_taps && !layer->across.zero_taps) {
-        return phases;
-    }
-    if (block->params.rank == 3) {
-        weights = cpu_emit_with_list(graph, "Unsqueeze", weights, GE_COUNTED(2));
-    }
-    weights = cpu_emit_transpose(graph, weights, GE_COUNTED(2, 3, 0, 1));
-    return ge_emit(graph, "cpu.ConvTransposeFixup",
-                   GE_INPUTS(phases, block->operands[CPU_IMAGE], weights, ge_node_input(node, 2)),
-                   GE_ATTRIBUTES(cpu_polyphase_attribute(s), GE_INT("group", layer->groups),
-                                 CPU_ACTIVATION_ATTRIBUTES(*activation)));
-}
-
 const ge_op cpu_conv_transpose_fixup_op = {
     .inputs = "phases:T X:T W:T B?:T",
     .outputs = "Y:T",

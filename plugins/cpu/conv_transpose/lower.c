@@ -95,6 +95,26 @@ static ge_value *repeat_bias(ge_graph *graph, ge_value *bias, const cpu_polyphas
     return cpu_emit_with_list(graph, "Tile", bias, 2, repeats);
 }
 
+/* Emits the convolution that computes the phases, and the fixup if it has zero taps. */
+static ge_value *emit_phases(ge_graph *graph, const ge_node *node, const cpu_block *block,
+                             const cpu_polyphase *s) {
+    const cpu_layer *layer = &block->params.layers[CPU_FIRST];
+    const cpu_activation *activation = &block->activations[CPU_FIRST];
+    ge_value *phases = ge_node_output(cpu_block_emit(graph, block), 0);
+    ge_value *weights = ge_node_input(node, 1);
+    if (!layer->down.zero_taps && !layer->across.zero_taps) {
+        return phases;
+    }
+    if (block->params.rank == 3) {
+        weights = cpu_emit_with_list(graph, "Unsqueeze", weights, GE_COUNTED(2));
+    }
+    weights = cpu_emit_transpose(graph, weights, GE_COUNTED(2, 3, 0, 1));
+    return ge_emit(graph, "cpu.ConvTransposeFixup",
+                   GE_INPUTS(phases, block->operands[CPU_IMAGE], weights, ge_node_input(node, 2)),
+                   GE_ATTRIBUTES(cpu_polyphase_attribute(s), GE_INT("group", layer->groups),
+                                 CPU_ACTIVATION_ATTRIBUTES(*activation)));
+}
+
 ge_status cpu_lower_conv_transpose(ge_graph *graph, const ge_node *node, const void *data) {
     (void)data;
     const ge_value *weights = ge_node_input(node, 1);
@@ -124,5 +144,5 @@ ge_status cpu_lower_conv_transpose(ge_graph *graph, const ge_node *node, const v
     const ge_value *y = ge_node_output(node, 0);
     const ge_value *activated = cpu_match_activation(y, &block.activations[CPU_FIRST]);
     return replace_by_depth_to_space(graph, activated ? activated : y,
-                                     cpu_emit_phases(graph, node, &block, &s), w->rank, &s);
+                                     emit_phases(graph, node, &block, &s), w->rank, &s);
 }

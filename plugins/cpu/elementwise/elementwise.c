@@ -158,7 +158,7 @@ static int32_t choose_blocks(const ge_call *call, plan *p) {
     p->column_blocks = ge_ceil_div(p->columns, p->column_step);
     p->blocks =
         ge_tensor_count(call->out[0]) / (p->rows * p->columns) * p->row_blocks * p->column_blocks;
-    p->buffer_floats = ge_round_up(p->row_step * p->column_step, 16);
+    p->buffer_floats = ge_round_up(p->row_step * p->column_step, CPU_LINE_FLOATS);
     return buffers;
 }
 

@@ -38,8 +38,8 @@ static ge_value *emit_matmul(ge_graph *graph, ge_value *a, ge_value *b, bool tra
         dense layer = {.operands = {a, b}, .gemms = 1, .transposed = transposed};
         return ge_node_output(emit_dense(graph, &layer), 0);
     }
-    b = transposed ? CPU_EMIT(graph, "Transpose", b) : b;
-    return CPU_EMIT(graph, "MatMul", a, b);
+    b = transposed ? GE_EMIT(graph, "Transpose", b) : b;
+    return GE_EMIT(graph, "MatMul", a, b);
 }
 
 ge_status cpu_lower_matmul(ge_graph *graph, const ge_node *node, const void *data) {
@@ -62,7 +62,7 @@ static ge_value *emit_scaled(ge_graph *graph, ge_value *x, float factor) {
     if (factor == 1) {
         return x;
     }
-    return CPU_EMIT(graph, "Mul", x, ge_emit_scalar(graph, GE_FLOAT32, &factor));
+    return GE_EMIT(graph, "Mul", x, ge_emit_scalar(graph, GE_FLOAT32, &factor));
 }
 
 ge_status cpu_lower_gemm(ge_graph *graph, const ge_node *node, const void *data) {
@@ -72,11 +72,11 @@ ge_status cpu_lower_gemm(ge_graph *graph, const ge_node *node, const void *data)
     if (!cpu_is_float(a) || cpu_rank(a) > 2 || cpu_rank(b) != 2) {
         return GE_OK;
     }
-    a = ge_node_int(node, "transA") ? CPU_EMIT(graph, "Transpose", a) : a;
+    a = ge_node_int(node, "transA") ? GE_EMIT(graph, "Transpose", a) : a;
     ge_value *y = emit_matmul(graph, a, b, ge_node_int(node, "transB"));
     y = emit_scaled(graph, y, (float)ge_node_float(node, "alpha"));
     if (c && beta != 0) {
-        y = CPU_EMIT(graph, "Add", y, emit_scaled(graph, c, beta));
+        y = GE_EMIT(graph, "Add", y, emit_scaled(graph, c, beta));
     }
     ge_graph_replace(graph, ge_node_output(node, 0), y);
     return GE_OK;
@@ -91,10 +91,10 @@ static bool is_bias(const ge_value *value, const ge_value *y, int64_t columns) {
 }
 
 /* Absorbs an Add of `y`, which is the layer's result or that in another shape. */
-static bool absorb_sum(ge_graph *graph, dense *layer, const ge_value *y, bool is_reshaped) {
+static void absorb_sum(ge_graph *graph, dense *layer, const ge_value *y, bool is_reshaped) {
     const ge_node *add = ge_fusable_reader(y, "Add");
     if (!add || layer->operands[DENSE_RESIDUAL]) {
-        return false;
+        return;
     }
     ge_value *term = ge_other_input(add, y);
     int64_t columns = ge_value_tensor(layer->operands[DENSE_WEIGHTS])->shape[!layer->transposed];
@@ -103,10 +103,9 @@ static bool absorb_sum(ge_graph *graph, dense *layer, const ge_value *y, bool is
     } else if (ge_same_shape(ge_value_tensor(term), ge_value_tensor(y))) {
         layer->operands[DENSE_RESIDUAL] = term;
     } else {
-        return false;
+        return;
     }
     ge_graph_replace(graph, ge_node_output(add, 0), ge_node_output(emit_dense(graph, layer), 0));
-    return true;
 }
 
 /* Absorbs one more step. Exporters that flatten the rows for a Gemm put a Reshape in between. */

@@ -14,8 +14,8 @@ typedef struct selection {
 static ge_value *emit_selection(const selection *s, ge_value *x, int64_t axis) {
     ge_value *first = ge_node_input(s->node, 1);
     if (s->is_slice) {
-        return CPU_EMIT(s->graph, "Slice", x, first, ge_node_input(s->node, 2),
-                        ge_emit_ints(s->graph, 1, &axis), ge_node_input(s->node, 4));
+        return GE_EMIT(s->graph, "Slice", x, first, ge_node_input(s->node, 2),
+                       ge_emit_ints(s->graph, 1, &axis), ge_node_input(s->node, 4));
     }
     ge_value *indices = cpu_emit_with_list(s->graph, "Reshape", first, GE_COUNTED(1));
     return ge_emit(s->graph, "Gather", GE_INPUTS(x, indices), GE_ATTRIBUTES(GE_INT("axis", axis)));

@@ -50,9 +50,9 @@ static void emit_lookup(ge_graph *graph, const ge_node *matmul, ge_value *index)
     index = cpu_emit_with_list(graph, "Squeeze", index, GE_COUNTED(-1));
     index = ge_emit(graph, "Cast", GE_INPUTS(index), GE_ATTRIBUTES(GE_INT("to", GE_INT64)));
     /* Both limits name the row of zeros. */
-    index = CPU_EMIT(graph, "Clip", index, ge_emit_scalar(graph, GE_INT64, &(int64_t){-1}),
-                     ge_emit_scalar(graph, GE_INT64, ge_value_tensor(table)->shape));
-    ge_graph_replace(graph, ge_node_output(matmul, 0), CPU_EMIT(graph, "Gather", padded, index));
+    index = GE_EMIT(graph, "Clip", index, ge_emit_scalar(graph, GE_INT64, &(int64_t){-1}),
+                    ge_emit_scalar(graph, GE_INT64, ge_value_tensor(table)->shape));
+    ge_graph_replace(graph, ge_node_output(matmul, 0), GE_EMIT(graph, "Gather", padded, index));
 }
 
 ge_status cpu_fuse_one_hot(ge_graph *graph, const ge_node *node, const void *data) {

@@ -1,10 +1,6 @@
 /* Matches scalars, scalings and lists of axes. */
 #include "patterns.h"
 
-ge_status cpu_accept_floats(ge_call *call) {
-    return call->in[0]->type == GE_FLOAT32 ? GE_OK : GE_UNSUPPORTED;
-}
-
 bool cpu_match_scalar(const ge_value *value, int32_t rank, float *number) {
     const float *data =
         cpu_rank(value) <= ge_max(rank, 0) ? ge_match_scalar(value, GE_FLOAT32) : NULL;

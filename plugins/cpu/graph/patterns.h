@@ -15,8 +15,6 @@ static inline bool cpu_is_float(const ge_value *value) {
 static inline int32_t cpu_rank(const ge_value *value) {
     return value ? ge_value_tensor(value)->rank : GE_UNKNOWN;
 }
-/* A kernel's create that takes the node if its first input is float32. */
-ge_status cpu_accept_floats(ge_call *call);
 
 /* Reads a float32 constant of one element and at most `rank` dimensions, so that it does not widen
  * an operand of that rank. */
@@ -30,12 +28,10 @@ int32_t cpu_read_axes(const ge_node *node, int32_t operand, int32_t rank, int64_
 /* The axes of a reduction as bits; 0 if they are not known. `axes` is the data of its operand. */
 uint32_t cpu_reduced_axes(const ge_node *node, int32_t rank, const int64_t *axes);
 
-/* Emits an op without attributes: CPU_EMIT(graph, "Add", a, b). */
-#define CPU_EMIT(graph, op, ...) GE_EMIT(graph, op, __VA_ARGS__)
 /* Emits an op whose second operand is a constant list, such as Reshape or Squeeze. */
 static inline ge_value *cpu_emit_with_list(ge_graph *graph, const char *op, ge_value *x,
                                            int32_t count, const int64_t *items) {
-    return CPU_EMIT(graph, op, x, ge_emit_ints(graph, count, items));
+    return GE_EMIT(graph, op, x, ge_emit_ints(graph, count, items));
 }
 static inline ge_value *cpu_emit_transpose(ge_graph *graph, ge_value *x, int32_t rank,
                                            const int64_t *order) {

@@ -28,8 +28,8 @@ enum {
 
 cpu_features cpu_detect_features(void);
 
-/* The floats of a cache line, to which buffers are rounded. */
-enum { CPU_LINE_FLOATS = 16 };
+/* A cache line, to which buffers are rounded. */
+enum { CPU_LINE_BYTES = 64, CPU_LINE_FLOATS = 16 };
 /* The bytes of one core's second-level cache. */
 int64_t cpu_cache_bytes(void);
 

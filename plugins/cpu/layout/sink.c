@@ -318,7 +318,7 @@ ge_status cpu_sink_past_shape(ge_graph *graph, const ge_node *node, const void *
     for (int32_t axis = 0; axis < rank; axis++) {
         order[axis] = moved_axis(axis, rank);
     }
-    ge_value *shape = CPU_EMIT(graph, "Shape", source);
+    ge_value *shape = GE_EMIT(graph, "Shape", source);
     ge_graph_replace(graph, ge_node_output(node, 0),
                      cpu_emit_with_list(graph, "Gather", shape, rank, order));
     return ge_graph_status(graph);

@@ -1,4 +1,4 @@
-/* How a kernel cuts its work into the tasks of a ge_parallel_for. */
+/* Helpers for a kernel's phases: how many tasks to make, sizes of scratch, and operands. */
 #ifndef CPU_LOOPS_TASKS_H
 #define CPU_LOOPS_TASKS_H
 
@@ -38,6 +38,11 @@ static inline size_t cpu_float_bytes(double count) {
 /* The data of an optional operand, or NULL. */
 static inline const void *cpu_optional_data(const ge_tensor *operand) {
     return operand ? operand->data : NULL;
+}
+
+/* A `create` that takes the node if its first input is float32. */
+static inline ge_status cpu_accept_floats(ge_call *call) {
+    return call->in[0]->type == GE_FLOAT32 ? GE_OK : GE_UNSUPPORTED;
 }
 
 #endif

@@ -72,7 +72,7 @@ static ge_status create(ge_call *call) {
     if (!weights) {
         return GE_NO_MEMORY;
     }
-    GE_TRY(cpu_qweights_pack(call, call->state, &shape, weights));
+    GE_TRY(cpu_qweights_pack(call, cpu_kernels_of(call), &shape, weights));
     ge_call_release_input(call, CPU_IN_W);
     call->state = weights;
     return GE_OK;

@@ -48,7 +48,7 @@ static int64_t lines_that_fit(const cpu_qconv_plan *plan) {
     if (weights->winograd) {
         return ge_ceil_div(TILE_MULTIPLE, width);
     }
-    int64_t budget = ge_min(ge_max(2 * weights->bytes, SMALL_BLOCK_BYTES), cpu_cache_bytes() / 2);
+    int64_t budget = ge_clamp(2 * weights->bytes, SMALL_BLOCK_BYTES, cpu_cache_bytes() / 2);
     int64_t lines =
         budget / (plan->line_size * plan->window.stride[0] + width * ge_min(columns, 256));
     return ge_max(lines, weights->layout == CPU_ZIPPED ? MIN_ZIPPED_LINES

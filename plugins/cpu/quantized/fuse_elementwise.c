@@ -65,8 +65,8 @@ ge_status cpu_fuse_qdq_max_pool(ge_graph *graph, const ge_node *node, const void
     }
     ge_value *y = emit_channels_first_pool(graph, "cpu.IntegerMaxPool", node, &x, &x);
     if (!cpu_is_byte(type)) {
-        y = CPU_EMIT(graph, "DequantizeLinear", y, ge_node_input(ge_value_producer(input), 1),
-                     x.zero_point);
+        y = GE_EMIT(graph, "DequantizeLinear", y, ge_node_input(ge_value_producer(input), 1),
+                    x.zero_point);
     }
     ge_graph_replace(graph, ge_node_output(node, 0), y);
     return GE_OK;

@@ -4,8 +4,8 @@
  * direction through time, which needs no barrier at each step. */
 #include "recurrent.h"
 #include "gemm/weights.h"
-#include "graph/patterns.h"
 
+#include <gengine/kit/match.h>
 #include <strings.h>
 
 /* A cell's kind is its number of gates. */

@@ -8,7 +8,7 @@
 
 #include "kernels/table.h"
 
-#define CHECK_COUNT_OF(array) ((int64_t)(sizeof(array) / sizeof((array)[0])))
+#define CHECK_COUNT_OF(array) ((int64_t)GE_COUNT_OF(array))
 /* One of its arguments, at random. */
 #define CHECK_ONE_OF(...)                                                                          \
     (((const int64_t[]){                                                                           \

@@ -228,7 +228,7 @@ static void compute_rows(const out_row *r, const out_row *end) {
     int64_t least = INT64_MAX;
     bool tiles_fit = layer->channels >= VEC_LANES && across->dilation == 1 &&
                      ge_max(across->before, cpu_axis_overhang(across)) <= across->kernel / 2;
-    UNROLL for (size_t i = 0; i < sizeof tiles / sizeof tiles[0]; i++) {
+    UNROLL for (size_t i = 0; i < GE_COUNT_OF(tiles); i++) {
         tile_shape t = tiles[i].shape;
         if (tiles_fit && t.kernel == across->kernel && t.stride == across->stride &&
             t.kind == layer->kind && t.pixels <= across->output) {

@@ -64,7 +64,7 @@ VEC_INLINE void tile_start(shape size, const strip *s, int64_t row, vec_tail tai
 VEC_INLINE void tile_fetch(shape size, const float *first, int64_t stride) {
     UNROLL for (int r = 0; r < size.rows; r++, first += stride) {
         OPAQUE(first);
-        UNROLL for (int at = 0; at < size.vectors * (int)sizeof(vec); at += LINE_BYTES) {
+        UNROLL for (int at = 0; at < size.vectors * (int)sizeof(vec); at += CPU_LINE_BYTES) {
             __builtin_prefetch((const char *)first + at, 0, 3);
         }
     }
@@ -78,7 +78,7 @@ VEC_INLINE void tile_step(shape size, const strip *s, tile *t, int64_t k) {
     }
     /* A wide panel outgrows the first-level cache, and is read faster than that fetches ahead. */
     UNROLL for (int v = 0; v < size.vectors; v++) {
-        if (sizeof(vec) == LINE_BYTES && size.vectors > 2 && size.rows > 2) {
+        if (sizeof(vec) == CPU_LINE_BYTES && size.vectors > 2 && size.rows > 2) {
             __builtin_prefetch(t->b + (STEPS_AHEAD * size.vectors + v) * VEC_LANES, 0, 3);
         }
     }
@@ -93,7 +93,7 @@ VEC_INLINE void tile_step(shape size, const strip *s, tile *t, int64_t k) {
 
 /* Fetches B for that many steps, in pieces so small that two tiles would fetch a whole panel. */
 VEC_INLINE int pieces_of(shape size, int steps) {
-    return (int)ge_ceil_div(steps * size.vectors * sizeof(vec), 2 * LINE_BYTES);
+    return (int)ge_ceil_div(steps * size.vectors * sizeof(vec), 2 * CPU_LINE_BYTES);
 }
 
 VEC_INLINE void tile_prefetch(shape size, tile *t, int pieces, uintptr_t step) {

@@ -10,8 +10,7 @@ enum {
     PANEL_VECTORS = VEC_REGISTERS / 8,
     PANEL = PANEL_VECTORS * VEC_LANES,
     /* A panel of this depth leaves most of a second-level cache to A. */
-    DEPTH_BLOCK = 1024,
-    LINE_BYTES = 64
+    DEPTH_BLOCK = 1024
 };
 
 /* Long sums go in blocks: of whole runs if there are several, and else of the one run's floats. */

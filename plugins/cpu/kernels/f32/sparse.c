@@ -54,7 +54,7 @@ typedef struct slab {
 } slab;
 
 VEC_INLINE void fetch_floats(const float *first, int count) {
-    UNROLL for (int at = 0; at < count * (int)sizeof(float); at += LINE_BYTES) {
+    UNROLL for (int at = 0; at < count * (int)sizeof(float); at += CPU_LINE_BYTES) {
         __builtin_prefetch((const char *)first + at, 0, 3);
     }
 }
@@ -93,13 +93,13 @@ VEC_INLINE void row_store(const slab *s, int64_t row, vec *sums, int vectors) {
 }
 
 VEC_INLINE void multiply_slab(const slab *s, int vectors) {
-    const int width = vectors * VEC_LANES, lines = SLAB * PANEL * sizeof(float) / LINE_BYTES;
+    const int width = vectors * VEC_LANES, lines = SLAB * PANEL * sizeof(float) / CPU_LINE_BYTES;
     int64_t lines_a_row = ge_ceil_div(lines, s->rows), line = 0;
     for (int64_t row = 0; row < s->rows; row++) {
         for (int64_t end = ge_min(line + lines_a_row, lines); line < end; line++) {
             UNROLL for (int i = 0; i < vectors / PANEL_VECTORS; i++) {
                 uintptr_t at =
-                    s->prefetch + i * s->panel_floats * sizeof(float) + line * LINE_BYTES;
+                    s->prefetch + i * s->panel_floats * sizeof(float) + line * CPU_LINE_BYTES;
                 __builtin_prefetch((const void *)at, 0, 2);
             }
         }

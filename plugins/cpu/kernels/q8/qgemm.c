@@ -2,8 +2,6 @@
  * input. */
 #include "qgemm_epilogue.h"
 
-#define CACHE_LINE 64
-
 /* ---- Packing the input ---- */
 
 /* May write up to a vector too much. */
@@ -120,7 +118,7 @@ VEC_INLINE void multiply_tile(panel *work, cpu_word_layout layout, int64_t row, 
     }
     /* The loop on pairs has no instruction to spare for this. */
     for (int64_t done = 0; layout == CPU_PAIRS && done < work->prefetch_step * work->job.steps;
-         done += CACHE_LINE) {
+         done += CPU_LINE_BYTES) {
         __builtin_prefetch(work->prefetch + done, 0, 2);
     }
     work->prefetch += layout == CPU_PAIRS ? work->prefetch_step * work->job.steps : 0;

@@ -25,7 +25,7 @@ static inline vec_bytes vec_saturate(const vec_int four[4], vec_short zero) {
     vec_bytes bytes;
     for (int i = 0; i < VEC_BYTES; i++) {
         int64_t value = (int64_t)four[i / VEC_LANES][i % VEC_LANES] + zero[0];
-        bytes[i] = (uint8_t)ge_min(ge_max(value, 0), UINT8_MAX);
+        bytes[i] = (uint8_t)ge_clamp(value, 0, UINT8_MAX);
     }
     return bytes;
 }

@@ -6,7 +6,7 @@
 
 #include "vector.h"
 
-#define VEC_TERMS(c) ((int)(sizeof(c) / sizeof((c)[0])))
+#define VEC_TERMS(c) ((int)GE_COUNT_OF(c))
 /* c[0] + c[1] x + c[2] x^2 + ... for an array `c`. */
 #define VEC_POLYNOMIAL(x, c) vec_polynomial(x, c, VEC_TERMS(c))
 
