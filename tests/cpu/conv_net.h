@@ -12,7 +12,7 @@
 #define ASSERT_RAN(trace, op, count)                                                               \
     cr_assert_eq(trace_count(trace, op), count, "'%s' should be %d times in%s", op, count, trace)
 
-/* Each value of GENGINE_ISA that gives other kernels on this machine, from "generic" up. */
+/* Each value of GENGINE_ISA that selects another GEMM on this machine, from "generic" up. */
 #define FOR_EACH_ISA(isa) for (const char *(isa) = "generic"; (isa); (isa) = next_isa(isa))
 const char *next_isa(const char *isa);
 ge_engine *isa_engine(const char *isa, int32_t threads);

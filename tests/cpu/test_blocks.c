@@ -49,7 +49,7 @@ Test(blocks, a_bottleneck_whose_weights_outgrow_the_cache_is_split_by_channels) 
     ASSERT_RAN(net_check(&net, add(&net, y, x)), "cpu.Block (by channels)", 1);
 }
 
-Test(blocks, a_first_layer_reads_planes_and_feeds_its_pool) {
+Test(blocks, a_first_layer_reads_channels_first_and_feeds_its_pool) {
     for (uint64_t seed = 0; seed < 10; seed++, test_release()) {
         test_net net = {.seed = seed, .unknown_axes = seed % 3 ? 0 : 13};
         int64_t channels = ONE_OF(&net, 1, 3), filters = ONE_OF(&net, 8, 64);

@@ -1,5 +1,5 @@
-"""On huge, tiny, infinite and NaN values the tuned kernels agree with the plain ones, which compute
-in float64. Each item of a batch is one kind of input."""
+"""On huge, tiny, infinite and NaN values the tuned kernels agree with the reference kernels, which
+compute in float64. Each item of a batch is one kind of input."""
 
 import numpy as np
 import pytest
@@ -13,7 +13,7 @@ def normal(*shape):
 
 
 def extremes(*shape):
-    """By name."""
+    """Inputs of this shape with each kind of extreme value, by name."""
     noise = np.clip(normal(*shape), -3, 3)
     kinds = {f"noise of {size}": noise * size for size in (1, 100, 1e15, 1e19, 1e25, 1e38)}
     kinds |= {f"noise of {size}": noise * size for size in (1e-10, 1e-20, 1e-25, 1e-30)}
@@ -124,7 +124,7 @@ def test_attention_that_is_spelled_out(tmp_path, keys, values, mask):
     )
 
 
-def test_what_attention_hides_may_be_anything(tmp_path):
+def test_what_attention_masks_may_be_anything(tmp_path):
     q, k, v = normal(3, 1, 2, 20, 20)
     keep = np.arange(20) < 15
     model = build(

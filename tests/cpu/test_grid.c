@@ -1,4 +1,4 @@
-/* The tuned kernels match the reference kernels on the grid. */
+/* The tuned kernels match the reference kernels on the grid of cases that grid.h describes. */
 #include "grid.h"
 #include "support.h"
 

@@ -32,7 +32,7 @@ class Graphs:
         self.numbers = itertools.count()
 
     def add(self, text, inputs, kernels, opset=18, want=None, **constants):
-        """`kernels` names the tuned nodes, and any plain ones but views, in alphabetical order."""
+        """`kernels` names the tuned nodes, and any reference ones but views, alphabetically."""
         name = str(next(self.numbers))
         model = build(text, inputs, constants, opset, is_dynamic=False)
         data = [(inputs.values(), want or run_oracle(model, inputs))]
@@ -131,7 +131,7 @@ HEADS = """
     qt = Transpose<perm=[0, 2, 1, 3]>(q); vt = Transpose<perm=[0, 2, 1, 3]>(v)
     kt = Transpose<perm=[0, 2, 3, 1]>(k)
 """
-WEIGH = "; o = MatMul(p, vt); y = Transpose<perm=[0, 2, 1, 3]>(o)"
+TIMES_V = "; o = MatMul(p, vt); y = Transpose<perm=[0, 2, 1, 3]>(o)"
 
 
 def heads(queries, keys, count=3, size=10):
@@ -143,16 +143,16 @@ def test_attention_is_one_node_however_it_is_masked(graphs):
     added = "s = MatMul(qt, kt); t = Div(s, two); u = Add(mask, t); p = Softmax<axis=3>(u)"
     for queries, keys, mask in [(50, 37, (2, 1, 1, 37)), (1, 300, (300,)), (5, 1, (3, 5, 1))]:
         inputs = {**heads(queries, keys), "mask": normal(*mask)}
-        graphs.add(HEADS + added + WEIGH, inputs, "Attention", **NUMBERS)
+        graphs.add(HEADS + added + TIMES_V, inputs, "Attention", **NUMBERS)
     widening = {**heads(1, 9), "mask": normal(4, 9)}
-    graphs.add(HEADS + added + WEIGH, widening, "Attention", opset=11, **NUMBERS)
+    graphs.add(HEADS + added + TIMES_V, widening, "Attention", opset=11, **NUMBERS)
 
     seen = np.tri(20, dtype=bool, k=-1)
     selected = "s = MatMul(qt, kt); t = Where(seen, s, low); p = Softmax(t)"
     inputs = {**heads(20, 20), "seen": seen}
-    graphs.add(HEADS + selected + WEIGH, inputs, "Attention Cast(plain)", low=-1e4)
+    graphs.add(HEADS + selected + TIMES_V, inputs, "Attention Cast(plain)", low=-1e4)
     filled = selected.replace("s, low", "low, s")
-    graphs.add(HEADS + filled + WEIGH, heads(20, 20), "Attention", seen=seen, low=-3e38)
+    graphs.add(HEADS + filled + TIMES_V, heads(20, 20), "Attention", seen=seen, low=-3e38)
     graphs.check()
 
 
@@ -165,7 +165,7 @@ def test_attention_of_a_row_that_is_masked_whole_is_nan_unless_guarded(graphs):
     mask = np.where(np.tri(7, k=-1), 0, -np.inf)
     constants = {"mask": mask, "flat": [6, 7, 10], "back": [2, 3, 10, 7], **NUMBERS}
     for ending in ("p = Softmax(t)", "w = Softmax(t); n = IsNaN(w); p = Where(n, zero, w)"):
-        graphs.add(HEADS + scores + ending + WEIGH, heads(7, 7), "Attention", **constants)
+        graphs.add(HEADS + scores + ending + TIMES_V, heads(7, 7), "Attention", **constants)
     graphs.check()
 
 
@@ -364,7 +364,7 @@ def test_a_nan_reaches_its_own_row_and_no_other(graphs):
 
 def test_empty_operands_give_zeros_or_nothing(graphs):
     added = "s = MatMul(qt, kt); p = Softmax(s)"
-    graphs.add(HEADS + added + WEIGH, heads(4, 0), "Attention", want=[normal(2, 4, 3, 13) * 0])
+    graphs.add(HEADS + added + TIMES_V, heads(4, 0), "Attention", want=[normal(2, 4, 3, 13) * 0])
     inputs = {"a": normal(3, 0), "b": normal(0, 9), "x": normal(0, 5)}
     text = "y1 = MatMul(a, b); p = MatMul(x, w); y2 = Tanh(p)"
     want = [normal(3, 9) * 0, normal(0, 2)]

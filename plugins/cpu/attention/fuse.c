@@ -62,7 +62,7 @@ static operand trace_operand(ge_value *value, float *scale, bool needs_dense_row
     }
 }
 
-/* Goes back from `scores` over a Where that puts one number in place of some. */
+/* If a Where masks `scores` with a scalar, records it and returns the unmasked scores. */
 static ge_value *match_selection(ge_value *scores, attention *found) {
     const ge_node *where = ge_fusable_producer(scores, "Where");
     for (int side = 1; where && side <= 2; side++) {
@@ -76,7 +76,7 @@ static ge_value *match_selection(ge_value *scores, attention *found) {
     return scores;
 }
 
-/* Goes back from the scores, before any mask is added, to the queries and the keys. */
+/* Matches Q K, its scalings and a Where mask, backwards from the scores without their addend. */
 static bool match_qk(ge_value *scores, attention *found) {
     scores = match_selection(scores, found);
     found->scale = 1;
@@ -109,7 +109,7 @@ static bool match_scores(ge_value *scores, attention *found) {
     return false;
 }
 
-/* Goes on over Where(IsNaN(weights), 0, weights), which zeroes rows that are masked whole. */
+/* Skips a following Where(IsNaN(weights), 0, weights), which zeroes fully masked rows. */
 static ge_value *match_nan_guard(ge_value *weights, attention *found) {
     for (int side = 0; side < 2; side++) {
         const ge_node *test = ge_value_reader(weights, side);
@@ -175,7 +175,8 @@ ge_status cpu_fuse_attention(ge_graph *graph, const ge_node *node, const void *d
     return GE_OK;
 }
 
-/* Gives `flat` this shape. It may have been flattened from just that. NULL if it cannot tell. */
+/* Reshapes `flat` to `shape`, or returns the value that it was flattened from if that has the
+ * shape. NULL if neither is possible, because the shape is unknown or empty. */
 static ge_value *unflatten(ge_graph *graph, ge_value *flat, const ge_tensor *shape) {
     ge_value *origin = ge_node_input(ge_produced_by(flat, "Reshape"), 0);
     if (origin && ge_same_shape(ge_value_tensor(origin), shape)) {

@@ -1,5 +1,5 @@
-/* cpu.Attention, which fuse.c makes of separate nodes. Q, K and V are read, and Y is
- * written, through the Transposes that the attributes `*_order` describe. */
+/* cpu.Attention, which fuse.c makes of separate nodes. Q, K and V are read, and Y is written,
+ * through the Transposes that the attributes `*_order` describe. */
 #include "attention.h"
 
 #include <gengine/kit/broadcast.h>

@@ -5,7 +5,8 @@
 
 enum { IN_QUERY, IN_KEY, IN_VALUE, IN_MASK, IN_PAST_KEY, IN_PAST_VALUE, IN_LENGTHS };
 enum { OUT_SCORES = 3 };
-/* Each head of keys and values serves a group of queries' sdpa. */
+/* The axes of every view. Each HEAD of keys and values serves a group of query heads, which MEMBER
+ * counts (grouped-query attention). */
 enum { BATCH, HEAD, MEMBER, ROW, COLUMN, AXES };
 
 /* The keys or the values of all tokens: with a cache, the output that joins old and new. */
@@ -118,7 +119,8 @@ static ge_status run(ge_call *call) {
     return GE_OK;
 }
 
-/* The kernel adds its mask. Layers that share a bool mask share its conversion. */
+/* The kernel takes only an additive mask, so a bool one becomes 0 and -infinity. That is a node of
+ * its own, so that layers which share a mask convert it once. */
 ge_status cpu_convert_attention_mask(ge_graph *graph, const ge_node *node, const void *data) {
     (void)data;
     ge_value *operands[IN_LENGTHS + 1], *mask = ge_node_input(node, IN_MASK);

@@ -36,7 +36,7 @@ static int64_t row_stride(const cpu_view *view) {
     return view->strides[view->rank - 2];
 }
 
-/* A row of a mask, or the number that does nothing. */
+/* A row of a mask, or the scalar `absent` if there is no such mask. */
 static cpu_operand mask_row(const head *h, int operand, int64_t row, const float *absent) {
     const cpu_view *view = &h->plan->sdpa.operands[operand];
     if (!h->operands[operand]) {
@@ -89,8 +89,8 @@ static double element_of(const cpu_rhs *rhs, int64_t row, int64_t column) {
     return data[row * rhs->depth_stride + column * rhs->column_stride];
 }
 
-/* Fills h->wide with a row's scores. ONNX's Attention does not read the keys that it masks, and
- * the result is false if those are all. */
+/* Fills h->wide with a row's scores. ONNX's Attention does not read the keys that it masks; returns
+ * false if it masks them all. */
 static bool score_in_float64(const head *h, int64_t row, const float *query) {
     const cpu_sdpa *sdpa = &h->plan->sdpa;
     cpu_operand keeps = mask_row(h, SDPA_KEEP, row, &one);
@@ -124,7 +124,7 @@ static void attend_in_float64(const head *h, int64_t row, const float *query, fl
     bool is_nan = isnan(total) && zeroed != CPU_NAN_ROWS;
     for (int64_t key = 0; key < seen && !is_nan; key++) {
         double weight = isnan(total) ? 0 : weights[key] / total;
-        /* Separate nodes round the weight, and multiply even by a zero. */
+        /* Match the unfused nodes, which round the weight and multiply even by a zero. */
         if (zeroed != CPU_MASKED_ROWS) {
             weight = (float)weight;
         } else if (weight == 0) {
@@ -225,7 +225,7 @@ ge_status cpu_sdpa_prepare(ge_call *call, const cpu_sdpa *sdpa, ge_setup *setup)
               .keys = cpu_rhs_of(&sdpa->operands[SDPA_KEYS]),
               .values = cpu_rhs_of(&sdpa->operands[SDPA_VALUES]),
               .rows = sdpa->result.shape[sdpa->result.rank - 2]};
-    /* A mask may widen the scores of a single key. */
+    /* V tells the number of keys, since a mask may broadcast the scores of a single key. */
     int64_t keys = p.keys.columns = p.values.depth, depth = p.keys.depth + p.values.columns;
     int64_t count = ge_tensor_count(call->out[0]) / (p.rows * p.values.columns);
     setup->flops = 2.0 * (double)(count * p.rows) * (double)keys * (double)depth;

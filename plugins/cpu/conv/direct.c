@@ -4,7 +4,7 @@
 
 /* Each thread packs through a buffer of this many floats on its stack. */
 enum { PACK_FLOATS = 8192 };
-/* Shorter runs are quicker as single floats. */
+/* A run shorter than this is listed float by float, which is quicker. */
 enum { MIN_RUN = 12 };
 
 static int64_t group_floats(const cpu_kernels *kernels, const cpu_layer *layer) {
@@ -77,8 +77,8 @@ int64_t cpu_direct_weight_bytes(const cpu_direct *plan) {
                : cpu_direct_packed_count(plan->kernels, &plan->layer) * (int64_t)sizeof(float);
 }
 
-/* Weights that stay in the cache can pass over a few pixels at a time, which keeps the output's
- * lines together. Others should pass over as many as the cache holds. */
+/* The output rows of one GEMM. If the weights stay in the cache, a few pixels are enough, and keep
+ * the output's cache lines together. Otherwise it takes as many as the cache holds. */
 static int64_t choose_chunk_rows(const cpu_direct *plan) {
     const cpu_layer *layer = &plan->layer;
     int64_t cache = cpu_cache_bytes(), pixels = plan->padded ? 384 : 96;
@@ -200,7 +200,7 @@ static void pad_rows(const cpu_direct *plan, const float *in, int64_t pixel, ge_
     }
 }
 
-/* Where the first of these rows has its first window. */
+/* Returns the GEMM's A for these output rows: the input itself, or a padded or gated copy. */
 static const float *read_chunk(const cpu_direct *plan, const cpu_layer_args *args, ge_range rows,
                                float *scratch) {
     const cpu_layer *layer = &plan->layer;

@@ -15,10 +15,10 @@ typedef struct cpu_direct {
     /* A layer with padding reads a padded copy of each chunk's rows, and others the input. */
     bool padded;
     int64_t width, plane; /* of what it reads: pixels in a row, and in a plane */
-    int64_t tap_rows;     /* from one row of taps to the next, there */
+    int64_t tap_rows;     /* and rows from one row of taps to the next */
     int64_t runs;         /* this and the offsets as in cpu_gemm */
     int64_t *row_offsets, *run_offsets;
-    int64_t scratch_floats, sparse_floats; /* the latter come first, for the sparse GEMM */
+    int64_t scratch_floats, sparse_floats; /* the sparse GEMM's floats are the first part */
 } cpu_direct;
 
 int64_t cpu_direct_packed_count(const cpu_kernels *kernels, const cpu_layer *layer);
@@ -26,7 +26,7 @@ int64_t cpu_direct_packed_count(const cpu_kernels *kernels, const cpu_layer *lay
 void cpu_direct_pack(const ge_call *call, const cpu_kernels *kernels, const cpu_layer *layer,
                      bool planar, const void *weights, float *packed);
 
-/* Of the packed weights; 0 for an absent layer. */
+/* The size of the packed weights; 0 for an absent layer. */
 int64_t cpu_direct_weight_bytes(const cpu_direct *plan);
 /* Completes a plan whose first three fields are set. */
 ge_status cpu_direct_plan(ge_call *call, cpu_direct *plan, bool gated);

@@ -6,7 +6,7 @@ double cpu_layer_cost_ns(const cpu_kernels *kernels, const cpu_layer *layer) {
     if (layer->kind != CPU_CONV) {
         return cpu_layer_flops(layer) * 3 / gemm->flops_per_ns;
     }
-    /* With few pixels it is the weights' arrival that takes the time. */
+    /* With few pixels, loading the weights from memory takes most of the time. */
     return 2.0 * (double)cpu_direct_packed_count(kernels, layer) *
            (double)ge_max(cpu_layer_pixels(layer), 4) / gemm->flops_per_ns;
 }
@@ -32,9 +32,9 @@ static int64_t filter_unit(const cpu_direct *direct) {
     return layer->groups > 1 ? layer->filters / layer->groups : direct->kernels->gemm->nr;
 }
 
-/* A part of the rows reads all weights, and a part of the filters all pixels. Pixels cost more,
- * since they come from another core's cache. So filters are split only if they are far more, and
- * divide evenly. */
+/* A task with some of the rows reads all weights, and one with some of the filters all pixels.
+ * Pixels cost more, since they come from another core's cache. So filters are split only if the
+ * weights are far larger than the input, and divide evenly. */
 static void choose_split(cpu_direct_tasks *plan, int64_t tasks, int64_t threads) {
     const cpu_layer *layer = &plan->direct.layer;
     int64_t unit = filter_unit(&plan->direct), units = ge_ceil_div(layer->filters, unit);

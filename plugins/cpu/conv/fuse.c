@@ -4,8 +4,8 @@
 #include "graph/activation.h"
 #include "layout/layout.h"
 
-/* Up to this many channels, a first layer is short of work unless it is fused, and reads planes as
- * fast as pixels. */
+/* A convolution with at most this many input channels does too little arithmetic to run well
+ * unfused, and reads a channels-first input as fast as a channels-last one. */
 enum { FEW_CHANNELS = 4 };
 enum { MAX_PADDING = 64 };
 
@@ -35,8 +35,8 @@ static ge_value *per_channel(ge_graph *graph, ge_value *value, const ge_tensor *
     return cpu_emit_with_list(graph, "Reshape", value, 1, &channels);
 }
 
-/* Each of these two makes the block do what follows `y`, and returns the value that it then gives,
- * or `y` itself. */
+/* The next two fuse the node that reads `y` into the block, and return that node's output. If they
+ * cannot, they return `y`. */
 
 static ge_value *absorb_sum(ge_graph *graph, cpu_block *block, ge_value *y) {
     int final = cpu_block_final(&block->params);

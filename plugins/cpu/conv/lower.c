@@ -15,7 +15,7 @@ static ge_status replace_by_block(ge_graph *graph, const ge_node *node, cpu_bloc
     return ge_graph_status(graph);
 }
 
-/* With a few filters for each channel, it is a depthwise convolution of repeated channels. */
+/* With a small channel multiplier, a depthwise convolution is a plain one of repeated channels. */
 static ge_value *repeat_channels(ge_graph *graph, ge_value *image, const cpu_layer *layer) {
     ge_tensor list = {.type = GE_INT64, .rank = 1, .shape = {layer->filters}};
     ge_value *sources = ge_graph_new_constant(graph, NULL, &list);

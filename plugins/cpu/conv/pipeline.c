@@ -112,7 +112,7 @@ typedef struct task {
     float *ring, *step, *scratch;
 } task;
 
-/* Runs the first layer for the rows that the ring buffer lacks for these of the middle layer. */
+/* Runs the first layer for the rows that the middle layer's `rows` read and the ring lacks. */
 static void fill_ring(task *t, ge_range rows) {
     const cpu_pipeline *plan = t->work->plan;
     const cpu_axis *down = &plan->middle.down;
@@ -156,7 +156,7 @@ static cpu_channelwise describe_middle(const task *t) {
     return layer;
 }
 
-/* Long rows and large windows go in chunks, and it polls for cancellation before each. */
+/* Runs the middle layer. Long rows and large windows go in chunks, with a poll before each. */
 static void slide(const job *work, const cpu_channelwise *layer, ge_range rows, float *out) {
     const cpu_channelwise_kernels *kernels = work->plan->kernels->channelwise;
     int64_t width = layer->across.output;
@@ -238,7 +238,7 @@ void cpu_pipeline_run(const ge_call *call, const cpu_pipeline *plan,
         last.in = call->scratch;
         cpu_direct_tasks_run(call, &plan->last, &last);
     }
-    /* Averaging by rows makes the order independent of the split. */
+    /* The mean is taken of the rows' means, so that its bits do not depend on the split. */
     for (int64_t image = 0; means && image < plan->images; image++) {
         plan->kernels->channelwise->reduce(
             CPU_AVERAGE, middle->down.output, middle->channels,

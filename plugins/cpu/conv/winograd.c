@@ -25,7 +25,7 @@ static bool variant_suits(const cpu_winograd_variant *variant, const cpu_layer *
 }
 
 /* The time of a GEMM of `rows` by each of `matrices` weight matrices, counted in vector
- * multiply-adds. In that time about one weight arrives from memory, mostly unnoticed. */
+ * multiply-adds. Loading one weight from memory takes about as long as one, and mostly overlaps. */
 static double gemm_cost(const cpu_kernels *kernels, const cpu_layer *layer, double rows,
                         int64_t matrices) {
     int64_t lanes = kernels->gemm->lanes;
@@ -50,7 +50,8 @@ const cpu_winograd_variant *cpu_winograd_choose(const cpu_kernels *kernels, cons
     cpu_layer sized = *layer;
     images = ge_max(images, 1);
     if (layer->down.output < 0 || layer->across.output < 0) {
-        /* Networks halve an image as they double its channels. A sequence may be very short. */
+        /* Guess the size: networks halve an image as they double its channels, and a sequence may
+         * be very short. */
         bool is_image = layer->down.kernel > 1 && layer->across.kernel > 1;
         sized.down.output = sized.across.output =
             is_image ? ge_max(4096 / ge_max(layer->channels, 64), 8) : 1;
@@ -203,8 +204,8 @@ static void transform_input(const job *work, ge_range tiles, float *points, bool
     cpu_find_outliers(plan, &input, &output, work->args->in, outliers);
 }
 
-/* Convolves the tiles that have outliers with the panel of filters that starts at `filter`. Its
- * taps come from its points, since a second copy of the weights would mostly lie idle. */
+/* Directly convolves the tiles that have outliers, for the panel that starts at `filter`. The taps
+ * are recovered from the transformed weights, since a second copy would hardly ever be used. */
 static void convolve_outliers(const job *work, ge_range tiles, const bool *outliers, int64_t filter,
                               float *scratch) {
     const cpu_winograd *plan = work->plan;

@@ -11,8 +11,8 @@ typedef struct cpu_winograd {
     const cpu_winograd_variant *variant;
     int64_t images;
     int64_t tiles_down, tiles_across;
-    /* Tiles go in blocks whose points stay in the cache. With too few tiles for the threads, those
-     * share the points and take a part of the filters each. */
+    /* Tiles go in blocks whose transformed input (`points`) stays in the cache. With too few tiles
+     * for the threads, they share each block, and take one of `parts` of the filters each. */
     int64_t blocks, block_tiles, parts;
     int64_t tile_stride, point_stride;
     int64_t direct_offset; /* in a task's scratch, of the room for tiles with outliers */
@@ -45,8 +45,8 @@ void cpu_winograd_run(const ge_call *call, const cpu_winograd *plan, const cpu_l
 /* ---- Outliers ----
  *
  * Each output of a tile gets a rounding error in proportion to the whole tile's input, and a NaN or
- * an infinity reaches them all. So a tile that is far larger than the receptive field of one of its
- * outputs is convolved directly. That depends on the tile's numbers, not on the threads. */
+ * an infinity reaches them all. So a tile with far larger values than one output's receptive field
+ * has is convolved directly. That depends on the tile's values, not on the threads. */
 
 /* Tells for each tile whether it needs the direct convolution, once it has its energies. */
 void cpu_find_outliers(const cpu_winograd *plan, const cpu_winograd_tiles *input,

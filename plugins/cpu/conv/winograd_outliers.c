@@ -7,14 +7,13 @@
  * output's receptive field. Errors grow with the root of the ratio, and the activations of trained
  * networks hardly ever reach it. */
 enum { MAX_CONTRAST = 32 };
-/* A larger receptive field counts as this many pixels, so that one large pixel in it is still
- * enough. */
+/* A receptive field counts as at most this many pixels, so that one large pixel still shows. */
 enum { MAX_COUNTED = 9 };
 
 /* The taps of a tile's first output, as bits of cpu_winograd_tile.inside. */
 typedef struct field {
     uint64_t window;
-    uint64_t used; /* by every filter */
+    uint64_t used; /* without the taps that are zero in some filters */
 } field;
 
 /* A tile along one axis is a single row, whichever way it runs. */

@@ -17,7 +17,7 @@ enum { DOWN, ACROSS };
 /* Every field is an int64_t, so that an attribute can hold it. */
 typedef struct cpu_polyphase {
     int64_t factors[2], before[2], after[2]; /* the strides, and what is cropped */
-    int64_t phases_inside;                   /* a channel's phases are neighbours */
+    int64_t phases_inside;                   /* the channel order is CRD, rather than DCR */
 } cpu_polyphase;
 
 static inline ge_attribute cpu_polyphase_attribute(const cpu_polyphase *s) {

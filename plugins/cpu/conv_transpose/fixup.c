@@ -1,5 +1,4 @@
-/* cpu.ConvTransposeFixup: computes again the phases that came out as NaN, without their zero
- * taps. */
+/* cpu.ConvTransposeFixup: recomputes the phases that came out as NaN, without their zero taps. */
 #include "conv_transpose.h"
 #include "graph/activation.h"
 
@@ -34,7 +33,7 @@ static ge_status prepare(ge_call *call, ge_setup *setup) {
     return ge_call_keep(call, &plan, sizeof plan);
 }
 
-/* Adds the taps that a phase has to `sums`, which as many floats of scratch follow. */
+/* Adds a phase's real taps to `sums`, which has room for twice the filters: the rest is scratch. */
 static void add_taps(const ge_call *call, int64_t pixel, int64_t group, int64_t phase,
                      float *sums) {
     const fixup *plan = call->prepared;
@@ -79,7 +78,7 @@ static void recompute_group(const ge_call *call, int64_t pixel, int64_t group, f
     }
 }
 
-/* The last phase lacks every tap that any phase lacks, so a group's last channel shows them all. */
+/* The last phase has every zero tap of any phase, so it is enough to test a group's last one. */
 static void fix_pixels(const ge_call *call, const void *context, int64_t first, int64_t end,
                        void *scratch) {
     const fixup *plan = context;

@@ -2,7 +2,7 @@
 #include "elementwise.h"
 #include "graph/activation.h"
 
-/* On fewer elements, the plain kernels have less overhead. */
+/* On fewer elements, the reference kernels have less overhead. */
 enum { MIN_ELEMENTS = 8 };
 
 /* Each of these returns an operand, or -1 if the program is full or was given -1. */
@@ -140,7 +140,7 @@ ge_status cpu_lower_elementwise(ge_graph *graph, const ge_node *node, const void
     return GE_OK;
 }
 
-/* Whether broadcasting is sure to repeat the operand, which is then cheaper to compute apart. */
+/* Whether the operand is sure to be broadcast. Fusing its producer would then repeat work. */
 static bool is_broadcast(const ge_tensor *operand, const ge_tensor *result) {
     for (int32_t axis = 0; axis < result->rank && operand->rank >= 0; axis++) {
         int32_t own = axis - (result->rank - operand->rank);

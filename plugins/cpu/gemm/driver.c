@@ -1,9 +1,9 @@
 /* Cuts GEMMs into tiles and chunks, and calls the microkernels on them. */
 #include "driver.h"
 
-/* A thread with fewer groups of `mr` rows would wait for weights that it uses too little. */
+/* A thread needs this many groups of `mr` rows to repay the loading of the weights. */
 enum { MIN_OWN_GROUPS = 8 };
-/* A chunk of fewer rows would wait for the weights to arrive. */
+/* A chunk of fewer rows would be bound by the loading of the weights. */
 enum { ENOUGH_ROWS = 192 };
 
 ge_status cpu_check_depth(const ge_call *call, int64_t length, int64_t depth) {
@@ -15,7 +15,7 @@ ge_status cpu_check_depth(const ge_call *call, int64_t length, int64_t depth) {
 }
 
 double cpu_gemm_cost(const cpu_gemm_kernels *gemm, int64_t rows, int64_t columns, int64_t depth) {
-    /* Fewer rows than `mr` wait for the weights to arrive. */
+    /* Fewer rows than `mr` are no faster, since loading the weights takes the time. */
     double work = (double)ge_max(rows, gemm->mr) * (double)columns * (double)(depth + 8);
     return 30 + 2 * work / gemm->flops_per_ns;
 }

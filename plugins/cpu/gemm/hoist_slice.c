@@ -7,7 +7,7 @@ typedef struct selection {
     ge_graph *graph;
     const ge_node *node;
     bool is_slice;
-    bool is_at_end; /* it takes the first or the last row, which even a repeated operand has */
+    bool is_at_end; /* it takes the first or the last row, which even a broadcast operand has */
 } selection;
 
 /* Keeps the axis, even if the node itself drops it. */
@@ -22,7 +22,7 @@ static ge_value *emit_selection(const selection *s, ge_value *x, int64_t axis) {
 }
 
 /* Selects from an operand that is broadcast to `size` along an axis, which counts from the end.
- * False if it may be either repeated or not. */
+ * False if it is not known whether the operand has that size or 1. */
 static bool select_operand(const selection *s, ge_value **operand, int32_t from_end, int64_t size) {
     int32_t axis = cpu_rank(*operand) + from_end;
     if (!*operand || axis < 0 || ge_value_tensor(*operand)->shape[axis] == 1) {

@@ -24,7 +24,7 @@ static bool counts_up(const ge_value *value, int64_t count) {
     return data;
 }
 
-/* The table and a row of zeros. NULL unless it is finite, since 0 times the rest is not 0. */
+/* The table and a row of zeros. NULL unless it is finite, since 0 times infinity is not 0. */
 static ge_value *emit_padded_table(ge_graph *graph, const ge_value *table) {
     ge_tensor padded = *ge_value_tensor(table);
     int64_t count = ge_tensor_count(&padded);
@@ -49,7 +49,7 @@ static void emit_lookup(ge_graph *graph, const ge_node *matmul, ge_value *index)
     }
     index = cpu_emit_with_list(graph, "Squeeze", index, GE_COUNTED(-1));
     index = ge_emit(graph, "Cast", GE_INPUTS(index), GE_ATTRIBUTES(GE_INT("to", GE_INT64)));
-    /* Both limits name the row of zeros. */
+    /* An index out of range is clipped to -1 or to the count, and both are the row of zeros. */
     index = GE_EMIT(graph, "Clip", index, ge_emit_scalar(graph, GE_INT64, &(int64_t){-1}),
                     ge_emit_scalar(graph, GE_INT64, ge_value_tensor(table)->shape));
     ge_graph_replace(graph, ge_node_output(matmul, 0), GE_EMIT(graph, "Gather", padded, index));

@@ -8,16 +8,16 @@
 typedef struct cpu_weights {
     const cpu_gemm_kernels *gemm;
     int64_t depth, columns, slice_depth;
-    int64_t block_rows; /* rows of the other operand of which a slice fits the cache */
+    int64_t block_rows; /* the rows of A that fit the cache, for one slice */
     float *packed;
-    const cpu_sparse_kernels *sparse; /* NULL unless the other operand's zeros are skipped */
+    const cpu_sparse_kernels *sparse; /* NULL unless the zeros of A are skipped */
 } cpu_weights;
 
 /* Create: packs on all threads. The source is not empty, and its data may be misaligned. */
 ge_status cpu_weights_pack(ge_call *call, const cpu_kernels *kernels, const cpu_rhs *source,
                            cpu_weights *weights);
 
-/* Create: says that the other operand may have many zeros. It takes a pass over the weights. */
+/* Create: allows the sparse GEMM, for an A with many zeros, if all weights prove finite. */
 void cpu_weights_expect_zeros(cpu_weights *weights, const cpu_kernels *kernels);
 
 /* c = epilogue(a weights), where the rows of `a` are dense. */

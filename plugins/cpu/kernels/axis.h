@@ -8,7 +8,7 @@
 typedef struct cpu_axis {
     int64_t kernel, stride, dilation, before, after;
     int64_t input, output;
-    int64_t zero_taps; /* how many of the first taps are only padding, in some filters */
+    int64_t zero_taps; /* the leading taps that are zero in some filters; see conv_transpose.h */
 } cpu_axis;
 
 /* The span of input that `outputs` neighbouring outputs cover. */

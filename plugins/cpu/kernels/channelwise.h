@@ -10,9 +10,9 @@ typedef enum cpu_layer_kind {
     CPU_NO_LAYER,
     CPU_CONV, /* mixes channels; all later kinds are channelwise */
     CPU_DEPTHWISE,
-    CPU_MAXIMUM,
+    CPU_MAXIMUM, /* this and the rest are pools */
     CPU_AVERAGE,
-    CPU_AVERAGE_WITH_PADDING
+    CPU_AVERAGE_WITH_PADDING /* count_include_pad */
 } cpu_layer_kind;
 
 /* A depthwise convolution or a pool. */
@@ -37,7 +37,7 @@ typedef struct cpu_lerp {
 } cpu_lerp;
 
 typedef struct cpu_channelwise_kernels {
-    /* Computes some rows of the output; `out` is the first of them. */
+    /* Convolves or pools the output rows from `first` to `end`; `out` is the first of them. */
     void (*slide)(const cpu_channelwise *layer, int64_t first, int64_t end, float *out);
     /* Each column's sum times `scale`, or with CPU_MAXIMUM its maximum. A mean never overflows. */
     void (*reduce)(cpu_layer_kind kind, int64_t rows, int64_t columns, const float *in,

@@ -7,8 +7,9 @@
 #if defined(__x86_64__)
 #include <cpuid.h>
 
-/* Older compilers lack names for two of the features. Those need no more of the operating system
- * than AVX2 does, so CPUID alone can tell. */
+/* __builtin_cpu_supports also checks that the operating system saves the registers. Older compilers
+ * lack its names for F16C and AVX-VNNI, but those count only together with AVX2, and need no other
+ * registers, so CPUID alone can tell. */
 cpu_features cpu_detect_features(void) {
     unsigned a, b, c, d;
     cpu_features found = 0;

@@ -17,7 +17,7 @@ typedef enum cpu_operation {
     CPU_NEGATE,
     CPU_ABSOLUTE,
     CPU_SQRT,
-    CPU_POW_HALF, /* as pow has it, which differs from the root at -0 and -infinity */
+    CPU_POW_HALF, /* pow(a, 0.5), which differs from sqrt at -0 and -infinity */
     CPU_RECIPROCAL,
     CPU_FLOOR,
     CPU_CEIL,

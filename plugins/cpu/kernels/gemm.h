@@ -27,8 +27,8 @@ typedef struct cpu_gemm {
      * pieces of depth / runs floats, at run_offsets from there. */
     const int64_t *row_offsets, *run_offsets;
     int64_t runs;
-    /* Optional, if B is one panel: more GEMMs follow, whose A and C lie these steps further on,
-     * and whose B follows the one before. */
+    /* Optional, if B is one panel: a batch of `repeats` more GEMMs, each with its A and C these
+     * steps further on, and its B right after the one before. */
     int64_t repeats, a_step, c_step;
 } cpu_gemm;
 

@@ -12,7 +12,8 @@
 /* The widest panel of any ISA. */
 #define CPU_MAX_COLUMNS 64
 
-/* A stored byte is (clamp(value + zero, low, high)) ^ flip. Inputs have no use for the bounds. */
+/* How an 8-bit tensor is stored: byte = clamp(value + zero, low, high) ^ flip, where `zero` is the
+ * zero point and `flip` is 0x80 for int8. Only outputs use the bounds, which may hold a Clip. */
 typedef struct cpu_byte_format {
     uint8_t zero, low, high, flip;
 } cpu_byte_format;
@@ -23,7 +24,7 @@ typedef struct cpu_byte_format {
  * weights for each column. These are the layouts of those words. */
 typedef enum cpu_word_layout {
     CPU_PAIRS,  /* two int16_t, and the same input for all columns */
-    CPU_QUADS,  /* four bytes, and the same input for all columns */
+    CPU_QUADS,  /* the same with four bytes, as VNNI and SDOT take them */
     CPU_ZIPPED, /* two int16_t, and an input for each column: a depthwise convolution */
     CPU_WORD_LAYOUTS
 } cpu_word_layout;
@@ -71,16 +72,16 @@ typedef struct cpu_qgemm_kernels {
     void (*pack_input[CPU_WORD_LAYOUTS])(const cpu_qpack *pack);
     /* NULL for CPU_QUADS if the CPU has no dot product of four bytes. */
     void (*multiply[CPU_WORD_LAYOUTS])(const cpu_qgemm *gemm);
-    /* Makes pairs of weights that are kept as int8. `count` is a multiple of 2 * lanes. */
+    /* Widens weights that are kept as int8 to pairs. `count` is a multiple of 2 * lanes. */
     void (*widen)(const int8_t *source, int64_t count, int16_t *target);
 } cpu_qgemm_kernels;
 
 /* ---- The split GEMM, for quads on x86 without VNNI ----
  *
- * vpmaddubsw takes twice the products of vpmaddwd, but its sums have 16 bits. They hold if the
- * input has only 7, even over several steps. So the GEMM takes the low 7 bits of each input,
- * and the top bits come from a list. That pays if few are set, as after a Relu. Where many
- * are, the even and the odd bytes of each quad make two pairs for CPU_PAIRS. */
+ * vpmaddubsw does twice the multiplications of vpmaddwd, but saturates at 16 bits. With inputs of
+ * 7 bits it cannot, even over a burst of several steps. So the GEMM takes the low 7 bits of each
+ * input, and the top bits come from a list. That pays if few are set, as after a Relu. Where many
+ * are, the even and the odd bytes of each quad are unzipped into two pairs for CPU_PAIRS. */
 
 /* The most rows of one list, and of one GEMM. */
 #define CPU_SPLIT_ROWS 252
@@ -98,7 +99,7 @@ typedef struct cpu_qsplit {
     void *scratch; /* aligned, for CPU_SPLIT_ROWS + steps words of each column of a panel */
 } cpu_qsplit;
 
-/* Weights have no repeated steps. */
+/* These take only weights whose panels repeat no step; quantized/weights.h explains repeats. */
 typedef struct cpu_qsplit_kernels {
     int64_t (*longest_burst)(const void *weights, int64_t steps, int64_t columns);
     /* Copies packed quads without their top bits. */
@@ -131,8 +132,7 @@ typedef struct cpu_qwinograd_kernels {
     /* Takes a tile of packed pairs for each row of the GEMM. Rows are whole vectors. */
     void (*transform_input)(const cpu_qgemm *gemm, int64_t pixel_bytes, int64_t line_bytes,
                             const cpu_qtile_planes *planes);
-    /* Requantises and stores a panel of the GEMM, whose rows are `lines` lines of `width`
-     * pixels. */
+    /* Requantises and stores a panel of the GEMM, whose rows are `lines` by `width` pixels. */
     void (*transform_output)(const cpu_qgemm *gemm, int64_t lines, int64_t width,
                              const cpu_qtile_planes *sums);
 } cpu_qwinograd_kernels;

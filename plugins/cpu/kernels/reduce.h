@@ -1,5 +1,4 @@
-/* The microkernels that reduce the rows or columns of a matrix: sums, extremes, moments,
- * softmax. */
+/* The microkernels that reduce a matrix's rows or columns: sums, extremes, moments and softmax. */
 #ifndef CPU_KERNELS_REDUCE_H
 #define CPU_KERNELS_REDUCE_H
 
@@ -12,8 +11,7 @@ typedef enum cpu_reduction {
     CPU_REDUCE_MIN
 } cpu_reduction;
 
-/* Rows and columns are never empty. Strides count floats. The last two functions may work in
- * place. */
+/* No matrix is empty. Strides count floats. The last two functions may work in place. */
 typedef struct cpu_reduce_kernels {
     /* One result for each row of a dense matrix, or for each column of any. NaNs are kept. */
     void (*reduce_rows)(cpu_reduction op, int64_t rows, int64_t columns, const float *x,

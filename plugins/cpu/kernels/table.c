@@ -45,7 +45,7 @@ cpu_kernels cpu_kernels_for(cpu_features features) {
 }
 
 /* The values of GENGINE_ISA. Each is a cap, so one for x86 still lets Arm use NEON. A cap at AVX2
- * asks for what every such machine runs, and so leaves AVX-VNNI out. */
+ * asks for what every such machine runs, and so leaves out AVX-VNNI and Arm's dot product. */
 static const struct {
     const char *name;
     cpu_features mask;

@@ -43,7 +43,8 @@ cpu_kernels cpu_kernels_for(cpu_features features);
  * that is not valid. The table lasts for good. Any thread may call this. */
 const cpu_kernels *cpu_select_kernels(const char *isa);
 
-/* Every op and kernel has the table as its `data`, which is the state until create replaces it. */
+/* The table is every op's and kernel's `data`, and so is `call->state` unless `create` replaces
+ * that. A kernel that does must keep the table in its own state. */
 static inline const cpu_kernels *cpu_kernels_of(const ge_call *call) {
     return call->state;
 }

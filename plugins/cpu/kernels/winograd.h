@@ -10,7 +10,7 @@ enum { CPU_WINOGRAD_VARIANTS = 6, CPU_TILE_SIDE = 8 };
 
 /* Where a tile lies in an image. A tile along one axis is a single row. */
 typedef struct cpu_winograd_tile {
-    int64_t pixel; /* the number of its first one, which may lie outside */
+    int64_t pixel; /* the index of its top left pixel, which may lie outside the image */
     /* Bit CPU_TILE_SIDE * row + column is set for each pixel that exists. */
     uint64_t inside;
 } cpu_winograd_tile;
@@ -19,7 +19,7 @@ typedef struct cpu_winograd_tile {
  * which tiles have outliers; see conv/winograd.h. */
 typedef struct cpu_tile_energy {
     float whole;
-    float least; /* no output's window has less */
+    float least; /* a lower bound on the energy of each output's window */
 } cpu_tile_energy;
 
 /* Some tiles of a channels-last image, and their values at the points. */
@@ -39,12 +39,12 @@ typedef struct cpu_winograd_variant {
     const char *name;
     int64_t axes, taps, outputs; /* the last two along one axis */
     int64_t points;
-    /* Reads a row of `width` floats, which are whole vectors, for each tap of each channel, and
-     * writes such a row for each channel of each point, and of `smallest`. */
+    /* Reads a row of `width` filters, which is whole vectors, for each tap of each channel. Writes
+     * such a row for each channel of each point, and in `smallest` one for each channel. */
     void (*transform_weights)(const float *taps, int64_t channels, int64_t width, float *points,
                               int64_t point_stride, float *smallest);
-    /* The way back, to a row for each channel of each tap. The points give a tap to within about
-     * 1e-6 of its kernel's largest, so the smallest is kept apart. Zeros stay zeros. */
+    /* The inverse, which gives a row for each channel of each tap. It is accurate to about 1e-6 of
+     * a kernel's largest tap, so the smallest tap is kept apart in `smallest`. Zeros stay zeros. */
     void (*recover_weights)(const float *points, const float *smallest, int64_t channels,
                             int64_t width, float *taps);
     void (*transform_input)(const cpu_winograd_tiles *tiles, const float *image);

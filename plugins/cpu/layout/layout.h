@@ -7,7 +7,8 @@
 
 #include "graph/patterns.h"
 
-/* The image that a Transpose made `value` from, if that changed the layout so; or else NULL. */
+/* If `value` is the Transpose of a channels-last image to channels-first, that image; else NULL.
+ * The second is the same the other way round. */
 ge_value *cpu_channels_last_source(const ge_value *value);
 ge_value *cpu_channels_first_source(const ge_value *value);
 

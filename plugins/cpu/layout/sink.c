@@ -66,7 +66,8 @@ static bool is_channels_last(const ge_value *value) {
     return false;
 }
 
-/* With rank 3 one Transpose goes both ways, so one that is added here must not sink in its turn. */
+/* Whether operands that come from no Transpose may get one. With rank 3 both directions have the
+ * same `perm`, so an added Transpose must not be one that would sink in its turn. */
 static bool may_transpose_others(const moved *m) {
     bool has_image = false;
     for (int32_t i = 0; m->rank == 3 && i < m->input_count; i++) {
@@ -207,7 +208,7 @@ static bool adapt_squeeze(moved *m) {
            m->list[0] >= 2 && move_axes(m, 1, 1) && adapt_unary(m);
 }
 
-/* One that leaves the batch and the channels as they are. */
+/* Only for a Reshape that leaves the batch and the channels as they are. */
 static bool adapt_reshape(moved *m) {
     const ge_tensor *x = ge_value_tensor(m->inputs[0]);
     const ge_tensor *y = ge_value_tensor(ge_node_output(m->node, 0));
@@ -305,7 +306,7 @@ ge_status cpu_sink_transpose(ge_graph *graph, const ge_node *node, const void *d
     return ge_graph_status(graph);
 }
 
-/* A network with unknown sizes asks for them, which alone is no reason to transpose. */
+/* A Shape needs no Transpose: it becomes the channels-last image's Shape, reordered. */
 ge_status cpu_sink_past_shape(ge_graph *graph, const ge_node *node, const void *data) {
     (void)data;
     ge_value *source = cpu_channels_last_source(ge_node_input(node, 0));

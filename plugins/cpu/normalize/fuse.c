@@ -87,7 +87,7 @@ static void match_folded_mean(const ge_value *factor, normalization *found) {
     }
 }
 
-/* Goes on from variance + epsilon to the result. */
+/* Matches the nodes from variance + epsilon to the result. */
 static void match_division(const ge_value *padded, normalization *found) {
     const ge_node *node = ge_sole_reader(padded);
     if (ge_node_is(node, "Sqrt") || is_power(node, 0.5F)) {

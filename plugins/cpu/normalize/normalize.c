@@ -1,4 +1,4 @@
-/* Kernels for the normalisations that take their statistics from runs of adjacent elements. */
+/* Layer, RMS, Instance and Group normalisation, which all take statistics of adjacent elements. */
 #include "normalize.h"
 #include "reduce/reduce.h"
 

@@ -21,7 +21,8 @@ typedef struct plan {
     ge_range_task work;
 } plan;
 
-/* The largest power is 1. If it dwarfs the others, they are added up again without it. */
+/* The sum of the exponentials without the largest, which is 1. If that dwarfs the others, they are
+ * added up again without it, for the precision of log1p. */
 static float sum_less_one(const cpu_reduce_kernels *reduce, int64_t count, float *powers,
                           float sum) {
     for (int64_t i = 0; i < count && sum < 2; i++) {
@@ -82,7 +83,7 @@ static float sum_long_slice(const ge_call *call, const float *x, float largest, 
     return (float)sum;
 }
 
-/* A long slice along the axis goes in chunks, and it polls for cancellation before each. */
+/* For a long axis: each slice along it goes in chunks, with a poll for cancellation before each. */
 static void softmax_long_slices(const ge_call *call, const void *context, int64_t first,
                                 int64_t end, void *scratch) {
     const plan *p = context;

@@ -1,5 +1,5 @@
-/* An 8-bit convolution, in blocks of a few lines of output. A task packs the input of a block, and
- * multiplies that by some or all panels of the weights. */
+/* An 8-bit convolution, in blocks of a few lines (image rows) of output. A task packs the input of
+ * a block, and multiplies that by some or all panels of the weights. */
 #ifndef CPU_QUANTIZED_CONV_H
 #define CPU_QUANTIZED_CONV_H
 
@@ -35,7 +35,7 @@ static inline int64_t tile_row_bytes(const cpu_qconv_plan *plan) {
     return ge_round_up(plan->pixel_size, 4 * plan->weights->qgemm->lanes);
 }
 
-/* For each thread. */
+/* The scratch of one task. */
 int64_t cpu_qconv_scratch_bytes(const cpu_qconv_plan *plan);
 ge_status cpu_qconv_run(ge_call *call);
 

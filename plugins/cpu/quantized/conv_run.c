@@ -87,7 +87,7 @@ static int64_t split_panel_bytes(const cpu_qweights *weights) {
     return 4 * (CPU_SPLIT_ROWS + 2 * weights->words) * weights->qgemm->nr;
 }
 
-/* With more top bits than this, pairs are faster. */
+/* With more top bits than this, unzipping into pairs is faster than the split GEMM. */
 static int64_t most_top_bits(const cpu_qweights *weights, int64_t rows) {
     return rows * weights->words / 4;
 }

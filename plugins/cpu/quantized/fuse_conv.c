@@ -6,8 +6,7 @@
 #include <gengine/kit/window.h>
 #include <math.h>
 
-/* The packed input holds a window's padding and gaps, so enormous ones are left to the plain
- * kernel. */
+/* The packed input holds a window's padding and gaps, so larger ones go to the reference kernel. */
 #define MAX_REACH 1024
 
 typedef struct match {
@@ -124,8 +123,8 @@ static double real_bias(const match *found, int64_t filter) {
     return is_real ? bias : bias * sum_scale(found, filter);
 }
 
-/* A bias joins the exact sum if it is an integer multiple of their scale, and fits. That of a
- * filter whose weights are all but zero does not, and is added after the scaling. */
+/* A bias is added to the exact int32 sum if it is an integer multiple of the sum's scale, and fits.
+ * Otherwise, as for a filter whose weights are nearly zero, it is added after the scaling. */
 static ge_status emit_quantized(ge_graph *graph, const match *found, const cpu_quantized *y) {
     ge_tensor tensors[CONSTANTS];
     ge_value *requantization[CONSTANTS];

@@ -2,7 +2,7 @@
 #include "layout/layout.h"
 #include "match.h"
 
-/* The kernels round by way of int32. */
+/* The kernels round by way of int32, which a larger scale could overflow. */
 #define MAX_SCALE 0x1p14F
 
 /* ---- Add, Sub and Mul ---- */

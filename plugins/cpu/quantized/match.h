@@ -18,8 +18,8 @@ bool cpu_read_quantized(ge_value *bytes, const ge_value *scale, ge_value *zero_p
 bool cpu_match_dequantized(const ge_value *value, cpu_quantized *found);
 /* Whether the node quantises float32 values. `bytes` is its output. */
 bool cpu_match_quantize(const ge_node *node, cpu_quantized *found);
-/* The node whose result a QuantizeLinear alone reads, beyond any Relu and Clip. Those narrow the
- * format. NULL if there is none. */
+/* Reads a QuantizeLinear into `found`, and returns the node whose result only it reads, or NULL. It
+ * looks through any Relu and Clip, which become the bounds of the format. */
 const ge_node *cpu_match_result(const ge_node *quantize, cpu_quantized *found);
 
 #endif

@@ -4,7 +4,7 @@
 
 #include <gengine/kit/window.h>
 
-/* The sums of more would not fit. */
+/* The sum of more taps would not fit an int32_t. */
 #define MAX_TAPS (1 << 23)
 
 typedef struct pooling {

@@ -2,7 +2,7 @@
  * come to stand next to the ops that compute. */
 #include "match.h"
 
-/* The result has as many elements as the operands. */
+/* Rearrangers keep the number of elements, and selectors may change it. */
 static const char *const rearrangers[] = {"Transpose", "Reshape",      "Flatten",      "Squeeze",
                                           "Unsqueeze", "DepthToSpace", "SpaceToDepth", "Concat"};
 static const char *const selectors[] = {"Slice", "Split", "Gather", "Pad"};

@@ -28,8 +28,9 @@ static cpu_byte_format filter_format(const ge_call *call, int64_t filter) {
     return cpu_format_of(call->in[CPU_IN_W]->type, point);
 }
 
-/* A low zero point marks the result of a Relu, most of which is small. Few filters or channels
- * would not repay the listing of the rest. To be unzipped, pixels must start at even bytes. */
+/* The split GEMM pays if few inputs have their top bit set, and a low zero point marks the result
+ * of a Relu, which is mostly small. Few filters or channels would not repay the listing of the top
+ * bits. To be unzipped, pixels must start at even bytes. */
 static bool suits_splitting(const ge_call *call, const cpu_filter_shape *shape) {
     const ge_tensor *zero = call->in[CPU_IN_X_ZERO];
     int64_t depth = shape->channels * shape->height * shape->width;
@@ -180,8 +181,8 @@ static void copy_columns(const ge_tensor *numbers, const cpu_qpanel *panel, void
     }
 }
 
-/* Bytes that need no repeats, which is nearly all weights. It takes each filter in the order in
- * which that lies, over so few steps that they stay in the first-level cache. */
+/* The fast path, for bytes that need no repeats, which is nearly all weights. It reads each filter
+ * in memory order, a few steps at a time, so that the target stays in the first-level cache. */
 static inline __attribute__((always_inline)) void
 copy_bytes(const packing *work, const source *from, const cpu_qpanel *panel, int per_word) {
     enum { STEPS = 64 };

@@ -12,8 +12,8 @@
 enum { RNN = 1, GRU = 3, LSTM = 4 };
 enum { IN_X, IN_W, IN_R, IN_BIAS, IN_LENGTHS, IN_HIDDEN, IN_CELL, IN_PEEPHOLES };
 enum { FORWARD, REVERSE, BIDIRECTIONAL };
-/* A group's step is cut down to CPU_CHUNK_MACS, but not below this, or it would wait for its
- * weights. */
+/* A group shrinks until one step is within CPU_CHUNK_MACS, but not below this many sequences, or
+ * loading the weights would take most of the time. */
 enum { ENOUGH_SEQUENCES = 48 };
 
 typedef struct layer {
@@ -22,7 +22,8 @@ typedef struct layer {
     int64_t size;
     bool is_reversed, batch_first, linear_before_reset;
     cpu_weights input_weights; /* of both directions, side by side */
-    /* A GRU keeps those of its candidate apart, with the bias that its reset gate may scale. */
+    /* The recurrent weights. A GRU keeps those of its candidate state apart, with their bias, since
+     * its reset gate may scale that product. */
     cpu_weights weights[2], candidate_weights[2];
     float *biases, *candidate_biases;
 } layer;

@@ -10,9 +10,9 @@ enum { CPU_WIDE_COLUMNS = 64 };
 /* A smaller sum of squares, or mean of them, may lack terms that were flushed to zero. */
 #define CPU_MIN_SQUARES 1e-24F
 
-/* Reduces each of up to CPU_WIDE_COLUMNS columns that may be too long to do without polling for
- * cancellation, or whose sums may leave the range of float32. Mostly as fast as the
- * microkernels. */
+/* Reduces each of up to CPU_WIDE_COLUMNS columns to a float64 total. It is for columns so long that
+ * it must poll for cancellation, or whose sums may leave the range of float32. It is mostly as fast
+ * as the microkernels. */
 void cpu_reduce_wide(const ge_call *call, cpu_reduction kind, int64_t rows, int64_t columns,
                      const float *x, int64_t stride, double *totals);
 

@@ -24,7 +24,7 @@ static bool has_coordinate_mode(const ge_node *node, const char *mode) {
     return attribute_is(node, "coordinate_transformation_mode", mode, "asymmetric");
 }
 
-/* The divisor is even, and 0 for a mode that is left to the reference kernel. */
+/* Its divisor is even, or 0 for a mode that is left to the reference kernel. */
 static coordinate_map coordinate_map_of(const ge_node *node, int64_t input, int64_t output) {
     if (has_coordinate_mode(node, "asymmetric") ||
         has_coordinate_mode(node, "tf_half_pixel_for_nn")) {

@@ -1,5 +1,4 @@
-/* The harness that checks each microkernel, in each table that this machine can run, against plain
- * code.
+/* Checks each microkernel against plain code, in each table that this machine can run.
  *
  * It needs only libc, so that it can be cross-compiled and run under an emulator. Each buffer
  * touches an unmapped page: every suite runs once with that page behind it, and once in front. */

@@ -71,7 +71,7 @@ static void check_multiply(const cpu_kernels *table, int64_t rows, int64_t colum
 static void check_repeats(const cpu_kernels *table, int64_t depth) {
     const cpu_gemm_kernels *kernels = table->gemm;
     int64_t rows = 7, columns = kernels->nr, count = 3 * rows * columns;
-    check_case("3 products of depth %d", (int)depth);
+    check_case("3 GEMMs of depth %d", (int)depth);
     cpu_gemm g = {.rows = rows,
                   .columns = columns,
                   .depth = depth,

@@ -95,7 +95,7 @@ static void check_exponentiate(const cpu_reduce_kernels *kernels, int64_t count)
         want[i] = (float)exp(0.5 * x[i] - whole);
     }
     float sum = kernels->exponentiate(count, x, 0.5F, &largest, x);
-    check_that(count == 1 || isnan(sum) || x[count - 1] == 0, "a hidden element has a weight");
+    check_that(count == 1 || isnan(sum) || x[count - 1] == 0, "a masked element has a weight");
     for (int64_t i = 0; i < count; i++) {
         x[i] /= sum;
     }

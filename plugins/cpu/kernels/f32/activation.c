@@ -3,10 +3,9 @@
 
 enum { GROUP = VEC_GROUP };
 
-/* x sigmoid(alpha x), which is most of the time of some networks' early layers. With 2^z for the
- * exponential, z = n + r, and Pade's (even + odd) / (even - odd) for 2^r, one division serves both
- * fractions. The relative error is below 3e-7 + 1e-7 |alpha x|. The vectors go through the steps
- * together, since one alone would mostly wait. */
+/* x sigmoid(alpha x), which dominates some networks' early layers. With 2^z for the exponential, z
+ * = n + r, and Pade's (even + odd) / (even - odd) for 2^r, one division serves both fractions. The
+ * relative error is below 3e-7 + 1e-7 |alpha x|. The vectors are interleaved to hide latency. */
 VEC_INLINE void silu_vectors(vec *x, int count, vec alpha) {
     const float whole = 0x1.8p23F, ln2 = (float)M_LN2;
     vec n[GROUP], r[GROUP], above[GROUP], below[GROUP];

@@ -30,7 +30,7 @@ VEC_INLINE vec term_weight(float factor) {
     return (vec)((vec_int)vec_set(factor / 2) & 0x7f800000);
 }
 
-/* What is left of the factor, from 2 to 4. */
+/* The factor divided by its term_weight, which is from 2 to 4. */
 VEC_INLINE vec rest_of(float factor) {
     return (vec)(((vec_int)vec_set(factor) & 0x007fffff) | 0x40000000);
 }
@@ -101,7 +101,7 @@ VEC_INLINE void tile_compute(tile_shape t, const cpu_channelwise *layer, const o
 /* The last tile and the last vector step back to fit, and so compute some outputs again. A tile's
  * rows go one after another, while the inputs that they share are in the first-level cache. */
 VEC_INLINE void compute_tiles(tile_shape t, const out_row *r, const out_row *end) {
-    /* No store can change a copy, so what follows from it is computed once. */
+    /* A local copy cannot alias the output, so the compiler hoists what depends on it. */
     const cpu_channelwise copy = *r->layer, *layer = &copy;
     int64_t width = layer->across.output, channels = layer->channels;
     for (int64_t pixel = 0; pixel < width; pixel += t.pixels) {

@@ -106,7 +106,7 @@ static void standardize(int64_t count, const float *x, const float centre[2], fl
 
 /* clang-format off */
 #define OPERATIONS(X)                                                                              \
-    X(CPU_ADD) X(CPU_SUBTRACT) X(CPU_MULTIPLY) X(CPU_DIVIDE) X(CPU_MIN) X(CPU_MAX)          \
+    X(CPU_ADD) X(CPU_SUBTRACT) X(CPU_MULTIPLY) X(CPU_DIVIDE) X(CPU_MIN) X(CPU_MAX)                 \
     X(CPU_SLOPE) X(CPU_ELU) X(CPU_NEGATE) X(CPU_ABSOLUTE) X(CPU_SQRT) X(CPU_RECIPROCAL) X(CPU_EXP) \
     X(CPU_LOG) X(CPU_ERF) X(CPU_SOFTPLUS) X(CPU_FLOOR) X(CPU_CEIL) X(CPU_ROUND) X(CPU_SIN)         \
     X(CPU_COS) X(CPU_POW_HALF)

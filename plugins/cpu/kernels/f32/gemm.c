@@ -6,8 +6,8 @@ enum {
     PANEL_ROWS = 6,
     /* Each row needs a general register. */
     MAX_ROWS = 8,
-    /* One or two rows take several panels at once, for this many sums that need not wait for each
-     * other. */
+    /* A tile of one or two rows spans several panels, so that it has this many independent
+     * accumulators to hide the latency of an FMA. */
     WIDE_SUMS = 8,
     /* The floats of A that pass over every panel before the next ones are touched. */
     ROW_BLOCK_FLOATS = 96 * 1024,
@@ -76,7 +76,7 @@ VEC_INLINE void tile_step(shape size, const strip *s, tile *t, int64_t k) {
         weights[v] =
             vec_load(t->b + v / PANEL_VECTORS * s->panel_floats + v % PANEL_VECTORS * VEC_LANES);
     }
-    /* A wide panel outgrows the first-level cache, and is read faster than that fetches ahead. */
+    /* A wide panel outgrows the first-level cache, and outruns the hardware prefetcher. */
     UNROLL for (int v = 0; v < size.vectors; v++) {
         if (sizeof(vec) == CPU_LINE_BYTES && size.vectors > 2 && size.rows > 2) {
             __builtin_prefetch(t->b + (STEPS_AHEAD * size.vectors + v) * VEC_LANES, 0, 3);
@@ -91,7 +91,7 @@ VEC_INLINE void tile_step(shape size, const strip *s, tile *t, int64_t k) {
     }
 }
 
-/* Fetches B for that many steps, in pieces so small that two tiles would fetch a whole panel. */
+/* How many prefetches of B go with that many steps. At this rate two tiles fetch a whole panel. */
 VEC_INLINE int pieces_of(shape size, int steps) {
     return (int)ge_ceil_div(steps * size.vectors * sizeof(vec), 2 * CPU_LINE_BYTES);
 }
@@ -193,7 +193,7 @@ TILES(DEFINE_TILE)
 static void (*const tile_functions[WIDE_SUMS][MAX_ROWS])(strip *, int64_t,
                                                          int64_t) = {TILES(LIST_TILE)};
 
-/* Rows in tiles of two neighbouring heights, since a low tile is slow. */
+/* Rows cut into tiles whose heights differ by at most one, since a short tile is slow. */
 typedef struct tiling {
     int64_t first, middle, end;
     int64_t height, count; /* the tiles before `middle` are one row higher */

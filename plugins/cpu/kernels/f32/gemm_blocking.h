@@ -13,7 +13,7 @@ enum {
     DEPTH_BLOCK = 1024
 };
 
-/* Long sums go in blocks: of whole runs if there are several, and else of the one run's floats. */
+/* A long K is cut into blocks. Their unit is a run in an indirect GEMM, and else a float. */
 static inline int64_t depth_units(const cpu_gemm *g) {
     return g->runs ? g->runs : g->depth;
 }

@@ -66,7 +66,7 @@ VEC_INLINE vec reduce_block(int op, int64_t count, const float *x, const float *
     return combine(op, combine(op, parts[0], parts[1]), combine(op, parts[2], parts[3]));
 }
 
-/* Only DOT reads `weights`; the others pass `x`. */
+/* Only a DOT uses `weights`; for the others, pass `x` again. */
 VEC_INLINE float reduce_row(int op, int64_t count, const float *x, const float *weights) {
     if (!is_sum(op)) {
         vec lanes = reduce_block(op, count, x, x);

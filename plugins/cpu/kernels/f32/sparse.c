@@ -10,7 +10,7 @@
 #include <gengine/kit/parallel.h>
 
 enum {
-    /* A strip of B has these many vectors. Fewer sums would wait for each other. */
+    /* The vectors in a strip of B. Fewer accumulators would not hide the latency of an FMA. */
     MIN_VECTORS = 8,
     MAX_VECTORS = VEC_LANES == 16 ? 8 : 12,
     SLAB = 64, /* the bits of a mask */

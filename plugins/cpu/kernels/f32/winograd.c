@@ -90,7 +90,7 @@ VEC_INLINE void weight_line(variant f, const vec *taps, vec *points) {
     points[points_of(f) - 1] = taps[f.taps - 1];
 }
 
-/* Of a pair's a: taps[1] + a^2 taps[3]. */
+/* taps[1] + a^2 taps[3], for the pair of points +a and -a. */
 VEC_INLINE vec odd_taps(variant f, const vec *points, int pair) {
     return (points[1 + 2 * pair] - points[2 + 2 * pair]) *
            (divisor_of(f, pair) / (2 * power_of(f, pair, 1)));
@@ -157,7 +157,7 @@ VEC_INLINE void store_points(variant f, line_transform transform, vec rows[SIDE]
     }
 }
 
-/* A corner of a kernel is a point of its own. */
+/* A corner tap is a transformed value, up to a factor, so it is recovered from that alone. */
 VEC_INLINE bool is_corner(variant f, int row, int column) {
     return row % (f.taps - 1) == 0 && column % (f.taps - 1) == 0;
 }
@@ -205,7 +205,7 @@ VEC_INLINE void recover_vector(variant f, const float *from, int64_t stride, vec
             largest = vec_at_least(largest, vec_abs(taps[i][j]));
         }
     }
-    /* Rounding would leave a trace in place of a zero, for an outlier to multiply. */
+    /* Rounding noise in place of a zero tap would be multiplied by an outlier, so it is cleared. */
     vec noise = largest * (f.taps == 5 && f.axes == 2 ? 0x1p-17F : 0x1p-20F);
     vec number = vec_from_int((vec_int)smallest & TAP_NUMBER);
     UNROLL for (int i = 0; i < f.taps; i++) {
@@ -225,8 +225,8 @@ VEC_INLINE bool is_inside(uint64_t inside, int row, int column) {
     return inside >> (SIDE * row + column) & 1;
 }
 
-/* Along an axis, every window holds one of a few probes. Returns the number of the probe at this
- * place, or -1. */
+/* Probes are a few pixels along an axis, so placed that every output's window holds one. Their
+ * least energy thus bounds that of every window. Returns the number of the probe here, or -1. */
 VEC_INLINE int probe_at(variant f, int place) {
     bool is_probe = place == f.outputs - 1 || (place < f.outputs && place % f.taps == f.taps - 1);
     return is_probe ? place / f.taps : -1;
@@ -236,7 +236,7 @@ VEC_INLINE int probes_of(variant f) {
     return probe_at(f, f.outputs - 1) + 1;
 }
 
-/* Energies, lane by lane. */
+/* The energy of a whole tile and of each probe, before the lanes are added up. */
 typedef struct energy_sums {
     vec whole, probes[MAX_PROBES][MAX_PROBES];
 } energy_sums;

@@ -14,8 +14,8 @@
         }                                                                                          \
     } while (0)
 
-/* The bytes less their zero point. In the lowest bits of the float 2^23, a byte needs no
- * conversion. */
+/* Loads bytes as floats, less their zero point. Putting a byte in the lowest bits of the float 2^23
+ * saves a conversion. */
 VEC_INLINE void load_centered(const uint8_t *x, int64_t count, cpu_byte_format format,
                               vec values[4]) {
     const uint32_t two_to_23 = 0x4b000000;

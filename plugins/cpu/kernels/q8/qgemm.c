@@ -1,5 +1,4 @@
-/* The 8-bit GEMM, which is also the convolution, plain or depthwise, and the packing of its
- * input. */
+/* The 8-bit GEMM, which also serves all convolutions, and the packing of its input. */
 #include "qgemm_epilogue.h"
 
 /* ---- Packing the input ---- */
@@ -116,7 +115,7 @@ VEC_INLINE void multiply_tile(panel *work, cpu_word_layout layout, int64_t row, 
             sums[r * vectors + v] = work->start[v];
         }
     }
-    /* The loop on pairs has no instruction to spare for this. */
+    /* The loop on pairs has no room for prefetches, so they all go before it. */
     for (int64_t done = 0; layout == CPU_PAIRS && done < work->prefetch_step * work->job.steps;
          done += CPU_LINE_BYTES) {
         __builtin_prefetch(work->prefetch + done, 0, 2);

@@ -4,7 +4,7 @@
 #define TILE_ROWS 6
 #define MAX_BURST 4
 #define TOP_BITS 0x80808080U
-/* Less this, the low bits are at most as large. */
+/* The low bits of an input, less this, are at most this in size. */
 #define CENTER 64
 
 static bool bursts_fit(const uint8_t *weights, int64_t steps, int64_t vectors, int64_t burst) {
@@ -109,7 +109,8 @@ VEC_INLINE void add_top_bits(const uint8_t *weights, const cpu_top_bits *top, ve
     }
 }
 
-/* Neighbours in the list add to one row and would wait for each other, so quarters take turns. */
+/* Starts each row's sums from the bias and the top bits. Neighbours in the list add to the same
+ * row, and would stall each other, so the list's four quarters are interleaved. */
 VEC_INLINE void start_sums(const panel *work, const cpu_qsplit *split, vec_word *sums,
                            int vectors) {
     const cpu_top_bits *list = split->top_bits;
@@ -129,7 +130,7 @@ VEC_INLINE void start_sums(const panel *work, const cpu_qsplit *split, vec_word 
     }
 }
 
-/* A tile on its way through the steps. */
+/* A tile's position along the depth. */
 typedef struct tile {
     const uint8_t *inputs[TILE_ROWS];
     const uint8_t *weights;

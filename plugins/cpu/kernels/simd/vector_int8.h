@@ -80,7 +80,8 @@ VEC_INLINE void vec_store_bytes(uint8_t *p, vec_bytes v, int64_t count) {
     }
 }
 
-/* Where `size` bytes can be read, of which the first `count` are those at `p`. */
+/* Makes it safe to load `size` bytes where only `count` exist: returns `p`, or else a copy in
+ * `spare` that is padded with zeros. */
 VEC_INLINE const uint8_t *vec_readable(const uint8_t *p, int64_t count, int64_t size,
                                        uint8_t spare[VEC_BYTES]) {
     if (count >= size) {

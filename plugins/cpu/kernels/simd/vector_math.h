@@ -155,8 +155,7 @@ VEC_INLINE vec vec_sine(vec x, bool is_cosine) {
     return y;
 }
 
-/* The functions of groups take up to VEC_GROUP vectors through their steps together, in place,
- * since one alone would mostly wait for its last step. */
+/* The vec_group functions work in place on up to VEC_GROUP vectors at once, to hide latency. */
 enum { VEC_GROUP = 4 };
 
 VEC_INLINE void vec_group_polynomial(vec *x, int count, const float *coefficients, int terms) {
