@@ -1,5 +1,5 @@
 ## One Makefile builds everything; each folder's part is in its own Makefile.am. The include paths
-## let includes run one way only: cli -> gengine.h, api -> executor -> core, plugins -> plugin.h.
+## let includes run one way only: api -> executor -> core, and cli and plugins -> include/gengine.
 ACLOCAL_AMFLAGS = -I autotools
 AUTOMAKE_OPTIONS = nostdinc
 
@@ -13,13 +13,15 @@ pkginclude_HEADERS = include/gengine/gengine.h include/gengine/plugin.h
 kitdir = $(pkgincludedir)/kit
 kit_HEADERS = \
 	include/gengine/kit/axis.h include/gengine/kit/base.h include/gengine/kit/broadcast.h \
-	include/gengine/kit/emit.h include/gengine/kit/flatbuffer.h include/gengine/kit/float16.h \
-	include/gengine/kit/map.h include/gengine/kit/match.h include/gengine/kit/parallel.h \
-	include/gengine/kit/quantize.h include/gengine/kit/shape.h include/gengine/kit/window.h
+	include/gengine/kit/element.h include/gengine/kit/emit.h include/gengine/kit/flatbuffer.h \
+	include/gengine/kit/float16.h include/gengine/kit/map.h include/gengine/kit/match.h \
+	include/gengine/kit/output.h include/gengine/kit/parallel.h include/gengine/kit/quantize.h \
+	include/gengine/kit/shape.h include/gengine/kit/suggest.h include/gengine/kit/utf8.h \
+	include/gengine/kit/window.h
 noinst_LTLIBRARIES =
 CLEANFILES =
-EXTRA_DIST = .ci .clang-format .clang-tidy CHANGELOG.md README.md bench docs examples \
-	pyproject.toml mypy.ini pytest.ini python ruff.toml scripts setup.py
+EXTRA_DIST = .ci .clang-format .clang-tidy CHANGELOG.md CONTRIBUTING.md README.md bench docs \
+	examples pyproject.toml mypy.ini pytest.ini python ruff.toml scripts setup.py
 
 include core/Makefile.am
 include executor/Makefile.am

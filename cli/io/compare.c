@@ -79,8 +79,8 @@ static char *describe_mismatches(const ge_tensor *got, const ge_tensor *want,
 comparison compare_tensors(const ge_tensor *got, const ge_tensor *want, tolerance allowed) {
     comparison result = {.mean_error = INFINITY};
     if (!ge_same_type_and_shape(got, want)) {
-        snprintf(result.text, sizeof result.text, "got %s, want %s", tensor_text(got).text,
-                 tensor_text(want).text);
+        snprintf(result.text, sizeof result.text, "got %s, want %s", ge_tensor_text(got).text,
+                 ge_tensor_text(want).text);
         return result;
     }
     error_sums sums = count_errors(got, want, allowed);

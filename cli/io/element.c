@@ -55,10 +55,3 @@ ge_text position_text(const ge_tensor *tensor, int64_t index) {
     }
     return ge_shape_text(tensor->rank, position);
 }
-
-ge_text tensor_text(const ge_tensor *tensor) {
-    ge_text result;
-    snprintf(result.text, sizeof result.text, "%s%.220s", ge_type_name(tensor->type),
-             GE_SHAPE_TEXT(tensor));
-    return result;
-}

@@ -95,7 +95,7 @@ bool inputs_randomize(input_set *inputs, const ge_model *model, ge_error *error)
         tensor->data = overflows ? NULL : calloc(bytes ? bytes : 1, 1);
         if (!tensor->data) {
             return fail(error, "no memory for input '%s', of %s", port->name,
-                        tensor_text(tensor).text);
+                        ge_tensor_text(tensor).text);
         }
         fill_random(tensor, seed);
     }

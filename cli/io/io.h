@@ -19,8 +19,6 @@ long double element_value(const ge_tensor *tensor, int64_t index);
 ge_tensor copy_tensor(const ge_tensor *tensor);
 /* The fewest digits that read back as the same value of that type. */
 ge_text number_text(ge_type type, long double value);
-/* Such as "float32[1, 3]". */
-ge_text tensor_text(const ge_tensor *tensor);
 /* The coordinates of an element, such as "[0, 2]". */
 ge_text position_text(const ge_tensor *tensor, int64_t index);
 

@@ -188,7 +188,7 @@ void results_print(const model_runner *runner, const result_style *style) {
         const ge_port *port = ge_model_output(runner->model, i);
         const ge_tensor *tensor = ge_session_output(runner->session, i);
         print_coloured(stdout, BOLD, port->name);
-        printf(": %s\n", tensor_text(tensor).text);
+        printf(": %s\n", ge_tensor_text(tensor).text);
         if (ge_tensor_count(tensor) == 0) {
             puts("  []");
         } else if (is_ranked(tensor, style, labelled)) {

@@ -1,4 +1,4 @@
-/* Checks, compares and prints types and shapes. */
+/* Checks and compares types and shapes. */
 #include "tensor.h"
 
 #include "bounds.h"
@@ -73,11 +73,4 @@ bool ge_tensor_shapes_agree(const ge_tensor *a, const ge_tensor *b) {
         }
     }
     return true;
-}
-
-ge_text ge_tensor_text(const ge_tensor *tensor) {
-    ge_text result;
-    snprintf(result.text, sizeof result.text, "%s%.220s", ge_type_name(tensor->type),
-             GE_SHAPE_TEXT(tensor));
-    return result;
 }

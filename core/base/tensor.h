@@ -1,4 +1,4 @@
-/* Types and shapes: checks, comparison and printing. */
+/* Types and shapes: checks and comparison. */
 #ifndef GE_CORE_BASE_TENSOR_H
 #define GE_CORE_BASE_TENSOR_H
 
@@ -28,8 +28,5 @@ ge_status ge_tensor_check_bounds(const ge_tensor *tensor, ge_error *error);
 bool ge_tensor_same_shape(const ge_tensor *a, const ge_tensor *b);
 /* Whether what is known of the two shapes allows them to be equal. Types are not compared. */
 bool ge_tensor_shapes_agree(const ge_tensor *a, const ge_tensor *b);
-
-/* Such as "float32[1, ?, 3]": ge_tensor_text(tensor).text lasts for the enclosing expression. */
-ge_text ge_tensor_text(const ge_tensor *tensor);
 
 #endif

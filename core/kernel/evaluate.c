@@ -53,13 +53,7 @@ static ge_status run(evaluator *self, ge_call *call, const ge_prepared *prepared
     if (cancelled(call)) {
         return GE_FAIL(self->context.error, GE_CANCELLED, "cancelled");
     }
-    for (int32_t i = 0; status == GE_OK && i < call->out_count; i++) {
-        if (call->out[i] && !call->out[i]->data) {
-            return GE_FAIL(self->context.error, GE_FAILED,
-                           "neither the shape rule nor the kernel gave output %d a shape", i + 1);
-        }
-    }
-    return status;
+    return status == GE_OK ? ge_call_check_outputs(call) : status;
 }
 
 ge_status ge_node_evaluate(const ge_node *node, const ge_tensor *const *in, ge_tensor *const *out,

@@ -52,6 +52,16 @@ ge_call ge_node_call(const ge_node *node, const ge_tensor *const *in, ge_tensor 
                      .reserved = context};
 }
 
+ge_status ge_call_check_outputs(const ge_call *call) {
+    for (int32_t i = 0; i < call->out_count; i++) {
+        if (call->out[i] && !call->out[i]->data) {
+            return GE_FAIL(ge_call_context_of(call)->error, GE_FAILED,
+                           "neither the shape rule nor the kernel gave output %d a shape", i + 1);
+        }
+    }
+    return GE_OK;
+}
+
 ge_status ge_node_failed(const ge_node *node, ge_status status, ge_error *error) {
     if (!error) {
         return status;

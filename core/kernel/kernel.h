@@ -72,6 +72,8 @@ ge_status ge_node_infer(const ge_node *node, const ge_tensor *const *in, ge_tens
 ge_status ge_node_prepare(const ge_node *node, const ge_tensor *const *in, ge_tensor *const *out,
                           int32_t threads, ge_session_contexts *contexts, ge_arena *arena,
                           ge_prepared *prepared, ge_error *error);
+/* After a run that succeeded: fails if an output was never allocated. */
+ge_status ge_call_check_outputs(const ge_call *call);
 /* Completes the error after `run` returned a status other than GE_OK, and returns that status.
  * Clear error->message[0] before the run, or once before many. */
 ge_status ge_node_failed(const ge_node *node, ge_status status, ge_error *error);

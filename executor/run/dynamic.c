@@ -159,13 +159,7 @@ static ge_status run_prepared(ge_thread *thread, const kernel_cache *kernel, ge_
         }
     }
     GE_TRY(kernel->prepared.is_empty ? GE_OK : run_with_scratch(thread, kernel, call));
-    for (int32_t i = 0; i < call->out_count; i++) {
-        if (call->out[i] && !call->out[i]->data) {
-            return GE_FAIL(&thread->error, GE_FAILED,
-                           "neither the shape rule nor the kernel gave output %d a shape", i + 1);
-        }
-    }
-    return GE_OK;
+    return ge_call_check_outputs(call);
 }
 
 ge_status ge_dynamic_run(ge_thread *thread, ge_call *call, ge_event *event) {

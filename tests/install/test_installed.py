@@ -88,7 +88,7 @@ def test_each_header_of_the_kit_is_installed_and_stands_alone(shell):
     headers = sorted(path.name for path in (ROOT / "include/gengine/kit").iterdir())
     assert shell("ls $PREFIX/include/gengine/kit").split() == headers
     for header in headers:
-        compiler = f"{COMPILERS['c']} {STRICT} -fsyntax-only -I$PREFIX/include"
+        compiler = f"{COMPILERS['c']} {STRICT} -D_XOPEN_SOURCE=700 -fsyntax-only -I$PREFIX/include"
         shell(f"echo '#include <gengine/kit/{header}>' | {compiler} -")
 
 

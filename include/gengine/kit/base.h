@@ -11,6 +11,9 @@
 
 #define GE_COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 
+/* In place of `static inline`, for what is too large or too cold to copy to each caller. */
+#define GE_OUT_OF_LINE static __attribute__((noinline, unused))
+
 /* Returns from the function on failure. Only for functions with nothing to clean up. */
 #define GE_TRY(expression)                                                                         \
     do {                                                                                           \

@@ -12,9 +12,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* For what is called from many places, each of which would get a copy. */
-#define GE_OUT_OF_LINE static __attribute__((noinline, unused))
-
 /* A file that replaces `path` only once all of it is on the disk. */
 typedef struct ge_output {
     const char *path;

@@ -12,7 +12,7 @@ typedef struct ge_text {
 } ge_text;
 
 /* For messages: ge_call_fail(call, "... %s", GE_SHAPE_TEXT(tensor)) gives "[?, 3, 224]". */
-static inline ge_text ge_shape_text(int32_t rank, const int64_t *shape) {
+GE_OUT_OF_LINE ge_text ge_shape_text(int32_t rank, const int64_t *shape) {
     ge_text result = {"["};
     size_t length = 1;
     for (int32_t i = 0; i < rank && i < GE_MAX_RANK; i++) {
@@ -23,6 +23,14 @@ static inline ge_text ge_shape_text(int32_t rank, const int64_t *shape) {
     return result;
 }
 #define GE_SHAPE_TEXT(tensor) (ge_shape_text((tensor)->rank, (tensor)->shape).text)
+
+/* With the type, such as "float32[1, ?, 3]". */
+GE_OUT_OF_LINE ge_text ge_tensor_text(const ge_tensor *tensor) {
+    ge_text result;
+    snprintf(result.text, sizeof result.text, "%s%.220s", ge_type_name(tensor->type),
+             GE_SHAPE_TEXT(tensor));
+    return result;
+}
 
 /* GE_UNKNOWN if the tensor is absent or is not known to have that axis. */
 static inline int64_t ge_dimension(const ge_tensor *tensor, int32_t axis) {
