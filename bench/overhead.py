@@ -62,9 +62,9 @@ def compare_calls() -> tuple[float, float]:
     return compare(lambda: ours.run(array), lambda: theirs.run(names, feed), repeats=200)
 
 
-def row(work: str, peer: str, times: tuple[float, float], limit: int) -> str:
+def row(work: str, peer: str, times: tuple[float, float]) -> str:
     ours, theirs = (f"{time:.1f} µs" if time < 100 else f"{time / 1e3:.2f} ms" for time in times)
-    return f"| {work} | {ours} | {peer}: {theirs} | {times[0] / times[1]:.2f} | {limit} |"
+    return f"| {work} | {ours} | {peer}: {theirs} | {times[0] / times[1]:.2f} |"
 
 
 def main(command: str = "gengine") -> None:
@@ -73,10 +73,10 @@ def main(command: str = "gengine") -> None:
     cpu = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     peer = f"ONNX Runtime {onnxruntime.__version__}"
     lines = [
-        "| work | gengine | against | ratio | aim: at most |",
-        "|---|---|---|---|---|",
-        row("a call of a one-node model from Python", peer, compare_calls(), 1),
-        row("a whole `gengine run graphs/collatz.yaml`", "`/bin/true`", starts, 10),
+        "| work | gengine | against | ratio |",
+        "|---|---|---|---|",
+        row("a call of a one-node model from Python", peer, compare_calls()),
+        row("a whole `gengine run graphs/collatz.yaml`", "`/bin/true`", starts),
         "",
         f"Medians on {len(os.sched_getaffinity(0))} cores of an {(cpu or [platform.machine()])[0]},"
         f" with Python {platform.python_version()}.",
