@@ -2,20 +2,38 @@
 #ifndef GENGINE_KIT_FLOAT16_H
 #define GENGINE_KIT_FLOAT16_H
 
+#include <math.h>
 #include <stdint.h>
 #include <string.h>
 
+typedef union ge_float_bits {
+    uint32_t bits;
+    float real;
+} ge_float_bits;
+
+/* This and ge_float16_from_float only select between 32-bit values, so that a loop over them
+ * vectorises. GCC needs -fno-trapping-math for that. */
 static inline float ge_float16_to_float(uint16_t half) {
-    uint32_t magnitude = half & 0x7fffU;
-    uint32_t bits = (magnitude << 13) + (magnitude >= 0x7c00 ? 0x70000000U : 0x38000000U);
-    float value = (float)magnitude * 0x1p-24F;
-    if (magnitude >= 0x400) {
-        memcpy(&value, &bits, sizeof value);
-    }
-    return half & 0x8000 ? -value : value;
+    uint32_t magnitude = half & 0x7fffU, sign = (half & 0x8000U) << 16;
+    ge_float_bits subnormal = {.real = (float)(int32_t)magnitude * 0x1p-24F};
+    uint32_t normal = (magnitude << 13) + (magnitude >= 0x7c00 ? 0x70000000U : 0x38000000U);
+    return (ge_float_bits){(magnitude < 0x400 ? subnormal.bits : normal) | sign}.real;
 }
 
-/* Rounds once, to nearest with ties to even. */
+/* Rounds to nearest, with ties to even. */
+static inline uint16_t ge_float16_from_float(float value) {
+    uint32_t bits = (ge_float_bits){.real = value}.bits;
+    int32_t magnitude = (int32_t)(bits & 0x7fffffff);
+    /* The last place of 0.5 is that of a subnormal half, so the addition does the rounding. */
+    uint32_t subnormal = (ge_float_bits){.real = fabsf(value) + 0.5F}.bits & 0xffff;
+    uint32_t normal = ((uint32_t)magnitude - 0x38000000U + 0xfff + (bits >> 13 & 1)) >> 13;
+    uint32_t finite = magnitude < 0x38800000 ? subnormal : normal;
+    uint32_t not_finite = magnitude > 0x7f800000 ? 0x7e00 : 0x7c00;
+    uint32_t half = (magnitude < 0x47800000 ? finite : not_finite) | (bits >> 16 & 0x8000);
+    return (uint16_t)half; /* narrowed last, which gives shorter vector code */
+}
+
+/* The same from a double, which would round twice by way of a float. */
 static inline uint16_t ge_float16_from_double(double value) {
     uint64_t bits;
     memcpy(&bits, &value, sizeof bits);

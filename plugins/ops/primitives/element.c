@@ -7,11 +7,6 @@
 #define BLOCK 256
 #define LANES 16
 
-typedef union word {
-    uint32_t bits;
-    float real;
-} word;
-
 /* Every type fits one of these exactly. */
 typedef union block {
     double reals[BLOCK];
@@ -114,26 +109,6 @@ static void narrow_integers(ge_type to, void *target, int64_t step, block *wide,
     }
 }
 
-/* Unlike those of <gengine/kit/float16.h>, these two stay in 32-bit lanes and have no branches,
- * which gives the shortest vector code. */
-static inline float half_to_float(uint32_t half) {
-    uint32_t magnitude = half & 0x7fff;
-    word tiny = {.real = (float)(int32_t)magnitude * 0x1p-24F};
-    uint32_t normal = (magnitude << 13) + (magnitude >= 0x7c00 ? 0x70000000U : 0x38000000U);
-    return (word){(magnitude < 0x400 ? tiny.bits : normal) | (half & 0x8000) << 16}.real;
-}
-
-static inline uint32_t float_to_half(float value) {
-    word x = {.real = value};
-    int32_t magnitude = (int32_t)(x.bits & 0x7fffffff);
-    /* The last place of 0.5 is that of a subnormal half, so the addition does the rounding. */
-    uint32_t tiny = (word){.real = fabsf(value) + 0.5F}.bits & 0xffff;
-    uint32_t normal = ((uint32_t)magnitude - 0x38000000U + 0xfff + (x.bits >> 13 & 1)) >> 13;
-    uint32_t finite = magnitude < 0x38800000 ? tiny : normal;
-    uint32_t beyond = magnitude > 0x7f800000 ? 0x7e00 : 0x7c00;
-    return (magnitude < 0x47800000 ? finite : beyond) | (x.bits >> 16 & 0x8000);
-}
-
 /* Whether the first `count` floats, in whole groups of LANES, can be converted through int32_t. */
 static bool fit_int32(const float *values, int64_t count) {
     int32_t beyond[LANES] = {0}, any = 0;
@@ -163,8 +138,8 @@ static bool fit_int32(const float *values, int64_t count) {
 static int64_t convert_directly(ge_type to, void *target, ge_type from, const void *source,
                                 int64_t count) {
     int64_t done = 0;
-    DIRECTLY(GE_FLOAT32, float, GE_FLOAT16, uint16_t, half_to_float(x))
-    DIRECTLY(GE_FLOAT16, uint16_t, GE_FLOAT32, float, float_to_half(x))
+    DIRECTLY(GE_FLOAT32, float, GE_FLOAT16, uint16_t, ge_float16_to_float(x))
+    DIRECTLY(GE_FLOAT16, uint16_t, GE_FLOAT32, float, ge_float16_from_float(x))
     DIRECTLY(GE_FLOAT32, float, GE_UINT8, uint8_t, x)
     DIRECTLY(GE_FLOAT32, float, GE_BOOL, uint8_t, x != 0)
     DIRECTLY(GE_FLOAT32, float, GE_INT32, int32_t, x)
