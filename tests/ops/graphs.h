@@ -6,8 +6,7 @@
 #include "support.h"
 
 #include <dlfcn.h>
-
-#define GE_COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+#include <gengine/kit/base.h>
 
 /* Items of the `inputs` and `constants` of a graph file. */
 #define FLOATS(name, shape) #name ": {type: float32, shape: [" shape "]}, "

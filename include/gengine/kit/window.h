@@ -40,7 +40,7 @@ static inline int64_t ge_window_taps_within(const ge_window *window, int32_t axi
                                             int64_t distance) {
     int64_t dilation = window->dilation[axis];
     int64_t taps = distance <= 0 ? 0 : dilation == 1 ? distance : (distance - 1) / dilation + 1;
-    return taps < window->kernel[axis] ? taps : window->kernel[axis];
+    return ge_min(taps, window->kernel[axis]);
 }
 
 static inline ge_window_span ge_window_clip(const ge_window *window, int32_t axis, int64_t output) {
@@ -129,7 +129,7 @@ static inline const char *ge_window_read(ge_window *window, const ge_node *node,
  * the end. */
 static inline void ge_window_share_padding(ge_window *window, int32_t axis, int64_t total,
                                            bool upper) {
-    total = total < 0 ? 0 : total;
+    total = ge_max(total, 0);
     int64_t half = total / 2;
     window->before[axis] = upper ? half : total - half;
     window->after[axis] = total - window->before[axis];
@@ -140,7 +140,7 @@ static inline void ge_window_fit_same(ge_window *window, int32_t axis, bool uppe
     int64_t stride = window->stride[axis];
     window->output[axis] = stride == 1 ? input
                            : input < 0 ? GE_UNKNOWN
-                                       : (input + stride - 1) / stride;
+                                       : ge_ceil_div(input, stride);
     window->before[axis] = window->after[axis] = GE_UNKNOWN;
     if (window->kernel[axis] > 0 && (input >= 0 || stride == 1)) {
         int64_t total =

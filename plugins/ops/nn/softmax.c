@@ -63,12 +63,11 @@ static ge_status modernize(ge_graph *graph, const ge_node *node, const void *dat
             long_axes++;
         }
     }
-    if (long_axes <= 1) {
-        return ops_replace(
-            graph, node,
-            ge_emit(graph, ge_node_op(node), GE_INPUTS(x), GE_ATTRIBUTES(GE_INT("axis", axis))));
+    if (long_axes > 1) {
+        return GE_OK;
     }
-    return GE_OK;
+    x = ge_emit(graph, ge_node_op(node), GE_INPUTS(x), GE_ATTRIBUTES(GE_INT("axis", axis)));
+    return ops_replace(graph, node, x);
 }
 
 #define VERSION(NAME, SINCE, AXIS, FUNCTION, SUMMARY)                                              \

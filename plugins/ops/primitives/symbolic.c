@@ -39,9 +39,8 @@ int64_t ops_slice_length(int64_t length, int64_t *start, int64_t end, int64_t st
 }
 
 bool ops_is_reshaping(const ge_node *node) {
-    return ge_node_is(node, "Reshape") || ge_node_is(node, "Unsqueeze") ||
-           ge_node_is(node, "Squeeze") || ge_node_is(node, "Flatten") ||
-           ge_node_is(node, "Identity");
+    static const char *const ops[] = {"Reshape", "Flatten", "Squeeze", "Unsqueeze", "Identity"};
+    return ge_node_is_any(node, ops, GE_COUNT_OF(ops));
 }
 
 static void evaluate_shape(const ge_node *node, ops_symbolic_list *list) {

@@ -120,9 +120,7 @@ static ge_status run(ge_call *call) {
 
 static ge_status infer_dynamic(ge_call *call) {
     ge_copy_shape(call->out[0], call->in[0]);
-    for (int32_t i = 1; i < 3; i++) {
-        call->out[i]->rank = 0;
-    }
+    call->out[1]->rank = call->out[2]->rank = 0;
     return GE_OK;
 }
 

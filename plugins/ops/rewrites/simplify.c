@@ -53,10 +53,8 @@ static ge_status drop_idle(ge_graph *graph, const ge_node *node, const void *dat
 static ge_status drop_identity(ge_graph *graph, const ge_node *node, const void *data) {
     (void)data;
     const ge_value *training = ge_node_input(node, 2);
-    if (!training || is_all(training, 0)) {
-        return ops_replace(graph, node, ge_node_input(node, 0));
-    }
-    return GE_OK;
+    bool is_inference = !training || is_all(training, 0);
+    return is_inference ? ops_replace(graph, node, ge_node_input(node, 0)) : GE_OK;
 }
 
 static ge_status drop_slice(ge_graph *graph, const ge_node *node, const void *data) {
@@ -118,10 +116,7 @@ static ge_status merge_transposes(ge_graph *graph, const ge_node *node, const vo
     if (moves && inner) {
         x = ge_emit(graph, "Transpose", GE_INPUTS(x), GE_ATTRIBUTES(GE_INTS("perm", rank, perm)));
     }
-    if (!moves || inner) {
-        return ops_replace(graph, node, x);
-    }
-    return GE_OK;
+    return !moves || inner ? ops_replace(graph, node, x) : GE_OK;
 }
 
 /* Makes the node one Reshape by a constant: of the value before it, if that is reshaped too. */

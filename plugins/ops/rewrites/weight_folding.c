@@ -193,17 +193,15 @@ static ge_status fold_padding(ge_graph *graph, const ge_node *node, const void *
     }
     memcpy(pads, window.before, rank * sizeof *pads);
     memcpy(pads + rank, window.after, rank * sizeof *pads);
-    if (add_widths(pad, rank, pads)) {
-        return ops_replace(
-            graph, node,
-            ge_emit(graph, "Conv",
-                    GE_INPUTS(ge_node_input(pad, 0), weights, ge_node_input(node, 2)),
-                    GE_ATTRIBUTES(GE_INTS("pads", 2 * rank, pads),
-                                  GE_INTS("strides", rank, window.stride),
-                                  GE_INTS("dilations", rank, window.dilation),
-                                  GE_INT("group", ge_node_int(node, "group")))));
+    if (!add_widths(pad, rank, pads)) {
+        return GE_OK;
     }
-    return GE_OK;
+    ge_value *y = ge_emit(
+        graph, "Conv", GE_INPUTS(ge_node_input(pad, 0), weights, ge_node_input(node, 2)),
+        GE_ATTRIBUTES(GE_INTS("pads", 2 * rank, pads), GE_INTS("strides", rank, window.stride),
+                      GE_INTS("dilations", rank, window.dilation),
+                      GE_INT("group", ge_node_int(node, "group"))));
+    return ops_replace(graph, node, y);
 }
 
 static const ge_rewrite rewrites[] = {

@@ -10,8 +10,7 @@ static int64_t count_true(const ge_call *call, const uint8_t *flags, int64_t cou
 }
 
 static ge_status infer_non_zero(ge_call *call) {
-    call->out[0]->rank = 2;
-    call->out[0]->shape[0] = call->in[0]->rank;
+    ge_set_shape(call->out[0], GE_COUNTED(call->in[0]->rank, GE_UNKNOWN));
     return GE_OK;
 }
 

@@ -19,10 +19,8 @@ static ge_status expand_constant(ge_graph *graph, const ge_node *node, const voi
         tensor.rank = 0;
         tensor.data = is_integer ? (void *)&value->integer : &real;
     }
-    ge_value *result = ge_node_output(node, 0);
-    ge_graph_replace(graph, result,
-                     ge_graph_add_constant(graph, ge_value_name(result), &tensor, false));
-    return GE_OK;
+    const char *name = ge_value_name(ge_node_output(node, 0));
+    return ops_replace(graph, node, ge_graph_add_constant(graph, name, &tensor, false));
 }
 
 static ge_status infer_constant(ge_call *call) {

@@ -9,10 +9,7 @@ static ge_status infer(ge_call *call) {
     ge_tensor view;
     GE_TRY(ops_view_along_axis(call, &view, &axis));
     for (int i = FIRSTS; i <= COUNTS; i++) {
-        if (call->out[i]) {
-            call->out[i]->rank = 1;
-            call->out[i]->shape[0] = i == INVERSE ? view.shape[axis] : GE_UNKNOWN;
-        }
+        ge_set_shape(call->out[i], GE_COUNTED(i == INVERSE ? view.shape[axis] : GE_UNKNOWN));
     }
     view.shape[axis] = GE_UNKNOWN;
     ge_copy_shape(call->out[VALUES], &view);

@@ -4,7 +4,7 @@
 
 enum { IN_X, IN_WEIGHTS, IN_BIAS, IN_SIZE };
 
-/* GE_UNKNOWN or a symbol unless the value is an image with that size known. */
+/* Negative unless the input has rank 4 and that dimension is known. */
 static int64_t size_of(const ge_node *node, int32_t input, int32_t axis) {
     const ge_tensor *tensor = ge_value_tensor(ge_node_input(node, input));
     return tensor->rank == 4 ? tensor->shape[axis] : GE_UNKNOWN;

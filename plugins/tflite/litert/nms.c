@@ -89,12 +89,9 @@ static ge_status run(ge_call *call) {
     }
     const float *scores = call->in[IN_SCORES]->data;
     queue heap = {call->scratch, 0};
-    for (int32_t i = 0; i < call->in[IN_SCORES]->shape[0]; i++) {
+    GE_FOR_ROWS(call, i, call->in[IN_SCORES]->shape[0], 4) {
         if (scores[i] > operand(call, IN_THRESHOLD)) {
-            push(&heap, (candidate){i, 0, scores[i]});
-        }
-        if (i % 16384 == 16383 && ge_call_cancelled(call)) {
-            return GE_OK;
+            push(&heap, (candidate){(int32_t)i, 0, scores[i]});
         }
     }
     int64_t max_count = ge_min(call->out[OUT_INDICES]->shape[0], heap.count);
