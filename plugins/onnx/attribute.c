@@ -65,7 +65,7 @@ static void read_strings(proto_bytes message, ge_attribute *attribute) {
     }
 }
 
-/* These give NULL, or else what gengine lacks. */
+/* This and read_attribute return NULL, or else a text that names what gengine lacks. */
 static const char *read_tensor(onnx_scope *scope, proto_bytes message, ge_attribute *attribute) {
     proto_bytes stored = proto_child(message, ATTRIBUTE_TENSOR);
     const char *missing = onnx_missing_type(scope->graph, proto_int(stored, TENSOR_TYPE, 0));
@@ -119,7 +119,7 @@ static bool is_ignored(const char *op, const char *name) {
             !is_among(name, WORDS("axis", "epsilon", "stash_type")));
 }
 
-/* Where ONNX Runtime takes an empty value for the default. */
+/* Whether the attribute is empty, and one for which ONNX Runtime then takes the default. */
 static bool is_left_empty(const char *op, const ge_attribute *attribute) {
     if (attribute->kind == GE_ATTRIBUTE_STRINGS && attribute->count == 0) {
         return is_among(op, WORDS("RNN", "GRU", "LSTM"));

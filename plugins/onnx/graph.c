@@ -83,7 +83,7 @@ static ge_status add_plain_node(onnx_scope *scope, const onnx_node *node) {
                          .outputs = node->outputs,
                          .output_count = node->output_count};
     const char *missing = onnx_read_attributes(scope, node, &spec);
-    spec.op = missing ? missing : spec.op; /* no plugin has that, so it makes a placeholder */
+    spec.op = missing ? missing : spec.op; /* an op that no plugin has: a placeholder */
     ge_graph_add_node(scope->graph, &spec);
     return ge_graph_status(scope->graph);
 }
@@ -130,7 +130,7 @@ static void declare_outputs(onnx_scope *scope, proto_bytes node) {
     FOR_EACH(output, node, NODE_OUTPUT) {
         const char *name = proto_text(output);
         if (*name && ge_map_get(&scope->initializers, name)) {
-            onnx_lookup(scope, name); /* defines it once already */
+            onnx_lookup(scope, name); /* so that onnx_define reports the clash */
         }
         if (*name) {
             onnx_define(scope, name, ge_graph_add_value(scope->graph, name));
@@ -153,8 +153,8 @@ ge_status onnx_import_nodes(onnx_scope *scope, proto_bytes message, uint32_t fie
     return ge_graph_status(scope->graph);
 }
 
-/* Gives the number of inputs that the graph needs. If it lists more than are passed, the last
- * inputs that have initializers take their values from those. */
+/* Binds the names of a subgraph's inputs, and returns how many it needs. If it lists more than are
+ * passed, the last inputs that have initializers take their values from those. */
 static int32_t define_parameters(onnx_scope *scope, proto_bytes message, ge_value *const *inputs,
                                  int32_t input_count) {
     int32_t spare = input_count; /* operands for inputs that have initializers */

@@ -1,5 +1,6 @@
-/* What the parts of the ONNX importer share. All memory is the host's working memory. A failure
- * stays in the graph, so functions go on with NULL values, and a status only saves work. */
+/* What the parts of the ONNX importer share. All memory comes from ge_graph_allocate. The graph
+ * remembers a failure, so functions may go on with NULL values, and a status only ends them
+ * early. */
 #ifndef GE_ONNX_IMPORT_H
 #define GE_ONNX_IMPORT_H
 
@@ -101,7 +102,7 @@ void onnx_list_initializers(onnx_scope *scope, proto_bytes graph);
 /* Adds the Constant nodes of a GraphProto or a FunctionProto. */
 void onnx_list_constants(onnx_scope *scope, proto_bytes message, uint32_t field);
 bool onnx_is_constant_node(proto_bytes node);
-/* A new value for one of those; NULL if the scope has none of this name. */
+/* Reads an initializer or a Constant node as a new value; NULL if the scope has no such name. */
 ge_value *onnx_read_initializer(onnx_scope *scope, const char *name);
 
 /* -- attribute.c -- */
@@ -109,7 +110,7 @@ ge_value *onnx_read_initializer(onnx_scope *scope, const char *name);
 /* Follows a reference to an attribute of the function's call. The result may be absent. */
 onnx_attribute onnx_resolve_attribute(onnx_scope *scope, proto_bytes attribute);
 onnx_attribute onnx_find_attribute(onnx_scope *scope, proto_bytes node, const char *name);
-/* Gives NULL, or else what one of them needs and gengine lacks. */
+/* Sets the attributes of `spec`. Returns NULL, or else a text that names what gengine lacks. */
 const char *onnx_read_attributes(onnx_scope *scope, const onnx_node *node, ge_node_spec *spec);
 ge_value *onnx_constant_node(onnx_scope *scope, const char *name, proto_bytes node);
 
@@ -149,7 +150,7 @@ GE_PRINTF(2, 3) ge_status onnx_node_fail(const onnx_node *node, const char *form
 /* -- function.c -- */
 
 void onnx_read_functions(onnx_model *model, proto_bytes message);
-/* Charges for the expansion of a function, or of a graph that was passed to one. */
+/* Takes the size of an inlined function, or of a graph passed to one, from `inline_budget`. */
 ge_status onnx_charge_expansion(onnx_model *model, const onnx_node *node, proto_bytes expanded);
 /* The model's FunctionProto for a NodeProto, which is absent for an ordinary op. */
 proto_bytes onnx_find_function(const onnx_model *model, proto_bytes node);
@@ -171,12 +172,12 @@ ge_status onnx_loop_open(onnx_loop *loop, onnx_scope *scope, const onnx_node *no
                          int32_t counter_rank);
 /* Adds a loop-carried value that starts as `initial`, and gives its value in the body. */
 ge_value *onnx_loop_add_state(onnx_loop *loop, ge_value *initial);
-/* Adds a result that stacks each iteration's `item`. `declared` shapes it if there is none. */
+/* Adds a result that stacks each iteration's `item`. `declared` shapes it if no iteration runs. */
 void onnx_loop_add_scan_output(onnx_loop *loop, ge_value *item, const ge_tensor *declared);
 /* Takes the body's output `values` from `first` on: the next state, and then the scan outputs. */
 void onnx_loop_advance(onnx_loop *loop, proto_bytes body, int32_t first, ge_value *const *values);
-/* The conditions for the first and for each later iteration may be NULL.
- * `outputs` is as in ge_node_spec. Gives the call. */
+/* Ends the loop, and returns the Call that starts it. `enter` and `repeat` are the conditions for
+ * the first and for each later iteration, and may be NULL. `outputs` is as in ge_node_spec. */
 const ge_node *onnx_loop_close(onnx_loop *loop, ge_value *enter, ge_value *repeat,
                                ge_value *const *outputs);
 /* The GraphProto of an attribute. Fails if there is none. */

@@ -105,7 +105,7 @@ bool proto_has(proto_bytes message, uint32_t field) {
     return false;
 }
 
-/* To merge messages is to read them one after the other. */
+/* Protobuf merges messages by concatenating their bytes. */
 proto_bytes proto_child(proto_bytes message, uint32_t field) {
     proto_bytes child = {.graph = message.graph};
     size_t size = 0;

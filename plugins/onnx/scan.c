@@ -6,7 +6,7 @@
 typedef struct scan {
     const onnx_node *node;
     proto_bytes body;
-    int32_t state_count, scanned_count;
+    int32_t state_count, scan_input_count;
     int64_t *input_axes, *input_directions, *output_axes, *output_directions;
 } scan;
 
@@ -36,7 +36,7 @@ static ge_value *gather(ge_graph *graph, ge_value *value, ge_value *index, int64
     return ge_emit(graph, "Gather", GE_INPUTS(value, index), GE_ATTRIBUTES(GE_INT("axis", axis)));
 }
 
-/* The longest of the values along their axes, so that a shorter one fails the run. */
+/* The greatest length of the values along their axes, so that a shorter one fails the run. */
 static ge_value *length_of(ge_graph *graph, ge_value *const *values, const int64_t *axes,
                            int32_t count) {
     ge_value *longest = NULL;
@@ -50,7 +50,7 @@ static ge_value *length_of(ge_graph *graph, ge_value *const *values, const int64
 
 static const ge_node *emit_scan(const scan *self, onnx_scope *scope, ge_value *const *operands,
                                 ge_value *length) {
-    int32_t count = self->state_count + self->scanned_count;
+    int32_t count = self->state_count + self->scan_input_count;
     ge_value **inputs = ge_graph_allocate(scope->graph, (size_t)count, sizeof *inputs);
     onnx_loop loop;
     if (onnx_loop_open(&loop, scope, self->node, length, 0) != GE_OK) {
@@ -60,7 +60,7 @@ static const ge_node *emit_scan(const scan *self, onnx_scope *scope, ge_value *c
     for (int32_t i = 0; i < self->state_count; i++) {
         inputs[i] = onnx_loop_add_state(&loop, operands[i]);
     }
-    for (int32_t i = 0; i < self->scanned_count; i++) {
+    for (int32_t i = 0; i < self->scan_input_count; i++) {
         ge_value *index = loop.counter->inner;
         if (self->input_directions[i]) {
             ge_value *last = GE_EMIT(scope->graph, "Sub", length, integer(scope->graph, 1));
@@ -100,7 +100,7 @@ static ge_value *orient_output(ge_graph *graph, ge_value *rows, int64_t directio
 static void lower_unbatched(const scan *self, onnx_scope *scope) {
     const onnx_node *node = self->node;
     ge_value *length = length_of(scope->graph, node->inputs + self->state_count, self->input_axes,
-                                 self->scanned_count);
+                                 self->scan_input_count);
     const ge_node *call = emit_scan(self, scope, node->inputs, length);
     for (int32_t i = 0; i < node->output_count; i++) {
         ge_value *result = ge_node_output(call, i);
@@ -127,7 +127,7 @@ static ge_status lower_batched(const scan *self, onnx_scope *scope) {
         items[i] = gather(body, onnx_capture(&loop.body, node->inputs[i + 1]), index, 0);
     }
     ge_value *length =
-        length_of(body, items + self->state_count, self->input_axes, self->scanned_count);
+        length_of(body, items + self->state_count, self->input_axes, self->scan_input_count);
     ge_value *pads = NULL;
     if (node->inputs[0]) {
         ge_value *own = gather(body, onnx_capture(&loop.body, node->inputs[0]), index, 0);
@@ -160,13 +160,13 @@ ge_status onnx_lower_scan(onnx_scope *scope, const onnx_node *node) {
     scan self = {.node = node,
                  .body = onnx_graph_attribute(scope, node, "body"),
                  .state_count = count - (int32_t)scanned,
-                 .scanned_count = (int32_t)scanned};
-    int32_t collected = node->output_count - self.state_count;
-    self.input_axes = read_list(scope, node, "scan_input_axes", self.scanned_count);
+                 .scan_input_count = (int32_t)scanned};
+    int32_t scan_output_count = node->output_count - self.state_count;
+    self.input_axes = read_list(scope, node, "scan_input_axes", self.scan_input_count);
     self.input_directions = read_list(
-        scope, node, is_batched ? "directions" : "scan_input_directions", self.scanned_count);
-    self.output_axes = read_list(scope, node, "scan_output_axes", collected);
-    self.output_directions = read_list(scope, node, "scan_output_directions", collected);
+        scope, node, is_batched ? "directions" : "scan_input_directions", self.scan_input_count);
+    self.output_axes = read_list(scope, node, "scan_output_axes", scan_output_count);
+    self.output_directions = read_list(scope, node, "scan_output_directions", scan_output_count);
     GE_TRY(ge_graph_status(scope->graph));
     if (is_batched) {
         return lower_batched(&self, scope);

@@ -1,11 +1,11 @@
-## The stand-in for Android's library. With -rpath, libtool makes a shared object of it.
+## The mock of Android's library. With -rpath, libtool makes a shared object of it.
 check_LTLIBRARIES += lib/libneuralnetworks.la
 lib_libneuralnetworks_la_CPPFLAGS = $(LIBRARY_CPPFLAGS)
 lib_libneuralnetworks_la_LDFLAGS = $(PLUGIN_LDFLAGS) -rpath $(abs_builddir)/lib
 lib_libneuralnetworks_la_LIBADD = -lm
 lib_libneuralnetworks_la_SOURCES = \
 	tests/delegates/nnapi/calls.c tests/delegates/nnapi/operations.c \
-	tests/delegates/nnapi/stand_in.h
+	tests/delegates/nnapi/mock.h
 
 check_PROGRAMS += tests/test-delegates
 tests_test_delegates_CPPFLAGS = $(TEST_CPPFLAGS)

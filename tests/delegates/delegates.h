@@ -7,8 +7,8 @@
 
 #include <unistd.h>
 
-#define STAND_IN TEST_LIBRARY_DIR "/libneuralnetworks.so"
-#define NNAPI "nnapi:library=" STAND_IN
+#define MOCK TEST_LIBRARY_DIR "/libneuralnetworks.so"
+#define NNAPI "nnapi:library=" MOCK
 
 static inline void need_plugin(const char *name) {
     if (access(test_format("%s/%s.so", TEST_PLUGIN_DIR, name), F_OK) != 0) {

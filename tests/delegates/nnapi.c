@@ -1,28 +1,28 @@
-/* The nnapi delegate, on the stand-in library, against the reference kernels. */
+/* The nnapi delegate, on the mock library, against the reference kernels. */
 #include "delegates.h"
-#include "nnapi/stand_in.h"
+#include "nnapi/mock.h"
 
 #include <dlfcn.h>
 
-static stand_in_state *stand_in;
+static mock_state *mock;
 
-static void open_stand_in(void) {
+static void open_mock(void) {
     need_plugin("nnapi");
-    void *library = dlopen(STAND_IN, RTLD_NOW);
+    void *library = dlopen(MOCK, RTLD_NOW);
     cr_assert(library, "%s", dlerror());
-    stand_in = dlsym(library, "nnapi_stand_in");
+    mock = dlsym(library, "nnapi_mock");
 }
 
-TestSuite(nnapi, .init = open_stand_in);
+TestSuite(nnapi, .init = open_mock);
 
 static void assert_each_op_ran(bool is_quantized) {
     static const int codes[] = {CONV_2D, DEPTHWISE_CONV_2D, MAX_POOL_2D, AVERAGE_POOL_2D, RELU,
                                 SOFTMAX};
     for (size_t i = 0; i < sizeof codes / sizeof codes[0]; i++) {
-        cr_assert_gt(stand_in->computed[codes[i]][is_quantized], 0, "operation %d", codes[i]);
-        cr_assert_eq(stand_in->computed[codes[i]][!is_quantized], 0, "operation %d", codes[i]);
+        cr_assert_gt(mock->computed[codes[i]][is_quantized], 0, "operation %d", codes[i]);
+        cr_assert_eq(mock->computed[codes[i]][!is_quantized], 0, "operation %d", codes[i]);
     }
-    cr_assert_eq(stand_in->live_objects, 0);
+    cr_assert_eq(mock->live_objects, 0);
 }
 
 Test(nnapi, runs_the_grid) {
@@ -40,12 +40,12 @@ Test(nnapi, runs_8_bit_graphs_as_asymmetric_uint8) {
     check_quantized_ops(NNAPI, GE_UINT8, GE_UINT8, false);
     check_quantized_ops(NNAPI, GE_INT8, GE_INT8, false);
     assert_each_op_ran(true);
-    cr_assert_eq(stand_in->computed[ADD][true], 2);
+    cr_assert_eq(mock->computed[ADD][true], 2);
 }
 
 Test(nnapi, convolves_in_float32_where_each_filter_has_its_own_scale) {
     check_quantized_ops(NNAPI, GE_UINT8, GE_INT8, true);
-    cr_assert_eq(stand_in->computed[CONV_2D][false], 1);
+    cr_assert_eq(mock->computed[CONV_2D][false], 1);
 }
 
 Test(nnapi, gives_the_cpus_answer_to_extreme_values) {
@@ -85,7 +85,7 @@ Test(nnapi, computes_in_float32_what_overflows_androids_8_bit_kernels) {
         x = round_trip(&net, x, GE_UINT8, cases[i].input_step, 0);
         x = test_net_node(&net, cases[i].op, NAMES(x, cases[i].code == ADD ? x : NULL),
                           cases[i].attributes);
-        _Atomic int *count = &stand_in->computed[cases[i].code][cases[i].stays_in_bytes];
+        _Atomic int *count = &mock->computed[cases[i].code][cases[i].stays_in_bytes];
         *count = 0;
         assert_within_a_step(&net, x, GE_UINT8, 0x1p-8F, 0, NNAPI);
         cr_assert_eq(*count, 1, "case %zu", i);
@@ -108,8 +108,7 @@ Test(nnapi, declines_convolutions_that_would_fail_at_each_run) {
         test_net_output(&net, test_net_node(&net, "Conv", NAMES(x, w), cases[i / 2].attributes));
         assert_declined(&net, NNAPI);
     }
-    cr_assert_eq(stand_in->computed[CONV_2D][false] + stand_in->computed[DEPTHWISE_CONV_2D][false],
-                 0);
+    cr_assert_eq(mock->computed[CONV_2D][false] + mock->computed[DEPTHWISE_CONV_2D][false], 0);
 }
 
 Test(nnapi, runs_a_network_so_deep_that_its_bounds_overflow) {
@@ -121,16 +120,16 @@ Test(nnapi, runs_a_network_so_deep_that_its_bounds_overflow) {
     }
     test_net_output(&net, x);
     assert_delegated(&net, NNAPI, 1e-5);
-    cr_assert_eq(stand_in->computed[CONV_2D][false], 45);
+    cr_assert_eq(mock->computed[CONV_2D][false], 45);
 }
 
 Test(nnapi, makes_one_model_of_a_block_and_fuses_its_activations) {
     test_net net = {.unknown_axes = 1};
     add_residual_block(&net, 2, 9);
     assert_delegated(&net, NNAPI, 1e-5);
-    cr_assert_leq(stand_in->models, 1);
-    cr_assert_eq(stand_in->computed[CONV_2D][false], 2);
-    cr_assert_eq(stand_in->computed[RELU][false] + stand_in->computed[RELU6][false], 0);
+    cr_assert_leq(mock->models, 1);
+    cr_assert_eq(mock->computed[CONV_2D][false], 2);
+    cr_assert_eq(mock->computed[RELU][false] + mock->computed[RELU6][false], 0);
 }
 
 static void assert_falls_back(const char *delegate, uint32_t unknown_axes) {
@@ -140,8 +139,8 @@ static void assert_falls_back(const char *delegate, uint32_t unknown_axes) {
     test_net_assert_close(&net, run_delegated(&net, engine, delegate, 0),
                           run_delegated(&net, engine, NULL, GE_MODEL_REFERENCE), 1e-5);
     test_release();
-    cr_assert_eq(stand_in->computed[CONV_2D][false], 0);
-    cr_assert_eq(stand_in->live_objects, 0);
+    cr_assert_eq(mock->computed[CONV_2D][false], 0);
+    cr_assert_eq(mock->live_objects, 0);
 }
 
 Test(nnapi, declines_without_a_usable_library) {
@@ -160,7 +159,7 @@ Test(nnapi, falls_back_whichever_step_of_compiling_fails) {
                                         "Compilation_setPreference",
                                         "Compilation_finish"};
     for (size_t i = 0; i < 2 * sizeof steps / sizeof steps[0]; i++) {
-        stand_in->failing = test_format("ANeuralNetworks%s", steps[i / 2]);
+        mock->failing = test_format("ANeuralNetworks%s", steps[i / 2]);
         assert_falls_back(NNAPI, i % 2);
     }
 }
@@ -174,12 +173,12 @@ Test(nnapi, reports_a_failed_execution_and_runs_again) {
     ge_session *session = run_delegated(&net, test_engine(1, NULL), NNAPI, 0);
     ge_error error;
     for (size_t i = 0; i < sizeof steps / sizeof steps[0]; i++) {
-        stand_in->failing = test_format("ANeuralNetworks%s", steps[i]);
+        mock->failing = test_format("ANeuralNetworks%s", steps[i]);
         cr_assert_neq(ge_session_run(session, &error), GE_OK);
         ASSERT_CONTAINS(error.message, test_format("%s gave error 5 OP_FAILED", steps[i]));
     }
-    stand_in->failing = NULL;
+    mock->failing = NULL;
     ASSERT_OK(ge_session_run(session, &error));
     test_release();
-    cr_assert_eq(stand_in->live_objects, 0);
+    cr_assert_eq(mock->live_objects, 0);
 }

@@ -50,13 +50,13 @@ LOOP = """main (int64 limit, bool enter, float[1] x) => (float[1] y, float[n, 1]
 
 
 @pytest.mark.parametrize(
-    ("operands", "turns"), [("limit, enter", [2, 4, 0, 0]), ('"", enter', [4, 4, 4, 0])]
+    ("operands", "iterations"), [("limit, enter", [2, 4, 0, 0]), ('"", enter', [4, 4, 4, 0])]
 )
-def test_a_loop_ends_at_its_limit_or_when_its_condition_fails(tmp_path, operands, turns):
+def test_a_loop_ends_at_its_limit_or_when_its_condition_fails(tmp_path, operands, iterations):
     starts = [(2, True), (9, True), (0, True), (9, False)]
     data_sets = [
         ([*start, f32([2])], [f32([2 << count]), f32([[4], [6], [10], [18]])[:count]])
-        for start, count in zip(starts, turns, strict=True)
+        for start, count in zip(starts, iterations, strict=True)
     ]
     assert_gives(tmp_path, parse(LOOP.replace("OPERANDS", operands)), *data_sets)
 

@@ -1,4 +1,4 @@
-"""TFLite's convolutions, pools, products, LSTM and control flow give what LiteRT gives."""
+"""TFLite's convolutions, pools, matrix products, LSTM and control flow give what LiteRT gives."""
 
 import itertools
 
@@ -229,7 +229,7 @@ def control_flow():
         settings = options("If", thenSubgraphIndex=1, elseSubgraphIndex=2)
         chosen = model.op("IF", [given([condition]), x(3), x(3)], settings)
         yield f"IF_{condition}", model.returns(chosen)
-    for turns in (0, 4):
+    for iterations in (0, 4):
         model = Model()
         condition, body = model.subgraph(), model.subgraph()
         condition.returns(condition.op("GREATER", [given(0), 0], out=result(bool)))
@@ -238,8 +238,8 @@ def control_flow():
         longer = body.op("CONCATENATION", [x(2), [7.0]], options("Concatenation"))
         body.returns([count, longer])
         settings = options("While", condSubgraphIndex=1, bodySubgraphIndex=2)
-        state = model.op("WHILE", [given(turns), x(2)], settings, [result(np.int32), result()])
-        yield f"WHILE_{turns}", model.returns(state)
+        state = model.op("WHILE", [given(iterations), x(2)], settings, [result(np.int32), result()])
+        yield f"WHILE_{iterations}", model.returns(state)
     model = Model()
     inner = model.subgraph()
     inner.returns(inner.op("TANH", [x(3)]))

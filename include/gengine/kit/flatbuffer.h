@@ -8,20 +8,20 @@
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "weights are used as they are stored");
 
-/* A file, which the importer describes. Its tables and vectors point to this struct. */
+/* A file in memory. The importer fills in every field, and tables and vectors point here. */
 typedef struct ge_flatbuffer {
     const uint8_t *bytes;
     size_t size;
     ge_graph *graph;
     const char *format; /* its name, for messages */
-    /* Vector items that may still be opened. Tables can share vectors, so without this a small file
-     * could ask for quadratic work. */
+    /* How many more vector items may be read. Tables can share vectors, so without this a small
+     * file could ask for quadratic work. */
     size_t budget;
 } ge_flatbuffer;
 
 typedef struct ge_flatbuffer_table {
     ge_flatbuffer *file;
-    size_t at; /* 0 for one that is absent, whose fields all have their defaults */
+    size_t at; /* its offset; 0 for an absent table, whose fields all have their defaults */
 } ge_flatbuffer_table;
 
 typedef struct ge_flatbuffer_vector {
@@ -33,7 +33,7 @@ typedef struct ge_flatbuffer_vector {
 
 /* ---- Checked loads ---- */
 
-/* Reports damage, unless `is_valid`, which it returns. */
+/* Fails the graph with a message about a damaged file, unless `is_valid`. Returns `is_valid`. */
 static inline bool ge_flatbuffer_check(const ge_flatbuffer *file, bool is_valid) {
     if (!is_valid) {
         ge_graph_fail(file->graph, GE_INVALID,
@@ -43,7 +43,7 @@ static inline bool ge_flatbuffer_check(const ge_flatbuffer *file, bool is_valid)
     return is_valid;
 }
 
-/* NULL unless all of it lies in the file. */
+/* The `size` bytes at offset `at`, or NULL, as damage, unless they all lie in the file. */
 static inline const uint8_t *ge_flatbuffer_range(ge_flatbuffer *file, uint64_t at, uint64_t size) {
     bool fits = at <= file->size && size <= file->size - at;
     return ge_flatbuffer_check(file, fits) ? file->bytes + at : NULL;
@@ -88,7 +88,7 @@ static inline size_t ge_flatbuffer_field(ge_flatbuffer_table table, int field) {
     return offset ? table.at + offset : 0;
 }
 
-/* A signed field of `size` bytes. The next three have the default 0. */
+/* A signed field of `size` bytes, or `absent`. The next three give 0 for an absent field. */
 static inline int64_t ge_flatbuffer_scalar(ge_flatbuffer_table table, int field, size_t size,
                                            int64_t absent) {
     size_t at = ge_flatbuffer_field(table, field);

@@ -6,8 +6,9 @@
 
 #define GE_WINDOW_MAX_RANK (GE_MAX_RANK - 2)
 
-/* Along each spatial axis, tap `k` of output `o` lies at o * stride + k * dilation - before. With
- * ceil_mode the last window may reach beyond `after`. What cannot be told yet is negative. */
+/* Along each spatial axis, tap `k` of output `o` lies at o * stride + k * dilation - before, where
+ * `before` and `after` are the pads. With ceil_mode the last window may reach beyond `after`. A
+ * size that is not known yet is negative. */
 typedef struct ge_window {
     int32_t rank;
     bool is_pool;
@@ -31,8 +32,8 @@ static inline void ge_window_append_axis(ge_window *window, int64_t size) {
 
 /* The taps of one window, along one axis. */
 typedef struct ge_window_span {
-    int64_t first, count; /* of those inside the input */
-    int64_t padded_count; /* with those in the padding */
+    int64_t first, count; /* the position of the first inside the input, and their number */
+    int64_t padded_count; /* their number with those in the padding */
 } ge_window_span;
 
 /* How many taps of a window lie within `distance` of its start. */
@@ -125,8 +126,8 @@ static inline const char *ge_window_read(ge_window *window, const ge_node *node,
     return ge_window_read_kernel(window, node, kernel);
 }
 
-/* Shares `total` between both ends, or gives none if it is negative. `upper` puts an odd one at
- * the end. */
+/* Splits `total` padding between both ends, or gives none if it is negative. `upper` puts the odd
+ * element at the end, as SAME_UPPER does. */
 static inline void ge_window_share_padding(ge_window *window, int32_t axis, int64_t total,
                                            bool upper) {
     total = ge_max(total, 0);
@@ -149,7 +150,7 @@ static inline void ge_window_fit_same(ge_window *window, int32_t axis, bool uppe
     }
 }
 
-/* False if the window is too large. */
+/* Sets the output size for explicit pads. False if the window is too large. */
 static inline bool ge_window_fit_padded(ge_window *window, int32_t axis, bool round_up) {
     int64_t input = window->input[axis];
     int64_t stride = window->stride[axis];
@@ -163,8 +164,8 @@ static inline bool ge_window_fit_padded(ge_window *window, int32_t axis, bool ro
         window->output[axis] = stride == 1 && growth == 0 ? input : GE_UNKNOWN;
         return true;
     }
-    /* A pool may overhang its input: by less than a stride for one output, or else for none. That
-     * is how the division comes out in ONNX's shape rule and in ONNX Runtime. */
+    /* A pool's window may be larger than its padded input. That gives one output if the excess is
+     * under a stride, and else none, as ONNX's shape rule and ONNX Runtime have it. */
     int64_t room = input + growth - 1;
     int64_t output = (room + (round_up && room > 0 ? stride - 1 : 0)) / stride + 1;
     if (output < 0 || (room < 0 && !window->is_pool)) {
@@ -195,9 +196,9 @@ static inline const char *ge_window_resolve(ge_window *window, const ge_node *no
     return fault;
 }
 
-/* The same for ConvTranspose, with output_padding and output_shape. Here tap `k` of input `i`
- * lands on output i * stride + k * dilation - before. The output may reach beyond the last
- * tap. Padding holds only where `input` and `kernel` are known. */
+/* The same for ConvTranspose, with output_padding and output_shape. Here tap `k` of input `i` lands
+ * on output i * stride + k * dilation - before. The output may reach beyond the last tap. The pads
+ * are valid only where `input` and `kernel` are known. */
 static inline const char *ge_window_resolve_transposed(ge_window *window, const ge_node *node,
                                                        int32_t rank, const int64_t *input,
                                                        const int64_t *kernel) {

@@ -19,7 +19,7 @@ float layer_measure(const layer_plan *plan, const ge_call *call, int32_t buffer)
     return plan->buffers[buffer].bound;
 }
 
-/* For a layer in which nothing may overflow on the way. The 2 covers its rounding. */
+/* The bound after a `gain`, or NaN if a partial result may overflow. The 2 covers rounding. */
 static float amplified(float bound, float gain) {
     float result = 2 * (bound + 1) * gain;
     return isfinite(result) ? result : NAN;

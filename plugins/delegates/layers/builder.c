@@ -156,7 +156,7 @@ static size_t padded_size(const layer_buffer *buffer) {
     return ge_round_up((int64_t)buffer->bytes, LAYER_EXTRA_BYTES) + LAYER_EXTRA_BYTES;
 }
 
-/* Each buffer takes the first gap between those that are still to be read. */
+/* First fit: each buffer takes the lowest gap between those that are still live. */
 ge_status layer_plan_memory(layer_plan *plan) {
     layer_buffer **live = calloc(plan->buffer_count + 1, sizeof *live); /* by offset */
     int32_t count = 0;

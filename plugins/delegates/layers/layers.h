@@ -8,7 +8,7 @@
 #include <gengine/kit/window.h>
 
 #define LAYER_MAX_RANK 6
-#define LAYER_EXTRA_BYTES 64 /* can be read beyond scratch buffers and constants */
+#define LAYER_EXTRA_BYTES 64 /* readable bytes after each scratch buffer and constant */
 
 typedef enum layer_kind {
     LAYER_CONVOLUTION,
@@ -60,7 +60,7 @@ typedef struct layer {
     layer_weights weights;
     float low, high; /* the result is clamped to these */
     float alpha;
-    int32_t step; /* layers of one step run at once, and values between them get no memory */
+    int32_t step; /* the first layer of those that run as one unit, with no memory between them */
 } layer;
 
 typedef enum layer_storage {
@@ -90,15 +90,16 @@ typedef struct layer_plan {
 } layer_plan;
 
 typedef struct layer_backend {
-    /* Sees the kind, groups, clamp and rank of a result, and the window as far as it is known. */
+    /* NULL, or a reason to refuse. Only the kind, groups, clamp, result's rank and what is known of
+     * the window are set. */
     const char *(*refuse)(const layer *match);
-    /* Whether it runs this layer on its 8-bit operands. If not, it gets it in float32. */
+    /* Whether the library runs this layer on 8-bit operands. If not, it gets it in float32. */
     bool (*takes_quantized)(const layer *candidate);
     bool is_unsigned_only;
     bool reads_past_end;     /* of its operands, so it cannot be given the caller's buffers */
     bool lacks_unit_pools;   /* so it gets a 1 by 1 pool as a depthwise convolution */
     bool depends_on_threads; /* so that `compile` has to wait for a session */
-    /* Sets plan->compiled, and may join steps. `release` follows even if it fails. */
+    /* Sets plan->compiled, and may give layers one `step`. `release` follows even on failure. */
     ge_status (*compile)(void *device, layer_plan *plan, int32_t threads, ge_error *error);
     /* One thread at a time has a plan. GE_UNSUPPORTED leaves this run to the CPU. */
     ge_status (*run)(void *device, const layer_plan *plan, const ge_call *call);
@@ -130,7 +131,8 @@ void layer_run_on_host(const layer_plan *plan, const ge_call *call, const layer 
 float layer_bound(const layer *item, float a, float b);
 /* Sets a float32 buffer's bound from its data, and returns it. */
 float layer_measure(const layer_plan *plan, const ge_call *call, int32_t buffer);
-/* Bounds the step that is about to run. False if it may meet a NaN or a value beyond `limit`. */
+/* Sets the bounds of the step from layer `first` on, just before it runs. False if it may meet a
+ * NaN or a value beyond `limit`. */
 bool layer_stays_within(const layer_plan *plan, const ge_call *call, int32_t first, float limit);
 void layer_free_weights(layer *item);
 double layer_flops(const layer *item);

@@ -1,5 +1,5 @@
 /* Turns the nodes of a region into layers. Each value is a view of a buffer, with its axes in the
- * graph's order and its elements in any. A dequantised value is a view of the integers. */
+ * graph's order and any strides. A dequantised value is a view of the integers. */
 #include "lowering.h"
 
 #include <math.h>
@@ -59,7 +59,7 @@ static void storage_order(const layer_operand *view, int32_t *order) {
 
 /* ---- Layers ---- */
 
-/* Folds a Relu or Clip that alone reads `result` into the layer. Returns what the layer gives. */
+/* Fuses a Relu or Clip that alone reads `result` into the layer. Returns the layer's result. */
 static const ge_value *fuse_clamp(const ge_value *result, layer *item) {
     const ge_node *next = ge_sole_reader(result);
     layer clamp;
@@ -72,7 +72,7 @@ static const ge_value *fuse_clamp(const ge_value *result, layer *item) {
     return ge_node_output(next, 0);
 }
 
-/* Makes the layer one on 8-bit operands, if they all are and the backend can. */
+/* Makes it an 8-bit layer, if all its operands are quantised and the backend takes it. */
 static bool try_quantized(lowering *self, const ge_node *weighted, const ge_node *quantizer,
                           layer *item) {
     const layer_backend *backend = self->builder.backend;
@@ -135,7 +135,7 @@ static void set_source(pending *next, int32_t index, layer_operand view) {
     next->item.in[index] = next->sources[index] = layer_permuted(view, next->order);
 }
 
-/* Orders the axes as batch, `spatial` and channels, and gives the input two spatial ones. */
+/* Orders the axes as batch, those in the mask `spatial`, and channels, and gives it rank 4. */
 static void shape_image(pending *next, layer_operand x, uint32_t spatial) {
     int32_t rank = x.rank;
     for (int32_t axis = 1, place = 1; axis < rank; axis++) {
@@ -147,7 +147,7 @@ static void shape_image(pending *next, layer_operand x, uint32_t spatial) {
         reshaped(x, 4, (int64_t[]){shape[0], shape[1], rank == 4 ? shape[2] : 1, shape[rank - 1]});
 }
 
-static void cover_image(layer *item) {
+static void make_window_global(layer *item) {
     for (int32_t axis = 0; axis < 2; axis++) {
         ge_window_append_axis(&item->window, item->in[0].shape[axis + 1]);
         item->window.kernel[axis] = item->window.input[axis];
@@ -158,10 +158,10 @@ static void cover_image(layer *item) {
 static void shape_window(const lowering *self, const ge_node *node, layer_operand x,
                          pending *next) {
     layer *item = &next->item;
-    bool covers = item->window.rank == 0;
-    shape_image(next, x, covers ? layer_mean_axes(node) : ~3U);
-    if (covers) {
-        cover_image(item);
+    bool is_global = item->window.rank == 0;
+    shape_image(next, x, is_global ? layer_mean_axes(node) : ~3U);
+    if (is_global) {
+        make_window_global(item);
     }
     int64_t channels = item->in[0].shape[3];
     const int64_t *sizes = item->window.output;
@@ -225,7 +225,7 @@ static layer_operand with_rank(layer_operand view, int32_t rank) {
     return wide;
 }
 
-/* The layer works in the order of its larger operand, or of the one that a layer has written. */
+/* The layer takes the storage order of its larger operand, or of the one that a layer wrote. */
 static void shape_elementwise(const lowering *self, layer_operand a, layer_operand b,
                               pending *next) {
     int32_t rank = a.rank > b.rank ? a.rank : b.rank;
@@ -301,18 +301,18 @@ static ge_status lower_layer(lowering *self, const ge_node *node) {
 static layer_operand lower_reshape(lowering *self, const ge_node *node, layer_operand x) {
     const ge_tensor *from = ge_value_tensor(ge_node_input(node, 0));
     layer_operand y = operand_of(ge_value_tensor(ge_node_output(node, 0)));
-    int32_t open = -1;
+    int32_t inferred_axis = -1;
     for (int32_t i = 0; i < y.rank; i++) {
         for (int32_t j = 0; y.shape[i] < 0 && j < from->rank; j++) {
             y.shape[i] = from->shape[j] == y.shape[i] ? x.shape[j] : y.shape[i];
         }
         if (y.shape[i] < 0) {
-            open = i;
+            inferred_axis = i;
             y.shape[i] = 1;
         }
     }
-    if (open >= 0) {
-        y.shape[open] = layer_count(&x) / layer_count(&y);
+    if (inferred_axis >= 0) {
+        y.shape[inferred_axis] = layer_count(&x) / layer_count(&y);
     }
     return reshaped(layer_materialize(&self->builder, x, x.type), y.rank, y.shape);
 }

@@ -30,7 +30,7 @@ ge_status layer_load_weights(const ge_node *node, layer *item);
 
 /* What a node computes, for a first input of the shape `x`. Returns NULL, or why it is no layer. */
 const char *layer_match(const ge_node *node, const ge_tensor *x, layer *match);
-/* For a pool or ReduceMean: a bit for each axis that becomes 1, or 0 if it has a window. */
+/* A bit for each axis that a global pool or ReduceMean reduces; 0 for a pool with a window. */
 uint32_t layer_mean_axes(const ge_node *node);
 bool layer_is_reshaping(const ge_node *node);
 /* A Transpose's order of axes. */
@@ -58,7 +58,7 @@ layer_operand layer_contiguous(layer_operand operand);
 /* Axis i of the result is axis order[i] of `view`, and the reverse of that. */
 layer_operand layer_permuted(layer_operand view, const int32_t *order);
 layer_operand layer_unpermuted(layer_operand view, const int32_t *order);
-/* The same numbers in the other 8-bit type, if `type` is that. */
+/* The same real values as int8 or uint8, whichever `type` is. Floats stay as they are. */
 layer_operand layer_with_sign(layer_operand operand, ge_type type);
 /* The view's elements as a contiguous array of `type`, by way of host layers if need be. */
 layer_operand layer_materialize(layer_builder *builder, layer_operand view, ge_type type);

@@ -103,7 +103,7 @@ static const char *check_pool(const ge_node *node, const ge_window *window) {
     return ge_node_output(node, 1) ? "it gives indices too" : NULL;
 }
 
-/* A window along one axis gets a second. A pool that counts padding becomes a convolution. */
+/* A 1-D window becomes 2-D. A pool that counts padding becomes a depthwise convolution. */
 static const char *match_window(const ge_node *node, const ge_tensor *x, layer *match) {
     bool convolves = match->kind == LAYER_CONVOLUTION;
     const ge_tensor *weights = convolves ? ge_value_tensor(ge_node_input(node, 1)) : NULL;

@@ -54,7 +54,8 @@ static const char *check_conversion(const ge_node *node) {
 
 typedef enum neighbour { AT_EDGE, TAKEN, REFUSED } neighbour;
 
-/* What follows or precedes the node, past up to `steps` conversions. One taken reader will do. */
+/* Whether the layers that follow or precede the node, past up to `steps` conversions, are taken.
+ * One taken reader will do. AT_EDGE means that there is no layer on that side. */
 static neighbour classify_neighbours(const layer_backend *backend, const ge_node *node,
                                      bool forwards, int steps) {
     const ge_value *input = ge_node_input(node, 0);

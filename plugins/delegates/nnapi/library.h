@@ -101,8 +101,8 @@ typedef struct nnapi_segment {
 
 /* The fused activation for a layer's clamp, or -1. */
 int32_t nnapi_activation(const layer *item);
-/* Compiles layers `first` to `last - 1`. The model reads the plan's weights until it is freed. */
-ge_status nnapi_compile(const nnapi_library *library, layer_plan *plan, int32_t first, int32_t last,
+/* Compiles layers `first` to `end - 1`. The model reads the plan's weights until it is freed. */
+ge_status nnapi_compile(const nnapi_library *library, layer_plan *plan, int32_t first, int32_t end,
                         nnapi_segment *segment, ge_error *error);
 
 #endif

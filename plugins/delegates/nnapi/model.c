@@ -1,4 +1,4 @@
-/* Describes a run of layers to NNAPI, and compiles it. */
+/* Builds an NNAPI model of consecutive layers, and compiles it. */
 #include "library.h"
 
 #include <math.h>
@@ -176,12 +176,12 @@ static const char *check_size(const layer *item) {
                : NULL;
 }
 
-static ge_status build(builder *self, int32_t last, ge_error *error) {
+static ge_status build(builder *self, int32_t end, ge_error *error) {
     const nnapi_library *library = self->library;
     nnapi_segment *segment = self->segment;
     nnapi_status *status = &self->status;
     NNAPI_CALL(library, status, Model_create, &segment->model);
-    for (int32_t i = self->first; i < last; i++) {
+    for (int32_t i = self->first; i < end; i++) {
         layer *item = &self->plan->layers[i];
         const char *excess = check_size(item);
         if (excess) {
@@ -192,10 +192,10 @@ static ge_status build(builder *self, int32_t last, ge_error *error) {
         }
         self->results[i - self->first] = add_operation(self, item);
     }
-    for (int32_t i = self->first; i < last; i++) {
+    for (int32_t i = self->first; i < end; i++) {
         int32_t buffer = self->plan->layers[i].out.buffer;
         int32_t reader = self->plan->buffers[buffer].last_reader;
-        if (reader < 0 || reader >= last) {
+        if (reader < 0 || reader >= end) {
             int32_t port = segment->input_count + segment->output_count++;
             segment->buffers[port] = buffer;
             self->ports[port] = self->results[i - self->first];
@@ -212,16 +212,16 @@ static ge_status build(builder *self, int32_t last, ge_error *error) {
     return nnapi_report(*status, error);
 }
 
-ge_status nnapi_compile(const nnapi_library *library, layer_plan *plan, int32_t first, int32_t last,
+ge_status nnapi_compile(const nnapi_library *library, layer_plan *plan, int32_t first, int32_t end,
                         nnapi_segment *segment, ge_error *error) {
-    size_t count = last - first; /* and each layer has at most three ports */
+    size_t count = end - first; /* and each layer has at most three ports */
     uint32_t *numbers = calloc(4 * count, sizeof *numbers);
     segment->buffers = calloc(3 * count, sizeof *segment->buffers);
     ge_status status = GE_NO_MEMORY;
     if (numbers && segment->buffers) {
         builder self = {
             library, plan, segment, .first = first, .results = numbers, .ports = numbers + count};
-        status = build(&self, last, error);
+        status = build(&self, end, error);
     }
     free(numbers);
     return status;

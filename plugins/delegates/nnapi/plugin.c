@@ -109,17 +109,17 @@ static bool can_join(const layer_plan *plan, const layer *item, int32_t first) {
 static ge_status compile(void *device, layer_plan *plan, int32_t threads, ge_error *error) {
     (void)threads;
     nnapi_segment *segments = plan->compiled = calloc(plan->layer_count, sizeof *segments);
-    for (int32_t first = 0, last; segments && first < plan->layer_count; first = last) {
-        last = first + 1;
+    for (int32_t first = 0, end; segments && first < plan->layer_count; first = end) {
+        end = first + 1;
         if (layer_is_on_host(&plan->layers[first])) {
             continue;
         }
         stays_finite(plan, &plan->layers[first], first);
-        while (last < plan->layer_count && can_join(plan, &plan->layers[last], first) &&
-               stays_finite(plan, &plan->layers[last], first)) {
-            plan->layers[last++].step = first;
+        while (end < plan->layer_count && can_join(plan, &plan->layers[end], first) &&
+               stays_finite(plan, &plan->layers[end], first)) {
+            plan->layers[end++].step = first;
         }
-        GE_TRY(nnapi_compile(device, plan, first, last, &segments[first], error));
+        GE_TRY(nnapi_compile(device, plan, first, end, &segments[first], error));
     }
     return segments ? GE_OK : GE_NO_MEMORY;
 }

@@ -3,11 +3,11 @@
 
 _Static_assert(LAYER_EXTRA_BYTES >= XNN_EXTRA_BYTES, "XNNPACK reads beyond its operands");
 
-/* Runs of arguments that XNNPACK's functions have in common. */
+/* Sequences of arguments that XNNPACK's functions have in common. */
 #define PADDING(w) (w)->before[0], (w)->after[1], (w)->after[0], (w)->before[1]
 #define WINDOW(w) PADDING(w), (w)->kernel[0], (w)->kernel[1], (w)->stride[0], (w)->stride[1]
 #define DILATED(w) WINDOW(w), (w)->dilation[0], (w)->dilation[1]
-#define DENSE(channels) (channels), (channels), (channels)
+#define DENSE(channels) (channels), (channels), (channels) /* and the two pixel strides */
 #define SCALE(operand) (operand).zero, (operand).scale
 #define REAL_RANGE(item) (item)->low, (item)->high
 #define RANGE(item)                                                                                \
@@ -54,7 +54,7 @@ static enum xnn_status create_pool(const layer *item, xnn_operator_t *result) {
                        : BY_SIGN(item, xnn_create_max_pooling2d_nhwc_, s8, u8, DILATED(window),
                                  DENSE(channels), RANGE(item), 0, result);
     }
-    if (!covers_image(item)) {
+    if (!is_global_pool(item)) {
         return xnn_create_average_pooling2d_nhwc_f32(WINDOW(window), DENSE(channels),
                                                      REAL_RANGE(item), 0, result);
     }
@@ -120,9 +120,9 @@ static enum xnn_status bind_window(const slice *piece, const void *x, void *y) {
     if (item->kind == LAYER_MAX_POOL) {
         return BY_TYPE(item, xnn_setup_max_pooling2d_nhwc_, s8, u8, IMAGE);
     }
-    return covers_image(item) ? BY_TYPE(item, xnn_setup_global_average_pooling_nwc_, qs8, qu8,
-                                        piece->handle, shape[0], shape[1] * shape[2], x, y, NULL)
-                              : xnn_setup_average_pooling2d_nhwc_f32(IMAGE);
+    return is_global_pool(item) ? BY_TYPE(item, xnn_setup_global_average_pooling_nwc_, qs8, qu8,
+                                          piece->handle, shape[0], shape[1] * shape[2], x, y, NULL)
+                                : xnn_setup_average_pooling2d_nhwc_f32(IMAGE);
 #undef IMAGE
 }
 

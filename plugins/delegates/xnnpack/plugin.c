@@ -30,7 +30,7 @@ static bool takes_quantized(const layer *item) {
     case LAYER_CLAMP:
         return layer_same_scale(&item->in[0], &item->out);
     case LAYER_AVERAGE_POOL:
-        return covers_image(item) && layer_in_range(first, 0x1p-8F, 256);
+        return is_global_pool(item) && layer_in_range(first, 0x1p-8F, 256);
     case LAYER_ADD:
     case LAYER_SUBTRACT:
         return layer_in_range(first, 0x1p-10F, 256) &&
@@ -56,15 +56,15 @@ static const char *check_size(const layer *item) {
 }
 
 /* plan->compiled has one for each layer. A host layer has no slices. */
-typedef struct stage {
+typedef struct sliced_layer {
     slice *slices;
     int32_t count;
-} stage;
+} sliced_layer;
 
 static ge_status compile(void *device, layer_plan *plan, int32_t threads, ge_error *error) {
     (void)device;
-    stage *stages = plan->compiled = calloc(plan->layer_count, sizeof *stages);
-    for (int32_t i = 0; stages && i < plan->layer_count; i++) {
+    sliced_layer *sliced = plan->compiled = calloc(plan->layer_count, sizeof *sliced);
+    for (int32_t i = 0; sliced && i < plan->layer_count; i++) {
         layer *item = &plan->layers[i];
         if (layer_is_on_host(item)) {
             continue;
@@ -74,13 +74,13 @@ static ge_status compile(void *device, layer_plan *plan, int32_t threads, ge_err
             return layer_fail(error, GE_FAILED, "%s", excess);
         }
         int32_t count = slice_count(item, threads);
-        stages[i].slices = calloc(count, sizeof(slice));
-        if (!stages[i].slices) {
+        sliced[i].slices = calloc(count, sizeof(slice));
+        if (!sliced[i].slices) {
             return GE_NO_MEMORY;
         }
-        while (stages[i].count < count) {
-            slice *piece = &stages[i].slices[stages[i].count];
-            *piece = slice_cut(item, stages[i].count++, count);
+        while (sliced[i].count < count) {
+            slice *piece = &sliced[i].slices[sliced[i].count];
+            *piece = slice_cut(item, sliced[i].count++, count);
             slice_create(piece);
             if (piece->status != xnn_status_success) {
                 return layer_fail(error, GE_FAILED, "XNNPACK made no operator (status %d)",
@@ -89,19 +89,19 @@ static ge_status compile(void *device, layer_plan *plan, int32_t threads, ge_err
         }
         layer_free_weights(item); /* the operators have packed them */
     }
-    return stages ? GE_OK : GE_NO_MEMORY;
+    return sliced ? GE_OK : GE_NO_MEMORY;
 }
 
 static void release(void *device, layer_plan *plan) {
     (void)device;
-    stage *stages = plan->compiled;
-    for (int32_t i = 0; stages && i < plan->layer_count; i++) {
-        for (int32_t k = 0; k < stages[i].count; k++) {
-            slice_destroy(&stages[i].slices[k]);
+    sliced_layer *sliced = plan->compiled;
+    for (int32_t i = 0; sliced && i < plan->layer_count; i++) {
+        for (int32_t k = 0; k < sliced[i].count; k++) {
+            slice_destroy(&sliced[i].slices[k]);
         }
-        free(stages[i].slices);
+        free(sliced[i].slices);
     }
-    free(stages);
+    free(sliced);
 }
 
 typedef struct job {
@@ -124,16 +124,16 @@ static void run_slice(void *context, int64_t index, void *scratch) {
  * only if it cannot meet one, or else if the NaN would show, as an infinity. */
 static ge_status run_layer(const layer_plan *plan, const ge_call *call, int32_t index) {
     const layer *item = &plan->layers[index];
-    const stage *parts = (const stage *)plan->compiled + index;
+    const sliced_layer *sliced = (const sliced_layer *)plan->compiled + index;
     if (!layer_stays_within(plan, call, index, INFINITY)) {
         return GE_UNSUPPORTED;
     }
-    job work = {parts->slices,
+    job work = {sliced->slices,
                 {layer_data(plan, call, item->in[0].buffer),
                  layer_data(plan, call, item->in[item->input_count - 1].buffer),
                  layer_data(plan, call, item->out.buffer)}};
-    ge_parallel_for(call, parts->count, run_slice, &work);
-    for (int32_t k = 0; k < parts->count; k++) {
+    ge_parallel_for(call, sliced->count, run_slice, &work);
+    for (int32_t k = 0; k < sliced->count; k++) {
         if (work.slices[k].status != xnn_status_success) {
             return ge_call_fail(call, "XNNPACK failed (status %d)", (int)work.slices[k].status);
         }

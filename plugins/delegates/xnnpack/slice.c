@@ -1,15 +1,15 @@
-/* Cuts a layer into parts that can run side by side. */
+/* Cuts a layer into slices that can run in parallel. */
 #include "slice.h"
 
-#define MIN_WORK 1e6    /* operations, below which a part is not worth a thread */
+#define MIN_WORK 1e6    /* operations, below which a slice is not worth a thread */
 #define FILTER_BLOCK 32 /* a multiple of the width of XNNPACK's tiles */
 
 static bool has_window(const layer *item) {
     return item->kind <= LAYER_AVERAGE_POOL;
 }
 
-/* The axis of the result to cut along, or -1. Parts of an image each need all the weights, and
- * parts of the filters all of the image, so the larger of the two is cut. */
+/* The axis of the result to cut along, or -1. Slices of an image each need all the weights, and
+ * slices of the filters all of the image, so the larger of the two is cut. */
 static int32_t cut_axis(const layer *item) {
     const layer_operand *y = &item->out;
     if (item->kind <= LAYER_DENSE && item->groups == 1 && y->shape[3] >= 2 * FILTER_BLOCK &&
@@ -71,19 +71,18 @@ slice slice_cut(const layer *item, int32_t index, int32_t count) {
     int64_t block = block_along(item, axis);
     int64_t blocks = item->out.shape[axis] / block;
     int64_t first = blocks * index / count * block;
-    int64_t last =
-        index == count - 1 ? item->out.shape[axis] : blocks * (index + 1) / count * block;
+    int64_t end = index == count - 1 ? item->out.shape[axis] : blocks * (index + 1) / count * block;
     size_t size = ge_type_size(item->out.type);
-    piece.part.out.shape[axis] = last - first;
+    piece.part.out.shape[axis] = end - first;
     piece.offsets[2] = first * item->out.strides[axis] * size;
     if (has_window(item) && axis == 3) {
         cut_filters(&piece, first);
     } else if (has_window(item) && axis == 1) {
-        cut_rows(&piece, first, last - first);
+        cut_rows(&piece, first, end - first);
     } else {
         for (int32_t i = 0; i < item->input_count; i++) {
             if (item->in[i].shape[axis] > 1) {
-                piece.part.in[i].shape[axis] = last - first;
+                piece.part.in[i].shape[axis] = end - first;
                 piece.offsets[i] = first * item->in[i].strides[axis] * size;
             }
         }

@@ -17,7 +17,7 @@ typedef struct search_plan {
     bool takes_last;
 } search_plan;
 
-/* The greatest of these keys wins, and as in NumPy a NaN wins either way. */
+/* Reads keys of which the greatest wins. As in NumPy, a NaN wins for ArgMin too. */
 static void read_scores(const ge_tensor *x, int64_t first, int64_t count, uint64_t flip,
                         uint64_t *keys) {
     ops_read_keys(x, first, 1, count, flip, flip & 1, keys);

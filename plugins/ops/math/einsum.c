@@ -281,8 +281,8 @@ static int find_contracted_label(const equation *parsed, const ge_tensor *const 
     return depth;
 }
 
-/* The last output label that only one operand has gives the rows, that of the other the columns,
- * and MatMul broadcasts over the rest. */
+/* The last output label that only the first operand has gives the rows, the last that only the
+ * second has gives the columns, and MatMul broadcasts over the rest. */
 static ge_status rewrite_to_matmul(ge_graph *graph, const ge_node *node, const void *data) {
     (void)data;
     ge_value *values[] = {ge_node_input(node, 0), ge_node_input(node, 1)};

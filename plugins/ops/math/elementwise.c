@@ -9,17 +9,17 @@
 #define SHORT_ROW 32 /* below this, broadcasting an operand beforehand is faster */
 
 typedef struct map_plan {
-    double parameters[2]; /* first, for ops_loop.scalar */
+    double parameters[2]; /* first, since ops_loop.scalar reads `prepared` as this */
     const ops_loop *loop;
     int32_t operand_count;
     bool converts;
     ge_type types[1 + MAP_OPERANDS]; /* of the loop's result and operands */
     int64_t count;
     double element_ns;
-    const ops_copy_plan *expansions[MAP_OPERANDS]; /* into scratch, at `offsets` */
+    const ops_copy_plan *broadcasts[MAP_OPERANDS]; /* copies into scratch, at `offsets` */
     size_t offsets[MAP_OPERANDS];
     ops_iterator iterator;
-    /* Unless this is 0, the iterator lacks the innermost axis, which has this length and steps. */
+    /* Unless `row_length` is 0, the innermost axis is not the iterator's, and is described here. */
     int64_t row_length, steps[MAP_OPERANDS];
 } map_plan;
 
@@ -67,14 +67,14 @@ static void choose_loop(map_plan *plan, const ops_map *map, const ge_tensor *con
 static void init_iterator(map_plan *plan, const ge_tensor *result, const ge_tensor *const *in) {
     ops_iterator_init(&plan->iterator, result);
     for (int32_t k = 0; k < plan->operand_count; k++) {
-        ge_broadcast_strides(plan->expansions[k] ? result : in[k], result->rank,
+        ge_broadcast_strides(plan->broadcasts[k] ? result : in[k], result->rank,
                              plan->iterator.strides[k + 1]);
     }
     ops_iterator_coalesce(&plan->iterator);
 }
 
 /* Plans to copy each operand that is partly broadcast into scratch, at the result's shape. */
-static ge_status plan_expansions(ge_call *call, ge_setup *setup, map_plan *plan,
+static ge_status plan_broadcasts(ge_call *call, ge_setup *setup, map_plan *plan,
                                  const ge_tensor *const *in) {
     for (int32_t k = 0; k < plan->operand_count; k++) {
         int64_t count = ge_tensor_count(in[k]);
@@ -82,8 +82,8 @@ static ge_status plan_expansions(ge_call *call, ge_setup *setup, map_plan *plan,
             continue;
         }
         ops_box box = ops_broadcast_box(call->out[0], in[k]);
-        plan->expansions[k] = ops_plan_copy(call, setup, &box, in[k]->type);
-        if (!plan->expansions[k]) {
+        plan->broadcasts[k] = ops_plan_copy(call, setup, &box, in[k]->type);
+        if (!plan->broadcasts[k]) {
             return GE_NO_MEMORY;
         }
         plan->offsets[k] = setup->scratch_bytes;
@@ -111,7 +111,7 @@ ge_status ops_plan_map(ge_call *call, ge_setup *setup, const ge_tensor *const *i
     choose_loop(plan, map, in, result->type);
     init_iterator(plan, result, in);
     if (plan->iterator.rank > 1 && plan->iterator.shape[plan->iterator.rank - 1] < SHORT_ROW) {
-        GE_TRY(plan_expansions(call, setup, plan, in));
+        GE_TRY(plan_broadcasts(call, setup, plan, in));
     }
     ops_iterator *iterator = &plan->iterator;
     if (iterator->rank > 0 && !plan->converts && iterator->shape[iterator->rank - 1] < LONG_ROW) {
@@ -229,9 +229,9 @@ void ops_apply_map(const ge_call *call, const ge_tensor *const *in) {
     map_job job = {.plan = plan, .in = in};
     for (int32_t k = 0; k < plan->operand_count; k++) {
         job.data[k] = in[k]->data;
-        if (plan->expansions[k]) {
+        if (plan->broadcasts[k]) {
             char *expanded = (char *)call->scratch + plan->offsets[k];
-            ops_run_copy(call, plan->expansions[k], expanded, in[k]->data);
+            ops_run_copy(call, plan->broadcasts[k], expanded, in[k]->data);
             job.data[k] = expanded;
         }
     }

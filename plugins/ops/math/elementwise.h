@@ -122,8 +122,8 @@ void ops_apply_map(const ge_call *call, const ge_tensor *const *in);
     }
 #define MAP(...) MAP_WITH(ops_infer_broadcast, ops_prepare_map, ops_run_map, __VA_ARGS__)
 
-/* Before opset 7, the second operand of a binary op was broadcast from a stated axis on. With any
- * `data`, a vector goes along the channels instead. */
+/* Before opset 7, the second operand of a binary op was broadcast from a stated axis on. If `data`
+ * is not NULL, as for PRelu, a vector goes along the channels instead. */
 ge_status ops_expand_old_broadcast(ge_graph *graph, const ge_node *node, const void *data);
 
 #define OLD_BINARY(NAME, OUTPUT, TYPES)                                                            \

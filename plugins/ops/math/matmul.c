@@ -129,7 +129,7 @@ static tile locate_tile(const gemm_plan *plan, int64_t index) {
     return part;
 }
 
-/* Where a scale or zero point has the entry for a row or column of a matrix with `count` such. */
+/* The index in a scale or zero point for one of a matrix's `count` rows or columns. */
 static int64_t line_position(const ge_tensor *operand, int64_t matrix, int64_t count,
                              int64_t line) {
     return operand && operand->rank > 1 ? matrix * count + line : line;

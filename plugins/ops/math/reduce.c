@@ -5,7 +5,7 @@
 #define BLOCK 256
 #define LANES 8
 
-/* Reduces `count` elements into one total, or with a `step` of 1 each into its own. */
+/* With a `step` of 0, reduces `count` elements into one total. With 1, each has its own total. */
 typedef void (*reduce_loop)(void *totals, int64_t step, const void *elements, int64_t count);
 
 /* `term` is an expression of the element x, and `combine` one of the total a and the term b. */

@@ -32,6 +32,7 @@ static int64_t token_position(const heads *x, int64_t item, int64_t head, int64_
 /* ---- Attention ---- */
 
 enum { IN_QUERY, IN_KEY, IN_VALUE, IN_MASK, IN_PAST_KEY, IN_PAST_VALUE, IN_LENGTHS };
+#define PAST(input) ((input) == IN_KEY ? IN_PAST_KEY : IN_PAST_VALUE)
 enum { OUT_SCORES = 3 };
 enum { SCORES_RAW, SCORES_CAPPED, SCORES_MASKED, SCORES_SOFTMAX };
 
@@ -108,7 +109,7 @@ static ge_status infer(ge_call *call) {
     int64_t size = plan.parts[IN_VALUE].size;
     for (int i = IN_KEY; i <= IN_VALUE; i++) {
         const heads *part = &plan.parts[i];
-        GE_TRY(ops_check_shape(call, call->in[IN_MASK + i], i == IN_KEY ? "past_key" : "past_value",
+        GE_TRY(ops_check_shape(call, call->in[PAST(i)], i == IN_KEY ? "past_key" : "past_value",
                                GE_COUNTED(q->batch, part->count, plan.past, part->size)));
         ge_set_shape(call->out[i], GE_COUNTED(q->batch, part->count, plan.total, part->size));
     }
@@ -141,7 +142,7 @@ static ge_status prepare(ge_call *call, ge_setup *setup) {
 
 typedef struct query {
     int64_t row, item, token;
-    int64_t shared_head; /* of the keys and values */
+    int64_t kv_head;
 } query;
 
 /* Reads from the past cache, or else from the K or V of this call. */
@@ -151,8 +152,8 @@ static void load_key_or_value(const ge_call *call, int part, const query *at, in
     const heads *current = &plan->parts[part];
     heads past = {current->batch, current->count, plan->past, current->size, false};
     bool is_past = token < plan->past;
-    ops_load_n(call, call->in[is_past ? IN_MASK + part : part],
-               token_position(is_past ? &past : current, at->item, at->shared_head,
+    ops_load_n(call, call->in[is_past ? PAST(part) : part],
+               token_position(is_past ? &past : current, at->item, at->kv_head,
                               is_past ? token : token - plan->past),
                1, current->size, vector);
 }
@@ -244,7 +245,7 @@ static void write_present(void *context, int64_t index, void *scratch) {
     const ge_call *call = context;
     const attention_plan *plan = call->prepared;
     int64_t count = plan->parts[IN_KEY].count;
-    query at = {.item = index / count, .shared_head = index % count};
+    query at = {.item = index / count, .kv_head = index % count};
     for (int part = IN_KEY; part <= IN_VALUE; part++) {
         int64_t size = plan->parts[part].size;
         GE_FOR_ROWS(call, token, call->out[part] ? plan->total : 0, size) {

@@ -15,10 +15,11 @@ typedef struct conv_plan {
     int64_t groups;
     int64_t channels, filters; /* of one group */
     int64_t taps;
-    /* A transposed convolution's outputs fall into phases, `stride` apart, each of which only some
-     * taps reach. A tile is GEMM_LANES cells of one phase. Other convolutions have one phase. */
-    int64_t phases[GE_WINDOW_MAX_RANK], cells[GE_WINDOW_MAX_RANK];
-    int64_t phase_count, cell_count;
+    /* A transposed convolution's outputs fall into phases: those of one phase lie `stride` apart,
+     * and the same taps reach them. Other convolutions have one phase. A tile is GEMM_LANES outputs
+     * of one phase. */
+    int64_t phases[GE_WINDOW_MAX_RANK], phase_shape[GE_WINDOW_MAX_RANK];
+    int64_t phase_count, phase_size;
 } conv_plan;
 
 /* The outputs that one task computes, for each filter of a group. */
@@ -137,16 +138,16 @@ static ge_status prepare(ge_call *call, ge_setup *setup) {
     conv_plan plan = {.groups = ge_node_int(call->node, "group"),
                       .taps = ge_count_axes(in.b, 2, in.b->rank),
                       .phase_count = 1,
-                      .cell_count = 1};
+                      .phase_size = 1};
     GE_TRY(resolve_window(call, in.b, &plan.window));
     plan.channels = in.a->shape[1] / plan.groups;
     plan.filters = y->shape[1] / plan.groups;
     for (int32_t axis = 0; axis < plan.window.rank; axis++) {
         int64_t size = plan.window.output[axis];
         plan.phases[axis] = transposed ? ge_min(plan.window.stride[axis], size) : 1;
-        plan.cells[axis] = ge_ceil_div(size, plan.phases[axis]);
+        plan.phase_shape[axis] = ge_ceil_div(size, plan.phases[axis]);
         plan.phase_count *= plan.phases[axis];
-        plan.cell_count *= plan.cells[axis];
+        plan.phase_size *= plan.phase_shape[axis];
     }
     setup->task_scratch_bytes = ops_double_bytes((plan.channels + plan.filters) * GEMM_LANES);
     setup->flops = 2.0 * (double)ge_tensor_count(in.b) * (double)y->shape[0] *
@@ -157,18 +158,18 @@ static ge_status prepare(ge_call *call, ge_setup *setup) {
 
 static void locate_tile(const conv_plan *plan, int64_t index, tile *part) {
     const ge_window *window = &plan->window;
-    int64_t tiles = ge_ceil_div(plan->cell_count, GEMM_LANES);
+    int64_t tiles = ge_ceil_div(plan->phase_size, GEMM_LANES);
     int64_t first = index % tiles * GEMM_LANES;
     int64_t phase[GE_WINDOW_MAX_RANK];
     ops_unravel(index / tiles % plan->phase_count, window->rank, plan->phases, phase);
     part->group = index / tiles / plan->phase_count % plan->groups;
     part->image = index / tiles / plan->phase_count / plan->groups;
     part->lanes = 0;
-    for (int64_t cell = first; cell < ge_min(first + GEMM_LANES, plan->cell_count); cell++) {
+    for (int64_t i = first; i < ge_min(first + GEMM_LANES, plan->phase_size); i++) {
         int64_t *coordinates = part->coordinates[part->lanes];
         int64_t position = 0;
         bool inside = true;
-        ops_unravel(cell, window->rank, plan->cells, coordinates);
+        ops_unravel(i, window->rank, plan->phase_shape, coordinates);
         for (int32_t axis = 0; axis < window->rank; axis++) {
             coordinates[axis] = coordinates[axis] * plan->phases[axis] + phase[axis];
             inside &= coordinates[axis] < window->output[axis];
@@ -214,12 +215,12 @@ static void gather_deformed(const ge_call *call, const tile *part, int64_t tap_n
                 int64_t at = part->coordinates[lane][axis] * window->stride[axis] +
                              tap[axis] * window->dilation[axis] - window->before[axis];
                 double offset = ops_load(call->in[DEFORM_OFFSET],
-                                         (point * window->rank + axis) * plan->cell_count +
+                                         (point * window->rank + axis) * plan->phase_size +
                                              part->position[lane]);
                 taps[axis] = ops_linear_taps((double)at + offset, window->input[axis]);
             }
             double mask = ops_load_or(call->in[DEFORM_MASK],
-                                      point * plan->cell_count + part->position[lane], 1);
+                                      point * plan->phase_size + part->position[lane], 1);
             rows[channel * GEMM_LANES + lane] = 0;
             ops_sample(&(ops_planes){x, plane, 1, window->rank, window->input}, taps, mask,
                        &rows[channel * GEMM_LANES + lane]);
@@ -276,7 +277,7 @@ static void convolve_tile(void *context, int64_t index, void *scratch) {
 
 static ge_status run(ge_call *call) {
     const conv_plan *plan = call->prepared;
-    int64_t tiles = plan->phase_count * ge_ceil_div(plan->cell_count, GEMM_LANES);
+    int64_t tiles = plan->phase_count * ge_ceil_div(plan->phase_size, GEMM_LANES);
     ge_parallel_for(call, call->in[0]->shape[0] * plan->groups * tiles, convolve_tile, call);
     return GE_OK;
 }

@@ -28,7 +28,7 @@ static ge_status read_plan(const ge_call *call, attention_plan *plan) {
     return ops_head_size(call, call->in[IN_VALUE], plan->state_heads, &plan->value_size);
 }
 
-/* A gate has one of two widths. */
+/* A gate is there exactly if the update_rule has `rule`. Its last axis is `narrow` or `wide`. */
 static ge_status check_gate(const ge_call *call, const attention_plan *plan, int input, int rule,
                             int64_t narrow, int64_t wide) {
     const char *name = input == IN_DECAY ? "decay" : "beta";
@@ -93,7 +93,7 @@ static void multiply_state(const ge_call *call, const double *state, const ge_te
     }
 }
 
-/* `step` counts the state heads of all tokens. Two vectors of working memory follow `state`. */
+/* `step` indexes [batch, tokens, state heads]. Two vectors of scratch follow `state`. */
 static void update_state(const ge_call *call, int64_t step, double *state) {
     const attention_plan *plan = call->prepared;
     const ge_tensor *decay = call->in[IN_DECAY];

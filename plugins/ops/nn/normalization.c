@@ -46,7 +46,7 @@ static bool is_training(const ge_call *call) {
     return ge_node_int(call->node, "training_mode") || call->out_count > 1;
 }
 
-/* The axes from 1 up to this one have parameters of their own. */
+/* The scale, bias and statistics span the axes from 1 up to, but without, this one. */
 static int32_t end_of_channels(const ge_call *call) {
     int32_t rank = call->in[0]->rank;
     return ge_node_int(call->node, "spatial") && rank > 2 ? 2 : rank;

@@ -34,7 +34,7 @@ typedef struct layer {
     bool batch_first, reversed, couples_gates, linear_before_reset;
 } layer;
 
-/* The state of one sequence in one direction.  W x and R h are kept apart, each with its bias. */
+/* The state of one sequence in one direction. W x and R h are kept apart, each with its bias. */
 typedef struct sequence {
     const ge_call *call;
     const layer *plan;

@@ -45,8 +45,8 @@ static ge_status prepare(ge_call *call, ge_setup *setup) {
                              ge_count_axes(x, end, x->rank), *(const ops_line_map *)call->state);
 }
 
-/* Where an old node's axes hold only one that is longer than 1, the new op means the same, and
- * other plugins need to know only that one. */
+/* If at most one of an old node's axes is longer than 1, the op of opset 13 means the same. Other
+ * plugins then need to know only that version. */
 static ge_status modernize(ge_graph *graph, const ge_node *node, const void *data) {
     (void)data;
     ge_value *x = ge_node_input(node, 0);

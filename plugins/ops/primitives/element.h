@@ -51,7 +51,7 @@ void ops_store_int(const ge_tensor *tensor, int64_t index, int64_t value);
 /* Writes the highest or the lowest value of a type, which for a float is infinite. */
 void ops_type_limit(ge_type type, bool highest, void *element);
 
-/* The size of that many doubles. Where that would overflow, it is more than can be allocated. */
+/* The bytes of `count` doubles. If that would overflow, a size too large to allocate. */
 size_t ops_double_bytes(int64_t count);
 
 /* Elements `step` apart, as doubles. An absent tensor loads zeros and stores nothing. */

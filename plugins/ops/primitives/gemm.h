@@ -7,7 +7,7 @@
 /* The outputs that the inner loop computes side by side. */
 #define GEMM_LANES 16
 
-/* The variant of an op, which tells the order of its inputs. */
+/* The variants of the MatMul ops and convolutions, which differ in the order of their inputs. */
 enum { GEMM_PLAIN, GEMM_TRANSPOSED, GEMM_DEFORMED, GEMM_INTEGER, GEMM_QUANTIZED };
 
 /* Y = A B + bias, with zero points and scales. What an op lacks is NULL. */

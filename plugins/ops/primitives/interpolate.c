@@ -26,7 +26,7 @@ ops_taps ops_linear_taps(double position, int64_t size) {
     return taps;
 }
 
-/* `position` counts slices of the axes that are left, and `step` is the size of a plane. */
+/* `position` is the row-major index over the axes before `axis`. `step` is the size of a plane. */
 static void add_samples(const ops_planes *planes, int32_t axis, int64_t position, int64_t step,
                         const ops_taps *taps, double weight, double *sums) {
     const ge_tensor *x = planes->tensor;

@@ -32,7 +32,7 @@ void ops_iterator_coalesce(ops_iterator *iterator) {
     iterator->rank = rank;
 }
 
-/* Steps through the dimensions before the last. */
+/* Moves `index`, and the `start` in each operand, on to the next row. */
 static inline void next_row(const ops_iterator *iterator, int64_t *index, int64_t *start) {
     for (int32_t i = iterator->rank - 2; i >= 0; i--) {
         bool wraps = ++index[i] == iterator->shape[i];

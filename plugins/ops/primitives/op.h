@@ -25,14 +25,14 @@ typedef struct ops_family {
         .types = (TYPES), .attributes = (ATTRIBUTE_LIST), .summary = (SUMMARY), __VA_ARGS__        \
     }
 
-/* An op's `data`, where ops share their callbacks and ops_variant tells them apart. */
+/* An op's `data`: a number that tells ops with the same callbacks apart. ops_variant reads it. */
 #define VARIANT(number) (&(const int){number})
 
 static inline int ops_variant(const ge_call *call) {
     return *(const int *)call->state;
 }
 
-/* A prepare that only declares a cost: the op's variant in nanoseconds for each element. */
+/* A prepare that only declares a cost. The variant is the nanoseconds for each element. */
 static inline ge_status ops_prepare_cost(ge_call *call, ge_setup *setup) {
     int64_t count = ge_max(ge_tensor_count(call->in[0]), ge_tensor_count(call->out[0]));
     setup->cost_ns = 10 + (double)count * ops_variant(call);

@@ -49,8 +49,8 @@ typedef struct ops_int_list {
     int64_t items[2 * GE_MAX_RANK];
 } ops_int_list;
 
-/* Reads the attribute `name` of an op's old versions, or else the `!` operand `input`, which is
- * -1 if no version has one. */
+/* Reads the attribute `name`, as an op's old versions have it, or else the `!` operand `input`.
+ * `input` is -1 if no version has such an operand. */
 ge_status ops_read_list(const ge_call *call, const char *name, int32_t input, ops_int_list *list);
 /* Checks a known list of axes, turns them into positions, and sets a bit of `*mask` for each. */
 ge_status ops_check_axes(const ge_call *call, ops_int_list *axes, int32_t rank, uint32_t *mask);

@@ -6,7 +6,7 @@
 #include "element.h"
 
 #define LANES 8
-/* Costs in elements. A read at random misses the cache, as a large heap does at most levels. */
+/* Costs for polling, in elements. A random read misses the cache, as does most of a large heap. */
 #define CACHE_MISS_COST 8
 #define SIFT_COST 32
 #define SIGN_BIT (UINT64_C(1) << 63)
@@ -28,8 +28,9 @@ static inline uint64_t key_of_float(const float *value) {
     return (uint64_t)key << 32 | key;
 }
 
-/* Reads elements as unsigned keys of the same order, with NaN the greatest of all, and XORs them
- * with `flip`. Those of floats are then lowered by `offset`. */
+/* Reads elements as unsigned keys of the same order, with NaN the greatest of all. A `flip` of all
+ * ones reverses the order. An `offset` of 1 then wraps the key of NaN round to the greatest
+ * again. */
 static inline void ops_read_keys(const ge_tensor *x, int64_t first, int64_t step, int64_t count,
                                  uint64_t flip, uint64_t offset, uint64_t *keys) {
     const float *floats = x->type == GE_FLOAT32 ? ops_at(x, first) : NULL;
@@ -63,7 +64,7 @@ static inline void ops_read_all_keys(const ge_call *call, const ge_tensor *x, in
     }
 }
 
-/* Items of `width` keys each, which sort by their keys and then by their number. */
+/* Items of `width` keys each, which sort by their keys and then by their index. */
 typedef struct ops_sort_items {
     const ge_call *call;
     const uint64_t *keys;

@@ -271,7 +271,7 @@ ops_copy_plan *ops_plan_copy(ge_call *call, ge_setup *setup, const ops_box *box,
         size *= axes++->count; /* a short row counts as one item */
         rank--;
     }
-    /* Where the columns stride through the source, the rows should use the rest of its lines. */
+    /* If columns are strided in the source, take as rows the axis that reuses their cache lines. */
     for (int32_t i = 2; i < rank && llabs(axes[0].source) > size; i++) {
         if (axes[i].source != 0 && llabs(axes[i].source) < llabs(axes[1].source)) {
             swap_axes(&axes[1], &axes[i]);
@@ -324,7 +324,7 @@ void ops_run_copy(const ge_call *call, const ops_copy_plan *plan, void *target,
                   const void *source) {
     copy_job job = {plan, (char *)target + plan->target, (const char *)source + plan->source};
     if (plan->bytes > 0 && job.target == job.source) {
-        return; /* the planner has put it there already */
+        return; /* the memory planner has aliased the two */
     }
     if (plan->tile_count == 1) {
         plan->copy(&plan->whole, job.target, job.source);

@@ -30,8 +30,8 @@ void ops_run_copy(const ge_call *call, const ops_copy_plan *plan, void *target, 
 /* Sources other than an input. An input that the node leaves out is OPS_FROM_ZERO too. */
 enum { OPS_FROM_OUTPUT = -1, OPS_FROM_ZERO = -2 };
 
-/* Prepare: adds a copy to those that ops_run_copies makes, and lets the planner alias input and
- * output where that saves it. */
+/* Prepare: adds a copy to those that ops_run_copies makes, and lets the memory planner alias input
+ * and output where that saves the copy. */
 ge_status ops_add_copy(ge_call *call, ge_setup *setup, const ops_box *box, int32_t input,
                        int32_t output);
 ge_status ops_run_copies(ge_call *call);

@@ -82,8 +82,7 @@ typedef struct row {
     int64_t first_word;
 } row;
 
-/* Reads the bits of the group that starts at bit `position`, and first sets those of `number`
- * there unless it is 0. */
+/* Returns the bits of the group that starts at bit `position`, and ORs `number` into them. */
 static uint64_t visit_bits(packing code, const row *line, int64_t position, uint64_t number) {
     uint64_t found = 0;
     for (int64_t done = 0; done < code.width;) {

@@ -4,7 +4,7 @@
 
 #define PREFIX "com.microsoft.QLinear"
 
-/* A quantised operand is three: the integers, their scale and their zero point. */
+/* A quantised tensor takes three operands: the integers, their scale and their zero point. */
 enum { SCALE = 1, ZERO, PARTS };
 
 static ge_value *dequantize(ge_graph *graph, const ge_node *node, int32_t first, int64_t axis) {
@@ -27,7 +27,7 @@ static ge_status quantize(ge_graph *graph, const ge_node *node, ge_value *y, int
     return ge_graph_status(graph);
 }
 
-/* The op that the rest of the node's name is, with the node's attributes. */
+/* Emits the op whose name follows PREFIX in the node's, with the node's attributes. */
 static ge_value *emit_float_op(ge_graph *graph, const ge_node *node, ge_value *const *inputs,
                                int32_t input_count) {
     int32_t stated;

@@ -12,7 +12,7 @@ static const char *const never_widened[] = {"BitCast",        "Cast",    "CastLi
                                             "QuantizeLinear", "Shape",   "Size",     "Call",
                                             "Case",           "Partial", "Switch",   "While"};
 
-/* Ops that only move elements, and stay narrow unless their neighbours are wide. */
+/* Ops that only move elements. They stay in float16 unless an input comes from a widened node. */
 static const char *const data_movers[] = {
     "Concat",    "Expand",    "Flatten",  "Gather",  "GatherElements",
     "GatherND",  "Identity",  "Pad",      "Reshape", "ScatterElements",

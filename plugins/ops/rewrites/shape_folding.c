@@ -28,7 +28,7 @@ static void find_origin(const ge_graph *graph, ops_symbolic_int *item) {
     for (int32_t step = 0, i = 0; step < MAX_SEARCH_STEPS && i < ge_node_input_count(producer);
          step++) {
         ge_value *operand = ge_node_input(producer, i++);
-        /* A dimension that arises where scores are masked would keep attention from fusing. */
+        /* A Shape that read attention's masked scores or weights would keep it from fusing. */
         bool is_weights = ge_produced_by(operand, "Softmax") || ge_produced_by(operand, "Where");
         if (!is_weights && take_from(item, operand)) {
             producer = ge_value_producer(item->value);

@@ -119,7 +119,7 @@ static ge_status merge_transposes(ge_graph *graph, const ge_node *node, const vo
     return !moves || inner ? ops_replace(graph, node, x) : GE_OK;
 }
 
-/* Makes the node one Reshape by a constant: of the value before it, if that is reshaped too. */
+/* Turns the node, together with a reshape before it, into one Reshape by a constant. */
 static ge_status merge_reshapes(ge_graph *graph, const ge_node *node, const void *data) {
     (void)data;
     ge_value *result = ge_node_output(node, 0);
@@ -155,7 +155,7 @@ static ge_status drop_single(ge_graph *graph, const ge_node *node, const void *d
     return is_single ? drop_idle(graph, node, data) : GE_OK;
 }
 
-/* A reduction or a Squeeze takes its axes as a set. Other plugins then meet each only once. */
+/* A reduction or a Squeeze may name an axis twice. This spares other plugins that case. */
 static ge_status drop_repeated_axes(ge_graph *graph, const ge_node *node, const void *data) {
     (void)data;
     ge_value *x = ge_node_input(node, 0);

@@ -7,14 +7,14 @@ typedef struct complex_number {
     double real, imaginary;
 } complex_number;
 
-/* Transform number i reads `taken` elements that lie `step` apart, and writes `given` such. */
+/* Each transform reads `input_count` elements that lie `step` apart, and writes `output_count`. */
 typedef struct dft_plan {
     int64_t length, input_count, output_count, step;
     int64_t signal_length;
     int64_t frames, hop; /* of one signal */
     bool is_inverse, is_hermitian;
-    /* The first roots of unity, and each FINE_ROOTS-th. All would take too long to prepare, which
-     * cannot be cancelled. */
+    /* Twiddle factors: the first FINE_ROOTS roots of unity, and every FINE_ROOTS-th. A full table
+     * would take too long to fill in prepare, which cannot be cancelled. */
     complex_number *roots, *coarse_roots;
 } dft_plan;
 

@@ -72,8 +72,8 @@ static ge_status infer_pad(ge_call *call) {
     return read_padding(call, &pads, call->out[0]);
 }
 
-/* Fills `count` layers beside the `kept` ones along an axis, towards `direction`. `box` spans the
- * other axes, and starts at the outermost kept layer. */
+/* Fills `count` slices beside the `kept` ones along an axis, towards `direction`. `box` spans the
+ * other axes, and starts at the outermost kept slice. */
 static ge_status add_border(ge_call *call, ge_setup *setup, ops_box box, int32_t axis, int64_t kept,
                             int64_t count, int64_t direction) {
     int64_t mode = ge_node_int(call->node, "mode");

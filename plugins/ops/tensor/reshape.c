@@ -4,7 +4,7 @@
 #include "primitives/symbolic.h"
 #include "tensor.h"
 
-/* A product of dimensions: a number times some unknown ones. */
+/* A product of dimensions: that of the known ones, times the symbols of the others. */
 typedef struct volume {
     int64_t number;
     int32_t count;

@@ -2,7 +2,7 @@
 #include "primitives/strided_copy.h"
 #include "primitives/symbolic.h"
 
-/* An end from here on lies beyond any dimension. */
+/* No dimension is this large, so an end from here on means the end of the axis. */
 #define HUGE_DIMENSION (INT64_C(1) << 40)
 
 typedef struct bounds {

@@ -91,7 +91,7 @@ static ge_status run(ge_call *call) {
     if (!ops_partial_sort(&items, count, count, order)) {
         return GE_CANCELLED;
     }
-    /* Scattered writes would meet a new page each, and so take long between two polls. */
+    /* Touches the pages in order. Scattered writes would each fault, and delay the next poll. */
     ops_clear(call, firsts, 2 * count * (int64_t)sizeof *firsts);
     int64_t distinct = find_firsts(&items, count, ge_node_int(call->node, "sorted"), order, firsts);
     GE_TRY(ops_check_cancelled(call));

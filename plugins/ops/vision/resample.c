@@ -66,7 +66,7 @@ static int64_t first_tap(const resample_pass *pass, double at) {
     return (int64_t)floor(at - radius_of(pass)) + 1;
 }
 
-/* Before the weights are scaled to a sum of 1. */
+/* A tap's weight, before the weights are scaled to a sum of 1. */
 static double weight_of(const resample_pass *pass, double at, int64_t tap) {
     double distance = ((double)tap - at) * pass->sharpness;
     if (pass->excludes_outside && clamp_index(pass, tap) != tap) {

@@ -1,5 +1,5 @@
-/* What the converters share. A converter lowers one TFLite operator to ONNX and `litert` ops.
- * A failure stays in the graph, so functions go on with NULL values. */
+/* What the converters share. A converter lowers one TFLite operator to ONNX and `litert` ops. The
+ * graph remembers a failure, so functions may go on with NULL values. */
 #ifndef GE_TFLITE_CONVERTERS_CONVERTERS_H
 #define GE_TFLITE_CONVERTERS_CONVERTERS_H
 
@@ -56,11 +56,11 @@ ge_value *tflite_raw(tflite_op *op, int32_t index);
 /* Dequantised if the operator is TFLITE_QDQ. */
 ge_value *tflite_input(tflite_op *op, int32_t index);
 ge_value **tflite_inputs(tflite_op *op);
-/* The same for `value`, which is the stored input in another shape, quantised along `axis`. */
+/* Dequantises `value`, which is the raw input in another shape, with its scales along `axis`. */
 ge_value *tflite_dequantize(tflite_op *op, int32_t index, ge_value *value, int32_t axis);
 /* Transposed before it is dequantised, so that layouts cancel and integer kernels match. */
 ge_value *tflite_permuted(tflite_op *op, int32_t index, int32_t rank, const int64_t *order);
-/* The number of its axes, as an int64 scalar. */
+/* The rank of `value`, as an int64 scalar. */
 ge_value *tflite_rank(ge_graph *graph, ge_value *value);
 /* The axes of `value` from `first` on, without the last `excluded`. */
 ge_value *tflite_axes(ge_graph *graph, ge_value *value, int64_t first, int64_t excluded);
@@ -71,10 +71,10 @@ ge_value *tflite_channels_first(tflite_op *op, int32_t index, int32_t rank);
 /* For a layer that transposes its image itself: its result is transposed back, and its errors say
  * that their shapes are channels-first. */
 void tflite_use_channels_first(tflite_op *op, int32_t rank);
-/* As an int64 list. */
+/* The input as an int64 list. */
 ge_value *tflite_ints(tflite_op *op, int32_t index);
-/* Copies up to TFLITE_MAX_INTS integers and gives their number; -1 unless they are constant. */
 enum { TFLITE_MAX_INTS = 2 * GE_MAX_RANK };
+/* Copies up to TFLITE_MAX_INTS integers and gives their number; -1 unless they are constant. */
 int32_t tflite_known_ints(const tflite_op *op, int32_t index, int64_t *items);
 /* The same for a list among the options. */
 int32_t tflite_ints_option(tflite_op *op, int field, int64_t *items);
@@ -84,7 +84,7 @@ ge_value *tflite_scalar(ge_graph *graph, ge_type type, double value);
 /* The type that the operator computes in for this input. */
 ge_type tflite_input_type(const tflite_op *op, int32_t index);
 
-/* Whether it multiplies this float input by quantised weights. Call it before reading those. */
+/* Whether the float `input` meets quantised `weights`. Call it before reading the weights. */
 bool tflite_is_hybrid(tflite_op *op, int32_t input, int32_t weights);
 /* Quantises to 8 bits and back, with one scale for the last `axis_count` axes. */
 ge_value *tflite_fake_quantize(ge_graph *graph, ge_value *x, int32_t axis_count,
@@ -98,8 +98,8 @@ ge_value *tflite_round(ge_graph *graph, ge_value *x);
 ge_value *tflite_comparable(tflite_op *op, int32_t index);
 /* Whether the operator maps quantised int16 to the same. The next two lower only such ones. */
 bool tflite_is_int16(const tflite_op *op);
-/* Lowers it to LiteRT's lookup table for the function. Unless `pole` is 0, it is the stored result
- * for an input that is not positive. */
+/* Lowers it to LiteRT's lookup table for `function`. Unless `pole` is 0, that is the raw result for
+ * an input that is not positive. */
 void tflite_lower_to_lut(tflite_op *op, double (*function)(double), int16_t pole);
 void tflite_lower_int16_softmax(tflite_op *op, float beta);
 
@@ -122,7 +122,7 @@ void tflite_write_indices(tflite_op *op, ge_value *value);
 ge_value *tflite_activate(tflite_op *op, ge_graph *graph, ge_value *value);
 /* Lowers to the converter's ONNX op, on the same inputs. */
 void tflite_lower_directly(tflite_op *op);
-/* Notes this form of the operator as missing: "NAME with `what`". */
+/* Adds "tflite.NAME with `what`" to the list of what the model needs and gengine lacks. */
 void tflite_note_missing(tflite_op *op, const char *what);
 void tflite_fail(tflite_op *op, const char *problem);
 

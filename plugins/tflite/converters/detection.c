@@ -126,7 +126,7 @@ static void lower_postprocess(tflite_op *op) {
     bool is_regular = option(op, "use_regular_nms", 0) != 0;
     int64_t width = is_regular ? 1 : ge_min(classes_per_box, class_count);
     ge_value *boxes = decode_boxes(op);
-    /* A first class beyond their stated number is the background. */
+    /* If the scores have more classes than `num_classes`, the first is the background. */
     ge_value *scores = GE_EMIT(
         graph, "Slice", GE_EMIT(graph, "Squeeze", tflite_input(op, 1), GE_EMIT_INTS(graph, 0)),
         GE_EMIT_INTS(graph, -class_count), GE_EMIT_INTS(graph, INT64_MAX), GE_EMIT_INTS(graph, 1));

@@ -109,7 +109,7 @@ static void lower_not_equal(tflite_op *op) {
            GE_EMIT(op->graph, "Equal", tflite_comparable(op, 0), tflite_comparable(op, 1)));
 }
 
-/* Sum takes no integers. */
+/* A chain of Add nodes, since ONNX's Sum takes no integers. */
 static void lower_add_n(tflite_op *op) {
     ge_value *sum = tflite_input(op, 0);
     for (int32_t i = 1; i < op->in_count - 1; i++) {

@@ -8,7 +8,7 @@ static ge_value *transform(tflite_op *op, ge_value *x, int64_t axis, bool is_rea
                    GE_ATTRIBUTES(GE_INT("onesided", is_real)));
 }
 
-/* Converters write a one-dimensional transform as one of a single row. */
+/* TensorFlow writes a one-dimensional transform as a two-dimensional one of a single row. */
 static void lower_rfft(tflite_op *op) {
     ge_graph *graph = op->graph;
     int64_t lengths[TFLITE_MAX_INTS];

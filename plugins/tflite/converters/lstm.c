@@ -1,5 +1,5 @@
-/* Lowers the sequence LSTM to a loop. ONNX's LSTM cannot stand in for it, since that has no
- * projection, no normalisation and no clipping of the cell, which every Keras model asks for. */
+/* Lowers the sequence LSTM to a loop. ONNX's LSTM cannot replace it, since that has no projection,
+ * no normalisation and no clipping of the cell, which every Keras model asks for. */
 #include "converters.h"
 
 enum { GATE_INPUT, GATE_FORGET, GATE_CELL, GATE_OUTPUT, GATE_COUNT };

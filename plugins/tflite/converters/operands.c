@@ -156,8 +156,8 @@ bool tflite_is_hybrid(tflite_op *op, int32_t input, int32_t weights) {
     if (!tflite_is_quantized(tensor) || op->in[input]->known.type != GE_FLOAT32) {
         return false;
     }
-    /* These weights are signed and have no zero point, though early converters labelled them as
-     * uint8. Other operators may read the same tensor as it is, so this one gets a copy. */
+    /* These weights are signed and have no zero point, though old files label them as uint8. Other
+     * operators may read the same tensor as it is, so this one gets a copy. */
     bool is_signed = tensor->known.type != GE_UINT8;
     ge_value *value = is_signed || !tensor->known.data ? tflite_raw(op, weights) : NULL;
     tflite_tensor *copy = ge_graph_allocate(op->graph, 1, sizeof *copy);

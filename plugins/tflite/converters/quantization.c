@@ -1,5 +1,5 @@
 /* Lowers the operators that quantise and dequantise, and reproduces LiteRT's integer arithmetic
- * where it is coarser than a step of the result. */
+ * where its error is more than one quantisation step of the result. */
 #include "converters.h"
 
 #include <math.h>
@@ -53,7 +53,8 @@ typedef struct lut_params {
     double pole;         /* unless it is 0, the result for an argument that is not positive */
 } lut_params;
 
-/* In steps of the result. LiteRT spreads 65,536 of them over a range that has one fewer. */
+/* The function at `segment`, in quantisation steps of the result. LiteRT spreads 65,536 steps over
+ * a range that has one fewer. */
 static double evaluate(const lut_params *lut, double segment) {
     double x = lut->first + lut->width * segment / LITERT_SEGMENTS;
     double y = lut->pole != 0 && x <= 0 ? lut->pole : lut->function(x);

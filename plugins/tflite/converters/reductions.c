@@ -24,7 +24,7 @@ static void lower_reduction(tflite_op *op) {
     tflite_finish(op, op->converter->onnx, REDUCTION(op));
 }
 
-/* The greatest of no floats is the lowest finite one, where ONNX gives an infinity. */
+/* LiteRT's maximum of no floats is the lowest finite one, where ONNX gives an infinity. */
 static void lower_extreme(tflite_op *op) {
     ge_graph *graph = op->graph;
     if (op->in[0]->known.type != GE_FLOAT32 || ge_tensor_count(&op->in[0]->known) > 0) {

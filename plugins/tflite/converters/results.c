@@ -82,7 +82,7 @@ static float upper_bound(int32_t activation) {
     return activation == ACTIVATION_RELU1 ? 1 : activation == ACTIVATION_RELU6 ? 6 : INFINITY;
 }
 
-/* TFLite's converter chooses an output's range so that saturation alone does the clamping. */
+/* Whether saturation alone does the fused clamp, as in the ranges that TensorFlow chooses. */
 static bool saturation_clamps(const tflite_op *op) {
     ge_port port = tflite_port(op->out[0]);
     if (!is_quantized(op) || op->out[0]->scales.count > 1 || port.scale <= 0 ||

@@ -17,7 +17,7 @@ static ge_value *target_shape(tflite_op *op) {
     }
     int64_t shape[TFLITE_MAX_INTS];
     int32_t rank = tflite_ints_option(op, NEW_SHAPE, shape);
-    /* Early converters wrote a scalar's shape as [0]. */
+    /* Old files have a scalar's shape as [0]. */
     return ge_emit_ints(op->graph, rank == 1 && shape[0] == 0 ? 0 : rank, shape);
 }
 
@@ -123,7 +123,7 @@ static void lower_zeros_like(tflite_op *op) {
            GE_EMIT(op->graph, "Shape", tflite_raw(op, 0)));
 }
 
-/* The probe gets a last axis of size 0, so that it takes no memory. */
+/* Broadcasts a scalar to both shapes. With a last axis of size 0, that takes no memory. */
 static void lower_broadcast_args(tflite_op *op) {
     ge_graph *graph = op->graph;
     ge_value *probe = tflite_scalar(graph, GE_UINT8, 0);

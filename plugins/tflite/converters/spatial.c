@@ -133,7 +133,7 @@ static void lower_biased_transpose_conv(tflite_op *op) {
                       GE_TEXT("auto_pad", options[PADDING] == SAME ? "SAME_UPPER" : "VALID")));
 }
 
-/* L2_POOL_2D names no op: it is the root of the mean square. */
+/* The converter of L2_POOL_2D names no ONNX op: that pool is the root of the mean square. */
 static void pool(tflite_op *op, const int64_t *strides, const int64_t *kernel) {
     ge_graph *graph = op->graph;
     const ge_attribute window[] = {padding(op), GE_INTS("strides", 2, strides),
@@ -174,7 +174,7 @@ static void lower_pool(tflite_op *op) {
     }
 }
 
-/* On the stored numbers. `field` is align_corners, and the next one half_pixel_centers. */
+/* Resizes the raw input. `field` is align_corners, and the next one half_pixel_centers. */
 static void resize_raw(tflite_op *op, const char *name, int field) {
     tflite_write(
         op, 0, 1, name, GE_INPUTS(tflite_raw(op, 0), tflite_ints(op, 1)),

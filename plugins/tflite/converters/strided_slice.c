@@ -29,7 +29,7 @@ static uint32_t may_be_below(const tflite_op *op, int32_t index, int64_t bound) 
     return mask;
 }
 
-/* The three lists have one length. A certain one is better than one that the file states. */
+/* The length of begin, end and strides. A `known` shape is preferred to a `hint`. */
 static int64_t count_entries(const tflite_op *op) {
     int64_t count = GE_UNKNOWN;
     for (int32_t i = 0; i < 6 && count < 0; i++) {
@@ -71,7 +71,7 @@ static int64_t axis_of(const subscripts *self, int32_t entry, uint32_t counted) 
                                    : __builtin_popcount(counted & before);
 }
 
-/* Takes the entries in `mask` from `open` instead. */
+/* `stated`, with the entries in `mask` taken from `open` instead. */
 static ge_value *apply_mask(ge_graph *graph, const subscripts *self, uint32_t mask, ge_value *open,
                             ge_value *stated) {
     uint8_t is_open[TFLITE_MAX_INTS];

@@ -58,7 +58,7 @@ static bool find_pads(const ge_node *node, const int64_t *strides, int64_t *pads
     return sizes;
 }
 
-/* Computes the largest result that the input can stand for, and cuts the wanted one out of it. */
+/* For sizes that are known only in the run: computes the largest possible result, and crops it. */
 static ge_value *convolve_and_crop(ge_graph *graph, const ge_node *node, const int64_t *strides) {
     ge_value *size = ge_node_input(node, IN_SIZE);
     int64_t most[] = {strides[0] - 1, strides[1] - 1};

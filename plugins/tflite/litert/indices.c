@@ -117,12 +117,12 @@ static ge_status infer_argmax(ge_call *call) {
         while (i < count && (is_missing)) {                                                        \
             i++;                                                                                   \
         }                                                                                          \
-        int64_t place = i < count ? i : 0;                                                         \
-        for (T best = x[place * step]; i < count; i++) {                                           \
-            place = x[i * step] BEATS best ? i : place;                                            \
+        int64_t winner = i < count ? i : 0;                                                        \
+        for (T best = x[winner * step]; i < count; i++) {                                          \
+            winner = x[i * step] BEATS best ? i : winner;                                          \
             best = x[i * step] BEATS best ? x[i * step] : best;                                    \
         }                                                                                          \
-        return place;                                                                              \
+        return winner;                                                                             \
     }
 SEARCH(find_greatest_float, float, isnan(x[i * step]), >)
 SEARCH(find_least_float, float, isnan(x[i * step]), <)

@@ -17,7 +17,7 @@ enum { LITERT_LANES = 16 };
 /* The parts into which litert.Interpolate cuts the range of int16. */
 enum { LITERT_SEGMENTS = 512 };
 
-/* Infer: checks the number of an operand's elements, if it is there and that is known. */
+/* Infer: fails if the operand is there and is known not to have `count` elements. */
 ge_status litert_check_count(const ge_call *call, int32_t input, const char *name, int64_t count);
 /* The shape rule of the ops that resize a channels-last image. */
 ge_status litert_infer_resize(ge_call *call);

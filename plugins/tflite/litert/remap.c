@@ -48,7 +48,7 @@ static inline void copy_blocks(char *target, const char *source, const int64_t *
     }
 }
 
-/* A row is the blocks along the last axis that moves. */
+/* A row is the blocks along axis `rank - 1` of the plan. */
 static void remap_rows(const ge_call *call, const void *context, int64_t first, int64_t end,
                        void *scratch) {
     (void)scratch;

@@ -1,5 +1,5 @@
-/* Reads a TFLite file in place. All memory is the host's working memory. A failure stays in the
- * graph, so functions go on with NULL values. */
+/* Reads a TFLite file in place. All memory comes from ge_graph_allocate. The graph remembers a
+ * failure, so functions may go on with NULL values. */
 #ifndef GE_TFLITE_READER_READER_H
 #define GE_TFLITE_READER_READER_H
 

@@ -89,7 +89,7 @@ static void read_quantization(ge_graph *graph, tflite_tensor *tensor, ge_flatbuf
     }
     tensor->scales = ge_flatbuffer_items(table, QUANTIZATION_SCALE, sizeof(float));
     tensor->zero_points = ge_flatbuffer_items(table, QUANTIZATION_ZERO_POINT, sizeof(int64_t));
-    /* Some converters give a depthwise bias the axis of its weights. */
+    /* Some files give a depthwise bias the axis of its weights. */
     tensor->quantized_axis =
         tensor->hint.rank == 1 ? 0 : ge_flatbuffer_int(table, QUANTIZATION_AXIS);
     if (tensor->scales.count == 1 && tflite_scale_at(tensor, 0) == 0) {

@@ -1,6 +1,6 @@
-/* The stand-in's entry points: the order of calls, and the lifetimes of objects and buffers. A
- * broken rule aborts, so that no fallback can hide it. */
-#include "stand_in.h"
+/* The mock's entry points: the order of calls, and the lifetimes of objects and buffers. A broken
+ * rule aborts, so that no fallback can hide it. */
+#include "mock.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -9,17 +9,17 @@
 
 #define EXPORT __attribute__((visibility("default")))
 #define LONGEST_COPIED_VALUE 128
-#define MOST_OPERANDS 4096
-#define MOST_OPERATIONS 256
+#define MAX_OPERANDS 4096
+#define MAX_OPERATIONS 256
 #define OP_FAILED 5
 
 #define REQUIRE(condition, rule) ((condition) ? (void)0 : refuse(__func__, rule))
 #define MAY_FAIL()                                                                                 \
-    if (nnapi_stand_in.failing && strcmp(nnapi_stand_in.failing, __func__) == 0) {                 \
+    if (nnapi_mock.failing && strcmp(nnapi_mock.failing, __func__) == 0) {                         \
         return OP_FAILED;                                                                          \
     }
 
-EXPORT stand_in_state nnapi_stand_in;
+EXPORT mock_state nnapi_mock;
 
 typedef struct operand_type {
     int32_t type;
@@ -30,9 +30,9 @@ typedef struct operand_type {
 } operand_type;
 
 typedef struct model {
-    operand operands[MOST_OPERANDS];
-    operation operations[MOST_OPERATIONS];
-    uint32_t ports[2][MOST_OPERATIONS], port_counts[2]; /* inputs and outputs */
+    operand operands[MAX_OPERANDS];
+    operation operations[MAX_OPERATIONS];
+    uint32_t ports[2][MAX_OPERATIONS], port_counts[2]; /* inputs and outputs */
     uint32_t operand_count, operation_count;
     bool is_finished;
     _Atomic int users;
@@ -46,7 +46,7 @@ typedef struct compilation {
 
 typedef struct execution {
     compilation *source;
-    void *buffers[2][MOST_OPERATIONS];
+    void *buffers[2][MAX_OPERATIONS];
     bool is_started, is_done;
 } execution;
 
@@ -61,17 +61,17 @@ static _Noreturn void refuse(const char *function, const char *rule) {
 
 static void *zeroed(size_t bytes) {
     void *memory = calloc(1, bytes);
-    REQUIRE(memory, "the stand-in has memory");
+    REQUIRE(memory, "the mock has memory");
     return memory;
 }
 
 static void *create_object(size_t bytes) {
-    nnapi_stand_in.live_objects++;
+    nnapi_mock.live_objects++;
     return zeroed(bytes);
 }
 
 static void free_object(void *object) {
-    nnapi_stand_in.live_objects -= object != NULL;
+    nnapi_mock.live_objects -= object != NULL;
     free(object);
 }
 
@@ -85,7 +85,7 @@ EXPORT int ANeuralNetworksModel_create(model **result) {
     *result = NULL;
     MAY_FAIL()
     *result = create_object(sizeof **result);
-    nnapi_stand_in.models++;
+    nnapi_mock.models++;
     return 0;
 }
 
@@ -102,7 +102,7 @@ EXPORT void ANeuralNetworksModel_free(model *self) {
 EXPORT int ANeuralNetworksModel_addOperand(model *self, const operand_type *type) {
     MAY_FAIL()
     REQUIRE_OPEN(self);
-    REQUIRE(self->operand_count < MOST_OPERANDS, "the model fits the stand-in");
+    REQUIRE(self->operand_count < MAX_OPERANDS, "the model fits the mock");
     if (type->type == FLOAT32 || type->type == INT32) {
         REQUIRE(type->dimension_count == 0 && !type->dimensions, "a scalar has no dimensions");
     } else {
@@ -145,7 +145,7 @@ EXPORT int ANeuralNetworksModel_addOperation(model *self, int32_t code, uint32_t
                                              const uint32_t *outputs) {
     MAY_FAIL()
     REQUIRE_OPEN(self);
-    REQUIRE(self->operation_count < MOST_OPERATIONS, "the model fits the stand-in");
+    REQUIRE(self->operation_count < MAX_OPERATIONS, "the model fits the mock");
     operation *item = &self->operations[self->operation_count++];
     REQUIRE(output_count == 1 && input_count <= sizeof item->inputs / sizeof *inputs,
             "the operation has so many operands");
@@ -166,7 +166,7 @@ EXPORT int ANeuralNetworksModel_identifyInputsAndOutputs(model *self, uint32_t i
     REQUIRE_OPEN(self);
     for (int side = 0; side < 2; side++) {
         self->port_counts[side] = side ? output_count : input_count;
-        REQUIRE(self->port_counts[side] - 1 < MOST_OPERATIONS, "a model has inputs and outputs");
+        REQUIRE(self->port_counts[side] - 1 < MAX_OPERATIONS, "a model has inputs and outputs");
         for (uint32_t i = 0; i < self->port_counts[side]; i++) {
             uint32_t index = self->ports[side][i] = (side ? outputs : inputs)[i];
             REQUIRE(index < self->operand_count && self->operands[index].role == TEMPORARY,
@@ -347,7 +347,7 @@ static void compute(const execution *self, const model *source, double **values)
         store(result, values[item->output], rounded);
         load(result, rounded, values[item->output]);
         free(rounded);
-        nnapi_stand_in.computed[item->code][result->type == TENSOR_QUANT8_ASYMM]++;
+        nnapi_mock.computed[item->code][result->type == TENSOR_QUANT8_ASYMM]++;
     }
     for (uint32_t i = 0; i < source->port_counts[1]; i++) {
         store(&source->operands[source->ports[1][i]], values[source->ports[1][i]],
@@ -360,7 +360,7 @@ EXPORT int ANeuralNetworksEvent_wait(event *self) {
     self->source->is_done = true;
     MAY_FAIL()
     const model *source = self->source->source->source;
-    double **values = zeroed(MOST_OPERANDS * sizeof *values);
+    double **values = zeroed(MAX_OPERANDS * sizeof *values);
     for (uint32_t i = 0; i < source->operand_count; i++) {
         values[i] = zeroed(element_count(&source->operands[i]) * sizeof(double));
     }

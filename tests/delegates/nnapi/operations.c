@@ -1,5 +1,5 @@
-/* The stand-in's operations: the rules for their operands, and their results. */
-#include "stand_in.h"
+/* The mock's operations: the rules for their operands, and their results. */
+#include "mock.h"
 
 #include <float.h>
 #include <math.h>
@@ -82,12 +82,12 @@ static const char *check_window(const operand *operands, const operation *item) 
              "the padding is narrower than the window")
     }
     bool has_bytes = x->type == TENSOR_QUANT8_ASYMM;
-    double cells = (double)(w.size[0] * w.size[1]);
-    RULE(item->code != AVERAGE_POOL_2D || !has_bytes || cells <= 256,
-         "an 8-bit average of over 256 cells overflows")
+    double taps = (double)(w.size[0] * w.size[1]);
+    RULE(item->code != AVERAGE_POOL_2D || !has_bytes || taps <= 256,
+         "an 8-bit average of over 256 taps overflows")
     if (item->code == CONV_2D) {
         double windows = (double)y->shape[0] * y->shape[1] * y->shape[2];
-        RULE(windows * cells * x->shape[3] * (has_bytes ? 1 : 4) < INT32_MAX,
+        RULE(windows * taps * x->shape[3] * (has_bytes ? 1 : 4) < INT32_MAX,
              "the windows, side by side, take less than 2 GB")
     } else {
         RULE(has_bytes ? y->shape[3] <= 2048 : !convolves(item) || y->shape[3] <= 4832,

@@ -1,4 +1,4 @@
-"""Reductions, running totals and rankings against NumPy."""
+"""Reductions, cumulative sums, ArgMax, TopK and Unique against NumPy."""
 
 import itertools
 
@@ -71,7 +71,7 @@ def test_nan_wins_wherever_it_stands(batch):
     batch.check()
 
 
-def test_rankings_break_ties_by_index(batch):
+def test_argmax_and_topk_break_ties_by_index(batch):
     for dtype, shape in itertools.product(NUMBERS, [[3, 300], [4, 6, 270], [9]]):
         x = batch.random.choice(batch.values([20], dtype), shape)
         axis = int(batch.random.integers(x.ndim))

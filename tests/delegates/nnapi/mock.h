@@ -1,8 +1,8 @@
-/* A strict stand-in for Android's libneuralnetworks.so. It holds each call against the NDK's
- * reference for feature level 1 and the limits of Android's CPU kernels, and shares no code or
- * header with the delegate. */
-#ifndef GE_TESTS_NNAPI_STAND_IN_H
-#define GE_TESTS_NNAPI_STAND_IN_H
+/* A strict mock of Android's libneuralnetworks.so. It checks each call against the NDK's reference
+ * for feature level 1 and the limits of Android's CPU kernels, and shares no code or header with
+ * the delegate. */
+#ifndef GE_TESTS_NNAPI_MOCK_H
+#define GE_TESTS_NNAPI_MOCK_H
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -46,11 +46,11 @@ const char *check_operation(const operand *operands, const operation *item);
 /* On real numbers: `values` has an array for each tensor. */
 void compute_operation(const operand *operands, const operation *item, double *const *values);
 
-/* What tests can see and set, as the exported variable `nnapi_stand_in`. */
-typedef struct stand_in_state {
+/* What tests can see and set, as the exported variable `nnapi_mock`. */
+typedef struct mock_state {
     _Atomic int live_objects, models;
     _Atomic int computed[OPERATION_CODES][2]; /* by whether it was quantised */
     const char *failing;                      /* a function that is to report OP_FAILED */
-} stand_in_state;
+} mock_state;
 
 #endif
