@@ -63,7 +63,8 @@ static void print_flops(const ge_summary *summary, ge_printer *out) {
     ge_print_amount(out, summary->graphs[0].flops, "");
     if (summary->graph_count > 1) {
         ge_print(out, "%s",
-                 summary->repeats ? ", with one turn of each loop" : ", on the costliest branches");
+                 summary->repeats ? ", with one iteration of each loop"
+                                  : ", on the costliest branches");
     }
     if (summary->uncounted_nodes > 0) {
         ge_print(out, ", without %lld node%s whose shapes vary",

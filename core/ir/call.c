@@ -66,17 +66,17 @@ ge_error ge_describe_call(const ge_node *call, const ge_graph *callee) {
     return text;
 }
 
-bool ge_error_add_call(ge_error *error, ge_call_site link, int32_t position) {
-    if (position == CALLERS_SHOWN && link.depth > 0) {
-        ge_error_append(error, "; and %d more calls", link.depth);
+bool ge_error_add_call(ge_error *error, ge_call_site site, int32_t position) {
+    if (position == CALLERS_SHOWN && site.depth > 0) {
+        ge_error_append(error, "; and %d more calls", site.depth);
         return false;
     }
-    if (link.tail_call) {
-        ge_error_append(error, "; %s", ge_describe_call(link.tail_call, link.graph).message);
+    if (site.tail_call) {
+        ge_error_append(error, "; %s", ge_describe_call(site.tail_call, site.graph).message);
     }
-    if (link.caller) {
-        const ge_graph *callee = link.tail_call ? link.tail_call->graph : link.graph;
-        ge_error_append(error, "; %s", ge_describe_call(link.caller, callee).message);
+    if (site.caller) {
+        const ge_graph *callee = site.tail_call ? site.tail_call->graph : site.graph;
+        ge_error_append(error, "; %s", ge_describe_call(site.caller, callee).message);
     }
     return true;
 }

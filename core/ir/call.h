@@ -53,6 +53,6 @@ typedef struct ge_call_site {
 } ge_call_site;
 
 /* `position` is 0 for the innermost. Returns false once the stack shown is long enough. */
-bool ge_error_add_call(ge_error *error, ge_call_site link, int32_t position);
+bool ge_error_add_call(ge_error *error, ge_call_site site, int32_t position);
 
 #endif

@@ -4,7 +4,7 @@
 
 #include "graph.h"
 
-/* Whose context a node gets in each session: its own, or that of its region's delegate. */
+/* A node's kernel, or a delegate instance, that opens a context in each session. */
 typedef struct ge_context_owner {
     const ge_more_phases *phases;
     const void *state;
@@ -35,7 +35,8 @@ struct ge_node {
     bool awaits_folding; /* as ge_node_awaits_folding last found */
     bool is_shared;      /* the region being made takes a copy of it, and leaves it in place */
     bool is_optimized;   /* an optional rewrite made it, so its operands may not be the user's */
-    bool inferred, is_visited; /* with its present inputs, and ever */
+    bool inferred;       /* with its present inputs */
+    bool is_visited;     /* inferred at least once */
 
     /* Compiled graphs only. A node has a dispatch or else a kernel. */
     struct ge_dispatch *dispatch;
@@ -43,7 +44,7 @@ struct ge_node {
     const ge_phases *phases;
     const char *kernel_name;
     const void *state;
-    const ge_context_owner *context_owner; /* may be NULL */
+    const ge_context_owner *context_owner; /* NULL if the kernel has no open_session */
     bool *released;      /* NULL, or for each input whether the kernel no longer reads it */
     const char *refusal; /* why no delegate took it, if one was asked */
 };

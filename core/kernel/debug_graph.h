@@ -19,10 +19,9 @@ static inline bool ge_may_hold_indices(const ge_tensor *tensor) {
 /* Adds an inferred node to its graph's debug graph. Failures go to module->error. */
 ge_status ge_debug_graph_add(const ge_node *node);
 
-/* For a graph with a debug graph. Replaces the error of `failed` by that of the user's node, if one
- * fails too. `known` has, by the index of a value of the node's graph, what the run knows of it: a
- * type of GE_TYPE_UNKNOWN for nothing, and else a shape and perhaps data. Any thread may call it.
- */
+/* Replaces the error of `failed`, whose graph has a debug graph, by that of the user's node, if one
+ * fails too. `known` has what the run knows of each value of that graph, by its index: a shape and
+ * perhaps data, or else a type of GE_TYPE_UNKNOWN. Any thread may call it. */
 void ge_debug_graph_explain(const ge_node *failed, const ge_tensor *known, ge_error *error);
 
 #endif

@@ -234,9 +234,9 @@ static ge_status copy_outputs(interpreter *self, ge_tensor *outputs) {
 static void add_callers(const stack_frame *frame, ge_error *error) {
     for (int32_t position = 0; frame; frame = frame->caller) {
         const stack_frame *caller = frame->caller;
-        ge_call_site link = {frame->graph, caller ? caller->graph->nodes.items[caller->next] : NULL,
+        ge_call_site site = {frame->graph, caller ? caller->graph->nodes.items[caller->next] : NULL,
                              frame->tail_call, frame->depth};
-        if (!ge_error_add_call(error, link, position++)) {
+        if (!ge_error_add_call(error, site, position++)) {
             return;
         }
     }

@@ -54,8 +54,8 @@ typedef struct ge_operands {
     ge_tensor **out; /* copies of what the compiler knows of the outputs */
 } ge_operands;
 
-/* An input that is no constant is its entry in `tensors`, by the index of its value, or with NULL
- * what the compiler knows of it. False if memory ran out. */
+/* Inputs other than constants come from `tensors`, by the index of their value. If that is NULL
+ * they are what the compiler knows of them. False if memory ran out. */
 bool ge_operands_create(ge_arena *arena, const ge_node *node, const ge_tensor *tensors,
                         ge_operands *operands);
 

@@ -1,7 +1,7 @@
 /* A plan: one graph made ready for one set of input shapes.
  *
  * Its steps are the nodes that are left to run, in an order that one thread can follow. Each value
- * that they compute has a slot, and each slot's data lies in a storage: one stretch of memory. */
+ * that they compute has a slot, and each slot's data lies in a storage: one range of memory. */
 #ifndef GE_EXECUTOR_PLAN_PLAN_H
 #define GE_EXECUTOR_PLAN_PLAN_H
 

@@ -1,5 +1,4 @@
-/* The passes over a program's graphs, and the state that they share. Failures go to module->error.
- */
+/* The passes over a program's graphs, and their shared state. Failures go to module->error. */
 #ifndef GE_CORE_COMPILER_PASSES_PASSES_H
 #define GE_CORE_COMPILER_PASSES_PASSES_H
 
@@ -78,8 +77,7 @@ ge_status ge_check_call(ge_compiler *compiler, const ge_node *node);
 ge_status ge_specialize_call(ge_rewrite_driver *driver, ge_node *node);
 /* Whether the call can lead back to the graph that is being rewritten. */
 bool ge_call_recurses(const ge_rewrite_driver *driver, const ge_node *node);
-/* specialization.c: frees the specialisations, and those of their graphs that the program has not
- * taken. */
+/* specialization.c: frees them, with the graphs that the program has not taken. */
 void ge_release_specializations(ge_compiler *compiler);
 
 /* link.c: lists the graphs that the main one reaches, and drops the arguments they ignore. */

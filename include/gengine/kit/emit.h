@@ -79,6 +79,10 @@ static inline ge_value *ge_emit_with(ge_graph *graph, const char *op, const ge_n
     return all ? ge_emit(graph, op, inputs, input_count, all, count + more_count) : NULL;
 }
 
+static inline ge_value *ge_emit_cast(ge_graph *graph, ge_value *x, ge_type to) {
+    return ge_emit(graph, "Cast", GE_INPUTS(x), GE_ATTRIBUTES(GE_INT("to", to)));
+}
+
 /* A constant of rank 0, copied from `element`. */
 static inline ge_value *ge_emit_scalar(ge_graph *graph, ge_type type, const void *element) {
     ge_tensor tensor = {.data = (void *)element, .type = type};

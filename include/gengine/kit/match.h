@@ -19,6 +19,12 @@ static inline bool ge_node_is_any(const ge_node *node, const char *const *ops, s
     return found;
 }
 
+/* Whether its output has the elements of its first input, in the same order. */
+static inline bool ge_node_is_reshaping(const ge_node *node) {
+    static const char *const ops[] = {"Reshape", "Flatten", "Squeeze", "Unsqueeze", "Identity"};
+    return ge_node_is_any(node, ops, GE_COUNT_OF(ops));
+}
+
 /* The value's producer, if that is an `op`. */
 static inline const ge_node *ge_produced_by(const ge_value *value, const char *op) {
     const ge_node *node = ge_value_producer(value);

@@ -37,11 +37,11 @@ static inline int64_t ge_dimension(const ge_tensor *tensor, int32_t axis) {
     return tensor && axis >= 0 && axis < tensor->rank ? tensor->shape[axis] : GE_UNKNOWN;
 }
 
-/* Does nothing for an absent tensor. */
+/* `rank` may be GE_UNKNOWN. Does nothing for an absent tensor. */
 static inline void ge_set_shape(ge_tensor *tensor, int32_t rank, const int64_t *shape) {
     if (tensor) {
         tensor->rank = rank;
-        memmove(tensor->shape, shape, rank * sizeof *shape);
+        memmove(tensor->shape, shape, ge_max(rank, 0) * sizeof *shape);
     }
 }
 

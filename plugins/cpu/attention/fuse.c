@@ -150,7 +150,7 @@ static void emit_attention(ge_graph *graph, const attention *found) {
     ge_value *keep = found->condition;
     if (keep) {
         keep = found->hides_if_true ? GE_EMIT(graph, "Not", keep) : keep;
-        keep = ge_emit(graph, "Cast", GE_INPUTS(keep), GE_ATTRIBUTES(GE_INT("to", GE_FLOAT32)));
+        keep = ge_emit_cast(graph, keep, GE_FLOAT32);
     }
     ge_value *result =
         ge_emit(graph, "cpu.Attention",

@@ -48,7 +48,7 @@ static void emit_lookup(ge_graph *graph, const ge_node *matmul, ge_value *index)
         return;
     }
     index = cpu_emit_with_list(graph, "Squeeze", index, GE_COUNTED(-1));
-    index = ge_emit(graph, "Cast", GE_INPUTS(index), GE_ATTRIBUTES(GE_INT("to", GE_INT64)));
+    index = ge_emit_cast(graph, index, GE_INT64);
     /* An index out of range is clipped to -1 or to the count, and both are the row of zeros. */
     index = GE_EMIT(graph, "Clip", index, ge_emit_scalar(graph, GE_INT64, &(int64_t){-1}),
                     ge_emit_scalar(graph, GE_INT64, ge_value_tensor(table)->shape));

@@ -43,7 +43,7 @@ static void set_list(moved *m, const char *name, int32_t operand, int32_t count)
     }
     ge_value *list = ge_emit_ints(m->graph, count, m->list);
     if (ge_value_tensor(m->inputs[1])->type == GE_INT32) {
-        list = ge_emit(m->graph, "Cast", GE_INPUTS(list), GE_ATTRIBUTES(GE_INT("to", GE_INT32)));
+        list = ge_emit_cast(m->graph, list, GE_INT32);
     }
     m->inputs[operand] = list;
     m->input_count = (int32_t)ge_max(m->input_count, operand + 1);

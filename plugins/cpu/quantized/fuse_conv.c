@@ -213,7 +213,7 @@ ge_status cpu_fuse_dq_conv(ge_graph *graph, const ge_node *node, const void *dat
         ((float *)scales.data)[filter] = sum_scale(&found, filter);
     }
     ge_value *y = emit_conv(graph, &found, (ge_value *[CONSTANTS]){0}, found.x.format);
-    y = ge_emit(graph, "Cast", GE_INPUTS(y), GE_ATTRIBUTES(GE_INT("to", GE_FLOAT32)));
+    y = ge_emit_cast(graph, y, GE_FLOAT32);
     y = GE_EMIT(graph, "Mul", y, scales_value);
     y = found.bias ? GE_EMIT(graph, "Add", y, found.bias) : y;
     replace_result(graph, &found, ge_node_output(node, 0), y);

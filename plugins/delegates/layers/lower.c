@@ -352,7 +352,7 @@ static ge_status lower_node(lowering *self, const ge_node *node) {
         int32_t perm[LAYER_MAX_RANK] = {0};
         layer_read_perm(node, ge_value_tensor(input)->rank, perm);
         *slot = layer_permuted(view_of(self, input), perm);
-    } else if (layer_is_reshaping(node)) {
+    } else if (ge_node_is_reshaping(node)) {
         *slot = lower_reshape(self, node, view_of(self, input));
     } else {
         GE_TRY(lower_layer(self, node));

@@ -32,7 +32,6 @@ ge_status layer_load_weights(const ge_node *node, layer *item);
 const char *layer_match(const ge_node *node, const ge_tensor *x, layer *match);
 /* A bit for each axis that a global pool or ReduceMean reduces; 0 for a pool with a window. */
 uint32_t layer_mean_axes(const ge_node *node);
-bool layer_is_reshaping(const ge_node *node);
 /* A Transpose's order of axes. */
 void layer_read_perm(const ge_node *node, int32_t rank, int32_t *perm);
 

@@ -29,11 +29,6 @@ static const struct {
     {"Softmax", LAYER_SOFTMAX},
 };
 
-bool layer_is_reshaping(const ge_node *node) {
-    static const char *const ops[] = {"Reshape", "Flatten", "Squeeze", "Unsqueeze", "Identity"};
-    return ge_node_is_any(node, ops, GE_COUNT_OF(ops));
-}
-
 void layer_read_perm(const ge_node *node, int32_t rank, int32_t *perm) {
     int32_t count;
     const int64_t *stated = ge_node_ints(node, "perm", &count);

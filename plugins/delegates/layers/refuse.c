@@ -13,7 +13,7 @@ static const char *refuse_layer(const layer_backend *backend, const ge_node *nod
 
 static bool is_conversion(const ge_node *node) {
     return ge_node_is(node, "QuantizeLinear") || ge_node_is(node, "DequantizeLinear") ||
-           ge_node_is(node, "Transpose") || layer_is_reshaping(node);
+           ge_node_is(node, "Transpose") || ge_node_is_reshaping(node);
 }
 
 /* Whether all but one of the result's dimensions are known, or the same as one of the input's. */

@@ -283,7 +283,7 @@ static ge_status expand_mean_variance(ge_graph *graph, const ge_node *node, cons
                : ge_emit_ints(graph, rank == 2 || rank == 3 ? rank - 1 : 3, all_but_channels);
     ge_type type = ge_value_tensor(x)->type;
     double epsilon = ge_node_float(node, "epsilon");
-    x = ops_emit_cast(graph, x, GE_FLOAT64);
+    x = ge_emit_cast(graph, x, GE_FLOAT64);
     ge_value *mean = GE_EMIT(graph, "ReduceMean", x, axes);
     ge_value *centered = GE_EMIT(graph, "Sub", x, mean);
     ge_value *squares = GE_EMIT(graph, "Mul", centered, centered);
@@ -292,7 +292,7 @@ static ge_status expand_mean_variance(ge_graph *graph, const ge_node *node, cons
     ge_value *margin = ge_emit_scalar(graph, GE_FLOAT64, &epsilon);
     ge_value *divisor = GE_EMIT(graph, "Add", deviation, margin);
     ge_value *y = GE_EMIT(graph, "Div", centered, divisor);
-    return ops_replace(graph, node, ops_emit_cast(graph, y, type));
+    return ops_replace(graph, node, ge_emit_cast(graph, y, type));
 }
 
 #define EPSILON "epsilon:float=1e-5"

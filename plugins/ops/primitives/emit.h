@@ -14,10 +14,6 @@ static inline ge_value *ops_emit_number(ge_graph *graph, ge_type type, double va
     return ge_emit_scalar(graph, type, &element);
 }
 
-static inline ge_value *ops_emit_cast(ge_graph *graph, ge_value *x, ge_type to) {
-    return ge_emit(graph, "Cast", GE_INPUTS(x), GE_ATTRIBUTES(GE_INT("to", to)));
-}
-
 /* Proposes `value` in place of the node's first output. For a rewriter to return. */
 static inline ge_status ops_replace(ge_graph *graph, const ge_node *node, ge_value *value) {
     ge_graph_replace(graph, ge_node_output(node, 0), value);

@@ -38,11 +38,6 @@ int64_t ops_slice_length(int64_t length, int64_t *start, int64_t end, int64_t st
     return span > 0 ? ge_ceil_div(span, step) : 0;
 }
 
-bool ops_is_reshaping(const ge_node *node) {
-    static const char *const ops[] = {"Reshape", "Flatten", "Squeeze", "Unsqueeze", "Identity"};
-    return ge_node_is_any(node, ops, GE_COUNT_OF(ops));
-}
-
 static void evaluate_shape(const ge_node *node, ops_symbolic_list *list) {
     ge_value *value = ge_node_input(node, 0);
     const ge_tensor *tensor = ge_value_tensor(value);
@@ -136,7 +131,7 @@ static ops_symbolic_list evaluate(const ge_value *value, int *visits) {
         evaluate_gather(node, &list, visits);
     } else if (ge_node_is(node, "Slice")) {
         evaluate_slice(node, &list, visits);
-    } else if (ge_node_is(node, "Cast") || ops_is_reshaping(node)) {
+    } else if (ge_node_is(node, "Cast") || ge_node_is_reshaping(node)) {
         evaluate_copy(node, tensor->type, &list, visits);
     }
     return list;

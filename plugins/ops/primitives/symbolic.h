@@ -33,7 +33,5 @@ ge_range ops_shape_range(const ge_node *node, int32_t rank);
 /* The number of elements that Slice takes from an axis, with `*start` made the first's position.
  * `step` is not 0. */
 int64_t ops_slice_length(int64_t length, int64_t *start, int64_t end, int64_t step);
-/* Whether the node's output has the elements of its first input, in the same order. */
-bool ops_is_reshaping(const ge_node *node);
 
 #endif

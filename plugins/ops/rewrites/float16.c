@@ -55,7 +55,7 @@ static ge_status widen_node(ge_graph *graph, const ge_node *node, const void *da
         if (wide_source(inputs[i])) {
             inputs[i] = wide_source(inputs[i]);
         } else if (is_half(inputs[i])) {
-            inputs[i] = ops_emit_cast(graph, inputs[i], GE_FLOAT32);
+            inputs[i] = ge_emit_cast(graph, inputs[i], GE_FLOAT32);
         }
     }
     const ge_node *wide = inputs ? ge_emit_like(graph, node, inputs, count) : NULL;

@@ -95,7 +95,7 @@ static ge_status resolve_dimensions(ge_graph *graph, const ge_node *node, const 
         value = GE_EMIT(graph, "Squeeze", value);
     }
     if (tensor->type != GE_INT64) {
-        value = ops_emit_cast(graph, value, tensor->type);
+        value = ge_emit_cast(graph, value, tensor->type);
     }
     return ops_replace(graph, node, value);
 }

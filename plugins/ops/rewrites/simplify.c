@@ -128,9 +128,10 @@ static ge_status merge_reshapes(ge_graph *graph, const ge_node *node, const void
     if (!has_known_shape_operands(node)) {
         return GE_OK;
     }
-    ge_value *sources[] = {
-        ops_is_reshaping(inner) && has_known_shape_operands(inner) ? ge_node_input(inner, 0) : NULL,
-        x};
+    ge_value *sources[] = {ge_node_is_reshaping(inner) && has_known_shape_operands(inner)
+                               ? ge_node_input(inner, 0)
+                               : NULL,
+                           x};
     for (size_t i = 0; i < GE_COUNT_OF(sources); i++) {
         const ge_tensor *from = ge_value_tensor(sources[i]);
         const ge_tensor *to = ge_value_tensor(result);

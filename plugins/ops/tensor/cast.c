@@ -40,7 +40,7 @@ static ge_status infer_cast_like(ge_call *call) {
 static ge_status expand_cast_like(ge_graph *graph, const ge_node *node, const void *data) {
     (void)data;
     ge_type to = ge_value_tensor(ge_node_input(node, 1))->type;
-    return ops_replace(graph, node, ops_emit_cast(graph, ge_node_input(node, 0), to));
+    return ops_replace(graph, node, ge_emit_cast(graph, ge_node_input(node, 0), to));
 }
 
 static ge_status infer_bit_cast(ge_call *call) {

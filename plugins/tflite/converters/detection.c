@@ -136,7 +136,7 @@ static void lower_postprocess(tflite_op *op) {
         GE_EMIT(graph, "Expand", GE_EMIT(graph, "Unsqueeze", found.boxes, GE_EMIT_INTS(graph, 1)),
                 GE_EMIT_INTS(graph, width));
     ge_value *results[] = {GE_EMIT(graph, "Gather", boxes, repeated),
-                           tflite_cast(graph, found.classes, GE_FLOAT32), found.scores};
+                           ge_emit_cast(graph, found.classes, GE_FLOAT32), found.scores};
     for (int32_t i = 0; i < 3; i++) {
         ge_value *rows =
             pad_to(graph, results[i], is_regular ? max_count * classes_per_box : max_count,

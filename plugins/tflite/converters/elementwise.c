@@ -124,8 +124,8 @@ static void lower_floor_div(tflite_op *op) {
     ge_value *b = tflite_input(op, 1);
     if (ge_type_is_float(tflite_input_type(op, 0))) {
         /* In float32, 1 / 0.1 would round up to 10. */
-        ge_value *quotient = GE_EMIT(graph, "Div", tflite_cast(graph, a, GE_FLOAT64),
-                                     tflite_cast(graph, b, GE_FLOAT64));
+        ge_value *quotient = GE_EMIT(graph, "Div", ge_emit_cast(graph, a, GE_FLOAT64),
+                                     ge_emit_cast(graph, b, GE_FLOAT64));
         tflite_write_cast(op, 0, GE_EMIT(graph, "Floor", quotient));
         return;
     }
@@ -189,11 +189,11 @@ static void lower_cast(tflite_op *op) {
         x = tflite_gather(graph, x, 0, -1);
     }
     if (op->out[0]->is_complex && !op->in[0]->is_complex) {
-        x = GE_EMIT(graph, "Unsqueeze", tflite_cast(graph, x, to), GE_EMIT_INTS(graph, -1));
+        x = GE_EMIT(graph, "Unsqueeze", ge_emit_cast(graph, x, to), GE_EMIT_INTS(graph, -1));
         FINISH(op, "Pad", x, GE_EMIT_INTS(graph, 0, 1), NULL, GE_EMIT_INTS(graph, -1));
     } else if (ge_type_is_float(from) && !ge_type_is_float(to) && to != GE_BOOL &&
                to != GE_UINT64) {
-        x = from == GE_FLOAT16 ? tflite_cast(graph, x, GE_FLOAT32) : x;
+        x = from == GE_FLOAT16 ? ge_emit_cast(graph, x, GE_FLOAT32) : x;
         tflite_finish(op, "litert.Cast", GE_INPUTS(x), GE_ATTRIBUTES(GE_INT("to", to)));
     } else {
         tflite_write_cast(op, 0, x);

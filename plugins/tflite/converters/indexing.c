@@ -31,7 +31,7 @@ static void lower_embedding_lookup(tflite_op *op) {
         return;
     }
     ge_value *rows =
-        tflite_cast(graph, GE_EMIT(graph, "Gather", tflite_raw(op, 1), indices), GE_INT8);
+        ge_emit_cast(graph, GE_EMIT(graph, "Gather", tflite_raw(op, 1), indices), GE_INT8);
     ge_value *scale = tflite_scale(graph, table);
     if (table->scales.count > 1 && table->quantized_axis == 0) {
         scale = GE_EMIT(graph, "Gather", scale, indices);
@@ -78,7 +78,7 @@ static void lower_update_slice(tflite_op *op) {
 static void lower_one_hot(tflite_op *op) {
     enum { AXIS };
     ge_graph *graph = op->graph;
-    ge_value *indices = tflite_cast(graph, tflite_raw(op, 0), GE_INT64);
+    ge_value *indices = ge_emit_cast(graph, tflite_raw(op, 0), GE_INT64);
     ge_value *depth = GE_EMIT(graph, "Squeeze", tflite_ints(op, 1));
     ge_value *is_negative = GE_EMIT(graph, "Less", indices, tflite_scalar(graph, GE_INT64, 0));
     ge_value *flat = GE_EMIT_INTS(graph, 1);

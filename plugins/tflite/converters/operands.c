@@ -66,7 +66,7 @@ ge_value *tflite_bias(tflite_op *op, int32_t index, int32_t input) {
     }
     ge_value *scale = GE_EMIT(graph, "Mul", input_scale, tflite_scale(graph, op->in[1]));
     if (bias->known.type == GE_INT64) {
-        return GE_EMIT(graph, "Mul", tflite_cast(graph, tflite_raw(op, index), GE_FLOAT32), scale);
+        return GE_EMIT(graph, "Mul", ge_emit_cast(graph, tflite_raw(op, index), GE_FLOAT32), scale);
     }
     return ge_emit(graph, "DequantizeLinear", GE_INPUTS(tflite_raw(op, index), scale),
                    GE_ATTRIBUTES(GE_INT("axis", 0)));
@@ -130,7 +130,7 @@ ge_value *tflite_ints(tflite_op *op, int32_t index) {
     if (count >= 0) {
         return ge_emit_ints(op->graph, count, items);
     }
-    ge_value *list = tflite_cast(op->graph, tflite_raw(op, index), GE_INT64);
+    ge_value *list = ge_emit_cast(op->graph, tflite_raw(op, index), GE_INT64);
     return op->in[index]->known.rank == 1
                ? list
                : GE_EMIT(op->graph, "Reshape", list, GE_EMIT_INTS(op->graph, -1));
@@ -142,7 +142,7 @@ ge_value *tflite_scalar(ge_graph *graph, ge_type type, double value) {
     }
     if (type == GE_FLOAT32 || type == GE_FLOAT16) {
         ge_value *number = ge_emit_scalar(graph, GE_FLOAT32, &(float){(float)value});
-        return type == GE_FLOAT32 ? number : tflite_cast(graph, number, type);
+        return type == GE_FLOAT32 ? number : ge_emit_cast(graph, number, type);
     }
     int64_t whole = (int64_t)value;
     return ge_emit_scalar(graph, type, &whole);
@@ -164,7 +164,7 @@ bool tflite_is_hybrid(tflite_op *op, int32_t input, int32_t weights) {
     if (copy) {
         *copy = *tensor;
         copy->known.type = is_signed ? tensor->known.type : GE_INT8;
-        copy->value = is_signed || !value ? value : tflite_cast(op->graph, value, GE_INT8);
+        copy->value = is_signed || !value ? value : ge_emit_cast(op->graph, value, GE_INT8);
         copy->zero_points.count = 0;
         copy->zero_point = NULL;
         op->in[weights] = copy;

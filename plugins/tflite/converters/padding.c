@@ -8,7 +8,7 @@ static ge_value *pads_of(tflite_op *op, int32_t index) {
     int32_t count = tflite_known_ints(op, index, pairs);
     if (count < 0 || count % 2 != 0) {
         ge_value *columns = GE_EMIT(op->graph, "Transpose", tflite_raw(op, index));
-        return GE_EMIT(op->graph, "Reshape", tflite_cast(op->graph, columns, GE_INT64),
+        return GE_EMIT(op->graph, "Reshape", ge_emit_cast(op->graph, columns, GE_INT64),
                        GE_EMIT_INTS(op->graph, -1));
     }
     for (int32_t i = 0; i < count; i++) {

@@ -32,7 +32,7 @@ static void lower_extreme(tflite_op *op) {
         return;
     }
     float limit = strcmp(op->converter->onnx, "ReduceMax") == 0 ? -FLT_MAX : FLT_MAX;
-    ge_value *has_any = tflite_cast(graph, GE_EMIT(graph, "Size", tflite_raw(op, 0)), GE_BOOL);
+    ge_value *has_any = ge_emit_cast(graph, GE_EMIT(graph, "Size", tflite_raw(op, 0)), GE_BOOL);
     FINISH(op, "Where", has_any, ge_emit(graph, op->converter->onnx, REDUCTION(op)),
            tflite_scalar(graph, GE_FLOAT32, limit));
 }
@@ -47,7 +47,7 @@ static void lower_arg_extreme(tflite_op *op) {
         x = ge_emit(graph, op->converter->onnx, GE_INPUTS(x),
                     GE_ATTRIBUTES(GE_INT("axis", axes[0]), GE_INT("keepdims", 0)));
     } else {
-        x = ge_type_size(type) == 1 ? tflite_cast(graph, x, GE_INT32) : x;
+        x = ge_type_size(type) == 1 ? ge_emit_cast(graph, x, GE_INT32) : x;
         x = ge_emit(graph, "litert.ArgMax", GE_INPUTS(x, tflite_ints(op, 1)),
                     GE_ATTRIBUTES(GE_INT("largest", strcmp(op->converter->onnx, "ArgMax") == 0)));
     }

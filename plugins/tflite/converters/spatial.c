@@ -145,7 +145,7 @@ static void pool(tflite_op *op, const int64_t *strides, const int64_t *kernel) {
         FINISH(op, "Sqrt",
                ge_emit(graph, "AveragePool", GE_INPUTS(x), window, GE_COUNT_OF(window)));
     } else if (type == GE_INT8 || type == GE_UINT8 || type == GE_INT16) { /* without a scale */
-        x = tflite_cast(graph, x, GE_FLOAT32);
+        x = ge_emit_cast(graph, x, GE_FLOAT32);
         x = ge_emit(graph, op->converter->onnx, GE_INPUTS(x), window, GE_COUNT_OF(window));
         tflite_finish(op, "Cast", GE_INPUTS(tflite_round(graph, x)),
                       GE_ATTRIBUTES(GE_INT("to", type)));

@@ -91,7 +91,7 @@ static ge_value *apply_mask(ge_graph *graph, const subscripts *self, uint32_t ma
 /* The position of the first element: from -1 if the step is negative, else up to the size. */
 static ge_value *clamp_starts(ge_graph *graph, ge_value *starts, ge_value *sizes,
                               ge_value *reverses) {
-    ge_value *back = GE_EMIT(graph, "Neg", tflite_cast(graph, reverses, GE_INT64));
+    ge_value *back = GE_EMIT(graph, "Neg", ge_emit_cast(graph, reverses, GE_INT64));
     ge_value *wraps = GE_EMIT(graph, "Less", starts, GE_EMIT_INTS(graph, 0));
     starts = GE_EMIT(graph, "Where", wraps, GE_EMIT(graph, "Add", starts, sizes), starts);
     return GE_EMIT(graph, "Min", GE_EMIT(graph, "Max", starts, back),

@@ -72,8 +72,4 @@ ge_value *tflite_zero_point(ge_graph *graph, tflite_tensor *tensor);
 ge_port tflite_port(const tflite_tensor *tensor);
 ge_value *tflite_densify(ge_graph *graph, const tflite_tensor *tensor);
 
-static inline ge_value *tflite_cast(ge_graph *graph, ge_value *value, ge_type type) {
-    return ge_emit(graph, "Cast", GE_INPUTS(value), GE_ATTRIBUTES(GE_INT("to", type)));
-}
-
 #endif

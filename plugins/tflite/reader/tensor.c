@@ -131,7 +131,7 @@ void tflite_read_tensor(tflite_tensor *tensor, ge_flatbuffer_table table,
 static ge_value *normalized_bools(ge_graph *graph, const tflite_tensor *tensor) {
     ge_tensor bytes = tensor->known;
     bytes.type = GE_UINT8;
-    return tflite_cast(graph, ge_graph_add_constant(graph, tensor->name, &bytes, true), GE_BOOL);
+    return ge_emit_cast(graph, ge_graph_add_constant(graph, tensor->name, &bytes, true), GE_BOOL);
 }
 
 static ge_value *read_constant(ge_graph *graph, const tflite_tensor *tensor) {
