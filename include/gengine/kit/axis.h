@@ -5,8 +5,8 @@
 #include "shape.h"
 
 /* Checks an axis, which may count from the end, and gives its position. */
-static inline ge_status ge_check_axis(const ge_call *call, int64_t axis, int32_t rank,
-                                      int32_t *position) {
+GE_OUT_OF_LINE ge_status ge_check_axis(const ge_call *call, int64_t axis, int32_t rank,
+                                       int32_t *position) {
     bool fits = axis >= -rank && axis < rank;
     *position = fits ? (int32_t)(axis < 0 ? axis + rank : axis) : 0;
     return fits ? GE_OK

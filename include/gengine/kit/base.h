@@ -11,8 +11,10 @@
 
 #define GE_COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 
-/* In place of `static inline`, for what is too large or too cold to copy to each caller. */
+/* In place of `static inline`: for what is too large to copy into each caller, and for what only a
+ * failure needs, which is compiled for size. */
 #define GE_OUT_OF_LINE static __attribute__((noinline, unused))
+#define GE_COLD static __attribute__((noinline, unused, cold))
 
 /* Returns from the function on failure. Only for functions with nothing to clean up. */
 #define GE_TRY(expression)                                                                         \

@@ -16,8 +16,8 @@ static inline bool ge_broadcast_dimension(int64_t *dimension, int64_t other) {
 }
 
 /* Widens the shape of `result`, which may start with rank 0, by that of `operand`. */
-static inline ge_status ge_broadcast(const ge_call *call, ge_tensor *result,
-                                     const ge_tensor *operand) {
+GE_OUT_OF_LINE ge_status ge_broadcast(const ge_call *call, ge_tensor *result,
+                                      const ge_tensor *operand) {
     ge_tensor wide = {.rank = result->rank > operand->rank ? result->rank : operand->rank};
     for (int32_t back = 1; back <= wide.rank; back++) {
         int64_t *dimension = &wide.shape[wide.rank - back];
@@ -33,8 +33,8 @@ static inline ge_status ge_broadcast(const ge_call *call, ge_tensor *result,
 }
 
 /* Checks that `operand` broadcasts to the shape of `target`. */
-static inline ge_status ge_check_broadcast(const ge_call *call, const ge_tensor *operand,
-                                           const ge_tensor *target) {
+GE_OUT_OF_LINE ge_status ge_check_broadcast(const ge_call *call, const ge_tensor *operand,
+                                            const ge_tensor *target) {
     bool fits = operand->rank <= target->rank;
     for (int32_t back = 1; fits && back <= operand->rank; back++) {
         int64_t size = operand->shape[operand->rank - back];

@@ -32,9 +32,10 @@
 #define GE_GRAPH(key, graph) GE_POINTER_ATTRIBUTE(key, GE_ATTRIBUTE_GRAPH, 0, graph)
 
 /* Adds a node of opset 21 with `output_count` new outputs. */
-static inline const ge_node *ge_emit_node(ge_graph *graph, const char *op, int32_t output_count,
-                                          ge_value *const *inputs, int32_t input_count,
-                                          const ge_attribute *attributes, int32_t attribute_count) {
+GE_OUT_OF_LINE const ge_node *ge_emit_node(ge_graph *graph, const char *op, int32_t output_count,
+                                           ge_value *const *inputs, int32_t input_count,
+                                           const ge_attribute *attributes,
+                                           int32_t attribute_count) {
     ge_node_spec spec = {.size = sizeof spec,
                          .op = op,
                          .inputs = inputs,
@@ -54,8 +55,8 @@ static inline ge_value *ge_emit(ge_graph *graph, const char *op, ge_value *const
 }
 
 /* A node like `model`, with its op, opset and attributes, on other inputs. */
-static inline const ge_node *ge_emit_like(ge_graph *graph, const ge_node *model,
-                                          ge_value *const *inputs, int32_t input_count) {
+GE_OUT_OF_LINE const ge_node *ge_emit_like(ge_graph *graph, const ge_node *model,
+                                           ge_value *const *inputs, int32_t input_count) {
     ge_node_spec spec = {.size = sizeof spec,
                          .op = ge_node_op(model),
                          .opset = ge_node_version(model),
@@ -67,9 +68,9 @@ static inline const ge_node *ge_emit_like(ge_graph *graph, const ge_node *model,
 }
 
 /* Adds an op that has the attributes of `model`, which may be NULL, and `more`. */
-static inline ge_value *ge_emit_with(ge_graph *graph, const char *op, const ge_node *model,
-                                     ge_value *const *inputs, int32_t input_count,
-                                     const ge_attribute *more, int32_t more_count) {
+GE_OUT_OF_LINE ge_value *ge_emit_with(ge_graph *graph, const char *op, const ge_node *model,
+                                      ge_value *const *inputs, int32_t input_count,
+                                      const ge_attribute *more, int32_t more_count) {
     int32_t count;
     const ge_attribute *stated = ge_node_attributes(model, &count);
     ge_attribute *all = ge_graph_allocate(graph, count + more_count, sizeof *all);
@@ -79,18 +80,18 @@ static inline ge_value *ge_emit_with(ge_graph *graph, const char *op, const ge_n
     return all ? ge_emit(graph, op, inputs, input_count, all, count + more_count) : NULL;
 }
 
-static inline ge_value *ge_emit_cast(ge_graph *graph, ge_value *x, ge_type to) {
+GE_OUT_OF_LINE ge_value *ge_emit_cast(ge_graph *graph, ge_value *x, ge_type to) {
     return ge_emit(graph, "Cast", GE_INPUTS(x), GE_ATTRIBUTES(GE_INT("to", to)));
 }
 
 /* A constant of rank 0, copied from `element`. */
-static inline ge_value *ge_emit_scalar(ge_graph *graph, ge_type type, const void *element) {
+GE_OUT_OF_LINE ge_value *ge_emit_scalar(ge_graph *graph, ge_type type, const void *element) {
     ge_tensor tensor = {.data = (void *)element, .type = type};
     return ge_graph_add_constant(graph, NULL, &tensor, false);
 }
 
 /* A constant int64 list. */
-static inline ge_value *ge_emit_ints(ge_graph *graph, int64_t count, const int64_t *items) {
+GE_OUT_OF_LINE ge_value *ge_emit_ints(ge_graph *graph, int64_t count, const int64_t *items) {
     ge_tensor tensor = {.data = (void *)items, .type = GE_INT64, .rank = 1, .shape = {count}};
     return ge_graph_add_constant(graph, NULL, &tensor, false);
 }

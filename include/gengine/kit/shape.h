@@ -12,7 +12,7 @@ typedef struct ge_text {
 } ge_text;
 
 /* For messages: ge_call_fail(call, "... %s", GE_SHAPE_TEXT(tensor)) gives "[?, 3, 224]". */
-GE_OUT_OF_LINE ge_text ge_shape_text(int32_t rank, const int64_t *shape) {
+GE_COLD ge_text ge_shape_text(int32_t rank, const int64_t *shape) {
     ge_text result = {"["};
     size_t length = 1;
     for (int32_t i = 0; i < rank && i < GE_MAX_RANK; i++) {
@@ -25,9 +25,9 @@ GE_OUT_OF_LINE ge_text ge_shape_text(int32_t rank, const int64_t *shape) {
 #define GE_SHAPE_TEXT(tensor) (ge_shape_text((tensor)->rank, (tensor)->shape).text)
 
 /* With the type, such as "float32[1, ?, 3]". */
-GE_OUT_OF_LINE ge_text ge_tensor_text(const ge_tensor *tensor) {
+GE_COLD ge_text ge_tensor_text(const ge_tensor *tensor) {
     ge_text result;
-    snprintf(result.text, sizeof result.text, "%s%.220s", ge_type_name(tensor->type),
+    snprintf(result.text, sizeof result.text, "%.12s%.220s", ge_type_name(tensor->type),
              GE_SHAPE_TEXT(tensor));
     return result;
 }
@@ -52,7 +52,7 @@ static inline void ge_copy_shape(ge_tensor *to, const ge_tensor *from) {
 }
 
 /* Gives the tensor that many unknown dimensions, and fails above GE_MAX_RANK. */
-static inline ge_status ge_set_rank(const ge_call *call, ge_tensor *tensor, int64_t rank) {
+GE_OUT_OF_LINE ge_status ge_set_rank(const ge_call *call, ge_tensor *tensor, int64_t rank) {
     if (rank > GE_MAX_RANK) {
         return ge_call_fail(call, "the result would have rank %" PRId64 ", but the limit is %d",
                             rank, GE_MAX_RANK);
@@ -116,8 +116,8 @@ static inline bool ge_unify_dimension(int64_t *dimension, int64_t other) {
 }
 
 /* Fails unless the operand is absent or may have exactly one element. */
-static inline ge_status ge_check_scalar(const ge_call *call, const ge_tensor *operand,
-                                        const char *name) {
+GE_OUT_OF_LINE ge_status ge_check_scalar(const ge_call *call, const ge_tensor *operand,
+                                         const char *name) {
     int64_t count = operand ? ge_tensor_count(operand) : 1;
     if (count >= 0 && count != 1) {
         return ge_call_fail(call, "%s must have one element, but has the shape %s", name,
