@@ -4,9 +4,9 @@ lib_libexecutor_la_CFLAGS = $(AM_CFLAGS) $(LIBRARY_CFLAGS)
 lib_libexecutor_la_SOURCES = \
 	executor/reference.c executor/reference.h \
 	executor/memory/block.c executor/memory/block.h executor/memory/free_list.h \
-	executor/plan/alias.c executor/plan/autotune.c executor/plan/autotune.h \
-	executor/plan/call_fast_paths.c executor/plan/call_shapes.c executor/plan/explain.c \
-	executor/plan/order.c executor/plan/placement.c executor/plan/plan.c executor/plan/plan.h \
+	executor/plan/alias.c executor/plan/call_fast_paths.c executor/plan/call_shapes.c \
+	executor/plan/drift.h executor/plan/explain.c executor/plan/order.c \
+	executor/plan/placement.c executor/plan/plan.c executor/plan/plan.h \
 	executor/plan/planner.h executor/plan/schedule.c executor/plan/schedule.h \
 	executor/plan/steps.c executor/plan/storage.c \
 	executor/pool/cgroup.c executor/pool/denormals.h executor/pool/deque.h \

@@ -5,7 +5,7 @@
 #ifndef GE_EXECUTOR_PLAN_PLAN_H
 #define GE_EXECUTOR_PLAN_PLAN_H
 
-#include "autotune.h"
+#include "drift.h"
 #include "kernel/kernel.h"
 #include "memory/free_list.h"
 #include "schedule.h"
@@ -120,7 +120,7 @@ struct ge_plan {
     size_t task_scratch, task_scratch_stride; /* in the arena, for thread 0 and each next */
 
     ge_schedule *schedule;     /* NULL on one thread */
-    ge_autotuner tuner;        /* of runs that start with this plan */
+    ge_drift drift;            /* of runs that start with this plan */
     ge_free_list *frames;      /* idle ones by thread, GE_FREE_LIST_STRIDE apart */
     ge_plan *next;             /* of the same graph */
     _Atomic uint64_t last_run; /* relaxed: it is read between runs */

@@ -186,6 +186,7 @@ void ge_schedule_update(ge_schedule *schedule) {
         serial += serial_cost(schedule, s);
         parallel += ge_cost_get(&schedule->costs[s].parallel_ns);
     }
+    schedule->work_ns = (float)(serial + parallel);
     double busy = (serial + parallel) / schedule->threads;
     serial += parallel / schedule->threads;
     double path =

@@ -10,6 +10,8 @@
 
 /* What a step is taken to cost until it is measured: enough to be worth a thread. */
 #define GE_UNKNOWN_COST_NS 100000.0F
+/* A run with less work than this stays on its caller, and leaves the pool alone. */
+#define GE_WORTH_THE_POOL_NS 30000.0F
 /* How many calls of a plan are profiled. The least of their times counts. */
 #define GE_PROFILED_CALLS 3
 
@@ -40,6 +42,7 @@ typedef struct ge_schedule {
     int32_t task_count;
     int32_t *roots; /* tasks without predecessors, the longest critical path first */
     int32_t root_count, sink_count;
+    float work_ns; /* what all steps should take on one thread */
     float gain_ns; /* what running tasks in parallel should save */
 
     atomic_bool is_parallel;       /* relaxed, for a call frame is right either way */

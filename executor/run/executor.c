@@ -72,21 +72,24 @@ static bool reads_results(const ge_executor *self) {
     return false;
 }
 
-/* Runs the main graph with or without the pool, as the plan's autotuner says. */
-static void run_tuned(ge_executor *self, ge_call_frame *frame) {
+/* Runs the main graph, with the pool if it has enough work, and times some of the runs. */
+static void run_threaded(ge_executor *self, ge_call_frame *frame) {
     ge_thread *caller = &self->threads[0];
-    ge_autotuner *tuner = &frame->plan->tuner;
-    bool is_timed = tuner->untimed == 0 && !self->run->observer;
-    tuner->untimed -= tuner->untimed > 0;
+    ge_drift *drift = &frame->plan->drift;
+    bool is_timed = drift->untimed == 0 && !self->run->observer;
+    drift->untimed -= drift->untimed > 0;
     self->started_ns = is_timed || self->run->observer ? ge_now_ns() : 0;
     self->unshared_ns = 0;
-    caller->worker_slot = tuner->is_alone ? NULL : ge_pool_enter(self->pool);
+    if (frame->plan->schedule->work_ns >= GE_WORTH_THE_POOL_NS) {
+        caller->worker_slot = ge_pool_enter(self->pool);
+    }
     ge_call_main(caller, frame);
     if (caller->worker_slot) {
         ge_pool_leave(caller->worker_slot);
         caller->worker_slot = NULL;
     }
-    if (is_timed && ge_autotuner_record(tuner, ge_now_ns() - self->started_ns)) {
+    bool was_profiled = atomic_load_explicit(&self->needs_maintenance, memory_order_relaxed);
+    if (is_timed && ge_drift_record(drift, ge_now_ns() - self->started_ns, was_profiled)) {
         ge_plans_profile_again(self);
     }
 }
@@ -106,7 +109,7 @@ static ge_status run_main(ge_executor *self, const ge_program *program) {
         return ge_heap_fail(self->run->heap, &caller->error);
     }
     if (self->thread_count > 1) {
-        run_tuned(self, frame);
+        run_threaded(self, frame);
     } else {
         ge_call_main(caller, frame);
     }

@@ -18,7 +18,7 @@ typedef struct kernel_loop {
 
 ge_worker_slot *ge_thread_worker_slot(ge_thread *thread, float cost_ns) {
     ge_executor *executor = thread->executor;
-    if (!thread->worker_slot && (executor->unshared_ns += cost_ns) > 2 * GE_SHORT_RUN_NS) {
+    if (!thread->worker_slot && (executor->unshared_ns += cost_ns) >= GE_WORTH_THE_POOL_NS) {
         executor->unshared_ns = 0;
         thread->worker_slot = ge_pool_enter(executor->pool);
     }

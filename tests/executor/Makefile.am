@@ -4,7 +4,7 @@ tests_test_executor_LDADD = $(test_libraries)
 tests_test_executor_SOURCES = \
 	tests/executor/fixture.c tests/executor/fixture.h tests/executor/ops.c \
 	tests/executor/random_graph.c \
-	tests/executor/plan/autotune.c tests/executor/plan/plan.c tests/executor/plan/schedule.c \
+	tests/executor/plan/drift.c tests/executor/plan/plan.c tests/executor/plan/schedule.c \
 	tests/executor/pool/pool.c tests/executor/pool/topology.c \
 	tests/executor/run/memory.c tests/executor/run/random.c tests/executor/run/session.c \
 	tests/executor/run/stop.c

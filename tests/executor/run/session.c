@@ -2,6 +2,7 @@
 #include "../fixture.h"
 
 #include "pool/denormals.h"
+#include "pool/worker.h"
 
 #include <float.h>
 
@@ -74,6 +75,28 @@ Test(session, ops_that_were_cheap_spread_again_once_they_grow_heavy) {
         test_run(session, NULL, 0);
     }
     cr_assert_gt(arrivals, 0);
+}
+
+static const ge_pool *observed_pool;
+
+static ge_status count_callers(ge_call *call) {
+    (void)call;
+    arrivals += observed_pool->callers;
+    return GE_OK;
+}
+
+Test(session, only_a_run_with_enough_work_uses_the_pool) {
+    ge_engine *engine = logged_engine(2, 0);
+    observed_pool = engine->pool;
+    ge_session *session = session_of(engine, one_hook, 10, 0);
+    hook = count_callers;
+    test_run(session, NULL, 0);
+    cr_assert_eq(arrivals, 1, "an op without a cost is taken to be heavy");
+    for (int32_t run = 0; run < 100 && arrivals > 0; run++) {
+        arrivals = 0;
+        test_run(session, NULL, 0);
+    }
+    cr_assert_eq(arrivals, 0);
 }
 
 enum { CALLERS = 6 };
