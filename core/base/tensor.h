@@ -7,7 +7,7 @@
 #include <gengine/kit/shape.h>
 
 typedef uint64_t ge_type_set; /* bit t stands for ge_type t */
-enum { GE_TYPE_LIMIT = 64 };
+_Static_assert(GE_TYPE_LIMIT <= 64, "each type has a bit");
 
 static inline bool ge_types_have(ge_type_set types, int64_t type) {
     return type >= 0 && type < GE_TYPE_LIMIT && (types >> type & 1);

@@ -86,9 +86,11 @@ typedef struct ge_type_info {
     unsigned char abi;  /* the first GE_ABI_VERSION whose plugins know it */
 } ge_type_info;
 
+#define GE_TYPE_LIMIT 14 /* above every ge_type of this header */
+
 /* A static row of the table of types: "unknown", of size 0, for one that this header lacks. */
 static inline const ge_type_info *ge_type_describe(ge_type type) {
-    static const ge_type_info types[] = {
+    static const ge_type_info types[GE_TYPE_LIMIT] = {
         {"unknown", 0, GE_KIND_UNKNOWN, 0}, {"float32", 4, GE_KIND_FLOAT, 1},
         {"uint8", 1, GE_KIND_UNSIGNED, 1},  {"int8", 1, GE_KIND_SIGNED, 1},
         {"uint16", 2, GE_KIND_UNSIGNED, 1}, {"int16", 2, GE_KIND_SIGNED, 1},
@@ -96,7 +98,7 @@ static inline const ge_type_info *ge_type_describe(ge_type type) {
         {"unknown", 0, GE_KIND_UNKNOWN, 0}, {"bool", 1, GE_KIND_BOOL, 1},
         {"float16", 2, GE_KIND_FLOAT, 1},   {"float64", 8, GE_KIND_FLOAT, 1},
         {"uint32", 4, GE_KIND_UNSIGNED, 1}, {"uint64", 8, GE_KIND_UNSIGNED, 1}};
-    return &types[(size_t)type < sizeof types / sizeof types[0] ? type : GE_TYPE_UNKNOWN];
+    return &types[(size_t)type < GE_TYPE_LIMIT ? type : GE_TYPE_UNKNOWN];
 }
 static inline size_t ge_type_size(ge_type type) {
     return ge_type_describe(type)->size;
