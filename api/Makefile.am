@@ -1,8 +1,7 @@
 lib_LTLIBRARIES = lib/libgengine.la
 lib_libgengine_la_SOURCES =
-lib_libgengine_la_LIBADD = $(LIBRARY_PARTS)
+lib_libgengine_la_LIBADD = lib/libapi.la lib/libexecutor.la lib/libcore.la
 lib_libgengine_la_LDFLAGS = -version-info 1:0:0 -no-undefined $(LIBRARY_CFLAGS)
-LIBRARY_PARTS = lib/libapi.la lib/libexecutor.la lib/libcore.la
 
 noinst_LTLIBRARIES += lib/libapi.la
 lib_libapi_la_CPPFLAGS = $(LIBRARY_CPPFLAGS) -I$(srcdir)/core -I$(srcdir)/executor \

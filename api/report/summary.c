@@ -13,21 +13,15 @@ typedef struct summarizer {
 } summarizer;
 
 /* False if prepare would need something that only a run has. */
-static bool gather_operands(const ge_node *node, const ge_tensor **in, ge_tensor **out,
-                            ge_tensor *results) {
+static bool can_prepare(const ge_node *node) {
     bool is_known = true;
     for (int32_t i = 0; i < node->input_count; i++) {
         const ge_value *value = node->inputs[i];
         if (value && value->constant) {
-            in[i] = ge_node_constant_input(node, i);
             is_known &= node->phases || ge_constant_is_aligned(value->constant);
         } else if (value) {
-            in[i] = &value->tensor;
-            is_known &= ge_tensor_count(in[i]) >= 0 && !ge_node_reads_value(node, i);
+            is_known &= ge_tensor_count(&value->tensor) >= 0 && !ge_node_reads_value(node, i);
         }
-    }
-    for (int32_t i = 0; i < node->output_count; i++) {
-        out[i] = node->outputs[i] ? &results[i] : NULL;
     }
     return is_known;
 }
@@ -36,15 +30,15 @@ static void prepare_node(summarizer *self, ge_node_summary *entry) {
     const ge_node *node = entry->node;
     ge_arena *arena = &self->scratch;
     ge_arena_reset(arena);
-    const ge_tensor **in = ge_arena_allocate(arena, node->input_slots, sizeof *in);
-    ge_tensor **out = ge_arena_allocate(arena, node->output_slots, sizeof *out);
-    ge_tensor *results = ge_arena_allocate(arena, node->output_slots, sizeof *results);
-    ge_status status = in && out && results ? GE_UNSUPPORTED : GE_NO_MEMORY;
+    ge_operands operands;
+    ge_status status =
+        ge_operands_create(arena, node, NULL, &operands) ? GE_UNSUPPORTED : GE_NO_MEMORY;
     ge_prepared prepared;
-    if (status != GE_NO_MEMORY && gather_operands(node, in, out, results) &&
-        ge_node_infer(node, in, out, &self->error) == GE_OK) {
+    if (status != GE_NO_MEMORY && can_prepare(node) &&
+        ge_node_infer(node, operands.in, operands.out, &self->error) == GE_OK) {
         int32_t threads = ge_engine_threads(self->summary->model->engine);
-        status = ge_node_prepare(node, in, out, threads, NULL, arena, &prepared, &self->error);
+        status = ge_node_prepare(node, operands.in, operands.out, threads, NULL, arena, &prepared,
+                                 &self->error);
     }
     self->is_out_of_memory |= status == GE_NO_MEMORY;
     bool is_known =

@@ -3,8 +3,7 @@
 
 enum { BUCKETS = 1024, SMALLEST_SHARED = 1024 };
 
-/* An entry of the kernel cache: a created node with weights, whose state will serve an equal node.
- */
+/* In the kernel cache: a created node with weights, whose state will serve an equal node. */
 typedef struct cache_entry {
     const ge_node *node;
     const ge_constant **constants; /* as they were before it released any */
