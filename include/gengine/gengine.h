@@ -1,4 +1,4 @@
-/* The embedding interface of gengine: engines, models, sessions and tensors.
+/* The embedding interface of gengine: engines, models, sessions, streams and tensors.
  *
  * A function that can fail returns a ge_status and, if its last argument is not NULL, describes
  * the failure there. The library never prints, exits or aborts, and keeps no global state.
@@ -218,6 +218,11 @@ GE_API const ge_port *ge_model_input(const ge_model *model, size_t index);
 GE_API const ge_port *ge_model_output(const ge_model *model, size_t index);
 GE_API ptrdiff_t ge_model_find_input(const ge_model *model, const char *name);
 GE_API ptrdiff_t ge_model_find_output(const ge_model *model, const char *name);
+/* A state's `tensor` has the type and the dimensions that never change, and no data. One inside a
+ * Call is named "call/name". */
+GE_API size_t ge_model_state_count(const ge_model *model);
+GE_API const ge_port *ge_model_state(const ge_model *model, size_t index);
+GE_API ptrdiff_t ge_model_find_state(const ge_model *model, const char *name);
 /* The paths of the files that the model was read from, the main one first. */
 GE_API const char *ge_model_file(const ge_model *model, size_t index);
 
@@ -228,7 +233,7 @@ GE_API ge_status ge_model_convert(ge_engine *engine, const char *path,
                                   const ge_model_options *options, const char *yaml_path,
                                   ge_error *error);
 
-/* ---- Sessions: one caller's plans, memory and bindings. One thread at a time. ---- */
+/* ---- Sessions: one caller's state, plans, memory and bindings. One thread at a time. ---- */
 
 typedef struct ge_session ge_session;
 
@@ -243,18 +248,30 @@ GE_API ge_status ge_session_set_input(ge_session *session, size_t index, const g
  * result of more than `capacity` bytes fails the run. NULL returns to the session's own memory. */
 GE_API ge_status ge_session_bind_output(ge_session *session, size_t index, void *data,
                                         size_t capacity, ge_error *error);
-/* Runs the model; the calling thread takes part. After a failure the session can run again. */
+/* Runs the model; the calling thread takes part. A failure leaves the state as it was, and the
+ * session can run again. */
 GE_API ge_status ge_session_run(ge_session *session, ge_error *error);
 /* A result of the last run, or NULL if that failed. It is valid until the next run, trim or
  * destroy, and may be set as an input of the next run. */
 GE_API const ge_tensor *ge_session_output(const ge_session *session, size_t index);
 
-/* Later runs fail with GE_TIMED_OUT after this long. 0 means never. */
+/* Returns every state to its first value. While a stream is open, that holds from the next frame
+ * that is pushed. */
+GE_API void ge_session_reset(ge_session *session);
+/* What the next run will read, or NULL past the last index. It is valid until the state is next
+ * changed: by a run, a take, a reset or a set. */
+GE_API const ge_tensor *ge_session_state(const ge_session *session, size_t index);
+/* Copies a value, which must fit ge_model_state, over a state. Not while a stream is open. */
+GE_API ge_status ge_session_set_state(ge_session *session, size_t index, const ge_tensor *tensor,
+                                      ge_error *error);
+
+/* Later runs, and each frame of a later stream, fail with GE_TIMED_OUT after this long. 0 means
+ * never. */
 GE_API void ge_session_set_timeout(ge_session *session, double seconds);
-/* Ends the run in progress, or else the next one, with GE_CANCELLED. Any thread or signal handler
- * may call it. */
+/* Ends the run in progress or the open stream, or else the next one, with GE_CANCELLED. Any thread
+ * or signal handler may call it. */
 GE_API void ge_session_cancel(ge_session *session);
-/* Gives cached plans and memory back to the allocator. */
+/* Gives cached plans and memory back to the allocator. The state stays. */
 GE_API void ge_session_trim(ge_session *session);
 
 typedef enum ge_event_kind {
@@ -280,12 +297,74 @@ typedef struct ge_event {
     size_t output_count;
     const ge_tensor *const *outputs; /* NULL for one that is skipped */
     const char *const *output_names; /* NULL for one that a rewrite introduced */
+    int64_t frame;                   /* its number in a stream, and otherwise -1 */
 } ge_event;
 
 /* Called from every thread of a run, at the same time too. */
 typedef void (*ge_observer)(void *user, const ge_event *event);
-/* Reports the events of later runs; NULL stops that. */
+/* Reports the events of later runs and streams; NULL stops that. */
 GE_API void ge_session_observe(ge_session *session, ge_observer observer, void *user);
+
+/* ---- Streams: a session's runs, frame after frame, with several in flight. ----
+ *
+ * Results come in order, with the bits that one run after another would give. While a stream is
+ * open its session cannot run, and the session's bound outputs are not used. One thread at a time
+ * pushes and closes, and one takes; they may be the same. */
+
+typedef struct ge_stream ge_stream;
+
+enum {
+    /* A push does not copy its data, which must last until that frame is taken or dropped. */
+    GE_STREAM_BORROW = 1 << 0,
+    /* For two threads: a push waits for room, and a take for a push or the close. */
+    GE_STREAM_WAIT = 1 << 1,
+    /* A push always succeeds at once. If the queue is full it drops the oldest waiting frame. */
+    GE_STREAM_LIVE = 1 << 2,
+    /* Frames have nothing to do with each other. Each starts from the session's state and leaves
+     * it as it is, and one that fails does not end the stream, unless it was cancelled. */
+    GE_STREAM_INDEPENDENT = 1 << 3
+};
+
+typedef struct ge_stream_options {
+    size_t size;
+    uint32_t flags;
+    int32_t in_flight; /* frames that have started and are not yet taken; 0 follows the threads */
+    int32_t queue;     /* frames that may wait beside those; 0 means 4, or 1 if it is live */
+    /* Optional: reads or decodes a frame's inputs on the thread that is about to run it, and so in
+     * parallel. It sets entries of `inputs`, which start NULL for as pushed, to tensors that last
+     * until the frame is taken. A failure is the frame's. */
+    ge_status (*load)(void *user, int64_t frame, const ge_tensor **inputs, ge_error *error);
+    /* Optional: called by the push that drops a frame. */
+    void (*dropped)(void *user, int64_t frame);
+    void *user;
+} ge_stream_options;
+
+/* The stream owns it, until the next take. */
+typedef struct ge_frame {
+    size_t size;
+    int64_t number;           /* pushes count from 0 */
+    int64_t dropped;          /* how many of the frames before it were */
+    const ge_tensor *outputs; /* one for each of the model's; NULL if the frame failed */
+} ge_frame;
+
+GE_API ge_status ge_stream_create(ge_session *session, const ge_stream_options *options,
+                                  ge_stream **stream, ge_error *error);
+/* Discards the frames that were not taken, so the state is that after the last good one that was.
+ * No push or take may be in progress. Destroy it before its session. */
+GE_API void ge_stream_destroy(ge_stream *stream);
+/* Adds a frame. `inputs` has an entry for each of the model's; NULL, for one or for all, stands for
+ * what the session has bound, which is not copied, or for the default. Inputs that do not fit are
+ * an error that leaves the stream as it was, and so is a full queue, with GE_LIMIT. Once a take has
+ * reported the failure that ended the stream, so does every push. */
+GE_API ge_status ge_stream_push(ge_stream *stream, const ge_tensor *const *inputs, ge_error *error);
+/* How many frames can be pushed now without waiting or dropping one. */
+GE_API size_t ge_stream_room(ge_stream *stream);
+/* Says that no more frames will be pushed. */
+GE_API void ge_stream_close(ge_stream *stream);
+/* Gives the oldest frame once it is done, and works on the stream until then. `*frame` is NULL if
+ * every frame has been taken. A frame that fails gives its error and ends the stream: later ones
+ * are discarded, and later takes give that error again, with NULL. */
+GE_API ge_status ge_stream_take(ge_stream *stream, const ge_frame **frame, ge_error *error);
 
 /* ---- Builders: a graph made by calls, in the terms of a graph file. One thread at a time. ----
  *
@@ -302,6 +381,9 @@ GE_API void ge_builder_select(ge_builder *builder, const char *subgraph);
 /* `tensor` gives type, shape and any default. A subgraph's input may pass NULL. */
 GE_API void ge_builder_add_input(ge_builder *builder, const char *name, const ge_tensor *tensor);
 GE_API void ge_builder_add_constant(ge_builder *builder, const char *name, const ge_tensor *tensor);
+/* A state that starts as `tensor`, and in the next run holds the value called `next`. */
+GE_API void ge_builder_add_state(ge_builder *builder, const char *name, const ge_tensor *tensor,
+                                 const char *next);
 /* The lists end with NULL, and "" skips an optional operand. `attributes` is NULL or the inside
  * of a YAML flow mapping, such as "axis: 1, keepdims: 0". */
 GE_API void ge_builder_add_node(ge_builder *builder, const char *op, const char *const *inputs,

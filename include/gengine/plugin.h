@@ -380,6 +380,8 @@ struct ge_host {
 
     void (*registry_log)(const ge_registry *, ge_log_level, const char *format, va_list);
     void (*graph_log)(const ge_graph *, ge_log_level, const char *format, va_list);
+    ge_value *(*graph_add_state)(ge_graph *, const ge_port *, const ge_value *constant);
+    void (*graph_set_next)(ge_graph *, const ge_value *state, ge_value *next);
 };
 
 #define GE_HOST(handle) (*(const ge_host *const *)(const void *)(handle))
@@ -648,6 +650,17 @@ static inline ge_value *ge_graph_add_input(ge_graph *graph, const ge_port *port)
 static inline ge_value *ge_graph_add_optional_input(ge_graph *graph, const ge_port *port,
                                                     const ge_value *constant) {
     return GE_HOST(graph)->graph_add_optional_input(graph, port, constant);
+}
+/* Importers: a state, which starts as a constant of the model. Of the port, the name, scale and
+ * zero point are used. Each call of a subgraph has its own copy. Since ABI 2. */
+static inline ge_value *ge_graph_add_state(ge_graph *graph, const ge_port *port,
+                                           const ge_value *constant) {
+    return GE_HOST(graph)->graph_add_state(graph, port, constant);
+}
+/* Importers: what a state holds in the next run, which must have its type. Without this it stays
+ * as it is. Since ABI 2. */
+static inline void ge_graph_set_next(ge_graph *graph, const ge_value *state, ge_value *next) {
+    GE_HOST(graph)->graph_set_next(graph, state, next);
 }
 /* Importers: `port` may be NULL; its name, scale and zero point are used. */
 static inline void ge_graph_add_output(ge_graph *graph, ge_value *value, const ge_port *port) {
