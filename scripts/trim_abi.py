@@ -8,9 +8,9 @@ import sys
 from xml.etree import ElementTree
 
 # The structs whose size the other side is told, or that only the host allocates.
-GROWING = """ge_call ge_delegate ge_engine_options ge_event ge_frame ge_host ge_importer ge_kernel
-    ge_model_options ge_more_phases ge_node_spec ge_op ge_plugin ge_port ge_rewrite
-    ge_setup ge_stream_options ge_tensor_reader""".split()
+GROWING = """ge_call ge_delegate ge_engine_options ge_event ge_frame ge_frame_format ge_host
+    ge_importer ge_io ge_kernel ge_model_options ge_more_phases ge_node_spec ge_op ge_plugin ge_port
+    ge_rewrite ge_setup ge_source_info ge_stream_options ge_tensor_reader""".split()
 STRUCTS = ".//class-decl[@size-in-bits]"
 
 

@@ -366,6 +366,62 @@ GE_API void ge_stream_close(ge_stream *stream);
  * are discarded, and later takes give that error again, with NULL. */
 GE_API ge_status ge_stream_take(ge_stream *stream, const ge_frame **frame, ge_error *error);
 
+/* ---- Sources and sinks: frames from and to files and pipes. One thread at a time. ----
+ *
+ * A path of "-" is standard input or output. Plugins add the formats, and anything else is raw
+ * elements. Once warm, a read or a write allocates nothing. After one fails, so do all later ones.
+ * docs/sources.md is the guide. */
+
+typedef struct ge_source ge_source;
+typedef struct ge_sink ge_sink;
+
+/* The source owns it, and it does not change. */
+typedef struct ge_source_info {
+    size_t size;
+    const char *format;    /* "sound", "y4m", "raw", or another plugin's name for its own */
+    ge_tensor frame;       /* the type and shape of every frame, without data */
+    bool is_file;          /* a regular file, so a read never waits */
+    int64_t frames;        /* how many there are, or GE_UNKNOWN */
+    int64_t frame_rate[2]; /* frames a second, as a fraction; 0 and 0 if it is not known */
+    int64_t sample_rate;   /* in Hz: the port's, or else that of a sound file, or 0 */
+    int64_t channels;      /* in a frame of sound, and otherwise 0 */
+    int64_t samples;       /* of each of those channels */
+} ge_source_info;
+
+/* Opens a file, a FIFO or "-", to be cut into frames for the input `port`. It never waits. */
+GE_API ge_status ge_source_create(ge_engine *engine, const char *path, const ge_port *port,
+                                  ge_source **source, ge_error *error);
+GE_API void ge_source_destroy(ge_source *source);
+/* Waits for the header, unless it has been read, and checks it against the port. */
+GE_API ge_status ge_source_describe(ge_source *source, const ge_source_info **info,
+                                    ge_error *error);
+/* Waits for the next frame, which is valid until the next read. `*frame` is NULL at the end.
+ * `padding` may be NULL; it gets how many samples of silence fill each channel of the frame. */
+GE_API ge_status ge_source_read(ge_source *source, const ge_tensor **frame, int64_t *padding,
+                                ge_error *error);
+/* Ends a describe or a read in progress, and all later ones, with GE_CANCELLED. Any thread or
+ * signal handler may call it. */
+GE_API void ge_source_cancel(ge_source *source);
+
+/* Prepares to write the output `port` in the format that the path's suffix names. For "-" that is
+ * the source's, if the output is of its kind. `source` may be NULL, or else has been described, and
+ * gives the rates. A `sample_rate` in the port overrides its one. This never waits, and a file that
+ * exists stays as it is until the first write. */
+GE_API ge_status ge_sink_create(ge_engine *engine, const char *path, const ge_port *port,
+                                const ge_source *source, ge_sink **sink, ge_error *error);
+/* What was written is a valid file. If nothing was, and it was not closed, it leaves no trace. */
+GE_API void ge_sink_destroy(ge_sink *sink);
+/* Writes a frame at once. `padding` is that of the source's frame, and sound is cut short by as
+ * much. A pipe that has lost its reader gives GE_CANCELLED, in a program that ignores SIGPIPE. */
+GE_API ge_status ge_sink_write(ge_sink *sink, const ge_tensor *frame, int64_t padding,
+                               ge_error *error);
+/* Ends a stream that went well: makes an empty file if there was no frame, and reports what the
+ * system only tells on closing. Afterwards the sink can only be destroyed. */
+GE_API ge_status ge_sink_close(ge_sink *sink, ge_error *error);
+/* From now on, a write that would wait for a pipe's reader fails with GE_CANCELLED. Any thread or
+ * signal handler may call it. */
+GE_API void ge_sink_cancel(ge_sink *sink);
+
 /* ---- Builders: a graph made by calls, in the terms of a graph file. One thread at a time. ----
  *
  * The first mistake is remembered and reported by ge_model_build. Everything is copied. */
@@ -396,8 +452,8 @@ GE_API ge_status ge_model_build(ge_builder *builder, const ge_model_options *opt
 /* ---- Tensors in files and text. Any thread. ---- */
 
 /* Reads a .npy, ONNX .pb, sound or raw .bin/.raw file, or any other file as its bytes. With a
- * `port`, the result has the port's type, sound its sample rate, and a raw file its shape. Free it
- * with ge_tensor_destroy. */
+ * `port`, the result has the port's type, sound its sample rate, and a raw file its shape. "-" is
+ * standard input, which is read to its end. Free it with ge_tensor_destroy. */
 GE_API ge_status ge_tensor_load(ge_engine *engine, const char *path, const ge_port *port,
                                 ge_tensor **tensor, ge_error *error);
 /* Reads a literal such as "3" or "[[1, 2], [3, 4]]" as a value for `port`. */

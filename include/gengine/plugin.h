@@ -1,4 +1,4 @@
-/* The plugin interface of gengine: ops, kernels, rewrites, importers, tensor readers and delegates.
+/* The plugin interface of gengine: ops, kernels, rewrites, importers, file formats and delegates.
  *
  * A plugin does not link libgengine. Every handle that it is given starts with a pointer to the
  * host's function table, and the inline functions below call through that. Of gengine.h, a plugin
@@ -248,6 +248,39 @@ typedef struct ge_tensor_reader {
     ge_status (*read)(ge_graph *graph, const void *bytes, size_t size, const ge_port *port);
 } ge_tensor_reader;
 
+/* The file or pipe of one source or sink. The host owns it. Since ABI 2. */
+typedef struct ge_io {
+    const ge_host *host;
+    const char *path;
+    int64_t length; /* of a regular file, as it was opened or has been written; else GE_UNKNOWN */
+    void *state;    /* the format's own; it starts as NULL */
+} ge_io;
+
+/* A format of frames, such as sound or video, for sources, sinks or both. The callbacks of one
+ * ge_io run on one thread at a time, and `read` and `write` allocate nothing. Since ABI 2. */
+typedef struct ge_frame_format {
+    const char *name;
+    /* Both lists end with NULL, and may be NULL. A source goes by its first bytes, in which '?'
+     * stands for any byte and of which 32 are looked at, and then by a suffix such as ".wav". */
+    const char *const *signatures, *const *suffixes;
+
+    /* Reads the header, and sets `info->frame` to a known shape, and what else it knows. The frame
+     * starts as the port's tensor, whose rank or dimensions may be unknown. */
+    ge_status (*open_source)(ge_io *io, const ge_port *port, ge_source_info *info);
+    /* Fills `data` with the next frame, and may set `*padding`. At the end it sets `*ended`. */
+    ge_status (*read)(ge_io *io, void *data, int64_t *padding, bool *ended);
+
+    /* Checks the port, and writes nothing. Without a source, `source` has only zeros. For the path
+     * "-", a failure other than GE_NO_MEMORY chooses raw elements. */
+    ge_status (*open_sink)(ge_io *io, const ge_port *port, const ge_source_info *source);
+    /* Writes a frame, after the header if it is the first, and leaves a valid file. If it fails,
+     * the host cuts off what it added. `frame` is NULL, once, if the sink is closed. */
+    ge_status (*write)(ge_io *io, const ge_tensor *frame, int64_t padding);
+
+    /* Optional: follows either open, even one that failed. */
+    void (*close)(ge_io *io);
+} ge_frame_format;
+
 enum {
     /* Regions may run at the same time, and one region in several sessions at once. Without it
      * the host makes one call into the delegate at a time. */
@@ -317,7 +350,8 @@ typedef enum ge_offer {
     GE_OFFER_REWRITE = 3,
     GE_OFFER_IMPORTER = 4,
     GE_OFFER_DELEGATE = 5,
-    GE_OFFER_TENSOR_READER = 6
+    GE_OFFER_TENSOR_READER = 6,
+    GE_OFFER_FRAME_FORMAT = 7
 } ge_offer;
 
 /* The host's functions. Call them through the inline functions, which document them. */
@@ -382,6 +416,12 @@ struct ge_host {
     void (*graph_log)(const ge_graph *, ge_log_level, const char *format, va_list);
     ge_value *(*graph_add_state)(ge_graph *, const ge_port *, const ge_value *constant);
     void (*graph_set_next)(ge_graph *, const ge_value *state, ge_value *next);
+
+    ge_status (*io_fail)(ge_io *, ge_status, const char *format, va_list);
+    void *(*io_allocate)(ge_io *, size_t bytes);
+    ge_status (*io_read)(ge_io *, void *to, size_t least, size_t most, size_t *got);
+    ge_status (*io_write)(ge_io *, const void *bytes, size_t size);
+    void (*io_seek)(ge_io *, int64_t offset);
 };
 
 #define GE_HOST(handle) (*(const ge_host *const *)(const void *)(handle))
@@ -405,6 +445,11 @@ static inline ge_status ge_register_importer(ge_registry *registry, const ge_imp
 static inline ge_status ge_register_tensor_reader(ge_registry *registry,
                                                   const ge_tensor_reader *reader) {
     return GE_HOST(registry)->offer(registry, GE_OFFER_TENSOR_READER, reader, 1, sizeof *reader);
+}
+/* Since ABI 2. */
+static inline ge_status ge_register_frame_format(ge_registry *registry,
+                                                 const ge_frame_format *format) {
+    return GE_HOST(registry)->offer(registry, GE_OFFER_FRAME_FORMAT, format, 1, sizeof *format);
 }
 static inline ge_status ge_register_delegate(ge_registry *registry, const ge_delegate *delegate) {
     return GE_HOST(registry)->offer(registry, GE_OFFER_DELEGATE, delegate, 1, sizeof *delegate);
@@ -474,6 +519,36 @@ static inline bool ge_call_cancelled(const ge_call *call) {
 static inline void ge_parallel_for(const ge_call *call, int64_t count, ge_task task,
                                    void *context) {
     call->host->parallel_for(call, count, task, context);
+}
+
+/* -- Sources and sinks, in a ge_frame_format's callbacks. The first failure is remembered, and
+ *    fails the callback and all later reads and writes. Since ABI 2. -- */
+
+/* Records a message, to which the host adds the path. Return the result. */
+GE_PRINTF(3, 4)
+static inline ge_status ge_io_fail(ge_io *io, ge_status status, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    ge_status first = io->host->io_fail(io, status, format, arguments);
+    va_end(arguments);
+    return first == GE_OK ? GE_FAILED : first;
+}
+/* Zeroed memory that the host frees after `close`. On NULL return GE_NO_MEMORY. */
+static inline void *ge_io_allocate(ge_io *io, size_t bytes) {
+    return io->host->io_allocate(io, bytes);
+}
+/* Waits for `least` bytes, and takes up to `most` if they are there. `*got` is less than `least`
+ * only at the end. A source starts at its first byte, with the signature still to be read. */
+static inline ge_status ge_io_read(ge_io *io, void *to, size_t least, size_t most, size_t *got) {
+    return io->host->io_read(io, to, least, most, got);
+}
+/* Writes all of the bytes, unbuffered. */
+static inline ge_status ge_io_write(ge_io *io, const void *bytes, size_t size) {
+    return io->host->io_write(io, bytes, size);
+}
+/* Moves the next read or write, if `io->length` is known. */
+static inline void ge_io_seek(ge_io *io, int64_t offset) {
+    io->host->io_seek(io, offset);
 }
 
 /* -- Reading a graph. The host owns every result. A NULL node or value, a missing name and an
