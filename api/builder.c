@@ -8,7 +8,7 @@ typedef GE_LIST(ge_tree) tree_list;
 
 typedef struct section {
     const char *name; /* NULL for the main graph */
-    tree_list inputs, nodes, outputs;
+    tree_list inputs, states, nodes, outputs;
 } section;
 
 struct ge_builder {
@@ -154,6 +154,16 @@ void ge_builder_add_constant(ge_builder *builder, const char *name, const ge_ten
     push_pair(builder, &builder->constants, key, constant_of(builder, key, tensor));
 }
 
+void ge_builder_add_state(ge_builder *builder, const char *name, const ge_tensor *tensor,
+                          const char *next) {
+    if (is_open(builder)) {
+        tree_list state = {0};
+        push_pair(builder, &state, "value", constant_of(builder, text(builder, name).text, tensor));
+        push_pair(builder, &state, "next", text(builder, next));
+        push_pair(builder, &builder->selected->states, name, mapping_of(state));
+    }
+}
+
 static ge_tree names_of(ge_builder *builder, const char *const *names) {
     tree_list list = {0};
     for (; names && *names; names++) {
@@ -200,6 +210,7 @@ void ge_builder_add_output(ge_builder *builder, const char *name) {
 static tree_list pairs_of(ge_builder *builder, const section *graph) {
     tree_list pairs = {0};
     push_pair(builder, &pairs, "inputs", mapping_of(graph->inputs));
+    push_pair(builder, &pairs, "state", mapping_of(graph->states));
     push_pair(builder, &pairs, "nodes", list_of(graph->nodes));
     push_pair(builder, &pairs, "outputs", list_of(graph->outputs));
     return pairs;

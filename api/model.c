@@ -1,4 +1,4 @@
-/* Models: loading and converting one, and its inputs, outputs and files. */
+/* Models: loading and converting one, and its inputs, outputs, states and files. */
 #include "formats/graph/model_file.h"
 #include "objects.h"
 
@@ -55,9 +55,10 @@ static const char *dimension_name(const ge_graph *graph, int64_t symbol) {
     return NULL;
 }
 
-static ge_port output_port(const ge_graph *graph, const ge_graph_port *output) {
-    ge_port port = output->port;
-    port.tensor = output->value->tensor;
+/* An output or a state, with the shape that the compiler found. */
+static ge_port inferred_port(const ge_graph *graph, const ge_graph_port *declared) {
+    ge_port port = declared->port;
+    port.tensor = declared->value->tensor;
     memset(port.dimension_names, 0, sizeof port.dimension_names);
     for (int32_t axis = 0; axis < port.tensor.rank; axis++) {
         if (port.tensor.shape[axis] < 0) {
@@ -71,22 +72,31 @@ static ge_port output_port(const ge_graph *graph, const ge_graph_port *output) {
 static ge_status publish_ports(ge_model *model) {
     const ge_graph *graph = model->program->graphs.items[0];
     ge_arena *arena = &model->module->arena;
+    model->state_count = (size_t)graph->state_count;
+    model->input_count = (size_t)graph->inputs.count - model->state_count;
+    model->output_count = (size_t)graph->outputs.count - model->state_count;
     model->inputs = ge_arena_allocate(arena, graph->inputs.count, sizeof(ge_port));
-    model->outputs = ge_arena_allocate(arena, graph->outputs.count, sizeof(ge_port));
-    if (!model->inputs || !model->outputs) {
+    model->outputs = ge_arena_allocate(arena, model->output_count, sizeof(ge_port));
+    model->first_state = ge_arena_allocate(arena, model->state_count, sizeof(ge_state_cell));
+    if (!model->inputs || !model->outputs || !model->first_state) {
         return ge_module_fail_memory(model->module);
     }
-    model->input_count = (size_t)graph->inputs.count;
-    model->output_count = (size_t)graph->outputs.count;
+    model->states = model->inputs + model->input_count;
     model->binds_dimension_names = graph->binds_dimension_names;
-    for (int32_t i = 0; i < graph->inputs.count; i++) {
+    for (size_t i = 0; i < model->input_count; i++) {
         const ge_graph_port *input = &graph->inputs.items[i];
         model->inputs[i] = input->port;
         model->inputs[i].tensor =
             input->default_value ? input->default_value->tensor : input->port.tensor;
     }
-    for (int32_t i = 0; i < graph->outputs.count; i++) {
-        model->outputs[i] = output_port(graph, &graph->outputs.items[i]);
+    for (size_t i = 0; i < model->output_count; i++) {
+        model->outputs[i] = inferred_port(graph, &graph->outputs.items[i]);
+    }
+    for (size_t i = 0; i < model->state_count; i++) {
+        const ge_graph_port *state = &graph->inputs.items[model->input_count + i];
+        model->states[i] = inferred_port(graph, state);
+        model->first_state[i].tensor = state->default_value->tensor;
+        ge_latch_reset(&model->first_state[i].latch, true);
     }
     return GE_OK;
 }
@@ -98,7 +108,8 @@ static ge_status compile(ge_model *model, const ge_model_options *options) {
     if (!ge_count_ops(&model->counts, module)) {
         return ge_module_fail_memory(module);
     }
-    model->has_frozen_defaults = has_large_defaults(module->graphs.items[0]);
+    /* Two programs could disagree on which shapes a state takes. */
+    model->has_frozen_defaults = !module->has_state && has_large_defaults(module->graphs.items[0]);
     if (!model->has_frozen_defaults) {
         GE_TRY(align_defaults(module->graphs.items[0]));
     }
@@ -109,6 +120,7 @@ static ge_status compile(ge_model *model, const ge_model_options *options) {
                              .keep_source = model->has_frozen_defaults,
                              .parallel = {ge_pool_parallel_for, pool, ge_pool_threads(pool)}};
     GE_TRY(ge_compile_module(module, &model->options, &model->program));
+    model->has_contexts = module->context_owner_count > 0;
     GE_TRY(keep_options(model, options));
     GE_TRY(ge_module_detach_files(module));
     return publish_ports(model);
@@ -225,6 +237,14 @@ const ge_port *ge_model_output(const ge_model *model, size_t index) {
     return index < ge_model_output_count(model) ? &model->outputs[index] : NULL;
 }
 
+size_t ge_model_state_count(const ge_model *model) {
+    return model ? model->state_count : 0;
+}
+
+const ge_port *ge_model_state(const ge_model *model, size_t index) {
+    return index < ge_model_state_count(model) ? &model->states[index] : NULL;
+}
+
 static ptrdiff_t find_port(const ge_port *ports, size_t count, const char *name) {
     for (size_t i = 0; name && i < count; i++) {
         if (strcmp(ports[i].name, name) == 0) {
@@ -240,6 +260,10 @@ ptrdiff_t ge_model_find_input(const ge_model *model, const char *name) {
 
 ptrdiff_t ge_model_find_output(const ge_model *model, const char *name) {
     return model ? find_port(model->outputs, model->output_count, name) : -1;
+}
+
+ptrdiff_t ge_model_find_state(const ge_model *model, const char *name) {
+    return model ? find_port(model->states, model->state_count, name) : -1;
 }
 
 const char *ge_model_file(const ge_model *model, size_t index) {

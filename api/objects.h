@@ -3,8 +3,8 @@
 #define GE_API_OBJECTS_H
 
 #include "compiler/compile.h"
+#include "memory/state_cell.h"
 #include "op_counts.h"
-#include "pool/pool.h"
 
 struct ge_engine {
     ge_heap heap;
@@ -16,9 +16,11 @@ struct ge_model {
     ge_engine *engine;
     ge_module *module;
     ge_program *program;
-    ge_port *inputs, *outputs; /* as gengine.h shows them; an optional input has `data` */
-    size_t input_count, output_count;
+    ge_port *inputs, *outputs, *states; /* as gengine.h shows them; an optional input has `data` */
+    size_t input_count, output_count, state_count;
+    ge_state_cell *first_state; /* never changed */
     ge_op_counts counts;
+    bool has_contexts;          /* whether a kernel or a delegate keeps one for each session */
     bool binds_dimension_names; /* inputs' dimensions of one name must be equal in a run */
 
     /* Weights that a file offers as optional inputs are constants in `program`, so that they are

@@ -9,13 +9,15 @@ lib_libcore_la_SOURCES = \
 	core/base/mapping.h core/base/number.c core/base/number.h core/base/tensor.c \
 	core/base/tensor.h \
 	core/compiler/compile.c core/compiler/compile.h core/compiler/lower_calls.c \
-	core/compiler/lower_while.c core/compiler/options.c core/compiler/output_scales.c \
+	core/compiler/lower_state.c core/compiler/lower_while.c core/compiler/options.c \
+	core/compiler/output_scales.c \
 	core/compiler/delegate/delegate.h core/compiler/delegate/fallback.c \
 	core/compiler/delegate/instance.c core/compiler/delegate/outline.c \
 	core/compiler/delegate/partition.c core/compiler/delegate/partition.h \
 	core/compiler/delegate/region.c \
 	core/compiler/passes/cse.c core/compiler/passes/edit.c core/compiler/passes/fold.c \
 	core/compiler/passes/infer.c core/compiler/passes/infer_calls.c \
+	core/compiler/passes/infer_main.c \
 	core/compiler/passes/inline.c core/compiler/passes/kernels.c core/compiler/passes/levels.c \
 	core/compiler/passes/link.c core/compiler/passes/passes.h core/compiler/passes/pipeline.c \
 	core/compiler/passes/recursion.c core/compiler/passes/rewrite.c \
@@ -24,7 +26,7 @@ lib_libcore_la_SOURCES = \
 	core/formats/file/plugin_reader.c \
 	core/formats/graph/model_file.h core/formats/graph/names.c core/formats/graph/names.h \
 	core/formats/graph/read.c core/formats/graph/read_graph.c core/formats/graph/read_node.c \
-	core/formats/graph/read_value.c core/formats/graph/reader.h \
+	core/formats/graph/read_state.c core/formats/graph/read_value.c core/formats/graph/reader.h \
 	core/formats/graph/sample_rate.c core/formats/graph/write.c \
 	core/formats/tensor/convert.c core/formats/tensor/literal.c core/formats/tensor/npy.c \
 	core/formats/tensor/read.c core/formats/tensor/safetensors.c core/formats/tensor/tensors.h \

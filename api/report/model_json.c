@@ -140,6 +140,7 @@ void ge_summary_print_json(const ge_summary *summary, ge_printer *out) {
     ge_print(out, "{");
     print_ports(out, "inputs", model->inputs, model->input_count);
     print_ports(out, "outputs", model->outputs, model->output_count);
+    print_ports(out, "state", model->states, model->state_count);
     print_ops(out, "ops", &model->counts.ops);
     print_ops(out, "compiled_ops", &summary->ops);
     ge_print(out, "\"parameters\": %.0f, \"parameter_bytes\": %.0f, ", model->counts.parameters,

@@ -191,6 +191,9 @@ void ge_summary_print_text(const ge_summary *summary, ge_printer *out) {
     bool is_detailed = out->report == GE_REPORT_DETAILS;
     print_ports(out, "Inputs", model->inputs, model->input_count);
     print_ports(out, "Outputs", model->outputs, model->output_count);
+    if (model->state_count > 0) {
+        print_ports(out, "State", model->states, model->state_count);
+    }
     ge_print(out, "\n");
     print_ops(out, "As read", &model->counts.ops);
     print_ops(out, "Compiled", &summary->ops);

@@ -21,6 +21,7 @@
 #define GE_MAX_IMPORT_DEPTH 32
 #define GE_MAX_GRAPH_NESTING 100 /* subgraphs that call one another, without recursion */
 #define GE_MAX_CALL_DEPTH 1000000
+#define GE_MAX_STATES 10000 /* of a model, with a copy for each call */
 #define GE_MAX_SAMPLE_RATE 10000000
 #define GE_DEFAULT_OPSET 21
 

@@ -26,6 +26,7 @@ static ge_status compile_module(ge_compiler *compiler) {
         module->is_lowered = true;
         GE_TRY(ge_module_apply_options(module, &compiler->options->model));
         GE_TRY(ge_lower_control_flow(module));
+        GE_TRY(module->has_state ? ge_lower_state(compiler) : GE_OK);
         ge_find_output_scales(module->graphs.items[0]);
     }
     GE_TRY(ge_find_recursion(compiler));

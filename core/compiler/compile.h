@@ -16,6 +16,8 @@ ge_status ge_module_apply_options(ge_module *module, const ge_model_options *opt
 ge_status ge_lower_while(ge_node *node);
 /* lower_calls.c: turns all control flow into calls with a dispatch. */
 ge_status ge_lower_control_flow(ge_module *module);
+/* lower_state.c: after that, turns all state into inputs and outputs of the main graph. */
+ge_status ge_lower_state(ge_compiler *compiler);
 /* output_scales.c: fills in the scales that the outputs of a lowered graph do not state. */
 void ge_find_output_scales(ge_graph *graph);
 

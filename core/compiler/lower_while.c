@@ -19,6 +19,7 @@ static ge_status begin_graph(const ge_node *loop, const char *role, loop_graph *
     if (!self->graph || !self->state) {
         return ge_module_fail_memory(module);
     }
+    self->graph->is_loop = true;
     const ge_graph *body = ge_ir_attribute(loop, "body")->pointer;
     for (int32_t i = 0; i < loop->input_count; i++) {
         const ge_value *named =

@@ -56,7 +56,14 @@ static ge_status fix_shape(ge_graph *graph, const char *request) {
     return GE_OK;
 }
 
+static void count_next_values(const ge_graph *graph, int32_t change) {
+    for (int32_t i = 0; i < graph->states.count; i++) {
+        graph->states.items[i].next.value->output_uses += change;
+    }
+}
+
 static ge_status add_every_output(ge_graph *graph) {
+    count_next_values(graph, -1); /* the caller does not see those outputs */
     for (int32_t i = 0; i < graph->nodes.count; i++) {
         const ge_node *node = graph->nodes.items[i];
         for (int32_t j = 0; j < node->output_count; j++) {
@@ -66,6 +73,7 @@ static ge_status add_every_output(ge_graph *graph) {
             }
         }
     }
+    count_next_values(graph, 1);
     return graph->module->error.status;
 }
 

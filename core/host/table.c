@@ -186,6 +186,26 @@ static ge_value *graph_add_optional_input(ge_graph *graph, const ge_port *port,
                                            : NULL;
 }
 
+static ge_value *graph_add_state(ge_graph *graph, const ge_port *port, const ge_value *constant) {
+    if (!constant || !constant->constant || constant->graph->module != graph->module) {
+        ge_module_fail(graph->module, GE_INVALID, "a state's first value must be a constant");
+        return NULL;
+    }
+    return check_importing(graph) == GE_OK ? ge_ir_add_state(graph, port, constant->constant)
+                                           : NULL;
+}
+
+static void graph_set_next(ge_graph *graph, const ge_value *state, ge_value *next) {
+    for (int32_t i = 0; next && next->graph == graph && i < graph->states.count; i++) {
+        if (graph->states.items[i].current.value == state) {
+            ge_ir_set_output(&graph->states.items[i].next, next);
+            return;
+        }
+    }
+    ge_module_fail(graph->module, GE_INVALID, "a state or its next value is not of graph '%s'",
+                   graph->name);
+}
+
 static void graph_add_output(ge_graph *graph, ge_value *value, const ge_port *port) {
     if (check_importing(graph) == GE_OK) {
         ge_ir_add_output(graph, value, port);
@@ -277,4 +297,6 @@ const ge_host ge_host_table = {
     .graph_set_origin = graph_set_origin,
     .registry_log = registry_log,
     .graph_log = graph_log,
+    .graph_add_state = graph_add_state,
+    .graph_set_next = graph_set_next,
 };

@@ -28,6 +28,9 @@ void ge_graph_destroy(ge_graph *graph) {
     for (int32_t i = 0; i < graph->inputs.count; i++) {
         ge_constant_release(graph->module, graph->inputs.items[i].default_value);
     }
+    for (int32_t i = 0; i < graph->states.count; i++) {
+        ge_constant_release(graph->module, graph->states.items[i].current.default_value);
+    }
     ge_graph_destroy(graph->debug_graph);
     ge_arena_clear(&graph->arena);
     ge_heap_free(graph->module->heap, graph, sizeof *graph);
@@ -162,6 +165,29 @@ ge_value *ge_ir_add_input(ge_graph *graph, const ge_port *port, ge_constant *def
     input.value->tensor = input.port.tensor;
     input.value->is_input = true;
     return input.value;
+}
+
+ge_value *ge_ir_add_state(ge_graph *graph, const ge_port *port, ge_constant *first) {
+    if (graph->states.count == GE_MAX_STATES) {
+        ge_module_fail(graph->module, GE_LIMIT, "more states than the limit of %d", GE_MAX_STATES);
+    }
+    ge_port open = {.name = port->name,
+                    .tensor = {.type = first->tensor.type, .rank = GE_UNKNOWN},
+                    .scale = port->scale,
+                    .zero_point = port->zero_point};
+    ge_value *value = ge_ir_add_input(graph, &open, first);
+    if (!value) {
+        return NULL;
+    }
+    ge_graph_port input = graph->inputs.items[graph->inputs.count - 1];
+    if (!GE_PUSH(&graph->arena, &graph->states, (ge_state){input, {.value = value}})) {
+        ge_module_fail_memory(graph->module);
+        return NULL;
+    }
+    graph->inputs.count--;
+    value->output_uses++;
+    graph->module->has_state = true;
+    return value;
 }
 
 ge_graph_port *ge_graph_find_input(ge_graph *graph, const char *name) {

@@ -36,6 +36,12 @@ typedef struct ge_graph_port {
     ge_location location;
 } ge_graph_port;
 
+/* A value that lasts from one run to the next: an input, with its first value as the default, and
+ * an output that takes its place. */
+typedef struct ge_state {
+    ge_graph_port current, next;
+} ge_state;
+
 struct ge_graph {
     const ge_host *host;
     ge_module *module;
@@ -44,11 +50,16 @@ struct ge_graph {
     ge_location location;
     int32_t index; /* in module->graphs, or once compiled in program->graphs */
     GE_LIST(ge_graph_port) inputs, outputs;
+    /* As read. The compiler makes them the last `state_count` inputs and outputs of the main graph.
+     */
+    GE_LIST(ge_state) states;
+    int32_t state_count;
     GE_LIST(ge_node *) nodes;   /* after ge_graph_sort: none removed, producers first */
     GE_LIST(ge_value *) values; /* after ge_graph_sort: only those in use */
     GE_LIST(ge_value *) unused; /* lost a reader since the last ge_ir_remove_unused */
     uint32_t mark;
     bool binds_dimension_names; /* inputs' dimensions of one name must be equal in a run */
+    bool is_loop;               /* one of those that a While is lowered to */
     /* Compiled graphs only: set, with no nodes, if a call of it can only fail with this text. */
     const char *failure;
     ge_graph *debug_graph; /* NULL, or as kernel/debug_graph.h describes */
@@ -69,6 +80,9 @@ ge_value *ge_ir_add_tensor(ge_graph *graph, const char *name, const ge_tensor *t
 ge_port ge_port_read(const ge_port *given);
 /* `port` gives the name. `default_value` may be NULL, and gains a reference. */
 ge_value *ge_ir_add_input(ge_graph *graph, const ge_port *port, ge_constant *default_value);
+/* A state that is its own next value. `port` gives the name and scale; `first` gains a reference.
+ */
+ge_value *ge_ir_add_state(ge_graph *graph, const ge_port *port, ge_constant *first);
 /* For a name that the caller gave. NULL, with the failure in module->error, if there is none. */
 ge_graph_port *ge_graph_find_input(ge_graph *graph, const char *name);
 /* `port` may be NULL, for the value's name. */

@@ -164,6 +164,9 @@ static ge_status check_producer(const ge_node *node, const ge_value *value) {
         return GE_OK;
     }
     const char *first = value->is_input ? "an input" : "a constant";
+    for (int32_t i = 0; i < node->graph->states.count; i++) {
+        first = node->graph->states.items[i].current.value == value ? "a state" : first;
+    }
     const ge_location *place = value->producer ? &value->producer->location : &value->location;
     char where[48] = "";
     if (place->line > 0 && !value->constant) {

@@ -182,6 +182,13 @@ static ge_status analyze(analysis *self) {
         }
     }
     need_signature(self, module->graphs.items[0]);
+    for (int32_t i = 0; i < module->graphs.count; i++) {
+        const ge_graph *graph = module->graphs.items[i];
+        for (int32_t k = 0; k < graph->states.count; k++) {
+            self->has_effects_in_calls |= i > 0;
+            need_value(self, graph->states.items[k].next.value);
+        }
+    }
     visit_nodes(self, need_roots);
     if (self->has_effects_in_calls) {
         visit_nodes(self, need_call);

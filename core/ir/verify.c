@@ -59,6 +59,14 @@ static ge_status check_partials(const ge_node *node) {
     return GE_OK;
 }
 
+static ge_status check_result(const ge_graph_port *result, const char *role, const char *name) {
+    return ge_value_is_partial(result->value)
+               ? GE_FAIL_AT(&result->value->graph->module->error, GE_INVALID, &result->location,
+                            "%s '%s' is a partial, where a tensor is needed; Call it first", role,
+                            name)
+               : GE_OK;
+}
+
 static ge_status verify_graph(ge_graph *graph) {
     for (int32_t i = 0; i < graph->values.count; i++) {
         const ge_value *value = graph->values.items[i];
@@ -72,11 +80,11 @@ static ge_status verify_graph(ge_graph *graph) {
     }
     for (int32_t i = 0; i < graph->outputs.count; i++) {
         const ge_graph_port *output = &graph->outputs.items[i];
-        if (ge_value_is_partial(output->value)) {
-            return GE_FAIL_AT(&graph->module->error, GE_INVALID, &output->location,
-                              "output '%s' is a partial, where a tensor is needed; Call it first",
-                              output->port.name);
-        }
+        GE_TRY(check_result(output, "output", output->port.name));
+    }
+    for (int32_t i = 0; i < graph->states.count; i++) {
+        const ge_state *state = &graph->states.items[i];
+        GE_TRY(check_result(&state->next, "the next value of", state->current.port.name));
     }
     return GE_OK;
 }

@@ -30,6 +30,7 @@ bool ge_block_pool_init(ge_block_pool *pool, ge_arena *arena, int32_t threads) {
 }
 
 static void destroy(ge_block_pool *pool, ge_block *block) {
+    atomic_fetch_sub_explicit(&pool->bytes, block->capacity, memory_order_relaxed);
     ge_heap_free(pool->heap, block, sizeof *block + block->capacity);
 }
 
@@ -67,6 +68,7 @@ static ge_block *create(ge_block_pool *pool, int32_t size_class) {
     if (block) {
         block->size_class = size_class;
         block->capacity = capacity;
+        atomic_fetch_add_explicit(&pool->bytes, capacity, memory_order_relaxed);
     }
     return block;
 }
@@ -86,6 +88,20 @@ ge_block *ge_block_take(ge_block_pool *pool, int32_t thread, size_t bytes) {
         GE_DEBUG_COUNT(&pool->in_use, 1);
         atomic_init(&block->references, 1);
         atomic_init(&block->used, bytes);
+    }
+    return block;
+}
+
+ge_block *ge_block_copy(ge_block_pool *pool, int32_t thread, const ge_tensor *tensor,
+                        ge_tensor *copy) {
+    size_t bytes = ge_tensor_bytes(tensor);
+    ge_block *block = ge_block_take(pool, thread, bytes);
+    if (block && bytes > 0) {
+        memcpy(block->data, tensor->data, bytes);
+    }
+    if (block) {
+        *copy = *tensor;
+        copy->data = block->data;
     }
     return block;
 }

@@ -19,8 +19,9 @@ typedef struct ge_block {
 typedef struct ge_block_pool {
     ge_heap *heap;
     int32_t threads;
-    bool is_shared;      /* whether other threads have jobs of the current run */
+    bool is_shared;      /* whether more than one thread may be using it */
     ge_free_list *lists; /* by thread and size class */
+    atomic_size_t bytes; /* of all its blocks; relaxed, for it only guides giving memory back */
     atomic_int in_use;   /* blocks, for assertions */
 } ge_block_pool;
 
@@ -30,6 +31,9 @@ void ge_block_pool_trim(ge_block_pool *pool);
 
 /* With one reference and any contents; NULL if memory ran out. */
 ge_block *ge_block_take(ge_block_pool *pool, int32_t thread, size_t bytes);
+/* Copies a tensor, with its data in a new block. `copy` may be `tensor`. NULL if memory ran out. */
+ge_block *ge_block_copy(ge_block_pool *pool, int32_t thread, const ge_tensor *tensor,
+                        ge_tensor *copy);
 /* Accepts NULL. */
 void ge_block_release(ge_block_pool *pool, int32_t thread, ge_block *block);
 

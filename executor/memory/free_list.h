@@ -21,25 +21,16 @@ typedef struct ge_free_node {
     struct ge_free_node *next;
 } ge_free_node;
 
-/* Starts zeroed. The lock is taken only if `is_shared`: while other threads have jobs of the run.
- */
+/* Starts zeroed. The lock is taken only if `is_shared`: while other threads may use the list. */
 typedef struct ge_free_list {
     ge_free_node *top;
     atomic_bool is_locked;
 } ge_free_list;
 
 static inline void ge_free_list_lock(ge_free_list *list, bool is_shared) {
-    ge_spinner spinner = {0};
-    while (is_shared && atomic_exchange_explicit(&list->is_locked, true, memory_order_acquire)) {
-        if (!ge_spin(&spinner, 1)) {
-            /* Yielding does not let a holder of lower priority run; sleeping does. */
-            nanosleep(&(struct timespec){.tv_nsec = 1000}, NULL);
-        }
+    if (is_shared) {
+        ge_spin_lock(&list->is_locked);
     }
-}
-
-static inline void ge_free_list_unlock(ge_free_list *list) {
-    atomic_store_explicit(&list->is_locked, false, memory_order_release);
 }
 
 static inline void ge_free_list_push(ge_free_list *list, ge_free_node *item, bool is_shared) {
@@ -47,7 +38,7 @@ static inline void ge_free_list_push(ge_free_list *list, ge_free_node *item, boo
     assert(item != list->top);
     item->next = list->top;
     list->top = item;
-    ge_free_list_unlock(list);
+    ge_spin_unlock(&list->is_locked);
 }
 
 /* NULL if the free list is empty. */
@@ -55,7 +46,7 @@ static inline void *ge_free_list_pop(ge_free_list *list, bool is_shared) {
     ge_free_list_lock(list, is_shared);
     ge_free_node *item = list->top;
     list->top = item ? item->next : NULL;
-    ge_free_list_unlock(list);
+    ge_spin_unlock(&list->is_locked);
     return item;
 }
 

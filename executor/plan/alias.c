@@ -19,7 +19,8 @@ ge_buffer *ge_planner_root(ge_planner *self, int32_t buffer, size_t *offset) {
 static ge_storage_kind first_kind(const ge_plan *plan, int32_t slot, const ge_step *producer) {
     const ge_tensor *tensor = &plan->tensors[slot];
     bool is_small = ge_tensor_count(tensor) >= 0 && ge_tensor_bytes(tensor) <= GE_SMALL_BYTES;
-    if (!producer) { /* the main graph's kernels read the caller's own memory, however small */
+    /* The main graph's kernels read the caller's own memory, and the state, however small. */
+    if (!producer || producer->kind == GE_STEP_READ_STATE) {
         return is_small && plan->graph->index > 0 ? GE_STORAGE_LOCAL : GE_STORAGE_INPUT;
     }
     if (producer->kind == GE_STEP_PLAIN) {
@@ -198,7 +199,7 @@ static void note_use(ge_planner *self, int32_t s, int32_t buffer, bool is_read) 
     if (is_read && root->kind == GE_STORAGE_DYNAMIC) {
         ge_step *step = &self->plan->steps[s];
         step->reads_dynamic = true;
-        step->kind = step->kind == GE_STEP_PLAIN ? GE_STEP_RELEASING : step->kind;
+        step->kind = step->kind == GE_STEP_PLAIN ? GE_STEP_SLOW : step->kind;
     }
     if (self->ancestry && root->kind == GE_STORAGE_ARENA) {
         ge_planner_append(self, &root->users, s);

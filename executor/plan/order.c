@@ -49,6 +49,9 @@ const ge_node **ge_planner_order(ge_planner *self) {
         order[done] = stack[--height];
         height = push_ready(order[done], waits, stack, height);
     }
+    if (graph->state_count > 0) {
+        ge_planner_order_by_state(self, order);
+    }
     return order;
 }
 

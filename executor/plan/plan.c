@@ -43,6 +43,9 @@ static void finish_steps(ge_planner *self) {
             step->run = do_nothing;
             info->cost_ns = 1;
         }
+        step->is_impure =
+            step->node && !step->node->region && (step->node->schema->op.flags & GE_OP_IMPURE);
+        step->kind = step->is_impure && step->kind == GE_STEP_PLAIN ? GE_STEP_SLOW : step->kind;
     }
     plan->frames =
         ge_arena_aligned(&plan->memory, sizeof(ge_free_list) * GE_FREE_LIST_STRIDE * self->threads);

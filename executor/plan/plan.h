@@ -42,11 +42,14 @@ typedef struct ge_storage {
 } ge_storage;
 
 typedef enum ge_step_kind {
-    GE_STEP_PLAIN,     /* a prepared kernel */
-    GE_STEP_RELEASING, /* one that `reads_dynamic`, and so may release memory */
-    GE_STEP_DYNAMIC,   /* a kernel whose shapes are known only when it runs */
+    GE_STEP_PLAIN,   /* a prepared kernel */
+    GE_STEP_SLOW,    /* one that `reads_dynamic` or `is_impure` */
+    GE_STEP_DYNAMIC, /* a kernel whose shapes are known only when it runs */
     GE_STEP_APPEND,
-    GE_STEP_CALL
+    GE_STEP_CALL,
+    /* These two have no node, and one operand. */
+    GE_STEP_READ_STATE, /* waits for the previous run's value of a state */
+    GE_STEP_WRITE_STATE /* hands a state's next value on, as soon as there is one */
 } ge_step_kind;
 
 /* A call's inline cache for one of its branches. */
@@ -65,6 +68,7 @@ typedef struct ge_step {
     int32_t inputs, outputs; /* where its operands start */
     ge_step_kind kind;
     bool reads_dynamic; /* whether an input lies in a dynamic storage */
+    bool is_impure;     /* then in a stream it waits until the earlier frames are done */
 } ge_step;
 
 static_assert(sizeof(ge_step) <= 64, "the hot path reads one cache line's worth for each step");
@@ -78,6 +82,7 @@ typedef struct ge_step_cold {
      * the branches for false and for true. */
     int32_t condition, targets[2];
     ge_free_list kernel_caches; /* of a dynamic step */
+    int32_t state;              /* that the step reads or writes */
 } ge_step_cold;
 
 /* A copy of a small argument over the input that it replaces. */

@@ -84,6 +84,10 @@ bool ge_planner_precedes(const ge_planner *self, int32_t earlier, int32_t later)
 /* Whether all of a buffer's users precede the step or are it. False beyond GE_MAX_USERS. */
 bool ge_planner_is_done_with(const ge_planner *self, const ge_buffer *buffer, int32_t step);
 
+/* state_order.c. Moves nodes so that the frames of a stream wait for each other as little as
+ * they can. */
+void ge_planner_order_by_state(ge_planner *self, const ge_node **order);
+
 /* steps.c. Makes the steps, slots and operands. */
 ge_status ge_planner_make_steps(ge_planner *self, const ge_tensor *const *inputs);
 /* Whether the shapes of all of a step's outputs are known. */

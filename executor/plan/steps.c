@@ -13,6 +13,10 @@ typedef struct step_builder {
     const ge_tensor **known; /* by value, for those that planning computed */
     int32_t *slots;          /* by value, for the rest */
     size_t known_bytes;
+    /* For a graph with state. The links are 1 + the index of a state, or 0 for none. */
+    bool *is_read;       /* by state */
+    int32_t *first_link; /* by value: the states whose next value it is */
+    int32_t *next_link;  /* by state */
 } step_builder;
 
 /* What planning knows of a node's inputs. */
@@ -156,6 +160,58 @@ static ge_status prepare(step_builder *self, ge_step *step, input_facts facts) {
     return GE_OK;
 }
 
+static void add_state_step(step_builder *self, ge_step_kind kind, int32_t state,
+                           const ge_value *value) {
+    ge_plan *plan = self->plan;
+    bool is_write = kind == GE_STEP_WRITE_STATE;
+    plan->cold[plan->step_count].state = state;
+    plan->steps[plan->step_count++] = (ge_step){.kind = kind,
+                                                .in_count = is_write,
+                                                .out_count = !is_write,
+                                                .inputs = plan->operand_count,
+                                                .outputs = plan->operand_count + is_write};
+    set_operand(self, plan->operand_count++, value);
+}
+
+/* For a value that has just come to exist. */
+static void write_states(step_builder *self, const ge_value *value) {
+    for (int32_t link = value ? self->first_link[value->index] : 0; link > 0;
+         link = self->next_link[link - 1]) {
+        add_state_step(self, GE_STEP_WRITE_STATE, link - 1, value);
+        self->first_link[value->index] = 0;
+    }
+}
+
+/* For a value that is about to be read, which may be a state. */
+static void read_state(step_builder *self, const ge_value *value) {
+    const ge_graph *graph = self->plan->graph;
+    int32_t state = value && value->is_input
+                        ? self->slots[value->index] - (graph->inputs.count - graph->state_count)
+                        : -1;
+    if (state >= 0 && !self->is_read[state]) {
+        self->is_read[state] = true;
+        add_state_step(self, GE_STEP_READ_STATE, state, value);
+        write_states(self, value);
+    }
+}
+
+/* Lists the next values, and writes those that are there before any step. */
+static void start_states(step_builder *self) {
+    const ge_graph *graph = self->plan->graph;
+    const ge_graph_port *next = graph->outputs.items + graph->outputs.count - graph->state_count;
+    for (int32_t i = 0; i < graph->state_count; i++) {
+        self->next_link[i] = self->first_link[next[i].value->index];
+        self->first_link[next[i].value->index] = i + 1;
+    }
+    for (int32_t i = 0; i < graph->state_count; i++) {
+        const ge_value *value = next[i].value;
+        if (value->constant || (value->is_input && self->slots[value->index] <
+                                                       graph->inputs.count - graph->state_count)) {
+            write_states(self, value);
+        }
+    }
+}
+
 static ge_status add_node(step_builder *self, const ge_node *node) {
     ge_plan *plan = self->plan;
     assert(node && !plan->has_tail); /* the order is complete, and a tail call is last */
@@ -190,46 +246,70 @@ static ge_status add_node(step_builder *self, const ge_node *node) {
     return GE_OK;
 }
 
+static ge_status add_node_with_states(step_builder *self, const ge_node *node) {
+    for (int32_t i = 0; i < node->input_count; i++) {
+        read_state(self, node->inputs[i]);
+    }
+    GE_TRY(add_node(self, node));
+    for (int32_t i = 0; !self->planner->lacks_memory && i < node->output_count; i++) {
+        write_states(self, node->outputs[i]);
+    }
+    return GE_OK;
+}
+
 static void allocate(step_builder *self) {
     ge_planner *planner = self->planner;
     ge_plan *plan = self->plan;
     const ge_graph *graph = plan->graph;
-    size_t operands = (size_t)graph->outputs.count;
+    size_t steps = (size_t)graph->nodes.count + 2 * (size_t)graph->state_count;
+    size_t operands = (size_t)graph->outputs.count + 2 * (size_t)graph->state_count;
     size_t slots = (size_t)graph->inputs.count;
     for (int32_t i = 0; i < graph->nodes.count; i++) {
         const ge_node *node = graph->nodes.items[i];
         operands += (size_t)node->input_slots + (size_t)node->output_slots;
         slots += (size_t)node->output_count;
     }
-    plan->steps = ge_planner_allocate(planner, graph->nodes.count, sizeof *plan->steps);
-    plan->cold = ge_planner_allocate(planner, graph->nodes.count, sizeof *plan->cold);
+    plan->steps = ge_planner_allocate(planner, steps, sizeof *plan->steps);
+    plan->cold = ge_planner_allocate(planner, steps, sizeof *plan->cold);
     plan->tensors = ge_planner_allocate(planner, slots, sizeof *plan->tensors);
     plan->is_dynamic = ge_planner_allocate(planner, graph->inputs.count, sizeof *plan->is_dynamic);
     operands = operands < INT32_MAX ? operands : SIZE_MAX;
     plan->operands = ge_planner_allocate(planner, operands, sizeof *plan->operands);
     plan->operand_slots = ge_planner_allocate(planner, operands, sizeof *plan->operand_slots);
-    planner->infos = ge_planner_temporary(planner, graph->nodes.count, sizeof *planner->infos);
+    planner->infos = ge_planner_temporary(planner, steps, sizeof *planner->infos);
     self->known = ge_planner_temporary(planner, graph->values.count, sizeof *self->known);
     self->slots = ge_planner_temporary(planner, graph->values.count, sizeof *self->slots);
+    if (graph->state_count > 0) {
+        self->is_read = ge_planner_temporary(planner, graph->state_count, sizeof(bool));
+        self->first_link = ge_planner_temporary(planner, graph->values.count, sizeof(int32_t));
+        self->next_link = ge_planner_temporary(planner, graph->state_count, sizeof(int32_t));
+    }
 }
 
 ge_status ge_planner_make_steps(ge_planner *self, const ge_tensor *const *inputs) {
     ge_plan *plan = self->plan;
     const ge_graph *graph = plan->graph;
-    step_builder state = {.planner = self, .plan = plan};
-    allocate(&state);
+    step_builder builder = {.planner = self, .plan = plan};
+    allocate(&builder);
     const ge_node **order = ge_planner_order(self);
     for (int32_t i = 0; !self->lacks_memory && i < graph->inputs.count; i++) {
         const ge_value *value = graph->inputs.items[i].value;
         plan->is_dynamic[i] = !inputs || !inputs[i];
-        add_slot(&state, value, plan->is_dynamic[i] ? &value->tensor : inputs[i]);
+        add_slot(&builder, value, plan->is_dynamic[i] ? &value->tensor : inputs[i]);
+    }
+    bool has_state = graph->state_count > 0;
+    if (has_state && !self->lacks_memory) {
+        start_states(&builder);
     }
     for (int32_t i = 0; !self->lacks_memory && i < graph->nodes.count; i++) {
-        GE_TRY(add_node(&state, order[i]));
+        GE_TRY(has_state ? add_node_with_states(&builder, order[i]) : add_node(&builder, order[i]));
+    }
+    for (int32_t i = 0; has_state && !self->lacks_memory && i < graph->outputs.count; i++) {
+        read_state(&builder, graph->outputs.items[i].value);
     }
     plan->results = plan->operand_count;
     for (int32_t i = 0; !self->lacks_memory && i < graph->outputs.count; i++) {
-        set_operand(&state, plan->operand_count++, graph->outputs.items[i].value);
+        set_operand(&builder, plan->operand_count++, graph->outputs.items[i].value);
     }
     return GE_OK;
 }

@@ -142,7 +142,7 @@ static void run_plain(ge_loop *loop, int64_t first, int64_t end, int32_t thread)
 void ge_pool_parallel_for(void *pool, int64_t count, ge_task task, void *context) {
     plain_loop self = {{run_plain, count, context}, task};
     uint64_t float_mode = ge_flush_denormals(); /* as workers do, so that all give the same bits */
-    ge_worker_slot *slot = count > 1 ? ge_pool_enter(pool) : NULL;
+    ge_worker_slot *slot = count > 1 ? ge_pool_enter(pool, 0) : NULL;
     if (slot) {
         ge_worker_run_loop(slot, &self.loop, GE_SPIN_NS);
         ge_pool_leave(slot);

@@ -133,7 +133,7 @@ int32_t ge_pool_threads(const ge_pool *pool) {
     return pool->threads;
 }
 
-ge_worker_slot *ge_pool_enter(ge_pool *pool) {
+ge_worker_slot *ge_pool_enter(ge_pool *pool, int32_t group) {
     for (int32_t i = pool->threads - 1; i < pool->slot_count; i++) {
         ge_worker_slot *slot = &pool->slots[i];
         /* Acquires what the worker slot's last caller left in it. */
@@ -143,6 +143,10 @@ ge_worker_slot *ge_pool_enter(ge_pool *pool) {
             while (used <= i && !atomic_compare_exchange_weak(&pool->slots_used, &used, i + 1)) {
             }
             atomic_fetch_add_explicit(&pool->callers, 1, memory_order_relaxed);
+            group = group ? group : i + 1;
+            if (slot->group != group) { /* thieves are reading that line */
+                ge_worker_set_group(slot, group);
+            }
             return slot;
         }
     }

@@ -40,19 +40,40 @@ bool ge_worker_wake(ge_worker_slot *slot, ge_sleep_state state) {
     return claim_wakeup(slot, state) && sem_post(&slot->wakeup) == 0;
 }
 
-void ge_worker_notify(ge_worker_slot *slot, int64_t wanted, int64_t cost_ns) {
-    ge_pool *pool = slot->pool;
-    if (atomic_load(&pool->sleepers) == 0) {
-        return;
+/* Adds to the work that has gone without help, and says whether to wake anybody now. */
+static bool is_worth_a_wakeup(ge_pool *pool, int64_t *unshared_ns, int64_t cost_ns) {
+    if (atomic_load(&pool->sleepers) == 0 || (*unshared_ns += cost_ns) < WORTH_A_WAKEUP_NS) {
+        return false;
     }
-    slot->unshared_ns += cost_ns;
-    if (slot->unshared_ns < WORTH_A_WAKEUP_NS) {
-        return;
-    }
-    slot->unshared_ns = 0;
-    wanted -= ge_worker_wake(&pool->slots[slot->group - 1], GE_IDLE);
+    *unshared_ns = 0;
+    return true;
+}
+
+static void wake_workers(ge_pool *pool, int64_t wanted) {
     for (int32_t i = 0; wanted > 0 && i < pool->threads - 1; i++) {
         wanted -=
             !ge_worker_is_surplus(&pool->slots[i]) && ge_worker_wake(&pool->slots[i], GE_IDLE);
+    }
+}
+
+static bool wake_caller(ge_pool *pool, int32_t group) {
+    for (int32_t i = pool->threads - 1; i < atomic_load(&pool->slots_used); i++) {
+        ge_worker_slot *caller = &pool->slots[i];
+        if (atomic_load(&caller->deque.group) == group && ge_worker_wake(caller, GE_IDLE)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+void ge_worker_notify(ge_worker_slot *slot, int64_t wanted, int64_t cost_ns) {
+    if (is_worth_a_wakeup(slot->pool, &slot->unshared_ns, cost_ns)) {
+        wake_workers(slot->pool, wanted - wake_caller(slot->pool, slot->group));
+    }
+}
+
+void ge_pool_notify(ge_pool *pool, ge_detached_group *group, int64_t cost_ns) {
+    if (is_worth_a_wakeup(pool, &group->unshared_ns, cost_ns)) {
+        wake_workers(pool, 1);
     }
 }

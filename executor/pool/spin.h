@@ -1,8 +1,9 @@
-/* The clock, and waiting without sleeping. */
+/* The clock, waiting without sleeping, and spin locks. */
 #ifndef GE_EXECUTOR_POOL_SPIN_H
 #define GE_EXECUTOR_POOL_SPIN_H
 
 #include <sched.h>
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <time.h>
@@ -43,6 +44,27 @@ static inline bool ge_spin(ge_spinner *spinner, int32_t polls) {
     int64_t now = ge_now_ns();
     spinner->since_ns = spinner->since_ns ? spinner->since_ns : now;
     return now - spinner->since_ns < GE_SPIN_NS;
+}
+
+/* Waits a moment for a thread that is about to finish something. */
+static inline void ge_spin_or_nap(ge_spinner *spinner) {
+    if (!ge_spin(spinner, 1)) {
+        /* Yielding does not let a thread of lower priority run; sleeping does. */
+        nanosleep(&(struct timespec){.tv_nsec = 1000}, NULL);
+    }
+}
+
+static inline void ge_spin_lock(atomic_bool *is_locked) {
+    ge_spinner spinner = {0};
+    while (atomic_exchange_explicit(is_locked, true, memory_order_acquire)) {
+        while (atomic_load_explicit(is_locked, memory_order_relaxed)) {
+            ge_spin_or_nap(&spinner);
+        }
+    }
+}
+
+static inline void ge_spin_unlock(atomic_bool *is_locked) {
+    atomic_store_explicit(is_locked, false, memory_order_release);
 }
 
 #endif

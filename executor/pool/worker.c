@@ -1,10 +1,10 @@
-/* A thread's scheduling loop: its own jobs first, then other threads' jobs and loops. */
+/* A thread's scheduling loop: its own jobs, then submitted ones, then others' jobs and loops. */
 #include "worker.h"
 #include "denormals.h"
 #include "spin.h"
 
 int32_t ge_worker_index(const ge_worker_slot *slot) {
-    return slot->thread;
+    return slot ? slot->thread : 0;
 }
 
 int64_t ge_worker_backlog(ge_worker_slot *slot) {
@@ -49,24 +49,35 @@ static bool steal(ge_worker_slot *slot, ge_worker_slot *victim) {
     if (!job) {
         return false;
     }
-    assert(ge_worker_backlog(slot) == 0 && !slot->overflow); /* so its group may change */
-    slot->group = group;
-    atomic_store_explicit(&slot->deque.group, group, memory_order_relaxed);
+    ge_worker_set_group(slot, group);
     job->run(job, slot, true);
     return true;
 }
 
+/* False if it has none. */
+static bool run_own(ge_worker_slot *slot) {
+    ge_job *job = take_own(slot);
+    if (job) {
+        job->run(job, slot, false);
+    }
+    return job || slot->overflow;
+}
+
+void ge_worker_drain(ge_worker_slot *slot) {
+    while (run_own(slot)) {
+    }
+}
+
 /* Each thread starts at its own neighbour, so that thieves spread out. */
 static bool work_once(ge_worker_slot *slot) {
-    ge_job *job = take_own(slot);
-    if (job || slot->overflow) {
-        if (job) {
-            job->run(job, slot, false);
-        }
+    if (run_own(slot)) {
         return true;
     }
     ge_pool *pool = slot->pool;
     int32_t used = ge_worker_is_surplus(slot) ? 0 : atomic_load(&pool->slots_used);
+    if (used > 0 && slot->thread > 0 && ge_worker_run_submitted(slot)) {
+        return true;
+    }
     for (int32_t i = 1; i < used; i++) {
         ge_worker_slot *other = &pool->slots[slot->index + i - (slot->index + i < used ? 0 : used)];
         if (steal(slot, other) || ge_worker_help(slot, other, group_served(slot))) {
@@ -91,7 +102,7 @@ static bool should_wake(ge_worker_slot *slot) {
             return true;
         }
     }
-    return is_done(slot);
+    return (used > 0 && slot->thread > 0 && atomic_load(&pool->submitted)) || is_done(slot);
 }
 
 static void work_until_done(ge_worker_slot *slot) {
@@ -119,9 +130,13 @@ void ge_worker_join_group(ge_worker_slot *slot) {
     atomic_store_explicit(&slot->is_finished, false, memory_order_relaxed);
 }
 
-void ge_worker_finish_group(ge_worker_slot *slot) {
-    ge_worker_slot *caller = &slot->pool->slots[slot->group - 1];
+void ge_worker_release(ge_worker_slot *caller) {
     assert(caller->thread == 0 && caller->is_taken && !caller->is_finished);
     atomic_store(&caller->is_finished, true);
     ge_worker_wake(caller, GE_IDLE);
+}
+
+void ge_worker_finish_group(ge_worker_slot *slot) {
+    assert(slot->group <= slot->pool->slot_count);
+    ge_worker_release(&slot->pool->slots[slot->group - 1]);
 }

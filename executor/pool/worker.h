@@ -40,7 +40,7 @@ struct ge_worker_slot {
     /* Only the slot's thread changes these. */
     alignas(GE_ALIGNMENT) ge_pool *pool;
     int32_t index, thread;
-    int32_t group;         /* 1 + the index of the slot of the group's caller */
+    int32_t group;         /* 1 + the index of its caller's slot, or a detached group's id */
     int64_t ordered_until; /* jobs below this place in the deque were pushed in order */
     int64_t unshared_ns;   /* work offered since it last woke anybody */
     ge_job *overflow;      /* what the deque had no room for */
@@ -64,6 +64,12 @@ struct ge_pool {
     struct {
         alignas(GE_ALIGNMENT) _Atomic int32_t callers;
     };
+    struct {
+        alignas(GE_ALIGNMENT) ge_job *_Atomic submitted; /* the injection queue, oldest first */
+        ge_job *last_submitted;
+        ge_detached_group *groups; /* by id */
+        atomic_bool is_locked;     /* for changing those three */
+    };
 };
 
 /* The start routine of a worker thread, whose argument is its slot. */
@@ -76,12 +82,22 @@ void ge_worker_sleep(ge_worker_slot *slot, ge_sleep_state state,
 bool ge_worker_wake(ge_worker_slot *slot, ge_sleep_state state);
 /* After publishing work, wakes up to `wanted` threads that may take it. */
 void ge_worker_notify(ge_worker_slot *slot, int64_t wanted, int64_t cost_ns);
+/* Runs the oldest submitted job on a worker. False if there was none. */
+bool ge_worker_run_submitted(ge_worker_slot *slot);
 /* Does what is left of the loop at `owner`, if it is of `group`. False if there was nothing. */
 bool ge_worker_help(ge_worker_slot *slot, ge_worker_slot *owner, int32_t group);
 
 /* For assertions. A caller's slot does not record its thread, only that it has one. */
 static inline bool ge_worker_is_mine(const ge_worker_slot *slot) {
     return slot->thread > 0 ? pthread_equal(slot->handle, pthread_self()) : slot->is_taken;
+}
+
+/* Its deque must be empty. */
+static inline void ge_worker_set_group(ge_worker_slot *slot, int32_t group) {
+    assert(ge_deque_count(&slot->deque) == 0 && !slot->overflow);
+    slot->group = group;
+    atomic_store_explicit(&slot->deque.group, group,
+                          memory_order_relaxed); /* a push publishes it */
 }
 
 /* Whether a worker should sleep because a caller has taken its place. Each caller beyond the first

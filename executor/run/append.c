@@ -14,7 +14,7 @@ ge_status ge_append_run(ge_thread *thread, ge_call *call) {
     if (block && ge_block_extend(block, rows + held, added)) {
         ge_block_retain(block);
     } else {
-        ge_block_pool *blocks = &thread->executor->blocks;
+        ge_block_pool *blocks = thread->executor->blocks;
         block = ge_block_take(blocks, thread->index, held + held / 2 + added);
         if (!block) {
             return ge_node_failed(call->node, GE_NO_MEMORY, &thread->error);

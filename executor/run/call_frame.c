@@ -1,5 +1,5 @@
 /* Call frames: making and pooling them, and giving their storages memory. */
-#include "state.h"
+#include "executor.h"
 
 /* An arena up to this size is part of its call frame, and needs no block. */
 #define INNER_ARENA_BYTES 2048
@@ -25,7 +25,7 @@ static void set_data(ge_call_frame *frame, int32_t index, char *data) {
 /* The plan holds arrays of these lengths, so the sizes cannot overflow. */
 static ge_call_frame *create(ge_executor *executor, ge_plan *plan) {
     size_t total = sizeof(ge_call_frame);
-    size_t job_count = plan->schedule && plan->step_count > 1 ? (size_t)plan->step_count : 0;
+    size_t job_count = plan->schedule ? (size_t)plan->step_count : 0;
     size_t arena_bytes = has_inner_arena(plan) ? plan->storages[GE_ARENA].bytes : 0;
     size_t storages = reserve(&total, plan->storage_count, sizeof(ge_live_storage), 8);
     size_t operands = reserve(&total, plan->operand_count, sizeof(ge_tensor *), 8);
@@ -64,7 +64,7 @@ ge_call_frame *ge_call_frame_take(ge_thread *thread, ge_plan *plan) {
     }
     ge_call_frame *frame =
         ge_free_lists_pop(plan->frames, GE_FREE_LIST_STRIDE, executor->thread_count, thread->index,
-                          executor->blocks.is_shared);
+                          executor->is_forked);
     frame = frame ? frame : create(executor, plan);
     assert(!frame || (frame->plan == plan && !frame->storages[GE_ARENA].owner.block));
     GE_DEBUG_COUNT(&executor->frames_in_use, frame != NULL);
@@ -83,7 +83,7 @@ void ge_call_frames_destroy(ge_executor *executor, ge_plan *plan) {
 
 static void release_storage(ge_thread *thread, ge_live_storage *live) {
     if (live->owner.block) {
-        ge_block_release(&thread->executor->blocks, thread->index, live->owner.block);
+        ge_block_release(thread->executor->blocks, thread->index, live->owner.block);
         live->owner.block = NULL;
     }
 }
@@ -101,7 +101,7 @@ void ge_storage_attach(ge_thread *thread, ge_call_frame *frame, int32_t storage,
 
 static ge_status attach_new_block(ge_thread *thread, ge_call_frame *frame, int32_t storage,
                                   size_t bytes) {
-    ge_block *block = ge_block_take(&thread->executor->blocks, thread->index, bytes);
+    ge_block *block = ge_block_take(thread->executor->blocks, thread->index, bytes);
     if (!block) {
         return ge_heap_fail(thread->executor->run->heap, &thread->error);
     }
@@ -112,8 +112,9 @@ static ge_status attach_new_block(ge_thread *thread, ge_call_frame *frame, int32
 ge_status ge_storage_allocate(ge_thread *thread, ge_call_frame *frame, int32_t storage,
                               size_t bytes) {
     int32_t output = frame->plan->storages[storage].output;
-    if (!frame->caller.frame && output >= 0) {
-        const ge_binding *binding = &thread->executor->ports.bindings[output];
+    const ge_ports *ports = &thread->executor->run->ports;
+    if (!frame->caller.frame && output >= 0 && output < ports->output_count && ports->bindings) {
+        const ge_binding *binding = &ports->bindings[output];
         if (binding->data && bytes <= binding->capacity) {
             ge_storage_attach(thread, frame, storage, binding->data,
                               (ge_owner){NULL, GE_LIVES_IN_CALL});
@@ -157,7 +158,7 @@ void ge_call_frame_release(ge_thread *thread, ge_call_frame *frame) {
     }
     GE_DEBUG_COUNT(&thread->executor->frames_in_use, -1);
     ge_free_list_push(&frame->plan->frames[thread->index * GE_FREE_LIST_STRIDE], &frame->free_node,
-                      thread->executor->blocks.is_shared);
+                      thread->executor->is_forked);
 }
 
 ge_owner ge_operand_owner(const ge_call_frame *frame, int32_t operand, bool is_done) {
@@ -211,30 +212,10 @@ void ge_step_finish_reads(ge_thread *thread, ge_call_frame *frame, const ge_step
 }
 
 ge_status ge_call_frame_deliver(ge_thread *thread, const ge_call_frame *frame) {
-    ge_executor *executor = thread->executor;
-    for (int32_t i = 0; i < executor->ports.output_count; i++) {
-        const ge_tensor *result = frame->operands[frame->plan->results + i];
-        const ge_binding *binding = &executor->ports.bindings[i];
-        ge_block *block = ge_operand_owner(frame, frame->plan->results + i, true).block;
-        ge_tensor *output = &executor->ports.outputs[i];
-        *output = *result;
-        if (binding->data) {
-            GE_TRY(ge_binding_check(binding, executor->program->graphs.items[0], i, result,
-                                    &thread->error));
-            output->data = binding->data;
-        } else if (block) {
-            executor->results[i] = ge_block_retain(block);
-        } else {
-            executor->results[i] =
-                ge_block_take(&executor->blocks, thread->index, ge_tensor_bytes(result));
-            if (!executor->results[i]) {
-                return ge_heap_fail(executor->run->heap, &thread->error);
-            }
-            output->data = executor->results[i]->data;
-        }
-        if (output->data != result->data && ge_tensor_bytes(result) > 0) {
-            memmove(output->data, result->data, ge_tensor_bytes(result));
-        }
+    for (int32_t i = 0; i < thread->executor->run->ports.output_count; i++) {
+        int32_t operand = frame->plan->results + i;
+        GE_TRY(ge_output_deliver(thread, i, frame->operands[operand],
+                                 ge_operand_owner(frame, operand, true).block));
     }
     return GE_OK;
 }

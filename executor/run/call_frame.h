@@ -2,7 +2,6 @@
 #ifndef GE_EXECUTOR_RUN_CALL_FRAME_H
 #define GE_EXECUTOR_RUN_CALL_FRAME_H
 
-#include "memory/block.h"
 #include "plan/plan.h"
 #include "run.h"
 
@@ -29,19 +28,21 @@ typedef struct ge_live_storage {
     _Atomic int32_t reads_left;
 } ge_live_storage;
 
-/* The job that runs one of a plan's tasks in one call frame. */
-typedef struct ge_task_job {
-    ge_job job;
-    ge_call_frame *frame;
-    _Atomic int32_t pending;
-} ge_task_job;
-
 /* Where a thread goes on. Without a call frame, it has nothing left to do. */
 typedef struct ge_continuation {
     ge_call_frame *frame;
     int32_t step;
     int32_t task; /* -1 while one thread runs all steps */
 } ge_continuation;
+
+/* The job that runs one of a plan's tasks in one call frame, or goes on where that was suspended.
+ */
+typedef struct ge_task_job {
+    ge_job job;
+    ge_continuation at;
+    _Atomic int32_t pending;
+    int64_t suspended_ns; /* since when, if that matters, and otherwise 0 */
+} ge_task_job;
 
 /* One call in progress. It holds its caller's continuation, so calls need no C stack. */
 struct ge_call_frame {
@@ -51,7 +52,7 @@ struct ge_call_frame {
     ge_tensor *tensors; /* by slot */
     ge_tensor **operands;
     ge_live_storage *storages;
-    ge_task_job *jobs;
+    ge_task_job *jobs; /* by task; the first also serves while one thread runs all steps */
     ge_continuation caller;
     const ge_node *tail_call; /* the latest since the caller made its call, or NULL */
     int64_t called_ns;        /* when, if the caller is being profiled */
@@ -68,7 +69,7 @@ ge_status ge_call_frame_open(ge_thread *thread, ge_call_frame *frame);
 /* Releases what one iteration of a loop held, but for the inputs and the arena. */
 void ge_call_frame_end_iteration(ge_thread *thread, ge_call_frame *frame);
 void ge_call_frame_release(ge_thread *thread, ge_call_frame *frame);
-/* Makes the session's outputs from those of a call frame without a caller. */
+/* Makes the run's outputs from those of a call frame without a caller. */
 ge_status ge_call_frame_deliver(ge_thread *thread, const ge_call_frame *frame);
 void ge_call_frames_destroy(ge_executor *executor, ge_plan *plan);
 

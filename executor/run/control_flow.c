@@ -1,4 +1,4 @@
-/* The trampoline that moves a thread through tasks, calls and returns.
+/* The trampoline that moves a thread through tasks, calls, returns and suspensions.
  *
  * A run that is stopping skips its kernels and calls but goes through all the rest, so every call
  * frame ends in the usual way. */
@@ -17,33 +17,69 @@ static ge_continuation start_of(ge_call_frame *frame, int32_t task) {
 
 static void run_job(ge_job *job, ge_worker_slot *worker_slot, bool was_stolen) {
     ge_task_job *self = (ge_task_job *)job;
-    ge_executor *executor = self->frame->executor;
+    ge_executor *executor = self->at.frame->executor;
     ge_thread *thread = &executor->threads[ge_worker_index(worker_slot)];
-    assert(self->pending == 0 && executor->blocks.is_shared);
+    assert(self->at.task < 0 || (self->pending == 0 && executor->is_forked));
     thread->worker_slot = worker_slot;
+    if (self->suspended_ns) {
+        atomic_fetch_add_explicit(&executor->run->paused_ns, ge_now_ns() - self->suspended_ns,
+                                  memory_order_relaxed);
+    }
     if (was_stolen && executor->run->observer) {
         ge_event event = {.kind = GE_EVENT_STEAL, .worker = thread->index, .start_ns = ge_now_ns()};
         event.end_ns = event.start_ns;
         ge_thread_report(executor, &event, NULL, NULL);
     }
-    trampoline(thread, start_of(self->frame, (int32_t)(self - self->frame->jobs)));
+    trampoline(thread, self->at);
+}
+
+static ge_job *job_for(ge_continuation at, int64_t suspended_ns) {
+    ge_task_job *self = &at.frame->jobs[at.task < 0 ? 0 : at.task];
+    self->job = (ge_job){.run = run_job};
+    self->at = at;
+    self->suspended_ns = suspended_ns;
+    return &self->job;
+}
+
+const ge_run *ge_job_run(const ge_job *job) {
+    return ((const ge_task_job *)job)->at.frame->executor->run;
+}
+
+/* Leaves the rest to whoever opens the awaited latch, or without one to any thread. Unless it goes
+ * on at once, this thread must not touch the run again. */
+static ge_continuation suspend(ge_thread *thread, ge_continuation at) {
+    const ge_executor *executor = thread->executor;
+    ge_overlap *overlap = executor->run->overlap;
+    ge_job *job = job_for(at, executor->drift || executor->run->deadline_ns ? ge_now_ns() : 0);
+    if (thread->awaited) {
+        return ge_latch_wait(thread->awaited, job) ? nowhere : at;
+    }
+    overlap->resume(overlap, job);
+    return nowhere;
 }
 
 /* Without calls, the most critical task runs first. With calls, depth first keeps them few. */
 static void push(ge_thread *thread, ge_call_frame *frame, int32_t task) {
-    ge_task_job *job = &frame->jobs[task];
-    job->job.run = run_job;
-    job->frame = frame;
-    ge_worker_push(thread->worker_slot, &job->job,
-                   (int64_t)frame->plan->schedule->tasks[task].cost_ns, !frame->plan->has_calls);
+    ge_job *job = job_for(start_of(frame, task), 0);
+    ge_overlap *overlap = thread->executor->run->overlap;
+    if (thread->worker_slot) {
+        ge_worker_push(thread->worker_slot, job,
+                       (int64_t)frame->plan->schedule->tasks[task].cost_ns,
+                       !frame->plan->has_calls);
+    } else { /* a stream's caller has taken over a task that another thread left */
+        overlap->resume(overlap, job);
+    }
 }
 
 static ge_continuation fork_tasks(ge_thread *thread, ge_call_frame *frame) {
     const ge_schedule *schedule = frame->plan->schedule;
     assert(schedule->task_count > 1 && schedule->root_count > 0 && schedule->sink_count > 0);
-    ge_block_pool *blocks = &thread->executor->blocks;
-    if (!blocks->is_shared) { /* then no other thread is here to read it */
-        blocks->is_shared = true;
+    ge_executor *executor = thread->executor;
+    if (!executor->is_forked) { /* then no other thread is here to read it */
+        executor->is_forked = true;
+    }
+    if (!executor->blocks->is_shared) { /* likewise */
+        executor->blocks->is_shared = true;
     }
     for (int32_t i = 0; i < schedule->task_count; i++) {
         atomic_init(&frame->jobs[i].pending, schedule->tasks[i].predecessor_count);
@@ -195,7 +231,7 @@ static ge_status pass_results(ge_thread *thread, const ge_call_frame *from) {
     return GE_OK;
 }
 
-/* After ge_worker_finish_group the session may be gone. */
+/* Once the run is finished the session may be gone. */
 static ge_continuation leave(ge_thread *thread, ge_call_frame *frame, bool has_results) {
     ge_continuation caller = frame->caller;
     ge_status status = !has_results   ? GE_OK
@@ -207,7 +243,9 @@ static ge_continuation leave(ge_thread *thread, ge_call_frame *frame, bool has_r
     int64_t called_ns = frame->called_ns;
     ge_call_frame_release(thread, frame);
     if (!caller.frame) {
-        if (thread->executor->blocks.is_shared) {
+        if (thread->executor->run->overlap) {
+            ge_executor_finish(thread->executor, thread->index);
+        } else if (thread->executor->is_forked) {
             ge_worker_finish_group(thread->worker_slot);
         }
         return nowhere;
@@ -271,7 +309,9 @@ static void trampoline(ge_thread *thread, ge_continuation at) {
         const ge_plan *plan = at.frame->plan;
         int32_t end = at.task < 0 ? plan->step_count : plan->schedule->tasks[at.task].end;
         at.step = at.step < end ? ge_steps_run(thread, at.frame, at.step, end) : end;
-        if (at.step < end) {
+        if (at.step < end && plan->steps[at.step].kind != GE_STEP_CALL) {
+            at = suspend(thread, at);
+        } else if (at.step < end) {
             ge_continuation next = call(thread, at, false);
             at = next.frame ? next : (ge_continuation){at.frame, end, at.task};
         } else {
@@ -287,13 +327,14 @@ void ge_call_main(ge_thread *thread, ge_call_frame *frame) {
     frame->depth = 0;
     frame->called_ns = 0;
     ge_status status = GE_OK;
-    for (int32_t i = 0; status == GE_OK && i < executor->ports.input_count; i++) {
-        status = ge_slot_assign(thread, frame, i, &executor->ports.inputs[i],
+    for (int32_t i = 0; status == GE_OK && i < executor->run->ports.input_count; i++) {
+        status = ge_slot_assign(thread, frame, i, &executor->run->ports.inputs[i],
                                 (ge_owner){NULL, GE_LIVES_IN_RUN}, GE_LIVES_IN_RUN);
     }
+    bool waits = !executor->run->overlap;
     trampoline(thread, enter(thread, frame, status));
-    if (executor->blocks.is_shared) {
+    if (waits && executor->is_forked) {
         ge_worker_join_group(thread->worker_slot);
-        executor->blocks.is_shared = false;
+        executor->blocks->is_shared = false;
     }
 }

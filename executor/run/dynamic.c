@@ -78,7 +78,7 @@ static ge_status refill_cache(ge_thread *thread, kernel_cache *kernel, const ge_
     kernel->outputs = operands.out;
     GE_TRY(ge_node_infer(node, call->in, kernel->outputs, &thread->error));
     GE_TRY(ge_node_prepare(node, call->in, kernel->outputs, call->threads,
-                           &thread->executor->run->contexts, &kernel->arena, &kernel->prepared,
+                           thread->executor->run->contexts, &kernel->arena, &kernel->prepared,
                            &thread->error));
     kernel->is_valid = is_complete;
     return GE_OK;
@@ -127,9 +127,33 @@ static bool share_view(ge_thread *thread, const kernel_cache *kernel, const ge_c
            ge_slot_assign(thread, frame, slot, &view, owner, GE_LIVES_IN_CALLER) == GE_OK;
 }
 
+/* An output that starts with an input, as a Concat's does, can take that input's memory if there is
+ * room behind it. Other holders of the input never look that far. */
+static bool grow_in_place(ge_thread *thread, const kernel_cache *kernel, const ge_call *call,
+                          int32_t output) {
+    const ge_alias_request *request = kernel->prepared.aliases.items;
+    if (!request || request->kind != GE_ALIAS_PART || request->output != output ||
+        request->offset != 0 || call->in[request->input]->type != call->out[output]->type) {
+        return false;
+    }
+    ge_call_frame *frame = thread->frame;
+    const ge_tensor *start = call->in[request->input];
+    int32_t slot = frame->plan->operand_slots[thread->step->outputs + output];
+    ge_block *block = ge_operand_owner(frame, thread->step->inputs + request->input, false).block;
+    size_t held = ge_tensor_bytes(start);
+    if (!block || ge_slot_check(frame->plan, slot, call->out[output], NULL) != GE_OK ||
+        !ge_block_extend(block, (char *)start->data + held,
+                         ge_tensor_bytes(call->out[output]) - held)) {
+        return false;
+    }
+    ge_storage_attach(thread, frame, frame->plan->slot_storages[slot], start->data,
+                      (ge_owner){ge_block_retain(block), GE_LIVES_IN_CALL});
+    return true;
+}
+
 static ge_status run_with_scratch(ge_thread *thread, const kernel_cache *kernel, ge_call *call) {
     const ge_setup *setup = &kernel->prepared.setup;
-    ge_block_pool *blocks = &thread->executor->blocks;
+    ge_block_pool *blocks = thread->executor->blocks;
     size_t own_bytes = ge_size_align(setup->scratch_bytes, GE_ALIGNMENT);
     size_t stride = ge_size_align(setup->task_scratch_bytes, GE_ALIGNMENT);
     size_t bytes = ge_size_add_times(own_bytes, stride, call->threads);
@@ -155,7 +179,10 @@ static ge_status run_prepared(ge_thread *thread, const kernel_cache *kernel, ge_
     for (int32_t i = 0; i < call->out_count; i++) {
         if (call->out[i]) {
             *call->out[i] = *kernel->outputs[i];
-            GE_TRY(ge_tensor_count(call->out[i]) < 0 ? GE_OK : ge_dynamic_allocate(call, i));
+            bool is_known = ge_tensor_count(call->out[i]) >= 0;
+            if (is_known && !grow_in_place(thread, kernel, call, i)) {
+                GE_TRY(ge_dynamic_allocate(call, i));
+            }
         }
     }
     GE_TRY(kernel->prepared.is_empty ? GE_OK : run_with_scratch(thread, kernel, call));
@@ -164,9 +191,9 @@ static ge_status run_prepared(ge_thread *thread, const kernel_cache *kernel, ge_
 
 ge_status ge_dynamic_run(ge_thread *thread, ge_call *call, ge_event *event) {
     ge_plan *plan = thread->frame->plan;
-    const ge_block_pool *blocks = &thread->executor->blocks;
+    const ge_block_pool *blocks = thread->executor->blocks;
     ge_free_list *list = &plan->cold[thread->step - plan->steps].kernel_caches;
-    kernel_cache *kernel = ge_free_list_pop(list, blocks->is_shared);
+    kernel_cache *kernel = ge_free_list_pop(list, thread->executor->is_forked);
     if (!kernel) {
         kernel = ge_heap_zeroed(blocks->heap, 1, sizeof *kernel);
         if (!kernel) {
@@ -183,6 +210,6 @@ ge_status ge_dynamic_run(ge_thread *thread, ge_call *call, ge_event *event) {
         status = run_prepared(thread, kernel, call);
         status = status == GE_OK ? GE_OK : ge_node_failed(call->node, status, &thread->error);
     }
-    ge_free_list_push(list, &kernel->free_node, blocks->is_shared);
+    ge_free_list_push(list, &kernel->free_node, thread->executor->is_forked);
     return status;
 }

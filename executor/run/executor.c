@@ -1,28 +1,34 @@
-/* Creates a session's executor, and takes it through one run from start to end. */
+/* Creates an executor, and takes it through one run from start to end. */
 #include "step.h"
 
 /* With more pairs of inputs and outputs than this, it keeps old outputs rather than check them. */
 #define MOST_PAIRS 1024
+/* Memory goes back once an input has had at most a quarter of its peak for this many runs. */
+#define SMALL_RUNS 16
+#define WORTH_GIVING_BACK ((size_t)256 << 10)
 
 static bool is_cancelled(const ge_call *call) {
     return ge_run_should_stop(((const ge_thread *)call->reserved)->executor->run);
 }
 
-ge_executor *ge_executor_create(ge_run *run, ge_pool *pool, ge_ports ports) {
+ge_executor *ge_executor_create(ge_run *run) {
     ge_arena memory = {.heap = run->heap};
-    int32_t threads = ge_pool_threads(pool);
+    const ge_ports *ports = &run->ports;
+    int32_t threads = ge_pool_threads(run->pool);
     ge_executor *self = ge_arena_aligned(&memory, sizeof *self);
     if (!self) {
         return NULL;
     }
-    *self = (ge_executor){.run = run, .pool = pool, .ports = ports, .thread_count = threads};
-    self->results = ge_arena_allocate(&memory, ports.output_count, 2 * sizeof *self->results);
+    *self = (ge_executor){.run = run, .blocks = run->blocks, .thread_count = threads};
+    self->results = ge_arena_allocate(&memory, ports->output_count, 2 * sizeof *self->results);
+    self->inputs =
+        ge_arena_allocate(&memory, ports->input_count + ports->state_count, sizeof *self->inputs);
     self->threads = ge_arena_aligned(&memory, threads * sizeof *self->threads);
-    if (!self->results || !self->threads || !ge_block_pool_init(&self->blocks, &memory, threads)) {
+    if (!self->results || !self->inputs || !self->threads) {
         ge_arena_clear(&memory);
         return NULL;
     }
-    self->old_results = self->results + ports.output_count;
+    self->old_results = self->results + ports->output_count;
     self->memory = memory;
     pthread_mutex_init(&self->lock, NULL);
     for (int32_t i = 0; i < threads; i++) {
@@ -37,19 +43,17 @@ ge_executor *ge_executor_create(ge_run *run, ge_pool *pool, ge_ports ports) {
     return self;
 }
 
-static void release_results(ge_executor *self, ge_block **results) {
-    for (int32_t i = 0; i < self->ports.output_count; i++) {
-        ge_block_release(&self->blocks, 0, results[i]);
+static void release_results(ge_executor *self, int32_t thread, ge_block **results) {
+    for (int32_t i = 0; i < self->run->ports.output_count; i++) {
+        ge_block_release(self->blocks, thread, results[i]);
         results[i] = NULL;
     }
 }
 
 void ge_executor_destroy(ge_executor *executor) {
     if (executor) {
-        release_results(executor, executor->results);
-        assert(executor->blocks.in_use == 0);
+        release_results(executor, 0, executor->results);
         ge_plans_reset(executor, NULL);
-        ge_block_pool_trim(&executor->blocks);
         pthread_mutex_destroy(&executor->lock);
         ge_arena_clear(&executor->memory);
     }
@@ -57,14 +61,14 @@ void ge_executor_destroy(ge_executor *executor) {
 
 /* Whether an input may lie in one of the last run's outputs. */
 static bool reads_results(const ge_executor *self) {
-    int32_t input_count = self->ports.input_count;
-    if ((int64_t)input_count * self->ports.output_count > MOST_PAIRS) {
+    const ge_ports *ports = &self->run->ports;
+    if ((int64_t)ports->input_count * ports->output_count > MOST_PAIRS) {
         return true;
     }
-    for (int32_t i = 0; i < self->ports.output_count; i++) {
+    for (int32_t i = 0; i < ports->output_count; i++) {
         const ge_block *block = self->results[i];
-        for (int32_t j = 0; block && j < input_count; j++) {
-            if ((uintptr_t)self->ports.inputs[j].data - (uintptr_t)block->data < block->capacity) {
+        for (int32_t j = 0; block && j < ports->input_count; j++) {
+            if ((uintptr_t)ports->inputs[j].data - (uintptr_t)block->data < block->capacity) {
                 return true;
             }
         }
@@ -72,81 +76,159 @@ static bool reads_results(const ge_executor *self) {
     return false;
 }
 
-/* Runs the main graph, with the pool if it has enough work, and times some of the runs. */
-static void run_threaded(ge_executor *self, ge_call_frame *frame) {
-    ge_thread *caller = &self->threads[0];
-    ge_drift *drift = &frame->plan->drift;
-    bool is_timed = drift->untimed == 0 && !self->run->observer;
-    drift->untimed -= drift->untimed > 0;
-    self->started_ns = is_timed || self->run->observer ? ge_now_ns() : 0;
-    self->unshared_ns = 0;
-    if (frame->plan->schedule->work_ns >= GE_WORTH_THE_POOL_NS) {
-        caller->worker_slot = ge_pool_enter(self->pool);
-    }
-    ge_call_main(caller, frame);
-    if (caller->worker_slot) {
-        ge_pool_leave(caller->worker_slot);
-        caller->worker_slot = NULL;
-    }
-    bool was_profiled = atomic_load_explicit(&self->needs_maintenance, memory_order_relaxed);
-    if (is_timed && ge_drift_record(drift, ge_now_ns() - self->started_ns, was_profiled)) {
-        ge_plans_profile_again(self);
+static void begin(ge_executor *self, int32_t thread, ge_error *error) {
+    const ge_run *run = self->run;
+    self->error = error;
+    self->run_number++;
+    self->drift = NULL;
+    self->is_monitored = run->observer || run->deadline_ns || run->yields;
+    self->is_fed_back = reads_results(self);
+    if (self->is_fed_back) {
+        ge_block **empty = self->old_results;
+        self->old_results = self->results;
+        self->results = empty;
+    } else {
+        release_results(self, thread, self->results);
     }
 }
 
-static ge_status run_main(ge_executor *self, const ge_program *program) {
-    ge_thread *caller = &self->threads[0];
+/* A state that the previous frame has yet to write is planned for as the compiler knows it. */
+static void note_state(const ge_ports *ports, const ge_graph *graph) {
+    for (int32_t i = 0; i < ports->state_count; i++) {
+        ge_state_cell *cell = &ports->state[i];
+        int32_t input = ports->input_count + i;
+        bool is_there = ge_latch_is_open(&cell->latch) && cell->tensor.type != GE_TYPE_UNKNOWN;
+        ports->inputs[input] = is_there ? cell->tensor : graph->inputs.items[input].value->tensor;
+    }
+}
+
+/* Takes a worker slot if the plan has enough work, and times some of the runs. */
+static void start_threaded(ge_thread *thread, ge_plan *plan) {
+    ge_executor *self = thread->executor;
+    self->drift = plan->drift.untimed == 0 && !self->run->observer ? &plan->drift : NULL;
+    plan->drift.untimed -= plan->drift.untimed > 0;
+    self->started_ns = self->drift || self->run->observer ? ge_now_ns() : 0;
+    self->unshared_ns = 0;
+    if (plan->schedule->work_ns >= GE_WORTH_THE_POOL_NS) {
+        ge_thread_worker_slot(thread, plan->schedule->work_ns);
+    }
+}
+
+/* Leaves `*frame` NULL if the interpreter has done the whole run. */
+static ge_status prepare_main(ge_thread *thread, const ge_program *program, ge_call_frame **frame) {
+    ge_executor *self = thread->executor;
     if (program != self->program && !ge_plans_reset(self, program)) {
-        return ge_heap_fail(self->run->heap, &caller->error);
+        return ge_heap_fail(self->run->heap, &thread->error);
     }
     const ge_graph *graph = program->graphs.items[0];
-    GE_TRY(ge_call_check(NULL, graph, 0, &caller->error));
+    note_state(&self->run->ports, graph);
+    if (program->flags & GE_MODEL_REFERENCE) {
+        return ge_reference_run(thread);
+    }
+    GE_TRY(ge_call_check(NULL, graph, 0, &thread->error));
     ge_plan *plan = NULL;
-    GE_TRY(ge_plans_find(caller, &self->main, graph, &(ge_arguments){.tensors = self->ports.inputs},
-                         &plan));
-    ge_call_frame *frame = ge_call_frame_take(caller, plan);
-    if (!frame) {
-        return ge_heap_fail(self->run->heap, &caller->error);
+    GE_TRY(ge_plans_find(thread, &self->main, graph,
+                         &(ge_arguments){.tensors = self->run->ports.inputs}, &plan));
+    *frame = ge_call_frame_take(thread, plan);
+    if (!*frame) {
+        return ge_heap_fail(self->run->heap, &thread->error);
     }
     if (self->thread_count > 1) {
-        run_threaded(self, frame);
-    } else {
-        ge_call_main(caller, frame);
+        start_threaded(thread, plan);
     }
     return GE_OK;
 }
 
-ge_status ge_executor_run(ge_executor *executor, const ge_program *program, ge_error *error) {
-    ge_run *run = executor->run;
-    executor->error = error;
-    executor->run_number++;
-    executor->is_monitored = run->observer || run->deadline_ns;
-    bool is_fed_back = reads_results(executor);
-    if (is_fed_back) {
-        ge_block **empty = executor->old_results;
-        executor->old_results = executor->results;
-        executor->results = empty;
-    } else {
-        release_results(executor, executor->results);
-        assert(executor->blocks.in_use == 0);
-    }
-    ge_status status = run_main(executor, program);
+/* False if the run ended before it had a call frame. */
+static bool run_main(ge_thread *thread, const ge_program *program, ge_error *error) {
+    begin(thread->executor, thread->index, error);
+    ge_call_frame *frame = NULL;
+    ge_status status = prepare_main(thread, program, &frame);
     if (status != GE_OK) {
-        ge_thread_fail(&executor->threads[0], status, NULL);
+        ge_thread_fail(thread, status, NULL);
+    } else if (frame) {
+        ge_call_main(thread, frame);
     }
-    if (is_fed_back) {
-        release_results(executor, executor->old_results);
+    return frame != NULL;
+}
+
+/* The time that the run took, or 0 if it was not timed. */
+static int64_t record_time(ge_executor *self) {
+    if (!self->drift) {
+        return 0;
     }
-    assert(executor->frames_in_use == 0 && !executor->blocks.is_shared);
-    assert(executor->blocks.in_use <= executor->ports.output_count); /* only outputs are left */
-    unsigned stop = atomic_load_explicit(&run->stop, memory_order_relaxed);
-    status = stop & GE_STOP_FAILED ? error->status : stop ? GE_CANCELLED : GE_OK;
+    int64_t paused = atomic_load_explicit(&self->run->paused_ns, memory_order_relaxed);
+    int64_t ns = ge_max(ge_now_ns() - self->started_ns - paused, 1);
+    bool was_profiled = atomic_load_explicit(&self->needs_maintenance, memory_order_relaxed);
+    if (ge_drift_record(self->drift, ns, was_profiled)) {
+        ge_plans_profile_again(self);
+    }
+    return ns;
+}
+
+/* Whether a burst of large inputs has just ended. Inputs that keep their size never end one. */
+static bool has_burst_ended(ge_executor *self) {
+    const ge_ports *ports = &self->run->ports;
+    bool has_ended = false;
+    for (int32_t i = 0; i < ports->input_count + ports->state_count; i++) {
+        ge_input_history *history = &self->inputs[i];
+        bool is_input = i < ports->input_count;
+        size_t bytes = ge_tensor_bytes(is_input ? &ports->inputs[i]
+                                                : &ports->next[i - ports->input_count].tensor);
+        bool is_small = bytes < history->peak_bytes && bytes <= history->peak_bytes / 4;
+        history->small_runs = is_small ? history->small_runs + 1 : 0;
+        if (bytes > history->peak_bytes || history->small_runs == SMALL_RUNS) {
+            has_ended |= is_small;
+            *history = (ge_input_history){.peak_bytes = bytes};
+        }
+    }
+    return has_ended;
+}
+
+static ge_status end(ge_executor *self, int32_t thread) {
+    assert(self->frames_in_use == 0);
+    self->is_forked = false;
+    if (self->is_fed_back) {
+        release_results(self, thread, self->old_results);
+    }
+    unsigned stop = atomic_load_explicit(&self->run->stop, memory_order_relaxed);
+    ge_status status = stop & GE_STOP_FAILED ? self->error->status : stop ? GE_CANCELLED : GE_OK;
+    size_t held = atomic_load_explicit(&self->blocks->bytes, memory_order_relaxed);
     if (status == GE_NO_MEMORY || status == GE_LIMIT) { /* the caches may hold all memory */
-        ge_plans_reset(executor, NULL);
-        ge_block_pool_trim(&executor->blocks);
-    } else if (executor->program &&
-               atomic_load_explicit(&executor->needs_maintenance, memory_order_relaxed)) {
-        ge_plans_maintain(executor);
+        ge_plans_reset(self, NULL);
+        ge_block_pool_trim(self->blocks);
+    } else if (status == GE_OK && held >= WORTH_GIVING_BACK && has_burst_ended(self)) {
+        ge_plans_maintain(self, self->run_number - SMALL_RUNS + 1);
+        ge_block_pool_trim(self->blocks);
+    } else if (self->program &&
+               atomic_load_explicit(&self->needs_maintenance, memory_order_relaxed)) {
+        ge_plans_maintain(self, 0);
     }
     return status;
+}
+
+ge_status ge_executor_run(ge_executor *executor, const ge_program *program, ge_error *error) {
+    ge_thread *caller = &executor->threads[0];
+    run_main(caller, program, error);
+    if (caller->worker_slot) {
+        ge_pool_leave(caller->worker_slot);
+        caller->worker_slot = NULL;
+    }
+    record_time(executor);
+    return end(executor, 0);
+}
+
+void ge_executor_start(ge_executor *executor, const ge_program *program, ge_worker_slot *slot,
+                       ge_error *error) {
+    ge_thread *thread = &executor->threads[ge_worker_index(slot)];
+    thread->worker_slot = slot;
+    if (!run_main(thread, program, error)) {
+        ge_executor_finish(executor, thread->index);
+    }
+}
+
+void ge_executor_finish(ge_executor *executor, int32_t thread) {
+    ge_run *run = executor->run;
+    int64_t ns = record_time(executor);
+    run->overlap->finish(run, end(executor, thread), ns);
 }

@@ -18,9 +18,17 @@ typedef struct kernel_loop {
 
 ge_worker_slot *ge_thread_worker_slot(ge_thread *thread, float cost_ns) {
     ge_executor *executor = thread->executor;
+    ge_overlap *overlap = executor->run->overlap;
+    if (overlap && (overlap->group == 0 ||
+                    atomic_load_explicit(&overlap->is_saturated, memory_order_relaxed))) {
+        return NULL;
+    }
     if (!thread->worker_slot && (executor->unshared_ns += cost_ns) >= GE_WORTH_THE_POOL_NS) {
         executor->unshared_ns = 0;
-        thread->worker_slot = ge_pool_enter(executor->pool);
+        thread->worker_slot = ge_pool_enter(executor->run->pool, overlap ? overlap->group : 0);
+        if (overlap) {
+            overlap->caller_slot = thread->worker_slot;
+        }
     }
     return thread->worker_slot;
 }

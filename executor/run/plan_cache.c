@@ -8,6 +8,8 @@
 #define FEWEST_PLANS 4
 /* A graph that needs more plans in one run gets one in which the changing inputs are dynamic. */
 #define MOST_PLANS_IN_A_RUN 8
+/* A smaller plan is not worth making again, to give its memory back. */
+#define LARGE_PLAN_BYTES ((size_t)512 << 10)
 
 static const ge_tensor *argument(const ge_arguments *arguments, int32_t index) {
     return arguments->positions ? arguments->operands[arguments->positions[index]]
@@ -43,6 +45,23 @@ static bool is_read_by_a_kernel(const ge_value *input) {
     return false;
 }
 
+/* Whether the next plan should take any shape for an input, which is now `given`. A state that has
+ * changed its shape twice is taken to do so in every run. */
+static bool keeps_changing(const ge_plan_list *list, const ge_plan *newest, int32_t input,
+                           const ge_tensor *given) {
+    const ge_graph *graph = newest->graph;
+    const ge_tensor *last = &newest->tensors[input];
+    bool has_changed = newest->is_dynamic[input] || !ge_tensor_same_shape(last, given);
+    if (input < graph->inputs.count - graph->state_count) {
+        return has_changed && list->added > MOST_PLANS_IN_A_RUN;
+    }
+    const ge_plan *older = newest->next;
+    while (older && ge_tensor_same_shape(&older->tensors[input], last)) {
+        older = older->next;
+    }
+    return has_changed && (older || newest->is_dynamic[input]);
+}
+
 static ge_status add(ge_thread *thread, const ge_graph *graph, const ge_arguments *arguments,
                      ge_plan **plan) {
     ge_executor *executor = thread->executor;
@@ -57,14 +76,13 @@ static ge_status add(ge_thread *thread, const ge_graph *graph, const ge_argument
     }
     for (int32_t i = 0; i < graph->inputs.count; i++) {
         const ge_tensor *given = argument(arguments, i);
-        bool keeps_changing =
-            given && newest && list->added > MOST_PLANS_IN_A_RUN &&
-            (newest->is_dynamic[i] || !ge_tensor_same_shape(&newest->tensors[i], given));
-        inputs[i] =
-            is_read_by_a_kernel(graph->inputs.items[i].value) && !keeps_changing ? given : NULL;
+        bool is_exact = given && ge_tensor_count(given) >= 0 &&
+                        is_read_by_a_kernel(graph->inputs.items[i].value) &&
+                        !(newest && keeps_changing(list, newest, i, given));
+        inputs[i] = is_exact ? given : NULL;
     }
     ge_status status = ge_plan_create(heap, graph, inputs, executor->thread_count,
-                                      &executor->run->contexts, plan, &thread->error);
+                                      executor->run->contexts, plan, &thread->error);
     ge_heap_free(heap, inputs, graph->inputs.count * sizeof *inputs);
     if (status == GE_OK) {
         (*plan)->next = newest;
@@ -127,20 +145,23 @@ bool ge_plans_reset(ge_executor *executor, const ge_program *program) {
     return executor->program == program;
 }
 
-/* Evicts the plan that has been unused for longest, if the list is over its bounds. */
-static bool evict(ge_executor *executor, ge_plan_list *list) {
+/* Evicts a large plan that was last used before the run `stale`, or else the plan that has been
+ * unused for longest, if the list is over its bounds. */
+static bool evict(ge_executor *executor, ge_plan_list *list, uint64_t stale) {
     int32_t count = 0;
     size_t bytes = 0;
     ge_plan *newest = list->newest;
     ge_plan **oldest = &newest;
-    for (ge_plan **at = &newest; *at; at = &(*at)->next) {
+    bool is_stale = false;
+    for (ge_plan **at = &newest; *at && !is_stale; at = &(*at)->next) {
         count++;
         bytes += (*at)->memory.total;
-        oldest = (*at)->last_run <= (*oldest)->last_run ? at : oldest;
+        is_stale = (*at)->last_run < stale && (*at)->memory.total > LARGE_PLAN_BYTES;
+        oldest = is_stale || (*at)->last_run <= (*oldest)->last_run ? at : oldest;
     }
     ge_plan *victim = *oldest;
-    if (count <= FEWEST_PLANS || (count <= MOST_PLANS && bytes <= MOST_BYTES) ||
-        victim->last_run == executor->run_number) {
+    bool is_over = count > FEWEST_PLANS && (count > MOST_PLANS || bytes > MOST_BYTES);
+    if (!is_stale && (!is_over || victim->last_run == executor->run_number)) {
         return false;
     }
     *oldest = victim->next;
@@ -158,11 +179,11 @@ static void clear_inline_caches(ge_plan *plan) {
     }
 }
 
-void ge_plans_maintain(ge_executor *executor) {
+void ge_plans_maintain(ge_executor *executor, uint64_t stale) {
     executor->needs_maintenance = false;
     bool has_stale_caches = false;
     for (int32_t i = 0; i < executor->program->graphs.count; i++) {
-        while (evict(executor, &executor->plans[i])) {
+        while (evict(executor, &executor->plans[i], stale)) {
             executor->main.plan = NULL;
             has_stale_caches |= i > 0;
         }

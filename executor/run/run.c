@@ -1,7 +1,5 @@
-/* Stops a run, reports its events and checks its bound outputs, whichever way it is executed. */
+/* Stops a run and reports its events, whichever way it is executed. */
 #include "run.h"
-
-#include "base/tensor.h"
 
 #define LONGEST_TICK 10000000 /* ns by which the coarse clock, which is far cheaper, may lag */
 #define LONGEST_TIMEOUT 1e9   /* seconds; longer ones would overflow the deadline */
@@ -9,15 +7,23 @@
 void ge_run_begin(ge_run *run) {
     bool expires = run->timeout > 0 && run->timeout < LONGEST_TIMEOUT;
     run->deadline_ns = expires ? ge_now_ns() + (int64_t)(run->timeout * 1e9) : 0;
+    run->is_watched = expires || run->session_stop;
+    atomic_store_explicit(&run->paused_ns, 0, memory_order_relaxed);
 }
 
-bool ge_run_has_expired(ge_run *run) {
-    if (ge_clock_ns(CLOCK_MONOTONIC_COARSE) + LONGEST_TICK < run->deadline_ns ||
-        ge_now_ns() < run->deadline_ns) {
-        return false;
+static bool has_expired(const ge_run *run) {
+    int64_t end = run->deadline_ns + atomic_load_explicit(&run->paused_ns, memory_order_relaxed);
+    return ge_clock_ns(CLOCK_MONOTONIC_COARSE) + LONGEST_TICK >= end && ge_now_ns() >= end;
+}
+
+bool ge_run_check(ge_run *run) {
+    unsigned stop =
+        run->session_stop ? atomic_load_explicit(run->session_stop, memory_order_relaxed) : 0;
+    stop |= run->deadline_ns && has_expired(run) ? GE_STOP_TIMED_OUT : 0;
+    if (stop) {
+        atomic_fetch_or_explicit(&run->stop, stop, memory_order_relaxed);
     }
-    atomic_fetch_or_explicit(&run->stop, GE_STOP_TIMED_OUT, memory_order_relaxed);
-    return true;
+    return stop != 0;
 }
 
 ge_status ge_run_end(ge_run *run, ge_status status, ge_error *error) {
@@ -36,6 +42,7 @@ ge_status ge_run_end(ge_run *run, ge_status status, ge_error *error) {
 
 void ge_run_report(const ge_run *run, ge_event *event, const ge_node *node, const char **names) {
     event->size = sizeof *event;
+    event->frame = run->frame;
     if (node) {
         event->graph = node->graph->name ? node->graph->name : "main";
         event->node = ge_node_label(node);
@@ -50,16 +57,4 @@ void ge_run_report(const ge_run *run, ge_event *event, const ge_node *node, cons
         event->output_names = names;
     }
     run->observer(run->observer_user, event);
-}
-
-ge_status ge_binding_check(const ge_binding *binding, const ge_graph *graph, int32_t output,
-                           const ge_tensor *result, ge_error *error) {
-    size_t bytes = ge_tensor_bytes(result);
-    if (bytes > binding->capacity) {
-        return GE_FAIL(error, GE_INVALID,
-                       "output '%s' is %s and needs %zu bytes, but its buffer has %zu",
-                       graph->outputs.items[output].port.name, ge_tensor_text(result).text, bytes,
-                       binding->capacity);
-    }
-    return GE_OK;
 }

@@ -6,9 +6,11 @@ static void fail_step(ge_thread *thread, ge_status status) {
     const ge_call_frame *frame = thread->frame;
     bool is_main = frame->plan->graph->index == 0;
     thread->error.status = status;
-    ge_plan_explain(frame->plan, thread->step, (const ge_tensor *const *)frame->operands,
-                    is_main ? thread->executor->ports.inputs : frame->tensors, is_main,
-                    &thread->error);
+    if (thread->step->node) {
+        ge_plan_explain(frame->plan, thread->step, (const ge_tensor *const *)frame->operands,
+                        is_main ? thread->executor->run->ports.inputs : frame->tensors, is_main,
+                        &thread->error);
+    }
     ge_thread_fail(thread, status, frame);
 }
 
@@ -44,7 +46,7 @@ static void record_costs(const ge_thread *thread, int64_t elapsed_ns) {
 }
 
 static ge_status report(ge_thread *thread, const ge_call *call, ge_event *event) {
-    ge_block_pool *blocks = &thread->executor->blocks;
+    ge_block_pool *blocks = thread->executor->blocks;
     ge_block *names = ge_block_take(blocks, thread->index, call->out_count * sizeof(char *));
     if (!names) {
         return ge_heap_fail(blocks->heap, &thread->error);
@@ -87,15 +89,51 @@ static ge_status run_timed(ge_thread *thread, ge_call *call) {
     return run->observer ? report(thread, call, &event) : GE_OK;
 }
 
-/* False at a call, or if the run is stopping. */
+static int32_t state_of(const ge_thread *thread) {
+    const ge_plan *plan = thread->frame->plan;
+    return plan->cold[thread->step - plan->steps].state;
+}
+
+static ge_status move_state(ge_thread *thread) {
+    ge_call_frame *frame = thread->frame;
+    int32_t operand = thread->step->inputs;
+    if (thread->step->kind == GE_STEP_WRITE_STATE) { /* nothing overwrites what escapes */
+        return ge_state_deliver(thread, state_of(thread), frame->operands[operand],
+                                ge_operand_owner(frame, operand, true).block);
+    }
+    const ge_state_cell *cell = &thread->executor->run->ports.state[state_of(thread)];
+    int32_t slot = frame->plan->operand_slots[operand];
+    assert(cell->tensor.type != GE_TYPE_UNKNOWN); /* a failed frame stops the later ones first */
+    GE_TRY(ge_slot_check(frame->plan, slot, &cell->tensor, &thread->error));
+    return ge_slot_assign(thread, frame, slot, &cell->tensor,
+                          (ge_owner){cell->block, GE_LIVES_IN_RUN}, GE_LIVES_IN_RUN);
+}
+
+/* Whether a frame of a stream has to wait before this step, or give its thread back. */
+static bool must_suspend(ge_thread *thread, ge_run *run) {
+    thread->awaited = thread->step->kind == GE_STEP_READ_STATE
+                          ? &run->ports.state[state_of(thread)].latch
+                      : thread->step->is_impure ? &run->turn
+                                                : NULL;
+    if (thread->awaited) {
+        return !ge_latch_is_open(thread->awaited);
+    }
+    return run->yields && thread->index == 0 && thread->step->kind != GE_STEP_WRITE_STATE &&
+           atomic_load_explicit(&run->overlap->wants_caller, memory_order_relaxed);
+}
+
+/* False at a call, where the run must be suspended, or if it is stopping. */
 static bool run_slow_path(ge_thread *thread, ge_call *call) {
     ge_run *run = thread->executor->run;
-    if (ge_run_should_stop(run) || thread->step->kind == GE_STEP_CALL) {
+    if ((run->overlap && must_suspend(thread, run)) || ge_run_should_stop(run) ||
+        thread->step->kind == GE_STEP_CALL) {
         return false;
     }
     ge_event unused;
-    ge_status status = thread->frame->profile || run->observer ? run_timed(thread, call)
-                                                               : run_kernel(thread, call, &unused);
+    ge_status status = !call->node ? move_state(thread)
+                       : thread->frame->profile || run->observer
+                           ? run_timed(thread, call)
+                           : run_kernel(thread, call, &unused);
     if (thread->step->reads_dynamic) {
         ge_step_finish_reads(thread, thread->frame, thread->step);
     }

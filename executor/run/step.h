@@ -2,10 +2,11 @@
 #ifndef GE_EXECUTOR_RUN_STEP_H
 #define GE_EXECUTOR_RUN_STEP_H
 
-#include "state.h"
+#include "executor.h"
 
-/* Runs steps up to `end` or to a call, and returns where it stopped: `end` if the run is stopping.
- * Given all of a plan's steps, it also follows the plan's back edge. */
+/* Runs steps up to `end`, to a call or to where the run must be suspended, and returns where it
+ * stopped: `end` if the run is stopping. Given all of a plan's steps, it also follows the plan's
+ * back edge. */
 int32_t ge_steps_run(ge_thread *thread, ge_call_frame *frame, int32_t first, int32_t end);
 
 /* These run the thread's current step. `event` gets the kernel's name and flops. */
@@ -20,8 +21,8 @@ void ge_kernel_caches_destroy(ge_heap *heap, ge_plan *plan);
 
 /* ge_call_context.parallel_for */
 void ge_thread_parallel_for(const ge_call *call, int64_t count, ge_task task, void *context);
-/* The thread's worker slot, or NULL. A caller that began without one takes one once enough work has
- * gone unshared. */
+/* The worker slot through which the thread can share work, or NULL. A caller that began without one
+ * takes one once enough work has gone unshared. */
 ge_worker_slot *ge_thread_worker_slot(ge_thread *thread, float cost_ns);
 
 #endif

@@ -1,5 +1,5 @@
 /* What a thread tells its run: failures, and events for the observer. */
-#include "state.h"
+#include "executor.h"
 
 void ge_thread_fail(ge_thread *thread, ge_status status, const ge_call_frame *frame) {
     ge_executor *executor = thread->executor;
@@ -25,7 +25,8 @@ void ge_thread_fail(ge_thread *thread, ge_status status, const ge_call_frame *fr
 void ge_thread_report(ge_executor *executor, ge_event *event, const ge_node *node,
                       const char **names) {
     ge_thread *thread = &executor->threads[event->worker];
-    bool was_idle = event->kind != GE_EVENT_NODE;
+    /* In a stream the thread may have been busy with another frame. */
+    bool was_idle = event->kind != GE_EVENT_NODE && !executor->run->overlap;
     int64_t since = ge_max(thread->busy_until_ns, executor->started_ns);
     if (was_idle && event->start_ns > since) {
         ge_event wait = {.kind = GE_EVENT_WAIT,

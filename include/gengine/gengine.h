@@ -309,7 +309,7 @@ GE_API void ge_session_observe(ge_session *session, ge_observer observer, void *
  *
  * Results come in order, with the bits that one run after another would give. While a stream is
  * open its session cannot run, and the session's bound outputs are not used. One thread at a time
- * pushes and closes, and one takes; they may be the same. */
+ * pushes, and one takes; they may be the same. */
 
 typedef struct ge_stream ge_stream;
 
@@ -359,7 +359,7 @@ GE_API void ge_stream_destroy(ge_stream *stream);
 GE_API ge_status ge_stream_push(ge_stream *stream, const ge_tensor *const *inputs, ge_error *error);
 /* How many frames can be pushed now without waiting or dropping one. */
 GE_API size_t ge_stream_room(ge_stream *stream);
-/* Says that no more frames will be pushed. */
+/* Says that no more frames will be pushed. Any thread may; a push that is waiting then fails. */
 GE_API void ge_stream_close(ge_stream *stream);
 /* Gives the oldest frame once it is done, and works on the stream until then. `*frame` is NULL if
  * every frame has been taken. A frame that fails gives its error and ends the stream: later ones

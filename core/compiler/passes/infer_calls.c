@@ -1,4 +1,4 @@
-/* Types the main graph, and each call from the specialisations of its callees. */
+/* Types each call from the specialisations of its callees. */
 #include "specialization.h"
 
 bool ge_call_recurses(const ge_rewrite_driver *driver, const ge_node *node) {
@@ -150,53 +150,4 @@ ge_status ge_specialize_call(ge_rewrite_driver *driver, ge_node *node) {
         GE_TRY(join_result(node, first, i));
     }
     return GE_OK;
-}
-
-/* A session checks that dimensions of one name are equal, so they can share a symbol. */
-static ge_status share_named_dimensions(ge_compiler *compiler, const ge_graph *graph) {
-    ge_map symbols = {0};
-    for (int32_t i = 0; graph->binds_dimension_names && i < graph->inputs.count; i++) {
-        const ge_graph_port *input = &graph->inputs.items[i];
-        for (int32_t axis = 0; axis < input->port.tensor.rank; axis++) {
-            const char *name = input->port.dimension_names[axis];
-            int64_t *size = &input->value->tensor.shape[axis];
-            if (!name || *size >= 0) {
-                continue;
-            }
-            const int64_t *first = ge_map_get(&symbols, name);
-            if (first) {
-                *size = *first;
-            } else if (!ge_map_put(&symbols, &compiler->arena, name, size)) {
-                return ge_module_fail_memory(compiler->module);
-            }
-        }
-    }
-    return GE_OK;
-}
-
-ge_status ge_specialize_main(ge_compiler *compiler) {
-    ge_module *module = compiler->module;
-    ge_graph *source = module->graphs.items[0];
-    ge_fact *facts = ge_arena_allocate(&compiler->arena, source->inputs.count, sizeof *facts);
-    if (!facts) {
-        return ge_module_fail_memory(module);
-    }
-    for (int32_t i = 0; i < source->inputs.count; i++) {
-        const ge_graph_port *input = &source->inputs.items[i];
-        facts[i].tensor = input->port.tensor;
-        facts[i].constant = compiler->options->freeze_defaults ? input->default_value : NULL;
-    }
-    ge_specialization *self = ge_specialization_create(compiler, source, facts);
-    if (!self || ge_specialization_copy(compiler, self) != GE_OK) {
-        return module->error.status;
-    }
-    GE_TRY(share_named_dimensions(compiler, self->graph));
-    if (!compiler->options->keep_source) {
-        /* Weights can then be freed as soon as they have been folded. */
-        ge_graph_destroy(source);
-        module->graphs.items[0] = self->source = NULL;
-    }
-    ge_rewrite_driver driver = {compiler, self->graph, GE_STAGE_SIMPLIFY, .specialization = self};
-    GE_TRY(ge_rewrite_graph(&driver));
-    return ge_link_calls(compiler, self);
 }

@@ -128,7 +128,9 @@ void ge_mark_tail_call(ge_graph *graph) {
     if (graph->outputs.count == 0 && graph->nodes.count > 0) {
         node = graph->nodes.items[graph->nodes.count - 1];
     }
-    if (!node || !node->dispatch || node->output_count != graph->outputs.count) {
+    /* A graph with state hands that on after its calls have returned. */
+    if (!node || !node->dispatch || node->output_count != graph->outputs.count ||
+        graph->state_count > 0) {
         return;
     }
     for (int32_t i = 0; i < node->output_count; i++) {

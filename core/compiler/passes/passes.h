@@ -40,6 +40,7 @@ typedef struct ge_compiler {
     ge_arena operands;      /* for one call of a shape rule or a kernel */
     ge_arena scratch;       /* for one rewriter */
     ge_graph_info *sources; /* by the index of a graph of the module */
+    int32_t *callees_first; /* those indices, with each component's together */
     GE_LIST(ge_specialization *) specializations;
     int32_t nesting;
     int64_t copied_nodes, inlined_nodes;
@@ -66,12 +67,13 @@ ge_status ge_finish_program(ge_compiler *compiler);
 /* Makes a program of a copy of one typed graph without calls, on one thread. */
 ge_status ge_compile_graph(const ge_graph *graph, uint32_t flags, ge_program **program);
 
-/* recursion.c: fills compiler->sources. */
+/* recursion.c: fills compiler->sources and compiler->callees_first. */
 ge_status ge_find_recursion(ge_compiler *compiler);
 
-/* infer_calls.c: makes the program's graphs, typed and simplified. */
+/* infer_main.c: makes the program's graphs, typed and simplified. */
 ge_status ge_specialize_main(ge_compiler *compiler);
-/* Checks a call's selectors, and its arguments against what its callees declare. */
+
+/* infer_calls.c: checks a call's selectors, and its arguments against what its callees declare. */
 ge_status ge_check_call(ge_compiler *compiler, const ge_node *node);
 /* Gives a call's branches their specialisations, and its outputs their types and shapes. */
 ge_status ge_specialize_call(ge_rewrite_driver *driver, ge_node *node);

@@ -14,6 +14,7 @@ typedef struct search {
     bool follows_choices;
     vertex *vertices;
     int32_t reached, top;
+    int32_t *finished; /* where the next member of a finished component goes */
 } search;
 
 /* The index of the graph's next callee, or -1. */
@@ -49,6 +50,7 @@ static int32_t leave(search *self, int32_t index) {
         vertex *member = &self->vertices[self->top];
         member->component = index;
         member->is_on_cycle = member->is_on_cycle || has_others;
+        *self->finished++ = self->top;
         self->top = member->below;
     }
     return at->caller;
@@ -72,9 +74,13 @@ static void search_from(search *self, int32_t root) {
 
 static const vertex *find_components(ge_compiler *compiler, bool follows_choices) {
     int32_t count = compiler->module->graphs.count;
-    search self = {compiler->module, follows_choices,
-                   ge_arena_allocate(&compiler->arena, count, sizeof(vertex)), 0, -1};
-    for (int32_t i = 0; self.vertices && i < count; i++) {
+    search self = {compiler->module,
+                   follows_choices,
+                   ge_arena_allocate(&compiler->arena, count, sizeof(vertex)),
+                   0,
+                   -1,
+                   compiler->callees_first};
+    for (int32_t i = 0; self.vertices && self.finished && i < count; i++) {
         if (self.vertices[i].order == 0) {
             search_from(&self, i);
         }
@@ -85,9 +91,10 @@ static const vertex *find_components(ge_compiler *compiler, bool follows_choices
 ge_status ge_find_recursion(ge_compiler *compiler) {
     int32_t count = compiler->module->graphs.count;
     compiler->sources = ge_arena_allocate(&compiler->arena, count, sizeof(ge_graph_info));
-    const vertex *all = find_components(compiler, true);
+    compiler->callees_first = ge_arena_allocate(&compiler->arena, count, sizeof(int32_t));
     const vertex *plain = find_components(compiler, false);
-    if (!compiler->sources || !all || !plain) {
+    const vertex *all = find_components(compiler, true); /* last, for its order to stay */
+    if (!compiler->sources || !compiler->callees_first || !all || !plain) {
         return ge_module_fail_memory(compiler->module);
     }
     for (int32_t i = 0; i < count; i++) {

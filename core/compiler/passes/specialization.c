@@ -96,6 +96,7 @@ ge_status ge_specialization_copy(ge_compiler *compiler, ge_specialization *self)
         return ge_module_fail_memory(module);
     }
     self->graph->binds_dimension_names = source->binds_dimension_names;
+    self->graph->state_count = source->state_count;
     return copy_source(compiler, self, map);
 }
 

@@ -79,6 +79,12 @@ static void name_attributes(ge_names *names, const ge_node *node, bool *calls_ma
     }
 }
 
+static void name_default(ge_names *names, const ge_graph_port *input) {
+    if (input->default_value && is_large(&input->default_value->tensor)) {
+        name_tensor(names, &input->default_value->tensor, input->port.name);
+    }
+}
+
 static void name_constants(ge_names *names, const ge_graph *graph, bool *calls_main) {
     for (int32_t i = 0; i < graph->values.count; i++) {
         const ge_value *value = graph->values.items[i];
@@ -88,10 +94,10 @@ static void name_constants(ge_names *names, const ge_graph *graph, bool *calls_m
         }
     }
     for (int32_t i = 0; i < graph->inputs.count; i++) {
-        const ge_graph_port *input = &graph->inputs.items[i];
-        if (input->default_value && is_large(&input->default_value->tensor)) {
-            name_tensor(names, &input->default_value->tensor, input->port.name);
-        }
+        name_default(names, &graph->inputs.items[i]);
+    }
+    for (int32_t i = 0; i < graph->states.count; i++) {
+        name_default(names, &graph->states.items[i].current);
     }
     for (int32_t i = 0; i < graph->nodes.count; i++) {
         name_attributes(names, graph->nodes.items[i], calls_main);
@@ -107,6 +113,22 @@ static void name_values(ge_names *names, const ge_graph *graph) {
             const char *otherwise = value->producer ? value->producer->schema->op.name : "input";
             *name = reserve(names, &taken, shorten(names, value->name, otherwise));
         }
+    }
+}
+
+/* Callers know states by name, so one is renamed only if its own graph has that name already. */
+static void name_states(ge_names *names, const ge_graph *graph) {
+    ge_map own = {0};
+    for (int32_t i = 0; i < graph->states.count; i++) {
+        const ge_graph_port *state = &graph->states.items[i].current;
+        const char *name = *state->port.name ? state->port.name : "state";
+        if (graph->index == 0 || !ge_map_get(&names->shared, name) || ge_map_get(&own, name)) {
+            name = reserve(names, &names->shared, name);
+        }
+        if (name && !ge_map_put(&own, &names->arena, name, names)) {
+            ge_module_fail_memory(names->module);
+        }
+        names->values[graph->index][state->value->index] = name;
     }
 }
 
@@ -132,6 +154,9 @@ ge_status ge_names_choose(ge_names *names, ge_module *module) {
         const ge_graph_port *input = &main->inputs.items[i];
         names->values[0][input->value->index] =
             reserve(names, &names->shared, *input->port.name ? input->port.name : "input");
+    }
+    for (int32_t i = 0; i < module->graphs.count; i++) {
+        name_states(names, module->graphs.items[i]);
     }
     reserve(names, &names->shared, "__metadata__"); /* safetensors reserves it */
     bool calls_main = false;

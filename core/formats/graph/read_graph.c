@@ -1,18 +1,7 @@
 /* Reads the sections of a graph file: version, weights, subgraphs, inputs, nodes and outputs. */
 #include "reader.h"
 
-#define GRAPH_KEYS "inputs", "nodes", "outputs", "opset", "bind_dimensions"
-
-static ge_status read_quantization(ge_module *module, const ge_tree *item, ge_port *port) {
-    const ge_tree *scale = ge_tree_find(item, "scale");
-    const ge_tree *zero_point = ge_tree_find(item, "zero_point");
-    if (scale) {
-        GE_TRY(ge_tree_number(module, scale, "'scale'", GE_FLOAT64, &port->scale));
-    }
-    return zero_point
-               ? ge_tree_number(module, zero_point, "'zero_point'", GE_INT64, &port->zero_point)
-               : GE_OK;
-}
+#define GRAPH_KEYS "inputs", "state", "nodes", "outputs", "opset", "bind_dimensions"
 
 /* `item` is a mapping, a type's name, or null. */
 static ge_status read_port(ge_module *module, const ge_tree *item, ge_port *port) {
@@ -26,7 +15,7 @@ static ge_status read_port(ge_module *module, const ge_tree *item, ge_port *port
     }
     GE_TRY(ge_tree_check_keys(module, item, "an input", keys));
     GE_TRY(ge_read_port_type(module, item, port, true));
-    return read_quantization(module, item, port);
+    return ge_read_quantization(module, item, port);
 }
 
 static ge_status check_input(const ge_graph_reader *reader, const ge_tree *name,
@@ -94,7 +83,7 @@ static ge_status read_output(ge_graph_reader *reader, const ge_tree *item) {
     const ge_tree *name = item;
     if (item->kind == GE_TREE_MAPPING) {
         GE_TRY(ge_tree_check_keys(module, item, "an output", keys));
-        GE_TRY(read_quantization(module, item, &port));
+        GE_TRY(ge_read_quantization(module, item, &port));
         name = ge_tree_find(item, "name");
         if (!name) {
             return GE_TREE_FAIL(module, item, "the output has no 'name'");
@@ -122,6 +111,7 @@ static ge_status read_sections(ge_graph_reader *reader, const ge_tree *body) {
                               &reader->graph->binds_dimension_names));
     }
     GE_TRY(read_inputs(reader, ge_tree_find(body, "inputs")));
+    GE_TRY(ge_read_states(reader, ge_tree_find(body, "state")));
     if (nodes && nodes->kind != GE_TREE_LIST) {
         return ge_tree_mismatch(module, nodes, "'nodes'", "a list, with '- ' before each node");
     }
@@ -136,6 +126,7 @@ static ge_status read_sections(ge_graph_reader *reader, const ge_tree *body) {
     for (int32_t i = 0; i < count; i++) {
         GE_TRY(read_output(reader, &outputs[i]));
     }
+    GE_TRY(ge_read_next_values(reader, ge_tree_find(body, "state")));
     return ge_check_values_defined(reader);
 }
 

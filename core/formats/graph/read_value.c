@@ -59,6 +59,17 @@ ge_status ge_read_port_type(ge_module *module, const ge_tree *item, ge_port *por
     return rate ? ge_read_sample_rate(module, rate, port) : GE_OK;
 }
 
+ge_status ge_read_quantization(ge_module *module, const ge_tree *item, ge_port *port) {
+    const ge_tree *scale = ge_tree_find(item, "scale");
+    const ge_tree *zero_point = ge_tree_find(item, "zero_point");
+    if (scale) {
+        GE_TRY(ge_tree_number(module, scale, "'scale'", GE_FLOAT64, &port->scale));
+    }
+    return zero_point
+               ? ge_tree_number(module, zero_point, "'zero_point'", GE_INT64, &port->zero_point)
+               : GE_OK;
+}
+
 /* Lets the mapping's own type, shape and sample rate replace the wanted ones. */
 static ge_status read_declaration(ge_module *module, const ge_tree *item, ge_port *port) {
     static const char *const keys[] = {"type", "shape",  "sample_rate", "value",

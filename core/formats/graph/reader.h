@@ -65,6 +65,8 @@ ge_status ge_read_constants(ge_scope *scope, const ge_tree *constants);
 ge_constant *ge_read_tensor(ge_scope *scope, const ge_tree *item, const ge_port *port);
 /* Sets what the mapping states of the port's type, shape and sample rate. */
 ge_status ge_read_port_type(ge_module *module, const ge_tree *item, ge_port *port, bool may_vary);
+/* Sets what the mapping states of the port's scale and zero point. */
+ge_status ge_read_quantization(ge_module *module, const ge_tree *item, ge_port *port);
 bool ge_scope_has_constant(const ge_scope *scope, const char *name);
 /* The value that a name stands for, which is made at its first mention. */
 ge_status ge_read_value(ge_graph_reader *reader, const ge_tree *name, ge_value **value);
@@ -72,6 +74,13 @@ ge_status ge_read_value(ge_graph_reader *reader, const ge_tree *name, ge_value *
 ge_status ge_check_values_defined(const ge_graph_reader *reader);
 /* Offers each key of a map as what a mistyped name may mean. */
 void ge_suggest_keys(ge_suggestion *suggestion, const ge_map *map);
+
+/* -- read_state.c. `states` may be NULL. -- */
+
+/* After the inputs. */
+ge_status ge_read_states(ge_graph_reader *reader, const ge_tree *states);
+/* After the nodes. */
+ge_status ge_read_next_values(ge_graph_reader *reader, const ge_tree *states);
 
 /* -- sample_rate.c -- */
 

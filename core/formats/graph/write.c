@@ -46,7 +46,8 @@ static void put_numbers(writer *self, ge_type type, const void *elements, int64_
     put(self, "]");
 }
 
-static void put_tensor(writer *self, const ge_tensor *tensor) {
+/* Leaves the mapping open. */
+static void start_tensor(writer *self, const ge_tensor *tensor) {
     const char *weight = ge_names_weight(&self->names, tensor);
     ge_output_format(&self->output, "{type: %s, ", ge_type_name(tensor->type));
     if (!weight && tensor->rank > 1) {
@@ -62,6 +63,10 @@ static void put_tensor(writer *self, const ge_tensor *tensor) {
     } else {
         put_numbers(self, tensor->type, tensor->data, ge_tensor_count(tensor));
     }
+}
+
+static void put_tensor(writer *self, const ge_tensor *tensor) {
+    start_tensor(self, tensor);
     put(self, "}");
 }
 
@@ -144,9 +149,13 @@ static void put_node(writer *self, const ge_node *node, int32_t graph_opset) {
         put(self, ": ");
         put_attribute(self, node, attribute);
     }
-    if (node->name && *node->name) {
+    /* A call's label is part of the names of the states in it, and its outputs may be renamed. */
+    bool names_states =
+        self->names.module->has_state &&
+        (node->schema->builtin == GE_BUILTIN_CALL || node->schema->builtin == GE_BUILTIN_WHILE);
+    if ((node->name && *node->name) || names_states) {
         put(self, ", name: ");
-        put_text(self, node->name);
+        put_text(self, ge_node_label(node));
     }
     put(self, "}");
 }
@@ -174,9 +183,8 @@ static void put_shape(writer *self, const ge_port *port) {
     put(self, "]");
 }
 
-static void put_input(writer *self, const ge_graph_port *input) {
-    const ge_port *port = &input->port;
-    const char *name = name_of(self, input->value);
+static void put_key(writer *self, const ge_value *value) {
+    const char *name = name_of(self, value);
     bool is_long = strlen(name) > GE_LONGEST_NAME;
     start_line(self, is_long ? "  ? " : "  ");
     put_text(self, name);
@@ -184,6 +192,21 @@ static void put_input(writer *self, const ge_graph_port *input) {
         start_line(self, "  ");
     }
     put(self, ":");
+}
+
+static void put_state(writer *self, const ge_state *state) {
+    put_key(self, state->current.value);
+    put(self, " ");
+    start_tensor(self, &state->current.default_value->tensor);
+    put_quantization(self, &state->current.port);
+    put(self, ", next: ");
+    put_text(self, name_of(self, state->next.value));
+    put(self, "}");
+}
+
+static void put_input(writer *self, const ge_graph_port *input) {
+    const ge_port *port = &input->port;
+    put_key(self, input->value);
     if (!port->tensor.type && port->tensor.rank < 0 && !port->sample_rate &&
         !input->default_value) {
         return;
@@ -252,6 +275,12 @@ static void put_inputs(writer *self, const ge_graph *graph) {
     }
     for (int32_t i = 0; i < graph->inputs.count; i++) {
         put_input(self, &graph->inputs.items[i]);
+    }
+    if (graph->states.count > 0) {
+        start_line(self, "state:");
+    }
+    for (int32_t i = 0; i < graph->states.count; i++) {
+        put_state(self, &graph->states.items[i]);
     }
 }
 

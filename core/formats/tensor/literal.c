@@ -57,7 +57,7 @@ static ge_status infer_tensor(ge_module *module, const ge_tree *literal, const g
     tensor->type = wanted->type ? wanted->type : suggested;
     int64_t count = ge_tensor_count(wanted);
     if ((tensor->rank == 1 && tensor->shape[0] == count) ||
-        (tensor->rank == 0 && fills && count > 0)) {
+        (tensor->rank == 0 && fills && count >= 0)) {
         tensor->rank = wanted->rank;
         memcpy(tensor->shape, wanted->shape, sizeof tensor->shape);
     }
@@ -76,13 +76,14 @@ ge_constant *ge_literal_read(ge_module *module, const ge_tree *literal, const ge
     if (!constant) {
         return NULL;
     }
-    char *start = constant->tensor.data;
+    size_t size = ge_tensor_bytes(&tensor);
+    uint64_t unused; /* takes the number that fills an empty tensor */
+    char *start = size > 0 ? constant->tensor.data : (char *)&unused;
     char *next = start;
     if (fill(module, literal, tensor.type, &next) != GE_OK) {
         ge_constant_release(module, constant);
         return NULL;
     }
-    size_t size = ge_tensor_bytes(&tensor);
     for (size_t done = (size_t)(next - start); done < size; done *= 2) {
         memcpy(start + done, start, done < size - done ? done : size - done);
     }

@@ -43,7 +43,7 @@ static void add_range(ge_loop *loop, int64_t first, int64_t end, int32_t thread)
 }
 
 Test(pool, each_thread_starts_on_its_own_shard_of_a_loop_of_any_length) {
-    ge_worker_slot *slot = ge_pool_enter(logged_engine(4, 0)->pool);
+    ge_worker_slot *slot = ge_pool_enter(logged_engine(4, 0)->pool, 0);
     for (int64_t count = 400; count < INT64_C(1) << 50; count = count * 1000 + 3) {
         tally self = {.loop = {add_range, count, NULL}};
         ge_worker_run_loop(slot, &self.loop, GE_SPIN_NS);
@@ -73,7 +73,7 @@ static void run_counted(ge_job *job, ge_worker_slot *slot, bool was_stolen) {
 }
 
 Test(pool, more_jobs_than_a_deque_holds_all_run_once) {
-    ge_worker_slot *slot = ge_pool_enter(logged_engine(4, 0)->pool);
+    ge_worker_slot *slot = ge_pool_enter(logged_engine(4, 0)->pool, 0);
     static counted_job jobs[JOBS];
     for (int32_t round = 0; round < 30; round++) {
         atomic_int left = JOBS;
@@ -95,11 +95,11 @@ Test(pool, each_further_caller_replaces_a_worker) {
     ge_pool *pool = logged_engine(3, 0)->pool;
     ge_worker_slot *slots[3];
     for (int32_t i = 0; i < 3; i++) {
-        slots[i] = ge_pool_enter(pool);
+        slots[i] = ge_pool_enter(pool, 0);
         cr_assert_eq(ge_worker_is_surplus(&pool->slots[0]) + ge_worker_is_surplus(&pool->slots[1]),
                      i);
     }
-    cr_assert_null(ge_pool_enter(pool));
+    cr_assert_null(ge_pool_enter(pool, 0));
     for (int32_t i = 0; i < 3; i++) {
         ge_pool_leave(slots[i]);
     }

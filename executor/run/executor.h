@@ -1,6 +1,6 @@
 /* An executor's private state, which all files of this folder share: its threads and plans. */
-#ifndef GE_EXECUTOR_RUN_STATE_H
-#define GE_EXECUTOR_RUN_STATE_H
+#ifndef GE_EXECUTOR_RUN_EXECUTOR_H
+#define GE_EXECUTOR_RUN_EXECUTOR_H
 
 #include "call_frame.h"
 
@@ -10,7 +10,7 @@ typedef struct ge_loop_times {
     int32_t count;
 } ge_loop_times;
 
-/* One thread's state in a session. */
+/* One thread's state in an executor. */
 struct ge_thread {
     alignas(GE_ALIGNMENT) ge_call_context context; /* first, for ge_call.reserved */
     ge_executor *executor;
@@ -20,6 +20,7 @@ struct ge_thread {
     const ge_step *step;
     const ge_setup *setup; /* if that is dynamic */
     char *task_scratch;    /* likewise */
+    ge_latch *awaited;     /* why it stopped before a step that is no call; NULL if it yields */
     ge_loop_times loops;
     int64_t busy_until_ns; /* for the observer */
     ge_error error;
@@ -32,22 +33,30 @@ typedef struct ge_plan_list {
     int32_t added;
 } ge_plan_list;
 
+/* How large one of the main graph's inputs has been. */
+typedef struct ge_input_history {
+    size_t peak_bytes;
+    int32_t small_runs; /* in a row */
+} ge_input_history;
+
 struct ge_executor {
     ge_run *run;
-    ge_pool *pool;
-    ge_ports ports;
-    ge_error *error; /* for the run's first failure */
+    ge_block_pool *blocks; /* the run's */
+    ge_error *error;       /* for the run's first failure */
     ge_thread *threads;
     int32_t thread_count;
-    ge_block_pool blocks;
+    bool is_forked;           /* whether other threads may have tasks of the current run */
     atomic_int frames_in_use; /* for assertions */
     uint64_t run_number;
-    bool is_monitored;  /* by an observer or a deadline */
+    bool is_monitored;  /* by an observer or a deadline, or for a chance to yield */
+    ge_drift *drift;    /* of the main plan, if this run is timed */
     int64_t started_ns; /* if the run is observed or timed */
     float unshared_ns;  /* work that the caller could have shared, had it a slot */
 
     /* The blocks of this run's outputs, and of the last run's if this one reads them. */
     ge_block **results, **old_results;
+    bool is_fed_back;
+    ge_input_history *inputs;
 
     const ge_program *program;
     ge_plan_list *plans; /* by graph */
@@ -56,6 +65,25 @@ struct ge_executor {
     atomic_bool needs_maintenance; /* a plan was added or profiled; relaxed: read between runs */
     ge_arena memory;
 };
+
+/* -- executor.c -- */
+
+/* Ends a run with an overlap. Afterwards the executor may be gone, or in another run. */
+void ge_executor_finish(ge_executor *executor, int32_t thread);
+
+/* -- reference.c -- */
+
+/* Runs the main graph on the sequential interpreter, against which plans are tested. */
+ge_status ge_reference_run(ge_thread *thread);
+
+/* -- ports.c. `block` holds the result's data, or is NULL. -- */
+
+/* Makes a result one of the run's outputs. */
+ge_status ge_output_deliver(ge_thread *thread, int32_t output, const ge_tensor *result,
+                            ge_block *block);
+/* Makes a result a state's next value, and resumes the run that is waiting for it. */
+ge_status ge_state_deliver(ge_thread *thread, int32_t state, const ge_tensor *result,
+                           ge_block *block);
 
 /* -- thread.c -- */
 
@@ -80,13 +108,14 @@ ge_status ge_plans_find(ge_thread *thread, ge_inline_cache *cache, const ge_grap
                         const ge_arguments *arguments, ge_plan **plan);
 /* The rest is for between runs. This one drops the plans, and makes room for `program`'s. */
 bool ge_plans_reset(ge_executor *executor, const ge_program *program);
-/* Evicts plans, and cuts tasks by what was measured. */
-void ge_plans_maintain(ge_executor *executor);
+/* Evicts plans, among them the large ones that were last used before the run `stale`, and cuts
+ * tasks by what was measured. */
+void ge_plans_maintain(ge_executor *executor, uint64_t stale);
 void ge_plans_profile_again(ge_executor *executor);
 
 /* -- control_flow.c -- */
 
-/* Runs the main graph on the session's inputs, to the end. */
+/* Runs the main graph on the run's inputs: to the end, unless it has an overlap. */
 void ge_call_main(ge_thread *thread, ge_call_frame *frame);
 
 #endif
