@@ -48,6 +48,7 @@ static const ge_rewrite pipeline[] = {
     REWRITE(QUANTIZED, "QuantizeLinear", cpu_fuse_qdq_average),
     REWRITE(QUANTIZED, "QuantizeLinear", cpu_fuse_qdq_binary),
     REWRITE(QUANTIZED, "QuantizeLinear", cpu_fuse_qdq_lookup),
+    REWRITE(QUANTIZED, "cpu.IntegerLookup", cpu_join_lookups),
 
     /* So do the convolutions and matrix products that are left, whose result stays float. */
     REWRITE(DEQUANTIZED, ANY_OP, cpu_fuse_dq_conv),

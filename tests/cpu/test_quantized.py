@@ -91,7 +91,8 @@ def check_everywhere(folder):
         gengine("check", folder, "--threads", threads, env={"GENGINE_ISA": isa})
 
 
-def test_convolutions_of_any_geometry_are_exact(tmp_path):
+@pytest.mark.parametrize("has_one_pixel", [False, True])
+def test_convolutions_of_any_geometry_are_exact(tmp_path, has_one_pixel):
     for number in range(120):
         rank = pick(1, 2, 2, 2)
         group, channels, filters = pick(
@@ -101,27 +102,35 @@ def test_convolutions_of_any_geometry_are_exact(tmp_path):
         )
         kernel = [pick(1, 1, 2, 3, 3, 5) for _ in range(rank)]
         dilations = [pick(1, 1, 1, 2, 3) for _ in range(rank)]
-        sizes = (np.array(kernel) - 1) * dilations + random.integers(1, 14, rank)
-        x = any_bytes((pick(1, 1, 2), group * channels, *sizes), pick(np.int8, np.uint8))
+        strides = [pick(1, 1, 2, 3) for _ in range(rank)]
+        extents = (np.array(kernel) - 1) * dilations + 1
+        if has_one_pixel:
+            images, pads = 1, random.integers(0, (extents + 1) // 2, (2, rank)) * pick(0, 1)
+            sizes = extents - pads.sum(0) + random.integers(strides)
+        else:
+            images, pads = pick(1, 1, 2), random.choice([0, 0, 1, 2, 7], (2, rank))
+            sizes = extents + random.integers(13, size=rank)
+        x = any_bytes((images, group * channels, *sizes), pick(np.int8, np.uint8))
         w = any_bytes((group * filters, channels, *kernel), pick(np.int8, np.uint8))
         w_zero = pick(any_bytes(1, w.dtype)[0], any_bytes(len(w), w.dtype), w.dtype.type(0))
-        write_convolution(
+        case = write_convolution(
             tmp_path / str(number),
             x,
             any_bytes(1, x.dtype)[0],
             w,
             w_zero,
             group=group,
-            strides=[pick(1, 1, 2, 3) for _ in range(rank)],
+            strides=strides,
             dilations=dilations,
-            pads=[pick(0, 0, 1, 2, 7) for _ in range(2 * rank)],
+            pads=pads.ravel().tolist(),
         )
     check_everywhere(tmp_path)
+    assert not has_one_pixel or "integer row" in kernels_of(case)
 
 
 @pytest.mark.parametrize("spread", [20, 60, 400])
 def test_inputs_after_a_relu_are_exact_however_many_are_large(tmp_path, spread):
-    layers = [(128, 1, 17, 1), (45, 3, 11, 2), (46, 3, 11, 2), (1100, 1, 3, 1), (130, 1, 1, 1)]
+    layers = [(128, 1, 17, 1), (45, 3, 11, 2), (46, 3, 11, 2), (1100, 1, 3, 1), (130, 1, 2, 1)]
     for number, (channels, kernel, size, stride) in enumerate(layers):
         x = around(0, spread, (1, channels, size, size), np.uint8)
         w = around(0, pick(25, 45, 300), (pick(64, 75, 250), channels, kernel, kernel), np.int8)
@@ -160,6 +169,7 @@ def test_matrix_products_are_exact(tmp_path):
         ((2, 3, 77), 33),
         ((300, 16), 64),
         ((7, 600), 500),
+        ((1, 1001), 700),
         ((0, 4), 4),
     ]
     for number, (shape, columns) in enumerate(shapes):
@@ -224,6 +234,15 @@ def test_ops_between_dequantize_and_quantize_work_on_bytes(tmp_path, nodes, ops)
     gengine("check", case)
     moves = {"Transpose", "Reshape", "Squeeze", "Concat", "Pad"}
     assert ops_of(case) - moves == {f"cpu.Integer{op}" for op in ops.split()}
+
+
+def test_tables_in_a_row_become_one(tmp_path):
+    nodes = """n = Neg(x) k = QuantizeLinear(n, t, u) o = DequantizeLinear(k, t, u)
+               r = Abs(o) y = QuantizeLinear(r, s, z)"""
+    case = write_graph(tmp_path, nodes)
+    gengine("check", case)
+    report = json.loads(gengine("inspect", case / "model.onnx", "--json").stdout)
+    assert report["compiled_ops"] == {"cpu.IntegerLookup": 1}
 
 
 @pytest.mark.parametrize(

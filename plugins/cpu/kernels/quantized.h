@@ -65,6 +65,33 @@ typedef struct cpu_qgemm {
     int64_t prefetch_bytes;
 } cpu_qgemm;
 
+/* Some columns of packed weights, with the numbers that cpu_qgemm describes. */
+typedef struct cpu_qpanel {
+    int64_t column, columns; /* of the output */
+    int64_t channel;         /* the first of the input that it reads */
+    int64_t first_step, steps;
+    int64_t burst; /* for a split GEMM */
+    uint8_t *weights;
+    int64_t bytes;
+    int32_t *bias, *weight_sums;
+    float *scales;
+} cpu_qpanel;
+
+/* A single row times several panels, on one thread. Each weight is read once, where it lies. */
+typedef struct cpu_qgemv {
+    cpu_word_layout layout;
+    bool is_narrow; /* the weights of CPU_PAIRS are int8 */
+    /* A panel's word for a step is at its channel, plus step_offsets[first_step + step] bytes.
+     * CPU_ZIPPED reads plain bytes: one for each column from there, and the other of its pair `gap`
+     * further on. A gap of 0 says that the second weight of each pair is 0. */
+    const uint8_t *input;
+    const int32_t *step_offsets;
+    int64_t gap;
+    int32_t input_zero; /* as packed */
+    cpu_byte_format format;
+    void *output; /* of column 0 */
+} cpu_qgemv;
+
 typedef struct cpu_qgemm_kernels {
     int64_t lanes; /* words in a vector */
     int64_t nr;    /* the most columns of one call */
@@ -72,6 +99,7 @@ typedef struct cpu_qgemm_kernels {
     void (*pack_input[CPU_WORD_LAYOUTS])(const cpu_qpack *pack);
     /* NULL for CPU_QUADS if the CPU has no dot product of four bytes. */
     void (*multiply[CPU_WORD_LAYOUTS])(const cpu_qgemm *gemm);
+    void (*multiply_row)(const cpu_qgemv *gemv, const cpu_qpanel *panels, int64_t count);
     /* Widens weights that are kept as int8 to pairs. `count` is a multiple of 2 * lanes. */
     void (*widen)(const int8_t *source, int64_t count, int16_t *target);
 } cpu_qgemm_kernels;

@@ -30,6 +30,16 @@ static inline int64_t cpu_short_task_count(const ge_call *call, double cost_ns) 
     return ge_max(cpu_task_count(call->threads, cost_ns), rounds * call->threads);
 }
 
+/* ge_parallel_ranges, for a task that needs no scratch. One task is a plain call. */
+static inline void cpu_parallel_ranges(const ge_call *call, int64_t count, int64_t unit,
+                                       int64_t tasks, ge_range_task task, const void *context) {
+    if (tasks == 1 && count > 0) {
+        task(call, context, 0, count, NULL);
+    } else {
+        ge_parallel_ranges(call, count, unit, tasks, task, context);
+    }
+}
+
 /* The size of that many floats in whole cache lines, or one that no allocation can have. */
 static inline size_t cpu_float_bytes(double count) {
     return (size_t)fmin(ceil(count / 16) * 64, (double)(SIZE_MAX / 16 + 1));

@@ -24,10 +24,32 @@ typedef struct cpu_qconv_plan {
     /* A long block polls for cancellation before each panel, and after this many of its rows. */
     bool has_long_blocks;
     int64_t chunk_rows;
+    /* An output of one pixel is a product of a row and the weights, with no blocks. */
+    bool is_row;
+    cpu_qgemv row; /* what is the same for all runs */
 } cpu_qconv_plan;
 
 static inline int64_t input_lines(const cpu_qconv_plan *plan, int64_t lines) {
     return (lines - 1) * plan->window.stride[0] + ge_window_extent(&plan->window, 0);
+}
+
+/* Sets which lines of the input, and of padding, some lines of the output read. Returns the first
+ * of the input. */
+static inline int64_t select_lines(const cpu_qconv_plan *plan, ge_range lines, cpu_qpack *job) {
+    int64_t first = lines.first * plan->window.stride[0] - plan->window.before[0];
+    int64_t count = input_lines(plan, lines.end - lines.first), height = plan->window.input[0];
+    job->above = ge_clamp(-first, 0, count);
+    job->lines = ge_max(ge_min(height, first + count) - ge_max(first, 0), 0);
+    job->below = count - job->above - job->lines;
+    return job->lines ? first + job->above : 0;
+}
+
+/* Lines without padding are packed as one. */
+static inline void join_lines(cpu_qpack *job) {
+    if (!job->above && !job->below && !job->before && !job->after) {
+        job->line_bytes *= job->lines;
+        job->lines = 1;
+    }
 }
 
 /* The bytes of a row of transformed input. */
@@ -38,6 +60,7 @@ static inline int64_t tile_row_bytes(const cpu_qconv_plan *plan) {
 /* The scratch of one task. */
 int64_t cpu_qconv_scratch_bytes(const cpu_qconv_plan *plan);
 ge_status cpu_qconv_run(ge_call *call);
+ge_status cpu_qconv_run_row(ge_call *call);
 
 /* `window` has two axes. Sets call->prepared. */
 ge_status cpu_qconv_prepare(ge_call *call, ge_setup *setup, const cpu_qweights *weights,

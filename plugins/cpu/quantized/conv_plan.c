@@ -5,6 +5,8 @@
 #define MIN_ZIPPED_LINES 8
 /* A multiple of every tile's rows. */
 #define TILE_MULTIPLE 24
+/* How fast a single row gets through its weights. */
+#define WEIGHT_BYTES_PER_NS 40
 
 static void widen_to_tiles(ge_window *window) {
     for (int32_t axis = 0; axis < 2; axis++) {
@@ -22,7 +24,7 @@ static void lay_out_input(cpu_qconv_plan *plan) {
     int64_t channels = weights->shape.groups * weights->shape.channels;
     cpu_qpack *job = &plan->pack;
     job->line_bytes = window->input[1] * channels;
-    if (weights->layout != CPU_ZIPPED) {
+    if (weights->layout != CPU_ZIPPED || plan->is_row) {
         job->before = window->before[1] * channels;
         job->after = window->after[1] * channels;
         plan->element_size = weights->layout == CPU_PAIRS ? 2 : 1;
@@ -83,7 +85,7 @@ static void fill_offsets(const cpu_qconv_plan *plan) {
     const cpu_qweights *weights = plan->weights;
     const ge_window *window = &plan->window;
     bool is_zipped = weights->layout == CPU_ZIPPED;
-    int64_t step = is_zipped ? plan->pack.step : 1, width = window->output[1];
+    int64_t step = is_zipped && !plan->is_row ? plan->pack.step : 1, width = window->output[1];
     for (int64_t i = 0; i < plan->lines * width; i++) {
         plan->row_offsets[i] = (int32_t)(i / width * window->stride[0] * plan->line_size +
                                          i % width * window->stride[1] / step * plan->pixel_size);
@@ -103,6 +105,25 @@ static void fill_offsets(const cpu_qconv_plan *plan) {
     }
 }
 
+static void plan_row(const ge_call *call, cpu_qconv_plan *plan, ge_setup *setup) {
+    const cpu_qweights *weights = plan->weights;
+    bool has_gap = weights->layout == CPU_ZIPPED && weights->run_taps > 1;
+    plan->row = (cpu_qgemv){.layout = weights->layout,
+                            .is_narrow = weights->is_narrow,
+                            .step_offsets = plan->step_offsets,
+                            .gap = has_gap ? plan->window.dilation[1] * plan->pixel_size : 0,
+                            .format = plan->format};
+    select_lines(plan, (ge_range){0, 1}, &plan->pack);
+    join_lines(&plan->pack);
+    setup->run = cpu_qconv_run_row;
+    setup->variant = "integer row";
+    setup->cost_ns = 30 + (double)weights->bytes / WEIGHT_BYTES_PER_NS;
+    /* An odd number of taps ends in a pair that reads one more. */
+    setup->scratch_bytes = plan->input_bytes + plan->row.gap;
+    setup->task_scratch_bytes = 0;
+    plan->tasks = cpu_short_task_count(call, setup->cost_ns);
+}
+
 ge_status cpu_qconv_prepare(ge_call *call, ge_setup *setup, const cpu_qweights *weights,
                             int64_t images, const ge_window *window) {
     static const char *const variants[] = {"integer pairs", "integer quads", "integer depthwise"};
@@ -119,6 +140,7 @@ ge_status cpu_qconv_prepare(ge_call *call, ge_setup *setup, const cpu_qweights *
     setup->variant = weights->winograd ? "integer winograd"
                      : weights->split  ? "integer split"
                                        : variants[weights->layout];
+    plan.is_row = images * plan.height * plan.width == 1 && !weights->winograd && !weights->split;
     if (weights->winograd) {
         widen_to_tiles(&plan.window);
     }
@@ -145,6 +167,9 @@ ge_status cpu_qconv_prepare(ge_call *call, ge_setup *setup, const cpu_qweights *
     plan.tile_offsets = plan.row_offsets + rows;
     for (int64_t i = 0; weights->winograd && i < rows; i++) {
         plan.tile_offsets[i] = (int32_t)(i * tile_row_bytes(&plan));
+    }
+    if (plan.is_row) {
+        plan_row(call, &plan, setup);
     }
     return ge_call_keep(call, &plan, sizeof plan);
 }

@@ -194,3 +194,16 @@ ge_status cpu_fuse_qdq_lookup(ge_graph *graph, const ge_node *node, const void *
                      GE_EMIT(graph, "cpu.IntegerLookup", work.bytes, ge_node_output(table, 0)));
     return GE_OK;
 }
+
+/* Two tables in a row are one: the first, looked up in the second. */
+ge_status cpu_join_lookups(ge_graph *graph, const ge_node *node, const void *data) {
+    (void)data;
+    const ge_node *first = ge_fusable_producer(ge_node_input(node, 0), "cpu.IntegerLookup");
+    if (first) {
+        ge_value *table =
+            GE_EMIT(graph, "cpu.IntegerLookup", ge_node_input(first, 1), ge_node_input(node, 1));
+        ge_graph_replace(graph, ge_node_output(node, 0),
+                         GE_EMIT(graph, "cpu.IntegerLookup", ge_node_input(first, 0), table));
+    }
+    return GE_OK;
+}

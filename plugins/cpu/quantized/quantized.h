@@ -52,7 +52,7 @@ static inline void cpu_parallel_elements(const ge_call *call, double element_ns,
                                          const void *context) {
     int64_t count = ge_tensor_count(call->out[0]);
     int64_t tasks = ge_max(cpu_task_count(call->threads, element_ns * (double)count), count >> 20);
-    ge_parallel_ranges(call, count, 64, tasks, task, context);
+    cpu_parallel_ranges(call, count, 64, tasks, task, context);
 }
 
 static inline void cpu_set_element_cost(const ge_call *call, ge_setup *setup, double element_ns) {
@@ -63,6 +63,6 @@ extern const ge_op cpu_qmatmul_op, cpu_qconv_op, cpu_qbinary_op, cpu_qlookup_op,
 extern const ge_phases cpu_convert_kernel, cpu_dynamic_quantize_kernel;
 cpu_rewriter cpu_cancel_dq_q, cpu_hoist_quantize, cpu_sink_dequantize, cpu_fuse_qdq_conv,
     cpu_lower_qlinear_conv, cpu_lower_conv_integer, cpu_fuse_qdq_max_pool, cpu_fuse_qdq_average,
-    cpu_fuse_qdq_binary, cpu_fuse_qdq_lookup, cpu_fuse_dq_conv;
+    cpu_fuse_qdq_binary, cpu_fuse_qdq_lookup, cpu_join_lookups, cpu_fuse_dq_conv;
 
 #endif

@@ -27,17 +27,8 @@ typedef struct cpu_filter_shape {
     int64_t filter_stride, channel_stride; /* in the weights */
     bool has_adjacent_taps;                /* along the width */
     bool is_dense;                         /* without strides and dilations */
+    bool has_one_pixel;                    /* of output, in every run */
 } cpu_filter_shape;
-
-typedef struct cpu_qpanel {
-    int64_t column, columns; /* of the output */
-    int64_t first_step, steps;
-    int64_t burst; /* for a split GEMM */
-    uint8_t *weights;
-    int64_t bytes;
-    int32_t *bias, *weight_sums;
-    float *scales;
-} cpu_qpanel;
 
 typedef struct cpu_qweights {
     const cpu_qgemm_kernels *qgemm;

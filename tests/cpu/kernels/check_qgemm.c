@@ -120,6 +120,64 @@ static void check_multiply(const cpu_kernels *table, cpu_word_layout layout, int
     end_trial(&t);
 }
 
+/* Bytes in place of 16-bit numbers: each `step`th one, from `first` on. */
+static void copy_low_bytes(const void *numbers, int64_t first, int64_t step, int64_t count,
+                           uint8_t *bytes) {
+    for (int64_t i = 0; i < count; i++) {
+        bytes[i] = (uint8_t)element(numbers, first + i * step, 2, false);
+    }
+}
+
+/* Without a gap, the second bytes are left out, and so their weights are made 0. */
+static void unzip_row(const trial *t, cpu_qgemv *row, bool has_gap) {
+    int64_t count = t->job.steps * t->padded_columns;
+    uint8_t *bytes = check_bytes(count << has_gap);
+    for (int64_t half = 0; half <= has_gap; half++) {
+        copy_low_bytes(t->job.input, half, 2, count, bytes + half * count);
+    }
+    for (int64_t i = 0; !has_gap && i < count; i++) {
+        int16_t *weight = (int16_t *)t->job.weights + 2 * i + 1;
+        if (i % t->padded_columns < t->job.columns) {
+            note_product(t, 0, i % t->padded_columns, element(t->job.input, 2 * i + 1, 2, false),
+                         -*weight);
+        }
+        *weight = 0;
+    }
+    row->input = bytes;
+    row->step_offsets = multiples(t->job.steps, t->padded_columns);
+    row->gap = has_gap ? count : 0;
+}
+
+/* `is_short` asks for narrow pairs, or for zipped bytes without a gap. */
+static void check_row(const cpu_kernels *table, cpu_word_layout layout, bool is_short,
+                      int64_t columns) {
+    int64_t steps = CHECK_ONE_OF(1, 2, 7);
+    check_case("one row, layout %d, short %d, %d", layout, is_short, (int)columns);
+    trial t = start_trial(table, 1, columns);
+    fill_trial(&t, layout, steps, layout == CPU_QUADS || is_short ? 127 : 254, 0);
+    cpu_qgemv row = {.layout = layout,
+                     .is_narrow = is_short && layout == CPU_PAIRS,
+                     .input = t.job.input,
+                     .step_offsets = t.job.step_offsets,
+                     .input_zero = t.job.input_zero,
+                     .format = t.job.format,
+                     .output = t.job.output};
+    cpu_qpanel panel = {.columns = columns,
+                        .steps = steps,
+                        .weights = (uint8_t *)t.job.weights,
+                        .bias = (int32_t *)t.job.bias,
+                        .weight_sums = (int32_t *)t.job.weight_sums,
+                        .scales = (float *)t.job.scales};
+    if (layout == CPU_ZIPPED) {
+        unzip_row(&t, &row, !is_short);
+    } else if (row.is_narrow) {
+        panel.weights = check_bytes(2 * steps * t.padded_columns);
+        copy_low_bytes(t.job.weights, 0, 1, 2 * steps * t.padded_columns, panel.weights);
+    }
+    t.kernels->multiply_row(&row, &panel, 1);
+    end_trial(&t);
+}
+
 static void check_split(const cpu_kernels *table, int64_t rows, int64_t columns) {
     const cpu_qsplit_kernels *kernels = table->qsplit;
     int64_t run = CHECK_ONE_OF(1, 5, 12, 67), steps = run * check_between(1, 2),
@@ -262,7 +320,10 @@ void check_qgemm(const cpu_kernels *table) {
             int64_t columns = whole - CHECK_ONE_OF(0, 0, 1, 3);
             check_multiply(table, CPU_PAIRS, rows, columns);
             check_multiply(table, CPU_ZIPPED, rows, columns);
+            check_row(table, CPU_PAIRS, rows % 2, columns);
+            check_row(table, CPU_ZIPPED, rows % 2, columns);
             if (kernels->multiply[CPU_QUADS]) {
+                check_row(table, CPU_QUADS, false, columns);
                 check_multiply(table, CPU_QUADS, rows, columns);
             }
             if (table->qsplit) {

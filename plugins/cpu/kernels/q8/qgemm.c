@@ -88,8 +88,7 @@ static void pack_zipped(const cpu_qpack *job) {
 
 static void widen(const int8_t *source, int64_t count, int16_t *target) {
     for (int64_t i = 0; i < count; i += 2 * VEC_LANES) {
-        vec_short pairs = (vec_short)vec_load_pairs((const uint8_t *)source + i);
-        vec_store_words(target + i, (vec_word)((pairs ^ 0x80) - 0x80));
+        vec_store_words(target + i, vec_load_signed_pairs((const uint8_t *)source + i));
     }
 }
 
@@ -176,12 +175,84 @@ static void multiply_quads(const cpu_qgemm *job) {
 #define multiply_quads NULL
 #endif
 
+/* ---- The GEMM of one row ---- */
+
+/* What a step of one row reads. */
+typedef struct row_form {
+    cpu_word_layout layout;
+    bool is_narrow, has_gap;
+} row_form;
+
+VEC_INLINE const uint8_t *row_step(row_form form, const uint8_t *input, int64_t gap,
+                                   const uint8_t *weights, vec_word *sums, int vectors) {
+    UNROLL for (int v = 0; v < vectors; v++, weights += VEC_BYTES >> form.is_narrow) {
+        const uint8_t *own = input + v * VEC_LANES;
+        vec_word word = form.layout != CPU_ZIPPED ? broadcast_word(input)
+                        : form.has_gap            ? vec_zip_bytes(own, own + gap)
+                                                  : vec_load_bytes(own);
+        sums[v] = dot(form.layout, sums[v], word,
+                      form.is_narrow ? vec_load_signed_pairs(weights) : vec_load_words(weights));
+    }
+    return weights;
+}
+
+/* Odd steps have sums of their own, which hides the latency of a dot product. */
+VEC_INLINE void row_times_panel(const cpu_qgemv *job, const cpu_qpanel *from, row_form form,
+                                int vectors) {
+    const uint8_t *input = job->input + from->channel * (form.layout == CPU_PAIRS ? 2 : 1);
+    const uint8_t *weights = from->weights;
+    const int32_t *step = job->step_offsets + from->first_step, *last = step + from->steps - 1;
+    vec_word even[PANEL_VECTORS] = {0}, odd[PANEL_VECTORS] = {0};
+    for (; step < last; step += 2) {
+        weights = row_step(form, input + step[0], job->gap, weights, even, vectors);
+        weights = row_step(form, input + step[1], job->gap, weights, odd, vectors);
+    }
+    if (step == last) {
+        row_step(form, input + *step, job->gap, weights, even, vectors);
+    }
+    cpu_qgemm tile = {.columns = from->columns,
+                      .bias = from->bias,
+                      .weight_sums = from->weight_sums,
+                      .scales = from->scales,
+                      .format = job->format,
+                      .output = (char *)job->output + from->column * (from->scales ? 1 : 4)};
+    panel work;
+    start_panel(&work, &tile, job->input_zero, vectors);
+    UNROLL for (int v = 0; v < vectors; v++) {
+        even[v] += odd[v] + work.start[v];
+    }
+    store_tile(&work, 0, 1, vectors, even);
+}
+
+VEC_INLINE void row_times_panels(const cpu_qgemv *shared, const cpu_qpanel *panels, int64_t count,
+                                 row_form form) {
+    const cpu_qgemv job = *shared;
+    for (int64_t i = 0; i < count; i++) {
+        WITH_VECTORS(panels[i].columns, row_times_panel, &job, &panels[i], form);
+    }
+}
+
+static void multiply_row(const cpu_qgemv *job, const cpu_qpanel *panels, int64_t count) {
+    if (job->layout == CPU_ZIPPED && job->gap) {
+        row_times_panels(job, panels, count, (row_form){CPU_ZIPPED, .has_gap = true});
+    } else if (job->layout == CPU_ZIPPED) {
+        row_times_panels(job, panels, count, (row_form){.layout = CPU_ZIPPED});
+    } else if (job->layout == CPU_QUADS) {
+        row_times_panels(job, panels, count, (row_form){.layout = CPU_QUADS});
+    } else if (job->is_narrow) {
+        row_times_panels(job, panels, count, (row_form){CPU_PAIRS, .is_narrow = true});
+    } else {
+        row_times_panels(job, panels, count, (row_form){.layout = CPU_PAIRS});
+    }
+}
+
 #define QGEMM_KERNELS(quads)                                                                       \
     {                                                                                              \
         .lanes = VEC_LANES, .nr = PANEL_VECTORS * VEC_LANES,                                       \
         .packs_quads_signed = VEC_QUADS_SIGNED,                                                    \
         .pack_input = {pack_pairs, pack_quads, pack_zipped},                                       \
-        .multiply = {multiply_pairs, quads, multiply_zipped}, .widen = widen                       \
+        .multiply = {multiply_pairs, quads, multiply_zipped}, .multiply_row = multiply_row,        \
+        .widen = widen                                                                             \
     }
 
 /* Two variants: for a CPU without the dot product of four bytes, and for one with it. */

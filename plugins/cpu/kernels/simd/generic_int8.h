@@ -11,6 +11,9 @@ VEC_INLINE vec_word vec_load_bytes(const uint8_t *p) {
 VEC_INLINE vec_word vec_load_pairs(const uint8_t *p) {
     return (vec_word)(vec_short){p[0], p[1], p[2], p[3], p[4], p[5], p[6], p[7]};
 }
+VEC_INLINE vec_word vec_load_signed_pairs(const uint8_t *p) {
+    return (vec_word)(((vec_short)vec_load_pairs(p) ^ 0x80) - 0x80);
+}
 VEC_INLINE vec_word vec_zip_bytes(const uint8_t *p, const uint8_t *q) {
     return vec_load_bytes(p) | vec_load_bytes(q) << 16;
 }

@@ -13,6 +13,9 @@ VEC_INLINE vec_word vec_load_bytes(const uint8_t *p) {
 VEC_INLINE vec_word vec_load_pairs(const uint8_t *p) {
     return (vec_word)vmovl_u8(vld1_u8(p));
 }
+VEC_INLINE vec_word vec_load_signed_pairs(const uint8_t *p) {
+    return (vec_word)vmovl_s8(vld1_s8((const int8_t *)p));
+}
 VEC_INLINE vec_word vec_zip_bytes(const uint8_t *p, const uint8_t *q) {
     uint32_t first, second;
     memcpy(&first, p, sizeof first);

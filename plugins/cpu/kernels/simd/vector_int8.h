@@ -5,6 +5,7 @@
  *
  *   vec_load_bytes(p)             VEC_LANES bytes, one in each lane
  *   vec_load_pairs(p)             twice as many, two in each lane
+ *   vec_load_signed_pairs(p)      the same of int8
  *   vec_zip_bytes(p, q)           the pairs (p[i], q[i])
  *   vec_dot_pairs(sum, a, b)      sum + a[0] * b[0] + a[1] * b[1] in each lane
  *   vec_dot_quads(sum, a, b)      the same for quads, if VEC_QUADS and the CPU has the feature;

@@ -17,6 +17,9 @@ VEC_INLINE vec_word vec_load_bytes(const uint8_t *p) {
 VEC_INLINE vec_word vec_load_pairs(const uint8_t *p) {
     return (vec_word)_mm512_cvtepu8_epi16(_mm256_loadu_si256((const __m256i *)p));
 }
+VEC_INLINE vec_word vec_load_signed_pairs(const uint8_t *p) {
+    return (vec_word)_mm512_cvtepi8_epi16(_mm256_loadu_si256((const __m256i *)p));
+}
 VEC_INLINE vec_word vec_zip_bytes(const uint8_t *p, const uint8_t *q) {
     return vec_load_bytes(p) | vec_load_bytes(q) << 16;
 }
@@ -47,6 +50,9 @@ VEC_INLINE vec_word vec_load_bytes(const uint8_t *p) {
 }
 VEC_INLINE vec_word vec_load_pairs(const uint8_t *p) {
     return (vec_word)_mm256_cvtepu8_epi16(_mm_loadu_si128((const __m128i *)p));
+}
+VEC_INLINE vec_word vec_load_signed_pairs(const uint8_t *p) {
+    return (vec_word)_mm256_cvtepi8_epi16(_mm_loadu_si128((const __m128i *)p));
 }
 VEC_INLINE vec_word vec_zip_bytes(const uint8_t *p, const uint8_t *q) {
     __m256i both =
