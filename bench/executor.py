@@ -5,63 +5,35 @@ headers of Taskflow and ONNX Runtime, which it makes with micromamba if there is
 """
 
 import argparse
-import statistics
-import subprocess
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import executor_graphs as graphs
 import onnxruntime
-from report import hardware, table, threads_title
+import programs
+from programs import ROOT, Command, output_of
+from report import hardware, replace_section, table, threads_title
 
-ROOT = Path(__file__).resolve().parent.parent
 WORK = ROOT / "build-bench/executor"
 BEGIN, END = "<!-- bench/executor.py: begin -->", "<!-- bench/executor.py: end -->"
 NODES = 10_000
 THREADS = (1, 2)
 
-Command = Sequence[object]
 Rows = Iterator[list[str]]
-
-
-def output_of(command: Command) -> str:
-    return subprocess.check_output([str(word) for word in command], text=True)
-
-
-def compile_program(source: str, compiler: str, flags: Command, is_ours: bool = False) -> Path:
-    path = ROOT / "bench/executor" / source
-    program = WORK / path.stem
-    if is_ours or not program.exists() or program.stat().st_mtime < path.stat().st_mtime:
-        output_of([compiler, "-O2", "-DNDEBUG", "-pthread", path, "-o", program, *flags])
-    return program
 
 
 class Bench:
     def __init__(self, build: Path, prefix: Path, rounds: int) -> None:
         self.rounds = rounds
         WORK.mkdir(parents=True, exist_ok=True)
-        if not prefix.exists():
-            packages = ["taskflow", "onnxruntime-cpp"]
-            output_of(["micromamba", "create", "-y", "-p", prefix, "-c", "conda-forge", *packages])
-        found = [*build.glob("lib/.libs/libgengine.so"), *build.glob("lib/libgengine.so")]
-        if not found:
-            raise SystemExit(f"{build} has no libgengine.so: build it, or name a folder by --build")
-        ours: Command = [f"-I{ROOT}/include", found[0], f"-Wl,-rpath,{found[0].parent.resolve()}"]
-        self.gengine = compile_program("time_gengine.c", "cc", ours, is_ours=True)
-        self.tasks = compile_program(
-            "time_tasks.cc", "c++", ["-std=c++20", f"-I{prefix}/include", "-ltbb"]
-        )
-        headers = next(prefix.glob("include/**/onnxruntime_c_api.h")).parent
-        self.ort = compile_program("time_onnxruntime.c", "cc", [f"-I{headers}", "-ldl"])
-        self.ort_library = next(Path(onnxruntime.__file__).parent.glob("capi/libonnxruntime.so*"))
+        ours = programs.gengine_flags(build)
+        self.gengine = programs.build("executor/time_gengine.c", ours, is_ours=True)
+        flags = ["-std=c++20", f"-I{programs.peer_headers(prefix)}", "-ltbb"]
+        self.tasks = programs.build("executor/time_tasks.cc", flags)
+        self.ort = programs.onnxruntime_command("executor/time_onnxruntime.c", prefix)
 
     def measure(self, *commands: Command) -> list[float]:
-        """The numbers that the commands print, each the median over interleaved rounds."""
-        rounds = [
-            [float(word) for command in commands for word in output_of(command).split()]
-            for _ in range(self.rounds)
-        ]
-        return [statistics.median(values) for values in zip(*rounds, strict=True)]
+        return programs.medians(self.rounds, commands)
 
     def ours(self, model: Path, threads: int, optimize: bool = True, mode: str = "run") -> Command:
         return [self.gengine, mode, model, threads, int(optimize)]
@@ -69,9 +41,7 @@ class Bench:
     def versus_ort(self, model: Path, threads: int, optimize: bool) -> tuple[float, float]:
         """Our time, and that of the quicker of ONNX Runtime's sequential and parallel modes."""
         modes = range(2 if threads > 1 else 1)
-        peers: list[Command] = [
-            [self.ort, self.ort_library, model, threads, int(optimize), mode] for mode in modes
-        ]
+        peers: list[Command] = [[*self.ort, model, threads, int(optimize), mode] for mode in modes]
         ours, *theirs = self.measure(self.ours(model, threads, optimize), *peers)
         return ours, min(theirs)
 
@@ -166,7 +136,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
     add("--build", type=Path, default=ROOT / "build", help="gengine's build folder or prefix")
-    add("--peers", type=Path, default=WORK / "peers", help="the prefix with the peers' headers")
+    add("--peers", type=Path, default=programs.PEERS, help="the prefix with the peers' headers")
     add("--rounds", type=int, default=9)
     add("--only", choices=[rows.__name__ for rows, _, _ in SECTIONS], help="print one table")
     options = parser.parse_args()
@@ -178,9 +148,7 @@ def main() -> None:
             parts.append(table(title, header, rows(bench)))
             print(parts[-1], flush=True)
     if not options.only:
-        page = ROOT / "docs/executor.md"
-        before, rest = page.read_text().split(BEGIN)
-        page.write_text("\n\n".join([before + BEGIN, *parts, END + rest.split(END)[1]]))
+        replace_section(ROOT / "docs/executor.md", BEGIN, END, parts)
 
 
 if __name__ == "__main__":

@@ -156,6 +156,11 @@ def draw_chart(results: list[Result], path: Path) -> None:
         figure.savefig(path, metadata={"Date": None})
 
 
+def replace_section(page: Path, begin: str, end: str, parts: list[str]) -> None:
+    before, rest = page.read_text().split(begin)
+    page.write_text("\n\n".join([before + begin, *parts, end + rest.split(end)[1]]))
+
+
 def publish(results: list[Result], versions: list[str], gaps: list[str], page: Path) -> None:
     """Replaces the text between the page's markers, and draws the chart beside the page."""
     chart = page.with_suffix(".svg")
@@ -170,6 +175,5 @@ def publish(results: list[Result], versions: list[str], gaps: list[str], page: P
     parts.append(avx2_table(results))
     if started := [result for result in results if result.startup]:
         parts.append(startup_table(started))
-    before, rest = page.read_text().split(BEGIN)
-    page.write_text("\n\n".join([before + BEGIN, *parts, END + rest.split(END)[1]]))
+    replace_section(page, BEGIN, END, parts)
     print(f"wrote {page} and {chart}")
