@@ -1,5 +1,6 @@
 """Writes the well-formed binary files in cases/, for the replay and the fault tests."""
 
+import sys
 import wave
 from pathlib import Path
 
@@ -8,6 +9,10 @@ import numpy as np
 from ai_edge_litert import schema_py_generated as tflite
 from onnx import numpy_helper, parser
 from safetensors.numpy import save
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "support"))
+import tflite_variables  # noqa: E402
+from tflite_recurrent import Layers  # noqa: E402
 
 CASES = Path(__file__).resolve().parent / "cases"
 RANDOM = np.random.default_rng(0)
@@ -102,9 +107,22 @@ def tflite_network():
     return bytes(builder.Output())
 
 
+def stateful_tflite_models():
+    make = Layers(0, batch=1, steps=2, features=2, cells=3)
+    return {
+        "handles": tflite_variables.a_loop_takes_handles(),
+        "call-once": tflite_variables.a_branch_initializes(),
+        "integer-lstm": make.integer_lstm("norms", "peepholes", "projection", timeMajor=False),
+        "two-way-lstm": make.bidirectional_lstm(auxiliary="weighted", timeMajor=True),
+        "svdf": make.integer_svdf(),
+    }
+
+
 def main():
     (CASES / "onnx/good-network").write_bytes(onnx_network())
     (CASES / "tflite/good-network").write_bytes(tflite_network())
+    for name, model in stateful_tflite_models().items():
+        (CASES / f"tflite/good-{name}").write_bytes(model.serialize())
     weights = {"a": gaussian(2, 3).astype("float16"), "b": np.arange(3, dtype="int8")}
     (CASES / "safetensors/good-pair").write_bytes(save(weights))
     with open(CASES / "npy/good-fortran", "wb") as file:

@@ -41,8 +41,12 @@ def result(dtype=np.float32, scale=None, zero_point=0, **fields):
     return Spec(dtype, None, False, scale, zero_point, 0, fields)
 
 
-def variable(*shape):
-    return result(shape=list(shape), isVariable=True)
+def variable(*shape, dtype=np.float32, scale=None, zero_point=0, **fields):
+    return result(dtype, scale, zero_point, shape=list(shape), isVariable=True, **fields)
+
+
+def resource():
+    return result(np.int32, type=schema.TensorType.RESOURCE, shape=[])
 
 
 def options(kind, **fields):
@@ -93,7 +97,7 @@ class Graph:
         self.table.tensors.append(table)
         return Tensor(index)
 
-    def op(self, name, inputs, settings=None, out=None, custom=None):
+    def op(self, name, inputs, settings=None, out=None, custom=None, intermediates=()):
         """Gives a Tensor, or a list of them if `out` is a list. The default is one float32."""
         code = getattr(schema.BuiltinOperator, name, schema.BuiltinOperator.CUSTOM)
         self.model.root.operatorCodes.append(
@@ -108,6 +112,7 @@ class Graph:
             opcodeIndex=len(self.model.root.operatorCodes) - 1,
             inputs=[self.add(spec).index for spec in inputs],
             customOptions=custom and list(custom),
+            intermediates=[self.add(spec).index for spec in intermediates] or None,
         )
         outputs = [self.add(spec) for spec in (out if isinstance(out, list) else [out or result()])]
         operator.outputs = [output.index for output in outputs]
@@ -147,15 +152,22 @@ class Model(Graph):
         return bytes(builder.Output())
 
     def run(self, feeds=None):
-        """Gives LiteRT's outputs. As a converter would, it notes the shapes that are still open."""
+        """Gives LiteRT's outputs."""
+        return self.run_frames([feeds or self.feeds])[0]
+
+    def run_frames(self, frames):
+        """Gives the outputs of one interpreter for each list of inputs in turn."""
         interpreter = Interpreter(
             model_content=self.serialize(),
             experimental_op_resolver_type=self.resolver,
         )
-        feeds = feeds or self.feeds
-        for index, feed in zip(self.table.inputs, feeds, strict=True):
+        for index, feed in zip(self.table.inputs, frames[0], strict=True):
             interpreter.resize_tensor_input(index, np.array(feed.shape, np.int32))
         interpreter.allocate_tensors()
+        return [self.invoke(interpreter, feeds) for feeds in frames]
+
+    def invoke(self, interpreter, feeds):
+        """As a converter would, it notes the shapes that are still open."""
         for index, feed in zip(self.table.inputs, feeds, strict=True):
             if feed.size:
                 interpreter.set_tensor(index, feed)
@@ -172,7 +184,7 @@ class Model(Graph):
         ]
 
 
-def single(name, inputs, settings=None, out=None):
+def single(name, inputs, settings=None, out=None, **more):
     """A model of one operator."""
     model = Model()
-    return model.returns(model.op(name, inputs, settings, out))
+    return model.returns(model.op(name, inputs, settings, out, **more))

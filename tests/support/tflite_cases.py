@@ -56,3 +56,9 @@ def write_cases(folder, models, atol=1e-5):
         tolerance = {"rtol": 0, "atol": 1} if is_rounded else {"rtol": 1e-4, "atol": atol}
         write_case(folder / name, model.serialize(), data_sets, **tolerance)
     return folder
+
+
+def write_stream(folder, model, frames, rtol=1e-4, atol=1e-5):
+    """A case whose data sets are the runs of one interpreter, and so carry its state."""
+    outputs = model.run_frames(frames)
+    return write_case(folder, model.serialize(), zip(frames, outputs, strict=True), rtol, atol)

@@ -1,4 +1,4 @@
-"""TFLite's convolutions, pools, matrix products, LSTM and control flow give what LiteRT gives."""
+"""TFLite's convolutions, pools, matrix products and control flow give what LiteRT gives."""
 
 import itertools
 
@@ -9,8 +9,8 @@ from ai_edge_litert.interpreter import OpResolverType
 from cases import assert_passes, convert_case
 from flatbuffers import flexbuffers
 from harness import gengine
-from tflite_builder import Model, constant, given, options, result, single, variable
-from tflite_cases import RELU, RELU6, SAME, TANH, VALID, Data, middle, write_cases
+from tflite_builder import Model, constant, given, options, result, single
+from tflite_cases import RELU, RELU6, SAME, VALID, Data, middle, write_cases
 
 data = Data(2)
 x, floats = data.x, data.floats
@@ -152,7 +152,6 @@ def compressed_weights():
         yield f"hybrid_CONV_2D_{flag}", single("CONV_2D", operands, window("Conv2D"))
         settings = options("BatchMatMul", asymmetricQuantizeInputs=flag)
         yield f"hybrid_MATMUL_{flag}", single("BATCH_MATMUL", [x(2, 3, 8), whole(8, 4)], settings)
-        yield f"hybrid_LSTM_{flag}", lstm(whole, asymmetricQuantizeInputs=flag)
     operands = [x(2, 3, 4, 5), data.weights(1, 3, 3, 5, axis=3), floats(5)]
     settings = window("DepthwiseConv2D", depthMultiplier=1)
     yield "hybrid_DEPTHWISE_CONV_2D", single("DEPTHWISE_CONV_2D", operands, settings)
@@ -184,40 +183,6 @@ def sparse_weights():
         )
         total = model.op("ADD", [x(*shape), model.op("DENSIFY", [stored])])
         yield f"DENSIFY_{name}", model.returns(total)
-
-
-def lstm(
-    weights=None, coupled=False, peepholes=False, projects=False, normalizes=False, **settings
-):
-    batch, steps, features, cells = 2, 14, 3, 5
-    size = 4 if projects else cells
-
-    def gates(*shape, count=4, wanted=True, make=None):
-        return [
-            (make(*shape) if make else floats(*shape) / 2)
-            if wanted and not (coupled and gate == 0)
-            else None
-            for gate in range(count)
-        ]
-
-    operands = [
-        x(steps, batch, features) if settings.get("timeMajor") else x(batch, steps, features)
-    ]
-    operands += gates(cells, features, make=weights) + gates(cells, size, make=weights)
-    operands += gates(cells, count=3, wanted=peepholes) + gates(cells)
-    operands += [floats(size, cells) / 4, floats(size) / 4] if projects else [None, None]
-    operands += [variable(batch, size), variable(batch, cells), *gates(cells, wanted=normalizes)]
-    settings = options("UnidirectionalSequenceLSTM", **{"fusedActivationFunction": TANH} | settings)
-    return single("UNIDIRECTIONAL_SEQUENCE_LSTM", operands, settings)
-
-
-def recurrent():
-    yield "LSTM", lstm()
-    yield "LSTM_clipped", lstm(cellClip=0.5, timeMajor=True)
-    yield "LSTM_coupled", lstm(coupled=True, peepholes=True)
-    yield "LSTM_projected", lstm(peepholes=True, projects=True, projClip=0.6)
-    yield "LSTM_normalized", lstm(normalizes=True)
-    yield "LSTM_relu6", lstm(fusedActivationFunction=RELU6)
 
 
 def control_flow():
@@ -271,7 +236,7 @@ def detectors():
 
 
 FAMILIES = [detectors, convolutions, transposed_convolutions, images, products]
-FAMILIES += [compressed_weights, sparse_weights, recurrent, control_flow]
+FAMILIES += [compressed_weights, sparse_weights, control_flow]
 MODELS = {name: model for family in FAMILIES for name, model in family()} | {
     f"rounded_{name}_{np.dtype(dtype)}": model
     for dtype in BIAS_TYPES
@@ -289,9 +254,7 @@ def test_agrees_with_litert(folder, name):
     assert_passes(folder, name)
 
 
-@pytest.mark.parametrize(
-    "name", ["LSTM_projected", "IF_True", "WHILE_4", "DENSIFY_blocks", "rounded_CONV_2D_3_int8"]
-)
+@pytest.mark.parametrize("name", ["IF_True", "WHILE_4", "DENSIFY_blocks", "rounded_CONV_2D_3_int8"])
 def test_gives_the_same_after_convert(folder, tmp_path, name):
     convert_case(folder / name, tmp_path / name)
     gengine("check", tmp_path / name)

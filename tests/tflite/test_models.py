@@ -8,7 +8,7 @@ import pytest
 from ai_edge_litert.interpreter import OpResolverType
 from cases import assert_survives_damage
 from harness import ROOT, check_all_modes, gengine, write_case
-from tflite_builder import Model, constant, given, options, result, single, variable
+from tflite_builder import Model, constant, given, options, resource, result, single
 from tflite_cases import Data
 
 data = Data(3)
@@ -129,12 +129,12 @@ def test_early_files_have_one_byte_codes_and_call_signed_weights_unsigned(tmp_pa
 def test_one_message_lists_all_that_is_missing(tmp_path):
     model = Model()
     x = model.op("Fancy", [data.x(2)], custom=b"settings")
-    x = model.op("SVDF", [x, variable(2)])
+    x = model.op("HASHTABLE_SIZE", [x], out=resource())
     x = model.op("FULLY_CONNECTED", [x, x], options("FullyConnected", weightsFormat=1))
     x = model.op("CAST", [x], out=result(type=5))
     message = refusal(tmp_path, model.returns(model.op("Fancy", [x])))
     assert len(message.splitlines()) == 1 and "a plugin can add" in message
-    for name in ("tflite.Fancy", "tflite.SVDF", "state that lasts", "CONNECTED with", "string"):
+    for name in ("tflite.Fancy", "tflite.HASHTABLE_SIZE", "resources", "CONNECTED with", "string"):
         assert message.count(name) == 1
 
 
@@ -167,6 +167,6 @@ def test_any_damage_gives_a_result_or_an_error(tmp_path):
 
 
 def test_the_manual_lists_the_operators_that_have_a_lowering():
-    sources = "".join(path.read_text() for path in ROOT.glob("plugins/tflite/converters/*.c"))
+    sources = "".join(path.read_text() for path in ROOT.glob("plugins/tflite/converters/**/*.c"))
     table = (ROOT / "docs/importing.md").read_text().split("| family |")[1].split("\n\n")[0]
     assert sorted(re.findall(r"`(\w+)`", table)) == sorted(re.findall(r'\{"(\w+)", \d, ', sources))

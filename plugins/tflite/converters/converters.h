@@ -9,12 +9,18 @@
 /* An operator that is being lowered. */
 typedef struct tflite_op {
     tflite_model *model;
+    struct tflite_scope *scope;
     ge_graph *graph;
     const struct tflite_converter *converter;
     ge_flatbuffer_table options;
     ge_flatbuffer_vector custom_options;
     tflite_tensor **in, **out; /* an input that is left out is NULL */
     int32_t in_count, out_count;
+    tflite_tensor **intermediates; /* the scales inside an integer LSTM */
+    int32_t intermediate_count;
+    /* The resource variable that it names, unless that is known only in the run. For CALL_ONCE,
+     * whether it has run; NULL if it has nothing to do. */
+    struct tflite_state *state;
     int32_t activation; /* fused, as ActivationFunctionType */
     bool allows_tanh;   /* LiteRT's other operators ignore an activation that is no clamp */
     int32_t image_rank; /* if not 0, the result is computed with its channels first */
@@ -27,7 +33,8 @@ enum {
     TFLITE_COMPLEX = 1 << 2, /* takes or gives complex tensors */
     TFLITE_CUSTOM = 1 << 3,  /* a custom operator that TFLite ships */
     /* Computes on the stored numbers, as if its inputs were quantised as its output is. */
-    TFLITE_SAME_SCALE = 1 << 4
+    TFLITE_SAME_SCALE = 1 << 4,
+    TFLITE_EFFECT = 1 << 5 /* may change state, and so needs no output */
 };
 
 typedef struct tflite_converter {
@@ -42,11 +49,22 @@ typedef struct tflite_converter {
 extern const tflite_converter tflite_elementwise[], tflite_control_flow[], tflite_detection[],
     tflite_indexing[], tflite_lstm[], tflite_matmul[], tflite_spatial[], tflite_padding[],
     tflite_quantization[], tflite_reductions[], tflite_shapes[], tflite_slicing[], tflite_fft[],
-    tflite_strided_slice[];
+    tflite_strided_slice[], tflite_rnn[], tflite_svdf[], tflite_variables[];
 
 /* -- subgraph.c -- */
 
 ge_status tflite_import(ge_graph *graph, const void *bytes, size_t size);
+
+/* -- control_flow.c -- */
+
+/* Gives a new subgraph `count` inputs of any type, and returns them; NULL after a failure. */
+ge_value **tflite_add_inputs(ge_graph *graph, int32_t count);
+/* The outputs of `node`, with room for `spare` more values; NULL after a failure. */
+ge_value **tflite_node_outputs(ge_graph *graph, const ge_node *node, int32_t spare);
+void tflite_add_outputs(ge_graph *graph, ge_value *const *values, int32_t count);
+/* One of two values, which may differ in shape, by a scalar condition. */
+ge_value *tflite_choose(ge_graph *graph, ge_value *condition, ge_value *if_true,
+                        ge_value *if_false);
 
 /* -- operands.c. An input that is left out, or past the end, gives NULL. -- */
 
@@ -92,6 +110,8 @@ ge_value *tflite_fake_quantize(ge_graph *graph, ge_value *x, int32_t axis_count,
 
 /* -- quantization.c -- */
 
+/* `value` times `factor`, in fixed point, with the type and zero point of `to`. */
+ge_value *tflite_rescale(ge_graph *graph, ge_value *value, double factor, ge_port to);
 /* Rounds float32, with ties away from zero. */
 ge_value *tflite_round(ge_graph *graph, ge_value *x);
 /* An input of a comparison, rescaled as LiteRT rescales it. */
@@ -125,6 +145,8 @@ void tflite_lower_directly(tflite_op *op);
 /* Adds "tflite.NAME with `what`" to the list of what the model needs and gengine lacks. */
 void tflite_note_missing(tflite_op *op, const char *what);
 void tflite_fail(tflite_op *op, const char *problem);
+/* The operator's name and that of its first output, for messages. */
+const char *tflite_describe(const tflite_op *op);
 
 /* Scalar fields of the operator's options, with the default 0. */
 static inline int32_t tflite_byte_option(const tflite_op *op, int field) {

@@ -11,17 +11,17 @@ typedef struct rescale_params {
 
 /* `left_shift` is applied before the factor. */
 static rescale_params rescale(double factor, int left_shift, ge_port from, ge_port to) {
-    int exponent = 0;
-    int64_t multiplier = isfinite(factor) ? llround(ldexp(frexp(factor, &exponent), 31)) : 0;
-    if (multiplier > INT32_MAX) {
-        multiplier /= 2;
-        exponent++;
-    }
+    litert_multiplier by = litert_quantize_multiplier(factor);
     return (rescale_params){
-        {GE_INT("multiplier", multiplier),
-         GE_INT("left_shift", ge_min(left_shift + ge_max(exponent, 0), 30)),
-         GE_INT("right_shift", ge_clamp(-exponent, 0, 62)), GE_INT("to", to.tensor.type),
+        {GE_INT("multiplier", by.fraction), GE_INT("left_shift", ge_min(left_shift + by.left, 30)),
+         GE_INT("right_shift", by.right), GE_INT("to", to.tensor.type),
          GE_INT("input_zero_point", from.zero_point), GE_INT("output_zero_point", to.zero_point)}};
+}
+
+ge_value *tflite_rescale(ge_graph *graph, ge_value *value, double factor, ge_port to) {
+    rescale_params params = rescale(factor, 0, (ge_port){0}, to);
+    return ge_emit(graph, "litert.Rescale", GE_INPUTS(value), params.attributes,
+                   GE_COUNT_OF(params.attributes));
 }
 
 /* Quantised values are compared in whole 256ths, so those of a finer scale can tie. Only the tests

@@ -16,9 +16,13 @@ typedef struct step {
     ge_attribute attribute; /* if it has a name */
 } step;
 
+const char *tflite_describe(const tflite_op *op) {
+    const char *name = op->converter->name;
+    return op->out_count > 0 ? ge_graph_format(op->graph, "%s '%s'", name, op->out[0]->name) : name;
+}
+
 void tflite_fail(tflite_op *op, const char *problem) {
-    ge_graph_fail(op->graph, GE_INVALID, "%s '%s': %s", op->converter->name,
-                  op->out_count > 0 ? op->out[0]->name : "", problem);
+    ge_graph_fail(op->graph, GE_INVALID, "%s: %s", tflite_describe(op), problem);
 }
 
 static ge_value *new_output(tflite_op *op, int32_t index) {

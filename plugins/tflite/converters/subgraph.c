@@ -1,10 +1,10 @@
-/* Walks the subgraphs of a model, and hands each operator to its converter. */
-#include "converters.h"
+/* Reads the subgraphs of a model, and hands each operator to its converter. */
+#include "state.h"
 
+/* A subgraph that is being read. */
 typedef struct subgraph {
-    tflite_model *model;
-    const tflite_converter **converters; /* by the model's operator code; NULL until it is used */
-    ge_graph *graph;
+    tflite_module *module;
+    ge_graph *graph; /* the main one */
     ge_flatbuffer_vector tables;
     tflite_tensor **tensors; /* NULL until it is used */
 } subgraph;
@@ -17,7 +17,8 @@ static tflite_tensor *find_tensor(subgraph *self, int64_t index) {
     if (!self->tensors[index]) {
         self->tensors[index] = ge_graph_allocate(self->graph, 1, sizeof(tflite_tensor));
         if (self->tensors[index]) {
-            tflite_read_tensor(self->tensors[index], table, self->model->buffers, (int32_t)index);
+            tflite_read_tensor(self->tensors[index], table, self->module->model.buffers,
+                               (int32_t)index);
         }
     }
     return self->tensors[index];
@@ -42,10 +43,11 @@ static const tflite_converter *read_converter(ge_flatbuffer_table table) {
     bool is_custom;
     const char *name = tflite_operator_name(table, &is_custom);
     static const tflite_converter *const families[] = {
-        tflite_elementwise,  tflite_control_flow, tflite_detection, tflite_indexing,
-        tflite_spatial,      tflite_matmul,       tflite_lstm,      tflite_padding,
-        tflite_quantization, tflite_reductions,   tflite_shapes,    tflite_slicing,
-        tflite_fft,          tflite_strided_slice};
+        tflite_elementwise,  tflite_control_flow,  tflite_detection, tflite_indexing,
+        tflite_spatial,      tflite_matmul,        tflite_lstm,      tflite_padding,
+        tflite_quantization, tflite_reductions,    tflite_shapes,    tflite_slicing,
+        tflite_fft,          tflite_strided_slice, tflite_rnn,       tflite_svdf,
+        tflite_variables};
     for (size_t i = 0; i < GE_COUNT_OF(families); i++) {
         for (const tflite_converter *converter = families[i]; converter->name; converter++) {
             if (strcmp(converter->name, name) == 0 &&
@@ -63,20 +65,86 @@ static const tflite_converter *read_converter(ge_flatbuffer_table table) {
 }
 
 static const tflite_converter *find_converter(subgraph *self, int32_t index) {
-    ge_flatbuffer_table table = ge_flatbuffer_table_at(self->model->codes, index);
+    ge_flatbuffer_table table = ge_flatbuffer_table_at(self->module->model.codes, index);
     if (ge_graph_status(self->graph) != GE_OK) {
         return NULL;
     }
-    if (!self->converters[index]) {
-        self->converters[index] = read_converter(table);
+    if (!self->module->converters[index]) {
+        self->module->converters[index] = read_converter(table);
     }
-    return self->converters[index];
+    return self->module->converters[index];
+}
+
+static ge_flatbuffer_vector find_custom_options(ge_flatbuffer_table table) {
+    size_t size;
+    const uint8_t *bytes =
+        tflite_bytes(table, OPERATOR_CUSTOM_OPTIONS, OPERATOR_CUSTOM_OFFSET, &size);
+    return ge_flatbuffer_claim(table.file, bytes, 1, size);
+}
+
+static tflite_op read_operator(subgraph *self, tflite_scope *scope, ge_flatbuffer_table table) {
+    tflite_op op = {.model = &self->module->model,
+                    .scope = scope,
+                    .graph = self->graph,
+                    .converter = find_converter(self, ge_flatbuffer_int(table, OPERATOR_CODE)),
+                    .custom_options = find_custom_options(table)};
+    op.options = tflite_options(table, op.converter ? op.converter->name : "");
+    op.in = find_tensors(self, table, OPERATOR_INPUTS, true, &op.in_count);
+    op.out = find_tensors(self, table, OPERATOR_OUTPUTS, false, &op.out_count);
+    op.intermediates =
+        find_tensors(self, table, OPERATOR_INTERMEDIATES, true, &op.intermediate_count);
+    return op;
+}
+
+static tflite_scope *read_scope(tflite_module *module, int32_t index) {
+    ge_graph *graph = module->model.file.graph;
+    ge_flatbuffer_table table = ge_flatbuffer_table_at(module->model.subgraphs, index);
+    ge_flatbuffer_vector operators = ge_flatbuffer_items(table, SUBGRAPH_OPERATORS, 4);
+    subgraph self = {module, graph, ge_flatbuffer_items(table, SUBGRAPH_TENSORS, 4), NULL};
+    self.tensors = ge_graph_allocate(graph, (size_t)self.tables.count + 1, sizeof *self.tensors);
+    tflite_op *ops = ge_graph_allocate(graph, (size_t)operators.count + 1, sizeof *ops);
+    tflite_scope *scope = ge_graph_allocate(graph, 1, sizeof *scope);
+    if (!scope) {
+        return NULL;
+    }
+    *scope = (tflite_scope){.module = module, .index = index, .ops = ops};
+    scope->in = find_tensors(&self, table, SUBGRAPH_INPUTS, false, &scope->in_count);
+    scope->out = find_tensors(&self, table, SUBGRAPH_OUTPUTS, false, &scope->out_count);
+    for (; scope->op_count < operators.count && ge_graph_status(graph) == GE_OK;
+         scope->op_count++) {
+        ops[scope->op_count] =
+            read_operator(&self, scope, ge_flatbuffer_table_at(operators, scope->op_count));
+    }
+    return ge_graph_status(graph) == GE_OK ? scope : NULL;
+}
+
+tflite_scope *tflite_callee(const tflite_op *op, int field) {
+    tflite_module *module = op->scope->module;
+    int32_t index = tflite_int_option(op, field);
+    if (index < 1 || index >= module->model.subgraphs.count) {
+        ge_graph_fail(op->graph, GE_INVALID, "the model has no subgraph %d to call", index);
+        return NULL;
+    }
+    if (!module->scopes[index]) {
+        module->scopes[index] = read_scope(module, index);
+    }
+    return module->scopes[index];
+}
+
+static void note_resources(ge_graph *graph, tflite_tensor *const *tensors, int32_t count) {
+    for (int32_t i = 0; i < count; i++) {
+        if (tensors[i] && tensors[i]->is_resource) {
+            ge_graph_note_missing(graph, "resources other than the model's own variables");
+        }
+    }
 }
 
 static void add_plugin_node(tflite_op *op) {
     ge_flatbuffer_vector bytes = op->custom_options;
     ge_tensor options = {(void *)bytes.items, GE_UINT8, 1, {bytes.count}};
     ge_attribute attribute = GE_TENSOR("options", &options);
+    note_resources(op->graph, op->in, op->in_count);
+    note_resources(op->graph, op->out, op->out_count);
     tflite_write(op, 0, op->out_count, op->converter->onnx, tflite_inputs(op), op->in_count,
                  &attribute, bytes.count > 0);
 }
@@ -91,7 +159,7 @@ static bool has_complex(tflite_tensor *const *tensors, int32_t count) {
 }
 
 static void lower(tflite_op *op) {
-    bool is_complete = op->out_count > 0;
+    bool is_complete = op->out_count > 0 || op->converter->flags & TFLITE_EFFECT;
     for (int32_t i = 0; i < op->converter->required; i++) {
         is_complete = is_complete && tflite_operand(op, i);
     }
@@ -102,83 +170,64 @@ static void lower(tflite_op *op) {
         tflite_note_missing(op, "complex tensors");
     } else {
         op->activation = op->converter->flags & TFLITE_FUSED ? tflite_byte_option(op, 0) : 0;
-        ge_graph_set_origin(op->graph, ge_graph_format(op->graph, "%s '%s'", op->converter->name,
-                                                       op->out[0]->name));
+        ge_graph_set_origin(op->graph, tflite_describe(op));
         op->converter->lower(op);
         ge_graph_set_origin(op->graph, NULL);
     }
 }
 
-static ge_flatbuffer_vector find_custom_options(ge_flatbuffer_table table) {
-    size_t size;
-    const uint8_t *bytes =
-        tflite_bytes(table, OPERATOR_CUSTOM_OPTIONS, OPERATOR_CUSTOM_OFFSET, &size);
-    return ge_flatbuffer_claim(table.file, bytes, 1, size);
-}
-
-static void import_operator(subgraph *self, ge_flatbuffer_table table) {
-    tflite_op op = {.model = self->model,
-                    .graph = self->graph,
-                    .converter = find_converter(self, ge_flatbuffer_int(table, OPERATOR_CODE)),
-                    .custom_options = find_custom_options(table)};
-    op.options = tflite_options(table, op.converter ? op.converter->name : "");
-    op.in = find_tensors(self, table, OPERATOR_INPUTS, true, &op.in_count);
-    op.out = find_tensors(self, table, OPERATOR_OUTPUTS, false, &op.out_count);
-    if (ge_graph_status(self->graph) != GE_OK) {
-        return;
-    }
-    if (op.converter->lower) {
-        lower(&op);
-    } else {
-        add_plugin_node(&op);
-    }
-}
-
 /* Only the main graph fixes shapes: those of a loop's state may change in each iteration. */
-static ge_port port_of(const subgraph *self, const tflite_tensor *tensor) {
+static ge_port port_of(ge_graph *graph, const tflite_scope *scope, tflite_tensor *tensor) {
     ge_port port = tflite_port(tensor);
-    if (self->graph != self->model->file.graph) {
+    if (scope->index > 0) {
         port.tensor.rank = GE_UNKNOWN;
-    } else if (tensor->is_complex) {
-        ge_graph_note_missing(self->graph, "complex inputs and outputs");
+        return port;
     }
+    if (tensor->is_complex) {
+        ge_graph_note_missing(graph, "complex inputs and outputs");
+    }
+    note_resources(graph, &tensor, 1);
     return port;
 }
 
-static ge_status import_subgraph(tflite_model *model, const tflite_converter **converters,
-                                 int32_t index) {
-    ge_graph *graph = index == 0 ? model->file.graph : model->graphs[index];
-    ge_flatbuffer_table table = ge_flatbuffer_table_at(model->subgraphs, index);
-    subgraph self = {model, converters, graph, ge_flatbuffer_items(table, SUBGRAPH_TENSORS, 4),
-                     NULL};
-    self.tensors = ge_graph_allocate(graph, (size_t)self.tables.count + 1, sizeof *self.tensors);
-    int32_t count;
-    tflite_tensor **ports = find_tensors(&self, table, SUBGRAPH_INPUTS, false, &count);
-    for (int32_t i = 0; i < count; i++) {
-        ge_port port = port_of(&self, ports[i]);
-        tflite_assign(ports[i], ge_graph_add_input(graph, &port));
-        ports[i]->known = port.tensor;
+static ge_status lower_scope(ge_graph *graph, tflite_scope *scope) {
+    for (int32_t i = 0; i < scope->in_count; i++) {
+        ge_port port = port_of(graph, scope, scope->in[i]);
+        tflite_assign(scope->in[i], ge_graph_add_input(graph, &port));
+        scope->in[i]->known = port.tensor;
     }
-    ge_flatbuffer_vector operators = ge_flatbuffer_items(table, SUBGRAPH_OPERATORS, 4);
-    for (int32_t i = 0; i < operators.count && ge_graph_status(graph) == GE_OK; i++) {
-        import_operator(&self, ge_flatbuffer_table_at(operators, i));
+    tflite_enter_scope(graph, scope);
+    for (int32_t i = 0; i < scope->op_count && ge_graph_status(graph) == GE_OK; i++) {
+        tflite_op *op = &scope->ops[i];
+        op->graph = graph;
+        if (op->converter->lower) {
+            lower(op);
+        } else {
+            add_plugin_node(op);
+        }
     }
-    ports = find_tensors(&self, table, SUBGRAPH_OUTPUTS, false, &count);
-    for (int32_t i = 0; i < count; i++) {
-        ge_port port = port_of(&self, ports[i]);
-        ge_graph_add_output(graph, tflite_value(graph, ports[i]), &port);
+    for (int32_t i = 0; i < scope->out_count; i++) {
+        ge_port port = port_of(graph, scope, scope->out[i]);
+        ge_graph_add_output(graph, tflite_value(graph, scope->out[i]), &port);
     }
+    tflite_leave_scope(graph, scope);
     return ge_graph_status(graph);
 }
 
 ge_status tflite_import(ge_graph *graph, const void *bytes, size_t size) {
-    tflite_model model;
-    GE_TRY(tflite_open_model(&model, graph, bytes, size));
-    const tflite_converter **converters =
-        ge_graph_allocate(graph, (size_t)model.codes.count + 1, sizeof *converters);
-    GE_TRY(import_subgraph(&model, converters, 0));
-    for (int32_t i = 0; i < model.used_count; i++) {
-        GE_TRY(import_subgraph(&model, converters, model.used[i]));
+    tflite_module module = {0};
+    tflite_model *model = &module.model;
+    GE_TRY(tflite_open_model(model, graph, bytes, size));
+    module.converters =
+        ge_graph_allocate(graph, (size_t)model->codes.count + 1, sizeof *module.converters);
+    module.scopes = ge_graph_allocate(graph, (size_t)model->subgraphs.count, sizeof *module.scopes);
+    GE_TRY(ge_graph_status(graph));
+    module.scopes[0] = read_scope(&module, 0);
+    GE_TRY(ge_graph_status(graph));
+    GE_TRY(tflite_survey_state(&module));
+    GE_TRY(lower_scope(graph, module.scopes[0]));
+    for (int32_t i = 0; i < model->used_count; i++) {
+        GE_TRY(lower_scope(model->graphs[model->used[i]], module.scopes[model->used[i]]));
     }
     return GE_OK;
 }

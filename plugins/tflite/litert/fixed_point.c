@@ -1,24 +1,23 @@
 /* Ops that reproduce LiteRT's fixed-point arithmetic bit for bit. */
 #include "litert.h"
 
+#include <math.h>
+
 #define MULTIPLIER "multiplier:int left_shift:int=0 right_shift:int=0"
 
-/* A factor, as a fraction of 2^31 between two shifts. */
-typedef struct multiplier {
-    int64_t fraction, left, right;
-} multiplier;
-
-static multiplier multiplier_of(const ge_node *node) {
-    return (multiplier){ge_node_int(node, "multiplier"), ge_node_int(node, "left_shift"),
-                        ge_node_int(node, "right_shift")};
+litert_multiplier litert_quantize_multiplier(double factor) {
+    int exponent = 0;
+    int64_t fraction = isfinite(factor) ? llround(ldexp(frexp(factor, &exponent), 31)) : 0;
+    if (fraction > INT32_MAX) {
+        fraction /= 2;
+        exponent++;
+    }
+    return (litert_multiplier){fraction, ge_clamp(exponent, 0, 30), ge_clamp(-exponent, 0, 62)};
 }
 
-/* The product's ties are rounded up, and those of the right shift away from zero. */
-static inline int64_t multiply(int64_t value, multiplier by) {
-    int64_t half = INT64_C(1) << by.right >> 1;
-    value = ge_clamp(value * (INT64_C(1) << by.left), INT32_MIN, INT32_MAX);
-    value = (value * by.fraction + (1 << 30)) >> 31;
-    return (value + half - (value < 0 && half > 0)) >> by.right;
+static litert_multiplier multiplier_of(const ge_node *node) {
+    return (litert_multiplier){ge_node_int(node, "multiplier"), ge_node_int(node, "left_shift"),
+                               ge_node_int(node, "right_shift")};
 }
 
 static inline int32_t look_up(const int16_t *table, int64_t x) {
@@ -40,7 +39,7 @@ static ge_status infer(ge_call *call) {
             return ge_call_fail(call, "%s must fit 32 bits", names[i]);
         }
     }
-    multiplier by = multiplier_of(call->node);
+    litert_multiplier by = multiplier_of(call->node);
     if ((uint64_t)by.left > 30 || (uint64_t)by.right > 62) {
         return ge_call_fail(call, "left_shift must be from 0 to 30, and right_shift to 62");
     }
@@ -60,13 +59,13 @@ static ge_status infer_rescale(ge_call *call) {
 
 static void rescale_range(const ge_node *node, ge_tensor x, ge_tensor y, int64_t first,
                           int64_t end) {
-    multiplier by = multiplier_of(node);
+    litert_multiplier by = multiplier_of(node);
     int64_t from = ge_node_int(node, "input_zero_point");
     int64_t to = ge_node_int(node, "output_zero_point");
     int64_t range = INT64_C(1) << 8 * ge_type_size(y.type);
     int64_t lowest = y.type == GE_UINT8 ? 0 : -range / 2;
     for (int64_t i = first; i < end; i++) {
-        int64_t value = to + multiply(litert_load(&x, i) - from, by);
+        int64_t value = to + litert_multiply(litert_load(&x, i) - from, by);
         litert_store(&y, i, ge_clamp(value, lowest, lowest + range - 1));
     }
 }
@@ -146,7 +145,7 @@ static void softmax_rows(const ge_call *call, const void *context, int64_t first
                          void *scratch) {
     (void)scratch;
     int64_t count = *(const int64_t *)context;
-    multiplier by = multiplier_of(call->node);
+    litert_multiplier by = multiplier_of(call->node);
     for (int64_t row = first; row < end; row++) {
         const int16_t *x = (const int16_t *)call->in[0]->data + row * count;
         int16_t *y = (int16_t *)call->out[0]->data + row * count;
@@ -156,7 +155,8 @@ static void softmax_rows(const ge_call *call, const void *context, int64_t first
             largest = ge_max(largest, x[i]);
         }
         for (int64_t i = 0; i < count; i++) {
-            int64_t at = ge_clamp(INT16_MAX + multiply(x[i] - largest, by), INT16_MIN, INT16_MAX);
+            int64_t at =
+                ge_clamp(INT16_MAX + litert_multiply(x[i] - largest, by), INT16_MIN, INT16_MAX);
             y[i] = (int16_t)look_up(call->in[1]->data, at);
             sum += y[i];
         }

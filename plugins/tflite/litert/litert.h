@@ -10,12 +10,39 @@
 
 /* The families, each ended by an entry without a name. */
 extern const ge_op litert_bilinear[], litert_cast[], litert_convolution[], litert_indices[],
-    litert_remap[], litert_range[], litert_fixed_point[], litert_hybrid[], litert_nms[];
+    litert_remap[], litert_range[], litert_fixed_point[], litert_hybrid[], litert_nms[],
+    litert_assert[], litert_lstm_cell[];
 
 /* Loops of this fixed length vectorise. */
 enum { LITERT_LANES = 16 };
 /* The parts into which litert.Interpolate cuts the range of int16. */
 enum { LITERT_SEGMENTS = 512 };
+
+/* A table of an activation has its values for the int16 from 0 to 32,768. */
+enum { LITERT_ACTIVATION_ENTRIES = 32769 };
+
+/* A factor, as a fraction of 2^31 between two shifts. */
+typedef struct litert_multiplier {
+    int64_t fraction, left, right;
+} litert_multiplier;
+
+litert_multiplier litert_quantize_multiplier(double factor);
+/* Divides by a power of two, with ties away from zero. */
+static inline int64_t litert_shift_right(int64_t value, int64_t bits) {
+    int64_t half = INT64_C(1) << bits >> 1;
+    return (value + half - (value < 0 && half > 0)) >> bits;
+}
+/* The product's ties are rounded up. */
+static inline int64_t litert_multiply(int64_t value, litert_multiplier by) {
+    value = ge_clamp(value * (INT64_C(1) << by.left), INT32_MIN, INT32_MAX);
+    return litert_shift_right((value * by.fraction + (1 << 30)) >> 31, by.right);
+}
+
+/* Fill a table with 15 fractional bits, for an argument with 3 or with 0 to 6 integer bits. */
+void litert_tabulate_sigmoid(int16_t *table);
+void litert_tabulate_tanh(int16_t *table, int integer_bits);
+/* One over the root of a positive int32. */
+litert_multiplier litert_inverse_root(int64_t value);
 
 /* Infer: fails if the operand is there and is known not to have `count` elements. */
 ge_status litert_check_count(const ge_call *call, int32_t input, const char *name, int64_t count);

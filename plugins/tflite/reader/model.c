@@ -24,10 +24,6 @@ const uint8_t *tflite_bytes(ge_flatbuffer_table table, int field, int offset_fie
 
 ge_graph *tflite_subgraph(tflite_model *model, int32_t index) {
     ge_graph *main_graph = model->file.graph;
-    if (index < 1 || index >= model->subgraphs.count) {
-        ge_graph_fail(main_graph, GE_INVALID, "the model has no subgraph %d to call", index);
-        return NULL;
-    }
     if (!model->graphs[index] && ge_graph_status(main_graph) == GE_OK) {
         const char *name =
             ge_flatbuffer_string(ge_flatbuffer_table_at(model->subgraphs, index), SUBGRAPH_NAME);

@@ -9,7 +9,8 @@
 /* Field numbers of schema.fbs. */
 enum { SUBGRAPH_TENSORS, SUBGRAPH_INPUTS, SUBGRAPH_OUTPUTS, SUBGRAPH_OPERATORS, SUBGRAPH_NAME };
 enum { OPERATOR_CODE, OPERATOR_INPUTS, OPERATOR_OUTPUTS, OPERATOR_OPTIONS_CODE, OPERATOR_OPTIONS };
-enum { OPERATOR_CUSTOM_OPTIONS = 5, OPERATOR_CUSTOM_OFFSET = 9, OPERATOR_LATER_OPTIONS = 12 };
+enum { OPERATOR_CUSTOM_OPTIONS = 5, OPERATOR_INTERMEDIATES = 8, OPERATOR_CUSTOM_OFFSET = 9 };
+enum { OPERATOR_LATER_OPTIONS = 12 };
 
 typedef struct tflite_model {
     ge_flatbuffer file;
@@ -31,16 +32,20 @@ typedef struct tflite_tensor {
     ge_flatbuffer_vector scales, zero_points; /* no scales unless it is quantised */
     int32_t quantized_axis;
     bool is_variable;
+    bool is_resource;             /* a handle, held as the int32 number of its variable */
     bool is_complex;              /* held as float32 with a last axis of two */
     bool is_missing;              /* of a type that gengine lacks */
     ge_value *value;              /* as stored; NULL until it is written or read */
     ge_value *scale, *zero_point; /* NULL until they are needed */
+    /* For the survey of state: whether that has met it, and the variable whose handle it is. */
+    bool is_surveyed;
+    struct tflite_state *handle;
 } tflite_tensor;
 
 /* -- model.c -- */
 
 ge_status tflite_open_model(tflite_model *model, ge_graph *graph, const void *bytes, size_t size);
-/* The graph for a subgraph of the file. It is filled later. */
+/* The graph for a subgraph of the file other than the first. It is filled later. */
 ge_graph *tflite_subgraph(tflite_model *model, int32_t index);
 /* The bytes of the vector `field`, in place. In a large model they follow the FlatBuffer instead,
  * where `offset_field` and the next field say. */
@@ -61,6 +66,8 @@ void tflite_read_tensor(tflite_tensor *tensor, ge_flatbuffer_table table,
                         ge_flatbuffer_vector buffers, int32_t index);
 /* Its value, not dequantised. A tensor that nothing has written must be a constant. */
 ge_value *tflite_value(ge_graph *graph, tflite_tensor *tensor);
+/* What LiteRT resets a variable of its type and stored shape to, as a constant. */
+ge_value *tflite_reset_value(ge_graph *graph, const tflite_tensor *tensor);
 /* Gives it the value that an operator or the caller writes. Its shape is then unknown. */
 void tflite_assign(tflite_tensor *tensor, ge_value *value);
 /* Whether it stands for real numbers. Scales of int32 count only for a bias and for QUANTIZE. */

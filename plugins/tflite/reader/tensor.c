@@ -11,7 +11,7 @@ enum { QUANTIZATION_SCALE = 2, QUANTIZATION_ZERO_POINT, QUANTIZATION_DETAILS_TYP
 enum { QUANTIZATION_AXIS = 6 };
 enum { BUFFER_DATA, BUFFER_OFFSET };
 
-enum { TYPE_COMPLEX64 = 8 };
+enum { TYPE_COMPLEX64 = 8, TYPE_RESOURCE = 13 };
 
 static void fail_tensor(ge_graph *graph, const tflite_tensor *tensor, const char *problem) {
     ge_graph_fail(graph, GE_INVALID, "the tensor '%s' %s", tensor->name, problem);
@@ -30,11 +30,12 @@ static void read_type(ge_graph *graph, tflite_tensor *tensor, uint32_t number) {
     } types[] = {{GE_FLOAT32, ""}, {GE_FLOAT16, ""}, {GE_INT32, ""},   {GE_UINT8, ""},
                  {GE_INT64, ""},   {0, "string"},    {GE_BOOL, ""},    {GE_INT16, ""},
                  {GE_FLOAT32, ""}, {GE_INT8, ""},    {GE_FLOAT64, ""}, {0, "complex128"},
-                 {GE_UINT64, ""},  {0, "resource"},  {0, "variant"},   {GE_UINT32, ""},
+                 {GE_UINT64, ""},  {GE_INT32, ""},   {0, "variant"},   {GE_UINT32, ""},
                  {GE_UINT16, ""},  {0, "int4"},      {0, "bfloat16"},  {0, "int2"},
                  {0, "uint4"},     {0, "float8"},    {0, "float8"}};
     bool is_listed = number < GE_COUNT_OF(types);
     tensor->is_complex = number == TYPE_COMPLEX64;
+    tensor->is_resource = number == TYPE_RESOURCE;
     tensor->known.type = is_listed && types[number].type ? types[number].type : GE_FLOAT32;
     if (!is_listed || !types[number].type) {
         note_missing(graph, tensor, is_listed ? types[number].missing : "unknown");
@@ -114,7 +115,7 @@ void tflite_read_tensor(tflite_tensor *tensor, ge_flatbuffer_table table,
     tensor->is_variable = ge_flatbuffer_byte(table, TENSOR_IS_VARIABLE);
     tensor->sparsity = ge_flatbuffer_child(table, TENSOR_SPARSITY);
     read_type(graph, tensor, (uint32_t)ge_flatbuffer_byte(table, TENSOR_TYPE));
-    if (ge_flatbuffer_int(table, TENSOR_BUFFER) != 0) {
+    if (ge_flatbuffer_int(table, TENSOR_BUFFER) != 0 && !tensor->is_variable) {
         read_data(tensor, ge_flatbuffer_table_at(buffers, ge_flatbuffer_int(table, TENSOR_BUFFER)));
     }
     read_shape(graph, tensor, table);
@@ -129,17 +130,17 @@ void tflite_read_tensor(tflite_tensor *tensor, ge_flatbuffer_table table,
 
 /* Kernels rely on a bool being 0 or 1. */
 static ge_value *normalized_bools(ge_graph *graph, const tflite_tensor *tensor) {
-    ge_tensor bytes = tensor->known;
-    bytes.type = GE_UINT8;
-    return ge_emit_cast(graph, ge_graph_add_constant(graph, tensor->name, &bytes, true), GE_BOOL);
+    ge_tensor bools = tensor->known;
+    ge_value *value = ge_graph_new_constant(graph, tensor->name, &bools);
+    for (int64_t i = 0; value && i < ge_tensor_count(&bools); i++) {
+        ((bool *)bools.data)[i] = ((const uint8_t *)tensor->known.data)[i] != 0;
+    }
+    return value;
 }
 
 static ge_value *read_constant(ge_graph *graph, const tflite_tensor *tensor) {
     const ge_tensor *known = &tensor->known;
-    if (tensor->is_variable) {
-        ge_graph_note_missing(graph, "state that lasts from one run to the next");
-    }
-    if (tensor->is_missing || tensor->is_variable || ge_graph_status(graph) != GE_OK) {
+    if (tensor->is_missing || ge_graph_status(graph) != GE_OK) {
         return ge_graph_add_value(graph, tensor->name);
     }
     if (tensor->sparsity.at && ge_tensor_count(known) > 0) {
@@ -159,6 +160,20 @@ ge_value *tflite_value(ge_graph *graph, tflite_tensor *tensor) {
         tensor->value = read_constant(graph, tensor);
     }
     return tensor->value;
+}
+
+/* Only int8 starts at its zero point. A resource variable may have dimensions that are unknown. */
+ge_value *tflite_reset_value(ge_graph *graph, const tflite_tensor *tensor) {
+    ge_tensor first = tensor->known;
+    for (int32_t i = 0; i < first.rank; i++) {
+        first.shape[i] = ge_max(first.shape[i], 0);
+    }
+    ge_value *value = ge_graph_new_constant(graph, NULL, &first);
+    if (value) {
+        int byte = first.type == GE_INT8 ? (int)tflite_port(tensor).zero_point : 0;
+        memset(first.data, byte, ge_tensor_bytes(&first));
+    }
+    return value;
 }
 
 void tflite_assign(tflite_tensor *tensor, ge_value *value) {
