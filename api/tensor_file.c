@@ -30,7 +30,7 @@ static ge_port with_dynamic_length(const ge_port *given) {
 static ge_constant *read_file(ge_module *module, const char *path, const ge_port *port) {
     ge_port wanted = with_dynamic_length(port);
     ge_mapping file = {0};
-    return ge_module_open_file(module, path, true, &file) == GE_OK
+    return ge_module_open_file(module, strcmp(path, "-") == 0 ? NULL : path, true, &file) == GE_OK
                ? ge_tensor_file_read(module, &file, &wanted)
                : NULL;
 }

@@ -23,7 +23,7 @@ lib_libcore_la_SOURCES = \
 	core/compiler/passes/recursion.c core/compiler/passes/rewrite.c \
 	core/compiler/passes/specialization.c core/compiler/passes/specialization.h \
 	core/formats/file/access.c core/formats/file/file.h core/formats/file/identify.c \
-	core/formats/file/plugin_reader.c \
+	core/formats/file/channel.c core/formats/file/channel.h core/formats/file/plugin_reader.c \
 	core/formats/graph/model_file.h core/formats/graph/names.c core/formats/graph/names.h \
 	core/formats/graph/read.c core/formats/graph/read_graph.c core/formats/graph/read_node.c \
 	core/formats/graph/read_state.c core/formats/graph/read_value.c core/formats/graph/reader.h \

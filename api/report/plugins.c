@@ -39,6 +39,10 @@ static const char *reader_at(const ge_plugin_record *plugin, int32_t index) {
     return plugin->tensor_readers.items[index]->name;
 }
 
+static const char *format_at(const ge_plugin_record *plugin, int32_t index) {
+    return plugin->frame_formats.items[index]->name;
+}
+
 static const char *delegate_at(const ge_plugin_record *plugin, int32_t index) {
     return plugin->delegates.items[index]->name;
 }
@@ -88,6 +92,7 @@ static void print_lists(ge_printer *out, const ge_plugin_record *plugin) {
         {"rewrites", rewrite_at, is_brief ? 0 : plugin->rewrites.count},
         {"importers", importer_at, plugin->importers.count},
         {"readers", reader_at, plugin->tensor_readers.count},
+        {"formats", format_at, plugin->frame_formats.count},
         {"delegates", delegate_at, plugin->delegates.count},
     };
     for (size_t i = 0; i < GE_COUNT_OF(lists); i++) {

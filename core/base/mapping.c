@@ -20,7 +20,7 @@ void ge_mapping_close(ge_mapping *file, ge_heap *heap) {
     } else {
         ge_heap_free(heap, (void *)file->bytes, file->size);
     }
-    *file = (ge_mapping){.path = file->path};
+    *file = (ge_mapping){.path = file->path, .is_standard_input = file->is_standard_input};
 }
 
 /* Moves the first `used` bytes to a heap block of another size. */
@@ -69,7 +69,7 @@ static ge_status load(ge_heap *heap, int descriptor, bool allows_pipes, ge_mappi
     if (!S_ISREG(facts.st_mode) && !S_ISDIR(facts.st_mode) && !allows_pipes) {
         return GE_FAIL(error, GE_IO, "cannot read '%s': it is not a regular file", file->path);
     }
-    if (!S_ISREG(facts.st_mode) || facts.st_size == 0) {
+    if (!S_ISREG(facts.st_mode) || facts.st_size == 0 || file->is_standard_input) {
         return read_stream(heap, descriptor, file, error);
     }
     if ((uintmax_t)facts.st_size > PTRDIFF_MAX) {
@@ -80,14 +80,15 @@ static ge_status load(ge_heap *heap, int descriptor, bool allows_pipes, ge_mappi
         return errno == ENODEV ? read_stream(heap, descriptor, file, error)
                                : fail_reading(error, file->path, errno);
     }
-    *file = (ge_mapping){file->path, bytes, (size_t)facts.st_size, true};
+    *file = (ge_mapping){file->path, bytes, (size_t)facts.st_size, true, false};
     return GE_OK;
 }
 
 ge_status ge_mapping_open(ge_mapping *file, ge_heap *heap, bool allows_pipes, ge_error *error) {
     /* Without O_NONBLOCK, opening a named pipe waits for a writer. */
+    int flags = O_RDONLY | O_CLOEXEC | O_NOCTTY | (allows_pipes ? 0 : O_NONBLOCK);
     int descriptor =
-        open(file->path, O_RDONLY | O_CLOEXEC | O_NOCTTY | (allows_pipes ? 0 : O_NONBLOCK));
+        file->is_standard_input ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 3) : open(file->path, flags);
     if (descriptor < 0) {
         return fail_reading(error, file->path, errno);
     }

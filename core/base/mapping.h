@@ -8,7 +8,8 @@ typedef struct ge_mapping {
     const char *path;
     const void *bytes;
     size_t size;
-    bool is_mapped; /* rather than read to the heap, as a pipe is */
+    bool is_mapped;         /* rather than read to the heap, as a pipe is */
+    bool is_standard_input; /* then `path` only names it in messages */
 } ge_mapping;
 
 /* Fills in the rest of `file` from its path. Only with `allows_pipes` may that be a pipe or device.

@@ -3,6 +3,7 @@
 #include "host.h"
 #include "kernel/call.h"
 
+#include "formats/file/channel.h"
 #include "formats/file/file.h"
 
 static const void *extension(const char *name) {
@@ -295,6 +296,11 @@ const ge_host ge_host_table = {
     .graph_note_missing = graph_note_missing,
     .graph_add_optional_input = graph_add_optional_input,
     .graph_set_origin = graph_set_origin,
+    .io_fail = ge_host_io_fail,
+    .io_allocate = ge_host_io_allocate,
+    .io_read = ge_host_io_read,
+    .io_write = ge_host_io_write,
+    .io_seek = ge_host_io_seek,
     .registry_log = registry_log,
     .graph_log = graph_log,
     .graph_add_state = graph_add_state,

@@ -118,14 +118,15 @@ const char *ge_module_copy_string(ge_module *module, const char *text) {
 
 ge_status ge_module_open_file(ge_module *module, const char *path, bool is_from_user,
                               ge_mapping *file) {
-    for (int32_t i = module->files.count - 1; i >= 0; i--) {
+    for (int32_t i = module->files.count - 1; path && i >= 0; i--) {
         if (strcmp(module->files.items[i].path, path) == 0) {
             *file = module->files.items[i];
             return GE_OK;
         }
     }
     ge_error why = {0};
-    *file = (ge_mapping){.path = ge_arena_string(&module->arena, path)};
+    *file = (ge_mapping){.path = path ? ge_arena_string(&module->arena, path) : "standard input",
+                         .is_standard_input = !path};
     if (file->path && ge_mapping_open(file, module->heap, is_from_user, &why) == GE_OK &&
         GE_PUSH(&module->arena, &module->files, *file)) {
         return GE_OK;

@@ -65,7 +65,7 @@ void ge_module_note_missing(ge_module *module, const char *what);
 /* A copy that lives as long as the module. */
 const char *ge_module_copy_string(ge_module *module, const char *text);
 
-/* Maps a file, once for each path. A path from the user may be a pipe. */
+/* Maps a file, once for each path. One from the user may be a pipe, or NULL for standard input. */
 ge_status ge_module_open_file(ge_module *module, const char *path, bool is_from_user,
                               ge_mapping *file);
 /* Frees the files' bytes, and keeps their paths. */

@@ -119,6 +119,14 @@ static ge_status take_tensor_reader(const registration *state, void *item) {
     return pushed(GE_PUSH(&state->registry->arena, &state->record->tensor_readers, reader));
 }
 
+static ge_status take_frame_format(const registration *state, void *item) {
+    const ge_frame_format *format = item;
+    if (!format->open_source != !format->read || !format->open_sink != !format->write) {
+        return lacks(state, "frame format", format->name, "an open for each read and write");
+    }
+    return pushed(GE_PUSH(&state->registry->arena, &state->record->frame_formats, format));
+}
+
 static ge_status take_delegate(const registration *state, void *item) {
     const ge_delegate *delegate = item;
     if (!delegate->refuse || !delegate->prepare || !delegate->execute) {
@@ -150,11 +158,12 @@ static const struct {
     [GE_OFFER_DELEGATE] = {sizeof(ge_delegate), sizeof(ge_delegate), take_delegate},
     [GE_OFFER_TENSOR_READER] = {sizeof(ge_tensor_reader), sizeof(ge_tensor_reader),
                                 take_tensor_reader},
+    [GE_OFFER_FRAME_FORMAT] = {sizeof(ge_frame_format), sizeof(ge_frame_format), take_frame_format},
 };
 
 static ge_status take_all(const registration *state, ge_offer offer, const char *items,
                           size_t count, size_t item_size) {
-    if (offer < GE_OFFER_OP || offer > GE_OFFER_TENSOR_READER || item_size > kinds[offer].size) {
+    if (offer < GE_OFFER_OP || offer > GE_OFFER_FRAME_FORMAT || item_size > kinds[offer].size) {
         return GE_FAIL(state->error, GE_UNSUPPORTED, "it needs a newer gengine");
     }
     for (size_t i = 0; i < count; i++) {

@@ -91,6 +91,9 @@ static bool commit(ge_registry *registry, const ge_plugin_record *record) {
     for (int32_t i = 0; ok && i < record->tensor_readers.count; i++) {
         ok = GE_PUSH(&registry->arena, &registry->tensor_readers, record->tensor_readers.items[i]);
     }
+    for (int32_t i = 0; ok && i < record->frame_formats.count; i++) {
+        ok = GE_PUSH(&registry->arena, &registry->frame_formats, record->frame_formats.items[i]);
+    }
     for (int32_t i = 0; ok && i < record->delegates.count; i++) {
         pthread_mutex_t *lock = ge_arena_allocate(&registry->arena, 1, sizeof(pthread_mutex_t));
         ok = lock && pthread_mutex_init(lock, NULL) == 0 &&

@@ -26,6 +26,7 @@ typedef struct ge_plugin_record {
     GE_LIST(const ge_rewrite *) rewrites;
     GE_LIST(const ge_importer *) importers;
     GE_LIST(const ge_tensor_reader *) tensor_readers;
+    GE_LIST(const ge_frame_format *) frame_formats;
     GE_LIST(const ge_delegate *) delegates;
 } ge_plugin_record;
 
@@ -39,6 +40,7 @@ struct ge_registry {
     GE_LIST(int32_t) stages;              /* ascending, from GE_STAGE_QUANTIZED on */
     GE_LIST(const ge_importer *) importers;
     GE_LIST(const ge_tensor_reader *) tensor_readers;
+    GE_LIST(const ge_frame_format *) frame_formats;
     GE_LIST(const ge_delegate *) delegates;
     GE_LIST(pthread_mutex_t *) delegate_locks; /* one for each of those */
     ge_plugin_record *loading;                 /* whose init is running */
@@ -66,7 +68,7 @@ const ge_schema *ge_registry_find_op(const ge_registry *registry, const char *na
 ge_status ge_registry_resolve_op(const ge_registry *registry, const char *name, int32_t opset,
                                  const ge_schema **schema, ge_error *error);
 
-/* The plugin that registered an op, kernel, rewrite, importer, tensor reader or delegate. */
+/* The plugin that registered an item of any of those lists. */
 const ge_plugin_record *ge_plugin_of(const void *item);
 
 /* The `offer` of the host table. */

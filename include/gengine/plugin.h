@@ -251,6 +251,7 @@ typedef struct ge_tensor_reader {
 /* The file or pipe of one source or sink. The host owns it. Since ABI 2. */
 typedef struct ge_io {
     const ge_host *host;
+    const ge_registry *registry; /* for ge_registry_log */
     const char *path;
     int64_t length; /* of a regular file, as it was opened or has been written; else GE_UNKNOWN */
     void *state;    /* the format's own; it starts as NULL */
@@ -269,16 +270,16 @@ typedef struct ge_frame_format {
     ge_status (*open_source)(ge_io *io, const ge_port *port, ge_source_info *info);
     /* Fills `data` with the next frame, and may set `*padding`. At the end it sets `*ended`. */
     ge_status (*read)(ge_io *io, void *data, int64_t *padding, bool *ended);
+    /* Optional, as is `close_sink`. Each follows its open, even one that failed. */
+    void (*close_source)(ge_io *io);
 
     /* Checks the port, and writes nothing. Without a source, `source` has only zeros. For the path
      * "-", a failure other than GE_NO_MEMORY chooses raw elements. */
     ge_status (*open_sink)(ge_io *io, const ge_port *port, const ge_source_info *source);
-    /* Writes a frame, after the header if it is the first, and leaves a valid file. If it fails,
-     * the host cuts off what it added. `frame` is NULL, once, if the sink is closed. */
+    /* Writes a frame, after the header if it is the first, and leaves a valid file. `frame` is
+     * NULL, once, if the sink is closed. */
     ge_status (*write)(ge_io *io, const ge_tensor *frame, int64_t padding);
-
-    /* Optional: follows either open, even one that failed. */
-    void (*close)(ge_io *io);
+    void (*close_sink)(ge_io *io);
 } ge_frame_format;
 
 enum {
@@ -533,7 +534,7 @@ static inline ge_status ge_io_fail(ge_io *io, ge_status status, const char *form
     va_end(arguments);
     return first == GE_OK ? GE_FAILED : first;
 }
-/* Zeroed memory that the host frees after `close`. On NULL return GE_NO_MEMORY. */
+/* Zeroed memory that the host frees after the close. On NULL return GE_NO_MEMORY. */
 static inline void *ge_io_allocate(ge_io *io, size_t bytes) {
     return io->host->io_allocate(io, bytes);
 }
@@ -542,7 +543,7 @@ static inline void *ge_io_allocate(ge_io *io, size_t bytes) {
 static inline ge_status ge_io_read(ge_io *io, void *to, size_t least, size_t most, size_t *got) {
     return io->host->io_read(io, to, least, most, got);
 }
-/* Writes all of the bytes, unbuffered. */
+/* Writes all of the bytes, unbuffered. If that fails, a file keeps the length that it had. */
 static inline ge_status ge_io_write(ge_io *io, const void *bytes, size_t size) {
     return io->host->io_write(io, bytes, size);
 }

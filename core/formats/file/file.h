@@ -17,6 +17,26 @@ static inline ge_status ge_output_fail(const ge_output *output, ge_error *error)
 ge_status ge_file_check_kind(ge_module *module, const ge_mapping *file);
 /* Ignores letter case. */
 bool ge_path_has_suffix(const char *path, const char *suffix);
+/* Whether its name says that it holds raw elements, whatever they look like. */
+bool ge_path_is_raw(const char *path);
+
+typedef enum ge_match { GE_MATCH_NONE, GE_MATCH_START, GE_MATCH_WHOLE } ge_match;
+
+/* Whether the bytes start with the signature, in which '?' is any byte. It raises `*best` to say
+ * so, or to say that they are too few to tell. */
+bool ge_signature_match(const char *signature, const void *bytes, size_t size, ge_match *best);
+
+/* What must never be taken for raw elements, whether or not a plugin that reads it is loaded. */
+typedef enum ge_file_kind {
+    GE_FILE_OTHER,
+    GE_FILE_NPY,
+    GE_FILE_SOUND,
+    GE_FILE_Y4M,
+    GE_FILE_ENCODED /* a picture, or compressed video */
+} ge_file_kind;
+
+/* By the first bytes, and else by the name. `*best` is as for ge_signature_match. */
+ge_file_kind ge_file_kind_of(const char *path, const void *bytes, size_t size, ge_match *best);
 
 /* -- access.c -- */
 

@@ -8,6 +8,58 @@ bool ge_path_has_suffix(const char *path, const char *suffix) {
     return length >= strlen(suffix) && strcasecmp(path + length - strlen(suffix), suffix) == 0;
 }
 
+bool ge_path_is_raw(const char *path) {
+    return ge_path_has_suffix(path, ".bin") || ge_path_has_suffix(path, ".raw");
+}
+
+bool ge_signature_match(const char *signature, const void *bytes, size_t size, ge_match *best) {
+    size_t at = 0;
+    while (signature[at] && at < size &&
+           (signature[at] == '?' || signature[at] == ((const char *)bytes)[at])) {
+        at++;
+    }
+    ge_match match = !signature[at] ? GE_MATCH_WHOLE : at == size ? GE_MATCH_START : GE_MATCH_NONE;
+    *best = match > *best ? match : *best;
+    return match == GE_MATCH_WHOLE;
+}
+
+ge_file_kind ge_file_kind_of(const char *path, const void *bytes, size_t size, ge_match *best) {
+    static const struct {
+        char text[13]; /* a signature, or a suffix */
+        unsigned char kind;
+    } marks[] = {{"\x93NUMPY", GE_FILE_NPY},
+                 {"RIF?????WAVE", GE_FILE_SOUND},
+                 {"RF64????WAVE", GE_FILE_SOUND},
+                 {"FORM????AIF", GE_FILE_SOUND},
+                 {"fLaC", GE_FILE_SOUND},
+                 {"OggS", GE_FILE_SOUND},
+                 {"ID3", GE_FILE_SOUND},
+                 {"YUV4MPEG2", GE_FILE_Y4M},
+                 {"\x89PNG", GE_FILE_ENCODED},
+                 {"\xff\xd8\xff\xe0", GE_FILE_ENCODED},
+                 {"\xff\xd8\xff\xe1", GE_FILE_ENCODED},
+                 {".npy", GE_FILE_NPY},
+                 {".wav", GE_FILE_SOUND},
+                 {".mp3", GE_FILE_SOUND},
+                 {".flac", GE_FILE_SOUND},
+                 {".y4m", GE_FILE_Y4M},
+                 {".png", GE_FILE_ENCODED},
+                 {".jpg", GE_FILE_ENCODED},
+                 {".mp4", GE_FILE_ENCODED},
+                 {".mkv", GE_FILE_ENCODED},
+                 {".mov", GE_FILE_ENCODED},
+                 {".webm", GE_FILE_ENCODED},
+                 {".avi", GE_FILE_ENCODED},
+                 {".m4a", GE_FILE_ENCODED}};
+    for (size_t i = 0; i < GE_COUNT_OF(marks); i++) {
+        if (marks[i].text[0] == '.' ? ge_path_has_suffix(path, marks[i].text)
+                                    : ge_signature_match(marks[i].text, bytes, size, best)) {
+            return (ge_file_kind)marks[i].kind;
+        }
+    }
+    return GE_FILE_OTHER;
+}
+
 static bool starts_with(const char *text, size_t size, const char *start) {
     return size >= strlen(start) && strncasecmp(text, start, strlen(start)) == 0;
 }

@@ -13,7 +13,7 @@ typedef struct npy_header {
     size_t end;
 } npy_header;
 
-bool ge_npy_recognize(const ge_mapping *file) {
+static bool has_magic(const ge_mapping *file) {
     return file->size >= MAGIC_SIZE && memcmp(file->bytes, MAGIC, MAGIC_SIZE) == 0;
 }
 
@@ -61,7 +61,7 @@ static ge_status parse_shape(ge_module *module, const char *text, ge_tensor *ten
 
 static ge_status parse_header(ge_module *module, const ge_mapping *file, npy_header *header) {
     const unsigned char *bytes = file->bytes;
-    if (!ge_npy_recognize(file) || file->size < 12) {
+    if (!has_magic(file) || file->size < 12) {
         return ge_module_fail(module, GE_INVALID, "this is no .npy file: it lacks the header");
     }
     if (bytes[6] < 1 || bytes[6] > 3) {

@@ -83,23 +83,36 @@ static ge_plugin_reader find_reader(const ge_registry *registry, const ge_mappin
     return (ge_plugin_reader){0};
 }
 
-/* The bundled plugin without which a file of this name must not pass for bytes, or NULL. */
-static const char *plugin_for(const char *path, const ge_tensor *wanted) {
+/* The bundled plugin without which this file must not pass for bytes, or NULL. */
+static const char *plugin_for(const char *path, ge_file_kind kind, const ge_tensor *wanted) {
     if (ge_path_has_suffix(path, ".pb")) {
         return "onnx";
     }
-    return ge_path_has_suffix(path, ".wav") && wanted->type != GE_UINT8 ? "audio" : NULL;
+    return kind == GE_FILE_SOUND && wanted->type != GE_UINT8 ? "audio" : NULL;
+}
+
+/* Standard input has no name to say that it is raw. It is, unless it is empty, is of a known kind,
+ * or is lines of numbers as `echo` writes them. */
+static bool is_raw_input(const ge_mapping *file, ge_file_kind kind) {
+    const char *text = file->bytes;
+    size_t at = 0;
+    while (at < file->size && text[at] && strchr("0123456789+-.,eE[] \t\r\n", text[at])) {
+        at++;
+    }
+    return kind == GE_FILE_OTHER &&
+           (at < file->size || (at > 0 && text[at - 1] != '\n' && text[at - 1] != ']'));
 }
 
 static ge_constant *read_by_format(ge_module *module, const ge_mapping *file, const ge_port *port) {
     const ge_tensor *wanted = &port->tensor;
     const char *path = file->path;
-    if (ge_path_has_suffix(path, ".bin") || ge_path_has_suffix(path, ".raw")) {
+    if (ge_path_is_raw(path)) {
         return read_raw(module, file, wanted);
     }
-    bool is_npy = ge_path_has_suffix(path, ".npy") || ge_npy_recognize(file);
+    ge_file_kind kind = ge_file_kind_of(path, file->bytes, file->size, &(ge_match){0});
+    bool is_npy = ge_path_has_suffix(path, ".npy") || kind == GE_FILE_NPY;
     ge_plugin_reader reader = find_reader(module->registry, file, port);
-    const char *plugin = plugin_for(path, wanted);
+    const char *plugin = plugin_for(path, kind, wanted);
     if (!is_npy && !reader.name && !plugin && takes_bytes(wanted)) {
         return read_raw(module, file, wanted);
     }
@@ -112,8 +125,18 @@ static ge_constant *read_by_format(ge_module *module, const ge_mapping *file, co
     if (reader.name) {
         return read_by_plugin(module, file, reader);
     }
+    if (file->is_standard_input && is_raw_input(file, kind)) {
+        return read_raw(module, file, wanted);
+    }
     if (plugin) {
         ge_module_fail(module, GE_UNSUPPORTED, "reading this file needs the %s plugin", plugin);
+    } else if (file->is_standard_input) {
+        ge_module_fail(module, GE_INVALID,
+                       "%s is wanted, as .npy, sound or raw elements, but this is %s",
+                       ge_tensor_text(wanted).text,
+                       file->size == 0         ? "empty"
+                       : kind == GE_FILE_OTHER ? "text"
+                                               : "a picture or video");
     } else {
         ge_module_fail(module, GE_INVALID,
                        "%s is wanted, so this must be a .npy, .pb, .bin or .raw file, or one that "

@@ -30,7 +30,6 @@ ge_constant *ge_literal_read(ge_module *module, const ge_tree *literal, const ge
 
 /* A tensor file of any format, with the port's type, and its rank if it can have that. */
 ge_constant *ge_tensor_file_read(ge_module *module, const ge_mapping *file, const ge_port *port);
-bool ge_npy_recognize(const ge_mapping *file);
 ge_constant *ge_npy_read(ge_module *module, const ge_mapping *file);
 void ge_npy_write(ge_output *output, const ge_tensor *tensor);
 
