@@ -21,6 +21,9 @@ endif
 if WITH_AUDIO
 include plugins/audio/Makefile.am
 endif
+if WITH_VIDEO
+include plugins/video/Makefile.am
+endif
 include plugins/delegates/layers/Makefile.am
 if WITH_XNNPACK
 include plugins/delegates/xnnpack/Makefile.am
