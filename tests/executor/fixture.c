@@ -59,12 +59,25 @@ ge_model *model_of(ge_engine *engine, const char *rest, uint32_t flags) {
                       flags);
 }
 
-void set_inputs(ge_session *session, uint64_t seed, int64_t length, int32_t n) {
-    ge_tensor inputs[] = {test_tensor(GE_INT32, SHAPE(length), NULL),
-                          test_tensor(GE_INT32, SCALAR, &n)};
+uint64_t seed_count(void) {
+    const char *text = getenv("GENGINE_TEST_SEEDS");
+    return text ? strtoull(text, NULL, 10) : 12;
+}
+
+ge_tensor seeded_values(uint64_t seed, int64_t length) {
+    ge_tensor values = test_tensor(GE_INT32, SHAPE(length), NULL);
     for (int64_t i = 0; i < length; i++) {
-        ((uint32_t *)inputs[0].data)[i] = (uint32_t)test_random(&seed);
+        ((uint32_t *)values.data)[i] = (uint32_t)test_random(&seed);
     }
+    return values;
+}
+
+bool is_same_tensor(const ge_tensor *a, const ge_tensor *b) {
+    return a && ge_tensor_same_shape(a, b) && memcmp(a->data, b->data, ge_tensor_bytes(b)) == 0;
+}
+
+void set_inputs(ge_session *session, uint64_t seed, int64_t length, int32_t n) {
+    ge_tensor inputs[] = {seeded_values(seed, length), test_tensor(GE_INT32, SCALAR, &n)};
     ge_error error;
     ASSERT_OK(ge_session_set_input(session, 0, &inputs[0], &error));
     ASSERT_OK(ge_session_set_input(session, 1, &inputs[1], &error));
@@ -79,10 +92,8 @@ ge_session *session_of(ge_engine *engine, const char *rest, int64_t length, int3
 void assert_same_outputs(const ge_session *got, const ge_session *want) {
     cr_assert_not_null(ge_session_output(want, 0));
     for (size_t i = 0; ge_session_output(want, i); i++) {
-        const ge_tensor *a = ge_session_output(got, i);
         const ge_tensor *b = ge_session_output(want, i);
-        if (!a || !ge_tensor_same_shape(a, b) ||
-            memcmp(a->data, b->data, ge_tensor_bytes(b)) != 0) {
+        if (!is_same_tensor(ge_session_output(got, i), b)) {
             cr_assert_fail("output %zu differs from the reference's %s", i, ge_tensor_text(b).text);
         }
     }

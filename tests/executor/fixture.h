@@ -6,7 +6,9 @@
  *   Join    its inputs in a row, as parts, up to `most` elements
  *   Filter  the elements that are not multiples of 3, so that only a run knows its length
  *   Odd     whether the sum is odd, as a bool
- *   Hook    calls `hook` and then passes its input on; `id` tells nodes apart */
+ *   Fail    passes its first input on, and fails if its second is `at`
+ *   Hook    calls `hook` and then passes its input on; `id` tells nodes apart
+ *   Probe   the same, but not impure */
 #ifndef GE_TESTS_EXECUTOR_FIXTURE_H
 #define GE_TESTS_EXECUTOR_FIXTURE_H
 
@@ -33,6 +35,9 @@ ge_model *model_of(ge_engine *engine, const char *rest, uint32_t flags);
 /* A session of it with `length` seeded values in `x`. */
 ge_session *session_of(ge_engine *engine, const char *rest, int64_t length, int32_t n);
 void set_inputs(ge_session *session, uint64_t seed, int64_t length, int32_t n);
+/* `length` seeded values. */
+ge_tensor seeded_values(uint64_t seed, int64_t length);
+bool is_same_tensor(const ge_tensor *a, const ge_tensor *b);
 void assert_same_outputs(const ge_session *got, const ge_session *want);
 /* Runs both, and asserts that they agree. */
 void run_both(ge_session *got, ge_session *want);
@@ -45,6 +50,11 @@ bool await_count(const atomic_int *counter, int value);
 
 /* random_graph.c: the `rest` of a graph. Lengths are about `scale` to 100 times `scale`. */
 const char *random_graph(uint64_t seed, int32_t nodes, int32_t scale, bool has_control_flow);
+/* The same with state in it and in its subgraphs. A run fails if `n` is FAILING_N. */
+const char *random_stateful_graph(uint64_t seed, int32_t nodes);
+enum { FAILING_N = -1 };
+/* GENGINE_TEST_SEEDS asks for a longer search. */
+uint64_t seed_count(void);
 
 /* Graphs that several files use. */
 extern const char counting_loop[];    /* mixes `x` for `n` iterations; for ever if `n` < 0 */

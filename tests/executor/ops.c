@@ -181,6 +181,12 @@ static ge_status run_hook(ge_call *call) {
     return hook ? hook(call) : GE_OK;
 }
 
+static ge_status run_fail(ge_call *call) {
+    copy_unless_there(call->out[0]->data, call->in[0]->data, ge_tensor_bytes(call->in[0]));
+    bool fails = *(const int32_t *)call->in[1]->data == ge_node_int(call->node, "at");
+    return fails ? ge_call_fail(call, "as was asked") : GE_OK;
+}
+
 #define TEST_OP(NAME, INPUTS, ATTRIBUTES, INFER, ...)                                              \
     {                                                                                              \
         .name = "test." NAME, .inputs = INPUTS ":int32", .outputs = "y:int32",                     \
@@ -196,6 +202,8 @@ static const ge_op ops[] = {
             .kernel = {.run = run_join, .prepare = prepare_join}),
     TEST_OP("Filter", "x", NULL, infer_filter, .kernel.run = run_filter),
     TEST_OP("Hook", "x", "id:int=0", NULL, .flags = GE_OP_IMPURE, .kernel.run = run_hook),
+    TEST_OP("Probe", "x", "id:int=0", NULL, .kernel.run = run_hook),
+    TEST_OP("Fail", "x:int32 n", "at:int", NULL, .kernel.run = run_fail),
     {.name = "test.Odd",
      .inputs = "x:int32",
      .outputs = "y:bool",

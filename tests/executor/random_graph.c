@@ -1,17 +1,19 @@
-/* Writes seeded random graphs of the test ops, with branches, loops and mutual recursion. */
+/* Writes seeded random graphs of the test ops, with branches, loops, mutual recursion and state. */
 #include "fixture.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 
 /* Every subgraph takes the fuel `n` and two values, and gives two. Those that recurse burn fuel. */
-enum { RECURSIVE = 3, PLAIN = 2, LOOPS = 2 };
+enum { RECURSIVE = 3, PLAIN = 2, LOOPS = 2, STAGES = 3, MOST_STATES = 16 };
 
 typedef struct writer {
     FILE *text;
     uint64_t state;
     int32_t scale;
     int32_t count; /* of values in this graph: v0, v1, ... */
+    bool has_state;
+    int32_t states[MOST_STATES], state_count; /* which of this graph's values are */
 } writer;
 
 static int32_t below(writer *self, int32_t limit) {
@@ -46,6 +48,37 @@ static void write_kernel(writer *self, bool may_filter) {
         fprintf(self->text, ", most: %d", 300 * self->scale);
     }
     fputs("},\n", self->text);
+}
+
+/* A state is declared at the end, when there are values to choose its next one from. */
+static void add_state(writer *self) {
+    if (self->has_state && self->state_count < MOST_STATES) {
+        self->states[self->state_count++] = self->count++;
+    }
+}
+
+/* Ends the nodes. A next value is any value, or one of the state's own length, or the state with
+ * more behind it. */
+static void write_states(writer *self) {
+    for (int32_t i = 0; i < self->state_count; i++) {
+        int32_t state = self->states[i];
+        fprintf(self->text, "{op: test.Mix, in: [v%d, v%d], out: fixed%d, length: %d},\n", state,
+                below(self, self->count), i, 1 + 9 * state);
+        fprintf(self->text, "{op: test.Mix, in: v%d, out: more%d, length: 5},\n", pick(self), i);
+        fprintf(self->text, "{op: test.Join, in: [v%d, more%d], out: grown%d, most: 900},\n", state,
+                i, i);
+    }
+    fputs("]", self->text);
+    for (int32_t i = 0; i < self->state_count; i++) {
+        int32_t kind = below(self, 4);
+        fprintf(self->text, "%sv%d: {type: int32, shape: [%d], value: %d, next: %s%d}%s",
+                i > 0 ? "" : ", state: {", self->states[i], 1 + 9 * self->states[i], i,
+                kind == 0   ? "v"
+                : kind == 1 ? "grown"
+                            : "fixed",
+                kind == 0 ? below(self, self->count) : i, i + 1 < self->state_count ? ",\n" : "}");
+    }
+    self->state_count = 0;
 }
 
 static void write_partial(writer *self, const char *family, int32_t members, const char *name) {
@@ -83,6 +116,23 @@ static void write_loop_call(writer *self) {
     self->count += 3;
 }
 
+/* Calls one of the stages, which have state: plainly, or as a branch beside another graph. */
+static void write_stage_call(writer *self) {
+    int32_t id = self->count;
+    fprintf(self->text, "{op: Sub, in: [n, one], out: m%d},\n", id);
+    write_partial(self, "stage", STAGES, "call");
+    bool is_branch = below(self, 3);
+    if (is_branch) {
+        write_partial(self, below(self, 2) ? "stage" : "plain", PLAIN, "other");
+        fprintf(self->text, "{op: test.Odd, in: v%d, out: odd%d},\n", pick(self), id);
+        fprintf(self->text, "{op: Switch, in: [odd%d, call%d, other%d], out: either%d},\n", id, id,
+                id, id);
+    }
+    fprintf(self->text, "{op: Call, in: %s%d, out: [v%d, v%d]},\n", is_branch ? "either" : "call",
+            id, id, id + 1);
+    self->count += 2;
+}
+
 static void write_kernels(writer *self, int32_t most) {
     for (int32_t i = below(self, most + 1); i > 0; i--) {
         write_kernel(self, true);
@@ -113,9 +163,25 @@ static void write_subgraph(writer *self, const char *family, int32_t index, int3
     fputs("]},\n", self->text);
 }
 
+static void write_stage(writer *self, int32_t index) {
+    open_subgraph(self, "stage", index, "");
+    for (int32_t i = below(self, 2); i >= 0; i--) {
+        add_state(self);
+        write_kernels(self, 3);
+    }
+    write_states(self);
+    fputs(", outputs: [", self->text);
+    write_picks(self, 2);
+    fputs("]},\n", self->text);
+}
+
 /* Its values may be swapped, passed through, or grow at each iteration. */
 static void write_loop(writer *self, int32_t index) {
     open_subgraph(self, "loop", index, ", rows");
+    if (self->has_state) {
+        add_state(self);
+        write_stage_call(self);
+    }
     write_kernels(self, 5);
     fprintf(self->text, "{op: test.Mix, in: v%d, out: row, length: 3},\n", pick(self));
     fputs("{op: gengine.Append, in: [rows, row], out: longer},\n"
@@ -129,8 +195,10 @@ static void write_loop(writer *self, int32_t index) {
     write_picks(self, 2);
     fputs(", longer], out: go},\n"
           "{op: Switch, in: [again, go, end], out: chosen},\n"
-          "{op: Call, in: chosen, out: [a, b, c]}], outputs: [a, b, c]},\n",
+          "{op: Call, in: chosen, out: [a, b, c]},\n",
           self->text);
+    write_states(self);
+    fputs(", outputs: [a, b, c]},\n", self->text);
 }
 
 static void write_subgraphs(writer *self) {
@@ -144,36 +212,65 @@ static void write_subgraphs(writer *self) {
     for (int32_t i = 0; i < LOOPS; i++) {
         write_loop(self, i);
     }
+    for (int32_t i = 0; self->has_state && i < STAGES; i++) {
+        write_stage(self, i);
+    }
     fputs("}\n", self->text);
 }
 
-const char *random_graph(uint64_t seed, int32_t nodes, int32_t scale, bool has_control_flow) {
+static void write_main_node(writer *self, bool has_control_flow) {
+    int32_t kind = has_control_flow ? below(self, 16) : -1;
+    if (self->has_state && below(self, 5) == 0) {
+        add_state(self);
+    }
+    if (kind == 0) {
+        write_choice(self);
+    } else if (kind == 1) {
+        write_loop_call(self);
+    } else if (self->has_state && (kind == 2 || kind == 3)) {
+        write_stage_call(self);
+    } else {
+        write_kernel(self, has_control_flow);
+    }
+}
+
+/* The main graph's nodes and states are a mapping that is merged into the file's. */
+static const char *write_graph(writer *self, int32_t nodes, bool has_control_flow) {
     char *text = NULL;
     size_t size = 0;
-    writer self = {open_memstream(&text, &size), seed, scale, 2};
-    cr_assert_not_null(self.text);
-    fputs("nodes: [{op: test.Half, in: x, out: v0}, {op: test.Mix, in: x, out: v1},\n", self.text);
-    while (self.count < nodes) {
-        int32_t kind = has_control_flow ? below(&self, 16) : -1;
-        if (kind == 0) {
-            write_choice(&self);
-        } else if (kind == 1) {
-            write_loop_call(&self);
-        } else {
-            write_kernel(&self, has_control_flow);
+    self->text = open_memstream(&text, &size);
+    cr_assert_not_null(self->text);
+    fputs("<<: {nodes: [{op: test.Half, in: x, out: v0}, {op: test.Mix, in: x, out: v1},\n",
+          self->text);
+    self->count = 2;
+    add_state(self);
+    while (self->count < nodes) {
+        write_main_node(self, has_control_flow);
+    }
+    if (self->has_state) {
+        fprintf(self->text, "{op: test.Fail, in: [v%d, n], out: checked, at: %d},\n",
+                below(self, self->count), FAILING_N);
+    }
+    write_states(self);
+    fprintf(self->text, "}\noutputs: [v%d%s", self->count - 1, self->has_state ? ", checked" : "");
+    for (int32_t i = 0; i < self->count - 1; i++) {
+        if (below(self, 4) == 0) {
+            fprintf(self->text, ", v%d", i);
         }
     }
-    fprintf(self.text, "]\noutputs: [v%d", self.count - 1);
-    for (int32_t i = 0; i < self.count - 1; i++) {
-        if (below(&self, 4) == 0) {
-            fprintf(self.text, ", v%d", i);
-        }
-    }
-    fputs("]\n", self.text);
+    fputs("]\n", self->text);
     if (has_control_flow) {
-        write_subgraphs(&self);
+        write_subgraphs(self);
     }
-    fclose(self.text);
+    fclose(self->text);
     test_defer(free, text);
     return text;
+}
+
+const char *random_graph(uint64_t seed, int32_t nodes, int32_t scale, bool has_control_flow) {
+    return write_graph(&(writer){.state = seed, .scale = scale}, nodes, has_control_flow);
+}
+
+const char *random_stateful_graph(uint64_t seed, int32_t nodes) {
+    return write_graph(&(writer){.state = seed, .scale = 1, .has_state = true}, nodes, seed % 3);
 }

@@ -63,6 +63,7 @@ static void check(work run, const char *relative, uint32_t flags) {
 
 static ge_status run_twice(attempt *self, ge_model *model, ge_session *session) {
     self->digest = 0;
+    ge_session_reset(session);
     ge_status status = exercise_run(model, session, 2, 0, &self->digest, &self->error);
     return status == GE_OK ? exercise_run(model, session, 3, 0, &self->digest, &self->error)
                            : status;
@@ -99,6 +100,10 @@ Test(allocation, in_a_control_flow_graph) {
     check_all_modes("tests/compatibility/v1/graphs/control_flow.yaml");
 }
 
+Test(allocation, in_a_graph_with_state) {
+    check_all_modes("tests/fuzz/cases/yaml/good-state");
+}
+
 Test(allocation, in_a_graph_with_imports_weights_and_files) {
     check(load_and_run, "tests/compatibility/v1/graphs/files.yaml", 0);
 }
@@ -118,6 +123,27 @@ static ge_status convert(attempt *self) {
 
 Test(allocation, in_convert) {
     check(convert, "tests/fuzz/cases/onnx/good-network", 0);
+    check(convert, "tests/fuzz/cases/yaml/good-state", 0);
+}
+
+static ge_status open_stream(attempt *self) {
+    ge_model *model = NULL;
+    ge_session *session = NULL;
+    ge_stream *stream = NULL;
+    ge_status status = ge_model_load(self->engine, self->path, NULL, &model, &self->error);
+    status = status == GE_OK ? ge_session_create(model, &session, &self->error) : status;
+    status = status == GE_OK
+                 ? ge_session_set_state(session, 0, ge_session_state(session, 0), &self->error)
+                 : status;
+    status = status == GE_OK ? ge_stream_create(session, NULL, &stream, &self->error) : status;
+    ge_stream_destroy(stream);
+    ge_session_destroy(session);
+    ge_model_destroy(model);
+    return status;
+}
+
+Test(allocation, in_opening_a_stream) {
+    check(open_stream, "tests/fuzz/cases/yaml/good-state", 0);
 }
 
 static ge_status build_and_run(attempt *self) {

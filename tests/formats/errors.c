@@ -38,6 +38,26 @@ Test(errors, of_syntax) {
         {0}});
 }
 
+#define STATE(text) NODE("op: Neg, in: x, out: y") "state:\n  " text "\n"
+
+Test(errors, of_state) {
+    check((const mistake[]){
+        {HEAD "state: [s]\n", "4:8:", "a mapping by name"},
+        {STATE("s: 0"), "7:6:", "like {type: float32, value: 0, next: y}"},
+        {STATE("s: {value: 0.5}"), "7:3:", "the state 's' needs a 'next'"},
+        {STATE("s: {value: 0.5, nxt: y}"), "7:19:", "did you mean 'next'?"},
+        {STATE("s: {value: 0.5, next: z}"), "7:25:", "undefined value 'z'"},
+        {STATE("s: {type: float32, next: y}"), "7:6:", "one of 'value', 'file' and 'weight'"},
+        {STATE("s: {value: 0, next: y}"), "7:3:", "'s' is int64, but its next value is float32"},
+        {STATE("x: {value: 0.5, next: y}"), "7:3:", "'x' is both a state and an input"},
+        {STATE("y: {value: 0.5, next: x}"), "5:5:", "two producers, this node and a state"},
+        {STATE("s: {value: 0.5, next: y}") "constants: {s: 1}", "7:3:", "a state and a constant"},
+        {HEAD "nodes: [{op: Partial, graph: g, out: p}, {op: Neg, in: x, out: y}]\n"
+              "state: {s: {value: 0, next: p}}\nsubgraphs: {g: {outputs: []}}",
+         "5:29:", "the next value of 's' is a partial"},
+        {0}});
+}
+
 Test(errors, of_sections) {
     check((const mistake[]){
         {"", "", "the file is empty"},

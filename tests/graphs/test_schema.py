@@ -36,6 +36,8 @@ def test_converted_graphs_fit(tmp_path):
         {"inputs": {"x": {"type": "int8", "shape": [-2]}}},
         {"constants": {"c": {"type": "int8"}}},
         {"constants": {"c": ["one"]}},
+        {"state": {"s": {"value": 0}}},
+        {"state": {"s": {"next": "x"}}},
         {"subgraphs": {"s": {"inputs": ["v"]}}},
     ],
     ids=str,

@@ -130,6 +130,40 @@ Test(memory, large_blocks_replace_smaller_ones) {
     cr_assert_lt(memory.peak - idle, 5 << 20);
 }
 
+static void run_or_stream(ge_session *session, ge_stream *stream, int64_t length, int32_t count) {
+    set_inputs(session, 1, length, 0);
+    for (int32_t i = 0; i < count; i++) {
+        const ge_frame *frame = NULL;
+        cr_assert(stream
+                      ? !ge_stream_push(stream, NULL, NULL) && !ge_stream_take(stream, &frame, NULL)
+                      : !ge_session_run(session, NULL));
+    }
+}
+
+Test(memory, that_of_a_burst_goes_back_once_inputs_stay_small) {
+    const char *graph =
+        "nodes: [{op: test.Join, in: [x, x], out: a}, {op: test.Mix, in: a, out: y}]\n"
+        "outputs: [y]";
+    for (int32_t streams = 0; streams < 2; streams++) {
+        ge_session *session = session_of(logged_engine(2, 0), graph, 0, 0);
+        ge_stream *stream = NULL;
+        cr_assert(!streams || ge_stream_create(session, NULL, &stream, NULL) == GE_OK);
+        run_or_stream(session, stream, 100, 8);
+        long long small = memory.bytes;
+        for (int32_t burst = 0; burst < 2; burst++) {
+            run_or_stream(session, stream, 200000, 2);
+            run_or_stream(session, stream, 100, 2);
+            cr_assert_gt(memory.bytes, small + (3 << 20));
+            run_or_stream(session, stream, 100, 100);
+            cr_assert_lt(memory.bytes, small + (200 << 10));
+        }
+        long long warm = memory.allocations;
+        run_or_stream(session, stream, 100, 100);
+        cr_assert_eq(memory.allocations, warm);
+        ge_stream_destroy(stream);
+    }
+}
+
 static void *run_session(void *session) {
     return ge_session_run(session, NULL) == GE_OK ? session : NULL;
 }

@@ -1,15 +1,7 @@
 /* Random graphs on many threads, with delays and poisoned memory, against the interpreter. */
 #include "../fixture.h"
 
-#include <stdlib.h>
-
 enum { BOUND_BYTES = 4096 };
-
-/* GENGINE_TEST_SEEDS asks for a longer search. */
-static uint64_t seed_count(void) {
-    const char *text = getenv("GENGINE_TEST_SEEDS");
-    return text ? strtoull(text, NULL, 10) : 12;
-}
 
 /* Inputs change from run to run, so that what an earlier run left in memory is wrong. Later runs
  * follow the tasks that were cut from measured costs. */
