@@ -32,7 +32,7 @@ _gengine() {
             _gengine_words "$("$program" plugins | sed -n 's/^  delegates://p' | tr -d ,)"
             ;;
         --each | --output-dir | --plugin-dir | --allow-dir) _gengine_paths -d ;;
-        --threads | --top | --runs | --rtol | --atol | --timeout | --max-memory) ;;
+        --threads | --top | --runs | --queue | --rtol | --atol | --timeout | --max-memory) ;;
         --shape | --sample-rate | --set | --dump) ;;
         *) _gengine_paths -f ;;
         esac

@@ -14,7 +14,9 @@ typedef struct timings {
     int64_t count;
 } timings;
 
+/* Each run starts from the first state, so all do the same work, even if the state grows. */
 static bool time_run(const model_runner *runner, int64_t *elapsed, ge_error *error) {
+    ge_session_reset(runner->session);
     int64_t start = now_ns();
     ge_status status = ge_session_run(runner->session, error);
     *elapsed = now_ns() - start;
@@ -85,6 +87,9 @@ static void print_summary(const model_runner *runner, const timings *times, cons
 }
 
 static int bench_main(const options *arguments) {
+    if (arguments->sources.count) {
+        return bench_stream(arguments);
+    }
     model_runner runner = {0};
     input_set inputs = {0};
     timings times = {0};
@@ -103,6 +108,7 @@ static int bench_main(const options *arguments) {
         done = nodes != NULL;
     }
     if (done && arguments->trace) {
+        ge_session_reset(runner.session);
         done = check_not_an_input(arguments->trace, arguments, runner.model, &inputs, &error) &&
                run_traced(&runner, arguments->trace, &error);
     }
@@ -111,7 +117,7 @@ static int bench_main(const options *arguments) {
     }
     int status = exit_status(done, &error);
     if (runner.model && !arguments->inputs.count &&
-        (done ? !arguments->json : !was_interrupted())) {
+        (done ? !arguments->json : !interrupt_signal())) {
         suggest_shapes(runner.model);
     }
     profile_destroy(nodes);
@@ -130,6 +136,7 @@ const command bench_command = {
     .summary = "Time a model; inputs that are left out get random values",
     .examples = "  gengine bench model.onnx --threads 1\n"
                 "  gengine bench model.onnx --shape tokens=1x128 --runs 200 --json\n"
-                "  gengine bench model.tflite --profile\n",
+                "  gengine bench model.tflite --profile\n"
+                "  gengine bench denoise.yaml --stream noisy.wav\n",
     .main = bench_main,
 };

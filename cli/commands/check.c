@@ -161,7 +161,24 @@ static bool check_data_set(const model_runner *runner, const char *folder, toler
     return passed || fail(error, "%s: %s", strrchr(folder, '/') + 1, error->message);
 }
 
-/* The data sets share one session, which exposes stale buffers. */
+/* The data sets share one session, which carries the state and exposes stale buffers. */
+static bool check_in_order(const model_runner *runner, const string_list *data_sets,
+                           tolerance allowed, ge_error *error) {
+    bool passed = true;
+    for (size_t i = 0; passed && i < data_sets->count; i++) {
+        passed = check_data_set(runner, data_sets->items[i], allowed, error);
+    }
+    return passed;
+}
+
+static bool check_after_reset(const model_runner *runner, const string_list *data_sets,
+                              tolerance allowed, ge_error *error) {
+    ge_session_reset(runner->session);
+    return !ge_model_state_count(runner->model) ||
+           check_in_order(runner, data_sets, allowed, error) ||
+           fail(error, "after a reset: %s", error->message);
+}
+
 static bool check_case(model_runner *runner, const options *arguments, const char *folder,
                        ge_error *error) {
     if (access(folder, R_OK) != 0) {
@@ -176,10 +193,9 @@ static bool check_case(model_runner *runner, const options *arguments, const cha
                   read_tolerance(folder, &allowed, error);
     allowed = tolerance_from(arguments, allowed);
     for (size_t model = 0; passed && model < models.count; model++) {
-        passed = runner_load(runner, arguments, models.items[model], &settings, error);
-        for (size_t i = 0; passed && i < data_sets.count; i++) {
-            passed = check_data_set(runner, data_sets.items[i], allowed, error);
-        }
+        passed = runner_load(runner, arguments, models.items[model], &settings, error) &&
+                 check_in_order(runner, &data_sets, allowed, error) &&
+                 check_after_reset(runner, &data_sets, allowed, error);
         if (!passed && models.count > 1) {
             fail(error, "%s: %s", strrchr(models.items[model], '/') + 1, error->message);
         }
@@ -230,7 +246,7 @@ static int check_main(const options *arguments) {
     progress meter = {.unit = "cases", .total = cases.count};
     size_t done = 0;
     size_t failed = 0;
-    for (; done < cases.count && !was_interrupted(); done++) {
+    for (; done < cases.count && !interrupt_signal(); done++) {
         progress_show(&meter, done);
         bool passed = check_case(&runner, arguments, cases.items[done], &error);
         failed += !passed;

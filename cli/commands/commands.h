@@ -9,18 +9,30 @@ extern const command run_command, bench_command, check_command, convert_command,
 
 /* run --each: prints a JSON line for each file, in order, and returns the exit status. */
 int run_each(const options *arguments);
+/* run --stream and bench --stream. Both return the exit status. */
+int run_stream(const options *arguments);
+int bench_stream(const options *arguments);
 /* run --dump: makes runs of its own, so that asking for a value does not change how the
  * model that `runner` holds is optimised. */
 bool dump_values(const options *arguments, const model_runner *runner, const input_set *inputs,
                  ge_error *error);
-/* --trace: runs the session once and writes the trace, even that of a run that fails. */
+
+/* -- trace.c: --trace -- */
+
+typedef struct recording recording;
+
+/* Records the session's later runs and streams. Without a path it returns NULL. */
+recording *trace_start(const model_runner *runner, const char *path);
+/* Writes and frees a recording, if there is one. No stream may be open. */
+bool trace_finish(recording *trace, ge_error *error);
+/* Runs the session once. With a path it writes the trace, even that of a run that fails. */
 bool run_traced(const model_runner *runner, const char *path, ge_error *error);
 
 /* -- profile.c: the time of each node, for bench --profile -- */
 
 typedef struct profile profile;
 
-/* Observes `runs` runs. Returns NULL if one fails. */
+/* Observes `runs` runs, each from the first state. Returns NULL if one fails. */
 profile *profile_measure(const model_runner *runner, int64_t runs, ge_error *error);
 /* Both give averages for one run. The second prints a JSON array. */
 void profile_print(const profile *measured);

@@ -61,6 +61,7 @@ profile *profile_measure(const model_runner *runner, int64_t runs, ge_error *err
     ge_session_observe(runner->session, record, sums);
     bool ran = true;
     for (int64_t i = 0; ran && i < runs; i++) {
+        ge_session_reset(runner->session);
         ran = ge_session_run(runner->session, error) == GE_OK;
     }
     ge_session_observe(runner->session, NULL, NULL);

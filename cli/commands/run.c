@@ -8,6 +8,7 @@ typedef struct single_run {
     result_style style;
     const char **expected; /* for each output, a file or NULL */
     string_list paths;     /* with --output-dir, a file for each output */
+    ge_tensor *outputs;
 } single_run;
 
 /* Does all that can fail before the run, so that a long one is not wasted. */
@@ -35,11 +36,20 @@ static bool prepare(single_run *run, ge_error *error) {
            (!arguments->dumps.count || dump_values(arguments, runner, &run->inputs, error));
 }
 
+static bool run_once(single_run *run, ge_error *error) {
+    size_t count = ge_model_output_count(run->runner.model);
+    run->outputs = allocate_zeroed(count, sizeof *run->outputs);
+    bool ran = run_traced(&run->runner, run->arguments->trace, error);
+    for (size_t i = 0; ran && i < count; i++) {
+        run->outputs[i] = *ge_session_output(run->runner.session, i);
+    }
+    return ran;
+}
+
 static bool save(const single_run *run, ge_error *error) {
     bool saved = true;
     for (size_t i = 0; saved && i < run->paths.count; i++) {
-        const ge_tensor *tensor = ge_session_output(run->runner.session, i);
-        saved = ge_tensor_save(tensor, run->paths.items[i], error) == GE_OK;
+        saved = ge_tensor_save(&run->outputs[i], run->paths.items[i], error) == GE_OK;
     }
     return saved;
 }
@@ -55,8 +65,8 @@ static bool matches_expected(const single_run *run) {
         if (!path) {
             continue;
         }
-        if (!compare_with_file(run->runner.engine, ge_session_output(run->runner.session, i), path,
-                               allowed, &result, &error)) {
+        if (!compare_with_file(run->runner.engine, &run->outputs[i], path, allowed, &result,
+                               &error)) {
             print_error("%s", error.message);
             all_agree = false;
         } else if (!result.agrees) {
@@ -74,26 +84,28 @@ static int run_main(const options *arguments) {
     if (arguments->each) {
         return run_each(arguments);
     }
+    if (arguments->sources.count) {
+        return run_stream(arguments);
+    }
     single_run run = {.arguments = arguments};
     ge_error error;
-    bool ran = prepare(&run, &error) &&
-               (arguments->trace ? run_traced(&run.runner, arguments->trace, &error)
-                                 : ge_session_run(run.runner.session, &error) == GE_OK) &&
-               save(&run, &error) && results_check_labels(&run.runner, &run.style, &error);
+    bool ran = prepare(&run, &error) && run_once(&run, &error) && save(&run, &error) &&
+               results_check_labels(run.runner.model, run.outputs, &run.style, &error);
     int status = exit_status(ran, &error);
     if (ran && arguments->json) {
         putchar('{');
-        results_print_json(stdout, &run.runner, &run.style);
+        results_print_json(stdout, run.runner.model, run.outputs, &run.style);
         puts("}");
     } else if (ran) {
-        results_print(&run.runner, &run.style);
+        results_print(run.runner.model, run.outputs, &run.style);
     }
     if (ran && !matches_expected(&run)) {
         status = EXIT_FAILURE;
     }
     string_list_free_all(&run.paths);
     free(run.expected);
-    labels_clear(&run.style.labels);
+    free(run.outputs);
+    results_clear_style(&run.style);
     inputs_clear(&run.inputs);
     runner_close(&run.runner);
     return status;
@@ -110,6 +122,8 @@ const command run_command = {
                 "  gengine run classifier.yaml -i photo.jpg --top 5 --labels labels.txt\n"
                 "  gengine run model.onnx -i input.npy --output-dir results\n"
                 "  gengine run model.tflite -i input.npy --expect output.npy --atol 1e-4\n"
-                "  gengine run classifier.yaml --each photos --top 1 > scores.jsonl\n",
+                "  gengine run classifier.yaml --each photos --top 1 > scores.jsonl\n"
+                "  arecord -f S16_LE -r 16000 | gengine run wake_word.yaml --stream - --live\n"
+                "  gengine run denoise.yaml --stream noisy.wav --stream-out clean.wav\n",
     .main = run_main,
 };

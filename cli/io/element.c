@@ -1,7 +1,5 @@
-/* Elements and shapes as numbers and as text. */
+/* The values and positions of elements of any type. */
 #include "io.h"
-
-#include <math.h>
 
 bool is_quantized(ge_type type) {
     return type == GE_INT8 || type == GE_UINT8;
@@ -24,27 +22,6 @@ ge_tensor copy_tensor(const ge_tensor *tensor) {
         memcpy(copy.data, tensor->data, bytes);
     }
     return copy;
-}
-
-ge_text number_text(ge_type type, long double value) {
-    ge_text result;
-    if (type == GE_BOOL) {
-        snprintf(result.text, sizeof result.text, "%s", value != 0 ? "true" : "false");
-    } else if (isnan(value)) {
-        snprintf(result.text, sizeof result.text, "nan");
-    } else if (!ge_type_is_float(type)) {
-        snprintf(result.text, sizeof result.text, "%.0Lf", value);
-    } else {
-        bool is_wide = type == GE_FLOAT64;
-        for (int digits = is_wide ? 15 : 6; digits <= 17; digits++) {
-            snprintf(result.text, sizeof result.text, "%.*g", digits, (double)value);
-            double read_back = strtod(result.text, NULL);
-            if ((is_wide ? read_back : (float)read_back) == value) {
-                break;
-            }
-        }
-    }
-    return result;
 }
 
 ge_text position_text(const ge_tensor *tensor, int64_t index) {

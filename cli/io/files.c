@@ -1,9 +1,32 @@
 /* Writes files and folders, and never over an input. */
 #include "io.h"
 
+static char *folder_of(const char *path) {
+    return format_text("%.*s.", ge_path_folder_length(path), path);
+}
+
+bool is_same_place(const char *path, const char *other) {
+    struct stat info;
+    if (stat(path, &info) == 0) {
+        return !S_ISCHR(info.st_mode) && ge_is_same_file(path, other);
+    }
+    if (!other ||
+        strcmp(path + ge_path_folder_length(path), other + ge_path_folder_length(other)) != 0) {
+        return false;
+    }
+    char *folder = folder_of(path);
+    char *other_folder = folder_of(other);
+    bool is_same = ge_is_same_file(folder, other_folder);
+    free(folder);
+    free(other_folder);
+    return is_same;
+}
+
 bool check_not_an_input(const char *path, const options *arguments, const ge_model *model,
                         const input_set *inputs, ge_error *error) {
-    if (access(path, F_OK) != 0) {
+    /* Writing to a device or a socket destroys nothing that is read from it. */
+    struct stat info;
+    if (stat(path, &info) != 0 || S_ISCHR(info.st_mode) || S_ISSOCK(info.st_mode)) {
         return true;
     }
     bool is_input =
@@ -12,7 +35,8 @@ bool check_not_an_input(const char *path, const options *arguments, const ge_mod
         is_input |= ge_is_same_file(path, ge_model_file(model, i));
     }
     for (size_t i = 0; i < inputs->count; i++) {
-        is_input |= ge_is_same_file(path, inputs->values[i]);
+        const char *value = inputs->values[i];
+        is_input |= ge_is_same_file(path, value && strcmp(value, "-") == 0 ? "/dev/stdin" : value);
     }
     for (size_t i = 0; i < arguments->expected.count; i++) {
         const char *file = arguments->expected.items[i];

@@ -4,13 +4,39 @@
 #include <strings.h>
 #include <unistd.h>
 
-bool inputs_assign(input_set *inputs, const ge_model *model, const string_list *arguments,
-                   ge_error *error) {
+static bool points_into(const char *value, const string_list *arguments) {
+    for (size_t i = 0; value && i < arguments->count; i++) {
+        if ((uintptr_t)value - (uintptr_t)arguments->items[i] <= strlen(arguments->items[i])) {
+            return true;
+        }
+    }
+    return false;
+}
+
+bool inputs_assign_fed(input_set *inputs, const ge_model *model, const string_list *fed,
+                       const string_list *arguments, ge_error *error) {
     inputs->count = ge_model_input_count(model);
     inputs->values = allocate_zeroed(inputs->count, sizeof *inputs->values);
+    inputs->is_fed = allocate_zeroed(inputs->count, sizeof *inputs->is_fed);
     inputs->loaded = allocate_zeroed(inputs->count, sizeof *inputs->loaded);
     inputs->random = allocate_zeroed(inputs->count, sizeof *inputs->random);
-    return assign_ports(model, ge_model_input, arguments, inputs->values, error);
+    string_list all = {0};
+    for (size_t i = 0; i < fed->count + arguments->count; i++) {
+        string_list_add(&all, i < fed->count ? fed->items[i] : arguments->items[i - fed->count]);
+    }
+    bool assigned = assign_ports(model, ge_model_input, &all, inputs->values, error);
+    free(all.items);
+    size_t from_stdin = 0;
+    for (size_t i = 0; i < inputs->count; i++) {
+        inputs->is_fed[i] = points_into(inputs->values[i], fed);
+        from_stdin += inputs->values[i] && strcmp(inputs->values[i], "-") == 0;
+    }
+    return assigned && (from_stdin <= 1 || fail(error, "only one input can read standard input"));
+}
+
+bool inputs_assign(input_set *inputs, const ge_model *model, const string_list *arguments,
+                   ge_error *error) {
+    return inputs_assign_fed(inputs, model, &(string_list){0}, arguments, error);
 }
 
 /* A file called "3" must be written "./3", so that a command means the same in every folder. */
@@ -28,7 +54,7 @@ bool inputs_load(input_set *inputs, const model_runner *runner, ge_error *error)
     bool was_deferred = interrupt_defer(false);
     bool loaded = true;
     for (size_t i = 0; loaded && i < inputs->count; i++) {
-        const char *value = inputs->values[i];
+        const char *value = inputs->is_fed[i] ? NULL : inputs->values[i];
         const ge_port *port = ge_model_input(runner->model, i);
         loaded = !value || (is_literal(value) ? ge_tensor_parse : ge_tensor_load)(
                                runner->engine, value, port, &inputs->loaded[i], error) == GE_OK;
@@ -75,7 +101,7 @@ bool inputs_randomize(input_set *inputs, const ge_model *model, ge_error *error)
     unsigned short seed[3] = {1, 2, 3};
     for (size_t i = 0; i < inputs->count; i++) {
         const ge_port *port = ge_model_input(model, i);
-        if (inputs->loaded[i] || port->tensor.data) {
+        if (inputs->values[i] || port->tensor.data) {
             continue;
         }
         if (port->tensor.rank < 0) {
@@ -123,6 +149,7 @@ void inputs_clear(input_set *inputs) {
         free(inputs->random[i].data);
     }
     free(inputs->values);
+    free(inputs->is_fed);
     free(inputs->loaded);
     free(inputs->random);
     *inputs = (input_set){0};

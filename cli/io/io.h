@@ -17,10 +17,15 @@ bool is_quantized(ge_type type);
 long double element_value(const ge_tensor *tensor, int64_t index);
 /* With data of its own, to free. */
 ge_tensor copy_tensor(const ge_tensor *tensor);
-/* The fewest digits that read back as the same value of that type. */
-ge_text number_text(ge_type type, long double value);
 /* The coordinates of an element, such as "[0, 2]". */
 ge_text position_text(const ge_tensor *tensor, int64_t index);
+
+/* -- number.c -- */
+
+/* The fewest digits that read back as the same value of that type. */
+ge_text number_text(ge_type type, long double value);
+/* Prints `before`, and then the number. */
+void print_integer(FILE *stream, const char *before, int64_t number);
 
 /* -- ports.c: matches "[NAME=]VALUE" arguments with inputs or outputs -- */
 
@@ -38,6 +43,7 @@ bool assign_ports(const ge_model *model, port_getter port_at, const string_list 
 typedef struct input_set {
     size_t count;
     const char **values; /* as the user wrote them, or NULL */
+    bool *is_fed;        /* frame by frame, so that the value is neither read nor bound here */
     ge_tensor **loaded;
     ge_tensor *random; /* `data` is NULL unless it is random */
 } input_set;
@@ -45,6 +51,9 @@ typedef struct input_set {
 /* Decides which input each "[NAME=]VALUE" is for. */
 bool inputs_assign(input_set *inputs, const ge_model *model, const string_list *arguments,
                    ge_error *error);
+/* The same, with arguments for inputs that are fed. Those without a name are placed first. */
+bool inputs_assign_fed(input_set *inputs, const ge_model *model, const string_list *fed,
+                       const string_list *arguments, ge_error *error);
 /* Reads the assigned values. */
 bool inputs_load(input_set *inputs, const model_runner *runner, ge_error *error);
 /* Gives seeded random values to the inputs that have neither a value nor a default. */
@@ -59,6 +68,8 @@ void inputs_clear(input_set *inputs);
 typedef struct path_source {
     const char *folder;
     DIR *listing; /* NULL for standard input */
+    FILE *lines;  /* of standard input */
+    int cancel;   /* an eventfd that ends a wait for those */
     size_t total; /* 0 if it is not known */
     char **batch; /* the next names of the folder, sorted */
     size_t batch_count, next;
@@ -71,22 +82,41 @@ typedef struct path_source {
 bool paths_open(path_source *source, const char *folder, ge_error *error);
 /* A path to free, or NULL at the end. */
 char *paths_next(path_source *source);
+/* Ends a wait for standard input, from any thread. */
+void paths_cancel(const path_source *source);
 void paths_close(path_source *source);
 
-/* -- results.c: prints outputs, for people or as JSON -- */
+/* -- ranking.c -- */
 
+typedef struct score {
+    double value; /* the real number, if the port is quantised */
+    int64_t index;
+} score;
+
+/* Fills `best` with the `count` highest scores of a vector that has at least as many. */
+void rank_scores(const ge_port *port, const ge_tensor *row, int64_t count, score *best);
+
+/* -- results.c: prints outputs, for people or as JSON. Once warm, it allocates nothing. -- */
+
+/* Starts zeroed. */
 typedef struct result_style {
     int64_t top; /* 0 shows the values */
     label_list labels;
+    const char *const *files; /* if not NULL, JSON leaves out each output that has a file here */
+    score *best;
+    int64_t best_count;
 } result_style;
 
-/* Reads --top and --labels. Clear the labels even on failure. */
+/* Reads --top and --labels. Clear the style even on failure. */
 bool results_choose_style(result_style *style, const options *arguments, ge_error *error);
+void results_clear_style(result_style *style);
 /* Fails if there are labels that fit none of the outputs. */
-bool results_check_labels(const model_runner *runner, const result_style *style, ge_error *error);
-void results_print(const model_runner *runner, const result_style *style);
+bool results_check_labels(const ge_model *model, const ge_tensor *outputs,
+                          const result_style *style, ge_error *error);
+void results_print(const ge_model *model, const ge_tensor *outputs, result_style *style);
 /* Prints the member "outputs" of a JSON object. */
-void results_print_json(FILE *stream, const model_runner *runner, const result_style *style);
+void results_print_json(FILE *stream, const ge_model *model, const ge_tensor *outputs,
+                        result_style *style);
 
 /* -- compare.c -- */
 
@@ -118,6 +148,9 @@ bool compare_with_file(ge_engine *engine, const ge_tensor *got, const char *path
 /* Fails if `path` is the model, one of its files, an input or another file that a flag names. */
 bool check_not_an_input(const char *path, const options *arguments, const ge_model *model,
                         const input_set *inputs, ge_error *error);
+/* Whether two paths, of which the second may be NULL, lead to one file or pipe, which need not
+ * exist yet. A device such as /dev/null can be shared, and does not count. */
+bool is_same_place(const char *path, const char *other);
 /* With its parents. It may exist already. */
 bool make_folder(const char *path, ge_error *error);
 /* Closes an output, and renames it into place if all went well. */

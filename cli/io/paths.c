@@ -2,6 +2,8 @@
 #include "io.h"
 
 #include <errno.h>
+#include <poll.h>
+#include <sys/eventfd.h>
 #include <sys/stat.h>
 
 #define BATCH_SIZE 8192
@@ -54,9 +56,33 @@ static void read_batch(path_source *source) {
     free(last);
 }
 
+static ssize_t read_unless_cancelled(void *user, char *bytes, size_t size) {
+    const path_source *source = user;
+    struct pollfd waits[] = {{.fd = source->cancel, .events = POLLIN},
+                             {.fd = STDIN_FILENO, .events = POLLIN}};
+    if (TEMP_FAILURE_RETRY(poll(waits, GE_COUNT_OF(waits), -1)) < 0) {
+        return -1;
+    }
+    return waits[0].revents ? 0 : read(STDIN_FILENO, bytes, size);
+}
+
+static bool open_lines(path_source *source, ge_error *error) {
+    source->cancel = eventfd(0, EFD_CLOEXEC);
+    if (source->cancel < 0) {
+        return fail(error, "cannot list the files: %s", strerror(errno));
+    }
+    cookie_io_functions_t functions = {.read = read_unless_cancelled};
+    source->lines = check_allocation(fopencookie(source, "r", functions));
+    return true;
+}
+
+void paths_cancel(const path_source *source) {
+    eventfd_write(source->cancel, 1);
+}
+
 bool paths_open(path_source *source, const char *folder, ge_error *error) {
     if (strcmp(folder, "-") == 0) {
-        return true;
+        return open_lines(source, error);
     }
     source->folder = folder;
     source->listing = opendir(folder);
@@ -74,13 +100,13 @@ bool paths_open(path_source *source, const char *folder, ge_error *error) {
 static char *read_line(path_source *source) {
     char *line = NULL;
     size_t capacity = 0;
-    while (getline(&line, &capacity, stdin) >= 0) {
+    while (getline(&line, &capacity, source->lines) >= 0) {
         line[strcspn(line, "\r\n")] = '\0';
         if (*line) {
             return line;
         }
     }
-    source->failure = ferror(stdin) ? errno : 0;
+    source->failure = ferror(source->lines) ? errno : 0;
     free(line);
     return NULL;
 }
@@ -105,5 +131,8 @@ void paths_close(path_source *source) {
         keep_first(source, 0);
         free(source->batch);
         closedir(source->listing);
+    } else if (source->lines) {
+        fclose(source->lines);
+        close(source->cancel);
     }
 }

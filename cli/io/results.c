@@ -8,14 +8,14 @@
 #define EDGE_ITEMS 3
 #define LINE_WIDTH 80
 
-typedef struct score {
-    double value;
-    int64_t index;
-} score;
-
 bool results_choose_style(result_style *style, const options *arguments, ge_error *error) {
     style->top = arguments->top ? arguments->top : arguments->labels ? DEFAULT_TOP : 0;
     return !arguments->labels || labels_read(&style->labels, arguments->labels, error);
+}
+
+void results_clear_style(result_style *style) {
+    labels_clear(&style->labels);
+    free(style->best);
 }
 
 /* The classes lie along the last axis that is longer than 1, as in [1, 1000, 1, 1]. */
@@ -29,11 +29,12 @@ static int64_t class_count(const ge_tensor *tensor) {
 }
 
 /* The number of classes that the labels fit best among the outputs, or 0. */
-static int64_t labelled_classes(const model_runner *runner, const label_list *labels) {
+static int64_t labelled_classes(const ge_model *model, const ge_tensor *outputs,
+                                const label_list *labels) {
     int64_t best = 0;
     int64_t least_distance = INT64_MAX;
-    for (size_t i = 0; labels->path && i < ge_model_output_count(runner->model); i++) {
-        int64_t classes = class_count(ge_session_output(runner->session, i));
+    for (size_t i = 0; labels->path && i < ge_model_output_count(model); i++) {
+        int64_t classes = class_count(&outputs[i]);
         label_view view = labels_for(labels, classes);
         if (classes > 1 && view.table && view.distance < least_distance) {
             best = classes;
@@ -48,41 +49,35 @@ static bool is_ranked(const ge_tensor *tensor, const result_style *style, int64_
     return style->top && classes > 1 && (!style->labels.path || classes == labelled);
 }
 
-bool results_check_labels(const model_runner *runner, const result_style *style, ge_error *error) {
+bool results_check_labels(const ge_model *model, const ge_tensor *outputs,
+                          const result_style *style, ge_error *error) {
     const label_list *labels = &style->labels;
-    if (!labels->path || !ge_model_output_count(runner->model) ||
-        labelled_classes(runner, labels)) {
+    if (!labels->path || !ge_model_output_count(model) ||
+        labelled_classes(model, outputs, labels)) {
         return true;
     }
     int64_t count = labels_count(labels);
     size_t nearest = 0;
-    for (size_t i = 1; i < ge_model_output_count(runner->model); i++) {
-        int64_t distance = llabs(class_count(ge_session_output(runner->session, i)) - count);
-        if (distance < llabs(class_count(ge_session_output(runner->session, nearest)) - count)) {
+    for (size_t i = 1; i < ge_model_output_count(model); i++) {
+        int64_t distance = llabs(class_count(&outputs[i]) - count);
+        if (distance < llabs(class_count(&outputs[nearest]) - count)) {
             nearest = i;
         }
     }
-    return labels_fail(labels, class_count(ge_session_output(runner->session, nearest)),
-                       ge_model_output(runner->model, nearest)->name, error);
+    return labels_fail(labels, class_count(&outputs[nearest]),
+                       ge_model_output(model, nearest)->name, error);
 }
 
-/* Highest first, NaN last, and ties in their own order. */
-static int compare_scores(const void *a, const void *b) {
-    const score *first = a;
-    const score *second = b;
-    int order = isnan(first->value) || isnan(second->value)
-                    ? !!isnan(first->value) - !!isnan(second->value)
-                    : (first->value < second->value) - (first->value > second->value);
-    return order ? order : (first->index > second->index) - (first->index < second->index);
-}
-
-static void rank_row(const ge_port *port, const ge_tensor *tensor, int64_t row, score *scores) {
-    int64_t classes = class_count(tensor);
-    for (int64_t i = 0; i < classes; i++) {
-        double value = (double)element_value(tensor, row * classes + i);
-        scores[i] = (score){port->scale ? port->scale * (value - port->zero_point) : value, i};
+static const score *rank_row(const ge_port *port, const ge_tensor *tensor, int64_t row,
+                             int64_t count, result_style *style) {
+    if (count > style->best_count) {
+        style->best = reallocate(style->best, count, sizeof *style->best);
+        style->best_count = count;
     }
-    qsort(scores, classes, sizeof *scores, compare_scores);
+    ge_tensor vector = {.type = tensor->type, .rank = 1, .shape = {class_count(tensor)}};
+    vector.data = (char *)tensor->data + row * ge_tensor_bytes(&vector);
+    rank_scores(port, &vector, count, style->best);
+    return style->best;
 }
 
 static void print_json_number(FILE *stream, ge_type type, long double value) {
@@ -95,22 +90,23 @@ static void print_json_number(FILE *stream, ge_type type, long double value) {
 
 /* As members of a JSON array if there is a `json` stream, or else as lines for people. */
 static void print_ranking(FILE *json, const ge_port *port, const ge_tensor *tensor,
-                          const result_style *style) {
+                          result_style *style) {
     int64_t classes = class_count(tensor);
     int64_t rows = ge_tensor_count(tensor) / classes;
     label_view names = labels_for(&style->labels, classes);
-    score *scores = allocate_zeroed(rows ? classes : 0, sizeof *scores);
+    int64_t count = style->top < classes ? style->top : classes;
     for (int64_t row = 0; row < rows; row++) {
-        rank_row(port, tensor, row, scores);
+        const score *scores = rank_row(port, tensor, row, count, style);
         if (!json && rows > 1) {
             printf("  row %" PRId64 "\n", row);
         }
-        for (int64_t place = 0; place < style->top && place < classes; place++) {
+        for (int64_t place = 0; place < count; place++) {
             const score *next = &scores[place];
             const char *name = label_of(names, next->index);
             if (json) {
-                fprintf(json, "%s{\"row\": %" PRId64 ", \"index\": %" PRId64 ", \"score\": ",
-                        row || place ? ", " : "", row, next->index);
+                print_integer(json, row || place ? ", {\"row\": " : "{\"row\": ", row);
+                print_integer(json, ", \"index\": ", next->index);
+                fputs(", \"score\": ", json);
                 print_json_number(json, tensor->type == GE_FLOAT32 ? GE_FLOAT32 : GE_FLOAT64,
                                   next->value);
                 print_json_string(json, ", \"label\": ", name);
@@ -124,7 +120,6 @@ static void print_ranking(FILE *json, const ge_port *port, const ge_tensor *tens
             }
         }
     }
-    free(scores);
 }
 
 /* Nests brackets as a literal does, with a line for each innermost row. */
@@ -182,11 +177,11 @@ static void print_summary(const ge_tensor *tensor) {
     putchar('\n');
 }
 
-void results_print(const model_runner *runner, const result_style *style) {
-    int64_t labelled = labelled_classes(runner, &style->labels);
-    for (size_t i = 0; i < ge_model_output_count(runner->model); i++) {
-        const ge_port *port = ge_model_output(runner->model, i);
-        const ge_tensor *tensor = ge_session_output(runner->session, i);
+void results_print(const ge_model *model, const ge_tensor *outputs, result_style *style) {
+    int64_t labelled = labelled_classes(model, outputs, &style->labels);
+    for (size_t i = 0; i < ge_model_output_count(model); i++) {
+        const ge_port *port = ge_model_output(model, i);
+        const ge_tensor *tensor = &outputs[i];
         print_coloured(stdout, BOLD, port->name);
         printf(": %s\n", ge_tensor_text(tensor).text);
         if (ge_tensor_count(tensor) == 0) {
@@ -201,16 +196,22 @@ void results_print(const model_runner *runner, const result_style *style) {
     }
 }
 
-void results_print_json(FILE *stream, const model_runner *runner, const result_style *style) {
-    int64_t labelled = labelled_classes(runner, &style->labels);
+void results_print_json(FILE *stream, const ge_model *model, const ge_tensor *outputs,
+                        result_style *style) {
+    int64_t labelled = labelled_classes(model, outputs, &style->labels);
     fputs("\"outputs\": [", stream);
-    for (size_t i = 0; i < ge_model_output_count(runner->model); i++) {
-        const ge_port *port = ge_model_output(runner->model, i);
-        const ge_tensor *tensor = ge_session_output(runner->session, i);
-        print_json_string(stream, i ? ", {\"name\": " : "{\"name\": ", port->name);
-        fprintf(stream, ", \"type\": \"%s\", \"shape\": [", ge_type_name(tensor->type));
+    for (size_t i = 0, printed = 0; i < ge_model_output_count(model); i++) {
+        if (style->files && style->files[i]) {
+            continue;
+        }
+        const ge_port *port = ge_model_output(model, i);
+        const ge_tensor *tensor = &outputs[i];
+        print_json_string(stream, printed++ ? ", {\"name\": " : "{\"name\": ", port->name);
+        fputs(", \"type\": \"", stream);
+        fputs(ge_type_name(tensor->type), stream);
+        fputs("\", \"shape\": [", stream);
         for (int32_t axis = 0; axis < tensor->rank; axis++) {
-            fprintf(stream, "%s%" PRId64, axis ? ", " : "", tensor->shape[axis]);
+            print_integer(stream, axis ? ", " : "", tensor->shape[axis]);
         }
         if (is_ranked(tensor, style, labelled)) {
             fputs("], \"top\": [", stream);

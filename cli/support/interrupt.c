@@ -2,24 +2,22 @@
 #include "support.h"
 
 #include <signal.h>
-#include <stdatomic.h>
 #include <unistd.h>
 
-#define MAX_SESSIONS 1024
-
-/* All sequentially consistent: a handler that still saw a session is counted before its close. */
-static ge_session *_Atomic sessions[MAX_SESSIONS];
+/* All sequentially consistent: a handler that still saw a hook is counted before its removal. */
+static interrupt_hook *_Atomic hooks;
 static atomic_int running_handlers;
 static atomic_int received;
 
-static void on_signal(int number) {
+void interrupt_stop(int number) {
     running_handlers++;
-    received = number;
-    for (size_t i = 0; i < MAX_SESSIONS; i++) {
-        ge_session *session = sessions[i];
-        if (session) {
-            ge_session_cancel(session);
-        }
+    /* Ctrl-C ends the reader of a pipe too, and is then the reason that counts. */
+    int none = 0;
+    if (!atomic_compare_exchange_strong(&received, &none, number) && number != SIGPIPE) {
+        received = number;
+    }
+    for (const interrupt_hook *hook = hooks; hook; hook = hook->next) {
+        hook->cancel(hook->target);
     }
     running_handlers--;
 }
@@ -30,7 +28,7 @@ bool interrupt_defer(bool defers) {
     bool was_deferred = is_deferred;
     is_deferred = defers;
     /* A second signal ends the process, in case a plugin does not stop. */
-    struct sigaction action = {.sa_handler = defers ? on_signal : SIG_DFL,
+    struct sigaction action = {.sa_handler = defers ? interrupt_stop : SIG_DFL,
                                .sa_flags = SA_RESETHAND};
     for (size_t i = 0; defers != was_deferred && i < GE_COUNT_OF(numbers); i++) {
         /* What nohup or a shell's background job ignores stays ignored. */
@@ -42,38 +40,35 @@ bool interrupt_defer(bool defers) {
     return was_deferred;
 }
 
-static bool replace_session(ge_session *old_session, ge_session *new_session) {
-    for (size_t i = 0; i < MAX_SESSIONS; i++) {
-        if (sessions[i] == old_session) {
-            sessions[i] = new_session;
-            return true;
-        }
-    }
-    return false;
-}
-
-bool interrupt_watch(ge_session *session, ge_error *error) {
-    if (!replace_session(NULL, session)) {
-        return fail(error, "more than %d runs at once; pass fewer --threads", MAX_SESSIONS);
-    }
+bool interrupt_watch(interrupt_hook *hook, void (*cancel)(void *), void *target, ge_error *error) {
+    hook->cancel = cancel;
+    hook->target = target;
+    hook->next = hooks;
+    hooks = hook;
     interrupt_defer(true);
     return !received || fail(error, "cancelled");
 }
 
-void interrupt_unwatch(ge_session *session) {
-    replace_session(session, NULL);
+void interrupt_unwatch(interrupt_hook *hook) {
+    for (interrupt_hook *_Atomic *link = &hooks; *link; link = &(*link)->next) {
+        if (*link == hook) {
+            *link = hook->next;
+            break;
+        }
+    }
     while (running_handlers) {
         usleep(100);
     }
 }
 
-bool was_interrupted(void) {
+int interrupt_signal(void) {
     return received;
 }
 
 void interrupt_finish(void) {
     interrupt_defer(false);
     if (received) {
+        signal(received, SIG_DFL);
         raise(received);
     }
 }

@@ -1,6 +1,8 @@
 /* Errors, warnings and notes on standard error. */
 #include "support.h"
 
+#include <signal.h>
+
 void print_note(const char *kind, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
@@ -33,7 +35,8 @@ bool fail(ge_error *error, const char *format, ...) {
 }
 
 int exit_status(bool succeeded, const ge_error *error) {
-    if (!succeeded) {
+    /* A reader such as head leaves on purpose. */
+    if (!succeeded && interrupt_signal() != SIGPIPE) {
         print_error("%s", error->message);
     }
     return succeeded ? EXIT_SUCCESS : EXIT_FAILURE;

@@ -26,6 +26,13 @@ static const flag flags[] = {
      "run on each file in DIR; - reads a list of paths"},
     {"--output-dir", NULL, "DIR", TEXT, FOR_RUN, FIELD(output_dir),
      "write output_0.npy, output_1.npy, ..."},
+    {"--stream", NULL, "[NAME=]SOURCE", LIST, FOR_RUN | FOR_BENCH, FIELD(sources),
+     "run on each frame of a file, a FIFO or -"},
+    {"--stream-out", NULL, "[NAME=]FILE", LIST, FOR_RUN, FIELD(sinks),
+     "write an output's frames as WAV, Y4M or raw"},
+    {"--live", NULL, NULL, SWITCH, FOR_RUN | FOR_BENCH, FIELD(live),
+     "drop waiting frames rather than fall behind"},
+    {"--queue", NULL, "N", COUNT, FOR_RUN | FOR_BENCH, FIELD(queue), "let up to N frames wait"},
     {"--top", NULL, "K", COUNT, FOR_RUN, FIELD(top), "show the K highest scores"},
     {"--labels", NULL, "FILE", TEXT, FOR_RUN, FIELD(labels),
      "names of the classes: one a line, or JSON"},
@@ -35,8 +42,8 @@ static const flag flags[] = {
     {"--atol", NULL, "X", NUMBER, FOR_COMPARING, FIELD(atol), "the absolute tolerance"},
     {"--dump", NULL, "VALUE", LIST, FOR_RUN, FIELD(dumps), "save an inner value as dump_N.npy"},
     {"--trace", NULL, "FILE", TEXT, FOR_RUN | FOR_BENCH, FIELD(trace),
-     "write a Chrome trace of one run, for Perfetto"},
-    {"--runs", NULL, "N", COUNT, FOR_BENCH, FIELD(runs), "time N runs, not a second's worth"},
+     "write a Chrome trace, for Perfetto"},
+    {"--runs", NULL, "N", COUNT, FOR_BENCH, FIELD(runs), "time N runs or frames"},
     {"--profile", NULL, NULL, SWITCH, FOR_BENCH, FIELD(profile),
      "list each node's time, kernel and GFLOP/s"},
     {"--output", "-o", "FILE", TEXT, FOR_CONVERT, FIELD(output), "the graph file to write"},
@@ -68,7 +75,7 @@ static const flag flags[] = {
     {"--plugin-dir", NULL, "DIR", LIST, FOR_SHARED, FIELD(plugin_dirs),
      "also load the plugins in DIR"},
     {"--timeout", NULL, "SECONDS", NUMBER, FOR_SHARED, FIELD(timeout),
-     "fail a run that takes longer"},
+     "fail a run or a frame that takes longer"},
     {"--max-memory", NULL, "SIZE", SIZE, FOR_SHARED, FIELD(max_memory),
      "fail rather than use more, such as 512M or 2G"},
     {"--no-optimize", NULL, NULL, SWITCH, FOR_SHARED, FIELD(no_optimize),
@@ -78,6 +85,7 @@ static const flag flags[] = {
     {"--verbose", NULL, NULL, SWITCH, FOR_SHARED, FIELD(verbose), "say more about what happens"},
 };
 static const flag *const flags_end = flags + GE_COUNT_OF(flags);
+_Static_assert(GE_COUNT_OF(flags) <= 64, "options.given has a bit for each flag");
 
 void string_list_add(string_list *list, const char *item) {
     list->items = reallocate(list->items, list->count + 2, sizeof *list->items);
@@ -206,11 +214,43 @@ static bool parse_flag(options *parsed, char *const **words) {
             return false;
         }
     }
+    parsed->given |= UINT64_C(1) << (known - flags);
     const char *wanted = store(parsed, known, value);
     if (wanted) {
         usage_error(parsed->command, "%s takes %s, not '%s'", known->name, wanted, value);
     }
     return !wanted;
+}
+
+static bool is_given(const options *parsed, const char *name) {
+    size_t index = 0;
+    while (strcmp(flags[index].name, name) != 0) {
+        index++;
+    }
+    return parsed->given >> index & 1;
+}
+
+static bool check_combinations(const options *parsed) {
+    static const char *const needs_stream[] = {"--stream-out", "--live", "--queue"};
+    static const char *const conflicts[][2] = {
+        {"--each", "--output-dir"}, {"--each", "--expect"},    {"--each", "--dump"},
+        {"--each", "--trace"},      {"--stream", "--each"},    {"--stream", "--output-dir"},
+        {"--stream", "--expect"},   {"--stream", "--rtol"},    {"--stream", "--atol"},
+        {"--stream", "--dump"},     {"--stream", "--profile"},
+    };
+    for (size_t i = 0; !parsed->sources.count && i < GE_COUNT_OF(needs_stream); i++) {
+        if (is_given(parsed, needs_stream[i])) {
+            usage_error(parsed->command, "%s needs --stream", needs_stream[i]);
+            return false;
+        }
+    }
+    for (size_t i = 0; i < GE_COUNT_OF(conflicts); i++) {
+        if (is_given(parsed, conflicts[i][0]) && is_given(parsed, conflicts[i][1])) {
+            usage_error(parsed->command, "%s cannot go with %s", conflicts[i][0], conflicts[i][1]);
+            return false;
+        }
+    }
+    return true;
 }
 
 bool options_parse(options *parsed, const command *subcommand, char *const *words) {
@@ -237,7 +277,7 @@ bool options_parse(options *parsed, const command *subcommand, char *const *word
                     subcommand->bit & flags[0].commands ? "; an input goes after -i" : "");
         return false;
     }
-    return true;
+    return check_combinations(parsed);
 }
 
 void options_clear(options *parsed) {

@@ -16,13 +16,14 @@ typedef struct string_list {
 typedef struct options {
     const struct command *command;
     string_list operands;
+    uint64_t given; /* a bit for each row of the table of flags */
     string_list inputs, expected, dumps, delegates, settings, shapes, plugin_dirs;
-    string_list allow_dirs, sample_rates;
+    string_list allow_dirs, sample_rates, sources, sinks;
     const char *output, *output_dir, *labels, *each, *trace, *weights, *bind;
-    int64_t top, runs, threads;
+    int64_t top, runs, threads, queue;
     size_t max_memory;
     double timeout, rtol, atol;
-    bool json, profile, nodes, dot, ops;
+    bool json, profile, nodes, dot, ops, live;
     bool no_optimize, reference, strict_delegate, map_weights, verbose, help;
 } options;
 

@@ -1,7 +1,6 @@
 /* The clock, and the line that shows progress on a terminal. */
 #include "support.h"
 
-#include <stdatomic.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -29,13 +28,16 @@ ge_text duration_text(double nanoseconds) {
 }
 
 void progress_show(progress *meter, size_t done) {
+    if (!meter->unit) {
+        return;
+    }
     int64_t now = now_ns();
     if (!meter->start_ns) {
+        meter->unit = isatty(STDERR_FILENO) ? meter->unit : NULL;
         meter->start_ns = meter->shown_ns = now;
     }
     bool was_erased = meter->shown_ns != meter->start_ns && !progress_is_shown;
-    if ((now - meter->shown_ns < PROGRESS_INTERVAL_NS && !was_erased) || !done ||
-        !isatty(STDERR_FILENO)) {
+    if ((now - meter->shown_ns < PROGRESS_INTERVAL_NS && !was_erased) || !done) {
         return;
     }
     meter->shown_ns = now;

@@ -1,18 +1,16 @@
 /* Turns the shared flags into an engine, a model and a session. */
 #include "runner.h"
 
-bool open_session(const options *arguments, ge_model *model, ge_session **session,
-                  ge_error *error) {
-    if (ge_session_create(model, session, error) != GE_OK) {
-        return false;
-    }
-    ge_session_set_timeout(*session, arguments->timeout);
-    return interrupt_watch(*session, error);
+static void cancel_session(void *session) {
+    ge_session_cancel(session);
 }
 
-void close_session(ge_session *session) {
-    interrupt_unwatch(session);
-    ge_session_destroy(session);
+static bool open_session(model_runner *runner, const options *arguments, ge_error *error) {
+    if (ge_session_create(runner->model, &runner->session, error) != GE_OK) {
+        return false;
+    }
+    ge_session_set_timeout(runner->session, arguments->timeout);
+    return interrupt_watch(&runner->hook, cancel_session, runner->session, error);
 }
 
 static void log_message(void *user, ge_log_level level, const char *message) {
@@ -54,7 +52,8 @@ ge_model_options model_options(const options *arguments) {
 }
 
 void runner_unload(model_runner *runner) {
-    close_session(runner->session);
+    interrupt_unwatch(&runner->hook);
+    ge_session_destroy(runner->session);
     ge_model_destroy(runner->model);
     runner->session = NULL;
     runner->model = NULL;
@@ -65,7 +64,7 @@ bool runner_load(model_runner *runner, const options *arguments, const char *pat
     runner_unload(runner);
     int64_t start = now_ns();
     bool loaded = ge_model_load(runner->engine, path, settings, &runner->model, error) == GE_OK &&
-                  open_session(arguments, runner->model, &runner->session, error);
+                  open_session(runner, arguments, error);
     runner->load_ns = now_ns() - start;
     return loaded;
 }

@@ -9,14 +9,12 @@ typedef struct model_runner {
     ge_engine *engine;
     ge_model *model;
     ge_session *session;
+    interrupt_hook hook;
     int64_t load_ns;
 } model_runner;
 
 bool open_engine(const options *arguments, ge_engine **engine, ge_error *error);
 ge_model_options model_options(const options *arguments);
-/* Only the main thread opens and closes sessions. */
-bool open_session(const options *arguments, ge_model *model, ge_session **session, ge_error *error);
-void close_session(ge_session *session);
 
 /* Opens all three, for the model that the first operand names. */
 bool runner_open(model_runner *runner, const options *arguments, ge_error *error);

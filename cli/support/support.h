@@ -4,6 +4,7 @@
 
 #include <gengine/kit/shape.h>
 #include <gengine/kit/suggest.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 
 /* -- memory.c: these exit when memory runs out. Free their results. -- */
@@ -57,8 +58,8 @@ ge_text duration_text(double nanoseconds);
 
 /* A line on standard error with the count, the rate and the time left. */
 typedef struct progress {
-    const char *unit;
-    size_t total; /* 0 if it is not known */
+    const char *unit; /* NULL shows nothing */
+    size_t total;     /* 0 if it is not known */
     int64_t start_ns, shown_ns;
 } progress;
 
@@ -66,17 +67,27 @@ void progress_show(progress *meter, size_t done);
 /* Call it before writing to standard output. Messages call it themselves. */
 void progress_erase(void);
 
-/* -- interrupt.c: SIGINT, SIGTERM and SIGHUP cancel the runs, and end the process after its
- * clean-up. Only the main thread calls these, but for was_interrupted. -- */
+/* -- interrupt.c: SIGINT, SIGTERM and SIGHUP cancel the work, and end the process after its
+ * clean-up. Only the main thread calls these, but for the last two. -- */
+
+typedef struct interrupt_hook {
+    void (*cancel)(void *target); /* is called in a signal handler */
+    void *target;
+    struct interrupt_hook *_Atomic next;
+} interrupt_hook;
 
 /* Whether a signal waits for the clean-up. At first it ends the process at once. Returns the
  * setting that it replaces. */
 bool interrupt_defer(bool defers);
-/* Defers signals, and has them cancel this session's run. */
-bool interrupt_watch(ge_session *session, ge_error *error);
-void interrupt_unwatch(ge_session *session);
-bool was_interrupted(void);
+/* Defers signals, and has them cancel `target`. Fails if one has come already. */
+bool interrupt_watch(interrupt_hook *hook, void (*cancel)(void *), void *target, ge_error *error);
+/* The hook need not be watching. */
+void interrupt_unwatch(interrupt_hook *hook);
 /* Dies of the signal if one came, so that a shell knows to stop its script or loop too. */
 void interrupt_finish(void);
+/* Acts as if this signal had come. A stream that loses its reader passes SIGPIPE. */
+void interrupt_stop(int number);
+/* The signal that came, or 0. */
+int interrupt_signal(void);
 
 #endif

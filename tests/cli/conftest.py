@@ -27,6 +27,18 @@ nodes:
   - {op: Exp, in: d, out: e}
 outputs: [e]
 """,
+    "total": """
+inputs:
+  x: {type: float32, shape: [2]}
+  gain: {type: float32, shape: [], default: 1}
+state:
+  total: {type: float32, value: 0, next: sum}
+nodes:
+  - {op: Mul, in: [x, gain], out: scaled}
+  - {op: ReduceSum, in: scaled, keepdims: 0, out: part}
+  - {op: Add, in: [total, part], out: sum}
+outputs: [scaled, sum]
+""",
     "endless": """
 inputs:
   x: {type: float32, shape: [], default: 1}

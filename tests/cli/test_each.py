@@ -3,6 +3,7 @@
 import json
 import os
 import pty
+import signal
 import subprocess
 import time
 from pathlib import Path
@@ -89,3 +90,35 @@ def test_a_terminal_shows_progress_and_each_result_comes_at_once():
     os.close(terminal)
     with open(controller, "rb", buffering=0) as screen:
         assert b"2 files, " in screen.read(4096)
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_each_file_starts_from_the_first_state(threads):
+    os.mkdir("in")
+    for number in range(20):
+        np.float32([number, 1]).tofile(f"in/{number:02}.bin")
+    done = gengine("run", "total.yaml", "--each", "in", "--threads", threads)
+    sums = [json.loads(line)["outputs"][1]["values"] for line in done.stdout.splitlines()]
+    assert sums == [[number + 1] for number in range(20)]
+
+
+def test_an_error_names_its_file_and_no_frame():
+    done = gengine("run", "add.yaml", "--each", "-", input="gone.npy\n-\n", status=1)
+    gone, dash = (json.loads(line)["error"] for line in done.stdout.splitlines())
+    assert "gone.npy" in gone
+    assert "No such file" in dash
+    assert "frame" not in done.stderr
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGPIPE])
+def test_a_silent_list_does_not_keep_the_command_from_stopping(number):
+    (path,) = write_files(1)
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([COMMAND, "run", "add.yaml", "--each", "-"], **pipes) as process:
+        os.write(process.stdin.fileno(), f"{path}\n".encode())
+        assert first_values(process.stdout.readline()) == [(path, -10)]
+        if number == signal.SIGPIPE:
+            process.stdout.close()
+        else:
+            process.send_signal(number)
+        assert process.wait(timeout=60) == -number
