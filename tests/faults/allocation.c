@@ -116,6 +116,11 @@ Test(allocation, in_a_tflite_model) {
     check_all_modes("tests/fuzz/cases/tflite/good-network");
 }
 
+Test(allocation, in_tflite_models_with_state) {
+    check(load_and_run, "tests/fuzz/cases/tflite/good-handles", 0);
+    check(load_and_run, "tests/fuzz/cases/tflite/good-integer-lstm", 0);
+}
+
 static ge_status convert(attempt *self) {
     return ge_model_convert(self->engine, self->path, NULL, test_temporary_path("out.yaml"),
                             &self->error);

@@ -109,6 +109,14 @@ def test_a_batch_that_the_signature_lets_vary_starts_with_the_first_value_in_eac
     check_all_modes(write_case(tmp_path, large.serialize(), data_sets))
 
 
+def test_a_variable_may_be_stored_flat(tmp_path):
+    model = Layers(11).lstm(timeMajor=False)
+    for tensor in model.table.tensors:
+        if tensor.isVariable:
+            tensor.shape = [np.prod(tensor.shape)]
+    check_all_modes(write_stream(tmp_path, model, Layers(0).frames(model)))
+
+
 def test_a_sequence_may_have_another_length_in_each_run(tmp_path):
     model = Layers(10, steps=6).lstm(timeMajor=True)
     ((whole,),) = Layers(0).frames(model, 1)

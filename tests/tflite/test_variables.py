@@ -48,6 +48,19 @@ def test_gives_the_same_after_convert(folder, tmp_path, name):
     gengine("check", tmp_path / name)
 
 
+@pytest.mark.parametrize("name", ["a_variable_grows", "an_initializer_computes"])
+def test_a_reset_brings_back_the_first_values_and_the_initialiser(tmp_path, name):
+    model = MODELS[name]()
+    frames = frames_for(model)
+    (tmp_path / "files").mkdir()
+    for number, (x,) in enumerate(frames):
+        np.save(tmp_path / "files" / f"{number}.npy", x)
+    done = gengine("run", save(tmp_path, model), "--each", tmp_path / "files", "--threads", 1)
+    for line, feeds in zip(done.stdout.splitlines(), frames, strict=True):
+        got = json.loads(line)["outputs"][0]["values"]
+        np.testing.assert_allclose(got, model.run(feeds)[0], rtol=1e-5)
+
+
 TWO_CALLS = """
 gengine: 1
 subgraphs: {model: {import: stateful.tflite}}
