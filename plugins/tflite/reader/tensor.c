@@ -162,11 +162,11 @@ ge_value *tflite_value(ge_graph *graph, tflite_tensor *tensor) {
     return tensor->value;
 }
 
-/* Only int8 starts at its zero point. A resource variable may have dimensions that are unknown. */
+/* Only int8 starts at its zero point. An unknown dimension starts as 1. */
 ge_value *tflite_reset_value(ge_graph *graph, const tflite_tensor *tensor) {
     ge_tensor first = tensor->known;
     for (int32_t i = 0; i < first.rank; i++) {
-        first.shape[i] = ge_max(first.shape[i], 0);
+        first.shape[i] = first.shape[i] < 0 ? 1 : first.shape[i];
     }
     ge_value *value = ge_graph_new_constant(graph, NULL, &first);
     if (value) {
