@@ -1,7 +1,6 @@
 /* Sinks: chooses a format by the path, and writes frames to a file or a pipe. */
 #include "source.h"
 
-#include "formats/file/file.h"
 #include "objects.h"
 
 #include <errno.h>
@@ -48,29 +47,27 @@ GE_ONCE static ge_status open_format(ge_channel *channel, const ge_port *port,
     ge_file_kind kind = ge_file_kind_of(io->path, NULL, 0, &(ge_match){0});
     return kind == GE_FILE_OTHER
                ? GE_OK
-               : ge_io_fail(io, GE_UNSUPPORTED,
-                            "frames are written as .raw, as .wav by the audio plugin, or as .y4m "
-                            "by the video plugin");
+               : ge_channel_fail(
+                     channel, GE_UNSUPPORTED,
+                     "frames are written as .raw, as .wav by the audio plugin, or as .y4m "
+                     "by the video plugin");
 }
 
 /* Leaves a FIFO that has no reader yet for the first write to open. */
 GE_ONCE static void open_file(ge_sink *self, const ge_source *source) {
     ge_channel *channel = &self->channel;
-    int number = ge_channel_open(channel, O_WRONLY);
-    if (number == ENOENT) {
-        number = ge_channel_open(channel, O_WRONLY | O_CREAT);
-        self->is_new = number == 0;
-    }
-    channel->io.length = ge_min(channel->io.length, 0);
     struct stat ours;
     struct stat theirs;
+    self->is_new = strcmp(channel->io.path, "-") != 0 && lstat(channel->io.path, &ours) != 0;
+    int number = ge_channel_open(channel, O_WRONLY | O_CREAT);
+    channel->io.length = ge_min(channel->io.length, 0);
     if (number != 0 &&
         !(number == ENXIO && stat(channel->io.path, &ours) == 0 && S_ISFIFO(ours.st_mode))) {
-        ge_channel_fail(channel, "write", number);
+        ge_channel_fail_system(channel, "write", number);
     } else if (source && source->info.is_file && fstat(channel->descriptor, &ours) == 0 &&
                fstat(source->channel.descriptor, &theirs) == 0 && ours.st_dev == theirs.st_dev &&
                ours.st_ino == theirs.st_ino) {
-        ge_io_fail(&channel->io, GE_INVALID, "this is the source, which writing would destroy");
+        ge_channel_fail(channel, GE_INVALID, "this is the source, which writing would destroy");
     }
 }
 
@@ -113,8 +110,8 @@ static ge_status put(ge_sink *self, const ge_tensor *frame, int64_t padding) {
 }
 
 ge_status ge_sink_write(ge_sink *sink, const ge_tensor *frame, int64_t padding, ge_error *error) {
-    if (!frame || padding < 0) {
-        return GE_FAIL(error, GE_INVALID, "the frame cannot be NULL, nor the padding negative");
+    if (!frame || (!frame->data && ge_tensor_count(frame) != 0) || padding < 0) {
+        return GE_FAIL(error, GE_INVALID, "a frame needs data, and a padding of 0 or more");
     }
     GE_TRY(ge_tensor_check(frame, error));
     return ge_channel_report(&sink->channel, put(sink, frame, padding), error);
@@ -125,7 +122,7 @@ GE_ONCE ge_status ge_sink_close(ge_sink *sink, ge_error *error) {
     ge_status status = put(sink, NULL, 0);
     if (status == GE_OK) {
         if (close(channel->descriptor) != 0) {
-            ge_channel_fail(channel, "write", errno);
+            ge_channel_fail_system(channel, "write", errno);
         }
         channel->descriptor = -1;
     }

@@ -1,7 +1,6 @@
 /* Sources: finds the format of a file or a pipe, and reads its frames. */
 #include "source.h"
 
-#include "formats/file/file.h"
 #include "objects.h"
 
 #include <errno.h>
@@ -12,8 +11,9 @@ enum { MOST_SNIFFED = 32 };
 GE_ONCE static ge_status open_raw(ge_io *io, const ge_port *port, ge_source_info *info) {
     int64_t bytes = (int64_t)ge_tensor_bytes(&port->tensor);
     if (bytes == 0) {
-        return ge_io_fail(io, GE_INVALID, "frames of raw %s need a size; fix one with --shape",
-                          ge_tensor_text(&port->tensor).text);
+        return ge_channel_fail(
+            (ge_channel *)io, GE_INVALID,
+            "raw frames need an input whose shape is fixed; give one with --shape");
     }
     info->frames = io->length < 0 ? GE_UNKNOWN : ge_ceil_div(io->length, bytes);
     return GE_OK;
@@ -32,8 +32,8 @@ static ge_status read_raw(ge_io *io, void *data, int64_t *padding, bool *ended) 
     }
     return *ended || got == size
                ? GE_OK
-               : ge_io_fail(io, GE_INVALID, "the last frame is cut short, at %zu of %zu bytes", got,
-                            size);
+               : ge_channel_fail((ge_channel *)io, GE_INVALID,
+                                 "the last frame is cut short, at %zu of %zu bytes", got, size);
 }
 
 GE_ONCE bool ge_format_has_suffix(const ge_frame_format *format, const char *path) {
@@ -77,11 +77,12 @@ GE_ONCE static const ge_frame_format *sniff(ge_source *self) {
         kind = ge_file_kind_of(channel->io.path, channel->buffer, channel->end, &match);
     } while (match == GE_MATCH_START && channel->end < MOST_SNIFFED && ge_channel_fill(channel));
     if (kind == GE_FILE_NPY || (!format && kind != GE_FILE_OTHER)) {
-        ge_io_fail(&channel->io, GE_UNSUPPORTED, "%s",
-                   kind == GE_FILE_NPY     ? "a .npy file is one tensor; save frames with tofile()"
-                   : kind == GE_FILE_SOUND ? "reading this file needs the audio plugin"
-                   : kind == GE_FILE_Y4M   ? "reading this file needs the video plugin"
-                                         : "this is compressed; have ffmpeg pipe it as Y4M or WAV");
+        ge_channel_fail(channel, GE_UNSUPPORTED, "%s",
+                        kind == GE_FILE_NPY ? "a .npy file is one tensor; save frames with tofile()"
+                        : kind == GE_FILE_SOUND ? "reading this file needs the audio plugin"
+                        : kind == GE_FILE_Y4M
+                            ? "reading this file needs the video plugin"
+                            : "this is compressed; have ffmpeg pipe it as Y4M or WAV");
         return NULL;
     }
     return format;
@@ -118,7 +119,7 @@ GE_ONCE ge_status ge_source_create(ge_engine *engine, const char *path, const ge
     self->port.tensor.data = NULL;
     int number = ge_channel_open(channel, O_RDONLY);
     if (number != 0) {
-        ge_channel_fail(channel, "read", number);
+        ge_channel_fail_system(channel, "read", number);
     }
     self->info.size = sizeof self->info;
     self->info.frame = self->port.tensor;
@@ -140,7 +141,7 @@ ge_status ge_source_describe(ge_source *source, const ge_source_info **info, ge_
     ge_channel *channel = &source->channel;
     /* Relaxed: see ge_channel_cancel. */
     if (atomic_load_explicit(&channel->cancelled, memory_order_relaxed)) {
-        ge_channel_fail(channel, "wait for", ECANCELED);
+        ge_channel_fail_system(channel, "wait for", ECANCELED);
     }
     bool is_due = !source->frame.data && channel->error.status == GE_OK;
     ge_status status = ge_channel_report(channel, is_due ? open_format(source) : GE_OK, error);

@@ -4,7 +4,6 @@
 #include "kernel/call.h"
 
 #include "formats/file/channel.h"
-#include "formats/file/file.h"
 
 static const void *extension(const char *name) {
     (void)name;

@@ -161,15 +161,17 @@ static bool has_samples_at(audio_input *input, int64_t offset) {
 
 /* Whether one byte fills the input from `offset` to its end. A pipe must end soon for that. */
 static bool is_constant_from(audio_input *input, int64_t offset) {
-    unsigned char block[256];
+    unsigned char block[4096];
+    unsigned char first = 0;
+    peek(input, offset, &first, 1);
     for (int64_t at = offset; !input->is_pipe || at - offset < AUDIO_LOOKAHEAD;
-         at += sizeof block - 1) {
+         at += sizeof block) {
         audio_input_wait(input, offset, at - offset + (int64_t)sizeof block);
         int64_t got = audio_input_copy(input, at, block, sizeof block);
-        if (got < 2) {
+        if (got == 0) {
             return true;
         }
-        if (memcmp(block, block + 1, (size_t)got - 1) != 0) {
+        if (block[0] != first || memcmp(block, block + 1, (size_t)got - 1) != 0) {
             return false;
         }
     }
@@ -187,8 +189,8 @@ static bool ends_riff(audio_input *input, int64_t end) {
 static bool goes_on_after(audio_input *input, int64_t end) {
     end += end % 2;
     return audio_input_wait(input, end, MAX_PADDING + 1) > MAX_PADDING &&
-           (end >= PLACEHOLDER_BYTES || has_samples_at(input, end)) &&
-           !is_constant_from(input, end);
+           (end >= PLACEHOLDER_BYTES ||
+            (has_samples_at(input, end) && !is_constant_from(input, end)));
 }
 
 /* Opens all that follows the header as samples of the same encoding. */

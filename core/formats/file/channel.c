@@ -26,7 +26,7 @@ GE_ONCE ge_status ge_channel_create(const ge_registry *registry, const char *pat
     self->descriptor = -1;
     self->waker = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     if (self->waker < 0) {
-        ge_channel_fail(self, "wait for", errno);
+        ge_channel_fail_system(self, "wait for", errno);
     }
     return GE_OK;
 }
@@ -84,7 +84,15 @@ GE_ONCE ge_status ge_host_io_fail(ge_io *io, ge_status status, const char *forma
     return error->status;
 }
 
-GE_ONCE ge_status ge_channel_fail(ge_channel *self, const char *verb, int number) {
+GE_ONCE ge_status ge_channel_fail(ge_channel *self, ge_status status, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    status = ge_host_io_fail(&self->io, status, format, arguments);
+    va_end(arguments);
+    return status;
+}
+
+GE_ONCE ge_status ge_channel_fail_system(ge_channel *self, const char *verb, int number) {
     ge_status status = number == EPIPE || number == ECANCELED ? GE_CANCELLED : GE_IO;
     if (self->error.status == GE_OK) {
         ge_error_write(&self->error, status, NULL, "cannot %s '%s': %s", verb, self->io.path,
@@ -95,7 +103,7 @@ GE_ONCE ge_status ge_channel_fail(ge_channel *self, const char *verb, int number
 
 ge_status ge_channel_report(ge_channel *self, ge_status status, ge_error *error) {
     if (status != GE_OK) {
-        ge_io_fail(&self->io, status, "its format's plugin failed");
+        ge_channel_fail(self, status, "its format's plugin failed");
     }
     if (error && self->error.status != GE_OK) {
         *error = self->error;
@@ -120,7 +128,7 @@ ge_status ge_channel_wait(ge_channel *self, short events) {
     } while (ready < 0 && errno == EINTR);
     /* A frame that can be written whole is not torn by a cancel. */
     if (ready < 0 || (watched[1].revents && (events == POLLIN || !watched[0].revents))) {
-        ge_channel_fail(self, "wait for", ready < 0 ? errno : ECANCELED);
+        ge_channel_fail_system(self, "wait for", ready < 0 ? errno : ECANCELED);
     }
     return self->error.status;
 }
@@ -133,7 +141,7 @@ static size_t read_some(ge_channel *self, void *to, size_t most) {
             return (size_t)got;
         }
         if (errno != EINTR && errno != EAGAIN) {
-            ge_channel_fail(self, "read", errno);
+            ge_channel_fail_system(self, "read", errno);
         }
     }
     return 0;
@@ -174,7 +182,7 @@ ge_status ge_host_io_write(ge_io *io, const void *bytes, size_t size) {
     if (self->error.status == GE_OK && !self->is_written) {
         self->is_written = true;
         if (is_file && ftruncate(self->descriptor, 0) != 0) {
-            ge_channel_fail(self, "write", errno);
+            ge_channel_fail_system(self, "write", errno);
         }
     }
     /* Standard output may block, but not for this much once poll has found room. */
@@ -186,7 +194,7 @@ ge_status ge_host_io_write(ge_io *io, const void *bytes, size_t size) {
         if (put >= 0) {
             done += (size_t)put;
         } else if (errno != EINTR && errno != EAGAIN) {
-            ge_channel_fail(self, "write", errno);
+            ge_channel_fail_system(self, "write", errno);
             if (is_file && ftruncate(self->descriptor, io->length) != 0) {
                 ge_error_append(&self->error, "; it ends in part of a frame");
             }
@@ -204,6 +212,6 @@ void ge_host_io_seek(ge_io *io, int64_t offset) {
     self->start = self->end = 0;
     self->position = offset;
     if (lseek(self->descriptor, offset, SEEK_SET) < 0) {
-        ge_channel_fail(self, "seek in", errno);
+        ge_channel_fail_system(self, "seek in", errno);
     }
 }

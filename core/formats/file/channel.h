@@ -2,10 +2,8 @@
 #ifndef GE_CORE_FORMATS_FILE_CHANNEL_H
 #define GE_CORE_FORMATS_FILE_CHANNEL_H
 
+#include "file.h"
 #include "plugin/registry.h"
-
-/* For what runs once for each file, and so is compiled for size. */
-#define GE_ONCE __attribute__((cold))
 
 typedef struct ge_channel {
     ge_io io;
@@ -37,8 +35,11 @@ void ge_channel_cancel(ge_channel *self);
 ge_status ge_channel_wait(ge_channel *self, short events);
 /* Adds at least a byte to the buffer, which must have room. False at the end, and on failure. */
 bool ge_channel_fill(ge_channel *self);
+/* ge_io_fail, compiled once for the whole library. */
+GE_PRINTF(3, 4)
+ge_status ge_channel_fail(ge_channel *self, ge_status status, const char *format, ...);
 /* Records that the system refused to read or to write. */
-ge_status ge_channel_fail(ge_channel *self, const char *verb, int number);
+ge_status ge_channel_fail_system(ge_channel *self, const char *verb, int number);
 /* Takes the status that a format gave, and hands the first failure to the caller. */
 ge_status ge_channel_report(ge_channel *self, ge_status status, ge_error *error);
 

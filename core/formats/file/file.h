@@ -6,6 +6,9 @@
 
 #include <gengine/kit/output.h>
 
+/* For what runs once for each file, and so is compiled for size. */
+#define GE_ONCE __attribute__((cold))
+
 /* For an output that has failed. */
 static inline ge_status ge_output_fail(const ge_output *output, ge_error *error) {
     return GE_FAIL(error, GE_IO, "cannot write '%s': %s", output->path, strerror(output->failure));

@@ -8,11 +8,12 @@ bool ge_path_has_suffix(const char *path, const char *suffix) {
     return length >= strlen(suffix) && strcasecmp(path + length - strlen(suffix), suffix) == 0;
 }
 
-bool ge_path_is_raw(const char *path) {
+GE_ONCE bool ge_path_is_raw(const char *path) {
     return ge_path_has_suffix(path, ".bin") || ge_path_has_suffix(path, ".raw");
 }
 
-bool ge_signature_match(const char *signature, const void *bytes, size_t size, ge_match *best) {
+GE_ONCE bool ge_signature_match(const char *signature, const void *bytes, size_t size,
+                                ge_match *best) {
     size_t at = 0;
     while (signature[at] && at < size &&
            (signature[at] == '?' || signature[at] == ((const char *)bytes)[at])) {
@@ -23,7 +24,8 @@ bool ge_signature_match(const char *signature, const void *bytes, size_t size, g
     return match == GE_MATCH_WHOLE;
 }
 
-ge_file_kind ge_file_kind_of(const char *path, const void *bytes, size_t size, ge_match *best) {
+GE_ONCE ge_file_kind ge_file_kind_of(const char *path, const void *bytes, size_t size,
+                                     ge_match *best) {
     static const struct {
         char text[13]; /* a signature, or a suffix */
         unsigned char kind;
