@@ -35,6 +35,7 @@ include tests/delegates/Makefile.am
 include tests/executor/Makefile.am
 include tests/faults/Makefile.am
 include tests/formats/Makefile.am
+include tests/frames/Makefile.am
 include tests/fuzz/Makefile.am
 include tests/ops/Makefile.am
 endif

@@ -98,3 +98,7 @@ Test(replay, picture) {
 Test(replay, wav) {
     replay("wav");
 }
+
+Test(replay, frames) {
+    replay("frames");
+}

@@ -11,7 +11,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "support"))
 from harness import ROOT, gengine  # noqa: E402
 
-TARGETS = ("yaml", "onnx", "tflite", "npy", "safetensors", "wav", "picture")
+TARGETS = ("yaml", "onnx", "tflite", "npy", "safetensors", "wav", "picture", "frames")
 MOST_BYTES = 16384
 MOST_TENSOR_FILES = 300
 
@@ -28,7 +28,7 @@ def as_graph_file(model, scratch):
 
 
 def gather(folder, scratch, target):
-    pattern = target if target == "picture" else f"*.{target}"
+    pattern = {"picture": "picture", "frames": "frames.*"}.get(target, f"*.{target}")
     found = [path for top in (ROOT / "graphs", scratch / "tests") for path in top.rglob(pattern)]
     small = [path for path in found if path.is_file() and path.stat().st_size <= MOST_BYTES]
     for path in small[: MOST_TENSOR_FILES if target == "npy" else None]:

@@ -3,10 +3,12 @@
 
 #include "exercise.h"
 
+#include <gengine/kit/shape.h>
 #include <stdio.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
-enum { MOST_MEMORY = 32 << 20 };
+enum { MOST_MEMORY = 32 << 20, MOST_FRAMES = 300 };
 #define MOST_SECONDS 0.05
 
 /* libsndfile does not free the decoder of a Vorbis file whose headers are damaged. */
@@ -102,20 +104,61 @@ static ge_status run_tensor_file(fuzz_target *self, const char *path, size_t siz
     return status;
 }
 
+/* Returns a path to the bytes, in `ends[0]`. */
+static ge_text fill_pipe(int ends[2], const uint8_t *bytes, size_t size) {
+    require(size <= FUZZ_MOST_BYTES && pipe(ends) == 0, "no pipe for this input");
+    require(write(ends[1], bytes, size) == (ssize_t)size && close(ends[1]) == 0, "a short write");
+    ge_text path;
+    snprintf(path.text, sizeof path.text, "/dev/fd/%d", ends[0]);
+    return path;
+}
+
 /* A pipe is read to a heap block of the exact size, where a sanitizer sees every overrun. */
 static ge_status run_through_pipe(fuzz_target *self, const uint8_t *bytes, size_t size) {
     static const char yaml[] = "{gengine: 1, nodes: [{op: Transpose, in: a, out: y}],"
                                "constants: {c: {weight: b, type: float64}}, outputs: [y, b, c]}";
     int ends[2] = {-1, -1};
-    require(size <= FUZZ_MOST_BYTES && pipe(ends) == 0, "no pipe for this input");
-    require(write(ends[1], bytes, size) == (ssize_t)size && close(ends[1]) == 0, "a short write");
-    char path[32];
-    snprintf(path, sizeof path, "/dev/fd/%d", ends[0]);
+    ge_text path = fill_pipe(ends, bytes, size);
     ge_status status = strcmp(self->name, "safetensors") == 0
-                           ? run_model(self, yaml, strlen(yaml), path)
-                           : run_tensor_file(self, path, size);
+                           ? run_model(self, yaml, strlen(yaml), path.text)
+                           : run_tensor_file(self, path.text, size);
     close(ends[0]);
     return status;
+}
+
+static ge_status read_frames(fuzz_target *self, const char *path, const ge_port *port) {
+    ge_source *source = NULL;
+    ge_status status = ge_source_create(self->engine, path, port, &source, &self->error);
+    for (int count = 0; status == GE_OK && count < MOST_FRAMES; count++) {
+        const ge_tensor *frame = NULL;
+        status = ge_source_read(source, &frame, NULL, &self->error);
+        if (!frame) {
+            break;
+        }
+        self->digest += ((const uint8_t *)frame->data)[ge_tensor_bytes(frame) - 1];
+    }
+    ge_source_destroy(source);
+    return status;
+}
+
+/* Reads the frames from a pipe, and then from a regular file. */
+static ge_status run_source(fuzz_target *self, const uint8_t *bytes, size_t size) {
+    static const ge_tensor wanted[] = {{NULL, GE_FLOAT32, 2, {GE_UNKNOWN, 160}},
+                                       {NULL, GE_INT16, 1, {1}},
+                                       {NULL, GE_UINT8, 3, {GE_UNKNOWN, GE_UNKNOWN, 3}}};
+    ge_port port = {.size = sizeof port,
+                    .tensor = wanted[size > 0 && bytes[0] == 'Y' ? 2 : size % 2],
+                    .sample_rate = size % 3 ? 0 : 16000};
+    int ends[2] = {-1, -1};
+    ge_text path = fill_pipe(ends, bytes, size);
+    ge_status status = read_frames(self, path.text, &port);
+    close(ends[0]);
+    int file = memfd_create("frames", 0);
+    require(file >= 0 && write(file, bytes, size) == (ssize_t)size, "no file for this input");
+    snprintf(path.text, sizeof path.text, "/dev/fd/%d", file);
+    ge_status of_file = read_frames(self, path.text, &port);
+    close(file);
+    return status != GE_OK ? status : of_file;
 }
 
 static ge_status run_picture(fuzz_target *self, const uint8_t *bytes, size_t size) {
@@ -138,6 +181,7 @@ ge_status fuzz_run(fuzz_target *self, const uint8_t *bytes, size_t size) {
     self->allocator.refuse_to = refuses ? self->allocator.refuse_from + 1 : 0;
     ge_status status = strstr("yaml onnx tflite", self->name) ? run_model(self, bytes, size, NULL)
                        : strcmp(self->name, "picture") == 0   ? run_picture(self, bytes, size)
+                       : strcmp(self->name, "frames") == 0    ? run_source(self, bytes, size)
                                                               : run_through_pipe(self, bytes, size);
     require(status == GE_OK || self->error.message[0], "a failure has no message");
     require(self->allocator.bytes == before, "memory has leaked");
