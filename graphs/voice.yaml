@@ -1,6 +1,6 @@
 # Voice detection: loops the stateful Silero model over a whole recording, and gives the
-# probability of speech for each 32 ms. Put the model beside this file:
-#   silero_vad.onnx  from src/silero_vad/data/ in https://github.com/snakers4/silero-vad
+# probability of speech for each 32 ms. voice_stream.yaml does the same on a stream.
+#   python3 graphs/fetch.py graphs/voice.yaml
 #   gengine run graphs/voice.yaml -i recording.wav
 gengine: 1
 

@@ -56,12 +56,15 @@ def test_a_program_builds_by_pkg_config(shell, language):
     flags = "$(pkg-config --cflags --libs gengine)"
     shell(f"{COMPILERS[language]} {STRICT} {ROOT}/examples/embed.c {flags} -o embed")
     assert shell(f"./embed {DIGIT}").startswith("class 3,")
+    shell(f"{COMPILERS[language]} {STRICT} {ROOT}/examples/stream.c {flags} -o stream")
+    assert shell(f"./stream {ROOT}/graphs/total.yaml") == "frame 0: 3\nframe 1: 10\nframe 2: 21\n"
 
 
 @pytest.mark.skipif(not shutil.which("cmake"), reason="needs CMake")
 def test_c_and_cpp_programs_build_by_cmake(shell):
     shell(f"""
         cat {ROOT}/examples/embed.c | tee embed.c > embed.cpp
+        cp {ROOT}/examples/stream.c .
         cat {ROOT}/examples/CMakeLists.txt - > CMakeLists.txt <<< '
             enable_language(CXX)
             find_package(gengine 1.0 REQUIRED)
@@ -70,6 +73,7 @@ def test_c_and_cpp_programs_build_by_cmake(shell):
         cmake -B build -DCMAKE_PREFIX_PATH=$PREFIX && cmake --build build""")
     for program in ("embed", "embed_cpp"):
         assert shell(f"build/{program} {DIGIT}").startswith("class 3,")
+    assert shell(f"build/stream {ROOT}/graphs/total.yaml").endswith("frame 2: 21\n")
 
 
 @pytest.mark.parametrize("language", COMPILERS)
