@@ -60,7 +60,7 @@ setup(
     ext_modules=[
         Extension(
             "gengine._native",
-            sources=["python/native/module.c", "python/native/run.c"],
+            sources=sorted(map(str, Path("python/native").glob("*.c"))),
             include_dirs=["include"],
             libraries=["gengine"],
             extra_compile_args=["-fvisibility=hidden"],

@@ -17,7 +17,8 @@ from distributed import Client, LocalCluster
 
 def score(path: Path, model: gengine.Model) -> dict[str, object]:
     try:
-        scores = model.run(path.read_bytes())[0].ravel()
+        # A session for each picture, so that a model with state carries none between them.
+        scores = model.session().run(path.read_bytes())[0].ravel()
     except (gengine.Error, OSError) as error:
         return {"file": path.name, "error": str(error)}
     return {"file": path.name, "class": int(scores.argmax()), "score": float(scores.max())}

@@ -1,5 +1,6 @@
 """Model: loading, running and pickling."""
 
+import copy
 import os
 import tempfile
 import threading
@@ -7,15 +8,15 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from gengine import _native
 from gengine._bundle import Bundle, bundle_files, stamp
 from gengine._engine import shared_engine
 from gengine._errors import Error
-from gengine._ports import Port, list_ports, to_array
-
-PathLike = str | os.PathLike[str]
+from gengine._ports import Outputs, Port, Signature, list_ports
+from gengine._session import PathLike, Program, Session, State
+from gengine._stream import Frame, Stream
 
 # The flags of ge_model_options.
 NO_OPTIMIZE, REFERENCE, STRICT_DELEGATE, NO_FILES, MAP_WEIGHTS = 1, 2, 4, 8, 16
@@ -105,43 +106,55 @@ class Model:
         self._stamps: dict[bytes, object] = {}
         while path := _native.model_file(self._handle, len(self._stamps)):
             self._stamps[path] = stamp(path)
-        self.inputs = list_ports(self._handle, inputs=True)
-        self.outputs = list_ports(self._handle, inputs=False)
-        self._positions = {port.name: index for index, port in enumerate(self.inputs)}
-        self._output_types = tuple(port.dtype for port in self.outputs)
+        self._signature = Signature(self._handle)
+        self.inputs = self._signature.inputs
+        self.outputs = list_ports(self._handle, "o")
+        self._states = list_ports(self._handle, "s")
+        # With state, every call shares one session. Without, each takes one that is idle.
+        self._session = self.session() if self._states else None
+        self._idle: list[object] = []
 
     def run(
         self, /, *values: ArrayLike | Mapping[str, ArrayLike] | None, **named: ArrayLike
-    ) -> list[NDArray[Any]]:
+    ) -> Outputs:
         """Runs the model and returns new arrays, in the order of `outputs`.
 
         Inputs go in order, by keyword, or in one mapping from their names. A contiguous array of
-        the right type is not copied, and must not change during the call.
+        the right type is not copied, and must not change during the call. A model with state
+        keeps it for the next call, and threads take turns.
         """
-        given: Sequence[Any] = values
-        if named or not values or len(values) != len(self.inputs) or hasattr(values[0], "keys"):
-            given = self._arrange(values, named)
-        arrays = list(map(to_array, given, self.inputs))
-        outputs = None
-        while outputs is None:  # after a Ctrl-C whose handler raised nothing
-            outputs = _native.run_model(self._handle, arrays, self._output_types, self._timeout)
-        return outputs
+        if self._session:
+            return self._session.run(*values, **named)
+        arrays = self._signature.bind(values, named)
+        try:
+            session = self._idle.pop()
+        except IndexError:
+            session = _native.create_session(self._handle, self._timeout)
+        try:
+            while (outputs := _native.run(session, arrays)) is None:
+                pass
+            return outputs
+        finally:
+            self._idle.append(session)
 
-    def _arrange(self, values: Sequence[Any], named: Mapping[str, Any]) -> list[Any]:
-        if len(values) == 1 and isinstance(values[0], Mapping):
-            named = {**values[0], **named}
-            values = ()
-        if len(values) > len(self.inputs):
-            raise Error(f"the model takes {len(self.inputs)} inputs, not {len(values)}")
-        arranged = [*values] + [None] * (len(self.inputs) - len(values))
-        for name, value in named.items():
-            index = self._positions.get(name)
-            if index is None:
-                raise Error(f"the model has no input '{name}', only {list(self._positions)}")
-            if index < len(values):
-                raise Error(f"input '{name}' is given twice")
-            arranged[index] = value
-        return arranged
+    def stream(self, frames: Iterable[Frame] | PathLike, *, live: bool = False) -> Stream:
+        """Yields what `run` would return for each frame, as Session.stream describes."""
+        return (self._session or self.session()).stream(frames, live=live)
+
+    def reset(self) -> None:
+        """Returns the state of `run` and `stream` to its first values."""
+        if self._session:
+            self._session.reset()
+
+    @property
+    def state(self) -> State:
+        """The state of `run` and `stream`, by name. It is empty if the model has none."""
+        return (self._session or self.session()).state
+
+    def session(self) -> Session:
+        """A new session, whose state starts from the first values and is its own."""
+        threads = _native.count_threads(self._engine.handle)
+        return Session(Program(self._handle, self._signature, self._states, self._timeout, threads))
 
     def __repr__(self) -> str:
         def describe(ports: Iterable[Port]) -> str:
@@ -154,15 +167,24 @@ class Model:
             if stamp(path) != loaded:
                 raise Error(f"cannot pickle: '{os.fsdecode(path)}' has changed since it was loaded")
         if self._weights or len(self._stamps) > 1:
-            with tempfile.NamedTemporaryFile(prefix="gengine-", buffering=0) as copy:
-                Path(copy.name).write_bytes(self._content)
-                path = self._path or absolute(copy.name)
+            with tempfile.NamedTemporaryFile(prefix="gengine-", buffering=0) as file:
+                Path(file.name).write_bytes(self._content)
+                path = self._path or absolute(file.name)
                 return bundle_files(self._engine.handle, path, self._weights, self._allow_dirs)
         return Bundle(self._content or Path(os.fsdecode(self._path)).read_bytes())
 
     def __reduce__(self) -> tuple[Callable[..., "Model"], tuple[Any, ...]]:
         bundle = self._bundle or self._pack()
-        return restore, (bundle.model, bundle.weights, self._options)
+        return restore, (bundle.model, bundle.weights, self._options, self.state.copy())
+
+    def __copy__(self) -> "Model":
+        """Shares the compiled model, which never changes, and copies the state."""
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self), _session=copy.copy(self._session))
+        return twin
+
+    def __deepcopy__(self, memo: object) -> "Model":
+        return copy.copy(self)
 
 
 class Unpickled:
@@ -180,8 +202,13 @@ _unpickled = Unpickled()
 os.register_at_fork(after_in_child=_unpickled.clear)
 
 
-def restore(content: bytes, weights: bytes | None, options: dict[str, Any]) -> Model:
-    """Loads a pickled model, unless this process has already."""
+def restore(
+    content: bytes,
+    weights: bytes | None,
+    options: dict[str, Any],
+    state: Mapping[str, ArrayLike] | None = None,
+) -> Model:
+    """Loads a pickled model, unless this process has already. State is never shared."""
     bundle = Bundle(content, weights)
     key = bundle.digest() + repr(options)
     with _unpickled.lock:
@@ -194,4 +221,7 @@ def restore(content: bytes, weights: bytes | None, options: dict[str, Any]) -> M
         models[key] = model
         if len(models) > MAX_UNPICKLED:
             del models[next(iter(models))]
+    if model._states:
+        model = copy.copy(model)
+        model.state.update(state or {})
     return model

@@ -49,8 +49,12 @@ static int to_strings(PyObject *tuple, void *address) {
     return strings != NULL;
 }
 
+ge_engine *engine_of(PyObject *capsule) {
+    return PyCapsule_GetPointer(capsule, engine_tag);
+}
+
 static void destroy_engine(PyObject *capsule) {
-    ge_engine_destroy(PyCapsule_GetPointer(capsule, engine_tag));
+    ge_engine_destroy(engine_of(capsule));
 }
 
 static PyObject *create_engine(PyObject *module, PyObject *arguments) {
@@ -72,15 +76,17 @@ static PyObject *create_engine(PyObject *module, PyObject *arguments) {
     return capsule;
 }
 
+static PyObject *count_threads(PyObject *module, PyObject *capsule) {
+    (void)module;
+    return engine_of(capsule) ? PyLong_FromLong(ge_engine_threads(engine_of(capsule))) : NULL;
+}
+
 native_model *model_of(PyObject *capsule) {
     return PyCapsule_GetPointer(capsule, model_tag);
 }
 
 static void destroy_model(PyObject *capsule) {
     native_model *self = model_of(capsule);
-    for (size_t i = 0; i < self->idle_count; i++) {
-        ge_session_destroy(self->idle[i]);
-    }
     ge_model_destroy(self->model);
     Py_DECREF(self->source);
     Py_DECREF(self->engine);
@@ -90,7 +96,7 @@ static void destroy_model(PyObject *capsule) {
 /* Without a `path`, `source` is the bytes of the model. */
 static PyObject *open_model(PyObject *engine_capsule, const char *path, PyObject *source,
                             const ge_model_options *options) {
-    ge_engine *engine = PyCapsule_GetPointer(engine_capsule, engine_tag);
+    ge_engine *engine = engine_of(engine_capsule);
     char *bytes = NULL;
     Py_ssize_t size = 0;
     if (!engine || PyBytes_AsStringAndSize(source, &bytes, &size) < 0) {
@@ -147,8 +153,8 @@ static PyObject *convert(PyObject *module, PyObject *arguments) {
     PyObject *result = NULL;
     if (PyArg_ParseTuple(arguments, "OyyO&y", &capsule, &path, &options.weights, to_strings,
                          &options.allow_dirs, &target) &&
-        PyCapsule_GetPointer(capsule, engine_tag)) {
-        ge_engine *engine = PyCapsule_GetPointer(capsule, engine_tag);
+        engine_of(capsule)) {
+        ge_engine *engine = engine_of(capsule);
         options.weights = *options.weights ? options.weights : NULL;
         ge_error error;
         PyThreadState *thread = PyEval_SaveThread();
@@ -160,27 +166,18 @@ static PyObject *convert(PyObject *module, PyObject *arguments) {
     return result;
 }
 
-PyObject *shape_tuple(const ge_tensor *tensor) {
-    PyObject *shape = tensor->rank < 0 ? Py_NewRef(Py_None) : PyTuple_New(tensor->rank);
-    for (int32_t axis = 0; shape && axis < tensor->rank; axis++) {
-        PyObject *size = PyLong_FromLongLong(tensor->shape[axis]);
-        if (!size || PyTuple_SetItem(shape, axis, size) < 0) {
-            Py_CLEAR(shape);
-        }
-    }
-    return shape;
-}
-
 static PyObject *describe_port(PyObject *module, PyObject *arguments) {
     (void)module;
     PyObject *capsule = NULL;
-    int is_input = 0;
+    int kind = 0;
     Py_ssize_t index = 0;
-    if (!PyArg_ParseTuple(arguments, "Opn", &capsule, &is_input, &index) || !model_of(capsule)) {
+    if (!PyArg_ParseTuple(arguments, "OCn", &capsule, &kind, &index) || !model_of(capsule)) {
         return NULL;
     }
-    const ge_port *port =
-        (is_input ? ge_model_input : ge_model_output)(model_of(capsule)->model, index);
+    const ge_model *model = model_of(capsule)->model;
+    const ge_port *port = kind == 'i'   ? ge_model_input(model, index)
+                          : kind == 'o' ? ge_model_output(model, index)
+                                        : ge_model_state(model, index);
     if (!port) {
         return Py_NewRef(Py_None);
     }
@@ -210,17 +207,19 @@ static PyObject *model_file(PyObject *module, PyObject *arguments) {
 PyMODINIT_FUNC PyInit__native(void) { /* NOLINT(bugprone-reserved-identifier): Python's rule */
     static PyMethodDef functions[] = {
         {"create_engine", create_engine, METH_VARARGS, NULL},
+        {"count_threads", count_threads, METH_O, NULL},
         {"load_model", load_model, METH_VARARGS, NULL},
         {"convert", convert, METH_VARARGS, NULL},
         {"describe_port", describe_port, METH_VARARGS, NULL},
         {"model_file", model_file, METH_VARARGS, NULL},
-        {"run_model", run_model, METH_VARARGS, NULL},
         {0},
     };
     static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "gengine._native",
                                      .m_size = -1, .m_methods = functions};
-    PyObject *module = prepare_runs() ? PyModule_Create(&definition) : NULL;
-    if (module && PyModule_AddStringConstant(module, "version", ge_version()) < 0) {
+    PyObject *module = import_numpy() && find_main_thread() ? PyModule_Create(&definition) : NULL;
+    if (module && (PyModule_AddFunctions(module, session_functions) < 0 ||
+                   PyModule_AddFunctions(module, source_functions) < 0 ||
+                   PyModule_AddStringConstant(module, "version", ge_version()) < 0)) {
         Py_CLEAR(module);
     }
     return module;

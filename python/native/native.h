@@ -1,4 +1,4 @@
-/* What the two halves of gengine._native share. The GIL guards all of it. */
+/* What the files of gengine._native share. The GIL guards all of it. */
 #ifndef PYTHON_NATIVE_H
 #define PYTHON_NATIVE_H
 
@@ -8,23 +8,33 @@
 
 #include <gengine/gengine.h>
 
-#define MAX_IDLE_SESSIONS 256
-
-/* A model, behind a capsule. Each call takes a session, so that threads can run it at once. */
+/* A model, behind a capsule. */
 typedef struct native_model {
     ge_model *model;
     PyObject *engine, *source; /* must outlive the model */
-    ge_session *idle[MAX_IDLE_SESSIONS];
-    size_t idle_count;
 } native_model;
 
-/* These set a Python exception where they return NULL, which raise_error always does. */
+/* Functions set a Python exception where they return NULL or false, as raise_error always does. */
 native_model *model_of(PyObject *capsule);
+ge_engine *engine_of(PyObject *capsule);
 PyObject *raise_error(const ge_error *error);
-PyObject *shape_tuple(const ge_tensor *tensor);
 
-/* Looks up what run_model needs. False with an exception if it cannot. */
-bool prepare_runs(void);
-PyObject *run_model(PyObject *module, PyObject *arguments);
+/* ---- arrays.c ---- */
+
+bool import_numpy(void);
+PyObject *shape_tuple(const ge_tensor *tensor);
+/* Describes a contiguous array of the port's type, for as long as something else keeps it alive. */
+bool borrow_array(PyObject *array, const ge_port *port, ge_tensor *tensor);
+PyObject *copy_tensor(const ge_tensor *tensor);
+
+/* ---- interrupt.c ---- */
+
+bool find_main_thread(void);
+/* Has Ctrl-C cancel the session. Off the main thread, or without a handler, it only gives false. */
+bool watch_interrupts(ge_session *session);
+/* Follows a watch that gave true, and returns whether the session was cancelled. */
+bool unwatch_interrupts(void);
+
+extern PyMethodDef session_functions[], source_functions[];
 
 #endif

@@ -48,15 +48,6 @@ def one_node(op, dtype, shape="[n]"):
         nodes: [{{op: {op}, in: x, out: y}}], outputs: [y]}}""".encode()
 
 
-@pytest.fixture(scope="module")
-def gengine(python_package):
-    sys.path.insert(0, str(python_package))
-    import gengine
-
-    assert gengine.__file__.startswith(str(python_package))
-    return gengine
-
-
 def test_the_package_has_its_own_library_plugins_and_type_hints(python_package):
     script = (
         "import gengine; m = gengine.Model('collatz.yaml'); print(open('/proc/self/maps').read())"
