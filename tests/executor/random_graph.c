@@ -248,8 +248,9 @@ static const char *write_graph(writer *self, int32_t nodes, bool has_control_flo
         write_main_node(self, has_control_flow);
     }
     if (self->has_state) {
-        fprintf(self->text, "{op: test.Fail, in: [v%d, n], out: checked, at: %d},\n",
-                below(self, self->count), FAILING_N);
+        fprintf(self->text, "{op: test.Mix, in: v%d, out: late, length: 2},\n",
+                below(self, self->count));
+        fprintf(self->text, "{op: test.Fail, in: [late, n], out: checked, at: %d},\n", FAILING_N);
     }
     write_states(self);
     fprintf(self->text, "}\noutputs: [v%d%s", self->count - 1, self->has_state ? ", checked" : "");

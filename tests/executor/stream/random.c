@@ -151,6 +151,7 @@ static void check_graph(ge_engine *engine, ge_engine *plain_engine, uint64_t see
         stream_on(&self);
     }
     /* The session can go on with plain runs too. */
+    ge_session_observe(self.got, NULL, NULL);
     for (int32_t i = 0; i < 3; i++) {
         test_run(self.want, self.inputs[i], 2);
         test_run(self.got, self.inputs[i], 2);
