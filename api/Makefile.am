@@ -13,3 +13,9 @@ lib_libapi_la_SOURCES = \
 	api/sink.c api/source.c api/source.h \
 	api/report/model_dot.c api/report/model_json.c api/report/model_text.c \
 	api/report/plugins.c api/report/printer.c api/report/report.h api/report/summary.c
+
+## What runs only while a model is loaded or reported is optimised for size, to keep the library
+## small. Its time goes to libyaml, to memory and to the plugins.
+cold_objects = api/report/%.lo api/%-builder.lo core/compiler/%.lo \
+	core/formats/file/%.lo core/formats/graph/%.lo core/plugin/%.lo
+$(cold_objects): CFLAGS := $(CFLAGS:-O2=-Os)
