@@ -57,6 +57,9 @@ void ge_session_trim(ge_session *session) {
 void ge_session_destroy(ge_session *session) {
     if (session) {
         assert(!session->pipeline);
+        for (ge_spinner spinner = {0}; session->cancellers > 0;) {
+            ge_spin_or_nap(&spinner);
+        }
         ge_session_reset(session);
         ge_session_trim(session);
         assert(session->blocks.in_use == 0);
@@ -186,8 +189,10 @@ void ge_session_set_timeout(ge_session *session, double seconds) {
 
 void ge_session_cancel(ge_session *session) {
     if (session) {
-        atomic_fetch_or_explicit(&session->run.stop, GE_STOP_CANCELLED, memory_order_relaxed);
+        session->cancellers++;
+        atomic_fetch_or(&session->run.stop, GE_STOP_CANCELLED);
         sem_post(&session->wakeup);
+        session->cancellers--;
     }
 }
 

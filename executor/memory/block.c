@@ -34,11 +34,23 @@ static void destroy(ge_block_pool *pool, ge_block *block) {
     ge_heap_free(pool->heap, block, sizeof *block + block->capacity);
 }
 
-void ge_block_pool_trim(ge_block_pool *pool) {
-    for (int32_t i = 0; i < CLASS_COUNT * pool->threads; i++) {
-        for (ge_block *block; (block = ge_free_list_pop(&pool->lists[i], pool->is_shared));) {
-            destroy(pool, block);
+void ge_block_pool_trim_before(ge_block_pool *pool, uint64_t epoch) {
+    ge_free_list stale = {0};
+    for (ge_free_list *list = pool->lists; list < pool->lists + CLASS_COUNT * pool->threads;
+         list++) {
+        ge_free_list_lock(list, pool->is_shared);
+        for (ge_free_node **at = &list->top, *node = NULL; (node = *at);) {
+            if (((const ge_block *)node)->epoch < epoch) {
+                *at = node->next;
+                ge_free_list_push(&stale, node, false);
+            } else {
+                at = &node->next;
+            }
         }
+        ge_spin_unlock(&list->is_locked);
+    }
+    for (ge_block *block; (block = ge_free_list_pop(&stale, false));) {
+        destroy(pool, block);
     }
 }
 
@@ -86,6 +98,7 @@ ge_block *ge_block_take(ge_block_pool *pool, int32_t thread, size_t bytes) {
     if (block) {
         assert(block->capacity >= bytes && (uintptr_t)block->data % GE_ALIGNMENT == 0);
         GE_DEBUG_COUNT(&pool->in_use, 1);
+        block->epoch = atomic_load_explicit(&pool->epoch, memory_order_relaxed);
         atomic_init(&block->references, 1);
         atomic_init(&block->used, bytes);
     }

@@ -12,6 +12,7 @@ typedef struct ge_block {
     int32_t size_class;
     _Atomic int32_t references;
     size_t capacity;
+    uint64_t epoch;     /* the pool's, when it was last taken */
     atomic_size_t used; /* bytes that some tensor covers; the rest is for ge_block_extend */
     alignas(GE_ALIGNMENT) char data[];
 } ge_block;
@@ -21,13 +22,22 @@ typedef struct ge_block_pool {
     int32_t threads;
     bool is_shared;      /* whether more than one thread may be using it */
     ge_free_list *lists; /* by thread and size class */
-    atomic_size_t bytes; /* of all its blocks; relaxed, for it only guides giving memory back */
-    atomic_int in_use;   /* blocks, for assertions */
+    /* Relaxed, for they only guide giving memory back. */
+    atomic_size_t bytes; /* of all its blocks */
+    _Atomic uint64_t epoch;
+    atomic_int in_use; /* blocks, for assertions */
 } ge_block_pool;
 
 bool ge_block_pool_init(ge_block_pool *pool, ge_arena *arena, int32_t threads);
-/* Frees the blocks that are not in use. */
-void ge_block_pool_trim(ge_block_pool *pool);
+/* Starts an epoch, and returns its number. */
+static inline uint64_t ge_block_pool_mark(ge_block_pool *pool) {
+    return atomic_fetch_add_explicit(&pool->epoch, 1, memory_order_relaxed) + 1;
+}
+/* Frees the blocks that are not in use, and were last taken before this epoch. */
+void ge_block_pool_trim_before(ge_block_pool *pool, uint64_t epoch);
+static inline void ge_block_pool_trim(ge_block_pool *pool) {
+    ge_block_pool_trim_before(pool, UINT64_MAX);
+}
 
 /* With one reference and any contents; NULL if memory ran out. */
 ge_block *ge_block_take(ge_block_pool *pool, int32_t thread, size_t bytes);

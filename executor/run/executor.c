@@ -3,9 +3,6 @@
 
 /* With more pairs of inputs and outputs than this, it keeps old outputs rather than check them. */
 #define MOST_PAIRS 1024
-/* Memory goes back once an input has had at most a quarter of its peak for this many runs. */
-#define SMALL_RUNS 16
-#define WORTH_GIVING_BACK ((size_t)256 << 10)
 
 static bool is_cancelled(const ge_call *call) {
     return ge_run_should_stop(((const ge_thread *)call->reserved)->executor->run);
@@ -166,25 +163,6 @@ static int64_t record_time(ge_executor *self) {
     return ns;
 }
 
-/* Whether a burst of large inputs has just ended. Inputs that keep their size never end one. */
-static bool has_burst_ended(ge_executor *self) {
-    const ge_ports *ports = &self->run->ports;
-    bool has_ended = false;
-    for (int32_t i = 0; i < ports->input_count + ports->state_count; i++) {
-        ge_input_history *history = &self->inputs[i];
-        bool is_input = i < ports->input_count;
-        size_t bytes = ge_tensor_bytes(is_input ? &ports->inputs[i]
-                                                : &ports->next[i - ports->input_count].tensor);
-        bool is_small = bytes < history->peak_bytes && bytes <= history->peak_bytes / 4;
-        history->small_runs = is_small ? history->small_runs + 1 : 0;
-        if (bytes > history->peak_bytes || history->small_runs == SMALL_RUNS) {
-            has_ended |= is_small;
-            *history = (ge_input_history){.peak_bytes = bytes};
-        }
-    }
-    return has_ended;
-}
-
 static ge_status end(ge_executor *self, int32_t thread) {
     assert(self->frames_in_use == 0);
     self->is_forked = false;
@@ -193,16 +171,16 @@ static ge_status end(ge_executor *self, int32_t thread) {
     }
     unsigned stop = atomic_load_explicit(&self->run->stop, memory_order_relaxed);
     ge_status status = stop & GE_STOP_FAILED ? self->error->status : stop ? GE_CANCELLED : GE_OK;
-    size_t held = atomic_load_explicit(&self->blocks->bytes, memory_order_relaxed);
     if (status == GE_NO_MEMORY || status == GE_LIMIT) { /* the caches may hold all memory */
         ge_plans_reset(self, NULL);
-        ge_block_pool_trim(self->blocks);
-    } else if (status == GE_OK && held >= WORTH_GIVING_BACK && has_burst_ended(self)) {
-        ge_plans_maintain(self, self->run_number - SMALL_RUNS + 1);
         ge_block_pool_trim(self->blocks);
     } else if (self->program &&
                atomic_load_explicit(&self->needs_maintenance, memory_order_relaxed)) {
         ge_plans_maintain(self, 0);
+    }
+    if (status == GE_OK &&
+        atomic_load_explicit(&self->blocks->bytes, memory_order_relaxed) >= GE_WORTH_GIVING_BACK) {
+        ge_bursts_track(self);
     }
     return status;
 }

@@ -37,6 +37,7 @@ typedef struct ge_plan_list {
 typedef struct ge_input_history {
     size_t peak_bytes;
     int32_t small_runs; /* in a row */
+    uint64_t epoch;     /* of the blocks, from the first of those on */
 } ge_input_history;
 
 struct ge_executor {
@@ -70,6 +71,14 @@ struct ge_executor {
 
 /* Ends a run with an overlap. Afterwards the executor may be gone, or in another run. */
 void ge_executor_finish(ge_executor *executor, int32_t thread);
+
+/* -- bursts.c -- */
+
+/* A session that holds less in blocks keeps it. */
+#define GE_WORTH_GIVING_BACK ((size_t)256 << 10)
+/* After a run that succeeded: gives back the memory of a burst of large inputs, if one has ended.
+ */
+void ge_bursts_track(ge_executor *executor);
 
 /* -- reference.c -- */
 

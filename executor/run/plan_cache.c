@@ -8,6 +8,7 @@
 #define FEWEST_PLANS 4
 /* A graph that needs more plans in one run gets one in which the changing inputs are dynamic. */
 #define MOST_PLANS_IN_A_RUN 8
+#define GROWTHS 3
 /* A smaller plan is not worth making again, to give its memory back. */
 #define LARGE_PLAN_BYTES ((size_t)512 << 10)
 
@@ -45,21 +46,40 @@ static bool is_read_by_a_kernel(const ge_value *input) {
     return false;
 }
 
-/* Whether the next plan should take any shape for an input, which is now `given`. A state that has
- * changed its shape twice is taken to do so in every run. */
+/* Whether an input has been larger in each of the last few plans, and now is again. */
+static bool keeps_growing(const ge_plan *plan, int32_t input, const ge_tensor *given) {
+    for (int32_t i = 0; i < GROWTHS; i++, plan = plan->next) {
+        if (!plan || ge_tensor_count(&plan->tensors[input]) >= ge_tensor_count(given)) {
+            return false;
+        }
+        given = &plan->tensors[input];
+    }
+    return true;
+}
+
+static bool has_had_other_shapes(const ge_plan *newest, int32_t input) {
+    const ge_plan *older = newest->next;
+    while (older && ge_tensor_same_shape(&older->tensors[input], &newest->tensors[input])) {
+        older = older->next;
+    }
+    return older != NULL;
+}
+
+/* Whether the next plan should take any shape for an input, which is now `given`. A state that
+ * changes its shape a second time is taken to do so in every run, and an argument of a subgraph
+ * that grows from run to run is taken for such a state. */
 static bool keeps_changing(const ge_plan_list *list, const ge_plan *newest, int32_t input,
                            const ge_tensor *given) {
     const ge_graph *graph = newest->graph;
-    const ge_tensor *last = &newest->tensors[input];
-    bool has_changed = newest->is_dynamic[input] || !ge_tensor_same_shape(last, given);
-    if (input < graph->inputs.count - graph->state_count) {
-        return has_changed && list->added > MOST_PLANS_IN_A_RUN;
+    bool is_state = input >= graph->inputs.count - graph->state_count;
+    bool may_be_state = graph->index > 0 && graph->module->has_state;
+    bool is_in_loop = list->added > MOST_PLANS_IN_A_RUN;
+    if (newest->is_dynamic[input]) {
+        return is_state || may_be_state || is_in_loop;
     }
-    const ge_plan *older = newest->next;
-    while (older && ge_tensor_same_shape(&older->tensors[input], last)) {
-        older = older->next;
-    }
-    return has_changed && (older || newest->is_dynamic[input]);
+    return !ge_tensor_same_shape(&newest->tensors[input], given) &&
+           (is_in_loop || (is_state && has_had_other_shapes(newest, input)) ||
+            (may_be_state && keeps_growing(newest, input, given)));
 }
 
 static ge_status add(ge_thread *thread, const ge_graph *graph, const ge_arguments *arguments,

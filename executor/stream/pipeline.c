@@ -178,8 +178,16 @@ static void work_or_wait(ge_pipeline *self) {
     ge_spin_lock(&self->is_locked);
 }
 
-static ge_status end_with(ge_pipeline *self, const ge_error *failure, ge_error *error) {
+/* Afterwards nothing reads the inputs of the frames that were not taken. */
+static void discard(ge_pipeline *self) {
     ge_lanes_stop(self, self->taken);
+    while (self->finished < self->started) {
+        work_or_wait(self);
+    }
+}
+
+static ge_status end_with(ge_pipeline *self, const ge_error *failure, ge_error *error) {
+    discard(self);
     self->failure = failure;
     wake_pusher(self);
     return copy_error(error, failure);
@@ -246,10 +254,7 @@ ge_status ge_pipeline_take(ge_pipeline *self, const ge_frame **frame, ge_error *
 
 void ge_pipeline_destroy(ge_pipeline *self) {
     ge_spin_lock(&self->is_locked);
-    ge_lanes_stop(self, self->taken);
-    while (self->finished < self->started) {
-        work_or_wait(self);
-    }
+    discard(self);
     ge_spin_unlock(&self->is_locked);
     leave_pool(self);
     ge_lanes_destroy(self);

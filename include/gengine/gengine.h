@@ -314,7 +314,8 @@ GE_API void ge_session_observe(ge_session *session, ge_observer observer, void *
 typedef struct ge_stream ge_stream;
 
 enum {
-    /* A push does not copy its data, which must last until that frame is taken or dropped. */
+    /* A push does not copy its data, which must last until that frame is taken, dropped or
+       discarded. */
     GE_STREAM_BORROW = 1 << 0,
     /* For two threads: a push waits for room, and a take for a push or the close. */
     GE_STREAM_WAIT = 1 << 1,

@@ -164,6 +164,18 @@ Test(memory, that_of_a_burst_goes_back_once_inputs_stay_small) {
     }
 }
 
+Test(memory, but_what_the_small_runs_use_stays) {
+    const char *graph = "nodes: [{op: test.Mix, in: x, out: a, length: 100000},\n"
+                        "        {op: test.Mix, in: a, out: y, length: 4}]\noutputs: [y]";
+    ge_session *session = session_of(logged_engine(1, 0), graph, 0, 0);
+    run_or_stream(session, NULL, 1, 2);
+    run_or_stream(session, NULL, 100, 2);
+    long long warm = memory.allocations;
+    run_or_stream(session, NULL, 1, 20);
+    run_or_stream(session, NULL, 100, 1);
+    cr_assert_eq(memory.allocations, warm);
+}
+
 static void *run_session(void *session) {
     return ge_session_run(session, NULL) == GE_OK ? session : NULL;
 }

@@ -111,13 +111,14 @@ static void assert_repeats(const ge_tensor *rows, const ge_tensor *row, int64_t 
               memcmp(rows->data, (char *)rows->data + bytes, (count - 1) * bytes) == 0);
 }
 
+#define GROWING_LOG                                                                                \
+    "state: {log: {type: int32, shape: [0], value: 0, next: longer}},"                             \
+    "nodes: [{op: Concat, in: [log, x], out: longer, axis: 0}, {op: Size, in: longer, out: size}," \
+    "        {op: Cast, in: size, out: count, to: int32},"                                         \
+    "        {op: test.Fail, in: [count, n], out: y, at: -1}], outputs: [y]"
+
 /* A failed run has written behind the state, which must not show. */
-Test(state, grows_by_concat_at_the_cost_of_what_is_added) {
-    const char *graph = "state: {log: {type: int32, shape: [0], value: 0, next: longer}}\n"
-                        "nodes: [{op: Concat, in: [log, x], out: longer, axis: 0},\n"
-                        "        {op: Size, in: longer, out: size},\n"
-                        "        {op: Cast, in: size, out: count, to: int32},\n"
-                        "        {op: test.Fail, in: [count, n], out: y, at: -1}]\noutputs: [y]";
+static void check_growth(const char *graph) {
     ge_session *session = test_session(model_of(logged_engine(2, 0), graph, 0));
     growth seen = {0};
     ge_session_observe(session, count_copies, &seen);
@@ -134,6 +135,21 @@ Test(state, grows_by_concat_at_the_cost_of_what_is_added) {
     assert_repeats(ge_session_state(session, 0), &row, 5000);
     cr_assert_lt(seen.copied_bytes, 10 * 5000 * ge_tensor_bytes(&row));
     cr_assert_lt(memory.allocations - before, 200);
+}
+
+Test(state, grows_by_concat_at_the_cost_of_what_is_added) {
+    check_growth("<<: {" GROWING_LOG "}");
+}
+
+Test(state, and_so_it_does_in_a_branch) {
+    check_growth(
+        "nodes: [{op: Partial, graph: grow, in: [x, n], out: p},\n"
+        "        {op: Partial, graph: skip, in: [x, n], out: q},\n"
+        "        {op: Less, in: [n, one], out: grows},\n"
+        "        {op: Switch, in: [grows, p, q], out: chosen}, {op: Call, in: chosen, out: y}]\n"
+        "outputs: [y]\n"
+        "subgraphs: {grow: {inputs: [x, n], " GROWING_LOG "},\n"
+        "            skip: {inputs: [x, n], outputs: [n]}}");
 }
 
 Test(state, a_loop_grows_its_operand_in_the_same_way) {
