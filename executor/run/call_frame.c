@@ -1,8 +1,10 @@
 /* Call frames: making and pooling them, and giving their storages memory. */
 #include "executor.h"
 
-/* An arena up to this size is part of its call frame, and needs no block. */
+/* An arena up to this size is part of its call frame, and needs no block. The main graph's may be
+ * larger, so that a stream of short frames allocates nothing when they first come to overlap. */
 #define INNER_ARENA_BYTES 2048
+#define MAIN_INNER_ARENA_BYTES 32768
 
 static size_t reserve(size_t *total, size_t count, size_t item_size, size_t alignment) {
     size_t start = ge_round_up(*total, alignment);
@@ -11,7 +13,8 @@ static size_t reserve(size_t *total, size_t count, size_t item_size, size_t alig
 }
 
 static bool has_inner_arena(const ge_plan *plan) {
-    return plan->storages[GE_ARENA].bytes <= INNER_ARENA_BYTES;
+    return plan->storages[GE_ARENA].bytes <=
+           (plan->graph->index == 0 ? MAIN_INNER_ARENA_BYTES : INNER_ARENA_BYTES);
 }
 
 static void set_data(ge_call_frame *frame, int32_t index, char *data) {

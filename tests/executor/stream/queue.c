@@ -180,19 +180,36 @@ Test(queue, a_frame_times_out_and_destroy_stops_the_rest) {
     ge_stream_destroy(stream);
 }
 
-Test(queue, a_warm_stream_allocates_nothing) {
-    for (int32_t threads = 1; threads <= 2; threads++) {
-        ge_stream *stream = open_stream(total_on(threads), (ge_stream_options){0});
+static atomic_bool is_slow;
+
+static ge_status slow_down(ge_call *call) {
+    (void)call;
+    if (is_slow) {
+        sleep_us(50);
+    }
+    return GE_OK;
+}
+
+Test(queue, a_warm_stream_allocates_nothing_even_if_its_frames_come_to_overlap) {
+    const char *graph =
+        "state: {s: {type: int32, shape: [500], value: 0, next: t}}\n"
+        "nodes: [{op: test.Mix, in: [s, x], out: t}, {op: test.Probe, in: t, out: a},\n"
+        "        {op: test.Mix, in: a, out: y, length: 2}]\noutputs: [y]";
+    hook = slow_down;
+    for (int32_t threads = 1; threads <= 3; threads++) {
+        ge_stream *stream =
+            open_stream(session_of(logged_engine(threads, 0), graph, 1, 0), (ge_stream_options){0});
         long long warm = 0;
-        for (int32_t i = 0; i < 20000; i++) {
+        for (int32_t i = 0; i < 2000; i++) {
             const ge_frame *frame = NULL;
-            warm = i <= 1000 ? memory.allocations : warm;
+            warm = i <= 100 ? memory.allocations : warm;
+            is_slow = i > 1800;
             if ((ge_stream_room(stream) == 0 && ge_stream_take(stream, &frame, NULL)) ||
                 push_frame(stream, 1, 0, NULL)) {
                 cr_assert_fail("frame %d", i);
             }
         }
-        cr_assert_eq(memory.allocations, warm);
         ge_stream_destroy(stream);
+        cr_assert_eq(memory.allocations, warm);
     }
 }
