@@ -20,11 +20,11 @@ PASS_THROUGH = """input_stream: "x" output_stream: "y" max_queue_size: -1
 node {calculator: "PassThroughCalculator" input_stream: "x" output_stream: "y"}"""
 
 
-def mean_ns(call: Callable[[], object]) -> float:
+def mean_ns(call: Callable[[], object], count: int) -> float:
     start = time.perf_counter_ns()
-    for _ in range(BATCH):
+    for _ in range(count):
         call()
-    return (time.perf_counter_ns() - start) / BATCH
+    return (time.perf_counter_ns() - start) / count
 
 
 def model_without_ops() -> bytes:
@@ -53,7 +53,9 @@ def time_litert(model: str, frames: str, results: str) -> list[float]:
             full.set_tensor(port["index"], frame)
             full.invoke()
             file.write(full.get_tensor(output["index"]).tobytes())
-    return [statistics.median(mean_ns(full.invoke) - mean_ns(empty.invoke) for _ in range(25))]
+    count = 1 + int(1e5 / mean_ns(full.invoke, 100))
+    times = (mean_ns(full.invoke, count) - mean_ns(empty.invoke, count) for _ in range(500))
+    return [statistics.median(times)]
 
 
 def pass_through_ns(bindings: Any, executor: str, is_read: bool) -> float:
