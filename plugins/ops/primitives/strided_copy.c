@@ -5,6 +5,7 @@
 
 #define TILE_BYTES 16384
 #define LINE_BYTES 64
+#define SHORT_COPIES_NS 1000
 
 /* Rows of items of `size` bytes. From here on, strides count in bytes. */
 typedef struct plane {
@@ -333,6 +334,20 @@ void ops_run_copy(const ge_call *call, const ops_copy_plan *plan, void *target,
     }
 }
 
+/* For a node whose copies are all short and in one piece, as those of a stream's ring buffers. */
+static ge_status run_short_copies(ge_call *call) {
+    const ops_copy_plan *plan = call->prepared;
+    do {
+        plan = plan->next;
+        char *target = (char *)call->out[plan->output]->data + plan->target;
+        const char *source = (const char *)call->in[plan->input]->data + plan->source;
+        if (target != source) {
+            memcpy(target, source, plan->bytes);
+        }
+    } while (plan != call->prepared);
+    return GE_OK;
+}
+
 ge_status ops_add_copy(ge_call *call, ge_setup *setup, const ops_box *box, int32_t input,
                        int32_t output) {
     const ge_tensor *result = call->out[output];
@@ -351,6 +366,10 @@ ge_status ops_add_copy(ge_call *call, ge_setup *setup, const ops_box *box, int32
         input >= call->in_count || (input >= 0 && !call->in[input]) ? OPS_FROM_ZERO : input;
     plan->output = output;
     ops_copy_plan *last = call->prepared ? (ops_copy_plan *)call->prepared : plan;
+    bool is_short = plan->input >= 0 && plan->bytes > 0 && setup->cost_ns < SHORT_COPIES_NS;
+    if (last == plan || setup->run == run_short_copies) {
+        setup->run = is_short ? run_short_copies : ops_run_copies;
+    }
     plan->next = last->next;
     last->next = plan;
     call->prepared = plan;
