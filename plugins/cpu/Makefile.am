@@ -30,7 +30,8 @@ lib_gengine_cpu_la_SOURCES = \
 	plugins/cpu/normalize/fuse.c plugins/cpu/normalize/normalize.c \
 	plugins/cpu/normalize/normalize.h plugins/cpu/normalize/softmax.c \
 	plugins/cpu/quantized/conv.c plugins/cpu/quantized/conv.h \
-	plugins/cpu/quantized/conv_plan.c plugins/cpu/quantized/conv_run.c \
+	plugins/cpu/quantized/conv_plan.c plugins/cpu/quantized/conv_row.c \
+	plugins/cpu/quantized/conv_run.c \
 	plugins/cpu/quantized/convert.c plugins/cpu/quantized/elementwise.c \
 	plugins/cpu/quantized/fuse_conv.c plugins/cpu/quantized/fuse_elementwise.c \
 	plugins/cpu/quantized/match.c plugins/cpu/quantized/match.h plugins/cpu/quantized/pool.c \

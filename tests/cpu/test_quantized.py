@@ -180,6 +180,17 @@ def test_matrix_products_are_exact(tmp_path):
     check_everywhere(tmp_path)
 
 
+def test_a_single_row_follows_a_zero_point_that_changes(tmp_path):
+    model = parse("""g (uint8[N, 37] a, uint8 zero) => (int32[N, 21] y) {
+        y = MatMulInteger(a, b, zero)
+    }""")
+    b = any_bytes((37, 21), np.int8)
+    model.graph.initializer.append(numpy_helper.from_array(b, "b"))
+    inputs = [[any_bytes((rows, 37), np.uint8), any_bytes((), np.uint8)] for rows in (1, 1, 2, 1)]
+    data = [([a, zero], [(np.int32(a) - zero) @ b]) for a, zero in inputs]
+    check_everywhere(write_case(tmp_path, model, data, 0, 0))
+
+
 # Scales are powers of two, so the float ops are exact too.
 QDQ = """g (uint8[N, 6, 8, 8] q) => (y) <
     float s = {0.0625}, float t = {0.125}, float small = {0.0078125}, float tiny = {1e-12},

@@ -68,7 +68,6 @@ typedef struct cpu_qgemm {
 /* Some columns of packed weights, with the numbers that cpu_qgemm describes. */
 typedef struct cpu_qpanel {
     int64_t column, columns; /* of the output */
-    int64_t channel;         /* the first of the input that it reads */
     int64_t first_step, steps;
     int64_t burst; /* for a split GEMM */
     uint8_t *weights;
@@ -77,13 +76,14 @@ typedef struct cpu_qpanel {
     float *scales;
 } cpu_qpanel;
 
-/* A single row times several panels, on one thread. Each weight is read once, where it lies. */
+/* A single row times several panels, on one thread. Only the last panel may have fewer than `nr`
+ * columns. */
 typedef struct cpu_qgemv {
     cpu_word_layout layout;
     bool is_narrow; /* the weights of CPU_PAIRS are int8 */
-    /* A panel's word for a step is at its channel, plus step_offsets[first_step + step] bytes.
-     * CPU_ZIPPED reads plain bytes: one for each column from there, and the other of its pair `gap`
-     * further on. A gap of 0 says that the second weight of each pair is 0. */
+    /* A word for each step, of which a panel's start at its `first_step`. CPU_ZIPPED reads plain
+     * bytes: input[step_offsets[step] + column], and the other of its pair `gap` further on. A gap
+     * of 0 says that the second weight of each pair is 0. */
     const uint8_t *input;
     const int32_t *step_offsets;
     int64_t gap;

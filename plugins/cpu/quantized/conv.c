@@ -68,7 +68,7 @@ static ge_status infer(ge_call *call) {
 
 static ge_status create(ge_call *call) {
     cpu_filter_shape shape = filter_shape(call);
-    shape.has_one_pixel = ge_tensor_count(call->out[0]) == shape.groups * shape.filters;
+    shape.is_one_row = cpu_is_one_row(&shape, call->out[0]);
     cpu_qweights *weights = ge_call_allocate(call, sizeof *weights);
     if (!weights) {
         return GE_NO_MEMORY;

@@ -24,10 +24,12 @@ typedef struct cpu_qconv_plan {
     /* A long block polls for cancellation before each panel, and after this many of its rows. */
     bool has_long_blocks;
     int64_t chunk_rows;
-    /* An output of one pixel is a product of a row and the weights, with no blocks. */
-    bool is_row;
-    cpu_qgemv row; /* what is the same for all runs */
+    bool is_row; /* conv_row.c runs it, and reads a depthwise input as plain bytes */
 } cpu_qconv_plan;
+
+static inline cpu_byte_format input_format(const ge_call *call) {
+    return cpu_format_of(call->in[CPU_IN_X]->type, cpu_optional_data(call->in[CPU_IN_X_ZERO]));
+}
 
 static inline int64_t input_lines(const cpu_qconv_plan *plan, int64_t lines) {
     return (lines - 1) * plan->window.stride[0] + ge_window_extent(&plan->window, 0);
@@ -44,14 +46,6 @@ static inline int64_t select_lines(const cpu_qconv_plan *plan, ge_range lines, c
     return job->lines ? first + job->above : 0;
 }
 
-/* Lines without padding are packed as one. */
-static inline void join_lines(cpu_qpack *job) {
-    if (!job->above && !job->below && !job->before && !job->after) {
-        job->line_bytes *= job->lines;
-        job->lines = 1;
-    }
-}
-
 /* The bytes of a row of transformed input. */
 static inline int64_t tile_row_bytes(const cpu_qconv_plan *plan) {
     return ge_round_up(plan->pixel_size, 4 * plan->weights->qgemm->lanes);
@@ -60,7 +54,8 @@ static inline int64_t tile_row_bytes(const cpu_qconv_plan *plan) {
 /* The scratch of one task. */
 int64_t cpu_qconv_scratch_bytes(const cpu_qconv_plan *plan);
 ge_status cpu_qconv_run(ge_call *call);
-ge_status cpu_qconv_run_row(ge_call *call);
+/* Turns the plan of a single row into call->prepared. */
+ge_status cpu_qconv_prepare_row(ge_call *call, ge_setup *setup, const cpu_qconv_plan *whole);
 
 /* `window` has two axes. Sets call->prepared. */
 ge_status cpu_qconv_prepare(ge_call *call, ge_setup *setup, const cpu_qweights *weights,

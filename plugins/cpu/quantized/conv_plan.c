@@ -5,8 +5,6 @@
 #define MIN_ZIPPED_LINES 8
 /* A multiple of every tile's rows. */
 #define TILE_MULTIPLE 24
-/* How fast a single row gets through its weights. */
-#define WEIGHT_BYTES_PER_NS 40
 
 static void widen_to_tiles(ge_window *window) {
     for (int32_t axis = 0; axis < 2; axis++) {
@@ -105,25 +103,6 @@ static void fill_offsets(const cpu_qconv_plan *plan) {
     }
 }
 
-static void plan_row(const ge_call *call, cpu_qconv_plan *plan, ge_setup *setup) {
-    const cpu_qweights *weights = plan->weights;
-    bool has_gap = weights->layout == CPU_ZIPPED && weights->run_taps > 1;
-    plan->row = (cpu_qgemv){.layout = weights->layout,
-                            .is_narrow = weights->is_narrow,
-                            .step_offsets = plan->step_offsets,
-                            .gap = has_gap ? plan->window.dilation[1] * plan->pixel_size : 0,
-                            .format = plan->format};
-    select_lines(plan, (ge_range){0, 1}, &plan->pack);
-    join_lines(&plan->pack);
-    setup->run = cpu_qconv_run_row;
-    setup->variant = "integer row";
-    setup->cost_ns = 30 + (double)weights->bytes / WEIGHT_BYTES_PER_NS;
-    /* An odd number of taps ends in a pair that reads one more. */
-    setup->scratch_bytes = plan->input_bytes + plan->row.gap;
-    setup->task_scratch_bytes = 0;
-    plan->tasks = cpu_short_task_count(call, setup->cost_ns);
-}
-
 ge_status cpu_qconv_prepare(ge_call *call, ge_setup *setup, const cpu_qweights *weights,
                             int64_t images, const ge_window *window) {
     static const char *const variants[] = {"integer pairs", "integer quads", "integer depthwise"};
@@ -140,7 +119,8 @@ ge_status cpu_qconv_prepare(ge_call *call, ge_setup *setup, const cpu_qweights *
     setup->variant = weights->winograd ? "integer winograd"
                      : weights->split  ? "integer split"
                                        : variants[weights->layout];
-    plan.is_row = images * plan.height * plan.width == 1 && !weights->winograd && !weights->split;
+    plan.is_row =
+        cpu_is_one_row(&weights->shape, call->out[0]) && !weights->winograd && !weights->split;
     if (weights->winograd) {
         widen_to_tiles(&plan.window);
     }
@@ -168,8 +148,6 @@ ge_status cpu_qconv_prepare(ge_call *call, ge_setup *setup, const cpu_qweights *
     for (int64_t i = 0; weights->winograd && i < rows; i++) {
         plan.tile_offsets[i] = (int32_t)(i * tile_row_bytes(&plan));
     }
-    if (plan.is_row) {
-        plan_row(call, &plan, setup);
-    }
-    return ge_call_keep(call, &plan, sizeof plan);
+    return plan.is_row ? cpu_qconv_prepare_row(call, setup, &plan)
+                       : ge_call_keep(call, &plan, sizeof plan);
 }

@@ -6,13 +6,8 @@ static void pack_block(const ge_call *call, const cpu_qconv_plan *plan, int64_t 
     int64_t first = image * plan->window.input[0] + select_lines(plan, lines, job);
     job->source = (const uint8_t *)call->in[CPU_IN_X]->data + first * job->line_bytes;
     if (plan->weights->layout != CPU_ZIPPED) {
-        join_lines(job);
         plan->weights->qgemm->pack_input[plan->weights->layout](job);
     }
-}
-
-static cpu_byte_format input_format(const ge_call *call) {
-    return cpu_format_of(call->in[CPU_IN_X]->type, cpu_optional_data(call->in[CPU_IN_X_ZERO]));
 }
 
 typedef enum split_state { WHOLE, LOW_BITS, UNZIPPED } split_state;
@@ -52,15 +47,16 @@ static void select_panel(row_block *work, const cpu_qpanel *panel) {
 static void multiply_panel(row_block *work, const cpu_qpanel *panel) {
     const cpu_qconv_plan *plan = work->plan;
     const cpu_qweights *weights = plan->weights;
+    const cpu_filter_shape *shape = &weights->shape;
     select_panel(work, panel);
     work->job.input = work->packed.target;
     if (weights->layout == CPU_ZIPPED) {
         cpu_qpack part = work->packed;
-        part.source += panel->channel;
+        part.source += panel->column;
         part.channels = panel->columns;
         weights->qgemm->pack_input[CPU_ZIPPED](&part);
-    } else {
-        work->job.input += panel->channel * plan->element_size;
+    } else if (shape->groups > 1) {
+        work->job.input += panel->column / shape->filters * shape->channels * plan->element_size;
     }
     if (weights->is_narrow) {
         int16_t *wide = (int16_t *)(work->packed.target + plan->input_bytes);
@@ -224,35 +220,6 @@ ge_status cpu_qconv_run(ge_call *call) {
     const cpu_qconv_plan *plan = call->prepared;
     ge_parallel_ranges(call, plan->images * plan->blocks * plan->parts, 1, plan->tasks, run_blocks,
                        plan);
-    return GE_OK;
-}
-
-static void multiply_row(const ge_call *call, const void *job, int64_t first, int64_t end,
-                         void *scratch) {
-    (void)scratch;
-    const cpu_qweights *weights = call->state;
-    weights->qgemm->multiply_row(job, weights->panels + first, end - first);
-}
-
-ge_status cpu_qconv_run_row(ge_call *call) {
-    const cpu_qconv_plan *plan = call->prepared;
-    const cpu_qweights *weights = plan->weights;
-    cpu_qpack pack = plan->pack;
-    cpu_qgemv job = plan->row;
-    pack.source = call->in[CPU_IN_X]->data;
-    pack.format = input_format(call);
-    job.input = pack.target = call->scratch;
-    job.input_zero = pack.format.zero;
-    job.output = call->out[0]->data;
-    if (weights->qgemm->packs_quads_signed && job.layout == CPU_QUADS) {
-        job.input_zero -= 128;
-    } else if (weights->qgemm->packs_quads_signed && job.layout == CPU_ZIPPED) {
-        /* Packed as quads, its bytes must still come out unsigned. */
-        pack.format.flip ^= 0x80;
-        pack.format.zero ^= 0x80;
-    }
-    weights->qgemm->pack_input[job.layout == CPU_PAIRS ? CPU_PAIRS : CPU_QUADS](&pack);
-    cpu_parallel_ranges(call, weights->panel_count, 1, plan->tasks, multiply_row, &job);
     return GE_OK;
 }
 

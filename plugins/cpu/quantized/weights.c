@@ -34,7 +34,7 @@ static cpu_byte_format filter_format(const ge_call *call, int64_t filter) {
 static bool suits_splitting(const ge_call *call, const cpu_filter_shape *shape) {
     const ge_tensor *zero = call->in[CPU_IN_X_ZERO];
     int64_t depth = shape->channels * shape->height * shape->width;
-    bool suits = !shape->has_one_pixel && shape->groups == 1 && shape->channels >= 16 &&
+    bool suits = !shape->is_one_row && shape->groups == 1 && shape->channels >= 16 &&
                  shape->channels % 2 == 0 && shape->filters >= 64 && depth >= 128 &&
                  depth <= UINT16_MAX && (!zero || zero->data) &&
                  cpu_format_of(call->in[CPU_IN_X]->type, cpu_optional_data(zero)).zero < 32;
@@ -56,8 +56,8 @@ static bool fills_tiles(const ge_tensor *x, const cpu_filter_shape *shape) {
 
 static bool suits_winograd(const ge_call *call, const cpu_filter_shape *shape) {
     const uint8_t *weights = call->in[CPU_IN_W]->data;
-    bool suits = !shape->has_one_pixel && shape->height == 3 && shape->width == 3 &&
-                 shape->is_dense && shape->groups == 1 && shape->channels >= 8 &&
+    bool suits = !shape->is_one_row && shape->height == 3 && shape->width == 3 && shape->is_dense &&
+                 shape->groups == 1 && shape->channels >= 8 &&
                  fills_tiles(call->in[CPU_IN_X], shape);
     for (int64_t filter = 0; suits && filter < shape->filters; filter++) {
         cpu_byte_format format = filter_format(call, filter);
@@ -76,7 +76,7 @@ static bool suits_winograd(const ge_call *call, const cpu_filter_shape *shape) {
 static void choose_layout(const cpu_kernels *kernels, packing *work) {
     cpu_qweights *packed = work->packed;
     const cpu_filter_shape *shape = &packed->shape;
-    bool is_depthwise = shape->groups > 1 && shape->channels == 1 && shape->filters == 1;
+    bool is_depthwise = cpu_is_depthwise(shape);
     bool joins_taps = is_depthwise || (shape->groups == 1 && shape->has_adjacent_taps);
     bool has_quads = packed->qgemm->multiply[CPU_QUADS];
     if (!has_quads && suits_winograd(work->call, shape)) {
@@ -88,7 +88,7 @@ static void choose_layout(const cpu_kernels *kernels, packing *work) {
     packed->layout = is_depthwise ? CPU_ZIPPED : has_quads || packed->split ? CPU_QUADS : CPU_PAIRS;
     packed->is_narrow =
         packed->layout == CPU_PAIRS && !packed->winograd &&
-        (shape->has_one_pixel || ge_tensor_count(work->call->in[CPU_IN_W]) > MAX_WIDE_WEIGHTS);
+        (shape->is_one_row || ge_tensor_count(work->call->in[CPU_IN_W]) > MAX_WIDE_WEIGHTS);
     work->per_word = packed->layout == CPU_QUADS ? 4 : 2;
     packed->run_taps = joins_taps ? shape->width : 1;
     packed->run_words = ge_ceil_div(packed->run_taps * shape->channels, work->per_word);
@@ -263,8 +263,6 @@ static ge_status cut_panels(ge_call *call, const packing *work) {
         cpu_qpanel *panel = &packed->panels[i];
         panel->column = i / each * span + i % each * width;
         panel->columns = ge_min(span - i % each * width, width);
-        panel->channel =
-            packed->layout == CPU_ZIPPED ? panel->column : i / each * packed->shape.channels;
         panel->steps = list_steps(work, panel, NULL);
         panel->bytes = panel->steps * padded_columns(packed, panel) * (packed->is_narrow ? 2 : 4);
         panel->bytes = packed->winograd ? panel->bytes / 9 * CPU_QTILE_PLANES : panel->bytes;

@@ -27,8 +27,18 @@ typedef struct cpu_filter_shape {
     int64_t filter_stride, channel_stride; /* in the weights */
     bool has_adjacent_taps;                /* along the width */
     bool is_dense;                         /* without strides and dilations */
-    bool has_one_pixel;                    /* of output, in every run */
+    bool is_one_row;                       /* in every run */
 } cpu_filter_shape;
+
+static inline bool cpu_is_depthwise(const cpu_filter_shape *shape) {
+    return shape->groups > 1 && shape->channels == 1 && shape->filters == 1;
+}
+
+/* Whether an output is one pixel, and so the product of a single row and the weights. */
+static inline bool cpu_is_one_row(const cpu_filter_shape *shape, const ge_tensor *output) {
+    return ge_tensor_count(output) == shape->groups * shape->filters &&
+           (shape->groups == 1 || cpu_is_depthwise(shape));
+}
 
 typedef struct cpu_qweights {
     const cpu_qgemm_kernels *qgemm;

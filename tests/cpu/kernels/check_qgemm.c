@@ -158,7 +158,6 @@ static void check_row(const cpu_kernels *table, cpu_word_layout layout, bool is_
     cpu_qgemv row = {.layout = layout,
                      .is_narrow = is_short && layout == CPU_PAIRS,
                      .input = t.job.input,
-                     .step_offsets = t.job.step_offsets,
                      .input_zero = t.job.input_zero,
                      .format = t.job.format,
                      .output = t.job.output};

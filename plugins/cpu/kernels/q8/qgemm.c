@@ -12,25 +12,40 @@ VEC_INLINE uint8_t *fill(uint8_t *target, int64_t bytes, vec_word pattern) {
 }
 
 /* Each element takes `size` bytes: 2 for pairs and 1 for quads. */
+VEC_INLINE void pack_vector(const uint8_t *source, int size, vec_word flip, uint8_t *target) {
+    vec_store_words(target, (size == 2 ? vec_load_pairs(source) : vec_load_words(source)) ^ flip);
+}
+
+/* The last chunk of a long line overlaps the one before it. */
+VEC_INLINE uint8_t *pack_line(const uint8_t *source, int64_t length, int size, vec_word flip,
+                              uint8_t *target) {
+    const int64_t chunk = VEC_BYTES / size, last = ge_max(length - chunk, 0);
+    uint8_t spare[VEC_BYTES];
+    for (int64_t at = 0; at < last; at += chunk) {
+        pack_vector(source + at, size, flip, target + size * at);
+    }
+    if (length > 0) {
+        pack_vector(vec_readable(source + last, length, chunk, spare), size, flip,
+                    target + size * last);
+    }
+    return target + size * length;
+}
+
 VEC_INLINE void pack_lines(const cpu_qpack *job, int size, uint8_t shift) {
-    const int64_t chunk = VEC_BYTES / size, length = job->line_bytes;
+    const int64_t length = job->line_bytes;
     const uint32_t repeat = size == 2 ? 0x00010001 : 0x01010101;
     const vec_word flip = vec_set_word((job->format.flip ^ shift) * repeat);
+    if (!(job->above | job->below | job->before | job->after)) {
+        pack_line(job->source, job->lines * length, size, flip, job->target);
+        return;
+    }
     const vec_word zero = vec_set_word((job->format.zero ^ shift) * repeat);
     const int64_t padded = size * (job->before + length + job->after);
     uint8_t *target = fill(job->target, job->above * padded, zero);
     for (int64_t line = 0; line < job->lines; line++) {
-        const uint8_t *source = job->source + line * length;
         target = fill(target, size * job->before, zero);
-        for (int64_t done = 0; done < length; done += chunk) {
-            /* The last chunk of a long line overlaps the one before it. */
-            int64_t at = ge_min(done, ge_max(length - chunk, 0));
-            uint8_t spare[VEC_BYTES];
-            const uint8_t *bytes = vec_readable(source + at, length, chunk, spare);
-            vec_store_words(target + size * at,
-                            (size == 2 ? vec_load_pairs(bytes) : vec_load_words(bytes)) ^ flip);
-        }
-        target = fill(target + size * length, size * job->after, zero);
+        target = pack_line(job->source + line * length, length, size, flip, target);
+        target = fill(target, size * job->after, zero);
     }
     fill(target, job->below * padded, zero);
 }
@@ -177,7 +192,6 @@ static void multiply_quads(const cpu_qgemm *job) {
 
 /* ---- The GEMM of one row ---- */
 
-/* What a step of one row reads. */
 typedef struct row_form {
     cpu_word_layout layout;
     bool is_narrow, has_gap;
@@ -196,21 +210,40 @@ VEC_INLINE const uint8_t *row_step(row_form form, const uint8_t *input, int64_t 
     return weights;
 }
 
-/* Odd steps have sums of their own, which hides the latency of a dot product. */
+VEC_INLINE void add_words(const cpu_qgemv *job, const cpu_qpanel *from, row_form form,
+                          vec_word *sums, int vectors) {
+    enum { STEPS = 4 };
+    const uint8_t *input = job->input + 4 * from->first_step, *weights = from->weights;
+    const uint8_t *end = input + 4 * (from->steps & -STEPS);
+    /* Odd steps of quads have sums of their own, which hides the latency of a dot product. */
+    vec_word odd[PANEL_VECTORS] = {0};
+    for (; input < end; input += 4 * STEPS) {
+        OPAQUE(weights);
+        UNROLL for (int i = 0; i < STEPS; i++) {
+            weights = row_step(form, input + 4 * i, 0, weights,
+                               form.layout == CPU_QUADS && i % 2 ? odd : sums, vectors);
+        }
+    }
+    for (end += 4 * (from->steps & (STEPS - 1)); input < end; input += 4) {
+        weights = row_step(form, input, 0, weights, sums, vectors);
+    }
+    UNROLL for (int v = 0; v < vectors; v++) {
+        sums[v] += odd[v];
+    }
+}
+
+VEC_INLINE void add_taps(const cpu_qgemv *job, const cpu_qpanel *from, row_form form,
+                         vec_word *sums, int vectors) {
+    const uint8_t *input = job->input + from->column, *weights = from->weights;
+    const int32_t *step = job->step_offsets, *end = step + from->steps;
+    do {
+        weights = row_step(form, input + *step, job->gap, weights, sums, vectors);
+    } while (++step < end);
+}
+
 VEC_INLINE void row_times_panel(const cpu_qgemv *job, const cpu_qpanel *from, row_form form,
-                                int vectors) {
-    const uint8_t *input = job->input + from->channel * (form.layout == CPU_PAIRS ? 2 : 1);
-    const uint8_t *weights = from->weights;
-    const int32_t *step = job->step_offsets + from->first_step, *last = step + from->steps - 1;
-    vec_word even[PANEL_VECTORS] = {0}, odd[PANEL_VECTORS] = {0};
-    for (; step < last; step += 2) {
-        weights = row_step(form, input + step[0], job->gap, weights, even, vectors);
-        weights = row_step(form, input + step[1], job->gap, weights, odd, vectors);
-    }
-    if (step == last) {
-        row_step(form, input + *step, job->gap, weights, even, vectors);
-    }
-    cpu_qgemm tile = {.columns = from->columns,
+                                int64_t columns, int vectors) {
+    cpu_qgemm tile = {.columns = columns,
                       .bias = from->bias,
                       .weight_sums = from->weight_sums,
                       .scales = from->scales,
@@ -218,17 +251,24 @@ VEC_INLINE void row_times_panel(const cpu_qgemv *job, const cpu_qpanel *from, ro
                       .output = (char *)job->output + from->column * (from->scales ? 1 : 4)};
     panel work;
     start_panel(&work, &tile, job->input_zero, vectors);
-    UNROLL for (int v = 0; v < vectors; v++) {
-        even[v] += odd[v] + work.start[v];
+    if (form.layout == CPU_ZIPPED) {
+        add_taps(job, from, form, work.start, vectors);
+    } else {
+        add_words(job, from, form, work.start, vectors);
     }
-    store_tile(&work, 0, 1, vectors, even);
+    store_tile(&work, 0, 1, vectors, work.start);
 }
 
-VEC_INLINE void row_times_panels(const cpu_qgemv *shared, const cpu_qpanel *panels, int64_t count,
+VEC_INLINE void row_times_panels(const cpu_qgemv *shared, const cpu_qpanel *from, int64_t count,
                                  row_form form) {
     const cpu_qgemv job = *shared;
-    for (int64_t i = 0; i < count; i++) {
-        WITH_VECTORS(panels[i].columns, row_times_panel, &job, &panels[i], form);
+    const cpu_qpanel *last = from + count - 1;
+    const bool is_ragged = last->columns < PANEL_VECTORS * VEC_LANES;
+    for (const cpu_qpanel *end = last + !is_ragged; from < end; from++) {
+        row_times_panel(&job, from, form, PANEL_VECTORS * VEC_LANES, PANEL_VECTORS);
+    }
+    if (is_ragged) {
+        WITH_VECTORS(last->columns, row_times_panel, &job, last, form, last->columns);
     }
 }
 
