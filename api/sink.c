@@ -82,8 +82,7 @@ GE_ONCE ge_status ge_sink_create(ge_engine *engine, const char *path, const ge_p
     GE_TRY(ge_channel_create(&engine->registry, path, sizeof **sink, &channel, error));
     ge_sink *self = (ge_sink *)channel;
     ge_port whole = ge_port_read(port);
-    if (channel->error.status == GE_OK &&
-        ge_channel_report(channel, open_format(channel, &whole, source), NULL) == GE_OK) {
+    if (ge_channel_report(channel, open_format(channel, &whole, source), NULL) == GE_OK) {
         open_file(self, source);
     }
     ge_status status = ge_channel_report(channel, GE_OK, error);

@@ -10,6 +10,11 @@
 /* A dimension up to this size is more likely meant for channels than for time. */
 enum { AUDIO_USUAL_CHANNELS = 8 };
 
+/* One that is not known counts as float32. */
+static inline bool audio_takes_type(ge_type type) {
+    return !type || ge_type_is_float(type) || type == GE_INT16;
+}
+
 /* -- input.c -- */
 
 /* How far ahead of the decoder a pipe can be looked at. */

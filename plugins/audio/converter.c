@@ -14,7 +14,7 @@ ge_status audio_converter_open(audio_converter *self, audio_input input, const g
     *self = (audio_converter){.decoder.input = input,
                               .type = port->tensor.type ? port->tensor.type : GE_FLOAT32};
     audio_input *own = &self->decoder.input;
-    if (!ge_type_is_float(self->type) && self->type != GE_INT16) {
+    if (!audio_takes_type(self->type)) {
         return audio_fail(own, GE_INVALID, "sound can be read as floats or int16, but %s is wanted",
                           ge_type_name(self->type));
     }

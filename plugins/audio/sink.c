@@ -51,10 +51,6 @@ static ge_status fail_frame(ge_io *io, const ge_tensor *frame) {
                       ge_tensor_text(frame).text);
 }
 
-static bool has_sound_type(const ge_tensor *frame) {
-    return ge_type_is_float(frame->type) || frame->type == GE_INT16;
-}
-
 ge_status audio_open_sink(ge_io *io, const ge_port *port, const ge_source_info *source) {
     const char *suffix = strrchr(io->path, '.');
     if (suffix && strcasecmp(suffix, ".wav") != 0) {
@@ -72,7 +68,7 @@ ge_status audio_open_sink(ge_io *io, const ge_port *port, const ge_source_info *
         return ge_io_fail(io, GE_INVALID, "a WAV needs a sample rate; give one with --sample-rate");
     }
     audio_layout layout = {.frames = source->samples};
-    if ((port->tensor.type && !has_sound_type(&port->tensor)) ||
+    if (!audio_takes_type(port->tensor.type) ||
         (ge_tensor_count(&port->tensor) > 0 && !find_layout(self, &port->tensor, &layout))) {
         return fail_frame(io, &port->tensor);
     }
@@ -138,7 +134,7 @@ ge_status audio_write_frame(ge_io *io, const ge_tensor *frame, int64_t padding) 
     if (frame && ge_tensor_count(frame) == 0) {
         return GE_OK;
     }
-    if (frame && (!has_sound_type(frame) || !find_layout(self, frame, &layout))) {
+    if (frame && (!audio_takes_type(frame->type) || !find_layout(self, frame, &layout))) {
         return fail_frame(io, frame);
     }
     if (!self->channels) {

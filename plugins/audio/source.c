@@ -29,7 +29,8 @@ ge_status audio_open_source(ge_io *io, const ge_port *port, ge_source_info *info
         ge_count_axes(frame, 1, frame->rank) > AUDIO_USUAL_CHANNELS) {
         frame->shape[0] = 1;
     }
-    if (ge_tensor_count(frame) <= 0) {
+    /* The converter refuses the other types, which no shape would help. */
+    if (ge_tensor_count(frame) <= 0 && audio_takes_type(frame->type)) {
         return ge_io_fail(io, GE_INVALID,
                           "%s does not say how many samples make a frame; fix its length with "
                           "--shape, as in --shape NAME=1x512",

@@ -32,6 +32,9 @@ static ge_status read_line(ge_io *io, y4m_source *self, const char *word) {
             return ge_io_fail(io, GE_INVALID, "Y4M needs a %s line at byte %" PRId64, word,
                               self->position);
         }
+        if (*at == '\r') {
+            return ge_io_fail(io, GE_INVALID, "its line ends were changed, as if it were text");
+        }
         if (*at == '\n') {
             *at = '\0';
             self->position += (int64_t)length + 1;

@@ -73,6 +73,7 @@ def test_channels_are_kept_where_the_frame_has_room_and_else_mixed(tmp_path):
         ([], mean),
     ]:
         assert_same(frames(tmp_path, encoded(samples), "file", "int16", shape), want.ravel())
+    assert "floats or int16" in frame_refusal(tmp_path, encoded(mean), "file", "uint8", ["n"])
     assert "has 1 channel" in frame_refusal(tmp_path, encoded(mean), "file", "int16", [2, 100])
 
 

@@ -172,6 +172,8 @@ Test(sources, what_cannot_be_read_fails_at_once) {
     ASSERT_CONTAINS(error.message, "No such file");
     cr_assert_eq(ge_source_create(engine, test_temporary_path("."), &port, &source, &error), GE_IO);
     ASSERT_CONTAINS(error.message, "Is a directory");
+    close(STDIN_FILENO);
+    cr_assert_eq(ge_source_create(engine, "-", &port, &source, &error), GE_IO);
     cr_assert_eq(ge_source_create(engine, "-", NULL, &source, &error), GE_INVALID);
     cr_assert_null(source);
 }

@@ -66,6 +66,7 @@ def test_any_size_from_a_pipe_equals_the_file(tmp_path, size):
     [
         (b" W2 H2", "truncated in a YUV4MPEG2 line"),
         (b"x W2 H2\n", "needs a YUV4MPEG2 line"),
+        (b" W2 H2\r\n", "line ends were changed"),
         (b" W2\n", "a width and a height"),
         (b" W-2 H2\n", "a width and a height"),
         (b" W2x H2\n", "a width and a height"),

@@ -23,11 +23,7 @@ GE_ONCE ge_status ge_channel_create(const ge_registry *registry, const char *pat
     char *copy = memcpy((char *)self + size, path, strlen(path));
     self->io = (ge_io){registry->host, registry, copy, GE_UNKNOWN, NULL};
     self->arena = arena;
-    self->descriptor = -1;
-    self->waker = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    if (self->waker < 0) {
-        ge_channel_fail_system(self, "wait for", errno);
-    }
+    self->descriptor = self->waker = -1;
     return GE_OK;
 }
 
@@ -53,9 +49,17 @@ GE_ONCE int ge_channel_open(ge_channel *self, int flags) {
     self->descriptor =
         is_standard ? fcntl(flags == O_RDONLY ? STDIN_FILENO : STDOUT_FILENO, F_DUPFD_CLOEXEC, 3)
                     : open(self->io.path, flags | O_CLOEXEC | O_NOCTTY | O_NONBLOCK, 0666);
+    int number = self->descriptor < 0 ? errno : 0;
+    /* Only now, or it would take the number of a standard stream that is closed. */
+    if (self->waker < 0) {
+        self->waker = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    }
     struct stat facts;
-    if (self->descriptor < 0 || fstat(self->descriptor, &facts) != 0) {
+    if (self->waker < 0 || (number == 0 && fstat(self->descriptor, &facts) != 0)) {
         return errno;
+    }
+    if (number != 0) {
+        return number;
     }
     /* A standard stream that is not ours from its first byte on counts as a pipe. */
     if (S_ISREG(facts.st_mode) && lseek(self->descriptor, 0, SEEK_CUR) == 0 &&
