@@ -229,11 +229,26 @@ static ge_status count_frames(audio_decoder *self) {
     return status;
 }
 
+/* Where libsndfile cannot seek back to a header, it writes it again among the samples. */
+static ge_status check_one_header(audio_decoder *self, sf_count_t start) {
+    int type = self->view.info.format & SF_FORMAT_TYPEMASK;
+    const char *magic = type == SF_FORMAT_CAF ? "caff" : type == SF_FORMAT_W64 ? "riff" : NULL;
+    char first[4];
+    if (magic && peek(&self->input, start, first, sizeof first) == sizeof first &&
+        memcmp(first, magic, sizeof first) == 0) {
+        return audio_fail(&self->input, GE_INVALID,
+                          "the header is repeated among the samples, as when sox writes CAF or "
+                          "Wave64 to a pipe; have it write WAV");
+    }
+    return GE_OK;
+}
+
 static ge_status open_file(audio_decoder *self) {
     audio_input *input = &self->input;
     GE_TRY(open_view(self, (audio_view){.claimed_size = input->size}));
     /* Opening a file leaves it at its first sample. */
     sf_count_t start = ge_min(self->view.position, input->size);
+    GE_TRY(check_one_header(self, start));
     if (frame_size(&self->view.info) > 0) {
         if (is_truncated(self)) {
             return fail_decoding(self);
@@ -298,6 +313,7 @@ static ge_status open_pipe(audio_decoder *self) {
     }
     GE_TRY(open_piped_header(self));
     sf_count_t start = self->view.position;
+    GE_TRY(check_one_header(self, start));
     sf_count_t size = frame_size(&self->view.info);
     int64_t frames = is_placeholder(&self->view.info) ? GE_UNKNOWN : self->frames;
     if (size == 0) {

@@ -61,6 +61,13 @@ def test_the_resampler_keeps_its_state_across_frames(tmp_path, way, rate, size, 
     assert_same(got, filled(whole, 2 * size))
 
 
+@each_way
+@pytest.mark.parametrize("container", ["CAF", "W64"])
+def test_a_header_that_a_pipe_had_written_again_is_refused(tmp_path, way, container):
+    data = encoded(NOISE[:0, 0], container) + encoded(NOISE[:, 0], container)
+    assert "header is repeated" in frame_refusal(tmp_path, data, way, "int16", [100])
+
+
 def test_channels_are_kept_where_the_frame_has_room_and_else_mixed(tmp_path):
     samples = NOISE[:600] // 2 * 2
     mean = np.int16(samples.mean(1))
