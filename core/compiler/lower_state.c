@@ -175,10 +175,18 @@ static ge_status call_wrapped(ge_graph *wrapper, const ge_node *call, const ge_b
     return add_arguments(wrapper, dispatch->branches.items, (span){0, inner->input_count});
 }
 
-/* Gives a branch a callee that takes `count` states, and passes those in `own` to the old one. */
-static ge_status wrap(lowering *self, const ge_node *call, ge_branch *branch, span own,
-                      int32_t count) {
+static ge_value *add_state_input(ge_graph *graph, const listed_state *state) {
+    ge_port port = state->declared.port;
+    port.name = state->name;
+    graph->module->location = state->declared.location;
+    return ge_ir_add_input(graph, &port, NULL);
+}
+
+/* Gives a branch a callee that takes the states in `all`, and passes those in `own` to the old one.
+ */
+static ge_status wrap(lowering *self, const ge_node *call, ge_branch *branch, span own, span all) {
     const ge_graph *callee = branch->source;
+    int32_t count = all.count;
     int32_t argument_count = branch->argument_count;
     GE_TRY(add_work(self, callee, argument_count + count));
     /* A loop's way out is copied, so that an empty list that it returns can still take a type. */
@@ -189,15 +197,20 @@ static ge_status wrap(lowering *self, const ge_node *call, ge_branch *branch, sp
     if (!wrapper || !values || !map) {
         return self->module->error.status;
     }
-    for (int32_t i = 0; i < argument_count + count; i++) {
-        const ge_graph_port *input =
-            is_copy && i < argument_count ? &callee->inputs.items[i] : NULL;
+    for (int32_t i = 0; i < argument_count; i++) {
+        const ge_graph_port *input = is_copy ? &callee->inputs.items[i] : NULL;
         values[i] = ge_ir_add_input(
             wrapper, input ? &input->port : &(ge_port){.tensor.rank = GE_UNKNOWN}, NULL);
         if (input) {
             map[input->value->index] = values[i];
         }
     }
+    for (int32_t i = 0; i < count; i++) {
+        values[argument_count + i] =
+            add_state_input(wrapper, &list_of(self, call->graph)->items[all.first + i]);
+    }
+    wrapper->state_count = count;
+    self->module->location = call->location;
     GE_TRY(is_copy ? ge_copy_body(wrapper, callee, map)
                    : call_wrapped(wrapper, call, branch, values, own));
     for (int32_t i = 0; i < count; i++) {
@@ -216,7 +229,7 @@ static ge_status thread_call(lowering *self, ge_node *call, const span *spans, s
         ge_branch *branch = &call->dispatch->branches.items[i];
         if (spans[i].count >= 0 && spans[i].count < all.count) {
             span own = {spans[i].count ? spans[i].first - all.first : 0, spans[i].count};
-            GE_TRY(wrap(self, call, branch, own, all.count));
+            GE_TRY(wrap(self, call, branch, own, all));
         }
         GE_TRY(add_arguments(graph, branch, (span){call->input_count, all.count}));
     }
@@ -281,18 +294,16 @@ static ge_status thread_calls(lowering *self, ge_graph *graph, ge_value **states
 static ge_status add_inputs(lowering *self, ge_graph *graph, ge_value **states) {
     const state_list *list = list_of(self, graph);
     for (int32_t i = 0; i < list->count; i++) {
-        ge_graph_port input = list->items[i].declared;
-        input.port.name = list->items[i].name;
         int32_t own = i - self->starts[graph->index];
         if (own >= 0 && own < graph->states.count) {
             states[i] = graph->states.items[own].next.value;
+            ge_graph_port input = list->items[i].declared;
             input.default_value = NULL;
             if (!GE_PUSH(&graph->arena, &graph->inputs, input)) {
                 return ge_module_fail_memory(self->module);
             }
         } else {
-            self->module->location = input.location;
-            states[i] = ge_ir_add_input(graph, &input.port, NULL);
+            states[i] = add_state_input(graph, &list->items[i]);
         }
     }
     return self->module->error.status;
@@ -313,6 +324,7 @@ static ge_status thread_graph(lowering *self, ge_graph *graph) {
     for (int32_t i = 0; i < graph->states.count; i++) {
         graph->states.items[i].next.value->output_uses--;
     }
+    graph->state_count = count;
     graph->unused.count = 0;
     return ge_graph_sort(graph);
 }
@@ -328,7 +340,6 @@ static ge_status finish_main(lowering *self, ge_graph *graph) {
         has_memory = ge_map_put(&holders, self->arena, name,
                                 ge_map_get(&holders, name) ? (void *)self : &list->items[i]);
     }
-    graph->state_count = list->count;
     for (int32_t i = 0; has_memory && i < list->count; i++) {
         const listed_state *state = &list->items[i];
         const char *name =

@@ -50,8 +50,8 @@ struct ge_graph {
     ge_location location;
     int32_t index; /* in module->graphs, or once compiled in program->graphs */
     GE_LIST(ge_graph_port) inputs, outputs;
-    /* As read. The compiler makes them the last `state_count` inputs and outputs of the main graph.
-     */
+    /* As read. Lowering makes them the last `state_count` inputs and outputs of each graph that
+     * they pass through. Once compiled, only the main graph tells them from the rest. */
     GE_LIST(ge_state) states;
     int32_t state_count;
     GE_LIST(ge_node *) nodes;   /* after ge_graph_sort: none removed, producers first */

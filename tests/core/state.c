@@ -105,6 +105,22 @@ Test(state, so_does_a_tail_recursion_and_any_other_is_refused) {
                     "Call 'y': state 'sum' cannot be under a recursion that is not a tail call");
 }
 
+Test(state, a_next_value_of_another_type_is_named_wherever_it_is) {
+#define WRONG                                                                                      \
+    "  wrong: {inputs: [x], state: {s: {value: 0.5, next: x}}, outputs: [x]}\n"                    \
+    "  test: {inputs: [x], nodes: [{op: Less, in: [x, one], out: y}], outputs: [y]}"
+    const char *graphs[] = {
+        GRAPH("{op: Call, graph: wrong, in: x, out: y}", "y", WRONG),
+        GRAPH(BRANCH("wrong", "pass", "x"), "y", WRONG),
+        GRAPH(BRANCH("count", "wrong", "x"), "y", WRONG),
+        GRAPH("{op: While, in: x, out: y, cond: test, body: wrong}", "y", WRONG)};
+    for (size_t i = 0; i < GE_COUNT_OF(graphs); i++) {
+        const char *message = test_load_error(test_engine(1, NULL), graphs[i]);
+        ASSERT_CONTAINS(message, "10:32: state '");
+        ASSERT_CONTAINS(message, "s' is float32, but its next value is int64");
+    }
+}
+
 Test(state, an_empty_list_still_takes_its_type_from_a_loop_with_state) {
     check(GRAPH("{op: Constant, value: {type: float32, value: []}, out: none},"
                 "{op: Add, in: [x, one], out: n},"

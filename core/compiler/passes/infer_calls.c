@@ -31,6 +31,7 @@ static ge_status check_arguments(ge_compiler *compiler, const ge_node *node,
     for (int32_t i = 0; i < branch->argument_count; i++) {
         const ge_port *port = &branch->source->inputs.items[i].port;
         const ge_tensor *given = &node->inputs[branch->arguments[i]]->tensor;
+        GE_TRY(ge_check_state_type(branch->source, i, given->type));
         bool type_fits = port->tensor.type == GE_TYPE_UNKNOWN || port->tensor.type == given->type;
         if (!type_fits || (with_shapes && !ge_tensor_shapes_agree(&port->tensor, given))) {
             compiler->can_defer = type_fits;

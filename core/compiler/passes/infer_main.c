@@ -45,15 +45,9 @@ static ge_fact first_fact(const ge_compiler *compiler, const ge_graph *graph, in
 static ge_status widen_states(ge_specialization *self, bool gives_up, bool *has_changed) {
     const ge_graph *graph = self->graph;
     for (int32_t i = graph->state_count; i > 0; i--) {
-        const ge_graph_port *state = &self->source->inputs.items[graph->inputs.count - i];
         const ge_tensor *next = &graph->outputs.items[graph->outputs.count - i].value->tensor;
         ge_tensor *known = &self->arguments[graph->inputs.count - i].tensor;
-        if (next->type != known->type) {
-            return GE_FAIL_AT(&graph->module->error, GE_INVALID, &state->location,
-                              "state '%s' is %s, but its next value is %s; give both one type",
-                              state->port.name, ge_type_name(known->type),
-                              ge_type_name(next->type));
-        }
+        GE_TRY(ge_check_state_type(self->source, graph->inputs.count - i, next->type));
         *has_changed |= ge_widen_shape(known, gives_up ? &(ge_tensor){.rank = GE_UNKNOWN} : next);
     }
     return GE_OK;

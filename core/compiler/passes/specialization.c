@@ -18,6 +18,16 @@ bool ge_widen_shape(ge_tensor *known, const ge_tensor *other) {
     return has_changed;
 }
 
+ge_status ge_check_state_type(const ge_graph *source, int32_t input, ge_type next) {
+    const ge_graph_port *state = &source->inputs.items[input];
+    if (input < source->inputs.count - source->state_count || state->port.tensor.type == next) {
+        return GE_OK;
+    }
+    return GE_FAIL_AT(&source->module->error, GE_INVALID, &state->location,
+                      "state '%s' is %s, but its next value is %s; give both one type",
+                      state->port.name, ge_type_name(state->port.tensor.type), ge_type_name(next));
+}
+
 static ge_status make_stale(ge_compiler *compiler, ge_specialization *specialization) {
     if (!specialization->is_stale &&
         !GE_PUSH(&compiler->arena, &specialization->group->stale, specialization)) {
@@ -96,7 +106,7 @@ ge_status ge_specialization_copy(ge_compiler *compiler, ge_specialization *self)
         return ge_module_fail_memory(module);
     }
     self->graph->binds_dimension_names = source->binds_dimension_names;
-    self->graph->state_count = source->state_count;
+    self->graph->state_count = source->index == 0 ? source->state_count : 0;
     return copy_source(compiler, self, map);
 }
 
@@ -113,6 +123,11 @@ static ge_status keep_results(ge_compiler *compiler, ge_specialization *self) {
         if (!ge_value_is_typed(graph->outputs.items[i].value)) {
             return GE_OK;
         }
+    }
+    for (int32_t i = self->source->state_count; i > 0; i--) {
+        GE_TRY(
+            ge_check_state_type(self->source, self->argument_count - i,
+                                graph->outputs.items[graph->outputs.count - i].value->tensor.type));
     }
     bool is_first = !self->results;
     if (is_first) {

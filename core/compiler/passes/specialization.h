@@ -32,6 +32,8 @@ struct ge_specialization {
 
 /* Makes `known` hold for `other` too, and says whether that changed it. */
 bool ge_widen_shape(ge_tensor *known, const ge_tensor *other);
+/* Fails if this input of a lowered graph is a state, and `next` is not its type. */
+ge_status ge_check_state_type(const ge_graph *source, int32_t input, ge_type next);
 /* A specialisation that is not compiled yet, in a group of its own. NULL on failure. */
 ge_specialization *ge_specialization_create(ge_compiler *compiler, ge_graph *source,
                                             const ge_fact *facts);
