@@ -121,6 +121,17 @@ Test(state, a_next_value_of_another_type_is_named_wherever_it_is) {
     }
 }
 
+Test(state, a_branch_that_never_returns_fails_nothing_until_it_is_taken) {
+    check(GRAPH(BRANCH("pass", "pass",
+                       "x") ", {op: Less, in: [x, zero], out: negative},"
+                            "{op: Partial, graph: spin, in: [x, x], out: r},"
+                            "{op: Switch, in: [negative, r, q], out: s}, {op: Call, in: s, out: z}",
+                "z",
+                "  spin: {inputs: [a, b], state: {n: {value: 0.5, next: n}}, outputs: [y],\n"
+                "         nodes: [{op: Call, graph: spin, in: [a, b], out: y}]}"),
+          "2 z/n=0.5");
+}
+
 Test(state, an_empty_list_still_takes_its_type_from_a_loop_with_state) {
     check(GRAPH("{op: Constant, value: {type: float32, value: []}, out: none},"
                 "{op: Add, in: [x, one], out: n},"

@@ -178,7 +178,8 @@ static ge_status guess_results(ge_compiler *compiler, ge_specialization *self) {
         return ge_module_fail_memory(compiler->module);
     }
     for (int32_t i = 0; i < count; i++) {
-        ge_type type = i < self->argument_count ? self->arguments[i].tensor.type : GE_FLOAT32;
+        int32_t like = i < count - self->source->state_count ? i : self->argument_count - count + i;
+        ge_type type = like < self->argument_count ? self->arguments[like].tensor.type : GE_FLOAT32;
         self->results[i] = (ge_tensor){.type = type, .rank = GE_UNKNOWN};
     }
     return tell_callers(compiler, self);
