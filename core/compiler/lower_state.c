@@ -20,12 +20,19 @@ typedef struct span {
     int32_t first, count;
 } span;
 
+/* Where a call's copy of a component's states starts, in the list of its own graph. */
+typedef struct copy {
+    const ge_node *call;
+    int32_t first;
+} copy;
+
 typedef struct lowering {
     ge_module *module;
     ge_arena *arena;
     const ge_graph_info *sources;
     state_list *lists; /* by component */
     int32_t *starts;   /* by graph: where its states are in its component's list */
+    copy *copies;      /* by component: the latest */
     span **spans;      /* by graph: for each branch of each call, the states that it takes */
     int64_t inputs;
 } lowering;
@@ -74,18 +81,16 @@ static ge_status list_call(lowering *self, const ge_node *call, span *spans) {
     const ge_branch *branches = call->dispatch->branches.items;
     for (int32_t i = 0; i < call->dispatch->branches.count; i++) {
         const state_list *inner = list_of(self, branches[i].source);
-        spans[i] = inner == list ? (span){0, -1} : (span){list->count, inner->count};
-        int32_t first = 0;
-        while (spans[i].count > 0 && list_of(self, branches[first].source) != inner) {
-            first++;
-        }
-        for (int32_t k = 0; first == i && k < spans[i].count; k++) {
+        copy *latest = &self->copies[inner - self->lists];
+        bool is_new = latest->call != call;
+        *latest = is_new ? (copy){call, list->count} : *latest;
+        spans[i] = inner == list ? (span){0, -1} : (span){latest->first, inner->count};
+        for (int32_t k = 0; is_new && k < spans[i].count; k++) {
             const listed_state *state = &inner->items[k];
             GE_TRY(add_to_list(self, list,
                                (listed_state){state->declared, join(self, prefix, state->name),
                                               join(self, prefix, state->long_name)}));
         }
-        spans[i].first = spans[i].count > 0 ? spans[first].first : spans[i].first;
     }
     return GE_OK;
 }
@@ -230,6 +235,8 @@ static ge_status thread_call(lowering *self, ge_node *call, const span *spans, s
         if (spans[i].count >= 0 && spans[i].count < all.count) {
             span own = {spans[i].count ? spans[i].first - all.first : 0, spans[i].count};
             GE_TRY(wrap(self, call, branch, own, all));
+        } else if (i > 0) { /* the first was counted with the graph */
+            GE_TRY(add_work(self, graph, all.count));
         }
         GE_TRY(add_arguments(graph, branch, (span){call->input_count, all.count}));
     }
@@ -365,8 +372,9 @@ ge_status ge_lower_state(ge_compiler *compiler) {
     lowering self = {.module = module, .arena = &compiler->arena, .sources = compiler->sources};
     self.lists = allocate(&self, count, sizeof *self.lists);
     self.starts = allocate(&self, count, sizeof *self.starts);
+    self.copies = allocate(&self, count, sizeof *self.copies);
     self.spans = allocate(&self, count, sizeof *self.spans);
-    if (!self.lists || !self.starts || !self.spans) {
+    if (!self.lists || !self.starts || !self.copies || !self.spans) {
         return module->error.status;
     }
     for (int32_t i = 0; i < count; i++) {

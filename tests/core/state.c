@@ -194,6 +194,23 @@ Test(state, a_copy_for_each_call_has_a_limit) {
                     "more states than the limit of 10000");
 }
 
+Test(state, and_so_has_passing_them_to_the_branches_of_one_call) {
+    const char *states = "";
+    const char *partials = "";
+    const char *names = "";
+    for (int i = 0; i < 500; i++) {
+        states = test_format("%s s%d: {value: 0, next: x},", states, i);
+        partials = test_format("%s {op: Partial, graph: g, in: x, out: p%d},", partials, i);
+        names = test_format("%s p%d,", names, i);
+    }
+    const char *yaml =
+        test_format(GRAPH("%s {op: Case, in: [x, %s], out: p}, {op: Call, in: p, out: y}", "y",
+                          "  g: {inputs: [x], state: {%s}, outputs: [x]}"),
+                    partials, names, states);
+    ASSERT_CONTAINS(test_load_error(test_engine(1, NULL), yaml),
+                    "states are passed to subgraphs more often than the limit of 200000");
+}
+
 Test(state, a_builder_declares_it_and_every_value_can_be_an_output) {
     ge_builder *builder = NULL;
     ge_model *model = NULL;
