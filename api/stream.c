@@ -10,8 +10,7 @@ typedef struct entry {
     ge_queued_frame frame; /* first, for the pipeline to hand back */
     ge_stream *stream;
     ge_inputs inputs;
-    ge_block **copies;        /* by input */
-    const ge_tensor **loaded; /* likewise */
+    const ge_tensor **loaded; /* by input */
 } entry;
 
 struct ge_stream {
@@ -73,9 +72,10 @@ static bool add_entries(ge_stream *self, ge_arena *arena) {
     self->entries = ge_arena_allocate(arena, self->entry_count, sizeof *self->entries);
     for (int32_t i = 0; self->entries && i < self->entry_count; i++) {
         entry *item = &self->entries[i];
-        item->copies = ge_arena_allocate(arena, model->input_count, sizeof *item->copies);
+        item->frame.copies =
+            ge_arena_allocate(arena, model->input_count, sizeof *item->frame.copies);
         item->loaded = ge_arena_allocate(arena, model->input_count, sizeof *item->loaded);
-        if (!item->copies || !item->loaded || !ge_inputs_init(&item->inputs, model, arena)) {
+        if (!item->frame.copies || !item->loaded || !ge_inputs_init(&item->inputs, model, arena)) {
             return false;
         }
         item->stream = self;
@@ -137,7 +137,7 @@ void ge_stream_destroy(ge_stream *stream) {
     atomic_store_explicit(&session->run.stop, 0, memory_order_relaxed); /* a cancel was for it */
     for (int32_t i = 0; i < stream->entry_count; i++) {
         for (size_t k = 0; k < session->inputs.model->input_count; k++) {
-            ge_block_release(&session->blocks, 0, stream->entries[i].copies[k]);
+            ge_block_release(&session->blocks, 0, stream->entries[i].frame.copies[k]);
         }
     }
     ge_block_pool_trim(&session->blocks);
@@ -151,11 +151,12 @@ static ge_status fill(const ge_stream *stream, entry *self, const ge_tensor *con
         const ge_tensor *given = inputs ? inputs[i] : NULL;
         const ge_tensor *bound = session->inputs.is_set[i] ? &session->inputs.tensors[i] : NULL;
         GE_TRY(ge_inputs_set(&self->inputs, i, given ? given : bound, error));
-        ge_block_release(&session->blocks, 0, self->copies[i]);
-        self->copies[i] = NULL;
+        ge_block_release(&session->blocks, 0, self->frame.copies[i]);
+        self->frame.copies[i] = NULL;
         if (given && !(stream->options.flags & GE_STREAM_BORROW)) {
-            self->copies[i] = ge_block_copy(&session->blocks, 0, given, &self->inputs.tensors[i]);
-            GE_TRY(self->copies[i] ? GE_OK : ge_heap_fail(session->run.heap, error));
+            self->frame.copies[i] =
+                ge_block_copy(&session->blocks, 0, given, &self->inputs.tensors[i]);
+            GE_TRY(self->frame.copies[i] ? GE_OK : ge_heap_fail(session->run.heap, error));
         }
     }
     return stream->options.load ? GE_OK : check_together(self, error);

@@ -201,6 +201,11 @@ static ge_status deliver(ge_pipeline *self, const ge_frame **frame, ge_error *er
     self->result.dropped = lane->frame->number - self->taken++;
     self->result.outputs = lane->status == GE_OK ? ports->outputs : NULL;
     *frame = &self->result;
+    /* A spare frame may never be used again, and would keep the memory of a burst. */
+    for (int32_t i = 0; i < ports->input_count; i++) {
+        ge_block_release(lane->run.blocks, 0, lane->frame->copies[i]);
+        lane->frame->copies[i] = NULL;
+    }
     ge_pipeline_add_spare(self, lane->frame);
     atomic_store_explicit(&self->overlap.wants_caller, self->finished > self->taken,
                           memory_order_relaxed);

@@ -14,6 +14,7 @@ typedef struct ge_pipeline ge_pipeline;
 typedef struct ge_queued_frame {
     const ge_program *program;
     ge_tensor *inputs; /* as in ge_ports */
+    ge_block **copies; /* by input: NULL, or a reference that the pipeline drops at the take */
     /* The pipeline's. */
     struct ge_queued_frame *next;
     int64_t number;

@@ -164,6 +164,24 @@ Test(memory, that_of_a_burst_goes_back_once_inputs_stay_small) {
     }
 }
 
+Test(memory, and_so_do_the_copies_that_filled_a_queue) {
+    ge_session *session = session_of(logged_engine(1, 0), "outputs: [n]", 0, 0);
+    ge_stream *stream = NULL;
+    cr_assert_eq(ge_stream_create(session, NULL, &stream, NULL), GE_OK);
+    run_or_stream(session, stream, 100, 8);
+    long long small = memory.bytes;
+    ge_tensor large = seeded_values(1, 200000);
+    while (ge_stream_room(stream) > 0) {
+        cr_assert_eq(ge_stream_push(stream, (const ge_tensor *[]){&large, NULL}, NULL), GE_OK);
+    }
+    for (const ge_frame *frame = &(ge_frame){0}; frame;) {
+        cr_assert_eq(ge_stream_take(stream, &frame, NULL), GE_OK);
+    }
+    run_or_stream(session, stream, 100, 100);
+    cr_assert_lt(memory.bytes, small + (200 << 10));
+    ge_stream_destroy(stream);
+}
+
 Test(memory, but_what_the_small_runs_use_stays) {
     const char *graph = "nodes: [{op: test.Mix, in: x, out: a, length: 100000},\n"
                         "        {op: test.Mix, in: a, out: y, length: 4}]\noutputs: [y]";
