@@ -61,7 +61,18 @@ static int dispatch(char *const *words) {
     return status;
 }
 
+/* Otherwise the next file to be opened would take the number of a closed standard stream. Opened
+ * the wrong way round, the stand-in still fails when it is used. */
+static void fill_standard_descriptors(void) {
+    for (int number = STDIN_FILENO; number <= STDERR_FILENO; number++) {
+        if (fcntl(number, F_GETFD) < 0) {
+            open("/dev/null", number == STDIN_FILENO ? O_WRONLY : O_RDONLY);
+        }
+    }
+}
+
 int main(int argc, char **argv) {
+    fill_standard_descriptors();
     /* Past a limit on file size a write should fail, so that its temporary file is removed. */
     signal(SIGXFSZ, SIG_IGN);
     setvbuf(stderr, NULL, _IOLBF, BUFSIZ);

@@ -56,15 +56,19 @@ static bool prepare(stream_run *run, ge_error *error) {
 }
 
 static bool start(stream_run *run, ge_error *error) {
-    if (!sources_open(&run->sources, &run->runner, &run->inputs, error) ||
-        !sources_describe(&run->sources, run->arguments, &run->frames, error) ||
-        !sinks_open(&run->sinks, &run->runner, &run->sources, error)) {
-        return false;
-    }
-    bool watches = run->frames.supply.cancel && (run->prints_lines || run->sinks.has_stdout);
-    unsigned flags = (run->prints_lines ? PRINTER_BATCHES : 0) | (watches ? PRINTER_WATCHES : 0);
+    unsigned flags = run->prints_lines       ? PRINTER_BATCHES | PRINTER_WATCHES
+                     : run->sinks.has_stdout ? PRINTER_WATCHES
+                                             : 0;
     run->frames.lines = run->prints_lines ? &run->lines : NULL;
-    return printer_open(&run->lines, flags, error);
+    bool started = printer_open(&run->lines, flags, error) &&
+                   sources_open(&run->sources, &run->runner, &run->inputs, error) &&
+                   sources_describe(&run->sources, run->arguments, &run->frames, error) &&
+                   sinks_open(&run->sinks, &run->runner, &run->sources, error);
+    /* With a file the next write tells, and a reader that leaves after the last does no harm. */
+    if (!run->frames.supply.cancel) {
+        run->lines.flags &= ~PRINTER_WATCHES;
+    }
+    return started;
 }
 
 int run_stream(const options *arguments) {

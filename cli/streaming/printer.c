@@ -61,8 +61,10 @@ static void *watch(void *user) {
             eventfd_read(self->wake, &(eventfd_t){0});
             timeout = HOLD_MS;
         } else if (ready > 0) {
-            interrupt_stop(SIGPIPE);
             waits[1].fd = -1;
+            if (self->flags & PRINTER_WATCHES) {
+                interrupt_stop(SIGPIPE);
+            }
         }
     }
     return NULL;

@@ -18,7 +18,7 @@ typedef struct printer {
     FILE *line; /* the main thread prints the next line here */
     char *text;
     size_t length;
-    unsigned flags;
+    atomic_uint flags; /* sequentially consistent; PRINTER_WATCHES may be cleared later */
     bool is_terminal, has_thread;
     pthread_t thread;
     int wake;              /* an eventfd for that thread */

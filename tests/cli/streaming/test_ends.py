@@ -50,6 +50,14 @@ def test_a_write_that_fails_is_an_error():
         assert process.returncode == 1
 
 
+@pytest.mark.parametrize(("source", "closed"), [("-", 0), ("/dev/zero", 1)])
+def test_a_standard_stream_that_is_closed_is_an_error(source, closed):
+    arguments = ("run", "total.yaml", "--stream", source)
+    with started(*arguments, preexec_fn=lambda: os.close(closed)) as process:
+        assert process.wait() == 1
+        assert b"Bad file descriptor" in process.stderr.read()
+
+
 def test_the_timeout_holds_for_each_frame():
     np.float32([0, 0, 1, 0]).tofile("x.raw")
     done = gengine("run", "endless.yaml", "--stream", "x.raw", "--timeout", 0.5, status=1)
@@ -85,6 +93,12 @@ def test_a_signal_ends_the_wait_for_a_header_and_keeps_an_older_file():
             process.send_signal(signal.SIGINT)
             assert process.wait() == -signal.SIGINT
     assert Path("out.wav").read_text() == "older"
+
+
+def test_a_reader_that_leaves_ends_the_wait_for_a_header():
+    with started("run", "total.yaml", "--stream", "-") as process:
+        process.stdout.close()
+        assert (process.wait(), process.stderr.read()) == (-signal.SIGPIPE, b"")
 
 
 def test_a_signal_ends_a_frame_that_is_running():

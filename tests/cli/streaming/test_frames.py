@@ -3,12 +3,13 @@
 import json
 import os
 import pty
+import socket
 import subprocess
 from pathlib import Path
 
 import numpy as np
 import pytest
-from harness import COMMAND, gengine
+from harness import gengine
 from piping import lines, read_wav, send, started, values, wav_bytes
 
 FRAMES = np.arange(600, dtype=np.float32).reshape(-1, 2)
@@ -179,9 +180,9 @@ def test_a_terminal_shows_the_progress_of_a_file():
 
 def test_fast_lines_share_writes():
     np.zeros((20000, 2), np.float32).tofile("long.raw")
-    command = [COMMAND, "run", "total.yaml", "--stream", "long.raw", "--threads", "1"]
-    with open("lines", "w") as output, subprocess.Popen(command, stdout=output) as process:
-        os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT)
-        writes = int(Path(f"/proc/{process.pid}/io").read_text().split("syscw:")[1].split()[0])
-    assert len(Path("lines").read_text().splitlines()) == 20000
-    assert writes < 10000
+    ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)  # keeps each write apart
+    with ours, started("run", "total.yaml", "--stream", "long.raw", stdout=theirs):
+        theirs.close()
+        writes = list(iter(lambda: ours.recv(1 << 20), b""))
+    assert len(lines(b"".join(writes))) == 20000
+    assert len(writes) < 10000
