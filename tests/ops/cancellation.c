@@ -62,7 +62,7 @@ static const struct {
     {"GroupedMatMul, in: [a, b, c], out: y", 1, {{'f', {1, N}}, {'f', {1, N, 1}}, {'i', {1, 1}}}},
     {"Einsum, in: [a, a], out: y, equation: 'i,i'", 2, {{'f', {N}}}},
     {"Det, in: a, out: y", 4, {{'f', {200, 200}}}},
-    {"DFT, in: a, out: y", 8, {{'f', {1, N / 4, 1}}}},
+    {"DFT, in: a, out: y", 8, {{'f', {1, N, 1}}}},
     {"Attention, in: [a, b, b], out: y", 4, {{'f', {1, 1, 1, 2}}, {'f', {1, 1, N / 2, 2}}}},
     {"Attention, in: [a, a, a], out: y", 5, {{'f', {1, 1, 1, N}}}},
     {"RotaryEmbedding, in: [a, b, b], out: y", 2, {{'f', {1, 1, 1, N}}, {'f', {1, 1, N / 2}}}},

@@ -18,15 +18,23 @@ typedef struct dft_plan {
     complex_number *roots, *coarse_roots;
 } dft_plan;
 
-static complex_number multiply_add(complex_number a, complex_number b, complex_number c) {
-    return (complex_number){a.real * b.real - a.imaginary * b.imaginary + c.real,
-                            a.real * b.imaginary + a.imaginary * b.real + c.imaginary};
+static inline complex_number add(complex_number a, complex_number b) {
+    return (complex_number){a.real + b.real, a.imaginary + b.imaginary};
 }
 
-static complex_number root_of(const dft_plan *plan, int64_t power) {
-    return power < FINE_ROOTS ? plan->roots[power]
-                              : multiply_add(plan->coarse_roots[power / FINE_ROOTS],
-                                             plan->roots[power % FINE_ROOTS], (complex_number){0});
+static inline complex_number subtract(complex_number a, complex_number b) {
+    return (complex_number){a.real - b.real, a.imaginary - b.imaginary};
+}
+
+static inline complex_number multiply(complex_number a, complex_number b) {
+    return (complex_number){a.real * b.real - a.imaginary * b.imaginary,
+                            a.real * b.imaginary + a.imaginary * b.real};
+}
+
+static inline complex_number root_of(const dft_plan *plan, int64_t power) {
+    return power < FINE_ROOTS
+               ? plan->roots[power]
+               : multiply(plan->coarse_roots[power / FINE_ROOTS], plan->roots[power % FINE_ROOTS]);
 }
 
 static int64_t smallest_factor(int64_t number) {
@@ -38,26 +46,64 @@ static int64_t smallest_factor(int64_t number) {
     return number;
 }
 
-/* Stockham's form of Cooley and Tukey's algorithm, a pass for each prime factor of the length.
- * Returns whichever of the two buffers has the result. */
+/* A pass reads `done` bins of `radix` parts of `rest` numbers, and joins each bin's parts. */
+static void pass_of_any_radix(const ge_call *call, int64_t done, int64_t radix, int64_t rest,
+                              const complex_number *from, complex_number *to) {
+    const dft_plan *plan = call->prepared;
+    int64_t work = 0;
+    GE_FOR_ROWS(call, bin, done * radix, radix * rest) {
+        const complex_number *parts = from + bin % done * radix * rest;
+        complex_number *sums = to + bin * rest;
+        ops_copy(call, sums, parts, rest * (int64_t)sizeof *to);
+        for (int64_t part = 1, power = 0; part < radix && !ge_poll(call, &work, rest); part++) {
+            power += bin * rest;
+            power -= power >= plan->length ? plan->length : 0;
+            complex_number root = root_of(plan, power);
+            GE_FOR_ELEMENTS(call, i, rest) {
+                sums[i] = add(multiply(parts[part * rest + i], root), sums[i]);
+            }
+        }
+    }
+}
+
+static void pass_of_radix_4(const ge_call *call, int64_t done, int64_t rest,
+                            const complex_number *restrict from, complex_number *restrict to) {
+    const dft_plan *plan = call->prepared;
+    /* The inverse differs in the sign of its quarter turn, which swaps two results. */
+    int64_t quarter = done * rest;
+    int64_t second = plan->is_inverse ? 3 * quarter : quarter;
+    GE_FOR_ROWS(call, bin, done, 4 * rest) {
+        const complex_number *parts = from + 4 * bin * rest;
+        complex_number *sums = to + bin * rest;
+        complex_number roots[] = {root_of(plan, bin * rest), root_of(plan, 2 * bin * rest),
+                                  root_of(plan, 3 * bin * rest)};
+        GE_FOR_ELEMENTS(call, i, rest) {
+            complex_number b = multiply(parts[rest + i], roots[0]);
+            complex_number c = multiply(parts[2 * rest + i], roots[1]);
+            complex_number d = multiply(parts[3 * rest + i], roots[2]);
+            complex_number turned = {b.imaginary - d.imaginary, d.real - b.real};
+            sums[i] = add(add(parts[i], c), add(b, d));
+            sums[second + i] = add(subtract(parts[i], c), turned);
+            sums[2 * quarter + i] = subtract(add(parts[i], c), add(b, d));
+            sums[4 * quarter - second + i] = subtract(subtract(parts[i], c), turned);
+        }
+    }
+}
+
+/* Stockham's form of Cooley and Tukey's algorithm, a pass for each factor of the length. The fours
+ * come last, where the other passes would be slowest. Returns the buffer that has the result. */
 static complex_number *transform_line(const ge_call *call, complex_number *from,
                                       complex_number *to) {
     const dft_plan *plan = call->prepared;
     int64_t length = plan->length;
+    int64_t others = length >> (__builtin_ctzll(length) & ~1);
     int64_t work = 0;
     for (int64_t done = 1; done < length && !ge_poll(call, &work, length);) {
-        int64_t radix = smallest_factor(length / done);
-        int64_t rest = length / done / radix;
-        GE_FOR_ROWS(call, bin, done * radix, radix * rest) {
-            const complex_number *parts = from + bin % done * radix * rest;
-            ops_copy(call, to + bin * rest, parts, rest * (int64_t)sizeof *to);
-            for (int64_t part = 1; part < radix && !ge_poll(call, &work, rest); part++) {
-                complex_number root = root_of(plan, part * bin * rest % length);
-                GE_FOR_ELEMENTS(call, i, rest) {
-                    to[bin * rest + i] =
-                        multiply_add(parts[part * rest + i], root, to[bin * rest + i]);
-                }
-            }
+        int64_t radix = done < others ? smallest_factor(others / done) : 4;
+        if (radix == 4) {
+            pass_of_radix_4(call, done, length / done / 4, from, to);
+        } else {
+            pass_of_any_radix(call, done, radix, length / done / radix, from, to);
         }
         complex_number *kept = from;
         from = to;
@@ -72,34 +118,46 @@ static bool is_bare_signal(const ge_call *call) {
     return call->in[0]->rank == 2 && ge_node_is(call->node, "STFT");
 }
 
-static void transform_frame(void *context, int64_t index, void *scratch) {
-    const ge_call *call = context;
+/* Fills `line` with a frame, and may overwrite `spare`. */
+static void load_frame(const ge_call *call, int64_t index, complex_number *line, double *spare) {
     const dft_plan *plan = call->prepared;
     const ge_tensor *x = call->in[0];
-    const ge_tensor *y = call->out[0];
-    const ge_tensor *window = ge_node_is(call->node, "STFT") ? call->in[2] : NULL;
     int64_t parts = is_bare_signal(call) ? 1 : x->shape[x->rank - 1];
     int64_t outer = index / plan->step;
     int64_t start = outer / plan->frames * plan->signal_length + outer % plan->frames * plan->hop;
-    complex_number *line = scratch;
     ops_clear(call, line, plan->length * (int64_t)sizeof *line);
-    GE_FOR_ELEMENTS(call, i, plan->input_count) {
-        int64_t position = ((start + i) * plan->step + index % plan->step) * parts;
-        double weight = ops_load_or(window, i, 1);
-        line[i].real = weight * ops_load(x, position);
-        line[i].imaginary = parts == 2 ? weight * ops_load(x, position + 1) : 0;
-        if (plan->is_hermitian && i > 0) {
-            line[plan->length - i] = (complex_number){line[i].real, -line[i].imaginary};
+    for (int64_t part = 0; part < parts && plan->input_count > 0; part++) {
+        int64_t first = (start * plan->step + index % plan->step) * parts + part;
+        ops_convert_all(call, GE_FLOAT64, (double *)line + part, 2, x->type, ops_at(x, first),
+                        plan->step * parts, plan->input_count);
+    }
+    if (ge_node_is(call->node, "STFT") && call->in[2]) {
+        ops_load_n(call, call->in[2], 0, 1, plan->length, spare);
+        GE_FOR_ELEMENTS(call, i, plan->length) {
+            line[i] = (complex_number){line[i].real * spare[i], line[i].imaginary * spare[i]};
         }
     }
+    GE_FOR_ELEMENTS(call, i, plan->is_hermitian ? plan->input_count - 1 : 0) {
+        line[plan->length - 1 - i] = (complex_number){line[i + 1].real, -line[i + 1].imaginary};
+    }
+}
+
+static void transform_frame(void *context, int64_t index, void *scratch) {
+    const ge_call *call = context;
+    const dft_plan *plan = call->prepared;
+    const ge_tensor *y = call->out[0];
+    complex_number *line = scratch;
+    load_frame(call, index, line, (double *)(line + plan->length));
     line = transform_line(call, line, line + plan->length);
-    parts = y->shape[y->rank - 1];
-    double divisor = plan->is_inverse ? (double)plan->length : 1;
-    GE_FOR_ELEMENTS(call, i, plan->output_count) {
-        double values[] = {line[i].real / divisor, line[i].imaginary / divisor};
-        ops_store_n(call, y,
-                    ((outer * plan->output_count + i) * plan->step + index % plan->step) * parts, 1,
-                    parts, values);
+    double length = (double)plan->length;
+    GE_FOR_ELEMENTS(call, i, plan->is_inverse ? plan->output_count : 0) {
+        line[i] = (complex_number){line[i].real / length, line[i].imaginary / length};
+    }
+    int64_t parts = y->shape[y->rank - 1];
+    int64_t first = index / plan->step * plan->output_count * plan->step + index % plan->step;
+    for (int64_t part = 0; part < parts; part++) {
+        ops_convert_all(call, y->type, ops_at(y, first * parts + part), plan->step * parts,
+                        GE_FLOAT64, (double *)line + part, 2, plan->output_count);
     }
 }
 

@@ -12,7 +12,7 @@ def test_stft_takes_a_real_signal_without_its_last_axis(batch):
     batch.check(21, 1e-5)
 
 
-@pytest.mark.parametrize("length", [1, 2, 12, 17, 64, 105])
+@pytest.mark.parametrize("length", [1, 2, 4, 12, 17, 32, 64, 105, 120])
 def test_fourier_transforms(batch, length):
     def pairs(numbers):
         return np.stack([numbers.real, numbers.imag], -1)
