@@ -4,6 +4,7 @@
 enum {
     /* Independent sums, which hide the latency of an addition. */
     ACCUMULATORS = 4,
+    SHORT_ROW = 4,
     /* Longer sums go in blocks, so that their error hardly grows with their length. */
     BLOCK_VECTORS = 256,
     BLOCK_FLOATS = BLOCK_VECTORS * VEC_LANES
@@ -133,8 +134,23 @@ VEC_INLINE void reduce_columns_as(int op, int64_t rows, int64_t columns, const f
         REDUCTION_CASE(CPU_REDUCE_MIN, statement)                                                  \
     }
 
+/* Such as the power of complex numbers. A vector for each row would be mostly empty. */
+VEC_INLINE void add_short_rows(int op, int64_t rows, int64_t columns, const float *x, float *out) {
+    for (int64_t row = 0; row < rows; row++, x += columns) {
+        float sum = 0;
+        for (int64_t j = 0; j < columns; j++) {
+            sum += op == CPU_REDUCE_SQUARES ? x[j] * x[j] : x[j];
+        }
+        out[row] = sum;
+    }
+}
+
 static void reduce_rows(cpu_reduction op, int64_t rows, int64_t columns, const float *x,
                         float *out) {
+    if (columns <= SHORT_ROW && is_sum(op)) {
+        add_short_rows(op, rows, columns, x, out);
+        return;
+    }
     for (int64_t row = 0; row < rows; row++, x += columns) {
         SPECIALIZE(op, out[row] = reduce_row(kind, columns, x, x))
     }
