@@ -212,7 +212,7 @@ VEC_INLINE const uint8_t *row_step(row_form form, const uint8_t *input, int64_t 
 
 VEC_INLINE void add_words(const cpu_qgemv *job, const cpu_qpanel *from, row_form form,
                           vec_word *sums, int vectors) {
-    enum { STEPS = 4 };
+    enum { STEPS = VEC_LANES == 8 ? 4 : 2 }; /* as many as hide the loop's own instructions */
     const uint8_t *input = job->input + 4 * from->first_step, *weights = from->weights;
     const uint8_t *end = input + 4 * (from->steps & -STEPS);
     /* Odd steps of quads have sums of their own, which hides the latency of a dot product. */
@@ -241,22 +241,41 @@ VEC_INLINE void add_taps(const cpu_qgemv *job, const cpu_qpanel *from, row_form 
     } while (++step < end);
 }
 
-VEC_INLINE void row_times_panel(const cpu_qgemv *job, const cpu_qpanel *from, row_form form,
-                                int64_t columns, int vectors) {
-    cpu_qgemm tile = {.columns = columns,
-                      .bias = from->bias,
-                      .weight_sums = from->weight_sums,
-                      .scales = from->scales,
-                      .format = job->format,
-                      .output = (char *)job->output + from->column * (from->scales ? 1 : 4)};
-    panel work;
-    start_panel(&work, &tile, job->input_zero, vectors);
-    if (form.layout == CPU_ZIPPED) {
-        add_taps(job, from, form, work.start, vectors);
-    } else {
-        add_words(job, from, form, work.start, vectors);
+VEC_INLINE void sum_panel(const cpu_qgemv *job, const cpu_qpanel *from, row_form form,
+                          vec_word *sums, int vectors) {
+    UNROLL for (int v = 0; v < vectors; v++) {
+        sums[v] = start_of(from->bias, from->weight_sums, job->input_zero, v);
     }
-    store_tile(&work, 0, 1, vectors, work.start);
+    if (form.layout == CPU_ZIPPED) {
+        add_taps(job, from, form, sums, vectors);
+    } else {
+        add_words(job, from, form, sums, vectors);
+    }
+}
+
+VEC_INLINE void store_panel(const cpu_qgemv *job, const cpu_qpanel *from, int64_t columns,
+                            const vec_word *sums, int vectors) {
+    panel work = {.job = {.columns = columns,
+                          .scales = from->scales,
+                          .output = (char *)job->output + from->column * (from->scales ? 1 : 4)},
+                  .format = vec_format_of(job->format)};
+    store_tile(&work, 0, 1, vectors, sums);
+}
+
+/* The sums stay in registers until they are done. */
+VEC_INLINE void sum_ragged(const cpu_qgemv *job, const cpu_qpanel *from, row_form form,
+                           vec_word *sums, int vectors) {
+    vec_word own[PANEL_VECTORS];
+    sum_panel(job, from, form, own, vectors);
+    UNROLL for (int v = 0; v < vectors; v++) {
+        sums[v] = own[v];
+    }
+}
+
+/* Out of line, since it would be most of the code. */
+static __attribute__((noinline)) void store_any_panel(const cpu_qgemv *job, const cpu_qpanel *from,
+                                                      const vec_word *sums) {
+    WITH_VECTORS(from->columns, store_panel, job, from, from->columns, sums);
 }
 
 VEC_INLINE void row_times_panels(const cpu_qgemv *shared, const cpu_qpanel *from, int64_t count,
@@ -265,10 +284,14 @@ VEC_INLINE void row_times_panels(const cpu_qgemv *shared, const cpu_qpanel *from
     const cpu_qpanel *last = from + count - 1;
     const bool is_ragged = last->columns < PANEL_VECTORS * VEC_LANES;
     for (const cpu_qpanel *end = last + !is_ragged; from < end; from++) {
-        row_times_panel(&job, from, form, PANEL_VECTORS * VEC_LANES, PANEL_VECTORS);
+        vec_word sums[PANEL_VECTORS];
+        sum_panel(&job, from, form, sums, PANEL_VECTORS);
+        store_panel(&job, from, PANEL_VECTORS * VEC_LANES, sums, PANEL_VECTORS);
     }
     if (is_ragged) {
-        WITH_VECTORS(last->columns, row_times_panel, &job, last, form, last->columns);
+        vec_word sums[PANEL_VECTORS];
+        WITH_VECTORS(last->columns, sum_ragged, &job, last, form, sums);
+        store_any_panel(shared, last, sums);
     }
 }
 
@@ -277,7 +300,7 @@ static void multiply_row(const cpu_qgemv *job, const cpu_qpanel *panels, int64_t
         row_times_panels(job, panels, count, (row_form){CPU_ZIPPED, .has_gap = true});
     } else if (job->layout == CPU_ZIPPED) {
         row_times_panels(job, panels, count, (row_form){.layout = CPU_ZIPPED});
-    } else if (job->layout == CPU_QUADS) {
+    } else if (VEC_QUADS && job->layout == CPU_QUADS) {
         row_times_panels(job, panels, count, (row_form){.layout = CPU_QUADS});
     } else if (job->is_narrow) {
         row_times_panels(job, panels, count, (row_form){CPU_PAIRS, .is_narrow = true});

@@ -24,14 +24,20 @@ typedef struct panel {
     int64_t prefetch_step;
 } panel;
 
+/* What the sums of a panel's vector `v` start from. */
+VEC_INLINE vec_word start_of(const int32_t *bias, const int32_t *weight_sums, int32_t input_zero,
+                             int v) {
+    return vec_load_words(bias + v * VEC_LANES) -
+           vec_load_words(weight_sums + v * VEC_LANES) * (uint32_t)input_zero;
+}
+
 VEC_INLINE void start_panel(panel *work, const cpu_qgemm *job, int32_t input_zero, int vectors) {
     work->job = *job;
     work->format = vec_format_of(job->format);
     work->prefetch = job->prefetch;
     work->prefetch_step = 0;
     UNROLL for (int v = 0; v < vectors; v++) {
-        work->start[v] = vec_load_words(job->bias + v * VEC_LANES) -
-                         vec_load_words(job->weight_sums + v * VEC_LANES) * (uint32_t)input_zero;
+        work->start[v] = start_of(job->bias, job->weight_sums, input_zero, v);
     }
 }
 

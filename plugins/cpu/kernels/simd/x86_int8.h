@@ -42,7 +42,11 @@ VEC_INLINE void vec_copy_bytes(uint8_t *to, const uint8_t *from, int64_t count) 
 #define X86(name) _mm256_##name
 #define X86_VPDPBUSD "%{vex%} vpdpbusd"
 /* Older assemblers lack AVX-VNNI. */
-#define VEC_QUADS (__GNUC__ >= 11 || __clang_major__ >= 13)
+#if __GNUC__ >= 11 || __clang_major__ >= 13
+#define VEC_QUADS 1
+#else
+#define VEC_QUADS 0
+#endif
 typedef __m256i x86_integers;
 
 VEC_INLINE vec_word vec_load_bytes(const uint8_t *p) {
