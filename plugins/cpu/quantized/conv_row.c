@@ -71,7 +71,8 @@ static bool lies_in_order(const cpu_qconv_plan *whole) {
 
 ge_status cpu_qconv_prepare_row(ge_call *call, ge_setup *setup, const cpu_qconv_plan *whole) {
     const cpu_qweights *weights = whole->weights;
-    const ge_value *zero_point = ge_node_input(call->node, CPU_IN_X_ZERO);
+    const ge_tensor *zero = call->in[CPU_IN_X_ZERO];
+    bool is_constant = ge_value_is_constant(ge_node_input(call->node, CPU_IN_X_ZERO));
     bool is_zipped = weights->layout == CPU_ZIPPED, has_gap = is_zipped && weights->run_taps > 1;
     cpu_qgemv gemv = {.layout = weights->layout,
                       .is_narrow = weights->is_narrow,
@@ -87,7 +88,7 @@ ge_status cpu_qconv_prepare_row(ge_call *call, ge_setup *setup, const cpu_qconv_
                      .panels = weights->panels,
                      .panel_count = weights->panel_count,
                      .tasks = cpu_short_task_count(call, setup->cost_ns),
-                     .zero_point_varies = zero_point && !ge_value_is_constant(zero_point)};
+                     .zero_point_varies = zero && !(is_constant && zero->data)};
     select_lines(whole, (ge_range){0, 1}, &plan.fixed.pack);
     if (!plan.zero_point_varies) {
         read_zero_point(call, &plan.fixed);
