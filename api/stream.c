@@ -53,9 +53,11 @@ static ge_status read_options(const ge_session *session, const ge_stream_options
     const ge_model *model = session->inputs.model;
     int32_t threads = ge_pool_threads(session->run.pool);
     bool is_live = options->flags & GE_STREAM_LIVE;
-    /* One more than the threads lets one that ends early go on. Live, that would only add delay. */
+    /* Spare ones let a thread that ends early go on. Files differ most in their time, and in a live
+     * stream a spare one would only add delay. */
+    int32_t spare = is_live ? 0 : options->flags & GE_STREAM_INDEPENDENT ? 3 * threads : 1;
     if (!options->in_flight) {
-        options->in_flight = (int32_t)ge_min(threads + !is_live, MOST_IN_FLIGHT_BY_DEFAULT);
+        options->in_flight = (int32_t)ge_min(threads + spare, MOST_IN_FLIGHT_BY_DEFAULT);
     }
     options->queue = options->queue ? options->queue : is_live ? 1 : DEFAULT_QUEUE;
     /* What a plugin keeps for a session is promised one run at a time. */

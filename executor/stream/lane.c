@@ -100,7 +100,8 @@ static void finish(ge_run *run, ge_status status, int64_t ns) {
         }
     }
     if (ns > 0) { /* one long time may be an interruption */
-        self->frame_ns += (ge_min(ns, 8 * self->frame_ns + 1000) - self->frame_ns) / 4;
+        self->frame_ns +=
+            (ge_min(lane->load_ns + ns, 8 * self->frame_ns + 1000) - self->frame_ns) / 4;
     }
     atomic_store_explicit(&self->overlap.wants_caller, self->finished > self->taken,
                           memory_order_relaxed);
@@ -137,7 +138,12 @@ static ge_lane *take_lane(ge_pipeline *self) {
 }
 
 static void start(const ge_pipeline *self, ge_lane *lane, ge_worker_slot *slot) {
-    ge_status status = self->options.load ? self->options.load(lane->frame, &lane->error) : GE_OK;
+    ge_status status = GE_OK;
+    if (self->options.load) {
+        int64_t start_ns = ge_now_ns();
+        status = self->options.load(lane->frame, &lane->error);
+        lane->load_ns = ge_now_ns() - start_ns;
+    }
     ge_run_begin(&lane->run);
     if (status == GE_OK) {
         ge_executor_start(lane->executor, lane->frame->program, slot, &lane->error);

@@ -10,6 +10,7 @@ typedef struct ge_lane {
     alignas(GE_ALIGNMENT) ge_run run; /* first, for ge_overlap.finish */
     ge_executor *executor;
     ge_queued_frame *frame;
+    int64_t load_ns;
     bool is_done;
     ge_status status;
     ge_error error;

@@ -108,6 +108,24 @@ Test(overlap, a_take_returns_while_its_own_thread_is_in_an_endless_frame) {
     ge_stream_destroy(stream);
 }
 
+static ge_status load_slowly(void *user, int64_t frame, const ge_tensor **inputs, ge_error *error) {
+    (void)user, (void)inputs, (void)error;
+    sleep_us(100);
+    reached[0] += frame == 201;
+    return frame != 200 || await_count(&reached[0], 1) ? GE_OK : GE_FAILED;
+}
+
+Test(overlap, frames_that_are_short_but_for_their_loading_still_do) {
+    ge_stream *stream = open_stream(
+        session_of(logged_engine(2, 0), "outputs: [n]", 1, 0),
+        (ge_stream_options){.flags = GE_STREAM_INDEPENDENT, .queue = 300, .load = load_slowly});
+    push_range(stream, 0, 210);
+    for (int32_t i = 0; i <= 210; i++) {
+        expect_frame(stream, i, 0);
+    }
+    ge_stream_destroy(stream);
+}
+
 static void note_frame(void *frames, const ge_event *event) {
     *(atomic_int *)frames |= event->kind == GE_EVENT_NODE ? 1 << (event->frame + 1) : 0;
 }
