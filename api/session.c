@@ -171,7 +171,7 @@ ge_status ge_session_set_state(ge_session *session, size_t index, const ge_tenso
                        model->state_count);
     }
     GE_TRY(ge_port_check(&model->states[index], "state", tensor, error));
-    ge_state_cell copy = {0};
+    ge_state_cell copy = {.block = NULL};
     copy.block = ge_block_copy(&session->blocks, 0, tensor, &copy.tensor);
     if (!copy.block) {
         return ge_heap_fail(session->run.heap, error);
