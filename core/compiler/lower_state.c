@@ -173,6 +173,7 @@ static ge_status call_wrapped(ge_graph *wrapper, const ge_node *call, const ge_b
         !GE_PUSH(&wrapper->arena, &dispatch->branches, (ge_branch){.source = branch->source})) {
         return ge_module_fail_memory(wrapper->module);
     }
+    inner->name = ge_node_label(call); /* its own results have no names to go by */
     inner->dispatch = dispatch;
     for (int32_t i = 0; i < call->output_count; i++) {
         ge_ir_add_output(wrapper, inner->outputs[i], NULL);

@@ -132,6 +132,19 @@ Test(state, a_branch_that_never_returns_fails_nothing_until_it_is_taken) {
           "2 z/n=0.5");
 }
 
+Test(state, an_error_beside_it_names_the_call_as_it_was_written) {
+    const char *yaml = GRAPH(BRANCH("count", "invert", "x"), "y",
+                             "  invert: {inputs: [x], nodes: [{op: Div, in: [one, x], out: d}],\n"
+                             "           outputs: [d]}");
+    ge_session *session = test_session(test_model(test_engine(1, NULL), yaml, 0));
+    ge_error error;
+    ASSERT_OK(
+        ge_session_set_input(session, 0, &(ge_tensor){&(int64_t){0}, GE_INT64, 0, {0}}, &error));
+    cr_assert_eq(ge_session_run(session, &error), GE_INVALID);
+    ASSERT_CONTAINS(error.message,
+                    "d': integer division by zero; in graph 'invert', called by 'y'");
+}
+
 Test(state, an_empty_list_still_takes_its_type_from_a_loop_with_state) {
     check(GRAPH("{op: Constant, value: {type: float32, value: []}, out: none},"
                 "{op: Add, in: [x, one], out: n},"
