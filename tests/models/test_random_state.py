@@ -291,4 +291,5 @@ def test_so_does_a_stream(cases):
     for folder, frames in cases.items():
         done = gengine("run", folder / "model.yaml", "--stream", folder / "x.raw", "--threads", 3)
         lines = map(json.loads, done.stdout.splitlines())
-        assert [[output["values"] for output in line["outputs"]] for line in lines] == frames, folder
+        got = [[output["values"] for output in line["outputs"]] for line in lines]
+        assert got == frames, folder
