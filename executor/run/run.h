@@ -29,6 +29,7 @@ typedef struct ge_run ge_run;
 
 /* What the overlapping runs of a stream share. No thread waits for one of them: it ends wherever
  * its last step does. */
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): the hints get a cache line */
 typedef struct ge_overlap {
     int32_t group;               /* in the pool; 0 if the caller works alone */
     ge_worker_slot *caller_slot; /* or NULL; only the caller uses this */

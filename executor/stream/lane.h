@@ -16,6 +16,7 @@ typedef struct ge_lane {
     ge_error error;
 } ge_lane;
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): what is locked starts a cache line */
 struct ge_pipeline {
     ge_overlap overlap; /* first, for its callbacks */
     ge_pipeline_options options;
