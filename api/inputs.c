@@ -42,8 +42,7 @@ ge_status ge_inputs_set(ge_inputs *inputs, size_t index, const ge_tensor *tensor
         inputs->is_set[index] = false;
         return GE_OK;
     }
-    /* The model's own port shows an optional input with the shape of its default. */
-    const ge_port *port = &inputs->model->program->graphs.items[0]->inputs.items[index].port;
+    const ge_port *port = ge_declared_input(inputs->model, index);
     if (inputs->is_set[index] && ge_tensor_same_shape(&inputs->tensors[index], tensor)) {
         GE_TRY(check_data(port, "input", tensor, error));
     } else {

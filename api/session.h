@@ -42,6 +42,11 @@ ge_status ge_inputs_check(ge_inputs *inputs, ge_error *error);
 ge_status ge_port_check(const ge_port *port, const char *role, const ge_tensor *tensor,
                         ge_error *error);
 
+/* The model's own port shows an optional input with the shape of its default. */
+static inline const ge_port *ge_declared_input(const ge_model *model, size_t index) {
+    return &model->program->graphs.items[0]->inputs.items[index].port;
+}
+
 static inline bool ge_is_aligned(const void *data, ge_type type) {
     return ((uintptr_t)data & (ge_type_size(type) - 1)) == 0;
 }

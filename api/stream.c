@@ -5,12 +5,16 @@
 #define MOST_IN_FLIGHT 1024
 #define MOST_IN_FLIGHT_BY_DEFAULT 64 /* each has plans of its own */
 #define DEFAULT_QUEUE 4
+/* Copies of an input of one shape get their room at the start, if they need no more in all. Then a
+ * push never allocates, however full the queue becomes. */
+#define MOST_RESERVED_BYTES ((size_t)1 << 20)
 
 typedef struct entry {
     ge_queued_frame frame; /* first, for the pipeline to hand back */
     ge_stream *stream;
     ge_inputs inputs;
     const ge_tensor **loaded; /* by input */
+    void **buffers;           /* likewise: reserved for its copy, or NULL */
 } entry;
 
 struct ge_stream {
@@ -67,7 +71,21 @@ static ge_status read_options(const ge_session *session, const ge_stream_options
     return GE_OK;
 }
 
-/* False if memory ran out. */
+/* These two are false if memory ran out. */
+static bool reserve_buffers(const ge_stream *self, entry *item, ge_arena *arena) {
+    const ge_model *model = item->inputs.model;
+    item->buffers = ge_arena_allocate(arena, model->input_count, sizeof *item->buffers);
+    bool copies = !(self->options.flags & GE_STREAM_BORROW);
+    for (size_t i = 0; item->buffers && copies && i < model->input_count; i++) {
+        size_t bytes = ge_tensor_bytes(&ge_declared_input(model, i)->tensor);
+        if (bytes > 0 && bytes <= MOST_RESERVED_BYTES / self->entry_count &&
+            !(item->buffers[i] = ge_arena_aligned(arena, bytes))) {
+            return false;
+        }
+    }
+    return item->buffers != NULL;
+}
+
 static bool add_entries(ge_stream *self, ge_arena *arena) {
     ge_model *model = self->session->inputs.model;
     self->entry_count = self->options.in_flight + self->options.queue + 1;
@@ -77,7 +95,8 @@ static bool add_entries(ge_stream *self, ge_arena *arena) {
         item->frame.copies =
             ge_arena_allocate(arena, model->input_count, sizeof *item->frame.copies);
         item->loaded = ge_arena_allocate(arena, model->input_count, sizeof *item->loaded);
-        if (!item->frame.copies || !item->loaded || !ge_inputs_init(&item->inputs, model, arena)) {
+        if (!item->frame.copies || !item->loaded || !ge_inputs_init(&item->inputs, model, arena) ||
+            !reserve_buffers(self, item, arena)) {
             return false;
         }
         item->stream = self;
@@ -155,7 +174,10 @@ static ge_status fill(const ge_stream *stream, entry *self, const ge_tensor *con
         GE_TRY(ge_inputs_set(&self->inputs, i, given ? given : bound, error));
         ge_block_release(&session->blocks, 0, self->frame.copies[i]);
         self->frame.copies[i] = NULL;
-        if (given && !(stream->options.flags & GE_STREAM_BORROW)) {
+        if (given && self->buffers[i]) {
+            self->inputs.tensors[i].data =
+                memcpy(self->buffers[i], given->data, ge_tensor_bytes(given));
+        } else if (given && !(stream->options.flags & GE_STREAM_BORROW)) {
             self->frame.copies[i] =
                 ge_block_copy(&session->blocks, 0, given, &self->inputs.tensors[i]);
             GE_TRY(self->frame.copies[i] ? GE_OK : ge_heap_fail(session->run.heap, error));

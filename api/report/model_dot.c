@@ -188,6 +188,11 @@ static void print_graph(ge_printer *out, const scope *place) {
         if (!output->value->constant) {
             ge_print(out, "%s -> %s;\n", source_of(place, output->value).text, box.text);
         }
+        if (i >= graph->outputs.count - graph->state_count) {
+            int32_t state = graph->inputs.count - (graph->outputs.count - i);
+            ge_print(out, "%s -> %s [style=dotted, constraint=false, label=< next run>];\n",
+                     box.text, identify(place, 'v', graph->inputs.items[state].value->index).text);
+        }
     }
     ge_print(out, "%s\n", is_main ? "" : "}");
 }

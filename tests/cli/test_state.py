@@ -80,3 +80,13 @@ subgraphs:
     first, second = gengine("diff", "late.yaml", *wrong, status=1).stdout.split("A second run")
     assert "No node strays" in first
     assert "The first node to stray is Abs 'size'" in second
+
+
+def test_inspect_lists_and_draws_the_state(tmp_path):
+    graph = tmp_path / "once.yaml"
+    graph.write_text(ONCE)
+    report = json.loads(gengine("inspect", graph, "--json").stdout)
+    assert report["state"] == [{"name": "count", "type": "int64", "shape": []}]
+    assert [port["name"] for port in report["inputs"] + report["outputs"]] == ["x", "y"]
+    assert "State:\n  count  int64[]" in gengine("inspect", graph).stdout
+    assert gengine("inspect", graph, "--dot").stdout.count("next run") == 1

@@ -42,13 +42,17 @@ static ge_fact first_fact(const ge_compiler *compiler, const ge_graph *graph, in
     return fact;
 }
 
-static ge_status widen_states(ge_specialization *self, bool gives_up, bool *has_changed) {
+static ge_status widen_states(ge_specialization *self, bool *has_changed) {
     const ge_graph *graph = self->graph;
     for (int32_t i = graph->state_count; i > 0; i--) {
         const ge_tensor *next = &graph->outputs.items[graph->outputs.count - i].value->tensor;
         ge_tensor *known = &self->arguments[graph->inputs.count - i].tensor;
         GE_TRY(ge_check_state_type(self->source, graph->inputs.count - i, next->type));
-        *has_changed |= ge_widen_shape(known, gives_up ? &(ge_tensor){.rank = GE_UNKNOWN} : next);
+        *has_changed |= ge_widen_shape(known, next);
+    }
+    bool gives_up = *has_changed && ++self->passes > MOST_PASSES;
+    for (int32_t i = graph->state_count; gives_up && i > 0; i--) {
+        self->arguments[graph->inputs.count - i].tensor.rank = GE_UNKNOWN;
     }
     return GE_OK;
 }
@@ -86,7 +90,7 @@ ge_status ge_specialize_main(ge_compiler *compiler) {
         ge_rewrite_driver driver = {compiler, self->graph, GE_STAGE_SIMPLIFY,
                                     .specialization = self};
         GE_TRY(ge_rewrite_graph(&driver));
-        GE_TRY(widen_states(self, ++self->passes > MOST_PASSES, &has_changed));
+        GE_TRY(widen_states(self, &has_changed));
     }
     return ge_link_calls(compiler, self);
 }

@@ -180,6 +180,20 @@ Test(queue, a_frame_times_out_and_destroy_stops_the_rest) {
     ge_stream_destroy(stream);
 }
 
+Test(queue, a_push_of_small_inputs_of_one_shape_never_allocates) {
+    const char *graph = "gengine: 1\noutputs: [x]\n"
+                        "inputs: {x: {type: int32, shape: [1]}, n: {type: int32, shape: []}}";
+    ge_stream *stream = open_stream(test_session(test_model(logged_engine(1, 0), graph, 0)),
+                                    (ge_stream_options){.queue = 100});
+    long long before = memory.allocations;
+    push_range(stream, 0, 99);
+    cr_assert_eq(memory.allocations, before);
+    for (int32_t i = 0; i < 100; i++) {
+        expect_frame(stream, i, i);
+    }
+    ge_stream_destroy(stream);
+}
+
 static atomic_bool is_slow;
 
 static ge_status slow_down(ge_call *call) {
