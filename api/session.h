@@ -21,8 +21,7 @@ struct ge_session {
     ge_executor *executor; /* made by the first run after creation or a trim */
     ge_pipeline *pipeline; /* while a stream is open */
     sem_t wakeup;          /* of that stream's taker; it is here for a signal handler to reach */
-    /* Sequentially consistent. A run may end, and its owner destroy this, before a cancel returns.
-     */
+    /* Sequentially consistent. A cancelled run can end before the cancel has returned. */
     atomic_int cancellers;
     ge_block_pool blocks;
     ge_session_contexts contexts;

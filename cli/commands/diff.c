@@ -1,5 +1,4 @@
-/* gengine diff: runs the chosen path beside the reference, and names the first node that differs.
- */
+/* gengine diff: runs a model beside the reference, and names the first node that differs. */
 #include "commands.h"
 
 typedef struct run_pair {

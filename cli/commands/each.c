@@ -4,12 +4,6 @@
 #include "commands.h"
 #include "streaming/streaming.h"
 
-#include <sys/param.h>
-
-/* Lines come in order, so this is how far the other threads can get ahead of one large file. */
-#define FILES_PER_THREAD 8
-#define MOST_FILES 256
-
 typedef struct open_file {
     char *path;
     ge_tensor *tensor;
@@ -106,20 +100,16 @@ static bool prepare(file_run *run, const options *arguments, ge_error *error) {
 
 static bool run_files(file_run *run, ge_error *error) {
     bool can_block = !run->paths.listing;
-    int32_t in_flight = MIN(FILES_PER_THREAD * ge_engine_threads(run->runner.engine), MOST_FILES);
     run->frames = (feed){
         .supply = {.user = run,
                    .read = read_path,
                    .cancel = can_block ? cancel_paths : NULL,
                    .meter = {.unit = "files", .total = run->paths.total}},
-        .settings = {.flags = GE_STREAM_INDEPENDENT,
-                     .in_flight = in_flight,
-                     .load = load_file,
-                     .user = run},
+        .settings = {.flags = GE_STREAM_INDEPENDENT, .load = load_file, .user = run},
         .handle = print_file,
     };
-    bool done = printer_open(&run->lines, can_block ? PRINTER_WATCHES : 0, error) &&
-                feed_open(&run->frames, run->runner.session, error);
+    bool done =
+        printer_open(&run->lines, 0, error) && feed_open(&run->frames, run->runner.session, error);
     run->files = allocate_zeroed(run->frames.capacity, sizeof *run->files);
     done = done && feed_run(&run->frames, error);
     feed_close(&run->frames);

@@ -73,8 +73,7 @@ static ge_status add_to_list(lowering *self, state_list *list, listed_state stat
                : ge_module_fail_memory(self->module);
 }
 
-/* Branches that lead to one component share a copy. One that stays in the loop gets a count of -1.
- */
+/* Branches to one component share a copy. One that stays in the loop gets a count of -1. */
 static ge_status list_call(lowering *self, const ge_node *call, span *spans) {
     state_list *list = list_of(self, call->graph);
     const char *prefix = call->graph->is_loop ? NULL : ge_node_label(call);
@@ -188,8 +187,7 @@ static ge_value *add_state_input(ge_graph *graph, const listed_state *state) {
     return ge_ir_add_input(graph, &port, NULL);
 }
 
-/* Gives a branch a callee that takes the states in `all`, and passes those in `own` to the old one.
- */
+/* Gives a branch a callee that takes the states in `all`, and passes `own` to the old one. */
 static ge_status wrap(lowering *self, const ge_node *call, ge_branch *branch, span own, span all) {
     const ge_graph *callee = branch->source;
     int32_t count = all.count;

@@ -80,8 +80,7 @@ ge_value *ge_ir_add_tensor(ge_graph *graph, const char *name, const ge_tensor *t
 ge_port ge_port_read(const ge_port *given);
 /* `port` gives the name. `default_value` may be NULL, and gains a reference. */
 ge_value *ge_ir_add_input(ge_graph *graph, const ge_port *port, ge_constant *default_value);
-/* A state that is its own next value. `port` gives the name and scale; `first` gains a reference.
- */
+/* A state that is its own next value. `port` gives name and scale; `first` gains a reference. */
 ge_value *ge_ir_add_state(ge_graph *graph, const ge_port *port, ge_constant *first);
 /* For a name that the caller gave. NULL, with the failure in module->error, if there is none. */
 ge_graph_port *ge_graph_find_input(ge_graph *graph, const char *name);

@@ -1,5 +1,4 @@
-/* Cells, which hold the value of a state between the run that makes it and the one that reads it.
- */
+/* Cells, which hold a state's value between the run that makes it and the one that reads it. */
 #ifndef GE_EXECUTOR_MEMORY_STATE_CELL_H
 #define GE_EXECUTOR_MEMORY_STATE_CELL_H
 

@@ -16,8 +16,11 @@ static void note_ancestors(const ge_plan *plan, const ge_step *failed,
                            const ge_tensor *const *operands, ge_tensor *known) {
     for (int64_t s = failed - plan->steps; s >= 0; s--) {
         const ge_step *step = &plan->steps[s];
+        if (!step->node) {
+            continue;
+        }
         bool leads_there = step == failed;
-        for (int32_t i = 0; step->node && i < step->out_count; i++) {
+        for (int32_t i = 0; i < step->out_count; i++) {
             const ge_value *output = step->node->outputs[i];
             leads_there |= output && known[output->index].type != GE_TYPE_UNKNOWN;
         }

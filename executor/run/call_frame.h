@@ -35,8 +35,7 @@ typedef struct ge_continuation {
     int32_t task; /* -1 while one thread runs all steps */
 } ge_continuation;
 
-/* The job that runs one of a plan's tasks in one call frame, or goes on where that was suspended.
- */
+/* The job that runs one of a plan's tasks in one call frame, or resumes it. */
 typedef struct ge_task_job {
     ge_job job;
     ge_continuation at;

@@ -46,18 +46,19 @@ struct ge_executor {
     ge_error *error;       /* for the run's first failure */
     ge_thread *threads;
     int32_t thread_count;
-    bool is_forked;           /* whether other threads may have tasks of the current run */
     atomic_int frames_in_use; /* for assertions */
-    uint64_t run_number;
-    bool is_monitored;  /* by an observer or a deadline, or for a chance to yield */
-    ge_drift *drift;    /* of the main plan, if this run is timed */
-    int64_t started_ns; /* if the run is observed or timed */
-    float unshared_ns;  /* work that the caller could have shared, had it a slot */
-
-    /* The blocks of this run's outputs, and of the last run's if this one reads them. */
-    ge_block **results, **old_results;
-    bool is_fed_back;
     ge_input_history *inputs;
+    /* The blocks of this run's outputs, and of the last run's if this one `is_fed_back`. */
+    ge_block **results, **old_results;
+
+    /* Of the current run. */
+    uint64_t run_number;
+    ge_drift *drift;    /* of the main plan, if the run is timed */
+    int64_t started_ns; /* if it is observed or timed */
+    float unshared_ns;  /* work that the caller could have shared, had it a slot */
+    bool is_monitored;  /* by an observer or a deadline, or for a chance to yield */
+    bool is_forked;     /* whether other threads may have tasks of it */
+    bool is_fed_back;   /* whether it may read the last run's outputs */
 
     const ge_program *program;
     ge_plan_list *plans; /* by graph */
@@ -76,8 +77,7 @@ void ge_executor_finish(ge_executor *executor, int32_t thread);
 
 /* A session that holds less in blocks keeps it. */
 #define GE_WORTH_GIVING_BACK ((size_t)256 << 10)
-/* After a run that succeeded: gives back the memory of a burst of large inputs, if one has ended.
- */
+/* After a good run: gives back the memory of a burst of large inputs, if one has ended. */
 void ge_bursts_track(ge_executor *executor);
 
 /* -- reference.c -- */

@@ -111,14 +111,13 @@ static ge_status move_state(ge_thread *thread) {
 
 /* Whether a frame of a stream has to wait before this step, or give its thread back. */
 static bool must_suspend(ge_thread *thread, ge_run *run) {
-    thread->awaited = thread->step->kind == GE_STEP_READ_STATE
-                          ? &run->ports.state[state_of(thread)].latch
-                      : thread->step->is_impure ? &run->turn
-                                                : NULL;
-    if (thread->awaited) {
+    const ge_step *step = thread->step;
+    if (step->kind == GE_STEP_READ_STATE || step->is_impure) {
+        thread->awaited = step->is_impure ? &run->turn : &run->ports.state[state_of(thread)].latch;
         return !ge_latch_is_open(thread->awaited);
     }
-    return run->yields && thread->index == 0 && thread->step->kind != GE_STEP_WRITE_STATE &&
+    thread->awaited = NULL;
+    return run->yields && thread->index == 0 && step->kind != GE_STEP_WRITE_STATE &&
            atomic_load_explicit(&run->overlap->wants_caller, memory_order_relaxed);
 }
 

@@ -3,8 +3,7 @@
 
 /* Moving a frame to another core costs a few microseconds, so shorter ones stay with the taker. */
 #define WORTH_A_WORKER_NS 10000
-/* A frame that is alone in the pipeline is most likely about to be taken, and then needs no worker.
- */
+/* A frame that is alone is most likely about to be taken, and then needs no worker. */
 #define WORTH_A_HEAD_START_NS 1000000
 
 static bool is_independent(const ge_pipeline *self) {

@@ -63,8 +63,7 @@ static inline bool ge_pipeline_is_cancelled(const ge_pipeline *self) {
 bool ge_lanes_create(ge_pipeline *self, ge_arena *arena);
 /* No frame may be in flight. It waits for the workers to leave. */
 void ge_lanes_destroy(ge_pipeline *self);
-/* Resumes a job or starts a frame, and lets go of the lock meanwhile. False if it can do neither.
- */
+/* Resumes a job or starts a frame, without the lock meanwhile. False if it can do neither. */
 bool ge_lanes_work(ge_pipeline *self, ge_worker_slot *slot);
 /* Asks for a worker, if there is work that is worth one. */
 void ge_lanes_offer(ge_pipeline *self);

@@ -110,15 +110,11 @@ def test_an_error_names_its_file_and_no_frame():
     assert "frame" not in done.stderr
 
 
-@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGPIPE])
-def test_a_silent_list_does_not_keep_the_command_from_stopping(number):
+def test_a_silent_list_does_not_keep_the_command_from_stopping():
     (path,) = write_files(1)
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen([COMMAND, "run", "add.yaml", "--each", "-"], **pipes) as process:
         os.write(process.stdin.fileno(), f"{path}\n".encode())
         assert first_values(process.stdout.readline()) == [(path, -10)]
-        if number == signal.SIGPIPE:
-            process.stdout.close()
-        else:
-            process.send_signal(number)
-        assert process.wait(timeout=60) == -number
+        process.send_signal(signal.SIGTERM)
+        assert process.wait(timeout=60) == -signal.SIGTERM

@@ -1,5 +1,4 @@
-/* Where a graph's state lives: a copy for each call, through branches and loops, and by what name.
- */
+/* State in subgraphs: a copy for each call, through branches and loops, and its names. */
 #include "support.h"
 
 #include <gengine/kit/base.h>

@@ -2,8 +2,7 @@
  * again with wider ones until they hold for every run. */
 #include "specialization.h"
 
-/* A change of shape can take a pass to go from each state to the next. Past this, all are unknown.
- */
+/* A new shape can take a pass to go from each state to the next. Past this, all are unknown. */
 enum { MOST_PASSES = 8 };
 
 /* A session checks that dimensions of one name are equal, so they can share a symbol. */
