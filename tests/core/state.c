@@ -137,8 +137,8 @@ Test(state, an_error_beside_it_names_the_call_as_it_was_written) {
                              "           outputs: [d]}");
     ge_session *session = test_session(test_model(test_engine(1, NULL), yaml, 0));
     ge_error error;
-    ASSERT_OK(
-        ge_session_set_input(session, 0, &(ge_tensor){&(int64_t){0}, GE_INT64, 0, {0}}, &error));
+    ge_tensor zero = test_tensor(GE_INT64, SCALAR, NULL);
+    ASSERT_OK(ge_session_set_input(session, 0, &zero, &error));
     cr_assert_eq(ge_session_run(session, &error), GE_INVALID);
     ASSERT_CONTAINS(error.message,
                     "d': integer division by zero; in graph 'invert', called by 'y'");
