@@ -59,7 +59,7 @@ static ge_status read_options(const ge_session *session, const ge_stream_options
     bool is_live = options->flags & GE_STREAM_LIVE;
     /* Spare ones let a thread that ends early go on. Files differ most in their time, and in a live
      * stream a spare one would only add delay. */
-    int32_t spare = is_live ? 0 : options->flags & GE_STREAM_INDEPENDENT ? 3 * threads : 1;
+    int32_t spare = is_live ? 0 : options->flags & GE_STREAM_INDEPENDENT ? 3 * threads : 2;
     if (!options->in_flight) {
         options->in_flight = (int32_t)ge_min(threads + spare, MOST_IN_FLIGHT_BY_DEFAULT);
     }

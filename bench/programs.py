@@ -51,10 +51,14 @@ def onnxruntime_command(source: str, prefix: Path) -> Command:
     return [build(source, [f"-I{headers}", "-ldl"]), library]
 
 
-def medians(rounds: int, commands: Sequence[Command]) -> list[float]:
-    """The numbers that the commands print, each the median over interleaved rounds."""
+def samples(rounds: int, commands: Sequence[Command]) -> list[list[float]]:
+    """For each number that the commands print, its values over interleaved rounds."""
     printed = [
         [float(word) for command in commands for word in output_of(command).split()]
         for _ in range(rounds)
     ]
-    return [statistics.median(values) for values in zip(*printed, strict=True)]
+    return [list(values) for values in zip(*printed, strict=True)]
+
+
+def medians(rounds: int, commands: Sequence[Command]) -> list[float]:
+    return [statistics.median(values) for values in samples(rounds, commands)]

@@ -31,9 +31,10 @@ SOURCES = {
     "silero_vad": "snakers4/silero-vad/raw/"
     "806dcba3f0b5d95282d0889a074954a2f8c6397b/src/silero_vad/data/silero_vad.onnx",
 }
-OURS, THEIRS = WORK / "ours.bin", WORK / "theirs.bin"
+OURS, THEIRS, UNREAD = WORK / "ours.bin", WORK / "theirs.bin", "/dev/null"
 
 Row = list[str]
+Times = NDArray[np.float64]  # in ns, one for each round
 
 
 class Bench:
@@ -58,8 +59,8 @@ class Bench:
         (WORK / file).write_bytes(data)
         return WORK / file
 
-    def measure(self, *commands: Command) -> list[float]:
-        return programs.medians(self.options.rounds, commands)
+    def measure(self, *commands: Command) -> list[Times]:
+        return [np.array(times) for times in programs.samples(self.options.rounds, commands)]
 
     def ours(self, mode: str, model: Path, frames: Path, threads: int, last: object) -> Command:
         return [self.program, mode, model, frames, threads, last]
@@ -83,22 +84,31 @@ def check_results(name: str, dtype: str, tolerance: float) -> None:
         sys.exit(f"{name}: {OURS} and {THEIRS} differ by more than {tolerance}")
 
 
-def microseconds(nanoseconds: float) -> str:
+def median_ratio(ratios: Times) -> str:
+    """A machine that flips between two speeds can put two medians on different sides."""
+    return ratio(float(np.median(ratios)))
+
+
+def microseconds(times: Times) -> str:
+    nanoseconds = np.median(times)
     return f"{nanoseconds / 1e3:.0f}" if nanoseconds >= 1e5 else f"{nanoseconds / 1e3:#.3g}"
 
 
-def compared(name: str, ours: float, peer: str, theirs: float) -> Row:
-    return [name, microseconds(ours), peer, microseconds(theirs), ratio(theirs / ours)]
+def compared(name: str, ours: Times, peer: str, theirs: Times) -> Row:
+    return [name, microseconds(ours), peer, microseconds(theirs), median_ratio(theirs / ours)]
 
 
 def on_two_threads(bench: Bench, name: str, model: Path, frames: Path) -> Row:
-    one, two, alone = bench.measure(
+    twice = ["sh", "-c", '"$@" & "$@"; wait', "sh", *bench.ours("stream", model, frames, 1, UNREAD)]
+    one, two, alone, left, right = bench.measure(
         bench.ours("stream", model, frames, 1, THEIRS),
         bench.ours("stream", model, frames, 2, OURS),
-        bench.ours("run", model, frames, 2, WORK / "alone.bin"),
+        bench.ours("run", model, frames, 2, UNREAD),
+        twice,
     )
     check_results(name, "uint8", 0)
-    return [name, *(f"{1e9 / time:,.0f}" for time in (one, alone, two)), ratio(one / two)]
+    rates = (f"{1e9 / np.median(times):,.0f}" for times in (one, alone, two))
+    return [name, *rates, median_ratio(one / two), median_ratio(one / left + one / right)]
 
 
 def person(bench: Bench) -> list[Row]:
@@ -176,14 +186,22 @@ def growth(bench: Bench) -> list[Row]:
     }
     times = {name: bench.measure(*commands) for name, commands in cases.items()}
     return [
-        [name, *map(microseconds, pair), ratio(pair[1] / pair[0])] for name, pair in times.items()
+        [name, *map(microseconds, pair), median_ratio(pair[1] / pair[0])]
+        for name, pair in times.items()
     ]
 
 
 TABLES: list[tuple[str, Row, list[Callable[[Bench], list[Row]]]]] = [
     (
         "Frames a second",
-        ["model", "a stream, 1 thread", "runs, 2 threads", "a stream, 2 threads", "speed-up"],
+        [
+            "model",
+            "a stream, 1 thread",
+            "runs, 2 threads",
+            "a stream, 2 threads",
+            "speed-up",
+            "two processes",
+        ],
         [person, stages],
     ),
     (
@@ -219,7 +237,7 @@ def main() -> None:
         action="extend",
         help="more folders that have models, such as wake_word_vad/model.tflite",
     )
-    add("--rounds", type=int, default=9)
+    add("--rounds", type=int, default=25)
     add("--only", nargs="+", choices=names, help="print these rows, and leave the page alone")
     options = parser.parse_args()
     bench = Bench(options)
