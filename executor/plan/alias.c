@@ -199,7 +199,7 @@ static void note_use(ge_planner *self, int32_t s, int32_t buffer, bool is_read) 
     if (is_read && root->kind == GE_STORAGE_DYNAMIC) {
         ge_step *step = &self->plan->steps[s];
         step->reads_dynamic = true;
-        step->kind = step->kind == GE_STEP_PLAIN ? GE_STEP_SLOW : step->kind;
+        step->kind = step->kind == GE_STEP_PLAIN ? GE_STEP_RELEASING : step->kind;
     }
     if (self->ancestry && root->kind == GE_STORAGE_ARENA) {
         ge_planner_append(self, &root->users, s);

@@ -45,7 +45,7 @@ static void finish_steps(ge_planner *self) {
         }
         step->is_impure =
             step->node && !step->node->region && (step->node->schema->op.flags & GE_OP_IMPURE);
-        step->kind = step->is_impure && step->kind == GE_STEP_PLAIN ? GE_STEP_SLOW : step->kind;
+        plan->has_impure_steps |= step->is_impure;
     }
     plan->frames =
         ge_arena_aligned(&plan->memory, sizeof(ge_free_list) * GE_FREE_LIST_STRIDE * self->threads);

@@ -42,9 +42,9 @@ typedef struct ge_storage {
 } ge_storage;
 
 typedef enum ge_step_kind {
-    GE_STEP_PLAIN,   /* a prepared kernel */
-    GE_STEP_SLOW,    /* one that `reads_dynamic` or `is_impure` */
-    GE_STEP_DYNAMIC, /* a kernel whose shapes are known only when it runs */
+    GE_STEP_PLAIN,     /* a prepared kernel */
+    GE_STEP_RELEASING, /* one that `reads_dynamic`, and so may release memory */
+    GE_STEP_DYNAMIC,   /* a kernel whose shapes are known only when it runs */
     GE_STEP_APPEND,
     GE_STEP_CALL,
     /* These two have no node, and one operand. */
@@ -104,7 +104,7 @@ struct ge_plan {
     ge_step *steps; /* a tail call comes after the last, and runs once they all have */
     ge_step_cold *cold;
     int32_t step_count;
-    bool has_calls, has_tail;
+    bool has_calls, has_tail, has_impure_steps;
     const ge_back_edge *back_edge; /* NULL unless the tail call is such a loop */
 
     /* The slots, of which the graph's inputs are the first. Shapes may be unknown. */

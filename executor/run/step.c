@@ -168,7 +168,8 @@ int32_t ge_steps_run(ge_thread *thread, ge_call_frame *frame, int32_t first, int
     const ge_back_edge *back_edge = may_iterate(frame, first, end) ? frame->plan->back_edge : NULL;
     char *arena = frame->storages[GE_ARENA].data;
     char *local = frame->storages[GE_LOCAL].data;
-    bool is_slow = executor->is_monitored || frame->profile;
+    bool is_slow =
+        executor->is_monitored || frame->profile || (frame->plan->has_impure_steps && run->overlap);
     ge_call call;
     call.host = frame->plan->graph->host;
     call.threads = executor->thread_count;
