@@ -1,0 +1,9 @@
+/* The parts of the `image` plugin, each of which registers what it offers. */
+#ifndef GE_IMAGE_H
+#define GE_IMAGE_H
+
+#include <gengine/kit/base.h>
+
+ge_status image_register_decoder(ge_registry *registry);
+
+#endif
