@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import runpy
 import shutil
 import subprocess
 import sys
@@ -76,3 +77,16 @@ def python_package(installed, tmp_path_factory):
         shutil.rmtree(source)
 
     return made_once(tmp_path_factory, "site", install)
+
+
+@pytest.fixture(scope="session")
+def mediapipe_models(tmp_path_factory):
+    """A folder with every model of MediaPipe's wheel, which graphs/fetch.py downloads once."""
+
+    def unpack(folder):
+        script = runpy.run_path(ROOT / "graphs/fetch.py")
+        folder.mkdir(exist_ok=True)
+        for name in script["WHEEL_MODELS"]:
+            (folder / name).write_bytes(script["read_from_wheel"](name))
+
+    return made_once(tmp_path_factory, "mediapipe", unpack)
