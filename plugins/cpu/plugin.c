@@ -70,7 +70,7 @@ static const struct {
 static ge_status init(ge_registry *registry) {
     const cpu_kernels *table = cpu_select_kernels(getenv("GENGINE_ISA"));
     if (!table) {
-        return ge_registry_fail(registry, "GENGINE_ISA must be avx512, avx2, neon or generic");
+        return ge_registry_fail(registry, GE_CPU_CAP_ERROR);
     }
     for (size_t i = 0; i < GE_COUNT_OF(private_ops); i++) {
         ge_op op = *private_ops[i].definition;

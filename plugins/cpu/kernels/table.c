@@ -7,7 +7,7 @@
 #define USE(required, group, variant)                                                              \
     do {                                                                                           \
         extern const cpu_##group##_kernels cpu_##group##_##variant;                                \
-        if ((features & (required)) == (required)) {                                               \
+        if (ge_cpu_has(features, required)) {                                                      \
             table.group = &cpu_##group##_##variant;                                                \
         }                                                                                          \
     } while (0)
@@ -27,53 +27,36 @@
     USE(required, qelementwise, isa)
 
 /* A later line overrides an earlier one. */
-cpu_kernels cpu_kernels_for(cpu_features features) {
+cpu_kernels cpu_kernels_for(ge_cpu_features features) {
     cpu_kernels table = {0};
     USE_PORTABLE_GROUPS(0, generic);
 #if defined(__x86_64__)
-    USE_PORTABLE_GROUPS(CPU_X86_V3, avx2);
-    USE(CPU_X86_V3, qsplit, avx2);
-    USE(CPU_X86_V3 | CPU_HAS_AVX_VNNI, qgemm, dot_avx2);
-    USE_PORTABLE_GROUPS(CPU_X86_V4, avx512);
-    USE(CPU_X86_V4, qsplit, avx512);
-    USE(CPU_X86_V4 | CPU_HAS_AVX512_VNNI, qgemm, dot_avx512);
+    USE_PORTABLE_GROUPS(GE_CPU_X86_V3, avx2);
+    USE(GE_CPU_X86_V3, qsplit, avx2);
+    USE(GE_CPU_X86_V3 | GE_CPU_AVX_VNNI, qgemm, dot_avx2);
+    USE_PORTABLE_GROUPS(GE_CPU_X86_V4, avx512);
+    USE(GE_CPU_X86_V4, qsplit, avx512);
+    USE(GE_CPU_X86_V4 | GE_CPU_AVX512_VNNI, qgemm, dot_avx512);
 #elif defined(__aarch64__)
-    USE_PORTABLE_GROUPS(CPU_HAS_NEON, neon);
-    USE(CPU_HAS_NEON | CPU_HAS_DOTPROD, qgemm, dot_neon);
+    USE_PORTABLE_GROUPS(GE_CPU_NEON, neon);
+    USE(GE_CPU_NEON | GE_CPU_DOTPROD, qgemm, dot_neon);
 #endif
     return table;
 }
 
-/* The values of GENGINE_ISA. Each is a cap, so one for x86 still lets Arm use NEON. A cap at AVX2
- * asks for what every such machine runs, and so leaves out AVX-VNNI and Arm's dot product. */
-static const struct {
-    const char *name;
-    cpu_features mask;
-} caps[] = {
-    {"", UINT32_MAX},
-    {"avx512", UINT32_MAX},
-    {"avx2", CPU_X86_V3 | CPU_HAS_NEON},
-    {"neon", CPU_HAS_NEON | CPU_HAS_DOTPROD},
-    {"generic", 0},
-};
-
 /* One for each cap, since the engines of one process may differ in theirs. */
-static cpu_kernels tables[GE_COUNT_OF(caps)];
+static cpu_kernels tables[GE_COUNT_OF(ge_cpu_caps)];
 
 static void fill_tables(void) {
-    cpu_features features = cpu_detect_features();
-    for (size_t i = 0; i < GE_COUNT_OF(caps); i++) {
-        tables[i] = cpu_kernels_for(features & caps[i].mask);
+    ge_cpu_features features = cpu_detect_features();
+    for (size_t i = 0; i < GE_COUNT_OF(ge_cpu_caps); i++) {
+        tables[i] = cpu_kernels_for(features & ge_cpu_caps[i].mask);
     }
 }
 
 const cpu_kernels *cpu_select_kernels(const char *isa) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, fill_tables);
-    for (size_t i = 0; i < GE_COUNT_OF(caps); i++) {
-        if (strcmp(isa ? isa : "", caps[i].name) == 0) {
-            return &tables[i];
-        }
-    }
-    return NULL;
+    int cap = ge_cpu_find_cap(isa);
+    return cap < 0 ? NULL : &tables[cap];
 }

@@ -38,7 +38,7 @@ typedef struct cpu_kernels {
 } cpu_kernels;
 
 /* The table for a CPU with these features. */
-cpu_kernels cpu_kernels_for(cpu_features features);
+cpu_kernels cpu_kernels_for(ge_cpu_features features);
 /* This machine's table under a value of GENGINE_ISA, which may be NULL or empty; NULL for a value
  * that is not valid. The table lasts for good. Any thread may call this. */
 const cpu_kernels *cpu_select_kernels(const char *isa);

@@ -6,26 +6,26 @@ extern const cpu_qgemm_kernels cpu_qgemm_generic, cpu_qgemm_avx2, cpu_qgemm_dot_
     cpu_qgemm_avx512, cpu_qgemm_dot_avx512, cpu_qgemm_neon, cpu_qgemm_dot_neon;
 
 static const struct {
-    cpu_features features;
+    ge_cpu_features features;
     const cpu_gemm_kernels *gemm;
     const cpu_qgemm_kernels *qgemm;
 } choices[] = {
     {0, &cpu_gemm_generic, &cpu_qgemm_generic},
 #if defined(__x86_64__)
-    {UINT32_MAX & ~CPU_HAS_FMA, &cpu_gemm_generic, &cpu_qgemm_generic},
-    {CPU_X86_V3, &cpu_gemm_avx2, &cpu_qgemm_avx2},
-    {CPU_X86_V3 | CPU_HAS_AVX_VNNI, &cpu_gemm_avx2, &cpu_qgemm_dot_avx2},
-    {CPU_X86_V3 | CPU_HAS_AVX512F | CPU_HAS_AVX512_VNNI, &cpu_gemm_avx2, &cpu_qgemm_avx2},
-    {CPU_X86_V4, &cpu_gemm_avx512, &cpu_qgemm_avx512},
-    {CPU_X86_V4 | CPU_HAS_AVX_VNNI, &cpu_gemm_avx512, &cpu_qgemm_avx512},
-    {CPU_X86_V4 | CPU_HAS_AVX512_VNNI, &cpu_gemm_avx512, &cpu_qgemm_dot_avx512},
+    {UINT32_MAX & ~GE_CPU_FMA, &cpu_gemm_generic, &cpu_qgemm_generic},
+    {GE_CPU_X86_V3, &cpu_gemm_avx2, &cpu_qgemm_avx2},
+    {GE_CPU_X86_V3 | GE_CPU_AVX_VNNI, &cpu_gemm_avx2, &cpu_qgemm_dot_avx2},
+    {GE_CPU_X86_V3 | GE_CPU_AVX512F | GE_CPU_AVX512_VNNI, &cpu_gemm_avx2, &cpu_qgemm_avx2},
+    {GE_CPU_X86_V4, &cpu_gemm_avx512, &cpu_qgemm_avx512},
+    {GE_CPU_X86_V4 | GE_CPU_AVX_VNNI, &cpu_gemm_avx512, &cpu_qgemm_avx512},
+    {GE_CPU_X86_V4 | GE_CPU_AVX512_VNNI, &cpu_gemm_avx512, &cpu_qgemm_dot_avx512},
 #elif defined(__aarch64__)
-    {CPU_HAS_NEON, &cpu_gemm_neon, &cpu_qgemm_neon},
-    {CPU_HAS_NEON | CPU_HAS_DOTPROD, &cpu_gemm_neon, &cpu_qgemm_dot_neon},
+    {GE_CPU_NEON, &cpu_gemm_neon, &cpu_qgemm_neon},
+    {GE_CPU_NEON | GE_CPU_DOTPROD, &cpu_gemm_neon, &cpu_qgemm_dot_neon},
 #endif
 };
 
-static void check_cap(const char *isa, cpu_features allowed) {
+static void check_cap(const char *isa, ge_cpu_features allowed) {
     check_case("GENGINE_ISA=%s", isa ? isa : "(unset)");
     const cpu_kernels *got = cpu_select_kernels(isa);
     cpu_kernels want = cpu_kernels_for(cpu_detect_features() & allowed);
@@ -42,8 +42,8 @@ void check_selection(void) {
     check_cap(NULL, UINT32_MAX);
     check_cap("", UINT32_MAX);
     check_cap("avx512", UINT32_MAX);
-    check_cap("avx2", CPU_X86_V3 | CPU_HAS_NEON);
-    check_cap("neon", CPU_HAS_NEON | CPU_HAS_DOTPROD);
+    check_cap("avx2", GE_CPU_X86_V3 | GE_CPU_NEON);
+    check_cap("neon", GE_CPU_NEON | GE_CPU_DOTPROD);
     check_cap("generic", 0);
     check_case("GENGINE_ISA=sse");
     check_that(!cpu_select_kernels("sse"), "it is accepted");

@@ -108,7 +108,7 @@ static bool is_chosen(const char *name, int count, char **arguments) {
     return chosen;
 }
 
-static void run_suites(const cpu_kernels *table, cpu_features features, int count,
+static void run_suites(const cpu_kernels *table, ge_cpu_features features, int count,
                        char **arguments) {
     for (int64_t suite = 0; suite < CHECK_COUNT_OF(suites); suite++) {
         if (!is_chosen(suites[suite].name, count, arguments)) {
@@ -130,7 +130,7 @@ int main(int count, char **arguments) {
     setvbuf(stdout, NULL, _IONBF, 0);
     check_selection();
     /* Each subset of this machine's features, from none up, gives a table that it can run. */
-    cpu_features all = cpu_detect_features(), features = 0;
+    ge_cpu_features all = cpu_detect_features(), features = 0;
     cpu_kernels tables[64];
     int table_count = 0;
     do {
