@@ -9,6 +9,9 @@ lib_gengine_image_la_SOURCES += \
 	plugins/image/decode/jpeg.c plugins/image/decode/op.c plugins/image/decode/png.c \
 	plugins/image/decode/pnm.c plugins/image/decode/store.c
 
+lib_gengine_image_la_SOURCES += \
+	plugins/image/geometry/size.h plugins/image/geometry/warp.c plugins/image/geometry/warp.h
+
 if WITH_BMP
 lib_gengine_image_la_SOURCES += plugins/image/decode/bmp.c
 else

@@ -5,5 +5,6 @@
 #include <gengine/kit/base.h>
 
 ge_status image_register_decoder(ge_registry *registry);
+ge_status image_register_warp(ge_registry *registry);
 
 #endif

@@ -3,6 +3,7 @@
 
 static ge_status init(ge_registry *registry) {
     GE_TRY(image_register_decoder(registry));
+    GE_TRY(image_register_warp(registry));
     return GE_OK;
 }
 
