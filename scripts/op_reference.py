@@ -11,9 +11,9 @@ INTRODUCTION = """\
 
 <!-- Generated: gengine plugins --json | scripts/op_reference.py > docs/ops.md -->
 
-These {count} ops come with gengine. Those without a domain, control flow aside, have the meaning
-that [ONNX's operator manual](https://onnx.ai/onnx/operators/) gives them. `gengine plugins --ops`
-prints the same facts for any plugin.
+These {count} ops come with gengine. Those without a domain, control flow and Atan2 aside, have the
+meaning that [ONNX's operator manual](https://onnx.ai/onnx/operators/) gives them.
+`gengine plugins --ops` prints the same facts for any plugin.
 
 A row holds from its opset until the next row's. In a row:
 

@@ -44,6 +44,7 @@ SIGNED_LOOPS(LOOP, modulo, integer_remainder(a, b, p));
 LOOP(modulo_uint64, uint64_t, a % b);
 FLOAT_LOOPS(LOOP, power, b == 2 ? a * a : b == 3 ? a * a * a : pow(a, b));
 LOOP(power_int64, int64_t, integer_power(a, b));
+LOOP(angle_float64, double, atan2(a, b));
 FLOAT_LOOPS(LOOP, minimum, NAN_OR(a, a < b, b));
 SIGNED_LOOPS(LOOP, minimum, a < b ? a : b);
 LOOP(minimum_uint64, uint64_t, a < b ? a : b);
@@ -113,6 +114,9 @@ static const ge_op ops[] = {
     OLD_BINARY("Pow", "C:T", "T:float"),
     OP("Pow", 7, "X:T Y:number", "Z:T", "T:number", "", "X to the power of Y.",
        MAP(FOR_FLOATS(power), FOR_TYPE(INT64, power_int64), .element_ns = 2)),
+    OP("Atan2", 1, "y:T x:T", "angle:T", "T:float", "",
+       "The angle of the point (x, y), from -pi to pi, as C's `atan2`. ONNX has no such op.",
+       MAP(FOR_TYPE(FLOAT64, angle_float64), .element_ns = 15)),
     VARIADIC("Min", "T:number", "The least of the operands, or NaN if one is.",
              MAP(FOR_NUMBERS(minimum))),
     VARIADIC("Max", "T:number", "The greatest of the operands, or NaN if one is.",

@@ -149,27 +149,6 @@ static void lower_floor_mod(tflite_op *op) {
            GE_EMIT(graph, "Add", remainder, b), remainder);
 }
 
-/* The reciprocal tells the sign of a zero. */
-static ge_value *is_negative(tflite_op *op, ge_value *value) {
-    ge_value *sum = GE_EMIT(op->graph, "Add", value, GE_EMIT(op->graph, "Reciprocal", value));
-    return GE_EMIT(op->graph, "Less", sum, number(op, 0));
-}
-
-static void lower_atan2(tflite_op *op) {
-    ge_graph *graph = op->graph;
-    ge_value *y = tflite_input(op, 0);
-    ge_value *x = tflite_input(op, 1);
-    /* Two zeros or two infinities have no quotient. */
-    ge_value *is_diagonal =
-        GE_EMIT(graph, "Equal", GE_EMIT(graph, "Abs", y), GE_EMIT(graph, "Abs", x));
-    ge_value *sign = GE_EMIT(graph, "Mul", GE_EMIT(graph, "Sign", y), GE_EMIT(graph, "Sign", x));
-    ge_value *slope = GE_EMIT(graph, "Where", is_diagonal, sign, GE_EMIT(graph, "Div", y, x));
-    ge_value *angle = GE_EMIT(graph, "Atan", slope);
-    ge_value *signed_pi =
-        GE_EMIT(graph, "Where", is_negative(op, y), number(op, -M_PI), number(op, M_PI));
-    FINISH(op, "Where", is_negative(op, x), GE_EMIT(graph, "Add", angle, signed_pi), angle);
-}
-
 /* The first version of SELECT lets a list of conditions pick whole rows. */
 static void lower_select(tflite_op *op) {
     ge_graph *graph = op->graph;
@@ -204,7 +183,7 @@ const tflite_converter tflite_elementwise[] = {
     {"ABS", 1, TFLITE_QDQ, tflite_lower_directly, "Abs"},
     {"ADD", 2, TFLITE_QDQ | TFLITE_FUSED, tflite_lower_directly, "Add"},
     {"ADD_N", 2, TFLITE_QDQ, lower_add_n, NULL},
-    {"ATAN2", 2, TFLITE_QDQ, lower_atan2, NULL},
+    {"ATAN2", 2, TFLITE_QDQ, tflite_lower_directly, "Atan2"},
     {"BITWISE_XOR", 2, 0, tflite_lower_directly, "BitwiseXor"},
     {"CAST", 1, TFLITE_COMPLEX, lower_cast, NULL},
     {"CEIL", 1, TFLITE_QDQ, tflite_lower_directly, "Ceil"},

@@ -167,3 +167,11 @@ def test_old_opsets_broadcast_from_an_axis(batch):
     batch.add("PRelu", [x, y], np.where(x < 0, x * y[:, None, None], x))
     batch.add("Clip", [x], np.minimum(x, 2), max=2.0)
     batch.check(opset=6)
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+def test_atan2_finds_the_quadrant_of_zeros_and_infinities(batch, dtype):
+    edges = np.array([0, -0.0, np.inf, -np.inf, np.nan, 1, -1, 6e4, -1e-4], dtype)
+    for y, x in ((edges[:, None], edges), (batch.values([3, 37], dtype), batch.values([], dtype))):
+        batch.add("Atan2", [y, x], np.arctan2(np.float64(y), np.float64(x)).astype(dtype))
+    batch.check(tolerance=1e-15)
