@@ -12,6 +12,9 @@ lib_gengine_image_la_SOURCES += \
 lib_gengine_image_la_SOURCES += \
 	plugins/image/geometry/size.h plugins/image/geometry/warp.c plugins/image/geometry/warp.h
 
+lib_gengine_image_la_SOURCES += \
+	plugins/image/geometry/affine.h plugins/image/geometry/maps.c plugins/image/geometry/project.c
+
 if WITH_BMP
 lib_gengine_image_la_SOURCES += plugins/image/decode/bmp.c
 else

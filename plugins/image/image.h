@@ -6,5 +6,7 @@
 
 ge_status image_register_decoder(ge_registry *registry);
 ge_status image_register_warp(ge_registry *registry);
+ge_status image_register_maps(ge_registry *registry);
+ge_status image_register_projections(ge_registry *registry);
 
 #endif

@@ -4,6 +4,8 @@
 static ge_status init(ge_registry *registry) {
     GE_TRY(image_register_decoder(registry));
     GE_TRY(image_register_warp(registry));
+    GE_TRY(image_register_maps(registry));
+    GE_TRY(image_register_projections(registry));
     return GE_OK;
 }
 
