@@ -15,6 +15,7 @@ include plugins/ops/Makefile.am
 include plugins/cpu/Makefile.am
 include plugins/onnx/Makefile.am
 include plugins/tflite/Makefile.am
+include plugins/detect/Makefile.am
 if WITH_IMAGE
 include plugins/image/Makefile.am
 endif
