@@ -6,8 +6,9 @@ lib_gengine_image_la_SOURCES = plugins/image/image.h plugins/image/plugin.c
 
 lib_gengine_image_la_SOURCES += \
 	plugins/image/decode/decoder.c plugins/image/decode/decoder.h plugins/image/decode/exif.c \
-	plugins/image/decode/jpeg.c plugins/image/decode/op.c plugins/image/decode/png.c \
-	plugins/image/decode/pnm.c plugins/image/decode/store.c
+	plugins/image/decode/formats.c plugins/image/decode/jpeg.c plugins/image/decode/op.c \
+	plugins/image/decode/png.c plugins/image/decode/pnm.c plugins/image/decode/reader.c \
+	plugins/image/decode/store.c
 
 lib_gengine_image_la_SOURCES += \
 	plugins/image/geometry/size.h plugins/image/geometry/warp.c plugins/image/geometry/warp.h

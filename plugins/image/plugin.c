@@ -1,11 +1,16 @@
 /* The `image` plugin: registers its parts. */
 #include "image.h"
 
+const char *const image_suffixes[] = {".png",  ".jpg",  ".jpeg", ".jfif", ".webp", ".tif", ".tiff",
+                                      ".bmp",  ".gif",  ".pbm",  ".pgm",  ".ppm",  ".pnm", ".heic",
+                                      ".heif", ".avif", ".jp2",  ".jxl",  NULL};
+
 static ge_status init(ge_registry *registry) {
     GE_TRY(image_register_decoder(registry));
     GE_TRY(image_register_warp(registry));
     GE_TRY(image_register_maps(registry));
     GE_TRY(image_register_projections(registry));
+    GE_TRY(image_register_reader(registry));
     return GE_OK;
 }
 

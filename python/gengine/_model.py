@@ -14,7 +14,7 @@ from gengine import _native
 from gengine._bundle import Bundle, bundle_files, stamp
 from gengine._engine import shared_engine
 from gengine._errors import Error
-from gengine._ports import Outputs, Port, Signature, list_ports
+from gengine._ports import Outputs, Port, Signature, Value, list_ports
 from gengine._session import PathLike, Program, Session, State
 from gengine._stream import Frame, Stream
 
@@ -114,14 +114,13 @@ class Model:
         self._session = self.session() if self._states else None
         self._idle: list[object] = []
 
-    def run(
-        self, /, *values: ArrayLike | Mapping[str, ArrayLike] | None, **named: ArrayLike
-    ) -> Outputs:
+    def run(self, /, *values: Value | Mapping[str, Value] | None, **named: Value) -> Outputs:
         """Runs the model and returns new arrays, in the order of `outputs`.
 
         Inputs go in order, by keyword, or in one mapping from their names. A contiguous array of
-        the right type is not copied, and must not change during the call. A model with state
-        keeps it for the next call, and threads take turns.
+        the right type is not copied, and must not change during the call. A pathlib.Path is
+        read as the command reads a file. A model with state keeps it for the next call, and
+        threads take turns.
         """
         if self._session:
             return self._session.run(*values, **named)

@@ -1,5 +1,6 @@
 """A model's inputs, outputs and states, and the conversion of Python values to them."""
 
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -10,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from gengine import _native
 from gengine._errors import Error
 
+Value = ArrayLike | os.PathLike[str]
 Inputs = list[NDArray[Any] | None]  # None leaves an input to its default
 Outputs = list[NDArray[Any]]
 
@@ -79,13 +81,21 @@ class Signature:
     """Matches the arguments of a call to a model's inputs."""
 
     def __init__(self, model: object) -> None:
+        self._model = model
         self.inputs = list_ports(model, "i")
         self._positions = {port.name: index for index, port in enumerate(self.inputs)}
 
     def bind(self, values: Sequence[Any], named: Mapping[str, Any]) -> Inputs:
         if named or not values or len(values) != len(self.inputs) or hasattr(values[0], "keys"):
             values = self._arrange(values, named)
-        return list(map(to_array, values, self.inputs))
+        return list(map(self._to_input, values, self.inputs))
+
+    def _to_input(self, value: Value | None, port: Port) -> NDArray[Any] | None:
+        if type(value) is not np.ndarray and isinstance(value, os.PathLike):
+            # The join keeps a file called "-" from meaning standard input.
+            path = os.fsencode(os.path.join(os.curdir, value) if str(value) == "-" else value)
+            return _native.load_input(self._model, path, self.inputs.index(port))
+        return to_array(value, port)
 
     def _arrange(self, values: Sequence[Any], named: Mapping[str, Any]) -> list[Any]:
         if len(values) == 1 and isinstance(values[0], Mapping):

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from gengine import _native
 from gengine._errors import Error
-from gengine._ports import Inputs, Outputs, Port, Signature, to_array
+from gengine._ports import Inputs, Outputs, Port, Signature, Value, to_array
 from gengine._stream import Frame, Mark, Stream, open_reader
 
 PathLike = str | os.PathLike[str]
@@ -41,9 +41,7 @@ class Session:
         self._mark = Mark()
         _sessions.add(self)
 
-    def run(
-        self, /, *values: ArrayLike | Mapping[str, ArrayLike] | None, **named: ArrayLike
-    ) -> Outputs:
+    def run(self, /, *values: Value | Mapping[str, Value] | None, **named: Value) -> Outputs:
         """As Model.run. A run that fails leaves the state as it was."""
         arrays = self._program.signature.bind(values, named)
         with self._lock:

@@ -11,13 +11,12 @@ from queue import Empty, SimpleQueue
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from gengine import _native
 from gengine._errors import Error
-from gengine._ports import Inputs, Outputs, Signature
+from gengine._ports import Inputs, Outputs, Signature, Value
 
-Frame = ArrayLike | tuple[ArrayLike | None, ...] | Mapping[str, ArrayLike]
+Frame = Value | tuple[Value | None, ...] | Mapping[str, Value]
 Numbered = tuple[int, Inputs]
 Item = Numbered | BaseException  # or else what ends the stream, which may be StopIteration
 

@@ -1,4 +1,4 @@
-/* Sources from Python: a file or a pipe, cut into frames for one input of a model. */
+/* Files for one input of a model: read whole, or as a source that cuts them into frames. */
 #include "native.h"
 
 static const char source_tag[] = "gengine.source";
@@ -61,7 +61,28 @@ static PyObject *cancel_source(PyObject *module, PyObject *capsule) {
     return Py_NewRef(Py_None);
 }
 
+static PyObject *load_input(PyObject *module, PyObject *arguments) {
+    (void)module;
+    PyObject *model = NULL;
+    const char *path = NULL;
+    Py_ssize_t index = 0;
+    if (!PyArg_ParseTuple(arguments, "Oyn", &model, &path, &index) || !model_of(model)) {
+        return NULL;
+    }
+    ge_engine *engine = engine_of(model_of(model)->engine);
+    const ge_port *port = ge_model_input(model_of(model)->model, index);
+    ge_tensor *tensor = NULL;
+    ge_error error;
+    PyThreadState *thread = PyEval_SaveThread();
+    ge_status status = ge_tensor_load(engine, path, port, &tensor, &error);
+    PyEval_RestoreThread(thread);
+    PyObject *array = status == GE_OK ? copy_tensor(tensor) : raise_error(&error);
+    ge_tensor_destroy(tensor);
+    return array;
+}
+
 PyMethodDef source_functions[] = {
+    {"load_input", load_input, METH_VARARGS, NULL},
     {"create_source", create_source, METH_VARARGS, NULL},
     {"read_source", read_source, METH_O, NULL},
     {"cancel_source", cancel_source, METH_O, NULL},

@@ -46,7 +46,7 @@ def test_sound(tmp_path):
         (b"", ["n"], "this is empty"),
         (b"1 2 3.5\n", ["n"], "this is text"),
         (b"[1, 2.5]", ["n"], "this is text"),
-        (b"\x89PNG\r\n\x1a\n", ["n"], "a picture or video"),
+        (b"\x89PNG\r\n\x1a\n", ["n"], "a picture"),
         (b"YUV4MPEG2 W1", ["n"], "a picture or video"),
         (bytes(8), ["n", "m"], "more than one dimension"),
         (bytes(7), [2], "takes 8 bytes"),

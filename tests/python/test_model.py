@@ -17,6 +17,9 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 from harness import ROOT
+from picture_files import pixels
+from PIL import Image
+from tensor_files import passing
 
 GRAPHS = ROOT / "graphs"
 PICTURE = (GRAPHS / "digit.png").read_bytes()
@@ -274,3 +277,16 @@ def test_another_folder_can_be_allowed_and_is_not_needed_by_a_pickle(gengine, tm
     model = gengine.Model(tmp_path / "graph.json", allow_dirs=[GRAPHS], map_weights=True)
     for each in (model, pickle.loads(pickle.dumps(model))):
         assert each.run()[0].tobytes() == PICTURE and each.inputs[0].sample_rate == 8000
+
+
+def test_a_path_is_read_for_its_input(gengine, tmp_path):
+    picture = pixels()
+    Image.fromarray(picture).save(tmp_path / "noise.png")
+    np.save(tmp_path / "x.npy", np.arange(3))
+    model = gengine.Model(passing(tmp_path, ("float32", ["n"]), ("uint8", ["h", "w", 3])))
+    numbers, decoded = model.run(tmp_path / "x.npy", x1=tmp_path / "noise.png")
+    assert (numbers.dtype, numbers.tolist()) == (np.float32, [0, 1, 2])
+    np.testing.assert_array_equal(decoded, picture, strict=True)
+    with pytest.raises(gengine.Error, match=r"missing\.png") as caught:
+        model.run([1], tmp_path / "missing.png")
+    assert caught.value.status == "io"

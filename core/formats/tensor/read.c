@@ -140,8 +140,8 @@ static ge_constant *read_by_format(ge_module *module, const ge_mapping *file, co
     } else {
         ge_module_fail(module, GE_INVALID,
                        "%s is wanted, so this must be a .npy, .pb, .bin or .raw file, or one that "
-                       "a plugin reads, such as sound; any other can feed only a one-dimensional "
-                       "uint8 input",
+                       "a plugin reads, such as sound or a picture; any other can feed only a "
+                       "one-dimensional uint8 input",
                        ge_tensor_text(wanted).text);
     }
     return NULL;

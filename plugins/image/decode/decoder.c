@@ -6,17 +6,24 @@
 
 enum { MAX_PIXELS = 1 << 27, MAX_SIDE = 1000000 };
 
-ge_status image_fail(image_decoder *self, const char *format, ...) {
+ge_status image_refuse(image_decoder *self, ge_status status, const char *format, ...) {
     if (self->status == GE_OK) {
-        char reason[256];
         va_list arguments;
         va_start(arguments, format);
-        vsnprintf(reason, sizeof reason, format, arguments);
+        vsnprintf(self->message, sizeof self->message, format, arguments);
         va_end(arguments);
-        self->status =
-            ge_call_fail(self->call, "cannot decode the %s: %s", self->format_name, reason);
+        self->status = status;
     }
     return self->status;
+}
+
+ge_status image_fail(image_decoder *self, const char *format, ...) {
+    char reason[256];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(reason, sizeof reason, format, arguments);
+    va_end(arguments);
+    return image_refuse(self, GE_INVALID, "cannot decode the %s: %s", self->format_name, reason);
 }
 
 bool image_has_magic(const image_decoder *self, size_t offset, const char *magic) {
@@ -40,10 +47,10 @@ static ge_status check_size(image_decoder *self, int64_t width, int64_t height) 
     }
     bool is_too_long = width > MAX_SIDE || height > MAX_SIDE;
     if (is_too_long || width * height > MAX_PIXELS) {
-        ge_call_fail(
-            self->call, "the picture has %" PRId64 " x %" PRId64 " pixels, and the limit is %d%s",
-            width, height, is_too_long ? MAX_SIDE : MAX_PIXELS, is_too_long ? " on a side" : "");
-        return GE_LIMIT;
+        return image_refuse(
+            self, GE_LIMIT,
+            "the picture has %" PRId64 " x %" PRId64 " pixels, and the limit is %d%s", width,
+            height, is_too_long ? MAX_SIDE : MAX_PIXELS, is_too_long ? " on a side" : "");
     }
     return GE_OK;
 }
@@ -72,7 +79,7 @@ ge_status image_allocate(image_decoder *self, int64_t width, int64_t height) {
         self->origin += (height - 1) * self->y_stride;
         self->y_stride = -self->y_stride;
     }
-    GE_TRY(ge_call_allocate_output(self->call, 0, 3, shape));
+    GE_TRY(self->allocate(self, shape));
     self->row = calloc(width, sizeof(uint16_t[4]));
     return self->row ? GE_OK : GE_NO_MEMORY;
 }

@@ -1,4 +1,4 @@
-/* The state of one run of ImageDecoder, which the decoders of all formats share.
+/* The state of decoding one file, which the decoders of all formats share.
  *
  * A format's decoder hands over pixels as its file stores them. Orientation, alpha blending, and
  * the output's channels and depth are the same for every format, and are handled here. */
@@ -11,7 +11,7 @@
 typedef enum pixel_format { PIXELS_RGB, PIXELS_BGR, PIXELS_GREY } pixel_format;
 typedef enum alpha_mode { ALPHA_BLEND, ALPHA_KEEP, ALPHA_DROP } alpha_mode;
 
-/* What the node asks for. */
+/* What the node or the input asks for. */
 typedef struct output_options {
     pixel_format format;
     alpha_mode alpha;
@@ -38,11 +38,17 @@ typedef struct pixel_span {
 } pixel_span;
 
 typedef struct image_decoder {
-    ge_call *call;
+    /* The caller's to set. */
     const uint8_t *bytes;
     size_t size;
-    const char *format_name;
     output_options options;
+    ge_call *call; /* the run that can be cancelled, or NULL */
+    /* Sets `pixels` to room for the upright [height, width, channels]. */
+    ge_status (*allocate)(struct image_decoder *self, const int64_t shape[3]);
+    void *pixels;
+
+    const char *format_name;
+    char message[384]; /* of the first failure; it may be empty */
 
     /* The decoder's to set. */
     int orientation; /* EXIF's 1 to 8, before image_allocate; anything else counts as 1 */
@@ -70,11 +76,27 @@ static inline pixel_span whole_row(const image_decoder *self, int64_t y) {
     return (pixel_span){.y = y, .count = self->width, .step = 1};
 }
 
+static inline bool image_cancelled(const image_decoder *self) {
+    return self->call && ge_call_cancelled(self->call);
+}
+
+/* -- formats.c -- */
+
+#define IMAGE_FORMATS "JPEG, PNG, WebP, TIFF, BMP, GIF or PNM"
+
+/* Decodes a file of any format. */
+ge_status image_decode(image_decoder *self);
+/* Whether the file starts as a picture does, and as raw elements hardly ever do. */
+bool image_is_picture(const image_decoder *self);
+
 /* -- decoder.c -- */
 
 #define IMAGE_TRUNCATED "the file is truncated"
 
-/* Says why the file cannot be decoded, unless `status` already holds a failure. Returns it. */
+/* Sets `status` and `message`, unless `status` already holds a failure. Returns it. */
+GE_PRINTF(3, 4)
+ge_status image_refuse(image_decoder *self, ge_status status, const char *format, ...);
+/* The same for a file that is damaged, or of a kind that its decoder cannot read. */
 GE_PRINTF(2, 3) ge_status image_fail(image_decoder *self, const char *format, ...);
 bool image_has_magic(const image_decoder *self, size_t offset, const char *magic);
 /* Copies the file's next bytes, and returns how many there were. */

@@ -78,13 +78,12 @@ static void on_message(j_common_ptr jpeg, int level) {
 
 static void on_progress(j_common_ptr jpeg) {
     jpeg_state *self = jpeg->client_data;
-    ge_call *call = self->image->call;
-    if (ge_call_cancelled(call)) {
+    if (image_cancelled(self->image)) {
         jump_out(self, GE_CANCELLED);
     }
     if (self->jpeg.input_scan_number > MAX_SCANS) {
-        ge_call_fail(call, "the JPEG has more scans than the limit of %d", MAX_SCANS);
-        jump_out(self, GE_LIMIT);
+        jump_out(self, image_refuse(self->image, GE_LIMIT,
+                                    "the JPEG has more scans than the limit of %d", MAX_SCANS));
     }
 }
 

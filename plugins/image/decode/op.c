@@ -1,74 +1,8 @@
-/* ONNX's ImageDecoder: its attributes, and the choice of a file's decoder. */
+/* ONNX's ImageDecoder: its attributes, its shape rule and its kernel. */
 #include "decoder.h"
 #include "image.h"
 
 #include <gengine/kit/shape.h>
-#include <stdlib.h>
-
-/* The decoders whose libraries configure did not find. */
-#ifdef IMAGE_WITHOUT_BMP
-#define image_decode_bmp NULL
-#endif
-#ifdef IMAGE_WITHOUT_GIF
-#define image_decode_gif NULL
-#endif
-#ifdef IMAGE_WITHOUT_TIFF
-#define image_decode_tiff NULL
-#endif
-#ifdef IMAGE_WITHOUT_WEBP
-#define image_decode_webp NULL
-#endif
-
-#define FORMATS "JPEG, PNG, WebP, TIFF, BMP, GIF or PNM"
-
-static const struct {
-    const char *name;
-    ge_status (*decode)(image_decoder *self);
-    size_t offset;
-    const char *magics[7];
-} formats[] = {
-    {"JPEG", image_decode_jpeg, 0, {"\xff\xd8\xff"}},
-    {"PNG", image_decode_png, 0, {"\x89PNG"}},
-    {"WebP", image_decode_webp, 8, {"WEBPVP8"}},
-    {"TIFF", image_decode_tiff, 0, {"II*", "II+", "MM"}},
-    {"BMP", image_decode_bmp, 0, {"BM"}},
-    {"GIF", image_decode_gif, 0, {"GIF8"}},
-    {"PNM", image_decode_pnm, 0, {"P1", "P2", "P3", "P4", "P5", "P6"}},
-};
-
-static ge_status reject_format(const image_decoder *self) {
-    static const struct {
-        uint8_t offset;
-        char magic[20], what[28];
-    } others[] = {
-        {4, "ftypavi", "an AVIF picture"},   {4, "ftyphe", "a HEIC picture"},
-        {4, "ftypmif1", "a HEIF picture"},   {4, "ftyp", "a video or a raw photo"},
-        {4, "jP  ", "a JPEG 2000 picture"},  {0, "\xff\x4f\xff\x51", "a JPEG 2000 picture"},
-        {4, "JXL ", "a JPEG XL picture"},    {0, "\xff\x0a", "a JPEG XL picture"},
-        {0, "8BPS", "a Photoshop document"}, {0, "%PDF", "a PDF document"},
-        {128, "DICM", "a DICOM file"},       {0, "version https://git", "a Git LFS pointer"},
-        {0, "<", "HTML, SVG or other XML"},
-    };
-    const char *what = self->size == 0 ? "empty" : "of no known format";
-    for (size_t i = GE_COUNT_OF(others); i-- > 0;) {
-        what = image_has_magic(self, others[i].offset, others[i].magic) ? others[i].what : what;
-    }
-    return ge_call_fail(self->call, "the data is %s; give a " FORMATS " picture", what);
-}
-
-static ge_status decode(image_decoder *self) {
-    for (size_t i = 0; i < GE_COUNT_OF(formats); i++) {
-        for (const char *const *magic = formats[i].magics; *magic; magic++) {
-            if (image_has_magic(self, formats[i].offset, *magic)) {
-                self->format_name = formats[i].name;
-                return formats[i].decode
-                           ? formats[i].decode(self)
-                           : image_fail(self, "gengine was built without its library");
-            }
-        }
-    }
-    return reject_format(self);
-}
 
 static ge_status read_options(const ge_call *call, output_options *options) {
     ge_type type = (ge_type)ge_node_int(call->node, "dtype");
@@ -112,13 +46,23 @@ static ge_status infer(ge_call *call) {
     return status;
 }
 
+static ge_status allocate_output(image_decoder *self, const int64_t shape[3]) {
+    GE_TRY(ge_call_allocate_output(self->call, 0, 3, shape));
+    self->pixels = self->call->out[0]->data;
+    return GE_OK;
+}
+
 /* ONNX answers a bad file with an empty image, which would only fail later and less clearly. */
 static ge_status run(ge_call *call) {
-    image_decoder self = {
-        .call = call, .bytes = call->in[0]->data, .size = ge_tensor_bytes(call->in[0])};
+    image_decoder self = {.call = call,
+                          .bytes = call->in[0]->data,
+                          .size = ge_tensor_bytes(call->in[0]),
+                          .allocate = allocate_output};
     GE_TRY(read_options(call, &self.options));
-    ge_status status = decode(&self);
-    free(self.row);
+    ge_status status = image_decode(&self);
+    if (status != GE_OK && *self.message) {
+        ge_call_fail(call, "%s", self.message);
+    }
     return status;
 }
 
@@ -131,7 +75,7 @@ ge_status image_register_decoder(ge_registry *registry) {
         .outputs = "image:uint8|uint16",
         .attributes = "pixel_format:RGB|BGR|Grayscale=RGB alpha:blend|keep|drop=blend "
                       "background?:ints dtype:type=uint8",
-        .summary = "Decodes a " FORMATS " file to an upright [height, width, channels].",
+        .summary = "Decodes a " IMAGE_FORMATS " file to an upright [height, width, channels].",
         .infer = infer,
         .kernel.run = run};
     return ge_register_ops(registry, &op, 1);

@@ -58,7 +58,7 @@ static int64_t start_of(const image_decoder *self, pixel_span span) {
 SPECIALIZED void convert(const image_decoder *self, sample_layout layout, const void *samples,
                          pixel_span span, bool to_16, bool to_grey) {
     const output_options options = self->options;
-    void *output = self->call->out[0]->data;
+    void *output = self->pixels;
     uint32_t opaque = to_16 ? UINT16_MAX : UINT8_MAX;
     int red = options.format == PIXELS_BGR ? 2 : 0;
     int64_t stride = span.step * self->x_stride;
@@ -125,12 +125,12 @@ ge_status image_store(image_decoder *self, sample_layout layout, const void *sam
     if (layout == layout_of(channels, options->is_16_bit) && options->format != PIXELS_BGR &&
         span.step * self->x_stride == channels) {
         size_t sample_size = options->is_16_bit ? 2 : 1;
-        memcpy((uint8_t *)self->call->out[0]->data + start_of(self, span) * sample_size, samples,
+        memcpy((uint8_t *)self->pixels + start_of(self, span) * sample_size, samples,
                span.count * channels * sample_size);
     } else if (layout != INDEX_8 || check_indexes(self, samples, span.count) == GE_OK) {
         convert_any(self, layout, samples, span);
     }
-    return ge_call_cancelled(self->call) ? GE_CANCELLED : self->status;
+    return image_cancelled(self) ? GE_CANCELLED : self->status;
 }
 
 ge_status image_clear(image_decoder *self) {

@@ -85,7 +85,7 @@ static int on_warning(TIFF *tiff, void *user, const char *module, const char *fo
 ge_status tiff_check(tiff_file *self, bool succeeded) {
     if (succeeded && !(self->is_decoding && *self->error)) {
         *self->error = '\0';
-        return ge_call_cancelled(self->image->call) ? GE_CANCELLED : GE_OK;
+        return image_cancelled(self->image) ? GE_CANCELLED : GE_OK;
     }
     /* Some messages start with the file's name, which is empty. */
     const char *reason = self->error + strspn(self->error, ": ");
@@ -113,7 +113,7 @@ static ge_status verify_checksum(tiff_file *self, z_stream *stream, uint32_t blo
     stream->next_in = source->bytes + start;
     stream->avail_in = (uInt)(size < source->size - start ? size : source->size - start);
     int result = inflateReset(stream);
-    while (result == Z_OK && stream->total_out <= max_bytes && !ge_call_cancelled(source->call)) {
+    while (result == Z_OK && stream->total_out <= max_bytes && !image_cancelled(source)) {
         uint8_t unused[1 << 14];
         stream->next_out = unused;
         stream->avail_out = sizeof unused;
@@ -122,7 +122,7 @@ static ge_status verify_checksum(tiff_file *self, z_stream *stream, uint32_t blo
     if (result == Z_MEM_ERROR) {
         return GE_NO_MEMORY;
     }
-    return tiff_check(self, result == Z_STREAM_END || ge_call_cancelled(source->call));
+    return tiff_check(self, result == Z_STREAM_END || image_cancelled(source));
 }
 
 /* libtiff stops inflating once it has enough bytes. Damage tends to make more, so it then never

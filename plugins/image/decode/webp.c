@@ -18,7 +18,7 @@ static ge_status decode_frame(image_decoder *self, const WebPData *frame, WebPDe
     WebPIDecoder *decoder = WebPINewDecoder(pixels);
     VP8StatusCode code = decoder ? VP8_STATUS_SUSPENDED : VP8_STATUS_OUT_OF_MEMORY;
     for (size_t given = 0; code == VP8_STATUS_SUSPENDED && given < frame->size;) {
-        if (ge_call_cancelled(self->call)) {
+        if (image_cancelled(self)) {
             self->status = GE_CANCELLED;
             break;
         }
