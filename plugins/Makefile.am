@@ -16,6 +16,7 @@ include plugins/cpu/Makefile.am
 include plugins/onnx/Makefile.am
 include plugins/tflite/Makefile.am
 include plugins/detect/Makefile.am
+include plugins/mediapipe/Makefile.am
 if WITH_IMAGE
 include plugins/image/Makefile.am
 endif

@@ -24,6 +24,6 @@ lib_gengine_tflite_la_SOURCES = \
 	plugins/tflite/litert/litert.h plugins/tflite/litert/lstm_cell.c \
 	plugins/tflite/litert/nms.c plugins/tflite/litert/range.c plugins/tflite/litert/remap.c \
 	plugins/tflite/plugin.c plugins/tflite/reader/builtins.c \
-	plugins/tflite/reader/flexbuffer.c plugins/tflite/reader/model.c \
+	plugins/tflite/reader/model.c \
 	plugins/tflite/reader/reader.h plugins/tflite/reader/sparse.c \
 	plugins/tflite/reader/tensor.c

@@ -7,11 +7,14 @@ from pathlib import Path
 import flatbuffers
 import numpy as np
 from ai_edge_litert import schema_py_generated as tflite
+from flatbuffers import flexbuffers
 from onnx import numpy_helper, parser
 from safetensors.numpy import save
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "support"))
 import tflite_variables  # noqa: E402
+from mediapipe_ops import SAME, pool_options  # noqa: E402
+from tflite_builder import Model, given, result  # noqa: E402
 from tflite_recurrent import Layers  # noqa: E402
 
 CASES = Path(__file__).resolve().parent / "cases"
@@ -118,9 +121,23 @@ def stateful_tflite_models():
     }
 
 
+def mediapipe_network():
+    model, window = Model(), pool_options(SAME, (2, 2))
+    crop = {"subset_idxs": [0, 1, 3], "left_rotation_idx": 0, "right_rotation_idx": 2}
+    crop |= {"scale_x": 1.5, "scale_y": 1.5, "output_height": 4, "output_width": 4}
+    crop = flexbuffers.Dumps(crop)
+    points, x = (model.add(given(np.ones(shape, "float32"))) for shape in [(1, 4, 3), (1, 5, 5, 2)])
+    matrix = model.op("Landmarks2TransformMatrix", [points], custom=crop)
+    y = model.op("TransformTensorBilinear", [x, matrix], custom=crop)
+    y = model.op("MaxPoolingWithArgmax2D", [y], out=[result(), result()], custom=window)
+    y = model.op("Resampler", [x, model.op("MaxUnpooling2D", y, custom=window)])
+    return model.returns([y, model.op("TransformLandmarks", [points, matrix])]).serialize()
+
+
 def main():
     (CASES / "onnx/good-network").write_bytes(onnx_network())
     (CASES / "tflite/good-network").write_bytes(tflite_network())
+    (CASES / "tflite/good-mediapipe").write_bytes(mediapipe_network())
     for name, model in stateful_tflite_models().items():
         (CASES / f"tflite/good-{name}").write_bytes(model.serialize())
     weights = {"a": gaussian(2, 3).astype("float16"), "b": np.arange(3, dtype="int8")}

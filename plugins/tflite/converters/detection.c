@@ -2,6 +2,8 @@
  * padded with zeros to the most boxes that may be selected, and their count comes last. */
 #include "converters.h"
 
+#include <gengine/kit/flexbuffer.h>
+
 #include <float.h>
 #include <math.h>
 
@@ -19,7 +21,9 @@ static void lower_nms(tflite_op *op) {
 }
 
 static float option(const tflite_op *op, const char *key, float absent) {
-    return tflite_custom_option(op->custom_options, key, absent);
+    ge_flexbuffer map = {op->custom_options.items, (size_t)op->custom_options.count, false};
+    double number = ge_flexbuffer_number(ge_flexbuffer_option(&map, key), absent);
+    return ge_flatbuffer_check(&op->model->file, !map.is_damaged) ? (float)number : absent;
 }
 
 static int64_t count_option(tflite_op *op, const char *key, float absent) {

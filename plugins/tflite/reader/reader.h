@@ -51,14 +51,12 @@ ge_graph *tflite_subgraph(tflite_model *model, int32_t index);
  * where `offset_field` and the next field say. */
 const uint8_t *tflite_bytes(ge_flatbuffer_table table, int field, int offset_field, size_t *size);
 
-/* -- builtins.c and flexbuffer.c -- */
+/* -- builtins.c -- */
 
 /* The name of the operator that an OperatorCode table stands for. */
 const char *tflite_operator_name(ge_flatbuffer_table table, bool *is_custom);
 /* The options of an Operator table, given the operator's name. */
 ge_flatbuffer_table tflite_options(ge_flatbuffer_table table, const char *name);
-/* A number among a custom operator's options. */
-float tflite_custom_option(ge_flatbuffer_vector bytes, const char *key, float absent);
 
 /* -- tensor.c and sparse.c -- */
 
