@@ -11,7 +11,11 @@ lib_gengine_image_la_SOURCES += \
 	plugins/image/decode/store.c
 
 lib_gengine_image_la_SOURCES += \
-	plugins/image/geometry/size.h plugins/image/geometry/warp.c plugins/image/geometry/warp.h
+	plugins/image/geometry/resize.c plugins/image/geometry/resize.h \
+	plugins/image/geometry/resize_kernels.c plugins/image/geometry/resize_weights.c \
+	plugins/image/geometry/size.h plugins/image/geometry/warp.c plugins/image/geometry/warp.h \
+	plugins/image/geometry/warp_avx2.c plugins/image/geometry/warp_portable.c \
+	plugins/image/geometry/warp_tiles.h
 
 lib_gengine_image_la_SOURCES += \
 	plugins/image/geometry/affine.h plugins/image/geometry/maps.c plugins/image/geometry/project.c

@@ -6,11 +6,14 @@ const char *const image_suffixes[] = {".png",  ".jpg",  ".jpeg", ".jfif", ".webp
                                       ".heif", ".avif", ".jp2",  ".jxl",  NULL};
 
 static ge_status init(ge_registry *registry) {
+    ge_cpu_features features;
+    GE_TRY(ge_cpu_select(registry, &features));
     GE_TRY(image_register_decoder(registry));
-    GE_TRY(image_register_warp(registry));
     GE_TRY(image_register_maps(registry));
     GE_TRY(image_register_projections(registry));
     GE_TRY(image_register_reader(registry));
+    GE_TRY(image_register_warp(registry, features));
+    GE_TRY(image_register_resize(registry, features));
     return GE_OK;
 }
 

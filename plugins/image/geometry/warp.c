@@ -1,4 +1,4 @@
-/* image.Warp: its schema, its shape rule and its plain kernel. */
+/* image.Warp: its schema, its shape rule, its plain kernel, and the choice of a tuned one. */
 #include "warp.h"
 
 #include "image.h"
@@ -8,10 +8,7 @@
 
 static ge_status check_operands(const ge_call *call) {
     const ge_tensor *picture = call->in[0], *maps = call->in[1];
-    if (picture->rank >= 0 && picture->rank != 3 && picture->rank != 4) {
-        return ge_call_fail(call, "the picture must be [height, width, channels], but is %s",
-                            GE_SHAPE_TEXT(picture));
-    }
+    GE_TRY(image_check_picture(call, picture));
     int64_t rows = ge_dimension(maps, maps->rank - 2), columns = ge_dimension(maps, maps->rank - 1);
     if ((maps->rank >= 0 && maps->rank != 2 && maps->rank != 3) || !ge_unify_dimension(&rows, 2) ||
         !ge_unify_dimension(&columns, 3)) {
@@ -37,14 +34,16 @@ static ge_status check_attributes(const ge_call *call, int64_t channels) {
                 call, "'%s' has %d values; give one, or one for each of the %" PRId64 " channels",
                 lists[i], list->count, channels);
         }
+        for (int32_t k = 0; list && k < list->count; k++) {
+            if (!isfinite(((const float *)list->pointer)[k])) {
+                return ge_call_fail(call, "'%s' must be finite", lists[i]);
+            }
+        }
     }
     ge_type type = (ge_type)ge_node_int(call->node, "dtype");
     if (type != GE_FLOAT32 && type != GE_UINT8) {
         return ge_call_fail(call, "'dtype' is %s, and must be float32 or uint8",
                             ge_type_name(type));
-    }
-    if (!ge_node_attribute(call->node, "size") == !call->in[2]) {
-        return ge_call_fail(call, "give either 'size: [height, width]' or the operand 'shape'");
     }
     return GE_OK;
 }
@@ -109,6 +108,8 @@ static ge_status prepare(ge_call *call, ge_setup *setup) {
     return ge_call_keep(call, &plan, sizeof plan);
 }
 
+/* ---- The plain kernel ---- */
+
 /* The pixel that stands at a whole position of an axis, or -1 where that is the fill. */
 static int64_t find_pixel(double position, int64_t length, warp_border border) {
     if (position >= 0 && position < (double)length) {
@@ -120,7 +121,7 @@ static int64_t find_pixel(double position, int64_t length, warp_border border) {
     if (border == WARP_REPLICATE || length == 1) {
         return position < 0 ? 0 : length - 1;
     }
-    int64_t period = border == WARP_WRAP ? length : 2 * (length - (border == WARP_REFLECT_101));
+    int64_t period = 2 * (length - (border == WARP_REFLECT_101));
     int64_t phase = (int64_t)fmod(position, (double)period);
     phase += phase < 0 ? period : 0;
     return phase < length ? phase : period - phase - (border == WARP_REFLECT);
@@ -178,27 +179,71 @@ static ge_status run(ge_call *call) {
     GE_FOR_ROWS(call, i, plan->count * area, plan->channels) {
         int64_t n = i / area, pixel = i % area, row = pixel / plan->out_width;
         const float *map = (const float *)call->in[1]->data + 6 * n;
-        const char *picture = call->in[0]->data;
         double x = (double)(pixel % plan->out_width), y = (double)row;
-        warp_pixel(plan, plan->picture_step ? picture + n * plan->picture_step : picture,
-                   map[0] * x + (map[1] * y + map[2]), map[3] * x + (map[4] * y + map[5]),
-                   call->out[0]->data, n * area * plan->channels + pixel * plan->pixel_step);
+        warp_pixel(plan, warp_picture(call, plan, n), map[0] * x + (map[1] * y + map[2]),
+                   map[3] * x + (map[4] * y + map[5]), call->out[0]->data,
+                   n * area * plan->channels + pixel * plan->pixel_step);
     }
     return GE_OK;
 }
 
-ge_status image_register_warp(ge_registry *registry) {
+/* ---- The tuned kernel ---- */
+
+/* About the time of one element of the result. */
+#define ELEMENT_NS 0.5
+
+static ge_status prepare_tuned(ge_call *call, ge_setup *setup) {
+    const ge_tensor *picture = call->in[0];
+    const int64_t *shape = picture->shape + picture->rank - 3;
+    int64_t bytes = ge_multiply_dimensions(ge_count_axes(picture, picture->rank - 3, picture->rank),
+                                           (int64_t)ge_type_size(picture->type));
+    if (ge_min(shape[0], shape[1]) < 2 || ge_max(shape[0], shape[1]) > WARP_MAX_SIDE ||
+        bytes / shape[0] < WARP_LOAD_BYTES || bytes > INT32_MAX) {
+        return GE_UNSUPPORTED;
+    }
+    GE_TRY(prepare(call, setup));
+    setup->cost_ns = ELEMENT_NS * (double)ge_tensor_count(call->out[0]);
+    return GE_OK;
+}
+
+static ge_status run_tuned(ge_call *call) {
+    const warp_plan *plan = call->prepared;
+    int64_t tiles = plan->count * ge_ceil_div(plan->out_height, WARP_TILE_HEIGHT) *
+                    ge_ceil_div(plan->out_width, WARP_TILE_WIDTH);
+    double tile_ns = ELEMENT_NS * (double)ge_tensor_count(call->out[0]) / (double)tiles;
+    ge_parallel_items(call, tiles, tile_ns, false, *(const ge_range_task *)call->state, plan);
+    return GE_OK;
+}
+
+static ge_status register_tuned(ge_registry *registry, ge_cpu_features features) {
+    static const ge_range_task portable = warp_tiles_portable;
+    ge_kernel kernel = {.name = "image.warp",
+                        .op = "image.Warp",
+                        .priority = 100,
+                        .phases = {.prepare = prepare_tuned, .run = run_tuned},
+                        .data = &portable};
+#ifdef __x86_64__
+    static const ge_range_task avx2 = warp_tiles_avx2;
+    kernel.data = ge_cpu_has(features, GE_CPU_X86_V3) ? &avx2 : &portable;
+#else
+    (void)features;
+#endif
+    return ge_register_kernels(registry, &kernel, 1);
+}
+
+ge_status image_register_warp(ge_registry *registry, ge_cpu_features features) {
     const ge_op op = {
         .name = "image.Warp",
         .flags = GE_OP_INFERS_UNRANKED,
         .inputs = "picture:uint8|float32 maps:float32 shape?!:int64",
         .outputs = "crops:float32|uint8",
         .attributes = "size?:ints scale?:floats bias?:floats channels_first:int=0 "
-                      "border:constant|replicate|reflect|reflect_101|wrap=constant fill?:floats "
+                      "border:constant|replicate|reflect|reflect_101=constant fill?:floats "
                       "dtype:type=float32",
         .summary = "Samples a picture bilinearly through each of some affine maps, and gives "
                    "`sample * scale + bias`.",
         .infer = infer,
         .kernel = {.prepare = prepare, .run = run}};
-    return ge_register_ops(registry, &op, 1);
+    GE_TRY(ge_register_ops(registry, &op, 1));
+    return register_tuned(registry, features);
 }

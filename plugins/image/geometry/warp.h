@@ -9,8 +9,7 @@ typedef enum warp_border {
     WARP_CONSTANT,
     WARP_REPLICATE,
     WARP_REFLECT,
-    WARP_REFLECT_101,
-    WARP_WRAP
+    WARP_REFLECT_101
 } warp_border;
 
 /* A node at one set of shapes. */
@@ -23,5 +22,20 @@ typedef struct warp_plan {
     warp_border border;
     const float *scale, *bias, *fill; /* one for each channel */
 } warp_plan;
+
+static inline const uint8_t *warp_picture(const ge_call *call, const warp_plan *plan, int64_t map) {
+    const uint8_t *first = call->in[0]->data; /* NULL if it is empty */
+    return plan->picture_step ? first + map * plan->picture_step : first;
+}
+
+/* The tuned kernels work on tiles of the result, numbered by map, then row, then column. They hold
+ * a position in 20 bits and a fraction, and an offset in 31, and load 8 bytes at a time. */
+enum { WARP_TILE_WIDTH = 64, WARP_TILE_HEIGHT = 32, WARP_MAX_SIDE = 1 << 20, WARP_LOAD_BYTES = 8 };
+
+/* Each is a ge_range_task over tiles, with the plan as its context. */
+void warp_tiles_portable(const ge_call *call, const void *context, int64_t first, int64_t end,
+                         void *scratch);
+void warp_tiles_avx2(const ge_call *call, const void *context, int64_t first, int64_t end,
+                     void *scratch);
 
 #endif
