@@ -17,5 +17,6 @@ lib_libapi_la_SOURCES = \
 ## What runs only while a model is loaded or reported is optimised for size, to keep the library
 ## small. Its time goes to libyaml, to memory and to the plugins.
 cold_objects = api/report/%.lo api/%-builder.lo core/compiler/%.lo \
-	core/formats/file/%.lo core/formats/graph/%.lo core/plugin/%.lo
+	core/formats/file/%.lo core/formats/graph/%.lo core/formats/tensor/%-safetensors.lo \
+	core/formats/tensor/%-literal.lo core/ir/%.lo core/plugin/%.lo
 $(cold_objects): CFLAGS := $(CFLAGS:-O2=-Os)

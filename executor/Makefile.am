@@ -18,6 +18,7 @@ lib_libexecutor_la_SOURCES = \
 	executor/run/call_frame.h \
 	executor/run/control_flow.c executor/run/dynamic.c executor/run/executor.c \
 	executor/run/executor.h executor/run/parallel_for.c executor/run/plan_cache.c \
+	executor/run/control_flow.h executor/run/map.c executor/run/map.h \
 	executor/run/ports.c executor/run/reference.c executor/run/run.c executor/run/run.h \
 	executor/run/step.c executor/run/step.h executor/run/thread.c \
 	executor/stream/lane.c executor/stream/lane.h executor/stream/pipeline.c \

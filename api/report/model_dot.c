@@ -78,7 +78,7 @@ static void print_edge(ge_printer *out, const scope *place, const ge_value *valu
 
 static const char *call_title(const ge_dispatch *dispatch) {
     if (dispatch->choices.count == 0) {
-        return "Call";
+        return dispatch->over > 0 ? "Map" : "Call";
     }
     return dispatch->choices.items[0].is_switch ? "Switch, Call" : "Case, Call";
 }

@@ -94,7 +94,6 @@ static void summarize_graph(summarizer *self, ge_graph_summary *result, const ge
         if (node->region) {
             summarize_region(self, entry);
         } else if (node->dispatch) {
-            entry->op = "Call";
             entry->kernel = node->dispatch->is_tail ? "tail call" : "call";
         } else {
             prepare_node(self, entry);
@@ -110,6 +109,17 @@ static void summarize_graph(summarizer *self, ge_graph_summary *result, const ge
 
 typedef enum progress { NOT_STARTED, STARTED, FINISHED } progress;
 
+/* A Map with an unknown number of rows counts once, as a loop does. */
+static double count_rows(ge_summary *summary, const ge_node *call) {
+    if (call->dispatch->over == 0) {
+        return 1;
+    }
+    const ge_tensor *operand = &call->inputs[0]->tensor;
+    bool is_known = operand->rank > 0 && operand->shape[0] >= 0;
+    summary->repeats |= !is_known;
+    return is_known ? (double)operand->shape[0] : 1;
+}
+
 /* The FLOPs of a graph with those of its callees. A call that recurses counts nothing. */
 static double add_calls(ge_summary *summary, progress *states, int32_t index, int32_t depth) {
     ge_graph_summary *caller = &summary->graphs[index];
@@ -123,7 +133,8 @@ static double add_calls(ge_summary *summary, progress *states, int32_t index, in
         const ge_dispatch *dispatch = entry->node->dispatch;
         for (int32_t k = 0; dispatch && k < dispatch->branches.count; k++) {
             int32_t callee = dispatch->branches.items[k].graph->index;
-            double flops = add_calls(summary, states, callee, depth + 1);
+            double flops =
+                add_calls(summary, states, callee, depth + 1) * count_rows(summary, entry->node);
             if (flops > entry->flops) {
                 entry->flops = flops < MAX_FLOPS ? flops : MAX_FLOPS;
             }

@@ -18,6 +18,7 @@
 #define GE_MAX_PIPED_BYTES (1 << 30)  /* a pipe has no size to check first, and may never end */
 #define GE_MAX_TEXT_NESTING 64        /* lists and mappings */
 #define GE_MAX_ALIAS_BYTES (64 << 20) /* what all aliases of a file stand for */
+#define GE_MAX_EXPRESSION_NESTING 64
 #define GE_MAX_IMPORT_DEPTH 32
 #define GE_MAX_GRAPH_NESTING 100 /* subgraphs that call one another, without recursion */
 #define GE_MAX_CALL_DEPTH 1000000

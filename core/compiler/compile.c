@@ -19,6 +19,28 @@ static void warn_of_unread_settings(const ge_module *module) {
     }
 }
 
+/* Scales are found in the module as it was read, but hold only for outputs that stay integers. */
+static ge_status specialize(ge_compiler *compiler) {
+    const ge_graph *source = compiler->module->graphs.items[0];
+    int32_t count = source->outputs.count;
+    ge_quantization *found = ge_arena_allocate(&compiler->arena, count, sizeof *found);
+    if (!found) {
+        return ge_module_fail_memory(compiler->module);
+    }
+    for (int32_t i = 0; i < count; i++) {
+        found[i] = ge_output_quantization(&source->outputs.items[i]);
+    }
+    GE_TRY(ge_specialize_main(compiler));
+    for (int32_t i = 0; i < count; i++) {
+        ge_graph_port *output = &compiler->program->graphs.items[0]->outputs.items[i];
+        if (!ge_type_is_float(output->value->tensor.type)) {
+            output->port.scale = found[i].scale;
+            output->port.zero_point = found[i].zero_point;
+        }
+    }
+    return GE_OK;
+}
+
 static ge_status compile_module(ge_compiler *compiler) {
     ge_module *module = compiler->module;
     bool is_first = !module->is_lowered;
@@ -27,10 +49,9 @@ static ge_status compile_module(ge_compiler *compiler) {
         GE_TRY(ge_module_apply_options(module, &compiler->options->model));
         GE_TRY(ge_lower_control_flow(module));
         GE_TRY(module->has_state ? ge_lower_state(compiler) : GE_OK);
-        ge_find_output_scales(module->graphs.items[0]);
     }
     GE_TRY(ge_find_recursion(compiler));
-    GE_TRY(ge_specialize_main(compiler));
+    GE_TRY(specialize(compiler));
     ge_release_specializations(compiler);
     if (!compiler->options->keep_source) {
         drop_sources(module);

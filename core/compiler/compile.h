@@ -18,7 +18,5 @@ ge_status ge_lower_while(ge_node *node);
 ge_status ge_lower_control_flow(ge_module *module);
 /* lower_state.c: after that, turns all state into inputs and outputs of the main graph. */
 ge_status ge_lower_state(ge_compiler *compiler);
-/* output_scales.c: fills in the scales that the outputs of a lowered graph do not state. */
-void ge_find_output_scales(ge_graph *graph);
 
 #endif

@@ -1,5 +1,5 @@
 /* Lowers each Call, with the Partials, Switches and Cases behind it, to one node that holds a tree
- * of choices. No closure is then left to build in a run. */
+ * of choices. No closure is then left to build in a run. A Map is such a node, with one callee. */
 #include "compile.h"
 
 /* The Calls of a graph may share one large tree, which each of them copies. */
@@ -26,7 +26,8 @@ static ge_status add_input(lowering *self, ge_value *value, int32_t *slot) {
     if (++self->operand_total > MOST_OPERANDS_IN_ALL) {
         return ge_node_fail(self->call, GE_LIMIT, "the calls of this graph have too many operands");
     }
-    if (*slot < self->inputs.count && self->inputs.items[*slot] == value) {
+    if (*slot >= self->dispatch->over && *slot < self->inputs.count &&
+        self->inputs.items[*slot] == value) {
         return GE_OK;
     }
     *slot = self->inputs.count;
@@ -77,7 +78,8 @@ static ge_status add_branch(lowering *self, const ge_node *binder) {
                                 "passes nothing for input %d, '%s', of graph '%s'", i + 1,
                                 input->port.name, callee->name);
         }
-        GE_TRY(add_input(self, argument, &branch.arguments[i]));
+        branch.arguments[i] = i;
+        GE_TRY(i < self->dispatch->over ? GE_OK : add_input(self, argument, &branch.arguments[i]));
     }
     return GE_OK;
 }
@@ -116,6 +118,26 @@ static ge_status add_choice(lowering *self, const ge_node *chooser) {
     return GE_OK;
 }
 
+/* They come first, and stand for themselves even if another operand is the same value. */
+static ge_status add_mapped_inputs(lowering *self, const ge_node *map) {
+    int64_t over = ge_ir_attribute(map, "over")->integer;
+    if (over < 1 || over > map->input_count) {
+        return ge_node_fail(map, GE_INVALID,
+                            "'over' is %lld, and must be from 1 to its %d operands",
+                            (long long)over, map->input_count);
+    }
+    for (int32_t i = 0; i < over; i++) {
+        if (!map->inputs[i]) {
+            return ge_node_fail(map, GE_INVALID, "lacks input %d, whose rows it takes", i + 1);
+        }
+        if (!GE_PUSH(&self->arena, &self->inputs, map->inputs[i])) {
+            return ge_module_fail_memory(self->graph->module);
+        }
+    }
+    self->dispatch->over = (int32_t)over;
+    return GE_OK;
+}
+
 static ge_status lower_call(lowering *self, ge_node *call) {
     ge_graph *graph = self->graph;
     self->call = call;
@@ -125,6 +147,8 @@ static ge_status lower_call(lowering *self, ge_node *call) {
     if (!self->dispatch) {
         return ge_module_fail_memory(graph->module);
     }
+    self->dispatch->dequantizes = ge_ir_attribute(call, "dequantize")->integer != 0;
+    GE_TRY(call->schema->builtin == GE_BUILTIN_MAP ? add_mapped_inputs(self, call) : GE_OK);
     graph->mark++;
     int32_t root = 0;
     GE_TRY(self->first_argument ? find_target(self, call->inputs[0], &root)
@@ -152,7 +176,7 @@ static ge_status lower_nodes(lowering *self) {
         if (node->schema->builtin == GE_BUILTIN_WHILE) {
             GE_TRY(ge_lower_while(node));
         }
-        if (node->schema->builtin == GE_BUILTIN_CALL) {
+        if (node->schema->builtin == GE_BUILTIN_CALL || node->schema->builtin == GE_BUILTIN_MAP) {
             GE_TRY(lower_call(self, node));
         }
         if (graph->index > 0 && (node->schema->op.flags & GE_OP_IMPURE)) {

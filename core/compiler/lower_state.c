@@ -73,6 +73,13 @@ static ge_status add_to_list(lowering *self, state_list *list, listed_state stat
                : ge_module_fail_memory(self->module);
 }
 
+static ge_status fail_under_map(const ge_node *map, const state_list *list) {
+    return ge_node_fail(map, GE_INVALID,
+                        "state '%s' cannot be under a Map, whose rows run in no order; pass it as "
+                        "an operand, or use While",
+                        list->items[0].name);
+}
+
 /* Branches to one component share a copy. One that stays in the loop gets a count of -1. */
 static ge_status list_call(lowering *self, const ge_node *call, span *spans) {
     state_list *list = list_of(self, call->graph);
@@ -80,6 +87,9 @@ static ge_status list_call(lowering *self, const ge_node *call, span *spans) {
     const ge_branch *branches = call->dispatch->branches.items;
     for (int32_t i = 0; i < call->dispatch->branches.count; i++) {
         const state_list *inner = list_of(self, branches[i].source);
+        if (call->dispatch->over > 0 && inner != list && inner->count > 0) {
+            return fail_under_map(call, inner);
+        }
         copy *latest = &self->copies[inner - self->lists];
         bool is_new = latest->call != call;
         *latest = is_new ? (copy){call, list->count} : *latest;
@@ -277,6 +287,9 @@ static ge_status thread_calls(lowering *self, ge_graph *graph, ge_value **states
             if (spans[k].count > 0) {
                 all.count = (int32_t)ge_max(all.count, spans[k].first + spans[k].count - all.first);
             }
+        }
+        if (recurses && node->dispatch->over > 0) {
+            return fail_under_map(node, list);
         }
         if (recurses && (tail_call || !is_tail_call(node))) {
             return ge_node_fail(node, GE_INVALID,

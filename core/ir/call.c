@@ -77,6 +77,9 @@ bool ge_error_add_call(ge_error *error, ge_call_site site, int32_t position) {
     if (site.caller) {
         const ge_graph *callee = site.tail_call ? site.tail_call->graph : site.graph;
         ge_error_append(error, "; %s", ge_describe_call(site.caller, callee).message);
+        if (site.caller->dispatch->over > 0) {
+            ge_error_append(error, ", for row %lld", (long long)site.row);
+        }
     }
     return true;
 }

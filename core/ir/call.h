@@ -22,10 +22,12 @@ typedef struct ge_choice {
     ge_location location;
 } ge_choice;
 
-/* What Partial, Switch, Case and Call lower to. Without choices there is one branch. */
+/* What Partial, Switch, Case, Call and Map lower to. Without choices there is one branch. */
 typedef struct ge_dispatch {
     GE_LIST(ge_branch) branches;
     GE_LIST(ge_choice) choices; /* the first is where choosing starts */
+    int32_t over;               /* of a Map, whose first inputs it takes row by row; otherwise 0 */
+    bool dequantizes;           /* the results, even if no argument is quantised */
     bool is_tail;               /* the node's outputs are exactly its graph's, and unread */
     bool was_chosen;            /* its choices were constant, and are gone */
 } ge_dispatch;
@@ -50,6 +52,7 @@ typedef struct ge_call_site {
     const ge_node *caller;    /* NULL for the main graph */
     const ge_node *tail_call; /* the latest since then, or NULL */
     int32_t depth;
+    int64_t row; /* if the caller is a Map */
 } ge_call_site;
 
 /* `position` is 0 for the innermost. Returns false once the stack shown is long enough. */

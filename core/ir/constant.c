@@ -39,7 +39,7 @@ ge_constant *ge_constant_adopt(ge_module *module, const ge_tensor *tensor) {
         ge_module_fail_memory(module);
         return NULL;
     }
-    *constant = (ge_constant){*tensor, 1, tensor->data != NULL, module->constants};
+    *constant = (ge_constant){*tensor, 1, tensor->data != NULL, module->constants, NULL};
     module->constants = constant;
     return constant;
 }
@@ -125,6 +125,6 @@ ge_status ge_module_detach_files(ge_module *module) {
 
 bool ge_constant_equals(const ge_constant *a, const ge_constant *b) {
     return a == b || (a && b && a->tensor.data && b->tensor.data &&
-                      ge_tensor_same_shape(&a->tensor, &b->tensor) &&
+                      ge_tensor_same_shape(&a->tensor, &b->tensor) && ge_literal_same_text(a, b) &&
                       memcmp(a->tensor.data, b->tensor.data, ge_tensor_bytes(&a->tensor)) == 0);
 }

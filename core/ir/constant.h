@@ -11,6 +11,9 @@ typedef struct ge_constant {
     int32_t references;
     bool owned; /* on the heap, rather than borrowed from a file or the caller */
     struct ge_constant *next;
+    /* NULL, or for a literal its elements as they were written, from which each op that reads it
+     * gets a constant of the type that it needs. */
+    const char *const *numbers;
 } ge_constant;
 
 /* Checks the shape. Copies tensor->data, borrows it, or if it is NULL leaves memory to fill. */
@@ -19,7 +22,7 @@ ge_constant *ge_constant_create(ge_module *module, const ge_tensor *tensor, bool
 ge_constant *ge_constant_adopt(ge_module *module, const ge_tensor *tensor);
 void ge_constant_release(ge_module *module, ge_constant *constant);
 bool ge_constant_is_aligned(const ge_constant *constant);
-/* The same type, shape and bytes. Either may be NULL. */
+/* The same type, shape and bytes, and if they are literals the same text. Either may be NULL. */
 bool ge_constant_equals(const ge_constant *a, const ge_constant *b);
 /* Returns its tensor with aligned data, or NULL if memory ran out. */
 const ge_tensor *ge_constant_align(ge_module *module, ge_constant *constant);
@@ -27,5 +30,16 @@ const ge_tensor *ge_constant_align(ge_module *module, ge_constant *constant);
 const ge_tensor *ge_constant_pin(ge_module *module, ge_constant *constant);
 /* Copies what constants still borrow from mapped files, and unmaps those, unless they are kept. */
 ge_status ge_module_detach_files(ge_module *module);
+
+/* -- literal.c -- */
+
+static inline bool ge_constant_is_literal(const ge_constant *constant) {
+    return constant && constant->numbers;
+}
+/* The first of a literal's numbers that the type cannot hold, or NULL. */
+const char *ge_literal_misfit(const ge_constant *literal, ge_type type);
+/* A plain constant of a literal's shape and numbers, in a type that holds them. */
+ge_constant *ge_literal_as(ge_module *module, const ge_constant *literal, ge_type type);
+bool ge_literal_same_text(const ge_constant *a, const ge_constant *b);
 
 #endif

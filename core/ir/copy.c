@@ -20,6 +20,9 @@ ge_value *ge_copy_value(ge_graph *graph, const ge_value *value, ge_value **map) 
 
 static ge_dispatch *copy_dispatch(ge_arena *arena, const ge_dispatch *original) {
     ge_dispatch *copy = ge_arena_allocate(arena, 1, sizeof *copy);
+    if (copy) {
+        *copy = (ge_dispatch){.over = original->over, .dequantizes = original->dequantizes};
+    }
     for (int32_t i = 0; copy && i < original->branches.count; i++) {
         ge_branch branch = original->branches.items[i];
         branch.arguments =

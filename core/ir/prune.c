@@ -168,7 +168,8 @@ static void need_roots(analysis *self, ge_node *node) {
 }
 
 static void need_call(analysis *self, ge_node *node) {
-    if (is_op(node, GE_BUILTIN_CALL) || is_op(node, GE_BUILTIN_WHILE)) {
+    if (is_op(node, GE_BUILTIN_CALL) || is_op(node, GE_BUILTIN_WHILE) ||
+        is_op(node, GE_BUILTIN_MAP)) {
         need_node(self, node);
     }
 }

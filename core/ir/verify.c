@@ -44,6 +44,9 @@ static bool takes_partial(const ge_node *node, int32_t slot) {
 }
 
 static ge_status check_partials(const ge_node *node) {
+    if (node->schema->builtin == GE_BUILTIN_IF) {
+        return ge_node_fail(node, GE_INVALID, "an importer must add Partial, Switch and Call");
+    }
     if (takes_partial(node, 0) && !node->inputs[0]) {
         return ge_node_fail(node, GE_INVALID, "needs a 'graph', or a partial as its first input");
     }

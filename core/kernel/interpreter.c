@@ -1,4 +1,5 @@
 /* The sequential interpreter: one node after another, each result in memory of its own. */
+#include "ir/map.h"
 #include "kernel.h"
 
 /* A tensor, and how many values refer to it. */
@@ -20,6 +21,7 @@ typedef struct stack_frame {
     const ge_node *tail_call; /* that led here, if one did */
     int32_t next;             /* the node that is running */
     int32_t depth;
+    int64_t row, rows; /* if that node is a Map */
     variable variables[];
 } stack_frame;
 
@@ -99,6 +101,7 @@ static box *share(interpreter *self, const ge_value *value) {
 static void advance(interpreter *self) {
     stack_frame *frame = self->top;
     const ge_node *node = frame->graph->nodes.items[frame->next++];
+    frame->row = 0;
     for (int32_t i = 0; i < node->input_count; i++) {
         const ge_value *value = node->inputs[i];
         variable *read = value && !value->constant ? &frame->variables[value->index] : NULL;
@@ -125,6 +128,18 @@ static ge_status evaluate(interpreter *self, const ge_node *node, ge_operands op
     return status;
 }
 
+/* A reference to what a call passes: for a Map, perhaps a view of the current row. */
+static box *pass(interpreter *self, const ge_node *node, const ge_branch *branch, int32_t index,
+                 const ge_tensor *const *in) {
+    int32_t operand = branch->arguments[index];
+    if (!ge_map_slices(node, index)) {
+        return share(self, node->inputs[operand]);
+    }
+    ge_tensor row = ge_map_row(in[operand], &branch->graph->inputs.items[index].port);
+    row.data = (char *)row.data + self->top->row * ge_tensor_bytes(&row);
+    return make_box(self->heap, &row, false);
+}
+
 static ge_status call(interpreter *self, const ge_node *node, const ge_tensor *const *in) {
     int32_t chosen = 0;
     GE_TRY(ge_node_choose(node, in, &chosen, self->error));
@@ -138,11 +153,8 @@ static ge_status call(interpreter *self, const ge_node *node, const ge_tensor *c
     }
     ge_status status = GE_OK;
     for (int32_t i = 0; i < branch->argument_count && status == GE_OK; i++) {
-        const ge_value *argument = node->inputs[branch->arguments[i]];
-        if (argument) {
-            status =
-                assign(self, callee, branch->graph->inputs.items[i].value, share(self, argument));
-        }
+        status = assign(self, callee, branch->graph->inputs.items[i].value,
+                        pass(self, node, branch, i, in));
     }
     if (replaces_caller) {
         pop(self);
@@ -154,9 +166,60 @@ static ge_status call(interpreter *self, const ge_node *node, const ge_tensor *c
     return status;
 }
 
+/* `stacked` has no data yet. */
+static ge_status start_result(interpreter *self, stack_frame *frame, const ge_value *value,
+                              ge_tensor stacked) {
+    stacked.data = ge_heap_allocate(self->heap, ge_tensor_bytes(&stacked));
+    return assign(self, frame, value, stacked.data ? make_box(self->heap, &stacked, true) : NULL);
+}
+
+/* Calls the next row. The node runs again after each, until none is left. */
+static ge_status map(interpreter *self, const ge_node *node, const ge_tensor *const *in) {
+    stack_frame *frame = self->top;
+    GE_TRY(ge_map_count_rows(node, in, &frame->rows, self->error));
+    if (frame->row < frame->rows) {
+        return call(self, node, in);
+    }
+    for (int32_t i = 0; frame->rows == 0 && i < node->output_count; i++) {
+        ge_tensor empty;
+        GE_TRY(ge_map_infer(node, in, i, &empty, self->error));
+        GE_TRY(start_result(self, frame, node->outputs[i], empty));
+    }
+    advance(self);
+    return GE_OK;
+}
+
+static const ge_tensor *output_of(const stack_frame *frame, int32_t index) {
+    const ge_value *value = frame->graph->outputs.items[index].value;
+    return value->constant ? &value->constant->tensor : &frame->variables[value->index].box->tensor;
+}
+
+static ge_status return_row(interpreter *self, stack_frame *caller, const ge_node *node) {
+    for (int32_t i = 0; i < node->output_count; i++) {
+        const ge_tensor *row = output_of(self->top, i);
+        if (caller->row == 0) {
+            ge_tensor shape;
+            GE_TRY(ge_map_stack(node, row, caller->rows, &shape, self->error));
+            GE_TRY(start_result(self, caller, node->outputs[i], shape));
+        }
+        const ge_tensor *stacked = &caller->variables[node->outputs[i]->index].box->tensor;
+        GE_TRY(ge_map_check_row(i, row, stacked, self->error));
+        size_t bytes = ge_tensor_bytes(row);
+        if (bytes > 0) {
+            memcpy((char *)stacked->data + caller->row * bytes, row->data, bytes);
+        }
+    }
+    pop(self);
+    caller->row++;
+    return GE_OK;
+}
+
 static ge_status return_to_caller(interpreter *self) {
     stack_frame *caller = self->top->caller;
     const ge_node *node = caller->graph->nodes.items[caller->next];
+    if (node->dispatch->over > 0) {
+        return return_row(self, caller, node);
+    }
     for (int32_t i = 0; i < node->output_count; i++) {
         if (node->outputs[i]) {
             box *result = share(self, self->top->graph->outputs.items[i].value);
@@ -192,7 +255,9 @@ static ge_status interpret(interpreter *self) {
                 operands.in[i] = &frame->variables[node->inputs[i]->index].box->tensor;
             }
         }
-        GE_TRY(node->dispatch ? call(self, node, operands.in) : evaluate(self, node, operands));
+        GE_TRY(!node->dispatch            ? evaluate(self, node, operands)
+               : node->dispatch->over > 0 ? map(self, node, operands.in)
+                                          : call(self, node, operands.in));
     }
 }
 
@@ -212,9 +277,7 @@ static ge_status enter_main(interpreter *self, const ge_graph *graph, const ge_t
 static ge_status copy_outputs(interpreter *self, ge_tensor *outputs) {
     const ge_graph *graph = self->top->graph;
     for (int32_t i = 0; i < graph->outputs.count; i++) {
-        const ge_value *value = graph->outputs.items[i].value;
-        const ge_tensor *result = value->constant ? &value->constant->tensor
-                                                  : &self->top->variables[value->index].box->tensor;
+        const ge_tensor *result = output_of(self->top, i);
         size_t bytes = ge_tensor_bytes(result);
         outputs[i] = *result;
         outputs[i].data = ge_heap_allocate(self->heap, bytes);
@@ -235,7 +298,7 @@ static void add_callers(const stack_frame *frame, ge_error *error) {
     for (int32_t position = 0; frame; frame = frame->caller) {
         const stack_frame *caller = frame->caller;
         ge_call_site site = {frame->graph, caller ? caller->graph->nodes.items[caller->next] : NULL,
-                             frame->tail_call, frame->depth};
+                             frame->tail_call, frame->depth, caller ? caller->row : 0};
         if (!ge_error_add_call(error, site, position++)) {
             return;
         }

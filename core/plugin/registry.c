@@ -2,6 +2,7 @@
 #include "registry.h"
 
 #include <dlfcn.h>
+#include <strings.h>
 
 static ge_op_entry *entry_for(ge_registry *registry, const char *op) {
     ge_op_entry *entry = ge_map_get(&registry->ops, op);
@@ -234,6 +235,13 @@ ge_status ge_registry_resolve_op(const ge_registry *registry, const char *name, 
         return GE_FAIL(error, GE_UNSUPPORTED,
                        "op '%s' needs opset %d or later, and this is opset %d", name,
                        oldest->op.since, opset);
+    }
+    bool is_loop = strcasecmp(name, "Loop") == 0;
+    if (is_loop || strcasecmp(name, "Scan") == 0) {
+        return GE_FAIL(error, GE_UNSUPPORTED, "unknown op '%s'; %s", name,
+                       is_loop ? "a loop is written with 'While'"
+                               : "'Map' runs a graph on each row, and 'While' carries values "
+                                 "from one to the next");
     }
     ge_suggestion suggestion = {.word = name};
     for (size_t i = 0; i < registry->ops.capacity; i++) {

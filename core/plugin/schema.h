@@ -31,6 +31,8 @@ typedef enum ge_builtin {
     GE_BUILTIN_CASE,
     GE_BUILTIN_CALL,
     GE_BUILTIN_WHILE,
+    GE_BUILTIN_IF, /* in no graph: the reader of graph files spells it out */
+    GE_BUILTIN_MAP,
     /* gengine.Append(list, item) gives `list` with `item` as one more row. A list without rows
      * takes any item. It has a plain kernel, which an executor may better by growing in place. */
     GE_BUILTIN_APPEND,

@@ -226,7 +226,8 @@ static ge_status add_node(step_builder *self, const ge_node *node) {
         step->kind = GE_STEP_CALL;
         plan->has_tail = node->dispatch->is_tail;
         plan->has_calls |= !plan->has_tail;
-        if (facts.has_shapes && (!plan->has_tail || self->planner->inference_depth > 0)) {
+        if (facts.has_shapes && node->dispatch->over == 0 &&
+            (!plan->has_tail || self->planner->inference_depth > 0)) {
             ge_planner_infer_call(self->planner, step);
         }
     } else if (node->schema->builtin == GE_BUILTIN_APPEND) {

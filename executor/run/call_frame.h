@@ -6,6 +6,7 @@
 #include "run.h"
 
 typedef struct ge_call_frame ge_call_frame;
+typedef struct ge_row_cursor ge_row_cursor;
 typedef struct ge_thread ge_thread;
 
 /* How long memory lasts that is in no block. */
@@ -54,6 +55,8 @@ struct ge_call_frame {
     ge_task_job *jobs; /* by task; the first also serves while one thread runs all steps */
     ge_continuation caller;
     const ge_node *tail_call; /* the latest since the caller made its call, or NULL */
+    ge_row_cursor *cursor;    /* if the caller is a Map; otherwise NULL */
+    ge_row_cursor *scope;     /* of the nearest Map above it whose rows run in parallel, or NULL */
     int64_t called_ns;        /* when, if the caller is being profiled */
     int32_t depth;
     int32_t profile; /* 0, or the plan's profiles_left when this call took one */
@@ -88,7 +91,7 @@ ge_status ge_slot_assign(ge_thread *thread, ge_call_frame *frame, int32_t slot,
 void ge_step_finish_reads(ge_thread *thread, ge_call_frame *frame, const ge_step *step);
 
 /* For values in the local storage, which are mostly scalars. */
-static inline void ge_copy_small(void *to, const void *from, int32_t bytes) {
+static inline void ge_copy_small(void *to, const void *from, size_t bytes) {
     if (bytes == 4) {
         memcpy(to, from, 4);
     } else if (bytes == 8) {
@@ -96,7 +99,7 @@ static inline void ge_copy_small(void *to, const void *from, int32_t bytes) {
     } else if (bytes == 1) {
         memcpy(to, from, 1);
     } else {
-        memcpy(to, from, (size_t)bytes);
+        memcpy(to, from, bytes);
     }
 }
 

@@ -2,24 +2,18 @@
  *
  * A run that is stopping skips its kernels and calls but goes through all the rest, so every call
  * frame ends in the usual way. */
-#include "step.h"
-
-/* A thread with this many jobs waiting has enough for thieves, and runs new calls by itself. */
-#define ENOUGH_BACKLOG 3
-
-static const ge_continuation nowhere = {NULL, 0, -1};
-
-static void trampoline(ge_thread *thread, ge_continuation at);
+#include "control_flow.h"
+#include "map.h"
 
 static ge_continuation start_of(ge_call_frame *frame, int32_t task) {
     return (ge_continuation){frame, frame->plan->schedule->tasks[task].first, task};
 }
 
-static void run_job(ge_job *job, ge_worker_slot *worker_slot, bool was_stolen) {
-    ge_task_job *self = (ge_task_job *)job;
+ge_thread *ge_job_begin(ge_job *job, ge_worker_slot *worker_slot, bool was_stolen) {
+    const ge_task_job *self = (ge_task_job *)job;
     ge_executor *executor = self->at.frame->executor;
     ge_thread *thread = &executor->threads[ge_worker_index(worker_slot)];
-    assert(self->at.task < 0 || (self->pending == 0 && executor->is_forked));
+    assert(self->at.task < 0 || self->pending == 0);
     thread->worker_slot = worker_slot;
     if (self->suspended_ns) {
         atomic_fetch_add_explicit(&executor->run->paused_ns, ge_now_ns() - self->suspended_ns,
@@ -30,7 +24,12 @@ static void run_job(ge_job *job, ge_worker_slot *worker_slot, bool was_stolen) {
         event.end_ns = event.start_ns;
         ge_thread_report(executor, &event, NULL, NULL);
     }
-    trampoline(thread, self->at);
+    return thread;
+}
+
+static void run_job(ge_job *job, ge_worker_slot *worker_slot, bool was_stolen) {
+    ge_thread *thread = ge_job_begin(job, worker_slot, was_stolen);
+    ge_trampoline(thread, ((ge_task_job *)job)->at);
 }
 
 static ge_job *job_for(ge_continuation at, int64_t suspended_ns) {
@@ -52,28 +51,13 @@ static ge_continuation suspend(ge_thread *thread, ge_continuation at) {
     ge_overlap *overlap = executor->run->overlap;
     ge_job *job = job_for(at, executor->drift || executor->run->deadline_ns ? ge_now_ns() : 0);
     if (thread->awaited) {
-        return ge_latch_wait(thread->awaited, job) ? nowhere : at;
+        return ge_latch_wait(thread->awaited, job) ? ge_nowhere : at;
     }
     overlap->resume(overlap, job);
-    return nowhere;
+    return ge_nowhere;
 }
 
-/* Without calls, the most critical task runs first. With calls, depth first keeps them few. */
-static void push(ge_thread *thread, ge_call_frame *frame, int32_t task) {
-    ge_job *job = job_for(start_of(frame, task), 0);
-    ge_overlap *overlap = thread->executor->run->overlap;
-    if (thread->worker_slot) {
-        ge_worker_push(thread->worker_slot, job,
-                       (int64_t)frame->plan->schedule->tasks[task].cost_ns,
-                       !frame->plan->has_calls);
-    } else { /* a stream's caller has taken over a task that another thread left */
-        overlap->resume(overlap, job);
-    }
-}
-
-static ge_continuation fork_tasks(ge_thread *thread, ge_call_frame *frame) {
-    const ge_schedule *schedule = frame->plan->schedule;
-    assert(schedule->task_count > 1 && schedule->root_count > 0 && schedule->sink_count > 0);
+void ge_thread_push(ge_thread *thread, ge_job *job, float cost_ns, bool in_order) {
     ge_executor *executor = thread->executor;
     if (!executor->is_forked) { /* then no other thread is here to read it */
         executor->is_forked = true;
@@ -81,6 +65,23 @@ static ge_continuation fork_tasks(ge_thread *thread, ge_call_frame *frame) {
     if (!executor->blocks->is_shared) { /* likewise */
         executor->blocks->is_shared = true;
     }
+    if (thread->worker_slot) {
+        ge_worker_push(thread->worker_slot, job, (int64_t)cost_ns, in_order);
+    } else { /* a stream's caller has taken over a task that another thread left */
+        job->next = NULL;
+        executor->run->overlap->resume(executor->run->overlap, job);
+    }
+}
+
+/* Without calls, the most critical task runs first. With calls, depth first keeps them few. */
+static void push(ge_thread *thread, ge_call_frame *frame, int32_t task) {
+    ge_thread_push(thread, job_for(start_of(frame, task), 0),
+                   frame->plan->schedule->tasks[task].cost_ns, !frame->plan->has_calls);
+}
+
+static ge_continuation fork_tasks(ge_thread *thread, ge_call_frame *frame) {
+    const ge_schedule *schedule = frame->plan->schedule;
+    assert(schedule->task_count > 1 && schedule->root_count > 0 && schedule->sink_count > 0);
     for (int32_t i = 0; i < schedule->task_count; i++) {
         atomic_init(&frame->jobs[i].pending, schedule->tasks[i].predecessor_count);
     }
@@ -99,8 +100,7 @@ static int32_t take_profile(ge_schedule *schedule) {
     return left > 0 ? left : 0;
 }
 
-/* Starts a call frame whose inputs are set, if `status` says that they are. */
-static ge_continuation enter(ge_thread *thread, ge_call_frame *frame, ge_status status) {
+ge_continuation ge_call_enter(ge_thread *thread, ge_call_frame *frame, ge_status status) {
     ge_schedule *schedule = frame->plan->schedule;
     status = status == GE_OK ? ge_call_frame_open(thread, frame) : status;
     if (status != GE_OK) {
@@ -112,7 +112,7 @@ static ge_continuation enter(ge_thread *thread, ge_call_frame *frame, ge_status 
         frame->profile = take_profile(schedule);
         if (atomic_load_explicit(&schedule->is_parallel, memory_order_relaxed) &&
             ge_thread_worker_slot(thread, schedule->gain_ns) &&
-            ge_worker_backlog(thread->worker_slot) < ENOUGH_BACKLOG) {
+            ge_worker_backlog(thread->worker_slot) < GE_ENOUGH_BACKLOG) {
             return fork_tasks(thread, frame);
         }
     }
@@ -184,28 +184,30 @@ static ge_continuation call(ge_thread *thread, ge_continuation at, bool is_tail)
     ge_status status = choose(thread, at, depth, &chosen);
     if (status != GE_OK) {
         ge_thread_fail(thread, status, from);
-        return nowhere;
+        return ge_nowhere;
     }
     if (chosen.cache->reuses_frame && chosen.plan == from->plan) {
         status = pass_arguments(thread, at, chosen.branch, from, true);
         ge_call_frame_end_iteration(thread, from);
         from->tail_call = node;
-        return enter(thread, from, status);
+        return ge_call_enter(thread, from, status);
     }
     ge_call_frame *to = ge_call_frame_take(thread, chosen.plan);
     if (!to) {
         ge_thread_fail(thread, ge_heap_fail(thread->executor->run->heap, &thread->error), from);
-        return nowhere;
+        return ge_nowhere;
     }
     to->caller = is_tail ? from->caller : at;
     to->tail_call = is_tail ? node : NULL;
+    to->cursor = is_tail ? from->cursor : NULL;
+    to->scope = from->scope;
     to->depth = depth;
     to->called_ns = is_tail ? from->called_ns : from->profile ? ge_now_ns() : 0;
     status = pass_arguments(thread, at, chosen.branch, to, is_tail);
     if (is_tail) {
         ge_call_frame_release(thread, from);
     }
-    return enter(thread, to, status);
+    return ge_call_enter(thread, to, status);
 }
 
 static ge_status pass_results(ge_thread *thread, const ge_call_frame *from) {
@@ -231,8 +233,24 @@ static ge_status pass_results(ge_thread *thread, const ge_call_frame *from) {
     return GE_OK;
 }
 
+ge_continuation ge_call_return(ge_thread *thread, ge_continuation caller, int64_t called_ns) {
+    const ge_plan *plan = caller.frame->plan;
+    if (called_ns) { /* the latest counts: the outermost of a recursion, the warmest of a loop */
+        ge_cost_set(&plan->schedule->costs[caller.step].serial_ns,
+                    (float)(ge_now_ns() - called_ns));
+    }
+    if (plan->steps[caller.step].reads_dynamic) {
+        ge_step_finish_reads(thread, caller.frame, &plan->steps[caller.step]);
+    }
+    caller.step++;
+    return caller;
+}
+
 /* Once the run is finished the session may be gone. */
 static ge_continuation leave(ge_thread *thread, ge_call_frame *frame, bool has_results) {
+    if (frame->cursor) {
+        return ge_map_end_row(thread, frame, has_results);
+    }
     ge_continuation caller = frame->caller;
     ge_status status = !has_results   ? GE_OK
                        : caller.frame ? pass_results(thread, frame)
@@ -248,18 +266,9 @@ static ge_continuation leave(ge_thread *thread, ge_call_frame *frame, bool has_r
         } else if (thread->executor->is_forked) {
             ge_worker_finish_group(thread->worker_slot);
         }
-        return nowhere;
+        return ge_nowhere;
     }
-    const ge_plan *plan = caller.frame->plan;
-    if (called_ns) { /* the latest counts: the outermost of a recursion, the warmest of a loop */
-        ge_cost_set(&plan->schedule->costs[caller.step].serial_ns,
-                    (float)(ge_now_ns() - called_ns));
-    }
-    if (plan->steps[caller.step].reads_dynamic) {
-        ge_step_finish_reads(thread, caller.frame, &plan->steps[caller.step]);
-    }
-    caller.step++;
-    return caller;
+    return ge_call_return(thread, caller, called_ns);
 }
 
 static ge_continuation finish_call(ge_thread *thread, ge_call_frame *frame) {
@@ -268,7 +277,7 @@ static ge_continuation finish_call(ge_thread *thread, ge_call_frame *frame) {
         ge_schedule_review(plan->schedule);
         atomic_store_explicit(&thread->executor->needs_maintenance, true, memory_order_relaxed);
     }
-    bool goes_on = !ge_run_should_stop(thread->executor->run);
+    bool goes_on = !ge_call_should_stop(thread->executor->run, frame->scope);
     if (!goes_on || !plan->has_tail) {
         return leave(thread, frame, goes_on);
     }
@@ -285,9 +294,9 @@ static ge_continuation finish_task(ge_thread *thread, ge_continuation at) {
     if (count == 0) {
         assert(frame->sinks_left > 0);
         bool is_last = atomic_fetch_sub_explicit(&frame->sinks_left, 1, memory_order_acq_rel) == 1;
-        return is_last ? (ge_continuation){frame, frame->plan->step_count, -1} : nowhere;
+        return is_last ? (ge_continuation){frame, frame->plan->step_count, -1} : ge_nowhere;
     }
-    ge_continuation next = nowhere;
+    ge_continuation next = ge_nowhere;
     for (int32_t i = 0; i < count; i++) {
         int32_t successor = task->successors[i];
         _Atomic int32_t *pending = &frame->jobs[successor].pending;
@@ -304,13 +313,15 @@ static ge_continuation finish_task(ge_thread *thread, ge_continuation at) {
     return next;
 }
 
-static void trampoline(ge_thread *thread, ge_continuation at) {
+void ge_trampoline(ge_thread *thread, ge_continuation at) {
     while (at.frame) {
         const ge_plan *plan = at.frame->plan;
         int32_t end = at.task < 0 ? plan->step_count : plan->schedule->tasks[at.task].end;
         at.step = at.step < end ? ge_steps_run(thread, at.frame, at.step, end) : end;
         if (at.step < end && plan->steps[at.step].kind != GE_STEP_CALL) {
             at = suspend(thread, at);
+        } else if (at.step < end && plan->steps[at.step].node->dispatch->over > 0) {
+            at = ge_map_start(thread, at);
         } else if (at.step < end) {
             ge_continuation next = call(thread, at, false);
             at = next.frame ? next : (ge_continuation){at.frame, end, at.task};
@@ -322,8 +333,9 @@ static void trampoline(ge_thread *thread, ge_continuation at) {
 
 void ge_call_main(ge_thread *thread, ge_call_frame *frame) {
     ge_executor *executor = thread->executor;
-    frame->caller = nowhere;
+    frame->caller = ge_nowhere;
     frame->tail_call = NULL;
+    frame->cursor = frame->scope = NULL;
     frame->depth = 0;
     frame->called_ns = 0;
     ge_status status = GE_OK;
@@ -332,7 +344,7 @@ void ge_call_main(ge_thread *thread, ge_call_frame *frame) {
                                 (ge_owner){NULL, GE_LIVES_IN_RUN}, GE_LIVES_IN_RUN);
     }
     bool waits = !executor->run->overlap;
-    trampoline(thread, enter(thread, frame, status));
+    ge_trampoline(thread, ge_call_enter(thread, frame, status));
     if (waits && executor->is_forked) {
         ge_worker_join_group(thread->worker_slot);
         executor->blocks->is_shared = false;

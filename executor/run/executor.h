@@ -96,8 +96,9 @@ ge_status ge_state_deliver(ge_thread *thread, int32_t state, const ge_tensor *re
 
 /* -- thread.c -- */
 
-/* Stops the run with the thread's error and the calls that led to `frame`, which may be NULL.
- * It does nothing if the run is stopping already. */
+/* Stops the row of `scope`, or without one the run, unless that is stopping already. */
+void ge_thread_raise(ge_thread *thread, const ge_error *error, const ge_row_cursor *scope);
+/* The same with the thread's error and the calls that led to `frame`, which may be NULL. */
 void ge_thread_fail(ge_thread *thread, ge_status status, const ge_call_frame *frame);
 /* Reports an event of this thread, and any wait before it. `event->worker` is set. */
 void ge_thread_report(ge_executor *executor, ge_event *event, const ge_node *node,

@@ -1,6 +1,7 @@
 /* Runs a range of steps: on a fast path as a rule, and on a slow one if they are dynamic, profiled
  * or monitored. */
 #include "step.h"
+#include "map.h"
 
 static void fail_step(ge_thread *thread, ge_status status) {
     const ge_call_frame *frame = thread->frame;
@@ -121,7 +122,7 @@ static bool must_suspend(ge_thread *thread, ge_run *run) {
            atomic_load_explicit(&run->overlap->wants_caller, memory_order_relaxed);
 }
 
-/* False at a call, where the run must be suspended, or if it is stopping. */
+/* False at a call, where the run must be suspended, or if it is stopping or the step fails. */
 static bool run_slow_path(ge_thread *thread, ge_call *call) {
     ge_run *run = thread->executor->run;
     if ((run->overlap && must_suspend(thread, run)) || ge_run_should_stop(run) ||
@@ -139,18 +140,21 @@ static bool run_slow_path(ge_thread *thread, ge_call *call) {
     if (status != GE_OK) {
         fail_step(thread, status);
     }
-    return true;
+    return status == GE_OK;
 }
 
 static bool may_iterate(const ge_call_frame *frame, int32_t first, int32_t end) {
     const ge_plan *plan = frame->plan;
-    return plan->back_edge && first == 0 && end == plan->step_count && !frame->profile &&
+    bool has_next = plan->back_edge || (frame->cursor && frame->cursor->reuses_frame);
+    return has_next && first == 0 && end == plan->step_count && !frame->profile &&
            !(plan->schedule &&
              atomic_load_explicit(&plan->schedule->is_parallel, memory_order_relaxed));
 }
 
-static inline bool take_back_edge(ge_run *run, const ge_back_edge *back_edge, char *local) {
-    if (ge_run_should_stop(run) || (local[back_edge->condition] != 0) != back_edge->taken_if) {
+static inline bool take_back_edge(ge_run *run, const ge_call_frame *frame,
+                                  const ge_back_edge *back_edge, char *local) {
+    if (ge_call_should_stop(run, frame->scope) ||
+        (local[back_edge->condition] != 0) != back_edge->taken_if) {
         return false;
     }
     for (int32_t i = 0; i < back_edge->move_count; i++) {
@@ -164,8 +168,12 @@ int32_t ge_steps_run(ge_thread *thread, ge_call_frame *frame, int32_t first, int
     const ge_executor *executor = thread->executor;
     ge_run *run = executor->run;
     assert(first >= 0 && first < end && end <= frame->plan->step_count && !thread->setup);
+    if (frame->scope && ge_row_is_abandoned(frame->scope)) {
+        return end;
+    }
     const ge_step *steps = frame->plan->steps;
-    const ge_back_edge *back_edge = may_iterate(frame, first, end) ? frame->plan->back_edge : NULL;
+    bool iterates = may_iterate(frame, first, end);
+    const ge_back_edge *back_edge = frame->plan->back_edge;
     char *arena = frame->storages[GE_ARENA].data;
     char *local = frame->storages[GE_LOCAL].data;
     bool is_slow =
@@ -187,11 +195,13 @@ int32_t ge_steps_run(ge_thread *thread, ge_call_frame *frame, int32_t first, int
                 ge_status status = step->run(&call);
                 if (__builtin_expect(status != GE_OK, false)) {
                     fail_step(thread, ge_node_failed(step->node, status, &thread->error));
+                    return end;
                 }
             } else if (!run_slow_path(thread, &call)) {
-                return ge_run_should_stop(run) ? end : (int32_t)(step - steps);
+                return ge_call_should_stop(run, frame->scope) ? end : (int32_t)(step - steps);
             }
         }
-    } while (back_edge && take_back_edge(run, back_edge, local));
+    } while (iterates && (back_edge ? take_back_edge(run, frame, back_edge, local)
+                                    : ge_map_next_row(thread, frame)));
     return end;
 }

@@ -6,7 +6,7 @@
 
 /* Runs steps up to `end`, to a call or to where the run must be suspended, and returns where it
  * stopped: `end` if the run is stopping. Given all of a plan's steps, it also follows the plan's
- * back edge. */
+ * back edge, or goes on to a Map's next row. */
 int32_t ge_steps_run(ge_thread *thread, ge_call_frame *frame, int32_t first, int32_t end);
 
 /* These run the thread's current step. `event` gets the kernel's name and flops. */

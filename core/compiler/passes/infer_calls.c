@@ -1,4 +1,5 @@
 /* Types each call from the specialisations of its callees. */
+#include "ir/map.h"
 #include "specialization.h"
 
 bool ge_call_recurses(const ge_rewrite_driver *driver, const ge_node *node) {
@@ -25,14 +26,32 @@ static ge_status check_selector(const ge_node *node, const ge_choice *choice) {
                       ge_tensor_text(selector).text);
 }
 
+static ge_fact argument_of(const ge_node *node, const ge_branch *branch, int32_t index) {
+    const ge_value *value = node->inputs[branch->arguments[index]];
+    return ge_map_slices(node, index)
+               ? (ge_fact){ge_map_row(&value->tensor, &branch->source->inputs.items[index].port),
+                           NULL}
+               : (ge_fact){value->tensor, value->constant};
+}
+
+static ge_status count_rows(ge_compiler *compiler, const ge_node *node, int64_t *rows) {
+    ge_operands operands;
+    GE_TRY(ge_gather_operands(compiler, node, &operands));
+    ge_status status = ge_map_count_rows(node, operands.in, rows, &compiler->module->error);
+    compiler->can_defer = status != GE_OK;
+    return status;
+}
+
 /* A wrong shape matters only if that branch is chosen. */
 static ge_status check_arguments(ge_compiler *compiler, const ge_node *node,
                                  const ge_branch *branch, bool with_shapes) {
     for (int32_t i = 0; i < branch->argument_count; i++) {
         const ge_port *port = &branch->source->inputs.items[i].port;
-        const ge_tensor *given = &node->inputs[branch->arguments[i]]->tensor;
+        ge_fact argument = argument_of(node, branch, i);
+        const ge_tensor *given = &argument.tensor;
         GE_TRY(ge_check_state_type(branch->source, i, given->type));
-        bool type_fits = port->tensor.type == GE_TYPE_UNKNOWN || port->tensor.type == given->type;
+        bool type_fits = port->tensor.type == GE_TYPE_UNKNOWN || port->tensor.type == given->type ||
+                         ge_input_takes_reals(branch->source, i, given->type);
         if (!type_fits || (with_shapes && !ge_tensor_shapes_agree(&port->tensor, given))) {
             compiler->can_defer = type_fits;
             return ge_node_fail(node, GE_INVALID, "passes %s, but input '%s' of graph '%s' is %s",
@@ -48,6 +67,8 @@ ge_status ge_check_call(ge_compiler *compiler, const ge_node *node) {
     for (int32_t i = 0; i < dispatch->choices.count; i++) {
         GE_TRY(check_selector(node, &dispatch->choices.items[i]));
     }
+    int64_t rows = 0;
+    GE_TRY(dispatch->over > 0 ? count_rows(compiler, node, &rows) : GE_OK);
     if (dispatch->choices.count > 0) {
         const ge_tensor *first = &node->inputs[dispatch->choices.items[0].selector]->tensor;
         int32_t target = 0;
@@ -71,40 +92,62 @@ static ge_status find_callee(ge_rewrite_driver *driver, const ge_node *node, ge_
         return ge_module_fail_memory(driver->compiler->module);
     }
     for (int32_t i = 0; i < branch->argument_count; i++) {
-        const ge_value *argument = node->inputs[branch->arguments[i]];
-        facts[i] = (ge_fact){argument->tensor, argument->constant};
-        ge_widen_shape(&facts[i].tensor, &argument->tensor);
+        facts[i] = argument_of(node, branch, i);
+        ge_widen_shape(&facts[i].tensor, &facts[i].tensor); /* drops the symbols */
     }
-    ge_status status = ge_specialization_find(driver->compiler, driver->specialization,
-                                              branch->source, facts, &branch->specialization);
+    ge_status status =
+        ge_specialization_find(driver->compiler, driver->specialization, branch->source, facts,
+                               ge_call_gives_reals(node, branch), &branch->specialization);
     ge_heap_free(heap, facts, branch->argument_count * sizeof *facts);
     return status;
 }
 
-/* A loop that makes no iteration returns the empty list that it was given, whose type was a guess.
- */
-static bool retype_empty(ge_specialization *specialization, int32_t index, ge_type type) {
-    ge_graph *graph = specialization->graph;
+/* The output, if it is a constant whose type was a guess: a literal, or the empty list that a loop
+ * without iterations returns. */
+static ge_graph_port *find_guess(const ge_specialization *specialization, int32_t index) {
+    const ge_graph *graph = specialization->graph;
     ge_graph_port *output = graph && !graph->failure ? &graph->outputs.items[index] : NULL;
-    if (!output || !output->value->constant || ge_tensor_count(&output->value->tensor) != 0) {
+    const ge_constant *constant = output ? output->value->constant : NULL;
+    bool is_own_literal = ge_constant_is_literal(constant) && specialization->callers.count == 0;
+    return is_own_literal || (constant && ge_tensor_count(&constant->tensor) == 0) ? output : NULL;
+}
+
+static bool retype(ge_specialization *specialization, int32_t index, ge_type type) {
+    ge_graph_port *output = find_guess(specialization, index);
+    if (!output) {
         return false;
     }
     ge_tensor empty = output->value->tensor;
-    empty.type = specialization->results[index].type = type;
-    ge_ir_set_output(output, ge_ir_add_tensor(graph, NULL, &empty, false));
-    return true;
+    empty.type = type;
+    ge_value *value = ge_tensor_count(&empty) == 0
+                          ? ge_ir_add_tensor(specialization->graph, NULL, &empty, false)
+                          : ge_settle_literal(output->value, type);
+    specialization->results[index].type = value ? type : specialization->results[index].type;
+    ge_ir_set_output(output, value);
+    return value != NULL;
 }
 
-static ge_status join_result(const ge_node *node, ge_specialization *first, int32_t index) {
+/* How much a branch has to say on a result's type. */
+static int weigh(const ge_specialization *specialization, int32_t index) {
+    const ge_tensor *result = specialization->results ? &specialization->results[index] : NULL;
+    return !result                             ? -1
+           : ge_tensor_count(result) == 0      ? 0
+           : find_guess(specialization, index) ? 1 + ge_type_is_float(result->type)
+                                               : 3;
+}
+
+static ge_status join_result(const ge_node *node, ge_specialization *first, int32_t index,
+                             int64_t rows) {
     for (int32_t i = 0; i < node->dispatch->branches.count; i++) {
         ge_specialization *other = node->dispatch->branches.items[i].specialization;
-        first = other->results && ge_tensor_count(&first->results[index]) == 0 ? other : first;
+        int weight = weigh(first, index);
+        first = weigh(other, index) >= weight + (weight > 0) ? other : first;
     }
     ge_tensor joined = first->results[index];
     for (int32_t i = 0; i < node->dispatch->branches.count; i++) {
         ge_specialization *other = node->dispatch->branches.items[i].specialization;
         const ge_tensor *result = other->results ? &other->results[index] : NULL;
-        if (result && result->type != joined.type && !retype_empty(other, index, joined.type)) {
+        if (result && result->type != joined.type && !retype(other, index, joined.type)) {
             return ge_node_fail(node, GE_INVALID,
                                 "result %d is %s from graph '%s', but %s from graph '%s'",
                                 index + 1, ge_type_name(joined.type), first->source->name,
@@ -114,7 +157,11 @@ static ge_status join_result(const ge_node *node, ge_specialization *first, int3
             ge_widen_shape(&joined, result);
         }
     }
-    ge_refine_value(node->outputs[index], &joined);
+    ge_tensor whole = joined;
+    if (node->dispatch->over > 0) {
+        GE_TRY(ge_map_stack(node, &joined, rows, &whole, &node->graph->module->error));
+    }
+    ge_refine_value(node->outputs[index], &whole);
     return node->graph->module->error.status;
 }
 
@@ -147,8 +194,10 @@ ge_status ge_specialize_call(ge_rewrite_driver *driver, ge_node *node) {
     if (!first) {
         return await_or_fail(driver, node);
     }
+    int64_t rows = 0;
+    GE_TRY(node->dispatch->over > 0 ? count_rows(driver->compiler, node, &rows) : GE_OK);
     for (int32_t i = 0; i < node->output_count; i++) {
-        GE_TRY(join_result(node, first, i));
+        GE_TRY(join_result(node, first, i, rows));
     }
     return GE_OK;
 }

@@ -21,10 +21,12 @@ static void resolve_choices(ge_rewrite_driver *driver, ge_node *node) {
     dispatch->was_chosen = true;
 }
 
-static bool can_inline(const ge_compiler *compiler, const ge_dispatch *dispatch) {
+static bool can_inline(const ge_compiler *compiler, const ge_node *node) {
+    const ge_dispatch *dispatch = node->dispatch;
     const ge_graph *callee = dispatch->branches.items[0].source;
     const ge_graph_info *source = &compiler->sources[callee->index];
-    return dispatch->choices.count == 0 &&
+    return dispatch->choices.count == 0 && dispatch->over == 0 &&
+           !ge_call_gives_reals(node, dispatch->branches.items) &&
            !(dispatch->was_chosen ? source->is_recursive : source->always_recurses) &&
            compiler->inlined_nodes + callee->nodes.count < GE_MAX_INLINED_NODES;
 }
@@ -69,6 +71,10 @@ static ge_status splice(ge_node *call, ge_value **map) {
     GE_TRY(copy_nodes(call, callee, map));
     for (int32_t i = 0; i < call->output_count; i++) {
         ge_value *result = ge_copy_value(graph, callee->outputs.items[i].value, map);
+        if (result && ge_constant_is_literal(result->constant)) { /* as if the call had stayed */
+            ge_ir_note_unused(result);
+            result = ge_settle_literal(result, result->tensor.type);
+        }
         if (!result) {
             return graph->module->error.status;
         }
@@ -84,7 +90,7 @@ static ge_status splice(ge_node *call, ge_value **map) {
 ge_status ge_inline_call(ge_rewrite_driver *driver, ge_node *node) {
     ge_compiler *compiler = driver->compiler;
     resolve_choices(driver, node);
-    if (!can_inline(compiler, node->dispatch)) {
+    if (!can_inline(compiler, node)) {
         return GE_OK;
     }
     const ge_graph *callee = node->dispatch->branches.items[0].source;

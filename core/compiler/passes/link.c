@@ -31,6 +31,7 @@ static ge_status take_callees(ge_compiler *compiler, const ge_graph *graph) {
 /* Unlinks the inputs that no choice and no callee reads, and says whether there were any. */
 static bool drop_arguments(ge_node *node, bool *is_needed) {
     const ge_dispatch *dispatch = node->dispatch;
+    memset(is_needed, true, (size_t)dispatch->over); /* they say how many rows there are */
     for (int32_t i = 0; i < dispatch->choices.count; i++) {
         is_needed[dispatch->choices.items[i].selector] = true;
     }
@@ -128,9 +129,9 @@ void ge_mark_tail_call(ge_graph *graph) {
     if (graph->outputs.count == 0 && graph->nodes.count > 0) {
         node = graph->nodes.items[graph->nodes.count - 1];
     }
-    /* A graph with state hands that on after its calls have returned. */
+    /* A Map stacks results, and a graph with state hands that on, after its calls have returned. */
     if (!node || !node->dispatch || node->output_count != graph->outputs.count ||
-        graph->state_count > 0) {
+        node->dispatch->over > 0 || graph->state_count > 0) {
         return;
     }
     for (int32_t i = 0; i < node->output_count; i++) {

@@ -82,6 +82,28 @@ bool ge_call_recurses(const ge_rewrite_driver *driver, const ge_node *node);
 /* specialization.c: frees them, with the graphs that the program has not taken. */
 void ge_release_specializations(ge_compiler *compiler);
 
+/* scales.c, for a lowered graph. The scale is 0 if there is none. */
+typedef struct ge_quantization {
+    double scale;
+    int64_t zero_point;
+} ge_quantization;
+ge_quantization ge_input_quantization(const ge_graph_port *input);
+ge_quantization ge_output_quantization(const ge_graph_port *output);
+
+/* real_numbers.c: whether an argument of this type is to be quantised for a callee's input. */
+bool ge_input_takes_reals(const ge_graph *callee, int32_t input, ge_type given);
+/* Whether the call's quantised results are to be dequantised. */
+bool ge_call_gives_reals(const ge_node *node, const ge_branch *branch);
+/* Returns the integers for a source's input, from `real` in a specialisation. NULL on failure. */
+ge_value *ge_quantize_input(const ge_graph_port *input, ge_value *real);
+/* For a typed specialisation. Returns whether it added a node. */
+bool ge_dequantize_outputs(const ge_graph *source, ge_graph *graph);
+
+/* literals.c: gives a node's literal operands the types that its op, or its callees, need. */
+ge_status ge_type_literals(ge_node *node);
+/* A plain constant of this type for a literal value, or NULL if the type cannot hold it. */
+ge_value *ge_settle_literal(const ge_value *literal, ge_type type);
+
 /* link.c: lists the graphs that the main one reaches, and drops the arguments they ignore. */
 ge_status ge_link_calls(ge_compiler *compiler, ge_specialization *entry_point);
 void ge_mark_tail_call(ge_graph *graph);

@@ -23,7 +23,7 @@ static int32_t next_callee(const search *self, int32_t index) {
     const ge_graph *graph = self->module->graphs.items[index];
     for (; at->next_node < graph->nodes.count; at->next_node++, at->next_branch = 0) {
         const ge_dispatch *dispatch = graph->nodes.items[at->next_node]->dispatch;
-        if (dispatch && (self->follows_choices || dispatch->choices.count == 0) &&
+        if (dispatch && (self->follows_choices || dispatch->choices.count + dispatch->over == 0) &&
             at->next_branch < dispatch->branches.count) {
             return dispatch->branches.items[at->next_branch++].source->index;
         }

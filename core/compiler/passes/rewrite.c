@@ -46,6 +46,7 @@ ge_status ge_canonicalize_node(ge_rewrite_driver *driver, ge_node *node) {
     if (node->inferred || node->region || !ge_node_is_ready(node)) {
         return GE_OK;
     }
+    GE_TRY(ge_type_literals(node));
     bool is_new = !node->is_visited;
     node->inferred = node->is_visited = true;
     if (node->dispatch) {

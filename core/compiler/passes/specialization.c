@@ -3,7 +3,7 @@
 #include "specialization.h"
 
 /* Past these numbers of specialisations of a graph, or of passes over one, facts are given up. */
-enum { MOST_BY_CONSTANTS = 64, MOST_BY_SHAPES = 256, MOST_PASSES = 32 };
+enum { MOST_BY_CONSTANTS = 64, MOST_BY_SHAPES = 256, MOST_BY_LITERALS = 4096, MOST_PASSES = 32 };
 
 bool ge_widen_shape(ge_tensor *known, const ge_tensor *other) {
     bool has_changed = known->rank >= 0 && known->rank != other->rank;
@@ -82,8 +82,10 @@ static ge_status copy_source(ge_compiler *compiler, ge_specialization *self, ge_
         value->tensor.rank = GE_UNKNOWN;
         ge_refine_value(value, &self->arguments[i].tensor);
         ge_constant *constant = self->arguments[i].constant;
-        map[input->value->index] =
-            constant ? ge_ir_add_constant(graph, value->name, constant) : value;
+        value = constant ? ge_ir_add_constant(graph, value->name, constant) : value;
+        bool is_real =
+            source->index > 0 && ge_input_takes_reals(source, i, self->arguments[i].tensor.type);
+        map[input->value->index] = is_real ? ge_quantize_input(input, value) : value;
     }
     return ge_copy_body(graph, source, map);
 }
@@ -117,6 +119,16 @@ static ge_status tell_callers(ge_compiler *compiler, const ge_specialization *se
     return GE_OK;
 }
 
+/* The type of an empty list, or of a literal that a loop starts from, was only a guess. */
+static bool may_change_type(const ge_specialization *self, int32_t result) {
+    bool has_literal = false;
+    for (int32_t i = 0; i < self->argument_count; i++) {
+        has_literal |= ge_constant_is_literal(self->arguments[i].constant);
+    }
+    return ge_tensor_count(&self->results[result]) == 0 ||
+           (has_literal && self->passes < MOST_PASSES);
+}
+
 static ge_status keep_results(ge_compiler *compiler, ge_specialization *self) {
     const ge_graph *graph = self->graph;
     for (int32_t i = 0; i < graph->outputs.count; i++) {
@@ -140,11 +152,11 @@ static ge_status keep_results(ge_compiler *compiler, ge_specialization *self) {
     bool has_changed = is_first;
     for (int32_t i = 0; i < graph->outputs.count; i++) {
         const ge_tensor *result = &graph->outputs.items[i].value->tensor;
+        self->has_literal |= ge_constant_is_literal(graph->outputs.items[i].value->constant);
         if (is_first) {
             self->results[i] = *result;
-        } else if (self->results[i].type != result->type &&
-                   ge_tensor_count(&self->results[i]) == 0) {
-            self->results[i].type = result->type; /* an empty list's type was only a guess */
+        } else if (self->results[i].type != result->type && may_change_type(self, i)) {
+            self->results[i].type = result->type;
             has_changed = true;
         } else if (self->results[i].type != result->type) {
             return GE_FAIL_AT(&compiler->module->error, GE_INVALID, &self->source->location,
@@ -163,7 +175,11 @@ static ge_status compile_member(ge_compiler *compiler, ge_specialization *self) 
     self->passes++;
     GE_TRY(ge_specialization_copy(compiler, self));
     ge_rewrite_driver driver = {compiler, self->graph, GE_STAGE_SIMPLIFY, .specialization = self};
-    if (ge_rewrite_graph(&driver) != GE_OK) {
+    ge_status status = ge_rewrite_graph(&driver);
+    if (status == GE_OK && self->gives_reals && ge_dequantize_outputs(self->source, self->graph)) {
+        status = ge_rewrite_graph(&driver);
+    }
+    if (status != GE_OK || compiler->module->error.status != GE_OK) {
         self->awaited = NULL;
         return ge_defer_failure(compiler, self->graph);
     }
@@ -217,16 +233,18 @@ static bool same_facts(const ge_fact *a, const ge_fact *b, int32_t count) {
     return true;
 }
 
-static void generalize(ge_fact *facts, int32_t count, bool shapes_too) {
+/* Literals go last, since types may depend on them. */
+static void generalize(ge_fact *facts, int32_t count, bool shapes_too, bool literals_too) {
     for (int32_t i = 0; i < count; i++) {
-        facts[i].constant = NULL;
+        bool stays = !literals_too && ge_constant_is_literal(facts[i].constant);
+        facts[i].constant = stays ? facts[i].constant : NULL;
         facts[i].tensor.rank = shapes_too ? GE_UNKNOWN : facts[i].tensor.rank;
     }
 }
 
 static ge_status widen_arguments(ge_compiler *compiler, ge_specialization *self, ge_fact *facts) {
     if (self->passes > MOST_PASSES + self->callers.count) {
-        generalize(facts, self->argument_count, true);
+        generalize(facts, self->argument_count, true, true);
     }
     bool has_changed = false;
     for (int32_t i = 0; i < self->argument_count; i++) {
@@ -242,12 +260,12 @@ static ge_status widen_arguments(ge_compiler *compiler, ge_specialization *self,
 }
 
 static ge_status join_group(ge_compiler *compiler, ge_specialization *caller, ge_graph *source,
-                            ge_fact *facts, ge_specialization **found) {
+                            ge_fact *facts, bool gives_reals, ge_specialization **found) {
     const ge_graph_info *record = &compiler->sources[source->index];
     ge_specialization *self = NULL;
     for (int32_t i = record->specializations.count; !self && i-- > 0;) {
         ge_specialization *other = record->specializations.items[i];
-        if (other->group == caller->group &&
+        if (other->group == caller->group && other->gives_reals == gives_reals &&
             same_types(other->arguments, facts, other->argument_count)) {
             self = other;
         }
@@ -256,6 +274,7 @@ static ge_status join_group(ge_compiler *compiler, ge_specialization *caller, ge
     if (!self) {
         return compiler->module->error.status;
     }
+    self->gives_reals = gives_reals;
     bool is_listed = false;
     for (int32_t i = 0; i < self->callers.count; i++) {
         is_listed = is_listed || self->callers.items[i] == caller;
@@ -282,18 +301,20 @@ ge_specialization *ge_specialization_create(ge_compiler *compiler, ge_graph *sou
 }
 
 ge_status ge_specialization_find(ge_compiler *compiler, ge_specialization *caller, ge_graph *source,
-                                 ge_fact *facts, ge_specialization **specialization) {
+                                 ge_fact *facts, bool gives_reals,
+                                 ge_specialization **specialization) {
     const ge_graph_info *record = &compiler->sources[source->index];
     if (record->component == caller->group->component) {
-        return join_group(compiler, caller, source, facts, specialization);
+        return join_group(compiler, caller, source, facts, gives_reals, specialization);
     }
     if (record->specializations.count >= MOST_BY_CONSTANTS) {
-        generalize(facts, source->inputs.count, record->specializations.count >= MOST_BY_SHAPES);
+        generalize(facts, source->inputs.count, record->specializations.count >= MOST_BY_SHAPES,
+                   record->specializations.count >= MOST_BY_LITERALS);
     }
     for (int32_t i = record->specializations.count; i-- > 0;) {
-        *specialization = record->specializations.items[i];
-        if ((*specialization)->key &&
-            same_facts((*specialization)->key, facts, source->inputs.count)) {
+        const ge_specialization *other = *specialization = record->specializations.items[i];
+        if (other->key && other->gives_reals == gives_reals && !other->has_literal &&
+            same_facts(other->key, facts, source->inputs.count)) {
             return GE_OK;
         }
     }
@@ -303,9 +324,12 @@ ge_status ge_specialization_find(ge_compiler *compiler, ge_specialization *calle
                           GE_MAX_GRAPH_NESTING);
     }
     *specialization = ge_specialization_create(compiler, source, facts);
+    if (!*specialization) {
+        return compiler->module->error.status;
+    }
+    (*specialization)->gives_reals = gives_reals;
     compiler->nesting++;
-    ge_status status = *specialization ? compile_group(compiler, (*specialization)->group)
-                                       : compiler->module->error.status;
+    ge_status status = compile_group(compiler, (*specialization)->group);
     compiler->nesting--;
     return status;
 }

@@ -27,6 +27,8 @@ struct ge_specialization {
     GE_LIST(ge_specialization *) callers; /* within the group */
     ge_specialization *awaited;           /* a member without results, which keeps a call untyped */
     int32_t passes;
+    bool gives_reals; /* its quantised outputs are dequantised */
+    bool has_literal; /* among its outputs, which may yet get another type: so no call shares it */
     bool is_stale, is_taken;
 };
 
@@ -42,6 +44,7 @@ ge_status ge_specialization_copy(ge_compiler *compiler, ge_specialization *speci
 /* Finds or compiles the specialisation for a call that `caller` makes with these facts. Within a
  * group the specialisation may not have been compiled yet. */
 ge_status ge_specialization_find(ge_compiler *compiler, ge_specialization *caller, ge_graph *source,
-                                 ge_fact *facts, ge_specialization **specialization);
+                                 ge_fact *facts, bool gives_reals,
+                                 ge_specialization **specialization);
 
 #endif

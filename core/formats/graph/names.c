@@ -39,6 +39,7 @@ static const char *reserve(ge_names *names, ge_map *taken, const char *preferred
         ge_module_fail_memory(names->module);
         return NULL;
     }
+    names->has_numbers |= ge_number_type(name) != GE_TYPE_UNKNOWN;
     return name;
 }
 
@@ -88,7 +89,9 @@ static void name_default(ge_names *names, const ge_graph_port *input) {
 static void name_constants(ge_names *names, const ge_graph *graph, bool *calls_main) {
     for (int32_t i = 0; i < graph->values.count; i++) {
         const ge_value *value = graph->values.items[i];
-        if (value->constant) {
+        if (ge_constant_is_literal(value->constant)) {
+            names->values[graph->index][i] = "literal";
+        } else if (value->constant) {
             names->values[graph->index][i] =
                 name_tensor(names, &value->constant->tensor, value->name);
         }

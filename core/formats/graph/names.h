@@ -17,6 +17,7 @@ typedef struct ge_names {
     GE_LIST(ge_named_tensor) weights;   /* the tensors that are too large to write inline */
     ge_map tensors;                     /* the name of each of both kinds, by its address */
     ge_map shared;                      /* the names that every graph sees */
+    bool has_numbers;                   /* a name looks like one, and would win over a literal */
 } ge_names;
 
 /* Clear `names->arena` afterwards, even on failure. */

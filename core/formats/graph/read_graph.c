@@ -89,10 +89,14 @@ static ge_status read_output(ge_graph_reader *reader, const ge_tree *item) {
             return GE_TREE_FAIL(module, item, "the output has no 'name'");
         }
     }
-    GE_TRY(ge_tree_text(module, name, "an output's name", &port.name));
+    /* A model's outputs need names, and a subgraph's may be literals. */
+    bool is_main = reader->graph->index == 0;
+    if (is_main || item->kind != GE_TREE_LIST) {
+        GE_TRY(ge_tree_text(module, name, "an output's name", &port.name));
+    }
     const ge_tree *source = ge_tree_find(item, "value");
     ge_value *value = NULL;
-    GE_TRY(ge_read_value(reader, source ? source : name, &value));
+    GE_TRY((is_main ? ge_read_value : ge_read_operand)(reader, source ? source : name, &value));
     ge_ir_add_output(reader->graph, value, &port);
     return module->error.status;
 }
@@ -115,6 +119,7 @@ static ge_status read_sections(ge_graph_reader *reader, const ge_tree *body) {
     if (nodes && nodes->kind != GE_TREE_LIST) {
         return ge_tree_mismatch(module, nodes, "'nodes'", "a list, with '- ' before each node");
     }
+    reader->unlisted_nodes = nodes;
     for (int32_t i = 0; nodes && i < nodes->count; i++) {
         GE_TRY(ge_read_node(reader, &nodes->items[i]));
     }
@@ -130,16 +135,12 @@ static ge_status read_sections(ge_graph_reader *reader, const ge_tree *body) {
     return ge_check_values_defined(reader);
 }
 
-/* `opset` is the file's, and becomes the graph's. */
-static ge_status read_graph(ge_scope *scope, const ge_tree *body, ge_graph *graph, int32_t *opset) {
-    ge_graph_reader reader = {.scope = scope,
-                              .module = scope->module,
-                              .graph = graph,
-                              .opset = *opset,
-                              .node_arena = {.heap = scope->module->heap}};
-    ge_status status = read_sections(&reader, body);
-    ge_arena_clear(&reader.node_arena);
-    *opset = reader.opset;
+/* `reader` starts with its scope, its graph, and the opset that holds around that. */
+static ge_status read_graph(ge_graph_reader *reader, const ge_tree *body) {
+    reader->module = reader->scope->module;
+    reader->node_arena.heap = reader->module->heap;
+    ge_status status = read_sections(reader, body);
+    ge_arena_clear(&reader->node_arena);
     return status;
 }
 
@@ -157,27 +158,34 @@ static ge_status read_path(ge_module *module, const ge_tree *mapping, const char
     return module->error.status;
 }
 
-/* Reads an import at once, and leaves any other subgraph empty until all have their names. */
-static ge_status declare_subgraph(ge_scope *scope, const ge_tree *name, const ge_tree *body) {
+/* Reads an import at once, and leaves any other subgraph empty. `key` is what names it. */
+static ge_status declare_subgraph(ge_scope *scope, const char *name, const ge_tree *key,
+                                  const ge_tree *body, ge_graph **graph) {
     static const char *const import_keys[] = {"import", "weights", NULL};
     static const char *const keys[] = {GRAPH_KEYS, "import", NULL};
     ge_module *module = scope->module;
-    ge_graph *graph = NULL;
     if (ge_tree_find(body, "import")) {
         const char *path = NULL;
         const char *weights = NULL;
         GE_TRY(ge_tree_check_keys(module, body, "an import", import_keys));
         GE_TRY(read_path(module, body, "weights", &weights));
         GE_TRY(read_path(module, body, "import", &path));
-        GE_TRY(ge_read_import(scope->loader, name->text, path, weights, &graph));
-    } else {
-        GE_TRY(ge_tree_check_keys(module, body, "a subgraph", keys));
-        ge_tree_locate(module, name);
-        graph = ge_ir_add_graph(module, name->text);
+        return ge_read_import(scope->loader, name, path, weights, graph);
     }
-    return graph && ge_map_put(&scope->subgraphs, scope->arena, name->text, graph)
-               ? GE_OK
-               : ge_module_fail_memory(module);
+    GE_TRY(ge_tree_check_keys(module, body, "a subgraph", keys));
+    ge_tree_locate(module, key);
+    *graph = ge_ir_add_graph(module, name);
+    return module->error.status;
+}
+
+ge_status ge_read_body(ge_graph_reader *outer, const char *name, const ge_tree *item,
+                       ge_body *body) {
+    GE_TRY(declare_subgraph(outer->scope, name, body->key, item, &body->graph));
+    ge_graph_reader reader = {
+        .scope = outer->scope, .graph = body->graph, .opset = outer->opset, .outer = outer};
+    GE_TRY(ge_tree_find(item, "import") ? GE_OK : read_graph(&reader, item));
+    body->captures = reader.captures;
+    return GE_OK;
 }
 
 static ge_status read_graphs(ge_scope *scope, const ge_tree *root, ge_graph *main) {
@@ -187,17 +195,20 @@ static ge_status read_graphs(ge_scope *scope, const ge_tree *root, ge_graph *mai
     }
     int32_t count = subgraphs ? subgraphs->count : 0;
     for (int32_t i = 0; i < count; i++) {
-        GE_TRY(declare_subgraph(scope, ge_tree_key(subgraphs, i), ge_tree_value(subgraphs, i)));
+        const ge_tree *key = ge_tree_key(subgraphs, i);
+        ge_graph *graph = NULL;
+        GE_TRY(declare_subgraph(scope, key->text, key, ge_tree_value(subgraphs, i), &graph));
+        if (!ge_map_put(&scope->subgraphs, scope->arena, key->text, graph)) {
+            return ge_module_fail_memory(scope->module);
+        }
     }
-    int32_t file_opset = GE_DEFAULT_OPSET;
-    GE_TRY(read_graph(scope, root, main, &file_opset));
+    ge_graph_reader first = {.scope = scope, .graph = main, .opset = GE_DEFAULT_OPSET};
+    GE_TRY(read_graph(&first, root));
     for (int32_t i = 0; i < count; i++) {
         const ge_tree *body = ge_tree_value(subgraphs, i);
         ge_graph *graph = ge_map_get(&scope->subgraphs, ge_tree_key(subgraphs, i)->text);
-        int32_t opset = file_opset;
-        if (!ge_tree_find(body, "import")) {
-            GE_TRY(read_graph(scope, body, graph, &opset));
-        }
+        ge_graph_reader reader = {.scope = scope, .graph = graph, .opset = first.opset};
+        GE_TRY(ge_tree_find(body, "import") ? GE_OK : read_graph(&reader, body));
     }
     return GE_OK;
 }

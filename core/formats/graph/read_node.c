@@ -32,24 +32,49 @@ static ge_status read_op(ge_graph_reader *reader, const ge_tree *item, ge_node_s
     return status == GE_OK ? GE_OK : ge_module_fail(module, status, "%s", error.message);
 }
 
-static ge_status read_operands(ge_graph_reader *reader, const ge_tree *list, bool are_outputs,
-                               ge_value *const **operands, int32_t *count) {
-    const ge_tree *names = ge_tree_items(list, count);
-    ge_value **values = ge_arena_allocate(&reader->node_arena, (size_t)*count, sizeof *values);
+static bool is_left_out(const ge_tree *item) {
+    return item->kind == GE_TREE_NULL || (item->kind == GE_TREE_TEXT && !item->text[0]);
+}
+
+ge_status ge_set_node_input(ge_node_reader *node, int32_t slot, ge_value *value) {
+    while (node->inputs.count <= slot) {
+        if (!GE_PUSH(&node->graph->node_arena, &node->inputs, NULL)) {
+            return ge_module_fail_memory(node->graph->module);
+        }
+    }
+    node->inputs.items[slot] = value;
+    return GE_OK;
+}
+
+/* `key` is `in`, or the name of the operand at `first`. */
+static ge_status read_inputs(ge_node_reader *node, const ge_tree *key, int32_t first,
+                             const ge_tree *items, int32_t count) {
+    for (int32_t i = 0; i < count; i++) {
+        if (first + i < node->inputs.count && node->inputs.items[first + i]) {
+            return GE_TREE_FAIL(node->graph->module, key,
+                                "'%s' is given twice: it is also operand %d of 'in'", key->text,
+                                first + i + 1);
+        }
+        ge_value *value = NULL;
+        GE_TRY(is_left_out(&items[i]) ? GE_OK : ge_read_operand(node->graph, &items[i], &value));
+        GE_TRY(ge_set_node_input(node, first + i, value));
+    }
+    return GE_OK;
+}
+
+static ge_status read_outputs(ge_graph_reader *reader, const ge_tree *list, ge_node_spec *spec) {
+    const ge_tree *names = ge_tree_items(list, &spec->output_count);
+    ge_value **values = ge_arena_allocate(&reader->node_arena, spec->output_count, sizeof *values);
     if (!values) {
         return ge_module_fail_memory(reader->module);
     }
-    *operands = values;
-    for (int32_t i = 0; i < *count; i++) {
-        const ge_tree *name = &names[i];
-        if (name->kind == GE_TREE_NULL || (name->kind == GE_TREE_TEXT && !name->text[0])) {
-            continue;
-        }
-        GE_TRY(ge_read_value(reader, name, &values[i]));
-        if (are_outputs && values[i]->constant) {
-            return GE_TREE_FAIL(reader->module, name,
+    spec->outputs = values;
+    for (int32_t i = 0; i < spec->output_count; i++) {
+        GE_TRY(is_left_out(&names[i]) ? GE_OK : ge_read_value(reader, &names[i], &values[i]));
+        if (values[i] && values[i]->constant) {
+            return GE_TREE_FAIL(reader->module, &names[i],
                                 "'%s' has two producers: it is also a constant; rename one",
-                                name->text);
+                                names[i].text);
         }
     }
     return GE_OK;
@@ -89,12 +114,11 @@ static ge_status read_tensor(ge_graph_reader *reader, const ge_tree *item,
     return copy && copy->data ? GE_OK : ge_module_fail_memory(reader->module);
 }
 
-static ge_status read_graph_name(ge_graph_reader *reader, const ge_tree *item,
-                                 ge_attribute *attribute) {
+static ge_status find_subgraph(ge_graph_reader *reader, const ge_tree *item, ge_graph **graph) {
     const char *name = NULL;
     GE_TRY(ge_tree_text(reader->module, item, "a subgraph's name", &name));
-    attribute->pointer = ge_map_get(&reader->scope->subgraphs, name);
-    if (attribute->pointer) {
+    *graph = ge_map_get(&reader->scope->subgraphs, name);
+    if (*graph) {
         return GE_OK;
     }
     ge_status status = GE_TREE_FAIL(reader->module, item, "unknown subgraph '%s'", name);
@@ -104,9 +128,27 @@ static ge_status read_graph_name(ge_graph_reader *reader, const ge_tree *item,
     return status;
 }
 
-static ge_status read_attribute(ge_graph_reader *reader, const ge_tree *item,
+static ge_status read_graph(ge_node_reader *node, const ge_tree *key, ge_attribute *attribute) {
+    ge_graph_reader *reader = node->graph;
+    const ge_tree *item = key + 1;
+    ge_body body = {.key = key};
+    const char *name = ge_arena_format(&reader->node_arena, "%.200s.%s", node->label, key->text);
+    if (!name) {
+        return ge_module_fail_memory(reader->module);
+    }
+    GE_TRY(item->kind == GE_TREE_MAPPING ? ge_read_body(reader, name, item, &body)
+                                         : find_subgraph(reader, item, &body.graph));
+    attribute->pointer = body.graph;
+    return GE_PUSH(&reader->node_arena, &node->bodies, body)
+               ? GE_OK
+               : ge_module_fail_memory(reader->module);
+}
+
+static ge_status read_attribute(ge_node_reader *node, const ge_tree *key,
                                 const ge_attribute_schema *parameter, ge_attribute *attribute) {
+    ge_graph_reader *reader = node->graph;
     ge_module *module = reader->module;
+    const ge_tree *item = key + 1;
     const char *name = parameter->default_value.name;
     *attribute = (ge_attribute){.name = name, .kind = parameter->default_value.kind};
     ge_type type = GE_TYPE_UNKNOWN;
@@ -133,7 +175,7 @@ static ge_status read_attribute(ge_graph_reader *reader, const ge_tree *item,
     case GE_ATTRIBUTE_TENSOR:
         return read_tensor(reader, item, attribute);
     case GE_ATTRIBUTE_GRAPH:
-        return read_graph_name(reader, item, attribute);
+        return read_graph(node, key, attribute);
     default:
         return read_list(reader, item, attribute);
     }
@@ -148,6 +190,9 @@ static ge_status fail_attribute(ge_module *module, const ge_tree *key, const ge_
     }
     for (size_t i = 0; i < GE_COUNT_OF(reserved_keys); i++) {
         ge_suggest(&suggestion, reserved_keys[i]);
+    }
+    for (int32_t i = 0; i < schema->inputs.count; i++) {
+        ge_suggest(&suggestion, schema->inputs.items[i].name);
     }
     /* {in: a, b} reads as a key b without a value. */
     if (key[1].kind == GE_TREE_NULL) {
@@ -171,51 +216,87 @@ bool ge_is_reserved_key(const char *key) {
     return false;
 }
 
-static ge_status read_attributes(ge_graph_reader *reader, const ge_tree *node,
-                                 const ge_schema *schema, ge_node_spec *spec) {
-    ge_attribute *attributes =
-        ge_arena_allocate(&reader->node_arena, (size_t)node->count, sizeof *attributes);
-    if (!attributes) {
-        return ge_module_fail_memory(reader->module);
+/* An attribute, or else an operand by its name. */
+static ge_status read_key(ge_node_reader *node, const ge_tree *key) {
+    const ge_schema *schema = node->schema;
+    const ge_attribute_schema *parameter = ge_schema_attribute(schema, key->text);
+    if (parameter) {
+        ge_attribute attribute;
+        GE_TRY(read_attribute(node, key, parameter, &attribute));
+        return GE_PUSH(&node->graph->node_arena, &node->attributes, attribute)
+                   ? GE_OK
+                   : ge_module_fail_memory(node->graph->module);
     }
-    spec->attributes = attributes;
-    for (int32_t i = 0; i < node->count; i++) {
-        const ge_tree *key = ge_tree_key(node, i);
-        if (ge_is_reserved_key(key->text)) {
-            continue;
+    for (int32_t i = 0; i < schema->inputs.count && key[1].kind != GE_TREE_NULL; i++) {
+        if (strcmp(schema->inputs.items[i].name, key->text) == 0) {
+            int32_t count = 1;
+            const ge_tree *items =
+                schema->inputs.items[i].variadic ? ge_tree_items(key + 1, &count) : key + 1;
+            return read_inputs(node, key, i, items, count);
         }
-        const ge_attribute_schema *parameter = ge_schema_attribute(schema, key->text);
-        if (!parameter) {
-            return fail_attribute(reader->module, key, schema);
-        }
-        GE_TRY(read_attribute(reader, ge_tree_value(node, i), parameter,
-                              &attributes[spec->attribute_count++]));
     }
-    return GE_OK;
+    return fail_attribute(node->graph->module, key, schema);
 }
 
-ge_status ge_read_node(ge_graph_reader *reader, const ge_tree *node) {
-    ge_module *module = reader->module;
-    if (node->kind != GE_TREE_MAPPING) {
-        return ge_tree_mismatch(module, node, "a node", "like {op: Relu, in: x, out: y}");
+static ge_status read_op_node(ge_node_reader *node, const ge_tree *item, const ge_tree *op) {
+    ge_graph_reader *reader = node->graph;
+    ge_node_spec *spec = &node->spec;
+    GE_TRY(read_op(reader, op, spec, &node->schema));
+    node->label = node->label ? node->label : spec->op;
+    int32_t count = 0;
+    const ge_tree *inputs = ge_tree_items(ge_tree_find(item, "in"), &count);
+    GE_TRY(read_inputs(node, item, 0, inputs, count));
+    for (int32_t i = 0; i < item->count; i++) {
+        const ge_tree *key = ge_tree_key(item, i);
+        GE_TRY(ge_is_reserved_key(key->text) ? GE_OK : read_key(node, key));
     }
-    const ge_tree *op = ge_tree_find(node, "op");
-    const ge_tree *name = ge_tree_find(node, "name");
-    if (!op) {
-        return GE_TREE_FAIL(module, node, "the node has no 'op'");
+    GE_TRY(read_outputs(reader, ge_tree_find(item, "out"), spec));
+    ge_tree_locate(reader->module, item);
+    GE_TRY(ge_bind_bodies(node));
+    spec->inputs = node->inputs.items;
+    spec->input_count = node->inputs.count;
+    spec->attributes = node->attributes.items;
+    spec->attribute_count = node->attributes.count;
+    ge_ir_add_node(reader->graph, spec);
+    return reader->module->error.status;
+}
+
+static ge_status read_expression_node(ge_node_reader *node, const ge_tree *item,
+                                      const ge_tree *text) {
+    static const char *const keys[] = {"expr", "out", "name", NULL};
+    ge_module *module = node->graph->module;
+    for (const ge_tree *key = text + 1; key < ge_tree_key(item, item->count); key += 2) {
+        if (key[1].kind == GE_TREE_NULL && strcmp(key->text, "name") != 0 &&
+            strcmp(key->text, "out") != 0) {
+            return GE_TREE_FAIL(module, key,
+                                "YAML ends the expression at a comma; put it in \"quotes\"");
+        }
+    }
+    GE_TRY(ge_tree_check_keys(module, item, "an expression's node", keys));
+    GE_TRY(read_outputs(node->graph, ge_tree_find(item, "out"), &node->spec));
+    if (node->spec.output_count != 1 || !node->spec.outputs[0]) {
+        return GE_TREE_FAIL(module, item, "an expression has one result; name it in 'out'");
+    }
+    return ge_read_expression(node->graph, text, node->label, node->spec.outputs[0]);
+}
+
+ge_status ge_read_node(ge_graph_reader *reader, const ge_tree *item) {
+    ge_module *module = reader->module;
+    if (item->kind != GE_TREE_MAPPING) {
+        return ge_tree_mismatch(module, item, "a node", "like {op: Relu, in: x, out: y}");
     }
     ge_arena_reset(&reader->node_arena);
-    ge_node_spec spec = {.size = sizeof spec, .opset = reader->opset};
-    const ge_schema *schema = NULL;
-    GE_TRY(read_op(reader, op, &spec, &schema));
+    ge_node_reader node = {reader, .spec = {.size = sizeof node.spec, .opset = reader->opset}};
+    const ge_tree *name = ge_tree_find(item, "name");
     if (name) {
-        GE_TRY(ge_tree_text(module, name, "'name'", &spec.name));
+        GE_TRY(ge_tree_text(module, name, "'name'", &node.spec.name));
     }
-    GE_TRY(read_attributes(reader, node, schema, &spec));
-    GE_TRY(read_operands(reader, ge_tree_find(node, "in"), false, &spec.inputs, &spec.input_count));
-    GE_TRY(
-        read_operands(reader, ge_tree_find(node, "out"), true, &spec.outputs, &spec.output_count));
-    ge_tree_locate(module, node);
-    ge_ir_add_node(reader->graph, &spec);
-    return module->error.status;
+    int32_t count = 0;
+    const ge_tree *label = ge_tree_items(name ? name : ge_tree_find(item, "out"), &count);
+    node.label = count > 0 && label->kind == GE_TREE_TEXT ? label->text : NULL;
+    const ge_tree *op = ge_tree_find(item, "op");
+    const ge_tree *text = op ? NULL : ge_tree_find(item, "expr");
+    return op     ? read_op_node(&node, item, op)
+           : text ? read_expression_node(&node, item, text)
+                  : GE_TREE_FAIL(module, item, "the node has no 'op' and no 'expr'");
 }

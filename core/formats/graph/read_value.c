@@ -1,4 +1,4 @@
-/* Reads a graph file's constants, and finds the value that a name stands for. */
+/* Reads a graph file's constants, and the types and shapes of its ports. */
 #include "reader.h"
 
 void ge_suggest_keys(ge_suggestion *suggestion, const ge_map *map) {
@@ -159,63 +159,10 @@ bool ge_scope_has_constant(const ge_scope *scope, const char *name) {
     return ge_map_get(&scope->constants, name) || ge_map_get(&scope->weights.entries, name);
 }
 
-ge_status ge_read_value(ge_graph_reader *reader, const ge_tree *name, ge_value **value) {
-    ge_scope *scope = reader->scope;
-    ge_module *module = reader->module;
-    const char *text = NULL;
-    GE_TRY(ge_tree_text(module, name, "a value's name", &text));
-    ge_tree_locate(module, name);
-    *value = ge_map_get(&reader->values, text);
-    if (*value) {
-        return GE_OK;
+ge_constant *ge_scope_constant(ge_scope *scope, const char *name) {
+    if (!ge_map_get(&scope->constants, name) && ge_map_get(&scope->weights.entries, name)) {
+        keep_constant(scope, name,
+                      ge_weights_read(scope->module, &scope->weights, name, GE_TYPE_UNKNOWN));
     }
-    if (!ge_map_get(&scope->constants, text) && ge_map_get(&scope->weights.entries, text)) {
-        GE_TRY(keep_constant(scope, text,
-                             ge_weights_read(module, &scope->weights, text, GE_TYPE_UNKNOWN)));
-    }
-    ge_constant *constant = ge_map_get(&scope->constants, text);
-    *value = constant ? ge_ir_add_constant(reader->graph, text, constant)
-                      : ge_ir_add_value(reader->graph, text);
-    return *value && ge_map_put(&reader->values, scope->arena, text, *value)
-               ? GE_OK
-               : ge_module_fail_memory(module);
-}
-
-static bool is_defined(const ge_value *value) {
-    return value->is_input || value->constant || value->producer;
-}
-
-/* The verifier would find it too, but knows neither the unused constants nor the weights. */
-static ge_status fail_undefined(const ge_graph_reader *reader, const ge_value *value) {
-    ge_module *module = reader->module;
-    const ge_scope *scope = reader->scope;
-    module->location = value->location;
-    ge_status status =
-        ge_module_fail(module, GE_INVALID,
-                       "undefined value '%s': no input, constant or node's output of this graph "
-                       "has that name",
-                       value->name);
-    ge_suggestion suggestion = {.word = value->name};
-    for (int32_t i = 0; i < reader->graph->values.count; i++) {
-        if (is_defined(reader->graph->values.items[i])) {
-            ge_suggest(&suggestion, reader->graph->values.items[i]->name);
-        }
-    }
-    ge_suggest_keys(&suggestion, &scope->constants);
-    ge_suggest_keys(&suggestion, &scope->weights.entries);
-    if (ge_map_get(&scope->subgraphs, value->name)) {
-        ge_error_append(&module->error, "; to use the subgraph, write 'graph: %s'", value->name);
-    } else {
-        ge_error_suggest(&module->error, &suggestion);
-    }
-    return status;
-}
-
-ge_status ge_check_values_defined(const ge_graph_reader *reader) {
-    for (int32_t i = 0; i < reader->graph->values.count; i++) {
-        if (!is_defined(reader->graph->values.items[i])) {
-            return fail_undefined(reader, reader->graph->values.items[i]);
-        }
-    }
-    return GE_OK;
+    return ge_map_get(&scope->constants, name);
 }

@@ -35,6 +35,8 @@ typedef struct ge_scope {
     ge_map subgraphs;
 } ge_scope;
 
+typedef GE_LIST(ge_value *) ge_value_list;
+
 /* One graph of that file, while it is filled. */
 typedef struct ge_graph_reader {
     ge_scope *scope;
@@ -43,7 +45,32 @@ typedef struct ge_graph_reader {
     int32_t opset;
     ge_map values;
     ge_arena node_arena; /* lasts for one node */
+    /* Nodes come in any order, so the names of their outputs are listed ahead, if need be. */
+    const ge_tree *unlisted_nodes;
+    ge_map results;
+    /* For a body written in place: the graph around it, and which of its values the body reads.
+     * They are the body's last inputs. */
+    struct ge_graph_reader *outer;
+    ge_value_list captures;
 } ge_graph_reader;
+
+/* The graph of a node's attribute. */
+typedef struct ge_body {
+    const ge_tree *key;
+    ge_graph *graph;
+    ge_value_list captures;
+} ge_body;
+
+/* One node, while it is read. Its lists are in the node arena. */
+typedef struct ge_node_reader {
+    ge_graph_reader *graph;
+    const ge_schema *schema;
+    const char *label;
+    ge_node_spec spec; /* but for these: */
+    ge_value_list inputs;
+    GE_LIST(ge_attribute) attributes;
+    GE_LIST(ge_body) bodies;
+} ge_node_reader;
 
 /* -- read.c -- */
 
@@ -56,6 +83,9 @@ ge_status ge_read_import(ge_loader *loader, const char *name, const char *path, 
 /* `arena` holds the tree, and takes what else is needed until the file is read. */
 ge_status ge_read_document(ge_loader *loader, ge_arena *arena, const ge_tree *root, ge_graph *graph,
                            ge_weights_override weights);
+/* A subgraph or an import that is written in place, in a node of `outer`. */
+ge_status ge_read_body(ge_graph_reader *outer, const char *name, const ge_tree *item,
+                       ge_body *body);
 
 /* -- read_value.c -- */
 
@@ -68,12 +98,23 @@ ge_status ge_read_port_type(ge_module *module, const ge_tree *item, ge_port *por
 /* Sets what the mapping states of the port's scale and zero point. */
 ge_status ge_read_quantization(ge_module *module, const ge_tree *item, ge_port *port);
 bool ge_scope_has_constant(const ge_scope *scope, const char *name);
-/* The value that a name stands for, which is made at its first mention. */
-ge_status ge_read_value(ge_graph_reader *reader, const ge_tree *name, ge_value **value);
-/* Fails on the first value that nothing defines. */
-ge_status ge_check_values_defined(const ge_graph_reader *reader);
+/* A constant or a weight of the file, or NULL. The scope keeps the reference. */
+ge_constant *ge_scope_constant(ge_scope *scope, const char *name);
 /* Offers each key of a map as what a mistyped name may mean. */
 void ge_suggest_keys(ge_suggestion *suggestion, const ge_map *map);
+
+/* -- read_operand.c -- */
+
+/* Whether a value or a constant has this name, here or around a body written in place. */
+bool ge_is_in_scope(ge_graph_reader *reader, const char *name);
+/* The value that a name stands for, which is made at its first mention. */
+ge_status ge_read_value(ge_graph_reader *reader, const ge_tree *name, ge_value **value);
+/* A number or a list, which takes its type from its reader, or a tensor written as a mapping. */
+ge_status ge_read_literal(ge_graph_reader *reader, const ge_tree *item, ge_value **value);
+/* Either of the two. A name in scope wins. */
+ge_status ge_read_operand(ge_graph_reader *reader, const ge_tree *item, ge_value **value);
+/* Fails on the first value that nothing defines. */
+ge_status ge_check_values_defined(const ge_graph_reader *reader);
 
 /* -- read_state.c. `states` may be NULL. -- */
 
@@ -89,6 +130,20 @@ ge_status ge_read_sample_rate(ge_module *module, const ge_tree *rate, ge_port *p
 /* -- read_node.c -- */
 
 ge_status ge_read_opset(ge_module *module, const ge_tree *item, int32_t *opset);
-ge_status ge_read_node(ge_graph_reader *reader, const ge_tree *node);
+ge_status ge_read_node(ge_graph_reader *reader, const ge_tree *item);
+/* Sets an input, and leaves out any before it that are still missing. */
+ge_status ge_set_node_input(ge_node_reader *node, int32_t slot, ge_value *value);
+
+/* -- control_flow.c -- */
+
+/* Gives a node the values that its bodies capture, and turns an If into a Call, for which it adds
+ * two Partials and a Switch. */
+ge_status ge_bind_bodies(ge_node_reader *node);
+
+/* -- expression.c -- */
+
+/* Adds the nodes that compute `result`, each named `label`. */
+ge_status ge_read_expression(ge_graph_reader *reader, const ge_tree *text, const char *label,
+                             ge_value *result);
 
 #endif

@@ -16,8 +16,8 @@ ge_status ge_read_sample_rate(ge_module *module, const ge_tree *rate, ge_port *p
 /* The rate of the subgraph's input that this operand fills, or 0. */
 static int64_t callee_rate(const ge_use *use) {
     ge_builtin builtin = use->node->schema->builtin;
-    if (builtin != GE_BUILTIN_CALL && builtin != GE_BUILTIN_PARTIAL &&
-        builtin != GE_BUILTIN_WHILE) {
+    if (builtin == GE_BUILTIN_NONE ||
+        (builtin == GE_BUILTIN_WHILE && use->slot >= use->node->output_count)) {
         return 0;
     }
     const ge_attribute *callee =

@@ -108,14 +108,35 @@ static const char *name_of(const writer *self, const ge_value *value) {
     return self->names.values[value->graph->index][value->index];
 }
 
+static void put_literal_axis(writer *self, const ge_tensor *shape, int32_t axis,
+                             const char *const **next) {
+    put(self, axis < shape->rank ? "[" : *(*next)++);
+    for (int64_t i = 0; axis < shape->rank && i < shape->shape[axis]; i++) {
+        put(self, i ? ", " : "");
+        put_literal_axis(self, shape, axis + 1, next);
+    }
+    put(self, axis < shape->rank ? "]" : "");
+}
+
+static void put_value(writer *self, const ge_value *value) {
+    if (!ge_constant_is_literal(value->constant)) {
+        put_text(self, name_of(self, value));
+        return;
+    }
+    const char *const *next = value->constant->numbers;
+    put(self, self->names.has_numbers ? "{value: " : "");
+    put_literal_axis(self, &value->tensor, 0, &next);
+    put(self, self->names.has_numbers ? "}" : "");
+}
+
 static void put_operands(writer *self, const char *key, ge_value *const *values, int32_t count) {
-    bool is_list = count != 1 || !values[0];
+    bool is_list = count != 1 || !values[0] || ge_constant_is_literal(values[0]->constant);
     put(self, key);
     put(self, is_list ? "[" : "");
     for (int32_t i = 0; i < count; i++) {
         put(self, i ? ", " : "");
         if (values[i]) {
-            put_text(self, name_of(self, values[i]));
+            put_value(self, values[i]);
         } else {
             put(self, "~");
         }
@@ -231,15 +252,16 @@ static void put_input(writer *self, const ge_graph_port *input) {
 static void put_output(writer *self, const ge_graph_port *output) {
     const char *value = name_of(self, output->value);
     bool is_renamed = output->value->graph->index == 0 && strcmp(output->port.name, value) != 0;
-    if (!is_renamed && output->port.scale == 0) {
+    bool is_literal = ge_constant_is_literal(output->value->constant);
+    if (!is_renamed && !is_literal && output->port.scale == 0) {
         put_text(self, value);
         return;
     }
     put(self, "{name: ");
     put_text(self, is_renamed ? output->port.name : value);
-    if (is_renamed) {
+    if (is_renamed || is_literal) {
         put(self, ", value: ");
-        put_text(self, value);
+        put_value(self, output->value);
     }
     put_quantization(self, &output->port);
     put(self, "}");

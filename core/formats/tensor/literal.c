@@ -66,6 +66,41 @@ static ge_status infer_tensor(ge_module *module, const ge_tree *literal, const g
     return GE_OK;
 }
 
+static ge_status keep_numbers(ge_module *module, const ge_tree *item, const char ***next) {
+    if (item->kind != GE_TREE_LIST) {
+        double unused = 0;
+        GE_TRY(ge_tree_number(module, item, "an element", GE_FLOAT64, &unused));
+        *(*next)++ = ge_module_copy_string(module, item->text);
+    }
+    for (int32_t i = 0; item->kind == GE_TREE_LIST && i < item->count; i++) {
+        GE_TRY(keep_numbers(module, &item->items[i], next));
+    }
+    return module->error.status;
+}
+
+ge_constant *ge_literal_read_untyped(ge_module *module, const ge_tree *literal) {
+    ge_constant text = {0};
+    if (infer_tensor(module, literal, &(ge_tensor){.rank = GE_UNKNOWN}, false, &text.tensor) !=
+        GE_OK) {
+        return NULL;
+    }
+    const char **next =
+        ge_arena_allocate(&module->arena, ge_tensor_count(&text.tensor), sizeof *next);
+    text.numbers = next;
+    if ((next ? keep_numbers(module, literal, &next) : ge_module_fail_memory(module)) != GE_OK) {
+        return NULL;
+    }
+    ge_type type = text.tensor.type;
+    if (ge_literal_misfit(&text, type)) {
+        type = type == GE_INT64 && !ge_literal_misfit(&text, GE_UINT64) ? GE_UINT64 : GE_FLOAT64;
+    }
+    ge_constant *constant = ge_literal_as(module, &text, type);
+    if (constant) {
+        constant->numbers = text.numbers;
+    }
+    return constant;
+}
+
 ge_constant *ge_literal_read(ge_module *module, const ge_tree *literal, const ge_tensor *wanted,
                              bool fills) {
     ge_tensor tensor = {0};

@@ -25,6 +25,9 @@ void ge_tensor_match_rank(ge_tensor *tensor, const ge_tensor *wanted);
 /* A number or nested lists. A flat list, or with `fills` a number, takes a known wanted shape. */
 ge_constant *ge_literal_read(ge_module *module, const ge_tree *literal, const ge_tensor *wanted,
                              bool fills);
+/* The same for an operand, which keeps its `numbers`. Until an op gives it another type, it has the
+ * one that they suggest, or a wider one if need be. */
+ge_constant *ge_literal_read_untyped(ge_module *module, const ge_tree *literal);
 
 /* -- read.c and npy.c -- */
 

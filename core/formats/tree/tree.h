@@ -15,7 +15,10 @@ typedef enum ge_tree_kind {
 
 typedef struct ge_tree {
     ge_tree_kind kind;
-    int32_t count; /* of a list's items, or of a mapping's pairs */
+    union {
+        int32_t count;       /* of a list's items, or of a mapping's pairs */
+        int32_t text_column; /* where text starts, if it stands on its line as it is; or else 0 */
+    };
     int32_t line, column;
     union {
         const char *text;            /* a null has its spelling */

@@ -149,6 +149,18 @@ static bool is_null(const yaml_event_t *event) {
             strcmp(text, "Null") == 0 || strcmp(text, "NULL") == 0);
 }
 
+/* Escapes and line breaks change the length. libyaml counts columns in characters. */
+static int32_t find_text_column(const yaml_event_t *event, int32_t column) {
+    int32_t quotes = event->data.scalar.style != YAML_PLAIN_SCALAR_STYLE;
+    size_t end = event->start_mark.column + 2 * (size_t)quotes;
+    for (const yaml_char_t *at = event->data.scalar.value; *at; at++) {
+        end += (*at & 0xc0) != 0x80;
+    }
+    bool is_verbatim =
+        event->end_mark.line == event->start_mark.line && event->end_mark.column == end;
+    return is_verbatim && column > 0 ? column + quotes : 0;
+}
+
 static ge_status add_scalar(parser *self, const yaml_event_t *event, ge_tree item) {
     const char *text = (const char *)event->data.scalar.value;
     GE_TRY(check_tag(self, &item, event->data.scalar.tag));
@@ -156,6 +168,7 @@ static ge_status add_scalar(parser *self, const yaml_event_t *event, ge_tree ite
         return GE_TREE_FAIL(self->module, &item, "text cannot hold a NUL character");
     }
     item.kind = is_null(event) ? GE_TREE_NULL : GE_TREE_TEXT;
+    item.text_column = find_text_column(event, item.column);
     bool merges = event->data.scalar.style == YAML_PLAIN_SCALAR_STYLE && strcmp(text, "<<") == 0;
     item.text = merges ? merge_key : ge_arena_string(self->arena, text);
     if (!item.text) {
@@ -181,6 +194,9 @@ static ge_status add_alias(parser *self, const char *name, ge_tree position) {
     ge_tree item = known->tree;
     item.line = position.line;
     item.column = position.column;
+    if (item.kind == GE_TREE_TEXT) {
+        item.text_column = 0;
+    }
     return add_item(self, item, NULL, 0);
 }
 
