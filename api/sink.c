@@ -49,8 +49,8 @@ GE_ONCE static ge_status open_format(ge_channel *channel, const ge_port *port,
                ? GE_OK
                : ge_channel_fail(
                      channel, GE_UNSUPPORTED,
-                     "frames are written as .raw, as .wav by the audio plugin, or as .y4m "
-                     "by the video plugin");
+                     "frames are written as .raw, or by the audio, video and image plugins as "
+                     ".wav, .y4m, .png or .jpg");
 }
 
 /* Leaves a FIFO that has no reader yet for the first write to open. */

@@ -13,6 +13,7 @@ typedef struct file_run {
     model_runner runner;
     input_set inputs;
     size_t input; /* the one that the files go to */
+    output_files results;
     result_style style;
     path_source paths;
     printer lines;
@@ -60,9 +61,10 @@ static bool print_file(void *user, const ge_frame *frame, const ge_error *failur
     file_run *run = user;
     open_file *file = file_of(run, frame->number);
     const char *reason = failure ? failure->message : NULL;
-    ge_error misfit;
-    if (!reason && !results_check_labels(run->runner.model, frame->outputs, &run->style, &misfit)) {
-        reason = misfit.message;
+    ge_error later;
+    if (!reason && !(results_check_labels(run->runner.model, frame->outputs, &run->style, &later) &&
+                     outputs_write(&run->results, frame->outputs, file->path, &later))) {
+        reason = later.message;
     }
     FILE *line = run->lines.line;
     print_json_string(line, "{\"file\": ", file->path);
@@ -94,8 +96,12 @@ static bool prepare(file_run *run, const options *arguments, ge_error *error) {
     while (!run->inputs.is_fed[run->input]) {
         run->input++;
     }
-    return inputs_load(&run->inputs, runner, error) && inputs_bind(&run->inputs, runner, error) &&
-           paths_open(&run->paths, run->inputs.values[run->input], error);
+    bool ready = inputs_load(&run->inputs, runner, error) &&
+                 inputs_bind(&run->inputs, runner, error) &&
+                 paths_open(&run->paths, run->inputs.values[run->input], error) &&
+                 outputs_assign(&run->results, arguments, runner, &run->inputs, error);
+    run->style.files = run->results.paths;
+    return ready;
 }
 
 static bool run_files(file_run *run, ge_error *error) {
@@ -129,6 +135,7 @@ int run_each(const options *arguments) {
                                      run.frames.handled));
     paths_close(&run.paths);
     results_clear_style(&run.style);
+    outputs_clear(&run.results);
     inputs_clear(&run.inputs);
     runner_close(&run.runner);
     return exit_status(done, &error);

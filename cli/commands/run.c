@@ -5,6 +5,7 @@ typedef struct single_run {
     const options *arguments;
     model_runner runner;
     input_set inputs;
+    output_files files;
     result_style style;
     const char **expected; /* for each output, a file or NULL */
     string_list paths;     /* with --output-dir, a file for each output */
@@ -27,7 +28,9 @@ static bool prepare(single_run *run, ge_error *error) {
     bool ready =
         assign_ports(runner->model, ge_model_output, &arguments->expected, run->expected, error) &&
         inputs_assign(&run->inputs, runner->model, &arguments->inputs, error) &&
-        inputs_load(&run->inputs, runner, error) && inputs_bind(&run->inputs, runner, error);
+        inputs_load(&run->inputs, runner, error) && inputs_bind(&run->inputs, runner, error) &&
+        outputs_assign(&run->files, arguments, runner, &run->inputs, error);
+    run->style.files = run->files.paths;
     for (size_t i = 0; ready && i <= run->paths.count; i++) {
         const char *path = i < run->paths.count ? run->paths.items[i] : arguments->trace;
         ready = !path || check_not_an_input(path, arguments, runner->model, &run->inputs, error);
@@ -46,8 +49,8 @@ static bool run_once(single_run *run, ge_error *error) {
     return ran;
 }
 
-static bool save(const single_run *run, ge_error *error) {
-    bool saved = true;
+static bool save(single_run *run, ge_error *error) {
+    bool saved = outputs_write(&run->files, run->outputs, NULL, error);
     for (size_t i = 0; saved && i < run->paths.count; i++) {
         saved = ge_tensor_save(&run->outputs[i], run->paths.items[i], error) == GE_OK;
     }
@@ -106,6 +109,7 @@ static int run_main(const options *arguments) {
     free(run.expected);
     free(run.outputs);
     results_clear_style(&run.style);
+    outputs_clear(&run.files);
     inputs_clear(&run.inputs);
     runner_close(&run.runner);
     return status;
@@ -120,6 +124,8 @@ const command run_command = {
     .summary = "Run a graph file or a model, and print or save its outputs",
     .examples = "  gengine run graph.yaml -i x=3 -i 'y=[1, 2]'\n"
                 "  gengine run classifier.yaml -i photo.jpg --top 5 --labels labels.txt\n"
+                "  gengine run objects.yaml -i photo.jpg -o result.png\n"
+                "  gengine run objects.yaml --each photos -o 'results/{}.jpg'\n"
                 "  gengine run model.onnx -i input.npy --output-dir results\n"
                 "  gengine run model.tflite -i input.npy --expect output.npy --atol 1e-4\n"
                 "  gengine run classifier.yaml --each photos --top 1 > scores.jsonl\n"

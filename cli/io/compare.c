@@ -101,11 +101,13 @@ comparison compare_tensors(const ge_tensor *got, const ge_tensor *want, toleranc
 bool compare_with_file(ge_engine *engine, const ge_tensor *got, const char *path, tolerance allowed,
                        comparison *result, ge_error *error) {
     const char *suffix = strrchr(path, '.');
-    bool is_raw = suffix && (strcasecmp(suffix, ".bin") == 0 || strcasecmp(suffix, ".raw") == 0);
+    bool needs_port =
+        suffix && (strcasecmp(suffix, ".bin") == 0 || strcasecmp(suffix, ".raw") == 0 ||
+                   strcasecmp(suffix, ".png") == 0);
     ge_port port = {.size = sizeof port, .name = "the output", .tensor = *got};
     port.tensor.data = NULL;
     ge_tensor *want = NULL;
-    if (ge_tensor_load(engine, path, is_raw ? &port : NULL, &want, error) != GE_OK) {
+    if (ge_tensor_load(engine, path, needs_port ? &port : NULL, &want, error) != GE_OK) {
         return false;
     }
     *result = compare_tensors(got, want, allowed);

@@ -1,7 +1,7 @@
 /* Writes files and folders, and never over an input. */
 #include "io.h"
 
-static char *folder_of(const char *path) {
+char *folder_of(const char *path) {
     return format_text("%.*s.", ge_path_folder_length(path), path);
 }
 

@@ -62,6 +62,24 @@ bool inputs_randomize(input_set *inputs, const ge_model *model, ge_error *error)
 bool inputs_bind(const input_set *inputs, const model_runner *runner, ge_error *error);
 void inputs_clear(input_set *inputs);
 
+/* -- outputs.c: the files of -o -- */
+
+/* Starts zeroed. Clear it even if assigning failed. */
+typedef struct output_files {
+    const options *arguments;
+    const model_runner *runner;
+    const input_set *inputs;
+    const char **paths; /* for each output, as the user wrote it, or NULL */
+    void *written;      /* with --each, a tsearch tree of the paths so far */
+} output_files;
+
+/* Decides which output each file is for, makes its folder, and checks that it can be written. */
+bool outputs_assign(output_files *self, const options *arguments, const model_runner *runner,
+                    const input_set *inputs, ge_error *error);
+/* `file` is the input of --each, whose name goes into the paths, or else NULL. */
+bool outputs_write(output_files *self, const ge_tensor *outputs, const char *file, ge_error *error);
+void outputs_clear(output_files *self);
+
 /* -- paths.c: the files of --each, in memory that does not grow with their number -- */
 
 /* Starts zeroed. */
@@ -102,7 +120,7 @@ void rank_scores(const ge_port *port, const ge_tensor *row, int64_t count, score
 typedef struct result_style {
     int64_t top; /* 0 shows the values */
     label_list labels;
-    const char *const *files; /* if not NULL, JSON leaves out each output that has a file here */
+    const char *const *files; /* if not NULL, an output that has a file here is not printed */
     score *best;
     int64_t best_count;
 } result_style;
@@ -139,7 +157,7 @@ tolerance tolerance_from(const options *arguments, tolerance fallback);
 /* The same for two ways to compute `want`, which may sum and round differently. */
 tolerance tolerance_for_diff(const options *arguments, const ge_tensor *want);
 comparison compare_tensors(const ge_tensor *got, const ge_tensor *want, tolerance allowed);
-/* A raw file is read with the type and shape of `got`. False if the file cannot be read. */
+/* A raw file or a PNG is read with the type and shape of `got`. False if it cannot be read. */
 bool compare_with_file(ge_engine *engine, const ge_tensor *got, const char *path, tolerance allowed,
                        comparison *result, ge_error *error);
 
@@ -151,6 +169,8 @@ bool check_not_an_input(const char *path, const options *arguments, const ge_mod
 /* Whether two paths, of which the second may be NULL, lead to one file or pipe, which need not
  * exist yet. A device such as /dev/null can be shared, and does not count. */
 bool is_same_place(const char *path, const char *other);
+/* The folder that holds `path`, as a path to free. */
+char *folder_of(const char *path);
 /* With its parents. It may exist already. */
 bool make_folder(const char *path, ge_error *error);
 /* Closes an output, and renames it into place if all went well. */

@@ -184,7 +184,11 @@ void results_print(const ge_model *model, const ge_tensor *outputs, result_style
         const ge_tensor *tensor = &outputs[i];
         print_coloured(stdout, BOLD, port->name);
         printf(": %s\n", ge_tensor_text(tensor).text);
-        if (ge_tensor_count(tensor) == 0) {
+        if (style->files && style->files[i]) {
+            fputs("  saved as ", stdout);
+            print_text(stdout, style->files[i]);
+            putchar('\n');
+        } else if (ge_tensor_count(tensor) == 0) {
             puts("  []");
         } else if (is_ranked(tensor, style, labelled)) {
             print_ranking(NULL, port, tensor, style);

@@ -24,6 +24,8 @@ static const flag flags[] = {
      "a file, or a literal such as 3 or [1, 2]"},
     {"--each", NULL, "[NAME=]DIR", TEXT, FOR_RUN, FIELD(each),
      "run on each file in DIR; - reads a list of paths"},
+    {"--output", "-o", "[NAME=]FILE", LIST, FOR_RUN, FIELD(outputs),
+     "write an output as .png, .jpg, .npy or raw"},
     {"--output-dir", NULL, "DIR", TEXT, FOR_RUN, FIELD(output_dir),
      "write output_0.npy, output_1.npy, ..."},
     {"--stream", NULL, "[NAME=]SOURCE", LIST, FOR_RUN | FOR_BENCH, FIELD(sources),
@@ -177,20 +179,23 @@ static const char *store(options *parsed, const flag *known, const char *value) 
 
 static const flag *find_flag(const command *subcommand, const char *name) {
     ge_suggestion nearest = {.word = name, .is_from_menu = true};
+    bool is_of_another = false;
     for (const flag *known = flags; known < flags_end; known++) {
-        bool applies = known->commands & subcommand->bit;
-        if (strcmp(name, known->name) == 0 ||
-            (known->short_name && strcmp(name, known->short_name) == 0)) {
-            if (!applies) {
-                usage_error(subcommand, "%s is not a flag of '%s'", name, subcommand->name);
-            }
-            return applies ? known : NULL;
-        }
-        if (applies) {
+        bool matches = strcmp(name, known->name) == 0 ||
+                       (known->short_name && strcmp(name, known->short_name) == 0);
+        if (!(known->commands & subcommand->bit)) {
+            is_of_another |= matches;
+        } else if (matches) {
+            return known;
+        } else {
             ge_suggestion_consider(&nearest, known->name);
         }
     }
-    usage_error(subcommand, "unknown flag '%s'%s", name, hint_text(&nearest).text);
+    if (is_of_another) {
+        usage_error(subcommand, "%s is not a flag of '%s'", name, subcommand->name);
+    } else {
+        usage_error(subcommand, "unknown flag '%s'%s", name, hint_text(&nearest).text);
+    }
     return NULL;
 }
 
@@ -243,6 +248,10 @@ static bool check_combinations(const options *parsed) {
             usage_error(parsed->command, "%s needs --stream", needs_stream[i]);
             return false;
         }
+    }
+    if (parsed->sources.count && parsed->outputs.count) {
+        usage_error(parsed->command, "--stream writes with --stream-out, not with --output");
+        return false;
     }
     for (size_t i = 0; i < GE_COUNT_OF(conflicts); i++) {
         if (is_given(parsed, conflicts[i][0]) && is_given(parsed, conflicts[i][1])) {

@@ -18,7 +18,7 @@ typedef struct options {
     string_list operands;
     uint64_t given; /* a bit for each row of the table of flags */
     string_list inputs, expected, dumps, delegates, settings, shapes, plugin_dirs;
-    string_list allow_dirs, sample_rates, sources, sinks;
+    string_list allow_dirs, sample_rates, sources, sinks, outputs;
     const char *output, *output_dir, *labels, *each, *trace, *weights, *bind;
     int64_t top, runs, threads, queue;
     size_t max_memory;

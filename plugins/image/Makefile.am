@@ -2,7 +2,13 @@ plugin_LTLIBRARIES += lib/gengine/image.la
 lib_gengine_image_la_CPPFLAGS = $(PLUGIN_CPPFLAGS) -I$(srcdir)/plugins/image $(IMAGE_CFLAGS)
 lib_gengine_image_la_LDFLAGS = $(PLUGIN_LDFLAGS)
 lib_gengine_image_la_LIBADD = $(IMAGE_LIBS) -lm
-lib_gengine_image_la_SOURCES = plugins/image/image.h plugins/image/plugin.c
+lib_gengine_image_la_SOURCES = plugins/image/image.h plugins/image/picture.h plugins/image/plugin.c
+
+lib_gengine_image_la_SOURCES += \
+	plugins/image/draw/canvas.c plugins/image/draw/canvas.h plugins/image/draw/masks.c \
+	plugins/image/draw/shapes.c \
+	plugins/image/encode/encoder.c plugins/image/encode/encoder.h \
+	plugins/image/encode/frame_format.c plugins/image/encode/op.c
 
 lib_gengine_image_la_SOURCES += \
 	plugins/image/decode/decoder.c plugins/image/decode/decoder.h plugins/image/decode/exif.c \

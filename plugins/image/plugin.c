@@ -9,6 +9,10 @@ static ge_status init(ge_registry *registry) {
     ge_cpu_features features;
     GE_TRY(ge_cpu_select(registry, &features));
     GE_TRY(image_register_decoder(registry));
+    GE_TRY(image_register_encoder(registry));
+    GE_TRY(image_register_frame_format(registry));
+    GE_TRY(image_register_shapes(registry));
+    GE_TRY(image_register_masks(registry));
     GE_TRY(image_register_maps(registry));
     GE_TRY(image_register_projections(registry));
     GE_TRY(image_register_reader(registry));
@@ -17,4 +21,4 @@ static ge_status init(ge_registry *registry) {
     return GE_OK;
 }
 
-GE_PLUGIN(image, "Decodes pictures.", init);
+GE_PLUGIN(image, "Decodes, warps, draws on and encodes pictures.", init);

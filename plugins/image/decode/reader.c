@@ -1,14 +1,15 @@
 /* The tensor reader, which decodes a picture file for an input or a constant that holds pixels. */
 #include "decoder.h"
 #include "image.h"
+#include "picture.h"
 
-#include <gengine/kit/shape.h>
 #include <strings.h>
 
 typedef struct picture_reader {
     image_decoder decoder; /* first, so that its callback finds the rest */
     ge_graph *graph;
-    const ge_port *port;
+    const ge_tensor *wanted;
+    picture_shape shape; /* what `wanted` says of it */
     ge_value *constant;
 } picture_reader;
 
@@ -29,23 +30,12 @@ static bool allows(int64_t dimension, int64_t size) {
     return dimension < 0 || dimension == size;
 }
 
-/* The channels that a tensor of this shape takes, or 0 if it is not the shape of a picture. */
-static int64_t channels_of(const ge_tensor *wanted) {
-    if (wanted->rank < 3) {
-        return wanted->rank == 2 ? 1 : wanted->rank < 0 ? 3 : 0;
-    }
-    int64_t channels = wanted->shape[wanted->rank - 1];
-    bool is_one_picture = wanted->rank == 3 || (wanted->rank == 4 && allows(wanted->shape[0], 1));
-    return !is_one_picture || channels > 4 ? 0 : channels < 0 ? 3 : channels;
-}
-
 static ge_status allocate_constant(image_decoder *decoder, const int64_t shape[3]) {
     picture_reader *self = (picture_reader *)decoder;
-    const ge_tensor *wanted = &self->port->tensor;
-    int32_t first = wanted->rank == 4;
+    const ge_tensor *wanted = self->wanted;
     /* The port of an input with a default shows that one's shape, which binds no other value. */
-    if (wanted->rank > 0 && !wanted->data &&
-        !(allows(wanted->shape[first], shape[0]) && allows(wanted->shape[first + 1], shape[1]))) {
+    if (!wanted->data &&
+        !(allows(self->shape.height, shape[0]) && allows(self->shape.width, shape[1]))) {
         return image_refuse(decoder, GE_INVALID,
                             "the picture is %" PRId64 " pixels high and %" PRId64 " wide, but %s "
                             "is wanted; resize the file, or call the model from a graph that "
@@ -55,6 +45,7 @@ static ge_status allocate_constant(image_decoder *decoder, const int64_t shape[3
     ge_tensor tensor = {.type = decoder->options.is_16_bit ? GE_UINT16 : GE_UINT8,
                         .rank = wanted->rank < 0 ? 3 : wanted->rank,
                         .shape = {1}};
+    int32_t first = tensor.rank == 4;
     memcpy(tensor.shape + first, shape, (tensor.rank - first) * sizeof *shape);
     self->constant = ge_graph_new_constant(self->graph, "picture", &tensor);
     decoder->pixels = tensor.data;
@@ -64,9 +55,10 @@ static ge_status allocate_constant(image_decoder *decoder, const int64_t shape[3
 static ge_status read_picture(ge_graph *graph, const void *bytes, size_t size,
                               const ge_port *port) {
     const ge_tensor *wanted = &port->tensor;
-    int64_t channels = channels_of(wanted);
+    picture_shape shape;
     /* Models differ in how they scale pixels, and a wrong guess would go unnoticed. */
-    if (!channels || (wanted->type && wanted->type != GE_UINT8 && wanted->type != GE_UINT16)) {
+    if (!picture_shape_of(wanted, &shape) ||
+        (wanted->type && wanted->type != GE_UINT8 && wanted->type != GE_UINT16)) {
         return ge_graph_fail(graph, GE_INVALID,
                              "a picture is read as uint8 [height, width, channels], but %s is "
                              "wanted; call the model from a graph that takes such a picture, and "
@@ -74,6 +66,7 @@ static ge_status read_picture(ge_graph *graph, const void *bytes, size_t size,
                              "as image.Warp can",
                              ge_tensor_text(wanted).text);
     }
+    int64_t channels = shape.channels < 0 ? 3 : shape.channels;
     uint32_t white = wanted->type == GE_UINT16 ? UINT16_MAX : UINT8_MAX;
     picture_reader self = {
         .decoder = {.bytes = bytes,
@@ -84,7 +77,8 @@ static ge_status read_picture(ge_graph *graph, const void *bytes, size_t size,
                                 .background = {white, white, white}},
                     .allocate = allocate_constant},
         .graph = graph,
-        .port = port};
+        .wanted = wanted,
+        .shape = shape};
     ge_status status = image_decode(&self.decoder);
     if (status != GE_OK) {
         return *self.decoder.message ? ge_graph_fail(graph, status, "%s", self.decoder.message)

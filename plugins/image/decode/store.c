@@ -1,5 +1,6 @@
 /* Converts a decoder's pixels to the output's channels and depth, and blends their alpha. */
 #include "decoder.h"
+#include "picture.h"
 
 /* So that each pair of an input's and an output's layout gets a loop of its own. */
 #define SPECIALIZED static inline __attribute__((always_inline))
@@ -46,11 +47,6 @@ SPECIALIZED uint32_t blend(uint32_t sample, uint32_t background, uint32_t alpha,
     return (sample * alpha + background * (opaque - alpha) + opaque / 2) / opaque;
 }
 
-/* ITU-R BT.601, in 16-bit fixed point. */
-SPECIALIZED uint32_t luma(rgba pixel) {
-    return (19595 * pixel.red + 38470 * pixel.green + 7471 * pixel.blue + 32768) >> 16;
-}
-
 static int64_t start_of(const image_decoder *self, pixel_span span) {
     return self->origin + span.x * self->x_stride + span.y * self->y_stride;
 }
@@ -70,7 +66,7 @@ SPECIALIZED void convert(const image_decoder *self, sample_layout layout, const 
             pixel.blue = blend(pixel.blue, options.background[2], pixel.alpha, opaque);
         }
         if (to_grey) {
-            store_sample(output, at, luma(pixel), to_16);
+            store_sample(output, at, picture_luma(pixel.red, pixel.green, pixel.blue), to_16);
         } else {
             store_sample(output, at + red, pixel.red, to_16);
             store_sample(output, at + 1, pixel.green, to_16);
