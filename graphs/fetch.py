@@ -19,6 +19,7 @@ from pathlib import Path
 SILERO = "snakers4/silero-vad/raw/806dcba3f0b5d95282d0889a074954a2f8c6397b"
 DTLN = "breizhn/DTLN/raw/1de1f15a8b5b7e1c44905618ff2ef70ca8277fbc"
 WAKE_WORDS = "esphome/micro-wake-word-models/raw/05b65922cc433c9df13e98e32a7fe520758c837e"
+TFLITE_SUPPORT = "tensorflow/tflite-support/raw/dd3362ea685bb7ab1f7268c81ec567d3b720ae57"
 
 # The path on GitHub, the licence and the SHA-256 of each.
 MODELS = {
@@ -46,6 +47,12 @@ MODELS = {
         f"{DTLN}/pretrained_model/model_2.tflite",
         "MIT",
         "7ae37ec802862d8a65b5cdabfbcbbe22caaf7cd39e79adf574d15837d1520830",
+    ),
+    "ssd_mobilenet_v1.tflite": (
+        f"{TFLITE_SUPPORT}/tensorflow_lite_support/metadata/python/tests/testdata/object_detector"
+        "/ssd_mobilenet_v1.tflite",
+        "Apache-2.0",
+        "e4b118e5e4531945de2e659742c7c590f7536f8d0ed26d135abcfe83b4779d13",
     ),
 }
 

@@ -19,7 +19,7 @@ def fetch(folder, graph):
     return done.returncode, done.stderr
 
 
-@pytest.mark.parametrize("name", ["voice", "voice_stream", "wake_word", "denoise"])
+@pytest.mark.parametrize("name", ["voice", "voice_stream", "wake_word", "denoise", "objects"])
 def test_a_graph_says_how_to_fetch_its_models_and_each_is_listed(name):
     text = (ROOT / f"graphs/{name}.yaml").read_text()
     assert f"#   python3 graphs/fetch.py graphs/{name}.yaml" in text.splitlines()[:3]

@@ -68,7 +68,7 @@ static ge_status write_png(encoding *self) {
         return GE_NO_MEMORY;
     }
     png_init_io(self->png, self->file);
-    /* On photos, libpng's defaults take several times as long to save a few percent. */
+    /* On photos, libpng's defaults take about twice as long to save a tenth. */
     png_set_compression_level(self->png, 2);
     png_set_filter(self->png, PNG_FILTER_TYPE_BASE, PNG_FILTER_PAETH);
     png_set_IHDR(self->png, self->png_info, self->shape.width, self->shape.height,
