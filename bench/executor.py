@@ -82,6 +82,16 @@ def scalar_work(bench: Bench) -> Rows:
             yield [f"{name}, {threads_title(threads)}", *cells, ratio(theirs, ours)]
 
 
+def map_rows(bench: Bench) -> Rows:
+    for width in (1, 64):
+        rows = graphs.write_map(WORK / "map.yaml", width)
+        loop = graphs.write_row_loop(WORK / "while.yaml", width)
+        for threads in THREADS:
+            times = bench.measure(bench.ours(rows, threads), bench.ours(loop, threads))
+            cells = [nanoseconds(time, graphs.ITERATIONS) for time in times]
+            yield [f"float32[{width}], {threads_title(threads)}", *cells, ratio(*times)]
+
+
 def two_threads(bench: Bench) -> Rows:
     cases = [
         ("seven uneven branches", graphs.write_branches(WORK / "branches.yaml")),
@@ -127,6 +137,7 @@ SECTIONS: list[tuple[Callable[[Bench], Rows], str, list[str]]] = [
         ["graph", "gengine", "Taskflow", "oneTBB", "speed-up"],
     ),
     (scalar_work, "Scalar work, in ns", ["work", "gengine", "ONNX Runtime", "speed-up"]),
+    (map_rows, "An Add in a Map and in a While, in ns", ["row", "a row", "an iteration", "ratio"]),
     (two_threads, "A second thread, in µs", ["model", "1 thread", "2 threads", "speed-up"]),
     (bounds, "Ratios of cost", ["comparison", "ratio"]),
 ]

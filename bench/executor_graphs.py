@@ -132,6 +132,23 @@ def write_switch_loop(path: Path) -> Path:
     )
 
 
+def write_map(path: Path, width: int) -> Path:
+    """Adds `x` to each of ITERATIONS rows."""
+    table = {"type": "float32", "shape": [ITERATIONS, width], "value": 1}
+    body = subgraph(["row"], [node("Add", ["row", "x"], "y")])
+    return write_graph(path, [node("Map", ["table"], "y", graph=body)], constants={"table": table})
+
+
+def write_row_loop(path: Path, width: int) -> Path:
+    """ITERATIONS times, adds `x` to one row. It neither picks a row nor keeps the results."""
+    cond = subgraph(["i", "row"], [{"expr": f"i < {ITERATIONS}", "out": "y"}])
+    nodes = [{"expr": "i + 1", "out": "j"}, node("Add", ["row", "x"], "y")]
+    body = subgraph(["i", "row"], nodes) | {"outputs": ["j", "y"]}
+    loop = {"op": "While", "in": [0, "first"], "out": ["count", "y"], "cond": cond, "body": body}
+    first = {"type": "float32", "shape": [width], "value": 1}
+    return write_graph(path, [loop], constants={"first": first})
+
+
 def write_branches(path: Path) -> Path:
     """Seven branches of two ops each, the longest seven times the shortest."""
     nodes = []

@@ -5,29 +5,18 @@ gengine: 1
 
 inputs:
   n: {type: float64, shape: [], default: 100000}
-constants:
-  one:     {type: float64, value: 1}
-  six:     {type: float64, value: 6}
-  ninety:  {type: float64, value: 90}
-  two:     {type: float64, value: 2}
-  four:    {type: float64, value: 4}
-  n945:    {type: float64, value: 945}
 nodes:
-  - {op: Add, in: [n, one], out: end}
-  - {op: Range, in: [one, end, one], out: k}
-  - {op: Call, graph: series, in: [k, two, six], out: from_squares}
-  - {op: Call, graph: series, in: [k, four, ninety], out: from_fourth_powers}
-  - {op: Call, graph: series, in: [k, six, n945], out: from_sixth_powers}
+  - {expr: "range(1, n + 1, 1)", out: k}
+  - {op: Call, graph: series, in: [k, 2, 6], out: from_squares}
+  - {op: Call, graph: series, in: [k, 4, 90], out: from_fourth_powers}
+  - {op: Call, graph: series, in: [k, 6, 945], out: from_sixth_powers}
 outputs: [from_squares, from_fourth_powers, from_sixth_powers]
 
 subgraphs:
-  # pi = (factor * sum(1 / k^power)) ^ (1 / power)
   series:
-    inputs: [k, power, factor]
+    inputs: [k, {power: float64}, factor]
     nodes:
-      - {op: Pow, in: [k, power], out: powers}
-      - {op: Div, in: [factor, powers], out: terms}
+      - {expr: factor / k ** power, out: terms}
       - {op: ReduceSum, in: terms, out: sum, keepdims: 0}
-      - {op: Reciprocal, in: power, out: root}
-      - {op: Pow, in: [sum, root], out: pi}
+      - {expr: sum ** (1 / power), out: pi}
     outputs: [pi]

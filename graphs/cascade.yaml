@@ -9,63 +9,36 @@ gengine: 1
 inputs:
   picture: {type: uint8, shape: [bytes]}
   threshold: {type: float32, shape: [], default: 0.6}
-nodes:
-  - {op: Call, graph: crop, in: picture, out: pixels}
-  - {op: Call, graph: guess, in: pixels, out: first_guess}
-  - {op: ReduceMax, in: first_guess, out: confidence, keepdims: 0}
-  - {op: Less, in: [confidence, threshold], out: used_large}
-  - {op: Partial, graph: look_closer, in: pixels, out: if_unsure}
-  - {op: Partial, graph: accept, in: first_guess, out: if_sure}
-  - {op: Switch, in: [used_large, if_unsure, if_sure], out: choice}
-  - {op: Call, in: choice, out: probabilities}
-outputs: [probabilities, used_large]
-
 constants:
-  short_side: [256, 256]
-  square: [224, 224]
-  zero: [0]
-  one: [1]
-  classes_end: [1001]
-  unit: 1.0
-  score_scale: 0.00390625
   mean: [123.675, 116.28, 103.53]
   deviation: [58.395, 57.12, 57.375]
+nodes:
+  - {op: ImageDecoder, in: picture, out: decoded}
+  - {op: Cast, in: decoded, out: whole, to: float32}
+  - {op: Resize, in: whole, out: resized, axes: [0, 1], sizes: [256, 256],
+     keep_aspect_ratio_policy: not_smaller, mode: linear, antialias: 1}
+  - {op: CenterCropPad, in: resized, out: centre, axes: [0, 1], shape: [224, 224]}
+  - {op: Unsqueeze, in: centre, out: pixels, axes: [0]}
+
+  # The small model is quantised. It takes the pixels as bytes, and its class 0 is "background".
+  - {op: QuantizeLinear, in: [pixels, 1], out: bytes}
+  - {op: Call, graph: small, in: bytes, out: scores, dequantize: true}
+  - {op: Slice, in: scores, out: first_guess, starts: [1], ends: [1001], axes: [1]}
+  - {op: ReduceMax, in: first_guess, out: confidence, keepdims: 0}
+  - {expr: confidence < threshold, out: used_large}
+  - op: If
+    in: used_large
+    out: probabilities
+    then:
+      nodes:
+        - {expr: (pixels - mean) / deviation, out: normal}
+        - {op: Transpose, in: normal, out: planes, perm: [0, 3, 1, 2]}
+        - {op: Call, graph: large, in: planes, out: logits}
+        - {op: Softmax, in: logits, out: second_guess}
+      outputs: [second_guess]
+    else: {outputs: [first_guess]}
+outputs: [probabilities, used_large]
 
 subgraphs:
   small: {import: mobilenet_v2_1.0_224_quant.tflite}
   large: {import: resnet50.onnx}
-
-  crop:
-    inputs: [file]
-    nodes:
-      - {op: ImageDecoder, in: file, out: decoded}
-      - {op: Cast, in: decoded, out: whole, to: float32}
-      - {op: Resize, in: [whole, ~, ~, short_side], out: resized, axes: [0, 1],
-         keep_aspect_ratio_policy: not_smaller, mode: linear, antialias: 1}
-      - {op: CenterCropPad, in: [resized, square], out: centre, axes: [0, 1]}
-      - {op: Unsqueeze, in: [centre, zero], out: pixels}
-    outputs: [pixels]
-
-  # The small model takes bytes and gives bytes, and its class 0 is "background".
-  guess:
-    inputs: [pixels]
-    nodes:
-      - {op: QuantizeLinear, in: [pixels, unit], out: bytes}
-      - {op: Call, graph: small, in: bytes, out: scores}
-      - {op: Slice, in: [scores, one, classes_end, one], out: classes}
-      - {op: DequantizeLinear, in: [classes, score_scale], out: probabilities}
-    outputs: [probabilities]
-
-  accept:
-    inputs: [probabilities]
-    outputs: [probabilities]
-
-  look_closer:
-    inputs: [pixels]
-    nodes:
-      - {op: Sub, in: [pixels, mean], out: centred}
-      - {op: Div, in: [centred, deviation], out: normal}
-      - {op: Transpose, in: normal, out: planes, perm: [0, 3, 1, 2]}
-      - {op: Call, graph: large, in: planes, out: logits}
-      - {op: Softmax, in: logits, out: probabilities}
-    outputs: [probabilities]

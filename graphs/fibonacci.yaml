@@ -5,7 +5,6 @@ gengine: 1
 
 inputs:
   n: {type: int64, shape: []}
-constants: {one: 1, two: 2}
 nodes:
   - {op: Call, graph: fib, in: n, out: result}
 outputs: [result]
@@ -14,23 +13,17 @@ subgraphs:
   fib:
     inputs: [n]
     nodes:
-      - {op: Less, in: [n, two], out: is_small}
-      - {op: Partial, graph: itself, in: n, out: base}
-      - {op: Partial, graph: sum_of_two, in: n, out: recursion}
-      - {op: Switch, in: [is_small, base, recursion], out: chosen}
-      - {op: Call, in: chosen, out: result}
+      - {expr: n < 2, out: is_small}
+      - op: If
+        in: is_small
+        out: result
+        then: {outputs: [n]}
+        else:
+          nodes:
+            - {expr: n - 1, out: n1}
+            - {expr: n - 2, out: n2}
+            - {op: Call, graph: fib, in: n1, out: fib1}
+            - {op: Call, graph: fib, in: n2, out: fib2}
+            - {expr: fib1 + fib2, out: sum}
+          outputs: [sum]
     outputs: [result]
-
-  itself:
-    inputs: [n]
-    outputs: [n]
-
-  sum_of_two:
-    inputs: [n]
-    nodes:
-      - {op: Sub, in: [n, one], out: n1}
-      - {op: Sub, in: [n, two], out: n2}
-      - {op: Call, graph: fib, in: n1, out: fib1}
-      - {op: Call, graph: fib, in: n2, out: fib2}
-      - {op: Add, in: [fib1, fib2], out: sum}
-    outputs: [sum]

@@ -76,12 +76,9 @@ nodes:
 outputs: [probabilities]
 
 constants:
-  short_side: {type: int64, value: [235, 235]}
-  crop:       {type: int64, value: [224, 224]}
-  batch:      {type: int64, value: [1, 3, 224, 224]}
   # ImageNet's mean and deviation of red, green and blue, from 0 to 255.
-  mean:       {type: float32, value: [123.675, 116.28, 103.53]}
-  deviation:  {type: float32, value: [58.395, 57.12, 57.375]}
+  mean:      [123.675, 116.28, 103.53]
+  deviation: [58.395, 57.12, 57.375]
 
 subgraphs:
   # As the weights expect: a bicubic resize of the short side to 235, then the central 224 x 224.
@@ -90,14 +87,13 @@ subgraphs:
     nodes:
       - {op: ImageDecoder, in: file, out: pixels}
       - {op: Cast, in: pixels, out: large, to: float32}
-      - {op: Resize, in: [large, ~, ~, short_side], out: small, axes: [0, 1],
+      - {op: Resize, in: large, out: small, axes: [0, 1], sizes: [235, 235],
          keep_aspect_ratio_policy: not_smaller,
          mode: cubic, cubic_coeff_a: -0.5, antialias: 1, exclude_outside: 1}
-      - {op: CenterCropPad, in: [small, crop], out: square, axes: [0, 1]}
-      - {op: Sub, in: [square, mean], out: centred}
-      - {op: Div, in: [centred, deviation], out: normal}
+      - {op: CenterCropPad, in: small, out: square, axes: [0, 1], shape: [224, 224]}
+      - {expr: (square - mean) / deviation, out: normal}
       - {op: Transpose, in: normal, out: planes, perm: [2, 0, 1]}
-      - {op: Reshape, in: [planes, batch], out: image}
+      - {op: Unsqueeze, in: planes, out: image, axes: [0]}
     outputs: [image]
 
   # The residual block. Each convolution has its weights (w), and the scale (s), bias (b), mean (m)
@@ -110,8 +106,7 @@ subgraphs:
       - {op: Relu, in: normal1, out: active}
       - {op: Conv, in: [active, w2], out: conv2, pads: [1, 1, 1, 1]}
       - {op: BatchNormalization, in: [conv2, s2, b2, m2, v2], out: normal2}
-      - {op: Add, in: [normal2, x], out: sum}
-      - {op: Relu, in: sum, out: y}
+      - {expr: relu(normal2 + x), out: y}
     outputs: [y]
 
   # The same at half the height and width, so the shortcut needs a convolution too.
@@ -125,6 +120,5 @@ subgraphs:
       - {op: BatchNormalization, in: [conv2, s2, b2, m2, v2], out: normal2}
       - {op: Conv, in: [x, w3], out: conv3, strides: [2, 2]}
       - {op: BatchNormalization, in: [conv3, s3, b3, m3, v3], out: shortcut}
-      - {op: Add, in: [normal2, shortcut], out: sum}
-      - {op: Relu, in: sum, out: y}
+      - {expr: relu(normal2 + shortcut), out: y}
     outputs: [y]

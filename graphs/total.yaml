@@ -8,5 +8,5 @@ state:
   total: {type: float32, value: 0, next: sum}   # in the next run it holds `sum`
 nodes:
   - {op: ReduceSum, in: x, out: part, keepdims: 0}
-  - {op: Add, in: [total, part], out: sum}
+  - {expr: total + part, out: sum}
 outputs: [sum]

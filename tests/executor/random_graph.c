@@ -1,4 +1,4 @@
-/* Writes seeded random graphs of the test ops, with branches, loops, mutual recursion and state. */
+/* Writes seeded random graphs of the test ops, with branches, loops, recursion, Map and state. */
 #include "fixture.h"
 
 #include <stdio.h>
@@ -116,6 +116,26 @@ static void write_loop_call(writer *self) {
     self->count += 3;
 }
 
+/* A Map whose body calls one of a family of subgraphs or, without one, has only a kernel. */
+static void write_map(writer *self, const char *family, int32_t members) {
+    int32_t id = self->count;
+    int32_t rows = below(self, 4) ? below(self, 5) : 40 * !family;
+    int32_t width = below(self, 2) ? 3 : 50;
+    fprintf(self->text, "{op: test.Mix, in: v%d, out: flat%d, length: %d},\n", pick(self), id,
+            rows * width);
+    fprintf(self->text, "{op: Reshape, in: [flat%d, [%d, %d]], out: table%d, allowzero: 1},\n", id,
+            rows, width, id);
+    fprintf(self->text, "{op: Map, in: table%d, out: stack%d, graph: {inputs: row, nodes: [\n", id,
+            id);
+    if (family) {
+        fprintf(self->text, "{op: Call, graph: %s%d, in: [n, row, v%d], out: [a, b]},\n", family,
+                below(self, members), pick(self));
+    }
+    fprintf(self->text, "{op: test.Mix, in: [%s, v%d], out: r, length: %d}], outputs: r}},\n",
+            family ? "a, b" : "row", pick(self), below(self, 2) ? 2 : 40);
+    fprintf(self->text, "{op: test.Mix, in: stack%d, out: v%d},\n", id, self->count++);
+}
+
 /* Calls one of the stages, which have state: plainly, or as a branch beside another graph. */
 static void write_stage_call(writer *self) {
     int32_t id = self->count;
@@ -151,6 +171,8 @@ static void write_subgraph(writer *self, const char *family, int32_t index, int3
         write_kernels(self, 5);
         if (i < choices) {
             write_choice(self);
+        } else if (below(self, 3) == 0) {
+            write_map(self, NULL, 0);
         }
     }
     if (choices > 0 && below(self, 2)) {
@@ -229,6 +251,8 @@ static void write_main_node(writer *self, bool has_control_flow) {
         write_loop_call(self);
     } else if (self->has_state && (kind == 2 || kind == 3)) {
         write_stage_call(self);
+    } else if (kind == 4) {
+        write_map(self, below(self, 2) ? "plain" : "recursive", PLAIN);
     } else {
         write_kernel(self, has_control_flow);
     }

@@ -75,6 +75,10 @@ Test(replay, yaml) {
     replay("yaml");
 }
 
+Test(replay, expression) {
+    replay("expression");
+}
+
 Test(replay, onnx) {
     replay("onnx");
 }

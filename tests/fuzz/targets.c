@@ -173,16 +173,37 @@ static ge_status run_picture(fuzz_target *self, const uint8_t *bytes, size_t siz
     return run_on(self, yaml, length, &file);
 }
 
+/* The bytes are the text of an `expr`. Each that YAML would not pass on as it is gets an escape. */
+static ge_status run_expression(fuzz_target *self, const uint8_t *bytes, size_t size) {
+    char *yaml = NULL;
+    size_t length = 0;
+    FILE *text = open_memstream(&yaml, &length);
+    require(text != NULL, "no memory for this input");
+    fputs("{gengine: 1, outputs: y, constants: {a b: 0.5}, inputs: {x: {type: float32, shape: [k]},"
+          "n: {type: int64, shape: []}, flag: {type: bool, shape: []}}, nodes: [{out: y, expr: \"",
+          text);
+    for (size_t i = 0; i < size; i++) {
+        bool is_plain = bytes[i] >= ' ' && bytes[i] <= '~' && bytes[i] != '"' && bytes[i] != '\\';
+        fprintf(text, is_plain ? "%c" : "\\x%02x", bytes[i]);
+    }
+    fputs("\"}]}", text);
+    require(fclose(text) == 0, "no memory for this input");
+    ge_status status = run_model(self, yaml, length, NULL);
+    free(yaml);
+    return status;
+}
+
 ge_status fuzz_run(fuzz_target *self, const uint8_t *bytes, size_t size) {
     size_t before = self->allocator.bytes;
     self->error.message[0] = '\0';
     bool refuses = self->injects_faults && size % 7 == 0;
     self->allocator.refuse_from = self->allocator.requests + size / 7 % 64;
     self->allocator.refuse_to = refuses ? self->allocator.refuse_from + 1 : 0;
-    ge_status status = strstr("yaml onnx tflite", self->name) ? run_model(self, bytes, size, NULL)
-                       : strcmp(self->name, "picture") == 0   ? run_picture(self, bytes, size)
-                       : strcmp(self->name, "frames") == 0    ? run_source(self, bytes, size)
-                                                              : run_through_pipe(self, bytes, size);
+    ge_status status = strstr("yaml onnx tflite", self->name)  ? run_model(self, bytes, size, NULL)
+                       : strcmp(self->name, "expression") == 0 ? run_expression(self, bytes, size)
+                       : strcmp(self->name, "picture") == 0    ? run_picture(self, bytes, size)
+                       : strcmp(self->name, "frames") == 0     ? run_source(self, bytes, size)
+                                                           : run_through_pipe(self, bytes, size);
     require(status == GE_OK || self->error.message[0], "a failure has no message");
     require(self->allocator.bytes == before, "memory has leaked");
     return status;

@@ -8,7 +8,7 @@
 enum { FUZZ_MOST_BYTES = 65536 };
 
 typedef struct fuzz_target {
-    const char *name;    /* yaml, onnx, tflite, npy, safetensors, wav, picture or frames */
+    const char *name;    /* of a folder in cases/ */
     bool injects_faults; /* an allocation fails for one input in seven */
     counting_allocator allocator;
     ge_engine *engine;

@@ -9,6 +9,7 @@ from harness import ROOT, gengine
 
 SCHEMA = json.loads((ROOT / "graphs/schema.json").read_text())
 VALIDATOR = jsonschema.Draft7Validator(SCHEMA)
+SHORT_FORMS = ROOT / "tests/fuzz/cases/yaml/good-short-forms"
 GRAPHS = sorted([*ROOT.glob("graphs/*.yaml"), *ROOT.glob("tests/compatibility/v1/graphs/*.yaml")])
 
 
@@ -16,13 +17,14 @@ def test_the_schema_is_one():
     VALIDATOR.check_schema(SCHEMA)
 
 
-@pytest.mark.parametrize("path", GRAPHS, ids=lambda path: path.name)
+@pytest.mark.parametrize("path", [*GRAPHS, SHORT_FORMS], ids=lambda path: path.name)
 def test_shipped_graphs_fit(path):
     VALIDATOR.validate(yaml.safe_load(path.read_bytes()))
 
 
-def test_converted_graphs_fit(tmp_path):
-    gengine("convert", ROOT / "graphs/digits.yaml", "-o", tmp_path / "converted.yaml")
+@pytest.mark.parametrize("path", [ROOT / "graphs/digits.yaml", SHORT_FORMS], ids=lambda p: p.name)
+def test_converted_graphs_fit(tmp_path, path):
+    gengine("convert", path, "-o", tmp_path / "converted.yaml")
     VALIDATOR.validate(yaml.safe_load((tmp_path / "converted.yaml").read_text()))
 
 
@@ -32,6 +34,11 @@ def test_converted_graphs_fit(tmp_path):
         {"gengine": 2},
         {"node": []},
         {"nodes": [{"in": "x", "out": "y"}]},
+        {"nodes": [{"expr": "x"}]},
+        {"nodes": [{"expr": "x", "in": "x", "out": "y"}]},
+        {"nodes": [{"op": "Add", "in": ["x", ["x"]], "out": "y"}]},
+        {"nodes": [{"op": "If", "in": True, "then": {"outputs": "x"}, "out": "y"}]},
+        {"nodes": [{"op": "Map", "in": "x", "graph": {"inputs": "v"}, "out": "y"}]},
         {"inputs": {"x": {"type": "float"}}},
         {"inputs": {"x": {"type": "int8", "shape": [-2]}}},
         {"constants": {"c": {"type": "int8"}}},

@@ -145,7 +145,11 @@ def test_batches_single_maps_and_empty_operands(tmp_path):
         ((one, maps[:0]), {"size": size}, np.zeros((0, 8, 16, 2))),
         ((pictures[:0], maps[:0]), {"size": size}, np.zeros((0, 8, 16, 2))),
         ((one, maps), {"size": [0, 4]}, np.zeros((10, 0, 4, 2))),
-        ((one[:0], maps), {"size": size, "border": "reflect", "fill": 7}, np.full((10, 8, 16, 2), 7)),
+        (
+            (one[:0], maps),
+            {"size": size, "border": "reflect", "fill": 7},
+            np.full((10, 8, 16, 2), 7),
+        ),
     ]
     for label, index, got in run_nodes(tmp_path, OP, [case[:2] for case in cases]):
         assert_within(got, cases[index][2], ROUNDING, label)
@@ -191,7 +195,9 @@ def test_a_mask_takes_its_size_from_a_picture_of_any_shape(tmp_path):
 
 def test_the_tuned_kernel_is_chosen(tmp_path):
     node = ((np.zeros((4, 4, 3), np.uint8), IDENTITY), {"size": [2, 2]})
-    assert "image.warp" in gengine("inspect", write_nodes(tmp_path, OP, [node])[0], "--nodes").stdout
+    assert (
+        "image.warp" in gengine("inspect", write_nodes(tmp_path, OP, [node])[0], "--nodes").stdout
+    )
 
 
 @pytest.mark.parametrize(

@@ -63,7 +63,7 @@ static ge_status spell_out_if(ge_node_reader *node) {
     }
     for (int i = 0; i < 2; i++) {
         const ge_body *body = branches[i];
-        if (node->inputs.count - 1 > count_declared(body)) {
+        if (body->captures.count > 0 && node->inputs.count - 1 > count_declared(body)) {
             return fail_count(node, body, node->inputs.count - 1);
         }
         GE_TRY(move_captures_first(node, body));
