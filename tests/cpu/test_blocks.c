@@ -91,6 +91,22 @@ Test(blocks, channels_last_padding_joins_a_convolution_if_it_is_zeros_around_the
     }
 }
 
+Test(blocks, a_shortcut_that_gains_channels_of_zeros_needs_no_pad_beside_a_pointwise_layer) {
+    for (uint64_t seed = 0; seed < 32; seed++, test_release()) {
+        test_net net = {.seed = seed, .unknown_axes = seed % 3 == 0};
+        int64_t channels = ONE_OF(&net, 3, 16, 24, 70), added = ONE_OF(&net, 1, 4, 16, 150);
+        int64_t before = seed % 8 == 6, kernel = seed % 8 == 7 ? 3 : 1, side = ONE_OF(&net, 2, 19);
+        const char *x = test_net_input(&net, 1, SHAPE(2, channels, side, side));
+        x = net_conv(&net, x, channels, channels, 3, 1, 1);
+        const char *y = seed % 2 ? net_conv(&net, x, channels, channels, 3, 1, channels) : x;
+        y = net_conv(&net, y, channels, channels + added, kernel, 1, 1);
+        const char *widths = net_ints(&net, SHAPE(0, before, 0, 0, 0, added - before, 0, 0));
+        y = add(&net, test_net_node(&net, "Pad", NAMES(x, widths), NULL), y);
+        ASSERT_RAN(net_check(&net, net_activation(&net, y, channels + added)), "Pad",
+                   seed % 8 >= 6);
+    }
+}
+
 Test(blocks, a_value_that_is_also_an_output_survives) {
     for (size_t kept = 0; kept < 5; kept++, test_release()) {
         test_net net = {0};

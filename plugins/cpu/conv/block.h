@@ -17,10 +17,12 @@ enum { CPU_FIRST, CPU_MIDDLE, CPU_LAST, CPU_LAYERS };
 /* The operands. Those of layer `i` are at CPU_WEIGHTS + i and so on. */
 enum {
     CPU_IMAGE,
-    CPU_RESIDUAL, /* added before the activation of the final layer, a CPU_CONV */
-    CPU_GATE,     /* [images, 1, 1, channels], which multiplies a lone pointwise layer's input */
-    CPU_CONCAT,   /* the output so far, if this block fills some channels of a Concat */
-    CPU_WEIGHTS,  /* ONNX's for a CPU_CONV, and [taps, channels] for a depthwise layer */
+    /* Added before the activation of the final layer, a CPU_CONV. If that is pointwise, it may have
+     * fewer channels than the output, and zeros stand for the rest. */
+    CPU_RESIDUAL,
+    CPU_GATE,    /* [images, 1, 1, channels], which multiplies a lone pointwise layer's input */
+    CPU_CONCAT,  /* the output so far, if this block fills some channels of a Concat */
+    CPU_WEIGHTS, /* ONNX's for a CPU_CONV, and [taps, channels] for a depthwise layer */
     CPU_BIAS = CPU_WEIGHTS + CPU_LAYERS,
     CPU_SLOPES = CPU_BIAS + CPU_LAYERS,
     CPU_OPERANDS = CPU_SLOPES + CPU_LAYERS

@@ -134,9 +134,10 @@ static cpu_layer_args args_of(const ge_call *call, int index) {
                            .epilogue = {.bias = cpu_optional_data(call->in[CPU_BIAS + index]),
                                         .activation = state->block.activations[index]}};
     args.epilogue.activation.slopes = cpu_optional_data(call->in[CPU_SLOPES + index]);
-    if (index == cpu_block_final(params)) {
-        args.epilogue.residual = cpu_optional_data(call->in[CPU_RESIDUAL]);
-        args.epilogue.residual_stride = params->layers[index].filters;
+    const ge_tensor *residual = call->in[CPU_RESIDUAL];
+    if (residual && index == cpu_block_final(params)) {
+        args.epilogue.residual = residual->data;
+        args.epilogue.residual_stride = residual->shape[residual->rank - 1];
     }
     return args;
 }
@@ -228,7 +229,8 @@ static ge_status prepare(ge_call *call, ge_setup *setup) {
     }
     if (params.concat_channels) {
         ge_call_alias(call, GE_ALIAS_IN_PLACE, CPU_CONCAT, 0, 0);
-    } else if (block->operands[CPU_RESIDUAL] != block->operands[CPU_IMAGE]) {
+    } else if (call->in[CPU_RESIDUAL] && ge_same_shape(call->in[CPU_RESIDUAL], call->out[0]) &&
+               block->operands[CPU_RESIDUAL] != block->operands[CPU_IMAGE]) {
         ge_call_alias(call, GE_ALIAS_IN_PLACE, CPU_RESIDUAL, 0, 0);
     }
     return plan_block(call, &params, images, plan, setup);

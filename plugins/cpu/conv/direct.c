@@ -233,6 +233,24 @@ static const float *read_weights(const cpu_direct *plan, const cpu_layer_args *a
     return plan->gates_weights ? scratch : args->weights;
 }
 
+/* Fits a GEMM from `filter` on to a residual of fewer channels than the layer has filters. It keeps
+ * the panels that the residual covers. If there are none, C starts as what is left and zeros. */
+static void fit_to_residual(const cpu_kernels *kernels, cpu_gemm *gemm, int64_t filter) {
+    cpu_epilogue *epilogue = &gemm->epilogue;
+    int64_t left = epilogue->residual_stride - filter, panel = kernels->gemm->nr;
+    if (left <= 0) {
+        epilogue->residual = NULL;
+    } else if (left >= panel) {
+        gemm->columns = left - left % panel;
+    } else {
+        gemm->columns = ge_min(gemm->columns, panel);
+        kernels->channelwise->widen(gemm->rows, left, epilogue->residual, epilogue->residual_stride,
+                                    gemm->columns, gemm->c, gemm->c_stride);
+        epilogue->residual = gemm->c;
+        epilogue->residual_stride = gemm->c_stride;
+    }
+}
+
 void cpu_direct_run(const ge_call *call, const cpu_direct *plan, const cpu_layer_args *args,
                     ge_range rows, ge_range filters, float *scratch) {
     const cpu_layer *layer = &plan->layer;
@@ -262,6 +280,9 @@ void cpu_direct_run(const ge_call *call, const cpu_direct *plan, const cpu_layer
             gemm.c = args->out + chunk.first * width * gemm.c_stride + (filter - filters.first);
             gemm.epilogue =
                 cpu_epilogue_at(&args->epilogue, chunk.first * width, filter - filters.first);
+            if (gemm.epilogue.residual && filter + gemm.columns > gemm.epilogue.residual_stride) {
+                fit_to_residual(plan->kernels, &gemm, filter);
+            }
             bool may_skip = args->skips_zeros && plan->sparse_floats;
             cpu_gemm_in_chunks(call, plan->kernels, &gemm, may_skip ? scratch : NULL);
             if (layer->groups > 1 && ge_call_cancelled(call)) {

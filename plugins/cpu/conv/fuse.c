@@ -35,6 +35,41 @@ static ge_value *per_channel(ge_graph *graph, ge_value *value, const ge_tensor *
     return cpu_emit_with_list(graph, "Reshape", value, 1, &channels);
 }
 
+/* The widths of a Pad with zeros, on the spatial axes of a channels-last image or else after its
+ * channels. NULL for any other node. */
+static const int64_t *read_zero_padding(const ge_node *pad, int64_t rank, bool of_channels) {
+    const ge_value *widths = ge_node_input(pad, 1), *filler = ge_node_input(pad, 2);
+    const float *number = ge_value_is_constant(filler) ? ge_value_data(filler) : NULL;
+    if (!ge_value_is_constant(widths) || ge_tensor_count(ge_value_tensor(widths)) != 2 * rank ||
+        ge_node_input(pad, 3) || strcmp(ge_node_string(pad, "mode"), "constant") != 0 ||
+        (filler && (!number || *number != 0))) {
+        return NULL;
+    }
+    const int64_t *list = ge_value_data(widths);
+    for (int64_t i = 0; list && i < 2 * rank; i++) {
+        bool may_pad = of_channels ? i == 2 * rank - 1 : i % rank != 0 && i % rank != rank - 1;
+        if (list[i] < 0 || list[i] > (!may_pad ? 0 : of_channels ? INT32_MAX : MAX_PADDING)) {
+            return NULL;
+        }
+    }
+    return list;
+}
+
+static int64_t channels_of(const ge_value *value) {
+    const ge_tensor *tensor = ge_value_tensor(value);
+    return ge_dimension(tensor, tensor->rank - 1);
+}
+
+/* Where a network widens, its shortcut may be padded with channels of zeros, as in BlazeFace. */
+static ge_value *without_zero_channels(const cpu_block *block, ge_value *shortcut) {
+    const cpu_layer *layer = &block->params.layers[cpu_block_final(&block->params)];
+    const ge_node *pad = ge_produced_by(shortcut, "Pad");
+    bool fits = cpu_layer_is_pointwise(layer) && layer->groups == 1 &&
+                read_zero_padding(pad, block->params.rank, true) &&
+                channels_of(ge_node_input(pad, 0)) > 0;
+    return fits ? ge_node_input(pad, 0) : shortcut;
+}
+
 /* The next two fuse the node that reads `y` into the block, and return that node's output. If they
  * cannot, they return `y`. */
 
@@ -52,7 +87,7 @@ static ge_value *absorb_sum(ge_graph *graph, cpu_block *block, ge_value *y) {
         *bias = *bias ? GE_EMIT(graph, "Add", *bias, list) : list;
     } else if (kind == CPU_CONV && !block->operands[CPU_RESIDUAL] &&
                ge_same_shape(ge_value_tensor(term), ge_value_tensor(y))) {
-        block->operands[CPU_RESIDUAL] = term;
+        block->operands[CPU_RESIDUAL] = without_zero_channels(block, term);
     } else {
         return y;
     }
@@ -92,25 +127,6 @@ static bool gates(const ge_value *gate, const ge_value *image) {
            ge_same_dimension(g->shape[g->rank - 1], x->shape[x->rank - 1]);
 }
 
-/* The widths of a Pad with zeros on the spatial axes of a channels-last image; or else NULL. */
-static const int64_t *read_zero_padding(const ge_node *pad, int64_t rank) {
-    const ge_value *widths = ge_node_input(pad, 1), *filler = ge_node_input(pad, 2);
-    const float *number = ge_value_is_constant(filler) ? ge_value_data(filler) : NULL;
-    if (!ge_value_is_constant(widths) || ge_tensor_count(ge_value_tensor(widths)) != 2 * rank ||
-        ge_node_input(pad, 3) || strcmp(ge_node_string(pad, "mode"), "constant") != 0 ||
-        (filler && (!number || *number != 0))) {
-        return NULL;
-    }
-    const int64_t *list = ge_value_data(widths);
-    for (int64_t i = 0; list && i < 2 * rank; i++) {
-        bool is_spatial = i % rank != 0 && i % rank != rank - 1;
-        if (list[i] < 0 || list[i] > (is_spatial ? MAX_PADDING : 0)) {
-            return NULL;
-        }
-    }
-    return list;
-}
-
 ge_status cpu_fuse_conv_padding(ge_graph *graph, const ge_node *node, const void *data) {
     (void)data;
     cpu_block block;
@@ -118,7 +134,7 @@ ge_status cpu_fuse_conv_padding(ge_graph *graph, const ge_node *node, const void
     int64_t rank = block.params.rank;
     cpu_layer *layer = &block.params.layers[cpu_block_final(&block.params)];
     const ge_node *pad = ge_produced_by(block.operands[CPU_IMAGE], "Pad");
-    const int64_t *widths = read_zero_padding(pad, rank);
+    const int64_t *widths = read_zero_padding(pad, rank, false);
     if (!widths || layer->kind > CPU_DEPTHWISE || layer->padding != CPU_PADS_EXPLICIT) {
         return GE_OK;
     }
@@ -227,11 +243,6 @@ ge_status cpu_fuse_block(ge_graph *graph, const ge_node *node, const void *data)
         ge_graph_replace(graph, mean, ge_node_output(fused, 1));
     }
     return ge_graph_status(graph);
-}
-
-static int64_t channels_of(const ge_value *value) {
-    const ge_tensor *tensor = ge_value_tensor(value);
-    return ge_dimension(tensor, tensor->rank - 1);
 }
 
 /* Blocks write their channels of one buffer in turn, each taking it over from the one before. */

@@ -58,7 +58,7 @@ typedef struct cpu_layer_args {
     const float *gate; /* NULL, or a factor for each input channel of each image */
     float *out;
     int64_t out_stride;
-    cpu_epilogue epilogue;
+    cpu_epilogue epilogue; /* the stride of its residual is also that one's channels */
 } cpu_layer_args;
 
 #endif

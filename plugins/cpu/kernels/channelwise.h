@@ -47,6 +47,9 @@ typedef struct cpu_channelwise_kernels {
     /* The same for each row, which is whole vectors. */
     void (*scale_rows)(int64_t rows, int64_t columns, const float *in, const float *factors,
                        float *out);
+    /* Copies a matrix, and fills each row with zeros up to `width`. */
+    void (*widen)(int64_t rows, int64_t columns, const float *in, int64_t in_stride, int64_t width,
+                  float *out, int64_t out_stride);
     /* Interpolates a dense row of pixels at each of `count` places. */
     void (*lerp)(int64_t count, const cpu_lerp *places, int64_t channels, const float *in,
                  float *out);

@@ -121,6 +121,17 @@ static void check_scaling(const cpu_channelwise_kernels *kernels, int64_t rows, 
     }
 }
 
+static void check_widening(const cpu_channelwise_kernels *kernels, int64_t rows, int64_t columns,
+                           const float *x) {
+    int64_t kept = check_between(1, columns), width = kept + check_between(0, 20);
+    float *got = check_bytes(rows * width * sizeof *got), *want = check_floats(rows * width, 0);
+    for (int64_t i = 0; i < rows * width; i++) {
+        want[i] = i % width < kept ? x[i / width * columns + i % width] : 0;
+    }
+    kernels->widen(rows, kept, x, columns, width, got, width);
+    check_close(got, want, rows * width, 0);
+}
+
 static void check_lerp(const cpu_channelwise_kernels *kernels, int64_t rows, int64_t columns,
                        const float *x) {
     const cpu_lerp places[] = {{(int32_t)rows - 1, 0}, {0, rows > 1 ? 0.25F : 0}};
@@ -141,6 +152,7 @@ void check_columns(const cpu_kernels *table) {
         x[check_between(0, rows * columns - 1)] = NAN;
         check_reductions(table->channelwise, rows, columns, x);
         check_scaling(table->channelwise, rows, columns, x);
+        check_widening(table->channelwise, rows, columns, x);
         check_lerp(table->channelwise, rows, columns, x);
     }
 }

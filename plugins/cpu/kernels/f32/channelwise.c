@@ -350,6 +350,19 @@ static void scale_rows(int64_t rows, int64_t columns, const float *in, const flo
     }
 }
 
+static void widen(int64_t rows, int64_t columns, const float *in, int64_t in_stride, int64_t width,
+                  float *out, int64_t out_stride) {
+    for (int64_t j = 0; j < width; j += VEC_LANES) {
+        /* The last vector steps back to fit, since a store of some lanes can be slow. */
+        int64_t at = ge_max(ge_min(j, width - VEC_LANES), 0);
+        vec_tail read = vec_tail_within(columns - at), written = vec_tail_within(width - at);
+        for (int64_t row = 0; row < rows; row++) {
+            vec x = vec_load_tail(in + row * in_stride + ge_min(at, columns), read);
+            vec_store_tail(out + row * out_stride + at, x, written);
+        }
+    }
+}
+
 static void lerp(int64_t count, const cpu_lerp *places, int64_t channels, const float *in,
                  float *out) {
     for (int64_t i = 0; i < count; i++, out += channels) {
@@ -369,5 +382,9 @@ static void lerp(int64_t count, const cpu_lerp *places, int64_t channels, const 
     }
 }
 
-const cpu_channelwise_kernels CPU_GROUP(channelwise) = {
-    .slide = slide, .reduce = reduce, .scale = scale, .scale_rows = scale_rows, .lerp = lerp};
+const cpu_channelwise_kernels CPU_GROUP(channelwise) = {.slide = slide,
+                                                        .reduce = reduce,
+                                                        .scale = scale,
+                                                        .scale_rows = scale_rows,
+                                                        .widen = widen,
+                                                        .lerp = lerp};
