@@ -78,12 +78,14 @@ def suppress(offsets: Array, logits: Array) -> Iterator[Array]:
 
 class FaceMesh:
     def __init__(self, models: Path, threads: int = 1) -> None:
-        cv2.setNumThreads(threads)
+        self.threads = threads
         detector = models / "face_detection_short_range.tflite"
         self.detector = Network(detector, threads, -1, cv2.BORDER_CONSTANT)
         self.mesh = Network(models / "face_landmark.tflite", threads, 0, cv2.BORDER_REPLICATE)
 
     def __call__(self, picture: Array) -> Array:
+        if cv2.getNumThreads() != self.threads:
+            cv2.setNumThreads(self.threads)
         height, width = picture.shape[:2]
         letterbox = square(width / 2, height / 2, max(width, height), 0, 128)
         offsets, logits = self.detector(picture, letterbox)
