@@ -126,6 +126,20 @@ def fetch(target: Path, server: str) -> None:
     print(f"{target}: {licence}, from {source}", file=sys.stderr)
 
 
+def imported_models(graph: Path, seen: set[Path]) -> list[Path]:
+    """Its own, and those of the graph files that it imports."""
+    seen.add(graph.resolve())
+    text = re.sub(r"#.*", "", graph.read_text("utf-8"))
+    models = []
+    for name in re.findall(r"""\bimport["']?: *["']?([\w./-]+)""", text):
+        path = graph.parent / name
+        if path.suffix not in (".yaml", ".yml", ".json"):
+            models.append(path)
+        elif path.resolve() not in seen:
+            models += imported_models(path, seen)
+    return models
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("graphs", nargs="+", type=Path, metavar="GRAPH")
@@ -133,11 +147,11 @@ def main() -> None:
     options = parser.parse_args()
     try:
         for graph in options.graphs:
-            names = re.findall(r"^[^#\n]*\bimport: *([\w.-]+)", graph.read_text("utf-8"), re.M)
-            if not names:
+            models = imported_models(graph, set())
+            if not models:
                 sys.exit(f"{graph} imports no model")
-            for name in names:
-                fetch(graph.with_name(name), options.server)
+            for model in models:
+                fetch(model, options.server)
     except (OSError, UnicodeError) as error:
         sys.exit(str(error))
 

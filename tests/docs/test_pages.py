@@ -12,6 +12,7 @@ A page runs from top to bottom in a folder of its own, which has graphs/ and exa
 """
 
 import re
+import runpy
 import shutil
 import subprocess
 import sys
@@ -58,6 +59,11 @@ def run(command, folder, environment, expected=""):
 def test_the_examples_do_what_the_page_says(page, tmp_path, installed, request):
     for folder in ("graphs", "examples"):
         shutil.copytree(ROOT / folder, tmp_path / folder)
+    if page.name == "tutorial.md":
+        request.getfixturevalue("mediapipe_models")  # so that fetch.py finds its wheel
+        shutil.copy(
+            runpy.run_path(ROOT / "bench/face_scenes.py")["PORTRAIT"], tmp_path / "photo.jpg"
+        )
     environment = installed.environment
     doctests = ""
     for source, language, text in BLOCK.findall(page.read_text()):
