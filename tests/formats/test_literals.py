@@ -121,6 +121,21 @@ subgraphs: {one: {outputs: 1}}"""
         assert_same(a, np.asarray(b))
 
 
+def test_a_constant_condition_changes_no_type(tmp_path):
+    text = """
+nodes:
+  - {op: If, in: true, then: {outputs: 1}, else: {outputs: x}, out: chosen}
+  - op: While
+    in: 2
+    out: unchanged
+    cond: {inputs: v, outputs: false}
+    body: {inputs: v, outputs: x}
+outputs: [chosen, unchanged]"""
+    chosen, unchanged = run_graph(tmp_path, text, x=np.float64(0.5))
+    assert_same(chosen, np.array(1.0))
+    assert_same(unchanged, np.array(2.0))
+
+
 @pytest.mark.parametrize(
     ("fields", "message"),
     [

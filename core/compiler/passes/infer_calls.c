@@ -108,7 +108,8 @@ static ge_graph_port *find_guess(const ge_specialization *specialization, int32_
     const ge_graph *graph = specialization->graph;
     ge_graph_port *output = graph && !graph->failure ? &graph->outputs.items[index] : NULL;
     const ge_constant *constant = output ? output->value->constant : NULL;
-    bool is_own_literal = ge_constant_is_literal(constant) && specialization->callers.count == 0;
+    bool is_own_literal = ge_constant_is_literal(constant) && specialization->has_literal &&
+                          specialization->callers.count == 0;
     return is_own_literal || (constant && ge_tensor_count(&constant->tensor) == 0) ? output : NULL;
 }
 

@@ -1,7 +1,21 @@
 /* Replaces a call that has only one possible callee by that callee's nodes. */
 #include "passes.h"
 
-/* A loop keeps its way out even if its condition is constant, since its types come from there. */
+static bool returns_literal(const ge_node *node, const ge_branch *branch) {
+    const ge_graph *callee = branch->source;
+    bool is_found = false;
+    for (int32_t i = 0; i < callee->outputs.count; i++) {
+        is_found |= ge_constant_is_literal(callee->outputs.items[i].value->constant);
+    }
+    for (int32_t i = 0; i < branch->argument_count; i++) {
+        is_found |= callee->inputs.items[i].value->output_uses > 0 &&
+                    ge_constant_is_literal(node->inputs[branch->arguments[i]]->constant);
+    }
+    return is_found;
+}
+
+/* A loop keeps its way out even if its condition is constant, since its types come from there. A
+ * branch that returns a literal keeps the others for the same reason. */
 static void resolve_choices(ge_rewrite_driver *driver, ge_node *node) {
     ge_dispatch *dispatch = node->dispatch;
     if (dispatch->choices.count == 0 || ge_call_recurses(driver, node)) {
@@ -14,6 +28,9 @@ static void resolve_choices(ge_rewrite_driver *driver, ge_node *node) {
         if (!selector || ge_choice_pick(choice, &selector->tensor, &target, NULL) != GE_OK) {
             return;
         }
+    }
+    if (returns_literal(node, &dispatch->branches.items[target])) {
+        return;
     }
     dispatch->branches.items[0] = dispatch->branches.items[target];
     dispatch->branches.count = 1;

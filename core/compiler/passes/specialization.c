@@ -152,7 +152,9 @@ static ge_status keep_results(ge_compiler *compiler, ge_specialization *self) {
     bool has_changed = is_first;
     for (int32_t i = 0; i < graph->outputs.count; i++) {
         const ge_tensor *result = &graph->outputs.items[i].value->tensor;
-        self->has_literal |= ge_constant_is_literal(graph->outputs.items[i].value->constant);
+        self->has_literal |=
+            ge_constant_is_literal(graph->outputs.items[i].value->constant) &&
+            compiler->sources[self->source->index].specializations.count < MOST_BY_LITERALS;
         if (is_first) {
             self->results[i] = *result;
         } else if (self->results[i].type != result->type && may_change_type(self, i)) {
