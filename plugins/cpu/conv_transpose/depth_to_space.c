@@ -21,18 +21,44 @@ static ge_status prepare(ge_call *call, ge_setup *setup) {
     return GE_OK;
 }
 
-static void move_row(const cpu_polyphase *s, int64_t width, int64_t channels, const float *in,
-                     float *out) {
+/* In the order DCR, a pixel's phases along a row stay side by side, and so move as one run. */
+static inline __attribute__((always_inline)) void
+copy_runs(const float *in, int64_t stride, int64_t run, int64_t count, float *out) {
+    for (int64_t i = 0; i < count; i++) {
+        memcpy(out + i * run, in + i * stride, run * sizeof *out);
+    }
+}
+
+static void move_runs(const cpu_polyphase *s, int64_t width, int64_t channels, const float *in,
+                      float *out) {
+    int64_t stride = cpu_phase_count(s) * channels, run = s->factors[ACROSS] * channels;
+    int64_t skipped = s->before[ACROSS] % s->factors[ACROSS] * channels;
+    int64_t head = ge_min(run - skipped, width * channels), rest = width * channels - head;
+    in += s->before[ACROSS] / s->factors[ACROSS] * stride;
+    memcpy(out, in + skipped, head * sizeof *out);
+    in += stride;
+    out += head;
+    /* A segmenter's last layer has one or two channels: too few to pay for a call of memcpy. */
+    if (run == 2) {
+        copy_runs(in, stride, 2, rest / run, out);
+    } else if (run == 4) {
+        copy_runs(in, stride, 4, rest / run, out);
+    } else {
+        copy_runs(in, stride, run, rest / run, out);
+    }
+    if (rest % run > 0) {
+        memcpy(out + rest / run * run, in + rest / run * stride, rest % run * sizeof *out);
+    }
+}
+
+static void gather_phases(const cpu_polyphase *s, int64_t width, int64_t channels, const float *in,
+                          float *out) {
     int64_t phases = cpu_phase_count(s);
     int64_t phase = s->before[ACROSS] % s->factors[ACROSS];
     in += s->before[ACROSS] / s->factors[ACROSS] * phases * channels;
     for (int64_t x = 0; x < width; x++, out += channels) {
-        if (s->phases_inside) {
-            for (int64_t c = 0; c < channels; c++) {
-                out[c] = in[c * phases + phase];
-            }
-        } else {
-            memcpy(out, in + phase * channels, channels * sizeof *out);
+        for (int64_t c = 0; c < channels; c++) {
+            out[c] = in[c * phases + phase];
         }
         if (++phase == s->factors[ACROSS]) {
             phase = 0;
@@ -54,7 +80,8 @@ static void move_rows(const ge_call *call, const void *context, int64_t first, i
         int64_t phase = at % s.factors[DOWN] * s.factors[ACROSS];
         const float *in = (const float *)x->data + phase * (s.phases_inside ? 1 : channels) +
                           (row / height * in_height + at / s.factors[DOWN]) * in_row;
-        move_row(&s, width, channels, in, (float *)y->data + row * width * channels);
+        float *out = (float *)y->data + row * width * channels;
+        (s.phases_inside ? gather_phases : move_runs)(&s, width, channels, in, out);
     }
 }
 
