@@ -66,7 +66,8 @@ RESIZES = [
 
 def seconds_per_call(function: Callable[[], object]) -> float:
     function()
-    times, end = [], time.perf_counter() + TURN_SECONDS
+    times: list[float] = []
+    end = time.perf_counter() + TURN_SECONDS
     while (start := time.perf_counter()) < end or not times:
         function()
         times.append(time.perf_counter() - start)

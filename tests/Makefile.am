@@ -37,5 +37,8 @@ include tests/faults/Makefile.am
 include tests/formats/Makefile.am
 include tests/frames/Makefile.am
 include tests/fuzz/Makefile.am
+if WITH_IMAGE
+include tests/image/Makefile.am
+endif
 include tests/ops/Makefile.am
 endif

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from harness import assert_same, gengine
-from node_graphs import assert_within, noise, refusal, run_nodes, write_nodes
+from kernel_runs import assert_within, noise, refusal, run_nodes, write_nodes
 from PIL import Image
 
 OP = "image.Resize"

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 import pytest
 from harness import assert_same, gengine, run_outputs
-from node_graphs import assert_within, noise, refusal, run_nodes, write_nodes
+from kernel_runs import assert_within, noise, refusal, run_nodes, write_nodes
 
 OP = "image.Warp"
 BORDERS = {
@@ -66,7 +66,7 @@ def some_maps(rng, shape, size):
 @pytest.mark.parametrize("dtype", ["uint8", "float32"])
 def test_every_channel_count_border_and_layout_matches_the_model(tmp_path, dtype):
     rng = np.random.default_rng(1)
-    sizes = itertools.cycle([[35, 72], [7, 131], [33, 5], [1, 64], [9, 1]])
+    sizes = itertools.cycle([[19, 72], [3, 331], [33, 5], [1, 64], [9, 1]])
     nodes = []
     for channels in (1, 2, 3, 4, 5, 9):
         picture = noise(rng, dtype, *rng.integers(40, 90, 2), channels)

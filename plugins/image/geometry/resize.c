@@ -187,7 +187,17 @@ static ge_status run(ge_call *call) {
 
 static inline void pick_pixels(const resize_axis *across, const char *in, char *out, int64_t size) {
     const ge_range *windows = across->windows;
-    for (int64_t x = 0, width = across->to; x < width; x++) {
+    int64_t x = 0, width = across->to;
+    if (size == 3) { /* moves 4 bytes at once, where both rows have another pixel */
+        int64_t safe = width - 1;
+        while (safe > 0 && windows[safe - 1].end == across->from) {
+            safe--;
+        }
+        _Pragma("GCC unroll 4") for (; x < safe; x++) {
+            memcpy(out + x * 3, in + windows[x].first * 3, 4);
+        }
+    }
+    _Pragma("GCC unroll 4") for (; x < width; x++) {
         memcpy(out + x * size, in + windows[x].first * size, (size_t)size);
     }
 }

@@ -1,10 +1,9 @@
 /* The vector kernels of image.Resize: in the compiler's own vectors for any CPU, and for AVX2. */
 #include "resize.h"
 
-#include <gengine/kit/cpu.h>
+#include "unroll.h"
 
-#define INLINE static inline __attribute__((always_inline))
-#define UNROLL _Pragma("GCC unroll 32")
+#include <gengine/kit/cpu.h>
 
 /* Counts the blocks of `length` elements. The last overlaps the one before, to end with them. */
 /* NOLINTBEGIN(bugprone-macro-parentheses) */
@@ -15,30 +14,27 @@
 
 typedef uint8_t byte_vector __attribute__((vector_size(16)));
 typedef uint32_t word_vector __attribute__((vector_size(16)));
-
-#ifdef __clang__
-#define SHUFFLE(type, a, b, ...) __builtin_shufflevector((type)(a), (type)(b), __VA_ARGS__)
-#else
-#define SHUFFLE(type, a, b, ...) __builtin_shuffle((type)(a), (type)(b), (type){__VA_ARGS__})
-#endif
+typedef int32_t int_vector __attribute__((vector_size(16)));
+typedef float float_vector __attribute__((vector_size(16)));
 
 /* ---- Transposition ---- */
 
 /* Interleaves the first or the second halves of two vectors, in elements of 1 or 4 bytes. */
-INLINE byte_vector zip(byte_vector a, byte_vector b, int size, bool second) {
+ALWAYS_INLINE byte_vector zip(byte_vector a, byte_vector b, int size, bool second) {
     if (size == 1) {
         return second ? SHUFFLE(byte_vector, a, b, 8, 24, 9, 25, 10, 26, 11, 27, 12, 28, 13, 29, 14,
                                 30, 15, 31)
                       : SHUFFLE(byte_vector, a, b, 0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22,
                                 7, 23);
     }
-    return (byte_vector)(second ? SHUFFLE(word_vector, a, b, 2, 6, 3, 7)
-                                : SHUFFLE(word_vector, a, b, 0, 4, 1, 5));
+    word_vector x = (word_vector)a, y = (word_vector)b;
+    return (byte_vector)(second ? SHUFFLE(word_vector, x, y, 2, 6, 3, 7)
+                                : SHUFFLE(word_vector, x, y, 0, 4, 1, 5));
 }
 
 /* A square whose rows are vectors. The strides count bytes. */
-INLINE void transpose_square(const char *in, int64_t in_stride, char *out, int64_t out_stride,
-                             int size) {
+ALWAYS_INLINE void transpose_square(const char *in, int64_t in_stride, char *out,
+                                    int64_t out_stride, int size) {
     const int side = 16 / size, rounds = size == 1 ? 4 : 2;
     byte_vector rows[16], zipped[16];
     UNROLL for (int i = 0; i < side; i++) {
@@ -57,8 +53,8 @@ INLINE void transpose_square(const char *in, int64_t in_stride, char *out, int64
     }
 }
 
-INLINE void transpose(int64_t rows, int64_t columns, const char *in, int64_t in_stride, char *out,
-                      int64_t out_stride, int size) {
+ALWAYS_INLINE void transpose(int64_t rows, int64_t columns, const char *in, int64_t in_stride,
+                             char *out, int64_t out_stride, int size) {
     const int side = 16 / size;
     if (rows < side || columns < side) {
         for (int64_t y = 0; y < rows; y++) {
@@ -87,9 +83,6 @@ static void transpose_floats(int64_t rows, int64_t columns, const void *in, int6
 }
 
 /* ---- Sums for any CPU ---- */
-
-typedef float float_vector __attribute__((vector_size(16)));
-typedef int32_t int_vector __attribute__((vector_size(16)));
 
 /* Each of four vectors of sums takes one byte of every word, so no lane has to move. */
 static void sum_bytes(const void *lines, int64_t length, const resize_weight *weights, int64_t taps,
@@ -152,8 +145,9 @@ static void pack_pairs(resize_weight *weights, int64_t count) {
     }
 }
 
-GE_TARGET_AVX2 INLINE void add_pair(const uint8_t *first, const uint8_t *second,
-                                    const resize_weight *pair, __m256i lows[4], __m256i highs[2]) {
+GE_TARGET_AVX2 ALWAYS_INLINE void add_pair(const uint8_t *first, const uint8_t *second,
+                                           const resize_weight *pair, __m256i lows[4],
+                                           __m256i highs[2]) {
     __m256i a = _mm256_loadu_si256((const void *)first);
     __m256i b = _mm256_loadu_si256((const void *)second);
     __m256i low = _mm256_set1_epi32(pair[0].fixed), high = _mm256_set1_epi32(pair[1].fixed);

@@ -74,7 +74,7 @@ static const float *spread(ge_call *call, const char *name, float otherwise, int
     return values;
 }
 
-static ge_status make_plan(ge_call *call, warp_plan *plan) {
+static ge_status make_plan(ge_call *call, ge_setup *setup, double element_ns, warp_plan *plan) {
     const ge_tensor *picture = call->in[0], *out = call->out[0];
     bool is_planar = ge_node_int(call->node, "channels_first");
     const int64_t *shape = picture->shape + picture->rank - 3;
@@ -97,18 +97,18 @@ static ge_status make_plan(ge_call *call, warp_plan *plan) {
         .bias = spread(call, "bias", 0, shape[2]),
         .fill = spread(call, "fill", 0, shape[2]),
     };
+    setup->flops = 8 * (double)ge_tensor_count(out);
+    setup->cost_ns = element_ns * (double)ge_tensor_count(out);
     return plan->scale && plan->bias && plan->fill ? GE_OK : GE_NO_MEMORY;
 }
 
+/* ---- The plain kernel ---- */
+
 static ge_status prepare(ge_call *call, ge_setup *setup) {
     warp_plan plan;
-    GE_TRY(make_plan(call, &plan));
-    setup->flops = 8.0 * (double)ge_tensor_count(call->out[0]);
-    setup->cost_ns = setup->flops;
+    GE_TRY(make_plan(call, setup, 10, &plan));
     return ge_call_keep(call, &plan, sizeof plan);
 }
-
-/* ---- The plain kernel ---- */
 
 /* The pixel that stands at a whole position of an axis, or -1 where that is the fill. */
 static int64_t find_pixel(double position, int64_t length, warp_border border) {
@@ -201,14 +201,18 @@ static ge_status prepare_tuned(ge_call *call, ge_setup *setup) {
         bytes / shape[0] < WARP_LOAD_BYTES || bytes > INT32_MAX) {
         return GE_UNSUPPORTED;
     }
-    GE_TRY(prepare(call, setup));
-    setup->cost_ns = ELEMENT_NS * (double)ge_tensor_count(call->out[0]);
-    return GE_OK;
+    warp_plan plan;
+    GE_TRY(make_plan(call, setup, ELEMENT_NS, &plan));
+    /* Tall tiles spread the cost of their columns, but threads need many to share. */
+    int64_t strips =
+        ge_multiply_dimensions(plan.count, ge_ceil_div(plan.out_width, WARP_TILE_WIDTH));
+    plan.tile_height = ge_clamp(ge_multiply_dimensions(strips, plan.out_height) / 16, 16, 128);
+    return ge_call_keep(call, &plan, sizeof plan);
 }
 
 static ge_status run_tuned(ge_call *call) {
     const warp_plan *plan = call->prepared;
-    int64_t tiles = plan->count * ge_ceil_div(plan->out_height, WARP_TILE_HEIGHT) *
+    int64_t tiles = plan->count * ge_ceil_div(plan->out_height, plan->tile_height) *
                     ge_ceil_div(plan->out_width, WARP_TILE_WIDTH);
     double tile_ns = ELEMENT_NS * (double)ge_tensor_count(call->out[0]) / (double)tiles;
     ge_parallel_items(call, tiles, tile_ns, false, *(const ge_range_task *)call->state, plan);

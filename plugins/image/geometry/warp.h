@@ -21,6 +21,7 @@ typedef struct warp_plan {
     bool reads_floats, writes_floats; /* or else uint8 */
     warp_border border;
     const float *scale, *bias, *fill; /* one for each channel */
+    int64_t tile_height;              /* at most WARP_TILE_WIDTH */
 } warp_plan;
 
 static inline const uint8_t *warp_picture(const ge_call *call, const warp_plan *plan, int64_t map) {
@@ -30,7 +31,7 @@ static inline const uint8_t *warp_picture(const ge_call *call, const warp_plan *
 
 /* The tuned kernels work on tiles of the result, numbered by map, then row, then column. They hold
  * a position in 20 bits and a fraction, and an offset in 31, and load 8 bytes at a time. */
-enum { WARP_TILE_WIDTH = 64, WARP_TILE_HEIGHT = 32, WARP_MAX_SIDE = 1 << 20, WARP_LOAD_BYTES = 8 };
+enum { WARP_TILE_WIDTH = 320, WARP_MAX_SIDE = 1 << 20, WARP_LOAD_BYTES = 8 };
 
 /* Each is a ge_range_task over tiles, with the plan as its context. */
 void warp_tiles_portable(const ge_call *call, const void *context, int64_t first, int64_t end,

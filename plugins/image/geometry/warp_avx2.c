@@ -1,4 +1,5 @@
 /* The vector operations of warp_tiles.h for AVX2. */
+#include "unroll.h"
 #include "warp.h"
 
 #ifdef __x86_64__
@@ -6,7 +7,7 @@
 #include <immintrin.h>
 
 #define TARGET GE_TARGET_AVX2
-#define INLINE TARGET static inline __attribute__((always_inline))
+#define INLINE TARGET ALWAYS_INLINE
 #define LANES 8
 #define WARP_TILES warp_tiles_avx2
 #define FIRST_PIXELS ((vec_double){0, 1, 4, 5})

@@ -1,8 +1,9 @@
 /* The vector operations of warp_tiles.h in the compiler's own 128-bit vectors: NEON, or SSE2. */
+#include "unroll.h"
 #include "warp.h"
 
 #define TARGET
-#define INLINE static inline __attribute__((always_inline))
+#define INLINE ALWAYS_INLINE
 #define LANES 4
 #define WARP_TILES warp_tiles_portable
 #define FIRST_PIXELS ((vec_double){0, 1})
@@ -13,11 +14,6 @@ typedef uint32_t vec_bits __attribute__((vector_size(16)));
 typedef double vec_double __attribute__((vector_size(16)));
 typedef int32_t mask __attribute__((vector_size(16)));
 
-#ifdef __clang__
-#define SHUFFLE(a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
-#else
-#define SHUFFLE(a, b, ...) __builtin_shuffle(a, b, (mask){__VA_ARGS__})
-#endif
 #define SELECT(condition, a, b) (((mask)(condition) & (mask)(a)) | (~(mask)(condition) & (mask)(b)))
 
 INLINE vec vec_fma(vec a, vec b, vec c) {
@@ -36,8 +32,8 @@ INLINE vec_double double_clamp(vec_double x, vec_double low, vec_double high) {
 }
 
 INLINE void vec_unzip(vec_double a, vec_double b, vec_bits words[2]) {
-    words[0] = (vec_bits)SHUFFLE((vec)a, (vec)b, 0, 2, 4, 6);
-    words[1] = (vec_bits)SHUFFLE((vec)a, (vec)b, 1, 3, 5, 7);
+    words[0] = (vec_bits)SHUFFLE(mask, (vec)a, (vec)b, 0, 2, 4, 6);
+    words[1] = (vec_bits)SHUFFLE(mask, (vec)a, (vec)b, 1, 3, 5, 7);
 }
 
 INLINE vec_double gather_half(const uint8_t *base, const uint32_t *offsets) {
@@ -60,25 +56,25 @@ INLINE void store(float *out, vec x) {
 }
 
 INLINE void vec_store_pixels(float *out, int64_t step, const vec *planes, int channels) {
-    vec low = SHUFFLE(planes[0], planes[1], 0, 4, 1, 5);
-    vec high = SHUFFLE(planes[0], planes[1], 2, 6, 3, 7);
+    vec low = SHUFFLE(mask, planes[0], planes[1], 0, 4, 1, 5);
+    vec high = SHUFFLE(mask, planes[0], planes[1], 2, 6, 3, 7);
     if (channels == 2) {
         store(out, low);
         store(out + 4, high);
         return;
     }
-    vec other_low = SHUFFLE(planes[2], planes[channels - 1], 0, 4, 1, 5);
-    vec other_high = SHUFFLE(planes[2], planes[channels - 1], 2, 6, 3, 7);
+    vec other_low = SHUFFLE(mask, planes[2], planes[channels - 1], 0, 4, 1, 5);
+    vec other_high = SHUFFLE(mask, planes[2], planes[channels - 1], 2, 6, 3, 7);
     /* With three channels, each pixel overwrites the spare lane of the one before. */
-    store(out, SHUFFLE(low, other_low, 0, 1, 4, 5));
-    store(out + step, SHUFFLE(low, other_low, 2, 3, 6, 7));
-    store(out + 2 * step, SHUFFLE(high, other_high, 0, 1, 4, 5));
-    vec last = SHUFFLE(high, other_high, 2, 3, 6, 7);
+    store(out, SHUFFLE(mask, low, other_low, 0, 1, 4, 5));
+    store(out + step, SHUFFLE(mask, low, other_low, 2, 3, 6, 7));
+    store(out + 2 * step, SHUFFLE(mask, high, other_high, 0, 1, 4, 5));
+    vec last = SHUFFLE(mask, high, other_high, 2, 3, 6, 7);
     memcpy(out + 3 * step, &last, channels * sizeof(float));
 }
 
 INLINE void vec_store_bytes(uint8_t *out, vec_bits words) {
-    vec_bits pairs = (words & 0xff) | SHUFFLE(words, words, 1, 0, 3, 2) << 8;
+    vec_bits pairs = (words & 0xff) | SHUFFLE(mask, words, words, 1, 0, 3, 2) << 8;
     uint32_t bytes = (pairs[0] & 0xffff) | pairs[2] << 16;
     memcpy(out, &bytes, sizeof bytes);
 }

@@ -1,11 +1,12 @@
 /* The tuned kernel of image.Warp, written once over a few vector operations.
  *
- * A row of a tile goes through three loops: `locate` finds each pixel's place in the picture,
+ * A row of a tile goes through three loops: one locates each pixel's place in the picture,
  * `sample` gives a plane of floats for each of up to four channels, and `write_row` lays them out.
  * Every border is a way to move a position into the picture, so all load the same 2×2 pixels.
  *
- * The file that includes this one defines TARGET, INLINE, LANES and WARP_TILES, the types `vec`
- * (floats), `vec_bits` (uint32_t) and `vec_double` (half as many doubles), and:
+ * The file that includes this one, after unroll.h and warp.h, defines TARGET, INLINE, LANES and
+ * WARP_TILES, the types `vec` (floats), `vec_bits` (uint32_t) and `vec_double` (half as many
+ * doubles), and:
  *
  *   vec_fma(a, b, c), double_fma(a, b, c)    a * b + c
  *   vec_clamp(x, low, high), double_clamp    a NaN gives `low`
@@ -18,23 +19,34 @@
  */
 #include <math.h>
 
-#define UNROLL _Pragma("GCC unroll 8")
-
 enum { GROUP = 4 }; /* the channels that are sampled together */
 
 typedef int32_t vec_int __attribute__((vector_size(sizeof(vec))));
 typedef int64_t vec_long __attribute__((vector_size(sizeof(vec))));
 
-/* A tile, and the channels that are being worked on. */
+/* Some of the vectors of a tile's row. */
+typedef struct span {
+    int first, end;
+} span;
+
+/* A tile, and the channels that are being worked on. Pairs are of x and y. */
 typedef struct tile {
     const warp_plan *plan;
+    const float *map;
     const uint8_t *picture; /* from the first of the channels */
     uint32_t pixel_bytes, row_bytes;
-    double step[2],
-        last[2]; /* of x and y: from one pixel of the row to the next, and the largest */
+    double last[2];    /* the picture's last pixel */
+    int64_t left, top; /* in the result */
+    int width, height, vectors;
     int64_t channel;
-    int channels, width, vectors;
+    int channels;
+    char *out; /* the first channel of its first pixel */
 } tile;
+
+/* The positions in the picture of a row of pixels. */
+typedef struct line {
+    double start[2], step[2], inverse_step[2];
+} line;
 
 /* For each pixel of a row: the offset of the top left of its 2×2, the shares of the right and the
  * bottom ones, and the share of the picture against the fill. */
@@ -88,13 +100,14 @@ INLINE void put_places(const tile *self, vec_double fixed[2][2], places *to, int
     to->shares[1][v] = to_share(y[0]);
 }
 
-INLINE void locate_inside(const tile *self, const double start[2], places *restrict to) {
-    vec_double pixels[2] = {FIRST_PIXELS, SECOND_PIXELS}, fixed[2][2];
-    for (int v = 0; v < self->vectors; v++) {
+INLINE void locate_inside(const tile *self, const line *path, span part, places *restrict to) {
+    vec_double pixels[2] = {FIRST_PIXELS + part.first * LANES, SECOND_PIXELS + part.first * LANES};
+    vec_double fixed[2][2];
+    for (int v = part.first; v < part.end; v++) {
         UNROLL for (int half = 0; half < 2; half++) {
             UNROLL for (int axis = 0; axis < 2; axis++) {
-                fixed[axis][half] = double_fma(pixels[half], double_set(self->step[axis]),
-                                               double_set(start[axis] + BINARY_POINT));
+                fixed[axis][half] = double_fma(pixels[half], double_set(path->step[axis]),
+                                               double_set(path->start[axis] + BINARY_POINT));
             }
             pixels[half] += LANES;
         }
@@ -109,16 +122,17 @@ INLINE vec_double reflect(vec_double position, double last, double margin) {
     return double_abs(position + margin - turns * period) - margin;
 }
 
-INLINE void locate_anywhere(const tile *self, const double start[2], warp_border border,
-                            places *restrict to) {
+INLINE void locate_as(const tile *self, const line *path, span part, warp_border border,
+                      places *restrict to) {
     const vec_double zero = double_set(0), nearly_one = double_set(1 - LAST_BIT);
-    vec_double pixels[2] = {FIRST_PIXELS, SECOND_PIXELS}, fixed[2][2], cover[2];
-    for (int v = 0; v < self->vectors; v++) {
+    vec_double pixels[2] = {FIRST_PIXELS + part.first * LANES, SECOND_PIXELS + part.first * LANES};
+    vec_double fixed[2][2], cover[2];
+    for (int v = part.first; v < part.end; v++) {
         UNROLL for (int half = 0; half < 2; half++) {
             vec_double near[2];
             UNROLL for (int axis = 0; axis < 2; axis++) {
-                vec_double at =
-                    double_fma(pixels[half], double_set(self->step[axis]), double_set(start[axis]));
+                vec_double at = double_fma(pixels[half], double_set(path->step[axis]),
+                                           double_set(path->start[axis]));
                 if (border >= WARP_REFLECT) {
                     at = reflect(at, self->last[axis], border == WARP_REFLECT ? 0.5 : 0);
                 }
@@ -136,6 +150,54 @@ INLINE void locate_anywhere(const tile *self, const double start[2], warp_border
             vec_unzip(cover[0], cover[1], words);
             to->cover[v] = to_share(words[0]);
         }
+    }
+}
+
+TARGET static void locate_anywhere(const tile *restrict self, const line *restrict path, span part,
+                                   places *restrict to) {
+    if (self->plan->border == WARP_CONSTANT) {
+        locate_as(self, path, part, WARP_CONSTANT, to);
+    } else if (self->plan->border == WARP_REPLICATE) {
+        locate_as(self, path, part, WARP_REPLICATE, to);
+    } else {
+        locate_as(self, path, part, self->plan->border, to);
+    }
+}
+
+/* The pixels of a row that lie at least `margin` within the picture's outermost ones. */
+INLINE span clip(const tile *self, const line *path, double margin) {
+    double width = self->vectors * LANES, first = 0, last = width - 1;
+    UNROLL for (int axis = 0; axis < 2; axis++) {
+        double low = margin - path->start[axis];
+        double high = self->last[axis] - margin - path->start[axis];
+        if (path->step[axis] == 0) {
+            last = low <= 0 && high >= 0 ? last : -1;
+            continue;
+        }
+        double from = (path->step[axis] > 0 ? low : high) * path->inverse_step[axis];
+        double to = (path->step[axis] > 0 ? high : low) * path->inverse_step[axis];
+        first = from > first ? from : first;
+        last = to < last ? to : last;
+    }
+    return first <= last ? (span){(int)width - (int)(width - first), (int)last + 1} : (span){0, 0};
+}
+
+/* Finds the vectors that need no border, and around them those that show more than the fill. */
+INLINE void split_row(const tile *self, const line *path, span *inside, span *seen) {
+    /* Within these bounds, rounding moves a position by far less than the slack. */
+    const double slack = 0x1p-20;
+    bool is_precise = fabs(path->start[0]) + fabs(path->start[1]) < 0x1p22 &&
+                      fabs(path->step[0]) + fabs(path->step[1]) < 0x1p12;
+    span pixels = is_precise ? clip(self, path, slack) : (span){0, 0};
+    *inside = (span){(pixels.first + LANES - 1) / LANES, pixels.end / LANES};
+    *seen = (span){0, self->vectors};
+    if (is_precise && self->plan->border == WARP_CONSTANT &&
+        inside->end - inside->first < self->vectors) {
+        pixels = clip(self, path, -1 - slack);
+        *seen = (span){pixels.first / LANES, (pixels.end + LANES - 1) / LANES};
+    }
+    if (inside->first >= inside->end) {
+        *inside = (span){seen->end, seen->end};
     }
 }
 
@@ -161,112 +223,116 @@ INLINE void load_elements(const uint8_t *base, const uint32_t *offsets, int coun
     }
 }
 
+/* The rows that a pass over the picture reads. */
+typedef enum reading { READ_TOP, READ_BOTTOM, READ_BOTH } reading;
+
 /* `has_more` says that the picture has more than these channels. */
-INLINE void sample_as(const tile *self, const places *at, int channels, bool has_more,
-                      bool are_floats, planes *restrict to) {
-    for (int v = 0; v < self->vectors; v++) {
+INLINE void sample_as(const tile *self, const uint8_t *top, const places *at, span part,
+                      reading rows, bool are_floats, int channels, bool has_more,
+                      planes *restrict to) {
+    const int first_row = rows == READ_BOTTOM, last_row = rows != READ_TOP;
+    for (int v = part.first; v < part.end; v++) {
         const uint32_t *offsets = at->offsets.items + v * LANES;
-        vec rows[2][GROUP], pair[2 * GROUP];
-        UNROLL for (int row = 0; row < 2; row++) {
-            const uint8_t *left = self->picture + (row ? self->row_bytes : 0);
+        vec across[2][GROUP], pair[2 * GROUP];
+        UNROLL for (int row = first_row; row <= last_row; row++) {
+            const uint8_t *left = top + (row ? self->row_bytes : 0);
             load_elements(left, offsets, has_more ? GROUP : 2 * channels, are_floats, row, pair);
             if (has_more) {
                 load_elements(left + self->pixel_bytes, offsets, GROUP, are_floats, row,
                               pair + GROUP);
             }
             UNROLL for (int c = 0; c < channels; c++) {
-                rows[row][c] = vec_mix(pair[c], pair[channels + c], at->shares[0][v]);
+                across[row][c] = vec_mix(pair[c], pair[channels + c], at->shares[0][v]);
             }
         }
         UNROLL for (int c = 0; c < channels; c++) {
-            to->at[c][v] = vec_mix(rows[0][c], rows[1][c], at->shares[1][v]);
+            to->at[c][v] = rows == READ_BOTH ? vec_mix(across[0][c], across[1][c], at->shares[1][v])
+                                             : across[first_row][c];
         }
     }
 }
 
-INLINE void sample(const tile *self, const places *at, bool are_floats, planes *to) {
+INLINE void sample_type(const tile *self, const uint8_t *top, const places *at, span part,
+                        reading rows, bool are_floats, planes *to) {
     switch (self->plan->channels) {
     case 1:
-        sample_as(self, at, 1, false, are_floats, to);
+        sample_as(self, top, at, part, rows, are_floats, 1, false, to);
         break;
     case 2:
-        sample_as(self, at, 2, false, are_floats, to);
+        sample_as(self, top, at, part, rows, are_floats, 2, false, to);
         break;
     case 3:
-        sample_as(self, at, 3, false, are_floats, to);
+        sample_as(self, top, at, part, rows, are_floats, 3, false, to);
         break;
     case 4:
-        sample_as(self, at, 4, false, are_floats, to);
+        sample_as(self, top, at, part, rows, are_floats, 4, false, to);
         break;
     default:
-        sample_as(self, at, GROUP, true, are_floats, to);
+        sample_as(self, top, at, part, rows, are_floats, GROUP, true, to);
     }
 }
 
-/* Mixes the fill in, or with NULL for `at` puts it everywhere. */
-INLINE void add_fill(const tile *self, const places *at, planes *restrict row) {
-    for (int c = 0; c < self->channels; c++) {
+/* The offsets of `at` count from `top`. */
+INLINE void sample(const tile *self, const uint8_t *top, const places *at, span part, reading rows,
+                   planes *to) {
+    if (self->plan->reads_floats) {
+        sample_type(self, top, at, part, rows, true, to);
+    } else {
+        sample_type(self, top, at, part, rows, false, to);
+    }
+}
+
+/* Puts the fill on both sides of `seen`. */
+INLINE void fill_around(const tile *self, span seen, planes *restrict row) {
+    for (int c = 0; seen.end - seen.first < self->vectors && c < self->channels; c++) {
         vec fill = vec_set(self->plan->fill[self->channel + c]);
-        for (int v = 0; v < self->vectors; v++) {
-            if (at) {
-                /* A NaN at the picture's edge must not reach out into the fill. */
-                vec seen = (vec)((vec_int)row->at[c][v] & (at->cover[v] > 0));
-                row->at[c][v] = vec_fma(seen, at->cover[v], fill * (1 - at->cover[v]));
-            } else {
-                row->at[c][v] = fill;
-            }
+        for (int v = 0; v < seen.first; v++) {
+            row->at[c][v] = fill;
+        }
+        for (int v = seen.end; v < self->vectors; v++) {
+            row->at[c][v] = fill;
         }
     }
 }
 
-/* Samples the row of the tile that starts at (x, y). Its ends tell where all of it lies. */
-TARGET static void sample_row(const tile *restrict self, double x, double y, planes *restrict row) {
-    const double start[2] = {x, y}, slack = 4 * LAST_BIT;
-    bool is_inside = true, is_outside = false;
-    UNROLL for (int axis = 0; axis < 2; axis++) {
-        double end = start[axis] + self->step[axis] * (self->vectors * LANES - 1);
-        double low = end < start[axis] ? end : start[axis];
-        double high = end > start[axis] ? end : start[axis];
-        is_inside = is_inside && low > slack && high < self->last[axis] - slack;
-        is_outside = is_outside || high <= -1 || low >= self->last[axis] + 1;
-    }
-    warp_border border = self->plan->border;
-    places at;
-    if (is_inside) {
-        locate_inside(self, start, &at);
-    } else if (border == WARP_CONSTANT && is_outside) {
-        add_fill(self, NULL, row);
-        return;
-    } else if (border == WARP_CONSTANT) {
-        locate_anywhere(self, start, WARP_CONSTANT, &at);
-    } else if (border == WARP_REPLICATE) {
-        locate_anywhere(self, start, WARP_REPLICATE, &at);
-    } else {
-        locate_anywhere(self, start, border, &at);
-    }
-    if (self->plan->reads_floats) {
-        sample(self, &at, true, row);
-    } else {
-        sample(self, &at, false, row);
-    }
-    if (!is_inside && border == WARP_CONSTANT) {
-        add_fill(self, &at, row);
+/* Mixes the fill in. The picture's share is the cover of `at` times `more_cover`. */
+INLINE void fade(const tile *self, const places *at, span part, float more_cover,
+                 planes *restrict row) {
+    for (int v = part.first; self->plan->border == WARP_CONSTANT && v < part.end; v++) {
+        vec cover = at->cover[v] * more_cover;
+        for (int c = 0; c < self->channels; c++) {
+            /* A NaN at the picture's edge must not reach out into the fill. */
+            vec seen = (vec)((vec_int)row->at[c][v] & (cover > 0));
+            row->at[c][v] = vec_fma(seen, cover, (1 - cover) * self->plan->fill[self->channel + c]);
+        }
     }
 }
 
 /* ---- The result ---- */
 
+/* A row of samples: `upper`, or with a `lower` a mix of the two, which is made as it is read. */
+typedef struct blend {
+    const planes *upper, *lower;
+    float share;
+} blend;
+
+INLINE vec read_blend(blend row, int c, int v) {
+    return row.lower ? vec_mix(row.upper->at[c][v], row.lower->at[c][v], vec_set(row.share))
+                     : row.upper->at[c][v];
+}
+
 /* Writes whole vectors of `channels` planes from `first` on, with `step` floats to a pixel. */
-INLINE void scale_as(const tile *self, const planes *row, int first, int channels,
-                     float *restrict out, int64_t step) {
+INLINE void scale_as(const tile *self, blend row, int first, int channels, float *restrict out,
+                     int64_t step) {
     vec scale[GROUP], bias[GROUP], values[GROUP];
     UNROLL for (int c = 0; c < channels; c++) {
         scale[c] = vec_set(self->plan->scale[self->channel + first + c]);
         bias[c] = vec_set(self->plan->bias[self->channel + first + c]);
     }
-    for (int v = 0, vectors = self->vectors; v < vectors; v++, out += LANES * step) {
+    const int vectors = self->vectors;
+    _Pragma("GCC unroll 2") for (int v = 0; v < vectors; v++, out += LANES * step) {
         UNROLL for (int c = 0; c < channels; c++) {
-            values[c] = vec_fma(row->at[first + c][v], scale[c], bias[c]);
+            values[c] = vec_fma(read_blend(row, first + c, v), scale[c], bias[c]);
         }
         if (channels == 1) {
             memcpy(out, values, sizeof(vec));
@@ -276,8 +342,7 @@ INLINE void scale_as(const tile *self, const planes *row, int first, int channel
     }
 }
 
-INLINE void scale(const tile *self, const planes *row, int first, int channels, float *out,
-                  int64_t step) {
+INLINE void scale(const tile *self, blend row, int first, int channels, float *out, int64_t step) {
     switch (channels) {
     case 1:
         scale_as(self, row, first, 1, out, 1);
@@ -294,8 +359,7 @@ INLINE void scale(const tile *self, const planes *row, int first, int channels, 
 }
 
 /* For bytes, and for a row that ends within a vector. */
-TARGET static void write_buffered(const tile *self, const planes *row, int first, int channels,
-                                  char *out) {
+TARGET static void write_buffered(const tile *self, blend row, int first, int channels, char *out) {
     const warp_plan *plan = self->plan;
     vec floats[GROUP * WARP_TILE_WIDTH / LANES];
     uint8_t bytes[GROUP * WARP_TILE_WIDTH];
@@ -319,65 +383,145 @@ TARGET static void write_buffered(const tile *self, const planes *row, int first
     }
 }
 
-/* `at` is the element of `out` that holds the first channel of the row's first pixel. */
-INLINE void write_row(const tile *self, const planes *row, void *out, int64_t at) {
+INLINE void write_row(const tile *self, blend row, int y) {
     const warp_plan *plan = self->plan;
+    int64_t size = plan->writes_floats ? sizeof(float) : 1;
     int together = plan->pixel_step == 1 ? 1 : self->channels;
-    for (int c = 0; c < self->channels; c += together, at += plan->channel_step) {
+    for (int c = 0; c < self->channels; c += together) {
+        char *out =
+            self->out + (y * plan->out_width * plan->pixel_step + c * plan->channel_step) * size;
         if (plan->writes_floats && self->width % LANES == 0) {
-            scale(self, row, c, together, (float *)out + at, plan->pixel_step);
+            scale(self, row, c, together, (float *)out, plan->pixel_step);
         } else {
-            write_buffered(self, row, c, together,
-                           (char *)out + at * (plan->writes_floats ? sizeof(float) : 1));
+            write_buffered(self, row, c, together, out);
         }
     }
 }
 
 /* ---- Tiles ---- */
 
-/* Two rows of the picture, sampled across. An upright map that enlarges uses each several times. */
-typedef struct row_cache {
-    double y[2];
-    planes rows[2];
-} row_cache;
+/* One coordinate of the position of a row's first pixel. */
+INLINE double row_start(const tile *self, int y, int axis) {
+    const float *map = self->map + 3 * axis;
+    return map[0] * (double)self->left + (map[1] * (double)(self->top + y) + map[2]);
+}
 
-INLINE void mix_rows(const tile *self, row_cache *cache, double x, double y, planes *restrict to) {
-    double top = floor(y);
-    int slot = cache->y[1] == top || cache->y[0] == top + 1;
-    for (int i = 0; i < 2; i++) {
-        if (cache->y[slot ^ i] != top + i) {
-            cache->y[slot ^ i] = top + i;
-            sample_row(self, x, top + i, &cache->rows[slot ^ i]);
+INLINE line make_line(double x, double y, double x_step, double y_step) {
+    return (line){{x, y}, {x_step, y_step}, {x_step ? 1 / x_step : 0, y_step ? 1 / y_step : 0}};
+}
+
+/* The bytes from a pixel's place to that of the pixel a few rows below. The CPU's own prefetcher
+ * cannot follow a slanted line through the picture. */
+INLINE int64_t look_ahead(const tile *self) {
+    const float rows = 4, x = rows * self->map[1], y = rows * self->map[4];
+    bool is_near = fabsf(x) + fabsf(y) < WARP_MAX_SIDE;
+    return is_near ? (int64_t)x * self->pixel_bytes + (int64_t)y * self->row_bytes : 0;
+}
+
+TARGET static void warp_turned(const tile *restrict self) {
+    line path = make_line(0, 0, self->map[0], self->map[3]);
+    int64_t ahead = look_ahead(self), most = (self->plan->height - 1) * self->row_bytes;
+    for (int y = 0; y < self->height; y++) {
+        path.start[0] = row_start(self, y, 0);
+        path.start[1] = row_start(self, y, 1);
+        span inside, seen;
+        split_row(self, &path, &inside, &seen);
+        const span edges[2] = {{seen.first, inside.first}, {inside.end, seen.end}};
+        places at;
+        planes row;
+        for (int i = 0; i < 2; i++) {
+            if (edges[i].first < edges[i].end) {
+                locate_anywhere(self, &path, edges[i], &at);
+            }
         }
-    }
-    vec share = vec_set((float)(y - top));
-    for (int c = 0; c < self->channels; c++) {
-        for (int v = 0; v < self->vectors; v++) {
-            to->at[c][v] = vec_mix(cache->rows[slot].at[c][v], cache->rows[!slot].at[c][v], share);
+        locate_inside(self, &path, inside, &at);
+        for (int v = inside.first; v < inside.end; v++) {
+            __builtin_prefetch(self->picture +
+                               ge_clamp(at.offsets.items[v * LANES] + ahead, 0, most));
         }
+        sample(self, self->picture, &at, seen, READ_BOTH, &row);
+        fade(self, &at, edges[0], 1, &row);
+        fade(self, &at, edges[1], 1, &row);
+        fill_around(self, seen, &row);
+        write_row(self, (blend){&row, NULL, 0}, y);
     }
 }
 
-/* `at` is the element of `out` that holds the first channel of the map's first pixel. */
-TARGET static void warp_tile(const tile *restrict self, const float *map, int64_t left, int64_t top,
-                             void *out, int64_t at) {
-    const warp_plan *plan = self->plan;
-    bool is_finite = isfinite((double)map[0] + map[1] + map[2] + map[3] + map[4] + map[5]);
-    bool shares_rows = map[1] == 0 && map[3] == 0 && fabsf(map[4]) < 0.7F;
+/* Two rows of the picture, sampled across, by their offsets. */
+typedef struct row_cache {
+    uint32_t offsets[2];
+    planes rows[2];
+} row_cache;
+
+/* The picture's row at the offset `top`, and the next. */
+INLINE blend fetch_rows(const tile *self, row_cache *cache, const places *columns, span part,
+                        uint32_t top, float share) {
+    int slot = cache->offsets[1] == top || cache->offsets[0] == top + self->row_bytes;
+    planes *upper = &cache->rows[slot], *lower = &cache->rows[!slot];
+    if (cache->offsets[slot] != top) {
+        sample(self, self->picture + top, columns, part, READ_TOP, upper);
+    }
+    if (cache->offsets[!slot] != top + self->row_bytes) {
+        sample(self, self->picture + top, columns, part, READ_BOTTOM, lower);
+    }
+    cache->offsets[slot] = top;
+    cache->offsets[!slot] = top + self->row_bytes;
+    return (blend){upper, lower, share};
+}
+
+/* Without a turn, all rows have the same columns, and neighbouring ones may share their samples. */
+TARGET static void warp_upright(const tile *restrict self) {
+    line across = make_line(row_start(self, 0, 0), 0, self->map[0], 0);
+    line down = make_line(0, row_start(self, 0, 1), 0, self->map[4]);
+    places columns, rows;
+    locate_anywhere(self, &across, (span){0, self->vectors}, &columns);
+    locate_anywhere(self, &down, (span){0, (self->height + LANES - 1) / LANES}, &rows);
+    span inside, seen;
+    across.start[1] = 0.5; /* within any picture, so that only x decides */
+    split_row(self, &across, &inside, &seen);
+    bool has_fill = self->plan->border == WARP_CONSTANT, is_covered = true;
+    for (int end = 0; has_fill && end < 2; end++) {
+        int x = end * (self->width - 1);
+        is_covered = is_covered && columns.cover[x / LANES][x % LANES] == 1;
+    }
     row_cache cache;
-    cache.y[0] = cache.y[1] = NAN;
-    planes row;
-    for (int64_t i = top; i < ge_min(top + WARP_TILE_HEIGHT, plan->out_height); i++) {
-        double x = map[0] * (double)left + (map[1] * (double)i + map[2]);
-        double y = map[3] * (double)left + (map[4] * (double)i + map[5]);
-        if (!is_finite) {
-            add_fill(self, NULL, &row);
-        } else if (shares_rows) {
-            mix_rows(self, &cache, x, y, &row);
-        } else {
-            sample_row(self, x, y, &row);
+    cache.offsets[0] = cache.offsets[1] = UINT32_MAX;
+    for (int y = 0; y < self->height; y++) {
+        float cover = has_fill ? rows.cover[y / LANES][y % LANES] : 1;
+        planes row;
+        if (cover > 0) {
+            blend mix = fetch_rows(self, &cache, &columns, seen, rows.offsets.items[y],
+                                   rows.shares[1][y / LANES][y % LANES]);
+            if (cover == 1 && is_covered) {
+                write_row(self, mix, y);
+                continue;
+            }
+            for (int c = 0; c < self->channels; c++) {
+                for (int v = seen.first; v < seen.end; v++) {
+                    row.at[c][v] = read_blend(mix, c, v);
+                }
+            }
+            fade(self, &columns, seen, cover, &row);
         }
-        write_row(self, &row, out, at + (i * plan->out_width + left) * plan->pixel_step);
+        fill_around(self, cover > 0 ? seen : (span){0, 0}, &row);
+        write_row(self, (blend){&row, NULL, 0}, y);
+    }
+}
+
+INLINE void warp_tile(tile self) {
+    /* A map that is not finite gives the fill, as one does that leads out of a constant border. */
+    static const float nowhere[6] = {0, 0, -2, 0, 0, -2};
+    warp_plan constant = *self.plan;
+    const float *map = self.map;
+    if (!isfinite((double)map[0] + map[1] + map[2] + map[3] + map[4] + map[5])) {
+        constant.border = WARP_CONSTANT;
+        self.plan = &constant;
+        self.map = nowhere;
+    }
+    if (self.map[1] == 0 && self.map[3] == 0) {
+        warp_upright(&self);
+    } else {
+        warp_turned(&self);
     }
 }
 
@@ -386,29 +530,33 @@ TARGET void WARP_TILES(const ge_call *call, const void *context, int64_t first, 
     (void)scratch;
     const warp_plan *plan = context;
     int64_t across = ge_ceil_div(plan->out_width, WARP_TILE_WIDTH);
-    int64_t down = ge_ceil_div(plan->out_height, WARP_TILE_HEIGHT);
+    int64_t down = ge_ceil_div(plan->out_height, plan->tile_height);
     int64_t size = plan->reads_floats ? sizeof(float) : 1, done = 0;
+    int64_t out_size = plan->writes_floats ? sizeof(float) : 1;
     tile self = {.plan = plan,
                  .pixel_bytes = (uint32_t)(plan->channels * size),
                  .row_bytes = (uint32_t)(plan->width * plan->channels * size),
                  .last = {(double)plan->width - 1, (double)plan->height - 1},
                  .channels = (int)ge_min(plan->channels, GROUP)};
     for (int64_t i = first; i < end; i++) {
-        int64_t n = i / across / down, left = i % across * WARP_TILE_WIDTH;
-        const float *map = (const float *)call->in[1]->data + 6 * n;
-        self.step[0] = map[0];
-        self.step[1] = map[3];
-        self.width = (int)ge_min(plan->out_width - left, WARP_TILE_WIDTH);
+        int64_t n = i / across / down;
+        self.map = (const float *)call->in[1]->data + 6 * n;
+        self.left = i % across * WARP_TILE_WIDTH;
+        self.top = i / across % down * plan->tile_height;
+        self.width = (int)ge_min(plan->out_width - self.left, WARP_TILE_WIDTH);
+        self.height = (int)ge_min(plan->out_height - self.top, plan->tile_height);
         self.vectors = (self.width + LANES - 1) / LANES;
+        int64_t corner = n * plan->out_height * plan->out_width * plan->channels +
+                         (self.top * plan->out_width + self.left) * plan->pixel_step;
         for (int64_t c = 0; c < plan->channels; c += GROUP) {
-            if (ge_poll(call, &done, WARP_TILE_WIDTH * WARP_TILE_HEIGHT)) {
+            if (ge_poll(call, &done, self.width * self.height * self.channels)) {
                 return;
             }
             self.channel = ge_min(c, plan->channels - self.channels); /* the last group overlaps */
             self.picture = warp_picture(call, plan, n) + self.channel * size;
-            warp_tile(&self, map, left, i / across % down * WARP_TILE_HEIGHT, call->out[0]->data,
-                      n * plan->out_height * plan->out_width * plan->channels +
-                          self.channel * plan->channel_step);
+            self.out = (char *)call->out[0]->data +
+                       (corner + self.channel * plan->channel_step) * out_size;
+            warp_tile(self);
         }
     }
 }
