@@ -295,17 +295,27 @@ INLINE void fill_around(const tile *self, span seen, planes *restrict row) {
     }
 }
 
-/* Mixes the fill in. The picture's share is the cover of `at` times `more_cover`. */
-INLINE void fade(const tile *self, const places *at, span part, float more_cover,
-                 planes *restrict row) {
-    for (int v = part.first; self->plan->border == WARP_CONSTANT && v < part.end; v++) {
-        vec cover = at->cover[v] * more_cover;
-        for (int c = 0; c < self->channels; c++) {
-            /* A NaN at the picture's edge must not reach out into the fill. */
-            vec seen = (vec)((vec_int)row->at[c][v] & (cover > 0));
-            row->at[c][v] = vec_fma(seen, cover, (1 - cover) * self->plan->fill[self->channel + c]);
-        }
+/* Mixes the fill into one vector of each channel. `cover` is the picture's share. */
+INLINE void fade(const tile *self, int v, vec cover, planes *restrict row) {
+    for (int c = 0; c < self->channels; c++) {
+        /* A NaN at the picture's edge must not reach out into the fill. */
+        vec seen = (vec)((vec_int)row->at[c][v] & (cover > 0));
+        row->at[c][v] = vec_fma(seen, cover, (1 - cover) * self->plan->fill[self->channel + c]);
     }
+}
+
+/* Completes a row that was sampled in `seen`. Only a constant border leaves anything to do. */
+INLINE void add_border(const tile *self, const places *at, span inside, span seen, planes *row) {
+    if (self->plan->border != WARP_CONSTANT) {
+        return;
+    }
+    for (int v = seen.first; v < inside.first; v++) {
+        fade(self, v, at->cover[v], row);
+    }
+    for (int v = inside.end; v < seen.end; v++) {
+        fade(self, v, at->cover[v], row);
+    }
+    fill_around(self, seen, row);
 }
 
 /* ---- The result ---- */
@@ -440,70 +450,62 @@ TARGET static void warp_turned(const tile *restrict self) {
                                ge_clamp(at.offsets.items[v * LANES] + ahead, 0, most));
         }
         sample(self, self->picture, &at, seen, READ_BOTH, &row);
-        fade(self, &at, edges[0], 1, &row);
-        fade(self, &at, edges[1], 1, &row);
-        fill_around(self, seen, &row);
+        add_border(self, &at, inside, seen, &row);
         write_row(self, (blend){&row, NULL, 0}, y);
     }
 }
 
-/* Two rows of the picture, sampled across, by their offsets. */
+/* The columns of an upright tile, and two rows of the picture that were sampled at them. */
 typedef struct row_cache {
+    places columns;
+    span inside, seen;
     uint32_t offsets[2];
     planes rows[2];
 } row_cache;
 
-/* The picture's row at the offset `top`, and the next. */
-INLINE blend fetch_rows(const tile *self, row_cache *cache, const places *columns, span part,
-                        uint32_t top, float share) {
-    int slot = cache->offsets[1] == top || cache->offsets[0] == top + self->row_bytes;
-    planes *upper = &cache->rows[slot], *lower = &cache->rows[!slot];
-    if (cache->offsets[slot] != top) {
-        sample(self, self->picture + top, columns, part, READ_TOP, upper);
+/* Has a slot hold the picture's row at the offset `top`, or the next. */
+INLINE void fetch_row(const tile *self, row_cache *cache, int slot, uint32_t top, reading which) {
+    uint32_t offset = top + (which == READ_BOTTOM ? self->row_bytes : 0);
+    if (cache->offsets[slot] != offset) {
+        cache->offsets[slot] = offset;
+        sample(self, self->picture + top, &cache->columns, cache->seen, which, &cache->rows[slot]);
+        add_border(self, &cache->columns, cache->inside, cache->seen, &cache->rows[slot]);
     }
-    if (cache->offsets[!slot] != top + self->row_bytes) {
-        sample(self, self->picture + top, columns, part, READ_BOTTOM, lower);
-    }
-    cache->offsets[slot] = top;
-    cache->offsets[!slot] = top + self->row_bytes;
-    return (blend){upper, lower, share};
 }
 
 /* Without a turn, all rows have the same columns, and neighbouring ones may share their samples. */
 TARGET static void warp_upright(const tile *restrict self) {
     line across = make_line(row_start(self, 0, 0), 0, self->map[0], 0);
     line down = make_line(0, row_start(self, 0, 1), 0, self->map[4]);
-    places columns, rows;
-    locate_anywhere(self, &across, (span){0, self->vectors}, &columns);
-    locate_anywhere(self, &down, (span){0, (self->height + LANES - 1) / LANES}, &rows);
-    span inside, seen;
-    across.start[1] = 0.5; /* within any picture, so that only x decides */
-    split_row(self, &across, &inside, &seen);
-    bool has_fill = self->plan->border == WARP_CONSTANT, is_covered = true;
-    for (int end = 0; has_fill && end < 2; end++) {
-        int x = end * (self->width - 1);
-        is_covered = is_covered && columns.cover[x / LANES][x % LANES] == 1;
-    }
     row_cache cache;
+    places rows;
+    locate_anywhere(self, &across, (span){0, self->vectors}, &cache.columns);
+    locate_anywhere(self, &down, (span){0, (self->height + LANES - 1) / LANES}, &rows);
+    across.start[1] = 0.5; /* within any picture, so that only x decides */
+    split_row(self, &across, &cache.inside, &cache.seen);
     cache.offsets[0] = cache.offsets[1] = UINT32_MAX;
     for (int y = 0; y < self->height; y++) {
-        float cover = has_fill ? rows.cover[y / LANES][y % LANES] : 1;
-        planes row;
+        float cover = self->plan->border == WARP_CONSTANT ? rows.cover[y / LANES][y % LANES] : 1;
+        uint32_t top = rows.offsets.items[y];
+        int slot = cache.offsets[1] == top || cache.offsets[0] == top + self->row_bytes;
+        blend mix = {&cache.rows[slot], &cache.rows[!slot], rows.shares[1][y / LANES][y % LANES]};
         if (cover > 0) {
-            blend mix = fetch_rows(self, &cache, &columns, seen, rows.offsets.items[y],
-                                   rows.shares[1][y / LANES][y % LANES]);
-            if (cover == 1 && is_covered) {
-                write_row(self, mix, y);
-                continue;
-            }
-            for (int c = 0; c < self->channels; c++) {
-                for (int v = seen.first; v < seen.end; v++) {
-                    row.at[c][v] = read_blend(mix, c, v);
-                }
-            }
-            fade(self, &columns, seen, cover, &row);
+            fetch_row(self, &cache, slot, top, READ_TOP);
+            fetch_row(self, &cache, !slot, top, READ_BOTTOM);
         }
-        fill_around(self, cover > 0 ? seen : (span){0, 0}, &row);
+        if (cover == 1) {
+            write_row(self, mix, y);
+            continue;
+        }
+        planes row;
+        span seen = cover > 0 ? cache.seen : (span){0, 0};
+        for (int v = seen.first; v < seen.end; v++) {
+            for (int c = 0; c < self->channels; c++) {
+                row.at[c][v] = read_blend(mix, c, v);
+            }
+            fade(self, v, vec_set(cover), &row);
+        }
+        fill_around(self, seen, &row);
         write_row(self, (blend){&row, NULL, 0}, y);
     }
 }
