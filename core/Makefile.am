@@ -37,9 +37,9 @@ lib_libcore_la_SOURCES = \
 	core/ir/attribute.c core/ir/call.c core/ir/call.h core/ir/constant.c core/ir/constant.h \
 	core/ir/copy.c core/ir/graph.c core/ir/graph.h core/ir/module.c core/ir/module.h \
 	core/ir/node.c core/ir/node.h core/ir/program.c core/ir/program.h core/ir/prune.c \
-	core/ir/literal.c core/ir/map.c core/ir/map.h core/ir/sort.c core/ir/uses.c core/ir/verify.c \
+	core/ir/literal.c core/ir/sort.c core/ir/uses.c core/ir/verify.c \
 	core/kernel/call.c core/kernel/call.h core/kernel/debug_graph.c core/kernel/debug_graph.h \
 	core/kernel/evaluate.c core/kernel/interpreter.c core/kernel/kernel.c core/kernel/kernel.h \
-	core/kernel/session.c core/kernel/session.h \
+	core/kernel/map.c core/kernel/map.h core/kernel/session.c core/kernel/session.h \
 	core/plugin/loader.c core/plugin/register.c core/plugin/registry.c core/plugin/registry.h \
 	core/plugin/schema.c core/plugin/schema.h

@@ -1,6 +1,6 @@
 /* The sequential interpreter: one node after another, each result in memory of its own. */
-#include "ir/map.h"
 #include "kernel.h"
+#include "map.h"
 
 /* A tensor, and how many values refer to it. */
 typedef struct box {

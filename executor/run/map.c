@@ -1,7 +1,7 @@
 /* Runs a Map: hands out its rows, calls the graph on each, and stacks the results. */
 #include "map.h"
 #include "control_flow.h"
-#include "ir/map.h"
+#include "kernel/map.h"
 
 /* Less work than this is done before another core has started on it. */
 #define WORTH_SHARING_NS 10000.0F

@@ -1,5 +1,5 @@
 /* Types each call from the specialisations of its callees. */
-#include "ir/map.h"
+#include "kernel/map.h"
 #include "specialization.h"
 
 bool ge_call_recurses(const ge_rewrite_driver *driver, const ge_node *node) {

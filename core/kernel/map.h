@@ -1,9 +1,9 @@
 /* The shapes of a Map's rows and results, for the compiler, the interpreter and the executor.
  * `in` has the node's operands, whose shapes may be unknown. */
-#ifndef GE_CORE_IR_MAP_H
-#define GE_CORE_IR_MAP_H
+#ifndef GE_CORE_KERNEL_MAP_H
+#define GE_CORE_KERNEL_MAP_H
 
-#include "call.h"
+#include "ir/call.h"
 
 /* Whether the callee's input `index` gets a row of its operand. Those inputs come first. */
 static inline bool ge_map_slices(const ge_node *node, int32_t index) {
