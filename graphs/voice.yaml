@@ -6,42 +6,29 @@ gengine: 1
 
 inputs:
   audio: {type: float32, shape: [samples], sample_rate: 16000}
-nodes:
-  # Silence before the first window, and after the audio to fill the last one.
-  - {op: Shape, in: audio, out: length}
-  - {op: Pad, in: [audio, margins], out: padded}
-  - {op: ConstantOfShape, in: state_shape, out: first_state}
-  - {op: ConstantOfShape, in: zero, out: no_scores}
-  - {op: While, cond: has_more, body: listen, in: [zero, length, padded, first_state, no_scores],
-     out: [end, same_length, same_audio, last_state, speech]}
-outputs: [speech]
-
 constants:
-  zero: [0]
-  hop: [512]
-  window: [576]         # a hop, and the 64 samples before it
-  margins: [64, 511]
-  rate: 16000
-  state_shape: [2, 1, 128]
-
-subgraphs:
-  silero: {import: silero_vad.onnx}
-
-  has_more:
-    inputs: [start, length, audio, state, scores]
-    nodes:
-      - {op: Less, in: [start, length], out: again}
-    outputs: [again]
-
-  listen:
-    inputs: [start, length, audio, state, scores]
-    nodes:
-      - {op: Add, in: [start, window], out: end}
-      - {op: Slice, in: [audio, start, end], out: samples}
-      - {op: Reshape, in: [samples, window], out: sized}
-      - {op: Unsqueeze, in: [sized, zero], out: batch}
-      - {op: Call, graph: silero, in: [batch, state, rate], out: [answer, next_state]}
-      - {op: Squeeze, in: answer, out: score}
-      - {op: gengine.Append, in: [scores, score], out: more_scores}
-      - {op: Add, in: [start, hop], out: next_start}
-    outputs: [next_start, length, audio, next_state, more_scores]
+  first_memory: {type: float32, shape: [2, 1, 128], value: 0}
+  no_scores: {type: float32, shape: [0], value: 0}
+nodes:
+  # A window is a hop and the 64 samples before it. Silence fills the last one.
+  - {op: Pad, in: audio, pads: [0, 511], out: padded}
+  - {op: sound.Frames, in: padded, frame_length: 576, hop: 512, padding: causal, out: windows}
+  - {op: Shape, in: windows, end: 1, out: count}
+  - op: While
+    in: [[0], first_memory, no_scores]
+    cond:
+      inputs: [index, memory, scores]
+      nodes: [{expr: index < count, out: again}]
+      outputs: [again]
+    body:
+      inputs: [index, memory, scores]
+      nodes:
+        - {op: Gather, in: [windows, index], out: window}
+        - {op: Call, graph: {import: silero_vad.onnx}, in: [window, memory, 16000],
+           out: [answer, next_memory]}
+        - {op: Squeeze, in: answer, out: score}
+        - {op: gengine.Append, in: [scores, score], out: more_scores}
+        - {expr: index + 1, out: next_index}
+      outputs: [next_index, next_memory, more_scores]
+    out: [end, last_memory, speech]
+outputs: [speech]

@@ -4,12 +4,12 @@
 gengine: 1
 inputs: {audio: {type: float32, shape: [1, 512], sample_rate: 16000}}
 state:
-  context: {type: float32, shape: [1, 64], value: 0, next: tail}
+  context: {type: float32, value: 0, next: tail}
   memory: {type: float32, shape: [2, 1, 128], value: 0, next: next_memory}
 nodes:
-  - {op: Concat, in: [context, audio], out: window, axis: 1}
-  - {op: Split, in: [window, parts], out: [head, tail], axis: 1}
-  - {op: Call, graph: silero, in: [window, memory, rate], out: [speech, next_memory]}
+  - {op: sound.Frames, in: [audio, context], out: [windows, tail],
+     frame_length: 576, hop: 512, padding: causal}
+  - {op: Squeeze, in: windows, axes: [1], out: window}
+  - {op: Call, graph: {import: silero_vad.onnx}, in: [window, memory, 16000],
+     out: [speech, next_memory]}
 outputs: [speech]
-constants: {parts: [512, 64], rate: 16000}
-subgraphs: {silero: {import: silero_vad.onnx}}

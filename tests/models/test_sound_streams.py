@@ -8,7 +8,7 @@ import pytest
 import soundfile
 import tflite_builder as build
 from harness import DATA, MODES, ROOT, gengine, needs_data, run_outputs
-from numpy.lib.stride_tricks import sliding_window_view
+from sound_nodes import micro_features
 
 each_mode = pytest.mark.parametrize("mode", MODES)
 
@@ -42,44 +42,28 @@ def test_voice_on_a_stream_agrees_with_voice_on_a_recording(tmp_path, mode):
     assert len((tmp_path / "voice_stream.yaml").read_text().splitlines()) <= 15
 
 
-def micro_features(sound):
-    """The front end of TFLite Micro in real numbers, as the int8 that a wake word takes."""
-    windows = sliding_window_view(np.pad(sound, (320, 0)), 480)[::160] * np.hanning(481)[:-1]
-    mels = 1127 * np.log1p(np.fft.rfftfreq(512, 1 / 16000) / 700)
-    corners = np.linspace(*1127 * np.log1p(np.array([125, 7500]) / 700), 42)
-    triangles = np.stack([np.interp(mels, corners[i : i + 3], [0, 1, 0]) for i in range(40)], 1)
-    noise, rows = 0, []
-    for level in 32768 * np.sqrt(abs(np.fft.rfft(windows, 512)) ** 2 @ triangles):
-        noise += np.resize([0.025, 0.06], 40) * (level - noise)
-        ratio = np.maximum(level - noise, 0.05 * level) / (noise + 80) ** 0.95
-        rows.append(8 * np.floor(64 * np.where(ratio < 2, ratio**2 / 4, ratio - 1)))
-    features = 64 * np.log(np.maximum(rows, 1)) / 25.6
-    return np.minimum(np.round(features * 255 / 26), 255).reshape(-1, 120) - 128
-
-
 @each_mode
 def test_the_wake_word_makes_its_features_and_reports_each_word_once(tmp_path, mode):
     # The stand-in's score is its largest feature.
     model = build.Model()
-    features = build.given(np.zeros((1, 3, 40), np.int8), 1 / 256, -128)
-    stored = build.result(np.int8, 1 / 256, -128)
+    features = build.given(np.zeros((1, 3, 40), np.int8), 26 / 255, -128)
+    stored = build.result(np.int8, 26 / 255, -128)
     largest = model.op("REDUCE_MAX", [features, [1, 2]], out=stored)
     score = model.op("RESHAPE", [largest, [1, 1]], out=stored)
-    model.returns(model.op("QUANTIZE", [score], out=build.result(np.uint8, 1 / 256)))
+    model.returns(model.op("QUANTIZE", [score], out=build.result(np.uint8, 26 / 255)))
     (tmp_path / "okay_nabu.tflite").write_bytes(model.serialize())
     graph = tmp_path / "wake_word.yaml"
     text = (ROOT / "graphs/wake_word.yaml").read_text()
-    graph.write_text(
-        text.replace("[detected, probability]", "[detected, probability, stored_features]")
-    )
-    want = micro_features(write_sound(tmp_path / "sound.wav", 480 * 40))
-    detected, probability, got = stream(graph, tmp_path / "sound.wav", "-i", "threshold=0.7", *mode)
-    # Where a value lies at the edge of a step, rounding decides.
-    assert np.mean(got == want) > 0.999
-    means = np.convolve((got.max(1) + 128) / 256, np.full(5, 0.2))[:40]
+    graph.write_text(text.replace("[detected, probability]", "[detected, probability, features]"))
+    sound = write_sound(tmp_path / "sound.wav", 480 * 40)
+    want = micro_features(np.pad(sound, (320, 0))).reshape(-1, 120)
+    detected, probability, got = stream(graph, tmp_path / "sound.wav", "-i", "threshold=18", *mode)
+    np.testing.assert_array_equal(np.float32(got), want)
+    scores = np.minimum(np.round(want.max(1) * 255 / 26), 255) * 26 / 255
+    means = np.convolve(scores, np.full(5, 0.2))[:40]
     np.testing.assert_allclose(probability[:, 0], means, rtol=1e-6)
-    rises = np.diff(np.int8(means > 0.7), prepend=0) == 1
-    assert detected[:, 0].tolist() == rises.tolist() and 1 < rises.sum() < np.sum(means > 0.7)
+    rises = np.diff(np.int8(means > 18), prepend=0) == 1
+    assert detected[:, 0].tolist() == rises.tolist() and 1 < rises.sum() < np.sum(means > 18)
 
 
 def write_stage(path, width):
