@@ -59,8 +59,9 @@ def run(command, folder, environment, expected=""):
 def test_the_examples_do_what_the_page_says(page, tmp_path, installed, request):
     for folder in ("graphs", "examples"):
         shutil.copytree(ROOT / folder, tmp_path / folder)
-    if page.name == "tutorial.md":
+    if page.name in ("README.md", "tutorial.md"):
         request.getfixturevalue("mediapipe_models")  # so that fetch.py finds its wheel
+    if page.name == "tutorial.md":
         shutil.copy(
             runpy.run_path(ROOT / "bench/face_scenes.py")["PORTRAIT"], tmp_path / "photo.jpg"
         )
