@@ -73,9 +73,7 @@ def glue_share(build: Path, frame: Array) -> float:
     for _ in range(7):
         nodes = json.loads(output_of([command, "bench", GRAPH, *flags]))["profile"]
         layers = sum(node["time_ns"] for node in nodes if node["op"] in LAYERS)
-        shares.append(
-            1 - layers / sum(node["time_ns"] for node in nodes if node["graph"] == "main")
-        )
+        shares.append(1 - layers / sum(node["time_ns"] for node in nodes))
     return float(statistics.median(shares))
 
 
