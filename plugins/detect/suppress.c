@@ -1,39 +1,21 @@
 /* detect.Suppress: non-maximum suppression, plain or weighted.
  *
  * Candidates are taken best first. One that overlaps a leader joins the first such leader, and any
- * other becomes a leader. A candidate is compared only with the leaders of its group, which is its
- * class or else everything. The results are the leaders, or the means of those that joined them. */
-#include "candidates.h"
+ * other becomes a leader. The results are the leaders, or the means of those that joined them. */
 #include "detect.h"
-#include "vector.h"
+#include "leaders.h"
 
 #include <gengine/kit/parallel.h>
 #include <math.h>
 
-/* The boxes of LANES leaders, and their rows in the results. Unused lanes are 0, and so empty. */
-typedef struct leader_block {
-    vector left, top, right, bottom, area;
-    uint32_t ranks[LANES];
-} leader_block;
-
-typedef struct group {
-    leader_block *blocks;
-    int64_t count;
-} group;
-
 typedef struct plan {
-    detect_filter filter;
-    int64_t width, groups, most_candidates, most_leaders, most_blocks;
-    float max_overlap;
+    detect_problem problem;
     bool is_weighted;
 } plan;
 
-#define NO_LEADER UINT32_MAX
-
-/* A run's scratch memory. */
+/* A run, and its scratch memory. That starts with the cells of `leaders`. */
 typedef struct workspace {
-    leader_block *blocks;
-    group *groups;
+    detect_leaders leaders;
     detect_candidate *heap; /* those that were taken lie behind it, with the best last */
     double *weights;        /* for each leader */
     uint32_t *positions;    /* for each leader, in the scores */
@@ -48,14 +30,12 @@ static void *carve(workspace *work, char *scratch, int64_t count, size_t size) {
 }
 
 /* With NULL for `scratch`, it only counts the bytes. The most aligned types come first. */
-static workspace lay_out(const plan *self, char *scratch) {
-    workspace work = {0};
-    work.blocks = carve(&work, scratch, self->most_blocks, sizeof *work.blocks);
-    work.groups = carve(&work, scratch, self->groups, sizeof *work.groups);
-    work.heap = carve(&work, scratch, self->most_candidates, sizeof *work.heap);
-    work.weights = carve(&work, scratch, self->most_leaders, sizeof *work.weights);
-    work.positions = carve(&work, scratch, self->most_leaders, sizeof *work.positions);
-    work.joined = carve(&work, scratch, self->most_candidates, sizeof *work.joined);
+static workspace lay_out(const detect_problem *problem, char *scratch) {
+    workspace work = {.leaders.problem = problem, .bytes = detect_leaders_bytes(problem)};
+    work.heap = carve(&work, scratch, problem->most_candidates, sizeof *work.heap);
+    work.weights = carve(&work, scratch, problem->most_leaders, sizeof *work.weights);
+    work.positions = carve(&work, scratch, problem->most_leaders, sizeof *work.positions);
+    work.joined = carve(&work, scratch, problem->most_candidates, sizeof *work.joined);
     return work;
 }
 
@@ -123,126 +103,49 @@ static ge_status prepare(ge_call *call, ge_setup *setup) {
     const ge_node *node = call->node;
     const ge_tensor *boxes = call->in[0];
     int64_t rows = boxes->shape[boxes->rank - 2], classes = count_classes(boxes, call->in[1]);
-    plan self = {.filter = {.rows = rows,
-                            .classes = classes,
-                            .first_class = ge_node_int(node, "first_class"),
-                            .min_score = (float)ge_node_float(node, "min_score"),
-                            .takes_all_classes = ge_node_int(node, "multi_label") != 0},
-                 .width = boxes->shape[boxes->rank - 1],
-                 .groups = rows > 0 && ge_node_int(node, "per_class") ? classes : 1,
-                 .max_overlap = (float)ge_node_float(node, "max_overlap"),
-                 .is_weighted = ge_node_int(node, "weighted") != 0};
+    detect_problem self = {.filter = {.rows = rows,
+                                      .classes = classes,
+                                      .first_class = ge_node_int(node, "first_class"),
+                                      .min_score = (float)ge_node_float(node, "min_score"),
+                                      .takes_all_classes = ge_node_int(node, "multi_label") != 0},
+                           .width = boxes->shape[boxes->rank - 1],
+                           .groups = rows > 0 && ge_node_int(node, "per_class") ? classes : 1,
+                           .max_overlap = (float)ge_node_float(node, "max_overlap")};
     self.most_candidates = self.filter.takes_all_classes ? rows * classes : rows;
     self.most_leaders = ge_node_attribute(node, "max_count")
                             ? ge_min(ge_node_int(node, "max_count"), self.most_candidates)
                             : self.most_candidates;
-    self.most_blocks =
-        ge_min(self.most_candidates, self.groups * self.most_leaders) / LANES + self.groups;
     setup->scratch_bytes = lay_out(&self, NULL).bytes;
     setup->cost_ns = 200 + 0.1 * (double)(rows * classes);
-    return ge_call_keep(call, &self, sizeof self);
+    plan kept = {self, ge_node_int(node, "weighted") != 0};
+    return ge_call_keep(call, &kept, sizeof kept);
 }
 
-/* ---- Leaders ---- */
-
-static const float *box_at(const ge_call *call, uint32_t position) {
-    const plan *self = call->prepared;
-    return (const float *)call->in[0]->data +
-           position / (uint32_t)self->filter.classes * self->width;
-}
-
-static group *group_at(const plan *self, const workspace *work, uint32_t position) {
-    return &work->groups[position % (uint32_t)self->groups];
-}
-
-/* Gives each group room for as many leaders as it can get. */
-static void make_groups(const ge_call *call, const workspace *work, int64_t candidates) {
-    const plan *self = call->prepared;
-    memset(work->groups, 0, (size_t)self->groups * sizeof *work->groups);
-    GE_FOR_ELEMENTS(call, i, candidates) {
-        group_at(self, work, detect_position(work->heap[i]))->count++;
-    }
-    leader_block *next = work->blocks;
-    for (int64_t i = 0; i < self->groups; i++) {
-        int64_t room = ge_min(work->groups[i].count, self->most_leaders);
-        work->groups[i] = (group){next, 0};
-        next += ge_ceil_div(room, LANES);
-    }
-}
-
-static float area_of(const float *box) {
-    return (box[2] - box[0]) * (box[3] - box[1]);
-}
-
-/* The rank of the first leader whose intersection over union with the box is above the limit. */
-static uint32_t find_leader(const group *leaders, const float *box, float limit) {
-    const vector zero = {0}, left = zero + box[0], top = zero + box[1];
-    const vector right = zero + box[2], bottom = zero + box[3], area = zero + area_of(box);
-    const leader_block *block = leaders->blocks;
-    for (int64_t done = 0; done < leaders->count; done += LANES, block++) {
-        vector_mask meets = (block->left < right) & (block->right > left) & (block->top < bottom) &
-                            (block->bottom > top);
-        if (!vector_any(meets)) {
-            continue;
-        }
-        vector shared = (vector_min(block->right, right) - vector_max(block->left, left)) *
-                        (vector_min(block->bottom, bottom) - vector_max(block->top, top));
-        meets &= shared / (block->area + area - shared) > limit;
-        for (int lane = 0; vector_any(meets) && lane < LANES; lane++) {
-            if (meets[lane]) {
-                return block->ranks[lane];
-            }
-        }
-    }
-    return NO_LEADER;
-}
-
-static void add_leader(group *leaders, const float *box, uint32_t rank) {
-    leader_block *block = &leaders->blocks[leaders->count / LANES];
-    int64_t lane = leaders->count++ % LANES;
-    if (lane == 0) {
-        memset(block, 0, sizeof *block);
-    }
-    block->left[lane] = box[0];
-    block->top[lane] = box[1];
-    block->right[lane] = box[2];
-    block->bottom[lane] = box[3];
-    block->area[lane] = area_of(box);
-    block->ranks[lane] = rank;
-}
-
-static bool is_box(const float *box) {
-    return box[2] >= box[0] && box[3] >= box[1] && isfinite(area_of(box));
-}
+/* ---- Running ---- */
 
 /* Returns the number of leaders. Weighted, it fills all of `joined`, unless it is cancelled. */
-static int64_t choose_leaders(const ge_call *call, const workspace *work, int64_t candidates) {
+static int64_t choose_leaders(const ge_call *call, workspace *work, int64_t candidates) {
     const plan *self = call->prepared;
-    int64_t count = 0, done = 0;
-    for (int64_t left = candidates; left > 0; left--) {
-        if (count == self->most_leaders && !self->is_weighted) {
+    int64_t most = self->problem.most_leaders, count = 0, done = 0;
+    for (int64_t left = candidates; left > 0 && !ge_poll(call, &done, 32); left--) {
+        if (count == most && !self->is_weighted) {
             break;
         }
         uint32_t position = detect_position(detect_take_best(work->heap, left));
-        const float *box = box_at(call, position);
-        group *leaders = group_at(self, work, position);
-        uint32_t rank = is_box(box) ? find_leader(leaders, box, self->max_overlap) : NO_LEADER;
+        bool is_box = detect_is_box(detect_box_at(&work->leaders, position));
+        uint32_t rank =
+            is_box ? detect_leaders_find(&work->leaders, position, &done) : DETECT_NO_LEADER;
         work->joined[left - 1] = rank;
-        if (rank == NO_LEADER && count < self->most_leaders && is_box(box)) {
+        if (is_box && rank == DETECT_NO_LEADER && count < most) {
             work->positions[count] = position;
-            add_leader(leaders, box, (uint32_t)count++);
-        }
-        if (ge_poll(call, &done, 32 + leaders->count)) {
-            break;
+            detect_leaders_add(&work->leaders, position, (uint32_t)count++);
         }
     }
     return count;
 }
 
-/* ---- Results ---- */
-
 static ge_status write_leaders(ge_call *call, const workspace *work, int64_t count) {
-    const plan *self = call->prepared;
+    const detect_problem *self = work->leaders.problem;
     ge_tensor *const *out = call->out;
     for (int i = 0; i < 4; i++) {
         if (out[i]) {
@@ -252,7 +155,7 @@ static ge_status write_leaders(ge_call *call, const workspace *work, int64_t cou
     GE_FOR_ROWS(call, rank, count, self->width) {
         uint32_t position = work->positions[rank];
         float score = ((const float *)call->in[1]->data)[position];
-        memcpy((float *)out[0]->data + rank * self->width, box_at(call, position),
+        memcpy((float *)out[0]->data + rank * self->width, detect_box_at(&work->leaders, position),
                (size_t)self->width * sizeof(float));
         work->weights[rank] = score;
         if (out[1]) {
@@ -270,17 +173,17 @@ static ge_status write_leaders(ge_call *call, const workspace *work, int64_t cou
 
 /* Moves each leader to the mean of its candidates, by score. A score up to 0 has no weight. */
 static void blend(const ge_call *call, const workspace *work, int64_t candidates) {
-    const plan *self = call->prepared;
+    const detect_problem *self = work->leaders.problem;
     GE_FOR_ROWS(call, i, candidates, self->width) {
         uint32_t rank = work->joined[i], position = detect_position(work->heap[i]);
         float score = ((const float *)call->in[1]->data)[position];
-        if (rank == NO_LEADER || !(score > 0) || isinf(score)) {
+        if (rank == DETECT_NO_LEADER || !(score > 0) || isinf(score)) {
             continue;
         }
         work->weights[rank] += score;
         float share = (float)(score / work->weights[rank]);
         float *mean = (float *)call->out[0]->data + rank * self->width;
-        const float *box = box_at(call, position);
+        const float *box = detect_box_at(&work->leaders, position);
         for (int64_t column = 0; column < self->width; column++) {
             mean[column] += (box[column] - mean[column]) * share;
         }
@@ -289,9 +192,11 @@ static void blend(const ge_call *call, const workspace *work, int64_t candidates
 
 static ge_status run(ge_call *call) {
     const plan *self = call->prepared;
-    workspace work = lay_out(self, call->scratch);
-    int64_t candidates = detect_find_candidates(call, &self->filter, call->in[1]->data, work.heap);
-    make_groups(call, &work, candidates);
+    workspace work = lay_out(&self->problem, call->scratch);
+    work.leaders.boxes = call->in[0]->data;
+    int64_t candidates =
+        detect_find_candidates(call, &self->problem.filter, call->in[1]->data, work.heap);
+    detect_leaders_start(call, &work.leaders, work.heap, candidates, call->scratch);
     /* A pass that was cancelled leaves indices that the next would trust. */
     int64_t count = ge_call_cancelled(call) ? 0 : choose_leaders(call, &work, candidates);
     GE_TRY(write_leaders(call, &work, count));

@@ -30,7 +30,7 @@ def overlap(box, others):
     return shared / (areas - shared)
 
 
-def in_rounds(boxes, scores, weighted, per_class, multi_label, first_class):
+def in_rounds(boxes, scores, weighted, per_class, multi_label, first_class, limit=0.3):
     """Each round takes the best that remains, and with it all that overlap it."""
     scores = np.where(np.arange(scores.shape[1]) < first_class, -1, scores)
     is_best = np.arange(scores.shape[1]) == scores.argmax(1)[:, None]
@@ -38,7 +38,7 @@ def in_rounds(boxes, scores, weighted, per_class, multi_label, first_class):
     pairs = pairs[np.argsort(-scores[tuple(pairs.T)], kind="stable")]
     while len(pairs):
         (row, label), (rows, labels) = pairs[0], pairs.T
-        near = (overlap(boxes[row], boxes[rows]) > 0.3) & ((labels == label) | (not per_class))
+        near = (overlap(boxes[row], boxes[rows]) > limit) & ((labels == label) | (not per_class))
         mean = np.average(boxes[rows[near]], 0, np.float64(scores[rows, labels][near]))
         yield mean if weighted else boxes[row], scores[row, label], label, row
         pairs = pairs[~near]
@@ -64,6 +64,33 @@ def test_each_kind_follows_mediapipe(tmp_path, weighted, per_class, multi_label,
         assert_allclose(got[0], want[0][:count], atol=1e-4 * weighted, rtol=0)
         for column, wanted in zip(got[1:], want[1:], strict=True):
             assert_same(column, wanted[:count])
+
+
+@pytest.mark.parametrize("per_class", [0, 1])
+@pytest.mark.parametrize("limit", [0.02, 0.3, 0.7])
+def test_a_crowd_of_all_sizes_loses_no_overlap_between_cells(tmp_path, per_class, limit):
+    boxes, scores = scene(900, 2, field=400)
+    boxes[:, 2:] = boxes[:, :2] + (boxes[:, 2:] - boxes[:, :2]) ** 2 / 40
+    kind = {"weighted": 1, "per_class": per_class, "multi_label": 1, "first_class": 0}
+    want = list(in_rounds(boxes, scores**0.1, **kind, limit=limit))
+    got = suppress(tmp_path, boxes, scores**0.1, **kind, max_overlap=limit)
+    assert got[3].tolist() == [row for *_, row in want]
+    assert_allclose(got[0], [box for box, *_ in want], atol=1e-3)
+
+
+def test_half_a_million_boxes_that_only_touch_are_all_kept_in_order(tmp_path):
+    corners = np.mgrid[:700, :700].reshape(2, -1).T
+    boxes = np.hstack([corners, corners + 1])
+    indices = suppress(tmp_path, boxes, np.ones(len(boxes)))[3]
+    assert_same(indices, np.arange(len(boxes)))
+
+
+def test_wild_boxes_in_a_crowd_change_nothing_for_the_rest(tmp_path):
+    boxes, scores = scene(1500, 1, field=1000)
+    wild = np.random.default_rng(0).choice([np.nan, np.inf, -np.inf, 3e38, -3e38], (500, 4))
+    want = suppress(tmp_path, boxes, scores, min_score=0)[3]
+    got = suppress(tmp_path, [*boxes, *wild], [*scores, *scores[:500]], min_score=0)[3]
+    assert_same(got[got < 1500], want)
 
 
 @pytest.mark.parametrize("limit", [0, 0.45, 1])
@@ -107,6 +134,13 @@ def test_logits_are_ordered_and_weigh_only_above_zero(tmp_path):
     boxes = [[0, 0, 4, 4], [0, 0, 4, 5], [9, 9, 12, 12], [20, 20, 22, 22], [30, 30, 32, 32]]
     got = suppress(tmp_path, boxes, [-1, 2, -3, -0.0, 0], min_score=-5, weighted=1)
     assert got[3].tolist() == [1, 3, 4, 2] and got[0][0].tolist() == boxes[1]
+
+
+def test_a_long_suppression_can_time_out(tmp_path):
+    corners = np.mgrid[:700, :700].reshape(2, -1).T
+    inputs = {"a": np.float32(np.hstack([corners, corners + 1])), "b": np.ones(490000, np.float32)}
+    nodes = [node("detect.Suppress", ["a", "b"], "y", max_overlap=0, weighted=1)]
+    assert "time" in complaint(tmp_path, nodes, "--timeout", 0.1, **inputs)
 
 
 @pytest.mark.parametrize(
