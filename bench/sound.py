@@ -85,8 +85,8 @@ def time_fft(engine: Gengine, rounds: int) -> Iterator[list[str]]:
 
 
 def time_graphs(engine: Gengine, graphs: list[Path], rounds: int) -> Iterator[list[str]]:
-    sizes = [int(re.findall(r"(\d+)\], sample_rate", graph.read_text())[0]) for graph in graphs]
-    frames = [recording(16000)[2000 : 2000 + size] for size in sizes]
+    shapes = [re.findall(r"shape: (\[[\d, ]+\]), sample_rate", g.read_text())[0] for g in graphs]
+    frames = [np.resize(recording(16000)[2000:], json.loads(shape)) for shape in shapes]
     loaded = [engine.load(graph, [x], 1) for graph, x in zip(graphs, frames, strict=True)]
     times = [[time_block(each) for each in loaded] for _ in range(rounds)]
     for graph, each, column in zip(graphs, loaded, zip(*times, strict=True), strict=True):
