@@ -16,8 +16,8 @@ PLACES = [((640, 340), 10, 1.3), ((215, 390), -20, 1.2), ((1065, 360), 15, 1.15)
 
 def scene(faces: int) -> NDArray[Any]:
     """RGB, 1280 by 720, with up to three faces."""
-    colours = np.random.default_rng(0).integers(60, 200, (9, 16, 3), np.uint8)
-    frame = cv2.resize(colours, (1280, 720), interpolation=cv2.INTER_CUBIC)
+    wall = np.linspace((90, 110, 150), (200, 190, 170), 720)[:, None]
+    frame = (wall + np.random.default_rng(0).integers(-8, 9, (720, 1280, 3))).astype(np.uint8)
     head = np.ascontiguousarray(np.asarray(cv2.imread(str(PORTRAIT)))[20:420, 120:410, ::-1])
     for centre, degrees, scale in PLACES[:faces]:
         matrix = cv2.getRotationMatrix2D((145, 200), degrees, scale)
