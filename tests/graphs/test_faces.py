@@ -15,7 +15,7 @@ scene = SCENES["scene"]
 PORTRAIT = np.asarray(Image.open(SCENES["PORTRAIT"]))
 BLOBS = np.random.default_rng(0).integers(60, 200, (9, 16, 3), np.uint8)
 PICTURES = {
-    "what only the detector takes for faces": (cv2.resize(BLOBS, (1280, 720), interpolation=cv2.INTER_CUBIC), 0),
+    "false detections": (cv2.resize(BLOBS, (1280, 720), interpolation=cv2.INTER_CUBIC), 0),
     "none": (scene(0), 0),
     "one": (scene(1), 1),
     "three": (scene(3), 3),
