@@ -8,6 +8,7 @@ AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/include
 AM_CFLAGS = -std=gnu11 -Wall -Wextra -pthread -fvisibility=hidden -fno-math-errno -ffp-contract=off
 ## -shared has libtool compile each file once. The static archives get the same objects.
 LIBRARY_CPPFLAGS = -shared $(AM_CPPFLAGS)
+LIBGENGINE_CPPFLAGS = $(LIBRARY_CPPFLAGS) -DGE_BUILDING_LIBRARY
 
 pkginclude_HEADERS = include/gengine/gengine.h include/gengine/plugin.h
 kitdir = $(pkgincludedir)/kit

@@ -1,5 +1,5 @@
 noinst_LTLIBRARIES += lib/libcore.la
-lib_libcore_la_CPPFLAGS = $(LIBRARY_CPPFLAGS) -I$(srcdir)/core $(YAML_CFLAGS) \
+lib_libcore_la_CPPFLAGS = $(LIBGENGINE_CPPFLAGS) -I$(srcdir)/core $(YAML_CFLAGS) \
 	-DGE_PLUGIN_DIR='"$(plugindir)"'
 lib_libcore_la_LIBADD = $(YAML_LIBS) $(DL_LIBS) -lm
 lib_libcore_la_CFLAGS = $(AM_CFLAGS) $(LIBRARY_CFLAGS)

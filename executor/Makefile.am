@@ -1,5 +1,5 @@
 noinst_LTLIBRARIES += lib/libexecutor.la
-lib_libexecutor_la_CPPFLAGS = $(LIBRARY_CPPFLAGS) -I$(srcdir)/core -I$(srcdir)/executor
+lib_libexecutor_la_CPPFLAGS = $(LIBGENGINE_CPPFLAGS) -I$(srcdir)/core -I$(srcdir)/executor
 lib_libexecutor_la_CFLAGS = $(AM_CFLAGS) $(LIBRARY_CFLAGS)
 lib_libexecutor_la_SOURCES = \
 	executor/memory/block.c executor/memory/block.h executor/memory/free_list.h \

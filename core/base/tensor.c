@@ -5,6 +5,8 @@
 
 #include <string.h>
 
+const ge_type_info ge_type_table[GE_TYPE_LIMIT] = GE_TYPE_ROWS;
+
 ge_type_set ge_types_of_abi(uint32_t abi_version) {
     ge_type_set types = 0;
     for (int type = 0; type < GE_TYPE_LIMIT; type++) {

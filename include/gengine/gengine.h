@@ -88,17 +88,27 @@ typedef struct ge_type_info {
 
 #define GE_TYPE_LIMIT 14 /* above every ge_type of this header */
 
+/* clang-format off */
+#define GE_TYPE_ROWS {                                                                             \
+    {"unknown", 0, GE_KIND_UNKNOWN, 0}, {"float32", 4, GE_KIND_FLOAT, 1},                          \
+    {"uint8", 1, GE_KIND_UNSIGNED, 1},  {"int8", 1, GE_KIND_SIGNED, 1},                            \
+    {"uint16", 2, GE_KIND_UNSIGNED, 1}, {"int16", 2, GE_KIND_SIGNED, 1},                           \
+    {"int32", 4, GE_KIND_SIGNED, 1},    {"int64", 8, GE_KIND_SIGNED, 1},                           \
+    {"unknown", 0, GE_KIND_UNKNOWN, 0}, {"bool", 1, GE_KIND_BOOL, 1},                              \
+    {"float16", 2, GE_KIND_FLOAT, 1},   {"float64", 8, GE_KIND_FLOAT, 1},                          \
+    {"uint32", 4, GE_KIND_UNSIGNED, 1}, {"uint64", 8, GE_KIND_UNSIGNED, 1}}
+/* clang-format on */
+
+#ifdef GE_BUILDING_LIBRARY /* whose files share one table, to keep it small */
+extern const ge_type_info ge_type_table[GE_TYPE_LIMIT] __attribute__((visibility("hidden")));
+#endif
+
 /* A static row of the table of types: "unknown", of size 0, for one that this header lacks. */
 static inline const ge_type_info *ge_type_describe(ge_type type) {
-    static const ge_type_info types[GE_TYPE_LIMIT] = {
-        {"unknown", 0, GE_KIND_UNKNOWN, 0}, {"float32", 4, GE_KIND_FLOAT, 1},
-        {"uint8", 1, GE_KIND_UNSIGNED, 1},  {"int8", 1, GE_KIND_SIGNED, 1},
-        {"uint16", 2, GE_KIND_UNSIGNED, 1}, {"int16", 2, GE_KIND_SIGNED, 1},
-        {"int32", 4, GE_KIND_SIGNED, 1},    {"int64", 8, GE_KIND_SIGNED, 1},
-        {"unknown", 0, GE_KIND_UNKNOWN, 0}, {"bool", 1, GE_KIND_BOOL, 1},
-        {"float16", 2, GE_KIND_FLOAT, 1},   {"float64", 8, GE_KIND_FLOAT, 1},
-        {"uint32", 4, GE_KIND_UNSIGNED, 1}, {"uint64", 8, GE_KIND_UNSIGNED, 1}};
-    return &types[(size_t)type < GE_TYPE_LIMIT ? type : GE_TYPE_UNKNOWN];
+#ifndef GE_BUILDING_LIBRARY
+    static const ge_type_info ge_type_table[GE_TYPE_LIMIT] = GE_TYPE_ROWS;
+#endif
+    return &ge_type_table[(size_t)type < GE_TYPE_LIMIT ? type : GE_TYPE_UNKNOWN];
 }
 static inline size_t ge_type_size(ge_type type) {
     return ge_type_describe(type)->size;
