@@ -68,7 +68,7 @@ def time_log_mel(engine: Gengine, rounds: int) -> Iterator[list[str]]:
                 torch.nn.Sequential(mel, transforms.AmplitudeToDB()), torch.from_numpy(x)
             )
             node = {"op": "sound.LogMel", "convention": "torchaudio", "fft_length": length}
-            node |= {"hop": 160, "bands": 80}
+            node |= {"sample_rate": 16000, "hop": 160, "bands": 80}
             for threads in (1, 2):
                 got, cells = compare(engine, node, x, peer, threads, rounds)
                 check(got, peer().numpy().T, 0.05)

@@ -40,7 +40,7 @@ def torch_cases(x: Any) -> Iterator[Case]:
     from torchaudio.compliance import kaldi
     from transformers import WhisperFeatureExtractor
 
-    sound, named = torch.from_numpy(x), {"convention": "torchaudio"}
+    sound, named = torch.from_numpy(x), {"convention": "torchaudio", "sample_rate": 16000}
     spectra = transforms.Spectrogram(power=None)(sound)
     decibels = transforms.AmplitudeToDB()(transforms.MelSpectrogram()(sound))
     yield "STFT", named, x, pairs(spectra.T.numpy()), 2e-5
@@ -55,7 +55,7 @@ def torch_cases(x: Any) -> Iterator[Case]:
         transforms.InverseSpectrogram()(altered),
         1e-6,
     )
-    named = {"convention": "kaldi"}
+    named = {"convention": "kaldi", "sample_rate": 16000}
     yield (
         "LogMel",
         {**named, "bands": 80},
@@ -80,7 +80,7 @@ def tensorflow_cases(x: Any) -> Iterator[Case]:
     import tensorflow as tf
     from tensorflow.lite.experimental.microfrontend.python.ops import audio_microfrontend_op
 
-    signal, named = tf.signal, {"convention": "tensorflow"}
+    signal, named = tf.signal, {"convention": "tensorflow", "sample_rate": 16000}
     mel = abs(signal.stft(x, 1024, 256)) @ signal.linear_to_mel_weight_matrix(
         80, 513, 16000, 80, 7600
     )
@@ -104,7 +104,7 @@ def tensorflow_cases(x: Any) -> Iterator[Case]:
         )
 
     for length, hop in [(480, 160), (641, 320)]:
-        sized = {"convention": "tensorflow_ops", "frame_length": length, "hop": hop}
+        sized = {**named, "convention": "tensorflow_ops", "frame_length": length, "hop": hop}
         powers = tf.raw_ops.AudioSpectrogram(
             input=x[:, None], window_size=length, stride=hop, magnitude_squared=True
         )

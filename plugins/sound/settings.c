@@ -9,20 +9,20 @@ enum { LONGEST_FRAME = 1 << 24, LONGEST_TRANSFORM = 1 << 17, MOST_BANDS = 2048 }
 /* clang-format off */
 static const sound_settings conventions[] = {
     [SOUND_LIBROSA] = {
-        .sample_rate = 22050, .fft_length = 2048, .framing.padding = SOUND_PAD_ZEROS, .gain = 1,
+        .fft_length = 2048, .framing.padding = SOUND_PAD_ZEROS, .gain = 1,
         .power = 2, .bands = 128, .is_slaney = true, .has_equal_area = true, .log = SOUND_LOG_DB,
         .floor = 1e-10, .top_db = 80, .coefficients = 20},
     [SOUND_TORCHAUDIO] = {
-        .sample_rate = 16000, .fft_length = 400, .framing.padding = SOUND_PAD_REFLECT, .gain = 1,
+        .fft_length = 400, .framing.padding = SOUND_PAD_REFLECT, .gain = 1,
         .power = 2, .bands = 128, .log = SOUND_LOG_DB, .floor = 1e-10, .coefficients = 40},
     [SOUND_TENSORFLOW] = {
-        .sample_rate = 16000, .frame_length = 1024, .gain = 1, .power = 1, .bands = 80,
+        .frame_length = 1024, .gain = 1, .power = 1, .bands = 80,
         .low_hz = 80, .high_hz = 7600, .offset = 1e-6, .coefficients = 13},
     [SOUND_TENSORFLOW_OPS] = {
-        .sample_rate = 16000, .gain = 1, .power = 1, .bands = 40, .low_hz = 20, .high_hz = 4000,
+        .gain = 1, .power = 1, .bands = 40, .low_hz = 20, .high_hz = 4000,
         .floor = 1e-12, .coefficients = 13},
     [SOUND_KALDI] = {
-        .sample_rate = 16000, .window = SOUND_POVEY, .gain = 32768, .conditioning = {true, 0.97f},
+        .window = SOUND_POVEY, .gain = 32768, .conditioning = {true, 0.97f},
         .power = 2, .bands = 23, .low_hz = 20, .floor = FLT_EPSILON, .coefficients = 13,
         .lifter = 22, .has_energy = true},
     [SOUND_WHISPER] = {
@@ -88,9 +88,22 @@ static int64_t usual_hop(const sound_settings *self) {
     }
 }
 
+/* The libraries' own defaults would silently give the wrong bands for any other sound. */
+static ge_status read_rate(const ge_call *call, sound_settings *self) {
+    bool is_timed =
+        (self->convention == SOUND_KALDI || self->convention == SOUND_TENSORFLOW_OPS) &&
+        !(ge_node_attribute(call->node, "frame_length") && ge_node_attribute(call->node, "hop"));
+    if (ge_node_attribute(call->node, "sample_rate") || self->sample_rate) {
+        return read_count(call, "sample_rate", self->sample_rate, INT32_MAX, &self->sample_rate);
+    }
+    return is_timed || self->stage >= SOUND_BANDS
+               ? ge_call_fail(call, "needs the sample_rate of its samples, such as 16000")
+               : GE_OK;
+}
+
 static ge_status read_lengths(const ge_call *call, sound_settings *self) {
     int64_t most = self->stage == SOUND_FRAMES ? LONGEST_FRAME : LONGEST_TRANSFORM;
-    GE_TRY(read_count(call, "sample_rate", self->sample_rate, INT32_MAX, &self->sample_rate));
+    GE_TRY(read_rate(call, self));
     if (sound_follows_librosa(self)) {
         GE_TRY(read_count(call, "fft_length", self->fft_length, most, &self->fft_length));
         GE_TRY(read_count(call, "frame_length", self->fft_length, most, &self->frame_length));

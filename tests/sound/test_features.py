@@ -42,13 +42,13 @@ def test_spectra_follow_librosa(nodes, librosa):
 def test_log_mel_and_mfcc_follow_librosa(nodes, librosa):
     wanted = []
     for ours, theirs in [
-        ({}, {}),
+        ({"sample_rate": 22050}, {}),
         (
             {"sample_rate": 16000, "fft_length": 512, "bands": 40, "low_hz": 60, "high_hz": 7000},
             {"sr": 16000, "n_fft": 512, "n_mels": 40, "fmin": 60, "fmax": 7000},
         ),
         (
-            {"mel_scale": "htk", "hop": 100, "power": 1},
+            {"sample_rate": 22050, "mel_scale": "htk", "hop": 100, "power": 1},
             {"htk": True, "hop_length": 100, "power": 1},
         ),
     ]:
@@ -78,7 +78,7 @@ def test_whisper_and_torchaudio_are_librosa_with_other_settings(nodes, librosa):
         ("sound.LogMel", {}, librosa.power_to_db(powers, top_db=None)),
         ("sound.MFCC", {}, scipy.fft.dct(librosa.power_to_db(powers), norm="ortho")[:, :40]),
     ]:
-        nodes.add(op, X, convention="torchaudio", bands=64, **options)
+        nodes.add(op, X, convention="torchaudio", sample_rate=16000, bands=64, **options)
         wanted.append(want)
     for got, want, tolerance in zip(nodes.run(), wanted, [1e-4] * 4 + [2e-3] * 2, strict=True):
         np.testing.assert_allclose(got, want, rtol=0, atol=tolerance)
@@ -97,8 +97,8 @@ def test_both_of_tensorflows_conventions_follow_their_formulas(nodes):
     ops = np.log(np.maximum(tensorflow_bands(480, 160, 512, 40, 20, 4000, first_bin=2), 1e-12))
     wanted = []
     for convention, logs in [("tensorflow", signal), ("tensorflow_ops", ops)]:
-        nodes.add("sound.LogMel", X, convention=convention)
-        nodes.add("sound.MFCC", X, convention=convention)
+        nodes.add("sound.LogMel", X, convention=convention, sample_rate=16000)
+        nodes.add("sound.MFCC", X, convention=convention, sample_rate=16000)
         wanted += [logs, scipy.fft.dct(logs)[:, :13] / np.sqrt(2 * logs.shape[1])]
     check(nodes, wanted, 5e-4)
 
@@ -129,8 +129,8 @@ def test_fbank_and_mfcc_follow_kaldi(nodes):
             {"remove_dc_offset": False, "preemph_coeff": 0, "round_to_power_of_two": False},
         ),
     ]:
-        nodes.add("sound.LogMel", X, convention="kaldi", **ours)
-        nodes.add("sound.MFCC", X, convention="kaldi", **ours)
+        nodes.add("sound.LogMel", X, convention="kaldi", **{"sample_rate": 16000, **ours})
+        nodes.add("sound.MFCC", X, convention="kaldi", **{"sample_rate": 16000, **ours})
         wanted.append(kaldi_features(kaldi.OnlineFbank, kaldi.FbankOptions(), theirs))
         wanted.append(kaldi_features(kaldi.OnlineMfcc, kaldi.MfccOptions(), theirs))
     check(nodes, wanted, 2e-3)

@@ -81,10 +81,10 @@ def test_chunks_give_the_features_of_the_recording(nodes):
     x = np.stack([recording(6000), recording(6000, 1)[::-1]])
     cases = [
         ("sound.STFT", {"convention": "torchaudio"}, 2),
-        ("sound.Spectrogram", {"convention": "tensorflow_ops"}, 0),
+        ("sound.Spectrogram", {"convention": "tensorflow_ops", "sample_rate": 16000}, 0),
         ("sound.LogMel", {"convention": "whisper", "top_db": 0}, 1),
-        ("sound.MFCC", {"convention": "kaldi"}, 0),
-        ("sound.MFCC", {"convention": "tensorflow"}, 0),
+        ("sound.MFCC", {"convention": "kaldi", "sample_rate": 16000}, 0),
+        ("sound.MFCC", {"convention": "tensorflow", "sample_rate": 16000}, 0),
         ("sound.MicroFrontend", {}, 0),
     ]
     for op, attributes, _ in cases:
@@ -151,13 +151,15 @@ def test_samples_that_are_not_finite_spoil_only_their_own_frames(nodes):
 
 
 X = np.zeros(500, "f")
-KALDI = {"convention": "kaldi"}
+KALDI = {"convention": "kaldi", "sample_rate": 16000}
 
 
 @pytest.mark.parametrize(
     ("op", "operands", "attributes", "message"),
     [
         ("LogMel", [X], {}, "convention"),
+        ("LogMel", [X], {"convention": "librosa"}, "needs the sample_rate of its samples"),
+        ("STFT", [X], {"convention": "kaldi", "hop": 80}, "needs the sample_rate"),
         ("LogMel", [X[0]], KALDI, "axis of time"),
         ("LogMel", [X], {**KALDI, "hop": 0}, "hop must be from 1"),
         ("LogMel", [X], {**KALDI, "fft_length": 256}, "400, which is more than fft_length, 256"),
