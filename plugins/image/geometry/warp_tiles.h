@@ -20,6 +20,8 @@
 #include <math.h>
 
 enum { GROUP = 4 }; /* the channels that are sampled together */
+/* A model's run leaves little of the picture in the cache, so it is fetched this far ahead. */
+enum { ROWS_AHEAD = 3 };
 
 typedef int32_t vec_int __attribute__((vector_size(sizeof(vec))));
 typedef int64_t vec_long __attribute__((vector_size(sizeof(vec))));
@@ -56,6 +58,7 @@ typedef struct places {
         uint32_t items[WARP_TILE_WIDTH];
     } offsets;
     vec shares[2][WARP_TILE_WIDTH / LANES], cover[WARP_TILE_WIDTH / LANES];
+    int64_t ahead; /* the bytes from a place to one that a later row reads; that need not exist */
 } places;
 
 typedef struct planes {
@@ -231,11 +234,15 @@ INLINE void sample_as(const tile *self, const uint8_t *top, const places *at, sp
                       reading rows, bool are_floats, int channels, bool has_more,
                       planes *restrict to) {
     const int first_row = rows == READ_BOTTOM, last_row = rows != READ_TOP;
+    const uintptr_t ahead = (uintptr_t)at->ahead;
     for (int v = part.first; v < part.end; v++) {
         const uint32_t *offsets = at->offsets.items + v * LANES;
         vec across[2][GROUP], pair[2 * GROUP];
         UNROLL for (int row = first_row; row <= last_row; row++) {
             const uint8_t *left = top + (row ? self->row_bytes : 0);
+            UNROLL for (int i = 0; i < LANES; i += rows == READ_BOTH ? 1 : 2) {
+                __builtin_prefetch((const void *)((uintptr_t)left + ahead + offsets[i]), 0, 2);
+            }
             load_elements(left, offsets, has_more ? GROUP : 2 * channels, are_floats, row, pair);
             if (has_more) {
                 load_elements(left + self->pixel_bytes, offsets, GROUP, are_floats, row,
@@ -423,14 +430,14 @@ INLINE line make_line(double x, double y, double x_step, double y_step) {
 /* The bytes from a pixel's place to that of the pixel a few rows below. The CPU's own prefetcher
  * cannot follow a slanted line through the picture. */
 INLINE int64_t look_ahead(const tile *self) {
-    const float rows = 4, x = rows * self->map[1], y = rows * self->map[4];
+    const float rows = ROWS_AHEAD, x = rows * self->map[1], y = rows * self->map[4];
     bool is_near = fabsf(x) + fabsf(y) < WARP_MAX_SIDE;
     return is_near ? (int64_t)x * self->pixel_bytes + (int64_t)y * self->row_bytes : 0;
 }
 
 TARGET static void warp_turned(const tile *restrict self) {
     line path = make_line(0, 0, self->map[0], self->map[3]);
-    int64_t ahead = look_ahead(self), most = (self->plan->height - 1) * self->row_bytes;
+    int64_t ahead = look_ahead(self);
     for (int y = 0; y < self->height; y++) {
         path.start[0] = row_start(self, y, 0);
         path.start[1] = row_start(self, y, 1);
@@ -445,10 +452,7 @@ TARGET static void warp_turned(const tile *restrict self) {
             }
         }
         locate_inside(self, &path, inside, &at);
-        for (int v = inside.first; v < inside.end; v++) {
-            __builtin_prefetch(self->picture +
-                               ge_clamp(at.offsets.items[v * LANES] + ahead, 0, most));
-        }
+        at.ahead = ahead;
         sample(self, self->picture, &at, seen, READ_BOTH, &row);
         add_border(self, &at, inside, seen, &row);
         write_row(self, (blend){&row, NULL, 0}, y);
@@ -489,6 +493,8 @@ TARGET static void warp_upright(const tile *restrict self) {
         uint32_t top = rows.offsets.items[y];
         int slot = cache.offsets[1] == top || cache.offsets[0] == top + self->row_bytes;
         blend mix = {&cache.rows[slot], &cache.rows[!slot], rows.shares[1][y / LANES][y % LANES]};
+        cache.columns.ahead =
+            (int64_t)rows.offsets.items[ge_min(y + ROWS_AHEAD, self->height - 1)] - top;
         if (cover > 0) {
             fetch_row(self, &cache, slot, top, READ_TOP);
             fetch_row(self, &cache, !slot, top, READ_BOTTOM);
