@@ -98,7 +98,7 @@ static inline void ge_copy_small(void *to, const void *from, size_t bytes) {
         memcpy(to, from, 8);
     } else if (bytes == 1) {
         memcpy(to, from, 1);
-    } else {
+    } else if (bytes > 0) {
         memcpy(to, from, bytes);
     }
 }

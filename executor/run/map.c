@@ -61,12 +61,10 @@ static void find_targets(ge_map_run *map) {
 }
 
 static inline void copy_results(const ge_map_run *map, const ge_call_frame *frame, int64_t row) {
-    ge_tensor *const *results = frame->operands + frame->plan->results;
-    for (int32_t i = 0; i < map->target_count; i++) {
-        ge_rows target = map->targets[i];
-        if (target.bytes > 0) {
-            ge_copy_small(target.data + row * target.bytes, results[i]->data, target.bytes);
-        }
+    ge_tensor *const *result = frame->operands + frame->plan->results;
+    for (const ge_rows *target = map->targets, *end = target + map->target_count; target < end;
+         target++, result++) {
+        ge_copy_small(target->data + row * target->bytes, (*result)->data, target->bytes);
     }
 }
 

@@ -173,7 +173,7 @@ int32_t ge_steps_run(ge_thread *thread, ge_call_frame *frame, int32_t first, int
     }
     const ge_step *steps = frame->plan->steps;
     bool iterates = may_iterate(frame, first, end);
-    const ge_back_edge *back_edge = frame->plan->back_edge;
+    const ge_back_edge *back_edge = iterates ? frame->plan->back_edge : NULL;
     char *arena = frame->storages[GE_ARENA].data;
     char *local = frame->storages[GE_LOCAL].data;
     bool is_slow =
@@ -201,7 +201,8 @@ int32_t ge_steps_run(ge_thread *thread, ge_call_frame *frame, int32_t first, int
                 return ge_call_should_stop(run, frame->scope) ? end : (int32_t)(step - steps);
             }
         }
-    } while (iterates && (back_edge ? take_back_edge(run, frame, back_edge, local)
-                                    : ge_map_next_row(thread, frame)));
+    } while (__builtin_expect(back_edge != NULL, true)
+                 ? take_back_edge(run, frame, back_edge, local)
+                 : iterates && ge_map_next_row(thread, frame));
     return end;
 }
