@@ -11,8 +11,10 @@ inputs:
 nodes:
   # The model was trained on pictures that were stretched to a square, without antialiasing.
   - {op: image.PictureMap, in: picture, size: [300, 300], fit: stretch, out: map}
-  - {op: image.Warp, in: [picture, map], size: [300, 300], border: replicate, dtype: uint8, out: square}
-  - {op: Call, graph: {import: ssd_mobilenet_v1.tflite}, in: square, out: [corners, kinds, all_scores, count]}
+  - {op: image.Warp, in: [picture, map], size: [300, 300], border: replicate, dtype: uint8,
+     out: square}
+  - {op: Call, graph: {import: ssd_mobilenet_v1.tflite}, in: square,
+     out: [corners, kinds, all_scores, count]}
 
   # It always gives ten rows, best first, with corners as fractions of the square.
   - {expr: "squeeze(all_scores) > threshold", out: found}

@@ -21,6 +21,8 @@ lib_gengine_image_la_SOURCES += \
 	plugins/image/geometry/resize_kernels.c plugins/image/geometry/resize_weights.c \
 	plugins/image/geometry/size.h plugins/image/geometry/warp.c plugins/image/geometry/warp.h \
 	plugins/image/geometry/warp_avx2.c plugins/image/geometry/warp_portable.c \
+	plugins/image/geometry/warp_positions.h plugins/image/geometry/warp_results.h \
+	plugins/image/geometry/warp_samples.h plugins/image/geometry/warp_types.h \
 	plugins/image/geometry/warp_tiles.h plugins/image/geometry/unroll.h
 
 lib_gengine_image_la_SOURCES += \
