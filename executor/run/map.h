@@ -14,6 +14,7 @@ typedef struct ge_rows {
     size_t bytes; /* of each */
 } ge_rows;
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): the counters get a cache line */
 typedef struct ge_map_run {
     ge_block *block; /* holds this, its cursors and its arrays */
     ge_continuation at;
