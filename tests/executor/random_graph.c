@@ -119,7 +119,7 @@ static void write_loop_call(writer *self) {
 /* A Map whose body calls one of a family of subgraphs or, without one, has only a kernel. */
 static void write_map(writer *self, const char *family, int32_t members) {
     int32_t id = self->count;
-    int32_t rows = below(self, 4) ? below(self, 5) : 40 * !family;
+    int32_t rows = below(self, 4) ? below(self, 5) : 25 * !family;
     int32_t width = below(self, 2) ? 3 : 50;
     fprintf(self->text, "{op: test.Mix, in: v%d, out: flat%d, length: %d},\n", pick(self), id,
             rows * width);
