@@ -2,7 +2,6 @@
 #include "io.h"
 
 #include <math.h>
-#include <strings.h>
 
 typedef struct error_sums {
     int64_t wrong, off_by_one;
@@ -100,10 +99,8 @@ comparison compare_tensors(const ge_tensor *got, const ge_tensor *want, toleranc
 
 bool compare_with_file(ge_engine *engine, const ge_tensor *got, const char *path, tolerance allowed,
                        comparison *result, ge_error *error) {
-    const char *suffix = strrchr(path, '.');
-    bool needs_port =
-        suffix && (strcasecmp(suffix, ".bin") == 0 || strcasecmp(suffix, ".raw") == 0 ||
-                   strcasecmp(suffix, ".png") == 0);
+    bool needs_port = ge_path_has_suffix(path, ".bin") || ge_path_has_suffix(path, ".raw") ||
+                      ge_path_has_suffix(path, ".png");
     ge_port port = {.size = sizeof port, .name = "the output", .tensor = *got};
     port.tensor.data = NULL;
     ge_tensor *want = NULL;

@@ -2,14 +2,8 @@
 #include "io.h"
 
 #include <search.h>
-#include <strings.h>
 
 #define NAME_MARK "{}"
-
-static bool is_npy(const char *path) {
-    const char *suffix = strrchr(path, '.');
-    return suffix && strcasecmp(suffix, ".npy") == 0;
-}
 
 /* Has the plugins check the format and the folder, before a long run is wasted. Opening a FIFO
  * for that would end its reader. */
@@ -21,8 +15,9 @@ static bool check_format(const output_files *self, size_t index, ge_error *error
         return true;
     }
     ge_sink *sink = NULL;
-    ge_status status =
-        is_npy(path) ? GE_OK : ge_sink_create(self->runner->engine, path, port, NULL, &sink, error);
+    ge_status status = ge_path_has_suffix(path, ".npy")
+                           ? GE_OK
+                           : ge_sink_create(self->runner->engine, path, port, NULL, &sink, error);
     ge_sink_destroy(sink);
     if (status == GE_INVALID && ge_model_output_count(self->runner->model) > 1) {
         fail(error, "%s; that is output '%s', and -o NAME=FILE chooses another", error->message,
@@ -109,7 +104,7 @@ static void name_the_path(ge_error *error, const ge_output *output) {
 
 static bool write_file(ge_engine *engine, const ge_port *port, const ge_tensor *tensor,
                        const char *path, ge_error *error) {
-    if (is_npy(path)) {
+    if (ge_path_has_suffix(path, ".npy")) {
         return ge_tensor_save(tensor, path, error) == GE_OK;
     }
     ge_output output;

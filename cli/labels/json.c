@@ -1,16 +1,15 @@
 /* Reads labels from JSON with jansson: a list, an object, or a model's config.json. */
 #include "labels.h"
 
-#include <strings.h>
+#include <gengine/kit/output.h>
 
 #define SPACE " \t\r\n"
 
 bool label_json_recognize(const char *text, const char *path) {
-    const char *suffix = strrchr(path, '.');
     text += strspn(text, SPACE);
     bool opens_string = (*text == '[' || *text == '{') && text[1 + strspn(text + 1, SPACE)] == '"';
     bool is_one_list = *text == '[' && !strchr(text + 1, '[') && text[strcspn(text, ",]")] == ',';
-    return opens_string || is_one_list || (suffix && strcasecmp(suffix, ".json") == 0);
+    return opens_string || is_one_list || ge_path_has_suffix(path, ".json");
 }
 
 #ifdef CLI_WITHOUT_JANSSON

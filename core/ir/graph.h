@@ -103,6 +103,10 @@ void ge_ir_note_unused(ge_value *value);
 /* Removes the nodes and constants that only the listed values kept alive. */
 void ge_ir_remove_unused(ge_graph *graph);
 
+static inline bool ge_value_is_defined(const ge_value *value) {
+    return value->producer || value->constant || value->is_input;
+}
+
 static inline bool ge_value_is_used(const ge_value *value) {
     return value && (value->uses.count > 0 || value->output_uses > 0);
 }

@@ -1,10 +1,6 @@
 /* Checks the structure of a module as it was read. Types and shapes are the compiler's to check. */
 #include "node.h"
 
-static bool is_defined(const ge_value *value) {
-    return value->producer || value->constant || value->is_input;
-}
-
 static const char *name_of(const ge_value *value) {
     return value->name ? value->name : "?";
 }
@@ -13,7 +9,7 @@ static ge_status fail_undefined(const ge_value *value) {
     const ge_graph *graph = value->graph;
     ge_suggestion suggestion = {.word = name_of(value)};
     for (int32_t i = 0; i < graph->values.count; i++) {
-        if (is_defined(graph->values.items[i])) {
+        if (ge_value_is_defined(graph->values.items[i])) {
             ge_suggest(&suggestion, graph->values.items[i]->name);
         }
     }
@@ -73,7 +69,7 @@ static ge_status check_result(const ge_graph_port *result, const char *role, con
 static ge_status verify_graph(ge_graph *graph) {
     for (int32_t i = 0; i < graph->values.count; i++) {
         const ge_value *value = graph->values.items[i];
-        if (ge_value_is_used(value) && !is_defined(value)) {
+        if (ge_value_is_used(value) && !ge_value_is_defined(value)) {
             return fail_undefined(value);
         }
     }

@@ -1,10 +1,7 @@
 /* The shapes of a Map's rows and results. */
 #include "map.h"
 
-static ge_status fail_at(const ge_node *node, ge_status status, ge_error *error) {
-    ge_error_at_node(error, node);
-    return status;
-}
+#include "kernel.h"
 
 ge_status ge_map_count_rows(const ge_node *node, const ge_tensor *const *in, int64_t *rows,
                             ge_error *error) {
@@ -14,13 +11,13 @@ ge_status ge_map_count_rows(const ge_node *node, const ge_tensor *const *in, int
         if (in[i]->rank == 0) {
             ge_error_write(error, GE_INVALID, NULL, "input %d is a scalar, which has no rows",
                            i + 1);
-            return fail_at(node, GE_INVALID, error);
+            return ge_node_failed(node, GE_INVALID, error);
         }
         if (size >= 0 && *rows >= 0 && size != *rows) {
             ge_error_write(error, GE_INVALID, NULL,
                            "input %d has %lld rows, but an earlier one has %lld", i + 1,
                            (long long)size, (long long)*rows);
-            return fail_at(node, GE_INVALID, error);
+            return ge_node_failed(node, GE_INVALID, error);
         }
         *rows = size >= 0 || *rows == GE_UNKNOWN ? size : *rows;
     }
@@ -52,7 +49,7 @@ ge_status ge_map_stack(const ge_node *node, const ge_tensor *row, int64_t rows, 
         memcpy(stacked->shape + 1, row->shape, (size_t)row->rank * sizeof row->shape[0]);
     }
     ge_status status = ge_tensor_check_bounds(stacked, error);
-    return status == GE_OK ? GE_OK : fail_at(node, status, error);
+    return status == GE_OK ? GE_OK : ge_node_failed(node, status, error);
 }
 
 /* The size of the callee's input dimension that has this symbol, or the symbol again. */

@@ -1,7 +1,7 @@
 /* The `audio` plugin: reads sound with libsndfile and soxr, whole or in frames, and writes WAV. */
 #include "audio.h"
 
-#include <strings.h>
+#include <gengine/kit/output.h>
 
 static const char *const suffixes[] = {".wav", ".flac", ".ogg",  ".opus",
                                        ".mp3", ".aif",  ".aiff", NULL};
@@ -27,10 +27,9 @@ static bool starts_like(const char *bytes, size_t size, const char *signature) {
 
 /* By name or by signature, so that libsndfile never guesses the format of other files. */
 static bool recognize(const char *path, const void *bytes, size_t size, const ge_port *port) {
-    const char *suffix = strrchr(path, '.');
     bool is_sound = false;
-    for (size_t i = 0; suffix && suffixes[i]; i++) {
-        is_sound = is_sound || strcasecmp(suffix, suffixes[i]) == 0;
+    for (size_t i = 0; suffixes[i]; i++) {
+        is_sound = is_sound || ge_path_has_suffix(path, suffixes[i]);
     }
     for (size_t i = 0; signatures[i]; i++) {
         is_sound = is_sound || starts_like(bytes, size, signatures[i]);

@@ -18,8 +18,6 @@ static inline ge_status ge_output_fail(const ge_output *output, ge_error *error)
 
 /* Fails if the file is a Git LFS pointer, a web page or a ZIP archive. */
 ge_status ge_file_check_kind(ge_module *module, const ge_mapping *file);
-/* Ignores letter case. */
-bool ge_path_has_suffix(const char *path, const char *suffix);
 /* Whether its name says that it holds raw elements, whatever they look like. */
 bool ge_path_is_raw(const char *path);
 

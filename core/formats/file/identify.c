@@ -3,11 +3,6 @@
 
 #include <strings.h>
 
-bool ge_path_has_suffix(const char *path, const char *suffix) {
-    size_t length = strlen(path);
-    return length >= strlen(suffix) && strcasecmp(path + length - strlen(suffix), suffix) == 0;
-}
-
 GE_ONCE bool ge_path_is_raw(const char *path) {
     return ge_path_has_suffix(path, ".bin") || ge_path_has_suffix(path, ".raw");
 }

@@ -89,10 +89,6 @@ ge_status ge_read_operand(ge_graph_reader *reader, const ge_tree *item, ge_value
     return is_name ? ge_read_value(reader, item, value) : ge_read_literal(reader, item, value);
 }
 
-static bool is_defined(const ge_value *value) {
-    return value->is_input || value->constant || value->producer;
-}
-
 /* The verifier would find it too, but knows neither the unused constants nor the weights. */
 static ge_status fail_undefined(const ge_graph_reader *reader, const ge_value *value) {
     ge_module *module = reader->module;
@@ -106,7 +102,7 @@ static ge_status fail_undefined(const ge_graph_reader *reader, const ge_value *v
     ge_suggestion suggestion = {.word = value->name};
     for (int32_t i = 0; i < reader->graph->values.count; i++) {
         const ge_value *other = reader->graph->values.items[i];
-        if (is_defined(other) && !ge_constant_is_literal(other->constant)) {
+        if (ge_value_is_defined(other) && !ge_constant_is_literal(other->constant)) {
             ge_suggest(&suggestion, other->name);
         }
     }
@@ -126,7 +122,7 @@ static ge_status fail_undefined(const ge_graph_reader *reader, const ge_value *v
 
 ge_status ge_check_values_defined(const ge_graph_reader *reader) {
     for (int32_t i = 0; i < reader->graph->values.count; i++) {
-        if (!is_defined(reader->graph->values.items[i])) {
+        if (!ge_value_is_defined(reader->graph->values.items[i])) {
             return fail_undefined(reader, reader->graph->values.items[i]);
         }
     }

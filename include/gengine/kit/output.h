@@ -9,6 +9,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <stdlib.h>
+#include <strings.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -28,6 +29,12 @@ typedef struct ge_output {
 static inline int ge_path_folder_length(const char *path) {
     const char *slash = strrchr(path, '/');
     return slash ? (int)(slash - path) + 1 : 0;
+}
+
+/* Whether the path ends in `suffix`, in any letter case. */
+static inline bool ge_path_has_suffix(const char *path, const char *suffix) {
+    size_t length = strlen(path);
+    return length >= strlen(suffix) && strcasecmp(path + length - strlen(suffix), suffix) == 0;
 }
 
 /* Whether two paths, of which the second may be NULL, lead to one file that exists. */

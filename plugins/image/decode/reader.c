@@ -3,7 +3,7 @@
 #include "image.h"
 #include "picture.h"
 
-#include <strings.h>
+#include <gengine/kit/output.h>
 
 typedef struct picture_reader {
     image_decoder decoder; /* first, so that its callback finds the rest */
@@ -18,10 +18,9 @@ static bool recognize(const char *path, const void *bytes, size_t size, const ge
     if ((!wanted->type || wanted->type == GE_UINT8) && (wanted->rank < 0 || wanted->rank == 1)) {
         return false; /* it takes the file's bytes */
     }
-    const char *suffix = strrchr(path, '.');
     bool is_named = false;
-    for (size_t i = 0; suffix && image_suffixes[i]; i++) {
-        is_named |= strcasecmp(suffix, image_suffixes[i]) == 0;
+    for (size_t i = 0; image_suffixes[i]; i++) {
+        is_named |= ge_path_has_suffix(path, image_suffixes[i]);
     }
     return is_named || image_is_picture(&(image_decoder){.bytes = bytes, .size = size});
 }

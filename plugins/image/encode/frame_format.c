@@ -3,8 +3,8 @@
 #include "encoder.h"
 #include "image.h"
 
+#include <gengine/kit/output.h>
 #include <stdlib.h>
-#include <strings.h>
 
 typedef struct picture_sink {
     file_format format;
@@ -35,10 +35,9 @@ static bool is_bytes(const ge_tensor *tensor) {
 
 static ge_status open_sink(ge_io *io, const ge_port *port, const ge_source_info *source) {
     (void)source;
-    const char *suffix = strrchr(io->path, '.');
-    bool is_png = suffix && strcasecmp(suffix, ".png") == 0;
-    if (!is_png &&
-        (!suffix || (strcasecmp(suffix, ".jpg") != 0 && strcasecmp(suffix, ".jpeg") != 0))) {
+    bool is_png = ge_path_has_suffix(io->path, ".png");
+    if (!is_png && !ge_path_has_suffix(io->path, ".jpg") &&
+        !ge_path_has_suffix(io->path, ".jpeg")) {
         return ge_io_fail(io, GE_UNSUPPORTED, "a picture is written as .png or .jpg");
     }
     picture_sink *self = io->state = ge_io_allocate(io, sizeof *self);

@@ -44,6 +44,17 @@ static inline image_affine image_affine_load(const float from[6], bool half_pixe
     return half_pixel ? image_affine_rebase(map, -0.5) : map;
 }
 
+/* Whether its shape can be that of maps: [n, 2, 3], or [2, 3] for one. */
+static inline bool image_is_maps(const ge_tensor *maps) {
+    int64_t rows = ge_dimension(maps, maps->rank - 2), columns = ge_dimension(maps, maps->rank - 1);
+    return maps->rank < 0 || ((maps->rank == 2 || maps->rank == 3) &&
+                              ge_unify_dimension(&rows, 2) && ge_unify_dimension(&columns, 3));
+}
+
+static inline int64_t image_count_maps(const ge_tensor *maps) {
+    return maps->rank == 2 ? 1 : ge_dimension(maps, 0);
+}
+
 /* Infer: checks the attribute `size`, if the node has it. */
 static inline ge_status image_check_map_size(const ge_call *call) {
     int32_t count = 0;

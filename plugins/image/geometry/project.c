@@ -14,19 +14,13 @@ typedef struct projection {
     bool half_pixel, has_z;
 } projection;
 
-static int64_t count_maps(const ge_tensor *maps) {
-    return maps->rank == 2 ? 1 : ge_dimension(maps, 0);
-}
-
 static ge_status infer_projection(ge_call *call) {
     const ge_tensor *rows = call->in[0], *maps = call->in[1];
-    int64_t height = ge_dimension(maps, maps->rank - 2), width = ge_dimension(maps, maps->rank - 1);
-    if (maps->rank >= 0 && (maps->rank < 2 || maps->rank > 3 || !ge_unify_dimension(&height, 2) ||
-                            !ge_unify_dimension(&width, 3))) {
+    if (!image_is_maps(maps)) {
         return ge_call_fail(call, "the maps must be [n, 2, 3] or [2, 3], but are %s",
                             GE_SHAPE_TEXT(maps));
     }
-    int64_t count = count_maps(maps);
+    int64_t count = image_count_maps(maps);
     if (count >= 0 && count != 1 &&
         (rows->rank == 1 || !ge_unify_dimension(&count, ge_dimension(rows, 0)))) {
         return ge_call_fail(call, "%s needs one map, or one for each row, but the maps are %s",
@@ -60,7 +54,7 @@ static ge_status prepare(ge_call *call, ge_setup *setup) {
     int32_t count = 0;
     const int64_t *size = ge_node_ints(call->node, "size", &count);
     int order = (int)ge_node_int(call->node, "order");
-    projection self = {.maps = count_maps(call->in[1]),
+    projection self = {.maps = image_count_maps(call->in[1]),
                        .width = rows->shape[rows->rank - 1],
                        .unit = {size ? (double)size[1] : 1, size ? (double)size[0] : 1},
                        .z_scale = ge_node_float(call->node, "z_scale"),

@@ -1,6 +1,7 @@
 /* image.Warp: its schema, its shape rule, its plain kernel, and the choice of a tuned one. */
 #include "warp.h"
 
+#include "affine.h"
 #include "image.h"
 #include "size.h"
 
@@ -9,13 +10,11 @@
 static ge_status check_operands(const ge_call *call) {
     const ge_tensor *picture = call->in[0], *maps = call->in[1];
     GE_TRY(image_check_picture(call, picture));
-    int64_t rows = ge_dimension(maps, maps->rank - 2), columns = ge_dimension(maps, maps->rank - 1);
-    if ((maps->rank >= 0 && maps->rank != 2 && maps->rank != 3) || !ge_unify_dimension(&rows, 2) ||
-        !ge_unify_dimension(&columns, 3)) {
+    if (!image_is_maps(maps)) {
         return ge_call_fail(call, "the maps must be [n, 2, 3], but are %s", GE_SHAPE_TEXT(maps));
     }
     int64_t pictures = picture->rank == 4 ? picture->shape[0] : 1;
-    int64_t count = maps->rank == 2 ? 1 : ge_dimension(maps, 0);
+    int64_t count = image_count_maps(maps);
     if (pictures != 1 && pictures >= 0 && !ge_unify_dimension(&count, pictures)) {
         return ge_call_fail(call,
                             "there are %" PRId64 " pictures for %" PRId64
