@@ -124,11 +124,12 @@ struct ge_plan {
     int32_t storage_count;
     size_t task_scratch, task_scratch_stride; /* in the arena, for thread 0 and each next */
 
-    ge_schedule *schedule;     /* NULL on one thread */
-    ge_drift drift;            /* of runs that start with this plan */
-    ge_free_list *frames;      /* idle ones by thread, GE_FREE_LIST_STRIDE apart */
-    ge_plan *next;             /* of the same graph */
-    _Atomic uint64_t last_run; /* relaxed: it is read between runs */
+    ge_schedule *schedule;       /* NULL on one thread */
+    ge_drift drift;              /* of runs that start with this plan */
+    ge_free_list *frames;        /* idle ones by thread, GE_FREE_LIST_STRIDE apart */
+    _Atomic int64_t frame_count; /* made so far; relaxed, for it only sizes the next slab */
+    ge_plan *next;               /* of the same graph */
+    _Atomic uint64_t last_run;   /* relaxed: it is read between runs */
     ge_arena memory;
 };
 

@@ -5,6 +5,9 @@
  * larger, so that a stream of short frames allocates nothing when they first come to overlap. */
 #define INNER_ARENA_BYTES 2048
 #define MAIN_INNER_ARENA_BYTES 32768
+/* The most that several call frames take in one allocation. malloc pads each aligned allocation by
+ * up to 128 bytes, which is a seventh of a small call frame. */
+#define SLAB_BYTES 65536
 
 static size_t reserve(size_t *total, size_t count, size_t item_size, size_t alignment) {
     size_t start = ge_round_up(*total, alignment);
@@ -25,39 +28,70 @@ static void set_data(ge_call_frame *frame, int32_t index, char *data) {
     }
 }
 
+/* Where a call frame's arrays start, and its size. */
+typedef struct layout {
+    size_t storages, operands, tensors, jobs, local, arena, bytes;
+} layout;
+
 /* The plan holds arrays of these lengths, so the sizes cannot overflow. */
-static ge_call_frame *create(ge_executor *executor, ge_plan *plan) {
-    size_t total = sizeof(ge_call_frame);
+static layout lay_out(const ge_plan *plan) {
+    layout at = {.bytes = sizeof(ge_call_frame)};
     size_t job_count = plan->schedule ? (size_t)plan->step_count : 0;
     size_t arena_bytes = has_inner_arena(plan) ? plan->storages[GE_ARENA].bytes : 0;
-    size_t storages = reserve(&total, plan->storage_count, sizeof(ge_live_storage), 8);
-    size_t operands = reserve(&total, plan->operand_count, sizeof(ge_tensor *), 8);
-    size_t tensors = reserve(&total, plan->slot_count, sizeof(ge_tensor), 8);
-    size_t jobs = reserve(&total, job_count, sizeof(ge_task_job), 8);
-    size_t local = reserve(&total, plan->storages[GE_LOCAL].bytes, 1, 16);
-    size_t arena = reserve(&total, arena_bytes, 1, GE_ALIGNMENT);
-    char *memory = ge_heap_allocate(executor->run->heap, total);
-    if (!memory) {
-        return NULL;
-    }
+    at.storages = reserve(&at.bytes, plan->storage_count, sizeof(ge_live_storage), 8);
+    at.operands = reserve(&at.bytes, plan->operand_count, sizeof(ge_tensor *), 8);
+    at.tensors = reserve(&at.bytes, plan->slot_count, sizeof(ge_tensor), 8);
+    at.jobs = reserve(&at.bytes, job_count, sizeof(ge_task_job), 8);
+    at.local = reserve(&at.bytes, plan->storages[GE_LOCAL].bytes, 1, 16);
+    at.arena = reserve(&at.bytes, arena_bytes, 1, GE_ALIGNMENT);
+    at.bytes = ge_round_up(at.bytes, GE_ALIGNMENT);
+    return at;
+}
+
+static ge_call_frame *initialize(char *memory, ge_executor *executor, ge_plan *plan,
+                                 const layout *at) {
     ge_call_frame *frame = (ge_call_frame *)memory;
     *frame = (ge_call_frame){
         .plan = plan,
         .executor = executor,
-        .tensors = memcpy(memory + tensors, plan->tensors, plan->slot_count * sizeof(ge_tensor)),
-        .operands = (ge_tensor **)(memory + operands),
-        .storages = memset(memory + storages, 0, plan->storage_count * sizeof(ge_live_storage)),
-        .jobs = (ge_task_job *)(memory + jobs),
-        .bytes = total};
+        .tensors =
+            memcpy(memory + at->tensors, plan->tensors, plan->slot_count * sizeof(ge_tensor)),
+        .operands = (ge_tensor **)(memory + at->operands),
+        .storages = memset(memory + at->storages, 0, plan->storage_count * sizeof(ge_live_storage)),
+        .jobs = (ge_task_job *)(memory + at->jobs)};
     for (int32_t i = 0; i < plan->operand_count; i++) {
         int32_t slot = plan->operand_slots[i];
         frame->operands[i] = slot < 0 ? (ge_tensor *)plan->operands[i] : &frame->tensors[slot];
     }
-    set_data(frame, GE_LOCAL, memory + local);
+    set_data(frame, GE_LOCAL, memory + at->local);
     if (has_inner_arena(plan)) {
-        set_data(frame, GE_ARENA, memory + arena);
+        set_data(frame, GE_ARENA, memory + at->arena);
     }
     return frame;
+}
+
+static void put_back(const ge_thread *thread, ge_call_frame *frame) {
+    ge_free_list_push(&frame->plan->frames[thread->index * GE_FREE_LIST_STRIDE], &frame->free_node,
+                      thread->executor->is_forked);
+}
+
+/* Returns the first call frame of a new slab, and puts the rest on the free list. A slab adds an
+ * eighth to what the plan has, so only a recursion gets several at once. */
+static ge_call_frame *create_slab(const ge_thread *thread, ge_plan *plan) {
+    layout at = lay_out(plan);
+    int64_t made = atomic_load_explicit(&plan->frame_count, memory_order_relaxed);
+    int64_t count = ge_max(ge_min(made / 8, (int64_t)(SLAB_BYTES / at.bytes)), 1);
+    char *memory = ge_heap_allocate(thread->executor->run->heap, count * at.bytes);
+    if (!memory) {
+        return NULL;
+    }
+    atomic_fetch_add_explicit(&plan->frame_count, count, memory_order_relaxed);
+    for (int64_t i = count - 1; i > 0; i--) {
+        put_back(thread, initialize(memory + i * at.bytes, thread->executor, plan, &at));
+    }
+    ge_call_frame *first = initialize(memory, thread->executor, plan, &at);
+    first->slab_bytes = count * at.bytes;
+    return first;
 }
 
 ge_call_frame *ge_call_frame_take(ge_thread *thread, ge_plan *plan) {
@@ -68,7 +102,7 @@ ge_call_frame *ge_call_frame_take(ge_thread *thread, ge_plan *plan) {
     ge_call_frame *frame =
         ge_free_lists_pop(plan->frames, GE_FREE_LIST_STRIDE, executor->thread_count, thread->index,
                           executor->is_forked);
-    frame = frame ? frame : create(executor, plan);
+    frame = frame ? frame : create_slab(thread, plan);
     assert(!frame || (frame->plan == plan && !frame->storages[GE_ARENA].owner.block));
     GE_DEBUG_COUNT(&executor->frames_in_use, frame != NULL);
     return frame;
@@ -76,11 +110,17 @@ ge_call_frame *ge_call_frame_take(ge_thread *thread, ge_plan *plan) {
 
 void ge_call_frames_destroy(ge_executor *executor, ge_plan *plan) {
     assert(executor->frames_in_use == 0);
+    ge_free_list slabs = {0}; /* freed last, since the free lists lead through them */
     for (int32_t i = 0; i < executor->thread_count; i++) {
         for (ge_call_frame *frame;
              (frame = ge_free_list_pop(&plan->frames[i * GE_FREE_LIST_STRIDE], false));) {
-            ge_heap_free(executor->run->heap, frame, frame->bytes);
+            if (frame->slab_bytes > 0) {
+                ge_free_list_push(&slabs, &frame->free_node, false);
+            }
         }
+    }
+    for (ge_call_frame *first; (first = ge_free_list_pop(&slabs, false));) {
+        ge_heap_free(executor->run->heap, first, first->slab_bytes);
     }
 }
 
@@ -160,8 +200,7 @@ void ge_call_frame_release(ge_thread *thread, ge_call_frame *frame) {
         release_storage(thread, &frame->storages[i]);
     }
     GE_DEBUG_COUNT(&thread->executor->frames_in_use, -1);
-    ge_free_list_push(&frame->plan->frames[thread->index * GE_FREE_LIST_STRIDE], &frame->free_node,
-                      thread->executor->is_forked);
+    put_back(thread, frame);
 }
 
 ge_owner ge_operand_owner(const ge_call_frame *frame, int32_t operand, bool is_done) {

@@ -61,7 +61,7 @@ struct ge_call_frame {
     int32_t depth;
     int32_t profile; /* 0, or the plan's profiles_left when this call took one */
     _Atomic int32_t sinks_left;
-    size_t bytes;
+    size_t slab_bytes; /* of the allocation that it is the first of, or 0 */
 };
 
 /* NULL if memory ran out. Its inputs are still to be set. */

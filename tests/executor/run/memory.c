@@ -211,6 +211,15 @@ Test(memory, recursion_100000_deep_works_on_a_small_stack) {
     cr_assert_eq(test_element(ge_session_output(session, 0), 0), 100000);
 }
 
+/* The depth limit must be within reach of 1 GB, whatever malloc adds to each allocation. */
+Test(memory, a_deep_recursion_takes_few_allocations) {
+    for (int32_t threads = 1; threads <= 2; threads++) {
+        ge_session *session = session_of(logged_engine(threads, 0), deep_recursion, 1, 20000);
+        cr_assert_lt(allocations_in(session, 1), 20000 / 30);
+        cr_assert_eq(test_element(ge_session_output(session, 0), 0), 20000);
+    }
+}
+
 Test(memory, endless_recursion_ends_at_the_memory_limit_and_frees_all) {
     ge_session *session = session_of(logged_engine(2, 8 << 20), deep_recursion, 1, -1);
     const char *message = run_error(session, GE_NO_MEMORY);
