@@ -36,14 +36,21 @@ static ge_status refuse_binary(ge_module *module, const ge_mapping *file) {
     return status;
 }
 
-/* Characters pasted from a web page, and merge markers, are hard to see and mislead the parser. */
-static void explain_pasted_text(ge_error *error, const ge_mapping *file) {
+/* Characters pasted from a web page, merge markers, and an expression that starts like YAML's own
+ * syntax are hard to see, and mislead the parser. */
+static void explain_misleading_text(ge_error *error, const ge_mapping *file) {
     static const struct {
         char bytes[8], what[28];
-    } marks[] = {{"\xc2\xa0", "a no-break space"},    {"\xe2\x80\x8b", "a zero-width space"},
-                 {"\xe2\x80\x98", "a curly quote"},   {"\xe2\x80\x9c", "a curly quote"},
-                 {"\xe2\x88\x92", "a typeset minus"}, {"\xe2\x80\x93", "a typeset dash"},
-                 {"```", "a Markdown fence"},         {"<<<<<<<", "a merge conflict marker"}};
+    } marks[] = {{"\xc2\xa0", "a no-break space"},
+                 {"\xe2\x80\x8b", "a zero-width space"},
+                 {"\xe2\x80\x98", "a curly quote"},
+                 {"\xe2\x80\x9c", "a curly quote"},
+                 {"\xe2\x88\x92", "a typeset minus"},
+                 {"\xe2\x80\x93", "a typeset dash"},
+                 {"```", "a Markdown fence"},
+                 {"<<<<<<<", "a merge conflict marker"},
+                 {"expr: !", "a '!' that needs quotes"},
+                 {"expr: `", "a '`' that needs quotes"}};
     const char *text = file->bytes;
     int line = 1;
     bool in_comment = false;
@@ -95,7 +102,7 @@ static ge_status read_content(ge_loader *loader, ge_graph *graph, const ge_mappi
     }
     ge_arena_clear(&arena);
     if (status == GE_INVALID && module->location.file == file->path) {
-        explain_pasted_text(&module->error, file);
+        explain_misleading_text(&module->error, file);
     }
     return status;
 }
