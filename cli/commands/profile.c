@@ -71,7 +71,7 @@ profile *profile_measure(const model_runner *runner, int64_t runs, ge_error *err
     return ran ? sums : NULL;
 }
 
-static void print_row(const node_sum *row, double total_ns) {
+static void print_row(const node_sum *row, double total_ns, int op_width) {
     printf("%10s %5.1f%% ", duration_text(row->time_ns).text,
            total_ns > 0 ? 100 * row->time_ns / total_ns : 0);
     if (row->flops > 0 && row->time_ns > 0) {
@@ -80,7 +80,7 @@ static void print_row(const node_sum *row, double total_ns) {
         printf("%8s", "-");
     }
     printf(" %6.0f  ", row->calls);
-    print_column(row->op, 22);
+    print_column(row->op, op_width);
     if (*row->node) {
         print_column(row->kernel, 30);
     }
@@ -113,18 +113,21 @@ void profile_print(const profile *measured) {
     node_sum *groups = allocate_zeroed(measured->count, sizeof *groups);
     size_t group_count = sum_by_kernel(measured, groups);
     double total_ns = 0;
+    int op_width = 22;
     for (size_t i = 0; i < group_count; i++) {
         total_ns += groups[i].time_ns;
+        int width = (int)strlen(groups[i].op) + 1;
+        op_width = width > op_width ? width : op_width;
     }
     print_heading("Nodes");
-    printf("%10s %6s %8s %6s  %-22s%-30s%s\n", "time", "share", "GFLOP/s", "calls", "op", "kernel",
-           "node");
+    printf("%10s %6s %8s %6s  %-*s%-30s%s\n", "time", "share", "GFLOP/s", "calls", op_width, "op",
+           "kernel", "node");
     for (size_t i = 0; i < measured->count; i++) {
-        print_row(measured->entries[i], total_ns);
+        print_row(measured->entries[i], total_ns, op_width);
     }
     print_heading("Kernels");
     for (size_t i = 0; i < group_count; i++) {
-        print_row(&groups[i], total_ns);
+        print_row(&groups[i], total_ns, op_width);
     }
     free(groups);
 }

@@ -172,6 +172,18 @@ def test_bench_reports_ordered_times_and_a_profile():
     assert "GFLOP/s" in gengine("bench", "chain.yaml", *flags).stdout
 
 
+def test_a_profiles_columns_make_room_for_a_long_op(tmp_path):
+    (tmp_path / "g.yaml").write_text(
+        "{gengine: 1, inputs: {x: {type: float32, shape: [1, 2]}}, outputs: [y, z], nodes:"
+        " [{op: Neg, in: x, out: y}, {op: SoftmaxCrossEntropyLoss, in: [x, [0]], out: z}]}"
+    )
+    report = gengine("bench", tmp_path / "g.yaml", "--runs", 1, "--profile", "--no-optimize").stdout
+    rows = [line for line in report.splitlines() if " reference" in line]
+    assert any("NegativeLogLikelihoodLoss" in row for row in rows)
+    heading = next(line for line in report.splitlines() if "GFLOP/s" in line)
+    assert {row.index("reference") for row in rows} == {heading.index("kernel")}
+
+
 def test_a_converted_graph_gives_the_same_outputs():
     digits, picture = ROOT / "graphs" / "digits.yaml", ROOT / "graphs" / "digit.png"
     gengine("convert", digits, "-o", "copy.yaml")
