@@ -1,7 +1,7 @@
 """Runs many single nodes in one graph file, on each instruction set and on the plain kernels."""
 
+import node_runs
 import numpy as np
-import yaml
 from harness import assert_same, gengine
 
 # The flags and GENGINE_ISA of each way to run. The first two must give the same bits.
@@ -15,19 +15,12 @@ WAYS = {
 
 def write_nodes(folder, op, nodes):
     """A node is (arrays, attributes). Returns the arguments of a command that runs them all."""
-    graph = {"gengine": 1, "inputs": {}, "nodes": [], "outputs": []}
-    arguments = [folder / "nodes.yaml"]
-    for number, (arrays, attributes) in enumerate(nodes):
-        names = [f"x{id(array)}" for array in arrays]
-        for name, array in zip(names, arrays, strict=True):
-            if name not in graph["inputs"]:
-                graph["inputs"][name] = {"type": array.dtype.name, "shape": list(array.shape)}
-                np.save(folder / f"{name}.npy", array)
-                arguments += ["-i", f"{name}={folder / name}.npy"]
-        graph["nodes"].append({"op": op, "in": names, "out": f"y{number}", **attributes})
-        graph["outputs"].append(f"y{number}")
-    arguments[0].write_text(yaml.safe_dump(graph))
-    return arguments
+    inputs = {f"x{id(array)}": array for arrays, _ in nodes for array in arrays}
+    items = [
+        node_runs.node(op, [f"x{id(array)}" for array in arrays], f"y{number}", **attributes)
+        for number, (arrays, attributes) in enumerate(nodes)
+    ]
+    return node_runs.write_nodes(folder, items, inputs, fixed=True)
 
 
 def run_nodes(folder, op, nodes):

@@ -6,12 +6,14 @@ import numpy as np
 from harness import gengine, run_outputs
 
 
-def write_nodes(folder, nodes, inputs):
-    """Returns the arguments of a run. Each node's `out` is an output, and no dimension is fixed."""
-    outputs = [name for node in nodes for name in np.atleast_1d(node["out"]).tolist()]
+def write_nodes(folder, nodes, inputs, outputs=None, fixed=False):
+    """Returns the arguments of a run. By default each node's `out` is an output, and no dimension
+    is fixed."""
+    outputs = outputs or [name for node in nodes for name in np.atleast_1d(node["out"]).tolist()]
     ports, arguments = {}, []
     for name, array in inputs.items():
-        ports[name] = {"type": array.dtype.name, "shape": [None] * array.ndim}
+        shape = array.shape if fixed else [None] * array.ndim
+        ports[name] = {"type": array.dtype.name, "shape": shape}
         np.save(folder / f"{name}.npy", array)
         arguments += ["-i", f"{name}={folder / name}.npy"]
     graph = {"gengine": 1, "inputs": ports, "nodes": nodes, "outputs": outputs}

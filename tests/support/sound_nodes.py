@@ -1,9 +1,8 @@
 """Runs many nodes of the `sound` plugin as one graph, on a recording that strains a front end."""
 
-import json
-
 import numpy as np
 from harness import assert_same, gengine
+from node_runs import write_nodes
 from pymicro_features import MicroFrontend
 
 
@@ -44,14 +43,7 @@ class Nodes:
 
     def write(self):
         """Returns the arguments of a command."""
-        ports = {k: {"type": x.dtype.name, "shape": x.shape} for k, x in self.inputs.items()}
-        graph = {"gengine": 1, "inputs": ports, "nodes": self.nodes, "outputs": self.outputs}
-        (self.folder / "graph.json").write_text(json.dumps(graph))
-        arguments = [self.folder / "graph.json"]
-        for name, array in self.inputs.items():
-            np.save(self.folder / f"{name}.npy", array)
-            arguments += ["-i", f"{name}={self.folder / name}.npy"]
-        return arguments
+        return write_nodes(self.folder, self.nodes, self.inputs, self.outputs, fixed=True)
 
     def run_on(self, isa, *arguments):
         target = self.folder / "out"
