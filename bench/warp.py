@@ -41,6 +41,8 @@ WARPS = [
     Warp("720p to 128², letterboxed", (*HD, 3), (128, 128), 10),
     Warp("1080p to 640², letterboxed", (*FULL_HD, 3), (640, 640), 3),
     Warp("192² crop, upright", (*HD, 3), (192, 192), 1.6),
+    Warp("192² crop at whole pixels", (*HD, 3), (192, 192), 1),
+    Warp("720p whole, only converted", (*HD, 3), HD, 1),
     Warp("192² crop, 20°", (*HD, 3), (192, 192), 1.6, 20),
     Warp("192² crop, 85°", (*HD, 3), (192, 192), 1.6, 85),
     Warp("256² crop, enlarged, 45°", (*HD, 3), (256, 256), 0.4, 45),
@@ -49,6 +51,7 @@ WARPS = [
     Warp("192² crop, 20°, 1 channel", (*HD, 1), (192, 192), 1.6, 20),
     Warp("192² crop, 20°, 4 channels", (*HD, 4), (192, 192), 1.6, 20),
     Warp("192² crop, 20°, float32", (*HD, 3), (192, 192), 1.6, 20, dtype="float32"),
+    Warp("192² crop, upright, float32", (*HD, 3), (192, 192), 1.6, dtype="float32"),
     Warp("720p whole, 10°", (*HD, 3), HD, 1, 10),
     Warp("256² float32 mask to 720p", (256, 256, 1), HD, 0.2, dtype="float32"),
 ]

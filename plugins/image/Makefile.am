@@ -23,7 +23,8 @@ lib_gengine_image_la_SOURCES += \
 	plugins/image/geometry/warp_avx2.c plugins/image/geometry/warp_portable.c \
 	plugins/image/geometry/warp_positions.h plugins/image/geometry/warp_results.h \
 	plugins/image/geometry/warp_samples.h plugins/image/geometry/warp_types.h \
-	plugins/image/geometry/warp_tiles.h plugins/image/geometry/unroll.h
+	plugins/image/geometry/warp_adjacent.h plugins/image/geometry/warp_tiles.h \
+	plugins/image/geometry/unroll.h
 
 lib_gengine_image_la_SOURCES += \
 	plugins/image/geometry/affine.h plugins/image/geometry/maps.c plugins/image/geometry/project.c

@@ -29,7 +29,7 @@ static void check_nodes(ge_engine *engine, uint8_t *room, ge_type type, const ch
                                     {3, 1, -30, -1, 3, 20},
                                     {0, 0, 1e6F, 0, 0, 1e6F},
                                     {5000, 1, 0, 1, 5000, 0}};
-    static const int64_t sizes[][2] = {{2, 2}, {2, 8}, {3, 3}, {17, 16}, {33, 35}};
+    static const int64_t sizes[][2] = {{2, 2}, {2, 8}, {2, 9}, {3, 3}, {9, 37}, {17, 16}, {33, 35}};
     const char *text = test_format("{gengine: 1, inputs: {picture: {type: %s, shape: [h, w, c]}, "
                                    "maps: {type: float32, shape: [n, 2, 3]}}, "
                                    "nodes: [%s], outputs: [y]}",

@@ -131,6 +131,35 @@ def test_whole_positions_copy_pixels_exactly(tmp_path):
         assert_same(got, np.float32([picture, np.rot90(picture), picture[:, ::-1]]))
 
 
+@pytest.mark.parametrize("dtype", ["uint8", "float32"])
+def test_crops_at_whole_pixels_match_the_model_inside_and_over_each_edge(tmp_path, dtype):
+    rng = np.random.default_rng(7)
+    nodes = []
+    for channels, width, channels_first in itertools.product(range(1, 6), (7, 25, 347), (0, 1)):
+        picture, size = noise(rng, dtype, 45, width + 6, channels), [40, width]
+        corners = [(0, 0), (6, 5), (3, 2), (-1, 0), (0, -1), (7, 0), (0, 6), (0.5, 0), (0, 0.5)]
+        maps = np.float32([[[1, 0, x], [0, 1, y]] for x, y in corners])
+        attributes = {"size": size, "channels_first": channels_first}
+        for name, most in (("scale", 1), ("bias", -100)):
+            attributes[name] = (most * rng.uniform(0, 1, channels)).tolist()
+        nodes.append(((picture, maps), attributes))
+    wanted = [model(*arrays, **attributes) for arrays, attributes in nodes]
+    for label, index, got in run_nodes(tmp_path, OP, nodes):
+        assert_within(got, wanted[index], ROUNDING, label)
+
+
+def test_a_mask_matches_the_model_at_every_zoom_around_1(tmp_path):
+    rng, size = np.random.default_rng(8), [5, 83]
+    zooms = [sign * zoom for sign in (1, -1) for zoom in (0.1, 0.8, 0.99, 1, 1.01, 1.1, 1.3, 1.5)]
+    nodes = []
+    for width, border in itertools.product((4, 5, 8, 9, 10, 60, 200), BORDERS):
+        maps = np.float32([turned(0, zoom, rng.uniform(0, [width, 6]), size) for zoom in zooms])
+        nodes.append(((noise(rng, "float32", 6, width, 1), maps), {"size": size, "border": border}))
+    wanted = [model(*arrays, **attributes) for arrays, attributes in nodes]
+    for label, index, got in run_nodes(tmp_path, OP, nodes):
+        assert_within(got, wanted[index], ROUNDING, label)
+
+
 def test_batches_single_maps_and_empty_operands(tmp_path):
     rng = np.random.default_rng(6)
     pictures, size = noise(rng, "float32", 10, 20, 30, 2), [8, 16]

@@ -54,6 +54,14 @@ INLINE void vec_gather(const uint8_t *base, const uint32_t *offsets, vec_bits wo
     vec_unzip(gather_half(base, offsets), gather_half(base, offsets + 2), words);
 }
 
+INLINE vec vec_pick(const float *window, vec_bits indexes) {
+    return _mm256_permutevar8x32_ps(_mm256_loadu_ps(window), (__m256i)indexes);
+}
+
+INLINE vec vec_load_bytes(const uint8_t *bytes) {
+    return _mm256_cvtepi32_ps(_mm256_cvtepu8_epi32(_mm_loadu_si64(bytes)));
+}
+
 INLINE vec vec_byte(vec_bits words, int index) {
     vec_bits picks = (vec_bits){0, 4, 8, 12, 0, 4, 8, 12} + (0x80808000U + index);
     vec_bits bytes = index == 0   ? words & 0xff

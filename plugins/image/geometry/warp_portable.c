@@ -47,6 +47,14 @@ INLINE void vec_gather(const uint8_t *base, const uint32_t *offsets, vec_bits wo
     vec_unzip(gather_half(base, offsets), gather_half(base, offsets + 2), words);
 }
 
+INLINE vec vec_pick(const float *window, vec_bits indexes) {
+    return (vec){window[indexes[0]], window[indexes[1]], window[indexes[2]], window[indexes[3]]};
+}
+
+INLINE vec vec_load_bytes(const uint8_t *bytes) {
+    return __builtin_convertvector((mask){bytes[0], bytes[1], bytes[2], bytes[3]}, vec);
+}
+
 INLINE vec vec_byte(vec_bits words, int index) {
     return __builtin_convertvector((mask)(words >> 8 * index & 0xff), vec);
 }

@@ -13,11 +13,13 @@
  *   vec_unzip(a, b, words)                   the low and the high words of 64-bit lanes
  *   FIRST_PIXELS, SECOND_PIXELS              the pixels whose lanes `a` and `b` must then hold
  *   vec_gather(base, offsets, words)         the two words at each offset
+ *   vec_pick(window, indexes)                some of LANES adjacent floats
+ *   vec_load_bytes(bytes)                    LANES adjacent bytes, as floats
  *   vec_byte(words, index)                   one byte of each word, as a float
  *   vec_store_pixels(out, step, planes, n)   interleaves 2 to 4 channels; only 4 may leave gaps
  *   vec_store_bytes(out, words)              the low byte of each word
  */
-#include "warp_results.h"
+#include "warp_adjacent.h"
 
 /* One coordinate of the position of a row's first pixel. */
 INLINE double row_start(const tile *self, int y, int axis) {
@@ -64,6 +66,8 @@ TARGET static void warp_turned(const tile *restrict self) {
 /* The columns of an upright tile, and two rows of the picture that were sampled at them. */
 typedef struct row_cache {
     places columns;
+    windows near;
+    bool is_near;
     span inside, seen;
     uint32_t offsets[2];
     planes rows[2];
@@ -74,7 +78,13 @@ INLINE void fetch_row(const tile *self, row_cache *cache, int slot, uint32_t top
     uint32_t offset = top + (which == READ_BOTTOM ? self->row_bytes : 0);
     if (cache->offsets[slot] != offset) {
         cache->offsets[slot] = offset;
-        sample(self, self->picture + top, &cache->columns, cache->seen, which, &cache->rows[slot]);
+        if (cache->is_near) {
+            sample_near(self->picture + offset, &cache->near, &cache->columns, cache->seen,
+                        &cache->rows[slot]);
+        } else {
+            sample(self, self->picture + top, &cache->columns, cache->seen, which,
+                   &cache->rows[slot]);
+        }
         add_border(self, &cache->columns, cache->inside, cache->seen, &cache->rows[slot]);
     }
 }
@@ -89,6 +99,7 @@ TARGET static void warp_upright(const tile *restrict self) {
     locate_anywhere(self, &down, (span){0, (self->height + LANES - 1) / LANES}, &rows);
     across.start[1] = 0.5; /* within any picture, so that only x decides */
     split_row(self, &across, &cache.inside, &cache.seen);
+    cache.is_near = find_windows(self, &cache.columns, &cache.near);
     cache.offsets[0] = cache.offsets[1] = UINT32_MAX;
     for (int y = 0; y < self->height; y++) {
         float cover = self->plan->border == WARP_CONSTANT ? rows.cover[y / LANES][y % LANES] : 1;
@@ -128,10 +139,13 @@ INLINE void warp_tile(tile self) {
         self.plan = &constant;
         self.map = nowhere;
     }
-    if (self.map[1] == 0 && self.map[3] == 0) {
-        warp_upright(&self);
-    } else {
+    double left = row_start(&self, 0, 0), top = row_start(&self, 0, 1);
+    if (self.map[1] != 0 || self.map[3] != 0) {
         warp_turned(&self);
+    } else if (is_crop(&self, left, top)) {
+        warp_crop(&self, (uint32_t)left, (uint32_t)top);
+    } else {
+        warp_upright(&self);
     }
 }
 
