@@ -74,7 +74,8 @@ lib_libgeneric_la_CPPFLAGS = $(CPU_CPPFLAGS) -DCPU_ISA_GENERIC
 lib_libgeneric_la_SOURCES = $(kernel_sources)
 
 if X86_64
-AVX2_FLAGS = -mavx2 -mfma -mf16c
+## Unaligned, an 8-bit model's time moves by up to 5% with the size of unrelated code.
+AVX2_FLAGS = -mavx2 -mfma -mf16c -falign-functions=64
 cpu_isa_archives += lib/libavx2.la lib/libavx512.la
 lib_libavx2_la_CPPFLAGS = $(CPU_CPPFLAGS) -DCPU_ISA_AVX2 $(AVX2_FLAGS)
 lib_libavx2_la_SOURCES = $(x86_kernel_sources)
