@@ -14,6 +14,16 @@ enum {
     STEPS_AHEAD = 6
 };
 
+/* Alone, a last panel of one vector takes a load for each FMA. On AVX2 it is joined to the panel
+ * before it, in tiles of at most this many rows. */
+#ifdef CPU_ISA_AVX2
+#define JOINED_ROWS 4
+#define JOINED_TILES(X) X(3, 3) X(4, 3)
+#else
+#define JOINED_ROWS 0
+#define JOINED_TILES(X)
+#endif
+
 /* Some rows of A times one panel, over some of the depth. */
 typedef struct strip {
     const float *a, *b, *bias, *residual;
@@ -22,6 +32,7 @@ typedef struct strip {
     const int64_t *row_offsets, *run_offsets;
     int64_t runs, run_length;
     int64_t panel_floats; /* from one panel to the next */
+    int64_t to_joined;    /* from `b` to the same step in a joined panel */
     int last_lanes;
     bounds limits;
     /* An address that need not be valid, and its advance for each step along the depth. */
@@ -33,10 +44,14 @@ typedef struct shape {
 } shape;
 
 typedef struct tile {
-    const float *a[MAX_ROWS], *b;
+    const float *a[MAX_ROWS], *b, *joined;
     uintptr_t prefetch;
     vec sums[MAX_ROWS][WIDE_SUMS];
 } tile;
+
+VEC_INLINE bool is_joined(shape size) {
+    return size.vectors == PANEL_VECTORS + 1;
+}
 
 VEC_INLINE void tile_start(shape size, const strip *s, int64_t row, vec_tail tail, tile *t) {
     UNROLL for (int v = 0; v < size.vectors; v++) {
@@ -58,6 +73,7 @@ VEC_INLINE void tile_start(shape size, const strip *s, int64_t row, vec_tail tai
         }
     }
     t->b = s->b;
+    t->joined = is_joined(size) ? s->b + s->to_joined : NULL;
 }
 
 /* Prefetches the cache lines that the tile will read or write at its end. */
@@ -72,9 +88,13 @@ VEC_INLINE void tile_fetch(shape size, const float *first, int64_t stride) {
 
 VEC_INLINE void tile_step(shape size, const strip *s, tile *t, int64_t k) {
     vec weights[WIDE_SUMS];
-    UNROLL for (int v = 0; v < size.vectors; v++) {
+    UNROLL for (int v = 0; v < size.vectors - is_joined(size); v++) {
         weights[v] =
             vec_load(t->b + v / PANEL_VECTORS * s->panel_floats + v % PANEL_VECTORS * VEC_LANES);
+    }
+    if (is_joined(size)) {
+        weights[PANEL_VECTORS] = vec_load(t->joined);
+        t->joined += VEC_LANES;
     }
     /* A wide panel outgrows the first-level cache, and outruns the hardware prefetcher. */
     UNROLL for (int v = 0; v < size.vectors; v++) {
@@ -180,7 +200,7 @@ VEC_INLINE void multiply_tiles(strip *s, int64_t row, int64_t end, shape size) {
 #if VEC_REGISTERS == 32
 #define TILES(X) TALL_TILES(X, 1) TALL_TILES(X, 2) TALL_TILES(X, 3) SHORT_TILES(X, 4) X(1, 8)
 #else
-#define TILES(X) TALL_TILES(X, 1) SHORT_TILES(X, 2) X(2, 4) X(1, 8)
+#define TILES(X) TALL_TILES(X, 1) SHORT_TILES(X, 2) JOINED_TILES(X) X(2, 4) X(1, 8)
 #endif
 
 #define DEFINE_TILE(rows, vectors)                                                                 \
@@ -219,6 +239,7 @@ static void multiply_columns(const cpu_gemm *g, strip *s, const tiling *rows, in
     cpu_epilogue epilogue = cpu_epilogue_at(&g->epilogue, 0, column);
     s->a = g->a + repeat * g->a_step;
     s->b = g->b + (column + repeat * width) * g->depth;
+    s->to_joined = s->panel_floats;
     s->c = g->c + column + repeat * g->c_step;
     s->last_lanes = (int)(columns - (vectors - 1) * VEC_LANES);
     for (offset = 0; offset < units; offset += block) {
@@ -232,6 +253,7 @@ static void multiply_columns(const cpu_gemm *g, strip *s, const tiling *rows, in
         s->limits = offset + count == units ? bounds_of(&epilogue.activation) : (bounds){0};
         multiply_strip(g, s, rows, vectors);
         s->b += s->runs * s->run_length * width;
+        s->to_joined -= s->runs * s->run_length * (PANEL - VEC_LANES);
     }
     activate_stored(&epilogue.activation, rows->end - rows->first, columns,
                     s->c + rows->first * s->c_stride, s->c_stride);
@@ -248,11 +270,17 @@ static void multiply_rows(const cpu_gemm *g, int64_t first, int64_t end) {
                                         : count == 2 ? WIDE_SUMS / 2 * VEC_LANES
                                                      : PANEL;
 
+    /* Joined tiles prefetch nothing, and have at least three rows. */
+    bool joins = JOINED_ROWS > 0 && !g->streams && count >= 6;
     tiling rows = cut_rows(first, end, ge_ceil_div(count, PANEL_ROWS));
     s.prefetch_step = g->streams ? ge_ceil_div(PANEL * sizeof(float), ge_max(rows.count, 2)) : 0;
     for (int64_t column = 0, columns; column < g->columns; column += columns) {
-        columns = g->columns - column >= wide ? wide : ge_min(g->columns - column, PANEL);
-        if (columns <= PANEL - VEC_LANES) {
+        int64_t left = g->columns - column;
+        columns = left >= wide ? wide : ge_min(left, PANEL);
+        if (joins && left > PANEL && left <= PANEL + VEC_LANES) {
+            columns = left;
+            rows = cut_rows(first, end, ge_ceil_div(count, JOINED_ROWS));
+        } else if (columns <= PANEL - VEC_LANES) {
             rows = cut_rows(first, end, ge_ceil_div(count, MAX_ROWS));
         }
         for (int64_t repeat = 0; repeat <= g->repeats; repeat++) {
