@@ -127,6 +127,7 @@ def test_a_syntax_error_gives_its_column(tmp_path, text, column, message):
         ("{expr: 'relu(x, x)', out: y}", "4:11", "takes at most 1"),
         ("{expr: max(x, 1), out: y}", "4:17", 'put it in "quotes"'),
         ("{expr: ! (x > 0), out: y}", "4:10", "YAML takes the '!' for a tag"),
+        ('{expr: ! "x > 0", out: y}', "4:10", "YAML takes the '!' for a tag"),
         ("expr: ! x > 0\n  out: y", "4:9", "YAML takes the '!' for a tag"),
         ("expr: !(x > 0)\n  out: y", "4:15", "line 4 has a '!' that needs quotes"),
         ("{expr: `x` + 1, out: y}", "4:10", "line 4 has a '`' that needs quotes"),

@@ -273,8 +273,9 @@ static ge_status read_expression_node(ge_node_reader *node, const ge_tree *item,
         }
     }
     if (text->kind == GE_TREE_TEXT && text->text_column == GE_TREE_LOST_BANG) {
-        return GE_TREE_FAIL(module, text,
-                            "YAML takes the '!' for a tag; put the expression in \"quotes\"");
+        return GE_TREE_FAIL(
+            module, text,
+            "YAML takes the '!' for a tag; put it inside the expression's \"quotes\"");
     }
     GE_TRY(ge_tree_check_keys(module, item, "an expression's node", keys));
     GE_TRY(read_outputs(node->graph, ge_tree_find(item, "out"), &node->spec));

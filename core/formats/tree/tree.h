@@ -13,7 +13,7 @@ typedef enum ge_tree_kind {
     GE_TREE_CONSTANT /* only from a builder */
 } ge_tree_kind;
 
-/* As a `text_column`: the text has no quotes, and YAML took a "!" before it for a tag. */
+/* As a `text_column`: YAML took a "!" before the text for a tag. */
 enum { GE_TREE_LOST_BANG = -1 };
 
 typedef struct ge_tree {

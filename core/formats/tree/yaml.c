@@ -151,11 +151,10 @@ static bool is_null(const yaml_event_t *event) {
 
 /* Escapes and line breaks change the length. libyaml counts columns in characters. */
 static int32_t find_text_column(const yaml_event_t *event, int32_t column) {
-    int32_t quotes = event->data.scalar.style != YAML_PLAIN_SCALAR_STYLE;
-    if (!quotes && event->data.scalar.tag &&
-        strcmp((const char *)event->data.scalar.tag, "!") == 0) {
+    if (event->data.scalar.tag && strcmp((const char *)event->data.scalar.tag, "!") == 0) {
         return GE_TREE_LOST_BANG;
     }
+    int32_t quotes = event->data.scalar.style != YAML_PLAIN_SCALAR_STYLE;
     size_t end = event->start_mark.column + 2 * (size_t)quotes;
     for (const yaml_char_t *at = event->data.scalar.value; *at; at++) {
         end += (*at & 0xc0) != 0x80;
