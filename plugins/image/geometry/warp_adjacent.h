@@ -11,7 +11,7 @@ typedef struct windows {
  * loads then do the work of a gather. The places must lie in the picture's first row. */
 INLINE bool find_windows(const tile *self, const places *at, windows *to) {
     const warp_plan *plan = self->plan;
-    if (!plan->reads_floats || plan->channels != 1 || plan->width <= LANES) {
+    if (!plan->reads_floats || plan->channels != 1 || plan->width <= LANES || !PICKS_QUICKLY) {
         return false;
     }
     vec_bits all = {0};

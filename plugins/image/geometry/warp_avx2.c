@@ -9,6 +9,7 @@
 #define TARGET GE_TARGET_AVX2
 #define INLINE TARGET ALWAYS_INLINE
 #define LANES 8
+#define PICKS_QUICKLY true
 #define WARP_TILES warp_tiles_avx2
 #define FIRST_PIXELS ((vec_double){0, 1, 4, 5})
 #define SECOND_PIXELS ((vec_double){2, 3, 6, 7})

@@ -5,6 +5,7 @@
 #define TARGET
 #define INLINE ALWAYS_INLINE
 #define LANES 4
+#define PICKS_QUICKLY false
 #define WARP_TILES warp_tiles_portable
 #define FIRST_PIXELS ((vec_double){0, 1})
 #define SECOND_PIXELS ((vec_double){2, 3})

@@ -3,6 +3,7 @@
  * A row of a tile goes through three loops: one locates each pixel's place in the picture,
  * `sample` gives a plane of floats for each of up to four channels, and `write_row` lays them out.
  * Every border is a way to move a position into the picture, so all load the same 2×2 pixels.
+ * Only a crop at whole pixels skips the loops.
  *
  * The file that includes this one, after unroll.h and warp.h, defines TARGET, INLINE, LANES and
  * WARP_TILES, the types `vec` (floats), `vec_bits` (uint32_t) and `vec_double` (half as many
@@ -14,6 +15,7 @@
  *   FIRST_PIXELS, SECOND_PIXELS              the pixels whose lanes `a` and `b` must then hold
  *   vec_gather(base, offsets, words)         the two words at each offset
  *   vec_pick(window, indexes)                some of LANES adjacent floats
+ *   PICKS_QUICKLY                            whether two of those beat a vec_gather
  *   vec_load_bytes(bytes)                    LANES adjacent bytes, as floats
  *   vec_byte(words, index)                   one byte of each word, as a float
  *   vec_store_pixels(out, step, planes, n)   interleaves 2 to 4 channels; only 4 may leave gaps
