@@ -116,8 +116,7 @@ void profile_print(const profile *measured) {
     int op_width = 22;
     for (size_t i = 0; i < group_count; i++) {
         total_ns += groups[i].time_ns;
-        int width = (int)strlen(groups[i].op) + 1;
-        op_width = width > op_width ? width : op_width;
+        op_width = (int)ge_max(op_width, (int64_t)strlen(groups[i].op) + 1);
     }
     print_heading("Nodes");
     printf("%10s %6s %8s %6s  %-*s%-30s%s\n", "time", "share", "GFLOP/s", "calls", op_width, "op",

@@ -151,8 +151,8 @@ void check_gemm(const cpu_kernels *table) {
         check_multiply(table, rows, 17 * lanes - 1, 19, 1);
         check_multiply(table, rows, 8 * lanes, 401, 3);
     }
-    for (int64_t rows = 5; rows <= 13;
-         rows++) { /* a last panel of one vector, in blocks of depth */
+    /* A last panel of one vector, in blocks of depth. */
+    for (int64_t rows = 5; rows <= 13; rows++) {
         check_multiply(table, rows, 3 * lanes - rows % 3, 1031, 1);
         check_multiply(table, rows, 5 * lanes - rows % 3, 350, 3);
     }
