@@ -55,6 +55,8 @@ GE_OPTIONAL([jansson], [WITH_JANSSON], [label files in JSON], [libjansson-dev],
     [AC_CHECK_LIB([jansson], [json_loads], [found=yes])])
 GE_OPTIONAL([audio], [WITH_AUDIO], [the audio plugin], [libsndfile1-dev and libsoxr-dev],
     [PKG_CHECK_MODULES([AUDIO], [sndfile soxr], [found=yes], [found=no])])
+GE_OPTIONAL([text], [WITH_TEXT], [the text plugin], [libjansson-dev, libpcre2-dev and libutf8proc-dev],
+    [PKG_CHECK_MODULES([TEXT], [jansson libpcre2-8 libutf8proc], [found=yes], [found=no])])
 GE_OPTIONAL([video], [WITH_VIDEO], [the video plugin], [libyuv-dev],
     [AC_CHECK_LIB([yuv], [I444ToARGBMatrix], [found=yes])])
 dnl XNNPACK has no version number and changes its functions often, so the test is our own source.

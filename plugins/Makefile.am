@@ -18,6 +18,11 @@ include plugins/tflite/Makefile.am
 include plugins/sound/Makefile.am
 include plugins/detect/Makefile.am
 include plugins/mediapipe/Makefile.am
+include plugins/microsoft/Makefile.am
+include plugins/ml/Makefile.am
+if WITH_TEXT
+include plugins/text/Makefile.am
+endif
 if WITH_IMAGE
 include plugins/image/Makefile.am
 endif

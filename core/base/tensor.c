@@ -7,8 +7,18 @@
 
 const ge_type_info ge_type_table[GE_TYPE_LIMIT] = GE_TYPE_ROWS;
 
+bool ge_types_have(ge_type_set types, int64_t type) {
+    if (type < 0 || type >= 2 * GE_OPTIONAL || !ge_type_size(ge_type_element((ge_type)type))) {
+        return false;
+    }
+    return types >> (type & GE_OPTIONAL   ? GE_OPTIONAL_BIT
+                     : type & GE_SEQUENCE ? GE_SEQUENCE_BIT
+                                          : type) &
+           1;
+}
+
 ge_type_set ge_types_of_abi(uint32_t abi_version) {
-    ge_type_set types = 0;
+    ge_type_set types = abi_version >= 3 ? (ge_type_set)3 << GE_SEQUENCE_BIT : 0;
     for (int type = 0; type < GE_TYPE_LIMIT; type++) {
         const ge_type_info *info = ge_type_describe(type);
         types |= (ge_type_set)(info->size > 0 && info->abi <= abi_version) << type;
@@ -17,8 +27,11 @@ ge_type_set ge_types_of_abi(uint32_t abi_version) {
 }
 
 ge_type ge_type_from_name(const char *name) {
-    for (ge_type type = GE_FLOAT32; (int)type < GE_TYPE_LIMIT; type++) {
-        if (ge_type_size(type) > 0 && strcmp(ge_type_name(type), name) == 0) {
+    int end = strchr(name, '(') ? 2 * GE_OPTIONAL : GE_TYPE_LIMIT;
+    for (ge_type type = GE_FLOAT32; (int)type < end; type++) {
+        if (ge_types_have(UINT64_MAX, type) &&
+            strcmp(end == GE_TYPE_LIMIT ? ge_type_name(type) : ge_type_text(type).text, name) ==
+                0) {
             return type;
         }
     }
@@ -33,7 +46,7 @@ ge_status ge_tensor_check_bounds(const ge_tensor *tensor, ge_error *error) {
     int64_t count = 1;
     for (int32_t i = 0; i < tensor->rank; i++) {
         if (tensor->shape[i] > 0 && (__builtin_mul_overflow(count, tensor->shape[i], &count) ||
-                                     count > GE_MAX_ELEMENTS || (uint64_t)count > SIZE_MAX / 8)) {
+                                     count > GE_MAX_ELEMENTS || (uint64_t)count > SIZE_MAX / 16)) {
             return GE_FAIL(error, GE_LIMIT, "%s has more elements than the limit of 2^40",
                            ge_tensor_text(tensor).text);
         }
@@ -42,7 +55,7 @@ ge_status ge_tensor_check_bounds(const ge_tensor *tensor, ge_error *error) {
 }
 
 ge_status ge_tensor_check(const ge_tensor *tensor, ge_error *error) {
-    if (ge_type_size(tensor->type) == 0) {
+    if (!ge_types_have(UINT64_MAX, tensor->type)) {
         return GE_FAIL(error, GE_INVALID, "%d is not a tensor type", (int)tensor->type);
     }
     GE_TRY(ge_tensor_check_bounds(tensor, error));

@@ -6,16 +6,18 @@
 
 #include <gengine/kit/shape.h>
 
-typedef uint64_t ge_type_set; /* bit t stands for ge_type t */
-_Static_assert(GE_TYPE_LIMIT <= 64, "each type has a bit");
+/* Bit t stands for the type of element t. One bit stands for all sequences, and one for all
+ * optionals. */
+typedef uint64_t ge_type_set;
+enum { GE_SEQUENCE_BIT = GE_TYPE_LIMIT, GE_OPTIONAL_BIT };
+_Static_assert(GE_OPTIONAL_BIT < 64, "each type has a bit");
 
-static inline bool ge_types_have(ge_type_set types, int64_t type) {
-    return type >= 0 && type < GE_TYPE_LIMIT && (types >> type & 1);
-}
+/* False for a number that is no type. */
+bool ge_types_have(ge_type_set types, int64_t type);
 
 /* The types that a plugin of this ABI knows. */
 ge_type_set ge_types_of_abi(uint32_t abi_version);
-/* GE_TYPE_UNKNOWN if `name` is none of NumPy's names for our types. */
+/* GE_TYPE_UNKNOWN if `name` is nothing that ge_type_text gives. */
 ge_type ge_type_from_name(const char *name);
 
 /* Fails unless the type is known and the shape is known, in range and at most GE_MAX_ELEMENTS.

@@ -26,8 +26,19 @@ static ge_status refuse(const parser *state, const char *what, const char *text)
                    state->schema->op.name, what, text);
 }
 
-/* The types that a word stands for: one by its name, or all of some kinds. */
+/* The types that a word stands for: one by its name, or all of some kinds. The first words keep to
+ * the types of ABI 1, so that a plugin that is built again meets no type that it does not know. */
 static ge_type_set named_types(const char *word) {
+    ge_type_set elements = BIT(GE_TYPE_LIMIT) - 1;
+    if (strcmp(word, "all") == 0) {
+        return elements;
+    }
+    if (strcmp(word, "narrow") == 0) {
+        return elements & ~(BIT(GE_BFLOAT16) - 1);
+    }
+    if (strcmp(word, "sequence") == 0 || strcmp(word, "optional") == 0) {
+        return BIT(word[0] == 's' ? GE_SEQUENCE_BIT : GE_OPTIONAL_BIT);
+    }
     static const struct {
         char name[9];
         uint64_t kinds;
@@ -43,10 +54,11 @@ static ge_type_set named_types(const char *word) {
             for (int type = 0; type < GE_TYPE_LIMIT; type++) {
                 types |= (groups[i].kinds >> ge_type_describe(type)->kind & 1) << type;
             }
-            return types;
+            return types & ge_types_of_abi(1);
         }
     }
-    return BIT(ge_type_from_name(word));
+    ge_type type = ge_type_from_name(word);
+    return ge_type_is_container(type) ? 0 : BIT(type);
 }
 
 static ge_status parse_types(const parser *state, char *text, ge_type_set *types) {
@@ -96,6 +108,11 @@ static ge_status add_output(parser *state, const item *text) {
 }
 
 static ge_status parse_kind(const parser *state, char *text, ge_attribute_schema *declared) {
+    declared->is_file = strcmp(text, "file") == 0;
+    if (declared->is_file) {
+        declared->default_value.kind = GE_ATTRIBUTE_TENSOR;
+        return GE_OK;
+    }
     static const char kinds[][8] = {"type",   "int",     "float",  "string", "ints",
                                     "floats", "strings", "tensor", "graph"};
     for (size_t i = 0; i < GE_COUNT_OF(kinds); i++) {
@@ -231,7 +248,10 @@ const ge_operand *ge_schema_output(const ge_schema *schema, int32_t index) {
 
 void ge_error_append_types(ge_error *error, ge_type_set types) {
     while (types) {
-        ge_type type = (ge_type)__builtin_ctzll(types);
+        int bit = __builtin_ctzll(types);
+        ge_type type = bit == GE_OPTIONAL_BIT   ? GE_OPTIONAL
+                       : bit == GE_SEQUENCE_BIT ? GE_SEQUENCE
+                                                : bit;
         types &= types - 1;
         const char *separator = types & (types - 1) ? ", " : " or ";
         ge_error_append(error, "%s%s", ge_type_name(type), types ? separator : "");

@@ -43,7 +43,9 @@ typedef struct ge_error {
 
 /* ---- Tensors ---- */
 
-/* The numbers are those of ONNX's TensorProto. A bool is one byte, 0 or 1. */
+/* The numbers are those of ONNX's TensorProto. A bool is one byte, 0 or 1. An element of fewer than
+ * 8 bits has a byte of its own: an integer's is an int8_t or a uint8_t, and a float lies in its low
+ * bits. docs/types.md is the guide. */
 typedef enum ge_type {
     GE_TYPE_UNKNOWN = 0,
     GE_FLOAT32 = 1,
@@ -53,12 +55,37 @@ typedef enum ge_type {
     GE_INT16 = 5,
     GE_INT32 = 6,
     GE_INT64 = 7,
+    GE_STRING = 8, /* an element is a ge_string */
     GE_BOOL = 9,
     GE_FLOAT16 = 10,
     GE_FLOAT64 = 11,
     GE_UINT32 = 12,
-    GE_UINT64 = 13
+    GE_UINT64 = 13,
+    GE_BFLOAT16 = 16,
+    GE_FLOAT8_E4M3FN = 17,
+    GE_FLOAT8_E4M3FNUZ = 18,
+    GE_FLOAT8_E5M2 = 19,
+    GE_FLOAT8_E5M2FNUZ = 20,
+    GE_UINT4 = 21,
+    GE_INT4 = 22,
+    GE_FLOAT4_E2M1FN = 23,
+    GE_FLOAT8_E8M0FNU = 24,
+    GE_UINT2 = 25,
+    GE_INT2 = 26,
+    GE_FLOAT6_E2M3FN = 27,
+    GE_FLOAT6_E3M2FN = 28,
+    /* Containers are added to a type: GE_SEQUENCE | GE_FLOAT32 is a list of float32 tensors, and
+     * GE_OPTIONAL holds one tensor or sequence, or none. kit/container.h reads and writes them. */
+    GE_SEQUENCE = 64,
+    GE_OPTIONAL = 128
 } ge_type;
+
+/* UTF-8 text, which may hold NUL and need not end with one. It belongs to whoever owns the tensor's
+ * data, and lasts as long. `text` may be NULL if the length is 0. */
+typedef struct ge_string {
+    const char *text;
+    size_t length;
+} ge_string;
 
 #define GE_MAX_RANK 10
 #define GE_UNKNOWN (-1) /* a rank or a dimension that is not known before a run */
@@ -76,45 +103,60 @@ typedef enum ge_type_kind {
     GE_KIND_FLOAT = 1,
     GE_KIND_SIGNED = 2, /* integers */
     GE_KIND_UNSIGNED = 3,
-    GE_KIND_BOOL = 4
+    GE_KIND_BOOL = 4,
+    GE_KIND_STRING = 5
 } ge_type_kind;
 
 typedef struct ge_type_info {
-    char name[13];      /* NumPy's */
+    char name[16];      /* NumPy's, or that of ml_dtypes */
     unsigned char size; /* bytes in one element */
     unsigned char kind; /* a ge_type_kind */
     unsigned char abi;  /* the first GE_ABI_VERSION whose plugins know it */
+    unsigned char bits; /* that a number uses */
 } ge_type_info;
 
-#define GE_TYPE_LIMIT 14 /* above every ge_type of this header */
+#define GE_TYPE_LIMIT 29 /* above every type of element in this header */
 
 /* clang-format off */
 #define GE_TYPE_ROWS {                                                                             \
-    {"unknown", 0, GE_KIND_UNKNOWN, 0}, {"float32", 4, GE_KIND_FLOAT, 1},                          \
-    {"uint8", 1, GE_KIND_UNSIGNED, 1},  {"int8", 1, GE_KIND_SIGNED, 1},                            \
-    {"uint16", 2, GE_KIND_UNSIGNED, 1}, {"int16", 2, GE_KIND_SIGNED, 1},                           \
-    {"int32", 4, GE_KIND_SIGNED, 1},    {"int64", 8, GE_KIND_SIGNED, 1},                           \
-    {"unknown", 0, GE_KIND_UNKNOWN, 0}, {"bool", 1, GE_KIND_BOOL, 1},                              \
-    {"float16", 2, GE_KIND_FLOAT, 1},   {"float64", 8, GE_KIND_FLOAT, 1},                          \
-    {"uint32", 4, GE_KIND_UNSIGNED, 1}, {"uint64", 8, GE_KIND_UNSIGNED, 1}}
+    {"unknown", 0, GE_KIND_UNKNOWN, 0, 0},        {"float32", 4, GE_KIND_FLOAT, 1, 32},            \
+    {"uint8", 1, GE_KIND_UNSIGNED, 1, 8},         {"int8", 1, GE_KIND_SIGNED, 1, 8},               \
+    {"uint16", 2, GE_KIND_UNSIGNED, 1, 16},       {"int16", 2, GE_KIND_SIGNED, 1, 16},             \
+    {"int32", 4, GE_KIND_SIGNED, 1, 32},          {"int64", 8, GE_KIND_SIGNED, 1, 64},             \
+    {"string", sizeof(ge_string), GE_KIND_STRING, 3, 0},                                           \
+    {"bool", 1, GE_KIND_BOOL, 1, 8},                                                               \
+    {"float16", 2, GE_KIND_FLOAT, 1, 16},         {"float64", 8, GE_KIND_FLOAT, 1, 64},            \
+    {"uint32", 4, GE_KIND_UNSIGNED, 1, 32},       {"uint64", 8, GE_KIND_UNSIGNED, 1, 64},          \
+    {"unknown", 0, GE_KIND_UNKNOWN, 0, 0},        {"unknown", 0, GE_KIND_UNKNOWN, 0, 0},           \
+    {"bfloat16", 2, GE_KIND_FLOAT, 3, 16},        {"float8_e4m3fn", 1, GE_KIND_FLOAT, 3, 8},       \
+    {"float8_e4m3fnuz", 1, GE_KIND_FLOAT, 3, 8},  {"float8_e5m2", 1, GE_KIND_FLOAT, 3, 8},         \
+    {"float8_e5m2fnuz", 1, GE_KIND_FLOAT, 3, 8},  {"uint4", 1, GE_KIND_UNSIGNED, 3, 4},            \
+    {"int4", 1, GE_KIND_SIGNED, 3, 4},            {"float4_e2m1fn", 1, GE_KIND_FLOAT, 3, 4},       \
+    {"float8_e8m0fnu", 1, GE_KIND_FLOAT, 3, 8},   {"uint2", 1, GE_KIND_UNSIGNED, 3, 2},            \
+    {"int2", 1, GE_KIND_SIGNED, 3, 2},            {"float6_e2m3fn", 1, GE_KIND_FLOAT, 3, 6},       \
+    {"float6_e3m2fn", 1, GE_KIND_FLOAT, 3, 6}}
 /* clang-format on */
 
 #ifdef GE_BUILDING_LIBRARY /* whose files share one table, to keep it small */
 extern const ge_type_info ge_type_table[GE_TYPE_LIMIT] __attribute__((visibility("hidden")));
 #endif
 
-/* A static row of the table of types: "unknown", of size 0, for one that this header lacks. */
+/* A static row of the table of types: "unknown", of size 0, for a container and for a type that
+ * this header lacks. */
 static inline const ge_type_info *ge_type_describe(ge_type type) {
 #ifndef GE_BUILDING_LIBRARY
     static const ge_type_info ge_type_table[GE_TYPE_LIMIT] = GE_TYPE_ROWS;
 #endif
     return &ge_type_table[(size_t)type < GE_TYPE_LIMIT ? type : GE_TYPE_UNKNOWN];
 }
+/* A container is a tensor of rank 1 whose elements are words of 8 bytes. */
 static inline size_t ge_type_size(ge_type type) {
-    return ge_type_describe(type)->size;
+    return type >= GE_SEQUENCE ? sizeof(int64_t) : ge_type_describe(type)->size;
 }
 static inline const char *ge_type_name(ge_type type) {
-    return ge_type_describe(type)->name;
+    return type >= GE_OPTIONAL   ? "optional"
+           : type >= GE_SEQUENCE ? "sequence"
+                                 : ge_type_describe(type)->name;
 }
 
 /* The number of elements, or GE_UNKNOWN if the rank or a dimension is negative. */
@@ -207,6 +249,9 @@ typedef struct ge_model_options {
     const char *const *extra_outputs; /* values of the main graph to output too; "*" for all */
     const char *const *allow_dirs;    /* folders that a model may read from, beside its own */
     const char *const *sample_rates;  /* "INPUT=16000", or "16000" for inputs that state none */
+    /* The only outputs to compute, in this order and before the extra ones. Any value of the main
+     * graph may be named. */
+    const char *const *outputs;
 } ge_model_options;
 
 /* Reads a graph file, or any format that an importer plugin knows, and compiles it. Afterwards
@@ -237,8 +282,8 @@ GE_API ptrdiff_t ge_model_find_state(const ge_model *model, const char *name);
 GE_API const char *ge_model_file(const ge_model *model, size_t index);
 
 /* Writes the model at `path` as the graph file `yaml_path`, with its weights beside it in a
- * .safetensors file. Of the options, `weights`, `allow_dirs`, `sample_rates` and
- * GE_MODEL_NO_FILES apply. */
+ * .safetensors file. Of the options, `weights`, `settings`, `allow_dirs`, `sample_rates`,
+ * `outputs` and GE_MODEL_NO_FILES apply. */
 GE_API ge_status ge_model_convert(ge_engine *engine, const char *path,
                                   const ge_model_options *options, const char *yaml_path,
                                   ge_error *error);
@@ -265,9 +310,11 @@ GE_API ge_status ge_session_run(ge_session *session, ge_error *error);
  * destroy, and may be set as an input of the next run. */
 GE_API const ge_tensor *ge_session_output(const ge_session *session, size_t index);
 
-/* Returns every state to its first value. While a stream is open, that holds from the next frame
- * that is pushed. */
+/* Returns every state to its first value, and random ops to the start of their stream. While a
+ * stream is open, that holds from the next frame that is pushed. */
 GE_API void ge_session_reset(ge_session *session);
+/* Starts the random ops' stream of that seed, which is 0 at first. Not while a stream is open. */
+GE_API void ge_session_set_seed(ge_session *session, uint64_t seed);
 /* What the next run will read, or NULL past the last index. It is valid until the state is next
  * changed: by a run, a take, a reset or a set. */
 GE_API const ge_tensor *ge_session_state(const ge_session *session, size_t index);
@@ -467,7 +514,8 @@ GE_API ge_status ge_model_build(ge_builder *builder, const ge_model_options *opt
  * standard input, which is read to its end. Free it with ge_tensor_destroy. */
 GE_API ge_status ge_tensor_load(ge_engine *engine, const char *path, const ge_port *port,
                                 ge_tensor **tensor, ge_error *error);
-/* Reads a literal such as "3" or "[[1, 2], [3, 4]]" as a value for `port`. */
+/* Reads a literal such as "3" or "[[1, 2], [3, 4]]" as a value for `port`. For a port of
+ * strings, text is one string as it stands, unless the port takes a list and the text is one. */
 GE_API ge_status ge_tensor_parse(ge_engine *engine, const char *text, const ge_port *port,
                                  ge_tensor **tensor, ge_error *error);
 /* Writes a .npy file through a temporary one, so a failure leaves an older file whole. */

@@ -19,7 +19,7 @@ extern "C" {
 
 /* Rises when the host gains something. A host loads every plugin of its own ABI or an older one,
  * and offers it no node and no port of a type that came after its ABI. */
-#define GE_ABI_VERSION 2
+#define GE_ABI_VERSION 3
 
 #define GE_PRINTF(text, first) __attribute__((format(printf, text, first)))
 
@@ -123,11 +123,13 @@ typedef ge_status (*ge_rewriter)(ge_graph *graph, const ge_node *node, const voi
  *                    or more, and `!` says that infer or prepare reads the value. After the colon
  *                    comes a variable of `types`, or a set of types.
  *   types            "T:float|int32". Sets: a type's name, float, signed, unsigned, integer,
- *                    number, any. A set has only the types of the plugin's ABI. Operands with one
- *                    variable have one type.
+ *                    number, any. Those six words never gain a type. Since ABI 3: narrow (bfloat16,
+ *                    and the numbers of 8 bits or fewer but int8 and uint8), all (any, narrow and
+ *                    string), sequence and optional. Operands with one variable have one type.
  *   attributes       "to:type axis:int=-1 perm?:ints mode:linear|cubic=linear". Kinds: int, float,
- *                    string, type, ints, floats, strings, tensor, graph, or a choice of words. One
- *                    with neither `?` nor a default is required.
+ *                    string, type, ints, floats, strings, tensor, graph, or a choice of words.
+ *                    Since ABI 3 also file: a path in a graph file, and its bytes as a uint8 tensor
+ *                    here. One with neither `?` nor a default is required.
  */
 typedef struct ge_op {
     const char *name; /* "Relu", or "domain.Name" for an op that is not ONNX's */
@@ -423,6 +425,9 @@ struct ge_host {
     ge_status (*io_read)(ge_io *, void *to, size_t least, size_t most, size_t *got);
     ge_status (*io_write)(ge_io *, const void *bytes, size_t size);
     void (*io_seek)(ge_io *, int64_t offset);
+
+    char *(*call_allocate_text)(const ge_call *, size_t bytes);
+    uint64_t (*call_seed)(const ge_call *);
 };
 
 #define GE_HOST(handle) (*(const ge_host *const *)(const void *)(handle))
@@ -509,6 +514,18 @@ static inline void ge_call_alias(ge_call *call, ge_alias alias, int32_t input, i
 static inline ge_status ge_call_allocate_output(ge_call *call, int32_t output, int32_t rank,
                                                 const int64_t *shape) {
     return call->host->call_allocate_output(call, output, rank, shape);
+}
+/* Run, and its tasks on any thread: memory for the text of output strings, which the host keeps for
+ * as long as it needs. An output may also point into the text of an input, or of the kernel's
+ * state. On NULL return GE_NO_MEMORY. Since ABI 3. */
+static inline char *ge_call_allocate_text(const ge_call *call, size_t bytes) {
+    return call->host->call_allocate_text(call, bytes);
+}
+/* Run, of an op with GE_OP_IMPURE: 64 random bits for this one run of this node. They follow from
+ * the session's seed, the run's number and the calls that led here, whatever the threads do. Since
+ * ABI 3. */
+static inline uint64_t ge_call_seed(const ge_call *call) {
+    return call->host->call_seed(call);
 }
 /* Run, and its tasks on any thread: whether to give up. A long kernel asks about once a
  * millisecond, and then returns with any status and any output. */
@@ -690,12 +707,13 @@ static inline ge_value *ge_graph_add_value(ge_graph *graph, const char *name) {
     return GE_HOST(graph)->graph_add_value(graph, name);
 }
 /* Copies the data or, with `borrow`, refers to it, aligned or not. Then it must lie in one of the
- * model's files, or outlive the model. */
+ * model's files, or outlive the model. Strings are always copied, with their text. */
 static inline ge_value *ge_graph_add_constant(ge_graph *graph, const char *name,
                                               const ge_tensor *tensor, bool borrow) {
     return GE_HOST(graph)->graph_add_constant(graph, name, tensor, borrow);
 }
-/* Sets `tensor->data` to memory that the caller fills before a node reads the constant. */
+/* Sets `tensor->data` to memory that the caller fills before a node reads the constant. Not for
+ * strings. */
 static inline ge_value *ge_graph_new_constant(ge_graph *graph, const char *name,
                                               ge_tensor *tensor) {
     return GE_HOST(graph)->graph_new_constant(graph, name, tensor);

@@ -54,6 +54,18 @@ static inline bool ge_type_is_signed(ge_type type) {
     return ge_type_describe(type)->kind == GE_KIND_SIGNED;
 }
 
+/* Whether it is bfloat16, or a number of 8 bits or fewer other than int8 and uint8. */
+static inline bool ge_type_is_narrow(ge_type type) {
+    return type >= GE_BFLOAT16 && type < GE_TYPE_LIMIT;
+}
+static inline bool ge_type_is_container(ge_type type) {
+    return type >= GE_SEQUENCE;
+}
+/* The type inside all containers. */
+static inline ge_type ge_type_element(ge_type type) {
+    return (ge_type)(type & ~(GE_SEQUENCE | GE_OPTIONAL));
+}
+
 /* Prepare: makes a copy of `plan`, which the host frees, the call's `prepared`. */
 static inline ge_status ge_call_keep(ge_call *call, const void *plan, size_t size) {
     void *copy = ge_call_allocate(call, size);

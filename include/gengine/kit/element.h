@@ -2,8 +2,7 @@
 #ifndef GENGINE_KIT_ELEMENT_H
 #define GENGINE_KIT_ELEMENT_H
 
-#include "base.h"
-#include "float16.h"
+#include "narrow.h"
 
 /* The bits of an element, which need not be aligned, on a little-endian CPU. Each copy has a
  * constant size, so that it compiles to one load. */
@@ -37,6 +36,9 @@ static inline double ge_load_float(ge_type type, const void *element) {
     } value = {ge_load_bits(type, element)};
     if (type == GE_FLOAT16) {
         return ge_float16_to_float((uint16_t)value.bits);
+    }
+    if (ge_type_is_narrow(type)) {
+        return ge_narrow_to_float(type, (uint16_t)value.bits);
     }
     return type == GE_FLOAT32 ? value.narrow : value.wide;
 }

@@ -24,11 +24,24 @@ GE_COLD ge_text ge_shape_text(int32_t rank, const int64_t *shape) {
 }
 #define GE_SHAPE_TEXT(tensor) (ge_shape_text((tensor)->rank, (tensor)->shape).text)
 
-/* With the type, such as "float32[1, ?, 3]". */
-GE_COLD ge_text ge_tensor_text(const ge_tensor *tensor) {
+/* A type in full, as a graph file writes it: "float32" or "optional(sequence(int64))". */
+GE_COLD ge_text ge_type_text(ge_type type) {
+    bool is_optional = type & GE_OPTIONAL, is_sequence = type & GE_SEQUENCE;
     ge_text result;
-    snprintf(result.text, sizeof result.text, "%.12s%.220s", ge_type_name(tensor->type),
-             GE_SHAPE_TEXT(tensor));
+    snprintf(result.text, sizeof result.text, "%s%s%s%.*s", is_optional ? "optional(" : "",
+             is_sequence ? "sequence(" : "", ge_type_name(ge_type_element(type)),
+             is_optional + is_sequence, "))");
+    return result;
+}
+
+/* With the type, such as "float32[1, ?, 3]". A container shows no shape. */
+GE_COLD ge_text ge_tensor_text(const ge_tensor *tensor) {
+    ge_text result = ge_type_text(tensor->type);
+    if (!ge_type_is_container(tensor->type)) {
+        size_t length = strlen(result.text);
+        snprintf(result.text + length, sizeof result.text - length, "%.220s",
+                 GE_SHAPE_TEXT(tensor));
+    }
     return result;
 }
 
