@@ -168,5 +168,5 @@ def test_any_damage_gives_a_result_or_an_error(tmp_path):
 
 def test_the_manual_lists_the_operators_that_have_a_lowering():
     sources = "".join(path.read_text() for path in ROOT.glob("plugins/tflite/converters/**/*.c"))
-    table = (ROOT / "docs/importing.md").read_text().split("| family |")[1].split("\n\n")[0]
+    table = (ROOT / "docs/tflite.md").read_text().split("| family |")[1].split("\n\n")[0]
     assert sorted(re.findall(r"`(\w+)`", table)) == sorted(re.findall(r'\{"(\w+)", \d, ', sources))
