@@ -1,9 +1,8 @@
 /* The `text` plugin: tokenizers, and ops on strings. */
-#include <gengine/kit/base.h>
+#include "strings/strings.h"
 
 static ge_status init(ge_registry *registry) {
-    (void)registry;
-    return GE_OK;
+    return text_register_strings(registry);
 }
 
 GE_PLUGIN(text, "Tokenizers, and ops on strings.", init);

@@ -1,0 +1,3 @@
+lib_gengine_text_la_SOURCES += \
+	plugins/text/strings/strings.c \
+	plugins/text/strings/strings.h
