@@ -6,12 +6,16 @@ that needs no model.
 """
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 from cases import Arrays
+
+
+def keeps_its_inputs(_: Arrays) -> Callable[[], object]:
+    raise NotImplementedError("this engine takes its inputs when it loads")
 
 
 @dataclass
@@ -19,6 +23,8 @@ class Loaded:
     run: Callable[[], object]
     outputs: Callable[[], Arrays]
     close: Callable[[], None] = lambda: None
+    # Gives a run of the same session on other inputs.
+    with_inputs: Callable[[Arrays], Callable[[], object]] = keeps_its_inputs
 
 
 class Engine(Protocol):
@@ -36,7 +42,7 @@ class OnnxRuntime:
         self.fixes_shapes = fixes_shapes
         self.version = f"ONNX Runtime {onnxruntime.__version__}"
 
-    def load(self, path: Path, inputs: Arrays, threads: int) -> Loaded:
+    def load(self, path: Path, inputs: Arrays, threads: int, outputs: Sequence[str] = ()) -> Loaded:
         options = self.library.SessionOptions()
         options.graph_optimization_level = self.library.GraphOptimizationLevel.ORT_ENABLE_ALL
         options.intra_op_num_threads = threads
@@ -53,13 +59,21 @@ class OnnxRuntime:
             for name, size in sizes.items():
                 options.add_free_dimension_override_by_name(name, size)
             session = self.library.InferenceSession(path, options, ["CPUExecutionProvider"])
-        binding = session.io_binding()
-        for port, array in zip(session.get_inputs(), inputs, strict=True):
-            binding.bind_cpu_input(port.name, array)
-        for port in session.get_outputs():
-            binding.bind_output(port.name)
-        run = functools.partial(session.run_with_iobinding, binding)
-        return Loaded(run, binding.copy_outputs_to_cpu)
+
+        def bind(arrays: Arrays) -> Any:
+            binding = session.io_binding()
+            for port, array in zip(session.get_inputs(), arrays, strict=True):
+                binding.bind_cpu_input(port.name, array)
+            for name in outputs or [port.name for port in session.get_outputs()]:
+                binding.bind_output(name)
+            return binding
+
+        def with_inputs(arrays: Arrays) -> Callable[[], object]:
+            chosen = binding if arrays is inputs else bind(arrays)
+            return functools.partial(session.run_with_iobinding, chosen)
+
+        binding = bind(inputs)
+        return Loaded(with_inputs(inputs), binding.copy_outputs_to_cpu, with_inputs=with_inputs)
 
 
 class OpenVino:

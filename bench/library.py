@@ -3,6 +3,7 @@
 import ctypes
 import functools
 import os
+from collections.abc import Callable, Sequence
 from ctypes import POINTER, byref, c_char_p, c_int32, c_int64, c_size_t, c_uint32, c_void_p
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ from unittest import mock
 import numpy as np
 from cases import Arrays
 from engines import Loaded
+from numpy.typing import NDArray
 
 TYPES = {1: "float32", 2: "uint8", 3: "int8", 6: "int32", 7: "int64", 9: "bool", 10: "float16"}
 TYPE_NUMBERS = {name: number for number, name in TYPES.items()}
@@ -30,11 +32,17 @@ class ModelOptions(ctypes.Structure):
         ("flags", c_uint32),
         ("weights", c_char_p),
         ("delegates", POINTER(c_char_p)),
+        ("unused", POINTER(c_char_p) * 5),
+        ("outputs", POINTER(c_char_p)),
     ]
 
 
 class Error(ctypes.Structure):
     _fields_ = [("status", c_int32), ("message", ctypes.c_char * 2044)]
+
+
+def describe(array: NDArray[Any]) -> object:
+    return byref(Tensor(array.ctypes.data, TYPE_NUMBERS[array.dtype.name], array.ndim, array.shape))
 
 
 class Gengine:
@@ -68,21 +76,32 @@ class Gengine:
             arrays.append(array)
         return arrays
 
-    def load(self, path: Path, inputs: Arrays, threads: int) -> Loaded:
+    def load(self, path: Path, inputs: Arrays, threads: int, outputs: Sequence[str] = ()) -> Loaded:
         engine, model, session = c_void_p(), c_void_p(), c_void_p()
         engine_options = EngineOptions(ctypes.sizeof(EngineOptions), threads)
         model_options = ModelOptions(ctypes.sizeof(ModelOptions), delegates=self.delegates)
+        if outputs:
+            model_options.outputs = (c_char_p * (len(outputs) + 1))(*map(str.encode, outputs))
         with mock.patch.dict(os.environ, self.environment):
             self.call("ge_engine_create", byref(engine_options), byref(engine))
             self.call("ge_model_load", engine, bytes(path), byref(model_options), byref(model))
         self.call("ge_session_create", model, byref(session))
         for index, array in enumerate(inputs):
-            tensor = Tensor(
-                array.ctypes.data, TYPE_NUMBERS[array.dtype.name], array.ndim, array.shape
-            )
-            self.call("ge_session_set_input", session, c_size_t(index), byref(tensor))
+            self.call("ge_session_set_input", session, c_size_t(index), describe(array))
+        run = functools.partial(self.library.ge_session_run, session, None)
 
-        def outputs() -> Arrays:
+        def with_inputs(arrays: Arrays) -> Callable[[], object]:
+            tensors = [(c_size_t(index), describe(array)) for index, array in enumerate(arrays)]
+
+            def set_and_run() -> None:
+                for index, tensor in tensors:
+                    self.library.ge_session_set_input(session, index, tensor, None)
+                if run():
+                    self.call("ge_session_run", session)  # to raise its error
+
+            return set_and_run
+
+        def results() -> Arrays:
             self.call("ge_session_run", session)
             return self.outputs(session)
 
@@ -91,4 +110,4 @@ class Gengine:
             self.library.ge_model_destroy(model)
             self.library.ge_engine_destroy(engine)
 
-        return Loaded(functools.partial(self.library.ge_session_run, session, None), outputs, close)
+        return Loaded(run, results, close, with_inputs)
