@@ -2,18 +2,16 @@
 #include "import.h"
 
 enum { LOCATION_EXTERNAL = 1 };
+enum { COMPLEX64 = 14, COMPLEX128 = 15 };
 
 const char *onnx_missing_type(ge_graph *graph, int64_t number) {
-    static const char later_types[][16] = {
-        "complex64",  "complex128",     "bfloat16", "float8e4m3fn", "float8e4m3fnuz",
-        "float8e5m2", "float8e5m2fnuz", "uint4",    "int4",         "float4e2m1",
-        "float8e8m0", "uint2",          "int2",     "float6e2m3",   "float6e3m2"};
-    if (number >= 0 && number <= GE_UINT64 && (number == 0 || ge_type_size((ge_type)number))) {
+    if (number == 0 || (number > 0 && number < GE_TYPE_LIMIT && ge_type_size((ge_type)number))) {
         return NULL;
     }
-    uint64_t later = (uint64_t)number - GE_UINT64 - 1;
-    const char *name = later < GE_COUNT_OF(later_types) ? later_types[later] : "unknown";
-    return ge_graph_format(graph, "%s tensors", number == 8 ? "string" : name);
+    const char *name = number == COMPLEX64    ? "complex64"
+                       : number == COMPLEX128 ? "complex128"
+                                              : "unknown";
+    return ge_graph_format(graph, "%s tensors", name);
 }
 
 static bool fail_tensor(proto_bytes message, const char *problem) {
@@ -134,18 +132,45 @@ static bool normalize_bools(ge_graph *graph, ge_tensor *tensor, bool *in_file) {
     return copy != NULL;
 }
 
-bool onnx_read_tensor(onnx_model *model, proto_bytes message, ge_tensor *tensor, bool *in_file) {
-    int64_t type = proto_int(message, TENSOR_TYPE, 0);
-    if (type == 0 || onnx_missing_type(model->main, type)) {
-        return fail_tensor(message, "has no valid element type");
+/* Gives each element a byte of its own. They are stored `step` bits apart, low bits first. */
+static bool unpack(ge_graph *graph, ge_tensor *tensor, size_t step) {
+    const uint8_t *stored = tensor->data;
+    size_t count = ge_tensor_bytes(tensor);
+    unsigned bits = ge_type_describe(tensor->type)->bits;
+    unsigned sign = ge_type_is_signed(tensor->type) ? 1U << (bits - 1) : 0;
+    uint8_t *elements = ge_graph_allocate(graph, count + 1, 1);
+    for (size_t i = 0; elements && i < count; i++) {
+        size_t first = i * step;
+        unsigned window = stored[first / 8] | (unsigned)stored[(first + bits - 1) / 8] << 8;
+        elements[i] = (uint8_t)(((window >> first % 8 & ((1U << bits) - 1)) ^ sign) - sign);
     }
-    *tensor = (ge_tensor){.type = (ge_type)type};
-    if (!read_shape(message, TENSOR_SHAPE, tensor)) {
-        return false;
+    tensor->data = elements;
+    return elements != NULL;
+}
+
+/* The text stays where it is. */
+static bool read_strings(proto_bytes message, ge_tensor *tensor) {
+    int32_t count = proto_count(message, TENSOR_STRING_DATA);
+    if (count != ge_tensor_count(tensor)) {
+        return fail_tensor(message, "has more or fewer strings than its shape needs");
     }
-    size_t wanted = ge_tensor_bytes(tensor);
+    ge_string *next = ge_graph_allocate(message.graph, (size_t)count + 1, sizeof *next);
+    tensor->data = next;
+    FOR_EACH(item, message, TENSOR_STRING_DATA) {
+        *next++ = (ge_string){(const char *)item.at, item.size};
+    }
+    return ge_graph_status(message.graph) == GE_OK;
+}
+
+static bool read_numbers(onnx_model *model, proto_bytes message, ge_tensor *tensor, bool *in_file) {
+    size_t bits = ge_type_describe(tensor->type)->bits;
+    size_t count = (size_t)ge_tensor_count(tensor);
     proto_bytes data = proto_last(message, TENSOR_RAW_DATA);
-    if (wanted > 0 && proto_int(message, TENSOR_LOCATION, 0) == LOCATION_EXTERNAL) {
+    bool is_external = count > 0 && proto_int(message, TENSOR_LOCATION, 0) == LOCATION_EXTERNAL;
+    /* In a typed field, 6-bit elements are not packed. */
+    size_t step = bits == 6 && !is_external && data.size == 0 ? 8 : bits;
+    size_t wanted = count / 8 * step + (count % 8 * step + 7) / 8;
+    if (is_external) {
         data = map_external(model, message, wanted);
     } else if (data.size == 0) {
         data = decode_elements(message, tensor);
@@ -156,9 +181,22 @@ bool onnx_read_tensor(onnx_model *model, proto_bytes message, ge_tensor *tensor,
                       proto_string(message, TENSOR_NAME), data.size, wanted);
     }
     tensor->data = (void *)data.at;
-    *in_file = !data.is_copy;
+    *in_file = !data.is_copy && bits >= 8;
     return ge_graph_status(model->main) == GE_OK &&
+           (bits >= 8 || unpack(model->main, tensor, step)) &&
            (tensor->type != GE_BOOL || normalize_bools(model->main, tensor, in_file));
+}
+
+bool onnx_read_tensor(onnx_model *model, proto_bytes message, ge_tensor *tensor, bool *in_file) {
+    int64_t type = proto_int(message, TENSOR_TYPE, 0);
+    if (type == 0 || onnx_missing_type(model->main, type)) {
+        return fail_tensor(message, "has no valid element type");
+    }
+    *tensor = (ge_tensor){.type = (ge_type)type};
+    *in_file = false;
+    return read_shape(message, TENSOR_SHAPE, tensor) &&
+           (type == GE_STRING ? read_strings(message, tensor)
+                              : read_numbers(model, message, tensor, in_file));
 }
 
 ge_value *onnx_constant(onnx_scope *scope, const char *name, proto_bytes message) {
@@ -210,12 +248,20 @@ ge_value *onnx_sparse_constant(onnx_scope *scope, const char *name, proto_bytes 
         fail_tensor(stored, "is sparse, and its indices do not fit its values and shape");
         return NULL;
     }
-    ge_value *constant = ge_graph_new_constant(scope->graph, name, &dense);
     size_t size = ge_type_size(dense.type);
-    if (constant && ge_tensor_bytes(&dense) > 0) {
+    ge_value *constant = NULL;
+    if (dense.type == GE_STRING) {
+        dense.data = ge_graph_allocate(scope->graph, (size_t)ge_tensor_count(&dense) + 1, size);
+    } else {
+        constant = ge_graph_new_constant(scope->graph, name, &dense);
+    }
+    if (ge_graph_status(scope->graph) != GE_OK) {
+        return NULL;
+    }
+    if (ge_tensor_bytes(&dense) > 0) {
         memset(dense.data, 0, ge_tensor_bytes(&dense));
     }
-    for (int64_t i = 0; constant && i < values.shape[0]; i++) {
+    for (int64_t i = 0; i < values.shape[0]; i++) {
         int64_t position = sparse_position(&dense, &indices, i);
         if (position < 0) {
             fail_tensor(stored, "is sparse, and has an index outside its shape");
@@ -223,7 +269,7 @@ ge_value *onnx_sparse_constant(onnx_scope *scope, const char *name, proto_bytes 
         }
         memcpy((char *)dense.data + position * size, (const char *)values.data + i * size, size);
     }
-    return constant;
+    return constant ? constant : ge_graph_add_constant(scope->graph, name, &dense, false);
 }
 
 ge_port onnx_port(proto_bytes info, const char **missing) {

@@ -27,6 +27,8 @@ lib_gengine_ops_la_SOURCES = \
 	plugins/ops/primitives/symbolic.h \
 	plugins/ops/quantize/bit_packing.c plugins/ops/quantize/ort_contrib.c \
 	plugins/ops/quantize/quantize_linear.c \
+	plugins/ops/random/dropout.c plugins/ops/random/sampling.c plugins/ops/random/stream.c \
+	plugins/ops/random/stream.h \
 	plugins/ops/rewrites/float16.c plugins/ops/rewrites/shape_folding.c \
 	plugins/ops/rewrites/simplify.c plugins/ops/rewrites/weight_folding.c \
 	plugins/ops/signal/dft.c plugins/ops/signal/window_functions.c \
@@ -37,3 +39,4 @@ lib_gengine_ops_la_SOURCES = \
 	plugins/ops/tensor/tensor.h plugins/ops/tensor/unique.c \
 	plugins/ops/vision/grid_sample.c plugins/ops/vision/nms.c plugins/ops/vision/resample.c \
 	plugins/ops/vision/resample.h plugins/ops/vision/resize.c plugins/ops/vision/roi.c
+include plugins/ops/container/Makefile.am

@@ -16,6 +16,8 @@
     /* vision/ */   EACH(grid_sample) EACH(nms) EACH(resize) EACH(roi)                             \
     /* signal/ */   EACH(dft) EACH(window_functions)                                               \
     /* quantize/ */ EACH(bit_packing) EACH(ort_contrib) EACH(quantize_linear)                      \
+    /* random/ */   EACH(dropout) EACH(sampling)                                                   \
+    /* container/ */ EACH(container)                                                               \
     /* rewrites/ */ EACH(weight_folding)
 /* clang-format on */
 

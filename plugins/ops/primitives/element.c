@@ -138,6 +138,7 @@ static bool fit_int32(const float *values, int64_t count) {
 static int64_t convert_directly(ge_type to, void *target, ge_type from, const void *source,
                                 int64_t count) {
     int64_t done = 0;
+    DIRECTLY(GE_FLOAT32, float, GE_FLOAT32, float, x)
     DIRECTLY(GE_FLOAT32, float, GE_FLOAT16, uint16_t, ge_float16_to_float(x))
     DIRECTLY(GE_FLOAT16, uint16_t, GE_FLOAT32, float, ge_float16_from_float(x))
     DIRECTLY(GE_FLOAT32, float, GE_UINT8, uint8_t, x)

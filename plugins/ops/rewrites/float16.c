@@ -8,9 +8,20 @@
 #define NARROW "ops.Narrow"
 
 /* Ops for which the type itself matters, and the core's own. */
-static const char *const never_widened[] = {"BitCast",        "Cast",    "CastLike", "EyeLike",
-                                            "QuantizeLinear", "Shape",   "Size",     "Call",
-                                            "Case",           "Partial", "Switch",   "While"};
+static const char *const never_widened[] = {"BitCast",
+                                            "Cast",
+                                            "CastLike",
+                                            "EyeLike",
+                                            "QuantizeLinear",
+                                            "Shape",
+                                            "Size",
+                                            "Call",
+                                            "Case",
+                                            "Partial",
+                                            "Switch",
+                                            "While",
+                                            "RandomNormalLike",
+                                            "RandomUniformLike"};
 
 /* Ops that only move elements. They stay in float16 unless an input comes from a widened node. */
 static const char *const data_movers[] = {

@@ -1,5 +1,5 @@
-/* Reshape, Flatten, Squeeze, Unsqueeze, Identity and Dropout, which keep the elements and their
- * order, and at most change the shape. */
+/* Reshape, Flatten, Squeeze, Unsqueeze and Identity, which keep the elements and their order, and
+ * at most change the shape. */
 #include "primitives/strided_copy.h"
 #include "primitives/symbolic.h"
 #include "tensor.h"
@@ -181,57 +181,29 @@ static ge_status infer_unsqueeze(ge_call *call) {
     return GE_OK;
 }
 
-static ge_status infer_dropout(ge_call *call) {
-    ops_set_output_shapes(call, 0, call->in[0]->rank, call->in[0]->shape);
-    for (int32_t i = 1; i < call->in_count; i++) {
-        GE_TRY(ge_check_scalar(call, call->in[i], i == 1 ? "ratio" : "training_mode"));
-    }
-    return GE_OK;
-}
-
-static ge_status run_dropout(ge_call *call) {
-    if (call->in_count > 2 && call->in[2] && ops_load_int(call->in[2], 0) &&
-        (!call->in[1] || ops_load(call->in[1], 0) != 0)) {
-        return ge_call_fail(call, "training mode is not supported; export the model for inference");
-    }
-    const ge_tensor *mask = call->out[1];
-    if (mask) {
-        ops_convert_all(call, mask->type, mask->data, 1, GE_BOOL, &(bool){true}, 0,
-                        ge_tensor_count(mask));
-    }
-    return ops_run_view(call);
-}
-
 #define RESHAPE                                                                                    \
     "Gives the elements another shape, in which 0 keeps a dimension and -1 takes the rest."
 #define SQUEEZE "Removes dimensions of size 1: those at `axes`, or else all."
 #define UNSQUEEZE "Inserts dimensions of size 1, which the result has at `axes`."
-#define DROPOUT(SINCE, INPUTS, MASK, ATTRIBUTE_LIST)                                               \
-    OP("Dropout", SINCE, INPUTS, "output:T mask?:" MASK, "T:float", ATTRIBUTE_LIST,                \
-       "Passes its input on, as in inference, with a mask that keeps everything.",                 \
-       .infer = infer_dropout, .kernel.run = run_dropout)
 
 static const ge_op ops[] = {
-    OP("Identity", 1, "input:T", "output:T", "T:any", "", "Passes its input on.",
+    OP("Identity", 1, "input:T", "output:T", "T:all|sequence|optional", "", "Passes its input on.",
        .flags = GE_OP_SELECTS, VIEW(NULL)),
-    OP("Reshape", 1, "data:T", "reshaped:T", "T:any", "shape:ints", RESHAPE, .flags = GE_OP_SELECTS,
+    OP("Reshape", 1, "data:T", "reshaped:T", "T:all", "shape:ints", RESHAPE, .flags = GE_OP_SELECTS,
        VIEW(infer_reshape)),
-    OP("Reshape", 5, "data:T shape!:int64", "reshaped:T", "T:any", "allowzero:int=0", RESHAPE,
+    OP("Reshape", 5, "data:T shape!:int64", "reshaped:T", "T:all", "allowzero:int=0", RESHAPE,
        .flags = GE_OP_INFERS_UNRANKED | GE_OP_SELECTS, VIEW(infer_reshape)),
-    OP("Flatten", 1, "input:T", "output:T", "T:any", "axis:int=1",
+    OP("Flatten", 1, "input:T", "output:T", "T:all", "axis:int=1",
        "Makes a matrix, whose rows span the dimensions from `axis` on.",
        .flags = GE_OP_INFERS_UNRANKED | GE_OP_SELECTS, VIEW(infer_flatten)),
-    OP("Squeeze", 1, "data:T", "squeezed:T", "T:any", "axes?:ints", SQUEEZE, .flags = GE_OP_SELECTS,
+    OP("Squeeze", 1, "data:T", "squeezed:T", "T:all", "axes?:ints", SQUEEZE, .flags = GE_OP_SELECTS,
        VIEW(infer_squeeze)),
-    OP("Squeeze", 13, "data:T axes?!:int64", "squeezed:T", "T:any", "", SQUEEZE,
+    OP("Squeeze", 13, "data:T axes?!:int64", "squeezed:T", "T:all", "", SQUEEZE,
        .flags = GE_OP_SELECTS, VIEW(infer_squeeze)),
-    OP("Unsqueeze", 1, "data:T", "expanded:T", "T:any", "axes:ints", UNSQUEEZE,
+    OP("Unsqueeze", 1, "data:T", "expanded:T", "T:all", "axes:ints", UNSQUEEZE,
        .flags = GE_OP_SELECTS, VIEW(infer_unsqueeze)),
-    OP("Unsqueeze", 13, "data:T axes!:int64", "expanded:T", "T:any", "", UNSQUEEZE,
+    OP("Unsqueeze", 13, "data:T axes!:int64", "expanded:T", "T:all", "", UNSQUEEZE,
        .flags = GE_OP_SELECTS, VIEW(infer_unsqueeze)),
-    DROPOUT(1, "data:T", "T", "ratio:float=0.5 is_test:int=0"),
-    DROPOUT(10, "data:T", "bool", "ratio:float=0.5"),
-    DROPOUT(12, "data:T ratio?:float training_mode?:bool", "bool", "seed?:int"),
 };
 
 const ops_family ops_reshape_family = {OPS(ops)};

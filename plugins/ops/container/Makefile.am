@@ -1,0 +1,1 @@
+lib_gengine_ops_la_SOURCES += plugins/ops/container/container.c
