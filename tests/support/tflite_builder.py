@@ -3,9 +3,12 @@
 import dataclasses
 
 import flatbuffers
+import ml_dtypes
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
+
+PACKED_BITS = {ml_dtypes.int4: 4, ml_dtypes.uint4: 4, ml_dtypes.int2: 2}
 
 
 @dataclasses.dataclass
@@ -26,7 +29,24 @@ def array(data):
     if isinstance(data, np.ndarray | np.generic):
         return np.asarray(data)
     data = np.array(data)
-    return data.astype({"f": np.float32, "i": np.int32, "b": bool}[data.dtype.kind])
+    return data.astype({"f": np.float32, "i": np.int32, "b": bool, "U": str}[data.dtype.kind])
+
+
+def stored(data):
+    """The bytes of a constant's buffer."""
+    if data.dtype.kind == "U":
+        texts = [text.encode() for text in data.flat]
+        offsets = np.cumsum([4 * (len(texts) + 2), *map(len, texts)])
+        return np.int32([len(texts), *offsets]).tobytes() + b"".join(texts)
+    if bits := PACKED_BITS.get(data.dtype.type):
+        rows = np.unpackbits(data.astype(np.int8).view(np.uint8).reshape(-1, 1), 1, bits, "little")
+        return np.packbits(rows, bitorder="little").tobytes()
+    return data.tobytes()
+
+
+def tensor_type(dtype):
+    dtype = np.dtype(dtype)
+    return getattr(schema.TensorType, "STRING" if dtype.kind == "U" else dtype.name.upper())
 
 
 def constant(data, scale=None, zero_point=0, axis=0, **fields):
@@ -75,7 +95,7 @@ class Graph:
         index = len(self.table.tensors)
         table = schema.TensorT(
             name=f"t{index}",
-            type=getattr(schema.TensorType, np.dtype(spec.dtype).name.upper()),
+            type=tensor_type(spec.dtype),
             shape=None if spec.data is None else list(spec.data.shape),
             hasRank=spec.data is not None,
         )
@@ -91,11 +111,24 @@ class Graph:
             self.feeds.append(spec.data)
         elif spec.data is not None:
             table.buffer = len(self.model.root.buffers)
-            data = np.frombuffer(spec.data.tobytes(), np.uint8)
+            data = np.frombuffer(stored(spec.data), np.uint8)
             self.model.root.buffers.append(schema.BufferT(data=data))
         vars(table).update(spec.fields)
         self.table.tensors.append(table)
         return Tensor(index)
+
+    def blocked(self, spec, scales, zero_points=None, axis=0, **details):
+        """A tensor with scales for its blocks, which have a `blockSize` or a `blockShape`."""
+        details = schema.BlockwiseQuantizationT(
+            scales=self.add(scales).index, zeroPoints=self.add(zero_points).index, **details
+        )
+        tensor = self.add(spec)
+        self.table.tensors[tensor.index].quantization = schema.QuantizationParametersT(
+            detailsType=schema.QuantizationDetails.BlockwiseQuantization,
+            details=details,
+            quantizedDimension=axis,
+        )
+        return tensor
 
     def op(self, name, inputs, settings=None, out=None, custom=None, intermediates=()):
         """Gives a Tensor, or a list of them if `out` is a list. The default is one float32."""
@@ -176,12 +209,13 @@ class Model(Graph):
             tensor = self.table.tensors[details["index"]]
             if tensor.shape is None:
                 tensor.shape = list(details["shape"])
-        return [
+        outputs = [
             interpreter.get_tensor(output["index"])
             if output["shape"].all()
             else np.zeros(output["shape"], output["dtype"])
             for output in interpreter.get_output_details()
         ]
+        return [np.strings.decode(y.astype(bytes)) if y.dtype.kind in "OS" else y for y in outputs]
 
 
 def single(name, inputs, settings=None, out=None, **more):
