@@ -131,10 +131,10 @@ def test_one_message_lists_all_that_is_missing(tmp_path):
     x = model.op("Fancy", [data.x(2)], custom=b"settings")
     x = model.op("HASHTABLE_SIZE", [x], out=resource())
     x = model.op("FULLY_CONNECTED", [x, x], options("FullyConnected", weightsFormat=1))
-    x = model.op("CAST", [x], out=result(type=5))
+    x = model.op("CAST", [x], out=result(type=14))
     message = refusal(tmp_path, model.returns(model.op("Fancy", [x])))
     assert len(message.splitlines()) == 1 and "a plugin can add" in message
-    for name in ("tflite.Fancy", "tflite.HASHTABLE_SIZE", "resources", "CONNECTED with", "string"):
+    for name in ("tflite.Fancy", "tflite.HASHTABLE_SIZE", "resources", "CONNECTED with", "variant"):
         assert message.count(name) == 1
 
 

@@ -34,7 +34,8 @@ enum {
     TFLITE_CUSTOM = 1 << 3,  /* a custom operator that TFLite ships */
     /* Computes on the stored numbers, as if its inputs were quantised as its output is. */
     TFLITE_SAME_SCALE = 1 << 4,
-    TFLITE_EFFECT = 1 << 5 /* may change state, and so needs no output */
+    TFLITE_EFFECT = 1 << 5, /* may change state, and so needs no output */
+    TFLITE_BLOCKS = 1 << 6  /* its second input, or its only one, may be quantised in blocks */
 };
 
 typedef struct tflite_converter {
@@ -51,11 +52,11 @@ extern const tflite_converter tflite_elementwise[], tflite_control_flow[], tflit
     tflite_quantization[], tflite_reductions[], tflite_shapes[], tflite_slicing[], tflite_fft[],
     tflite_strided_slice[], tflite_rnn[], tflite_svdf[], tflite_variables[];
 
-/* -- subgraph.c -- */
+/* -- subgraphs/subgraph.c -- */
 
 ge_status tflite_import(ge_graph *graph, const void *bytes, size_t size);
 
-/* -- control_flow.c -- */
+/* -- subgraphs/control_flow.c -- */
 
 /* Gives a new subgraph `count` inputs of any type, and returns them; NULL after a failure. */
 ge_value **tflite_add_inputs(ge_graph *graph, int32_t count);
@@ -82,6 +83,8 @@ ge_value *tflite_permuted(tflite_op *op, int32_t index, int32_t rank, const int6
 ge_value *tflite_rank(ge_graph *graph, ge_value *value);
 /* The axes of `value` from `first` on, without the last `excluded`. */
 ge_value *tflite_axes(ge_graph *graph, ge_value *value, int64_t first, int64_t excluded);
+/* The int64 list from 0 to below the scalar `end`. */
+ge_value *tflite_count_to(ge_graph *graph, ge_value *end);
 /* The bias `index` as floats, for a layer with this `input` and its weights as input 1. */
 ge_value *tflite_bias(tflite_op *op, int32_t index, int32_t input);
 /* An image, transposed to channels-first. The operator's result is transposed back. */
@@ -108,10 +111,19 @@ bool tflite_is_hybrid(tflite_op *op, int32_t input, int32_t weights);
 ge_value *tflite_fake_quantize(ge_graph *graph, ge_value *x, int32_t axis_count,
                                bool is_asymmetric);
 
+/* -- blocks.c -- */
+
+/* An input that is quantised in blocks, as float32; with `rows`, only those of its first axis. */
+ge_value *tflite_dequantize_blocks(tflite_op *op, int32_t index, ge_value *rows);
+/* If an input is quantised in blocks, replaces it with its float32 values and gives true. */
+bool tflite_widen_blocks(tflite_op *op, int32_t index);
+
 /* -- quantization.c -- */
 
 /* `value` times `factor`, in fixed point, with the type and zero point of `to`. */
 ge_value *tflite_rescale(ge_graph *graph, ge_value *value, double factor, ge_port to);
+/* Limits float32 to the range of the first output's packed type, less `offset`. */
+ge_value *tflite_clip_to_packed(tflite_op *op, ge_value *x, int64_t offset);
 /* Rounds float32, with ties away from zero. */
 ge_value *tflite_round(ge_graph *graph, ge_value *x);
 /* An input of a comparison, rescaled as LiteRT rescales it. */

@@ -170,9 +170,11 @@ static void lower_cast(tflite_op *op) {
     if (op->out[0]->is_complex && !op->in[0]->is_complex) {
         x = GE_EMIT(graph, "Unsqueeze", ge_emit_cast(graph, x, to), GE_EMIT_INTS(graph, -1));
         FINISH(op, "Pad", x, GE_EMIT_INTS(graph, 0, 1), NULL, GE_EMIT_INTS(graph, -1));
+    } else if (op->out[0]->packed_type) {
+        tflite_write_cast(op, 0, tflite_clip_to_packed(op, ge_emit_cast(graph, x, GE_FLOAT32), 0));
     } else if (ge_type_is_float(from) && !ge_type_is_float(to) && to != GE_BOOL &&
                to != GE_UINT64) {
-        x = from == GE_FLOAT16 ? ge_emit_cast(graph, x, GE_FLOAT32) : x;
+        x = ge_type_size(from) < sizeof(float) ? ge_emit_cast(graph, x, GE_FLOAT32) : x;
         tflite_finish(op, "litert.Cast", GE_INPUTS(x), GE_ATTRIBUTES(GE_INT("to", to)));
     } else {
         tflite_write_cast(op, 0, x);

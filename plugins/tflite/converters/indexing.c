@@ -26,6 +26,10 @@ static void lower_embedding_lookup(tflite_op *op) {
     tflite_tensor *table = op->in[1];
     ge_type type = op->out[0]->known.type;
     ge_value *indices = indices_of(op, 0);
+    if (table->blocks) {
+        tflite_write_cast(op, 0, tflite_dequantize_blocks(op, 1, indices));
+        return;
+    }
     if (ge_type_size(table->known.type) != 1 || (type != GE_FLOAT32 && type != GE_FLOAT16)) {
         FINISH(op, "Gather", tflite_raw(op, 1), indices);
         return;
@@ -102,7 +106,7 @@ static void lower_unique(tflite_op *op) {
 
 const tflite_converter tflite_indexing[] = {
     {"DYNAMIC_UPDATE_SLICE", 3, 0, lower_update_slice, NULL},
-    {"EMBEDDING_LOOKUP", 2, 0, lower_embedding_lookup, NULL},
+    {"EMBEDDING_LOOKUP", 2, TFLITE_BLOCKS, lower_embedding_lookup, NULL},
     {"GATHER", 2, 0, lower_gather, NULL},
     {"GATHER_ND", 2, 0, lower_gather_nd, NULL},
     {"ONE_HOT", 4, 0, lower_one_hot, NULL},

@@ -18,24 +18,27 @@ static ge_value *flatten_to_rows(tflite_op *op) {
     return tflite_dequantize(op, 0, x, op->in[0]->quantized_axis);
 }
 
-/* `field` is asymmetric_quantize_inputs. */
-static ge_value *fake_quantize_rows(tflite_op *op, ge_value *x, int field) {
-    return tflite_is_hybrid(op, 0, 1)
-               ? tflite_fake_quantize(op->graph, x, 1, tflite_byte_option(op, field))
-               : x;
+/* Whether float rows meet quantised weights, which afterwards are no longer in blocks. */
+static bool prepare_weights(tflite_op *op) {
+    return tflite_widen_blocks(op, 1) ? ge_type_is_float(op->in[0]->known.type)
+                                      : tflite_is_hybrid(op, 0, 1);
 }
 
 static void lower_fully_connected(tflite_op *op) {
-    enum { WEIGHTS_FORMAT = 1, KEEP_DIMENSIONS, IS_ASYMMETRIC };
-    if (tflite_byte_option(op, WEIGHTS_FORMAT)) {
-        tflite_note_missing(op, "shuffled weights");
+    enum { WEIGHTS_FORMAT = 1, KEEP_DIMENSIONS, IS_ASYMMETRIC, QUANT_SPEC = 5 };
+    bool is_shuffled = tflite_byte_option(op, WEIGHTS_FORMAT);
+    if (is_shuffled || ge_flatbuffer_items(op->options, QUANT_SPEC, 1).count > 0) {
+        tflite_note_missing(op, is_shuffled ? "shuffled weights" : "a quant_spec");
         return;
     }
+    /* LiteRT's kernel for blocks that have no shape ignores the option. */
+    const tflite_blocks *blocks = op->in[1]->blocks;
+    bool is_asymmetric = tflite_byte_option(op, IS_ASYMMETRIC) || (blocks && !blocks->shape.count);
+    bool is_hybrid = op->allows_tanh = prepare_weights(op);
     bool is_flat = !tflite_byte_option(op, KEEP_DIMENSIONS) || op->in[0]->known.rank == 2;
-    ge_value *x =
-        fake_quantize_rows(op, is_flat ? flatten_to_rows(op) : tflite_input(op, 0), IS_ASYMMETRIC);
+    ge_value *x = is_flat ? flatten_to_rows(op) : tflite_input(op, 0);
+    x = is_hybrid ? tflite_fake_quantize(op->graph, x, 1, is_asymmetric) : x;
     ge_value *bias = tflite_bias(op, 2, 0);
-    op->allows_tanh = tflite_is_hybrid(op, 0, 1);
     if (is_flat) {
         tflite_finish(op, "Gemm", GE_INPUTS(x, tflite_input(op, 1), bias),
                       GE_ATTRIBUTES(GE_INT("transB", 1)));
@@ -74,13 +77,16 @@ static void lower_batch_matmul(tflite_op *op) {
         tflite_write(op, 0, 1, "MatMulInteger", GE_INPUTS(matrix(op, 0), matrix(op, 1)),
                      GE_NO_ATTRIBUTES);
     } else {
-        ge_value *x = fake_quantize_rows(op, dequantized_matrix(op, 0), IS_ASYMMETRIC);
+        ge_value *x = dequantized_matrix(op, 0);
+        if (prepare_weights(op)) {
+            x = tflite_fake_quantize(op->graph, x, 1, tflite_byte_option(op, IS_ASYMMETRIC));
+        }
         FINISH(op, "MatMul", x, dequantized_matrix(op, 1));
     }
 }
 
 const tflite_converter tflite_matmul[] = {
-    {"BATCH_MATMUL", 2, TFLITE_QDQ, lower_batch_matmul, NULL},
-    {"FULLY_CONNECTED", 2, TFLITE_QDQ | TFLITE_FUSED, lower_fully_connected, NULL},
+    {"BATCH_MATMUL", 2, TFLITE_BLOCKS | TFLITE_QDQ, lower_batch_matmul, NULL},
+    {"FULLY_CONNECTED", 2, TFLITE_BLOCKS | TFLITE_QDQ | TFLITE_FUSED, lower_fully_connected, NULL},
     {0},
 };

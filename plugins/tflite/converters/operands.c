@@ -56,15 +56,18 @@ ge_value *tflite_permuted(tflite_op *op, int32_t index, int32_t rank, const int6
     return tflite_dequantize(op, index, moved, axis);
 }
 
-/* An integer bias is added to the accumulators, so it has their scale, whatever it states. */
+/* An integer bias is added to the accumulators, so it has their scale, whatever it states. Weights
+ * in blocks leave them no one scale. */
 ge_value *tflite_bias(tflite_op *op, int32_t index, int32_t input) {
     ge_graph *graph = op->graph;
-    const tflite_tensor *bias = tflite_operand(op, index);
+    tflite_tensor *bias = tflite_operand(op, index);
     ge_value *input_scale = tflite_scale(graph, op->in[input]);
     if (!bias || !input_scale || bias->known.type == GE_FLOAT32) {
         return tflite_input(op, index);
     }
-    ge_value *scale = GE_EMIT(graph, "Mul", input_scale, tflite_scale(graph, op->in[1]));
+    ge_value *scale = op->in[1]->scales.count == 0
+                          ? tflite_scale(graph, bias)
+                          : GE_EMIT(graph, "Mul", input_scale, tflite_scale(graph, op->in[1]));
     if (bias->known.type == GE_INT64) {
         return GE_EMIT(graph, "Mul", ge_emit_cast(graph, tflite_raw(op, index), GE_FLOAT32), scale);
     }
@@ -80,6 +83,11 @@ ge_value *tflite_axes(ge_graph *graph, ge_value *value, int64_t first, int64_t e
     ge_value *end = GE_EMIT(graph, "Sub", tflite_rank(graph, value),
                             ge_emit_scalar(graph, GE_INT64, &excluded));
     return GE_EMIT(graph, "Range", ge_emit_scalar(graph, GE_INT64, &first), end,
+                   tflite_scalar(graph, GE_INT64, 1));
+}
+
+ge_value *tflite_count_to(ge_graph *graph, ge_value *end) {
+    return GE_EMIT(graph, "Range", tflite_scalar(graph, GE_INT64, 0), end,
                    tflite_scalar(graph, GE_INT64, 1));
 }
 
@@ -140,7 +148,7 @@ ge_value *tflite_scalar(ge_graph *graph, ge_type type, double value) {
     if (type == GE_FLOAT64) {
         return ge_emit_scalar(graph, type, &value);
     }
-    if (type == GE_FLOAT32 || type == GE_FLOAT16) {
+    if (ge_type_is_float(type)) {
         ge_value *number = ge_emit_scalar(graph, GE_FLOAT32, &(float){(float)value});
         return type == GE_FLOAT32 ? number : ge_emit_cast(graph, number, type);
     }
@@ -165,7 +173,7 @@ bool tflite_is_hybrid(tflite_op *op, int32_t input, int32_t weights) {
         *copy = *tensor;
         copy->known.type = is_signed ? tensor->known.type : GE_INT8;
         copy->value = is_signed || !value ? value : ge_emit_cast(op->graph, value, GE_INT8);
-        copy->zero_points.count = 0;
+        copy->zero_points.count = tensor->packed_type == GE_UINT4 ? tensor->zero_points.count : 0;
         copy->zero_point = NULL;
         op->in[weights] = copy;
     }

@@ -110,6 +110,13 @@ ge_value *tflite_round(ge_graph *graph, ge_value *x) {
     return GE_EMIT(graph, "Mul", GE_EMIT(graph, "Floor", size), GE_EMIT(graph, "Sign", x));
 }
 
+ge_value *tflite_clip_to_packed(tflite_op *op, ge_value *x, int64_t offset) {
+    tflite_range range = tflite_range_of(op->out[0]->packed_type);
+    return GE_EMIT(op->graph, "Clip", x,
+                   tflite_scalar(op->graph, GE_FLOAT32, (double)range.lowest - (double)offset),
+                   tflite_scalar(op->graph, GE_FLOAT32, (double)range.highest - (double)offset));
+}
+
 /* QuantizeLinear breaks ties to even, as LiteRT's default path does for bytes with one scale. For
  * all else LiteRT rounds them away from zero. */
 static void quantize_away_from_zero(tflite_op *op) {
@@ -122,15 +129,21 @@ static void quantize_away_from_zero(tflite_op *op) {
         ge_value *last = tflite_axes(graph, x, 1, output->quantized_axis);
         divisor = GE_EMIT(graph, "Unsqueeze", scale, last);
     }
-    FINISH(op, "Mul", tflite_round(graph, GE_EMIT(graph, "Div", x, divisor)), divisor);
+    x = tflite_round(graph, GE_EMIT(graph, "Div", x, divisor));
+    x = output->packed_type ? tflite_clip_to_packed(op, x, tflite_port(output).zero_point) : x;
+    FINISH(op, "Mul", x, divisor);
 }
 
 static void lower_quantize(tflite_op *op) {
     ge_port from = tflite_port(op->in[0]);
     ge_port to = tflite_port(op->out[0]);
-    bool gives_bytes = ge_type_size(to.tensor.type) == 1 && op->out[0]->scales.count == 1;
+    bool is_packed = op->out[0]->packed_type;
+    bool gives_bytes =
+        ge_type_size(to.tensor.type) == 1 && op->out[0]->scales.count == 1 && !is_packed;
     if (op->out[0]->scales.count == 0) {
         tflite_fail(op, "its output has no scale");
+    } else if (is_packed && (from.scale != 0 || op->out[0]->scales.count > 1)) {
+        tflite_note_missing(op, "a packed output of integers, or of several scales");
     } else if (gives_bytes && (from.scale == 0 || ge_type_size(from.tensor.type) == 1)) {
         tflite_write(op, 0, 1, "QuantizeLinear",
                      GE_INPUTS(tflite_input(op, 0), tflite_scale(op->graph, op->out[0]),
@@ -148,6 +161,7 @@ static void lower_quantize(tflite_op *op) {
 }
 
 static void lower_dequantize(tflite_op *op) {
+    tflite_widen_blocks(op, 0);
     tflite_tensor *input = op->in[0];
     if (input->scales.count == 0) {
         tflite_write_cast(op, 0, tflite_raw(op, 0));
@@ -161,7 +175,7 @@ static void lower_dequantize(tflite_op *op) {
 }
 
 const tflite_converter tflite_quantization[] = {
-    {"DEQUANTIZE", 1, 0, lower_dequantize, NULL},
+    {"DEQUANTIZE", 1, TFLITE_BLOCKS, lower_dequantize, NULL},
     {"QUANTIZE", 1, TFLITE_QDQ, lower_quantize, NULL},
     {0},
 };

@@ -1,10 +1,12 @@
-/* Opens a TFLite model, and keeps the list of the subgraphs that its operators call. */
+/* Opens a TFLite model, finds its signature and data, and keeps the list of the subgraphs that its
+ * operators call. */
 #include "reader.h"
 
-#include <stdio.h>
-
 /* Field numbers of schema.fbs. */
-enum { MODEL_VERSION, MODEL_CODES, MODEL_SUBGRAPHS, MODEL_BUFFERS = 4 };
+enum { MODEL_VERSION, MODEL_CODES, MODEL_SUBGRAPHS, MODEL_BUFFERS = 4, MODEL_SIGNATURES = 7 };
+enum { MODEL_EXTERNAL_GROUPS = 8, MODEL_EXTERNAL_BUFFERS };
+enum { EXTERNAL_ID, EXTERNAL_GROUP, EXTERNAL_OFFSET, EXTERNAL_LENGTH, EXTERNAL_PACKING };
+enum { GROUP_PATH };
 
 enum { SCHEMA_VERSION = 3 };
 
@@ -20,6 +22,83 @@ const uint8_t *tflite_bytes(ge_flatbuffer_table table, int field, int offset_fie
         *size = bytes ? (size_t)stated : 0;
     }
     return bytes;
+}
+
+/* A file of weights, which is mapped when a tensor first needs it. */
+typedef struct external_group {
+    const char *path;
+    const uint8_t *bytes;
+    size_t size;
+} external_group;
+
+typedef struct external_buffer {
+    ge_flatbuffer_table table;
+    external_group *group;
+} external_buffer;
+
+static void index_external_buffers(tflite_model *model, ge_flatbuffer_table root) {
+    ge_graph *graph = model->file.graph;
+    ge_flatbuffer_vector paths = ge_flatbuffer_items(root, MODEL_EXTERNAL_GROUPS, 4);
+    ge_flatbuffer_vector tables = ge_flatbuffer_items(root, MODEL_EXTERNAL_BUFFERS, 4);
+    external_group *groups = ge_graph_allocate(graph, (size_t)paths.count + 1, sizeof *groups);
+    external_buffer *buffers = ge_graph_allocate(graph, (size_t)tables.count + 1, sizeof *buffers);
+    for (int32_t i = 0; groups && i < paths.count; i++) {
+        groups[i].path = ge_flatbuffer_string(ge_flatbuffer_table_at(paths, i), GROUP_PATH);
+    }
+    for (int32_t i = 0; i < tables.count && ge_graph_status(graph) == GE_OK; i++) {
+        ge_flatbuffer_table table = ge_flatbuffer_table_at(tables, i);
+        int32_t group = ge_flatbuffer_int(table, EXTERNAL_GROUP);
+        if (ge_flatbuffer_item(paths, group)) {
+            buffers[i] = (external_buffer){table, &groups[group]};
+            uint32_t id = (uint32_t)ge_flatbuffer_int(table, EXTERNAL_ID);
+            ge_graph_map_put(graph, &model->external_buffers, ge_graph_format(graph, "%u", id),
+                             &buffers[i]);
+        }
+    }
+}
+
+const uint8_t *tflite_external_bytes(tflite_model *model, uint32_t id, size_t *size) {
+    ge_graph *graph = model->file.graph;
+    external_buffer *buffer =
+        ge_map_get(&model->external_buffers, ge_graph_format(graph, "%u", id));
+    if (!ge_flatbuffer_check(&model->file, buffer)) {
+        return NULL;
+    }
+    const char *packing = ge_flatbuffer_string(buffer->table, EXTERNAL_PACKING);
+    if (*packing && strcmp(packing, "unpacked") != 0) {
+        ge_graph_note_missing(graph, ge_graph_format(graph, "weights packed as '%s'", packing));
+    }
+    external_group *group = buffer->group;
+    group->bytes =
+        group->bytes ? group->bytes : ge_graph_map_file(graph, group->path, &group->size);
+    ge_flatbuffer file = {group->bytes, group->size, graph, group->path, 0};
+    uint64_t offset = (uint64_t)ge_flatbuffer_scalar(buffer->table, EXTERNAL_OFFSET, 8, 0);
+    uint64_t length = (uint64_t)ge_flatbuffer_scalar(buffer->table, EXTERNAL_LENGTH, 8, 0);
+    const uint8_t *bytes = group->bytes ? ge_flatbuffer_range(&file, offset, length) : NULL;
+    *size = bytes ? (size_t)length : 0;
+    return bytes;
+}
+
+static void choose_signature(tflite_model *model, ge_flatbuffer_table root, const char *wanted) {
+    enum { LONGEST_LIST = 1000 };
+    ge_graph *graph = model->file.graph;
+    ge_flatbuffer_vector signatures = ge_flatbuffer_items(root, MODEL_SIGNATURES, 4);
+    const char *names = "";
+    for (int32_t i = 0; i < signatures.count; i++) {
+        ge_flatbuffer_table signature = ge_flatbuffer_table_at(signatures, i);
+        const char *name = ge_flatbuffer_string(signature, SIGNATURE_KEY);
+        if (strcmp(name, wanted) == 0) {
+            model->signature = signature;
+            model->entry = ge_flatbuffer_int(signature, SIGNATURE_SUBGRAPH);
+            ge_flatbuffer_item(model->subgraphs, model->entry); /* checks the index */
+            return;
+        }
+        if (strlen(names) < LONGEST_LIST) {
+            names = ge_graph_format(graph, "%s%s'%s'", names, i ? ", " : "", name);
+        }
+    }
+    ge_graph_fail(graph, GE_INVALID, "the model has no signature '%s'; it has %s", wanted,
+                  *names ? names : "none");
 }
 
 ge_graph *tflite_subgraph(tflite_model *model, int32_t index) {
@@ -48,6 +127,11 @@ ge_status tflite_open_model(tflite_model *model, ge_graph *graph, const void *by
     if (count == 0) {
         return ge_graph_fail(graph, GE_INVALID, "the TFLite model has no graph");
     }
+    const char *signature = ge_graph_setting(graph, "tflite.signature");
+    if (signature) {
+        choose_signature(model, root, signature);
+    }
+    index_external_buffers(model, root);
     model->graphs = ge_graph_allocate(graph, count, sizeof *model->graphs);
     model->used = ge_graph_allocate(graph, count, sizeof *model->used);
     return ge_graph_status(graph);

@@ -8,12 +8,14 @@ enum { TENSOR_SHAPE, TENSOR_TYPE, TENSOR_BUFFER, TENSOR_NAME, TENSOR_QUANTIZATIO
 enum { TENSOR_IS_VARIABLE = 5, TENSOR_SPARSITY, TENSOR_SIGNATURE, TENSOR_HAS_RANK };
 enum { TENSOR_EXTERNAL_BUFFER = 10 };
 enum { QUANTIZATION_SCALE = 2, QUANTIZATION_ZERO_POINT, QUANTIZATION_DETAILS_TYPE };
-enum { QUANTIZATION_AXIS = 6 };
+enum { QUANTIZATION_DETAILS = 5, QUANTIZATION_AXIS };
+enum { BLOCKS_SCALES, BLOCKS_ZERO_POINTS, BLOCKS_SIZE, BLOCKS_SHAPE };
 enum { BUFFER_DATA, BUFFER_OFFSET };
 
-enum { TYPE_COMPLEX64 = 8, TYPE_RESOURCE = 13 };
+enum { TYPE_COMPLEX64 = 8, TYPE_COMPLEX128 = 11, TYPE_RESOURCE = 13, TYPE_VARIANT };
+enum { DETAILS_BLOCKWISE = 2 };
 
-static void fail_tensor(ge_graph *graph, const tflite_tensor *tensor, const char *problem) {
+void tflite_fail_tensor(ge_graph *graph, const tflite_tensor *tensor, const char *problem) {
     ge_graph_fail(graph, GE_INVALID, "the tensor '%s' %s", tensor->name, problem);
 }
 
@@ -24,21 +26,21 @@ static void note_missing(ge_graph *graph, tflite_tensor *tensor, const char *kin
 
 static void read_type(ge_graph *graph, tflite_tensor *tensor, uint32_t number) {
     /* In the order of TensorType. */
-    static const struct {
-        ge_type type;
-        char missing[12];
-    } types[] = {{GE_FLOAT32, ""}, {GE_FLOAT16, ""}, {GE_INT32, ""},   {GE_UINT8, ""},
-                 {GE_INT64, ""},   {0, "string"},    {GE_BOOL, ""},    {GE_INT16, ""},
-                 {GE_FLOAT32, ""}, {GE_INT8, ""},    {GE_FLOAT64, ""}, {0, "complex128"},
-                 {GE_UINT64, ""},  {GE_INT32, ""},   {0, "variant"},   {GE_UINT32, ""},
-                 {GE_UINT16, ""},  {0, "int4"},      {0, "bfloat16"},  {0, "int2"},
-                 {0, "uint4"},     {0, "float8"},    {0, "float8"}};
-    bool is_listed = number < GE_COUNT_OF(types);
+    static const uint8_t types[] = {
+        GE_FLOAT32,  GE_FLOAT16, GE_INT32,   GE_UINT8,         GE_INT64,      GE_STRING,
+        GE_BOOL,     GE_INT16,   GE_FLOAT32, GE_INT8,          GE_FLOAT64,    0,
+        GE_UINT64,   GE_INT32,   0,          GE_UINT32,        GE_UINT16,     GE_INT4,
+        GE_BFLOAT16, GE_INT2,    GE_UINT4,   GE_FLOAT8_E4M3FN, GE_FLOAT8_E5M2};
+    ge_type type = number < GE_COUNT_OF(types) ? (ge_type)types[number] : GE_TYPE_UNKNOWN;
     tensor->is_complex = number == TYPE_COMPLEX64;
     tensor->is_resource = number == TYPE_RESOURCE;
-    tensor->known.type = is_listed && types[number].type ? types[number].type : GE_FLOAT32;
-    if (!is_listed || !types[number].type) {
-        note_missing(graph, tensor, is_listed ? types[number].missing : "unknown");
+    tensor->packed_type = type == GE_INT4 || type == GE_UINT4 || type == GE_INT2 ? type : 0;
+    tensor->known.type = tensor->packed_type ? GE_INT8 : type ? type : GE_FLOAT32;
+    if (!type) {
+        note_missing(graph, tensor,
+                     number == TYPE_COMPLEX128 ? "complex128"
+                     : number == TYPE_VARIANT  ? "variant"
+                                               : "unknown");
     }
 }
 
@@ -52,7 +54,7 @@ static void read_shape(ge_graph *graph, tflite_tensor *tensor, ge_flatbuffer_tab
         return;
     }
     bool may_vary = !tensor->known.data && signature.count == shape.count;
-    ptrdiff_t bytes = sizeof(int64_t);
+    ptrdiff_t bytes = sizeof(ge_string);
     bool has_rank =
         shape.count > 0 || tensor->known.data || ge_flatbuffer_byte(table, TENSOR_HAS_RANK);
     tensor->known.rank = shape.count;
@@ -61,7 +63,7 @@ static void read_shape(ge_graph *graph, tflite_tensor *tensor, ge_flatbuffer_tab
         int64_t size = ge_flatbuffer_int_at(shape, i);
         if ((size < 0 && tensor->known.data) ||
             __builtin_mul_overflow(bytes, ge_max(size, 1), &bytes)) {
-            fail_tensor(graph, tensor, "has a negative or an impossibly large dimension");
+            tflite_fail_tensor(graph, tensor, "has a negative or an impossibly large dimension");
         }
         bool varies = size < 0 || (may_vary && ge_flatbuffer_int_at(signature, i) < 0);
         tensor->known.shape[i] = size < 0 ? GE_UNKNOWN : size;
@@ -69,8 +71,16 @@ static void read_shape(ge_graph *graph, tflite_tensor *tensor, ge_flatbuffer_tab
     }
 }
 
-static void read_data(tflite_tensor *tensor, ge_flatbuffer_table buffer) {
-    const uint8_t *data = tflite_bytes(buffer, BUFFER_DATA, BUFFER_OFFSET, &tensor->data_size);
+static void read_data(tflite_tensor *tensor, ge_flatbuffer_table table, tflite_model *model) {
+    int32_t buffer = ge_flatbuffer_int(table, TENSOR_BUFFER);
+    uint32_t external = (uint32_t)ge_flatbuffer_int(table, TENSOR_EXTERNAL_BUFFER);
+    const uint8_t *data = NULL;
+    if (external) {
+        data = tflite_external_bytes(model, external, &tensor->data_size);
+    } else if (buffer) {
+        data = tflite_bytes(ge_flatbuffer_table_at(model->buffers, buffer), BUFFER_DATA,
+                            BUFFER_OFFSET, &tensor->data_size);
+    }
     tensor->known.data = tensor->data_size > 0 ? (void *)data : NULL;
 }
 
@@ -80,9 +90,25 @@ float tflite_scale_at(const tflite_tensor *tensor, int32_t index) {
     return scale;
 }
 
+static void read_blocks(ge_graph *graph, tflite_tensor *tensor, ge_flatbuffer_table table) {
+    tensor->blocks = ge_graph_allocate(graph, 1, sizeof *tensor->blocks);
+    if (tensor->blocks) {
+        *tensor->blocks =
+            (tflite_blocks){.scales_index = ge_flatbuffer_int(table, BLOCKS_SCALES),
+                            .zero_points_index = ge_flatbuffer_int(table, BLOCKS_ZERO_POINTS),
+                            .shape = ge_flatbuffer_items(table, BLOCKS_SHAPE, 4),
+                            .size = ge_flatbuffer_int(table, BLOCKS_SIZE)};
+    }
+}
+
 static void read_quantization(ge_graph *graph, tflite_tensor *tensor, ge_flatbuffer_table table) {
-    if (ge_flatbuffer_byte(table, QUANTIZATION_DETAILS_TYPE)) {
-        note_missing(graph, tensor, "block-quantised");
+    int32_t details = ge_flatbuffer_byte(table, QUANTIZATION_DETAILS_TYPE);
+    if (details == DETAILS_BLOCKWISE) {
+        read_blocks(graph, tensor, ge_flatbuffer_child(table, QUANTIZATION_DETAILS));
+        return;
+    }
+    if (details) {
+        note_missing(graph, tensor, "custom-quantised or multi-axis");
     }
     ge_type type = tensor->known.type;
     if (type != GE_INT8 && type != GE_UINT8 && type != GE_INT16 && type != GE_INT32) {
@@ -98,82 +124,34 @@ static void read_quantization(ge_graph *graph, tflite_tensor *tensor, ge_flatbuf
     }
     for (int32_t i = 0; i < tensor->scales.count; i++) {
         if (!isfinite(tflite_scale_at(tensor, i))) {
-            fail_tensor(graph, tensor, "has a scale that is not finite");
+            tflite_fail_tensor(graph, tensor, "has a scale that is not finite");
         }
     }
     if (tensor->scales.count > 0 && tensor->zero_points.count > 1 &&
         tensor->zero_points.count != tensor->scales.count) {
-        fail_tensor(graph, tensor, "has different numbers of scales and zero points");
+        tflite_fail_tensor(graph, tensor, "has different numbers of scales and zero points");
     }
 }
 
-void tflite_read_tensor(tflite_tensor *tensor, ge_flatbuffer_table table,
-                        ge_flatbuffer_vector buffers, int32_t index) {
+void tflite_read_tensor(tflite_tensor *tensor, ge_flatbuffer_table table, tflite_model *model,
+                        int32_t index) {
     ge_graph *graph = table.file->graph;
     const char *name = ge_flatbuffer_string(table, TENSOR_NAME);
     tensor->name = *name ? name : ge_graph_format(graph, "tensor_%d", index);
     tensor->is_variable = ge_flatbuffer_byte(table, TENSOR_IS_VARIABLE);
     tensor->sparsity = ge_flatbuffer_child(table, TENSOR_SPARSITY);
     read_type(graph, tensor, (uint32_t)ge_flatbuffer_byte(table, TENSOR_TYPE));
-    if (ge_flatbuffer_int(table, TENSOR_BUFFER) != 0 && !tensor->is_variable) {
-        read_data(tensor, ge_flatbuffer_table_at(buffers, ge_flatbuffer_int(table, TENSOR_BUFFER)));
+    if (!tensor->is_variable) {
+        read_data(tensor, table, model);
     }
     read_shape(graph, tensor, table);
     read_quantization(graph, tensor, ge_flatbuffer_child(table, TENSOR_QUANTIZATION));
-    if (ge_flatbuffer_int(table, TENSOR_EXTERNAL_BUFFER)) {
-        note_missing(graph, tensor, "external TFLite");
+    if (tensor->sparsity.at && (tensor->packed_type || tensor->known.type == GE_STRING)) {
+        note_missing(graph, tensor, "sparse packed or string");
     }
     if (tensor->is_complex && tensor->known.data) {
         note_missing(graph, tensor, "constant complex");
     }
-}
-
-/* Kernels rely on a bool being 0 or 1. */
-static ge_value *normalized_bools(ge_graph *graph, const tflite_tensor *tensor) {
-    ge_tensor bools = tensor->known;
-    ge_value *value = ge_graph_new_constant(graph, tensor->name, &bools);
-    for (int64_t i = 0; value && i < ge_tensor_count(&bools); i++) {
-        ((bool *)bools.data)[i] = ((const uint8_t *)tensor->known.data)[i] != 0;
-    }
-    return value;
-}
-
-static ge_value *read_constant(ge_graph *graph, const tflite_tensor *tensor) {
-    const ge_tensor *known = &tensor->known;
-    if (tensor->is_missing || ge_graph_status(graph) != GE_OK) {
-        return ge_graph_add_value(graph, tensor->name);
-    }
-    if (tensor->sparsity.at && ge_tensor_count(known) > 0) {
-        return tflite_densify(graph, tensor);
-    }
-    if (!known->data && ge_tensor_count(known) != 0) {
-        fail_tensor(graph, tensor, "is read, but has no data and no operator has written it");
-    } else if (tensor->data_size < ge_tensor_bytes(known)) {
-        fail_tensor(graph, tensor, "has less data than its type and shape need");
-    }
-    return known->type == GE_BOOL ? normalized_bools(graph, tensor)
-                                  : ge_graph_add_constant(graph, tensor->name, known, true);
-}
-
-ge_value *tflite_value(ge_graph *graph, tflite_tensor *tensor) {
-    if (!tensor->value) {
-        tensor->value = read_constant(graph, tensor);
-    }
-    return tensor->value;
-}
-
-/* Only int8 starts at its zero point. An unknown dimension starts as 1. */
-ge_value *tflite_reset_value(ge_graph *graph, const tflite_tensor *tensor) {
-    ge_tensor first = tensor->known;
-    for (int32_t i = 0; i < first.rank; i++) {
-        first.shape[i] = first.shape[i] < 0 ? 1 : first.shape[i];
-    }
-    ge_value *value = ge_graph_new_constant(graph, NULL, &first);
-    if (value) {
-        int byte = first.type == GE_INT8 ? (int)tflite_port(tensor).zero_point : 0;
-        memset(first.data, byte, ge_tensor_bytes(&first));
-    }
-    return value;
 }
 
 void tflite_assign(tflite_tensor *tensor, ge_value *value) {
@@ -213,12 +191,11 @@ ge_value *tflite_zero_point(ge_graph *graph, tflite_tensor *tensor) {
     tensor->zero_point =
         ge_graph_new_constant(graph, ge_graph_format(graph, "%s.zero_point", tensor->name), &zero);
     size_t size = ge_type_size(zero.type);
-    int64_t range = INT64_C(1) << (8 * size);
-    int64_t lowest = zero.type == GE_UINT8 ? 0 : -range / 2;
+    tflite_range range = tflite_range_of(zero.type);
     for (int32_t i = 0; tensor->zero_point && i < tensor->scales.count; i++) {
         int64_t point = zero_point_at(tensor, i);
-        if (point < lowest || point >= lowest + range) {
-            fail_tensor(graph, tensor, "has a zero point outside its type's range");
+        if (point < range.lowest || point > range.highest) {
+            tflite_fail_tensor(graph, tensor, "has a zero point outside its type's range");
         }
         memcpy((char *)zero.data + i * size, &point, size);
     }

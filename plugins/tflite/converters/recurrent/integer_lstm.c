@@ -1,6 +1,6 @@
 /* Lowers an LSTM of int8, whose gates and cell are int16, to MatMulInteger and litert.LstmCell.
  * Scales are multiplied in float32 where LiteRT does so, since their last bits decide results. */
-#include "converters/state.h"
+#include "converters/subgraphs/state.h"
 #include "recurrent.h"
 
 #include <math.h>

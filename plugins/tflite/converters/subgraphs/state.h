@@ -7,7 +7,7 @@
 #ifndef GE_TFLITE_CONVERTERS_STATE_H
 #define GE_TFLITE_CONVERTERS_STATE_H
 
-#include "converters.h"
+#include "converters/converters.h"
 
 /* A variable tensor, a resource variable, or a flag that says whether something has happened. */
 typedef struct tflite_state {
@@ -28,13 +28,20 @@ typedef struct tflite_state {
     struct tflite_state *next;
 } tflite_state;
 
+typedef struct tflite_ports {
+    tflite_tensor **tensors;
+    const char **names; /* NULL unless a signature gives them */
+    int32_t count;
+} tflite_ports;
+
 /* A subgraph, once it is read. */
 typedef struct tflite_scope {
     struct tflite_module *module;
     int32_t index;
-    tflite_tensor **in, **out;
+    bool is_main;
+    tflite_ports in, out;
     tflite_op *ops;
-    int32_t in_count, out_count, op_count;
+    int32_t op_count;
     /* Subgraphs that call one another or are called together form a group, as a union-find tree.
      * Its root says whether they all pass the shared states on. */
     struct tflite_scope *parent;
@@ -50,7 +57,8 @@ typedef struct tflite_module {
     tflite_model model;
     const tflite_converter **converters; /* by operator code; NULL until it is used */
     tflite_scope **scopes;               /* by subgraph; NULL until it is used */
-    tflite_state *states;                /* a list */
+    tflite_scope *main;
+    tflite_state *states; /* a list */
     int32_t state_count, shared_count;
     ge_value *sigmoid, *tanh[7]; /* the integer LSTM's tables, once the main graph has them */
 } tflite_module;

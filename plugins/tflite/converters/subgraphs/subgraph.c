@@ -9,7 +9,7 @@ typedef struct subgraph {
     tflite_tensor **tensors; /* NULL until it is used */
 } subgraph;
 
-static tflite_tensor *find_tensor(subgraph *self, int64_t index) {
+static tflite_tensor *read_tensor(subgraph *self, int64_t index) {
     ge_flatbuffer_table table = ge_flatbuffer_table_at(self->tables, index);
     if (ge_graph_status(self->graph) != GE_OK) {
         return NULL;
@@ -17,11 +17,21 @@ static tflite_tensor *find_tensor(subgraph *self, int64_t index) {
     if (!self->tensors[index]) {
         self->tensors[index] = ge_graph_allocate(self->graph, 1, sizeof(tflite_tensor));
         if (self->tensors[index]) {
-            tflite_read_tensor(self->tensors[index], table, self->module->model.buffers,
-                               (int32_t)index);
+            tflite_read_tensor(self->tensors[index], table, &self->module->model, (int32_t)index);
         }
     }
     return self->tensors[index];
+}
+
+static tflite_tensor *find_tensor(subgraph *self, int64_t index) {
+    tflite_tensor *tensor = read_tensor(self, index);
+    tflite_blocks *blocks = tensor ? tensor->blocks : NULL;
+    if (blocks) {
+        blocks->scales = read_tensor(self, blocks->scales_index);
+        blocks->zero_points =
+            blocks->zero_points_index < 0 ? NULL : read_tensor(self, blocks->zero_points_index);
+    }
+    return tensor;
 }
 
 static tflite_tensor **find_tensors(subgraph *self, ge_flatbuffer_table table, int field,
@@ -96,6 +106,27 @@ static tflite_op read_operator(subgraph *self, tflite_scope *scope, ge_flatbuffe
     return op;
 }
 
+/* The inputs or outputs of a subgraph. A signature has its own order, and its own `names`. */
+static tflite_ports find_ports(subgraph *self, ge_flatbuffer_table table, int field,
+                               ge_flatbuffer_table signature, int signature_field) {
+    enum { NAME, TENSOR };
+    tflite_ports ports = {0};
+    if (!signature.at) {
+        ports.tensors = find_tensors(self, table, field, false, &ports.count);
+        return ports;
+    }
+    ge_flatbuffer_vector entries = ge_flatbuffer_items(signature, signature_field, 4);
+    ports.tensors =
+        ge_graph_allocate(self->graph, (size_t)entries.count + 1, sizeof *ports.tensors);
+    ports.names = ge_graph_allocate(self->graph, (size_t)entries.count + 1, sizeof *ports.names);
+    for (; ports.count < entries.count && ge_graph_status(self->graph) == GE_OK; ports.count++) {
+        ge_flatbuffer_table entry = ge_flatbuffer_table_at(entries, ports.count);
+        ports.tensors[ports.count] = find_tensor(self, ge_flatbuffer_int(entry, TENSOR));
+        ports.names[ports.count] = ge_flatbuffer_string(entry, NAME);
+    }
+    return ports;
+}
+
 static tflite_scope *read_scope(tflite_module *module, int32_t index) {
     ge_graph *graph = module->model.file.graph;
     ge_flatbuffer_table table = ge_flatbuffer_table_at(module->model.subgraphs, index);
@@ -107,9 +138,11 @@ static tflite_scope *read_scope(tflite_module *module, int32_t index) {
     if (!scope) {
         return NULL;
     }
-    *scope = (tflite_scope){.module = module, .index = index, .ops = ops};
-    scope->in = find_tensors(&self, table, SUBGRAPH_INPUTS, false, &scope->in_count);
-    scope->out = find_tensors(&self, table, SUBGRAPH_OUTPUTS, false, &scope->out_count);
+    bool is_main = index == module->model.entry;
+    ge_flatbuffer_table signature = is_main ? module->model.signature : (ge_flatbuffer_table){0};
+    *scope = (tflite_scope){.module = module, .index = index, .is_main = is_main, .ops = ops};
+    scope->in = find_ports(&self, table, SUBGRAPH_INPUTS, signature, SIGNATURE_INPUTS);
+    scope->out = find_ports(&self, table, SUBGRAPH_OUTPUTS, signature, SIGNATURE_OUTPUTS);
     for (; scope->op_count < operators.count && ge_graph_status(graph) == GE_OK;
          scope->op_count++) {
         ops[scope->op_count] =
@@ -121,7 +154,7 @@ static tflite_scope *read_scope(tflite_module *module, int32_t index) {
 tflite_scope *tflite_callee(const tflite_op *op, int field) {
     tflite_module *module = op->scope->module;
     int32_t index = tflite_int_option(op, field);
-    if (index < 1 || index >= module->model.subgraphs.count) {
+    if (index < 0 || index == module->model.entry || index >= module->model.subgraphs.count) {
         ge_graph_fail(op->graph, GE_INVALID, "the model has no subgraph %d to call", index);
         return NULL;
     }
@@ -149,13 +182,21 @@ static void add_plugin_node(tflite_op *op) {
                  &attribute, bytes.count > 0);
 }
 
-static bool has_complex(tflite_tensor *const *tensors, int32_t count) {
-    for (int32_t i = 0; i < count; i++) {
-        if (tensors[i] && tensors[i]->is_complex) {
-            return true;
+/* A kind of tensor that the operator has and its converter cannot take, or NULL. */
+static const char *unsupported_operand(const tflite_op *op) {
+    uint32_t flags = op->converter->flags;
+    for (int32_t i = 0; i < op->in_count + op->out_count; i++) {
+        const tflite_tensor *tensor = i < op->in_count ? op->in[i] : op->out[i - op->in_count];
+        bool takes_blocks = flags & TFLITE_EFFECT ||
+                            (flags & TFLITE_BLOCKS && i < op->in_count && i == (op->in_count > 1));
+        if (tensor && tensor->is_complex && !(flags & TFLITE_COMPLEX)) {
+            return "complex tensors";
+        }
+        if (tensor && tensor->blocks && !takes_blocks) {
+            return "block-quantised tensors";
         }
     }
-    return false;
+    return NULL;
 }
 
 static void lower(tflite_op *op) {
@@ -165,9 +206,8 @@ static void lower(tflite_op *op) {
     }
     if (!is_complete) {
         tflite_fail(op, "it lacks an input or an output");
-    } else if (!(op->converter->flags & TFLITE_COMPLEX) &&
-               (has_complex(op->in, op->in_count) || has_complex(op->out, op->out_count))) {
-        tflite_note_missing(op, "complex tensors");
+    } else if (unsupported_operand(op)) {
+        tflite_note_missing(op, unsupported_operand(op));
     } else {
         op->activation = op->converter->flags & TFLITE_FUSED ? tflite_byte_option(op, 0) : 0;
         ge_graph_set_origin(op->graph, tflite_describe(op));
@@ -177,12 +217,15 @@ static void lower(tflite_op *op) {
 }
 
 /* Only the main graph fixes shapes: those of a loop's state may change in each iteration. */
-static ge_port port_of(ge_graph *graph, const tflite_scope *scope, tflite_tensor *tensor) {
+static ge_port port_of(ge_graph *graph, const tflite_scope *scope, tflite_ports ports, int32_t i) {
+    tflite_tensor *tensor = ports.tensors[i];
     ge_port port = tflite_port(tensor);
-    if (scope->index > 0) {
+    if (!scope->is_main) {
         port.tensor.rank = GE_UNKNOWN;
         return port;
     }
+    port.name = ports.names && *ports.names[i] ? ports.names[i] : port.name;
+    port.tensor.type = tensor->packed_type ? tensor->packed_type : port.tensor.type;
     if (tensor->is_complex) {
         ge_graph_note_missing(graph, "complex inputs and outputs");
     }
@@ -190,11 +233,18 @@ static ge_port port_of(ge_graph *graph, const tflite_scope *scope, tflite_tensor
     return port;
 }
 
+/* Packed integers have their own type only at the model's ports. */
+static ge_value *convert(ge_graph *graph, ge_value *value, ge_type from, ge_type to) {
+    return from == to ? value : ge_emit_cast(graph, value, to);
+}
+
 static ge_status lower_scope(ge_graph *graph, tflite_scope *scope) {
-    for (int32_t i = 0; i < scope->in_count; i++) {
-        ge_port port = port_of(graph, scope, scope->in[i]);
-        tflite_assign(scope->in[i], ge_graph_add_input(graph, &port));
-        scope->in[i]->known = port.tensor;
+    for (int32_t i = 0; i < scope->in.count; i++) {
+        tflite_tensor *tensor = scope->in.tensors[i];
+        ge_port port = port_of(graph, scope, scope->in, i);
+        ge_value *value = ge_graph_add_input(graph, &port);
+        tflite_assign(tensor, convert(graph, value, port.tensor.type, tensor->known.type));
+        ge_copy_shape(&tensor->known, &port.tensor);
     }
     tflite_enter_scope(graph, scope);
     for (int32_t i = 0; i < scope->op_count && ge_graph_status(graph) == GE_OK; i++) {
@@ -206,9 +256,12 @@ static ge_status lower_scope(ge_graph *graph, tflite_scope *scope) {
             add_plugin_node(op);
         }
     }
-    for (int32_t i = 0; i < scope->out_count; i++) {
-        ge_port port = port_of(graph, scope, scope->out[i]);
-        ge_graph_add_output(graph, tflite_value(graph, scope->out[i]), &port);
+    for (int32_t i = 0; i < scope->out.count; i++) {
+        tflite_tensor *tensor = scope->out.tensors[i];
+        ge_port port = port_of(graph, scope, scope->out, i);
+        ge_value *value = tflite_value(graph, tensor);
+        ge_graph_add_output(graph, convert(graph, value, tensor->known.type, port.tensor.type),
+                            &port);
     }
     tflite_leave_scope(graph, scope);
     return ge_graph_status(graph);
@@ -222,10 +275,10 @@ ge_status tflite_import(ge_graph *graph, const void *bytes, size_t size) {
         ge_graph_allocate(graph, (size_t)model->codes.count + 1, sizeof *module.converters);
     module.scopes = ge_graph_allocate(graph, (size_t)model->subgraphs.count, sizeof *module.scopes);
     GE_TRY(ge_graph_status(graph));
-    module.scopes[0] = read_scope(&module, 0);
+    module.main = read_scope(&module, model->entry);
     GE_TRY(ge_graph_status(graph));
     GE_TRY(tflite_survey_state(&module));
-    GE_TRY(lower_scope(graph, module.scopes[0]));
+    GE_TRY(lower_scope(graph, module.main));
     for (int32_t i = 0; i < model->used_count; i++) {
         GE_TRY(lower_scope(model->graphs[model->used[i]], module.scopes[model->used[i]]));
     }

@@ -116,7 +116,7 @@ static void unite(tflite_scope *a, tflite_scope *b) {
 static void use(tflite_scope *scope, tflite_state *state) {
     find_root(scope)->is_stateful = true;
     if (state) {
-        state->is_shared |= scope->index > 0;
+        state->is_shared |= !scope->is_main;
     }
 }
 
@@ -128,7 +128,7 @@ static void survey_call(const tflite_op *op, int first, int last) {
         if (!callee) {
             return;
         }
-        unite(caller->index > 0 ? caller : tflite_callee(op, first), callee);
+        unite(caller->is_main ? tflite_callee(op, first) : caller, callee);
         if (!callee->is_listed) {
             callee->is_listed = true;
             callee->next = caller->next;
@@ -143,7 +143,7 @@ static void survey_call_once(tflite_op *op, bool is_first) {
     if (!callee) {
         return;
     }
-    if (callee->in_count > 0 || callee->out_count > 0) {
+    if (callee->in.count > 0 || callee->out.count > 0) {
         tflite_fail(op, "its subgraph has an input or an output");
         return;
     }
@@ -212,22 +212,22 @@ static bool survey_operator(tflite_op *op, bool is_first) {
 static void survey_scope(tflite_scope *scope) {
     ge_graph *graph = scope->module->model.file.graph;
     /* The caller sets a variable that is an input, so it keeps nothing. */
-    for (int32_t i = 0; i < scope->in_count; i++) {
-        scope->in[i]->is_surveyed = true;
+    for (int32_t i = 0; i < scope->in.count; i++) {
+        scope->in.tensors[i]->is_surveyed = true;
     }
-    bool is_first = scope->index == 0;
+    bool is_first = scope->is_main;
     for (int32_t i = 0; i < scope->op_count && ge_graph_status(graph) == GE_OK; i++) {
         is_first &= !survey_operator(&scope->ops[i], is_first);
     }
-    survey_tensors(scope, scope->out, scope->out_count);
-    let_escape(scope->out, scope->out_count);
+    survey_tensors(scope, scope->out.tensors, scope->out.count);
+    let_escape(scope->out.tensors, scope->out.count);
 }
 
 /* A variable that is reached only through arguments has the type of the accesses to arguments. */
 static void type_escaped_variables(tflite_module *module) {
     tflite_tensor *like = NULL;
     bool types_differ = false;
-    for (const tflite_scope *scope = module->scopes[0]; scope; scope = scope->next) {
+    for (const tflite_scope *scope = module->main; scope; scope = scope->next) {
         for (int32_t i = 0; i < scope->op_count; i++) {
             tflite_tensor *value = scope->ops[i].state ? NULL : accessed_value(&scope->ops[i]);
             like = like ? like : value;
@@ -289,7 +289,7 @@ static void complete_state(tflite_module *module, tflite_state *state) {
 
 ge_status tflite_survey_state(tflite_module *module) {
     ge_graph *graph = module->model.file.graph;
-    for (tflite_scope *scope = module->scopes[0]; scope; scope = scope->next) {
+    for (tflite_scope *scope = module->main; scope; scope = scope->next) {
         survey_scope(scope);
         GE_TRY(ge_graph_status(graph));
     }

@@ -21,7 +21,7 @@ static tflite_tensor *make_holder(ge_graph *graph, const tflite_scope *scope,
 
 /* The variable tensors of other subgraphs last no longer than a call. */
 static ge_value *declare(ge_graph *graph, tflite_state *state) {
-    if (state->owner && state->owner->index > 0) {
+    if (state->owner && !state->owner->is_main) {
         return state->first;
     }
     ge_port port = tflite_port(state->like);
@@ -32,7 +32,7 @@ static ge_value *declare(ge_graph *graph, tflite_state *state) {
 
 void tflite_enter_scope(ge_graph *graph, tflite_scope *scope) {
     tflite_module *module = scope->module;
-    bool is_main = scope->index == 0;
+    bool is_main = scope->is_main;
     if (!is_main && !(tflite_is_stateful(scope) && claim(module, module->state_count))) {
         return;
     }
@@ -58,17 +58,16 @@ void tflite_leave_scope(ge_graph *graph, tflite_scope *scope) {
         return;
     }
     for (const tflite_state *state = scope->module->states; state; state = state->next) {
-        if (scope->index > 0 && state->is_shared) {
+        if (!scope->is_main && state->is_shared) {
             ge_graph_add_output(graph, scope->holders[state->slot]->value, NULL);
-        } else if (scope->index == 0 && state->declared &&
-                   state->holder->value != state->declared) {
+        } else if (scope->is_main && state->declared && state->holder->value != state->declared) {
             ge_graph_set_next(graph, state->declared, state->holder->value);
         }
     }
 }
 
 tflite_tensor *tflite_holder(const tflite_op *op, const tflite_state *state) {
-    return op->scope->index == 0 ? state->holder : op->scope->holders[state->slot];
+    return op->scope->is_main ? state->holder : op->scope->holders[state->slot];
 }
 
 static void append_holders(const tflite_op *op, tflite_tensor ***tensors, int32_t *count) {
