@@ -26,7 +26,7 @@ lib_gengine_ops_la_SOURCES = \
 	plugins/ops/primitives/strided_copy.h plugins/ops/primitives/symbolic.c \
 	plugins/ops/primitives/symbolic.h \
 	plugins/ops/quantize/bit_packing.c plugins/ops/quantize/ort_contrib.c \
-	plugins/ops/quantize/quantize_linear.c \
+	plugins/ops/quantize/gguf.c plugins/ops/quantize/quantize_linear.c \
 	plugins/ops/random/dropout.c plugins/ops/random/sampling.c plugins/ops/random/stream.c \
 	plugins/ops/random/stream.h \
 	plugins/ops/rewrites/float16.c plugins/ops/rewrites/shape_folding.c \

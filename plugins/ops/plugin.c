@@ -15,7 +15,7 @@
                     EACH(normalization) EACH(pool) EACH(recurrent) EACH(softmax) EACH(unpool)      \
     /* vision/ */   EACH(grid_sample) EACH(nms) EACH(resize) EACH(roi)                             \
     /* signal/ */   EACH(dft) EACH(window_functions)                                               \
-    /* quantize/ */ EACH(bit_packing) EACH(ort_contrib) EACH(quantize_linear)                      \
+    /* quantize/ */ EACH(bit_packing) EACH(gguf) EACH(ort_contrib) EACH(quantize_linear)           \
     /* random/ */   EACH(dropout) EACH(sampling)                                                   \
     /* container/ */ EACH(container)                                                               \
     /* rewrites/ */ EACH(weight_folding)

@@ -112,24 +112,25 @@ static ge_status expand_gated(ge_graph *graph, const ge_node *node, const void *
 }
 
 #define ACTIVATION(NAME, SINCE, ATTRIBUTE_LIST, SUMMARY, ...)                                      \
-    OP(NAME, SINCE, "X:T", "Y:T", "T:float", ATTRIBUTE_LIST, SUMMARY, MAP(__VA_ARGS__))
+    OP(NAME, SINCE, "X:T", "Y:T", "T:float|bfloat16", ATTRIBUTE_LIST, SUMMARY, MAP(__VA_ARGS__))
 #define GATED(NAME, SINCE, ATTRIBUTE_LIST, GATE)                                                   \
-    OP(NAME, SINCE, "A:T B:T", "Y:T", "T:float", ATTRIBUTE_LIST, GATE "(A) * B.",                  \
+    OP(NAME, SINCE, "A:T B:T", "Y:T", "T:float|bfloat16", ATTRIBUTE_LIST, GATE "(A) * B.",         \
        .infer = infer_gated, .expand = expand_gated, .data = (GATE))
 
 static const ge_op ops[] = {
-    OP("Relu", 1, "X:T", "Y:T", "T:float|signed", "", "max(X, 0).",
+    OP("Relu", 1, "X:T", "Y:T", "T:float|signed|bfloat16", "", "max(X, 0).",
        MAP(FOR_FLOATS(relu), FOR_SIGNED(relu))),
-    OP("Clip", 1, "input:T", "output:T", "T:float",
+    OP("Clip", 1, "input:T", "output:T", "T:float|bfloat16",
        "min:float=-3.4028235e38 max:float=3.4028235e38", "Keeps each element between two bounds.",
        .expand = expand_old_clip),
-    OP("Clip", 11, "input:T min?:T max?:T", "output:T", "T:number", "",
+    OP("Clip", 11, "input:T min?:T max?:T", "output:T", "T:number|bfloat16", "",
        "Keeps each element between two bounds. Where they cross, max wins.",
        MAP_WITH(infer_clip, prepare_clip, run_clip, FOR_NUMBERS(clip))),
-    OP("PRelu", 1, "X:T slope:T", "Y:T", "T:float", "",
+    OP("PRelu", 1, "X:T slope:T", "Y:T", "T:float|bfloat16", "",
        "X, times its channel's slope where it is negative.", .expand = ops_expand_old_broadcast,
        .data = VARIANT(1)),
-    OP("PRelu", 7, "X:T slope:T", "Y:T", "T:number", "", "X, times slope where it is negative.",
+    OP("PRelu", 7, "X:T slope:T", "Y:T", "T:number|bfloat16", "",
+       "X, times slope where it is negative.",
        MAP(FOR_FLOATS(prelu), FOR_TYPE(INT64, prelu_int64), FOR_TYPE(UINT64, prelu_uint64))),
     ACTIVATION("LeakyRelu", 1, "alpha:float=0.01", "X, times alpha where it is negative.",
                FOR_FLOATS(leaky_relu), .parameters = {"alpha"}),
@@ -156,7 +157,7 @@ static const ge_op ops[] = {
     ACTIVATION("Gelu", 20, "approximate:none|tanh=none",
                "X times the normal distribution's probability of a value below X.",
                FOR_TYPE(FLOAT64, gelu), .parameters = {"approximate"}, .element_ns = 15),
-    OP("Shrink", 9, "input:T", "output:T", "T:number", "bias:float=0 lambd:float=0.5",
+    OP("Shrink", 9, "input:T", "output:T", "T:number|bfloat16", "bias:float=0 lambd:float=0.5",
        "0 within lambd of 0; elsewhere the input, moved towards 0 by bias.",
        MAP(FOR_TYPE(FLOAT64, shrink), .parameters = {"lambd", "bias"})),
     GATED("SwiGLU", 28, "alpha:float=1", "Swish"),

@@ -96,7 +96,7 @@ static ge_status run(ge_call *call) {
 }
 
 #define ARG_REDUCE(NAME, SUMMARY, FLIPS)                                                           \
-    OP(NAME, 1, "data:number", "reduced:int64", "",                                                \
+    OP(NAME, 1, "data:number|bfloat16", "reduced:int64", "",                                       \
        "axis:int=0 keepdims:int=1 select_last_index:int=0", SUMMARY, .infer = infer,               \
        .kernel = {.run = run, .prepare = prepare}, .data = VARIANT(FLIPS))
 

@@ -95,8 +95,8 @@ static ge_status expand_variadic(ge_graph *graph, const ge_node *node, const voi
 }
 
 #define BINARY(NAME, SUMMARY, ...)                                                                 \
-    OLD_BINARY(NAME, "C:T", "T:number"),                                                           \
-        OP(NAME, 7, "A:T B:T", "C:T", "T:number", "", SUMMARY, __VA_ARGS__)
+    OLD_BINARY(NAME, "C:T", "T:number|bfloat16"),                                                  \
+        OP(NAME, 7, "A:T B:T", "C:T", "T:number|bfloat16", "", SUMMARY, __VA_ARGS__)
 #define DIVISION(...) MAP_WITH(ops_infer_broadcast, prepare_division, ops_run_map, __VA_ARGS__)
 #define VARIADIC(NAME, TYPES, SUMMARY, ...)                                                        \
     OP(NAME, 1, "data*:T", "result:T", TYPES, "", SUMMARY, .expand = expand_variadic, __VA_ARGS__)
@@ -107,22 +107,22 @@ static const ge_op ops[] = {
     BINARY("Mul", "A * B. Integers wrap round.", MAP(FOR_FLOATS(multiply), FOR_SIGNED(multiply))),
     BINARY("Div", "A / B. An integer quotient is truncated, and an integer B of 0 is an error.",
            DIVISION(FOR_NUMBERS(divide), .element_ns = 0.2F)),
-    OP("Mod", 10, "A:T B:T", "C:T", "T:number", "fmod:int=0",
+    OP("Mod", 10, "A:T B:T", "C:T", "T:number|bfloat16", "fmod:int=0",
        "The remainder, with B's sign or with `fmod` A's. An integer B of 0 is an error.",
        DIVISION(FOR_TYPE(FLOAT64, modulo_float64), FOR_SIGNED(modulo),
                 FOR_TYPE(UINT64, modulo_uint64), .parameters = {"fmod"}, .element_ns = 4)),
-    OLD_BINARY("Pow", "C:T", "T:float"),
-    OP("Pow", 7, "X:T Y:number", "Z:T", "T:number", "", "X to the power of Y.",
+    OLD_BINARY("Pow", "C:T", "T:float|bfloat16"),
+    OP("Pow", 7, "X:T Y:number|bfloat16", "Z:T", "T:number|bfloat16", "", "X to the power of Y.",
        MAP(FOR_FLOATS(power), FOR_TYPE(INT64, power_int64), .element_ns = 2)),
-    OP("Atan2", 1, "y:T x:T", "angle:T", "T:float", "",
+    OP("Atan2", 1, "y:T x:T", "angle:T", "T:float|bfloat16", "",
        "The angle of the point (x, y), from -pi to pi, as C's `atan2`. ONNX has no such op.",
        MAP(FOR_TYPE(FLOAT64, angle_float64), .element_ns = 15)),
-    VARIADIC("Min", "T:number", "The least of the operands, or NaN if one is.",
+    VARIADIC("Min", "T:number|bfloat16", "The least of the operands, or NaN if one is.",
              MAP(FOR_NUMBERS(minimum))),
-    VARIADIC("Max", "T:number", "The greatest of the operands, or NaN if one is.",
+    VARIADIC("Max", "T:number|bfloat16", "The greatest of the operands, or NaN if one is.",
              MAP(FOR_NUMBERS(maximum))),
-    VARIADIC("Sum", "T:number", "The sum of the operands.", .infer = ops_infer_broadcast),
-    VARIADIC("Mean", "T:float", "The mean of the operands.", .infer = ops_infer_broadcast),
+    VARIADIC("Sum", "T:number|bfloat16", "The sum of the operands.", .infer = ops_infer_broadcast),
+    VARIADIC("Mean", "T:float|bfloat16", "The mean of the operands.", .infer = ops_infer_broadcast),
 };
 
 const ops_family ops_arithmetic_family = {OPS(ops)};

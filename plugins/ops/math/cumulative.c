@@ -87,11 +87,11 @@ static ge_status run_scan(ge_call *call) {
     .infer = infer_scan, .kernel = {.run = run_scan, .prepare = prepare_scan}, .data = VARIANT(KIND)
 
 static const ge_op ops[] = {
-    OP("CumSum", 11, "x:T axis:int32|int64", "y:T", "T:number", "exclusive:int=0 reverse:int=0",
-       "The running sum along an axis.", SCAN(SUM)),
-    OP("CumProd", 26, "x:T axis:int32|int64", "y:T", "T:number", "exclusive:int=0 reverse:int=0",
-       "The running product along an axis.", SCAN(PRODUCT)),
-    OP("LogCumSumExp", 29, "X:T", "Y:T", "T:float", "axis:int=0",
+    OP("CumSum", 11, "x:T axis:int32|int64", "y:T", "T:number|bfloat16",
+       "exclusive:int=0 reverse:int=0", "The running sum along an axis.", SCAN(SUM)),
+    OP("CumProd", 26, "x:T axis:int32|int64", "y:T", "T:number|bfloat16",
+       "exclusive:int=0 reverse:int=0", "The running product along an axis.", SCAN(PRODUCT)),
+    OP("LogCumSumExp", 29, "X:T", "Y:T", "T:float|bfloat16", "axis:int=0",
        "The logarithm of the running sum of exponentials along an axis.", SCAN(LOG_SUM)),
 };
 

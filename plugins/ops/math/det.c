@@ -53,7 +53,7 @@ static ge_status run(ge_call *call) {
 }
 
 static const ge_op ops[] = {
-    OP("Det", 11, "X:T", "Y:T", "T:float", "", "The determinant of each square matrix.",
+    OP("Det", 11, "X:T", "Y:T", "T:float|bfloat16", "", "The determinant of each square matrix.",
        .infer = infer, .kernel = {.run = run, .prepare = prepare}),
 };
 

@@ -321,7 +321,7 @@ static ge_status rewrite_to_matmul(ge_graph *graph, const ge_node *node, const v
 }
 
 static const ge_op ops[] = {
-    OP("Einsum", 12, "Inputs*:T", "Output:T", "T:number", "equation:string",
+    OP("Einsum", 12, "Inputs*:T", "Output:T", "T:number|bfloat16", "equation:string",
        "Sums products of the operands' elements, as an equation in Einstein's notation says.",
        .infer = infer, .kernel = {.run = run, .prepare = prepare}),
 };

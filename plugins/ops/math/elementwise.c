@@ -29,16 +29,16 @@ typedef struct map_job {
     const char *data[MAP_OPERANDS];
 } map_job;
 
-static const ge_type element_types[LOOP_TYPES] = {GE_FLOAT32, GE_FLOAT64, GE_INT32,
-                                                  GE_INT64,   GE_UINT64,  GE_BOOL};
+static const ge_type element_types[LOOP_TYPES] = {GE_FLOAT32, GE_FLOAT64, GE_INT32, GE_INT64,
+                                                  GE_UINT64,  GE_BOOL,    GE_STRING};
 
 /* The op's narrowest loop that gives the right result for a type. */
 static ops_loop_type choose_loop_type(const ops_map *map, ge_type type) {
     static const ops_loop_type wider[LOOP_TYPES] = {LOOP_FLOAT64, LOOP_FLOAT64, LOOP_INT64,
                                                     LOOP_FLOAT64, LOOP_INT64,   LOOP_INT32};
-    ops_loop_type chosen = type == GE_FLOAT16  ? LOOP_FLOAT32
-                           : type == GE_UINT32 ? LOOP_INT64
-                                               : LOOP_INT32;
+    ops_loop_type chosen = ge_type_is_float(type) ? LOOP_FLOAT32
+                           : type == GE_UINT32    ? LOOP_INT64
+                                                  : LOOP_INT32;
     for (ops_loop_type exact = 0; exact < LOOP_TYPES; exact++) {
         chosen = element_types[exact] == type ? exact : chosen;
     }
@@ -146,6 +146,10 @@ typedef struct buffer {
 static void repeat_element(buffer *lanes, const void *element, size_t size) {
     if (size == 1) {
         memset(lanes, *(const uint8_t *)element, MAP_LANES);
+        return;
+    }
+    if (size > sizeof(uint64_t)) {
+        memmove(lanes, element, size); /* loops over strings read only the first lane */
         return;
     }
     uint64_t word = 0;

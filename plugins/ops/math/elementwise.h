@@ -21,7 +21,7 @@ typedef struct ops_loop_operands {
 
 typedef struct ops_loop {
     void (*array)(void *result, const ops_loop_operands *lanes, int64_t count);
-    ge_callback scalar; /* the whole kernel for one element */
+    ge_callback scalar; /* the whole kernel for one element; may be NULL */
 } ops_loop;
 
 /* The types that a loop can compute in. */
@@ -32,6 +32,7 @@ typedef enum ops_loop_type {
     LOOP_INT64,
     LOOP_UINT64, /* only where it differs from LOOP_INT64 */
     LOOP_BOOL,
+    LOOP_STRING,
     LOOP_TYPES
 } ops_loop_type;
 

@@ -30,6 +30,28 @@ MIXED_LOOP(where_32, uint32_t, uint8_t, uint32_t, c ^ ((b ^ c) & (0 - (uint32_t)
 MIXED_LOOP(where_64, uint64_t, uint8_t, uint64_t, c ^ ((b ^ c) & (0 - (uint64_t)(a != 0))));
 LOOP(where_bool, uint8_t, a ? b : c);
 
+static ge_string string_operand(const ops_loop_operands *lanes, int operand, int64_t index) {
+    ge_string string;
+    const char *data = lanes->data[operand];
+    memcpy(&string, data + (lanes->advance[operand] ? index : 0) * sizeof string, sizeof string);
+    return string;
+}
+
+static void equal_strings(void *result, const ops_loop_operands *lanes, int64_t count) {
+    for (int64_t i = 0; i < count; i++) {
+        ((uint8_t *)result)[i] =
+            ops_compare_strings(string_operand(lanes, 0, i), string_operand(lanes, 1, i)) == 0;
+    }
+}
+
+static void where_strings(void *result, const ops_loop_operands *lanes, int64_t count) {
+    const uint8_t *conditions = lanes->data[0];
+    for (int64_t i = 0; i < count; i++) {
+        bool holds = conditions[lanes->advance[0] ? i : 0];
+        ((ge_string *)result)[i] = string_operand(lanes, holds ? 1 : 2, i);
+    }
+}
+
 #define COMPARISON(NAME, SINCE, TYPES, SUMMARY, ...)                                               \
     OP(NAME, SINCE, "A:T B:T", "C:bool", TYPES, "", SUMMARY, MAP(__VA_ARGS__))
 #define LOGIC(NAME, SUMMARY, FUNCTION)                                                             \
@@ -40,15 +62,17 @@ LOOP(where_bool, uint8_t, a ? b : c);
 
 static const ge_op ops[] = {
     OLD_BINARY("Equal", "C:bool", "T:any"),
-    OLD_BINARY("Less", "C:bool", "T:number"),
-    OLD_BINARY("Greater", "C:bool", "T:number"),
-    COMPARISON("Equal", 7, "T:any", "A == B.", FOR_FLOATS(equal), FOR_SIGNED(equal)),
-    COMPARISON("Less", 7, "T:number", "A < B.", FOR_NUMBERS(less)),
-    COMPARISON("Greater", 7, "T:number", "A > B.", FOR_NUMBERS(greater)),
-    COMPARISON("LessOrEqual", 12, "T:number", "A <= B.", FOR_NUMBERS(less_equal)),
-    COMPARISON("GreaterOrEqual", 12, "T:number", "A >= B.", FOR_NUMBERS(greater_equal)),
-    OP("IsNaN", 9, "X:float", "Y:bool", "", "", "Whether X is NaN.", MAP(FOR_FLOATS(is_nan))),
-    OP("IsInf", 10, "X:float", "Y:bool", "", "detect_negative:int=1 detect_positive:int=1",
+    OLD_BINARY("Less", "C:bool", "T:number|bfloat16"),
+    OLD_BINARY("Greater", "C:bool", "T:number|bfloat16"),
+    COMPARISON("Equal", 7, "T:all", "A == B.", FOR_FLOATS(equal), FOR_SIGNED(equal),
+               .loops[LOOP_STRING].array = equal_strings),
+    COMPARISON("Less", 7, "T:number|bfloat16", "A < B.", FOR_NUMBERS(less)),
+    COMPARISON("Greater", 7, "T:number|bfloat16", "A > B.", FOR_NUMBERS(greater)),
+    COMPARISON("LessOrEqual", 12, "T:number|bfloat16", "A <= B.", FOR_NUMBERS(less_equal)),
+    COMPARISON("GreaterOrEqual", 12, "T:number|bfloat16", "A >= B.", FOR_NUMBERS(greater_equal)),
+    OP("IsNaN", 9, "X:float|narrow", "Y:bool", "", "", "Whether X is NaN.",
+       MAP(FOR_FLOATS(is_nan))),
+    OP("IsInf", 10, "X:float|narrow", "Y:bool", "", "detect_negative:int=1 detect_positive:int=1",
        "Whether X is infinite.",
        MAP(FOR_FLOATS(is_infinite), .parameters = {"detect_positive", "detect_negative"})),
     LOGIC("And", "Whether both are true.", logical_and),
@@ -64,11 +88,11 @@ static const ge_op ops[] = {
        "Shifts X by Y bits. A count out of range shifts all of them out.",
        MAP(FOR_TYPE(INT64, shift_int64), FOR_TYPE(UINT64, shift_uint64),
            .parameters = {"direction"})),
-    OP("Where", 9, "condition:bool X:T Y:T", "output:T", "T:any", "",
+    OP("Where", 9, "condition:bool X:T Y:T", "output:T", "T:all", "",
        "X where the condition holds, and Y elsewhere.",
        MAP(FOR_TYPE(FLOAT32, where_32), FOR_TYPE(INT32, where_32), FOR_TYPE(FLOAT64, where_64),
            FOR_TYPE(INT64, where_64), FOR_TYPE(UINT64, where_64), FOR_TYPE(BOOL, where_bool),
-           .has_condition = true)),
+           .loops[LOOP_STRING].array = where_strings, .has_condition = true)),
 };
 
 const ops_family ops_logic_family = {OPS(ops)};

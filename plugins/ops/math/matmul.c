@@ -306,7 +306,8 @@ static ge_status run_grouped(ge_call *call) {
     return GE_OK;
 }
 
-#define MATRIX_TYPES "T:float|int32|int64|uint32|uint64"
+#define MATRIX_TYPES "T:float|int32|int64|uint32|uint64|bfloat16"
+#define BYTES "int8|uint8|float8_e4m3fn|float8_e4m3fnuz|float8_e5m2|float8_e5m2fnuz"
 #define GEMM(KIND) .kernel = {.run = run, .prepare = prepare}, .data = VARIANT(KIND)
 
 static const ge_op ops[] = {
@@ -327,12 +328,13 @@ static const ge_op ops[] = {
        .infer = infer_matmul, GEMM(GEMM_INTEGER)),
     OP("QLinearMatMul", 10,
        "a:A a_scale:S a_zero_point:A b:B b_scale:S b_zero_point:B y_scale:S y_zero_point:Y", "y:Y",
-       INTEGER_GEMM_TYPES " Y:int8|uint8 S:float32|float16", "",
+       "A:" BYTES " B:" BYTES " Y:" BYTES " S:float32|float16|bfloat16", "",
        "The matrix product with quantised operands and a quantised result.", .infer = infer_matmul,
        GEMM(GEMM_QUANTIZED)),
     OP("GroupedMatMul", 29, "input:T weights:T group_indices:int32|int64 bias?:T", "output:T",
-       "T:float", "transB:int=0", "Multiplies each row by the matrices that its indices pick.",
-       .infer = infer_grouped, .kernel.run = run_grouped),
+       "T:float|bfloat16", "transB:int=0",
+       "Multiplies each row by the matrices that its indices pick.", .infer = infer_grouped,
+       .kernel.run = run_grouped),
 };
 
 const ops_family ops_matmul_family = {OPS(ops)};

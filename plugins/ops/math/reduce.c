@@ -228,24 +228,26 @@ static ge_status run_reduce(ge_call *call) {
                        __VA_ARGS__)
 
 static const ge_op ops[] = {
-    REDUCE("ReduceSum", 13, 0, "T:number", "The sum", REALS(sum), .integer = sum_integer),
-    REDUCE("ReduceMean", 18, 0, "T:number", "The mean", REALS(sum), .integer = sum_integer,
+    REDUCE("ReduceSum", 13, 0, "T:number|bfloat16", "The sum", REALS(sum), .integer = sum_integer),
+    REDUCE("ReduceMean", 18, 0, "T:number|bfloat16", "The mean", REALS(sum), .integer = sum_integer,
            .averages = true),
-    REDUCE("ReduceProd", 18, 0, "T:number", "The product", .float64 = product_float64,
+    REDUCE("ReduceProd", 18, 0, "T:number|bfloat16", "The product", .float64 = product_float64,
            .integer = product_integer, .start = 1),
-    REDUCE("ReduceMax", 18, GE_OP_SELECTS, "T:any", "The greatest element", REALS(maximum),
+    REDUCE("ReduceMax", 18, GE_OP_SELECTS, "T:any|bfloat16", "The greatest element", REALS(maximum),
            .integer = maximum_integer, .uint64 = maximum_uint64, .start = -INFINITY),
-    REDUCE("ReduceMin", 18, GE_OP_SELECTS, "T:any", "The least element", REALS(minimum),
+    REDUCE("ReduceMin", 18, GE_OP_SELECTS, "T:any|bfloat16", "The least element", REALS(minimum),
            .integer = minimum_integer, .uint64 = minimum_uint64, .start = INFINITY),
-    REDUCE("ReduceL1", 18, 0, "T:number", "The sum of magnitudes", REALS(magnitudes),
+    REDUCE("ReduceL1", 18, 0, "T:number|bfloat16", "The sum of magnitudes", REALS(magnitudes),
            .integer = magnitudes_integer, .uint64 = sum_integer),
-    REDUCE("ReduceL2", 18, 0, "T:number", "The Euclidean norm", REALS(squares), .finish = sqrt),
-    REDUCE("ReduceSumSquare", 18, 0, "T:number", "The sum of squares", REALS(squares),
+    REDUCE("ReduceL2", 18, 0, "T:number|bfloat16", "The Euclidean norm", REALS(squares),
+           .finish = sqrt),
+    REDUCE("ReduceSumSquare", 18, 0, "T:number|bfloat16", "The sum of squares", REALS(squares),
            .integer = squares_integer),
-    REDUCE("ReduceLogSum", 18, 0, "T:number", "The logarithm of the sum", REALS(sum),
+    REDUCE("ReduceLogSum", 18, 0, "T:number|bfloat16", "The logarithm of the sum", REALS(sum),
            .finish = log),
-    REDUCE("ReduceLogSumExp", 18, 0, "T:number", "The logarithm of the sum of exponentials",
-           .float64 = exponentials_float64, .start = -INFINITY, .element_ns = 20),
+    REDUCE("ReduceLogSumExp", 18, 0, "T:number|bfloat16",
+           "The logarithm of the sum of exponentials", .float64 = exponentials_float64,
+           .start = -INFINITY, .element_ns = 20),
 };
 
 const ops_family ops_reduce_family = {OPS(ops)};

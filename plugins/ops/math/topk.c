@@ -39,7 +39,8 @@ static void select_in_lines(const ge_call *call, const void *context, int64_t fi
         int64_t column = line % along.inner;
         int64_t source = (line - column) * along.length + column;
         ops_read_all_keys(call, x, source, along.inner, along.length, plan->flip, scratch);
-        if (!ops_partial_sort(&(ops_sort_items){call, scratch, 1}, along.length, plan->k, order)) {
+        if (!ops_partial_sort(&(ops_sort_items){call, scratch, 1, NULL}, along.length, plan->k,
+                              order)) {
             return;
         }
         GE_FOR_ROWS(call, i, plan->k, CACHE_MISS_COST) {
@@ -76,7 +77,8 @@ static ge_status run(ge_call *call) {
 }
 
 #define TOPK(SINCE, INPUTS, ATTRIBUTE_LIST)                                                        \
-    OP("TopK", SINCE, INPUTS, "Values:T Indices:int64", "T:number", "axis:int=-1 " ATTRIBUTE_LIST, \
+    OP("TopK", SINCE, INPUTS, "Values:T Indices:int64", "T:number|bfloat16",                       \
+       "axis:int=-1 " ATTRIBUTE_LIST,                                                              \
        "The k greatest elements along an axis, in order. Ties keep theirs, and NaN is greatest.",  \
        .flags = GE_OP_SELECTS, .infer = infer, .kernel = {.run = run, .prepare = prepare})
 

@@ -36,15 +36,15 @@ LOOP(atanh, double, atanh(a));
     OP(NAME, SINCE, "X:T", "Y:T", TYPES, "", SUMMARY, MAP(__VA_ARGS__))
 /* Common functions have a loop for float32 too. The rare ones compute in double. */
 #define IN_OWN_TYPE(NAME, SINCE, SUMMARY, function, NS)                                            \
-    UNARY(NAME, SINCE, "T:float", SUMMARY, FOR_FLOATS(function), .element_ns = (NS))
+    UNARY(NAME, SINCE, "T:float|bfloat16", SUMMARY, FOR_FLOATS(function), .element_ns = (NS))
 #define IN_DOUBLE(NAME, SINCE, SUMMARY, function)                                                  \
-    UNARY(NAME, SINCE, "T:float", SUMMARY, FOR_TYPE(FLOAT64, function), .element_ns = 15)
+    UNARY(NAME, SINCE, "T:float|bfloat16", SUMMARY, FOR_TYPE(FLOAT64, function), .element_ns = 15)
 
 static const ge_op ops[] = {
-    UNARY("Abs", 1, "T:number", "The absolute value.", FOR_NUMBERS(absolute)),
-    UNARY("Neg", 1, "T:float|signed", "-X.", FOR_FLOATS(negative), FOR_SIGNED(negative)),
-    UNARY("Sign", 9, "T:number", "-1, 0 or 1, by the sign of X.", FOR_FLOATS(sign)),
-    UNARY("Erf", 9, "T:number", "The error function.", FOR_FLOATS(erf), .element_ns = 10),
+    UNARY("Abs", 1, "T:number|bfloat16", "The absolute value.", FOR_NUMBERS(absolute)),
+    UNARY("Neg", 1, "T:float|signed|bfloat16", "-X.", FOR_FLOATS(negative), FOR_SIGNED(negative)),
+    UNARY("Sign", 9, "T:number|bfloat16", "-1, 0 or 1, by the sign of X.", FOR_FLOATS(sign)),
+    UNARY("Erf", 9, "T:number|bfloat16", "The error function.", FOR_FLOATS(erf), .element_ns = 10),
     IN_OWN_TYPE("Reciprocal", 1, "1 / X.", reciprocal, 0.2F),
     IN_OWN_TYPE("Floor", 1, "Rounds down.", floor, 1),
     IN_OWN_TYPE("Ceil", 1, "Rounds up.", ceil, 1),

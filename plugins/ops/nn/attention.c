@@ -338,15 +338,16 @@ static ge_status run_rotary(ge_call *call) {
 
 static const ge_op ops[] = {
     OP("Attention", 23,
-       "Q:T K:T V:U attn_mask?:any past_key?:T past_value?:U nonpad_kv_seqlen?:int64",
-       "Y:T present_key?:T present_value?:U qk_matmul_output?:T", "T:float U:float",
+       "Q:T K:T V:U attn_mask?:any|bfloat16 past_key?:T past_value?:U nonpad_kv_seqlen?:int64",
+       "Y:T present_key?:T present_value?:U qk_matmul_output?:T",
+       "T:float|bfloat16 U:float|bfloat16",
        "is_causal:int=0 kv_num_heads?:int q_num_heads?:int left_window_size:int=-1 "
        "right_window_size:int=-1 qk_matmul_output_mode:int=0 scale?:float "
        "softcap:float=0 softmax_precision?:int",
        "Scaled dot-product attention, with masks, grouped heads and a cache.", .infer = infer,
        .kernel = {.run = run, .prepare = prepare}),
-    OP("RotaryEmbedding", 23, "X:T cos_cache:T sin_cache:T position_ids?:int64", "Y:T", "T:float",
-       "interleaved:int=0 num_heads?:int rotary_embedding_dim:int=0",
+    OP("RotaryEmbedding", 23, "X:T cos_cache:T sin_cache:T position_ids?:int64", "Y:T",
+       "T:float|bfloat16", "interleaved:int=0 num_heads?:int rotary_embedding_dim:int=0",
        "Rotates pairs of each head's elements by angles that depend on the position.",
        .infer = infer_rotary, .kernel = {.run = run_rotary, .prepare = prepare_rotary}),
 };

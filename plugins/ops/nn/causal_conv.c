@@ -55,7 +55,8 @@ static ge_status run(ge_call *call) {
 
 static const ge_op ops[] = {
     OP("CausalConvWithState", 27, "input:T weight:T bias?:T past_state?:T",
-       "output:T present_state:T", "T:float", "activation:none|silu|swish=none dilation:int=1",
+       "output:T present_state:T", "T:float|bfloat16",
+       "activation:none|silu|swish=none dilation:int=1",
        "A depthwise convolution over past samples, which it hands to the next call.",
        .infer = infer, .kernel = {.run = run, .prepare = prepare}),
 };

@@ -289,12 +289,12 @@ static ge_status run(ge_call *call) {
     .data = VARIANT(KIND)
 
 static const ge_op ops[] = {
-    OP("Conv", 1, "X:T W:T B?:T", "Y:T", "T:float", PADDED_GEOMETRY,
+    OP("Conv", 1, "X:T W:T B?:T", "Y:T", "T:float|bfloat16", PADDED_GEOMETRY,
        "Correlates a channels-first input with each filter.", CONVOLUTION(GEMM_PLAIN)),
-    OP("ConvTranspose", 1, "X:T W:T B?:T", "Y:T", "T:float",
+    OP("ConvTranspose", 1, "X:T W:T B?:T", "Y:T", "T:float|bfloat16",
        PADDED_GEOMETRY " output_padding?:ints output_shape?:ints",
        "Spreads each input element over a window of the output.", CONVOLUTION(GEMM_TRANSPOSED)),
-    OP("DeformConv", 19, "X:T W:T offset:T B?:T mask?:T", "Y:T", "T:float",
+    OP("DeformConv", 19, "X:T W:T offset:T B?:T mask?:T", "Y:T", "T:float|bfloat16",
        GEOMETRY " offset_group:int=1",
        "A convolution whose taps are moved by offsets and weighted by a mask.",
        CONVOLUTION(GEMM_DEFORMED)),

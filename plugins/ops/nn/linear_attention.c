@@ -160,7 +160,7 @@ static ge_status run(ge_call *call) {
 
 static const ge_op ops[] = {
     OP("LinearAttention", 27, "query:T key:T value:T past_state?:S decay?:T beta?:T",
-       "output:T present_state:S states?:S", "T:float S:float",
+       "output:T present_state:S states?:S", "T:float|bfloat16 S:float|bfloat16",
        "chunk_size:int=64 kv_num_heads:int q_num_heads:int v_num_heads:int=0 "
        "scale:float=0 update_rule:linear|gated|delta|gated_delta=gated_delta",
        "Attention through a state matrix that each token updates.", .flags = GE_OP_INFERS_UNRANKED,

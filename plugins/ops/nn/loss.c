@@ -66,11 +66,12 @@ static ge_status expand_cross_entropy(ge_graph *graph, const ge_node *node, cons
 #define LOSS "ignore_index?:int reduction:none|sum|mean=mean"
 
 static const ge_op ops[] = {
-    OP("NegativeLogLikelihoodLoss", 12, "input:T target:int32|int64 weight?:T", "loss:T", "T:float",
-       LOSS, "Minus the weighted input of each target class, optionally summed or averaged.",
+    OP("NegativeLogLikelihoodLoss", 12, "input:T target:int32|int64 weight?:T", "loss:T",
+       "T:float|bfloat16", LOSS,
+       "Minus the weighted input of each target class, optionally summed or averaged.",
        .infer = infer, .kernel.run = run),
     OP("SoftmaxCrossEntropyLoss", 12, "scores:T labels:int32|int64 weights?:T",
-       "output:T log_prob?:T", "T:float", LOSS, "NegativeLogLikelihoodLoss of LogSoftmax.",
+       "output:T log_prob?:T", "T:float|bfloat16", LOSS, "NegativeLogLikelihoodLoss of LogSoftmax.",
        .expand = expand_cross_entropy),
 };
 

@@ -177,19 +177,20 @@ static ge_status run(ge_call *call) {
     "kernel_shape:ints pads?:ints strides?:ints"
 #define POOL(KIND) .kernel = {.run = run, .prepare = prepare}, .data = VARIANT(KIND)
 #define GLOBAL(NAME, SINCE, ATTRIBUTE_LIST, SUMMARY, KIND)                                         \
-    OP(NAME, SINCE, "X:T", "Y:T", "T:float", ATTRIBUTE_LIST, SUMMARY, .infer = infer_global,       \
-       POOL(KIND))
+    OP(NAME, SINCE, "X:T", "Y:T", "T:float|bfloat16", ATTRIBUTE_LIST, SUMMARY,                     \
+       .infer = infer_global, POOL(KIND))
 
 static const ge_op ops[] = {
-    OP("MaxPool", 1, "X:T", "Y:T Indices?:int64", "T:float|int8|uint8",
+    OP("MaxPool", 1, "X:T", "Y:T Indices?:int64", "T:float|int8|uint8|bfloat16",
        GEOMETRY " storage_order:int=0",
        "The largest element of each window, and where it lies in the input.",
        .flags = GE_OP_INFERS_UNRANKED | GE_OP_SELECTS, .infer = infer, POOL(POOL_MAX)),
-    OP("AveragePool", 1, "X:T", "Y:T", "T:float", GEOMETRY " count_include_pad:int=0",
+    OP("AveragePool", 1, "X:T", "Y:T", "T:float|bfloat16", GEOMETRY " count_include_pad:int=0",
        "The mean of each window.", .flags = GE_OP_INFERS_UNRANKED, .infer = infer,
        POOL(POOL_AVERAGE)),
-    OP("LpPool", 2, "X:T", "Y:T", "T:float", GEOMETRY " p:int=2", "The p-norm of each window.",
-       .flags = GE_OP_INFERS_UNRANKED, .infer = infer, POOL(POOL_NORM)),
+    OP("LpPool", 2, "X:T", "Y:T", "T:float|bfloat16", GEOMETRY " p:int=2",
+       "The p-norm of each window.", .flags = GE_OP_INFERS_UNRANKED, .infer = infer,
+       POOL(POOL_NORM)),
     GLOBAL("GlobalMaxPool", 1, "", "The largest element of each channel.", POOL_MAX),
     GLOBAL("GlobalAveragePool", 1, "", "The mean of each channel.", POOL_AVERAGE),
     GLOBAL("GlobalLpPool", 2, "p:int=2", "The p-norm of each channel.", POOL_NORM),

@@ -326,12 +326,12 @@ static ge_status run(ge_call *call) {
     .data = VARIANT(KIND)
 
 static const ge_op ops[] = {
-    OP("RNN", 1, LAYER_INPUTS, "Y?:T Y_h?:T", "T:float", LAYER_ATTRIBUTES,
+    OP("RNN", 1, LAYER_INPUTS, "Y?:T Y_h?:T", "T:float|bfloat16", LAYER_ATTRIBUTES,
        "A recurrent layer without gates.", LAYER(RNN)),
-    OP("GRU", 1, LAYER_INPUTS, "Y?:T Y_h?:T", "T:float",
+    OP("GRU", 1, LAYER_INPUTS, "Y?:T Y_h?:T", "T:float|bfloat16",
        LAYER_ATTRIBUTES " linear_before_reset:int=0", "A layer of gated recurrent units.",
        LAYER(GRU)),
-    OP("LSTM", 1, LAYER_INPUTS " initial_c?:T P?:T", "Y?:T Y_h?:T Y_c?:T", "T:float",
+    OP("LSTM", 1, LAYER_INPUTS " initial_c?:T P?:T", "Y?:T Y_h?:T Y_c?:T", "T:float|bfloat16",
        LAYER_ATTRIBUTES " input_forget:int=0", "A layer of long short-term memory cells.",
        LAYER(LSTM)),
 };

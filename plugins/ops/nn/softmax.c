@@ -71,7 +71,7 @@ static ge_status modernize(ge_graph *graph, const ge_node *node, const void *dat
 }
 
 #define VERSION(NAME, SINCE, AXIS, FUNCTION, SUMMARY)                                              \
-    OP(NAME, SINCE, "input:T", "output:T", "T:float", AXIS, SUMMARY,                               \
+    OP(NAME, SINCE, "input:T", "output:T", "T:float|bfloat16", AXIS, SUMMARY,                      \
        .infer = ops_infer_along_axis, LINES(prepare), .data = &(const ops_line_map){FUNCTION})
 #define BOTH_VERSIONS(NAME, ...)                                                                   \
     VERSION(NAME, 1, "axis:int=1", __VA_ARGS__),                                                   \

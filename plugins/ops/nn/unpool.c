@@ -103,12 +103,12 @@ static ge_status run_col2im(ge_call *call) {
 }
 
 static const ge_op ops[] = {
-    OP("MaxUnpool", 9, "X:T I:int64 output_shape?!:int64", "output:T", "T:float",
+    OP("MaxUnpool", 9, "X:T I:int64 output_shape?!:int64", "output:T", "T:float|bfloat16",
        "kernel_shape:ints pads?:ints strides?:ints",
        "Puts each maximum back where MaxPool found it, among zeros.", .infer = infer_unpool,
        .kernel.run = run_unpool),
-    OP("Col2Im", 18, "input:T image_shape!:int64 block_shape!:int64", "output:T", "T:number",
-       "dilations?:ints pads?:ints strides?:ints",
+    OP("Col2Im", 18, "input:T image_shape!:int64 block_shape!:int64", "output:T",
+       "T:number|bfloat16", "dilations?:ints pads?:ints strides?:ints",
        "Sums columns, each of which holds a window's elements, into an image.",
        .infer = infer_col2im, .kernel = {.run = run_col2im, .prepare = prepare_col2im}),
 };

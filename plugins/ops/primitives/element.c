@@ -2,7 +2,7 @@
  * doubles or of 64-bit integers. */
 #include "element.h"
 
-#include <gengine/kit/float16.h>
+#include <gengine/kit/narrow.h>
 
 #define BLOCK 256
 #define LANES 16
@@ -37,7 +37,11 @@ static uint64_t truncate_unsigned(double value) {
         break
 
 static void widen(block *wide, ge_type from, const void *source, int64_t step, int64_t count) {
+    if (ge_type_describe(from)->size == 1 && from != GE_BOOL && !ge_type_is_float(from)) {
+        from = ge_type_is_signed(from) ? GE_INT8 : GE_UINT8;
+    }
     switch (from) {
+        WIDEN(GE_BFLOAT16, uint16_t, reals, ge_bfloat16_to_float(x));
         WIDEN(GE_FLOAT16, uint16_t, reals, ge_float16_to_float(x));
         WIDEN(GE_FLOAT32, float, reals, x);
         WIDEN(GE_FLOAT64, double, reals, x);
@@ -48,8 +52,12 @@ static void widen(block *wide, ge_type from, const void *source, int64_t step, i
         WIDEN(GE_UINT16, uint16_t, integers, x);
         WIDEN(GE_INT32, int32_t, integers, x);
         WIDEN(GE_UINT32, uint32_t, integers, x);
-    default:
+    case GE_UINT64:
         WIDEN(GE_INT64, int64_t, integers, x);
+    default:
+        for (int64_t i = 0; i < count; i++) {
+            wide->reals[i] = ge_narrow_to_float(from, ((const uint8_t *)source)[i * step]);
+        }
     }
 }
 
@@ -64,7 +72,9 @@ static void narrow_to_integer(ge_type to, void *target, int64_t step, const int6
     if (to == GE_BOOL) {
         NARROW(uint8_t, integers[i] != 0)
     } else if (size == 1) {
-        NARROW(uint8_t, integers[i])
+        int64_t mask = (1 << ge_type_describe(to)->bits) - 1;
+        int64_t sign = ge_type_is_signed(to) ? mask / 2 + 1 : 0;
+        NARROW(uint8_t, ((integers[i] & mask) ^ sign) - sign)
     } else if (size == 2) {
         NARROW(uint16_t, integers[i])
     } else if (size == 4) {
@@ -81,6 +91,10 @@ static void narrow_reals(ge_type to, void *target, int64_t step, block *wide, in
         NARROW(double, wide->reals[i])
     } else if (to == GE_FLOAT16) {
         NARROW(uint16_t, ge_float16_from_double(wide->reals[i]))
+    } else if (to == GE_BFLOAT16) {
+        NARROW(uint16_t, ge_narrow_from_double(to, wide->reals[i], false))
+    } else if (ge_type_is_float(to)) {
+        NARROW(uint8_t, ge_narrow_from_double(to, wide->reals[i], false))
     } else if (to == GE_BOOL) {
         NARROW(uint8_t, wide->reals[i] != 0)
     } else if (to == GE_UINT64) {
@@ -141,6 +155,8 @@ static int64_t convert_directly(ge_type to, void *target, ge_type from, const vo
     DIRECTLY(GE_FLOAT32, float, GE_FLOAT32, float, x)
     DIRECTLY(GE_FLOAT32, float, GE_FLOAT16, uint16_t, ge_float16_to_float(x))
     DIRECTLY(GE_FLOAT16, uint16_t, GE_FLOAT32, float, ge_float16_from_float(x))
+    DIRECTLY(GE_FLOAT32, float, GE_BFLOAT16, uint16_t, ge_bfloat16_to_float(x))
+    DIRECTLY(GE_BFLOAT16, uint16_t, GE_FLOAT32, float, ge_bfloat16_from_float(x))
     DIRECTLY(GE_FLOAT32, float, GE_UINT8, uint8_t, x)
     DIRECTLY(GE_FLOAT32, float, GE_BOOL, uint8_t, x != 0)
     DIRECTLY(GE_FLOAT32, float, GE_INT32, int32_t, x)
@@ -261,10 +277,21 @@ double ops_load_or(const ge_tensor *tensor, int64_t index, double absent) {
     return tensor ? ops_load(tensor, ge_tensor_count(tensor) == 1 ? 0 : index) : absent;
 }
 
-double ops_round_saturate(ge_type type, double value, double zero_point) {
-    double half = (double)(UINT64_C(1) << (8 * ge_type_size(type) - 1));
+ops_interval ops_type_range(ge_type type) {
+    if (ge_type_is_float(type)) {
+        ge_float_format format = ge_narrow_format(type);
+        double largest = ge_narrow_to_float(type, format.largest);
+        return (ops_interval){format.sign ? -largest : ge_narrow_to_float(type, 0), largest};
+    }
+    double half = (double)(UINT64_C(1) << (ge_type_describe(type)->bits - 1));
     double lowest = ge_type_is_signed(type) ? -half : 0;
-    double highest = type == GE_BOOL ? 1 : lowest + 2 * half - 1;
-    double rounded = rint(value) + zero_point;
-    return rounded > highest ? highest : rounded > lowest ? rounded : lowest;
+    return (ops_interval){lowest, type == GE_BOOL ? 1 : lowest + 2 * half - 1};
+}
+
+double ops_round_saturate(ge_type type, double value, double zero_point) {
+    ops_interval range = ops_type_range(type);
+    if (ge_type_is_float(type)) {
+        return ops_saturate(range, value + zero_point);
+    }
+    return isnan(value) ? range.lowest : ops_saturate(range, rint(value) + zero_point);
 }

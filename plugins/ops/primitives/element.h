@@ -36,8 +36,9 @@ static inline void ops_copy_elements(const ge_call *call, const ge_tensor *targe
              count * (int64_t)ge_type_size(source->type));
 }
 
-/* Converts as Cast does, between arrays whose steps count elements. A float becomes an integer by
- * truncation, saturated to 64 bits and with NaN as 0; an integer that does not fit wraps round. */
+/* Converts numbers as Cast does without `saturate`, between arrays whose steps count elements. A
+ * float becomes an integer by truncation, saturated to 64 bits and with NaN as 0; an integer that
+ * does not fit wraps round. */
 void ops_convert(ge_type to, void *target, int64_t target_step, ge_type from, const void *source,
                  int64_t source_step, int64_t count);
 /* The same for any count: it ends early if the call is cancelled. */
@@ -61,7 +62,25 @@ void ops_store_n(const ge_call *call, const ge_tensor *tensor, int64_t first, in
                  int64_t count, const double *values);
 /* As ops_load, but an absent tensor gives `absent`, and a single element is broadcast. */
 double ops_load_or(const ge_tensor *tensor, int64_t index, double absent);
-/* Rounds ties to even, adds `zero_point` and saturates to an integer type. */
+
+typedef struct ops_interval {
+    double lowest, highest;
+} ops_interval;
+
+/* The finite values of an integer type, or of a float type of 8 bits or fewer. */
+ops_interval ops_type_range(ge_type type);
+/* NaN stays NaN. */
+static inline double ops_saturate(ops_interval range, double value) {
+    return value > range.highest ? range.highest : value < range.lowest ? range.lowest : value;
+}
+/* Adds `zero_point` and saturates to such a type. For integers it first rounds, ties to even. */
 double ops_round_saturate(ge_type type, double value, double zero_point);
+
+/* Like strcmp: by bytes, which for UTF-8 is by code points. */
+static inline int ops_compare_strings(ge_string a, ge_string b) {
+    size_t shared = a.length < b.length ? a.length : b.length;
+    int order = shared ? memcmp(a.text, b.text, shared) : 0;
+    return order ? order : (a.length > b.length) - (a.length < b.length);
+}
 
 #endif

@@ -61,6 +61,15 @@ ge_status ops_read_size(const ge_call *call, const ge_tensor *operand, const cha
     return GE_OK;
 }
 
+ge_status ops_read_output_type(const ge_call *call, const char *name, bool needs_float) {
+    ge_type type = (ge_type)ge_node_int(call->node, name);
+    type = type || call->in_count == 0 ? type : call->in[0]->type;
+    call->out[0]->type = type;
+    int bits = ge_type_describe(type)->bits;
+    bool fits = needs_float ? ge_type_is_float(type) && bits >= 16 : bits > 0;
+    return fits ? GE_OK : ge_call_fail(call, "%s cannot be %s", name, ge_type_name(type));
+}
+
 ge_status ops_head_size(const ge_call *call, const ge_tensor *x, int64_t heads, int64_t *size) {
     int64_t width = ge_dimension(x, 2);
     *size = width < 0 ? GE_UNKNOWN : width / heads;
@@ -187,6 +196,19 @@ ge_status ops_read_shape(const ge_call *call, int32_t input, const char *name, g
     if (sizes.is_known) {
         GE_TRY(ops_check_range(call, call->in[input], name, 0, INT64_MAX));
         ge_set_shape(result, sizes.count, sizes.items);
+    }
+    return GE_OK;
+}
+
+ge_status ops_read_stated_shape(const ge_call *call) {
+    int32_t rank;
+    const int64_t *shape = ge_node_ints(call->node, "shape", &rank);
+    GE_TRY(ge_set_rank(call, call->out[0], rank));
+    for (int32_t i = 0; i < rank; i++) {
+        if (shape[i] < 0) {
+            return ge_call_fail(call, "shape has the negative dimension %" PRId64, shape[i]);
+        }
+        call->out[0]->shape[i] = shape[i];
     }
     return GE_OK;
 }

@@ -23,6 +23,9 @@ ge_status ops_read_count(const ge_call *call, const char *name, int64_t least, i
  * value is not known yet gives GE_UNKNOWN. */
 ge_status ops_read_size(const ge_call *call, const ge_tensor *operand, const char *name,
                         int64_t least, int64_t *size);
+/* Gives the first output the type in an attribute or, without that, the first input's. Fails unless
+ * it is a number or a bool or, with `needs_float`, a float of 16 bits or more. */
+ge_status ops_read_output_type(const ge_call *call, const char *name, bool needs_float);
 /* The size of one attention head, where `x` is [batch, tokens, heads * size]. */
 ge_status ops_head_size(const ge_call *call, const ge_tensor *x, int64_t heads, int64_t *size);
 /* Run: fails unless the operand is absent or all of its elements are from `least` to `most`. */
@@ -62,5 +65,7 @@ ge_status ops_check_distinct_axes(const ge_call *call, ops_int_list *axes, int32
 
 /* Gives `result` the shape that a `!` operand lists, as far as that is known. */
 ge_status ops_read_shape(const ge_call *call, int32_t input, const char *name, ge_tensor *result);
+/* Gives the first output the shape in the attribute `shape`. */
+ge_status ops_read_stated_shape(const ge_call *call);
 
 #endif

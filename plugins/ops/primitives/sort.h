@@ -30,7 +30,7 @@ static inline uint64_t key_of_float(const float *value) {
 
 /* Reads elements as unsigned keys of the same order, with NaN the greatest of all. A `flip` of all
  * ones reverses the order. An `offset` of 1 then wraps the key of NaN round to the greatest
- * again. */
+ * again. The key of a string is only its position. */
 static inline void ops_read_keys(const ge_tensor *x, int64_t first, int64_t step, int64_t count,
                                  uint64_t flip, uint64_t offset, uint64_t *keys) {
     const float *floats = x->type == GE_FLOAT32 ? ops_at(x, first) : NULL;
@@ -47,6 +47,12 @@ static inline void ops_read_keys(const ge_tensor *x, int64_t first, int64_t step
             uint64_t key = floats ? key_of_float(floats + i * step)
                                   : key_of_double(ops_load(x, first + i * step));
             keys[i] = (key ^ flip) - offset;
+        }
+        return;
+    }
+    if (x->type == GE_STRING) {
+        for (int64_t i = 0; i < count; i++) {
+            keys[i] = (uint64_t)(first + i * step);
         }
         return;
     }
@@ -69,25 +75,30 @@ typedef struct ops_sort_items {
     const ge_call *call;
     const uint64_t *keys;
     int64_t width;
+    const ge_string *strings; /* unless NULL, the keys are positions here */
 } ops_sort_items;
 
 static inline int compare_rows(const ops_sort_items *items, int64_t a, int64_t b) {
     GE_FOR_ELEMENTS(items->call, i, items->width) {
         uint64_t left = items->keys[a * items->width + i];
         uint64_t right = items->keys[b * items->width + i];
-        if (left != right) {
-            return left < right ? -1 : 1;
+        int order = items->strings
+                        ? ops_compare_strings(items->strings[left], items->strings[right])
+                        : (left > right) - (left < right);
+        if (order != 0) {
+            return order;
         }
     }
     return 0;
 }
 
 static inline bool ops_keys_equal(const ops_sort_items *items, int64_t a, int64_t b) {
-    return items->width == 1 ? items->keys[a] == items->keys[b] : compare_rows(items, a, b) == 0;
+    return items->width == 1 && !items->strings ? items->keys[a] == items->keys[b]
+                                                : compare_rows(items, a, b) == 0;
 }
 
 static inline bool precedes(const ops_sort_items *items, int64_t a, int64_t b) {
-    if (items->width == 1) {
+    if (items->width == 1 && !items->strings) {
         return (items->keys[a] < items->keys[b]) | ((items->keys[a] == items->keys[b]) & (a < b));
     }
     int order = compare_rows(items, a, b);

@@ -382,7 +382,7 @@ ge_status ops_add_copy(ge_call *call, ge_setup *setup, const ops_box *box, int32
 }
 
 ge_status ops_run_copies(ge_call *call) {
-    static const uint64_t zero = 0;
+    static const ge_string zero = {0}; /* the widest element */
     const ops_copy_plan *last = call->prepared;
     int64_t work = 0;
     for (const ops_copy_plan *plan = last; plan; plan = plan == last ? NULL : plan) {
@@ -391,7 +391,7 @@ ge_status ops_run_copies(ge_call *call) {
             return GE_CANCELLED;
         }
         void *target = call->out[plan->output]->data;
-        const void *other = plan->input == OPS_FROM_OUTPUT ? target : &zero;
+        const void *other = plan->input == OPS_FROM_OUTPUT ? target : (const void *)&zero;
         ops_run_copy(call, plan, target, plan->input >= 0 ? call->in[plan->input]->data : other);
     }
     return GE_OK;

@@ -3,7 +3,7 @@
 
 #define BLOCK 256
 
-enum { TO_INTEGERS, TO_REALS };
+enum { QUANTIZES, DEQUANTIZES };
 
 /* The input as [outer, length, inner], and how the position of its scale follows from that. */
 typedef struct layout {
@@ -44,20 +44,42 @@ static ge_status infer_quantize(ge_call *call) {
         return ge_call_fail(call, "output_dtype differs from the zero point's type, %s",
                             ge_type_name(call->in[2]->type));
     }
-    if (type != GE_UINT8 && type != GE_INT8 && type != GE_UINT16 && type != GE_INT16) {
-        return ge_call_fail(call, "output_dtype must be an 8-bit or 16-bit integer type");
+    bool is_byte = ge_type_size((ge_type)type) == 1 && type != GE_BOOL && type != GE_FLOAT8_E8M0FNU;
+    if (!is_byte && type != GE_UINT16 && type != GE_INT16) {
+        return ge_call_fail(call, "the result cannot be %s", ge_type_name((ge_type)type));
+    }
+    ge_type precision = (ge_type)ge_node_int(call->node, "precision");
+    if (precision && !(ge_type_is_float(precision) && ge_type_size(precision) > 1)) {
+        return ge_call_fail(call, "precision cannot be %s", ge_type_name(precision));
     }
     call->out[0]->type = (ge_type)type;
     ge_copy_shape(call->out[0], call->in[0]);
     return check_scale(call);
 }
 
-static ge_status infer_dequantize(ge_call *call) {
-    int64_t stated = ge_node_int(call->node, "output_dtype");
-    if (stated && stated != GE_FLOAT32 && stated != GE_FLOAT16) {
-        return ge_call_fail(call, "output_dtype must be float32 or float16");
+/* Gives the operands the type of `precision`, so that no kernel for float32 takes the node. */
+static ge_status expand_precision(ge_graph *graph, const ge_node *node, const void *data) {
+    (void)data;
+    ge_type precision = (ge_type)ge_node_int(node, "precision");
+    ge_value *x = ge_node_input(node, 0), *scale = ge_node_input(node, 1);
+    if (!precision || precision == GE_FLOAT32 ||
+        (ge_value_tensor(x)->type == precision && ge_value_tensor(scale)->type == precision)) {
+        return GE_OK;
     }
-    call->out[0]->type = stated ? (ge_type)stated : call->in[1]->type;
+    x = ge_emit_cast(graph, x, precision);
+    scale = ge_emit_cast(graph, scale, precision);
+    return ops_replace(
+        graph, node,
+        ge_node_output(ge_emit_like(graph, node, GE_INPUTS(x, scale, ge_node_input(node, 2))), 0));
+}
+
+static ge_status infer_dequantize(ge_call *call) {
+    ge_type type = (ge_type)ge_node_int(call->node, "output_dtype");
+    type = type ? type : call->in[1]->type == GE_FLOAT8_E8M0FNU ? GE_FLOAT32 : call->in[1]->type;
+    if (type != GE_FLOAT32 && type != GE_FLOAT16 && type != GE_BFLOAT16) {
+        return ge_call_fail(call, "output_dtype must be float32, float16 or bfloat16");
+    }
+    call->out[0]->type = type;
     ge_copy_shape(call->out[0], call->in[0]);
     return check_scale(call);
 }
@@ -82,32 +104,57 @@ static ge_status prepare(ge_call *call, ge_setup *setup) {
     return ge_call_keep(call, &plan, sizeof plan);
 }
 
-/* The division is in float32, as in other runtimes, so that near-ties fall the same way. */
-static double quantize(ge_type type, double value, double scale, double zero_point) {
-    return ops_round_saturate(type, (float)value / (float)scale, zero_point);
+/* In float32, as in other runtimes, so that near-ties fall the same way. */
+static double divide(double value, double scale) {
+    return (float)value / (float)scale;
+}
+
+/* Loads the scale and the zero point of each of `count` elements. */
+static void load_parameters(const ge_call *call, int64_t first, int64_t count, double *scales,
+                            double *zeros) {
+    const layout *plan = call->prepared;
+    for (int64_t i = 0, run; i < count; i += run) {
+        int64_t line = (first + i) / plan->inner, within = (first + i) % plan->inner;
+        int64_t along = line % plan->length;
+        int64_t position = line / plan->length * plan->outer_step +
+                           along / plan->block * plan->block_step + within * plan->inner_step;
+        int64_t step = plan->inner > 1 ? plan->inner_step : plan->block == 1;
+        run = plan->inner > 1 ? plan->inner - within : plan->length - along;
+        run = ge_min(plan->inner > 1 || step ? run : ge_min(run, plan->block - along % plan->block),
+                     count - i);
+        ops_load_n(call, call->in[1], position, step, run, scales + i);
+        ops_load_n(call, call->in[2], position, step, run, zeros + i);
+    }
+}
+
+static void quantize_block(const ge_call *call, int64_t count, double *values, const double *scales,
+                           const double *zeros) {
+    ge_type type = call->out[0]->type, precision = (ge_type)ge_node_int(call->node, "precision");
+    bool overflows = ge_type_is_float(type) && !ge_node_int(call->node, "saturate");
+    for (int64_t i = 0; i < count; i++) {
+        double quotient = divide(values[i], scales[i]);
+        if (precision && precision != GE_FLOAT32) {
+            ge_tensor rounded = {.data = &(uint64_t){0}, .type = precision};
+            ops_store(&rounded, 0, values[i] / scales[i]);
+            quotient = ops_load(&rounded, 0);
+        }
+        values[i] = overflows ? quotient + zeros[i] : ops_round_saturate(type, quotient, zeros[i]);
+    }
 }
 
 static void convert_block(void *context, int64_t index, void *scratch) {
     (void)scratch;
     const ge_call *call = context;
-    const layout *plan = call->prepared;
     int64_t first = index * BLOCK;
     int64_t count = ge_min(ge_tensor_count(call->in[0]) - first, BLOCK);
-    double values[BLOCK];
+    double values[BLOCK], scales[BLOCK], zeros[BLOCK];
     ops_load_n(call, call->in[0], first, 1, count, values);
-    for (int64_t i = 0; i < count;) {
-        int64_t line = (first + i) / plan->inner;
-        int64_t within = (first + i) % plan->inner;
-        int64_t position = line / plan->length * plan->outer_step +
-                           line % plan->length / plan->block * plan->block_step +
-                           within * plan->inner_step;
-        double scale = ops_load(call->in[1], position);
-        double zero = ops_load_or(call->in[2], position, 0);
-        int64_t end = ge_min(plan->inner_step ? i + 1 : i + plan->inner - within, count);
-        for (; i < end; i++) {
-            values[i] = ops_variant(call) == TO_REALS
-                            ? (values[i] - zero) * scale
-                            : quantize(call->out[0]->type, values[i], scale, zero);
+    load_parameters(call, first, count, scales, zeros);
+    if (ops_variant(call) == QUANTIZES) {
+        quantize_block(call, count, values, scales, zeros);
+    } else {
+        for (int64_t i = 0; i < count; i++) {
+            values[i] = (values[i] - zeros[i]) * scales[i];
         }
     }
     ops_store_n(call, call->out[0], first, 1, count, values);
@@ -135,29 +182,30 @@ static ge_status run_dynamic(ge_call *call) {
         highest = x[i] > highest ? x[i] : highest;
     }
     float scale = highest == lowest ? 1 : (highest - lowest) / UINT8_MAX;
-    double zero = quantize(GE_UINT8, -lowest, scale, 0);
+    double zero = ops_round_saturate(GE_UINT8, divide(-lowest, scale), 0);
     GE_FOR_ELEMENTS(call, i, count) {
-        y[i] = (uint8_t)quantize(GE_UINT8, x[i], scale, zero);
+        y[i] = (uint8_t)ops_round_saturate(GE_UINT8, divide(x[i], scale), zero);
     }
     ops_store(call->out[1], 0, scale);
     ops_store(call->out[2], 0, zero);
     return GE_OK;
 }
 
+#define QUANTIZED "Q:int8|uint8|int16|uint16|narrow"
 #define SCALE_LAYOUT "axis:int=1 block_size:int=0 output_dtype?:type"
 
 static const ge_op ops[] = {
     OP("QuantizeLinear", 10, "x:T y_scale:S y_zero_point?:Q", "y:Q",
-       "T:float32|float16|int32 S:float32|float16|int32 Q:int8|uint8|int16|uint16",
+       "T:float|bfloat16|int32 S:float|bfloat16|float8_e8m0fnu|int32 " QUANTIZED,
        SCALE_LAYOUT " saturate:int=1 precision:int=0",
        "round(x / scale) + zero_point, saturated; by tensor, axis or block.",
-       .flags = GE_OP_INFERS_UNRANKED, .infer = infer_quantize,
-       .kernel = {.run = run, .prepare = prepare}, .data = VARIANT(TO_INTEGERS)),
+       .flags = GE_OP_INFERS_UNRANKED, .infer = infer_quantize, .expand = expand_precision,
+       .kernel = {.run = run, .prepare = prepare}, .data = VARIANT(QUANTIZES)),
     OP("DequantizeLinear", 10, "x:Q x_scale:S x_zero_point?:Q", "y:T",
-       "Q:int8|uint8|int16|uint16|int32 S:float32|float16 T:float32|float16", SCALE_LAYOUT,
-       "(x - zero_point) * scale; by tensor, axis or block.",
+       QUANTIZED "|int32 S:float32|float16|bfloat16|float8_e8m0fnu T:float32|float16|bfloat16",
+       SCALE_LAYOUT, "(x - zero_point) * scale; by tensor, axis or block.",
        .flags = GE_OP_INFERS_UNRANKED | GE_OP_FOLDS_LATE, .infer = infer_dequantize,
-       .kernel = {.run = run, .prepare = prepare}, .data = VARIANT(TO_REALS)),
+       .kernel = {.run = run, .prepare = prepare}, .data = VARIANT(DEQUANTIZES)),
     OP("DynamicQuantizeLinear", 11, "x:float32", "y:uint8 y_scale:float32 y_zero_point:uint8", "",
        "", "Quantises to the range that the elements and 0 span.", .flags = GE_OP_INFERS_UNRANKED,
        .infer = infer_dynamic, .kernel.run = run_dynamic),

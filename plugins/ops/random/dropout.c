@@ -39,15 +39,15 @@ static ge_status run_dropout(ge_call *call) {
 }
 
 #define INFERENCE(SINCE, MASK, ATTRIBUTE_LIST)                                                     \
-    OP("Dropout", SINCE, "data:T", "output:T mask?:" MASK, "T:float", ATTRIBUTE_LIST,              \
+    OP("Dropout", SINCE, "data:T", "output:T mask?:" MASK, "T:float|bfloat16", ATTRIBUTE_LIST,     \
        "Passes its input on, as in inference, with a mask that keeps everything.",                 \
        .infer = infer_dropout, .kernel.run = run_inference)
 
 static const ge_op ops[] = {
     INFERENCE(1, "T", "ratio:float=0.5 is_test:int=0"),
     INFERENCE(10, "bool", "ratio:float=0.5"),
-    OP("Dropout", 12, "data:T ratio?:float training_mode?:bool", "output:T mask?:bool", "T:float",
-       "seed?:int",
+    OP("Dropout", 12, "data:T ratio?:float|narrow training_mode?:bool", "output:T mask?:bool",
+       "T:float|narrow", "seed?:int",
        "Passes its input on or, in training mode, zeroes random elements and scales the rest.",
        .flags = GE_OP_IMPURE, .infer = infer_dropout, .kernel.run = run_dropout),
 };

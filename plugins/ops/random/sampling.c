@@ -4,25 +4,13 @@
 #define BLOCK OPS_NORMAL_BLOCK
 
 static ge_status infer_like(ge_call *call) {
-    ge_type type = (ge_type)ge_node_int(call->node, "dtype");
-    call->out[0]->type = type ? type : call->in[0]->type;
     ge_copy_shape(call->out[0], call->in[0]);
-    return GE_OK;
+    return ops_read_output_type(call, "dtype", !ge_node_is(call->node, "Bernoulli"));
 }
 
 static ge_status infer_shaped(ge_call *call) {
-    ge_tensor *y = call->out[0];
-    int32_t rank;
-    const int64_t *shape = ge_node_ints(call->node, "shape", &rank);
-    y->type = (ge_type)ge_node_int(call->node, "dtype");
-    GE_TRY(ge_set_rank(call, y, rank));
-    for (int32_t i = 0; i < rank; i++) {
-        if (shape[i] < 0) {
-            return ge_call_fail(call, "shape has the negative dimension %" PRId64, shape[i]);
-        }
-        y->shape[i] = shape[i];
-    }
-    return GE_OK;
+    GE_TRY(ops_read_output_type(call, "dtype", true));
+    return ops_read_stated_shape(call);
 }
 
 /* A draw is offset + scale * a standard one. */
@@ -88,6 +76,9 @@ static ge_status infer_multinomial(ge_call *call) {
     const ge_tensor *x = call->in[0];
     ge_tensor *y = call->out[0];
     y->type = (ge_type)ge_node_int(call->node, "dtype");
+    if (y->type != GE_INT32 && y->type != GE_INT64) {
+        return ge_call_fail(call, "dtype must be int32 or int64");
+    }
     y->rank = 2;
     y->shape[0] = x->rank == 2 ? x->shape[0] : GE_UNKNOWN;
     GE_TRY(ops_check_rank(call, x, "input", 2));
@@ -163,10 +154,10 @@ static const ge_op ops[] = {
     OP("RandomUniformLike", 1, "input:all", FLOATS, "", UNIFORM "dtype?:type",
        "Random numbers from low up to high, in the input's shape.", RANDOM, .infer = infer_like,
        COSTS(run_uniform, 3)),
-    OP("Bernoulli", 15, "input:float", "output:any|bfloat16", "", "dtype?:type seed?:float",
+    OP("Bernoulli", 15, "input:float|bfloat16", "output:any|narrow", "", "dtype?:type seed?:float",
        "1 with the probability that each element gives, and else 0.", RANDOM, .infer = infer_like,
        COSTS(run_bernoulli, 8)),
-    OP("Multinomial", 7, "input:float", "output:int32|int64", "",
+    OP("Multinomial", 7, "input:float|bfloat16", "output:int32|int64", "",
        "dtype:type=int32 sample_size:int=1 seed?:float",
        "Draws classes for each row of unnormalised log-probabilities.", RANDOM,
        .infer = infer_multinomial,

@@ -1,7 +1,8 @@
-/* Computes float16 graphs in float32, so that they reach the tuned kernels and the fusions.
+/* Computes float16 and bfloat16 graphs in float32, so that they reach the tuned kernels and the
+ * fusions.
  *
  * A widened node's results go through ops.Narrow, which the next widened node looks through. So a
- * value is rounded to float16 only where it leaves the graph, or where the graph says Cast. */
+ * value is rounded to 16 bits only where it leaves the graph, or where the graph says Cast. */
 #include "primitives/op.h"
 #include "tensor/tensor.h"
 
@@ -23,15 +24,19 @@ static const char *const never_widened[] = {"BitCast",
                                             "RandomNormalLike",
                                             "RandomUniformLike"};
 
-/* Ops that only move elements. They stay in float16 unless an input comes from a widened node. */
+/* Ops that only move elements. They keep 16 bits unless an input comes from a widened node. */
 static const char *const data_movers[] = {
     "Concat",    "Expand",    "Flatten",  "Gather",  "GatherElements",
     "GatherND",  "Identity",  "Pad",      "Reshape", "ScatterElements",
     "ScatterND", "Slice",     "Split",    "Squeeze", "TensorScatter",
     "Tile",      "Transpose", "Unsqueeze"};
 
+static ge_type type_of(const ge_value *value) {
+    return value ? ge_value_tensor(value)->type : GE_TYPE_UNKNOWN;
+}
+
 static bool is_half(const ge_value *value) {
-    return value && ge_value_tensor(value)->type == GE_FLOAT16;
+    return type_of(value) == GE_FLOAT16 || type_of(value) == GE_BFLOAT16;
 }
 
 /* The float32 value that this one was narrowed from, if it was. */
@@ -42,14 +47,16 @@ static ge_value *wide_source(const ge_value *value) {
 static bool should_widen(const ge_node *node) {
     bool reads_half = false;
     bool follows_wide = false;
+    bool has_container = ge_type_is_container(type_of(ge_node_output(node, 0)));
     for (int32_t i = 0; i < ge_node_input_count(node); i++) {
+        has_container = has_container || ge_type_is_container(type_of(ge_node_input(node, i)));
         if (is_half(ge_node_input(node, i))) {
             reads_half = true;
             follows_wide = follows_wide || wide_source(ge_node_input(node, i));
         }
     }
     bool has_domain = reads_half && strchr(ge_node_op(node), '.');
-    return reads_half && !has_domain &&
+    return reads_half && !has_domain && !has_container &&
            !ge_node_is_any(node, never_widened, GE_COUNT_OF(never_widened)) &&
            (follows_wide || !ge_node_is_any(node, data_movers, GE_COUNT_OF(data_movers)));
 }
@@ -73,7 +80,8 @@ static ge_status widen_node(ge_graph *graph, const ge_node *node, const void *da
     for (int32_t i = 0; wide && i < ge_node_output_count(node); i++) {
         ge_value *result = ge_node_output(wide, i);
         if (is_half(ge_node_output(node, i)) && !is_half(result)) {
-            result = GE_EMIT(graph, NARROW, result);
+            result = ge_emit(graph, NARROW, GE_INPUTS(result),
+                             GE_ATTRIBUTES(GE_INT("to", type_of(ge_node_output(node, i)))));
         }
         ge_graph_replace(graph, ge_node_output(node, i), result);
     }
@@ -86,7 +94,7 @@ static ge_status skip_narrowing(ge_graph *graph, const ge_node *node, const void
     if (source && ge_node_int(node, "to") == GE_FLOAT32) {
         return ops_replace(graph, node, source);
     }
-    if (source && ge_node_int(node, "to") == GE_FLOAT16) {
+    if (source && ge_node_int(node, "to") == type_of(ge_node_input(node, 0))) {
         /* Simplification drops such a Cast too, and both ways must round at the same places. */
         return ops_replace(graph, node, ge_node_input(node, 0));
     }
@@ -94,8 +102,9 @@ static ge_status skip_narrowing(ge_graph *graph, const ge_node *node, const void
 }
 
 static const ge_op ops[] = {
-    OP(NARROW, 1, "wide:float32", "narrow:float16", "", "", "Rounds a result to float16.",
-       .flags = GE_OP_PRIVATE, .kernel = {.run = ops_run_cast, .prepare = ops_prepare_cast}),
+    OP(NARROW, 1, "wide:float32", "narrow:float16|bfloat16", "", "to:type",
+       "Rounds a result to 16 bits.", .flags = GE_OP_PRIVATE | GE_OP_INFERS_UNRANKED,
+       .infer = ops_infer_cast, .kernel = {.run = ops_run_cast, .prepare = ops_prepare_cast}),
 };
 
 static const ge_rewrite rewrites[] = {

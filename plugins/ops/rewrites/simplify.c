@@ -78,8 +78,11 @@ static ge_status drop_neutral(ge_graph *graph, const ge_node *node, const void *
     return commutes && is_all(a, neutral) ? replace_if_same(graph, node, b) : GE_OK;
 }
 
-/* Whether every value of `narrow` is also one of `wide`. */
+/* Whether every value of `narrow` is sure to come back from `wide` as it was. */
 static bool holds_all(ge_type wide, ge_type narrow) {
+    if (ge_type_is_narrow(wide) || ge_type_is_narrow(narrow) || wide == GE_STRING) {
+        return narrow == GE_BFLOAT16 && (wide == GE_FLOAT32 || wide == GE_FLOAT64);
+    }
     bool keeps_sign =
         ge_type_is_float(wide) || ge_type_is_signed(wide) || !ge_type_is_signed(narrow);
     bool keeps_fraction = ge_type_is_float(wide) || !ge_type_is_float(narrow);

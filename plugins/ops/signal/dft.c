@@ -304,7 +304,7 @@ static ge_status prepare_stft(ge_call *call, ge_setup *setup) {
 }
 
 #define DFT(SINCE, INPUTS, ATTRIBUTE_LIST)                                                         \
-    OP("DFT", SINCE, INPUTS, "output:T", "T:float", ATTRIBUTE_LIST,                                \
+    OP("DFT", SINCE, INPUTS, "output:T", "T:float|bfloat16", ATTRIBUTE_LIST,                       \
        "The discrete Fourier transform along an axis, or its inverse.", .infer = infer_dft,        \
        .kernel = {.run = run, .prepare = prepare_dft})
 
@@ -312,7 +312,7 @@ static const ge_op ops[] = {
     DFT(17, "input:T dft_length?!:int32|int64", "axis:int=1 inverse:int=0 onesided:int=0"),
     DFT(20, "input:T dft_length?!:int32|int64 axis?!:int64", "inverse:int=0 onesided:int=0"),
     OP("STFT", 17, "signal:T frame_step!:I window?:T frame_length?!:I", "output:T",
-       "T:float I:int32|int64", "onesided:int=1",
+       "T:float|bfloat16 I:int32|int64", "onesided:int=1",
        "The discrete Fourier transform of each windowed frame of a signal.", .infer = infer_stft,
        .kernel = {.run = run, .prepare = prepare_stft}),
 };

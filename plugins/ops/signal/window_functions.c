@@ -7,7 +7,7 @@ typedef struct cosine_sum {
 } cosine_sum;
 
 static ge_status set_type(ge_call *call) {
-    call->out[0]->type = (ge_type)ge_node_int(call->node, "output_datatype");
+    GE_TRY(ops_read_output_type(call, "output_datatype", false));
     return call->out[0]->type == GE_BOOL ? ge_call_fail(call, "output_datatype cannot be bool")
                                          : GE_OK;
 }
@@ -82,7 +82,7 @@ static ge_status run_mel(ge_call *call) {
 }
 
 #define WINDOW(NAME, SINCE, MORE_ATTRIBUTES, SUMMARY, ...)                                         \
-    OP(NAME, SINCE, "size!:int32|int64", "output:number", "",                                      \
+    OP(NAME, SINCE, "size!:int32|int64", "output:number|bfloat16", "",                             \
        "output_datatype:type=float32 periodic:int=1" MORE_ATTRIBUTES, SUMMARY,                     \
        .flags = GE_OP_INFERS_UNRANKED, .infer = infer_window, .kernel.run = run_window,            \
        .data = &(const cosine_sum){{__VA_ARGS__}})
@@ -94,7 +94,7 @@ static const ge_op ops[] = {
     WINDOW("HammingWindow", 29, " alpha:float=0.54 beta:float=0.46", "The Hamming window.", 0),
     OP("MelWeightMatrix", 17,
        "num_mel_bins!:I dft_length!:I sample_rate!:I lower_edge_hertz:T upper_edge_hertz:T",
-       "output:number", "I:int32|int64 T:float", "output_datatype:type=float32",
+       "output:number|bfloat16", "I:int32|int64 T:float|bfloat16", "output_datatype:type=float32",
        "Triangular filters that turn a spectrum into bands on the mel scale.",
        .flags = GE_OP_INFERS_UNRANKED, .infer = infer_mel, .kernel.run = run_mel),
 };

@@ -2,13 +2,129 @@
 #include "primitives/strided_copy.h"
 #include "tensor.h"
 
-#define CAST_NS 0.5
+#include <locale.h>
+#include <stdlib.h>
 
-static ge_status infer_cast(ge_call *call) {
-    call->out[0]->type = (ge_type)ge_node_int(call->node, "to");
+#define MAX_NUMBER_LENGTH 1100 /* enough for every digit of every double */
+#define CAST_NS 0.5
+#define SLOW_CAST_NS 40 /* for text, and for the floats of 8 bits or fewer */
+
+enum { UP, DOWN, NEAREST }; /* in the order of the schema's choices */
+
+ge_status ops_infer_cast(ge_call *call) {
+    ge_type to = (ge_type)ge_node_int(call->node, "to");
+    call->out[0]->type = to;
     ge_copy_shape(call->out[0], call->in[0]);
+    return ge_type_is_container(to) ? ge_call_fail(call, "to cannot be %s", ge_type_name(to))
+                                    : GE_OK;
+}
+
+static bool is_minifloat(ge_type type) {
+    return ge_type_is_float(type) && ge_type_size(type) == 1;
+}
+
+/* Below the least power that float8_e8m0fnu has, there is only NaN. */
+static double round_to_power(double value, int64_t mode, double least) {
+    if (!(value >= least) || isinf(value)) {
+        return NAN;
+    }
+    int exponent;
+    double fraction = frexp(value, &exponent);
+    bool rounds_up = mode == UP ? fraction > 0.5 : mode == NEAREST && fraction >= 0.75;
+    return ldexp(rounds_up ? 1 : 0.5, exponent);
+}
+
+/* Applies `saturate` and `round_mode`. */
+static void store_minifloat(const ge_call *call, ops_interval range, int64_t index, double value) {
+    if (ge_node_int(call->node, "saturate")) {
+        value = ops_saturate(range, value);
+    }
+    if (call->out[0]->type == GE_FLOAT8_E8M0FNU) {
+        value = round_to_power(value, ge_node_int(call->node, "round_mode"), range.lowest);
+    }
+    ops_store(call->out[0], index, value);
+}
+
+static ge_status run_to_minifloat(ge_call *call) {
+    ops_interval range = ops_type_range(call->out[0]->type);
+    GE_FOR_ROWS(call, i, ge_tensor_count(call->in[0]), SLOW_CAST_NS) {
+        store_minifloat(call, range, i, ops_load(call->in[0], i));
+    }
     return GE_OK;
 }
+
+/* ---- Text, in the C locale ---- */
+
+/* As ONNX Runtime writes it. */
+static ge_status format_number(const ge_call *call, int64_t index) {
+    const ge_tensor *x = call->in[0];
+    char text[32];
+    int length;
+    if (ge_type_is_float(x->type)) {
+        double value = ops_load(x, index);
+        length = isfinite(value) ? snprintf(text, sizeof text, "%.8g", value)
+                                 : snprintf(text, sizeof text, "%s",
+                                            isnan(value) ? "NaN"
+                                            : value < 0  ? "-INF"
+                                                         : "INF");
+    } else {
+        length = snprintf(text, sizeof text, x->type == GE_UINT64 ? "%" PRIu64 : "%" PRId64,
+                          ops_load_int(x, index));
+    }
+    char *kept = ge_call_allocate_text(call, (size_t)length);
+    if (!kept) {
+        return GE_NO_MEMORY;
+    }
+    ((ge_string *)call->out[0]->data)[index] = (ge_string){memcpy(kept, text, length), length};
+    return GE_OK;
+}
+
+static ge_status parse_number(const ge_call *call, int64_t index) {
+    const ge_tensor *y = call->out[0];
+    ge_string string = ((const ge_string *)call->in[0]->data)[index];
+    char text[MAX_NUMBER_LENGTH + 1], *end;
+    snprintf(text, sizeof text, "%.*s", (int)ge_min((int64_t)string.length, MAX_NUMBER_LENGTH),
+             string.length ? string.text : "");
+    double value = strtod(text, &end);
+    if (end == text || (size_t)(end - text) + strspn(end, " \t\r\n") != string.length) {
+        return ge_call_fail(call, "element %" PRId64 " is not a number: '%.40s'", index, text);
+    }
+    if (is_minifloat(y->type)) {
+        store_minifloat(call, ops_type_range(y->type), index, value);
+        return GE_OK;
+    }
+    /* A double would round a large integer. */
+    char *integer_end;
+    int64_t integer = y->type == GE_UINT64 ? (int64_t)strtoull(text, &integer_end, 10)
+                                           : strtoll(text, &integer_end, 10);
+    if (integer_end == end && !ge_type_is_float(y->type)) {
+        ops_store_int(y, index, integer);
+    } else {
+        ops_store(y, index, value);
+    }
+    return GE_OK;
+}
+
+static ge_status convert_text(const ge_call *call) {
+    GE_FOR_ROWS(call, i, ge_tensor_count(call->in[0]), 4 * SLOW_CAST_NS) {
+        GE_TRY(call->in[0]->type == GE_STRING ? parse_number(call, i) : format_number(call, i));
+    }
+    return GE_OK;
+}
+
+static ge_status run_with_text(ge_call *call) {
+    locale_t plain = newlocale(LC_ALL_MASK, "C", NULL);
+    if (!plain) {
+        return GE_NO_MEMORY;
+    }
+    locale_t users = uselocale(plain);
+    ge_status status = convert_text(call);
+    uselocale(users);
+    freelocale(plain);
+    return status;
+}
+
+/* ---- Other numbers ---- */
 
 static void cast_range(const ge_call *call, const void *context, int64_t first, int64_t end,
                        void *scratch) {
@@ -24,11 +140,16 @@ ge_status ops_run_cast(ge_call *call) {
 }
 
 ge_status ops_prepare_cast(ge_call *call, ge_setup *setup) {
-    if (call->in[0]->type == call->out[0]->type) {
+    ge_type from = call->in[0]->type, to = call->out[0]->type;
+    if (from == to) {
         setup->run = ops_run_view;
         return ops_prepare_view(call, setup);
     }
-    setup->cost_ns = 10 + (double)ge_tensor_count(call->in[0]) * CAST_NS;
+    setup->run = from == GE_STRING || to == GE_STRING ? run_with_text
+                 : is_minifloat(to)                   ? run_to_minifloat
+                                                      : NULL;
+    double element_ns = setup->run || is_minifloat(from) ? SLOW_CAST_NS : CAST_NS;
+    setup->cost_ns = 10 + (double)ge_tensor_count(call->in[0]) * element_ns;
     return GE_OK;
 }
 
@@ -40,25 +161,35 @@ static ge_status infer_cast_like(ge_call *call) {
 static ge_status expand_cast_like(ge_graph *graph, const ge_node *node, const void *data) {
     (void)data;
     ge_type to = ge_value_tensor(ge_node_input(node, 1))->type;
-    return ops_replace(graph, node, ge_emit_cast(graph, ge_node_input(node, 0), to));
+    return ops_replace(graph, node,
+                       ge_emit_with(graph, "Cast", node, GE_INPUTS(ge_node_input(node, 0)),
+                                    GE_ATTRIBUTES(GE_INT("to", to))));
 }
 
 static ge_status infer_bit_cast(ge_call *call) {
-    GE_TRY(infer_cast(call));
+    GE_TRY(ops_infer_cast(call));
     ge_type from = call->in[0]->type;
     ge_type to = call->out[0]->type;
-    if (ge_type_size(from) != ge_type_size(to)) {
+    if (ge_type_describe(from)->bits != ge_type_describe(to)->bits) {
         return ge_call_fail(call, "%s and %s differ in width", ge_type_name(from),
                             ge_type_name(to));
     }
     return GE_OK;
 }
 
-/* Other kernels rely on a bool being 0 or 1. */
+/* Other kernels rely on a bool being 0 or 1, and on the spare bits of a byte. */
+static ge_status run_bits_of_bytes(ge_call *call) {
+    const ge_tensor *y = call->out[0];
+    ops_convert_all(call, y->type == GE_FLOAT4_E2M1FN ? GE_UINT4 : y->type, y->data, 1, GE_UINT8,
+                    call->in[0]->data, 1, ge_tensor_count(y));
+    return GE_OK;
+}
+
 static ge_status prepare_bit_cast(ge_call *call, ge_setup *setup) {
-    if (call->out[0]->type == GE_BOOL && call->in[0]->type != GE_BOOL) {
-        setup->run = ops_run_cast;
-        return ops_prepare_cast(call, setup);
+    if (call->out[0]->type == GE_BOOL || ge_type_describe(call->out[0]->type)->bits <= 4) {
+        setup->run = run_bits_of_bytes;
+        setup->cost_ns = 10 + (double)ge_tensor_count(call->in[0]) * CAST_NS;
+        return GE_OK;
     }
     return ops_prepare_view(call, setup);
 }
@@ -67,15 +198,15 @@ static ge_status prepare_bit_cast(ge_call *call, ge_setup *setup) {
 #define ROUNDING "saturate:int=1 round_mode:up|down|nearest=up"
 
 static const ge_op ops[] = {
-    OP("Cast", 1, "input:any", "output:any", "", "to:type " ROUNDING,
+    OP("Cast", 1, "input:all", "output:all", "", "to:type " ROUNDING,
        "Converts to a type. Floats are truncated to integers, NaN gives 0, and integers wrap "
-       "round.",
-       .flags = GE_OP_INFERS_UNRANKED, .infer = infer_cast,
+       "round. Text is read and written as decimal numbers.",
+       .flags = GE_OP_INFERS_UNRANKED, .infer = ops_infer_cast,
        .kernel = {.run = ops_run_cast, .prepare = ops_prepare_cast}),
-    OP("CastLike", 15, "input:any target_type:T", "output:T", "T:any", ROUNDING,
+    OP("CastLike", 15, "input:all target_type:T", "output:T", "T:all", ROUNDING,
        "Converts to the type of another tensor.", .infer = infer_cast_like,
        .expand = expand_cast_like),
-    OP("BitCast", 26, "input:any", "output:any", "", "to:type",
+    OP("BitCast", 26, "input:any|narrow", "output:any|narrow", "", "to:type",
        "Reads each element's bits as another type of the same width.",
        .flags = GE_OP_INFERS_UNRANKED, .infer = infer_bit_cast,
        .kernel = {.run = ops_run_view, .prepare = prepare_bit_cast}),

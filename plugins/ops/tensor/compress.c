@@ -25,7 +25,11 @@ static ge_status run_non_zero(ge_call *call) {
     const ge_tensor *x = call->in[0];
     int64_t count = ge_tensor_count(x);
     uint8_t *flags = x->type == GE_BOOL ? x->data : call->scratch;
-    if (x->type != GE_BOOL) {
+    if (x->type == GE_STRING) {
+        GE_FOR_ELEMENTS(call, i, count) {
+            flags[i] = ((const ge_string *)x->data)[i].length > 0;
+        }
+    } else if (x->type != GE_BOOL) {
         ops_convert_all(call, GE_BOOL, flags, 1, x->type, x->data, 1, count);
     }
     int64_t found = count_true(call, flags, count);
@@ -102,15 +106,15 @@ static ge_status run_trilu(ge_call *call) {
 }
 
 static const ge_op ops[] = {
-    OP("NonZero", 9, "X:any", "Y:int64", "", "",
-       "The coordinates of the elements that are not zero, with a row for each axis.",
+    OP("NonZero", 9, "X:all", "Y:int64", "", "",
+       "The coordinates of the elements that are not zero or empty, with a row for each axis.",
        .flags = GE_OP_INFERS_UNRANKED, .infer = infer_non_zero,
        .kernel = {.run = run_non_zero, .prepare = prepare_non_zero}),
-    OP("Compress", 9, "input:T condition:bool", "output:T", "T:any", "axis?:int",
+    OP("Compress", 9, "input:T condition:bool", "output:T", "T:all", "axis?:int",
        "The slices along an axis, or else the elements, for which the condition holds. It is read "
        "as a list, as far as the input reaches.",
        .infer = infer_compress, COSTS(run_compress, 1)),
-    OP("Trilu", 14, "input:T k?:int64", "output:T", "T:any", "upper:int=1",
+    OP("Trilu", 14, "input:T k?:int64", "output:T", "T:all", "upper:int=1",
        "Keeps each matrix from diagonal k upwards, or downwards, and zeroes the rest.",
        .infer = infer_trilu, COSTS(run_trilu, 1)),
 };

@@ -2,12 +2,27 @@
 #include "primitives/strided_copy.h"
 #include "primitives/symbolic.h"
 
+static ge_value *emit_strings(ge_graph *graph, const ge_node *node, const ge_attribute *value) {
+    bool is_list = value->kind == GE_ATTRIBUTE_STRINGS;
+    int32_t count = is_list ? value->count : 1;
+    ge_string *strings = ge_graph_allocate(graph, (size_t)count + 1, sizeof *strings);
+    for (int32_t i = 0; strings && i < count; i++) {
+        const char *text = is_list ? ((const char *const *)value->pointer)[i] : value->pointer;
+        strings[i] = (ge_string){text, strlen(text)};
+    }
+    return ge_graph_add_constant(graph, ge_value_name(ge_node_output(node, 0)),
+                                 &(ge_tensor){strings, GE_STRING, is_list, {count}}, false);
+}
+
 static ge_status expand_constant(ge_graph *graph, const ge_node *node, const void *data) {
     (void)data;
     int32_t count;
     const ge_attribute *value = ge_node_attributes(node, &count);
     if (count != 1) {
         return ge_graph_fail(graph, GE_INVALID, "a Constant needs exactly one attribute");
+    }
+    if (value->kind == GE_ATTRIBUTE_STRING || value->kind == GE_ATTRIBUTE_STRINGS) {
+        return ops_replace(graph, node, emit_strings(graph, node, value));
     }
     float real = (float)value->real;
     bool is_integer = value->kind == GE_ATTRIBUTE_INT || value->kind == GE_ATTRIBUTE_INTS;
@@ -24,12 +39,13 @@ static ge_status expand_constant(ge_graph *graph, const ge_node *node, const voi
 }
 
 static ge_status infer_constant(ge_call *call) {
-    const ge_attribute *value = ge_node_attribute(call->node, "value");
-    bool is_integer =
-        ge_node_attribute(call->node, "value_int") || ge_node_attribute(call->node, "value_ints");
-    call->out[0]->type = value        ? ((const ge_tensor *)value->pointer)->type
-                         : is_integer ? GE_INT64
-                                      : GE_FLOAT32;
+    int32_t count;
+    const ge_attribute *value = ge_node_attributes(call->node, &count);
+    ge_attribute_kind kind = count > 0 ? value->kind : GE_ATTRIBUTE_FLOAT;
+    call->out[0]->type = kind == GE_ATTRIBUTE_TENSOR ? ((const ge_tensor *)value->pointer)->type
+                         : kind == GE_ATTRIBUTE_INT || kind == GE_ATTRIBUTE_INTS     ? GE_INT64
+                         : kind == GE_ATTRIBUTE_FLOAT || kind == GE_ATTRIBUTE_FLOATS ? GE_FLOAT32
+                                                                                     : GE_STRING;
     return GE_OK;
 }
 
@@ -120,8 +136,7 @@ static ge_status run_range(ge_call *call) {
 
 static ge_status infer_eye(ge_call *call) {
     const ge_tensor *x = call->in[0];
-    ge_type type = (ge_type)ge_node_int(call->node, "dtype");
-    call->out[0]->type = type ? type : x->type;
+    GE_TRY(ops_read_output_type(call, "dtype", false));
     ge_copy_shape(call->out[0], x);
     return x->rank < 0 || x->rank == 2
                ? GE_OK
@@ -182,21 +197,22 @@ static ge_status run_one_hot(ge_call *call) {
 }
 
 static const ge_op ops[] = {
-    OP("Constant", 1, "", "output:any", "",
-       "value?:tensor value_float?:float value_floats?:floats value_int?:int value_ints?:ints",
+    OP("Constant", 1, "", "output:all", "",
+       "value?:tensor value_float?:float value_floats?:floats value_int?:int value_ints?:ints "
+       "value_string?:string value_strings?:strings",
        "The value of its one attribute.", .flags = GE_OP_INFERS_UNRANKED, .infer = infer_constant,
        .expand = expand_constant),
-    OP("ConstantOfShape", 9, "shape!:int64", "output:any", "", "value?:tensor",
+    OP("ConstantOfShape", 9, "shape!:int64", "output:all", "", "value?:tensor",
        "A tensor filled with `value`, or else with float32 zeros.", .flags = GE_OP_INFERS_UNRANKED,
        .infer = infer_constant_of_shape, .kernel = {.run = run_fill, .prepare = prepare_fill}),
-    OP("Range", 11, "start!:T limit!:T delta!:T", "output:T", "T:float|signed", "stash_type:int=1",
-       "The numbers from start up to limit, in steps of delta.", .flags = GE_OP_INFERS_UNRANKED,
-       .infer = infer_range, COSTS(run_range, 2)),
-    OP("EyeLike", 9, "input:any", "output:any", "", "dtype?:type k:int=0",
+    OP("Range", 11, "start!:T limit!:T delta!:T", "output:T", "T:float|signed|bfloat16",
+       "stash_type:int=1", "The numbers from start up to limit, in steps of delta.",
+       .flags = GE_OP_INFERS_UNRANKED, .infer = infer_range, COSTS(run_range, 2)),
+    OP("EyeLike", 9, "input:all", "output:any|narrow", "", "dtype?:type k:int=0",
        "A matrix of the input's shape, with ones on diagonal k and zeros elsewhere.",
        .flags = GE_OP_INFERS_UNRANKED | GE_OP_READS_SHAPES_ONLY, .infer = infer_eye,
        COSTS(run_eye, 1)),
-    OP("OneHot", 9, "indices:number depth!:number values:T", "output:T", "T:any", "axis:int=-1",
+    OP("OneHot", 9, "indices:number depth!:number values:T", "output:T", "T:all", "axis:int=-1",
        "A new axis that is on at each index and off elsewhere; all off for one out of range.",
        .infer = infer_one_hot, .kernel = {.run = run_one_hot, .prepare = prepare_fill}),
 };

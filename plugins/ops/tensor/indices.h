@@ -5,7 +5,7 @@
 #include "primitives/iterator.h"
 #include "primitives/op.h"
 
-#define INDEXED_TYPES "T:any I:int32|int64"
+#define INDEXED_TYPES "T:all I:int32|int64"
 
 /* Element `i` of `indices` as a position along an axis. It is out of range if the index is. */
 static inline int64_t ops_load_index(const ge_tensor *indices, int64_t i, int64_t length) {

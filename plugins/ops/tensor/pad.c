@@ -148,13 +148,13 @@ static ge_status expand_old_pad(ge_graph *graph, const ge_node *node, const void
 #define PAD "Adds a border before and after each axis. A negative pad crops."
 
 static const ge_op ops[] = {
-    OP("Pad", 2, "data:T", "output:T", "T:any",
+    OP("Pad", 2, "data:T", "output:T", "T:any|narrow",
        "pads:ints mode:constant|reflect|edge|wrap=constant value:float=0", PAD,
        .expand = expand_old_pad),
-    OP("Pad", 11, "data:T pads!:int64 constant_value?:T axes?!:int32|int64", "output:T", "T:any",
+    OP("Pad", 11, "data:T pads!:int64 constant_value?:T axes?!:int32|int64", "output:T", "T:all",
        "mode:constant|reflect|edge|wrap=constant", PAD, COPIES(infer_pad, prepare_pad),
        .data = VARIANT(BY_PADS)),
-    OP("CenterCropPad", 18, "input:T shape!:int32|int64", "output:T", "T:any", "axes?:ints",
+    OP("CenterCropPad", 18, "input:T shape!:int32|int64", "output:T", "T:all", "axes?:ints",
        "Crops, or pads with zeros, to a shape around the centre.", COPIES(infer_pad, prepare_pad),
        .data = VARIANT(BY_SHAPE)),
 };

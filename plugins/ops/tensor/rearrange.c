@@ -171,22 +171,22 @@ static ge_status run_reverse_sequence(ge_call *call) {
 }
 
 #define BLOCKS(NAME, SUMMARY, DIRECTION)                                                           \
-    OP(NAME, 1, "input:T", "output:T", "T:any", "blocksize:int mode:DCR|CRD=DCR", SUMMARY,         \
+    OP(NAME, 1, "input:T", "output:T", "T:all", "blocksize:int mode:DCR|CRD=DCR", SUMMARY,         \
        COPIES(infer_blocks, prepare_blocks), .data = VARIANT(DIRECTION))
 
 static const ge_op ops[] = {
-    OP("Transpose", 1, "data:T", "transposed:T", "T:any", "perm?:ints",
+    OP("Transpose", 1, "data:T", "transposed:T", "T:all", "perm?:ints",
        "Puts the axes in the order of `perm`, or else reverses them.",
        .flags = GE_OP_INFERS_UNRANKED | GE_OP_SELECTS, COPIES(infer_transpose, prepare_transpose)),
     BLOCKS("DepthToSpace", "Moves channels into square blocks of pixels.", TO_SPACE),
     BLOCKS("SpaceToDepth", "Moves square blocks of pixels into channels.", TO_DEPTH),
-    OP("Expand", 8, "input:T shape!:int64", "output:T", "T:any", "",
+    OP("Expand", 8, "input:T shape!:int64", "output:T", "T:all", "",
        "Broadcasts the input together with a shape.", .flags = GE_OP_SELECTS,
        COPIES(infer_expand, prepare_expand)),
-    OP("Tile", 6, "input:T repeats!:int64", "output:T", "T:any", "",
+    OP("Tile", 6, "input:T repeats!:int64", "output:T", "T:all", "",
        "Repeats the input along each axis.", .flags = GE_OP_SELECTS,
        COPIES(infer_tile, prepare_tile)),
-    OP("ReverseSequence", 10, "input:T sequence_lens:int64", "Y:T", "T:any",
+    OP("ReverseSequence", 10, "input:T sequence_lens:int64", "Y:T", "T:all",
        "batch_axis:int=1 time_axis:int=0", "Reverses the first steps of each sequence of a batch.",
        .infer = infer_reverse_sequence, COSTS(run_reverse_sequence, 1)),
 };

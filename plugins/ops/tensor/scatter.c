@@ -93,7 +93,14 @@ static ge_status prepare_scatter(ge_call *call, ge_setup *setup) {
     return GE_OK;
 }
 
+static ge_status check_reduction(const ge_call *call) {
+    return call->in[0]->type == GE_STRING && ge_node_int(call->node, "reduction") != REPLACE
+               ? ge_call_fail(call, "strings can only be replaced, so reduction must be none")
+               : GE_OK;
+}
+
 static ge_status infer_elements(ge_call *call) {
+    GE_TRY(check_reduction(call));
     ge_tensor indices = *call->in[1];
     ge_copy_shape(call->out[0], call->in[0]);
     GE_TRY(ops_check_elements_shape(call));
@@ -135,6 +142,7 @@ static ge_status run_elements(ge_call *call) {
 
 static ge_status infer_nd(ge_call *call) {
     ge_tensor slices;
+    GE_TRY(check_reduction(call));
     ge_copy_shape(call->out[0], call->in[0]);
     GE_TRY(ops_nd_slices_shape(call, 0, &slices));
     return slices.rank < 0 ? GE_OK : ops_unify_shape(call, &slices, call->in[2], -1);
@@ -205,7 +213,7 @@ static const ge_op ops[] = {
     SCATTER("ScatterND", 11, REDUCTION,
             "Updates in turn the slices that tuples of indices address.", nd),
     OP("TensorScatter", 24, "past_cache:T update:T write_indices?:int64", "present_cache:T",
-       "T:any", "axis:int=-2 mode:linear|circular=linear",
+       "T:all", "axis:int=-2 mode:linear|circular=linear",
        "Writes rows into a cache, from an index of its own for each item of the batch.",
        .infer = infer_tensor_scatter,
        .kernel = {.run = run_tensor_scatter, .prepare = prepare_scatter}),

@@ -34,10 +34,10 @@ static ge_status prepare_size(ge_call *call, ge_setup *setup) {
 #define OF_SHAPES (GE_OP_INFERS_UNRANKED | GE_OP_READS_SHAPES_ONLY)
 
 static const ge_op ops[] = {
-    OP("Shape", 1, "data:any", "shape:int64", "", "start:int=0 end?:int",
+    OP("Shape", 1, "data:all", "shape:int64", "", "start:int=0 end?:int",
        "The input's dimensions, from `start` up to `end`.", .flags = OF_SHAPES,
        .infer = infer_shape, .kernel = {.run = run_shape, .prepare = prepare_shape}),
-    OP("Size", 1, "data:any", "size:int64", "", "", "The number of elements.", .flags = OF_SHAPES,
+    OP("Size", 1, "data:all", "size:int64", "", "", "The number of elements.", .flags = OF_SHAPES,
        .infer = infer_size, .kernel = {.run = run_shape, .prepare = prepare_size}),
 };
 

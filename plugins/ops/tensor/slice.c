@@ -196,11 +196,11 @@ static ge_status prepare_concat(ge_call *call, ge_setup *setup) {
 }
 
 #define SLICE(SINCE, INPUTS, ATTRIBUTE_LIST)                                                       \
-    OP("Slice", SINCE, INPUTS, "output:T", "T:any I:int32|int64", ATTRIBUTE_LIST,                  \
+    OP("Slice", SINCE, INPUTS, "output:T", "T:all I:int32|int64", ATTRIBUTE_LIST,                  \
        "A range along each of some axes. Bounds beyond an axis are clamped to it.",                \
        .flags = GE_OP_SELECTS, COPIES(infer_slice, prepare_slice))
 #define SPLIT(SINCE, INPUTS, ATTRIBUTE_LIST)                                                       \
-    OP("Split", SINCE, INPUTS, "outputs*:T", "T:any", "axis:int=0 " ATTRIBUTE_LIST,                \
+    OP("Split", SINCE, INPUTS, "outputs*:T", "T:all", "axis:int=0 " ATTRIBUTE_LIST,                \
        "Cuts an axis into parts of the stated sizes, or else into equal ones.",                    \
        .flags = GE_OP_SELECTS, COPIES(infer_split, prepare_split))
 
@@ -209,7 +209,7 @@ static const ge_op ops[] = {
     SLICE(10, "data:T starts!:I ends!:I axes?!:I steps?!:I", ""),
     SPLIT(1, "input:T", "split?:ints"),
     SPLIT(13, "input:T split?!:int64", "num_outputs?:int"),
-    OP("Concat", 1, "inputs*:T", "result:T", "T:any", "axis:int", "Joins tensors along an axis.",
+    OP("Concat", 1, "inputs*:T", "result:T", "T:all", "axis:int", "Joins tensors along an axis.",
        COPIES(infer_concat, prepare_concat)),
 };
 

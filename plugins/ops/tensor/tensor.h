@@ -4,7 +4,8 @@
 
 #include <gengine/plugin.h>
 
-/* The kernel of Cast, from the input's type to the output's. */
+/* The shape rule and the kernel of Cast, to the type in the attribute `to`. */
+ge_status ops_infer_cast(ge_call *call);
 ge_status ops_prepare_cast(ge_call *call, ge_setup *setup);
 ge_status ops_run_cast(ge_call *call);
 /* Finds the constant with which Reshape provably turns one shape into another, if there is one. */

@@ -83,7 +83,8 @@ static ge_status run(ge_call *call) {
     int64_t *order = call->scratch;
     int64_t *firsts = order + count;
     uint64_t *keys = (uint64_t *)(order + 3 * count);
-    ops_sort_items items = {call, keys, along.outer * along.inner};
+    ops_sort_items items = {call, keys, along.outer * along.inner,
+                            view.type == GE_STRING ? view.data : NULL};
     GE_FOR_ROWS(call, row, along.inner > 0 ? along.outer * count : 0, along.inner) {
         ops_read_all_keys(call, &view, row * along.inner, 1, along.inner, 0,
                           keys + row % count * items.width + row / count * along.inner);
@@ -104,7 +105,7 @@ static ge_status run(ge_call *call) {
 }
 
 static const ge_op ops[] = {
-    OP("Unique", 11, "X:T", "Y:T indices?:int64 inverse_indices?:int64 counts?:int64", "T:any",
+    OP("Unique", 11, "X:T", "Y:T indices?:int64 inverse_indices?:int64 counts?:int64", "T:all",
        "axis?:int sorted:int=1", "The distinct elements, or the distinct slices along an axis.",
        .infer = infer, .kernel = {.run = run, .prepare = prepare}),
 };

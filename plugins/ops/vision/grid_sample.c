@@ -142,7 +142,7 @@ static ge_status run_affine(ge_call *call) {
 }
 
 #define GRID_SAMPLE(SINCE, MODES)                                                                  \
-    OP("GridSample", SINCE, "X:T grid:float", "Y:T", "T:any",                                      \
+    OP("GridSample", SINCE, "X:T grid:float|bfloat16", "Y:T", "T:any|bfloat16",                    \
        "align_corners:int=0 padding_mode:zeros|border|reflection=zeros " MODES,                    \
        "Interpolates the input at each place of a grid.", .infer = infer_sample,                   \
        .kernel = {.run = run_sample, .prepare = prepare_sample})
@@ -150,7 +150,7 @@ static ge_status run_affine(ge_call *call) {
 static const ge_op ops[] = {
     GRID_SAMPLE(16, "mode:nearest|bilinear|bicubic=bilinear"),
     GRID_SAMPLE(20, "mode:nearest|linear|cubic=linear"),
-    OP("AffineGrid", 20, "theta:T size!:int64", "grid:T", "T:float", "align_corners:int=0",
+    OP("AffineGrid", 20, "theta:T size!:int64", "grid:T", "T:float|bfloat16", "align_corners:int=0",
        "The places to which an affine map takes the elements of an image.", .infer = infer_affine,
        .kernel.run = run_affine),
 };

@@ -206,12 +206,13 @@ static ge_status run(ge_call *call) {
     .infer = infer, .kernel = {.run = run, .prepare = prepare}, .data = VARIANT(KIND)
 
 static const ge_op ops[] = {
-    OP("Upsample", 7, "X:T scales?!:float32", "Y:T", "T:any",
+    OP("Upsample", 7, "X:T scales?!:float32", "Y:T", "T:any|bfloat16",
        "mode:nearest|linear=nearest scales?:floats", "The forerunner of Resize.",
        RESIZE(AS_UPSAMPLE)),
-    OP("Resize", 10, "X:T scales!:float32", "Y:T", "T:any", "mode:nearest|linear=nearest",
+    OP("Resize", 10, "X:T scales!:float32", "Y:T", "T:any|bfloat16", "mode:nearest|linear=nearest",
        "Scales each axis, by nearest neighbours or linear interpolation.", RESIZE(AS_UPSAMPLE)),
-    OP("Resize", 11, "X:T roi?:float scales?!:float32 sizes?!:int64", "Y:T", "T:any",
+    OP("Resize", 11, "X:T roi?:float|bfloat16 scales?!:float32 sizes?!:int64", "Y:T",
+       "T:any|bfloat16",
        "mode:nearest|linear|cubic=nearest antialias:int=0 axes?:ints "
        "coordinate_transformation_mode:half_pixel|half_pixel_symmetric|"
        "pytorch_half_pixel|align_corners|asymmetric|tf_crop_and_resize|"

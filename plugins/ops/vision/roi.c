@@ -184,7 +184,7 @@ static ge_status run_pool(ge_call *call) {
 }
 
 #define ROI_ALIGN(SINCE, TRANSFORMATION)                                                           \
-    OP("RoiAlign", SINCE, "X:T rois:T batch_indices:int64", "Y:T", "T:float",                      \
+    OP("RoiAlign", SINCE, "X:T rois:T batch_indices:int64", "Y:T", "T:float|bfloat16",             \
        "mode:avg|max=avg output_height:int=1 output_width:int=1 sampling_ratio:int=0 "             \
        "spatial_scale:float=1 "                                                                    \
        "coordinate_transformation_mode:output_half_pixel|half_pixel=" TRANSFORMATION,              \
@@ -194,9 +194,9 @@ static ge_status run_pool(ge_call *call) {
 static const ge_op ops[] = {
     ROI_ALIGN(10, "output_half_pixel"),
     ROI_ALIGN(16, "half_pixel"),
-    OP("MaxRoiPool", 1, "X:T rois:T", "Y:T", "T:float", "pooled_shape:ints spatial_scale:float=1",
-       "The largest element in each bin of each region.", .infer = infer_pool,
-       .kernel.run = run_pool),
+    OP("MaxRoiPool", 1, "X:T rois:T", "Y:T", "T:float|bfloat16",
+       "pooled_shape:ints spatial_scale:float=1", "The largest element in each bin of each region.",
+       .infer = infer_pool, .kernel.run = run_pool),
 };
 
 const ops_family ops_roi_family = {OPS(ops)};
