@@ -15,7 +15,8 @@ lib_libapi_la_SOURCES = \
 	api/report/plugins.c api/report/printer.c api/report/report.h api/report/summary.c
 
 ## What runs only while a model is loaded, reported or interpreted is optimised for size, to keep
-## the library small. Its time goes to libyaml, to memory and to the plugins.
+## the library small. Its time goes to libyaml, to memory and to the plugins. Debuggers and
+## profilers unwind it by its debugging information.
 cold_objects = api/report/%.lo api/%-builder.lo api/%-engine.lo api/%-model.lo api/%-op_counts.lo \
 	api/%-tensor_file.lo core/base/%-error.lo core/compiler/%.lo core/formats/file/%.lo \
 	core/formats/graph/%.lo core/formats/tensor/%-literal.lo core/formats/tensor/%-npy.lo \
@@ -23,4 +24,4 @@ cold_objects = api/report/%.lo api/%-builder.lo api/%-engine.lo api/%-model.lo a
 	core/ir/%.lo core/kernel/%-debug_graph.lo core/kernel/%-interpreter.lo core/plugin/%.lo \
 	executor/plan/%-explain.lo executor/pool/%-cgroup.lo executor/pool/%-sysfs.lo \
 	executor/pool/%-topology.lo
-$(cold_objects): CFLAGS := $(CFLAGS:-O2=-Os)
+$(cold_objects): CFLAGS := $(CFLAGS:-O2=-Os) -fno-asynchronous-unwind-tables

@@ -239,7 +239,7 @@ ge_status ge_model_build(ge_builder *builder, const ge_model_options *options, g
     ge_module *module = builder->module;
     ge_model_options settings;
     GE_TRY(ge_options_read(&settings, sizeof settings, options, error));
-    ge_module_set_file_options(module, &settings);
+    ge_module_set_read_options(module, &settings);
     ge_tree root = document_of(builder);
     GE_TRY(ge_module_status(module, error));
     ge_module_read_tree(module, &root, settings.weights);

@@ -19,7 +19,9 @@ static ge_status check_data(const ge_port *port, const char *role, const ge_tens
         return GE_FAIL(error, GE_INVALID, "the data of %s '%s' is not aligned for %s", role,
                        port->name, ge_type_name(tensor->type));
     }
-    return GE_OK;
+    const char *flaw = ge_tensor_flaw(tensor);
+    return flaw ? GE_FAIL(error, GE_INVALID, "%s '%s' is not valid: %s", role, port->name, flaw)
+                : GE_OK;
 }
 
 ge_status ge_port_check(const ge_port *port, const char *role, const ge_tensor *tensor,

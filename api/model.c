@@ -103,6 +103,7 @@ static ge_status publish_ports(ge_model *model) {
 
 static ge_status compile(ge_model *model, const ge_model_options *options) {
     ge_module *module = model->module;
+    GE_TRY(ge_module_choose_outputs(module, options->outputs));
     GE_TRY(ge_module_verify(module));
     GE_TRY(ge_module_set_sample_rates(module, options->sample_rates));
     if (!ge_count_ops(&model->counts, module)) {
@@ -173,7 +174,7 @@ static ge_status load(ge_engine *engine, const char *path, const void *bytes, si
     GE_TRY(ge_options_read(&full, sizeof full, options, error));
     ge_module *module = NULL;
     GE_TRY(ge_module_create(&engine->heap, &engine->registry, &module, error));
-    ge_status status = ge_module_set_file_options(module, &full);
+    ge_status status = ge_module_set_read_options(module, &full);
     if (status == GE_OK && path) {
         ge_module_read_file(module, path, full.weights);
     } else if (status == GE_OK) {
@@ -201,8 +202,9 @@ ge_status ge_model_convert(ge_engine *engine, const char *path, const ge_model_o
     GE_TRY(ge_options_read(&settings, sizeof settings, options, error));
     ge_module *module = NULL;
     GE_TRY(ge_module_create(&engine->heap, &engine->registry, &module, error));
-    if (ge_module_set_file_options(module, &settings) == GE_OK &&
+    if (ge_module_set_read_options(module, &settings) == GE_OK &&
         ge_module_read_file(module, path, settings.weights) == GE_OK &&
+        ge_module_choose_outputs(module, settings.outputs) == GE_OK &&
         ge_module_verify(module) == GE_OK &&
         ge_module_set_sample_rates(module, settings.sample_rates) == GE_OK) {
         ge_module_write(module, yaml_path);

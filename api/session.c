@@ -106,6 +106,7 @@ static void advance_state(ge_session *session, bool has_succeeded) {
         ge_state_cell *old = ports->state;
         ports->state = ports->next;
         ports->next = old;
+        session->run.runs_since_reset++;
     }
     ge_state_cells_clear(&session->blocks, ports->next, ports->state_count);
     /* Only the outputs and the state are left. */
@@ -151,6 +152,14 @@ void ge_session_reset(ge_session *session) {
     } else if (session) {
         ge_state_cells_copy(&session->blocks, session->run.ports.state,
                             session->inputs.model->first_state, session->run.ports.state_count);
+        session->run.runs_since_reset = 0;
+    }
+}
+
+void ge_session_set_seed(ge_session *session, uint64_t seed) {
+    if (session && !session->pipeline) {
+        session->run.seed = seed;
+        session->run.runs_since_reset = 0;
     }
 }
 

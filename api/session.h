@@ -47,7 +47,7 @@ static inline const ge_port *ge_declared_input(const ge_model *model, size_t ind
 }
 
 static inline bool ge_is_aligned(const void *data, ge_type type) {
-    return ((uintptr_t)data & (ge_type_size(type) - 1)) == 0;
+    return ((uintptr_t)data & (ge_type_alignment(type) - 1)) == 0;
 }
 
 #endif

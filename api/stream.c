@@ -77,7 +77,8 @@ static bool reserve_buffers(const ge_stream *self, entry *item, ge_arena *arena)
     item->buffers = ge_arena_allocate(arena, model->input_count, sizeof *item->buffers);
     bool copies = !(self->options.flags & GE_STREAM_BORROW);
     for (size_t i = 0; item->buffers && copies && i < model->input_count; i++) {
-        size_t bytes = ge_tensor_bytes(&ge_declared_input(model, i)->tensor);
+        const ge_tensor *declared = &ge_declared_input(model, i)->tensor;
+        size_t bytes = ge_type_has_text(declared->type) ? 0 : ge_tensor_bytes(declared);
         if (bytes > 0 && bytes <= MOST_RESERVED_BYTES / self->entry_count &&
             !(item->buffers[i] = ge_arena_aligned(arena, bytes))) {
             return false;

@@ -35,7 +35,32 @@ static ge_constant *read_file(ge_module *module, const char *path, const ge_port
                : NULL;
 }
 
+/* A JSON list of strings, for a port that takes more than one, and else one string as it stands. */
+static ge_constant *read_strings(ge_module *module, const char *text, const ge_tensor *wanted) {
+    ge_tree literal;
+    char inside = text[strspn(text, "[ \t\r\n")];
+    if (text[0] == '[' && (inside == '"' || inside == ']') && wanted->rank != 0) {
+        return ge_json_parse(module, &module->arena, text, strlen(text), &literal) == GE_OK
+                   ? ge_literal_read(module, &literal, wanted, false)
+                   : NULL;
+    }
+    ge_tensor one = {.data = &(ge_string){text, strlen(text)}, .type = GE_STRING};
+    bool is_container = ge_type_is_container(wanted->type);
+    if (!is_container) {
+        ge_tensor_match_rank(&one, wanted);
+    }
+    ge_constant *result = ge_constant_create(module, &one, false);
+    for (ge_type layer = GE_SEQUENCE; layer <= GE_OPTIONAL; layer *= 2) {
+        one.type |= wanted->type & layer;
+        result = wanted->type & layer ? ge_constant_contain(module, one.type, &result, 1) : result;
+    }
+    return result;
+}
+
 static ge_constant *read_text(ge_module *module, const char *text, const ge_port *wanted) {
+    if (ge_type_has_text(wanted->tensor.type)) {
+        return read_strings(module, text, &wanted->tensor);
+    }
     ge_tree literal;
     return ge_tree_parse(module, &module->arena, text, strlen(text), false, &literal) == GE_OK
                ? ge_literal_read(module, &literal, &wanted->tensor, false)
@@ -44,16 +69,13 @@ static ge_constant *read_text(ge_module *module, const char *text, const ge_port
 
 static ge_status copy_out(ge_heap *heap, const ge_tensor *source, ge_tensor **tensor,
                           ge_error *error) {
-    size_t bytes = ge_tensor_bytes(source);
+    size_t bytes = ge_tensor_copy_bytes(source);
     owned_tensor *owned = ge_heap_allocate(heap, sizeof *owned + bytes);
     if (!owned) {
         return ge_heap_fail(heap, error);
     }
-    *owned = (owned_tensor){.tensor = *source, .heap = heap, .size = sizeof *owned + bytes};
-    owned->tensor.data = owned->data;
-    if (bytes > 0) {
-        memcpy(owned->data, source->data, bytes);
-    }
+    *owned = (owned_tensor){.heap = heap, .size = sizeof *owned + bytes};
+    owned->tensor = ge_tensor_copy(source, owned->data);
     *tensor = &owned->tensor;
     return GE_OK;
 }
@@ -92,6 +114,17 @@ ge_status ge_tensor_save(const ge_tensor *tensor, const char *path, ge_error *er
     GE_TRY(ge_tensor_check(tensor, error));
     if (!tensor->data && ge_tensor_bytes(tensor) > 0) {
         return GE_FAIL(error, GE_INVALID, "the tensor has no data");
+    }
+    if (ge_type_is_container(tensor->type)) {
+        return GE_FAIL(error, GE_INVALID, "a .npy file cannot hold %s; save each item",
+                       ge_type_text(tensor->type).text);
+    }
+    bool is_text = !ge_tensor_flaw(tensor);
+    for (int64_t i = 0; is_text && tensor->type == GE_STRING && i < ge_tensor_count(tensor); i++) {
+        is_text = ge_string_is_utf8(((const ge_string *)tensor->data)[i]);
+    }
+    if (!is_text) {
+        return GE_FAIL(error, GE_INVALID, "cannot write '%s': a string is not UTF-8", path);
     }
     ge_output output;
     ge_output_open(&output, path);

@@ -7,7 +7,7 @@ lib_libcore_la_SOURCES = \
 	core/base/arena.c core/base/arena.h core/base/bounds.h core/base/error.c core/base/error.h \
 	core/base/heap.c core/base/heap.h core/base/log.c core/base/log.h core/base/mapping.c \
 	core/base/mapping.h core/base/number.c core/base/number.h core/base/tensor.c \
-	core/base/tensor.h \
+	core/base/strings.c core/base/strings.h core/base/tensor.h \
 	core/compiler/compile.c core/compiler/compile.h core/compiler/lower_calls.c \
 	core/compiler/lower_state.c core/compiler/lower_while.c core/compiler/options.c \
 	core/compiler/delegate/delegate.h core/compiler/delegate/fallback.c \
@@ -37,7 +37,7 @@ lib_libcore_la_SOURCES = \
 	core/ir/attribute.c core/ir/call.c core/ir/call.h core/ir/constant.c core/ir/constant.h \
 	core/ir/copy.c core/ir/graph.c core/ir/graph.h core/ir/module.c core/ir/module.h \
 	core/ir/node.c core/ir/node.h core/ir/program.c core/ir/program.h core/ir/prune.c \
-	core/ir/literal.c core/ir/sort.c core/ir/uses.c core/ir/verify.c \
+	core/ir/literal.c core/ir/salt.h core/ir/sort.c core/ir/uses.c core/ir/verify.c \
 	core/kernel/call.c core/kernel/call.h core/kernel/debug_graph.c core/kernel/debug_graph.h \
 	core/kernel/evaluate.c core/kernel/interpreter.c core/kernel/kernel.c core/kernel/kernel.h \
 	core/kernel/map.c core/kernel/map.h core/kernel/session.c core/kernel/session.h \

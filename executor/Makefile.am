@@ -20,6 +20,6 @@ lib_libexecutor_la_SOURCES = \
 	executor/run/executor.h executor/run/parallel_for.c executor/run/plan_cache.c \
 	executor/run/control_flow.h executor/run/map.c executor/run/map.h \
 	executor/run/ports.c executor/run/reference.c executor/run/run.c executor/run/run.h \
-	executor/run/step.c executor/run/step.h executor/run/thread.c \
+	executor/run/step.c executor/run/step.h executor/run/text.c executor/run/thread.c \
 	executor/stream/lane.c executor/stream/lane.h executor/stream/pipeline.c \
 	executor/stream/pipeline.h

@@ -14,11 +14,12 @@ static void print_amount(ge_printer *out, const char *key, double amount) {
 /* Leaves the object open. */
 static void print_tensor(ge_printer *out, const char *name, const ge_tensor *tensor,
                          const char *const *dimension_names) {
+    int32_t rank = ge_type_is_container(tensor->type) ? GE_UNKNOWN : tensor->rank;
     ge_print(out, "{\"name\": ");
     ge_print_json(out, name);
-    ge_print(out, ", \"type\": \"%s\", \"shape\": %s", ge_type_name(tensor->type),
-             tensor->rank < 0 ? "null" : "[");
-    for (int32_t axis = 0; axis < tensor->rank; axis++) {
+    ge_print(out, ", \"type\": \"%s\", \"shape\": %s", ge_type_text(tensor->type).text,
+             rank < 0 ? "null" : "[");
+    for (int32_t axis = 0; axis < rank; axis++) {
         ge_print_comma(out, axis);
         if (tensor->shape[axis] >= 0) {
             ge_print(out, "%lld", (long long)tensor->shape[axis]);
@@ -26,7 +27,7 @@ static void print_tensor(ge_printer *out, const char *name, const ge_tensor *ten
             ge_print_json(out, dimension_names ? dimension_names[axis] : NULL);
         }
     }
-    ge_print(out, "%s", tensor->rank < 0 ? "" : "]");
+    ge_print(out, "%s", rank < 0 ? "" : "]");
 }
 
 static void print_ports(ge_printer *out, const char *key, const ge_port *ports, size_t count) {

@@ -105,7 +105,11 @@ void ge_print_amount(ge_printer *out, double amount, const char *unit) {
 }
 
 void ge_print_shape(ge_printer *out, const ge_tensor *tensor, const char *const *names) {
-    ge_print(out, "%s[%s", ge_type_name(tensor->type), tensor->rank < 0 ? "..." : "");
+    ge_print(out, "%s", ge_type_text(tensor->type).text);
+    if (ge_type_is_container(tensor->type)) {
+        return;
+    }
+    ge_print(out, "[%s", tensor->rank < 0 ? "..." : "");
     for (int32_t axis = 0; axis < tensor->rank; axis++) {
         ge_print_comma(out, axis);
         if (tensor->shape[axis] >= 0) {

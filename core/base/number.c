@@ -27,12 +27,13 @@ ge_number ge_number_load(ge_type type, const void *element) {
 }
 
 static bool store_float(ge_number number, ge_type type, void *element) {
-    uint16_t half = ge_float16_from_double(number.real);
-    float narrow = (float)number.real;
-    const void *source = type == GE_FLOAT32 ? (const void *)&narrow : &number.real;
-    memcpy(element, type == GE_FLOAT16 ? &half : source, ge_type_size(type));
+    uint16_t bits = ge_type_is_narrow(type) ? ge_narrow_from_double(type, number.real, false)
+                                            : ge_float16_from_double(number.real);
+    float single = (float)number.real;
+    const void *source = type == GE_FLOAT32 ? (const void *)&single : &number.real;
+    memcpy(element, ge_type_size(type) <= sizeof bits ? &bits : source, ge_type_size(type));
     ge_number stored = ge_number_load(type, element);
-    return isnan(number.real) ||
+    return (isnan(number.real) && isnan(stored.real)) ||
            (stored.real == number.real && stored.magnitude == number.magnitude);
 }
 
@@ -40,19 +41,19 @@ bool ge_number_store(ge_number number, ge_type type, void *element) {
     if (ge_type_is_float(type)) {
         return store_float(number, type, element);
     }
-    size_t size = ge_type_size(type);
-    if (!number.is_integer || size == 0) {
+    const ge_type_info *info = ge_type_describe(type);
+    if (!number.is_integer || info->bits == 0) {
         return false;
     }
     bool negative = number.real < 0;
     uint64_t largest =
-        type == GE_BOOL ? 1 : UINT64_MAX >> (64 - 8 * size + ge_type_is_signed(type));
+        type == GE_BOOL ? 1 : UINT64_MAX >> (64 - info->bits + ge_type_is_signed(type));
     if (negative ? !ge_type_is_signed(type) || number.magnitude > largest + 1
                  : number.magnitude > largest) {
         return false;
     }
     uint64_t bits = negative ? 0 - number.magnitude : number.magnitude;
-    memcpy(element, &bits, size);
+    memcpy(element, &bits, info->size);
     return true;
 }
 
@@ -158,8 +159,12 @@ bool ge_number_parse(const char *text, ge_type type, void *element) {
     if (scan(text, type, &number) == GE_TYPE_UNKNOWN) {
         return false;
     }
-    return ge_number_store(number, type, element) ||
-           (ge_type_is_float(type) && isfinite(ge_number_load(type, element).real));
+    if (ge_number_store(number, type, element)) {
+        return true;
+    }
+    /* A type without infinities saturates, by more than rounding ever changes a large number. */
+    double stored = ge_type_is_float(type) ? ge_load_float(type, element) : NAN;
+    return isfinite(stored) && fabs(number.real) <= 1.5 * fabs(stored) + 1;
 }
 
 /* Prints with a point, whatever the locale has in its place. */

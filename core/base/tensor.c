@@ -26,10 +26,15 @@ ge_type_set ge_types_of_abi(uint32_t abi_version) {
     return types;
 }
 
+ge_type ge_types_first(ge_type_set types) {
+    int bit = __builtin_ctzll(types);
+    return bit == GE_OPTIONAL_BIT ? GE_OPTIONAL : bit == GE_SEQUENCE_BIT ? GE_SEQUENCE : bit;
+}
+
 ge_type ge_type_from_name(const char *name) {
     int end = strchr(name, '(') ? 2 * GE_OPTIONAL : GE_TYPE_LIMIT;
     for (ge_type type = GE_FLOAT32; (int)type < end; type++) {
-        if (ge_types_have(UINT64_MAX, type) &&
+        if (ge_type_exists(type) &&
             strcmp(end == GE_TYPE_LIMIT ? ge_type_name(type) : ge_type_text(type).text, name) ==
                 0) {
             return type;
@@ -55,7 +60,7 @@ ge_status ge_tensor_check_bounds(const ge_tensor *tensor, ge_error *error) {
 }
 
 ge_status ge_tensor_check(const ge_tensor *tensor, ge_error *error) {
-    if (!ge_types_have(UINT64_MAX, tensor->type)) {
+    if (!ge_type_exists(tensor->type)) {
         return GE_FAIL(error, GE_INVALID, "%d is not a tensor type", (int)tensor->type);
     }
     GE_TRY(ge_tensor_check_bounds(tensor, error));

@@ -15,6 +15,11 @@ _Static_assert(GE_OPTIONAL_BIT < 64, "each type has a bit");
 /* False for a number that is no type. */
 bool ge_types_have(ge_type_set types, int64_t type);
 
+static inline bool ge_type_exists(int64_t type) {
+    return ge_types_have(UINT64_MAX, type);
+}
+/* The lowest of a set that is not empty. A container comes without a type of element. */
+ge_type ge_types_first(ge_type_set types);
 /* The types that a plugin of this ABI knows. */
 ge_type_set ge_types_of_abi(uint32_t abi_version);
 /* GE_TYPE_UNKNOWN if `name` is nothing that ge_type_text gives. */
@@ -25,6 +30,11 @@ ge_type ge_type_from_name(const char *name);
 ge_status ge_tensor_check(const ge_tensor *tensor, ge_error *error);
 /* The same for what is known of a shape that may have negative dimensions or rank. */
 ge_status ge_tensor_check_bounds(const ge_tensor *tensor, ge_error *error);
+
+/* What the address of an element must be a multiple of. */
+static inline size_t ge_type_alignment(ge_type type) {
+    return type == GE_STRING ? _Alignof(ge_string) : ge_type_size(type);
+}
 
 /* The same type, rank and dimensions. */
 bool ge_tensor_same_shape(const ge_tensor *a, const ge_tensor *b);

@@ -10,7 +10,10 @@ ge_status ge_compile_module(ge_module *module, const ge_compile_options *options
 
 /* ---- Its first steps, which change the module as it was read ---- */
 
-/* options.c: applies the settings, shapes and extra outputs that the caller asked for. */
+/* options.c: leaves the main graph only the outputs named, if any are. It comes before verifying.
+ */
+ge_status ge_module_choose_outputs(ge_module *module, const char *const *names);
+/* options.c: applies the shapes and extra outputs that the caller asked for. */
 ge_status ge_module_apply_options(ge_module *module, const ge_model_options *options);
 /* lower_while.c: turns a While into a Call of new graphs. */
 ge_status ge_lower_while(ge_node *node);

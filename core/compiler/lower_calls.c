@@ -173,6 +173,7 @@ static ge_status lower_nodes(lowering *self) {
     ge_graph *graph = self->graph;
     for (int32_t i = 0; i < graph->nodes.count; i++) {
         ge_node *node = graph->nodes.items[i];
+        node->salt = ge_salt_of((uint64_t)graph->index << 32 | (uint32_t)i);
         if (node->schema->builtin == GE_BUILTIN_WHILE) {
             GE_TRY(ge_lower_while(node));
         }

@@ -1,15 +1,5 @@
-/* Applies to a module what the caller's options ask: settings, fixed shapes and more outputs. */
+/* Applies to a module what the caller's options ask: fixed shapes, and other outputs. */
 #include "compile.h"
-
-static ge_status add_setting(ge_module *module, const char *setting) {
-    if (!strchr(setting, '=')) {
-        return GE_FAIL(&module->error, GE_INVALID, "the setting '%s' is not KEY=VALUE", setting);
-    }
-    ge_setting copy = {.text = ge_module_copy_string(module, setting)};
-    return copy.text && GE_PUSH(&module->arena, &module->settings, copy)
-               ? GE_OK
-               : ge_module_fail_memory(module);
-}
 
 static bool parse_shape(const char *text, ge_tensor *shape) {
     for (shape->rank = 0; *text; shape->rank++) {
@@ -96,11 +86,39 @@ static ge_status add_output(ge_graph *graph, const char *name) {
     return GE_INVALID;
 }
 
+/* A declared output keeps its name and scale. `declared` has those that the graph had. */
+static ge_status choose_output(ge_graph *graph, const ge_graph_port *declared, int32_t count,
+                               const char *name) {
+    for (int32_t i = 0; i < count; i++) {
+        if (declared[i].port.name && strcmp(declared[i].port.name, name) == 0) {
+            ge_ir_add_output(graph, declared[i].value, &declared[i].port);
+            return graph->module->error.status;
+        }
+    }
+    return add_output(graph, name);
+}
+
+ge_status ge_module_choose_outputs(ge_module *module, const char *const *names) {
+    GE_TRY(module->error.status);
+    if (!names || !*names) {
+        return GE_OK;
+    }
+    ge_graph *graph = module->graphs.items[0];
+    const ge_graph_port *declared = graph->outputs.items;
+    int32_t count = graph->outputs.count;
+    memset(&graph->outputs, 0, sizeof graph->outputs);
+    for (; *names; names++) {
+        GE_TRY(choose_output(graph, declared, count, *names));
+    }
+    for (int32_t i = 0; i < count; i++) {
+        declared[i].value->output_uses--;
+    }
+    module->has_dead_code = true;
+    return GE_OK;
+}
+
 ge_status ge_module_apply_options(ge_module *module, const ge_model_options *options) {
     ge_graph *graph = module->graphs.items[0];
-    for (const char *const *at = options->settings; at && *at; at++) {
-        GE_TRY(add_setting(module, *at));
-    }
     for (int32_t i = 0; i < graph->inputs.count; i++) {
         ge_graph_port *input = &graph->inputs.items[i];
         if (input->port.tensor.type == GE_TYPE_UNKNOWN) {

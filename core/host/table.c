@@ -139,6 +139,9 @@ static void *graph_allocate(ge_graph *graph, size_t count, size_t item_size) {
 
 static ge_value *graph_new_constant(ge_graph *graph, const char *name, ge_tensor *tensor) {
     tensor->data = NULL;
+    if (ge_type_has_text(tensor->type) && ge_tensor_count(tensor) != 0) {
+        ge_module_fail(graph->module, GE_FAILED, "strings need ge_graph_add_constant");
+    }
     ge_value *value = ge_ir_add_tensor(graph, name, tensor, false);
     tensor->data = value ? value->constant->tensor.data : NULL;
     return value;
@@ -304,4 +307,6 @@ const ge_host ge_host_table = {
     .graph_log = graph_log,
     .graph_add_state = graph_add_state,
     .graph_set_next = graph_set_next,
+    .call_allocate_text = ge_host_call_allocate_text,
+    .call_seed = ge_host_call_seed,
 };

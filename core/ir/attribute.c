@@ -111,6 +111,9 @@ static ge_status copy_attribute(const ge_node *node, const ge_attribute_schema *
         copy_list(module, given, kept);
     } else if (kept->kind == GE_ATTRIBUTE_STRING) {
         copy_word(node, declared, given->pointer, kept);
+    } else if (declared->is_file && ((const ge_tensor *)given->pointer)->type != GE_UINT8) {
+        ge_node_fail(node, GE_INVALID, "attribute '%s' must be a path, or a file's bytes as uint8",
+                     kept->name);
     } else if (kept->kind == GE_ATTRIBUTE_TENSOR) {
         ge_constant *constant = ge_constant_create(module, given->pointer, false);
         kept->pointer = constant ? &constant->tensor : NULL;

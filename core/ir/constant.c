@@ -1,6 +1,8 @@
 /* Reference-counted constant data. */
 #include "constant.h"
 
+#include "base/strings.h"
+
 /* Smaller data is copied even if it could be borrowed, so that shape rules can always read it. */
 enum { SMALLEST_BORROWED = 256 };
 /* A file's pages are dropped after each such piece, so that large data is never resident twice. */
@@ -24,12 +26,18 @@ static bool own_copy(ge_module *module, ge_constant *constant) {
     return true;
 }
 
-/* Kernels count on a bool being 0 or 1, which a file does not promise. */
-static void normalize_bools(const ge_tensor *tensor) {
+/* Kernels count on a bool being 0 or 1, which a file does not promise. Text lasts as long as the
+ * module, since a folded node's strings may point into it. */
+static ge_status adopt_elements(ge_module *module, const ge_tensor *tensor) {
     uint8_t *bytes = tensor->data;
-    for (size_t i = ge_tensor_bytes(tensor); i-- > 0;) {
+    for (size_t i = tensor->type == GE_BOOL ? ge_tensor_bytes(tensor) : 0; i-- > 0;) {
         bytes[i] = bytes[i] != 0;
     }
+    const char *flaw = ge_tensor_flaw(tensor);
+    if (flaw) {
+        return ge_module_fail(module, GE_INVALID, "a constant is not valid: %s", flaw);
+    }
+    return ge_strings_keep(tensor, &module->arena) ? GE_OK : ge_module_fail_memory(module);
 }
 
 ge_constant *ge_constant_adopt(ge_module *module, const ge_tensor *tensor) {
@@ -59,17 +67,14 @@ ge_constant *ge_constant_create(ge_module *module, const ge_tensor *tensor, bool
         return NULL;
     }
     constant->tensor.data = tensor->data;
-    bool has_bools = tensor->data && tensor->type == GE_BOOL;
-    if (borrow && tensor->data && !has_bools && ge_tensor_bytes(tensor) >= SMALLEST_BORROWED) {
+    bool is_ready = tensor->type != GE_BOOL && ge_type_is_plain(tensor->type);
+    if (borrow && tensor->data && is_ready && ge_tensor_bytes(tensor) >= SMALLEST_BORROWED) {
         return constant;
     }
-    if (!own_copy(module, constant)) {
-        return NULL;
-    }
-    if (has_bools) {
-        normalize_bools(&constant->tensor);
-    }
-    return constant;
+    bool is_made =
+        own_copy(module, constant) &&
+        (is_ready || !tensor->data || adopt_elements(module, &constant->tensor) == GE_OK);
+    return is_made ? constant : NULL;
 }
 
 void ge_constant_release(ge_module *module, ge_constant *constant) {
@@ -87,7 +92,7 @@ void ge_constant_release(ge_module *module, ge_constant *constant) {
 }
 
 bool ge_constant_is_aligned(const ge_constant *constant) {
-    return ((uintptr_t)constant->tensor.data & (ge_type_size(constant->tensor.type) - 1)) == 0;
+    return ((uintptr_t)constant->tensor.data & (ge_type_alignment(constant->tensor.type) - 1)) == 0;
 }
 
 const ge_tensor *ge_constant_align(ge_module *module, ge_constant *constant) {

@@ -132,9 +132,12 @@ static ge_status check_input(ge_module *module, ge_port *port, const ge_constant
         return module->error.status;
     }
     ge_type type = port->tensor.type;
-    if (type != GE_TYPE_UNKNOWN && ge_type_size(type) == 0) {
+    if (type != GE_TYPE_UNKNOWN && !ge_type_exists(type)) {
         return ge_module_fail(module, GE_UNSUPPORTED, "input '%s' has the unknown type %d",
                               port->name, (int)type);
+    }
+    if (ge_type_is_container(type)) { /* a file can only mean the shape of its items */
+        *port = (ge_port){port->size, port->name, {NULL, type, 1, {GE_UNKNOWN}}, .scale = 0};
     }
     if (default_value && ((type != GE_TYPE_UNKNOWN && type != default_value->tensor.type) ||
                           !ge_tensor_shapes_agree(&port->tensor, &default_value->tensor))) {

@@ -103,6 +103,7 @@ ge_node *ge_ir_add_like(ge_graph *graph, const ge_node *model, ge_value *const *
     node->name = model->name;
     node->location = model->location;
     node->inlined_from = model->inlined_from;
+    node->salt = model->salt;
     node->attributes = model->attributes;
     node->attribute_count = model->attribute_count;
     for (int32_t i = 0; inputs && i < input_count; i++) {

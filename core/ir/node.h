@@ -3,6 +3,7 @@
 #define GE_CORE_IR_NODE_H
 
 #include "graph.h"
+#include "salt.h"
 
 /* A node's kernel, or a delegate instance, that opens a context in each session. */
 typedef struct ge_context_owner {
@@ -20,6 +21,7 @@ struct ge_node {
     ge_location location;
     const char *inlined_from; /* the calls that inlining removed, as text for errors, or NULL */
     const ge_node *original;  /* the user's node that a rewrite made it for, or NULL */
+    ge_salt salt;
 
     /* The arrays have `slots` entries: the node's own, then NULLs up to the schema's number. */
     ge_value **inputs, **outputs;

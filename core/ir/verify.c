@@ -128,7 +128,7 @@ ge_status ge_module_verify(ge_module *module) {
     for (int32_t i = 0; i < module->graphs.count && module->missing.count == 0; i++) {
         GE_TRY(verify_graph(module->graphs.items[i]));
     }
-    if (has_placeholders && module->missing.count == 0) {
+    if ((has_placeholders || module->has_dead_code) && module->missing.count == 0) {
         GE_TRY(ge_module_prune(module));
     }
     if (module->missing.count > 0) {

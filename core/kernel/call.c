@@ -67,6 +67,16 @@ ge_status ge_host_call_allocate_output(ge_call *call, int32_t output, int32_t ra
     return host_side->allocate_output(call, output);
 }
 
+char *ge_host_call_allocate_text(const ge_call *call, size_t bytes) {
+    const ge_call_context *host_side = ge_call_context_of(call);
+    return host_side->allocate_text ? host_side->allocate_text(call, bytes) : NULL;
+}
+
+uint64_t ge_host_call_seed(const ge_call *call) {
+    const ge_call_context *host_side = ge_call_context_of(call);
+    return ge_mix(ge_salt_apply(call->node->salt, host_side->key ? host_side->key(call) : 0));
+}
+
 bool ge_host_call_cancelled(const ge_call *call) {
     const ge_call_context *host_side = ge_call_context_of(call);
     return host_side->cancelled && host_side->cancelled(call);

@@ -6,6 +6,7 @@ typedef struct evaluator {
     ge_evaluation *evaluation;
     size_t *sizes; /* of each output's allocation */
     size_t total;
+    ge_arena arena; /* for what the kernel needs until it has run */
 } evaluator;
 
 static ge_status check_cap(const evaluator *self, size_t bytes) {
@@ -32,7 +33,36 @@ static bool cancelled(const ge_call *call) {
     return ge_evaluation_cancelled(((const evaluator *)call->reserved)->evaluation);
 }
 
-static ge_status run(evaluator *self, ge_call *call, const ge_prepared *prepared, ge_arena *arena) {
+/* A node without a kernel yet has a state that lasts for this one run. Its strings may point there,
+ * so all of their text is copied afterwards. */
+static char *allocate_text(const ge_call *call, size_t bytes) {
+    evaluator *self = call->reserved;
+    return call->node->phases ? self->evaluation->allocate_text(self->evaluation->user, bytes)
+                              : ge_arena_allocate(&self->arena, bytes, 1);
+}
+
+static ge_status keep_text(evaluator *self, const ge_call *call) {
+    for (int32_t i = 0; !call->node->phases && i < call->out_count; i++) {
+        size_t bytes = call->out[i] ? ge_strings_bytes(call->out[i]) : 0;
+        if (bytes == 0) {
+            continue;
+        }
+        GE_TRY(check_cap(self, bytes));
+        char *text = self->evaluation->allocate_text(self->evaluation->user, bytes);
+        if (!text) {
+            return GE_NO_MEMORY;
+        }
+        ge_strings_move(call->out[i], text);
+    }
+    return GE_OK;
+}
+
+static uint64_t key(const ge_call *call) {
+    return ((const evaluator *)call->reserved)->evaluation->key;
+}
+
+static ge_status run(evaluator *self, ge_call *call, const ge_prepared *prepared) {
+    ge_arena *arena = &self->arena;
     const ge_setup *setup = &prepared->setup;
     GE_TRY(check_cap(self, setup->scratch_bytes));
     GE_TRY(check_cap(self, setup->task_scratch_bytes));
@@ -53,28 +83,36 @@ static ge_status run(evaluator *self, ge_call *call, const ge_prepared *prepared
     if (cancelled(call)) {
         return GE_FAIL(self->context.error, GE_CANCELLED, "cancelled");
     }
-    return status == GE_OK ? ge_call_check_outputs(call) : status;
+    GE_TRY(status);
+    GE_TRY(ge_call_check_outputs(call));
+    return keep_text(self, call);
 }
 
 ge_status ge_node_evaluate(const ge_node *node, const ge_tensor *const *in, ge_tensor *const *out,
                            ge_evaluation *evaluation, ge_error *error) {
     GE_TRY(ge_node_infer(node, in, out, error));
-    ge_arena arena = {.heap = evaluation->heap};
-    evaluator self = {
-        .context = {.error = error, .allocate_output = allocate_output, .cancelled = cancelled},
-        .evaluation = evaluation};
+    evaluator self = {.context = {.error = error,
+                                  .allocate_output = allocate_output,
+                                  .cancelled = cancelled,
+                                  .allocate_text = evaluation->allocate_text ? allocate_text : NULL,
+                                  .key = key},
+                      .evaluation = evaluation,
+                      .arena.heap = evaluation->heap};
     size_t known_bytes = 0;
     for (int32_t i = 0; i < node->output_count; i++) {
         known_bytes += out[i] ? ge_tensor_bytes(out[i]) : 0;
+        if (out[i] && ge_type_has_text(out[i]->type) && !evaluation->allocate_text) {
+            return GE_FAIL(error, GE_LIMIT, "there is no room for text ahead of a run");
+        }
     }
     GE_TRY(check_cap(&self, known_bytes));
     ge_prepared prepared;
     ge_status status =
-        ge_node_prepare(node, in, out, 1, evaluation->contexts, &arena, &prepared, error);
+        ge_node_prepare(node, in, out, 1, evaluation->contexts, &self.arena, &prepared, error);
     if (status == GE_OK) {
         evaluation->setup = prepared.setup;
         ge_call call = ge_node_call(node, in, out, &self.context);
-        status = run(&self, &call, &prepared, &arena);
+        status = run(&self, &call, &prepared);
         status = status == GE_OK ? GE_OK : ge_node_failed(node, status, error);
     }
     for (int32_t i = 0; status != GE_OK && self.sizes && i < node->output_count; i++) {
@@ -83,6 +121,6 @@ ge_status ge_node_evaluate(const ge_node *node, const ge_tensor *const *in, ge_t
             out[i]->data = NULL;
         }
     }
-    ge_arena_clear(&arena);
+    ge_arena_clear(&self.arena);
     return status;
 }

@@ -22,6 +22,7 @@ typedef struct stack_frame {
     int32_t next;             /* the node that is running */
     int32_t depth;
     int64_t row, rows; /* if that node is a Map */
+    uint64_t key;
     variable variables[];
 } stack_frame;
 
@@ -115,6 +116,7 @@ static void advance(interpreter *self) {
 static ge_status evaluate(interpreter *self, const ge_node *node, ge_operands operands) {
     ge_evaluation *evaluation = self->evaluation;
     ge_tensor **out = operands.out;
+    evaluation->key = self->top->key;
     GE_TRY((evaluation->evaluate ? evaluation->evaluate : ge_node_evaluate)(
         node, operands.in, out, evaluation, self->error));
     ge_status status = GE_OK;
@@ -156,6 +158,7 @@ static ge_status call(interpreter *self, const ge_node *node, const ge_tensor *c
         status = assign(self, callee, branch->graph->inputs.items[i].value,
                         pass(self, node, branch, i, in));
     }
+    callee->key = ge_key_at(ge_salt_apply(node->salt, self->top->key), self->top->row);
     if (replaces_caller) {
         pop(self);
         callee->tail_call = node;
@@ -267,6 +270,7 @@ static ge_status enter_main(interpreter *self, const ge_graph *graph, const ge_t
     if (!self->top) {
         return ge_heap_fail(self->heap, self->error);
     }
+    self->top->key = self->evaluation->key;
     for (int32_t i = 0; i < graph->inputs.count; i++) {
         GE_TRY(assign(self, self->top, graph->inputs.items[i].value,
                       make_box(self->heap, &inputs[i], false)));

@@ -5,6 +5,7 @@
 #ifndef GE_CORE_KERNEL_KERNEL_H
 #define GE_CORE_KERNEL_KERNEL_H
 
+#include "base/strings.h"
 #include "ir/call.h"
 #include "session.h"
 
@@ -15,7 +16,9 @@ typedef struct ge_call_context {
     void (*parallel_for)(const ge_call *call, int64_t count, ge_task task, void *context);
     /* call->out[output] has its checked shape; this sets its `data`. */
     ge_status (*allocate_output)(ge_call *call, int32_t output);
-    bool (*cancelled)(const ge_call *call); /* NULL means never */
+    bool (*cancelled)(const ge_call *call);                    /* NULL means never */
+    char *(*allocate_text)(const ge_call *call, size_t bytes); /* NULL outside a run, as is `key` */
+    uint64_t (*key)(const ge_call *call);                      /* as ir/salt.h describes */
     void *task_scratch;
     /* The core's own, in create and prepare. */
     ge_arena *arena;
@@ -83,7 +86,10 @@ typedef struct ge_evaluation {
     ge_heap *heap;
     size_t max_bytes; /* for all outputs, and for scratch; more is GE_LIMIT. 0 means no cap */
     bool (*cancelled)(void *user); /* may be NULL */
+    /* For text that outlasts the outputs. Without it, an output with strings is GE_LIMIT. */
+    char *(*allocate_text)(void *user, size_t bytes);
     void *user;
+    uint64_t key;                  /* of the call that a node is in, as ir/salt.h describes */
     ge_session_contexts *contexts; /* NULL outside a session */
     /* For ge_interpret: NULL, or a function that wraps ge_node_evaluate. */
     ge_status (*evaluate)(const ge_node *, const ge_tensor *const *in, ge_tensor *const *out,

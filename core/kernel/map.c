@@ -8,9 +8,9 @@ ge_status ge_map_count_rows(const ge_node *node, const ge_tensor *const *in, int
     *rows = GE_UNKNOWN;
     for (int32_t i = 0; i < node->dispatch->over; i++) {
         int64_t size = in[i]->rank > 0 ? in[i]->shape[0] : GE_UNKNOWN;
-        if (in[i]->rank == 0) {
-            ge_error_write(error, GE_INVALID, NULL, "input %d is a scalar, which has no rows",
-                           i + 1);
+        if (in[i]->rank == 0 || ge_type_is_container(in[i]->type)) {
+            ge_error_write(error, GE_INVALID, NULL, "input %d is %s, which has no rows", i + 1,
+                           in[i]->rank ? ge_type_text(in[i]->type).text : "a scalar");
             return ge_node_failed(node, GE_INVALID, error);
         }
         if (size >= 0 && *rows >= 0 && size != *rows) {
@@ -48,7 +48,10 @@ ge_status ge_map_stack(const ge_node *node, const ge_tensor *row, int64_t rows, 
     if (row->rank > 0 && row->rank < GE_MAX_RANK) {
         memcpy(stacked->shape + 1, row->shape, (size_t)row->rank * sizeof row->shape[0]);
     }
-    ge_status status = ge_tensor_check_bounds(stacked, error);
+    ge_status status = ge_type_is_container(row->type)
+                           ? GE_FAIL(error, GE_INVALID, "results of %s cannot be stacked",
+                                     ge_type_text(row->type).text)
+                           : ge_tensor_check_bounds(stacked, error);
     return status == GE_OK ? GE_OK : ge_node_failed(node, status, error);
 }
 

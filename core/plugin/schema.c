@@ -248,10 +248,7 @@ const ge_operand *ge_schema_output(const ge_schema *schema, int32_t index) {
 
 void ge_error_append_types(ge_error *error, ge_type_set types) {
     while (types) {
-        int bit = __builtin_ctzll(types);
-        ge_type type = bit == GE_OPTIONAL_BIT   ? GE_OPTIONAL
-                       : bit == GE_SEQUENCE_BIT ? GE_SEQUENCE
-                                                : bit;
+        ge_type type = ge_types_first(types);
         types &= types - 1;
         const char *separator = types & (types - 1) ? ", " : " or ";
         ge_error_append(error, "%s%s", ge_type_name(type), types ? separator : "");

@@ -1,5 +1,6 @@
 /* Keeps blocks by size class, so that runs stop allocating and changing shapes do not pile up. */
 #include "block.h"
+#include "base/strings.h"
 
 /* There are four classes from each power of two to the next, from 128 bytes up. */
 #define CLASS_OF_POWER(exponent) (4 * ((exponent)-7))
@@ -107,14 +108,9 @@ ge_block *ge_block_take(ge_block_pool *pool, int32_t thread, size_t bytes) {
 
 ge_block *ge_block_copy(ge_block_pool *pool, int32_t thread, const ge_tensor *tensor,
                         ge_tensor *copy) {
-    size_t bytes = ge_tensor_bytes(tensor);
-    ge_block *block = ge_block_take(pool, thread, bytes);
-    if (block && bytes > 0) {
-        memcpy(block->data, tensor->data, bytes);
-    }
+    ge_block *block = ge_block_take(pool, thread, ge_tensor_copy_bytes(tensor));
     if (block) {
-        *copy = *tensor;
-        copy->data = block->data;
+        *copy = ge_tensor_copy(tensor, block->data);
     }
     return block;
 }

@@ -41,7 +41,8 @@ static inline void ge_block_pool_trim(ge_block_pool *pool) {
 
 /* With one reference and any contents; NULL if memory ran out. */
 ge_block *ge_block_take(ge_block_pool *pool, int32_t thread, size_t bytes);
-/* Copies a tensor, with its data in a new block. `copy` may be `tensor`. NULL if memory ran out. */
+/* Copies a tensor, with its data and text in a new block. `copy` may be `tensor`. NULL if memory
+ * ran out. */
 ge_block *ge_block_copy(ge_block_pool *pool, int32_t thread, const ge_tensor *tensor,
                         ge_tensor *copy);
 /* Accepts NULL. */

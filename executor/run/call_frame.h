@@ -58,6 +58,7 @@ struct ge_call_frame {
     ge_row_cursor *cursor;    /* if the caller is a Map; otherwise NULL */
     ge_row_cursor *scope;     /* of the nearest Map above it whose rows run in parallel, or NULL */
     int64_t called_ns;        /* when, if the caller is being profiled */
+    uint64_t key;             /* as ir/salt.h describes */
     int32_t depth;
     int32_t profile; /* 0, or the plan's profiles_left when this call took one */
     _Atomic int32_t sinks_left;

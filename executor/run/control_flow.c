@@ -190,6 +190,7 @@ static ge_continuation call(ge_thread *thread, ge_continuation at, bool is_tail)
         status = pass_arguments(thread, at, chosen.branch, from, true);
         ge_call_frame_end_iteration(thread, from);
         from->tail_call = node;
+        from->key = ge_salt_apply(node->salt, from->key);
         return ge_call_enter(thread, from, status);
     }
     ge_call_frame *to = ge_call_frame_take(thread, chosen.plan);
@@ -202,6 +203,7 @@ static ge_continuation call(ge_thread *thread, ge_continuation at, bool is_tail)
     to->cursor = is_tail ? from->cursor : NULL;
     to->scope = from->scope;
     to->depth = depth;
+    to->key = ge_salt_apply(node->salt, from->key);
     to->called_ns = is_tail ? from->called_ns : from->profile ? ge_now_ns() : 0;
     status = pass_arguments(thread, at, chosen.branch, to, is_tail);
     if (is_tail) {
@@ -337,6 +339,7 @@ void ge_call_main(ge_thread *thread, ge_call_frame *frame) {
     frame->tail_call = NULL;
     frame->cursor = frame->scope = NULL;
     frame->depth = 0;
+    frame->key = ge_run_key(executor->run);
     frame->called_ns = 0;
     ge_status status = GE_OK;
     for (int32_t i = 0; status == GE_OK && i < executor->run->ports.input_count; i++) {

@@ -3,7 +3,7 @@
 #include "base/tensor.h"
 #include "step.h"
 
-/* A larger operand that prepare reads is not cached, so its step is prepared at every run. */
+/* If prepare reads a larger operand, or text, its step is prepared at every run. */
 #define MOST_CACHED_BYTES 1024
 
 /* A dynamic step's kernel, prepared for the operands that it last had. */
@@ -52,7 +52,7 @@ static bool cache_inputs(kernel_cache *kernel, const ge_call *call, const int32_
         if (!ge_node_reads_value(call->node, i)) {
             continue;
         }
-        if (ge_tensor_bytes(copy) > MOST_CACHED_BYTES) {
+        if (ge_tensor_bytes(copy) > MOST_CACHED_BYTES || ge_type_has_text(copy->type)) {
             *is_complete = false;
             continue;
         }

@@ -8,6 +8,14 @@ static bool is_cancelled(const ge_call *call) {
     return ge_run_should_stop(((const ge_thread *)call->reserved)->executor->run);
 }
 
+static char *allocate_text(const ge_call *call, size_t bytes) {
+    return ge_run_text_allocate(&((const ge_thread *)call->reserved)->executor->text, bytes);
+}
+
+static uint64_t key_of(const ge_call *call) {
+    return ((const ge_thread *)call->reserved)->frame->key;
+}
+
 ge_executor *ge_executor_create(ge_run *run) {
     ge_arena memory = {.heap = run->heap};
     const ge_ports *ports = &run->ports;
@@ -16,7 +24,8 @@ ge_executor *ge_executor_create(ge_run *run) {
     if (!self) {
         return NULL;
     }
-    *self = (ge_executor){.run = run, .blocks = run->blocks, .thread_count = threads};
+    *self = (ge_executor){
+        .run = run, .blocks = run->blocks, .thread_count = threads, .text.arena.heap = run->heap};
     self->results = ge_arena_allocate(&memory, ports->output_count, 2 * sizeof *self->results);
     self->inputs =
         ge_arena_allocate(&memory, ports->input_count + ports->state_count, sizeof *self->inputs);
@@ -33,7 +42,9 @@ ge_executor *ge_executor_create(ge_run *run) {
         thread->context = (ge_call_context){.error = &thread->error,
                                             .parallel_for = ge_thread_parallel_for,
                                             .allocate_output = ge_dynamic_allocate,
-                                            .cancelled = is_cancelled};
+                                            .cancelled = is_cancelled,
+                                            .allocate_text = allocate_text,
+                                            .key = key_of};
         thread->executor = self;
         thread->index = i;
     }
@@ -52,11 +63,12 @@ void ge_executor_destroy(ge_executor *executor) {
         release_results(executor, 0, executor->results);
         ge_plans_reset(executor, NULL);
         pthread_mutex_destroy(&executor->lock);
+        ge_arena_clear(&executor->text.arena);
         ge_arena_clear(&executor->memory);
     }
 }
 
-/* Whether an input may lie in one of the last run's outputs. */
+/* Whether an input may lie in one of the last run's outputs. Strings can point anywhere. */
 static bool reads_results(const ge_executor *self) {
     const ge_ports *ports = &self->run->ports;
     if ((int64_t)ports->input_count * ports->output_count > MOST_PAIRS) {
@@ -65,7 +77,8 @@ static bool reads_results(const ge_executor *self) {
     for (int32_t i = 0; i < ports->output_count; i++) {
         const ge_block *block = self->results[i];
         for (int32_t j = 0; block && j < ports->input_count; j++) {
-            if ((uintptr_t)ports->inputs[j].data - (uintptr_t)block->data < block->capacity) {
+            if ((uintptr_t)ports->inputs[j].data - (uintptr_t)block->data < block->capacity ||
+                ge_type_has_text(ports->inputs[j].type)) {
                 return true;
             }
         }
@@ -169,11 +182,15 @@ static ge_status end(ge_executor *self, int32_t thread) {
     if (self->is_fed_back) {
         release_results(self, thread, self->old_results);
     }
+    if (self->text.arena.total > 0) {
+        ge_run_text_reset(&self->text);
+    }
     unsigned stop = atomic_load_explicit(&self->run->stop, memory_order_relaxed);
     ge_status status = stop & GE_STOP_FAILED ? self->error->status : stop ? GE_CANCELLED : GE_OK;
     if (status == GE_NO_MEMORY || status == GE_LIMIT) { /* the caches may hold all memory */
         ge_plans_reset(self, NULL);
         ge_block_pool_trim(self->blocks);
+        ge_arena_clear(&self->text.arena);
     } else if (self->program &&
                atomic_load_explicit(&self->needs_maintenance, memory_order_relaxed)) {
         ge_plans_maintain(self, 0);

@@ -40,6 +40,13 @@ typedef struct ge_input_history {
     uint64_t epoch;     /* of the blocks, from the first of those on */
 } ge_input_history;
 
+/* The text that a run's kernels make, which lasts until it ends. */
+typedef struct ge_run_text {
+    atomic_bool is_locked;
+    size_t bytes;
+    ge_arena arena;
+} ge_run_text;
+
 struct ge_executor {
     ge_run *run;
     ge_block_pool *blocks; /* the run's */
@@ -50,6 +57,7 @@ struct ge_executor {
     ge_input_history *inputs;
     /* The blocks of this run's outputs, and of the last run's if this one `is_fed_back`. */
     ge_block **results, **old_results;
+    ge_run_text text;
 
     /* Of the current run. */
     uint64_t run_number;
@@ -79,6 +87,13 @@ void ge_executor_finish(ge_executor *executor, int32_t thread);
 #define GE_WORTH_GIVING_BACK ((size_t)256 << 10)
 /* After a good run: gives back the memory of a burst of large inputs, if one has ended. */
 void ge_bursts_track(ge_executor *executor);
+
+/* -- text.c -- */
+
+/* From any thread. NULL if memory ran out. */
+char *ge_run_text_allocate(ge_run_text *text, size_t bytes);
+/* After a run: keeps the memory for the next, unless this one needed little of it. */
+void ge_run_text_reset(ge_run_text *text);
 
 /* -- reference.c -- */
 

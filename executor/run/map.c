@@ -161,6 +161,7 @@ static ge_continuation start_row(ge_thread *thread, ge_row_cursor *cursor) {
     frame->scope = scope;
     frame->depth = caller->depth + 1;
     frame->called_ns = 0;
+    frame->key = ge_key_at(ge_salt_apply(step_at(map->at)->node->salt, caller->key), cursor->row);
     for (int32_t i = 0; i < map->plan->graph->inputs.count; i++) { /* borrowing cannot fail */
         ge_slot_assign(thread, frame, i, &map->arguments[i], borrowed, GE_LIVES_IN_CALLER);
     }
@@ -258,7 +259,8 @@ static ge_status find_plan(ge_thread *thread, ge_map_run *map) {
         ge_error_add_call(&thread->error, (ge_call_site){.graph = callee, .caller = node}, 0);
         return status;
     }
-    map->reuses_frame = !map->plan->has_calls && !map->plan->has_tail;
+    map->reuses_frame =
+        !map->plan->has_calls && !map->plan->has_tail && !map->plan->has_impure_steps;
     for (int32_t i = GE_FIXED_STORAGES; i < map->plan->storage_count; i++) {
         map->reuses_frame &= map->plan->storages[i].kind != GE_STORAGE_DYNAMIC;
     }

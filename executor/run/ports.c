@@ -2,10 +2,12 @@
 #include "base/tensor.h"
 #include "executor.h"
 
-/* Shares the result's block, or copies it to a new one. */
+/* Shares the result's block, or copies it to a new one. Text is always copied, since the run's own
+ * ends with it. */
 static ge_status keep(ge_thread *thread, const ge_tensor *result, ge_block *block, ge_tensor *kept,
                       ge_block **kept_block) {
     ge_block_pool *blocks = thread->executor->blocks;
+    block = ge_type_has_text(result->type) ? NULL : block;
     if (block) {
         *kept = *result;
     }
@@ -28,11 +30,16 @@ ge_status ge_output_deliver(ge_thread *thread, int32_t output, const ge_tensor *
                        executor->program->graphs.items[0]->outputs.items[output].port.name,
                        ge_tensor_text(result).text, ge_tensor_bytes(result), binding->capacity);
     }
-    ports->outputs[output] = *result;
-    ports->outputs[output].data = binding->data;
-    if (binding->data != result->data && ge_tensor_bytes(result) > 0) {
-        memmove(binding->data, result->data, ge_tensor_bytes(result));
+    ge_tensor *kept = &ports->outputs[output];
+    *kept = *result;
+    if (ge_type_has_text(
+            result->type)) { /* the buffer gets the elements, and the text stays ours */
+        GE_TRY(keep(thread, result, NULL, kept, &executor->results[output]));
     }
+    if (binding->data != kept->data && ge_tensor_bytes(result) > 0) {
+        memmove(binding->data, kept->data, ge_tensor_bytes(result));
+    }
+    kept->data = binding->data;
     return GE_OK;
 }
 

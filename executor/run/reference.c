@@ -1,8 +1,12 @@
 /* A run on the sequential interpreter, with its events. */
 #include "executor.h"
 
-static bool should_stop(void *run) {
-    return ge_run_should_stop(run);
+static bool should_stop(void *executor) {
+    return ge_run_should_stop(((ge_executor *)executor)->run);
+}
+
+static char *allocate_text(void *executor, size_t bytes) {
+    return ge_run_text_allocate(&((ge_executor *)executor)->text, bytes);
 }
 
 static ge_status evaluate_observed(const ge_node *node, const ge_tensor *const *in,
@@ -17,7 +21,7 @@ static ge_status evaluate_observed(const ge_node *node, const ge_tensor *const *
         event.end_ns = ge_now_ns();
         event.kernel = evaluation->setup.variant;
         event.flops = evaluation->setup.flops;
-        ge_run_report(evaluation->user, &event, node, names);
+        ge_run_report(((ge_executor *)evaluation->user)->run, &event, node, names);
     }
     ge_heap_free(evaluation->heap, names, node->output_count * sizeof *names);
     return status;
@@ -43,7 +47,9 @@ ge_status ge_reference_run(ge_thread *thread) {
     const ge_graph *graph = thread->executor->program->graphs.items[0];
     ge_evaluation evaluation = {.heap = run->heap,
                                 .cancelled = should_stop,
-                                .user = run,
+                                .allocate_text = allocate_text,
+                                .user = thread->executor,
+                                .key = ge_run_key(run),
                                 .contexts = run->contexts,
                                 .evaluate = run->observer ? evaluate_observed : NULL};
     ge_tensor *results = ge_heap_zeroed(run->heap, graph->outputs.count, sizeof *results);

@@ -52,6 +52,8 @@ struct ge_run {
     ge_observer observer;
     void *observer_user;
     ge_ports ports;
+    uint64_t seed;
+    int64_t runs_since_reset; /* the good ones before this; with the seed, it sets random draws */
 
     /* These are the session's, in a stream too. */
     ge_heap *heap;
@@ -67,6 +69,10 @@ struct ge_run {
     _Atomic int64_t paused_ns;       /* does not count as its time; relaxed, like a clock */
     bool yields;                     /* it is long enough to look at `wants_caller` */
 };
+
+static inline uint64_t ge_run_key(const ge_run *run) {
+    return ge_key_at(ge_mix(run->seed), run->runs_since_reset);
+}
 
 void ge_run_begin(ge_run *run);
 /* For a watched run: stops it if its deadline has passed, or its session was cancelled. */

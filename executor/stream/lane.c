@@ -119,6 +119,15 @@ static ge_state_cell *state_for(const ge_pipeline *self, const ge_queued_frame *
                : ge_lane_of(self, self->started - 1)->run.ports.next;
 }
 
+static int64_t runs_before(const ge_pipeline *self, const ge_queued_frame *frame) {
+    if (frame->follows_reset) {
+        return 0;
+    }
+    return is_independent(self) || self->started == self->taken
+               ? self->options.session->runs_since_reset
+               : ge_lane_of(self, self->started - 1)->run.runs_since_reset + 1;
+}
+
 static ge_lane *take_lane(ge_pipeline *self) {
     ge_lane *lane = ge_lane_of(self, self->started);
     ge_run *run = &lane->run;
@@ -130,6 +139,7 @@ static ge_lane *take_lane(ge_pipeline *self) {
     run->yields = self->options.in_flight > 1 && self->frame_ns >= WORTH_A_WORKER_NS;
     run->ports.inputs = lane->frame->inputs;
     run->ports.state = state_for(self, lane->frame);
+    run->runs_since_reset = runs_before(self, lane->frame);
     ge_state_cells_clear(run->blocks, run->ports.next, run->ports.state_count);
     ge_latch_reset(&run->turn, self->finished == self->started);
     self->started++;
@@ -194,6 +204,7 @@ static bool create_lane(ge_pipeline *self, ge_lane *lane, ge_arena *arena) {
                          .observer = session->observer,
                          .observer_user = session->observer_user,
                          .ports = session->ports,
+                         .seed = session->seed,
                          .heap = session->heap,
                          .pool = session->pool,
                          .contexts = session->contexts,

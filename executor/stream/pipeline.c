@@ -220,6 +220,7 @@ static ge_status deliver(ge_pipeline *self, const ge_frame **frame, ge_error *er
     if (!is_independent) {
         ge_state_cells_copy(lane->run.blocks, self->options.session->ports.state, ports->next,
                             ports->state_count);
+        self->options.session->runs_since_reset = lane->run.runs_since_reset + 1;
         self->committed = self->result.number;
     }
     wake_pusher(self);
@@ -267,6 +268,7 @@ void ge_pipeline_destroy(ge_pipeline *self) {
     if (self->reset_at > self->committed) {
         ge_state_cells_copy(session->blocks, session->ports.state, self->options.first_state,
                             session->ports.state_count);
+        session->runs_since_reset = 0;
     }
     session->blocks->is_shared = false;
     sem_destroy(&self->room);

@@ -5,6 +5,10 @@ static bool is_cancelled(void *call) {
     return ge_call_cancelled(call);
 }
 
+static char *allocate_text(void *call, size_t bytes) {
+    return ge_call_allocate_text(call, bytes);
+}
+
 static ge_status copy_result(ge_call *call, int32_t index, const ge_tensor *result) {
     ge_tensor *output = call->out[index];
     if (ge_tensor_count(output) < 0) {
@@ -28,7 +32,11 @@ static ge_status interpret(ge_call *call, const ge_graph *graph, ge_session_cont
     for (int32_t i = 0; i < call->in_count; i++) {
         inputs[i] = *call->in[i];
     }
-    ge_evaluation evaluation = {arena->heap, .cancelled = is_cancelled, .user = call,
+    ge_evaluation evaluation = {arena->heap,
+                                .cancelled = is_cancelled,
+                                .allocate_text = allocate_text,
+                                .user = call,
+                                .key = ge_call_context_of(call)->key(call),
                                 .contexts = contexts};
     GE_TRY(ge_interpret(graph, inputs, results, &evaluation, ge_call_context_of(call)->error));
     ge_status status = GE_OK;

@@ -56,12 +56,19 @@ static ge_status become_constants(ge_node *node, ge_tensor *const *results) {
     return module->error.status;
 }
 
+static char *allocate_text(void *module, size_t bytes) {
+    return ge_arena_allocate(&((ge_module *)module)->arena, bytes, 1);
+}
+
 ge_status ge_fold_node(ge_rewrite_driver *driver, ge_node *node) {
     ge_module *module = driver->compiler->module;
     if (!can_fold(driver, node)) {
         return GE_OK;
     }
-    ge_evaluation evaluation = {.heap = module->heap, .max_bytes = FREE_BYTES};
+    ge_evaluation evaluation = {.heap = module->heap,
+                                .max_bytes = FREE_BYTES,
+                                .allocate_text = allocate_text,
+                                .user = module};
     for (int32_t i = 0; i < node->input_count; i++) {
         ge_constant *constant = node->inputs[i] ? node->inputs[i]->constant : NULL;
         if (constant && !ge_constant_align(module, constant)) {

@@ -62,7 +62,7 @@ static ge_status fail_type(const ge_node *node, int32_t input, ge_type_set allow
     ge_error types = {0};
     ge_error_append_types(&types, allowed);
     return ge_node_fail(node, GE_INVALID, "input %d, '%s', is %s, and must be %s", input + 1,
-                        name_of(node, input), ge_type_name(node->inputs[input]->tensor.type),
+                        name_of(node, input), ge_type_text(node->inputs[input]->tensor.type).text,
                         types.message);
 }
 
@@ -85,8 +85,9 @@ static ge_status check_types(const ge_node *node) {
         } else if (variable >= 0 && types[variable] != type) {
             return ge_node_fail(node, GE_INVALID,
                                 "'%s' is %s and '%s' is %s, but they must have one type; Cast one",
-                                name_of(node, setters[variable]), ge_type_name(types[variable]),
-                                name_of(node, i), ge_type_name(type));
+                                name_of(node, setters[variable]),
+                                ge_type_text(types[variable]).text, name_of(node, i),
+                                ge_type_text(type).text);
         }
     }
     for (int32_t i = 0; i < node->output_count; i++) {
@@ -94,8 +95,9 @@ static ge_status check_types(const ge_node *node) {
         ge_value *output = node->outputs[i];
         if (output && operand->variable >= 0 && types[operand->variable] != GE_TYPE_UNKNOWN) {
             output->tensor.type = types[operand->variable];
-        } else if (output && __builtin_popcountll(operand->types) == 1) {
-            output->tensor.type = (ge_type)__builtin_ctzll(operand->types);
+        } else if (output && __builtin_popcountll(operand->types) == 1 &&
+                   !ge_type_is_container(ge_types_first(operand->types))) {
+            output->tensor.type = ge_types_first(operand->types);
         }
     }
     return GE_OK;
@@ -120,7 +122,7 @@ static bool has_dimension(const ge_node *node, int64_t symbol) {
 }
 
 static ge_status keep_result(const ge_node *node, int32_t index, ge_tensor *result) {
-    if (result->type != GE_TYPE_UNKNOWN && ge_type_size(result->type) == 0) {
+    if (result->type != GE_TYPE_UNKNOWN && !ge_type_exists(result->type)) {
         return ge_node_fail(node, GE_UNSUPPORTED, "output %d would have the unknown type %d",
                             index + 1, (int)result->type);
     }

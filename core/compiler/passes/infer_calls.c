@@ -16,8 +16,8 @@ bool ge_call_recurses(const ge_rewrite_driver *driver, const ge_node *node) {
 static ge_status check_selector(const ge_node *node, const ge_choice *choice) {
     const ge_tensor *selector = &node->inputs[choice->selector]->tensor;
     bool is_bool = selector->type == GE_BOOL;
-    bool is_float = ge_type_is_float(selector->type);
-    if (choice->is_switch ? is_bool : !is_bool && !is_float) {
+    ge_type_kind kind = ge_type_describe(selector->type)->kind;
+    if (choice->is_switch ? is_bool : kind == GE_KIND_SIGNED || kind == GE_KIND_UNSIGNED) {
         return GE_OK;
     }
     return GE_FAIL_AT(&node->graph->module->error, GE_INVALID, &choice->location,
@@ -115,7 +115,7 @@ static ge_graph_port *find_guess(const ge_specialization *specialization, int32_
 
 static bool retype(ge_specialization *specialization, int32_t index, ge_type type) {
     ge_graph_port *output = find_guess(specialization, index);
-    if (!output) {
+    if (!output || ge_type_is_container(type) || ge_type_is_container(output->value->tensor.type)) {
         return false;
     }
     ge_tensor empty = output->value->tensor;
@@ -151,8 +151,8 @@ static ge_status join_result(const ge_node *node, ge_specialization *first, int3
         if (result && result->type != joined.type && !retype(other, index, joined.type)) {
             return ge_node_fail(node, GE_INVALID,
                                 "result %d is %s from graph '%s', but %s from graph '%s'",
-                                index + 1, ge_type_name(joined.type), first->source->name,
-                                ge_type_name(result->type), other->source->name);
+                                index + 1, ge_type_text(joined.type).text, first->source->name,
+                                ge_type_text(result->type).text, other->source->name);
         }
         if (result) {
             ge_widen_shape(&joined, result);

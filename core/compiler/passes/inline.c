@@ -72,6 +72,7 @@ static ge_status copy_nodes(ge_node *call, const ge_graph *callee, ge_value **ma
         if (ok) {
             node->level = call->level;
             node->inlined_from = origin;
+            node->salt = ge_salt_compose(call->salt, node->salt);
         }
     }
     return ok ? GE_OK : ge_module_fail_memory(call->graph->module);

@@ -25,7 +25,8 @@ ge_status ge_check_state_type(const ge_graph *source, int32_t input, ge_type nex
     }
     return GE_FAIL_AT(&source->module->error, GE_INVALID, &state->location,
                       "state '%s' is %s, but its next value is %s; give both one type",
-                      state->port.name, ge_type_name(state->port.tensor.type), ge_type_name(next));
+                      state->port.name, ge_type_text(state->port.tensor.type).text,
+                      ge_type_text(next).text);
 }
 
 static ge_status make_stale(ge_compiler *compiler, ge_specialization *specialization) {
@@ -163,8 +164,8 @@ static ge_status keep_results(ge_compiler *compiler, ge_specialization *self) {
         } else if (self->results[i].type != result->type) {
             return GE_FAIL_AT(&compiler->module->error, GE_INVALID, &self->source->location,
                               "output %d of graph '%s' is %s in one call and %s in another", i + 1,
-                              graph->name, ge_type_name(self->results[i].type),
-                              ge_type_name(result->type));
+                              graph->name, ge_type_text(self->results[i].type).text,
+                              ge_type_text(result->type).text);
         }
         has_changed = ge_widen_shape(&self->results[i], result) || has_changed;
     }

@@ -1,10 +1,23 @@
 /* Decides which files a model may read: those under its own folder or an allowed one. */
 #include "file.h"
 
-ge_status ge_module_set_file_options(ge_module *module, const ge_model_options *options) {
+static ge_status add_setting(ge_module *module, const char *setting) {
+    if (!strchr(setting, '=')) {
+        return GE_FAIL(&module->error, GE_INVALID, "the setting '%s' is not KEY=VALUE", setting);
+    }
+    ge_setting copy = {.text = ge_module_copy_string(module, setting)};
+    return copy.text && GE_PUSH(&module->arena, &module->settings, copy)
+               ? GE_OK
+               : ge_module_fail_memory(module);
+}
+
+ge_status ge_module_set_read_options(ge_module *module, const ge_model_options *options) {
     module->keeps_files_mapped = options->flags & GE_MODEL_MAP_WEIGHTS;
     module->access = (ge_file_access){.forbids_all = options->flags & GE_MODEL_NO_FILES,
                                       .allow_dirs = options->allow_dirs};
+    for (const char *const *at = options->settings; at && *at; at++) {
+        GE_TRY(add_setting(module, *at));
+    }
     for (const char *const *folder = options->allow_dirs; folder && *folder; folder++) {
         struct stat info;
         int cause = stat(*folder, &info) != 0 ? errno : S_ISDIR(info.st_mode) ? 0 : ENOTDIR;

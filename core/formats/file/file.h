@@ -41,8 +41,9 @@ ge_file_kind ge_file_kind_of(const char *path, const void *bytes, size_t size, g
 
 /* -- access.c -- */
 
-/* Keeps what the options say of files. They must last until the module is read. */
-ge_status ge_module_set_file_options(ge_module *module, const ge_model_options *options);
+/* Keeps the settings, and what the options say of files. Those must last until the module is read.
+ */
+ge_status ge_module_set_read_options(ge_module *module, const ge_model_options *options);
 /* Finds a path that the file at module->location names, and fails if that may not read it. */
 ge_status ge_file_resolve(ge_module *module, const char *path, char resolved[PATH_MAX]);
 /* For an importer: maps a file that module->location.file names. */

@@ -14,7 +14,7 @@ static address address_of(const ge_tensor *tensor) {
 }
 
 static bool is_large(const ge_tensor *tensor) {
-    return ge_tensor_count(tensor) > MAX_INLINE_ELEMENTS;
+    return ge_type_is_plain(tensor->type) && ge_tensor_count(tensor) > MAX_INLINE_ELEMENTS;
 }
 
 const char *ge_names_weight(const ge_names *names, const ge_tensor *tensor) {
@@ -60,8 +60,7 @@ static const char *name_tensor(ge_names *names, const ge_tensor *tensor, const c
     ge_named_tensor item = {reserve(names, &names->shared, shorten(names, preferred, "constant")),
                             tensor};
     const char *key = ge_arena_string(&names->arena, address_of(tensor).text);
-    /* float16 weights are widened unless a declaration says otherwise. */
-    bool is_listed = !is_large(tensor) || tensor->type == GE_FLOAT16;
+    bool is_listed = !is_large(tensor) || ge_weights_need_type(tensor->type);
     if (!item.name || !key || !ge_map_put(&names->tensors, &names->arena, key, (void *)item.name) ||
         (is_listed && !GE_PUSH(&names->arena, &names->constants, item)) ||
         (is_large(tensor) && !GE_PUSH(&names->arena, &names->weights, item))) {

@@ -114,6 +114,20 @@ static ge_status read_tensor(ge_graph_reader *reader, const ge_tree *item,
     return copy && copy->data ? GE_OK : ge_module_fail_memory(reader->module);
 }
 
+/* A path, or the bytes as a tensor, which is how a converted graph has them. The node copies them.
+ */
+static ge_status read_file(ge_graph_reader *reader, const ge_tree *item, ge_attribute *attribute) {
+    ge_module *module = reader->module;
+    if (item->kind == GE_TREE_MAPPING) {
+        return read_tensor(reader, item, attribute);
+    }
+    ge_mapping file = {0};
+    GE_TRY(ge_read_named_file(module, item, attribute->name, &file));
+    ge_tensor bytes = {(void *)file.bytes, GE_UINT8, 1, {(int64_t)file.size}};
+    attribute->pointer = ge_arena_copy(&reader->node_arena, &bytes, 1, sizeof bytes);
+    return attribute->pointer ? GE_OK : ge_module_fail_memory(module);
+}
+
 static ge_status find_subgraph(ge_graph_reader *reader, const ge_tree *item, ge_graph **graph) {
     const char *name = NULL;
     GE_TRY(ge_tree_text(reader->module, item, "a subgraph's name", &name));
@@ -173,7 +187,7 @@ static ge_status read_attribute(ge_node_reader *node, const ge_tree *key,
         attribute->pointer = text;
         return GE_OK;
     case GE_ATTRIBUTE_TENSOR:
-        return read_tensor(reader, item, attribute);
+        return (parameter->is_file ? read_file : read_tensor)(reader, item, attribute);
     case GE_ATTRIBUTE_GRAPH:
         return read_graph(node, key, attribute);
     default:

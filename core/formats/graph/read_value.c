@@ -9,16 +9,19 @@ void ge_suggest_keys(ge_suggestion *suggestion, const ge_map *map) {
     }
 }
 
-static ge_constant *read_file(ge_module *module, const ge_tree *item, const ge_port *wanted) {
+ge_status ge_read_named_file(ge_module *module, const ge_tree *item, const char *what,
+                             ge_mapping *file) {
     const char *path = NULL;
-    if (ge_tree_text(module, item, "'file'", &path) != GE_OK) {
-        return NULL;
-    }
+    GE_TRY(ge_tree_text(module, item, what, &path));
     ge_tree_locate(module, item);
-    ge_mapping file = {0};
     char resolved[PATH_MAX];
-    if (ge_file_resolve(module, path, resolved) != GE_OK ||
-        ge_module_open_file(module, resolved, false, &file) != GE_OK) {
+    GE_TRY(ge_file_resolve(module, path, resolved));
+    return ge_module_open_file(module, resolved, false, file);
+}
+
+static ge_constant *read_file(ge_module *module, const ge_tree *item, const ge_port *wanted) {
+    ge_mapping file = {0};
+    if (ge_read_named_file(module, item, "'file'", &file) != GE_OK) {
         return NULL;
     }
     ge_constant *constant = ge_tensor_file_read(module, &file, wanted);
@@ -51,6 +54,10 @@ ge_status ge_read_port_type(ge_module *module, const ge_tree *item, ge_port *por
     const ge_tree *rate = ge_tree_find(item, "sample_rate");
     if (type) {
         GE_TRY(ge_tree_type(module, type, &port->tensor.type));
+    }
+    if (shape && ge_type_is_container(port->tensor.type)) {
+        return GE_TREE_FAIL(module, shape, "%s has no shape, since its items may differ in theirs",
+                            ge_type_text(port->tensor.type).text);
     }
     if (shape) {
         GE_TRY(

@@ -90,6 +90,9 @@ ge_status ge_read_body(ge_graph_reader *outer, const char *name, const ge_tree *
 /* -- read_value.c -- */
 
 ge_status ge_read_constants(ge_scope *scope, const ge_tree *constants);
+/* Opens the file whose path is `item`, if the graph may read it. */
+ge_status ge_read_named_file(ge_module *module, const ge_tree *item, const char *what,
+                             ge_mapping *file);
 /* A literal, or a mapping with `value`, `file` or `weight`. The caller gets a reference. `port` is
  * the input whose default it is, or NULL. */
 ge_constant *ge_read_tensor(ge_scope *scope, const ge_tree *item, const ge_port *port);

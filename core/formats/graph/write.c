@@ -37,19 +37,63 @@ static void put_text(writer *self, const char *text) {
     }
 }
 
-static void put_numbers(writer *self, ge_type type, const void *elements, int64_t count) {
-    put(self, "[");
-    for (int64_t i = 0; i < count; i++) {
-        put(self, i ? ", " : "");
-        put(self, ge_number_format(type, (const char *)elements + i * ge_type_size(type)).text);
+/* The text of a module's strings ends with a NUL, beside any inside it. */
+static void put_string(writer *self, ge_string string) {
+    if (!ge_string_is_utf8(string)) {
+        ge_module_fail(self->names.module, GE_UNSUPPORTED,
+                       "a graph file cannot hold a string that is not UTF-8");
     }
-    put(self, "]");
+    put(self, "\"");
+    for (const char *at = string.text; at < string.text + string.length;) {
+        char piece[8] = "\\0";
+        size_t length = *at ? ge_utf8_escape(&at, GE_ESCAPE_YAML, piece) : (at++, 2);
+        ge_output_write(&self->output, piece, length);
+    }
+    put(self, "\"");
+}
+
+/* Nested lists for the axes from `axis` on. Moves the tensor's data past what it has written. */
+static void put_elements(writer *self, ge_tensor *tensor, int32_t axis) {
+    if (axis < tensor->rank) {
+        put(self, "[");
+        for (int64_t i = 0; i < tensor->shape[axis]; i++) {
+            put(self, i ? ", " : "");
+            put_elements(self, tensor, axis + 1);
+        }
+        put(self, "]");
+        return;
+    }
+    if (tensor->type == GE_STRING) {
+        put_string(self, *(const ge_string *)tensor->data);
+    } else {
+        put(self, ge_number_format(tensor->type, tensor->data).text);
+    }
+    tensor->data = (char *)tensor->data + ge_type_size(tensor->type);
+}
+
+static void put_numbers(writer *self, ge_type type, const void *elements, int64_t count) {
+    put_elements(self, &(ge_tensor){(void *)elements, type, 1, {count}}, 0);
+}
+
+static void put_data(writer *self, ge_tensor tensor) {
+    if (!ge_type_is_container(tensor.type)) {
+        put_elements(self, &tensor, 0);
+        return;
+    }
+    bool is_optional = tensor.type & GE_OPTIONAL;
+    put(self, !is_optional ? "[" : tensor.shape[0] == 0 ? "none" : "");
+    ge_tensor item;
+    for (int64_t offset = 0; ge_container_next(&tensor, &offset, &item);) {
+        put_data(self, item);
+        put(self, offset < tensor.shape[0] ? ", " : "");
+    }
+    put(self, is_optional ? "" : "]");
 }
 
 /* Leaves the mapping open. */
 static void start_tensor(writer *self, const ge_tensor *tensor) {
     const char *weight = ge_names_weight(&self->names, tensor);
-    ge_output_format(&self->output, "{type: %s, ", ge_type_name(tensor->type));
+    ge_output_format(&self->output, "{type: %s, ", ge_type_text(tensor->type).text);
     if (!weight && tensor->rank > 1) {
         put(self, "shape: ");
         put_numbers(self, GE_INT64, tensor->shape, tensor->rank);
@@ -58,8 +102,8 @@ static void start_tensor(writer *self, const ge_tensor *tensor) {
     put(self, weight ? "weight: " : "value: ");
     if (weight) {
         put_text(self, weight);
-    } else if (tensor->rank == 0) {
-        put(self, ge_number_format(tensor->type, tensor->data).text);
+    } else if (tensor->rank <= 1) {
+        put_data(self, *tensor);
     } else {
         put_numbers(self, tensor->type, tensor->data, ge_tensor_count(tensor));
     }
@@ -75,7 +119,7 @@ static void put_attribute(writer *self, const ge_node *node, const ge_attribute 
     switch (attribute->kind) {
     case GE_ATTRIBUTE_INT:
         put(self, ge_schema_attribute(node->schema, attribute->name)->is_type && attribute->integer
-                      ? ge_type_name((ge_type)attribute->integer)
+                      ? ge_type_text((ge_type)attribute->integer).text
                       : ge_number_format(GE_INT64, &attribute->integer).text);
         break;
     case GE_ATTRIBUTE_FLOAT:
@@ -233,8 +277,8 @@ static void put_input(writer *self, const ge_graph_port *input) {
         return;
     }
     put(self, " {type: ");
-    put(self, port->tensor.type ? ge_type_name(port->tensor.type) : "~");
-    if (port->tensor.rank >= 0) {
+    put(self, port->tensor.type ? ge_type_text(port->tensor.type).text : "~");
+    if (port->tensor.rank >= 0 && !ge_type_is_container(port->tensor.type)) {
         put_shape(self, port);
     }
     put_quantization(self, port);

@@ -5,6 +5,11 @@
 
 ge_constant *ge_constant_from_bytes(ge_module *module, ge_tensor tensor, const void *bytes,
                                     size_t size) {
+    if (!ge_type_is_plain(tensor.type)) {
+        ge_module_fail(module, GE_INVALID, "raw bytes cannot be read as %s",
+                       ge_type_text(tensor.type).text);
+        return NULL;
+    }
     ge_error error;
     ge_status status = ge_tensor_check(&tensor, &error);
     if (status != GE_OK) {
@@ -21,6 +26,10 @@ ge_constant *ge_constant_from_bytes(ge_module *module, ge_tensor tensor, const v
 }
 
 static ge_status convert_elements(ge_module *module, const ge_tensor *from, const ge_tensor *to) {
+    if (!ge_type_is_plain(from->type) || !ge_type_is_plain(to->type)) {
+        return ge_module_fail(module, GE_INVALID, "the data is %s where %s is wanted",
+                              ge_type_text(from->type).text, ge_type_text(to->type).text);
+    }
     bool may_round = from->type == GE_FLOAT64 && to->type == GE_FLOAT32;
     const char *source = from->data;
     char *target = to->data;
@@ -54,6 +63,21 @@ ge_constant *ge_constant_convert(ge_module *module, ge_constant *constant, ge_ty
         result = NULL;
     }
     ge_constant_release(module, constant);
+    return result;
+}
+
+ge_constant *ge_constant_contain(ge_module *module, ge_type type, ge_constant *const *items,
+                                 int32_t count) {
+    ge_tensor words = {.type = type, .rank = 1};
+    for (int32_t i = 0; i < count && items[i]; i++) {
+        words.shape[0] += ge_item_words(&items[i]->tensor);
+    }
+    ge_constant *result = ge_constant_create(module, &words, false);
+    int64_t *next = result ? result->tensor.data : NULL;
+    for (int32_t i = 0; i < count; i++) {
+        next = next ? ge_item_write(next, &items[i]->tensor) : NULL;
+        ge_constant_release(module, items[i]);
+    }
     return result;
 }
 

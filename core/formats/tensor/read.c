@@ -1,9 +1,10 @@
 /* Chooses how to read a tensor file, and reads those that have no format of their own. */
 #include "tensors.h"
 
-/* The plugin's constant moves to `module` without a copy, unless it borrows its data. */
+/* The plugin's constant moves to `module` without a copy, unless it borrows its data or has text.
+ */
 static ge_constant *move_constant(ge_module *module, ge_constant *constant) {
-    if (!constant->owned) {
+    if (!constant->owned || ge_type_has_text(constant->tensor.type)) {
         return ge_constant_create(module, &constant->tensor, false);
     }
     constant->owned = false;
@@ -67,7 +68,8 @@ static bool takes_bytes(const ge_tensor *wanted) {
 /* Its name is NULL if no plugin takes the file. */
 static ge_plugin_reader find_reader(const ge_registry *registry, const ge_mapping *file,
                                     const ge_port *port) {
-    for (int32_t i = 0; i < registry->importers.count; i++) {
+    for (int32_t i = 0; !ge_type_is_container(port->tensor.type) && i < registry->importers.count;
+         i++) {
         const ge_importer *importer = registry->importers.items[i];
         if (importer->import_tensor && ge_path_has_suffix(file->path, importer->tensor_suffix)) {
             return (ge_plugin_reader){.name = importer->name, .import = importer->import_tensor};
@@ -120,7 +122,7 @@ static ge_constant *read_by_format(ge_module *module, const ge_mapping *file, co
         return NULL;
     }
     if (is_npy) {
-        return ge_npy_read(module, file);
+        return ge_npy_read(module, file, wanted->type);
     }
     if (reader.name) {
         return read_by_plugin(module, file, reader);
@@ -148,10 +150,17 @@ static ge_constant *read_by_format(ge_module *module, const ge_mapping *file, co
 }
 
 ge_constant *ge_tensor_file_read(ge_module *module, const ge_mapping *file, const ge_port *port) {
+    ge_type type = port->tensor.type;
+    if (ge_type_is_container(type) && !find_reader(module->registry, file, port).name) {
+        ge_port inner = {.size = sizeof inner,
+                         .name = port->name,
+                         .tensor = {NULL, ge_type_item(type), GE_UNKNOWN}};
+        ge_constant *only_item = ge_tensor_file_read(module, file, &inner);
+        return ge_constant_contain(module, type, &only_item, 1);
+    }
     ge_location before = module->location;
     module->location = (ge_location){.file = file->path};
-    ge_constant *constant =
-        ge_constant_convert(module, read_by_format(module, file, port), port->tensor.type);
+    ge_constant *constant = ge_constant_convert(module, read_by_format(module, file, port), type);
     if (constant) {
         ge_tensor_match_rank(&constant->tensor, &port->tensor);
     }

@@ -1,8 +1,17 @@
 /* .safetensors files: a length, a JSON header, and then the data. */
 #include "tensors.h"
 
-static const char type_names[][5] = {"",    "F32", "U8",   "I8",  "U16", "I16", "I32",
-                                     "I64", "",    "BOOL", "F16", "F64", "U32", "U64"};
+/* By ge_type. The format has no type of fewer than 8 bits that takes a byte, so those are stored as
+ * the bytes that they are in memory. The first type of a name is the one that it is read as. */
+static const char type_names[GE_TYPE_LIMIT][12] = {
+    "",        "F32",     "U8",          "I8",      "U16",         "I16", "I32", "I64",
+    "",        "BOOL",    "F16",         "F64",     "U32",         "U64", "",    "",
+    "BF16",    "F8_E4M3", "F8_E4M3FNUZ", "F8_E5M2", "F8_E5M2FNUZ", "U8",  "I8",  "U8",
+    "F8_E8M0", "U8",      "I8",          "U8",      "U8"};
+
+bool ge_weights_need_type(ge_type type) {
+    return type == GE_FLOAT16 || ge_type_is_narrow(type);
+}
 
 static bool find_range(const ge_tree *entry, uint64_t range[2]) {
     int32_t count = 0;
@@ -70,8 +79,9 @@ ge_status ge_weights_open(ge_module *module, ge_arena *arena, const ge_mapping *
 }
 
 /* Trades 16-bit floats for float32. */
-static ge_constant *widen(ge_module *module, ge_constant *stored, bool is_bfloat) {
+static ge_constant *widen(ge_module *module, ge_constant *stored) {
     ge_tensor tensor = stored->tensor;
+    bool is_bfloat = tensor.type == GE_BFLOAT16;
     const char *from = tensor.data;
     tensor.type = GE_FLOAT32;
     tensor.data = NULL;
@@ -80,11 +90,8 @@ static ge_constant *widen(ge_module *module, ge_constant *stored, bool is_bfloat
     for (int64_t i = 0; i < count; i++) {
         uint16_t half = 0;
         memcpy(&half, from + 2 * i, sizeof half);
-        union {
-            uint32_t bits;
-            float real;
-        } upper = {(uint32_t)half << 16};
-        ((float *)result->tensor.data)[i] = is_bfloat ? upper.real : ge_float16_to_float(half);
+        ((float *)result->tensor.data)[i] =
+            is_bfloat ? ge_bfloat16_to_float(half) : ge_float16_to_float(half);
     }
     ge_module_drop_pages(module, from, 2 * (size_t)count);
     ge_constant_release(module, stored);
@@ -94,10 +101,10 @@ static ge_constant *widen(ge_module *module, ge_constant *stored, bool is_bfloat
 static ge_constant *read_entry(ge_module *module, const ge_weights *weights, const ge_tree *entry,
                                ge_type type) {
     const char *type_name = ge_tree_find(entry, "dtype")->text;
-    bool is_bfloat = strcmp(type_name, "BF16") == 0;
-    ge_tensor tensor = {.type = is_bfloat ? GE_FLOAT16 : GE_TYPE_UNKNOWN};
-    for (size_t i = 0; type_name[0] && i < GE_COUNT_OF(type_names); i++) {
-        tensor.type = strcmp(type_names[i], type_name) == 0 ? (ge_type)i : tensor.type;
+    ge_tensor tensor = {0};
+    for (ge_type i = 0; type_name[0] && i < GE_TYPE_LIMIT; i++) {
+        bool is_better = !tensor.type || (i == type && ge_type_is_float(type));
+        tensor.type = is_better && strcmp(type_names[i], type_name) == 0 ? i : tensor.type;
     }
     if (tensor.type == GE_TYPE_UNKNOWN) {
         ge_module_fail(module, GE_UNSUPPORTED, "the type '%s' is not supported", type_name);
@@ -110,8 +117,9 @@ static ge_constant *read_entry(ge_module *module, const ge_weights *weights, con
     find_range(entry, range);
     ge_constant *constant = ge_constant_from_bytes(module, tensor, weights->data + range[0],
                                                    (size_t)(range[1] - range[0]));
-    if (constant && tensor.type == GE_FLOAT16 && (is_bfloat || type != GE_FLOAT16)) {
-        constant = widen(module, constant, is_bfloat);
+    if (constant && (tensor.type == GE_FLOAT16 || tensor.type == GE_BFLOAT16) &&
+        tensor.type != type) {
+        constant = widen(module, constant);
     }
     return ge_constant_convert(module, constant, type);
 }

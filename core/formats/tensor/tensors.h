@@ -4,6 +4,7 @@
 #define GE_CORE_FORMATS_TENSOR_TENSORS_H
 
 #include "base/number.h"
+#include "base/strings.h"
 #include "formats/file/file.h"
 #include "formats/tree/tree.h"
 
@@ -17,12 +18,15 @@ ge_constant *ge_constant_from_bytes(ge_module *module, ge_tensor tensor, const v
 /* Trades the caller's reference for one to a constant of `type`, if no value changes or float64
  * becomes float32. Accepts NULL after a failure, and GE_TYPE_UNKNOWN for no change. */
 ge_constant *ge_constant_convert(ge_module *module, ge_constant *constant, ge_type type);
+/* Trades the references to `items`, which are NULL after a failure, for a container of them. */
+ge_constant *ge_constant_contain(ge_module *module, ge_type type, ge_constant *const *items,
+                                 int32_t count);
 /* Adds or drops dimensions of 1 to match `wanted`, if there is exactly one way to. */
 void ge_tensor_match_rank(ge_tensor *tensor, const ge_tensor *wanted);
 
 /* -- literal.c -- */
 
-/* A number or nested lists. A flat list, or with `fills` a number, takes a known wanted shape. */
+/* An element or nested lists. A flat list, or with `fills` a number, takes a known wanted shape. */
 ge_constant *ge_literal_read(ge_module *module, const ge_tree *literal, const ge_tensor *wanted,
                              bool fills);
 /* The same for an operand, which keeps its `numbers`. Until an op gives it another type, it has the
@@ -33,7 +37,9 @@ ge_constant *ge_literal_read_untyped(ge_module *module, const ge_tree *literal);
 
 /* A tensor file of any format, with the port's type, and its rank if it can have that. */
 ge_constant *ge_tensor_file_read(ge_module *module, const ge_mapping *file, const ge_port *port);
-ge_constant *ge_npy_read(ge_module *module, const ge_mapping *file);
+/* Elements that NumPy itself has no type for are taken for `wanted`. */
+ge_constant *ge_npy_read(ge_module *module, const ge_mapping *file, ge_type wanted);
+/* Not for a container. Strings must be UTF-8, and narrow numbers are widened. */
 void ge_npy_write(ge_output *output, const ge_tensor *tensor);
 
 /* -- safetensors.c -- */
@@ -56,7 +62,9 @@ typedef struct ge_named_tensor {
     const ge_tensor *tensor;
 } ge_named_tensor;
 
-/* Reorders `tensors`. */
+/* Whether a weight of this type needs a declaration, to be read as that type again. */
+bool ge_weights_need_type(ge_type type);
+/* Reorders `tensors`, which are of numbers. */
 void ge_weights_write(ge_output *output, ge_named_tensor *tensors, int32_t count);
 
 #endif

@@ -56,8 +56,7 @@ static char *unescape(parser *self, const char *end, char *to) {
         return NULL;
     }
     self->at += letter ? 2 : code > 0xffff ? 12 : 6;
-    /* A NUL gets its overlong form, so that it does not end the text. */
-    return code ? ge_utf8_encode((uint32_t)code, to) : stpcpy(to, "\xc0\x80");
+    return code ? ge_utf8_encode((uint32_t)code, to) : stpcpy(to, GE_TREE_NUL);
 }
 
 static ge_status parse_string(parser *self, ge_tree *item) {

@@ -70,6 +70,9 @@ ge_status ge_tree_text(ge_module *module, const ge_tree *item, const char *what,
                        const char **text) {
     bool is_text = item->kind == GE_TREE_TEXT;
     *text = is_text ? item->text : "";
+    if (strstr(*text, GE_TREE_NUL)) {
+        return GE_TREE_FAIL(module, item, "text cannot hold a NUL character");
+    }
     return is_text ? GE_OK : ge_tree_mismatch(module, item, what, "text");
 }
 
@@ -90,16 +93,17 @@ ge_status ge_tree_type(ge_module *module, const ge_tree *item, ge_type *type) {
     GE_TRY(ge_tree_text(module, item, "a type", &name));
     uint8_t number = 0;
     *type = ge_number_parse(name, GE_UINT8, &number) ? (ge_type)number : ge_type_from_name(name);
-    if (ge_type_size(*type) > 0) {
+    if (number < GE_TYPE_LIMIT && ge_type_exists(*type)) {
         return GE_OK;
     }
     ge_status status = GE_TREE_FAIL(module, item, "unknown type '%.80s'", name);
-    for (int known = GE_FLOAT32; known <= GE_UINT64; known++) {
+    for (int known = GE_FLOAT32; known < GE_TYPE_LIMIT; known++) {
         if (ge_type_size((ge_type)known) > 0) {
             ge_error_append(&module->error, "%s%s", known == GE_FLOAT32 ? "; the types are " : ", ",
                             ge_type_name((ge_type)known));
         }
     }
+    ge_error_append(&module->error, ", sequence(TYPE) and optional(TYPE)");
     return status;
 }
 

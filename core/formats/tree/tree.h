@@ -13,6 +13,9 @@ typedef enum ge_tree_kind {
     GE_TREE_CONSTANT /* only from a builder */
 } ge_tree_kind;
 
+/* In `text`, a NUL has its overlong form, so that it does not end the text. */
+#define GE_TREE_NUL "\xc0\x80"
+
 /* As a `text_column`: YAML took a "!" before the text for a tag. */
 enum { GE_TREE_LOST_BANG = -1 };
 

@@ -164,16 +164,22 @@ static int32_t find_text_column(const yaml_event_t *event, int32_t column) {
     return is_verbatim && column > 0 ? column + quotes : 0;
 }
 
+static const char *copy_text(ge_arena *arena, const char *text, size_t length) {
+    char *copy = ge_arena_allocate(arena, length + 1, strlen(text) == length ? 1 : 2);
+    char *next = copy;
+    for (const char *part = text; next && part <= text + length; part += strlen(part) + 1) {
+        next = stpcpy(part > text ? stpcpy(next, GE_TREE_NUL) : next, part);
+    }
+    return copy;
+}
+
 static ge_status add_scalar(parser *self, const yaml_event_t *event, ge_tree item) {
     const char *text = (const char *)event->data.scalar.value;
     GE_TRY(check_tag(self, &item, event->data.scalar.tag));
-    if (strlen(text) != event->data.scalar.length) {
-        return GE_TREE_FAIL(self->module, &item, "text cannot hold a NUL character");
-    }
     item.kind = is_null(event) ? GE_TREE_NULL : GE_TREE_TEXT;
     item.text_column = find_text_column(event, item.column);
     bool merges = event->data.scalar.style == YAML_PLAIN_SCALAR_STYLE && strcmp(text, "<<") == 0;
-    item.text = merges ? merge_key : ge_arena_string(self->arena, text);
+    item.text = merges ? merge_key : copy_text(self->arena, text, event->data.scalar.length);
     if (!item.text) {
         return ge_module_fail_memory(self->module);
     }
