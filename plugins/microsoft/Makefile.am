@@ -2,4 +2,8 @@ plugin_LTLIBRARIES += lib/gengine/microsoft.la
 lib_gengine_microsoft_la_CPPFLAGS = $(PLUGIN_CPPFLAGS) -I$(srcdir)/plugins/microsoft
 lib_gengine_microsoft_la_LDFLAGS = $(PLUGIN_LDFLAGS)
 lib_gengine_microsoft_la_LIBADD = -lm
-lib_gengine_microsoft_la_SOURCES = plugins/microsoft/plugin.c
+lib_gengine_microsoft_la_SOURCES = \
+	plugins/microsoft/activation.c plugins/microsoft/emit.c plugins/microsoft/layers.c \
+	plugins/microsoft/microsoft.h plugins/microsoft/normalization.c plugins/microsoft/plugin.c \
+	plugins/microsoft/quantized/dynamic.c plugins/microsoft/quantized/lstm.c \
+	plugins/microsoft/quantized/matmul_nbits.c plugins/microsoft/quantized/packed.h

@@ -1,8 +1,23 @@
-/* The `microsoft` plugin: the com.microsoft ops of ONNX Runtime. */
-#include <gengine/kit/base.h>
+/* The `microsoft` plugin: the com.microsoft ops of ONNX Runtime. This file registers them. */
+#include "microsoft.h"
+
+/* A family has the name of its file. */
+/* clang-format off */
+#define FAMILIES(EACH)                                                                             \
+                     EACH(activation) EACH(layers) EACH(normalization)                             \
+    /* quantized/ */ EACH(dynamic) EACH(lstm) EACH(matmul_nbits)
+/* clang-format on */
+
+#define DECLARE(NAME) extern const ms_family ms_##NAME##_family;
+#define ADDRESS(NAME) &ms_##NAME##_family,
+
+FAMILIES(DECLARE)
 
 static ge_status init(ge_registry *registry) {
-    (void)registry;
+    static const ms_family *const families[] = {FAMILIES(ADDRESS)};
+    for (size_t i = 0; i < GE_COUNT_OF(families); i++) {
+        GE_TRY(ge_register_ops(registry, families[i]->ops, families[i]->count));
+    }
     return GE_OK;
 }
 
