@@ -94,6 +94,9 @@ static lowering *find_lowering(const char *op) {
     if (strcmp(op, "If") == 0) {
         return onnx_lower_if;
     }
+    if (strcmp(op, "ai.onnx.preview.FlexAttention") == 0) {
+        return onnx_lower_flex_attention;
+    }
     if (strcmp(op, "Loop") == 0) {
         return onnx_lower_loop;
     }

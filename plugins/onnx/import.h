@@ -156,6 +156,10 @@ ge_status onnx_charge_expansion(onnx_model *model, const onnx_node *node, proto_
 proto_bytes onnx_find_function(const onnx_model *model, proto_bytes node);
 ge_status onnx_inline_function(onnx_scope *caller, const onnx_node *node, proto_bytes function);
 
+/* -- flex_attention.c -- */
+
+ge_status onnx_lower_flex_attention(onnx_scope *scope, const onnx_node *node);
+
 /* -- control_flow.c and scan.c -- */
 
 /* A loop under construction. Its body is a subgraph that ends in a tail call of itself. */

@@ -70,6 +70,40 @@ static ge_status modernize(ge_graph *graph, const ge_node *node, const void *dat
     return ops_replace(graph, node, x);
 }
 
+/* Whether it reduces one known axis, and keeps it. */
+static bool reduces_one_axis(const ge_node *node, int64_t *axis) {
+    int32_t count;
+    const int64_t *axes = node ? ge_node_ints(node, "axes", &count) : NULL;
+    axes = axes && count == 1 ? axes : ge_match_scalar(ge_node_input(node, 1), GE_INT64);
+    if (!axes || !ge_node_int(node, "keepdims")) {
+        return false;
+    }
+    int32_t rank = ge_value_tensor(ge_node_input(node, 0))->rank;
+    *axis = *axes < 0 && rank > 0 ? *axes + rank : *axes;
+    return true;
+}
+
+/* Finds s - log(sum(exp(s))) with s = x - max(x), as ONNX's own function writes it. The one
+ * op is faster, and keeps the digits of a probability near 1. */
+static ge_status fuse_log_softmax(ge_graph *graph, const ge_node *node, const void *data) {
+    (void)data;
+    ge_value *shifted = ge_node_input(node, 0);
+    const ge_node *logarithm = ge_fusable_producer(ge_node_input(node, 1), "Log");
+    const ge_node *sum = ge_fusable_producer(ge_node_input(logarithm, 0), "ReduceSum");
+    const ge_node *powers = ge_fusable_producer(ge_node_input(sum, 0), "Exp");
+    const ge_node *shift = ge_produced_by(shifted, "Sub");
+    const ge_node *maximum = ge_produced_by(ge_node_input(shift, 1), "ReduceMax");
+    ge_value *x = ge_node_input(shift, 0);
+    int64_t axis, axis_of_maximum;
+    if (ge_node_input(powers, 0) != shifted || ge_node_input(maximum, 0) != x ||
+        !reduces_one_axis(sum, &axis) || !reduces_one_axis(maximum, &axis_of_maximum) ||
+        axis != axis_of_maximum) {
+        return GE_OK;
+    }
+    x = ge_emit(graph, "LogSoftmax", GE_INPUTS(x), GE_ATTRIBUTES(GE_INT("axis", axis)));
+    return ops_replace(graph, node, x);
+}
+
 #define VERSION(NAME, SINCE, AXIS, FUNCTION, SUMMARY)                                              \
     OP(NAME, SINCE, "input:T", "output:T", "T:float|bfloat16", AXIS, SUMMARY,                      \
        .infer = ops_infer_along_axis, LINES(prepare), .data = &(const ops_line_map){FUNCTION})
@@ -86,6 +120,7 @@ static const ge_op ops[] = {
 static const ge_rewrite rewrites[] = {
     {"modernize-softmax", "Softmax", GE_STAGE_SIMPLIFY, modernize, NULL},
     {"modernize-log-softmax", "LogSoftmax", GE_STAGE_SIMPLIFY, modernize, NULL},
+    {"fuse-log-softmax", "Sub", GE_STAGE_SIMPLIFY, fuse_log_softmax, NULL},
 };
 
 const ops_family ops_softmax_family = {OPS(ops), REWRITES(rewrites)};
