@@ -99,6 +99,10 @@ ge_status ge_inputs_check(ge_inputs *inputs, ge_error *error) {
     GE_TRY(choose_program(inputs, &program, error));
     for (size_t i = 0; i < model->input_count; i++) {
         const ge_port *port = &model->inputs[i];
+        if (!inputs->is_set[i] && !port->tensor.data && (port->tensor.type & GE_OPTIONAL)) {
+            inputs->tensors[i] = (ge_tensor){inputs, port->tensor.type, 1, {0}};
+            continue;
+        }
         if (!inputs->is_set[i] && !port->tensor.data) {
             return GE_FAIL(error, GE_INVALID, "input '%s' is not set; it must be %s", port->name,
                            ge_tensor_text(&port->tensor).text);

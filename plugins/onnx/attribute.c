@@ -3,7 +3,7 @@
 
 /* AttributeProto.AttributeType. The field that holds the value is the next number up. */
 enum { KIND_FLOAT = 1, KIND_INT, KIND_STRING, KIND_TENSOR, KIND_GRAPH };
-enum { KIND_FLOATS = 6, KIND_INTS, KIND_STRINGS, KIND_SPARSE_TENSOR = 11 };
+enum { KIND_FLOATS = 6, KIND_INTS, KIND_STRINGS, KIND_SPARSE_TENSOR = 11, KIND_TYPE = 13 };
 
 #define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
@@ -86,6 +86,7 @@ static bool names_type(const char *op, const char *name) {
 static const char *read_attribute(onnx_scope *scope, const char *op, proto_bytes message,
                                   ge_attribute *attribute) {
     const char *name = attribute->name;
+    const char *missing = NULL;
     int64_t kind = kind_of(message);
     switch (kind) {
     case KIND_FLOAT:
@@ -106,6 +107,9 @@ static const char *read_attribute(onnx_scope *scope, const char *op, proto_bytes
         return NULL;
     case KIND_TENSOR:
         return read_tensor(scope, message, attribute);
+    case KIND_TYPE:
+        *attribute = GE_INT(name, onnx_type(proto_child(message, ATTRIBUTE_TYPE_PROTO), &missing));
+        return missing;
     default:
         return ge_graph_format(scope->graph, "%s with attribute %s", op, name);
     }
@@ -150,6 +154,21 @@ const char *onnx_read_attributes(onnx_scope *scope, const onnx_node *node, ge_no
     return NULL;
 }
 
+static ge_value *string_constant(ge_graph *graph, const char *name, proto_bytes message,
+                                 bool is_list) {
+    int32_t count = is_list ? proto_count(message, ATTRIBUTE_STRINGS) : 1;
+    ge_string *strings = ge_graph_allocate(graph, (size_t)count + 1, sizeof *strings);
+    ge_string *next = strings;
+    FOR_EACH(item, message, is_list ? ATTRIBUTE_STRINGS : ATTRIBUTE_STRING) {
+        if (next) { /* of a field that is no list, the last occurrence counts */
+            *next = (ge_string){(const char *)item.at, item.size};
+            next += is_list;
+        }
+    }
+    return ge_graph_add_constant(graph, name, &(ge_tensor){strings, GE_STRING, is_list, {count}},
+                                 false);
+}
+
 static ge_value *constant_of_attribute(onnx_scope *scope, const char *name, proto_bytes message) {
     int64_t kind = kind_of(message);
     if (kind == KIND_TENSOR) {
@@ -158,10 +177,11 @@ static ge_value *constant_of_attribute(onnx_scope *scope, const char *name, prot
     if (kind == KIND_SPARSE_TENSOR) {
         return onnx_sparse_constant(scope, name, proto_child(message, ATTRIBUTE_SPARSE_TENSOR));
     }
+    if (kind == KIND_STRING || kind == KIND_STRINGS) {
+        return string_constant(scope->graph, name, message, kind == KIND_STRINGS);
+    }
     ge_attribute attribute = {.name = "value"};
-    const char *missing = kind == KIND_STRING || kind == KIND_STRINGS
-                              ? "string tensors"
-                              : read_attribute(scope, "Constant", message, &attribute);
+    const char *missing = read_attribute(scope, "Constant", message, &attribute);
     if (missing) {
         return onnx_placeholder(scope->graph, missing);
     }

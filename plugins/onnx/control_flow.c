@@ -165,14 +165,41 @@ const ge_node *onnx_loop_close(onnx_loop *loop, ge_value *enter, ge_value *repea
     return emit_dispatch(loop, false, exit_graph, enter, outputs);
 }
 
-/* Exporters declare the counter and the condition with rank 0 or 1, and the body relies on it. */
-static int32_t declared_rank(proto_bytes body, int32_t input) {
-    FOR_EACH(info, body, GRAPH_INPUT) {
-        if (input-- == 0) {
-            return onnx_port(info, NULL).tensor.rank == 1;
+/* What a graph declares of its first `count` inputs or outputs. NULL if memory ran out. */
+static ge_tensor *declarations(proto_bytes body, uint32_t field, int32_t count) {
+    ge_tensor *tensors = ge_graph_allocate(body.graph, (size_t)count, sizeof *tensors);
+    int32_t index = 0;
+    FOR_EACH(info, body, field) {
+        if (tensors && index < count) {
+            tensors[index++] = onnx_port(info, NULL).tensor;
         }
     }
-    return 0;
+    return tensors;
+}
+
+/* A body may take an optional and give back what one holds. The loop then carries an optional, and
+ * its result is what that holds in the end. */
+static void close_loop(onnx_loop *loop, proto_bytes body, const ge_tensor *taken,
+                       int32_t state_count, ge_value *enter, ge_value *repeat) {
+    const onnx_node *node = loop->node;
+    ge_graph *graph = loop->body.parent->graph;
+    const ge_tensor *given = declarations(body, GRAPH_OUTPUT, state_count + 1);
+    ge_value **outputs = ge_graph_allocate(graph, (size_t)node->output_count + 1, sizeof *outputs);
+    for (int32_t i = 0; given && outputs && i < loop->result_count; i++) {
+        onnx_parameter *state = loop->results[i];
+        outputs[i] = node->outputs[i];
+        if (i >= state_count || !(taken[i].type & GE_OPTIONAL)) {
+            continue;
+        }
+        state->outer = GE_EMIT(graph, "Optional", state->outer);
+        state->next = GE_EMIT(loop->body.graph, "Optional", state->next);
+        if (given[i + 1].type && !(given[i + 1].type & GE_OPTIONAL)) {
+            outputs[i] = ge_graph_add_value(graph, NULL);
+            onnx_emit_into(graph, "OptionalGetElement", node->name, outputs[i], &node->outputs[i],
+                           1);
+        }
+    }
+    onnx_loop_close(loop, enter, repeat, outputs);
 }
 
 static bool is_always_true(const ge_value *condition) {
@@ -193,11 +220,15 @@ ge_status onnx_lower_loop(onnx_scope *scope, const onnx_node *node) {
     }
     proto_bytes body = onnx_graph_attribute(scope, node, "body");
     ge_value **inputs = ge_graph_allocate(scope->graph, (size_t)state_count + 2, sizeof *inputs);
+    /* Exporters declare the counter and the condition with rank 0 or 1, and the body relies on it.
+     */
+    const ge_tensor *declared = declarations(body, GRAPH_INPUT, state_count + 2);
+    GE_TRY(ge_graph_status(scope->graph));
     onnx_loop loop;
-    GE_TRY(onnx_loop_open(&loop, scope, node, limit, declared_rank(body, 0)));
+    GE_TRY(onnx_loop_open(&loop, scope, node, limit, declared[0].rank == 1));
     inputs[0] = loop.counter->inner;
     /* The body only ever runs while the condition holds. */
-    inputs[1] = emit_element(loop.body.graph, GE_BOOL, declared_rank(body, 1), true);
+    inputs[1] = emit_element(loop.body.graph, GE_BOOL, declared[1].rank == 1, true);
     for (int32_t i = 2; i < node->input_count; i++) {
         inputs[i] = onnx_loop_add_state(&loop, node->inputs[i]);
     }
@@ -205,8 +236,8 @@ ge_status onnx_lower_loop(onnx_scope *scope, const onnx_node *node) {
                                               node->output_count + 1);
     if (outputs) {
         onnx_loop_advance(&loop, body, 1, outputs);
-        onnx_loop_close(&loop, is_always_true(enter) ? NULL : enter,
-                        limit && is_always_true(outputs[0]) ? NULL : outputs[0], node->outputs);
+        close_loop(&loop, body, declared + 2, state_count, is_always_true(enter) ? NULL : enter,
+                   limit && is_always_true(outputs[0]) ? NULL : outputs[0]);
     }
     return ge_graph_status(scope->graph);
 }

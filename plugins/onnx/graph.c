@@ -100,6 +100,9 @@ static lowering *find_lowering(const char *op) {
     if (strcmp(op, "Loop") == 0) {
         return onnx_lower_loop;
     }
+    if (strcmp(op, "SequenceMap") == 0) {
+        return onnx_lower_sequence_map;
+    }
     return strcmp(op, "Scan") == 0 ? onnx_lower_scan : add_plain_node;
 }
 
@@ -120,9 +123,11 @@ static ge_status import_node(onnx_scope *scope, proto_bytes message) {
         return onnx_inline_function(scope, &node, function);
     }
     GE_TRY(read_opset(scope, &node, domain));
-    /* Errors in what a Scan is lowered to name the Scan. Those in its body name their own node. */
-    const char *origin =
-        lower == onnx_lower_scan ? ge_graph_format(scope->graph, "Scan '%s'", name) : NULL;
+    /* Errors in what a Scan or a SequenceMap becomes name it. Those in its body name their own
+     * node. */
+    const char *origin = lower == onnx_lower_scan || lower == onnx_lower_sequence_map
+                             ? ge_graph_format(scope->graph, "%s '%s'", node.op, name)
+                             : NULL;
     const char *outer = ge_graph_set_origin(scope->graph, origin && !*name ? "Scan" : origin);
     ge_status status = lower(scope, &node);
     ge_graph_set_origin(scope->graph, outer);

@@ -92,7 +92,14 @@ bool onnx_read_tensor(onnx_model *model, proto_bytes message, ge_tensor *tensor,
 /* A TensorProto or a SparseTensorProto as a constant, or for a missing type as a placeholder. */
 ge_value *onnx_constant(onnx_scope *scope, const char *name, proto_bytes message);
 ge_value *onnx_sparse_constant(onnx_scope *scope, const char *name, proto_bytes message);
-/* Reads a ValueInfoProto. The type is unknown if gengine lacks it, which `missing` then names. */
+/* Fails the import past GE_MAX_RANK. */
+bool onnx_check_rank(ge_graph *graph, size_t rank);
+
+/* -- port.c -- */
+
+/* Reads a TypeProto. It is unknown if gengine lacks it, which `missing` then names. */
+ge_type onnx_type(proto_bytes type, const char **missing);
+/* Reads a ValueInfoProto. `missing` is as above, or NULL. */
 ge_port onnx_port(proto_bytes info, const char **missing);
 
 /* -- initializer.c -- */
@@ -190,5 +197,13 @@ proto_bytes onnx_graph_attribute(onnx_scope *scope, const onnx_node *node, const
 ge_status onnx_lower_if(onnx_scope *scope, const onnx_node *node);
 ge_status onnx_lower_loop(onnx_scope *scope, const onnx_node *node);
 ge_status onnx_lower_scan(onnx_scope *scope, const onnx_node *node);
+
+/* -- container.c -- */
+
+/* A ge_tensor_reader of .pb files, for a port that is a container. */
+bool onnx_recognize_container(const char *path, const void *bytes, size_t size,
+                              const ge_port *port);
+ge_status onnx_read_container(ge_graph *graph, const void *bytes, size_t size, const ge_port *port);
+ge_status onnx_lower_sequence_map(onnx_scope *scope, const onnx_node *node);
 
 #endif

@@ -1,4 +1,4 @@
-/* The `onnx` plugin: imports a ModelProto, or a TensorProto from a .pb file. */
+/* The `onnx` plugin: imports a ModelProto, or a tensor or a container from a .pb file. */
 #include "import.h"
 
 /* Functions may expand to this many bytes, plus the size of the file. */
@@ -59,6 +59,8 @@ static ge_status init(ge_registry *registry) {
                                   .import = import_model,
                                   .tensor_suffix = ".pb",
                                   .import_tensor = import_tensor};
+    const ge_tensor_reader containers = {"onnx", onnx_recognize_container, onnx_read_container};
+    GE_TRY(ge_register_tensor_reader(registry, &containers));
     return ge_register_importer(registry, &importer);
 }
 

@@ -20,7 +20,7 @@ static bool fail_tensor(proto_bytes message, const char *problem) {
     return false;
 }
 
-static bool check_rank(ge_graph *graph, size_t rank) {
+bool onnx_check_rank(ge_graph *graph, size_t rank) {
     if (rank > GE_MAX_RANK) {
         ge_graph_fail(graph, GE_LIMIT, "a tensor has rank %zu, and the limit is %d", rank,
                       GE_MAX_RANK);
@@ -31,7 +31,7 @@ static bool check_rank(ge_graph *graph, size_t rank) {
 static bool read_shape(proto_bytes message, uint32_t field, ge_tensor *tensor) {
     size_t rank =
         proto_repeated(message, field, PROTO_VARINT, tensor->shape, sizeof(int64_t), GE_MAX_RANK);
-    if (!check_rank(message.graph, rank)) {
+    if (!onnx_check_rank(message.graph, rank)) {
         return false;
     }
     tensor->rank = (int32_t)rank;
@@ -270,38 +270,4 @@ ge_value *onnx_sparse_constant(onnx_scope *scope, const char *name, proto_bytes 
         memcpy((char *)dense.data + position * size, (const char *)values.data + i * size, size);
     }
     return constant ? constant : ge_graph_add_constant(scope->graph, name, &dense, false);
-}
-
-ge_port onnx_port(proto_bytes info, const char **missing) {
-    static const char *const kinds[] = {[TYPE_SEQUENCE] = "sequences",
-                                        [TYPE_MAP] = "maps",
-                                        [TYPE_OPAQUE] = "opaque values",
-                                        [TYPE_SPARSE] = "sparse tensors",
-                                        [TYPE_OPTIONAL] = "optionals"};
-    proto_bytes type = proto_child(info, INFO_TYPE);
-    uint32_t kind =
-        proto_oneof(&type, 1 << TYPE_TENSOR | 1 << TYPE_SEQUENCE | 1 << TYPE_MAP |
-                               1 << TYPE_OPAQUE | 1 << TYPE_SPARSE | 1 << TYPE_OPTIONAL);
-    proto_bytes tensor = proto_child(type, TYPE_TENSOR);
-    proto_bytes shape = proto_child(tensor, TENSOR_TYPE_SHAPE);
-    int64_t element = proto_int(tensor, TENSOR_TYPE_ELEMENT, 0);
-    const char *unsupported = kinds[kind] ? kinds[kind] : onnx_missing_type(info.graph, element);
-    ge_port port = {.size = sizeof port,
-                    .name = proto_string(info, INFO_NAME),
-                    .tensor.type = unsupported ? GE_TYPE_UNKNOWN : (ge_type)element};
-    if (missing) {
-        *missing = unsupported;
-    }
-    if (!shape.at || !check_rank(info.graph, (size_t)proto_count(shape, SHAPE_DIMENSION))) {
-        port.tensor.rank = GE_UNKNOWN;
-        return port;
-    }
-    FOR_EACH(dimension, shape, SHAPE_DIMENSION) {
-        proto_oneof(&dimension, 1 << DIMENSION_VALUE | 1 << DIMENSION_NAME);
-        int64_t size = proto_int(dimension, DIMENSION_VALUE, GE_UNKNOWN);
-        const char *name = proto_string(dimension, DIMENSION_NAME);
-        port.dimension_names[port.tensor.rank] = size < 0 && *name ? name : NULL;
-        port.tensor.shape[port.tensor.rank++] = size < 0 ? GE_UNKNOWN : size;
-    }
-    return port;
 }
