@@ -14,14 +14,14 @@ gengine_SOURCES = \
 	cli/commands/trace.c \
 	cli/io/compare.c cli/io/element.c cli/io/files.c cli/io/inputs.c cli/io/io.h \
 	cli/io/number.c cli/io/outputs.c cli/io/paths.c cli/io/ports.c cli/io/ranking.c \
-	cli/io/results.c \
+	cli/io/random.c cli/io/results.c cli/io/text.c cli/io/values.c \
 	cli/labels/json.c cli/labels/labels.c cli/labels/labels.h cli/labels/lines.c \
 	cli/labels/table.c \
 	cli/streaming/feed.c cli/streaming/printer.c cli/streaming/sinks.c cli/streaming/sources.c \
 	cli/streaming/streaming.h \
 	cli/support/interrupt.c cli/support/memory.c cli/support/messages.c cli/support/options.c \
 	cli/support/options.h cli/support/progress.c cli/support/runner.c cli/support/runner.h \
-	cli/support/support.h cli/support/terminal.c
+	cli/support/support.h cli/support/terminal.c cli/support/text_file.c
 
 if WITH_JANSSON
 gengine_LDADD += -ljansson

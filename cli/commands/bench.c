@@ -96,7 +96,7 @@ static int bench_main(const options *arguments) {
     profile *nodes = NULL;
     ge_error error;
     bool done = runner_open(&runner, arguments, &error) &&
-                inputs_assign(&inputs, runner.model, &arguments->inputs, &error) &&
+                inputs_assign(&inputs, runner.model, arguments, &error) &&
                 inputs_load(&inputs, &runner, &error) &&
                 inputs_randomize(&inputs, runner.model, &error) &&
                 inputs_bind(&inputs, &runner, &error) && warm_up(&runner, &times, &error) &&

@@ -131,7 +131,7 @@ int bench_stream(const options *arguments) {
     ge_error error;
     bool done =
         runner_open(&runner, arguments, &error) &&
-        inputs_assign_fed(&inputs, runner.model, &arguments->sources, &arguments->inputs, &error) &&
+        inputs_assign_fed(&inputs, runner.model, &arguments->sources, arguments, &error) &&
         (!arguments->trace ||
          check_not_an_input(arguments->trace, arguments, runner.model, &inputs, &error)) &&
         inputs_load(&inputs, &runner, &error) && inputs_randomize(&inputs, runner.model, &error) &&

@@ -8,6 +8,13 @@
 
 #define MAX_FOLDER_DEPTH 8
 
+typedef struct test_case {
+    model_runner *runner;
+    string_list data_sets;
+    tolerance allowed;
+    ge_model *whole; /* with --only, the model with all its outputs, if that loads */
+} test_case;
+
 static const char *const model_files[] = {"model.onnx", "model.tflite", "model.yaml", NULL};
 static const char *const tensor_suffixes[] = {"pb", "npy", "bin", "raw", NULL};
 
@@ -96,6 +103,7 @@ static bool read_tolerance_keys(yaml_document_t *document, tolerance *allowed, g
         if (field && !parse_number(scalar_text(document, pair->value), field)) {
             return fail(error, "data.json: %s must be a number that is not negative", key);
         }
+        allowed->bfloat16_rtol = field == &allowed->rtol ? 0 : allowed->bfloat16_rtol;
     }
     return true;
 }
@@ -125,36 +133,49 @@ static bool read_tolerance(const char *folder, tolerance *allowed, ge_error *err
     return is_read;
 }
 
-static bool check_outputs(const model_runner *runner, const string_list *files, tolerance allowed,
-                          ge_error *error) {
+/* With --only, a data set may still have a file for each of the model's own outputs. */
+static bool has_all_outputs(const test_case *test, size_t file_count) {
+    bool has_all = test->whole && ge_model_output_count(test->whole) == file_count;
+    const ge_port *port = NULL;
+    for (size_t i = 0; has_all && (port = ge_model_output(test->runner->model, i)); i++) {
+        has_all = ge_model_find_output(test->whole, port->name) >= 0;
+    }
+    return has_all;
+}
+
+static bool check_outputs(const test_case *test, const string_list *files, ge_error *error) {
+    const model_runner *runner = test->runner;
     size_t count = ge_model_output_count(runner->model);
-    if (files->count != count) {
+    bool has_all = has_all_outputs(test, files->count);
+    if (!has_all && files->count != count) {
         return fail(error, "the number of output_K files is %zu, and of the model's outputs %zu",
                     files->count, count);
     }
     for (size_t i = 0; i < count; i++) {
+        const char *name = ge_model_output(runner->model, i)->name;
+        size_t file = has_all ? (size_t)ge_model_find_output(test->whole, name) : i;
         comparison result;
         if (!compare_with_file(runner->engine, ge_session_output(runner->session, i),
-                               files->items[i], allowed, &result, error)) {
+                               files->items[file], test->allowed, &result, error)) {
             return false;
         }
         if (!result.agrees) {
-            return fail(error, "output %zu '%s': %s", i, ge_model_output(runner->model, i)->name,
-                        result.text);
+            return fail(error, "output %zu '%s': %s", file, name, result.text);
         }
     }
     return true;
 }
 
-static bool check_data_set(const model_runner *runner, const char *folder, tolerance allowed,
-                           ge_error *error) {
+static bool check_data_set(const test_case *test, const char *folder, ge_error *error) {
+    const model_runner *runner = test->runner;
     string_list input_files = list_tensors(folder, "input");
     string_list output_files = list_tensors(folder, "output");
     input_set inputs = {0};
-    bool passed = inputs_assign(&inputs, runner->model, &input_files, error) &&
+    options given = {.inputs = input_files, .input_files = input_files};
+    bool passed = inputs_assign(&inputs, runner->model, &given, error) &&
                   inputs_load(&inputs, runner, error) && inputs_bind(&inputs, runner, error) &&
                   ge_session_run(runner->session, error) == GE_OK &&
-                  check_outputs(runner, &output_files, allowed, error);
+                  check_outputs(test, &output_files, error);
     inputs_clear(&inputs);
     string_list_free_all(&input_files);
     string_list_free_all(&output_files);
@@ -162,21 +183,35 @@ static bool check_data_set(const model_runner *runner, const char *folder, toler
 }
 
 /* The data sets share one session, which carries the state and exposes stale buffers. */
-static bool check_in_order(const model_runner *runner, const string_list *data_sets,
-                           tolerance allowed, ge_error *error) {
+static bool check_in_order(const test_case *test, ge_error *error) {
     bool passed = true;
-    for (size_t i = 0; passed && i < data_sets->count; i++) {
-        passed = check_data_set(runner, data_sets->items[i], allowed, error);
+    for (size_t i = 0; passed && i < test->data_sets.count; i++) {
+        passed = check_data_set(test, test->data_sets.items[i], error);
     }
     return passed;
 }
 
-static bool check_after_reset(const model_runner *runner, const string_list *data_sets,
-                              tolerance allowed, ge_error *error) {
-    ge_session_reset(runner->session);
-    return !ge_model_state_count(runner->model) ||
-           check_in_order(runner, data_sets, allowed, error) ||
+static bool check_after_reset(const test_case *test, ge_error *error) {
+    ge_session_reset(test->runner->session);
+    return !ge_model_state_count(test->runner->model) || check_in_order(test, error) ||
            fail(error, "after a reset: %s", error->message);
+}
+
+static bool check_model(test_case *test, const options *arguments, const char *path,
+                        ge_error *error) {
+    ge_model_options settings = model_options(arguments);
+    if (!runner_load(test->runner, arguments, path, &settings, error)) {
+        return false;
+    }
+    if (settings.outputs) {
+        settings.outputs = settings.delegates = NULL;
+        settings.flags = GE_MODEL_REFERENCE;
+        ge_model_load(test->runner->engine, path, &settings, &test->whole, NULL);
+    }
+    bool passed = check_in_order(test, error) && check_after_reset(test, error);
+    ge_model_destroy(test->whole);
+    test->whole = NULL;
+    return passed;
 }
 
 static bool check_case(model_runner *runner, const options *arguments, const char *folder,
@@ -185,23 +220,19 @@ static bool check_case(model_runner *runner, const options *arguments, const cha
         return fail(error, "%s", strerror(errno));
     }
     string_list models = list_models(folder);
-    string_list data_sets = list_folders(folder, "test_data_set_");
-    ge_model_options settings = model_options(arguments);
-    tolerance allowed = DEFAULT_TOLERANCE;
+    test_case test = {runner, list_folders(folder, "test_data_set_"), DEFAULT_TOLERANCE, NULL};
     bool passed = (models.count || fail(error, "no model.onnx, model.tflite or model.yaml")) &&
-                  (data_sets.count || fail(error, "no test_data_set_N folder")) &&
-                  read_tolerance(folder, &allowed, error);
-    allowed = tolerance_from(arguments, allowed);
+                  (test.data_sets.count || fail(error, "no test_data_set_N folder")) &&
+                  read_tolerance(folder, &test.allowed, error);
+    test.allowed = tolerance_from(arguments, test.allowed);
     for (size_t model = 0; passed && model < models.count; model++) {
-        passed = runner_load(runner, arguments, models.items[model], &settings, error) &&
-                 check_in_order(runner, &data_sets, allowed, error) &&
-                 check_after_reset(runner, &data_sets, allowed, error);
+        passed = check_model(&test, arguments, models.items[model], error);
         if (!passed && models.count > 1) {
             fail(error, "%s: %s", strrchr(models.items[model], '/') + 1, error->message);
         }
     }
     string_list_free_all(&models);
-    string_list_free_all(&data_sets);
+    string_list_free_all(&test.data_sets);
     return passed;
 }
 

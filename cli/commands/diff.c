@@ -12,6 +12,8 @@ typedef struct run_pair {
 
 static bool run_observed(const run_pair *both, const model_runner *runner, ge_observer observer,
                          ge_error *error) {
+    /* The reference's session has drawn before, in a second run. */
+    ge_session_set_seed(runner->session, both->arguments->seed);
     ge_session_observe(runner->session, observer, both->values);
     return inputs_bind(&both->inputs, runner, error) &&
            ge_session_run(runner->session, error) == GE_OK;
@@ -25,7 +27,7 @@ static bool open_reference(run_pair *both, ge_error *error) {
     settings.delegates = NULL;
     return open_engine(arguments, &runner->engine, error) &&
            runner_load(runner, arguments, arguments->operands.items[0], &settings, error) &&
-           inputs_assign(&both->inputs, runner->model, &arguments->inputs, error) &&
+           inputs_assign(&both->inputs, runner->model, arguments, error) &&
            inputs_load(&both->inputs, runner, error) &&
            inputs_randomize(&both->inputs, runner->model, error);
 }

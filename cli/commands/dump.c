@@ -23,14 +23,18 @@ static bool save(dumper *self, const char *name, const ge_tensor *tensor, size_t
                  ge_error *error) {
     const char *folder = self->arguments->output_dir ? self->arguments->output_dir : ".";
     char *path = format_text("%s/dump_%zu.npy", folder, self->saved++);
-    bool saved =
-        check_not_an_input(path, self->arguments, self->runner.model, self->inputs, error) &&
-        ge_tensor_save(tensor, path, error) == GE_OK;
-    if (saved && count > 1) {
-        print_note("saved", "the last of %zu '%s' as %s", count, name, path);
+    output_files files = {
+        .arguments = self->arguments, .runner = &self->runner, .inputs = self->inputs};
+    bool saved = output_write(&files, NULL, tensor, path, error);
+    char *place = describe_saved(tensor, path);
+    if (saved && !place) {
+        print_note("note", "'%s' is empty, so there is no %s", name, path);
+    } else if (saved && count > 1) {
+        print_note("saved", "the last of %zu '%s' as %s", count, name, place);
     } else if (saved) {
-        print_note("saved", "'%s' as %s", name, path);
+        print_note("saved", "'%s' as %s", name, place);
     }
+    free(place);
     free(path);
     return saved;
 }

@@ -6,7 +6,7 @@
 
 typedef struct open_file {
     char *path;
-    ge_tensor *tensor;
+    input_value value;
 } open_file;
 
 typedef struct file_run {
@@ -28,7 +28,7 @@ static open_file *file_of(const file_run *run, int64_t number) {
 
 static void release(open_file *file) {
     free(file->path);
-    ge_tensor_destroy(file->tensor);
+    input_clear(&file->value);
     *file = (open_file){0};
 }
 
@@ -49,11 +49,13 @@ static ge_status load_file(void *user, int64_t number, const ge_tensor **inputs,
     const file_run *run = user;
     open_file *file = file_of(run, number);
     /* In a list, "-" is the name of a file: standard input holds the list itself. */
-    ge_status status =
-        ge_tensor_load(run->runner.engine, strcmp(file->path, "-") == 0 ? "./-" : file->path,
-                       ge_model_input(run->runner.model, run->input), &file->tensor, error);
-    inputs[run->input] = file->tensor;
-    return status;
+    const char *path = strcmp(file->path, "-") == 0 ? "./-" : file->path;
+    if (!input_read_file(&file->value, run->runner.engine, path,
+                         ge_model_input(run->runner.model, run->input), error)) {
+        return error->status;
+    }
+    inputs[run->input] = &file->value.tensor;
+    return GE_OK;
 }
 
 static bool print_file(void *user, const ge_frame *frame, const ge_error *failure,
@@ -90,7 +92,7 @@ static bool prepare(file_run *run, const options *arguments, ge_error *error) {
     model_runner *runner = &run->runner;
     if (!results_choose_style(&run->style, arguments, error) ||
         !runner_open(runner, arguments, error) ||
-        !inputs_assign_fed(&run->inputs, runner->model, &folder, &arguments->inputs, error)) {
+        !inputs_assign_fed(&run->inputs, runner->model, &folder, arguments, error)) {
         return false;
     }
     while (!run->inputs.is_fed[run->input]) {

@@ -27,7 +27,7 @@ static bool prepare(single_run *run, ge_error *error) {
     run->expected = allocate_zeroed(output_count, sizeof *run->expected);
     bool ready =
         assign_ports(runner->model, ge_model_output, &arguments->expected, run->expected, error) &&
-        inputs_assign(&run->inputs, runner->model, &arguments->inputs, error) &&
+        inputs_assign(&run->inputs, runner->model, arguments, error) &&
         inputs_load(&run->inputs, runner, error) && inputs_bind(&run->inputs, runner, error) &&
         outputs_assign(&run->files, arguments, runner, &run->inputs, error);
     run->style.files = run->files.paths;
@@ -52,7 +52,7 @@ static bool run_once(single_run *run, ge_error *error) {
 static bool save(single_run *run, ge_error *error) {
     bool saved = outputs_write(&run->files, run->outputs, NULL, error);
     for (size_t i = 0; saved && i < run->paths.count; i++) {
-        saved = ge_tensor_save(&run->outputs[i], run->paths.items[i], error) == GE_OK;
+        saved = output_write(&run->files, NULL, &run->outputs[i], run->paths.items[i], error);
     }
     return saved;
 }
@@ -124,6 +124,8 @@ const command run_command = {
     .summary = "Run a graph file or a model, and print or save its outputs",
     .examples = "  gengine run graph.yaml -i x=3 -i 'y=[1, 2]'\n"
                 "  gengine run classifier.yaml -i photo.jpg --top 5 --labels labels.txt\n"
+                "  gengine run embed.yaml -i 'Any text' --only embeddings\n"
+                "  gengine run embed.yaml --input-file sentences.txt -o embeddings.npy\n"
                 "  gengine run objects.yaml -i photo.jpg -o result.png\n"
                 "  gengine run objects.yaml --each photos -o 'results/{}.jpg'\n"
                 "  gengine run model.onnx -i input.npy --output-dir results\n"

@@ -43,8 +43,7 @@ static bool prepare(stream_run *run, ge_error *error) {
     bool ready =
         results_choose_style(&run->style, arguments, error) &&
         runner_open(runner, arguments, error) &&
-        inputs_assign_fed(&run->inputs, runner->model, &arguments->sources, &arguments->inputs,
-                          error) &&
+        inputs_assign_fed(&run->inputs, runner->model, &arguments->sources, arguments, error) &&
         sinks_assign(&run->sinks, arguments, runner->model, &run->inputs, error) &&
         (!arguments->trace ||
          check_not_an_input(arguments->trace, arguments, runner->model, &run->inputs, error)) &&

@@ -5,6 +5,32 @@ char *folder_of(const char *path) {
     return format_text("%.*s.", ge_path_folder_length(path), path);
 }
 
+char *item_path(const char *path, int64_t index) {
+    const char *suffix = strrchr(path + ge_path_folder_length(path), '.');
+    suffix = suffix ? suffix : path + strlen(path);
+    return format_text("%.*s_%" PRId64 "%s", (int)(suffix - path), path, index, suffix);
+}
+
+char *describe_saved(const ge_tensor *tensor, const char *path) {
+    if (!ge_type_is_container(tensor->type)) {
+        return format_text("%s", path);
+    }
+    ge_tensor item;
+    if (!ge_container_next(tensor, &(int64_t){0}, &item)) {
+        return NULL;
+    }
+    if (tensor->type & GE_OPTIONAL) {
+        return describe_saved(&item, path);
+    }
+    int64_t length = ge_container_length(tensor);
+    char *first = item_path(path, 0);
+    char *last = item_path(path, length - 1);
+    char *text = format_text(length > 1 ? "%s to %s" : "%s", first, last);
+    free(first);
+    free(last);
+    return text;
+}
+
 bool is_same_place(const char *path, const char *other) {
     struct stat info;
     if (stat(path, &info) == 0) {
@@ -35,7 +61,7 @@ bool check_not_an_input(const char *path, const options *arguments, const ge_mod
         is_input |= ge_is_same_file(path, ge_model_file(model, i));
     }
     for (size_t i = 0; i < inputs->count; i++) {
-        const char *value = inputs->values[i];
+        const char *value = inputs->is_typed[i] ? NULL : inputs->values[i];
         is_input |= ge_is_same_file(path, value && strcmp(value, "-") == 0 ? "/dev/stdin" : value);
     }
     for (size_t i = 0; i < arguments->expected.count; i++) {

@@ -6,16 +6,17 @@
 #include "support/runner.h"
 
 #include <dirent.h>
+#include <gengine/kit/container.h>
 #include <gengine/kit/element.h>
 #include <gengine/kit/output.h>
 
 /* -- element.c: elements and shapes of any type -- */
 
-/* Whether it is an 8-bit integer. */
+/* Whether it is an integer of 8 bits or fewer. */
 bool is_quantized(ge_type type);
 /* A long double, because a double cannot hold every 64-bit integer. */
 long double element_value(const ge_tensor *tensor, int64_t index);
-/* With data of its own, to free. */
+/* With data of its own, to free, in which the text of its strings lies too. */
 ge_tensor copy_tensor(const ge_tensor *tensor);
 /* The coordinates of an element, such as "[0, 2]". */
 ge_text position_text(const ge_tensor *tensor, int64_t index);
@@ -32,35 +33,57 @@ void print_integer(FILE *stream, const char *before, int64_t number);
 /* ge_model_input or ge_model_output. */
 typedef const ge_port *(*port_getter)(const ge_model *model, size_t index);
 
+/* Whether an input can do without a value: it has a default, or is of an optional type. */
+bool may_be_left_out(const ge_port *input);
 /* Sets `values[port]` to each argument's VALUE; the array starts zeroed. Those without a name fill
  * the other ports in order, passing over inputs with a default if the rest need the values. */
 bool assign_ports(const ge_model *model, port_getter port_at, const string_list *arguments,
                   const char **values, ge_error *error);
 
-/* -- inputs.c: tensors from files, from literals or at random -- */
+/* -- text.c: strings from and to files of text -- */
+
+/* Whether a file of that name holds text for a tensor of that type, and not an array. */
+bool is_text_file(ge_type type, const char *path);
+/* Gives each line as a string, or all of the text if the port takes one string. Free its data. */
+bool text_load(const char *path, const ge_port *port, ge_tensor *tensor, ge_error *error);
+
+/* -- inputs.c: tensors from files and literals -- */
+
+/* Starts zeroed. */
+typedef struct input_value {
+    ge_tensor tensor;  /* of no type while there is none */
+    ge_tensor *loaded; /* owns the data, unless the command allocated it */
+} input_value;
+
+bool input_read_file(input_value *value, ge_engine *engine, const char *path, const ge_port *port,
+                     ge_error *error);
+void input_clear(input_value *value);
 
 /* Each array has an entry for each of the model's inputs. Starts zeroed. */
 typedef struct input_set {
     size_t count;
     const char **values; /* as the user wrote them, or NULL */
     bool *is_fed;        /* frame by frame, so that the value is neither read nor bound here */
-    ge_tensor **loaded;
-    ge_tensor *random; /* `data` is NULL unless it is random */
+    bool *is_typed;      /* the value is a literal or text, and names no file */
+    input_value *items;
 } input_set;
 
-/* Decides which input each "[NAME=]VALUE" is for. */
-bool inputs_assign(input_set *inputs, const ge_model *model, const string_list *arguments,
+/* Decides which input each -i and --input-file is for. */
+bool inputs_assign(input_set *inputs, const ge_model *model, const options *arguments,
                    ge_error *error);
 /* The same, with arguments for inputs that are fed. Those without a name are placed first. */
 bool inputs_assign_fed(input_set *inputs, const ge_model *model, const string_list *fed,
-                       const string_list *arguments, ge_error *error);
+                       const options *arguments, ge_error *error);
 /* Reads the assigned values. */
 bool inputs_load(input_set *inputs, const model_runner *runner, ge_error *error);
-/* Gives seeded random values to the inputs that have neither a value nor a default. */
-bool inputs_randomize(input_set *inputs, const ge_model *model, ge_error *error);
-/* Sets every input of the session. Fails if one has neither a value nor a default. */
+/* Sets every input of the session. Fails if one needs a value and has none. */
 bool inputs_bind(const input_set *inputs, const model_runner *runner, ge_error *error);
 void inputs_clear(input_set *inputs);
+
+/* -- random.c -- */
+
+/* Gives seeded random values to the inputs that need a value and have none. */
+bool inputs_randomize(input_set *inputs, const ge_model *model, ge_error *error);
 
 /* -- outputs.c: the files of -o -- */
 
@@ -78,6 +101,10 @@ bool outputs_assign(output_files *self, const options *arguments, const model_ru
                     const input_set *inputs, ge_error *error);
 /* `file` is the input of --each, whose name goes into the paths, or else NULL. */
 bool outputs_write(output_files *self, const ge_tensor *outputs, const char *file, ge_error *error);
+/* Writes one value in the format of the path's suffix. A sequence's items go to their item_path,
+ * and an empty optional nowhere. `port` may be NULL for a .npy file. */
+bool output_write(const output_files *self, const ge_port *port, const ge_tensor *tensor,
+                  const char *path, ge_error *error);
 void outputs_clear(output_files *self);
 
 /* -- paths.c: the files of --each, in memory that does not grow with their number -- */
@@ -114,6 +141,17 @@ typedef struct score {
 /* Fills `best` with the `count` highest scores of a vector that has at least as many. */
 void rank_scores(const ge_port *port, const ge_tensor *row, int64_t count, score *best);
 
+/* -- values.c: prints the elements of a tensor, or the items of a container -- */
+
+/* For people: all of a small one, and a summary of a large one. */
+void print_values(const ge_tensor *tensor, int indent);
+/* The JSON members "type" and, unless it is a container, "shape". */
+void print_json_form(FILE *stream, const ge_tensor *tensor);
+/* After a comma, the member "values", or a container's "items". */
+void print_json_values(FILE *stream, const ge_tensor *tensor);
+/* What JSON has no number for becomes a string. */
+void print_json_number(FILE *stream, ge_type type, long double value);
+
 /* -- results.c: prints outputs, for people or as JSON. Once warm, it allocates nothing. -- */
 
 /* Starts zeroed. */
@@ -141,10 +179,11 @@ void results_print_json(FILE *stream, const ge_model *model, const ge_tensor *ou
 /* |got - want| <= atol + rtol * |want|. Integers are exact unless atol is 1 or more. */
 typedef struct tolerance {
     double rtol, atol;
+    double bfloat16_rtol; /* the least for that type; 0 once the user has stated an rtol */
 } tolerance;
 
 /* That of ONNX's own test suite. */
-#define DEFAULT_TOLERANCE ((tolerance){.rtol = 1e-3, .atol = 1e-7})
+#define DEFAULT_TOLERANCE ((tolerance){.rtol = 1e-3, .atol = 1e-7, .bfloat16_rtol = 0x1p-6})
 
 typedef struct comparison {
     bool agrees;
@@ -157,7 +196,7 @@ tolerance tolerance_from(const options *arguments, tolerance fallback);
 /* The same for two ways to compute `want`, which may sum and round differently. */
 tolerance tolerance_for_diff(const options *arguments, const ge_tensor *want);
 comparison compare_tensors(const ge_tensor *got, const ge_tensor *want, tolerance allowed);
-/* A raw file or a PNG is read with the type and shape of `got`. False if it cannot be read. */
+/* What a file does not state of its type and shape is as in `got`. False if it cannot be read. */
 bool compare_with_file(ge_engine *engine, const ge_tensor *got, const char *path, tolerance allowed,
                        comparison *result, ge_error *error);
 
@@ -171,6 +210,10 @@ bool check_not_an_input(const char *path, const options *arguments, const ge_mod
 bool is_same_place(const char *path, const char *other);
 /* The folder that holds `path`, as a path to free. */
 char *folder_of(const char *path);
+/* The file of a sequence's item, as a path to free: "x_2.npy" for "x.npy". */
+char *item_path(const char *path, int64_t index);
+/* Names the files that output_write makes, as text to free. NULL if there are none. */
+char *describe_saved(const ge_tensor *tensor, const char *path);
 /* With its parents. It may exist already. */
 bool make_folder(const char *path, ge_error *error);
 /* Closes an output, and renames it into place if all went well. */

@@ -11,7 +11,8 @@ static bool check_format(const output_files *self, size_t index, ge_error *error
     const char *path = self->paths[index];
     const ge_port *port = ge_model_output(self->runner->model, index);
     struct stat info;
-    if (stat(path, &info) == 0 && S_ISFIFO(info.st_mode)) {
+    if (ge_type_is_container(port->tensor.type) ||
+        (stat(path, &info) == 0 && S_ISFIFO(info.st_mode))) {
         return true;
     }
     ge_sink *sink = NULL;
@@ -127,6 +128,25 @@ static bool write_file(ge_engine *engine, const ge_port *port, const ge_tensor *
     return !failed && finish_file(&output, error);
 }
 
+bool output_write(const output_files *self, const ge_port *port, const ge_tensor *tensor,
+                  const char *path, ge_error *error) {
+    if (!ge_type_is_container(tensor->type)) {
+        return check_not_an_input(path, self->arguments, self->runner->model, self->inputs,
+                                  error) &&
+               write_file(self->runner->engine, port, tensor, path, error);
+    }
+    bool written = true;
+    ge_tensor item;
+    for (int64_t i = 0, offset = 0; written && ge_container_next(tensor, &offset, &item); i++) {
+        ge_port item_port = {
+            .size = sizeof item_port, .name = port ? port->name : "", .tensor = item};
+        char *own_path = tensor->type & GE_OPTIONAL ? NULL : item_path(path, i);
+        written = output_write(self, &item_port, &item, own_path ? own_path : path, error);
+        free(own_path);
+    }
+    return written;
+}
+
 static int compare_paths(const void *a, const void *b) {
     return strcmp(a, b);
 }
@@ -145,7 +165,6 @@ static const char *claim_path(output_files *self, const char *pattern, const cha
         check_other_folder(path, folder, error) &&
         (!ge_is_same_file(path, file) ||
          fail(error, "%s: this command reads that file and will not overwrite it", path)) &&
-        check_not_an_input(path, self->arguments, self->runner->model, self->inputs, error) &&
         (*(char **)check_allocation(tsearch(path, &self->written, compare_paths)) == path ||
          fail(error, "%s holds the result of another file of that name", path));
     free(folder);
@@ -163,8 +182,8 @@ bool outputs_write(output_files *self, const ge_tensor *outputs, const char *fil
         if (self->paths[i]) {
             const char *path =
                 file ? claim_path(self, self->paths[i], file, error) : self->paths[i];
-            written = path && write_file(runner->engine, ge_model_output(runner->model, i),
-                                         &outputs[i], path, error);
+            written = path && output_write(self, ge_model_output(runner->model, i), &outputs[i],
+                                           path, error);
         }
     }
     return written;

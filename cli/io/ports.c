@@ -43,8 +43,34 @@ static bool fail_unknown(const ge_model *model, port_getter port_at, const char 
     return false;
 }
 
+bool may_be_left_out(const ge_port *input) {
+    return input->tensor.data || input->tensor.type & GE_OPTIONAL;
+}
+
 static bool is_optional(port_getter port_at, const ge_port *port) {
-    return port_at == ge_model_input && port->tensor.data;
+    return port_at == ge_model_input && may_be_left_out(port);
+}
+
+/* Text may hold '=' too, so for that a name which is nearly an input's gets only a warning. */
+static bool check_unnamed(const ge_model *model, port_getter port_at, const ge_port *port,
+                          const char *argument, ge_error *error) {
+    if (!strchr(argument, '=') || access(argument, F_OK) == 0) {
+        return true;
+    }
+    if (!port || port_at != ge_model_input || ge_type_element(port->tensor.type) != GE_STRING) {
+        return fail_unknown(model, port_at, argument, error);
+    }
+    char *name = format_text("%.*s", (int)strcspn(argument, "="), argument);
+    ge_suggestion nearest = {.word = name};
+    for (size_t i = 0; port_at(model, i); i++) {
+        ge_suggestion_consider(&nearest, port_at(model, i)->name);
+    }
+    if (nearest.best) {
+        print_note("warning", "'%s=' is part of the value of '%s'%s", name, port->name,
+                   hint_text(&nearest).text);
+    }
+    free(name);
+    return true;
 }
 
 static bool fill_in_order(const ge_model *model, port_getter port_at, const string_list *unnamed,
@@ -61,6 +87,14 @@ static bool fill_in_order(const ge_model *model, port_getter port_at, const stri
         if (!values[i] && (!optional || unnamed->count - next > required)) {
             values[i] = unnamed->items[next++];
             required -= !optional;
+            if (!check_unnamed(model, port_at, port_at(model, i), values[i], error)) {
+                return false;
+            }
+        }
+    }
+    for (size_t i = next; i < unnamed->count; i++) {
+        if (!check_unnamed(model, port_at, NULL, unnamed->items[i], error)) {
+            return false;
         }
     }
     return next == unnamed->count || fail(error, "no %s is left for '%s': the model has %zu",
@@ -78,8 +112,6 @@ bool assign_ports(const ge_model *model, port_getter port_at, const string_list 
             const char *name = port_at(model, index)->name;
             assigned = !values[index] || fail(error, "%s '%s' is given twice", noun(port_at), name);
             values[index] = argument + strlen(name) + 1;
-        } else if (strchr(argument, '=') && access(argument, F_OK) != 0) {
-            assigned = fail_unknown(model, port_at, argument, error);
         } else {
             string_list_add(&unnamed, argument);
         }

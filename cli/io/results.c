@@ -4,9 +4,6 @@
 #include <math.h>
 
 #define DEFAULT_TOP 5
-#define MAX_WHOLE 128 /* elements */
-#define EDGE_ITEMS 3
-#define LINE_WIDTH 80
 
 bool results_choose_style(result_style *style, const options *arguments, ge_error *error) {
     style->top = arguments->top ? arguments->top : arguments->labels ? DEFAULT_TOP : 0;
@@ -20,7 +17,8 @@ void results_clear_style(result_style *style) {
 
 /* The classes lie along the last axis that is longer than 1, as in [1, 1000, 1, 1]. */
 static int64_t class_count(const ge_tensor *tensor) {
-    for (int32_t axis = tensor->rank - 1; axis >= 0; axis--) {
+    bool has_scores = tensor->type != GE_STRING && !ge_type_is_container(tensor->type);
+    for (int32_t axis = tensor->rank - 1; has_scores && axis >= 0; axis--) {
         if (tensor->shape[axis] != 1) {
             return tensor->shape[axis];
         }
@@ -80,14 +78,6 @@ static const score *rank_row(const ge_port *port, const ge_tensor *tensor, int64
     return style->best;
 }
 
-static void print_json_number(FILE *stream, ge_type type, long double value) {
-    if (isfinite(value)) {
-        fputs(number_text(type, value).text, stream);
-    } else {
-        fputs(isnan(value) ? "\"NaN\"" : value > 0 ? "\"Infinity\"" : "\"-Infinity\"", stream);
-    }
-}
-
 /* As members of a JSON array if there is a `json` stream, or else as lines for people. */
 static void print_ranking(FILE *json, const ge_port *port, const ge_tensor *tensor,
                           result_style *style) {
@@ -122,59 +112,12 @@ static void print_ranking(FILE *json, const ge_port *port, const ge_tensor *tens
     }
 }
 
-/* Nests brackets as a literal does, with a line for each innermost row. */
-static void print_whole(const ge_tensor *tensor) {
-    int column = printf("  ");
-    for (int64_t i = 0, count = ge_tensor_count(tensor); i < count; i++) {
-        int starting = 0; /* how many axes start anew at this element */
-        for (int64_t block = 1; starting < tensor->rank; starting++) {
-            block *= tensor->shape[tensor->rank - 1 - starting];
-            if (i % block != 0) {
-                break;
-            }
-        }
-        if (i > 0) {
-            printf("%.*s,", starting, "]]]]]]]]]]");
-            bool breaks = starting > 0 || column > LINE_WIDTH - 16;
-            column = breaks ? printf("\n%*s", 2 + tensor->rank - starting, "")
-                            : column + printf(" ") + 1;
-        }
-        column += printf("%.*s%s", starting, "[[[[[[[[[[",
-                         number_text(tensor->type, element_value(tensor, i)).text);
-    }
-    printf("%.*s\n", tensor->rank, "]]]]]]]]]]");
-}
-
-static void print_summary(const ge_tensor *tensor) {
-    int64_t count = ge_tensor_count(tensor);
-    long double least = INFINITY;
-    long double most = -INFINITY;
-    long double sum = 0;
-    int64_t nans = 0;
-    fputs("  [", stdout);
-    for (int64_t i = 0; i < count; i++) {
-        long double value = element_value(tensor, i);
-        if (i < EDGE_ITEMS || i >= count - EDGE_ITEMS) {
-            printf("%s%s",
-                   i == 0                    ? ""
-                   : i == count - EDGE_ITEMS ? ", ..., "
-                                             : ", ",
-                   number_text(tensor->type, value).text);
-        }
-        nans += !!isnan(value);
-        least = value < least ? value : least;
-        most = value > most ? value : most;
-        sum += isnan(value) ? 0 : value;
-    }
-    printf("]\n  %" PRId64 " values", count);
-    if (nans < count) {
-        printf(", min %s, max %s, mean %.6Lg", number_text(tensor->type, least).text,
-               number_text(tensor->type, most).text, sum / (count - nans));
-    }
-    if (nans) {
-        printf(", %" PRId64 " nan", nans);
-    }
+static void print_saved(const ge_tensor *tensor, const char *path) {
+    char *place = describe_saved(tensor, path);
+    fputs(place ? "  saved as " : "  empty, so there is no ", stdout);
+    print_text(stdout, place ? place : path);
     putchar('\n');
+    free(place);
 }
 
 void results_print(const ge_model *model, const ge_tensor *outputs, result_style *style) {
@@ -185,17 +128,11 @@ void results_print(const ge_model *model, const ge_tensor *outputs, result_style
         print_coloured(stdout, BOLD, port->name);
         printf(": %s\n", ge_tensor_text(tensor).text);
         if (style->files && style->files[i]) {
-            fputs("  saved as ", stdout);
-            print_text(stdout, style->files[i]);
-            putchar('\n');
-        } else if (ge_tensor_count(tensor) == 0) {
-            puts("  []");
-        } else if (is_ranked(tensor, style, labelled)) {
+            print_saved(tensor, style->files[i]);
+        } else if (ge_tensor_count(tensor) > 0 && is_ranked(tensor, style, labelled)) {
             print_ranking(NULL, port, tensor, style);
-        } else if (ge_tensor_count(tensor) <= MAX_WHOLE) {
-            print_whole(tensor);
         } else {
-            print_summary(tensor);
+            print_values(tensor, 2);
         }
     }
 }
@@ -211,23 +148,16 @@ void results_print_json(FILE *stream, const ge_model *model, const ge_tensor *ou
         const ge_port *port = ge_model_output(model, i);
         const ge_tensor *tensor = &outputs[i];
         print_json_string(stream, printed++ ? ", {\"name\": " : "{\"name\": ", port->name);
-        fputs(", \"type\": \"", stream);
-        fputs(ge_type_name(tensor->type), stream);
-        fputs("\", \"shape\": [", stream);
-        for (int32_t axis = 0; axis < tensor->rank; axis++) {
-            print_integer(stream, axis ? ", " : "", tensor->shape[axis]);
-        }
+        fputs(", ", stream);
+        print_json_form(stream, tensor);
         if (is_ranked(tensor, style, labelled)) {
-            fputs("], \"top\": [", stream);
+            fputs(", \"top\": [", stream);
             print_ranking(stream, port, tensor, style);
+            fputc(']', stream);
         } else {
-            fputs("], \"values\": [", stream);
-            for (int64_t k = 0, count = ge_tensor_count(tensor); k < count; k++) {
-                fputs(k ? ", " : "", stream);
-                print_json_number(stream, tensor->type, element_value(tensor, k));
-            }
+            print_json_values(stream, tensor);
         }
-        fputs("]}", stream);
+        fputc('}', stream);
     }
     fputc(']', stream);
 }

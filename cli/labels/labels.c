@@ -2,62 +2,11 @@
 #include "labels.h"
 
 #include <ctype.h>
-#include <errno.h>
-#include <iconv.h>
 
 #define MAX_FILE_BYTES (64 << 20)
 
-/* Gives the bytes with a NUL after them, or NULL. */
-static char *read_bytes(const char *path, size_t *size, ge_error *error) {
-    FILE *file = fopen(path, "rb");
-    if (!file) {
-        fail(error, "%s: %s", path, strerror(errno));
-        return NULL;
-    }
-    char *bytes = NULL;
-    *size = 0;
-    for (size_t capacity = BUFSIZ; !bytes || (*size == capacity / 2 && *size < MAX_FILE_BYTES);
-         capacity *= 2) {
-        bytes = reallocate(bytes, capacity + 1, 1);
-        *size += fread(bytes + *size, 1, capacity - *size, file);
-    }
-    bytes[*size] = '\0';
-    if (ferror(file) || !feof(file)) {
-        fail(error, "%s: %s", path, strerror(ferror(file) ? errno : EFBIG));
-        free(bytes);
-        bytes = NULL;
-    }
-    fclose(file);
-    return bytes;
-}
-
-/* Takes over `bytes`, which start with a byte order mark. Gives NULL if they are not UTF-16. */
-static char *utf16_to_utf8(char *bytes, size_t *size) {
-    size_t room = 2 * *size;
-    char *text = allocate_zeroed(room + 1, 1);
-    char *from = bytes;
-    char *to = text;
-    iconv_t converter = iconv_open("UTF-8", "UTF-16");
-    bool is_open = (intptr_t)converter != -1;
-    bool is_converted = is_open && iconv(converter, &from, size, &to, &room) != (size_t)-1;
-    if (is_open) {
-        iconv_close(converter);
-    }
-    *size = to - text;
-    free(bytes);
-    if (!is_converted) {
-        free(text);
-    }
-    return is_converted ? text : NULL;
-}
-
-static bool starts_with(const char *text, const char *mark) {
-    return strncmp(text, mark, strlen(mark)) == 0;
-}
-
 static bool parse(label_list *labels, const char *text, ge_error *error) {
     const char *path = labels->path;
-    text += starts_with(text, "\xEF\xBB\xBF") ? 3 : 0;
     bool ok = label_json_recognize(text, path)
                   ? label_json_read(text, path, &labels->by_number, error)
                   : label_lines_read(text, path, &labels->by_number, &labels->by_position, error);
@@ -68,14 +17,11 @@ static bool parse(label_list *labels, const char *text, ge_error *error) {
 bool labels_read(label_list *labels, const char *path, ge_error *error) {
     size_t size = 0;
     labels->path = path;
-    char *text = read_bytes(path, &size, error);
+    char *text = read_text_file(path, MAX_FILE_BYTES, &size, error);
     if (!text) {
         return false;
     }
-    if (starts_with(text, "\xFF\xFE") || starts_with(text, "\xFE\xFF")) {
-        text = utf16_to_utf8(text, &size);
-    }
-    bool ok = text && strlen(text) == size
+    bool ok = strlen(text) == size
                   ? parse(labels, text, error)
                   : fail(error, "%s: not text; the labels go one on each line, or in JSON", path);
     free(text);

@@ -1,10 +1,21 @@
 /* The one table of flags, and the parsing, help and suggestions that come from it. */
 #include "options.h"
 
+#include <errno.h>
 #include <math.h>
 #include <strings.h>
 
-typedef enum flag_kind { SWITCH, TEXT, LIST, COUNT, NUMBER, SIZE, CPUS } flag_kind;
+typedef enum flag_kind {
+    SWITCH,
+    TEXT,
+    LIST,
+    INPUT_FILE,
+    COUNT,
+    SEED,
+    NUMBER,
+    SIZE,
+    CPUS
+} flag_kind;
 
 typedef struct flag {
     const char *name, *short_name;
@@ -17,11 +28,17 @@ typedef struct flag {
 
 #define FIELD(name) offsetof(options, name)
 #define FOR_COMPARING (FOR_RUN | FOR_CHECK | FOR_DIFF)
+#define FOR_RUNNING (FOR_COMPARING | FOR_BENCH)
 #define MAX_COUNT 100000000
 
 static const flag flags[] = {
     {"--input", "-i", "[NAME=]VALUE", LIST, FOR_RUN | FOR_BENCH | FOR_DIFF, FIELD(inputs),
-     "a file, or a literal such as 3 or [1, 2]"},
+     "a file, a literal such as 3 or [1, 2], or text"},
+    {"--input-file", NULL, "[NAME=]FILE", INPUT_FILE, FOR_RUN | FOR_BENCH | FOR_DIFF,
+     FIELD(input_files), "a file or -, for text too: a string on each line"},
+    {"--only", NULL, "NAME", LIST, FOR_RUNNING | FOR_INSPECT | FOR_CONVERT, FIELD(only),
+     "compute this output or value, and not the rest"},
+    {"--seed", NULL, "N", SEED, FOR_RUNNING, FIELD(seed), "the seed of random ops, in place of 0"},
     {"--each", NULL, "[NAME=]DIR", TEXT, FOR_RUN, FIELD(each),
      "run on each file in DIR; - reads a list of paths"},
     {"--output", "-o", "[NAME=]FILE", LIST, FOR_RUN, FIELD(outputs),
@@ -68,6 +85,8 @@ static const flag flags[] = {
     {"--sample-rate", NULL, "[NAME=]HZ", LIST, FOR_SHARED, FIELD(sample_rates),
      "the model's rate, to resample sound files to"},
     {"--shape", NULL, "NAME=1x3x8", LIST, FOR_SHARED, FIELD(shapes), "fix an input's shape"},
+    {"--signature", NULL, "NAME", TEXT, FOR_SHARED, FIELD(signature),
+     "which of a TFLite model's signatures to use"},
     {"--delegate", NULL, "NAME", LIST, FOR_SHARED, FIELD(delegates),
      "offer nodes to NAME or NAME:key=value,..."},
     {"--strict-delegate", NULL, NULL, SWITCH, FOR_SHARED, FIELD(strict_delegate),
@@ -126,6 +145,12 @@ static bool parse_count(const char *text, int64_t *count) {
     return !*end && *count >= 1 && *count <= MAX_COUNT;
 }
 
+static bool parse_seed(const char *text, uint64_t *seed) {
+    errno = 0;
+    *seed = strtoull(text, NULL, 10);
+    return !text[strspn(text, "0123456789")] && errno == 0;
+}
+
 static bool parse_size(const char *text, size_t *size) {
     char *unit = NULL;
     double bytes = strtod(text, &unit);
@@ -164,6 +189,12 @@ static const char *store(options *parsed, const flag *known, const char *value) 
         return known->value[0] != '[' && strchr(known->value, '=') && !strchr(value, '=')
                    ? known->value
                    : NULL;
+    case INPUT_FILE:
+        string_list_add(field, value);
+        string_list_add(&parsed->inputs, value);
+        return NULL;
+    case SEED:
+        return parse_seed(value, field) ? NULL : "a whole number from 0 to 18446744073709551615";
     case COUNT:
         return parse_count(value, field) ? NULL : "a whole number from 1 to 100000000";
     case NUMBER:
@@ -214,7 +245,7 @@ static bool parse_flag(options *parsed, char *const **words) {
         if (!value && (*words)[1] && strncmp((*words)[1], "--", 2) != 0) {
             value = *++*words;
         }
-        if (!value || !*value) {
+        if (!value || (!*value && known->field != FIELD(inputs))) { /* text may be empty */
             usage_error(parsed->command, "%s needs a value: %s", known->name, known->value);
             return false;
         }
@@ -286,13 +317,18 @@ bool options_parse(options *parsed, const command *subcommand, char *const *word
                     subcommand->bit & flags[0].commands ? "; an input goes after -i" : "");
         return false;
     }
+    if (parsed->signature) {
+        parsed->signature_setting = format_text("tflite.signature=%s", parsed->signature);
+        string_list_add(&parsed->settings, parsed->signature_setting);
+    }
     return check_combinations(parsed);
 }
 
 void options_clear(options *parsed) {
     free(parsed->operands.items);
+    free(parsed->signature_setting);
     for (const flag *known = flags; known < flags_end; known++) {
-        if (known->kind == LIST) {
+        if (known->kind == LIST || known->kind == INPUT_FILE) {
             free(((string_list *)(void *)((char *)parsed + known->field))->items);
         }
     }

@@ -18,8 +18,11 @@ typedef struct options {
     string_list operands;
     uint64_t given; /* a bit for each row of the table of flags */
     string_list inputs, expected, dumps, delegates, settings, shapes, plugin_dirs;
-    string_list allow_dirs, sample_rates, sources, sinks, outputs;
-    const char *output, *output_dir, *labels, *each, *trace, *weights, *bind;
+    string_list input_files; /* those of `inputs` that --input-file gave */
+    string_list allow_dirs, sample_rates, sources, sinks, outputs, only;
+    const char *output, *output_dir, *labels, *each, *trace, *weights, *bind, *signature;
+    char *signature_setting; /* among `settings` */
+    uint64_t seed;
     int64_t top, runs, threads, queue;
     size_t max_memory;
     double timeout, rtol, atol;

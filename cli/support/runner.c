@@ -10,6 +10,7 @@ static bool open_session(model_runner *runner, const options *arguments, ge_erro
         return false;
     }
     ge_session_set_timeout(runner->session, arguments->timeout);
+    ge_session_set_seed(runner->session, arguments->seed);
     return interrupt_watch(&runner->hook, cancel_session, runner->session, error);
 }
 
@@ -48,6 +49,7 @@ ge_model_options model_options(const options *arguments) {
         .shapes = arguments->shapes.items,
         .allow_dirs = arguments->allow_dirs.items,
         .sample_rates = arguments->sample_rates.items,
+        .outputs = arguments->only.items,
     };
 }
 
@@ -96,7 +98,8 @@ void suggest_shapes(const ge_model *model) {
         const ge_port *port = ge_model_input(model, i);
         const ge_tensor *tensor = &port->tensor;
         bool takes_a_file = tensor->type == GE_UINT8 && tensor->rank == 1;
-        bool varies = ge_tensor_count(tensor) < 0 && !takes_a_file;
+        bool varies =
+            ge_tensor_count(tensor) < 0 && !takes_a_file && !ge_type_is_container(tensor->type);
         for (int32_t axis = 0; varies && axis < tensor->rank; axis++) {
             if (axis == 0) {
                 fprintf(stream, " --shape %s", port->name);

@@ -24,7 +24,9 @@ __attribute__((returns_nonnull)) char *vformat_text(const char *format, va_list 
 int print_text(FILE *stream, const char *text);
 /* The same to standard output, followed by spaces up to `width` and at least one. */
 void print_column(const char *text, int width);
-/* Prints `before`, and then `text` in quotes, or null for NULL. Invalid bytes become U+FFFD. */
+/* As a JSON string, which is safe on a terminal too. Invalid bytes become U+FFFD. */
+void print_quoted(FILE *stream, ge_string string);
+/* Prints `before`, and then the same for `text`, or null for NULL. */
 void print_json_string(FILE *stream, const char *before, const char *text);
 
 typedef enum colour { PLAIN = 0, BOLD = 1, RED = 31, GREEN = 32, YELLOW = 33 } colour;
@@ -48,6 +50,14 @@ int exit_status(bool succeeded, const ge_error *error);
 
 /* "; did you mean 'X'?", or "" if nothing is close. */
 ge_text hint_text(const ge_suggestion *nearest);
+
+/* -- text_file.c -- */
+
+#define UTF8_MARK "\xEF\xBB\xBF"
+
+/* Reads a file, or standard input for "-", as UTF-8 or by its byte order mark as UTF-16. Gives text
+ * to free, without that mark, or NULL. It has `*size` bytes, which may hold NUL, and then a NUL. */
+char *read_text_file(const char *path, size_t most_bytes, size_t *size, ge_error *error);
 
 /* -- progress.c -- */
 

@@ -19,13 +19,32 @@ void print_column(const char *text, int width) {
     printf("%*s", used < width ? width - used : 1, "");
 }
 
+void print_quoted(FILE *stream, ge_string string) {
+    fputc('"', stream);
+    for (size_t done = 0; done < string.length;) {
+        const char *next = string.text + done;
+        uint32_t code = 0;
+        size_t length = ge_utf8_decode(next, string.length - done, &code);
+        if (!length || !code) {
+            fputs(length ? "\\u0000" : "\\ufffd", stream);
+        } else if (code == '\n' || code == '\t') {
+            fputs(code == '\n' ? "\\n" : "\\t", stream);
+        } else {
+            char piece[8];
+            fwrite(piece, 1, ge_utf8_escape(&next, GE_ESCAPE_JSON, piece), stream);
+        }
+        done += length ? length : 1;
+    }
+    fputc('"', stream);
+}
+
 void print_json_string(FILE *stream, const char *before, const char *text) {
     fputs(before, stream);
-    fputs(text ? "\"" : "null", stream);
-    for (char piece[8]; text && *text;) {
-        fwrite(piece, 1, ge_utf8_escape(&text, GE_ESCAPE_JSON, piece), stream);
+    if (text) {
+        print_quoted(stream, (ge_string){text, strlen(text)});
+    } else {
+        fputs("null", stream);
     }
-    fputs(text ? "\"" : "", stream);
 }
 
 static bool wants_colour(FILE *stream) {
