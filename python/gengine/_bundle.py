@@ -47,10 +47,14 @@ def stamp(path: bytes) -> tuple[int, ...] | None:
 
 
 def bundle_files(
-    engine: object, path: bytes, weights: bytes, allow_dirs: tuple[bytes, ...]
+    engine: object,
+    path: bytes,
+    weights: bytes,
+    allow_dirs: tuple[bytes, ...],
+    outputs: tuple[bytes, ...],
 ) -> Bundle:
     """Converts a model of several files, so that no path to any of them remains."""
     with tempfile.TemporaryDirectory(prefix="gengine-") as folder:
         graph, tensors = Path(folder, GRAPH), Path(folder, WEIGHTS)
-        _native.convert(engine, path, weights, allow_dirs, os.fsencode(graph))
+        _native.convert(engine, path, weights, allow_dirs, outputs, os.fsencode(graph))
         return Bundle(graph.read_bytes(), tensors.read_bytes() if tensors.exists() else None)

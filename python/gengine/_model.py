@@ -1,14 +1,15 @@
 """Model: loading, running and pickling."""
 
 import copy
+import itertools
+import operator
 import os
 import tempfile
 import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
-
-from numpy.typing import ArrayLike
 
 from gengine import _native
 from gengine._bundle import Bundle, bundle_files, stamp
@@ -21,6 +22,8 @@ from gengine._stream import Frame, Stream
 # The flags of ge_model_options.
 NO_OPTIMIZE, REFERENCE, STRICT_DELEGATE, NO_FILES, MAP_WEIGHTS = 1, 2, 4, 8, 16
 MAX_UNPICKLED = 8
+SEEDS = 1 << 64
+SEED_STEP = 0x9E3779B97F4A7C15  # far from the small seeds that people choose
 
 
 def absolute(path: PathLike | None) -> bytes:
@@ -31,11 +34,17 @@ def encode(texts: Iterable[str]) -> tuple[bytes, ...]:
     return tuple(text.encode() for text in texts)
 
 
+def check_seed(seed: int) -> int:
+    if not 0 <= operator.index(seed) < SEEDS:
+        raise ValueError("a seed is a whole number from 0 to 2**64 - 1")
+    return int(seed)
+
+
 class Model:
     """A compiled model. Many threads may run it at once, and it can be pickled.
 
     `source` is the path of a graph file, an ONNX model or a TFLite model, or the bytes of one.
-    The options are those of the gengine command; `max_memory` is in bytes.
+    The options are those of the gengine command; `max_memory` is in bytes, and `outputs` is --only.
     """
 
     __module__ = "gengine"
@@ -47,6 +56,9 @@ class Model:
         self,
         source: PathLike | bytes,
         *,
+        outputs: Sequence[str] | None = None,
+        signature: str | None = None,
+        seed: int = 0,
         threads: int = 0,
         weights: PathLike | None = None,
         allow_dirs: Sequence[PathLike] = (),
@@ -65,9 +77,17 @@ class Model:
             raise TypeError("delegates, plugin_dirs and allow_dirs take lists")
         if not (threads >= 0 and timeout >= 0 and max_memory >= 0):
             raise ValueError("threads, timeout and max_memory cannot be negative")
-        shapes, settings = dict(shapes or {}), dict(settings or {})
+        if isinstance(outputs, str):
+            raise TypeError("outputs takes a list of names")
+        if outputs is not None and not (outputs := tuple(outputs)):
+            raise ValueError("outputs needs a name; None stands for all of the model's own")
+        shapes, settings, seed = dict(shapes or {}), dict(settings or {}), check_seed(seed)
+        if signature is not None:
+            settings["tflite.signature"] = signature
         folders = tuple(map(absolute, plugin_dirs))
         self._options = {
+            "outputs": outputs,
+            "seed": seed,
             "threads": threads,
             "map_weights": map_weights,
             "shapes": shapes,
@@ -80,7 +100,7 @@ class Model:
             "timeout": timeout,
             "max_memory": max_memory,
         }
-        self._timeout = timeout
+        self._chosen = encode(outputs or ())
         self._engine = shared_engine(threads, max_memory, folders)
         self._weights = absolute(weights)
         self._allow_dirs = tuple(map(absolute, allow_dirs))
@@ -102,6 +122,7 @@ class Model:
             encode(f"{key}={value}" for key, value in settings.items()),
             encode(f"{name}={'x'.join(map(str, shape))}" for name, shape in shapes.items()),
             self._allow_dirs,
+            self._chosen,
         )
         self._stamps: dict[bytes, object] = {}
         while path := _native.model_file(self._handle, len(self._stamps)):
@@ -110,9 +131,20 @@ class Model:
         self.inputs = self._signature.inputs
         self.outputs = list_ports(self._handle, "o")
         self._states = list_ports(self._handle, "s")
+        threads = _native.count_threads(self._engine.handle)
+        self._program = Program(self._handle, self._signature, self._states, timeout, threads, seed)
         # With state, every call shares one session. Without, each takes one that is idle.
         self._session = self.session() if self._states else None
+        self._start_anew()
+
+    def _start_anew(self) -> None:
         self._idle: list[object] = []
+        self._session_numbers = itertools.count()
+
+    def _next_program(self) -> Program:
+        """Each session behind `run` and `stream` has its own seed, so no two calls draw alike."""
+        seed = self._program.seed + next(self._session_numbers) * SEED_STEP
+        return replace(self._program, seed=seed % SEEDS)
 
     def run(self, /, *values: Value | Mapping[str, Value] | None, **named: Value) -> Outputs:
         """Runs the model and returns new arrays, in the order of `outputs`.
@@ -125,35 +157,38 @@ class Model:
         if self._session:
             return self._session.run(*values, **named)
         arrays = self._signature.bind(values, named)
+        idle = self._idle
         try:
-            session = self._idle.pop()
+            session = idle.pop()
         except IndexError:
-            session = _native.create_session(self._handle, self._timeout)
+            session = self._next_program().create_session()
         try:
             while (outputs := _native.run(session, arrays)) is None:
                 pass
             return outputs
         finally:
-            self._idle.append(session)
+            idle.append(session)
 
     def stream(self, frames: Iterable[Frame] | PathLike, *, live: bool = False) -> Stream:
         """Yields what `run` would return for each frame, as Session.stream describes."""
-        return (self._session or self.session()).stream(frames, live=live)
+        return (self._session or Session(self._next_program())).stream(frames, live=live)
 
     def reset(self) -> None:
-        """Returns the state of `run` and `stream` to its first values."""
+        """Returns the state of `run` and `stream` to its first values, and restarts random ops."""
         if self._session:
             self._session.reset()
+        else:
+            self._start_anew()
 
     @property
     def state(self) -> State:
         """The state of `run` and `stream`, by name. It is empty if the model has none."""
         return (self._session or self.session()).state
 
-    def session(self) -> Session:
-        """A new session, whose state starts from the first values and is its own."""
-        threads = _native.count_threads(self._engine.handle)
-        return Session(Program(self._handle, self._signature, self._states, self._timeout, threads))
+    def session(self, *, seed: int | None = None) -> Session:
+        """A new session, with its own state and random stream. The seed defaults to the model's."""
+        program = self._program
+        return Session(program if seed is None else replace(program, seed=check_seed(seed)))
 
     def __repr__(self) -> str:
         def describe(ports: Iterable[Port]) -> str:
@@ -169,7 +204,9 @@ class Model:
             with tempfile.NamedTemporaryFile(prefix="gengine-", buffering=0) as file:
                 Path(file.name).write_bytes(self._content)
                 path = self._path or absolute(file.name)
-                return bundle_files(self._engine.handle, path, self._weights, self._allow_dirs)
+                return bundle_files(
+                    self._engine.handle, path, self._weights, self._allow_dirs, self._chosen
+                )
         return Bundle(self._content or Path(os.fsdecode(self._path)).read_bytes())
 
     def __reduce__(self) -> tuple[Callable[..., "Model"], tuple[Any, ...]]:
@@ -180,6 +217,7 @@ class Model:
         """Shares the compiled model, which never changes, and copies the state."""
         twin = object.__new__(type(self))
         vars(twin).update(vars(self), _session=copy.copy(self._session))
+        twin._start_anew()
         return twin
 
     def __deepcopy__(self, memo: object) -> "Model":
@@ -205,7 +243,7 @@ def restore(
     content: bytes,
     weights: bytes | None,
     options: dict[str, Any],
-    state: Mapping[str, ArrayLike] | None = None,
+    state: Mapping[str, Any] | None = None,
 ) -> Model:
     """Loads a pickled model, unless this process has already. State is never shared."""
     bundle = Bundle(content, weights)

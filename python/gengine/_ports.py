@@ -1,8 +1,9 @@
 """A model's inputs, outputs and states, and the conversion of Python values to them."""
 
+import importlib
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -11,9 +12,13 @@ from numpy.typing import ArrayLike, NDArray
 from gengine import _native
 from gengine._errors import Error
 
-Value = ArrayLike | os.PathLike[str]
-Inputs = list[NDArray[Any] | None]  # None leaves an input to its default
-Outputs = list[NDArray[Any]]
+Data = ArrayLike | Sequence[ArrayLike]
+Value = Data | os.PathLike[str]
+Inputs = list[object]  # arrays, results of _native.pack, and None for an input's default
+Outputs = list[Any]  # arrays; for a sequence a list of them, and None for an empty optional
+
+# Of ge_type.
+STRING, FIRST_NARROW, SEQUENCE, OPTIONAL = 8, 16, 64, 128
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,6 +27,8 @@ class Port:
 
     A quantised port has real = scale * (stored - zero_point); any other has a scale of 0.
     `sample_rate` is that of the sound which an input takes, in Hz, or 0 if it states none.
+    `type` is as in a graph file, such as "string" or "sequence(float32)". A sequence or an optional
+    has the `dtype` of its arrays, and no shape.
     """
 
     name: str
@@ -31,38 +38,60 @@ class Port:
     scale: float
     zero_point: int
     sample_rate: int = field(default=0, repr=False)
+    type: str = field(default="", repr=False, compare=False)
+    _code: int = field(default=0, repr=False, compare=False)
+    _has_default: bool = field(default=False, repr=False, compare=False)
+
+
+def dtype_named(name: str) -> np.dtype[Any]:
+    if name == "string":
+        return np.dtype(object)
+    if hasattr(np, name) or name == "bool":
+        return np.dtype(name)
+    return np.dtype(getattr(importlib.import_module("ml_dtypes"), name))
 
 
 def list_ports(model: object, kind: Literal["i", "o", "s"]) -> tuple[Port, ...]:
     """The inputs, the outputs or the states."""
     ports: list[Port] = []
     while fields := _native.describe_port(model, kind, len(ports)):
-        name, dtype, sizes, names, optional, scale, zero_point, rate = fields
+        name, code, text, element, sizes, names, has_default, scale, zero_point, rate = fields
         dimensions = (s if s >= 0 else n for s, n in zip(sizes or (), names, strict=True))
-        shape = None if sizes is None else tuple(dimensions)
-        ports.append(Port(name, np.dtype(dtype), shape, optional, scale, zero_point, rate))
+        shape = None if sizes is None or code >= SEQUENCE else tuple(dimensions)
+        optional = has_default or code >= OPTIONAL
+        dtype = dtype_named(element)
+        ports.append(
+            Port(name, dtype, shape, optional, scale, zero_point, rate, text, code, has_default)
+        )
     return tuple(ports)
 
 
-def convert(array: NDArray[Any], port: Port, role: str, *, may_round: bool) -> NDArray[Any]:
+def widen(array: NDArray[Any]) -> NDArray[Any]:
+    """NumPy cannot compare all the types of ml_dtypes, and float32 holds each of them."""
+    return array.astype(np.float32) if array.dtype.type.__module__ == "ml_dtypes" else array
+
+
+def convert(given: NDArray[Any], port: Port, role: str, *, may_round: bool) -> NDArray[Any]:
+    array = widen(given)
     if array.dtype.kind in "biuf":
         with np.errstate(all="ignore"):
             converted = array.astype(port.dtype, order="C")
+            wide = widen(converted)
+            # A narrow float has so small a range that leaving it is no matter of rounding.
+            if may_round and (wide is converted or (np.isfinite(wide) == np.isfinite(array)).all()):
+                return converted
             # The first test misses an int64 that float64 rounds, the second a wrap of the sign.
-            if may_round or (
-                np.array_equal(converted, array, equal_nan=True)
-                and np.array_equal(converted.astype(array.dtype), array, equal_nan=True)
+            if np.array_equal(wide, array, equal_nan=True) and np.array_equal(
+                wide.astype(array.dtype), array, equal_nan=True
             ):
                 return converted
-    raise Error(f"{role} '{port.name}' must be {port.dtype}, which cannot hold this {array.dtype}")
+    raise Error(f"{role} '{port.name}' must be {port.dtype}, which cannot hold this {given.dtype}")
 
 
-def to_array(value: ArrayLike | None, port: Port, role: str = "input") -> NDArray[Any] | None:
+def to_array(value: Any, port: Port, role: str) -> NDArray[Any]:
     """Gives a contiguous array of the port's type, which is `value` itself if possible."""
     if type(value) is np.ndarray:
         array = value
-    elif value is None:
-        return None
     elif isinstance(value, bytes):
         array = np.frombuffer(value, np.uint8)
     else:
@@ -71,10 +100,42 @@ def to_array(value: ArrayLike | None, port: Port, role: str = "input") -> NDArra
             array = array.reshape((1,) * len(port.shape))
     if array.dtype != port.dtype:
         # Python's own floats are all float64, whatever type they are meant for.
-        rounds = port.dtype == np.float32 or (port.dtype.kind == "f" and array is not value)
+        rounds = port.dtype == np.float32 or ("float" in port.type and array is not value)
         return convert(array, port, role, may_round=rounds and array.dtype.name == "float64")
     flags = array.flags
     return array if flags.c_contiguous and flags.aligned else array.copy()
+
+
+def pack_strings(value: Any, port: Port, role: str) -> object:
+    try:
+        array = np.asarray(value, object)
+        is_lone = isinstance(value, str | bytes)
+        shape = (1,) * len(port.shape or ()) if is_lone else array.shape
+        return _native.pack(STRING, tuple(array.ravel().tolist()), shape)
+    except ValueError as error:
+        raise Error(f"{role} '{port.name}' must be text, but {error}") from None
+
+
+def pack_items(value: Any, port: Port, role: str) -> object:
+    container = OPTIONAL if port._code >= OPTIONAL else SEQUENCE
+    if container == OPTIONAL:
+        value = [] if value is None else [value]
+    elif not isinstance(value, list | tuple) or any(item is None for item in value):
+        raise Error(f"{role} '{port.name}' is a sequence, and must be a list of arrays")
+    inner = replace(port, _code=port._code - container)
+    return _native.pack(port._code, tuple(to_native(item, inner, role) for item in value), ())
+
+
+def to_native(value: Any, port: Port, role: str = "input") -> object:
+    """Gives a value in the form that _native takes. Only an optional may be None."""
+    if port._code == STRING:
+        return pack_strings(value, port, role)
+    if port._code >= SEQUENCE:
+        return pack_items(value, port, role)
+    array = to_array(value, port, role)
+    # ml_dtypes does not extend the sign of a narrow integer, as gengine does.
+    is_narrow_integer = port._code >= FIRST_NARROW and "int" in port.type
+    return array.astype(np.int8) if is_narrow_integer else array
 
 
 class Signature:
@@ -90,12 +151,16 @@ class Signature:
             values = self._arrange(values, named)
         return list(map(self._to_input, values, self.inputs))
 
-    def _to_input(self, value: Value | None, port: Port) -> NDArray[Any] | None:
-        if type(value) is not np.ndarray and isinstance(value, os.PathLike):
+    def _to_input(self, value: Value | None, port: Port) -> object:
+        if type(value) is np.ndarray:
+            return to_native(value, port)
+        if value is None and (port._has_default or not port.optional):
+            return None
+        if isinstance(value, os.PathLike):
             # The join keeps a file called "-" from meaning standard input.
             path = os.fsencode(os.path.join(os.curdir, value) if str(value) == "-" else value)
-            return _native.load_input(self._model, path, self.inputs.index(port))
-        return to_array(value, port)
+            value = _native.load_input(self._model, path, self.inputs.index(port))
+        return to_native(value, port)
 
     def _arrange(self, values: Sequence[Any], named: Mapping[str, Any]) -> list[Any]:
         if len(values) == 1 and isinstance(values[0], Mapping):

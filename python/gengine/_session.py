@@ -7,11 +7,9 @@ from collections.abc import Iterable, Iterator, Mapping, MutableMapping
 from dataclasses import dataclass
 from typing import Any, NoReturn, Self
 
-from numpy.typing import ArrayLike, NDArray
-
 from gengine import _native
 from gengine._errors import Error
-from gengine._ports import Inputs, Outputs, Port, Signature, Value, to_array
+from gengine._ports import OPTIONAL, Data, Inputs, Outputs, Port, Signature, Value, to_native
 from gengine._stream import Frame, Mark, Stream, open_reader
 
 PathLike = str | os.PathLike[str]
@@ -26,6 +24,10 @@ class Program:
     states: tuple[Port, ...]
     timeout: float
     threads: int
+    seed: int
+
+    def create_session(self) -> object:
+        return _native.create_session(self.handle, self.timeout, self.seed)
 
 
 class Session:
@@ -36,7 +38,7 @@ class Session:
     def __init__(self, program: Program) -> None:
         self._program = program
         self._lock = threading.RLock()
-        self._handle = _native.create_session(program.handle, program.timeout)
+        self._handle = program.create_session()
         self._is_closed = False
         self._mark = Mark()
         _sessions.add(self)
@@ -64,10 +66,10 @@ class Session:
         return Stream(reader, self._take, self._leave)
 
     def reset(self) -> None:
-        """Returns the state to its first values."""
+        """Returns the state to its first values, and random ops to the start of their stream."""
         with self._lock:
             if self._handle is None and not self._is_closed:
-                self._handle = _native.create_session(self._program.handle, self._program.timeout)
+                self._handle = self._program.create_session()
             _native.reset(self._checked_handle())
 
     @property
@@ -132,19 +134,20 @@ class State(MutableMapping[str, Any]):
         self._ports = session._program.states
         self._positions = {port.name: index for index, port in enumerate(self._ports)}
 
-    def __getitem__(self, name: str) -> NDArray[Any]:
+    def __getitem__(self, name: str) -> Any:
         with self._session._lock:
-            array = _native.get_state(self._session._checked_handle(), self._positions[name])
-        array.flags.writeable = False  # or state[name][0] = 1 would silently do nothing
-        return array
+            value = _native.get_state(self._session._checked_handle(), self._positions[name])
+        for array in value if isinstance(value, list) else [] if value is None else [value]:
+            array.flags.writeable = False  # or state[name][0] = 1 would silently do nothing
+        return value
 
-    def __setitem__(self, name: str, value: ArrayLike) -> None:
+    def __setitem__(self, name: str, value: Data | None) -> None:
         index = self._positions[name]
-        array = to_array(value, self._ports[index], "state")
-        if array is None:
+        if value is None and self._ports[index]._code < OPTIONAL:
             raise TypeError(f"state '{name}' cannot be None")
+        converted = to_native(value, self._ports[index], "state")
         with self._session._lock:
-            _native.set_state(self._session._checked_handle(), index, array)
+            _native.set_state(self._session._checked_handle(), index, converted)
 
     def __delitem__(self, name: str) -> NoReturn:
         raise TypeError("a state cannot be removed; reset() gives it its first value")
@@ -158,7 +161,7 @@ class State(MutableMapping[str, Any]):
     def __repr__(self) -> str:
         return f"<gengine.State {self.copy()}>"
 
-    def copy(self) -> dict[str, NDArray[Any]]:
+    def copy(self) -> dict[str, Any]:
         """Every state at one moment, also while other threads run."""
         with self._session._lock:
             return dict(self)

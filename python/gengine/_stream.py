@@ -37,7 +37,7 @@ def copy_frames(frames: Iterable[Any], signature: Signature) -> Iterator[Numbere
             arrays = signature.bind(frame if isinstance(frame, tuple) else (frame,), {})
         except Error as error:
             raise numbered(error, number) from None
-        yield number, [array if array is None else array.copy() for array in arrays]
+        yield number, [x.copy() if isinstance(x, np.ndarray) else x for x in arrays]
 
 
 class Mark(threading.local):

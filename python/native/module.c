@@ -130,10 +130,11 @@ static PyObject *load_model(PyObject *module, PyObject *arguments) {
     PyObject *source = NULL;
     PyObject *capsule = NULL;
     const char *path = NULL;
-    if (PyArg_ParseTuple(arguments, "OySIyO&O&O&O&", &engine, &path, &source, &options.flags,
+    if (PyArg_ParseTuple(arguments, "OySIyO&O&O&O&O&", &engine, &path, &source, &options.flags,
                          &options.weights, to_strings, &options.delegates, to_strings,
                          &options.settings, to_strings, &options.shapes, to_strings,
-                         &options.allow_dirs)) {
+                         &options.allow_dirs, to_strings, &options.outputs)) {
+        options.outputs = *options.outputs ? options.outputs : NULL;
         options.weights = *options.weights ? options.weights : NULL;
         capsule = open_model(engine, *path ? path : NULL, source, &options);
     }
@@ -141,6 +142,7 @@ static PyObject *load_model(PyObject *module, PyObject *arguments) {
     PyMem_Free((void *)options.settings);
     PyMem_Free((void *)options.shapes);
     PyMem_Free((void *)options.allow_dirs);
+    PyMem_Free((void *)options.outputs);
     return capsule;
 }
 
@@ -151,11 +153,12 @@ static PyObject *convert(PyObject *module, PyObject *arguments) {
     const char *path = NULL;
     const char *target = NULL;
     PyObject *result = NULL;
-    if (PyArg_ParseTuple(arguments, "OyyO&y", &capsule, &path, &options.weights, to_strings,
-                         &options.allow_dirs, &target) &&
+    if (PyArg_ParseTuple(arguments, "OyyO&O&y", &capsule, &path, &options.weights, to_strings,
+                         &options.allow_dirs, to_strings, &options.outputs, &target) &&
         engine_of(capsule)) {
         ge_engine *engine = engine_of(capsule);
         options.weights = *options.weights ? options.weights : NULL;
+        options.outputs = *options.outputs ? options.outputs : NULL;
         ge_error error;
         PyThreadState *thread = PyEval_SaveThread();
         ge_status status = ge_model_convert(engine, path, &options, target, &error);
@@ -163,6 +166,7 @@ static PyObject *convert(PyObject *module, PyObject *arguments) {
         result = status == GE_OK ? Py_NewRef(Py_None) : raise_error(&error);
     }
     PyMem_Free((void *)options.allow_dirs);
+    PyMem_Free((void *)options.outputs);
     return result;
 }
 
@@ -188,10 +192,11 @@ static PyObject *describe_port(PyObject *module, PyObject *arguments) {
             Py_CLEAR(names);
         }
     }
-    return Py_BuildValue("NsNNNdLL", decode(port->name), ge_type_name(port->tensor.type),
-                         shape_tuple(&port->tensor), names,
-                         PyBool_FromLong(port->tensor.data != NULL), port->scale,
-                         (long long)port->zero_point, (long long)port->sample_rate);
+    return Py_BuildValue(
+        "NissNNNdLL", decode(port->name), port->tensor.type, ge_type_text(port->tensor.type).text,
+        ge_type_name(ge_type_element(port->tensor.type)), shape_tuple(&port->tensor), names,
+        PyBool_FromLong(port->tensor.data != NULL), port->scale, (long long)port->zero_point,
+        (long long)port->sample_rate);
 }
 
 static PyObject *model_file(PyObject *module, PyObject *arguments) {
@@ -211,6 +216,7 @@ PyMODINIT_FUNC PyInit__native(void) { /* NOLINT(bugprone-reserved-identifier): P
         {"load_model", load_model, METH_VARARGS, NULL},
         {"convert", convert, METH_VARARGS, NULL},
         {"describe_port", describe_port, METH_VARARGS, NULL},
+        {"pack", pack, METH_VARARGS, NULL},
         {"model_file", model_file, METH_VARARGS, NULL},
         {0},
     };

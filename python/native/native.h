@@ -6,7 +6,8 @@
 #define Py_LIMITED_API 0x030B0000
 #include <Python.h>
 
-#include <gengine/gengine.h>
+#include <gengine/kit/container.h>
+#include <gengine/kit/shape.h>
 
 /* A model, behind a capsule. */
 typedef struct native_model {
@@ -23,9 +24,17 @@ PyObject *raise_error(const ge_error *error);
 
 bool import_numpy(void);
 PyObject *shape_tuple(const ge_tensor *tensor);
-/* Describes a contiguous array of the port's type, for as long as something else keeps it alive. */
-bool borrow_array(PyObject *array, const ge_port *port, ge_tensor *tensor);
+/* Describes a contiguous array of that type, or a result of `pack`, for as long as something else
+ * keeps it alive. `name` is for the error. */
+bool borrow_array(PyObject *array, ge_type type, const char *name, ge_tensor *tensor);
+/* An array; for a sequence a list, and for an optional its value or None. */
 PyObject *copy_tensor(const ge_tensor *tensor);
+
+/* ---- packed.c ---- */
+
+/* The tensor in a result of `pack`. For any other object it gives NULL, without an exception. */
+const ge_tensor *packed_tensor(PyObject *object);
+PyObject *pack(PyObject *module, PyObject *arguments);
 
 /* ---- interrupt.c ---- */
 

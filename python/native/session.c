@@ -67,7 +67,9 @@ static PyObject *create_session(PyObject *module, PyObject *arguments) {
     (void)module;
     PyObject *model_capsule = NULL;
     double timeout = 0;
-    if (!PyArg_ParseTuple(arguments, "Od", &model_capsule, &timeout) || !model_of(model_capsule)) {
+    unsigned long long seed = 0;
+    if (!PyArg_ParseTuple(arguments, "OdK", &model_capsule, &timeout, &seed) ||
+        !model_of(model_capsule)) {
         return NULL;
     }
     native_session *self = PyMem_Calloc(1, sizeof *self);
@@ -87,6 +89,7 @@ static PyObject *create_session(PyObject *module, PyObject *arguments) {
         return raise_error(&error);
     }
     ge_session_set_timeout(self->session, timeout);
+    ge_session_set_seed(self->session, seed);
     return capsule;
 }
 
@@ -111,9 +114,10 @@ static PyObject *abandon_if_used(PyObject *module, PyObject *capsule) {
 static bool borrow_inputs(native_session *self, PyObject *arrays) {
     for (size_t i = 0; i < ge_model_input_count(self->model); i++) {
         PyObject *array = PyList_GetItem(arrays, (Py_ssize_t)i);
+        const ge_port *port = ge_model_input(self->model, i);
         self->inputs[i] = array == Py_None ? NULL : &self->tensors[i];
         if (!array || (self->inputs[i] &&
-                       !borrow_array(array, ge_model_input(self->model, i), &self->tensors[i]))) {
+                       !borrow_array(array, port->tensor.type, port->name, &self->tensors[i]))) {
             return false;
         }
     }
@@ -277,7 +281,8 @@ static PyObject *set_state(PyObject *module, PyObject *arguments) {
     PyObject *array = NULL;
     native_session *self = parse_state(arguments, "OnO", &index, &array);
     ge_tensor tensor;
-    if (!self || !borrow_array(array, ge_model_state(self->model, index), &tensor)) {
+    const ge_port *port = self ? ge_model_state(self->model, index) : NULL;
+    if (!port || !borrow_array(array, port->tensor.type, port->name, &tensor)) {
         return NULL;
     }
     discard_stream(self);
