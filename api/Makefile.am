@@ -10,7 +10,7 @@ lib_libapi_la_CFLAGS = $(AM_CFLAGS) $(LIBRARY_CFLAGS)
 lib_libapi_la_SOURCES = \
 	api/builder.c api/engine.c api/inputs.c api/model.c api/objects.h api/op_counts.c \
 	api/op_counts.h api/session.c api/session.h api/stream.c api/tensor_file.c \
-	api/sink.c api/source.c api/source.h \
+	api/lines.c api/sink.c api/source.c api/source.h \
 	api/report/model_dot.c api/report/model_json.c api/report/model_text.c \
 	api/report/plugins.c api/report/printer.c api/report/report.h api/report/summary.c
 

@@ -15,6 +15,9 @@ struct ge_sink {
 
 static ge_status write_raw(ge_io *io, const ge_tensor *frame, int64_t padding) {
     (void)padding;
+    if (frame && (frame->type == GE_STRING || ge_type_is_container(frame->type))) {
+        return ge_channel_fail((ge_channel *)io, GE_INVALID, "raw frames hold only numbers");
+    }
     return ge_host_io_write(io, frame ? frame->data : NULL, frame ? ge_tensor_bytes(frame) : 0);
 }
 
@@ -43,8 +46,11 @@ GE_ONCE static ge_status open_format(ge_channel *channel, const ge_port *port,
         channel->close = NULL;
         channel->error.status = GE_OK;
     }
-    channel->format = &raw;
+    channel->format = port->tensor.type == GE_STRING ? &ge_lines_format : &raw;
     ge_file_kind kind = ge_file_kind_of(io->path, NULL, 0, &(ge_match){0});
+    if (kind == GE_FILE_OTHER && channel->format->open_sink) {
+        return channel->format->open_sink(io, port, &none);
+    }
     return kind == GE_FILE_OTHER
                ? GE_OK
                : ge_channel_fail(

@@ -91,7 +91,13 @@ GE_ONCE static const ge_frame_format *sniff(ge_source *self) {
 GE_ONCE static ge_status open_format(ge_source *self) {
     static const ge_frame_format raw = {.name = "raw", .open_source = open_raw, .read = read_raw};
     ge_channel *channel = &self->channel;
-    const ge_frame_format *format = ge_path_is_raw(channel->io.path) ? NULL : sniff(self);
+    ge_type type = self->port.tensor.type;
+    if (ge_type_is_container(type)) {
+        return ge_channel_fail(channel, GE_UNSUPPORTED, "no file has frames for a container");
+    }
+    const ge_frame_format *format = type == GE_STRING                  ? &ge_lines_format
+                                    : ge_path_is_raw(channel->io.path) ? NULL
+                                                                       : sniff(self);
     GE_TRY(channel->error.status);
     channel->format = format ? format : &raw;
     channel->close = channel->format->close_source;

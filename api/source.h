@@ -12,6 +12,9 @@ struct ge_source {
     bool ended;
 };
 
+/* The format of every source and sink of strings. */
+extern const ge_frame_format ge_lines_format;
+
 /* Whether the path ends in one of the format's suffixes. */
 bool ge_format_has_suffix(const ge_frame_format *format, const char *path);
 
