@@ -18,7 +18,8 @@ static bool check_place(sink_set *self, size_t index, const options *arguments, 
         return fail(error, "%s: two things cannot be written there at once", self->paths[index]);
     }
     if (is_stdout && isatty(STDOUT_FILENO)) {
-        return fail(error, "--stream-out will not write binary data to a terminal");
+        return fail(error,
+                    "--stream-out will not write binary data or unescaped text to a terminal");
     }
     if (is_stdout && (arguments->json || arguments->top || arguments->labels)) {
         return fail(error, "--json, --top and --labels need standard output, which --stream-out "

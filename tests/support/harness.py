@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from onnx import numpy_helper
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("GENGINE_BUILD", ROOT / "build")).resolve()
@@ -42,6 +43,16 @@ def gengine(*arguments, status=0, env=None, **options):
     return done
 
 
+def write_value(stem, value):
+    """Saves an array, or an ONNX proto, under a name that lacks its suffix."""
+    if not hasattr(value, "SerializeToString"):
+        value = np.asarray(value)
+        if value.dtype != object and value.dtype.type.__module__ != "ml_dtypes":
+            return np.save(f"{stem}.npy", value)
+        value = numpy_helper.from_array(value)
+    return Path(f"{stem}.pb").write_bytes(value.SerializeToString())
+
+
 def write_case(folder, model, data_sets, rtol=1e-4, atol=1e-5):
     """Writes an ONNX ModelProto, or TFLite bytes, with (inputs, outputs) lists of arrays."""
     folder = Path(folder)
@@ -56,7 +67,7 @@ def write_case(folder, model, data_sets, rtol=1e-4, atol=1e-5):
         data_set.mkdir(exist_ok=True)
         for prefix, arrays in (("input", inputs), ("output", outputs)):
             for index, array in enumerate(arrays):
-                np.save(data_set / f"{prefix}_{index}.npy", array)
+                write_value(data_set / f"{prefix}_{index}", array)
     return folder
 
 
