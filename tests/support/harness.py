@@ -54,11 +54,13 @@ def write_value(stem, value):
 
 
 def write_case(folder, model, data_sets, rtol=1e-4, atol=1e-5):
-    """Writes an ONNX ModelProto, or TFLite bytes, with (inputs, outputs) lists of arrays."""
+    """Writes an ONNX ModelProto, TFLite bytes or a graph's text, with (inputs, outputs) lists."""
     folder = Path(folder)
     folder.mkdir(parents=True, exist_ok=True)
     if isinstance(model, bytes):
         (folder / "model.tflite").write_bytes(model)
+    elif isinstance(model, str):
+        (folder / "model.yaml").write_text(model)
     else:
         (folder / "model.onnx").write_bytes(model.SerializeToString())
     (folder / "data.json").write_text(json.dumps({"rtol": rtol, "atol": atol}))
