@@ -6,6 +6,8 @@
 
 #define BLOCK 256
 #define LANES 16
+/* Of float8_e8m0fnu. As a float32 it is subnormal, and so 0 during a run. */
+#define LEAST_POWER 0x1p-127
 
 /* Every type fits one of these exactly. */
 typedef union block {
@@ -52,6 +54,7 @@ static void widen(block *wide, ge_type from, const void *source, int64_t step, i
         WIDEN(GE_UINT16, uint16_t, integers, x);
         WIDEN(GE_INT32, int32_t, integers, x);
         WIDEN(GE_UINT32, uint32_t, integers, x);
+        WIDEN(GE_FLOAT8_E8M0FNU, uint8_t, reals, x == 0xff ? NAN : ldexp(LEAST_POWER, x));
     case GE_UINT64:
         WIDEN(GE_INT64, int64_t, integers, x);
     default:
@@ -99,6 +102,11 @@ static void narrow_reals(ge_type to, void *target, int64_t step, block *wide, in
         NARROW(uint8_t, wide->reals[i] != 0)
     } else if (to == GE_UINT64) {
         NARROW(uint64_t, truncate_unsigned(wide->reals[i]))
+    } else if (ge_type_is_narrow(to)) { /* out of range it is 0, as in ONNX's own tests */
+        ops_interval range = ops_type_range(to);
+        NARROW(int8_t, wide->reals[i] > range.lowest - 1 && wide->reals[i] < range.highest + 1
+                           ? wide->reals[i]
+                           : 0)
     } else {
         for (int64_t i = 0; i < count; i++) {
             wide->integers[i] = truncate_real(wide->reals[i]);
@@ -281,7 +289,7 @@ ops_interval ops_type_range(ge_type type) {
     if (ge_type_is_float(type)) {
         ge_float_format format = ge_narrow_format(type);
         double largest = ge_narrow_to_float(type, format.largest);
-        return (ops_interval){format.sign ? -largest : ge_narrow_to_float(type, 0), largest};
+        return (ops_interval){format.sign ? -largest : LEAST_POWER, largest};
     }
     double half = (double)(UINT64_C(1) << (ge_type_describe(type)->bits - 1));
     double lowest = ge_type_is_signed(type) ? -half : 0;

@@ -38,7 +38,7 @@ static inline void ops_copy_elements(const ge_call *call, const ge_tensor *targe
 
 /* Converts numbers as Cast does without `saturate`, between arrays whose steps count elements. A
  * float becomes an integer by truncation, saturated to 64 bits and with NaN as 0; an integer that
- * does not fit wraps round. */
+ * does not fit wraps round. But a float that does not fit 4 or 2 bits becomes 0. */
 void ops_convert(ge_type to, void *target, int64_t target_step, ge_type from, const void *source,
                  int64_t source_step, int64_t count);
 /* The same for any count: it ends early if the call is cancelled. */

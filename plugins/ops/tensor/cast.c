@@ -5,6 +5,7 @@
 #include <locale.h>
 #include <stdlib.h>
 
+#define BLOCK 256
 #define MAX_NUMBER_LENGTH 1100 /* enough for every digit of every double */
 #define CAST_NS 0.5
 #define SLOW_CAST_NS 40 /* for text, and for the floats of 8 bits or fewer */
@@ -34,21 +35,26 @@ static double round_to_power(double value, int64_t mode, double least) {
     return ldexp(rounds_up ? 1 : 0.5, exponent);
 }
 
-/* Applies `saturate` and `round_mode`. */
-static void store_minifloat(const ge_call *call, ops_interval range, int64_t index, double value) {
-    if (ge_node_int(call->node, "saturate")) {
-        value = ops_saturate(range, value);
+/* Stores doubles, to which it first applies `saturate` and `round_mode`. */
+static void store_minifloats(const ge_call *call, int64_t first, int64_t count, double *values) {
+    const ge_tensor *y = call->out[0];
+    ops_interval range = ops_type_range(y->type);
+    bool saturates = ge_node_int(call->node, "saturate");
+    int64_t mode = ge_node_int(call->node, "round_mode");
+    for (int64_t i = 0; i < count; i++) {
+        values[i] = saturates ? ops_saturate(range, values[i]) : values[i];
+        if (y->type == GE_FLOAT8_E8M0FNU) {
+            values[i] = round_to_power(values[i], mode, range.lowest);
+        }
     }
-    if (call->out[0]->type == GE_FLOAT8_E8M0FNU) {
-        value = round_to_power(value, ge_node_int(call->node, "round_mode"), range.lowest);
-    }
-    ops_store(call->out[0], index, value);
+    ops_store_n(call, y, first, 1, count, values);
 }
 
-static ge_status run_to_minifloat(ge_call *call) {
-    ops_interval range = ops_type_range(call->out[0]->type);
-    GE_FOR_ROWS(call, i, ge_tensor_count(call->in[0]), SLOW_CAST_NS) {
-        store_minifloat(call, range, i, ops_load(call->in[0], i));
+static ge_status run_to_minifloats(ge_call *call) {
+    double values[BLOCK];
+    GE_FOR_CHUNKS(call, first, end, ge_tensor_count(call->in[0]), BLOCK) {
+        ops_load_n(call, call->in[0], first, 1, end - first, values);
+        store_minifloats(call, first, end - first, values);
     }
     return GE_OK;
 }
@@ -90,7 +96,7 @@ static ge_status parse_number(const ge_call *call, int64_t index) {
         return ge_call_fail(call, "element %" PRId64 " is not a number: '%.40s'", index, text);
     }
     if (is_minifloat(y->type)) {
-        store_minifloat(call, ops_type_range(y->type), index, value);
+        store_minifloats(call, index, 1, &value);
         return GE_OK;
     }
     /* A double would round a large integer. */
@@ -146,7 +152,7 @@ ge_status ops_prepare_cast(ge_call *call, ge_setup *setup) {
         return ops_prepare_view(call, setup);
     }
     setup->run = from == GE_STRING || to == GE_STRING ? run_with_text
-                 : is_minifloat(to)                   ? run_to_minifloat
+                 : is_minifloat(to)                   ? run_to_minifloats
                                                       : NULL;
     double element_ns = setup->run || is_minifloat(from) ? SLOW_CAST_NS : CAST_NS;
     setup->cost_ns = 10 + (double)ge_tensor_count(call->in[0]) * element_ns;
