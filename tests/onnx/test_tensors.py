@@ -1,7 +1,9 @@
 """Initializers in each of their forms: inline, sparse, external, and as defaults of inputs."""
 
+import itertools
 import json
 
+import ml_dtypes
 import numpy as np
 import onnx
 import pytest
@@ -40,6 +42,46 @@ def test_every_type_is_read_from_raw_and_from_typed_fields(tmp_path, raw):
         for number, array in enumerate(arrays)
     ]
     assert_gives(tmp_path, returning(*tensors), ([], arrays), rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("raw", [False, True])
+def test_narrow_types_are_unpacked_whatever_their_count(tmp_path, raw):
+    arrays, tensors = [], []
+    for number, count in itertools.product(range(onnx.TensorProto.BFLOAT16, 29), [0, 1, 3, 6, 13]):
+        dtype = helper.tensor_dtype_to_np_dtype(number)
+        codes = (np.arange(count) * 0x1235 + 3).astype(f"u{dtype.itemsize}")
+        bits = (ml_dtypes.iinfo if "int" in dtype.name else ml_dtypes.finfo)(dtype).bits
+        array = (codes & (1 << bits) - 1).view(dtype)
+        array = array[np.isfinite(array.astype(np.float32))]
+        name = f"{dtype}_{count}"
+        arrays.append(array)
+        tensors.append(
+            numpy_helper.from_array(array, name)
+            if raw
+            else helper.make_tensor(name, number, array.shape, array)
+        )
+    assert_gives(tmp_path, returning(*tensors), ([], arrays), rtol=0, atol=0)
+
+
+def test_strings_are_read_dense_and_sparse(tmp_path):
+    words = np.array(["", "a\0b", "日本語"], object)
+    indices = numpy_helper.from_array(np.array([0, 1, 3]))
+    sparse = helper.make_sparse_tensor(numpy_helper.from_array(words, "s"), indices, [4])
+    model = returning(numpy_helper.from_array(words, "w"), sparse=[sparse])
+    assert_gives(tmp_path, model, ([], [words, words[[0, 1, 0, 2]]]))
+
+
+@pytest.mark.parametrize(
+    ("fields", "message"),
+    [
+        ({"data_type": onnx.TensorProto.STRING, "string_data": [b"a"]}, "fewer strings"),
+        ({"data_type": onnx.TensorProto.STRING, "raw_data": bytes(48)}, "fewer strings"),
+        ({"data_type": onnx.TensorProto.INT4, "raw_data": bytes(3)}, "need 2"),
+        ({"data_type": onnx.TensorProto.FLOAT6E2M3, "raw_data": bytes(2)}, "need 3"),
+    ],
+)
+def test_strings_and_packed_elements_must_fill_their_shape(tmp_path, fields, message):
+    assert message in refusal(tmp_path, returning(onnx.TensorProto(name="w", dims=[3], **fields)))
 
 
 def sparse_model(indices, dtype=np.int64):
@@ -159,6 +201,15 @@ def test_external_data_is_read_at_any_offset(folder):
     onnx.save(returning(first, external("b", location="link.bin", offset=9)), folder / "m.onnx")
     outputs = run_outputs(folder, folder / "m.onnx")
     assert [output.tolist() for output in outputs] == [[1, 2], [3, 4]]
+
+
+def test_external_data_may_be_packed(folder):
+    tensor = external("w", location="data/w.bin", offset=4)
+    tensor.data_type = onnx.TensorProto.INT4
+    model = parse("main () => (int8[2] y) { y = Cast<to = 3>(w) }")
+    model.graph.initializer.append(tensor)
+    onnx.save(model, folder / "m.onnx")
+    assert run_outputs(folder, folder / "m.onnx")[0].tolist() == [-1, 3]
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 #include "primitives/strided_copy.h"
 #include "tensor.h"
 
+#include <errno.h>
 #include <locale.h>
 #include <stdlib.h>
 
@@ -101,12 +102,15 @@ static ge_status parse_number(const ge_call *call, int64_t index) {
     }
     /* A double would round a large integer. */
     char *integer_end;
+    errno = 0;
     int64_t integer = y->type == GE_UINT64 ? (int64_t)strtoull(text, &integer_end, 10)
                                            : strtoll(text, &integer_end, 10);
-    if (integer_end == end && !ge_type_is_float(y->type)) {
-        ops_store_int(y, index, integer);
-    } else {
+    if (integer_end != end || ge_type_is_float(y->type)) {
         ops_store(y, index, value);
+    } else if (errno == ERANGE) {
+        return ge_call_fail(call, "element %" PRId64 " does not fit 64 bits: '%.40s'", index, text);
+    } else {
+        ops_store_int(y, index, integer);
     }
     return GE_OK;
 }

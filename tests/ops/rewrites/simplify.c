@@ -15,6 +15,11 @@
     "{op: Gather, in: [shape, zero], out: b0}, {op: Unsqueeze, in: [b0, first], out: b},"          \
     "{op: Gather, in: [shape, one], out: s0}, {op: Unsqueeze, in: [s0, first], out: s},"
 
+#define LOG_SOFTMAX(axis_of_maximum, axis_of_sum)                                                  \
+    "{op: ReduceMax, in: [x, " axis_of_maximum "], out: m}, {op: Sub, in: [x, m], out: s},"        \
+    "{op: Exp, in: s, out: e}, {op: ReduceSum, in: [e, " axis_of_sum "], out: t},"                 \
+    "{op: Log, in: t, out: l}, {op: Sub, in: [s, l], out: y}"
+
 /* The input is float32 x[batch, steps, 6]. */
 static const struct {
     const char *nodes, *left;
@@ -30,6 +35,7 @@ static const struct {
     {"{op: Cast, in: x, to: float64, out: t}, {op: Cast, in: t, to: float32, out: y}", ""},
     {"{op: Cast, in: x, to: int64, out: t}, {op: Cast, in: t, to: float32, out: y}", "Cast Cast"},
     {"{op: Cast, in: x, to: float16, out: t}, {op: Cast, in: t, to: float32, out: y}", "Cast Cast"},
+    {"{op: Cast, in: x, to: string, out: t}, {op: Cast, in: t, to: float32, out: y}", "Cast Cast"},
     {"{op: Transpose, in: x, perm: [1, 2, 0], out: t}, {op: Transpose, in: t, perm: [2, 0, 1], "
      "out: y}",
      ""},
@@ -60,6 +66,16 @@ Test(rewrites, leave_only_the_nodes_that_matter) {
         const char *text = graph_text(FLOATS(x, "batch, steps, 6"), CONSTANTS, cases[i].nodes);
         assert_rewritten(engine, text, cases[i].left, &x, 0);
     }
+}
+
+Test(rewrites, fuse_a_log_softmax_along_one_axis) {
+    ge_tensor x = test_gaussian(1, 3, SHAPE(4, 5, 6));
+    assert_rewritten(ops_engine(),
+                     graph_text(FLOATS(x, "4, 5, 6"), CONSTANTS, LOG_SOFTMAX("second", "second")),
+                     "LogSoftmax", &x, 1e-5);
+    assert_rewritten(ops_engine(),
+                     graph_text(FLOATS(x, "4, 5, 6"), CONSTANTS, LOG_SOFTMAX("second", "last")),
+                     "ReduceMax Sub Exp ReduceSum Log Sub", &x, 0);
 }
 
 Test(rewrites, keep_a_reshape_that_may_fail) {

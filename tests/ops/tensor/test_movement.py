@@ -1,14 +1,21 @@
-"""Ops that move elements, against NumPy, on random shapes and elements of each width."""
+"""Ops that move elements, against NumPy, on random shapes and elements of each width and kind."""
 
 import itertools
 
+import ml_dtypes
 import numpy as np
 from batch import INTEGERS, WIDTHS, ints
+
+TYPES = [*WIDTHS, np.object_, np.object_, ml_dtypes.bfloat16, ml_dtypes.int4]
 
 
 def tensors(batch, count, least_rank=1):
     for _ in range(count):
-        yield batch.values(batch.shape(least_rank, 5), batch.pick(WIDTHS))
+        yield batch.values(batch.shape(least_rank, 5), batch.pick(TYPES))
+
+
+def zero_like(x):
+    return np.array("" if x.dtype == object else 0, x.dtype)
 
 
 def test_transpose(batch):
@@ -57,7 +64,7 @@ def test_concat_and_split_undo_each_other(batch):
 
 def test_pad_in_every_mode_and_wider_than_the_data(batch):
     for mode, _ in itertools.product(["constant", "reflect", "edge", "wrap"], range(25)):
-        x = batch.values(batch.shape(1, 3, (1, 2, 3, 6)), batch.pick(WIDTHS))
+        x = batch.values(batch.shape(1, 3, (1, 2, 3, 6)), batch.pick(TYPES))
         pads = batch.random.choice([0, 0, 1, 2, 13], (2, x.ndim))
         kept = x
         if x.shape[0] > 2:
@@ -68,6 +75,8 @@ def test_pad_in_every_mode_and_wider_than_the_data(batch):
         options = {"constant_values": value} if mode == "constant" else {}
         want = np.pad(kept, np.maximum(pads.T, 0), mode, **options)
         batch.add("Pad", [x, pads.ravel(), value], want, mode=mode)
+    x = batch.values([2], np.object_)
+    batch.add("Pad", [x, ints(9, 1)], np.pad(x, (9, 1), constant_values=""))
     x = batch.values([2, 3])
     batch.add("Pad", [x, ints(0, -4, 0, 3)], np.zeros([2, 2], np.float32))
     batch.add("Pad", [x[:0], ints(1, 0, 1, 0)], np.zeros([2, 3], np.float32))
@@ -77,7 +86,7 @@ def test_pad_in_every_mode_and_wider_than_the_data(batch):
 
 def test_expand_and_tile(batch):
     for _ in range(40):
-        x = batch.values(batch.shape(1, 3, (1, 1, 2, 5)), batch.pick(WIDTHS))
+        x = batch.values(batch.shape(1, 3, (1, 1, 2, 5)), batch.pick(TYPES))
         shape = [2, *(batch.pick([1, 3, 21]) if size == 1 else size for size in x.shape)]
         repeats = batch.random.choice([0, 1, 1, 2, 3, 9], x.ndim)
         batch.add("Expand", [x, ints(*shape)], np.broadcast_to(x, shape))
@@ -126,8 +135,9 @@ def test_selections(batch):
         diagonal = batch.pick([-(2**63), -2, 0, 1, 2**63 - 1])
         near = min(max(diagonal, -99), 99)
         batch.add("Compress", [x, mask], np.compress(mask, x, 1), axis=1)
-        batch.add("NonZero", [x > 0], np.array(np.nonzero(x > 0)))
-        batch.add("Trilu", [x, np.int64(diagonal)], np.triu(x, near))
-        batch.add("Trilu", [x, np.int64(diagonal)], np.tril(x, near), upper=0)
+        batch.add("NonZero", [x], np.array(np.nonzero(x)))
+        for upper, keep in enumerate([np.tril, np.triu]):
+            want = np.where(keep(np.ones(x.shape, bool), near), x, zero_like(x))
+            batch.add("Trilu", [x, np.int64(diagonal)], want, upper=upper)
     batch.add("NonZero", [np.zeros([2, 3], np.float32)], np.zeros([2, 0], np.int64))
     batch.check()
