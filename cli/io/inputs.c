@@ -21,7 +21,8 @@ static bool is_literal(const char *value, ge_type type) {
     (void)strtod(word, &end);
     return (end != word && !*end && !strstr(value, "..")) || strcasecmp(value, "true") == 0 ||
            strcasecmp(value, "false") == 0 || (value[0] == '[' && access(value, F_OK) != 0) ||
-           (type & GE_OPTIONAL && strcmp(value, "null") == 0) || !*value;
+           (type & GE_OPTIONAL && (strcmp(value, "none") == 0 || strcmp(value, "null") == 0)) ||
+           !*value;
 }
 
 bool inputs_assign_fed(input_set *inputs, const ge_model *model, const string_list *fed,
@@ -105,13 +106,9 @@ bool inputs_bind(const input_set *inputs, const model_runner *runner, ge_error *
     for (size_t i = 0; i < inputs->count; i++) {
         const ge_port *port = ge_model_input(runner->model, i);
         const ge_tensor *tensor = inputs->items[i].tensor.type ? &inputs->items[i].tensor : NULL;
-        ge_tensor empty = {.type = port->tensor.type, .rank = 1};
-        if (!tensor && !inputs->values[i] && !port->tensor.data) {
-            if (!may_be_left_out(port)) {
-                return fail(error, "input '%s' has no value; give one as -i %s=VALUE", port->name,
-                            port->name);
-            }
-            tensor = &empty;
+        if (!tensor && !inputs->values[i] && !may_be_left_out(port)) {
+            return fail(error, "input '%s' has no value; give one as -i %s=VALUE", port->name,
+                        port->name);
         }
         if (ge_session_set_input(runner->session, i, tensor, error) != GE_OK) {
             return false;

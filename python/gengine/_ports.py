@@ -40,7 +40,6 @@ class Port:
     sample_rate: int = field(default=0, repr=False)
     type: str = field(default="", repr=False, compare=False)
     _code: int = field(default=0, repr=False, compare=False)
-    _has_default: bool = field(default=False, repr=False, compare=False)
 
 
 def dtype_named(name: str) -> np.dtype[Any]:
@@ -60,9 +59,7 @@ def list_ports(model: object, kind: Literal["i", "o", "s"]) -> tuple[Port, ...]:
         shape = None if sizes is None or code >= SEQUENCE else tuple(dimensions)
         optional = has_default or code >= OPTIONAL
         dtype = dtype_named(element)
-        ports.append(
-            Port(name, dtype, shape, optional, scale, zero_point, rate, text, code, has_default)
-        )
+        ports.append(Port(name, dtype, shape, optional, scale, zero_point, rate, text, code))
     return tuple(ports)
 
 
@@ -71,14 +68,21 @@ def widen(array: NDArray[Any]) -> NDArray[Any]:
     return array.astype(np.float32) if array.dtype.type.__module__ == "ml_dtypes" else array
 
 
+def stays_in_range(array: NDArray[Any], rounded: NDArray[Any], dtype: np.dtype[Any]) -> bool:
+    """A narrow float turns what is too large into NaN or its largest value, which is no rounding."""
+    inside = np.abs(array) <= float(importlib.import_module("ml_dtypes").finfo(dtype).max)
+    return bool(np.isfinite(rounded[inside]).all()) and np.array_equal(
+        rounded[~inside], array[~inside], equal_nan=True
+    )
+
+
 def convert(given: NDArray[Any], port: Port, role: str, *, may_round: bool) -> NDArray[Any]:
     array = widen(given)
     if array.dtype.kind in "biuf":
         with np.errstate(all="ignore"):
             converted = array.astype(port.dtype, order="C")
             wide = widen(converted)
-            # A narrow float has so small a range that leaving it is no matter of rounding.
-            if may_round and (wide is converted or (np.isfinite(wide) == np.isfinite(array)).all()):
+            if may_round and (wide is converted or stays_in_range(array, wide, port.dtype)):
                 return converted
             # The first test misses an int64 that float64 rounds, the second a wrap of the sign.
             if np.array_equal(wide, array, equal_nan=True) and np.array_equal(
@@ -152,11 +156,9 @@ class Signature:
         return list(map(self._to_input, values, self.inputs))
 
     def _to_input(self, value: Value | None, port: Port) -> object:
-        if type(value) is np.ndarray:
-            return to_native(value, port)
-        if value is None and (port._has_default or not port.optional):
+        if value is None:
             return None
-        if isinstance(value, os.PathLike):
+        if type(value) is not np.ndarray and isinstance(value, os.PathLike):
             # The join keeps a file called "-" from meaning standard input.
             path = os.fsencode(os.path.join(os.curdir, value) if str(value) == "-" else value)
             value = _native.load_input(self._model, path, self.inputs.index(port))

@@ -71,7 +71,8 @@ def test_narrow_types_are_those_of_ml_dtypes(gengine, name):
         {{op: Cast, in: x, to: float32, out: wide}}, {{op: Cast, in: wide, to: {name}, out: back}}]}}""".encode()
     )
     given = every_value(name)
-    given = given[np.isfinite(given.astype(np.float32))]
+    size = np.abs(given.astype(np.float32))
+    given = given[np.isfinite(size) & ((size == 0) | (size >= 2**-126))]  # a run flushes the rest
     wide = given.astype(np.float32)
     for value in (given, wide, wide.tolist()):
         same, widened, back = model.run(value)
