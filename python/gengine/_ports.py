@@ -45,9 +45,9 @@ class Port:
 def dtype_named(name: str) -> np.dtype[Any]:
     if name == "string":
         return np.dtype(object)
-    if hasattr(np, name) or name == "bool":
-        return np.dtype(name)
-    return np.dtype(getattr(importlib.import_module("ml_dtypes"), name))
+    if not hasattr(np, name) and name != "bool":
+        importlib.import_module("ml_dtypes")  # which teaches NumPy the names of its types
+    return np.dtype(name)
 
 
 def list_ports(model: object, kind: Literal["i", "o", "s"]) -> tuple[Port, ...]:
@@ -69,7 +69,7 @@ def widen(array: NDArray[Any]) -> NDArray[Any]:
 
 
 def stays_in_range(array: NDArray[Any], rounded: NDArray[Any], dtype: np.dtype[Any]) -> bool:
-    """A narrow float turns what is too large into NaN or its largest value, which is no rounding."""
+    """A narrow float makes NaN or its largest value of what is too large: that is no rounding."""
     inside = np.abs(array) <= float(importlib.import_module("ml_dtypes").finfo(dtype).max)
     return bool(np.isfinite(rounded[inside]).all()) and np.array_equal(
         rounded[~inside], array[~inside], equal_nan=True

@@ -142,7 +142,9 @@ subgraphs:
 BY_ROWS = """
 <ir_version: 13, opset_import: ["" : 25]>
 rows (KIND[3, 2] x) => (KIND[3, 2] scanned, KIND[3, 2] looped) <int64 count = {3}> {
-    scanned = Scan <num_scan_inputs = 1, body = s (KIND[2] a) => (KIND[2] b) { b = Identity(a) }> (x)
+    scanned = Scan <num_scan_inputs = 1, body = s (KIND[2] a) => (KIND[2] b) {
+        b = Identity(a)
+    }> (x)
     looped = Loop <body = l (int64 i, bool go) => (bool on, KIND[2] row) {
         on = Identity(go)
         row = Gather(x, i)

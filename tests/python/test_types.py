@@ -18,6 +18,13 @@ from tflite_signatures import with_signatures
 
 TEXTS = ["", "Zoë 😀", "ends with NUL\0", "007"]
 
+WIDENING = """
+gengine: 1
+inputs: {x: {type: KIND}}
+nodes: [{op: Cast, in: x, to: float32, out: wide}, {op: Cast, in: wide, to: KIND, out: back}]
+outputs: [x, wide, back]
+"""
+
 NOISE = b"""
 gengine: 1
 inputs: {x: {type: float32, shape: [8], default: 0}}
@@ -66,10 +73,7 @@ def test_what_is_no_text_is_refused(gengine, identity, value):
 
 @pytest.mark.parametrize("name", NARROW_TYPES)
 def test_narrow_types_are_those_of_ml_dtypes(gengine, name):
-    model = gengine.Model(
-        f"""{{gengine: 1, inputs: {{x: {{type: {name}}}}}, outputs: [x, wide, back], nodes: [
-        {{op: Cast, in: x, to: float32, out: wide}}, {{op: Cast, in: wide, to: {name}, out: back}}]}}""".encode()
-    )
+    model = gengine.Model(WIDENING.replace("KIND", name).encode())
     given = every_value(name)
     size = np.abs(given.astype(np.float32))
     given = given[np.isfinite(size) & ((size == 0) | (size >= 2**-126))]  # a run flushes the rest
