@@ -4,7 +4,9 @@ import itertools
 
 import numpy as np
 import pytest
-from onnx import TensorProto, helper
+from harness import check_all_modes, write_case
+from onnx import TensorProto, helper, numpy_helper
+from onnx.reference import ReferenceEvaluator
 from onnx.reference.ops.op_dequantize_packed import GGUF_BLOCK_SIZES, GGUF_FORMATS
 from onnx_text import f32, parse, refusal
 from peer_nodes import add_like_reference
@@ -53,6 +55,37 @@ def test_saturate_precision_and_the_types_of_scales(batch):
     batch.add("DequantizeLinear", [codes, power], codes / f32(4), output_dtype=TensorProto.FLOAT)
     batch.add("QuantizeLinear", [codes / f32(4), power, np.int8(0)], codes)
     batch.check()
+
+
+QDQ_LAYERS = """main (float[1, 8, 4, 4] x) => (float[] y, float[] z) <int64[2] rows = {8, 4}> {
+    xq = QuantizeLinear(x, s, zero)   xd = DequantizeLinear(xq, s, zero)
+    wd = DequantizeLinear(w, s)       c = Conv(xd, wd)
+    cq = QuantizeLinear(c, s, zero)   cd = DequantizeLinear(cq, s, zero)
+    a = Add(cd, xd)                   r = Relu(a)
+    rq = QuantizeLinear(r, s, zero)   rd = DequantizeLinear(rq, s, zero)
+    p = MaxPool<kernel_shape = [2, 2], strides = [2, 2]>(rd)
+    f = Reshape(p, rows)
+    fq = QuantizeLinear(f, s, zero)   z = DequantizeLinear(fq, s, zero)
+    md = DequantizeLinear(m, s)       y = MatMul(z, md)
+}"""
+
+
+def test_no_fusion_takes_a_narrow_type_for_a_byte(batch):
+    """The scale is a power of two, so every sum is exact."""
+    narrow = ["int4", "uint4", "int2", "float8_e4m3fn", "float4_e2m1fn"]
+    for pair in [*((name, "int8") for name in narrow), *(("int8", name) for name in narrow)]:
+        constants = {
+            "s": f32(0.5),
+            "zero": np.zeros([], pair[0]),
+            "w": batch.random.integers(-2, 2, [8, 8, 1, 1]).astype(pair[1]),
+            "m": batch.random.integers(-2, 2, [4, 16]).astype(pair[1]),
+        }
+        model = parse(QDQ_LAYERS, 25)
+        model.graph.initializer.extend(map(numpy_helper.from_array, constants.values(), constants))
+        x = batch.values([1, 8, 4, 4])
+        wanted = ReferenceEvaluator(model).run(None, {"x": x})
+        write_case(batch.folder / "-".join(pair), model, [([x], wanted)], 0, 0)
+    check_all_modes(batch.folder)
 
 
 def test_qlinear_matmul_takes_float8(batch):
