@@ -28,7 +28,7 @@ static bool save(dumper *self, const char *name, const ge_tensor *tensor, size_t
     bool saved = output_write(&files, NULL, tensor, path, error);
     char *place = describe_saved(tensor, path);
     if (saved && !place) {
-        print_note("note", "'%s' is empty, so there is no %s", name, path);
+        print_note("note", "'%s' is empty, so nothing was saved as %s", name, path);
     } else if (saved && count > 1) {
         print_note("saved", "the last of %zu '%s' as %s", count, name, place);
     } else if (saved) {

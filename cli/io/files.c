@@ -48,6 +48,25 @@ bool is_same_place(const char *path, const char *other) {
     return is_same;
 }
 
+bool has_item_file(const char *path, int64_t index) {
+    char *own_path = item_path(path, index);
+    bool exists = access(own_path, F_OK) == 0;
+    free(own_path);
+    return exists;
+}
+
+/* `name` may be NULL. If there is no such file, it stands for those of a sequence's items. */
+static bool is_read_as(const char *path, const char *name) {
+    bool is_read = ge_is_same_file(path, name);
+    for (int64_t i = 0; !is_read && name && access(name, F_OK) != 0 && has_item_file(name, i);
+         i++) {
+        char *own_path = item_path(name, i);
+        is_read = ge_is_same_file(path, own_path);
+        free(own_path);
+    }
+    return is_read;
+}
+
 bool check_not_an_input(const char *path, const options *arguments, const ge_model *model,
                         const input_set *inputs, ge_error *error) {
     /* Writing to a device or a socket destroys nothing that is read from it. */
@@ -62,12 +81,12 @@ bool check_not_an_input(const char *path, const options *arguments, const ge_mod
     }
     for (size_t i = 0; i < inputs->count; i++) {
         const char *value = inputs->is_typed[i] ? NULL : inputs->values[i];
-        is_input |= ge_is_same_file(path, value && strcmp(value, "-") == 0 ? "/dev/stdin" : value);
+        is_input |= is_read_as(path, value && strcmp(value, "-") == 0 ? "/dev/stdin" : value);
     }
     for (size_t i = 0; i < arguments->expected.count; i++) {
         const char *file = arguments->expected.items[i];
         for (; file; file = strchr(file, '=') ? strchr(file, '=') + 1 : NULL) {
-            is_input |= ge_is_same_file(path, file);
+            is_input |= is_read_as(path, file);
         }
     }
     return !is_input ||

@@ -64,9 +64,57 @@ static bool keep_loaded(input_value *value, ge_status status) {
     return status == GE_OK;
 }
 
+/* Gives a container with data and text of its own. */
+static ge_tensor join_items(ge_type type, const input_value *items, size_t count) {
+    ge_tensor joined = {.type = type, .rank = 1};
+    for (size_t i = 0; i < count; i++) {
+        joined.shape[0] += ge_item_words(&items[i].tensor);
+    }
+    int64_t *words = joined.data = allocate_zeroed(joined.shape[0], sizeof *words);
+    for (size_t i = 0; i < count; i++) {
+        words = ge_item_write(words, &items[i].tensor);
+    }
+    ge_tensor copy = copy_tensor(&joined);
+    free(joined.data);
+    return copy;
+}
+
+/* Reads the files that output_write makes of a sequence, up to the first that is missing. */
+static bool read_items(input_value *value, ge_engine *engine, const char *path, const ge_port *port,
+                       ge_error *error) {
+    bool is_optional = port->tensor.type & GE_OPTIONAL;
+    ge_port inner = {.size = sizeof inner,
+                     .name = port->name,
+                     .tensor = {.type = ge_type_item(port->tensor.type), .rank = GE_UNKNOWN}};
+    size_t count = 1;
+    while (!is_optional && has_item_file(path, (int64_t)count)) {
+        count++;
+    }
+    input_value *items = allocate_zeroed(count, sizeof *items);
+    bool is_read = true;
+    for (size_t i = 0; is_read && i < count; i++) {
+        char *own_path = is_optional ? NULL : item_path(path, (int64_t)i);
+        is_read = input_read_file(&items[i], engine, own_path ? own_path : path, &inner, error);
+        free(own_path);
+    }
+    if (is_read) {
+        value->tensor = join_items(port->tensor.type, items, count);
+    }
+    for (size_t i = 0; i < count; i++) {
+        input_clear(&items[i]);
+    }
+    free(items);
+    return is_read;
+}
+
 bool input_read_file(input_value *value, ge_engine *engine, const char *path, const ge_port *port,
                      ge_error *error) {
-    return is_text_file(port->tensor.type, path)
+    ge_type type = port->tensor.type;
+    if ((type & GE_SEQUENCE && access(path, F_OK) != 0 && has_item_file(path, 0)) ||
+        (type & GE_OPTIONAL && is_text_file(ge_type_item(type), path))) {
+        return read_items(value, engine, path, port, error);
+    }
+    return is_text_file(type, path)
                ? text_load(path, port, &value->tensor, error)
                : keep_loaded(value, ge_tensor_load(engine, path, port, &value->loaded, error));
 }

@@ -55,6 +55,7 @@ typedef struct input_value {
     ge_tensor *loaded; /* owns the data, unless the command allocated it */
 } input_value;
 
+/* Reads what ge_tensor_load does, text for strings, and a sequence from its items' files. */
 bool input_read_file(input_value *value, ge_engine *engine, const char *path, const ge_port *port,
                      ge_error *error);
 void input_clear(input_value *value);
@@ -212,6 +213,7 @@ bool is_same_place(const char *path, const char *other);
 char *folder_of(const char *path);
 /* The file of a sequence's item, as a path to free: "x_2.npy" for "x.npy". */
 char *item_path(const char *path, int64_t index);
+bool has_item_file(const char *path, int64_t index);
 /* Names the files that output_write makes, as text to free. NULL if there are none. */
 char *describe_saved(const ge_tensor *tensor, const char *path);
 /* With its parents. It may exist already. */

@@ -128,6 +128,21 @@ static bool write_file(ge_engine *engine, const ge_port *port, const ge_tensor *
     return !failed && finish_file(&output, error);
 }
 
+/* A file that an earlier, longer result left would pass for one more item. */
+static void warn_of_older(const ge_tensor *container, const char *path) {
+    int64_t length = ge_container_length(container);
+    if (container->type & GE_OPTIONAL && length > 0) {
+        return;
+    }
+    char *next = item_path(path, length);
+    const char *older = container->type & GE_SEQUENCE ? next : path;
+    struct stat info;
+    if (stat(older, &info) == 0 && S_ISREG(info.st_mode)) {
+        print_note("warning", "%s is an older file, and no part of this result", older);
+    }
+    free(next);
+}
+
 bool output_write(const output_files *self, const ge_port *port, const ge_tensor *tensor,
                   const char *path, ge_error *error) {
     if (!ge_type_is_container(tensor->type)) {
@@ -135,6 +150,7 @@ bool output_write(const output_files *self, const ge_port *port, const ge_tensor
                                   error) &&
                write_file(self->runner->engine, port, tensor, path, error);
     }
+    warn_of_older(tensor, path);
     bool written = true;
     ge_tensor item;
     for (int64_t i = 0, offset = 0; written && ge_container_next(tensor, &offset, &item); i++) {

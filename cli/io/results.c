@@ -114,8 +114,8 @@ static void print_ranking(FILE *json, const ge_port *port, const ge_tensor *tens
 
 static void print_saved(const ge_tensor *tensor, const char *path) {
     char *place = describe_saved(tensor, path);
-    fputs(place ? "  saved as " : "  empty, so there is no ", stdout);
-    print_text(stdout, place ? place : path);
+    fputs(place ? "  saved as " : "  empty, so nothing was saved", stdout);
+    print_text(stdout, place ? place : "");
     putchar('\n');
     free(place);
 }

@@ -124,6 +124,17 @@ def test_saved_strings_read_back_and_can_be_expected(identity):
     assert Path("y.txt").read_text().splitlines() == LINES
 
 
+def test_containers_of_strings_are_typed_saved_and_read_back(identity):
+    for kind, typed in (
+        ("optional(string)", '["007"]'),
+        ("optional(sequence(string))", '[["a", "b"], ["c"]]'),
+    ):
+        model = identity(kind, "null")
+        gengine("run", model, "-i", typed, "-o", f"{kind}.txt")
+        wanted = gengine("run", model, "-i", typed).stdout
+        assert gengine("run", model, "--input-file", f"{kind}.txt").stdout == wanted
+
+
 def test_each_file_is_a_text(identity):
     Path("notes").mkdir()
     Path("notes/a.txt").write_bytes(b"one\r\ntwo\r\n")

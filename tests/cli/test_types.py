@@ -72,7 +72,12 @@ def test_a_sequence_is_printed_and_saved_item_by_item(identity):
     assert "saved as a.b/y_0.npy to a.b/y_1.npy" in done.stdout
     for stem in ("a.b/y", "output_0", "dump_0"):
         assert [np.load(f"{stem}_{i}.npy").tolist() for i in (0, 1)] == [[1, 2], [3]]
-    assert "no y.npy" in gengine("run", arguments[0], "-i", "[]", "-o", "y.npy").stdout
+    assert outputs(arguments[0], "-i", "dump_0.npy", "--expect", "a.b/y.npy")[0]["items"] == items
+    done = gengine("run", arguments[0], "-i", "dump_0.npy", "-o", "dump_0.npy", status=1)
+    assert "will not overwrite" in done.stderr
+    done = gengine("run", arguments[0], "-i", "[]", "-o", "dump_0.npy")
+    assert "nothing was saved" in done.stdout
+    assert "dump_0_0.npy is an older file" in done.stderr
     for flags in (("--stream", "/dev/null"), ("-i", "[[1]]", "-o", "y.png")):
         gengine("run", arguments[0], *flags, status=1)
 
