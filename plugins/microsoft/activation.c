@@ -35,22 +35,20 @@ static ge_status expand_bias_add(ge_graph *graph, const ge_node *node, const voi
                       ms_add(graph, biased_input(graph, node), ge_node_input(node, 2)));
 }
 
-#define TYPES "T:float"
-
 static const ge_op ops[] = {
-    MS_OP("Gelu", "X:T", "Y:T", TYPES, "", "The exact GELU.", .expand = expand_gelu,
+    MS_OP("Gelu", "X:T", "Y:T", MS_REALS, "", "The exact GELU.", .expand = expand_gelu,
           .data = "none"),
-    MS_OP("BiasGelu", "A:T B:T", "C:T", TYPES, "", "The exact GELU of A + B.",
+    MS_OP("BiasGelu", "A:T B:T", "C:T", MS_REALS, "", "The exact GELU of A + B.",
           .expand = expand_gelu, .data = "none"),
-    MS_OP("FastGelu", "X:T bias?:T", "Y:T", TYPES, "", "The GELU of X + bias, by way of tanh.",
+    MS_OP("FastGelu", "X:T bias?:T", "Y:T", MS_REALS, "", "The GELU of X + bias, by way of tanh.",
           .expand = expand_gelu, .data = "tanh"),
-    MS_OP("QuickGelu", "X:T", "Y:T", TYPES, "alpha:float=1.702", "X * sigmoid(alpha * X).",
+    MS_OP("QuickGelu", "X:T", "Y:T", MS_REALS, "alpha:float=1.702", "X * sigmoid(alpha * X).",
           .expand = expand_quick_gelu),
-    MS_OP("BiasSplitGelu", "X:T bias:T", "Y:T", TYPES, "",
+    MS_OP("BiasSplitGelu", "X:T bias:T", "Y:T", MS_REALS, "",
           "Halves X + bias along the last axis, and multiplies the first half by the GELU of the "
           "second.",
           .expand = expand_split_gelu),
-    MS_OP("BiasAdd", "X:T bias:T skip:T", "Y:T", TYPES, "", "X + bias + skip.",
+    MS_OP("BiasAdd", "X:T bias:T skip:T", "Y:T", MS_REALS, "", "X + bias + skip.",
           .expand = expand_bias_add),
 };
 

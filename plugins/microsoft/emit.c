@@ -3,9 +3,12 @@
 
 enum { RECENT_OPSET = 24 };
 
+static bool is_half(ge_type type) {
+    return type == GE_FLOAT16 || type == GE_BFLOAT16;
+}
+
 ge_value *ms_widen(ge_graph *graph, ge_value *x) {
-    bool is_half = ms_type(x) == GE_FLOAT16 || ms_type(x) == GE_BFLOAT16;
-    return is_half ? ge_emit_cast(graph, x, GE_FLOAT32) : x;
+    return is_half(ms_type(x)) ? ge_emit_cast(graph, x, GE_FLOAT32) : x;
 }
 
 ge_value *ms_wide_input(ge_graph *graph, const ge_node *node, int32_t input) {
@@ -17,14 +20,19 @@ ge_value *ms_narrow(ge_graph *graph, ge_value *x, ge_type type) {
     if (ms_type(x) == type || type == GE_TYPE_UNKNOWN) {
         return x;
     }
-    return type == GE_FLOAT16 && ms_type(x) == GE_FLOAT32 ? GE_EMIT(graph, "ops.Narrow", x)
-                                                          : ge_emit_cast(graph, x, type);
+    bool is_widened = is_half(type) && ms_type(x) == GE_FLOAT32;
+    return ge_emit(graph, is_widened ? "ops.Narrow" : "Cast", GE_INPUTS(x),
+                   GE_ATTRIBUTES(GE_INT("to", type)));
 }
 
 ge_status ms_replace(ge_graph *graph, const ge_node *node, int32_t output, ge_value *y) {
     ge_value *old = ge_node_output(node, output);
     ge_graph_replace(graph, old, ms_narrow(graph, y, ms_type(old)));
     return ge_graph_status(graph);
+}
+
+ge_value *ms_number(ge_graph *graph, float number) {
+    return ge_emit_scalar(graph, GE_FLOAT32, &number);
 }
 
 ge_value *ms_add(ge_graph *graph, ge_value *x, ge_value *term) {
@@ -58,6 +66,10 @@ ge_value *ms_positions(ge_graph *graph, ge_value *x, int64_t axis) {
 
 ge_value *ms_prefix(ge_graph *graph, ge_value *x, int64_t axis, ge_value *end) {
     return GE_EMIT(graph, "Slice", x, GE_EMIT_INTS(graph, 0), end, GE_EMIT_INTS(graph, axis));
+}
+
+ge_value *ms_concat(ge_graph *graph, int64_t axis, ge_value *first, ge_value *second) {
+    return ge_emit(graph, "Concat", GE_INPUTS(first, second), GE_ATTRIBUTES(GE_INT("axis", axis)));
 }
 
 ge_value *ms_transpose(ge_graph *graph, ge_value *x, int32_t rank, const int64_t *order) {

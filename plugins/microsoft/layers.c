@@ -108,16 +108,16 @@ static ge_status expand_matmul(ge_graph *graph, const ge_node *node, const void 
 #define SCALED_PRODUCT "alpha:float=1 transA:int=0 transB:int=0"
 
 static const ge_op ops[] = {
-    MS_OP("FusedMatMul", "A:T B:T", "Y:T", "T:float",
+    MS_OP("FusedMatMul", "A:T B:T", "Y:T", MS_REALS,
           SCALED_PRODUCT " transBatchA:int=0 transBatchB:int=0",
           "alpha * MatMul, of operands that may be transposed.", .expand = expand_matmul),
-    MS_OP("TransposeMatMul", "A:T B:T", "Y:T", "T:float", SCALED_PRODUCT,
+    MS_OP("TransposeMatMul", "A:T B:T", "Y:T", MS_REALS, SCALED_PRODUCT,
           "The older name of FusedMatMul.", .expand = expand_matmul),
-    MS_OP("FusedGemm", "A:T B:T C?:T", "Y:T", "T:float",
+    MS_OP("FusedGemm", "A:T B:T C?:T", "Y:T", MS_REALS,
           SCALED_PRODUCT " beta:float=1 activation?:string activation_alpha?:float "
                          "activation_beta?:float activation_gamma?:float",
           "Gemm, and then an activation.", .expand = expand_fused, .data = "Gemm"),
-    MS_OP("FusedConv", "X:T W:T B?:T Z?:T", "Y:T", "T:float",
+    MS_OP("FusedConv", "X:T W:T B?:T Z?:T", "Y:T", MS_REALS,
           WINDOW " group:int=1 activation?:string activation_params?:floats",
           "Conv, plus Z, and then an activation.", .expand = expand_fused, .data = "Conv"),
 };

@@ -13,6 +13,9 @@ typedef struct ms_family {
 } ms_family;
 
 #define MS_DOMAIN "com.microsoft."
+/* The type variable of an op that computes in float32, and of one that takes float64 too. */
+#define MS_FLOATS "T:float32|float16|bfloat16"
+#define MS_REALS "T:float|bfloat16"
 
 /* An entry of a table of ops in ONNX Runtime's domain. The arguments are the fields of ge_op. */
 #define MS_OP(NAME, INPUTS, OUTPUTS, TYPES, ATTRIBUTE_LIST, SUMMARY, ...)                          \
@@ -38,6 +41,8 @@ ge_value *ms_narrow(ge_graph *graph, ge_value *x, ge_type type);
 /* Proposes `y`, narrowed to the output's type, for an output that the node may leave out. */
 ge_status ms_replace(ge_graph *graph, const ge_node *node, int32_t output, ge_value *y);
 
+/* A float32 constant of rank 0. */
+ge_value *ms_number(ge_graph *graph, float number);
 /* x + term, or x if `term` is NULL. */
 ge_value *ms_add(ge_graph *graph, ge_value *x, ge_value *term);
 /* x * factor. */
@@ -48,6 +53,7 @@ ge_value *ms_length(ge_graph *graph, ge_value *x, int64_t axis);
 ge_value *ms_positions(ge_graph *graph, ge_value *x, int64_t axis);
 /* The start of an axis, up to the one item of `end`. */
 ge_value *ms_prefix(ge_graph *graph, ge_value *x, int64_t axis, ge_value *end);
+ge_value *ms_concat(ge_graph *graph, int64_t axis, ge_value *first, ge_value *second);
 ge_value *ms_transpose(ge_graph *graph, ge_value *x, int32_t rank, const int64_t *order);
 /* As ge_emit, for an op that came after opset 21. */
 ge_value *ms_emit_recent(ge_graph *graph, const char *op, ge_value *const *inputs,

@@ -5,6 +5,7 @@
 /* clang-format off */
 #define FAMILIES(EACH)                                                                             \
                      EACH(activation) EACH(layers) EACH(normalization)                             \
+    /* attention/ */ EACH(cache) EACH(group_query) EACH(mask) EACH(multi_head) EACH(rotary)        \
     /* quantized/ */ EACH(dynamic) EACH(lstm) EACH(matmul_nbits)
 /* clang-format on */
 

@@ -25,6 +25,10 @@ def session(model, level="DISABLE_ALL", saved=None):
 def contrib_node(op, inputs, outputs=1, domain=DOMAIN, **attributes):
     """A model of one node, and its inputs by name."""
     model, fed = one_node(op, inputs, outputs, 21, {"domain": domain, **attributes})
+    if op == "MultiHeadAttention" and outputs == 4:  # ONNX Runtime cannot infer this type
+        model.graph.output[3].type.tensor_type.elem_type = declare(
+            "", inputs[0]
+        ).type.tensor_type.elem_type
     model.opset_import.add(domain=DOMAIN, version=1)
     return model, fed
 
@@ -63,10 +67,11 @@ class Nodes(Batch):
         data = [(self.inputs.values(), self.outputs.values())]
         return write_case(self.folder / "open", model, data, tolerance, tolerance)
 
-    def check(self, opset=21, tolerance=2e-5):
+    def check(self, opset=21, tolerance=2e-5, opens=True):
         """Also runs with dimensions that are unknown when the model loads."""
         super().check(opset, tolerance)
-        gengine("check", self.write_open(tolerance))
+        if opens:
+            gengine("check", self.write_open(tolerance))
 
     def refusal(self, op, inputs, outputs=1, **attributes):
         """What the command says of a node that must not load or run."""

@@ -111,12 +111,10 @@ static ge_status run(ge_call *call) {
     return GE_OK;
 }
 
-#define TYPES "T:float32|float16|bfloat16"
-
 static const ge_op ops[] = {
     MS_OP("MatMulNBits",
           "A:T B:uint8 scales:T zero_points?:uint8|float32|float16|bfloat16 g_idx?:int32 bias?:T",
-          "Y:T", TYPES,
+          "Y:T", MS_FLOATS,
           "K:int N:int bits:int=4 block_size:int accuracy_level:int=0 weight_prepacked:int=0",
           "A times weights of 2, 4 or 8 bits, with a scale and a zero point for each block.",
           .infer = infer, .expand = widen, .kernel = {.prepare = prepare, .run = run}),
