@@ -103,7 +103,9 @@ static bool read_tolerance_keys(yaml_document_t *document, tolerance *allowed, g
         if (field && !parse_number(scalar_text(document, pair->value), field)) {
             return fail(error, "data.json: %s must be a number that is not negative", key);
         }
-        allowed->bfloat16_rtol = field == &allowed->rtol ? 0 : allowed->bfloat16_rtol;
+        if (strcmp(key, "rtol") == 0) {
+            allowed->bfloat16_rtol = 0;
+        }
     }
     return true;
 }

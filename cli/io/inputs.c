@@ -1,4 +1,4 @@
-/* Loads, generates and binds inputs. */
+/* Reads inputs from files and from what was typed, and binds them. */
 #include "io.h"
 
 #include <strings.h>

@@ -5,9 +5,8 @@
 static int64_t dimension_size(const input_set *inputs, const ge_model *model, const char *name) {
     for (size_t i = 0; name && i < inputs->count; i++) {
         const ge_port *port = ge_model_input(model, i);
-        const ge_tensor *known = inputs->values[i] && inputs->items[i].tensor.type
-                                     ? &inputs->items[i].tensor
-                                     : &port->tensor;
+        const ge_tensor *known =
+            inputs->values[i] && !inputs->is_fed[i] ? &inputs->items[i].tensor : &port->tensor;
         for (int32_t axis = 0; axis < known->rank; axis++) {
             const char *other = port->dimension_names[axis];
             if (other && strcmp(name, other) == 0 && known->shape[axis] >= 0) {
