@@ -36,9 +36,10 @@ static const ge_type element_types[LOOP_TYPES] = {GE_FLOAT32, GE_FLOAT64, GE_INT
 static ops_loop_type choose_loop_type(const ops_map *map, ge_type type) {
     static const ops_loop_type wider[LOOP_TYPES] = {LOOP_FLOAT64, LOOP_FLOAT64, LOOP_INT64,
                                                     LOOP_FLOAT64, LOOP_INT64,   LOOP_INT32};
-    ops_loop_type chosen = ge_type_is_float(type) ? LOOP_FLOAT32
-                           : type == GE_UINT32    ? LOOP_INT64
-                                                  : LOOP_INT32;
+    ops_loop_type chosen = type == GE_FLOAT16 || type == GE_BFLOAT16 ? LOOP_FLOAT32
+                           : ge_type_is_float(type)                  ? LOOP_FLOAT64
+                           : type == GE_UINT32                       ? LOOP_INT64
+                                                                     : LOOP_INT32;
     for (ops_loop_type exact = 0; exact < LOOP_TYPES; exact++) {
         chosen = element_types[exact] == type ? exact : chosen;
     }

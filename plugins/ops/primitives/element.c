@@ -298,8 +298,6 @@ ops_interval ops_type_range(ge_type type) {
 
 double ops_round_saturate(ge_type type, double value, double zero_point) {
     ops_interval range = ops_type_range(type);
-    if (ge_type_is_float(type)) {
-        return ops_saturate(range, value + zero_point);
-    }
-    return isnan(value) ? range.lowest : ops_saturate(range, rint(value) + zero_point);
+    return ge_type_is_float(type) ? ops_saturate(range, value + zero_point)
+                                  : ops_round_into(range, value, zero_point);
 }

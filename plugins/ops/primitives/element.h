@@ -73,7 +73,14 @@ ops_interval ops_type_range(ge_type type);
 static inline double ops_saturate(ops_interval range, double value) {
     return value > range.highest ? range.highest : value < range.lowest ? range.lowest : value;
 }
-/* Adds `zero_point` and saturates to such a type. For integers it first rounds, ties to even. */
+/* Rounds ties to even, adds `zero_point` and saturates. NaN gives the lowest value. */
+static inline double ops_round_into(ops_interval range, double value, double zero_point) {
+    double rounded = rint(value) + zero_point;
+    return rounded > range.highest  ? range.highest
+           : rounded > range.lowest ? rounded
+                                    : range.lowest;
+}
+/* The same for a type of ops_type_range. A float is left for its store to round. */
 double ops_round_saturate(ge_type type, double value, double zero_point);
 
 /* Like strcmp: by bytes, which for UTF-8 is by code points. */

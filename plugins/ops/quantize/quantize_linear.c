@@ -9,6 +9,8 @@ enum { QUANTIZES, DEQUANTIZES };
 typedef struct layout {
     int64_t length, inner, block;
     int64_t outer_step, block_step, inner_step;
+    ops_interval range; /* of a quantised result */
+    ge_type precision;
 } layout;
 
 static bool is_per_tensor(const ge_tensor *scale) {
@@ -100,6 +102,12 @@ static ge_status prepare(ge_call *call, ge_setup *setup) {
             plan.inner_step = 1;
         }
     }
+    if (ops_variant(call) == QUANTIZES) {
+        ge_type type = call->out[0]->type;
+        bool overflows = ge_type_is_float(type) && !ge_node_int(call->node, "saturate");
+        plan.range = overflows ? (ops_interval){-INFINITY, INFINITY} : ops_type_range(type);
+        plan.precision = (ge_type)ge_node_int(call->node, "precision");
+    }
     setup->cost_ns = 30 + 4.0 * (double)ge_tensor_count(x);
     return ge_call_keep(call, &plan, sizeof plan);
 }
@@ -109,36 +117,50 @@ static double divide(double value, double scale) {
     return (float)value / (float)scale;
 }
 
-/* Loads the scale and the zero point of each of `count` elements. */
-static void load_parameters(const ge_call *call, int64_t first, int64_t count, double *scales,
-                            double *zeros) {
-    const layout *plan = call->prepared;
-    for (int64_t i = 0, run; i < count; i += run) {
-        int64_t line = (first + i) / plan->inner, within = (first + i) % plan->inner;
-        int64_t along = line % plan->length;
-        int64_t position = line / plan->length * plan->outer_step +
-                           along / plan->block * plan->block_step + within * plan->inner_step;
-        int64_t step = plan->inner > 1 ? plan->inner_step : plan->block == 1;
-        run = plan->inner > 1 ? plan->inner - within : plan->length - along;
-        run = ge_min(plan->inner > 1 || step ? run : ge_min(run, plan->block - along % plan->block),
-                     count - i);
-        ops_load_n(call, call->in[1], position, step, run, scales + i);
-        ops_load_n(call, call->in[2], position, step, run, zeros + i);
+/* Elements whose scales and zero points lie `step` apart, from `position` on. */
+typedef struct stretch {
+    int64_t position, step, count;
+} stretch;
+
+static stretch find_stretch(const layout *plan, int64_t element) {
+    int64_t line = element / plan->inner, within = element % plan->inner;
+    int64_t along = line % plan->length, left = plan->length - along;
+    int64_t position = line / plan->length * plan->outer_step +
+                       along / plan->block * plan->block_step + within * plan->inner_step;
+    if (plan->inner > 1) {
+        return (stretch){position, plan->inner_step, plan->inner - within};
     }
+    return plan->block == 1
+               ? (stretch){position, 1, left}
+               : (stretch){position, 0, ge_min(left, plan->block - along % plan->block)};
 }
 
-static void quantize_block(const ge_call *call, int64_t count, double *values, const double *scales,
-                           const double *zeros) {
-    ge_type type = call->out[0]->type, precision = (ge_type)ge_node_int(call->node, "precision");
-    bool overflows = ge_type_is_float(type) && !ge_node_int(call->node, "saturate");
-    for (int64_t i = 0; i < count; i++) {
-        double quotient = divide(values[i], scales[i]);
-        if (precision && precision != GE_FLOAT32) {
-            ge_tensor rounded = {.data = &(uint64_t){0}, .type = precision};
-            ops_store(&rounded, 0, values[i] / scales[i]);
-            quotient = ops_load(&rounded, 0);
+static double divide_in(ge_type precision, double value, double scale) {
+    if (!precision || precision == GE_FLOAT32) {
+        return divide(value, scale);
+    }
+    ge_tensor rounded = {.data = &(uint64_t){0}, .type = precision};
+    ops_store(&rounded, 0, value / scale);
+    return ops_load(&rounded, 0);
+}
+
+static void convert_stretch(const ge_call *call, stretch part, double *values) {
+    const layout *plan = call->prepared;
+    double scales[BLOCK], zeros[BLOCK];
+    ops_load_n(call, call->in[1], part.position, 1, part.step ? part.count : 1, scales);
+    ops_load_n(call, call->in[2], part.position, 1, part.step ? part.count : 1, zeros);
+    if (ops_variant(call) == DEQUANTIZES) {
+        for (int64_t i = 0; i < part.count; i++) {
+            values[i] = (values[i] - zeros[i * part.step]) * scales[i * part.step];
         }
-        values[i] = overflows ? quotient + zeros[i] : ops_round_saturate(type, quotient, zeros[i]);
+        return;
+    }
+    bool rounds = !ge_type_is_float(call->out[0]->type);
+    for (int64_t i = 0; i < part.count; i++) {
+        double quotient = divide_in(plan->precision, values[i], scales[i * part.step]);
+        double zero = zeros[i * part.step];
+        values[i] = rounds ? ops_round_into(plan->range, quotient, zero)
+                           : ops_saturate(plan->range, quotient + zero);
     }
 }
 
@@ -147,15 +169,13 @@ static void convert_block(void *context, int64_t index, void *scratch) {
     const ge_call *call = context;
     int64_t first = index * BLOCK;
     int64_t count = ge_min(ge_tensor_count(call->in[0]) - first, BLOCK);
-    double values[BLOCK], scales[BLOCK], zeros[BLOCK];
+    double values[BLOCK];
     ops_load_n(call, call->in[0], first, 1, count, values);
-    load_parameters(call, first, count, scales, zeros);
-    if (ops_variant(call) == QUANTIZES) {
-        quantize_block(call, count, values, scales, zeros);
-    } else {
-        for (int64_t i = 0; i < count; i++) {
-            values[i] = (values[i] - zeros[i]) * scales[i];
-        }
+    for (int64_t done = 0; done < count;) {
+        stretch part = find_stretch(call->prepared, first + done);
+        part.count = ge_min(part.count, count - done);
+        convert_stretch(call, part, values + done);
+        done += part.count;
     }
     ops_store_n(call, call->out[0], first, 1, count, values);
 }
@@ -182,9 +202,10 @@ static ge_status run_dynamic(ge_call *call) {
         highest = x[i] > highest ? x[i] : highest;
     }
     float scale = highest == lowest ? 1 : (highest - lowest) / UINT8_MAX;
-    double zero = ops_round_saturate(GE_UINT8, divide(-lowest, scale), 0);
+    ops_interval range = ops_type_range(GE_UINT8);
+    double zero = ops_round_into(range, divide(-lowest, scale), 0);
     GE_FOR_ELEMENTS(call, i, count) {
-        y[i] = (uint8_t)ops_round_saturate(GE_UINT8, divide(x[i], scale), zero);
+        y[i] = (uint8_t)ops_round_into(range, divide(x[i], scale), zero);
     }
     ops_store(call->out[1], 0, scale);
     ops_store(call->out[2], 0, zero);

@@ -9,20 +9,11 @@
 #define NARROW "ops.Narrow"
 
 /* Ops for which the type itself matters, and the core's own. */
-static const char *const never_widened[] = {"BitCast",
-                                            "Cast",
-                                            "CastLike",
-                                            "EyeLike",
-                                            "QuantizeLinear",
-                                            "Shape",
-                                            "Size",
-                                            "Call",
-                                            "Case",
-                                            "Partial",
-                                            "Switch",
-                                            "While",
-                                            "RandomNormalLike",
-                                            "RandomUniformLike"};
+/* clang-format off */
+static const char *const never_widened[] = {
+    "BitCast", "Cast", "CastLike", "EyeLike", "QuantizeLinear", "RandomNormalLike",
+    "RandomUniformLike", "Shape", "Size", "Call", "Case", "Partial", "Switch", "While"};
+/* clang-format on */
 
 /* Ops that only move elements. They keep 16 bits unless an input comes from a widened node. */
 static const char *const data_movers[] = {

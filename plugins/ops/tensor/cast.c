@@ -66,19 +66,17 @@ static ge_status run_to_minifloats(ge_call *call) {
 static ge_status format_number(const ge_call *call, int64_t index) {
     const ge_tensor *x = call->in[0];
     char text[32];
-    int length;
-    if (ge_type_is_float(x->type)) {
-        double value = ops_load(x, index);
-        length = isfinite(value) ? snprintf(text, sizeof text, "%.8g", value)
-                                 : snprintf(text, sizeof text, "%s",
-                                            isnan(value) ? "NaN"
-                                            : value < 0  ? "-INF"
-                                                         : "INF");
+    double value = ops_load(x, index);
+    if (!ge_type_is_float(x->type)) {
+        snprintf(text, sizeof text, x->type == GE_UINT64 ? "%" PRIu64 : "%" PRId64,
+                 ops_load_int(x, index));
+    } else if (isfinite(value)) {
+        snprintf(text, sizeof text, "%.8g", value);
     } else {
-        length = snprintf(text, sizeof text, x->type == GE_UINT64 ? "%" PRIu64 : "%" PRId64,
-                          ops_load_int(x, index));
+        snprintf(text, sizeof text, "%s", isnan(value) ? "NaN" : value < 0 ? "-INF" : "INF");
     }
-    char *kept = ge_call_allocate_text(call, (size_t)length);
+    size_t length = strlen(text);
+    char *kept = ge_call_allocate_text(call, length);
     if (!kept) {
         return GE_NO_MEMORY;
     }
@@ -134,7 +132,7 @@ static ge_status run_with_text(ge_call *call) {
     return status;
 }
 
-/* ---- Other numbers ---- */
+/* ---- The ops ---- */
 
 static void cast_range(const ge_call *call, const void *context, int64_t first, int64_t end,
                        void *scratch) {
