@@ -31,7 +31,7 @@ lib_gengine_cpu_la_SOURCES = \
 	plugins/cpu/normalize/normalize.h plugins/cpu/normalize/softmax.c \
 	plugins/cpu/quantized/conv.c plugins/cpu/quantized/conv.h \
 	plugins/cpu/quantized/conv_plan.c plugins/cpu/quantized/conv_row.c \
-	plugins/cpu/quantized/conv_run.c \
+	plugins/cpu/quantized/conv_run.c plugins/cpu/quantized/fuse_floats.c \
 	plugins/cpu/quantized/convert.c plugins/cpu/quantized/elementwise.c \
 	plugins/cpu/quantized/fuse_conv.c plugins/cpu/quantized/fuse_elementwise.c \
 	plugins/cpu/quantized/match.c plugins/cpu/quantized/match.h plugins/cpu/quantized/pool.c \
@@ -67,7 +67,8 @@ kernel_sources = \
 	plugins/cpu/kernels/simd/neon.h plugins/cpu/kernels/simd/neon_int8.h \
 	plugins/cpu/kernels/simd/vector.h plugins/cpu/kernels/simd/vector_int8.h \
 	plugins/cpu/kernels/simd/vector_math.h plugins/cpu/kernels/simd/x86_int8.h
-x86_kernel_sources = $(kernel_sources) plugins/cpu/kernels/q8/qsplit.c
+x86_kernel_sources = $(kernel_sources) \
+	plugins/cpu/kernels/q8/qburst.c plugins/cpu/kernels/q8/qsplit.c
 
 cpu_isa_archives = lib/libgeneric.la
 lib_libgeneric_la_CPPFLAGS = $(CPU_CPPFLAGS) -DCPU_ISA_GENERIC

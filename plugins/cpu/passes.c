@@ -64,6 +64,7 @@ static const ge_rewrite pipeline[] = {
     REWRITE(DENSE, "MatMul", cpu_lower_matmul),
     REWRITE(DENSE, "Gemm", cpu_lower_gemm),
     REWRITE(DENSE, "cpu.Dense", cpu_fuse_dense_epilogue),
+    REWRITE(DENSE, "cpu.IntegerMatMul", cpu_fuse_integer_epilogue),
 
     /* Rows that nothing reads are dropped early, while each cpu.Dense has one output. */
     REWRITE(SLICES, "Gather", cpu_hoist_slice),
@@ -95,6 +96,7 @@ static const ge_rewrite pipeline[] = {
     REWRITE(EPILOGUE, "ReduceMax", cpu_lower_spatial_reduction),
     REWRITE(EPILOGUE, "cpu.Conv", cpu_fuse_conv_epilogue),
     REWRITE(EPILOGUE, "cpu.Channelwise", cpu_fuse_conv_epilogue),
+    REWRITE(EPILOGUE, "cpu.IntegerConv", cpu_fuse_integer_epilogue),
     REWRITE(EPILOGUE, "cpu.Conv", cpu_fuse_conv_padding),
     REWRITE(EPILOGUE, "cpu.Channelwise", cpu_fuse_conv_padding),
 

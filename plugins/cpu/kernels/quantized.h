@@ -5,7 +5,7 @@
 #ifndef CPU_KERNELS_QUANTIZED_H
 #define CPU_KERNELS_QUANTIZED_H
 
-#include <gengine/kit/base.h>
+#include "epilogue.h"
 
 /* The bytes that packing may write, and a GEMM read, beyond the packed input. */
 #define CPU_QPACK_SLACK 128
@@ -44,6 +44,16 @@ typedef struct cpu_qpack {
     uint8_t *target;
 } cpu_qpack;
 
+/* How sums become floats: epilogue((sum + offsets[column]) * scales[column]). The residual has
+ * the layout of the output. */
+typedef struct cpu_qfloats {
+    const float *output;    /* the whole of it */
+    const int32_t *offsets; /* may be NULL */
+    const float *scales;
+    bool has_one_scale;
+    cpu_epilogue epilogue;
+} cpu_qfloats;
+
 /* Rows of one panel of columns, on one thread. */
 typedef struct cpu_qgemm {
     int64_t rows, columns, steps;
@@ -54,8 +64,10 @@ typedef struct cpu_qgemm {
     const void *weights;
     const int32_t *bias, *weight_sums;
     /* A sum is multiplied by scales[column], and then gets scales[nr + column] added. NULL
-     * gives the sums themselves, as int32_t. */
+     * gives the sums as `floats` says, or without that as int32_t. */
     const float *scales;
+    const cpu_qfloats *floats;
+    int64_t column;     /* the panel's first, for `floats` */
     int32_t input_zero; /* as packed */
     cpu_byte_format format;
     void *output;
@@ -65,11 +77,21 @@ typedef struct cpu_qgemm {
     int64_t prefetch_bytes;
 } cpu_qgemm;
 
+/* What the burst GEMM, below, knows of each chunk of a panel. */
+typedef struct cpu_qchunks {
+    int64_t count;
+    /* For each half of each column's words, the sum of the weights before each chunk and after the
+     * last, modulo 2^16. They are aligned, laid out like steps, and start as zeros. */
+    uint16_t *sums;
+    int32_t *norms; /* at least the Euclidean norm of any such half within a chunk */
+} cpu_qchunks;
+
 /* Some columns of packed weights, with the numbers that cpu_qgemm describes. */
 typedef struct cpu_qpanel {
     int64_t column, columns; /* of the output */
     int64_t first_step, steps;
     int64_t burst; /* for a split GEMM */
+    cpu_qchunks chunks;
     uint8_t *weights;
     int64_t bytes;
     int32_t *bias, *weight_sums;
@@ -81,6 +103,7 @@ typedef struct cpu_qpanel {
 typedef struct cpu_qgemv {
     cpu_word_layout layout;
     bool is_narrow; /* the weights of CPU_PAIRS are int8 */
+    bool is_modest; /* those of CPU_QUADS are the burst GEMM's, on a CPU without VNNI */
     /* A word for each step, of which a panel's start at its `first_step`. CPU_ZIPPED reads plain
      * bytes: input[step_offsets[step] + column], and the other of its pair `gap` further on. A gap
      * of 0 says that the second weight of each pair is 0. */
@@ -89,6 +112,7 @@ typedef struct cpu_qgemv {
     int64_t gap;
     int32_t input_zero; /* as packed */
     cpu_byte_format format;
+    const cpu_qfloats *floats;
     void *output; /* of column 0 */
 } cpu_qgemv;
 
@@ -140,6 +164,30 @@ typedef struct cpu_qsplit_kernels {
     void (*unzip)(const uint8_t *quads, int64_t bytes, bool is_signed, uint8_t *target);
     void (*multiply)(const cpu_qgemm *gemm, const cpu_qsplit *split);
 } cpu_qsplit_kernels;
+
+/* ---- The burst GEMM, also for quads on x86 without VNNI ----
+ *
+ * It takes modest weights, with which one vpmaddubsw cannot saturate, and lets the sums of 16 bits
+ * wrap round. A sum of inputs less their zero point then comes out right if it fits in the end. By
+ * the Cauchy-Schwarz inequality it is at most the product of the operands' norms, so those tell how
+ * many chunks of steps a burst can take. A chunk that is too large alone is widened at each step.
+ *
+ * The words of a chunk are neighbours in the input. Any steps may follow the chunks. */
+
+enum {
+    CPU_CHUNK_STEPS = 16,
+    CPU_BURST_ROWS = 6,
+    /* In each half of a modest word, neither the positive nor the negative weights sum to more. */
+    CPU_MODEST_SUM = 128
+};
+
+typedef struct cpu_qburst_kernels {
+    /* Fills the arrays of the panel's `chunks`. */
+    void (*measure_weights)(const cpu_qpanel *panel);
+    /* Writes a norm for each chunk of each CPU_BURST_ROWS rows. */
+    void (*measure_input)(const cpu_qgemm *gemm, int64_t chunks, int32_t *norms);
+    void (*multiply)(const cpu_qgemm *gemm, const cpu_qchunks *chunks, const int32_t *norms);
+} cpu_qburst_kernels;
 
 /* ---- Winograd's F(4, 3), in integers ----
  *

@@ -33,9 +33,11 @@ cpu_kernels cpu_kernels_for(ge_cpu_features features) {
 #if defined(__x86_64__)
     USE_PORTABLE_GROUPS(GE_CPU_X86_V3, avx2);
     USE(GE_CPU_X86_V3, qsplit, avx2);
+    USE(GE_CPU_X86_V3, qburst, avx2);
     USE(GE_CPU_X86_V3 | GE_CPU_AVX_VNNI, qgemm, dot_avx2);
     USE_PORTABLE_GROUPS(GE_CPU_X86_V4, avx512);
     USE(GE_CPU_X86_V4, qsplit, avx512);
+    USE(GE_CPU_X86_V4, qburst, avx512);
     USE(GE_CPU_X86_V4 | GE_CPU_AVX512_VNNI, qgemm, dot_avx512);
 #elif defined(__aarch64__)
     USE_PORTABLE_GROUPS(GE_CPU_NEON, neon);

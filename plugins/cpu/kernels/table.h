@@ -32,8 +32,9 @@ typedef struct cpu_kernels {
     const cpu_channelwise_kernels *channelwise;
     const cpu_qelementwise_kernels *qelementwise;
     const cpu_qgemm_kernels *qgemm;
-    /* These two must agree with qgemm in the same way. */
+    /* These three must agree with qgemm in the same way. */
     const cpu_qsplit_kernels *qsplit; /* NULL except on x86 */
+    const cpu_qburst_kernels *qburst; /* the same */
     const cpu_qwinograd_kernels *qwinograd;
 } cpu_kernels;
 

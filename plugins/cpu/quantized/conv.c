@@ -1,5 +1,7 @@
 /* cpu.IntegerConv and cpu.IntegerMatMul: GEMMs of channels-last bytes with constant weights.
- * With scales they give bytes in the format `y`, and without them the sums. */
+ * With scales they give bytes in the format `y`, and without them the sums. With `floats` they give
+ * activation((sums + bias) * scales + shifts + residual), and those operands need not be constant.
+ */
 #include "conv.h"
 
 static bool is_matmul(const ge_call *call) {
@@ -44,8 +46,9 @@ static ge_status infer(ge_call *call) {
     ge_tensor *y = call->out[0];
     cpu_filter_shape shape = filter_shape(call);
     int64_t channels = ge_dimension(x, x->rank - 1);
-    y->type =
-        call->in[CPU_IN_SCALES] ? cpu_format_type(cpu_node_format(call->node, "y")) : GE_INT32;
+    y->type = ge_node_int(call->node, "floats") ? GE_FLOAT32
+              : call->in[CPU_IN_SCALES]         ? cpu_format_type(cpu_node_format(call->node, "y"))
+                                                : GE_INT32;
     if (x->rank < 0) {
         return GE_OK;
     }
@@ -73,7 +76,11 @@ static ge_status create(ge_call *call) {
     if (!weights) {
         return GE_NO_MEMORY;
     }
-    GE_TRY(cpu_qweights_pack(call, cpu_kernels_of(call), &shape, weights));
+    const ge_tensor *in[CPU_IN_COUNT] = {0};
+    for (int i = 0; i < (call->out[0]->type == GE_FLOAT32 ? CPU_IN_BIAS : CPU_IN_COUNT); i++) {
+        in[i] = call->in[i];
+    }
+    GE_TRY(cpu_qweights_pack(call, cpu_kernels_of(call), in, &shape, weights));
     ge_call_release_input(call, CPU_IN_W);
     call->state = weights;
     return GE_OK;
@@ -105,26 +112,22 @@ static ge_status prepare(ge_call *call, ge_setup *setup) {
     if (window.rank == 1) {
         ge_window_append_axis(&window, 1);
     }
+    if (call->in[CPU_IN_RESIDUAL] && ge_tensor_count(call->in[CPU_IN_RESIDUAL]) != count) {
+        return ge_call_fail(call, "the terms of a sum differ in size");
+    }
     setup->flops = 2.0 * (double)count * (double)(shape->channels * shape->height * shape->width);
     return cpu_qconv_prepare(call, setup, weights, images, &window);
 }
 
-const ge_op cpu_qmatmul_op = {
-    .flags = GE_OP_INFERS_UNRANKED,
-    .inputs = "x:A x_zero?:A w:B w_zero?:B bias?:int32 scales?:float32 shifts?:float32",
-    .outputs = "y:int8|uint8|int32",
-    .types = "A:int8|uint8 B:int8|uint8",
-    .attributes = "transB:int=0 y:int",
-    .infer = infer,
-    .kernel = {.create = create, .prepare = prepare, .run = cpu_qconv_run},
-};
+#define INTEGER_GEMM_OP(own_attributes)                                                            \
+    {                                                                                              \
+        .flags = GE_OP_INFERS_UNRANKED,                                                            \
+        .inputs = "x:A x_zero?:A w:B w_zero?:B bias?:int32 scales?:float32 shifts?:float32 "       \
+                  "residual?:float32",                                                             \
+        .outputs = "y:int8|uint8|int32|float32", .types = "A:int8|uint8 B:int8|uint8",             \
+        .attributes = own_attributes " y:int floats:int=0 " CPU_ACTIVATION_SCHEMA, .infer = infer, \
+        .kernel = {.create = create, .prepare = prepare, .run = cpu_qconv_run},                    \
+    }
 
-const ge_op cpu_qconv_op = {
-    .flags = GE_OP_INFERS_UNRANKED,
-    .inputs = "x:A x_zero?:A w:B w_zero?:B bias?:int32 scales?:float32 shifts?:float32",
-    .outputs = "y:int8|uint8|int32",
-    .types = "A:int8|uint8 B:int8|uint8",
-    .attributes = CPU_INTEGER_WINDOW "group:int=1 y:int",
-    .infer = infer,
-    .kernel = {.create = create, .prepare = prepare, .run = cpu_qconv_run},
-};
+const ge_op cpu_qmatmul_op = INTEGER_GEMM_OP("transB:int=0");
+const ge_op cpu_qconv_op = INTEGER_GEMM_OP(CPU_INTEGER_WINDOW "group:int=1");

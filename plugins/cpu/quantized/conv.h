@@ -3,6 +3,7 @@
 #ifndef CPU_QUANTIZED_CONV_H
 #define CPU_QUANTIZED_CONV_H
 
+#include "graph/activation.h"
 #include "weights.h"
 
 #include <gengine/kit/window.h>
@@ -17,6 +18,8 @@ typedef struct cpu_qconv_plan {
     int64_t images, lines, blocks, parts, tasks; /* `lines` in a block, `parts` of the panels */
     cpu_qpack pack;                              /* what is the same for all blocks */
     cpu_byte_format format;
+    bool gives_floats;
+    cpu_activation activation;
     int64_t element_size, pixel_size, line_size; /* as packed */
     int64_t input_bytes;
     int32_t *row_offsets, *step_offsets;
@@ -29,6 +32,17 @@ typedef struct cpu_qconv_plan {
 
 static inline cpu_byte_format input_format(const ge_call *call) {
     return cpu_format_of(call->in[CPU_IN_X]->type, cpu_optional_data(call->in[CPU_IN_X_ZERO]));
+}
+
+/* For a run whose output is float32. */
+static inline cpu_qfloats floats_of(const ge_call *call, cpu_activation activation) {
+    return (cpu_qfloats){.output = call->out[0]->data,
+                         .offsets = cpu_optional_data(call->in[CPU_IN_BIAS]),
+                         .scales = call->in[CPU_IN_SCALES]->data,
+                         .has_one_scale = ge_tensor_count(call->in[CPU_IN_SCALES]) == 1,
+                         .epilogue = {.bias = cpu_optional_data(call->in[CPU_IN_SHIFTS]),
+                                      .residual = cpu_optional_data(call->in[CPU_IN_RESIDUAL]),
+                                      .activation = activation}};
 }
 
 static inline int64_t input_lines(const cpu_qconv_plan *plan, int64_t lines) {

@@ -111,13 +111,16 @@ ge_status cpu_qconv_prepare(ge_call *call, ge_setup *setup, const cpu_qweights *
                            .height = window->output[0],
                            .width = window->output[1],
                            .images = images,
-                           .format = cpu_node_format(call->node, "y")};
+                           .format = cpu_node_format(call->node, "y"),
+                           .gives_floats = call->out[0]->type == GE_FLOAT32,
+                           .activation = cpu_node_activation(call->node)};
     double words = (double)ge_tensor_count(call->out[0]) * (double)(weights->words + 3);
     words *= weights->winograd ? 0.35 : 1;
     setup->cost_ns =
         100 + words / (double)weights->qgemm->lanes / (weights->layout == CPU_ZIPPED ? 4 : 6);
     setup->variant = weights->winograd ? "integer winograd"
                      : weights->split  ? "integer split"
+                     : weights->burst  ? "integer bursts"
                                        : variants[weights->layout];
     plan.is_row =
         cpu_is_one_row(&weights->shape, call->out[0]) && !weights->winograd && !weights->split;

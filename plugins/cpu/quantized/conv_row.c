@@ -18,7 +18,8 @@ typedef struct row_plan {
     int64_t panel_count, tasks;
     /* Unless the words of the steps lie in order as packed, they are gathered to `words_at`. */
     int64_t gathered, words_at;
-    bool zero_point_varies;
+    bool zero_point_varies, gives_floats;
+    cpu_activation activation;
 } row_plan;
 
 static void read_zero_point(const ge_call *call, operands *job) {
@@ -49,6 +50,11 @@ static ge_status run(ge_call *call) {
     if (plan->zero_point_varies) {
         read_zero_point(call, &job);
     }
+    cpu_qfloats floats;
+    if (plan->gives_floats) {
+        floats = floats_of(call, plan->activation);
+        job.gemv.floats = &floats;
+    }
     job.pack.source = call->in[CPU_IN_X]->data;
     job.pack.target = packed;
     job.gemv.input = packed + plan->words_at;
@@ -76,6 +82,7 @@ ge_status cpu_qconv_prepare_row(ge_call *call, ge_setup *setup, const cpu_qconv_
     bool is_zipped = weights->layout == CPU_ZIPPED, has_gap = is_zipped && weights->run_taps > 1;
     cpu_qgemv gemv = {.layout = weights->layout,
                       .is_narrow = weights->is_narrow,
+                      .is_modest = weights->burst,
                       .step_offsets = whole->step_offsets,
                       .gap = has_gap ? whole->window.dilation[1] * whole->pixel_size : 0,
                       .format = whole->format};
@@ -88,6 +95,8 @@ ge_status cpu_qconv_prepare_row(ge_call *call, ge_setup *setup, const cpu_qconv_
                      .panels = weights->panels,
                      .panel_count = weights->panel_count,
                      .tasks = cpu_short_task_count(call, setup->cost_ns),
+                     .gives_floats = whole->gives_floats,
+                     .activation = whole->activation,
                      .zero_point_varies = zero && !(is_constant && zero->data)};
     select_lines(whole, (ge_range){0, 1}, &plan.fixed.pack);
     if (!plan.zero_point_varies) {

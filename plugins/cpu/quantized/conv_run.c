@@ -21,6 +21,7 @@ typedef struct row_block {
     cpu_qgemm job;
     char *output; /* of the first row and column */
     int64_t output_size;
+    int32_t *norms;       /* of a burst GEMM's input */
     split_state split_as; /* what a split GEMM has made of the packed input */
 } row_block;
 
@@ -32,6 +33,7 @@ static void select_panel(row_block *work, const cpu_qpanel *panel) {
     const cpu_qweights *weights = work->plan->weights;
     cpu_qgemm *job = &work->job;
     bool has_next = panel + 1 < weights->panels + weights->panel_count;
+    job->column = panel->column;
     job->columns = panel->columns;
     job->steps = panel->steps;
     job->step_offsets = work->plan->step_offsets + panel->first_step;
@@ -68,7 +70,26 @@ static void multiply_panel(row_block *work, const cpu_qpanel *panel) {
         part.rows = ge_min(plan->chunk_rows, work->job.rows - row);
         part.row_offsets = work->job.row_offsets + row;
         part.output = (char *)work->job.output + row * part.output_stride * work->output_size;
-        weights->qgemm->multiply[weights->layout](&part);
+        if (weights->burst) {
+            weights->burst->multiply(&part, &panel->chunks,
+                                     work->norms + row / CPU_BURST_ROWS * panel->chunks.count);
+        } else {
+            weights->qgemm->multiply[weights->layout](&part);
+        }
+    }
+}
+
+/* The scratch holds the packed input, and then a widened panel or the input's norms. */
+static void multiply_panels(row_block *work) {
+    const cpu_qweights *weights = work->plan->weights;
+    if (weights->burst) {
+        work->norms = (int32_t *)(work->packed.target + work->plan->input_bytes);
+        work->job.input = work->packed.target;
+        work->job.step_offsets = work->plan->step_offsets;
+        weights->burst->measure_input(&work->job, weights->panels->chunks.count, work->norms);
+    }
+    for (int64_t i = work->panels.first; i < work->panels.end && is_live(work); i++) {
+        multiply_panel(work, &weights->panels[i]);
     }
 }
 
@@ -142,6 +163,7 @@ static void multiply_planes(const row_block *work, const cpu_qtile_planes *input
     job.row_offsets = work->plan->tile_offsets;
     job.bias = job.weight_sums = zeros;
     job.scales = NULL;
+    job.floats = NULL;
     job.output_stride = sums->row_bytes / 4;
     int64_t bytes = 4 * job.steps * job.columns;
     job.prefetch_bytes = weights->bytes > SMALL_BLOCK_BYTES ? bytes : 0;
@@ -182,6 +204,7 @@ static void run_block(const ge_call *call, const cpu_qconv_plan *plan, int64_t i
     ge_range lines = {first, ge_min(first + plan->lines, height)};
     cpu_byte_format format = input_format(call);
     bool is_signed = weights->layout == CPU_QUADS && weights->qgemm->packs_quads_signed;
+    cpu_qfloats floats = plan->gives_floats ? floats_of(call, plan->activation) : (cpu_qfloats){0};
     row_block work = {.call = call,
                       .plan = plan,
                       .packed = plan->pack,
@@ -190,6 +213,7 @@ static void run_block(const ge_call *call, const cpu_qconv_plan *plan, int64_t i
                               .row_offsets = plan->row_offsets,
                               .input_zero = format.zero - (is_signed ? 128 : 0),
                               .format = plan->format,
+                              .floats = plan->gives_floats ? &floats : NULL,
                               .output_stride = columns},
                       .output_size = (int64_t)ge_type_size(call->out[0]->type)};
     int64_t top = first * (weights->winograd ? CPU_QTILE_SIDE : 1);
@@ -203,9 +227,7 @@ static void run_block(const ge_call *call, const cpu_qconv_plan *plan, int64_t i
     } else if (weights->split) {
         multiply_split(&work);
     } else {
-        for (int64_t i = work.panels.first; i < work.panels.end && is_live(&work); i++) {
-            multiply_panel(&work, &weights->panels[i]);
-        }
+        multiply_panels(&work);
     }
 }
 
@@ -233,6 +255,10 @@ int64_t cpu_qconv_scratch_bytes(const cpu_qconv_plan *plan) {
         int64_t rows = ge_min(plan->lines * plan->window.output[1], CPU_SPLIT_ROWS);
         return 3 * plan->input_bytes + split_panel_bytes(weights) +
                (most_top_bits(weights, rows) + 64) * (int64_t)sizeof(cpu_top_bits);
+    }
+    if (weights->burst) {
+        int64_t tiles = ge_ceil_div(plan->lines * plan->window.output[1], CPU_BURST_ROWS);
+        return plan->input_bytes + tiles * weights->panels->chunks.count * (int64_t)sizeof(int32_t);
     }
     return plan->input_bytes +
            (weights->is_narrow ? 4 * weights->most_steps * weights->qgemm->nr : 0);

@@ -44,26 +44,36 @@ static ge_status run(ge_call *call) {
     return GE_OK;
 }
 
+static int64_t range_tasks(const ge_call *call) {
+    return cpu_element_tasks(call, CONVERSION_NS);
+}
+
 static ge_status prepare_dynamic(ge_call *call, ge_setup *setup) {
-    cpu_set_element_cost(call, setup, 2 * CONVERSION_NS);
+    cpu_set_element_cost(call, setup, 1.5 * CONVERSION_NS);
+    setup->scratch_bytes = (size_t)range_tasks(call) * 2 * sizeof(float);
     return GE_OK;
+}
+
+/* The parts are those that are then quantised, so a thread finds its own in its cache. */
+static void find_ranges(const ge_call *call, const void *tasks, int64_t first, int64_t end,
+                        void *scratch) {
+    (void)scratch;
+    for (int64_t i = first; i < end; i++) {
+        ge_range part = ge_split(ge_tensor_count(call->in[0]), 64, *(const int64_t *)tasks, i);
+        cpu_kernels_of(call)->qelementwise->min_max((const float *)call->in[0]->data + part.first,
+                                                    part.end - part.first,
+                                                    (float *)call->scratch + 2 * i);
+    }
 }
 
 static ge_status run_dynamic(ge_call *call) {
     const cpu_qelementwise_kernels *kernels = cpu_kernels_of(call)->qelementwise;
     uint8_t *zero = call->out[2]->data;
-    float range[2] = {0, 0};
-    int64_t count = ge_tensor_count(call->in[0]);
-    for (int64_t i = 0; i < count && !ge_call_cancelled(call); i += CPU_CHUNK_ELEMENTS) {
-        float part[2];
-        kernels->min_max((const float *)call->in[0]->data + i,
-                         ge_min(count - i, CPU_CHUNK_ELEMENTS), part);
-        range[0] = fminf(range[0], part[0]);
-        range[1] = fmaxf(range[1], part[1]);
-    }
-    float scale = range[0] == range[1] ? 1 : (range[1] - range[0]) / UINT8_MAX;
-    *(float *)call->out[1]->data = scale;
-    kernels->quantize(&(float){-range[0]}, 1, scale, cpu_format_of(GE_UINT8, NULL), zero);
+    int64_t tasks = range_tasks(call);
+    float range[2];
+    cpu_parallel_ranges(call, tasks, 1, tasks, find_ranges, &tasks);
+    kernels->min_max(call->scratch, 2 * tasks, range);
+    float scale = *(float *)call->out[1]->data = cpu_dynamic_scale(kernels, range, zero);
     cpu_parallel_elements(call, CONVERSION_NS, convert_range,
                           &(conversion){scale, cpu_format_of(GE_UINT8, zero)});
     return GE_OK;

@@ -239,6 +239,23 @@ ge_status cpu_lower_qlinear_conv(ge_graph *graph, const ge_node *node, const voi
     return matches ? emit_quantized(graph, &found, &y) : GE_OK;
 }
 
+/* A range is the same in any layout. So the floats are transposed in place of the bytes, and that
+ * cancels the Transpose after the layer before. */
+static bool quantize_channels_last(ge_graph *graph, const match *found) {
+    const ge_node *old = ge_produced_by(found->x.bytes, "DynamicQuantizeLinear");
+    if (!found->is_convolution || !old) {
+        return false;
+    }
+    int32_t rank = cpu_rank(found->w);
+    ge_value *x = cpu_to_channels_last(graph, ge_node_input(old, 0), rank);
+    const ge_node *moved = ge_emit_like(graph, old, GE_INPUTS(x));
+    ge_graph_replace(graph, found->x.bytes,
+                     cpu_to_channels_first(graph, ge_node_output(moved, 0), rank));
+    ge_graph_replace(graph, ge_node_output(old, 1), ge_node_output(moved, 1));
+    ge_graph_replace(graph, ge_node_output(old, 2), ge_node_output(moved, 2));
+    return true;
+}
+
 /* The input's zero point may change from run to run, as after DynamicQuantizeLinear. */
 ge_status cpu_lower_conv_integer(ge_graph *graph, const ge_node *node, const void *data) {
     (void)data;
@@ -248,7 +265,8 @@ ge_status cpu_lower_conv_integer(ge_graph *graph, const ge_node *node, const voi
                    .x = {.bytes = ge_node_input(node, 0), .zero_point = zero},
                    .w = ge_node_input(node, 1),
                    .w_zero = ge_node_input(node, 3)};
-    if ((!zero || ge_tensor_count(ge_value_tensor(zero)) == 1) && check_weights(&found)) {
+    if ((!zero || ge_tensor_count(ge_value_tensor(zero)) == 1) && check_weights(&found) &&
+        !quantize_channels_last(graph, &found)) {
         replace_result(graph, &found, ge_node_output(node, 0),
                        emit_conv(graph, &found, (ge_value *[CONSTANTS]){0}, found.x.format));
     }

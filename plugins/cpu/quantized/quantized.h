@@ -6,7 +6,8 @@
  *   cpu.IntegerAdd, cpu.IntegerMul, cpu.IntegerLookup   elementwise.c, made by fuse_elementwise.c
  *   cpu.IntegerMaxPool, cpu.IntegerAveragePool          pool.c, made by fuse_elementwise.c
  *
- * propagate.c first takes the ops that only move elements out of the way. */
+ * propagate.c first takes the ops that only move elements out of the way. Where sums are cast to
+ * floats, as in dynamic quantisation, fuse_floats.c fuses that and what follows. */
 #ifndef CPU_QUANTIZED_QUANTIZED_H
 #define CPU_QUANTIZED_QUANTIZED_H
 
@@ -46,23 +47,40 @@ static inline cpu_byte_format cpu_node_format(const ge_node *node, const char *n
     return format;
 }
 
-/* Runs `task` on ranges of the output's elements, which end at whole cache lines, on as many
- * threads as pay. A range is short enough for a run to be cancelled promptly. */
+/* The scale that DynamicQuantizeLinear gives to this range, and its zero point. */
+static inline float cpu_dynamic_scale(const cpu_qelementwise_kernels *kernels, const float range[2],
+                                      uint8_t *zero) {
+    float scale = range[0] == range[1] ? 1 : (range[1] - range[0]) / UINT8_MAX;
+    kernels->quantize(&(float){-range[0]}, 1, scale, cpu_format_of(GE_UINT8, NULL), zero);
+    return scale;
+}
+
+/* As many tasks as pay for the output's elements, each short enough to be cancelled promptly. */
+static inline int64_t cpu_element_tasks(const ge_call *call, double element_ns) {
+    int64_t count = ge_tensor_count(call->out[0]);
+    return ge_max(cpu_task_count(call->threads, element_ns * (double)count), count >> 20);
+}
+
+/* Runs `task` on that many ranges of them, which end at whole cache lines. */
 static inline void cpu_parallel_elements(const ge_call *call, double element_ns, ge_range_task task,
                                          const void *context) {
-    int64_t count = ge_tensor_count(call->out[0]);
-    int64_t tasks = ge_max(cpu_task_count(call->threads, element_ns * (double)count), count >> 20);
-    cpu_parallel_ranges(call, count, 64, tasks, task, context);
+    cpu_parallel_ranges(call, ge_tensor_count(call->out[0]), 64,
+                        cpu_element_tasks(call, element_ns), task, context);
 }
 
 static inline void cpu_set_element_cost(const ge_call *call, ge_setup *setup, double element_ns) {
     setup->cost_ns = 20 + element_ns * (double)ge_tensor_count(call->out[0]);
 }
 
+/* For a rewriter of a private op with an activation, whose last operands are `bias` and a residual:
+ * absorbs the next of those three from what reads its result. */
+void cpu_absorb_epilogue(ge_graph *graph, const ge_node *node, int32_t bias);
+
 extern const ge_op cpu_qmatmul_op, cpu_qconv_op, cpu_qbinary_op, cpu_qlookup_op, cpu_qpool_op;
 extern const ge_phases cpu_convert_kernel, cpu_dynamic_quantize_kernel;
 cpu_rewriter cpu_cancel_dq_q, cpu_hoist_quantize, cpu_sink_dequantize, cpu_fuse_qdq_conv,
     cpu_lower_qlinear_conv, cpu_lower_conv_integer, cpu_fuse_qdq_max_pool, cpu_fuse_qdq_average,
-    cpu_fuse_qdq_binary, cpu_fuse_qdq_lookup, cpu_join_lookups, cpu_fuse_dq_conv;
+    cpu_fuse_qdq_binary, cpu_fuse_qdq_lookup, cpu_join_lookups, cpu_fuse_dq_conv,
+    cpu_fuse_integer_epilogue;
 
 #endif

@@ -2,8 +2,9 @@
  *
  * What a row of input contributes lies in runs of neighbouring elements, each cut into words. A
  * panel has a step for each word. A weight less its zero point may not fit a signed byte; then the
- * panel repeats that word's step for the remainder. Such weights are rare, so this is cheaper than
- * correcting each result by the sum of its inputs. */
+ * word is cut into parts, and the panel repeats its step for those, after all other steps. Such
+ * weights are rare, so this is cheaper than correcting each result by the sum of its inputs. The
+ * burst GEMM's weights are made modest in the same way. */
 #ifndef CPU_QUANTIZED_WEIGHTS_H
 #define CPU_QUANTIZED_WEIGHTS_H
 
@@ -16,7 +17,9 @@ enum {
     CPU_IN_W_ZERO,
     CPU_IN_BIAS,
     CPU_IN_SCALES,
-    CPU_IN_SHIFTS
+    CPU_IN_SHIFTS,
+    CPU_IN_RESIDUAL,
+    CPU_IN_COUNT
 };
 
 /* A matrix product counts as a convolution with one tap. */
@@ -43,6 +46,7 @@ static inline bool cpu_is_one_row(const cpu_filter_shape *shape, const ge_tensor
 typedef struct cpu_qweights {
     const cpu_qgemm_kernels *qgemm;
     const cpu_qsplit_kernels *split;       /* NULL unless the split GEMM is used */
+    const cpu_qburst_kernels *burst;       /* NULL unless the burst GEMM is used */
     const cpu_qwinograd_kernels *winograd; /* NULL unless Winograd is used */
     cpu_filter_shape shape;
     cpu_word_layout layout;
@@ -57,8 +61,8 @@ typedef struct cpu_qweights {
     int64_t bytes;
 } cpu_qweights;
 
-/* For create: packs the call's constants into memory of the call. */
-ge_status cpu_qweights_pack(ge_call *call, const cpu_kernels *kernels,
+/* For create: packs into memory of the call. `in` has the operands up to CPU_IN_SHIFTS. */
+ge_status cpu_qweights_pack(ge_call *call, const cpu_kernels *kernels, const ge_tensor *const *in,
                             const cpu_filter_shape *shape, cpu_qweights *packed);
 
 #endif

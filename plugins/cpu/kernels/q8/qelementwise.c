@@ -91,16 +91,25 @@ static void dequantize(const uint8_t *x, int64_t count, float scale, cpu_byte_fo
     FOR_EACH_VECTOR(count, dequantize_vector, x, scale, format, y);
 }
 
-static void min_max(const float *x, int64_t count, float range[2]) {
-    vec lowest = vec_zero(), highest = vec_zero();
-    for (int64_t at = 0; at < count; at += VEC_LANES) {
-        vec value = load_floats(x + at, count - at);
+/* Four vectors have ranges of their own, which hides the latency of a comparison. */
+VEC_INLINE void range_vector(int64_t at, int64_t count, const float *x, vec *lowest, vec *highest) {
+    UNROLL for (int i = 0; i < 4; i++) {
+        vec value = load_floats(x + at + ge_min(i * VEC_LANES, count), count - i * VEC_LANES);
         value = vec_select(vec_equal(value, value), value, vec_zero());
-        lowest = vec_at_most(lowest, value);
-        highest = vec_at_least(highest, value);
+        lowest[i] = vec_at_most(lowest[i], value);
+        highest[i] = vec_at_least(highest[i], value);
     }
-    range[0] = -vec_largest(-lowest);
-    range[1] = vec_largest(highest);
+}
+
+static void min_max(const float *x, int64_t count, float range[2]) {
+    vec lowest[4] = {0}, highest[4] = {0};
+    FOR_EACH_VECTOR(count, range_vector, x, lowest, highest);
+    UNROLL for (int i = 1; i < 4; i++) {
+        lowest[0] = vec_at_most(lowest[0], lowest[i]);
+        highest[0] = vec_at_least(highest[0], highest[i]);
+    }
+    range[0] = -vec_largest(-lowest[0]);
+    range[1] = vec_largest(highest[0]);
 }
 
 VEC_INLINE const uint8_t *tap(const cpu_qpool *window, int64_t row, int64_t column) {

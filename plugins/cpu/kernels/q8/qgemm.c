@@ -194,8 +194,18 @@ static void multiply_quads(const cpu_qgemm *job) {
 
 typedef struct row_form {
     cpu_word_layout layout;
-    bool is_narrow, has_gap;
+    bool is_narrow, is_modest, has_gap;
 } row_form;
+
+VEC_INLINE vec_word row_dot(row_form form, vec_word sum, vec_word input, const uint8_t *weights) {
+#if VEC_SHORT_SUMS
+    if (form.is_modest) {
+        return vec_dot_modest_quads(sum, input, vec_load_words(weights));
+    }
+#endif
+    return dot(form.layout, sum, input,
+               form.is_narrow ? vec_load_signed_pairs(weights) : vec_load_words(weights));
+}
 
 VEC_INLINE const uint8_t *row_step(row_form form, const uint8_t *input, int64_t gap,
                                    const uint8_t *weights, vec_word *sums, int vectors) {
@@ -204,8 +214,7 @@ VEC_INLINE const uint8_t *row_step(row_form form, const uint8_t *input, int64_t 
         vec_word word = form.layout != CPU_ZIPPED ? broadcast_word(input)
                         : form.has_gap            ? vec_zip_bytes(own, own + gap)
                                                   : vec_load_bytes(own);
-        sums[v] = dot(form.layout, sums[v], word,
-                      form.is_narrow ? vec_load_signed_pairs(weights) : vec_load_words(weights));
+        sums[v] = row_dot(form, sums[v], word, weights);
     }
     return weights;
 }
@@ -257,6 +266,8 @@ VEC_INLINE void store_panel(const cpu_qgemv *job, const cpu_qpanel *from, int64_
                             const vec_word *sums, int vectors) {
     panel work = {.job = {.columns = columns,
                           .scales = from->scales,
+                          .floats = job->floats,
+                          .column = from->column,
                           .output = (char *)job->output + from->column * (from->scales ? 1 : 4)},
                   .format = vec_format_of(job->format)};
     store_tile(&work, 0, 1, vectors, sums);
@@ -300,6 +311,8 @@ static void multiply_row(const cpu_qgemv *job, const cpu_qpanel *panels, int64_t
         row_times_panels(job, panels, count, (row_form){CPU_ZIPPED, .has_gap = true});
     } else if (job->layout == CPU_ZIPPED) {
         row_times_panels(job, panels, count, (row_form){.layout = CPU_ZIPPED});
+    } else if (VEC_SHORT_SUMS && job->is_modest) {
+        row_times_panels(job, panels, count, (row_form){CPU_QUADS, .is_modest = true});
     } else if (VEC_QUADS && job->layout == CPU_QUADS) {
         row_times_panels(job, panels, count, (row_form){.layout = CPU_QUADS});
     } else if (job->is_narrow) {

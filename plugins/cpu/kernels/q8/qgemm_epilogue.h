@@ -2,6 +2,7 @@
 #ifndef CPU_KERNELS_Q8_QGEMM_EPILOGUE_H
 #define CPU_KERNELS_Q8_QGEMM_EPILOGUE_H
 
+#include "kernels/f32/fused_activation.h"
 #include "kernels/simd/vector_int8.h"
 
 #define PANEL_VECTORS (VEC_REGISTERS >= 32 ? 4 : 2)
@@ -109,10 +110,85 @@ VEC_INLINE void store_bytes(const panel *work, int64_t row, int rows, int vector
     store_ragged(ragged, vectors, rows, work->job.columns, output, stride);
 }
 
+VEC_INLINE float *floats_at(const cpu_qgemm *job, int64_t row) {
+    return (float *)job->output + row * job->output_stride;
+}
+
+VEC_INLINE const float *residual_at(const cpu_qgemm *job, int64_t row) {
+    const float *residual = job->floats->epilogue.residual;
+    return residual ? residual + (floats_at(job, row) - job->floats->output) : NULL;
+}
+
+/* Fetches the floats that some rows will add, or else those that they will write. */
+VEC_INLINE void prefetch_floats(const cpu_qgemm *job, int64_t row, int rows) {
+    if (job->floats) {
+        const float *first = residual_at(job, row) ? residual_at(job, row) : floats_at(job, row);
+        for (int r = 0; r < rows; r++) {
+            __builtin_prefetch(first + r * job->output_stride);
+        }
+    }
+}
+
+/* It works as ONNX's ops do one by one, and so rounds the product before it adds. */
+VEC_INLINE void scale_sums(const cpu_qgemm *job, int64_t row, int rows, const vec_word *sums,
+                           bool partial, int vectors) {
+    const cpu_qfloats *how = job->floats;
+    const vec_tail tail = vec_tail_of((int)job->columns - (vectors - 1) * VEC_LANES);
+    vec scales[PANEL_VECTORS], shifts[PANEL_VECTORS], offsets[PANEL_VECTORS];
+    UNROLL for (int v = 0; v < vectors; v++) {
+        const int64_t at = job->column + v * VEC_LANES;
+        const bool is_cut = partial && v == vectors - 1;
+        const float *bias = how->epilogue.bias, *whole = (const float *)how->offsets;
+        scales[v] = how->has_one_scale ? vec_set(*how->scales)
+                                       : vec_load_part(how->scales + at, is_cut, tail);
+        shifts[v] = bias ? vec_load_part(bias + at, is_cut, tail) : -vec_zero();
+        offsets[v] = whole ? vec_load_part(whole + at, is_cut, tail) : vec_zero();
+    }
+    const int64_t stride = job->output_stride;
+    const float *residual = residual_at(job, row);
+    float *output = floats_at(job, row);
+    for (int64_t r = 0; r < rows; r++) {
+        UNROLL for (int v = 0; v < vectors; v++) {
+            const int64_t at = r * stride + v * VEC_LANES;
+            const bool is_cut = partial && v == vectors - 1;
+            vec y = vec_from_int((vec_int)(*sums++ + (vec_word)offsets[v])) * scales[v] + shifts[v];
+            if (residual) {
+                y += vec_load_part(residual + at, is_cut, tail);
+            }
+            vec_store_part(output + at, y, is_cut, tail);
+        }
+    }
+}
+
+/* Out of line, so that the GEMMs that give bytes stay small. */
+static __attribute__((noinline, unused)) void store_floats(const cpu_qgemm *job, int64_t row,
+                                                           int rows, const vec_word *sums) {
+    const cpu_activation *activation = &job->floats->epilogue.activation;
+    if (job->columns == PANEL_VECTORS * VEC_LANES) {
+        scale_sums(job, row, rows, sums, false, PANEL_VECTORS);
+    } else {
+        WITH_VECTORS(job->columns, scale_sums, job, row, rows, sums, true);
+    }
+    if (activation->kind != CPU_IDENTITY) {
+        float *output = floats_at(job, row);
+        CPU_GROUP(activation)
+            .activate(activation, rows, job->columns, output, job->output_stride, output,
+                      job->output_stride);
+    }
+}
+
 VEC_INLINE void store_tile(const panel *work, int64_t row, int rows, int vectors,
                            const vec_word *sums) {
     if (work->job.scales) {
         store_bytes(work, row, rows, vectors, sums);
+    } else if (work->job.floats) {
+        /* With copies, the panel and the sums themselves can stay in registers. */
+        const cpu_qgemm job = work->job;
+        vec_word copy[MAX_ROWS * PANEL_VECTORS];
+        UNROLL for (int i = 0; i < rows * vectors; i++) {
+            copy[i] = sums[i];
+        }
+        store_floats(&job, row, rows, copy);
     } else {
         store_sums(&work->job, row, rows, vectors, sums);
     }

@@ -4,6 +4,7 @@
 
 #define VEC_QUADS 0
 #define VEC_QUADS_SIGNED false
+#define VEC_SHORT_SUMS 0
 
 VEC_INLINE vec_word vec_load_bytes(const uint8_t *p) {
     return (vec_word){p[0], p[1], p[2], p[3]};

@@ -4,6 +4,7 @@
 
 #define VEC_QUADS 1
 #define VEC_QUADS_SIGNED true
+#define VEC_SHORT_SUMS 0
 
 VEC_INLINE vec_word vec_load_bytes(const uint8_t *p) {
     uint32_t four;

@@ -15,8 +15,8 @@
  *   vec_bytes_min(a, b), vec_bytes_max(a, b)
  *   vec_copy_bytes(to, from, n)   from 1 to VEC_BYTES of them
  *
- * x86_int8.h also has products of bytes with sums of 16 bits, for qsplit.c. The dot products are
- * assembly, so that no file needs flags for an optional extension. */
+ * x86_int8.h also has products of bytes with sums of 16 bits, for qsplit.c and qburst.c. The dot
+ * products are assembly, so that no file needs flags for an optional extension. */
 #ifndef CPU_KERNELS_SIMD_VECTOR_INT8_H
 #define CPU_KERNELS_SIMD_VECTOR_INT8_H
 
@@ -26,6 +26,7 @@
 
 typedef uint32_t vec_word __attribute__((vector_size(VEC_BYTES)));
 typedef int16_t vec_short __attribute__((vector_size(VEC_BYTES)));
+typedef uint16_t vec_ushort __attribute__((vector_size(VEC_BYTES)));
 typedef uint8_t vec_bytes __attribute__((vector_size(VEC_BYTES)));
 
 #if defined(CPU_ISA_AVX512) || defined(CPU_ISA_AVX2)

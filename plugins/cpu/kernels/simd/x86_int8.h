@@ -3,6 +3,7 @@
 #define CPU_KERNELS_SIMD_X86_INT8_H
 
 #define VEC_QUADS_SIGNED false
+#define VEC_SHORT_SUMS 1
 
 #ifdef CPU_ISA_AVX512
 
@@ -85,6 +86,10 @@ VEC_INLINE vec_short vec_multiply_short(vec_word a, vec_word b) {
 VEC_INLINE vec_word vec_multiply_pairs(vec_short a, vec_short b) {
     return (vec_word)X86(madd_epi16)((x86_integers)a, (x86_integers)b);
 }
+/* vec_dot_quads on any CPU, where vec_multiply_short does not saturate. */
+VEC_INLINE vec_word vec_dot_modest_quads(vec_word sum, vec_word a, vec_word b) {
+    return sum + vec_multiply_pairs(vec_multiply_short(a, b), (vec_short){0} + 1);
+}
 VEC_INLINE vec_word vec_bytes_abs(vec_word quads) {
     return (vec_word)X86(abs_epi8)((x86_integers)quads);
 }
@@ -96,7 +101,14 @@ VEC_INLINE vec_word vec_dot_pairs(vec_word sum, vec_word a, vec_word b) {
     return sum + vec_multiply_pairs((vec_short)a, (vec_short)b);
 }
 VEC_INLINE vec_short vec_dot_short(vec_short sum, vec_word a, vec_word b) {
-    return sum + vec_multiply_short(a, b);
+    return (vec_short)((vec_ushort)sum + (vec_ushort)vec_multiply_short(a, b));
+}
+VEC_INLINE void vec_dot_short_twice(vec_short sums[2], vec_word a, const vec_word b[2]) {
+    sums[0] = vec_dot_short(sums[0], a, b[0]);
+    sums[1] = vec_dot_short(sums[1], a, b[1]);
+}
+VEC_INLINE vec_short vec_short_less(vec_short a, vec_ushort b) {
+    return (vec_short)((vec_ushort)a - b);
 }
 VEC_INLINE vec_short vec_start_short(const vec_short *start, vec_word a, vec_word b) {
     return vec_dot_short(*start, a, b);
@@ -126,6 +138,21 @@ VEC_INLINE vec_short vec_dot_short(vec_short sum, vec_word a, vec_word b) {
                      : "=v"(sum), "=&v"(product)
                      : "v"(a), "v"(b), "v"(sum));
     return sum;
+}
+/* Two of those with one `a`. In this order they keep more of the CPU's pipes busy. */
+VEC_INLINE void vec_dot_short_twice(vec_short sums[2], vec_word a, const vec_word b[2]) {
+    vec_short first = sums[0], second = sums[1], product;
+    __asm__ volatile("vpmaddubsw %4, %3, %2\n\tvpmaddubsw %5, %3, %3\n\t"
+                     "vpaddw %2, %0, %0\n\tvpaddw %3, %1, %1"
+                     : "+v"(first), "+v"(second), "=&v"(product), "+&v"(a)
+                     : "v"(b[0]), "v"(b[1]));
+    sums[0] = first;
+    sums[1] = second;
+}
+/* a - b, which wraps round. With casts, GCC would hold a loop's sums twice, once in each type. */
+VEC_INLINE vec_short vec_short_less(vec_short a, vec_ushort b) {
+    __asm__("vpsubw %1, %0, %0" : "+v"(a) : "v"(b));
+    return a;
 }
 VEC_INLINE vec_short vec_start_short(const vec_short *start, vec_word a, vec_word b) {
     vec_short sum;
