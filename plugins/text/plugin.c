@@ -1,7 +1,10 @@
 /* The `text` plugin: tokenizers, and ops on strings. */
 #include "strings/strings.h"
+#include "tokenizer/ops.h"
 
 static ge_status init(ge_registry *registry) {
+    GE_TRY(text_register_encode(registry));
+    GE_TRY(text_register_decode(registry));
     return text_register_strings(registry);
 }
 

@@ -60,14 +60,19 @@ static void give_back(void *block, void *context) {
     }
 }
 
-text_match text_regex_find(const text_regex *regex, ge_string text, size_t from, size_t span[2]) {
+static text_match find(const text_regex *regex, ge_string text, size_t from, bool is_longest,
+                       size_t span[2]) {
     match_memory memory;
     memory.used = 0;
     pcre2_match_data *data =
         pcre2_match_data_create(1, pcre2_general_context_create(take, give_back, &memory));
     const pcre2_code *code = (const pcre2_code *)regex;
     PCRE2_SPTR subject = (PCRE2_SPTR)(text.length ? text.text : "");
-    int result = pcre2_match(code, subject, text.length, from, PCRE2_NO_UTF_CHECK, data, NULL);
+    int states[1024];
+    int result =
+        is_longest ? pcre2_dfa_match(code, subject, text.length, from, PCRE2_NO_UTF_CHECK, data,
+                                     NULL, states, GE_COUNT_OF(states))
+                   : pcre2_match(code, subject, text.length, from, PCRE2_NO_UTF_CHECK, data, NULL);
     if (result == PCRE2_ERROR_JIT_STACKLIMIT) {
         /* The interpreter keeps its backtracking on the heap. */
         result = pcre2_match(code, subject, text.length, from, PCRE2_NO_UTF_CHECK | PCRE2_NO_JIT,
@@ -81,6 +86,15 @@ text_match text_regex_find(const text_regex *regex, ge_string text, size_t from,
         return TEXT_MATCH_FOUND;
     }
     return result == PCRE2_ERROR_NOMATCH ? TEXT_MATCH_NONE : TEXT_MATCH_GAVE_UP;
+}
+
+text_match text_regex_find(const text_regex *regex, ge_string text, size_t from, size_t span[2]) {
+    return find(regex, text, from, false, span);
+}
+
+text_match text_regex_find_longest(const text_regex *regex, ge_string text, size_t from,
+                                   size_t span[2]) {
+    return find(regex, text, from, true, span);
 }
 
 bool text_is_utf8(ge_string text) {

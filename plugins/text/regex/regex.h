@@ -28,6 +28,9 @@ void text_regex_free(text_regex *regex);
 /* Finds the first match that starts at byte `from` or later, and sets its start and end. `text`
  * must be valid UTF-8, and `from` at a character. Only a deep match allocates. */
 text_match text_regex_find(const text_regex *regex, ge_string text, size_t from, size_t span[2]);
+/* The same, but of the matches that start there it takes the longest, as POSIX does. */
+text_match text_regex_find_longest(const text_regex *regex, ge_string text, size_t from,
+                                   size_t span[2]);
 
 bool text_is_utf8(ge_string text);
 

@@ -1,0 +1,241 @@
+/* Byte-pair encoding: merges the neighbours of lowest rank, leftmost first, while any are left. */
+#include "models/model.h"
+
+#define MULTIPLIER 0x9e3779b97f4a7c15
+
+/* The merge of two ids, or the free slot for it. */
+static inline text_merge *find_merge(const text_bpe *bpe, uint32_t left, uint32_t right) {
+    uint64_t pair = ((uint64_t)left << 32 | right) + 1;
+    size_t slot = pair * MULTIPLIER >> bpe->shift;
+    while (bpe->merges[slot].pair && bpe->merges[slot].pair != pair) {
+        slot = (slot + 1) & UINT64_MAX >> bpe->shift;
+    }
+    return &bpe->merges[slot];
+}
+
+static inline size_t join_bit(uint32_t left, uint32_t right) {
+    return ((uint64_t)left << 21 | right) * MULTIPLIER >> (64 - TEXT_JOIN_BITS);
+}
+
+static inline bool may_join(const text_bpe *bpe, uint32_t left, uint32_t right) {
+    size_t bit = join_bit(left, right);
+    return bpe->joins[bit / 8] >> bit % 8 & 1;
+}
+
+static inline uint32_t id_of_character(const text_model *model, uint32_t code) {
+    if (code < TEXT_DIRECT_CODES) {
+        return model->bpe->direct_ids[code];
+    }
+    const text_trie_node *node = text_trie_step(&model->vocabulary.trie, &TEXT_ROOT, code);
+    return node->parent ? node->id : TEXT_NO_ID;
+}
+
+bool text_bpe_can_cut(const text_model *model, uint32_t left, uint32_t right) {
+    return !may_join(model->bpe, left, right) && id_of_character(model, left) != TEXT_NO_ID &&
+           id_of_character(model, right) != TEXT_NO_ID;
+}
+
+/* ---- Merging ---- */
+
+/* A token in a doubly linked list, and what it would become with the next one. */
+typedef struct symbol {
+    uint32_t id, merged, previous, next;
+} symbol;
+
+/* A tournament tree has the pairs' keys as its leaves, from index `count` on, and the least key at
+ * index 1. A key is a rank and then a position. */
+typedef struct merger {
+    const text_bpe *bpe;
+    symbol *symbols;
+    uint64_t *tree;
+    uint32_t count;
+} merger;
+
+#define NO_MERGE UINT64_MAX
+
+static inline uint64_t least(uint64_t a, uint64_t b) {
+    return a < b ? a : b;
+}
+
+static inline uint64_t key_of_pair(const merger *self, uint32_t at) {
+    symbol *left = &self->symbols[at];
+    if (left->next == self->count) {
+        return NO_MERGE;
+    }
+    const text_merge *merge = find_merge(self->bpe, left->id, self->symbols[left->next].id);
+    left->merged = merge->id;
+    return merge->pair ? (uint64_t)merge->rank << 32 | at : NO_MERGE;
+}
+
+static inline void set_key(const merger *self, uint32_t at, uint64_t key) {
+    size_t node = (size_t)self->count + at;
+    for (; node > 1 && self->tree[node] != key; node /= 2) {
+        self->tree[node] = key;
+        key = least(key, self->tree[node ^ 1]);
+    }
+    self->tree[node] = key;
+}
+
+static void merge_pair(const merger *self, uint32_t at) {
+    symbol *left = &self->symbols[at];
+    uint32_t gone = left->next;
+    left->id = left->merged;
+    left->next = self->symbols[gone].next;
+    self->symbols[left->next].previous = at;
+    set_key(self, gone, NO_MERGE);
+    if (at > 0) {
+        set_key(self, left->previous, key_of_pair(self, left->previous));
+    }
+    set_key(self, at, key_of_pair(self, at));
+}
+
+/* Merges the ids from byte `start` of the buffer on, in place. */
+static void merge(text_work *work, const text_bpe *bpe, text_buffer *scratch, text_buffer *ids,
+                  size_t start) {
+    size_t count = (ids->length - start) / sizeof(uint32_t);
+    size_t bytes = (count + 1) * (sizeof(symbol) + 2 * sizeof(uint64_t));
+    scratch->length = 0;
+    symbol *symbols = count > 1 ? text_reserve(work, scratch, bytes) : NULL;
+    if (!symbols) {
+        return;
+    }
+    merger self = {bpe, symbols, (uint64_t *)(symbols + count + 1), (uint32_t)count};
+    uint32_t *to = (uint32_t *)(ids->data + start);
+    for (uint32_t i = self.count; i-- > 0;) {
+        symbols[i] = (symbol){to[i], 0, i - 1, i + 1};
+        self.tree[count + i] = key_of_pair(&self, i);
+    }
+    for (size_t node = count - 1; node > 0; node--) {
+        self.tree[node] = least(self.tree[2 * node], self.tree[2 * node + 1]);
+    }
+    while (self.tree[1] != NO_MERGE && !text_should_stop(work, 4)) {
+        merge_pair(&self, (uint32_t)self.tree[1]);
+    }
+    for (uint32_t at = 0; at < count; at = symbols[at].next) {
+        *to++ = symbols[at].id;
+    }
+    ids->length = (size_t)((char *)to - ids->data);
+}
+
+/* ---- Encoding ---- */
+
+/* The character from `start` to `end`, with the affixes that it has at this place in the word. */
+static ge_string with_affixes(text_work *work, const text_bpe *bpe, ge_string word, size_t start,
+                              size_t end, text_buffer *scratch) {
+    scratch->length = 0;
+    text_append(work, scratch, start > 0 ? bpe->prefix : TEXT_LITERAL(""));
+    text_append(work, scratch, text_slice(word, start, end));
+    text_append(work, scratch, end == word.length ? bpe->suffix : TEXT_LITERAL(""));
+    return text_of(scratch);
+}
+
+/* Stretches that no merge can span are merged one by one, which keeps the trees small. */
+static void encode(text_work *work, const text_model *model, ge_string word, text_buffer *scratch,
+                   text_buffer *ids) {
+    const text_bpe *bpe = model->bpe;
+    uint32_t id = bpe->ignores_merges ? text_trie_find(&model->vocabulary.trie, word) : TEXT_NO_ID;
+    if (id != TEXT_NO_ID) {
+        text_append_number(work, ids, id);
+        return;
+    }
+    bool has_affixes = bpe->prefix.length || bpe->suffix.length, was_unknown = false;
+    size_t stretch = ids->length;
+    for (size_t start = 0, end = 0, last_code = 0; start < word.length; start = end) {
+        uint32_t code = text_next(word, &end);
+        ge_string character = text_slice(word, start, end);
+        bool was_token = id != TEXT_NO_ID;
+        if (has_affixes) {
+            character = with_affixes(work, bpe, word, start, end, scratch);
+            id = text_trie_find(&model->vocabulary.trie, character);
+        } else {
+            id = id_of_character(model, code);
+        }
+        if (!has_affixes && was_token && id != TEXT_NO_ID && !may_join(bpe, last_code, code)) {
+            merge(work, bpe, scratch, ids, stretch);
+            stretch = ids->length;
+        }
+        bool is_unknown =
+            id == TEXT_NO_ID && !text_fall_back(work, model->byte_ids, character, ids);
+        if (id != TEXT_NO_ID) {
+            text_append_number(work, ids, id);
+        } else if (is_unknown && model->unknown != TEXT_NO_ID &&
+                   !(was_unknown && bpe->fuses_unknown)) {
+            text_append_number(work, ids, model->unknown);
+        }
+        was_unknown = is_unknown;
+        last_code = code;
+    }
+    merge(work, bpe, scratch, ids, stretch);
+}
+
+/* ---- Reading ---- */
+
+/* A merge is "left right" or ["left", "right"]. Both stay empty if it is neither. */
+static void split_merge(const json_t *entry, ge_string *left, ge_string *right) {
+    ge_string line = text_json_string(entry);
+    const char *space = memchr(line.text, ' ', line.length);
+    if (space) {
+        *left = text_slice(line, 0, (size_t)(space - line.text));
+        *right = text_slice(line, left->length + 1, line.length);
+    } else if (json_array_size(entry) == 2) {
+        *left = text_json_string(json_array_get(entry, 0));
+        *right = text_json_string(json_array_get(entry, 1));
+    }
+}
+
+static void read_merge(text_reader *reader, const text_model *model, const json_t *entry,
+                       uint32_t rank) {
+    text_bpe *bpe = model->bpe;
+    const text_trie *trie = &model->vocabulary.trie;
+    ge_string left = TEXT_LITERAL(""), right = left;
+    split_merge(entry, &left, &right);
+    text_walk walk = TEXT_ROOT;
+    uint32_t left_id = text_trie_follow(trie, &walk, left), right_id = text_trie_find(trie, right);
+    uint32_t id = TEXT_NO_ID;
+    if (left_id != TEXT_NO_ID && right_id != TEXT_NO_ID && text_starts_with(right, bpe->prefix)) {
+        ge_string rest = text_slice(right, bpe->prefix.length, right.length);
+        id = rest.length ? text_trie_follow(trie, &walk, rest) : left_id;
+    }
+    if (id == TEXT_NO_ID) {
+        text_refuse(reader, "merge %u, of '%.*s' and '%.*s', leaves the vocabulary", rank,
+                    TEXT_SHOWN(left), TEXT_SHOWN(right));
+        return;
+    }
+    *find_merge(bpe, left_id, right_id) =
+        (text_merge){((uint64_t)left_id << 32 | right_id) + 1, rank, id};
+    size_t end = left.length, start = 0;
+    size_t bit = join_bit(text_previous(left, &end), text_next(right, &start));
+    bpe->joins[bit / 8] |= 1 << bit % 8;
+}
+
+void text_read_bpe(text_reader *reader, const json_t *json, text_model *model) {
+    const json_t *merges = text_field(json, "merges"), *dropout = text_field(json, "dropout");
+    if (!json_is_array(merges)) {
+        text_refuse(reader, "a BPE model needs a list of 'merges'");
+    }
+    if (dropout && text_json_real(reader, dropout, "'dropout'") != 0) {
+        text_note_lack(reader, "BPE option", "dropout");
+    }
+    text_bpe *bpe = model->bpe = text_allocate(&reader->work, sizeof *bpe);
+    if (!bpe) {
+        return;
+    }
+    model->encode = encode;
+    bpe->prefix = text_read_string(reader, json, "continuing_subword_prefix", "");
+    bpe->suffix = text_read_string(reader, json, "end_of_word_suffix", "");
+    bpe->fuses_unknown = text_read_flag(reader, json, "fuse_unk", false);
+    bpe->ignores_merges = text_read_flag(reader, json, "ignore_merges", false);
+    for (uint32_t code = 0; code < TEXT_DIRECT_CODES; code++) {
+        const text_trie_node *node = text_trie_step(&model->vocabulary.trie, &TEXT_ROOT, code);
+        bpe->direct_ids[code] = node->parent ? node->id : TEXT_NO_ID;
+    }
+    size_t count = json_array_size(merges);
+    bpe->shift = __builtin_clzll(2 * count + 1);
+    bpe->merges = text_allocate(&reader->work, sizeof(text_merge) << (64 - bpe->shift));
+    for (size_t rank = 0; rank < count && text_reader_is_ok(reader); rank++) {
+        const json_t *entry = json_array_get(merges, rank);
+        if (!text_starts_with(text_json_string(entry), TEXT_LITERAL("#version"))) {
+            read_merge(reader, model, entry, (uint32_t)rank);
+        }
+    }
+}

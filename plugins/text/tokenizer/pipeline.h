@@ -1,0 +1,44 @@
+/* The way from a text to its ids: added tokens, the normaliser, the splitter and the model.
+ *
+ * In most tokenizers no stage looks across a single space between two ordinary characters. Their
+ * texts are cut there into chunks, and a chunk that was seen before skips all of the stages. The
+ * same cuts share a long text among threads. */
+#ifndef TEXT_PIPELINE_H
+#define TEXT_PIPELINE_H
+
+#include "stages/added.h"
+#include "stages/splitter.h"
+#include "tokenizer/cache.h"
+
+typedef struct text_pipeline {
+    text_model model;
+    text_normalizer normalizer;
+    text_splitter splitter;
+    text_added added;
+    bool has_chunks;
+    /* The characters that are ordinary: normalised, they have no space, and only a mark may
+     * vanish. The first table is by byte, and false beyond ASCII. */
+    bool is_ordinary_byte[256];
+    uint8_t ordinary_codes[0x10000 / 8];
+} text_pipeline;
+
+/* One thread's use of a pipeline. It starts zeroed, but for the first three members. */
+typedef struct text_encoder {
+    text_work *work;
+    const text_pipeline *pipeline;
+    text_cache *cache; /* may be NULL */
+    text_buffer ids;   /* uint32_t */
+    text_splitting splitting;
+    text_buffer padded, normalized[3], spelled, scratch;
+} text_encoder;
+
+void text_read_pipeline(text_reader *reader, text_pipeline *pipeline);
+
+/* The first place from `from` on where `text` may be cut, or its end. It may be invalid UTF-8. */
+size_t text_next_cut(const text_pipeline *pipeline, ge_string text, size_t from);
+
+/* Appends the ids of valid UTF-8, or at least the first `enough` of them. `is_first` is false for
+ * what follows a cut. */
+void text_encode(text_encoder *encoder, ge_string text, bool is_first, size_t enough);
+
+#endif
