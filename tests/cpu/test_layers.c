@@ -66,6 +66,28 @@ Test(layers, any_convolution_matches_the_reference) {
     }
 }
 
+Test(layers, a_long_sequence_takes_winograd_at_any_kernel_and_dilation) {
+    for (uint64_t seed = 0; seed < 24; seed++, test_release()) {
+        test_net net = {.seed = seed, .unknown_axes = seed % 2 ? 4 : 0};
+        int64_t channels = ONE_OF(&net, 48, 50), length = net_between(&net, 150, 200);
+        int64_t taps = ONE_OF(&net, 3, 4, 5, 6, 7, 8, 9, 10, 11, 15);
+        const char *x = test_net_input(&net, 1, SHAPE(ONE_OF(&net, 1, 2), channels, length));
+        const char *weights = test_net_weights(&net, 1, SHAPE(ONE_OF(&net, 48, 61), channels, taps));
+        const char *attributes =
+            test_format("dilations: [%d], pads: [%d, %d]", (int)ONE_OF(&net, 1, 2, 5),
+                        (int)ONE_OF(&net, 0, 3, 40), (int)ONE_OF(&net, 0, 7, 40));
+        const char *y = test_net_node(&net, "Conv", NAMES(x, weights), attributes);
+        ASSERT_RAN(net_check(&net, y), "winograd 1-D", 1);
+    }
+}
+
+Test(layers, a_short_sequence_of_a_length_that_was_open_is_convolved_directly) {
+    test_net net = {.unknown_axes = 4};
+    const char *x = test_net_input(&net, 1, SHAPE(1, 64, 3));
+    const char *weights = test_net_weights(&net, 1, SHAPE(64, 64, 3));
+    ASSERT_RAN(net_check(&net, test_net_node(&net, "Conv", NAMES(x, weights), NULL)), "direct", 1);
+}
+
 Test(layers, any_depthwise_convolution_matches_the_reference) {
     for (uint64_t seed = 0; seed < 50; seed++, test_release()) {
         test_net net = {.seed = seed};

@@ -55,6 +55,8 @@ def check(folder, text, kernel, shape, weights, **constants):
         ("2-D F(5,2)", (48, 11, 14), (2, 2)),
         ("1-D F(4,3)", (100, 75), (3,)),
         ("1-D F(4,5)", (70, 43, 2), (5, 1)),
+        ("1-D F(5,2)", (100, 75), (2,)),
+        ("1-D F(5,4)", (37, 150), (7,)),
     ],
 )
 @pytest.mark.parametrize(
@@ -70,12 +72,28 @@ def test_each_winograd_variant(tmp_path, variant, shape, window, text):
 
 
 @pytest.mark.parametrize(
+    ("variant", "shape", "window", "dilations"),
+    [
+        ("1-D F(4,3)", (64, 103), (3,), [5]),
+        ("1-D F(5,4)", (33, 211), (11,), [3]),
+        ("1-D F(4,5)", (40, 91, 2), (9, 1), [2, 1]),
+        ("2-D F(4,3)", (37, 23, 21), (3, 3), [3, 2]),
+    ],
+)
+def test_dilated_and_long_kernels(tmp_path, variant, shape, window, dilations):
+    pads = [size // 2 * step for size, step in zip(window, dilations, strict=True)] * 2
+    text = f"c = Conv<dilations = {dilations}, pads = {pads}>(x, w, b); s = Neg(r); t = Add(c, s)"
+    check(tmp_path, text + "; y = LeakyRelu(t)", variant, shape, (shape[0], shape[0], *window))
+
+
+@pytest.mark.parametrize(
     ("attributes", "kernel", "shape", "weights"),
     [
         ("strides = [2, 2], pads = [1, 1, 1, 1]", "F(5,2)", (48, 9, 10), (48, 16, 3, 3)),
         ("strides = [2, 2], output_padding = [1, 1]", "F(4,3)", (32, 9, 9), (32, 16, 5, 5)),
         ("strides = [2, 2]", "F(5,2)", (48, 9, 9), (48, 16, 4, 4)),
         ("strides = [2]", "1-D F(4,3)", (100, 40), (100, 48, 5)),
+        ("strides = [2]", "1-D F(5,4)", (40, 90), (40, 24, 13)),
         ("strides = [3, 2]", "direct", (3, 6, 7), (3, 5, 2, 3)),
         ("strides = [2, 2]", "pointwise", (9, 6, 7), (9, 5, 1, 1)),
     ],

@@ -4,11 +4,14 @@
 #include "pipeline.h"
 #include "winograd.h"
 
+/* Up to this many weights, a layer on sequences of any length keeps them in two forms. */
+enum { MAX_DOUBLED_WEIGHTS = 1 << 20 };
+
 typedef struct block_state {
     const cpu_kernels *kernels;
     cpu_block block;
     const cpu_winograd_variant *winograd;
-    const float *packed[CPU_LAYERS];
+    const float *transformed, *packed[CPU_LAYERS];
     bool is_finite[CPU_LAYERS];
 } block_state;
 
@@ -75,25 +78,36 @@ static ge_status infer(ge_call *call) {
 static ge_status pack_layer(ge_call *call, block_state *state, int index) {
     const cpu_block_params *params = &state->block.params;
     const cpu_layer *layer = &params->layers[index];
-    const void *weights = call->in[CPU_WEIGHTS + index]->data;
-    int64_t count = state->winograd
-                        ? cpu_winograd_packed_count(state->kernels, state->winograd, layer)
-                        : cpu_direct_packed_count(state->kernels, layer);
+    int64_t count = cpu_direct_packed_count(state->kernels, layer);
     float *packed = ge_call_allocate(call, count * sizeof *packed);
     if (!packed) {
         return GE_NO_MEMORY;
     }
-    if (!state->winograd ||
-        !cpu_winograd_pack(call, state->kernels, state->winograd, layer, weights, packed)) {
-        /* Plain weights are smaller than Winograd's, so they fit in the same memory. */
-        state->winograd = NULL;
-        count = cpu_direct_packed_count(state->kernels, layer);
-        cpu_direct_pack(call, state->kernels, layer, index == CPU_FIRST && params->planar, weights,
-                        packed);
-        state->is_finite[index] = state->kernels->reduce->are_finite(1, count, packed, 0);
-    }
+    cpu_direct_pack(call, state->kernels, layer, index == CPU_FIRST && params->planar,
+                    call->in[CPU_WEIGHTS + index]->data, packed);
+    state->is_finite[index] = state->kernels->reduce->are_finite(1, count, packed, 0);
     state->packed[index] = packed;
-    ge_call_release_input(call, CPU_WEIGHTS + index);
+    return GE_OK;
+}
+
+/* Sets `winograd` if that may be faster, and the weights allow it. */
+static ge_status transform_weights(ge_call *call, block_state *state, const cpu_layer *layer) {
+    const cpu_winograd_variant *variant =
+        cpu_winograd_choose(state->kernels, layer, ge_dimension(call->in[CPU_IMAGE], 0));
+    if (!variant || (cpu_layer_has_open_length(layer) &&
+                     ge_tensor_count(call->in[CPU_WEIGHTS]) > MAX_DOUBLED_WEIGHTS)) {
+        return GE_OK;
+    }
+    int64_t count = cpu_winograd_packed_count(state->kernels, variant, layer);
+    float *packed = ge_call_allocate(call, count * sizeof *packed);
+    if (!packed) {
+        return GE_NO_MEMORY;
+    }
+    const void *weights = call->in[CPU_WEIGHTS]->data;
+    if (cpu_winograd_pack(call, state->kernels, variant, layer, weights, packed)) {
+        state->winograd = variant;
+        state->transformed = packed;
+    }
     return GE_OK;
 }
 
@@ -108,12 +122,15 @@ static ge_status create(ge_call *call) {
     cpu_block_params sized = state->block.params;
     if (sized.winograd && !sized.planar && !cpu_block_has(&sized, CPU_MIDDLE) &&
         call->in[CPU_WEIGHTS]->data && resolve(call, &sized) == GE_OK) {
-        state->winograd = cpu_winograd_choose(state->kernels, &sized.layers[CPU_FIRST],
-                                              ge_dimension(call->in[CPU_IMAGE], 0));
+        GE_TRY(transform_weights(call, state, &sized.layers[CPU_FIRST]));
     }
     for (int i = 0; i < CPU_LAYERS; i++) {
         if (sized.layers[i].kind == CPU_CONV && call->in[CPU_WEIGHTS + i]->data) {
-            GE_TRY(pack_layer(call, state, i));
+            /* A short sequence is faster without Winograd, which has more weights to read. */
+            if (!state->winograd || cpu_layer_has_open_length(&sized.layers[i])) {
+                GE_TRY(pack_layer(call, state, i));
+            }
+            ge_call_release_input(call, CPU_WEIGHTS + i);
         }
     }
     return GE_OK;
@@ -166,6 +183,7 @@ static ge_status run_direct(ge_call *call) {
 
 static ge_status run_winograd(ge_call *call) {
     cpu_layer_args args = args_of(call, CPU_FIRST);
+    args.weights = ((const block_state *)call->state)->transformed;
     copy_concat(call);
     cpu_winograd_run(call, call->prepared, &args);
     return GE_OK;
@@ -195,7 +213,8 @@ static ge_status plan_block(ge_call *call, const cpu_block_params *params, int64
         setup->run = run_pipeline;
         return cpu_pipeline_plan(call, state->kernels, params, images, &plan->pipeline, setup);
     }
-    if (state->winograd) {
+    if (state->winograd &&
+        (!state->packed[CPU_FIRST] || cpu_winograd_choose(state->kernels, first, images))) {
         setup->run = run_winograd;
         plan->winograd = (cpu_winograd){.kernels = state->kernels,
                                         .layer = *first,

@@ -3,25 +3,29 @@
 
 #include <math.h>
 
-enum { MAX_TILES = 48, MIN_TILES = 25 };
+enum { MAX_TILES = 48, MIN_TILES = 25, LONG_SEQUENCE = 1000 };
 
 static int64_t side_of(const cpu_winograd_variant *variant) {
     return variant->taps + variant->outputs - 1;
 }
 
 static int64_t tiles_along(const cpu_winograd_variant *variant, const cpu_axis *axis) {
-    return axis->kernel == 1 ? axis->output : ge_ceil_div(axis->output, variant->outputs);
-}
-
-static bool axis_suits(const cpu_winograd_variant *variant, const cpu_axis *axis) {
-    return axis->kernel == variant->taps && axis->stride == 1 && axis->dilation == 1;
+    int64_t group = (axis->kernel == 1 ? 1 : variant->outputs) * axis->dilation;
+    return axis->output / group * axis->dilation + ge_min(axis->output % group, axis->dilation);
 }
 
 static bool variant_suits(const cpu_winograd_variant *variant, const cpu_layer *layer) {
-    bool down = axis_suits(variant, &layer->down), across = axis_suits(variant, &layer->across);
-    return variant->axes == 2 ? down && across
-                              : (down && cpu_axis_is_pointwise(&layer->across)) ||
-                                    (across && cpu_axis_is_pointwise(&layer->down));
+    const cpu_axis *down = &layer->down, *across = &layer->across;
+    if (down->stride != 1 || across->stride != 1) {
+        return false;
+    }
+    if (variant->axes == 2) {
+        return down->kernel == variant->taps && across->kernel == variant->taps;
+    }
+    int64_t segments = cpu_winograd_segments(variant, layer);
+    return (cpu_axis_is_pointwise(down) || cpu_axis_is_pointwise(across)) &&
+           segments <= CPU_TILE_SIDE &&
+           segments * variant->taps - cpu_layer_taps(layer) <= (segments > 1);
 }
 
 /* The time of a GEMM of `rows` by each of `matrices` weight matrices, counted in vector
@@ -40,8 +44,10 @@ static double variant_cost(const cpu_kernels *kernels, const cpu_winograd_varian
     int64_t lanes = kernels->gemm->lanes;
     double tiles = (double)images * (double)tiles_along(variant, &layer->down) *
                    (double)tiles_along(variant, &layer->across);
-    int64_t vectors = ge_ceil_div(layer->channels, lanes) + ge_ceil_div(layer->filters, lanes);
-    return gemm_cost(kernels, layer, tiles, variant->points) +
+    int64_t segments = cpu_winograd_segments(variant, layer);
+    int64_t vectors =
+        segments * ge_ceil_div(layer->channels, lanes) + ge_ceil_div(layer->filters, lanes);
+    return gemm_cost(kernels, layer, tiles, variant->points * segments) +
            tiles * (double)(variant->points * vectors) * per_point;
 }
 
@@ -49,12 +55,12 @@ const cpu_winograd_variant *cpu_winograd_choose(const cpu_kernels *kernels, cons
                                                 int64_t images) {
     cpu_layer sized = *layer;
     images = ge_max(images, 1);
-    if (layer->down.output < 0 || layer->across.output < 0) {
-        /* Guess the size: networks halve an image as they double its channels, and a sequence may
-         * be very short. */
-        bool is_image = layer->down.kernel > 1 && layer->across.kernel > 1;
-        sized.down.output = sized.across.output =
-            is_image ? ge_max(4096 / ge_max(layer->channels, 64), 8) : 1;
+    if (cpu_layer_has_open_length(layer)) {
+        sized.down.output = layer->down.kernel > 1 ? LONG_SEQUENCE : 1;
+        sized.across.output = layer->down.kernel > 1 ? 1 : LONG_SEQUENCE;
+    } else if (layer->down.output < 0 || layer->across.output < 0) {
+        /* Guess the size: networks halve an image as they double its channels. */
+        sized.down.output = sized.across.output = ge_max(4096 / ge_max(layer->channels, 64), 8);
     }
     const cpu_winograd_variant *best = NULL;
     double pixels = (double)images * (double)sized.down.output * (double)sized.across.output;
@@ -96,13 +102,13 @@ static int64_t gemm_floats(const cpu_winograd *plan) {
     return plan->block_tiles * plan->variant->points * plan->kernels->gemm->nr;
 }
 
-/* For the direct convolution of a tile: a panel of taps, and the tile's input. */
+/* For the direct convolution of a tile: a panel of taps and a spare one, and the tile's input. */
 static int64_t tap_floats(const cpu_winograd *plan) {
-    return cpu_layer_depth(&plan->layer) * plan->kernels->gemm->nr;
+    return (cpu_layer_depth(&plan->layer) + plan->layer.channels) * plan->kernels->gemm->nr;
 }
 
 static int64_t direct_floats(const cpu_winograd *plan) {
-    return tap_floats(plan) + plan->variant->points * plan->layer.channels;
+    return tap_floats(plan) + plan->variant->points * plan->depth;
 }
 
 void cpu_winograd_plan(const ge_call *call, cpu_winograd *plan, ge_setup *setup) {
@@ -110,7 +116,11 @@ void cpu_winograd_plan(const ge_call *call, cpu_winograd *plan, ge_setup *setup)
     const cpu_layer *layer = &plan->layer;
     plan->tiles_down = tiles_along(plan->variant, &layer->down);
     plan->tiles_across = tiles_along(plan->variant, &layer->across);
-    plan->tile_stride = ge_round_up(layer->channels, gemm->lanes);
+    plan->segments = cpu_winograd_segments(plan->variant, layer);
+    plan->depth = cpu_winograd_depth(plan->variant, layer);
+    /* The last segment is written in whole vectors. */
+    plan->tile_stride = ge_round_up(
+        plan->depth - layer->channels + ge_round_up(layer->channels, gemm->lanes), gemm->lanes);
     setup->cost_ns = variant_cost(plan->kernels, plan->variant, layer, plan->images) * 2 *
                      (double)gemm->lanes / gemm->flops_per_ns;
     int64_t tiles = tile_count(plan), panels = ge_ceil_div(layer->filters, gemm->nr);
@@ -147,45 +157,64 @@ typedef struct job {
     const cpu_layer_args *args;
 } job;
 
-/* The part of a tile's span along one axis that lies inside the input or the output. */
+/* A tile's pixels along one axis of the input or the output: those from `first` to `end` exist. */
 typedef struct extent {
     int64_t start, size, first, end;
 } extent;
 
-static extent extent_of(const cpu_winograd_variant *variant, const cpu_axis *axis, int64_t tile,
-                        bool of_input) {
-    bool is_tiled = axis->kernel > 1;
-    int64_t length = !is_tiled ? 1 : of_input ? side_of(variant) : variant->outputs;
-    int64_t start = (is_tiled ? tile * variant->outputs : tile) - (of_input ? axis->before : 0);
-    int64_t size = of_input ? axis->input : axis->output;
-    return (extent){start, size, ge_max(-start, 0), ge_min(length, size - start)};
+static inline extent extent_of(const cpu_winograd *plan, const cpu_axis *axis, int64_t tile,
+                               bool of_input) {
+    int64_t size = of_input ? axis->input : axis->output, step = axis->dilation;
+    if (axis->kernel == 1) {
+        return (extent){tile, size, 0, 1};
+    }
+    int64_t outputs = plan->variant->outputs, phase = step > 1 ? tile % step : 0;
+    int64_t length = outputs + (of_input ? plan->segments * plan->variant->taps - 1 : 0);
+    int64_t start = (tile - phase) * outputs + phase - (of_input ? axis->before : 0);
+    bool is_cut = start + length * step > size;
+    return (extent){start, size, start < 0 ? ge_ceil_div(-start, step) : 0,
+                    is_cut ? ge_min(ge_ceil_div(ge_max(size - start, 0), step), length) : length};
+}
+
+/* The pixels that exist of a tile along one axis. */
+static uint64_t segment_bits(const cpu_winograd *plan, extent along, bool of_input) {
+    uint64_t bits = 0;
+    for (int64_t row = 0; row < (of_input ? plan->segments : 1); row++) {
+        int64_t skipped = row * plan->variant->taps;
+        bits |= cpu_tile_bits(row, row + 1, ge_max(along.first - skipped, 0),
+                              ge_min(along.end - skipped, side_of(plan->variant)));
+    }
+    return bits;
 }
 
 /* Describes some tiles of the input or the output, with `list` as storage. */
 static cpu_winograd_tiles locate_tiles(const cpu_winograd *plan, ge_range tiles, bool of_input,
                                        cpu_winograd_tile *list) {
     const cpu_layer *layer = &plan->layer;
-    bool runs_down = layer->across.kernel == 1;
+    bool runs_down = layer->across.kernel == 1, is_square = plan->variant->axes == 2;
     int64_t width = of_input ? layer->across.input : layer->across.output;
     for (int64_t tile = tiles.first; tile < tiles.end;) {
         int64_t row = tile / plan->tiles_across, image = row / plan->tiles_down;
         int64_t first = row * plan->tiles_across;
-        extent y = extent_of(plan->variant, &layer->down, row % plan->tiles_down, of_input);
+        extent y = extent_of(plan, &layer->down, row % plan->tiles_down, of_input);
         uint64_t rows =
-            runs_down ? cpu_tile_bits(0, 1, y.first, y.end) : cpu_tile_bits(y.first, y.end, 0, 1);
+            runs_down ? segment_bits(plan, y, of_input) : cpu_tile_bits(y.first, y.end, 0, 1);
         for (; tile < ge_min(first + plan->tiles_across, tiles.end); tile++) {
-            extent x = extent_of(plan->variant, &layer->across, tile - first, of_input);
+            extent x = extent_of(plan, &layer->across, tile - first, of_input);
+            uint64_t columns = is_square || runs_down ? cpu_tile_bits(0, 1, x.first, x.end)
+                                                      : segment_bits(plan, x, of_input);
             list[tile - tiles.first] =
-                (cpu_winograd_tile){(image * y.size + y.start) * width + x.start,
-                                    rows * cpu_tile_bits(0, 1, x.first, x.end)};
+                (cpu_winograd_tile){(image * y.size + y.start) * width + x.start, rows * columns};
         }
     }
+    int64_t down = width * layer->down.dilation, along = runs_down ? down : layer->across.dilation;
     return (cpu_winograd_tiles){.tiles = list,
                                 .count = tiles.end - tiles.first,
                                 .channels = layer->channels,
+                                .segments = plan->segments,
                                 .pixel_stride = layer->channels,
-                                .row_step = width,
-                                .column_step = runs_down ? width : 1};
+                                .row_step = is_square ? down : along * plan->variant->taps,
+                                .column_step = along};
 }
 
 static void transform_input(const job *work, ge_range tiles, float *points, bool *outliers) {
@@ -217,8 +246,8 @@ static void convolve_outliers(const job *work, ge_range tiles, const bool *outli
     cpu_layer_args part = *work->args;
     const float *smallest =
         part.weights + cpu_winograd_smallest_offset(plan->kernels, plan->variant, &plan->layer);
-    plan->variant->recover_weights(part.weights + filter * plan->variant->points * input.channels,
-                                   smallest + filter * input.channels, input.channels,
+    plan->variant->recover_weights(part.weights + filter * plan->variant->points * plan->depth,
+                                   smallest + filter * plan->depth, plan->depth,
                                    ge_round_up(output.channels, gemm->lanes), scratch);
     part.weights = scratch;
     part.out += filter;
@@ -270,10 +299,10 @@ static void multiply_block(const job *work, ge_range tiles, ge_range filters, fl
         kernels->multiply(
             &(cpu_gemm){.rows = output.count,
                         .columns = output.point_stride,
-                        .depth = plan->layer.channels,
+                        .depth = plan->depth,
                         .a = points,
                         .a_stride = plan->tile_stride,
-                        .b = args->weights + filter * plan->variant->points * plan->layer.channels,
+                        .b = args->weights + filter * plan->variant->points * plan->depth,
                         .c = scratch,
                         .c_stride = output.tile_stride,
                         .streams = true,

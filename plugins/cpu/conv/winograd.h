@@ -1,4 +1,8 @@
-/* Convolution by Winograd's minimal filtering, for kernels of 2, 3 or 5 taps with stride 1. */
+/* Convolution by Winograd's minimal filtering, for kernels with stride 1.
+ *
+ * A dilated layer's tiles interleave, and each takes every so many pixels. A long kernel along one
+ * axis is cut into segments of a variant's taps, of which the last may lack one. The segments of the
+ * input count as further channels, so one GEMM at each point adds them up. */
 #ifndef CPU_CONV_WINOGRAD_H
 #define CPU_CONV_WINOGRAD_H
 
@@ -9,7 +13,7 @@ typedef struct cpu_winograd {
     const cpu_kernels *kernels;
     cpu_layer layer;
     const cpu_winograd_variant *variant;
-    int64_t images;
+    int64_t images, segments, depth;
     int64_t tiles_down, tiles_across;
     /* Tiles go in blocks whose transformed input (`points`) stays in the cache. With too few tiles
      * for the threads, they share each block, and take one of `parts` of the filters each. */
@@ -19,8 +23,24 @@ typedef struct cpu_winograd {
     int64_t units;         /* nearly equal groups of tiles, which blocks do not cut */
 } cpu_winograd;
 
+static inline int64_t cpu_winograd_segments(const cpu_winograd_variant *variant,
+                                            const cpu_layer *layer) {
+    return variant->axes == 2 ? 1 : ge_ceil_div(cpu_layer_taps(layer), variant->taps);
+}
+/* The length of the sums at each point. */
+static inline int64_t cpu_winograd_depth(const cpu_winograd_variant *variant,
+                                         const cpu_layer *layer) {
+    return cpu_winograd_segments(variant, layer) * layer->channels;
+}
+
+/* Whether it is a layer on sequences whose length is not known. */
+static inline bool cpu_layer_has_open_length(const cpu_layer *layer) {
+    return (layer->down.output < 0 || layer->across.output < 0) &&
+           (layer->down.kernel == 1 || layer->across.kernel == 1);
+}
+
 /* The variant that a cost model finds fastest, or NULL if the direct convolution is. The layer's
- * output sizes and `images` may be unknown. */
+ * output sizes and `images` may be unknown, and a sequence is then taken to be long. */
 const cpu_winograd_variant *cpu_winograd_choose(const cpu_kernels *kernels, const cpu_layer *layer,
                                                 int64_t images);
 

@@ -16,16 +16,17 @@ typedef struct field {
     uint64_t used; /* without the taps that are zero in some filters */
 } field;
 
-/* A tile along one axis is a single row, whichever way it runs. */
-static const cpu_axis *tile_axis(const cpu_layer *layer, bool of_rows) {
-    return of_rows == (layer->across.kernel > 1) ? &layer->down : &layer->across;
-}
-
-static field field_of(const cpu_layer *layer) {
-    const cpu_axis *rows = tile_axis(layer, true), *columns = tile_axis(layer, false);
-    return (field){cpu_tile_bits(0, rows->kernel, 0, columns->kernel),
-                   cpu_tile_bits(rows->kernel > 1 ? rows->zero_taps : 0, rows->kernel,
-                                 columns->zero_taps, columns->kernel)};
+static field field_of(const cpu_winograd *plan) {
+    const cpu_axis *down = &plan->layer.down, *across = &plan->layer.across;
+    int64_t taps = plan->variant->taps, last = plan->segments - 1;
+    if (plan->variant->axes == 2) {
+        return (field){cpu_tile_bits(0, taps, 0, taps),
+                       cpu_tile_bits(down->zero_taps, taps, across->zero_taps, taps)};
+    }
+    const cpu_axis *axis = across->kernel > 1 ? across : down;
+    uint64_t window = cpu_tile_bits(0, last, 0, taps) |
+                      cpu_tile_bits(last, last + 1, 0, axis->kernel - last * taps);
+    return (field){window, window & ~cpu_tile_bits(0, 1, 0, axis->zero_taps)};
 }
 
 static bool fields_reach(field first, uint64_t pixels, uint64_t outputs, const float *energies,
@@ -47,9 +48,9 @@ static bool fields_reach(field first, uint64_t pixels, uint64_t outputs, const f
 
 void cpu_find_outliers(const cpu_winograd *plan, const cpu_winograd_tiles *input,
                        const cpu_winograd_tiles *output, const float *image, bool *outliers) {
-    field first = field_of(&plan->layer);
+    field first = field_of(plan);
     float share = (float)ge_min(__builtin_popcountll(first.used), MAX_COUNTED) /
-                  (float)(MAX_CONTRAST * plan->variant->points);
+                  (float)(MAX_CONTRAST * plan->variant->points * plan->segments);
     for (int64_t i = 0; i < input->count; i++) {
         float least = input->energies[i].whole * share, energies[CPU_TILE_SIDE * CPU_TILE_SIDE];
         /* A finite energy also rules out an overflow in the transforms and the GEMMs. */
@@ -83,25 +84,29 @@ void cpu_convolve_tile(const cpu_winograd *plan, const cpu_winograd_tiles *input
                        float *padded) {
     int last = 63 - __builtin_clzll(output->tiles[index].inside);
     int64_t rows = last / CPU_TILE_SIDE + 1, columns = last % CPU_TILE_SIDE + 1;
-    int64_t tap_rows = tile_axis(&plan->layer, true)->kernel;
-    int64_t width = columns + plan->variant->taps - 1, row_offsets[CPU_TILE_SIDE];
-    copy_tile(input, input->tiles[index], rows + tap_rows - 1, width, args->in, padded);
-    for (int64_t i = 0; i < CPU_TILE_SIDE; i++) {
-        row_offsets[i] = i * width * input->channels;
+    int64_t taps = plan->variant->taps, segments = plan->segments, width = columns + taps - 1;
+    bool is_square = plan->variant->axes == 2;
+    copy_tile(input, input->tiles[index], is_square ? rows + taps - 1 : segments, width, args->in,
+              padded);
+    /* In the order of the weights, where the tap that a last segment lacks would come last. */
+    int64_t tap_offsets[CPU_TILE_SIDE * CPU_TILE_SIDE];
+    for (int64_t i = 0; i < cpu_layer_taps(&plan->layer); i++) {
+        int64_t place = is_square ? i / taps * width + i % taps : i % segments * width + i / segments;
+        tap_offsets[i] = place * input->channels;
     }
     for (int64_t i = 0; i < rows; i++) {
         int64_t pixel = output->tiles[index].pixel + i * output->row_step;
         cpu_gemm row = {.rows = columns,
                         .columns = output->channels,
                         .depth = cpu_layer_depth(&plan->layer),
-                        .a = padded + row_offsets[i],
+                        .a = padded + i * width * input->channels,
                         .a_stride = input->channels,
                         .b = args->weights,
                         .c = args->out + pixel * args->out_stride,
                         .c_stride = output->column_step * args->out_stride,
                         .epilogue = cpu_epilogue_at(&args->epilogue, pixel, 0),
-                        .run_offsets = row_offsets,
-                        .runs = tap_rows};
+                        .run_offsets = tap_offsets,
+                        .runs = cpu_layer_taps(&plan->layer)};
         row.epilogue.residual_stride *= output->column_step;
         plan->kernels->gemm->multiply(&row);
     }

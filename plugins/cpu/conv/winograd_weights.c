@@ -1,7 +1,7 @@
 /* Transforms and packs the weights of Winograd convolutions.
  *
- * The weights are packed as [panel][point][channel], which is the order in which they are read.
- * For tiles with outliers there follow each kernel's smallest tap, as [panel][channel], and each
+ * The weights are packed as [panel][point][segment][channel], which is the order in which they are read.
+ * For tiles with outliers there follow each kernel's smallest tap, as [panel][segment][channel], and each
  * channel's gain, which is the sum of the squares of its weights. */
 #include "winograd.h"
 
@@ -11,7 +11,7 @@ enum { PACK_FLOATS = 8192 };
 
 int64_t cpu_winograd_smallest_offset(const cpu_kernels *kernels,
                                      const cpu_winograd_variant *variant, const cpu_layer *layer) {
-    return variant->points * cpu_packed_count(kernels->gemm, layer->channels, layer->filters);
+    return variant->points * cpu_packed_count(kernels->gemm, cpu_winograd_depth(variant, layer), layer->filters);
 }
 
 int64_t cpu_winograd_gains_offset(const cpu_kernels *kernels, const cpu_winograd_variant *variant,
@@ -49,24 +49,28 @@ static void pack_panels(void *context, int64_t task, void *scratch) {
     (void)scratch;
     const packing *work = context;
     int64_t panel = work->gemm->nr, channels = work->layer->channels;
-    int64_t taps = cpu_layer_taps(work->layer), step = PACK_FLOATS / panel / taps;
+    int64_t segments = cpu_winograd_segments(work->variant, work->layer), depth = segments * channels;
+    int64_t taps = cpu_layer_taps(work->layer), step = segments > 1 ? 1 : PACK_FLOATS / panel / taps;
     ge_range filters = ge_split(work->layer->filters, panel, work->tasks, task);
     _Alignas(64) float buffer[PACK_FLOATS];
     for (int64_t filter = filters.first; filter < filters.end; filter += panel) {
         int64_t columns = ge_min(panel, filters.end - filter);
         int64_t width = ge_round_up(columns, work->gemm->lanes);
-        float *to = work->packed + filter * work->variant->points * channels;
+        float *to = work->packed + filter * work->variant->points * depth;
         float *gains = work->gains + filter / panel * gain_stride(work->layer);
         memset(gains, 0, gain_stride(work->layer) * sizeof *gains);
+        memset(buffer + taps * width, 0, width * sizeof *buffer); /* a tap that may be lacking */
         for (int64_t channel = 0; channel < channels; channel += step) {
             int64_t count = ge_min(step, channels - channel);
             const char *from = work->weights + (filter * channels + channel) * taps * sizeof(float);
             work->gemm->pack(count * taps, columns, from, 1, channels * taps, buffer);
             work->reduce->reduce_rows(CPU_REDUCE_SQUARES, count, taps * width, buffer,
                                       gains + channel);
-            work->variant->transform_weights(buffer, count, width, to + channel * width,
-                                             channels * width,
-                                             work->smallest + filter * channels + channel * width);
+            for (int64_t s = 0, row = channel; s < segments; s++, row += channels) {
+                work->variant->transform_weights(buffer + s * work->variant->taps * width, count,
+                                                 width, to + row * width, depth * width,
+                                                 work->smallest + filter * depth + row * width);
+            }
         }
     }
 }

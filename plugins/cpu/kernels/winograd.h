@@ -6,9 +6,10 @@
 
 #include "epilogue.h"
 
-enum { CPU_WINOGRAD_VARIANTS = 6, CPU_TILE_SIDE = 8 };
+enum { CPU_WINOGRAD_VARIANTS = 8, CPU_TILE_SIDE = 8 };
 
-/* Where a tile lies in an image. A tile along one axis is a single row. */
+/* Where a tile lies in an image. A tile along one axis is a single row. If a long kernel is cut into
+ * segments, the tile's input has a row for each, which starts a segment's taps after the last. */
 typedef struct cpu_winograd_tile {
     int64_t pixel; /* the index of its top left pixel, which may lie outside the image */
     /* Bit CPU_TILE_SIDE * row + column is set for each pixel that exists. */
@@ -31,6 +32,7 @@ typedef struct cpu_winograd_tiles {
     float *points; /* with room for whole vectors of channels */
     int64_t tile_stride, point_stride;
     /* Of an input only. */
+    int64_t segments;          /* whose channels follow each other at each point */
     const float *gains;        /* one for each channel, in whole vectors */
     cpu_tile_energy *energies; /* which transform_input writes */
 } cpu_winograd_tiles;

@@ -72,6 +72,7 @@ static void convolve(const example *e, const cpu_epilogue *epilogue, float *out)
                                 .pixel_stride = e->channels,
                                 .points = check_floats(count, 0),
                                 .point_stride = e->width,
+                                .segments = 1,
                                 .gains = gains,
                                 .energies = &(cpu_tile_energy){0}};
     float *weights = check_bytes(count * sizeof *weights);

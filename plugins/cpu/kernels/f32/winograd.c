@@ -96,16 +96,21 @@ VEC_INLINE vec odd_taps(variant f, const vec *points, int pair) {
            (divisor_of(f, pair) / (2 * power_of(f, pair, 1)));
 }
 
-/* Undoes weight_line, for 2, 3 or 5 taps. */
+/* Undoes weight_line, for 2 to 5 taps. */
 VEC_INLINE void tap_line(variant f, const vec *points, vec *taps) {
     taps[0] = points[0] * coefficient_of(f, -1, 0);
     taps[1] = odd_taps(f, points, 0);
     taps[f.taps - 1] = points[points_of(f) - 1];
+    float square = power_of(f, 0, 2);
+    vec even = (points[1] + points[2]) * (divisor_of(f, 0) / 2);
+    if (f.taps >= 4) {
+        taps[2] = (even - taps[0]) * (1 / square);
+    }
     if (f.taps == 5) {
-        float square = power_of(f, 0, 2);
-        vec even = (points[1] + points[2]) * (divisor_of(f, 0) / 2);
-        taps[2] = (even - taps[0]) * (1 / square) - taps[4] * square;
+        taps[2] -= taps[4] * square;
         taps[3] = (odd_taps(f, points, 1) - taps[1]) * (1 / (power_of(f, 1, 2) - square));
+    }
+    if (f.taps >= 4) {
         taps[1] -= taps[3] * square;
     }
 }
@@ -285,21 +290,31 @@ VEC_INLINE void input_vector(variant f, const cpu_winograd_tiles *t, bool ragged
     store_points(f, input_line, rows, points_of(f), to + channel, t->point_stride);
 }
 
-VEC_INLINE void transform_input(variant f, const cpu_winograd_tiles *t, const float *image) {
+VEC_INLINE void input_segment(variant f, const cpu_winograd_tiles *t, uint64_t inside,
+                              const float *from, float *to, energy_sums *m) {
     uint64_t all = cpu_tile_bits(0, rows_of(f, points_of(f)), 0, points_of(f));
+    int64_t c = 0;
+    for (; (inside & all) == all && c + VEC_LANES <= t->channels; c += VEC_LANES) {
+        input_vector(f, t, false, all, c, from, to, m);
+    }
+    for (; c < t->channels; c += VEC_LANES) {
+        input_vector(f, t, true, inside, c, from, to, m);
+    }
+}
+
+VEC_INLINE void transform_input(variant f, const cpu_winograd_tiles *t, const float *image) {
     for (int64_t i = 0; i < t->count; i++) {
         const float *from = image + t->tiles[i].pixel * t->pixel_stride;
         float *to = t->points + i * t->tile_stride;
-        uint64_t inside = t->tiles[i].inside;
-        energy_sums m = {0};
-        int64_t c = 0;
-        for (; inside == all && c + VEC_LANES <= t->channels; c += VEC_LANES) {
-            input_vector(f, t, false, all, c, from, to, &m);
+        energy_sums m = {0}, first = {0};
+        for (int64_t s = 0; s < (f.axes == 2 ? 1 : t->segments); s++) {
+            input_segment(f, t, t->tiles[i].inside >> SIDE * s,
+                          from + s * t->row_step * t->pixel_stride, to + s * t->channels, &m);
+            /* A probe of the last segment may lie beyond the kernel's end. */
+            first = s == 0 ? m : first;
         }
-        for (; c < t->channels; c += VEC_LANES) {
-            input_vector(f, t, true, inside, c, from, to, &m);
-        }
-        t->energies[i] = total_energy(f, &m);
+        first.whole = m.whole;
+        t->energies[i] = total_energy(f, &first);
     }
 }
 
@@ -375,7 +390,7 @@ VEC_INLINE void transform_output(variant f, const cpu_winograd_tiles *t, const c
     }
 }
 
-#define VARIANTS(X) X(2, 3, 4) X(2, 3, 2) X(2, 5, 2) X(2, 2, 5) X(1, 3, 4) X(1, 5, 4)
+#define VARIANTS(X) X(2, 3, 4) X(2, 3, 2) X(2, 5, 2) X(2, 2, 5) X(1, 2, 5) X(1, 3, 4) X(1, 4, 5) X(1, 5, 4)
 
 #define DEFINE_VARIANT(axes, taps, outputs)                                                        \
     static void weights_##axes##taps##outputs(const float *from, int64_t channels, int64_t width,  \
