@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import onnx
 import onnxruntime
 from cases import Arrays, tokens
 from huggingface_hub import hf_hub_download
@@ -121,10 +122,23 @@ def phonemes(short: bool, letter_a: int, space: int) -> list[int]:
     return [space if letter == " " else letter_a + ord(letter) - ord("a") for letter in text]
 
 
+@functools.cache
+def average_voice() -> NDArray[Any]:
+    """Kokoro makes only noise of a random style. But a layer that reads the style was trained by
+    steps on its weights that are those on its bias times the style, so the mean style shows."""
+    graph = onnx.load(kokoro()(Path())).graph
+    constants = {tensor.name: tensor for tensor in graph.initializer}
+    halves = {"/decoder/Slice_output_0": np.zeros(128), "/encoder/Slice_output_0": np.zeros(128)}
+    for node in graph.node:
+        if node.op_type == "Gemm":
+            weights, bias = (onnx.numpy_helper.to_array(constants[name]) for name in node.input[1:])
+            halves[node.input[0]] += bias @ weights
+    return np.hstack([half / np.linalg.norm(half) for half in halves.values()]).astype(np.float32)
+
+
 def kokoro_inputs(short: bool) -> list[Arrays]:
-    style = np.random.default_rng(1).normal(0, 0.1, (1, 256)).astype(np.float32)
-    speed = np.array([2 if short else 1], np.float32)
-    return [[np.array([[0, *phonemes(short, 43, 16), 0]]), style, speed]]
+    ids = np.array([[0, *phonemes(short, 43, 16), 0]])
+    return [[ids, average_voice()[None], np.ones(1, np.float32)]]
 
 
 def piper_inputs(short: bool) -> list[Arrays]:

@@ -17,7 +17,7 @@ lib_gengine_cpu_la_SOURCES = \
 	plugins/cpu/conv_transpose/conv_transpose.h plugins/cpu/conv_transpose/depth_to_space.c \
 	plugins/cpu/conv_transpose/fixup.c plugins/cpu/conv_transpose/lower.c \
 	plugins/cpu/elementwise/elementwise.c plugins/cpu/elementwise/elementwise.h \
-	plugins/cpu/elementwise/fuse.c \
+	plugins/cpu/elementwise/fuse.c plugins/cpu/elementwise/phase.c \
 	plugins/cpu/gemm/dense.c plugins/cpu/gemm/driver.c plugins/cpu/gemm/driver.h \
 	plugins/cpu/gemm/fuse.c plugins/cpu/gemm/gemm.h plugins/cpu/gemm/hoist_slice.c \
 	plugins/cpu/gemm/matmul.c plugins/cpu/gemm/one_hot.c plugins/cpu/gemm/weights.c \
@@ -27,6 +27,7 @@ lib_gengine_cpu_la_SOURCES = \
 	plugins/cpu/layout/layout.c plugins/cpu/layout/layout.h plugins/cpu/layout/sink.c \
 	plugins/cpu/layout/transpose.c \
 	plugins/cpu/loops/tasks.h plugins/cpu/loops/view.h \
+	plugins/cpu/normalize/channels_last.c \
 	plugins/cpu/normalize/fuse.c plugins/cpu/normalize/normalize.c \
 	plugins/cpu/normalize/normalize.h plugins/cpu/normalize/softmax.c \
 	plugins/cpu/quantized/conv.c plugins/cpu/quantized/conv.h \

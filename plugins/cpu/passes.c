@@ -59,6 +59,7 @@ static const ge_rewrite pipeline[] = {
     REWRITE(PATTERNS, "Reshape", cpu_fuse_key_transpose),
     REWRITE(PATTERNS, "Softmax", cpu_fuse_attention),
     REWRITE(PATTERNS, "MatMul", cpu_fuse_one_hot),
+    REWRITE(PATTERNS, "Atan", cpu_complete_phase),
 
     /* GEMMs by constants become cpu.Dense, which absorbs bias, residual and activation. */
     REWRITE(DENSE, "MatMul", cpu_lower_matmul),
@@ -77,6 +78,8 @@ static const ge_rewrite pipeline[] = {
     REWRITE(LAYOUT, ANY_OP, cpu_sink_transpose),
     REWRITE(LAYOUT, "Shape", cpu_sink_past_shape),
     REWRITE(LAYOUT, "Reshape", cpu_sink_past_shuffle),
+    REWRITE(LAYOUT, "InstanceNormalization", cpu_sink_past_normalization),
+    REWRITE(LAYOUT, "LayerNormalization", cpu_sink_past_normalization),
     REWRITE(LAYOUT, "GlobalAveragePool", cpu_lower_global_pool),
     REWRITE(LAYOUT, "GlobalMaxPool", cpu_lower_global_pool),
     REWRITE(LAYOUT, "ConvTranspose", cpu_lower_conv_transpose),

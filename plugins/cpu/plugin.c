@@ -23,6 +23,7 @@ static const struct {
     {"cpu.Channelwise", &cpu_block_op},
     {"cpu.Block", &cpu_block_op},
     {"cpu.GlobalPool", &cpu_global_pool_op},
+    {"cpu.ChannelMoments", &cpu_channel_moments_op},
     {"cpu.DepthToSpace", &cpu_depth_to_space_op},
     {"cpu.ConvTransposeFixup", &cpu_conv_transpose_fixup_op},
     {"cpu.IntegerMatMul", &cpu_qmatmul_op},

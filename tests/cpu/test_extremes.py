@@ -62,6 +62,8 @@ def check(
         "y = LayerNormalization<epsilon = {}>(x, row, row)",
         "y = RMSNormalization<epsilon = {}>(x, row)",
         "y = InstanceNormalization<epsilon = {}>(x, column, column)",
+        "p = MaxPool<kernel_shape = [1]>(x);"  # which makes it channels-last
+        "y = InstanceNormalization<epsilon = {}>(p, column, column)",
         "y = GroupNormalization<epsilon = {}, num_groups = 2>(x, column, column)",
     ],
 )

@@ -10,7 +10,7 @@ import json
 import numpy as np
 import pytest
 from harness import gengine, write_case
-from node_text import as_array, build, run_oracle
+from node_text import as_array, build, run_on, run_oracle, save
 
 VIEWS = {"Reshape", "Squeeze", "Unsqueeze"}
 random = np.random.default_rng(5)
@@ -223,6 +223,40 @@ def test_normalisations_take_groups_and_survive_a_large_mean(graphs):
     layer = "y = LayerNormalization<axis=1>(x, gain)"
     graphs.add(layer, {"x": far}, "LayerNormalization", want=want, gain=np.ones((5, 60)))
     graphs.check()
+
+
+def test_instance_normalisation_keeps_images_channels_last_and_fuses(graphs):
+    spelled = """m = ReduceMean(c, last); d = Sub(c, m); q = Mul(d, d); v = ReduceMean(q, last)
+        e = Add(v, epsilon); s = Sqrt(e); n = Div(d, s)"""
+    whole = "n = InstanceNormalization(c, scale, bias)"
+    for norm, channels, sizes in [(spelled, 20, [300]), (whole, 300, [9]), (whole, 5, [17, 19])]:
+        ones = [1] * len(sizes)
+        graphs.add(
+            f"c = Conv(x, w); {norm}; g = Mul(style, n); t = Sin(g); u = Add(g, t); y = Conv(u, r)",
+            {"x": normal(2, 3, *sizes), "style": normal(2, channels, *ones)},
+            "ChannelMoments Conv Conv Elementwise Transpose Transpose",
+            w=normal(channels, 3, *ones),
+            r=normal(6, channels, *ones, scale=channels**-0.5),
+            scale=normal(channels),
+            bias=normal(channels),
+            last=[2],
+            **NUMBERS,
+        )
+    graphs.check()
+
+
+def test_the_phase_of_a_spectrum_is_that_of_atan2_on_the_real_axis(tmp_path):
+    text = """s = STFT(x, hop, none, hop); re = Gather<axis = 3>(s, first)
+        im = Gather<axis = 3>(s, second); r = Div(im, re); a = Atan(r); up = Add(a, pi)
+        down = Sub(a, pi); above = Greater(im, zero); turned = Where(above, up, down)
+        left = Less(re, zero); y = Where(left, turned, a)""".replace("none", '""')
+    x = normal(1, 200, 1) - 1
+    x[:, :20] = 0
+    constants = {"hop": 20, "first": 0, "second": 1, "pi": np.pi, "zero": 0.0}
+    model = build(text, {"x": x}, constants, 17, is_dynamic=False)
+    want = np.angle(np.fft.rfft(x.reshape(1, 10, 20).astype(float)) + 0j)
+    got = run_on("avx2", tmp_path, *save(tmp_path, model, {"x": x}))
+    np.testing.assert_allclose(got, want, atol=1e-4)
 
 
 @pytest.mark.parametrize("op", ["Softmax", "LogSoftmax"])

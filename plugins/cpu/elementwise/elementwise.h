@@ -27,6 +27,6 @@ ge_value *cpu_fused_emit(ge_graph *graph, const cpu_fused *fused);
 void cpu_fused_read(const ge_node *node, cpu_fused *fused);
 
 extern const ge_op cpu_elementwise_op;
-cpu_rewriter cpu_lower_activation, cpu_lower_elementwise, cpu_fuse_elementwise;
+cpu_rewriter cpu_lower_activation, cpu_lower_elementwise, cpu_fuse_elementwise, cpu_complete_phase;
 
 #endif

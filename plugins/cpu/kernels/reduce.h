@@ -26,6 +26,9 @@ typedef struct cpu_reduce_kernels {
     bool (*are_finite)(int64_t rows, int64_t columns, const float *x, int64_t stride);
     /* Returns the variance. The mean comes as two terms, since one float may be too coarse. */
     float (*moments)(int64_t count, const float *x, float mean[2]);
+    /* Adds up each column's differences from its centre, and their squares. */
+    void (*deviate_columns)(int64_t rows, int64_t columns, const float *x, int64_t stride,
+                            const float *centres, float *sums, float *squares);
     /* Raises *largest to the largest x, writes e^(scale (x - *largest)) for a positive scale, and
      * returns the sum of that. The relative error of e^t is below 3e-7 + 2e-7 |t|. */
     float (*exponentiate)(int64_t count, const float *x, float scale, float *largest, float *out);

@@ -12,6 +12,9 @@
 ge_value *cpu_channels_last_source(const ge_value *value);
 ge_value *cpu_channels_first_source(const ge_value *value);
 
+/* Whether a channels-last op made the value, or the value that it was computed from. */
+bool cpu_is_channels_last(const ge_value *value);
+
 ge_value *cpu_to_channels_last(ge_graph *graph, ge_value *value, int32_t rank);
 ge_value *cpu_to_channels_first(ge_graph *graph, ge_value *value, int32_t rank);
 

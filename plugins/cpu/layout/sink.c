@@ -1,7 +1,7 @@
 /* Moves a Transpose to channels-first from before an op to after it. */
 #include "layout.h"
 
-enum { MAX_OPERANDS = 64, MAX_ATTRIBUTES = 8, MAX_SEARCH = 12 };
+enum { MAX_OPERANDS = 64, MAX_ATTRIBUTES = 8 };
 
 /* A node as it will be on channels-last images. */
 typedef struct moved {
@@ -54,27 +54,15 @@ static bool adapt_unary(moved *m) {
     return m->inputs[0];
 }
 
-/* Whether a channels-last op made the value, or the value that it was computed from. */
-static bool is_channels_last(const ge_value *value) {
-    const ge_node *node = ge_value_producer(value);
-    for (int i = 0; node && i < MAX_SEARCH && !ge_node_is(node, "Transpose"); i++) {
-        if (ge_node_attribute(node, "block")) {
-            return true;
-        }
-        node = ge_value_producer(ge_node_input(node, ge_value_is_constant(ge_node_input(node, 0))));
-    }
-    return false;
-}
-
 /* Whether operands that come from no Transpose may get one. With rank 3 both directions have the
  * same `perm`, so an added Transpose must not be one that would sink in its turn. */
 static bool may_transpose_others(const moved *m) {
     bool has_image = false;
     for (int32_t i = 0; m->rank == 3 && i < m->input_count; i++) {
-        if (is_channels_last(m->inputs[i])) {
+        if (cpu_is_channels_last(m->inputs[i])) {
             return false;
         }
-        has_image = has_image || is_channels_last(cpu_channels_last_source(m->inputs[i]));
+        has_image = has_image || cpu_is_channels_last(cpu_channels_last_source(m->inputs[i]));
     }
     return has_image || m->rank != 3;
 }

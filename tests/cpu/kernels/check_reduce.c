@@ -77,6 +77,20 @@ static void check_moments(const cpu_reduce_kernels *kernels, int64_t count) {
     check_that(fabs((double)mean[0] + mean[1] - true_mean) < 1e-6, "the mean is off");
 }
 
+static void check_deviations(const cpu_reduce_kernels *kernels, int64_t rows, int64_t columns) {
+    check_case("deviations of %d x %d", (int)rows, (int)columns);
+    float *x = any_matrix(rows * columns), *centres = check_floats(columns, 0.4F);
+    float *got = check_bytes(2 * columns * sizeof *got), *want = check_floats(2 * columns, 0);
+    for (int64_t i = 0; i < rows * columns; i++) {
+        float deviation = x[i] - centres[i % columns];
+        want[i % columns] += deviation;
+        want[columns + i % columns] += deviation * deviation;
+    }
+    kernels->deviate_columns(rows, columns, x, columns, centres, got, got + columns);
+    check_close(got, want, columns, 2e-6);
+    check_close(got + columns, want + columns, columns, 2e-6);
+}
+
 /* Returns the logarithm of the sum of e^(scale x). */
 static double log_sum_exp(int64_t count, const float *x, int64_t step, double scale) {
     double sum = 0;
@@ -128,6 +142,7 @@ void check_reduce(const cpu_kernels *table) {
         check_reduction(kernels, CPU_REDUCE_SUM, true, rows, columns);
         check_finite(kernels, rows, columns);
         check_moments(kernels, columns);
+        check_deviations(kernels, rows, columns);
         check_exponentiate(kernels, columns);
         check_softmax(kernels, rows, columns);
     }

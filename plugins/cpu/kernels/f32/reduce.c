@@ -218,6 +218,24 @@ static float moments(int64_t count, const float *x, float mean[2]) {
     return variance < 0 ? 0 : (float)variance;
 }
 
+static void deviate_columns(int64_t rows, int64_t columns, const float *x, int64_t stride,
+                            const float *centres, float *sums, float *squares) {
+    VEC_FOR_EACH(j, columns, {
+        vec centre = vec_load_part(centres + j, partial, tail), plain[2] = {0}, squared[2] = {0};
+        for (int64_t row = 0; row < rows; row += 2) {
+            UNROLL for (int c = 0; c < 2; c++) {
+                if (row + c < rows) {
+                    vec deviation = vec_load_part(x + (row + c) * stride + j, partial, tail) - centre;
+                    plain[c] += deviation;
+                    squared[c] = vec_fma(deviation, deviation, squared[c]);
+                }
+            }
+        }
+        vec_store_part(sums + j, plain[0] + plain[1], partial, tail);
+        vec_store_part(squares + j, squared[0] + squared[1], partial, tail);
+    });
+}
+
 /* Turns each vector into 2^((x - top) slope), and returns their sum. */
 VEC_INLINE vec exp_group(vec *x, int count, float top, float slope) {
     UNROLL for (int i = 0; i < count; i++) {
@@ -297,5 +315,6 @@ const cpu_reduce_kernels CPU_GROUP(reduce) = {.reduce_rows = reduce_rows,
                                               .dot_columns = dot_columns,
                                               .are_finite = are_finite,
                                               .moments = moments,
+.deviate_columns = deviate_columns,
                                               .exponentiate = exponentiate,
                                               .softmax_columns = softmax_columns};
