@@ -7,6 +7,7 @@ lib_gengine_cpu_la_SOURCES = \
 	plugins/cpu/passes.c plugins/cpu/passes.h plugins/cpu/plugin.c \
 	plugins/cpu/attention/attention.h plugins/cpu/attention/fuse.c \
 	plugins/cpu/attention/fused.c plugins/cpu/attention/onnx.c plugins/cpu/attention/sdpa.c \
+	plugins/cpu/attention/rotary.c \
 	plugins/cpu/conv/block.c plugins/cpu/conv/block.h plugins/cpu/conv/block_kernel.c \
 	plugins/cpu/conv/conv.h plugins/cpu/conv/direct.c plugins/cpu/conv/direct.h \
 	plugins/cpu/conv/direct_tasks.c plugins/cpu/conv/fuse.c plugins/cpu/conv/layer.c \

@@ -50,6 +50,7 @@ static const struct {
     {"DequantizeLinear", "cpu.dequantize", &cpu_convert_kernel},
     {"DynamicQuantizeLinear", "cpu.quantize", &cpu_dynamic_quantize_kernel},
     {"Attention", "cpu.attention", &cpu_attention_kernel},
+    {"RotaryEmbedding", "cpu.rotary", &cpu_rotary_kernel},
     {"MatMul", "cpu.matmul", &cpu_matmul_kernel},
     {"LayerNormalization", "cpu.normalize", &cpu_layer_norm_kernel},
     {"RMSNormalization", "cpu.normalize", &cpu_layer_norm_kernel},

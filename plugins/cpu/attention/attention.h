@@ -30,7 +30,7 @@ ge_status cpu_sdpa_prepare(ge_call *call, const cpu_sdpa *sdpa, ge_setup *setup)
 void cpu_sdpa_run(const ge_call *call, const ge_tensor *const operands[SDPA_OPERANDS]);
 
 extern const ge_op cpu_attention_op;
-extern const ge_phases cpu_attention_kernel;
+extern const ge_phases cpu_attention_kernel, cpu_rotary_kernel;
 cpu_rewriter cpu_convert_attention_mask, cpu_fuse_key_transpose, cpu_fuse_attention;
 
 #endif
