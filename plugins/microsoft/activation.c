@@ -13,6 +13,13 @@ static ge_status expand_gelu(ge_graph *graph, const ge_node *node, const void *a
     return ms_replace(graph, node, 0, emit_gelu(graph, biased_input(graph, node), approximate));
 }
 
+static ge_status expand_gemm_gelu(ge_graph *graph, const ge_node *node, const void *data) {
+    (void)data;
+    ge_value *y = GE_EMIT(graph, "MatMul", ge_node_input(node, 0), ge_node_input(node, 1));
+    y = ms_add(graph, y, ge_node_input(node, 2));
+    return ms_replace(graph, node, 0, emit_gelu(graph, y, "tanh"));
+}
+
 static ge_status expand_quick_gelu(ge_graph *graph, const ge_node *node, const void *data) {
     (void)data;
     ge_value *x = ms_wide_input(graph, node, 0);
@@ -42,6 +49,8 @@ static const ge_op ops[] = {
           .expand = expand_gelu, .data = "none"),
     MS_OP("FastGelu", "X:T bias?:T", "Y:T", MS_REALS, "", "The GELU of X + bias, by way of tanh.",
           .expand = expand_gelu, .data = "tanh"),
+    MS_OP("GemmFastGelu", "X:T W:T bias?:T", "Y:T", MS_REALS, "", "FastGelu of X W + bias.",
+          .expand = expand_gemm_gelu),
     MS_OP("QuickGelu", "X:T", "Y:T", MS_REALS, "alpha:float=1.702", "X * sigmoid(alpha * X).",
           .expand = expand_quick_gelu),
     MS_OP("BiasSplitGelu", "X:T bias:T", "Y:T", MS_REALS, "",

@@ -31,6 +31,20 @@ ge_status ms_replace(ge_graph *graph, const ge_node *node, int32_t output, ge_va
     return ge_graph_status(graph);
 }
 
+ge_status ms_expand_halves(ge_graph *graph, const ge_node *node, const void *data) {
+    (void)data;
+    if (!is_half(ms_type(ge_node_output(node, 0)))) {
+        return GE_OK;
+    }
+    int32_t count = ge_node_input_count(node);
+    ge_value **operands = ge_graph_allocate(graph, count, sizeof *operands);
+    for (int32_t i = 0; operands && i < count; i++) {
+        operands[i] = ms_wide_input(graph, node, i);
+    }
+    return ms_replace(graph, node, 0,
+                      ge_node_output(ge_emit_like(graph, node, operands, count), 0));
+}
+
 ge_value *ms_number(ge_graph *graph, float number) {
     return ge_emit_scalar(graph, GE_FLOAT32, &number);
 }

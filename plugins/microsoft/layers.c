@@ -1,4 +1,4 @@
-/* Matrix products, convolutions and pools that ONNX Runtime has fused with their neighbours. They
+/* Matrix products and convolutions that ONNX Runtime has fused with their neighbours. They
  * are taken apart, and the `cpu` plugin fuses them in its own way. */
 #include "microsoft.h"
 
@@ -58,19 +58,25 @@ static ge_value *emit_activation(ge_graph *graph, const ge_node *node, ge_value 
     return ge_node_output(ge_graph_add_node(graph, &spec), 0);
 }
 
-/* The op `plain`, on the first three operands, with the attributes that are not the activation's.
- */
-static ge_value *emit_plain(ge_graph *graph, const ge_node *node, const char *plain, ge_value *x) {
-    int32_t count;
-    const ge_attribute *kept = ms_attributes_without(graph, node, "activation", &count);
-    return ge_emit(graph, plain, GE_INPUTS(x, ge_node_input(node, 1), ge_node_input(node, 2)), kept,
-                   count);
-}
+/* ---- Gemm and Conv ---- */
 
 static ge_status expand_fused(ge_graph *graph, const ge_node *node, const void *plain) {
-    ge_value *y = emit_plain(graph, node, plain, ge_node_input(node, 0));
+    int32_t count;
+    const ge_attribute *kept = ms_attributes_without(graph, node, "activation", &count);
+    ge_value *inputs[] = {ge_node_input(node, 0), ge_node_input(node, 1), ge_node_input(node, 2)};
+    ge_value *y = ge_emit(graph, plain, inputs, GE_COUNT_OF(inputs), kept, count);
     y = ms_add(graph, y, ge_node_input(node, 3));
     return ms_replace(graph, node, 0, emit_activation(graph, node, y));
+}
+
+/* The weights have their channels last too. */
+static ge_status expand_channels_last(ge_graph *graph, const ge_node *node, const void *data) {
+    (void)data;
+    ge_value *x = ms_transpose(graph, ge_node_input(node, 0), GE_COUNTED(0, 3, 1, 2));
+    ge_value *weights = ms_transpose(graph, ge_node_input(node, 1), GE_COUNTED(0, 3, 1, 2));
+    ge_value *y = ge_emit_with(graph, "Conv", node, GE_INPUTS(x, weights, ge_node_input(node, 2)),
+                               GE_NO_ATTRIBUTES);
+    return ms_replace(graph, node, 0, ms_transpose(graph, y, GE_COUNTED(0, 2, 3, 1)));
 }
 
 /* ---- FusedMatMul ---- */
@@ -120,6 +126,8 @@ static const ge_op ops[] = {
     MS_OP("FusedConv", "X:T W:T B?:T Z?:T", "Y:T", MS_REALS,
           WINDOW " group:int=1 activation?:string activation_params?:floats",
           "Conv, plus Z, and then an activation.", .expand = expand_fused, .data = "Conv"),
+    MS_OP("NhwcConv", "X:T W:T B?:T", "Y:T", MS_REALS, WINDOW " group:int=1",
+          "Conv on images and weights whose channels come last.", .expand = expand_channels_last),
 };
 
 const ms_family ms_layers_family = {ops, GE_COUNT_OF(ops)};

@@ -40,6 +40,8 @@ ge_value *ms_widen(ge_graph *graph, ge_value *x);
 ge_value *ms_narrow(ge_graph *graph, ge_value *x, ge_type type);
 /* Proposes `y`, narrowed to the output's type, for an output that the node may leave out. */
 ge_status ms_replace(ge_graph *graph, const ge_node *node, int32_t output, ge_value *y);
+/* The `expand` of an op of one output whose kernels see float32 in place of the 16-bit floats. */
+ge_status ms_expand_halves(ge_graph *graph, const ge_node *node, const void *data);
 
 /* A float32 constant of rank 0. */
 ge_value *ms_number(ge_graph *graph, float number);

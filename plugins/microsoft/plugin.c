@@ -4,9 +4,9 @@
 /* A family has the name of its file. */
 /* clang-format off */
 #define FAMILIES(EACH)                                                                             \
-                     EACH(activation) EACH(layers) EACH(normalization)                             \
+                     EACH(activation) EACH(aliases) EACH(layers) EACH(matrices) EACH(normalization)\
     /* attention/ */ EACH(cache) EACH(group_query) EACH(mask) EACH(multi_head) EACH(rotary)        \
-    /* quantized/ */ EACH(dynamic) EACH(lstm) EACH(matmul_nbits)
+    /* quantized/ */ EACH(bnb4) EACH(dynamic) EACH(gather) EACH(lstm) EACH(matmul_nbits)
 /* clang-format on */
 
 #define DECLARE(NAME) extern const ms_family ms_##NAME##_family;

@@ -19,9 +19,12 @@ def test_gelus(nodes, dtype, tolerance):
     nodes.like_runtime("FastGelu", [x])
     for attributes in ({}, {"alpha": 1.0}, {"alpha": -0.5}):
         nodes.like_runtime("QuickGelu", [x], **attributes)
-    # ONNX Runtime has these two only for GPUs.
+    # ONNX Runtime has these only for GPUs.
     left, right = np.split(x + bias, 2, -1)
     nodes.expect("BiasSplitGelu", [x, bias], left * runtime_results("Gelu", [right])[0])
+    weights = nodes.normal(10, 10, dtype=dtype) / 8
+    wanted = runtime_results("FastGelu", [x @ weights, bias])
+    nodes.expect("GemmFastGelu", [x, weights, bias], wanted)
     nodes.expect("BiasAdd", [x, bias, x], x + bias + x)
     nodes.check(tolerance=tolerance)
 
@@ -64,6 +67,10 @@ def test_layers_with_activations(nodes):
         more = {"activation_params": np.float32(parameters)} if parameters else {}
         nodes.like_runtime("FusedConv", inputs, activation=name, **window, **more)
     nodes.like_runtime("FusedConv", [nodes.normal(1, 2, 7), nodes.normal(3, 2, 2)])
+    first = [nodes.normal(2, 4, 5, 6), nodes.normal(3, 4, 3, 2)]
+    first += runtime_results("Conv", first, domain="", strides=[2, 1])
+    *last, wanted = (np.moveaxis(array, 1, 3).copy() for array in first)
+    nodes.expect("NhwcConv", last, wanted, strides=[2, 1])
     nodes.check()
     inputs = [nodes.normal(3, 5), nodes.normal(5, 4)]
     assert "'Cos' is not supported" in nodes.refusal("FusedGemm", inputs, activation="Cos")
@@ -121,4 +128,27 @@ def test_group_normalisations(nodes):
         total = x + skip.reshape(2, 1, 1, 6) + bias
         inputs = [x, gamma, beta, skip, bias]
         nodes.expect("SkipGroupNorm", inputs, [normalise(total), total], groups=3, activation=0)
+    nodes.check()
+
+
+def test_distances_and_inverses(nodes):
+    for dtype, metric in itertools.product((np.float32, np.float64), ("sqeuclidean", "euclidean")):
+        inputs = [nodes.normal(4, 5, dtype=dtype), nodes.normal(7, 5, dtype=dtype)]
+        nodes.like_runtime("CDist", inputs, metric=metric)
+        # The zeros on the diagonal make it pivot.
+        square = (nodes.normal(2, 5, 5) + 6 * np.roll(np.eye(5), 1, 0)) * (1 - np.eye(5))
+        nodes.like_runtime("Inverse", [square.astype(dtype)])
+    nodes.check()
+    assert "not that of square matrices" in nodes.refusal("Inverse", [nodes.normal(2, 3)])
+
+
+def test_ops_that_onnx_has_adopted(nodes):
+    image, grid = nodes.normal(1, 2, 4, 5), nodes.normal(1, 3, 3, 2)
+    nodes.like_runtime("GridSample", [image, grid], mode="bilinear", padding_mode="border")
+    nodes.like_runtime("Trilu", [image, np.int64(1)], upper=0)
+    inputs = [nodes.normal(2, 4, 5), nodes.normal(4, 1, 3), nodes.normal(4), nodes.normal(2, 4, 2)]
+    nodes.like_runtime("CausalConvWithState", inputs, 2, activation="silu", ndim=1)
+    gates = nodes.random.random((2, 2, 3, 2), np.float32)
+    inputs = [*nodes.normal(3, 2, 3, 8) / 2, nodes.normal(2, 2, 4, 4), -gates[0], gates[1]]
+    nodes.like_runtime("LinearAttention", inputs, 2, q_num_heads=2, kv_num_heads=2)
     nodes.check()

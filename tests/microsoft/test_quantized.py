@@ -2,6 +2,7 @@
 
 import itertools
 
+import ml_dtypes
 import numpy as np
 import pytest
 from contrib_nodes import runtime_results
@@ -103,6 +104,63 @@ def test_a_product_that_does_not_fit_its_weights_is_refused(nodes, change, messa
     inputs, attributes = nbits_operands(nodes, 4, 64, 32)
     groups = np.full(64, 2, np.int32)
     assert message in nodes.refusal("MatMulNBits", [*inputs, groups], **attributes | change)
+
+
+def test_products_with_four_bit_floats(nodes):
+    for kind, (depth, columns) in itertools.product((0, 1), [(32, 8), (9, 7)]):
+        count = depth * columns
+        weights = [nodes.values(-(-count // 2), np.uint8), 99 * scales(nodes, -(-count // 16))]
+        attributes = {"K": depth, "N": columns, "block_size": 16, "quant_type": kind}
+        nodes.like_runtime("MatMulBnb4", [nodes.normal(2, 3, depth), *weights], **attributes)
+    # ONNX Runtime's CPU kernel gives garbage for transB=0.
+    [decoded] = runtime_results("MatMulBnb4", [np.eye(9, dtype=np.float32), *weights], **attributes)
+    a = nodes.normal(3, 7)
+    nodes.expect("MatMulBnb4", [a, *weights], a @ decoded.T, transB=0, **attributes)
+    nodes.check()
+
+
+def test_gathering_from_blocks(nodes):
+    op = "GatherBlockQuantized"
+    for dtype, gathered, blocked in itertools.product(
+        (ml_dtypes.int4, ml_dtypes.uint4), (0, 1, -1), (1, 2)
+    ):
+        shape = [3, 20, 35]
+        data = nodes.indices(16, *shape).astype(dtype)
+        shape[blocked] = -(-shape[blocked] // 16)
+        zeros = nodes.pick([None, nodes.indices(16, *shape).astype(dtype)])
+        rows = nodes.indices(6, *nodes.pick([(), (2, 3)]), dtype=nodes.pick([np.int32, np.int64]))
+        inputs = [data, rows - 3, scales(nodes, *shape), zeros]
+        nodes.like_runtime(op, inputs, gather_axis=gathered, quantize_axis=blocked, block_size=16)
+    for bits, has_zeros in itertools.product((2, 4, 8), (False, True)):
+        zeros = nodes.values((5, -(-3 * bits // 8)), np.uint8) if has_zeros else None
+        table = nodes.values((5, 12 * bits), np.uint8)
+        inputs = [table, np.int64([[4, -1, 0, 5, -6]]), scales(nodes, 5, 3), zeros]
+        nodes.like_runtime(op, inputs, bits=bits, block_size=32)
+    floats = nodes.normal(5, 32, dtype=ml_dtypes.float8_e4m3fn)
+    nodes.like_runtime(op, [floats, np.int64([3]), scales(nodes, 5, 2)], block_size=16)
+    halves = [table, np.int64([3]), np.full((5, 3), 0.25, np.float16)]
+    nodes.like_runtime(op, halves, bits=8, block_size=32)
+    nodes.check()
+    assert "scales has the shape [5, 3], but needs [5, 6]" in nodes.refusal(
+        op, halves, block_size=32
+    )
+
+
+def test_conversions(nodes):
+    x = nodes.normal(2, 3, 4)
+    for dtype, shape in itertools.product((np.uint8, np.int16, np.uint16), ((), (4,))):
+        parameters = [scales(nodes, *shape), nodes.indices(99, *shape, dtype=dtype)]
+        nodes.like_runtime("QuantizeLinear", [x, *parameters], axis=2)
+        nodes.like_runtime("DequantizeLinear", [nodes.values(x.shape, dtype), *parameters], axis=-1)
+    nodes.like_runtime("QuantizeLinear", [x, scales(nodes)])
+    nibbles = nodes.indices(16, 2, 3).astype(ml_dtypes.int4)
+    nodes.like_runtime("DequantizeLinear", [nibbles, scales(nodes, 3), nibbles[0]])
+    # ONNX Runtime defines this op, and has no kernel for it.
+    y = nodes.values((2, 3, 5), np.uint8)
+    mean = np.rint((y.mean((0, 2)) - 9) / 2 + 20).astype(np.uint8)
+    inputs = [y, np.float32(1), np.uint8(9), np.float32(2), np.uint8(20)]
+    nodes.expect("QLinearReduceMean", inputs, mean, axes=[0, 2], keepdims=0)
+    nodes.check()
 
 
 def lstm_operands(nodes, dtype, directions, batch, per_column, is_full):

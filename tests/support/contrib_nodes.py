@@ -6,7 +6,7 @@ import numpy as np
 import onnxruntime
 from batch import Batch, declare
 from harness import gengine, write_case
-from onnx import helper
+from onnx import helper, numpy_helper
 from peer_nodes import one_node
 
 DOMAIN = "com.microsoft"
@@ -35,6 +35,10 @@ def contrib_node(op, inputs, outputs=1, domain=DOMAIN, **attributes):
 
 def runtime_results(op, inputs, outputs=1, **attributes):
     model, fed = contrib_node(op, inputs, outputs, **attributes)
+    for port in [port for port in model.graph.input if fed[port.name].dtype.kind == "V"]:
+        # ONNX Runtime cannot be fed the arrays of ml_dtypes.
+        model.graph.initializer.append(numpy_helper.from_array(fed.pop(port.name), port.name))
+        model.graph.input.remove(port)
     return session(model).run(None, fed)
 
 

@@ -1,7 +1,7 @@
-/* MatMulNBits and MatMulBnb4: products with weights of few bits, with a scale for each block. */
+/* MatMulNBits: a product with weights of few bits, which have a scale for each block. */
 #include "packed.h"
 
-enum { IN_A, IN_B, IN_SCALES, IN_ZERO_POINTS, IN_GROUPS, IN_BIAS, OPERANDS };
+enum { IN_A, IN_B, IN_SCALES, IN_ZERO_POINTS, IN_GROUPS, IN_BIAS };
 
 /* B holds the weights of one column after another, each padded to whole blocks. */
 typedef struct layout {
@@ -36,28 +36,16 @@ static ge_status infer(ge_call *call) {
         GE_TRY(ge_check_shape(call, in[IN_GROUPS], "g_idx", GE_COUNTED(plan.depth)));
     }
     GE_TRY(ge_check_shape(call, in[IN_BIAS], "bias", GE_COUNTED(plan.columns)));
+    if (in[IN_ZERO_POINTS] && in[IN_ZERO_POINTS]->type != GE_UINT8 &&
+        in[IN_ZERO_POINTS]->type != in[IN_A]->type) {
+        return ge_call_fail(call, "zero_points must be uint8, or have the type of A");
+    }
     ge_tensor wanted = *in[IN_A];
     wanted.shape[last] = plan.depth;
     GE_TRY(ge_check_shape(call, in[IN_A], "A", (int32_t)last + 1, wanted.shape));
     wanted.shape[last] = plan.columns;
     ge_copy_shape(call->out[0], &wanted);
     return GE_OK;
-}
-
-/* Kernels see only float32. */
-static ge_status widen(ge_graph *graph, const ge_node *node, const void *data) {
-    (void)data;
-    ge_value *operands[OPERANDS];
-    bool has_changed = false;
-    for (int32_t i = 0; i < OPERANDS; i++) {
-        operands[i] = ms_wide_input(graph, node, i);
-        has_changed = has_changed || operands[i] != ge_node_input(node, i);
-    }
-    if (!has_changed) {
-        return GE_OK;
-    }
-    const ge_node *wide = ge_emit_like(graph, node, operands, ge_node_input_count(node));
-    return ms_replace(graph, node, 0, ge_node_output(wide, 0));
 }
 
 static ge_status prepare(ge_call *call, ge_setup *setup) {
@@ -117,7 +105,8 @@ static const ge_op ops[] = {
           "Y:T", MS_FLOATS,
           "K:int N:int bits:int=4 block_size:int accuracy_level:int=0 weight_prepacked:int=0",
           "A times weights of 2, 4 or 8 bits, with a scale and a zero point for each block.",
-          .infer = infer, .expand = widen, .kernel = {.prepare = prepare, .run = run}),
+          .flags = GE_OP_INFERS_UNRANKED, .infer = infer, .expand = ms_expand_halves,
+          .kernel = {.prepare = prepare, .run = run}),
 };
 
 const ms_family ms_matmul_nbits_family = {ops, GE_COUNT_OF(ops)};

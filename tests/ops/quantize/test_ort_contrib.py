@@ -21,6 +21,9 @@ NODES = [
     ("QLinearSoftmax", f"{X} ps pz", {"opset": 13}),
     ("QLinearSoftmax", f"{X} ps pz", {"opset": 11, "axis": 2}),
     ("QLinearConcat", f"{RESULT} {X} {Y}", {"axis": 1}),
+    ("QLinearWhere", f"c {X} {Y} {RESULT}", {}),
+    ("QLinearConv", f"{X} k ws wz {RESULT} bias", {"channels_last": 1, "pads": [1, 0, 1, 1]}),
+    ("NhwcMaxPool", "x", {"kernel_shape": [2, 2], "strides": [1, 2], "ceil_mode": 1}),
     ("QGemm", f"a xs xz w ws wz bias {RESULT}", {"transB": 1}),
     ("QGemm", "a xs xz w ws wz bias", {"alpha": 0.5}),
 ]
@@ -40,6 +43,8 @@ def write(folder, op, operands, attributes, dtype):
         **{name: np.float32(scale) for name, scale in scales.items()},
         **{name: dtype(zero + least) for name, zero in zeros.items()},
         "w": random.integers(-60, 60, (6, 6)).astype(np.int8),
+        "k": random.integers(-60, 60, (6, 4, 2, 3)).astype(np.int8),
+        "c": random.random((3, 1, 4)) < 0.5,
         "wz": np.zeros(6, np.int8),
         "bias": random.integers(-900, 900, 6).astype(np.int32),
     }
@@ -69,6 +74,8 @@ def test_an_op_agrees_with_onnx_runtime(tmp_path, op, operands, attributes):
 
 
 def test_they_reach_the_integer_kernels(tmp_path):
-    for node, kernel in ((NODES[0], "cpu.IntegerAdd"), (NODES[-2], "cpu.IntegerMatMul")):
+    kernels = {"QLinearAdd": "Add", "QGemm": "MatMul", "QLinearConv": "Conv"}
+    for op, name in (kernels | {"NhwcMaxPool": "MaxPool"}).items():
+        node, kernel = next(node for node in NODES if node[0] == op), f"cpu.Integer{name}"
         model = write(tmp_path / kernel, *node, np.uint8) / "model.onnx"
         assert kernel in json.loads(gengine("inspect", model, "--json").stdout)["compiled_ops"]
