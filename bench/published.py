@@ -54,7 +54,7 @@ def measure(model: Published, threads: int, options: argparse.Namespace) -> bool
         while len(rounds) < (1 if options.quick else 3) or time.perf_counter() < deadline:
             rounds.append([timer(each) / len(steps) for each in both])
     ours, theirs = (statistics.median(times) for times in zip(*rounds, strict=True))
-    agrees = difference <= model.tolerance
+    agrees = difference <= model.bound.tolerance
     cells = [model.name, str(threads), milliseconds(ours), milliseconds(theirs)]
     cells += [ratio(theirs / ours), f"{difference:.1e}" + ("" if agrees else ", TOO LARGE")]
     print(f"| {' | '.join(cells)} |", flush=True)
@@ -71,7 +71,7 @@ def save_inputs(model: Published, options: argparse.Namespace) -> None:
     ):
         np.save(folder / f"{port.name}.npy", array)
         words += ["-i", f"{port.name}={folder / port.name}.npy"]
-    print(shlex.join(words + [word for name in model.outputs for word in ("--output", name)]))
+    print(shlex.join(words + [word for name in model.outputs for word in ("--only", name)]))
 
 
 def main() -> int:

@@ -5,7 +5,7 @@ import logging
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import onnx
@@ -151,15 +151,32 @@ def largest_difference(got: NDArray[Any], want: NDArray[Any]) -> float:
     return float(np.abs(got - want).max() / np.abs(want).max())
 
 
+def overall_difference(got: NDArray[Any], want: NDArray[Any]) -> float:
+    """The norm of the difference, as a share of that of the second."""
+    return float(np.linalg.norm(got - want) / np.linalg.norm(want))
+
+
 def spectral_difference(got: NDArray[Any], want: NDArray[Any]) -> float:
-    """The distance between two sounds' spectrograms, as a share of the second's norm."""
+    """The same for two sounds' spectrograms."""
 
     def spectrogram(sound: NDArray[Any]) -> NDArray[Any]:
         frames = np.lib.stride_tricks.sliding_window_view(sound.ravel(), 1024)[::256]
         return np.abs(np.fft.rfft(frames * np.hanning(1024)))
 
-    ours, theirs = spectrogram(got), spectrogram(want)
-    return float(np.linalg.norm(ours - theirs) / np.linalg.norm(theirs))
+    return overall_difference(spectrogram(got), spectrogram(want))
+
+
+class Bound(NamedTuple):
+    measure: Callable[[NDArray[Any], NDArray[Any]], float]
+    tolerance: float
+
+
+CLOSE, DEEP = Bound(largest_difference, 1e-4), Bound(largest_difference, 1e-3)
+# Where activations are quantised, one that rounds the other way changes all later ones. ONNX
+# Runtime's own outputs move by 0.07 to 0.11 without its optimisations, or for inputs 1e-6 apart.
+ROUNDED = Bound(overall_difference, 0.2)
+# Kokoro takes the phase of bins that hold only rounding errors.
+SOUND, ROUNDED_SOUND = Bound(spectral_difference, 0.1), Bound(spectral_difference, 0.2)
 
 
 @dataclass(frozen=True)
@@ -167,43 +184,44 @@ class Published:
     name: str
     source: Source
     inputs: Inputs
-    tolerance: float = 1e-4
+    bound: Bound
     outputs: tuple[str, ...] = ()  # the ones that both engines are asked for; by default all
-    measure: Callable[[NDArray[Any], NDArray[Any]], float] = largest_difference
 
     def difference(self, got: Arrays, wanted: Arrays) -> float:
         """That of the worst output. It is NaN if an output is, and infinite for a wrong shape."""
         if [each.shape for each in got] != [each.shape for each in wanted]:
             return np.inf
         pairs = zip(got, wanted, strict=True)
-        return float(np.max([self.measure(ours, theirs) for ours, theirs in pairs if ours.size]))
+        return float(
+            np.max([self.bound.measure(ours, theirs) for ours, theirs in pairs if ours.size])
+        )
 
 
-def whisper_models(name: str, suffix: str, tolerance: float) -> list[Published]:
+def whisper_models(name: str, suffix: str, bound: Bound) -> list[Published]:
     encoder, decoder = whisper(f"encoder_model{suffix}"), whisper(f"decoder_model_merged{suffix}")
     both, own = sum(WHISPER_PRESENT, []), sum(WHISPER_PRESENT[::2], [])
     return [
-        Published(f"{name}_encoder", encoder, log_mel, tolerance, ("last_hidden_state",)),
-        Published(f"{name}_first", decoder, first_step, tolerance, ("logits", *both)),
-        Published(f"{name}_cached", decoder, later_steps, tolerance, ("logits", *own)),
+        Published(f"{name}_encoder", encoder, log_mel, bound, ("last_hidden_state",)),
+        Published(f"{name}_first", decoder, first_step, bound, ("logits", *both)),
+        Published(f"{name}_cached", decoder, later_steps, bound, ("logits", *own)),
     ]
 
 
 PIPER = download("rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx")
 MODELS = [
     *(
-        Published(f"{name}_{count}", source, sentence(count), tolerance)
-        for name, source, tolerance in [
-            ("minilm", minilm(), 1e-4),
-            ("minilm_optimised", derived("minilm_optimised", minilm(), optimise), 1e-4),
-            ("minilm_int8", minilm("_quantized"), 0.1),
-            ("minilm_4bit", derived("minilm_4bit", minilm(), quantise_to_4_bits), 1e-4),
+        Published(f"{name}_{count}", source, sentence(count), bound)
+        for name, source, bound in [
+            ("minilm", minilm(), CLOSE),
+            ("minilm_optimised", derived("minilm_optimised", minilm(), optimise), CLOSE),
+            ("minilm_int8", minilm("_quantized"), ROUNDED),
+            ("minilm_4bit", derived("minilm_4bit", minilm(), quantise_to_4_bits), CLOSE),
         ]
         for count in (16, 128)
     ),
-    *whisper_models("whisper", "", 1e-3),
-    *whisper_models("whisper_int8", "_quantized", 0.1),
-    Published("kokoro", kokoro(), kokoro_inputs, 0.1, measure=spectral_difference),
-    Published("kokoro_int8", kokoro("_quantized"), kokoro_inputs, 0.2, measure=spectral_difference),
-    Published("piper", PIPER, piper_inputs, 1e-3),
+    *whisper_models("whisper", "", DEEP),
+    *whisper_models("whisper_int8", "_quantized", ROUNDED),
+    Published("kokoro", kokoro(), kokoro_inputs, SOUND),
+    Published("kokoro_int8", kokoro("_quantized"), kokoro_inputs, ROUNDED_SOUND),
+    Published("piper", PIPER, piper_inputs, DEEP),
 ]
