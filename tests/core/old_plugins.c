@@ -1,4 +1,4 @@
-/* A plugin is kept from the types that came after its ABI. Here float64 plays such a type. */
+/* A plugin is kept from the types that came after its ABI. Here float64 counts as one too. */
 #include "compiler/delegate/delegate.h"
 #include "inside.h"
 
@@ -51,7 +51,7 @@ static ge_status read_nothing(ge_graph *graph, const void *bytes, size_t size,
 }
 
 static ge_status init(ge_registry *registry) {
-    registry->loading->newer_types = BIT(GE_FLOAT64);
+    registry->loading->newer_types |= BIT(GE_FLOAT64);
     ge_op op = {.name = "test.Old",
                 .inputs = "x:any y?:float",
                 .outputs = "z:number",
@@ -81,7 +81,7 @@ Test(old_plugins, abi_1_has_exactly_the_types_of_its_header) {
 Test(old_plugins, sets_of_types_and_type_attributes_follow_the_abi) {
     ge_engine *engine = plain_engine(1, &plugin);
     const ge_schema *schema = ge_registry_find_op(&engine->registry, "test.Old", 1);
-    ge_type_set any = ge_types_of_abi(GE_ABI_VERSION) & ~BIT(GE_FLOAT64);
+    ge_type_set any = ge_types_of_abi(1) & ~BIT(GE_FLOAT64);
     cr_assert_eq(schema->inputs.items[0].types, any);
     cr_assert_eq(schema->inputs.items[1].types, BIT(GE_FLOAT16) | BIT(GE_FLOAT32));
     cr_assert_eq(schema->outputs.items[0].types, any & ~BIT(GE_BOOL));
@@ -102,6 +102,18 @@ Test(old_plugins, no_kernel_rewrite_or_delegate_sees_a_newer_type) {
     cr_assert_str_eq(seen.message,
                      "delegate Abs float32; rewrite Abs float32; kernel Abs float32; ");
     ASSERT_CONTAINS(model->program->delegation->refusals.items[0].reason, "newer than the plugin");
+}
+
+Test(old_plugins, no_op_is_handed_a_string_a_narrow_type_or_a_container) {
+    const char *types[] = {"string", "bfloat16", "int4", "sequence(float32)", "optional(bool)"};
+    ge_engine *engine = plain_engine(1, &plugin);
+    for (size_t i = 0; i < GE_COUNT_OF(types); i++) {
+        const char *yaml = test_format("gengine: 1\ninputs: {x: %s}\noutputs: [y]\n"
+                                       "nodes: [{op: test.Old, in: x, out: y}]",
+                                       types[i]);
+        ASSERT_CONTAINS(test_load_error(engine, yaml), test_format("is %s, and must be", types[i]));
+    }
+    cr_assert_eq(ge_types_of_abi(2), ge_types_of_abi(1));
 }
 
 Test(old_plugins, no_tensor_reader_sees_a_port_of_a_newer_type) {
