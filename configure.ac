@@ -51,6 +51,8 @@ GE_OPTIONAL([tiff], [WITH_TIFF], [TIFF pictures], [libtiff-dev 4.5 or later],
     [PKG_CHECK_MODULES([TIFF], [libtiff-4 >= 4.5 zlib], [found=yes], [found=no])])
 GE_OPTIONAL([webp], [WITH_WEBP], [WebP pictures], [libwebp-dev],
     [PKG_CHECK_MODULES([WEBP], [libwebpdemux libwebp], [found=yes], [found=no])])
+GE_OPTIONAL([jpeg2000], [WITH_JPEG2000], [JPEG 2000 pictures], [libopenjp2-7-dev 2.5 or later],
+    [PKG_CHECK_MODULES([JPEG2000], [libopenjp2 >= 2.5], [found=yes], [found=no])])
 GE_OPTIONAL([jansson], [WITH_JANSSON], [label files in JSON], [libjansson-dev],
     [AC_CHECK_LIB([jansson], [json_loads], [found=yes])])
 GE_OPTIONAL([audio], [WITH_AUDIO], [the audio plugin], [libsndfile1-dev and libsoxr-dev],

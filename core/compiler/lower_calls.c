@@ -180,7 +180,7 @@ static ge_status lower_nodes(lowering *self) {
         if (node->schema->builtin == GE_BUILTIN_CALL || node->schema->builtin == GE_BUILTIN_MAP) {
             GE_TRY(lower_call(self, node));
         }
-        if (graph->index > 0 && (node->schema->op.flags & GE_OP_IMPURE)) {
+        if (graph->index > 0 && node->schema->has_effects) {
             graph->module->calls_are_impure = true;
         }
     }

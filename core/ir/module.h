@@ -39,6 +39,7 @@ typedef struct ge_module {
     bool is_lowered;       /* the compiler has turned its control flow into dispatches */
     bool calls_are_impure; /* some subgraph has an impure op, so no call is dead */
     bool has_dead_code;    /* the caller has dropped outputs */
+    bool has_random_ops;
     bool has_state;
     int32_t node_count, context_owner_count;
     int64_t next_symbol;

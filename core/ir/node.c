@@ -79,6 +79,10 @@ static ge_node *allocate_node(ge_graph *graph, const ge_schema *schema, int32_t 
         ge_module_fail_memory(module);
         return NULL;
     }
+    /* Sessions read it while more is compiled, and then it is already set. */
+    if ((schema->op.flags & GE_OP_RANDOM) && !module->has_random_ops) {
+        module->has_random_ops = true;
+    }
     *node = (ge_node){.host = module->registry->host,
                       .graph = graph,
                       .schema = schema,

@@ -156,7 +156,7 @@ static void visit_nodes(analysis *self, node_visitor visit) {
 }
 
 static void need_roots(analysis *self, ge_node *node) {
-    if (node->schema->op.flags & GE_OP_IMPURE) {
+    if (node->schema->has_effects) {
         self->has_effects_in_calls |= node->graph->index > 0;
         need_node(self, node);
     }

@@ -77,7 +77,7 @@ static bool is_needed(const ge_node *node) {
         return node->graph->module->calls_are_impure;
     }
     const ge_value *first = node->outputs[0];
-    return (node->schema->op.flags & GE_OP_IMPURE) && !(first && first->replacement);
+    return node->schema->has_effects && !(first && first->replacement);
 }
 
 void ge_ir_remove_unused(ge_graph *graph) {

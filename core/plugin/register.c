@@ -67,6 +67,8 @@ static ge_status take_op(const registration *state, void *item) {
     ge_schema *schema = item;
     ge_op *op = &schema->op;
     op->since = op->since > 0 ? op->since : 1;
+    schema->has_effects = op->flags & GE_OP_IMPURE;
+    op->flags |= op->flags & GE_OP_RANDOM ? GE_OP_IMPURE : 0;
     schema->plugin = state->record->name;
     schema->known_types = ge_types_of_abi(GE_ABI_VERSION) & ~state->record->newer_types;
     bool is_builtin = state->record == state->registry->plugins.items[0];

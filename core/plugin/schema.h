@@ -44,6 +44,7 @@ typedef enum ge_builtin {
 typedef struct ge_schema {
     ge_op op;
     ge_builtin builtin;
+    bool has_effects; /* it is impure, and not just for being random */
     const char *plugin;
     ge_type_set known_types; /* by that plugin's ABI */
     GE_LIST(ge_operand) inputs, outputs;

@@ -90,7 +90,7 @@ void ge_planner_find_fast_paths(ge_planner *self, int32_t step) {
     cold->targets[true] = choice->targets[0];
     cold->targets[false] = choice->targets[1];
     /* A back edge would leave the call frame's key as it is, and random ops would repeat. */
-    if (dispatch->is_tail && !plan->graph->module->calls_are_impure) {
+    if (dispatch->is_tail && !plan->graph->module->has_random_ops) {
         plan->back_edge = find_back_edge(self, call, cold, true);
         plan->back_edge =
             plan->back_edge ? plan->back_edge : find_back_edge(self, call, cold, false);

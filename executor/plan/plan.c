@@ -43,8 +43,7 @@ static void finish_steps(ge_planner *self) {
             step->run = do_nothing;
             info->cost_ns = 1;
         }
-        step->is_impure =
-            step->node && !step->node->region && (step->node->schema->op.flags & GE_OP_IMPURE);
+        step->is_impure = step->node && !step->node->region && step->node->schema->has_effects;
         plan->has_impure_steps |= step->is_impure;
     }
     plan->frames =

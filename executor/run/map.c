@@ -260,7 +260,7 @@ static ge_status find_plan(ge_thread *thread, ge_map_run *map) {
         return status;
     }
     map->reuses_frame =
-        !map->plan->has_calls && !map->plan->has_tail && !map->plan->has_impure_steps;
+        !map->plan->has_calls && !map->plan->has_tail && !callee->module->has_random_ops;
     for (int32_t i = GE_FIXED_STORAGES; i < map->plan->storage_count; i++) {
         map->reuses_frame &= map->plan->storages[i].kind != GE_STORAGE_DYNAMIC;
     }

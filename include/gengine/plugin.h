@@ -110,7 +110,10 @@ enum {
     GE_READS_UNALIGNED = 1 << 5,
     /* Each element of the first output is one of the first input, so a quantised tensor keeps its
      * scale. Any other op states its output's by operands named y_scale and y_zero_point. */
-    GE_OP_SELECTS = 1 << 6
+    GE_OP_SELECTS = 1 << 6,
+    /* It draws from ge_call_seed. It is then impure, but has no effect: it is dropped if nothing
+     * reads it, and does not keep a stream's frames in turn. Since ABI 3. */
+    GE_OP_RANDOM = 1 << 7
 };
 
 /* Proposes a change around `node` by adding nodes to `graph` and calling ge_graph_replace.
@@ -521,7 +524,7 @@ static inline ge_status ge_call_allocate_output(ge_call *call, int32_t output, i
 static inline char *ge_call_allocate_text(const ge_call *call, size_t bytes) {
     return call->host->call_allocate_text(call, bytes);
 }
-/* Run, of an op with GE_OP_IMPURE: 64 random bits for this one run of this node. They follow from
+/* Run, of an op with GE_OP_RANDOM: 64 random bits for this one run of this node. They follow from
  * the session's seed, the run's number and the calls that led here, whatever the threads do. Since
  * ABI 3. */
 static inline uint64_t ge_call_seed(const ge_call *call) {

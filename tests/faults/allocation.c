@@ -108,6 +108,10 @@ Test(allocation, in_a_graph_of_short_forms) {
     check_all_modes("tests/fuzz/cases/yaml/good-short-forms");
 }
 
+Test(allocation, in_a_graph_with_strings_and_containers) {
+    check_all_modes("tests/fuzz/cases/yaml/good-types");
+}
+
 Test(allocation, in_a_graph_with_imports_weights_and_files) {
     check(load_and_run, "tests/compatibility/v1/graphs/files.yaml", 0);
 }
@@ -133,6 +137,7 @@ static ge_status convert(attempt *self) {
 Test(allocation, in_convert) {
     check(convert, "tests/fuzz/cases/onnx/good-network", 0);
     check(convert, "tests/fuzz/cases/yaml/good-state", 0);
+    check(convert, "tests/fuzz/cases/yaml/good-types", 0);
     check(convert, "tests/fuzz/cases/yaml/good-short-forms", 0);
 }
 

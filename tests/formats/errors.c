@@ -29,7 +29,7 @@ Test(errors, of_syntax) {
         {HEAD "nodes: &self [*self]\n", "4:15:", "the alias '*self' has no anchor"},
         {HEAD "nodes: !!python/object []\n", "4:8:", "has no meaning here"},
         {HEAD "# caf\xe9 au lait\n", "4:", "save the file as UTF-8"},
-        {HEAD "x-a: \"\\0\"\n", "4:6:", "NUL"},
+        {HEAD "\"x-\\0\": 1\n", "4:1:", "NUL"},
         {HEAD "x-a: {<<: 1}\n", "4:11:", "what '<<' merges must be a mapping"},
         {HEAD "nodes:\xc2\xa0[]\n", "", "line 4 has a no-break space"},
         {"```yaml\n" HEAD "```\n", "1:1:", "line 1 has a Markdown fence"},

@@ -17,8 +17,9 @@ typedef struct ge_edit {
     int32_t depth;
     int32_t first_node, first_value; /* of those that it added */
     GE_LIST(proposal) proposals;
-    uint64_t impure_count; /* of the nodes that it added, so that each gets a salt of its own */
-    bool is_early; /* it used a value that inference has yet to reach, and may try again later */
+    uint64_t
+        random_count; /* of the random nodes that it added, so that each gets a salt of its own */
+    bool is_early;    /* it used a value that inference has yet to reach, and may try again later */
 } ge_edit;
 
 bool ge_node_has_override(const ge_rewrite_driver *driver, const ge_node *node) {
@@ -64,9 +65,9 @@ static ge_status place(ge_edit *edit, ge_node *node) {
     }
     node->inlined_from = edit->root->inlined_from;
     node->original = ge_node_original(edit->root);
-    edit->impure_count += (node->schema->op.flags & GE_OP_IMPURE) != 0;
+    edit->random_count += (node->schema->op.flags & GE_OP_RANDOM) != 0;
     node->salt = edit->root->salt;
-    node->salt.offset += ge_mix(edit->impure_count);
+    node->salt.offset += ge_mix(edit->random_count);
     node->is_optimized = edit->root->is_optimized || edit->rewrite->stage >= GE_STAGE_SIMPLIFY;
     node->level = edit->root->level;
     node->refusal = edit->root->refusal;

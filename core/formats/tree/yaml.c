@@ -40,6 +40,9 @@ static ge_status check_keys(parser *self, const ge_tree *mapping, ge_map *seen) 
         if (key->kind != GE_TREE_TEXT && key->kind != GE_TREE_NULL) {
             return ge_tree_mismatch(self->module, key, "a key", "text");
         }
+        GE_TRY(key->kind == GE_TREE_TEXT
+                   ? ge_tree_text(self->module, key, "a key", &(const char *){0})
+                   : GE_OK);
         const ge_tree *first = ge_map_get(seen, key->text);
         if (first) {
             ge_status status =

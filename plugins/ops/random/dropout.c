@@ -49,7 +49,7 @@ static const ge_op ops[] = {
     OP("Dropout", 12, "data:T ratio?:float|narrow training_mode?:bool", "output:T mask?:bool",
        "T:float|narrow", "seed?:int",
        "Passes its input on or, in training mode, zeroes random elements and scales the rest.",
-       .flags = GE_OP_IMPURE, .infer = infer_dropout, .kernel.run = run_dropout),
+       .flags = GE_OP_RANDOM, .infer = infer_dropout, .kernel.run = run_dropout),
 };
 
 const ops_family ops_dropout_family = {OPS(ops)};

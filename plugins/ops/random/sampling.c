@@ -136,7 +136,7 @@ static ge_status run_multinomial(ge_call *call) {
     return GE_OK;
 }
 
-#define RANDOM .flags = GE_OP_IMPURE | GE_OP_INFERS_UNRANKED
+#define RANDOM .flags = GE_OP_RANDOM | GE_OP_INFERS_UNRANKED
 #define NORMAL "mean:float=0 scale:float=1 seed?:float "
 #define UNIFORM "low:float=0 high:float=1 seed?:float "
 #define FLOATS "output:float|bfloat16"

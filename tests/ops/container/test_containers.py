@@ -12,7 +12,7 @@ X = np.arange(30, dtype=np.float32).reshape(2, 5, 3)
 
 def ops_left(folder):
     report = json.loads(gengine("inspect", "--json", folder / "case/model.onnx").stdout)
-    return {node["op"] for graph in report["graphs"] for node in graph["nodes"]}
+    return set(report["compiled_ops"])
 
 
 @pytest.mark.parametrize("shape", ["2, 5, 3", "a, b, c"])
@@ -47,8 +47,8 @@ def test_a_list_of_the_graphs_own_values_is_no_sequence(tmp_path):
     assert not any("Sequence" in op for op in ops_left(tmp_path))
 
 
-EDITS = """main (uint8[n] x, int64 add, int64 drop, int64 at) => (uint8[] all, uint8[] item)
-    <int64[3] sizes = {1, 2, 9}, uint8[3] extra = {7, 7, 7}> {
+EDITS = """main (float16[n] x, int64 add, int64 drop, int64 at) => (float16[] all, float16[] item)
+    <int64[3] sizes = {1, 2, 9}, float16[3] extra = {15360, 15360, 15360}> {
     parts = SplitToSequence(x, sizes)
     more = SequenceInsert(parts, extra, add)
     fewer = SequenceErase(more, drop)
@@ -59,7 +59,7 @@ EDITS = """main (uint8[n] x, int64 add, int64 drop, int64 at) => (uint8[] all, u
 
 
 def test_every_position_of_an_insertion_an_erasure_and_a_read(tmp_path):
-    x = np.arange(12, dtype=np.uint8)
+    x = np.arange(12, dtype=np.float16)
     positions = [(add, drop, drop % 6 - 3) for add in range(-3, 4) for drop in range(-4, 4)]
     assert_like_runtime(tmp_path, parse(EDITS), *([x, *each] for each in positions))
 
