@@ -140,7 +140,7 @@ uint16_t text_class_table[TEXT_TABLED_CODES];
 
 /* A printable byte of Latin-1 stands for itself, and the other 68 follow U+00FF in order. */
 enum { ALPHABET_END = 256 + 68 };
-static uint16_t code_of_byte[256];
+static char spelling_of_byte[256][2];
 static int16_t byte_of_code[ALPHABET_END];
 
 static void fill_tables(void) {
@@ -150,8 +150,11 @@ static void fill_tables(void) {
     memset(byte_of_code, -1, sizeof byte_of_code);
     for (int byte = 0, next = 256; byte < 256; byte++) {
         bool is_printable = (byte > ' ' && byte < 0x7f) || (byte > 0xa0 && byte != 0xad);
-        code_of_byte[byte] = (uint16_t)(is_printable ? byte : next++);
-        byte_of_code[code_of_byte[byte]] = (int16_t)byte;
+        int code = is_printable ? byte : next++;
+        char spelling[4] = {0};
+        ge_utf8_encode((uint32_t)code, spelling);
+        memcpy(spelling_of_byte[byte], spelling, 2);
+        byte_of_code[code] = (int16_t)byte;
     }
 }
 
@@ -177,7 +180,9 @@ size_t text_skip_back(ge_string text, size_t at, unsigned classes) {
 void text_spell_bytes(text_work *work, ge_string bytes, text_buffer *to) {
     char *end = text_reserve(work, to, 2 * bytes.length);
     for (size_t i = 0; end && i < bytes.length; i++) {
-        end = ge_utf8_encode(code_of_byte[(uint8_t)bytes.text[i]], end);
+        const char *spelling = spelling_of_byte[(uint8_t)bytes.text[i]];
+        memcpy(end, spelling, 2);
+        end += 1 + (spelling[1] != 0);
     }
     to->length = end ? (size_t)(end - to->data) : to->length;
 }

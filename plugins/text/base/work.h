@@ -58,6 +58,13 @@ static inline ge_string text_of(const text_buffer *buffer) {
     return (ge_string){buffer->data ? buffer->data : "", buffer->length};
 }
 
+/* A hash of two numbers. */
+static inline uint64_t text_mix(uint64_t a, uint64_t b) {
+    unsigned __int128 product =
+        (unsigned __int128)(a ^ 0x9e3779b97f4a7c15) * (b ^ 0xd6e8feb86659fd93);
+    return (uint64_t)product ^ (uint64_t)(product >> 64);
+}
+
 /* ---- Valid UTF-8 ---- */
 
 #define TEXT_LITERAL(text) ((ge_string){text, sizeof(text) - 1})

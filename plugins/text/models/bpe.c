@@ -3,14 +3,20 @@
 
 #define MULTIPLIER 0x9e3779b97f4a7c15
 
-/* The merge of two ids, or the free slot for it. */
-static inline text_merge *find_merge(const text_bpe *bpe, uint32_t left, uint32_t right) {
-    uint64_t pair = ((uint64_t)left << 32 | right) + 1;
-    size_t slot = pair * MULTIPLIER >> bpe->shift;
-    while (bpe->merges[slot].pair && bpe->merges[slot].pair != pair) {
-        slot = (slot + 1) & UINT64_MAX >> bpe->shift;
-    }
-    return &bpe->merges[slot];
+enum { ID_BITS = 21, PAIR_BITS = 2 * ID_BITS, NO_RANK = (1 << (64 - PAIR_BITS)) - 1 };
+#define PAIR_MASK (((uint64_t)1 << PAIR_BITS) - 1)
+
+static inline uint64_t *slot_of(const text_bpe *bpe, uint64_t pair, int way) {
+    return &bpe->merges[pair * bpe->multipliers[way] >> bpe->shift];
+}
+
+/* It has no branch, since whether a pair merges is hard to predict. */
+static inline uint32_t rank_of(const text_bpe *bpe, uint32_t left, uint32_t right) {
+    uint64_t pair = (uint64_t)left << ID_BITS | right;
+    uint64_t first = *slot_of(bpe, pair, 0), second = *slot_of(bpe, pair, 1);
+    first |= -(uint64_t)((first & PAIR_MASK) != pair);
+    second |= -(uint64_t)((second & PAIR_MASK) != pair);
+    return (uint32_t)((first & second) >> PAIR_BITS);
 }
 
 static inline size_t join_bit(uint32_t left, uint32_t right) {
@@ -37,9 +43,43 @@ bool text_bpe_can_cut(const text_model *model, uint32_t left, uint32_t right) {
 
 /* ---- Merging ---- */
 
-/* A token in a doubly linked list, and what it would become with the next one. */
+enum { FEW = 32 };
+
+/* Merges up to FEW ids in place, and returns how many are left. A key is a rank and a position. */
+static size_t merge_few(const text_bpe *bpe, uint32_t *ids, size_t count) {
+    const uint32_t none = NO_RANK * FEW;
+    uint32_t keys[FEW], best = none;
+    uint64_t alive = ((uint64_t)1 << count) - 1;
+    for (uint32_t i = 0; i + 1 < count; i++) {
+        keys[i] = rank_of(bpe, ids[i], ids[i + 1]) * FEW + i;
+        best = keys[i] < best ? keys[i] : best;
+    }
+    while (best < none) {
+        uint32_t at = best % FEW;
+        uint64_t before = alive & (((uint64_t)1 << at) - 1), after = alive >> (at + 1) << (at + 1);
+        keys[__builtin_ctzll(after)] = none;
+        after &= after - 1;
+        alive = before | (uint64_t)1 << at | after;
+        ids[at] = bpe->merged_ids[best / FEW];
+        keys[at] = after ? rank_of(bpe, ids[at], ids[__builtin_ctzll(after)]) * FEW + at : none;
+        if (before) {
+            uint32_t previous = 63 - (uint32_t)__builtin_clzll(before);
+            keys[previous] = rank_of(bpe, ids[previous], ids[at]) * FEW + previous;
+        }
+        best = none;
+        for (size_t i = 0; i + 1 < count; i++) {
+            best = keys[i] < best ? keys[i] : best;
+        }
+    }
+    for (count = 0; alive; alive &= alive - 1) {
+        ids[count++] = ids[__builtin_ctzll(alive)];
+    }
+    return count;
+}
+
+/* A token in a doubly linked list. */
 typedef struct symbol {
-    uint32_t id, merged, previous, next;
+    uint32_t id, previous, next;
 } symbol;
 
 /* A tournament tree has the pairs' keys as its leaves, from index `count` on, and the least key at
@@ -58,13 +98,11 @@ static inline uint64_t least(uint64_t a, uint64_t b) {
 }
 
 static inline uint64_t key_of_pair(const merger *self, uint32_t at) {
-    symbol *left = &self->symbols[at];
-    if (left->next == self->count) {
-        return NO_MERGE;
-    }
-    const text_merge *merge = find_merge(self->bpe, left->id, self->symbols[left->next].id);
-    left->merged = merge->id;
-    return merge->pair ? (uint64_t)merge->rank << 32 | at : NO_MERGE;
+    const symbol *left = &self->symbols[at];
+    uint32_t rank = left->next < self->count
+                        ? rank_of(self->bpe, left->id, self->symbols[left->next].id)
+                        : NO_RANK;
+    return rank < NO_RANK ? (uint64_t)rank << 32 | at : NO_MERGE;
 }
 
 static inline void set_key(const merger *self, uint32_t at, uint64_t key) {
@@ -76,10 +114,11 @@ static inline void set_key(const merger *self, uint32_t at, uint64_t key) {
     self->tree[node] = key;
 }
 
-static void merge_pair(const merger *self, uint32_t at) {
+static void merge_pair(const merger *self, uint64_t key) {
+    uint32_t at = (uint32_t)key;
     symbol *left = &self->symbols[at];
     uint32_t gone = left->next;
-    left->id = left->merged;
+    left->id = self->bpe->merged_ids[key >> 32];
     left->next = self->symbols[gone].next;
     self->symbols[left->next].previous = at;
     set_key(self, gone, NO_MERGE);
@@ -89,32 +128,42 @@ static void merge_pair(const merger *self, uint32_t at) {
     set_key(self, at, key_of_pair(self, at));
 }
 
-/* Merges the ids from byte `start` of the buffer on, in place. */
-static void merge(text_work *work, const text_bpe *bpe, text_buffer *scratch, text_buffer *ids,
-                  size_t start) {
-    size_t count = (ids->length - start) / sizeof(uint32_t);
-    size_t bytes = (count + 1) * (sizeof(symbol) + 2 * sizeof(uint64_t));
+/* As merge_few, for any number of ids, in time n log n. */
+static size_t merge_many(text_work *work, const text_bpe *bpe, text_buffer *scratch, uint32_t *ids,
+                         size_t count) {
     scratch->length = 0;
-    symbol *symbols = count > 1 ? text_reserve(work, scratch, bytes) : NULL;
-    if (!symbols) {
-        return;
+    uint64_t *tree = text_reserve(work, scratch, (count + 1) * (sizeof(symbol) + 2 * sizeof *tree));
+    if (!tree) {
+        return count;
     }
-    merger self = {bpe, symbols, (uint64_t *)(symbols + count + 1), (uint32_t)count};
-    uint32_t *to = (uint32_t *)(ids->data + start);
+    merger self = {bpe, (symbol *)(tree + 2 * count), tree, (uint32_t)count};
     for (uint32_t i = self.count; i-- > 0;) {
-        symbols[i] = (symbol){to[i], 0, i - 1, i + 1};
-        self.tree[count + i] = key_of_pair(&self, i);
+        self.symbols[i] = (symbol){ids[i], i - 1, i + 1};
+        tree[count + i] = key_of_pair(&self, i);
     }
     for (size_t node = count - 1; node > 0; node--) {
-        self.tree[node] = least(self.tree[2 * node], self.tree[2 * node + 1]);
+        tree[node] = least(tree[2 * node], tree[2 * node + 1]);
     }
-    while (self.tree[1] != NO_MERGE && !text_should_stop(work, 4)) {
-        merge_pair(&self, (uint32_t)self.tree[1]);
+    while (tree[1] != NO_MERGE && !text_should_stop(work, 4)) {
+        merge_pair(&self, tree[1]);
     }
-    for (uint32_t at = 0; at < count; at = symbols[at].next) {
-        *to++ = symbols[at].id;
+    size_t left = 0;
+    for (uint32_t at = 0; at < count; at = self.symbols[at].next) {
+        ids[left++] = self.symbols[at].id;
     }
-    ids->length = (size_t)((char *)to - ids->data);
+    return left;
+}
+
+/* Merges the ids from byte `start` of the buffer on. */
+static inline void merge(text_work *work, const text_bpe *bpe, text_buffer *scratch,
+                         text_buffer *ids, size_t start) {
+    size_t count = (ids->length - start) / sizeof(uint32_t);
+    if (count > 1) {
+        uint32_t *first = (uint32_t *)(ids->data + start);
+        count = count <= FEW ? merge_few(bpe, first, count)
+                             : merge_many(work, bpe, scratch, first, count);
+        ids->length = start + count * sizeof *first;
+    }
 }
 
 /* ---- Encoding ---- */
@@ -183,8 +232,9 @@ static void split_merge(const json_t *entry, ge_string *left, ge_string *right) 
     }
 }
 
-static void read_merge(text_reader *reader, const text_model *model, const json_t *entry,
-                       uint32_t rank) {
+/* Returns it as the table holds it. */
+static uint64_t read_merge(text_reader *reader, const text_model *model, const json_t *entry,
+                           uint32_t rank) {
     text_bpe *bpe = model->bpe;
     const text_trie *trie = &model->vocabulary.trie;
     ge_string left = TEXT_LITERAL(""), right = left;
@@ -199,13 +249,62 @@ static void read_merge(text_reader *reader, const text_model *model, const json_
     if (id == TEXT_NO_ID) {
         text_refuse(reader, "merge %u, of '%.*s' and '%.*s', leaves the vocabulary", rank,
                     TEXT_SHOWN(left), TEXT_SHOWN(right));
-        return;
+        return 0;
     }
-    *find_merge(bpe, left_id, right_id) =
-        (text_merge){((uint64_t)left_id << 32 | right_id) + 1, rank, id};
+    bpe->merged_ids[rank] = id;
     size_t end = left.length, start = 0;
     size_t bit = join_bit(text_previous(left, &end), text_next(right, &start));
     bpe->joins[bit / 8] |= 1 << bit % 8;
+    return ((uint64_t)rank << ID_BITS | left_id) << ID_BITS | right_id;
+}
+
+/* Pushes others to their second slots as needed. A pair that comes again takes the later rank. */
+static bool insert(const text_bpe *bpe, uint64_t merge) {
+    uint64_t *slot = slot_of(bpe, merge & PAIR_MASK, 1);
+    slot = (*slot ^ merge) & PAIR_MASK ? slot_of(bpe, merge & PAIR_MASK, 0) : slot;
+    for (int moves = 0; moves < 200; moves++) {
+        uint64_t pushed = *slot;
+        *slot = merge;
+        if (pushed == UINT64_MAX || !((pushed ^ merge) & PAIR_MASK)) {
+            return true;
+        }
+        merge = pushed;
+        slot = slot_of(bpe, merge & PAIR_MASK, slot == slot_of(bpe, merge & PAIR_MASK, 0));
+    }
+    return false;
+}
+
+static void read_merges(text_reader *reader, const json_t *list, const text_model *model) {
+    text_bpe *bpe = model->bpe;
+    size_t count = json_array_size(list), used = 0;
+    if (count >= NO_RANK || model->vocabulary.id_limit >= 1 << ID_BITS) {
+        text_refuse(reader, "a BPE model has too many tokens or merges");
+    }
+    bpe->shift = __builtin_clzll(count * 9 / 4 + 64);
+    size_t bytes = sizeof *bpe->merges << (64 - bpe->shift);
+    bpe->merges = text_allocate(&reader->work, bytes);
+    bpe->merged_ids = text_allocate(&reader->work, count * sizeof *bpe->merged_ids);
+    uint64_t *merges = text_allocate(&reader->work, count * sizeof *merges);
+    for (size_t rank = 0; rank < count && text_reader_is_ok(reader); rank++) {
+        const json_t *entry = json_array_get(list, rank);
+        if (!text_starts_with(text_json_string(entry), TEXT_LITERAL("#version"))) {
+            merges[used++] = read_merge(reader, model, entry, (uint32_t)rank);
+        }
+    }
+    /* Cuckoo hashing fails now and then, and starts again with other hashes. */
+    for (uint64_t attempt = 1; attempt < 100 && text_reader_is_ok(reader); attempt++) {
+        bpe->multipliers[0] = text_mix(attempt, 0) | 1;
+        bpe->multipliers[1] = text_mix(0, attempt) | 1;
+        memset(bpe->merges, 0xff, bytes);
+        size_t done = 0;
+        while (done < used && insert(bpe, merges[done])) {
+            done++;
+        }
+        if (done == used) {
+            return;
+        }
+    }
+    text_refuse(reader, "its merges cannot be hashed");
 }
 
 void text_read_bpe(text_reader *reader, const json_t *json, text_model *model) {
@@ -229,13 +328,5 @@ void text_read_bpe(text_reader *reader, const json_t *json, text_model *model) {
         const text_trie_node *node = text_trie_step(&model->vocabulary.trie, &TEXT_ROOT, code);
         bpe->direct_ids[code] = node->parent ? node->id : TEXT_NO_ID;
     }
-    size_t count = json_array_size(merges);
-    bpe->shift = __builtin_clzll(2 * count + 1);
-    bpe->merges = text_allocate(&reader->work, sizeof(text_merge) << (64 - bpe->shift));
-    for (size_t rank = 0; rank < count && text_reader_is_ok(reader); rank++) {
-        const json_t *entry = json_array_get(merges, rank);
-        if (!text_starts_with(text_json_string(entry), TEXT_LITERAL("#version"))) {
-            read_merge(reader, model, entry, (uint32_t)rank);
-        }
-    }
+    read_merges(reader, merges, model);
 }

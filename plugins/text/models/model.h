@@ -10,16 +10,15 @@ typedef struct text_model text_model;
 typedef void (*text_word_encoder)(text_work *work, const text_model *model, ge_string word,
                                   text_buffer *scratch, text_buffer *ids);
 
-typedef struct text_merge {
-    uint64_t pair; /* both ids, plus 1; 0 marks a free slot */
-    uint32_t rank, id;
-} text_merge;
-
 enum { TEXT_JOIN_BITS = 18, TEXT_DIRECT_CODES = 0x800 };
 
 typedef struct text_bpe {
-    text_merge *merges; /* a hash table */
-    int shift;          /* of a hash, to make it a slot */
+    /* A cuckoo hash table of merges. Each is a rank and two ids in 64 bits; a free slot has all
+     * set. */
+    uint64_t *merges;
+    uint64_t multipliers[2];
+    int shift;            /* of a hash, to make it a slot */
+    uint32_t *merged_ids; /* by rank */
     ge_string prefix, suffix;
     bool fuses_unknown, ignores_merges;
     uint32_t direct_ids[TEXT_DIRECT_CODES]; /* of single characters */

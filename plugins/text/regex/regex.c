@@ -1,7 +1,6 @@
 /* Regular expressions, by PCRE2. */
 #include "regex/regex.h"
 
-#include <gengine/kit/utf8.h>
 #include <stdalign.h>
 #include <stdlib.h>
 
@@ -97,19 +96,48 @@ text_match text_regex_find_longest(const text_regex *regex, ge_string text, size
     return find(regex, text, from, true, span);
 }
 
+typedef uint8_t lanes __attribute__((vector_size(16)));
+
+static inline lanes lanes_at(const char *bytes) {
+    lanes loaded;
+    memcpy(&loaded, bytes, sizeof loaded);
+    return loaded;
+}
+
+/* Marks each of 16 bytes that cannot follow the three before it. */
+static inline lanes find_faults(const char *bytes) {
+    lanes byte = lanes_at(bytes), last = lanes_at(bytes - 1);
+    lanes must_continue =
+        (lanes)((last >= 0xc0) | (lanes_at(bytes - 2) >= 0xe0) | (lanes_at(bytes - 3) >= 0xf0));
+    lanes is_overlong = (lanes)(((byte & 0xfe) == 0xc0) | ((last == 0xe0) & (byte < 0xa0)) |
+                                ((last == 0xf0) & (byte < 0x90)));
+    lanes is_no_character = (lanes)((byte > 0xf4) | ((last == 0xed) & (byte >= 0xa0)) |
+                                    ((last == 0xf4) & (byte >= 0x90)));
+    return (must_continue ^ (lanes)((byte & 0xc0) == 0x80)) | is_overlong | is_no_character;
+}
+
+static inline bool has_any(lanes flags) {
+    uint64_t halves[2];
+    memcpy(halves, &flags, sizeof halves);
+    return halves[0] | halves[1];
+}
+
 bool text_is_utf8(ge_string text) {
-    for (size_t at = 0, length = 0; at < text.length; at += length) {
-        uint64_t eight = 0x80;
-        uint32_t code = 0;
-        if (text.length - at >= sizeof eight) {
-            memcpy(&eight, text.text + at, sizeof eight);
+    const size_t step = sizeof(lanes);
+    lanes faults = {0};
+    for (size_t at = 0; text.length && at <= text.length; at += step) {
+        /* Both ends are checked in a copy, among zeros. */
+        char copy[3 + sizeof(lanes)];
+        const char *bytes = text.text + at;
+        size_t before = at ? 3 : 0, left = text.length - at;
+        if (at == 0 || left < step) {
+            memset(copy, 0, sizeof copy);
+            memcpy(copy + 3 - before, bytes - before, before + (left < step ? left : step));
+            bytes = copy + 3;
         }
-        length = eight & 0x8080808080808080
-                     ? ge_utf8_decode(text.text + at, text.length - at, &code)
-                     : sizeof eight;
-        if (length == 0) {
-            return false;
+        if (has_any((lanes_at(bytes - 3) | lanes_at(bytes)) & 0x80)) {
+            faults |= find_faults(bytes);
         }
     }
-    return true;
+    return !has_any(faults);
 }

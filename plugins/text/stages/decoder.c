@@ -130,11 +130,10 @@ static size_t broken_length(ge_string bytes, size_t at) {
 static void repair(text_decoding *self) {
     ge_string bytes = text_of(&self->from.bytes);
     size_t done = 0;
-    for (size_t at = 0, length = 0; at < bytes.length; at += length) {
+    for (size_t at = text_is_utf8(bytes) ? bytes.length : 0, length = 0; at < bytes.length;
+         at += length) {
         uint32_t code = 0;
-        length = (uint8_t)bytes.text[at] < 0x80
-                     ? 1
-                     : ge_utf8_decode(bytes.text + at, bytes.length - at, &code);
+        length = ge_utf8_decode(bytes.text + at, bytes.length - at, &code);
         if (length == 0) {
             put(self, text_slice(bytes, done, at));
             put(self, REPLACEMENT);

@@ -6,15 +6,16 @@
 
 enum {
     SLOTS = 1 << TEXT_CACHE_BITS,
-    MOST_ENTRIES = SLOTS / 4 * 3,
+    MOST_ENTRIES = SLOTS / 8 * 5,
     MOST_PROBES = 16,
-    LONG_KEY = 0x7f /* in place of the length */
+    LONG_KEY = 0x7f, /* in place of the length */
+    OVERFLOWS = 1 << 30
 };
 #define BEING_WRITTEN UINT32_MAX
 
 text_cache *text_cache_enter(text_cache *cache) {
     /* Relaxed: a stale count only puts the emptying off. */
-    bool is_stale = atomic_load_explicit(&cache->offers, memory_order_relaxed) > (size_t)4 * SLOTS;
+    bool is_stale = atomic_load_explicit(&cache->offers, memory_order_relaxed) > (size_t)2 * SLOTS;
     if (is_stale && atomic_compare_exchange_strong(&cache->users, &(int){0}, INT_MIN)) {
         memset(cache->entries, 0, sizeof cache->entries);
         cache->offers = 0;
@@ -41,7 +42,7 @@ static inline uint64_t load(const char *bytes, size_t count) {
 }
 
 /* Loads of fixed sizes that overlap read a text of any length, and nothing past it. */
-static text_key key_of(ge_string text, text_cache_level level) {
+text_key text_key_of(ge_string text, text_cache_level level) {
     const char *bytes = text.text;
     size_t length = text.length;
     text_key key = {0, 0};
@@ -64,26 +65,21 @@ static text_key key_of(ge_string text, text_cache_level level) {
     return key;
 }
 
-bool text_cache_find(text_work *work, const text_cache *cache, text_cache_level level,
-                     ge_string text, text_key *key, text_buffer *ids) {
-    if (!cache || text.length > TEXT_LONGEST_KEY) {
-        return false;
-    }
-    *key = key_of(text, level);
+bool text_cache_find(text_work *work, const text_cache *cache, text_key key, ge_string text,
+                     text_buffer *ids) {
     bool is_long = text.length > TEXT_SHORT_KEY;
-    for (size_t slot = text_cache_slot(*key), end = slot + MOST_PROBES; slot < end; slot++) {
+    for (size_t slot = text_cache_slot(key), end = slot + MOST_PROBES; slot < end; slot++) {
         const text_cache_entry *entry = &cache->entries[slot % SLOTS];
         /* Acquire: the writer fills the entry before it sets the state. */
         uint32_t state = atomic_load_explicit(&entry->state, memory_order_acquire);
         if (state == 0) {
             break;
         }
-        if (state == BEING_WRITTEN || entry->key.low != key->low || entry->key.high != key->high) {
+        if (state == BEING_WRITTEN || entry->key.low != key.low || entry->key.high != key.high) {
             continue;
         }
-        size_t count = state - 1;
-        const uint32_t *found =
-            is_long || count > TEXT_INLINE_IDS ? &cache->overflow[entry->ids[0]] : entry->ids;
+        size_t count = (state & ~OVERFLOWS) - 1;
+        const uint32_t *found = state & OVERFLOWS ? &cache->overflow[entry->ids[0]] : entry->ids;
         if (!is_long || memcmp(found + count, text.text, text.length) == 0) {
             text_append(work, ids, (ge_string){(const char *)found, count * sizeof *found});
             return true;
@@ -95,7 +91,7 @@ bool text_cache_find(text_work *work, const text_cache *cache, text_cache_level 
 /* The counters and the claim of a slot are relaxed: they only keep writers apart. */
 void text_cache_add(text_cache *cache, text_key key, ge_string text, const text_buffer *ids,
                     size_t start) {
-    if (!cache || text.length > TEXT_LONGEST_KEY ||
+    if (text.length > TEXT_LONGEST_KEY ||
         atomic_fetch_add_explicit(&cache->offers, 1, memory_order_relaxed) >= MOST_ENTRIES) {
         return;
     }
@@ -110,6 +106,7 @@ void text_cache_add(text_cache *cache, text_key key, ge_string text, const text_
         }
         memcpy(mempcpy(&cache->overflow[at], found.text, found.length), text.text, kept);
         contents[0] = (uint32_t)at;
+        count |= OVERFLOWS;
     } else {
         memcpy(contents, found.text, found.length);
     }

@@ -28,8 +28,9 @@ typedef struct text_key {
 
 typedef struct text_cache_entry {
     text_key key;
-    atomic_uint state; /* 0 if free, UINT32_MAX while written, and then 1 + the number of ids */
-    /* Unless the text is short and the ids are few, the first says where both lie in `overflow`. */
+    /* 0 if it is free, and UINT32_MAX while it is written. Then it is 1 + the number of ids, with a
+     * high bit set if they lie in `overflow`, from ids[0] on. A long text follows them there. */
+    atomic_uint state;
     uint32_t ids[TEXT_INLINE_IDS];
 } text_cache_entry;
 
@@ -42,35 +43,36 @@ typedef struct text_cache {
 
 /* Once for each run. Returns the cache, or NULL if it cannot be used now. */
 text_cache *text_cache_enter(text_cache *cache);
-/* This and the next two take NULL. */
+/* Takes NULL too. */
 void text_cache_leave(text_cache *cache);
-/* Appends the text's ids if they are known. Otherwise it sets `*key` for text_cache_add. */
-bool text_cache_find(text_work *work, const text_cache *cache, text_cache_level level,
-                     ge_string text, text_key *key, text_buffer *ids);
+
+text_key text_key_of(ge_string text, text_cache_level level);
+/* Appends the text's ids, if they are known. */
+bool text_cache_find(text_work *work, const text_cache *cache, text_key key, ge_string text,
+                     text_buffer *ids);
 /* Offers the ids from byte `start` of the buffer on. */
 void text_cache_add(text_cache *cache, text_key key, ge_string text, const text_buffer *ids,
                     size_t start);
-
-static inline uint64_t text_mix(uint64_t a, uint64_t b) {
-    unsigned __int128 product =
-        (unsigned __int128)(a ^ 0x9e3779b97f4a7c15) * (b ^ 0xd6e8feb86659fd93);
-    return (uint64_t)product ^ (uint64_t)(product >> 64);
-}
 
 static inline size_t text_cache_slot(text_key key) {
     return text_mix(key.low, key.high) & ((1U << TEXT_CACHE_BITS) - 1);
 }
 
-/* The quick way for a short chunk that has few ids and lies in its first slot. 16 bytes can be read
- * at `text`, and TEXT_INLINE_IDS ids written at `*to`, which moves past those that count. */
-static inline bool text_cache_peek(const text_cache *cache, const char *text, size_t length,
-                                   uint32_t **to) {
+/* As text_key_of, but quicker, for a chunk after which 16 bytes can be read. */
+static inline text_key text_key_of_padded(ge_string chunk) {
     static const uint64_t masks[4] = {UINT64_MAX, UINT64_MAX, 0, 0};
+    if (chunk.length > TEXT_SHORT_KEY) {
+        return text_key_of(chunk, TEXT_CACHE_CHUNK);
+    }
     text_key key, mask;
-    memcpy(&key, text, sizeof key);
-    memcpy(&mask, (const char *)masks + sizeof mask - length, sizeof mask);
-    key = (text_key){key.low & mask.low, (key.high & mask.high) | (uint64_t)length << 56};
-    const text_cache_entry *entry = &cache->entries[text_cache_slot(key)];
+    memcpy(&key, chunk.text, sizeof key);
+    memcpy(&mask, (const char *)masks + sizeof mask - chunk.length, sizeof mask);
+    return (text_key){key.low & mask.low, (key.high & mask.high) | (uint64_t)chunk.length << 56};
+}
+
+/* The quick way for a short text with few ids, in its first slot. It writes TEXT_INLINE_IDS ids,
+ * and moves `*to` past those that count. */
+static inline bool text_cache_peek(const text_cache_entry *entry, text_key key, uint32_t **to) {
     /* Acquire: the writer fills the entry before it sets the state. */
     uint32_t count = atomic_load_explicit(&entry->state, memory_order_acquire) - 1;
     if (count > TEXT_INLINE_IDS || ((entry->key.low ^ key.low) | (entry->key.high ^ key.high))) {

@@ -152,6 +152,7 @@ static void copy_ids(const part *from, size_t skipped, size_t count, int64_t *to
         size_t start = skipped < from->count ? skipped : from->count;
         size_t taken = from->count - start < count ? from->count - start : count;
         const uint32_t *ids = from->ids + start;
+#pragma GCC unroll 4
         for (size_t i = 0; i < taken; i++) {
             to[i] = ids[i];
         }
@@ -164,7 +165,9 @@ static void copy_ids(const part *from, size_t skipped, size_t count, int64_t *to
 /* Does nothing for an output that the node leaves out. */
 static void fill(const ge_tensor *output, size_t start, size_t count, int64_t value) {
     int64_t *to = output ? (int64_t *)output->data + start : NULL;
-    for (size_t i = 0; to && i < count; i++) {
+    count = to ? count : 0;
+#pragma GCC unroll 4
+    for (size_t i = 0; i < count; i++) {
         to[i] = value;
     }
 }

@@ -10,25 +10,41 @@
 
 /* ---- The stages ---- */
 
-static void encode_word(void *context, ge_string word) {
-    text_encoder *self = context;
+static void run_model(text_encoder *self, ge_string word) {
     const text_pipeline *pipeline = self->pipeline;
-    /* Words recur in other chunks, but only BPE takes long enough for that to matter. */
-    text_cache *cache = pipeline->model.bpe || !pipeline->has_chunks ? self->cache : NULL;
-    text_key key = {0, 0};
-    if (text_should_stop(self->work, word.length) ||
-        text_cache_find(self->work, cache, TEXT_CACHE_WORD, word, &key, &self->ids)) {
-        return;
-    }
-    size_t start = self->ids.length;
-    ge_string spelled = word;
     if (pipeline->splitter.spells_bytes) {
         self->spelled.length = 0;
         text_spell_bytes(self->work, word, &self->spelled);
-        spelled = text_of(&self->spelled);
+        word = text_of(&self->spelled);
     }
-    pipeline->model.encode(self->work, &pipeline->model, spelled, &self->scratch, &self->ids);
-    text_cache_add(self->work->status == GE_OK ? cache : NULL, key, word, &self->ids, start);
+    pipeline->model.encode(self->work, &pipeline->model, word, &self->scratch, &self->ids);
+}
+
+/* Takes the text's ids from the cache, or has `encode` make them and offers them to it. */
+static inline void encode_cached(text_encoder *self, text_key key, ge_string text,
+                                 void (*encode)(text_encoder *, ge_string)) {
+    size_t start = self->ids.length;
+    if (!text_cache_find(self->work, self->cache, key, text, &self->ids)) {
+        encode(self, text);
+        if (self->work->status == GE_OK) {
+            text_cache_add(self->cache, key, text, &self->ids, start);
+        }
+    }
+}
+
+static void encode_word(void *context, ge_string word) {
+    text_encoder *self = context;
+    if (text_should_stop(self->work, word.length)) {
+        return;
+    }
+    /* A word of a chunk may recur in others, but only BPE takes long enough for that to matter. */
+    bool is_worth_caching = !self->pipeline->has_chunks ||
+                            (self->pipeline->model.bpe && word.length != self->chunk_length);
+    if (self->cache && is_worth_caching) {
+        encode_cached(self, text_key_of(word, TEXT_CACHE_WORD), word, run_model);
+    } else {
+        run_model(self, word);
+    }
 }
 
 /* `text` has none of the added tokens that are not normalised. */
@@ -83,76 +99,106 @@ size_t text_next_cut(const text_pipeline *pipeline, ge_string text, size_t from)
 }
 
 static void encode_chunk(text_encoder *self, ge_string chunk) {
-    text_key key = {0, 0};
-    if (!text_cache_find(self->work, self->cache, TEXT_CACHE_CHUNK, chunk, &key, &self->ids)) {
-        size_t start = self->ids.length;
-        run_stages(self, chunk, false);
-        text_cache_add(self->work->status == GE_OK ? self->cache : NULL, key, chunk, &self->ids,
-                       start);
-    }
+    self->chunk_length = chunk.length;
+    run_stages(self, chunk, false);
 }
 
-enum { BLOCK = 64, BLOCK_IDS = BLOCK / 2 * TEXT_INLINE_IDS };
+/* The cache is larger than the CPU's, so all entries for a window of text are fetched at once. */
+enum { BLOCK = 64, WINDOW = 8 * BLOCK, MOST_CHUNKS = WINDOW / 2 + 1 };
 
-/* A bit for each of BLOCK bytes. */
-static inline uint64_t find_spaces(const char *block) {
-    uint64_t spaces = 0;
+typedef int8_t lanes __attribute__((vector_size(16)));
+
+/* A bit for each lane, whose own bits are all equal. */
+static inline uint64_t bits_of(lanes flags) {
 #ifdef __SSE2__
-    for (int i = 0; i < BLOCK; i += 16) {
-        __m128i bytes = _mm_loadu_si128((const __m128i *)(block + i));
-        spaces |= (uint64_t)_mm_movemask_epi8(_mm_cmpeq_epi8(bytes, _mm_set1_epi8(' '))) << i;
-    }
+    return (uint64_t)_mm_movemask_epi8((__m128i)flags);
 #else
-    for (int i = 0; i < BLOCK; i++) {
-        spaces |= (uint64_t)(block[i] == ' ') << i;
-    }
+    const uint64_t lowest = 0x0101010101010101, gather = 0x0102040810204080;
+    uint64_t halves[2];
+    memcpy(halves, &flags, sizeof halves);
+    return (halves[0] & lowest) * gather >> 56 | (halves[1] & lowest) * gather >> 56 << 8;
 #endif
-    return spaces;
 }
 
-/* Encodes the chunks that end in the block at `base`, of which the first begins at `start`. Returns
- * where the next one begins. */
-static size_t encode_block(text_encoder *self, ge_string text, size_t base, size_t start) {
-    const bool *is_ordinary_byte = self->pipeline->is_ordinary_byte;
-    const uint8_t *bytes = (const uint8_t *)text.text;
-    const text_cache *cache = self->cache;
-    uint32_t *to = text_reserve(self->work, &self->ids, BLOCK_IDS * sizeof *to);
-    uint64_t spaces = find_spaces(text.text + base) & UINT64_MAX << (base == 0);
-    for (; to && spaces; spaces &= spaces - 1) {
-        size_t end = base + (size_t)__builtin_ctzll(spaces);
-        if (!(is_ordinary_byte[bytes[end - 1]] & is_ordinary_byte[bytes[end + 1]]) &&
-            (bytes[end + 1] == ' ' || !is_cut(self->pipeline, text, end))) {
-            continue;
-        }
-        if (end - start > TEXT_SHORT_KEY ||
-            !text_cache_peek(cache, text.text + start, end - start, &to)) {
-            self->ids.length = (size_t)((char *)to - self->ids.data);
-            encode_chunk(self, text_slice(text, start, end));
-            to = text_reserve(self->work, &self->ids, BLOCK_IDS * sizeof *to);
-        }
-        start = end;
+/* A bit for each cut in the block at `base`. Between visible ASCII characters, a space is one. */
+static inline uint64_t cuts_in_block(const text_pipeline *pipeline, ge_string text, size_t base) {
+    uint64_t cuts = 0, doubts = 0;
+#pragma GCC unroll 4
+    for (size_t i = 0; i < BLOCK; i += sizeof(lanes)) {
+        lanes before, byte, after;
+        memcpy(&before, text.text + base + i - 1, sizeof before);
+        memcpy(&byte, text.text + base + i, sizeof byte);
+        memcpy(&after, text.text + base + i + 1, sizeof after);
+        lanes is_space = byte == ' ';
+        cuts |=
+            bits_of(is_space & (before > ' ') & (before < 0x7f) & (after > ' ') & (after < 0x7f))
+            << i;
+        doubts |= bits_of(is_space & ((before | after) < 0)) << i;
     }
-    self->ids.length = to ? (size_t)((char *)to - self->ids.data) : self->ids.length;
-    return start;
+    for (; doubts; doubts &= doubts - 1) {
+        int bit = __builtin_ctzll(doubts);
+        cuts |= (uint64_t)is_cut(pipeline, text, base + (size_t)bit) << bit;
+    }
+    return cuts;
+}
+
+/* Lists the ends of the chunks that end in the window at `base`, and returns their number. */
+static size_t find_cuts(const text_pipeline *pipeline, ge_string text, size_t base,
+                        uint32_t *ends) {
+    size_t count = 0, stop = base + WINDOW < text.length ? base + WINDOW : text.length;
+    for (; base < stop; base += BLOCK) {
+        for (uint64_t cuts = cuts_in_block(pipeline, text, base); cuts; cuts &= cuts - 1) {
+            ends[count++] = (uint32_t)base + (uint32_t)__builtin_ctzll(cuts);
+        }
+    }
+    ends[count] = (uint32_t)stop;
+    return count + (stop == text.length);
+}
+
+/* `bounds` has the start of the first chunk, and the end of each. */
+static void encode_window(text_encoder *self, ge_string text, const uint32_t *bounds,
+                          size_t count) {
+    text_key keys[MOST_CHUNKS];
+    const text_cache_entry *entries[MOST_CHUNKS], *table = self->cache->entries;
+    for (size_t i = 0; i < count; i++) {
+        text_key key = keys[i] = text_key_of_padded(text_slice(text, bounds[i], bounds[i + 1]));
+        entries[i] = &table[text_cache_slot(key)];
+        __builtin_prefetch(entries[i]);
+    }
+    for (size_t i = 0; i < count; i++) {
+        uint32_t *to = text_reserve(self->work, &self->ids, count * TEXT_INLINE_IDS * sizeof *to);
+        if (!to) {
+            return;
+        }
+        while (i < count && text_cache_peek(entries[i], keys[i], &to)) {
+            i++;
+        }
+        self->ids.length = (size_t)((char *)to - self->ids.data);
+        if (i < count) {
+            encode_cached(self, keys[i], text_slice(text, bounds[i], bounds[i + 1]), encode_chunk);
+        }
+    }
 }
 
 /* Stops once the ids take `enough` bytes. */
 static void encode_chunks(text_encoder *self, ge_string text, size_t enough) {
-    /* With zeros after it, blocks and keys can be read whole. */
-    char *copy = text_reserve(self->work, &self->padded, text.length + BLOCK);
+    /* With zeros around it, blocks and keys can be read whole. */
+    char *copy = text_reserve(self->work, &self->padded, 1 + text.length + BLOCK);
     if (!copy) {
         return;
     }
+    *copy++ = 0;
     memset(mempcpy(copy, text.text, text.length), 0, BLOCK);
     text.text = copy;
-    size_t start = 0;
-    for (size_t base = 0; base < text.length; base += BLOCK) {
-        if (self->ids.length >= enough || text_should_stop(self->work, BLOCK)) {
-            return;
-        }
-        start = encode_block(self, text, base, start);
+    uint32_t bounds[1 + MOST_CHUNKS];
+    bounds[0] = 0;
+    for (size_t base = 0;
+         base < text.length && self->ids.length < enough && !text_should_stop(self->work, WINDOW);
+         base += WINDOW) {
+        size_t count = find_cuts(self->pipeline, text, base, bounds + 1);
+        encode_window(self, text, bounds, count);
+        bounds[0] = bounds[count];
     }
-    encode_chunk(self, text_slice(text, start, text.length));
 }
 
 static void encode_segment(text_encoder *self, ge_string text, bool is_first, size_t enough) {
@@ -206,8 +252,8 @@ static void find_ordinary_characters(text_work *work, text_pipeline *self) {
         }
         self->ordinary_codes[code / 8] |= !(classes & TEXT_SPACE) << code % 8;
     }
-    for (uint32_t byte = 0; byte < 0x80; byte++) {
-        self->is_ordinary_byte[byte] = is_ordinary(self, byte);
+    for (uint32_t code = '!'; code <= '~'; code++) {
+        self->has_chunks &= is_ordinary(self, code);
     }
 }
 

@@ -17,8 +17,7 @@ typedef struct text_pipeline {
     text_added added;
     bool has_chunks;
     /* The characters that are ordinary: normalised, they have no space, and only a mark may
-     * vanish. The first table is by byte, and false beyond ASCII. */
-    bool is_ordinary_byte[256];
+     * vanish. */
     uint8_t ordinary_codes[0x10000 / 8];
 } text_pipeline;
 
@@ -26,8 +25,9 @@ typedef struct text_pipeline {
 typedef struct text_encoder {
     text_work *work;
     const text_pipeline *pipeline;
-    text_cache *cache; /* may be NULL */
-    text_buffer ids;   /* uint32_t */
+    text_cache *cache;   /* may be NULL */
+    text_buffer ids;     /* uint32_t */
+    size_t chunk_length; /* of the one that the stages work on */
     text_splitting splitting;
     text_buffer padded, normalized[3], spelled, scratch;
 } text_encoder;

@@ -1,0 +1,161 @@
+#!/usr/bin/env python3
+"""Times text.Encode and text.Decode against the `tokenizers` package, of version 1 or later.
+
+Both cache what they have seen, so there are texts that come again and texts that are new in each
+run. It rewrites the tables in docs/text.md, unless it is given --models.
+"""
+
+import argparse
+import ctypes
+import functools
+import json
+import re
+import shutil
+import sysconfig
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from pydoc_data.topics import topics
+from typing import Any
+
+import huggingface_hub
+import numpy as np
+import tokenizers
+from compare import ROOT, wait_until_idle
+from library import TYPE_NUMBERS, Gengine
+from report import hardware, ratio, replace_section, table
+
+BEGIN, END = "<!-- bench/tokenizing.py: begin -->", "<!-- bench/tokenizing.py: end -->"
+MODELS = {
+    "BERT": "google-bert/bert-base-uncased",
+    "GPT-2": "openai-community/gpt2",
+    "SmolLM2": "HuggingFaceTB/SmolLM2-135M-Instruct",
+    "T5": "google-t5/t5-small",
+    "XLM-R": "FacebookAI/xlm-roberta-base",
+}
+ROUNDS, LENGTH = 15, 200_000
+
+STRING = np.dtype([("text", np.uintp), ("length", np.uintp)])
+TYPE_NUMBERS[STRING.name] = 8
+
+Text = str | list[str]
+
+
+def download(name: str) -> str:
+    return str(huggingface_hub.hf_hub_download(MODELS[name], "tokenizer.json"))
+
+
+def workloads() -> dict[str, list[Text]]:
+    """The text of each round. Python's manual stands for prose, and its library for code."""
+    prose = re.sub(" +", " ", " ".join(topics.values()))
+    sentences = [each for each in re.split(r"(?<=\.)\s+", prose) if len(each) < 300][:2000]
+    sources = sorted(Path(sysconfig.get_path("stdlib")).glob("*.py"))
+    code = "".join(source.read_text("utf-8") for source in sources)
+    # XLM-R's tokens, drawn as often as it expects them, make words of a hundred languages.
+    pieces, scores = zip(
+        *json.loads(Path(download("XLM-R")).read_bytes())["model"]["vocab"][4:-1], strict=True
+    )
+    odds = np.exp(scores)
+    drawn = np.random.default_rng(0).choice(len(pieces), (ROUNDS, LENGTH // 5), p=odds / odds.sum())
+    return {
+        "prose": [prose] * ROUNDS,
+        "2,000 sentences": [sentences] * ROUNDS,
+        "one sentence": [sentences[5]] * ROUNDS,
+        "new code": [code[i * LENGTH : (i + 1) * LENGTH] for i in range(ROUNDS)],
+        "new words": ["".join(pieces[i] for i in row).replace("▁", " ") for row in drawn],
+    }
+
+
+def as_strings(text: Text) -> tuple[Any, object]:
+    """A string tensor, and what keeps its bytes alive."""
+    kept = [each.encode() for each in ([text] if isinstance(text, str) else text)]
+    places = [
+        (ctypes.cast(ctypes.c_char_p(each), ctypes.c_void_p).value, len(each)) for each in kept
+    ]
+    return np.array(places, STRING).reshape(() if isinstance(text, str) else -1), kept
+
+
+def seconds(run: Callable[[], object], repeats: int) -> float:
+    wait_until_idle()
+    start = time.perf_counter()
+    for _ in range(repeats):
+        run()
+    return (time.perf_counter() - start) / repeats
+
+
+def cells(times: list[list[float]], unit: float = 1e6) -> list[str]:
+    ours, theirs = np.transpose(times) * unit
+    gain = ratio(float(np.median(theirs / ours)))
+    return [f"{np.median(ours):,.1f}", f"{np.median(theirs):,.1f}", gain]
+
+
+def write_graph(folder: Path, op: str, kind: str, outputs: list[str]) -> Path:
+    node = {"op": op, "tokenizer": "tokenizer.json", "in": "x", "out": outputs}
+    graph = {"gengine": 1, "inputs": {"x": kind}, "nodes": [node], "outputs": outputs}
+    (folder / "graph.json").write_text(json.dumps(graph))
+    return folder / "graph.json"
+
+
+def time_encoding(
+    engine: Gengine, folder: Path, loads: dict[str, list[Text]], threads: int
+) -> Iterator[list[str]]:
+    tokenizers.set_max_threads(threads)
+    peer = tokenizers.Tokenizer.from_file(folder / "tokenizer.json").compile()
+    ours = engine.load(write_graph(folder, "text.Encode", "string", ["ids", "mask"]), [], threads)
+    for title, texts in loads.items():
+        encode = peer.encode if isinstance(texts[0], str) else peer.encode_batch
+        repeats = 1 if texts[0] is not texts[1] else 1000 if title == "one sentence" else 3
+        times = []
+        for text in texts:
+            tensor, _kept = as_strings(text)
+            set_and_run = ours.with_inputs([tensor])
+            if repeats > 1:
+                set_and_run()
+                encode(text)
+            runs = ours.run if repeats > 1 else set_and_run, functools.partial(encode, text)
+            times.append([seconds(run, repeats) for run in runs])
+        ids, mask = ours.outputs()
+        rows = peer.encode_batch([text] if isinstance(text, str) else text)
+        if ids[mask == 1].tolist() != [each for row in rows for each in row.ids]:
+            raise SystemExit(f"gengine's ids for {title} are not the peer's")
+        yield [title, str(threads), *cells(times)]
+    ours.close()
+
+
+def time_the_rest(engine: Gengine, folder: Path, prose: Text) -> Iterator[list[str]]:
+    start = time.perf_counter()
+    engine.load(write_graph(folder, "text.Encode", "string", ["ids"]), [], 1).close()
+    middle = time.perf_counter()
+    peer = tokenizers.Tokenizer.from_file(folder / "tokenizer.json").compile()
+    yield ["loading", "1", *cells([[middle - start, time.perf_counter() - middle]])]
+    ids = peer.encode(prose).ids
+    array = np.array(ids)
+    ours = engine.load(write_graph(folder, "text.Decode", "int64", ["text"]), [array], 1)
+    runs = ours.run, functools.partial(peer.decode, ids)
+    yield ["decoding prose", "1", *cells([[seconds(run, 1) for run in runs] for _ in range(5)])]
+    ours.close()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--build", type=Path, default=ROOT / "build")
+    parser.add_argument("--models", nargs="+", choices=MODELS)
+    options = parser.parse_args()
+    engine, loads = Gengine(options.build), workloads()
+    parts = [f"Hardware: {hardware()}.\nPeer: tokenizers {tokenizers.__version__}."]
+    for name in options.models or MODELS:
+        with tempfile.TemporaryDirectory() as path:
+            folder = Path(path)
+            shutil.copyfile(download(name), folder / "tokenizer.json")
+            rows = [row for n in (1, 2) for row in time_encoding(engine, folder, loads, n)]
+            rows += time_the_rest(engine, folder, loads["prose"][0])
+        header = ["text", "threads", "gengine", "tokenizers", "speed-up"]
+        parts.append(table(f"{name}, in µs", header, rows))
+        print(parts[-1], flush=True)
+    if not options.models:
+        replace_section(ROOT / "docs/text.md", BEGIN, END, parts)
+
+
+if __name__ == "__main__":
+    main()
