@@ -7,6 +7,7 @@ lib_gengine_cpu_la_SOURCES = \
 	plugins/cpu/passes.c plugins/cpu/passes.h plugins/cpu/plugin.c \
 	plugins/cpu/attention/attention.h plugins/cpu/attention/fuse.c \
 	plugins/cpu/attention/fused.c plugins/cpu/attention/onnx.c plugins/cpu/attention/sdpa.c \
+	plugins/cpu/attention/unfold.c \
 	plugins/cpu/attention/rotary.c \
 	plugins/cpu/conv/block.c plugins/cpu/conv/block.h plugins/cpu/conv/block_kernel.c \
 	plugins/cpu/conv/conv.h plugins/cpu/conv/direct.c plugins/cpu/conv/direct.h \
@@ -60,6 +61,7 @@ kernel_sources = \
 	plugins/cpu/kernels/f32/activation.c plugins/cpu/kernels/f32/channelwise.c \
 	plugins/cpu/kernels/f32/elementwise.c plugins/cpu/kernels/f32/fused_activation.h \
 	plugins/cpu/kernels/f32/gemm.c plugins/cpu/kernels/f32/gemm_blocking.h \
+	plugins/cpu/kernels/f32/halved.c \
 	plugins/cpu/kernels/f32/reduce.c plugins/cpu/kernels/f32/sparse.c \
 	plugins/cpu/kernels/f32/transpose.c plugins/cpu/kernels/f32/winograd.c \
 	plugins/cpu/kernels/q8/qelementwise.c plugins/cpu/kernels/q8/qgemm.c \

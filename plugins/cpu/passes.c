@@ -57,6 +57,7 @@ static const ge_rewrite pipeline[] = {
     REWRITE(PATTERNS, "Attention", cpu_convert_attention_mask),
     REWRITE(PATTERNS, "ReduceMean", cpu_fuse_normalization),
     REWRITE(PATTERNS, "Reshape", cpu_fuse_key_transpose),
+    REWRITE(PATTERNS, "Reshape", cpu_unfold_heads),
     REWRITE(PATTERNS, "Softmax", cpu_fuse_attention),
     REWRITE(PATTERNS, "MatMul", cpu_fuse_one_hot),
     REWRITE(PATTERNS, "Atan", cpu_complete_phase),

@@ -7,9 +7,10 @@ kernels, and must give the same bits on any number of threads.
 import itertools
 import json
 
+import ml_dtypes
 import numpy as np
 import pytest
-from harness import gengine, write_case
+from harness import assert_same, gengine, write_case
 from node_text import as_array, build, run_on, run_oracle, save
 
 VIEWS = {"Reshape", "Squeeze", "Unsqueeze"}
@@ -91,6 +92,20 @@ def test_dense_layers_absorb_bias_residual_and_activation(graphs):
     graphs.check()
 
 
+def test_weights_that_came_from_16_bits_give_the_same_numbers_in_half_the_room(tmp_path):
+    for kind, rows in itertools.product([np.float16, ml_dtypes.bfloat16], [1, 7, 40]):
+        w, x = weights(1100, 150).astype(kind).astype(np.float32), {"x": normal(rows, 1100)}
+        results = []
+        for last, kernel in [(w[-1, -1], "16-bit weights"), (0.1, "cpu.Dense")]:
+            w[-1, -1] = last
+            model = build("s = Gemm(x, w, b); y = Tanh(s)", x, {"w": w, "b": w[0]}, 18, True)
+            arguments = save(tmp_path, model, x)
+            report = gengine("bench", *arguments, "--runs", 1, "--profile", "--json").stdout
+            assert json.loads(report)["profile"][0]["kernel"] == kernel
+            results.append(run_on("avx512", tmp_path, *arguments)[:, :-1])
+        assert_same(*results)
+
+
 def test_gemm_keeps_its_attributes(graphs):
     a, b = normal(9, 14), normal(11, 9)
     flipped = "y = Gemm<transA=1, transB=1, alpha=0.5, beta=2.0>(a, b, c)"
@@ -167,6 +182,36 @@ def test_attention_of_a_row_that_is_masked_whole_is_nan_unless_guarded(graphs):
     for ending in ("p = Softmax(t)", "w = Softmax(t); n = IsNaN(w); p = Where(n, zero, w)"):
         graphs.add(HEADS + scores + ending + TIMES_V, heads(7, 7), "Attention", **constants)
     graphs.check()
+
+
+FOLDED = """
+    qt = Transpose<perm=[0, 2, 1, 3]>(q); kt = Transpose<perm=[0, 2, 1, 3]>(k)
+    vt = Transpose<perm=[0, 2, 1, 3]>(v); batch = Shape<end=1>(q); all = Mul(batch, three)
+    flat = Concat<axis=0>(all, rest); qf = Reshape(qt, flat); kf = Reshape(kt, flat)
+    vf = Reshape(vt, flat); ks = Transpose<perm=[0, 2, 1]>(kf); s = MatMul(qf, ks)
+    rows = Shape<start=1, end=2>(q); keys = Shape<start=1, end=2>(kf)
+    apart = Concat<axis=0>(batch, three, rows, keys); joined = Concat<axis=0>(all, rows, keys)
+    sw = Reshape(s, apart); t = Add(sw, mask); tf = Reshape(t, joined); p = Softmax<axis=2>(tf)
+    o = MatMul(p, vf); shape = Concat<axis=0>(batch, three, rows, ten); ow = Reshape(o, shape)
+    y = Transpose<perm=[0, 2, 1, 3]>(ow)
+"""
+
+
+@pytest.mark.parametrize("size", [2, "batch"])
+def test_attention_is_recognised_with_its_heads_folded_into_the_batch(tmp_path, size):
+    inputs = {"q": normal(2, 5, 3, 10), "k": normal(2, 9, 3, 10), "v": normal(2, 9, 3, 10)}
+    constants = {"three": [3], "ten": [10], "rest": [-1, 10], "mask": normal(9)}
+    model = build(FOLDED, inputs, constants, 18, is_dynamic=False)
+    for port, length in zip(model.graph.input, ["rows", "keys", "keys"], strict=True):
+        dimensions = port.type.tensor_type.shape.dim
+        if size == "batch":
+            dimensions[0].dim_param, dimensions[1].dim_param = size, length
+    arguments = save(tmp_path, model, inputs)
+    nodes = json.loads(gengine("inspect", "--json", arguments[0]).stdout)["nodes"]
+    ops = [node["op"] for node in nodes]
+    assert "cpu.Attention" in ops and (len(ops) == 1 or size == "batch")
+    got = run_on("avx512", tmp_path, *arguments)
+    np.testing.assert_allclose(got, run_oracle(model, inputs)[0], atol=2e-5)
 
 
 def test_attention_leaves_weights_that_are_an_output(graphs):

@@ -3,6 +3,9 @@
 #include "graph/activation.h"
 #include "weights.h"
 
+/* A layer that is known to have so many rows does not wait for its weights. */
+enum { MANY_ROWS = 16 };
+
 typedef struct layer {
     cpu_activation activation;
     cpu_weights weights[DENSE_MAX_GEMMS];
@@ -50,6 +53,8 @@ static ge_status create(ge_call *call) {
         return GE_NO_MEMORY;
     }
     self->activation = cpu_node_activation(call->node);
+    const ge_tensor *x = call->in[DENSE_X];
+    bool may_halve = !follows_relu(call->node) && ge_count_axes(x, 0, x->rank - 1) < MANY_ROWS;
     for (int i = 0; i < call->out_count; i++) {
         const ge_tensor *bias = call->in[dense_weights(i) + 1];
         if (bias) {
@@ -61,7 +66,7 @@ static ge_status create(ge_call *call) {
             ge_call_release_input(call, dense_weights(i) + 1);
         }
         cpu_rhs source = weights_of(call, i);
-        GE_TRY(cpu_weights_pack(call, cpu_kernels_of(call), &source, &self->weights[i]));
+        GE_TRY(cpu_weights_pack(call, cpu_kernels_of(call), &source, may_halve, &self->weights[i]));
         ge_call_release_input(call, dense_weights(i));
         if (follows_relu(call->node)) {
             cpu_weights_expect_zeros(&self->weights[i], cpu_kernels_of(call));
@@ -83,9 +88,12 @@ static ge_status prepare(ge_call *call, ge_setup *setup) {
     for (int i = 0; i < call->out_count; i++) {
         columns += grid_width(&weights[i]);
         setup->flops += 2.0 * (double)ge_tensor_count(call->out[i]) * (double)weights->depth;
+        setup->task_scratch_bytes =
+            (size_t)ge_max((int64_t)setup->task_scratch_bytes,
+                           (int64_t)cpu_weights_scratch_bytes(&weights[i], rows));
     }
     setup->cost_ns = cpu_gemm_cost(weights->gemm, rows, columns, weights->depth);
-    setup->task_scratch_bytes = cpu_weights_scratch_bytes(weights, rows);
+    setup->variant = weights->format ? "16-bit weights" : NULL;
     cpu_grid grid =
         cpu_grid_of(call, weights->gemm, rows, columns, cpu_short_task_count(call, setup->cost_ns));
     return ge_call_keep(call, &grid, sizeof grid);

@@ -5,7 +5,13 @@ enum {
     MAX_SLICE_DEPTH = 1024,
     /* From this size of a tile on, it pays to copy each slice of its rows to a compact block. */
     COPIED_ROWS = 24,
-    COPIED_COLUMNS = 128
+    COPIED_COLUMNS = 128,
+    /* Fewer weights stay in the cache as they are. */
+    MIN_HALVED = 1 << 16,
+    /* For more rows, each halved panel is restored once and then multiplied. */
+    MAX_HALVED_ROWS = 8,
+    /* Each thread halves through a buffer of this many floats on its stack. */
+    HALVING_FLOATS = 8192
 };
 
 typedef struct packing {
@@ -16,38 +22,75 @@ typedef struct packing {
 
 /* Where the slice that starts at `first` has its columns from `column` on. */
 static float *slice_at(const cpu_weights *weights, int64_t first, int64_t depth, int64_t column) {
+    if (weights->format) {
+        int64_t width = ge_round_up(weights->columns, weights->gemm->nr);
+        return weights->packed + (first * width + column * depth) / 2;
+    }
     return weights->packed + cpu_packed_count(weights->gemm, first, weights->columns) +
            column * depth;
+}
+
+static void pack_part(const packing *job, int64_t first, int64_t depth, int64_t column,
+                      int64_t columns, float *packed) {
+    const cpu_rhs *source = job->source;
+    int64_t offset = first * source->depth_stride + column * source->column_stride;
+    job->weights->gemm->pack(depth, columns, (const char *)source->data + offset * sizeof(float),
+                             source->depth_stride, source->column_stride, packed);
 }
 
 static void pack_tile(void *context, int64_t index, void *scratch) {
     (void)scratch;
     const packing *job = context;
-    const cpu_rhs *source = job->source;
     const cpu_weights *weights = job->weights;
     int64_t first = index / job->grid.tiles * weights->slice_depth;
     int64_t depth = ge_min(weights->slice_depth, weights->depth - first);
     cpu_gemm_tile tile = cpu_grid_tile(&job->grid, index % job->grid.tiles);
-    int64_t offset = first * source->depth_stride + tile.column * source->column_stride;
-    weights->gemm->pack(depth, tile.columns, (const char *)source->data + offset * sizeof(float),
-                        source->depth_stride, source->column_stride,
-                        slice_at(weights, first, depth, tile.column));
+    if (!weights->format) {
+        pack_part(job, first, depth, tile.column, tile.columns,
+                  slice_at(weights, first, depth, tile.column));
+        return;
+    }
+    _Alignas(64) float buffer[HALVING_FLOATS];
+    int64_t panel = weights->gemm->nr, step = HALVING_FLOATS / panel;
+    for (int64_t j = tile.column; j < tile.column + tile.columns; j += panel) {
+        for (int64_t k = 0; k < depth; k += step) {
+            int64_t count = ge_min(step, depth - k), columns = ge_min(panel, weights->columns - j);
+            pack_part(job, first + k, count, j, columns, buffer);
+            weights->halved->halve(weights->format, count, columns, buffer,
+                                   slice_at(weights, first, depth, j) + k * panel / 2);
+        }
+    }
+}
+
+static cpu_halving find_format(const cpu_kernels *kernels, const cpu_rhs *source) {
+    int64_t count = source->depth * source->columns;
+    if (count < MIN_HALVED || source->columns < 2 * kernels->gemm->nr) {
+        return CPU_NOT_HALVED;
+    }
+    return kernels->halved->fits(CPU_AS_FLOAT16, count, source->data)    ? CPU_AS_FLOAT16
+           : kernels->halved->fits(CPU_AS_BFLOAT16, count, source->data) ? CPU_AS_BFLOAT16
+                                                                         : CPU_NOT_HALVED;
 }
 
 ge_status cpu_weights_pack(ge_call *call, const cpu_kernels *kernels, const cpu_rhs *source,
-                           cpu_weights *weights) {
+                           bool may_halve, cpu_weights *weights) {
     int64_t slices = ge_ceil_div(source->depth, MAX_SLICE_DEPTH);
+    cpu_halving format = may_halve ? find_format(kernels, source) : CPU_NOT_HALVED;
+    int64_t halved = source->depth * ge_round_up(source->columns, kernels->gemm->nr) / 2;
     *weights = (cpu_weights){
         .gemm = kernels->gemm,
+        .halved = kernels->halved,
+        .format = format,
         .depth = source->depth,
         .columns = source->columns,
         .slice_depth = ge_round_up(ge_ceil_div(source->depth, slices), CPU_LINE_FLOATS),
-        .packed = ge_call_allocate(call, cpu_rhs_packed_bytes(kernels, source))};
+        .packed = ge_call_allocate(call, format ? cpu_float_bytes((double)halved)
+                                                : cpu_rhs_packed_bytes(kernels, source))};
     if (!weights->packed) {
         return GE_NO_MEMORY;
     }
     /* The rest of the cache is for the weights and the results that pass through. */
-    int64_t block_floats = cpu_cache_bytes() / (int64_t)sizeof(float) * 13 / 16;
+    int64_t block_floats = cpu_cache_bytes() / (int64_t)sizeof(float) * (format ? 9 : 13) / 16;
     weights->block_rows = block_floats / weights->slice_depth;
     int64_t tasks = cpu_short_task_count(call, (double)(weights->slice_depth * source->columns));
     packing job = {source, weights, cpu_grid_of(call, weights->gemm, 1, source->columns, tasks)};
@@ -71,8 +114,11 @@ static bool may_copy(const cpu_weights *weights, int64_t rows) {
     return weights->depth > weights->slice_depth && rows >= COPIED_ROWS;
 }
 
-/* The first part of the scratch; the copy follows. */
-static int64_t sparse_floats(const cpu_weights *weights, int64_t rows) {
+/* The scratch of the sparse GEMM, or room for a restored panel. The copy follows it. */
+static int64_t kernel_floats(const cpu_weights *weights, int64_t rows) {
+    if (weights->format) {
+        return weights->slice_depth * weights->gemm->nr;
+    }
     cpu_gemm largest = {.rows = rows, .columns = weights->columns, .depth = weights->slice_depth};
     return weights->sparse ? weights->sparse->scratch_floats(&largest) : 0;
 }
@@ -80,7 +126,25 @@ static int64_t sparse_floats(const cpu_weights *weights, int64_t rows) {
 size_t cpu_weights_scratch_bytes(const cpu_weights *weights, int64_t rows) {
     int64_t most_rows = ge_min(rows, weights->block_rows + weights->gemm->mr);
     int64_t copied = may_copy(weights, rows) ? most_rows * copy_stride(weights) : 0;
-    return cpu_float_bytes((double)(sparse_floats(weights, most_rows) + copied));
+    return cpu_float_bytes((double)(kernel_floats(weights, most_rows) + copied));
+}
+
+static void multiply_halved(const cpu_weights *weights, const cpu_gemm *whole, float *panel) {
+    if (whole->rows <= MAX_HALVED_ROWS) {
+        weights->halved->multiply(weights->format, whole);
+        return;
+    }
+    cpu_gemm part = *whole;
+    part.b = panel;
+    part.upcoming = whole->b;
+    for (int64_t column = 0; column < whole->columns; column += weights->gemm->nr) {
+        part.columns = ge_min(weights->gemm->nr, whole->columns - column);
+        part.c = whole->c + column;
+        part.epilogue = cpu_epilogue_at(&whole->epilogue, 0, column);
+        weights->halved->restore(weights->format, part.depth, part.columns, part.upcoming, panel);
+        part.upcoming += part.depth * weights->gemm->nr / 2;
+        weights->gemm->multiply(&part);
+    }
 }
 
 static void multiply_block(const cpu_weights *weights, const cpu_gemm_args *args,
@@ -98,7 +162,7 @@ static void multiply_block(const cpu_weights *weights, const cpu_gemm_args *args
         part.a_stride = weights->depth;
         part.b = slice_at(weights, first, part.depth, block.column);
         if (may_copy(weights, block.rows) && block.columns >= COPIED_COLUMNS) {
-            float *copy = scratch + sparse_floats(weights, block.rows);
+            float *copy = scratch + kernel_floats(weights, block.rows);
             for (int64_t row = 0; row < block.rows; row++) {
                 memcpy(copy + row * copy_stride(weights), part.a + row * part.a_stride,
                        (size_t)part.depth * sizeof(float));
@@ -108,7 +172,9 @@ static void multiply_block(const cpu_weights *weights, const cpu_gemm_args *args
         }
         bool is_last = first + part.depth == weights->depth;
         part.epilogue.activation = is_last ? epilogue.activation : (cpu_activation){0};
-        if (weights->sparse) {
+        if (weights->format) {
+            multiply_halved(weights, &part, scratch);
+        } else if (weights->sparse) {
             weights->sparse->multiply(&part, scratch);
         } else {
             weights->gemm->multiply(&part);

@@ -10,12 +10,15 @@ typedef struct cpu_weights {
     int64_t depth, columns, slice_depth;
     int64_t block_rows; /* the rows of A that fit the cache, for one slice */
     float *packed;
+    const cpu_halved_kernels *halved;
+    cpu_halving format;
     const cpu_sparse_kernels *sparse; /* NULL unless the zeros of A are skipped */
 } cpu_weights;
 
-/* Create: packs on all threads. The source is not empty, and its data may be misaligned. */
+/* Create: packs on all threads. The source is not empty, and its data may be misaligned. With
+ * `may_halve` it is dense, and kept in 16 bits if that loses nothing. */
 ge_status cpu_weights_pack(ge_call *call, const cpu_kernels *kernels, const cpu_rhs *source,
-                           cpu_weights *weights);
+                           bool may_halve, cpu_weights *weights);
 
 /* Create: allows the sparse GEMM, for an A with many zeros, if all weights prove finite. */
 void cpu_weights_expect_zeros(cpu_weights *weights, const cpu_kernels *kernels);

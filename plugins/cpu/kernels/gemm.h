@@ -23,6 +23,7 @@ typedef struct cpu_gemm {
     /* Whether B comes from beyond the core's own caches. If so each panel is fetched during the
      * one before it, and whatever follows B in memory during the last. */
     bool streams;
+    const float *upcoming; /* optional: what to fetch in place of that, if B is one panel */
     /* Optional, for convolutions: row i of A starts at a + row_offsets[i] and consists of `runs`
      * pieces of depth / runs floats, at run_offsets from there. */
     const int64_t *row_offsets, *run_offsets;
@@ -63,5 +64,28 @@ typedef struct cpu_sparse_kernels {
     /* Samples A, and takes the quicker GEMM. `scratch` is aligned to 64. */
     void (*multiply)(const cpu_gemm *gemm, float *scratch);
 } cpu_sparse_kernels;
+
+/* ---- Halved weights ----
+ *
+ * Many models are trained or stored in 16 bits and published as float32. Their weights can be kept
+ * in 16 bits again without any loss, which halves the time of a GEMM of few rows, since that waits
+ * for memory. The panels are those of a packed B, all `nr` columns wide, with two weights in the
+ * room of each float. */
+
+/* The first takes the float16 values below 128. */
+typedef enum cpu_halving { CPU_NOT_HALVED, CPU_AS_FLOAT16, CPU_AS_BFLOAT16 } cpu_halving;
+
+typedef struct cpu_halved_kernels {
+    /* Whether the format holds all these floats, which need not be aligned. */
+    bool (*fits)(cpu_halving format, int64_t count, const void *source);
+    /* From one panel of a packed B, and back. */
+    void (*halve)(cpu_halving format, int64_t depth, int64_t columns, const float *panel,
+                  float *halved);
+    void (*restore)(cpu_halving format, int64_t depth, int64_t columns, const float *halved,
+                    float *panel);
+    /* For a few rows, without the optional fields. It gives the dense GEMM's numbers up to a depth
+     * of 1024. */
+    void (*multiply)(cpu_halving format, const cpu_gemm *gemm);
+} cpu_halved_kernels;
 
 #endif

@@ -20,6 +20,7 @@
     USE(required, transpose, isa);                                                                 \
     USE(required, gemm, isa);                                                                      \
     USE(required, sparse, isa);                                                                    \
+    USE(required, halved, isa);                                                                    \
     USE(required, winograd, isa);                                                                  \
     USE(required, channelwise, isa);                                                               \
     USE(required, qgemm, isa);                                                                     \

@@ -26,8 +26,9 @@ typedef struct cpu_kernels {
     const cpu_reduce_kernels *reduce;
     const cpu_transpose_kernels *transpose;
     const cpu_gemm_kernels *gemm;
-    /* These three work on gemm's packed weights, so they must agree with its `lanes` and `nr`. */
+    /* These four work on gemm's packed weights, so they must agree with its `lanes` and `nr`. */
     const cpu_sparse_kernels *sparse;
+    const cpu_halved_kernels *halved;
     const cpu_winograd_kernels *winograd;
     const cpu_channelwise_kernels *channelwise;
     const cpu_qelementwise_kernels *qelementwise;

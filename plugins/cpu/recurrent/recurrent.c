@@ -60,7 +60,7 @@ static ge_status pack_rows(ge_call *call, const layer *self, int operand, int64_
     int64_t depth = call->in[operand]->shape[2];
     cpu_rhs source = {(const float *)call->in[operand]->data + first * depth, depth, count, 1,
                       .column_stride = depth};
-    return count > 0 ? cpu_weights_pack(call, self->kernels, &source, weights) : GE_OK;
+    return count > 0 ? cpu_weights_pack(call, self->kernels, &source, false, weights) : GE_OK;
 }
 
 static ge_status pack_direction(ge_call *call, layer *self, int direction) {

@@ -40,6 +40,7 @@ void check_selection(void);
 void check_vector_activations(const cpu_kernels *table);
 void check_gemm(const cpu_kernels *table);
 void check_sparse(const cpu_kernels *table);
+void check_halved(const cpu_kernels *table);
 void check_windows(const cpu_kernels *table);
 void check_columns(const cpu_kernels *table);
 void check_winograd(const cpu_kernels *table);

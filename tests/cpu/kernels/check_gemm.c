@@ -138,6 +138,64 @@ void check_sparse(const cpu_kernels *table) {
     check_skipping(table, 17, 8 * lanes, 1100, 2);
 }
 
+/* Weights with no more than `bits` of fraction, and sometimes one at an end of float16's range. */
+static float *short_weights(int64_t count, int bits) {
+    float *weights = check_floats(count, 4);
+    for (int64_t i = 0; i < count; i++) {
+        weights[i] = ldexpf(roundf(ldexpf(weights[i], bits - 2)), 2 - bits);
+    }
+    weights[check_between(0, count - 1)] = check_between(0, 1) ? -0x1p-24F : 127;
+    return weights;
+}
+
+/* Halving changes no number. */
+static void check_halving(const cpu_kernels *table, cpu_halving format, int64_t rows,
+                          int64_t columns, int64_t depth) {
+    const cpu_halved_kernels *halved = table->halved;
+    int64_t panel = table->gemm->nr, count = cpu_packed_count(table->gemm, depth, columns);
+    check_case("%d x %d x %d in format %d", (int)rows, (int)columns, (int)depth, format);
+    float *b = short_weights(depth * columns, format == CPU_AS_FLOAT16 ? 10 : 7);
+    float *packed = check_floats(count, 0), *restored = check_bytes(count * sizeof(float));
+    float *halves = check_bytes(depth * ge_round_up(columns, panel) / 2 * sizeof(float));
+    table->gemm->pack(depth, columns, b, columns, 1, packed);
+    for (int64_t j = 0; j < columns; j += panel) {
+        int64_t width = ge_min(panel, columns - j);
+        halved->halve(format, depth, width, packed + j * depth, halves + j * depth / 2);
+        halved->restore(format, depth, width, halves + j * depth / 2, restored + j * depth);
+    }
+    check_close(restored, packed, count, 0);
+    float *want = check_bytes(rows * columns * sizeof *want);
+    cpu_gemm g = {rows,
+                  columns,
+                  depth,
+                  check_floats(rows * depth, 1),
+                  depth,
+                  packed,
+                  want,
+                  columns,
+                  .epilogue = check_epilogue(rows, columns)};
+    table->gemm->multiply(&g);
+    g.b = halves;
+    g.c = check_bytes(rows * columns * sizeof(float));
+    halved->multiply(format, &g);
+    check_close(g.c, want, rows * columns, 0);
+    check_that(halved->fits(format, depth * columns, b), "the weights fit");
+    const float misfits[] = {1 + 0x1p-11F, NAN, 0x1p-25F, 128, INFINITY};
+    b[check_between(0, depth * columns - 1)] =
+        misfits[check_between(0, format == CPU_AS_FLOAT16 ? 4 : 1)];
+    check_that(!halved->fits(format, depth * columns, b), "one does not");
+}
+
+void check_halved(const cpu_kernels *table) {
+    for (int64_t rows = 1; rows <= 9; rows++) {
+        for (int64_t vectors = 1; vectors <= 19; vectors += 3) {
+            check_halving(table, (cpu_halving)CHECK_ONE_OF(CPU_AS_FLOAT16, CPU_AS_BFLOAT16), rows,
+                          vectors * table->gemm->lanes - check_between(0, 2),
+                          CHECK_ONE_OF(1, 7, 90));
+        }
+    }
+}
+
 void check_gemm(const cpu_kernels *table) {
     int64_t lanes = table->gemm->lanes;
     for (int64_t rows = 1; rows <= 17; rows++) {

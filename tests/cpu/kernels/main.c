@@ -17,6 +17,7 @@ static const struct {
     {"activations", check_vector_activations},
     {"gemm", check_gemm},
     {"sparse", check_sparse},
+    {"halved", check_halved},
     {"windows", check_windows},
     {"columns", check_columns},
     {"winograd", check_winograd},

@@ -11,7 +11,9 @@ enum {
     WIDE_SUMS = 8,
     /* The floats of A that pass over every panel before the next ones are touched. */
     ROW_BLOCK_FLOATS = 96 * 1024,
-    STEPS_AHEAD = 6
+    STEPS_AHEAD = 6,
+    /* The hardware does not prefetch short rows that lie far apart, such as one head's keys. */
+    PACKED_AHEAD = 16
 };
 
 /* Alone, a last panel of one vector takes a load for each FMA. On AVX2 it is joined to the panel
@@ -226,6 +228,7 @@ static tiling cut_rows(int64_t first, int64_t end, int64_t tiles) {
 
 static void multiply_strip(const cpu_gemm *g, strip *s, const tiling *rows, int64_t vectors) {
     s->prefetch = (uintptr_t)s->b + g->streams * s->runs * s->run_length * vectors * sizeof(vec);
+    s->prefetch = g->upcoming ? (uintptr_t)g->upcoming : s->prefetch;
     if (rows->middle > rows->first) {
         tile_functions[vectors - 1][rows->height](s, rows->first, rows->middle);
     }
@@ -324,6 +327,7 @@ static void pack_rows(int64_t depth, int64_t columns, const float *source, int64
                       float *packed, int64_t width) {
     vec_tail tail = vec_tail_within(columns);
     for (int64_t k = 0; k < depth; k++) {
+        __builtin_prefetch(source + (k + PACKED_AHEAD) * stride);
         vec_store(packed + k * width, vec_load_tail(source + k * stride, tail));
     }
 }
@@ -334,6 +338,7 @@ static void pack_columns(int64_t depth, int64_t columns, const float *source, in
         vec_tail tail = vec_tail_within(depth - k);
         vec square[VEC_LANES];
         UNROLL for (int j = 0; j < VEC_LANES; j++) {
+            __builtin_prefetch(source + (j + PACKED_AHEAD) * stride + k);
             square[j] = j < columns ? vec_load_tail(source + j * stride + k, tail) : vec_zero();
         }
         vec_transpose(square);
