@@ -106,3 +106,7 @@ Test(replay, wav) {
 Test(replay, frames) {
     replay("frames");
 }
+
+Test(replay, tokenizer) {
+    replay("tokenizer");
+}

@@ -193,6 +193,29 @@ static ge_status run_expression(fuzz_target *self, const uint8_t *bytes, size_t 
     return status;
 }
 
+/* The bytes are a tokenizer.json, which encodes two texts and decodes their ids. */
+static ge_status run_tokenizer(fuzz_target *self, const uint8_t *bytes, size_t size) {
+    char *yaml = NULL;
+    size_t length = 0;
+    FILE *text = open_memstream(&yaml, &length);
+    require(text != NULL, "no memory for this input");
+    fprintf(text,
+            "{gengine: 1, inputs: {x: string}, outputs: [y, mask, types], nodes: ["
+            "{op: text.Encode, in: %s, out: [ids, mask, types], "
+            "tokenizer: &file {type: uint8, value: [",
+            size % 2 ? "x" : "[x, x]");
+    for (size_t i = 0; i < size; i++) {
+        fprintf(text, "%d,", bytes[i]);
+    }
+    fputs("]}}, {op: text.Decode, in: ids, out: y, tokenizer: *file}]}", text);
+    require(fclose(text) == 0, "no memory for this input");
+    static const char sample[] = "ab <s> A's  b\0aab\r\n12, e\u0323\u0301 \u4f60\U0001f600 ab ";
+    ge_string texts[] = {{sample, sizeof sample - 1}, {"", 0}};
+    ge_status status = run_on(self, yaml, (int)length, &(ge_tensor){texts, GE_STRING, 1, {2}});
+    free(yaml);
+    return status;
+}
+
 ge_status fuzz_run(fuzz_target *self, const uint8_t *bytes, size_t size) {
     size_t before = self->allocator.bytes;
     self->error.message[0] = '\0';
@@ -201,6 +224,7 @@ ge_status fuzz_run(fuzz_target *self, const uint8_t *bytes, size_t size) {
     self->allocator.refuse_to = refuses ? self->allocator.refuse_from + 1 : 0;
     ge_status status = strstr("yaml onnx tflite", self->name)  ? run_model(self, bytes, size, NULL)
                        : strcmp(self->name, "expression") == 0 ? run_expression(self, bytes, size)
+                       : strcmp(self->name, "tokenizer") == 0  ? run_tokenizer(self, bytes, size)
                        : strcmp(self->name, "picture") == 0    ? run_picture(self, bytes, size)
                        : strcmp(self->name, "frames") == 0     ? run_source(self, bytes, size)
                                                            : run_through_pipe(self, bytes, size);

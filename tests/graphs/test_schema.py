@@ -28,6 +28,17 @@ def test_converted_graphs_fit(tmp_path, path):
     VALIDATOR.validate(yaml.safe_load((tmp_path / "converted.yaml").read_text()))
 
 
+def test_both_take_text_narrow_types_and_containers(tmp_path):
+    types = ["string", "bfloat16", "uint2", 17, "sequence(int8)", "optional(sequence(string))"]
+    graph = {"gengine": 1, "inputs": {f"x{i}": each for i, each in enumerate(types)}}
+    graph["inputs"]["y"] = {"type": "string", "default": "hello"}
+    graph["constants"] = {"words": {"type": "string", "value": [["a"], ["b"]]}}
+    graph["outputs"] = ["words"]
+    VALIDATOR.validate(graph)
+    (tmp_path / "graph.json").write_text(json.dumps(graph))
+    gengine("inspect", tmp_path / "graph.json")
+
+
 @pytest.mark.parametrize(
     "mistake",
     [
