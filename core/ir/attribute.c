@@ -145,7 +145,14 @@ const ge_attribute *ge_ir_attribute(const ge_node *node, const char *name) {
     return declared && declared->has_default ? &declared->default_value : own;
 }
 
+/* In another runtime's model it is a feature that gengine lacks, and joins the list of those. */
 static ge_status fail_unknown(const ge_node *node, const char *name) {
+    if (node->graph->module->is_importing) {
+        char text[200];
+        snprintf(text, sizeof text, "%s with attribute %s", node->schema->op.name, name);
+        ge_module_note_missing(node->graph->module, text);
+        return node->graph->module->error.status;
+    }
     ge_suggestion suggestion = {.word = name};
     for (int32_t i = 0; i < node->schema->attributes.count; i++) {
         ge_suggest(&suggestion, node->schema->attributes.items[i].default_value.name);
@@ -166,12 +173,13 @@ ge_status ge_ir_set_attributes(ge_node *node, const ge_attribute *attributes, in
         const char *name = attributes[i].name ? attributes[i].name : "";
         const ge_attribute_schema *declared = ge_schema_attribute(node->schema, name);
         if (!declared) {
-            return fail_unknown(node, name);
+            GE_TRY(fail_unknown(node, name));
+            continue;
         }
         if (own_attribute(node, name)) {
             return ge_node_fail(node, GE_INVALID, "attribute '%s' is given twice", name);
         }
-        GE_TRY(copy_attribute(node, declared, &attributes[i], &kept[i]));
+        GE_TRY(copy_attribute(node, declared, &attributes[i], &kept[node->attribute_count]));
         node->attribute_count++;
     }
     for (int32_t i = 0; i < node->schema->attributes.count; i++) {

@@ -6,6 +6,7 @@ typedef struct evaluator {
     ge_evaluation *evaluation;
     size_t *sizes; /* of each output's allocation */
     size_t total;
+    bool gives_text;
     ge_arena arena; /* for what the kernel needs until it has run */
 } evaluator;
 
@@ -37,8 +38,9 @@ static bool cancelled(const ge_call *call) {
  * so all of their text is copied afterwards. */
 static char *allocate_text(const ge_call *call, size_t bytes) {
     evaluator *self = call->reserved;
-    return call->node->phases ? self->evaluation->allocate_text(self->evaluation->user, bytes)
-                              : ge_arena_allocate(&self->arena, bytes, 1);
+    return call->node->phases && self->gives_text
+               ? self->evaluation->allocate_text(self->evaluation->user, bytes)
+               : ge_arena_allocate(&self->arena, bytes, 1);
 }
 
 static ge_status keep_text(evaluator *self, const ge_call *call) {
@@ -94,16 +96,17 @@ ge_status ge_node_evaluate(const ge_node *node, const ge_tensor *const *in, ge_t
     evaluator self = {.context = {.error = error,
                                   .allocate_output = allocate_output,
                                   .cancelled = cancelled,
-                                  .allocate_text = evaluation->allocate_text ? allocate_text : NULL,
+                                  .allocate_text = allocate_text,
                                   .key = key},
                       .evaluation = evaluation,
                       .arena.heap = evaluation->heap};
     size_t known_bytes = 0;
     for (int32_t i = 0; i < node->output_count; i++) {
         known_bytes += out[i] ? ge_tensor_bytes(out[i]) : 0;
-        if (out[i] && ge_type_has_text(out[i]->type) && !evaluation->allocate_text) {
-            return GE_FAIL(error, GE_LIMIT, "there is no room for text ahead of a run");
-        }
+        self.gives_text |= out[i] && ge_type_has_text(out[i]->type);
+    }
+    if (self.gives_text && !evaluation->allocate_text) {
+        return GE_FAIL(error, GE_LIMIT, "there is no room for text ahead of a run");
     }
     GE_TRY(check_cap(&self, known_bytes));
     ge_prepared prepared;

@@ -168,6 +168,9 @@ static ge_status run_with_scratch(ge_thread *thread, const kernel_cache *kernel,
     thread->setup = setup;
     ge_status status = setup->run(call);
     thread->setup = NULL;
+    if (thread->own_text.bytes > 0) {
+        ge_run_text_reset(&thread->own_text);
+    }
     ge_block_release(blocks, thread->index, block);
     return status;
 }

@@ -8,10 +8,6 @@ static bool is_cancelled(const ge_call *call) {
     return ge_run_should_stop(((const ge_thread *)call->reserved)->executor->run);
 }
 
-static char *allocate_text(const ge_call *call, size_t bytes) {
-    return ge_run_text_allocate(&((const ge_thread *)call->reserved)->executor->text, bytes);
-}
-
 static uint64_t key_of(const ge_call *call) {
     return ((const ge_thread *)call->reserved)->frame->key;
 }
@@ -43,10 +39,11 @@ ge_executor *ge_executor_create(ge_run *run) {
                                             .parallel_for = ge_thread_parallel_for,
                                             .allocate_output = ge_dynamic_allocate,
                                             .cancelled = is_cancelled,
-                                            .allocate_text = allocate_text,
+                                            .allocate_text = ge_thread_allocate_text,
                                             .key = key_of};
         thread->executor = self;
         thread->index = i;
+        thread->own_text.arena.heap = run->heap;
     }
     return self;
 }
@@ -63,7 +60,7 @@ void ge_executor_destroy(ge_executor *executor) {
         release_results(executor, 0, executor->results);
         ge_plans_reset(executor, NULL);
         pthread_mutex_destroy(&executor->lock);
-        ge_arena_clear(&executor->text.arena);
+        ge_executor_free_text(executor);
         ge_arena_clear(&executor->memory);
     }
 }
@@ -190,7 +187,7 @@ static ge_status end(ge_executor *self, int32_t thread) {
     if (status == GE_NO_MEMORY || status == GE_LIMIT) { /* the caches may hold all memory */
         ge_plans_reset(self, NULL);
         ge_block_pool_trim(self->blocks);
-        ge_arena_clear(&self->text.arena);
+        ge_executor_free_text(self);
     } else if (self->program &&
                atomic_load_explicit(&self->needs_maintenance, memory_order_relaxed)) {
         ge_plans_maintain(self, 0);

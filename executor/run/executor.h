@@ -10,6 +10,13 @@ typedef struct ge_loop_times {
     int32_t count;
 } ge_loop_times;
 
+/* What kernels get from ge_call_allocate_text. */
+typedef struct ge_run_text {
+    atomic_bool is_locked;
+    size_t bytes;
+    ge_arena arena;
+} ge_run_text;
+
 /* One thread's state in an executor. */
 struct ge_thread {
     alignas(GE_ALIGNMENT) ge_call_context context; /* first, for ge_call.reserved */
@@ -20,6 +27,7 @@ struct ge_thread {
     const ge_step *step;
     const ge_setup *setup; /* if that is dynamic */
     char *task_scratch;    /* likewise */
+    ge_run_text own_text;  /* likewise, if no output has strings that could outlast the step */
     ge_latch *awaited;     /* why it stopped before a step that is no call; NULL if it yields */
     ge_loop_times loops;
     int64_t busy_until_ns; /* for the observer */
@@ -40,13 +48,6 @@ typedef struct ge_input_history {
     uint64_t epoch;     /* of the blocks, from the first of those on */
 } ge_input_history;
 
-/* The text that a run's kernels make, which lasts until it ends. */
-typedef struct ge_run_text {
-    atomic_bool is_locked;
-    size_t bytes;
-    ge_arena arena;
-} ge_run_text;
-
 struct ge_executor {
     ge_run *run;
     ge_block_pool *blocks; /* the run's */
@@ -57,7 +58,7 @@ struct ge_executor {
     ge_input_history *inputs;
     /* The blocks of this run's outputs, and of the last run's if this one `is_fed_back`. */
     ge_block **results, **old_results;
-    ge_run_text text;
+    ge_run_text text; /* lasts until the run ends */
 
     /* Of the current run. */
     uint64_t run_number;
@@ -92,8 +93,12 @@ void ge_bursts_track(ge_executor *executor);
 
 /* From any thread. NULL if memory ran out. */
 char *ge_run_text_allocate(ge_run_text *text, size_t bytes);
-/* After a run: keeps the memory for the next, unless this one needed little of it. */
+/* ge_call_context.allocate_text */
+char *ge_thread_allocate_text(const ge_call *call, size_t bytes);
+/* Keeps the memory for next time, unless little of it was needed. */
 void ge_run_text_reset(ge_run_text *text);
+/* Between runs: frees all of it. */
+void ge_executor_free_text(ge_executor *executor);
 
 /* -- reference.c -- */
 

@@ -141,7 +141,7 @@ def test_bfloat16_is_widened_and_names_may_be_escaped(tmp_path):
         ({"shape": [3]}, "takes 12 bytes"),
         ({"shape": [-2]}, "negative"),
         ({"shape": [2**40, 2**40]}, "limit"),
-        ({"dtype": "F8_E4M3"}, "'F8_E4M3' is not supported"),
+        ({"dtype": "C64"}, "'C64' is not supported"),
     ],
 )
 def test_a_bad_safetensors_entry_is_named(tmp_path, change, message):

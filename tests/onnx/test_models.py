@@ -60,20 +60,27 @@ def test_qdq_and_qlinear_forms_agree(tmp_path):
 
 
 def test_one_message_lists_all_that_is_missing(tmp_path):
-    model = parse("""main (bool c, float x, string s) => (float y, bfloat16 h, int64[0] n) {
-        n = Shape(s)
-        unread = Bernoulli(x)
+    model = parse("""main (bool c, float x, complex64 s, map(int64, float) m)
+        => (float y, complex128 h, int64[0] n) {
+        n = own.Size(s, m)
+        unread = own.Unread(x)
         a = own.Fancy(x)
         b = own.Fancy(a)
-        y = If(c) <then_branch = t () => (float r) { r = RandomNormalLike(b) },
-            else_branch = e () => (float r) { l = SequenceConstruct(b) r = Add(l, c) }>
-        h = Cast<to = 16>(x)
+        y = If(c) <then_branch = t () => (float r) { r = own.Inner(b) },
+            else_branch = e () => (float r) { r = Neg(b) }>
+        h = Cast<to = 15>(x)
     }""")
     message = refusal(tmp_path, model)
     assert len(message.splitlines()) == 1 and "a plugin can add" in message
-    for name in ("own.Fancy", "RandomNormalLike", "SequenceConstruct", "string", "bfloat16"):
+    for name in ("own.Fancy", "own.Inner", "own.Size", "maps", "complex64", "complex128"):
         assert message.count(name) == 1
-    assert "Bernoulli" not in message
+    assert "Unread" not in message
+
+
+def test_an_unknown_attribute_joins_that_list(tmp_path):
+    model = parse("main (float x) => (float y) { a = own.Fancy(x) y = Neg<twice = 1>(a) }")
+    message = refusal(tmp_path, model)
+    assert "Neg with attribute twice" in message and "own.Fancy" in message
 
 
 @pytest.mark.parametrize(
