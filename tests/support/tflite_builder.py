@@ -86,6 +86,7 @@ class Graph:
         self.table = schema.SubGraphT(tensors=[], inputs=[], outputs=[], operators=[])
         self.feeds = []
         model.root.subgraphs.append(self.table)
+        model.graphs.append(self)
 
     def add(self, spec):
         """Takes a Tensor, a Spec, the data of a constant, or None for an operand left out."""
@@ -174,6 +175,7 @@ class Model(Graph):
             version=3, operatorCodes=[], subgraphs=[], buffers=[schema.BufferT()]
         )
         self.resolver = OpResolverType.BUILTIN_REF
+        self.graphs = []
         super().__init__(self)
 
     def subgraph(self):
@@ -203,7 +205,9 @@ class Model(Graph):
         """As a converter would, it notes the shapes that are still open."""
         for index, feed in zip(self.table.inputs, feeds, strict=True):
             if feed.size:
-                interpreter.set_tensor(index, feed)
+                interpreter.set_tensor(
+                    index, np.strings.encode(feed) if feed.dtype.kind == "U" else feed
+                )
         interpreter.invoke()
         for details in interpreter.get_tensor_details()[: len(self.table.tensors)]:
             tensor = self.table.tensors[details["index"]]

@@ -136,6 +136,20 @@ def transposed_conv(d):
     return d.model([d.operand(shape), weights, x, bias][: d.number(3, 4)], settings, out)
 
 
+@sweep("CONV_3D_TRANSPOSE")
+def transposed_conv_3d(d):
+    settings = sliding(d, "Conv3D", dilates=True)
+    settings.strideD, settings.dilationDFactor = d.number(1, 2), d.number(1, 2)
+    strides = [getattr(settings, f"stride{axis}") for axis in "DHW"]
+    dilations = [getattr(settings, f"dilation{axis}Factor") for axis in "DHW"]
+    kernel, sizes = d.integers(1, 4, 3), d.integers(5, 8, 3)
+    reach = (kernel - 1) * dilations + 1 if settings.padding else 1
+    shape = [d.number(1, 2), *((sizes - reach) // strides + 1), 2]
+    x, weights, bias, out = layer(d, shape, [*kernel, 3, 2], axis=3, kinds=[F32])
+    operands = [d.operand([shape[0], *sizes, 3]), weights, x, bias]
+    return d.model(operands[: d.number(3, 4)], settings, out)
+
+
 @sweep("FULLY_CONNECTED")
 def dense(d):
     keeps, size = d.flag(), d.number(1, 20)

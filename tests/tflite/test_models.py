@@ -5,6 +5,7 @@ import re
 
 import numpy as np
 import pytest
+from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import OpResolverType
 from cases import assert_survives_damage
 from harness import ROOT, check_all_modes, gengine, write_case
@@ -70,6 +71,50 @@ def test_weights_may_follow_the_flatbuffer(tmp_path):
     assert "cut short" in refusal(tmp_path, whole[:-1])
 
 
+def test_weights_may_lie_in_another_file(tmp_path):
+    model = single("ADD", [given([1.0, 2.0]), result(shape=[2], externalBuffer=2**31 + 5)])
+    group = schema.ExternalBufferGroupT(name="weights.bin")
+    buffer = schema.ExternalBufferT(id=2**31 + 5, group=1, offset=3, length=8, packing="unpacked")
+    model.root.externalBufferGroups = [schema.ExternalBufferGroupT(name="unused"), group]
+    model.root.externalBuffers = [buffer]
+    (tmp_path / "weights.bin").write_bytes(b"abc" + np.float32([10, 20]).tobytes())
+    check_all_modes(
+        write_case(tmp_path, model.serialize(), [(model.feeds, [np.float32([11, 22])])])
+    )
+    buffer.offset = 4
+    assert "weights.bin data is damaged or cut short" in refusal(tmp_path, model)
+    buffer.offset, group.name = 3, "../weights.bin"
+    (tmp_path / "inner").mkdir()
+    assert "outside" in refusal(tmp_path / "inner", model)
+
+
+def test_stablehlo_operators_that_litert_cannot_run_equal_their_twins(tmp_path):
+    twins = {"ABS": "ABS", "COS": "COSINE", "DIV": "DIVIDE", "EXP": "EXPONENTIAL", "LOG": "LOG"}
+    twins |= {"FLOOR": "FLOOR", "LOGISTIC": "LOGISTIC", "NEG": "NEGATE", "POW": "POWER"}
+    twins |= {"RSQRT": "RSQRT", "SUB": "SUBTRACT", "TANH": "TANH", "CAST": "CONVERT"}
+    twins |= {"LOGICAL_OR": "OR", "SELECT_V2": "SELECT"}
+    model = Model()
+    x, y = (model.add(given(abs(data.floats(9)) + 0.1)) for _ in "xy")
+    p, q = (model.add(data.flags(9)) for _ in "pq")
+    operands = {"DIV": [x, y], "POW": [x, y], "SUB": [x, y], "CAST": [p]}
+    operands |= {"LOGICAL_OR": [p, q], "SELECT_V2": [p, x, y]}
+    types = {"LOGICAL_OR": result(bool)}
+    model.returns([model.op(name, operands.get(name, [x]), out=types.get(name)) for name in twins])
+    data_sets = [(model.feeds, model.run())]
+    for code, name in zip(model.root.operatorCodes, twins.values(), strict=True):
+        code.builtinCode = getattr(schema.BuiltinOperator, f"STABLEHLO_{name}")
+    check_all_modes(write_case(tmp_path, model.serialize(), data_sets))
+
+
+def test_stablehlo_indices_may_leave_out_a_last_axis_of_one(tmp_path):
+    """LiteRT crashes on these."""
+    axes = {"offsetDims": [1], "collapsedSliceDims": [0], "startIndexMap": [0]}
+    settings = options("StablehloGather", indexVectorDim=1, sliceSizes=[1, 3], **axes)
+    x = data.floats(4, 3)
+    model = single("STABLEHLO_GATHER", [x, given([2, 9, -1])], settings)
+    check_all_modes(write_case(tmp_path, model.serialize(), [(model.feeds, [x[[2, 3, 0]]])]))
+
+
 def test_custom_options_may_follow_the_flatbuffer(tmp_path):
     model = Model()
     model.resolver = OpResolverType.AUTO  # only the XNNPACK delegate has this operator
@@ -129,12 +174,12 @@ def test_early_files_have_one_byte_codes_and_call_signed_weights_unsigned(tmp_pa
 def test_one_message_lists_all_that_is_missing(tmp_path):
     model = Model()
     x = model.op("Fancy", [data.x(2)], custom=b"settings")
-    x = model.op("HASHTABLE_SIZE", [x], out=resource())
+    x = model.op("LSH_PROJECTION", [x], out=resource())
     x = model.op("FULLY_CONNECTED", [x, x], options("FullyConnected", weightsFormat=1))
     x = model.op("CAST", [x], out=result(type=14))
     message = refusal(tmp_path, model.returns(model.op("Fancy", [x])))
     assert len(message.splitlines()) == 1 and "a plugin can add" in message
-    for name in ("tflite.Fancy", "tflite.HASHTABLE_SIZE", "resources", "CONNECTED with", "variant"):
+    for name in ("tflite.Fancy", "tflite.LSH_PROJECTION", "resources", "CONNECTED with", "variant"):
         assert message.count(name) == 1
 
 
@@ -169,4 +214,6 @@ def test_any_damage_gives_a_result_or_an_error(tmp_path):
 def test_the_manual_lists_the_operators_that_have_a_lowering():
     sources = "".join(path.read_text() for path in ROOT.glob("plugins/tflite/converters/**/*.c"))
     table = (ROOT / "docs/tflite.md").read_text().split("| family |")[1].split("\n\n")[0]
-    assert sorted(re.findall(r"`(\w+)`", table)) == sorted(re.findall(r'\{"(\w+)", \d, ', sources))
+    assert sorted(re.findall(r"`([\w.]+)`", table)) == sorted(
+        re.findall(r'\{"([\w.]+)", \d, ', sources)
+    )

@@ -6,8 +6,10 @@ GENGINE_SEEDS=FIRST:END tries other seeds. A case that fails stays in pytest's t
 import os
 
 import pytest
-import tflite_sweep_layers  # noqa: F401 (these three fill SWEEPS)
+import tflite_sweep_layers  # noqa: F401 (these five fill SWEEPS)
+import tflite_sweep_lookups  # noqa: F401
 import tflite_sweep_moves  # noqa: F401
+import tflite_sweep_stablehlo  # noqa: F401
 import tflite_sweep_values  # noqa: F401
 from cases import assert_passes, convert_case, verdicts
 from harness import write_case

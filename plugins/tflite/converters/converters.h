@@ -14,11 +14,12 @@ typedef struct tflite_op {
     const struct tflite_converter *converter;
     ge_flatbuffer_table options;
     ge_flatbuffer_vector custom_options;
+    ge_flatbuffer_vector branches; /* the subgraphs of a STABLEHLO_CASE */
     tflite_tensor **in, **out; /* an input that is left out is NULL */
     int32_t in_count, out_count;
     tflite_tensor **intermediates; /* the scales inside an integer LSTM */
     int32_t intermediate_count;
-    /* The resource variable that it names, unless that is known only in the run. For CALL_ONCE,
+    /* The resource that it names, unless that is known only in the run. For CALL_ONCE,
      * whether it has run; NULL if it has nothing to do. */
     struct tflite_state *state;
     int32_t activation; /* fused, as ActivationFunctionType */
@@ -35,7 +36,8 @@ enum {
     /* Computes on the stored numbers, as if its inputs were quantised as its output is. */
     TFLITE_SAME_SCALE = 1 << 4,
     TFLITE_EFFECT = 1 << 5, /* may change state, and so needs no output */
-    TFLITE_BLOCKS = 1 << 6  /* its second input, or its only one, may be quantised in blocks */
+    TFLITE_TABLE = 1 << 6, /* its first input is the handle of a hash table */
+    TFLITE_BLOCKS = 1 << 7  /* its second input, or its only one, may be quantised in blocks */
 };
 
 typedef struct tflite_converter {
@@ -43,14 +45,14 @@ typedef struct tflite_converter {
     int32_t required; /* this many inputs, from the first on, must be there */
     uint32_t flags;
     void (*lower)(tflite_op *op);
-    const char *onnx; /* the op to emit, for a `lower` that serves several operators */
+    const char *onnx; /* the op or reduction to emit, for a `lower` that serves several operators */
 } tflite_converter;
 
 /* The families, each ended by an entry without a name. */
 extern const tflite_converter tflite_elementwise[], tflite_control_flow[], tflite_detection[],
     tflite_indexing[], tflite_lstm[], tflite_matmul[], tflite_spatial[], tflite_padding[],
     tflite_quantization[], tflite_reductions[], tflite_shapes[], tflite_slicing[], tflite_fft[],
-    tflite_strided_slice[], tflite_rnn[], tflite_svdf[], tflite_variables[];
+    tflite_strided_slice[], tflite_rnn[], tflite_svdf[], tflite_variables[], tflite_tables[], tflite_audio[], tflite_random[], tflite_segments[], tflite_windows[], tflite_gather_scatter[];
 
 /* -- subgraphs/subgraph.c -- */
 
@@ -83,6 +85,8 @@ ge_value *tflite_permuted(tflite_op *op, int32_t index, int32_t rank, const int6
 ge_value *tflite_rank(ge_graph *graph, ge_value *value);
 /* The axes of `value` from `first` on, without the last `excluded`. */
 ge_value *tflite_axes(ge_graph *graph, ge_value *value, int64_t first, int64_t excluded);
+/* The sizes of its axes from `first` to below `end`. */
+ge_value *tflite_dimensions(ge_graph *graph, ge_value *value, int64_t first, int64_t end);
 /* The int64 list from 0 to below the scalar `end`. */
 ge_value *tflite_count_to(ge_graph *graph, ge_value *end);
 /* The bias `index` as floats, for a layer with this `input` and its weights as input 1. */
@@ -92,6 +96,8 @@ ge_value *tflite_channels_first(tflite_op *op, int32_t index, int32_t rank);
 /* For a layer that transposes its image itself: its result is transposed back, and its errors say
  * that their shapes are channels-first. */
 void tflite_use_channels_first(tflite_op *op, int32_t rank);
+/* The input as int64. A negative index is an error, where ONNX would count from the end. */
+ge_value *tflite_indices_of(tflite_op *op, int32_t index);
 /* The input as an int64 list. */
 ge_value *tflite_ints(tflite_op *op, int32_t index);
 enum { TFLITE_MAX_INTS = 2 * GE_MAX_RANK };
@@ -99,6 +105,9 @@ enum { TFLITE_MAX_INTS = 2 * GE_MAX_RANK };
 int32_t tflite_known_ints(const tflite_op *op, int32_t index, int64_t *items);
 /* The same for a list among the options. */
 int32_t tflite_ints_option(tflite_op *op, int field, int64_t *items);
+/* A number among the options of a custom operator, and one that must be from 1 to 2^24. */
+float tflite_custom_number(const tflite_op *op, const char *key, float absent);
+int64_t tflite_custom_count(tflite_op *op, const char *key, float absent);
 
 /* A constant of rank 0. For an integer type the value is whole and fits int64. */
 ge_value *tflite_scalar(ge_graph *graph, ge_type type, double value);

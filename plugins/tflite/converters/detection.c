@@ -2,7 +2,6 @@
  * padded with zeros to the most boxes that may be selected, and their count comes last. */
 #include "converters.h"
 
-#include <gengine/kit/flexbuffer.h>
 
 #include <float.h>
 #include <math.h>
@@ -20,22 +19,6 @@ static void lower_nms(tflite_op *op) {
     }
 }
 
-static float option(const tflite_op *op, const char *key, float absent) {
-    ge_flexbuffer map = {op->custom_options.items, (size_t)op->custom_options.count, false};
-    double number = ge_flexbuffer_number(ge_flexbuffer_option(&map, key), absent);
-    return ge_flatbuffer_check(&op->model->file, !map.is_damaged) ? (float)number : absent;
-}
-
-static int64_t count_option(tflite_op *op, const char *key, float absent) {
-    float count = option(op, key, absent);
-    if (!(count >= 1 && count <= (float)(1 << 24))) {
-        tflite_fail(op,
-                    ge_graph_format(op->graph, "its option '%s' is absent or out of range", key));
-        return 1;
-    }
-    return (int64_t)count;
-}
-
 static ge_value *columns(ge_graph *graph, ge_value *x, int64_t first) {
     return GE_EMIT(graph, "Slice", x, GE_EMIT_INTS(graph, first), GE_EMIT_INTS(graph, first + 2),
                    GE_EMIT_INTS(graph, 1));
@@ -44,8 +27,8 @@ static ge_value *columns(ge_graph *graph, ge_value *x, int64_t first) {
 /* From a centre and a log size, both relative to an anchor's, to two corners. */
 static ge_value *decode_boxes(tflite_op *op) {
     ge_graph *graph = op->graph;
-    float factors[] = {option(op, "y_scale", 0), option(op, "x_scale", 0), option(op, "h_scale", 0),
-                       option(op, "w_scale", 0)};
+    float factors[] = {tflite_custom_number(op, "y_scale", 0), tflite_custom_number(op, "x_scale", 0), tflite_custom_number(op, "h_scale", 0),
+                       tflite_custom_number(op, "w_scale", 0)};
     ge_value *scales =
         ge_graph_add_constant(graph, NULL, &(ge_tensor){factors, GE_FLOAT32, 1, {4}}, false);
     ge_value *encodings = GE_EMIT(graph, "Squeeze", tflite_input(op, 0), GE_EMIT_INTS(graph, 0));
@@ -67,9 +50,9 @@ static ge_value *decode_boxes(tflite_op *op) {
 static ge_value *emit_nms(tflite_op *op, ge_value *boxes, ge_value *scores, int64_t max_count) {
     ge_graph *graph = op->graph;
     ge_value *batch = GE_EMIT_INTS(graph, 0);
-    ge_value *iou_threshold = tflite_scalar(graph, GE_FLOAT32, option(op, "nms_iou_threshold", 0));
+    ge_value *iou_threshold = tflite_scalar(graph, GE_FLOAT32, tflite_custom_number(op, "nms_iou_threshold", 0));
     /* A score that equals the threshold is kept. */
-    float least = option(op, "nms_score_threshold", 0);
+    float least = tflite_custom_number(op, "nms_score_threshold", 0);
     ge_value *threshold =
         tflite_scalar(graph, GE_FLOAT32, least == 0 ? -FLT_MIN : nextafterf(least, -INFINITY));
     ge_value *selected =
@@ -88,7 +71,7 @@ typedef struct detections {
 /* Runs NMS for each class, and keeps the best of all the boxes that it selects. */
 static detections regular_nms(tflite_op *op, ge_value *boxes, ge_value *scores, int64_t max_count) {
     ge_graph *graph = op->graph;
-    ge_value *selected = emit_nms(op, boxes, scores, count_option(op, "detections_per_class", 100));
+    ge_value *selected = emit_nms(op, boxes, scores, tflite_custom_count(op, "detections_per_class", 100));
     scores = GE_EMIT(graph, "GatherND", scores, selected);
     ge_value *count =
         GE_EMIT(graph, "Min", GE_EMIT(graph, "Shape", scores), GE_EMIT_INTS(graph, max_count));
@@ -124,10 +107,10 @@ static ge_value *pad_to(ge_graph *graph, ge_value *x, int64_t rows, int64_t widt
 /* This custom operator ends nearly every TFLite detector. It gives boxes, classes and scores. */
 static void lower_postprocess(tflite_op *op) {
     ge_graph *graph = op->graph;
-    int64_t max_count = count_option(op, "max_detections", 0);
-    int64_t class_count = count_option(op, "num_classes", 0);
-    int64_t classes_per_box = count_option(op, "max_classes_per_detection", 1);
-    bool is_regular = option(op, "use_regular_nms", 0) != 0;
+    int64_t max_count = tflite_custom_count(op, "max_detections", 0);
+    int64_t class_count = tflite_custom_count(op, "num_classes", 0);
+    int64_t classes_per_box = tflite_custom_count(op, "max_classes_per_detection", 1);
+    bool is_regular = tflite_custom_number(op, "use_regular_nms", 0) != 0;
     int64_t width = is_regular ? 1 : ge_min(classes_per_box, class_count);
     ge_value *boxes = decode_boxes(op);
     /* If the scores have more classes than `num_classes`, the first is the background. */

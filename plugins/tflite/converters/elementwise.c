@@ -181,11 +181,36 @@ static void lower_cast(tflite_op *op) {
     }
 }
 
+static void lower_bitcast(tflite_op *op) {
+    tflite_finish(op, "litert.BitCast", GE_INPUTS(tflite_raw(op, 0)),
+                  GE_ATTRIBUTES(GE_INT("to", op->out[0]->known.type)));
+}
+
+/* On integers it works bit by bit. */
+static void lower_logic(tflite_op *op) {
+    const char *prefix = op->in[0]->known.type == GE_BOOL ? "" : "Bitwise";
+    FINISH(op, ge_graph_format(op->graph, "%s%s", prefix, op->converter->onnx), tflite_raw(op, 0),
+           tflite_raw(op, 1));
+}
+
+static void lower_left_shift(tflite_op *op) {
+    tflite_finish(op, "BitShift", GE_INPUTS(tflite_raw(op, 0), tflite_raw(op, 1)),
+                  GE_ATTRIBUTES(GE_TEXT("direction", "LEFT")));
+}
+
+static void lower_right_shift(tflite_op *op) {
+    ge_value *most = number(op, ge_type_describe(op->in[0]->known.type)->bits - 1);
+    ge_value *count = GE_EMIT(op->graph, "Clip", tflite_raw(op, 1), number(op, 0), most);
+    tflite_finish(op, "BitShift", GE_INPUTS(tflite_raw(op, 0), count),
+                  GE_ATTRIBUTES(GE_TEXT("direction", "RIGHT")));
+}
+
 const tflite_converter tflite_elementwise[] = {
     {"ABS", 1, TFLITE_QDQ, tflite_lower_directly, "Abs"},
     {"ADD", 2, TFLITE_QDQ | TFLITE_FUSED, tflite_lower_directly, "Add"},
     {"ADD_N", 2, TFLITE_QDQ, lower_add_n, NULL},
     {"ATAN2", 2, TFLITE_QDQ, tflite_lower_directly, "Atan2"},
+    {"BITCAST", 1, 0, lower_bitcast, NULL},
     {"BITWISE_XOR", 2, 0, tflite_lower_directly, "BitwiseXor"},
     {"CAST", 1, TFLITE_COMPLEX, lower_cast, NULL},
     {"CEIL", 1, TFLITE_QDQ, tflite_lower_directly, "Ceil"},
@@ -221,6 +246,7 @@ const tflite_converter tflite_elementwise[] = {
     {"RELU6", 1, TFLITE_QDQ, lower_relu6, NULL},
     {"RELU_0_TO_1", 1, TFLITE_QDQ, lower_relu_0_to_1, NULL},
     {"RELU_N1_TO_1", 1, TFLITE_QDQ, lower_relu_n1_to_1, NULL},
+    {"RIGHT_SHIFT", 2, 0, lower_right_shift, NULL},
     {"ROUND", 1, TFLITE_QDQ, tflite_lower_directly, "Round"},
     {"RSQRT", 1, TFLITE_QDQ, lower_rsqrt, NULL},
     {"SELECT", 3, 0, lower_select, NULL},
@@ -230,6 +256,27 @@ const tflite_converter tflite_elementwise[] = {
     {"SQRT", 1, TFLITE_QDQ, lower_sqrt, "Sqrt"},
     {"SQUARE", 1, TFLITE_QDQ, lower_square, NULL},
     {"SQUARED_DIFFERENCE", 2, TFLITE_QDQ, lower_squared_difference, NULL},
+    {"STABLEHLO_ABS", 1, 0, tflite_lower_directly, "Abs"},
+    {"STABLEHLO_ADD", 2, 0, tflite_lower_directly, "Add"},
+    {"STABLEHLO_AND", 2, 0, lower_logic, "And"},
+    {"STABLEHLO_CONVERT", 1, 0, lower_cast, NULL},
+    {"STABLEHLO_COSINE", 1, 0, tflite_lower_directly, "Cos"},
+    {"STABLEHLO_DIVIDE", 2, 0, tflite_lower_directly, "Div"},
+    {"STABLEHLO_EXPONENTIAL", 1, 0, tflite_lower_directly, "Exp"},
+    {"STABLEHLO_FLOOR", 1, 0, tflite_lower_directly, "Floor"},
+    {"STABLEHLO_LOG", 1, 0, tflite_lower_directly, "Log"},
+    {"STABLEHLO_LOGISTIC", 1, 0, tflite_lower_directly, "Sigmoid"},
+    {"STABLEHLO_MAXIMUM", 2, 0, tflite_lower_directly, "Max"},
+    {"STABLEHLO_MINIMUM", 2, 0, tflite_lower_directly, "Min"},
+    {"STABLEHLO_MULTIPLY", 2, 0, tflite_lower_directly, "Mul"},
+    {"STABLEHLO_NEGATE", 1, 0, tflite_lower_directly, "Neg"},
+    {"STABLEHLO_OR", 2, 0, lower_logic, "Or"},
+    {"STABLEHLO_POWER", 2, 0, tflite_lower_directly, "Pow"},
+    {"STABLEHLO_RSQRT", 1, 0, lower_rsqrt, NULL},
+    {"STABLEHLO_SELECT", 3, 0, tflite_lower_directly, "Where"},
+    {"STABLEHLO_SHIFT_LEFT", 2, 0, lower_left_shift, NULL},
+    {"STABLEHLO_SUBTRACT", 2, 0, tflite_lower_directly, "Sub"},
+    {"STABLEHLO_TANH", 1, 0, tflite_lower_directly, "Tanh"},
     {"SUB", 2, TFLITE_QDQ | TFLITE_FUSED, tflite_lower_directly, "Sub"},
     {"TANH", 1, TFLITE_QDQ, tflite_lower_directly, "Tanh"},
     {0},

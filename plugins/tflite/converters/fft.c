@@ -1,5 +1,7 @@
-/* Lowers RFFT2D, and the operators that make its complex result real again. */
+/* Lowers RFFT2D, the operators that make its result real again, and the Hadamard transform. */
 #include "converters.h"
+
+#include <math.h>
 
 static ge_value *transform(tflite_op *op, ge_value *x, int64_t axis, bool is_real) {
     ge_graph *graph = op->graph;
@@ -34,10 +36,40 @@ static void lower_part(tflite_op *op) {
                   GE_ATTRIBUTES(GE_INT("axis", -1)));
 }
 
+static ge_value *hadamard_matrix(ge_graph *graph, int64_t size, float scale) {
+    ge_tensor matrix = {NULL, GE_FLOAT32, 2, {size, size}};
+    ge_value *value = ge_graph_new_constant(graph, NULL, &matrix);
+    for (int64_t i = 0; value && i < size * size; i++) {
+        ((float *)matrix.data)[i] = __builtin_parityll(i / size & i % size) ? -scale : scale;
+    }
+    return value;
+}
+
+/* A large transform is the Kronecker product of small ones, each on some bits of the index. */
+static void lower_hadamard(tflite_op *op) {
+    enum { LARGEST = 64 };
+    ge_graph *graph = op->graph;
+    int64_t size = tflite_custom_count(op, "hadamard_size", 0);
+    if (size & (size - 1)) {
+        tflite_fail(op, "its size is no power of two");
+        return;
+    }
+    int64_t done = ge_min(size, LARGEST);
+    ge_value *x = GE_EMIT(graph, "Reshape", tflite_raw(op, 0), GE_EMIT_INTS(graph, -1, done));
+    x = GE_EMIT(graph, "MatMul", x, hadamard_matrix(graph, done, 1 / sqrtf((float)size)));
+    for (int64_t part; done < size; done *= part) {
+        part = ge_min(size / done, LARGEST);
+        x = GE_EMIT(graph, "Reshape", x, GE_EMIT_INTS(graph, -1, part, done));
+        x = GE_EMIT(graph, "MatMul", hadamard_matrix(graph, part, 1), x);
+    }
+    FINISH(op, "Identity", tflite_reshape(graph, x, GE_EMIT(graph, "Shape", tflite_raw(op, 0))));
+}
+
 const tflite_converter tflite_fft[] = {
     {"COMPLEX_ABS", 1, TFLITE_COMPLEX, lower_complex_abs, NULL},
     {"IMAG", 1, TFLITE_COMPLEX, lower_part, NULL},
     {"REAL", 1, TFLITE_COMPLEX, lower_part, NULL},
     {"RFFT2D", 2, TFLITE_COMPLEX, lower_rfft, NULL},
+    {"aeq.hadamard_rotation", 1, TFLITE_CUSTOM, lower_hadamard, NULL},
     {0},
 };

@@ -1,22 +1,17 @@
 /* Lowers the operators that read, write or find elements by their indices. */
 #include "converters.h"
 
-/* ONNX would count a negative index from the end, where LiteRT refuses it. */
-static ge_value *indices_of(tflite_op *op, int32_t index) {
-    return GE_EMIT(op->graph, "litert.Indices", tflite_raw(op, index));
-}
-
 static void lower_gather(tflite_op *op) {
     enum { AXIS, BATCH_AXES };
     int32_t batch_axes = tflite_int_option(op, BATCH_AXES);
     const ge_attribute axes[] = {GE_INT("axis", tflite_int_option(op, AXIS)),
                                  GE_INT("batch_dims", batch_axes)};
     tflite_finish(op, batch_axes ? "litert.Gather" : "Gather",
-                  GE_INPUTS(tflite_raw(op, 0), indices_of(op, 1)), axes, batch_axes ? 2 : 1);
+                  GE_INPUTS(tflite_raw(op, 0), tflite_indices_of(op, 1)), axes, batch_axes ? 2 : 1);
 }
 
 static void lower_gather_nd(tflite_op *op) {
-    FINISH(op, "GatherND", tflite_raw(op, 0), indices_of(op, 1));
+    FINISH(op, "GatherND", tflite_raw(op, 0), tflite_indices_of(op, 1));
 }
 
 /* A quantised table stays as it is, and only the rows that are read become floats. Its bytes are
@@ -25,7 +20,7 @@ static void lower_embedding_lookup(tflite_op *op) {
     ge_graph *graph = op->graph;
     tflite_tensor *table = op->in[1];
     ge_type type = op->out[0]->known.type;
-    ge_value *indices = indices_of(op, 0);
+    ge_value *indices = tflite_indices_of(op, 0);
     if (table->blocks) {
         tflite_write_cast(op, 0, tflite_dequantize_blocks(op, 1, indices));
         return;
@@ -48,7 +43,7 @@ static void lower_embedding_lookup(tflite_op *op) {
 static void lower_scatter_nd(tflite_op *op) {
     ge_value *zero = tflite_scalar(op->graph, op->out[0]->known.type, 0);
     ge_value *zeros = GE_EMIT(op->graph, "Expand", zero, tflite_ints(op, 2));
-    tflite_finish(op, "ScatterND", GE_INPUTS(zeros, indices_of(op, 0), tflite_raw(op, 1)),
+    tflite_finish(op, "ScatterND", GE_INPUTS(zeros, tflite_indices_of(op, 0), tflite_raw(op, 1)),
                   GE_ATTRIBUTES(GE_TEXT("reduction", "add")));
 }
 
@@ -56,8 +51,8 @@ static void lower_sparse_to_dense(tflite_op *op) {
     ge_graph *graph = op->graph;
     ge_value *shape = tflite_ints(op, 1);
     ge_value *rows = tflite_concat(graph, GE_EMIT_INTS(graph, -1), GE_EMIT(graph, "Shape", shape));
-    ge_value *indices = GE_EMIT(graph, "Reshape", indices_of(op, 0), rows);
-    ge_value *count = ge_emit(graph, "Shape", GE_INPUTS(indices), GE_ATTRIBUTES(GE_INT("end", 1)));
+    ge_value *indices = GE_EMIT(graph, "Reshape", tflite_indices_of(op, 0), rows);
+    ge_value *count = tflite_dimensions(graph, indices, 0, 1);
     FINISH(op, "ScatterND",
            GE_EMIT(graph, "Expand", GE_EMIT(graph, "Squeeze", tflite_raw(op, 3)), shape), indices,
            GE_EMIT(graph, "Expand", tflite_raw(op, 2), count));
@@ -93,6 +88,32 @@ static void lower_one_hot(tflite_op *op) {
                   GE_ATTRIBUTES(GE_INT("axis", tflite_int_option(op, AXIS))));
 }
 
+/* Puts `diagonal` into matrices of `rows` by `columns`, which otherwise hold `rest`. */
+static void set_diagonal(tflite_op *op, ge_value *diagonal, ge_value *rows, ge_value *columns,
+                         ge_value *rest) {
+    ge_graph *graph = op->graph;
+    ge_value *last = GE_EMIT_INTS(graph, -1);
+    ge_value *is_on = GE_EMIT(graph, "Equal",
+                              GE_EMIT(graph, "Unsqueeze", tflite_count_to(graph, rows), last),
+                              tflite_count_to(graph, columns));
+    ge_value *lacking = GE_EMIT(graph, "Sub", rows, GE_EMIT(graph, "Min", rows, columns));
+    ge_value *pads = GE_EMIT(graph, "Mul", GE_EMIT_INTS(graph, 0, 1), lacking);
+    diagonal = GE_EMIT(graph, "Pad", diagonal, pads, NULL, last);
+    FINISH(op, "Where", is_on, GE_EMIT(graph, "Unsqueeze", diagonal, last), rest);
+}
+
+static void lower_diagonal(tflite_op *op) {
+    ge_graph *graph = op->graph;
+    ge_value *size = tflite_gather(graph, GE_EMIT(graph, "Shape", tflite_raw(op, 0)), -1, 0);
+    set_diagonal(op, tflite_raw(op, 0), size, size, tflite_scalar(graph, op->in[0]->known.type, 0));
+}
+
+static void lower_set_diagonal(tflite_op *op) {
+    ge_value *shape = GE_EMIT(op->graph, "Shape", tflite_raw(op, 0));
+    set_diagonal(op, tflite_raw(op, 1), tflite_gather(op->graph, shape, -2, 0),
+                 tflite_gather(op->graph, shape, -1, 0), tflite_raw(op, 0));
+}
+
 static void lower_where(tflite_op *op) {
     FINISH(op, "Transpose", GE_EMIT(op->graph, "NonZero", tflite_raw(op, 0)));
 }
@@ -109,6 +130,8 @@ const tflite_converter tflite_indexing[] = {
     {"EMBEDDING_LOOKUP", 2, TFLITE_BLOCKS, lower_embedding_lookup, NULL},
     {"GATHER", 2, 0, lower_gather, NULL},
     {"GATHER_ND", 2, 0, lower_gather_nd, NULL},
+    {"MATRIX_DIAG", 1, 0, lower_diagonal, NULL},
+    {"MATRIX_SET_DIAG", 2, 0, lower_set_diagonal, NULL},
     {"ONE_HOT", 4, 0, lower_one_hot, NULL},
     {"SCATTER_ND", 3, 0, lower_scatter_nd, NULL},
     {"SPARSE_TO_DENSE", 4, 0, lower_sparse_to_dense, NULL},

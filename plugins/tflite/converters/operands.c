@@ -1,6 +1,8 @@
 /* Gives an operator's inputs in the forms that ONNX ops take. */
 #include "converters.h"
 
+#include <gengine/kit/flexbuffer.h>
+
 tflite_tensor *tflite_operand(const tflite_op *op, int32_t index) {
     return index < op->in_count ? op->in[index] : NULL;
 }
@@ -86,6 +88,11 @@ ge_value *tflite_axes(ge_graph *graph, ge_value *value, int64_t first, int64_t e
                    tflite_scalar(graph, GE_INT64, 1));
 }
 
+ge_value *tflite_dimensions(ge_graph *graph, ge_value *value, int64_t first, int64_t end) {
+    return ge_emit(graph, "Shape", GE_INPUTS(value),
+                   GE_ATTRIBUTES(GE_INT("start", first), GE_INT("end", end)));
+}
+
 ge_value *tflite_count_to(ge_graph *graph, ge_value *end) {
     return GE_EMIT(graph, "Range", tflite_scalar(graph, GE_INT64, 0), end,
                    tflite_scalar(graph, GE_INT64, 1));
@@ -132,6 +139,26 @@ int32_t tflite_ints_option(tflite_op *op, int field, int64_t *items) {
     return copy_ints(list, items);
 }
 
+float tflite_custom_number(const tflite_op *op, const char *key, float absent) {
+    ge_flexbuffer map = {op->custom_options.items, (size_t)op->custom_options.count, false};
+    double number = ge_flexbuffer_number(ge_flexbuffer_option(&map, key), absent);
+    return ge_flatbuffer_check(&op->model->file, !map.is_damaged) ? (float)number : absent;
+}
+
+int64_t tflite_custom_count(tflite_op *op, const char *key, float absent) {
+    float count = tflite_custom_number(op, key, absent);
+    if (!(count >= 1 && count <= (float)(1 << 24))) {
+        tflite_fail(op,
+                    ge_graph_format(op->graph, "its option '%s' is absent or out of range", key));
+        return 1;
+    }
+    return (int64_t)count;
+}
+
+ge_value *tflite_indices_of(tflite_op *op, int32_t index) {
+    return GE_EMIT(op->graph, "litert.Indices", tflite_raw(op, index));
+}
+
 ge_value *tflite_ints(tflite_op *op, int32_t index) {
     int64_t items[TFLITE_MAX_INTS];
     int32_t count = tflite_known_ints(op, index, items);
@@ -152,8 +179,8 @@ ge_value *tflite_scalar(ge_graph *graph, ge_type type, double value) {
         ge_value *number = ge_emit_scalar(graph, GE_FLOAT32, &(float){(float)value});
         return type == GE_FLOAT32 ? number : ge_emit_cast(graph, number, type);
     }
-    int64_t whole = (int64_t)value;
-    return ge_emit_scalar(graph, type, &whole);
+    int64_t whole[2] = {type == GE_STRING ? 0 : (int64_t)value}; /* or an empty string */
+    return ge_emit_scalar(graph, type, whole);
 }
 
 /* Hybrid layers have int8 weights and float activations. TFLite rounds such a layer's input to 8

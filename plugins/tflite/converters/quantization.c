@@ -174,8 +174,32 @@ static void lower_dequantize(tflite_op *op) {
                  &axis, input->scales.count > 1);
 }
 
+/* The range is moved so that 0 is one of its steps. */
+static void lower_fake_quant(tflite_op *op) {
+    enum { LOWEST, HIGHEST, BITS, IS_NARROW };
+    ge_graph *graph = op->graph;
+    int32_t bits = tflite_int_option(op, BITS);
+    float lowest = tflite_float_option(op, LOWEST);
+    float highest = tflite_float_option(op, HIGHEST);
+    if (bits < 2 || bits > 16 || !(lowest < highest)) {
+        tflite_fail(op, "it needs a range, and 2 to 16 bits");
+        return;
+    }
+    float steps = (float)((1 << bits) - 1 - (tflite_byte_option(op, IS_NARROW) != 0));
+    float scale = (highest - lowest) / steps;
+    float zero = roundf(fminf(fmaxf(-lowest / scale, 0), steps));
+    ge_value *first = tflite_scalar(graph, GE_FLOAT32, -zero * scale);
+    ge_value *x = GE_EMIT(graph, "Clip", tflite_raw(op, 0), first,
+                          tflite_scalar(graph, GE_FLOAT32, (steps - zero) * scale));
+    x = GE_EMIT(graph, "Mul", GE_EMIT(graph, "Sub", x, first),
+                tflite_scalar(graph, GE_FLOAT32, 1 / scale));
+    x = GE_EMIT(graph, "Mul", tflite_round(graph, x), tflite_scalar(graph, GE_FLOAT32, scale));
+    FINISH(op, "Add", x, first);
+}
+
 const tflite_converter tflite_quantization[] = {
     {"DEQUANTIZE", 1, TFLITE_BLOCKS, lower_dequantize, NULL},
+    {"FAKE_QUANT", 1, 0, lower_fake_quant, NULL},
     {"QUANTIZE", 1, TFLITE_QDQ, lower_quantize, NULL},
     {0},
 };

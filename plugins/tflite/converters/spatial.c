@@ -87,18 +87,31 @@ static void lower_depthwise_conv(tflite_op *op) {
                             channels != implied || channels <= 1});
 }
 
+/* Three options from `field` on, for depth, width and height, in ONNX's order. */
+#define DEPTH_HEIGHT_WIDTH(op, field, absent)                                                      \
+    ((int64_t[]){ge_flatbuffer_scalar((op)->options, field, 4, absent),                            \
+                 ge_flatbuffer_scalar((op)->options, (field) + 2, 4, absent),                      \
+                 ge_flatbuffer_scalar((op)->options, (field) + 1, 4, absent)})
+
+enum { STRIDE_DEPTH = 1, ACTIVATION_3D = 4, DILATION_DEPTH };
+
 static void lower_conv_3d(tflite_op *op) {
-    enum { STRIDE_DEPTH = 1, ACTIVATION = 4, DILATION_DEPTH };
-    static const int after_depth[] = {0, 2, 1};
-    int64_t strides[3];
-    int64_t dilations[3];
-    for (int i = 0; i < 3; i++) {
-        strides[i] = tflite_int_option(op, STRIDE_DEPTH + after_depth[i]);
-        dilations[i] = ge_flatbuffer_scalar(op->options, DILATION_DEPTH + after_depth[i], 4, 1);
-    }
-    op->activation = tflite_byte_option(op, ACTIVATION);
+    op->activation = tflite_byte_option(op, ACTIVATION_3D);
     emit_conv(op, tflite_channels_first(op, 0, 5),
-              (conv_params){(int64_t[]){4, 3, 0, 1, 2}, strides, dilations, 1, false});
+              (conv_params){(int64_t[]){4, 3, 0, 1, 2}, DEPTH_HEIGHT_WIDTH(op, STRIDE_DEPTH, 0),
+                            DEPTH_HEIGHT_WIDTH(op, DILATION_DEPTH, 1), 1, false});
+}
+
+static void lower_transpose_conv_3d(tflite_op *op) {
+    ge_value *x = tflite_channels_first(op, 2, 5);
+    ge_value *weights = tflite_permuted(op, 1, 5, (int64_t[]){4, 3, 0, 1, 2});
+    ge_value *size =
+        GE_EMIT(op->graph, "Gather", tflite_ints(op, 0), GE_EMIT_INTS(op->graph, 1, 2, 3));
+    op->activation = tflite_byte_option(op, ACTIVATION_3D);
+    tflite_finish(op, "litert.ConvTranspose", GE_INPUTS(x, weights, tflite_bias(op, 3, 2), size),
+                  GE_ATTRIBUTES(padding(op),
+                                GE_INTS("strides", 3, DEPTH_HEIGHT_WIDTH(op, STRIDE_DEPTH, 0)),
+                                GE_INTS("dilations", 3, DEPTH_HEIGHT_WIDTH(op, DILATION_DEPTH, 1))));
 }
 
 static void lower_transpose_conv(tflite_op *op) {
@@ -226,6 +239,7 @@ const tflite_converter tflite_spatial[] = {
     {"AVERAGE_POOL_2D", 1, TFLITE_QDQ | TFLITE_SAME_SCALE, lower_pool, "AveragePool"},
     {"CONV_2D", 2, TFLITE_QDQ, lower_conv, NULL},
     {"CONV_3D", 2, TFLITE_QDQ, lower_conv_3d, NULL},
+    {"CONV_3D_TRANSPOSE", 3, TFLITE_QDQ, lower_transpose_conv_3d, NULL},
     {"Convolution2DTransposeBias", 3, TFLITE_QDQ | TFLITE_CUSTOM, lower_biased_transpose_conv,
      NULL},
     {"DEPTHWISE_CONV_2D", 2, TFLITE_QDQ, lower_depthwise_conv, NULL},

@@ -30,7 +30,7 @@ const ge_op litert_assert[] = {
     {.name = "litert.Assert",
      .inputs = "x:T condition:bool",
      .outputs = "y:T",
-     .types = "T:any",
+     .types = "T:all",
      .attributes = "message:string",
      .summary =
          "Gives `x`, or fails with the message if `x` has elements and the condition is false.",

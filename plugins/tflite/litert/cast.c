@@ -1,4 +1,5 @@
-/* A conversion from floats to integers that saturates, where ONNX's wraps round. */
+/* A conversion from floats to integers that saturates, where ONNX's wraps round, and one of bits
+ * between types of different sizes. */
 #include "litert.h"
 
 static ge_status infer(ge_call *call) {
@@ -71,6 +72,31 @@ static ge_status run(ge_call *call) {
     return litert_parallel(call, ge_tensor_count(call->in[0]), 1, cast, call->in[0]);
 }
 
+/* The parts of a larger element lie along a last axis. */
+static ge_status infer_bits(ge_call *call) {
+    const ge_tensor *x = call->in[0];
+    ge_tensor *y = call->out[0];
+    y->type = (ge_type)ge_node_int(call->node, "to");
+    int64_t from = (int64_t)ge_type_size(x->type);
+    int64_t to = (int64_t)ge_type_size(y->type);
+    if (x->rank < 0 || from == 0 || to == 0) {
+        return GE_OK;
+    }
+    if (from < to && (x->rank == 0 || !ge_unify_dimension(&(int64_t){to / from}, x->shape[x->rank - 1]))) {
+        return ge_call_fail(call, "the last axis must have the size %" PRId64, to / from);
+    }
+    GE_TRY(ge_set_rank(call, y, x->rank + (from > to) - (from < to)));
+    for (int32_t i = 0; i < y->rank; i++) {
+        y->shape[i] = i < x->rank ? x->shape[i] : from / to;
+    }
+    return GE_OK;
+}
+
+static ge_status run_bits(ge_call *call) {
+    memcpy(call->out[0]->data, call->in[0]->data, ge_tensor_bytes(call->out[0]));
+    return GE_OK;
+}
+
 const ge_op litert_cast[] = {
     {.name = "litert.Cast",
      .flags = GE_OP_INFERS_UNRANKED,
@@ -80,5 +106,13 @@ const ge_op litert_cast[] = {
      .summary = "Truncates to an integer type and saturates. A NaN gives the highest value.",
      .infer = infer,
      .kernel = {.run = run}},
+    {.name = "litert.BitCast",
+     .flags = GE_OP_INFERS_UNRANKED,
+     .inputs = "x:number|bfloat16",
+     .outputs = "y:number|bfloat16",
+     .attributes = "to:type",
+     .summary = "Reads the same bytes as another type. A last axis holds the parts of the larger.",
+     .infer = infer_bits,
+     .kernel = {.run = run_bits}},
     {0},
 };

@@ -161,7 +161,7 @@ const ge_op litert_indices[] = {
     {.name = "litert.Gather",
      .inputs = "data:T indices:int64",
      .outputs = "y:T",
-     .types = "T:any",
+     .types = "T:all",
      .attributes = "axis:int=0 batch_dims:int=0",
      .summary = "Gather with indices of its own for each position in the first `batch_dims` axes.",
      .infer = infer_gather,

@@ -11,7 +11,8 @@
 /* The families, each ended by an entry without a name. */
 extern const ge_op litert_bilinear[], litert_cast[], litert_convolution[], litert_indices[],
     litert_remap[], litert_range[], litert_fixed_point[], litert_hybrid[], litert_nms[],
-    litert_assert[], litert_lstm_cell[];
+    litert_assert[], litert_lstm_cell[], litert_search[], litert_reduce_window[],
+    litert_random_bits[], litert_dilate[];
 
 /* Loops of this fixed length vectorise. */
 enum { LITERT_LANES = 16 };

@@ -188,7 +188,7 @@ static ge_status prepare_nearest(ge_call *call, ge_setup *setup) {
 }
 
 #define REMAP(PREPARE)                                                                             \
-    .outputs = "y:T", .types = "T:any", .kernel = {.run = run_remap, .prepare = (PREPARE)}
+    .outputs = "y:T", .types = "T:all", .kernel = {.run = run_remap, .prepare = (PREPARE)}
 
 const ge_op litert_remap[] = {
     {.name = "litert.Transpose",

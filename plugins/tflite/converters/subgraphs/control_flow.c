@@ -53,10 +53,6 @@ static ge_graph *callee(tflite_op *op, int field) {
     return tflite_subgraph(op->model, tflite_callee(op, field)->index);
 }
 
-static int32_t pass_state(tflite_op *op, int field, int other_field) {
-    return tflite_pass_state(op, tflite_callee(op, field), tflite_callee(op, other_field));
-}
-
 static void call_one_of(tflite_op *op, ge_value *condition, ge_graph *if_true, ge_graph *if_false,
                         ge_value *const *inputs, int32_t count) {
     ge_value *first = bind(op->graph, if_true, inputs, count);
@@ -68,12 +64,34 @@ static void call_one_of(tflite_op *op, ge_value *condition, ge_graph *if_true, g
 
 static void lower_if(tflite_op *op) {
     enum { THEN, ELSE };
-    pass_state(op, THEN, ELSE);
+    tflite_pass_state(op, THEN, ELSE);
     ge_value **inputs = tflite_inputs(op);
     if (inputs && op->out_count > 0) {
         ge_graph *if_true = callee(op, THEN);
         call_one_of(op, inputs[0], if_true, callee(op, ELSE), inputs + 1, op->in_count - 1);
     }
+}
+
+/* An index out of range picks the last branch. */
+static void lower_case(tflite_op *op) {
+    ge_graph *graph = op->graph;
+    int32_t count = op->branches.count;
+    tflite_pass_state(op, 0, count - 1);
+    ge_value **inputs = tflite_inputs(op);
+    ge_value **choices = ge_graph_allocate(graph, (size_t)count + 1, sizeof *choices);
+    if (!inputs || !choices || op->out_count == 0) {
+        return;
+    }
+    ge_value *index = ge_emit_cast(graph, inputs[0], GE_UINT32);
+    choices[0] = GE_EMIT(graph, "Min", index, tflite_scalar(graph, GE_UINT32, count - 1));
+    /* Each branch repeats the operands, so they count as items of the file. */
+    ge_flatbuffer_claim(&op->model->file, NULL, 0, (size_t)count * (size_t)op->in_count);
+    for (int32_t i = 0; i < count && ge_graph_status(graph) == GE_OK; i++) {
+        choices[i + 1] = bind(graph, callee(op, i), inputs + 1, op->in_count - 1);
+    }
+    tflite_write(op, 0, op->out_count, "Call",
+                 GE_INPUTS(ge_emit(graph, "Case", choices, count + 1, GE_NO_ATTRIBUTES)),
+                 GE_NO_ATTRIBUTES);
 }
 
 /* Calls a loop's condition on `count` values, of which it replaces the last `shared`, the states.
@@ -118,7 +136,7 @@ static void lower_stateful_while(tflite_op *op, ge_graph *condition, ge_graph *b
 
 static void lower_while(tflite_op *op) {
     enum { CONDITION, BODY };
-    int32_t shared = pass_state(op, CONDITION, BODY);
+    int32_t shared = tflite_pass_state(op, CONDITION, BODY);
     if (op->out_count == 0) {
         return;
     }
@@ -135,7 +153,7 @@ static void lower_while(tflite_op *op) {
 /* A composite names a fused op, and brings a subgraph that computes the same. */
 static void lower_composite(tflite_op *op) {
     enum { DECOMPOSITION = 1 };
-    pass_state(op, DECOMPOSITION, DECOMPOSITION);
+    tflite_pass_state(op, DECOMPOSITION, DECOMPOSITION);
     if (op->out_count > 0) {
         tflite_write(op, 0, op->out_count, "Call", tflite_inputs(op), op->in_count,
                      GE_ATTRIBUTES(GE_GRAPH("graph", callee(op, DECOMPOSITION))));
@@ -144,7 +162,7 @@ static void lower_composite(tflite_op *op) {
 
 static void lower_call_once(tflite_op *op) {
     enum { INITIALIZER };
-    if (!op->state || pass_state(op, INITIALIZER, INITIALIZER) == 0) {
+    if (!op->state || tflite_pass_state(op, INITIALIZER, INITIALIZER) == 0) {
         return;
     }
     tflite_tensor *has_run = tflite_holder(op, op->state);
@@ -156,6 +174,7 @@ static void lower_call_once(tflite_op *op) {
 const tflite_converter tflite_control_flow[] = {
     {"CALL_ONCE", 0, TFLITE_EFFECT, lower_call_once, NULL},
     {"IF", 1, TFLITE_EFFECT, lower_if, NULL},
+    {"STABLEHLO_CASE", 1, TFLITE_EFFECT, lower_case, NULL},
     {"STABLEHLO_COMPOSITE", 0, TFLITE_EFFECT, lower_composite, NULL},
     {"WHILE", 0, TFLITE_EFFECT, lower_while, NULL},
     {0},

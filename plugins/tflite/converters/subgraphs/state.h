@@ -9,7 +9,8 @@
 
 #include "converters/converters.h"
 
-/* A variable tensor, a resource variable, or a flag that says whether something has happened. */
+/* A variable tensor, a resource variable, or a flag that says whether something has happened. A
+ * hash table is listed here for its handle, as a resource variable that nothing reads or writes. */
 typedef struct tflite_state {
     const char *name;
     const char *container; /* NULL unless it is a resource variable */
@@ -19,6 +20,7 @@ typedef struct tflite_state {
     tflite_tensor *constant;          /* what a CALL_ONCE makes its first value, if one does */
     struct tflite_state *is_assigned; /* the flag of a resource variable without a first value */
     const struct tflite_scope *owner; /* the subgraph of a variable tensor */
+    const tflite_tensor *keys, *values; /* the constants that a hash table imports */
     bool escapes;                     /* its handle is passed on, so any operator may name it */
     bool is_shared;
     int32_t slot;          /* among the shared ones */
@@ -65,7 +67,7 @@ typedef struct tflite_module {
 
 /* -- subgraph.c -- */
 
-/* The subgraph that one of the operator's options names; NULL after a failure. */
+/* The subgraph that an option names, or the branch of that number; NULL after a failure. */
 tflite_scope *tflite_callee(const tflite_op *op, int field);
 
 /* -- survey.c -- */
@@ -82,8 +84,13 @@ void tflite_enter_scope(ge_graph *graph, tflite_scope *scope);
 void tflite_leave_scope(ge_graph *graph, tflite_scope *scope);
 /* The tensor that has a state's present value in the operator's subgraph. */
 tflite_tensor *tflite_holder(const tflite_op *op, const tflite_state *state);
-/* Appends the shared states to the inputs and outputs of an operator that calls these subgraphs,
- * which may be the same one. Gives their number, or 0 if the subgraphs reach no state. */
-int32_t tflite_pass_state(tflite_op *op, tflite_scope *callee, const tflite_scope *other);
+/* Appends the shared states to the inputs and outputs of an operator that calls the subgraphs from
+ * `first` to `last`. Gives their number, or 0 if the subgraphs reach no state. */
+int32_t tflite_pass_state(tflite_op *op, int first, int last);
+/* Lowers an operator that gives the handle of a variable or a table. */
+void tflite_lower_handle(tflite_op *op);
+/* Whether the operator's first input, a handle that is an argument, names `state`. A handle that is
+ * only passed on stays a constant, so the compiler mostly knows. */
+ge_value *tflite_names(tflite_op *op, const tflite_state *state);
 
 #endif

@@ -57,7 +57,7 @@ static const tflite_converter *read_converter(ge_flatbuffer_table table) {
         tflite_spatial,      tflite_matmul,        tflite_lstm,      tflite_padding,
         tflite_quantization, tflite_reductions,    tflite_shapes,    tflite_slicing,
         tflite_fft,          tflite_strided_slice, tflite_rnn,       tflite_svdf,
-        tflite_variables};
+        tflite_variables, tflite_tables, tflite_audio, tflite_random, tflite_segments, tflite_windows, tflite_gather_scatter};
     for (size_t i = 0; i < GE_COUNT_OF(families); i++) {
         for (const tflite_converter *converter = families[i]; converter->name; converter++) {
             if (strcmp(converter->name, name) == 0 &&
@@ -99,6 +99,9 @@ static tflite_op read_operator(subgraph *self, tflite_scope *scope, ge_flatbuffe
                     .converter = find_converter(self, ge_flatbuffer_int(table, OPERATOR_CODE)),
                     .custom_options = find_custom_options(table)};
     op.options = tflite_options(table, op.converter ? op.converter->name : "");
+    if (op.converter && strcmp(op.converter->name, "STABLEHLO_CASE") == 0) {
+        op.branches = ge_flatbuffer_items(op.options, 0, 4);
+    }
     op.in = find_tensors(self, table, OPERATOR_INPUTS, true, &op.in_count);
     op.out = find_tensors(self, table, OPERATOR_OUTPUTS, false, &op.out_count);
     op.intermediates =
@@ -153,7 +156,8 @@ static tflite_scope *read_scope(tflite_module *module, int32_t index) {
 
 tflite_scope *tflite_callee(const tflite_op *op, int field) {
     tflite_module *module = op->scope->module;
-    int32_t index = tflite_int_option(op, field);
+    int32_t index = op->branches.count ? (int32_t)ge_flatbuffer_int_at(op->branches, field)
+                                       : tflite_int_option(op, field);
     if (index < 0 || index == module->model.entry || index >= module->model.subgraphs.count) {
         ge_graph_fail(op->graph, GE_INVALID, "the model has no subgraph %d to call", index);
         return NULL;
@@ -167,7 +171,7 @@ tflite_scope *tflite_callee(const tflite_op *op, int field) {
 static void note_resources(ge_graph *graph, tflite_tensor *const *tensors, int32_t count) {
     for (int32_t i = 0; i < count; i++) {
         if (tensors[i] && tensors[i]->is_resource) {
-            ge_graph_note_missing(graph, "resources other than the model's own variables");
+            ge_graph_note_missing(graph, "resources other than the model's own variables and tables");
         }
     }
 }

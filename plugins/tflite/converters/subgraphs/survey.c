@@ -37,8 +37,11 @@ static tflite_state *add_flag(tflite_module *module, const char *name) {
 
 static tflite_state *find_resource(const tflite_op *op) {
     enum { CONTAINER, SHARED_NAME };
-    const char *container = ge_flatbuffer_string(op->options, CONTAINER);
-    const char *name = ge_flatbuffer_string(op->options, SHARED_NAME);
+    enum { TABLE_ID };
+    bool is_table = is(op, "HASHTABLE");
+    const char *container = is_table ? "hash table" : ge_flatbuffer_string(op->options, CONTAINER);
+    const char *name = is_table ? ge_graph_format(op->graph, "%d", tflite_int_option(op, TABLE_ID))
+                                : ge_flatbuffer_string(op->options, SHARED_NAME);
     tflite_state *state = op->scope->module->states;
     while (state && !(state->container && strcmp(state->name, name) == 0 &&
                       strcmp(state->container, container) == 0)) {
@@ -62,24 +65,46 @@ static tflite_tensor *accessed_value(const tflite_op *op) {
     return is(op, "ASSIGN_VARIABLE") ? tflite_operand(op, 1) : NULL;
 }
 
-/* Sets op->state, where a VAR_HANDLE of the same subgraph tells. */
+static bool takes_handle(const tflite_op *op) {
+    return accessed_value(op) || (op->converter->flags & TFLITE_TABLE && tflite_operand(op, 0));
+}
+
+static bool makes_handle(const tflite_op *op) {
+    return is(op, "VAR_HANDLE") || is(op, "HASHTABLE");
+}
+
+static bool is_constant(const tflite_tensor *value) {
+    return value && !value->is_missing && !value->is_variable && !value->handle &&
+           (value->known.data || ge_tensor_count(&value->known) == 0);
+}
+
+static bool fills_table(const tflite_op *op) {
+    return is(op, "HASHTABLE_IMPORT") && is_constant(tflite_operand(op, 1)) &&
+           is_constant(tflite_operand(op, 2));
+}
+
+/* Sets op->state, where an operator of the same subgraph has made the handle. A table keeps what it
+ * first imports. */
 static void follow_handles(tflite_op *op) {
-    bool makes_handle = is(op, "VAR_HANDLE");
-    op->state = makes_handle ? find_resource(op) : accessed_value(op) ? op->in[0]->handle : NULL;
+    op->state = makes_handle(op) ? find_resource(op) : takes_handle(op) ? op->in[0]->handle : NULL;
+    if (is(op, "HASHTABLE_IMPORT") && !fills_table(op)) {
+        op->state = NULL;
+    } else if (op->state && !op->state->keys && fills_table(op)) {
+        op->state->keys = op->in[1];
+        op->state->values = op->in[2];
+    }
     for (int32_t i = 0; i < op->out_count; i++) {
-        op->out[i]->handle = makes_handle ? op->state : NULL;
+        op->out[i]->handle = makes_handle(op) ? op->state : NULL;
     }
 }
 
-/* Turns an initialiser that only assigns constants into first values. */
+/* Turns an initialiser that only assigns or imports constants into first values. */
 static bool fold_initializer(tflite_scope *scope) {
     for (int32_t i = 0; i < scope->op_count; i++) {
         tflite_op *op = &scope->ops[i];
         follow_handles(op);
-        const tflite_tensor *value = is(op, "ASSIGN_VARIABLE") ? accessed_value(op) : NULL;
-        bool is_constant = value && !value->is_missing && !value->is_variable && !value->handle &&
-                           (value->known.data || ge_tensor_count(&value->known) == 0);
-        if (!op->state || !(is_constant || is(op, "VAR_HANDLE"))) {
+        bool assigns = is(op, "ASSIGN_VARIABLE") && is_constant(accessed_value(op));
+        if (!op->state || !(assigns || fills_table(op) || makes_handle(op))) {
             return false;
         }
     }
@@ -187,7 +212,7 @@ static void let_escape(tflite_tensor *const *tensors, int32_t count) {
 /* Gives whether the operator may touch a resource variable. */
 static bool survey_operator(tflite_op *op, bool is_first) {
     tflite_tensor *value = accessed_value(op);
-    let_escape(op->in + (value != NULL), op->in_count - (value != NULL));
+    let_escape(op->in + takes_handle(op), op->in_count - takes_handle(op));
     follow_handles(op);
     survey_tensors(op->scope, op->in, op->in_count);
     survey_tensors(op->scope, op->out, op->out_count);
@@ -201,6 +226,11 @@ static bool survey_operator(tflite_op *op, bool is_first) {
         return op->state != NULL;
     } else if (is(op, "IF") || is(op, "WHILE")) {
         survey_call(op, 0, 1);
+    } else if (is(op, "STABLEHLO_CASE")) {
+        if (op->branches.count == 0) {
+            tflite_fail(op, "it has no branch");
+        }
+        survey_call(op, 0, op->branches.count - 1);
     } else if (is(op, "STABLEHLO_COMPOSITE")) {
         survey_call(op, 1, 1);
     } else {
@@ -235,7 +265,7 @@ static void type_escaped_variables(tflite_module *module) {
         }
     }
     for (tflite_state *state = module->states; state; state = state->next) {
-        if (state->escapes && !state->like) {
+        if (state->escapes && !state->like && !state->keys) {
             state->like = like;
             if (types_differ) {
                 ge_graph_note_missing(module->model.file.graph,

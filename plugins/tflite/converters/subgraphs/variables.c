@@ -82,14 +82,17 @@ static void append_holders(const tflite_op *op, tflite_tensor ***tensors, int32_
 }
 
 /* LiteRT resets the variable tensors of a subgraph each time that an operator calls it. */
-int32_t tflite_pass_state(tflite_op *op, tflite_scope *callee, const tflite_scope *other) {
+int32_t tflite_pass_state(tflite_op *op, int first, int last) {
     tflite_module *module = op->scope->module;
-    if (!tflite_is_stateful(callee) || !claim(module, module->state_count)) {
+    if (!tflite_is_stateful(tflite_callee(op, first))) {
         return 0;
     }
-    for (const tflite_state *state = module->states; state; state = state->next) {
-        if (state->owner == callee || state->owner == other) {
-            tflite_holder(op, state)->value = ge_graph_share_constant(op->graph, state->first);
+    for (int field = first; field <= last && claim(module, module->state_count); field++) {
+        const tflite_scope *callee = tflite_callee(op, field);
+        for (const tflite_state *state = module->states; state; state = state->next) {
+            if (state->owner == callee) {
+                tflite_holder(op, state)->value = ge_graph_share_constant(op->graph, state->first);
+            }
         }
     }
     append_holders(op, &op->in, &op->in_count);
@@ -101,7 +104,7 @@ static ge_value *handle_of(ge_graph *graph, const tflite_state *state) {
     return tflite_scalar(graph, GE_INT32, state->number);
 }
 
-static void lower_var_handle(tflite_op *op) {
+void tflite_lower_handle(tflite_op *op) {
     tflite_write(op, 0, 1, "Identity", GE_INPUTS(handle_of(op->graph, op->state)),
                  GE_NO_ATTRIBUTES);
 }
@@ -119,15 +122,16 @@ static bool check_access(tflite_op *op, const tflite_tensor *value) {
     return false;
 }
 
-/* Whether a handle that is an argument names `state`; NULL if it cannot. A handle that is only
- * passed on stays a constant, so the compiler mostly knows. */
-static ge_value *names(tflite_op *op, const tflite_state *state, const tflite_tensor *value) {
-    if (!state->escapes || !state->like || state->like->known.type != value->known.type) {
-        return NULL;
-    }
+ge_value *tflite_names(tflite_op *op, const tflite_state *state) {
     ge_value *handle =
         tflite_reshape(op->graph, tflite_raw(op, 0), ge_emit_ints(op->graph, 0, NULL));
     return GE_EMIT(op->graph, "Equal", handle, handle_of(op->graph, state));
+}
+
+/* The same for a variable that is to have the type of `value`; NULL if it cannot be named. */
+static ge_value *names(tflite_op *op, const tflite_state *state, const tflite_tensor *value) {
+    bool fits = state->escapes && state->like && state->like->known.type == value->known.type;
+    return fits ? tflite_names(op, state) : NULL;
 }
 
 static void write_if_assigned(tflite_op *op, ge_value *value, ge_value *is_assigned,
@@ -203,6 +207,6 @@ static void lower_assign(tflite_op *op) {
 const tflite_converter tflite_variables[] = {
     {"ASSIGN_VARIABLE", 2, TFLITE_EFFECT, lower_assign, NULL},
     {"READ_VARIABLE", 1, 0, lower_read, NULL},
-    {"VAR_HANDLE", 0, 0, lower_var_handle, NULL},
+    {"VAR_HANDLE", 0, 0, tflite_lower_handle, NULL},
     {0},
 };
