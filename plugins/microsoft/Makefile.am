@@ -4,8 +4,8 @@ lib_gengine_microsoft_la_LDFLAGS = $(PLUGIN_LDFLAGS)
 lib_gengine_microsoft_la_LIBADD = -lm
 lib_gengine_microsoft_la_SOURCES = \
 	plugins/microsoft/activation.c plugins/microsoft/aliases.c plugins/microsoft/emit.c \
-	plugins/microsoft/layers.c plugins/microsoft/matrices.c plugins/microsoft/microsoft.h \
-	plugins/microsoft/normalization.c plugins/microsoft/plugin.c \
+	plugins/microsoft/gates.c plugins/microsoft/layers.c plugins/microsoft/matrices.c \
+	plugins/microsoft/microsoft.h plugins/microsoft/normalization.c plugins/microsoft/plugin.c \
 	plugins/microsoft/attention/attend.c plugins/microsoft/attention/attention.h \
 	plugins/microsoft/attention/cache.c plugins/microsoft/attention/group_query.c \
 	plugins/microsoft/attention/mask.c plugins/microsoft/attention/multi_head.c \

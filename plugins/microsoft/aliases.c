@@ -8,6 +8,24 @@ typedef struct standard_op {
     int32_t opset;
 } standard_op;
 
+/* Whether ONNX's op has the attribute. One that it lacks must have the value that it implies. */
+static bool is_standard(ge_graph *graph, const ge_attribute *attribute) {
+    static const struct {
+        const char *name;
+        int value;
+    } implied[] = {{"ndim", 1}, {"state_window", 0}, {"channels_last", 0}};
+    for (size_t i = 0; i < GE_COUNT_OF(implied); i++) {
+        if (strcmp(attribute->name, implied[i].name) == 0) {
+            if (attribute->integer != implied[i].value) {
+                ge_graph_fail(graph, GE_UNSUPPORTED, "%s is supported only if it is %d",
+                              attribute->name, implied[i].value);
+            }
+            return false;
+        }
+    }
+    return true;
+}
+
 static ge_status expand(ge_graph *graph, const ge_node *node, const void *data) {
     const standard_op *op = data;
     ge_value *inputs[MOST_OPERANDS];
@@ -20,10 +38,15 @@ static ge_status expand(ge_graph *graph, const ge_node *node, const void *data) 
     for (int32_t i = 0; i < spec.input_count; i++) {
         inputs[i] = ge_node_input(node, i);
     }
-    if (ge_node_attribute(node, "ndim") && ge_node_int(node, "ndim") != 1) {
-        return ge_graph_fail(graph, GE_UNSUPPORTED, "only an ndim of 1 is supported");
+    int32_t count;
+    const ge_attribute *stated = ge_node_attributes(node, &count);
+    ge_attribute *kept = ge_graph_allocate(graph, count + 1, sizeof *kept);
+    spec.attributes = kept;
+    for (int32_t i = 0; kept && i < count; i++) {
+        if (is_standard(graph, &stated[i])) {
+            kept[spec.attribute_count++] = stated[i];
+        }
     }
-    spec.attributes = ms_attributes_without(graph, node, "ndim", &spec.attribute_count);
     const ge_node *standard = ge_graph_add_node(graph, &spec);
     for (int32_t i = 0; i < spec.output_count; i++) {
         ms_replace(graph, node, i, ge_node_output(standard, i));
@@ -45,10 +68,12 @@ static const ge_op ops[] = {
           "align_corners?:int mode?:string padding_mode?:string"),
     ALIAS("Trilu", 14, "X:T k?:int64", "Y:T", "T:any", "upper?:int"),
     ALIAS("CausalConvWithState", 27, "input:T weight:T bias?:T past_state?:T",
-          "output:T present_state:T", MS_FLOATS, "activation?:string dilation?:int ndim?:int"),
+          "output:T present_state:T", MS_FLOATS,
+          "activation?:string dilation?:int ndim?:int state_window?:int channels_last?:int"),
     ALIAS("LinearAttention", 27, "query:T key:T value:T past_state?:S decay?:T beta?:T",
           "output:T present_state:S", MS_FLOATS " S:float32|float16|bfloat16",
-          "q_num_heads:int kv_num_heads:int chunk_size?:int scale?:float update_rule?:string"),
+          "q_num_heads:int kv_num_heads:int chunk_size?:int scale?:float update_rule?:string "
+          "state_window?:int"),
 };
 
 const ms_family ms_aliases_family = {ops, GE_COUNT_OF(ops)};

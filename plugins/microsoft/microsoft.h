@@ -61,9 +61,7 @@ ge_value *ms_transpose(ge_graph *graph, ge_value *x, int32_t rank, const int64_t
 ge_value *ms_emit_recent(ge_graph *graph, const char *op, ge_value *const *inputs,
                          int32_t input_count, const ge_attribute *attributes,
                          int32_t attribute_count);
-/* The attributes that the node states, but those whose names start with `dropped`. */
-const ge_attribute *ms_attributes_without(ge_graph *graph, const ge_node *node, const char *dropped,
-                                          int32_t *count);
+ge_value *ms_rms_norm(ge_graph *graph, ge_value *x, ge_value *scale, int64_t axis, double epsilon);
 /* MatMulInteger, times `scale`, plus an optional bias: the form that `cpu` fuses. `operands` are
  * those of MatMulInteger, with NULL for an absent zero point. */
 ge_value *ms_integer_product(ge_graph *graph, ge_value *const operands[4], ge_value *scale,

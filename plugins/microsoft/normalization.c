@@ -11,12 +11,6 @@ static ge_value *emit_layer_norm(ge_graph *graph, const ge_node *node, ge_value 
                    GE_ATTRIBUTES(epsilon_of(node)));
 }
 
-static ge_value *emit_rms_norm(ge_graph *graph, const ge_node *node, ge_value *x, ge_value *gamma,
-                               int64_t axis) {
-    return ms_emit_recent(graph, "RMSNormalization", GE_INPUTS(x, gamma),
-                          GE_ATTRIBUTES(epsilon_of(node), GE_INT("axis", axis)));
-}
-
 /* Statistics are for training. They get nodes of their own, which go if nothing reads them. */
 static void replace_inverse_deviation(ge_graph *graph, const ge_node *node, int32_t output,
                                       ge_value *deviations, ge_value *axes) {
@@ -33,7 +27,8 @@ static ge_status expand_simplified(ge_graph *graph, const ge_node *node, const v
     ge_value *x = ms_wide_input(graph, node, 0);
     int64_t axis = ge_node_int(node, "axis"), axes[GE_MAX_RANK];
     GE_TRY(ms_replace(graph, node, 0,
-                      emit_rms_norm(graph, node, x, ms_wide_input(graph, node, 1), axis)));
+                      ms_rms_norm(graph, x, ms_wide_input(graph, node, 1), axis,
+                                  ge_node_float(node, "epsilon"))));
     if (!ge_node_output(node, 1)) {
         return GE_OK;
     }
@@ -55,12 +50,12 @@ enum { OUT_MEAN = 1, OUT_INVERSE_DEVIATION, OUT_SUM };
 static ge_status expand_skip(ge_graph *graph, const ge_node *node, const void *data) {
     (void)data;
     bool is_centred = ge_node_is(node, MS_DOMAIN "SkipLayerNormalization");
+    ge_value *terms[] = {ms_wide_input(graph, node, 0), ms_wide_input(graph, node, 1)};
+    ge_value *gamma = ms_wide_input(graph, node, 2);
     /* The bias goes to the term that is a matrix product, whose kernel then adds both. */
-    bool is_swapped = ge_produced_by(ge_node_input(node, 1), "MatMul") &&
-                      !ge_produced_by(ge_node_input(node, 0), "MatMul");
-    ge_value *gamma = ms_wide_input(graph, node, 2), *x = ms_wide_input(graph, node, is_swapped);
-    x = ms_add(graph, x, ms_wide_input(graph, node, is_centred ? 4 : 3));
-    x = ms_add(graph, x, ms_wide_input(graph, node, !is_swapped));
+    bool is_swapped = ge_produced_by(terms[1], "MatMul") && !ge_produced_by(terms[0], "MatMul");
+    ge_value *x = ms_add(graph, terms[is_swapped], ms_wide_input(graph, node, is_centred ? 4 : 3));
+    x = ms_add(graph, x, terms[!is_swapped]);
     ms_replace(graph, node, OUT_SUM, x);
     if (ge_node_output(node, OUT_MEAN) || ge_node_output(node, OUT_INVERSE_DEVIATION)) {
         ge_value *axes = GE_EMIT_INTS(graph, -1);
@@ -72,7 +67,7 @@ static ge_status expand_skip(ge_graph *graph, const ge_node *node, const void *d
     return ms_replace(graph, node, 0,
                       is_centred
                           ? emit_layer_norm(graph, node, x, gamma, ms_wide_input(graph, node, 3))
-                          : emit_rms_norm(graph, node, x, gamma, -1));
+                          : ms_rms_norm(graph, x, gamma, -1, ge_node_float(node, "epsilon")));
 }
 
 /* ---- With embeddings ---- */
@@ -115,11 +110,9 @@ static ge_status infer_embedding(ge_call *call) {
     for (int i = IN_WORDS; i <= IN_SEGMENTS; i++) {
         GE_TRY(ge_check_shape(call, in[i], "an embedding", GE_COUNTED(GE_UNKNOWN, width)));
     }
-    if (!in[IN_SEGMENT_IDS] != !in[IN_SEGMENTS]) {
-        return ge_call_fail(call, "segment_ids and segment_embedding need each other");
-    }
-    ge_set_shape(call->out[0], GE_COUNTED(batch, tokens, width));
-    return GE_OK;
+    return !in[IN_SEGMENT_IDS] == !in[IN_SEGMENTS]
+               ? GE_OK
+               : ge_call_fail(call, "segment_ids and segment_embedding need each other");
 }
 
 static ge_status expand_embedding(ge_graph *graph, const ge_node *node, const void *data) {

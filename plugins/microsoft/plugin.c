@@ -4,7 +4,8 @@
 /* A family has the name of its file. */
 /* clang-format off */
 #define FAMILIES(EACH)                                                                             \
-                     EACH(activation) EACH(aliases) EACH(layers) EACH(matrices) EACH(normalization)\
+                     EACH(activation) EACH(aliases) EACH(gates) EACH(layers) EACH(matrices)        \
+                     EACH(normalization)                                                           \
     /* attention/ */ EACH(cache) EACH(group_query) EACH(mask) EACH(multi_head) EACH(rotary)        \
     /* quantized/ */ EACH(bnb4) EACH(dynamic) EACH(gather) EACH(lstm) EACH(matmul_nbits)
 /* clang-format on */

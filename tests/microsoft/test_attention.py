@@ -141,6 +141,13 @@ def test_rotary_embedding(nodes):
             inputs = [nodes.normal(*shape), positions, *nodes.normal(2, 9, size // 2 or 4)]
             attributes = {"num_heads": heads, "rotary_embedding_dim": size}
             nodes.like_runtime("RotaryEmbedding", inputs, interleaved=interleaved, **attributes)
+        inputs[1] = nodes.indices(9, 3, 2, 3, dtype=np.int64)
+        attributes |= {
+            "mrope_section": [0, 1, 1] if size else [2, 1, 1],
+            "scale": 0.5,
+            "num_heads": 2,
+        }
+        nodes.like_runtime("MRotaryEmbedding", inputs, mrope_layout=interleaved, **attributes)
     nodes.check()
 
 
@@ -151,6 +158,7 @@ def test_rotary_embedding(nodes):
         ({4: np.ones(3, np.int32)}, "the mask has the shape [3]"),
         ({1: np.ones((1, 3, 8), np.float32)}, "key has the shape [1, 3, 8]"),
         ({6: np.ones((2, 2, 4, 4), np.float32)}, "past keys and past values each other"),
+        ({0: np.ones((2, 1, 8), np.float32), 5: np.ones((2, 2, 3, 3), np.float32)}, "reshaped"),
         ({9: np.ones((2, 1, 9), np.int32)}, "cache_indirection is not supported"),
     ],
 )

@@ -44,8 +44,8 @@ def listed(named):
     return [named.get(name) for name in NAMES[: last + 1]]
 
 
-def angles(nodes, pairs, dtype=np.float32):
-    turns = nodes.normal(9, pairs, dtype=dtype)
+def angles(nodes, pairs, dtype=np.float32, rows=9):
+    turns = nodes.normal(rows, pairs, dtype=dtype)
     return {"cos": np.cos(turns), "sin": np.sin(turns)}
 
 
@@ -120,6 +120,24 @@ def test_norms_chunks_and_the_cache_of_another_layer(nodes):
     nodes.check()
 
 
+def test_a_sliding_cache(nodes):
+    attributes = {"num_heads": 4, "kv_num_heads": 2, "do_rotary": 1, "sliding_window_cache": 1}
+    table = angles(nodes, 16, rows=20)
+    for capacity, steps in ((3, [2, 1, 1, 5]), (5, [7, 1, 1, 1, 2, 6])):
+        past, length = nodes.normal(2, 1, 2, capacity, 32), 0
+        for tokens in steps:
+            length += tokens
+            fresh = [nodes.normal(1, tokens, width) for width in (128, 64, 64)]
+            inputs = [*fresh, *past, np.int32([length - 1]), np.int32(length), *table.values()]
+            y, *past = runtime_results(OP, inputs, 3, local_window_size=3, **attributes)
+            # ONNX Runtime leaves anything in the rows that hold no token.
+            stride = capacity - 2
+            resident = length + min((capacity - length) // stride, 0) * stride
+            cleared = np.where(np.arange(capacity)[:, None] < resident, past, np.float32(0))
+            nodes.expect(OP, inputs, [y, *cleared], local_window_size=3, **attributes)
+    nodes.check()
+
+
 def test_what_lies_behind_a_sequence_in_its_buffer_does_not_count(nodes):
     named = operands(nodes, "tokens in a buffer")
     wanted = runtime_results(OP, listed(named), 3, num_heads=4, kv_num_heads=2)
@@ -139,7 +157,8 @@ def test_what_lies_behind_a_sequence_in_its_buffer_does_not_count(nodes):
         ({}, {"kv_num_heads": 3}, "a multiple of kv_num_heads"),
         ({}, {"do_rotary": 1}, "do_rotary needs cos_cache"),
         ({}, {"k_quant_type": "PER_TENSOR"}, "a quantised cache is not supported"),
-        ({}, {"sliding_window_cache": 1}, "sliding_window_cache is not supported"),
+        ({}, {"sliding_window_cache": 1}, "a sliding cache needs a window"),
+        ({}, {"sliding_window_cache": 1, "local_window_size": 6}, "room for its window"),
     ],
 )
 def test_what_does_not_fit_is_refused(nodes, more, attributes, message):

@@ -147,8 +147,23 @@ def test_ops_that_onnx_has_adopted(nodes):
     nodes.like_runtime("GridSample", [image, grid], mode="bilinear", padding_mode="border")
     nodes.like_runtime("Trilu", [image, np.int64(1)], upper=0)
     inputs = [nodes.normal(2, 4, 5), nodes.normal(4, 1, 3), nodes.normal(4), nodes.normal(2, 4, 2)]
-    nodes.like_runtime("CausalConvWithState", inputs, 2, activation="silu", ndim=1)
+    nodes.like_runtime("CausalConvWithState", inputs, 2, activation="silu", ndim=1, state_window=0)
     gates = nodes.random.random((2, 2, 3, 2), np.float32)
     inputs = [*nodes.normal(3, 2, 3, 8) / 2, nodes.normal(2, 2, 4, 4), -gates[0], gates[1]]
     nodes.like_runtime("LinearAttention", inputs, 2, q_num_heads=2, kv_num_heads=2)
+    nodes.check()
+    complaint = nodes.refusal(
+        "LinearAttention", inputs, 2, q_num_heads=2, kv_num_heads=2, state_window=2
+    )
+    assert "state_window is supported only if it is 0" in complaint
+
+
+def test_gates(nodes):
+    x, y = nodes.normal(2, 2, 3, 8)
+    for activation in ("silu", "sigmoid"):
+        nodes.like_runtime("GatedRMSNorm", [x, nodes.normal(4), y], activation=activation)
+    nodes.like_runtime("GatedAdd", [x, y, nodes.normal(2, 3, 1)])
+    weights = nodes.normal(8, 1)
+    nodes.expect("GatedAdd", [x, y, x, weights], x + y / (1 + np.exp(-x @ weights)))
+    nodes.like_runtime("LinearAttentionGate", [x, *nodes.normal(2, 8), y], 2)
     nodes.check()

@@ -7,6 +7,10 @@ enum { IN_QUERY_NORM = IN_VALUE_SCALE + 1, IN_KEY_NORM, IN_COUNTS };
 enum { OUT_SCORES = 3 };
 enum { NO_SCORES, BEFORE_SOFTMAX, AFTER_SOFTMAX };
 
+static bool is_sliding(const ge_node *node) {
+    return ge_node_int(node, "sliding_window_cache");
+}
+
 static const char *find_fault(const ge_call *call, int64_t heads, int64_t groups) {
     const ge_tensor *const *in = call->in;
     const ge_node *node = call->node;
@@ -15,8 +19,9 @@ static const char *find_fault(const ge_call *call, int64_t heads, int64_t groups
         ge_node_int(node, "v_quant_type")) {
         return "a quantised cache is not supported";
     }
-    if (ge_node_int(node, "sliding_window_cache")) {
-        return "sliding_window_cache is not supported";
+    if (is_sliding(node) &&
+        (window <= 0 || !in[IN_PAST_KEY] || in[IN_BIAS] || call->out[OUT_SCORES])) {
+        return "a sliding cache needs a window and a past, and has no attention_bias or output_qk";
     }
     if (heads % groups) {
         return "num_heads must be a multiple of kv_num_heads";
@@ -48,7 +53,6 @@ static ge_status infer(ge_call *call) {
         GE_TRY(ge_check_shape(call, call->in[part], "a query, a key or a value",
                               GE_COUNTED(batch, GE_UNKNOWN, GE_UNKNOWN)));
     }
-    ge_set_shape(call->out[0], GE_COUNTED(batch, ge_dimension(x, 1), GE_UNKNOWN));
     return ge_check_shape(call, call->in[IN_SINKS], "head_sink", GE_COUNTED(heads));
 }
 
@@ -66,9 +70,9 @@ static void unpack(ge_graph *graph, const ge_node *node, ge_value *parts[MS_PART
     }
     int64_t heads = head_count(node, MS_QUERIES), groups = head_count(node, MS_KEYS);
     ge_value *packed = ms_view_heads(graph, parts[MS_QUERIES], heads + 2 * groups);
-    const ge_node *split = ge_emit_node(graph, "Split", MS_PARTS,
-                                        GE_INPUTS(packed, GE_EMIT_INTS(graph, heads, groups, groups)),
-                                        GE_ATTRIBUTES(GE_INT("axis", 2)));
+    const ge_node *split = ge_emit_node(
+        graph, "Split", MS_PARTS, GE_INPUTS(packed, GE_EMIT_INTS(graph, heads, groups, groups)),
+        GE_ATTRIBUTES(GE_INT("axis", 2)));
     for (int part = 0; part < MS_PARTS; part++) {
         parts[part] = ms_join_heads(graph, ge_node_output(split, part));
     }
@@ -82,27 +86,31 @@ static ge_value *normalize_heads(ge_graph *graph, const ge_node *node, int part,
     const char *own = part == MS_QUERIES ? "q_norm_epsilon" : "k_norm_epsilon";
     double epsilon = ge_node_float(node, ge_node_attribute(node, own) ? own : "qk_norm_epsilon");
     x = ms_view_heads(graph, x, head_count(node, part));
-    return ms_join_heads(graph, ms_emit_recent(graph, "RMSNormalization", GE_INPUTS(x, gamma),
-                                               GE_ATTRIBUTES(GE_FLOAT("epsilon", epsilon))));
+    return ms_join_heads(graph, ms_rms_norm(graph, x, gamma, -1, epsilon));
 }
 
 /* Where the sequences stand. The sizes are lists of one item. */
 typedef struct places {
-    ge_value *tokens, *total, *positions, *mask;
+    ge_value *tokens, *total, *keys; /* the queries, the longest sequence, and the mask's columns */
+    ge_value *positions, *origins, *mask;
 } places;
 
 static places locate(ge_graph *graph, const ge_node *node) {
     ge_value *total = ge_emit_cast(graph, ge_node_input(node, IN_TOTAL), GE_INT64);
     places at = {.total = GE_EMIT(graph, "Reshape", total, GE_EMIT_INTS(graph, 1))};
     at.tokens = ms_length(graph, ge_node_input(node, MS_QUERIES), 1);
+    ge_value *capacity =
+        is_sliding(node) ? ms_length(graph, ge_node_input(node, IN_PAST_KEY), 2) : NULL;
+    at.keys = capacity ? ms_add(graph, capacity, at.tokens) : at.total;
     const ge_node *found =
-        ge_emit_node(graph, MS_LOCATE, 2,
+        ge_emit_node(graph, MS_LOCATE, 3,
                      GE_INPUTS(ge_node_input(node, IN_LAST_KEYS), at.total, at.tokens,
-                               ge_node_input(node, IN_COUNTS)),
+                               ge_node_input(node, IN_COUNTS), capacity),
                      GE_ATTRIBUTES(GE_INT("causal", ge_node_int(node, "causal")),
                                    GE_INT("window", ge_node_int(node, "local_window_size"))));
     at.positions = ge_node_output(found, 0);
-    at.mask = ge_node_output(found, 1);
+    at.origins = ge_node_output(found, 1);
+    at.mask = ge_node_output(found, 2);
     return at;
 }
 
@@ -128,21 +136,29 @@ static void rotate(ge_graph *graph, const ge_node *node, const places *at,
                             .is_interleaved = ge_node_int(node, "rotary_interleaved")};
     rotation.cosines = ms_wide_input(graph, node, IN_COSINES);
     rotation.sines = ms_wide_input(graph, node, IN_SINES);
-    parts[MS_QUERIES] = ms_rotate(graph, &rotation, parts[MS_QUERIES], head_count(node, MS_QUERIES));
+    parts[MS_QUERIES] =
+        ms_rotate(graph, &rotation, parts[MS_QUERIES], head_count(node, MS_QUERIES));
     /* There may be no new keys. */
-    rotation.positions = ms_prefix(graph, rotation.positions, 1, ms_length(graph, parts[MS_KEYS], 1));
+    rotation.positions =
+        ms_prefix(graph, rotation.positions, 1, ms_length(graph, parts[MS_KEYS], 1));
     parts[MS_KEYS] = ms_rotate(graph, &rotation, parts[MS_KEYS], head_count(node, MS_KEYS));
 }
 
-/* Makes the cache an output, and returns what the longest sequence uses of it. */
+/* Makes the cache an output, and returns the rows that the mask covers. */
 static ge_value *extend_cache(ge_graph *graph, const ge_node *node, const places *at, int part,
                               ge_value *fresh) {
     ge_value *past = ge_node_input(node, IN_PAST_KEY + part - MS_KEYS);
     fresh = ms_view_heads(graph, fresh, head_count(node, part));
     fresh = ms_narrow(graph, fresh, ms_type(ge_node_input(node, MS_QUERIES)));
-    ge_value *present = GE_EMIT(graph, MS_CACHE, fresh, at->total, at->positions, past);
+    ge_value *operands[] = {fresh, at->keys, at->positions, at->origins, past};
+    ge_value *all = ge_emit(graph, MS_CACHE, operands, 5, GE_ATTRIBUTES(GE_INT("evicts", 0)));
+    ge_value *present = all;
+    if (is_sliding(node)) { /* the first queries may still see what the last ones evict */
+        operands[1] = ms_length(graph, past, 2);
+        present = ge_emit(graph, MS_CACHE, operands, 5, GE_ATTRIBUTES(GE_INT("evicts", 1)));
+    }
     ms_replace(graph, node, part, present);
-    return ms_widen(graph, ms_prefix(graph, present, 2, at->total));
+    return ms_widen(graph, ms_prefix(graph, all, 2, at->keys));
 }
 
 static ge_status expand(ge_graph *graph, const ge_node *node, const void *data) {

@@ -50,11 +50,11 @@ static ms_attention start_attention(ge_graph *graph, const ge_node *node, const 
                       .bias = ms_wide_input(graph, node, has->bias)};
     ge_value *mask = ge_node_input(node, has->mask);
     if (mask || is_causal) {
-        a.mask = ge_emit(
-            graph, MS_MASK,
-            GE_INPUTS(a.queries, x->parts[MS_KEYS], past_length(graph, node, has), mask),
-            GE_ATTRIBUTES(GE_INT("causal", is_causal),
-                          GE_FLOAT("filter", ge_node_float(node, "mask_filter_value"))));
+        a.mask =
+            ge_emit(graph, MS_MASK,
+                    GE_INPUTS(a.queries, x->parts[MS_KEYS], past_length(graph, node, has), mask),
+                    GE_ATTRIBUTES(GE_INT("causal", is_causal),
+                                  GE_FLOAT("filter", ge_node_float(node, "mask_filter_value"))));
     }
     return a;
 }
@@ -68,21 +68,20 @@ static ge_status infer_projected(ge_call *call) {
     const signature *has = call->state;
     const ge_tensor *x = call->in[IN_INPUT], *weights = call->in[IN_WEIGHTS];
     int32_t count;
-    const int64_t *sizes = ge_node_ints(call->node, "qkv_hidden_sizes", &count);
+    ge_node_ints(call->node, "qkv_hidden_sizes", &count);
     int64_t heads, columns = ge_dimension(weights, 1), depth = ge_dimension(weights, 0);
     GE_TRY(ge_read_count(call, "num_heads", 1, &heads));
     GE_TRY(ge_check_shape(call, x, "input", GE_COUNTED(GE_UNKNOWN, GE_UNKNOWN, depth)));
     GE_TRY(ge_check_shape(call, weights, "weights", GE_COUNTED(depth, columns)));
     GE_TRY(ge_check_shape(call, call->in[IN_BIAS], "bias", GE_COUNTED(columns)));
-    if (count ? count != MS_PARTS || sizes[MS_VALUES] < 0 : columns > 0 && columns % MS_PARTS) {
+    if (count ? count != MS_PARTS : columns > 0 && columns % MS_PARTS) {
         return ge_call_fail(call, "the weights must divide into queries, keys and values");
     }
     bool is_shared = call->in[has->past] && ge_node_int(call->node, "past_present_share_buffer");
     if (is_shared != (call->in[has->past] && ge_node_input(call->node, has->past_length))) {
-        return ge_call_fail(call, "past_present_share_buffer and past_sequence_length need each other");
+        return ge_call_fail(call,
+                            "past_present_share_buffer and past_sequence_length need each other");
     }
-    int64_t width = count ? sizes[MS_VALUES] : columns < 0 ? GE_UNKNOWN : columns / MS_PARTS;
-    ge_set_shape(call->out[0], GE_COUNTED(ge_dimension(x, 0), ge_dimension(x, 1), width));
     return GE_OK;
 }
 
@@ -174,8 +173,9 @@ enum { OUT_SCORES = 3 };
 
 /* The first operand that is packed as [batch, tokens, heads, parts, size], or else MS_PARTS. */
 static int packed_part(const ge_node *node) {
-    return !ge_node_input(node, MS_KEYS) ? MS_QUERIES
-                                         : ge_node_input(node, MS_VALUES) ? MS_PARTS : MS_KEYS;
+    return !ge_node_input(node, MS_KEYS)    ? MS_QUERIES
+           : ge_node_input(node, MS_VALUES) ? MS_PARTS
+                                            : MS_KEYS;
 }
 
 static ge_status infer_multi_head(ge_call *call) {
@@ -196,7 +196,6 @@ static ge_status infer_multi_head(ge_call *call) {
                            rank == 5 ? MS_PARTS - packed : any, any};
         GE_TRY(ge_check_shape(call, in[part], names[part], rank, shape));
     }
-    ge_set_shape(call->out[0], GE_COUNTED(batch, ge_dimension(in[MS_QUERIES], 1), any));
     return GE_OK;
 }
 
@@ -208,15 +207,16 @@ static projections unpack(ge_graph *graph, const ge_node *node) {
         x.parts[part] = ms_wide_input(graph, node, part < packed ? part : packed);
         if (part >= packed) {
             ge_value *index = GE_EMIT_INTS(graph, part - packed);
-            x.parts[part] = ms_join_heads(graph, ge_emit(graph, "Gather",
-                                                         GE_INPUTS(x.parts[part], index),
-                                                         GE_ATTRIBUTES(GE_INT("axis", 3))));
+            x.parts[part] =
+                ms_join_heads(graph, ge_emit(graph, "Gather", GE_INPUTS(x.parts[part], index),
+                                             GE_ATTRIBUTES(GE_INT("axis", 3))));
         }
     }
     ge_value *bias = ms_wide_input(graph, node, IN_JOINT_BIAS), *start = GE_EMIT_INTS(graph, 0);
     for (int part = 0; bias && part < MS_PARTS && ms_rank(x.parts[part]) != 4; part++) {
-        ge_value *end = part == MS_VALUES ? GE_EMIT_INTS(graph, INT64_MAX)
-                                          : ms_add(graph, start, ms_length(graph, x.parts[part], 2));
+        ge_value *end = part == MS_VALUES
+                            ? GE_EMIT_INTS(graph, INT64_MAX)
+                            : ms_add(graph, start, ms_length(graph, x.parts[part], 2));
         x.parts[part] = ms_add(graph, x.parts[part], GE_EMIT(graph, "Slice", bias, start, end));
         start = end;
     }
