@@ -3,8 +3,6 @@
 
 #include <gengine/kit/parallel.h>
 #include <gengine/kit/shape.h>
-#include <math.h>
-
 static ge_status infer(ge_call *call) {
     int64_t targets = forest_target_count(call->node);
     if (call->out_count == 1 && targets < 1) {
@@ -78,7 +76,10 @@ static ge_status prepare(ge_call *call, ge_setup *setup) {
     return forest_check_input(call, &self->ending);
 }
 
-static bool holds(const forest *self, const tree_node *node, double x) {
+static bool holds(const forest *self, const tree_node *node, uint64_t x) {
+    if (x == TREE_NAN || (node->threshold == TREE_NAN && node->mode != TREE_MEMBER)) {
+        return node->mode == TREE_NEQ || (x == TREE_NAN && node->takes_missing);
+    }
     switch (node->mode) {
     case TREE_LEQ:
         return x <= node->threshold;
@@ -111,14 +112,14 @@ static double combine(const tree_ending *ending, double total, double weight) {
 }
 
 /* Adds the votes of one tree for the row that starts at `first`, and returns the steps taken. */
-static int64_t vote(const forest *self, int32_t root, const ml_list *x, int64_t first,
+static int64_t vote(const forest *self, int32_t root, const ge_tensor *x, int64_t first,
                     double *totals) {
     const tree_node *node = &self->nodes[root];
     int64_t steps = 1;
     for (; node->mode != TREE_LEAF; steps += 1 + node->count) {
-        double value = ml_real(x, first + node->feature);
-        bool is_true = holds(self, node, value) || (node->takes_missing && isnan(value));
-        node = &self->nodes[node->next[is_true]];
+        const char *element =
+            (const char *)x->data + (first + node->feature) * ge_type_size(x->type);
+        node = &self->nodes[node->next[holds(self, node, tree_key(x->type, element))]];
     }
     for (int32_t i = 0; i < node->count; i++) {
         const tree_vote *each = &self->votes[node->first + i];
@@ -130,7 +131,6 @@ static int64_t vote(const forest *self, int32_t root, const ml_list *x, int64_t 
 static void run_rows(const ge_call *call, const void *context, int64_t first, int64_t end,
                      void *scratch) {
     const forest *self = context;
-    ml_list x = ml_tensor_list(call->in[0]);
     double *totals = scratch;
     for (int64_t row = first, done = 0; row < end; row++) {
         for (int32_t i = 0; i < self->ending.targets; i++) {
@@ -138,7 +138,7 @@ static void run_rows(const ge_call *call, const void *context, int64_t first, in
         }
         for (int32_t i = 0; i < self->ending.trees; i++) {
             int64_t start = row * ml_feature_count(call->in[0]);
-            if (ge_poll(call, &done, vote(self, self->roots[i], &x, start, totals))) {
+            if (ge_poll(call, &done, vote(self, self->roots[i], call->in[0], start, totals))) {
                 return;
             }
         }
@@ -158,9 +158,9 @@ static ge_status run(ge_call *call) {
     "nodes_missing_value_tracks_true?:ints "
 #define NODES_WITH_IDS                                                                             \
     NODES                                                                                          \
-        "nodes_treeids:ints nodes_nodeids:ints nodes_modes:strings nodes_values?:floats "          \
-        "nodes_values_as_tensor?:tensor nodes_hitrates?:floats nodes_hitrates_as_tensor?:tensor "  \
-        "base_values?:floats base_values_as_tensor?:tensor " ML_POST_TRANSFORM
+    "nodes_treeids:ints nodes_nodeids:ints nodes_modes:strings nodes_values?:floats "              \
+    "nodes_values_as_tensor?:tensor nodes_hitrates?:floats nodes_hitrates_as_tensor?:tensor "      \
+    "base_values?:floats base_values_as_tensor?:tensor " ML_POST_TRANSFORM
 #define PHASES                                                                                     \
     .flags = GE_OP_INFERS_UNRANKED, .infer = infer, .expand = cast_unless_double,                  \
     .kernel = {.run = run, .prepare = prepare, .create = create}

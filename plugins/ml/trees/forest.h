@@ -4,6 +4,20 @@
 
 #include "scores.h"
 
+#include <gengine/kit/element.h>
+#include <math.h>
+
+/* Tests compare keys: unsigned integers that sort as the floats with these bits do, of which `sign`
+ * is the highest. Runs flush denormals, but exporters write x < 0 as x <= the last one below 0. */
+#define TREE_KEY(bits, sign) ((bits) & (sign) ? -(bits) : (bits) + (sign))
+#define TREE_NAN 0
+
+/* The key of a float32 or a float64. */
+static inline uint64_t tree_key(ge_type type, const void *element) {
+    uint64_t bits = ge_load_bits(type, element), sign = UINT64_C(1) << (8 * ge_type_size(type) - 1);
+    return isnan(ge_load_float(type, element)) ? TREE_NAN : TREE_KEY(bits, sign) & (2 * sign - 1);
+}
+
 /* In the order of TreeEnsemble's numbers, but for the leaf. */
 typedef enum tree_mode {
     TREE_LEQ,
@@ -20,7 +34,7 @@ typedef enum tree_aggregate { TREE_AVERAGE, TREE_SUM, TREE_MIN, TREE_MAX } tree_
 
 /* A node may have several parents, and lie in several trees. */
 typedef struct tree_node {
-    double threshold;
+    uint64_t threshold; /* a key */
     int32_t feature;
     int32_t next[2];      /* where the test fails, and where it holds */
     int32_t first, count; /* a leaf's votes, or a set's members */
@@ -51,7 +65,7 @@ typedef struct forest {
     int32_t node_count, vote_count, member_count;
     tree_node *nodes;
     tree_vote *votes;
-    double *members;
+    uint64_t *members; /* keys */
     int32_t *roots;
     int32_t *order; /* all nodes, parents first, and depth first where that allows it */
 } forest;

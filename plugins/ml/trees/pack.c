@@ -2,7 +2,6 @@
 #include "trees/packed.h"
 
 #include <gengine/kit/lookup.h>
-#include <math.h>
 #include <stdlib.h>
 
 enum { MOST_FEATURES = 1 << 24, NO_TARGET = -1, MANY_TARGETS = -2 };
@@ -34,11 +33,6 @@ static uint64_t bits_of(const packer *self, double value) {
     uint64_t bits = 0;
     memcpy(&bits, self->word_size == sizeof value ? (void *)&value : &narrow, self->word_size);
     return bits;
-}
-
-static uint64_t key_of(const packer *self, double value) {
-    uint64_t bits = bits_of(self, value), sign = UINT64_C(1) << (8 * self->word_size - 1);
-    return PACKED_KEY(bits, sign) & (sign | (sign - 1));
 }
 
 static void put_word(const packer *self, void *words, int64_t index, uint64_t value) {
@@ -163,10 +157,10 @@ static step pack_set(packer *self, const tree_node *node) {
     bool has_missing = false;
     for (;; node = &self->from->nodes[node->next[0]]) {
         bool is_set = node->mode == TREE_MEMBER;
-        const double *members = is_set ? self->from->members + node->first : &node->threshold;
+        const uint64_t *members = is_set ? self->from->members + node->first : &node->threshold;
         for (int32_t i = 0; i < (is_set ? node->count : 1); i++) {
-            self->bounds[count] = key_of(self, members[i]);
-            count += !isnan(members[i]);
+            self->bounds[count] = members[i];
+            count += members[i] != TREE_NAN;
         }
         has_missing |= node->takes_missing && node->mode != TREE_NEQ;
         if (!continues_set(self->from, node)) {
@@ -184,7 +178,7 @@ static step pack_set(packer *self, const tree_node *node) {
         self->bounds[has_missing + 2 * i] = key - 1;
         self->bounds[has_missing + 2 * i + 1] = key;
     }
-    self->bounds[0] = has_missing ? 0 : self->bounds[0];
+    self->bounds[0] = has_missing ? TREE_NAN : self->bounds[0];
     bool lowest = has_missing || node->mode == TREE_NEQ;
     const step *sides[] = {&self->steps[node->next[lowest]], &self->steps[node->next[!lowest]]};
     return pack_search(self, column_of(self, node->feature, false), 0, has_missing + 2 * distinct,
@@ -194,9 +188,9 @@ static step pack_set(packer *self, const tree_node *node) {
 static step pack_comparison(packer *self, const tree_node *node) {
     bool lowest = node->mode == TREE_LEQ || node->mode == TREE_LT;
     bool is_below = node->mode == TREE_LT || node->mode == TREE_GTE;
-    self->bounds[0] = key_of(self, node->threshold) - is_below;
-    if (isnan(node->threshold)) { /* which no number passes */
-        self->bounds[0] = 0;
+    self->bounds[0] = node->threshold - is_below;
+    if (node->threshold == TREE_NAN) { /* which no number passes */
+        self->bounds[0] = TREE_NAN;
         lowest = true;
     }
     const step *sides[] = {&self->steps[node->next[lowest]], &self->steps[node->next[!lowest]]};

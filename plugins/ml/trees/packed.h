@@ -1,8 +1,8 @@
 /* A forest packed for walks without branches.
  *
- * Each feature becomes a key: an unsigned word that sorts as the number does. A column is a feature
- * together with a place for NaN, below all keys or above them. Every test is then one or more steps
- * of a single kind: go to the first child, or to the second if the column's key is above a bound.
+ * A column is a feature together with a place for NaN, below all keys or above them. Every test is
+ * then one or more steps of a single kind: go to the first child, or to the second if the column's
+ * key is above a bound.
  *
  * A word has 32 bits, or 64 for float64. Siblings share six words, two for each field, and a node
  * is the index of its first word. A leaf is its own child, and tests column 0, whose key is 0. Its
@@ -38,9 +38,6 @@ typedef struct packed_forest {
     void *weights;  /* if the leaves of a tree vote for several targets: each distinct leaf's row */
     double steps;   /* for one row, roughly */
 } packed_forest;
-
-/* The key of a float's bits, of which `sign` is the highest. Both zeros have one key. */
-#define PACKED_KEY(bits, sign) ((bits) & (sign) ? -(bits) : (bits) + (sign))
 
 /* Create: GE_UNSUPPORTED for a forest that is left to the reference kernel. */
 ge_status packed_forest_create(ge_call *call, const forest *from, packed_forest *to);

@@ -3,7 +3,6 @@
 #include "trees/forest.h"
 
 #include <gengine/kit/lookup.h>
-#include <math.h>
 #include <stdlib.h>
 
 enum { MOST_ITEMS = 1 << 28, MOST_TARGETS = 1 << 24 };
@@ -58,7 +57,7 @@ static size_t lay_out(const ge_node *node, const reader *self, char *block, fore
         *to = (forest){.node_count = (int32_t)nodes,
                        .nodes = (tree_node *)block,
                        .votes = (tree_vote *)(block + votes),
-                       .members = (double *)(block + members),
+                       .members = (uint64_t *)(block + members),
                        .order = (int32_t *)(block + order),
                        .roots = (int32_t *)(block + roots)};
     }
@@ -112,10 +111,16 @@ static ge_status read_index(const reader *self, const ml_list *list, int64_t at,
     return GE_OK;
 }
 
+static uint64_t read_key(const reader *self, const ml_list *list, int64_t at) {
+    double value = ml_real(list, at);
+    return self->to->ending.is_double ? tree_key(GE_FLOAT64, &value)
+                                      : tree_key(GE_FLOAT32, &(float){(float)value});
+}
+
 static ge_status read_test(const reader *self, int32_t at) {
     tree_ending *ending = &self->to->ending;
     tree_node *node = &self->to->nodes[at];
-    node->threshold = tree_round(ending, ml_real(&self->thresholds, at));
+    node->threshold = read_key(self, &self->thresholds, at);
     node->takes_missing = self->missing.count && ml_integer(&self->missing, at);
     GE_TRY(read_index(self, &self->features, at, INT32_MAX, &node->feature));
     ending->features = ge_max(ending->features, node->feature + 1);
@@ -137,9 +142,9 @@ static ge_status read_members(const reader *self, tree_node *node) {
     forest *to = self->to;
     node->first = to->member_count;
     while (to->member_count < self->members.count) {
-        double member = ml_real(&self->members, to->member_count);
-        to->members[to->member_count++] = tree_round(&to->ending, member);
-        if (isnan(member)) {
+        uint64_t member = read_key(self, &self->members, to->member_count);
+        to->members[to->member_count++] = member;
+        if (member == TREE_NAN) {
             return GE_OK;
         }
         node->count++;

@@ -17,7 +17,7 @@ INLINE void NAME(make_keys)(const packed_forest *self, const real *x, int64_t wi
             real value = x[lane * width + column.feature];
             word bits;
             memcpy(&bits, &value, sizeof bits);
-            word key = PACKED_KEY(bits, sign);
+            word key = TREE_KEY(bits, sign);
             keys[i * lanes + lane] = isnan(value) ? (word)column.missing : key;
         }
     }

@@ -13,14 +13,19 @@ typedef enum weighting { TF, IDF, TFIDF } weighting;
 
 enum { MOST_ITEMS = 1 << 29 };
 
+typedef struct gram {
+    int32_t column; /* plus 1; 0 for a node that only starts n-grams, or is part of some */
+    float weight;
+} gram;
+
 typedef struct vectorizer {
     weighting mode;
     int64_t shortest, longest, most_skips;
-    const float *weights; /* of each column, or NULL */
+    const float *weights; /* in the order of the pool, or NULL */
     ge_lookup tokens;     /* to nodes */
     ge_lookup children;   /* from a node and a token's node */
     int32_t node_count;
-    int32_t *columns; /* of each node: 1 more than its n-gram's, or 0 if it is none */
+    gram *grams; /* of each node */
 } vectorizer;
 
 static ge_lookup_key edge(int32_t node, int32_t token) {
@@ -72,7 +77,7 @@ static int32_t add_gram(vectorizer *self, const ge_attribute *pool, int64_t firs
 }
 
 static ge_status add_grams(const ge_call *call, vectorizer *self, const ge_attribute *pool) {
-    int32_t lengths, count, gram = 0;
+    int32_t lengths, count, index = 0;
     const int64_t *starts = ge_node_ints(call->node, "ngram_counts", &lengths);
     const int64_t *columns = ge_node_ints(call->node, "ngram_indexes", &count);
     for (int32_t length = 1; length <= lengths; length++) {
@@ -81,23 +86,22 @@ static ge_status add_grams(const ge_call *call, vectorizer *self, const ge_attri
             return ge_call_fail(call, "ngram_counts does not cut whole %d-grams from %s", length,
                                 pool->name);
         }
-        if ((end - first) / length > count - gram) {
+        if ((end - first) / length > count - index) {
             return ge_call_fail(call, "%s has more n-grams than ngram_indexes", pool->name);
         }
-        for (; first < end; first += length, gram++) {
+        for (; first < end; first += length, index++) {
             if (length >= self->shortest && length <= self->longest) {
-                self->columns[add_gram(self, pool, first, length)] = (int32_t)columns[gram] + 1;
+                self->grams[add_gram(self, pool, first, length)] =
+                    (gram){(int32_t)columns[index] + 1, self->weights ? self->weights[index] : 1};
             }
         }
     }
     return GE_OK;
 }
 
-/* As in ONNX Runtime and ONNX's reference, the weights are in the order of the columns. */
 static ge_status read_settings(const ge_call *call, vectorizer *self) {
     const ge_attribute *weights = ge_node_attribute(call->node, "weights");
-    int64_t width;
-    GE_TRY(find_width(call, &width));
+    int32_t count = ge_node_attribute(call->node, "ngram_indexes")->count;
     *self = (vectorizer){.mode = ge_node_int(call->node, "mode"),
                          .shortest = ge_node_int(call->node, "min_gram_length"),
                          .longest = ge_node_int(call->node, "max_gram_length"),
@@ -108,9 +112,8 @@ static ge_status read_settings(const ge_call *call, vectorizer *self) {
     }
     if (self->mode != TF && weights && weights->count > 0) {
         self->weights = weights->pointer;
-        if (weights->count < width) {
-            return ge_call_fail(call, "there are %d weights for %" PRId64 " columns",
-                                weights->count, width);
+        if (weights->count != count) {
+            return ge_call_fail(call, "there are %d weights for %d n-grams", weights->count, count);
         }
     }
     return GE_OK;
@@ -129,8 +132,8 @@ static ge_status create(ge_call *call) {
     call->state = self;
     GE_TRY(ge_call_lookup(call, &self->tokens, pool->count));
     GE_TRY(ge_call_lookup(call, &self->children, self->longest > 1 ? pool->count : 0));
-    self->columns = ge_call_allocate(call, (2 * pool->count + 1) * sizeof *self->columns);
-    return self->columns ? add_grams(call, self, pool) : GE_NO_MEMORY;
+    self->grams = ge_call_allocate(call, (2 * pool->count + 1) * sizeof *self->grams);
+    return self->grams ? add_grams(call, self, pool) : GE_NO_MEMORY;
 }
 
 /* ---- Counting ---- */
@@ -153,10 +156,9 @@ static void find_tokens(const vectorizer *self, const ge_tensor *x, int64_t firs
 }
 
 static void count_gram(const vectorizer *self, int32_t node, float *y) {
-    int32_t column = self->columns[node] - 1;
-    if (column >= 0) {
-        float weight = self->weights ? self->weights[column] : 1;
-        y[column] = self->mode == IDF ? weight : y[column] + weight;
+    gram found = self->grams[node];
+    if (found.column > 0) {
+        y[found.column - 1] = found.weight + (self->mode == IDF ? 0 : y[found.column - 1]);
     }
 }
 
