@@ -60,3 +60,11 @@ lib_gengine_image_la_LIBADD += $(WEBP_LIBS)
 else
 lib_gengine_image_la_CPPFLAGS += -DIMAGE_WITHOUT_WEBP
 endif
+
+if WITH_JPEG2000
+lib_gengine_image_la_SOURCES += plugins/image/decode/jpeg2000.c
+lib_gengine_image_la_CPPFLAGS += $(JPEG2000_CFLAGS)
+lib_gengine_image_la_LIBADD += $(JPEG2000_LIBS)
+else
+lib_gengine_image_la_CPPFLAGS += -DIMAGE_WITHOUT_JPEG2000
+endif

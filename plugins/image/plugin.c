@@ -3,7 +3,7 @@
 
 const char *const image_suffixes[] = {".png",  ".jpg",  ".jpeg", ".jfif", ".webp", ".tif", ".tiff",
                                       ".bmp",  ".gif",  ".pbm",  ".pgm",  ".ppm",  ".pnm", ".heic",
-                                      ".heif", ".avif", ".jp2",  ".jxl",  NULL};
+                                      ".heif", ".avif", ".jp2",  ".j2k",  ".jxl",  NULL};
 
 static ge_status init(ge_registry *registry) {
     ge_cpu_features features;

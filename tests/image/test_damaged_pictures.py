@@ -14,6 +14,7 @@ JPEG = encode("RGB", "JPEG")
 PROGRESSIVE = encode("RGB", "JPEG", progressive=True)
 PNG = encode("RGB", "PNG")
 GIF = encode("P", "GIF")
+CODESTREAM = encode("RGB", "JPEG2000", no_jp2=True)
 ROWS = pack_rows(pixels(), 8)
 END = b"\xff\xd9"
 SCAN = b"\xff\xda"
@@ -30,6 +31,8 @@ WHOLE = {
     "runs": bmp(5, 20, 8, bytes([2, 1, 0, 3, 1, 0, 1, 0, 0, 0]) * 20, 1, palette=bytes(range(8))),
     "gif": GIF,
     "pnm": encode("RGB", "PPM"),
+    "jpeg 2000": encode("RGB", "JPEG2000"),
+    "codestream": encode("RGB", "JPEG2000", no_jp2=True, tile_size=(16, 16)),
 }
 
 
@@ -50,6 +53,10 @@ def with_half_a_bitstream(**options):
     body = data[20:][: len(data) // 4 * 2]
     sizes = [struct.pack("<I", len(body) + more) for more in (12, 0)]
     return b"RIFF" + sizes[0] + data[8:16] + sizes[1] + body
+
+
+def with_sizes(side, tile_side):
+    return overwrite(CODESTREAM, 8, struct.pack(">6I", side, side, 0, 0, tile_side, tile_side))
 
 
 def with_a_wrong_adler_sum():
@@ -113,7 +120,10 @@ BAD = {
     "large pnm": (b"P5 99999999999 99999999999 255 ", "and the limit"),
     "heic": (b"\0\0\0\x18ftypheic", "a HEIC picture; give a JPEG, PNG, WebP"),
     "avif": (b"\0\0\0\x18ftypavif", "an AVIF picture"),
-    "jpeg 2000": (encode("RGB", "JPEG2000"), "a JPEG 2000 picture"),
+    "large jpeg 2000": (with_sizes(2**20, 2**20), "and the limit"),
+    "jpeg 2000 lacks tiles": (with_sizes(100, 50), "tiles are missing"),
+    "jpeg 2000 channels": (overwrite(CODESTREAM, 40, b"\1\0"), "more than 4 channels"),
+    "jpeg 2000 ycbcr": (encode("YCbCr", "JPEG2000"), "neither grey nor RGB"),
     "empty": (b"", "empty"),
 }
 

@@ -88,6 +88,10 @@ def assert_as_pillow(folder, data, within=0):
         ("P", "GIF", {"interlace": False}),
         ("P", "GIF", {"interlace": True, "transparency": 17, "comment": "x" * 300}),
         ("RGB", "GIF", second_frame()),
+        *((mode, "JPEG2000", {}) for mode in ("L", "LA", "RGB", "RGBA")),
+        ("RGB", "JPEG2000", {"no_jp2": True, "irreversible": True, "mct": 1}),
+        ("RGB", "JPEG2000", {"tile_size": (32, 32), "offset": (5, 3)}),
+        ("L", "JPEG2000", {"signed": True}),
         *((mode, "PPM", {}) for mode in ("1", "L", "RGB")),
     ],
 )
@@ -104,6 +108,14 @@ def test_a_tiff_of_another_colour_space_differs_only_by_rounding(tmp_path, mode)
 @pytest.mark.parametrize("options", [{}, LOSSLESS])
 def test_a_webp_of_many_slices(tmp_path, options):
     assert_as_pillow(tmp_path, save(Image.fromarray(pixels(150, 170, 4)), "WEBP", **options))
+
+
+@pytest.mark.parametrize("options", [{}, {"tile_size": (1000, 700)}])
+def test_a_jpeg_2000_of_two_bands_keeps_16_bits(tmp_path, options):
+    samples = np.add.outer(np.arange(1100), np.arange(1000) * 50).astype(np.uint16)
+    data = save(Image.fromarray(samples), "JPEG2000", **options)
+    (got,) = decode(tmp_path, data, "pixel_format: Grayscale, dtype: uint16")
+    assert_same(got[..., 0], samples)
 
 
 @pytest.mark.parametrize("orientation", range(10))

@@ -82,7 +82,8 @@ static inline bool image_cancelled(const image_decoder *self) {
 
 /* -- formats.c -- */
 
-#define IMAGE_FORMATS "JPEG, PNG, WebP, TIFF, BMP, GIF or PNM"
+#define IMAGE_FORMATS "JPEG, PNG, WebP, TIFF, BMP, GIF, PNM or JPEG 2000"
+#define IMAGE_CODESTREAM "\xff\x4f\xff\x51" /* how that of JPEG 2000 starts */
 
 /* Decodes a file of any format. */
 ge_status image_decode(image_decoder *self);
@@ -121,6 +122,7 @@ ge_status image_read_exif(image_decoder *self, const uint8_t *block, size_t size
 ge_status image_decode_bmp(image_decoder *self);
 ge_status image_decode_gif(image_decoder *self);
 ge_status image_decode_jpeg(image_decoder *self);
+ge_status image_decode_jpeg2000(image_decoder *self);
 ge_status image_decode_png(image_decoder *self);
 ge_status image_decode_pnm(image_decoder *self);
 ge_status image_decode_tiff(image_decoder *self);

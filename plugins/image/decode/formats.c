@@ -10,6 +10,9 @@
 #ifdef IMAGE_WITHOUT_GIF
 #define image_decode_gif NULL
 #endif
+#ifdef IMAGE_WITHOUT_JPEG2000
+#define image_decode_jpeg2000 NULL
+#endif
 #ifdef IMAGE_WITHOUT_TIFF
 #define image_decode_tiff NULL
 #endif
@@ -29,6 +32,8 @@ static const struct {
     {"TIFF", image_decode_tiff, 0, {"II*", "II+", "MM"}},
     {"BMP", image_decode_bmp, 0, {"BM"}},
     {"GIF", image_decode_gif, 0, {"GIF8"}},
+    {"JPEG 2000", image_decode_jpeg2000, 4, {"jP  "}},
+    {"JPEG 2000", image_decode_jpeg2000, 0, {IMAGE_CODESTREAM}},
     {"PNM", image_decode_pnm, 0, {"P1", "P2", "P3", "P4", "P5", "P6"}},
 };
 
@@ -39,7 +44,6 @@ static ge_status reject_format(image_decoder *self) {
     } others[] = {
         {4, "ftypavi", "an AVIF picture"},   {4, "ftyphe", "a HEIC picture"},
         {4, "ftypmif1", "a HEIF picture"},   {4, "ftyp", "a video or a raw photo"},
-        {4, "jP  ", "a JPEG 2000 picture"},  {0, "\xff\x4f\xff\x51", "a JPEG 2000 picture"},
         {4, "JXL ", "a JPEG XL picture"},    {0, "\xff\x0a", "a JPEG XL picture"},
         {0, "8BPS", "a Photoshop document"}, {0, "%PDF", "a PDF document"},
         {128, "DICM", "a DICOM file"},       {0, "version https://git", "a Git LFS pointer"},
@@ -93,5 +97,6 @@ bool image_is_picture(const image_decoder *self) {
         is_pnm = start[i] && strchr("0123456789 \t\r\n#", start[i]);
     }
     return is_jpeg || is_tiff || is_bmp || is_pnm || image_has_magic(self, 0, "\x89PNG") ||
-           image_has_magic(self, 0, "GIF8") || image_has_magic(self, 8, "WEBPVP8");
+           image_has_magic(self, 0, "GIF8") || image_has_magic(self, 8, "WEBPVP8") ||
+           image_has_magic(self, 4, "jP  \r\n") || image_has_magic(self, 0, IMAGE_CODESTREAM);
 }

@@ -136,30 +136,30 @@ static ge_status run_multinomial(ge_call *call) {
     return GE_OK;
 }
 
-#define RANDOM .flags = GE_OP_RANDOM | GE_OP_INFERS_UNRANKED
+#define RANDOM (GE_OP_RANDOM | GE_OP_INFERS_UNRANKED)
 #define NORMAL "mean:float=0 scale:float=1 seed?:float "
 #define UNIFORM "low:float=0 high:float=1 seed?:float "
 #define FLOATS "output:float|bfloat16"
 
 static const ge_op ops[] = {
     OP("RandomNormal", 1, "", FLOATS, "", NORMAL "shape:ints dtype:type=float32",
-       "Random numbers from a normal distribution.", RANDOM, .infer = infer_shaped,
+       "Random numbers from a normal distribution.", .flags = RANDOM, .infer = infer_shaped,
        .kernel.run = run_normal),
     OP("RandomNormalLike", 1, "input:all", FLOATS, "", NORMAL "dtype?:type",
-       "Random numbers from a normal distribution, in the input's shape.", RANDOM,
+       "Random numbers from a normal distribution, in the input's shape.", .flags = RANDOM,
        .infer = infer_like, COSTS(run_normal, 2)),
     OP("RandomUniform", 1, "", FLOATS, "", UNIFORM "shape:ints dtype:type=float32",
-       "Random numbers from low up to high.", RANDOM, .infer = infer_shaped,
+       "Random numbers from low up to high.", .flags = RANDOM, .infer = infer_shaped,
        .kernel.run = run_uniform),
     OP("RandomUniformLike", 1, "input:all", FLOATS, "", UNIFORM "dtype?:type",
-       "Random numbers from low up to high, in the input's shape.", RANDOM, .infer = infer_like,
-       COSTS(run_uniform, 3)),
+       "Random numbers from low up to high, in the input's shape.", .flags = RANDOM,
+       .infer = infer_like, COSTS(run_uniform, 3)),
     OP("Bernoulli", 15, "input:float|bfloat16", "output:any|narrow", "", "dtype?:type seed?:float",
-       "1 with the probability that each element gives, and else 0.", RANDOM, .infer = infer_like,
-       COSTS(run_bernoulli, 8)),
+       "1 with the probability that each element gives, and else 0.", .flags = RANDOM,
+       .infer = infer_like, COSTS(run_bernoulli, 8)),
     OP("Multinomial", 7, "input:float|bfloat16", "output:int32|int64", "",
        "dtype:type=int32 sample_size:int=1 seed?:float",
-       "Draws classes for each row of unnormalised log-probabilities.", RANDOM,
+       "Draws classes for each row of unnormalised log-probabilities.", .flags = RANDOM,
        .infer = infer_multinomial,
        .kernel = {.run = run_multinomial, .prepare = prepare_multinomial}, .data = VARIANT(10)),
 };

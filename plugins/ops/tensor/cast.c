@@ -80,6 +80,7 @@ static ge_status format_number(const ge_call *call, int64_t index) {
     if (!kept) {
         return GE_NO_MEMORY;
     }
+    /* NOLINTNEXTLINE(bugprone-not-null-terminated-result): a ge_string has a length. */
     ((ge_string *)call->out[0]->data)[index] = (ge_string){memcpy(kept, text, length), length};
     return GE_OK;
 }
