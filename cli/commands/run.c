@@ -124,11 +124,11 @@ const command run_command = {
     .summary = "Run a graph file or a model, and print or save its outputs",
     .examples = "  gengine run graph.yaml -i x=3 -i 'y=[1, 2]'\n"
                 "  gengine run classifier.yaml -i photo.jpg --top 5 --labels labels.txt\n"
-                "  gengine run embed.yaml -i 'Any text' --only embeddings\n"
+                "  gengine run embed.yaml -i 'Any text'\n"
                 "  gengine run embed.yaml --input-file sentences.txt -o embeddings.npy\n"
                 "  gengine run objects.yaml -i photo.jpg -o result.png\n"
                 "  gengine run objects.yaml --each photos -o 'results/{}.jpg'\n"
-                "  gengine run model.onnx -i input.npy --output-dir results\n"
+                "  gengine run model.onnx -i input.npy --only logits --output-dir results\n"
                 "  gengine run model.tflite -i input.npy --expect output.npy --atol 1e-4\n"
                 "  gengine run classifier.yaml --each photos --top 1 > scores.jsonl\n"
                 "  arecord -f S16_LE -r 16000 | gengine run wake_word.yaml --stream - --live\n"

@@ -36,7 +36,7 @@ def shell(installed, tmp_path):
 def test_a_moved_installation_finds_its_own_plugins_and_has_its_graphs(shell, tmp_path):
     shell("mkdir moved && cp -a $PREFIX/{bin,lib,share} moved")
     plugins = json.loads(shell("moved/bin/gengine plugins --json"))["plugins"]
-    assert {"ops", "cpu", "onnx", "tflite"} <= {plugin["name"] for plugin in plugins}
+    assert {"ops", "cpu", "onnx", "tflite", "microsoft", "ml"} <= {p["name"] for p in plugins}
     for plugin in plugins[1:]:
         assert plugin["path"] == f"{tmp_path}/moved/lib/gengine/{plugin['name']}.so"
         assert plugin["error"] is None

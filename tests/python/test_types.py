@@ -207,6 +207,24 @@ def test_chosen_outputs_survive_pickling(gengine):
             gengine.Model(path, outputs=wrong)
 
 
+def test_a_tokenizer_travels_in_a_pickle(gengine, tmp_path):
+    words = {"type": "WordPiece", "vocab": {"[UNK]": 0, "é": 1, "##s": 2}, "unk_token": "[UNK]"}
+    (tmp_path / "words.json").write_text(json.dumps({"model": words}))
+    (tmp_path / "m.yaml").write_text(
+        "gengine: 1\ninputs: {text: {type: string, shape: []}}\noutputs: [ids]\n"
+        "nodes: [{op: text.Encode, tokenizer: words.json, in: text, out: ids}]"
+    )
+    pickled = pickle.dumps(gengine.Model(tmp_path / "m.yaml"))
+    (tmp_path / "words.json").unlink()
+    assert pickle.loads(pickled).run("és")[0].tolist() == [1, 2]
+
+
+def test_the_package_has_every_plugin(python_package, installed):
+    bundled = {path.name for path in python_package.glob("gengine/lib/gengine/*")}
+    assert bundled == {path.name for path in installed.prefix.glob("lib/gengine/*.so")}
+    assert {"text.so", "ml.so", "microsoft.so"} <= bundled
+
+
 def test_a_signature_survives_pickling(gengine):
     for name, wanted in (("negate", [-3]), ("square", [9])):
         model = pickle.loads(pickle.dumps(gengine.Model(with_signatures(), signature=name)))
