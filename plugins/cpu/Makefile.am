@@ -9,6 +9,8 @@ lib_gengine_cpu_la_SOURCES = \
 	plugins/cpu/attention/fused.c plugins/cpu/attention/onnx.c plugins/cpu/attention/sdpa.c \
 	plugins/cpu/attention/unfold.c \
 	plugins/cpu/attention/rotary.c \
+	plugins/cpu/blocked/blocked.c plugins/cpu/blocked/blocked.h plugins/cpu/blocked/lower.c \
+	plugins/cpu/blocked/pack.c \
 	plugins/cpu/conv/block.c plugins/cpu/conv/block.h plugins/cpu/conv/block_kernel.c \
 	plugins/cpu/conv/conv.h plugins/cpu/conv/direct.c plugins/cpu/conv/direct.h \
 	plugins/cpu/conv/direct_tasks.c plugins/cpu/conv/fuse.c plugins/cpu/conv/layer.c \
@@ -35,6 +37,7 @@ lib_gengine_cpu_la_SOURCES = \
 	plugins/cpu/quantized/conv.c plugins/cpu/quantized/conv.h \
 	plugins/cpu/quantized/conv_plan.c plugins/cpu/quantized/conv_row.c \
 	plugins/cpu/quantized/conv_run.c plugins/cpu/quantized/fuse_floats.c \
+	plugins/cpu/quantized/lstm.c \
 	plugins/cpu/quantized/convert.c plugins/cpu/quantized/elementwise.c \
 	plugins/cpu/quantized/fuse_conv.c plugins/cpu/quantized/fuse_elementwise.c \
 	plugins/cpu/quantized/match.c plugins/cpu/quantized/match.h plugins/cpu/quantized/pool.c \
@@ -50,6 +53,7 @@ noinst_LTLIBRARIES += lib/libmicrokernels.la $(cpu_isa_archives)
 lib_libmicrokernels_la_CPPFLAGS = $(CPU_CPPFLAGS)
 lib_libmicrokernels_la_LIBADD = $(cpu_isa_archives)
 lib_libmicrokernels_la_SOURCES = \
+	plugins/cpu/kernels/blocked.h \
 	plugins/cpu/kernels/axis.h plugins/cpu/kernels/channelwise.h plugins/cpu/kernels/detect.c \
 	plugins/cpu/kernels/detect.h plugins/cpu/kernels/elementwise.h \
 	plugins/cpu/kernels/epilogue.h plugins/cpu/kernels/gemm.h plugins/cpu/kernels/quantized.h \
@@ -64,6 +68,7 @@ kernel_sources = \
 	plugins/cpu/kernels/f32/halved.c \
 	plugins/cpu/kernels/f32/reduce.c plugins/cpu/kernels/f32/sparse.c \
 	plugins/cpu/kernels/f32/transpose.c plugins/cpu/kernels/f32/winograd.c \
+	plugins/cpu/kernels/q8/blocked.c \
 	plugins/cpu/kernels/q8/qelementwise.c plugins/cpu/kernels/q8/qgemm.c \
 	plugins/cpu/kernels/q8/qgemm_epilogue.h plugins/cpu/kernels/q8/qwinograd.c \
 	plugins/cpu/kernels/simd/avx2.h plugins/cpu/kernels/simd/avx512.h \

@@ -4,6 +4,7 @@
  * stage, each node is offered to them from top to bottom until one takes it. */
 #include "passes.h"
 #include "attention/attention.h"
+#include "blocked/blocked.h"
 #include "conv/conv.h"
 #include "conv_transpose/conv_transpose.h"
 #include "elementwise/elementwise.h"
@@ -44,6 +45,7 @@ static const ge_rewrite pipeline[] = {
     REWRITE(QUANTIZED, "QLinearMatMul", cpu_lower_qlinear_conv),
     REWRITE(QUANTIZED, "ConvInteger", cpu_lower_conv_integer),
     REWRITE(QUANTIZED, "MatMulInteger", cpu_lower_conv_integer),
+    REWRITE(QUANTIZED, "com.microsoft.DynamicQuantizeLSTM", cpu_lower_dynamic_lstm),
     REWRITE(QUANTIZED, "MaxPool", cpu_fuse_qdq_max_pool),
     REWRITE(QUANTIZED, "QuantizeLinear", cpu_fuse_qdq_average),
     REWRITE(QUANTIZED, "QuantizeLinear", cpu_fuse_qdq_binary),
@@ -52,6 +54,11 @@ static const ge_rewrite pipeline[] = {
 
     /* So do the convolutions and matrix products that are left, whose result stays float. */
     REWRITE(DEQUANTIZED, ANY_OP, cpu_fuse_dq_conv),
+
+    /* Where only the weights are quantised, they stay so, and are not folded into floats. */
+    REWRITE(DEQUANTIZED, "MatMul", cpu_lower_dequantized_weights),
+    REWRITE(DEQUANTIZED, "Gemm", cpu_lower_dequantized_weights),
+    REWRITE(DEQUANTIZED, "com.microsoft.MatMulNBits", cpu_lower_matmul_nbits),
 
     /* Whole layers are recognised before their nodes are fused in other ways. */
     REWRITE(PATTERNS, "Attention", cpu_convert_attention_mask),
@@ -66,6 +73,7 @@ static const ge_rewrite pipeline[] = {
     REWRITE(DENSE, "MatMul", cpu_lower_matmul),
     REWRITE(DENSE, "Gemm", cpu_lower_gemm),
     REWRITE(DENSE, "cpu.Dense", cpu_fuse_dense_epilogue),
+    REWRITE(DENSE, "cpu.BlockedMatMul", cpu_fuse_blocked_epilogue),
     REWRITE(DENSE, "cpu.IntegerMatMul", cpu_fuse_integer_epilogue),
 
     /* Rows that nothing reads are dropped early, while each cpu.Dense has one output. */

@@ -1,5 +1,6 @@
 /* The entry of the `cpu` plugin: lists its ops and kernels, and gives each the microkernels. */
 #include "attention/attention.h"
+#include "blocked/blocked.h"
 #include "conv/conv.h"
 #include "conv_transpose/conv_transpose.h"
 #include "elementwise/elementwise.h"
@@ -33,6 +34,8 @@ static const struct {
     {"cpu.IntegerLookup", &cpu_qlookup_op},
     {"cpu.IntegerMaxPool", &cpu_qpool_op},
     {"cpu.IntegerAveragePool", &cpu_qpool_op},
+    {"cpu.IntegerLSTM", &cpu_qlstm_op},
+    {"cpu.BlockedMatMul", &cpu_blocked_op},
     {"cpu.Attention", &cpu_attention_op},
     {"cpu.Elementwise", &cpu_elementwise_op},
     {"cpu.Dense", &cpu_dense_op},

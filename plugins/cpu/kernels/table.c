@@ -23,6 +23,7 @@
     USE(required, halved, isa);                                                                    \
     USE(required, winograd, isa);                                                                  \
     USE(required, channelwise, isa);                                                               \
+    USE(required, blocked, isa);                                                                   \
     USE(required, qgemm, isa);                                                                     \
     USE(required, qwinograd, isa);                                                                 \
     USE(required, qelementwise, isa)
@@ -36,13 +37,16 @@ cpu_kernels cpu_kernels_for(ge_cpu_features features) {
     USE(GE_CPU_X86_V3, qsplit, avx2);
     USE(GE_CPU_X86_V3, qburst, avx2);
     USE(GE_CPU_X86_V3 | GE_CPU_AVX_VNNI, qgemm, dot_avx2);
+    USE(GE_CPU_X86_V3 | GE_CPU_AVX_VNNI, blocked, dot_avx2);
     USE_PORTABLE_GROUPS(GE_CPU_X86_V4, avx512);
     USE(GE_CPU_X86_V4, qsplit, avx512);
     USE(GE_CPU_X86_V4, qburst, avx512);
     USE(GE_CPU_X86_V4 | GE_CPU_AVX512_VNNI, qgemm, dot_avx512);
+    USE(GE_CPU_X86_V4 | GE_CPU_AVX512_VNNI, blocked, dot_avx512);
 #elif defined(__aarch64__)
     USE_PORTABLE_GROUPS(GE_CPU_NEON, neon);
     USE(GE_CPU_NEON | GE_CPU_DOTPROD, qgemm, dot_neon);
+    USE(GE_CPU_NEON | GE_CPU_DOTPROD, blocked, dot_neon);
 #endif
     return table;
 }

@@ -6,6 +6,7 @@
 #ifndef CPU_KERNELS_TABLE_H
 #define CPU_KERNELS_TABLE_H
 
+#include "blocked.h"
 #include "channelwise.h"
 #include "detect.h"
 #include "elementwise.h"
@@ -31,6 +32,7 @@ typedef struct cpu_kernels {
     const cpu_halved_kernels *halved;
     const cpu_winograd_kernels *winograd;
     const cpu_channelwise_kernels *channelwise;
+    const cpu_blocked_kernels *blocked;
     const cpu_qelementwise_kernels *qelementwise;
     const cpu_qgemm_kernels *qgemm;
     /* These three must agree with qgemm in the same way. */

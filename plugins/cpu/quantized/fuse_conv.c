@@ -153,11 +153,6 @@ static ge_status emit_quantized(ge_graph *graph, const match *found, const cpu_q
 
 /* ---- Float ops between DequantizeLinear and QuantizeLinear ---- */
 
-static bool is_plain_gemm(const ge_node *node) {
-    return ge_node_is(node, "Gemm") && !ge_node_int(node, "transA") &&
-           ge_node_float(node, "alpha") == 1 && ge_node_float(node, "beta") == 1;
-}
-
 static bool match_dequantized_op(const ge_node *node, match *found) {
     const ge_node *weights = ge_produced_by(ge_node_input(node, 1), "DequantizeLinear");
     *found = (match){.node = node,
@@ -167,7 +162,8 @@ static bool match_dequantized_op(const ge_node *node, match *found) {
                      .w_scale = ge_node_input(weights, 1),
                      .w_zero = ge_node_input(weights, 2),
                      .bias = ge_node_input(node, 2)};
-    if (!weights || !(found->is_convolution || is_plain_gemm(node) || ge_node_is(node, "MatMul")) ||
+    if (!weights ||
+        !(found->is_convolution || cpu_is_plain_gemm(node) || ge_node_is(node, "MatMul")) ||
         !cpu_match_dequantized(ge_node_input(node, 0), &found->x) || !check_weights(found)) {
         return false;
     }

@@ -5,6 +5,7 @@
  *   cpu.IntegerConv, cpu.IntegerMatMul                  conv.c, made by fuse_conv.c
  *   cpu.IntegerAdd, cpu.IntegerMul, cpu.IntegerLookup   elementwise.c, made by fuse_elementwise.c
  *   cpu.IntegerMaxPool, cpu.IntegerAveragePool          pool.c, made by fuse_elementwise.c
+ *   cpu.IntegerLSTM                                     lstm.c
  *
  * propagate.c first takes the ops that only move elements out of the way. Where sums are cast to
  * floats, as in dynamic quantisation, fuse_floats.c fuses that and what follows. */
@@ -20,6 +21,11 @@
 
 static inline bool cpu_is_byte(ge_type type) {
     return type == GE_INT8 || type == GE_UINT8;
+}
+
+static inline bool cpu_is_plain_gemm(const ge_node *node) {
+    return ge_node_is(node, "Gemm") && !ge_node_int(node, "transA") &&
+           ge_node_float(node, "alpha") == 1 && ge_node_float(node, "beta") == 1;
 }
 
 /* The whole range of an 8-bit type. `zero_point` is the address of one such element, or NULL. */
@@ -76,11 +82,12 @@ static inline void cpu_set_element_cost(const ge_call *call, ge_setup *setup, do
  * absorbs the next of those three from what reads its result. */
 void cpu_absorb_epilogue(ge_graph *graph, const ge_node *node, int32_t bias);
 
-extern const ge_op cpu_qmatmul_op, cpu_qconv_op, cpu_qbinary_op, cpu_qlookup_op, cpu_qpool_op;
+extern const ge_op cpu_qmatmul_op, cpu_qconv_op, cpu_qbinary_op, cpu_qlookup_op, cpu_qpool_op,
+    cpu_qlstm_op;
 extern const ge_phases cpu_convert_kernel, cpu_dynamic_quantize_kernel;
 cpu_rewriter cpu_cancel_dq_q, cpu_hoist_quantize, cpu_sink_dequantize, cpu_fuse_qdq_conv,
     cpu_lower_qlinear_conv, cpu_lower_conv_integer, cpu_fuse_qdq_max_pool, cpu_fuse_qdq_average,
     cpu_fuse_qdq_binary, cpu_fuse_qdq_lookup, cpu_join_lookups, cpu_fuse_dq_conv,
-    cpu_fuse_integer_epilogue;
+    cpu_fuse_integer_epilogue, cpu_lower_dynamic_lstm;
 
 #endif
