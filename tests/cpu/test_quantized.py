@@ -6,6 +6,7 @@ import json
 import numpy as np
 import pytest
 from harness import gengine, write_case
+from integer_sums import convolve
 from node_text import ISAS
 from onnx import helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
@@ -30,18 +31,6 @@ def any_bytes(shape, dtype):
 def around(center, spread, shape, dtype):
     limits = np.iinfo(dtype)
     return np.clip(random.normal(center, spread, shape), limits.min, limits.max).astype(dtype)
-
-
-def convolve(x, w, strides, dilations, pads, group):
-    """Of int64 operands that are already less their zero points."""
-    rank = x.ndim - 2
-    x = np.pad(x, [(0, 0), (0, 0), *zip(pads[:rank], pads[rank:], strict=True)])
-    extents = (np.array(w.shape[2:]) - 1) * dilations + 1
-    windows = np.lib.stride_tricks.sliding_window_view(x, extents, range(2, x.ndim))
-    windows = windows[..., *(slice(None, None, step) for step in [*strides, *dilations])]
-    axes = ([1, *range(x.ndim, x.ndim + rank)], list(range(1, x.ndim)))
-    parts = zip(np.split(windows, group, 1), np.split(w, group), strict=True)
-    return np.moveaxis(np.concatenate([np.tensordot(a, b, axes) for a, b in parts], -1), -1, 1)
 
 
 def write_node(folder, op, operands, y, fed=1, **attributes):

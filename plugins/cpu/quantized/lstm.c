@@ -3,6 +3,8 @@
  * states of each step with one scale. */
 #include "weights.h"
 
+#include <gengine/kit/operand.h>
+
 /* The weights are where weights.c looks for them. */
 enum { IN_TERMS, IN_R_SCALE, IN_R = CPU_IN_W, IN_R_ZERO = CPU_IN_W_ZERO, IN_HIDDEN, IN_CELL };
 enum { INPUT, OUTPUT, FORGET, CANDIDATE, GATES };

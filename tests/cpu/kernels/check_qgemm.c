@@ -22,6 +22,16 @@ static void *aligned_bytes(int64_t size) {
     return check_bytes(ge_round_up(size, 64));
 }
 
+static const cpu_qfloats *any_floats(const cpu_qgemm *job) {
+    cpu_qfloats *floats = check_bytes(sizeof *floats);
+    bool has_one_scale = check_between(0, 1);
+    *floats = (cpu_qfloats){job->output, check_between(0, 1) ? multiples(job->columns, 77) : NULL,
+                            check_floats(has_one_scale ? 1 : job->columns, 1e-4F), has_one_scale,
+                            check_epilogue(job->rows, job->columns)};
+    floats->epilogue.residual_stride = job->columns;
+    return floats;
+}
+
 static trial start_trial(const cpu_kernels *table, int64_t rows, int64_t columns) {
     const cpu_qgemm_kernels *kernels = table->qgemm;
     trial t = {kernels,
@@ -44,6 +54,7 @@ static trial start_trial(const cpu_kernels *table, int64_t rows, int64_t columns
         t.job.scales = scales;
     }
     t.job.output = check_bytes(rows * columns * (t.job.scales ? 1 : 4));
+    t.job.floats = !t.job.scales && check_between(0, 1) ? any_floats(&t.job) : NULL;
     return t;
 }
 
@@ -60,6 +71,12 @@ static void end_trial(const trial *t) {
         if (job->scales) {
             float value = (float)sum * job->scales[column] + job->scales[t->kernels->nr + column];
             same &= ((uint8_t *)job->output)[i] == check_byte_of(value, job->format);
+        } else if (job->floats) {
+            const cpu_qfloats *how = job->floats;
+            float scaled = (float)(sum + (how->offsets ? how->offsets[column] : 0)) *
+                           how->scales[how->has_one_scale ? 0 : column];
+            float wanted = check_apply_epilogue(&how->epilogue, scaled, i / job->columns, column);
+            same &= fabsf(((float *)job->output)[i] - wanted) <= 1e-6F * (fabsf(scaled) + 4);
         } else {
             same &= ((int32_t *)job->output)[i] == sum;
         }
@@ -148,15 +165,21 @@ static void unzip_row(const trial *t, cpu_qgemv *row, bool has_gap) {
     row->gap = has_gap ? count : 0;
 }
 
-/* `is_short` asks for narrow pairs, or for zipped bytes without a gap. */
+/* `is_short` asks for narrow pairs, modest quads, or zipped bytes without a gap. */
 static void check_row(const cpu_kernels *table, cpu_word_layout layout, bool is_short,
                       int64_t columns) {
     int64_t steps = CHECK_ONE_OF(1, 2, 7);
     check_case("one row, layout %d, short %d, %d", layout, is_short, (int)columns);
     trial t = start_trial(table, 1, columns);
-    fill_trial(&t, layout, steps, layout == CPU_QUADS || is_short ? 127 : 254, 0);
+    fill_trial(&t, layout, steps,
+               layout == CPU_QUADS ? (is_short ? 63 : 127)
+               : is_short          ? 127
+                                   : 254,
+               0);
     cpu_qgemv row = {.layout = layout,
                      .is_narrow = is_short && layout == CPU_PAIRS,
+                     .is_modest = is_short && layout == CPU_QUADS,
+                     .floats = t.job.floats,
                      .input = t.job.input,
                      .input_zero = t.job.input_zero,
                      .format = t.job.format,
@@ -207,6 +230,26 @@ static void check_split(const cpu_kernels *table, int64_t rows, int64_t columns)
     t.job.step_offsets = offsets;
     memset(t.job.output, 0, rows * columns);
     t.kernels->multiply[CPU_PAIRS](&t.job);
+    end_trial(&t);
+}
+
+/* The weights differ so much in size that there are bursts of all lengths, and chunks that are too
+ * large for one. */
+static void check_bursts(const cpu_kernels *table, int64_t rows, int64_t columns) {
+    const int64_t chunks = check_between(1, 5),
+                  steps = chunks * CPU_CHUNK_STEPS + CHECK_ONE_OF(0, 0, 3);
+    check_case("bursts, %d x %d x %d", (int)rows, (int)columns, (int)steps);
+    trial t = start_trial(table, rows, columns);
+    fill_trial(&t, CPU_QUADS, steps, (int)CHECK_ONE_OF(1, 3, 7, 20, 63), 0);
+    const int64_t bytes = (chunks + 1) * 4 * t.padded_columns;
+    cpu_qpanel panel = {
+        .columns = columns,
+        .chunks = {chunks, memset(check_bytes(bytes), 0, bytes), check_bytes(4 * chunks)},
+        .weights = (uint8_t *)t.job.weights};
+    int32_t *norms = check_bytes(4 * chunks * ge_ceil_div(rows, CPU_BURST_ROWS));
+    table->qburst->measure_weights(&panel);
+    table->qburst->measure_input(&t.job, chunks, norms);
+    table->qburst->multiply(&t.job, &panel.chunks, norms);
     end_trial(&t);
 }
 
@@ -327,6 +370,8 @@ void check_qgemm(const cpu_kernels *table) {
             }
             if (table->qsplit) {
                 check_split(table, rows, columns);
+                check_bursts(table, rows, columns);
+                check_row(table, CPU_QUADS, true, columns);
             }
             check_qwinograd(table, check_between(1, CPU_QTILE_SIDE), rows, columns);
             check_zipping(kernels, columns);

@@ -23,6 +23,7 @@ static const struct {
     {"winograd", check_winograd},
     {"transpose", check_transpose},
     {"qelementwise", check_qelementwise},
+    {"blocked", check_blocked},
     {"qgemm", check_qgemm},
     {"elementwise", check_elementwise},
     {"functions", check_functions},
