@@ -17,6 +17,8 @@ from onnx import numpy_helper
 DEBIAN = Path("/usr/share/libonnx-testdata/data")
 LISTED_VERSION = "1.24"  # of the onnx package, which tests/requirements.txt holds to
 CAPS = os.environ.get("GENGINE_TEST_ISAS", "avx2 generic").split()  # beside the machine's best
+# The default of `check` too, which then allows bfloat16 two steps, as ONNX's own runner does.
+ONNX_TOLERANCE = (1e-3, 1e-7)
 TRAINING = re.compile("training|^test_(gradient|adagrad|adam|momentum|nesterov)")
 
 
@@ -47,7 +49,9 @@ def write_node_tests(folder):
             (map(as_stored, inputs, graph.input), map(as_stored, outputs, graph.output))
             for inputs, outputs in case.data_sets
         ]
-        write_case(folder / case.name, case.model, data_sets, case.rtol, case.atol)
+        written = write_case(folder / case.name, case.model, data_sets, case.rtol, case.atol)
+        if (case.rtol, case.atol) == ONNX_TOLERANCE:
+            (written / "data.json").unlink()
 
 
 def check_suite(folder, known):
