@@ -103,9 +103,10 @@ static bool read_tolerance_keys(yaml_document_t *document, tolerance *allowed, g
         if (field && !parse_number(scalar_text(document, pair->value), field)) {
             return fail(error, "data.json: %s must be a number that is not negative", key);
         }
-        if (strcmp(key, "rtol") == 0) {
-            allowed->bfloat16_rtol = 0;
-        }
+    }
+    /* Exported ONNX tests state the default, and their runner still allows bfloat16 more. */
+    if (allowed->rtol < DEFAULT_TOLERANCE.rtol) {
+        allowed->bfloat16_rtol = 0;
     }
     return true;
 }

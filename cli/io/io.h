@@ -180,7 +180,7 @@ void results_print_json(FILE *stream, const ge_model *model, const ge_tensor *ou
 /* |got - want| <= atol + rtol * |want|. Integers are exact unless atol is 1 or more. */
 typedef struct tolerance {
     double rtol, atol;
-    double bfloat16_rtol; /* the least for that type; 0 once the user has stated an rtol */
+    double bfloat16_rtol; /* the least for that type; 0 if the user asks for less */
 } tolerance;
 
 /* That of ONNX's own test suite. */

@@ -42,6 +42,10 @@ def test_bfloat16_may_be_two_steps_off_unless_a_tolerance_is_stated(identity):
     gengine(*arguments, "2.pb")
     gengine(*arguments, "3.pb", status=1)
     gengine(*arguments, "2.pb", "--rtol", 1e-3, status=1)
+    got, want = np.array([1, 1 + 2 / 128], ml_dtypes.bfloat16)
+    for rtol, status in ((1e-3, 0), (1e-4, 1)):
+        write_case("case", Path("identity.yaml").read_text(), [([got], [want])], rtol)
+        gengine("check", "case", status=status)
 
 
 def test_narrow_scores_are_ranked(identity):
