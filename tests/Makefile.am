@@ -41,4 +41,7 @@ if WITH_IMAGE
 include tests/image/Makefile.am
 endif
 include tests/ops/Makefile.am
+if WITH_TEXT
+include tests/text/Makefile.am
+endif
 endif

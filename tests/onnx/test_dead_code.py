@@ -1,9 +1,11 @@
 """What no output depends on may be of a kind that gengine lacks."""
 
+import re
+
 import numpy as np
 import onnx
 import pytest
-from harness import gengine
+from harness import check_all_modes, gengine
 from onnx import TensorProto, helper
 from onnx_text import assert_like_runtime, f32, parse, refusal
 
@@ -28,26 +30,26 @@ def loop(state, nodes, start="x, x", second="float[2] q"):
 
 STATE = "float[2] v, float[2] p"
 DEAD = {
-    "op": ("d = own.Lacking(x) e = Neg(d) y = Neg(x)", ""),
-    "type": ("d = Cast<to = 14>(x) e = Shape(d) y = Neg(x)", ""),
-    "constant": ("d = Constant<value = complex64[0] {}>() e = Identity(d) y = Neg(x)", ""),
-    "attribute": ("d = Neg<body = g () => (float r) { r = Neg(x) }>(x) y = Neg(x)", ""),
+    "op": ("d = RandomNormalLike(x) e = Neg(d) y = Neg(x)", ""),
+    "type": ("d = Cast<to = 8>(x) e = Shape(d) y = Neg(x)", ""),
+    "constant": ('d = Constant<value_string = "a">() e = Identity(d) y = Neg(x)', ""),
+    "attribute": ("d = Optional<type = float[2]>() y = Neg(x)", ""),
     "in a branch": (
-        "k = own.Lacking(x) y = " + branches("float[2] r", "d = Neg(k) r = Abs(x)", "r = Neg(x)"),
+        "k = Bernoulli(x) y = " + branches("float[2] r", "d = Neg(k) r = Abs(x)", "r = Neg(x)"),
         "",
     ),
     "result of a branch": (
         "y, z = "
         + branches(
             "float[2] r, int64[2] q",
-            "d = own.Lacking(x) q = Cast<to = 7>(d) r = Abs(x)",
+            "d = Bernoulli(x) q = Cast<to = 7>(d) r = Abs(x)",
             "q = Cast<to = 7>(x) r = Cast<to = 1>(q)",
         ),
         "",
     ),
-    "state": ("y, z = " + loop(STATE, "w = Add(v, v) q = own.Lacking(p)"), ""),
-    "missing value as state": (
-        "l = own.Empty() y, z = "
+    "state": ("y, z = " + loop(STATE, "w = Add(v, v) q = RandomNormalLike(p)"), ""),
+    "sequence as state": (
+        "l = SequenceEmpty() y, z = "
         + loop(
             "float[2] v, seq(float[2]) p",
             "w = Add(v, v) q = SequenceInsert(p, v)",
@@ -57,23 +59,27 @@ DEAD = {
         "",
     ),
     "beside unread state": (
-        "y, z = " + loop(STATE, "w = Add(v, p) q = Mul(p, p) d = own.Lacking(q)"),
+        "y, z = " + loop(STATE, "w = Add(v, p) q = Mul(p, p) d = Bernoulli(q)"),
         "",
     ),
     "scan output": (
-        "y, z = " + loop("float[2] v", "w = Neg(v) q = Cast<to = 14>(v)", "x", "string[2] q"),
+        "y, z = " + loop("float[2] v", "w = Neg(v) q = Cast<to = 8>(v)", "x", "string[2] q"),
         "",
     ),
-    "result of a function": ("y, z = own.F(x)", "(a) => (b, d) { b = Neg(a) d = own.Lacking(a) }"),
-    "argument": ("k = own.Lacking(x) y = own.F(x, k)", "(a, unread) => (b) { b = Neg(a) }"),
+    "result of a function": ("y, z = own.F(x)", "(a) => (b, d) { b = Neg(a) d = Bernoulli(a) }"),
+    "argument": ("k = Bernoulli(x) y = own.F(x, k)", "(a, unread) => (b) { b = Neg(a) }"),
 }
 
 
 @pytest.mark.parametrize("name", DEAD)
 def test_dead_nodes_are_dropped(tmp_path, name):
     nodes, function = DEAD[name]
-    model = parse(MAIN.format(nodes, function and FUNCTION + function))
-    assert_like_runtime(tmp_path, model, *INPUTS)
+    text = MAIN.format(nodes, function and FUNCTION + function)
+    assert_like_runtime(tmp_path, parse(text), *INPUTS)
+    # ONNX Runtime refuses a dead op that it lacks, so the same results must do for that.
+    lacking = re.sub("RandomNormalLike|Bernoulli|SequenceEmpty|Optional", "own.Lacking", text)
+    onnx.save(parse(re.sub("to = 8", "to = 14", lacking)), tmp_path / "case/model.onnx")
+    check_all_modes(tmp_path / "case")
 
 
 def test_state_that_reaches_an_output_in_a_later_iteration_is_not_dead(tmp_path):

@@ -116,7 +116,9 @@ def test_a_growing_sequence_is_not_copied_at_each_step(tmp_path):
 def test_an_optional_that_a_branch_may_leave_empty(tmp_path):
     model = parse("""main (bool c, float[n] x) => (float[] y, bool has) {
         maybe = If(c) <then_branch = t () => (optional(float[]) o) { o = Optional(x) },
-            else_branch = e () => (optional(float[]) o) { o = Optional<type: type_proto = float[n]>() }>
+            else_branch = e () => (optional(float[]) o) {
+                o = Optional<type: type_proto = float[n]>()
+            }>
         has = OptionalHasElement(maybe)
         y = If(has) <then_branch = t () => (float[] r) { r = OptionalGetElement(maybe) },
             else_branch = e () => (float[] r) { r = Neg(x) }>
