@@ -32,10 +32,10 @@ static ge_status expand_simplified(ge_graph *graph, const ge_node *node, const v
     if (!ge_node_output(node, 1)) {
         return GE_OK;
     }
-    if (ms_rank(x) < 0) {
+    int64_t count = axis < 0 ? -ge_max(axis, -GE_MAX_RANK) : ms_rank(x) - axis;
+    if (count < 0) {
         return ge_graph_fail(graph, GE_UNSUPPORTED, "inv_std_var needs an input of known rank");
     }
-    int64_t count = axis < 0 ? -axis : ms_rank(x) - axis;
     for (int64_t i = 0; i < count; i++) {
         axes[i] = i - count;
     }
@@ -138,9 +138,11 @@ static ge_status expand_group(ge_graph *graph, const ge_node *node, const void *
     bool is_last = ge_node_int(node, "channels_last");
     int64_t activation = ge_node_int(node, "activation");
     ge_value *x = ms_wide_input(graph, node, 0), *skip = ms_wide_input(graph, node, 3);
-    if (activation < 0 || activation > 1 || (skip && !is_last)) {
-        return ge_graph_fail(graph, GE_UNSUPPORTED,
-                             "activation must be 0 or 1, and a skip needs channels_last");
+    if (activation < 0 || activation > 1) {
+        return ge_graph_fail(graph, GE_INVALID, "activation must be 0 or 1");
+    }
+    if (skip && (!is_last || ms_rank(skip) < 0)) {
+        return ge_graph_fail(graph, GE_UNSUPPORTED, "skip needs channels_last and a known rank");
     }
     if (ms_rank(skip) == 2) {
         skip = GE_EMIT(graph, "Unsqueeze", skip, GE_EMIT_INTS(graph, 1, 2));
