@@ -114,6 +114,9 @@ ge_value *tflite_scalar(ge_graph *graph, ge_type type, double value);
 /* The type that the operator computes in for this input. */
 ge_type tflite_input_type(const tflite_op *op, int32_t index);
 
+/* Gives a constant input of few bits a 4-bit type, for the kernels that keep such weights packed
+ * while they multiply floats. Call it before reading the input. */
+void tflite_keep_nibbles(tflite_op *op, int32_t index);
 /* Whether the float `input` meets quantised `weights`. Call it before reading the weights. */
 bool tflite_is_hybrid(tflite_op *op, int32_t input, int32_t weights);
 /* Quantises to 8 bits and back, with one scale for the last `axis_count` axes. */

@@ -20,8 +20,11 @@ static ge_value *flatten_to_rows(tflite_op *op) {
 
 /* Whether float rows meet quantised weights, which afterwards are no longer in blocks. */
 static bool prepare_weights(tflite_op *op) {
-    return tflite_widen_blocks(op, 1) ? ge_type_is_float(op->in[0]->known.type)
-                                      : tflite_is_hybrid(op, 0, 1);
+    bool is_float = ge_type_is_float(op->in[0]->known.type);
+    if (is_float || op->in[1]->blocks) {
+        tflite_keep_nibbles(op, 1);
+    }
+    return tflite_widen_blocks(op, 1) ? is_float : tflite_is_hybrid(op, 0, 1);
 }
 
 static void lower_fully_connected(tflite_op *op) {

@@ -183,6 +183,19 @@ ge_value *tflite_scalar(ge_graph *graph, ge_type type, double value) {
     return ge_emit_scalar(graph, type, whole);
 }
 
+void tflite_keep_nibbles(tflite_op *op, int32_t index) {
+    tflite_tensor *tensor = op->in[index];
+    if (!tensor->packed_type || !tensor->known.data || (tensor->blocks && tensor->blocks->zero_points)) {
+        return;
+    }
+    if (!tensor->nibbles && (tensor->nibbles = ge_graph_allocate(op->graph, 1, sizeof *tensor))) {
+        *tensor->nibbles = *tensor;
+        tensor->nibbles->known.type = tensor->packed_type == GE_UINT4 ? GE_UINT4 : GE_INT4;
+        tensor->nibbles->value = tensor->nibbles->zero_point = NULL;
+    }
+    op->in[index] = tensor->nibbles ? tensor->nibbles : tensor;
+}
+
 /* Hybrid layers have int8 weights and float activations. TFLite rounds such a layer's input to 8
  * bits in each run, with a scale for each item of the batch. That moves a classifier's scores by
  * several percent, so the same rounding is done here, on floats. */

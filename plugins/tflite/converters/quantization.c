@@ -161,6 +161,7 @@ static void lower_quantize(tflite_op *op) {
 }
 
 static void lower_dequantize(tflite_op *op) {
+    tflite_keep_nibbles(op, 0);
     tflite_widen_blocks(op, 0);
     tflite_tensor *input = op->in[0];
     if (input->scales.count == 0) {

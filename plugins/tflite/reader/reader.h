@@ -46,6 +46,7 @@ typedef struct tflite_tensor {
     int32_t quantized_axis;
     tflite_blocks *blocks; /* in place of those three, or NULL */
     ge_type packed_type;   /* int4, uint4 or int2, which are held as int8; or 0 */
+    struct tflite_tensor *nibbles; /* its copy of a 4-bit type; NULL until that is needed */
     bool is_variable;
     bool is_resource;             /* a handle, held as the int32 number of its variable */
     bool is_complex;              /* held as float32 with a last axis of two */
