@@ -9,7 +9,7 @@
 
 /* The families, each ended by an entry without a name. */
 extern const ge_op mediapipe_batch_norm[], mediapipe_landmarks[], mediapipe_pooling[],
-    mediapipe_sampling[];
+    mediapipe_sampling[], mediapipe_gathers[], mediapipe_sentencepiece[], mediapipe_ngram_hash[];
 
 #define MEDIAPIPE_ATTRIBUTES "options?:tensor"
 
@@ -58,6 +58,8 @@ void mediapipe_size_option(mediapipe_options *options, const char *key, int32_t 
 /* A positive, finite number; 1 after a failure. */
 double mediapipe_factor_option(mediapipe_options *options, const char *key);
 
+/* Infer: leaves the shapes to the ops into which a node is expanded. */
+ge_status mediapipe_infer_later(ge_call *call);
 /* Infer: fails unless the first input has four axes. */
 ge_status mediapipe_check_image(const ge_call *call);
 /* Infer: fails unless the second input may hold a transform for each of the first's batch. */

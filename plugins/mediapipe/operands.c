@@ -68,6 +68,11 @@ double mediapipe_factor_option(mediapipe_options *options, const char *key) {
     return fits ? number : 1;
 }
 
+ge_status mediapipe_infer_later(ge_call *call) {
+    (void)call;
+    return GE_OK;
+}
+
 ge_status mediapipe_check_image(const ge_call *call) {
     if (call->in[0]->rank != 4) {
         return ge_call_fail(call, "X must be [batch, height, width, channels], not %s",
