@@ -35,7 +35,9 @@ def test_transposed_products(nodes):
         return np.moveaxis(x, 2, 0).copy() if rotates else x
 
     for flags in itertools.product((0, 1), repeat=4):
-        attributes = dict(zip(("transA", "transBatchA", "transB", "transBatchB"), flags))
+        attributes = dict(
+            zip(("transA", "transBatchA", "transB", "transBatchB"), flags, strict=True)
+        )
         inputs = [operand(4, 5, *flags[:2]), operand(5, 6, *flags[2:])]
         nodes.like_runtime("FusedMatMul", inputs, alpha=nodes.pick([1.0, -0.3]), **attributes)
     nodes.like_runtime("FusedMatMul", [nodes.normal(5), nodes.normal(6, 5)], transA=1, transB=1)
