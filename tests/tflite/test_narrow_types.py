@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from ai_edge_litert.interpreter import OpResolverType
 from cases import assert_passes, assert_survives_damage, convert_case, verdicts
-from harness import check_all_modes, gengine, write_case
+from harness import check_all_modes, gengine, run_outputs, write_case
 from ml_dtypes import bfloat16, float8_e4m3fn, float8_e5m2, iinfo, int2, int4, uint4
 from tflite_builder import Model, constant, given, options, result, single
 from tflite_cases import Data, write_cases
@@ -46,6 +46,18 @@ def layers():
                     f"rounded_{label}",
                     single(name, [x, w, bias], settings, result(activation, 0.1)),
                 )
+
+
+def large_hybrid_layers():
+    """These multiply in integers."""
+    for number, (dtype, is_asymmetric) in enumerate(itertools.product((int4, np.int8), (0, 1))):
+        settings = options("FullyConnected", asymmetricQuantizeInputs=is_asymmetric)
+        settings.keepNumDims, settings.fusedActivationFunction = number > 1, [0, 1, 0, 4][number]
+        w, x = weights(dtype, 251, 263), data.floats(2, 2, 263) / 50
+        w.scale = w.scale if number % 3 else 0.03
+        x[0, 0], x[0, 1] = 0, abs(x[0, 1])
+        operands = [given(x), w, data.floats(251) if number else None]
+        yield f"large_hybrid_{number}", single("FULLY_CONNECTED", operands, settings)
 
 
 def conversions():
@@ -147,7 +159,9 @@ def blocks():
 
 
 MODELS = {
-    name: model for family in (layers, conversions, moves, blocks) for name, model in family()
+    name: model
+    for family in (layers, large_hybrid_layers, conversions, moves, blocks)
+    for name, model in family()
 }
 
 
@@ -168,9 +182,25 @@ def test_gives_the_same_after_convert(folder, tmp_path):
     assert verdicts(tmp_path) == dict.fromkeys(names)
 
 
-def test_packed_weights_reach_the_integer_kernels(folder):
-    report = gengine("inspect", folder / "rounded_CONV_2D_int4_int8/model.tflite", "--nodes").stdout
-    assert "cpu.IntegerConv" in report
+@pytest.mark.parametrize(
+    ("name", "kernel"),
+    [
+        ("rounded_CONV_2D_int4_int8", "cpu.IntegerConv"),
+        ("large_hybrid_1", "cpu.IntegerMatMul"),
+        ("FULLY_CONNECTED_0_True", "cpu.BlockedMatMul"),
+    ],
+)
+def test_packed_weights_reach_the_tuned_kernels(folder, name, kernel):
+    assert kernel in gengine("inspect", folder / name / "model.tflite").stdout
+
+
+def test_a_row_that_is_not_finite_spoils_only_its_own_results(folder, tmp_path):
+    for name in ("large_hybrid_0", "large_hybrid_3"):
+        x = MODELS[name].feeds[0].copy()
+        x[0, 0, 5], x[1, 1, -1] = np.nan, np.inf
+        np.save(tmp_path / "x.npy", x)
+        (y,) = run_outputs(tmp_path, folder / name / "model.tflite", "-i", tmp_path / "x.npy")
+        assert np.isnan(y).reshape(4, -1).mean(1).tolist() == [1, 0, 0, 1]
 
 
 def test_types_that_litert_cannot_feed_or_run_keep_their_values(tmp_path):

@@ -27,6 +27,60 @@ static bool prepare_weights(tflite_op *op) {
     return tflite_widen_blocks(op, 1) ? is_float : tflite_is_hybrid(op, 0, 1);
 }
 
+/* Whether a hybrid layer's weights are many, with at most a scale for each output. Fewer are faster
+ * as floats, which need no pass to rescale the sums. */
+static bool suits_integers(const tflite_op *op) {
+    enum { FEWEST_WEIGHTS = 1 << 16, MOST_DEPTH = 1 << 16 /* so that sums fit int32 */ };
+    const tflite_tensor *weights = op->in[1];
+    const ge_tensor *known = &weights->known;
+    return op->in[0]->known.type == GE_FLOAT32 && tflite_is_quantized(weights) && known->data &&
+           !weights->is_missing && known->type == GE_INT8 && weights->packed_type != GE_UINT4 &&
+           known->rank == 2 && ge_tensor_count(known) >= FEWEST_WEIGHTS &&
+           known->shape[1] <= MOST_DEPTH &&
+           (weights->scales.count == 1 || weights->quantized_axis == 0);
+}
+
+static ge_value *row_sums(ge_graph *graph, const ge_value *weights) {
+    const int8_t *bytes = ge_value_data(weights);
+    if (!bytes) {
+        ge_graph_fail(graph, GE_NO_MEMORY, "out of memory");
+        return NULL;
+    }
+    const int64_t *shape = ge_value_tensor(weights)->shape;
+    ge_tensor sums = {NULL, GE_FLOAT32, 1, {shape[0]}};
+    ge_value *value = ge_graph_new_constant(graph, NULL, &sums);
+    for (int64_t row = 0; value && row < shape[0]; row++) {
+        int32_t sum = 0;
+        for (int64_t i = 0; i < shape[1]; i++) {
+            sum += bytes[row * shape[1] + i];
+        }
+        ((float *)sums.data)[row] = (float)sum;
+    }
+    return value;
+}
+
+/* The product of a hybrid layer in integers, as LiteRT has it. */
+static void multiply_bytes(tflite_op *op, ge_value *x, bool is_asymmetric) {
+    ge_graph *graph = op->graph;
+    ge_value *weights = tflite_raw(op, 1);
+    const ge_node *rows = ge_emit_node(graph, "litert.QuantizeRows", 3, GE_INPUTS(x),
+                                       GE_ATTRIBUTES(GE_INT("asymmetric", is_asymmetric)));
+    ge_value *y = GE_EMIT(graph, "MatMulInteger", ge_node_output(rows, 0),
+                          GE_EMIT(graph, "Transpose", weights));
+    y = ge_emit_cast(graph, y, GE_FLOAT32);
+    if (is_asymmetric) {
+        y = GE_EMIT(graph, "Sub", y,
+                    GE_EMIT(graph, "Mul", ge_node_output(rows, 2), row_sums(graph, weights)));
+    }
+    y = GE_EMIT(graph, "Mul", y, tflite_scale(graph, op->in[1]));
+    op->allows_tanh = true;
+    if (tflite_operand(op, 2)) {
+        FINISH(op, "Add", GE_EMIT(graph, "Mul", y, ge_node_output(rows, 1)), tflite_input(op, 2));
+    } else {
+        FINISH(op, "Mul", y, ge_node_output(rows, 1));
+    }
+}
+
 static void lower_fully_connected(tflite_op *op) {
     enum { WEIGHTS_FORMAT = 1, KEEP_DIMENSIONS, IS_ASYMMETRIC, QUANT_SPEC = 5 };
     bool is_shuffled = tflite_byte_option(op, WEIGHTS_FORMAT);
@@ -37,9 +91,13 @@ static void lower_fully_connected(tflite_op *op) {
     /* LiteRT's kernel for blocks that have no shape ignores the option. */
     const tflite_blocks *blocks = op->in[1]->blocks;
     bool is_asymmetric = tflite_byte_option(op, IS_ASYMMETRIC) || (blocks && !blocks->shape.count);
-    bool is_hybrid = op->allows_tanh = prepare_weights(op);
     bool is_flat = !tflite_byte_option(op, KEEP_DIMENSIONS) || op->in[0]->known.rank == 2;
     ge_value *x = is_flat ? flatten_to_rows(op) : tflite_input(op, 0);
+    if (suits_integers(op)) {
+        multiply_bytes(op, x, is_asymmetric);
+        return;
+    }
+    bool is_hybrid = op->allows_tanh = prepare_weights(op);
     x = is_hybrid ? tflite_fake_quantize(op->graph, x, 1, is_asymmetric) : x;
     ge_value *bias = tflite_bias(op, 2, 0);
     if (is_flat) {
