@@ -53,7 +53,8 @@ def large_hybrid_layers():
     for number, (dtype, is_asymmetric) in enumerate(itertools.product((int4, np.int8), (0, 1))):
         settings = options("FullyConnected", asymmetricQuantizeInputs=is_asymmetric)
         settings.keepNumDims, settings.fusedActivationFunction = number > 1, [0, 1, 0, 4][number]
-        w, x = weights(dtype, 251, 263), data.floats(2, 2, 263) / 50
+        w = weights(int4, 251, 263) if dtype is int4 else data.weights(251, 263)
+        x = data.floats(2, 2, 263) / 50
         w.scale = w.scale if number % 3 else 0.03
         x[0, 0], x[0, 1] = 0, abs(x[0, 1])
         operands = [given(x), w, data.floats(251) if number else None]
