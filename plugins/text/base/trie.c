@@ -50,12 +50,14 @@ void text_trie_build(text_work *work, const ge_string *tokens, size_t count, tex
     }
     for (size_t id = 0; id < count; id++) {
         text_walk walk = TEXT_ROOT;
+        text_trie_node root = {0}, *node = &root;
         for (size_t at = 0; at < tokens[id].length;) {
             uint32_t parent = walk.node, code = text_next(tokens[id], &at);
-            text_trie_node *node = text_trie_step(trie, &walk, code);
-            uint32_t earlier = node->parent ? node->id : TEXT_NO_ID;
-            *node = (text_trie_node){parent, code, at == tokens[id].length ? id : earlier};
+            node->children |= 1U << code % 32;
+            node = text_trie_probe(trie, &walk, code);
+            *node = node->parent ? *node : (text_trie_node){parent, code, TEXT_NO_ID, 0};
         }
+        node->id = (uint32_t)id;
     }
 }
 
@@ -63,7 +65,7 @@ uint32_t text_trie_follow(const text_trie *trie, text_walk *walk, ge_string text
     uint32_t id = TEXT_NO_ID;
     for (size_t at = 0; at < text.length;) {
         const text_trie_node *node = text_trie_step(trie, walk, text_next(text, &at));
-        if (!node->parent) {
+        if (!node) {
             return TEXT_NO_ID;
         }
         id = node->id;
@@ -73,15 +75,15 @@ uint32_t text_trie_follow(const text_trie *trie, text_walk *walk, ge_string text
 
 uint32_t text_trie_longest(const text_trie *trie, text_walk walk, ge_string text, size_t *at) {
     uint32_t id = TEXT_NO_ID;
+    size_t end = *at;
     for (size_t next = *at; next < text.length;) {
         const text_trie_node *node = text_trie_step(trie, &walk, text_next(text, &next));
-        if (!node->parent) {
+        if (!node) {
             break;
         }
-        if (node->id != TEXT_NO_ID) {
-            id = node->id;
-            *at = next;
-        }
+        end = node->id != TEXT_NO_ID ? next : end;
+        id = node->id != TEXT_NO_ID ? node->id : id;
     }
+    *at = end;
     return id;
 }

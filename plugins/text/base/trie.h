@@ -12,7 +12,8 @@
 typedef struct text_trie_node {
     uint32_t parent; /* its slot + 2; 1 is the root, and 0 marks a free slot */
     uint32_t code;
-    uint32_t id; /* of the token that ends here, or TEXT_NO_ID */
+    uint32_t id;       /* of the token that ends here, or TEXT_NO_ID */
+    uint32_t children; /* a bit for each one's code, modulo 32, which spares most failing probes */
 } text_trie_node;
 
 typedef struct text_trie {
@@ -23,17 +24,17 @@ typedef struct text_trie {
 /* A place in a trie. After a step that fails, every step fails. */
 typedef struct text_walk {
     uint64_t hash;
-    uint32_t node;
+    uint32_t node, children;
 } text_walk;
 
-#define TEXT_ROOT ((text_walk){0, 1})
+#define TEXT_ROOT ((text_walk){0, 1, UINT32_MAX})
 
 /* A token's id is its position. Empty tokens are left out, and of equal ones the last counts. */
 void text_trie_build(text_work *work, const ge_string *tokens, size_t count, text_trie *trie);
 
 /* Moves on by a character. Returns the node there, or the free slot where it would be. */
-static inline text_trie_node *text_trie_step(const text_trie *trie, text_walk *walk,
-                                             uint32_t code) {
+static inline text_trie_node *text_trie_probe(const text_trie *trie, text_walk *walk,
+                                              uint32_t code) {
     walk->hash = (walk->hash + code + 1) * 0x9e3779b97f4a7c15;
     walk->hash ^= walk->hash >> 32;
     uint32_t slot = (uint32_t)walk->hash & trie->mask;
@@ -44,6 +45,15 @@ static inline text_trie_node *text_trie_step(const text_trie *trie, text_walk *w
     }
     walk->node = slot + 2;
     return node;
+}
+
+/* Moves on by a character. Returns the node there, or NULL. */
+static inline const text_trie_node *text_trie_step(const text_trie *trie, text_walk *walk,
+                                                   uint32_t code) {
+    const text_trie_node *node =
+        walk->children >> code % 32 & 1 ? text_trie_probe(trie, walk, code) : NULL;
+    walk->children = node ? node->children : 0;
+    return node && node->parent ? node : NULL;
 }
 
 /* Moves on by all of `text`, and returns the id of the token that ends there, or TEXT_NO_ID. */

@@ -89,13 +89,15 @@ static inline bool text_is_continuation(char byte) {
 static inline uint32_t text_next(ge_string text, size_t *at) {
     const uint8_t *bytes = (const uint8_t *)text.text;
     uint32_t code = bytes[(*at)++];
-    if (code >= 0x80) {
-        int rest = 1 + (code >= 0xe0) + (code >= 0xf0);
-        for (code &= 0x3fU >> rest; rest > 0; rest--) {
-            code = code << 6 | (bytes[(*at)++] & 0x3f);
-        }
+    if (code < 0x80) {
+        return code;
     }
-    return code;
+    code = (code & 0x3f) << 6 | (bytes[(*at)++] & 0x3f);
+    if (code < 0x800) {
+        return code;
+    }
+    code = (code & 0x7ff) << 6 | (bytes[(*at)++] & 0x3f);
+    return code < 0x10000 ? code : (code & 0xffff) << 6 | (bytes[(*at)++] & 0x3f);
 }
 
 /* Moves `*at` back by a character, and returns that. */

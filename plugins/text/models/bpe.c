@@ -33,7 +33,7 @@ static inline uint32_t id_of_character(const text_model *model, uint32_t code) {
         return model->bpe->direct_ids[code];
     }
     const text_trie_node *node = text_trie_step(&model->vocabulary.trie, &TEXT_ROOT, code);
-    return node->parent ? node->id : TEXT_NO_ID;
+    return node ? node->id : TEXT_NO_ID;
 }
 
 bool text_bpe_can_cut(const text_model *model, uint32_t left, uint32_t right) {
@@ -326,7 +326,7 @@ void text_read_bpe(text_reader *reader, const json_t *json, text_model *model) {
     bpe->ignores_merges = text_read_flag(reader, json, "ignore_merges", false);
     for (uint32_t code = 0; code < TEXT_DIRECT_CODES; code++) {
         const text_trie_node *node = text_trie_step(&model->vocabulary.trie, &TEXT_ROOT, code);
-        bpe->direct_ids[code] = node->parent ? node->id : TEXT_NO_ID;
+        bpe->direct_ids[code] = node ? node->id : TEXT_NO_ID;
     }
     read_merges(reader, merges, model);
 }

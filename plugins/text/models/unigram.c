@@ -26,7 +26,7 @@ static void offer_tokens(const text_model *model, ge_string word, size_t start, 
     for (size_t end = start; end < word.length;) {
         const text_trie_node *node =
             text_trie_step(&model->vocabulary.trie, &walk, text_next(word, &end));
-        if (!node->parent) {
+        if (!node) {
             break;
         }
         if (node->id != TEXT_NO_ID) {

@@ -15,13 +15,15 @@ typedef struct cutting {
     bool was_match;
 } cutting;
 
-static void hand_on(cutting *self, size_t start, size_t end) {
-    run_step(self->splitting, self->index + 1, text_slice(self->text, start, end),
-             self->is_first && start == 0);
+static inline void hand_on(cutting *self, size_t start, size_t end) {
+    if (start < end) {
+        run_step(self->splitting, self->index + 1, text_slice(self->text, start, end),
+                 self->is_first && start == 0);
+    }
 }
 
 /* The text up to `end` is a match, or lies between two. */
-static void take_span(cutting *self, const text_split *step, size_t end, bool is_match) {
+static inline void take_span(cutting *self, const text_split *step, size_t end, bool is_match) {
     is_match ^= step->is_inverted;
     bool joins = step->behavior == TEXT_CONTIGUOUS             ? is_match == self->was_match
                  : step->behavior == TEXT_MERGED_WITH_PREVIOUS ? is_match && !self->was_match

@@ -8,6 +8,7 @@ enum {
     SLOTS = 1 << TEXT_CACHE_BITS,
     MOST_ENTRIES = SLOTS / 8 * 5,
     MOST_PROBES = 16,
+    SAMPLE = 32,
     LONG_KEY = 0x7f, /* in place of the length */
     OVERFLOWS = 1 << 30
 };
@@ -91,8 +92,12 @@ bool text_cache_find(text_work *work, const text_cache *cache, text_key key, ge_
 /* The counters and the claim of a slot are relaxed: they only keep writers apart. */
 void text_cache_add(text_cache *cache, text_key key, ge_string text, const text_buffer *ids,
                     size_t start) {
+    /* Only a sample of the keys is counted, so that threads seldom write to the counter. */
+    if (text_cache_slot(key) % SAMPLE == 0) {
+        atomic_fetch_add_explicit(&cache->offers, SAMPLE, memory_order_relaxed);
+    }
     if (text.length > TEXT_LONGEST_KEY ||
-        atomic_fetch_add_explicit(&cache->offers, 1, memory_order_relaxed) >= MOST_ENTRIES) {
+        atomic_load_explicit(&cache->offers, memory_order_relaxed) >= MOST_ENTRIES) {
         return;
     }
     ge_string found = text_slice(text_of(ids), start, ids->length);

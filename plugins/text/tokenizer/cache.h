@@ -37,7 +37,9 @@ typedef struct text_cache_entry {
 typedef struct text_cache {
     text_cache_entry entries[1 << TEXT_CACHE_BITS];
     uint32_t overflow[TEXT_CACHE_OVERFLOW];
-    alignas(64) atomic_size_t offers, overflow_used;
+    /* Each has a line of the CPU's cache to itself. */
+    alignas(64) atomic_size_t offers;
+    alignas(64) atomic_size_t overflow_used;
     alignas(64) atomic_int users; /* negative while it is emptied */
 } text_cache;
 
