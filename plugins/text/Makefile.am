@@ -1,5 +1,7 @@
 plugin_LTLIBRARIES += lib/gengine/text.la
 lib_gengine_text_la_CPPFLAGS = $(PLUGIN_CPPFLAGS) -I$(srcdir)/plugins/text $(TEXT_CFLAGS)
+## GCC would move the halves of a cache key into one register through memory, which stalls.
+lib_gengine_text_la_CFLAGS = $(AM_CFLAGS) -fno-tree-slp-vectorize
 lib_gengine_text_la_LDFLAGS = $(PLUGIN_LDFLAGS)
 lib_gengine_text_la_LIBADD = $(TEXT_LIBS) -lm
 lib_gengine_text_la_SOURCES = \

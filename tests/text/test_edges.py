@@ -134,6 +134,7 @@ def test_one_message_names_all_that_is_lacking(tmp_path):
         ({"model": {"vocab": [["a", "high"]]}}, "score must be a number"),
         ({"model": {"vocab": [["a", -1.5]], "unk_id": 1}}, "'unk_id'"),
         ({"model": {"vocab": [["a", -1.5]]}}, "needs the unknown token"),
+        ({"model": {"vocab": {"a": 0}, "merges": [], "unk_token": "?"}}, "needs the unknown token"),
         ({"normalizer": part("Precompiled", precompiled_charsmap="/////w==")}, "damaged"),
         ({"pre_tokenizer": part("Split", pattern={"Regex": "(a"})}, "regular expression '(a'"),
         ({"pre_tokenizer": part("Split", pattern={"Regex": "[a&&b]"})}, "'&&'"),

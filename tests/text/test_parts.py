@@ -71,7 +71,15 @@ def check(folder, files, batches=(TEXTS,), **options):
 def test_normalizers(tmp_path):
     plain = ("NFC", "NFD", "NFKC", "NFKD", "Lowercase", "StripAccents", "Nmt", "ByteLevel")
     flipped = ("clean_text", "handle_chinese_chars", "lowercase", "strip_accents")
-    patterns = (r"\s+", r"\w+", r"\bt|\W\B", "^ +|$", "x*", r"\p{Han}|\h{2,}", r"[\u0041-\u0043\d]")
+    patterns = (
+        r"\s+",
+        r"\w+",
+        r"\bt|\W\B",
+        r"^ +|$|[\S]\s\S",
+        "x*",
+        r"\p{Han}|\h{2,}",
+        r"[\u0041-\u0043\d]",
+    )
     normalizers = [
         *map(part, plain),
         *(BERT | {flag: False} for flag in flipped),

@@ -1,7 +1,10 @@
 /* Patterns, and the translation of their regular expressions into PCRE2's syntax. */
 #include "base/pattern.h"
 
-#define WORD "\\p{Alphabetic}\\p{M}\\p{Nd}\\p{Pc}"
+#define SPACE "\\t-\\r\\x85\\p{Z}"
+#define WORD                                                                                       \
+    "\\p{L}\\p{Nl}\\x{24b6}-\\x{24e9}\\x{1f130}-\\x{1f149}\\x{1f150}-\\x{1f169}"                   \
+    "\\x{1f170}-\\x{1f189}\\p{M}\\p{Nd}\\p{Pc}"
 #define JOINERS "\\x{200c}\\x{200d}"
 /* Outside a class, Oniguruma's \w also has the superscripts and fractions of Latin-1. */
 #define LATIN_NUMBERS "\\xb2\\xb3\\xb9\\xbc-\\xbe"
@@ -40,10 +43,12 @@ static bool names_script(const char *text) {
 /* Translates the escape whose letter is at `text`, and returns how many bytes that takes. */
 static size_t put_escape(translation *self, const char *text) {
     char letter = text[0];
-    if (letter == 's' || letter == 'S') {
-        put(self, letter == 's' ? "\\p{White_Space}" : "\\P{White_Space}");
+    if (letter == 's') {
+        put(self, self->depth ? SPACE : "[" SPACE "]");
+    } else if (letter == 'S') {
+        put(self, self->depth ? "\\P{White_Space}" : "[^" SPACE "]");
     } else if (letter == 'h' || letter == 'v') {
-        put(self, letter == 'h' ? "\\p{ASCII_Hex_Digit}" : "\\x0b");
+        put(self, letter == 'v' ? "\\x0b" : self->depth ? "0-9A-Fa-f" : "[0-9A-Fa-f]");
     } else if (letter == 'W' && self->depth) {
         text_note_lack(self->reader, "regular expression", "[\\W]");
     } else if (letter == 'w' || letter == 'W') {
@@ -86,7 +91,7 @@ static size_t put_next(translation *self, const char *text) {
 }
 
 text_pattern text_compile_pattern(text_reader *reader, ge_string source, bool is_oniguruma) {
-    text_pattern pattern = {text_keep(reader, source), NULL};
+    text_pattern pattern = {text_keep(&reader->work, source), NULL};
     translation self = {.reader = reader, .is_oniguruma = is_oniguruma};
     for (size_t at = 0; at < pattern.source.length;) {
         at += put_next(&self, pattern.source.text + at);

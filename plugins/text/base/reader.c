@@ -172,11 +172,6 @@ uint32_t text_json_number(text_reader *reader, const json_t *value, const char *
     return (uint32_t)number;
 }
 
-ge_string text_keep(text_reader *reader, ge_string text) {
-    char *copy = text_allocate(&reader->work, text.length + 1);
-    return copy ? (ge_string){memcpy(copy, text.text, text.length), text.length} : TEXT_LITERAL("");
-}
-
 json_t *text_field(const json_t *object, const char *key) {
     json_t *value = json_object_get(object, key);
     return json_is_null(value) ? NULL : value;
@@ -205,7 +200,7 @@ ge_string text_read_string(text_reader *reader, const json_t *object, const char
     if (!json_is_string(value)) {
         text_refuse(reader, "'%s' must be a string", key);
     }
-    return text_keep(reader, text_json_string(value));
+    return text_keep(&reader->work, text_json_string(value));
 }
 
 int text_read_choice(text_reader *reader, const json_t *object, const char *key,

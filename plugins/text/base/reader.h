@@ -50,8 +50,6 @@ ge_string text_json_key(text_reader *reader, void *iterator, text_buffer *buffer
 double text_json_real(text_reader *reader, const json_t *value, const char *what);
 /* A whole number from 0 to INT32_MAX. */
 uint32_t text_json_number(text_reader *reader, const json_t *value, const char *what);
-/* A copy that lives as long as the model. */
-ge_string text_keep(text_reader *reader, ge_string text);
 
 json_t *text_field(const json_t *object, const char *key);
 /* These return their last argument for a missing key. NULL or -1 there makes it required. */

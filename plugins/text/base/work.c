@@ -22,8 +22,13 @@ void *text_allocate(text_work *work, size_t bytes) {
     return memory ? memory + (-(uintptr_t)memory & 15) : NULL;
 }
 
+ge_string text_keep(text_work *work, ge_string text) {
+    char *copy = text_allocate(work, text.length + 1);
+    return copy ? (ge_string){memcpy(copy, text.text, text.length), text.length} : TEXT_LITERAL("");
+}
+
 bool text_grow(text_work *work, text_buffer *buffer, size_t more) {
-    /* Positions in a text have 32 bits, and some buffers hold 32 bytes for each of its bytes. */
+    /* Positions in a text have 32 bits. */
     if (more + buffer->length >= (size_t)1 << 31) {
         text_fail(work, "a text is too long");
         return false;

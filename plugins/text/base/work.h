@@ -26,6 +26,8 @@ void text_fail(text_work *work, const char *failure);
 ge_status text_report(const text_work *work);
 /* Memory that outlasts a task. NULL after a failure. */
 void *text_allocate(text_work *work, size_t bytes);
+/* A copy in such memory, with a NUL after it in create. It is empty after a failure. */
+ge_string text_keep(text_work *work, ge_string text);
 bool text_grow(text_work *work, text_buffer *buffer, size_t more);
 
 /* Counts `bytes` of progress, and tells whether to give up. */

@@ -1,8 +1,6 @@
 /* Byte-pair encoding: merges the neighbours of lowest rank, leftmost first, while any are left. */
 #include "models/model.h"
 
-#define MULTIPLIER 0x9e3779b97f4a7c15
-
 enum { ID_BITS = 21, PAIR_BITS = 2 * ID_BITS, NO_RANK = (1 << (64 - PAIR_BITS)) - 1 };
 #define PAIR_MASK (((uint64_t)1 << PAIR_BITS) - 1)
 
@@ -20,7 +18,7 @@ static inline uint32_t rank_of(const text_bpe *bpe, uint32_t left, uint32_t righ
 }
 
 static inline size_t join_bit(uint32_t left, uint32_t right) {
-    return ((uint64_t)left << 21 | right) * MULTIPLIER >> (64 - TEXT_JOIN_BITS);
+    return ((uint64_t)left << 21 | right) * 0x9e3779b97f4a7c15 >> (64 - TEXT_JOIN_BITS);
 }
 
 static inline bool may_join(const text_bpe *bpe, uint32_t left, uint32_t right) {
@@ -28,12 +26,13 @@ static inline bool may_join(const text_bpe *bpe, uint32_t left, uint32_t right) 
     return bpe->joins[bit / 8] >> bit % 8 & 1;
 }
 
-static inline uint32_t id_of_character(const text_model *model, uint32_t code) {
-    if (code < TEXT_DIRECT_CODES) {
-        return model->bpe->direct_ids[code];
-    }
+static uint32_t find_character(const text_model *model, uint32_t code) {
     const text_trie_node *node = text_trie_step(&model->vocabulary.trie, &TEXT_ROOT, code);
     return node ? node->id : TEXT_NO_ID;
+}
+
+static inline uint32_t id_of_character(const text_model *model, uint32_t code) {
+    return code < TEXT_DIRECT_CODES ? model->bpe->direct_ids[code] : find_character(model, code);
 }
 
 bool text_bpe_can_cut(const text_model *model, uint32_t left, uint32_t right) {
@@ -178,7 +177,7 @@ static ge_string with_affixes(text_work *work, const text_bpe *bpe, ge_string wo
     return text_of(scratch);
 }
 
-/* Stretches that no merge can span are merged one by one, which keeps the trees small. */
+/* Stretches that no merge can span are merged one by one, which keeps them short. */
 static void encode(text_work *work, const text_model *model, ge_string word, text_buffer *scratch,
                    text_buffer *ids) {
     const text_bpe *bpe = model->bpe;
@@ -207,9 +206,8 @@ static void encode(text_work *work, const text_model *model, ge_string word, tex
             id == TEXT_NO_ID && !text_fall_back(work, model->byte_ids, character, ids);
         if (id != TEXT_NO_ID) {
             text_append_number(work, ids, id);
-        } else if (is_unknown && model->unknown != TEXT_NO_ID &&
-                   !(was_unknown && bpe->fuses_unknown)) {
-            text_append_number(work, ids, model->unknown);
+        } else if (is_unknown && !bpe->drops_unknown && !(was_unknown && bpe->fuses_unknown)) {
+            text_append_unknown(work, model, ids);
         }
         was_unknown = is_unknown;
         last_code = code;
@@ -322,11 +320,11 @@ void text_read_bpe(text_reader *reader, const json_t *json, text_model *model) {
     model->encode = encode;
     bpe->prefix = text_read_string(reader, json, "continuing_subword_prefix", "");
     bpe->suffix = text_read_string(reader, json, "end_of_word_suffix", "");
+    bpe->drops_unknown = !text_field(json, "unk_token");
     bpe->fuses_unknown = text_read_flag(reader, json, "fuse_unk", false);
     bpe->ignores_merges = text_read_flag(reader, json, "ignore_merges", false);
     for (uint32_t code = 0; code < TEXT_DIRECT_CODES; code++) {
-        const text_trie_node *node = text_trie_step(&model->vocabulary.trie, &TEXT_ROOT, code);
-        bpe->direct_ids[code] = node ? node->id : TEXT_NO_ID;
+        bpe->direct_ids[code] = find_character(model, code);
     }
     read_merges(reader, merges, model);
 }

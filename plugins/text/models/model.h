@@ -20,7 +20,7 @@ typedef struct text_bpe {
     int shift;            /* of a hash, to make it a slot */
     uint32_t *merged_ids; /* by rank */
     ge_string prefix, suffix;
-    bool fuses_unknown, ignores_merges;
+    bool drops_unknown, fuses_unknown, ignores_merges;
     uint32_t direct_ids[TEXT_DIRECT_CODES]; /* of single characters */
     /* A Bloom filter of the pairs of characters that meet where some merge joins two tokens. */
     uint8_t joins[(1 << TEXT_JOIN_BITS) / 8];

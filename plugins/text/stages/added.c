@@ -115,7 +115,7 @@ void text_read_added(text_reader *reader, const text_vocabulary *vocabulary,
         text_added_token *token = &added->tokens[i];
         if (token->is_normalized && normalizer->count) {
             token->content = text_keep(
-                reader, text_normalize(&reader->work, normalizer, token->content, buffers));
+                &reader->work, text_normalize(&reader->work, normalizer, token->content, buffers));
         }
         added->is_local &= !token->strips_right && !has_single_space(token->content);
     }

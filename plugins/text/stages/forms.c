@@ -60,7 +60,7 @@ static void append_form(text_work *work, unsigned form, ge_string text, text_buf
     char *end = text_reserve(work, to, 4 * count);
     int32_t *codes = (int32_t *)scratch->data;
     for (size_t start = 0, stop = 1; end && start < count; start = stop++) {
-        /* Before version 2.11, utf8proc lets a Hangul syllable swallow this vowel. */
+        /* utf8proc 2.8 lets a Hangul syllable swallow this vowel. */
         while (stop < count && codes[stop] != HANGUL_TRAILING_BASE) {
             stop++;
         }

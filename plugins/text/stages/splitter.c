@@ -3,7 +3,19 @@
 
 #include "base/characters.h"
 
-static void run_step(text_splitting *self, int index, ge_string text, bool is_first);
+static void apply_step(text_splitting *self, int index, ge_string text, bool is_first);
+
+/* After the last step, a piece is a word. */
+static inline void run_step(text_splitting *self, int index, ge_string text, bool is_first) {
+    if (text.length == 0 || self->work->status != GE_OK) {
+        return;
+    }
+    if (index == self->splitter->count) {
+        self->take_word(self->context, text);
+    } else {
+        apply_step(self, index, text, is_first);
+    }
+}
 
 /* A text that one step cuts, and the piece that it has yet to hand on. */
 typedef struct cutting {
@@ -16,10 +28,8 @@ typedef struct cutting {
 } cutting;
 
 static inline void hand_on(cutting *self, size_t start, size_t end) {
-    if (start < end) {
-        run_step(self->splitting, self->index + 1, text_slice(self->text, start, end),
-                 self->is_first && start == 0);
-    }
+    run_step(self->splitting, self->index + 1, text_slice(self->text, start, end),
+             self->is_first && start == 0);
 }
 
 /* The text up to `end` is a match, or lies between two. */
@@ -99,14 +109,7 @@ static void mark_spaces(text_work *work, const text_split *step, ge_string text,
     }
 }
 
-static void run_step(text_splitting *self, int index, ge_string text, bool is_first) {
-    if (text.length == 0 || self->work->status != GE_OK) {
-        return;
-    }
-    if (index == self->splitter->count) {
-        self->take_word(self->context, text);
-        return;
-    }
+static void apply_step(text_splitting *self, int index, ge_string text, bool is_first) {
     const text_split *step = &self->splitter->steps[index];
     cutting cut = {.splitting = self, .index = index, .text = text, .is_first = is_first};
     text_buffer *to = &self->buffers[index];

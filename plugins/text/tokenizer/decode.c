@@ -45,10 +45,7 @@ static void decode_rows(const ge_call *call, const void *context, int64_t first,
             }
         }
         ge_string text = text_run_decoder(&state->decoder, &decoding);
-        char *copy = text_allocate(&work, text.length);
-        ((ge_string *)call->out[0]->data)[row] =
-            copy ? (ge_string){memcpy(copy, text.text, text.length), text.length}
-                 : TEXT_LITERAL("");
+        ((ge_string *)call->out[0]->data)[row] = text_keep(&work, text);
     }
     failures *failed = (failures *)context;
     if (work.failure) {

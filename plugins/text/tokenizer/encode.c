@@ -15,6 +15,8 @@ typedef struct encode_state {
 
 /* A task has about this many bytes of text. A row costs as much as ROW_BYTES more. */
 enum { TASK_BYTES = 16 << 10, ROW_BYTES = 32 };
+/* Room for the lists of a run that has few texts. */
+enum { PLAN_BYTES = 8 << 10 };
 
 /* A text, or a stretch of a long one. */
 typedef struct part {
@@ -100,12 +102,14 @@ static void run_task(void *context, int64_t index, void *scratch) {
         each->count = (encoder.ids.length - before) / sizeof *each->ids;
         own->failed_part = (size_t)(each - self->parts);
     }
-    uint32_t *ids = text_allocate(&work, encoder.ids.length);
-    if (ids) {
-        memcpy(ids, text_of(&encoder.ids).text, encoder.ids.length);
-        for (part *each = first; each < end; ids += each++->count) {
-            each->ids = ids;
-        }
+    /* The scratch goes to the next task. */
+    const void *ids = encoder.ids.data;
+    if (encoder.ids.length && (uintptr_t)ids - (uintptr_t)scratch < TEXT_SPARE_BYTES) {
+        ids = text_keep(&work, text_of(&encoder.ids)).text;
+    }
+    for (part *each = first; each < end && encoder.ids.length && work.status == GE_OK; each++) {
+        each->ids = ids;
+        ids = each->ids + each->count;
     }
     own->work = work;
 }
@@ -146,15 +150,25 @@ static size_t measure_row(const encoding *self, text_work *work, size_t row, siz
     return text_truncate(work, &self->state->layout, kept);
 }
 
+typedef int64_t two_outputs __attribute__((vector_size(16)));
+
+static void widen(const uint32_t *from, size_t count, int64_t *to) {
+    size_t i = 0;
+    for (; i + 2 <= count; i += 2) {
+        memcpy(to + i, &(two_outputs){from[i], from[i + 1]}, sizeof(two_outputs));
+    }
+    if (i < count) {
+        to[i] = from[i];
+    }
+}
+
 /* Copies `count` ids of the text that starts with `from`, after its first `skipped`. */
 static void copy_ids(const part *from, size_t skipped, size_t count, int64_t *to) {
     for (; count > 0; from++) {
         size_t start = skipped < from->count ? skipped : from->count;
         size_t taken = from->count - start < count ? from->count - start : count;
-        const uint32_t *ids = from->ids + start;
-#pragma GCC unroll 4
-        for (size_t i = 0; i < taken; i++) {
-            to[i] = ids[i];
+        if (taken > 0) {
+            widen(from->ids + start, taken, to);
         }
         skipped -= start;
         count -= taken;
@@ -164,12 +178,14 @@ static void copy_ids(const part *from, size_t skipped, size_t count, int64_t *to
 
 /* Does nothing for an output that the node leaves out. */
 static void fill(const ge_tensor *output, size_t start, size_t count, int64_t value) {
-    int64_t *to = output ? (int64_t *)output->data + start : NULL;
-    count = to ? count : 0;
-#pragma GCC unroll 4
-    for (size_t i = 0; i < count; i++) {
-        to[i] = value;
+    if (!output || count == 0) {
+        return;
     }
+    int64_t *to = (int64_t *)output->data + start;
+    for (size_t i = count % 2; i < count; i += 2) {
+        memcpy(to + i, &(two_outputs){value, value}, sizeof(two_outputs));
+    }
+    to[0] = value;
 }
 
 static void write_rows(const ge_call *call, const void *context, int64_t first, int64_t end,
@@ -228,7 +244,7 @@ static ge_status run(ge_call *call) {
     bool keeps_start = !layout->is_pair && !layout->truncates_left && layout->room < UINT32_MAX;
     encoding self = {.call = call,
                      .state = state,
-                     .work = {.call = call, .spare = call->scratch, .spare_bytes = 8 << 10},
+                     .work = {.call = call, .spare = call->scratch, .spare_bytes = PLAN_BYTES},
                      .cache = state->cache ? text_cache_enter(state->cache) : NULL,
                      .texts_per_row = 1 + layout->is_pair,
                      .text_count = (size_t)rows << layout->is_pair,
@@ -241,7 +257,7 @@ static ge_status run(ge_call *call) {
 
 static ge_status prepare(ge_call *call, ge_setup *setup) {
     (void)call;
-    setup->scratch_bytes = 8 << 10;
+    setup->scratch_bytes = PLAN_BYTES;
     setup->task_scratch_bytes = TEXT_SPARE_BYTES;
     return GE_OK;
 }

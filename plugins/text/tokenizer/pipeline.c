@@ -20,16 +20,41 @@ static void run_model(text_encoder *self, ge_string word) {
     pipeline->model.encode(self->work, &pipeline->model, word, &self->scratch, &self->ids);
 }
 
-/* Takes the text's ids from the cache, or has `encode` make them and offers them to it. */
-static inline void encode_cached(text_encoder *self, text_key key, ge_string text,
-                                 void (*encode)(text_encoder *, ge_string)) {
-    size_t start = self->ids.length;
-    if (!text_cache_find(self->work, self->cache, key, text, &self->ids)) {
-        encode(self, text);
-        if (self->work->status == GE_OK) {
-            text_cache_add(self->cache, key, text, &self->ids, start);
+/* The cache is larger than the CPU's, so the entries of many texts are fetched before any is read.
+ */
+static inline text_lookup start_lookup(const text_cache *cache, text_key key, ge_string text) {
+    const text_cache_entry *entry = &cache->entries[text_cache_slot(key)];
+    __builtin_prefetch(entry);
+    return (text_lookup){key, entry, text};
+}
+
+/* Takes each text's ids from the cache, or has `encode` make them and offers them to it. */
+static void finish_lookups(text_encoder *self, const text_lookup *next, size_t count,
+                           void (*encode)(text_encoder *, ge_string)) {
+    for (const text_lookup *end = next + count; next < end; next++) {
+        uint32_t *to = text_reserve(self->work, &self->ids, count * TEXT_INLINE_IDS * sizeof *to);
+        if (!to) {
+            return;
+        }
+        while (next < end && text_cache_peek(next->entry, next->key, &to)) {
+            next++;
+        }
+        size_t start = self->ids.length = (size_t)((char *)to - self->ids.data);
+        if (next == end) {
+            return;
+        }
+        if (!text_cache_find(self->work, self->cache, next->key, next->text, &self->ids)) {
+            encode(self, next->text);
+            if (self->work->status == GE_OK) {
+                text_cache_add(self->cache, next->key, next->text, &self->ids, start);
+            }
         }
     }
+}
+
+static void finish_words(text_encoder *self) {
+    finish_lookups(self, self->words, self->word_count, run_model);
+    self->word_count = 0;
 }
 
 static void encode_word(void *context, ge_string word) {
@@ -40,10 +65,19 @@ static void encode_word(void *context, ge_string word) {
     /* A word of a chunk may recur in others, but only BPE takes long enough for that to matter. */
     bool is_worth_caching = !self->pipeline->has_chunks ||
                             (self->pipeline->model.bpe && word.length != self->chunk_length);
-    if (self->cache && is_worth_caching) {
-        encode_cached(self, text_key_of(word, TEXT_CACHE_WORD), word, run_model);
-    } else {
+    if (!self->cache || !is_worth_caching) {
+        finish_words(self);
         run_model(self, word);
+        return;
+    }
+    text_lookup *lookup = &self->words[self->word_count++];
+    *lookup = start_lookup(self->cache, text_key_of(word, TEXT_CACHE_WORD), word);
+    /* The splitter may overwrite the word, so only one that its key holds can wait. */
+    if (word.length <= TEXT_SHORT_KEY) {
+        lookup->text.text = (const char *)&lookup->key;
+    }
+    if (word.length > TEXT_SHORT_KEY || self->word_count == GE_COUNT_OF(self->words)) {
+        finish_words(self);
     }
 }
 
@@ -54,6 +88,7 @@ static void run_stages(text_encoder *self, ge_string text, bool is_first) {
     for (size_t at = 0, span[2]; at < text.length; at = span[1]) {
         uint32_t id = text_find_added(&pipeline->added.normalized, text, at, span);
         text_split_words(&self->splitting, text_slice(text, at, span[0]), is_first && at == 0);
+        finish_words(self);
         if (id != TEXT_NO_ID) {
             text_append_number(self->work, &self->ids, id);
         }
@@ -91,7 +126,9 @@ static bool is_cut(const text_pipeline *pipeline, ge_string text, size_t at) {
 
 size_t text_next_cut(const text_pipeline *pipeline, ge_string text, size_t from) {
     for (size_t at = from; pipeline->has_chunks && at < text.length; at++) {
-        if (text.text[at] == ' ' && is_cut(pipeline, text, at)) {
+        const char *space = memchr(text.text + at, ' ', text.length - at);
+        at = space ? (size_t)(space - text.text) : text.length;
+        if (!space || is_cut(pipeline, text, at)) {
             return at;
         }
     }
@@ -103,7 +140,7 @@ static void encode_chunk(text_encoder *self, ge_string chunk) {
     run_stages(self, chunk, false);
 }
 
-/* The cache is larger than the CPU's, so all entries for a window of text are fetched at once. */
+/* The chunks of a window are looked up together. */
 enum { BLOCK = 64, WINDOW = 8 * BLOCK, MOST_CHUNKS = WINDOW / 2 + 1 };
 
 typedef int8_t lanes __attribute__((vector_size(16)));
@@ -155,31 +192,6 @@ static size_t find_cuts(const text_pipeline *pipeline, ge_string text, size_t ba
     return count + (stop == text.length);
 }
 
-/* `bounds` has the start of the first chunk, and the end of each. */
-static void encode_window(text_encoder *self, ge_string text, const uint32_t *bounds,
-                          size_t count) {
-    text_key keys[MOST_CHUNKS];
-    const text_cache_entry *entries[MOST_CHUNKS], *table = self->cache->entries;
-    for (size_t i = 0; i < count; i++) {
-        text_key key = keys[i] = text_key_of_padded(text_slice(text, bounds[i], bounds[i + 1]));
-        entries[i] = &table[text_cache_slot(key)];
-        __builtin_prefetch(entries[i]);
-    }
-    for (size_t i = 0; i < count; i++) {
-        uint32_t *to = text_reserve(self->work, &self->ids, count * TEXT_INLINE_IDS * sizeof *to);
-        if (!to) {
-            return;
-        }
-        while (i < count && text_cache_peek(entries[i], keys[i], &to)) {
-            i++;
-        }
-        self->ids.length = (size_t)((char *)to - self->ids.data);
-        if (i < count) {
-            encode_cached(self, keys[i], text_slice(text, bounds[i], bounds[i + 1]), encode_chunk);
-        }
-    }
-}
-
 /* Stops once the ids take `enough` bytes. */
 static void encode_chunks(text_encoder *self, ge_string text, size_t enough) {
     /* With zeros around it, blocks and keys can be read whole. */
@@ -190,14 +202,17 @@ static void encode_chunks(text_encoder *self, ge_string text, size_t enough) {
     *copy++ = 0;
     memset(mempcpy(copy, text.text, text.length), 0, BLOCK);
     text.text = copy;
-    uint32_t bounds[1 + MOST_CHUNKS];
-    bounds[0] = 0;
-    for (size_t base = 0;
+    uint32_t ends[MOST_CHUNKS];
+    text_lookup lookups[MOST_CHUNKS];
+    for (size_t base = 0, start = 0;
          base < text.length && self->ids.length < enough && !text_should_stop(self->work, WINDOW);
          base += WINDOW) {
-        size_t count = find_cuts(self->pipeline, text, base, bounds + 1);
-        encode_window(self, text, bounds, count);
-        bounds[0] = bounds[count];
+        size_t count = find_cuts(self->pipeline, text, base, ends);
+        for (size_t i = 0; i < count; start = ends[i++]) {
+            ge_string chunk = text_slice(text, start, ends[i]);
+            lookups[i] = start_lookup(self->cache, text_key_of_padded(chunk), chunk);
+        }
+        finish_lookups(self, lookups, count, encode_chunk);
     }
 }
 

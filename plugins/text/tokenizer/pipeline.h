@@ -21,13 +21,22 @@ typedef struct text_pipeline {
     uint8_t ordinary_codes[0x10000 / 8];
 } text_pipeline;
 
+/* A text whose entry in the cache is on its way from memory. */
+typedef struct text_lookup {
+    text_key key;
+    const text_cache_entry *entry;
+    ge_string text;
+} text_lookup;
+
 /* One thread's use of a pipeline. It starts zeroed, but for the first three members. */
 typedef struct text_encoder {
     text_work *work;
     const text_pipeline *pipeline;
-    text_cache *cache;   /* may be NULL */
-    text_buffer ids;     /* uint32_t */
-    size_t chunk_length; /* of the one that the stages work on */
+    text_cache *cache;     /* may be NULL */
+    text_buffer ids;       /* uint32_t */
+    size_t chunk_length;   /* of the one that the stages work on */
+    text_lookup words[16]; /* whose ids are yet to be appended */
+    size_t word_count;
     text_splitting splitting;
     text_buffer padded, normalized[3], spelled, scratch;
 } text_encoder;
