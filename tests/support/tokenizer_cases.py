@@ -13,12 +13,13 @@ from harness import gengine, write_case
 
 WORDS = """
     the of and a to in is that it was for on with as The It I we they don't it's I'll we've they're
-    I'M DON'T he'd 'ſ tokenization unbelievable antidisestablishmentarianism camelCaseWord snake_case
+    I'M DON'T he'd 'ſ tokenization unbelievable antidisestablishmentarianism
     1 42 365 2024 3.14159 1,000,000 ²³ ½ ٣٤٥ Ⅻ ① $9.99 50% a@b.org https://example.org/a?b=c&d=e
     f(x); {"k":[1,2]} </p> ## ##ing ... ...... ----- !!! ?! `` '' “quoted” ‘it’s’ — … « » ▁ ▁▁a Ġ
-    café naïve Ångström façade Straße İstanbul ıı ǅ ﬁne ＡＢＣ ｶﾞ ™ ㍿ ΟΔΥΣΣΕΥΣ καλημέρα Привет мир ёж
+    café naïve Ångström façade Straße İstanbul ıı ǅ ﬁne ＡＢＣ ｶﾞ ™ ㍿ ΟΔΥΣΣΕΥΣ καλημέρα
     שָׁלוֹם مرحبا بِالْعَالَم ﷺ नमस्ते क्षत्रिय বাংলা தமிழ் สวัสดีน้ำ བོད ქართული ኣማርኛ Tiếng Việt
-    你好，世界。 漢字 豈 𠀀 こんにちは カタカナ 한국어 안녕하세요 𝔘𝔫𝔦 😀 👍🏽 👨‍👩‍👧 🇯🇵 ❤️ 1️⃣ <0x41> <unk>
+    你好，世界。 漢字 豈 𠀀 こんにちは カタカナ 한국어 안녕하세요 𝔘𝔫𝔦 😀 👍🏽 👨‍👩‍👧 🇯🇵 ❤️ 1️⃣
+    camelCaseWord snake_case Привет мир ёж <0x41> <unk>
 """.split()
 ODD = [
     *"\0\x01\x1c\x7f\x85\xad\xa8\u0301\u0323\u0345\u0600\u180e\u200b\u200d\u202e\ufeff\ufffd\ue000",

@@ -57,7 +57,8 @@ Test(tokenizer, a_warm_run_allocates_nothing) {
     size_t requests = 0;
     for (int run = 0; run < 6; run++) {
         requests = run == 3 ? allocator.requests : requests;
-        cr_assert(gives_back_numbers(session, 100000 + run * NUMBERS));
+        /* New words, with as many tokens. */
+        cr_assert(gives_back_numbers(session, 200000 + run * 100000));
     }
     cr_assert_eq(allocator.requests, requests);
 }

@@ -91,7 +91,7 @@ static size_t decode_base64(ge_string text, char *to) {
     size_t count = 0;
     uint32_t bits = 0;
     for (size_t i = 0; i < text.length && text.text[i] != '='; i++) {
-        const char *digit = memchr(digits, text.text[i], 64);
+        const char *digit = text.text[i] ? strchr(digits, text.text[i]) : NULL;
         if (!digit) {
             return 0;
         }

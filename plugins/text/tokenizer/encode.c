@@ -278,15 +278,18 @@ static ge_status create_plain(ge_call *call) {
     return text_reader_close(&reader);
 }
 
-static ge_status create_cached(ge_call *call) {
-    text_cache *cache = ge_call_allocate(call, sizeof *cache);
-    GE_TRY(cache ? create_plain(call) : GE_NO_MEMORY);
-    ((encode_state *)call->state)->cache = cache;
-    return GE_OK;
-}
-
 static void destroy(const void *state) {
     text_regexes_free(&((const encode_state *)state)->regexes);
+}
+
+static ge_status create_cached(ge_call *call) {
+    GE_TRY(create_plain(call));
+    encode_state *state = (encode_state *)call->state;
+    state->cache = ge_call_allocate(call, sizeof *state->cache);
+    if (!state->cache) {
+        destroy(state);
+    }
+    return state->cache ? GE_OK : GE_NO_MEMORY;
 }
 
 static ge_status infer(ge_call *call) {

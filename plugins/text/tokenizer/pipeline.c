@@ -20,8 +20,7 @@ static void run_model(text_encoder *self, ge_string word) {
     pipeline->model.encode(self->work, &pipeline->model, word, &self->scratch, &self->ids);
 }
 
-/* The cache is larger than the CPU's, so the entries of many texts are fetched before any is read.
- */
+/* The cache is larger than the CPU's, so many entries are fetched before the first is read. */
 static inline text_lookup start_lookup(const text_cache *cache, text_key key, ge_string text) {
     const text_cache_entry *entry = &cache->entries[text_cache_slot(key)];
     __builtin_prefetch(entry);
@@ -62,7 +61,8 @@ static void encode_word(void *context, ge_string word) {
     if (text_should_stop(self->work, word.length)) {
         return;
     }
-    /* A word of a chunk may recur in others, but only BPE takes long enough for that to matter. */
+    /* A word of a chunk may recur in others, but only BPE takes long enough for that to matter.
+     * One that is its whole chunk is cached as that. */
     bool is_worth_caching = !self->pipeline->has_chunks ||
                             (self->pipeline->model.bpe && word.length != self->chunk_length);
     if (!self->cache || !is_worth_caching) {
@@ -218,8 +218,7 @@ static void encode_chunks(text_encoder *self, ge_string text, size_t enough) {
 
 static void encode_segment(text_encoder *self, ge_string text, bool is_first, size_t enough) {
     const text_pipeline *pipeline = self->pipeline;
-    /* The cache does not know where a chunk stands, so one for which that matters goes around it.
-     */
+    /* The cache does not know where a chunk stands. One for which that matters goes around it. */
     size_t start = !self->cache || !pipeline->has_chunks        ? text.length
                    : is_first && pipeline->splitter.marks_first ? text_next_cut(pipeline, text, 0)
                                                                 : 0;
