@@ -1,5 +1,4 @@
-/* The cache of ids: a hash table with linear probing, and an arena for what an entry cannot hold.
- */
+/* The cache of ids: a hash table with linear probing, and an arena for larger entries. */
 #include "tokenizer/cache.h"
 
 #include <limits.h>
