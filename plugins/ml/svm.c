@@ -1,23 +1,18 @@
 /* SVMClassifier and SVMRegressor, which hold the models of LIBSVM. */
 #include "scores.h"
+#include "supports.h"
 
 #include <gengine/kit/parallel.h>
 #include <math.h>
 
-typedef enum kernel_type { LINEAR, POLYNOMIAL, RBF, SIGMOID } kernel_type;
-
-enum { PANEL = 32 };
-
 typedef struct machine {
-    kernel_type kernel;
-    float gamma, offset, degree;
+    ml_supports supports;
     ml_transform transform;
     bool is_one_class;
     /* Without support vectors, `vectors` is the coefficients, with a row for each score. */
     bool has_supports;
     ml_list vectors, coefficients, rho, labels, slopes, intercepts, per_class;
     int64_t vector_count, features, classes, pairs, width;
-    const float *panels; /* the vectors, as [vector_count / PANEL, features, PANEL] */
 } machine;
 
 /* ---- The attributes ---- */
@@ -35,7 +30,7 @@ static ge_status count_supports(const ge_call *call, machine *self) {
     if (!self->has_supports) {
         self->vectors = self->coefficients;
         self->vector_count = ge_max(self->classes, 1);
-        self->kernel = LINEAR;
+        self->supports.kernel = ML_LINEAR;
     }
     if (self->vector_count < 0 || !self->vectors.count ||
         self->vectors.count % self->vector_count) {
@@ -62,7 +57,7 @@ static ge_status check_pairs(const ge_call *call, machine *self) {
 
 static ge_status read_machine(const ge_call *call, machine *self) {
     const ge_node *node = call->node;
-    *self = (machine){.kernel = ge_node_int(node, "kernel_type"),
+    *self = (machine){.supports.kernel = ge_node_int(node, "kernel_type"),
                       .transform = ge_node_int(node, "post_transform"),
                       .is_one_class = ge_node_int(node, "one_class"),
                       .vectors = ML_LIST(node, "support_vectors"),
@@ -78,9 +73,9 @@ static ge_status read_machine(const ge_call *call, machine *self) {
     if (parameters.count) {
         GE_TRY(ml_check_count(call, &parameters, 3, "gamma, coef0 and the degree"));
         const float *items = parameters.items;
-        self->gamma = items[0];
-        self->offset = items[1];
-        self->degree = items[2];
+        self->supports.gamma = items[0];
+        self->supports.offset = items[1];
+        self->supports.degree = items[2];
     }
     if (self->rho.count == 0) {
         return ge_call_fail(call, "rho is empty");
@@ -104,68 +99,30 @@ static ge_status infer(ge_call *call) {
 static ge_status create(ge_call *call) {
     machine *self = ge_call_allocate(call, sizeof *self);
     GE_TRY(self ? read_machine(call, self) : GE_NO_MEMORY);
-    int64_t features = self->features;
-    float *panels =
-        ge_call_allocate(call, ge_round_up(self->vector_count, PANEL) * features * sizeof(float));
-    const float *vectors = self->vectors.items;
-    for (int64_t i = 0; panels && i < self->vector_count; i++) {
-        for (int64_t k = 0; k < features; k++) {
-            panels[(i / PANEL * features + k) * PANEL + i % PANEL] = vectors[i * features + k];
-        }
-    }
-    self->panels = panels;
     call->state = self;
-    return panels ? GE_OK : GE_NO_MEMORY;
+    return ml_pack_supports(call, self->vectors.items, self->vector_count, self->features,
+                            &self->supports);
 }
 
-/* ---- Kernel functions ---- */
-
-/* Squared distances, or else dot products, between a row and the vectors of a panel. */
-static inline void compare_panel(const float *x, const float *panel, int64_t features,
-                                 bool is_distance, float *to) {
-    float sums[PANEL] = {0};
-    for (int64_t k = 0; k < features; k++, panel += PANEL) {
-#pragma GCC unroll 8
-        for (int i = 0; i < PANEL; i++) {
-            sums[i] += is_distance ? (x[k] - panel[i]) * (x[k] - panel[i]) : x[k] * panel[i];
-        }
-    }
-    memcpy(to, sums, sizeof sums);
-}
-
-static float polynomial(float base, float degree) {
-    return degree == 2 ? base * base : degree == 3 ? base * base * base : powf(base, degree);
-}
-
-static void apply_kernel(const machine *self, const float *x, float *values) {
-    for (int64_t i = 0; i < self->vector_count; i += PANEL) {
-        const float *panel = self->panels + i * self->features;
-        if (self->kernel == RBF) {
-            compare_panel(x, panel, self->features, true, values + i);
-        } else {
-            compare_panel(x, panel, self->features, false, values + i);
-        }
-    }
-    for (int64_t i = 0; self->kernel != LINEAR && i < self->vector_count; i++) {
-        float scaled = self->gamma * values[i];
-        values[i] = self->kernel == RBF       ? expf(-scaled)
-                    : self->kernel == SIGMOID ? tanhf(scaled + self->offset)
-                                              : polynomial(scaled + self->offset, self->degree);
-    }
-}
+/* ---- Classes ---- */
 
 /* The values from `first` on, times their coefficients in one row. */
 static double weigh(const machine *self, const float *values, int64_t row, int64_t first,
                     int64_t count) {
     const float *coefficients = (const float *)self->coefficients.items + row * self->vector_count;
-    double sum = 0;
-    for (int64_t i = first; i < first + count; i++) {
-        sum += coefficients[i] * values[i];
+    double sums[4] = {0};
+    int64_t at = first;
+    for (; at + 4 <= first + count; at += 4) {
+#pragma GCC unroll 4
+        for (int i = 0; i < 4; i++) {
+            sums[i] += coefficients[at + i] * values[at + i];
+        }
     }
-    return sum;
+    for (; at < first + count; at++) {
+        sums[0] += coefficients[at] * values[at];
+    }
+    return (sums[0] + sums[1]) + (sums[2] + sums[3]);
 }
-
-/* ---- Classes ---- */
 
 /* Each pair of classes gets a margin, and gives the winner a vote. */
 static void compare_classes(const machine *self, const float *values, double *margins,
@@ -267,7 +224,7 @@ static double regress(const machine *self, const float *values) {
 static ge_status prepare(ge_call *call, ge_setup *setup) {
     const machine *self = call->state;
     int64_t couplings = self->pairs ? self->classes * self->classes : 0;
-    setup->task_scratch_bytes = ge_round_up(self->vector_count, PANEL) * sizeof(float) +
+    setup->task_scratch_bytes = ge_round_up(self->vector_count, ML_PANEL) * sizeof(float) +
                                 (self->pairs + 1 + self->classes + couplings) * sizeof(double);
     setup->flops = 2.0 * (double)ml_row_count(call->in[0]) * (double)self->vectors.count;
     return GE_OK;
@@ -277,9 +234,10 @@ static void run_rows(const ge_call *call, const void *context, int64_t first, in
                      void *scratch) {
     const machine *self = context;
     float *values = scratch;
-    double *work = (double *)(values + ge_round_up(self->vector_count, PANEL));
+    double *work = (double *)(values + ge_round_up(self->vector_count, ML_PANEL));
     for (int64_t row = first; row < end; row++) {
-        apply_kernel(self, (const float *)call->in[0]->data + row * self->features, values);
+        ml_compare_with_supports(&self->supports,
+                                 (const float *)call->in[0]->data + row * self->features, values);
         if (self->classes) {
             int64_t best = (self->has_supports ? classify : classify_linearly)(self, values, work);
             ml_copy_item(&self->labels, best, call->out[0], row);
@@ -292,7 +250,7 @@ static void run_rows(const ge_call *call, const void *context, int64_t first, in
 
 static ge_status run(ge_call *call) {
     const machine *self = call->state;
-    double row_ns = 20 + (double)self->vector_count * (4 + 0.1 * (double)self->features);
+    double row_ns = 20 + (double)self->vector_count * (2 + 0.05 * (double)self->features);
     ge_parallel_items(call, ml_row_count(call->in[0]), row_ns, true, run_rows, self);
     return GE_OK;
 }

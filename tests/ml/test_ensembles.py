@@ -4,6 +4,7 @@ import itertools
 
 import numpy as np
 import pytest
+from cases import assert_survives_damage
 from harness import assert_same, run_outputs
 from onnx import TensorProto, numpy_helper
 from runtime_cases import ML, RuntimeCases, node_model, runtime_outputs
@@ -230,6 +231,22 @@ def test_tree_ensemble_with_sets(cases, random):
     cases.node(ENSEMBLE, [np.float32(x)], [softmax], post_transform=1, **wide)
     cases.node(ENSEMBLE, [np.float32(x)], [logistic], post_transform=2, **wide)
     cases.check()
+
+
+def test_nodes_may_be_listed_in_any_order_after_their_root(cases, random):
+    x, trees = draw_rows(random), draw_trees(random, "target", voters(random, 2)[1])
+    wanted = runtime_outputs(node_model(REGRESSOR, [x], n_targets=2, **trees), [x])
+    ids = np.array(trees["nodes_nodeids"])
+    order = np.append(np.flatnonzero(ids == 0), random.permutation(np.flatnonzero(ids)))
+    trees |= {name: [trees[name][at] for at in order] for name in trees if "nodes_" in name}
+    cases.node(REGRESSOR, [x], wanted, n_targets=2, **trees)
+    cases.check()
+
+
+def test_a_damaged_file_is_an_error_and_no_crash(tmp_path):
+    x = np.zeros((9, 2), np.float32)
+    model = node_model(REGRESSOR, [x], **chain(2, "BRANCH_EQ", [0, 1], [3, 3]))
+    assert_survives_damage(tmp_path, "model.onnx", model.SerializeToString(), x)
 
 
 def test_the_bits_depend_on_neither_threads_nor_kernel(tmp_path, random):

@@ -138,6 +138,7 @@ def test_encoders(cases):
 
 
 ROW = np.float32([[1, 2, 3]])
+HALF = numpy_helper.from_array(np.float16([1]))
 SVM = {"coefficients": [1.0] * 2, "support_vectors": [1.0] * 6, "rho": [0.0]}
 SVC = SVM | {"classlabels_ints": [0, 1], "vectors_per_class": [1, 1], "outputs": 2}
 
@@ -168,6 +169,7 @@ SVC = SVM | {"classlabels_ints": [0, 1], "vectors_per_class": [1, 1], "outputs":
             "element 2 is in no category",
         ),
         ("LabelEncoder", [ROW], {"keys_int64s": [1], "values_int64s": [1]}, "no such keys"),
+        ("LabelEncoder", [ROW], {"keys_floats": [1.0], "values_tensor": HALF}, "float16"),
         ("LabelEncoder", [ROW], {"keys_floats": [1.0], "values_int64s": [1, 2]}, "for each key"),
     ],
 )

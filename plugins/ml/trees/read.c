@@ -184,6 +184,15 @@ static ge_lookup_key node_key(int32_t tree, int32_t id) {
     return ge_lookup_number((uint64_t)tree << 32 | (uint32_t)id);
 }
 
+/* Exporters mostly list a tree's nodes by id, and those need no place in the table. Else -1. */
+static int32_t find_in_place(const reader *self, int32_t tree, int64_t id) {
+    int32_t root = self->to->roots[tree];
+    bool is_there = id >= 0 && id < self->to->node_count - root &&
+                    ml_integer(&self->node_ids, root + id) == id &&
+                    ml_integer(&self->tree_ids, root + id) == ml_integer(&self->tree_ids, root);
+    return is_there ? root + (int32_t)id : -1;
+}
+
 static ge_status name_node(reader *self, int32_t at) {
     static const char *const modes[] = {"BRANCH_LEQ", "BRANCH_LT",  "BRANCH_GTE", "BRANCH_GT",
                                         "BRANCH_EQ",  "BRANCH_NEQ", NULL,         "LEAF"};
@@ -202,7 +211,8 @@ static ge_status name_node(reader *self, int32_t at) {
         to->roots[to->ending.trees++] = at;
     }
     GE_TRY(read_index(self, &self->node_ids, at, INT32_MAX, &id));
-    if (ge_lookup_add(&self->nodes, node_key(tree, id), at) != at) {
+    int32_t place = find_in_place(self, tree, id);
+    if ((place >= 0 ? place : ge_lookup_add(&self->nodes, node_key(tree, id), at)) != at) {
         return ge_call_fail(self->call, "tree %" PRId64 " has two nodes %d", tree_id, id);
     }
     return GE_OK;
@@ -212,7 +222,10 @@ static ge_status find_node(const reader *self, const ml_list *trees, const ml_li
                            int32_t *found) {
     int64_t tree_id = ml_integer(trees, at), id = ml_integer(ids, at);
     int32_t tree = ge_lookup_find(&self->trees, ge_lookup_number(tree_id));
-    *found = id == (int32_t)id ? ge_lookup_find(&self->nodes, node_key(tree, (int32_t)id)) : -1;
+    *found = tree >= 0 ? find_in_place(self, tree, id) : -1;
+    if (*found < 0 && id == (int32_t)id) {
+        *found = ge_lookup_find(&self->nodes, node_key(tree, (int32_t)id));
+    }
     if (*found < 0) {
         return ge_call_fail(self->call, "%s names node %" PRId64 ", which tree %" PRId64 " lacks",
                             ids->name, id, tree_id);

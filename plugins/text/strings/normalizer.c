@@ -69,10 +69,9 @@ static ge_status infer(ge_call *call) {
         return ge_call_fail(call, "X must be [n] or [1, n], but has the shape %s",
                             GE_SHAPE_TEXT(x));
     }
-    int32_t words;
-    ge_node_ints(call->node, "stopwords", &words);
+    const ge_attribute *words = ge_node_attribute(call->node, "stopwords");
     ge_copy_shape(call->out[0], x);
-    if (words > 0) {
+    if (words && words->count > 0) {
         call->out[0]->shape[x->rank - 1] = GE_UNKNOWN;
     }
     return GE_OK;

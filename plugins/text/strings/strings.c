@@ -67,6 +67,9 @@ static ge_status run_match(ge_call *call) {
         }
         size_t span[2];
         text_match match = text_regex_find(call->state, x[i], 0, span);
+        if (match == TEXT_MATCH_GAVE_UP) { /* the slower matcher does not backtrack */
+            match = text_regex_find_longest(call->state, x[i], 0, span);
+        }
         if (match == TEXT_MATCH_GAVE_UP) {
             return ge_call_fail(call, "element %" PRId64 " " STRINGS_GAVE_UP, i);
         }

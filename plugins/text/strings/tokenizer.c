@@ -75,8 +75,12 @@ static bool find(const pattern *self, ge_string text, size_t from, size_t span[2
     if (span[1] == text.length || self->classes[(uint8_t)text.text[span[1]]] != BYTE_UNKNOWN) {
         return span[0] < span[1] && pieces_continue(pieces, 16);
     }
-    text_match match = (self->has_choices ? text_regex_find_longest
-                                          : text_regex_find)(self->regex, text, span[0], span);
+    size_t start = span[0];
+    text_match match =
+        self->has_choices ? TEXT_MATCH_GAVE_UP : text_regex_find(self->regex, text, start, span);
+    if (match == TEXT_MATCH_GAVE_UP) { /* the slower matcher does not backtrack */
+        match = text_regex_find_longest(self->regex, text, start, span);
+    }
     pieces->problem = match == TEXT_MATCH_GAVE_UP ? STRINGS_GAVE_UP : NULL;
     return match == TEXT_MATCH_FOUND && pieces_continue(pieces, 256);
 }

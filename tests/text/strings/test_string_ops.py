@@ -38,6 +38,8 @@ def test_full_matches(cases):
     x = np.append(draw_texts(60, longest=4), strings("ab\n", "", "abab"))
     for pattern in ["a|ab", r"\w*", "(ab)*?", r"(?i)[é\d]+.?", r"\pL+$", ".{2}", r"[[:alpha:]]\S*"]:
         cases.node("RegexFullMatch", [x], pattern=pattern)
+    hard = strings("a" * 60 + "!", "a" * 60 + "b", "a" * 60 + "b!")
+    cases.node("RegexFullMatch", [hard], pattern="(a|aa)+c?|a*b")
     cases.check()
 
 
@@ -117,7 +119,7 @@ TEXT = strings("a", "b")
     ("op", "x", "attributes", "message"),
     [
         ("RegexFullMatch", TEXT, {"pattern": "a("}, "of the regular expression 'a('"),
-        ("RegexFullMatch", strings("a" * 60 + "!"), {"pattern": "(a|aa)+$"}, "0 is too costly"),
+        ("RegexFullMatch", strings("a" * 60 + "!"), {"pattern": r"(a|aa)+\1"}, "0 is too costly"),
         ("StringNormalizer", strings(["a"], ["b"]), {}, "must be [n] or [1, n]"),
         (TOKENIZER, TEXT, WORDS, "needs a tokenexp"),
         (TOKENIZER, TEXT, WORDS | {"separators": [" ", "["]}, "regular expression '['"),
