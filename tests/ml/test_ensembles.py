@@ -152,8 +152,8 @@ def test_odd_but_valid_ensembles(cases):
     for mode, missing in itertools.product(MODES, [0, 1]):
         odd = {"nodes_values": [np.nan] * 3, "nodes_missing_value_tracks_true": [missing, 0, 0]}
         cases.node(REGRESSOR, [x], **stump(nodes_modes=[mode, "LEAF", "LEAF"], **odd))
-    twice = [np.float32([[1], [0], [0]])]
-    cases.node(REGRESSOR, [x], twice, **stump(target_nodeids=[1, 1]))
+    cases.node(REGRESSOR, [x[:1]], **stump(target_nodeids=[1, 1]))
+    cases.node(REGRESSOR, [x], **stump(target_nodeids=[1, 1], n_targets=2))
     cases.node(REGRESSOR, [x], [np.float32([[0], [0.75], [0.75]])], **stump(target_nodeids=[0, 2]))
     cases.check()
 

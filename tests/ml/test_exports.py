@@ -26,6 +26,7 @@ from sklearn import (
     svm,
 )
 from sklearn.base import is_classifier
+from sklearn.feature_extraction import FeatureHasher
 from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 from sklearn.pipeline import make_pipeline
 
@@ -82,6 +83,8 @@ def test_forests_and_boosting(exports):
         ensemble.IsolationForest(n_estimators=3, random_state=0),
     ]:
         exports.fit(estimator, exports.x)
+    paths = {"decision_path": True, "decision_leaf": True, "zipmap": False}
+    exports.fit(ensemble.ExtraTreesClassifier(2, random_state=0), exports.x, options=paths)
     exports.check()
 
 
@@ -129,6 +132,7 @@ def test_columns_of_strings_and_numbers(exports):
         pipeline, initial_types=list(zip("abc", types, strict=True)), target_opset=OPSETS
     )
     exports.add(pipeline, model, *columns)
+    exports.fit(FeatureHasher(8, input_type="string"), colours)
     exports.check()
 
 

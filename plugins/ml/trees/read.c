@@ -127,7 +127,11 @@ static ge_status read_test(const reader *self, int32_t at) {
     return GE_OK;
 }
 
+/* With one target, ONNX Runtime takes only a leaf's first vote, and skl2onnx relies on that. */
 static ge_status add_vote(const reader *self, int32_t at, tree_node *leaf) {
+    if (self->to->ending.targets == 1 && leaf->count > 0) {
+        return GE_OK;
+    }
     tree_vote *vote = &self->to->votes[leaf->first + leaf->count++];
     double weight = tree_round(&self->to->ending, ml_real(&self->weights, at));
     vote->weight = weight == 0 ? 0 : weight;

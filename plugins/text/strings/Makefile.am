@@ -1,4 +1,5 @@
 lib_gengine_text_la_SOURCES += \
+	plugins/text/strings/hash.c \
 	plugins/text/strings/normalizer.c \
 	plugins/text/strings/pieces.c \
 	plugins/text/strings/pieces.h \

@@ -97,6 +97,7 @@ ge_status text_register_strings(ge_registry *registry) {
          .summary = "Joins each pair of strings, with broadcasting.",
          .infer = infer_concat,
          .kernel.run = run_concat},
+        strings_hash,
         strings_normalizer,
         strings_split,
         strings_tfidf,

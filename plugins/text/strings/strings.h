@@ -4,7 +4,8 @@
 
 #include <gengine/kit/base.h>
 
-extern const ge_op strings_normalizer, strings_split, strings_tfidf, strings_tokenizer;
+extern const ge_op strings_hash, strings_normalizer, strings_split, strings_tfidf,
+    strings_tokenizer;
 
 ge_status text_register_strings(ge_registry *registry);
 

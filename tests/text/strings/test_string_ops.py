@@ -87,6 +87,13 @@ def test_tokenizer(cases):
     cases.check()
 
 
+def test_hashes(cases):
+    numbers = [np.array([0, 1, 2**31 - 1], dtype) for dtype in (np.int32, np.uint64, np.float32)]
+    for x, positive in itertools.product([draw_texts(5, 6, longest=6), *numbers], [0, 1]):
+        cases.node("com.microsoft.MurmurHash3", [x], seed=42 * positive, positive=positive)
+    cases.check()
+
+
 def test_tfidf(cases):
     random = np.random.default_rng(0)
     grams = [list(itertools.product(range(4), repeat=length)) for length in (1, 2, 3)]
