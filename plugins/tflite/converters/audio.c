@@ -49,15 +49,19 @@ static ge_value *mel_filters(tflite_op *op, int64_t bands) {
     ge_value *step = GE_EMIT(graph, "Div", with(graph, "Div", rate, 2),
                              with(graph, "Sub", ge_emit_cast(graph, count, GE_FLOAT64), 1));
     ge_value *hertz = GE_EMIT(graph, "Mul", bin, step);
-    ge_value *mel = GE_EMIT(graph, "Log", with(graph, "Div", with(graph, "Add", hertz, 700), 700 + lowest));
+    ge_value *mel =
+        GE_EMIT(graph, "Log", with(graph, "Div", with(graph, "Add", hertz, 700), 700 + lowest));
     double width = log((700 + highest) / (700 + lowest)) / (double)(bands + 1);
     ge_value *band = positions(graph, ge_emit_scalar(graph, GE_INT64, &bands), false);
-    ge_value *distance = GE_EMIT(graph, "Sub", with(graph, "Div", mel, width), with(graph, "Add", band, 1));
-    ge_value *weights = GE_EMIT(graph, "Neg", with(graph, "Sub", GE_EMIT(graph, "Abs", distance), 1));
+    ge_value *distance =
+        GE_EMIT(graph, "Sub", with(graph, "Div", mel, width), with(graph, "Add", band, 1));
+    ge_value *weights =
+        GE_EMIT(graph, "Neg", with(graph, "Sub", GE_EMIT(graph, "Abs", distance), 1));
     /* A bin that starts at or below the lowest frequency is left out. */
     ge_value *start = GE_EMIT(graph, "Mul", with(graph, "Sub", bin, 0.5), step);
     ge_value *is_used = ge_emit_cast(graph, with(graph, "Greater", start, lowest), GE_FLOAT64);
-    return ge_emit_cast(graph, GE_EMIT(graph, "Mul", with(graph, "Max", weights, 0), is_used), GE_FLOAT32);
+    return ge_emit_cast(graph, GE_EMIT(graph, "Mul", with(graph, "Max", weights, 0), is_used),
+                        GE_FLOAT32);
 }
 
 /* The second discrete cosine transform, as a matrix of bands by coefficients. */
@@ -66,8 +70,9 @@ static ge_value *cosines(ge_graph *graph, int64_t bands, int64_t count) {
     ge_value *order = positions(graph, ge_emit_scalar(graph, GE_INT64, &count), false);
     ge_value *angles = GE_EMIT(graph, "Mul", with(graph, "Add", band, 0.5),
                                with(graph, "Mul", order, M_PI / (double)bands));
-    return ge_emit_cast(graph, with(graph, "Mul", GE_EMIT(graph, "Cos", angles), sqrt(2.0 / (double)bands)),
-                        GE_FLOAT32);
+    return ge_emit_cast(
+        graph, with(graph, "Mul", GE_EMIT(graph, "Cos", angles), sqrt(2.0 / (double)bands)),
+        GE_FLOAT32);
 }
 
 static void lower_mfcc(tflite_op *op) {

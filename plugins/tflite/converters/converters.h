@@ -15,7 +15,7 @@ typedef struct tflite_op {
     ge_flatbuffer_table options;
     ge_flatbuffer_vector custom_options;
     ge_flatbuffer_vector branches; /* the subgraphs of a STABLEHLO_CASE */
-    tflite_tensor **in, **out; /* an input that is left out is NULL */
+    tflite_tensor **in, **out;     /* an input that is left out is NULL */
     int32_t in_count, out_count;
     tflite_tensor **intermediates; /* the scales inside an integer LSTM */
     int32_t intermediate_count;
@@ -36,7 +36,7 @@ enum {
     /* Computes on the stored numbers, as if its inputs were quantised as its output is. */
     TFLITE_SAME_SCALE = 1 << 4,
     TFLITE_EFFECT = 1 << 5, /* may change state, and so needs no output */
-    TFLITE_TABLE = 1 << 6, /* its first input is the handle of a hash table */
+    TFLITE_TABLE = 1 << 6,  /* its first input is the handle of a hash table */
     TFLITE_BLOCKS = 1 << 7  /* its second input, or its only one, may be quantised in blocks */
 };
 
@@ -52,7 +52,8 @@ typedef struct tflite_converter {
 extern const tflite_converter tflite_elementwise[], tflite_control_flow[], tflite_detection[],
     tflite_indexing[], tflite_lstm[], tflite_matmul[], tflite_spatial[], tflite_padding[],
     tflite_quantization[], tflite_reductions[], tflite_shapes[], tflite_slicing[], tflite_fft[],
-    tflite_strided_slice[], tflite_rnn[], tflite_svdf[], tflite_variables[], tflite_tables[], tflite_audio[], tflite_random[], tflite_segments[], tflite_windows[], tflite_gather_scatter[];
+    tflite_strided_slice[], tflite_rnn[], tflite_svdf[], tflite_variables[], tflite_tables[],
+    tflite_audio[], tflite_random[], tflite_segments[], tflite_windows[], tflite_gather_scatter[];
 
 /* -- subgraphs/subgraph.c -- */
 

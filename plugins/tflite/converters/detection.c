@@ -2,7 +2,6 @@
  * padded with zeros to the most boxes that may be selected, and their count comes last. */
 #include "converters.h"
 
-
 #include <float.h>
 #include <math.h>
 
@@ -27,8 +26,9 @@ static ge_value *columns(ge_graph *graph, ge_value *x, int64_t first) {
 /* From a centre and a log size, both relative to an anchor's, to two corners. */
 static ge_value *decode_boxes(tflite_op *op) {
     ge_graph *graph = op->graph;
-    float factors[] = {tflite_custom_number(op, "y_scale", 0), tflite_custom_number(op, "x_scale", 0), tflite_custom_number(op, "h_scale", 0),
-                       tflite_custom_number(op, "w_scale", 0)};
+    float factors[] = {
+        tflite_custom_number(op, "y_scale", 0), tflite_custom_number(op, "x_scale", 0),
+        tflite_custom_number(op, "h_scale", 0), tflite_custom_number(op, "w_scale", 0)};
     ge_value *scales =
         ge_graph_add_constant(graph, NULL, &(ge_tensor){factors, GE_FLOAT32, 1, {4}}, false);
     ge_value *encodings = GE_EMIT(graph, "Squeeze", tflite_input(op, 0), GE_EMIT_INTS(graph, 0));
@@ -50,7 +50,8 @@ static ge_value *decode_boxes(tflite_op *op) {
 static ge_value *emit_nms(tflite_op *op, ge_value *boxes, ge_value *scores, int64_t max_count) {
     ge_graph *graph = op->graph;
     ge_value *batch = GE_EMIT_INTS(graph, 0);
-    ge_value *iou_threshold = tflite_scalar(graph, GE_FLOAT32, tflite_custom_number(op, "nms_iou_threshold", 0));
+    ge_value *iou_threshold =
+        tflite_scalar(graph, GE_FLOAT32, tflite_custom_number(op, "nms_iou_threshold", 0));
     /* A score that equals the threshold is kept. */
     float least = tflite_custom_number(op, "nms_score_threshold", 0);
     ge_value *threshold =
@@ -71,7 +72,8 @@ typedef struct detections {
 /* Runs NMS for each class, and keeps the best of all the boxes that it selects. */
 static detections regular_nms(tflite_op *op, ge_value *boxes, ge_value *scores, int64_t max_count) {
     ge_graph *graph = op->graph;
-    ge_value *selected = emit_nms(op, boxes, scores, tflite_custom_count(op, "detections_per_class", 100));
+    ge_value *selected =
+        emit_nms(op, boxes, scores, tflite_custom_count(op, "detections_per_class", 100));
     scores = GE_EMIT(graph, "GatherND", scores, selected);
     ge_value *count =
         GE_EMIT(graph, "Min", GE_EMIT(graph, "Shape", scores), GE_EMIT_INTS(graph, max_count));

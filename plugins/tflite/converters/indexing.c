@@ -93,9 +93,9 @@ static void set_diagonal(tflite_op *op, ge_value *diagonal, ge_value *rows, ge_v
                          ge_value *rest) {
     ge_graph *graph = op->graph;
     ge_value *last = GE_EMIT_INTS(graph, -1);
-    ge_value *is_on = GE_EMIT(graph, "Equal",
-                              GE_EMIT(graph, "Unsqueeze", tflite_count_to(graph, rows), last),
-                              tflite_count_to(graph, columns));
+    ge_value *is_on =
+        GE_EMIT(graph, "Equal", GE_EMIT(graph, "Unsqueeze", tflite_count_to(graph, rows), last),
+                tflite_count_to(graph, columns));
     ge_value *lacking = GE_EMIT(graph, "Sub", rows, GE_EMIT(graph, "Min", rows, columns));
     ge_value *pads = GE_EMIT(graph, "Mul", GE_EMIT_INTS(graph, 0, 1), lacking);
     diagonal = GE_EMIT(graph, "Pad", diagonal, pads, NULL, last);

@@ -27,8 +27,8 @@ static bool prepare_weights(tflite_op *op) {
     return tflite_widen_blocks(op, 1) ? is_float : tflite_is_hybrid(op, 0, 1);
 }
 
-/* Whether a hybrid layer's weights are many, with at most a scale for each output. Fewer are faster
- * as floats, which need no pass to rescale the sums. */
+/* Whether a hybrid layer's weights are many, with at most a scale for each output. Fewer stay in
+ * the cache as floats, and then need no pass to rescale the sums. */
 static bool suits_integers(const tflite_op *op) {
     enum { FEWEST_WEIGHTS = 1 << 16, MOST_DEPTH = 1 << 16 /* so that sums fit int32 */ };
     const tflite_tensor *weights = op->in[1];

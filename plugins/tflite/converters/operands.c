@@ -185,7 +185,8 @@ ge_value *tflite_scalar(ge_graph *graph, ge_type type, double value) {
 
 void tflite_keep_nibbles(tflite_op *op, int32_t index) {
     tflite_tensor *tensor = op->in[index];
-    if (!tensor->packed_type || !tensor->known.data || (tensor->blocks && tensor->blocks->zero_points)) {
+    if (!tensor->packed_type || !tensor->known.data ||
+        (tensor->blocks && tensor->blocks->zero_points)) {
         return;
     }
     if (!tensor->nibbles && (tensor->nibbles = ge_graph_allocate(op->graph, 1, sizeof *tensor))) {

@@ -13,12 +13,14 @@ static void lower_distribution(tflite_op *op) {
 static void lower_multinomial(tflite_op *op) {
     ge_graph *graph = op->graph;
     ge_value *x = tflite_raw(op, 0);
-    x = GE_EMIT(graph, "Where", GE_EMIT(graph, "Less", x, tflite_scalar(graph, GE_FLOAT32, INFINITY)),
-                x, tflite_scalar(graph, GE_FLOAT32, -INFINITY));
+    x = GE_EMIT(graph, "Where",
+                GE_EMIT(graph, "Less", x, tflite_scalar(graph, GE_FLOAT32, INFINITY)), x,
+                tflite_scalar(graph, GE_FLOAT32, -INFINITY));
     int64_t counts[TFLITE_MAX_INTS];
     if (tflite_known_ints(op, 1, counts) == 1 && counts[0] > 0) {
-        tflite_write_cast(op, 0, ge_emit(graph, "Multinomial", GE_INPUTS(x),
-                                         GE_ATTRIBUTES(GE_INT("sample_size", counts[0]))));
+        tflite_write_cast(op, 0,
+                          ge_emit(graph, "Multinomial", GE_INPUTS(x),
+                                  GE_ATTRIBUTES(GE_INT("sample_size", counts[0]))));
         return;
     }
     ge_value *rows = tflite_dimensions(graph, x, 0, 1);

@@ -14,11 +14,12 @@ static ge_value *combine(ge_graph *graph, ge_value *initial, ge_value *shape, ge
 /* What a segment without rows gives. */
 static ge_value *identity_of(ge_graph *graph, ge_type type, const char *reduction) {
     bool is_max = strcmp(reduction, "max") == 0;
-    if (!is_max && strcmp(reduction, "min") != 0) {
+    if (type == GE_STRING || (!is_max && strcmp(reduction, "min") != 0)) {
         return tflite_scalar(graph, type, strcmp(reduction, "mul") == 0);
     }
     if (ge_type_is_float(type)) {
-        return tflite_scalar(graph, type, is_max ? -FLT_MAX : FLT_MAX);
+        double largest = type == GE_FLOAT64 ? DBL_MAX : FLT_MAX;
+        return tflite_scalar(graph, type, is_max ? -largest : largest);
     }
     tflite_range range = tflite_range_of(type);
     return ge_emit_scalar(graph, type, is_max ? &range.lowest : &range.highest);
@@ -48,7 +49,8 @@ static void lower_unsorted(tflite_op *op) {
 static void lower_sorted(tflite_op *op) {
     ge_graph *graph = op->graph;
     ge_value *ids = GE_EMIT(graph, "litert.Indices", tflite_ints(op, 1));
-    ge_value *last = GE_EMIT(graph, "ReduceMax", tflite_concat(graph, ids, GE_EMIT_INTS(graph, -1)));
+    ge_value *last =
+        GE_EMIT(graph, "ReduceMax", tflite_concat(graph, ids, GE_EMIT_INTS(graph, -1)));
     reduce_segments(op, ids, GE_EMIT(graph, "Add", last, GE_EMIT_INTS(graph, 1)));
 }
 

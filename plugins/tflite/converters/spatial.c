@@ -108,10 +108,10 @@ static void lower_transpose_conv_3d(tflite_op *op) {
     ge_value *size =
         GE_EMIT(op->graph, "Gather", tflite_ints(op, 0), GE_EMIT_INTS(op->graph, 1, 2, 3));
     op->activation = tflite_byte_option(op, ACTIVATION_3D);
-    tflite_finish(op, "litert.ConvTranspose", GE_INPUTS(x, weights, tflite_bias(op, 3, 2), size),
-                  GE_ATTRIBUTES(padding(op),
-                                GE_INTS("strides", 3, DEPTH_HEIGHT_WIDTH(op, STRIDE_DEPTH, 0)),
-                                GE_INTS("dilations", 3, DEPTH_HEIGHT_WIDTH(op, DILATION_DEPTH, 1))));
+    tflite_finish(
+        op, "litert.ConvTranspose", GE_INPUTS(x, weights, tflite_bias(op, 3, 2), size),
+        GE_ATTRIBUTES(padding(op), GE_INTS("strides", 3, DEPTH_HEIGHT_WIDTH(op, STRIDE_DEPTH, 0)),
+                      GE_INTS("dilations", 3, DEPTH_HEIGHT_WIDTH(op, DILATION_DEPTH, 1))));
 }
 
 static void lower_transpose_conv(tflite_op *op) {

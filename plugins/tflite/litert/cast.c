@@ -82,7 +82,8 @@ static ge_status infer_bits(ge_call *call) {
     if (x->rank < 0 || from == 0 || to == 0) {
         return GE_OK;
     }
-    if (from < to && (x->rank == 0 || !ge_unify_dimension(&(int64_t){to / from}, x->shape[x->rank - 1]))) {
+    if (from < to &&
+        (x->rank == 0 || !ge_unify_dimension(&(int64_t){to / from}, x->shape[x->rank - 1]))) {
         return ge_call_fail(call, "the last axis must have the size %" PRId64, to / from);
     }
     GE_TRY(ge_set_rank(call, y, x->rank + (from > to) - (from < to)));

@@ -55,7 +55,8 @@ static ge_value *emit_transposed(ge_graph *graph, const ge_node *node, window se
 /* The pads and the output padding that give the wanted size, if all sizes are known. */
 static bool find_pads(const ge_node *node, window self, int64_t *pads, int64_t *extra) {
     const ge_value *list = ge_node_input(node, IN_SIZE);
-    bool is_known = ge_value_is_constant(list) && ge_tensor_count(ge_value_tensor(list)) == self.count;
+    bool is_known =
+        ge_value_is_constant(list) && ge_tensor_count(ge_value_tensor(list)) == self.count;
     const int64_t *sizes = is_known ? ge_value_data(list) : NULL;
     for (int i = 0; sizes && i < self.count; i++) {
         int64_t input = size_of(node, IN_X, i + 2);
@@ -88,12 +89,14 @@ static ge_value *convolve_and_crop(ge_graph *graph, const ge_node *node, window 
     if (is_same_padded(node)) {
         ge_value *kernel = ge_emit(graph, "Shape", GE_INPUTS(ge_node_input(node, IN_WEIGHTS)),
                                    GE_ATTRIBUTES(GE_INT("start", 2)));
-        ge_value *span = GE_EMIT(graph, "Mul", GE_EMIT(graph, "Sub", kernel, GE_EMIT_INTS(graph, 1)),
-                                 ge_emit_ints(graph, self.count, self.dilations));
+        ge_value *span =
+            GE_EMIT(graph, "Mul", GE_EMIT(graph, "Sub", kernel, GE_EMIT_INTS(graph, 1)),
+                    ge_emit_ints(graph, self.count, self.dilations));
         ge_value *short_by = GE_EMIT(graph, "Mod", GE_EMIT(graph, "Sub", zero, size),
                                      ge_emit_ints(graph, self.count, self.strides));
-        ge_value *total = GE_EMIT(graph, "Add", short_by,
-                                  GE_EMIT(graph, "Sub", span, ge_emit_ints(graph, self.count, most)));
+        ge_value *total =
+            GE_EMIT(graph, "Add", short_by,
+                    GE_EMIT(graph, "Sub", span, ge_emit_ints(graph, self.count, most)));
         start = GE_EMIT(graph, "Div", GE_EMIT(graph, "Max", total, zero), GE_EMIT_INTS(graph, 2));
     }
     ge_value *part = GE_EMIT(graph, "Slice", whole, start, GE_EMIT(graph, "Add", start, size),
@@ -126,8 +129,9 @@ static ge_status expand_transposed(ge_graph *graph, const ge_node *node, const v
     int64_t pads[2 * MOST_AXES];
     int64_t extra[MOST_AXES];
     ge_graph_replace(graph, ge_node_output(node, 0),
-                     find_pads(node, self, pads, extra) ? emit_transposed(graph, node, self, pads, extra)
-                                                        : convolve_and_crop(graph, node, self));
+                     find_pads(node, self, pads, extra)
+                         ? emit_transposed(graph, node, self, pads, extra)
+                         : convolve_and_crop(graph, node, self));
     return GE_OK;
 }
 

@@ -115,10 +115,9 @@ static void quantize_rows(const ge_call *call, const void *context, int64_t firs
                           void *scratch) {
     (void)scratch;
     int64_t size = *(const int64_t *)context;
-    bool is_asymmetric = ge_node_int(call->node, "asymmetric");
     for (int64_t i = first; i < end; i++) {
         const float *x = (const float *)call->in[0]->data + i * size;
-        quantization to = choose_quantization(x, size, is_asymmetric);
+        quantization to = choose_quantization(x, size, ge_node_int(call->node, "asymmetric"));
         to = isfinite(to.zero) ? to : (quantization){NAN, 0, 0};
         float fault = quantize_all((int8_t *)call->out[0]->data + i * size, x, size, to);
         ((float *)call->out[1]->data)[i] = to.scale + fault;

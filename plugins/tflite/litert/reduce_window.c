@@ -43,7 +43,7 @@ static ge_status infer(ge_call *call) {
                 ((T *)to)[i] = self.function == ADD        ? (T)((U)a + (U)b)                      \
                                : self.function == MULTIPLY ? (T)((U)a * (U)b)                      \
                                : wins                      ? b                                     \
-                                                           : a;                                    \
+                                                           : a;                                                         \
             }                                                                                      \
         }                                                                                          \
     }
@@ -62,10 +62,10 @@ static void reduce_rows(const ge_call *call, const void *context, int64_t first,
         int64_t row = i / view.length * x->shape[self.axis] + i % view.length * self.stride;
         const char *from = (const char *)x->data + row * bytes;
         void *to = memcpy((char *)call->out[0]->data + i * bytes, from, bytes);
-        (x->type == GE_FLOAT32   ? reduce_floats
-         : x->type == GE_FLOAT64 ? reduce_doubles
-                                 : reduce_integers)(to, from, view.inner,
-                                                    self.dilation * view.inner, self);
+        (x->type == GE_FLOAT32 ? reduce_floats
+         : x->type == GE_FLOAT64
+             ? reduce_doubles
+             : reduce_integers)(to, from, view.inner, self.dilation * view.inner, self);
     }
 }
 

@@ -44,8 +44,8 @@ typedef struct tflite_tensor {
     size_t data_size;
     ge_flatbuffer_vector scales, zero_points; /* no scales unless it is quantised */
     int32_t quantized_axis;
-    tflite_blocks *blocks; /* in place of those three, or NULL */
-    ge_type packed_type;   /* int4, uint4 or int2, which are held as int8; or 0 */
+    tflite_blocks *blocks;         /* in place of those three, or NULL */
+    ge_type packed_type;           /* int4, uint4 or int2, which are held as int8; or 0 */
     struct tflite_tensor *nibbles; /* its copy of a 4-bit type; NULL until that is needed */
     bool is_variable;
     bool is_resource;             /* a handle, held as the int32 number of its variable */

@@ -122,7 +122,8 @@ static ge_value *scatter_places(tflite_op *op, const windows *self) {
             at = add_offsets(graph, self, at, number++, size);
         }
         is_inside = GE_EMIT(graph, "And", is_inside, GE_EMIT(graph, "Less", at, length));
-        is_inside = GE_EMIT(graph, "And", is_inside, GE_EMIT(graph, "GreaterOrEqual", at, self->origin));
+        is_inside =
+            GE_EMIT(graph, "And", is_inside, GE_EMIT(graph, "GreaterOrEqual", at, self->origin));
         flat = GE_EMIT(graph, "Add", GE_EMIT(graph, "Mul", flat, length), at);
     }
     return GE_EMIT(graph, "Where", is_inside, flat, tflite_scalar(graph, GE_INT64, -1));
@@ -140,7 +141,8 @@ static void lower_scatter(tflite_op *op) {
     windows self = read_windows(op, OFFSET_AXES);
     ge_value *x = tflite_raw(op, 0);
     ge_value *y = GE_EMIT(graph, "Pad", flatten(graph, x), GE_EMIT_INTS(graph, 0, 1));
-    ge_value *places = GE_EMIT(graph, "Unsqueeze", scatter_places(op, &self), GE_EMIT_INTS(graph, -1));
+    ge_value *places =
+        GE_EMIT(graph, "Unsqueeze", scatter_places(op, &self), GE_EMIT_INTS(graph, -1));
     y = ge_emit(graph, "ScatterND", GE_INPUTS(y, places, tflite_raw(op, 2)),
                 GE_ATTRIBUTES(GE_TEXT("reduction", reductions[function])));
     y = GE_EMIT(graph, "Slice", y, GE_EMIT_INTS(graph, 0), GE_EMIT_INTS(graph, -1));

@@ -17,11 +17,11 @@ typedef struct tflite_state {
     int32_t number;        /* its handle */
     /* Has its type, shape and scale; NULL for a resource variable that nothing reads or writes. */
     tflite_tensor *like;
-    tflite_tensor *constant;          /* what a CALL_ONCE makes its first value, if one does */
-    struct tflite_state *is_assigned; /* the flag of a resource variable without a first value */
-    const struct tflite_scope *owner; /* the subgraph of a variable tensor */
+    tflite_tensor *constant;            /* what a CALL_ONCE makes its first value, if one does */
+    struct tflite_state *is_assigned;   /* the flag of a resource variable without a first value */
+    const struct tflite_scope *owner;   /* the subgraph of a variable tensor */
     const tflite_tensor *keys, *values; /* the constants that a hash table imports */
-    bool escapes;                     /* its handle is passed on, so any operator may name it */
+    bool escapes;                       /* its handle is passed on, so any operator may name it */
     bool is_shared;
     int32_t slot;          /* among the shared ones */
     ge_value *first;       /* a constant of the main graph */

@@ -53,11 +53,12 @@ static const tflite_converter *read_converter(ge_flatbuffer_table table) {
     bool is_custom;
     const char *name = tflite_operator_name(table, &is_custom);
     static const tflite_converter *const families[] = {
-        tflite_elementwise,  tflite_control_flow,  tflite_detection, tflite_indexing,
-        tflite_spatial,      tflite_matmul,        tflite_lstm,      tflite_padding,
-        tflite_quantization, tflite_reductions,    tflite_shapes,    tflite_slicing,
-        tflite_fft,          tflite_strided_slice, tflite_rnn,       tflite_svdf,
-        tflite_variables, tflite_tables, tflite_audio, tflite_random, tflite_segments, tflite_windows, tflite_gather_scatter};
+        tflite_elementwise,  tflite_control_flow,  tflite_detection,     tflite_indexing,
+        tflite_spatial,      tflite_matmul,        tflite_lstm,          tflite_padding,
+        tflite_quantization, tflite_reductions,    tflite_shapes,        tflite_slicing,
+        tflite_fft,          tflite_strided_slice, tflite_rnn,           tflite_svdf,
+        tflite_variables,    tflite_tables,        tflite_audio,         tflite_random,
+        tflite_segments,     tflite_windows,       tflite_gather_scatter};
     for (size_t i = 0; i < GE_COUNT_OF(families); i++) {
         for (const tflite_converter *converter = families[i]; converter->name; converter++) {
             if (strcmp(converter->name, name) == 0 &&
@@ -109,7 +110,7 @@ static tflite_op read_operator(subgraph *self, tflite_scope *scope, ge_flatbuffe
     return op;
 }
 
-/* The inputs or outputs of a subgraph. A signature has its own order, and its own `names`. */
+/* The inputs or outputs of a subgraph. A signature has its own order, and its own names. */
 static tflite_ports find_ports(subgraph *self, ge_flatbuffer_table table, int field,
                                ge_flatbuffer_table signature, int signature_field) {
     enum { NAME, TENSOR };
@@ -171,7 +172,8 @@ tflite_scope *tflite_callee(const tflite_op *op, int field) {
 static void note_resources(ge_graph *graph, tflite_tensor *const *tensors, int32_t count) {
     for (int32_t i = 0; i < count; i++) {
         if (tensors[i] && tensors[i]->is_resource) {
-            ge_graph_note_missing(graph, "resources other than the model's own variables and tables");
+            ge_graph_note_missing(graph,
+                                  "resources other than the model's own variables and tables");
         }
     }
 }

@@ -14,12 +14,16 @@ static ge_value *search(ge_graph *graph, ge_value *keys, ge_value *sorted) {
                    GE_ATTRIBUTES(GE_INT("exact", 1)));
 }
 
+static bool asks_size(const tflite_op *op) {
+    return strcmp(op->converter->name, "HASHTABLE_SIZE") == 0;
+}
+
 /* What the operator gives for one table. Of equal keys the first counts. */
 static ge_value *read_table(tflite_op *op, const tflite_state *table) {
     ge_graph *graph = op->graph;
     const ge_node *unique =
         ge_emit_node(graph, "Unique", 2, GE_INPUTS(list_of(graph, table->keys)), GE_NO_ATTRIBUTES);
-    if (op->converter->required == 1) {
+    if (asks_size(op)) {
         return GE_EMIT(graph, "Shape", ge_node_output(unique, 1));
     }
     ge_value *values =
@@ -34,8 +38,8 @@ static bool may_read(const tflite_op *op, const tflite_state *table) {
     if (!table->keys || !(op->state ? table == op->state : table->escapes)) {
         return false;
     }
-    return op->converter->required == 1 || (table->keys->known.type == op->in[1]->known.type &&
-                                            table->values->known.type == op->out[0]->known.type);
+    return asks_size(op) || (table->keys->known.type == op->in[1]->known.type &&
+                             table->values->known.type == op->out[0]->known.type);
 }
 
 static void lower_read(tflite_op *op) {
@@ -43,8 +47,8 @@ static void lower_read(tflite_op *op) {
     const tflite_state *table = op->scope->module->states;
     for (; table && ge_graph_status(op->graph) == GE_OK; table = table->next) {
         if (may_read(op, table)) {
-            /* Each read repeats the table. */
-            ge_flatbuffer_claim(&op->model->file, NULL, 0, 1 + table->keys->data_size / 64);
+            /* Each read repeats the table, so that counts as items of the file. */
+            ge_flatbuffer_claim(&op->model->file, NULL, 0, 1 + table->keys->data_size / 256);
             ge_value *found = read_table(op, table);
             result =
                 result ? tflite_choose(op->graph, tflite_names(op, table), found, result) : found;
