@@ -16,8 +16,8 @@ kit_HEADERS = \
 	include/gengine/kit/axis.h include/gengine/kit/base.h include/gengine/kit/broadcast.h \
 	include/gengine/kit/container.h include/gengine/kit/cpu.h include/gengine/kit/element.h \
 	include/gengine/kit/emit.h include/gengine/kit/flatbuffer.h include/gengine/kit/flexbuffer.h \
-	include/gengine/kit/float16.h include/gengine/kit/lookup.h include/gengine/kit/map.h \
-	include/gengine/kit/match.h include/gengine/kit/narrow.h include/gengine/kit/operand.h \
+	include/gengine/kit/float16.h include/gengine/kit/map.h \
+	include/gengine/kit/match.h include/gengine/kit/operand.h \
 	include/gengine/kit/output.h include/gengine/kit/parallel.h include/gengine/kit/quantize.h \
 	include/gengine/kit/shape.h include/gengine/kit/suggest.h include/gengine/kit/utf8.h \
 	include/gengine/kit/window.h

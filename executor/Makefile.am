@@ -3,7 +3,7 @@ lib_libexecutor_la_CPPFLAGS = $(LIBGENGINE_CPPFLAGS) -I$(srcdir)/core -I$(srcdir
 lib_libexecutor_la_CFLAGS = $(AM_CFLAGS) $(LIBRARY_CFLAGS)
 lib_libexecutor_la_SOURCES = \
 	executor/memory/block.c executor/memory/block.h executor/memory/free_list.h \
-	executor/memory/state_cell.h \
+	executor/memory/state_cell.h executor/memory/text.c executor/memory/text.h \
 	executor/plan/alias.c executor/plan/call_fast_paths.c executor/plan/call_shapes.c \
 	executor/plan/drift.h executor/plan/explain.c executor/plan/order.c \
 	executor/plan/placement.c executor/plan/plan.c executor/plan/plan.h \
@@ -20,6 +20,6 @@ lib_libexecutor_la_SOURCES = \
 	executor/run/executor.h executor/run/parallel_for.c executor/run/plan_cache.c \
 	executor/run/control_flow.h executor/run/map.c executor/run/map.h \
 	executor/run/ports.c executor/run/reference.c executor/run/run.c executor/run/run.h \
-	executor/run/step.c executor/run/step.h executor/run/text.c executor/run/thread.c \
+	executor/run/step.c executor/run/step.h executor/run/thread.c \
 	executor/stream/lane.c executor/stream/lane.h executor/stream/pipeline.c \
 	executor/stream/pipeline.h

@@ -7,6 +7,9 @@
 
 #include <stdalign.h>
 
+/* A session that holds less in blocks, or in text, keeps it. */
+#define GE_WORTH_GIVING_BACK ((size_t)256 << 10)
+
 typedef struct ge_block {
     ge_free_node free_node;
     int32_t size_class;

@@ -1,6 +1,23 @@
 /* Creates an executor, and takes it through one run from start to end. */
 #include "step.h"
 
+static char *allocate_text(const ge_call *call, size_t bytes) {
+    ge_thread *thread = call->reserved;
+    bool ends_with_step = thread->step->kind == GE_STEP_DYNAMIC;
+    for (int32_t i = 0; i < call->out_count; i++) {
+        ends_with_step &= !call->out[i] || !ge_type_has_text(call->node->outputs[i]->tensor.type);
+    }
+    return ge_run_text_allocate(ends_with_step ? &thread->own_text : &thread->executor->text,
+                                bytes);
+}
+
+static void free_text(ge_executor *executor) {
+    ge_arena_clear(&executor->text.arena);
+    for (int32_t i = 0; i < executor->thread_count; i++) {
+        ge_arena_clear(&executor->threads[i].own_text.arena);
+    }
+}
+
 /* With more pairs of inputs and outputs than this, it keeps old outputs rather than check them. */
 #define MOST_PAIRS 1024
 
@@ -39,7 +56,7 @@ ge_executor *ge_executor_create(ge_run *run) {
                                             .parallel_for = ge_thread_parallel_for,
                                             .allocate_output = ge_dynamic_allocate,
                                             .cancelled = is_cancelled,
-                                            .allocate_text = ge_thread_allocate_text,
+                                            .allocate_text = allocate_text,
                                             .key = key_of};
         thread->executor = self;
         thread->index = i;
@@ -60,7 +77,7 @@ void ge_executor_destroy(ge_executor *executor) {
         release_results(executor, 0, executor->results);
         ge_plans_reset(executor, NULL);
         pthread_mutex_destroy(&executor->lock);
-        ge_executor_free_text(executor);
+        free_text(executor);
         ge_arena_clear(&executor->memory);
     }
 }
@@ -187,7 +204,7 @@ static ge_status end(ge_executor *self, int32_t thread) {
     if (status == GE_NO_MEMORY || status == GE_LIMIT) { /* the caches may hold all memory */
         ge_plans_reset(self, NULL);
         ge_block_pool_trim(self->blocks);
-        ge_executor_free_text(self);
+        free_text(self);
     } else if (self->program &&
                atomic_load_explicit(&self->needs_maintenance, memory_order_relaxed)) {
         ge_plans_maintain(self, 0);

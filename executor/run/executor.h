@@ -3,19 +3,13 @@
 #define GE_EXECUTOR_RUN_EXECUTOR_H
 
 #include "call_frame.h"
+#include "memory/text.h"
 
 /* What a profiled step spent in parallel loops. */
 typedef struct ge_loop_times {
     int64_t elapsed_ns, work_ns;
     int32_t count;
 } ge_loop_times;
-
-/* What kernels get from ge_call_allocate_text. */
-typedef struct ge_run_text {
-    atomic_bool is_locked;
-    size_t bytes;
-    ge_arena arena;
-} ge_run_text;
 
 /* One thread's state in an executor. */
 struct ge_thread {
@@ -84,21 +78,8 @@ void ge_executor_finish(ge_executor *executor, int32_t thread);
 
 /* -- bursts.c -- */
 
-/* A session that holds less in blocks keeps it. */
-#define GE_WORTH_GIVING_BACK ((size_t)256 << 10)
 /* After a good run: gives back the memory of a burst of large inputs, if one has ended. */
 void ge_bursts_track(ge_executor *executor);
-
-/* -- text.c -- */
-
-/* From any thread. NULL if memory ran out. */
-char *ge_run_text_allocate(ge_run_text *text, size_t bytes);
-/* ge_call_context.allocate_text */
-char *ge_thread_allocate_text(const ge_call *call, size_t bytes);
-/* Keeps the memory for next time, unless little of it was needed. */
-void ge_run_text_reset(ge_run_text *text);
-/* Between runs: frees all of it. */
-void ge_executor_free_text(ge_executor *executor);
 
 /* -- reference.c -- */
 

@@ -520,7 +520,8 @@ static inline ge_status ge_call_allocate_output(ge_call *call, int32_t output, i
 }
 /* Run, and its tasks on any thread: memory for the text of output strings, which the host keeps for
  * as long as it needs. An output may also point into the text of an input, or of the kernel's
- * state. On NULL return GE_NO_MEMORY. Since ABI 3. */
+ * state. If no output has strings, it is working memory that lasts until run returns. On NULL
+ * return GE_NO_MEMORY. Since ABI 3. */
 static inline char *ge_call_allocate_text(const ge_call *call, size_t bytes) {
     return call->host->call_allocate_text(call, bytes);
 }

@@ -1,7 +1,7 @@
 /* LabelEncoder, CategoryMapper and OneHotEncoder: the ops that look each element up in a table. */
 #include "lists.h"
 
-#include <gengine/kit/lookup.h>
+#include <gengine/kit/map.h>
 #include <gengine/kit/parallel.h>
 #include <gengine/kit/shape.h>
 #include <math.h>

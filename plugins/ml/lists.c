@@ -63,6 +63,8 @@ void ml_copy_item(const ml_list *list, int64_t index, ge_tensor *to, int64_t at)
     size_t size = ge_type_size(list->type);
     if (list->type == GE_STRING) {
         ((ge_string *)to->data)[at] = ml_string(list, index);
+    } else if (size == sizeof(int64_t)) { /* a constant size, for one move */
+        memcpy((int64_t *)to->data + at, item(list, index), sizeof(int64_t));
     } else {
         memcpy((char *)to->data + at * size, item(list, index), size);
     }

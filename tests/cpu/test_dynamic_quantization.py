@@ -204,7 +204,7 @@ def test_matmul_nbits_keeps_its_weights_packed(graph):
         name = graph.node(
             "MatMulNBits", *operands, domain=DOMAIN, accuracy_level=level, **attributes
         )
-        if level == 4 and bits < 8:
+        if level == 4 and bits < 8 and min(size, depth) > 16:
             x = round_blocks(x, min(size, 128))
         graph.finish(name, x @ w.T + (0 if bias is None else bias), [columns])
     ops, profile = graph.check(2e-5)

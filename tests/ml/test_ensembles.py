@@ -34,13 +34,13 @@ def draw_rows(random, rows=27, dtype=np.float32):
     return random.choice([*VALUES, np.nan, 0.1 + 1e-12], (rows, FEATURES)).astype(dtype)
 
 
-def draw_trees(random, prefix, votes, trees=11, modes=MODES, depth=5):
+def draw_trees(random, prefix, votes, trees=11, modes=MODES, depth=5, pruning=0.15):
     """The attributes of the older ops. `votes(tree)` gives a leaf's targets and weights."""
     nodes, leaves = [], []
 
     def grow(tree, level, ids):
         node = next(ids)
-        if level == depth or random.random() < 0.15:
+        if level == depth or random.random() < pruning:
             nodes.append((tree * 3, node, 0, "LEAF", 0.0, 0, 0, 0))
             leaves.extend((tree * 3, node, *vote) for vote in votes(tree))
             return node
@@ -70,13 +70,23 @@ def voters(random, targets, low=-1.0, high=1.0):
 def test_each_mode_with_missing_values_on_each_type(cases, random):
     for modes in [MODES, *([mode] for mode in MODES)]:
         for dtype in (np.float32, np.float64):
-            trees = draw_trees(random, "target", voters(random, 1)[0], modes=modes)
-            cases.node(REGRESSOR, [draw_rows(random, 43, dtype)], n_targets=1, **trees)
+            votes = voters(random, 2)[random.integers(2)]
+            trees = draw_trees(random, "target", votes, modes=modes)
+            cases.node(REGRESSOR, [draw_rows(random, 43, dtype)], n_targets=2, **trees)
     for dtype in (np.int32, np.int64):
         trees = draw_trees(random, "class", voters(random, 3)[1])
         cases.node(
             CLASSIFIER, [draw_rows(random, 9, dtype)], 2, classlabels_int64s=[4, 2, 9], **trees
         )
+    cases.check()
+
+
+def test_one_tree_that_tests_many_features(cases, random):
+    for dtype, kind in itertools.product([np.float32, np.float64], range(2)):
+        trees = draw_trees(random, "target", voters(random, 2)[kind], 1, MODES[:4], 9, 0)
+        trees["nodes_featureids"] = random.integers(0, 500, len(trees["nodes_nodeids"]))
+        x = draw_rows(random, 2000, dtype).reshape(-1, 500)
+        cases.node(REGRESSOR, [x], n_targets=2, **trees)
     cases.check()
 
 

@@ -53,7 +53,8 @@ static ge_status prepare(ge_call *call, ge_setup *setup) {
     int64_t columns = ge_node_int(call->node, "N"), rows = ge_tensor_count(call->out[0]) / columns;
     plan p = {.row_floats = cpu_staged_floats(weights)};
     setup->flops = 2.0 * (double)rows * (double)columns * (double)weights->depth;
-    if (weights->bits == 4 && ge_node_int(call->node, "rounds")) {
+    if (weights->bits == 4 && weights->block_size >= CPU_ROUNDED_GROUP &&
+        ge_node_int(call->node, "rounds")) {
         p.form = &self->kernels->blocked->rounded;
         setup->variant = "blocked rounded";
         setup->cost_ns = 100 + setup->flops / gemm->flops_per_ns * (rows == 1 ? 1 : 0.5);

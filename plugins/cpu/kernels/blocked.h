@@ -11,6 +11,8 @@
 
 /* A block's size is a power of two in this range. */
 enum { CPU_SMALLEST_BLOCK = 8, CPU_LARGEST_BLOCK = 128 };
+/* The products of this many nibbles and int8 fit two sums of 16 bits. */
+enum { CPU_ROUNDED_GROUP = 32 };
 
 /* weight = (stored - zero point) * scale */
 typedef struct cpu_blocked_weights {
@@ -47,7 +49,8 @@ typedef struct cpu_blocked_form {
 typedef struct cpu_blocked_kernels {
     /* In float32. It widens the weights in registers for each row, so it suits few rows. */
     cpu_blocked_form exact;
-    /* For 4 bits. It rounds each block of a row to int8, with the block's largest as 127. */
+    /* For 4 bits, and blocks of whole groups. It rounds each block of a row to int8, with the
+     * block's largest as 127. */
     cpu_blocked_form rounded;
     /* Writes some blocks of `columns` columns of a panel as the float GEMM takes them. */
     void (*widen)(const cpu_blocked_weights *weights, const uint8_t *first, int64_t blocks,

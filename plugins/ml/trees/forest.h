@@ -7,15 +7,15 @@
 #include <gengine/kit/element.h>
 #include <math.h>
 
-/* Tests compare keys: unsigned integers that sort as the floats with these bits do, of which `sign`
- * is the highest. Runs flush denormals, but exporters write x < 0 as x <= the last one below 0. */
-#define TREE_KEY(bits, sign) ((bits) & (sign) ? -(bits) : (bits) + (sign))
+/* Tests compare keys: unsigned integers that sort as the floats do. Floats would not do, since runs
+ * flush denormals, and x < 0 may be written as x <= the last denormal below 0. */
 #define TREE_NAN 0
 
 /* The key of a float32 or a float64. */
 static inline uint64_t tree_key(ge_type type, const void *element) {
     uint64_t bits = ge_load_bits(type, element), sign = UINT64_C(1) << (8 * ge_type_size(type) - 1);
-    return isnan(ge_load_float(type, element)) ? TREE_NAN : TREE_KEY(bits, sign) & (2 * sign - 1);
+    uint64_t key = bits & sign ? 2 * sign - bits : sign + bits;
+    return isnan(ge_load_float(type, element)) ? TREE_NAN : key;
 }
 
 /* In the order of TreeEnsemble's numbers, but for the leaf. */

@@ -43,15 +43,16 @@ static ge_status prepare(ge_call *call, ge_setup *setup) {
     const packed_forest *self = call->state;
     GE_TRY(forest_check_input(call, &self->ending));
     int64_t size = (int64_t)ge_type_size(call->in[0]->type), rows = ml_row_count(call->in[0]);
-    int64_t fitting = BLOCK_BYTES / (size * (self->column_count + self->stride));
-    setup->cost_ns = (double)rows * (0.6 * self->steps + self->column_count + 5.0 * self->stride);
+    int64_t keys = self->is_sparse ? 0 : self->column_count + PACKED_VECTOR;
+    int64_t fitting = BLOCK_BYTES / (size * (keys + self->stride));
+    setup->cost_ns = (double)rows * (0.6 * (double)(self->steps + keys) + 5.0 * self->stride);
     int64_t threads = setup->cost_ns > 1e4 ? call->threads : 1;
     block_plan plan = {
         .blocks = ge_round_up(ge_ceil_div(rows + !rows, ge_clamp(fitting, LANES, MOST_BLOCK_ROWS)),
                               threads)};
     int64_t block_rows = ge_split(rows, LANES, plan.blocks, 0).end;
     plan.keys_offset = ge_round_up(block_rows * self->stride * size, 64);
-    plan.scores_offset = plan.keys_offset + ge_round_up(block_rows * self->column_count * size, 64);
+    plan.scores_offset = plan.keys_offset + ge_round_up(block_rows * keys * size, 64);
     setup->task_scratch_bytes = plan.scores_offset + self->ending.targets * sizeof(double);
     return ge_call_keep(call, &plan, sizeof plan);
 }

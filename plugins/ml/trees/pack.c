@@ -1,7 +1,7 @@
 /* Packs a forest, children before parents, as packed.h describes. */
 #include "trees/packed.h"
 
-#include <gengine/kit/lookup.h>
+#include <gengine/kit/map.h>
 #include <stdlib.h>
 
 enum { MOST_FEATURES = 1 << 24, NO_TARGET = -1, MANY_TARGETS = -2 };
@@ -50,15 +50,6 @@ static uint32_t put_pair(packer *self, const step *first, const step *second) {
         put_word(self, self->to->words, at + PACKED_CHILD, each->column ? each->child : at);
     }
     return (uint32_t)self->first_word;
-}
-
-static uint32_t column_of(packer *self, int32_t feature, bool is_missing_high) {
-    int32_t *column = &self->columns[2 * feature + is_missing_high];
-    if (*column == 0) {
-        *column = self->to->column_count++;
-        self->to->columns[*column] = (packed_column){feature, -is_missing_high};
-    }
-    return *column;
 }
 
 /* ---- Leaves ---- */
@@ -133,6 +124,31 @@ static bool continues_set(const forest *from, const tree_node *node) {
            next->feature == node->feature && next->next[1] == node->next[1];
 }
 
+/* Whether a comparison holds up to its bound. No number is below a threshold of NaN. */
+static bool holds_below(const tree_node *node) {
+    return node->mode == TREE_LEQ || node->mode == TREE_LT || node->threshold == TREE_NAN;
+}
+
+static int32_t *column_of(const packer *self, const tree_node *node) {
+    bool is_missing_high = !tests_set(node) && node->takes_missing != holds_below(node);
+    return &self->columns[2 * node->feature + is_missing_high];
+}
+
+/* In the order of their features, so that a row is read from its start to its end. */
+static void number_columns(const packer *self) {
+    for (int32_t i = 0; i < self->from->node_count; i++) {
+        if (self->from->nodes[i].mode != TREE_LEAF) {
+            *column_of(self, &self->from->nodes[i]) = 1;
+        }
+    }
+    for (int32_t i = 0; i < 2 * self->from->ending.features; i++) {
+        if (self->columns[i]) {
+            self->columns[i] = self->to->column_count;
+            self->to->columns[self->to->column_count++] = (packed_column){i / 2, -(i % 2)};
+        }
+    }
+}
+
 /* A binary search among sorted bounds, at each of which the outcome changes sides. */
 static step pack_search(packer *self, uint32_t column, int64_t first, int64_t end,
                         const step *const sides[2]) {
@@ -181,27 +197,22 @@ static step pack_set(packer *self, const tree_node *node) {
     self->bounds[0] = has_missing ? TREE_NAN : self->bounds[0];
     bool lowest = has_missing || node->mode == TREE_NEQ;
     const step *sides[] = {&self->steps[node->next[lowest]], &self->steps[node->next[!lowest]]};
-    return pack_search(self, column_of(self, node->feature, false), 0, has_missing + 2 * distinct,
-                       sides);
+    return pack_search(self, *column_of(self, node), 0, has_missing + 2 * distinct, sides);
 }
 
 static step pack_comparison(packer *self, const tree_node *node) {
-    bool lowest = node->mode == TREE_LEQ || node->mode == TREE_LT;
+    bool lowest = holds_below(node);
     bool is_below = node->mode == TREE_LT || node->mode == TREE_GTE;
-    self->bounds[0] = node->threshold - is_below;
-    if (node->threshold == TREE_NAN) { /* which no number passes */
-        self->bounds[0] = TREE_NAN;
-        lowest = true;
-    }
+    self->bounds[0] = node->threshold == TREE_NAN ? TREE_NAN : node->threshold - is_below;
     const step *sides[] = {&self->steps[node->next[lowest]], &self->steps[node->next[!lowest]]};
-    return pack_search(self, column_of(self, node->feature, node->takes_missing != lowest), 0, 1,
-                       sides);
+    return pack_search(self, *column_of(self, node), 0, 1, sides);
 }
 
 /* ---- The whole ---- */
 
 static ge_status pack_nodes(packer *self) {
     const forest *from = self->from;
+    number_columns(self);
     for (int32_t i = from->node_count - 1; i >= 0; i--) {
         const tree_node *node = &from->nodes[from->order[i]];
         step *to = &self->steps[from->order[i]];
@@ -217,8 +228,9 @@ static ge_status pack_nodes(packer *self) {
         const step *root = &self->steps[from->roots[i]];
         self->to->trees[i] = (packed_tree){put_pair(self, root, root), root->depth,
                                            (int32_t)ge_max(root->target, 0)};
-        self->to->steps += 2 + (double)ge_min(root->depth, 24);
+        self->to->steps += root->depth;
     }
+    self->to->is_sparse = self->to->column_count > 8 * self->to->steps;
     return GE_OK;
 }
 
@@ -267,7 +279,7 @@ static ge_status pack(ge_call *call, packer *self) {
     self->bounds = calloc(bounds + 1, sizeof *self->bounds);
     to->words = ge_call_allocate(call, (self->first_word + 1) * self->word_size);
     to->trees = ge_call_allocate(call, (ending->trees + 1) * sizeof *to->trees);
-    to->columns = ge_call_allocate(call, (columns + 1) * sizeof *to->columns);
+    to->columns = ge_call_allocate(call, (columns + PACKED_VECTOR) * sizeof *to->columns);
     GE_TRY(self->bounds && to->words && to->trees && to->columns ? pack_nodes(self) : GE_NO_MEMORY);
     if (self->rows) {
         size_t size = (size_t)self->row_count * to->stride * self->word_size;

@@ -14,7 +14,7 @@
 
 enum { PACKED_BOUND = 0, PACKED_COLUMN = 2, PACKED_CHILD = 4, PACKED_PAIR = 6 };
 
-/* Rows of weights and of totals are a multiple of this long. */
+/* Rows of weights are a multiple of this long, and the columns are followed by as many zeros. */
 enum { PACKED_VECTOR = 4 };
 
 typedef struct packed_tree {
@@ -36,7 +36,8 @@ typedef struct packed_forest {
     int32_t column_count;
     int32_t stride; /* of rows of totals, and of weights */
     void *weights;  /* if the leaves of a tree vote for several targets: each distinct leaf's row */
-    double steps;   /* for one row, roughly */
+    int64_t steps;  /* for one row, at most */
+    bool is_sparse; /* a row meets few of the columns, as in one deep tree */
 } packed_forest;
 
 /* Create: GE_UNSUPPORTED for a forest that is left to the reference kernel. */

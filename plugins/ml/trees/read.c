@@ -2,7 +2,7 @@
  * indices, and those of the two older ops, where they are ids within a tree. */
 #include "trees/forest.h"
 
-#include <gengine/kit/lookup.h>
+#include <gengine/kit/map.h>
 #include <stdlib.h>
 
 enum { MOST_ITEMS = 1 << 28, MOST_TARGETS = 1 << 24 };

@@ -5,21 +5,40 @@
  * Either way a row's votes add up in the order of the trees, so the bits are always the same. */
 
 typedef real NAME(vector) __attribute__((vector_size(PACKED_VECTOR * sizeof(real))));
+typedef word NAME(words) __attribute__((vector_size(PACKED_VECTOR * sizeof(word))));
 
-/* Writes the keys of `lanes` rows, with those of one column side by side. */
-INLINE void NAME(make_keys)(const packed_forest *self, const real *x, int64_t width, int lanes,
-                            word *restrict keys) {
-    const word sign = (word)1 << (8 * sizeof(word) - 1);
-    memset(keys, 0, lanes * sizeof *keys);
-    for (int64_t i = 1; i < self->column_count; i++) {
-        packed_column column = self->columns[i];
-        for (int lane = 0; lane < lanes; lane++) {
-            real value = x[lane * width + column.feature];
-            word bits;
-            memcpy(&bits, &value, sizeof bits);
-            word key = TREE_KEY(bits, sign);
-            keys[i * lanes + lane] = isnan(value) ? (word)column.missing : key;
+/* As tree_key, for four numbers. `keys` starts as their keys for NaN. */
+INLINE void NAME(to_keys)(const NAME(vector) * x, NAME(words) * keys) {
+    const int top = 8 * sizeof(word) - 1;
+    NAME(words) bits = (NAME(words)) * x, is_negative = -(bits >> top);
+    NAME(words) is_number = (NAME(words))(*x <= (real)INFINITY);
+    *keys ^= (*keys ^ ((bits ^ (is_negative | (word)1 << top)) - is_negative)) & is_number;
+}
+
+/* The keys of LANES rows, with those of one column side by side. */
+static void NAME(key_rows)(packed_forest forest, const real *x, int64_t width, word *to) {
+    memset(to, 0, LANES * sizeof *to);
+    for (int64_t i = 1; i < forest.column_count; i++) {
+        packed_column column = forest.columns[i];
+#pragma GCC unroll 2
+        for (int lane = 0; lane < LANES; lane += PACKED_VECTOR) {
+            const real *at = x + lane * width + column.feature;
+            NAME(words) keys = (NAME(words)){0} + (word)column.missing;
+            NAME(to_keys)(&(NAME(vector)){at[0], at[width], at[2 * width], at[3 * width]}, &keys);
+            memcpy(to + i * LANES + lane, &keys, sizeof keys);
         }
+    }
+}
+
+static void NAME(key_row)(packed_forest forest, const real *x, word *to) {
+    to[0] = 0;
+    for (int64_t i = 1; i < forest.column_count; i += PACKED_VECTOR) {
+        const packed_column *at = forest.columns + i;
+        NAME(vector)
+        values = {x[at[0].feature], x[at[1].feature], x[at[2].feature], x[at[3].feature]};
+        NAME(words) keys = {at[0].missing, at[1].missing, at[2].missing, at[3].missing};
+        NAME(to_keys)(&values, &keys);
+        memcpy(to + i, &keys, sizeof keys);
     }
 }
 
@@ -76,7 +95,7 @@ static void NAME(walk_rows)(const ge_call *call, const packed_forest *self, cons
                             int64_t rows, word *keys, real *totals) {
     int64_t width = ml_feature_count(call->in[0]), done = 0;
     for (int64_t row = 0; row < rows; row += LANES) {
-        NAME(make_keys)(self, x + row * width, width, LANES, keys + row * self->column_count);
+        NAME(key_rows)(*self, x + row * width, width, keys + row * self->column_count);
     }
     for (int32_t i = 0; i < self->ending.trees; i++) {
         if (self->weights) {
@@ -92,7 +111,7 @@ static void NAME(walk_rows)(const ge_call *call, const packed_forest *self, cons
 
 static void NAME(walk_row)(const ge_call *call, const packed_forest *self, const real *x,
                            word *keys, real *totals) {
-    NAME(make_keys)(self, x, 0, 1, keys);
+    NAME(key_row)(*self, x, keys);
     int64_t done = 0;
     for (int32_t first = 0; first < self->ending.trees; first += LANES) {
         const packed_tree *trees = self->trees + first;
@@ -115,11 +134,27 @@ static void NAME(walk_row)(const ge_call *call, const packed_forest *self, const
     }
 }
 
+/* Makes only the keys that the row meets. */
+static void NAME(walk_sparsely)(const packed_forest *self, const real *x, real *totals) {
+    for (int32_t i = 0; i < self->ending.trees; i++) {
+        const word *words = self->words;
+        word at = self->trees[i].root;
+        while (words[at + PACKED_COLUMN]) {
+            packed_column column = self->columns[words[at + PACKED_COLUMN] / sizeof(word)];
+            NAME(words) keys = {column.missing};
+            NAME(to_keys)(&(NAME(vector)){x[column.feature]}, &keys);
+            at = words[at + PACKED_CHILD] + (keys[0] > words[at + PACKED_BOUND]);
+        }
+        NAME(add_leaf)(self, self->weights, self->trees[i].target, at, totals);
+    }
+}
+
 static void NAME(run_block)(const ge_call *call, const void *context, int64_t first, int64_t end,
                             void *scratch) {
     const packed_forest *self = call->state;
     const block_plan *plan = context;
-    int64_t width = ml_feature_count(call->in[0]), rows = end - first, whole = rows / LANES * LANES;
+    int64_t width = ml_feature_count(call->in[0]), rows = end - first;
+    int64_t whole = self->is_sparse ? 0 : rows / LANES * LANES;
     const real *x = (const real *)call->in[0]->data + first * width;
     real *totals = scratch;
     word *keys = (word *)((char *)scratch + plan->keys_offset);
@@ -131,7 +166,11 @@ static void NAME(run_block)(const ge_call *call, const void *context, int64_t fi
         NAME(walk_rows)(call, self, x, whole, keys, totals);
     }
     for (int64_t row = whole; row < rows; row++) {
-        NAME(walk_row)(call, self, x + row * width, keys, totals + row * self->stride);
+        if (self->is_sparse) {
+            NAME(walk_sparsely)(self, x + row * width, totals + row * self->stride);
+        } else {
+            NAME(walk_row)(call, self, x + row * width, keys, totals + row * self->stride);
+        }
     }
     for (int64_t row = 0; row < rows; row++) {
         for (int32_t i = 0; i < self->ending.targets; i++) {

@@ -2,7 +2,7 @@
  * doubles or of 64-bit integers. */
 #include "element.h"
 
-#include <gengine/kit/narrow.h>
+#include <gengine/kit/element.h>
 
 #define BLOCK 256
 #define LANES 16

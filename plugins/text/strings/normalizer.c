@@ -2,7 +2,7 @@
  */
 #include "strings/strings.h"
 
-#include <gengine/kit/lookup.h>
+#include <gengine/kit/map.h>
 #include <gengine/kit/parallel.h>
 #include <gengine/kit/shape.h>
 #include <gengine/kit/utf8.h>

@@ -56,11 +56,11 @@ static void write_pieces(const ge_call *call, const void *context, int64_t first
     for (int64_t i = first; i < end; i++) {
         ge_string *row = width > 0 ? (ge_string *)call->out[0]->data + i * width : NULL;
         int64_t count = row ? ge_min(cut(call, self, i, row + marks, room).count, room) : 0;
-        if (marks) {
+        if (row && marks) {
             row[0] = strings_view("\2");
             row[count + 1] = strings_view("\3");
         }
-        for (int64_t k = count + 2 * marks; k < width; k++) {
+        for (int64_t k = count + 2 * marks; row && k < width; k++) {
             row[k] = self->cutter->padding;
         }
         if (call->out_count > 1) {

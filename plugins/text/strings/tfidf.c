@@ -5,7 +5,7 @@
 #include "strings/strings.h"
 
 #include <gengine/kit/element.h>
-#include <gengine/kit/lookup.h>
+#include <gengine/kit/map.h>
 #include <gengine/kit/parallel.h>
 #include <gengine/kit/shape.h>
 

@@ -111,7 +111,7 @@ void check_blocked(const cpu_kernels *table) {
                 matrix m = any_matrix(table, bits, size, columns);
                 check_widening(table, &m);
                 check_product(table, &m, rows, false);
-                if (bits == 4) {
+                if (bits == 4 && size >= CPU_ROUNDED_GROUP) {
                     check_product(table, &m, rows, true);
                 }
             }

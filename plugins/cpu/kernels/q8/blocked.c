@@ -3,8 +3,7 @@
 
 enum {
     STEP_BYTES = PANEL_VECTORS * VEC_BYTES,
-    /* The products of this many nibbles and int8 fit sums of 16 bits, two in each lane. */
-    GROUP = 32,
+    GROUP = CPU_ROUNDED_GROUP,
     ROUNDED_ROWS = 4,
     /* How far ahead one row fetches the weights. */
     PREFETCH_BYTES = 1024
@@ -106,7 +105,7 @@ static void multiply_tiles(const cpu_blocked_gemm *job, tile_kernel *multiply) {
 
 /* ---- In float32 ---- */
 
-/* Each block is padded with zeros, and followed by its sum. */
+/* Each block is padded with zeros, and followed by its negated sum. */
 static void stage_exact(const cpu_blocked_weights *w, const float *row, float *staged) {
     for (int64_t first = 0; first < w->depth; first += w->block_size) {
         const int64_t count = ge_min(w->block_size, w->depth - first);
@@ -120,7 +119,7 @@ static void stage_exact(const cpu_blocked_weights *w, const float *row, float *s
             staged[i] = 0;
         }
         staged += w->block_size;
-        *staged++ = vec_sum(sum);
+        *staged++ = -vec_sum(sum);
     }
 }
 
@@ -150,37 +149,54 @@ VEC_INLINE void add_bytes(const uint8_t *step, const float *x, vec chains[][4]) 
     }
 }
 
-VEC_INLINE void multiply_row(const cpu_blocked_weights *w, const uint8_t *block, const float *x,
-                             vec *sums, int bits) {
+/* Adds `count` elements of the depth to `sums`. */
+VEC_INLINE void add_group(const uint8_t *step, const float *x, vec *sums, int bits, int count) {
     const vec lower = vec_set(bits == 4 ? 0x1p-4F : 1);
-    UNROLL for (int v = 0; v < PANEL_VECTORS; v++) {
-        sums[v] = vec_zero();
+    vec chains[PANEL_VECTORS][4] = {0};
+    UNROLL for (int i = 0; i < count; i += 32 / bits, step += STEP_BYTES) {
+        __builtin_prefetch(step + PREFETCH_BYTES);
+        bits == 4 ? add_nibbles(step, x + i, chains) : add_bytes(step, x + i, chains);
     }
-    for (int64_t left = w->blocks; left > 0; left--, x++) {
-        const uint8_t *step = steps_of(w, block), *end = block + w->block_bytes;
-        vec chains[PANEL_VECTORS][4];
-        UNROLL for (int i = 0; i < 4 * PANEL_VECTORS; i++) {
-            chains[i / 4][i % 4] = vec_zero();
+    UNROLL for (int v = 0; v < PANEL_VECTORS; v++) {
+        vec sum = vec_fma(vec_fma(chains[v][3], lower, chains[v][2]), lower, chains[v][1]);
+        sums[v] += vec_fma(sum, lower, chains[v][0]);
+    }
+}
+
+VEC_INLINE void multiply_row(const cpu_blocked_weights *shared, const uint8_t *block,
+                             const float *x, vec *totals, int bits, int group) {
+    const cpu_blocked_weights w = *shared;
+    UNROLL for (int v = 0; v < PANEL_VECTORS; v++) {
+        totals[v] = vec_zero();
+    }
+    for (int64_t left = w.blocks; left > 0; left--, x++, block += w.block_bytes) {
+        vec sums[PANEL_VECTORS];
+        UNROLL for (int v = 0; v < PANEL_VECTORS; v++) {
+            sums[v] = zeros_of(&w, block, v) * x[w.block_size];
         }
         __builtin_prefetch(block + PREFETCH_BYTES);
+        const uint8_t *step = steps_of(&w, block);
         do {
-            __builtin_prefetch(step + PREFETCH_BYTES);
-            bits == 4 ? add_nibbles(step, x, chains) : add_bytes(step, x, chains);
-            x += 32 / bits;
-        } while ((step += STEP_BYTES) < end);
+            add_group(step, x, sums, bits, group);
+            x += group;
+            OPAQUE(x);
+        } while ((step += group * bits / 32 * STEP_BYTES) < block + w.block_bytes);
         UNROLL for (int v = 0; v < PANEL_VECTORS; v++) {
-            vec sum = vec_fma(vec_fma(chains[v][3], lower, chains[v][2]), lower, chains[v][1]);
-            sum = vec_fnma(zeros_of(w, block, v), vec_set(*x), vec_fma(sum, lower, chains[v][0]));
-            sums[v] = vec_fma(sum, scales_of(block, v), sums[v]);
+            totals[v] = vec_fma(sums[v], scales_of(block, v), totals[v]);
         }
-        block = end;
     }
 }
 
 static int exact_tile(const cpu_blocked_weights *w, const uint8_t *block, const float *row,
                       int64_t rows, vec *sums) {
     (void)rows;
-    w->bits == 8 ? multiply_row(w, block, row, sums, 8) : multiply_row(w, block, row, sums, 4);
+    UNROLL for (int bits = 4; bits <= 8; bits += 4) {
+        if (w->bits == bits && w->block_size >= GROUP) {
+            multiply_row(w, block, row, sums, bits, GROUP);
+        } else if (w->bits == bits) {
+            multiply_row(w, block, row, sums, bits, CPU_SMALLEST_BLOCK);
+        }
+    }
     return 1;
 }
 
@@ -191,12 +207,11 @@ static void multiply_exact(const cpu_blocked_gemm *job) {
 /* ---- With the input rounded to 8 bits ---- */
 
 /* Each group has its scale and the sum of its integers, as floats, and then those integers. */
-enum { GROUP_SCALE, GROUP_SUM, GROUP_INTEGERS };
+enum { GROUP_SCALE, GROUP_SUM, GROUP_INTEGERS, GROUP_FLOATS = GROUP_INTEGERS + GROUP / 4 };
 
 /* A NaN or an infinity spoils the scale, and so the results. */
 static void stage_rounded(const cpu_blocked_weights *w, const float *row, float *staged) {
     typedef int8_t vec_narrow __attribute__((vector_size(VEC_LANES)));
-    const int64_t group = ge_min(w->block_size, GROUP);
     for (int64_t first = 0; first < w->depth; first += w->block_size) {
         const int64_t count = ge_min(w->block_size, w->depth - first);
         vec largest = vec_zero();
@@ -204,9 +219,9 @@ static void stage_rounded(const cpu_blocked_weights *w, const float *row, float 
                      largest =
                          vec_max(largest, vec_abs(vec_load_part(row + first + i, partial, tail))););
         const float size = vec_largest(largest), factor = size > 0 ? INT8_MAX / size : 0;
-        for (int64_t at = 0; at < w->block_size; at += group) {
+        for (int64_t at = 0; at < w->block_size; at += GROUP) {
             vec sum = vec_zero();
-            for (int64_t i = at; i < at + group; i += VEC_LANES) {
+            for (int64_t i = at; i < at + GROUP; i += VEC_LANES) {
                 vec x = vec_load_tail(row + first + ge_min(i, count), vec_tail_within(count - i));
                 x = vec_round(x * factor);
                 x = vec_select(vec_less(vec_abs(x), vec_set(-INT8_MIN)), x, vec_zero());
@@ -216,21 +231,24 @@ static void stage_rounded(const cpu_blocked_weights *w, const float *row, float 
             }
             staged[GROUP_SCALE] = size / INT8_MAX;
             staged[GROUP_SUM] = vec_sum(sum);
-            staged += GROUP_INTEGERS + group / 4;
+            staged += GROUP_FLOATS;
         }
     }
 }
 
 /* The sums are of 16 bits where the CPU has those and no dot product. */
-VEC_INLINE vec_word add_quads(bool has_dot, vec_word sum, vec_word nibbles, vec_word input) {
+VEC_INLINE vec_word add_quads(bool has_dot, bool is_first, vec_word sum, vec_word nibbles,
+                              vec_word input) {
 #if VEC_QUADS
     if (has_dot) {
         return vec_dot_quads(sum, nibbles, input);
     }
 #endif
     (void)has_dot;
+    (void)is_first;
 #if VEC_SHORT_SUMS
-    return (vec_word)vec_dot_short((vec_short)sum, nibbles, input);
+    return (vec_word)(is_first ? vec_multiply_short(nibbles, input)
+                               : vec_dot_short((vec_short)sum, nibbles, input));
 #else
     sum = vec_dot_pairs(sum, nibbles & 0x00ff00ff, (vec_word)((vec_short)(input << 8) >> 8));
     return vec_dot_pairs(sum, nibbles >> 8 & 0x00ff00ff, (vec_word)((vec_short)input >> 8));
@@ -245,14 +263,33 @@ VEC_INLINE vec total_of(bool has_dot, vec_word sum) {
     return vec_from_int((vec_int)sum);
 }
 
-VEC_INLINE void add_rounded_step(const uint8_t *step, const float *x, int64_t stride,
-                                 vec_word *partial, int rows, bool has_dot) {
-    __builtin_prefetch(step + PREFETCH_BYTES);
-    UNROLL for (int half = 0; half < 2; half++) {
+VEC_INLINE void add_rounded_group(const cpu_blocked_weights *w, const uint8_t *block,
+                                  const uint8_t *step, const float *x, vec *sums, int rows,
+                                  bool has_dot) {
+    const int64_t stride = cpu_staged_floats(w);
+    vec_word partial[ROUNDED_ROWS * PANEL_VECTORS] = {0};
+    UNROLL for (int quad = 0; quad < GROUP / 4; quad++) {
+        const uint8_t *words = step + quad / 2 * STEP_BYTES;
+        if (quad % 2) {
+            __builtin_prefetch(words + PREFETCH_BYTES);
+        }
         UNROLL for (int i = 0; i < rows * PANEL_VECTORS; i++) {
-            vec_word word = vec_load_words(step + i % PANEL_VECTORS * VEC_BYTES);
-            partial[i] = add_quads(has_dot, partial[i], word >> 4 * half & 0x0f0f0f0f,
-                                   broadcast_word(x + i / PANEL_VECTORS * stride + half));
+            vec_word word = vec_load_words(words + i % PANEL_VECTORS * VEC_BYTES);
+            vec_word input = broadcast_word(x + i / PANEL_VECTORS * stride + GROUP_INTEGERS + quad);
+            partial[i] =
+                add_quads(has_dot, quad == 0, partial[i], word >> quad % 2 * 4 & 0x0f0f0f0f, input);
+        }
+    }
+    vec scales[PANEL_VECTORS], zeros[PANEL_VECTORS];
+    UNROLL for (int v = 0; v < PANEL_VECTORS; v++) {
+        scales[v] = scales_of(block, v);
+        zeros[v] = zeros_of(w, block, v);
+    }
+    UNROLL for (int r = 0; r < rows; r++, x += stride) {
+        const vec scale = vec_set(x[GROUP_SCALE]), input_sum = vec_set(x[GROUP_SUM]);
+        UNROLL for (int v = 0, i = r * PANEL_VECTORS; v < PANEL_VECTORS; v++, i++) {
+            vec sum = vec_fnma(zeros[v], input_sum, total_of(has_dot, partial[i]));
+            sums[i] = vec_fma(sum, scales[v] * scale, sums[i]);
         }
     }
 }
@@ -260,32 +297,17 @@ VEC_INLINE void add_rounded_step(const uint8_t *step, const float *x, int64_t st
 VEC_INLINE void multiply_rounded_rows(const cpu_blocked_weights *shared, const uint8_t *block,
                                       const float *x, vec *sums, int rows, bool has_dot) {
     const cpu_blocked_weights w = *shared;
-    const int64_t stride = cpu_staged_floats(&w), steps = ge_min(w.block_size, GROUP) / 8;
     UNROLL for (int i = 0; i < rows * PANEL_VECTORS; i++) {
         sums[i] = vec_zero();
     }
     for (int64_t left = w.blocks; left > 0; left--, block += w.block_bytes) {
+        const uint8_t *step = steps_of(&w, block);
         __builtin_prefetch(block + PREFETCH_BYTES);
-        for (const uint8_t *step = steps_of(&w, block); step < block + w.block_bytes;) {
-            vec_word partial[ROUNDED_ROWS * PANEL_VECTORS];
-            UNROLL for (int i = 0; i < rows * PANEL_VECTORS; i++) {
-                partial[i] = vec_set_word(0);
-            }
-            const float *group = x, *end = x + GROUP_INTEGERS + 2 * steps;
-            x += GROUP_INTEGERS;
-            do {
-                add_rounded_step(step, x, stride, partial, rows, has_dot);
-                step += STEP_BYTES;
-            } while ((x += 2) < end);
-            OPAQUE(sums);
-            UNROLL for (int i = 0; i < rows * PANEL_VECTORS; i++) {
-                const float *own = group + i / PANEL_VECTORS * stride;
-                const int v = i % PANEL_VECTORS;
-                vec sum = vec_fnma(zeros_of(&w, block, v), vec_set(own[GROUP_SUM]),
-                                   total_of(has_dot, partial[i]));
-                sums[i] = vec_fma(sum, scales_of(block, v) * own[GROUP_SCALE], sums[i]);
-            }
-        }
+        do {
+            add_rounded_group(&w, block, step, x, sums, rows, has_dot);
+            x += GROUP_FLOATS;
+            OPAQUE(x);
+        } while ((step += GROUP / 8 * STEP_BYTES) < block + w.block_bytes);
     }
 }
 
