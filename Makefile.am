@@ -5,7 +5,9 @@ AUTOMAKE_OPTIONS = nostdinc
 
 AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/include
 ## Without contraction the reference kernels round alike on every CPU; tuned ones ask for FMA.
-AM_CFLAGS = -std=gnu11 -Wall -Wextra -pthread -fvisibility=hidden -fno-math-errno -ffp-contract=off
+## Unwind tables would be 7% of the size; debuggers and profilers use the debugging information.
+AM_CFLAGS = -std=gnu11 -Wall -Wextra -pthread -fvisibility=hidden -fno-math-errno -ffp-contract=off \
+	-fno-asynchronous-unwind-tables
 ## -shared has libtool compile each file once. The static archives get the same objects.
 LIBRARY_CPPFLAGS = -shared $(AM_CPPFLAGS)
 LIBGENGINE_CPPFLAGS = $(LIBRARY_CPPFLAGS) -DGE_BUILDING_LIBRARY
@@ -23,6 +25,7 @@ kit_HEADERS = \
 	include/gengine/kit/window.h
 noinst_LTLIBRARIES =
 CLEANFILES =
+cold_objects =
 EXTRA_DIST = .ci .clang-format .clang-tidy CHANGELOG.md CONTRIBUTING.md README.md bench docs \
 	examples pyproject.toml mypy.ini pytest.ini python ruff.toml scripts setup.py
 
@@ -34,6 +37,9 @@ include plugins/Makefile.am
 include graphs/Makefile.am
 include packaging/Makefile.am
 include tests/Makefile.am
+
+## What runs only while a model is loaded, reported or interpreted is optimised for size.
+$(cold_objects): CFLAGS := $(CFLAGS:-O2=-Os)
 
 ## The build tree gets the layout of an installation, so that it runs and links in place.
 all-local: lib/libgengine.la $(plugin_LTLIBRARIES)

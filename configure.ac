@@ -26,6 +26,16 @@ LT_INIT([pic-only])
 m4_ifndef([PKG_PROG_PKG_CONFIG], [m4_fatal([pkg-config is missing; scripts/build installs it])])
 PKG_PROG_PKG_CONFIG
 
+dnl Tables of ops are mostly pointers, whose relocations take 24 bytes each unless they are packed.
+dnl The C library must know the packed form too, so the test runs.
+AC_MSG_CHECKING([whether relocations can be packed])
+given_LDFLAGS=$LDFLAGS
+LDFLAGS="$LDFLAGS -Wl,-z,pack-relative-relocs -Wl,--fatal-warnings"
+AC_RUN_IFELSE([AC_LANG_PROGRAM([], [])], [packs=yes], [packs=no], [packs=no])
+LDFLAGS=$given_LDFLAGS
+AC_MSG_RESULT([$packs])
+AS_IF([test $packs = yes], [AC_SUBST([PACKING_LDFLAGS], [-Wl,-z,pack-relative-relocs])])
+
 AC_SEARCH_LIBS([dlopen], [dl], [test "$ac_cv_search_dlopen" = "none required" || DL_LIBS=-ldl])
 LIBS=
 AC_SUBST([DL_LIBS])

@@ -14,14 +14,11 @@ lib_libapi_la_SOURCES = \
 	api/report/model_dot.c api/report/model_json.c api/report/model_text.c \
 	api/report/plugins.c api/report/printer.c api/report/report.h api/report/summary.c
 
-## What runs only while a model is loaded, reported or interpreted is optimised for size, to keep
-## the library small. Its time goes to libyaml, to memory and to the plugins. Debuggers and
-## profilers unwind it by its debugging information.
-cold_objects = api/report/%.lo api/%-builder.lo api/%-engine.lo api/%-model.lo api/%-op_counts.lo \
+## Its time at loading goes to libyaml, to memory and to the plugins.
+cold_objects += api/report/%.lo api/%-builder.lo api/%-engine.lo api/%-model.lo api/%-op_counts.lo \
 	api/%-tensor_file.lo core/base/%-error.lo core/compiler/%.lo core/formats/file/%.lo \
 	core/formats/graph/%.lo core/formats/tensor/%-literal.lo core/formats/tensor/%-npy.lo \
 	core/formats/tensor/%-read.lo core/formats/tensor/%-safetensors.lo core/formats/tree/%.lo \
 	core/ir/%.lo core/kernel/%-debug_graph.lo core/kernel/%-interpreter.lo core/plugin/%.lo \
 	executor/plan/%-explain.lo executor/pool/%-cgroup.lo executor/pool/%-sysfs.lo \
 	executor/pool/%-topology.lo
-$(cold_objects): CFLAGS := $(CFLAGS:-O2=-Os) -fno-asynchronous-unwind-tables

@@ -18,6 +18,7 @@ Source = Callable[[Path], Path]  # gives the model's file, which it may make in 
 Inputs = Callable[[bool], list[Arrays]]  # gives those of each step, short ones if asked
 
 SENTENCE = "the birch canoe slid on the smooth planks"
+KOKORO_DURATIONS = "/encoder/Div_output_0"
 WHISPER_PROMPT = [50258, 50259, 50359, 50363]  # English, to transcribe, without timestamps
 WHISPER_PRESENT = [
     [f"present.{layer}.{side}.{part}" for part in ("key", "value")]
@@ -51,7 +52,7 @@ def optimise(source: str, target: str) -> None:
 def quantise_to_4_bits(source: str, target: str) -> None:
     from onnxruntime.quantization import matmul_nbits_quantizer  # Slow to import.
 
-    matmul_nbits_quantizer.logger.setLevel(logging.WARNING)
+    logging.disable(logging.INFO)  # The import has turned it on for every package.
     quantiser = matmul_nbits_quantizer.MatMulNBitsQuantizer(source, block_size=32)
     quantiser.process()
     quantiser.model.save_model_to_file(target)
@@ -67,6 +68,21 @@ def whisper(name: str) -> Source:
 
 def kokoro(suffix: str = "") -> Source:
     return download("onnx-community/Kokoro-82M-v1.0-ONNX", f"onnx/model{suffix}.onnx")
+
+
+def take_durations(source: str, target: str) -> None:
+    """Makes the phonemes' rounded durations an input, and Kokoro's own prediction an output.
+
+    With quantised activations the prediction moves by up to 0.8 frames, in ONNX Runtime too, if
+    the biases move by their last bit. Two engines would so make sounds of different lengths.
+    """
+    model = onnx.load(source)
+    graph = model.graph
+    rounding = next(node for node in graph.node if list(node.input) == [KOKORO_DURATIONS])
+    rounding.input[0] = "durations"
+    for ports, name in [(graph.input, "durations"), (graph.output, KOKORO_DURATIONS)]:
+        ports.append(onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, [1, "ids"]))
+    onnx.save(model, target)
 
 
 def run_peer(source: Source, inputs: Arrays, outputs: list[str]) -> Arrays:
@@ -141,6 +157,13 @@ def kokoro_inputs(short: bool) -> list[Arrays]:
     return [[ids, average_voice()[None], np.ones(1, np.float32)]]
 
 
+def kokoro_inputs_with_durations(short: bool) -> list[Arrays]:
+    inputs = kokoro_inputs(short)[0]
+    durations = np.random.default_rng(1).integers(1, 5, inputs[0].shape).astype(np.float32)
+    durations[0, [0, -1]] = 10
+    return [[*inputs, durations]]
+
+
 def piper_inputs(short: bool) -> list[Arrays]:
     ids = [1, 0, *(each for phoneme in phonemes(short, 14, 3) for each in (phoneme, 0)), 2]
     return [[np.array([ids]), np.array([len(ids)]), np.array([0, 1, 0], np.float32)]]
@@ -157,7 +180,9 @@ def overall_difference(got: NDArray[Any], want: NDArray[Any]) -> float:
 
 
 def spectral_difference(got: NDArray[Any], want: NDArray[Any]) -> float:
-    """The same for two sounds' spectrograms."""
+    """The same for two sounds' spectrograms. What is shorter than a window is no sound."""
+    if want.size < 1024:
+        return overall_difference(got, want)
 
     def spectrogram(sound: NDArray[Any]) -> NDArray[Any]:
         frames = np.lib.stride_tricks.sliding_window_view(sound.ravel(), 1024)[::256]
@@ -208,6 +233,7 @@ def whisper_models(name: str, suffix: str, bound: Bound) -> list[Published]:
 
 
 PIPER = download("rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx")
+KOKORO_INT8 = derived("kokoro_int8", kokoro("_quantized"), take_durations)
 MODELS = [
     *(
         Published(f"{name}_{count}", source, sentence(count), bound)
@@ -222,6 +248,6 @@ MODELS = [
     *whisper_models("whisper", "", DEEP),
     *whisper_models("whisper_int8", "_quantized", ROUNDED),
     Published("kokoro", kokoro(), kokoro_inputs, SOUND),
-    Published("kokoro_int8", kokoro("_quantized"), kokoro_inputs, ROUNDED_SOUND),
+    Published("kokoro_int8", KOKORO_INT8, kokoro_inputs_with_durations, ROUNDED_SOUND),
     Published("piper", PIPER, piper_inputs, DEEP),
 ]

@@ -47,6 +47,9 @@ lib_gengine_cpu_la_SOURCES = \
 	plugins/cpu/reduce/global_pool.c plugins/cpu/reduce/reduce.c plugins/cpu/reduce/reduce.h \
 	plugins/cpu/reduce/wide.c \
 	plugins/cpu/resize/resize.c plugins/cpu/resize/resize.h
+cold_objects += plugins/cpu/graph/%.lo $(addprefix plugins/cpu/%-,fuse.lo fuse_conv.lo \
+	fuse_elementwise.lo fuse_floats.lo hoist_slice.lo layout.lo lower.lo lower_3d.lo match.lo \
+	one_hot.lo phase.lo propagate.lo sink.lo unfold.lo)
 
 ## The microkernels and their table, which the tests link too.
 noinst_LTLIBRARIES += lib/libmicrokernels.la $(cpu_isa_archives)

@@ -8,3 +8,4 @@ lib_gengine_onnx_la_SOURCES = \
 	plugins/onnx/function.c plugins/onnx/graph.c plugins/onnx/import.h plugins/onnx/initializer.c \
 	plugins/onnx/plugin.c plugins/onnx/port.c plugins/onnx/protobuf.c plugins/onnx/protobuf.h \
 	plugins/onnx/scan.c plugins/onnx/schema.h plugins/onnx/scope.c plugins/onnx/tensor.c
+cold_objects += plugins/onnx/%.lo

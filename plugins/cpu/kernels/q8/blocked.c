@@ -4,7 +4,7 @@
 enum {
     STEP_BYTES = PANEL_VECTORS * VEC_BYTES,
     GROUP = CPU_ROUNDED_GROUP,
-    ROUNDED_ROWS = 4,
+    ROUNDED_ROWS = VEC_QUADS || VEC_SHORT_SUMS ? 4 : 2,
     /* How far ahead one row fetches the weights. */
     PREFETCH_BYTES = 1024
 };

@@ -2,6 +2,8 @@
 #include "qgemm_epilogue.h"
 
 enum { CHUNK = CPU_CHUNK_STEPS, TILE_ROWS = CPU_BURST_ROWS };
+/* A step of a wide panel is long enough to hide the loop around it. */
+enum { UNROLLED_STEPS = PANEL_VECTORS > 2 ? 4 : CHUNK };
 
 /* Never less than the true root, since these squares are exact as floats. */
 static int32_t root_above(uint32_t square) {
@@ -123,12 +125,14 @@ VEC_INLINE void add_bursts_of(tile *t, int64_t first, int64_t *end, int rows, in
     int64_t chunk = first;
     while (room >= 0) {
         int64_t offset = t->work->job.step_offsets[chunk * CHUNK];
-        UNROLL for (int i = 0; i < CHUNK; i++, weights += vectors * VEC_BYTES) {
-            add_short_step(inputs, offset + 4 * i, weights, partial, rows, vectors);
-            if (i % 2) {
-                __builtin_prefetch(prefetch, 0, 2);
-                prefetch += prefetch_step;
-                OPAQUE(prefetch);
+        for (int left = CHUNK; left > 0; left -= UNROLLED_STEPS, offset += 4 * UNROLLED_STEPS) {
+            UNROLL for (int i = 0; i < UNROLLED_STEPS; i++, weights += vectors * VEC_BYTES) {
+                add_short_step(inputs, offset + 4 * i, weights, partial, rows, vectors);
+                if (i % 2) {
+                    __builtin_prefetch(prefetch, 0, 2);
+                    prefetch += prefetch_step;
+                    OPAQUE(prefetch);
+                }
             }
         }
         const int32_t bound = ++chunk < t->chunks.count ? bound_of(t, chunk) : INT32_MAX;

@@ -24,20 +24,20 @@ VEC_INLINE void vec_store(float *p, vec v) {
 VEC_INLINE vec_tail vec_tail_of(int count) {
     return count;
 }
-VEC_INLINE vec vec_load_tail(const float *p, vec_tail tail) {
-    if (tail == VEC_LANES) {
-        return vec_load(p);
-    }
-    vec v = {0};
-    memcpy(&v, p, (size_t)tail * sizeof *p);
-    return v;
+/* Out of line, since unrolled kernels would hold hundreds of copies. */
+GE_OUT_OF_LINE vec vec_load_tail(const float *p, vec_tail tail) {
+    return tail == VEC_LANES ? vec_load(p)
+                             : (vec){tail > 0 ? p[0] : 0, tail > 1 ? p[1] : 0, tail > 2 ? p[2] : 0};
 }
-VEC_INLINE void vec_store_tail(float *p, vec v, vec_tail tail) {
+GE_OUT_OF_LINE void vec_store_tail(float *p, vec v, vec_tail tail) {
     if (tail == VEC_LANES) {
         vec_store(p, v);
-    } else {
-        vec copy = v;
-        memcpy(p, &copy, (size_t)tail * sizeof *p);
+        return;
+    }
+    UNROLL for (int i = 0; i < VEC_LANES - 1; i++) {
+        if (i < tail) {
+            p[i] = v[i];
+        }
     }
 }
 VEC_INLINE vec vec_fma(vec a, vec b, vec c) {
