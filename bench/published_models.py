@@ -179,14 +179,15 @@ def overall_difference(got: NDArray[Any], want: NDArray[Any]) -> float:
     return float(np.linalg.norm(got - want) / np.linalg.norm(want))
 
 
-def spectral_difference(got: NDArray[Any], want: NDArray[Any]) -> float:
-    """The same for two sounds' spectrograms. What is shorter than a window is no sound."""
+def spectral_difference(got: NDArray[Any], want: NDArray[Any], bins: int = 1) -> float:
+    """The same for two sounds' spectrograms, in bands of `bins`. A short array is no sound."""
     if want.size < 1024:
         return overall_difference(got, want)
 
     def spectrogram(sound: NDArray[Any]) -> NDArray[Any]:
         frames = np.lib.stride_tricks.sliding_window_view(sound.ravel(), 1024)[::256]
-        return np.abs(np.fft.rfft(frames * np.hanning(1024)))
+        power = np.abs(np.fft.rfft(frames * np.hanning(1024))) ** 2
+        return np.asarray(np.sqrt(np.add.reduceat(power, np.arange(0, 513, bins), axis=1)))
 
     return overall_difference(spectrogram(got), spectrogram(want))
 
@@ -201,7 +202,10 @@ CLOSE, DEEP = Bound(largest_difference, 1e-4), Bound(largest_difference, 1e-3)
 # Runtime's own outputs move by 0.07 to 0.11 without its optimisations, or for inputs 1e-6 apart.
 ROUNDED = Bound(overall_difference, 0.2)
 # Kokoro takes the phase of bins that hold only rounding errors.
-SOUND, ROUNDED_SOUND = Bound(spectral_difference, 0.1), Bound(spectral_difference, 0.2)
+SOUND = Bound(spectral_difference, 0.1)
+# Rounding also moves the pitch, and so each harmonic. If the biases move by their last bit, ONNX
+# Runtime's own spectrogram moves by 0.37 to 0.55, and in these bands by 0.12 to 0.18.
+ROUNDED_SOUND = Bound(functools.partial(spectral_difference, bins=16), 0.2)
 
 
 @dataclass(frozen=True)

@@ -29,6 +29,7 @@ lib_libcore_la_SOURCES = \
 	core/formats/graph/read_state.c core/formats/graph/read_value.c core/formats/graph/reader.h \
 	core/formats/graph/control_flow.c core/formats/graph/expression.c \
 	core/formats/graph/read_operand.c core/formats/graph/sample_rate.c core/formats/graph/write.c \
+	core/formats/graph/write_value.c core/formats/graph/writer.h \
 	core/formats/tensor/convert.c core/formats/tensor/literal.c core/formats/tensor/npy.c \
 	core/formats/tensor/read.c core/formats/tensor/safetensors.c core/formats/tensor/tensors.h \
 	core/formats/tree/json.c core/formats/tree/tree.c core/formats/tree/tree.h \

@@ -22,7 +22,7 @@ A row holds from its opset until the next row's. In a row:
 | `X:T` | an operand and its type, or a variable that "types" defines |
 | `B?`, `rest*` | optional; one or more |
 | `shape!` | the value decides the output's shape |
-| `float`, `signed`, `unsigned`, `integer`, `number`, `any` | sets of bool and the usual integers and floats |
+| `float`, `signed`, `unsigned`, `integer`, `number`, `any` | sets of the usual types |
 | `narrow`, `all` | [the narrow numbers](types.md#narrow-numbers); `any`, `narrow` and `string` |
 | `sequence`, `optional` | [containers](types.md#sequences-and-optionals) of any type |
 | `axis:int=-1` | an attribute, its kind and its default; required without that or a `?` |

@@ -72,7 +72,8 @@ Test(layers, a_long_sequence_takes_winograd_at_any_kernel_and_dilation) {
         int64_t channels = ONE_OF(&net, 48, 50), length = net_between(&net, 150, 200);
         int64_t taps = ONE_OF(&net, 3, 4, 5, 6, 7, 8, 9, 10, 11, 15);
         const char *x = test_net_input(&net, 1, SHAPE(ONE_OF(&net, 1, 2), channels, length));
-        const char *weights = test_net_weights(&net, 1, SHAPE(ONE_OF(&net, 48, 61), channels, taps));
+        const char *weights =
+            test_net_weights(&net, 1, SHAPE(ONE_OF(&net, 48, 61), channels, taps));
         const char *attributes =
             test_format("dilations: [%d], pads: [%d, %d]", (int)ONE_OF(&net, 1, 2, 5),
                         (int)ONE_OF(&net, 0, 3, 40), (int)ONE_OF(&net, 0, 7, 40));

@@ -1,117 +1,10 @@
 /* Writes a module as a graph file, one node a line, with its weights beside it. */
-#include "names.h"
-#include "reader.h"
-
-#include <strings.h>
-
-#define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_/"
-
-typedef struct writer {
-    ge_names names;
-    ge_output output;
-    const char *indent;
-    int32_t opset;
-} writer;
-
-static void put(writer *self, const char *text) {
-    ge_output_text(&self->output, text);
-}
+#include "writer.h"
 
 static void start_line(writer *self, const char *text) {
     put(self, "\n");
     put(self, self->indent);
     put(self, text);
-}
-
-/* Quotes what any YAML reader might take for something other than this text. */
-static void put_text(writer *self, const char *text) {
-    static const char words[][6] = {"null", "true", "false", "yes", "no", "on", "off"};
-    bool is_plain = strspn(text, LETTERS) > 0 && !text[strspn(text, LETTERS "0123456789.-@")];
-    for (size_t i = 0; i < GE_COUNT_OF(words); i++) {
-        is_plain = is_plain && strcasecmp(text, words[i]) != 0;
-    }
-    if (is_plain) {
-        put(self, text);
-    } else {
-        ge_output_quoted(&self->output, text, GE_ESCAPE_YAML);
-    }
-}
-
-/* The text of a module's strings ends with a NUL, beside any inside it. */
-static void put_string(writer *self, ge_string string) {
-    if (!ge_string_is_utf8(string)) {
-        ge_module_fail(self->names.module, GE_UNSUPPORTED,
-                       "a graph file cannot hold a string that is not UTF-8");
-    }
-    put(self, "\"");
-    for (const char *at = string.text; at < string.text + string.length;) {
-        char piece[8] = "\\0";
-        size_t length = *at ? ge_utf8_escape(&at, GE_ESCAPE_YAML, piece) : (at++, 2);
-        ge_output_write(&self->output, piece, length);
-    }
-    put(self, "\"");
-}
-
-/* Nested lists for the axes from `axis` on. Moves the tensor's data past what it has written. */
-static void put_elements(writer *self, ge_tensor *tensor, int32_t axis) {
-    if (axis < tensor->rank) {
-        put(self, "[");
-        for (int64_t i = 0; i < tensor->shape[axis]; i++) {
-            put(self, i ? ", " : "");
-            put_elements(self, tensor, axis + 1);
-        }
-        put(self, "]");
-        return;
-    }
-    if (tensor->type == GE_STRING) {
-        put_string(self, *(const ge_string *)tensor->data);
-    } else {
-        put(self, ge_number_format(tensor->type, tensor->data).text);
-    }
-    tensor->data = (char *)tensor->data + ge_type_size(tensor->type);
-}
-
-static void put_numbers(writer *self, ge_type type, const void *elements, int64_t count) {
-    put_elements(self, &(ge_tensor){(void *)elements, type, 1, {count}}, 0);
-}
-
-static void put_data(writer *self, ge_tensor tensor) {
-    if (!ge_type_is_container(tensor.type)) {
-        put_elements(self, &tensor, 0);
-        return;
-    }
-    bool is_optional = tensor.type & GE_OPTIONAL;
-    put(self, !is_optional ? "[" : tensor.shape[0] == 0 ? "none" : "");
-    ge_tensor item;
-    for (int64_t offset = 0; ge_container_next(&tensor, &offset, &item);) {
-        put_data(self, item);
-        put(self, offset < tensor.shape[0] ? ", " : "");
-    }
-    put(self, is_optional ? "" : "]");
-}
-
-/* Leaves the mapping open. */
-static void start_tensor(writer *self, const ge_tensor *tensor) {
-    const char *weight = ge_names_weight(&self->names, tensor);
-    ge_output_format(&self->output, "{type: %s, ", ge_type_text(tensor->type).text);
-    if (!weight && tensor->rank > 1) {
-        put(self, "shape: ");
-        put_numbers(self, GE_INT64, tensor->shape, tensor->rank);
-        put(self, ", ");
-    }
-    put(self, weight ? "weight: " : "value: ");
-    if (weight) {
-        put_text(self, weight);
-    } else if (tensor->rank <= 1) {
-        put_data(self, *tensor);
-    } else {
-        put_numbers(self, tensor->type, tensor->data, ge_tensor_count(tensor));
-    }
-}
-
-static void put_tensor(writer *self, const ge_tensor *tensor) {
-    start_tensor(self, tensor);
-    put(self, "}");
 }
 
 static void put_attribute(writer *self, const ge_node *node, const ge_attribute *attribute) {
@@ -126,25 +19,25 @@ static void put_attribute(writer *self, const ge_node *node, const ge_attribute 
         put(self, ge_number_format(GE_FLOAT32, &real).text);
         break;
     case GE_ATTRIBUTE_STRING:
-        put_text(self, attribute->pointer);
+        ge_write_text(self, attribute->pointer);
         break;
     case GE_ATTRIBUTE_STRINGS:
         put(self, "[");
         for (int32_t i = 0; i < attribute->count; i++) {
             put(self, i ? ", " : "");
-            put_text(self, ((const char *const *)attribute->pointer)[i]);
+            ge_write_text(self, ((const char *const *)attribute->pointer)[i]);
         }
         put(self, "]");
         break;
     case GE_ATTRIBUTE_TENSOR:
-        put_tensor(self, attribute->pointer);
+        ge_write_tensor(self, attribute->pointer);
         break;
     case GE_ATTRIBUTE_GRAPH:
-        put_text(self, self->names.graphs[((const ge_graph *)attribute->pointer)->index]);
+        ge_write_text(self, self->names.graphs[((const ge_graph *)attribute->pointer)->index]);
         break;
     default:
-        put_numbers(self, attribute->kind == GE_ATTRIBUTE_INTS ? GE_INT64 : GE_FLOAT32,
-                    attribute->pointer, attribute->count);
+        ge_write_numbers(self, attribute->kind == GE_ATTRIBUTE_INTS ? GE_INT64 : GE_FLOAT32,
+                         attribute->pointer, attribute->count);
     }
 }
 
@@ -164,7 +57,7 @@ static void put_literal_axis(writer *self, const ge_tensor *shape, int32_t axis,
 
 static void put_value(writer *self, const ge_value *value) {
     if (!ge_constant_is_literal(value->constant)) {
-        put_text(self, name_of(self, value));
+        ge_write_text(self, name_of(self, value));
         return;
     }
     const char *const *next = value->constant->numbers;
@@ -200,7 +93,7 @@ static void put_node(writer *self, const ge_node *node, int32_t graph_opset) {
     char op[256];
     snprintf(op, sizeof op, opset == graph_opset ? "%s" : "%s@%d", node->schema->op.name, opset);
     start_line(self, "  - {op: ");
-    put_text(self, op);
+    ge_write_text(self, op);
     put_operands(self, ", in: ", node->inputs, node->input_count);
     put_operands(self, ", out: ", node->outputs, node->output_count);
     for (int32_t i = 0; i < node->attribute_count; i++) {
@@ -210,7 +103,7 @@ static void put_node(writer *self, const ge_node *node, int32_t graph_opset) {
                          attribute->name);
         }
         put(self, ", ");
-        put_text(self, attribute->name);
+        ge_write_text(self, attribute->name);
         put(self, ": ");
         put_attribute(self, node, attribute);
     }
@@ -220,7 +113,7 @@ static void put_node(writer *self, const ge_node *node, int32_t graph_opset) {
         (node->schema->builtin == GE_BUILTIN_CALL || node->schema->builtin == GE_BUILTIN_WHILE);
     if ((node->name && *node->name) || names_states) {
         put(self, ", name: ");
-        put_text(self, ge_node_label(node));
+        ge_write_text(self, ge_node_label(node));
     }
     put(self, "}");
 }
@@ -240,7 +133,7 @@ static void put_shape(writer *self, const ge_port *port) {
         if (port->tensor.shape[axis] >= 0) {
             ge_output_format(&self->output, "%" PRId64, port->tensor.shape[axis]);
         } else if (name && ge_number_type(name) == GE_TYPE_UNKNOWN) {
-            put_text(self, name);
+            ge_write_text(self, name);
         } else {
             put(self, "~");
         }
@@ -252,7 +145,7 @@ static void put_key(writer *self, const ge_value *value) {
     const char *name = name_of(self, value);
     bool is_long = strlen(name) > GE_LONGEST_NAME;
     start_line(self, is_long ? "  ? " : "  ");
-    put_text(self, name);
+    ge_write_text(self, name);
     if (is_long) {
         start_line(self, "  ");
     }
@@ -262,10 +155,10 @@ static void put_key(writer *self, const ge_value *value) {
 static void put_state(writer *self, const ge_state *state) {
     put_key(self, state->current.value);
     put(self, " ");
-    start_tensor(self, &state->current.default_value->tensor);
+    ge_write_open_tensor(self, &state->current.default_value->tensor);
     put_quantization(self, &state->current.port);
     put(self, ", next: ");
-    put_text(self, name_of(self, state->next.value));
+    ge_write_text(self, name_of(self, state->next.value));
     put(self, "}");
 }
 
@@ -287,7 +180,7 @@ static void put_input(writer *self, const ge_graph_port *input) {
     }
     if (input->default_value) {
         put(self, ", default: ");
-        put_tensor(self, &input->default_value->tensor);
+        ge_write_tensor(self, &input->default_value->tensor);
     }
     put(self, "}");
 }
@@ -298,11 +191,11 @@ static void put_output(writer *self, const ge_graph_port *output) {
     bool is_renamed = output->value->graph->index == 0 && strcmp(output->port.name, value) != 0;
     bool is_literal = ge_constant_is_literal(output->value->constant);
     if (!is_renamed && !is_literal && output->port.scale == 0) {
-        put_text(self, value);
+        ge_write_text(self, value);
         return;
     }
     put(self, "{name: ");
-    put_text(self, is_renamed ? output->port.name : value);
+    ge_write_text(self, is_renamed ? output->port.name : value);
     if (is_renamed || is_literal) {
         put(self, ", value: ");
         put_value(self, output->value);
@@ -377,22 +270,22 @@ static void put_document(writer *self, const char *weights) {
     self->indent = "";
     ge_output_format(&self->output, "gengine: %d\nopset: %d\nweights: ", GE_FORMAT_VERSION,
                      self->opset);
-    put_text(self, weights);
+    ge_write_text(self, weights);
     put(self, "\n");
     put_inputs(self, module->graphs.items[0]);
     put(self, names->constants.count > 0 ? "\nconstants:" : "");
     for (int32_t i = 0; i < names->constants.count; i++) {
         start_line(self, "  ");
-        put_text(self, names->constants.items[i].name);
+        ge_write_text(self, names->constants.items[i].name);
         put(self, ": ");
-        put_tensor(self, names->constants.items[i].tensor);
+        ge_write_tensor(self, names->constants.items[i].tensor);
     }
     put_body(self, module->graphs.items[0]);
     int32_t first = names->graphs[0] ? 0 : 1;
     self->indent = "    ";
     for (int32_t i = first; i < module->graphs.count; i++) {
         put(self, i == first ? "\nsubgraphs:\n  " : "\n  ");
-        put_text(self, names->graphs[i]);
+        ge_write_text(self, names->graphs[i]);
         put(self, ":");
         put_inputs(self, module->graphs.items[i]);
         put_body(self, module->graphs.items[i]);

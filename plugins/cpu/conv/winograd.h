@@ -1,8 +1,8 @@
 /* Convolution by Winograd's minimal filtering, for kernels with stride 1.
  *
  * A dilated layer's tiles interleave, and each takes every so many pixels. A long kernel along one
- * axis is cut into segments of a variant's taps, of which the last may lack one. The segments of the
- * input count as further channels, so one GEMM at each point adds them up. */
+ * axis is cut into segments of a variant's taps, of which the last may lack one. The segments of
+ * the input count as further channels, so one GEMM at each point adds them up. */
 #ifndef CPU_CONV_WINOGRAD_H
 #define CPU_CONV_WINOGRAD_H
 

@@ -91,7 +91,8 @@ void cpu_convolve_tile(const cpu_winograd *plan, const cpu_winograd_tiles *input
     /* In the order of the weights, where the tap that a last segment lacks would come last. */
     int64_t tap_offsets[CPU_TILE_SIDE * CPU_TILE_SIDE];
     for (int64_t i = 0; i < cpu_layer_taps(&plan->layer); i++) {
-        int64_t place = is_square ? i / taps * width + i % taps : i % segments * width + i / segments;
+        int64_t place =
+            is_square ? i / taps * width + i % taps : i % segments * width + i / segments;
         tap_offsets[i] = place * input->channels;
     }
     for (int64_t i = 0; i < rows; i++) {

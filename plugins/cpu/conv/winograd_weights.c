@@ -1,8 +1,9 @@
 /* Transforms and packs the weights of Winograd convolutions.
  *
- * The weights are packed as [panel][point][segment][channel], which is the order in which they are read.
- * For tiles with outliers there follow each kernel's smallest tap, as [panel][segment][channel], and each
- * channel's gain, which is the sum of the squares of its weights. */
+ * The weights are packed as [panel][point][segment][channel], which is the order in which they are
+ * read. For tiles with outliers there follow each kernel's smallest tap, as
+ * [panel][segment][channel], and each channel's gain, which is the sum of the squares of its
+ * weights. */
 #include "winograd.h"
 
 #include <math.h>
@@ -11,7 +12,8 @@ enum { PACK_FLOATS = 8192 };
 
 int64_t cpu_winograd_smallest_offset(const cpu_kernels *kernels,
                                      const cpu_winograd_variant *variant, const cpu_layer *layer) {
-    return variant->points * cpu_packed_count(kernels->gemm, cpu_winograd_depth(variant, layer), layer->filters);
+    return variant->points *
+           cpu_packed_count(kernels->gemm, cpu_winograd_depth(variant, layer), layer->filters);
 }
 
 int64_t cpu_winograd_gains_offset(const cpu_kernels *kernels, const cpu_winograd_variant *variant,
@@ -49,8 +51,10 @@ static void pack_panels(void *context, int64_t task, void *scratch) {
     (void)scratch;
     const packing *work = context;
     int64_t panel = work->gemm->nr, channels = work->layer->channels;
-    int64_t segments = cpu_winograd_segments(work->variant, work->layer), depth = segments * channels;
-    int64_t taps = cpu_layer_taps(work->layer), step = segments > 1 ? 1 : PACK_FLOATS / panel / taps;
+    int64_t segments = cpu_winograd_segments(work->variant, work->layer),
+            depth = segments * channels;
+    int64_t taps = cpu_layer_taps(work->layer),
+            step = segments > 1 ? 1 : PACK_FLOATS / panel / taps;
     ge_range filters = ge_split(work->layer->filters, panel, work->tasks, task);
     _Alignas(64) float buffer[PACK_FLOATS];
     for (int64_t filter = filters.first; filter < filters.end; filter += panel) {

@@ -1,10 +1,11 @@
-/* Gives the phase of a spectrum the values of atan2 on the real axis. PyTorch exports atan2(y, x) as
+/* Gives the phase of a spectrum the values of atan2 on the real axis. PyTorch exports atan2(y, x)
+ * as
  *
  *   a = atan(y / x)        x < 0 ? (y > 0 ? a + pi : a - pi) : a
  *
  * which for y = 0 is -pi in place of pi, or NaN in place of 0. The first and the last bin of a real
- * signal have y = 0 in our transforms, so a vocoder would get phases that it was not trained on, and
- * in about one frame of ten thousand a NaN that spreads over the whole sound.
+ * signal have y = 0 in our transforms, so a vocoder would get phases that it was not trained on,
+ * and in about one frame of ten thousand a NaN that spreads over the whole sound.
  *
  * Other engines leave rounding noise in those bins, so models that do this are in use. At lengths
  * that are powers of two they have the same zeros, and the graph is left as it is. */
@@ -34,7 +35,8 @@ static bool has_uneven_length(const ge_value *spectrum) {
 /* The test y > 0 that chooses between two angles made of `angle`, or NULL. */
 static const ge_node *find_half_plane(const ge_value *angle, const ge_value *y) {
     for (int32_t i = 0; i < MAX_READERS; i++) {
-        const ge_node *where = ge_fusable_reader(ge_node_output(ge_value_reader(angle, i), 0), "Where");
+        const ge_node *where =
+            ge_fusable_reader(ge_node_output(ge_value_reader(angle, i), 0), "Where");
         const ge_node *test = ge_fusable_producer(ge_node_input(where, 0), "Greater");
         float limit = 1;
         if (test && ge_node_input(test, 0) == y &&

@@ -8,8 +8,9 @@
 
 enum { CPU_WINOGRAD_VARIANTS = 8, CPU_TILE_SIDE = 8 };
 
-/* Where a tile lies in an image. A tile along one axis is a single row. If a long kernel is cut into
- * segments, the tile's input has a row for each, which starts a segment's taps after the last. */
+/* Where a tile lies in an image. A tile along one axis is a single row. If a long kernel is cut
+ * into segments, the tile's input has a row for each, which starts a segment's taps after the last.
+ */
 typedef struct cpu_winograd_tile {
     int64_t pixel; /* the index of its top left pixel, which may lie outside the image */
     /* Bit CPU_TILE_SIDE * row + column is set for each pixel that exists. */

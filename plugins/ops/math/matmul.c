@@ -301,7 +301,7 @@ static void multiply_by_group(void *context, int64_t selection, void *scratch) {
 }
 
 static ge_status run_grouped(ge_call *call) {
-    GE_TRY(ops_check_range(call, call->in[2], "group_indices", 0, call->in[1]->shape[0] - 1));
+    GE_TRY(ge_check_range(call, call->in[2], "group_indices", 0, call->in[1]->shape[0] - 1));
     ge_parallel_for(call, ge_tensor_count(call->in[2]), multiply_by_group, call);
     return GE_OK;
 }

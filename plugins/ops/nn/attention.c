@@ -18,7 +18,7 @@ static ge_status split_heads(const ge_call *call, const ge_tensor *x, const char
     }
     if (result->is_packed) {
         result->tokens = x->shape[1];
-        GE_TRY(ops_read_count(call, attribute, 1, &result->count));
+        GE_TRY(ge_read_count(call, attribute, 1, &result->count));
         GE_TRY(ops_head_size(call, x, result->count, &result->size));
     }
     return GE_OK;
@@ -259,7 +259,7 @@ static void write_present(void *context, int64_t index, void *scratch) {
 static ge_status run(ge_call *call) {
     const attention_plan *plan = call->prepared;
     const heads *q = &plan->parts[IN_QUERY];
-    GE_TRY(ops_check_range(call, call->in[IN_LENGTHS], "nonpad_kv_seqlen", 0, plan->total));
+    GE_TRY(ge_check_range(call, call->in[IN_LENGTHS], "nonpad_kv_seqlen", 0, plan->total));
     ge_parallel_for(call, q->batch * plan->parts[IN_KEY].count, write_present, call);
     ge_parallel_for(call, q->batch * q->count * q->tokens, attend, call);
     return GE_OK;
@@ -274,7 +274,7 @@ static ge_status infer_rotary(ge_call *call) {
     heads x;
     int64_t rotated;
     GE_TRY(split_heads(call, call->in[0], "num_heads", &x));
-    GE_TRY(ops_read_count(call, "rotary_embedding_dim", 0, &rotated));
+    GE_TRY(ge_read_count(call, "rotary_embedding_dim", 0, &rotated));
     rotated = rotated ? rotated : x.size;
     if ((rotated > 0 && rotated % 2) || (x.size >= 0 && rotated > x.size)) {
         return ge_call_fail(call, "cannot rotate %" PRId64 " elements in each head of %s", rotated,
@@ -330,8 +330,8 @@ static void rotate_token(void *context, int64_t index, void *scratch) {
 
 static ge_status run_rotary(ge_call *call) {
     const heads *x = call->prepared;
-    GE_TRY(ops_check_range(call, call->in[IN_POSITIONS], "position_ids", 0,
-                           call->in[IN_COSINES]->shape[0] - 1));
+    GE_TRY(ge_check_range(call, call->in[IN_POSITIONS], "position_ids", 0,
+                          call->in[IN_COSINES]->shape[0] - 1));
     ge_parallel_for(call, x->batch * x->tokens, rotate_token, call);
     return GE_OK;
 }

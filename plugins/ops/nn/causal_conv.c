@@ -8,7 +8,7 @@ static ge_status infer(ge_call *call) {
     int64_t channels = ge_dimension(x, 1);
     int64_t taps = ge_dimension(call->in[IN_WEIGHTS], 2);
     int64_t dilation;
-    GE_TRY(ops_read_count(call, "dilation", 1, &dilation));
+    GE_TRY(ge_read_count(call, "dilation", 1, &dilation));
     GE_TRY(ops_check_rank(call, x, "input", 3));
     GE_TRY(ops_check_shape(call, call->in[IN_WEIGHTS], "weight",
                            GE_COUNTED(channels, 1, taps ? taps : 1)));

@@ -59,7 +59,7 @@ static ge_status resolve_window(const ge_call *call, const ge_tensor *w, ge_wind
 
 static ge_status count_filters(const ge_call *call, const ge_tensor *w, int64_t *filters) {
     int64_t groups;
-    GE_TRY(ops_read_count(call, "group", 1, &groups));
+    GE_TRY(ge_read_count(call, "group", 1, &groups));
     int64_t whole = ge_dimension(w, 0);
     int64_t grouped = ge_multiply_dimensions(ge_dimension(w, 1), groups);
     bool transposed = ops_variant(call) == GEMM_TRANSPOSED;
@@ -97,7 +97,7 @@ static ge_status check_quantization(const ge_call *call, const ops_gemm_operands
 
 static ge_status check_deformation(const ge_call *call, const ge_window *window) {
     int64_t points;
-    GE_TRY(ops_read_count(call, "offset_group", 1, &points));
+    GE_TRY(ge_read_count(call, "offset_group", 1, &points));
     int64_t channels = ge_dimension(call->in[0], 1);
     if (channels > 0 && channels % points) {
         return ops_window_status(call, "offset_group must divide the channels", NULL);

@@ -15,9 +15,9 @@ static ge_status read_plan(const ge_call *call, attention_plan *plan) {
     const ge_tensor *query = call->in[IN_QUERY];
     int64_t stated;
     *plan = (attention_plan){.batch = ge_dimension(query, 0), .tokens = ge_dimension(query, 1)};
-    GE_TRY(ops_read_count(call, "q_num_heads", 1, &plan->query_heads));
-    GE_TRY(ops_read_count(call, "kv_num_heads", 1, &plan->key_heads));
-    GE_TRY(ops_read_count(call, "v_num_heads", 0, &stated));
+    GE_TRY(ge_read_count(call, "q_num_heads", 1, &plan->query_heads));
+    GE_TRY(ge_read_count(call, "kv_num_heads", 1, &plan->key_heads));
+    GE_TRY(ge_read_count(call, "v_num_heads", 0, &stated));
     plan->state_heads = stated ? stated : plan->key_heads;
     plan->output_heads = stated ? stated : plan->query_heads;
     if (plan->output_heads % plan->key_heads || (stated && plan->query_heads != plan->key_heads)) {

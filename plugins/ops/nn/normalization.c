@@ -133,7 +133,7 @@ static ge_status infer_group(ge_call *call) {
     int64_t groups = 1;
     GE_TRY(ops_check_min_rank(call, x, "the input", 2));
     if (ops_variant(call) != GROUP_OF_ONE) {
-        GE_TRY(ops_read_count(call, "num_groups", 1, &groups));
+        GE_TRY(ge_read_count(call, "num_groups", 1, &groups));
     }
     if (x->shape[1] > 0 && x->shape[1] % groups) {
         return ge_call_fail(call, "the channels of %s do not divide into %" PRId64 " groups",
@@ -242,7 +242,7 @@ static ge_status infer_lrn(ge_call *call) {
     int64_t size;
     ge_copy_shape(call->out[0], call->in[0]);
     GE_TRY(ops_check_min_rank(call, call->in[0], "X", 2));
-    return ops_read_count(call, "size", 1, &size);
+    return ge_read_count(call, "size", 1, &size);
 }
 
 static void normalize_locally(const ge_call *call, int64_t line, double *values, int64_t channels) {

@@ -39,7 +39,7 @@ static ge_status resolve_window(const ge_call *call, ge_window *window) {
 
 static ge_status check_power(const ge_call *call) {
     int64_t power;
-    return ops_variant(call) == POOL_NORM ? ops_read_count(call, "p", 1, &power) : GE_OK;
+    return ops_variant(call) == POOL_NORM ? ge_read_count(call, "p", 1, &power) : GE_OK;
 }
 
 static ge_status infer(ge_call *call) {

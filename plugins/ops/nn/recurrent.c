@@ -141,7 +141,7 @@ static ge_status read_plan(const ge_call *call, layer *plan) {
                 .couples_gates = ge_node_int(node, "input_forget"),
                 .linear_before_reset = ge_node_int(node, "linear_before_reset")};
     if (ge_node_attribute(node, "hidden_size")) {
-        GE_TRY(ops_read_count(call, "hidden_size", 1, &plan->hidden));
+        GE_TRY(ge_read_count(call, "hidden_size", 1, &plan->hidden));
     }
     if (!(plan->clip > 0)) {
         return ge_call_fail(call, "clip must be positive, but is %g", plan->clip);
@@ -308,7 +308,7 @@ static void run_sequence(void *context, int64_t index, void *scratch) {
 
 static ge_status run(ge_call *call) {
     const layer *plan = call->prepared;
-    GE_TRY(ops_check_range(call, call->in[IN_LENGTHS], "sequence_lens", 0, plan->steps));
+    GE_TRY(ge_check_range(call, call->in[IN_LENGTHS], "sequence_lens", 0, plan->steps));
     if (call->in[IN_LENGTHS] && call->out[0]) {
         ops_clear(call, call->out[0]->data, (int64_t)ge_tensor_bytes(call->out[0]));
     }

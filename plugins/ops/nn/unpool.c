@@ -26,7 +26,7 @@ static ge_status run_unpool(ge_call *call) {
     const ge_tensor *x = call->in[0];
     const ge_tensor *y = call->out[0];
     int64_t count = ge_tensor_count(x);
-    GE_TRY(ops_check_range(call, call->in[1], "I", 0, ge_tensor_count(y) - 1));
+    GE_TRY(ge_check_range(call, call->in[1], "I", 0, ge_tensor_count(y) - 1));
     ops_clear(call, y->data, (int64_t)ge_tensor_bytes(y));
     GE_FOR_ROWS(call, i, count, 8) {
         ops_store(y, ops_load_int(call->in[1], i), ops_load(x, i));

@@ -41,21 +41,12 @@ ge_status ops_check_min_rank(const ge_call *call, const ge_tensor *operand, cons
     return GE_OK;
 }
 
-ge_status ops_read_count(const ge_call *call, const char *name, int64_t least, int64_t *count) {
-    *count = ge_node_int(call->node, name);
-    if (*count < least || *count > INT32_MAX) {
-        return ge_call_fail(call, "%s must be from %" PRId64 " to 2^31 - 1, but is %" PRId64, name,
-                            least, *count);
-    }
-    return GE_OK;
-}
-
 ge_status ops_read_size(const ge_call *call, const ge_tensor *operand, const char *name,
                         int64_t least, int64_t *size) {
     *size = operand ? GE_UNKNOWN : *size;
     GE_TRY(ge_check_scalar(call, operand, name));
     if (operand && operand->data) {
-        GE_TRY(ops_check_range(call, operand, name, least, INT32_MAX));
+        GE_TRY(ge_check_range(call, operand, name, least, INT32_MAX));
         *size = ops_load_int(operand, 0);
     }
     return GE_OK;
@@ -78,20 +69,6 @@ ge_status ops_head_size(const ge_call *call, const ge_tensor *x, int64_t heads, 
                             GE_SHAPE_TEXT(x), heads);
     }
     return GE_OK;
-}
-
-ge_status ops_check_range(const ge_call *call, const ge_tensor *operand, const char *name,
-                          int64_t least, int64_t most) {
-    int64_t count = operand ? ge_tensor_count(operand) : 0;
-    GE_FOR_ELEMENTS(call, i, count) {
-        int64_t value = ops_load_int(operand, i);
-        if (value < least || value > most) {
-            return ge_call_fail(call,
-                                "%s holds %" PRId64 ", which is not from %" PRId64 " to %" PRId64,
-                                name, value, least, most);
-        }
-    }
-    return count > GE_POLL_INTERVAL ? ops_check_cancelled(call) : GE_OK;
 }
 
 ge_status ops_unify_shape(const ge_call *call, ge_tensor *result, const ge_tensor *other,
@@ -194,7 +171,7 @@ ge_status ops_read_shape(const ge_call *call, int32_t input, const char *name, g
     GE_TRY(ops_read_list(call, name, input, &sizes));
     GE_TRY(ge_set_rank(call, result, sizes.count));
     if (sizes.is_known) {
-        GE_TRY(ops_check_range(call, call->in[input], name, 0, INT64_MAX));
+        GE_TRY(ge_check_range(call, call->in[input], name, 0, INT64_MAX));
         ge_set_shape(result, sizes.count, sizes.items);
     }
     return GE_OK;

@@ -5,6 +5,7 @@
 
 #include <gengine/kit/axis.h>
 #include <gengine/kit/broadcast.h>
+#include <gengine/kit/operand.h>
 
 /* ---- Shapes and values ---- */
 
@@ -17,10 +18,8 @@ ge_status ops_check_rank(const ge_call *call, const ge_tensor *operand, const ch
 /* Fails if the operand is known to have fewer axes. */
 ge_status ops_check_min_rank(const ge_call *call, const ge_tensor *operand, const char *name,
                              int32_t least);
-/* Reads an int attribute that must be from `least` to INT32_MAX. */
-ge_status ops_read_count(const ge_call *call, const char *name, int64_t least, int64_t *count);
-/* The same for a `!` operand of one element. An absent one leaves `*size` as it is, and one whose
- * value is not known yet gives GE_UNKNOWN. */
+/* ge_read_count for a `!` operand of one element. An absent one leaves `*size` as it is, and one
+ * whose value is not known yet gives GE_UNKNOWN. */
 ge_status ops_read_size(const ge_call *call, const ge_tensor *operand, const char *name,
                         int64_t least, int64_t *size);
 /* Gives the first output the type in an attribute or, without that, the first input's. Fails unless
@@ -28,9 +27,6 @@ ge_status ops_read_size(const ge_call *call, const ge_tensor *operand, const cha
 ge_status ops_read_output_type(const ge_call *call, const char *name, bool needs_float);
 /* The size of one attention head, where `x` is [batch, tokens, heads * size]. */
 ge_status ops_head_size(const ge_call *call, const ge_tensor *x, int64_t heads, int64_t *size);
-/* Run: fails unless the operand is absent or all of its elements are from `least` to `most`. */
-ge_status ops_check_range(const ge_call *call, const ge_tensor *operand, const char *name,
-                          int64_t least, int64_t most);
 /* Unifies each dimension of `result` but that of `free_axis`, which may be -1, with `other`'s. */
 ge_status ops_unify_shape(const ge_call *call, ge_tensor *result, const ge_tensor *other,
                           int32_t free_axis);

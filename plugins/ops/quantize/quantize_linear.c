@@ -22,7 +22,7 @@ static ge_status check_scale(const ge_call *call) {
     const ge_tensor *scale = call->in[1];
     int64_t block;
     int32_t axis;
-    GE_TRY(ops_read_count(call, "block_size", 0, &block));
+    GE_TRY(ge_read_count(call, "block_size", 0, &block));
     if (ge_tensor_count(scale) < 0 || x->rank < 0) {
         return GE_OK;
     }

@@ -82,7 +82,7 @@ static ge_status infer_multinomial(ge_call *call) {
     y->rank = 2;
     y->shape[0] = x->rank == 2 ? x->shape[0] : GE_UNKNOWN;
     GE_TRY(ops_check_rank(call, x, "input", 2));
-    return ops_read_count(call, "sample_size", 0, &y->shape[1]);
+    return ge_read_count(call, "sample_size", 0, &y->shape[1]);
 }
 
 static ge_status prepare_multinomial(ge_call *call, ge_setup *setup) {

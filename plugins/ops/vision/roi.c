@@ -25,9 +25,9 @@ static ge_status infer_align(ge_call *call) {
     int64_t width;
     int64_t samples;
     GE_TRY(check_operands(call, 4));
-    GE_TRY(ops_read_count(call, "output_height", 1, &height));
-    GE_TRY(ops_read_count(call, "output_width", 1, &width));
-    GE_TRY(ops_read_count(call, "sampling_ratio", INT32_MIN, &samples));
+    GE_TRY(ge_read_count(call, "output_height", 1, &height));
+    GE_TRY(ge_read_count(call, "output_width", 1, &width));
+    GE_TRY(ge_read_count(call, "sampling_ratio", INT32_MIN, &samples));
     int64_t regions = call->in[1]->shape[0];
     ge_set_shape(call->out[0], GE_COUNTED(regions, call->in[0]->shape[1], height, width));
     return ops_check_shape(call, call->in[2], "batch_indices", GE_COUNTED(regions));
@@ -110,7 +110,7 @@ static ge_status run_align(ge_call *call) {
     const ge_tensor *x = call->in[0];
     /* The time grows with a region's area, which nothing else bounds. */
     int64_t most = 16 * ge_max(ge_max(x->shape[2], x->shape[3]), 64);
-    GE_TRY(ops_check_range(call, call->in[2], "batch_indices", 0, x->shape[0] - 1));
+    GE_TRY(ge_check_range(call, call->in[2], "batch_indices", 0, x->shape[0] - 1));
     GE_FOR_ROWS(call, i, 2 * call->in[1]->shape[0], 8) {
         if (divide_into_bins(call, i / 2, (int)(i % 2)).samples > most) {
             return ge_call_fail(

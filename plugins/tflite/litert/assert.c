@@ -3,7 +3,7 @@
 
 static ge_status infer(ge_call *call) {
     ge_copy_shape(call->out[0], call->in[0]);
-    return litert_check_count(call, 1, "the condition", 1);
+    return ge_check_count(call, call->in[1], "the condition", 1);
 }
 
 static ge_status run(ge_call *call) {

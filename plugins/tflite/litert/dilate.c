@@ -6,8 +6,8 @@ enum { IN_X, IN_FACTORS, IN_FILLER };
 static ge_status infer(ge_call *call) {
     const ge_tensor *x = call->in[IN_X];
     const int64_t *factors = call->in[IN_FACTORS]->data;
-    GE_TRY(litert_check_count(call, IN_FACTORS, "factors", x->rank));
-    GE_TRY(litert_check_count(call, IN_FILLER, "the filler", 1));
+    GE_TRY(ge_check_count(call, call->in[IN_FACTORS], "factors", x->rank));
+    GE_TRY(ge_check_count(call, call->in[IN_FILLER], "the filler", 1));
     GE_TRY(ge_set_rank(call, call->out[0], x->rank));
     for (int32_t i = 0; factors && i < x->rank; i++) {
         if (factors[i] < 1) {

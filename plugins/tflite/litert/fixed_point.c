@@ -32,7 +32,7 @@ static ge_status infer(ge_call *call) {
     static const char *const names[] = {"multiplier", "input_zero_point", "output_zero_point"};
     ge_copy_shape(call->out[0], call->in[0]);
     for (int32_t i = 1; i < call->in_count; i++) {
-        GE_TRY(litert_check_count(call, i, "a table", LITERT_SEGMENTS + 1));
+        GE_TRY(ge_check_count(call, call->in[i], "a table", LITERT_SEGMENTS + 1));
     }
     for (size_t i = 0; i < GE_COUNT_OF(names); i++) {
         if (ge_node_int(call->node, names[i]) != (int32_t)ge_node_int(call->node, names[i])) {

@@ -97,7 +97,7 @@ static ge_status infer_argmax(ge_call *call) {
     const ge_tensor *x = call->in[0];
     bool is_known = call->in[1]->data;
     int32_t axis;
-    GE_TRY(litert_check_count(call, 1, "axis", 1));
+    GE_TRY(ge_check_count(call, call->in[1], "axis", 1));
     GE_TRY(ge_check_axis(call, is_known ? litert_load(call->in[1], 0) : 0, x->rank, &axis));
     if (is_known && x->shape[axis] == 0) {
         return ge_call_fail(call, "axis %d is empty", axis);

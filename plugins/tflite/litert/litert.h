@@ -6,7 +6,7 @@
 
 #include <gengine/kit/axis.h>
 #include <gengine/kit/emit.h>
-#include <gengine/kit/parallel.h>
+#include <gengine/kit/operand.h>
 
 /* The families, each ended by an entry without a name. */
 extern const ge_op litert_bilinear[], litert_cast[], litert_convolution[], litert_indices[],
@@ -45,8 +45,6 @@ void litert_tabulate_tanh(int16_t *table, int integer_bits);
 /* One over the root of a positive int32. */
 litert_multiplier litert_inverse_root(int64_t value);
 
-/* Infer: fails if the operand is there and is known not to have `count` elements. */
-ge_status litert_check_count(const ge_call *call, int32_t input, const char *name, int64_t count);
 /* The shape rule of the ops that resize a channels-last image. */
 ge_status litert_infer_resize(ge_call *call);
 

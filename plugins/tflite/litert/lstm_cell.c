@@ -35,14 +35,14 @@ static ge_status infer(ge_call *call) {
     int64_t gates = count / SCALE_COUNT;
     int64_t width = ge_multiply_dimensions(cell->shape[1], gates);
     int64_t all = ge_multiply_dimensions(cell->shape[0], width);
-    GE_TRY(litert_check_count(call, INPUT_SUMS, "the input's sums", all));
-    GE_TRY(litert_check_count(call, RECURRENT_SUMS, "the recurrent sums", all));
-    GE_TRY(litert_check_count(call, BIAS, "the biases", width));
-    GE_TRY(litert_check_count(call, NORMS, "the norms", width));
-    GE_TRY(litert_check_count(call, PEEPHOLES, "the peepholes",
-                              ge_multiply_dimensions(cell->shape[1], gates - 1)));
+    GE_TRY(ge_check_count(call, call->in[INPUT_SUMS], "the input's sums", all));
+    GE_TRY(ge_check_count(call, call->in[RECURRENT_SUMS], "the recurrent sums", all));
+    GE_TRY(ge_check_count(call, call->in[BIAS], "the biases", width));
+    GE_TRY(ge_check_count(call, call->in[NORMS], "the norms", width));
+    GE_TRY(ge_check_count(call, call->in[PEEPHOLES], "the peepholes",
+                          ge_multiply_dimensions(cell->shape[1], gates - 1)));
     for (int32_t i = SIGMOID; i <= CELL_TANH; i++) {
-        GE_TRY(litert_check_count(call, i, "a table", LITERT_ACTIVATION_ENTRIES));
+        GE_TRY(ge_check_count(call, call->in[i], "a table", LITERT_ACTIVATION_ENTRIES));
     }
     ge_copy_shape(call->out[0], cell);
     ge_copy_shape(call->out[1], cell);

@@ -131,9 +131,9 @@ static ge_status infer(ge_call *call) {
         scores->shape[0] > INT32_MAX) {
         return ge_call_fail(call, "it needs a row of 4 for each box, and a list of scores");
     }
-    GE_TRY(litert_check_count(call, IN_SCORES, "scores", boxes->shape[0]));
+    GE_TRY(ge_check_count(call, call->in[IN_SCORES], "scores", boxes->shape[0]));
     for (int32_t i = IN_MAX_COUNT; i <= IN_SIGMA; i++) {
-        GE_TRY(litert_check_count(call, i, names[i - IN_MAX_COUNT], 1));
+        GE_TRY(ge_check_count(call, call->in[i], names[i - IN_MAX_COUNT], 1));
     }
     int64_t max_count =
         call->in[IN_MAX_COUNT]->data ? litert_load(call->in[IN_MAX_COUNT], 0) : GE_UNKNOWN;

@@ -52,7 +52,7 @@ static ge_status infer(ge_call *call) {
     ge_copy_shape(call->out[0], call->in[0]);
     call->out[1]->type = (ge_type)ge_node_int(call->node, "to");
     bool is_long = ge_tensor_count(call->in[0]) == 3 && block_bytes(call) == 16;
-    return litert_check_count(call, 0, "the state", is_long ? 3 : 2);
+    return ge_check_count(call, call->in[0], "the state", is_long ? 3 : 2);
 }
 
 static void fill_blocks(const ge_call *call, const void *context, int64_t first, int64_t end,

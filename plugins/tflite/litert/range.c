@@ -13,7 +13,7 @@ static ge_status infer(ge_call *call) {
     static const char *const names[] = {"start", "limit", "delta"};
     bool is_known = true;
     for (int32_t i = 0; i < IN_COUNT; i++) {
-        GE_TRY(litert_check_count(call, i, names[i], 1));
+        GE_TRY(ge_check_count(call, call->in[i], names[i], 1));
         is_known = is_known && call->in[i]->data;
     }
     ge_set_shape(call->out[0], GE_COUNTED(GE_UNKNOWN));

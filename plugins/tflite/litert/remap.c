@@ -91,7 +91,7 @@ static ge_status run_remap(ge_call *call) {
 static ge_status infer_transpose(ge_call *call) {
     const ge_tensor *x = call->in[0];
     const int64_t *order = call->in[1]->data;
-    GE_TRY(litert_check_count(call, 1, "perm", x->rank));
+    GE_TRY(ge_check_count(call, call->in[1], "perm", x->rank));
     call->out[0]->rank = x->rank;
     for (int32_t i = 0, seen = 0; i < x->rank; i++) {
         int32_t axis;
@@ -137,7 +137,7 @@ static ge_status expand_transpose(ge_graph *graph, const ge_node *node, const vo
 static ge_status infer_pad(ge_call *call) {
     const ge_tensor *x = call->in[0];
     const int64_t *pads = call->in[1]->data;
-    GE_TRY(litert_check_count(call, 1, "pads", 2 * x->rank));
+    GE_TRY(ge_check_count(call, call->in[1], "pads", 2 * x->rank));
     call->out[0]->rank = x->rank;
     for (int32_t i = 0; i < x->rank; i++) {
         int64_t size = x->shape[i];

@@ -32,7 +32,8 @@ def test_parts_of_a_tensor(tmp_path, shape):
 
 
 def test_a_list_of_the_graphs_own_values_is_no_sequence(tmp_path):
-    model = parse("""main (float[a, b, c] x) => (float[] stacked, float[] joined, int64 n, float[] y)
+    model = parse("""main (float[a, b, c] x)
+        => (float[] stacked, float[] joined, int64 n, float[] y)
         <int64 first = {-2}> {
         minus = Neg(x)
         none = SequenceEmpty()

@@ -225,7 +225,8 @@ static void deviate_columns(int64_t rows, int64_t columns, const float *x, int64
         for (int64_t row = 0; row < rows; row += 2) {
             UNROLL for (int c = 0; c < 2; c++) {
                 if (row + c < rows) {
-                    vec deviation = vec_load_part(x + (row + c) * stride + j, partial, tail) - centre;
+                    vec deviation =
+                        vec_load_part(x + (row + c) * stride + j, partial, tail) - centre;
                     plain[c] += deviation;
                     squared[c] = vec_fma(deviation, deviation, squared[c]);
                 }
@@ -315,6 +316,6 @@ const cpu_reduce_kernels CPU_GROUP(reduce) = {.reduce_rows = reduce_rows,
                                               .dot_columns = dot_columns,
                                               .are_finite = are_finite,
                                               .moments = moments,
-.deviate_columns = deviate_columns,
+                                              .deviate_columns = deviate_columns,
                                               .exponentiate = exponentiate,
                                               .softmax_columns = softmax_columns};

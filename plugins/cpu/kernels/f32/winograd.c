@@ -390,7 +390,8 @@ VEC_INLINE void transform_output(variant f, const cpu_winograd_tiles *t, const c
     }
 }
 
-#define VARIANTS(X) X(2, 3, 4) X(2, 3, 2) X(2, 5, 2) X(2, 2, 5) X(1, 2, 5) X(1, 3, 4) X(1, 4, 5) X(1, 5, 4)
+#define VARIANTS(X)                                                                                \
+    X(2, 3, 4) X(2, 3, 2) X(2, 5, 2) X(2, 2, 5) X(1, 2, 5) X(1, 3, 4) X(1, 4, 5) X(1, 5, 4)
 
 #define DEFINE_VARIANT(axes, taps, outputs)                                                        \
     static void weights_##axes##taps##outputs(const float *from, int64_t channels, int64_t width,  \
