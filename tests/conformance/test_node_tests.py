@@ -76,8 +76,10 @@ needs_debian = pytest.mark.skipif(not DEBIAN.is_dir(), reason="libonnx-testdata 
 
 @needs_debian
 def test_debians_node_tests():
-    passed, in_scope = check_suite(DEBIAN / "node", read_known_failures("debian.txt"))
-    assert passed >= 0.98 * in_scope > 800
+    known = read_known_failures("debian.txt")
+    passed, in_scope = check_suite(DEBIAN / "node", known)
+    unusable = [name for name in known if re.search("bernoulli|BFLOAT16", name)]
+    assert passed >= 0.99 * (in_scope - len(unusable)) > 800
 
 
 @needs_debian
