@@ -2,7 +2,7 @@
 
     python tests/models/real_models.py FOLDER [NAME...] && gengine check FOLDER
 
-It needs bench/requirements.txt and downloads about 2 GB from Hugging Face, so it is no part of
+It needs pytest, onnxscript and bench/requirements.txt, and downloads 2 GB, so it is no part of
 `make check`. The torchvision models have seeded random weights.
 """
 

@@ -24,19 +24,28 @@ VEC_INLINE void vec_store(float *p, vec v) {
 VEC_INLINE vec_tail vec_tail_of(int count) {
     return count;
 }
-/* Out of line, since unrolled kernels would hold hundreds of copies. */
+VEC_INLINE float vec_load_lane(const float *p, int lane, vec_tail tail) {
+    float x = 0;
+    if (lane < tail) {
+        memcpy(&x, (const char *)p + lane * sizeof x, sizeof x);
+    }
+    return x;
+}
+/* These two are out of line, since unrolled kernels would hold hundreds of copies. */
 GE_OUT_OF_LINE vec vec_load_tail(const float *p, vec_tail tail) {
-    return tail == VEC_LANES ? vec_load(p)
-                             : (vec){tail > 0 ? p[0] : 0, tail > 1 ? p[1] : 0, tail > 2 ? p[2] : 0};
+    if (tail == VEC_LANES) {
+        return vec_load(p);
+    }
+    return (vec){vec_load_lane(p, 0, tail), vec_load_lane(p, 1, tail), vec_load_lane(p, 2, tail)};
 }
 GE_OUT_OF_LINE void vec_store_tail(float *p, vec v, vec_tail tail) {
     if (tail == VEC_LANES) {
         vec_store(p, v);
         return;
     }
-    UNROLL for (int i = 0; i < VEC_LANES - 1; i++) {
-        if (i < tail) {
-            p[i] = v[i];
+    UNROLL for (int lane = 0; lane < VEC_LANES - 1; lane++) {
+        if (lane < tail) {
+            memcpy((char *)p + lane * sizeof *p, &(float){v[lane]}, sizeof *p);
         }
     }
 }
