@@ -120,8 +120,9 @@ ge_status ge_tensor_save(const ge_tensor *tensor, const char *path, ge_error *er
                        ge_type_text(tensor->type).text);
     }
     bool is_text = !ge_tensor_flaw(tensor);
-    for (int64_t i = 0; is_text && tensor->type == GE_STRING && i < ge_tensor_count(tensor); i++) {
-        is_text = ge_string_is_utf8(((const ge_string *)tensor->data)[i]);
+    const ge_string *strings = tensor->type == GE_STRING ? tensor->data : NULL;
+    for (int64_t i = 0; is_text && strings && i < ge_tensor_count(tensor); i++) {
+        is_text = ge_string_is_utf8(strings[i]);
     }
     if (!is_text) {
         return GE_FAIL(error, GE_INVALID, "cannot write '%s': a string is not UTF-8", path);

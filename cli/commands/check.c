@@ -97,10 +97,10 @@ static bool read_tolerance_keys(yaml_document_t *document, tolerance *allowed, g
     for (const yaml_node_pair_t *pair = root->data.mapping.pairs.start;
          pair < root->data.mapping.pairs.top; pair++) {
         const char *key = scalar_text(document, pair->key);
-        double *field = strcmp(key, "rtol") == 0   ? &allowed->rtol
-                        : strcmp(key, "atol") == 0 ? &allowed->atol
-                                                   : NULL;
-        if (field && !parse_number(scalar_text(document, pair->value), field)) {
+        bool is_rtol = strcmp(key, "rtol") == 0;
+        double *field = is_rtol ? &allowed->rtol : &allowed->atol;
+        if ((is_rtol || strcmp(key, "atol") == 0) &&
+            !parse_number(scalar_text(document, pair->value), field)) {
             return fail(error, "data.json: %s must be a number that is not negative", key);
         }
     }

@@ -154,7 +154,7 @@ ge_constant *ge_tensor_file_read(ge_module *module, const ge_mapping *file, cons
     if (ge_type_is_container(type) && !find_reader(module->registry, file, port).name) {
         ge_port inner = {.size = sizeof inner,
                          .name = port->name,
-                         .tensor = {NULL, ge_type_item(type), GE_UNKNOWN}};
+                         .tensor = {.type = ge_type_item(type), .rank = GE_UNKNOWN}};
         ge_constant *only_item = ge_tensor_file_read(module, file, &inner);
         return ge_constant_contain(module, type, &only_item, 1);
     }

@@ -31,7 +31,9 @@ static matrix any_matrix(const cpu_kernels *table, int bits, int64_t block_size,
     const int64_t blocks = ge_ceil_div(columns, width) * w.blocks;
     w.panels = check_random_bytes(blocks * w.block_bytes);
     if (check_between(0, 3) == 0) {
-        memset(w.panels, 0xff, blocks * w.block_bytes); /* the largest nibbles */
+        /* The largest nibbles. Were they the zero point, a result would be nothing but rounding. */
+        memset(w.panels, 0xff, blocks * w.block_bytes);
+        w.zero = fminf(w.zero, 14);
     }
     for (int64_t i = 0; i < blocks; i++) {
         for (int64_t j = 0; j < width * (1 + w.has_zeros); j++) {

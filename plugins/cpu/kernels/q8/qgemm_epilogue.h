@@ -18,9 +18,9 @@
 
 /* What is the same for all tiles of a panel. */
 typedef struct panel {
-    cpu_qgemm job;
     vec_word start[PANEL_VECTORS];
     vec_format format;
+    cpu_qgemm job;
     const char *prefetch;
     int64_t prefetch_step;
 } panel;
