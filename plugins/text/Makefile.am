@@ -40,6 +40,7 @@ lib_gengine_text_la_SOURCES = \
 	plugins/text/stages/splitter_reader.c \
 	plugins/text/tokenizer/cache.c \
 	plugins/text/tokenizer/cache.h \
+	plugins/text/tokenizer/cuts.c \
 	plugins/text/tokenizer/decode.c \
 	plugins/text/tokenizer/encode.c \
 	plugins/text/tokenizer/ops.h \

@@ -1,6 +1,8 @@
 """Shapes, odd files, long and hostile text, and the errors of text.Encode and text.Decode."""
 
+import itertools
 import json
+import random
 
 import numpy as np
 import pytest
@@ -8,10 +10,13 @@ import tokenizers
 from harness import gengine, run_outputs, write_case
 from onnx import TensorProto
 from tokenizer_cases import (
+    added,
     byte_level_bpe,
     character_bpe,
     check_with_and_without_shortcuts,
+    gpt2_merges,
     graph,
+    numbered,
     part,
     sequence,
     tokenizer,
@@ -89,6 +94,29 @@ def test_long_runs_of_one_thing(tmp_path):
     ]
     cases = [write_tokenizer_case(tmp_path / str(i), f, texts, False) for i, f in enumerate(files)]
     gengine("check", *cases)
+
+
+def test_byte_level_words_are_cut_as_in_the_package_in_any_surroundings(tmp_path):
+    """Any two of these bytes merge, in a random order, so a cut that is wrong or missing shows."""
+    draw, letters = random.Random(0), "    \n\t\v\r''stlrZ@[`{09./:\0\x1c\x7f\xa0é٣"
+    spelled = sorted(set("ĠĊĉċč'stlrZ@[`{09./:ĀĜġÂłÃ©Ù£"))
+    merges = list(itertools.product(spelled, repeat=2))
+    draw.shuffle(merges)
+    merges += [(a + b, c) for a, b in merges[:150] for c in spelled]
+    vocab = numbered([*gpt2_merges()[0], *map("".join, merges)])
+    model = part("BPE", vocab=vocab, merges=merges)
+    tokens = [added("st", normalized=True, single_word=True), added("9.", lstrip=True)]
+    digits = [part("Digits", individual_digits=flag) for flag in (False, True)]
+    files = [
+        tokenizer(model, pre_tokenizer=BYTES),
+        tokenizer(model, pre_tokenizer=BYTES, added_tokens=tokens),
+        *(tokenizer(model, pre_tokenizer=sequence("pretokenizers", d, BYTES)) for d in digits),
+    ]
+    texts = ["".join(draw.choices(letters, k=draw.randrange(140))) for _ in range(300)]
+    texts += ["".join(draw.choices("stl", k=count)) for count in range(28, 38)]
+    for i, file in enumerate(files):
+        write_tokenizer_case(tmp_path / str(i), file, [texts, "".join(texts)], False)
+    check_with_and_without_shortcuts(*tmp_path.iterdir())
 
 
 def test_a_cache_that_fills_up_and_is_emptied_changes_nothing(tmp_path):

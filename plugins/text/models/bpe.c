@@ -1,4 +1,5 @@
 /* Byte-pair encoding: merges the neighbours of lowest rank, leftmost first, while any are left. */
+#include "base/characters.h"
 #include "models/model.h"
 
 enum { ID_BITS = 21, PAIR_BITS = 2 * ID_BITS, NO_RANK = (1 << (64 - PAIR_BITS)) - 1 };
@@ -44,36 +45,53 @@ bool text_bpe_can_cut(const text_model *model, uint32_t left, uint32_t right) {
 
 enum { FEW = 32 };
 
-/* Merges up to FEW ids in place, and returns how many are left. A key is a rank and a position. */
-static size_t merge_few(const text_bpe *bpe, uint32_t *ids, size_t count) {
+static inline uint64_t least(uint64_t a, uint64_t b) {
+    return a < b ? a : b;
+}
+
+/* Merges up to FEW ids in place, and returns how many are left. It takes the rank of each pair, and
+ * makes that a key by adding the position. */
+static size_t merge_ranked(const text_bpe *bpe, uint32_t *ids, uint32_t *keys, size_t count) {
     const uint32_t none = NO_RANK * FEW;
-    uint32_t keys[FEW], best = none;
+    uint32_t best = none;
     uint64_t alive = ((uint64_t)1 << count) - 1;
     for (uint32_t i = 0; i + 1 < count; i++) {
-        keys[i] = rank_of(bpe, ids[i], ids[i + 1]) * FEW + i;
-        best = keys[i] < best ? keys[i] : best;
+        keys[i] = keys[i] * FEW + i;
+        best = (uint32_t)least(best, keys[i]);
     }
     while (best < none) {
-        uint32_t at = best % FEW;
+        uint32_t at = best % FEW, id = bpe->merged_ids[best / FEW];
         uint64_t before = alive & (((uint64_t)1 << at) - 1), after = alive >> (at + 1) << (at + 1);
-        keys[__builtin_ctzll(after)] = none;
+        uint32_t gone = (uint32_t)__builtin_ctzll(after);
         after &= after - 1;
         alive = before | (uint64_t)1 << at | after;
-        ids[at] = bpe->merged_ids[best / FEW];
-        keys[at] = after ? rank_of(bpe, ids[at], ids[__builtin_ctzll(after)]) * FEW + at : none;
-        if (before) {
-            uint32_t previous = 63 - (uint32_t)__builtin_clzll(before);
-            keys[previous] = rank_of(bpe, ids[previous], ids[at]) * FEW + previous;
-        }
-        best = none;
+        /* Without a branch: a missing neighbour is looked up as some other id, and then ignored. */
+        uint32_t previous = 63 - (uint32_t)__builtin_clzll(before | 1);
+        uint32_t next = (uint32_t)__builtin_ctzll(after | (uint64_t)!after << gone);
+        uint32_t left = (rank_of(bpe, ids[previous], id) * FEW + previous) | -(uint32_t)!before;
+        uint32_t right = (rank_of(bpe, id, ids[next]) * FEW + at) | -(uint32_t)!after;
+        /* The other keys are searched while those two come from memory. */
+        keys[previous] = keys[at] = keys[gone] = best = none;
         for (size_t i = 0; i + 1 < count; i++) {
-            best = keys[i] < best ? keys[i] : best;
+            best = (uint32_t)least(best, keys[i]);
         }
+        ids[at] = id;
+        keys[previous] = left;
+        keys[at] = right;
+        best = (uint32_t)least(best, least(left, right));
     }
     for (count = 0; alive; alive &= alive - 1) {
         ids[count++] = ids[__builtin_ctzll(alive)];
     }
     return count;
+}
+
+static size_t merge_few(const text_bpe *bpe, uint32_t *ids, size_t count) {
+    uint32_t ranks[FEW];
+    for (size_t i = 0; i + 1 < count; i++) {
+        ranks[i] = rank_of(bpe, ids[i], ids[i + 1]);
+    }
+    return merge_ranked(bpe, ids, ranks, count);
 }
 
 /* A token in a doubly linked list. */
@@ -91,10 +109,6 @@ typedef struct merger {
 } merger;
 
 #define NO_MERGE UINT64_MAX
-
-static inline uint64_t least(uint64_t a, uint64_t b) {
-    return a < b ? a : b;
-}
 
 static inline uint64_t key_of_pair(const merger *self, uint32_t at) {
     const symbol *left = &self->symbols[at];
@@ -213,6 +227,43 @@ static void encode(text_work *work, const text_model *model, ge_string word, tex
         last_code = code;
     }
     merge(work, bpe, scratch, ids, stretch);
+}
+
+/* ---- Words of bytes ---- */
+
+void text_bpe_expect_bytes(text_work *work, const text_model *model) {
+    text_bpe *bpe = model->bpe;
+    if (bpe->ignores_merges || bpe->prefix.length || bpe->suffix.length) {
+        return;
+    }
+    text_buffer spelled = {0};
+    for (int byte = 0; byte < 256; byte++, spelled.length = 0) {
+        text_spell_bytes(work, (ge_string){&(char){(char)byte}, 1}, &spelled);
+        bpe->byte_ids[byte] = text_trie_find(&model->vocabulary.trie, text_of(&spelled));
+    }
+    bpe->byte_ranks = text_allocate(work, 256 * sizeof *bpe->byte_ranks);
+    for (int i = 0; bpe->byte_ranks && i < 256 * 256; i++) {
+        bpe->byte_ranks[i / 256][i % 256] =
+            rank_of(bpe, bpe->byte_ids[i / 256], bpe->byte_ids[i % 256]);
+    }
+}
+
+bool text_bpe_encode_bytes(text_work *work, const text_model *model, ge_string word,
+                           text_buffer *ids) {
+    const text_bpe *bpe = model->bpe;
+    const uint8_t *bytes = (const uint8_t *)word.text;
+    bool suits = bpe && bpe->byte_ranks && word.length <= FEW;
+    uint32_t ranks[FEW], *to = suits ? text_reserve(work, ids, FEW * sizeof *to) : NULL;
+    if (!to) {
+        return false;
+    }
+    for (size_t i = 0; i < word.length; i++) {
+        to[i] = bpe->byte_ids[bytes[i]];
+        suits &= to[i] != TEXT_NO_ID;
+        ranks[i] = bpe->byte_ranks[bytes[i]][bytes[i + (i + 1 < word.length)]];
+    }
+    ids->length += suits ? merge_ranked(bpe, to, ranks, word.length) * sizeof *to : 0;
+    return suits;
 }
 
 /* ---- Reading ---- */

@@ -22,6 +22,9 @@ typedef struct text_bpe {
     ge_string prefix, suffix;
     bool drops_unknown, fuses_unknown, ignores_merges;
     uint32_t direct_ids[TEXT_DIRECT_CODES]; /* of single characters */
+    /* Of a byte-level model, or NULL: the rank of the merge of each two bytes, and their ids. */
+    uint32_t (*byte_ranks)[256];
+    uint32_t byte_ids[256];
     /* A Bloom filter of the pairs of characters that meet where some merge joins two tokens. */
     uint8_t joins[(1 << TEXT_JOIN_BITS) / 8];
 } text_bpe;
@@ -47,6 +50,12 @@ void text_read_model(text_reader *reader, const json_t *json, text_model *model)
 
 /* Whether a word gives the same ids if it is cut in two between these characters. */
 bool text_bpe_can_cut(const text_model *model, uint32_t left, uint32_t right);
+
+/* For a BPE model whose words are spelled by text_spell_bytes: prepares for the next function. */
+void text_bpe_expect_bytes(text_work *work, const text_model *model);
+/* Appends the ids of a word that is not spelled yet. False for one that needs `model->encode`. */
+bool text_bpe_encode_bytes(text_work *work, const text_model *model, ge_string word,
+                           text_buffer *ids);
 
 /* ---- For the kinds of model ---- */
 
