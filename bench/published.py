@@ -1,6 +1,7 @@
 """Times published models in gengine and in ONNX Runtime, interleaved, and compares their outputs.
 
 Both engines get the same file, with its shapes left open, and are asked for the same outputs.
+A whole run with default options rewrites the table in docs/performance.md.
 """
 
 import argparse
@@ -20,8 +21,9 @@ from compare import ROOT, time_block, wait_until_idle
 from engines import Loaded, OnnxRuntime
 from library import Gengine
 from published_models import MODELS, Published
-from report import hardware, milliseconds, ratio
+from report import hardware, milliseconds, ratio, replace_section, table, threads_title
 
+BEGIN, END = "<!-- bench/published.py: begin -->", "<!-- bench/published.py: end -->"
 SLOW_SECONDS = 0.25  # a run this long needs no other to warm it
 
 
@@ -39,8 +41,8 @@ def time_once(loaded: Loaded) -> float:
     return time.perf_counter() - start
 
 
-def measure(model: Published, threads: int, options: argparse.Namespace) -> bool:
-    """Prints a row of the table, and tells whether the engines agree."""
+def measure(model: Published, threads: int, options: argparse.Namespace) -> tuple[list[str], float]:
+    """The cells of both times and their ratio, and the difference of the outputs."""
     path, steps = model.source(options.cache), model.inputs(options.short)
     engines = (Gengine(options.build), OnnxRuntime(fixes_shapes=False))
     loaded = [engine.load(path, steps[-1], threads, model.outputs) for engine in engines]
@@ -54,11 +56,8 @@ def measure(model: Published, threads: int, options: argparse.Namespace) -> bool
         while len(rounds) < (1 if options.quick else 3) or time.perf_counter() < deadline:
             rounds.append([timer(each) / len(steps) for each in both])
     ours, theirs = (statistics.median(times) for times in zip(*rounds, strict=True))
-    agrees = difference <= model.bound.tolerance
-    cells = [model.name, str(threads), milliseconds(ours), milliseconds(theirs)]
-    cells += [ratio(theirs / ours), f"{difference:.1e}" + ("" if agrees else ", TOO LARGE")]
-    print(f"| {' | '.join(cells)} |", flush=True)
-    return agrees
+    speedup = statistics.median(peer / own for own, peer in rounds)
+    return [milliseconds(ours), milliseconds(theirs), ratio(speedup)], difference
 
 
 def save_inputs(model: Published, options: argparse.Namespace) -> None:
@@ -94,16 +93,27 @@ def main() -> int:
         for model in chosen:
             save_inputs(model, options)
         return 0
-    print(f"Hardware: {hardware()}. Peer: {OnnxRuntime().version}.\n")
-    print("| model | threads | gengine, ms | ONNX Runtime, ms | speed-up | difference |")
-    print("|---|--:|--:|--:|--:|--:|")
-    status = 0
+    rows, status = [], 0
     for model in chosen:
-        try:
-            status |= not all([measure(model, threads, options) for threads in options.threads])
-        except RuntimeError as error:
-            print(f"{model.name}: FAILED: {error}", file=sys.stderr)
-            status = 1
+        cells, differences = zip(
+            *(measure(model, n, options) for n in options.threads), strict=True
+        )
+        agrees = all(each <= model.bound.tolerance for each in differences)
+        status |= not agrees
+        verdict = f"{max(differences):.0e}" + ("" if agrees else ", TOO LARGE")
+        rows.append([model.name, *sum(cells, []), verdict])
+        print(*rows[-1], file=sys.stderr)
+    columns = [
+        [f"gengine, {threads_title(n)}", "ONNX Runtime", "speed-up"] for n in options.threads
+    ]
+    parts = [
+        f"Hardware: {hardware()}.\nPeer: {OnnxRuntime().version}.",
+        table("One run, or one step", ["ms", *sum(columns, []), "difference"], rows),
+    ]
+    print(*parts, sep="\n\n")
+    is_whole = chosen == MODELS and options.threads == [1, 2]
+    if is_whole and not (options.quick or options.short or status):
+        replace_section(ROOT / "docs/performance.md", BEGIN, END, parts)
     return status
 
 

@@ -84,10 +84,10 @@ def seconds(run: Callable[[], object], repeats: int) -> float:
     return (time.perf_counter() - start) / repeats
 
 
-def cells(times: list[list[float]], unit: float = 1e6) -> list[str]:
-    ours, theirs = np.transpose(times) * unit
-    gain = ratio(float(np.median(theirs / ours)))
-    return [f"{np.median(ours):,.1f}", f"{np.median(theirs):,.1f}", gain]
+def cell(times: list[list[float]]) -> str:
+    ours, theirs = np.transpose(times) * 1e6
+    median = float(np.median(ours))
+    return f"{ratio(float(np.median(theirs / ours)))} ({median:,.{int(median < 100)}f})"
 
 
 def write_graph(folder: Path, op: str, kind: str, outputs: list[str]) -> Path:
@@ -119,7 +119,7 @@ def time_encoding(
         rows = peer.encode_batch([text] if isinstance(text, str) else text)
         if ids[mask == 1].tolist() != [each for row in rows for each in row.ids]:
             raise SystemExit(f"gengine's ids for {title} are not the peer's")
-        yield [title, str(threads), *cells(times)]
+        yield [title, str(threads), cell(times)]
     ours.close()
 
 
@@ -128,13 +128,30 @@ def time_the_rest(engine: Gengine, folder: Path, prose: Text) -> Iterator[list[s
     engine.load(write_graph(folder, "text.Encode", "string", ["ids"]), [], 1).close()
     middle = time.perf_counter()
     peer = tokenizers.Tokenizer.from_file(folder / "tokenizer.json").compile()
-    yield ["loading", "1", *cells([[middle - start, time.perf_counter() - middle]])]
+    yield ["loading", "1", cell([[middle - start, time.perf_counter() - middle]])]
     ids = peer.encode(prose).ids
     array = np.array(ids)
     ours = engine.load(write_graph(folder, "text.Decode", "int64", ["text"]), [array], 1)
     runs = ours.run, functools.partial(peer.decode, ids)
-    yield ["decoding prose", "1", *cells([[seconds(run, 1) for run in runs] for _ in range(5)])]
+    yield ["decoding prose", "1", cell([[seconds(run, 1) for run in runs] for _ in range(5)])]
     ours.close()
+
+
+def time_growth(engine: Gengine, folder: Path, prose: Text) -> Iterator[list[str]]:
+    ours = engine.load(write_graph(folder, "text.Encode", "string", ["ids"]), [], 1)
+    samples = {"prose": str(prose), "one word": re.sub("[^a-z]", "", str(prose)), "spaces": " "}
+    for title, sample in samples.items():
+        times = []
+        for length in (LENGTH, 10 * LENGTH):
+            tensor, _kept = as_strings((sample * (length // len(sample) + 1))[:length])
+            times.append(np.median([seconds(ours.with_inputs([tensor]), 1) for _ in range(5)]))
+        yield [title, ratio(float(times[1] / times[0]))]
+    ours.close()
+
+
+def side_by_side(models: list[list[list[str]]]) -> list[list[str]]:
+    """Joins tables that differ only in their last column."""
+    return [[*rows[0][:-1], *(row[-1] for row in rows)] for rows in zip(*models, strict=True)]
 
 
 def main() -> None:
@@ -143,16 +160,20 @@ def main() -> None:
     parser.add_argument("--models", nargs="+", choices=MODELS)
     options = parser.parse_args()
     engine, loads = Gengine(options.build), workloads()
-    parts = [f"Hardware: {hardware()}.\nPeer: tokenizers {tokenizers.__version__}."]
-    for name in options.models or MODELS:
+    names, speeds, growths = list(options.models or MODELS), [], []
+    for name in names:
         with tempfile.TemporaryDirectory() as path:
-            folder = Path(path)
+            folder, prose = Path(path), loads["prose"][0]
             shutil.copyfile(download(name), folder / "tokenizer.json")
             rows = [row for n in (1, 2) for row in time_encoding(engine, folder, loads, n)]
-            rows += time_the_rest(engine, folder, loads["prose"][0])
-        header = ["text", "threads", "gengine", "tokenizers", "speed-up"]
-        parts.append(table(f"{name}, in µs", header, rows))
-        print(parts[-1], flush=True)
+            speeds.append([*rows, *time_the_rest(engine, folder, prose)])
+            growths.append([*time_growth(engine, folder, prose)])
+    parts = [
+        f"Hardware: {hardware()}.\nPeer: tokenizers {tokenizers.__version__}.",
+        table("Speed-up, and gengine's µs", ["text", "threads", *names], side_by_side(speeds)),
+        table("The time for 2 MB over that for 200 KB", ["text", *names], side_by_side(growths)),
+    ]
+    print(*parts, sep="\n\n")
     if not options.models:
         replace_section(ROOT / "docs/text.md", BEGIN, END, parts)
 
