@@ -26,6 +26,7 @@ A row holds from its opset until the next row's. In a row:
 | `narrow`, `all` | [the narrow numbers](types.md#narrow-numbers); `any`, `narrow` and `string` |
 | `sequence`, `optional` | [containers](types.md#sequences-and-optionals) of any type |
 | `axis:int=-1` | an attribute, its kind and its default; required without that or a `?` |
+| `ndim:int==1` | one that is supported only at its default |
 | `mode:linear\\|cubic` | one of these words |
 """
 COLUMNS = ("inputs", "outputs", "types", "attributes")

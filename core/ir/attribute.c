@@ -82,19 +82,35 @@ static void copy_word(const ge_node *node, const ge_attribute_schema *declared, 
                  word, choices.message);
 }
 
-/* 0 is how ONNX leaves a type to the op. */
-static void check_type(const ge_node *node, const ge_attribute *kept) {
-    ge_module *module = node->graph->module;
-    if (kept->integer == 0 || ge_types_have(node->schema->known_types, kept->integer)) {
-        return;
-    }
-    char text[200];
-    snprintf(text, sizeof text, "%s with ONNX type %lld as '%s'", node->schema->op.name,
-             (long long)kept->integer, kept->name);
-    if (module->is_importing) {
-        ge_module_note_missing(module, text);
+/* For an attribute of a kind that can have a default. */
+static bool is_default(const ge_attribute_schema *declared, const ge_attribute *kept) {
+    const ge_attribute *usual = &declared->default_value;
+    return kept->kind == GE_ATTRIBUTE_STRING  ? strcmp(kept->pointer, usual->pointer) == 0
+           : kept->kind == GE_ATTRIBUTE_FLOAT ? kept->real == usual->real
+                                              : kept->integer == usual->integer;
+}
+
+static void note_unsupported(const ge_node *node, const char *text) {
+    if (node->graph->module->is_importing) {
+        ge_module_note_missing(node->graph->module, text);
     } else {
         ge_node_fail(node, GE_UNSUPPORTED, "%s is not supported", text);
+    }
+}
+
+/* A type of 0 is how ONNX leaves it to the op. */
+static void check_support(const ge_node *node, const ge_attribute_schema *declared,
+                          const ge_attribute *kept) {
+    char text[200];
+    if (declared->only_value && !is_default(declared, kept)) {
+        snprintf(text, sizeof text, "%s with %s other than %s", node->schema->op.name, kept->name,
+                 declared->only_value);
+        note_unsupported(node, text);
+    } else if (declared->is_type && kept->integer != 0 &&
+               !ge_types_have(node->schema->known_types, kept->integer)) {
+        snprintf(text, sizeof text, "%s with ONNX type %lld as '%s'", node->schema->op.name,
+                 (long long)kept->integer, kept->name);
+        note_unsupported(node, text);
     }
 }
 
@@ -124,9 +140,8 @@ static ge_status copy_attribute(const ge_node *node, const ge_attribute_schema *
     } else {
         kept->integer = given->integer;
     }
-    if (declared->is_type) {
-        check_type(node, kept);
-    }
+    GE_TRY(module->error.status);
+    check_support(node, declared, kept);
     return module->error.status;
 }
 

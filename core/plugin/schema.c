@@ -174,6 +174,9 @@ static ge_status add_attribute(parser *state, const item *text) {
                                     .required = !text->optional && !default_value,
                                     .has_default = default_value != NULL};
     GE_TRY(parse_kind(state, kind, &declared));
+    if (default_value && *default_value == '=') {
+        declared.only_value = ++default_value;
+    }
     if (default_value && !parse_default(default_value, &declared)) {
         return refuse(state, "a default that does not fit its kind", text->name);
     }

@@ -18,8 +18,9 @@ typedef struct ge_operand {
 typedef struct ge_attribute_schema {
     ge_attribute default_value; /* name and kind; the value too, if has_default */
     bool required, has_default;
-    bool is_type; /* an int that files may write as a type's name */
-    bool is_file; /* a uint8 tensor that files write as a path */
+    bool is_type;           /* an int that files may write as a type's name */
+    bool is_file;           /* a uint8 tensor that files write as a path */
+    const char *only_value; /* the default as written, if the op supports no other */
     const char **choices;
     int32_t choice_count;
 } ge_attribute_schema;

@@ -132,7 +132,8 @@ typedef ge_status (*ge_rewriter)(ge_graph *graph, const ge_node *node, const voi
  *   attributes       "to:type axis:int=-1 perm?:ints mode:linear|cubic=linear". Kinds: int, float,
  *                    string, type, ints, floats, strings, tensor, graph, or a choice of words.
  *                    Since ABI 3 also file: a path in a graph file, and its bytes as a uint8 tensor
- *                    here. One with neither `?` nor a default is required.
+ *                    here; and "ndim:int==1", for a default that is the only value supported. One
+ *                    with neither `?` nor a default is required.
  */
 typedef struct ge_op {
     const char *name; /* "Relu", or "domain.Name" for an op that is not ONNX's */

@@ -8,22 +8,11 @@ typedef struct standard_op {
     int32_t opset;
 } standard_op;
 
-/* Whether ONNX's op has the attribute. One that it lacks must have the value that it implies. */
-static bool is_standard(ge_graph *graph, const ge_attribute *attribute) {
-    static const struct {
-        const char *name;
-        int value;
-    } implied[] = {{"ndim", 1}, {"state_window", 0}, {"channels_last", 0}};
-    for (size_t i = 0; i < GE_COUNT_OF(implied); i++) {
-        if (strcmp(attribute->name, implied[i].name) == 0) {
-            if (attribute->integer != implied[i].value) {
-                ge_graph_fail(graph, GE_UNSUPPORTED, "%s is supported only if it is %d",
-                              attribute->name, implied[i].value);
-            }
-            return false;
-        }
-    }
-    return true;
+/* Whether ONNX's op has the attribute. The schemas hold the others to the values that it implies.
+ */
+static bool is_standard(const char *name) {
+    return strcmp(name, "ndim") != 0 && strcmp(name, "state_window") != 0 &&
+           strcmp(name, "channels_last") != 0;
 }
 
 static ge_status expand(ge_graph *graph, const ge_node *node, const void *data) {
@@ -43,7 +32,7 @@ static ge_status expand(ge_graph *graph, const ge_node *node, const void *data) 
     ge_attribute *kept = ge_graph_allocate(graph, count + 1, sizeof *kept);
     spec.attributes = kept;
     for (int32_t i = 0; kept && i < count; i++) {
-        if (is_standard(graph, &stated[i])) {
+        if (is_standard(stated[i].name)) {
             kept[spec.attribute_count++] = stated[i];
         }
     }
@@ -69,11 +58,11 @@ static const ge_op ops[] = {
     ALIAS("Trilu", 14, "X:T k?:int64", "Y:T", "T:any", "upper?:int"),
     ALIAS("CausalConvWithState", 27, "input:T weight:T bias?:T past_state?:T",
           "output:T present_state:T", MS_FLOATS,
-          "activation?:string dilation?:int ndim?:int state_window?:int channels_last?:int"),
+          "activation?:string dilation?:int ndim:int==1 state_window:int==0 channels_last:int==0"),
     ALIAS("LinearAttention", 27, "query:T key:T value:T past_state?:S decay?:T beta?:T",
           "output:T present_state:S", MS_FLOATS " S:float32|float16|bfloat16",
           "q_num_heads:int kv_num_heads:int chunk_size?:int scale?:float update_rule?:string "
-          "state_window?:int"),
+          "state_window:int==0"),
 };
 
 const ms_family ms_aliases_family = {ops, GE_COUNT_OF(ops)};

@@ -41,4 +41,5 @@ lib_gengine_ops_la_SOURCES = \
 	plugins/ops/vision/resample.h plugins/ops/vision/resize.c plugins/ops/vision/roi.c
 include plugins/ops/container/Makefile.am
 cold_objects += plugins/ops/container/%.lo plugins/ops/%-ort_contrib.lo \
-	plugins/ops/%-shape_folding.lo plugins/ops/%-simplify.lo plugins/ops/%-symbolic.lo
+	plugins/ops/rewrites/%-float16.lo plugins/ops/%-shape_folding.lo \
+	plugins/ops/%-simplify.lo plugins/ops/%-symbolic.lo

@@ -156,7 +156,7 @@ def test_what_lies_behind_a_sequence_in_its_buffer_does_not_count(nodes):
         ({"total": np.int32(-1)}, {}, "total_sequence_length holds -1"),
         ({}, {"kv_num_heads": 3}, "a multiple of kv_num_heads"),
         ({}, {"do_rotary": 1}, "do_rotary needs cos_cache"),
-        ({}, {"k_quant_type": "PER_TENSOR"}, "a quantised cache is not supported"),
+        ({}, {"k_quant_type": "PER_TENSOR"}, "with k_quant_type other than NONE"),
         ({}, {"sliding_window_cache": 1}, "a sliding cache needs a window"),
         ({}, {"sliding_window_cache": 1, "local_window_size": 6}, "room for its window"),
     ],

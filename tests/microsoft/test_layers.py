@@ -157,7 +157,7 @@ def test_ops_that_onnx_has_adopted(nodes):
     complaint = nodes.refusal(
         "LinearAttention", inputs, 2, q_num_heads=2, kv_num_heads=2, state_window=2
     )
-    assert "state_window is supported only if it is 0" in complaint
+    assert "LinearAttention with state_window other than 0" in complaint
 
 
 def test_gates(nodes):

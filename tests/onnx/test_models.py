@@ -77,6 +77,21 @@ def test_one_message_lists_all_that_is_missing(tmp_path):
     assert "Unread" not in message
 
 
+def test_that_message_has_the_forms_that_a_known_op_lacks(tmp_path):
+    model = parse("""main (float x, uint8 w, int32 n) => (float y) {
+        a = com.microsoft.MatMulNBits<K = 32, N = 1, block_size = 32, weight_prepacked = 1>(x, w, x)
+        b = com.microsoft.GroupQueryAttention
+            <num_heads = 1, kv_num_heads = 1, k_quant_type = "NONE", v_quant_type = "PER_TENSOR">
+            (a, a, a, "", "", n, n)
+        c = Relu<leak = 1>(b)
+        y = own.Fancy(c)
+    }""")
+    message = refusal(tmp_path, model)
+    for name in ("weight_prepacked other than 0", "v_quant_type", "attribute leak", "own.Fancy"):
+        assert message.count(name) == 1
+    assert "k_quant_type" not in message
+
+
 def test_an_unknown_attribute_joins_that_list(tmp_path):
     model = parse("main (float x) => (float y) { a = own.Fancy(x) y = Neg<twice = 1>(a) }")
     message = refusal(tmp_path, model)

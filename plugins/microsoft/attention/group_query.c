@@ -15,8 +15,7 @@ static const char *find_fault(const ge_call *call, int64_t heads, int64_t groups
     const ge_tensor *const *in = call->in;
     const ge_node *node = call->node;
     int64_t window = ge_node_int(node, "local_window_size"), stage = ge_node_int(node, "qk_output");
-    if (in[IN_KEY_SCALE] || in[IN_VALUE_SCALE] || ge_node_int(node, "k_quant_type") ||
-        ge_node_int(node, "v_quant_type")) {
+    if (in[IN_KEY_SCALE] || in[IN_VALUE_SCALE]) {
         return "a quantised cache is not supported";
     }
     if (is_sliding(node) &&
@@ -191,8 +190,6 @@ static ge_status expand(ge_graph *graph, const ge_node *node, const void *data) 
                       GE_EMIT(graph, "Where", is_hidden, ms_number(graph, 0), a.scores));
 }
 
-#define QUANTIZATION ":NONE|PER_TENSOR|PER_CHANNEL=NONE "
-
 static const ge_op ops[] = {
     MS_OP("GroupQueryAttention",
           "query:T key?:T value?:T past_key?:T past_value?:T seqlens_k:int32 "
@@ -203,7 +200,7 @@ static const ge_op ops[] = {
           "num_heads:int kv_num_heads:int scale?:float softcap?:float causal:int=1 "
           "local_window_size:int=-1 do_rotary:int=0 rotary_interleaved:int=0 smooth_softmax:int=-1 "
           "qk_output:int=0 qk_norm_epsilon:float=1e-6 q_norm_epsilon?:float k_norm_epsilon?:float "
-          "k_quant_type" QUANTIZATION "v_quant_type" QUANTIZATION
+          "k_quant_type:string==NONE v_quant_type:string==NONE "
           "kv_cache_bit_width?:int sliding_window_cache:int=0",
           "Causal attention with grouped heads, rotary positions and a cache of several lengths.",
           .flags = GE_OP_INFERS_UNRANKED, .infer = infer, .expand = expand),

@@ -13,9 +13,7 @@ static ge_status read_layout(const ge_call *call, layout *plan) {
     GE_TRY(ge_read_count(call, "N", 1, &plan->columns));
     GE_TRY(ms_read_blocks(call, &plan->bits, &plan->block_size));
     plan->blocks = ge_ceil_div(plan->depth, plan->block_size);
-    return ge_node_int(call->node, "weight_prepacked")
-               ? ge_call_fail(call, "weights that are prepacked for a GPU are not supported")
-               : GE_OK;
+    return GE_OK;
 }
 
 static int64_t zero_points_per_column(const layout *plan, const ge_tensor *zeros) {
@@ -103,7 +101,7 @@ static const ge_op ops[] = {
     MS_OP("MatMulNBits",
           "A:T B:uint8 scales:T zero_points?:uint8|float32|float16|bfloat16 g_idx?:int32 bias?:T",
           "Y:T", MS_FLOATS,
-          "K:int N:int bits:int=4 block_size:int accuracy_level:int=0 weight_prepacked:int=0",
+          "K:int N:int bits:int=4 block_size:int accuracy_level:int=0 weight_prepacked:int==0",
           "A times weights of 2, 4 or 8 bits, with a scale and a zero point for each block.",
           .flags = GE_OP_INFERS_UNRANKED, .infer = infer, .expand = ms_expand_halves,
           .kernel = {.prepare = prepare, .run = run}),
