@@ -1,7 +1,7 @@
 lib_LTLIBRARIES = lib/libgengine.la
 lib_libgengine_la_SOURCES =
 lib_libgengine_la_LIBADD = lib/libapi.la lib/libexecutor.la lib/libcore.la
-lib_libgengine_la_LDFLAGS = -version-info 1:0:0 -no-undefined $(LIBRARY_CFLAGS)
+lib_libgengine_la_LDFLAGS = -version-info 1:0:0 -no-undefined $(PACKING_LDFLAGS) $(LIBRARY_CFLAGS)
 
 noinst_LTLIBRARIES += lib/libapi.la
 lib_libapi_la_CPPFLAGS = $(LIBGENGINE_CPPFLAGS) -I$(srcdir)/core -I$(srcdir)/executor \
