@@ -134,7 +134,8 @@ def later_steps(short: bool) -> list[Arrays]:
 
 def phonemes(short: bool, letter_a: int, space: int) -> list[int]:
     """Both voices have the 26 letters among their phonemes, in order."""
-    text = SENTENCE[4:9] if short else SENTENCE
+    # Some words amplify rounding: for Piper's "birch", ONNX Runtime's own paths are 1e-3 apart.
+    text = "canoe" if short else SENTENCE
     return [space if letter == " " else letter_a + ord(letter) - ord("a") for letter in text]
 
 

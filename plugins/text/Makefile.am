@@ -17,6 +17,8 @@ lib_gengine_text_la_SOURCES = \
 	plugins/text/base/work.c \
 	plugins/text/base/work.h \
 	plugins/text/models/bpe.c \
+	plugins/text/models/bpe.h \
+	plugins/text/models/bpe_reader.c \
 	plugins/text/models/model.c \
 	plugins/text/models/model.h \
 	plugins/text/models/unigram.c \
