@@ -15,7 +15,8 @@ from engines import Loaded
 from numpy.typing import NDArray
 
 TYPES = {1: "float32", 2: "uint8", 3: "int8", 6: "int32", 7: "int64", 9: "bool", 10: "float16"}
-TYPE_NUMBERS = {name: number for number, name in TYPES.items()}
+STRING = np.dtype([("text", np.uintp), ("length", np.uintp)])  # a ge_string
+TYPE_NUMBERS = {name: number for number, name in TYPES.items()} | {STRING.name: 8}
 
 
 class Tensor(ctypes.Structure):
@@ -39,6 +40,15 @@ class ModelOptions(ctypes.Structure):
 
 class Error(ctypes.Structure):
     _fields_ = [("status", c_int32), ("message", ctypes.c_char * 2044)]
+
+
+def as_strings(text: str | list[str]) -> tuple[Any, object]:
+    """A string tensor, and what keeps its bytes alive."""
+    kept = [each.encode() for each in ([text] if isinstance(text, str) else text)]
+    places = [
+        (ctypes.cast(ctypes.c_char_p(each), ctypes.c_void_p).value, len(each)) for each in kept
+    ]
+    return np.array(places, STRING).reshape(() if isinstance(text, str) else -1), kept
 
 
 def describe(array: NDArray[Any]) -> object:

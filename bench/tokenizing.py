@@ -6,7 +6,6 @@ run. It rewrites the tables in docs/text.md, unless it is given --models.
 """
 
 import argparse
-import ctypes
 import functools
 import json
 import re
@@ -17,13 +16,12 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from pydoc_data.topics import topics
-from typing import Any
 
 import huggingface_hub
 import numpy as np
 import tokenizers
 from compare import ROOT, wait_until_idle
-from library import TYPE_NUMBERS, Gengine
+from library import Gengine, as_strings
 from report import hardware, ratio, replace_section, table
 
 BEGIN, END = "<!-- bench/tokenizing.py: begin -->", "<!-- bench/tokenizing.py: end -->"
@@ -35,9 +33,6 @@ MODELS = {
     "XLM-R": "FacebookAI/xlm-roberta-base",
 }
 ROUNDS, LENGTH = 15, 200_000
-
-STRING = np.dtype([("text", np.uintp), ("length", np.uintp)])
-TYPE_NUMBERS[STRING.name] = 8
 
 Text = str | list[str]
 
@@ -65,15 +60,6 @@ def workloads() -> dict[str, list[Text]]:
         "new code": [code[i * LENGTH : (i + 1) * LENGTH] for i in range(ROUNDS)],
         "new words": ["".join(pieces[i] for i in row).replace("▁", " ") for row in drawn],
     }
-
-
-def as_strings(text: Text) -> tuple[Any, object]:
-    """A string tensor, and what keeps its bytes alive."""
-    kept = [each.encode() for each in ([text] if isinstance(text, str) else text)]
-    places = [
-        (ctypes.cast(ctypes.c_char_p(each), ctypes.c_void_p).value, len(each)) for each in kept
-    ]
-    return np.array(places, STRING).reshape(() if isinstance(text, str) else -1), kept
 
 
 def seconds(run: Callable[[], object], repeats: int) -> float:

@@ -23,7 +23,7 @@ import skl2onnx
 import xgboost
 from compare import ROOT, time_block
 from engines import Loaded, OnnxRuntime
-from library import TYPE_NUMBERS, Gengine
+from library import Gengine, as_strings
 from numpy.typing import NDArray
 from onnxmltools.convert.common.data_types import FloatTensorType
 from report import hardware, ratio, replace_section, table
@@ -34,8 +34,6 @@ from sklearn.pipeline import make_pipeline
 BEGIN, END = "<!-- bench/trees.py: begin -->", "<!-- bench/trees.py: end -->"
 FEATURES, ROWS, SINGLE_ROWS = 28, 10_000, 200
 CATEGORICAL = 6  # the first features, where a model takes categories
-STRING = np.dtype([("text", np.uintp), ("length", np.uintp)])  # a ge_string
-TYPE_NUMBERS[STRING.name] = 8
 
 Array = NDArray[Any]
 
@@ -160,8 +158,7 @@ def measure(case: Case, threads: int, options: argparse.Namespace) -> list[list[
     load_peer = load_for_text if case.data is texts else OnnxRuntime(fixes_shapes=False).load
     feeds = [x, x]
     if case.data is texts:
-        encoded = [np.frombuffer(text.encode(), np.uint8) for text in x]
-        feeds[0] = np.array([(each.ctypes.data, each.size) for each in encoded], STRING)
+        feeds[0], _kept = as_strings(list(x))
     both = [Gengine(options.build).load(path, feeds[:1], threads), load_peer(path, [x], threads)]
     cells = []
     with contextlib.closing(both[0]):

@@ -82,12 +82,37 @@ static void copy_word(const ge_node *node, const ge_attribute_schema *declared, 
                  word, choices.message);
 }
 
-/* For an attribute of a kind that can have a default. */
-static bool is_default(const ge_attribute_schema *declared, const ge_attribute *kept) {
-    const ge_attribute *usual = &declared->default_value;
-    return kept->kind == GE_ATTRIBUTE_STRING  ? strcmp(kept->pointer, usual->pointer) == 0
-           : kept->kind == GE_ATTRIBUTE_FLOAT ? kept->real == usual->real
-                                              : kept->integer == usual->integer;
+/* The bytes that decide an attribute's value. Lists of strings, tensors and graphs are told apart
+ * by address, which at worst misses a match. */
+static const void *identity(const ge_attribute *attribute, size_t *size) {
+    switch (attribute->kind) {
+    case GE_ATTRIBUTE_INT:
+        *size = sizeof attribute->integer;
+        return &attribute->integer;
+    case GE_ATTRIBUTE_FLOAT:
+        *size = sizeof attribute->real;
+        return &attribute->real;
+    case GE_ATTRIBUTE_STRING:
+        *size = strlen(attribute->pointer);
+        return attribute->pointer;
+    case GE_ATTRIBUTE_INTS:
+    case GE_ATTRIBUTE_FLOATS:
+    case GE_ATTRIBUTE_STRINGS:
+        *size = (size_t)attribute->count * item_size(attribute->kind);
+        return attribute->pointer;
+    default:
+        *size = sizeof attribute->pointer;
+        return &attribute->pointer;
+    }
+}
+
+/* Of two attributes of one kind. */
+static bool same_value(const ge_attribute *a, const ge_attribute *b) {
+    size_t a_size = 0;
+    size_t b_size = 0;
+    const void *a_bytes = identity(a, &a_size);
+    const void *b_bytes = identity(b, &b_size);
+    return a_size == b_size && memcmp(a_bytes, b_bytes, a_size) == 0;
 }
 
 static void note_unsupported(const ge_node *node, const char *text) {
@@ -102,7 +127,7 @@ static void note_unsupported(const ge_node *node, const char *text) {
 static void check_support(const ge_node *node, const ge_attribute_schema *declared,
                           const ge_attribute *kept) {
     char text[200];
-    if (declared->only_value && !is_default(declared, kept)) {
+    if (declared->only_value && !same_value(kept, &declared->default_value)) {
         snprintf(text, sizeof text, "%s with %s other than %s", node->schema->op.name, kept->name,
                  declared->only_value);
         note_unsupported(node, text);
@@ -208,39 +233,11 @@ ge_status ge_ir_set_attributes(ge_node *node, const ge_attribute *attributes, in
     return GE_OK;
 }
 
-/* The bytes that decide an attribute's value. Lists of strings, tensors and graphs are told apart
- * by address, which at worst misses a match. */
-static const void *identity(const ge_attribute *attribute, size_t *size) {
-    switch (attribute->kind) {
-    case GE_ATTRIBUTE_INT:
-        *size = sizeof attribute->integer;
-        return &attribute->integer;
-    case GE_ATTRIBUTE_FLOAT:
-        *size = sizeof attribute->real;
-        return &attribute->real;
-    case GE_ATTRIBUTE_STRING:
-        *size = strlen(attribute->pointer);
-        return attribute->pointer;
-    case GE_ATTRIBUTE_INTS:
-    case GE_ATTRIBUTE_FLOATS:
-    case GE_ATTRIBUTE_STRINGS:
-        *size = (size_t)attribute->count * item_size(attribute->kind);
-        return attribute->pointer;
-    default:
-        *size = sizeof attribute->pointer;
-        return &attribute->pointer;
-    }
-}
-
 bool ge_node_same_attributes(const ge_node *a, const ge_node *b) {
     bool same = a->attribute_count == b->attribute_count;
     for (int32_t i = 0; same && i < a->attribute_count; i++) {
-        size_t a_size = 0;
-        size_t b_size = 0;
-        const void *a_bytes = identity(&a->attributes[i], &a_size);
-        const void *b_bytes = identity(&b->attributes[i], &b_size);
-        same = a->attributes[i].name == b->attributes[i].name && a_size == b_size &&
-               memcmp(a_bytes, b_bytes, a_size) == 0;
+        same = a->attributes[i].name == b->attributes[i].name &&
+               same_value(&a->attributes[i], &b->attributes[i]);
     }
     return same;
 }

@@ -8,8 +8,7 @@ typedef struct standard_op {
     int32_t opset;
 } standard_op;
 
-/* Whether ONNX's op has the attribute. The schemas hold the others to the values that it implies.
- */
+/* Whether ONNX's op has the attribute. The schemas hold the others to what it implies. */
 static bool is_standard(const char *name) {
     return strcmp(name, "ndim") != 0 && strcmp(name, "state_window") != 0 &&
            strcmp(name, "channels_last") != 0;
@@ -27,15 +26,7 @@ static ge_status expand(ge_graph *graph, const ge_node *node, const void *data) 
     for (int32_t i = 0; i < spec.input_count; i++) {
         inputs[i] = ge_node_input(node, i);
     }
-    int32_t count;
-    const ge_attribute *stated = ge_node_attributes(node, &count);
-    ge_attribute *kept = ge_graph_allocate(graph, count + 1, sizeof *kept);
-    spec.attributes = kept;
-    for (int32_t i = 0; kept && i < count; i++) {
-        if (is_standard(stated[i].name)) {
-            kept[spec.attribute_count++] = stated[i];
-        }
-    }
+    spec.attributes = ms_select_attributes(graph, node, is_standard, &spec.attribute_count);
     const ge_node *standard = ge_graph_add_node(graph, &spec);
     for (int32_t i = 0; i < spec.output_count; i++) {
         ms_replace(graph, node, i, ge_node_output(standard, i));

@@ -98,6 +98,20 @@ ge_value *ms_emit_recent(ge_graph *graph, const char *op, ge_value *const *input
     return ge_node_output(ge_graph_add_node(graph, &spec), 0);
 }
 
+const ge_attribute *ms_select_attributes(ge_graph *graph, const ge_node *node,
+                                         bool (*keeps)(const char *name), int32_t *count) {
+    int32_t stated;
+    const ge_attribute *all = ge_node_attributes(node, &stated);
+    ge_attribute *kept = ge_graph_allocate(graph, stated + 1, sizeof *kept);
+    *count = 0;
+    for (int32_t i = 0; kept && i < stated; i++) {
+        if (keeps(all[i].name)) {
+            kept[(*count)++] = all[i];
+        }
+    }
+    return kept;
+}
+
 ge_value *ms_rms_norm(ge_graph *graph, ge_value *x, ge_value *scale, int64_t axis, double epsilon) {
     return ms_emit_recent(graph, "RMSNormalization", GE_INPUTS(x, scale),
                           GE_ATTRIBUTES(GE_INT("axis", axis), GE_FLOAT("epsilon", epsilon)));

@@ -60,15 +60,13 @@ static ge_value *emit_activation(ge_graph *graph, const ge_node *node, ge_value 
 
 /* ---- Gemm and Conv ---- */
 
+static bool is_of_layer(const char *attribute) {
+    return !strstr(attribute, "activation");
+}
+
 static ge_status expand_fused(ge_graph *graph, const ge_node *node, const void *plain) {
-    int32_t stated, count = 0;
-    const ge_attribute *all = ge_node_attributes(node, &stated);
-    ge_attribute *kept = ge_graph_allocate(graph, stated + 1, sizeof *kept);
-    for (int32_t i = 0; kept && i < stated; i++) {
-        if (!strstr(all[i].name, "activation")) {
-            kept[count++] = all[i];
-        }
-    }
+    int32_t count;
+    const ge_attribute *kept = ms_select_attributes(graph, node, is_of_layer, &count);
     ge_value *inputs[] = {ge_node_input(node, 0), ge_node_input(node, 1), ge_node_input(node, 2)};
     ge_value *y = ge_emit(graph, plain, inputs, GE_COUNT_OF(inputs), kept, count);
     y = ms_add(graph, y, ge_node_input(node, 3));

@@ -61,6 +61,9 @@ ge_value *ms_transpose(ge_graph *graph, ge_value *x, int32_t rank, const int64_t
 ge_value *ms_emit_recent(ge_graph *graph, const char *op, ge_value *const *inputs,
                          int32_t input_count, const ge_attribute *attributes,
                          int32_t attribute_count);
+/* The attributes that the node states, and whose names pass `keeps`. */
+const ge_attribute *ms_select_attributes(ge_graph *graph, const ge_node *node,
+                                         bool (*keeps)(const char *name), int32_t *count);
 ge_value *ms_rms_norm(ge_graph *graph, ge_value *x, ge_value *scale, int64_t axis, double epsilon);
 /* MatMulInteger, times `scale`, plus an optional bias: the form that `cpu` fuses. `operands` are
  * those of MatMulInteger, with NULL for an absent zero point. */
