@@ -19,14 +19,26 @@ from huggingface_hub import hf_hub_download
 from onnxruntime import quantization
 
 IMAGE = (1, 3, 224, 224)
+Recipe = Callable[[Path, Path], None]
 
 
-def save(network: torch.nn.Module, path: Path, shape: tuple[int, ...] = IMAGE) -> None:
+class FirstOutput(torch.nn.Module):
+    """Of a network that returns a dictionary."""
+
+    def __init__(self, network: torch.nn.Module, **options: object) -> None:
+        super().__init__()
+        self.network, self.options = network, options
+
+    def forward(self, x: torch.Tensor) -> object:
+        return next(iter(self.network(x, **self.options).values()))
+
+
+def save(network: torch.nn.Module, path: Path, example: torch.Tensor | None = None) -> None:
     torch.onnx.export(
         network.eval(),
-        (torch.rand(shape),),
+        (torch.rand(IMAGE) if example is None else example,),
         str(path),
-        input_names=["image"],
+        input_names=["image" if example is None else "input"],
         opset_version=17,
         dynamo=False,
     )
@@ -49,12 +61,29 @@ def randomise(network: torch.nn.Module) -> torch.nn.Module:
     return network
 
 
-def from_torchvision(name: str) -> Callable[[Path, Path], None]:
+def from_torchvision(name: str) -> Recipe:
     return lambda _, path: save(randomise(torchvision.models.get_model(name)), path)
 
 
-def from_timm(name: str) -> Callable[[Path, Path], None]:
+def from_timm(name: str) -> Recipe:
     return lambda _, path: save(timm.create_model(name, pretrained=True), path)
+
+
+def untrained(name: str) -> Recipe:
+    return lambda _, path: save(randomise(timm.create_model(name)), path)
+
+
+def pretrained(name: str, example: torch.Tensor, part: str = "", **options: object) -> Recipe:
+    def recipe(_: Path, path: Path) -> None:
+        network = transformers.AutoModel.from_pretrained(name).get_submodule(part)
+        save(FirstOutput(network, **options), path, example)
+
+    return recipe
+
+
+def lraspp(_: Path, path: Path) -> None:
+    network = torchvision.models.get_model("lraspp_mobilenet_v3_large", weights_backbone=None)
+    save(FirstOutput(randomise(network)), path)
 
 
 def minilm(_: Path, path: Path) -> None:
@@ -88,7 +117,12 @@ def resnet50_qdq(folder: Path, path: Path) -> None:
     )
 
 
-RECIPES: dict[str, Callable[[Path, Path], None]] = {
+def minilm_int8(folder: Path, path: Path) -> None:
+    quantization.quantize_dynamic(export(folder, "minilm"), path)
+
+
+TOKENS = torch.arange(1000, 1128)[None]
+RECIPES: dict[str, Recipe] = {
     "resnet18": from_timm("resnet18.a1_in1k"),
     "resnet50": from_timm("resnet50.a1_in1k"),
     "squeezenet": from_torchvision("squeezenet1_1"),
@@ -98,6 +132,22 @@ RECIPES: dict[str, Callable[[Path, Path], None]] = {
     "minilm": minilm,
     "vit": vit,
     "resnet50_qdq": resnet50_qdq,
+    "minilm_int8": minilm_int8,
+    "convnext": from_torchvision("convnext_tiny"),
+    "shufflenet": from_torchvision("shufflenet_v2_x1_0"),
+    "regnet": from_torchvision("regnet_y_800mf"),
+    "densenet": from_torchvision("densenet121"),
+    "inception": untrained("inception_v3"),
+    "resnext": untrained("resnext26ts"),
+    "ghostnet": untrained("ghostnet_100"),
+    "mobilevit": untrained("mobilevit_xs"),
+    "lraspp": lraspp,
+    "swin": from_torchvision("swin_t"),
+    "dinov2": pretrained("facebook/dinov2-small", torch.zeros(IMAGE)),
+    "distilbert": pretrained("distilbert/distilbert-base-uncased", TOKENS),
+    "t5": pretrained("google-t5/t5-small", TOKENS, "encoder"),
+    "whisper": pretrained("openai/whisper-tiny", torch.zeros(1, 80, 3000), "encoder"),
+    "wav2vec2": pretrained("facebook/wav2vec2-base-960h", torch.zeros(1, 32000)),
 }
 
 

@@ -12,7 +12,13 @@ from typing import NamedTuple
 from cases import Case, Group
 
 BEGIN, END = "<!-- bench/run: begin -->", "<!-- bench/run: end -->"
-PEERS = {"onnxruntime": "ONNX Runtime", "openvino": "OpenVINO", "litert": "LiteRT"}
+PEERS = {
+    "onnxruntime": "ONNX Runtime",
+    "openvino": "OpenVINO",
+    "litert": "LiteRT",
+    "mnn": "MNN",
+    "ncnn": "ncnn",
+}
 
 
 class Startup(NamedTuple):
