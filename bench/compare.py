@@ -19,6 +19,7 @@ ROOT = Path(__file__).resolve().parents[1]
 PAGE = ROOT / "docs/performance.md"
 BLOCK_SECONDS = 0.06
 LONGEST_SPIN_SECONDS = 1.0
+APPROXIMATE = 0.02  # A peer may be off by this much, as MNN's GELU makes it.
 
 
 def wait_until_idle() -> None:
@@ -46,7 +47,7 @@ def time_block(loaded: Loaded) -> float:
 def check_agreement(loaded: Loaded, wanted: Arrays, tolerance: float) -> None:
     loaded.run()
     for got, want in zip(loaded.outputs(), wanted, strict=True):
-        scale = 255.0 if want.itemsize == 1 else np.abs(want).max()
+        scale = 255.0 if want.itemsize == 1 else np.abs(want).max(initial=0)
         error = np.abs(got.astype(float) - want).max() if got.shape == want.shape else np.inf
         if not error <= tolerance * scale:
             raise RuntimeError(f"its output is off by {error:.3g} in {scale:.3g}")
@@ -65,7 +66,8 @@ def time_case(
             try:
                 loaded = engines[name].load(path, inputs, threads)
                 stack.callback(loaded.close)
-                check_agreement(loaded, wanted, case.tolerance)
+                least = APPROXIMATE if name in report.PEERS else 0
+                check_agreement(loaded, wanted, max(case.tolerance, least))
                 models[name] = loaded
             except RuntimeError as error:
                 if name == "gengine":

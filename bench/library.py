@@ -14,7 +14,8 @@ from cases import Arrays
 from engines import Loaded
 from numpy.typing import NDArray
 
-TYPES = {1: "float32", 2: "uint8", 3: "int8", 6: "int32", 7: "int64", 9: "bool", 10: "float16"}
+TYPES = {1: "float32", 2: "uint8", 3: "int8", 5: "int16", 6: "int32", 7: "int64", 9: "bool"}
+TYPES |= {10: "float16", 11: "float64"}
 STRING = np.dtype([("text", np.uintp), ("length", np.uintp)])  # a ge_string
 TYPE_NUMBERS = {name: number for number, name in TYPES.items()} | {STRING.name: 8}
 
