@@ -66,7 +66,7 @@ const cpu_winograd_variant *cpu_winograd_choose(const cpu_kernels *kernels, cons
     double pixels = (double)images * (double)sized.down.output * (double)sized.across.output;
     /* A small gain is not worth the larger weights and errors. */
     double least = 0.85 * gemm_cost(kernels, layer, pixels, cpu_layer_taps(layer));
-    for (int i = 0; i < CPU_WINOGRAD_VARIANTS && layer->groups == 1; i++) {
+    for (int i = 0; i < kernels->winograd->variant_count && layer->groups == 1; i++) {
         const cpu_winograd_variant *variant = &kernels->winograd->variants[i];
         if (variant_suits(variant, layer) &&
             variant_cost(kernels, variant, &sized, images) < least) {

@@ -6,7 +6,7 @@
 
 #include "epilogue.h"
 
-enum { CPU_WINOGRAD_VARIANTS = 8, CPU_TILE_SIDE = 8 };
+enum { CPU_TILE_SIDE = 8 };
 
 /* Where a tile lies in an image. A tile along one axis is a single row. If a long kernel is cut
  * into segments, the tile's input has a row for each, which starts a segment's taps after the last.
@@ -57,7 +57,8 @@ typedef struct cpu_winograd_variant {
 } cpu_winograd_variant;
 
 typedef struct cpu_winograd_kernels {
-    cpu_winograd_variant variants[CPU_WINOGRAD_VARIANTS];
+    const cpu_winograd_variant *variants;
+    int variant_count;
     /* Writes the energy of each pixel of an input's tile, at the number of its bit. */
     void (*measure_pixels)(const cpu_winograd_tiles *tiles, cpu_winograd_tile tile,
                            const float *image, float *energies);

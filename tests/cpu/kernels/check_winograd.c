@@ -138,7 +138,7 @@ static void check_recovery(const cpu_winograd_variant *variant, int64_t channels
 
 void check_winograd(const cpu_kernels *table) {
     const cpu_winograd_kernels *kernels = table->winograd;
-    for (int i = 0; i < CPU_WINOGRAD_VARIANTS; i++) {
+    for (int i = 0; i < kernels->variant_count; i++) {
         for (int64_t channels = 7; channels < 40; channels += 3) {
             check_tile(kernels, &kernels->variants[i], channels, 0);
             check_tile(kernels, &kernels->variants[i], channels, 1);

@@ -390,8 +390,13 @@ VEC_INLINE void transform_output(variant f, const cpu_winograd_tiles *t, const c
     }
 }
 
+/* Few machines run the plain C kernels, so those have only the commonest variants. */
+#ifdef CPU_ISA_GENERIC
+#define VARIANTS(X) X(2, 3, 4) X(1, 3, 4)
+#else
 #define VARIANTS(X)                                                                                \
     X(2, 3, 4) X(2, 3, 2) X(2, 5, 2) X(2, 2, 5) X(1, 2, 5) X(1, 3, 4) X(1, 4, 5) X(1, 5, 4)
+#endif
 
 #define DEFINE_VARIANT(axes, taps, outputs)                                                        \
     static void weights_##axes##taps##outputs(const float *from, int64_t channels, int64_t width,  \
@@ -425,4 +430,5 @@ VARIANTS(DEFINE_VARIANT)
      recover_##axes##taps##outputs,                                                                \
      input_##axes##taps##outputs,                                                                  \
      output_##axes##taps##outputs},
-const cpu_winograd_kernels CPU_GROUP(winograd) = {{VARIANTS(LIST_VARIANT)}, measure_pixels};
+static const cpu_winograd_variant variants[] = {VARIANTS(LIST_VARIANT)};
+const cpu_winograd_kernels CPU_GROUP(winograd) = {variants, GE_COUNT_OF(variants), measure_pixels};

@@ -4,6 +4,8 @@
 enum { CHUNK = CPU_CHUNK_STEPS, TILE_ROWS = CPU_BURST_ROWS };
 /* A step of a wide panel is long enough to hide the loop around it. */
 enum { UNROLLED_STEPS = PANEL_VECTORS > 2 ? 4 : CHUNK };
+/* A last tile is computed at a multiple of this height. Wide panels take much code for each. */
+enum { HEIGHT_STEP = PANEL_VECTORS > 2 ? TILE_ROWS : 2 };
 
 /* Never less than the true root, since these squares are exact as floats. */
 static int32_t root_above(uint32_t square) {
@@ -158,9 +160,9 @@ VEC_INLINE void add_bursts_of(tile *t, int64_t first, int64_t *end, int rows, in
 /* Out of line, since it needs every register. */
 static __attribute__((noinline)) int64_t add_bursts(tile *t, int64_t chunk, int rows) {
     int64_t end = chunk;
-    UNROLL for (int even = TILE_ROWS; even > 0; even -= 2) {
-        if (((rows + 1) & ~1) == even) {
-            WITH_VECTORS(t->work->job.columns, add_bursts_of, t, chunk, &end, even);
+    UNROLL for (int height = TILE_ROWS; height > 0; height -= HEIGHT_STEP) {
+        if (ge_round_up(rows, HEIGHT_STEP) == height) {
+            WITH_VECTORS(t->work->job.columns, add_bursts_of, t, chunk, &end, height);
         }
     }
     return end;
@@ -219,9 +221,7 @@ VEC_INLINE void multiply_tile(tile *t, int64_t row, int vectors) {
     } else if (rows == TILE_ROWS) {
         store_tile(t->work, row, TILE_ROWS, vectors, t->sums);
     } else {
-        for (int r = 0; r < rows; r++) {
-            store_tile(t->work, row + r, 1, vectors, t->sums + r * vectors);
-        }
+        store_rows(job, row, rows, t->sums);
     }
 }
 

@@ -119,8 +119,10 @@ VEC_INLINE vec_word dot(cpu_word_layout layout, vec_word sum, vec_word input, ve
     return vec_dot_pairs(sum, input, weights);
 }
 
+/* A short tile leaves its sums in `results`. */
+enum { SHORT_TILE = 3 };
 VEC_INLINE void multiply_tile(panel *work, cpu_word_layout layout, int64_t row, int rows,
-                              int vectors) {
+                              int vectors, vec_word *results) {
     const uint8_t *inputs[MAX_ROWS];
     vec_word sums[MAX_ROWS * PANEL_VECTORS];
     UNROLL for (int r = 0; r < rows; r++) {
@@ -154,7 +156,13 @@ VEC_INLINE void multiply_tile(panel *work, cpu_word_layout layout, int64_t row, 
             prefetch_next(work);
         }
     } while (++step < end);
-    store_tile(work, row, rows, vectors, sums);
+    if (rows > SHORT_TILE) {
+        store_tile(work, row, rows, vectors, sums);
+        return;
+    }
+    UNROLL for (int i = 0; i < rows * vectors; i++) {
+        results[i] = sums[i];
+    }
 }
 
 VEC_INLINE void multiply_rows(const cpu_qgemm *job, cpu_word_layout layout, int vectors) {
@@ -164,13 +172,18 @@ VEC_INLINE void multiply_rows(const cpu_qgemm *job, cpu_word_layout layout, int 
     plan_prefetch(&work, job->steps * ge_ceil_div(job->rows, rows));
     int64_t row = 0;
     for (; row + rows <= work.job.rows; row += rows) {
-        multiply_tile(&work, layout, row, rows, vectors);
+        multiply_tile(&work, layout, row, rows, vectors, NULL);
     }
-    for (; row + 3 <= work.job.rows; row += 3) {
-        multiply_tile(&work, layout, row, 3, vectors);
+    const int64_t whole = row;
+    vec_word rest[MAX_ROWS * PANEL_VECTORS];
+    for (; row + SHORT_TILE <= work.job.rows; row += SHORT_TILE) {
+        multiply_tile(&work, layout, row, SHORT_TILE, vectors, rest + (row - whole) * vectors);
     }
     for (; row < work.job.rows; row++) {
-        multiply_tile(&work, layout, row, 1, vectors);
+        multiply_tile(&work, layout, row, 1, vectors, rest + (row - whole) * vectors);
+    }
+    if (row > whole) {
+        store_rows(job, whole, (int)(row - whole), rest);
     }
 }
 

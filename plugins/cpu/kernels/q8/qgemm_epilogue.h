@@ -194,4 +194,20 @@ VEC_INLINE void store_tile(const panel *work, int64_t row, int rows, int vectors
     }
 }
 
+VEC_INLINE void store_each_row(const panel *work, int64_t row, int rows, const vec_word *sums,
+                               int vectors) {
+    for (int r = 0; r < rows; r++) {
+        store_tile(work, row + r, 1, vectors, sums + r * vectors);
+    }
+}
+
+/* For the rows that fill no tile. Out of line, since its copies would be half of the code. */
+static __attribute__((noinline, unused)) void store_rows(const cpu_qgemm *job, int64_t row,
+                                                         int rows, const vec_word *sums) {
+    panel work;
+    work.job = *job;
+    work.format = vec_format_of(job->format);
+    WITH_VECTORS(job->columns, store_each_row, &work, row, rows, sums);
+}
+
 #endif

@@ -6,6 +6,8 @@
 #define TOP_BITS 0x80808080U
 /* The low bits of an input, less this, are at most this in size. */
 #define CENTER 64
+/* A step of a wide panel is long enough to hide the loop around it. */
+#define UNROLLS_BURSTS (PANEL_VECTORS == 2)
 
 static bool bursts_fit(const uint8_t *weights, int64_t steps, int64_t vectors, int64_t burst) {
     for (int64_t first = 0; first < steps; first += burst) {
@@ -139,20 +141,28 @@ typedef struct tile {
     vec_word *sums;
 } tile;
 
+VEC_INLINE void add_step(tile *at, bool is_first, vec_short *partial, int rows, int vectors) {
+    vec_word loaded[PANEL_VECTORS];
+    UNROLL for (int v = 0; v < vectors; v++, at->weights += VEC_BYTES) {
+        loaded[v] = vec_load_words(at->weights);
+    }
+    UNROLL for (int i = 0; i < rows * vectors; i++) {
+        vec_word input = broadcast_word(at->inputs[i / vectors] + *at->step);
+        int v = i % vectors;
+        partial[i] = is_first ? vec_start_short(&at->starts[v], input, loaded[v])
+                              : vec_dot_short(partial[i], input, loaded[v]);
+    }
+    at->step++;
+}
+
 VEC_INLINE void multiply_burst(tile *at, int burst, int rows, int vectors) {
     vec_short partial[TILE_ROWS * PANEL_VECTORS];
-    UNROLL for (int done = 0; done < burst; done++) {
-        vec_word loaded[PANEL_VECTORS];
-        UNROLL for (int v = 0; v < vectors; v++, at->weights += VEC_BYTES) {
-            loaded[v] = vec_load_words(at->weights);
-        }
-        UNROLL for (int i = 0; i < rows * vectors; i++) {
-            vec_word input = broadcast_word(at->inputs[i / vectors] + *at->step);
-            int v = i % vectors;
-            partial[i] = done ? vec_dot_short(partial[i], input, loaded[v])
-                              : vec_start_short(&at->starts[v], input, loaded[v]);
-        }
-        at->step++;
+    add_step(at, true, partial, rows, vectors);
+#if UNROLLS_BURSTS
+    UNROLL
+#endif
+    for (int done = 1; done < burst; done++) {
+        add_step(at, false, partial, rows, vectors);
     }
     at->starts += vectors;
     vec_short ones = vec_short_ones();
@@ -175,15 +185,16 @@ VEC_INLINE void multiply_tile(panel *work, const cpu_qsplit *split, int64_t row,
     }
     const int32_t *end = at.step + work->job.steps;
     UNROLL for (int burst = MAX_BURST; burst > 1; burst--) {
-        while (burst == split->burst && end - at.step >= burst) {
+        while (UNROLLS_BURSTS && burst == split->burst && end - at.step >= burst) {
             multiply_burst(&at, burst, rows, vectors);
             prefetch_next(work);
         }
     }
     while (at.step < end) {
-        multiply_burst(&at, 1, rows, vectors);
+        bool is_whole = !UNROLLS_BURSTS && end - at.step >= split->burst;
+        multiply_burst(&at, is_whole ? (int)split->burst : 1, rows, vectors);
+        prefetch_next(work);
     }
-    store_tile(work, row, rows, vectors, at.sums);
 }
 
 VEC_INLINE void multiply_rows(const cpu_qgemm *job, const cpu_qsplit *shared, int vectors) {
@@ -197,10 +208,12 @@ VEC_INLINE void multiply_rows(const cpu_qgemm *job, const cpu_qsplit *shared, in
     int64_t row = 0;
     for (; row + TILE_ROWS <= work.job.rows; row += TILE_ROWS) {
         multiply_tile(&work, &split, row, TILE_ROWS, vectors);
+        store_tile(&work, row, TILE_ROWS, vectors, sums + row * vectors);
     }
-    for (; row < work.job.rows; row++) {
-        multiply_tile(&work, &split, row, 1, vectors);
+    for (int64_t last = row; last < work.job.rows; last++) {
+        multiply_tile(&work, &split, last, 1, vectors);
     }
+    store_rows(job, row, (int)(work.job.rows - row), sums + row * vectors);
 }
 
 static void multiply(const cpu_qgemm *job, const cpu_qsplit *split) {

@@ -116,9 +116,7 @@ VEC_INLINE void store_tiles(const cpu_qgemm *job, int64_t lines, int64_t width,
                     store_tile(&work, first, SIDE, vectors, sums + line * SIDE * vectors);
                     continue;
                 }
-                for (int64_t i = 0; left + i < width; i++) {
-                    store_tile(&work, first + i, 1, vectors, sums + (line * SIDE + i) * vectors);
-                }
+                store_rows(job, first, (int)(width - left), sums + line * SIDE * vectors);
             }
         }
     }
