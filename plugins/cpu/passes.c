@@ -13,6 +13,7 @@
 #include "normalize/normalize.h"
 #include "quantized/quantized.h"
 #include "reduce/reduce.h"
+#include "resize/resize.h"
 
 /* Another plugin may have put its own stages between these, so the numbers should stay. */
 enum {
@@ -27,6 +28,7 @@ enum {
     PROLOGUE = GE_STAGE_FUSE + 25,
     BLOCKS = GE_STAGE_FUSE + 30,
     CONCAT = GE_STAGE_FUSE + 35,
+    LEFTOVERS = GE_STAGE_FUSE + 590,
     ELEMENTWISE = GE_STAGE_FUSE + 600,
     JOIN = GE_STAGE_FUSE + 601
 };
@@ -92,6 +94,7 @@ static const ge_rewrite pipeline[] = {
     REWRITE(LAYOUT, "GlobalAveragePool", cpu_lower_global_pool),
     REWRITE(LAYOUT, "GlobalMaxPool", cpu_lower_global_pool),
     REWRITE(LAYOUT, "ConvTranspose", cpu_lower_conv_transpose),
+    REWRITE(LAYOUT, "ConvTranspose", cpu_expand_conv_transpose),
     REWRITE(LAYOUT, "DepthToSpace", cpu_lower_depth_to_space),
     REWRITE(LAYOUT, "Conv", cpu_lower_conv_3d),
     REWRITE(LAYOUT, "MaxPool", cpu_lower_pool_3d),
@@ -120,6 +123,14 @@ static const ge_rewrite pipeline[] = {
 
     /* The finished blocks write straight into the output of their Concat. */
     REWRITE(CONCAT, "Concat", cpu_fuse_concat),
+
+    /* Ops that are left without a tuned kernel become ones that have. */
+    REWRITE(LEFTOVERS, "BatchNormalization", cpu_expand_batch_normalization),
+    REWRITE(LEFTOVERS, "QLinearMatMul", cpu_expand_qlinear_matmul),
+    REWRITE(LEFTOVERS, "Resize", cpu_widen_resize),
+    REWRITE(LEFTOVERS, "ReduceLogSumExp", cpu_lower_log_sum_exp),
+    REWRITE(LEFTOVERS, "ReduceMax", cpu_split_reduction),
+    REWRITE(LEFTOVERS, "ReduceMin", cpu_split_reduction),
 
     /* The elementwise nodes that nothing has absorbed become cpu.Elementwise, and those join. */
     REWRITE(ELEMENTWISE, ANY_OP, cpu_lower_activation),

@@ -12,6 +12,7 @@
 #include "recurrent/recurrent.h"
 #include "reduce/reduce.h"
 #include "resize/resize.h"
+#include "typed/typed.h"
 
 #include <stdlib.h>
 
@@ -41,7 +42,7 @@ static const struct {
     {"cpu.Dense", &cpu_dense_op},
 };
 
-/* Faster kernels for public ops. `name` is what a profile shows. */
+/* Faster kernels for other plugins' ops, tried in this order. `name` is what a profile shows. */
 static const struct {
     const char *op, *name;
     const ge_phases *phases;
@@ -51,10 +52,23 @@ static const struct {
     {"Upsample", "cpu.resize", &cpu_resize_kernel},
     {"QuantizeLinear", "cpu.quantize", &cpu_convert_kernel},
     {"DequantizeLinear", "cpu.dequantize", &cpu_convert_kernel},
+    {"QuantizeLinear", "cpu.quantize", &cpu_scaled_cast_kernel},
+    {"DequantizeLinear", "cpu.dequantize", &cpu_scaled_cast_kernel},
+    {"Cast", "cpu.cast", &cpu_cast_kernel},
+    {"ops.Narrow", "cpu.cast", &cpu_cast_kernel},
+    {"Conv", "cpu.planar", &cpu_planar_kernel},
+    {"MaxPool", "cpu.planar", &cpu_planar_kernel},
+    {"AveragePool", "cpu.planar", &cpu_planar_kernel},
+    {"ArgMax", "cpu.search", &cpu_search_kernel},
+    {"ArgMin", "cpu.search", &cpu_search_kernel},
+    {"Hardmax", "cpu.search", &cpu_search_kernel},
+    {"LpNormalization", "cpu.normalize", &cpu_unit_norm_kernel},
     {"DynamicQuantizeLinear", "cpu.quantize", &cpu_dynamic_quantize_kernel},
     {"Attention", "cpu.attention", &cpu_attention_kernel},
     {"RotaryEmbedding", "cpu.rotary", &cpu_rotary_kernel},
     {"MatMul", "cpu.matmul", &cpu_matmul_kernel},
+    {"MatMul", "cpu.matmul", &cpu_wide_matmul_kernel},
+    {"MatMulInteger", "cpu.matmul", &cpu_integer_matmul_kernel},
     {"LayerNormalization", "cpu.normalize", &cpu_layer_norm_kernel},
     {"RMSNormalization", "cpu.normalize", &cpu_layer_norm_kernel},
     {"InstanceNormalization", "cpu.normalize", &cpu_group_norm_kernel},

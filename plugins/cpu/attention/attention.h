@@ -20,9 +20,11 @@ typedef enum cpu_zeroed_rows { CPU_NO_ROWS, CPU_MASKED_ROWS, CPU_NAN_ROWS } cpu_
 typedef struct cpu_sdpa {
     cpu_view operands[SDPA_OPERANDS], result;
     float scale, fill; /* the scale is positive */
+    float cap;         /* unless it is 0, a scaled score s becomes cap tanh(s / cap) */
     cpu_zeroed_rows zeroed;
-    bool is_causal; /* then query i sees only the keys up to i + past */
-    int64_t past;
+    /* With a window, query i sees only the keys from i + past - left to i + past + right. */
+    bool has_window;
+    int64_t past, left, right;
 } cpu_sdpa;
 
 ge_status cpu_sdpa_prepare(ge_call *call, const cpu_sdpa *sdpa, ge_setup *setup);

@@ -2,9 +2,9 @@
  *
  *   Transpose, scale   Transpose, scale
  *              \       /
- *               MatMul, scale, Where(mask), Add(mask), Softmax, Where(IsNaN)    Transpose
- *                                                                          \    /
- *                                                                          MatMul, Transpose
+ *               MatMul, scale, Tanh, scale, Where(mask), Add(mask), Softmax, Where(IsNaN)  V
+ *                                                                                   \       /
+ *                                                                               MatMul, Transpose
  */
 #include "attention.h"
 
@@ -21,7 +21,7 @@ typedef struct attention {
     operand queries, keys, values, result;
     ge_value *condition, *addend;
     bool hides_if_true, zeroes_nans;
-    float scale, fill;
+    float scale, fill, cap;
 } attention;
 
 static operand plain_operand(ge_value *value) {
@@ -76,14 +76,26 @@ static ge_value *match_selection(ge_value *scores, attention *found) {
     return scores;
 }
 
-/* Matches Q K, its scalings and a Where mask, backwards from the scores without their addend. */
-static bool match_qk(ge_value *scores, attention *found) {
-    scores = match_selection(scores, found);
-    found->scale = 1;
+/* Returns the value before any scalings, whose factors it multiplies `*scale` by. */
+static ge_value *match_scalings(ge_value *scores, float *scale) {
     float factor = 1;
     while (ge_sole_reader(scores) && cpu_match_scaling(ge_value_producer(scores), &factor)) {
         scores = cpu_match_scaling(ge_value_producer(scores), &factor);
-        found->scale *= factor;
+        *scale *= factor;
+    }
+    return scores;
+}
+
+/* Matches Q K, its scalings, a soft cap and a Where mask, backwards from the scores without their
+ * addend. */
+static bool match_qk(ge_value *scores, attention *found) {
+    scores = match_selection(scores, found);
+    found->scale = 1;
+    scores = match_scalings(scores, &found->scale);
+    const ge_node *cap = ge_fusable_producer(scores, "Tanh");
+    if (cap && found->scale > 0 && isnormal(found->scale)) {
+        found->cap = found->scale;
+        scores = match_scalings(ge_node_input(cap, 0), &found->scale);
     }
     const ge_node *matmul = ge_fusable_producer(scores, "MatMul");
     if (cpu_rank(ge_node_input(matmul, 0)) < 2 || cpu_rank(ge_node_input(matmul, 1)) < 2) {
@@ -158,7 +170,7 @@ static void emit_attention(ge_graph *graph, const attention *found) {
                           found->addend),
                 GE_ATTRIBUTES(ORDER("q_order", found->queries), ORDER("k_order", found->keys),
                               ORDER("v_order", found->values), ORDER("y_order", found->result),
-                              GE_FLOAT("scale", found->scale), GE_FLOAT("fill", found->fill),
+                              GE_FLOAT("scale", found->scale), GE_FLOAT("fill", found->fill), GE_FLOAT("cap", found->cap),
                               GE_INT("zeroes_nans", found->zeroes_nans)));
     ge_graph_replace(graph, found->result.value, result);
 }

@@ -49,6 +49,7 @@ static ge_status infer(ge_call *call) {
 
 static ge_status prepare(ge_call *call, ge_setup *setup) {
     cpu_sdpa sdpa = {.scale = (float)ge_node_float(call->node, "scale"),
+                     .cap = (float)ge_node_float(call->node, "cap"),
                      .fill = (float)ge_node_float(call->node, "fill"),
                      .zeroed = ge_node_int(call->node, "zeroes_nans") ? CPU_NAN_ROWS : CPU_NO_ROWS};
     int32_t rank = view_operands(call, sdpa.operands);
@@ -71,7 +72,7 @@ const ge_op cpu_attention_op = {
     .outputs = "Y:T",
     .types = "T:float32",
     .attributes = "q_order:ints k_order:ints v_order:ints y_order:ints scale:float fill:float "
-                  "zeroes_nans:int",
+                  "cap:float zeroes_nans:int",
     .summary = "Scaled dot-product attention, with its masks and Transposes.",
     .infer = infer,
     .kernel = {.prepare = prepare, .run = run},

@@ -1,4 +1,4 @@
-/* A kernel for ONNX's Attention op, with grouped heads, a mask, causality and a cache. */
+/* A kernel for ONNX's Attention op, with grouped heads, a mask, a window, a soft cap and a cache. */
 #include "attention.h"
 
 #include <math.h>
@@ -45,15 +45,14 @@ static cpu_view view_mask(const ge_tensor *mask, int64_t groups, int64_t members
     return view_heads(&full, is_shared ? 1 : groups, is_shared ? 1 : members, false);
 }
 
-static bool has_window(const ge_node *node, const char *name) {
-    return ge_node_attribute(node, name) && ge_node_int(node, name) >= 0;
+/* How far a query sees to one side. */
+static int64_t window_size(const ge_node *node, const char *name) {
+    bool is_stated = ge_node_attribute(node, name) && ge_node_int(node, name) >= 0;
+    return is_stated ? ge_min(ge_node_int(node, name), INT32_MAX) : INT32_MAX;
 }
 
 static ge_status create(ge_call *call) {
-    const ge_node *node = call->node;
-    bool is_plain = !call->in[IN_LENGTHS] && !call->out[OUT_SCORES] &&
-                    ge_node_float(node, "softcap") == 0 && !has_window(node, "left_window_size") &&
-                    !has_window(node, "right_window_size");
+    bool is_plain = !call->in[IN_LENGTHS] && !call->out[OUT_SCORES];
     for (int i = IN_QUERY; i <= IN_MASK; i++) {
         is_plain = is_plain && (!call->in[i] || call->in[i]->type == GE_FLOAT32);
     }
@@ -73,13 +72,16 @@ static ge_status prepare(ge_call *call, ge_setup *setup) {
                                   [SDPA_ADDEND] = view_mask(call->in[IN_MASK], groups, members)},
                      .result = view_heads(call->out[0], groups, members, false),
                      .zeroed = CPU_MASKED_ROWS,
-                     .is_causal = ge_node_int(call->node, "is_causal"),
+                     .cap = fmaxf((float)ge_node_float(call->node, "softcap"), 0),
+                     .has_window = true,
+                     .left = window_size(call->node, "left_window_size"),
+                     .right = ge_node_int(call->node, "is_causal") ? 0 : window_size(call->node, "right_window_size"),
                      .past = call->in[IN_PAST_KEY] ? call->in[IN_PAST_KEY]->shape[2] : 0};
     const int64_t *keys = sdpa.operands[SDPA_KEYS].shape;
     sdpa.scale = (float)(ge_node_attribute(call->node, "scale") ? ge_node_float(call->node, "scale")
                                                                 : 1 / sqrt((double)keys[ROW]));
     int64_t mask_width = sdpa.operands[SDPA_ADDEND].shape[COLUMN];
-    if (!(sdpa.scale > 0) || (mask_width != 1 && mask_width != keys[COLUMN])) {
+    if (!(sdpa.scale > 0) || (sdpa.cap != 0 && !isnormal(sdpa.scale / sdpa.cap)) || (mask_width != 1 && mask_width != keys[COLUMN])) {
         return GE_UNSUPPORTED;
     }
     return cpu_sdpa_prepare(call, &sdpa, setup);

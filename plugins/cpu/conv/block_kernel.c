@@ -121,7 +121,7 @@ static ge_status create(ge_call *call) {
     cpu_block_read(call->node, &state->block);
     cpu_block_params sized = state->block.params;
     if (sized.winograd && !sized.planar && !cpu_block_has(&sized, CPU_MIDDLE) &&
-        call->in[CPU_WEIGHTS]->data && resolve(call, &sized) == GE_OK) {
+        !cpu_direct_is_narrow(state->kernels, &sized.layers[CPU_FIRST]) && call->in[CPU_WEIGHTS]->data && resolve(call, &sized) == GE_OK) {
         GE_TRY(transform_weights(call, state, &sized.layers[CPU_FIRST]));
     }
     for (int i = 0; i < CPU_LAYERS; i++) {

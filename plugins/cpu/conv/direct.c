@@ -5,7 +5,15 @@
 /* Each thread packs through a buffer of this many floats on its stack. */
 enum { PACK_FLOATS = 8192 };
 /* A run shorter than this is listed float by float, which is quicker. */
-enum { MIN_RUN = 12 };
+enum { MIN_RUN = 12, MIN_NARROW_CHANNELS = 8 };
+
+/* The costs count vector multiply-adds. Only a layer of few channels reads a channels-first input. */
+bool cpu_direct_is_narrow(const cpu_kernels *kernels, const cpu_layer *layer) {
+    const int64_t lanes = kernels->gemm->lanes, to_add_lanes = 8;
+    int64_t vectors = cpu_layer_taps(layer) * ge_ceil_div(layer->channels, lanes);
+    return layer->groups == 1 && layer->channels >= MIN_NARROW_CHANNELS &&
+           5 * layer->filters * (vectors + to_add_lanes) < 4 * cpu_layer_depth(layer);
+}
 
 static int64_t group_floats(const cpu_kernels *kernels, const cpu_layer *layer) {
     return cpu_packed_count(kernels->gemm, cpu_layer_depth(layer), layer->filters / layer->groups);
@@ -43,6 +51,15 @@ static void pack_reordered(const packing *work, const char *from, int64_t column
     }
 }
 
+/* The narrow GEMM takes a filter's taps one after another, each with all its channels. */
+static void pack_narrow(const cpu_layer *layer, const char *weights, float *packed) {
+    int64_t taps = cpu_layer_taps(layer), depth = cpu_layer_depth(layer);
+    for (int64_t i = 0; i < layer->filters * depth; i++) {
+        memcpy(packed + i - i % depth + i % taps * layer->channels + i % depth / taps,
+               weights + i * sizeof *packed, sizeof *packed);
+    }
+}
+
 static void pack_panels(const ge_call *call, const void *context, int64_t first, int64_t end,
                         void *scratch) {
     (void)scratch;
@@ -65,6 +82,10 @@ static void pack_panels(const ge_call *call, const void *context, int64_t first,
 
 void cpu_direct_pack(const ge_call *call, const cpu_kernels *kernels, const cpu_layer *layer,
                      bool planar, const void *weights, float *packed) {
+    if (cpu_direct_is_narrow(kernels, layer)) {
+        pack_narrow(layer, weights, packed);
+        return;
+    }
     int64_t panels = ge_ceil_div(layer->filters / layer->groups, kernels->gemm->nr);
     double cost_ns = (double)cpu_direct_packed_count(kernels, layer) / 8;
     ge_parallel_ranges(call, layer->groups * panels, 1, cpu_task_count(call->threads, cost_ns),
@@ -114,7 +135,7 @@ static ge_status plan_runs(ge_call *call, cpu_direct *plan) {
     while (inner > 0 && (steps[inner - 1] == length || counts[inner - 1] == 1)) {
         length *= counts[--inner];
     }
-    while (inner < 3 && length >= MIN_RUN) {
+    while (inner < 3 && (length >= MIN_RUN || plan->is_narrow)) {
         counts[inner++] = 1;
     }
     plan->runs = counts[0] * counts[1] * counts[2];
@@ -145,6 +166,7 @@ static bool has_padding(const cpu_axis *axis) {
 ge_status cpu_direct_plan(ge_call *call, cpu_direct *plan, bool gated) {
     const cpu_layer *layer = &plan->layer;
     plan->padded = has_padding(&layer->down) || has_padding(&layer->across);
+    plan->is_narrow = cpu_direct_is_narrow(plan->kernels, layer);
     plan->streams = cpu_direct_weight_bytes(plan) > 16384;
     plan->chunk_rows = choose_chunk_rows(plan);
     plan->width = layer->across.input;
@@ -156,7 +178,7 @@ ge_status cpu_direct_plan(ge_call *call, cpu_direct *plan, bool gated) {
         plan->width = cpu_axis_span(&layer->across, layer->across.output);
         plan->plane = copied_rows(plan, plan->chunk_rows) * plan->width;
         plan->scratch_floats = plan->plane * layer->channels;
-    } else if (gated && layer->groups == 1 && cpu_layer_pixels(layer) > 4 * layer->filters) {
+    } else if (gated && layer->groups == 1 && !plan->is_narrow && cpu_layer_pixels(layer) > 4 * layer->filters) {
         plan->gates_weights = true;
         plan->scratch_floats = cpu_direct_packed_count(plan->kernels, layer);
     } else if (gated) {
@@ -284,7 +306,7 @@ void cpu_direct_run(const ge_call *call, const cpu_direct *plan, const cpu_layer
                 fit_to_residual(plan->kernels, &gemm, filter);
             }
             bool may_skip = args->skips_zeros && plan->sparse_floats;
-            cpu_gemm_in_chunks(call, plan->kernels, &gemm, may_skip ? scratch : NULL);
+            cpu_gemm_in_chunks(call, plan->kernels, plan->is_narrow ? CPU_NARROW : may_skip ? CPU_SPARSE : CPU_DENSE, &gemm, scratch);
             if (layer->groups > 1 && ge_call_cancelled(call)) {
                 return;
             }

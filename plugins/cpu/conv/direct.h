@@ -9,6 +9,7 @@ typedef struct cpu_direct {
     const cpu_kernels *kernels;
     cpu_layer layer;
     bool planar;        /* the input is channels-first */
+    bool is_narrow;     /* as cpu_direct_is_narrow says */
     bool streams;       /* as in cpu_gemm */
     bool gates_weights; /* scales the weights by the gate, as they are fewer than the inputs */
     int64_t chunk_rows; /* of the output, in one GEMM */
@@ -21,6 +22,8 @@ typedef struct cpu_direct {
     int64_t scratch_floats, sparse_floats; /* the sparse GEMM's floats are the first part */
 } cpu_direct;
 
+/* Whether a layer has so few filters that the narrow GEMM is quicker. */
+bool cpu_direct_is_narrow(const cpu_kernels *kernels, const cpu_layer *layer);
 int64_t cpu_direct_packed_count(const cpu_kernels *kernels, const cpu_layer *layer);
 /* Packs ONNX's weights, which need not be aligned, on the call's threads. */
 void cpu_direct_pack(const ge_call *call, const cpu_kernels *kernels, const cpu_layer *layer,

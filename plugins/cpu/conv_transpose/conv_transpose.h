@@ -39,6 +39,6 @@ static inline int64_t cpu_phase_channel(const cpu_polyphase *s, int64_t filters,
 }
 
 extern const ge_op cpu_depth_to_space_op, cpu_conv_transpose_fixup_op;
-cpu_rewriter cpu_lower_conv_transpose, cpu_lower_depth_to_space;
+cpu_rewriter cpu_lower_conv_transpose, cpu_expand_conv_transpose, cpu_lower_depth_to_space;
 
 #endif

@@ -71,7 +71,7 @@ static int32_t add_plain_node(cpu_fused *fused, const ge_node *node, int32_t x) 
                  {"Cos", CPU_COS},
                  {"Exp", CPU_EXP},
                  {"Log", CPU_LOG},
-                 {"Erf", CPU_ERF},
+                 {"Erf", CPU_ERF}, {"Asin", CPU_ASIN}, {"Acos", CPU_ACOS}, {"Atan", CPU_ATAN},
                  {"Softplus", CPU_SOFTPLUS}};
     size_t found = 0;
     while (!ge_node_is(node, plain[found].op)) {
@@ -84,15 +84,30 @@ static int32_t add_plain_node(cpu_fused *fused, const ge_node *node, int32_t x) 
     return add_operation(fused, operation, x, second);
 }
 
+static int32_t add_attribute(ge_graph *graph, cpu_fused *fused, const ge_node *node,
+                             const char *name) {
+    return add_input(fused,
+                     ge_emit_scalar(graph, GE_FLOAT32, &(float){(float)ge_node_float(node, name)}));
+}
+
 static int32_t add_node(ge_graph *graph, cpu_fused *fused, const ge_node *node, int32_t x) {
     cpu_activation activation = cpu_activation_of_node(node);
     if (activation.kind != CPU_IDENTITY) {
         return add_activation(fused, activation, x);
     }
-    if (ge_node_is(node, "Elu")) {
-        float alpha = (float)ge_node_float(node, "alpha");
-        return add_operation(fused, CPU_ELU, x,
-                             add_input(fused, ge_emit_scalar(graph, GE_FLOAT32, &alpha)));
+    if (ge_node_is(node, "Elu") || ge_node_is(node, "Selu")) {
+        x = add_operation(fused, CPU_ELU, x, add_attribute(graph, fused, node, "alpha"));
+        return ge_node_is(node, "Elu")
+                   ? x
+                   : add_operation(fused, CPU_MULTIPLY, x, add_attribute(graph, fused, node, "gamma"));
+    }
+    if (ge_node_is(node, "Celu") && ge_node_float(node, "alpha") > 0) {
+        /* max(x, 0) + alpha (e^min(x / alpha, 0) - 1) */
+        int32_t alpha = add_attribute(graph, fused, node, "alpha");
+        int32_t below = add_activation(fused, (cpu_activation){CPU_CLAMP, -INFINITY, 0, NULL}, x);
+        below = add_operation(fused, CPU_ELU, add_operation(fused, CPU_DIVIDE, below, alpha), alpha);
+        x = add_activation(fused, (cpu_activation){CPU_CLAMP, 0, INFINITY, NULL}, x);
+        return add_operation(fused, CPU_ADD, x, below);
     }
     if (ge_node_is(node, "Mish")) {
         int32_t gate = add_activation(fused, (cpu_activation){.kind = CPU_TANH},

@@ -40,9 +40,11 @@ cpu_gemm_tile cpu_grid_tile(const cpu_grid *grid, int64_t index) {
                            columns.end - columns.first};
 }
 
-static void multiply(const cpu_kernels *kernels, const cpu_gemm *gemm, float *sparse_scratch) {
-    if (sparse_scratch) {
-        kernels->sparse->multiply(gemm, sparse_scratch);
+static void multiply(const cpu_kernels *kernels, cpu_gemm_kind kind, const cpu_gemm *gemm, float *scratch) {
+    if (kind == CPU_SPARSE) {
+        kernels->sparse->multiply(gemm, scratch);
+    } else if (kind == CPU_NARROW) {
+        kernels->narrow->multiply(gemm);
     } else {
         kernels->gemm->multiply(gemm);
     }
@@ -63,13 +65,12 @@ static cpu_gemm part_of(const cpu_gemm *whole, ge_range rows, ge_range columns) 
     return part;
 }
 
-void cpu_gemm_in_chunks(const ge_call *call, const cpu_kernels *kernels, const cpu_gemm *whole,
-                        float *sparse_scratch) {
+void cpu_gemm_in_chunks(const ge_call *call, const cpu_kernels *kernels, cpu_gemm_kind kind, const cpu_gemm *whole, float *scratch) {
     const cpu_gemm_kernels *gemm = kernels->gemm;
     double macs =
         (double)whole->rows * (double)ge_max(whole->columns, gemm->lanes) * (double)whole->depth;
     if (macs <= CPU_CHUNK_MACS) {
-        multiply(kernels, whole, sparse_scratch);
+        multiply(kernels, kind, whole, scratch);
         return;
     }
     int64_t results = ge_ceil_div(CPU_CHUNK_MACS, whole->depth);
@@ -80,7 +81,7 @@ void cpu_gemm_in_chunks(const ge_call *call, const cpu_kernels *kernels, const c
         for (int64_t j = 0; j < whole->columns && !ge_call_cancelled(call); j += width) {
             cpu_gemm part = part_of(whole, (ge_range){i, ge_min(i + height, whole->rows)},
                                     (ge_range){j, ge_min(j + width, whole->columns)});
-            multiply(kernels, &part, sparse_scratch);
+            multiply(kernels, kind, &part, scratch);
         }
     }
 }
@@ -121,7 +122,7 @@ void cpu_rhs_multiply(const ge_call *call, const cpu_rhs *rhs, int64_t rows, con
     int64_t depth = rhs->depth, columns = rhs->columns;
     if (rhs->packed) {
         cpu_gemm whole = {rows, columns, depth, a, a_stride, rhs->packed, c, .c_stride = c_stride};
-        cpu_gemm_in_chunks(call, kernels, &whole, NULL);
+        cpu_gemm_in_chunks(call, kernels, CPU_DENSE, &whole, NULL);
     } else if (is_dense_column(rhs)) {
         reduce->dot_rows(rows, depth, a, a_stride, rhs->data, c);
     } else if (rhs->depth_stride == 1) {

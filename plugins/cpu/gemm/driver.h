@@ -25,10 +25,12 @@ cpu_grid cpu_grid_of(const ge_call *call, const cpu_gemm_kernels *gemm, int64_t 
                      int64_t columns, int64_t wanted);
 cpu_gemm_tile cpu_grid_tile(const cpu_grid *grid, int64_t index);
 
-/* Runs a GEMM without repeats in chunks, and polls for cancellation before each. With
- * `sparse_scratch` it is the sparse GEMM, and else the dense one. */
-void cpu_gemm_in_chunks(const ge_call *call, const cpu_kernels *kernels, const cpu_gemm *whole,
-                        float *sparse_scratch);
+typedef enum cpu_gemm_kind { CPU_DENSE, CPU_SPARSE, CPU_NARROW } cpu_gemm_kind;
+
+/* Runs a GEMM without repeats in chunks, and polls for cancellation before each. `scratch` is for
+ * the kinds that need some. */
+void cpu_gemm_in_chunks(const ge_call *call, const cpu_kernels *kernels, cpu_gemm_kind kind,
+                        const cpu_gemm *whole, float *scratch);
 
 /* The right-hand operand: its element (k, j) is at k * depth_stride + j * column_stride. */
 typedef struct cpu_rhs {

@@ -62,14 +62,16 @@ static ge_value *emit_scaled(ge_graph *graph, ge_value *x, float factor) {
     if (factor == 1) {
         return x;
     }
-    return GE_EMIT(graph, "Mul", x, ge_emit_scalar(graph, GE_FLOAT32, &factor));
+    ge_value *scalar = ge_emit_scalar(graph, GE_FLOAT32, &factor);
+    return GE_EMIT(graph, "Mul", x, cpu_is_float(x) ? scalar : ge_emit_cast(graph, scalar, GE_FLOAT64));
 }
 
 ge_status cpu_lower_gemm(ge_graph *graph, const ge_node *node, const void *data) {
     (void)data;
     ge_value *a = ge_node_input(node, 0), *b = ge_node_input(node, 1), *c = ge_node_input(node, 2);
     float beta = (float)ge_node_float(node, "beta");
-    if (!cpu_is_float(a) || cpu_rank(a) > 2 || cpu_rank(b) != 2) {
+    bool is_real = cpu_is_float(a) || ge_value_tensor(a)->type == GE_FLOAT64;
+    if (!is_real || cpu_rank(a) > 2 || cpu_rank(b) != 2) {
         return GE_OK;
     }
     a = ge_node_int(node, "transA") ? GE_EMIT(graph, "Transpose", a) : a;

@@ -1,10 +1,9 @@
 /* MatMul of two tensors that are known only at run time, in batches. */
-#include "driver.h"
+#include "batch.h"
 #include "gemm.h"
 
 typedef struct plan {
-    cpu_view a, b;
-    int64_t batch_shape[GE_MAX_RANK];
+    cpu_batch batch;
     cpu_rhs rhs;
     bool packs;
     cpu_grid grid;
@@ -14,23 +13,18 @@ typedef struct plan {
 static void run_tiles(const ge_call *call, const void *context, int64_t first, int64_t end,
                       void *scratch) {
     const plan *p = context;
-    int32_t batch_axes = p->a.rank - 2;
-    int64_t depth = p->rhs.depth, width = p->grid.columns;
     cpu_rhs rhs = p->rhs;
     rhs.packed = p->packs ? scratch : NULL;
     for (int64_t i = first; i < end; i++) {
-        int64_t matrix = i / p->grid.tiles;
-        cpu_gemm_tile tile = cpu_grid_tile(&p->grid, i % p->grid.tiles);
-        const float *a = call->in[0]->data, *b = call->in[1]->data;
-        float *c = (float *)call->out[0]->data + (matrix * p->grid.rows + tile.row) * width;
-        a += cpu_view_offset(&p->a, p->batch_shape, batch_axes, matrix) + tile.row * depth;
-        b += cpu_view_offset(&p->b, p->batch_shape, batch_axes, matrix) + tile.column;
+        cpu_batch_tile tile = cpu_batch_tile_at(&p->batch, &p->grid, i);
+        const float *b = (const float *)call->in[1]->data + tile.b;
         if (rhs.data != b) {
             rhs.data = b;
             rhs.columns = tile.columns;
             cpu_rhs_pack(cpu_kernels_of(call), &rhs);
         }
-        cpu_rhs_multiply(call, &rhs, tile.rows, a, depth, c + tile.column, width);
+        cpu_rhs_multiply(call, &rhs, tile.rows, (const float *)call->in[0]->data + tile.a, rhs.depth,
+                         (float *)call->out[0]->data + tile.c, p->batch.columns);
     }
 }
 
@@ -40,32 +34,14 @@ static ge_status run(ge_call *call) {
     return GE_OK;
 }
 
-/* Makes matrices of vectors, and one tall matrix of a batch that shares its right-hand side. */
-static void view_operands(ge_tensor a, ge_tensor b, plan *p) {
-    if (b.rank == 1) {
-        b.shape[b.rank++] = 1;
-    }
-    if (ge_count_axes(&b, 0, b.rank - 2) == 1) {
-        a = (ge_tensor){.rank = 2,
-                        .shape = {ge_count_axes(&a, 0, a.rank - 1), a.shape[a.rank - 1]}};
-    }
-    p->a = cpu_view_of(&a, NULL, (int32_t)ge_max(a.rank, b.rank));
-    p->b = cpu_view_of(&b, NULL, p->a.rank);
-}
-
 static ge_status prepare(ge_call *call, ge_setup *setup) {
     const cpu_gemm_kernels *gemm = cpu_kernels_of(call)->gemm;
     if (ge_tensor_count(call->in[0]) == 0) {
         return GE_UNSUPPORTED;
     }
-    plan p = {0};
-    view_operands(*call->in[0], *call->in[1], &p);
-    int64_t matrices = 1, rows = p.a.shape[p.a.rank - 2];
-    for (int32_t axis = 0; axis < p.a.rank - 2; axis++) {
-        p.batch_shape[axis] = ge_max(p.a.shape[axis], p.b.shape[axis]);
-        matrices *= p.batch_shape[axis];
-    }
-    p.rhs = cpu_rhs_of(&p.b);
+    plan p = {.batch = cpu_batch_of(*call->in[0], *call->in[1])};
+    int64_t matrices = p.batch.matrices, rows = p.batch.rows;
+    p.rhs = cpu_rhs_of(&p.batch.b);
     p.packs = cpu_rhs_needs_packing(&p.rhs, rows);
     int64_t depth = p.rhs.depth, columns = p.rhs.columns;
     setup->flops = 2.0 * (double)ge_tensor_count(call->out[0]) * (double)depth;

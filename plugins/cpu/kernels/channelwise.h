@@ -55,4 +55,26 @@ typedef struct cpu_channelwise_kernels {
                  float *out);
 } cpu_channelwise_kernels;
 
+/* ---- The same on channels-first planes, a vector of neighbouring outputs at a time ----
+ *
+ * They read a padded copy of some rows, in which each row is split into as many phases as the
+ * stride is long, so that a tap of neighbouring outputs reads neighbouring floats. */
+
+typedef struct cpu_planar {
+    cpu_layer_kind kind; /* CPU_DEPTHWISE, CPU_MAXIMUM or CPU_AVERAGE, which divides by `taps` */
+    int64_t rows, width, taps;
+    const float *copy;      /* with a vector to spare at its end */
+    const int64_t *offsets; /* of each tap of the first output */
+    int64_t row_step;       /* in the copy, from one row of output to the next */
+    const float *weights;
+    float bias;
+    float *out;
+} cpu_planar;
+
+typedef struct cpu_planar_kernels {
+    /* Copies `count` floats that lie `step` apart. */
+    void (*take_every)(int64_t step, int64_t count, const float *in, float *out);
+    void (*slide)(const cpu_planar *layer);
+} cpu_planar_kernels;
+
 #endif

@@ -28,6 +28,9 @@ typedef enum cpu_operation {
     CPU_LOG,
     CPU_ERF,
     CPU_SOFTPLUS,
+    CPU_ASIN,
+    CPU_ACOS,
+    CPU_ATAN,
     CPU_OPERATION_COUNT
 } cpu_operation;
 

@@ -65,6 +65,15 @@ typedef struct cpu_sparse_kernels {
     void (*multiply)(const cpu_gemm *gemm, float *scratch);
 } cpu_sparse_kernels;
 
+/* ---- The narrow GEMM, for so few columns that a panel would be mostly padding ----
+ *
+ * Its vectors lie along the depth. B is not packed: each of its columns is dense. It takes a
+ * convolution's fields, but no repeats. */
+
+typedef struct cpu_narrow_kernels {
+    void (*multiply)(const cpu_gemm *gemm);
+} cpu_narrow_kernels;
+
 /* ---- Halved weights ----
  *
  * Many models are trained or stored in 16 bits and published as float32. Their weights can be kept

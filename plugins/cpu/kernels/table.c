@@ -17,6 +17,11 @@
     USE(required, activation, isa);                                                                \
     USE(required, elementwise, isa);                                                               \
     USE(required, reduce, isa);                                                                    \
+    USE(required, softmax, isa); \
+    USE(required, search, isa); \
+    USE(required, wide, isa); \
+    USE(required, planar, isa); \
+    USE(required, narrow, isa); \
     USE(required, transpose, isa);                                                                 \
     USE(required, gemm, isa);                                                                      \
     USE(required, sparse, isa);                                                                    \
@@ -34,6 +39,8 @@ cpu_kernels cpu_kernels_for(ge_cpu_features features) {
     USE_PORTABLE_GROUPS(0, generic);
 #if defined(__x86_64__)
     USE_PORTABLE_GROUPS(GE_CPU_X86_V3, avx2);
+    USE(GE_CPU_X86_V3, shuffle, avx2);
+    USE(GE_CPU_X86_V3, convert, avx2);
     USE(GE_CPU_X86_V3, qsplit, avx2);
     USE(GE_CPU_X86_V3, qburst, avx2);
     USE(GE_CPU_X86_V3 | GE_CPU_AVX_VNNI, qgemm, dot_avx2);
@@ -45,6 +52,8 @@ cpu_kernels cpu_kernels_for(ge_cpu_features features) {
     USE(GE_CPU_X86_V4 | GE_CPU_AVX512_VNNI, blocked, dot_avx512);
 #elif defined(__aarch64__)
     USE_PORTABLE_GROUPS(GE_CPU_NEON, neon);
+    USE(GE_CPU_NEON, shuffle, neon);
+    USE(GE_CPU_NEON, convert, neon);
     USE(GE_CPU_NEON | GE_CPU_DOTPROD, qgemm, dot_neon);
     USE(GE_CPU_NEON | GE_CPU_DOTPROD, blocked, dot_neon);
 #endif

@@ -106,11 +106,19 @@ static inline __attribute__((always_inline)) void move_elements(const transposit
 static void move_block(const ge_call *call, int64_t rows, int64_t columns, const void *in,
                        void *out) {
     const transposition *plan = call->prepared;
+    const cpu_shuffle_kernels *shuffle = cpu_kernels_of(call)->shuffle;
+    if (shuffle && plan->element_bytes == ge_type_size(call->in[0]->type) && plan->element_bytes <= 4 &&
+        shuffle->transpose(&(cpu_shuffle){(int64_t)plan->element_bytes, rows, columns, plan->rows.in_step,
+                                          plan->columns.out_step, in, out})) {
+        return;
+    }
     if (plan->element_bytes == 4 && ge_type_size(call->in[0]->type) == 4) {
         cpu_kernels_of(call)->transpose->transpose(rows, columns, in, plan->rows.in_step, out,
                                                    plan->columns.out_step);
     } else if (plan->element_bytes == 1) {
         move_elements(plan, 1, rows, columns, in, out);
+    } else if (plan->element_bytes == 2) {
+        move_elements(plan, 2, rows, columns, in, out);
     } else if (plan->element_bytes == 8) {
         move_elements(plan, 8, rows, columns, in, out);
     } else {

@@ -10,6 +10,7 @@ enum {
     MAX_TRANSPOSED = 12,
     BLOCK_COLUMNS = 64,
     MAX_COLUMN = CPU_CHUNK_ELEMENTS / 8,
+    MAX_ROWS = 4 * CPU_SOFTMAX_ROWS,
     CHUNK = 4096
 };
 
@@ -40,23 +41,36 @@ static void normalize_row(const ge_call *call, int64_t count, const float *x, fl
                           float sum, float *y) {
     const cpu_elementwise_kernels *elementwise = cpu_kernels_of(call)->elementwise;
     if (((const plan *)call->prepared)->logarithm) {
-        elementwise->standardize(count, x, (float[]){largest, log1pf(sum)}, 1,
+        float logarithm = sum < 1 ? log1pf(sum) : logf(sum + 1); /* which is quicker */
+        elementwise->standardize(count, x, (float[]){largest, logarithm}, 1,
                                  cpu_scalar(&(float){1}), cpu_scalar(&(float){0}), y);
     } else {
         elementwise->apply[CPU_MULTIPLY](count, cpu_array(y), cpu_scalar(&(float){1 / sum}), y);
     }
 }
 
+/* As many as stay in the first-level cache. */
+static int64_t rows_together(int64_t length) {
+    return length <= 128 ? MAX_ROWS : length <= 1024 ? CPU_SOFTMAX_ROWS : 1;
+}
+
 static void softmax_rows(const ge_call *call, const void *context, int64_t first, int64_t end,
                          void *scratch) {
     const plan *p = context;
-    const cpu_reduce_kernels *reduce = cpu_kernels_of(call)->reduce;
-    for (int64_t row = first; row < end; row++) {
-        const float *x = (const float *)call->in[0]->data + row * p->length;
-        float *y = (float *)call->out[0]->data + row * p->length, largest = -INFINITY;
-        float sum = reduce->exponentiate(p->length, x, 1, &largest, p->logarithm ? scratch : y);
-        sum = p->logarithm ? sum_less_one(reduce, p->length, scratch, sum) : sum;
-        normalize_row(call, p->length, x, largest, sum, y);
+    const cpu_kernels *kernels = cpu_kernels_of(call);
+    int64_t length = p->length, step = rows_together(length);
+    for (int64_t row = first * step; row < ge_min(end * step, p->outer); row += step) {
+        const float *x = (const float *)call->in[0]->data + row * length;
+        float *y = (float *)call->out[0]->data + row * length, *powers = p->logarithm ? scratch : y;
+        float largest[MAX_ROWS], sums[MAX_ROWS];
+        int64_t rows = ge_min(step, p->outer - row);
+        kernels->softmax->exponentiate_rows(rows, length, x, length, 1, largest, sums, powers);
+        for (int64_t i = 0; p->logarithm && i < rows; i++) {
+            sums[i] = sum_less_one(kernels->reduce, length, powers + i * length, sums[i]);
+        }
+        for (int64_t i = 0; i < rows; i++) {
+            normalize_row(call, length, x + i * length, largest[i], sums[i], y + i * length);
+        }
     }
 }
 
@@ -75,7 +89,7 @@ static float sum_long_slice(const ge_call *call, const float *x, float largest, 
     double sum = 0;
     for (int64_t i = 0; i < p->length && !ge_call_cancelled(call); i += CHUNK) {
         int64_t count = ge_min(p->length - i, CHUNK);
-        float part = reduce->exponentiate(count, gather(p, count, x + i * p->inner, scratch), 1,
+        float part = cpu_kernels_of(call)->softmax->exponentiate(count, gather(p, count, x + i * p->inner, scratch), 1,
                                           &largest, scratch);
         sum += owes_one && part >= 1 ? sum_less_one(reduce, count, scratch, part) : part;
         owes_one = owes_one && part < 1;
@@ -99,7 +113,7 @@ static void softmax_long_slices(const ge_call *call, const void *context, int64_
             int64_t count = ge_min(p->length - i, CHUNK);
             gather(p, count, x + i * p->inner, chunk);
             if (!p->logarithm) {
-                cpu_kernels_of(call)->reduce->exponentiate(count, chunk, 1, &largest, chunk);
+                cpu_kernels_of(call)->softmax->exponentiate(count, chunk, 1, &largest, chunk);
             }
             normalize_row(call, count, chunk, largest, sum, chunk);
             for (int64_t j = 0; j < count; j++) {
@@ -123,7 +137,7 @@ static void softmax_short_rows(const ge_call *call, const void *context, int64_t
                 transposed[j][i] = x[i * length + j];
             }
         }
-        cpu_kernels_of(call)->reduce->softmax_columns(
+        cpu_kernels_of(call)->softmax->softmax_columns(
             length, rows, (float *)transposed, BLOCK_COLUMNS, p->logarithm, (float *)transposed);
         for (int64_t j = 0; j < length; j++) {
             for (int64_t i = 0; i < rows; i++) {
@@ -141,7 +155,7 @@ static void softmax_columns(const ge_call *call, const void *context, int64_t fi
     for (int64_t unit = first; unit < end; unit++) {
         int64_t column = unit % blocks * BLOCK_COLUMNS;
         int64_t at = unit / blocks * p->length * p->inner + column;
-        cpu_kernels_of(call)->reduce->softmax_columns(
+        cpu_kernels_of(call)->softmax->softmax_columns(
             p->length, ge_min(BLOCK_COLUMNS, p->inner - column),
             (const float *)call->in[0]->data + at, p->inner, p->logarithm,
             (float *)call->out[0]->data + at);
@@ -171,9 +185,10 @@ static ge_status prepare(ge_call *call, ge_setup *setup) {
         p.units = ge_ceil_div(p.outer, BLOCK_COLUMNS);
         p.work = softmax_short_rows;
     } else {
-        p.units = p.outer;
+        p.units = ge_ceil_div(p.outer, rows_together(p.length));
         p.work = softmax_rows;
-        setup->task_scratch_bytes = p.logarithm ? cpu_float_bytes((double)p.length) : 0;
+        setup->task_scratch_bytes =
+            p.logarithm ? cpu_float_bytes((double)(rows_together(p.length) * p.length)) : 0;
     }
     setup->flops = 5.0 * (double)ge_tensor_count(x);
     setup->cost_ns = 0.6 * (double)ge_tensor_count(x) + 30.0 * (double)p.units;

@@ -84,10 +84,10 @@ void cpu_absorb_epilogue(ge_graph *graph, const ge_node *node, int32_t bias);
 
 extern const ge_op cpu_qmatmul_op, cpu_qconv_op, cpu_qbinary_op, cpu_qlookup_op, cpu_qpool_op,
     cpu_qlstm_op;
-extern const ge_phases cpu_convert_kernel, cpu_dynamic_quantize_kernel;
+extern const ge_phases cpu_convert_kernel, cpu_dynamic_quantize_kernel, cpu_integer_matmul_kernel;
 cpu_rewriter cpu_cancel_dq_q, cpu_hoist_quantize, cpu_sink_dequantize, cpu_fuse_qdq_conv,
     cpu_lower_qlinear_conv, cpu_lower_conv_integer, cpu_fuse_qdq_max_pool, cpu_fuse_qdq_average,
     cpu_fuse_qdq_binary, cpu_fuse_qdq_lookup, cpu_join_lookups, cpu_fuse_dq_conv,
-    cpu_fuse_integer_epilogue, cpu_lower_dynamic_lstm;
+    cpu_fuse_integer_epilogue, cpu_lower_dynamic_lstm, cpu_expand_qlinear_matmul;
 
 #endif

@@ -72,8 +72,15 @@ ge_status cpu_lower_global_pool(ge_graph *graph, const ge_node *node, const void
     if (x->type != GE_FLOAT32 || x->rank < 3 || x->rank > 4) {
         return GE_OK;
     }
-    ge_value *y = emit_pool(graph, cpu_to_channels_last(graph, ge_node_input(node, 0), x->rank),
-                            ge_node_is(node, "GlobalMaxPool"));
+    bool is_maximum = ge_node_is(node, "GlobalMaxPool");
+    if (!ge_value_producer(ge_node_input(node, 0)) && ge_count_axes(x, 2, x->rank) > 0) {
+        /* A graph's input is channels-first, and is quicker to reduce as it lies. */
+        ge_graph_replace(graph, ge_node_output(node, 0),
+                         cpu_emit_with_list(graph, is_maximum ? "ReduceMax" : "ReduceMean",
+                                            ge_node_input(node, 0), x->rank - 2, (int64_t[]){2, 3}));
+        return ge_graph_status(graph);
+    }
+    ge_value *y = emit_pool(graph, cpu_to_channels_last(graph, ge_node_input(node, 0), x->rank), is_maximum);
     ge_graph_replace(graph, ge_node_output(node, 0), cpu_to_channels_first(graph, y, x->rank));
     return ge_graph_status(graph);
 }

@@ -1,9 +1,10 @@
-/* Resize and Upsample, in float32. */
+/* Resize and Upsample. */
 #ifndef CPU_RESIZE_RESIZE_H
 #define CPU_RESIZE_RESIZE_H
 
-#include <gengine/plugin.h>
+#include "graph/patterns.h"
 
 extern const ge_phases cpu_resize_kernel;
+cpu_rewriter cpu_widen_resize;
 
 #endif

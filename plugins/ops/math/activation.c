@@ -23,6 +23,7 @@ FLOAT_LOOPS(LOOP, relu, a < 0 ? 0 : a);
 SIGNED_LOOPS(LOOP, relu, a < 0 ? 0 : a);
 FLOAT_LOOPS(LOOP, clip, AT_MOST(AT_LEAST(a, b), c));
 SIGNED_LOOPS(LOOP, clip, CLIP_INTEGER);
+BYTE_LOOPS(LOOP, clip, CLIP_INTEGER);
 LOOP(clip_uint64, uint64_t, CLIP_INTEGER);
 FLOAT_LOOPS(LOOP, leaky_relu, (a * (a < 0 ? p : 1)));
 FLOAT_LOOPS(LOOP, prelu, (a * (a < 0 ? b : 1)));
@@ -125,7 +126,7 @@ static const ge_op ops[] = {
        .expand = expand_old_clip),
     OP("Clip", 11, "input:T min?:T max?:T", "output:T", "T:number|bfloat16", "",
        "Keeps each element between two bounds. Where they cross, max wins.",
-       MAP_WITH(infer_clip, prepare_clip, run_clip, FOR_NUMBERS(clip))),
+       MAP_WITH(infer_clip, prepare_clip, run_clip, FOR_NUMBERS(clip), FOR_BYTES(clip))),
     OP("PRelu", 1, "X:T slope:T", "Y:T", "T:float|bfloat16", "",
        "X, times its channel's slope where it is negative.", .expand = ops_expand_old_broadcast,
        .data = VARIANT(1)),

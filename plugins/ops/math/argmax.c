@@ -3,6 +3,7 @@
 #include "primitives/sort.h"
 
 #define BLOCK 256
+#define LONGEST_SEARCH (1 << 20) /* that need not poll for cancellation */
 
 static ge_status infer(ge_call *call) {
     int32_t axis;
@@ -11,10 +12,13 @@ static ge_status infer(ge_call *call) {
     return GE_OK;
 }
 
+typedef int64_t (*row_search)(const void *row, int64_t count);
+
 typedef struct search_plan {
     ge_axis_view along;
     uint64_t flip;
     bool takes_last;
+    row_search search; /* quicker than keys; may be NULL */
 } search_plan;
 
 /* Reads keys of which the greatest wins. As in NumPy, a NaN wins for ArgMin too. */
@@ -23,12 +27,58 @@ static void read_scores(const ge_tensor *x, int64_t first, int64_t count, uint64
     ops_read_keys(x, first, 1, count, flip, flip & 1, keys);
 }
 
+/* NOLINTBEGIN(bugprone-macro-parentheses) */
+/* The first element that is NaN, or else the first that no other beats. */
+#define SEARCH(NAME, T, holds)                                                                     \
+    static int64_t NAME(const void *row, int64_t count) {                                          \
+        const T *x = row;                                                                          \
+        T best = x[0];                                                                             \
+        int64_t winner = 0;                                                                        \
+        for (int64_t i = 1; i < count && !isnan((double)best); i++) {                              \
+            for (; i + 4 < count && x[i] holds best && x[i + 1] holds best &&                      \
+                   x[i + 2] holds best && x[i + 3] holds best;) {                                  \
+                i += 4;                                                                            \
+            }                                                                                      \
+            winner = x[i] holds best ? winner : i;                                                 \
+            best = x[winner];                                                                      \
+        }                                                                                          \
+        return winner;                                                                             \
+    }
+#define SEARCHES(NAME, T) SEARCH(greatest_##NAME, T, <=) SEARCH(least_##NAME, T, >=)
+/* NOLINTEND(bugprone-macro-parentheses) */
+SEARCHES(float64, double)
+SEARCHES(int64, int64_t)
+SEARCHES(int32, int32_t)
+SEARCHES(uint8, uint8_t)
+SEARCHES(int8, int8_t)
+
+static row_search find_search(ge_type type, bool takes_least) {
+    static const struct {
+        ge_type type;
+        row_search searches[2];
+    } typed[] = {{GE_FLOAT64, {greatest_float64, least_float64}},
+                 {GE_INT64, {greatest_int64, least_int64}},
+                 {GE_INT32, {greatest_int32, least_int32}},
+                 {GE_UINT8, {greatest_uint8, least_uint8}},
+                 {GE_INT8, {greatest_int8, least_int8}}};
+    for (size_t i = 0; i < GE_COUNT_OF(typed); i++) {
+        if (typed[i].type == type) {
+            return typed[i].searches[takes_least];
+        }
+    }
+    return NULL;
+}
+
 /* For the innermost axis. */
 static void search_rows(const ge_call *call, const void *context, int64_t first, int64_t end,
                         void *scratch) {
     (void)scratch;
     const search_plan plan = *(const search_plan *)context;
-    for (int64_t row = first; row < end; row++) {
+    for (int64_t row = first; plan.search && row < end; row++) {
+        ((int64_t *)call->out[0]->data)[row] =
+            plan.search(ops_at(call->in[0], row * plan.along.length), plan.along.length);
+    }
+    for (int64_t row = first; !plan.search && row < end; row++) {
         uint64_t best = 0;
         int64_t winner = 0;
         for (int64_t done = 0; done < plan.along.length; done += BLOCK) {
@@ -80,7 +130,10 @@ static ge_status prepare(ge_call *call, ge_setup *setup) {
     const ge_tensor *x = call->in[0];
     search_plan plan = {ge_view_around_axis(x, ge_node_axis(call, x->rank)),
                         ops_variant(call) ? UINT64_MAX : 0,
-                        ge_node_int(call->node, "select_last_index")};
+                        ge_node_int(call->node, "select_last_index"), NULL};
+    if (!plan.takes_last && plan.along.length <= LONGEST_SEARCH) {
+        plan.search = find_search(x->type, ops_variant(call));
+    }
     if (plan.along.length == 0) {
         return ge_call_fail(call, "the shape %s has no element along the axis", GE_SHAPE_TEXT(x));
     }

@@ -3,6 +3,8 @@
 
 #include <tgmath.h>
 
+#define BLOCK 4096
+
 /* With a negative exponent, the reciprocal is truncated. */
 static int64_t integer_power(int64_t base, int64_t exponent) {
     if (exponent < 0 && base != 1 && base != -1) {
@@ -16,8 +18,14 @@ static int64_t integer_power(int64_t base, int64_t exponent) {
     return (int64_t)result;
 }
 
-static double real_remainder(double a, double b, bool truncates) {
-    double rest = fmod(a, b);
+/* fmod, which is slow. For float32 operands, these steps are exact while the quotient is small. */
+static double float_modulo(double a, double b) {
+    double quotient = a / b;
+    return fabs(quotient) < 0x1p27 && isfinite(b) ? copysign(a - (int32_t)quotient * b, a)
+                                                  : fmod(a, b);
+}
+
+static double real_remainder(double rest, double b, bool truncates) {
     if (truncates) {
         return rest;
     }
@@ -39,7 +47,8 @@ WRAPPING_LOOPS(multiply, (a * b));
 FLOAT_LOOPS(LOOP, divide, a / b);
 SIGNED_LOOPS(LOOP, divide, b == -1 ? (int64_t)(0 - (uint64_t)a) : a / b);
 LOOP(divide_uint64, uint64_t, a / b);
-LOOP(modulo_float64, double, real_remainder(a, b, p));
+LOOP(modulo_float32, float, real_remainder(float_modulo(a, b), b, p));
+LOOP(modulo_float64, double, real_remainder(fmod(a, b), b, p));
 SIGNED_LOOPS(LOOP, modulo, integer_remainder(a, b, p));
 LOOP(modulo_uint64, uint64_t, a % b);
 FLOAT_LOOPS(LOOP, power, b == 2 ? a * a : b == 3 ? a * a * a : pow(a, b));
@@ -47,16 +56,20 @@ LOOP(power_int64, int64_t, integer_power(a, b));
 LOOP(angle_float64, double, atan2(a, b));
 FLOAT_LOOPS(LOOP, minimum, NAN_OR(a, a < b, b));
 SIGNED_LOOPS(LOOP, minimum, a < b ? a : b);
+BYTE_LOOPS(LOOP, minimum, a < b ? a : b);
 LOOP(minimum_uint64, uint64_t, a < b ? a : b);
 FLOAT_LOOPS(LOOP, maximum, NAN_OR(a, a > b, b));
 SIGNED_LOOPS(LOOP, maximum, a > b ? a : b);
+BYTE_LOOPS(LOOP, maximum, a > b ? a : b);
 LOOP(maximum_uint64, uint64_t, a > b ? a : b);
 
 static ge_status run_division(ge_call *call) {
     const ge_tensor *divisor = call->in[1];
     int64_t count = ge_type_is_float(divisor->type) ? 0 : ge_tensor_count(divisor);
-    GE_FOR_ELEMENTS(call, i, count) {
-        if (ops_load_int(divisor, i) == 0) {
+    uint8_t is_nonzero[BLOCK];
+    GE_FOR_CHUNKS(call, first, end, count, BLOCK) {
+        ops_convert(GE_BOOL, is_nonzero, 1, divisor->type, ops_at(divisor, first), 1, end - first);
+        if (memchr(is_nonzero, 0, (size_t)(end - first))) {
             return ge_call_fail(call, "integer division by zero");
         }
     }
@@ -102,14 +115,14 @@ static ge_status expand_variadic(ge_graph *graph, const ge_node *node, const voi
     OP(NAME, 1, "data*:T", "result:T", TYPES, "", SUMMARY, .expand = expand_variadic, __VA_ARGS__)
 
 static const ge_op ops[] = {
-    BINARY("Add", "A + B. Integers wrap round.", MAP(FOR_FLOATS(add), FOR_SIGNED(add))),
-    BINARY("Sub", "A - B. Integers wrap round.", MAP(FOR_FLOATS(subtract), FOR_SIGNED(subtract))),
-    BINARY("Mul", "A * B. Integers wrap round.", MAP(FOR_FLOATS(multiply), FOR_SIGNED(multiply))),
+    BINARY("Add", "A + B. Integers wrap round.", MAP(FOR_FLOATS(add), FOR_WRAPPING(add))),
+    BINARY("Sub", "A - B. Integers wrap round.", MAP(FOR_FLOATS(subtract), FOR_WRAPPING(subtract))),
+    BINARY("Mul", "A * B. Integers wrap round.", MAP(FOR_FLOATS(multiply), FOR_WRAPPING(multiply))),
     BINARY("Div", "A / B. An integer quotient is truncated, and an integer B of 0 is an error.",
            DIVISION(FOR_NUMBERS(divide), .element_ns = 0.2F)),
     OP("Mod", 10, "A:T B:T", "C:T", "T:number|bfloat16", "fmod:int=0",
        "The remainder, with B's sign or with `fmod` A's. An integer B of 0 is an error.",
-       DIVISION(FOR_TYPE(FLOAT64, modulo_float64), FOR_SIGNED(modulo),
+       DIVISION(FOR_FLOATS(modulo), FOR_SIGNED(modulo),
                 FOR_TYPE(UINT64, modulo_uint64), .parameters = {"fmod"}, .element_ns = 4)),
     OLD_BINARY("Pow", "C:T", "T:float|bfloat16"),
     OP("Pow", 7, "X:T Y:number|bfloat16", "Z:T", "T:number|bfloat16", "", "X to the power of Y.",
@@ -118,9 +131,9 @@ static const ge_op ops[] = {
        "The angle of the point (x, y), from -pi to pi, as C's `atan2`. ONNX has no such op.",
        MAP(FOR_TYPE(FLOAT64, angle_float64), .element_ns = 15)),
     VARIADIC("Min", "T:number|bfloat16", "The least of the operands, or NaN if one is.",
-             MAP(FOR_NUMBERS(minimum))),
+             MAP(FOR_NUMBERS(minimum), FOR_BYTES(minimum))),
     VARIADIC("Max", "T:number|bfloat16", "The greatest of the operands, or NaN if one is.",
-             MAP(FOR_NUMBERS(maximum))),
+             MAP(FOR_NUMBERS(maximum), FOR_BYTES(maximum))),
     VARIADIC("Sum", "T:number|bfloat16", "The sum of the operands.", .infer = ops_infer_broadcast),
     VARIADIC("Mean", "T:float|bfloat16", "The mean of the operands.", .infer = ops_infer_broadcast),
 };

@@ -1,4 +1,4 @@
-/* Einsum: a direct kernel for any equation, and a rewrite of those of two operands into MatMul. */
+/* Einsum: a direct kernel for any equation, and a rewrite of all but diagonals into other ops. */
 #include "primitives/iterator.h"
 #include "primitives/op.h"
 
@@ -239,85 +239,167 @@ static ge_status run(ge_call *call) {
     return GE_OK;
 }
 
+/* ---- The rewrite: operands are joined two at a time, by Mul or MatMul ---- */
+
+typedef struct operand {
+    ge_value *value;
+    term axes;
+} operand;
+
 /* Gives `x` the axes of `wanted`, in that order, with size 1 for those that it lacks. */
-static ge_value *arrange(ge_graph *graph, ge_value *x, const term *has, const term *wanted) {
+static ge_value *arrange(ge_graph *graph, const operand *x, const term *wanted) {
     int64_t order[GE_MAX_RANK];
     int64_t added[GE_MAX_RANK];
     int32_t kept = 0;
     int32_t missing = 0;
     for (int32_t axis = 0; axis < wanted->rank; axis++) {
-        int32_t source = find_axis(has, wanted->labels[axis]);
+        int32_t source = find_axis(&x->axes, wanted->labels[axis]);
         *(source < 0 ? &added[missing++] : &order[kept++]) = source < 0 ? axis : source;
     }
-    x = ge_emit(graph, "Transpose", GE_INPUTS(x), GE_ATTRIBUTES(GE_INTS("perm", kept, order)));
-    return missing ? GE_EMIT(graph, "Unsqueeze", x, ge_emit_ints(graph, missing, added)) : x;
+    ge_value *y = kept < 2 ? x->value
+                           : ge_emit(graph, "Transpose", GE_INPUTS(x->value),
+                                     GE_ATTRIBUTES(GE_INTS("perm", kept, order)));
+    return missing ? GE_EMIT(graph, "Unsqueeze", y, ge_emit_ints(graph, missing, added)) : y;
 }
 
-enum { IN_OUTPUT = 1, IN_FIRST = 2, IN_SECOND = 4 };
+/* A set of labels, as bits. */
+typedef uint64_t label_set;
 
-static int label_users(const equation *parsed, int label) {
-    return (find_axis(&parsed->output, label) >= 0 ? IN_OUTPUT : 0) |
-           (find_axis(&parsed->inputs[0], label) >= 0 ? IN_FIRST : 0) |
-           (find_axis(&parsed->inputs[1], label) >= 0 ? IN_SECOND : 0);
-}
-
-/* Finds the only summed label, which both operands have once and neither broadcasts. */
-static int find_contracted_label(const equation *parsed, const ge_tensor *const *operands) {
-    int depth = -1;
-    for (int label = 0; label < LABELS; label++) {
-        int users = label_users(parsed, label);
-        bool is_summed = users && !(users & IN_OUTPUT);
-        if (parsed->uses[label] != !!(users & IN_FIRST) + !!(users & IN_SECOND) ||
-            (is_summed && (depth >= 0 || parsed->uses[label] != 2))) {
-            return -1;
-        }
-        depth = is_summed ? label : depth;
+static label_set labels_of(const term *in) {
+    label_set set = 0;
+    for (int32_t axis = 0; axis < in->rank; axis++) {
+        set |= UINT64_C(1) << in->labels[axis];
     }
-    for (int i = 0; depth >= 0 && i < 2; i++) {
-        if (operands[i]->shape[find_axis(&parsed->inputs[i], depth)] == 1) {
+    return set;
+}
+
+/* Appends the labels of `from` that are in the set. */
+static void append_those(term *to, const term *from, label_set set) {
+    for (int32_t axis = 0; axis < from->rank; axis++) {
+        append(to, set >> from->labels[axis] & 1 ? from->labels[axis] : -1);
+    }
+}
+
+static int64_t size_of(const operand *x, int label) {
+    return ge_value_tensor(x->value)->shape[find_axis(&x->axes, label)];
+}
+
+/* Sums over the axes whose labels are not `needed`. */
+static void keep_only(ge_graph *graph, operand *x, label_set needed) {
+    int64_t summed[GE_MAX_RANK];
+    int32_t count = 0;
+    term kept = {0};
+    for (int32_t axis = 0; axis < x->axes.rank; axis++) {
+        summed[count] = axis;
+        count += !(needed >> x->axes.labels[axis] & 1);
+    }
+    append_those(&kept, &x->axes, needed);
+    x->axes = kept;
+    if (count > 0) {
+        x->value = ge_emit(graph, "ReduceSum", GE_INPUTS(x->value, ge_emit_ints(graph, count, summed)),
+                           GE_ATTRIBUTES(GE_INT("keepdims", 0)));
+    }
+}
+
+/* Arranges a factor of MatMul as [batch..., line, depth], where `depth` joins the summed axes. A
+ * `line` of -1 is a new axis. */
+static ge_value *as_matrices(ge_graph *graph, const operand *x, const term *batch, int line,
+                             const term *summed, int64_t depth) {
+    term layout = {0};
+    for (int32_t axis = 0; axis < batch->rank; axis++) {
+        bool is_leading = !layout.rank && find_axis(&x->axes, batch->labels[axis]) < 0;
+        append(&layout, is_leading ? -1 : batch->labels[axis]);
+    }
+    append(&layout, line < 0 ? LABELS : line);
+    int64_t shape[GE_MAX_RANK] = {0}, rank = layout.rank + 1;
+    shape[layout.rank] = depth;
+    append_those(&layout, summed, UINT64_MAX);
+    ge_value *y = arrange(graph, x, &layout);
+    return summed->rank > 1 ? GE_EMIT(graph, "Reshape", y, ge_emit_ints(graph, rank, shape)) : y;
+}
+
+static int last_label(const term *order, label_set set) {
+    term those = {0};
+    append_those(&those, order, set);
+    return those.rank ? those.labels[those.rank - 1] : -1;
+}
+
+/* The product of the summed axes, or -1 unless MatMul can join them: none may be broadcast. */
+static int64_t depth_of(const operand *a, const operand *b, const term *summed) {
+    int64_t depth = 1;
+    for (int32_t axis = 0; axis < summed->rank; axis++) {
+        int64_t first = size_of(a, summed->labels[axis]), second = size_of(b, summed->labels[axis]);
+        if ((first == 1) != (second == 1) || (summed->rank > 1 && (first <= 0 || second <= 0))) {
             return -1;
         }
+        depth = ge_multiply_dimensions(depth, ge_max(first, 1));
     }
     return depth;
 }
 
-/* The last output label that only the first operand has gives the rows, the last that only the
- * second has gives the columns, and MatMul broadcasts over the rest. */
-static ge_status rewrite_to_matmul(ge_graph *graph, const ge_node *node, const void *data) {
+/* Multiplies `a` by `b`, and sums over the labels that are not `needed`. The last label that only
+ * `a` has gives MatMul its rows, the last of `b` its columns, and it broadcasts over the rest. */
+static bool join(ge_graph *graph, operand *a, operand *b, label_set needed) {
+    keep_only(graph, a, needed | labels_of(&b->axes));
+    keep_only(graph, b, needed | labels_of(&a->axes));
+    label_set first = labels_of(&a->axes), second = labels_of(&b->axes);
+    if (__builtin_popcountll(first | second) + 2 > GE_MAX_RANK || ge_graph_status(graph)) {
+        return false;
+    }
+    term all = a->axes, summed = {0}, batch = {0};
+    append_those(&all, &b->axes, ~first);
+    append_those(&summed, &all, ~needed);
+    int rows = last_label(&all, ~second), columns = last_label(&all, ~first);
+    int64_t depth = depth_of(a, b, &summed);
+    if (summed.rank == 0 || (rows < 0 && columns < 0) || depth < 0) {
+        *a = (operand){GE_EMIT(graph, "Mul", arrange(graph, a, &all), arrange(graph, b, &all)), all};
+        keep_only(graph, a, needed);
+        return true;
+    }
+    label_set lines = (rows < 0 ? 0 : UINT64_C(1) << rows) | (columns < 0 ? 0 : UINT64_C(1) << columns);
+    append_those(&batch, &all, needed & ~lines);
+    ge_value *left = as_matrices(graph, a, &batch, rows, &summed, depth);
+    ge_value *right = as_matrices(graph, b, &batch, columns, &summed, depth);
+    right = ge_emit(graph, "Einsum", GE_INPUTS(right), GE_ATTRIBUTES(GE_TEXT("equation", "...ij->...ji")));
+    *a = (operand){GE_EMIT(graph, "MatMul", left, right), batch};
+    append(&a->axes, rows);
+    append(&a->axes, columns);
+    if (rows < 0 || columns < 0) {
+        a->value = GE_EMIT(graph, "Squeeze", a->value, GE_EMIT_INTS(graph, rows < 0 ? -2 : -1));
+    }
+    return true;
+}
+
+static ge_status rewrite(ge_graph *graph, const ge_node *node, const void *data) {
     (void)data;
-    ge_value *values[] = {ge_node_input(node, 0), ge_node_input(node, 1)};
-    const ge_tensor *operands[] = {ge_value_tensor(values[0]), ge_value_tensor(values[1])};
+    int32_t count = (int32_t)ge_min(ge_node_input_count(node), MAX_OPERANDS);
+    const ge_tensor *tensors[MAX_OPERANDS];
+    for (int32_t i = 0; i < count; i++) {
+        tensors[i] = ge_value_tensor(ge_node_input(node, i));
+    }
     equation parsed;
-    if (ge_node_input_count(node) != 2 || operands[0]->type != GE_FLOAT32 ||
-        parse(node, operands, 2, &parsed)) {
+    bool has_matmul = count > 0 && (ge_type_is_float(tensors[0]->type) || ge_type_size(tensors[0]->type) >= 4);
+    if (!has_matmul || parse(node, tensors, ge_node_input_count(node), &parsed)) {
         return GE_OK;
     }
-    int depth = find_contracted_label(&parsed, operands);
-    int rows = -1;
-    int columns = -1;
-    for (int32_t axis = 0; axis < parsed.output.rank; axis++) {
-        int label = parsed.output.labels[axis];
-        rows = label_users(&parsed, label) & IN_SECOND ? rows : label;
-        columns = label_users(&parsed, label) & IN_FIRST ? columns : label;
-    }
-    if (depth < 0 || rows < 0 || columns < 0) {
-        return GE_OK;
-    }
-    term layouts[3] = {0};
-    const int ends[3][2] = {{rows, depth}, {depth, columns}, {rows, columns}};
-    for (int i = 0; i < 3; i++) {
-        for (int32_t axis = 0; axis < parsed.output.rank; axis++) {
-            int label = parsed.output.labels[axis];
-            bool is_leading = i < 2 && !layouts[i].rank && find_axis(&parsed.inputs[i], label) < 0;
-            append(&layouts[i], label == rows || label == columns || is_leading ? -1 : label);
+    /* What the output and the operands after each one have. */
+    label_set needed[MAX_OPERANDS], later = labels_of(&parsed.output);
+    for (int32_t i = count - 1; i >= 0; i--) {
+        label_set own = labels_of(&parsed.inputs[i]);
+        if (__builtin_popcountll(own) != parsed.inputs[i].rank) {
+            return GE_OK; /* a diagonal */
         }
-        append(&layouts[i], ends[i][0]);
-        append(&layouts[i], ends[i][1]);
+        needed[i] = later;
+        later |= own;
     }
-    ge_value *a = arrange(graph, values[0], &parsed.inputs[0], &layouts[0]);
-    ge_value *b = arrange(graph, values[1], &parsed.inputs[1], &layouts[1]);
-    ge_value *product = GE_EMIT(graph, "MatMul", a, b);
-    return ops_replace(graph, node, arrange(graph, product, &layouts[2], &parsed.output));
+    operand result = {ge_node_input(node, 0), parsed.inputs[0]};
+    keep_only(graph, &result, needed[0]);
+    for (int32_t i = 1; i < count; i++) {
+        if (!join(graph, &result, &(operand){ge_node_input(node, i), parsed.inputs[i]}, needed[i])) {
+            return ge_graph_status(graph);
+        }
+    }
+    return ops_replace(graph, node, arrange(graph, &result, &parsed.output));
 }
 
 static const ge_op ops[] = {
@@ -327,7 +409,7 @@ static const ge_op ops[] = {
 };
 
 static const ge_rewrite rewrites[] = {
-    {"einsum-to-matmul", "Einsum", GE_STAGE_SIMPLIFY, rewrite_to_matmul, NULL},
+    {"lower-einsum", "Einsum", GE_STAGE_SIMPLIFY, rewrite, NULL},
 };
 
 const ops_family ops_einsum_family = {OPS(ops), REWRITES(rewrites)};

@@ -29,13 +29,13 @@ typedef struct map_job {
     const char *data[MAP_OPERANDS];
 } map_job;
 
-static const ge_type element_types[LOOP_TYPES] = {GE_FLOAT32, GE_FLOAT64, GE_INT32, GE_INT64,
-                                                  GE_UINT64,  GE_BOOL,    GE_STRING};
+static const ge_type element_types[LOOP_TYPES] = {
+    GE_FLOAT32, GE_FLOAT64, GE_INT32, GE_INT64, GE_UINT64, GE_BOOL, GE_UINT8, GE_INT8, GE_STRING};
 
 /* The op's narrowest loop that gives the right result for a type. */
 static ops_loop_type choose_loop_type(const ops_map *map, ge_type type) {
     static const ops_loop_type wider[LOOP_TYPES] = {LOOP_FLOAT64, LOOP_FLOAT64, LOOP_INT64,
-                                                    LOOP_FLOAT64, LOOP_INT64,   LOOP_INT32};
+                                                    LOOP_FLOAT64, LOOP_INT64,   LOOP_INT32, LOOP_INT32, LOOP_INT32};
     ops_loop_type chosen = type == GE_FLOAT16 || type == GE_BFLOAT16 ? LOOP_FLOAT32
                            : ge_type_is_float(type)                  ? LOOP_FLOAT64
                            : type == GE_UINT32                       ? LOOP_INT64

@@ -32,6 +32,8 @@ typedef enum ops_loop_type {
     LOOP_INT64,
     LOOP_UINT64, /* only where it differs from LOOP_INT64 */
     LOOP_BOOL,
+    LOOP_UINT8,
+    LOOP_INT8,
     LOOP_STRING,
     LOOP_TYPES
 } ops_loop_type;
@@ -95,8 +97,12 @@ typedef struct ops_map {
     DEFINE(NAME##_int64, int64_t, expression)
 /* Signed integers as unsigned ones, whose arithmetic wraps round. */
 #define WRAPPING_LOOPS(NAME, expression)                                                           \
+    LOOP(NAME##_uint8, uint8_t, expression);                                                       \
     LOOP(NAME##_int32, uint32_t, expression);                                                      \
     LOOP(NAME##_int64, uint64_t, expression)
+#define BYTE_LOOPS(DEFINE, NAME, expression)                                                       \
+    DEFINE(NAME##_uint8, uint8_t, expression);                                                     \
+    DEFINE(NAME##_int8, int8_t, expression)
 #define NUMBER_LOOPS(DEFINE, NAME, expression)                                                     \
     FLOAT_LOOPS(DEFINE, NAME, expression);                                                         \
     SIGNED_LOOPS(DEFINE, NAME, expression);                                                        \
@@ -106,6 +112,9 @@ typedef struct ops_map {
 #define FOR_TYPE(WHICH, NAME) .loops[LOOP_##WHICH] = {NAME##_array, NAME##_scalar}
 #define FOR_FLOATS(NAME) FOR_TYPE(FLOAT32, NAME##_float32), FOR_TYPE(FLOAT64, NAME##_float64)
 #define FOR_SIGNED(NAME) FOR_TYPE(INT32, NAME##_int32), FOR_TYPE(INT64, NAME##_int64)
+#define FOR_WRAPPING(NAME)                                                                         \
+    FOR_SIGNED(NAME), FOR_TYPE(UINT8, NAME##_uint8), FOR_TYPE(INT8, NAME##_uint8)
+#define FOR_BYTES(NAME) FOR_TYPE(UINT8, NAME##_uint8), FOR_TYPE(INT8, NAME##_int8)
 #define FOR_NUMBERS(NAME) FOR_FLOATS(NAME), FOR_SIGNED(NAME), FOR_TYPE(UINT64, NAME##_uint64)
 
 /* The shape rule and the kernel of an op whose `data` is an ops_map. */

@@ -5,14 +5,24 @@ static uint64_t shift_bits(uint64_t bits, uint64_t places, bool right) {
     return places >= 64 ? 0 : right ? bits >> places : bits << places;
 }
 
-FLOAT_LOOPS(PREDICATE_LOOP, equal, a == b);
-SIGNED_LOOPS(PREDICATE_LOOP, equal, a == b);
-NUMBER_LOOPS(PREDICATE_LOOP, less, a < b);
-NUMBER_LOOPS(PREDICATE_LOOP, less_equal, a <= b);
-NUMBER_LOOPS(PREDICATE_LOOP, greater, a > b);
-NUMBER_LOOPS(PREDICATE_LOOP, greater_equal, a >= b);
+/* Without SSE4, a comparison of doubles vectorises only if its result starts as a double. */
+#define COMPARISON_LOOPS(NAME, test)                                                               \
+    PREDICATE_LOOP(NAME##_float32, float, test);                                                   \
+    PREDICATE_LOOP(NAME##_float64, double, (int32_t)((test) ? 1.0 : 0.0));                         \
+    PREDICATE_LOOP(NAME##_uint8, uint8_t, test);                                                   \
+    SIGNED_LOOPS(PREDICATE_LOOP, NAME, test)
+#define ORDER_LOOPS(NAME, test)                                                                    \
+    COMPARISON_LOOPS(NAME, test);                                                                  \
+    PREDICATE_LOOP(NAME##_uint64, uint64_t, test)
+#define FOR_ORDERED(NAME) FOR_NUMBERS(NAME), FOR_TYPE(UINT8, NAME##_uint8)
+
+COMPARISON_LOOPS(equal, a == b);
+ORDER_LOOPS(less, a < b);
+ORDER_LOOPS(less_equal, a <= b);
+ORDER_LOOPS(greater, a > b);
+ORDER_LOOPS(greater_equal, a >= b);
 FLOAT_LOOPS(PREDICATE_LOOP, is_nan, isnan(a) != 0);
-FLOAT_LOOPS(PREDICATE_LOOP, is_infinite, isinf(a) && (a > 0 ? p : q));
+FLOAT_LOOPS(PREDICATE_LOOP, is_infinite, ((a == INFINITY) & (p != 0)) | ((a == -INFINITY) & (q != 0)));
 
 LOOP(logical_and, uint8_t, (a != 0) & (b != 0));
 LOOP(logical_or, uint8_t, (a | b) != 0);
@@ -23,12 +33,13 @@ WRAPPING_LOOPS(bit_or, a | b);
 WRAPPING_LOOPS(bit_xor, a ^ b);
 WRAPPING_LOOPS(bit_not, ~a);
 LOOP(shift_int64, int64_t, (p && a < 0) ? ~shift_bits(~a, b, true) : shift_bits(a, b, p));
+LOOP(shift_uint8, uint8_t, shift_bits(a, b, p));
 LOOP(shift_uint64, uint64_t, shift_bits(a, b, p));
 
 /* By masks, since a branch on data is mispredicted. */
 MIXED_LOOP(where_32, uint32_t, uint8_t, uint32_t, c ^ ((b ^ c) & (0 - (uint32_t)(a != 0))));
 MIXED_LOOP(where_64, uint64_t, uint8_t, uint64_t, c ^ ((b ^ c) & (0 - (uint64_t)(a != 0))));
-LOOP(where_bool, uint8_t, a ? b : c);
+LOOP(where_8, uint8_t, a ? b : c);
 
 static ge_string string_operand(const ops_loop_operands *lanes, int operand, int64_t index) {
     ge_string string;
@@ -58,18 +69,18 @@ static void where_strings(void *result, const ops_loop_operands *lanes, int64_t 
     OLD_BINARY(NAME, "C:bool", "T:bool"),                                                          \
         COMPARISON(NAME, 7, "T:bool", SUMMARY, FOR_TYPE(BOOL, FUNCTION))
 #define BITWISE(NAME, INPUTS, SUMMARY, FUNCTION)                                                   \
-    OP(NAME, 18, INPUTS, "C:T", "T:integer", "", SUMMARY, MAP(FOR_SIGNED(FUNCTION)))
+    OP(NAME, 18, INPUTS, "C:T", "T:integer", "", SUMMARY, MAP(FOR_WRAPPING(FUNCTION)))
 
 static const ge_op ops[] = {
     OLD_BINARY("Equal", "C:bool", "T:any"),
     OLD_BINARY("Less", "C:bool", "T:number|bfloat16"),
     OLD_BINARY("Greater", "C:bool", "T:number|bfloat16"),
-    COMPARISON("Equal", 7, "T:all", "A == B.", FOR_FLOATS(equal), FOR_SIGNED(equal),
+    COMPARISON("Equal", 7, "T:all", "A == B.", FOR_FLOATS(equal), FOR_WRAPPING(equal),
                .loops[LOOP_STRING].array = equal_strings),
-    COMPARISON("Less", 7, "T:number|bfloat16", "A < B.", FOR_NUMBERS(less)),
-    COMPARISON("Greater", 7, "T:number|bfloat16", "A > B.", FOR_NUMBERS(greater)),
-    COMPARISON("LessOrEqual", 12, "T:number|bfloat16", "A <= B.", FOR_NUMBERS(less_equal)),
-    COMPARISON("GreaterOrEqual", 12, "T:number|bfloat16", "A >= B.", FOR_NUMBERS(greater_equal)),
+    COMPARISON("Less", 7, "T:number|bfloat16", "A < B.", FOR_ORDERED(less)),
+    COMPARISON("Greater", 7, "T:number|bfloat16", "A > B.", FOR_ORDERED(greater)),
+    COMPARISON("LessOrEqual", 12, "T:number|bfloat16", "A <= B.", FOR_ORDERED(less_equal)),
+    COMPARISON("GreaterOrEqual", 12, "T:number|bfloat16", "A >= B.", FOR_ORDERED(greater_equal)),
     OP("IsNaN", 9, "X:float|narrow", "Y:bool", "", "", "Whether X is NaN.",
        MAP(FOR_FLOATS(is_nan))),
     OP("IsInf", 10, "X:float|narrow", "Y:bool", "", "detect_negative:int=1 detect_positive:int=1",
@@ -86,12 +97,12 @@ static const ge_op ops[] = {
     BITWISE("BitwiseNot", "X:T", "Inverts each bit.", bit_not),
     OP("BitShift", 11, "X:T Y:T", "Z:T", "T:integer", "direction:LEFT|RIGHT",
        "Shifts X by Y bits. A count out of range shifts all of them out.",
-       MAP(FOR_TYPE(INT64, shift_int64), FOR_TYPE(UINT64, shift_uint64),
+       MAP(FOR_TYPE(INT64, shift_int64), FOR_TYPE(UINT64, shift_uint64), FOR_TYPE(UINT8, shift_uint8),
            .parameters = {"direction"})),
     OP("Where", 9, "condition:bool X:T Y:T", "output:T", "T:all", "",
        "X where the condition holds, and Y elsewhere.",
        MAP(FOR_TYPE(FLOAT32, where_32), FOR_TYPE(INT32, where_32), FOR_TYPE(FLOAT64, where_64),
-           FOR_TYPE(INT64, where_64), FOR_TYPE(UINT64, where_64), FOR_TYPE(BOOL, where_bool),
+           FOR_TYPE(INT64, where_64), FOR_TYPE(UINT64, where_64), FOR_TYPE(BOOL, where_8), FOR_TYPE(UINT8, where_8), FOR_TYPE(INT8, where_8),
            .loops[LOOP_STRING].array = where_strings, .has_condition = true)),
 };
 

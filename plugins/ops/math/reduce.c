@@ -1,9 +1,8 @@
-/* ReduceSum and the other Reduce ops. They accumulate in 64 bits. */
+/* ReduceSum and the other Reduce ops. They accumulate in 64 bits, unless that changes nothing. */
 #include "primitives/iterator.h"
 #include "primitives/op.h"
 
 #define BLOCK 256
-#define LANES 8
 
 /* With a `step` of 0, reduces `count` elements into one total. With 1, each has its own total. */
 typedef void (*reduce_loop)(void *totals, int64_t step, const void *elements, int64_t count);
@@ -20,6 +19,7 @@ typedef void (*reduce_loop)(void *totals, int64_t step, const void *elements, in
     static void NAME(void *totals, int64_t step, const void *elements, int64_t count) {            \
         TOTAL *restrict y = totals;                                                                \
         const T *restrict x = elements;                                                            \
+        enum { LANES = sizeof(TOTAL) == 1 ? 32 : 64 / sizeof(TOTAL) };                             \
         int64_t i = 0;                                                                             \
         if (step == 0 && count >= 2 * LANES) {                                                     \
             TOTAL lanes[LANES];                                                                    \
@@ -27,7 +27,7 @@ typedef void (*reduce_loop)(void *totals, int64_t step, const void *elements, in
                 lanes[i] = NAME##_term(x[i]);                                                      \
             }                                                                                      \
             for (; i + LANES <= count; i += LANES) {                                               \
-                _Pragma("GCC unroll 2") for (int k = 0; k < LANES; k++) {                          \
+                _Pragma("GCC unroll 4") for (int k = 0; k < LANES; k++) {                          \
                     lanes[k] = NAME##_combine(lanes[k], NAME##_term(x[i + k]));                    \
                 }                                                                                  \
             }                                                                                      \
@@ -66,10 +66,16 @@ REDUCE_LOOP(maximum_integer, int64_t, int64_t, x, b > a ? b : a);
 REDUCE_LOOP(minimum_integer, int64_t, int64_t, x, b < a ? b : a);
 REDUCE_LOOP(maximum_uint64, uint64_t, uint64_t, x, b > a ? b : a);
 REDUCE_LOOP(minimum_uint64, uint64_t, uint64_t, x, b < a ? b : a);
+REDUCE_LOOP(sum_int32, uint32_t, uint32_t, x, a + b);
+REDUCE_LOOP(maximum_int32, int32_t, int32_t, x, b > a ? b : a);
+REDUCE_LOOP(minimum_int32, int32_t, int32_t, x, b < a ? b : a);
+REDUCE_LOOP(maximum_uint8, uint8_t, uint8_t, x, b > a ? b : a);
+REDUCE_LOOP(minimum_uint8, uint8_t, uint8_t, x, b < a ? b : a);
 
 /* An op's `data`. A type without a loop of its own is converted for the `float64` one. */
 typedef struct reduction {
     reduce_loop float32, float64, integer, uint64;
+    reduce_loop int32, uint8; /* whose totals have their own type */
     double start; /* infinity stands for the type's limit */
     double (*finish)(double);
     bool averages;
@@ -113,6 +119,9 @@ static void choose_loop(reduce_plan *plan, const reduction *op, ge_type type) {
     if (type == GE_FLOAT32 && op->float32) {
         plan->loop = op->float32;
         plan->element_type = type;
+    } else if ((type == GE_INT32 && op->int32) || (type == GE_UINT8 && op->uint8)) {
+        plan->loop = type == GE_INT32 ? op->int32 : op->uint8;
+        plan->element_type = plan->total_type = type;
     } else if (!ge_type_is_float(type) && op->integer) {
         plan->loop = type == GE_UINT64 && op->uint64 ? op->uint64 : op->integer;
         plan->element_type = plan->total_type = type == GE_UINT64 ? type : GE_INT64;
@@ -151,12 +160,16 @@ static ge_status prepare_reduce(ge_call *call, ge_setup *setup) {
     return ge_call_keep(call, &plan, sizeof plan);
 }
 
+static void *total_at(const ge_call *call, const reduce_plan *plan, int64_t index) {
+    return (char *)call->scratch + index * (int64_t)ge_type_size(plan->total_type);
+}
+
 static ge_status reduce_row(const ge_call *call, const ops_row *row, const void *context) {
     const reduce_plan *plan = context;
     const ge_tensor *x = call->in[0];
-    uint64_t *totals = (uint64_t *)call->scratch + row->start[1];
     if (x->type == plan->element_type) {
-        plan->loop(totals, row->step[1], ops_at(x, row->start[0]), row->count);
+        plan->loop(total_at(call, plan, row->start[1]), row->step[1], ops_at(x, row->start[0]),
+                   row->count);
         return GE_OK;
     }
     uint64_t block[BLOCK];
@@ -164,7 +177,7 @@ static ge_status reduce_row(const ge_call *call, const ops_row *row, const void 
         int64_t count = ge_min(BLOCK, row->count - done);
         ops_convert(plan->element_type, block, 1, x->type, ops_at(x, row->start[0] + done), 1,
                     count);
-        plan->loop(totals + done * row->step[1], row->step[1], block, count);
+        plan->loop(total_at(call, plan, row->start[1] + done * row->step[1]), row->step[1], block, count);
     }
     return GE_OK;
 }
@@ -195,9 +208,10 @@ static void reduce_parts(const ge_call *call, const void *context, int64_t first
     const ge_tensor *y = call->out[0];
     int64_t each = ge_tensor_count(y) / plan->parts;
     int64_t count = (end - first) * each;
-    uint64_t *totals = (uint64_t *)call->scratch + first * each;
+    char *totals = total_at(call, plan, first * each);
+    int64_t size = (int64_t)ge_type_size(plan->total_type);
     GE_FOR_ELEMENTS(call, i, count) {
-        memcpy(&totals[i], &plan->start, sizeof *totals);
+        ops_copy_bytes(totals + i * size, &plan->start, size);
     }
     int64_t start = first * each * plan->reduced_count;
     GE_FOR_CHUNKS(call, from, to, count * plan->reduced_count, GE_POLL_INTERVAL) {
@@ -228,15 +242,15 @@ static ge_status run_reduce(ge_call *call) {
                        __VA_ARGS__)
 
 static const ge_op ops[] = {
-    REDUCE("ReduceSum", 13, 0, "T:number|bfloat16", "The sum", REALS(sum), .integer = sum_integer),
+    REDUCE("ReduceSum", 13, 0, "T:number|bfloat16", "The sum", REALS(sum), .integer = sum_integer, .int32 = sum_int32),
     REDUCE("ReduceMean", 18, 0, "T:number|bfloat16", "The mean", REALS(sum), .integer = sum_integer,
            .averages = true),
     REDUCE("ReduceProd", 18, 0, "T:number|bfloat16", "The product", .float64 = product_float64,
            .integer = product_integer, .start = 1),
     REDUCE("ReduceMax", 18, GE_OP_SELECTS, "T:any|bfloat16", "The greatest element", REALS(maximum),
-           .integer = maximum_integer, .uint64 = maximum_uint64, .start = -INFINITY),
+           .integer = maximum_integer, .uint64 = maximum_uint64, .int32 = maximum_int32, .uint8 = maximum_uint8, .start = -INFINITY),
     REDUCE("ReduceMin", 18, GE_OP_SELECTS, "T:any|bfloat16", "The least element", REALS(minimum),
-           .integer = minimum_integer, .uint64 = minimum_uint64, .start = INFINITY),
+           .integer = minimum_integer, .uint64 = minimum_uint64, .int32 = minimum_int32, .uint8 = minimum_uint8, .start = INFINITY),
     REDUCE("ReduceL1", 18, 0, "T:number|bfloat16", "The sum of magnitudes", REALS(magnitudes),
            .integer = magnitudes_integer, .uint64 = sum_integer),
     REDUCE("ReduceL2", 18, 0, "T:number|bfloat16", "The Euclidean norm", REALS(squares),

@@ -2,6 +2,8 @@
 #include "primitives/op.h"
 #include "primitives/sort.h"
 
+#include <float.h>
+
 static ge_status infer(ge_call *call) {
     const ge_tensor *x = call->in[0];
     int32_t axis;
@@ -29,6 +31,72 @@ typedef struct topk_plan {
     double line_ns;
 } topk_plan;
 
+/* ---- A quicker way for float32: a key and its index make one word, and the least words win ---- */
+
+enum { BLOCK = 16, LONGEST_LINE = 1 << 18 };
+
+static void sift_word(uint64_t *heap, int64_t size, int64_t slot, uint64_t word) {
+    for (int64_t child; (child = 2 * slot + 1) < size; slot = child) {
+        child += heap[child + (child + 1 < size)] > heap[child];
+        if (heap[child] < word) {
+            break;
+        }
+        heap[slot] = heap[child];
+    }
+    heap[slot] = word;
+}
+
+static uint64_t word_at(const float *x, int64_t index, uint64_t flip) {
+    return (key_of_float(x + index) ^ flip) << 32 | (uint64_t)index;
+}
+
+static bool may_hold_winner(const float *block, float worst, bool takes_largest) {
+    int32_t beats = 0;
+    float sign = takes_largest ? 1 : -1;
+    for (int i = 0; i < BLOCK; i++) {
+        beats |= !(block[i] * sign <= worst * sign);
+    }
+    return beats || fabsf(worst) < FLT_MIN; /* a run may take denormals for zeros */
+}
+
+static void select_floats(const topk_plan *plan, const float *x, uint64_t *heap) {
+    int64_t k = plan->k, length = plan->along.length;
+    for (int64_t i = k - 1; i >= 0; i--) {
+        sift_word(heap, k, i, word_at(x, i, plan->flip));
+    }
+    for (int64_t first = k; first < length; first += BLOCK) {
+        if (first + BLOCK <= length && !may_hold_winner(x + first, x[(uint32_t)heap[0]], plan->flip)) {
+            continue;
+        }
+        for (int64_t i = first; i < ge_min(first + BLOCK, length); i++) {
+            if (word_at(x, i, plan->flip) < heap[0]) {
+                sift_word(heap, k, 0, word_at(x, i, plan->flip));
+            }
+        }
+    }
+    for (int64_t size = k - 1; size >= 0; size--) {
+        uint64_t word = heap[size], index = (uint32_t)heap[0];
+        sift_word(heap, size, 0, word);
+        heap[size] = index;
+    }
+}
+
+/* ---- Any type ---- */
+
+/* Lists the winners of the line that starts at `source`. False if the call was cancelled. */
+static bool select_line(const ge_call *call, const topk_plan *plan, int64_t source, uint64_t *keys,
+                        int64_t *order) {
+    const ge_tensor *x = call->in[0];
+    const ge_axis_view along = plan->along;
+    if (x->type == GE_FLOAT32 && along.inner == 1 && along.length <= LONGEST_LINE &&
+        plan->k <= LONGEST_LINE / 16) {
+        select_floats(plan, ops_at(x, source), (uint64_t *)order);
+        return true;
+    }
+    ops_read_all_keys(call, x, source, along.inner, along.length, plan->flip, keys);
+    return ops_partial_sort(&(ops_sort_items){call, keys, 1, NULL}, along.length, plan->k, order);
+}
+
 static void select_in_lines(const ge_call *call, const void *context, int64_t first, int64_t end,
                             void *scratch) {
     const topk_plan *plan = context;
@@ -38,9 +106,7 @@ static void select_in_lines(const ge_call *call, const void *context, int64_t fi
     for (int64_t line = first; line < end; line++) {
         int64_t column = line % along.inner;
         int64_t source = (line - column) * along.length + column;
-        ops_read_all_keys(call, x, source, along.inner, along.length, plan->flip, scratch);
-        if (!ops_partial_sort(&(ops_sort_items){call, scratch, 1, NULL}, along.length, plan->k,
-                              order)) {
+        if (!select_line(call, plan, source, scratch, order)) {
             return;
         }
         GE_FOR_ROWS(call, i, plan->k, CACHE_MISS_COST) {

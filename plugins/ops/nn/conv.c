@@ -206,9 +206,14 @@ static void gather_deformed(const ge_call *call, const tile *part, int64_t tap_n
     const ge_window *window = &plan->window;
     const ge_tensor *x = call->in[0];
     int64_t sharing = x->shape[1] / ge_node_int(call->node, "offset_group");
-    GE_FOR_ROWS(call, channel, plan->channels, GEMM_LANES * 8) {
+    ops_sampler sampler;
+    /* The channels that share their offsets are sampled together. */
+    for (int64_t channel = 0; channel < plan->channels && !ge_call_cancelled(call);
+         channel += sampler.planes) {
         int64_t plane = (part->image * plan->groups + part->group) * plan->channels + channel;
         int64_t point = plane / sharing * plan->taps + tap_number;
+        ops_sampler_init(&sampler, x, window->rank, plane,
+                         ge_min(plan->channels - channel, sharing - plane % sharing));
         for (int32_t lane = 0; lane < part->lanes; lane++) {
             ops_taps taps[GE_WINDOW_MAX_RANK];
             for (int32_t axis = 0; axis < window->rank; axis++) {
@@ -217,13 +222,16 @@ static void gather_deformed(const ge_call *call, const tile *part, int64_t tap_n
                 double offset = ops_load(call->in[DEFORM_OFFSET],
                                          (point * window->rank + axis) * plan->phase_size +
                                              part->position[lane]);
-                taps[axis] = ops_linear_taps((double)at + offset, window->input[axis]);
+                ops_linear_taps(&taps[axis], (double)at + offset, window->input[axis]);
             }
-            double mask = ops_load_or(call->in[DEFORM_MASK],
-                                      point * plan->phase_size + part->position[lane], 1);
-            rows[channel * GEMM_LANES + lane] = 0;
-            ops_sample(&(ops_planes){x, plane, 1, window->rank, window->input}, taps, mask,
-                       &rows[channel * GEMM_LANES + lane]);
+            ops_sampler_next(&sampler, 0);
+            ops_sampler_add(&sampler, taps,
+                            ops_load_or(call->in[DEFORM_MASK],
+                                        point * plan->phase_size + part->position[lane], 1));
+        }
+        ops_sampler_finish(&sampler);
+        for (int64_t k = 0; k < sampler.planes; k++) {
+            memcpy(rows + (channel + k) * GEMM_LANES, sampler.values[k], part->lanes * sizeof *rows);
         }
     }
 }

@@ -39,14 +39,20 @@ ge_status ops_run_lines(ge_call *call) {
     return GE_OK;
 }
 
-double ops_shift_for_softmax(const ge_call *call, double *values, int64_t length) {
+void ops_subtract_largest(const ge_call *call, double *values, int64_t length) {
     double largest = -INFINITY;
     GE_FOR_ELEMENTS(call, i, length) {
         largest = values[i] > largest ? values[i] : largest;
     }
-    double sum = 0;
     GE_FOR_ELEMENTS(call, i, length) {
         values[i] -= largest;
+    }
+}
+
+double ops_shift_for_softmax(const ge_call *call, double *values, int64_t length) {
+    double sum = 0;
+    ops_subtract_largest(call, values, length);
+    GE_FOR_ELEMENTS(call, i, length) {
         sum += exp(values[i]);
     }
     return sum;

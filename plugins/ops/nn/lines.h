@@ -17,6 +17,7 @@ ge_status ops_run_lines(ge_call *call);
 
 #define LINES(PREPARE) .kernel = {.run = ops_run_lines, .prepare = (PREPARE)}
 
+void ops_subtract_largest(const ge_call *call, double *values, int64_t length);
 /* Subtracts the maximum, which keeps exp finite, and returns the sum of the exponentials. */
 double ops_shift_for_softmax(const ge_call *call, double *values, int64_t length);
 

@@ -260,7 +260,8 @@ static void normalize_locally(const ge_call *call, int64_t line, double *values,
             double neighbor = ops_load(x, first + (lowest + i) * plane);
             sum += neighbor * neighbor;
         }
-        values[channel] /= pow(bias + alpha * sum, beta);
+        double base = bias + alpha * sum;
+        values[channel] /= beta == 0.75 ? sqrt(base) * sqrt(sqrt(base)) : pow(base, beta);
     }
 }
 

@@ -81,36 +81,46 @@ static ge_status prepare(ge_call *call, ge_setup *setup) {
     return ge_call_keep(call, &plan, sizeof plan);
 }
 
-static span clip_window(const pool_plan *plan, const int64_t *output) {
-    const ge_window *window = &plan->window;
-    span inside = {.divisor = 1};
-    for (int32_t axis = 0; axis < window->rank; axis++) {
-        ge_window_span taps = ge_window_clip(window, axis, output[axis]);
-        inside.first[axis] = taps.first;
-        inside.count[axis] = taps.count;
-        inside.divisor *= (double)(plan->counts_padding ? taps.padded_count : taps.count);
+static void clip_axis(const pool_plan *plan, int32_t axis, int64_t output, span *inside) {
+    ge_window_span taps = ge_window_clip(&plan->window, axis, output);
+    inside->first[axis] = taps.first;
+    inside->count[axis] = taps.count;
+    inside->divisor *= (double)(plan->counts_padding ? taps.padded_count : taps.count);
+}
+
+static inline void accumulate_row(const ge_call *call, int64_t position, int64_t step,
+                                  int64_t count, accumulator *result) {
+    const float *floats = call->in[0]->type == GE_FLOAT32 ? call->in[0]->data : NULL;
+    double power = ((const pool_plan *)call->prepared)->power, total = result->value;
+    int kind = ops_variant(call);
+    int64_t place = result->position;
+    for (; count > 0; count--, position += step) {
+        double value = floats ? floats[position] : ops_load(call->in[0], position);
+        if (kind == POOL_MAX) {
+            place += (position - place) & -(int64_t)((place < 0) | (value > total) | isunordered(value, value));
+            total = NAN_OR(value, value > total, total);
+        } else if (kind == POOL_AVERAGE) {
+            total += value;
+        } else {
+            total += power == 2 ? value * value : power == 1 ? fabs(value) : pow(fabs(value), power);
+        }
     }
-    return inside;
+    result->value = total;
+    result->position = place;
 }
 
 /* Accumulates the taps from `axis` on, of the slice that has this row-major number. */
 static void accumulate(const ge_call *call, const span *inside, int32_t axis, int64_t slice,
                        accumulator *result) {
-    const pool_plan *plan = call->prepared;
-    const ge_window *window = &plan->window;
+    const ge_window *window = &((const pool_plan *)call->prepared)->window;
     int64_t position = slice * window->input[axis] + inside->first[axis];
-    for (int64_t i = 0; i < inside->count[axis] && !ge_poll(call, &result->work, 1);
-         i++, position += window->dilation[axis]) {
+    int64_t step = window->dilation[axis], count = inside->count[axis];
+    int64_t chunk = axis + 1 < window->rank ? 1 : ge_min(count, GE_POLL_INTERVAL);
+    for (int64_t i = 0; i < count && !ge_poll(call, &result->work, chunk); i += chunk) {
         if (axis + 1 < window->rank) {
-            accumulate(call, inside, axis + 1, position, result);
-            continue;
-        }
-        double value = ops_load(call->in[0], position);
-        if (ops_variant(call) != POOL_MAX) {
-            result->value += ops_variant(call) == POOL_NORM ? pow(fabs(value), plan->power) : value;
-        } else if (result->position < 0 || value > result->value || isnan(value)) {
-            result->value = value;
-            result->position = position;
+            accumulate(call, inside, axis + 1, position + i * step, result);
+        } else {
+            accumulate_row(call, position + i * step, step, ge_min(chunk, count - i), result);
         }
     }
 }
@@ -129,7 +139,7 @@ static double finish(const ge_call *call, const span *inside, const accumulator 
     const pool_plan *plan = call->prepared;
     ge_type type = call->out[0]->type;
     if (ops_variant(call) == POOL_NORM) {
-        return pow(result->value, 1 / plan->power);
+        return plan->power == 2 ? sqrt(result->value) : pow(result->value, 1 / plan->power);
     }
     if (ops_variant(call) == POOL_AVERAGE) {
         return inside->divisor > 0 ? result->value / inside->divisor : 0;
@@ -151,9 +161,17 @@ static void pool_row(void *context, int64_t row, void *scratch) {
     int64_t plane = row * width / ge_count_axes(y, 2, y->rank);
     int64_t output[GE_WINDOW_MAX_RANK];
     ops_unravel(row, last, plan->window.output, output);
-    for (output[last] = 0; output[last] < width && !ge_call_cancelled(call); output[last]++) {
-        span inside = clip_window(plan, output);
-        accumulator result = {.position = -1};
+    span inside = {.divisor = 1};
+    for (int32_t axis = 0; axis < last; axis++) {
+        clip_axis(plan, axis, output[axis], &inside);
+    }
+    double outer_divisor = inside.divisor;
+    accumulator result = {0};
+    for (output[last] = 0; output[last] < width && !ge_poll(call, &result.work, 1); output[last]++) {
+        inside.divisor = outer_divisor;
+        clip_axis(plan, last, output[last], &inside);
+        result.value = ops_variant(call) == POOL_MAX ? -INFINITY : 0;
+        result.position = -1;
         accumulate(call, &inside, 0, plane, &result);
         ops_store(y, row * width + output[last], finish(call, &inside, &result));
         if (indices) {

@@ -5,9 +5,13 @@
 
 static void softmax(const ge_call *call, int64_t line, double *values, int64_t length) {
     (void)line;
-    double sum = ops_shift_for_softmax(call, values, length);
+    double sum = 0;
+    ops_subtract_largest(call, values, length);
     GE_FOR_ELEMENTS(call, i, length) {
-        values[i] = exp(values[i]) / sum;
+        sum += values[i] = exp(values[i]);
+    }
+    GE_FOR_ELEMENTS(call, i, length) {
+        values[i] /= sum;
     }
 }
 

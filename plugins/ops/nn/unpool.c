@@ -36,6 +36,8 @@ static ge_status run_unpool(ge_call *call) {
 
 /* ---- Col2Im ---- */
 
+#define LANES 8
+
 static ge_status resolve_blocks(const ge_call *call, ge_window *window) {
     ge_tensor image;
     ge_tensor block;
@@ -72,29 +74,87 @@ static ge_status infer_col2im(ge_call *call) {
 static ge_status prepare_col2im(ge_call *call, ge_setup *setup) {
     ge_window window;
     GE_TRY(resolve_blocks(call, &window));
-    setup->task_scratch_bytes = ops_double_bytes(ops_count_sizes(window.rank, window.input));
+    if (call->in[0]->type != GE_FLOAT32) {
+        setup->task_scratch_bytes = ops_double_bytes(ops_count_sizes(window.rank, window.input));
+    }
     return ge_call_keep(call, &window, sizeof window);
+}
+
+/* One tap of all the blocks that lie inside the image with it. */
+typedef struct tap_blocks {
+    int64_t counts[GE_WINDOW_MAX_RANK];
+    int64_t source_steps[GE_WINDOW_MAX_RANK], target_steps[GE_WINDOW_MAX_RANK];
+    int64_t work; /* for ge_poll */
+    void *sums;   /* float32 for that type, as in other runtimes, and else doubles */
+} tap_blocks;
+
+static inline void add_floats(const float *from, int64_t count, int64_t step, float *to) {
+    int64_t i = 0;
+    for (; step == 1 && i + LANES <= count; i += LANES) {
+        INDEPENDENT_ITERATIONS for (int k = 0; k < LANES; k++) {
+            (to + i)[k] += (from + i)[k];
+        }
+    }
+    _Pragma("GCC unroll 4") for (; i < count; i++) {
+        to[i * step] += from[i];
+    }
+}
+
+static void add_blocks(const ge_call *call, tap_blocks *blocks, int32_t axis, int64_t source,
+                       int64_t target) {
+    const ge_tensor *x = call->in[0];
+    int64_t count = blocks->counts[axis], step = blocks->target_steps[axis];
+    bool is_last = axis + 1 == ((const ge_window *)call->prepared)->rank;
+    int64_t chunk = is_last && x->type == GE_FLOAT32 ? ge_min(count, GE_POLL_INTERVAL) : 1;
+    for (int64_t i = 0; i < count && !ge_poll(call, &blocks->work, chunk); i += chunk) {
+        if (!is_last) {
+            add_blocks(call, blocks, axis + 1, source + i * blocks->source_steps[axis],
+                       target + i * step);
+        } else if (x->type == GE_FLOAT32) {
+            add_floats((const float *)x->data + source + i, ge_min(chunk, count - i), step,
+                       (float *)blocks->sums + target + i * step);
+        } else {
+            ((double *)blocks->sums)[target + i * step] += ops_load(x, source + i);
+        }
+    }
+}
+
+static void add_tap(const ge_call *call, tap_blocks *blocks, int64_t number, int64_t source) {
+    const ge_window *window = call->prepared;
+    int64_t tap[GE_WINDOW_MAX_RANK], target = 0, source_step = 1, target_step = 1;
+    ops_unravel(number, window->rank, window->kernel, tap);
+    for (int32_t axis = window->rank - 1; axis >= 0; axis--) {
+        int64_t stride = window->stride[axis];
+        int64_t shift = tap[axis] * window->dilation[axis] - window->before[axis];
+        int64_t first = ge_ceil_div(ge_max(-shift, 0), stride);
+        int64_t end = ge_ceil_div(ge_max(window->input[axis] - shift, 0), stride);
+        blocks->counts[axis] = ge_min(end, window->output[axis]) - first;
+        if (blocks->counts[axis] <= 0) {
+            return;
+        }
+        blocks->source_steps[axis] = source_step;
+        blocks->target_steps[axis] = blocks->counts[axis] > 1 ? target_step * stride : 0;
+        source += first * source_step;
+        target += (first * stride + shift) * target_step;
+        source_step *= window->output[axis];
+        target_step *= window->input[axis];
+    }
+    add_blocks(call, blocks, 0, source, target);
 }
 
 static void sum_plane(void *context, int64_t plane, void *scratch) {
     const ge_call *call = context;
     const ge_window *window = call->prepared;
-    int64_t blocks = call->in[0]->shape[2];
-    int64_t count = ops_count_sizes(window->rank, window->kernel) * blocks;
+    const ge_tensor *y = call->out[0];
+    int64_t taps = ops_count_sizes(window->rank, window->kernel);
     int64_t size = ops_count_sizes(window->rank, window->input);
-    double *sums = scratch;
-    ops_clear(call, sums, (int64_t)ops_double_bytes(size));
-    GE_FOR_ROWS(call, i, count, 8) {
-        int64_t tap[GE_WINDOW_MAX_RANK];
-        int64_t block[GE_WINDOW_MAX_RANK];
-        ops_unravel(i / blocks, window->rank, window->kernel, tap);
-        ops_unravel(i % blocks, window->rank, window->output, block);
-        int64_t position = ops_tap_position(window, false, block, tap);
-        if (position >= 0) {
-            sums[position] += ops_load(call->in[0], plane * count + i);
-        }
+    bool is_float = y->type == GE_FLOAT32;
+    tap_blocks blocks = {.sums = is_float ? ops_at(y, plane * size) : scratch};
+    ops_clear(call, blocks.sums, size * (int64_t)(is_float ? sizeof(float) : sizeof(double)));
+    for (int64_t tap = 0; tap < taps && !ge_poll(call, &blocks.work, 8); tap++) {
+        add_tap(call, &blocks, tap, (plane * taps + tap) * call->in[0]->shape[2]);
     }
-    ops_store_n(call, call->out[0], plane * size, 1, size, sums);
+    ops_store_n(call, y, plane * size, 1, is_float ? 0 : size, scratch);
 }
 
 static ge_status run_col2im(ge_call *call) {

@@ -172,7 +172,14 @@ static int64_t convert_directly(ge_type to, void *target, ge_type from, const vo
     DIRECTLY(GE_FLOAT32, float, GE_FLOAT64, double, x)
     DIRECTLY(GE_INT32, int32_t, GE_UINT8, uint8_t, x)
     DIRECTLY(GE_UINT8, uint8_t, GE_INT32, int32_t, x)
+    DIRECTLY(GE_INT32, int32_t, GE_INT8, int8_t, x)
+    DIRECTLY(GE_INT8, uint8_t, GE_INT32, int32_t, x)
+    DIRECTLY(GE_INT64, int64_t, GE_INT32, int32_t, x)
+    DIRECTLY(GE_INT32, uint32_t, GE_INT64, int64_t, x)
+    DIRECTLY(GE_FLOAT64, double, GE_FLOAT64, double, x)
     DIRECTLY(GE_BOOL, uint8_t, GE_FLOAT32, float, x != 0)
+    DIRECTLY(GE_BOOL, uint8_t, GE_INT32, int32_t, x != 0)
+    DIRECTLY(GE_BOOL, uint8_t, GE_INT64, int64_t, ((uint32_t)x | (uint32_t)(x >> 32)) != 0)
     if (from == GE_FLOAT32 && (to == GE_UINT8 || to == GE_INT32) && fit_int32(source, count)) {
         DIRECTLY(GE_UINT8, uint8_t, GE_FLOAT32, float, (int32_t)x)
         DIRECTLY(GE_INT32, int32_t, GE_FLOAT32, float, x)
@@ -212,6 +219,9 @@ void ops_convert_all(const ge_call *call, ge_type to, void *target, int64_t targ
 double ops_load(const ge_tensor *tensor, int64_t index) {
     if (tensor->type == GE_FLOAT32) {
         return ((const float *)tensor->data)[index];
+    }
+    if (tensor->type == GE_FLOAT64) {
+        return ((const double *)tensor->data)[index];
     }
     double value = 0;
     ops_convert(GE_FLOAT64, &value, 1, tensor->type, ops_at(tensor, index), 1, 1);

@@ -3,6 +3,10 @@
 
 #include "element.h"
 
+#include <gengine/kit/shape.h>
+
+enum { TOGETHER = 4 };
+
 double ops_cubic_weight(double distance, double a) {
     double x = fabs(distance);
     if (x <= 1) {
@@ -11,47 +15,107 @@ double ops_cubic_weight(double distance, double a) {
     return x < 2 ? a * (((x - 5) * x + 8) * x - 4) : 0;
 }
 
-void ops_add_tap(ops_taps *taps, double position, int64_t size, double weight) {
-    if (position >= 0 && position < (double)size) {
-        taps->index[taps->count] = (int64_t)position;
-        taps->weight[taps->count++] = weight;
-    }
+void ops_sampler_init(ops_sampler *sampler, const ge_tensor *tensor, int32_t rank,
+                      int64_t first_plane, int64_t planes) {
+    sampler->tensor = tensor;
+    sampler->first_plane = first_plane;
+    sampler->planes = ge_min(planes, OPS_PLANES);
+    sampler->plane_size = ge_count_axes(tensor, tensor->rank - rank, tensor->rank);
+    sampler->rank = rank;
+    sampler->takes_maximum = false;
+    sampler->pending = sampler->results = 0;
 }
 
-ops_taps ops_linear_taps(double position, int64_t size) {
-    ops_taps taps = {0};
-    double below = floor(position);
-    ops_add_tap(&taps, below, size, 1 - (position - below));
-    ops_add_tap(&taps, below + 1, size, position - below);
-    return taps;
-}
-
-/* `position` is the row-major index over the axes before `axis`. `step` is the size of a plane. */
-static void add_samples(const ops_planes *planes, int32_t axis, int64_t position, int64_t step,
-                        const ops_taps *taps, double weight, double *sums) {
-    const ge_tensor *x = planes->tensor;
-    for (int32_t i = 0; i < taps[axis].count; i++) {
-        int64_t at = position * planes->sizes[axis] + taps[axis].index[i];
-        double tap_weight = weight * taps[axis].weight[i];
-        if (axis + 1 < planes->rank) {
-            add_samples(planes, axis + 1, at, step, taps, tap_weight, sums);
-        } else if (x->type == GE_FLOAT32) {
-            const float *values = (const float *)x->data + at;
-            for (int64_t k = 0; k < planes->count; k++) {
-                sums[k] += tap_weight * values[k * step];
+/* `count` planes go side by side, so that their sums do not wait for each other. */
+static inline __attribute__((always_inline)) void read_planes(ops_sampler *s, int64_t first,
+                                                              int count, bool is_float_sum) {
+    const int64_t size = s->plane_size, start = (s->first_plane + first) * size;
+    const float *floats = s->tensor->type == GE_FLOAT32 ? s->tensor->data : NULL;
+    for (int32_t result = 0, tap = 0; result < s->results; result++) {
+        double totals[TOGETHER];
+        _Pragma("GCC unroll 4") for (int k = 0; k < count; k++) {
+            totals[k] = s->values[first + k][result];
+        }
+        for (; tap < s->ends[result]; tap++) {
+            _Pragma("GCC unroll 4") for (int k = 0; k < count; k++) {
+                int64_t at = start + k * size + s->offsets[tap];
+                double term =
+                    s->weights[tap] * (is_float_sum || floats ? floats[at] : ops_load(s->tensor, at));
+                bool adds = is_float_sum || !s->takes_maximum;
+                totals[k] = adds ? totals[k] + term : term > totals[k] ? term : totals[k];
             }
-        } else {
-            for (int64_t k = 0; k < planes->count; k++) {
-                sums[k] += tap_weight * ops_load(x, at + k * step);
-            }
+        }
+        _Pragma("GCC unroll 4") for (int k = 0; k < count; k++) {
+            s->values[first + k][result] = totals[k];
         }
     }
 }
 
-void ops_sample(const ops_planes *planes, const ops_taps *taps, double weight, double *sums) {
-    int64_t step = 1;
-    for (int32_t axis = 0; axis < planes->rank; axis++) {
-        step *= planes->sizes[axis];
+static void read_pending(ops_sampler *sampler) {
+    bool is_float_sum = sampler->tensor->type == GE_FLOAT32 && !sampler->takes_maximum;
+    int64_t plane = 0;
+    for (; is_float_sum && plane + TOGETHER <= sampler->planes; plane += TOGETHER) {
+        read_planes(sampler, plane, TOGETHER, true);
     }
-    add_samples(planes, 0, planes->first, step, taps, weight, sums);
+    for (; is_float_sum && plane < sampler->planes; plane++) {
+        read_planes(sampler, plane, 1, true);
+    }
+    for (; plane + TOGETHER <= sampler->planes; plane += TOGETHER) {
+        read_planes(sampler, plane, TOGETHER, false);
+    }
+    for (; plane < sampler->planes; plane++) {
+        read_planes(sampler, plane, 1, false);
+    }
+    memset(sampler->ends, 0, (size_t)sampler->results * sizeof *sampler->ends);
+    sampler->pending = 0;
+}
+
+/* Lists the taps of the last two axes, or of the only one. `slice` counts over the axes before. */
+static void list_taps(ops_sampler *sampler, const ops_taps *taps, int64_t slice, double weight) {
+    static const ops_taps single = {.count = 1, .weight = {1}};
+    const int64_t *end = sampler->tensor->shape + sampler->tensor->rank;
+    const ops_taps *across = &taps[sampler->rank - 1], *down = sampler->rank > 1 ? across - 1 : &single;
+    if (sampler->pending + down->count * across->count > OPS_PENDING_TAPS) {
+        read_pending(sampler);
+    }
+    int32_t pending = sampler->pending;
+    for (int32_t i = 0; i < down->count; i++) {
+        int64_t row = ((sampler->rank > 1 ? slice * end[-2] : 0) + down->index[i]) * end[-1];
+        for (int32_t k = 0; k < across->count; k++, pending++) {
+            sampler->offsets[pending] = row + across->index[k];
+            sampler->weights[pending] = weight * down->weight[i] * across->weight[k];
+        }
+    }
+    sampler->ends[sampler->results - 1] = sampler->pending = pending;
+}
+
+static void list_slices(ops_sampler *sampler, const ops_taps *taps, int32_t axis, int64_t slice,
+                        double weight) {
+    if (axis + 2 >= sampler->rank) {
+        list_taps(sampler, taps, slice, weight);
+        return;
+    }
+    int64_t size = sampler->tensor->shape[sampler->tensor->rank - sampler->rank + axis];
+    for (int32_t i = 0; i < taps[axis].count; i++) {
+        list_slices(sampler, taps, axis + 1, slice * size + taps[axis].index[i],
+                    weight * taps[axis].weight[i]);
+    }
+}
+
+void ops_sampler_add(ops_sampler *sampler, const ops_taps *taps, double weight) {
+    list_slices(sampler, taps, 0, 0, weight);
+}
+
+void ops_sampler_finish(ops_sampler *sampler) {
+    read_pending(sampler);
+    sampler->results = 0;
+}
+
+void ops_sampler_store(ops_sampler *sampler, const ge_tensor *target, int64_t first, int64_t step) {
+    int32_t count = sampler->results;
+    ops_sampler_finish(sampler);
+    for (int64_t plane = 0; plane < sampler->planes; plane++) {
+        ops_convert(target->type, ops_at(target, first + plane * step), 1, GE_FLOAT64,
+                    sampler->values[plane], 1, count);
+    }
 }

@@ -36,14 +36,18 @@ static ge_status run_non_zero(ge_call *call) {
     GE_TRY(ops_check_cancelled(call));
     GE_TRY(ge_call_allocate_output(call, 0, 2, (int64_t[]){x->rank, found}));
     int64_t *coordinates = call->out[0]->data;
-    int64_t next = 0;
+    int64_t next = 0, previous = 0;
     GE_FOR_ROWS(call, i, found > 0 ? count : 0, x->rank) {
         if (!flags[i]) {
             continue;
         }
-        for (int64_t axis = x->rank - 1, rest = i; axis >= 0; rest /= x->shape[axis--]) {
-            coordinates[axis * found + next] = rest % x->shape[axis];
+        /* Carries the distance from the last one through the axes, which seldom divides. */
+        for (int64_t axis = x->rank - 1, carry = i - previous; axis >= 0; axis--) {
+            int64_t *at = &coordinates[axis * found + next], sum = (next ? at[-1] : 0) + carry;
+            carry = sum < x->shape[axis] ? 0 : sum / x->shape[axis];
+            *at = sum - carry * x->shape[axis];
         }
+        previous = i;
         next++;
     }
     return GE_OK;

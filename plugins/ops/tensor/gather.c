@@ -81,16 +81,26 @@ static ge_status infer_elements(ge_call *call) {
     return ops_check_elements_shape(call);
 }
 
+static inline __attribute__((always_inline)) void gather_sized(const ge_call *call, ops_row row,
+                                                               ge_axis_view along, ge_type type,
+                                                               int64_t size) {
+    const ge_tensor indices = {.data = call->in[1]->data, .type = type};
+    char *target = ops_at(call->out[0], row.start[0]);
+    const char *source = ops_at(call->in[0], row.start[1]);
+    for (int64_t i = 0; i < row.count; i++) {
+        int64_t position = ops_load_index(&indices, row.start[0] + i, along.length);
+        ops_copy_bytes(target + i * size,
+                       source + (i * row.step[1] + position * along.inner) * size, size);
+    }
+}
+
 static ge_status gather_row(const ge_call *call, const ops_row *row, const void *context) {
-    const ge_axis_view along = *(const ge_axis_view *)context;
-    const ge_tensor indices = *call->in[1];
+    const ge_axis_view *along = context;
     int64_t size = (int64_t)ge_type_size(call->in[0]->type);
-    char *target = ops_at(call->out[0], row->start[0]);
-    const char *source = ops_at(call->in[0], row->start[1]);
-    for (int64_t i = 0, step = row->step[1]; i < row->count; i++) {
-        int64_t position = ops_load_index(&indices, row->start[0] + i, along.length);
-        ops_copy_bytes(target + i * size, source + (i * step + position * along.inner) * size,
-                       size);
+    if (size == 4 && call->in[1]->type == GE_INT64) {
+        gather_sized(call, *row, *along, GE_INT64, 4);
+    } else {
+        gather_sized(call, *row, *along, call->in[1]->type, size);
     }
     return GE_OK;
 }

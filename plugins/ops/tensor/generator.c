@@ -117,7 +117,10 @@ static void write_range(const ge_call *call, const void *context, int64_t first,
     if (ge_type_is_float(y->type)) {
         double start = ops_load(call->in[0], 0);
         double delta = ops_load(call->in[2], 0);
-        for (int64_t i = first; i < end; i++) {
+        for (int64_t i = first; i < end && y->type == GE_FLOAT32; i++) {
+            ((float *)y->data)[i] = (float)(start + (double)i * delta);
+        }
+        for (int64_t i = first; i < end && y->type != GE_FLOAT32; i++) {
             ops_store(y, i, start + (double)i * delta);
         }
     } else {

@@ -1,13 +1,32 @@
 /* Checks the indices of the Gather and Scatter ops, and turns them into positions. */
 #include "indices.h"
 
+enum { LANES = 16 };
+
+/* Without a branch for each, so that it vectorises. Only an index from -length up to length has
+ * neither of the two sums negative. */
+static bool all_fit(const ge_call *call, const ge_tensor *indices, int64_t count, int64_t length) {
+    uint64_t signs = 0;
+    GE_FOR_ROWS(call, group, count / LANES, LANES) {
+        const int64_t *lanes = (const int64_t *)indices->data + group * LANES;
+        _Pragma("GCC unroll 8") for (int i = 0; i < LANES; i++) {
+            signs |= ((uint64_t)lanes[i] + length) | (length - 1 - (uint64_t)lanes[i]);
+        }
+    }
+    return signs >> 63 == 0;
+}
+
 ge_status ops_check_indices(const ge_call *call, int32_t first_axis, int64_t depth) {
     const ge_tensor *indices = call->in[1];
-    int64_t tuples = ge_tensor_count(indices) / ge_max(depth, 1);
+    int64_t tuples = ge_tensor_count(indices) / ge_max(depth, 1), checked = 0;
+    if (depth == 1 && indices->type == GE_INT64 &&
+        all_fit(call, indices, tuples, call->in[0]->shape[first_axis])) {
+        checked = tuples - tuples % LANES;
+    }
     for (int32_t k = 0; k < depth; k++) {
         int64_t length = call->in[0]->shape[first_axis + k];
-        GE_FOR_ELEMENTS(call, tuple, tuples) {
-            int64_t i = tuple * depth + k;
+        GE_FOR_ELEMENTS(call, tuple, tuples - checked) {
+            int64_t i = (checked + tuple) * depth + k;
             if ((uint64_t)ops_load_index(indices, i, length) >= (uint64_t)length) {
                 return ge_call_fail(call, "index %" PRId64 " is out of range for axis %d of %s",
                                     ops_load_int(indices, i), first_axis + k,

@@ -59,11 +59,32 @@ static void combine(const ge_call *call, int64_t reduction, int64_t to, int64_t 
     }
 }
 
+static bool adds_floats(const ge_call *call, int64_t reduction) {
+    return reduction == ADD && call->out[0]->type == GE_FLOAT32;
+}
+
+static void add_floats(const ge_call *call, const float *updates, int64_t count, float *y) {
+    enum { LANES = 8 };
+    GE_FOR_ROWS(call, group, count / LANES, LANES) {
+        INDEPENDENT_ITERATIONS for (int i = 0; i < LANES; i++) {
+            (y + group * LANES)[i] += (updates + group * LANES)[i];
+        }
+    }
+    for (int64_t i = count - count % LANES; i < count; i++) {
+        y[i] += updates[i];
+    }
+}
+
 /* Applies `count` updates from `from` on to the output from `to` on. */
 static void update(const ge_call *call, int64_t reduction, int64_t to, int64_t from,
                    int64_t count) {
     if (reduction == REPLACE) {
         ops_copy_elements(call, call->out[0], to, call->in[2], from, count);
+        return;
+    }
+    if (adds_floats(call, reduction)) {
+        add_floats(call, (const float *)call->in[2]->data + from, count,
+                   (float *)call->out[0]->data + to);
         return;
     }
     GE_FOR_ELEMENTS(call, i, count) {
@@ -117,10 +138,13 @@ static ge_status scatter_row(const ge_call *call, const ops_row *row, const void
     int64_t size = (int64_t)ge_type_size(call->out[0]->type);
     char *y = call->out[0]->data;
     const char *updates = call->in[2]->data;
+    bool is_float_sum = adds_floats(call, job.reduction);
     for (int64_t i = 0, from = row->start[0]; i < row->count; i++, from++) {
         int64_t position = ops_load_index(call->in[1], from, job.along.length);
         int64_t to = row->start[1] + i * row->step[1] + position * job.along.inner;
-        if (job.reduction == REPLACE) {
+        if (is_float_sum) {
+            ((float *)y)[to] += ((const float *)updates)[from];
+        } else if (job.reduction == REPLACE) {
             ops_copy_bytes(y + to * size, updates + from * size, size);
         } else {
             combine(call, job.reduction, to, from);

@@ -3,6 +3,7 @@
 #include "primitives/sort.h"
 
 enum { VALUES, FIRSTS, INVERSE, COUNTS };
+enum { MIN_RADIX_SORT = 128 };
 
 static ge_status infer(ge_call *call) {
     int32_t axis;
@@ -74,6 +75,31 @@ static ge_status write_unique(const ge_call *call, ge_axis_view along, int64_t d
     return GE_OK;
 }
 
+/* A stable radix sort of items that have one key each. False if the call was cancelled. */
+static bool sort_keys(const ge_call *call, const uint64_t *keys, int64_t count, int64_t *order,
+                      int64_t *spare) {
+    uint64_t varying = 0;
+    GE_FOR_ELEMENTS(call, i, count) {
+        order[i] = i;
+        varying |= keys[i] ^ keys[0];
+    }
+    for (int shift = 0; shift < 64 && !ge_call_cancelled(call); shift += 8) {
+        int64_t starts[257] = {0}, sorted = varying >> shift & 0xff ? count : 0;
+        GE_FOR_ELEMENTS(call, i, sorted) {
+            starts[(keys[i] >> shift & 0xff) + 1]++;
+            spare[i] = order[i];
+        }
+        for (int digit = 1; digit < 256; digit++) {
+            starts[digit] += starts[digit - 1];
+        }
+        sorted = ge_call_cancelled(call) ? 0 : sorted;
+        GE_FOR_ROWS(call, i, sorted, CACHE_MISS_COST) {
+            order[starts[keys[spare[i]] >> shift & 0xff]++] = spare[i];
+        }
+    }
+    return !ge_call_cancelled(call);
+}
+
 static ge_status run(ge_call *call) {
     int32_t axis;
     ge_tensor view;
@@ -89,7 +115,9 @@ static ge_status run(ge_call *call) {
         ops_read_all_keys(call, &view, row * along.inner, 1, along.inner, 0,
                           keys + row % count * items.width + row / count * along.inner);
     }
-    if (!ops_partial_sort(&items, count, count, order)) {
+    bool has_one_key = items.width == 1 && !items.strings && count >= MIN_RADIX_SORT;
+    if (has_one_key ? !sort_keys(call, keys, count, order, firsts)
+                    : !ops_partial_sort(&items, count, count, order)) {
         return GE_CANCELLED;
     }
     /* Touches the pages in order. Scattered writes would each fault, and delay the next poll. */

@@ -8,6 +8,12 @@ typedef struct box {
     float low[2], high[2];
 } box;
 
+enum { LANES = 16 };
+
+typedef struct box_group {
+    float low[2][LANES], high[2][LANES], area[LANES];
+} box_group;
+
 /* The candidate boxes of one class, in a binary heap with the best at the top. */
 typedef struct heap {
     const float *scores;
@@ -33,6 +39,8 @@ static ge_status prepare(ge_call *call, ge_setup *setup) {
     const ge_tensor *scores = call->in[IN_SCORES];
     int64_t count = ge_tensor_count(scores);
     setup->scratch_bytes = ops_double_bytes(count ? count + scores->shape[2] : 0);
+    /* The heap, the boxes that all classes keep, and the corners of those that one class does. */
+    setup->scratch_bytes += count ? ge_ceil_div(scores->shape[2], LANES) * sizeof(box_group) : 0;
     return GE_OK;
 }
 
@@ -53,14 +61,36 @@ static float area(const box *of) {
     return height > 0 && width > 0 ? height * width : 0;
 }
 
-static bool overlaps(const box *a, const box *b, float threshold) {
-    box both;
-    for (int axis = 0; axis < 2; axis++) {
-        both.low[axis] = a->low[axis] > b->low[axis] ? a->low[axis] : b->low[axis];
-        both.high[axis] = a->high[axis] < b->high[axis] ? a->high[axis] : b->high[axis];
+/* Without branches, so that it vectorises. */
+static bool overlaps_any(const box *a, const box_group *group, float threshold) {
+    float own = area(a);
+    int32_t found = 0;
+    for (int i = 0; i < LANES; i++) {
+        float sides[2];
+        _Pragma("GCC unroll 2") for (int axis = 0; axis < 2; axis++) {
+            float low = group->low[axis][i], high = group->high[axis][i];
+            sides[axis] = (a->high[axis] < high ? a->high[axis] : high) -
+                          (a->low[axis] > low ? a->low[axis] : low);
+        }
+        float shared = sides[0] * sides[1];
+        found |= (sides[0] > 0) & (sides[1] > 0) & (shared > 0) &
+                 (shared / (own + group->area[i] - shared) > threshold);
     }
-    float shared = area(&both);
-    return shared > 0 && shared / (area(a) + area(b) - shared) > threshold;
+    return found;
+}
+
+/* The lanes that are not filled yet hold boxes of no size, which overlap nothing. */
+static void keep_box(box_group *groups, int64_t number, const box *kept) {
+    box_group *group = &groups[number / LANES];
+    int64_t lane = number % LANES;
+    if (lane == 0) {
+        memset(group, 0, sizeof *group);
+    }
+    for (int axis = 0; axis < 2; axis++) {
+        group->low[axis][lane] = kept->low[axis];
+        group->high[axis][lane] = kept->high[axis];
+    }
+    group->area[lane] = area(kept);
 }
 
 static bool precedes(const heap *candidates, int64_t a, int64_t b) {
@@ -104,6 +134,7 @@ static int64_t select_boxes(const ge_call *call, int64_t line, int64_t *kept) {
     int64_t limit = call->in[IN_LIMIT] ? ops_load_int(call->in[IN_LIMIT], 0) : 0;
     float threshold = (float)ops_load_or(call->in[IN_OVERLAP], 0, 0);
     heap candidates = {.scores = ops_at(scores, line * count), .boxes = call->scratch};
+    box_group *groups = (box_group *)(candidates.boxes + count + ge_tensor_count(scores));
     int64_t kept_count = 0;
     fill_heap(call, &candidates, count);
     while (candidates.count > 0 && kept_count < limit && !ge_call_cancelled(call)) {
@@ -112,11 +143,11 @@ static int64_t select_boxes(const ge_call *call, int64_t line, int64_t *kept) {
         bool is_suppressed = false;
         candidates.count--;
         sift_down(&candidates, 0, candidates.boxes[candidates.count]);
-        for (int64_t i = 0; i < kept_count && !is_suppressed; i++) {
-            box better = load_box(boxes + 4 * (kept[i] - line * count), is_centered);
-            is_suppressed = overlaps(&candidate, &better, threshold);
+        for (int64_t i = 0; i < kept_count && !is_suppressed; i += LANES) {
+            is_suppressed = overlaps_any(&candidate, &groups[i / LANES], threshold);
         }
         if (!is_suppressed) {
+            keep_box(groups, kept_count, &candidate);
             kept[kept_count++] = line * count + best;
         }
     }

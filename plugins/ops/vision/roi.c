@@ -48,26 +48,37 @@ static roi_axis divide_into_bins(const ge_call *call, int64_t region, int axis) 
 
 /* Within one element of the image, a sample moves to its edge. Its position is found in float32, as
  * in other runtimes, so that the same samples lie just that far out. */
-static ops_taps find_taps(const roi_axis *along, int64_t bin, int64_t sample, int64_t size) {
+static void find_taps(const roi_axis *along, int64_t bin, int64_t sample, int64_t size,
+                      ops_taps *taps) {
     float at = along->start + (float)bin * along->bin +
                ((float)sample + 0.5F) * along->bin / (float)along->samples;
-    if (!(at >= -1 && at <= (float)size)) {
-        return (ops_taps){0};
+    taps->count = 0;
+    if (at >= -1 && at <= (float)size) {
+        double inside = at < 0 ? 0 : at, last = (double)size - 1;
+        ops_linear_taps(taps, inside < last ? inside : last, size);
     }
-    return ops_linear_taps(fmin(fmaxf(at, 0), (double)size - 1), size);
 }
 
-/* ONNX takes the largest of the four weighted neighbours, and not of their sum. */
-static double largest_weighted_tap(const ge_tensor *x, int64_t plane, const ops_taps *taps) {
-    double largest = taps[0].count * taps[1].count == 4 ? -INFINITY : 0;
-    for (int32_t i = 0; i < taps[0].count; i++) {
-        for (int32_t k = 0; k < taps[1].count; k++) {
-            int64_t position =
-                (plane * x->shape[2] + taps[0].index[i]) * x->shape[3] + taps[1].index[k];
-            largest = fmax(largest, taps[0].weight[i] * taps[1].weight[k] * ops_load(x, position));
+/* For a maximum, ONNX takes the largest of the four weighted neighbours, and not of their sum. */
+static void sample_bin(const ge_call *call, const roi_axis axes[2], int64_t bin,
+                       ops_sampler *sampler) {
+    const int64_t *sizes = call->in[0]->shape + 2, width = call->out[0]->shape[3];
+    int64_t samples = axes[0].samples * axes[1].samples, row = bin / width, column = bin % width;
+    bool has_zero = false;
+    ops_sampler_next(sampler, sampler->takes_maximum && samples ? -INFINITY : 0);
+    GE_FOR_ROWS(call, i, axes[0].samples, 4 * OPS_PLANES * axes[1].samples) {
+        ops_taps taps[2];
+        find_taps(&axes[0], row, i, sizes[0], &taps[0]);
+        GE_FOR_ROWS(call, k, axes[1].samples, 4 * OPS_PLANES) {
+            find_taps(&axes[1], column, k, sizes[1], &taps[1]);
+            ops_sampler_add(sampler, taps, sampler->takes_maximum ? 1 : 1 / (double)samples);
+            has_zero = has_zero || taps[0].count * taps[1].count < 4;
         }
     }
-    return largest;
+    for (int64_t k = 0; has_zero && sampler->takes_maximum && k < sampler->planes; k++) {
+        double *value = &sampler->values[k][sampler->results - 1];
+        *value = fmax(*value, 0);
+    }
 }
 
 /* A task takes up to OPS_PLANES channels of one region. */
@@ -76,33 +87,19 @@ static void align_planes(void *context, int64_t index, void *scratch) {
     const ge_call *call = context;
     const ge_tensor *x = call->in[0];
     const ge_tensor *y = call->out[0];
-    int64_t blocks = ge_ceil_div(x->shape[1], OPS_PLANES);
-    int64_t region = index / blocks, channel = index % blocks * OPS_PLANES;
-    ops_planes planes = {x, ops_load_int(call->in[2], region) * x->shape[1] + channel,
-                         ge_min(x->shape[1] - channel, OPS_PLANES), 2, x->shape + 2};
-    bool takes_maximum = ge_node_int(call->node, "mode") == MAXIMUM;
-    roi_axis down = divide_into_bins(call, region, 0);
-    roi_axis across = divide_into_bins(call, region, 1);
-    int64_t samples = down.samples * across.samples;
+    /* Regions come first, so that the same planes stay in the cache. */
+    int64_t region = index % y->shape[0], channel = index / y->shape[0] * OPS_PLANES;
     int64_t bins = y->shape[2] * y->shape[3];
-    for (int64_t bin = 0; bin < bins && !ge_call_cancelled(call); bin++) {
-        double results[OPS_PLANES];
-        for (int64_t k = 0; k < planes.count; k++) {
-            results[k] = takes_maximum && samples ? -INFINITY : 0;
+    roi_axis axes[] = {divide_into_bins(call, region, 0), divide_into_bins(call, region, 1)};
+    ops_sampler sampler;
+    ops_sampler_init(&sampler, x, 2, ops_load_int(call->in[2], region) * x->shape[1] + channel,
+                     x->shape[1] - channel);
+    sampler.takes_maximum = ge_node_int(call->node, "mode") == MAXIMUM;
+    GE_FOR_CHUNKS(call, first, end, bins, OPS_RESULTS) {
+        for (int64_t bin = first; bin < end && !ge_call_cancelled(call); bin++) {
+            sample_bin(call, axes, bin, &sampler);
         }
-        GE_FOR_ROWS(call, i, samples, 4 * planes.count) {
-            ops_taps taps[] = {
-                find_taps(&down, bin / y->shape[3], i / across.samples, x->shape[2]),
-                find_taps(&across, bin % y->shape[3], i % across.samples, x->shape[3])};
-            if (!takes_maximum) {
-                ops_sample(&planes, taps, 1 / (double)samples, results);
-            }
-            for (int64_t k = 0; takes_maximum && k < planes.count; k++) {
-                results[k] = fmax(results[k], largest_weighted_tap(x, planes.first + k, taps));
-            }
-        }
-        ops_store_n(call, y, (region * x->shape[1] + channel) * bins + bin, bins, planes.count,
-                    results);
+        ops_sampler_store(&sampler, y, (region * x->shape[1] + channel) * bins + first, bins);
     }
 }
 

@@ -65,6 +65,9 @@ VEC_INLINE void activate_group(cpu_activation_kind kind, vec alpha, vec beta, co
     if (kind == CPU_SILU) {
         silu_vectors(x, GROUP, alpha);
         kind = CPU_IDENTITY;
+    } else if (kind == CPU_SIGMOID) {
+        vec_group_sigmoid(x, GROUP);
+        kind = CPU_IDENTITY;
     } else if (kind == CPU_GELU) {
         vec_group_gelu(x, GROUP);
         kind = CPU_IDENTITY;

@@ -1,7 +1,6 @@
 /* Depthwise convolutions and pools, a vector of channels at a time. */
 #include "fused_activation.h"
-
-#include <float.h>
+#include "pooling.h"
 
 enum { MAX_PIXELS = 8, WIDEST_KERNEL = 7, GROUP = 4, MAX_ROWS = 8 };
 
@@ -18,31 +17,6 @@ typedef struct out_row {
 VEC_INLINE int64_t next_row(const out_row *r, int64_t offset) {
     offset += r->step;
     return offset >= r->wrap ? offset - r->wrap : offset;
-}
-
-VEC_INLINE vec combine(cpu_layer_kind kind, vec sum, vec x, vec weight) {
-    return kind == CPU_MAXIMUM ? vec_max(x, sum) : vec_fma(x, weight, sum);
-}
-
-/* A mean weighs its terms by a power of two, at most half of its factor. That rounds nothing, and
- * keeps the sum from overflowing. */
-VEC_INLINE vec term_weight(float factor) {
-    return (vec)((vec_int)vec_set(factor / 2) & 0x7f800000);
-}
-
-/* The factor divided by its term_weight, which is from 2 to 4. */
-VEC_INLINE vec rest_of(float factor) {
-    return (vec)(((vec_int)vec_set(factor) & 0x007fffff) | 0x40000000);
-}
-
-/* Rounding must not make an infinity of a mean of the largest floats. */
-VEC_INLINE vec scale_mean(vec sum, float factor) {
-    vec mean = vec_clamp(sum * rest_of(factor), vec_set(-FLT_MAX), vec_set(FLT_MAX));
-    return vec_select(vec_less(vec_abs(sum), vec_set(INFINITY)), mean, sum);
-}
-
-VEC_INLINE vec neutral(cpu_layer_kind kind) {
-    return vec_set(kind == CPU_MAXIMUM ? -INFINITY : 0);
 }
 
 /* ---- Common windows: several neighbouring outputs share each load. ---- */
@@ -363,15 +337,30 @@ static void widen(int64_t rows, int64_t columns, const float *in, int64_t in_str
     }
 }
 
-static void lerp(int64_t count, const cpu_lerp *places, int64_t channels, const float *in,
-                 float *out) {
+VEC_INLINE void lerp_floats(int64_t count, const cpu_lerp *places, int64_t channels, const float *in,
+                            float *out) {
     for (int64_t i = 0; i < count; i++, out += channels) {
         const float *near = in + places[i].index * channels, *far = near + channels;
         float fraction = places[i].fraction;
-        for (int64_t c = 0; c < channels && channels < VEC_LANES; c++) {
+        _Pragma("GCC unroll 3") for (int64_t c = 0; c < channels; c++) {
             out[c] = fraction == 0 ? near[c] : near[c] * (1 - fraction) + far[c] * fraction;
         }
-        for (int64_t c = 0; c < channels && channels >= VEC_LANES; c += VEC_LANES) {
+    }
+}
+
+static void lerp(int64_t count, const cpu_lerp *places, int64_t channels, const float *in,
+                 float *out) {
+    if (channels == 1) {
+        lerp_floats(count, places, 1, in, out);
+    } else if (channels == 3) {
+        lerp_floats(count, places, 3, in, out);
+    } else if (channels < VEC_LANES) {
+        lerp_floats(count, places, channels, in, out);
+    }
+    for (int64_t i = 0; i < count && channels >= VEC_LANES; i++, out += channels) {
+        const float *near = in + places[i].index * channels, *far = near + channels;
+        float fraction = places[i].fraction;
+        for (int64_t c = 0; c < channels; c += VEC_LANES) {
             int64_t at = ge_min(c, channels - VEC_LANES);
             vec x = vec_load(near + at);
             if (fraction != 0) {

@@ -66,6 +66,12 @@ VEC_INLINE vec operate(cpu_operation operation, vec a, vec b) {
         return vec_log(a);
     case CPU_ERF:
         return vec_erf(a);
+    case CPU_ASIN:
+        return vec_asin(a);
+    case CPU_ACOS:
+        return vec_acos(a);
+    case CPU_ATAN:
+        return vec_atan(a);
     default:
         return vec_softplus(a);
     }
@@ -109,7 +115,7 @@ static void standardize(int64_t count, const float *x, const float centre[2], fl
     X(CPU_ADD) X(CPU_SUBTRACT) X(CPU_MULTIPLY) X(CPU_DIVIDE) X(CPU_MIN) X(CPU_MAX)                 \
     X(CPU_SLOPE) X(CPU_ELU) X(CPU_NEGATE) X(CPU_ABSOLUTE) X(CPU_SQRT) X(CPU_RECIPROCAL) X(CPU_EXP) \
     X(CPU_LOG) X(CPU_ERF) X(CPU_SOFTPLUS) X(CPU_FLOOR) X(CPU_CEIL) X(CPU_ROUND) X(CPU_SIN)         \
-    X(CPU_COS) X(CPU_POW_HALF)
+    X(CPU_COS) X(CPU_POW_HALF) X(CPU_ASIN) X(CPU_ACOS) X(CPU_ATAN)
 /* clang-format on */
 
 #define DEFINE_OPERATION(name)                                                                     \

@@ -9,6 +9,7 @@
 #define VEC_REGISTERS 16
 
 typedef __m256 vec;
+typedef __m256d vec_double;
 typedef __m256 vec_mask;
 typedef __m256i vec_tail;
 
@@ -81,6 +82,35 @@ VEC_INLINE void vec_zip(vec a, vec b, vec *low, vec *high) {
     vec even = _mm256_unpacklo_ps(a, b), odd = _mm256_unpackhi_ps(a, b);
     *low = _mm256_permute2f128_ps(even, odd, 0x20);
     *high = _mm256_permute2f128_ps(even, odd, 0x31);
+}
+VEC_INLINE vec vec_load_halves(const uint16_t *p) {
+    return _mm256_cvtph_ps(_mm_loadu_si128((const __m128i *)p));
+}
+VEC_INLINE void vec_store_halves(uint16_t *p, vec v) {
+    _mm_storeu_si128((__m128i *)p, _mm256_cvtps_ph(v, _MM_FROUND_TO_NEAREST_INT));
+}
+VEC_INLINE vec vec_evens(vec a, vec b) {
+    return (vec)_mm256_permute4x64_pd((vec_double)_mm256_shuffle_ps(a, b, 0x88), 0xd8);
+}
+VEC_INLINE vec_double vec_fma_doubles(vec_double a, vec_double b, vec_double c) {
+    return _mm256_fmadd_pd(a, b, c);
+}
+/* Crosses the halves of a vector once, where zips would three times. */
+VEC_INLINE void vec_transpose(vec rows[VEC_LANES]) {
+    vec quads[VEC_LANES];
+    UNROLL for (int i = 0; i < VEC_LANES; i += 4) {
+        vec pairs[] = {
+            _mm256_unpacklo_ps(rows[i], rows[i + 1]), _mm256_unpackhi_ps(rows[i], rows[i + 1]),
+            _mm256_unpacklo_ps(rows[i + 2], rows[i + 3]), _mm256_unpackhi_ps(rows[i + 2], rows[i + 3])};
+        UNROLL for (int k = 0; k < 2; k++) {
+            quads[i + 2 * k] = _mm256_shuffle_ps(pairs[k], pairs[k + 2], 0x44);
+            quads[i + 2 * k + 1] = _mm256_shuffle_ps(pairs[k], pairs[k + 2], 0xee);
+        }
+    }
+    UNROLL for (int i = 0; i < 4; i++) {
+        rows[i] = _mm256_insertf128_ps(quads[i], _mm256_castps256_ps128(quads[i + 4]), 1);
+        rows[i + 4] = _mm256_permute2f128_ps(quads[i], quads[i + 4], 0x31);
+    }
 }
 
 #endif

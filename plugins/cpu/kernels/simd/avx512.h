@@ -9,6 +9,7 @@
 #define VEC_REGISTERS 32
 
 typedef __m512 vec;
+typedef __m512d vec_double;
 typedef __mmask16 vec_mask;
 typedef __mmask16 vec_tail;
 
@@ -74,6 +75,13 @@ VEC_INLINE void vec_zip(vec a, vec b, vec *low, vec *high) {
     __m512i first = _mm512_setr_epi32(0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23);
     *low = _mm512_permutex2var_ps(a, first, b);
     *high = _mm512_permutex2var_ps(a, _mm512_add_epi32(first, _mm512_set1_epi32(8)), b);
+}
+VEC_INLINE vec vec_evens(vec a, vec b) {
+    return _mm512_permutex2var_ps(
+        a, _mm512_setr_epi32(0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30), b);
+}
+VEC_INLINE vec_double vec_fma_doubles(vec_double a, vec_double b, vec_double c) {
+    return _mm512_fmadd_pd(a, b, c);
 }
 
 #endif

@@ -7,6 +7,7 @@
 #define VEC_REGISTERS 16
 
 typedef float vec __attribute__((vector_size(16)));
+typedef double vec_double __attribute__((vector_size(16)));
 typedef int32_t vec_mask __attribute__((vector_size(16)));
 typedef int vec_tail;
 
@@ -94,6 +95,12 @@ VEC_INLINE float vec_sum(vec x) {
 VEC_INLINE void vec_zip(vec a, vec b, vec *low, vec *high) {
     *low = (vec){a[0], b[0], a[1], b[1]};
     *high = (vec){a[2], b[2], a[3], b[3]};
+}
+VEC_INLINE vec vec_evens(vec a, vec b) {
+    return (vec){a[0], a[2], b[0], b[2]};
+}
+VEC_INLINE vec_double vec_fma_doubles(vec_double a, vec_double b, vec_double c) {
+    return a * b + c;
 }
 
 #endif

@@ -9,6 +9,7 @@
 #define VEC_REGISTERS 32
 
 typedef float32x4_t vec;
+typedef float64x2_t vec_double;
 typedef uint32x4_t vec_mask;
 typedef int vec_tail;
 
@@ -84,6 +85,18 @@ VEC_INLINE float vec_sum(vec x) {
 VEC_INLINE void vec_zip(vec a, vec b, vec *low, vec *high) {
     *low = vzip1q_f32(a, b);
     *high = vzip2q_f32(a, b);
+}
+VEC_INLINE vec vec_load_halves(const uint16_t *p) {
+    return vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(p)));
+}
+VEC_INLINE void vec_store_halves(uint16_t *p, vec v) {
+    vst1_u16(p, vreinterpret_u16_f16(vcvt_f16_f32(v)));
+}
+VEC_INLINE vec vec_evens(vec a, vec b) {
+    return vuzp1q_f32(a, b);
+}
+VEC_INLINE vec_double vec_fma_doubles(vec_double a, vec_double b, vec_double c) {
+    return vfmaq_f64(c, a, b);
 }
 
 #endif

@@ -15,6 +15,9 @@
  *   vec_nonzero_bits(v)                          bit i is set unless lane i is 0
  *   vec_sum(v)                                   of the lanes
  *   vec_zip(a, b, &low, &high)                   a0 b0 a1 b1 ... in two vectors
+ *   vec_evens(a, b)                              a0 a2 ... b0 b2 ...
+ *   vec_load_halves(p), vec_store_halves(p, v)   float16; only AVX2 and NEON have them
+ *   vec_fma_doubles(a, b, c)                     for `vec_double`, which has half as many lanes
  */
 #ifndef CPU_KERNELS_SIMD_VECTOR_H
 #define CPU_KERNELS_SIMD_VECTOR_H
@@ -140,6 +143,7 @@ VEC_INLINE float vec_largest(vec x) {
     return x[0];
 }
 
+#ifndef CPU_ISA_AVX2
 /* Transposes a square of VEC_LANES rows. */
 VEC_INLINE void vec_transpose(vec rows[VEC_LANES]) {
     UNROLL for (int width = VEC_LANES; width > 1; width /= 2) {
@@ -152,5 +156,6 @@ VEC_INLINE void vec_transpose(vec rows[VEC_LANES]) {
         }
     }
 }
+#endif
 
 #endif

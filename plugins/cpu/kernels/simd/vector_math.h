@@ -29,17 +29,23 @@ VEC_INLINE vec vec_scale(vec x, vec n) {
 #endif
 }
 
-/* Returns e^x / 2^n, and sets n so that this lies near 1. */
-VEC_INLINE vec vec_exp_parts(vec x, vec *n) {
-    static const float fit[] = {
-        1, 1, 0.49999994F, 0.166664302F, 0.0416680053F, 0.00837418437F, 0.00138436188F};
+/* Of e^x, within half of ln 2 from 0. */
+static const float vec_exp_fit[] = {
+    1, 1, 0.49999994F, 0.166664302F, 0.0416680053F, 0.00837418437F, 0.00138436188F};
+
+/* Returns x - n ln 2, and sets n so that this lies near 0. */
+VEC_INLINE vec vec_exp_reduce(vec x, vec *n) {
     /* Adding this much rounds to a whole number. */
     const float whole = 0x1.8p23F;
     *n = vec_fma(x, vec_set((float)M_LOG2E), vec_set(whole)) - whole;
     /* ln 2 in two parts, the first so short that its product with n is exact. */
     vec rest = vec_fnma(*n, vec_set(0x1.62e4p-1F), x);
-    rest = vec_fnma(*n, vec_set(0x1.7f7d1cp-20F), rest);
-    return VEC_POLYNOMIAL(rest, fit);
+    return vec_fnma(*n, vec_set(0x1.7f7d1cp-20F), rest);
+}
+
+/* Returns e^x / 2^n, and sets n so that this lies near 1. */
+VEC_INLINE vec vec_exp_parts(vec x, vec *n) {
+    return VEC_POLYNOMIAL(vec_exp_reduce(x, n), vec_exp_fit);
 }
 
 /* Relative error below 1.5e-7, over the whole range. */
@@ -155,6 +161,35 @@ VEC_INLINE vec vec_sine(vec x, bool is_cosine) {
     return y;
 }
 
+/* The angle of the point (x, y), for coordinates that are not negative and not both 0 or both
+ * infinite. Relative error below 3e-7. */
+VEC_INLINE vec vec_angle(vec y, vec x) {
+    static const float fit[] = {-0.333331525F,  0.199937731F,  -0.142110556F,  0.106660038F,
+                                -0.0755221248F, 0.0432118401F, -0.0163679142F, 0.00292068836F};
+    vec_mask is_steep = vec_less(x, y);
+    vec ratio = vec_select(is_steep, x, y) / vec_select(is_steep, y, x), square = ratio * ratio;
+    vec angle = vec_fma(ratio * square, VEC_POLYNOMIAL(square, fit), ratio);
+    return vec_select(is_steep, (float)M_PI_2 - angle, angle);
+}
+
+VEC_INLINE vec vec_with_sign(vec size, vec of) {
+    return (vec)((vec_int)size | ((vec_int)of & INT32_MIN));
+}
+
+/* These three have relative errors below 4e-7. */
+VEC_INLINE vec vec_atan(vec x) {
+    return vec_with_sign(vec_angle(vec_abs(x), vec_set(1)), x);
+}
+
+VEC_INLINE vec vec_asin(vec x) {
+    return vec_with_sign(vec_angle(vec_abs(x), vec_sqrt((1 - x) * (1 + x))), x);
+}
+
+VEC_INLINE vec vec_acos(vec x) {
+    vec angle = vec_angle(vec_sqrt((1 - x) * (1 + x)), vec_abs(x));
+    return vec_select(vec_less(x, vec_zero()), (float)M_PI - angle, angle);
+}
+
 /* The vec_group functions work in place on up to VEC_GROUP vectors at once, to hide latency. */
 enum { VEC_GROUP = 4 };
 
@@ -170,6 +205,18 @@ VEC_INLINE void vec_group_polynomial(vec *x, int count, const float *coefficient
     }
     UNROLL for (int i = 0; i < count; i++) {
         x[i] = sums[i];
+    }
+}
+
+/* The same numbers as vec_sigmoid gives. */
+VEC_INLINE void vec_group_sigmoid(vec *x, int count) {
+    vec n[VEC_GROUP];
+    UNROLL for (int i = 0; i < count; i++) {
+        x[i] = vec_keep(vec_exp_reduce(vec_clamp(-x[i], vec_set(-32), vec_set(89)), &n[i]));
+    }
+    vec_group_polynomial(x, count, vec_exp_fit, VEC_TERMS(vec_exp_fit));
+    UNROLL for (int i = 0; i < count; i++) {
+        x[i] = 1 / (vec_scale(x[i], n[i]) + 1);
     }
 }
 
