@@ -145,7 +145,12 @@ def reductions() -> Iterator[Layer]:
         for shape, axes in [(TOKENS, [2]), (IMAGE, [1])]:
             yield Layer(f"Reduce{op}", x(shape, low=0.9, high=1.1), c(axes))
     for op in ("ReduceSum", "ReduceMax"):
-        for shape, axes in [(IMAGE, [2, 3]), (IMAGE, [0, 1, 2, 3]), (SAMPLES, [3]), (IMAGE, [1, 3])]:
+        for shape, axes in [
+            (IMAGE, [2, 3]),
+            (IMAGE, [0, 1, 2, 3]),
+            (SAMPLES, [3]),
+            (IMAGE, [1, 3]),
+        ]:
             yield Layer(op, x(shape), c(axes))
         yield Layer(op, x(SAMPLES), c([1, 2]))
         yield from (Layer(op, x(TOKENS, kind), c([2])) for kind in ("int32", "int64", "float64"))
@@ -270,7 +275,11 @@ def convolutions() -> Iterator[Layer]:
 
 
 def sampling() -> Iterator[Layer]:
-    for shape, scales in [(IMAGE, [1, 1, 2, 2]), (PHOTO, [1, 1, 0.6, 0.6]), (SAMPLES, [1, 0.6, 0.6, 1])]:
+    for shape, scales in [
+        (IMAGE, [1, 1, 2, 2]),
+        (PHOTO, [1, 1, 0.6, 0.6]),
+        (SAMPLES, [1, 0.6, 0.6, 1]),
+    ]:
         for kind in ("float32", "uint8"):
             for mode in ("nearest", "linear"):
                 yield Layer("Resize", x(shape, kind), None, c(scales, "float32"), mode=mode)

@@ -34,8 +34,10 @@ class ModelOptions(ctypes.Structure):
         ("flags", c_uint32),
         ("weights", c_char_p),
         ("delegates", POINTER(c_char_p)),
-        ("unused", POINTER(c_char_p) * 5),
+        ("settings", POINTER(c_char_p)),
+        ("unused", POINTER(c_char_p) * 4),
         ("outputs", POINTER(c_char_p)),
+        ("cache_dir", c_char_p),
     ]
 
 
@@ -91,6 +93,7 @@ class Gengine:
         engine, model, session = c_void_p(), c_void_p(), c_void_p()
         engine_options = EngineOptions(ctypes.sizeof(EngineOptions), threads)
         model_options = ModelOptions(ctypes.sizeof(ModelOptions), delegates=self.delegates)
+        model_options.cache_dir = self.cache_dir
         if outputs:
             model_options.outputs = (c_char_p * (len(outputs) + 1))(*map(str.encode, outputs))
         with mock.patch.dict(os.environ, self.environment):

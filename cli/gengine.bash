@@ -31,7 +31,7 @@ _gengine() {
         --delegate)
             _gengine_words "$("$program" plugins | sed -n 's/^  delegates://p' | tr -d ,)"
             ;;
-        --each | --output-dir | --plugin-dir | --allow-dir) _gengine_paths -d ;;
+        --each | --output-dir | --plugin-dir | --allow-dir | --cache-dir) _gengine_paths -d ;;
         --threads | --top | --runs | --seed | --queue | --rtol | --atol | --timeout | --max-memory) ;;
         --shape | --sample-rate | --set | --dump | --only | --signature) ;;
         *) _gengine_paths -f ;;

@@ -39,6 +39,7 @@ lib_libcore_la_SOURCES = \
 	core/ir/copy.c core/ir/graph.c core/ir/graph.h core/ir/module.c core/ir/module.h \
 	core/ir/node.c core/ir/node.h core/ir/program.c core/ir/program.h core/ir/prune.c \
 	core/ir/literal.c core/ir/salt.h core/ir/sort.c core/ir/uses.c core/ir/verify.c \
+	core/kernel/cache.c core/kernel/cache.h core/kernel/cache_key.c \
 	core/kernel/call.c core/kernel/call.h core/kernel/debug_graph.c core/kernel/debug_graph.h \
 	core/kernel/evaluate.c core/kernel/interpreter.c core/kernel/kernel.c core/kernel/kernel.h \
 	core/kernel/map.c core/kernel/map.h core/kernel/session.c core/kernel/session.h \

@@ -82,6 +82,8 @@ static const flag flags[] = {
      "let the model read files under DIR too"},
     {"--map-weights", NULL, NULL, SWITCH, FOR_SHARED, FIELD(map_weights),
      "keep weights mapped; their files must not change"},
+    {"--cache-dir", NULL, "DIR", TEXT, FOR_SHARED, FIELD(cache_dir),
+     "keep packed weights there, for a quicker load"},
     {"--sample-rate", NULL, "[NAME=]HZ", LIST, FOR_SHARED, FIELD(sample_rates),
      "the model's rate, to resample sound files to"},
     {"--shape", NULL, "NAME=1x3x8", LIST, FOR_SHARED, FIELD(shapes), "fix an input's shape"},

@@ -21,6 +21,7 @@ typedef struct options {
     string_list input_files; /* those of `inputs` that --input-file gave */
     string_list allow_dirs, sample_rates, sources, sinks, outputs, only;
     const char *output, *output_dir, *labels, *each, *trace, *weights, *bind, *signature;
+    const char *cache_dir;
     char *signature_setting; /* among `settings` */
     uint64_t seed;
     int64_t top, runs, threads, queue;

@@ -50,6 +50,7 @@ ge_model_options model_options(const options *arguments) {
         .allow_dirs = arguments->allow_dirs.items,
         .sample_rates = arguments->sample_rates.items,
         .outputs = arguments->only.items,
+        .cache_dir = arguments->cache_dir,
     };
 }
 

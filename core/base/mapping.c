@@ -5,8 +5,10 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <gengine/kit/map.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
 static ge_status fail_reading(ge_error *error, const char *path, int number) {
@@ -60,6 +62,10 @@ static ge_status read_stream(ge_heap *heap, int descriptor, ge_mapping *file, ge
     }
 }
 
+static int64_t nanoseconds(struct timespec time) {
+    return (int64_t)((uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec);
+}
+
 static ge_status load(ge_heap *heap, int descriptor, bool allows_pipes, ge_mapping *file,
                       ge_error *error) {
     struct stat facts;
@@ -80,7 +86,15 @@ static ge_status load(ge_heap *heap, int descriptor, bool allows_pipes, ge_mappi
         return errno == ENODEV ? read_stream(heap, descriptor, file, error)
                                : fail_reading(error, file->path, errno);
     }
-    *file = (ge_mapping){file->path, bytes, (size_t)facts.st_size, true, false};
+    const int64_t identity[] = {(int64_t)facts.st_dev, (int64_t)facts.st_ino, facts.st_size,
+                                nanoseconds(facts.st_mtim), nanoseconds(facts.st_ctim)};
+    *file =
+        (ge_mapping){.path = file->path,
+                     .bytes = bytes,
+                     .size = (size_t)facts.st_size,
+                     .is_mapped = true,
+                     .version = facts.st_ctim.tv_nsec ? ge_hash(0, identity, sizeof identity) : 0,
+                     .changed_ns = nanoseconds(facts.st_ctim)};
     return GE_OK;
 }
 
@@ -98,6 +112,15 @@ ge_status ge_mapping_open(ge_mapping *file, ge_heap *heap, bool allows_pipes, ge
         ge_mapping_close(file, heap);
     }
     return status;
+}
+
+void ge_mapping_settle(const ge_mapping *file) {
+    const int64_t tick_ns = 20000000; /* twice the longest of the kernel's clock */
+    struct timespec now;
+    while (clock_gettime(CLOCK_REALTIME, &now) == 0 &&
+           (uint64_t)nanoseconds(now) - (uint64_t)file->changed_ns < (uint64_t)tick_ns) {
+        nanosleep(&(struct timespec){.tv_nsec = tick_ns / 10}, NULL);
+    }
 }
 
 bool ge_mapping_holds(const ge_mapping *file, const void *address) {

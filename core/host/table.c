@@ -1,6 +1,7 @@
 /* The host table of plugin.h, and its functions that read and build graphs. */
 #include "compiler/passes/passes.h"
 #include "host.h"
+#include "kernel/cache.h"
 #include "kernel/call.h"
 
 #include "formats/file/channel.h"
@@ -309,4 +310,5 @@ const ge_host ge_host_table = {
     .graph_set_next = graph_set_next,
     .call_allocate_text = ge_host_call_allocate_text,
     .call_seed = ge_host_call_seed,
+    .call_cache = ge_host_call_cache,
 };

@@ -34,6 +34,7 @@ typedef struct ge_module {
     struct ge_constant *constants;
     ge_location location; /* a reader sets it; new nodes, values and failures take it */
     ge_file_access access;
+    const char *cache_dir; /* or NULL */
     bool keeps_files_mapped;
     bool is_importing;     /* unknown ops get placeholders instead of failing at once */
     bool is_lowered;       /* the compiler has turned its control flow into dispatches */

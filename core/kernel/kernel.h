@@ -25,6 +25,7 @@ typedef struct ge_call_context {
     struct ge_prepared *prepared;
     ge_session_contexts *contexts;
     bool *released;
+    struct ge_cache *cache; /* NULL without a cache folder */
     bool lacks_memory;
 } ge_call_context;
 

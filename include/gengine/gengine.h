@@ -252,6 +252,7 @@ typedef struct ge_model_options {
     /* The only outputs to compute, in this order and before the extra ones. Any value of the main
      * graph may be named. */
     const char *const *outputs;
+    const char *cache_dir; /* keeps packed weights, for later loads to map; made if need be */
 } ge_model_options;
 
 /* Reads a graph file, or any format that an importer plugin knows, and compiles it. Afterwards

@@ -19,7 +19,7 @@ extern "C" {
 
 /* Rises when the host gains something. A host loads every plugin of its own ABI or an older one,
  * and offers it no node and no port of a type that came after its ABI. */
-#define GE_ABI_VERSION 3
+#define GE_ABI_VERSION 4
 
 #define GE_PRINTF(text, first) __attribute__((format(printf, text, first)))
 
@@ -174,6 +174,7 @@ typedef enum ge_alias {
 
 /* One index of a ge_parallel_for. `scratch` is this thread's ge_setup.task_scratch_bytes. */
 typedef void (*ge_task)(void *context, int64_t index, void *scratch);
+typedef void (*ge_filler)(void *context, void *memory);
 
 /* ---- Graphs ---- */
 
@@ -432,6 +433,8 @@ struct ge_host {
 
     char *(*call_allocate_text)(const ge_call *, size_t bytes);
     uint64_t (*call_seed)(const ge_call *);
+
+    const void *(*call_cache)(ge_call *, uint64_t recipe, size_t bytes, ge_filler, void *context);
 };
 
 #define GE_HOST(handle) (*(const ge_host *const *)(const void *)(handle))
@@ -502,6 +505,15 @@ GE_PRINTF(2, 3) static inline ge_status ge_call_fail(const ge_call *call, const 
  * plan. On NULL return GE_NO_MEMORY. */
 static inline void *ge_call_allocate(ge_call *call, size_t bytes) {
     return call->host->call_allocate(call, bytes);
+}
+/* Create: read-only memory, as `fill` writes it into that of ge_call_allocate. With a cache folder
+ * it may instead be mapped from an earlier load, without a call of `fill`. So it holds no pointers,
+ * and follows from the plugin's build, the node's attributes, input shapes and constants, and
+ * `recipe`, which stands for all else, such as settings and the CPU's features. On NULL return
+ * GE_NO_MEMORY. Since ABI 4. */
+static inline const void *ge_call_cache(ge_call *call, uint64_t recipe, size_t bytes,
+                                        ge_filler fill, void *context) {
+    return call->host->call_cache(call, recipe, bytes, fill, context);
 }
 /* Create: this constant's data, now packed, will not be read again; later its `data` is NULL.
  * After this, prepare may not decline. */

@@ -34,7 +34,7 @@ lib_gengine_cpu_la_SOURCES = \
 	plugins/cpu/layout/transpose.c \
 	plugins/cpu/loops/tasks.h plugins/cpu/loops/view.h \
 	plugins/cpu/normalize/channels_last.c plugins/cpu/normalize/unit_norm.c \
-	plugins/cpu/normalize/fuse.c plugins/cpu/normalize/normalize.c \
+	plugins/cpu/normalize/batch.c plugins/cpu/normalize/fuse.c plugins/cpu/normalize/normalize.c \
 	plugins/cpu/normalize/normalize.h plugins/cpu/normalize/softmax.c \
 	plugins/cpu/quantized/conv.c plugins/cpu/quantized/conv.h \
 	plugins/cpu/quantized/conv_plan.c plugins/cpu/quantized/conv_row.c \
@@ -48,11 +48,12 @@ lib_gengine_cpu_la_SOURCES = \
 	plugins/cpu/recurrent/recurrent.c plugins/cpu/recurrent/recurrent.h \
 	plugins/cpu/reduce/global_pool.c plugins/cpu/reduce/reduce.c plugins/cpu/reduce/reduce.h \
 	plugins/cpu/reduce/lower.c plugins/cpu/reduce/search.c plugins/cpu/reduce/wide.c \
-	plugins/cpu/resize/resize.c plugins/cpu/resize/resize.h \
+	plugins/cpu/resize/grid_sample.c plugins/cpu/resize/resize.c plugins/cpu/resize/resize.h \
 	plugins/cpu/typed/cast.c plugins/cpu/typed/matmul.c plugins/cpu/typed/typed.h
 cold_objects += plugins/cpu/graph/%.lo $(addprefix plugins/cpu/%-,fuse.lo fuse_conv.lo \
 	fuse_elementwise.lo fuse_floats.lo hoist_slice.lo layout.lo lower.lo lower_3d.lo match.lo \
-	columns.lo one_hot.lo phase.lo propagate.lo sink.lo unfold.lo)
+	columns.lo one_hot.lo phase.lo propagate.lo sink.lo unfold.lo block.lo conv_plan.lo layer.lo \
+	onnx.lo recurrent.lo) plugins/cpu/quantized/%-conv.lo
 
 ## The microkernels and their table, which the tests link too.
 noinst_LTLIBRARIES += lib/libmicrokernels.la $(cpu_isa_archives)
@@ -74,7 +75,7 @@ kernel_sources = \
 	plugins/cpu/kernels/f32/halved.c plugins/cpu/kernels/f32/narrow.c \
 	plugins/cpu/kernels/f32/planar.c plugins/cpu/kernels/f32/pooling.h \
 	plugins/cpu/kernels/f32/reduction.h plugins/cpu/kernels/f32/search.c \
-	plugins/cpu/kernels/f32/softmax.c \
+	plugins/cpu/kernels/f32/sample.c plugins/cpu/kernels/f32/softmax.c \
 	plugins/cpu/kernels/f32/reduce.c plugins/cpu/kernels/f32/sparse.c \
 	plugins/cpu/kernels/f32/transpose.c plugins/cpu/kernels/f32/winograd.c \
 	plugins/cpu/kernels/q8/blocked.c \
@@ -88,6 +89,10 @@ kernel_sources = \
 	plugins/cpu/kernels/typed/wide.c plugins/cpu/kernels/typed/wide_template.h
 ## These wait for memory, so AVX2's serve AVX-512 too.
 memory_kernel_sources = plugins/cpu/kernels/typed/convert.c plugins/cpu/kernels/typed/shuffle.c
+## For AVX-512 and NEON, whose newer CPUs have instructions for matrices and bfloat16.
+matrix_kernel_sources = plugins/cpu/kernels/matrix/amx.h plugins/cpu/kernels/matrix/mmla.h \
+	plugins/cpu/kernels/matrix/qgemm_amx.h plugins/cpu/kernels/matrix/qgemm_mmla.h \
+	plugins/cpu/kernels/matrix/rounded.c
 x86_kernel_sources = $(kernel_sources) \
 	plugins/cpu/kernels/q8/qburst.c plugins/cpu/kernels/q8/qsplit.c
 
@@ -102,7 +107,7 @@ cpu_isa_archives += lib/libavx2.la lib/libavx512.la
 lib_libavx2_la_CPPFLAGS = $(CPU_CPPFLAGS) -DCPU_ISA_AVX2 $(AVX2_FLAGS)
 lib_libavx2_la_SOURCES = $(x86_kernel_sources) $(memory_kernel_sources)
 lib_libavx512_la_CPPFLAGS = $(CPU_CPPFLAGS) -DCPU_ISA_AVX512 $(AVX2_FLAGS) $(AVX512_FLAGS)
-lib_libavx512_la_SOURCES = $(x86_kernel_sources)
+lib_libavx512_la_SOURCES = $(x86_kernel_sources) $(matrix_kernel_sources)
 endif
 
 if EMULATE_AVX512
@@ -115,5 +120,5 @@ endif
 if AARCH64
 cpu_isa_archives += lib/libneon.la
 lib_libneon_la_CPPFLAGS = $(CPU_CPPFLAGS) -DCPU_ISA_NEON
-lib_libneon_la_SOURCES = $(kernel_sources) $(memory_kernel_sources)
+lib_libneon_la_SOURCES = $(kernel_sources) $(memory_kernel_sources) $(matrix_kernel_sources)
 endif

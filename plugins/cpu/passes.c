@@ -38,6 +38,8 @@ enum {
     { #rewriter, op, stage, rewriter, NULL }
 
 static const ge_rewrite pipeline[] = {
+    REWRITE(GE_STAGE_LOWER, ANY_OP, cpu_check_precision),
+
     /* Ops between DequantizeLinear and QuantizeLinear become ops on bytes. */
     REWRITE(QUANTIZED, "QuantizeLinear", cpu_cancel_dq_q),
     REWRITE(QUANTIZED, "QuantizeLinear", cpu_hoist_quantize),
@@ -125,7 +127,6 @@ static const ge_rewrite pipeline[] = {
     REWRITE(CONCAT, "Concat", cpu_fuse_concat),
 
     /* Ops that are left without a tuned kernel become ones that have. */
-    REWRITE(LEFTOVERS, "BatchNormalization", cpu_expand_batch_normalization),
     REWRITE(LEFTOVERS, "QLinearMatMul", cpu_expand_qlinear_matmul),
     REWRITE(LEFTOVERS, "Resize", cpu_widen_resize),
     REWRITE(LEFTOVERS, "ReduceLogSumExp", cpu_lower_log_sum_exp),

@@ -59,6 +59,8 @@ static const struct {
     {"Conv", "cpu.planar", &cpu_planar_kernel},
     {"MaxPool", "cpu.planar", &cpu_planar_kernel},
     {"AveragePool", "cpu.planar", &cpu_planar_kernel},
+    {"GridSample", "cpu.sample", &cpu_grid_sample_kernel},
+    {"BatchNormalization", "cpu.normalize", &cpu_batch_norm_kernel},
     {"ArgMax", "cpu.search", &cpu_search_kernel},
     {"ArgMin", "cpu.search", &cpu_search_kernel},
     {"Hardmax", "cpu.search", &cpu_search_kernel},

@@ -42,4 +42,5 @@ lib_gengine_ops_la_SOURCES = \
 include plugins/ops/container/Makefile.am
 cold_objects += plugins/ops/container/%.lo plugins/ops/%-ort_contrib.lo \
 	plugins/ops/rewrites/%-float16.lo plugins/ops/%-shape_folding.lo \
-	plugins/ops/%-simplify.lo plugins/ops/%-symbolic.lo
+	plugins/ops/%-simplify.lo plugins/ops/%-symbolic.lo $(addprefix plugins/ops/%-,attention.lo \
+	einsum.lo linear_attention.lo loss.lo recurrent.lo reshape.lo sampling.lo window_functions.lo)

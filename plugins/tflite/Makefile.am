@@ -36,4 +36,5 @@ lib_gengine_tflite_la_SOURCES = \
 	plugins/tflite/reader/reader.h plugins/tflite/reader/sparse.c \
 	plugins/tflite/reader/tensor.c
 cold_objects += plugins/tflite/converters/%.lo plugins/tflite/reader/%-builtins.lo \
-	plugins/tflite/reader/%-model.lo plugins/tflite/reader/%-tensor.lo
+	plugins/tflite/reader/%-model.lo plugins/tflite/reader/%-tensor.lo \
+	plugins/tflite/reader/%-sparse.lo

@@ -63,6 +63,7 @@ class Model:
         weights: PathLike | None = None,
         allow_dirs: Sequence[PathLike] = (),
         map_weights: bool = False,
+        cache_dir: PathLike | None = None,
         shapes: Mapping[str, Sequence[int]] | None = None,
         delegates: Sequence[str] = (),
         strict_delegate: bool = False,
@@ -90,6 +91,7 @@ class Model:
             "seed": seed,
             "threads": threads,
             "map_weights": map_weights,
+            "cache_dir": os.fsdecode(absolute(cache_dir)) or None,
             "shapes": shapes,
             "delegates": tuple(delegates),
             "strict_delegate": strict_delegate,
@@ -123,6 +125,7 @@ class Model:
             encode(f"{name}={'x'.join(map(str, shape))}" for name, shape in shapes.items()),
             self._allow_dirs,
             self._chosen,
+            absolute(cache_dir),
         )
         self._stamps: dict[bytes, object] = {}
         while path := _native.model_file(self._handle, len(self._stamps)):

@@ -19,6 +19,7 @@ def load_model(
     shapes: tuple[bytes, ...],
     allow_dirs: tuple[bytes, ...],
     outputs: tuple[bytes, ...],
+    cache_dir: bytes,
     /,
 ) -> object: ...
 def convert(

@@ -130,11 +130,12 @@ static PyObject *load_model(PyObject *module, PyObject *arguments) {
     PyObject *source = NULL;
     PyObject *capsule = NULL;
     const char *path = NULL;
-    if (PyArg_ParseTuple(arguments, "OySIyO&O&O&O&O&", &engine, &path, &source, &options.flags,
+    if (PyArg_ParseTuple(arguments, "OySIyO&O&O&O&O&y", &engine, &path, &source, &options.flags,
                          &options.weights, to_strings, &options.delegates, to_strings,
                          &options.settings, to_strings, &options.shapes, to_strings,
-                         &options.allow_dirs, to_strings, &options.outputs)) {
+                         &options.allow_dirs, to_strings, &options.outputs, &options.cache_dir)) {
         options.outputs = *options.outputs ? options.outputs : NULL;
+        options.cache_dir = *options.cache_dir ? options.cache_dir : NULL;
         options.weights = *options.weights ? options.weights : NULL;
         capsule = open_model(engine, *path ? path : NULL, source, &options);
     }

@@ -78,7 +78,12 @@ Test(layers, a_long_sequence_takes_winograd_at_any_kernel_and_dilation) {
             test_format("dilations: [%d], pads: [%d, %d]", (int)ONE_OF(&net, 1, 2, 5),
                         (int)ONE_OF(&net, 0, 3, 40), (int)ONE_OF(&net, 0, 7, 40));
         const char *y = test_net_node(&net, "Conv", NAMES(x, weights), attributes);
-        ASSERT_RAN(net_check(&net, y), "winograd 1-D", 1);
+        net_check(&net, y);
+        FOR_EACH_ISA(isa) {
+            const char *trace = trace_of(test_net_run(&net, isa_engine(isa, 1), NULL));
+            cr_assert(strcmp(isa, "generic") == 0 || trace_count(trace, "winograd 1-D") == 1, "%s",
+                      trace);
+        }
     }
 }
 
@@ -89,15 +94,26 @@ Test(layers, a_short_sequence_of_a_length_that_was_open_is_convolved_directly) {
     ASSERT_RAN(net_check(&net, test_net_node(&net, "Conv", NAMES(x, weights), NULL)), "direct", 1);
 }
 
+/* A layer alone stays channels-first, unless its rows are short. */
+static void assert_tuned_layer(test_net *net, const char *y, int *planar) {
+    const char *trace = net_check(net, y);
+    *planar += trace_count(trace, "cpu.planar");
+    cr_assert_gt(trace_count(trace, "cpu.Channelwise") + trace_count(trace, "cpu.planar"), 0, "%s",
+                 trace);
+}
+
 Test(layers, any_depthwise_convolution_matches_the_reference) {
+    int planar = 0;
     for (uint64_t seed = 0; seed < 50; seed++, test_release()) {
         test_net net = {.seed = seed};
         const char *y = random_conv(&net, 1, 1, ONE_OF(&net, 1, 3, 16, 21, 72), seed % 8);
-        ASSERT_RAN(net_check(&net, y), "cpu.Channelwise", 1);
+        assert_tuned_layer(&net, y, &planar);
     }
+    cr_assert(planar >= 5 && planar <= 45, "%d were planar", planar);
 }
 
 Test(layers, any_pool_matches_the_reference) {
+    int planar = 0;
     for (uint64_t seed = 0; seed < 50; seed++, test_release()) {
         test_net net = {.seed = seed};
         window w = random_window(&net, ONE_OF(&net, 1, 5, 16, 70), true);
@@ -108,8 +124,9 @@ Test(layers, any_pool_matches_the_reference) {
                         seed % 3 == 2 ? ", count_include_pad: 1" : "");
         const char *y =
             test_net_node(&net, seed % 3 ? "AveragePool" : "MaxPool", NAMES(x), attributes);
-        ASSERT_RAN(net_check(&net, y), "cpu.Channelwise", 1);
+        assert_tuned_layer(&net, y, &planar);
     }
+    cr_assert(planar >= 5 && planar <= 45, "%d were planar", planar);
 }
 
 Test(layers, any_transposed_convolution_matches_the_reference) {
@@ -135,7 +152,8 @@ Test(layers, any_transposed_convolution_matches_the_reference) {
     cr_assert_geq(tuned, 36, "only %d took the tuned path", tuned);
 }
 
-/* Each variant has a layer that takes it on every ISA. The cost depends on the vector width. */
+/* Each variant has a layer that takes it on every ISA that has it. The cost depends on the vector
+ * width. */
 Test(layers, each_winograd_variant_is_chosen_where_it_pays) {
     static const struct {
         int64_t channels, height, width, kernel_height, kernel_width;
@@ -162,7 +180,9 @@ Test(layers, each_winograd_variant_is_chosen_where_it_pays) {
         FOR_EACH_ISA(isa) {
             const char *variant =
                 strcmp(isa, "avx512") == 0 ? cases[i / 3].variant_on_avx512 : cases[i / 3].variant;
-            ASSERT_RAN(trace_of(test_net_run(&net, isa_engine(isa, 1), NULL)), variant, 1);
+            if (strcmp(isa, "generic") != 0 || strstr(variant, "F(4,3)")) {
+                ASSERT_RAN(trace_of(test_net_run(&net, isa_engine(isa, 1), NULL)), variant, 1);
+            }
         }
     }
 }

@@ -165,7 +165,7 @@ def test_attention_is_one_node_however_it_is_masked(graphs):
     seen = np.tri(20, dtype=bool, k=-1)
     selected = "s = MatMul(qt, kt); t = Where(seen, s, low); p = Softmax(t)"
     inputs = {**heads(20, 20), "seen": seen}
-    graphs.add(HEADS + selected + TIMES_V, inputs, "Attention Cast(plain)", low=-1e4)
+    graphs.add(HEADS + selected + TIMES_V, inputs, "Attention Cast", low=-1e4)
     filled = selected.replace("s, low", "low, s")
     graphs.add(HEADS + filled + TIMES_V, heads(20, 20), "Attention", seen=seen, low=-3e38)
     graphs.check()
@@ -415,7 +415,7 @@ def test_one_hot_rows_become_a_lookup_unless_the_table_is_infinite(graphs):
     constants = {"range": np.arange(5, dtype=np.int32), "table": normal(5, 3)}
     graphs.add(text, inputs, "Cast(plain) Clip(plain) Gather(plain)", **constants)
     constants["table"][1, 1] = np.inf
-    graphs.add(text, inputs, "Cast(plain) Dense Equal(plain)", **constants)
+    graphs.add(text, inputs, "Cast Dense Equal(plain)", **constants)
     graphs.check()
 
 

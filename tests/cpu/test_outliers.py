@@ -39,7 +39,8 @@ def check(folder, text, kernel, shape, weights, **constants):
     slack = 1e-3 + is_reached * 2e-4 * abs(np.nan_to_num(values, posinf=0, neginf=0))
     arguments = save(folder, model, inputs)
     for isa in ISAS:
-        assert kernel in gengine("inspect", "--json", arguments[0], env={"GENGINE_ISA": isa}).stdout
+        plan = gengine("inspect", "--json", arguments[0], env={"GENGINE_ISA": isa}).stdout
+        assert kernel in plan or (isa == "generic" and "F(4,3)" not in kernel)
         got = run_on(isa, folder, *arguments, "--threads", 1)
         is_wrong = is_settled & ~np.isclose(got, want, rtol=0, atol=slack, equal_nan=True)
         assert not is_wrong.any(), (isa, np.argwhere(is_wrong), got[is_wrong], want[is_wrong])

@@ -30,7 +30,7 @@ static const struct {
     {"Div, in: [a, b], out: y", 1, {{'u', {N}}, {'u', {N}}}},
     {"Gather, in: [a, b], out: y", 1, {{'f', {2}}, {'i', {N}}}},
     {"Gather, in: [a, b], out: y", 1, {{'f', {2, N}}, {'i', {8}}}},
-    {"GatherElements, in: [a, b], out: y", 2, {{'f', {2}}, {'i', {N}}}},
+    {"GatherElements, in: [a, b], out: y", 1, {{'f', {2}}, {'i', {N}}}},
     {"GatherND, in: [a, b], out: y", 2, {{'f', {2}}, {'i', {N, 1}}}},
     {"ScatterElements, in: [a, b, c], out: y", 2, {{'f', {2}}, {'i', {N}}, {'f', {N}}}},
     {"ScatterND, in: [a, b, c], out: y", 2, {{'f', {2}}, {'i', {N, 1}}, {'f', {N}}}},

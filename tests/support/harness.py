@@ -14,6 +14,8 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("GENGINE_BUILD", ROOT / "build")).resolve()
 COMMAND = str(BUILD / ".libs" / "gengine")
 PLUGINS = BUILD / "lib" / ".libs" / "gengine"
+# For a build for another CPU, such as "qemu-aarch64 -cpu max".
+EMULATOR = os.environ.get("GENGINE_EMULATOR", "").split()
 
 # Other people's models and pictures, which are no part of the repository.
 DATA = Path(subprocess.check_output([ROOT / "scripts/data-folder"], text=True).strip())
@@ -28,7 +30,7 @@ MODES = [(), ("--no-optimize",), ("--reference",)]
 def gengine(*arguments, status=0, env=None, **options):
     """Runs the command and asserts its exit status, unless that is None."""
     done = subprocess.run(
-        [COMMAND, *map(str, arguments)],
+        [*EMULATOR, COMMAND, *map(str, arguments)],
         capture_output=True,
         text=True,
         errors="replace",

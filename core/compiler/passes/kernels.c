@@ -1,4 +1,5 @@
 /* Chooses each node's kernel and creates it, which is when weights are packed. */
+#include "kernel/cache.h"
 #include "passes.h"
 
 enum { BUCKETS = 1024, SMALLEST_SHARED = 1024 };
@@ -14,6 +15,7 @@ typedef struct creator {
     ge_call_context host_side; /* first, so that ge_call.reserved points to both */
     ge_compiler *compiler;
     cache_entry **buckets;
+    ge_cache folder;
 } creator;
 
 static void parallel_for(const ge_call *call, int64_t count, ge_task task, void *context) {
@@ -39,10 +41,13 @@ static ge_status create(creator *self, ge_node *node, const ge_phases *phases, b
     ge_operands operands;
     GE_TRY(ge_gather_operands(compiler, node, &operands));
     const ge_parallel *parallel = &compiler->options->parallel;
-    self->host_side = (ge_call_context){.error = &compiler->module->error,
-                                        .parallel_for = parallel->run ? parallel_for : NULL,
-                                        .arena = &program->kernel_memory,
-                                        .released = released};
+    self->host_side =
+        (ge_call_context){.error = &compiler->module->error,
+                          .parallel_for = parallel->run ? parallel_for : NULL,
+                          .arena = &program->kernel_memory,
+                          .released = released,
+                          .cache = compiler->module->cache_dir ? &self->folder : NULL};
+    self->folder.entries = 0;
     ge_call call = ge_node_call(node, operands.in, operands.out, &self->host_side);
     call.state = node->state;
     call.threads = parallel->run ? parallel->threads : 1;

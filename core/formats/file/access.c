@@ -1,6 +1,8 @@
 /* Decides which files a model may read: those under its own folder or an allowed one. */
 #include "file.h"
 
+#include "kernel/cache.h"
+
 static ge_status add_setting(ge_module *module, const char *setting) {
     if (!strchr(setting, '=')) {
         return GE_FAIL(&module->error, GE_INVALID, "the setting '%s' is not KEY=VALUE", setting);
@@ -26,7 +28,7 @@ ge_status ge_module_set_read_options(ge_module *module, const ge_model_options *
                                   strerror(cause));
         }
     }
-    return GE_OK;
+    return options->cache_dir ? ge_cache_open(module, options->cache_dir) : GE_OK;
 }
 
 /* Resolves the links of `path`. For a file that is not there it gives the nearest folder that is,

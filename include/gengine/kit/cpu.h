@@ -35,6 +35,11 @@ enum {
     GE_CPU_AVX512_VNNI = 1 << 8,
     GE_CPU_NEON = 1 << 9,
     GE_CPU_DOTPROD = 1 << 10,
+    GE_CPU_I8MM = 1 << 11,
+    GE_CPU_BF16 = 1 << 12, /* Arm's */
+    GE_CPU_AVX512_BF16 = 1 << 13,
+    /* Tiles, for bytes and bfloat16. A process must ask Linux for them before their first use. */
+    GE_CPU_AMX = 1 << 14,
 
     /* What code for AVX2 and for AVX-512 may assume. */
     GE_CPU_X86_V3 = GE_CPU_AVX2 | GE_CPU_FMA | GE_CPU_F16C,
@@ -54,8 +59,8 @@ static inline ge_cpu_features ge_cpu_detect(void) {
     ge_cpu_features found = 0;
 #if defined(__x86_64__)
     /* __builtin_cpu_supports also checks that the operating system saves the registers. Older
-     * compilers lack its names for F16C and AVX-VNNI, but those count only together with AVX2, and
-     * need no other registers, so CPUID alone can tell. */
+     * compilers lack its names for the rest, but those count only together with AVX2 or AVX-512, so
+     * CPUID alone can tell. */
     unsigned a, b, c, d;
     found |= __builtin_cpu_supports("avx2") ? GE_CPU_AVX2 : 0;
     found |= __builtin_cpu_supports("fma") ? GE_CPU_FMA : 0;
@@ -66,14 +71,18 @@ static inline ge_cpu_features ge_cpu_detect(void) {
     found |= __builtin_cpu_supports("avx512dq") ? GE_CPU_AVX512DQ : 0;
     found |= __builtin_cpu_supports("avx512vl") ? GE_CPU_AVX512VL : 0;
     found |= __builtin_cpu_supports("avx512vnni") ? GE_CPU_AVX512_VNNI : 0;
+    found |= __get_cpuid_count(7, 1, &a, &b, &c, &d) && a >> 5 & 1 ? GE_CPU_AVX512_BF16 : 0;
+    found |= __get_cpuid_count(7, 0, &a, &b, &c, &d) && (d >> 22 & 0xd) == 0xd ? GE_CPU_AMX : 0;
 #elif defined(__aarch64__)
     found |= GE_CPU_NEON | (getauxval(AT_HWCAP) & HWCAP_ASIMDDP ? GE_CPU_DOTPROD : 0);
+    found |= getauxval(AT_HWCAP2) >> 13 & 1 ? GE_CPU_I8MM : 0;
+    found |= getauxval(AT_HWCAP2) >> 14 & 1 ? GE_CPU_BF16 : 0;
 #endif
     return found;
 }
 
 /* The values of GENGINE_ISA. Each is a cap, so one for x86 still lets Arm use NEON. A cap at AVX2
- * asks for what every such machine runs, and so leaves out AVX-VNNI and Arm's dot product. */
+ * asks for what every such machine runs, and so leaves out AVX-VNNI and Arm's extensions. */
 static const struct {
     const char *name;
     ge_cpu_features mask;
@@ -81,7 +90,7 @@ static const struct {
     {"", UINT32_MAX},
     {"avx512", UINT32_MAX},
     {"avx2", GE_CPU_X86_V3 | GE_CPU_NEON},
-    {"neon", GE_CPU_NEON | GE_CPU_DOTPROD},
+    {"neon", GE_CPU_NEON | GE_CPU_DOTPROD | GE_CPU_I8MM | GE_CPU_BF16},
     {"generic", 0},
 };
 #define GE_CPU_CAP_ERROR "GENGINE_ISA must be avx512, avx2, neon or generic"

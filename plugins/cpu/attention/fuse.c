@@ -164,14 +164,14 @@ static void emit_attention(ge_graph *graph, const attention *found) {
         keep = found->hides_if_true ? GE_EMIT(graph, "Not", keep) : keep;
         keep = ge_emit_cast(graph, keep, GE_FLOAT32);
     }
-    ge_value *result =
-        ge_emit(graph, "cpu.Attention",
-                GE_INPUTS(found->queries.value, found->keys.value, found->values.value, keep,
-                          found->addend),
-                GE_ATTRIBUTES(ORDER("q_order", found->queries), ORDER("k_order", found->keys),
-                              ORDER("v_order", found->values), ORDER("y_order", found->result),
-                              GE_FLOAT("scale", found->scale), GE_FLOAT("fill", found->fill), GE_FLOAT("cap", found->cap),
-                              GE_INT("zeroes_nans", found->zeroes_nans)));
+    ge_value *result = ge_emit(
+        graph, "cpu.Attention",
+        GE_INPUTS(found->queries.value, found->keys.value, found->values.value, keep,
+                  found->addend),
+        GE_ATTRIBUTES(ORDER("q_order", found->queries), ORDER("k_order", found->keys),
+                      ORDER("v_order", found->values), ORDER("y_order", found->result),
+                      GE_FLOAT("scale", found->scale), GE_FLOAT("fill", found->fill),
+                      GE_FLOAT("cap", found->cap), GE_INT("zeroes_nans", found->zeroes_nans)));
     ge_graph_replace(graph, found->result.value, result);
 }
 

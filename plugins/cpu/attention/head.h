@@ -21,7 +21,8 @@ typedef struct head {
     const float *operands[SDPA_OPERANDS];
     cpu_rhs keys, values;
     float *scores, *result;
-    /* The Frobenius norm of the keys, or NaN unless they are packed and masked values are finite. */
+    /* The Frobenius norm of the keys, or NaN unless they are packed and masked values are finite.
+     */
     float key_norm;
     double *wide; /* room for a row of scores and a row of results */
 } head;
@@ -49,7 +50,8 @@ static inline ge_range keys_seen(const head *h, int64_t row) {
     if (!sdpa->has_window) {
         return (ge_range){0, count};
     }
-    return (ge_range){ge_clamp(position - sdpa->left, 0, count), ge_min(position + sdpa->right + 1, count)};
+    return (ge_range){ge_clamp(position - sdpa->left, 0, count),
+                      ge_min(position + sdpa->right + 1, count)};
 }
 
 /* Computes `rows` rows of the result from row `first` on, at most CPU_SDPA_ROWS. */

@@ -1,4 +1,5 @@
-/* A kernel for ONNX's Attention op, with grouped heads, a mask, a window, a soft cap and a cache. */
+/* A kernel for ONNX's Attention op, with grouped heads, a mask, a window, a soft cap and a cache.
+ */
 #include "attention.h"
 
 #include <math.h>
@@ -75,13 +76,16 @@ static ge_status prepare(ge_call *call, ge_setup *setup) {
                      .cap = fmaxf((float)ge_node_float(call->node, "softcap"), 0),
                      .has_window = true,
                      .left = window_size(call->node, "left_window_size"),
-                     .right = ge_node_int(call->node, "is_causal") ? 0 : window_size(call->node, "right_window_size"),
+                     .right = ge_node_int(call->node, "is_causal")
+                                  ? 0
+                                  : window_size(call->node, "right_window_size"),
                      .past = call->in[IN_PAST_KEY] ? call->in[IN_PAST_KEY]->shape[2] : 0};
     const int64_t *keys = sdpa.operands[SDPA_KEYS].shape;
     sdpa.scale = (float)(ge_node_attribute(call->node, "scale") ? ge_node_float(call->node, "scale")
                                                                 : 1 / sqrt((double)keys[ROW]));
     int64_t mask_width = sdpa.operands[SDPA_ADDEND].shape[COLUMN];
-    if (!(sdpa.scale > 0) || (sdpa.cap != 0 && !isnormal(sdpa.scale / sdpa.cap)) || (mask_width != 1 && mask_width != keys[COLUMN])) {
+    if (!(sdpa.scale > 0) || (sdpa.cap != 0 && !isnormal(sdpa.scale / sdpa.cap)) ||
+        (mask_width != 1 && mask_width != keys[COLUMN])) {
         return GE_UNSUPPORTED;
     }
     return cpu_sdpa_prepare(call, &sdpa, setup);

@@ -37,7 +37,8 @@ static int64_t end_of_unmasked(const head *h, const block *b, int64_t row, int64
     ge_range seen = keys_seen(h, row);
     float margin = 2 * b->bound * sdpa->scale + NEGLIGIBLE, top;
     if (mask.is_scalar || seen.end <= ge_max(least, seen.first) ||
-        !(adds ? mask.data[seen.end - 1] < -margin : mask.data[seen.end - 1] == 0 && sdpa->fill < -margin)) {
+        !(adds ? mask.data[seen.end - 1] < -margin
+               : mask.data[seen.end - 1] == 0 && sdpa->fill < -margin)) {
         return ge_max(seen.end, least);
     }
     const cpu_reduce_kernels *reduce = h->kernels->reduce;
@@ -45,7 +46,8 @@ static int64_t end_of_unmasked(const head *h, const block *b, int64_t row, int64
     /* Next to a huge addend, the margin would be lost in rounding. */
     float limit = !adds ? top : top > -1e6F ? top - margin : -INFINITY;
     int64_t end = seen.end, step = h->kernels->gemm->nr;
-    for (int64_t start = (end - 1) / step * step; start >= ge_max(least, seen.first); start -= step) {
+    for (int64_t start = (end - 1) / step * step; start >= ge_max(least, seen.first);
+         start -= step) {
         reduce->reduce_rows(CPU_REDUCE_MAX, 1, end - start, mask.data + start, &top);
         if (!(top < limit)) {
             break;
@@ -60,7 +62,8 @@ static ge_range keys_that_count(const head *h, const block *b) {
     int64_t panel = h->kernels->gemm->nr, last = b->first + b->rows - 1;
     ge_range keys = {keys_seen(h, b->first).first / panel * panel, keys_seen(h, last).end};
     if (!isnan(b->bound) && !h->operands[SDPA_KEEP] != !h->operands[SDPA_ADDEND]) {
-        const cpu_view *mask = &h->plan->sdpa.operands[h->operands[SDPA_KEEP] ? SDPA_KEEP : SDPA_ADDEND];
+        const cpu_view *mask =
+            &h->plan->sdpa.operands[h->operands[SDPA_KEEP] ? SDPA_KEEP : SDPA_ADDEND];
         bool is_shared = row_stride(mask) == 0 && !h->plan->sdpa.has_window;
         int64_t end = 0;
         for (int64_t row = last; row >= (is_shared ? last : b->first) && end < keys.end; row--) {
@@ -78,7 +81,8 @@ static void score(const head *h, const block *b) {
     keys.columns = b->keys.end - b->keys.first;
     keys.data = (const float *)keys.data + b->keys.first * keys.column_stride;
     keys.packed = keys.packed ? keys.packed + b->keys.first * keys.depth : NULL;
-    cpu_rhs_multiply(h->call, &keys, b->rows, b->queries, b->query_stride, h->scores, h->plan->score_stride);
+    cpu_rhs_multiply(h->call, &keys, b->rows, b->queries, b->query_stride, h->scores,
+                     h->plan->score_stride);
 }
 
 static void hide(float *scores, int64_t first, int64_t end) {
@@ -90,7 +94,9 @@ static void hide(float *scores, int64_t first, int64_t end) {
 /* The scale that is left for the softmax, once mask_scores is done. */
 static float remaining_scale(const head *h) {
     const cpu_sdpa *sdpa = &h->plan->sdpa;
-    return h->operands[SDPA_KEEP] || h->operands[SDPA_ADDEND] ? 1 : sdpa->cap != 0 ? sdpa->cap : sdpa->scale;
+    return h->operands[SDPA_KEEP] || h->operands[SDPA_ADDEND] ? 1
+           : sdpa->cap != 0                                   ? sdpa->cap
+                                                              : sdpa->scale;
 }
 
 /* Caps and masks a row. False if one of its scores overflowed, and could pass for a masked one. */
@@ -104,14 +110,16 @@ static bool mask_scores(const head *h, const block *b, int64_t row, float *score
     scores += first;
     bool is_finite = !isnan(b->bound) || h->kernels->reduce->are_finite(1, count, scores, 0);
     if (sdpa->cap != 0) {
-        h->kernels->elementwise->apply[CPU_MULTIPLY](count, cpu_array(scores),
-                                                     cpu_scalar(&(float){sdpa->scale / sdpa->cap}), scores);
-        h->kernels->activation->activate(&(cpu_activation){.kind = CPU_TANH}, 1, count, scores, 0, scores, 0);
+        h->kernels->elementwise->apply[CPU_MULTIPLY](
+            count, cpu_array(scores), cpu_scalar(&(float){sdpa->scale / sdpa->cap}), scores);
+        h->kernels->activation->activate(&(cpu_activation){.kind = CPU_TANH}, 1, count, scores, 0,
+                                         scores, 0);
     }
     if (count > 0 && (h->operands[SDPA_KEEP] || h->operands[SDPA_ADDEND])) {
-        h->kernels->elementwise->mask(count, scores, sdpa->cap != 0 ? sdpa->cap : sdpa->scale,
-                                      cpu_operand_from(mask_row(h, SDPA_KEEP, row, &one), seen.first), sdpa->fill,
-                                      cpu_operand_from(mask_row(h, SDPA_ADDEND, row, &zero), seen.first));
+        h->kernels->elementwise->mask(
+            count, scores, sdpa->cap != 0 ? sdpa->cap : sdpa->scale,
+            cpu_operand_from(mask_row(h, SDPA_KEEP, row, &one), seen.first), sdpa->fill,
+            cpu_operand_from(mask_row(h, SDPA_ADDEND, row, &zero), seen.first));
     }
     return is_finite;
 }
@@ -122,7 +130,8 @@ static void weigh(const head *h, const block *b, float *factors) {
     const int64_t stride = h->plan->score_stride, width = b->keys.end - b->keys.first;
     for (int64_t first = 0; first < b->rows; first += CPU_SOFTMAX_ROWS) {
         int64_t rows = ge_min(CPU_SOFTMAX_ROWS, b->rows - first);
-        float *scores = h->scores + first * stride, largest[CPU_SOFTMAX_ROWS], sums[CPU_SOFTMAX_ROWS];
+        float *scores = h->scores + first * stride, largest[CPU_SOFTMAX_ROWS],
+              sums[CPU_SOFTMAX_ROWS];
         bool is_finite[CPU_SOFTMAX_ROWS];
         if (b->rows * width > CPU_CHUNK_ELEMENTS && ge_call_cancelled(h->call)) {
             return;
@@ -130,7 +139,8 @@ static void weigh(const head *h, const block *b, float *factors) {
         for (int64_t i = 0; i < rows; i++) {
             is_finite[i] = mask_scores(h, b, b->first + first + i, scores + i * stride);
         }
-        h->kernels->softmax->exponentiate_rows(rows, width, scores, stride, remaining_scale(h), largest, sums, scores);
+        h->kernels->softmax->exponentiate_rows(rows, width, scores, stride, remaining_scale(h),
+                                               largest, sums, scores);
         for (int64_t i = 0; i < rows; i++) {
             if (isnan(sums[i]) && h->plan->sdpa.zeroed == CPU_NAN_ROWS) {
                 memset(scores + i * stride, 0, (size_t)width * sizeof *scores);
@@ -152,9 +162,11 @@ static void add_values(const head *h, const block *b, float *results, int64_t st
     for (int64_t column = 0; column < all->columns; column += step) {
         part.columns = ge_min(step, all->columns - column);
         if (all->packed) {
-            part.packed = all->packed + column * all->depth + cpu_packed_count(gemm, b->keys.first, part.columns);
+            part.packed = all->packed + column * all->depth +
+                          cpu_packed_count(gemm, b->keys.first, part.columns);
         }
-        cpu_rhs_multiply(h->call, &part, b->rows, h->scores, h->plan->score_stride, results + column, stride);
+        cpu_rhs_multiply(h->call, &part, b->rows, h->scores, h->plan->score_stride,
+                         results + column, stride);
     }
 }
 
@@ -163,7 +175,8 @@ void cpu_attend(const head *h, int64_t first, int64_t rows) {
     const cpu_reduce_kernels *reduce = h->kernels->reduce;
     int64_t stride = row_stride(&sdpa->result), columns = h->values.columns;
     float factors[CPU_SDPA_ROWS] = {0}, *results = h->result + first * stride;
-    block b = {.first = first, .rows = rows, .query_stride = row_stride(&sdpa->operands[SDPA_QUERIES])};
+    block b = {
+        .first = first, .rows = rows, .query_stride = row_stride(&sdpa->operands[SDPA_QUERIES])};
     b.queries = h->operands[SDPA_QUERIES] + first * b.query_stride;
     b.bound = bound_scores(h, &b);
     b.keys = keys_that_count(h, &b);
@@ -172,12 +185,14 @@ void cpu_attend(const head *h, int64_t first, int64_t rows) {
     add_values(h, &b, results, stride);
     for (int64_t row = 0; row < rows; row++) {
         float *result = results + row * stride;
-        h->kernels->elementwise->apply[CPU_MULTIPLY](columns, cpu_array(result), cpu_scalar(&factors[row]), result);
+        h->kernels->elementwise->apply[CPU_MULTIPLY](columns, cpu_array(result),
+                                                     cpu_scalar(&factors[row]), result);
     }
     bool is_finite = reduce->are_finite(rows, columns, results, stride);
     for (int64_t row = 0; !is_finite && row < rows && !ge_call_cancelled(h->call); row++) {
         if (!reduce->are_finite(1, columns, results + row * stride, 0)) {
-            cpu_attend_in_float64(h, first + row, b.queries + row * b.query_stride, results + row * stride);
+            cpu_attend_in_float64(h, first + row, b.queries + row * b.query_stride,
+                                  results + row * stride);
         }
     }
 }

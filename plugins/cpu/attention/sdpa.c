@@ -13,7 +13,8 @@ static float norm_of_keys(const head *h) {
     int64_t values = cpu_packed_count(gemm, h->values.depth, h->values.columns);
     bool is_masked = h->operands[SDPA_KEEP] || h->operands[SDPA_ADDEND];
     float squares = NAN;
-    if (h->keys.packed && h->values.packed && keys > 0 && (!is_masked || reduce->are_finite(1, values, h->values.packed, 0))) {
+    if (h->keys.packed && h->values.packed && keys > 0 &&
+        (!is_masked || reduce->are_finite(1, values, h->values.packed, 0))) {
         reduce->reduce_rows(CPU_REDUCE_SQUARES, 1, keys, h->keys.packed, &squares);
     }
     return sqrtf(squares);

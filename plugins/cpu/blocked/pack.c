@@ -3,6 +3,7 @@
 #include "loops/tasks.h"
 
 typedef struct packing {
+    const ge_call *call;
     cpu_blocked_weights *weights;
     int64_t columns, width; /* of the matrix, and of a panel */
     const uint8_t *source;
@@ -75,6 +76,12 @@ static void pack_panel(void *context, int64_t panel, void *scratch) {
 }
 
 /* Bytes are stored signed, and nibbles unsigned. */
+static void fill(void *context, void *memory) {
+    packing *work = context;
+    work->weights->panels = memory;
+    ge_parallel_for(work->call, ge_ceil_div(work->columns, work->width), pack_panel, work);
+}
+
 static void choose_storage(const ge_call *call, packing *work) {
     cpu_blocked_weights *weights = work->weights;
     bool is_signed = ge_type_is_signed(call->in[BLOCKED_W]->type);
@@ -106,7 +113,8 @@ static void choose_storage(const ge_call *call, packing *work) {
 ge_status cpu_blocked_pack(ge_call *call, cpu_blocked_weights *weights) {
     const ge_node *node = call->node;
     *weights = (cpu_blocked_weights){.depth = ge_node_int(node, "K")};
-    packing work = {.weights = weights,
+    packing work = {.call = call,
+                    .weights = weights,
                     .columns = ge_node_int(node, "N"),
                     .width = cpu_kernels_of(call)->gemm->nr,
                     .source = call->in[BLOCKED_W]->data,
@@ -123,11 +131,12 @@ ge_status cpu_blocked_pack(ge_call *call, cpu_blocked_weights *weights) {
     work.depth_stride = is_transposed ? 1 : work.columns;
     choose_storage(call, &work);
     int64_t panels = ge_ceil_div(work.columns, work.width);
-    weights->panels = ge_call_allocate(call, panels * weights->blocks * weights->block_bytes);
+    weights->panels =
+        (uint8_t *)cpu_cached(call, cpu_kernels_of(call), 0,
+                              panels * weights->blocks * weights->block_bytes, fill, &work);
     if (!weights->panels) {
         return GE_NO_MEMORY;
     }
-    ge_parallel_for(call, panels, pack_panel, &work);
     for (int i = BLOCKED_W; i <= BLOCKED_ZEROS && call->in[i]; i++) {
         ge_call_release_input(call, i);
     }

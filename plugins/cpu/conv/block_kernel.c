@@ -12,7 +12,7 @@ typedef struct block_state {
     cpu_block block;
     const cpu_winograd_variant *winograd;
     const float *transformed, *packed[CPU_LAYERS];
-    bool is_finite[CPU_LAYERS];
+    bool is_finite[CPU_LAYERS], is_rounded[CPU_LAYERS];
 } block_state;
 
 /* Infers the sizes of each layer from those of the one before it. */
@@ -75,17 +75,48 @@ static ge_status infer(ge_call *call) {
     return check_concat(call);
 }
 
+/* After the packed weights comes a float that is 1 if they are all finite. */
+typedef struct packing {
+    const ge_call *call;
+    const cpu_layer *layer;
+    const cpu_winograd_variant *variant; /* or NULL */
+    int index;
+    int64_t count;
+} packing;
+
+static void fill_weights(void *context, void *memory) {
+    const packing *work = context;
+    const block_state *state = work->call->state;
+    const void *weights = work->call->in[CPU_WEIGHTS + work->index]->data;
+    float *packed = memory;
+    if (work->variant) {
+        packed[work->count] = cpu_winograd_pack(work->call, state->kernels, work->variant,
+                                                work->layer, weights, packed);
+        return;
+    }
+    cpu_direct_pack(work->call, state->kernels, work->layer,
+                    work->index == CPU_FIRST && state->block.params.planar, weights, packed);
+    packed[work->count] = state->kernels->reduce->are_finite(1, work->count, packed, 0);
+    if (state->is_rounded[work->index]) {
+        cpu_direct_round(state->kernels, work->layer, packed);
+    }
+}
+
+static const float *pack(ge_call *call, const block_state *state, packing *work) {
+    uint32_t choice = work->variant ? 2 + work->variant - state->kernels->winograd->variants
+                                    : state->is_rounded[work->index];
+    return cpu_cached(call, state->kernels, choice, (work->count + 1) * sizeof(float), fill_weights,
+                      work);
+}
+
 static ge_status pack_layer(ge_call *call, block_state *state, int index) {
-    const cpu_block_params *params = &state->block.params;
-    const cpu_layer *layer = &params->layers[index];
-    int64_t count = cpu_direct_packed_count(state->kernels, layer);
-    float *packed = ge_call_allocate(call, count * sizeof *packed);
+    const cpu_layer *layer = &state->block.params.layers[index];
+    packing work = {call, layer, NULL, index, cpu_direct_packed_count(state->kernels, layer)};
+    const float *packed = pack(call, state, &work);
     if (!packed) {
         return GE_NO_MEMORY;
     }
-    cpu_direct_pack(call, state->kernels, layer, index == CPU_FIRST && params->planar,
-                    call->in[CPU_WEIGHTS + index]->data, packed);
-    state->is_finite[index] = state->kernels->reduce->are_finite(1, count, packed, 0);
+    state->is_finite[index] = packed[work.count] != 0;
     state->packed[index] = packed;
     return GE_OK;
 }
@@ -98,17 +129,14 @@ static ge_status transform_weights(ge_call *call, block_state *state, const cpu_
                      ge_tensor_count(call->in[CPU_WEIGHTS]) > MAX_DOUBLED_WEIGHTS)) {
         return GE_OK;
     }
-    int64_t count = cpu_winograd_packed_count(state->kernels, variant, layer);
-    float *packed = ge_call_allocate(call, count * sizeof *packed);
-    if (!packed) {
-        return GE_NO_MEMORY;
-    }
-    const void *weights = call->in[CPU_WEIGHTS]->data;
-    if (cpu_winograd_pack(call, state->kernels, variant, layer, weights, packed)) {
+    packing work = {call, layer, variant, CPU_FIRST,
+                    cpu_winograd_packed_count(state->kernels, variant, layer)};
+    const float *packed = pack(call, state, &work);
+    if (packed && packed[work.count] != 0) {
         state->winograd = variant;
         state->transformed = packed;
     }
-    return GE_OK;
+    return packed ? GE_OK : GE_NO_MEMORY;
 }
 
 static ge_status create(ge_call *call) {
@@ -120,8 +148,17 @@ static ge_status create(ge_call *call) {
     call->state = state;
     cpu_block_read(call->node, &state->block);
     cpu_block_params sized = state->block.params;
-    if (sized.winograd && !sized.planar && !cpu_block_has(&sized, CPU_MIDDLE) &&
-        !cpu_direct_is_narrow(state->kernels, &sized.layers[CPU_FIRST]) && call->in[CPU_WEIGHTS]->data && resolve(call, &sized) == GE_OK) {
+    for (int i = 0; i < CPU_LAYERS; i++) {
+        state->is_rounded[i] = sized.layers[i].kind == CPU_CONV &&
+                               call->in[CPU_WEIGHTS + i]->data && !call->in[CPU_GATE] &&
+                               !(sized.planar && i == CPU_FIRST) &&
+                               cpu_direct_rounds(call, state->kernels, &sized.layers[i]);
+    }
+    if (sized.winograd &&
+        !(state->is_rounded[CPU_FIRST] && state->kernels->rounded->beats_winograd) &&
+        !sized.planar && !cpu_block_has(&sized, CPU_MIDDLE) &&
+        !cpu_direct_is_narrow(state->kernels, &sized.layers[CPU_FIRST]) &&
+        call->in[CPU_WEIGHTS]->data && resolve(call, &sized) == GE_OK) {
         GE_TRY(transform_weights(call, state, &sized.layers[CPU_FIRST]));
     }
     for (int i = 0; i < CPU_LAYERS; i++) {
@@ -144,6 +181,7 @@ static cpu_layer_args args_of(const ge_call *call, int index) {
                            .weights = state->packed[index]
                                           ? state->packed[index]
                                           : cpu_optional_data(call->in[CPU_WEIGHTS + index]),
+                           .is_rounded = state->is_rounded[index],
                            .skips_zeros = state->is_finite[index],
                            .gate = cpu_optional_data(call->in[CPU_GATE]),
                            .out = (float *)y->data + params->first_channel,
@@ -226,7 +264,9 @@ static ge_status plan_block(ge_call *call, const cpu_block_params *params, int64
     if (!state->packed[CPU_FIRST]) {
         setup->scratch_bytes = cpu_direct_packed_count(state->kernels, first) * sizeof(float);
     }
-    setup->variant = cpu_layer_is_pointwise(first) ? "pointwise" : "direct";
+    setup->variant = state->is_rounded[CPU_FIRST]    ? "bfloat16"
+                     : cpu_layer_is_pointwise(first) ? "pointwise"
+                                                     : "direct";
     plan->direct = (cpu_direct_tasks){
         .direct = {.kernels = state->kernels, .layer = *first, .planar = params->planar},
         .images = images};

@@ -13,7 +13,7 @@ bool cpu_prefers_planar(const ge_node *node);
 extern const ge_op cpu_block_op;
 extern const ge_phases cpu_planar_kernel;
 cpu_rewriter cpu_lower_conv_3d, cpu_lower_pool_3d, cpu_lower_global_pool_3d, cpu_lower_conv,
-    cpu_lower_pool, cpu_lower_batch_normalization, cpu_expand_batch_normalization, cpu_fuse_conv_epilogue, cpu_fuse_conv_padding,
+    cpu_lower_pool, cpu_lower_batch_normalization, cpu_fuse_conv_epilogue, cpu_fuse_conv_padding,
     cpu_fuse_conv_input, cpu_fuse_block, cpu_fuse_concat;
 
 #endif

@@ -7,7 +7,8 @@ enum { PACK_FLOATS = 8192 };
 /* A run shorter than this is listed float by float, which is quicker. */
 enum { MIN_RUN = 12, MIN_NARROW_CHANNELS = 8 };
 
-/* The costs count vector multiply-adds. Only a layer of few channels reads a channels-first input. */
+/* The costs count vector multiply-adds. Only a layer of few channels reads a channels-first input.
+ */
 bool cpu_direct_is_narrow(const cpu_kernels *kernels, const cpu_layer *layer) {
     const int64_t lanes = kernels->gemm->lanes, to_add_lanes = 8;
     int64_t vectors = cpu_layer_taps(layer) * ge_ceil_div(layer->channels, lanes);
@@ -90,6 +91,19 @@ void cpu_direct_pack(const ge_call *call, const cpu_kernels *kernels, const cpu_
     double cost_ns = (double)cpu_direct_packed_count(kernels, layer) / 8;
     ge_parallel_ranges(call, layer->groups * panels, 1, cpu_task_count(call->threads, cost_ns),
                        pack_panels, &(packing){kernels, layer, planar, weights, packed, panels});
+}
+
+/* The rounded GEMM is slow to gather the short runs of few channels. */
+bool cpu_direct_rounds(const ge_call *call, const cpu_kernels *kernels, const cpu_layer *layer) {
+    return layer->channels / layer->groups >= MIN_RUN &&
+           cpu_gemm_rounds(call, kernels, cpu_layer_depth(layer), layer->filters / layer->groups);
+}
+
+void cpu_direct_round(const cpu_kernels *kernels, const cpu_layer *layer, float *packed) {
+    for (int64_t group = 0; group < layer->groups; group++) {
+        kernels->rounded->round_weights(cpu_layer_depth(layer), layer->filters / layer->groups,
+                                        packed + group * group_floats(kernels, layer));
+    }
 }
 
 int64_t cpu_direct_weight_bytes(const cpu_direct *plan) {
@@ -178,7 +192,8 @@ ge_status cpu_direct_plan(ge_call *call, cpu_direct *plan, bool gated) {
         plan->width = cpu_axis_span(&layer->across, layer->across.output);
         plan->plane = copied_rows(plan, plan->chunk_rows) * plan->width;
         plan->scratch_floats = plan->plane * layer->channels;
-    } else if (gated && layer->groups == 1 && !plan->is_narrow && cpu_layer_pixels(layer) > 4 * layer->filters) {
+    } else if (gated && layer->groups == 1 && !plan->is_narrow &&
+               cpu_layer_pixels(layer) > 4 * layer->filters) {
         plan->gates_weights = true;
         plan->scratch_floats = cpu_direct_packed_count(plan->kernels, layer);
     } else if (gated) {
@@ -281,6 +296,10 @@ void cpu_direct_run(const ge_call *call, const cpu_direct *plan, const cpu_layer
     int64_t count = rows.end - rows.first, chunks = ge_ceil_div(count, plan->chunk_rows);
     float *copy = plan->sparse_floats ? scratch + plan->sparse_floats : scratch;
     const float *weights = read_weights(plan, args, filters, copy);
+    cpu_gemm_kind kind = plan->is_narrow                            ? CPU_NARROW
+                         : args->is_rounded                         ? CPU_ROUNDED
+                         : args->skips_zeros && plan->sparse_floats ? CPU_SPARSE
+                                                                    : CPU_DENSE;
     cpu_gemm gemm = {.depth = cpu_layer_depth(layer),
                      .a_stride = layer->channels,
                      .c_stride = args->out_stride,
@@ -305,8 +324,7 @@ void cpu_direct_run(const ge_call *call, const cpu_direct *plan, const cpu_layer
             if (gemm.epilogue.residual && filter + gemm.columns > gemm.epilogue.residual_stride) {
                 fit_to_residual(plan->kernels, &gemm, filter);
             }
-            bool may_skip = args->skips_zeros && plan->sparse_floats;
-            cpu_gemm_in_chunks(call, plan->kernels, plan->is_narrow ? CPU_NARROW : may_skip ? CPU_SPARSE : CPU_DENSE, &gemm, scratch);
+            cpu_gemm_in_chunks(call, plan->kernels, kind, &gemm, scratch);
             if (layer->groups > 1 && ge_call_cancelled(call)) {
                 return;
             }

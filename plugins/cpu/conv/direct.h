@@ -28,6 +28,10 @@ int64_t cpu_direct_packed_count(const cpu_kernels *kernels, const cpu_layer *lay
 /* Packs ONNX's weights, which need not be aligned, on the call's threads. */
 void cpu_direct_pack(const ge_call *call, const cpu_kernels *kernels, const cpu_layer *layer,
                      bool planar, const void *weights, float *packed);
+/* Whether a layer without a gate should take the rounded GEMM, and the rounding of packed weights.
+ */
+bool cpu_direct_rounds(const ge_call *call, const cpu_kernels *kernels, const cpu_layer *layer);
+void cpu_direct_round(const cpu_kernels *kernels, const cpu_layer *layer, float *packed);
 
 /* The size of the packed weights; 0 for an absent layer. */
 int64_t cpu_direct_weight_bytes(const cpu_direct *plan);

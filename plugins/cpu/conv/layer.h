@@ -54,6 +54,7 @@ static inline double cpu_layer_flops(const cpu_layer *layer) {
 /* The operands of one layer in one run. */
 typedef struct cpu_layer_args {
     const float *in, *weights;
+    bool is_rounded;   /* the weights are those of the rounded GEMM */
     bool skips_zeros;  /* may use the sparse GEMM: the weights are finite */
     const float *gate; /* NULL, or a factor for each input channel of each image */
     float *out;

@@ -30,8 +30,9 @@ ge_status cpu_lower_conv(ge_graph *graph, const ge_node *node, const void *data)
     ge_value *weights = ge_node_input(node, 1), *bias = ge_node_input(node, 2);
     const ge_tensor *w = ge_value_tensor(weights);
     cpu_layer layer = {.groups = ge_node_int(node, "group"), .filters = w->shape[0]};
-    if (cpu_prefers_planar(node) || !cpu_is_float(weights) || ge_tensor_count(w) <= 0 || layer.groups < 1 ||
-        !cpu_layer_read(&layer, node, w->rank - 2, w->shape + 2) || layer.filters % layer.groups ||
+    if (cpu_prefers_planar(node) || !cpu_is_float(weights) || ge_tensor_count(w) <= 0 ||
+        layer.groups < 1 || !cpu_layer_read(&layer, node, w->rank - 2, w->shape + 2) ||
+        layer.filters % layer.groups ||
         (bias && ge_tensor_count(ge_value_tensor(bias)) != layer.filters)) {
         return GE_OK;
     }
@@ -66,8 +67,9 @@ ge_status cpu_lower_pool(ge_graph *graph, const ge_node *node, const void *data)
     cpu_block block = {.params = {.rank = axes + 2}};
     cpu_layer *layer = &block.params.layers[CPU_MIDDLE];
     const ge_value *indices = ge_node_output(node, 1);
-    if (cpu_prefers_planar(node) || !cpu_is_float(ge_node_input(node, 0)) || !cpu_layer_read(layer, node, axes, NULL) ||
-        ge_value_reader(indices, 0) || ge_value_is_output(indices)) {
+    if (cpu_prefers_planar(node) || !cpu_is_float(ge_node_input(node, 0)) ||
+        !cpu_layer_read(layer, node, axes, NULL) || ge_value_reader(indices, 0) ||
+        ge_value_is_output(indices)) {
         return GE_OK;
     }
     layer->kind = ge_node_is(node, "MaxPool")              ? CPU_MAXIMUM
@@ -85,53 +87,26 @@ ge_status cpu_lower_pool(ge_graph *graph, const ge_node *node, const void *data)
     return replace_by_block(graph, node, &block);
 }
 
-static bool has_given_statistics(const ge_node *node) {
-    bool fits = cpu_is_float(ge_node_input(node, 0)) && cpu_rank(ge_node_input(node, 0)) >= 2 &&
-                ge_node_output_count(node) == 1 && !ge_node_int(node, "training_mode");
-    for (int32_t i = 1; fits && i < 5; i++) {
-        fits = cpu_is_float(ge_node_input(node, i)) && cpu_rank(ge_node_input(node, i)) == 1;
-    }
-    return fits;
-}
-
-static ge_value *emit_factor(ge_graph *graph, const ge_node *node) {
-    float epsilon = (float)ge_node_float(node, "epsilon");
-    ge_value *variance =
-        GE_EMIT(graph, "Add", ge_node_input(node, 4), ge_emit_scalar(graph, GE_FLOAT32, &epsilon));
-    return GE_EMIT(graph, "Div", ge_node_input(node, 1), GE_EMIT(graph, "Sqrt", variance));
-}
-
-/* In any layout, a BatchNormalization is three elementwise ops. */
-ge_status cpu_expand_batch_normalization(ge_graph *graph, const ge_node *node, const void *data) {
-    (void)data;
-    if (!has_given_statistics(node)) {
-        return GE_OK;
-    }
-    static const char *const ops[] = {"Sub", "Mul", "Add"};
-    ge_value *lists[] = {ge_node_input(node, 3), emit_factor(graph, node), ge_node_input(node, 2)};
-    ge_value *y = ge_node_input(node, 0);
-    int32_t added = cpu_rank(y) - 2;
-    for (size_t i = 0; i < GE_COUNT_OF(ops); i++) {
-        const int64_t axes[GE_MAX_RANK] = {1, 2, 3, 4, 5, 6, 7, 8};
-        y = GE_EMIT(graph, ops[i], y, added ? cpu_emit_with_list(graph, "Unsqueeze", lists[i], added, axes) : lists[i]);
-    }
-    ge_graph_replace(graph, ge_node_output(node, 0), y);
-    return ge_graph_status(graph);
-}
-
-/* On a channels-last image it is a depthwise convolution of one tap, and fuses as one. */
+/* A BatchNormalization that was not folded into a convolution is a depthwise convolution of one
+ * tap, and fuses as one. */
 ge_status cpu_lower_batch_normalization(ge_graph *graph, const ge_node *node, const void *data) {
     (void)data;
     const ge_value *x = cpu_channels_last_source(ge_node_input(node, 0));
     int64_t channels = ge_tensor_count(ge_value_tensor(ge_node_input(node, 1)));
-    bool fits = x && channels > 0 && has_given_statistics(node);
+    bool fits = x && cpu_is_float(x) && channels > 0 && ge_node_output_count(node) == 1 &&
+                !ge_node_int(node, "training_mode");
     for (int32_t i = 1; fits && i < 5; i++) {
-        fits = ge_value_is_constant(ge_node_input(node, i));
+        const ge_value *list = ge_node_input(node, i);
+        fits = ge_value_is_constant(list) && cpu_is_float(list) && ge_value_tensor(list)->rank == 1;
     }
     if (!fits) {
         return GE_OK;
     }
-    ge_value *factor = emit_factor(graph, node);
+    float epsilon = (float)ge_node_float(node, "epsilon");
+    ge_value *deviation =
+        GE_EMIT(graph, "Add", ge_node_input(node, 4), ge_emit_scalar(graph, GE_FLOAT32, &epsilon));
+    deviation = GE_EMIT(graph, "Sqrt", deviation);
+    ge_value *factor = GE_EMIT(graph, "Div", ge_node_input(node, 1), deviation);
     ge_value *shift = GE_EMIT(graph, "Mul", ge_node_input(node, 3), factor);
     cpu_axis one_tap = {.kernel = 1, .stride = 1, .dilation = 1};
     cpu_block block = {.params = {.rank = ge_value_tensor(x)->rank}};

@@ -5,7 +5,8 @@
 #include "layout/layout.h"
 
 enum {
-    /* With fewer channels in the image, or in a group that has one filter, vectors are mostly empty. */
+    /* With fewer channels in the image, or in a group that has one filter, vectors are mostly
+       empty. */
     FEW_CHANNELS = 8,
     FEW_IN_GROUP = 5,
     MIN_WIDTH = 16,
@@ -26,23 +27,30 @@ typedef struct plan {
 static bool read_layer(const ge_node *node, cpu_layer *layer) {
     const ge_tensor *x = ge_value_tensor(ge_node_input(node, 0));
     const ge_tensor *w = ge_value_tensor(ge_node_input(node, 1));
-    *layer = (cpu_layer){.kind = w ? CPU_DEPTHWISE : ge_node_is(node, "MaxPool") ? CPU_MAXIMUM : CPU_AVERAGE};
+    *layer = (cpu_layer){.kind = w                             ? CPU_DEPTHWISE
+                                 : ge_node_is(node, "MaxPool") ? CPU_MAXIMUM
+                                                               : CPU_AVERAGE};
     if (x->type != GE_FLOAT32 || (w && (w->rank != x->rank || ge_tensor_count(w) <= 0)) ||
-        ge_node_output(node, 1) || !cpu_layer_read(layer, node, x->rank - 2, w ? w->shape + 2 : NULL)) {
+        ge_node_output(node, 1) ||
+        !cpu_layer_read(layer, node, x->rank - 2, w ? w->shape + 2 : NULL)) {
         return false;
     }
     layer->groups = layer->filters = w ? w->shape[0] : x->shape[1];
     layer->channels = w ? w->shape[1] * layer->groups : x->shape[1];
     /* A mean must have one divisor for all outputs. */
-    bool is_padded = layer->down.before || layer->down.after || layer->across.before || layer->across.after;
-    bool is_uniform = layer->padding == CPU_PADS_EXPLICIT && (!is_padded || ge_node_int(node, "count_include_pad"));
+    bool is_padded =
+        layer->down.before || layer->down.after || layer->across.before || layer->across.after;
+    bool is_uniform = layer->padding == CPU_PADS_EXPLICIT &&
+                      (!is_padded || ge_node_int(node, "count_include_pad"));
     return layer->channels > 0 && cpu_layer_taps(layer) * (w ? w->shape[1] : 1) <= MAX_TAPS &&
-           (w ? ge_node_int(node, "group") == w->shape[0] : layer->kind == CPU_MAXIMUM || is_uniform);
+           (w ? ge_node_int(node, "group") == w->shape[0]
+              : layer->kind == CPU_MAXIMUM || is_uniform);
 }
 
 /* Whether another layer may follow, which would want its input channels-last anyway. */
 static bool may_reach_layer(const ge_value *y) {
-    static const char *const layers[] = {"Conv", "ConvTranspose", "MaxPool", "AveragePool", "Transpose"};
+    static const char *const layers[] = {"Conv", "ConvTranspose", "MaxPool", "AveragePool",
+                                         "Transpose"};
     for (int i = 0; i < MAX_SEARCH && ge_value_reader(y, 0); i++) {
         const ge_node *reader = ge_value_reader(y, 0);
         if (ge_value_reader(y, 1) || ge_node_is_any(reader, layers, GE_COUNT_OF(layers))) {
@@ -88,7 +96,8 @@ static void list_taps(plan *p) {
     for (int64_t tap = 0; tap < tap_count(p); tap++) {
         int64_t x = tap % across->kernel * across->dilation, row = tap / across->kernel;
         int64_t line = row / down->kernel * p->lines + row % down->kernel * down->dilation;
-        p->offsets[tap] = line * line_floats(p) + x % across->stride * p->length + x / across->stride;
+        p->offsets[tap] =
+            line * line_floats(p) + x % across->stride * p->length + x / across->stride;
     }
 }
 
@@ -96,9 +105,14 @@ static ge_status prepare(ge_call *call, ge_setup *setup) {
     const ge_tensor *x = call->in[0];
     cpu_layer layer;
     read_layer(call->node, &layer);
-    GE_TRY(cpu_layer_resolve(call, &layer, x->rank == 4 ? x->shape[2] : 1, x->shape[x->rank - 1], x->shape[1]));
+    GE_TRY(cpu_layer_resolve(call, &layer, x->rank == 4 ? x->shape[2] : 1, x->shape[x->rank - 1],
+                             x->shape[1]));
     plan sized = {.layer = layer, .sources = layer.channels / layer.groups};
-    if (ge_tensor_count(x) == 0 || layer.across.output * tap_count(&sized) > CPU_CHUNK_MACS) {
+    bool is_cut =
+        layer.kind == CPU_AVERAGE && (cpu_axis_overhang(&layer.down) > layer.down.after ||
+                                      cpu_axis_overhang(&layer.across) > layer.across.after);
+    if (ge_tensor_count(x) == 0 || is_cut ||
+        layer.across.output * tap_count(&sized) > CPU_CHUNK_MACS) {
         return GE_UNSUPPORTED;
     }
     plan *p = ge_call_allocate(call, sizeof *p + (size_t)tap_count(&sized) * sizeof(int64_t));
@@ -107,7 +121,8 @@ static ge_status prepare(ge_call *call, ge_setup *setup) {
     }
     *p = sized;
     p->length = ge_ceil_div(cpu_axis_span(&layer.across, layer.across.output), layer.across.stride);
-    p->band = ge_max(BAND_FLOATS / line_floats(p) / layer.down.stride, 2 * cpu_axis_span(&layer.down, 1));
+    p->band =
+        ge_max(BAND_FLOATS / line_floats(p) / layer.down.stride, 2 * cpu_axis_span(&layer.down, 1));
     p->band = ge_min(ge_min(ge_round_up(p->band, 2), layer.down.output),
                      CPU_CHUNK_MACS / (layer.across.output * tap_count(p)));
     p->bands = ge_ceil_div(layer.down.output, p->band);
@@ -134,19 +149,25 @@ static void copy_rows(const cpu_planar_kernels *kernels, const plan *p, const fl
                       int64_t top, int64_t lines, float *copy) {
     const cpu_axis *across = &p->layer.across;
     const float padding = p->layer.kind == CPU_MAXIMUM ? -INFINITY : 0;
+    const bool is_padded = across->before > 0 || cpu_axis_overhang(across) > 0;
+    const int64_t pitch = line_floats(p);
     for (int64_t phase = 0; phase < across->stride; phase++) {
         int64_t shift = phase - across->before;
         int64_t first = ge_min(ge_ceil_div(ge_max(-shift, 0), across->stride), p->length);
-        int64_t end = ge_clamp(ge_ceil_div(ge_max(across->input - shift, 0), across->stride), first, p->length);
-        for (int64_t y = top; y < top + lines; y++) {
-            float *to = copy + (y - top) * line_floats(p) + phase * p->length;
-            bool is_inside = y >= 0 && y < p->layer.down.input && end > first;
-            fill(to, is_inside ? first : end, padding);
-            fill(to + end, p->length - end, padding);
-            if (is_inside) {
-                kernels->take_every(across->stride, end - first,
-                                    plane + y * across->input + first * across->stride + shift, to + first);
-            }
+        int64_t end = ge_clamp(ge_ceil_div(ge_max(across->input - shift, 0), across->stride), first,
+                               p->length);
+        int64_t above = ge_clamp(-top, 0, lines);
+        int64_t below = end > first ? ge_clamp(p->layer.down.input - top, above, lines) : above;
+        float *to = copy + phase * p->length;
+        for (int64_t y = 0; y < lines && (is_padded || y < above || below < lines); y++) {
+            fill(to + y * pitch, y >= above && y < below ? first : end, padding);
+            fill(to + y * pitch + end, p->length - end, padding);
+        }
+        if (below > above) {
+            kernels->take_every(across->stride, below - above, end - first,
+                                plane + (top + above) * across->input + first * across->stride +
+                                    shift,
+                                across->input, to + above * pitch + first, pitch);
         }
     }
 }
@@ -159,7 +180,8 @@ static void run_units(const ge_call *call, const void *context, int64_t first, i
     bool convolves = p->layer.kind == CPU_DEPTHWISE;
     const float *bias = convolves ? cpu_optional_data(call->in[2]) : NULL;
     for (int64_t unit = first; unit < end; unit++) {
-        int64_t plane = unit / p->bands, row = unit % p->bands * p->band, filter = plane % p->layer.groups;
+        int64_t plane = unit / p->bands, row = unit % p->bands * p->band,
+                filter = plane % p->layer.groups;
         cpu_planar band = {
             .kind = (cpu_layer_kind)p->layer.kind,
             .rows = ge_min(p->band, down->output - row),
@@ -173,7 +195,8 @@ static void run_units(const ge_call *call, const void *context, int64_t first, i
             .out = (float *)call->out[0]->data + (plane * down->output + row) * across->output};
         for (int64_t i = 0; i < p->sources; i++) {
             copy_rows(kernels, p,
-                      (const float *)call->in[0]->data + (plane * p->sources + i) * down->input * across->input,
+                      (const float *)call->in[0]->data +
+                          (plane * p->sources + i) * down->input * across->input,
                       cpu_axis_start(down, row), cpu_axis_span(down, band.rows),
                       (float *)scratch + i * p->lines * line_floats(p));
         }

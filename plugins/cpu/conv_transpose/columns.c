@@ -22,12 +22,14 @@ static ge_value *emit_convolution(ge_graph *graph, const ge_node *node, const ge
         lists[1][i] = INT64_MIN;
         lists[2][i] = order[2 + i] = 2 + i;
     }
-    ge_value *w = GE_EMIT(graph, "Slice", ge_node_input(node, 1), ge_emit_ints(graph, rank, lists[0]),
-                          ge_emit_ints(graph, rank, lists[1]), ge_emit_ints(graph, rank, lists[2]),
-                          ge_emit_ints(graph, rank, lists[3]));
+    ge_value *w = GE_EMIT(graph, "Slice", ge_node_input(node, 1),
+                          ge_emit_ints(graph, rank, lists[0]), ge_emit_ints(graph, rank, lists[1]),
+                          ge_emit_ints(graph, rank, lists[2]), ge_emit_ints(graph, rank, lists[3]));
     return ge_emit(graph, "Conv",
-                   GE_INPUTS(ge_node_input(node, 0), cpu_emit_transpose(graph, w, rank + 2, order), ge_node_input(node, 2)),
-                   GE_ATTRIBUTES(GE_INTS("pads", 2 * rank, pads), GE_INTS("dilations", rank, window->dilation)));
+                   GE_INPUTS(ge_node_input(node, 0), cpu_emit_transpose(graph, w, rank + 2, order),
+                             ge_node_input(node, 2)),
+                   GE_ATTRIBUTES(GE_INTS("pads", 2 * rank, pads),
+                                 GE_INTS("dilations", rank, window->dilation)));
 }
 
 static ge_value *emit_columns(ge_graph *graph, const ge_node *node, const ge_window *window) {
@@ -54,16 +56,22 @@ static ge_value *emit_columns(ge_graph *graph, const ge_node *node, const ge_win
         return NULL;
     }
     int64_t depth = w->shape[0] / groups;
-    ge_value *left = cpu_emit_with_list(graph, "Reshape", ge_node_input(node, 1), GE_COUNTED(groups, depth, rows));
-    ge_value *right = cpu_emit_with_list(graph, "Reshape", ge_node_input(node, 0), GE_COUNTED(0, groups, depth, pixels));
-    ge_value *y = GE_EMIT(graph, "MatMul", cpu_emit_transpose(graph, left, GE_COUNTED(0, 2, 1)), right);
+    ge_value *left = cpu_emit_with_list(graph, "Reshape", ge_node_input(node, 1),
+                                        GE_COUNTED(groups, depth, rows));
+    ge_value *right = cpu_emit_with_list(graph, "Reshape", ge_node_input(node, 0),
+                                         GE_COUNTED(0, groups, depth, pixels));
+    ge_value *y =
+        GE_EMIT(graph, "MatMul", cpu_emit_transpose(graph, left, GE_COUNTED(0, 2, 1)), right);
     y = cpu_emit_with_list(graph, "Reshape", y, GE_COUNTED(0, groups * rows, pixels));
     y = ge_emit(graph, "Col2Im",
-                GE_INPUTS(y, ge_emit_ints(graph, rank, window->output), ge_emit_ints(graph, rank, window->kernel)),
-                GE_ATTRIBUTES(GE_INTS("pads", 2 * rank, pads), GE_INTS("strides", rank, window->stride),
+                GE_INPUTS(y, ge_emit_ints(graph, rank, window->output),
+                          ge_emit_ints(graph, rank, window->kernel)),
+                GE_ATTRIBUTES(GE_INTS("pads", 2 * rank, pads),
+                              GE_INTS("strides", rank, window->stride),
                               GE_INTS("dilations", rank, window->dilation)));
     ge_value *bias = ge_node_input(node, 2);
-    return bias ? GE_EMIT(graph, "Add", y, cpu_emit_with_list(graph, "Unsqueeze", bias, rank, axes)) : y;
+    return bias ? GE_EMIT(graph, "Add", y, cpu_emit_with_list(graph, "Unsqueeze", bias, rank, axes))
+                : y;
 }
 
 ge_status cpu_expand_conv_transpose(ge_graph *graph, const ge_node *node, const void *data) {
@@ -76,7 +84,9 @@ ge_status cpu_expand_conv_transpose(ge_graph *graph, const ge_node *node, const 
         ge_window_resolve_transposed(&window, node, w->rank - 2, x->shape + 2, w->shape + 2)) {
         return GE_OK;
     }
-    ge_value *y = ge_node_int(node, "group") == 1 && window.rank <= 3 ? emit_convolution(graph, node, &window) : NULL;
+    ge_value *y = ge_node_int(node, "group") == 1 && window.rank <= 3
+                      ? emit_convolution(graph, node, &window)
+                      : NULL;
     y = y ? y : emit_columns(graph, node, &window);
     if (y) {
         ge_graph_replace(graph, ge_node_output(node, 0), y);

@@ -71,7 +71,10 @@ static int32_t add_plain_node(cpu_fused *fused, const ge_node *node, int32_t x) 
                  {"Cos", CPU_COS},
                  {"Exp", CPU_EXP},
                  {"Log", CPU_LOG},
-                 {"Erf", CPU_ERF}, {"Asin", CPU_ASIN}, {"Acos", CPU_ACOS}, {"Atan", CPU_ATAN},
+                 {"Erf", CPU_ERF},
+                 {"Asin", CPU_ASIN},
+                 {"Acos", CPU_ACOS},
+                 {"Atan", CPU_ATAN},
                  {"Softplus", CPU_SOFTPLUS}};
     size_t found = 0;
     while (!ge_node_is(node, plain[found].op)) {
@@ -97,15 +100,16 @@ static int32_t add_node(ge_graph *graph, cpu_fused *fused, const ge_node *node, 
     }
     if (ge_node_is(node, "Elu") || ge_node_is(node, "Selu")) {
         x = add_operation(fused, CPU_ELU, x, add_attribute(graph, fused, node, "alpha"));
-        return ge_node_is(node, "Elu")
-                   ? x
-                   : add_operation(fused, CPU_MULTIPLY, x, add_attribute(graph, fused, node, "gamma"));
+        return ge_node_is(node, "Elu") ? x
+                                       : add_operation(fused, CPU_MULTIPLY, x,
+                                                       add_attribute(graph, fused, node, "gamma"));
     }
     if (ge_node_is(node, "Celu") && ge_node_float(node, "alpha") > 0) {
         /* max(x, 0) + alpha (e^min(x / alpha, 0) - 1) */
         int32_t alpha = add_attribute(graph, fused, node, "alpha");
         int32_t below = add_activation(fused, (cpu_activation){CPU_CLAMP, -INFINITY, 0, NULL}, x);
-        below = add_operation(fused, CPU_ELU, add_operation(fused, CPU_DIVIDE, below, alpha), alpha);
+        below =
+            add_operation(fused, CPU_ELU, add_operation(fused, CPU_DIVIDE, below, alpha), alpha);
         x = add_activation(fused, (cpu_activation){CPU_CLAMP, 0, INFINITY, NULL}, x);
         return add_operation(fused, CPU_ADD, x, below);
     }

@@ -54,7 +54,9 @@ static ge_status create(ge_call *call) {
     }
     self->activation = cpu_node_activation(call->node);
     const ge_tensor *x = call->in[DENSE_X];
-    bool may_halve = !follows_relu(call->node) && ge_count_axes(x, 0, x->rank - 1) < MANY_ROWS;
+    cpu_weights_use use = follows_relu(call->node)                       ? CPU_FOR_ZEROS
+                          : ge_count_axes(x, 0, x->rank - 1) < MANY_ROWS ? CPU_FOR_FEW_ROWS
+                                                                         : CPU_FOR_ANY_ROWS;
     for (int i = 0; i < call->out_count; i++) {
         const ge_tensor *bias = call->in[dense_weights(i) + 1];
         if (bias) {
@@ -66,11 +68,8 @@ static ge_status create(ge_call *call) {
             ge_call_release_input(call, dense_weights(i) + 1);
         }
         cpu_rhs source = weights_of(call, i);
-        GE_TRY(cpu_weights_pack(call, cpu_kernels_of(call), &source, may_halve, &self->weights[i]));
+        GE_TRY(cpu_weights_pack(call, cpu_kernels_of(call), &source, use, &self->weights[i]));
         ge_call_release_input(call, dense_weights(i));
-        if (follows_relu(call->node)) {
-            cpu_weights_expect_zeros(&self->weights[i], cpu_kernels_of(call));
-        }
     }
     call->state = self;
     return GE_OK;
@@ -93,7 +92,7 @@ static ge_status prepare(ge_call *call, ge_setup *setup) {
                            (int64_t)cpu_weights_scratch_bytes(&weights[i], rows));
     }
     setup->cost_ns = cpu_gemm_cost(weights->gemm, rows, columns, weights->depth);
-    setup->variant = weights->format ? "16-bit weights" : NULL;
+    setup->variant = weights->rounded ? "bfloat16" : weights->format ? "16-bit weights" : NULL;
     cpu_grid grid =
         cpu_grid_of(call, weights->gemm, rows, columns, cpu_short_task_count(call, setup->cost_ns));
     return ge_call_keep(call, &grid, sizeof grid);

@@ -25,7 +25,11 @@ cpu_grid cpu_grid_of(const ge_call *call, const cpu_gemm_kernels *gemm, int64_t 
                      int64_t columns, int64_t wanted);
 cpu_gemm_tile cpu_grid_tile(const cpu_grid *grid, int64_t index);
 
-typedef enum cpu_gemm_kind { CPU_DENSE, CPU_SPARSE, CPU_NARROW } cpu_gemm_kind;
+typedef enum cpu_gemm_kind { CPU_DENSE, CPU_SPARSE, CPU_NARROW, CPU_ROUNDED } cpu_gemm_kind;
+
+/* Whether the model allows bfloat16, and this CPU gains by it for weights of this shape. */
+bool cpu_gemm_rounds(const ge_call *call, const cpu_kernels *kernels, int64_t depth,
+                     int64_t columns);
 
 /* Runs a GEMM without repeats in chunks, and polls for cancellation before each. `scratch` is for
  * the kinds that need some. */

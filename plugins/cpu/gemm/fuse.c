@@ -63,7 +63,8 @@ static ge_value *emit_scaled(ge_graph *graph, ge_value *x, float factor) {
         return x;
     }
     ge_value *scalar = ge_emit_scalar(graph, GE_FLOAT32, &factor);
-    return GE_EMIT(graph, "Mul", x, cpu_is_float(x) ? scalar : ge_emit_cast(graph, scalar, GE_FLOAT64));
+    return GE_EMIT(graph, "Mul", x,
+                   cpu_is_float(x) ? scalar : ge_emit_cast(graph, scalar, GE_FLOAT64));
 }
 
 ge_status cpu_lower_gemm(ge_graph *graph, const ge_node *node, const void *data) {

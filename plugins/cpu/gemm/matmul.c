@@ -23,8 +23,8 @@ static void run_tiles(const ge_call *call, const void *context, int64_t first, i
             rhs.columns = tile.columns;
             cpu_rhs_pack(cpu_kernels_of(call), &rhs);
         }
-        cpu_rhs_multiply(call, &rhs, tile.rows, (const float *)call->in[0]->data + tile.a, rhs.depth,
-                         (float *)call->out[0]->data + tile.c, p->batch.columns);
+        cpu_rhs_multiply(call, &rhs, tile.rows, (const float *)call->in[0]->data + tile.a,
+                         rhs.depth, (float *)call->out[0]->data + tile.c, p->batch.columns);
     }
 }
 

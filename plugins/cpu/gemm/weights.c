@@ -48,6 +48,10 @@ static void pack_tile(void *context, int64_t index, void *scratch) {
     if (!weights->format) {
         pack_part(job, first, depth, tile.column, tile.columns,
                   slice_at(weights, first, depth, tile.column));
+        if (weights->rounded) {
+            weights->rounded->round_weights(depth, tile.columns,
+                                            slice_at(weights, first, depth, tile.column));
+        }
         return;
     }
     _Alignas(64) float buffer[HALVING_FLOATS];
@@ -62,47 +66,90 @@ static void pack_tile(void *context, int64_t index, void *scratch) {
     }
 }
 
-static cpu_halving find_format(const cpu_kernels *kernels, const cpu_rhs *source) {
-    int64_t count = source->depth * source->columns;
-    if (count < MIN_HALVED || source->columns < 2 * kernels->gemm->nr) {
-        return CPU_NOT_HALVED;
-    }
-    return kernels->halved->fits(CPU_AS_FLOAT16, count, source->data)    ? CPU_AS_FLOAT16
-           : kernels->halved->fits(CPU_AS_BFLOAT16, count, source->data) ? CPU_AS_BFLOAT16
-                                                                         : CPU_NOT_HALVED;
+/* The rows of A that fit the cache, for one slice. The rest of it is for the weights and the
+ * results that pass through. */
+static int64_t block_rows(const cpu_weights *weights) {
+    return cpu_cache_bytes() / (int64_t)sizeof(float) * (weights->format ? 9 : 13) / 16 /
+           weights->slice_depth;
+}
+
+cpu_weights cpu_weights_of(const cpu_kernels *kernels, const cpu_rhs *source) {
+    int64_t slices = ge_ceil_div(source->depth, MAX_SLICE_DEPTH);
+    return (cpu_weights){.gemm = kernels->gemm,
+                         .halved = kernels->halved,
+                         .depth = source->depth,
+                         .columns = source->columns,
+                         .slice_depth =
+                             ge_round_up(ge_ceil_div(source->depth, slices), CPU_LINE_FLOATS)};
+}
+
+size_t cpu_weights_bytes(const cpu_weights *weights) {
+    int64_t width = weights->format ? ge_round_up(weights->columns, weights->gemm->nr) / 2
+                                    : cpu_packed_count(weights->gemm, 1, weights->columns);
+    return cpu_float_bytes((double)weights->depth * (double)width);
+}
+
+void cpu_weights_fill(const ge_call *call, const cpu_rhs *source, cpu_weights *weights,
+                      float *packed) {
+    weights->packed = packed;
+    int64_t tasks = cpu_short_task_count(call, (double)(weights->slice_depth * source->columns));
+    packing job = {source, weights, cpu_grid_of(call, weights->gemm, 1, source->columns, tasks)};
+    ge_parallel_for(call, ge_ceil_div(source->depth, weights->slice_depth) * job.grid.tiles,
+                    pack_tile, &job);
+}
+
+typedef struct request {
+    const ge_call *call;
+    const cpu_kernels *kernels;
+    const cpu_rhs *source;
+    cpu_weights *weights;
+} request;
+
+static void find_format(void *context, void *format) {
+    const request *job = context;
+    const cpu_halved_kernels *halved = job->kernels->halved;
+    int64_t count = job->source->depth * job->source->columns;
+    *(cpu_halving *)format = halved->fits(CPU_AS_FLOAT16, count, job->source->data) ? CPU_AS_FLOAT16
+                             : halved->fits(CPU_AS_BFLOAT16, count, job->source->data)
+                                 ? CPU_AS_BFLOAT16
+                                 : CPU_NOT_HALVED;
+}
+
+/* After the weights comes a bool, which allows the sparse GEMM. */
+static void fill(void *context, void *memory) {
+    const request *job = context;
+    cpu_weights *weights = job->weights;
+    int64_t count = cpu_packed_count(weights->gemm, weights->depth, weights->columns);
+    cpu_weights_fill(job->call, job->source, weights, memory);
+    ((bool *)memory)[cpu_weights_bytes(weights)] =
+        weights->sparse && job->kernels->reduce->are_finite(1, count, memory, 0);
 }
 
 ge_status cpu_weights_pack(ge_call *call, const cpu_kernels *kernels, const cpu_rhs *source,
-                           bool may_halve, cpu_weights *weights) {
-    int64_t slices = ge_ceil_div(source->depth, MAX_SLICE_DEPTH);
-    cpu_halving format = may_halve ? find_format(kernels, source) : CPU_NOT_HALVED;
-    int64_t halved = source->depth * ge_round_up(source->columns, kernels->gemm->nr) / 2;
-    *weights = (cpu_weights){
-        .gemm = kernels->gemm,
-        .halved = kernels->halved,
-        .format = format,
-        .depth = source->depth,
-        .columns = source->columns,
-        .slice_depth = ge_round_up(ge_ceil_div(source->depth, slices), CPU_LINE_FLOATS),
-        .packed = ge_call_allocate(call, format ? cpu_float_bytes((double)halved)
-                                                : cpu_rhs_packed_bytes(kernels, source))};
-    if (!weights->packed) {
-        return GE_NO_MEMORY;
+                           cpu_weights_use use, cpu_weights *weights) {
+    *weights = cpu_weights_of(kernels, source);
+    request job = {call, kernels, source, weights};
+    int64_t last_slice = (source->depth - 1) % weights->slice_depth + 1;
+    if (cpu_gemm_rounds(call, kernels, source->depth, source->columns) &&
+        last_slice >= CPU_LEAST_ROUNDED_DEPTH) {
+        weights->rounded = kernels->rounded;
+    } else if (use == CPU_FOR_ZEROS) {
+        weights->sparse = kernels->sparse;
+    } else if (use == CPU_FOR_FEW_ROWS && source->depth * source->columns >= MIN_HALVED &&
+               source->columns >= 2 * kernels->gemm->nr) {
+        const cpu_halving *format = cpu_cached(call, kernels, 0, sizeof *format, find_format, &job);
+        if (!format) {
+            return GE_NO_MEMORY;
+        }
+        weights->format = *format;
     }
-    /* The rest of the cache is for the weights and the results that pass through. */
-    int64_t block_floats = cpu_cache_bytes() / (int64_t)sizeof(float) * (format ? 9 : 13) / 16;
-    weights->block_rows = block_floats / weights->slice_depth;
-    int64_t tasks = cpu_short_task_count(call, (double)(weights->slice_depth * source->columns));
-    packing job = {source, weights, cpu_grid_of(call, weights->gemm, 1, source->columns, tasks)};
-    slices = ge_ceil_div(source->depth, weights->slice_depth);
-    ge_parallel_for(call, slices * job.grid.tiles, pack_tile, &job);
-    return GE_OK;
-}
-
-void cpu_weights_expect_zeros(cpu_weights *weights, const cpu_kernels *kernels) {
-    int64_t count = cpu_packed_count(weights->gemm, weights->depth, weights->columns);
-    bool is_finite = kernels->reduce->are_finite(1, count, weights->packed, 0);
-    weights->sparse = is_finite ? kernels->sparse : NULL;
+    size_t bytes = cpu_weights_bytes(weights);
+    uint32_t choice =
+        weights->format << 2 | (weights->rounded != NULL) << 1 | (weights->sparse != NULL);
+    const void *packed = cpu_cached(call, kernels, choice, bytes + sizeof(bool), fill, &job);
+    weights->packed = (float *)packed;
+    weights->sparse = packed && ((const bool *)packed)[bytes] ? weights->sparse : NULL;
+    return packed ? GE_OK : GE_NO_MEMORY;
 }
 
 /* An odd number of cache lines, so that the rows spread over all the sets of the cache. */
@@ -111,7 +158,7 @@ static int64_t copy_stride(const cpu_weights *weights) {
 }
 
 static bool may_copy(const cpu_weights *weights, int64_t rows) {
-    return weights->depth > weights->slice_depth && rows >= COPIED_ROWS;
+    return weights->depth > weights->slice_depth && rows >= COPIED_ROWS && !weights->rounded;
 }
 
 /* The scratch of the sparse GEMM, or room for a restored panel. The copy follows it. */
@@ -124,7 +171,7 @@ static int64_t kernel_floats(const cpu_weights *weights, int64_t rows) {
 }
 
 size_t cpu_weights_scratch_bytes(const cpu_weights *weights, int64_t rows) {
-    int64_t most_rows = ge_min(rows, weights->block_rows + weights->gemm->mr);
+    int64_t most_rows = ge_min(rows, block_rows(weights) + weights->gemm->mr);
     int64_t copied = may_copy(weights, rows) ? most_rows * copy_stride(weights) : 0;
     return cpu_float_bytes((double)(kernel_floats(weights, most_rows) + copied));
 }
@@ -174,6 +221,8 @@ static void multiply_block(const cpu_weights *weights, const cpu_gemm_args *args
         part.epilogue.activation = is_last ? epilogue.activation : (cpu_activation){0};
         if (weights->format) {
             multiply_halved(weights, &part, scratch);
+        } else if (weights->rounded) {
+            weights->rounded->multiply(&part);
         } else if (weights->sparse) {
             weights->sparse->multiply(&part, scratch);
         } else {
@@ -185,7 +234,7 @@ static void multiply_block(const cpu_weights *weights, const cpu_gemm_args *args
 
 void cpu_weights_multiply(const cpu_weights *weights, const cpu_gemm_args *args, cpu_gemm_tile tile,
                           float *scratch) {
-    int64_t blocks = ge_ceil_div(tile.rows, weights->block_rows);
+    int64_t blocks = ge_ceil_div(tile.rows, block_rows(weights));
     for (int64_t i = 0; i < blocks; i++) {
         ge_range rows = ge_split(tile.rows, weights->gemm->mr, blocks, i);
         cpu_gemm_tile block = {tile.row + rows.first, rows.end - rows.first, tile.column,

@@ -8,20 +8,29 @@
 typedef struct cpu_weights {
     const cpu_gemm_kernels *gemm;
     int64_t depth, columns, slice_depth;
-    int64_t block_rows; /* the rows of A that fit the cache, for one slice */
     float *packed;
     const cpu_halved_kernels *halved;
     cpu_halving format;
-    const cpu_sparse_kernels *sparse; /* NULL unless the zeros of A are skipped */
+    const cpu_sparse_kernels *sparse;   /* NULL unless the zeros of A are skipped */
+    const cpu_rounded_kernels *rounded; /* NULL unless the weights are rounded to bfloat16 */
 } cpu_weights;
 
-/* Create: packs on all threads. The source is not empty, and its data may be misaligned. With
- * `may_halve` it is dense, and kept in 16 bits if that loses nothing. */
-ge_status cpu_weights_pack(ge_call *call, const cpu_kernels *kernels, const cpu_rhs *source,
-                           bool may_halve, cpu_weights *weights);
+/* What is known of A. */
+typedef enum cpu_weights_use {
+    CPU_FOR_ANY_ROWS,
+    CPU_FOR_FEW_ROWS, /* a dense source is kept in 16 bits, if that loses nothing */
+    CPU_FOR_ZEROS     /* the sparse GEMM is allowed, if all weights are finite */
+} cpu_weights_use;
 
-/* Create: allows the sparse GEMM, for an A with many zeros, if all weights prove finite. */
-void cpu_weights_expect_zeros(cpu_weights *weights, const cpu_kernels *kernels);
+/* Create: packs on all threads. The source is not empty, and its data may be misaligned. */
+ge_status cpu_weights_pack(ge_call *call, const cpu_kernels *kernels, const cpu_rhs *source,
+                           cpu_weights_use use, cpu_weights *weights);
+
+/* For weights that are known only at run time: all but `packed`, the size of that, and its data. */
+cpu_weights cpu_weights_of(const cpu_kernels *kernels, const cpu_rhs *source);
+size_t cpu_weights_bytes(const cpu_weights *weights);
+void cpu_weights_fill(const ge_call *call, const cpu_rhs *source, cpu_weights *weights,
+                      float *packed);
 
 /* c = epilogue(a weights), where the rows of `a` are dense. */
 typedef struct cpu_gemm_args {

@@ -71,9 +71,26 @@ typedef struct cpu_planar {
     float *out;
 } cpu_planar;
 
+enum { CPU_SAMPLED_POINTS = 128 };
+
+/* GridSample's linear mode at up to CPU_SAMPLED_POINTS points, in planes of at least 2 by 2. */
+typedef struct cpu_sampling {
+    int64_t points, planes, height, width;
+    const float *grid; /* x and y of each point, where -1 and 1 are the edges */
+    bool aligns_corners, extends_border;
+    const float *in;
+    float *out;
+    int64_t out_stride; /* from one plane to the next */
+} cpu_sampling;
+
+typedef struct cpu_sample_kernels {
+    void (*sample)(const cpu_sampling *job);
+} cpu_sample_kernels;
+
 typedef struct cpu_planar_kernels {
-    /* Copies `count` floats that lie `step` apart. */
-    void (*take_every)(int64_t step, int64_t count, const float *in, float *out);
+    /* Copies, from each of some rows, `count` floats that lie `step` apart. */
+    void (*take_every)(int64_t step, int64_t rows, int64_t count, const float *in,
+                       int64_t in_stride, float *out, int64_t out_stride);
     void (*slide)(const cpu_planar *layer);
 } cpu_planar_kernels;
 

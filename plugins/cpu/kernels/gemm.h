@@ -74,6 +74,20 @@ typedef struct cpu_narrow_kernels {
     void (*multiply)(const cpu_gemm *gemm);
 } cpu_narrow_kernels;
 
+/* ---- The rounded GEMM, which rounds A and B to bfloat16, and sums in float32 ----
+ *
+ * It takes a convolution's fields, but no repeats. Numbers below 2^-126 count as zeros. */
+
+enum { CPU_LEAST_ROUNDED_DEPTH = 16 };
+
+typedef struct cpu_rounded_kernels {
+    bool beats_winograd; /* which is in float32 */
+    /* Rounds a packed B in place. Each panel stays where it starts, which is aligned to a vector.
+     */
+    void (*round_weights)(int64_t depth, int64_t columns, float *packed);
+    void (*multiply)(const cpu_gemm *gemm);
+} cpu_rounded_kernels;
+
 /* ---- Halved weights ----
  *
  * Many models are trained or stored in 16 bits and published as float32. Their weights can be kept

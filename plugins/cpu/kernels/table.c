@@ -17,11 +17,12 @@
     USE(required, activation, isa);                                                                \
     USE(required, elementwise, isa);                                                               \
     USE(required, reduce, isa);                                                                    \
-    USE(required, softmax, isa); \
-    USE(required, search, isa); \
-    USE(required, wide, isa); \
-    USE(required, planar, isa); \
-    USE(required, narrow, isa); \
+    USE(required, softmax, isa);                                                                   \
+    USE(required, search, isa);                                                                    \
+    USE(required, wide, isa);                                                                      \
+    USE(required, planar, isa);                                                                    \
+    USE(required, sample, isa);                                                                    \
+    USE(required, narrow, isa);                                                                    \
     USE(required, transpose, isa);                                                                 \
     USE(required, gemm, isa);                                                                      \
     USE(required, sparse, isa);                                                                    \
@@ -35,7 +36,7 @@
 
 /* A later line overrides an earlier one. */
 cpu_kernels cpu_kernels_for(ge_cpu_features features) {
-    cpu_kernels table = {0};
+    cpu_kernels table = {.features = features};
     USE_PORTABLE_GROUPS(0, generic);
 #if defined(__x86_64__)
     USE_PORTABLE_GROUPS(GE_CPU_X86_V3, avx2);
@@ -50,12 +51,17 @@ cpu_kernels cpu_kernels_for(ge_cpu_features features) {
     USE(GE_CPU_X86_V4, qburst, avx512);
     USE(GE_CPU_X86_V4 | GE_CPU_AVX512_VNNI, qgemm, dot_avx512);
     USE(GE_CPU_X86_V4 | GE_CPU_AVX512_VNNI, blocked, dot_avx512);
+    USE(GE_CPU_X86_V4 | GE_CPU_AVX512_VNNI | GE_CPU_AMX, qgemm, matrix_avx512);
+    USE(GE_CPU_X86_V4 | GE_CPU_AVX512_BF16, rounded, avx512);
+    USE(GE_CPU_X86_V4 | GE_CPU_AVX512_BF16 | GE_CPU_AMX, rounded, matrix_avx512);
 #elif defined(__aarch64__)
     USE_PORTABLE_GROUPS(GE_CPU_NEON, neon);
     USE(GE_CPU_NEON, shuffle, neon);
     USE(GE_CPU_NEON, convert, neon);
     USE(GE_CPU_NEON | GE_CPU_DOTPROD, qgemm, dot_neon);
     USE(GE_CPU_NEON | GE_CPU_DOTPROD, blocked, dot_neon);
+    USE(GE_CPU_NEON | GE_CPU_DOTPROD | GE_CPU_I8MM, qgemm, matrix_neon);
+    USE(GE_CPU_NEON | GE_CPU_BF16, rounded, neon);
 #endif
     return table;
 }

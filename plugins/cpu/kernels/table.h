@@ -1,8 +1,8 @@
 /* The table of microkernels, which is all that an operator knows of the CPU.
  *
- * Microkernels come in groups. Each file of f32/, q8/ and typed/ defines one group, and is compiled once
- * for each instruction set: f32/gemm.c gives cpu_gemm_generic, cpu_gemm_avx2 and so on. table.c
- * fills the table with the best of each that the CPU's features allow. */
+ * Microkernels come in groups. Each file of f32/, q8/, matrix/ and typed/ defines one group, and is
+ * compiled once for each instruction set: f32/gemm.c gives cpu_gemm_generic, cpu_gemm_avx2 and so
+ * on. table.c fills the table with the best of each that the CPU's features allow. */
 #ifndef CPU_KERNELS_TABLE_H
 #define CPU_KERNELS_TABLE_H
 
@@ -23,21 +23,25 @@ typedef struct cpu_transpose_kernels {
 } cpu_transpose_kernels;
 
 typedef struct cpu_kernels {
+    uint64_t features; /* that it was chosen for */
     const cpu_activation_kernels *activation;
     const cpu_elementwise_kernels *elementwise;
     const cpu_reduce_kernels *reduce;
     const cpu_softmax_kernels *softmax;
     const cpu_search_kernels *search;
     const cpu_transpose_kernels *transpose;
-    const cpu_shuffle_kernels *shuffle; /* NULL in plain C, where the reference kernels do as well */
+    const cpu_shuffle_kernels
+        *shuffle; /* NULL in plain C, where the reference kernels do as well */
     const cpu_convert_kernels *convert; /* the same */
     const cpu_wide_kernels *wide;
     const cpu_planar_kernels *planar;
+    const cpu_sample_kernels *sample;
     const cpu_narrow_kernels *narrow;
     const cpu_gemm_kernels *gemm;
-    /* These four work on gemm's packed weights, so they must agree with its `lanes` and `nr`. */
+    /* These five work on gemm's packed weights, so they must agree with its `lanes` and `nr`. */
     const cpu_sparse_kernels *sparse;
     const cpu_halved_kernels *halved;
+    const cpu_rounded_kernels *rounded; /* NULL without instructions for bfloat16 */
     const cpu_winograd_kernels *winograd;
     const cpu_channelwise_kernels *channelwise;
     const cpu_blocked_kernels *blocked;

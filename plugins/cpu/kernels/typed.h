@@ -2,7 +2,7 @@
 #ifndef CPU_KERNELS_TYPED_H
 #define CPU_KERNELS_TYPED_H
 
-#include <gengine/kit/base.h>
+#include "elementwise.h"
 
 /* Converts a dense array as Cast does. */
 typedef void (*cpu_conversion)(int64_t count, const void *in, void *out);
@@ -10,8 +10,9 @@ typedef void (*cpu_conversion)(int64_t count, const void *in, void *out);
 typedef struct cpu_convert_kernels {
     /* NULL unless one type is float32, and the other a common one. */
     cpu_conversion (*find)(ge_type from, ge_type to);
-    /* Clamps in place. NaN gives `lowest`. */
-    void (*saturate)(int64_t count, float *x, float lowest, float highest);
+    /* round(x / scale) + zero, clamped to the range. NaN gives the lowest value. */
+    void (*quantize)(int64_t count, const float *x, cpu_operand scale, cpu_operand zero,
+                     const float range[2], float *out);
 } cpu_convert_kernels;
 
 /* A transpose. `rows` and `columns` are those of `in`, and strides count elements. */

@@ -107,9 +107,10 @@ static void move_block(const ge_call *call, int64_t rows, int64_t columns, const
                        void *out) {
     const transposition *plan = call->prepared;
     const cpu_shuffle_kernels *shuffle = cpu_kernels_of(call)->shuffle;
-    if (shuffle && plan->element_bytes == ge_type_size(call->in[0]->type) && plan->element_bytes <= 4 &&
-        shuffle->transpose(&(cpu_shuffle){(int64_t)plan->element_bytes, rows, columns, plan->rows.in_step,
-                                          plan->columns.out_step, in, out})) {
+    if (shuffle && plan->element_bytes == ge_type_size(call->in[0]->type) &&
+        plan->element_bytes <= 4 &&
+        shuffle->transpose(&(cpu_shuffle){(int64_t)plan->element_bytes, rows, columns,
+                                          plan->rows.in_step, plan->columns.out_step, in, out})) {
         return;
     }
     if (plan->element_bytes == 4 && ge_type_size(call->in[0]->type) == 4) {

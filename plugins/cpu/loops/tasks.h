@@ -45,6 +45,13 @@ static inline size_t cpu_float_bytes(double count) {
     return (size_t)fmin(ceil(count / 16) * 64, (double)(SIZE_MAX / 16 + 1));
 }
 
+/* ge_call_cache for weights that these kernels pack. `choice` is whatever decided their form and is
+ * not part of the node. */
+static inline const void *cpu_cached(ge_call *call, const cpu_kernels *kernels, uint32_t choice,
+                                     size_t bytes, ge_filler fill, void *context) {
+    return ge_call_cache(call, (uint64_t)choice << 32 | kernels->features, bytes, fill, context);
+}
+
 /* The data of an optional operand, or NULL. */
 static inline const void *cpu_optional_data(const ge_tensor *operand) {
     return operand ? operand->data : NULL;

@@ -89,8 +89,8 @@ static float sum_long_slice(const ge_call *call, const float *x, float largest, 
     double sum = 0;
     for (int64_t i = 0; i < p->length && !ge_call_cancelled(call); i += CHUNK) {
         int64_t count = ge_min(p->length - i, CHUNK);
-        float part = cpu_kernels_of(call)->softmax->exponentiate(count, gather(p, count, x + i * p->inner, scratch), 1,
-                                          &largest, scratch);
+        float part = cpu_kernels_of(call)->softmax->exponentiate(
+            count, gather(p, count, x + i * p->inner, scratch), 1, &largest, scratch);
         sum += owes_one && part >= 1 ? sum_less_one(reduce, count, scratch, part) : part;
         owes_one = owes_one && part < 1;
     }

@@ -31,12 +31,14 @@ static void normalize_block(const cpu_kernels *kernels, const plan *p, int64_t c
     const int64_t inner = p->along.inner, length = p->along.length;
     const int64_t lines = inner > 1 ? length : 1, width = inner > 1 ? columns : length;
     for (int64_t i = 0; !p->is_euclidean && i < lines; i++) {
-        elementwise->apply[CPU_ABSOLUTE](width, cpu_array(x + i * inner), cpu_array(x), y + i * inner);
+        elementwise->apply[CPU_ABSOLUTE](width, cpu_array(x + i * inner), cpu_array(x),
+                                         y + i * inner);
     }
     float sums[BLOCK], norms[BLOCK];
     cpu_reduction kind = p->is_euclidean ? CPU_REDUCE_SQUARES : CPU_REDUCE_SUM;
     if (inner > 1) {
-        kernels->reduce->reduce_columns(kind, length, columns, p->is_euclidean ? x : y, inner, sums);
+        kernels->reduce->reduce_columns(kind, length, columns, p->is_euclidean ? x : y, inner,
+                                        sums);
     } else {
         kernels->reduce->reduce_rows(kind, 1, length, p->is_euclidean ? x : y, sums);
     }
@@ -44,8 +46,8 @@ static void normalize_block(const cpu_kernels *kernels, const plan *p, int64_t c
         norms[j] = p->is_euclidean ? sqrtf(sums[j]) : sums[j];
     }
     for (int64_t i = 0; i < lines; i++) {
-        elementwise->apply[CPU_DIVIDE](width, cpu_array(x + i * inner), (cpu_operand){norms, inner == 1},
-                                       y + i * inner);
+        elementwise->apply[CPU_DIVIDE](width, cpu_array(x + i * inner),
+                                       (cpu_operand){norms, inner == 1}, y + i * inner);
     }
     for (int64_t j = 0; j < columns; j++) {
         if (!(sums[j] >= CPU_MIN_SQUARES && sums[j] <= FLT_MAX)) {
@@ -60,7 +62,8 @@ static void normalize_units(const ge_call *call, const void *context, int64_t fi
     const plan *p = context;
     int64_t inner = p->along.inner, blocks = ge_ceil_div(inner, BLOCK);
     for (int64_t unit = first; unit < end; unit++) {
-        int64_t column = unit % blocks * BLOCK, at = unit / blocks * p->along.length * inner + column;
+        int64_t column = unit % blocks * BLOCK,
+                at = unit / blocks * p->along.length * inner + column;
         normalize_block(cpu_kernels_of(call), p, ge_min(BLOCK, inner - column),
                         (const float *)call->in[0]->data + at, (float *)call->out[0]->data + at);
     }
@@ -85,4 +88,5 @@ static ge_status prepare(ge_call *call, ge_setup *setup) {
     return ge_call_keep(call, &p, sizeof p);
 }
 
-const ge_phases cpu_unit_norm_kernel = {.create = cpu_accept_floats, .prepare = prepare, .run = run};
+const ge_phases cpu_unit_norm_kernel = {
+    .create = cpu_accept_floats, .prepare = prepare, .run = run};

@@ -8,7 +8,9 @@
 static ge_status create(ge_call *call) {
     ge_type from = call->in[0]->type, to = call->out[0]->type;
     bool fits = (from == GE_FLOAT32 && cpu_is_byte(to)) || (cpu_is_byte(from) && to == GE_FLOAT32);
-    return fits && call->in[1]->type == GE_FLOAT32 && ge_tensor_count(call->in[1]) <= 1 ? GE_OK : GE_UNSUPPORTED;
+    return fits && call->in[1]->type == GE_FLOAT32 && ge_tensor_count(call->in[1]) <= 1
+               ? GE_OK
+               : GE_UNSUPPORTED;
 }
 
 static ge_status prepare(ge_call *call, ge_setup *setup) {

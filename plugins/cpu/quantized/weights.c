@@ -7,10 +7,12 @@
 #define MAX_WIDE_WEIGHTS (256 << 10)
 
 typedef struct packing {
+    const ge_call *call;
     const ge_tensor *const *in;
     cpu_qweights *packed;
     int64_t per_word;
     int32_t *positions; /* position_of each element */
+    int64_t *numbers;   /* one for each panel, which the tasks write */
 } packing;
 
 static bool holds_bytes(const cpu_qweights *packed) {
@@ -145,13 +147,13 @@ static void count_steps(void *context, int64_t index, void *scratch) {
     (void)scratch;
     const packing *work = context;
     const cpu_qweights *packed = work->packed;
-    cpu_qpanel *panel = &packed->panels[index];
-    source from = open_panel(work, panel);
+    source from = open_panel(work, &packed->panels[index]);
     bool may_repeat = holds_bytes(packed) && (!from.fits_bytes || packed->burst);
-    panel->steps = packed->words;
+    int64_t steps = packed->words;
     for (int64_t word = 0; may_repeat && word < packed->words; word++) {
-        panel->steps += count_parts(work, &from, work->positions + word * work->per_word) - 1;
+        steps += count_parts(work, &from, work->positions + word * work->per_word) - 1;
     }
+    work->numbers[index] = steps;
 }
 
 /* A repeat costs several steps of a burst, so a sample of the words must need few. */
@@ -288,13 +290,19 @@ static void fill_panel(void *context, int64_t index, void *scratch) {
         work->packed->burst->measure_weights(panel);
     }
     if (work->packed->split) {
-        panel->burst =
+        work->numbers[index] =
             work->packed->split->longest_burst(panel->weights, panel->steps, panel->columns);
     }
 }
 
+static void fill_step_counts(void *context, void *memory) {
+    packing *work = context;
+    work->numbers = memory;
+    ge_parallel_for(work->call, work->packed->panel_count, count_steps, work);
+}
+
 /* A depthwise convolution's panels cut across its groups. */
-static ge_status cut_panels(ge_call *call, packing *work) {
+static ge_status cut_panels(ge_call *call, const cpu_kernels *kernels, packing *work) {
     cpu_qweights *packed = work->packed;
     int64_t total = packed->shape.groups * packed->shape.filters, width = packed->qgemm->nr;
     int64_t span = packed->layout == CPU_ZIPPED ? total : packed->shape.filters;
@@ -308,10 +316,15 @@ static ge_status cut_panels(ge_call *call, packing *work) {
         packed->panels[i].column = i / each * span + i % each * width;
         packed->panels[i].columns = ge_min(span - i % each * width, width);
     }
-    ge_parallel_for(call, packed->panel_count, count_steps, work);
+    const int64_t *steps =
+        cpu_cached(call, kernels, 0, packed->panel_count * sizeof *steps, fill_step_counts, work);
+    if (!steps) {
+        return GE_NO_MEMORY;
+    }
     packed->step_count = packed->words;
     for (int64_t i = 0; i < packed->panel_count; i++) {
         cpu_qpanel *panel = &packed->panels[i];
+        panel->steps = steps[i];
         panel->bytes = panel->steps * padded_columns(packed, panel) * (packed->is_narrow ? 2 : 4);
         panel->bytes = packed->winograd ? panel->bytes / 9 * CPU_QTILE_PLANES : panel->bytes;
         if (panel->steps > packed->words) {
@@ -324,43 +337,49 @@ static ge_status cut_panels(ge_call *call, packing *work) {
     return GE_OK;
 }
 
-static ge_status place_chunks(ge_call *call, const cpu_qweights *packed) {
-    int64_t count = packed->words / CPU_CHUNK_STEPS, halves = (count + 1) * 2 * packed->qgemm->nr;
-    uint16_t *sums = ge_call_allocate(call, packed->panel_count * halves * sizeof *sums);
-    int32_t *norms = ge_call_allocate(call, packed->panel_count * count * sizeof *norms);
-    for (int64_t i = 0; sums && norms && i < packed->panel_count; i++) {
-        packed->panels[i].chunks = (cpu_qchunks){count, sums + i * halves, norms + i * count};
-    }
-    return sums && norms ? GE_OK : GE_NO_MEMORY;
+static void *take(uintptr_t *cursor, int64_t count, size_t item_size) {
+    void *start = (void *)*cursor;
+    *cursor += ge_round_up(count * (int64_t)item_size, CPU_LINE_BYTES);
+    return start;
 }
 
-static ge_status place_panels(ge_call *call, const packing *work) {
+/* Lays out all the arrays from this address on, and returns their end. */
+static uintptr_t place_panels(packing *work, uintptr_t cursor) {
     cpu_qweights *packed = work->packed;
-    int64_t width = packed->qgemm->nr;
-    uint8_t *weights = ge_call_allocate(call, packed->bytes);
-    int32_t *numbers = ge_call_allocate(call, 2 * packed->panel_count * width * sizeof *numbers);
-    float *scales = ge_call_allocate(call, 2 * packed->panel_count * width * sizeof *scales);
-    packed->step_words = ge_call_allocate(call, packed->step_count * sizeof *packed->step_words);
-    if (!weights || !numbers || !scales || !packed->step_words) {
-        return GE_NO_MEMORY;
-    }
-    for (int64_t word = 0; word < packed->words; word++) {
-        packed->step_words[word] = (int32_t)word;
-    }
+    int64_t width = packed->qgemm->nr, chunks = packed->words / CPU_CHUNK_STEPS;
+    uintptr_t weights = (uintptr_t)take(&cursor, packed->bytes, 1);
     for (int64_t i = 0; i < packed->panel_count; i++) {
         cpu_qpanel *panel = &packed->panels[i];
-        panel->weights = weights;
-        panel->bias = numbers + 2 * i * width;
+        panel->weights = (uint8_t *)weights;
+        panel->bias = take(&cursor, 2 * width, sizeof *panel->bias);
         panel->weight_sums = panel->bias + width;
-        panel->scales = work->in[CPU_IN_SCALES] ? scales + 2 * i * width : NULL;
+        panel->scales =
+            work->in[CPU_IN_SCALES] ? take(&cursor, 2 * width, sizeof *panel->scales) : NULL;
+        if (packed->burst) {
+            panel->chunks.count = chunks;
+            panel->chunks.sums =
+                take(&cursor, (chunks + 1) * 2 * width, sizeof *panel->chunks.sums);
+            panel->chunks.norms = take(&cursor, chunks, sizeof *panel->chunks.norms);
+        }
         weights += panel->bytes;
     }
-    return packed->burst ? place_chunks(call, packed) : GE_OK;
+    packed->step_words = take(&cursor, packed->step_count, sizeof *packed->step_words);
+    work->numbers = take(&cursor, packed->panel_count, sizeof *work->numbers);
+    return cursor;
+}
+
+static void fill_panels(void *context, void *memory) {
+    packing *work = context;
+    place_panels(work, (uintptr_t)memory);
+    for (int64_t word = 0; word < work->packed->words; word++) {
+        work->packed->step_words[word] = (int32_t)word;
+    }
+    ge_parallel_for(work->call, work->packed->panel_count, fill_panel, work);
 }
 
 ge_status cpu_qweights_pack(ge_call *call, const cpu_kernels *kernels, const ge_tensor *const *in,
                             const cpu_filter_shape *shape, cpu_qweights *packed) {
-    packing work = {.in = in, .packed = packed};
+    packing work = {.call = call, .in = in, .packed = packed};
     *packed = (cpu_qweights){.qgemm = kernels->qgemm, .shape = *shape};
     choose_layout(kernels, &work);
     work.positions = ge_call_allocate(call, packed->words * work.per_word * sizeof(int32_t));
@@ -370,8 +389,14 @@ ge_status cpu_qweights_pack(ge_call *call, const cpu_kernels *kernels, const ge_
     for (int64_t i = 0; i < packed->words * work.per_word; i++) {
         work.positions[i] = position_of(&work, i);
     }
-    GE_TRY(cut_panels(call, &work));
-    GE_TRY(place_panels(call, &work));
-    ge_parallel_for(call, packed->panel_count, fill_panel, &work);
+    GE_TRY(cut_panels(call, kernels, &work));
+    const void *memory = cpu_cached(call, kernels, 0, place_panels(&work, 0), fill_panels, &work);
+    if (!memory) {
+        return GE_NO_MEMORY;
+    }
+    place_panels(&work, (uintptr_t)memory);
+    for (int64_t i = 0; i < packed->panel_count; i++) {
+        packed->panels[i].burst = work.numbers[i];
+    }
     return GE_OK;
 }

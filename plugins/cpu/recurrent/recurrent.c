@@ -1,4 +1,4 @@
-/* Kernels for LSTM, GRU and RNN with constant weights and the usual activations.
+/* Kernels for LSTM, GRU and RNN with the usual activations.
  *
  * The inputs of all steps are multiplied at once. Then each task takes some sequences of one
  * direction through time, which needs no barrier at each step. */
@@ -26,12 +26,14 @@ typedef struct layer {
      * its reset gate may scale that product. */
     cpu_weights weights[2], candidate_weights[2];
     float *biases, *candidate_biases;
+    size_t variable_bytes; /* of the packed weights, if each run must pack them; else 0 */
 } layer;
 
 typedef struct plan {
     int64_t steps, batch;
     cpu_grid grid;         /* of the inputs' GEMM */
     int64_t group, groups; /* sequences that go through time together */
+    size_t product_bytes;  /* of the inputs' GEMM, which start the scratch */
 } plan;
 
 /* A task's sequences. Each array has a row for each. */
@@ -55,28 +57,75 @@ static bool has_usual_activations(const ge_node *node, int gates) {
     return !ge_node_attribute(node, "clip") && !ge_node_int(node, "input_forget");
 }
 
-static ge_status pack_rows(ge_call *call, const layer *self, int operand, int64_t first,
-                           int64_t count, cpu_weights *weights) {
-    int64_t depth = call->in[operand]->shape[2];
-    cpu_rhs source = {(const float *)call->in[operand]->data + first * depth, depth, count, 1,
-                      .column_stride = depth};
-    return count > 0 ? cpu_weights_pack(call, self->kernels, &source, false, weights) : GE_OK;
+/* The input weights, and then the two recurrent matrices of each direction. */
+enum { MATRICES = 5 };
+
+static cpu_weights *matrix_of(layer *self, int index) {
+    return index == 0  ? &self->input_weights
+           : index % 2 ? &self->weights[index / 3]
+                       : &self->candidate_weights[index / 3];
 }
 
-static ge_status pack_direction(ge_call *call, layer *self, int direction) {
-    int64_t width = self->gates * self->size, first = direction * width;
-    int64_t joint = self->gates == GRU ? 2 * self->size : width;
-    GE_TRY(pack_rows(call, self, IN_R, first, joint, &self->weights[direction]));
-    GE_TRY(pack_rows(call, self, IN_R, first + joint, width - joint,
-                     &self->candidate_weights[direction]));
+/* It has no columns if the layer lacks that matrix. */
+static cpu_rhs source_of(const ge_call *call, const layer *self, int index) {
+    const ge_tensor *operand = call->in[index ? IN_R : IN_W];
+    int64_t width = self->gates * self->size, joint = self->gates == GRU ? 2 * self->size : width;
+    int64_t depth = operand->shape[2],
+            first = index / 3 * width + (index && index % 2 == 0) * joint;
+    int64_t count = index == 0                      ? self->directions * width
+                    : index / 3 >= self->directions ? 0
+                    : index % 2                     ? joint
+                                                    : width - joint;
+    return (cpu_rhs){count && operand->data ? (const float *)operand->data + first * depth : NULL,
+                     depth, count, 1, .column_stride = depth};
+}
+
+static size_t bias_bytes(const layer *self) {
+    return cpu_float_bytes(2.0 * (double)(self->directions * self->gates * self->size));
+}
+
+static void sum_biases(const ge_call *call, layer *self, float *memory) {
+    int64_t width = self->gates * self->size, joint = self->gates == GRU ? 2 * self->size : width;
     const float *bias = cpu_optional_data(call->in[IN_BIAS]);
-    for (int64_t i = 0; bias && i < width; i++) {
-        self->biases[first + i] = bias[2 * first + i];
-        *(i < joint ? &self->biases[first + i]
-                    : &self->candidate_biases[direction * self->size + i - joint]) +=
-            bias[2 * first + width + i];
+    self->biases = memset(memory, 0, bias_bytes(self));
+    self->candidate_biases = memory + self->directions * width;
+    for (int direction = 0; bias && direction < self->directions; direction++) {
+        for (int64_t i = 0, first = direction * width; i < width; i++) {
+            self->biases[first + i] = bias[2 * first + i];
+            *(i < joint ? &self->biases[first + i]
+                        : &self->candidate_biases[direction * self->size + i - joint]) +=
+                bias[2 * first + width + i];
+        }
     }
+}
+
+static ge_status pack_constants(ge_call *call, layer *self) {
+    float *biases = ge_call_allocate(call, bias_bytes(self));
+    if (!biases) {
+        return GE_NO_MEMORY;
+    }
+    sum_biases(call, self, biases);
+    for (int i = 0; i < MATRICES; i++) {
+        cpu_rhs source = source_of(call, self, i);
+        GE_TRY(source.columns ? cpu_weights_pack(call, self->kernels, &source, CPU_FOR_ANY_ROWS,
+                                                 matrix_of(self, i))
+                              : GE_OK);
+    }
+    ge_call_release_input(call, IN_W);
+    ge_call_release_input(call, IN_R);
     return GE_OK;
+}
+
+static void pack_variables(const ge_call *call, layer *self, char *memory) {
+    sum_biases(call, self, (float *)memory);
+    memory += bias_bytes(self);
+    for (int i = 0; i < MATRICES; i++) {
+        cpu_rhs source = source_of(call, self, i);
+        if (source.columns) {
+            cpu_weights_fill(call, &source, matrix_of(self, i), (float *)memory);
+            memory += cpu_weights_bytes(matrix_of(self, i));
+        }
+    }
 }
 
 static ge_status create(ge_call *call) {
@@ -86,15 +135,15 @@ static ge_status create(ge_call *call) {
         ge_node_input(node, IN_PEEPHOLES)) {
         return GE_UNSUPPORTED;
     }
+    bool is_constant = true;
     for (int i = IN_W; i <= IN_BIAS; i++) {
-        if (ge_node_input(node, i) && (!call->in[i]->data || ge_tensor_count(call->in[i]) == 0)) {
+        if (ge_node_input(node, i) && ge_tensor_count(call->in[i]) <= 0) {
             return GE_UNSUPPORTED;
         }
+        is_constant &= !ge_node_input(node, i) || call->in[i]->data;
     }
-    int64_t columns = ge_count_axes(call->in[IN_W], 0, 2);
     layer *self = ge_call_allocate(call, sizeof *self);
-    float *biases = ge_call_allocate(call, cpu_float_bytes(2.0 * (double)columns));
-    if (!self || !biases) {
+    if (!self) {
         return GE_NO_MEMORY;
     }
     *self = (layer){.kernels = cpu_kernels_of(call),
@@ -103,16 +152,17 @@ static ge_status create(ge_call *call) {
                     .size = call->in[IN_R]->shape[2],
                     .is_reversed = ge_node_int(node, "direction") == REVERSE,
                     .batch_first = ge_node_int(node, "layout"),
-                    .linear_before_reset = ge_node_int(node, "linear_before_reset"),
-                    .biases = biases,
-                    .candidate_biases = biases + columns};
-    GE_TRY(pack_rows(call, self, IN_W, 0, columns, &self->input_weights));
-    for (int direction = 0; direction < self->directions; direction++) {
-        GE_TRY(pack_direction(call, self, direction));
-    }
-    ge_call_release_input(call, IN_W);
-    ge_call_release_input(call, IN_R);
+                    .linear_before_reset = ge_node_int(node, "linear_before_reset")};
     call->state = self;
+    if (is_constant) {
+        return pack_constants(call, self);
+    }
+    self->variable_bytes = bias_bytes(self);
+    for (int i = 0; i < MATRICES; i++) {
+        cpu_rhs source = source_of(call, self, i);
+        *matrix_of(self, i) = cpu_weights_of(self->kernels, &source);
+        self->variable_bytes += cpu_weights_bytes(matrix_of(self, i));
+    }
     return GE_OK;
 }
 
@@ -134,7 +184,8 @@ static ge_status prepare(ge_call *call, ge_setup *setup) {
     p.groups = ge_ceil_div(p.batch, p.group);
     setup->flops = 2.0 * (double)rows * (double)columns * (double)(shape[2] + self->size);
     setup->cost_ns = first_cost + loop_cost;
-    setup->scratch_bytes = cpu_float_bytes((double)rows * (double)columns);
+    p.product_bytes = cpu_float_bytes((double)rows * (double)columns);
+    setup->scratch_bytes = p.product_bytes + self->variable_bytes;
     setup->task_scratch_bytes =
         cpu_float_bytes((double)p.group * (double)((2 + self->gates) * self->size)) +
         cpu_weights_scratch_bytes(&self->input_weights, rows) +
@@ -295,8 +346,14 @@ static ge_status run(ge_call *call) {
                                 (long long)p->steps, (long long)length_of(call, item));
         }
     }
-    ge_parallel_for(call, p->grid.tiles, multiply_inputs, call);
-    ge_parallel_for(call, self->directions * p->groups, run_group, call);
+    layer packed = *self;
+    ge_call with_weights = *call;
+    with_weights.state = &packed;
+    if (self->variable_bytes) {
+        pack_variables(call, &packed, (char *)call->scratch + p->product_bytes);
+    }
+    ge_parallel_for(call, p->grid.tiles, multiply_inputs, &with_weights);
+    ge_parallel_for(call, self->directions * p->groups, run_group, &with_weights);
     return GE_OK;
 }
 

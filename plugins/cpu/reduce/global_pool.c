@@ -77,10 +77,12 @@ ge_status cpu_lower_global_pool(ge_graph *graph, const ge_node *node, const void
         /* A graph's input is channels-first, and is quicker to reduce as it lies. */
         ge_graph_replace(graph, ge_node_output(node, 0),
                          cpu_emit_with_list(graph, is_maximum ? "ReduceMax" : "ReduceMean",
-                                            ge_node_input(node, 0), x->rank - 2, (int64_t[]){2, 3}));
+                                            ge_node_input(node, 0), x->rank - 2,
+                                            (int64_t[]){2, 3}));
         return ge_graph_status(graph);
     }
-    ge_value *y = emit_pool(graph, cpu_to_channels_last(graph, ge_node_input(node, 0), x->rank), is_maximum);
+    ge_value *y =
+        emit_pool(graph, cpu_to_channels_last(graph, ge_node_input(node, 0), x->rank), is_maximum);
     ge_graph_replace(graph, ge_node_output(node, 0), cpu_to_channels_first(graph, y, x->rank));
     return ge_graph_status(graph);
 }

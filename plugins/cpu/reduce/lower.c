@@ -48,7 +48,8 @@ ge_status cpu_split_reduction(ge_graph *graph, const ge_node *node, const void *
     uint32_t axes = axes_of(node), rest = axes & (axes + (axes & -axes));
     bool keeps = ge_node_int(node, "keepdims");
     if (rest) {
-        ge_value *y = emit_reduction(graph, ge_node_op(node), ge_node_input(node, 0), axes ^ rest, keeps);
+        ge_value *y =
+            emit_reduction(graph, ge_node_op(node), ge_node_input(node, 0), axes ^ rest, keeps);
         rest >>= keeps ? 0 : __builtin_popcount(axes ^ rest);
         ge_graph_replace(graph, ge_node_output(node, 0),
                          emit_reduction(graph, ge_node_op(node), y, rest, keeps));

@@ -73,14 +73,19 @@ static float stated_scale(const ge_call *call, int32_t axis) {
 static ge_status plan_axis(ge_call *call, resizing *plan, int which) {
     int64_t input = plan->input[which], output = plan->output[which];
     float scale = stated_scale(call, plan->first_axis + which);
-    axis_map map = {(double)input, (double)output, scale != 0 ? scale : (double)output,
-                    scale != 0 ? 1 : (double)input, plan->is_nearest, scale != 0};
+    axis_map map = {(double)input,
+                    (double)output,
+                    scale != 0 ? scale : (double)output,
+                    scale != 0 ? 1 : (double)input,
+                    plan->is_nearest,
+                    scale != 0};
     if (ge_max(input, output) > 1 << 20 || isnan(locate(call->node, &map, 0))) {
         return GE_UNSUPPORTED;
     }
     cpu_lerp *lerps = plan->lerps[which] = ge_call_allocate(call, output * sizeof(cpu_lerp));
     for (int64_t i = 0; lerps && i < output; i++) {
-        double at = map.numerator == map.denominator ? (double)i : locate(call->node, &map, (double)i);
+        double at =
+            map.numerator == map.denominator ? (double)i : locate(call->node, &map, (double)i);
         at = fmin(fmax(map.is_nearest ? nearest(call->node, &map, at) : at, 0), map.input - 1);
         lerps[i] = (cpu_lerp){(int32_t)at, (float)(at - floor(at))};
     }
@@ -115,7 +120,8 @@ static ge_status prepare(ge_call *call, ge_setup *setup) {
     bool is_linear = x->type == GE_FLOAT32 && attribute_is(call->node, "mode", "linear", "");
     if (!(plan.is_nearest || is_linear) || x->rank < 2 || ge_node_int(call->node, "antialias") ||
         ge_node_attribute(call->node, "scales") ||
-        !attribute_is(call->node, "keep_aspect_ratio_policy", "stretch", "stretch") || !find_axes(call, &plan)) {
+        !attribute_is(call->node, "keep_aspect_ratio_policy", "stretch", "stretch") ||
+        !find_axes(call, &plan)) {
         return GE_UNSUPPORTED;
     }
     GE_TRY(plan_axis(call, &plan, 0));
@@ -158,7 +164,8 @@ static void resize_rows(const ge_call *call, const void *context, int64_t first,
     const char *previous = NULL;
     for (int64_t row = first; row < end && !ge_call_cancelled(call); row++) {
         const cpu_lerp *down = &plan->lerps[0][row % plan->output[0]];
-        const char *plane = (const char *)call->in[0]->data + row / plan->output[0] * plan->input[0] * in_row;
+        const char *plane =
+            (const char *)call->in[0]->data + row / plan->output[0] * plan->input[0] * in_row;
         const char *in = plane + down->index * in_row;
         char *out = (char *)call->out[0]->data + row * out_row;
         if (plan->is_nearest && in == previous) {
@@ -167,7 +174,8 @@ static void resize_rows(const ge_call *call, const void *context, int64_t first,
             pick_pixels(plan, pixel, in, out);
         } else {
             if (down->fraction != 0) {
-                kernels->lerp(1, down, plan->input[1] * plan->channels, (const float *)plane, scratch);
+                kernels->lerp(1, down, plan->input[1] * plan->channels, (const float *)plane,
+                              scratch);
             }
             kernels->lerp(plan->output[1], plan->lerps[1], plan->channels,
                           down->fraction != 0 ? scratch : (const float *)in, (float *)out);

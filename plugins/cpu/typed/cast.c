@@ -1,5 +1,6 @@
 /* Kernels that convert to and from float32: Cast, and QuantizeLinear and DequantizeLinear with a
  * scale for each channel or with 16 bits. */
+#include "quantized/quantized.h"
 #include "typed.h"
 
 #include <gengine/kit/axis.h>
@@ -41,7 +42,9 @@ static ge_status prepare_cast(ge_call *call, ge_setup *setup) {
 static void cast_range(const ge_call *call, const void *context, int64_t first, int64_t end,
                        void *scratch) {
     (void)scratch;
-    ((const plan *)context)->convert(end - first, element_at(call->in[0], first), (void *)element_at(call->out[0], first));
+    ((const plan *)context)
+        ->convert(end - first, element_at(call->in[0], first),
+                  (void *)element_at(call->out[0], first));
 }
 
 static ge_status run_cast(ge_call *call) {
@@ -73,8 +76,9 @@ static int64_t run_length(ge_axis_view along) {
 
 static ge_status prepare_scaled(ge_call *call, ge_setup *setup) {
     const ge_tensor *x = call->in[0];
-    ge_axis_view along = ge_tensor_count(call->in[1]) == 1 ? (ge_axis_view){1, 1, ge_tensor_count(x)}
-                                                       : ge_view_around_axis(x, ge_node_axis(call, x->rank));
+    ge_axis_view along = ge_tensor_count(call->in[1]) == 1
+                             ? (ge_axis_view){1, 1, ge_tensor_count(x)}
+                             : ge_view_around_axis(x, ge_node_axis(call, x->rank));
     return run_length(along) < MIN_RUN ? GE_UNSUPPORTED : keep_plan(call, setup, along);
 }
 
@@ -82,26 +86,39 @@ static void convert_run(const ge_call *call, const plan *p, int64_t first, int64
     const cpu_kernels *kernels = cpu_kernels_of(call);
     const ge_type type = integer_type(call);
     int64_t channel = first / p->along.inner % p->along.length;
+    const void *x = element_at(call->in[0], first);
+    void *y = (void *)element_at(call->out[0], first);
     float values[BLOCK], points[BLOCK];
     cpu_operand scale = {element_at(call->in[1], channel), p->along.inner > 1};
+    if (scale.is_scalar && cpu_is_byte(type)) {
+        cpu_byte_format format =
+            cpu_format_of(type, call->in[2] ? element_at(call->in[2], channel) : NULL);
+        if (call->out[0]->type == GE_FLOAT32) {
+            kernels->qelementwise->dequantize(x, count, *scale.data, format, y);
+        } else {
+            kernels->qelementwise->quantize(x, count, *scale.data, format, y);
+        }
+        return;
+    }
     cpu_operand zero = {points, scale.is_scalar || !call->in[2]};
     points[0] = 0;
     if (call->in[2]) {
-        find(call, type, GE_FLOAT32)(zero.is_scalar ? 1 : count, element_at(call->in[2], channel), points);
+        find(call, type, GE_FLOAT32)(zero.is_scalar ? 1 : count, element_at(call->in[2], channel),
+                                     points);
     }
-    const void *x = element_at(call->in[0], first);
-    void *y = (void *)element_at(call->out[0], first);
     if (call->out[0]->type == GE_FLOAT32) {
         p->convert(count, x, values);
-        kernels->elementwise->apply[CPU_SUBTRACT](count, cpu_array(values), zero, values);
-        kernels->elementwise->apply[CPU_MULTIPLY](count, cpu_array(values), scale, y);
+        if (!zero.is_scalar) {
+            kernels->elementwise->apply[CPU_SUBTRACT](count, cpu_array(values), zero, values);
+        }
+        kernels->elementwise->standardize(count, values,
+                                          (float[]){zero.is_scalar ? points[0] : 0, 0}, 1, scale,
+                                          cpu_scalar(&(float){-0.0F}), y);
         return;
     }
-    float span = (float)(1 << 8 * ge_type_size(type)), lowest = ge_type_is_signed(type) ? -span / 2 : 0;
-    kernels->elementwise->apply[CPU_DIVIDE](count, cpu_array(x), scale, values);
-    kernels->elementwise->apply[CPU_ROUND](count, cpu_array(values), zero, values);
-    kernels->elementwise->apply[CPU_ADD](count, cpu_array(values), zero, values);
-    kernels->convert->saturate(count, values, lowest, lowest + span - 1);
+    float span = (float)(1 << 8 * ge_type_size(type)),
+          lowest = ge_type_is_signed(type) ? -span / 2 : 0;
+    kernels->convert->quantize(count, x, scale, zero, (float[]){lowest, lowest + span - 1}, values);
     p->convert(count, values, y);
 }
 

@@ -26,14 +26,15 @@ static ge_status prepare(ge_call *call, ge_setup *setup) {
     }
     const cpu_typed_products *products =
         call->in[0]->type == GE_FLOAT64 ? &kernels->wide->float64 : &kernels->wide->int32;
-    p.multiply = batch->columns == 1        ? products->multiply_column
+    p.multiply = batch->columns == 1       ? products->multiply_column
                  : batch->rows <= FEW_ROWS ? products->multiply_row
                                            : products->multiply;
     setup->flops = 2.0 * (double)ge_tensor_count(call->out[0]) * (double)batch->depth;
     setup->cost_ns = 2.0 * (double)batch->matrices *
                      cpu_gemm_cost(kernels->gemm, batch->rows, batch->columns, batch->depth);
     p.tasks = cpu_short_task_count(call, setup->cost_ns);
-    p.grid = cpu_grid_of(call, kernels->gemm, batch->rows, batch->columns, ge_ceil_div(p.tasks, batch->matrices));
+    p.grid = cpu_grid_of(call, kernels->gemm, batch->rows, batch->columns,
+                         ge_ceil_div(p.tasks, batch->matrices));
     return ge_call_keep(call, &p, sizeof p);
 }
 
@@ -51,7 +52,8 @@ static void run_tiles(const ge_call *call, const void *context, int64_t first, i
                 .rows = rows.end - rows.first,
                 .columns = tile.columns,
                 .depth = p->batch.depth,
-                .a = (const char *)call->in[0]->data + (tile.a + rows.first * p->batch.depth) * size,
+                .a =
+                    (const char *)call->in[0]->data + (tile.a + rows.first * p->batch.depth) * size,
                 .b = (const char *)call->in[1]->data + tile.b * size,
                 .c = (char *)call->out[0]->data + (tile.c + rows.first * width) * size,
                 .b_stride = width,

@@ -45,7 +45,10 @@ WRAPPING_LOOPS(subtract, a - b);
 FLOAT_LOOPS(LOOP, multiply, (a * b));
 WRAPPING_LOOPS(multiply, (a * b));
 FLOAT_LOOPS(LOOP, divide, a / b);
-SIGNED_LOOPS(LOOP, divide, b == -1 ? (int64_t)(0 - (uint64_t)a) : a / b);
+/* Exact in doubles, which unlike integers have a vector division. */
+LOOP(divide_int32, int32_t,
+     (b == -1 ? 0 - (uint32_t)a : 0) + (uint32_t)(int32_t)((double)(b == -1 ? 0 : a) / b));
+LOOP(divide_int64, int64_t, b == -1 ? (int64_t)(0 - (uint64_t)a) : a / b);
 LOOP(divide_uint64, uint64_t, a / b);
 LOOP(modulo_float32, float, real_remainder(float_modulo(a, b), b, p));
 LOOP(modulo_float64, double, real_remainder(fmod(a, b), b, p));
@@ -122,8 +125,8 @@ static const ge_op ops[] = {
            DIVISION(FOR_NUMBERS(divide), .element_ns = 0.2F)),
     OP("Mod", 10, "A:T B:T", "C:T", "T:number|bfloat16", "fmod:int=0",
        "The remainder, with B's sign or with `fmod` A's. An integer B of 0 is an error.",
-       DIVISION(FOR_FLOATS(modulo), FOR_SIGNED(modulo),
-                FOR_TYPE(UINT64, modulo_uint64), .parameters = {"fmod"}, .element_ns = 4)),
+       DIVISION(FOR_FLOATS(modulo), FOR_SIGNED(modulo), FOR_TYPE(UINT64, modulo_uint64),
+                .parameters = {"fmod"}, .element_ns = 4)),
     OLD_BINARY("Pow", "C:T", "T:float|bfloat16"),
     OP("Pow", 7, "X:T Y:number|bfloat16", "Z:T", "T:number|bfloat16", "", "X to the power of Y.",
        MAP(FOR_FLOATS(power), FOR_TYPE(INT64, power_int64), .element_ns = 2)),

@@ -296,8 +296,9 @@ static void keep_only(ge_graph *graph, operand *x, label_set needed) {
     append_those(&kept, &x->axes, needed);
     x->axes = kept;
     if (count > 0) {
-        x->value = ge_emit(graph, "ReduceSum", GE_INPUTS(x->value, ge_emit_ints(graph, count, summed)),
-                           GE_ATTRIBUTES(GE_INT("keepdims", 0)));
+        x->value =
+            ge_emit(graph, "ReduceSum", GE_INPUTS(x->value, ge_emit_ints(graph, count, summed)),
+                    GE_ATTRIBUTES(GE_INT("keepdims", 0)));
     }
 }
 
@@ -352,15 +353,18 @@ static bool join(ge_graph *graph, operand *a, operand *b, label_set needed) {
     int rows = last_label(&all, ~second), columns = last_label(&all, ~first);
     int64_t depth = depth_of(a, b, &summed);
     if (summed.rank == 0 || (rows < 0 && columns < 0) || depth < 0) {
-        *a = (operand){GE_EMIT(graph, "Mul", arrange(graph, a, &all), arrange(graph, b, &all)), all};
+        *a =
+            (operand){GE_EMIT(graph, "Mul", arrange(graph, a, &all), arrange(graph, b, &all)), all};
         keep_only(graph, a, needed);
         return true;
     }
-    label_set lines = (rows < 0 ? 0 : UINT64_C(1) << rows) | (columns < 0 ? 0 : UINT64_C(1) << columns);
+    label_set lines =
+        (rows < 0 ? 0 : UINT64_C(1) << rows) | (columns < 0 ? 0 : UINT64_C(1) << columns);
     append_those(&batch, &all, needed & ~lines);
     ge_value *left = as_matrices(graph, a, &batch, rows, &summed, depth);
     ge_value *right = as_matrices(graph, b, &batch, columns, &summed, depth);
-    right = ge_emit(graph, "Einsum", GE_INPUTS(right), GE_ATTRIBUTES(GE_TEXT("equation", "...ij->...ji")));
+    right = ge_emit(graph, "Einsum", GE_INPUTS(right),
+                    GE_ATTRIBUTES(GE_TEXT("equation", "...ij->...ji")));
     *a = (operand){GE_EMIT(graph, "MatMul", left, right), batch};
     append(&a->axes, rows);
     append(&a->axes, columns);
@@ -378,7 +382,8 @@ static ge_status rewrite(ge_graph *graph, const ge_node *node, const void *data)
         tensors[i] = ge_value_tensor(ge_node_input(node, i));
     }
     equation parsed;
-    bool has_matmul = count > 0 && (ge_type_is_float(tensors[0]->type) || ge_type_size(tensors[0]->type) >= 4);
+    bool has_matmul =
+        count > 0 && (ge_type_is_float(tensors[0]->type) || ge_type_size(tensors[0]->type) >= 4);
     if (!has_matmul || parse(node, tensors, ge_node_input_count(node), &parsed)) {
         return GE_OK;
     }
@@ -395,7 +400,8 @@ static ge_status rewrite(ge_graph *graph, const ge_node *node, const void *data)
     operand result = {ge_node_input(node, 0), parsed.inputs[0]};
     keep_only(graph, &result, needed[0]);
     for (int32_t i = 1; i < count; i++) {
-        if (!join(graph, &result, &(operand){ge_node_input(node, i), parsed.inputs[i]}, needed[i])) {
+        if (!join(graph, &result, &(operand){ge_node_input(node, i), parsed.inputs[i]},
+                  needed[i])) {
             return ge_graph_status(graph);
         }
     }

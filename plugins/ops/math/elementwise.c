@@ -35,7 +35,8 @@ static const ge_type element_types[LOOP_TYPES] = {
 /* The op's narrowest loop that gives the right result for a type. */
 static ops_loop_type choose_loop_type(const ops_map *map, ge_type type) {
     static const ops_loop_type wider[LOOP_TYPES] = {LOOP_FLOAT64, LOOP_FLOAT64, LOOP_INT64,
-                                                    LOOP_FLOAT64, LOOP_INT64,   LOOP_INT32, LOOP_INT32, LOOP_INT32};
+                                                    LOOP_FLOAT64, LOOP_INT64,   LOOP_INT32,
+                                                    LOOP_INT32,   LOOP_INT32};
     ops_loop_type chosen = type == GE_FLOAT16 || type == GE_BFLOAT16 ? LOOP_FLOAT32
                            : ge_type_is_float(type)                  ? LOOP_FLOAT64
                            : type == GE_UINT32                       ? LOOP_INT64

@@ -5,24 +5,28 @@ static uint64_t shift_bits(uint64_t bits, uint64_t places, bool right) {
     return places >= 64 ? 0 : right ? bits >> places : bits << places;
 }
 
-/* Without SSE4, a comparison of doubles vectorises only if its result starts as a double. */
+/* Without SSE4, a comparison of doubles vectorises only if its result starts as a double that the
+ * compiler cannot foresee. p is 0. */
 #define COMPARISON_LOOPS(NAME, test)                                                               \
     PREDICATE_LOOP(NAME##_float32, float, test);                                                   \
-    PREDICATE_LOOP(NAME##_float64, double, (int32_t)((test) ? 1.0 : 0.0));                         \
+    PREDICATE_LOOP(NAME##_float64, double, (int32_t)((test) ? 1 - p : p));                         \
     PREDICATE_LOOP(NAME##_uint8, uint8_t, test);                                                   \
-    SIGNED_LOOPS(PREDICATE_LOOP, NAME, test)
+    PREDICATE_LOOP(NAME##_int32, int32_t, test)
 #define ORDER_LOOPS(NAME, test)                                                                    \
     COMPARISON_LOOPS(NAME, test);                                                                  \
+    PREDICATE_LOOP(NAME##_int64, int64_t, test);                                                   \
     PREDICATE_LOOP(NAME##_uint64, uint64_t, test)
 #define FOR_ORDERED(NAME) FOR_NUMBERS(NAME), FOR_TYPE(UINT8, NAME##_uint8)
 
 COMPARISON_LOOPS(equal, a == b);
+PREDICATE_LOOP(equal_int64, uint64_t, ((uint32_t)(a ^ b) | (uint32_t)((a ^ b) >> 32)) == 0);
 ORDER_LOOPS(less, a < b);
 ORDER_LOOPS(less_equal, a <= b);
 ORDER_LOOPS(greater, a > b);
 ORDER_LOOPS(greater_equal, a >= b);
 FLOAT_LOOPS(PREDICATE_LOOP, is_nan, isnan(a) != 0);
-FLOAT_LOOPS(PREDICATE_LOOP, is_infinite, ((a == INFINITY) & (p != 0)) | ((a == -INFINITY) & (q != 0)));
+FLOAT_LOOPS(PREDICATE_LOOP, is_infinite,
+            ((a == INFINITY) & (p != 0)) | ((a == -INFINITY) & (q != 0)));
 
 LOOP(logical_and, uint8_t, (a != 0) & (b != 0));
 LOOP(logical_or, uint8_t, (a | b) != 0);
@@ -97,12 +101,13 @@ static const ge_op ops[] = {
     BITWISE("BitwiseNot", "X:T", "Inverts each bit.", bit_not),
     OP("BitShift", 11, "X:T Y:T", "Z:T", "T:integer", "direction:LEFT|RIGHT",
        "Shifts X by Y bits. A count out of range shifts all of them out.",
-       MAP(FOR_TYPE(INT64, shift_int64), FOR_TYPE(UINT64, shift_uint64), FOR_TYPE(UINT8, shift_uint8),
-           .parameters = {"direction"})),
+       MAP(FOR_TYPE(INT64, shift_int64), FOR_TYPE(UINT64, shift_uint64),
+           FOR_TYPE(UINT8, shift_uint8), .parameters = {"direction"})),
     OP("Where", 9, "condition:bool X:T Y:T", "output:T", "T:all", "",
        "X where the condition holds, and Y elsewhere.",
        MAP(FOR_TYPE(FLOAT32, where_32), FOR_TYPE(INT32, where_32), FOR_TYPE(FLOAT64, where_64),
-           FOR_TYPE(INT64, where_64), FOR_TYPE(UINT64, where_64), FOR_TYPE(BOOL, where_8), FOR_TYPE(UINT8, where_8), FOR_TYPE(INT8, where_8),
+           FOR_TYPE(INT64, where_64), FOR_TYPE(UINT64, where_64), FOR_TYPE(BOOL, where_8),
+           FOR_TYPE(UINT8, where_8), FOR_TYPE(INT8, where_8),
            .loops[LOOP_STRING].array = where_strings, .has_condition = true)),
 };
 

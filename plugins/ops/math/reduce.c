@@ -76,7 +76,7 @@ REDUCE_LOOP(minimum_uint8, uint8_t, uint8_t, x, b < a ? b : a);
 typedef struct reduction {
     reduce_loop float32, float64, integer, uint64;
     reduce_loop int32, uint8; /* whose totals have their own type */
-    double start; /* infinity stands for the type's limit */
+    double start;             /* infinity stands for the type's limit */
     double (*finish)(double);
     bool averages;
     float element_ns;
@@ -177,7 +177,8 @@ static ge_status reduce_row(const ge_call *call, const ops_row *row, const void 
         int64_t count = ge_min(BLOCK, row->count - done);
         ops_convert(plan->element_type, block, 1, x->type, ops_at(x, row->start[0] + done), 1,
                     count);
-        plan->loop(total_at(call, plan, row->start[1] + done * row->step[1]), row->step[1], block, count);
+        plan->loop(total_at(call, plan, row->start[1] + done * row->step[1]), row->step[1], block,
+                   count);
     }
     return GE_OK;
 }
@@ -242,15 +243,18 @@ static ge_status run_reduce(ge_call *call) {
                        __VA_ARGS__)
 
 static const ge_op ops[] = {
-    REDUCE("ReduceSum", 13, 0, "T:number|bfloat16", "The sum", REALS(sum), .integer = sum_integer, .int32 = sum_int32),
+    REDUCE("ReduceSum", 13, 0, "T:number|bfloat16", "The sum", REALS(sum), .integer = sum_integer,
+           .int32 = sum_int32),
     REDUCE("ReduceMean", 18, 0, "T:number|bfloat16", "The mean", REALS(sum), .integer = sum_integer,
            .averages = true),
     REDUCE("ReduceProd", 18, 0, "T:number|bfloat16", "The product", .float64 = product_float64,
            .integer = product_integer, .start = 1),
     REDUCE("ReduceMax", 18, GE_OP_SELECTS, "T:any|bfloat16", "The greatest element", REALS(maximum),
-           .integer = maximum_integer, .uint64 = maximum_uint64, .int32 = maximum_int32, .uint8 = maximum_uint8, .start = -INFINITY),
+           .integer = maximum_integer, .uint64 = maximum_uint64, .int32 = maximum_int32,
+           .uint8 = maximum_uint8, .start = -INFINITY),
     REDUCE("ReduceMin", 18, GE_OP_SELECTS, "T:any|bfloat16", "The least element", REALS(minimum),
-           .integer = minimum_integer, .uint64 = minimum_uint64, .int32 = minimum_int32, .uint8 = minimum_uint8, .start = INFINITY),
+           .integer = minimum_integer, .uint64 = minimum_uint64, .int32 = minimum_int32,
+           .uint8 = minimum_uint8, .start = INFINITY),
     REDUCE("ReduceL1", 18, 0, "T:number|bfloat16", "The sum of magnitudes", REALS(magnitudes),
            .integer = magnitudes_integer, .uint64 = sum_integer),
     REDUCE("ReduceL2", 18, 0, "T:number|bfloat16", "The Euclidean norm", REALS(squares),

@@ -31,7 +31,8 @@ typedef struct topk_plan {
     double line_ns;
 } topk_plan;
 
-/* ---- A quicker way for float32: a key and its index make one word, and the least words win ---- */
+/* ---- A quicker way for float32: a key and its index make one word, and the least words win ----
+ */
 
 enum { BLOCK = 16, LONGEST_LINE = 1 << 18 };
 
@@ -65,7 +66,8 @@ static void select_floats(const topk_plan *plan, const float *x, uint64_t *heap)
         sift_word(heap, k, i, word_at(x, i, plan->flip));
     }
     for (int64_t first = k; first < length; first += BLOCK) {
-        if (first + BLOCK <= length && !may_hold_winner(x + first, x[(uint32_t)heap[0]], plan->flip)) {
+        if (first + BLOCK <= length &&
+            !may_hold_winner(x + first, x[(uint32_t)heap[0]], plan->flip)) {
             continue;
         }
         for (int64_t i = first; i < ge_min(first + BLOCK, length); i++) {

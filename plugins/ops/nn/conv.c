@@ -231,7 +231,8 @@ static void gather_deformed(const ge_call *call, const tile *part, int64_t tap_n
         }
         ops_sampler_finish(&sampler);
         for (int64_t k = 0; k < sampler.planes; k++) {
-            memcpy(rows + (channel + k) * GEMM_LANES, sampler.values[k], part->lanes * sizeof *rows);
+            memcpy(rows + (channel + k) * GEMM_LANES, sampler.values[k],
+                   part->lanes * sizeof *rows);
         }
     }
 }

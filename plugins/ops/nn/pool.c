@@ -81,32 +81,47 @@ static ge_status prepare(ge_call *call, ge_setup *setup) {
     return ge_call_keep(call, &plan, sizeof plan);
 }
 
-static void clip_axis(const pool_plan *plan, int32_t axis, int64_t output, span *inside) {
+static inline void clip_axis(const pool_plan *plan, int32_t axis, int64_t output, span *inside) {
     ge_window_span taps = ge_window_clip(&plan->window, axis, output);
     inside->first[axis] = taps.first;
     inside->count[axis] = taps.count;
     inside->divisor *= (double)(plan->counts_padding ? taps.padded_count : taps.count);
 }
 
-static inline void accumulate_row(const ge_call *call, int64_t position, int64_t step,
-                                  int64_t count, accumulator *result) {
-    const float *floats = call->in[0]->type == GE_FLOAT32 ? call->in[0]->data : NULL;
-    double power = ((const pool_plan *)call->prepared)->power, total = result->value;
-    int kind = ops_variant(call);
-    int64_t place = result->position;
-    for (; count > 0; count--, position += step) {
-        double value = floats ? floats[position] : ops_load(call->in[0], position);
-        if (kind == POOL_MAX) {
-            place += (position - place) & -(int64_t)((place < 0) | (value > total) | isunordered(value, value));
-            total = NAN_OR(value, value > total, total);
-        } else if (kind == POOL_AVERAGE) {
-            total += value;
-        } else {
-            total += power == 2 ? value * value : power == 1 ? fabs(value) : pow(fabs(value), power);
+static inline void add_tap(const ge_call *call, int kind, double value, int64_t position,
+                           accumulator *result) {
+    double power = ((const pool_plan *)call->prepared)->power;
+    if (kind == POOL_MAX && (isnan(value) || result->position < 0)) {
+        result->value = value;
+        result->position = position;
+    } else if (kind == POOL_MAX) { /* without a branch, which real data would defeat */
+        result->position += (position - result->position) & -(int64_t)(value > result->value);
+        result->value = value > result->value ? value : result->value;
+    } else if (kind == POOL_AVERAGE) {
+        result->value += value;
+    } else {
+        result->value += power == 2   ? value * value
+                         : power == 1 ? fabs(value)
+                                      : pow(fabs(value), power);
+    }
+}
+
+/* The usual case, of a small window on two axes of float32. */
+static void accumulate_rectangle(const ge_call *call, const span *inside, int64_t plane,
+                                 accumulator *shared) {
+    const ge_window *window = &((const pool_plan *)call->prepared)->window;
+    const float *x = call->in[0]->data;
+    const int kind = ops_variant(call);
+    accumulator result = *shared;
+    for (int64_t i = 0; i < inside->count[0]; i++) {
+        int64_t row = plane * window->input[0] + inside->first[0] + i * window->dilation[0];
+        int64_t position = row * window->input[1] + inside->first[1];
+        for (int64_t k = 0; k < inside->count[1]; k++, position += window->dilation[1]) {
+            add_tap(call, kind, x[position], position, &result);
         }
     }
-    result->value = total;
-    result->position = place;
+    result.work += inside->count[0] * inside->count[1];
+    *shared = result;
 }
 
 /* Accumulates the taps from `axis` on, of the slice that has this row-major number. */
@@ -114,13 +129,12 @@ static void accumulate(const ge_call *call, const span *inside, int32_t axis, in
                        accumulator *result) {
     const ge_window *window = &((const pool_plan *)call->prepared)->window;
     int64_t position = slice * window->input[axis] + inside->first[axis];
-    int64_t step = window->dilation[axis], count = inside->count[axis];
-    int64_t chunk = axis + 1 < window->rank ? 1 : ge_min(count, GE_POLL_INTERVAL);
-    for (int64_t i = 0; i < count && !ge_poll(call, &result->work, chunk); i += chunk) {
+    for (int64_t i = 0; i < inside->count[axis] && !ge_poll(call, &result->work, 1);
+         i++, position += window->dilation[axis]) {
         if (axis + 1 < window->rank) {
-            accumulate(call, inside, axis + 1, position + i * step, result);
+            accumulate(call, inside, axis + 1, position, result);
         } else {
-            accumulate_row(call, position + i * step, step, ge_min(chunk, count - i), result);
+            add_tap(call, ops_variant(call), ops_load(call->in[0], position), position, result);
         }
     }
 }
@@ -167,12 +181,19 @@ static void pool_row(void *context, int64_t row, void *scratch) {
     }
     double outer_divisor = inside.divisor;
     accumulator result = {0};
-    for (output[last] = 0; output[last] < width && !ge_poll(call, &result.work, 1); output[last]++) {
+    bool is_rectangle = last == 1 && y->type == GE_FLOAT32 &&
+                        plan->window.kernel[0] * plan->window.kernel[1] <= GE_POLL_INTERVAL;
+    for (output[last] = 0; output[last] < width && !ge_poll(call, &result.work, 1);
+         output[last]++) {
         inside.divisor = outer_divisor;
         clip_axis(plan, last, output[last], &inside);
-        result.value = ops_variant(call) == POOL_MAX ? -INFINITY : 0;
+        result.value = 0;
         result.position = -1;
-        accumulate(call, &inside, 0, plane, &result);
+        if (is_rectangle) {
+            accumulate_rectangle(call, &inside, plane, &result);
+        } else {
+            accumulate(call, &inside, 0, plane, &result);
+        }
         ops_store(y, row * width + output[last], finish(call, &inside, &result));
         if (indices) {
             bool reorder = plan->column_major && result.position >= 0;

@@ -36,7 +36,7 @@ static ge_status run_unpool(ge_call *call) {
 
 /* ---- Col2Im ---- */
 
-#define LANES 8
+#define LANES 4
 
 static ge_status resolve_blocks(const ge_call *call, ge_window *window) {
     ge_tensor image;
@@ -90,12 +90,13 @@ typedef struct tap_blocks {
 
 static inline void add_floats(const float *from, int64_t count, int64_t step, float *to) {
     int64_t i = 0;
-    for (; step == 1 && i + LANES <= count; i += LANES) {
+    _Pragma("GCC unroll 2") for (int64_t whole = step == 1 ? count - count % LANES : 0; i < whole;
+                                 i += LANES) {
         INDEPENDENT_ITERATIONS for (int k = 0; k < LANES; k++) {
             (to + i)[k] += (from + i)[k];
         }
     }
-    _Pragma("GCC unroll 4") for (; i < count; i++) {
+    for (; i < count; i++) {
         to[i * step] += from[i];
     }
 }
@@ -104,10 +105,17 @@ static void add_blocks(const ge_call *call, tap_blocks *blocks, int32_t axis, in
                        int64_t target) {
     const ge_tensor *x = call->in[0];
     int64_t count = blocks->counts[axis], step = blocks->target_steps[axis];
-    bool is_last = axis + 1 == ((const ge_window *)call->prepared)->rank;
+    int32_t rank = ((const ge_window *)call->prepared)->rank;
+    bool is_last = axis + 1 == rank;
+    bool has_short_rows =
+        axis + 2 == rank && x->type == GE_FLOAT32 && blocks->counts[axis + 1] <= GE_POLL_INTERVAL;
     int64_t chunk = is_last && x->type == GE_FLOAT32 ? ge_min(count, GE_POLL_INTERVAL) : 1;
-    for (int64_t i = 0; i < count && !ge_poll(call, &blocks->work, chunk); i += chunk) {
-        if (!is_last) {
+    int64_t work = has_short_rows ? blocks->counts[axis + 1] : chunk;
+    for (int64_t i = 0; i < count && !ge_poll(call, &blocks->work, work); i += chunk) {
+        if (has_short_rows) {
+            add_floats((const float *)x->data + source + i * blocks->source_steps[axis], work,
+                       blocks->target_steps[axis + 1], (float *)blocks->sums + target + i * step);
+        } else if (!is_last) {
             add_blocks(call, blocks, axis + 1, source + i * blocks->source_steps[axis],
                        target + i * step);
         } else if (x->type == GE_FLOAT32) {

@@ -28,9 +28,9 @@ void ops_sampler_init(ops_sampler *sampler, const ge_tensor *tensor, int32_t ran
 
 /* `count` planes go side by side, so that their sums do not wait for each other. */
 static inline __attribute__((always_inline)) void read_planes(ops_sampler *s, int64_t first,
-                                                              int count, bool is_float_sum) {
+                                                              int count, bool is_float, bool adds) {
     const int64_t size = s->plane_size, start = (s->first_plane + first) * size;
-    const float *floats = s->tensor->type == GE_FLOAT32 ? s->tensor->data : NULL;
+    const float *floats = s->tensor->data;
     for (int32_t result = 0, tap = 0; result < s->results; result++) {
         double totals[TOGETHER];
         _Pragma("GCC unroll 4") for (int k = 0; k < count; k++) {
@@ -39,9 +39,7 @@ static inline __attribute__((always_inline)) void read_planes(ops_sampler *s, in
         for (; tap < s->ends[result]; tap++) {
             _Pragma("GCC unroll 4") for (int k = 0; k < count; k++) {
                 int64_t at = start + k * size + s->offsets[tap];
-                double term =
-                    s->weights[tap] * (is_float_sum || floats ? floats[at] : ops_load(s->tensor, at));
-                bool adds = is_float_sum || !s->takes_maximum;
+                double term = s->weights[tap] * (is_float ? floats[at] : ops_load(s->tensor, at));
                 totals[k] = adds ? totals[k] + term : term > totals[k] ? term : totals[k];
             }
         }
@@ -52,19 +50,16 @@ static inline __attribute__((always_inline)) void read_planes(ops_sampler *s, in
 }
 
 static void read_pending(ops_sampler *sampler) {
-    bool is_float_sum = sampler->tensor->type == GE_FLOAT32 && !sampler->takes_maximum;
-    int64_t plane = 0;
-    for (; is_float_sum && plane + TOGETHER <= sampler->planes; plane += TOGETHER) {
-        read_planes(sampler, plane, TOGETHER, true);
-    }
-    for (; is_float_sum && plane < sampler->planes; plane++) {
-        read_planes(sampler, plane, 1, true);
-    }
-    for (; plane + TOGETHER <= sampler->planes; plane += TOGETHER) {
-        read_planes(sampler, plane, TOGETHER, false);
-    }
-    for (; plane < sampler->planes; plane++) {
-        read_planes(sampler, plane, 1, false);
+    bool is_float = sampler->tensor->type == GE_FLOAT32, adds = !sampler->takes_maximum;
+    for (int64_t plane = 0, count; plane < sampler->planes; plane += count) {
+        count = is_float && plane + TOGETHER <= sampler->planes ? TOGETHER : 1;
+        if (count == TOGETHER && adds) {
+            read_planes(sampler, plane, TOGETHER, true, true);
+        } else if (count == TOGETHER) {
+            read_planes(sampler, plane, TOGETHER, true, false);
+        } else {
+            read_planes(sampler, plane, 1, is_float, adds);
+        }
     }
     memset(sampler->ends, 0, (size_t)sampler->results * sizeof *sampler->ends);
     sampler->pending = 0;
@@ -74,7 +69,8 @@ static void read_pending(ops_sampler *sampler) {
 static void list_taps(ops_sampler *sampler, const ops_taps *taps, int64_t slice, double weight) {
     static const ops_taps single = {.count = 1, .weight = {1}};
     const int64_t *end = sampler->tensor->shape + sampler->tensor->rank;
-    const ops_taps *across = &taps[sampler->rank - 1], *down = sampler->rank > 1 ? across - 1 : &single;
+    const ops_taps *across = &taps[sampler->rank - 1],
+                   *down = sampler->rank > 1 ? across - 1 : &single;
     if (sampler->pending + down->count * across->count > OPS_PENDING_TAPS) {
         read_pending(sampler);
     }

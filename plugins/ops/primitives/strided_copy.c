@@ -306,14 +306,18 @@ static void copy_tiles(const ge_call *call, const void *context, int64_t first, 
     int64_t down = ge_ceil_div(whole->rows.count, plan->tile_rows);
     plane tile = *whole;
     for (int64_t index = first; index < end; index++) {
-        int64_t column = index % across * plan->tile_columns;
-        int64_t row = index / across % down * plan->tile_rows;
+        /* Small planes are one tile each, and would be mostly divisions. */
+        int64_t number = across * down == 1 ? index : index / (across * down);
+        int64_t place = index - number * across * down;
+        int64_t column = place ? place % across * plan->tile_columns : 0;
+        int64_t row = place ? place / across * plan->tile_rows : 0;
         int64_t target = row * tile.rows.target + column * tile.columns.target;
         int64_t source = row * tile.rows.source + column * tile.columns.source;
-        for (int64_t i = 0, rest = index / across / down; rest > 0;
-             rest /= plan->outer[i++].count) {
-            target += rest % plan->outer[i].count * plan->outer[i].target;
-            source += rest % plan->outer[i].count * plan->outer[i].source;
+        for (int64_t i = 0, rest = number; rest > 0; i++) {
+            int64_t above = i + 1 < plan->rank ? rest / plan->outer[i].count : 0;
+            target += (rest - above * plan->outer[i].count) * plan->outer[i].target;
+            source += (rest - above * plan->outer[i].count) * plan->outer[i].source;
+            rest = above;
         }
         tile.rows.count = ge_min(plan->tile_rows, whole->rows.count - row);
         tile.columns.count = ge_min(plan->tile_columns, whole->columns.count - column);

@@ -81,33 +81,32 @@ static ge_status infer_elements(ge_call *call) {
     return ops_check_elements_shape(call);
 }
 
-static inline __attribute__((always_inline)) void gather_sized(const ge_call *call, ops_row row,
-                                                               ge_axis_view along, ge_type type,
-                                                               int64_t size) {
+static inline __attribute__((always_inline)) ge_status
+gather_sized(const ge_call *call, ops_row row, ge_axis_view along, ge_type type, int64_t size) {
     const ge_tensor indices = {.data = call->in[1]->data, .type = type};
     char *target = ops_at(call->out[0], row.start[0]);
     const char *source = ops_at(call->in[0], row.start[1]);
     for (int64_t i = 0; i < row.count; i++) {
         int64_t position = ops_load_index(&indices, row.start[0] + i, along.length);
+        if ((uint64_t)position >= (uint64_t)along.length) {
+            return ops_check_indices(call, ge_node_axis(call, call->in[0]->rank), 1);
+        }
         ops_copy_bytes(target + i * size,
                        source + (i * row.step[1] + position * along.inner) * size, size);
     }
+    return GE_OK;
 }
 
 static ge_status gather_row(const ge_call *call, const ops_row *row, const void *context) {
     const ge_axis_view *along = context;
     int64_t size = (int64_t)ge_type_size(call->in[0]->type);
-    if (size == 4 && call->in[1]->type == GE_INT64) {
-        gather_sized(call, *row, *along, GE_INT64, 4);
-    } else {
-        gather_sized(call, *row, *along, call->in[1]->type, size);
-    }
-    return GE_OK;
+    return size == 4 && call->in[1]->type == GE_INT64
+               ? gather_sized(call, *row, *along, GE_INT64, 4)
+               : gather_sized(call, *row, *along, call->in[1]->type, size);
 }
 
 static ge_status run_elements(ge_call *call) {
     int32_t axis = ge_node_axis(call, call->in[0]->rank);
-    GE_TRY(ops_check_indices(call, axis, 1));
     ge_axis_view along = ge_view_around_axis(call->in[0], axis);
     ops_iterator iterator;
     ops_elements_iterator(call, axis, &iterator);

@@ -133,15 +133,17 @@ typedef struct element_job {
     int64_t reduction;
 } element_job;
 
-static ge_status scatter_row(const ge_call *call, const ops_row *row, const void *context) {
+static ge_status scatter_row(const ge_call *call, const ops_row *shared, const void *context) {
     const element_job job = *(const element_job *)context;
+    const ops_row row = *shared;
+    const ge_tensor indices = *call->in[1];
     int64_t size = (int64_t)ge_type_size(call->out[0]->type);
     char *y = call->out[0]->data;
     const char *updates = call->in[2]->data;
     bool is_float_sum = adds_floats(call, job.reduction);
-    for (int64_t i = 0, from = row->start[0]; i < row->count; i++, from++) {
-        int64_t position = ops_load_index(call->in[1], from, job.along.length);
-        int64_t to = row->start[1] + i * row->step[1] + position * job.along.inner;
+    for (int64_t i = 0, from = row.start[0]; i < row.count; i++, from++) {
+        int64_t position = ops_load_index(&indices, from, job.along.length);
+        int64_t to = row.start[1] + i * row.step[1] + position * job.along.inner;
         if (is_float_sum) {
             ((float *)y)[to] += ((const float *)updates)[from];
         } else if (job.reduction == REPLACE) {
@@ -179,8 +181,14 @@ static ge_status run_nd(ge_call *call) {
     GE_TRY(start_output(call));
     int64_t reduction = ge_node_int(call->node, "reduction");
     int64_t inner = ge_count_axes(call->in[0], depth, call->in[0]->rank);
+    bool adds_elements = inner == 1 && adds_floats(call, reduction);
     GE_FOR_ROWS(call, i, ge_count_axes(indices, 0, indices->rank - 1), depth + inner) {
-        update(call, reduction, ops_nd_slice_position(call, 0, 0, i) * inner, i * inner, inner);
+        int64_t position = ops_nd_slice_position(call, 0, 0, i);
+        if (adds_elements) {
+            ((float *)call->out[0]->data)[position] += ((const float *)call->in[2]->data)[i];
+        } else {
+            update(call, reduction, position * inner, i * inner, inner);
+        }
     }
     return GE_OK;
 }

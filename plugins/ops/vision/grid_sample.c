@@ -47,7 +47,10 @@ static inline double pad(const sample_plan *plan, double position, int64_t size)
         double span = last + 2 * margin;
         position = span > 0 ? fabs(remainder(position + margin, 2 * span)) - margin : 0;
     }
-    return plan->padding == ZEROS ? position : !(position > 0) ? 0 : position < last ? position : last;
+    return plan->padding == ZEROS ? position
+           : !(position > 0)      ? 0
+           : position < last      ? position
+                                  : last;
 }
 
 static void find_taps(const sample_plan *plan, double point, int64_t size, ops_taps *taps) {
@@ -56,7 +59,8 @@ static void find_taps(const sample_plan *plan, double point, int64_t size, ops_t
     taps->count = 0;
     if (plan->mode == LINEAR) {
         ops_linear_taps(taps, pad(plan, at, size), size);
-    } else if (plan->mode == NEAREST) { /* in float32, so that near-ties fall as in other runtimes */
+    } else if (plan->mode ==
+               NEAREST) { /* in float32, so that near-ties fall as in other runtimes */
         ops_add_tap(taps, pad(plan, rintf((float)at), size), size, 1);
     } else {
         double below = floor(at);
@@ -100,8 +104,8 @@ static ge_status run_sample(ge_call *call) {
     const ge_tensor *y = call->out[0];
     int64_t runs = ge_ceil_div(ge_count_axes(y, 2, y->rank), OPS_RESULTS);
     ge_parallel_items(call, y->shape[0] * ge_ceil_div(y->shape[1], OPS_PLANES) * runs,
-                      OPS_RESULTS * (15 + SAMPLE_NS * (double)ge_min(y->shape[1], OPS_PLANES)), false,
-                      sample_points, NULL);
+                      OPS_RESULTS * (15 + SAMPLE_NS * (double)ge_min(y->shape[1], OPS_PLANES)),
+                      false, sample_points, NULL);
     return GE_OK;
 }
 
@@ -153,7 +157,8 @@ static void map_columns(const ge_call *call, int64_t image, int64_t column, int6
                 values[i + k] = terms[i + k] + shifts[k];
             }
         }
-        ops_store_n(call, grid, ((image * rows + row) * width + column) * rank, 1, count * rank, values);
+        ops_store_n(call, grid, ((image * rows + row) * width + column) * rank, 1, count * rank,
+                    values);
     }
 }
 

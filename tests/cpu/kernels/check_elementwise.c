@@ -25,6 +25,9 @@ static double operate(cpu_operation operation, double a, double b) {
                                                  [CPU_EXP] = exp(a),
                                                  [CPU_LOG] = log(a),
                                                  [CPU_ERF] = erf(a),
+                                                 [CPU_ASIN] = asin(a),
+                                                 [CPU_ACOS] = acos(a),
+                                                 [CPU_ATAN] = atan(a),
                                                  [CPU_SOFTPLUS] =
                                                      a > 0 ? a + log1p(exp(-a)) : log1p(exp(a))};
     return results[operation];
@@ -147,6 +150,9 @@ void check_functions(const cpu_kernels *table) {
         {"expm1", CPU_ELU, .error = 4e-7},
         {"log", CPU_LOG, .error = 3e-7},
         {"erf", CPU_ERF, .error = 5e-7},
+        {"asin", CPU_ASIN, .error = 4e-7},
+        {"acos", CPU_ACOS, .error = 4e-7},
+        {"atan", CPU_ATAN, .error = 4e-7},
         {"softplus", CPU_SOFTPLUS, .error = 4e-7},
         {"sigmoid", .activation = CPU_SIGMOID, .error = 2.5e-7},
         {"silu", .activation = CPU_SILU, .error = 3e-7, .growth = 1e-7},

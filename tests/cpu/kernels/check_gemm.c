@@ -27,6 +27,20 @@ static float element_of_a(const cpu_gemm *g, int64_t row, int64_t k) {
     return g->a[g->row_offsets[row] + g->run_offsets[k / length] + k % length];
 }
 
+static float *wanted_product(const cpu_gemm *g, const float *b, int64_t depth_stride,
+                             int64_t column_stride) {
+    float *want = check_floats(g->rows * g->columns, 0);
+    for (int64_t i = 0; i < g->rows * g->columns; i++) {
+        double sum = 0;
+        for (int64_t k = 0; k < g->depth; k++) {
+            sum += (double)element_of_a(g, i / g->columns, k) *
+                   b[k * depth_stride + i % g->columns * column_stride];
+        }
+        want[i] = check_apply_epilogue(&g->epilogue, sum, i / g->columns, i % g->columns);
+    }
+    return want;
+}
+
 static void check_multiply(const cpu_kernels *table, int64_t rows, int64_t columns, int64_t length,
                            int64_t runs) {
     const cpu_gemm_kernels *kernels = table->gemm;
@@ -51,15 +65,7 @@ static void check_multiply(const cpu_kernels *table, int64_t rows, int64_t colum
     if (runs > 1 && depth > 0) {
         scatter_rows(&g, runs);
     }
-    float *want = check_floats(rows * columns, 0);
-    for (int64_t i = 0; i < rows * columns; i++) {
-        double sum = 0;
-        for (int64_t k = 0; k < depth; k++) {
-            sum += (double)element_of_a(&g, i / columns, k) *
-                   b[k * depth_stride + i % columns * column_stride];
-        }
-        want[i] = check_apply_epilogue(&g.epilogue, sum, i / columns, i % columns);
-    }
+    float *want = wanted_product(&g, b, depth_stride, column_stride);
     if (g.epilogue.residual && check_between(0, 1)) {
         g.epilogue.residual = memcpy(g.c, g.epilogue.residual, rows * columns * sizeof(float));
     }
@@ -193,6 +199,91 @@ void check_halved(const cpu_kernels *table) {
                           vectors * table->gemm->lanes - check_between(0, 2),
                           CHECK_ONE_OF(1, 7, 90));
         }
+    }
+}
+
+static float *rounded_copy(const float *numbers, int64_t count) {
+    float *copy = check_floats(count, 0);
+    for (int64_t i = 0; i < count; i++) {
+        int exponent;
+        float fraction = frexpf(numbers[i], &exponent);
+        copy[i] = ldexpf(rintf(fraction * 256), exponent - 8);
+    }
+    return copy;
+}
+
+/* It is as exact as the dense GEMM would be on the rounded operands, and a row alone has the bits
+ * that it has among others. */
+static void check_rounding(const cpu_kernels *table, int64_t rows, int64_t columns, int64_t length,
+                           int64_t runs) {
+    int64_t depth = length * runs;
+    check_case("%d x %d x %d in %d runs", (int)rows, (int)columns, (int)depth, (int)runs);
+    float *a = check_floats(rows * depth, 1), *b = check_floats(depth * columns, 1);
+    a[check_between(0, rows * depth - 1)] = rows > 1 ? NAN : 0;
+    float *packed = check_bytes(cpu_packed_count(table->gemm, depth, columns) * sizeof(float));
+    table->gemm->pack(depth, columns, b, columns, 1, packed);
+    table->rounded->round_weights(depth, columns, packed);
+    float *got = check_bytes(rows * columns * sizeof *got);
+    cpu_gemm g = {rows,
+                  columns,
+                  depth,
+                  rounded_copy(a, rows * depth),
+                  depth,
+                  packed,
+                  got,
+                  columns,
+                  .epilogue = check_epilogue(rows, columns)};
+    if (runs > 1) {
+        scatter_rows(&g, runs);
+    }
+    float *want = wanted_product(&g, rounded_copy(b, depth * columns), columns, 1);
+    g.a = a;
+    cpu_gemm first = g;
+    first.rows = 1;
+    first.c = check_bytes(columns * sizeof(float));
+    if (g.epilogue.residual && check_between(0, 1)) {
+        g.epilogue.residual = memcpy(got, g.epilogue.residual, rows * columns * sizeof(float));
+    }
+    table->rounded->multiply(&g);
+    table->rounded->multiply(&first);
+    check_close(got, want, rows * columns, 1e-5);
+    check_close(first.c, got, columns, 0);
+}
+
+void check_rounded(const cpu_kernels *table) {
+    int64_t lanes = table->gemm->lanes;
+    for (int64_t rows = 1; rows <= 37; rows += 3) {
+        for (int64_t vectors = 1; vectors <= 6; vectors++) {
+            check_rounding(table, rows, vectors * lanes - check_between(0, 2),
+                           CHECK_ONE_OF(CPU_LEAST_ROUNDED_DEPTH, 19, 32, 33),
+                           CHECK_ONE_OF(1, 1, 3));
+        }
+    }
+    check_rounding(table, 7, 67, 1031, 1);
+    check_rounding(table, 7, 21, 121, 9);
+    check_rounding(table, 2, cpu_cache_bytes() / 2048 + 70, 512, 1);
+}
+
+void check_narrow(const cpu_kernels *table) {
+    for (int64_t rows = 1; rows <= 19; rows++) {
+        int64_t columns = check_between(1, 4), runs = CHECK_ONE_OF(1, 3);
+        int64_t depth = runs * CHECK_ONE_OF(3, 8, 16, 41);
+        check_case("%d x %d x %d in %d runs", (int)rows, (int)columns, (int)depth, (int)runs);
+        cpu_gemm g = {rows,
+                      columns,
+                      depth,
+                      check_floats(rows * depth, 1),
+                      depth,
+                      check_floats(depth * columns, 1),
+                      check_bytes(rows * columns * sizeof(float)),
+                      columns,
+                      .epilogue = check_epilogue(rows, columns)};
+        if (runs > 1) {
+            scatter_rows(&g, runs);
+        }
+        float *want = wanted_product(&g, g.b, 1, depth);
+        table->narrow->multiply(&g);
+        check_close(g.c, want, rows * columns, 1e-5);
     }
 }
 

@@ -137,6 +137,35 @@ static void check_multiply(const cpu_kernels *table, cpu_word_layout layout, int
     end_trial(&t);
 }
 
+/* Moves the words of quads apart after each `run` steps, and after each `line` rows. */
+static void spread_input(trial *t, int64_t run, int64_t line) {
+    cpu_qgemm *job = &t->job;
+    int32_t *steps = multiples(job->steps, 0), *rows = multiples(job->rows, 0);
+    for (int64_t i = 0; i < job->steps; i++) {
+        steps[i] = (int32_t)(4 * i + i / run * 3);
+    }
+    for (int64_t i = 0; i < job->rows; i++) {
+        rows[i] = (int32_t)((i + i / line) * 7 * job->steps);
+    }
+    uint8_t *input = check_bytes(rows[job->rows - 1] + 7 * job->steps + CPU_QPACK_SLACK);
+    for (int64_t i = 0; i < job->rows * job->steps; i++) {
+        memcpy(input + rows[i / job->steps] + steps[i % job->steps], job->input + 4 * i, 4);
+    }
+    job->input = input;
+    job->row_offsets = rows;
+    job->step_offsets = steps;
+}
+
+/* Sizes that the matrix instructions take. */
+static void check_many_quads(const cpu_kernels *table, int64_t rows, int64_t columns) {
+    check_case("many quads, %d x %d", (int)rows, (int)columns);
+    trial t = start_trial(table, rows, columns);
+    fill_trial(&t, CPU_QUADS, CHECK_ONE_OF(8, 15, 16, 17, 32, 41), 127, 0);
+    spread_input(&t, CHECK_ONE_OF(1, 3, 16, 20, 99), CHECK_ONE_OF(7, 99, 99));
+    t.kernels->multiply[CPU_QUADS](&t.job);
+    end_trial(&t);
+}
+
 /* Bytes in place of 16-bit numbers: each `step`th one, from `first` on. */
 static void copy_low_bytes(const void *numbers, int64_t first, int64_t step, int64_t count,
                            uint8_t *bytes) {
@@ -367,6 +396,7 @@ void check_qgemm(const cpu_kernels *table) {
             if (kernels->multiply[CPU_QUADS]) {
                 check_row(table, CPU_QUADS, false, columns);
                 check_multiply(table, CPU_QUADS, rows, columns);
+                check_many_quads(table, 3 * rows + 1, columns);
             }
             if (table->qsplit) {
                 check_split(table, rows, columns);

@@ -100,7 +100,7 @@ static double log_sum_exp(int64_t count, const float *x, int64_t step, double sc
     return log(sum);
 }
 
-static void check_exponentiate(const cpu_reduce_kernels *kernels, int64_t count) {
+static void check_exponentiate(const cpu_softmax_kernels *kernels, int64_t count) {
     check_case("exponentiate %d", (int)count);
     float *x = any_matrix(count), *want = check_floats(count, 0), largest = -INFINITY;
     x[count - 1] = count > 1 ? -INFINITY : x[0];
@@ -116,7 +116,7 @@ static void check_exponentiate(const cpu_reduce_kernels *kernels, int64_t count)
     check_close(x, want, count, 1e-6);
 }
 
-static void check_softmax(const cpu_reduce_kernels *kernels, int64_t rows, int64_t columns) {
+static void check_softmax(const cpu_softmax_kernels *kernels, int64_t rows, int64_t columns) {
     bool logarithm = check_between(0, 1);
     check_case("softmax of %d x %d, logarithm %d", (int)rows, (int)columns, logarithm);
     float *x = any_matrix(rows * columns), *want = check_floats(rows * columns, 0);
@@ -130,9 +130,57 @@ static void check_softmax(const cpu_reduce_kernels *kernels, int64_t rows, int64
     check_close(x, want, rows * columns, 2e-6);
 }
 
+static void check_exponentiate_rows(const cpu_softmax_kernels *kernels, int64_t rows,
+                                    int64_t count) {
+    check_case("exponentiate %d rows of %d", (int)rows, (int)count);
+    float *x = any_matrix(rows * count), *want = check_floats(rows * count, 0);
+    float *largest = check_floats(rows, 9), *sums = check_floats(rows, 0);
+    for (int64_t first = 0; first < rows * count; first += count) {
+        double whole = log_sum_exp(count, x + first, 1, 0.5);
+        for (int64_t i = first; i < first + count; i++) {
+            want[i] = (float)exp(0.5 * x[i] - whole);
+        }
+    }
+    kernels->exponentiate_rows(rows, count, x, count, 0.5F, largest, sums, x);
+    for (int64_t i = 0; i < rows * count; i++) {
+        x[i] /= sums[i / count];
+    }
+    check_close(x, want, rows * count, 1e-6);
+}
+
+/* The numbers are few, so that ties are many. */
+static void check_search(const cpu_search_kernels *kernels, int64_t rows, int64_t columns) {
+    bool takes_least = check_between(0, 1);
+    check_case("search of %d x %d, least %d", (int)rows, (int)columns, takes_least);
+    float *x = any_matrix(rows * columns);
+    for (int64_t i = 0; i < rows * columns; i++) {
+        x[i] = x[i] < 1 ? -INFINITY : roundf(x[i] * 3);
+    }
+    for (int by_column = 0; by_column < 2; by_column++) {
+        int64_t results = by_column ? columns : rows, step = by_column ? columns : 1;
+        int64_t *got = check_bytes(results * sizeof *got);
+        if (by_column) {
+            kernels->columns(takes_least, rows, columns, x, columns, got);
+        } else {
+            kernels->rows(takes_least, rows, columns, x, got);
+        }
+        for (int64_t i = 0; i < results; i++) {
+            const float *line = x + i * (by_column ? 1 : columns);
+            int64_t want = 0;
+            for (int64_t k = 0; k < (by_column ? rows : columns) && !isnan(line[want * step]);
+                 k++) {
+                float item = line[k * step], best = line[want * step];
+                want = (takes_least ? item >= best : item <= best) ? want : k;
+            }
+            check_that(got[i] == want, "result %d is %d, not %d", (int)i, (int)got[i], (int)want);
+        }
+    }
+}
+
 void check_reduce(const cpu_kernels *table) {
-    static const int64_t shapes[][2] = {{1, 1},  {3, 2},  {2, 7},   {5, 8},    {4, 15},  {9, 16},
-                                        {2, 33}, {7, 64}, {3, 101}, {300, 18}, {2, 4133}};
+    static const int64_t shapes[][2] = {{1, 1},    {3, 2},  {2, 7},    {5, 8},   {4, 15},
+                                        {9, 16},   {2, 33}, {7, 64},   {3, 101}, {300, 18},
+                                        {2, 4133}, {37, 3}, {267, 520}};
     const cpu_reduce_kernels *kernels = table->reduce;
     for (int64_t i = 0; i < CHECK_COUNT_OF(shapes); i++) {
         int64_t rows = shapes[i][0], columns = shapes[i][1];
@@ -143,7 +191,9 @@ void check_reduce(const cpu_kernels *table) {
         check_finite(kernels, rows, columns);
         check_moments(kernels, columns);
         check_deviations(kernels, rows, columns);
-        check_exponentiate(kernels, columns);
-        check_softmax(kernels, rows, columns);
+        check_exponentiate(table->softmax, columns);
+        check_exponentiate_rows(table->softmax, rows, columns);
+        check_softmax(table->softmax, rows, columns);
+        check_search(table->search, rows, columns);
     }
 }

@@ -3,7 +3,8 @@
 
 extern const cpu_gemm_kernels cpu_gemm_generic, cpu_gemm_avx2, cpu_gemm_avx512, cpu_gemm_neon;
 extern const cpu_qgemm_kernels cpu_qgemm_generic, cpu_qgemm_avx2, cpu_qgemm_dot_avx2,
-    cpu_qgemm_avx512, cpu_qgemm_dot_avx512, cpu_qgemm_neon, cpu_qgemm_dot_neon;
+    cpu_qgemm_avx512, cpu_qgemm_dot_avx512, cpu_qgemm_neon, cpu_qgemm_dot_neon,
+    cpu_qgemm_matrix_avx512, cpu_qgemm_matrix_neon;
 
 static const struct {
     ge_cpu_features features;
@@ -19,9 +20,11 @@ static const struct {
     {GE_CPU_X86_V4, &cpu_gemm_avx512, &cpu_qgemm_avx512},
     {GE_CPU_X86_V4 | GE_CPU_AVX_VNNI, &cpu_gemm_avx512, &cpu_qgemm_avx512},
     {GE_CPU_X86_V4 | GE_CPU_AVX512_VNNI, &cpu_gemm_avx512, &cpu_qgemm_dot_avx512},
+    {GE_CPU_X86_V4 | GE_CPU_AVX512_VNNI | GE_CPU_AMX, &cpu_gemm_avx512, &cpu_qgemm_matrix_avx512},
 #elif defined(__aarch64__)
     {GE_CPU_NEON, &cpu_gemm_neon, &cpu_qgemm_neon},
     {GE_CPU_NEON | GE_CPU_DOTPROD, &cpu_gemm_neon, &cpu_qgemm_dot_neon},
+    {GE_CPU_NEON | GE_CPU_DOTPROD | GE_CPU_I8MM, &cpu_gemm_neon, &cpu_qgemm_matrix_neon},
 #endif
 };
 
@@ -43,7 +46,7 @@ void check_selection(void) {
     check_cap("", UINT32_MAX);
     check_cap("avx512", UINT32_MAX);
     check_cap("avx2", GE_CPU_X86_V3 | GE_CPU_NEON);
-    check_cap("neon", GE_CPU_NEON | GE_CPU_DOTPROD);
+    check_cap("neon", GE_CPU_NEON | GE_CPU_DOTPROD | GE_CPU_I8MM | GE_CPU_BF16);
     check_cap("generic", 0);
     check_case("GENGINE_ISA=sse");
     check_that(!cpu_select_kernels("sse"), "it is accepted");

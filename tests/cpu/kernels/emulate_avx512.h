@@ -10,6 +10,8 @@
 #include <immintrin.h>
 #include <simde/x86/avx512.h>
 
+#include "emulate_matrix.h"
+
 #include <math.h>
 #include <string.h>
 

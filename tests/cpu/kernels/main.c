@@ -10,24 +10,33 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#define SUITE(name, run, group)                                                                    \
+    { name, run, offsetof(cpu_kernels, group) }
+
+/* A suite runs once for each variant of its group. Most groups change only together with `gemm`. */
 static const struct {
     const char *name;
     void (*run)(const cpu_kernels *table);
+    size_t group;
 } suites[] = {
-    {"activations", check_vector_activations},
-    {"gemm", check_gemm},
-    {"sparse", check_sparse},
-    {"halved", check_halved},
-    {"windows", check_windows},
-    {"columns", check_columns},
-    {"winograd", check_winograd},
-    {"transpose", check_transpose},
-    {"qelementwise", check_qelementwise},
-    {"blocked", check_blocked},
-    {"qgemm", check_qgemm},
-    {"elementwise", check_elementwise},
-    {"functions", check_functions},
-    {"reduce", check_reduce},
+    SUITE("activations", check_vector_activations, gemm),
+    SUITE("gemm", check_gemm, gemm),
+    SUITE("sparse", check_sparse, gemm),
+    SUITE("halved", check_halved, gemm),
+    SUITE("rounded", check_rounded, rounded),
+    SUITE("narrow", check_narrow, gemm),
+    SUITE("planar", check_planar, gemm),
+    SUITE("typed", check_typed, gemm),
+    SUITE("windows", check_windows, gemm),
+    SUITE("columns", check_columns, gemm),
+    SUITE("winograd", check_winograd, gemm),
+    SUITE("transpose", check_transpose, gemm),
+    SUITE("qelementwise", check_qelementwise, gemm),
+    SUITE("blocked", check_blocked, blocked),
+    SUITE("qgemm", check_qgemm, qgemm),
+    SUITE("elementwise", check_elementwise, gemm),
+    SUITE("functions", check_functions, gemm),
+    SUITE("reduce", check_reduce, gemm),
 };
 
 static struct {
@@ -110,45 +119,49 @@ static bool is_chosen(const char *name, int count, char **arguments) {
     return chosen;
 }
 
-static void run_suites(const cpu_kernels *table, ge_cpu_features features, int count,
-                       char **arguments) {
-    for (int64_t suite = 0; suite < CHECK_COUNT_OF(suites); suite++) {
-        if (!is_chosen(suites[suite].name, count, arguments)) {
-            continue;
-        }
-        printf("%s with features 0x%x", suites[suite].name, (unsigned)features);
-        case_count = 0;
-        random_state = 1;
-        for (int side = 0; side < 2; side++) {
-            guards_front = side;
-            suites[suite].run(table);
-        }
-        printf(": %d cases\n", case_count);
+static void run_suite(int64_t suite, const cpu_kernels *table) {
+    printf("%s with features 0x%x", suites[suite].name, (unsigned)table->features);
+    case_count = 0;
+    random_state = 1;
+    for (int side = 0; side < 2; side++) {
+        guards_front = side;
+        suites[suite].run(table);
     }
+    printf(": %d cases\n", case_count);
+}
+
+/* Each subset of this machine's features, from none up, gives a table that it can run. */
+static void run_variants(int64_t suite) {
+    ge_cpu_features all = cpu_detect_features(), features = 0;
+    const void *seen[16] = {NULL};
+    int seen_count = 1;
+    do {
+        cpu_kernels table = cpu_kernels_for(features);
+        const void *variant;
+        memcpy(&variant, (char *)&table + suites[suite].group, sizeof variant);
+        bool is_new = true;
+        for (int i = 0; i < seen_count; i++) {
+            is_new = is_new && variant != seen[i];
+        }
+        if (is_new && seen_count == CHECK_COUNT_OF(seen)) {
+            check_that(false, "there are too many variants");
+        } else if (is_new) {
+            seen[seen_count++] = variant;
+            run_suite(suite, &table);
+        }
+        features = (features - all) & all;
+    } while (features != 0);
 }
 
 int main(int count, char **arguments) {
     /* The last line printed then names the suite that touched a guard page. */
     setvbuf(stdout, NULL, _IONBF, 0);
     check_selection();
-    /* Each subset of this machine's features, from none up, gives a table that it can run. */
-    ge_cpu_features all = cpu_detect_features(), features = 0;
-    cpu_kernels tables[64];
-    int table_count = 0;
-    do {
-        cpu_kernels table = cpu_kernels_for(features);
-        bool is_new = true;
-        for (int i = 0; i < table_count; i++) {
-            is_new = is_new && memcmp(&table, &tables[i], sizeof table) != 0;
+    for (int64_t suite = 0; suite < CHECK_COUNT_OF(suites); suite++) {
+        if (is_chosen(suites[suite].name, count, arguments)) {
+            run_variants(suite);
         }
-        if (is_new && table_count == CHECK_COUNT_OF(tables)) {
-            check_that(false, "there are too many tables");
-        } else if (is_new) {
-            tables[table_count++] = table;
-            run_suites(&table, features, count, arguments);
-        }
-        features = (features - all) & all;
-    } while (features != 0);
+    }
     printf("%d failures\n", failure_count);
     return failure_count > 0;
 }

@@ -39,7 +39,8 @@ VEC_INLINE vec activate_vector(cpu_activation_kind kind, vec x, vec alpha, vec b
     case CPU_HARD_SWISH:
         return x * vec_clamp(vec_fma(x, alpha, beta), vec_zero(), vec_set(1));
     case CPU_SIGMOID:
-        return vec_sigmoid(x);
+        vec_group_sigmoid(&x, 1);
+        return x;
     case CPU_SILU:
         silu_vectors(&x, 1, alpha);
         return x;
@@ -77,31 +78,33 @@ VEC_INLINE void activate_group(cpu_activation_kind kind, vec alpha, vec beta, co
     }
 }
 
+/* First come bands of GROUP rows, and then the other rows, in groups of neighbouring vectors. One
+ * loop does both, which halves the code. */
 VEC_INLINE void activate_as(cpu_activation_kind kind, const cpu_activation *activation,
                             int64_t rows, int64_t columns, const float *in, int64_t in_stride,
                             float *out, int64_t out_stride) {
     vec alpha = vec_set(activation->alpha), beta = vec_set(activation->beta);
     const float *slopes = activation->slopes;
-    int64_t whole = columns - columns % VEC_LANES, tall = rows - rows % GROUP;
-    for (int64_t row = 0; row < tall; row += GROUP) {
-        for (int64_t j = 0; j < whole; j += VEC_LANES) {
-            alpha = kind == CPU_PRELU ? vec_load(slopes + j) : alpha;
-            activate_group(kind, alpha, beta, in + row * in_stride + j, in_stride,
-                           out + row * out_stride + j, out_stride);
-        }
-    }
-    for (int64_t row = whole < columns ? 0 : tall; row < rows; row++) {
+    for (int64_t row = 0, height; row < rows; row += height) {
+        const bool is_band = row + GROUP <= rows;
+        const int64_t width = is_band ? VEC_LANES : GROUP * VEC_LANES;
+        const int64_t whole = kind == CPU_PRELU && !is_band ? 0 : columns & -width;
         const float *from = in + row * in_stride;
         float *to = out + row * out_stride;
-        int64_t j = row < tall ? whole : 0;
-        for (; kind != CPU_PRELU && j + GROUP * VEC_LANES <= columns; j += GROUP * VEC_LANES) {
-            activate_group(kind, alpha, beta, from + j, VEC_LANES, to + j, VEC_LANES);
+        height = is_band ? GROUP : 1;
+        for (int64_t j = 0; j < whole; j += width) {
+            alpha = kind == CPU_PRELU ? vec_load(slopes + j) : alpha;
+            activate_group(kind, alpha, beta, from + j, is_band ? in_stride : VEC_LANES, to + j,
+                           is_band ? out_stride : VEC_LANES);
         }
-        for (; j < columns; j += VEC_LANES) {
+        for (int64_t j = whole; j < columns; j += VEC_LANES) {
             vec_tail tail = vec_tail_within(columns - j);
             alpha = kind == CPU_PRELU ? vec_load_tail(slopes + j, tail) : alpha;
-            vec x = vec_load_tail(from + j, tail);
-            vec_store_tail(to + j, activate_vector(kind, x, alpha, beta), tail);
+            for (int64_t r = 0; r < height; r++) {
+                vec x = vec_load_tail(from + r * in_stride + j, tail);
+                vec_store_tail(to + r * out_stride + j, activate_vector(kind, x, alpha, beta),
+                               tail);
+            }
         }
     }
 }

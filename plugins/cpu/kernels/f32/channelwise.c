@@ -337,8 +337,8 @@ static void widen(int64_t rows, int64_t columns, const float *in, int64_t in_str
     }
 }
 
-VEC_INLINE void lerp_floats(int64_t count, const cpu_lerp *places, int64_t channels, const float *in,
-                            float *out) {
+VEC_INLINE void lerp_floats(int64_t count, const cpu_lerp *places, int64_t channels,
+                            const float *in, float *out) {
     for (int64_t i = 0; i < count; i++, out += channels) {
         const float *near = in + places[i].index * channels, *far = near + channels;
         float fraction = places[i].fraction;

@@ -9,8 +9,6 @@ enum {
     /* A tile of one or two rows spans several panels, so that it has this many independent
      * accumulators to hide the latency of an FMA. */
     WIDE_SUMS = 8,
-    /* The floats of A that pass over every panel before the next ones are touched. */
-    ROW_BLOCK_FLOATS = 96 * 1024,
     STEPS_AHEAD = 6,
     /* The hardware does not prefetch short rows that lie far apart, such as one head's keys. */
     PACKED_AHEAD = 16
@@ -311,9 +309,10 @@ static void multiply(const cpu_gemm *g) {
         multiply_empty(g);
         return;
     }
-    int64_t block = g->rows;
-    if (g->rows * g->depth > ROW_BLOCK_FLOATS && !g->runs) {
-        int64_t most = ge_max(ROW_BLOCK_FLOATS / g->depth, 32 * PANEL_ROWS);
+    /* The floats of A that pass over every panel before the next ones are touched. */
+    int64_t block = g->rows, block_floats = cpu_cache_bytes() / (int64_t)sizeof(float) * 3 / 4;
+    if (g->rows * g->depth > block_floats && !g->runs) {
+        int64_t most = ge_max(block_floats / g->depth, 32 * PANEL_ROWS);
         block = ge_round_up(ge_ceil_div(g->rows, ge_ceil_div(g->rows, most)), PANEL_ROWS);
     }
     for (int64_t row = 0; row < g->rows; row += block) {

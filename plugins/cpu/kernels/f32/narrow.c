@@ -56,7 +56,8 @@ static void multiply(const cpu_gemm *g) {
     }
     if (g->epilogue.activation.kind != CPU_IDENTITY) {
         CPU_GROUP(activation)
-            .activate(&g->epilogue.activation, g->rows, g->columns, g->c, g->c_stride, g->c, g->c_stride);
+            .activate(&g->epilogue.activation, g->rows, g->columns, g->c, g->c_stride, g->c,
+                      g->c_stride);
     }
 }
 

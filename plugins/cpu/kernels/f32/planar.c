@@ -4,27 +4,32 @@
 /* A tile is two rows, so that it has enough sums to hide the latency of an FMA. */
 enum { ROWS = 2, VECTORS = 4 };
 
-static void take_every(int64_t step, int64_t count, const float *in, float *out) {
-    if (step == 1) {
-        memcpy(out, in, (size_t)count * sizeof *out);
-        return;
+VEC_INLINE void take_row(int64_t step, int64_t count, const float *in, float *out) {
+    int64_t i = 0, last = count - VEC_LANES - (step == 2);
+    for (; step <= 2 && i < last + VEC_LANES && last >= 0; i += VEC_LANES) {
+        int64_t at = ge_min(i, last); /* the last vector steps back to fit */
+        vec x = vec_load(in + step * at);
+        vec_store(out + at, step == 2 ? vec_evens(x, vec_load(in + 2 * at + VEC_LANES)) : x);
     }
-    int64_t i = 0;
-    for (; step == 2 && i + VEC_LANES < count; i += VEC_LANES) {
-        vec_store(out + i, vec_evens(vec_load(in + 2 * i), vec_load(in + 2 * i + VEC_LANES)));
-    }
-    if (step == 2 && i > 0) { /* the last vector steps back to fit */
-        const float *last = in + 2 * (count - VEC_LANES - 1);
-        vec_store(out + count - VEC_LANES - 1, vec_evens(vec_load(last), vec_load(last + VEC_LANES)));
-        i = count - 1;
-    }
-    for (; i < count; i++) {
+    for (i = ge_min(i, ge_max(last + VEC_LANES, 0)); i < count; i++) {
         out[i] = in[i * step];
     }
 }
 
+static void take_every(int64_t step, int64_t rows, int64_t count, const float *in,
+                       int64_t in_stride, float *out, int64_t out_stride) {
+    for (int64_t row = 0; row < rows; row++, in += in_stride, out += out_stride) {
+        if (step == 2) {
+            take_row(2, count, in, out);
+        } else {
+            take_row(step, count, in, out);
+        }
+    }
+}
+
 /* A vector steps back to fit, and so computes some outputs again. */
-VEC_INLINE void compute_tile(cpu_layer_kind kind, const cpu_planar *p, int64_t row, int64_t column) {
+VEC_INLINE void compute_tile(cpu_layer_kind kind, const cpu_planar *p, int64_t row,
+                             int64_t column) {
     const int64_t next = row + 1 < p->rows, last = ge_max(p->width - VEC_LANES, 0);
     const float *in = p->copy + row * p->row_step, share = 1 / (float)p->taps;
     int64_t columns[VECTORS];
@@ -46,7 +51,8 @@ VEC_INLINE void compute_tile(cpu_layer_kind kind, const cpu_planar *p, int64_t r
     UNROLL for (int i = 0; i < ROWS * VECTORS; i++) {
         vec sum = sums[i / VECTORS][i % VECTORS];
         vec_store_tail(p->out + (row + i / VECTORS * next) * p->width + columns[i % VECTORS],
-                       kind == CPU_AVERAGE ? scale_mean(sum, share) : sum, vec_tail_within(p->width));
+                       kind == CPU_AVERAGE ? scale_mean(sum, share) : sum,
+                       vec_tail_within(p->width));
     }
 }
 

@@ -1,7 +1,7 @@
 /* Reduces the rows or the columns of a matrix. */
 #include "reduction.h"
 
-enum { WIDE_STRIP = 512 };
+enum { WIDE_STRIP = 512, WIDE_ROWS = 8 };
 
 VEC_INLINE void reduce_columns_as(int op, int64_t rows, int64_t columns, const float *x,
                                   int64_t stride, const float *weights, float *out) {
@@ -72,24 +72,33 @@ static void dot_rows(int64_t rows, int64_t columns, const float *x, int64_t stri
     }
 }
 
+VEC_INLINE void add_wide_rows(int rows, const float *x, int64_t stride, const float *weights,
+                              vec *parts) {
+    vec factors[WIDE_ROWS];
+    UNROLL for (int r = 0; r < rows; r++) {
+        factors[r] = vec_set(weights[r]);
+    }
+    for (int v = 0; v < WIDE_STRIP / VEC_LANES; v++) {
+        vec sum = parts[v];
+        UNROLL for (int r = 0; r < rows; r++) {
+            sum = vec_fma(vec_load(x + r * stride + v * VEC_LANES), factors[r], sum);
+        }
+        parts[v] = sum;
+    }
+}
+
 /* The sums of reduce_strip, but with the matrix read in the order in which it lies. */
 static void dot_wide_strip(int64_t rows, const float *x, int64_t stride, const float *weights,
                            float *out) {
-    enum { STEP = 4 };
     memset(out, 0, WIDE_STRIP * sizeof *out);
     for (int64_t first = 0; first < rows; first += BLOCK_VECTORS) {
         vec parts[WIDE_STRIP / VEC_LANES] = {0};
-        for (int64_t row = first, end = ge_min(first + BLOCK_VECTORS, rows); row < end; row += STEP) {
-            for (int v = 0; v < WIDE_STRIP / VEC_LANES; v++) {
-                vec sum = parts[v];
-                UNROLL for (int r = 0; r < STEP; r++) {
-                    if (row + r < end) {
-                        sum = vec_fma(vec_load(x + (row + r) * stride + v * VEC_LANES),
-                                      vec_set(weights[row + r]), sum);
-                    }
-                }
-                parts[v] = sum;
-            }
+        int64_t row = first, end = ge_min(first + BLOCK_VECTORS, rows);
+        for (; row + WIDE_ROWS <= end; row += WIDE_ROWS) {
+            add_wide_rows(WIDE_ROWS, x + row * stride, stride, weights + row, parts);
+        }
+        for (; row < end; row++) {
+            add_wide_rows(1, x + row * stride, stride, weights + row, parts);
         }
         for (int v = 0; v < WIDE_STRIP / VEC_LANES; v++) {
             vec_store(out + v * VEC_LANES, vec_load(out + v * VEC_LANES) + parts[v]);

@@ -33,8 +33,8 @@ static void search_columns(bool takes_least, int64_t rows, int64_t columns, cons
         }
         for (int64_t row = 0; row < rows; row++) {
             UNROLL for (int v = 0; v < ACCUMULATORS; v++) {
-                challenge(&best[v], vec_load_tail(x + row * stride + j + v * VEC_LANES, tails[v]), sign,
-                          vec_set((float)row));
+                challenge(&best[v], vec_load_tail(x + row * stride + j + v * VEC_LANES, tails[v]),
+                          sign, vec_set((float)row));
             }
         }
         UNROLL for (int v = 0; v < ACCUMULATORS; v++) {

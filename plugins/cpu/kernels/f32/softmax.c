@@ -50,7 +50,8 @@ static float exponentiate(int64_t count, const float *x, float scale, float *lar
 }
 
 /* A vector of each of VEC_GROUP rows, where `count` columns are left. */
-VEC_INLINE void load_group(const float *x, int64_t stride, int64_t count, bool partial, vec *group) {
+VEC_INLINE void load_group(const float *x, int64_t stride, int64_t count, bool partial,
+                           vec *group) {
     UNROLL for (int r = 0; r < VEC_GROUP; r++) {
         group[r] = partial ? load_filled(x + r * stride, count, vec_set(-INFINITY))
                            : vec_load(x + r * stride);
@@ -78,7 +79,8 @@ VEC_INLINE void exponentiate_group(int64_t count, const float *x, int64_t stride
     VEC_FOR_EACH(j, count, {
         load_group(x + j, stride, count - j, partial, group);
         UNROLL for (int r = 0; r < VEC_GROUP; r++) {
-            group[r] = vec_keep(vec_at_least((group[r] - largest[r]) * slope, vec_set(VEC_ZERO_POWER)));
+            group[r] =
+                vec_keep(vec_at_least((group[r] - largest[r]) * slope, vec_set(VEC_ZERO_POWER)));
         }
         vec_group_exp2(group, VEC_GROUP);
         UNROLL for (int r = 0; r < VEC_GROUP; r++) {

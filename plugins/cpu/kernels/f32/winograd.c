@@ -23,6 +23,11 @@ VEC_INLINE int rows_of(variant f, int width) {
     return f.axes == 2 ? width : 1;
 }
 
+/* The code for whole tiles is large, and quicker only by a little, so rare variants do without. */
+VEC_INLINE bool has_whole_tiles(variant f) {
+    return f.axes == 1 || f.taps == 3;
+}
+
 /* Points near 1 and near each other's inverse round least, and these have exact powers. */
 VEC_INLINE float power_of(variant f, int pair, int exponent) {
     static const float points[MAX_PAIRS][MAX_PAIRS] = {{1}, {0.625F, 1.5F}, {1, 0.5F, 2}};
@@ -294,7 +299,8 @@ VEC_INLINE void input_segment(variant f, const cpu_winograd_tiles *t, uint64_t i
                               const float *from, float *to, energy_sums *m) {
     uint64_t all = cpu_tile_bits(0, rows_of(f, points_of(f)), 0, points_of(f));
     int64_t c = 0;
-    for (; (inside & all) == all && c + VEC_LANES <= t->channels; c += VEC_LANES) {
+    for (; has_whole_tiles(f) && (inside & all) == all && c + VEC_LANES <= t->channels;
+         c += VEC_LANES) {
         input_vector(f, t, false, all, c, from, to, m);
     }
     for (; c < t->channels; c += VEC_LANES) {
@@ -381,7 +387,8 @@ VEC_INLINE void transform_output(variant f, const cpu_winograd_tiles *t, const c
     uint64_t all = cpu_tile_bits(0, rows_of(f, f.outputs), 0, f.outputs);
     for (int64_t i = 0; i < t->count; i++) {
         int64_t c = 0;
-        for (; t->tiles[i].inside == all && c + VEC_LANES <= t->channels; c += VEC_LANES) {
+        for (; has_whole_tiles(f) && t->tiles[i].inside == all && c + VEC_LANES <= t->channels;
+             c += VEC_LANES) {
             output_vector(f, t, e, false, i, c, image);
         }
         for (; c < t->channels; c += VEC_LANES) {

@@ -1,6 +1,12 @@
 /* The 8-bit GEMM, which also serves all convolutions, and the packing of its input. */
 #include "qgemm_epilogue.h"
 
+#if defined(CPU_ISA_AVX512)
+#include "kernels/matrix/qgemm_amx.h"
+#elif defined(CPU_ISA_NEON)
+#include "kernels/matrix/qgemm_mmla.h"
+#endif
+
 /* ---- Packing the input ---- */
 
 /* May write up to a vector too much. */
@@ -344,6 +350,14 @@ static void multiply_row(const cpu_qgemv *job, const cpu_qpanel *panels, int64_t
         .widen = widen                                                                             \
     }
 
-/* Two variants: for a CPU without the dot product of four bytes, and for one with it. */
+/* For a CPU without the dot product of four bytes, for one with it, and for one with matrices. */
 const cpu_qgemm_kernels CPU_GROUP(qgemm) = QGEMM_KERNELS(NULL);
 const cpu_qgemm_kernels CPU_GROUP(qgemm_dot) = QGEMM_KERNELS(multiply_quads);
+
+#if defined(CPU_ISA_AVX512) || defined(CPU_ISA_NEON)
+static void multiply_quads_or_matrices(const cpu_qgemm *job) {
+    (suits_matrices(job) ? multiply_matrices : multiply_quads)(job);
+}
+
+const cpu_qgemm_kernels CPU_GROUP(qgemm_matrix) = QGEMM_KERNELS(multiply_quads_or_matrices);
+#endif

@@ -197,13 +197,21 @@ VEC_INLINE void store_tile(const panel *work, int64_t row, int rows, int vectors
 VEC_INLINE void store_each_row(const panel *work, int64_t row, int rows, const vec_word *sums,
                                int vectors) {
     for (int r = 0; r < rows; r++) {
-        store_tile(work, row + r, 1, vectors, sums + r * vectors);
+        if (work->job.scales) {
+            store_bytes(work, row + r, 1, vectors, sums + r * vectors);
+        } else {
+            store_sums(&work->job, row + r, 1, vectors, sums + r * vectors);
+        }
     }
 }
 
 /* For the rows that fill no tile. Out of line, since its copies would be half of the code. */
 static __attribute__((noinline, unused)) void store_rows(const cpu_qgemm *job, int64_t row,
                                                          int rows, const vec_word *sums) {
+    if (job->floats && !job->scales) {
+        store_floats(job, row, rows, sums);
+        return;
+    }
     panel work;
     work.job = *job;
     work.format = vec_format_of(job->format);

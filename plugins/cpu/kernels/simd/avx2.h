@@ -99,9 +99,10 @@ VEC_INLINE vec_double vec_fma_doubles(vec_double a, vec_double b, vec_double c) 
 VEC_INLINE void vec_transpose(vec rows[VEC_LANES]) {
     vec quads[VEC_LANES];
     UNROLL for (int i = 0; i < VEC_LANES; i += 4) {
-        vec pairs[] = {
-            _mm256_unpacklo_ps(rows[i], rows[i + 1]), _mm256_unpackhi_ps(rows[i], rows[i + 1]),
-            _mm256_unpacklo_ps(rows[i + 2], rows[i + 3]), _mm256_unpackhi_ps(rows[i + 2], rows[i + 3])};
+        vec pairs[] = {_mm256_unpacklo_ps(rows[i], rows[i + 1]),
+                       _mm256_unpackhi_ps(rows[i], rows[i + 1]),
+                       _mm256_unpacklo_ps(rows[i + 2], rows[i + 3]),
+                       _mm256_unpackhi_ps(rows[i + 2], rows[i + 3])};
         UNROLL for (int k = 0; k < 2; k++) {
             quads[i + 2 * k] = _mm256_shuffle_ps(pairs[k], pairs[k + 2], 0x44);
             quads[i + 2 * k + 1] = _mm256_shuffle_ps(pairs[k], pairs[k + 2], 0xee);

@@ -29,10 +29,6 @@ VEC_INLINE vec vec_scale(vec x, vec n) {
 #endif
 }
 
-/* Of e^x, within half of ln 2 from 0. */
-static const float vec_exp_fit[] = {
-    1, 1, 0.49999994F, 0.166664302F, 0.0416680053F, 0.00837418437F, 0.00138436188F};
-
 /* Returns x - n ln 2, and sets n so that this lies near 0. */
 VEC_INLINE vec vec_exp_reduce(vec x, vec *n) {
     /* Adding this much rounds to a whole number. */
@@ -45,7 +41,9 @@ VEC_INLINE vec vec_exp_reduce(vec x, vec *n) {
 
 /* Returns e^x / 2^n, and sets n so that this lies near 1. */
 VEC_INLINE vec vec_exp_parts(vec x, vec *n) {
-    return VEC_POLYNOMIAL(vec_exp_reduce(x, n), vec_exp_fit);
+    static const float fit[] = {
+        1, 1, 0.49999994F, 0.166664302F, 0.0416680053F, 0.00837418437F, 0.00138436188F};
+    return VEC_POLYNOMIAL(vec_exp_reduce(x, n), fit);
 }
 
 /* Relative error below 1.5e-7, over the whole range. */
@@ -108,11 +106,6 @@ VEC_INLINE vec vec_softplus(vec x) {
 VEC_INLINE vec vec_over_logistic(vec numerator, vec x) {
     vec n, fraction = vec_exp_parts(vec_clamp(-x, vec_set(-32), vec_set(89)), &n);
     return numerator / (vec_scale(fraction, n) + 1);
-}
-
-/* Relative error below 2.5e-7. */
-VEC_INLINE vec vec_sigmoid(vec x) {
-    return vec_over_logistic(vec_set(1), x);
 }
 
 /* Relative error below 4e-7. It never leaves [-1, 1], and reaches both ends. */
@@ -208,15 +201,18 @@ VEC_INLINE void vec_group_polynomial(vec *x, int count, const float *coefficient
     }
 }
 
-/* The same numbers as vec_sigmoid gives. */
+/* With Pade's (even + odd) / (even - odd) for the exponential, one division serves both fractions.
+ * Relative error below 2.5e-7. */
 VEC_INLINE void vec_group_sigmoid(vec *x, int count) {
     vec n[VEC_GROUP];
     UNROLL for (int i = 0; i < count; i++) {
         x[i] = vec_keep(vec_exp_reduce(vec_clamp(-x[i], vec_set(-32), vec_set(89)), &n[i]));
     }
-    vec_group_polynomial(x, count, vec_exp_fit, VEC_TERMS(vec_exp_fit));
     UNROLL for (int i = 0; i < count; i++) {
-        x[i] = 1 / (vec_scale(x[i], n[i]) + 1);
+        vec square = x[i] * x[i], even = vec_fma(square, vec_set(0.1F), vec_set(1));
+        vec odd = vec_fma(square, vec_set(1.0F / 120), vec_set(0.5F));
+        vec above = vec_fma(x[i], odd, even), below = vec_fnma(x[i], odd, even);
+        x[i] = below / (vec_scale(above, n[i]) + below);
     }
 }
 

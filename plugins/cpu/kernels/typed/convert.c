@@ -38,7 +38,8 @@ VEC_INLINE bool floats_fit_int32(const float *x) {
     UNROLL for (int i = 0; i < GROUP; i += VEC_LANES) {
         largest += vec_abs(vec_load(x + i));
     }
-    return !vec_nonzero_bits(vec_select(vec_less(largest, vec_set(0x1p31F)), vec_zero(), vec_set(1)));
+    return !vec_nonzero_bits(
+        vec_select(vec_less(largest, vec_set(0x1p31F)), vec_zero(), vec_set(1)));
 }
 
 VEC_INLINE bool integers_fit_int32(const int64_t *x) {
@@ -112,12 +113,18 @@ static cpu_conversion find(ge_type from, ge_type to) {
     return NULL;
 }
 
-static void saturate(int64_t count, float *x, float lowest, float highest) {
+static void quantize(int64_t count, const float *x, cpu_operand scale, cpu_operand zero,
+                     const float range[2], float *out) {
+    const vec lowest = vec_set(range[0]), highest = vec_set(range[1]);
+    const vec one_scale = vec_set(*scale.data), one_zero = vec_set(*zero.data);
     VEC_FOR_EACH(i, count, {
-        vec item = vec_at_most(vec_load_part(x + i, partial, tail), vec_set(highest));
-        item = vec_select(vec_less(vec_set(lowest), item), item, vec_set(lowest));
-        vec_store_part(x + i, item, partial, tail);
+        vec item = vec_load_part(x + i, partial, tail) /
+                   (scale.is_scalar ? one_scale : vec_load_part(scale.data + i, partial, tail));
+        item = vec_round(item) +
+               (zero.is_scalar ? one_zero : vec_load_part(zero.data + i, partial, tail));
+        item = vec_select(vec_less(lowest, item), vec_at_most(item, highest), lowest);
+        vec_store_part(out + i, item, partial, tail);
     });
 }
 
-const cpu_convert_kernels CPU_GROUP(convert) = {find, saturate};
+const cpu_convert_kernels CPU_GROUP(convert) = {find, quantize};

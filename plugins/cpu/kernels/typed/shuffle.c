@@ -12,7 +12,8 @@ typedef uint8_t line __attribute__((vector_size(16), aligned(1), may_alias));
 #define ZIP_SHORTS(i) (i), (i) + 1, (i) + 16, (i) + 17
 #define ZIP(HOW, a, b, i) SHUFFLE(a, b, HOW(i), HOW((i) + 2), HOW((i) + 4), HOW((i) + 6))
 
-VEC_INLINE void transpose_square(int size, const char *in, int64_t in_step, char *out, int64_t out_step) {
+VEC_INLINE void transpose_square(int size, const char *in, int64_t in_step, char *out,
+                                 int64_t out_step) {
     const int side = 16 / size;
     line rows[16], zipped[16];
     UNROLL for (int i = 0; i < side; i++) {
@@ -35,7 +36,8 @@ VEC_INLINE void transpose_square(int size, const char *in, int64_t in_step, char
 
 /* The last square steps back to fit. */
 VEC_INLINE void transpose_squares(int size, const cpu_shuffle *job) {
-    const int64_t side = 16 / size, in_step = job->in_stride * size, out_step = job->out_stride * size;
+    const int64_t side = 16 / size, in_step = job->in_stride * size,
+                  out_step = job->out_stride * size;
     const int64_t rows = job->rows, columns = job->columns;
     for (int64_t column = 0; column < columns; column += side) {
         for (int64_t row = 0; row < rows; row += side) {
@@ -73,9 +75,11 @@ enum { PIXELS = 32 };
             const T *in = job->in;                                                                 \
             T *out = job->out;                                                                     \
             if (job->columns == 3) {                                                               \
-                split_##T(in + 3 * i, out + i, out + i + job->out_stride, out + i + 2 * job->out_stride); \
+                split_##T(in + 3 * i, out + i, out + i + job->out_stride,                          \
+                          out + i + 2 * job->out_stride);                                          \
             } else {                                                                               \
-                join_##T(out + 3 * i, in + i, in + i + job->in_stride, in + i + 2 * job->in_stride); \
+                join_##T(out + 3 * i, in + i, in + i + job->in_stride,                             \
+                         in + i + 2 * job->in_stride);                                             \
             }                                                                                      \
         }                                                                                          \
     }
@@ -89,7 +93,9 @@ static bool transpose(const cpu_shuffle *job) {
     bool joins = job->rows == 3 && job->out_stride == 3 && job->columns >= PIXELS;
     int64_t side = ge_min(job->rows, job->columns);
     if (splits || joins) {
-        (job->size == 1 ? shuffle_uint8_t : job->size == 2 ? shuffle_uint16_t : shuffle_uint32_t)(job);
+        (job->size == 1   ? shuffle_uint8_t
+         : job->size == 2 ? shuffle_uint16_t
+                          : shuffle_uint32_t)(job);
     } else if (job->size == 1 && side >= 16) {
         transpose_squares(1, job);
     } else if (job->size == 2 && side >= 8) {

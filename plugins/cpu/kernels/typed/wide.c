@@ -1,7 +1,9 @@
 /* Matrix products of float64 and of int32. */
 #include "kernels/simd/vector.h"
 
-enum { TILE_ROWS = 6, TILE_VECTORS = VEC_REGISTERS / 8, DEPTH_BLOCK = 128, STEP = 4 };
+enum { TILE_ROWS = 6, TILE_VECTORS = VEC_REGISTERS / 8, STEP = 4 };
+/* A packed panel takes half of a first-level cache. */
+enum { DEPTH_BLOCK = 16384 / TILE_VECTORS / sizeof(vec) };
 
 typedef uint32_t vec_unsigned __attribute__((vector_size(sizeof(vec))));
 

@@ -24,7 +24,8 @@ static void NAME(multiply_tile)(const cpu_typed_gemm *g, const ELEMENT *a, const
     _Pragma("GCC unroll 2") for (int64_t k = 0; k < depth; k++, panel += TILE_VECTORS) {
         UNROLL for (int i = 0; i < TILE_ROWS * TILE_VECTORS; i++) {
             VECTOR *sum = &sums[i / TILE_VECTORS][i % TILE_VECTORS];
-            *sum = MULTIPLY_ADD(NAME(repeat)(lines[i / TILE_VECTORS][k]), panel[i % TILE_VECTORS], *sum);
+            *sum = MULTIPLY_ADD(NAME(repeat)(lines[i / TILE_VECTORS][k]), panel[i % TILE_VECTORS],
+                                *sum);
         }
     }
     if (rows == TILE_ROWS && columns == PANEL) {
@@ -52,7 +53,8 @@ static void NAME(clear)(const cpu_typed_gemm *g) {
     }
 }
 
-static void NAME(pack)(const ELEMENT *b, int64_t stride, int64_t depth, int64_t columns, VECTOR *panel) {
+static void NAME(pack)(const ELEMENT *b, int64_t stride, int64_t depth, int64_t columns,
+                       VECTOR *panel) {
     for (int64_t k = 0; k < depth; k++, b += stride, panel += TILE_VECTORS) {
         __builtin_prefetch(b + PANEL, 0, 2);
         if (columns == PANEL) {
@@ -72,19 +74,21 @@ static void NAME(multiply)(const cpu_typed_gemm *g) {
         int64_t depth = ge_min(DEPTH_BLOCK, g->depth - k);
         for (int64_t j = 0; j < g->columns; j += PANEL) {
             int64_t columns = ge_min(PANEL, g->columns - j);
-            NAME(pack)((const ELEMENT *)g->b + k * g->b_stride + j, g->b_stride, depth, columns, panel);
+            NAME(pack)
+            ((const ELEMENT *)g->b + k * g->b_stride + j, g->b_stride, depth, columns, panel);
             for (int64_t row = 0; row < g->rows; row += TILE_ROWS) {
                 NAME(multiply_tile)
                 (g, (const ELEMENT *)g->a + row * g->depth + k, panel, depth,
-                 ge_min(TILE_ROWS, g->rows - row), columns, (ELEMENT *)g->c + row * g->c_stride + j);
+                 ge_min(TILE_ROWS, g->rows - row), columns,
+                 (ELEMENT *)g->c + row * g->c_stride + j);
             }
         }
     }
 }
 
 /* Adds `steps` rows of B, which is a constant, each times its element of A. */
-VEC_INLINE void NAME(add_rows)(const cpu_typed_gemm *g, const ELEMENT *a, const ELEMENT *b, int steps,
-                               ELEMENT *c) {
+VEC_INLINE void NAME(add_rows)(const cpu_typed_gemm *g, const ELEMENT *a, const ELEMENT *b,
+                               int steps, ELEMENT *c) {
     const int64_t columns = g->columns, stride = g->b_stride;
     int64_t j = 0;
     for (; j + LANES <= columns; j += LANES) {
@@ -125,7 +129,8 @@ static void NAME(multiply_column)(const cpu_typed_gemm *g) {
         int64_t k = 0;
         for (; k + STEP * LANES <= g->depth; k += STEP * LANES) {
             UNROLL for (int i = 0; i < STEP; i++) {
-                sums[i] = MULTIPLY_ADD(NAME(load)(a + k + i * LANES), NAME(load)(b + k + i * LANES), sums[i]);
+                sums[i] = MULTIPLY_ADD(NAME(load)(a + k + i * LANES), NAME(load)(b + k + i * LANES),
+                                       sums[i]);
             }
         }
         VECTOR lanes = (sums[0] + sums[1]) + (sums[2] + sums[3]);
