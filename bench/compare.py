@@ -79,15 +79,17 @@ def time_case(
 
 
 def time_startup(
-    path: Path, inputs: Arrays, options: argparse.Namespace
+    path: Path, inputs: Arrays, build: Path, threads: int, rounds: int, *cache_dirs: str
 ) -> dict[str, report.Startup]:
-    samples: dict[str, list[list[float]]] = {"gengine": [], "onnxruntime": []}
+    samples: dict[str, list[list[float]]] = {
+        name: [] for name in ("gengine", "onnxruntime", *cache_dirs)
+    }
     script = Path(__file__).with_name("startup.py")
     with tempfile.NamedTemporaryFile(suffix=".npz") as archive:
         np.savez(archive.name, *inputs)
-        for _ in range(1 if options.quick else 15):
+        for _ in range(rounds):
             for name, taken in samples.items():
-                arguments = [name, options.build, path, archive.name, str(max(options.threads))]
+                arguments = [name, str(build), str(path), archive.name, str(threads)]
                 line = subprocess.check_output([sys.executable, script, *arguments], text=True)
                 taken.append([float(word) for word in line.split()])
     return {name: report.Startup(*np.median(taken, axis=0)) for name, taken in samples.items()}
@@ -104,7 +106,9 @@ def measure(case: Case, engines: dict[str, Engine], options: argparse.Namespace)
         chosen = {name: engines[name] for name in names}
         result.times[threads] = time_case(case, *found, chosen, threads, 3 if options.quick else 13)
     if "startup" in options.also and "onnxruntime" in case.peers:
-        result.startup = time_startup(*found, options)
+        result.startup = time_startup(
+            *found, options.build, max(options.threads), 1 if options.quick else 15
+        )
     print(report.progress(result), flush=True)
     return result
 

@@ -77,9 +77,10 @@ class OnnxRuntime:
 
 
 class OpenVino:
-    def __init__(self) -> None:
+    def __init__(self, precision: str = "f32") -> None:
         import openvino
 
+        self.precision = precision
         self.library = openvino
         self.core = openvino.Core()
         self.version = f"OpenVINO {openvino.__version__.split('-')[0]}"
@@ -90,7 +91,7 @@ class OpenVino:
         model.reshape({index: list(array.shape) for index, array in enumerate(inputs)})
         settings = {
             "PERFORMANCE_HINT": "LATENCY",
-            "INFERENCE_PRECISION_HINT": "f32",
+            "INFERENCE_PRECISION_HINT": self.precision,
             "INFERENCE_NUM_THREADS": threads,
             # Pinning would outlast the call, and slow the other engines of this process.
             "ENABLE_CPU_PINNING": False,

@@ -1,13 +1,16 @@
-"""Times families of float32 networks against five peers, for docs/performance.md."""
+"""Times families of networks against five peers, for docs/performance.md."""
 
 import argparse
+import re
 import runpy
 import statistics
+import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from cases import Arrays, Case, Group, fetch, image
+from cases import Arrays, Case, Group, fetch, image, tokens
 from compare import PAGE, ROOT, time_case
 from converted_engines import Mnn, Ncnn
 from engines import Engine, LiteRt, OnnxRuntime, OpenVino
@@ -17,6 +20,7 @@ from report import PEERS, Result, hardware, milliseconds, progress, ratio, repla
 BEGIN, END = "<!-- bench/families.py: begin -->", "<!-- bench/families.py: end -->"
 MODELS = ROOT / "build-bench/models"
 MOBILE, VISION, TRANSFORMERS = Group("Mobile TFLite"), Group("Vision"), Group("Transformers")
+INTEGER, BFLOAT16 = Group("8 bits"), Group("bfloat16")
 ONNX_PEERS = ("onnxruntime", "openvino", "mnn", "ncnn")
 
 
@@ -65,11 +69,30 @@ CASES = [
         ]
     ),
 ]
+SMALL_MODELS = Path(
+    subprocess.check_output([ROOT / "scripts/data-folder"], text=True).strip(), "models"
+)
+CASES += [
+    Case(name, title, INTEGER, name, inputs, (peer, "openvino", "mnn"), tolerance=0.1)
+    for name, title, inputs, peer in [
+        ("mobilenet_v2_224_uint8", "MobileNetV2, uint8", None, "litert"),
+        ("resnet8_int8", "ResNet-8, int8", None, "litert"),
+        ("kws_int8", "keyword spotting, int8", None, "litert"),
+        ("resnet50_qdq", "ResNet-50, QDQ", image, "onnxruntime"),
+        ("minilm_int8", "MiniLM-L6, dynamic, 128 tokens", tokens(128), "onnxruntime"),
+    ]
+]
+CASES += [
+    replace(case, name=f"{case.name}_bf16", group=BFLOAT16, peers=("openvino",), tolerance=0.1)
+    for case in CASES
+    if case.name in ("resnet50", "convnext", "distilbert", "dinov2")
+    and re.search(r"\b(avx512_)?bf16\b", Path("/proc/cpuinfo").read_text())
+]
 
 
 def find(case: Case) -> tuple[Path, Arrays]:
     if case.group is not MOBILE or not case.inputs:
-        return fetch(case, MODELS, MODELS)
+        return fetch(case, MODELS, SMALL_MODELS)
     path = MODELS / f"{case.source}.tflite"
     if not path.exists():
         MODELS.mkdir(parents=True, exist_ok=True)
@@ -79,7 +102,9 @@ def find(case: Case) -> tuple[Path, Arrays]:
 
 
 def family_table(group: Group, results: list[Result]) -> str:
-    names = ["gengine", *results[0].case.peers]
+    if not results:
+        return f"### {group.title}\n\nNot measured, since this machine has no instructions for it."
+    names = ["gengine", *(name for name in PEERS if any(name in one.times[1] for one in results))]
     rows = [
         [result.case.title]
         + [milliseconds(result.times[1][name]) if name in result.times[1] else "" for name in names]
@@ -112,6 +137,9 @@ def main() -> None:
     results = []
     for case in (each for each in CASES if each.name in options.models or not options.models):
         chosen = {name: engines[name] for name in ("gengine", *case.peers)}
+        if case.group is BFLOAT16:
+            chosen["gengine"] = Gengine(ROOT / "build", setting="cpu.precision=bfloat16")
+            chosen["openvino"] = OpenVino("bf16")
         chosen |= {"baseline": Gengine(options.baseline)} if options.baseline else {}
         found, rounds = find(case), 3 if options.quick else 9
         times = {count: time_case(case, *found, chosen, count, rounds) for count in options.threads}
@@ -120,7 +148,7 @@ def main() -> None:
     if len(sys.argv) == 1:
         versions = ", ".join(engines[name].version for name in PEERS)
         parts = [f"Hardware: {hardware()}.\nPeers: {versions}."]
-        for group in (MOBILE, VISION, TRANSFORMERS):
+        for group in (MOBILE, VISION, TRANSFORMERS, INTEGER, BFLOAT16):
             parts.append(family_table(group, [one for one in results if one.case.group is group]))
         replace_section(PAGE, BEGIN, END, parts)
 

@@ -59,7 +59,14 @@ def describe(array: NDArray[Any]) -> object:
 
 
 class Gengine:
-    def __init__(self, build: Path, isa: str | None = None, delegate: str | None = None) -> None:
+    def __init__(
+        self,
+        build: Path,
+        isa: str | None = None,
+        delegate: str | None = None,
+        setting: str | None = None,
+        cache_dir: str | None = None,
+    ) -> None:
         path = build / "lib/libgengine.so"
         if not path.exists():
             raise SystemExit(f"{path} is missing: build gengine, or name a folder by --build")
@@ -69,6 +76,8 @@ class Gengine:
         self.version = f"gengine {self.library.ge_version().decode()}"
         self.environment = {"GENGINE_ISA": isa} if isa else {}
         self.delegates = (c_char_p * 2)(delegate.encode() if delegate else None)
+        self.settings = (c_char_p * 2)(setting.encode() if setting else None)
+        self.cache_dir = cache_dir.encode() if cache_dir else None
 
     def call(self, function: str, *arguments: Any) -> None:
         error = Error()
@@ -93,7 +102,7 @@ class Gengine:
         engine, model, session = c_void_p(), c_void_p(), c_void_p()
         engine_options = EngineOptions(ctypes.sizeof(EngineOptions), threads)
         model_options = ModelOptions(ctypes.sizeof(ModelOptions), delegates=self.delegates)
-        model_options.cache_dir = self.cache_dir
+        model_options.settings, model_options.cache_dir = self.settings, self.cache_dir
         if outputs:
             model_options.outputs = (c_char_p * (len(outputs) + 1))(*map(str.encode, outputs))
         with mock.patch.dict(os.environ, self.environment):

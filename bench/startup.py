@@ -1,5 +1,7 @@
 """Measures a cold start in a fresh process: startup.py ENGINE BUILD MODEL INPUTS.npz THREADS
 
+ENGINE is gengine, onnxruntime, or a folder for gengine to use as its cache.
+
 Prints the seconds from opening the model to the first result, and the most bytes that were
 resident meanwhile, mapped files included, above those of the idle process.
 """
@@ -19,7 +21,11 @@ def resident(field: str) -> int:
 
 
 def main(name: str, build: str, model: str, archive: str, threads: str) -> None:
-    engine = Gengine(Path(build)) if name == "gengine" else OnnxRuntime(fixes_shapes=False)
+    engine = (
+        OnnxRuntime(fixes_shapes=False)
+        if name == "onnxruntime"
+        else Gengine(Path(build), cache_dir=None if name == "gengine" else name)
+    )
     if isinstance(engine, Gengine):
         engine.load_plugins()
     inputs = list(np.load(archive).values())

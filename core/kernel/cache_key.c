@@ -9,13 +9,17 @@
 
 enum { SMALLEST_CACHED = 16 << 10 };
 
+/* A step is one-to-one in its lane and in its word, so a change of one word always shows. */
 uint64_t ge_hash_large(uint64_t hash, const void *bytes, size_t size) {
     uint64_t lanes[8] = {size};
     const char *at = bytes;
     for (; size >= sizeof lanes; at += sizeof lanes, size -= sizeof lanes) {
-        __builtin_prefetch(at + 1024);
+        __builtin_prefetch(at + 2048);
         _Pragma("GCC unroll 8") for (size_t i = 0; i < GE_COUNT_OF(lanes); i++) {
-            lanes[i] = ge_hash(lanes[i], at + i * sizeof *lanes, sizeof *lanes);
+            uint64_t word;
+            memcpy(&word, at + i * sizeof word, sizeof word);
+            word = lanes[i] + word * UINT64_C(0xbf58476d1ce4e5b9);
+            lanes[i] = (word << 29 | word >> 35) * UINT64_C(0x9e3779b97f4a7c15);
         }
     }
     return ge_hash(ge_hash(hash, at, size), lanes, sizeof lanes);

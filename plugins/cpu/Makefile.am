@@ -119,6 +119,7 @@ endif
 
 if AARCH64
 cpu_isa_archives += lib/libneon.la
-lib_libneon_la_CPPFLAGS = $(CPU_CPPFLAGS) -DCPU_ISA_NEON
+## GCC's first scheduling pass moves a tile's loads ahead until its sums spill.
+lib_libneon_la_CPPFLAGS = $(CPU_CPPFLAGS) -DCPU_ISA_NEON -fno-schedule-insns
 lib_libneon_la_SOURCES = $(kernel_sources) $(memory_kernel_sources) $(matrix_kernel_sources)
 endif

@@ -121,7 +121,7 @@ static ge_status prepare(ge_call *call, ge_setup *setup) {
 
 #define INTEGER_GEMM_OP(own_attributes)                                                            \
     {                                                                                              \
-        .flags = GE_OP_INFERS_UNRANKED,                                                            \
+        .flags = GE_OP_INFERS_UNRANKED | GE_READS_UNALIGNED,                                       \
         .inputs = "x:A x_zero?:A w:B w_zero?:B bias?:int32 scales?:float32 shifts?:float32 "       \
                   "residual?:float32",                                                             \
         .outputs = "y:int8|uint8|int32|float32", .types = "A:int8|uint8 B:int8|uint8",             \

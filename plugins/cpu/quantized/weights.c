@@ -7,7 +7,7 @@
 #define MAX_WIDE_WEIGHTS (256 << 10)
 
 typedef struct packing {
-    const ge_call *call;
+    ge_call *call;
     const ge_tensor *const *in;
     cpu_qweights *packed;
     int64_t per_word;
@@ -56,12 +56,13 @@ static bool fills_tiles(const ge_tensor *x, const cpu_filter_shape *shape) {
     return tiles >= (size <= 64 * 64 ? 4 : 12) && tiles * 10 <= height * width;
 }
 
-static bool suits_winograd(const ge_tensor *const *in, const cpu_filter_shape *shape) {
-    const uint8_t *weights = in[CPU_IN_W]->data;
-    bool suits = !shape->is_one_row && shape->height == 3 && shape->width == 3 && shape->is_dense &&
-                 shape->groups == 1 && shape->channels >= 8 && fills_tiles(in[CPU_IN_X], shape);
-    for (int64_t filter = 0; suits && filter < shape->filters; filter++) {
-        cpu_byte_format format = filter_format(in, filter);
+static void check_tile_sums(void *context, void *verdict) {
+    const packing *work = context;
+    const cpu_filter_shape *shape = &work->packed->shape;
+    const uint8_t *weights = work->in[CPU_IN_W]->data;
+    bool fits = true;
+    for (int64_t filter = 0; fits && filter < shape->filters; filter++) {
+        cpu_byte_format format = filter_format(work->in, filter);
         int64_t sum = 0, sizes = 0;
         for (int64_t i = 0; i < shape->filter_stride; i++) {
             int weight = (*weights++ ^ format.flip) - format.zero;
@@ -69,9 +70,19 @@ static bool suits_winograd(const ge_tensor *const *in, const cpu_filter_shape *s
             sizes += abs(weight);
         }
         /* The larger of the sums of the positive and of the negative weights. */
-        suits = (sizes + ge_max(sum, -sum)) / 2 * UINT8_MAX < CPU_QTILE_SUM_BOUND;
+        fits = (sizes + ge_max(sum, -sum)) / 2 * UINT8_MAX < CPU_QTILE_SUM_BOUND;
     }
-    return suits;
+    *(bool *)verdict = fits;
+}
+
+static bool suits_winograd(const cpu_kernels *kernels, packing *work) {
+    const cpu_filter_shape *shape = &work->packed->shape;
+    bool suits = !shape->is_one_row && shape->height == 3 && shape->width == 3 && shape->is_dense &&
+                 shape->groups == 1 && shape->channels >= 8 &&
+                 fills_tiles(work->in[CPU_IN_X], shape);
+    const bool *fits =
+        suits ? cpu_cached(work->call, kernels, 0, sizeof *fits, check_tile_sums, work) : NULL;
+    return fits && *fits;
 }
 
 static void set_layout(packing *work, cpu_word_layout layout, bool joins_taps, int64_t multiple) {
@@ -189,7 +200,7 @@ static void choose_layout(const cpu_kernels *kernels, packing *work) {
         set_layout(work, CPU_ZIPPED, true, 1);
     } else if (packed->qgemm->multiply[CPU_QUADS]) {
         set_layout(work, CPU_QUADS, joins_taps, 1);
-    } else if (suits_winograd(work->in, shape)) {
+    } else if (suits_winograd(kernels, work)) {
         packed->winograd = kernels->qwinograd;
         set_layout(work, CPU_PAIRS, false, 1);
     } else if (kernels->qsplit && suits_splitting(work->in, shape)) {
@@ -207,7 +218,7 @@ static void choose_layout(const cpu_kernels *kernels, packing *work) {
 
 static void copy_columns(const ge_tensor *numbers, const cpu_qpanel *panel, void *target) {
     if (numbers) {
-        memcpy(target, (const int32_t *)numbers->data + panel->column, 4 * panel->columns);
+        memcpy(target, (const char *)numbers->data + 4 * panel->column, 4 * panel->columns);
     }
 }
 

@@ -42,18 +42,18 @@ VEC_INLINE vec_bfloat vec_to_bfloat(vec x) {
 
 #ifdef CPU_ISA_AVX512
 
-VEC_INLINE vec_word add_pairs(vec_word sum, vec_word a, vec_word b) {
+VEC_INLINE vec add_pairs(vec sum, vec_word a, vec_word b) {
 #ifdef CPU_EMULATE_AVX512
     emulated_vdpbf16ps(&sum, &a, &b);
 #else
-    __asm__("vdpbf16ps %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+    __asm__ volatile("vdpbf16ps %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
 #endif
     return sum;
 }
 
 VEC_INLINE void multiply_in_registers(rounded_row *a, const vec_word *b, int64_t words, int vectors,
                                       vec_word *results) {
-    vec_word sums[TILE_ROWS * PANEL_VECTORS] = {0};
+    vec sums[TILE_ROWS * PANEL_VECTORS] = {0};
     for (int64_t k = 0; k < words; k++, b += vectors) {
         UNROLL for (int r = 0; r < TILE_ROWS; r++) {
             uint32_t word;
@@ -65,7 +65,7 @@ VEC_INLINE void multiply_in_registers(rounded_row *a, const vec_word *b, int64_t
         }
     }
     UNROLL for (int i = 0; i < TILE_ROWS * vectors; i++) {
-        results[i] = sums[i];
+        results[i] = (vec_word)sums[i];
     }
 }
 

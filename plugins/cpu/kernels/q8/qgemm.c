@@ -125,6 +125,17 @@ VEC_INLINE vec_word dot(cpu_word_layout layout, vec_word sum, vec_word input, ve
     return vec_dot_pairs(sum, input, weights);
 }
 
+/* The same, with one word of input for all lanes. */
+VEC_INLINE vec_word dot_by(cpu_word_layout layout, vec_word sum, const void *word,
+                           vec_word weights) {
+#ifdef CPU_ISA_NEON
+    return layout == CPU_QUADS ? vec_dot_quads_by(sum, word, weights)
+                               : vec_dot_pairs_by(sum, word, weights);
+#else
+    return dot(layout, sum, broadcast_word(word), weights);
+#endif
+}
+
 /* A short tile leaves its sums in `results`. */
 enum { SHORT_TILE = 3 };
 VEC_INLINE void multiply_tile(panel *work, cpu_word_layout layout, int64_t row, int rows,
@@ -150,12 +161,16 @@ VEC_INLINE void multiply_tile(panel *work, cpu_word_layout layout, int64_t row, 
         UNROLL for (int v = 0; v < vectors; v++, weights += VEC_BYTES) {
             loaded[v] = vec_load_words(weights);
         }
+        const int64_t offset = *step;
         UNROLL for (int r = 0; r < rows; r++) {
+            const uint8_t *input = inputs[r] + offset;
+            uint32_t word;
+            memcpy(&word, input, sizeof word);
             UNROLL for (int v = 0; v < vectors; v++) {
-                vec_word input = layout == CPU_ZIPPED
-                                     ? vec_load_words(inputs[r] + *step + v * VEC_BYTES)
-                                     : broadcast_word(inputs[r] + *step);
-                sums[r * vectors + v] = dot(layout, sums[r * vectors + v], input, loaded[v]);
+                vec_word *sum = &sums[r * vectors + v];
+                *sum = layout == CPU_ZIPPED
+                           ? dot(layout, *sum, vec_load_words(input + v * VEC_BYTES), loaded[v])
+                           : dot_by(layout, *sum, &word, loaded[v]);
             }
         }
         if (layout == CPU_QUADS) {

@@ -31,6 +31,25 @@ VEC_INLINE vec_word vec_dot_quads(vec_word sum, vec_word a, vec_word b) {
     __asm__(".arch armv8.2-a+dotprod\n\tsdot %0.4s, %1.16b, %2.16b" : "+w"(sum) : "w"(a), "w"(b));
     return sum;
 }
+/* NEON multiplies by one lane, so these two take a word in memory and spare its broadcast. */
+VEC_INLINE vec_word vec_dot_quads_by(vec_word sum, const void *word, vec_word b) {
+    float a;
+    memcpy(&a, word, sizeof a);
+    __asm__ volatile(".arch armv8.2-a+dotprod\n\tsdot %0.4s, %2.16b, %1.4b[0]"
+                     : "+w"(sum)
+                     : "w"(a), "w"(b));
+    return sum;
+}
+VEC_INLINE vec_word vec_dot_pairs_by(vec_word sum, const void *word, vec_word b) {
+    const uint8x16_t order = {0, 1, 4, 5, 8, 9, 12, 13, 2, 3, 6, 7, 10, 11, 14, 15};
+    uint8x16_t halves = vqtbl1q_u8((uint8x16_t)b, order);
+    float a;
+    memcpy(&a, word, sizeof a);
+    __asm__ volatile("smlal %0.4s, %2.4h, %1.h[0]\n\tsmlal2 %0.4s, %2.8h, %1.h[1]"
+                     : "+w"(sum)
+                     : "x"(a), "w"(halves));
+    return sum;
+}
 VEC_INLINE vec_int vec_round_to_int(vec x) {
     return (vec_int)vcvtnq_s32_f32(x);
 }
