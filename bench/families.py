@@ -73,7 +73,7 @@ SMALL_MODELS = Path(
     subprocess.check_output([ROOT / "scripts/data-folder"], text=True).strip(), "models"
 )
 CASES += [
-    Case(name, title, INTEGER, name, inputs, (peer, "openvino", "mnn"), tolerance=0.1)
+    Case(name, title, INTEGER, name, inputs, (peer, "openvino"), tolerance=0.1)
     for name, title, inputs, peer in [
         ("mobilenet_v2_224_uint8", "MobileNetV2, uint8", None, "litert"),
         ("resnet8_int8", "ResNet-8, int8", None, "litert"),

@@ -12,6 +12,7 @@ lib_gengine_cpu_la_SOURCES = \
 	plugins/cpu/blocked/blocked.c plugins/cpu/blocked/blocked.h plugins/cpu/blocked/lower.c \
 	plugins/cpu/blocked/pack.c \
 	plugins/cpu/conv/block.c plugins/cpu/conv/block.h plugins/cpu/conv/block_kernel.c \
+	plugins/cpu/conv/block_weights.c \
 	plugins/cpu/conv/conv.h plugins/cpu/conv/direct.c plugins/cpu/conv/direct.h \
 	plugins/cpu/conv/direct_tasks.c plugins/cpu/conv/fuse.c plugins/cpu/conv/layer.c \
 	plugins/cpu/conv/layer.h plugins/cpu/conv/lower.c plugins/cpu/conv/lower_3d.c \
@@ -47,12 +48,14 @@ lib_gengine_cpu_la_SOURCES = \
 	plugins/cpu/quantized/weights.c plugins/cpu/quantized/weights.h \
 	plugins/cpu/recurrent/recurrent.c plugins/cpu/recurrent/recurrent.h \
 	plugins/cpu/reduce/global_pool.c plugins/cpu/reduce/reduce.c plugins/cpu/reduce/reduce.h \
-	plugins/cpu/reduce/lower.c plugins/cpu/reduce/search.c plugins/cpu/reduce/wide.c \
+	plugins/cpu/reduce/lower.c plugins/cpu/reduce/scan.c plugins/cpu/reduce/search.c \
+	 plugins/cpu/reduce/wide.c \
 	plugins/cpu/resize/grid_sample.c plugins/cpu/resize/resize.c plugins/cpu/resize/resize.h \
 	plugins/cpu/typed/cast.c plugins/cpu/typed/matmul.c plugins/cpu/typed/typed.h
 cold_objects += plugins/cpu/graph/%.lo $(addprefix plugins/cpu/%-,fuse.lo fuse_conv.lo \
 	fuse_elementwise.lo fuse_floats.lo hoist_slice.lo layout.lo lower.lo lower_3d.lo match.lo \
-	columns.lo one_hot.lo phase.lo propagate.lo sink.lo unfold.lo block.lo conv_plan.lo layer.lo \
+	columns.lo one_hot.lo phase.lo propagate.lo sink.lo unfold.lo block.lo block_weights.lo \
+	conv_plan.lo layer.lo \
 	onnx.lo recurrent.lo) plugins/cpu/quantized/%-conv.lo
 
 ## The microkernels and their table, which the tests link too.
@@ -97,6 +100,8 @@ x86_kernel_sources = $(kernel_sources) \
 	plugins/cpu/kernels/q8/qburst.c plugins/cpu/kernels/q8/qsplit.c
 
 cpu_isa_archives = lib/libgeneric.la
+## In plain C these are no slower for being small.
+cold_objects += plugins/cpu/kernels/q8/lib_libgeneric%.lo
 lib_libgeneric_la_CPPFLAGS = $(CPU_CPPFLAGS) -DCPU_ISA_GENERIC
 lib_libgeneric_la_SOURCES = $(kernel_sources)
 

@@ -61,6 +61,7 @@ static const struct {
     {"AveragePool", "cpu.planar", &cpu_planar_kernel},
     {"GridSample", "cpu.sample", &cpu_grid_sample_kernel},
     {"BatchNormalization", "cpu.normalize", &cpu_batch_norm_kernel},
+    {"CumSum", "cpu.scan", &cpu_scan_kernel},
     {"ArgMax", "cpu.search", &cpu_search_kernel},
     {"ArgMin", "cpu.search", &cpu_search_kernel},
     {"Hardmax", "cpu.search", &cpu_search_kernel},

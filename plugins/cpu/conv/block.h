@@ -65,4 +65,29 @@ static inline int cpu_block_final(const cpu_block_params *params) {
                                                : CPU_FIRST;
 }
 
+/* ---- The kernel's weights ---- */
+
+/* A layer's packed weights, for the direct convolution or for one variant of Winograd's. */
+typedef struct cpu_form {
+    const float *packed; /* NULL if the weights are not constant, or not yet packed */
+    float *room;         /* of a form that is packed on its first use */
+    bool is_finite;
+} cpu_form;
+
+/* call->state */
+typedef struct cpu_block_state {
+    const cpu_kernels *kernels;
+    cpu_block block;
+    cpu_form
+        forms[CPU_LAYERS + CPU_MOST_VARIANTS]; /* each layer's, then the first one's variants */
+    uint32_t variants;                         /* a bit for each that has a form */
+    bool is_rounded[CPU_LAYERS], keeps_weights;
+} cpu_block_state;
+
+/* Create. `is_sized` says that the layers have their sizes, as far as those are known. */
+ge_status cpu_block_pack(ge_call *call, const cpu_block_params *sized, bool is_sized);
+/* Prepare: the quickest form of a lone first layer, and its variant or NULL. */
+cpu_form cpu_block_choose(const ge_call *call, const cpu_layer *layer, int64_t images,
+                          const cpu_winograd_variant **variant);
+
 #endif

@@ -4,16 +4,14 @@
 #include "pipeline.h"
 #include "winograd.h"
 
-/* Up to this many weights, a layer on sequences of any length keeps them in two forms. */
-enum { MAX_DOUBLED_WEIGHTS = 1 << 20 };
-
-typedef struct block_state {
-    const cpu_kernels *kernels;
-    cpu_block block;
-    const cpu_winograd_variant *winograd;
-    const float *transformed, *packed[CPU_LAYERS];
-    bool is_finite[CPU_LAYERS], is_rounded[CPU_LAYERS];
-} block_state;
+typedef struct block_plan {
+    union {
+        cpu_direct_tasks direct;
+        cpu_winograd winograd;
+        cpu_pipeline pipeline;
+    };
+    cpu_form first;
+} block_plan;
 
 /* Infers the sizes of each layer from those of the one before it. */
 static ge_status resolve(const ge_call *call, cpu_block_params *params) {
@@ -75,72 +73,8 @@ static ge_status infer(ge_call *call) {
     return check_concat(call);
 }
 
-/* After the packed weights comes a float that is 1 if they are all finite. */
-typedef struct packing {
-    const ge_call *call;
-    const cpu_layer *layer;
-    const cpu_winograd_variant *variant; /* or NULL */
-    int index;
-    int64_t count;
-} packing;
-
-static void fill_weights(void *context, void *memory) {
-    const packing *work = context;
-    const block_state *state = work->call->state;
-    const void *weights = work->call->in[CPU_WEIGHTS + work->index]->data;
-    float *packed = memory;
-    if (work->variant) {
-        packed[work->count] = cpu_winograd_pack(work->call, state->kernels, work->variant,
-                                                work->layer, weights, packed);
-        return;
-    }
-    cpu_direct_pack(work->call, state->kernels, work->layer,
-                    work->index == CPU_FIRST && state->block.params.planar, weights, packed);
-    packed[work->count] = state->kernels->reduce->are_finite(1, work->count, packed, 0);
-    if (state->is_rounded[work->index]) {
-        cpu_direct_round(state->kernels, work->layer, packed);
-    }
-}
-
-static const float *pack(ge_call *call, const block_state *state, packing *work) {
-    uint32_t choice = work->variant ? 2 + work->variant - state->kernels->winograd->variants
-                                    : state->is_rounded[work->index];
-    return cpu_cached(call, state->kernels, choice, (work->count + 1) * sizeof(float), fill_weights,
-                      work);
-}
-
-static ge_status pack_layer(ge_call *call, block_state *state, int index) {
-    const cpu_layer *layer = &state->block.params.layers[index];
-    packing work = {call, layer, NULL, index, cpu_direct_packed_count(state->kernels, layer)};
-    const float *packed = pack(call, state, &work);
-    if (!packed) {
-        return GE_NO_MEMORY;
-    }
-    state->is_finite[index] = packed[work.count] != 0;
-    state->packed[index] = packed;
-    return GE_OK;
-}
-
-/* Sets `winograd` if that may be faster, and the weights allow it. */
-static ge_status transform_weights(ge_call *call, block_state *state, const cpu_layer *layer) {
-    const cpu_winograd_variant *variant =
-        cpu_winograd_choose(state->kernels, layer, ge_dimension(call->in[CPU_IMAGE], 0));
-    if (!variant || (cpu_layer_has_open_length(layer) &&
-                     ge_tensor_count(call->in[CPU_WEIGHTS]) > MAX_DOUBLED_WEIGHTS)) {
-        return GE_OK;
-    }
-    packing work = {call, layer, variant, CPU_FIRST,
-                    cpu_winograd_packed_count(state->kernels, variant, layer)};
-    const float *packed = pack(call, state, &work);
-    if (packed && packed[work.count] != 0) {
-        state->winograd = variant;
-        state->transformed = packed;
-    }
-    return packed ? GE_OK : GE_NO_MEMORY;
-}
-
 static ge_status create(ge_call *call) {
-    block_state *state = ge_call_allocate(call, sizeof *state);
+    cpu_block_state *state = ge_call_allocate(call, sizeof *state);
     if (!state) {
         return GE_NO_MEMORY;
     }
@@ -148,46 +82,26 @@ static ge_status create(ge_call *call) {
     call->state = state;
     cpu_block_read(call->node, &state->block);
     cpu_block_params sized = state->block.params;
-    for (int i = 0; i < CPU_LAYERS; i++) {
-        state->is_rounded[i] = sized.layers[i].kind == CPU_CONV &&
-                               call->in[CPU_WEIGHTS + i]->data && !call->in[CPU_GATE] &&
-                               !(sized.planar && i == CPU_FIRST) &&
-                               cpu_direct_rounds(call, state->kernels, &sized.layers[i]);
-    }
-    if (sized.winograd &&
-        !(state->is_rounded[CPU_FIRST] && state->kernels->rounded->beats_winograd) &&
-        !sized.planar && !cpu_block_has(&sized, CPU_MIDDLE) &&
-        !cpu_direct_is_narrow(state->kernels, &sized.layers[CPU_FIRST]) &&
-        call->in[CPU_WEIGHTS]->data && resolve(call, &sized) == GE_OK) {
-        GE_TRY(transform_weights(call, state, &sized.layers[CPU_FIRST]));
-    }
-    for (int i = 0; i < CPU_LAYERS; i++) {
-        if (sized.layers[i].kind == CPU_CONV && call->in[CPU_WEIGHTS + i]->data) {
-            /* A short sequence is faster without Winograd, which has more weights to read. */
-            if (!state->winograd || cpu_layer_has_open_length(&sized.layers[i])) {
-                GE_TRY(pack_layer(call, state, i));
-            }
-            ge_call_release_input(call, CPU_WEIGHTS + i);
-        }
-    }
-    return GE_OK;
+    bool is_sized = resolve(call, &sized) == GE_OK;
+    return cpu_block_pack(call, is_sized ? &sized : &state->block.params, is_sized);
 }
 
 static cpu_layer_args args_of(const ge_call *call, int index) {
-    const block_state *state = call->state;
+    const cpu_block_state *state = call->state;
     const cpu_block_params *params = &state->block.params;
     const ge_tensor *y = call->out[0];
-    cpu_layer_args args = {.in = call->in[CPU_IMAGE]->data,
-                           .weights = state->packed[index]
-                                          ? state->packed[index]
-                                          : cpu_optional_data(call->in[CPU_WEIGHTS + index]),
-                           .is_rounded = state->is_rounded[index],
-                           .skips_zeros = state->is_finite[index],
-                           .gate = cpu_optional_data(call->in[CPU_GATE]),
-                           .out = (float *)y->data + params->first_channel,
-                           .out_stride = y->shape[y->rank - 1],
-                           .epilogue = {.bias = cpu_optional_data(call->in[CPU_BIAS + index]),
-                                        .activation = state->block.activations[index]}};
+    const cpu_form *form =
+        index == CPU_FIRST ? &((const block_plan *)call->prepared)->first : &state->forms[index];
+    cpu_layer_args args = {
+        .in = call->in[CPU_IMAGE]->data,
+        .weights = form->packed ? form->packed : cpu_optional_data(call->in[CPU_WEIGHTS + index]),
+        .is_rounded = state->is_rounded[index],
+        .skips_zeros = form->is_finite,
+        .gate = cpu_optional_data(call->in[CPU_GATE]),
+        .out = (float *)y->data + params->first_channel,
+        .out_stride = y->shape[y->rank - 1],
+        .epilogue = {.bias = cpu_optional_data(call->in[CPU_BIAS + index]),
+                     .activation = state->block.activations[index]}};
     args.epilogue.activation.slopes = cpu_optional_data(call->in[CPU_SLOPES + index]);
     const ge_tensor *residual = call->in[CPU_RESIDUAL];
     if (residual && index == cpu_block_final(params)) {
@@ -206,9 +120,9 @@ static void copy_concat(const ge_call *call) {
 }
 
 static ge_status run_direct(ge_call *call) {
-    const block_state *state = call->state;
+    const cpu_block_state *state = call->state;
     cpu_layer_args args = args_of(call, CPU_FIRST);
-    if (!state->packed[CPU_FIRST]) {
+    if (!((const block_plan *)call->prepared)->first.packed) {
         const cpu_block_params *params = &state->block.params;
         cpu_direct_pack(call, state->kernels, &params->layers[CPU_FIRST], params->planar,
                         args.weights, call->scratch);
@@ -221,7 +135,6 @@ static ge_status run_direct(ge_call *call) {
 
 static ge_status run_winograd(ge_call *call) {
     cpu_layer_args args = args_of(call, CPU_FIRST);
-    args.weights = ((const block_state *)call->state)->transformed;
     copy_concat(call);
     cpu_winograd_run(call, call->prepared, &args);
     return GE_OK;
@@ -237,31 +150,27 @@ static ge_status run_pipeline(ge_call *call) {
     return GE_OK;
 }
 
-typedef union block_plan {
-    cpu_direct_tasks direct;
-    cpu_winograd winograd;
-    cpu_pipeline pipeline;
-} block_plan;
-
 static ge_status plan_block(ge_call *call, const cpu_block_params *params, int64_t images,
                             block_plan *plan, ge_setup *setup) {
-    const block_state *state = call->state;
+    const cpu_block_state *state = call->state;
     const cpu_layer *first = &params->layers[CPU_FIRST];
+    const cpu_winograd_variant *variant;
+    plan->first = cpu_block_choose(call, first, images, &variant);
+    if (plan->first.room && !plan->first.packed) {
+        return GE_CANCELLED;
+    }
     if (cpu_block_has(params, CPU_MIDDLE)) {
         setup->run = run_pipeline;
         return cpu_pipeline_plan(call, state->kernels, params, images, &plan->pipeline, setup);
     }
-    if (state->winograd &&
-        (!state->packed[CPU_FIRST] || cpu_winograd_choose(state->kernels, first, images))) {
+    if (variant) {
         setup->run = run_winograd;
-        plan->winograd = (cpu_winograd){.kernels = state->kernels,
-                                        .layer = *first,
-                                        .variant = state->winograd,
-                                        .images = images};
+        plan->winograd = (cpu_winograd){
+            .kernels = state->kernels, .layer = *first, .variant = variant, .images = images};
         cpu_winograd_plan(call, &plan->winograd, setup);
         return GE_OK;
     }
-    if (!state->packed[CPU_FIRST]) {
+    if (!plan->first.packed) {
         setup->scratch_bytes = cpu_direct_packed_count(state->kernels, first) * sizeof(float);
     }
     setup->variant = state->is_rounded[CPU_FIRST]    ? "bfloat16"
@@ -274,7 +183,7 @@ static ge_status plan_block(ge_call *call, const cpu_block_params *params, int64
 }
 
 static ge_status prepare(ge_call *call, ge_setup *setup) {
-    const cpu_block *block = &((const block_state *)call->state)->block;
+    const cpu_block *block = &((const cpu_block_state *)call->state)->block;
     cpu_block_params params = block->params;
     int64_t images = call->in[CPU_IMAGE]->shape[0];
     GE_TRY(resolve(call, &params));

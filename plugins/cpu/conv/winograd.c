@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-enum { MAX_TILES = 48, MIN_TILES = 25, LONG_SEQUENCE = 1000 };
+enum { MAX_TILES = 48, MIN_TILES = 25 };
 
 static int64_t side_of(const cpu_winograd_variant *variant) {
     return variant->taps + variant->outputs - 1;
@@ -52,26 +52,21 @@ static double variant_cost(const cpu_kernels *kernels, const cpu_winograd_varian
 }
 
 const cpu_winograd_variant *cpu_winograd_choose(const cpu_kernels *kernels, const cpu_layer *layer,
-                                                int64_t images) {
-    cpu_layer sized = *layer;
-    images = ge_max(images, 1);
-    if (cpu_layer_has_open_length(layer)) {
-        sized.down.output = layer->down.kernel > 1 ? LONG_SEQUENCE : 1;
-        sized.across.output = layer->down.kernel > 1 ? 1 : LONG_SEQUENCE;
-    } else if (layer->down.output < 0 || layer->across.output < 0) {
-        /* Guess the size: networks halve an image as they double its channels. */
-        sized.down.output = sized.across.output = ge_max(4096 / ge_max(layer->channels, 64), 8);
+                                                int64_t images, uint32_t allowed) {
+    if (!allowed) {
+        return NULL;
     }
+    const cpu_layer group = cpu_layer_group(*layer);
     const cpu_winograd_variant *best = NULL;
-    double pixels = (double)images * (double)sized.down.output * (double)sized.across.output;
+    double pixels = (double)images * (double)group.down.output * (double)group.across.output;
     /* A small gain is not worth the larger weights and errors. */
-    double least = 0.85 * gemm_cost(kernels, layer, pixels, cpu_layer_taps(layer));
-    for (int i = 0; i < kernels->winograd->variant_count && layer->groups == 1; i++) {
+    double least = 0.85 * gemm_cost(kernels, &group, pixels, cpu_layer_taps(layer));
+    for (int i = 0; i < kernels->winograd->variant_count; i++) {
         const cpu_winograd_variant *variant = &kernels->winograd->variants[i];
-        if (variant_suits(variant, layer) &&
-            variant_cost(kernels, variant, &sized, images) < least) {
+        if (allowed >> i & 1 && variant_suits(variant, &group) &&
+            variant_cost(kernels, variant, &group, images) < least) {
             best = variant;
-            least = variant_cost(kernels, variant, &sized, images);
+            least = variant_cost(kernels, variant, &group, images);
         }
     }
     return best;
@@ -114,6 +109,9 @@ static int64_t direct_floats(const cpu_winograd *plan) {
 void cpu_winograd_plan(const ge_call *call, cpu_winograd *plan, ge_setup *setup) {
     const cpu_gemm_kernels *gemm = plan->kernels->gemm;
     const cpu_layer *layer = &plan->layer;
+    plan->groups = layer->groups;
+    plan->layer = cpu_layer_group(*layer);
+    plan->group_floats = cpu_winograd_packed_count(plan->kernels, plan->variant, layer);
     plan->tiles_down = tiles_along(plan->variant, &layer->down);
     plan->tiles_across = tiles_along(plan->variant, &layer->across);
     plan->segments = cpu_winograd_segments(plan->variant, layer);
@@ -122,7 +120,7 @@ void cpu_winograd_plan(const ge_call *call, cpu_winograd *plan, ge_setup *setup)
     plan->tile_stride = ge_round_up(
         plan->depth - layer->channels + ge_round_up(layer->channels, gemm->lanes), gemm->lanes);
     setup->cost_ns = variant_cost(plan->kernels, plan->variant, layer, plan->images) * 2 *
-                     (double)gemm->lanes / gemm->flops_per_ns;
+                     (double)plan->groups * (double)gemm->lanes / gemm->flops_per_ns;
     int64_t tiles = tile_count(plan), panels = ge_ceil_div(layer->filters, gemm->nr);
     int64_t threads = ge_min(call->threads, cpu_task_count(call->threads, setup->cost_ns));
     int64_t tile_bytes =
@@ -130,8 +128,8 @@ void cpu_winograd_plan(const ge_call *call, cpu_winograd *plan, ge_setup *setup)
     int64_t fitting = ge_max(cpu_cache_bytes() * 3 / 4 / tile_bytes, MIN_TILES);
     plan->blocks = ge_ceil_div(tiles, ge_min(fitting, MAX_TILES));
     plan->parts = 1;
-    if (tiles >= 12 * threads || panels == 1) {
-        plan->blocks = ge_min(ge_round_up(plan->blocks, threads), tiles);
+    if (tiles >= 12 * threads || panels == 1 || plan->groups > 1) {
+        plan->blocks = ge_min(ge_round_up(plan->blocks, ge_ceil_div(threads, plan->groups)), tiles);
     } else {
         plan->parts = ge_min(panels, cpu_task_count(call->threads, setup->cost_ns));
     }
@@ -212,7 +210,7 @@ static cpu_winograd_tiles locate_tiles(const cpu_winograd *plan, ge_range tiles,
                                 .count = tiles.end - tiles.first,
                                 .channels = layer->channels,
                                 .segments = plan->segments,
-                                .pixel_stride = layer->channels,
+                                .pixel_stride = layer->channels * plan->groups,
                                 .row_step = is_square ? down : along * plan->variant->taps,
                                 .column_step = along};
 }
@@ -320,12 +318,20 @@ static void multiply_block(const job *work, ge_range tiles, ge_range filters, fl
     }
 }
 
-static void run_block(void *context, int64_t block, void *scratch) {
-    const job *work = context;
-    float *points = (float *)scratch + gemm_floats(work->plan);
-    ge_range tiles = tiles_of_block(work->plan, block);
-    transform_input(work, tiles, points, outliers_of(work->plan, points));
-    multiply_block(work, tiles, (ge_range){0, work->plan->layer.filters}, points, scratch);
+static void run_block(void *context, int64_t index, void *scratch) {
+    job work = *(const job *)context;
+    const cpu_winograd *plan = work.plan;
+    int64_t group = index % plan->groups;
+    cpu_layer_args args = *work.args;
+    args.in += group * plan->layer.channels;
+    args.weights += group * plan->group_floats;
+    args.out += group * plan->layer.filters;
+    args.epilogue = cpu_epilogue_at(&args.epilogue, 0, group * plan->layer.filters);
+    work.args = &args;
+    float *points = (float *)scratch + gemm_floats(plan);
+    ge_range tiles = tiles_of_block(plan, index / plan->groups);
+    transform_input(&work, tiles, points, outliers_of(plan, points));
+    multiply_block(&work, tiles, (ge_range){0, plan->layer.filters}, points, scratch);
 }
 
 static float *shared_points(const job *work, int64_t block) {
@@ -360,7 +366,7 @@ static void multiply_part(void *context, int64_t index, void *scratch) {
 void cpu_winograd_run(const ge_call *call, const cpu_winograd *plan, const cpu_layer_args *args) {
     job work = {call, plan, args};
     if (plan->parts == 1) {
-        ge_parallel_for(call, plan->blocks, run_block, &work);
+        ge_parallel_for(call, plan->blocks * plan->groups, run_block, &work);
         return;
     }
     ge_parallel_for(call, plan->blocks * input_parts(&work), transform_part, &work);

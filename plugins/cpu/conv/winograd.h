@@ -11,9 +11,9 @@
 /* A layer's plan for one shape. */
 typedef struct cpu_winograd {
     const cpu_kernels *kernels;
-    cpu_layer layer;
+    cpu_layer layer; /* once it is planned, one of its `groups` */
     const cpu_winograd_variant *variant;
-    int64_t images, segments, depth;
+    int64_t images, groups, group_floats, segments, depth;
     int64_t tiles_down, tiles_across;
     /* Tiles go in blocks whose transformed input (`points`) stays in the cache. With too few tiles
      * for the threads, they share each block, and take one of `parts` of the filters each. */
@@ -33,20 +33,23 @@ static inline int64_t cpu_winograd_depth(const cpu_winograd_variant *variant,
     return cpu_winograd_segments(variant, layer) * layer->channels;
 }
 
-/* Whether it is a layer on sequences whose length is not known. */
-static inline bool cpu_layer_has_open_length(const cpu_layer *layer) {
-    return (layer->down.output < 0 || layer->across.output < 0) &&
-           (layer->down.kernel == 1 || layer->across.kernel == 1);
+/* One of a layer's groups, as a layer of its own. */
+static inline cpu_layer cpu_layer_group(cpu_layer layer) {
+    layer.channels /= layer.groups;
+    layer.filters /= layer.groups;
+    layer.groups = 1;
+    return layer;
 }
 
-/* The variant that a cost model finds fastest, or NULL if the direct convolution is. The layer's
- * output sizes and `images` may be unknown, and a sequence is then taken to be long. */
+/* Of the variants that have a bit in `allowed`, the one that a cost model finds fastest, or NULL if
+ * the direct convolution is. */
 const cpu_winograd_variant *cpu_winograd_choose(const cpu_kernels *kernels, const cpu_layer *layer,
-                                                int64_t images);
+                                                int64_t images, uint32_t allowed);
 
+/* Each group has an equal share. */
 int64_t cpu_winograd_packed_count(const cpu_kernels *kernels, const cpu_winograd_variant *variant,
                                   const cpu_layer *layer);
-/* Where the packed weights have what the transforms call `smallest` and `gains`. */
+/* Where the packed weights of a group have what the transforms call `smallest` and `gains`. */
 int64_t cpu_winograd_smallest_offset(const cpu_kernels *kernels,
                                      const cpu_winograd_variant *variant, const cpu_layer *layer);
 int64_t cpu_winograd_gains_offset(const cpu_kernels *kernels, const cpu_winograd_variant *variant,

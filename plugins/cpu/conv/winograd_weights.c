@@ -33,8 +33,9 @@ static int64_t panel_count(const cpu_kernels *kernels, const cpu_layer *layer) {
 
 int64_t cpu_winograd_packed_count(const cpu_kernels *kernels, const cpu_winograd_variant *variant,
                                   const cpu_layer *layer) {
-    return cpu_winograd_gains_offset(kernels, variant, layer) +
-           panel_count(kernels, layer) * gain_stride(layer);
+    const cpu_layer group = cpu_layer_group(*layer);
+    return layer->groups * (cpu_winograd_gains_offset(kernels, variant, &group) +
+                            panel_count(kernels, &group) * gain_stride(&group));
 }
 
 typedef struct packing {
@@ -79,7 +80,7 @@ static void pack_panels(void *context, int64_t task, void *scratch) {
     }
 }
 
-bool cpu_winograd_pack(const ge_call *call, const cpu_kernels *kernels,
+static bool pack_group(const ge_call *call, const cpu_kernels *kernels,
                        const cpu_winograd_variant *variant, const cpu_layer *layer,
                        const void *weights, float *packed) {
     double cost_ns = (double)cpu_winograd_packed_count(kernels, variant, layer) / 8;
@@ -98,4 +99,17 @@ bool cpu_winograd_pack(const ge_call *call, const cpu_kernels *kernels,
                                 gain_stride(layer), gains);
     work.reduce->reduce_rows(CPU_REDUCE_SUM, 1, layer->channels, gains, &total);
     return isfinite(total);
+}
+
+bool cpu_winograd_pack(const ge_call *call, const cpu_kernels *kernels,
+                       const cpu_winograd_variant *variant, const cpu_layer *layer,
+                       const void *weights, float *packed) {
+    const cpu_layer group = cpu_layer_group(*layer);
+    size_t bytes = group.filters * cpu_layer_depth(&group) * sizeof(float);
+    bool is_finite = true;
+    for (int64_t i = 0; is_finite && i < layer->groups; i++) {
+        is_finite = pack_group(call, kernels, variant, &group, (const char *)weights + i * bytes,
+                               packed + i * cpu_winograd_packed_count(kernels, variant, &group));
+    }
+    return is_finite;
 }

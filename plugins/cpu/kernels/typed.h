@@ -13,6 +13,9 @@ typedef struct cpu_convert_kernels {
     /* round(x / scale) + zero, clamped to the range. NaN gives the lowest value. */
     void (*quantize)(int64_t count, const float *x, cpu_operand scale, cpu_operand zero,
                      const float range[2], float *out);
+    /* Adds each row to `totals`, and writes those to the same row of `out`. */
+    void (*sum_columns)(int64_t rows, int64_t columns, int64_t stride, const float *x,
+                        double *totals, float *out);
 } cpu_convert_kernels;
 
 /* A transpose. `rows` and `columns` are those of `in`, and strides count elements. */

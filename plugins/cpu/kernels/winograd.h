@@ -6,7 +6,7 @@
 
 #include "epilogue.h"
 
-enum { CPU_TILE_SIDE = 8 };
+enum { CPU_TILE_SIDE = 8, CPU_MOST_VARIANTS = 8 };
 
 /* Where a tile lies in an image. A tile along one axis is a single row. If a long kernel is cut
  * into segments, the tile's input has a row for each, which starts a segment's taps after the last.

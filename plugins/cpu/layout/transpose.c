@@ -132,10 +132,13 @@ static void move_blocks(const ge_call *call, const void *context, int64_t first,
     (void)scratch;
     const transposition *plan = context;
     int32_t last = plan->outer_count - 1;
+    int64_t place[GE_MAX_RANK] = {0};
+    for (int64_t axis = last, rest = first; axis >= 0; rest /= plan->outer[axis--].count) {
+        place[axis] = rest % plan->outer[axis].count;
+    }
     for (int64_t block = first; block < end; block++) {
-        int64_t place[GE_MAX_RANK] = {0}, in = 0, out = 0;
-        for (int64_t axis = last, rest = block; axis >= 0; rest /= plan->outer[axis--].count) {
-            place[axis] = rest % plan->outer[axis].count;
+        int64_t in = 0, out = 0;
+        for (int32_t axis = 0; axis <= last; axis++) {
             in += place[axis] * plan->outer[axis].in_step;
             out += place[axis] * plan->outer[axis].out_step;
         }
@@ -144,6 +147,9 @@ static void move_blocks(const ge_call *call, const void *context, int64_t first,
         move_block(call, ge_min(rows, plan->block_rows), ge_min(columns, plan->block_columns),
                    (const char *)call->in[0]->data + in * plan->element_bytes,
                    (char *)call->out[0]->data + out * plan->element_bytes);
+        for (int32_t axis = last; axis >= 0 && ++place[axis] == plan->outer[axis].count; axis--) {
+            place[axis] = 0;
+        }
         if ((block % 256 == 255 || plan->element_bytes > 1024) && ge_call_cancelled(call)) {
             return;
         }

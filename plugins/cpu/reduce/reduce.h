@@ -17,7 +17,7 @@ void cpu_reduce_wide(const ge_call *call, cpu_reduction kind, int64_t rows, int6
                      const float *x, int64_t stride, double *totals);
 
 extern const ge_op cpu_global_pool_op;
-extern const ge_phases cpu_reduce_kernel, cpu_search_kernel;
+extern const ge_phases cpu_reduce_kernel, cpu_scan_kernel, cpu_search_kernel;
 cpu_rewriter cpu_lower_global_pool, cpu_lower_spatial_reduction, cpu_lower_log_sum_exp,
     cpu_split_reduction;
 

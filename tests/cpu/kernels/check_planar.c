@@ -84,7 +84,7 @@ static void check_sample(const cpu_sample_kernels *kernels, int64_t points) {
 
 void check_planar(const cpu_kernels *table) {
     for (int64_t count = 1; count <= 70; count += count < 18 ? 1 : 13) {
-        for (int64_t step = 1; step <= 3; step++) {
+        for (int64_t step = 1; step <= 5; step++) {
             check_taking(table->planar, step, count);
         }
         for (cpu_layer_kind kind = CPU_DEPTHWISE; kind <= CPU_AVERAGE; kind++) {

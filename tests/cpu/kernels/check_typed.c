@@ -44,6 +44,21 @@ static void check_quantize(const cpu_convert_kernels *kernels, int64_t count) {
     check_close(x, want, count, 0);
 }
 
+static void check_column_sums(const cpu_convert_kernels *kernels, int64_t columns) {
+    check_case("sums of %d columns", (int)columns);
+    float *x = check_floats(3 * columns, 9), *want = check_floats(3 * columns, 0);
+    float *got = check_bytes(3 * columns * sizeof *got);
+    double *totals = check_bytes(columns * sizeof *totals);
+    for (int64_t j = 0; j < columns; j++) {
+        double total = totals[j] = (double)j;
+        for (int64_t i = j; i < 3 * columns; i += columns) {
+            want[i] = (float)(total += x[i]);
+        }
+    }
+    kernels->sum_columns(3, columns, columns, x, totals, got);
+    check_close(got, want, 3 * columns, 0);
+}
+
 static void check_shuffle(const cpu_shuffle_kernels *kernels, int64_t size, int64_t rows,
                           int64_t columns) {
     check_case("%d x %d of %d bytes", (int)rows, (int)columns, (int)size);
@@ -103,11 +118,13 @@ void check_typed(const cpu_kernels *table) {
             check_conversion(table->convert, types[i], count);
         }
         check_quantize(table->convert, count);
+        check_column_sums(table->convert, count);
     }
     for (int64_t size = 1; table->shuffle && size <= 4; size *= 2) {
         for (int64_t count = 32; count < 80; count += 15) {
             check_shuffle(table->shuffle, size, 3, count);
             check_shuffle(table->shuffle, size, count, 3);
+            check_shuffle(table->shuffle, 4, 2, count - 24);
             check_shuffle(table->shuffle, ge_min(size, 2), count, count - 16);
         }
     }

@@ -4,12 +4,19 @@
 /* A tile is two rows, so that it has enough sums to hide the latency of an FMA. */
 enum { ROWS = 2, VECTORS = 4 };
 
+VEC_INLINE vec load_evens(const float *in) {
+    return vec_evens(vec_load(in), vec_load(in + VEC_LANES));
+}
+
 VEC_INLINE void take_row(int64_t step, int64_t count, const float *in, float *out) {
-    int64_t i = 0, last = count - VEC_LANES - (step == 2);
-    for (; step <= 2 && i < last + VEC_LANES && last >= 0; i += VEC_LANES) {
+    int64_t i = 0, last = count - VEC_LANES - (step > 1);
+    for (; (step <= 2 || step == 4) && i < last + VEC_LANES && last >= 0; i += VEC_LANES) {
         int64_t at = ge_min(i, last); /* the last vector steps back to fit */
-        vec x = vec_load(in + step * at);
-        vec_store(out + at, step == 2 ? vec_evens(x, vec_load(in + 2 * at + VEC_LANES)) : x);
+        const float *from = in + step * at;
+        vec_store(out + at, step == 4
+                                ? vec_evens(load_evens(from), load_evens(from + 2 * VEC_LANES))
+                            : step == 2 ? load_evens(from)
+                                        : vec_load(from));
     }
     for (i = ge_min(i, ge_max(last + VEC_LANES, 0)); i < count; i++) {
         out[i] = in[i * step];
@@ -21,6 +28,8 @@ static void take_every(int64_t step, int64_t rows, int64_t count, const float *i
     for (int64_t row = 0; row < rows; row++, in += in_stride, out += out_stride) {
         if (step == 2) {
             take_row(2, count, in, out);
+        } else if (step == 4) {
+            take_row(4, count, in, out);
         } else {
             take_row(step, count, in, out);
         }

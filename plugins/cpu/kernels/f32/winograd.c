@@ -438,4 +438,5 @@ VARIANTS(DEFINE_VARIANT)
      input_##axes##taps##outputs,                                                                  \
      output_##axes##taps##outputs},
 static const cpu_winograd_variant variants[] = {VARIANTS(LIST_VARIANT)};
+_Static_assert(GE_COUNT_OF(variants) <= CPU_MOST_VARIANTS, "a block has a form for each");
 const cpu_winograd_kernels CPU_GROUP(winograd) = {variants, GE_COUNT_OF(variants), measure_pixels};

@@ -127,4 +127,20 @@ static void quantize(int64_t count, const float *x, cpu_operand scale, cpu_opera
     });
 }
 
-const cpu_convert_kernels CPU_GROUP(convert) = {find, quantize};
+static void sum_columns(int64_t rows, int64_t columns, int64_t stride, const float *restrict x,
+                        double *restrict totals, float *restrict out) {
+    enum { STEP = 8 };
+    for (int64_t row = 0; row < rows; row++, x += stride, out += stride) {
+        int64_t j = 0;
+        for (; j + STEP <= columns; j += STEP) {
+            for (int i = 0; i < STEP; i++) {
+                (out + j)[i] = (float)((totals + j)[i] += (x + j)[i]);
+            }
+        }
+        for (; j < columns; j++) {
+            out[j] = (float)(totals[j] += x[j]);
+        }
+    }
+}
+
+const cpu_convert_kernels CPU_GROUP(convert) = {find, quantize, sum_columns};

@@ -1,4 +1,4 @@
-/* Transposes matrices of bytes and of 16-bit elements, and pixels of three channels. */
+/* Transposes matrices of bytes and of 16-bit elements, pixels of three channels, and two rows. */
 #include "kernels/simd/vector.h"
 
 typedef uint8_t line __attribute__((vector_size(16), aligned(1), may_alias));
@@ -10,6 +10,7 @@ typedef uint8_t line __attribute__((vector_size(16), aligned(1), may_alias));
 #endif
 #define ZIP_BYTES(i) (i), (i) + 16, (i) + 1, (i) + 17
 #define ZIP_SHORTS(i) (i), (i) + 1, (i) + 16, (i) + 17
+#define ZIP_WORDS(i) (i), (i) + 1, (i) + 2, (i) + 3, (i) + 16, (i) + 17, (i) + 18, (i) + 19
 #define ZIP(HOW, a, b, i) SHUFFLE(a, b, HOW(i), HOW((i) + 2), HOW((i) + 4), HOW((i) + 6))
 
 VEC_INLINE void transpose_square(int size, const char *in, int64_t in_step, char *out,
@@ -88,6 +89,21 @@ THREE_CHANNELS(uint8_t)
 THREE_CHANNELS(uint16_t)
 THREE_CHANNELS(uint32_t)
 
+/* Interleaves two rows of 32-bit elements, as a channel shuffle does. */
+static void zip_rows(const cpu_shuffle *job) {
+    enum { STEP = 8 };
+    const uint32_t *in = job->in, *next = in + job->in_stride;
+    for (int64_t first = 0, count = job->columns; first < count; first += STEP) {
+        int64_t i = ge_min(first, count - STEP);
+        uint32_t *out = (uint32_t *)job->out + 2 * i;
+        UNROLL for (int k = 0; k < STEP; k += 4) {
+            line a = *(const line *)(in + i + k), b = *(const line *)(next + i + k);
+            *(line *)(out + 2 * k) = SHUFFLE(a, b, ZIP_WORDS(0), ZIP_WORDS(4));
+            *(line *)(out + 2 * k + 4) = SHUFFLE(a, b, ZIP_WORDS(8), ZIP_WORDS(12));
+        }
+    }
+}
+
 static bool transpose(const cpu_shuffle *job) {
     bool splits = job->columns == 3 && job->in_stride == 3 && job->rows >= PIXELS;
     bool joins = job->rows == 3 && job->out_stride == 3 && job->columns >= PIXELS;
@@ -96,6 +112,8 @@ static bool transpose(const cpu_shuffle *job) {
         (job->size == 1   ? shuffle_uint8_t
          : job->size == 2 ? shuffle_uint16_t
                           : shuffle_uint32_t)(job);
+    } else if (job->size == 4 && job->rows == 2 && job->out_stride == 2 && job->columns >= 8) {
+        zip_rows(job);
     } else if (job->size == 1 && side >= 16) {
         transpose_squares(1, job);
     } else if (job->size == 2 && side >= 8) {
