@@ -34,7 +34,7 @@ typedef struct topk_plan {
 /* ---- A quicker way for float32: a key and its index make one word, and the least words win ----
  */
 
-enum { BLOCK = 16, LONGEST_LINE = 1 << 18 };
+enum { BLOCK = 16, LONGEST_LINE = 1 << 18, FEW = 4, SHORT_LINE = 128 };
 
 static void sift_word(uint64_t *heap, int64_t size, int64_t slot, uint64_t word) {
     for (int64_t child; (child = 2 * slot + 1) < size; slot = child) {
@@ -58,6 +58,22 @@ static bool may_hold_winner(const float *block, float worst, bool takes_largest)
         beats |= !(block[i] * sign <= worst * sign);
     }
     return beats || fabsf(worst) < FLT_MIN; /* a run may take denormals for zeros */
+}
+
+/* For a short line, as of a router's experts, where a heap would mostly mispredict. */
+static void select_few(const topk_plan *plan, const float *x, uint64_t *order) {
+    uint64_t best[FEW] = {UINT64_MAX, UINT64_MAX, UINT64_MAX, UINT64_MAX};
+    for (int64_t i = 0; i < plan->along.length; i++) {
+        uint64_t word = word_at(x, i, plan->flip);
+        _Pragma("GCC unroll 4") for (int k = 0; k < FEW; k++) {
+            uint64_t lesser = word < best[k] ? word : best[k];
+            word ^= lesser ^ best[k];
+            best[k] = lesser;
+        }
+    }
+    for (int64_t k = 0; k < plan->k; k++) {
+        order[k] = (uint32_t)best[k];
+    }
 }
 
 static void select_floats(const topk_plan *plan, const float *x, uint64_t *heap) {
@@ -92,7 +108,8 @@ static bool select_line(const ge_call *call, const topk_plan *plan, int64_t sour
     const ge_axis_view along = plan->along;
     if (x->type == GE_FLOAT32 && along.inner == 1 && along.length <= LONGEST_LINE &&
         plan->k <= LONGEST_LINE / 16) {
-        select_floats(plan, ops_at(x, source), (uint64_t *)order);
+        (plan->k <= FEW && along.length <= SHORT_LINE ? select_few : select_floats)(
+            plan, ops_at(x, source), (uint64_t *)order);
         return true;
     }
     ops_read_all_keys(call, x, source, along.inner, along.length, plan->flip, keys);

@@ -100,9 +100,14 @@ gather_sized(const ge_call *call, ops_row row, ge_axis_view along, ge_type type,
 static ge_status gather_row(const ge_call *call, const ops_row *row, const void *context) {
     const ge_axis_view *along = context;
     int64_t size = (int64_t)ge_type_size(call->in[0]->type);
-    return size == 4 && call->in[1]->type == GE_INT64
-               ? gather_sized(call, *row, *along, GE_INT64, 4)
-               : gather_sized(call, *row, *along, call->in[1]->type, size);
+    bool is_usual = size == 4 && call->in[1]->type == GE_INT64;
+    if (is_usual && along->inner == 1 && row->step[1] == 0) {
+        ops_row along_last = *row;
+        along_last.step[1] = 0;
+        return gather_sized(call, along_last, (ge_axis_view){1, along->length, 1}, GE_INT64, 4);
+    }
+    return is_usual ? gather_sized(call, *row, *along, GE_INT64, 4)
+                    : gather_sized(call, *row, *along, call->in[1]->type, size);
 }
 
 static ge_status run_elements(ge_call *call) {
