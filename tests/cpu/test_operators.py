@@ -162,6 +162,9 @@ def test_attention_is_one_node_however_it_is_masked(graphs):
     widening = {**heads(1, 9), "mask": normal(4, 9)}
     graphs.add(HEADS + added + TIMES_V, widening, "Attention", opset=11, **NUMBERS)
 
+    capped = "s = MatMul(qt, kt); a = Div(s, two); b = Tanh(a); t = Mul(b, two); p = Softmax(t)"
+    graphs.add(HEADS + capped + TIMES_V, heads(20, 20), "Attention", **NUMBERS)
+
     seen = np.tri(20, dtype=bool, k=-1)
     selected = "s = MatMul(qt, kt); t = Where(seen, s, low); p = Softmax(t)"
     inputs = {**heads(20, 20), "seen": seen}

@@ -72,6 +72,11 @@ def test_each_winograd_variant(tmp_path, variant, shape, window, text):
     check(tmp_path, text, variant, shape, (shape[0], shape[0], *window))
 
 
+def test_groups(tmp_path):
+    text = f"c = Conv<{SAME}, group = 3>(x, w); s = Neg(r); y = Add(c, s)"
+    check(tmp_path, text, "2-D F(4,3)", (111, 18, 21), (111, 37, 3, 3))
+
+
 @pytest.mark.parametrize(
     ("variant", "shape", "window", "dilations"),
     [
