@@ -185,6 +185,8 @@ def normalizations() -> Iterator[Layer]:
 
 
 def products() -> Iterator[Layer]:
+    a: Shape
+    b: Shape
     for a, b in [((256, 512), (512, 512)), ((1, 1024), (1024, 1024)), ((4096, 256), (256, 1))]:
         for kind in ("float32", "float64"):
             yield from (Layer("MatMul", x(a, kind), make(b, kind)) for make in (x, w))
@@ -197,12 +199,12 @@ def products() -> Iterator[Layer]:
     yield Layer("Gemm", x(square), x(square), x((256,)), transA=1, alpha=0.5)
     yield Layer("Gemm", x(square, "float64"), w(square, "float64"), w((256,), "float64"), transB=1)
     one, zero, signed = c(0.02, "float32"), c(3, "uint8"), c(0, "int8")
-    for b in (x(square, "int8", -60, 60), w(square, "int8", -60, 60)):
-        a, out = x(square, "uint8"), c(2, "float32")
-        yield Layer("MatMulInteger", a, b, zero)
-        yield Layer("QLinearMatMul", a, one, zero, b, one, signed, out, zero)
+    for right in (x(square, "int8", -60, 60), w(square, "int8", -60, 60)):
+        left, out = x(square, "uint8"), c(2, "float32")
+        yield Layer("MatMulInteger", left, right, zero)
+        yield Layer("QLinearMatMul", left, one, zero, right, one, signed, out, zero)
     heads = (1, 12, 128, 64)
-    for equation, shapes in {
+    equations: dict[str, list[Shape]] = {
         "bhqd,bhkd->bhqk": [heads, heads],
         "bqhd,hdo->bqo": [(1, 128, 12, 64), (12, 64, 256)],
         "bchw,bc->bhw": [IMAGE, (1, 64)],
@@ -211,7 +213,8 @@ def products() -> Iterator[Layer]:
         "bchw->bhwc": [IMAGE],
         "bchw->bc": [IMAGE],
         "ij,jk,kl->il": [(64, 64)] * 3,
-    }.items():
+    }
+    for equation, shapes in equations.items():
         yield Layer("Einsum", *map(x, shapes), equation=equation)
     long, few = x((1, 8, 1024, 64)), x((1, 2, 1024, 64))
     yield Layer("Attention", long, long, long)
@@ -228,6 +231,7 @@ def products() -> Iterator[Layer]:
 
 
 def convolutions() -> Iterator[Layer]:
+    options: Any
     for shape, weights, options in [
         (IMAGE, (64, 64, 3, 3), {}),
         (IMAGE, (128, 64, 1, 1), {}),
@@ -275,6 +279,7 @@ def convolutions() -> Iterator[Layer]:
 
 
 def sampling() -> Iterator[Layer]:
+    options: Any
     for shape, scales in [
         (IMAGE, [1, 1, 2, 2]),
         (PHOTO, [1, 1, 0.6, 0.6]),

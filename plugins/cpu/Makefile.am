@@ -94,7 +94,7 @@ kernel_sources = \
 memory_kernel_sources = plugins/cpu/kernels/typed/convert.c plugins/cpu/kernels/typed/shuffle.c
 ## For AVX-512 and NEON, whose newer CPUs have instructions for matrices and bfloat16.
 matrix_kernel_sources = plugins/cpu/kernels/matrix/amx.h plugins/cpu/kernels/matrix/mmla.h \
-	plugins/cpu/kernels/matrix/qgemm_amx.h plugins/cpu/kernels/matrix/qgemm_mmla.h \
+	plugins/cpu/kernels/q8/qgemm_amx.h plugins/cpu/kernels/q8/qgemm_mmla.h \
 	plugins/cpu/kernels/matrix/rounded.c
 x86_kernel_sources = $(kernel_sources) \
 	plugins/cpu/kernels/q8/qburst.c plugins/cpu/kernels/q8/qsplit.c

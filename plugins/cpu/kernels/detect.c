@@ -21,13 +21,16 @@ ge_cpu_features cpu_detect_features(void) {
 
 int64_t cpu_cache_bytes(void) {
     static _Atomic int64_t known;
-    if (known) {
-        return known;
+    int64_t result = atomic_load_explicit(&known, memory_order_relaxed);
+    if (result) {
+        return result;
     }
     long bytes = 0;
 #ifdef _SC_LEVEL2_CACHE_SIZE
     bytes = sysconf(_SC_LEVEL2_CACHE_SIZE);
 #endif
     /* Arm systems often report nothing, and a larger figure is a cache that cores share. */
-    return known = bytes <= 0 ? 512 << 10 : ge_clamp(bytes, 256 << 10, 2 << 20);
+    result = bytes <= 0 ? 512 << 10 : ge_clamp(bytes, 256 << 10, 2 << 20);
+    atomic_store_explicit(&known, result, memory_order_relaxed);
+    return result;
 }

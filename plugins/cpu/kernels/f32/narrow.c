@@ -4,7 +4,7 @@
 extern const cpu_activation_kernels CPU_GROUP(activation);
 
 /* Each needs a general register. */
-enum { ROWS = VEC_LANES < 8 ? VEC_LANES : 8 };
+enum { ROWS = VEC_LANES < 8 ? 4 : 8 };
 
 VEC_INLINE void dot_rows(const cpu_gemm *g, const float *const a[ROWS], const float *b, vec *sums) {
     int64_t runs = ge_max(g->runs, 1), length = g->depth / runs;

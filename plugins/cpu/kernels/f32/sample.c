@@ -31,7 +31,7 @@ static void sample(const cpu_sampling *shared) {
     const int64_t vectors = ge_ceil_div(job.points, VEC_LANES);
     float pairs[2][2 * CPU_SAMPLED_POINTS + 1];
     vec weights[VECTORS][2][2];
-    vec_int offsets[VECTORS];
+    vec_int offsets[VECTORS] = {0};
     memset(pairs, 0, sizeof pairs);
     memcpy(pairs[0], job.grid, (size_t)job.points * 2 * sizeof(float));
     for (int64_t v = 0; v < vectors; v++) {

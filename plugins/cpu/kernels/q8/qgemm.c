@@ -2,9 +2,9 @@
 #include "qgemm_epilogue.h"
 
 #if defined(CPU_ISA_AVX512)
-#include "kernels/matrix/qgemm_amx.h"
+#include "qgemm_amx.h"
 #elif defined(CPU_ISA_NEON)
-#include "kernels/matrix/qgemm_mmla.h"
+#include "qgemm_mmla.h"
 #endif
 
 /* ---- Packing the input ---- */

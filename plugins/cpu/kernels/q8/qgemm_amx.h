@@ -1,9 +1,9 @@
-/* The 8-bit GEMM on AMX, for q8/qgemm.c. It reads the quads that VNNI does. */
-#ifndef CPU_KERNELS_MATRIX_QGEMM_AMX_H
-#define CPU_KERNELS_MATRIX_QGEMM_AMX_H
+/* The 8-bit GEMM on AMX, for qgemm.c. It reads the quads that VNNI does. */
+#ifndef CPU_KERNELS_Q8_QGEMM_AMX_H
+#define CPU_KERNELS_Q8_QGEMM_AMX_H
 
-#include "amx.h"
-#include "kernels/q8/qgemm_epilogue.h"
+#include "kernels/matrix/amx.h"
+#include "qgemm_epilogue.h"
 
 VEC_INLINE bool suits_matrices(const cpu_qgemm *job) {
     return job->steps >= AMX_STEPS && job->rows >= AMX_ROWS / 4;

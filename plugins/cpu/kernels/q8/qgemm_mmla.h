@@ -1,10 +1,10 @@
-/* The 8-bit GEMM on Arm's i8mm, for q8/qgemm.c. It reads the quads that SDOT does, two steps at a
+/* The 8-bit GEMM on Arm's i8mm, for qgemm.c. It reads the quads that SDOT does, two steps at a
  * time. */
-#ifndef CPU_KERNELS_MATRIX_QGEMM_MMLA_H
-#define CPU_KERNELS_MATRIX_QGEMM_MMLA_H
+#ifndef CPU_KERNELS_Q8_QGEMM_MMLA_H
+#define CPU_KERNELS_Q8_QGEMM_MMLA_H
 
-#include "kernels/q8/qgemm_epilogue.h"
-#include "mmla.h"
+#include "kernels/matrix/mmla.h"
+#include "qgemm_epilogue.h"
 
 typedef vec_word mmla_tile[MMLA_ROW_PAIRS][MMLA_COLUMN_PAIRS];
 
