@@ -38,6 +38,7 @@ def inner_loop(file: str, function: str, instruction: str) -> list[str]:
         if f"{line.split()[-1]}:" in lines[:end]
     ]
     whole = [loop for loop in loops if count(loop, instruction) >= TILE]
+    whole = [loop for loop in whole if not any(line.startswith("b\t") for line in loop)]
     return max(whole, key=lambda loop: count(loop, instruction) / len(loop))
 
 

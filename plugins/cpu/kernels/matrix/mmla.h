@@ -11,14 +11,14 @@
 enum { MMLA_ROW_PAIRS = 3, MMLA_COLUMN_PAIRS = 8, MMLA_ROWS = 2 * MMLA_ROW_PAIRS };
 
 VEC_INLINE vec_word mmla_bytes(vec_word sums, vec_word rows, vec_word columns) {
-    __asm__ volatile(".arch armv8.2-a+dotprod+i8mm+bf16\n\tsmmla %0.4s, %1.16b, %2.16b"
+    __asm__ volatile(".arch armv8.6-a\n\tsmmla %0.4s, %1.16b, %2.16b"
                      : "+w"(sums)
                      : "w"(rows), "w"(columns));
     return sums;
 }
 
 VEC_INLINE vec_word mmla_bfloat16(vec_word sums, vec_word rows, vec_word columns) {
-    __asm__ volatile(".arch armv8.2-a+dotprod+i8mm+bf16\n\tbfmmla %0.4s, %1.8h, %2.8h"
+    __asm__ volatile(".arch armv8.6-a\n\tbfmmla %0.4s, %1.8h, %2.8h"
                      : "+w"(sums)
                      : "w"(rows), "w"(columns));
     return sums;

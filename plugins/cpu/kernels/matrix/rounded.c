@@ -35,7 +35,7 @@ VEC_INLINE vec_bfloat vec_to_bfloat(vec x) {
 #elif defined(CPU_ISA_AVX512)
     __asm__("vcvtneps2bf16 %1, %0" : "=v"(rounded) : "v"(x));
 #else
-    __asm__(".arch armv8.2-a+dotprod+i8mm+bf16\n\tbfcvtn %0.4h, %1.4s" : "=w"(rounded) : "w"(x));
+    __asm__(".arch armv8.6-a\n\tbfcvtn %0.4h, %1.4s" : "=w"(rounded) : "w"(x));
 #endif
     return rounded;
 }

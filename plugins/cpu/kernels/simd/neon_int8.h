@@ -42,13 +42,11 @@ VEC_INLINE vec_word vec_dot_quads_by(vec_word sum, const void *word, vec_word b)
 }
 VEC_INLINE vec_word vec_dot_pairs_by(vec_word sum, const void *word, vec_word b) {
     const uint8x16_t order = {0, 1, 4, 5, 8, 9, 12, 13, 2, 3, 6, 7, 10, 11, 14, 15};
-    uint8x16_t halves = vqtbl1q_u8((uint8x16_t)b, order);
-    float a;
-    memcpy(&a, word, sizeof a);
-    __asm__ volatile("smlal %0.4s, %2.4h, %1.h[0]\n\tsmlal2 %0.4s, %2.8h, %1.h[1]"
-                     : "+w"(sum)
-                     : "x"(a), "w"(halves));
-    return sum;
+    int16x8_t halves = (int16x8_t)vqtbl1q_u8((uint8x16_t)b, order);
+    uint32_t pair;
+    memcpy(&pair, word, sizeof pair);
+    int32x4_t first = vmlal_lane_s16((int32x4_t)sum, vget_low_s16(halves), vcreate_s16(pair), 0);
+    return (vec_word)vmlal_high_lane_s16(first, halves, vcreate_s16(pair), 1);
 }
 VEC_INLINE vec_int vec_round_to_int(vec x) {
     return (vec_int)vcvtnq_s32_f32(x);
