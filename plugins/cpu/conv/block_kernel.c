@@ -156,9 +156,6 @@ static ge_status plan_block(ge_call *call, const cpu_block_params *params, int64
     const cpu_layer *first = &params->layers[CPU_FIRST];
     const cpu_winograd_variant *variant;
     plan->first = cpu_block_choose(call, first, images, &variant);
-    if (plan->first.room && !plan->first.packed) {
-        return GE_CANCELLED;
-    }
     if (cpu_block_has(params, CPU_MIDDLE)) {
         setup->run = run_pipeline;
         return cpu_pipeline_plan(call, state->kernels, params, images, &plan->pipeline, setup);

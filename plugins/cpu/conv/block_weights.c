@@ -80,7 +80,7 @@ static ge_status add_form(ge_call *call, packing work, bool is_needed) {
     return packed ? GE_OK : GE_NO_MEMORY;
 }
 
-/* A sequence's other axis, if that is open, may be as short as 1. */
+/* An open axis along which the kernel has one tap counts as 1, since it may be a sequence's. */
 static cpu_layer with_open_sides(cpu_layer layer, int64_t side) {
     layer.down.output = layer.down.output >= 0  ? layer.down.output
                         : layer.down.kernel > 1 ? side
@@ -112,9 +112,9 @@ static ge_status add_first_forms(ge_call *call, const cpu_layer *layer) {
         return add_form(call, (packing){call, layer, NULL, CPU_FIRST}, true);
     }
     images = images < 0 ? LARGE_BATCH : images;
-    const cpu_winograd_variant *first = work.variant,
-                               *for_large =
-                                   cpu_winograd_choose(state->kernels, &large, images, UINT32_MAX);
+    const cpu_winograd_variant *first = work.variant;
+    const cpu_winograd_variant *for_large =
+        cpu_winograd_choose(state->kernels, &large, images, UINT32_MAX);
     state->keeps_weights = !is_sequence && (is_open ? for_large != NULL : for_large != first);
     for (int i = -1; state->keeps_weights && i < all->variant_count; i++) {
         work.variant = i < 0 ? NULL : &all->variants[i];
@@ -149,7 +149,6 @@ ge_status cpu_block_pack(ge_call *call, const cpu_block_params *sized, bool is_s
     return GE_OK;
 }
 
-/* A cancelled call leaves it unpacked. */
 static cpu_form form_of(const ge_call *call, packing work) {
     cpu_block_state *state = (cpu_block_state *)call->state;
     cpu_form *form = &state->forms[form_number(state, &work)];
@@ -159,9 +158,7 @@ static cpu_form form_of(const ge_call *call, packing work) {
     pthread_mutex_lock(&late_packing);
     if (!form->packed) {
         fill(&work, form->room);
-        if (!ge_call_cancelled(call)) {
-            adopt(state, &work, form->room);
-        }
+        adopt(state, &work, form->room);
     }
     cpu_form result = *form;
     pthread_mutex_unlock(&late_packing);
