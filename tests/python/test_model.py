@@ -279,6 +279,22 @@ def test_another_folder_can_be_allowed_and_is_not_needed_by_a_pickle(gengine, tm
         assert each.run()[0].tobytes() == PICTURE and each.inputs[0].sample_rate == 8000
 
 
+def test_a_cache_folder_is_filled_and_goes_with_a_pickle(gengine, tmp_path):
+    weights = np.arange(128 * 64, dtype=np.float32).reshape(128, 64)
+    np.save(tmp_path / "w.npy", weights)
+    (tmp_path / "graph.yaml").write_text(
+        "gengine: 1\ninputs: {x: {type: float32, shape: [1, 128]}}\nconstants: {w: {file: w.npy}}\n"
+        "nodes: [{op: MatMul, in: [x, w], out: y}]\noutputs: [y]\n"
+    )
+    model = gengine.Model(tmp_path / "graph.yaml", cache_dir=tmp_path / "cache")
+    entries = set((tmp_path / "cache").iterdir())
+    for entry in entries:
+        entry.unlink()
+    for each in (model, pickle.loads(pickle.dumps(model))):
+        np.testing.assert_array_equal(each.run(np.eye(1, 128, 5, np.float32))[0], weights[5:6])
+    assert entries and len(list((tmp_path / "cache").iterdir())) == len(entries)
+
+
 def test_a_path_is_read_for_its_input(gengine, tmp_path):
     picture = pixels()
     Image.fromarray(picture).save(tmp_path / "noise.png")
