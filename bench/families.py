@@ -103,7 +103,7 @@ def find(case: Case) -> tuple[Path, Arrays]:
 
 def family_table(group: Group, results: list[Result]) -> str:
     if not results:
-        return f"### {group.title}\n\nNot measured, since this machine has no instructions for it."
+        return f"### {group.title}\n\nNot measured, since that CPU has no instructions for it."
     names = ["gengine", *(name for name in PEERS if any(name in one.times[1] for one in results))]
     rows = [
         [result.case.title]
