@@ -94,13 +94,9 @@ bool check_not_an_input(const char *path, const options *arguments, const ge_mod
 }
 
 bool make_folder(const char *path, ge_error *error) {
-    char *parent = format_text("%s", path);
-    for (char *slash = strchr(parent + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
-        *slash = '\0';
-        mkdir(parent, 0777); /* a failure here makes the last one fail too */
-        *slash = '/';
-    }
-    free(parent);
+    char *copy = format_text("%s", path);
+    ge_path_make_parents(copy);
+    free(copy);
     struct stat info;
     int cause = mkdir(path, 0777) == 0 ? 0 : errno;
     return (stat(path, &info) == 0 && S_ISDIR(info.st_mode)) ||

@@ -7,7 +7,6 @@
 #include <gengine/kit/output.h>
 #include <inttypes.h>
 #include <stdatomic.h>
-#include <sys/mman.h>
 
 enum { PIECE_BYTES = 128 << 10 };
 
@@ -16,10 +15,7 @@ ge_status ge_cache_open(ge_module *module, const char *folder) {
     if (!path) {
         return ge_module_fail_memory(module);
     }
-    for (char *slash = path; *path && (slash = strchr(slash + 1, '/')); *slash = '/') {
-        *slash = '\0';
-        mkdir(path, 0777);
-    }
+    ge_path_make_parents(path);
     int cause = mkdir(path, 0777) == 0 || errno == EEXIST ? ENOTDIR : errno;
     char real[PATH_MAX];
     struct stat facts;

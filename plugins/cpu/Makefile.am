@@ -27,8 +27,8 @@ lib_gengine_cpu_la_SOURCES = \
 	plugins/cpu/gemm/batch.c plugins/cpu/gemm/batch.h \
 	plugins/cpu/gemm/dense.c plugins/cpu/gemm/driver.c plugins/cpu/gemm/driver.h \
 	plugins/cpu/gemm/fuse.c plugins/cpu/gemm/gemm.h plugins/cpu/gemm/hoist_slice.c \
-	plugins/cpu/gemm/matmul.c plugins/cpu/gemm/one_hot.c plugins/cpu/gemm/weights.c \
-	plugins/cpu/gemm/weights.h \
+	plugins/cpu/gemm/matmul.c plugins/cpu/gemm/one_hot.c plugins/cpu/gemm/precision.c \
+	plugins/cpu/gemm/weights.c plugins/cpu/gemm/weights.h \
 	plugins/cpu/graph/activation.c plugins/cpu/graph/activation.h \
 	plugins/cpu/graph/patterns.c plugins/cpu/graph/patterns.h \
 	plugins/cpu/layout/layout.c plugins/cpu/layout/layout.h plugins/cpu/layout/sink.c \
@@ -49,7 +49,7 @@ lib_gengine_cpu_la_SOURCES = \
 	plugins/cpu/recurrent/recurrent.c plugins/cpu/recurrent/recurrent.h \
 	plugins/cpu/reduce/global_pool.c plugins/cpu/reduce/reduce.c plugins/cpu/reduce/reduce.h \
 	plugins/cpu/reduce/lower.c plugins/cpu/reduce/scan.c plugins/cpu/reduce/search.c \
-	 plugins/cpu/reduce/wide.c \
+	plugins/cpu/reduce/wide.c \
 	plugins/cpu/resize/grid_sample.c plugins/cpu/resize/resize.c plugins/cpu/resize/resize.h \
 	plugins/cpu/typed/cast.c plugins/cpu/typed/matmul.c plugins/cpu/typed/typed.h
 cold_objects += plugins/cpu/graph/%.lo $(addprefix plugins/cpu/%-,fuse.lo fuse_conv.lo \

@@ -45,6 +45,14 @@ static inline bool ge_is_same_file(const char *path, const char *other) {
            a.st_ino == b.st_ino;
 }
 
+/* Makes the folders above `path`, which is changed meanwhile. A failure shows when it is used. */
+static inline void ge_path_make_parents(char *path) {
+    for (char *slash = path; *path && (slash = strchr(slash + 1, '/')); *slash = '/') {
+        *slash = '\0';
+        mkdir(path, 0777);
+    }
+}
+
 /* Not mkstemp, whose files ignore the umask. */
 static inline int ge_output_open_temporary(ge_output *output) {
     int descriptor = -1;

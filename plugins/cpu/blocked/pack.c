@@ -75,13 +75,13 @@ static void pack_panel(void *context, int64_t panel, void *scratch) {
     }
 }
 
-/* Bytes are stored signed, and nibbles unsigned. */
 static void fill(void *context, void *memory) {
     packing *work = context;
     work->weights->panels = memory;
     ge_parallel_for(work->call, ge_ceil_div(work->columns, work->width), pack_panel, work);
 }
 
+/* Bytes are stored signed, and nibbles unsigned. */
 static void choose_storage(const ge_call *call, packing *work) {
     cpu_blocked_weights *weights = work->weights;
     bool is_signed = ge_type_is_signed(call->in[BLOCKED_W]->type);

@@ -173,13 +173,9 @@ static ge_status plan_runs(ge_call *call, cpu_direct *plan) {
     return GE_OK;
 }
 
-static bool has_padding(const cpu_axis *axis) {
-    return axis->before > 0 || cpu_axis_overhang(axis) > 0;
-}
-
 ge_status cpu_direct_plan(ge_call *call, cpu_direct *plan, bool gated) {
     const cpu_layer *layer = &plan->layer;
-    plan->padded = has_padding(&layer->down) || has_padding(&layer->across);
+    plan->padded = cpu_axis_is_padded(&layer->down) || cpu_axis_is_padded(&layer->across);
     plan->is_narrow = cpu_direct_is_narrow(plan->kernels, layer);
     plan->streams = cpu_direct_weight_bytes(plan) > 16384;
     plan->chunk_rows = choose_chunk_rows(plan);

@@ -149,7 +149,7 @@ static void copy_rows(const cpu_planar_kernels *kernels, const plan *p, const fl
                       int64_t top, int64_t lines, float *copy) {
     const cpu_axis *across = &p->layer.across;
     const float padding = p->layer.kind == CPU_MAXIMUM ? -INFINITY : 0;
-    const bool is_padded = across->before > 0 || cpu_axis_overhang(across) > 0;
+    const bool is_padded = cpu_axis_is_padded(across);
     const int64_t pitch = line_floats(p);
     for (int64_t phase = 0; phase < across->stride; phase++) {
         int64_t shift = phase - across->before;

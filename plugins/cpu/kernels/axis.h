@@ -25,6 +25,10 @@ static inline int64_t cpu_axis_overhang(const cpu_axis *axis) {
     return cpu_axis_span(axis, axis->output) - axis->before - axis->input;
 }
 
+static inline bool cpu_axis_is_padded(const cpu_axis *axis) {
+    return axis->before > 0 || cpu_axis_overhang(axis) > 0;
+}
+
 /* How many taps of an output's window lie below `limit`. */
 static inline int64_t cpu_axis_taps_below(const cpu_axis *axis, int64_t output, int64_t limit) {
     int64_t room = ge_max(limit - cpu_axis_start(axis, output), 0);

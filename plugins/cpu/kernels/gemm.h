@@ -33,6 +33,14 @@ typedef struct cpu_gemm {
     int64_t repeats, a_step, c_step;
 } cpu_gemm;
 
+static inline int64_t cpu_gemm_row_offset(const cpu_gemm *gemm, int64_t row) {
+    return gemm->row_offsets ? gemm->row_offsets[row] : row * gemm->a_stride;
+}
+
+static inline int64_t cpu_gemm_run_length(const cpu_gemm *gemm) {
+    return gemm->runs ? gemm->depth / gemm->runs : gemm->depth;
+}
+
 typedef struct cpu_gemm_kernels {
     int64_t lanes;       /* floats in a vector */
     int64_t nr;          /* columns of a register tile, and so of a panel */
@@ -82,8 +90,7 @@ enum { CPU_LEAST_ROUNDED_DEPTH = 16 };
 
 typedef struct cpu_rounded_kernels {
     bool beats_winograd; /* which is in float32 */
-    /* Rounds a packed B in place. Each panel stays where it starts, which is aligned to a vector.
-     */
+    /* Rounds a packed B in place. Each panel keeps its start, which is aligned to a vector. */
     void (*round_weights)(int64_t depth, int64_t columns, float *packed);
     void (*multiply)(const cpu_gemm *gemm);
 } cpu_rounded_kernels;

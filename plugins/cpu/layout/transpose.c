@@ -56,7 +56,7 @@ static void plan_blocks(transposition *plan, walk_axis *axes, int32_t count) {
     }
     int64_t elements = ge_max(BLOCK_ELEMENTS / (plan->element_bytes == 8 ? 4 : run), BLOCK_SIDE);
     int64_t side = plan->element_bytes == 8 ? BLOCK_SIDE / 2 : BLOCK_SIDE;
-    plan->block_rows = ge_max(elements / ge_min(plan->columns.count, side), 1);
+    plan->block_rows = elements / ge_min(plan->columns.count, side);
     plan->block_columns = elements / ge_min(plan->rows.count, plan->block_rows);
     plan->outer[plan->outer_count++] = blocks_along(plan->columns, plan->block_columns);
     plan->outer[plan->outer_count++] = blocks_along(plan->rows, plan->block_rows);

@@ -30,8 +30,7 @@ static void multiply_tile(const cpu_gemm *g, int64_t row, int64_t column) {
     const float *a[ROWS];
     vec square[VEC_LANES] = {0};
     UNROLL for (int r = 0; r < ROWS; r++) {
-        int64_t own = row + ge_min(r, rows - 1);
-        a[r] = g->a + (g->row_offsets ? g->row_offsets[own] : own * g->a_stride);
+        a[r] = g->a + cpu_gemm_row_offset(g, row + ge_min(r, rows - 1));
     }
     dot_rows(g, a, g->b + column * g->depth, square);
     vec_transpose(square);

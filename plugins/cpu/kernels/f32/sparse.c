@@ -160,14 +160,6 @@ typedef struct block {
     uint64_t *masks; /* for each slab, for each row */
 } block;
 
-static int64_t run_length_of(const cpu_gemm *g) {
-    return g->runs ? g->depth / g->runs : g->depth;
-}
-
-static int64_t row_offset(const cpu_gemm *g, int64_t row) {
-    return g->row_offsets ? g->row_offsets[row] : row * g->a_stride;
-}
-
 static void build_masks(const block *b) {
     for (int64_t row = 0; row < b->rows; row++) {
         uint64_t *mask = b->masks + row;
@@ -223,13 +215,13 @@ static void multiply_rows(const cpu_gemm *g, ge_range rows, int64_t columns, int
     b.row_offsets = (int64_t *)(scratch + b.rows * MAX_VECTORS * VEC_LANES);
     b.masks = (uint64_t *)(b.row_offsets + b.rows);
     for (int64_t row = 0; row < b.rows; row++) {
-        b.row_offsets[row] = row_offset(g, rows.first + row);
+        b.row_offsets[row] = cpu_gemm_row_offset(g, rows.first + row);
     }
     int64_t units = depth_units(g), most = block_units(g);
     for (int64_t offset = 0; offset < units; offset += most) {
         int64_t count = ge_min(most, units - offset);
         b.runs = g->runs ? count : 1;
-        b.run_length = g->runs ? run_length_of(g) : count;
+        b.run_length = g->runs ? cpu_gemm_run_length(g) : count;
         b.run_offsets = g->runs ? g->run_offsets + offset : &offset;
         b.is_last = offset + count == units;
         build_masks(&b);
@@ -243,13 +235,14 @@ static void multiply_rows(const cpu_gemm *g, ge_range rows, int64_t columns, int
 
 static bool may_pay(const cpu_gemm *g) {
     return MAX_DENSITY > 0 && g->rows >= MIN_ROWS && g->columns >= MIN_VECTORS * VEC_LANES &&
-           run_length_of(g) >= MIN_RUN;
+           cpu_gemm_run_length(g) >= MIN_RUN;
 }
 
 static bool is_sparse(const cpu_gemm *g) {
-    int64_t length = run_length_of(g), nonzeros = 0;
+    int64_t length = cpu_gemm_run_length(g), nonzeros = 0;
     for (int64_t i = 0; i < SAMPLED_ROWS; i++) {
-        const float *row = g->a + row_offset(g, (2 * i + 1) * g->rows / (2 * SAMPLED_ROWS));
+        const float *row =
+            g->a + cpu_gemm_row_offset(g, (2 * i + 1) * g->rows / (2 * SAMPLED_ROWS));
         for (int64_t run = 0; run < g->depth / length; run++) {
             const float *a = row + (g->runs ? g->run_offsets[run] : 0);
             for (int64_t k = 0; k < length; k += SLAB) {
@@ -285,7 +278,7 @@ static int64_t scratch_floats(const cpu_gemm *g) {
     if (!may_pay(g)) {
         return 0;
     }
-    int64_t slabs = g->runs ? block_units(g) * ge_ceil_div(run_length_of(g), SLAB)
+    int64_t slabs = g->runs ? block_units(g) * ge_ceil_div(cpu_gemm_run_length(g), SLAB)
                             : ge_ceil_div(ge_min(g->depth, DEPTH_BLOCK), SLAB);
     int64_t row_floats = MAX_VECTORS * VEC_LANES + (slabs + 1) * sizeof(int64_t) / sizeof(float);
     return ge_round_up(ge_min(g->rows, MAX_ROWS) * row_floats, CPU_LINE_FLOATS);

@@ -143,8 +143,8 @@ static void round_weights(int64_t depth, int64_t columns, float *packed) {
 }
 
 static void round_row(const cpu_gemm *g, int64_t row, ge_range depth, uint16_t *to) {
-    const float *a = g->a + (g->row_offsets ? g->row_offsets[row] : row * g->a_stride);
-    const int64_t length = g->runs ? g->depth / g->runs : g->depth;
+    const float *a = g->a + cpu_gemm_row_offset(g, row);
+    const int64_t length = cpu_gemm_run_length(g);
     for (int64_t run = depth.first / length, k = depth.first; k < depth.end; run++) {
         const float *from = a + (g->runs ? g->run_offsets[run] : 0) + k - run * length;
         const int64_t count = ge_min((run + 1) * length, depth.end) - k;
