@@ -10,7 +10,7 @@ AM_CFLAGS = -std=gnu11 -Wall -Wextra -pthread -fvisibility=hidden -fno-math-errn
 	-fno-asynchronous-unwind-tables
 ## -shared has libtool compile each file once. The static archives get the same objects.
 LIBRARY_CPPFLAGS = -shared $(AM_CPPFLAGS)
-LIBGENGINE_CPPFLAGS = $(LIBRARY_CPPFLAGS) -DGE_BUILDING_LIBRARY
+LIBGENGINE_CPPFLAGS = $(LIBRARY_CPPFLAGS) -DGE_ONE_TYPE_TABLE
 
 pkginclude_HEADERS = include/gengine/gengine.h include/gengine/plugin.h
 kitdir = $(pkgincludedir)/kit

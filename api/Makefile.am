@@ -19,6 +19,7 @@ cold_objects += api/report/%.lo api/%-builder.lo api/%-engine.lo api/%-model.lo 
 	api/%-tensor_file.lo core/base/%-error.lo core/compiler/%.lo core/formats/file/%.lo \
 	core/formats/graph/%.lo core/formats/tensor/%-literal.lo core/formats/tensor/%-npy.lo \
 	core/formats/tensor/%-read.lo core/formats/tensor/%-safetensors.lo core/formats/tree/%.lo \
+	core/formats/tensor/%-shards.lo \
 	core/ir/%.lo core/kernel/%-debug_graph.lo core/kernel/%-interpreter.lo core/plugin/%.lo \
 	executor/plan/%-explain.lo executor/pool/%-cgroup.lo executor/pool/%-sysfs.lo \
 	executor/pool/%-topology.lo

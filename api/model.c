@@ -1,4 +1,5 @@
 /* Models: loading and converting one, and its inputs, outputs, states and files. */
+#include "compiler/convert.h"
 #include "formats/graph/model_file.h"
 #include "objects.h"
 
@@ -103,6 +104,7 @@ static ge_status publish_ports(ge_model *model) {
 
 static ge_status compile(ge_model *model, const ge_model_options *options) {
     ge_module *module = model->module;
+    GE_TRY(ge_module_make_states(module, options->states));
     GE_TRY(ge_module_choose_outputs(module, options->outputs));
     GE_TRY(ge_module_verify(module));
     GE_TRY(ge_module_set_sample_rates(module, options->sample_rates));
@@ -204,9 +206,11 @@ ge_status ge_model_convert(ge_engine *engine, const char *path, const ge_model_o
     GE_TRY(ge_module_create(&engine->heap, &engine->registry, &module, error));
     if (ge_module_set_read_options(module, &settings) == GE_OK &&
         ge_module_read_file(module, path, settings.weights) == GE_OK &&
+        ge_module_make_states(module, settings.states) == GE_OK &&
         ge_module_choose_outputs(module, settings.outputs) == GE_OK &&
         ge_module_verify(module) == GE_OK &&
-        ge_module_set_sample_rates(module, settings.sample_rates) == GE_OK) {
+        ge_module_set_sample_rates(module, settings.sample_rates) == GE_OK &&
+        ge_module_convert(module) == GE_OK) {
         ge_module_write(module, yaml_path);
     }
     ge_status status = ge_module_status(module, error);

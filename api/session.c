@@ -205,6 +205,13 @@ void ge_session_cancel(ge_session *session) {
     }
 }
 
+void ge_session_listen(ge_session *session, ge_listener listener, void *user) {
+    if (session) {
+        session->run.listener = listener;
+        session->run.listener_user = user;
+    }
+}
+
 void ge_session_observe(ge_session *session, ge_observer observer, void *user) {
     if (session) {
         session->run.observer = observer;

@@ -13,7 +13,7 @@ gengine_SOURCES = \
 	cli/commands/reference_values.c cli/commands/run.c cli/commands/run_stream.c \
 	cli/commands/trace.c \
 	cli/io/compare.c cli/io/element.c cli/io/files.c cli/io/inputs.c cli/io/io.h \
-	cli/io/number.c cli/io/outputs.c cli/io/paths.c cli/io/ports.c cli/io/ranking.c \
+	cli/io/listener.c cli/io/number.c cli/io/outputs.c cli/io/paths.c cli/io/ports.c cli/io/ranking.c \
 	cli/io/random.c cli/io/results.c cli/io/text.c cli/io/values.c \
 	cli/labels/json.c cli/labels/labels.c cli/labels/labels.h cli/labels/lines.c \
 	cli/labels/table.c \

@@ -10,6 +10,7 @@ lib_libcore_la_SOURCES = \
 	core/base/strings.c core/base/strings.h core/base/tensor.h \
 	core/compiler/compile.c core/compiler/compile.h core/compiler/lower_calls.c \
 	core/compiler/lower_state.c core/compiler/lower_while.c core/compiler/options.c \
+	core/compiler/convert.c core/compiler/convert.h core/compiler/feedback.c \
 	core/compiler/delegate/delegate.h core/compiler/delegate/fallback.c \
 	core/compiler/delegate/instance.c core/compiler/delegate/outline.c \
 	core/compiler/delegate/partition.c core/compiler/delegate/partition.h \
@@ -29,9 +30,10 @@ lib_libcore_la_SOURCES = \
 	core/formats/graph/read_state.c core/formats/graph/read_value.c core/formats/graph/reader.h \
 	core/formats/graph/control_flow.c core/formats/graph/expression.c \
 	core/formats/graph/read_operand.c core/formats/graph/sample_rate.c core/formats/graph/write.c \
-	core/formats/graph/write_value.c core/formats/graph/writer.h \
+	core/formats/graph/write_value.c core/formats/graph/writer.h core/formats/graph/prefixes.c \
 	core/formats/tensor/convert.c core/formats/tensor/literal.c core/formats/tensor/npy.c \
 	core/formats/tensor/read.c core/formats/tensor/safetensors.c core/formats/tensor/tensors.h \
+	core/formats/tensor/shards.c \
 	core/formats/tree/json.c core/formats/tree/tree.c core/formats/tree/tree.h \
 	core/formats/tree/yaml.c core/formats/tree/yaml_source.c core/formats/tree/yaml_source.h \
 	core/host/builtins.c core/host/host.h core/host/table.c \
@@ -43,5 +45,6 @@ lib_libcore_la_SOURCES = \
 	core/kernel/call.c core/kernel/call.h core/kernel/debug_graph.c core/kernel/debug_graph.h \
 	core/kernel/evaluate.c core/kernel/interpreter.c core/kernel/kernel.c core/kernel/kernel.h \
 	core/kernel/map.c core/kernel/map.h core/kernel/session.c core/kernel/session.h \
+	core/kernel/share.c core/kernel/share.h \
 	core/plugin/loader.c core/plugin/register.c core/plugin/registry.c core/plugin/registry.h \
 	core/plugin/schema.c core/plugin/schema.h

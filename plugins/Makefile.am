@@ -2,7 +2,7 @@
 plugindir = $(libdir)/gengine
 plugin_LTLIBRARIES =
 ## A plugin sees the installed headers, and adds no folder but its own.
-PLUGIN_CPPFLAGS = $(LIBRARY_CPPFLAGS)
+PLUGIN_CPPFLAGS = $(LIBRARY_CPPFLAGS) -DGE_ONE_TYPE_TABLE
 PLUGIN_LDFLAGS = -module -avoid-version -no-undefined $(PACKING_LDFLAGS)
 
 ## The examples are not installed as plugins: the tests build them as a user would.

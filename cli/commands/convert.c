@@ -24,6 +24,7 @@ const command convert_command = {
     .least_operands = 1,
     .most_operands = 1,
     .summary = "Write a model as readable YAML, with its weights in safetensors",
-    .examples = "  gengine convert model.onnx -o model.yaml\n",
+    .examples = "  gengine convert model.onnx -o model.yaml\n"
+                "  gengine convert chat.yaml --quantize int4 -o small.yaml\n",
     .main = convert_main,
 };

@@ -7,6 +7,7 @@ typedef struct single_run {
     input_set inputs;
     output_files files;
     result_style style;
+    value_listener listener;
     const char **expected; /* for each output, a file or NULL */
     string_list paths;     /* with --output-dir, a file for each output */
     ge_tensor *outputs;
@@ -42,7 +43,12 @@ static bool prepare(single_run *run, ge_error *error) {
 static bool run_once(single_run *run, ge_error *error) {
     size_t count = ge_model_output_count(run->runner.model);
     run->outputs = allocate_zeroed(count, sizeof *run->outputs);
+    if (!run->arguments->json) {
+        listener_start(&run->listener, &run->runner);
+        run->style.is_shown = run->listener.is_shown;
+    }
     bool ran = run_traced(&run->runner, run->arguments->trace, error);
+    listener_end_line(&run->listener);
     for (size_t i = 0; ran && i < count; i++) {
         run->outputs[i] = *ge_session_output(run->runner.session, i);
     }
@@ -108,6 +114,7 @@ static int run_main(const options *arguments) {
     string_list_free_all(&run.paths);
     free(run.expected);
     free(run.outputs);
+    free(run.listener.is_shown);
     results_clear_style(&run.style);
     outputs_clear(&run.files);
     inputs_clear(&run.inputs);

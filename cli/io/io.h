@@ -160,9 +160,21 @@ typedef struct result_style {
     int64_t top; /* 0 shows the values */
     label_list labels;
     const char *const *files; /* if not NULL, an output that has a file here is not printed */
+    const bool *is_shown;     /* the same, for one whose text the run has shown already */
     score *best;
     int64_t best_count;
 } result_style;
+
+/* Prints what a run hands out. Pieces of text join up, and other values get lines of their own. */
+typedef struct value_listener {
+    const ge_model *model;
+    bool *is_shown; /* for each output, whether text came under its name; the caller frees it */
+    const char *open_line; /* the name of the text that has left a line unfinished, or NULL */
+} value_listener;
+
+/* For the runs of the runner's session. */
+void listener_start(value_listener *listener, const model_runner *runner);
+void listener_end_line(value_listener *listener);
 
 /* Reads --top and --labels. Clear the style even on failure. */
 bool results_choose_style(result_style *style, const options *arguments, ge_error *error);

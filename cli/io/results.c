@@ -125,6 +125,9 @@ void results_print(const ge_model *model, const ge_tensor *outputs, result_style
     for (size_t i = 0; i < ge_model_output_count(model); i++) {
         const ge_port *port = ge_model_output(model, i);
         const ge_tensor *tensor = &outputs[i];
+        if (style->is_shown && style->is_shown[i] && !(style->files && style->files[i])) {
+            continue;
+        }
         print_coloured(stdout, BOLD, port->name);
         printf(": %s\n", ge_tensor_text(tensor).text);
         if (style->files && style->files[i]) {

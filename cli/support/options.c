@@ -66,6 +66,8 @@ static const flag flags[] = {
     {"--profile", NULL, NULL, SWITCH, FOR_BENCH, FIELD(profile),
      "list each node's time, kernel and GFLOP/s"},
     {"--output", "-o", "FILE", TEXT, FOR_CONVERT, FIELD(output), "the graph file to write"},
+    {"--quantize", NULL, "TYPE", TEXT, FOR_CONVERT, FIELD(quantize),
+     "int8 or int4 weights, with rounded activations"},
     {"--nodes", NULL, NULL, SWITCH, FOR_INSPECT, FIELD(nodes), "list each node's shape and kernel"},
     {"--dot", NULL, NULL, SWITCH, FOR_INSPECT, FIELD(dot), "draw the graph, for Graphviz"},
     {"--ops", NULL, NULL, SWITCH, FOR_PLUGINS, FIELD(ops), "describe every op"},
@@ -87,6 +89,8 @@ static const flag flags[] = {
     {"--sample-rate", NULL, "[NAME=]HZ", LIST, FOR_SHARED, FIELD(sample_rates),
      "the model's rate, to resample sound files to"},
     {"--shape", NULL, "NAME=1x3x8", LIST, FOR_SHARED, FIELD(shapes), "fix an input's shape"},
+    {"--state", NULL, "IN=OUT", LIST, FOR_SHARED, FIELD(states),
+     "feed an output back to an input, as state"},
     {"--signature", NULL, "NAME", TEXT, FOR_SHARED, FIELD(signature),
      "which of a TFLite model's signatures to use"},
     {"--delegate", NULL, "NAME", LIST, FOR_SHARED, FIELD(delegates),
@@ -323,12 +327,21 @@ bool options_parse(options *parsed, const command *subcommand, char *const *word
         parsed->signature_setting = format_text("tflite.signature=%s", parsed->signature);
         string_list_add(&parsed->settings, parsed->signature_setting);
     }
+    if (parsed->quantize) {
+        if (strcmp(parsed->quantize, "int8") != 0 && strcmp(parsed->quantize, "int4") != 0) {
+            usage_error(subcommand, "--quantize takes int8 or int4, not '%s'", parsed->quantize);
+            return false;
+        }
+        parsed->quantize_setting = format_text("quantize.weights=%s", parsed->quantize);
+        string_list_add(&parsed->settings, parsed->quantize_setting);
+    }
     return check_combinations(parsed);
 }
 
 void options_clear(options *parsed) {
     free(parsed->operands.items);
     free(parsed->signature_setting);
+    free(parsed->quantize_setting);
     for (const flag *known = flags; known < flags_end; known++) {
         if (known->kind == LIST || known->kind == INPUT_FILE) {
             free(((string_list *)(void *)((char *)parsed + known->field))->items);

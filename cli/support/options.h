@@ -19,10 +19,10 @@ typedef struct options {
     uint64_t given; /* a bit for each row of the table of flags */
     string_list inputs, expected, dumps, delegates, settings, shapes, plugin_dirs;
     string_list input_files; /* those of `inputs` that --input-file gave */
-    string_list allow_dirs, sample_rates, sources, sinks, outputs, only;
+    string_list allow_dirs, sample_rates, sources, sinks, outputs, only, states;
     const char *output, *output_dir, *labels, *each, *trace, *weights, *bind, *signature;
-    const char *cache_dir;
-    char *signature_setting; /* among `settings` */
+    const char *cache_dir, *quantize;
+    char *signature_setting, *quantize_setting; /* among `settings` */
     uint64_t seed;
     int64_t top, runs, threads, queue;
     size_t max_memory;

@@ -51,6 +51,7 @@ ge_model_options model_options(const options *arguments) {
         .sample_rates = arguments->sample_rates.items,
         .outputs = arguments->only.items,
         .cache_dir = arguments->cache_dir,
+        .states = arguments->states.items,
     };
 }
 

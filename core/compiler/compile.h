@@ -10,6 +10,8 @@ ge_status ge_compile_module(ge_module *module, const ge_compile_options *options
 
 /* ---- Its first steps, which change the module as it was read ---- */
 
+/* feedback.c: applies ge_model_options.states. It comes before verifying. */
+ge_status ge_module_make_states(ge_module *module, const char *const *requests);
 /* options.c: leaves the main graph only the outputs named, if any are. It comes before verifying.
  */
 ge_status ge_module_choose_outputs(ge_module *module, const char *const *names);

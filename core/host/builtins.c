@@ -1,6 +1,10 @@
-/* The ops of the core itself: control flow, which the compiler lowers, and Append. */
+/* The ops of the core itself: control flow, which the compiler lowers, and three with kernels. */
+#include "base/number.h"
 #include "compiler/delegate/delegate.h"
 #include "host.h"
+#include "kernel/kernel.h"
+
+#include <gengine/kit/shape.h>
 
 static ge_status infer_append(ge_call *call) {
     const ge_tensor *list = call->in[0];
@@ -33,6 +37,41 @@ static ge_status run_append(ge_call *call) {
     }
     memcpy(result + held, call->in[1]->data, ge_tensor_bytes(call->in[1]));
     return GE_OK;
+}
+
+static ge_status run_yield(ge_call *call) {
+    const ge_call_context *host_side = ge_call_context_of(call);
+    if (host_side->yield) {
+        host_side->yield(call, ge_node_string(call->node, "as"));
+    }
+    return GE_OK;
+}
+
+static ge_status infer_assert(ge_call *call) {
+    GE_TRY(ge_check_scalar(call, call->in[0], "condition"));
+    GE_TRY(ge_check_scalar(call, call->in[1], "number"));
+    if (call->out[0] && !call->in[1]) {
+        return ge_call_fail(call, "an output needs the operand 'number'");
+    }
+    if (call->out[0]) {
+        ge_copy_shape(call->out[0], call->in[1]);
+    }
+    return GE_OK;
+}
+
+static ge_status run_assert(ge_call *call) {
+    const ge_tensor *number = call->in[1];
+    if (*(const bool *)call->in[0]->data) {
+        if (call->out[0]) {
+            memcpy(call->out[0]->data, number->data, ge_tensor_bytes(number));
+        }
+        return GE_OK;
+    }
+    const char *message = ge_node_string(call->node, "message");
+    const char *gap = number ? strstr(message, "{}") : NULL;
+    return gap ? ge_call_fail(call, "%.*s%s%s", (int)(gap - message), message,
+                              ge_number_format(number->type, number->data).text, gap + 2)
+               : ge_call_fail(call, "%s", message);
 }
 
 #define EVERY_TYPE "all|sequence|optional"
@@ -80,6 +119,22 @@ static const ge_op ops[] = {
      .summary = "Adds a row to a tensor, in constant time on average. One without rows takes any.",
      .infer = infer_append,
      .kernel.run = run_append},
+    {.name = "gengine.Yield",
+     .flags = GE_OP_IMPURE,
+     .inputs = "value:" EVERY_TYPE,
+     .outputs = "",
+     .attributes = "as:string",
+     .summary = "Hands a value to the caller during the run, under the name `as`.",
+     .kernel.run = run_yield},
+    {.name = "gengine.Assert",
+     .flags = GE_OP_IMPURE,
+     .inputs = "condition:bool number?:T",
+     .outputs = "checked?:T",
+     .types = "T:number",
+     .attributes = "message:string",
+     .summary = "Passes a number on, or fails with `message`, in which `{}` stands for that.",
+     .infer = infer_assert,
+     .kernel.run = run_assert},
     {.name = "gengine.Missing",
      .flags = GE_OP_PRIVATE,
      .inputs = "inputs*?:" EVERY_TYPE,

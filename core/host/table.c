@@ -1,8 +1,10 @@
 /* The host table of plugin.h, and its functions that read and build graphs. */
+#include "compiler/convert.h"
 #include "compiler/passes/passes.h"
 #include "host.h"
 #include "kernel/cache.h"
 #include "kernel/call.h"
+#include "kernel/share.h"
 
 #include "formats/file/channel.h"
 
@@ -160,6 +162,11 @@ static const ge_node *graph_add_node(ge_graph *graph, const ge_node_spec *spec) 
     return graph->edit ? ge_edit_add_node(graph, spec) : ge_ir_add_node(graph, spec);
 }
 
+static void graph_replace(ge_graph *graph, const ge_value *old_value, ge_value *new_value) {
+    (graph->module->is_converting ? ge_conversion_replace : ge_edit_replace)(graph, old_value,
+                                                                             new_value);
+}
+
 static ge_status check_importing(ge_graph *graph) {
     if (graph->edit) {
         ge_module_fail(graph->module, GE_INVALID, "a rewrite called a function for importers");
@@ -291,7 +298,7 @@ const ge_host ge_host_table = {
     .graph_new_constant = graph_new_constant,
     .graph_share_constant = graph_share_constant,
     .graph_add_node = graph_add_node,
-    .graph_replace = ge_edit_replace,
+    .graph_replace = graph_replace,
     .graph_add_input = graph_add_input,
     .graph_add_output = graph_add_output,
     .graph_add_subgraph = graph_add_subgraph,
@@ -311,4 +318,5 @@ const ge_host ge_host_table = {
     .call_allocate_text = ge_host_call_allocate_text,
     .call_seed = ge_host_call_seed,
     .call_cache = ge_host_call_cache,
+    .call_share = ge_host_call_share,
 };

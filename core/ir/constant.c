@@ -3,10 +3,13 @@
 
 #include "base/strings.h"
 
+#include <gengine/kit/float16.h>
+
 /* Smaller data is copied even if it could be borrowed, so that shape rules can always read it. */
 enum { SMALLEST_BORROWED = 256 };
 /* A file's pages are dropped after each such piece, so that large data is never resident twice. */
 enum { COPIED_AT_ONCE = 1 << 20 };
+enum { FEWEST_LEFT_IN_HALVES = 4096 };
 
 static bool own_copy(ge_module *module, ge_constant *constant) {
     size_t bytes = ge_tensor_bytes(&constant->tensor);
@@ -47,7 +50,7 @@ ge_constant *ge_constant_adopt(ge_module *module, const ge_tensor *tensor) {
         ge_module_fail_memory(module);
         return NULL;
     }
-    *constant = (ge_constant){*tensor, 1, tensor->data != NULL, module->constants, NULL};
+    *constant = (ge_constant){*tensor, 1, tensor->data != NULL, .next = module->constants};
     module->constants = constant;
     return constant;
 }
@@ -77,8 +80,42 @@ ge_constant *ge_constant_create(ge_module *module, const ge_tensor *tensor, bool
     return is_made ? constant : NULL;
 }
 
+static bool fill_from_halves(ge_module *module, ge_constant *constant) {
+    float *floats = ge_heap_allocate(module->heap, ge_tensor_bytes(&constant->tensor));
+    if (!floats) {
+        ge_module_fail_memory(module);
+        return false;
+    }
+    const ge_tensor *halves = &constant->halves->tensor;
+    ge_widen_halves(halves->type == GE_BFLOAT16, ge_tensor_count(halves), halves->data, floats);
+    ge_constant_release(module, constant->halves);
+    constant->halves = NULL;
+    constant->tensor.data = floats;
+    constant->owned = true;
+    return true;
+}
+
+ge_constant *ge_constant_widen(ge_module *module, ge_constant *halves) {
+    ge_tensor shape = halves->tensor;
+    shape.type = GE_FLOAT32;
+    shape.data = NULL;
+    ge_constant *constant = ge_constant_adopt(module, &shape);
+    if (!constant) {
+        return NULL;
+    }
+    constant->halves = halves;
+    halves->references++;
+    bool waits = shape.rank == 2 && ge_tensor_count(&shape) >= FEWEST_LEFT_IN_HALVES;
+    return waits || fill_from_halves(module, constant) ? constant : NULL;
+}
+
 void ge_constant_release(ge_module *module, ge_constant *constant) {
-    if (!constant || --constant->references > 0 || !constant->tensor.data) {
+    if (!constant || --constant->references > 0) {
+        return;
+    }
+    ge_constant_release(module, constant->halves);
+    constant->halves = NULL;
+    if (!constant->tensor.data) {
         return;
     }
     size_t bytes = ge_tensor_bytes(&constant->tensor);
@@ -96,8 +133,10 @@ bool ge_constant_is_aligned(const ge_constant *constant) {
 }
 
 const ge_tensor *ge_constant_align(ge_module *module, ge_constant *constant) {
-    return ge_constant_is_aligned(constant) || own_copy(module, constant) ? &constant->tensor
-                                                                          : NULL;
+    bool is_ready = constant->halves
+                        ? fill_from_halves(module, constant)
+                        : ge_constant_is_aligned(constant) || own_copy(module, constant);
+    return is_ready ? &constant->tensor : NULL;
 }
 
 static bool must_leave_file(const ge_module *module, const ge_constant *constant) {

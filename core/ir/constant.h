@@ -14,12 +14,22 @@ typedef struct ge_constant {
     /* NULL, or for a literal its elements as they were written, from which each op that reads it
      * gets a constant of the type that it needs. */
     const char *const *numbers;
+    /* NULL, or the same numbers as float16 or bfloat16. Then this has no data until
+     * ge_constant_align widens those. */
+    struct ge_constant *halves;
 } ge_constant;
 
 /* Checks the shape. Copies tensor->data, borrows it, or if it is NULL leaves memory to fill. */
 ge_constant *ge_constant_create(ge_module *module, const ge_tensor *tensor, bool borrow);
 /* Takes over heap data, even on failure. With NULL data it is a shape alone. */
 ge_constant *ge_constant_adopt(ge_module *module, const ge_tensor *tensor);
+/* A float32 constant with the numbers of a 16-bit one. A large matrix is widened only once it is
+ * read, since a kernel may pack it as it is. */
+ge_constant *ge_constant_widen(ge_module *module, ge_constant *halves);
+/* The constant that has the data of this one. */
+static inline ge_constant *ge_constant_stored(ge_constant *constant) {
+    return constant->halves ? constant->halves : constant;
+}
 void ge_constant_release(ge_module *module, ge_constant *constant);
 bool ge_constant_is_aligned(const ge_constant *constant);
 /* The same type, shape and bytes, and if they are literals the same text. Either may be NULL. */

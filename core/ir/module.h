@@ -37,6 +37,7 @@ typedef struct ge_module {
     const char *cache_dir; /* or NULL */
     bool keeps_files_mapped;
     bool is_importing;     /* unknown ops get placeholders instead of failing at once */
+    bool is_converting;    /* a rewrite of GE_STAGE_CONVERT is running */
     bool is_lowered;       /* the compiler has turned its control flow into dispatches */
     bool calls_are_impure; /* some subgraph has an impure op, so no call is dead */
     bool has_dead_code;    /* the caller has dropped outputs */

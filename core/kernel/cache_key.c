@@ -59,7 +59,8 @@ bool ge_cache_key_of(const ge_node *node, ge_cache_key *key) {
         if (!input) {
             continue;
         }
-        const ge_tensor *tensor = input->constant ? &input->constant->tensor : &input->tensor;
+        const ge_tensor *tensor =
+            input->constant ? &ge_constant_stored(input->constant)->tensor : &input->tensor;
         const int32_t kind[] = {i, tensor->type, tensor->rank, input->constant != NULL};
         key->place = ge_hash(ge_hash(key->place, kind, sizeof kind), tensor->shape,
                              (size_t)ge_max(tensor->rank, 0) * sizeof *tensor->shape);

@@ -63,6 +63,13 @@ static uint64_t key(const ge_call *call) {
     return ((const evaluator *)call->reserved)->evaluation->key;
 }
 
+static void yield(const ge_call *call, const char *name) {
+    const ge_evaluation *evaluation = ((const evaluator *)call->reserved)->evaluation;
+    if (evaluation->listener) {
+        evaluation->listener(evaluation->listener_user, name, call->in[0]);
+    }
+}
+
 static ge_status run(evaluator *self, ge_call *call, const ge_prepared *prepared) {
     ge_arena *arena = &self->arena;
     const ge_setup *setup = &prepared->setup;
@@ -97,7 +104,8 @@ ge_status ge_node_evaluate(const ge_node *node, const ge_tensor *const *in, ge_t
                                   .allocate_output = allocate_output,
                                   .cancelled = cancelled,
                                   .allocate_text = allocate_text,
-                                  .key = key},
+                                  .key = key,
+                                  .yield = yield},
                       .evaluation = evaluation,
                       .arena.heap = evaluation->heap};
     size_t known_bytes = 0;

@@ -19,13 +19,15 @@ typedef struct ge_call_context {
     bool (*cancelled)(const ge_call *call);                    /* NULL means never */
     char *(*allocate_text)(const ge_call *call, size_t bytes); /* NULL outside a run, as is `key` */
     uint64_t (*key)(const ge_call *call);                      /* as ir/salt.h describes */
+    void (*yield)(const ge_call *call, const char *name);      /* hands out in[0]; may be NULL */
     void *task_scratch;
     /* The core's own, in create and prepare. */
     ge_arena *arena;
     struct ge_prepared *prepared;
     ge_session_contexts *contexts;
     bool *released;
-    struct ge_cache *cache; /* NULL without a cache folder */
+    struct ge_cache *cache;          /* NULL without a cache folder */
+    struct ge_shared_memory *shared; /* NULL except in a model's create */
     bool lacks_memory;
 } ge_call_context;
 
@@ -89,7 +91,8 @@ typedef struct ge_evaluation {
     bool (*cancelled)(void *user); /* may be NULL */
     /* For text that outlasts the outputs. Without it, an output with strings is GE_LIMIT. */
     char *(*allocate_text)(void *user, size_t bytes);
-    void *user;
+    ge_listener listener; /* may be NULL */
+    void *user, *listener_user;
     uint64_t key;                  /* of the call that a node is in, as ir/salt.h describes */
     ge_session_contexts *contexts; /* NULL outside a session */
     /* For ge_interpret: NULL, or a function that wraps ge_node_evaluate. */

@@ -97,7 +97,7 @@ static ge_status take_rewrite(const registration *state, void *item) {
     if (!rewrite->apply) {
         return lacks(state, "rewrite", rewrite->name, "an apply");
     }
-    if (rewrite->stage < GE_STAGE_QUANTIZED) {
+    if (rewrite->stage < GE_STAGE_QUANTIZED && rewrite->stage != GE_STAGE_CONVERT) {
         rewrite->stage = rewrite->stage > GE_STAGE_LOWER ? GE_STAGE_SIMPLIFY : GE_STAGE_LOWER;
     }
     return pushed(GE_PUSH(&state->registry->arena, &state->record->rewrites, rewrite));

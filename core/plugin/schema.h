@@ -38,6 +38,8 @@ typedef enum ge_builtin {
     /* gengine.Append(list, item) gives `list` with `item` as one more row. A list without rows
      * takes any item. It has a plain kernel, which an executor may better by growing in place. */
     GE_BUILTIN_APPEND,
+    GE_BUILTIN_YIELD,
+    GE_BUILTIN_ASSERT,
     GE_BUILTIN_MISSING, /* a placeholder for an op that no plugin has, until the import fails */
     GE_BUILTIN_REGION   /* a delegate's region, in node->region */
 } ge_builtin;

@@ -29,6 +29,13 @@ static uint64_t key_of(const ge_call *call) {
     return ((const ge_thread *)call->reserved)->frame->key;
 }
 
+static void yield(const ge_call *call, const char *name) {
+    const ge_run *run = ((const ge_thread *)call->reserved)->executor->run;
+    if (run->listener) {
+        run->listener(run->listener_user, name, call->in[0]);
+    }
+}
+
 ge_executor *ge_executor_create(ge_run *run) {
     ge_arena memory = {.heap = run->heap};
     const ge_ports *ports = &run->ports;
@@ -57,7 +64,8 @@ ge_executor *ge_executor_create(ge_run *run) {
                                             .allocate_output = ge_dynamic_allocate,
                                             .cancelled = is_cancelled,
                                             .allocate_text = allocate_text,
-                                            .key = key_of};
+                                            .key = key_of,
+                                            .yield = yield};
         thread->executor = self;
         thread->index = i;
         thread->own_text.arena.heap = run->heap;

@@ -48,7 +48,9 @@ ge_status ge_reference_run(ge_thread *thread) {
     ge_evaluation evaluation = {.heap = run->heap,
                                 .cancelled = should_stop,
                                 .allocate_text = allocate_text,
+                                .listener = run->listener,
                                 .user = thread->executor,
+                                .listener_user = run->listener_user,
                                 .key = ge_run_key(run),
                                 .contexts = run->contexts,
                                 .evaluate = run->observer ? evaluate_observed : NULL};

@@ -51,6 +51,8 @@ struct ge_run {
     double timeout;
     ge_observer observer;
     void *observer_user;
+    ge_listener listener;
+    void *listener_user;
     ge_ports ports;
     uint64_t seed;
     int64_t runs_since_reset; /* the good ones before this; with the seed, it sets random draws */

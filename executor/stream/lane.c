@@ -203,6 +203,8 @@ static bool create_lane(ge_pipeline *self, ge_lane *lane, ge_arena *arena) {
     lane->run = (ge_run){.timeout = session->timeout,
                          .observer = session->observer,
                          .observer_user = session->observer_user,
+                         .listener = session->listener,
+                         .listener_user = session->listener_user,
                          .ports = session->ports,
                          .seed = session->seed,
                          .heap = session->heap,

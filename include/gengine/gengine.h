@@ -137,17 +137,23 @@ typedef struct ge_type_info {
     {"float6_e3m2fn", 1, GE_KIND_FLOAT, 3, 6}}
 /* clang-format on */
 
-#ifdef GE_BUILDING_LIBRARY /* whose files share one table, to keep it small */
+/* Each file gets a copy of the table. A plugin of many files is smaller if all are compiled with
+ * GE_ONE_TYPE_TABLE, for which GE_PLUGIN defines the only one. */
+#ifdef GE_ONE_TYPE_TABLE
 extern const ge_type_info ge_type_table[GE_TYPE_LIMIT] __attribute__((visibility("hidden")));
 #endif
 
 /* A static row of the table of types: "unknown", of size 0, for a container and for a type that
  * this header lacks. */
 static inline const ge_type_info *ge_type_describe(ge_type type) {
-#ifndef GE_BUILDING_LIBRARY
-    static const ge_type_info ge_type_table[GE_TYPE_LIMIT] = GE_TYPE_ROWS;
+    static const ge_type_info rows[GE_TYPE_LIMIT] = GE_TYPE_ROWS;
+    size_t index = (size_t)type < GE_TYPE_LIMIT ? type : GE_TYPE_UNKNOWN;
+#ifdef GE_ONE_TYPE_TABLE
+    if (!__builtin_constant_p(index)) {
+        return &ge_type_table[index];
+    }
 #endif
-    return &ge_type_table[(size_t)type < GE_TYPE_LIMIT ? type : GE_TYPE_UNKNOWN];
+    return &rows[index];
 }
 /* A container is a tensor of rank 1 whose elements are words of 8 bytes. */
 static inline size_t ge_type_size(ge_type type) {
@@ -242,7 +248,7 @@ enum {
 typedef struct ge_model_options {
     size_t size;
     uint32_t flags;
-    const char *weights;              /* a .safetensors file, in place of the graph's own */
+    const char *weights;              /* a .safetensors file or index, in place of its own */
     const char *const *delegates;     /* "NAME" or "NAME:key=value,...", by priority */
     const char *const *settings;      /* "KEY=VALUE" for plugins, such as "cpu.winograd=0" */
     const char *const *shapes;        /* "INPUT=1x3x224x224" fixes an input's shape */
@@ -253,6 +259,9 @@ typedef struct ge_model_options {
      * graph may be named. */
     const char *const *outputs;
     const char *cache_dir; /* keeps packed weights, for later loads to map; made if need be */
+    /* "INPUT=OUTPUT" makes a state of an input that is fed an output of the run before, such as a
+     * decoder's cache. A `*` in both names stands for the same text. */
+    const char *const *states;
 } ge_model_options;
 
 /* Reads a graph file, or any format that an importer plugin knows, and compiles it. Afterwards
@@ -284,7 +293,8 @@ GE_API const char *ge_model_file(const ge_model *model, size_t index);
 
 /* Writes the model at `path` as the graph file `yaml_path`, with its weights beside it in a
  * .safetensors file. Of the options, `weights`, `settings`, `allow_dirs`, `sample_rates`,
- * `outputs` and GE_MODEL_NO_FILES apply. */
+ * `outputs`, `states` and GE_MODEL_NO_FILES apply. The setting "quantize.weights=int8", or int4,
+ * stores the weights of matrix products in blocks. */
 GE_API ge_status ge_model_convert(ge_engine *engine, const char *path,
                                   const ge_model_options *options, const char *yaml_path,
                                   ge_error *error);
@@ -331,6 +341,13 @@ GE_API void ge_session_set_timeout(ge_session *session, double seconds);
 GE_API void ge_session_cancel(ge_session *session);
 /* Gives cached plans and memory back to the allocator. The state stays. */
 GE_API void ge_session_trim(ge_session *session);
+
+/* Gets a value that a gengine.Yield node hands out, on whichever thread of the run that node is.
+ * Nodes that run in parallel call it at the same time. `name` lives as long as the model, and
+ * `value` until it returns. Of the session's functions it may call only ge_session_cancel. */
+typedef void (*ge_listener)(void *user, const char *name, const ge_tensor *value);
+/* Hands out the values of later runs and streams; NULL stops that. */
+GE_API void ge_session_listen(ge_session *session, ge_listener listener, void *user);
 
 typedef enum ge_event_kind {
     GE_EVENT_NODE = 1,  /* a node ran */

@@ -19,7 +19,7 @@ extern "C" {
 
 /* Rises when the host gains something. A host loads every plugin of its own ABI or an older one,
  * and offers it no node and no port of a type that came after its ABI. */
-#define GE_ABI_VERSION 4
+#define GE_ABI_VERSION 5
 
 #define GE_PRINTF(text, first) __attribute__((format(printf, text, first)))
 
@@ -113,7 +113,10 @@ enum {
     GE_OP_SELECTS = 1 << 6,
     /* It draws from ge_call_seed. It is then impure, but has no effect: it is dropped if nothing
      * reads it, and does not keep a stream's frames in turn. Since ABI 3. */
-    GE_OP_RANDOM = 1 << 7
+    GE_OP_RANDOM = 1 << 7,
+    /* For ops and kernels with GE_READS_UNALIGNED: where a float32 constant is stored in 16 bits,
+     * create may get it as float16 or bfloat16, which spares widening it. Since ABI 5. */
+    GE_READS_HALVES = 1 << 8
 };
 
 /* Proposes a change around `node` by adding nodes to `graph` and calling ge_graph_replace.
@@ -215,8 +218,11 @@ typedef struct ge_node_spec {
 } ge_node_spec;
 
 /* Rewrites of one stage run until nothing changes; then the next stage starts. Any number from
- * GE_STAGE_QUANTIZED up is a stage of its own. The first two stay active in all later stages. */
+ * GE_STAGE_QUANTIZED up is a stage of its own. The two before that stay active in later ones. */
 enum {
+    /* Only for ge_model_convert, once, on the model as it was read. The rewriter works as an
+     * importer does, and may also call ge_graph_replace. Since ABI 5. */
+    GE_STAGE_CONVERT = -100,
     GE_STAGE_LOWER = 0,       /* needed to run at all, so GE_MODEL_NO_OPTIMIZE keeps them */
     GE_STAGE_SIMPLIFY = 100,  /* public ops into public ops; delegates see the result */
     GE_STAGE_QUANTIZED = 200, /* after delegates, with constant DequantizeLinear still there */
@@ -344,9 +350,17 @@ struct ge_plugin {
 #define GE_EXTERN extern
 #endif
 
+#ifdef GE_ONE_TYPE_TABLE
+#define GE_DEFINE_TYPE_TABLE                                                                       \
+    __attribute__((weak)) const ge_type_info ge_type_table[GE_TYPE_LIMIT] = GE_TYPE_ROWS;
+#else
+#define GE_DEFINE_TYPE_TABLE
+#endif
+
 /* Defines the entry symbol, and `ge_plugin_NAME` for ge_engine_options.plugins. The entry is weak
  * so that several plugins can be linked into one program. */
 #define GE_PLUGIN(NAME, SUMMARY, INIT)                                                             \
+    GE_DEFINE_TYPE_TABLE                                                                           \
     GE_EXTERN const ge_plugin ge_plugin_##NAME;                                                    \
     const ge_plugin ge_plugin_##NAME = {GE_ABI_VERSION, #NAME, SUMMARY, INIT};                     \
     GE_EXTERN GE_API const ge_plugin *const ge_plugin_entry __attribute__((weak));                 \
@@ -435,6 +449,9 @@ struct ge_host {
     uint64_t (*call_seed)(const ge_call *);
 
     const void *(*call_cache)(ge_call *, uint64_t recipe, size_t bytes, ge_filler, void *context);
+
+    const void *(*call_share)(ge_call *, uint32_t inputs, uint64_t recipe, size_t bytes, ge_filler,
+                              void *context);
 };
 
 #define GE_HOST(handle) (*(const ge_host *const *)(const void *)(handle))
@@ -514,6 +531,13 @@ static inline void *ge_call_allocate(ge_call *call, size_t bytes) {
 static inline const void *ge_call_cache(ge_call *call, uint64_t recipe, size_t bytes,
                                         ge_filler fill, void *context) {
     return call->host->call_cache(call, recipe, bytes, fill, context);
+}
+/* Create: the same for memory that follows only from `fill`, `recipe` and some constant inputs,
+ * which have their bits set in `inputs`. Nodes that agree in those get the same memory, whatever
+ * their ops, as a table of embeddings and the layer that is tied to it can. Since ABI 5. */
+static inline const void *ge_call_share(ge_call *call, uint32_t inputs, uint64_t recipe,
+                                        size_t bytes, ge_filler fill, void *context) {
+    return call->host->call_share(call, inputs, recipe, bytes, fill, context);
 }
 /* Create: this constant's data, now packed, will not be read again; later its `data` is NULL.
  * After this, prepare may not decline. */

@@ -8,9 +8,9 @@ lib_gengine_cpu_la_SOURCES = \
 	plugins/cpu/attention/attention.h plugins/cpu/attention/fuse.c \
 	plugins/cpu/attention/fused.c plugins/cpu/attention/onnx.c plugins/cpu/attention/sdpa.c \
 	plugins/cpu/attention/head.h plugins/cpu/attention/rotary.c plugins/cpu/attention/rows.c \
-	plugins/cpu/attention/unfold.c plugins/cpu/attention/wide.c \
+	plugins/cpu/attention/unfold.c plugins/cpu/attention/wide.c plugins/cpu/attention/decode.c \
 	plugins/cpu/blocked/blocked.c plugins/cpu/blocked/blocked.h plugins/cpu/blocked/lower.c \
-	plugins/cpu/blocked/pack.c \
+	plugins/cpu/blocked/gather.c plugins/cpu/blocked/merge.c plugins/cpu/blocked/pack.c \
 	plugins/cpu/conv/block.c plugins/cpu/conv/block.h plugins/cpu/conv/block_kernel.c \
 	plugins/cpu/conv/block_weights.c \
 	plugins/cpu/conv/conv.h plugins/cpu/conv/direct.c plugins/cpu/conv/direct.h \
@@ -27,6 +27,7 @@ lib_gengine_cpu_la_SOURCES = \
 	plugins/cpu/gemm/batch.c plugins/cpu/gemm/batch.h \
 	plugins/cpu/gemm/dense.c plugins/cpu/gemm/driver.c plugins/cpu/gemm/driver.h \
 	plugins/cpu/gemm/fuse.c plugins/cpu/gemm/gemm.h plugins/cpu/gemm/hoist_slice.c \
+	plugins/cpu/gemm/lookup.c \
 	plugins/cpu/gemm/matmul.c plugins/cpu/gemm/one_hot.c plugins/cpu/gemm/precision.c \
 	plugins/cpu/gemm/weights.c plugins/cpu/gemm/weights.h \
 	plugins/cpu/graph/activation.c plugins/cpu/graph/activation.h \
@@ -55,7 +56,7 @@ lib_gengine_cpu_la_SOURCES = \
 cold_objects += plugins/cpu/graph/%.lo $(addprefix plugins/cpu/%-,fuse.lo fuse_conv.lo \
 	fuse_elementwise.lo fuse_floats.lo hoist_slice.lo layout.lo lower.lo lower_3d.lo match.lo \
 	columns.lo one_hot.lo phase.lo propagate.lo sink.lo unfold.lo block.lo block_weights.lo \
-	conv_plan.lo layer.lo \
+	conv_plan.lo layer.lo merge.lo \
 	onnx.lo recurrent.lo) plugins/cpu/quantized/%-conv.lo
 
 ## The microkernels and their table, which the tests link too.
@@ -63,7 +64,7 @@ noinst_LTLIBRARIES += lib/libmicrokernels.la $(cpu_isa_archives)
 lib_libmicrokernels_la_CPPFLAGS = $(CPU_CPPFLAGS)
 lib_libmicrokernels_la_LIBADD = $(cpu_isa_archives)
 lib_libmicrokernels_la_SOURCES = \
-	plugins/cpu/kernels/blocked.h \
+	plugins/cpu/kernels/blocked.h plugins/cpu/kernels/decode.h \
 	plugins/cpu/kernels/axis.h plugins/cpu/kernels/channelwise.h plugins/cpu/kernels/detect.c \
 	plugins/cpu/kernels/detect.h plugins/cpu/kernels/elementwise.h \
 	plugins/cpu/kernels/epilogue.h plugins/cpu/kernels/gemm.h plugins/cpu/kernels/quantized.h \
@@ -81,7 +82,9 @@ kernel_sources = \
 	plugins/cpu/kernels/f32/sample.c plugins/cpu/kernels/f32/softmax.c \
 	plugins/cpu/kernels/f32/reduce.c plugins/cpu/kernels/f32/sparse.c \
 	plugins/cpu/kernels/f32/transpose.c plugins/cpu/kernels/f32/winograd.c \
-	plugins/cpu/kernels/q8/blocked.c \
+	plugins/cpu/kernels/f32/decode.c plugins/cpu/kernels/q8/blocked.c \
+	plugins/cpu/kernels/q8/blocked_exact.h plugins/cpu/kernels/q8/blocked_rounded.h \
+	plugins/cpu/kernels/q8/blocked_weights.h \
 	plugins/cpu/kernels/q8/qelementwise.c plugins/cpu/kernels/q8/qgemm.c \
 	plugins/cpu/kernels/q8/qgemm_epilogue.h plugins/cpu/kernels/q8/qwinograd.c \
 	plugins/cpu/kernels/simd/avx2.h plugins/cpu/kernels/simd/avx512.h \

@@ -86,6 +86,7 @@ static const ge_rewrite pipeline[] = {
 
     /* Dense layers of one input become one node. */
     REWRITE(SIBLINGS, "cpu.Dense", cpu_merge_dense_siblings),
+    REWRITE(SIBLINGS, "cpu.BlockedMatMul", cpu_merge_blocked_siblings),
 
     /* Layers on images become channels-last ops between Transposes, which sink and cancel. */
     REWRITE(LAYOUT, ANY_OP, cpu_sink_transpose),

@@ -37,6 +37,7 @@ static const struct {
     {"cpu.IntegerAveragePool", &cpu_qpool_op},
     {"cpu.IntegerLSTM", &cpu_qlstm_op},
     {"cpu.BlockedMatMul", &cpu_blocked_op},
+    {"cpu.BlockedGather", &cpu_blocked_gather_op},
     {"cpu.Attention", &cpu_attention_op},
     {"cpu.Elementwise", &cpu_elementwise_op},
     {"cpu.Dense", &cpu_dense_op},
@@ -48,6 +49,7 @@ static const struct {
     const ge_phases *phases;
 } tuned_kernels[] = {
     {"Transpose", "cpu.transpose", &cpu_transpose_kernel},
+    {"Gather", "cpu.lookup", &cpu_lookup_kernel},
     {"Resize", "cpu.resize", &cpu_resize_kernel},
     {"Upsample", "cpu.resize", &cpu_resize_kernel},
     {"QuantizeLinear", "cpu.quantize", &cpu_convert_kernel},
@@ -105,8 +107,12 @@ static ge_status init(ge_registry *registry) {
         ge_kernel kernel = {.name = tuned_kernels[i].name,
                             .op = tuned_kernels[i].op,
                             .priority = 100,
+
                             .phases = *tuned_kernels[i].phases,
                             .data = table};
+        if (tuned_kernels[i].phases == &cpu_lookup_kernel) {
+            kernel.flags = GE_READS_UNALIGNED | GE_READS_HALVES;
+        }
         GE_TRY(ge_register_kernels(registry, &kernel, 1));
     }
     return cpu_register_passes(registry);

@@ -12,4 +12,5 @@ lib_gengine_microsoft_la_SOURCES = \
 	plugins/microsoft/attention/rotary.c plugins/microsoft/quantized/bnb4.c \
 	plugins/microsoft/quantized/dynamic.c plugins/microsoft/quantized/gather.c \
 	plugins/microsoft/quantized/lstm.c plugins/microsoft/quantized/matmul_nbits.c \
-	plugins/microsoft/quantized/packed.h
+	plugins/microsoft/quantized/blocks.c plugins/microsoft/quantized/blocks.h \
+	plugins/microsoft/quantized/convert.c plugins/microsoft/quantized/packed.h

@@ -12,6 +12,8 @@ typedef struct ms_family {
     size_t count;
 } ms_family;
 
+extern const ge_rewrite ms_quantize_rewrite;
+
 #define MS_DOMAIN "com.microsoft."
 /* The type variable of an op that computes in float32, and of one that takes float64 too. */
 #define MS_FLOATS "T:float32|float16|bfloat16"

@@ -20,7 +20,7 @@ static ge_status init(ge_registry *registry) {
     for (size_t i = 0; i < GE_COUNT_OF(families); i++) {
         GE_TRY(ge_register_ops(registry, families[i]->ops, families[i]->count));
     }
-    return GE_OK;
+    return ge_register_rewrites(registry, &ms_quantize_rewrite, 1);
 }
 
 GE_PLUGIN(microsoft, "The com.microsoft ops of ONNX Runtime.", init);

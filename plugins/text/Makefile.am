@@ -47,6 +47,7 @@ lib_gengine_text_la_SOURCES = \
 	plugins/text/tokenizer/encode.c \
 	plugins/text/tokenizer/ops.h \
 	plugins/text/tokenizer/pipeline.c \
-	plugins/text/tokenizer/pipeline.h
+	plugins/text/tokenizer/pipeline.h \
+	plugins/text/tokenizer/sample.c
 
 include plugins/text/strings/Makefile.am

@@ -5,6 +5,7 @@
 static ge_status init(ge_registry *registry) {
     GE_TRY(text_register_encode(registry));
     GE_TRY(text_register_decode(registry));
+    GE_TRY(text_register_sample(registry));
     return text_register_strings(registry);
 }
 

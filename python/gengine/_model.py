@@ -16,7 +16,7 @@ from gengine._bundle import Bundle, bundle_files, stamp
 from gengine._engine import shared_engine
 from gengine._errors import Error
 from gengine._ports import Outputs, Port, Signature, Value, list_ports
-from gengine._session import PathLike, Program, Session, State
+from gengine._session import Listener, PathLike, Program, Session, State
 from gengine._stream import Frame, Stream
 
 # The flags of ge_model_options.
@@ -65,6 +65,7 @@ class Model:
         map_weights: bool = False,
         cache_dir: PathLike | None = None,
         shapes: Mapping[str, Sequence[int]] | None = None,
+        states: Mapping[str, str] | None = None,
         delegates: Sequence[str] = (),
         strict_delegate: bool = False,
         settings: Mapping[str, str | int] | None = None,
@@ -93,6 +94,7 @@ class Model:
             "map_weights": map_weights,
             "cache_dir": os.fsdecode(absolute(cache_dir)) or None,
             "shapes": shapes,
+            "states": dict(states or {}),
             "delegates": tuple(delegates),
             "strict_delegate": strict_delegate,
             "settings": settings,
@@ -126,6 +128,7 @@ class Model:
             self._allow_dirs,
             self._chosen,
             absolute(cache_dir),
+            encode(f"{name}={output}" for name, output in (states or {}).items()),
         )
         self._stamps: dict[bytes, object] = {}
         while path := _native.model_file(self._handle, len(self._stamps)):
@@ -138,6 +141,7 @@ class Model:
         self._program = Program(self._handle, self._signature, self._states, timeout, threads, seed)
         # With state, every call shares one session. Without, each takes one that is idle.
         self._session = self.session() if self._states else None
+        self._listener: Listener | None = None
         self._start_anew()
 
     def _start_anew(self) -> None:
@@ -166,11 +170,17 @@ class Model:
         except IndexError:
             session = self._next_program().create_session()
         try:
-            while (outputs := _native.run(session, arrays)) is None:
+            while (outputs := _native.run(session, arrays, self._listener)) is None:
                 pass
             return outputs
         finally:
             idle.append(session)
+
+    def listen(self, listener: Listener | None) -> None:
+        """Hands `listener` the values that `run` yields, as Session.listen describes."""
+        self._listener = listener
+        if self._session:
+            self._session.listen(listener)
 
     def stream(self, frames: Iterable[Frame] | PathLike, *, live: bool = False) -> Stream:
         """Yields what `run` would return for each frame, as Session.stream describes."""
@@ -219,7 +229,7 @@ class Model:
     def __copy__(self) -> "Model":
         """Shares the compiled model, which never changes, and copies the state."""
         twin = object.__new__(type(self))
-        vars(twin).update(vars(self), _session=copy.copy(self._session))
+        vars(twin).update(vars(self), _session=copy.copy(self._session), _listener=None)
         twin._start_anew()
         return twin
 

@@ -3,7 +3,7 @@
 import os
 import threading
 import weakref
-from collections.abc import Iterable, Iterator, Mapping, MutableMapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, MutableMapping
 from dataclasses import dataclass
 from typing import Any, NoReturn, Self
 
@@ -13,6 +13,7 @@ from gengine._ports import OPTIONAL, Data, Inputs, Outputs, Port, Signature, Val
 from gengine._stream import Frame, Mark, Stream, open_reader
 
 PathLike = str | os.PathLike[str]
+Listener = Callable[[str, Any], object]
 
 
 @dataclass(frozen=True)
@@ -41,15 +42,23 @@ class Session:
         self._handle = program.create_session()
         self._is_closed = False
         self._mark = Mark()
+        self._listener: Listener | None = None
         _sessions.add(self)
 
     def run(self, /, *values: Value | Mapping[str, Value] | None, **named: Value) -> Outputs:
         """As Model.run. A run that fails leaves the state as it was."""
         arrays = self._program.signature.bind(values, named)
         with self._lock:
-            while (outputs := _native.run(self._checked_handle(), arrays)) is None:
+            while (outputs := _native.run(self._checked_handle(), arrays, self._listener)) is None:
                 pass
         return outputs
+
+    def listen(self, listener: Listener | None) -> None:
+        """Has `run` call listener(name, value) for each value that a gengine.Yield hands out.
+
+        It may be called on any thread. An exception ends the run, and is raised by `run`.
+        """
+        self._listener = listener
 
     def stream(self, frames: Iterable[Frame] | PathLike, *, live: bool = False) -> Stream:
         """Yields what `run` would return for each frame, with several frames in flight.

@@ -130,10 +130,11 @@ static PyObject *load_model(PyObject *module, PyObject *arguments) {
     PyObject *source = NULL;
     PyObject *capsule = NULL;
     const char *path = NULL;
-    if (PyArg_ParseTuple(arguments, "OySIyO&O&O&O&O&y", &engine, &path, &source, &options.flags,
+    if (PyArg_ParseTuple(arguments, "OySIyO&O&O&O&O&yO&", &engine, &path, &source, &options.flags,
                          &options.weights, to_strings, &options.delegates, to_strings,
                          &options.settings, to_strings, &options.shapes, to_strings,
-                         &options.allow_dirs, to_strings, &options.outputs, &options.cache_dir)) {
+                         &options.allow_dirs, to_strings, &options.outputs, &options.cache_dir,
+                         to_strings, &options.states)) {
         options.outputs = *options.outputs ? options.outputs : NULL;
         options.cache_dir = *options.cache_dir ? options.cache_dir : NULL;
         options.weights = *options.weights ? options.weights : NULL;
@@ -142,6 +143,7 @@ static PyObject *load_model(PyObject *module, PyObject *arguments) {
     PyMem_Free((void *)options.delegates);
     PyMem_Free((void *)options.settings);
     PyMem_Free((void *)options.shapes);
+    PyMem_Free((void *)options.states);
     PyMem_Free((void *)options.allow_dirs);
     PyMem_Free((void *)options.outputs);
     return capsule;

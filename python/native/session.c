@@ -16,6 +16,9 @@ typedef struct native_session {
     bool is_busy;         /* in a call that released the GIL */
     bool was_interrupted; /* a cancellation that came too late for one call ends the next */
 
+    PyObject *listener;  /* borrowed, during a run */
+    PyObject *raised[3]; /* what that has raised: type, value and traceback */
+
     ge_stream *stream;
     PyObject *frames;  /* the list that the stream borrows from */
     Py_ssize_t pushed; /* how many of those it has */
@@ -157,12 +160,43 @@ static PyObject *report_failure(native_session *self, const ge_error *error) {
     return PyErr_CheckSignals() < 0 ? NULL : Py_NewRef(Py_None);
 }
 
+/* An exception cancels the run, and is raised in its place. */
+static void call_listener(void *user, const char *name, const ge_tensor *value) {
+    native_session *self = user;
+    PyGILState_STATE state = PyGILState_Ensure();
+    if (!self->raised[0]) {
+        PyObject *array = copy_tensor(value);
+        Py_XDECREF(array ? PyObject_CallFunction(self->listener, "sN", name, array) : NULL);
+    }
+    if (PyErr_Occurred() && !self->raised[0]) {
+        PyErr_Fetch(&self->raised[0], &self->raised[1], &self->raised[2]);
+        ge_session_cancel(self->session);
+    }
+    PyErr_Clear();
+    PyGILState_Release(state);
+}
+
+static ge_status run_with_listener(native_session *self, PyObject *listener, ge_error *error) {
+    self->listener = listener;
+    ge_session_listen(self->session, listener == Py_None ? NULL : call_listener, self);
+    ge_status status = compute(self, NULL, error);
+    ge_session_listen(self->session, NULL, NULL);
+    if (self->raised[0]) {
+        PyErr_Restore(self->raised[0], self->raised[1], self->raised[2]);
+        self->raised[0] = NULL;
+        self->was_interrupted = false;
+    }
+    return status;
+}
+
 static PyObject *run(PyObject *module, PyObject *arguments) {
     (void)module;
     PyObject *capsule = NULL;
     PyObject *arrays = NULL;
-    native_session *self =
-        PyArg_ParseTuple(arguments, "OO", &capsule, &arrays) ? session_of(capsule) : NULL;
+    PyObject *listener = NULL;
+    native_session *self = PyArg_ParseTuple(arguments, "OOO", &capsule, &arrays, &listener)
+                               ? session_of(capsule)
+                               : NULL;
     if (!self || !borrow_inputs(self, arrays)) {
         return NULL;
     }
@@ -172,8 +206,11 @@ static PyObject *run(PyObject *module, PyObject *arguments) {
     for (size_t i = 0; status == GE_OK && i < ge_model_input_count(self->model); i++) {
         status = ge_session_set_input(self->session, i, self->inputs[i], &error);
     }
-    return status == GE_OK && compute(self, NULL, &error) == GE_OK ? copy_outputs(self, NULL)
-                                                                   : report_failure(self, &error);
+    status = status == GE_OK ? run_with_listener(self, listener, &error) : status;
+    if (PyErr_Occurred()) {
+        return NULL;
+    }
+    return status == GE_OK ? copy_outputs(self, NULL) : report_failure(self, &error);
 }
 
 static ge_status open_stream(native_session *self, PyObject *frames, ge_error *error) {

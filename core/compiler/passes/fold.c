@@ -37,23 +37,37 @@ bool ge_node_awaits_folding(ge_node *node) {
     return node->awaits_folding;
 }
 
+/* Takes over the reference. Accepts NULL after a failure. */
+static void become_constant(ge_value *output, ge_constant *constant) {
+    if (!constant) {
+        return;
+    }
+    ge_ir_make_constant(output, constant);
+    ge_constant_release(output->graph->module, constant);
+    ge_ir_note_unused(output);
+    for (int32_t i = 0; i < output->uses.count; i++) {
+        output->uses.items[i].node->inferred = false;
+    }
+}
+
 static ge_status become_constants(ge_node *node, ge_tensor *const *results) {
     ge_module *module = node->graph->module;
     ge_ir_remove_node(node);
     for (int32_t i = 0; i < node->output_count; i++) {
-        ge_value *output = node->outputs[i];
-        ge_constant *constant = output ? ge_constant_adopt(module, results[i]) : NULL;
-        if (!constant) {
-            continue;
-        }
-        ge_ir_make_constant(output, constant);
-        ge_constant_release(module, constant);
-        ge_ir_note_unused(output);
-        for (int32_t j = 0; j < output->uses.count; j++) {
-            output->uses.items[j].node->inferred = false;
+        if (node->outputs[i]) {
+            become_constant(node->outputs[i], ge_constant_adopt(module, results[i]));
         }
     }
     return module->error.status;
+}
+
+static bool widens_halves(const ge_node *node) {
+    if (strcmp(node->schema->op.name, "Cast") != 0 || !node->outputs[0]) {
+        return false;
+    }
+    ge_type from = node->inputs[0]->tensor.type;
+    return (from == GE_FLOAT16 || from == GE_BFLOAT16) &&
+           node->outputs[0]->tensor.type == GE_FLOAT32;
 }
 
 static char *allocate_text(void *module, size_t bytes) {
@@ -65,13 +79,21 @@ ge_status ge_fold_node(ge_rewrite_driver *driver, ge_node *node) {
     if (!can_fold(driver, node)) {
         return GE_OK;
     }
+    if (widens_halves(node)) {
+        ge_constant *widened = ge_constant_widen(module, node->inputs[0]->constant);
+        ge_ir_remove_node(node);
+        become_constant(node->outputs[0], widened);
+        driver->has_changed = true;
+        return module->error.status;
+    }
+    bool reads_data = !(node->schema->op.flags & GE_OP_READS_SHAPES_ONLY);
     ge_evaluation evaluation = {.heap = module->heap,
                                 .max_bytes = FREE_BYTES,
                                 .allocate_text = allocate_text,
                                 .user = module};
     for (int32_t i = 0; i < node->input_count; i++) {
         ge_constant *constant = node->inputs[i] ? node->inputs[i]->constant : NULL;
-        if (constant && !ge_constant_align(module, constant)) {
+        if (constant && reads_data && !ge_constant_align(module, constant)) {
             return GE_NO_MEMORY;
         }
         evaluation.max_bytes += constant ? LARGEST_GROWTH * ge_tensor_bytes(&constant->tensor) : 0;

@@ -1,5 +1,6 @@
 /* Chooses each node's kernel and creates it, which is when weights are packed. */
 #include "kernel/cache.h"
+#include "kernel/share.h"
 #include "passes.h"
 
 enum { BUCKETS = 1024, SMALLEST_SHARED = 1024 };
@@ -16,6 +17,7 @@ typedef struct creator {
     ge_compiler *compiler;
     cache_entry **buckets;
     ge_cache folder;
+    ge_shared_memory shared;
 } creator;
 
 static void parallel_for(const ge_call *call, int64_t count, ge_task task, void *context) {
@@ -35,17 +37,36 @@ static ge_status pin_inputs(const ge_node *node) {
     return GE_OK;
 }
 
+/* Makes the constants as ready as the kernel's create needs them. */
+static ge_status ready_inputs(const ge_node *node, uint32_t flags) {
+    if (!(flags & GE_READS_UNALIGNED)) {
+        return pin_inputs(node);
+    }
+    for (int32_t i = 0; !(flags & GE_READS_HALVES) && i < node->input_count; i++) {
+        const ge_value *input = node->inputs[i];
+        bool is_in_halves = input && input->constant && input->constant->halves;
+        GE_TRY(pin(node->graph->module, is_in_halves ? input : NULL));
+    }
+    return GE_OK;
+}
+
 static ge_status create(creator *self, ge_node *node, const ge_phases *phases, bool *released) {
     ge_compiler *compiler = self->compiler;
     ge_program *program = compiler->program;
     ge_operands operands;
     GE_TRY(ge_gather_operands(compiler, node, &operands));
+    for (int32_t i = 0; i < node->input_count; i++) {
+        if (node->inputs[i] && node->inputs[i]->constant) {
+            operands.in[i] = &ge_constant_stored(node->inputs[i]->constant)->tensor;
+        }
+    }
     const ge_parallel *parallel = &compiler->options->parallel;
     self->host_side =
         (ge_call_context){.error = &compiler->module->error,
                           .parallel_for = parallel->run ? parallel_for : NULL,
                           .arena = &program->kernel_memory,
                           .released = released,
+                          .shared = &self->shared,
                           .cache = compiler->module->cache_dir ? &self->folder : NULL};
     self->folder.entries = 0;
     ge_call call = ge_node_call(node, operands.in, operands.out, &self->host_side);
@@ -78,9 +99,7 @@ static ge_status try_kernel(creator *self, ge_node *node, const ge_kernel *kerne
     if (!phases->create) {
         return own_context(node, kernel->more);
     }
-    if (!(kernel->flags & GE_READS_UNALIGNED)) {
-        GE_TRY(pin_inputs(node));
-    }
+    GE_TRY(ready_inputs(node, kernel->flags));
     bool *released = ge_arena_allocate(&node->graph->arena, node->input_slots, sizeof *released);
     GE_TRY(released ? create(self, node, phases, released) : GE_NO_MEMORY);
     for (int32_t i = 0; i < node->input_count; i++) {
@@ -179,8 +198,9 @@ static ge_status create_or_share(creator *self, ge_node *node) {
 static ge_status release_input(ge_node *node, int32_t slot) {
     ge_module *module = node->graph->module;
     const ge_value *full = node->inputs[slot];
-    if (!full->constant->owned) {
-        ge_module_drop_pages(module, full->constant->tensor.data, ge_tensor_bytes(&full->tensor));
+    const ge_constant *stored = ge_constant_stored(full->constant);
+    if (!stored->owned) {
+        ge_module_drop_pages(module, stored->tensor.data, ge_tensor_bytes(&stored->tensor));
     }
     ge_constant *shape_only = ge_constant_adopt(module, &full->tensor);
     ge_value *value = ge_ir_add_constant(node->graph, NULL, shape_only);
@@ -211,7 +231,7 @@ static ge_status create_graph(creator *self, ge_graph *graph) {
 }
 
 ge_status ge_create_kernels(ge_compiler *compiler) {
-    creator self = {.compiler = compiler};
+    creator self = {.compiler = compiler, .shared.arena = &compiler->arena};
     self.buckets = ge_arena_allocate(&compiler->arena, BUCKETS, sizeof *self.buckets);
     if (!self.buckets) {
         return ge_module_fail_memory(compiler->module);

@@ -73,6 +73,18 @@ static bool may_read(const ge_module *module, const char *model, const char *pat
     return is_beside(target, model) || (realpath(model, real) && is_beside(target, real));
 }
 
+ge_status ge_file_check_access(ge_module *module, const char *path, const char *resolved) {
+    const char *model = module->location.file;
+    bool is_from_caller = module->access.is_built_by_caller && !model;
+    if (!is_from_caller && !may_read(module, model ? model : "", resolved)) {
+        return ge_module_fail(module, GE_INVALID,
+                              "the file '%s' leads outside the model's folder; put it beside the "
+                              "model, or allow the folder that it lies in by --allow-dir",
+                              path);
+    }
+    return GE_OK;
+}
+
 ge_status ge_file_resolve(ge_module *module, const char *path, char resolved[PATH_MAX]) {
     GE_TRY(module->error.status);
     if (module->access.forbids_all) {
@@ -84,14 +96,7 @@ ge_status ge_file_resolve(ge_module *module, const char *path, char resolved[PAT
     if (snprintf(resolved, PATH_MAX, "%.*s%s", folder_length, model, path) >= PATH_MAX) {
         return ge_module_fail(module, GE_IO, "cannot read '%s': %s", path, strerror(ENAMETOOLONG));
     }
-    bool is_from_caller = module->access.is_built_by_caller && !module->location.file;
-    if (!is_from_caller && !may_read(module, model, resolved)) {
-        return ge_module_fail(module, GE_INVALID,
-                              "the file '%s' leads outside the model's folder; put it beside the "
-                              "model, or allow the folder that it lies in by --allow-dir",
-                              path);
-    }
-    return GE_OK;
+    return ge_file_check_access(module, path, resolved);
 }
 
 const void *ge_module_map_beside(ge_module *module, const char *path, size_t *size) {

@@ -46,6 +46,8 @@ ge_file_kind ge_file_kind_of(const char *path, const void *bytes, size_t size, g
 ge_status ge_module_set_read_options(ge_module *module, const ge_model_options *options);
 /* Finds a path that the file at module->location names, and fails if that may not read it. */
 ge_status ge_file_resolve(ge_module *module, const char *path, char resolved[PATH_MAX]);
+/* That check alone, for a path that has been found. */
+ge_status ge_file_check_access(ge_module *module, const char *path, const char *resolved);
 /* For an importer: maps a file that module->location.file names. */
 const void *ge_module_map_beside(ge_module *module, const char *path, size_t *size);
 

@@ -52,7 +52,9 @@ static const char *shorten(ge_names *names, const char *name, const char *otherw
     return name[length] ? ge_arena_format(&names->arena, "%.*s", length, name) : name;
 }
 
-static const char *name_tensor(ge_names *names, const ge_tensor *tensor, const char *preferred) {
+/* A weight that `is_widened` is meant to be read as float32, and so is not declared. */
+static const char *name_tensor(ge_names *names, const ge_tensor *tensor, const char *preferred,
+                               bool is_widened) {
     const char *name = ge_map_get(&names->tensors, address_of(tensor).text);
     if (name) {
         return name;
@@ -60,7 +62,7 @@ static const char *name_tensor(ge_names *names, const ge_tensor *tensor, const c
     ge_named_tensor item = {reserve(names, &names->shared, shorten(names, preferred, "constant")),
                             tensor};
     const char *key = ge_arena_string(&names->arena, address_of(tensor).text);
-    bool is_listed = !is_large(tensor) || ge_weights_need_type(tensor->type);
+    bool is_listed = !is_large(tensor) || (ge_weights_need_type(tensor->type) && !is_widened);
     if (!item.name || !key || !ge_map_put(&names->tensors, &names->arena, key, (void *)item.name) ||
         (is_listed && !GE_PUSH(&names->arena, &names->constants, item)) ||
         (is_large(tensor) && !GE_PUSH(&names->arena, &names->weights, item))) {
@@ -73,7 +75,7 @@ static void name_attributes(ge_names *names, const ge_node *node, bool *calls_ma
     for (int32_t i = 0; i < node->attribute_count; i++) {
         const ge_attribute *attribute = &node->attributes[i];
         if (attribute->kind == GE_ATTRIBUTE_TENSOR && is_large(attribute->pointer)) {
-            name_tensor(names, attribute->pointer, ge_node_label(node));
+            name_tensor(names, attribute->pointer, ge_node_label(node), false);
         }
         *calls_main |= attribute->pointer == names->module->graphs.items[0];
     }
@@ -81,7 +83,7 @@ static void name_attributes(ge_names *names, const ge_node *node, bool *calls_ma
 
 static void name_default(ge_names *names, const ge_graph_port *input) {
     if (input->default_value && is_large(&input->default_value->tensor)) {
-        name_tensor(names, &input->default_value->tensor, input->port.name);
+        name_tensor(names, &input->default_value->tensor, input->port.name, false);
     }
 }
 
@@ -92,7 +94,8 @@ static void name_constants(ge_names *names, const ge_graph *graph, bool *calls_m
             names->values[graph->index][i] = "literal";
         } else if (value->constant) {
             names->values[graph->index][i] =
-                name_tensor(names, &value->constant->tensor, value->name);
+                name_tensor(names, &ge_constant_stored(value->constant)->tensor, value->name,
+                            value->constant->halves);
         }
     }
     for (int32_t i = 0; i < graph->inputs.count; i++) {

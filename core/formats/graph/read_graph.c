@@ -178,13 +178,27 @@ static ge_status declare_subgraph(ge_scope *scope, const char *name, const ge_tr
     return module->error.status;
 }
 
-ge_status ge_read_body(ge_graph_reader *outer, const char *name, const ge_tree *item,
-                       ge_body *body) {
+ge_status ge_read_body(ge_graph_reader *outer, const char *name, const char *prefix,
+                       const ge_tree *item, ge_body *body) {
     GE_TRY(declare_subgraph(outer->scope, name, body->key, item, &body->graph));
-    ge_graph_reader reader = {
-        .scope = outer->scope, .graph = body->graph, .opset = outer->opset, .outer = outer};
+    ge_graph_reader reader = {.scope = outer->scope,
+                              .graph = body->graph,
+                              .opset = outer->opset,
+                              .prefix = prefix,
+                              .outer = outer};
     GE_TRY(ge_tree_find(item, "import") ? GE_OK : read_graph(&reader, item));
     body->captures = reader.captures;
+    return GE_OK;
+}
+
+/* Reads the subgraphs that nodes have asked for, and those that they ask for in turn. */
+static ge_status read_instances(ge_scope *scope, int32_t opset) {
+    while (scope->instances_read < scope->instances.count) {
+        ge_instance next = scope->instances.items[scope->instances_read++];
+        ge_graph_reader reader = {
+            .scope = scope, .graph = next.graph, .opset = opset, .prefix = next.prefix};
+        GE_TRY(read_graph(&reader, next.body));
+    }
     return GE_OK;
 }
 
@@ -196,19 +210,22 @@ static ge_status read_graphs(ge_scope *scope, const ge_tree *root, ge_graph *mai
     int32_t count = subgraphs ? subgraphs->count : 0;
     for (int32_t i = 0; i < count; i++) {
         const ge_tree *key = ge_tree_key(subgraphs, i);
-        ge_graph *graph = NULL;
-        GE_TRY(declare_subgraph(scope, key->text, key, ge_tree_value(subgraphs, i), &graph));
-        if (!ge_map_put(&scope->subgraphs, scope->arena, key->text, graph)) {
+        ge_subgraph *subgraph = ge_arena_allocate(scope->arena, 1, sizeof *subgraph);
+        if (!subgraph || !ge_map_put(&scope->subgraphs, scope->arena, key->text, subgraph)) {
             return ge_module_fail_memory(scope->module);
         }
+        subgraph->key = key;
+        GE_TRY(declare_subgraph(scope, key->text, key, key + 1, &subgraph->first));
     }
     ge_graph_reader first = {.scope = scope, .graph = main, .opset = GE_DEFAULT_OPSET};
     GE_TRY(read_graph(&first, root));
-    for (int32_t i = 0; i < count; i++) {
-        const ge_tree *body = ge_tree_value(subgraphs, i);
-        ge_graph *graph = ge_map_get(&scope->subgraphs, ge_tree_key(subgraphs, i)->text);
-        ge_graph_reader reader = {.scope = scope, .graph = graph, .opset = first.opset};
-        GE_TRY(ge_tree_find(body, "import") ? GE_OK : read_graph(&reader, body));
+    GE_TRY(read_instances(scope, first.opset));
+    for (int32_t i = 0; i < count; i++) { /* those that nothing calls are checked too */
+        ge_subgraph *subgraph = ge_map_get(&scope->subgraphs, ge_tree_key(subgraphs, i)->text);
+        ge_graph *graph = NULL;
+        GE_TRY(subgraph->instances.count > 0 ? GE_OK
+                                             : ge_find_instance(scope, subgraph, NULL, &graph));
+        GE_TRY(read_instances(scope, first.opset));
     }
     return GE_OK;
 }
@@ -241,13 +258,12 @@ static ge_status read_weights(ge_scope *scope, const ge_tree *root, ge_weights_o
     if (!choice.path) {
         return GE_OK;
     }
-    ge_mapping file = {0};
-    ge_status status =
-        ge_module_open_file(module, choice.path, !is_own && choice.is_from_user, &file);
+    ge_status status = ge_weights_open(module, scope->arena, choice.path,
+                                       !is_own && choice.is_from_user, &scope->weights);
     if (status == GE_IO && is_own) {
         ge_error_append(&module->error, "; put the weights there, or give them by --weights");
     }
-    return status == GE_OK ? ge_weights_open(module, scope->arena, &file, &scope->weights) : status;
+    return status;
 }
 
 static ge_status read_scope(ge_scope *scope, const ge_tree *root, ge_graph *graph,

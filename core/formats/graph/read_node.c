@@ -128,12 +128,21 @@ static ge_status read_file(ge_graph_reader *reader, const ge_tree *item, ge_attr
     return attribute->pointer ? GE_OK : ge_module_fail_memory(module);
 }
 
-static ge_status find_subgraph(ge_graph_reader *reader, const ge_tree *item, ge_graph **graph) {
+static ge_status check_prefix(const ge_node_reader *node, const ge_tree *body) {
+    return node->prefix && ge_tree_find(body, "import")
+               ? ge_module_fail(node->graph->module, GE_INVALID,
+                                "an import has its own weights, so its Call takes no 'weights'")
+               : GE_OK;
+}
+
+static ge_status find_subgraph(const ge_node_reader *node, const ge_tree *item, ge_graph **graph) {
+    ge_graph_reader *reader = node->graph;
     const char *name = NULL;
     GE_TRY(ge_tree_text(reader->module, item, "a subgraph's name", &name));
-    *graph = ge_map_get(&reader->scope->subgraphs, name);
-    if (*graph) {
-        return GE_OK;
+    ge_subgraph *subgraph = ge_map_get(&reader->scope->subgraphs, name);
+    if (subgraph) {
+        GE_TRY(check_prefix(node, subgraph->key + 1));
+        return ge_find_instance(reader->scope, subgraph, node->prefix, graph);
     }
     ge_status status = GE_TREE_FAIL(reader->module, item, "unknown subgraph '%s'", name);
     ge_suggestion suggestion = {.word = name};
@@ -150,8 +159,10 @@ static ge_status read_graph(ge_node_reader *node, const ge_tree *key, ge_attribu
     if (!name) {
         return ge_module_fail_memory(reader->module);
     }
-    GE_TRY(item->kind == GE_TREE_MAPPING ? ge_read_body(reader, name, item, &body)
-                                         : find_subgraph(reader, item, &body.graph));
+    GE_TRY(check_prefix(node, item));
+    const char *prefix = node->prefix ? node->prefix : reader->prefix;
+    GE_TRY(item->kind == GE_TREE_MAPPING ? ge_read_body(reader, name, prefix, item, &body)
+                                         : find_subgraph(node, item, &body.graph));
     attribute->pointer = body.graph;
     return GE_PUSH(&reader->node_arena, &node->bodies, body)
                ? GE_OK
@@ -252,27 +263,83 @@ static ge_status read_key(ge_node_reader *node, const ge_tree *key) {
     return fail_attribute(node->graph->module, key, schema);
 }
 
-static ge_status read_op_node(ge_node_reader *node, const ge_tree *item, const ge_tree *op) {
-    ge_graph_reader *reader = node->graph;
-    ge_node_spec *spec = &node->spec;
-    GE_TRY(read_op(reader, op, spec, &node->schema));
-    node->label = node->label ? node->label : spec->op;
+static ge_status read_keys(ge_node_reader *node, const ge_tree *item) {
     int32_t count = 0;
     const ge_tree *inputs = ge_tree_items(ge_tree_find(item, "in"), &count);
     GE_TRY(read_inputs(node, item, 0, inputs, count));
     for (int32_t i = 0; i < item->count; i++) {
         const ge_tree *key = ge_tree_key(item, i);
-        GE_TRY(ge_is_reserved_key(key->text) ? GE_OK : read_key(node, key));
+        bool is_read =
+            ge_is_reserved_key(key->text) || (node->prefix && strcmp(key->text, "weights") == 0);
+        GE_TRY(is_read ? GE_OK : read_key(node, key));
     }
-    GE_TRY(read_outputs(reader, ge_tree_find(item, "out"), spec));
-    ge_tree_locate(reader->module, item);
-    GE_TRY(ge_bind_bodies(node));
+    return read_outputs(node->graph, ge_tree_find(item, "out"), &node->spec);
+}
+
+/* NULL after a failure. */
+static const ge_node *add_node(ge_node_reader *node, const ge_tree *item) {
+    ge_tree_locate(node->graph->module, item);
+    if (ge_bind_bodies(node) != GE_OK) {
+        return NULL;
+    }
+    ge_node_spec *spec = &node->spec;
     spec->inputs = node->inputs.items;
     spec->input_count = node->inputs.count;
     spec->attributes = node->attributes.items;
     spec->attribute_count = node->attributes.count;
-    ge_ir_add_node(reader->graph, spec);
-    return reader->module->error.status;
+    return ge_ir_add_node(node->graph->graph, spec);
+}
+
+/* Names a layer's Call after its weights, or else by its number after the user's name. */
+static ge_status name_layer(ge_node_reader *call, int32_t layer) {
+    ge_arena *arena = &call->graph->node_arena;
+    call->label = call->spec.name =
+        call->spec.name
+            ? ge_arena_format(arena, "%s.%d", call->spec.name, layer)
+            : ge_arena_format(arena, "%.*s", (int)strlen(call->prefix) - 1, call->prefix);
+    return call->label ? GE_OK : ge_module_fail_memory(call->graph->module);
+}
+
+/* One Call for each prefix. The results of each take the place of the first operands of the next.
+ */
+static ge_status read_calls(const ge_node_reader *model, const ge_tree *item,
+                            const ge_tree *weights) {
+    ge_module *module = model->graph->module;
+    ge_prefixes prefixes = {0};
+    GE_TRY(ge_read_prefixes(model->graph, weights, &prefixes));
+    const ge_node *before = NULL;
+    for (int32_t layer = 0; layer < ge_max(prefixes.layers, 1); layer++) {
+        ge_node_reader call = *model;
+        ge_tree_locate(module, weights);
+        GE_TRY(ge_prefix_at(call.graph->scope, &prefixes, layer, &call.prefix));
+        GE_TRY(prefixes.layers ? name_layer(&call, layer) : GE_OK);
+        GE_TRY(read_keys(&call, item));
+        if (call.bodies.count == 0 ||
+            (prefixes.layers && call.spec.output_count > call.inputs.count)) {
+            return GE_TREE_FAIL(module, item,
+                                "a Call with 'weights' needs a 'graph', and with a '*' an operand "
+                                "for each result to take the place of");
+        }
+        for (int32_t i = 0; before && i < before->output_count; i++) {
+            GE_TRY(ge_set_node_input(&call, i, before->outputs[i]));
+        }
+        call.spec.outputs = layer + 1 < prefixes.layers ? NULL : call.spec.outputs;
+        before = add_node(&call, item);
+        GE_TRY(module->error.status);
+    }
+    return GE_OK;
+}
+
+static ge_status read_op_node(ge_node_reader *node, const ge_tree *item, const ge_tree *op) {
+    GE_TRY(read_op(node->graph, op, &node->spec, &node->schema));
+    node->label = node->label ? node->label : node->spec.op;
+    const ge_tree *weights = ge_tree_find(item, "weights");
+    if (weights && node->schema->builtin == GE_BUILTIN_CALL) {
+        return read_calls(node, item, weights);
+    }
+    GE_TRY(read_keys(node, item));
+    add_node(node, item);
+    return node->graph->module->error.status;
 }
 
 static ge_status read_expression_node(ge_node_reader *node, const ge_tree *item,

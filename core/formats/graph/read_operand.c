@@ -34,7 +34,8 @@ static bool is_visible(ge_graph_reader *reader, const char *name) {
 }
 
 bool ge_is_in_scope(ge_graph_reader *reader, const char *name) {
-    return ge_scope_has_constant(reader->scope, name) || is_visible(reader, name);
+    return ge_scope_has_constant(reader->scope, name) || is_visible(reader, name) ||
+           ge_prefixed_weight(reader, name);
 }
 
 static ge_value *capture(ge_graph_reader *reader, const ge_tree *name) {
@@ -60,8 +61,10 @@ ge_status ge_read_value(ge_graph_reader *reader, const ge_tree *name, ge_value *
     if (reader->outer && !defines(reader, text) && is_visible(reader->outer, text)) {
         *value = capture(reader, name);
     } else {
-        ge_constant *constant = ge_scope_constant(scope, text);
-        *value = constant ? ge_ir_add_constant(reader->graph, text, constant)
+        const char *whole = ge_prefixed_weight(reader, text);
+        whole = whole && !defines(reader, text) ? whole : text;
+        ge_constant *constant = ge_scope_constant(scope, whole);
+        *value = constant ? ge_ir_add_constant(reader->graph, whole, constant)
                           : ge_ir_add_value(reader->graph, text);
     }
     return *value && ge_map_put(&reader->values, scope->arena, text, *value)
@@ -99,6 +102,10 @@ static ge_status fail_undefined(const ge_graph_reader *reader, const ge_value *v
                        "undefined value '%s': no input, constant or node's output of this graph "
                        "has that name",
                        value->name);
+    if (reader->prefix) {
+        ge_error_append(&module->error, ", and no weight is called '%s%s'", reader->prefix,
+                        value->name);
+    }
     ge_suggestion suggestion = {.word = value->name};
     for (int32_t i = 0; i < reader->graph->values.count; i++) {
         const ge_value *other = reader->graph->values.items[i];

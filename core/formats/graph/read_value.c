@@ -114,7 +114,8 @@ static ge_constant *read_data(ge_scope *scope, const ge_tree *item, ge_port *por
                   : ge_literal_read(module, ge_tree_find(item, "value"), wanted, true);
 }
 
-ge_constant *ge_read_tensor(ge_scope *scope, const ge_tree *item, const ge_port *port) {
+/* A weight may still be in 16 bits. */
+static ge_constant *read_checked(ge_scope *scope, const ge_tree *item, const ge_port *port) {
     ge_port stated = port ? *port : (ge_port){.size = sizeof stated, .tensor.rank = GE_UNKNOWN};
     ge_constant *constant = read_data(scope, item, &stated);
     if (!constant) {
@@ -134,6 +135,12 @@ ge_constant *ge_read_tensor(ge_scope *scope, const ge_tree *item, const ge_port 
                        ge_tensor_text(found).text, ge_tensor_text(&declared).text);
     ge_constant_release(scope->module, constant);
     return NULL;
+}
+
+ge_constant *ge_read_tensor(ge_scope *scope, const ge_tree *item, const ge_port *port) {
+    ge_constant *constant = read_checked(scope, item, port);
+    return constant && constant->halves && !ge_constant_align(scope->module, constant) ? NULL
+                                                                                       : constant;
 }
 
 /* Takes over the caller's reference. Accepts NULL after a failure. */
@@ -157,7 +164,7 @@ ge_status ge_read_constants(ge_scope *scope, const ge_tree *constants) {
                                 "'%s' is defined both here and in %s; rename or remove one",
                                 name->text, scope->weights.path);
         }
-        GE_TRY(keep_constant(scope, name->text, ge_read_tensor(scope, item, NULL)));
+        GE_TRY(keep_constant(scope, name->text, read_checked(scope, item, NULL)));
     }
     return GE_OK;
 }

@@ -25,6 +25,20 @@ typedef struct ge_weights_override {
     bool is_from_user;
 } ge_weights_override;
 
+/* One of a file's `subgraphs`. It is read once for each prefix of weights that it is called with.
+ */
+typedef struct ge_subgraph {
+    const ge_tree *key;
+    ge_graph *first;  /* the import, or the graph of whichever instance is asked for first */
+    ge_map instances; /* their graphs by prefix, or by "" for none */
+} ge_subgraph;
+
+typedef struct ge_instance {
+    const ge_tree *body;
+    const char *prefix;
+    ge_graph *graph;
+} ge_instance;
+
 /* One graph file, whose opset, constants and subgraph names are its own. */
 typedef struct ge_scope {
     ge_loader *loader;
@@ -33,6 +47,8 @@ typedef struct ge_scope {
     ge_weights weights;
     ge_map constants; /* a reference to each that is declared, and to each weight in use */
     ge_map subgraphs;
+    GE_LIST(ge_instance) instances; /* in the order in which they were asked for */
+    int32_t instances_read;
 } ge_scope;
 
 typedef GE_LIST(ge_value *) ge_value_list;
@@ -43,6 +59,7 @@ typedef struct ge_graph_reader {
     ge_module *module;
     ge_graph *graph;
     int32_t opset;
+    const char *prefix; /* of the weights that it knows by short names, with its dot; or NULL */
     ge_map values;
     ge_arena node_arena; /* lasts for one node */
     /* Nodes come in any order, so the names of their outputs are listed ahead, if need be. */
@@ -66,7 +83,8 @@ typedef struct ge_node_reader {
     ge_graph_reader *graph;
     const ge_schema *schema;
     const char *label;
-    ge_node_spec spec; /* but for these: */
+    const char *prefix; /* of the weights of its graph, from the key `weights`; or NULL */
+    ge_node_spec spec;  /* but for these: */
     ge_value_list inputs;
     GE_LIST(ge_attribute) attributes;
     GE_LIST(ge_body) bodies;
@@ -84,8 +102,26 @@ ge_status ge_read_import(ge_loader *loader, const char *name, const char *path, 
 ge_status ge_read_document(ge_loader *loader, ge_arena *arena, const ge_tree *root, ge_graph *graph,
                            ge_weights_override weights);
 /* A subgraph or an import that is written in place, in a node of `outer`. */
-ge_status ge_read_body(ge_graph_reader *outer, const char *name, const ge_tree *item,
-                       ge_body *body);
+ge_status ge_read_body(ge_graph_reader *outer, const char *name, const char *prefix,
+                       const ge_tree *item, ge_body *body);
+
+/* -- prefixes.c -- */
+
+/* What a Call's `weights` stands for: one prefix, or with a `*` one for each numbered layer. */
+typedef struct ge_prefixes {
+    const char *start;
+    int32_t layers; /* 0 without a `*` */
+} ge_prefixes;
+
+ge_status ge_read_prefixes(ge_graph_reader *reader, const ge_tree *item, ge_prefixes *prefixes);
+/* Fails unless some weight has that prefix. */
+ge_status ge_prefix_at(ge_scope *scope, const ge_prefixes *prefixes, int32_t layer,
+                       const char **prefix);
+/* The whole name of a weight that the graph knows by a short one, or NULL. */
+const char *ge_prefixed_weight(const ge_graph_reader *reader, const char *name);
+/* The graph for a prefix, which may be NULL. A new one is left empty, and listed to be read. */
+ge_status ge_find_instance(ge_scope *scope, ge_subgraph *subgraph, const char *prefix,
+                           ge_graph **graph);
 
 /* -- read_value.c -- */
 

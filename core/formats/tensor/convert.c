@@ -54,6 +54,9 @@ ge_constant *ge_constant_convert(ge_module *module, ge_constant *constant, ge_ty
     if (!constant || type == GE_TYPE_UNKNOWN || type == constant->tensor.type) {
         return constant;
     }
+    if (constant->halves && !ge_constant_align(module, constant)) {
+        return NULL;
+    }
     ge_tensor tensor = constant->tensor;
     tensor.type = type;
     tensor.data = NULL;

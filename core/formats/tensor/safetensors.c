@@ -26,7 +26,7 @@ static bool find_range(const ge_tree *entry, uint64_t range[2]) {
 }
 
 static ge_status add_entry(ge_module *module, ge_arena *arena, ge_weights *weights,
-                           const ge_tree *key, size_t data_size) {
+                           const ge_tree *key, const unsigned char *data, size_t data_size) {
     const ge_tree *entry = key + 1;
     const ge_tree *type = ge_tree_find(entry, "dtype");
     uint64_t range[2] = {0};
@@ -44,13 +44,15 @@ static ge_status add_entry(ge_module *module, ge_arena *arena, ge_weights *weigh
                               "the file is truncated: the tensor '%s' ends past its end",
                               key->text);
     }
-    return ge_map_put(&weights->entries, arena, key->text, (void *)entry)
+    ge_weight *weight =
+        ge_arena_copy(arena, &(ge_weight){entry, weights->path, data}, 1, sizeof *weight);
+    return weight && ge_map_put(&weights->entries, arena, key->text, weight)
                ? GE_OK
                : ge_module_fail_memory(module);
 }
 
-ge_status ge_weights_open(ge_module *module, ge_arena *arena, const ge_mapping *file,
-                          ge_weights *weights) {
+ge_status ge_safetensors_open(ge_module *module, ge_arena *arena, const ge_mapping *file,
+                              ge_weights *weights) {
     GE_TRY(ge_file_check_kind(module, file));
     ge_location before = module->location;
     module->location = (ge_location){.file = file->path};
@@ -67,39 +69,20 @@ ge_status ge_weights_open(ge_module *module, ge_arena *arena, const ge_mapping *
     if (header.kind != GE_TREE_MAPPING) {
         return ge_tree_mismatch(module, &header, "the header", "a JSON object");
     }
-    *weights = (ge_weights){.path = file->path, .data = bytes + 8 + length};
+    *weights = (ge_weights){.path = file->path};
     for (int32_t i = 0; i < header.count; i++) {
         const ge_tree *key = ge_tree_key(&header, i);
         if (strcmp(key->text, "__metadata__") != 0) {
-            GE_TRY(add_entry(module, arena, weights, key, file->size - 8 - (size_t)length));
+            GE_TRY(add_entry(module, arena, weights, key, bytes + 8 + length,
+                             file->size - 8 - (size_t)length));
         }
     }
     module->location = before;
     return GE_OK;
 }
 
-/* Trades 16-bit floats for float32. */
-static ge_constant *widen(ge_module *module, ge_constant *stored) {
-    ge_tensor tensor = stored->tensor;
-    bool is_bfloat = tensor.type == GE_BFLOAT16;
-    const char *from = tensor.data;
-    tensor.type = GE_FLOAT32;
-    tensor.data = NULL;
-    ge_constant *result = ge_constant_create(module, &tensor, false);
-    int64_t count = result ? ge_tensor_count(&tensor) : 0;
-    for (int64_t i = 0; i < count; i++) {
-        uint16_t half = 0;
-        memcpy(&half, from + 2 * i, sizeof half);
-        ((float *)result->tensor.data)[i] =
-            is_bfloat ? ge_bfloat16_to_float(half) : ge_float16_to_float(half);
-    }
-    ge_module_drop_pages(module, from, 2 * (size_t)count);
-    ge_constant_release(module, stored);
-    return result;
-}
-
-static ge_constant *read_entry(ge_module *module, const ge_weights *weights, const ge_tree *entry,
-                               ge_type type) {
+static ge_constant *read_entry(ge_module *module, const ge_weight *weight, ge_type type) {
+    const ge_tree *entry = weight->entry;
     const char *type_name = ge_tree_find(entry, "dtype")->text;
     ge_tensor tensor = {0};
     for (ge_type i = 0; type_name[0] && i < GE_TYPE_LIMIT; i++) {
@@ -115,11 +98,13 @@ static ge_constant *read_entry(ge_module *module, const ge_weights *weights, con
     }
     uint64_t range[2] = {0};
     find_range(entry, range);
-    ge_constant *constant = ge_constant_from_bytes(module, tensor, weights->data + range[0],
+    ge_constant *constant = ge_constant_from_bytes(module, tensor, weight->data + range[0],
                                                    (size_t)(range[1] - range[0]));
     if (constant && (tensor.type == GE_FLOAT16 || tensor.type == GE_BFLOAT16) &&
         tensor.type != type) {
-        constant = widen(module, constant);
+        ge_constant *halves = constant;
+        constant = ge_constant_widen(module, halves);
+        ge_constant_release(module, halves);
     }
     return ge_constant_convert(module, constant, type);
 }
@@ -127,8 +112,9 @@ static ge_constant *read_entry(ge_module *module, const ge_weights *weights, con
 ge_constant *ge_weights_read(ge_module *module, const ge_weights *weights, const char *name,
                              ge_type type) {
     ge_location before = module->location;
-    module->location = (ge_location){.file = weights->path};
-    ge_constant *constant = read_entry(module, weights, ge_map_get(&weights->entries, name), type);
+    const ge_weight *weight = ge_map_get(&weights->entries, name);
+    module->location = (ge_location){.file = weight->path};
+    ge_constant *constant = read_entry(module, weight, type);
     module->location = before;
     if (!constant) {
         ge_error_prepend(&module->error, "the weight '%s' in ", name);

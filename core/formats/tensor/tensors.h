@@ -42,18 +42,27 @@ ge_constant *ge_npy_read(ge_module *module, const ge_mapping *file, ge_type want
 /* Not for a container. Strings must be UTF-8, and narrow numbers are widened. */
 void ge_npy_write(ge_output *output, const ge_tensor *tensor);
 
-/* -- safetensors.c -- */
+/* -- safetensors.c and shards.c -- */
+
+typedef struct ge_weight {
+    const ge_tree *entry; /* in the header */
+    const char *path;
+    const unsigned char *data; /* of that file, after its header */
+} ge_weight;
 
 typedef struct ge_weights {
     const char *path;
-    const unsigned char *data;
-    ge_map entries; /* the header's tree for each tensor, by name */
+    ge_map entries; /* each tensor's ge_weight, by name */
 } ge_weights;
 
 /* Reads and checks the header. What `weights` refers to is in `arena`. */
-ge_status ge_weights_open(ge_module *module, ge_arena *arena, const ge_mapping *file,
+ge_status ge_safetensors_open(ge_module *module, ge_arena *arena, const ge_mapping *file,
+                              ge_weights *weights);
+/* The same for a path, which may also be the index of a sharded checkpoint, or lack its suffix. */
+ge_status ge_weights_open(ge_module *module, ge_arena *arena, const char *path, bool is_from_user,
                           ge_weights *weights);
-/* A tensor that the file has, as `type`. With GE_TYPE_UNKNOWN 16-bit floats become float32. */
+/* A tensor that the file has, as `type`. With GE_TYPE_UNKNOWN 16-bit floats become float32, as
+ * ge_constant_widen makes them. */
 ge_constant *ge_weights_read(ge_module *module, const ge_weights *weights, const char *name,
                              ge_type type);
 

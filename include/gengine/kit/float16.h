@@ -3,6 +3,7 @@
 #define GENGINE_KIT_FLOAT16_H
 
 #include <math.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
 
@@ -52,6 +53,17 @@ static inline uint16_t ge_float16_from_double(double value) {
     /* The leading 1 adds one to the exponent field, and a carry from rounding another. */
     uint64_t field = exponent < -14 ? 0 : (uint64_t)(exponent + 14) << 10;
     return sign | (uint16_t)(field + (fraction >> shift));
+}
+
+/* Widens float16 or bfloat16 elements, which need not be aligned. */
+static inline void ge_widen_halves(bool is_bfloat16, int64_t count, const void *halves,
+                                   float *floats) {
+    for (int64_t i = 0; i < count; i++) {
+        uint16_t half;
+        memcpy(&half, (const char *)halves + 2 * i, sizeof half);
+        floats[i] =
+            is_bfloat16 ? (ge_float_bits){(uint32_t)half << 16}.real : ge_float16_to_float(half);
+    }
 }
 
 #endif

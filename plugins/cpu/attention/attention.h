@@ -28,8 +28,10 @@ typedef struct cpu_sdpa {
 } cpu_sdpa;
 
 ge_status cpu_sdpa_prepare(ge_call *call, const cpu_sdpa *sdpa, ge_setup *setup);
-/* Writes the call's first output. A mask may be NULL. */
-void cpu_sdpa_run(const ge_call *call, const ge_tensor *const operands[SDPA_OPERANDS]);
+/* Writes the call's first output. A mask may be NULL. So may `lengths`, which has the number of
+ * keys that count for each item of the first axis. The queries are then the last of those. */
+void cpu_sdpa_run(const ge_call *call, const ge_tensor *const operands[SDPA_OPERANDS],
+                  const int64_t *lengths);
 
 extern const ge_op cpu_attention_op;
 extern const ge_phases cpu_attention_kernel, cpu_rotary_kernel;

@@ -63,7 +63,7 @@ static ge_status prepare(ge_call *call, ge_setup *setup) {
 }
 
 static ge_status run(ge_call *call) {
-    cpu_sdpa_run(call, call->in);
+    cpu_sdpa_run(call, call->in, NULL);
     return GE_OK;
 }
 

@@ -2,6 +2,7 @@
  */
 #include "attention.h"
 
+#include <gengine/kit/operand.h>
 #include <math.h>
 
 enum { IN_QUERY, IN_KEY, IN_VALUE, IN_MASK, IN_PAST_KEY, IN_PAST_VALUE, IN_LENGTHS };
@@ -53,7 +54,7 @@ static int64_t window_size(const ge_node *node, const char *name) {
 }
 
 static ge_status create(ge_call *call) {
-    bool is_plain = !call->in[IN_LENGTHS] && !call->out[OUT_SCORES];
+    bool is_plain = !call->out[OUT_SCORES];
     for (int i = IN_QUERY; i <= IN_MASK; i++) {
         is_plain = is_plain && (!call->in[i] || call->in[i]->type == GE_FLOAT32);
     }
@@ -114,14 +115,19 @@ static void extend_cache(const ge_call *call, const void *context, int64_t first
 }
 
 static ge_status run(ge_call *call) {
+    const ge_tensor *keys = call->in[IN_KEY];
+    GE_TRY(ge_check_range(call, call->in[IN_LENGTHS], "nonpad_kv_seqlen", 0,
+                          keys->shape[keys->rank - 2]));
     if (call->in[IN_PAST_KEY]) {
         int64_t heads = ge_count_axes(call->out[IN_KEY], 0, 2);
         double cost_ns = 0.4 * (double)ge_tensor_count(call->out[IN_KEY]);
         ge_parallel_ranges(call, 2 * heads, 1, cpu_short_task_count(call, cost_ns), extend_cache,
                            &heads);
     }
-    cpu_sdpa_run(call, (const ge_tensor *[]){call->in[IN_QUERY], all_tokens(call, IN_KEY),
-                                             all_tokens(call, IN_VALUE), NULL, call->in[IN_MASK]});
+    cpu_sdpa_run(call,
+                 (const ge_tensor *[]){call->in[IN_QUERY], all_tokens(call, IN_KEY),
+                                       all_tokens(call, IN_VALUE), NULL, call->in[IN_MASK]},
+                 cpu_optional_data(call->in[IN_LENGTHS]));
     return GE_OK;
 }
 

@@ -91,24 +91,9 @@ static void hide(float *scores, int64_t first, int64_t end) {
     }
 }
 
-/* The scale that is left for the softmax, once mask_scores is done. */
-static float remaining_scale(const head *h) {
+void cpu_mask_scores(const head *h, int64_t row, ge_range keys, float *scores) {
     const cpu_sdpa *sdpa = &h->plan->sdpa;
-    return h->operands[SDPA_KEEP] || h->operands[SDPA_ADDEND] ? 1
-           : sdpa->cap != 0                                   ? sdpa->cap
-                                                              : sdpa->scale;
-}
-
-/* Caps and masks a row. False if one of its scores overflowed, and could pass for a masked one. */
-static bool mask_scores(const head *h, const block *b, int64_t row, float *scores) {
-    const cpu_sdpa *sdpa = &h->plan->sdpa;
-    ge_range seen = keys_seen(h, row);
-    int64_t width = b->keys.end - b->keys.first, first = ge_min(seen.first - b->keys.first, width);
-    int64_t count = ge_max(ge_min(seen.end - b->keys.first, width) - first, 0);
-    hide(scores, 0, first);
-    hide(scores, first + count, width);
-    scores += first;
-    bool is_finite = !isnan(b->bound) || h->kernels->reduce->are_finite(1, count, scores, 0);
+    const int64_t count = keys.end - keys.first;
     if (sdpa->cap != 0) {
         h->kernels->elementwise->apply[CPU_MULTIPLY](
             count, cpu_array(scores), cpu_scalar(&(float){sdpa->scale / sdpa->cap}), scores);
@@ -118,9 +103,21 @@ static bool mask_scores(const head *h, const block *b, int64_t row, float *score
     if (count > 0 && (h->operands[SDPA_KEEP] || h->operands[SDPA_ADDEND])) {
         h->kernels->elementwise->mask(
             count, scores, sdpa->cap != 0 ? sdpa->cap : sdpa->scale,
-            cpu_operand_from(mask_row(h, SDPA_KEEP, row, &one), seen.first), sdpa->fill,
-            cpu_operand_from(mask_row(h, SDPA_ADDEND, row, &zero), seen.first));
+            cpu_operand_from(mask_row(h, SDPA_KEEP, row, &one), keys.first), sdpa->fill,
+            cpu_operand_from(mask_row(h, SDPA_ADDEND, row, &zero), keys.first));
     }
+}
+
+/* Caps and masks a row. False if one of its scores overflowed, and could pass for a masked one. */
+static bool mask_scores(const head *h, const block *b, int64_t row, float *scores) {
+    ge_range seen = keys_seen(h, row);
+    int64_t width = b->keys.end - b->keys.first, first = ge_min(seen.first - b->keys.first, width);
+    int64_t count = ge_max(ge_min(seen.end - b->keys.first, width) - first, 0);
+    hide(scores, 0, first);
+    hide(scores, first + count, width);
+    scores += first;
+    bool is_finite = !isnan(b->bound) || h->kernels->reduce->are_finite(1, count, scores, 0);
+    cpu_mask_scores(h, row, (ge_range){seen.first, seen.first + count}, scores);
     return is_finite;
 }
 

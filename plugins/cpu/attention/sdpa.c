@@ -1,11 +1,6 @@
 /* Plans scaled dot-product attention. Each task takes some query rows of one head. */
 #include "head.h"
 
-typedef struct job {
-    const ge_call *call;
-    const ge_tensor *const *operands;
-} job;
-
 static float norm_of_keys(const head *h) {
     const cpu_reduce_kernels *reduce = h->kernels->reduce;
     const cpu_gemm_kernels *gemm = h->kernels->gemm;
@@ -20,43 +15,68 @@ static float norm_of_keys(const head *h) {
     return sqrtf(squares);
 }
 
-static void run_task(void *context, int64_t task, void *scratch) {
-    const job *j = context;
-    const plan *p = j->call->prepared;
+head cpu_sdpa_head(const job *work, int64_t index) {
+    const plan *p = work->call->prepared;
     const cpu_view *result = &p->sdpa.result;
-    int64_t index = task / p->tasks_per_head, first = task % p->tasks_per_head * p->rows_per_task;
-    head h = {.call = j->call,
+    head h = {.call = work->call,
               .plan = p,
-              .kernels = cpu_kernels_of(j->call),
+              .kernels = cpu_kernels_of(work->call),
               .keys = p->keys,
-              .values = p->values};
+              .values = p->values,
+              .past = p->sdpa.past};
     for (int i = 0; i < SDPA_OPERANDS; i++) {
-        int64_t at = cpu_view_offset(&p->sdpa.operands[i], result->shape, result->rank - 2, index);
-        h.operands[i] = j->operands[i] ? (const float *)j->operands[i]->data + at : NULL;
+        if (work->operands[i]) {
+            h.operands[i] =
+                (const float *)work->operands[i]->data +
+                cpu_view_offset(&p->sdpa.operands[i], result->shape, result->rank - 2, index);
+        }
     }
-    h.result = j->call->out[0]->data;
+    h.result = work->call->out[0]->data;
     h.result += cpu_view_offset(result, result->shape, result->rank - 2, index);
     h.keys.data = h.operands[SDPA_KEYS];
-    h.keys.packed = p->key_bytes ? scratch : NULL;
     h.values.data = h.operands[SDPA_VALUES];
+    if (work->lengths) {
+        h.keys.columns = h.values.depth = work->lengths[index / (p->heads / result->shape[0])];
+        h.past = h.keys.columns - p->rows;
+    }
+    return h;
+}
+
+static void run_task(void *context, int64_t task, void *scratch) {
+    const job *work = context;
+    const plan *p = work->call->prepared;
+    int64_t first = task % p->tasks_per_head * p->rows_per_task;
+    int64_t end = ge_min(first + p->rows_per_task, p->rows);
+    head h = cpu_sdpa_head(work, task / p->tasks_per_head);
+    if (h.keys.columns == 0) {
+        for (int64_t row = first; row < end; row++) {
+            memset(h.result + row * row_stride(&p->sdpa.result), 0,
+                   (size_t)h.values.columns * sizeof *h.result);
+        }
+        return;
+    }
+    h.keys.packed = p->key_bytes ? scratch : NULL;
     h.values.packed = p->value_bytes ? (float *)((char *)scratch + p->key_bytes) : NULL;
     h.scores = (float *)((char *)scratch + p->key_bytes + p->value_bytes);
     h.wide = (double *)((char *)h.scores + p->score_bytes);
     cpu_rhs_pack(h.kernels, &h.keys);
     cpu_rhs_pack(h.kernels, &h.values);
     h.key_norm = norm_of_keys(&h);
-    int64_t end = ge_min(first + p->rows_per_task, p->rows);
     for (int64_t row = first; row < end; row += p->row_step) {
         cpu_attend(&h, row, ge_min(p->row_step, end - row));
     }
 }
 
-void cpu_sdpa_run(const ge_call *call, const ge_tensor *const operands[SDPA_OPERANDS]) {
+void cpu_sdpa_run(const ge_call *call, const ge_tensor *const operands[SDPA_OPERANDS],
+                  const int64_t *lengths) {
     const plan *p = call->prepared;
+    job work = {call, operands, lengths};
     if (p->keys.columns == 0) {
         memset(call->out[0]->data, 0, ge_tensor_bytes(call->out[0]));
+    } else if (p->ranges > 0) {
+        cpu_decode_run(&work);
     } else {
-        ge_parallel_for(call, p->tasks, run_task, &(job){call, operands});
+        ge_parallel_for(call, p->tasks, run_task, &work);
     }
 }
 
@@ -76,8 +96,11 @@ ge_status cpu_sdpa_prepare(ge_call *call, const cpu_sdpa *sdpa, ge_setup *setup)
               .rows = sdpa->result.shape[sdpa->result.rank - 2]};
     /* V tells the number of keys, since a mask may broadcast the scores of a single key. */
     int64_t keys = p.keys.columns = p.values.depth, depth = p.keys.depth + p.values.columns;
-    int64_t count = ge_tensor_count(call->out[0]) / (p.rows * p.values.columns);
+    int64_t count = p.heads = ge_tensor_count(call->out[0]) / (p.rows * p.values.columns);
     setup->flops = 2.0 * (double)(count * p.rows) * (double)keys * (double)depth;
+    if (cpu_decode_prepare(call, &p, setup)) {
+        return ge_call_keep(call, &p, sizeof p);
+    }
     setup->cost_ns = 1.5 * (double)count * cpu_gemm_cost(gemm, p.rows, keys, depth);
     /* Short rows of scores stay in the first-level cache; long ones need the keys reused more. */
     p.row_step = keys <= 256 ? CPU_SDPA_ROWS / 2 : CPU_SDPA_ROWS;

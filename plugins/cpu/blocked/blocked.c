@@ -9,15 +9,20 @@ enum {
     SLICE_BYTES = 24 << 10,
     /* Rows are staged or copied in blocks that leave half of the second-level cache free. */
     MOST_BLOCK_ROWS = 384,
-    LEAST_BLOCK_ROWS = 24
+    LEAST_BLOCK_ROWS = 24,
+    /* So many rounded rows repay a pass over the weights. */
+    OWN_ROUNDED_ROWS = 32
 };
 
 typedef struct layer {
     const cpu_kernels *kernels;
-    cpu_blocked_weights weights;
+    cpu_blocked_weights weights[BLOCKED_MAX_GEMMS];
+    int64_t columns[BLOCKED_MAX_GEMMS];
+    bool rounds;
     cpu_activation activation;
 } layer;
 
+/* One grid covers all the GEMMs side by side, each starting on a whole panel. */
 typedef struct plan {
     cpu_grid grid;
     const cpu_blocked_form *form; /* NULL for the float GEMM */
@@ -29,8 +34,10 @@ static ge_status infer(ge_call *call) {
     const ge_tensor *x = call->in[BLOCKED_X];
     GE_TRY(cpu_check_depth(call, x->rank > 0 ? x->shape[x->rank - 1] : 0,
                            ge_node_int(call->node, "K")));
-    ge_copy_shape(call->out[0], x);
-    call->out[0]->shape[x->rank - 1] = ge_node_int(call->node, "N");
+    for (int i = 0; i < call->out_count; i++) {
+        ge_copy_shape(call->out[i], x);
+        call->out[i]->shape[x->rank - 1] = cpu_blocked_columns(call->node, i);
+    }
     return GE_OK;
 }
 
@@ -41,20 +48,35 @@ static ge_status create(ge_call *call) {
     }
     self->kernels = cpu_kernels_of(call);
     self->activation = cpu_node_activation(call->node);
-    GE_TRY(cpu_blocked_pack(call, &self->weights));
+    for (int i = 0; i < call->out_count; i++) {
+        self->columns[i] = cpu_blocked_columns(call->node, i);
+        GE_TRY(cpu_blocked_pack(call, i, &self->weights[i]));
+    }
+    self->rounds =
+        self->weights->block_size >= CPU_ROUNDED_GROUP && ge_node_int(call->node, "rounds");
     call->state = self;
     return GE_OK;
 }
 
+/* Each tile stages its rows, so tiles lie side by side only if there are too few of those. */
+static cpu_grid rounded_grid(const cpu_gemm_kernels *gemm, int64_t rows, int64_t columns,
+                             int64_t wanted) {
+    int64_t down = rows / OWN_ROUNDED_ROWS >= wanted ? wanted : 1;
+    int64_t across = ge_min(wanted / down, columns / gemm->nr);
+    return (cpu_grid){rows, columns, CPU_ROUNDED_ROWS, gemm->nr, down, across, down * across};
+}
+
 static ge_status prepare(ge_call *call, ge_setup *setup) {
     const layer *self = call->state;
-    const cpu_blocked_weights *weights = &self->weights;
+    const cpu_blocked_weights *weights = self->weights;
     const cpu_gemm_kernels *gemm = self->kernels->gemm;
-    int64_t columns = ge_node_int(call->node, "N"), rows = ge_tensor_count(call->out[0]) / columns;
+    int64_t columns = 0, rows = ge_tensor_count(call->in[BLOCKED_X]) / weights->depth;
+    for (int i = 0; i < call->out_count; i++) {
+        columns += ge_round_up(self->columns[i], gemm->nr);
+        setup->flops += 2.0 * (double)ge_tensor_count(call->out[i]) * (double)weights->depth;
+    }
     plan p = {.row_floats = cpu_staged_floats(weights)};
-    setup->flops = 2.0 * (double)rows * (double)columns * (double)weights->depth;
-    if (weights->bits == 4 && weights->block_size >= CPU_ROUNDED_GROUP &&
-        ge_node_int(call->node, "rounds")) {
+    if (self->rounds) {
         p.form = &self->kernels->blocked->rounded;
         setup->variant = "blocked rounded";
         setup->cost_ns = 100 + setup->flops / gemm->flops_per_ns * (rows == 1 ? 1 : 0.5);
@@ -71,12 +93,13 @@ static ge_status prepare(ge_call *call, ge_setup *setup) {
         setup->variant = "blocked panels";
         setup->cost_ns = cpu_gemm_cost(gemm, rows + 3, columns, weights->depth);
     }
-    int64_t row_bytes =
-        p.form == &self->kernels->blocked->rounded ? 2 * weights->depth : 4 * p.row_floats;
+    int64_t row_bytes = self->rounds ? 2 * weights->depth : 4 * p.row_floats;
     p.block_rows = ge_min(
         rows,
         ge_clamp(cpu_cache_bytes() / 2 / row_bytes, LEAST_BLOCK_ROWS, MOST_BLOCK_ROWS) + gemm->mr);
-    p.grid = cpu_grid_of(call, gemm, rows, columns, cpu_short_task_count(call, setup->cost_ns));
+    int64_t tasks = cpu_short_task_count(call, setup->cost_ns);
+    p.grid = self->rounds ? rounded_grid(gemm, rows, columns, tasks)
+                          : cpu_grid_of(call, gemm, rows, columns, tasks);
     setup->task_scratch_bytes = cpu_float_bytes(
         (double)(p.block_rows * p.row_floats + p.slice_blocks * weights->block_size * gemm->nr));
     return ge_call_keep(call, &p, sizeof p);
@@ -118,32 +141,47 @@ static void multiply_slices(const ge_call *call, const cpu_blocked_gemm *job, fl
     }
 }
 
-static void run_block(const ge_call *call, cpu_gemm_tile block, float *scratch) {
+/* The block's columns are those of one GEMM. The scratch has its rows, if they need staging. */
+static void multiply_block(const ge_call *call, int gemm, cpu_gemm_tile block, float *scratch) {
     const layer *self = call->state;
     const plan *p = call->prepared;
-    const cpu_blocked_weights *weights = &self->weights;
-    const cpu_epilogue whole = {cpu_optional_data(call->in[BLOCKED_BIAS]),
-                                cpu_optional_data(call->in[BLOCKED_RESIDUAL]), p->grid.columns,
-                                self->activation};
-    cpu_blocked_gemm job = {
-        .weights = weights,
-        .rows = block.rows,
-        .columns = block.columns,
-        .panel =
-            weights->panels + block.column / p->grid.nr * weights->blocks * weights->block_bytes,
-        .input = (const float *)call->in[BLOCKED_X]->data + block.row * weights->depth,
-        .output = (float *)call->out[0]->data + block.row * p->grid.columns + block.column,
-        .output_stride = p->grid.columns,
-        .epilogue = cpu_epilogue_at(&whole, block.row, block.column)};
-    if (!p->form) {
+    const cpu_blocked_weights *weights = &self->weights[gemm];
+    const int64_t columns = self->columns[gemm];
+    const cpu_epilogue whole = {cpu_optional_data(call->in[BLOCKED_BIAS + gemm * BLOCKED_STRIDE]),
+                                cpu_optional_data(call->in[BLOCKED_RESIDUAL]), columns,
+                                gemm == 0 ? self->activation : (cpu_activation){0}};
+    const float *rows = (const float *)call->in[BLOCKED_X]->data + block.row * weights->depth;
+    cpu_blocked_gemm job = {.weights = weights,
+                            .rows = block.rows,
+                            .columns = block.columns,
+                            .panel = weights->panels + block.column / p->grid.nr * weights->blocks *
+                                                           weights->block_bytes,
+                            .input = p->form ? scratch : rows,
+                            .output =
+                                (float *)call->out[gemm]->data + block.row * columns + block.column,
+                            .output_stride = columns,
+                            .epilogue = cpu_epilogue_at(&whole, block.row, block.column)};
+    if (p->form) {
+        p->form->multiply(&job);
+    } else {
         multiply_slices(call, &job, scratch);
-        return;
     }
-    for (int64_t row = 0; row < block.rows; row++) {
-        p->form->stage(weights, job.input + row * weights->depth, scratch + row * p->row_floats);
+}
+
+static void run_block(const ge_call *call, cpu_gemm_tile whole, float *scratch) {
+    const layer *self = call->state;
+    const plan *p = call->prepared;
+    const float *x = call->in[BLOCKED_X]->data;
+    for (int64_t row = 0; p->form && row < whole.rows; row++) {
+        p->form->stage(self->weights, x + (whole.row + row) * self->weights->depth,
+                       scratch + row * p->row_floats);
     }
-    job.input = scratch;
-    p->form->multiply(&job);
+    for (int i = 0; i < call->out_count; i++) {
+        cpu_gemm_tile block = cpu_take_columns(&whole, self->columns[i], p->grid.nr);
+        if (block.columns > 0) {
+            multiply_block(call, i, block, scratch);
+        }
+    }
 }
 
 static void run_tile(void *context, int64_t index, void *scratch) {
@@ -167,11 +205,13 @@ static ge_status run(ge_call *call) {
 }
 
 const ge_op cpu_blocked_op = {
-    .inputs = "x:T w:int8|uint8|int4|uint4 scales:T zeros?:T bias?:T residual?:T",
-    .outputs = "y:T",
-    .types = "T:float32",
-    .attributes = "K:int N:int bits:int packed:int transposed:int block_size:int column_stride:int "
-                  "block_stride:int rounds:int " CPU_ACTIVATION_SCHEMA,
+    .inputs =
+        "x:T w:W scales:T zeros?:T bias?:T residual?:T "
+        "w2?:W scales2?:T zeros2?:T bias2?:T residual2?:T w3?:W scales3?:T zeros3?:T bias3?:T",
+    .outputs = "y:T y2?:T y3?:T",
+    .types = "T:float32 W:int8|uint8|int4|uint4",
+    .flags = GE_READS_UNALIGNED,
+    .attributes = BLOCKED_WEIGHTS_SCHEMA "N2?:int N3?:int rounds:int " CPU_ACTIVATION_SCHEMA,
     .infer = infer,
     .kernel = {.create = create, .prepare = prepare, .run = run},
 };

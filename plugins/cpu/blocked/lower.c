@@ -43,18 +43,40 @@ static ge_value *emit_zeros(ge_graph *graph, const match *found) {
     return value;
 }
 
+/* Whether the node gathers the very rows that are the product's columns. */
+static bool is_tied_gather(const ge_node *node, const match *found) {
+    const ge_tensor *table = ge_value_tensor(found->w);
+    return ge_node_is(node, "com.microsoft.GatherBlockQuantized") && found->is_packed &&
+           table->rank == 2 && table->shape[0] == found->columns &&
+           found->depth % found->block_size == 0 && ge_node_input(node, 0) == found->w &&
+           ge_node_input(node, 2) == found->scales && ge_node_input(node, 3) == found->zeros &&
+           ge_node_int(node, "bits") == found->bits &&
+           ge_node_int(node, "block_size") == found->block_size &&
+           ge_node_int(node, "gather_axis") == 0 && ge_node_int(node, "quantize_axis") == 1;
+}
+
 static ge_status replace(ge_graph *graph, const ge_node *node, const match *found) {
     if (!can_pack(found)) {
         return GE_OK;
     }
+    ge_value *zeros = emit_zeros(graph, found);
     ge_value *y = ge_emit(
-        graph, "cpu.BlockedMatMul",
-        GE_INPUTS(found->x, found->w, found->scales, emit_zeros(graph, found)),
+        graph, "cpu.BlockedMatMul", GE_INPUTS(found->x, found->w, found->scales, zeros),
         GE_ATTRIBUTES(
             GE_INT("K", found->depth), GE_INT("N", found->columns), GE_INT("bits", found->bits),
             GE_INT("packed", found->is_packed), GE_INT("transposed", found->is_transposed),
             GE_INT("block_size", found->block_size), GE_INT("column_stride", found->column_stride),
             GE_INT("block_stride", found->block_stride), GE_INT("rounds", found->rounds)));
+    for (int32_t i = 0; y && i < CPU_MAX_READERS; i++) {
+        const ge_node *reader = ge_value_reader(found->w, i);
+        if (is_tied_gather(reader, found)) {
+            ge_graph_replace(
+                graph, ge_node_output(reader, 0),
+                ge_emit_with(graph, "cpu.BlockedGather", ge_value_producer(y),
+                             GE_INPUTS(ge_node_input(reader, 1), found->w, found->scales, zeros),
+                             GE_NO_ATTRIBUTES));
+        }
+    }
     ge_graph_replace(graph, ge_node_output(node, 0),
                      found->bias ? GE_EMIT(graph, "Add", y, found->bias) : y);
     return GE_OK;

@@ -13,12 +13,7 @@ typedef struct layer {
 } layer;
 
 static cpu_rhs weights_of(const ge_call *call, int gemm) {
-    const ge_tensor *weights = call->in[dense_weights(gemm)];
-    const int64_t *order = ge_node_int(call->node, "transposed") ? (const int64_t[]){1, 0} : NULL;
-    cpu_view view = cpu_view_of(weights, order, 2);
-    cpu_rhs rhs = cpu_rhs_of(&view);
-    rhs.data = weights->data;
-    return rhs;
+    return cpu_rhs_of_matrix(call->in[dense_weights(gemm)], ge_node_int(call->node, "transposed"));
 }
 
 static ge_status infer(ge_call *call) {
@@ -58,17 +53,20 @@ static ge_status create(ge_call *call) {
                           : ge_count_axes(x, 0, x->rank - 1) < MANY_ROWS ? CPU_FOR_FEW_ROWS
                                                                          : CPU_FOR_ANY_ROWS;
     for (int i = 0; i < call->out_count; i++) {
-        const ge_tensor *bias = call->in[dense_weights(i) + 1];
+        const ge_value *bias = ge_node_input(call->node, dense_weights(i) + 1);
         if (bias) {
-            float *copy = ge_call_allocate(call, ge_tensor_bytes(bias));
-            if (!copy) {
+            size_t bytes = ge_tensor_bytes(ge_value_tensor(bias));
+            const float *floats = ge_value_data(bias);
+            float *copy = ge_call_allocate(call, bytes);
+            if (!copy || !floats) {
                 return GE_NO_MEMORY;
             }
-            self->biases[i] = memcpy(copy, bias->data, ge_tensor_bytes(bias));
+            self->biases[i] = memcpy(copy, floats, bytes);
             ge_call_release_input(call, dense_weights(i) + 1);
         }
         cpu_rhs source = weights_of(call, i);
-        GE_TRY(cpu_weights_pack(call, cpu_kernels_of(call), &source, use, &self->weights[i]));
+        GE_TRY(cpu_weights_pack(call, cpu_kernels_of(call), dense_weights(i), &source, use,
+                                &self->weights[i]));
         ge_call_release_input(call, dense_weights(i));
     }
     call->state = self;
@@ -76,16 +74,12 @@ static ge_status create(ge_call *call) {
 }
 
 /* One grid covers all the GEMMs side by side, each starting on a whole panel. */
-static int64_t grid_width(const cpu_weights *weights) {
-    return ge_round_up(weights->columns, weights->gemm->nr);
-}
-
 static ge_status prepare(ge_call *call, ge_setup *setup) {
     const cpu_weights *weights = ((const layer *)call->state)->weights;
     const ge_tensor *x = call->in[DENSE_X];
     int64_t rows = ge_count_axes(x, 0, x->rank - 1), columns = 0;
     for (int i = 0; i < call->out_count; i++) {
-        columns += grid_width(&weights[i]);
+        columns += ge_round_up(weights[i].columns, weights->gemm->nr);
         setup->flops += 2.0 * (double)ge_tensor_count(call->out[i]) * (double)weights->depth;
         setup->task_scratch_bytes =
             (size_t)ge_max((int64_t)setup->task_scratch_bytes,
@@ -102,19 +96,17 @@ static void run_tile(void *context, int64_t index, void *scratch) {
     const ge_call *call = context;
     const layer *self = call->state;
     const float *residual = cpu_optional_data(call->in[DENSE_RESIDUAL]);
-    cpu_gemm_tile whole = cpu_grid_tile(call->prepared, index), tile = whole;
+    cpu_gemm_tile whole = cpu_grid_tile(call->prepared, index);
     for (int i = 0; i < call->out_count; i++) {
         const cpu_weights *weights = &self->weights[i];
         cpu_gemm_args args = {call->in[DENSE_X]->data,
                               call->out[i]->data,
                               weights->columns,
                               {self->biases[i], residual, weights->columns, self->activation}};
-        tile.column = ge_max(whole.column, 0);
-        tile.columns = ge_min(whole.column + whole.columns, weights->columns) - tile.column;
+        cpu_gemm_tile tile = cpu_take_columns(&whole, weights->columns, weights->gemm->nr);
         if (tile.columns > 0) {
             cpu_weights_multiply(weights, &args, tile, scratch);
         }
-        whole.column -= grid_width(weights);
     }
 }
 
@@ -124,7 +116,7 @@ static ge_status run(ge_call *call) {
 }
 
 const ge_op cpu_dense_op = {
-    .flags = GE_READS_UNALIGNED,
+    .flags = GE_READS_UNALIGNED | GE_READS_HALVES,
     .inputs = "X:T W:T B?:T residual?:T W2?:T B2?:T W3?:T B3?:T",
     .outputs = "Y:T Y2?:T Y3?:T",
     .types = "T:float32",

@@ -98,6 +98,14 @@ cpu_rhs cpu_rhs_of(const cpu_view *view) {
                      .column_stride = strides[1]};
 }
 
+cpu_rhs cpu_rhs_of_matrix(const ge_tensor *matrix, bool is_transposed) {
+    cpu_view view = cpu_view_of(matrix, is_transposed ? (const int64_t[]){1, 0} : NULL, 2);
+    cpu_rhs rhs = cpu_rhs_of(&view);
+    rhs.data = matrix->data;
+    rhs.halves = matrix->type == GE_FLOAT32 ? GE_TYPE_UNKNOWN : matrix->type;
+    return rhs;
+}
+
 static bool is_dense_column(const cpu_rhs *rhs) {
     return rhs->columns == 1 && rhs->depth_stride == 1;
 }

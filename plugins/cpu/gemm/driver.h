@@ -25,6 +25,14 @@ cpu_grid cpu_grid_of(const ge_call *call, const cpu_gemm_kernels *gemm, int64_t 
                      int64_t columns, int64_t wanted);
 cpu_gemm_tile cpu_grid_tile(const cpu_grid *grid, int64_t index);
 
+/* For GEMMs that lie side by side in a grid, each from a whole panel on: the part of a tile in the
+ * first of them, which may have no columns. `tile` is moved on to count from the next. */
+static inline cpu_gemm_tile cpu_take_columns(cpu_gemm_tile *tile, int64_t columns, int64_t nr) {
+    int64_t first = ge_max(tile->column, 0), end = ge_min(tile->column + tile->columns, columns);
+    tile->column -= ge_round_up(columns, nr);
+    return (cpu_gemm_tile){tile->row, tile->rows, first, end - first};
+}
+
 typedef enum cpu_gemm_kind { CPU_DENSE, CPU_SPARSE, CPU_NARROW, CPU_ROUNDED } cpu_gemm_kind;
 
 /* Whether the model allows bfloat16, and this CPU gains by it for weights of this shape. */
@@ -40,11 +48,14 @@ void cpu_gemm_in_chunks(const ge_call *call, const cpu_kernels *kernels, cpu_gem
 typedef struct cpu_rhs {
     const void *data;
     int64_t depth, columns, depth_stride, column_stride;
-    float *packed; /* NULL leaves it as it is, which cpu_rhs_needs_packing must allow */
+    float *packed;  /* NULL leaves it as it is, which cpu_rhs_needs_packing must allow */
+    ge_type halves; /* for cpu_weights_pack: the type of data that is not float32, or else 0 */
 } cpu_rhs;
 
 /* The last two axes of a view, without data. */
 cpu_rhs cpu_rhs_of(const cpu_view *view);
+/* A tensor of rank 2, with its data. */
+cpu_rhs cpu_rhs_of_matrix(const ge_tensor *matrix, bool is_transposed);
 /* Packing does not pay for a single row, or for a single column. */
 bool cpu_rhs_needs_packing(const cpu_rhs *rhs, int64_t rows);
 size_t cpu_rhs_packed_bytes(const cpu_kernels *kernels, const cpu_rhs *rhs);

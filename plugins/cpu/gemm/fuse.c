@@ -2,9 +2,6 @@
 #include "gemm.h"
 #include "graph/activation.h"
 
-/* Readers to look through for a GEMM to merge with, so that many cost no quadratic time. */
-enum { MAX_READERS = 16 };
-
 typedef struct dense {
     ge_value *operands[DENSE_OPERANDS];
     int32_t gemms;
@@ -151,7 +148,7 @@ ge_status cpu_merge_dense_siblings(ge_graph *graph, const ge_node *node, const v
     if (!can_merge(node, x, layer.transposed)) {
         return GE_OK;
     }
-    for (int32_t i = 0; i < MAX_READERS && layer.gemms < DENSE_MAX_GEMMS; i++) {
+    for (int32_t i = 0; i < CPU_MAX_READERS && layer.gemms < DENSE_MAX_GEMMS; i++) {
         const ge_node *sibling = ge_value_reader(x, i);
         if (sibling != node && can_merge(sibling, x, layer.transposed)) {
             int first = dense_weights(layer.gemms);

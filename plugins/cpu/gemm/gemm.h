@@ -19,7 +19,7 @@ static inline int dense_weights(int gemm) {
 }
 
 extern const ge_op cpu_dense_op;
-extern const ge_phases cpu_matmul_kernel;
+extern const ge_phases cpu_matmul_kernel, cpu_lookup_kernel;
 cpu_rewriter cpu_fuse_one_hot, cpu_lower_matmul, cpu_lower_gemm, cpu_fuse_dense_epilogue,
     cpu_hoist_slice, cpu_merge_dense_siblings;
 /* Changes nothing, and fails if the setting cpu.precision is not valid. */

@@ -10,8 +10,8 @@ enum {
     MIN_HALVED = 1 << 16,
     /* For more rows, each halved panel is restored once and then multiplied. */
     MAX_HALVED_ROWS = 8,
-    /* Each thread halves through a buffer of this many floats on its stack. */
-    HALVING_FLOATS = 8192
+    /* Each thread widens and halves through buffers of this many floats on its stack. */
+    BUFFER_FLOATS = 4096
 };
 
 typedef struct packing {
@@ -38,6 +38,42 @@ static void pack_part(const packing *job, int64_t first, int64_t depth, int64_t 
                              source->depth_stride, source->column_stride, packed);
 }
 
+/* The same from 16 bits, for at most BUFFER_FLOATS of them. */
+static void pack_halves(const packing *job, int64_t first, int64_t depth, int64_t column,
+                        int64_t columns, float *packed) {
+    const cpu_rhs *source = job->source;
+    const bool is_transposed = source->depth_stride == 1;
+    const int64_t lines = is_transposed ? columns : depth, length = is_transposed ? depth : columns;
+    const int64_t stride = is_transposed ? source->column_stride : source->depth_stride;
+    const int64_t offset = first * source->depth_stride + column * source->column_stride;
+    float floats[BUFFER_FLOATS];
+    for (int64_t i = 0; i < lines; i++) {
+        job->weights->halved->widen(source->halves == GE_BFLOAT16, length,
+                                    (const char *)source->data + 2 * (offset + i * stride),
+                                    floats + i * length);
+    }
+    job->weights->gemm->pack(depth, columns, floats, is_transposed ? 1 : length,
+                             is_transposed ? length : 1, packed);
+}
+
+/* One panel of a slice, through buffers. */
+static void pack_panel(const packing *job, int64_t first, int64_t depth, int64_t column) {
+    const cpu_weights *weights = job->weights;
+    const int64_t panel = weights->gemm->nr, step = BUFFER_FLOATS / panel;
+    const int64_t columns = ge_min(panel, weights->columns - column);
+    float *target = slice_at(weights, first, depth, column);
+    _Alignas(64) float buffer[BUFFER_FLOATS];
+    for (int64_t k = 0; k < depth; k += step) {
+        int64_t count = ge_min(step, depth - k);
+        (job->source->halves ? pack_halves : pack_part)(
+            job, first + k, count, column, columns,
+            weights->format ? buffer : target + cpu_packed_count(weights->gemm, k, columns));
+        if (weights->format) {
+            weights->halved->halve(weights->format, count, columns, buffer, target + k * panel / 2);
+        }
+    }
+}
+
 static void pack_tile(void *context, int64_t index, void *scratch) {
     (void)scratch;
     const packing *job = context;
@@ -45,23 +81,32 @@ static void pack_tile(void *context, int64_t index, void *scratch) {
     int64_t first = index / job->grid.tiles * weights->slice_depth;
     int64_t depth = ge_min(weights->slice_depth, weights->depth - first);
     cpu_gemm_tile tile = cpu_grid_tile(&job->grid, index % job->grid.tiles);
-    if (!weights->format) {
-        pack_part(job, first, depth, tile.column, tile.columns,
-                  slice_at(weights, first, depth, tile.column));
-        if (weights->rounded) {
-            weights->rounded->round_weights(depth, tile.columns,
-                                            slice_at(weights, first, depth, tile.column));
+    float *target = slice_at(weights, first, depth, tile.column);
+    if (weights->format || job->source->halves) {
+        for (int64_t j = 0; j < tile.columns; j += weights->gemm->nr) {
+            pack_panel(job, first, depth, tile.column + j);
         }
-        return;
+    } else {
+        pack_part(job, first, depth, tile.column, tile.columns, target);
     }
-    _Alignas(64) float buffer[HALVING_FLOATS];
-    int64_t panel = weights->gemm->nr, step = HALVING_FLOATS / panel;
-    for (int64_t j = tile.column; j < tile.column + tile.columns; j += panel) {
-        for (int64_t k = 0; k < depth; k += step) {
-            int64_t count = ge_min(step, depth - k), columns = ge_min(panel, weights->columns - j);
-            pack_part(job, first + k, count, j, columns, buffer);
-            weights->halved->halve(weights->format, count, columns, buffer,
-                                   slice_at(weights, first, depth, j) + k * panel / 2);
+    if (weights->rounded) {
+        weights->rounded->round_weights(depth, tile.columns, target);
+    }
+}
+
+void cpu_weights_column(const cpu_weights *weights, int64_t column, float *scratch, float *floats) {
+    const int64_t start = column - column % weights->gemm->nr;
+    const int64_t columns = ge_min(weights->gemm->nr, weights->columns - start);
+    const int64_t width = cpu_packed_count(weights->gemm, 1, columns);
+    for (int64_t first = 0; first < weights->depth; first += weights->slice_depth) {
+        int64_t depth = ge_min(weights->slice_depth, weights->depth - first);
+        const float *panel = slice_at(weights, first, depth, start);
+        if (weights->format) {
+            weights->halved->restore(weights->format, depth, columns, panel, scratch);
+            panel = scratch;
+        }
+        for (int64_t k = 0; k < depth; k++) {
+            *floats++ = panel[k * width + column - start];
         }
     }
 }
@@ -105,14 +150,26 @@ typedef struct request {
     cpu_weights *weights;
 } request;
 
+static bool fits(const request *job, cpu_halving format) {
+    const cpu_halved_kernels *halved = job->kernels->halved;
+    const cpu_rhs *source = job->source;
+    const int64_t count = source->depth * source->columns;
+    bool all_fit = source->halves || halved->fits(format, count, source->data);
+    for (int64_t first = 0; source->halves && all_fit && first < count; first += BUFFER_FLOATS) {
+        float floats[BUFFER_FLOATS];
+        int64_t part = ge_min(BUFFER_FLOATS, count - first);
+        halved->widen(false, part, (const char *)source->data + 2 * first, floats);
+        all_fit = halved->fits(format, part, floats);
+    }
+    return all_fit;
+}
+
 static void find_format(void *context, void *format) {
     const request *job = context;
-    const cpu_halved_kernels *halved = job->kernels->halved;
-    int64_t count = job->source->depth * job->source->columns;
-    *(cpu_halving *)format = halved->fits(CPU_AS_FLOAT16, count, job->source->data) ? CPU_AS_FLOAT16
-                             : halved->fits(CPU_AS_BFLOAT16, count, job->source->data)
-                                 ? CPU_AS_BFLOAT16
-                                 : CPU_NOT_HALVED;
+    *(cpu_halving *)format = job->source->halves == GE_BFLOAT16 ? CPU_AS_BFLOAT16
+                             : fits(job, CPU_AS_FLOAT16)        ? CPU_AS_FLOAT16
+                             : fits(job, CPU_AS_BFLOAT16)       ? CPU_AS_BFLOAT16
+                                                                : CPU_NOT_HALVED;
 }
 
 /* After the weights comes a bool, which allows the sparse GEMM. */
@@ -125,19 +182,34 @@ static void fill(void *context, void *memory) {
         weights->sparse && job->kernels->reduce->are_finite(1, count, memory, 0);
 }
 
-ge_status cpu_weights_pack(ge_call *call, const cpu_kernels *kernels, const cpu_rhs *source,
-                           cpu_weights_use use, cpu_weights *weights) {
+/* `choice` is what decided the form of the memory, beside the source. */
+static const void *share(ge_call *call, request *job, int32_t input, int64_t choice, size_t bytes,
+                         ge_filler filler) {
+    const cpu_rhs *source = job->source;
+    const int64_t recipe[] = {choice,
+                              (const char *)source->data - (const char *)call->in[input]->data,
+                              source->depth,
+                              source->columns,
+                              source->depth_stride,
+                              source->column_stride};
+    return cpu_shared(call, job->kernels, 1U << input, ge_hash(0, recipe, sizeof recipe), bytes,
+                      filler, job);
+}
+
+ge_status cpu_weights_pack(ge_call *call, const cpu_kernels *kernels, int32_t input,
+                           const cpu_rhs *source, cpu_weights_use use, cpu_weights *weights) {
     *weights = cpu_weights_of(kernels, source);
     request job = {call, kernels, source, weights};
     int64_t last_slice = (source->depth - 1) % weights->slice_depth + 1;
-    if (cpu_gemm_rounds(call, kernels, source->depth, source->columns) &&
+    if (use != CPU_FOR_LOOKUP && cpu_gemm_rounds(call, kernels, source->depth, source->columns) &&
         last_slice >= CPU_LEAST_ROUNDED_DEPTH) {
         weights->rounded = kernels->rounded;
     } else if (use == CPU_FOR_ZEROS) {
         weights->sparse = kernels->sparse;
-    } else if (use == CPU_FOR_FEW_ROWS && source->depth * source->columns >= MIN_HALVED &&
+    } else if ((use != CPU_FOR_ANY_ROWS || source->halves) &&
+               source->depth * source->columns >= MIN_HALVED &&
                source->columns >= 2 * kernels->gemm->nr) {
-        const cpu_halving *format = cpu_cached(call, kernels, 0, sizeof *format, find_format, &job);
+        const cpu_halving *format = share(call, &job, input, 0, sizeof *format, find_format);
         if (!format) {
             return GE_NO_MEMORY;
         }
@@ -146,7 +218,7 @@ ge_status cpu_weights_pack(ge_call *call, const cpu_kernels *kernels, const cpu_
     size_t bytes = cpu_weights_bytes(weights);
     uint32_t choice =
         weights->format << 2 | (weights->rounded != NULL) << 1 | (weights->sparse != NULL);
-    const void *packed = cpu_cached(call, kernels, choice, bytes + sizeof(bool), fill, &job);
+    const void *packed = share(call, &job, input, choice, bytes + sizeof(bool), fill);
     weights->packed = (float *)packed;
     weights->sparse = packed && ((const bool *)packed)[bytes] ? weights->sparse : NULL;
     return packed ? GE_OK : GE_NO_MEMORY;

@@ -15,16 +15,20 @@ typedef struct cpu_weights {
     const cpu_rounded_kernels *rounded; /* NULL unless the weights are rounded to bfloat16 */
 } cpu_weights;
 
-/* What is known of A. */
+/* What is known of A. A source of 16 bits stays so, except for CPU_FOR_ZEROS. */
 typedef enum cpu_weights_use {
     CPU_FOR_ANY_ROWS,
     CPU_FOR_FEW_ROWS, /* a dense source is kept in 16 bits, if that loses nothing */
+    CPU_FOR_LOOKUP,   /* the same, but it is never rounded */
     CPU_FOR_ZEROS     /* the sparse GEMM is allowed, if all weights are finite */
 } cpu_weights_use;
 
-/* Create: packs on all threads. The source is not empty, and its data may be misaligned. */
-ge_status cpu_weights_pack(ge_call *call, const cpu_kernels *kernels, const cpu_rhs *source,
-                           cpu_weights_use use, cpu_weights *weights);
+/* Create: packs on all threads, or shares what another node has packed. The source is a part of
+ * that input. It is not empty, and its data may be misaligned. */
+ge_status cpu_weights_pack(ge_call *call, const cpu_kernels *kernels, int32_t input,
+                           const cpu_rhs *source, cpu_weights_use use, cpu_weights *weights);
+/* Copies a column of weights that were packed for CPU_FOR_LOOKUP, by way of scratch for one row. */
+void cpu_weights_column(const cpu_weights *weights, int64_t column, float *scratch, float *floats);
 
 /* For weights that are known only at run time: all but `packed`, the size of that, and its data. */
 cpu_weights cpu_weights_of(const cpu_kernels *kernels, const cpu_rhs *source);

@@ -9,6 +9,9 @@
 /* Declares a ge_rewriter. passes.c lists them all, in their order. */
 typedef ge_status cpu_rewriter(ge_graph *graph, const ge_node *node, const void *data);
 
+/* A rewrite looks through this many readers of a value, so that many cost no quadratic time. */
+enum { CPU_MAX_READERS = 16 };
+
 static inline bool cpu_is_float(const ge_value *value) {
     return value && ge_value_tensor(value)->type == GE_FLOAT32;
 }

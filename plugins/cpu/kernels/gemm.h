@@ -108,6 +108,8 @@ typedef enum cpu_halving { CPU_NOT_HALVED, CPU_AS_FLOAT16, CPU_AS_BFLOAT16 } cpu
 typedef struct cpu_halved_kernels {
     /* Whether the format holds all these floats, which need not be aligned. */
     bool (*fits)(cpu_halving format, int64_t count, const void *source);
+    /* ge_widen_halves, for weights that a file has in 16 bits. */
+    void (*widen)(bool is_bfloat16, int64_t count, const void *halves, float *floats);
     /* From one panel of a packed B, and back. */
     void (*halve)(cpu_halving format, int64_t depth, int64_t columns, const float *panel,
                   float *halved);

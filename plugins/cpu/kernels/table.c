@@ -18,6 +18,7 @@
     USE(required, elementwise, isa);                                                               \
     USE(required, reduce, isa);                                                                    \
     USE(required, softmax, isa);                                                                   \
+    USE(required, decode, isa);                                                                    \
     USE(required, search, isa);                                                                    \
     USE(required, wide, isa);                                                                      \
     USE(required, planar, isa);                                                                    \

@@ -8,6 +8,7 @@
 
 #include "blocked.h"
 #include "channelwise.h"
+#include "decode.h"
 #include "detect.h"
 #include "elementwise.h"
 #include "gemm.h"
@@ -28,6 +29,7 @@ typedef struct cpu_kernels {
     const cpu_elementwise_kernels *elementwise;
     const cpu_reduce_kernels *reduce;
     const cpu_softmax_kernels *softmax;
+    const cpu_decode_kernels *decode;
     const cpu_search_kernels *search;
     const cpu_transpose_kernels *transpose;
     const cpu_shuffle_kernels

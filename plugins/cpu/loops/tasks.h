@@ -4,6 +4,7 @@
 
 #include "kernels/table.h"
 
+#include <gengine/kit/map.h>
 #include <gengine/kit/parallel.h>
 #include <math.h>
 
@@ -52,9 +53,23 @@ static inline const void *cpu_cached(ge_call *call, const cpu_kernels *kernels, 
     return ge_call_cache(call, (uint64_t)choice << 32 | kernels->features, bytes, fill, context);
 }
 
+/* The same for ge_call_share. Here `choice` is all that decided their form, but for the inputs. */
+static inline const void *cpu_shared(ge_call *call, const cpu_kernels *kernels, uint32_t inputs,
+                                     uint64_t choice, size_t bytes, ge_filler fill, void *context) {
+    const uint64_t recipe[] = {choice, kernels->features};
+    return ge_call_share(call, inputs, ge_hash(0, recipe, sizeof recipe), bytes, fill, context);
+}
+
 /* The data of an optional operand, or NULL. */
 static inline const void *cpu_optional_data(const ge_tensor *operand) {
     return operand ? operand->data : NULL;
+}
+
+/* One of a Gather's indices, with a negative one counted from the end of `count` rows. */
+static inline int64_t cpu_row_index(const ge_tensor *indices, int64_t position, int64_t count) {
+    int64_t index = indices->type == GE_INT64 ? ((const int64_t *)indices->data)[position]
+                                              : ((const int32_t *)indices->data)[position];
+    return index < 0 ? index + count : index;
 }
 
 /* A `create` that takes the node if its first input is float32. */

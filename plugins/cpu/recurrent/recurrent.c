@@ -107,8 +107,8 @@ static ge_status pack_constants(ge_call *call, layer *self) {
     sum_biases(call, self, biases);
     for (int i = 0; i < MATRICES; i++) {
         cpu_rhs source = source_of(call, self, i);
-        GE_TRY(source.columns ? cpu_weights_pack(call, self->kernels, &source, CPU_FOR_ANY_ROWS,
-                                                 matrix_of(self, i))
+        GE_TRY(source.columns ? cpu_weights_pack(call, self->kernels, i ? IN_R : IN_W, &source,
+                                                 CPU_FOR_ANY_ROWS, matrix_of(self, i))
                               : GE_OK);
     }
     ge_call_release_input(call, IN_W);

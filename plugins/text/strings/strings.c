@@ -1,4 +1,4 @@
-/* StringConcat and RegexFullMatch, and the list of ONNX's ops on strings. */
+/* StringConcat, text.Join and RegexFullMatch, and the list of the ops on strings. */
 #include "strings/strings.h"
 
 #include "regex/regex.h"
@@ -42,6 +42,31 @@ static ge_status run_concat(ge_call *call) {
         ((ge_string *)z->data)[i] = joined;
         if (ge_poll(call, &done, 16 + (int64_t)joined.length)) {
             return GE_CANCELLED;
+        }
+    }
+    return GE_OK;
+}
+
+static ge_status infer_join(ge_call *call) {
+    ge_set_shape(call->out[0], (int32_t)ge_max(call->in[0]->rank - 1, 0), call->in[0]->shape);
+    return GE_OK;
+}
+
+static ge_status run_join(ge_call *call) {
+    const int64_t rows = ge_tensor_count(call->out[0]), width = ge_tensor_count(call->in[0]) / rows;
+    GE_FOR_ROWS(call, row, rows, width) {
+        const ge_string *parts = call->in[0]->data;
+        size_t length = 0;
+        for (int64_t i = row * width; i < (row + 1) * width; i++) {
+            length += parts[i].length;
+        }
+        char *text = ge_call_allocate_text(call, length + 1);
+        if (!text) {
+            return GE_NO_MEMORY;
+        }
+        ((ge_string *)call->out[0]->data)[row] = (ge_string){text, length};
+        for (int64_t i = row * width; i < (row + 1) * width; i++) {
+            text = parts[i].length ? mempcpy(text, parts[i].text, parts[i].length) : text;
         }
     }
     return GE_OK;
@@ -97,6 +122,12 @@ ge_status text_register_strings(ge_registry *registry) {
          .summary = "Joins each pair of strings, with broadcasting.",
          .infer = infer_concat,
          .kernel.run = run_concat},
+        {.name = "text.Join",
+         .inputs = "parts:string",
+         .outputs = "text:string",
+         .summary = "Joins the strings along the last axis.",
+         .infer = infer_join,
+         .kernel.run = run_join},
         strings_hash,
         strings_normalizer,
         strings_split,

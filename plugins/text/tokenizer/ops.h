@@ -1,4 +1,4 @@
-/* The ops text.Encode and text.Decode. */
+/* The ops on tokens. */
 #ifndef TEXT_OPS_H
 #define TEXT_OPS_H
 
@@ -9,5 +9,6 @@ enum { TEXT_SPARE_BYTES = 128 << 10 };
 
 ge_status text_register_encode(ge_registry *registry);
 ge_status text_register_decode(ge_registry *registry);
+ge_status text_register_sample(ge_registry *registry);
 
 #endif

@@ -4,6 +4,8 @@
  * which a power of two brings into range. So a shift, a mask and a product restore either. */
 #include "gemm_blocking.h"
 
+#include <gengine/kit/float16.h>
+
 extern const cpu_activation_kernels CPU_GROUP(activation);
 
 enum { WORDS = PANEL / 2, WORD_VECTORS = PANEL_VECTORS / 2, MAX_ROWS = 4, SUMS = 8 };
@@ -55,6 +57,23 @@ static bool fits(cpu_halving format, int64_t count, const void *source) {
         });
     }
     return !vec_nonzero_bits(lost);
+}
+
+static void widen(bool is_bfloat16, int64_t count, const void *halves, float *floats) {
+    typedef uint16_t vec_halves __attribute__((vector_size(sizeof(vec) / 2)));
+    int64_t i = 0;
+    for (; i + VEC_LANES <= count; i += VEC_LANES) {
+        vec_halves stored;
+        memcpy(&stored, (const char *)halves + 2 * i, sizeof stored);
+        vec_bits bits = __builtin_convertvector(stored, vec_bits);
+        /* As ge_float16_to_float does it. */
+        vec_int size = (vec_int)bits & 0x7fff, is_tiny = size < 0x400;
+        vec_int normal = (size << 13) + 0x38000000 + ((size >= 0x7c00) & 0x38000000);
+        vec_int tiny = (vec_int)(vec_from_int(size) * 0x1p-24F);
+        vec_bits wide = (vec_bits)((tiny & is_tiny) | (normal & ~is_tiny)) | bits >> 15 << 31;
+        vec_store(floats + i, (vec)(is_bfloat16 ? bits << 16 : wide));
+    }
+    ge_widen_halves(is_bfloat16, count - i, (const char *)halves + 2 * i, floats + i);
 }
 
 static void halve(cpu_halving format, int64_t depth, int64_t columns, const float *panel,
@@ -155,4 +174,4 @@ static void multiply(cpu_halving format, const cpu_gemm *g) {
                   g->c_stride);
 }
 
-const cpu_halved_kernels CPU_GROUP(halved) = {fits, halve, restore, multiply};
+const cpu_halved_kernels CPU_GROUP(halved) = {fits, widen, halve, restore, multiply};
