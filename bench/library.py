@@ -5,6 +5,7 @@ import functools
 import os
 from collections.abc import Callable, Sequence
 from ctypes import POINTER, byref, c_char_p, c_int32, c_int64, c_size_t, c_uint32, c_void_p
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -38,6 +39,7 @@ class ModelOptions(ctypes.Structure):
         ("unused", POINTER(c_char_p) * 4),
         ("outputs", POINTER(c_char_p)),
         ("cache_dir", c_char_p),
+        ("states", POINTER(c_char_p)),
     ]
 
 
@@ -58,6 +60,17 @@ def describe(array: NDArray[Any]) -> object:
     return byref(Tensor(array.ctypes.data, TYPE_NUMBERS[array.dtype.name], array.ndim, array.shape))
 
 
+LISTENER = ctypes.CFUNCTYPE(None, c_void_p, c_char_p, c_void_p)
+
+
+@dataclass
+class Session(Loaded):
+    listen: Callable[[Callable[[], object]], None] = lambda _: (
+        None
+    )  # for each value that is yielded
+    reset: Callable[[], object] = lambda: None
+
+
 class Gengine:
     def __init__(
         self,
@@ -66,6 +79,7 @@ class Gengine:
         delegate: str | None = None,
         setting: str | None = None,
         cache_dir: str | None = None,
+        state: str | None = None,
     ) -> None:
         path = build / "lib/libgengine.so"
         if not path.exists():
@@ -77,6 +91,7 @@ class Gengine:
         self.environment = {"GENGINE_ISA": isa} if isa else {}
         self.delegates = (c_char_p * 2)(delegate.encode() if delegate else None)
         self.settings = (c_char_p * 2)(setting.encode() if setting else None)
+        self.states = (c_char_p * 2)(state.encode() if state else None)
         self.cache_dir = cache_dir.encode() if cache_dir else None
 
     def call(self, function: str, *arguments: Any) -> None:
@@ -93,16 +108,22 @@ class Gengine:
         arrays: Arrays = []
         while pointer := self.library.ge_session_output(session, c_size_t(len(arrays))):
             tensor = pointer.contents
-            array = np.empty(tensor.shape[: tensor.rank], TYPES[tensor.type])
+            array = np.empty(tensor.shape[: tensor.rank], TYPES.get(tensor.type, STRING))
             ctypes.memmove(array.ctypes.data, tensor.data, array.nbytes)
+            if array.dtype == STRING:
+                texts = [ctypes.string_at(*each).decode() for each in array.ravel().tolist()]
+                array = np.array(texts, object).reshape(array.shape)
             arrays.append(array)
         return arrays
 
-    def load(self, path: Path, inputs: Arrays, threads: int, outputs: Sequence[str] = ()) -> Loaded:
+    def load(
+        self, path: Path, inputs: Arrays, threads: int, outputs: Sequence[str] = ()
+    ) -> Session:
         engine, model, session = c_void_p(), c_void_p(), c_void_p()
         engine_options = EngineOptions(ctypes.sizeof(EngineOptions), threads)
         model_options = ModelOptions(ctypes.sizeof(ModelOptions), delegates=self.delegates)
         model_options.settings, model_options.cache_dir = self.settings, self.cache_dir
+        model_options.states = self.states
         if outputs:
             model_options.outputs = (c_char_p * (len(outputs) + 1))(*map(str.encode, outputs))
         with mock.patch.dict(os.environ, self.environment):
@@ -133,4 +154,11 @@ class Gengine:
             self.library.ge_model_destroy(model)
             self.library.ge_engine_destroy(engine)
 
-        return Loaded(run, results, close, with_inputs)
+        callbacks = []
+
+        def listen(listener: Callable[[], object]) -> None:
+            callbacks.append(LISTENER(lambda *_: listener()))
+            self.library.ge_session_listen(session, callbacks[-1], None)
+
+        reset = functools.partial(self.library.ge_session_reset, session)
+        return Session(run, results, close, with_inputs, listen, reset)

@@ -70,7 +70,7 @@ static ge_node *allocate_node(ge_graph *graph, const ge_schema *schema, int32_t 
         return NULL;
     }
     int32_t input_slots = ge_max(input_count, schema->inputs.count);
-    int32_t output_slots = ge_max(output_count, schema->outputs.count);
+    int32_t output_slots = ge_max(ge_max(output_count, schema->outputs.count), 1);
     ge_node *node = ge_arena_allocate(&graph->arena, 1, sizeof *node);
     ge_value **operands =
         ge_arena_allocate(&graph->arena, (size_t)input_slots + output_slots, sizeof(ge_value *));
@@ -184,7 +184,7 @@ static ge_status check_producer(const ge_node *node, const ge_value *value) {
 
 static ge_status attach_outputs(ge_node *node, const ge_node_spec *spec) {
     int32_t given = node->output_count;
-    for (int32_t i = 0; i < node->output_slots; i++) {
+    for (int32_t i = 0; i < ge_max(given, node->schema->outputs.count); i++) {
         const ge_operand *operand = ge_schema_output(node->schema, i);
         if (!operand) {
             return ge_node_fail(node, GE_INVALID, "has %d outputs, but the op gives at most %d",

@@ -23,7 +23,8 @@ struct ge_node {
     const ge_node *original;  /* the user's node that a rewrite made it for, or NULL */
     ge_salt salt;
 
-    /* The arrays have `slots` entries: the node's own, then NULLs up to the schema's number. */
+    /* The arrays have `slots` entries: the node's own, then NULLs up to the schema's number. There
+     * is always a slot for a first output. */
     ge_value **inputs, **outputs;
     int32_t input_count, input_slots, output_count, output_slots;
     int32_t *use_positions; /* where each input's value lists this node */

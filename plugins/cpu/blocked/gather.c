@@ -11,8 +11,9 @@ typedef struct table {
 
 static ge_status infer(ge_call *call) {
     ge_tensor *y = call->out[0];
-    ge_copy_shape(y, call->in[BLOCKED_X]);
-    GE_TRY(ge_set_rank(call, y, y->rank + 1));
+    const ge_tensor *indices = call->in[BLOCKED_X];
+    GE_TRY(ge_set_rank(call, y, indices->rank + 1));
+    memcpy(y->shape, indices->shape, (size_t)indices->rank * sizeof *y->shape);
     y->shape[y->rank - 1] = ge_node_int(call->node, "K");
     return GE_OK;
 }

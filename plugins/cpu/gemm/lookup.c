@@ -1,5 +1,6 @@
-/* Gather of rows from a table that a file has in 16 bits, which it stays in. If a dense layer is
- * tied to the table, the rows are read from that layer's packed weights. */
+/* Gather of rows from a constant table, without a copy of it in float32. If a dense layer is tied
+ * to the table, they come from that layer's packed weights, and else from the 16 bits of the file.
+ */
 #include "gemm.h"
 #include "weights.h"
 
@@ -16,7 +17,8 @@ typedef struct table {
 static bool is_tied(const ge_value *weights) {
     for (int32_t i = 0; ge_value_reader(weights, i); i++) {
         const ge_node *reader = ge_value_reader(weights, i);
-        if (ge_node_is(reader, "cpu.Dense") && ge_node_int(reader, "transposed")) {
+        if (ge_node_is(reader, "cpu.Dense") && ge_node_int(reader, "transposed") &&
+            ge_node_input(reader, DENSE_WEIGHTS) == weights) {
             return true;
         }
     }
@@ -31,8 +33,9 @@ static void copy_table(void *context, void *memory) {
 static ge_status create(ge_call *call) {
     const ge_value *value = ge_node_input(call->node, IN_TABLE);
     const ge_tensor *stored = call->in[IN_TABLE];
-    if (!cpu_is_float(value) || stored->type == GE_FLOAT32 || stored->rank != 2 ||
-        ge_node_int(call->node, "axis") % 2 != 0) {
+    if (!cpu_is_float(value) || !stored->data || stored->rank != 2 ||
+        ge_node_int(call->node, "axis") % 2 != 0 ||
+        (stored->type == GE_FLOAT32 && !is_tied(value))) {
         return GE_UNSUPPORTED;
     }
     table *self = ge_call_allocate(call, sizeof *self);

@@ -1,0 +1,104 @@
+"""Each engine's files of SmolLM2 and Whisper, which are made at first use, and a text."""
+
+import functools
+import shutil
+import subprocess
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from pydoc_data.topics import topics
+
+ROOT = Path(__file__).resolve().parent.parent.parent
+FOLDER = ROOT / "build-bench/models/language"
+SMOLLM, WHISPER = "HuggingFaceTB/SmolLM2-135M-Instruct", "openai/whisper-tiny"
+
+
+@functools.cache
+def checkpoint(repository: str) -> Path:
+    from huggingface_hub import snapshot_download  # Slow to import.
+
+    return Path(snapshot_download(repository, allow_patterns=["*.json", "*.txt", "*.safetensors"]))
+
+
+def made(name: str, make: Callable[[Path], object]) -> Path:
+    path, part = FOLDER / name, FOLDER / f"part-{name}"
+    if not path.exists():
+        FOLDER.mkdir(parents=True, exist_ok=True)
+        make(part)
+        part.rename(path)
+    return path
+
+
+def copied(repository: str, name: str, target: str) -> Path:
+    return made(target, lambda path: shutil.copyfile(checkpoint(repository) / name, path))
+
+
+def prose() -> str:
+    """Python's manual, without its examples and tables."""
+    paragraphs = [each for topic in topics.values() for each in topic.split("\n\n")]
+    kept = [each for each in paragraphs if each[:1].isupper() and len(each) > 200]
+    return "\n\n".join(" ".join(each.split()) for each in dict.fromkeys(kept))
+
+
+def chat_graph(name: str, edits: dict[str, str]) -> Path:
+    """A copy of chat.yaml, beside its files, with some of its text replaced."""
+    for file in ("model.safetensors", "tokenizer.json"):
+        copied(SMOLLM, file, file)
+    text = (ROOT / "graphs/chat.yaml").read_text()
+    for old, new in edits.items():
+        if text.count(old) != 1:
+            raise SystemExit(f"chat.yaml does not have '{old}' once")
+        text = text.replace(old, new)
+    path = FOLDER / f"{name}.yaml"
+    if not path.exists() or path.read_text() != text:
+        path.write_text(text)
+    return path
+
+
+def quantised(graph: Path, bits: int, build: Path, *settings: str) -> Path:
+    if bits == 16:
+        return graph
+    path = graph.with_stem("_".join([graph.stem, str(bits), *settings]))
+    sources = [graph, build / "lib/gengine/.libs/microsoft.so"]
+    newest = max(each.stat().st_mtime for each in sources if each.exists())
+    if not path.exists() or path.stat().st_mtime < newest:
+        command = [build / "gengine", "convert", graph, "--quantize", f"int{bits}", "-o", path]
+        subprocess.run([*command, *(f"--set={each}" for each in settings)], check=True)
+    return path
+
+
+def transcribe_graph() -> Path:
+    copied(WHISPER, "model.safetensors", "whisper.safetensors")
+    copied(WHISPER, "tokenizer.json", "whisper_tokenizer.json")
+    return Path(shutil.copy(ROOT / "graphs/transcribe.yaml", FOLDER))
+
+
+def gguf_file(bits: int) -> Path:
+    def make(path: Path) -> None:
+        from language import ggml_files  # Slow to import.
+
+        if bits == 16:
+            ggml_files.write_llama(checkpoint(SMOLLM), path)
+        else:
+            ggml_files.quantise_llama(gguf_file(16), bits, path)
+
+    return made(f"smollm_{bits}.gguf", make)
+
+
+def whisper_cpp_file() -> Path:
+    from language import ggml_files  # Slow to import.
+
+    return made("whisper.bin", lambda path: ggml_files.write_whisper(checkpoint(WHISPER), path))
+
+
+def genai_folder(bits: int) -> Path:
+    """As ONNX Runtime's own builder exports SmolLM2, with only the last token's scores."""
+    precision = {32: "fp32", 16: "fp16", 8: "int8", 4: "int4"}[bits]
+
+    def make(path: Path) -> None:
+        builder = [sys.executable, "-m", "onnxruntime_genai.models.builder", "-e", "cpu"]
+        builder += ["-i", str(checkpoint(SMOLLM)), "-o", str(path), "-p", precision]
+        builder += ["-c", str(FOLDER / "cache"), "--extra_options", "prune_lm_head=true"]
+        subprocess.run(builder, check=True, capture_output=True)
+
+    return made(f"genai_{bits}", make)
