@@ -45,24 +45,24 @@ static ge_value *move_axis(ge_value *value, int32_t rank, int32_t from, int32_t 
     return node ? node->outputs[0] : NULL;
 }
 
-/* An open first axis is the batch, and the next open one grows. */
+/* An open first axis is the batch, and the next open one grows. Any other starts as 0 too. */
 static ge_status find_first_value(const ge_graph_port *input, ge_tensor *first, int32_t *growing) {
     *first = input->port.tensor;
     *growing = 0;
-    bool is_clear = first->rank >= 0 && ge_type_is_plain(first->type);
     for (int32_t axis = 0; axis < first->rank; axis++) {
-        if (first->shape[axis] < 0) {
-            is_clear = is_clear && *growing == 0;
+        if (first->shape[axis] < 0 && axis > 0 && *growing == 0) {
             *growing = axis;
             memmove(first->shape + 1, first->shape, (size_t)axis * sizeof *first->shape);
-            first->shape[0] = axis == 0;
+            first->shape[0] = 0;
+        } else if (first->shape[axis] < 0) {
+            first->shape[axis] = axis == 0;
         }
     }
-    return is_clear ? GE_OK
-                    : GE_FAIL(&input->value->graph->module->error, GE_INVALID,
-                              "the input '%s' is %s; a state must be of numbers, with at most one "
-                              "open dimension after the first",
-                              input->port.name, ge_tensor_text(&input->port.tensor).text);
+    return first->rank >= 0 && ge_type_is_plain(first->type)
+               ? GE_OK
+               : GE_FAIL(&input->value->graph->module->error, GE_INVALID,
+                         "the input '%s' is %s, but such a state needs numbers and a known rank",
+                         input->port.name, ge_tensor_text(&input->port.tensor).text);
 }
 
 static ge_value *take_output(ge_graph *graph, const char *name) {

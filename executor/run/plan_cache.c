@@ -57,6 +57,37 @@ static bool keeps_growing(const ge_plan *plan, int32_t input, const ge_tensor *g
     return true;
 }
 
+/* Whether a tensor is one longer than another along an axis after the first, and otherwise alike.
+ */
+static bool is_one_longer(const ge_tensor *longer, const ge_tensor *other) {
+    int64_t gained = longer->rank == other->rank ? 0 : 2;
+    for (int32_t axis = 0; gained < 2 && axis < longer->rank; axis++) {
+        int64_t step = longer->shape[axis] - other->shape[axis];
+        gained += step == 0 ? 0 : step == 1 && axis > 0 ? 1 : 2;
+    }
+    return gained == 1;
+}
+
+/* Whether the caller is feeding a decoder token by token: for the last few plans each input has
+ * either kept its shape, as the new tokens do, or gained a row, as the caches do. */
+static bool is_decoding(const ge_plan *newest, const ge_arguments *arguments) {
+    bool any_stays = false;
+    for (int32_t i = 0; i < newest->graph->inputs.count; i++) {
+        const ge_tensor *later = argument(arguments, i);
+        const ge_plan *plan = newest;
+        bool stays =
+            !later || plan->is_dynamic[i] || ge_tensor_same_shape(&plan->tensors[i], later);
+        any_stays = any_stays || (stays && !plan->is_dynamic[i] && plan->tensors[i].rank > 0);
+        for (int32_t step = 1; !stays && step < GROWTHS; step++, plan = plan->next) {
+            if (!plan || !is_one_longer(later, &plan->tensors[i])) {
+                return false;
+            }
+            later = &plan->tensors[i];
+        }
+    }
+    return any_stays;
+}
+
 static bool has_had_other_shapes(const ge_plan *newest, int32_t input) {
     const ge_plan *older = newest->next;
     while (older && ge_tensor_same_shape(&older->tensors[input], &newest->tensors[input])) {
@@ -69,11 +100,11 @@ static bool has_had_other_shapes(const ge_plan *newest, int32_t input) {
  * changes its shape a second time is taken to do so in every run, and an argument of a subgraph
  * that grows from run to run is taken for such a state. */
 static bool keeps_changing(const ge_plan_list *list, const ge_plan *newest, int32_t input,
-                           const ge_tensor *given) {
+                           const ge_tensor *given, bool is_fed_back) {
     const ge_graph *graph = newest->graph;
     bool is_state = input >= graph->inputs.count - graph->state_count;
     bool may_be_state = graph->index > 0 && graph->module->has_state;
-    bool is_in_loop = list->added > MOST_PLANS_IN_A_RUN;
+    bool is_in_loop = list->added > MOST_PLANS_IN_A_RUN || is_fed_back;
     if (newest->is_dynamic[input]) {
         return is_state || may_be_state || is_in_loop;
     }
@@ -94,11 +125,12 @@ static ge_status add(ge_thread *thread, const ge_graph *graph, const ge_argument
     if (!inputs) {
         return ge_heap_fail(heap, &thread->error);
     }
+    bool is_fed_back = newest && is_decoding(newest, arguments);
     for (int32_t i = 0; i < graph->inputs.count; i++) {
         const ge_tensor *given = argument(arguments, i);
         bool is_exact = given && ge_tensor_count(given) >= 0 &&
                         is_read_by_a_kernel(graph->inputs.items[i].value) &&
-                        !(newest && keeps_changing(list, newest, i, given));
+                        !(newest && keeps_changing(list, newest, i, given, is_fed_back));
         inputs[i] = is_exact ? given : NULL;
     }
     ge_status status = ge_plan_create(heap, graph, inputs, executor->thread_count,

@@ -9,6 +9,8 @@ lib_gengine_cpu_la_SOURCES = \
 	plugins/cpu/attention/fused.c plugins/cpu/attention/onnx.c plugins/cpu/attention/sdpa.c \
 	plugins/cpu/attention/head.h plugins/cpu/attention/rotary.c plugins/cpu/attention/rows.c \
 	plugins/cpu/attention/unfold.c plugins/cpu/attention/wide.c plugins/cpu/attention/decode.c \
+	plugins/cpu/attention/cache.c plugins/cpu/attention/operands.c \
+	plugins/cpu/attention/operands.h \
 	plugins/cpu/blocked/blocked.c plugins/cpu/blocked/blocked.h plugins/cpu/blocked/lower.c \
 	plugins/cpu/blocked/gather.c plugins/cpu/blocked/merge.c plugins/cpu/blocked/pack.c \
 	plugins/cpu/conv/block.c plugins/cpu/conv/block.h plugins/cpu/conv/block_kernel.c \
@@ -56,7 +58,7 @@ lib_gengine_cpu_la_SOURCES = \
 cold_objects += plugins/cpu/graph/%.lo $(addprefix plugins/cpu/%-,fuse.lo fuse_conv.lo \
 	fuse_elementwise.lo fuse_floats.lo hoist_slice.lo layout.lo lower.lo lower_3d.lo match.lo \
 	columns.lo one_hot.lo phase.lo propagate.lo sink.lo unfold.lo block.lo block_weights.lo \
-	conv_plan.lo layer.lo merge.lo \
+	conv_plan.lo layer.lo merge.lo cache.lo operands.lo \
 	onnx.lo recurrent.lo) plugins/cpu/quantized/%-conv.lo
 
 ## The microkernels and their table, which the tests link too.

@@ -66,6 +66,8 @@ static const ge_rewrite pipeline[] = {
 
     /* Whole layers are recognised before their nodes are fused in other ways. */
     REWRITE(PATTERNS, "Attention", cpu_convert_attention_mask),
+    REWRITE(PATTERNS, "Attention", cpu_lower_cached_attention),
+    REWRITE(PATTERNS, "Concat", cpu_grow_cache_in_place),
     REWRITE(PATTERNS, "ReduceMean", cpu_fuse_normalization),
     REWRITE(PATTERNS, "Reshape", cpu_fuse_key_transpose),
     REWRITE(PATTERNS, "Reshape", cpu_unfold_heads),

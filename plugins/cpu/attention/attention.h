@@ -36,6 +36,6 @@ void cpu_sdpa_run(const ge_call *call, const ge_tensor *const operands[SDPA_OPER
 extern const ge_op cpu_attention_op;
 extern const ge_phases cpu_attention_kernel, cpu_rotary_kernel;
 cpu_rewriter cpu_convert_attention_mask, cpu_fuse_key_transpose, cpu_unfold_heads,
-    cpu_fuse_attention;
+    cpu_fuse_attention, cpu_grow_cache_in_place, cpu_lower_cached_attention;
 
 #endif

@@ -6,61 +6,9 @@
  *                                                                                   \       /
  *                                                                               MatMul, Transpose
  */
-#include "attention.h"
+#include "operands.h"
 
 #include <math.h>
-
-/* A value as seen through Transposes. */
-typedef struct operand {
-    ge_value *value;
-    int32_t rank;
-    int64_t order[GE_MAX_RANK];
-} operand;
-
-typedef struct attention {
-    operand queries, keys, values, result;
-    ge_value *condition, *addend;
-    bool hides_if_true, zeroes_nans;
-    float scale, fill, cap;
-} attention;
-
-static operand plain_operand(ge_value *value) {
-    operand plain = {.value = value, .rank = cpu_rank(value)};
-    for (int32_t axis = 0; axis < plain.rank; axis++) {
-        plain.order[axis] = axis;
-    }
-    return plain;
-}
-
-/* The axis of a Transpose's input that becomes this one. */
-static int64_t source_axis(const ge_node *transpose, int64_t axis) {
-    int32_t count = 0, rank = cpu_rank(ge_node_input(transpose, 0));
-    const int64_t *order = ge_node_ints(transpose, "perm", &count);
-    return count > 0 ? (order[axis] + rank) % rank : rank - 1 - axis;
-}
-
-/* Looks through Transposes, and through scalings if there is a `scale` to collect them in. */
-static operand trace_operand(ge_value *value, float *scale, bool needs_dense_rows) {
-    operand found = plain_operand(value);
-    for (int32_t last = found.rank - 1;;) {
-        const ge_node *node = ge_value_producer(found.value);
-        float factor = 1;
-        ge_value *scaled = scale ? cpu_match_scaling(node, &factor) : NULL;
-        if (scaled && factor > 0 && cpu_rank(scaled) == found.rank) {
-            *scale *= factor;
-            found.value = scaled;
-        } else if (ge_node_is(node, "Transpose") &&
-                   cpu_rank(ge_node_input(node, 0)) == found.rank &&
-                   (!needs_dense_rows || source_axis(node, last) == last)) {
-            for (int32_t axis = 0; axis <= last; axis++) {
-                found.order[axis] = source_axis(node, found.order[axis]);
-            }
-            found.value = ge_node_input(node, 0);
-        } else {
-            return found;
-        }
-    }
-}
 
 /* If a Where masks `scores` with a scalar, records it and returns the unmasked scores. */
 static ge_value *match_selection(ge_value *scores, attention *found) {
@@ -101,8 +49,10 @@ static bool match_qk(ge_value *scores, attention *found) {
     if (cpu_rank(ge_node_input(matmul, 0)) < 2 || cpu_rank(ge_node_input(matmul, 1)) < 2) {
         return false;
     }
-    found->queries = trace_operand(ge_node_input(matmul, 0), &found->scale, true);
-    found->keys = trace_operand(ge_node_input(matmul, 1), &found->scale, false);
+    found->queries =
+        cpu_trace_operand(cpu_plain_operand(ge_node_input(matmul, 0)), &found->scale, true);
+    found->keys =
+        cpu_trace_operand(cpu_plain_operand(ge_node_input(matmul, 1)), &found->scale, false);
     /* Constant keys are better packed once, as the weights of a dense layer. */
     return found->scale > 0 && isnormal(found->scale) && !ge_value_is_constant(found->keys.value);
 }
@@ -130,7 +80,7 @@ static ge_value *match_nan_guard(ge_value *weights, attention *found) {
         if (ge_node_is(test, "IsNaN") && ge_node_input(where, 2) == weights &&
             cpu_match_scalar(ge_node_input(where, 1), cpu_rank(weights), &number) && number == 0 &&
             !ge_value_reader(weights, 2) && !ge_value_is_output(weights)) {
-            found->zeroes_nans = true;
+            found->zeroed = CPU_NAN_ROWS;
             return ge_node_output(where, 0);
         }
     }
@@ -143,36 +93,17 @@ static bool match_result(ge_value *weights, attention *found) {
     if (ge_node_input(matmul, 0) != weights || cpu_rank(ge_node_input(matmul, 1)) < 2) {
         return false;
     }
-    found->values = trace_operand(ge_node_input(matmul, 1), NULL, false);
-    found->result = plain_operand(ge_node_output(matmul, 0));
+    found->values = cpu_trace_operand(cpu_plain_operand(ge_node_input(matmul, 1)), NULL, false);
+    found->result = cpu_plain_operand(ge_node_output(matmul, 0));
     int32_t last = found->result.rank - 1;
     const ge_node *transpose = ge_fusable_reader(found->result.value, "Transpose");
-    if (transpose && last > 0 && source_axis(transpose, last) == last) {
+    if (transpose && last > 0 && cpu_source_axis(transpose, last) == last) {
         found->result.value = ge_node_output(transpose, 0);
         for (int32_t axis = 0; axis <= last; axis++) {
-            found->result.order[axis] = source_axis(transpose, axis);
+            found->result.order[axis] = cpu_source_axis(transpose, axis);
         }
     }
     return last > 0 && !ge_value_is_constant(found->values.value);
-}
-
-#define ORDER(name, operand) GE_INTS(name, (operand).rank, (operand).order)
-
-static void emit_attention(ge_graph *graph, const attention *found) {
-    ge_value *keep = found->condition;
-    if (keep) {
-        keep = found->hides_if_true ? GE_EMIT(graph, "Not", keep) : keep;
-        keep = ge_emit_cast(graph, keep, GE_FLOAT32);
-    }
-    ge_value *result = ge_emit(
-        graph, "cpu.Attention",
-        GE_INPUTS(found->queries.value, found->keys.value, found->values.value, keep,
-                  found->addend),
-        GE_ATTRIBUTES(ORDER("q_order", found->queries), ORDER("k_order", found->keys),
-                      ORDER("v_order", found->values), ORDER("y_order", found->result),
-                      GE_FLOAT("scale", found->scale), GE_FLOAT("fill", found->fill),
-                      GE_FLOAT("cap", found->cap), GE_INT("zeroes_nans", found->zeroes_nans)));
-    ge_graph_replace(graph, found->result.value, result);
 }
 
 ge_status cpu_fuse_attention(ge_graph *graph, const ge_node *node, const void *data) {
@@ -182,7 +113,8 @@ ge_status cpu_fuse_attention(ge_graph *graph, const ge_node *node, const void *d
     attention found = {0};
     if (cpu_is_float(scores) && (axis == -1 || axis == cpu_rank(scores) - 1) &&
         match_scores(scores, &found) && match_result(ge_node_output(node, 0), &found)) {
-        emit_attention(graph, &found);
+        cpu_trace_repeats(graph, &found);
+        ge_graph_replace(graph, found.result.value, cpu_emit_attention(graph, &found));
     }
     return GE_OK;
 }
@@ -205,10 +137,10 @@ ge_status cpu_fuse_key_transpose(ge_graph *graph, const ge_node *node, const voi
     (void)data;
     const ge_node *transpose = ge_fusable_producer(ge_node_input(node, 0), "Transpose");
     ge_value *flat = ge_node_input(transpose, 0);
-    operand keys = plain_operand(ge_node_output(node, 0));
+    operand keys = cpu_plain_operand(ge_node_output(node, 0));
     int32_t last = keys.rank - 1;
-    if (keys.rank != 4 || cpu_rank(flat) != 3 || source_axis(transpose, 0) != 0 ||
-        source_axis(transpose, 1) != 2) {
+    if (keys.rank != 4 || cpu_rank(flat) != 3 || cpu_source_axis(transpose, 0) != 0 ||
+        cpu_source_axis(transpose, 1) != 2) {
         return GE_OK;
     }
     ge_tensor shape = *ge_value_tensor(keys.value);
@@ -222,9 +154,7 @@ ge_status cpu_fuse_key_transpose(ge_graph *graph, const ge_node *node, const voi
     keys.order[last - 1] = last;
     ge_value *x = unflatten(graph, flat, &shape);
     if (x) {
-        ge_graph_replace(
-            graph, keys.value,
-            ge_emit(graph, "Transpose", GE_INPUTS(x), GE_ATTRIBUTES(ORDER("perm", keys))));
+        ge_graph_replace(graph, keys.value, cpu_emit_transpose(graph, x, keys.rank, keys.order));
     }
     return GE_OK;
 }

@@ -70,7 +70,7 @@ static bool hoist_past_attention(const selection *s, const ge_node *node, int32_
     int32_t rank = 0, query_rank = 0;
     const int64_t *order = ge_node_ints(node, "y_order", &rank);
     int64_t query_axis = ge_node_ints(node, "q_order", &query_rank)[query_rank - 2];
-    if (order[axis] != rank - 2 ||
+    if (order[axis] != rank - 2 || ge_node_int(node, "causal") ||
         !ge_same_dimension(ge_value_tensor(operands[0])->shape[query_axis], y->shape[axis])) {
         return false;
     }

@@ -18,9 +18,20 @@ static bool is_grouped(const ms_attention *a) {
     return a->groups != a->heads;
 }
 
-/* Gives a tensor of rank 4 the extra axis, with a length of 1. */
+/* Gives a tensor of rank 4 the extra axis, with a length of 1. A Transpose stays after it, where
+ * the fused kernel can absorb it. */
 static ge_value *add_members(ge_graph *graph, const ms_attention *a, ge_value *x) {
-    return is_grouped(a) ? GE_EMIT(graph, "Unsqueeze", x, GE_EMIT_INTS(graph, 2)) : x;
+    const ge_node *transpose = ge_produced_by(x, "Transpose");
+    int32_t count = 0;
+    const int64_t *order = ge_node_ints(transpose, "perm", &count);
+    if (!is_grouped(a)) {
+        return x;
+    }
+    if (count != 4 || order[3] != 3 || (order[0] | order[1] | order[2]) < 0) {
+        return GE_EMIT(graph, "Unsqueeze", x, GE_EMIT_INTS(graph, 2));
+    }
+    x = GE_EMIT(graph, "Unsqueeze", ge_node_input(transpose, 0), GE_EMIT_INTS(graph, 3));
+    return ms_transpose(graph, x, GE_COUNTED(order[0], order[1], 3, order[2], 4));
 }
 
 /* The same for one whose second axis is that of the query heads, or is broadcast. */

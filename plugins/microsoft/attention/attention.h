@@ -8,6 +8,7 @@
 #define MS_MASK "microsoft.Mask"
 #define MS_LOCATE "microsoft.Locate"
 #define MS_CACHE "microsoft.Cache"
+#define MS_TOKEN_CACHE "microsoft.TokenCache"
 
 enum { MS_QUERIES, MS_KEYS, MS_VALUES, MS_PARTS };
 

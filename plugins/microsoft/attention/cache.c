@@ -92,18 +92,33 @@ static ge_status run_locate(ge_call *call) {
 /* `fresh` is [batch, tokens, heads, size], and the caches are [batch, heads, tokens, size]. */
 enum { IN_FRESH, IN_LENGTH, IN_POSITIONS, IN_ORIGINS, IN_PAST };
 
+/* microsoft.TokenCache is the same with caches of [tokens, batch, heads, size], and never evicts.
+ */
+static int32_t token_axis(const ge_call *call) {
+    return ge_node_is(call->node, MS_TOKEN_CACHE) ? 0 : 2;
+}
+
+static ge_tensor cache_shape(const ge_call *call, int64_t room) {
+    const int64_t *fresh = call->in[IN_FRESH]->shape;
+    return token_axis(call) == 0
+               ? (ge_tensor){.rank = 4, .shape = {room, fresh[0], fresh[2], fresh[3]}}
+               : (ge_tensor){.rank = 4, .shape = {fresh[0], fresh[2], room, fresh[3]}};
+}
+
 static ge_status infer_cache(ge_call *call) {
     const ge_tensor *fresh = call->in[IN_FRESH], *past = call->in[IN_PAST];
     int64_t batch = fresh->shape[0], tokens = fresh->shape[1], total;
-    int64_t room = past ? ge_dimension(past, 2) : 0;
+    int64_t room = past ? ge_dimension(past, token_axis(call)) : 0;
     GE_TRY(read_size(call, IN_LENGTH, "total_sequence_length", &total));
-    GE_TRY(ge_check_shape(call, past, "the past",
-                          GE_COUNTED(batch, fresh->shape[2], room, fresh->shape[3])));
+    /* A past without tokens may have any other sizes, since a state starts without knowing them. */
+    ge_tensor wanted = cache_shape(call, room);
+    GE_TRY(room > 0 ? ge_check_shape(call, past, "the past", wanted.rank, wanted.shape) : GE_OK);
     /* Without new keys, a layer reads the cache of another. */
     GE_TRY(ge_check_shape(call, call->in[IN_POSITIONS], "seqlens_k, for each query,",
                           GE_COUNTED(batch, tokens == 0 ? GE_UNKNOWN : tokens)));
     room = room < 0 || total < 0 ? GE_UNKNOWN : ge_max(room, total);
-    ge_set_shape(call->out[0], GE_COUNTED(batch, fresh->shape[2], room, fresh->shape[3]));
+    wanted = cache_shape(call, room);
+    ge_copy_shape(call->out[0], &wanted);
     return GE_OK;
 }
 
@@ -147,20 +162,60 @@ static void write_heads(const ge_call *call, const void *evicts, int64_t first, 
     }
 }
 
-static ge_status run_cache(ge_call *call) {
-    const ge_tensor *y = call->out[0];
-    int64_t held = call->in[IN_PAST] ? call->in[IN_PAST]->shape[2] : 0;
-    if (ge_node_int(call->node, "evicts") && call->in[IN_FRESH]->shape[1] == 0) {
-        return ge_call_fail(call, "a sliding cache needs new keys and values");
-    }
-    for (int64_t item = 0; item < y->shape[0]; item++) {
+static ge_status check_past(const ge_call *call) {
+    int64_t held = call->in[IN_PAST] ? ge_dimension(call->in[IN_PAST], token_axis(call)) : 0;
+    for (int64_t item = 0; item < call->in[IN_FRESH]->shape[0]; item++) {
         if (kept_tokens(call, item) > held) {
             return ge_call_fail(call, "seqlens_k needs a past of %" PRId64 " tokens, not %" PRId64,
                                 kept_tokens(call, item), held);
         }
     }
+    return GE_OK;
+}
+
+static ge_status run_cache(ge_call *call) {
+    const ge_tensor *y = call->out[0];
+    if (ge_node_int(call->node, "evicts") && call->in[IN_FRESH]->shape[1] == 0) {
+        return ge_call_fail(call, "a sliding cache needs new keys and values");
+    }
+    GE_TRY(check_past(call));
     ge_parallel_items(call, y->shape[0] * y->shape[1], 0.3 * (double)ge_count_axes(y, 2, 4), false,
                       write_heads, &(bool){ge_node_int(call->node, "evicts")});
+    return GE_OK;
+}
+
+/* The past can stay where it is if every sequence keeps all of it. */
+static ge_status prepare_token_cache(ge_call *call, ge_setup *setup) {
+    bool keeps_all = true;
+    for (int64_t item = 0; item < call->out[0]->shape[1]; item++) {
+        keeps_all = keeps_all && kept_tokens(call, item) == call->in[IN_PAST]->shape[0];
+    }
+    if (keeps_all) {
+        ge_call_alias(call, GE_ALIAS_PART, IN_PAST, 0, 0);
+    }
+    setup->cost_ns = 20 + 0.1 * (double)ge_tensor_bytes(call->in[IN_FRESH]);
+    return GE_OK;
+}
+
+static ge_status run_token_cache(ge_call *call) {
+    const ge_tensor *fresh = call->in[IN_FRESH], *past = call->in[IN_PAST], *y = call->out[0];
+    const int64_t batch = y->shape[1], tokens = fresh->shape[1];
+    const size_t bytes = (size_t)ge_count_axes(y, 2, 4) * ge_type_size(y->type);
+    GE_TRY(check_past(call));
+    for (int64_t item = 0; item < batch; item++) {
+        const int64_t kept = kept_tokens(call, item), first = y->data == past->data ? kept : 0;
+        GE_FOR_ROWS(call, i, y->shape[0] - first, (int64_t)bytes) {
+            const int64_t row = first + i;
+            char *to = (char *)y->data + (row * batch + item) * bytes;
+            if (row < kept) {
+                memcpy(to, (const char *)past->data + (row * batch + item) * bytes, bytes);
+            } else if (row < kept + tokens) {
+                memcpy(to, (const char *)fresh->data + (item * tokens + row - kept) * bytes, bytes);
+            } else {
+                memset(to, 0, bytes);
+            }
+        }
+    }
     return GE_OK;
 }
 
@@ -182,6 +237,14 @@ static const ge_op ops[] = {
      .summary = "Each sequence's past, then its new keys or values, and then zeros.",
      .infer = infer_cache,
      .kernel = {.prepare = prepare_cache, .run = run_cache}},
+    {.name = MS_TOKEN_CACHE,
+     .flags = GE_OP_PRIVATE,
+     .inputs = "fresh:T length!:int64 positions!:int64 origins!:int64 past:T",
+     .outputs = "present:T",
+     .types = MS_FLOATS,
+     .summary = "The same with the tokens first, so that it can grow in place.",
+     .infer = infer_cache,
+     .kernel = {.prepare = prepare_token_cache, .run = run_token_cache}},
 };
 
 const ms_family ms_cache_family = {ops, GE_COUNT_OF(ops)};

@@ -143,6 +143,15 @@ static void rotate(ge_graph *graph, const ge_node *node, const places *at,
     parts[MS_KEYS] = ms_rotate(graph, &rotation, parts[MS_KEYS], head_count(node, MS_KEYS));
 }
 
+/* What a Transpose has made a cache of, if that has its tokens first. */
+static ge_value *tokens_first(const ge_value *cache) {
+    const ge_node *transpose = ge_produced_by(cache, "Transpose");
+    int32_t count = 0;
+    const int64_t *order = ge_node_ints(transpose, "perm", &count);
+    bool fits = count == 4 && memcmp(order, (const int64_t[]){1, 2, 0, 3}, 4 * sizeof *order) == 0;
+    return fits && ms_rank(ge_node_input(transpose, 0)) == 4 ? ge_node_input(transpose, 0) : NULL;
+}
+
 /* Makes the cache an output, and returns the rows that the mask covers. */
 static ge_value *extend_cache(ge_graph *graph, const ge_node *node, const places *at, int part,
                               ge_value *fresh) {
@@ -150,6 +159,13 @@ static ge_value *extend_cache(ge_graph *graph, const ge_node *node, const places
     fresh = ms_view_heads(graph, fresh, head_count(node, part));
     fresh = ms_narrow(graph, fresh, ms_type(ge_node_input(node, MS_QUERIES)));
     ge_value *operands[] = {fresh, at->keys, at->positions, at->origins, past};
+    if (tokens_first(past) && !is_sliding(node)) {
+        operands[4] = tokens_first(past);
+        ge_value *rows = ge_emit(graph, MS_TOKEN_CACHE, operands, 5, GE_NO_ATTRIBUTES);
+        ms_replace(graph, node, part, ms_transpose(graph, rows, GE_COUNTED(1, 2, 0, 3)));
+        rows = ms_widen(graph, ms_prefix(graph, rows, 0, at->keys));
+        return ms_transpose(graph, rows, GE_COUNTED(1, 2, 0, 3));
+    }
     ge_value *all = ge_emit(graph, MS_CACHE, operands, 5, GE_ATTRIBUTES(GE_INT("evicts", 0)));
     ge_value *present = all;
     if (is_sliding(node)) { /* the first queries may still see what the last ones evict */
