@@ -40,9 +40,9 @@ static int64_t neighbours(const plan *p) {
 }
 
 bool cpu_decode_prepare(const ge_call *call, plan *p, ge_setup *setup) {
-    const int64_t keys = p->keys.columns;
+    const int64_t keys = p->keys.columns, lanes = cpu_kernels_of(call)->gemm->lanes;
     if (p->rows != 1 || keys < FEWEST_KEYS || p->keys.depth_stride != 1 || p->keys.depth == 0 ||
-        p->values.column_stride != 1) {
+        p->values.column_stride != 1 || p->keys.depth % lanes || p->values.columns % lanes) {
         return false;
     }
     const int64_t items = item_count(p), heads = p->heads / items;

@@ -1,7 +1,8 @@
 /* The microkernels for attention with one query in each head, as when text is generated.
  *
  * They wait for memory. So they read keys and values where they lie, once for all the heads of a
- * call, and from several distant places at once. No size is 0, and strides count floats. */
+ * call, and from several distant places at once. No size is 0, and strides count floats.
+ * The size of a key or a value is a multiple of the GEMM's `lanes`. */
 #ifndef CPU_KERNELS_DECODE_H
 #define CPU_KERNELS_DECODE_H
 

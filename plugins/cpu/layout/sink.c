@@ -294,22 +294,21 @@ ge_status cpu_sink_transpose(ge_graph *graph, const ge_node *node, const void *d
     return ge_graph_status(graph);
 }
 
-/* A Shape needs no Transpose: it becomes the channels-last image's Shape, reordered. */
+/* A Shape needs no Transpose: it becomes the Shape of what that reads, reordered. */
 ge_status cpu_sink_past_shape(ge_graph *graph, const ge_node *node, const void *data) {
     (void)data;
-    ge_value *source = cpu_channels_last_source(ge_node_input(node, 0));
-    int32_t rank = source ? ge_value_tensor(source)->rank : 0, stated;
-    ge_node_attributes(node, &stated);
-    if (rank <= 0 || stated > 0) {
+    const ge_node *transpose = ge_produced_by(ge_node_input(node, 0), "Transpose");
+    int32_t rank = 0;
+    const int64_t *order = ge_node_ints(transpose, "perm", &rank);
+    const int64_t count = ge_tensor_count(ge_value_tensor(ge_node_output(node, 0)));
+    int64_t first = ge_node_int(node, "start");
+    if (rank <= 0 || count <= 0) {
         return GE_OK;
     }
-    int64_t order[GE_MAX_RANK];
-    for (int32_t axis = 0; axis < rank; axis++) {
-        order[axis] = moved_axis(axis, rank);
-    }
-    ge_value *shape = GE_EMIT(graph, "Shape", source);
+    first = first < 0 ? ge_max(first + rank, 0) : first;
+    ge_value *shape = GE_EMIT(graph, "Shape", ge_node_input(transpose, 0));
     ge_graph_replace(graph, ge_node_output(node, 0),
-                     cpu_emit_with_list(graph, "Gather", shape, rank, order));
+                     cpu_emit_with_list(graph, "Gather", shape, (int32_t)count, order + first));
     return ge_graph_status(graph);
 }
 

@@ -1,91 +1,103 @@
 /* Attention for one query in each head. The keys are cut into runs, which are read in step. */
 #include "kernels/simd/vector.h"
 
-enum { STREAMS = VEC_LANES < 8 ? VEC_LANES : 8, ROWS_AHEAD = 2 };
+enum { STREAMS = 4, MOST_MEMBERS = 3 };
 
-/* Where each stream stands at a step. Those that are past the end repeat the last row. */
-VEC_INLINE void find_rows(int64_t count, int64_t run, int64_t step, int64_t rows[STREAMS]) {
-    UNROLL for (int s = 0; s < STREAMS; s++) {
-        rows[s] = ge_min(s * run + step, count - 1);
+/* Some heads that share their keys and values, at one step of all the streams. */
+typedef struct tile {
+    const cpu_decode_head *heads;
+    int64_t size;
+    int64_t rows[STREAMS], offsets[STREAMS];
+    int live; /* the other streams are past the end, and repeat the last row */
+} tile;
+
+VEC_INLINE void score_tile(const tile *t, int members) {
+    const float *keys = t->heads->keys;
+    vec sums[MOST_MEMBERS][STREAMS];
+    UNROLL for (int i = 0; i < members * STREAMS; i++) {
+        sums[i / STREAMS][i % STREAMS] = vec_zero();
     }
-}
-
-/* Lane `s` gets the sum of sums[s], or with more lanes than streams a part of it. */
-VEC_INLINE vec add_across(vec sums[STREAMS]) {
-    UNROLL for (int width = STREAMS / 2; width > 0; width /= 2) {
-        UNROLL for (int s = 0; s < width; s++) {
-            vec low, high;
-            vec_zip(sums[s], sums[s + width], &low, &high);
-            sums[s] = low + high;
+    for (int64_t i = 0; i < t->size; i += VEC_LANES) {
+        vec queries[MOST_MEMBERS];
+        UNROLL for (int m = 0; m < members; m++) {
+            queries[m] = vec_load(t->heads[m].query + i);
         }
-    }
-    return sums[0];
-}
-
-VEC_INLINE void prefetch_rows(const float *first, const int64_t rows[STREAMS], int64_t stride,
-                              int64_t size) {
-    for (int64_t i = 0; i < size; i += CPU_LINE_FLOATS) {
         UNROLL for (int s = 0; s < STREAMS; s++) {
-            __builtin_prefetch(first + (rows[s] + ROWS_AHEAD) * stride + i);
+            const vec key = vec_load(keys + t->offsets[s] + i);
+            UNROLL for (int m = 0; m < members; m++) {
+                sums[m][s] = vec_accumulate(sums[m][s], queries[m], key);
+            }
+        }
+    }
+    UNROLL for (int m = 0; m < members; m++) {
+        const vec_four totals = vec_sum_four(sums[m]);
+        UNROLL for (int s = 0; s < STREAMS; s++) {
+            t->heads[m].scores[t->rows[s]] = totals[s];
         }
     }
 }
 
-static void score(const cpu_decode *shared) {
-    const cpu_decode job = *shared;
-    const int64_t run = ge_ceil_div(job.keys, STREAMS);
-    for (int64_t step = 0; step < run; step++) {
-        int64_t rows[STREAMS];
-        find_rows(job.keys, run, step, rows);
-        for (const cpu_decode_head *h = job.heads; h < job.heads + job.head_count; h++) {
-            vec sums[STREAMS] = {0};
-            if (h == job.heads || h->keys != h[-1].keys) {
-                prefetch_rows(h->keys, rows, job.key_stride, job.key_size);
+VEC_INLINE void add_tile(const tile *t, int members) {
+    const float *values = t->heads->values;
+    float *results[MOST_MEMBERS];
+    vec weights[MOST_MEMBERS][STREAMS];
+    UNROLL for (int i = 0; i < members * STREAMS; i++) {
+        const int m = i / STREAMS, s = i % STREAMS;
+        weights[m][s] = s < t->live ? vec_set(t->heads[m].scores[t->rows[s]]) : vec_zero();
+        results[m] = t->heads[m].result;
+    }
+    for (int64_t i = 0; i < t->size; i += VEC_LANES) {
+        vec sums[MOST_MEMBERS];
+        UNROLL for (int m = 0; m < members; m++) {
+            sums[m] = vec_load(results[m] + i);
+        }
+        UNROLL for (int s = 0; s < STREAMS; s++) {
+            const vec value = vec_load(values + t->offsets[s] + i);
+            UNROLL for (int m = 0; m < members; m++) {
+                sums[m] = vec_accumulate(sums[m], weights[m][s], value);
             }
-            VEC_FOR_EACH(i, job.key_size, {
-                vec query = vec_load_part(h->query + i, partial, tail);
-                UNROLL for (int s = 0; s < STREAMS; s++) {
-                    vec key = vec_load_part(h->keys + rows[s] * job.key_stride + i, partial, tail);
-                    sums[s] = vec_fma(query, key, sums[s]);
+        }
+        UNROLL for (int m = 0; m < members; m++) {
+            vec_store(results[m] + i, sums[m]);
+        }
+    }
+}
+
+VEC_INLINE void walk(const cpu_decode *shared, bool is_scoring) {
+    const cpu_decode job = *shared;
+    const int64_t stride = is_scoring ? job.key_stride : job.value_stride;
+    /* An odd length keeps the streams in different sets of the cache. */
+    const int64_t run = ge_ceil_div(job.keys, STREAMS) | 1;
+    tile t = {.size = is_scoring ? job.key_size : job.value_size};
+    for (int64_t step = 0; step < ge_min(run, job.keys); step++) {
+        t.live = 0;
+        UNROLL for (int s = 0; s < STREAMS; s++) {
+            t.rows[s] = ge_min(s * run + step, job.keys - 1);
+            t.offsets[s] = t.rows[s] * stride;
+            t.live += s * run + step < job.keys;
+        }
+        for (int64_t first = 0, members; first < job.head_count; first += members) {
+            t.heads = job.heads + first;
+            for (members = 1; members < ge_min(job.head_count - first, MOST_MEMBERS) &&
+                              t.heads[members].keys == t.heads->keys &&
+                              t.heads[members].values == t.heads->values;) {
+                members++;
+            }
+            UNROLL for (int count = 1; count <= MOST_MEMBERS; count++) {
+                if (members == count) {
+                    is_scoring ? score_tile(&t, count) : add_tile(&t, count);
                 }
-            });
-            float lanes[VEC_LANES];
-            vec_store(lanes, add_across(sums));
-            UNROLL for (int s = 0; s < STREAMS; s++) {
-                h->scores[rows[s]] =
-                    VEC_LANES > STREAMS ? lanes[s] + lanes[VEC_LANES - STREAMS + s] : lanes[s];
             }
         }
     }
 }
 
-static void add_values(const cpu_decode *shared) {
-    const cpu_decode job = *shared;
-    const int64_t run = ge_ceil_div(job.keys, STREAMS);
-    for (int64_t step = 0; step < run; step++) {
-        int64_t rows[STREAMS];
-        find_rows(job.keys, run, step, rows);
-        for (const cpu_decode_head *h = job.heads; h < job.heads + job.head_count; h++) {
-            const float *values = h->values;
-            float *result = h->result;
-            vec weights[STREAMS];
-            UNROLL for (int s = 0; s < STREAMS; s++) {
-                weights[s] = s * run + step < job.keys ? vec_set(h->scores[rows[s]]) : vec_zero();
-            }
-            if (h == job.heads || values != h[-1].values) {
-                prefetch_rows(values, rows, job.value_stride, job.value_size);
-            }
-            VEC_FOR_EACH(i, job.value_size, {
-                vec sum = vec_load_part(result + i, partial, tail);
-                UNROLL for (int s = 0; s < STREAMS; s++) {
-                    vec value =
-                        vec_load_part(values + rows[s] * job.value_stride + i, partial, tail);
-                    sum = vec_fma(weights[s], value, sum);
-                }
-                vec_store_part(result + i, sum, partial, tail);
-            });
-        }
-    }
+static void score(const cpu_decode *job) {
+    walk(job, true);
+}
+
+static void add_values(const cpu_decode *job) {
+    walk(job, false);
 }
 
 const cpu_decode_kernels CPU_GROUP(decode) = {score, add_values};

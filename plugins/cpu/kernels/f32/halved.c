@@ -9,7 +9,7 @@
 extern const cpu_activation_kernels CPU_GROUP(activation);
 
 enum { WORDS = PANEL / 2, WORD_VECTORS = PANEL_VECTORS / 2, MAX_ROWS = 4, SUMS = 8 };
-enum { CHECKED_FLOATS = 4096 };
+enum { CHECKED_FLOATS = 4096, PREFETCH_FLOATS = 128 };
 
 typedef uint32_t vec_bits __attribute__((vector_size(sizeof(vec))));
 
@@ -107,15 +107,20 @@ static void restore(cpu_halving format, int64_t depth, int64_t columns, const fl
     }
 }
 
-/* `rows` and `panels` are constants. */
+/* The column of a tile's vector, from that of its first. */
+VEC_INLINE int64_t column_of(int v, int64_t gap) {
+    return v / PANEL_VECTORS * gap + v % PANEL_VECTORS * VEC_LANES;
+}
+
+/* `rows` and `panels` are constants. The panels start `gap` columns apart. */
 VEC_INLINE void multiply_tile(const cpu_gemm *g, codec c, int rows, int panels, int64_t row,
-                              int64_t column) {
+                              int64_t column, int64_t gap) {
     cpu_epilogue e = cpu_epilogue_at(&g->epilogue, row, column);
     vec sums[MAX_ROWS][SUMS];
     UNROLL for (int v = 0; v < panels * PANEL_VECTORS; v++) {
-        vec_tail tail = vec_tail_within(g->columns - column - v * VEC_LANES);
+        vec_tail tail = vec_tail_within(g->columns - column - column_of(v, gap));
         UNROLL for (int r = 0; r < rows; r++) {
-            sums[r][v] = e.bias ? vec_load_tail(e.bias + v * VEC_LANES, tail) : vec_zero();
+            sums[r][v] = e.bias ? vec_load_tail(e.bias + column_of(v, gap), tail) : vec_zero();
         }
     }
     const float *a = g->a + row * g->a_stride, *words = g->b + column / 2 * g->depth;
@@ -123,8 +128,8 @@ VEC_INLINE void multiply_tile(const cpu_gemm *g, codec c, int rows, int panels, 
     for (int64_t k = 0; k < depth; k++, words += WORDS) {
         UNROLL for (int p = 0; p < panels; p++) {
             vec weights[PANEL_VECTORS];
-            __builtin_prefetch(words + (p + panels) * depth * WORDS, 0, 2);
-            decode_row(c, words + p * depth * WORDS, weights);
+            __builtin_prefetch(words + p * gap / 2 * depth + PREFETCH_FLOATS);
+            decode_row(c, words + p * gap / 2 * depth, weights);
             UNROLL for (int i = 0; i < rows * PANEL_VECTORS; i++) {
                 vec *sum = &sums[i / PANEL_VECTORS][p * PANEL_VECTORS + i % PANEL_VECTORS];
                 *sum = vec_accumulate(*sum, vec_set(a[i / PANEL_VECTORS * stride + k]),
@@ -133,13 +138,13 @@ VEC_INLINE void multiply_tile(const cpu_gemm *g, codec c, int rows, int panels, 
         }
     }
     UNROLL for (int v = 0; v < panels * PANEL_VECTORS; v++) {
-        vec_tail tail = vec_tail_within(g->columns - column - v * VEC_LANES);
+        vec_tail tail = vec_tail_within(g->columns - column - column_of(v, gap));
         UNROLL for (int r = 0; r < rows; r++) {
             if (e.residual) {
                 sums[r][v] +=
-                    vec_load_tail(e.residual + r * e.residual_stride + v * VEC_LANES, tail);
+                    vec_load_tail(e.residual + r * e.residual_stride + column_of(v, gap), tail);
             }
-            vec_store_tail(g->c + (row + r) * g->c_stride + column + v * VEC_LANES, sums[r][v],
+            vec_store_tail(g->c + (row + r) * g->c_stride + column + column_of(v, gap), sums[r][v],
                            tail);
         }
     }
@@ -148,24 +153,25 @@ VEC_INLINE void multiply_tile(const cpu_gemm *g, codec c, int rows, int panels, 
 static void multiply(cpu_halving format, const cpu_gemm *g) {
     enum { WIDE = SUMS / PANEL_VECTORS };
     codec c = codec_of(format);
-    int64_t column = 0;
-    for (; g->rows == 1 && column + WIDE * PANEL <= g->columns; column += WIDE * PANEL) {
-        multiply_tile(g, c, 1, WIDE, 0, column);
+    /* One row waits for memory, which is quickest for long runs in several places at once. */
+    const int64_t run = g->rows == 1 ? g->columns / (WIDE * PANEL) * PANEL : 0;
+    for (int64_t column = 0; column < run; column += PANEL) {
+        multiply_tile(g, c, 1, WIDE, 0, column, run);
     }
-    for (; column < g->columns; column += PANEL) {
+    for (int64_t column = WIDE * run; column < g->columns; column += PANEL) {
         for (int64_t row = 0; row < g->rows; row += MAX_ROWS) {
             switch (g->rows - row) {
             case 1:
-                multiply_tile(g, c, 1, 1, row, column);
+                multiply_tile(g, c, 1, 1, row, column, PANEL);
                 break;
             case 2:
-                multiply_tile(g, c, 2, 1, row, column);
+                multiply_tile(g, c, 2, 1, row, column, PANEL);
                 break;
             case 3:
-                multiply_tile(g, c, 3, 1, row, column);
+                multiply_tile(g, c, 3, 1, row, column, PANEL);
                 break;
             default:
-                multiply_tile(g, c, MAX_ROWS, 1, row, column);
+                multiply_tile(g, c, MAX_ROWS, 1, row, column, PANEL);
             }
         }
     }

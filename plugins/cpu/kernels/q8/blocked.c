@@ -114,8 +114,8 @@ static void multiply_exact(const cpu_blocked_gemm *job) {
         multiply_rounded(job, 1, has_dot);                                                         \
     }                                                                                              \
     static void name##_multiply(const cpu_blocked_gemm *job) {                                     \
-        const int64_t tiled = job->rows - job->rows % ROUNDED_ROWS;                                \
-        multiply_tiles(job, tiled, name##_tile);                                                   \
+        const int64_t tiled = IS_TUNED ? job->rows - job->rows % ROUNDED_ROWS : 0;                 \
+        multiply_tiles(job, tiled, IS_TUNED ? name##_tile : name##_row);                           \
         multiply_rows(job, tiled, name##_row);                                                     \
     }                                                                                              \
     const cpu_blocked_kernels CPU_GROUP(name) = {{stage_exact, multiply_exact},                    \

@@ -82,7 +82,7 @@ VEC_INLINE void add_exact_block(const cpu_blocked_weights *w, const uint8_t *blo
 static void multiply_exact_row(const streams *job) {
     const cpu_blocked_weights w = *job->weights;
     UNROLL for (int bits = 4; bits <= 8; bits += 4) {
-        if (w.bits == bits && w.block_size >= GROUP) {
+        if (IS_TUNED && w.bits == bits && w.block_size >= GROUP) {
             FOR_BLOCKS(&w, job, w.block_size + 1, add_exact_block, bits, GROUP);
         } else if (w.bits == bits) {
             FOR_BLOCKS(&w, job, w.block_size + 1, add_exact_block, bits, CPU_SMALLEST_BLOCK);

@@ -7,7 +7,7 @@
 
 #include "blocked_weights.h"
 
-enum { ROUNDED_ROWS = VEC_QUADS || VEC_SHORT_SUMS ? CPU_ROUNDED_ROWS : 2, LARGEST_SHORT = 2047 };
+enum { ROUNDED_ROWS = IS_TUNED ? CPU_ROUNDED_ROWS : 1, LARGEST_SHORT = 2047 };
 
 /* Each group has its scale and the sum of its integers, as floats, and then those integers. Of four
  * that have 16 bits, the first and the third come first. */

@@ -7,6 +7,8 @@
 enum {
     STEP_BYTES = PANEL_VECTORS * VEC_BYTES,
     GROUP = CPU_ROUNDED_GROUP,
+    /* Plain C gains little by more variants of a loop. */
+    IS_TUNED = VEC_QUADS || VEC_SHORT_SUMS,
     /* One row waits for memory, and a core gets most of that from several distant places at once.
      */
     STREAMS = 8,

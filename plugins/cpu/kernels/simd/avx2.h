@@ -95,7 +95,14 @@ VEC_INLINE vec vec_evens(vec a, vec b) {
 VEC_INLINE vec_double vec_fma_doubles(vec_double a, vec_double b, vec_double c) {
     return _mm256_fmadd_pd(a, b, c);
 }
-/* Crosses the halves of a vector once, where zips would three times. */
+/* These two cross the halves of a vector once, where zips would three times. */
+VEC_INLINE vec_four vec_sum_four(const vec four[4]) {
+    vec pairs[] = {_mm256_unpacklo_ps(four[0], four[1]) + _mm256_unpackhi_ps(four[0], four[1]),
+                   _mm256_unpacklo_ps(four[2], four[3]) + _mm256_unpackhi_ps(four[2], four[3])};
+    vec sums =
+        _mm256_shuffle_ps(pairs[0], pairs[1], 0x44) + _mm256_shuffle_ps(pairs[0], pairs[1], 0xee);
+    return _mm256_castps256_ps128(sums) + _mm256_extractf128_ps(sums, 1);
+}
 VEC_INLINE void vec_transpose(vec rows[VEC_LANES]) {
     vec quads[VEC_LANES];
     UNROLL for (int i = 0; i < VEC_LANES; i += 4) {

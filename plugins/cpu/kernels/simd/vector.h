@@ -41,6 +41,8 @@
  * addresses of an unrolled loop ahead, and spill them. */
 #define OPAQUE(variable) __asm__("" : "+r"(variable))
 
+typedef float vec_four __attribute__((vector_size(4 * sizeof(float))));
+
 #if defined(CPU_ISA_AVX512)
 #include "avx512.h"
 #elif defined(CPU_ISA_AVX2)
@@ -144,6 +146,23 @@ VEC_INLINE float vec_largest(vec x) {
 }
 
 #ifndef CPU_ISA_AVX2
+/* The sum of the lanes of each of four vectors. */
+VEC_INLINE vec_four vec_sum_four(const vec four[4]) {
+    vec low[3], high[3];
+    vec_zip(four[0], four[2], &low[0], &high[0]);
+    vec_zip(four[1], four[3], &low[1], &high[1]);
+    vec_zip(low[0] + high[0], low[1] + high[1], &low[2], &high[2]);
+    const union {
+        vec whole;
+        vec_four parts[VEC_LANES / 4];
+    } sums = {low[2] + high[2]};
+    vec_four total = sums.parts[0];
+    UNROLL for (int i = 1; i < VEC_LANES / 4; i++) {
+        total += sums.parts[i];
+    }
+    return total;
+}
+
 /* Transposes a square of VEC_LANES rows. */
 VEC_INLINE void vec_transpose(vec rows[VEC_LANES]) {
     UNROLL for (int width = VEC_LANES; width > 1; width /= 2) {
