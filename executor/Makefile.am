@@ -14,8 +14,7 @@ lib_libexecutor_la_SOURCES = \
 	executor/pool/parallel_loop.c executor/pool/pool.c executor/pool/pool.h \
 	executor/pool/sleep.c executor/pool/spin.h executor/pool/sysfs.c executor/pool/topology.c \
 	executor/pool/topology.h executor/pool/worker.c executor/pool/worker.h \
-	executor/run/append.c executor/run/bursts.c executor/run/call_frame.c \
-	executor/run/call_frame.h \
+	executor/run/bursts.c executor/run/call_frame.c executor/run/call_frame.h executor/run/growth.c \
 	executor/run/control_flow.c executor/run/dynamic.c executor/run/executor.c \
 	executor/run/executor.h executor/run/parallel_for.c executor/run/plan_cache.c \
 	executor/run/control_flow.h executor/run/map.c executor/run/map.h \

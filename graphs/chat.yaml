@@ -1,7 +1,6 @@
 # Answers a prompt with SmolLM2-135M-Instruct, and shows the text as it is made.
 #   python3 graphs/fetch.py graphs/chat.yaml
 #   gengine run graphs/chat.yaml -i 'What is the capital of France?' -i max_tokens=64
-# The cache is state, so a session's next run goes on with the conversation.
 gengine: 1
 opset: 24
 weights: model.safetensors
@@ -29,7 +28,7 @@ constants:
   assistant: {type: string, value: "<|im_end|>\n<|im_start|>assistant\n"}
   silence: {type: string, value: ""}
 
-state:
+state:  # with the cache, it lets a session's next run go on with the conversation
   system:  # opens only the first turn
     type: string
     value: "<|im_start|>system\nYou are a helpful AI assistant named SmolLM, trained by Hugging Face"
@@ -51,11 +50,14 @@ nodes:
     body:
       inputs: [tokens, said, marks, pieces]
       nodes:
-        - {op: Call, graph: model, name: model, in: tokens, out: logits}
+        - {op: Slice, in: tokens, starts: [0], ends: [512], out: some}  # which bounds the memory
+        - {op: Slice, in: tokens, starts: [512], ends: [2147483647], out: rest}
+        - {op: Call, graph: model, name: model, in: some, out: logits}
         - {op: text.Sample, in: [logits, temperature, top_k, top_p, seed], out: token}
-        - {expr: "compress(token, token != end)", out: next}
-        - {op: Concat, in: [said, next], axis: 0, out: more_said}
-        - {expr: token == end or size(more_said) == max_tokens, out: is_last}
+        - {expr: "compress(token, token != end and size(rest) == 0)", out: new}
+        - {op: Concat, in: [rest, new], axis: 0, out: next}
+        - {op: Concat, in: [said, new], axis: 0, out: more_said}
+        - {expr: size(next) == 0 or size(more_said) == max_tokens, out: is_last}
         - {op: text.DecodeStream, tokenizer: tokenizer.json, in: [more_said, marks, is_last],
            out: [piece, new_marks]}
         - {op: gengine.Yield, in: piece, as: answer}
@@ -75,10 +77,10 @@ subgraphs:
       - {op: gengine.Assert, in: [fits, wanted], out: length,
          message: "the conversation has {} tokens, more than the model's context length"}
       - {expr: "range(0, size(tokens), 1) + (length - size(tokens))", out: positions}
-      - {expr: "1 / theta ** (range(0, head_size, 2) / head_size)", out: rates}
       - {op: Unsqueeze, in: positions, axes: [0, 2], out: column}
-      - {expr: cos(float32(column) * rates), out: cosines}
-      - {expr: sin(float32(column) * rates), out: sines}
+      - {expr: "float32(column) * (1 / theta ** (range(0, head_size, 2) / head_size))", out: angles}
+      - {expr: cos(angles), out: cosines}
+      - {expr: sin(angles), out: sines}
       - {op: Gather, in: [model.embed_tokens.weight, tokens], out: embeddings}
       - {op: Call, graph: layer, weights: model.layers.*, in: [embeddings, cosines, sines, length],
          out: states}

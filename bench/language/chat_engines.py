@@ -34,7 +34,7 @@ def gengine(build: Path, bits: int, threads: int, context: int) -> Generate:
         loaded.reset()
         times[:] = [time.perf_counter()]
         loaded.with_inputs(inputs)()
-        return list(times)
+        return [times[0], *times[-count:]]  # A long prompt is read in parts, and each yields.
 
     return generate
 

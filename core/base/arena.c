@@ -51,6 +51,11 @@ static void *take_from_next_chunk(ge_arena *arena, size_t bytes) {
     char *start = (char *)chunk + GE_ALIGNMENT;
     bool is_clean = !spare && ge_heap_gives_zeros(arena->heap, chunk->size);
     if (!arena->next || chunk->size - needed > (size_t)(arena->end - arena->next)) {
+        if (arena->next &&
+            (!arena->gap || arena->end - arena->next > arena->gap_end - arena->gap)) {
+            arena->gap = arena->next;
+            arena->gap_end = arena->end;
+        }
         arena->next = start + bytes;
         arena->end = (char *)chunk + chunk->size;
         arena->is_clean = is_clean;
@@ -74,7 +79,15 @@ void *ge_arena_allocate(ge_arena *arena, size_t count, size_t item_size) {
     return take(arena, __builtin_mul_overflow(count, item_size, &bytes) ? SIZE_MAX : bytes, 8);
 }
 
+/* Packed weights come this way, and are large enough for the gaps between them to count. */
 void *ge_arena_aligned(ge_arena *arena, size_t bytes) {
+    size_t padding = -(uintptr_t)arena->gap & (GE_ALIGNMENT - 1);
+    size_t room = arena->gap ? (size_t)(arena->gap_end - arena->gap) : 0;
+    if (room > padding && bytes <= room - padding) {
+        char *start = arena->gap + padding;
+        arena->gap = start + bytes;
+        return memset(start, 0, bytes);
+    }
     return take(arena, bytes, GE_ALIGNMENT);
 }
 
@@ -129,7 +142,7 @@ void ge_arena_reset(ge_arena *arena) {
         chunk->next = arena->spares;
         arena->spares = chunk;
     }
-    arena->next = arena->end = NULL;
+    arena->next = arena->end = arena->gap = arena->gap_end = NULL;
 }
 
 void ge_arena_clear(ge_arena *arena) {

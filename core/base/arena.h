@@ -12,8 +12,9 @@ typedef struct ge_arena {
     struct ge_chunk *chunks, *spares;
     struct ge_destructor *destructors;
     char *next, *end;
-    bool is_clean; /* whether the bytes from `next` on are still zero */
-    size_t total;  /* bytes held */
+    char *gap, *gap_end; /* the largest rest of an earlier chunk */
+    bool is_clean;       /* whether the bytes from `next` on are still zero */
+    size_t total;        /* bytes held */
 } ge_arena;
 
 /* Zeroed and aligned to 8 bytes, with the product checked. NULL only on failure. */

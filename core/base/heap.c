@@ -125,6 +125,14 @@ void ge_heap_free(ge_heap *heap, void *pointer, size_t bytes) {
     }
 }
 
+void ge_heap_discard(const ge_heap *heap, void *pointer, size_t bytes) {
+    size_t page = (size_t)sysconf(_SC_PAGESIZE);
+    size_t head = -(uintptr_t)pointer % page;
+    if (heap->allocator.allocate == system_allocate && bytes >= head + page) {
+        madvise((char *)pointer + head, (bytes - head) / page * page, MADV_DONTNEED);
+    }
+}
+
 void ge_heap_explain(const ge_heap *heap, ge_error *error) {
     ge_error_write(error, GE_NO_MEMORY, NULL, "out of memory");
     if (atomic_load_explicit(&heap->limit_reached, memory_order_relaxed)) {

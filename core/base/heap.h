@@ -24,6 +24,8 @@ void *ge_heap_allocate(ge_heap *heap, size_t bytes);
 void *ge_heap_zeroed(ge_heap *heap, size_t count, size_t item_size);
 /* `bytes` is what was asked for. Accepts NULL. */
 void ge_heap_free(ge_heap *heap, void *pointer, size_t bytes);
+/* Lets the system have the pages of some allocated bytes until they are next written. */
+void ge_heap_discard(const ge_heap *heap, void *pointer, size_t bytes);
 /* Whether a new block of this size is sure to be zeroed already. */
 bool ge_heap_gives_zeros(const ge_heap *heap, size_t bytes);
 void ge_heap_explain(const ge_heap *heap, ge_error *error);

@@ -26,7 +26,7 @@ static int32_t class_for(size_t bytes) {
 
 bool ge_block_pool_init(ge_block_pool *pool, ge_arena *arena, int32_t threads) {
     *pool = (ge_block_pool){.heap = arena->heap, .threads = threads};
-    pool->lists = ge_arena_aligned(arena, sizeof(ge_free_list) * CLASS_COUNT * threads);
+    pool->lists = ge_arena_aligned(arena, sizeof(ge_free_list) * CLASS_COUNT * (threads + 1));
     return pool->lists != NULL;
 }
 
@@ -37,7 +37,7 @@ static void destroy(ge_block_pool *pool, ge_block *block) {
 
 void ge_block_pool_trim_before(ge_block_pool *pool, uint64_t epoch) {
     ge_free_list stale = {0};
-    for (ge_free_list *list = pool->lists; list < pool->lists + CLASS_COUNT * pool->threads;
+    for (ge_free_list *list = pool->lists; list < pool->lists + CLASS_COUNT * (pool->threads + 1);
          list++) {
         ge_free_list_lock(list, pool->is_shared);
         for (ge_free_node **at = &list->top, *node = NULL; (node = *at);) {
@@ -55,13 +55,17 @@ void ge_block_pool_trim_before(ge_block_pool *pool, uint64_t epoch) {
     }
 }
 
-static ge_block *take_large(ge_block_pool *pool, int32_t wanted) {
+static ge_free_list *large_lists(const ge_block_pool *pool, bool is_lasting) {
+    return pool->lists + (is_lasting ? pool->threads * CLASS_COUNT : 0);
+}
+
+static ge_block *take_large(ge_block_pool *pool, ge_free_list *lists, int32_t wanted) {
     ge_block *block = NULL;
     for (int32_t i = wanted; !block && i <= wanted + REACH && i < CLASS_COUNT; i++) {
-        block = ge_free_list_pop(&pool->lists[i], pool->is_shared);
+        block = ge_free_list_pop(&lists[i], pool->is_shared);
     }
     for (int32_t i = wanted - 1; !block && i >= wanted - REACH && i >= FIRST_HUGE; i--) {
-        ge_block *smaller = ge_free_list_pop(&pool->lists[i], pool->is_shared);
+        ge_block *smaller = ge_free_list_pop(&lists[i], pool->is_shared);
         if (smaller) {
             destroy(pool, smaller);
             break;
@@ -86,13 +90,13 @@ static ge_block *create(ge_block_pool *pool, int32_t size_class) {
     return block;
 }
 
-ge_block *ge_block_take(ge_block_pool *pool, int32_t thread, size_t bytes) {
+static ge_block *take(ge_block_pool *pool, int32_t thread, size_t bytes, bool is_lasting) {
     int32_t wanted = class_for(bytes);
     if (wanted >= CLASS_COUNT) {
         return ge_heap_allocate(pool->heap, SIZE_MAX); /* fails, and notes why */
     }
     ge_block *block = wanted >= FIRST_LARGE
-                          ? take_large(pool, wanted)
+                          ? take_large(pool, large_lists(pool, is_lasting), wanted)
                           : ge_free_lists_pop(&pool->lists[wanted], CLASS_COUNT, pool->threads,
                                               thread, pool->is_shared);
     block = block ? block : create(pool, wanted);
@@ -102,8 +106,18 @@ ge_block *ge_block_take(ge_block_pool *pool, int32_t thread, size_t bytes) {
         block->epoch = atomic_load_explicit(&pool->epoch, memory_order_relaxed);
         atomic_init(&block->references, 1);
         atomic_init(&block->used, bytes);
+        atomic_init(&block->is_outgrown, false);
+        block->is_lasting = is_lasting;
     }
     return block;
+}
+
+ge_block *ge_block_take(ge_block_pool *pool, int32_t thread, size_t bytes) {
+    return take(pool, thread, bytes, false);
+}
+
+ge_block *ge_block_take_lasting(ge_block_pool *pool, int32_t thread, size_t bytes) {
+    return take(pool, thread, bytes, true);
 }
 
 ge_block *ge_block_copy(ge_block_pool *pool, int32_t thread, const ge_tensor *tensor,
@@ -121,9 +135,14 @@ void ge_block_release(ge_block_pool *pool, int32_t thread, ge_block *block) {
     if (block && (atomic_load_explicit(&block->references, memory_order_acquire) == 1 ||
                   atomic_fetch_sub_explicit(&block->references, 1, memory_order_acq_rel) == 1)) {
         GE_DEBUG_COUNT(&pool->in_use, -1);
-        int32_t first = block->size_class < FIRST_LARGE ? thread * CLASS_COUNT : 0;
-        ge_free_list_push(&pool->lists[first + block->size_class], &block->free_node,
-                          pool->is_shared);
+        if (block->size_class >= FIRST_LARGE &&
+            atomic_load_explicit(&block->is_outgrown, memory_order_relaxed)) {
+            ge_heap_discard(pool->heap, block->data, block->capacity);
+        }
+        ge_free_list *lists = block->size_class < FIRST_LARGE
+                                  ? pool->lists + thread * CLASS_COUNT
+                                  : large_lists(pool, block->is_lasting);
+        ge_free_list_push(&lists[block->size_class], &block->free_node, pool->is_shared);
     }
 }
 

@@ -17,6 +17,10 @@ typedef struct ge_block {
     size_t capacity;
     uint64_t epoch;     /* the pool's, when it was last taken */
     atomic_size_t used; /* bytes that some tensor covers; the rest is for ge_block_extend */
+    bool is_lasting;    /* see ge_block_take_lasting */
+    /* A state has moved on to a larger block, so this size may not be needed again. Relaxed: the
+     * count of references orders it. */
+    atomic_bool is_outgrown;
     alignas(GE_ALIGNMENT) char data[];
 } ge_block;
 
@@ -24,7 +28,7 @@ typedef struct ge_block_pool {
     ge_heap *heap;
     int32_t threads;
     bool is_shared;      /* whether more than one thread may be using it */
-    ge_free_list *lists; /* by thread and size class */
+    ge_free_list *lists; /* by thread and size class, and then those of large lasting blocks */
     /* Relaxed, for they only guide giving memory back. */
     atomic_size_t bytes; /* of all its blocks */
     _Atomic uint64_t epoch;
@@ -44,6 +48,9 @@ static inline void ge_block_pool_trim(ge_block_pool *pool) {
 
 /* With one reference and any contents; NULL if memory ran out. */
 ge_block *ge_block_take(ge_block_pool *pool, int32_t thread, size_t bytes);
+/* For a growing state. It does not get the larger block of an activation, which would stay in use
+ * and be made again, once for each of a model's caches. */
+ge_block *ge_block_take_lasting(ge_block_pool *pool, int32_t thread, size_t bytes);
 /* Copies a tensor, with its data and text in a new block. `copy` may be `tensor`. NULL if memory
  * ran out. */
 ge_block *ge_block_copy(ge_block_pool *pool, int32_t thread, const ge_tensor *tensor,

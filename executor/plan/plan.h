@@ -35,7 +35,7 @@ typedef struct ge_member {
 typedef struct ge_storage {
     ge_storage_kind kind;
     int32_t output; /* which of the graph's outputs fills it, or -1 */
-    int32_t reads;  /* of a dynamic one */
+    int32_t reads;  /* of a dynamic one or an input */
     int32_t member_count;
     ge_member *members;
     size_t bytes;

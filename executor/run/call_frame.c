@@ -124,7 +124,7 @@ void ge_call_frames_destroy(ge_executor *executor, ge_plan *plan) {
     }
 }
 
-static void release_storage(ge_thread *thread, ge_live_storage *live) {
+void ge_storage_release(ge_thread *thread, ge_live_storage *live) {
     if (live->owner.block) {
         ge_block_release(thread->executor->blocks, thread->index, live->owner.block);
         live->owner.block = NULL;
@@ -135,7 +135,7 @@ void ge_storage_attach(ge_thread *thread, ge_call_frame *frame, int32_t storage,
                        ge_owner owner) {
     assert(storage > GE_LOCAL && storage < frame->plan->storage_count);
     ge_live_storage *live = &frame->storages[storage];
-    release_storage(thread, live);
+    ge_storage_release(thread, live);
     live->owner = owner;
     if (storage != GE_ARENA || live->data != data) {
         set_data(frame, storage, data);
@@ -188,7 +188,7 @@ ge_status ge_call_frame_open(ge_thread *thread, ge_call_frame *frame) {
 void ge_call_frame_end_iteration(ge_thread *thread, ge_call_frame *frame) {
     for (int32_t i = GE_FIXED_STORAGES; i < frame->plan->storage_count; i++) {
         if (frame->plan->storages[i].kind != GE_STORAGE_INPUT) {
-            release_storage(thread, &frame->storages[i]);
+            ge_storage_release(thread, &frame->storages[i]);
         }
     }
 }
@@ -197,7 +197,7 @@ void ge_call_frame_end_iteration(ge_thread *thread, ge_call_frame *frame) {
  * gets the same ones. */
 void ge_call_frame_release(ge_thread *thread, ge_call_frame *frame) {
     for (int32_t i = frame->plan->storage_count - 1; i >= GE_ARENA; i--) {
-        release_storage(thread, &frame->storages[i]);
+        ge_storage_release(thread, &frame->storages[i]);
     }
     GE_DEBUG_COUNT(&thread->executor->frames_in_use, -1);
     put_back(thread, frame);
@@ -248,7 +248,7 @@ void ge_step_finish_reads(ge_thread *thread, ge_call_frame *frame, const ge_step
         assert(plan->storages[storage].kind != GE_STORAGE_DYNAMIC || live->reads_left > 0);
         if (plan->storages[storage].kind == GE_STORAGE_DYNAMIC &&
             atomic_fetch_sub_explicit(&live->reads_left, 1, memory_order_acq_rel) == 1) {
-            release_storage(thread, live);
+            ge_storage_release(thread, live);
         }
     }
 }

@@ -79,6 +79,8 @@ void ge_call_frames_destroy(ge_executor *executor, ge_plan *plan);
 /* Points a storage's slots at `data`, and takes over the owner's reference. */
 void ge_storage_attach(ge_thread *thread, ge_call_frame *frame, int32_t storage, char *data,
                        ge_owner owner);
+/* Lets go of its block, if it has one. */
+void ge_storage_release(ge_thread *thread, ge_live_storage *live);
 /* Finds `bytes` for a storage: the caller's buffer if it is bound, or else a block. */
 ge_status ge_storage_allocate(ge_thread *thread, ge_call_frame *frame, int32_t storage,
                               size_t bytes);

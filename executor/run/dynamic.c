@@ -127,28 +127,13 @@ static bool share_view(ge_thread *thread, const kernel_cache *kernel, const ge_c
            ge_slot_assign(thread, frame, slot, &view, owner, GE_LIVES_IN_CALLER) == GE_OK;
 }
 
-/* An output that starts with an input, as a Concat's does, can take that input's memory if there is
- * room behind it. Other holders of the input never look that far. */
-static bool grow_in_place(ge_thread *thread, const kernel_cache *kernel, const ge_call *call,
-                          int32_t output) {
+/* The input that the first output starts with, as a Concat's does, or -1. */
+static int32_t grown_input(const kernel_cache *kernel, const ge_call *call) {
     const ge_alias_request *request = kernel->prepared.aliases.items;
-    if (!request || request->kind != GE_ALIAS_PART || request->output != output ||
-        request->offset != 0 || call->in[request->input]->type != call->out[output]->type) {
-        return false;
-    }
-    ge_call_frame *frame = thread->frame;
-    const ge_tensor *start = call->in[request->input];
-    int32_t slot = frame->plan->operand_slots[thread->step->outputs + output];
-    ge_block *block = ge_operand_owner(frame, thread->step->inputs + request->input, false).block;
-    size_t held = ge_tensor_bytes(start);
-    if (!block || ge_slot_check(frame->plan, slot, call->out[output], NULL) != GE_OK ||
-        !ge_block_extend(block, (char *)start->data + held,
-                         ge_tensor_bytes(call->out[output]) - held)) {
-        return false;
-    }
-    ge_storage_attach(thread, frame, frame->plan->slot_storages[slot], start->data,
-                      (ge_owner){ge_block_retain(block), GE_LIVES_IN_CALL});
-    return true;
+    bool starts = request && request->kind == GE_ALIAS_PART && request->output == 0 &&
+                  request->offset == 0 && call->out[0] &&
+                  call->in[request->input]->type == kernel->outputs[0]->type;
+    return starts ? request->input : -1;
 }
 
 static ge_status run_with_scratch(ge_thread *thread, const kernel_cache *kernel, ge_call *call) {
@@ -179,16 +164,20 @@ static ge_status run_prepared(ge_thread *thread, const kernel_cache *kernel, ge_
     if (share_view(thread, kernel, call)) {
         return GE_OK;
     }
+    int32_t grown = grown_input(kernel, call);
     for (int32_t i = 0; i < call->out_count; i++) {
         if (call->out[i]) {
             *call->out[i] = *kernel->outputs[i];
             bool is_known = ge_tensor_count(call->out[i]) >= 0;
-            if (is_known && !grow_in_place(thread, kernel, call, i)) {
+            if (is_known && !(i == 0 && grown >= 0 && ge_growth_place(thread, call, grown))) {
                 GE_TRY(ge_dynamic_allocate(call, i));
             }
         }
     }
     GE_TRY(kernel->prepared.is_empty ? GE_OK : run_with_scratch(thread, kernel, call));
+    if (grown >= 0) {
+        ge_growth_finish(thread, call);
+    }
     return ge_call_check_outputs(call);
 }
 

@@ -46,6 +46,21 @@ static bool is_read_by_a_kernel(const ge_value *input) {
     return false;
 }
 
+/* An empty state that only starts a value which is handed on, as a cache does, is about to grow. A
+ * plan for its shape would be used once, and would copy it. */
+static bool is_empty_cache(const ge_value *input, const ge_tensor *given) {
+    if (!input->graph->module->has_state || ge_tensor_count(given) > 0 || input->uses.count != 1 ||
+        input->uses.items[0].slot != 0 || input->uses.items[0].node->output_count != 1) {
+        return false;
+    }
+    const ge_value *longer = input->uses.items[0].node->outputs[0];
+    bool is_handed_on = longer && longer->output_uses > 0;
+    for (int32_t i = 0; longer && i < longer->uses.count; i++) {
+        is_handed_on = is_handed_on || longer->uses.items[i].node->dispatch;
+    }
+    return is_handed_on;
+}
+
 /* Whether an input has been larger in each of the last few plans, and now is again. */
 static bool keeps_growing(const ge_plan *plan, int32_t input, const ge_tensor *given) {
     for (int32_t i = 0; i < GROWTHS; i++, plan = plan->next) {
@@ -128,8 +143,9 @@ static ge_status add(ge_thread *thread, const ge_graph *graph, const ge_argument
     bool is_fed_back = newest && is_decoding(newest, arguments);
     for (int32_t i = 0; i < graph->inputs.count; i++) {
         const ge_tensor *given = argument(arguments, i);
-        bool is_exact = given && ge_tensor_count(given) >= 0 &&
-                        is_read_by_a_kernel(graph->inputs.items[i].value) &&
+        const ge_value *input = graph->inputs.items[i].value;
+        bool is_exact = given && ge_tensor_count(given) >= 0 && is_read_by_a_kernel(input) &&
+                        !is_empty_cache(input, given) &&
                         !(newest && keeps_changing(list, newest, i, given, is_fed_back));
         inputs[i] = is_exact ? given : NULL;
     }

@@ -1,6 +1,7 @@
 /* Reads the JSON of a tokenizer.json, with jansson. */
 #include "base/reader.h"
 
+#include <malloc.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -83,6 +84,10 @@ void text_reader_open(text_reader *reader, ge_call *call, text_regexes *regexes)
 
 ge_status text_reader_close(text_reader *reader) {
     json_decref(reader->root);
+#ifdef __GLIBC__ /* which would keep the many small pieces of the tree, ten times the file's size  \
+                  */
+    malloc_trim(0);
+#endif
     ge_status status = text_report(&reader->work);
     if (status == GE_OK && reader->lacks[0]) {
         status = ge_call_fail(reader->work.call, "the tokenizer needs what gengine lacks: %s",

@@ -66,7 +66,9 @@ const char *text_model_type(const json_t *model) {
 }
 
 void text_read_model(text_reader *reader, const json_t *json, text_model *model) {
-    text_read_vocabulary(reader, json, &model->vocabulary);
+    text_vocabulary *vocabulary = &model->vocabulary;
+    text_read_vocabulary(reader, json, vocabulary);
+    text_trie_build(&reader->work, vocabulary->tokens, vocabulary->id_limit, &vocabulary->trie);
     text_read_byte_ids(reader, json, &model->vocabulary, model->byte_ids);
     model->unknown =
         text_trie_find(&model->vocabulary.trie, text_read_string(reader, json, "unk_token", ""));

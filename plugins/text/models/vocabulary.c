@@ -65,7 +65,6 @@ void text_read_vocabulary(text_reader *reader, const json_t *model, text_vocabul
         text_refuse(reader, "it has no 'model' with a 'vocab'");
     }
     vocabulary->id_limit = text_reader_is_ok(reader) ? vocabulary->id_limit : 0;
-    text_trie_build(&reader->work, vocabulary->tokens, vocabulary->id_limit, &vocabulary->trie);
 }
 
 void text_read_byte_ids(text_reader *reader, const json_t *model, const text_vocabulary *vocabulary,

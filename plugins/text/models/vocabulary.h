@@ -8,7 +8,7 @@
 typedef struct text_vocabulary {
     ge_string *tokens; /* by id; the text is NULL where ids have a gap */
     uint32_t id_limit, count;
-    text_trie trie;
+    text_trie trie; /* only in a model, since decoding needs none */
 } text_vocabulary;
 
 /* `model.vocab` is an object of ids, or Unigram's list of tokens and scores. */

@@ -83,13 +83,18 @@ static void number_tokens(text_reader *reader, const text_vocabulary *vocabulary
                           const ge_string *contents, text_added *added) {
     text_trie latest;
     text_trie_build(&reader->work, contents, added->count, &latest);
+    for (uint32_t id = 0; added->count > 0 && id < vocabulary->id_limit; id++) {
+        uint32_t index = text_trie_find(&latest, vocabulary->tokens[id]);
+        if (index != TEXT_NO_ID) {
+            added->tokens[index].id = id;
+        }
+    }
     uint32_t next_id = vocabulary->count;
     for (size_t i = 0; i < added->count && text_reader_is_ok(reader); i++) {
         size_t last = contents[i].length ? text_trie_find(&latest, contents[i]) : i;
         text_added_token *token = &added->tokens[last];
         if (token->id == TEXT_NO_ID && contents[i].length) {
-            token->id = text_trie_find(&vocabulary->trie, contents[i]);
-            token->id = token->id == TEXT_NO_ID ? next_id++ : token->id;
+            token->id = next_id++;
         }
         added->tokens[i].content.length = last == i ? contents[i].length : 0;
     }

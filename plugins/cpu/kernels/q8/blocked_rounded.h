@@ -101,8 +101,8 @@ VEC_INLINE bool flips_bytes(variant kind) {
     return kind.bits == 8 && kind.has_dot && !VEC_QUADS_SIGNED;
 }
 
-/* Adds a step: two quads of nibbles, or one of bytes. `x` has the integers for it. */
-VEC_INLINE void add_step(variant kind, const uint8_t *step, const float *x, int64_t stride,
+/* Adds a step: two quads of nibbles, or one of bytes. Each row has its integers from `at` on. */
+VEC_INLINE void add_step(variant kind, const uint8_t *step, const float *const *rows, int64_t at,
                          bool is_first, vec_word *partial) {
     const bool has_shorts = takes_shorts(kind.bits, kind.has_dot);
     const int halves = kind.bits == 4 || has_shorts ? 2 : 1;
@@ -116,7 +116,7 @@ VEC_INLINE void add_step(variant kind, const uint8_t *step, const float *x, int6
                                         : (vec_word)((vec_ushort)word << 8);
         }
         UNROLL for (int r = 0; r < kind.rows; r++) {
-            const vec_word input = broadcast_word(x + r * stride + half);
+            const vec_word input = broadcast_word(rows[r] + at + half);
             UNROLL for (int v = 0, i = r * PANEL_VECTORS; v < PANEL_VECTORS; v++, i++) {
                 partial[i] = has_shorts ? vec_dot_pairs(partial[i], weights[v], input)
                                         : add_quads(kind.has_dot, is_first && half == 0, partial[i],
@@ -139,17 +139,19 @@ VEC_INLINE vec total_of(variant kind, vec_word sum) {
 VEC_INLINE void add_rounded_group(variant kind, const cpu_blocked_weights *w, const uint8_t *block,
                                   const uint8_t *step, const float *x, vec *sums) {
     const int64_t stride = cpu_staged_floats(w);
-    const int words = kind.bits == 4 || !kind.has_dot ? 2 : 1, quads = GROUP / 4;
+    const int words = kind.bits == 4 || !kind.has_dot ? 2 : 1, steps = GROUP * kind.bits / 32;
     vec_word partial[ROUNDED_ROWS * PANEL_VECTORS] = {0};
-    if (kind.bits == 4) {
-        UNROLL for (int i = 0; i < GROUP / 8; i++, step += STEP_BYTES) {
+    const float *rows[ROUNDED_ROWS];
+    UNROLL for (int r = 0; r < kind.rows; r++, x += stride) {
+        OPAQUE(x);
+        rows[r] = x;
+    }
+    /* Unrolled, a wider tile of bytes would be long for no gain. */
+    const int unrolled = kind.bits == 4 || (IS_TUNED && PANEL_VECTORS == 2) ? steps : 1;
+    for (int64_t first = 0; first < steps; first += unrolled) {
+        UNROLL for (int i = 0; i < unrolled; i++, step += STEP_BYTES) {
             prefetch_step(step);
-            add_step(kind, step, x + GROUP_INTEGERS + words * i, stride, i == 0, partial);
-        }
-    } else {
-        _Pragma("GCC unroll 2") for (int i = 0; i < quads; i++, step += STEP_BYTES) {
-            prefetch_step(step);
-            add_step(kind, step, x + GROUP_INTEGERS + words * i, stride, false, partial);
+            add_step(kind, step, rows, GROUP_INTEGERS + words * (first + i), i == 0, partial);
         }
     }
     vec scales[PANEL_VECTORS], zeros[PANEL_VECTORS];
@@ -160,8 +162,8 @@ VEC_INLINE void add_rounded_group(variant kind, const cpu_blocked_weights *w, co
             zeros[v] += 128;
         }
     }
-    UNROLL for (int r = 0; r < kind.rows; r++, x += stride) {
-        const vec scale = vec_set(x[GROUP_SCALE]), input_sum = vec_set(x[GROUP_SUM]);
+    UNROLL for (int r = 0; r < kind.rows; r++) {
+        const vec scale = vec_set(rows[r][GROUP_SCALE]), input_sum = vec_set(rows[r][GROUP_SUM]);
         UNROLL for (int v = 0, i = r * PANEL_VECTORS; v < PANEL_VECTORS; v++, i++) {
             vec sum = vec_fnma(zeros[v], input_sum, total_of(kind, partial[i]));
             sums[i] = vec_fma(sum, scales[v] * scale, sums[i]);
