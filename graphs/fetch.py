@@ -1,4 +1,4 @@
-"""Downloads the models and tokenizers that a graph of this folder names, and puts them beside it.
+"""Downloads the models, weights and tokenizers that a graph of this folder names, and puts them beside it.
 
 The graph may be a copy in another folder. This needs only the standard library, and pip for
 MediaPipe's models. Those come out of its wheel, which is kept in ~/.cache/gengine.
@@ -57,9 +57,31 @@ MODELS = {
 }
 
 MINILM = "Xenova/all-MiniLM-L6-v2/resolve/751bff37182d3f1213fa05d7196b954e230abad9"
+SMOLLM = "HuggingFaceTB/SmolLM2-135M-Instruct/resolve/12fd25f77366fa6b3b4b768ec3050bf629380bac"
+WHISPER = "openai/whisper-tiny/resolve/169d4a4341b33bc18d8881c4b69c2e104e1cc0af"
 
 # The same for Hugging Face.
 HUB_FILES = {
+    "model.safetensors": (
+        f"{SMOLLM}/model.safetensors",
+        "Apache-2.0",
+        "5af571cbf074e6d21a03528d2330792e532ca608f24ac70a143f6b369968ab8c",
+    ),
+    "tokenizer.json": (
+        f"{SMOLLM}/tokenizer.json",
+        "Apache-2.0",
+        "9ca9acddb6525a194ec8ac7a87f24fbba7232a9a15ffa1af0c1224fcd888e47c",
+    ),
+    "whisper.safetensors": (
+        f"{WHISPER}/model.safetensors",
+        "Apache-2.0",
+        "7ebd0e69e78190ffe1438491fa05cc1f5c1aa3a4c4db3bc1723adbb551ea2395",
+    ),
+    "whisper_tokenizer.json": (
+        f"{WHISPER}/tokenizer.json",
+        "Apache-2.0",
+        "27fc476bfe7f17299480be2273fc0608e4d5a99aba2ab5dec5374b4482d1a566",
+    ),
     "minilm.onnx": (
         f"{MINILM}/onnx/model.onnx",
         "Apache-2.0",
@@ -156,7 +178,11 @@ def imported_models(graph: Path, seen: set[Path]) -> list[Path]:
             models.append(path)
         elif path.resolve() not in seen:
             models += imported_models(path, seen)
-    return models
+    # Weights of another name, or that are there already, may be the graph's own.
+    for name in re.findall(r"""^weights: *["']?([\w./-]+)""", text, re.MULTILINE):
+        if Path(name).name in HUB_FILES and not (graph.parent / name).exists():
+            models.append(graph.parent / name)
+    return list(dict.fromkeys(models))
 
 
 def main() -> None:

@@ -2,18 +2,18 @@
  */
 #include "step.h"
 
-/* Whether the first operand is an input of its subgraph that nothing else there reads, in a model
- * with state. Such an input is a state, as a rule. */
-static bool is_replaced_state(const ge_thread *thread, const ge_call *call) {
+/* The storage of the first operand, if that is an input of its graph in a model with state, or else
+ * GE_LOCAL. Such an input is a state, as a rule. */
+static int32_t storage_of_state(const ge_thread *thread) {
     const ge_plan *plan = thread->frame->plan;
     int32_t slot = plan->operand_slots[thread->step->inputs];
-    const ge_storage *storage = &plan->storages[slot < 0 ? GE_LOCAL : plan->slot_storages[slot]];
-    return call->node->graph->module->has_state && storage->kind == GE_STORAGE_INPUT &&
-           storage->reads == 1;
+    int32_t storage =
+        slot >= 0 && plan->graph->module->has_state ? plan->slot_storages[slot] : GE_LOCAL;
+    return plan->storages[storage].kind == GE_STORAGE_INPUT ? storage : GE_LOCAL;
 }
 
 /* The output takes the input's memory if there is room behind it. Other holders of the input never
- * look that far. */
+ * look that far. An empty state does not take that of its first rows, which may be much larger. */
 bool ge_growth_place(ge_thread *thread, const ge_call *call, int32_t input) {
     ge_call_frame *frame = thread->frame;
     int32_t slot = frame->plan->operand_slots[thread->step->outputs];
@@ -24,12 +24,12 @@ bool ge_growth_place(ge_thread *thread, const ge_call *call, int32_t input) {
     size_t held = ge_tensor_bytes(call->in[input]), bytes = ge_tensor_bytes(call->out[0]);
     int32_t storage = frame->plan->slot_storages[slot];
     ge_block *block = ge_operand_owner(frame, thread->step->inputs + input, false).block;
-    if (block && ge_block_extend(block, data + held, bytes - held)) {
+    bool is_state = storage_of_state(thread) != GE_LOCAL;
+    if (block && (input == 0 || !is_state) && ge_block_extend(block, data + held, bytes - held)) {
         ge_block_retain(block);
     } else {
-        block = is_replaced_state(thread, call)
-                    ? ge_block_take_lasting(thread->executor->blocks, thread->index, bytes)
-                    : NULL;
+        block =
+            is_state ? ge_block_take_lasting(thread->executor->blocks, thread->index, bytes) : NULL;
         if (!block) {
             return false;
         }
@@ -39,17 +39,16 @@ bool ge_growth_place(ge_thread *thread, const ge_call *call, int32_t input) {
     return true;
 }
 
-/* A model's caches all outgrow their blocks in the same call, so each lets go of its old one now.
- */
+/* A model's caches all outgrow their blocks in the same call, so each lets go of its old one now,
+ * if nothing else in the call reads it. */
 void ge_growth_finish(ge_thread *thread, const ge_call *call) {
-    ge_call_frame *frame = thread->frame;
-    int32_t operand = thread->step->inputs;
-    ge_block *block = ge_operand_owner(frame, operand, false).block;
-    if (block && call->in[0]->data != call->out[0]->data && is_replaced_state(thread, call)) {
-        atomic_store_explicit(&block->is_outgrown, true, memory_order_relaxed);
-        const ge_plan *plan = frame->plan;
-        ge_storage_release(thread,
-                           &frame->storages[plan->slot_storages[plan->operand_slots[operand]]]);
+    int32_t index = storage_of_state(thread);
+    ge_live_storage *live = &thread->frame->storages[index];
+    if (index != GE_LOCAL && live->owner.block && call->in[0]->data != call->out[0]->data) {
+        atomic_store_explicit(&live->owner.block->is_outgrown, true, memory_order_relaxed);
+        if (thread->frame->plan->storages[index].reads == 1) {
+            ge_storage_release(thread, live);
+        }
     }
 }
 

@@ -3,7 +3,7 @@ tests_check_kernels_CPPFLAGS = $(AM_CPPFLAGS) -I$(srcdir)/plugins/cpu
 tests_check_kernels_LDADD = lib/libmicrokernels.la -lm
 tests_check_kernels_SOURCES = \
 	tests/cpu/kernels/check_blocked.c tests/cpu/kernels/check_planar.c \
-	tests/cpu/kernels/check_typed.c \
+	tests/cpu/kernels/check_decode.c tests/cpu/kernels/check_typed.c \
 	tests/cpu/kernels/check.h tests/cpu/kernels/check_channelwise.c \
 	tests/cpu/kernels/check_elementwise.c tests/cpu/kernels/check_epilogue.c \
 	tests/cpu/kernels/check_gemm.c tests/cpu/kernels/check_qelementwise.c \

@@ -191,6 +191,8 @@ def test_matmul_nbits_keeps_its_weights_packed(graph):
         blocks, level = -(-depth // size), graph.pick(0, 4)
         stored = graph.random.integers(0, 2**bits, (columns, blocks, size))
         scales, x = graph.normal(columns, blocks) / 2**bits / 8, graph.normal(rows, depth)
+        if level == 4 and bits == 8:  # How finely these are rounded depends on the CPU.
+            x = np.sign(np.rint(x)) * graph.normal(rows, 1)
         points = graph.random.integers(0, 2**bits, (columns, blocks))
         zeros, given = graph.pick(
             (points * 0 + 2 ** (bits - 1), None),

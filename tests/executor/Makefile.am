@@ -6,6 +6,7 @@ tests_test_executor_SOURCES = \
 	tests/executor/random_graph.c \
 	tests/executor/plan/drift.c tests/executor/plan/plan.c tests/executor/plan/schedule.c \
 	tests/executor/pool/pool.c tests/executor/pool/topology.c \
+	tests/executor/run/growth.c \
 	tests/executor/run/map.c tests/executor/run/seeds.c tests/executor/run/strings.c \
 	tests/executor/run/memory.c tests/executor/run/random.c tests/executor/run/session.c \
 	tests/executor/run/state.c tests/executor/run/stop.c \

@@ -51,6 +51,7 @@ void check_winograd(const cpu_kernels *table);
 void check_transpose(const cpu_kernels *table);
 void check_qelementwise(const cpu_kernels *table);
 void check_blocked(const cpu_kernels *table);
+void check_decode(const cpu_kernels *table);
 void check_qgemm(const cpu_kernels *table);
 void check_elementwise(const cpu_kernels *table);
 void check_functions(const cpu_kernels *table);

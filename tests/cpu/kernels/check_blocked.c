@@ -1,22 +1,49 @@
 /* Checks the GEMMs by blocked weights of 4 and 8 bits, and the widening of those weights. */
 #include "check_quantized.h"
 
+#include <gengine/kit/element.h>
+
 typedef struct matrix {
     cpu_blocked_weights packed;
     int64_t columns, width; /* of the matrix, and of a panel */
-    float *plain;           /* [depth][columns] */
+    int64_t lanes;
+    float *plain; /* [depth][columns] */
 } matrix;
+
+static int64_t scale_bytes(const cpu_blocked_weights *w, int64_t width) {
+    return width * (w->has_short_scales ? 2 : 4);
+}
 
 /* The weight that the packed bytes stand for, as kernels/blocked.h lays them out. */
 static float weight_at(const matrix *m, int64_t k, int64_t column) {
     const cpu_blocked_weights *w = &m->packed;
-    int64_t block = column / m->width * w->blocks + k / w->block_size, within = k % w->block_size;
-    const float *scale = (float *)(w->panels + block * w->block_bytes) + column % m->width;
+    const int64_t own = column % m->width, vector = own / m->lanes, within = k % w->block_size;
+    const uint8_t *block =
+        w->panels + (column / m->width * w->blocks + k / w->block_size) * w->block_bytes;
+    const float *zero = (const float *)(block + scale_bytes(w, m->width)) + own;
     const uint8_t *word =
-        (uint8_t *)(scale + (1 + w->has_zeros + within * w->bits / 32) * m->width);
+        (const uint8_t *)(zero + (w->has_zeros + within * w->bits / 32) * m->width);
+    const int64_t pair = vector / 2 * m->lanes + own % m->lanes;
+    float scale = w->has_short_scales
+                      ? ge_bfloat16_to_float(((const uint16_t *)block)[2 * pair + 1 - vector % 2])
+                      : ((const float *)block)[own];
     int byte = word[k % 4],
         stored = w->bits == 8 ? (byte ^ 0x80) - 0x80 : byte >> k % 8 / 4 * 4 & 0xf;
-    return ((float)stored - (w->has_zeros ? scale[m->width] : w->zero)) * *scale;
+    return ((float)stored - (w->has_zeros ? *zero : w->zero)) * scale;
+}
+
+static void draw_scales(const cpu_blocked_weights *w, int64_t width, uint8_t *block) {
+    for (int64_t j = 0; j < width; j++) {
+        const float scale = (float)check_between(-30, 30) / 999;
+        if (w->has_short_scales) {
+            ((uint16_t *)block)[j] = ge_bfloat16_from_float(scale);
+        } else {
+            ((float *)block)[j] = scale;
+        }
+        if (w->has_zeros) {
+            ((float *)(block + scale_bytes(w, width)))[j] = (float)check_between(-30, 30) / 4;
+        }
+    }
 }
 
 static matrix any_matrix(const cpu_kernels *table, int bits, int64_t block_size, int64_t columns) {
@@ -24,10 +51,11 @@ static matrix any_matrix(const cpu_kernels *table, int bits, int64_t block_size,
                              .depth = check_between(1, 3) * block_size - CHECK_ONE_OF(0, 0, 1, 5),
                              .block_size = block_size,
                              .has_zeros = check_between(0, 1),
+                             .has_short_scales = check_between(0, 1),
                              .zero = (float)check_between(0, 15)};
     const int64_t width = table->gemm->nr;
     w.blocks = ge_ceil_div(w.depth, block_size);
-    w.block_bytes = width * (4 + 4 * w.has_zeros + block_size * bits / 8);
+    w.block_bytes = scale_bytes(&w, width) + width * (4 * w.has_zeros + block_size * bits / 8);
     const int64_t blocks = ge_ceil_div(columns, width) * w.blocks;
     w.panels = check_random_bytes(blocks * w.block_bytes);
     if (check_between(0, 3) == 0) {
@@ -36,19 +64,16 @@ static matrix any_matrix(const cpu_kernels *table, int bits, int64_t block_size,
         w.zero = fminf(w.zero, 14);
     }
     for (int64_t i = 0; i < blocks; i++) {
-        for (int64_t j = 0; j < width * (1 + w.has_zeros); j++) {
-            ((float *)(w.panels + i * w.block_bytes))[j] =
-                (float)check_between(-30, 30) / (j < width ? 999 : 4);
-        }
+        draw_scales(&w, width, w.panels + i * w.block_bytes);
     }
-    matrix m = {w, columns, width, check_floats(w.depth * columns, 0)};
+    matrix m = {w, columns, width, table->gemm->lanes, check_floats(w.depth * columns, 0)};
     for (int64_t i = 0; i < w.depth * columns; i++) {
         m.plain[i] = weight_at(&m, i / columns, i % columns);
     }
     return m;
 }
 
-static void round_blocks(const cpu_blocked_weights *w, float *row) {
+static void round_blocks(const cpu_blocked_weights *w, float limit, float *row) {
     for (int64_t first = 0; first < w->depth; first += w->block_size) {
         const int64_t end = ge_min(first + w->block_size, w->depth);
         float largest = 0;
@@ -56,7 +81,7 @@ static void round_blocks(const cpu_blocked_weights *w, float *row) {
             largest = fmaxf(largest, fabsf(row[k]));
         }
         for (int64_t k = first; k < end && largest > 0; k++) {
-            row[k] = rintf(row[k] * (127 / largest)) * (largest / 127);
+            row[k] = rintf(row[k] * (limit / largest)) * (largest / limit);
         }
     }
 }
@@ -73,7 +98,8 @@ static void check_product(const cpu_kernels *table, const matrix *m, int64_t row
     for (int64_t row = 0; row < rows; row++) {
         form->stage(w, x + row * w->depth, staged + row * stride);
         if (rounds) {
-            round_blocks(w, x + row * w->depth);
+            round_blocks(w, w->bits == 8 ? table->blocked->largest_for_bytes : 127,
+                         x + row * w->depth);
         }
     }
     cpu_blocked_gemm job = {w,          rows,
@@ -107,13 +133,13 @@ void check_blocked(const cpu_kernels *table) {
     for (int64_t size = CPU_SMALLEST_BLOCK; size <= CPU_LARGEST_BLOCK; size *= 2) {
         for (int64_t rows = 1; rows <= 9; rows++) {
             for (int bits = 4; bits <= 8; bits += 4) {
-                int64_t columns = check_between(5, 2 * table->gemm->nr + 3);
+                int64_t columns = check_between(5, CHECK_ONE_OF(2, 2, 19) * table->gemm->nr + 3);
                 check_case("%d bits, blocks of %d, %d x %d", bits, (int)size, (int)rows,
                            (int)columns);
                 matrix m = any_matrix(table, bits, size, columns);
                 check_widening(table, &m);
                 check_product(table, &m, rows, false);
-                if (bits == 4 && size >= CPU_ROUNDED_GROUP) {
+                if (size >= CPU_ROUNDED_GROUP) {
                     check_product(table, &m, rows, true);
                 }
             }

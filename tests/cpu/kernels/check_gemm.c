@@ -1,6 +1,8 @@
 /* Checks the GEMM and its packing. */
 #include "check.h"
 
+#include <gengine/kit/element.h>
+
 #include <math.h>
 #include <string.h>
 
@@ -192,7 +194,27 @@ static void check_halving(const cpu_kernels *table, cpu_halving format, int64_t 
     check_that(!halved->fits(format, depth * columns, b), "one does not");
 }
 
+/* Of any bits, at an odd address. */
+static void check_widening(const cpu_kernels *table, bool is_bfloat16, int64_t count) {
+    check_case("%d halves", (int)count);
+    uint8_t *bytes = check_bytes(2 * count + 1);
+    float *got = check_floats(count, 0);
+    for (int64_t i = 0; i <= 2 * count; i++) {
+        bytes[i] = (uint8_t)check_between(0, 255);
+    }
+    table->halved->widen(is_bfloat16, count, bytes + 1, got);
+    for (int64_t i = 0; i < count; i++) {
+        const uint16_t half = (uint16_t)(bytes[2 * i + 1] | bytes[2 * i + 2] << 8);
+        const float want = is_bfloat16 ? ge_bfloat16_to_float(half) : ge_float16_to_float(half);
+        check_close(got + i, &want, 1, 0);
+    }
+}
+
 void check_halved(const cpu_kernels *table) {
+    for (int64_t count = 1; count < 600; count += count < 40 ? 1 : 111) {
+        check_widening(table, false, count);
+        check_widening(table, true, count);
+    }
     for (int64_t rows = 1; rows <= 9; rows++) {
         for (int64_t vectors = 1; vectors <= 19; vectors += 3) {
             check_halving(table, (cpu_halving)CHECK_ONE_OF(CPU_AS_FLOAT16, CPU_AS_BFLOAT16), rows,

@@ -33,6 +33,7 @@ static const struct {
     SUITE("transpose", check_transpose, gemm),
     SUITE("qelementwise", check_qelementwise, gemm),
     SUITE("blocked", check_blocked, blocked),
+    SUITE("decode", check_decode, gemm),
     SUITE("qgemm", check_qgemm, qgemm),
     SUITE("elementwise", check_elementwise, gemm),
     SUITE("functions", check_functions, gemm),

@@ -287,3 +287,38 @@ Test(session, a_default_as_large_as_weights_can_still_be_set) {
         cr_assert_eq(test_element(test_run(session, NULL, 0), 299), run % 2 ? 1 : 2);
     }
 }
+
+typedef struct hearing {
+    ge_session *session;
+    int32_t count, cancel_at;
+} hearing;
+
+static void hear(void *user, const char *name, const ge_tensor *value) {
+    hearing *self = user;
+    cr_assert(strcmp(name, "step") == 0 && test_element(value, 0) == self->count);
+    if (++self->count == self->cancel_at) {
+        ge_session_cancel(self->session);
+    }
+}
+
+Test(session, a_listener_gets_each_value_in_turn_and_may_cancel) {
+    const char *graph =
+        "nodes:\n"
+        "- {op: While, in: zero, out: y,\n"
+        "   cond: {inputs: [i], nodes: [{op: Less, in: [i, n], out: again}], outputs: [again]},\n"
+        "   body: {inputs: [i], outputs: [next], nodes: [{op: Add, in: [i, one], out: next},\n"
+        "                                                {op: gengine.Yield, in: i, as: step}]}}\n"
+        "outputs: [y]";
+    const uint32_t modes[] = {0, GE_MODEL_NO_OPTIMIZE, GE_MODEL_REFERENCE};
+    for (size_t i = 0; i < GE_COUNT_OF(modes); i++) {
+        hearing heard = {test_session(model_of(logged_engine(2, 0), graph, modes[i])), 0, 1050};
+        set_inputs(heard.session, 0, 1, 1000);
+        ge_session_listen(heard.session, hear, &heard);
+        cr_assert(test_element(test_run(heard.session, NULL, 0), 0) == 1000 && heard.count == 1000);
+        heard.count = 0;
+        heard.cancel_at = 7;
+        run_error(heard.session, GE_CANCELLED);
+        ge_session_listen(heard.session, NULL, NULL);
+        cr_assert(test_element(test_run(heard.session, NULL, 0), 0) == 1000 && heard.count == 7);
+    }
+}
