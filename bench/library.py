@@ -2,6 +2,7 @@
 
 import ctypes
 import functools
+import math
 import os
 from collections.abc import Callable, Sequence
 from ctypes import POINTER, byref, c_char_p, c_int32, c_int64, c_size_t, c_uint32, c_void_p
@@ -56,6 +57,13 @@ def as_strings(text: str | list[str]) -> tuple[Any, object]:
     return np.array(places, STRING).reshape(() if isinstance(text, str) else -1), kept
 
 
+def copy_of(array: NDArray[Any]) -> NDArray[Any]:
+    if array.dtype != STRING:
+        return array.copy()
+    texts = [ctypes.string_at(*each).decode() for each in array.ravel().tolist()]
+    return np.array(texts, object).reshape(array.shape)
+
+
 def describe(array: NDArray[Any]) -> object:
     return byref(Tensor(array.ctypes.data, TYPE_NUMBERS[array.dtype.name], array.ndim, array.shape))
 
@@ -65,9 +73,9 @@ LISTENER = ctypes.CFUNCTYPE(None, c_void_p, c_char_p, c_void_p)
 
 @dataclass
 class Session(Loaded):
-    listen: Callable[[Callable[[], object]], None] = lambda _: (
-        None
-    )  # for each value that is yielded
+    # The listener is called for each value that is yielded.
+    listen: Callable[[Callable[[], object]], None] = lambda _: None
+    borrowed_outputs: Callable[[], Arrays] = list
     reset: Callable[[], object] = lambda: None
 
 
@@ -104,16 +112,16 @@ class Gengine:
         options = EngineOptions(ctypes.sizeof(EngineOptions), 1)
         self.call("ge_engine_create", byref(options), byref(c_void_p()))
 
-    def outputs(self, session: c_void_p) -> Arrays:
+    def borrowed_outputs(self, session: c_void_p) -> Arrays:
+        """In the session's own memory."""
         arrays: Arrays = []
         while pointer := self.library.ge_session_output(session, c_size_t(len(arrays))):
             tensor = pointer.contents
-            array = np.empty(tensor.shape[: tensor.rank], TYPES.get(tensor.type, STRING))
-            ctypes.memmove(array.ctypes.data, tensor.data, array.nbytes)
-            if array.dtype == STRING:
-                texts = [ctypes.string_at(*each).decode() for each in array.ravel().tolist()]
-                array = np.array(texts, object).reshape(array.shape)
-            arrays.append(array)
+            shape, dtype = tensor.shape[: tensor.rank], np.dtype(TYPES.get(tensor.type, STRING))
+            data = (ctypes.c_char * (math.prod(shape) * dtype.itemsize)).from_address(
+                tensor.data or 0
+            )
+            arrays.append(np.frombuffer(data, dtype).reshape(shape))
         return arrays
 
     def load(
@@ -147,7 +155,7 @@ class Gengine:
 
         def results() -> Arrays:
             self.call("ge_session_run", session)
-            return self.outputs(session)
+            return [copy_of(each) for each in self.borrowed_outputs(session)]
 
         def close() -> None:
             self.library.ge_session_destroy(session)
@@ -161,4 +169,12 @@ class Gengine:
             self.library.ge_session_listen(session, callbacks[-1], None)
 
         reset = functools.partial(self.library.ge_session_reset, session)
-        return Session(run, results, close, with_inputs, listen, reset)
+        return Session(
+            run,
+            results,
+            close,
+            with_inputs,
+            listen,
+            functools.partial(self.borrowed_outputs, session),
+            reset,
+        )

@@ -13,19 +13,31 @@ from numpy.typing import NDArray
 
 from language import files
 
+TEMPLATE_TOKENS = 30
+
 
 class Prompt(NamedTuple):
     text: str  # the user's
     tokens: list[int]  # of the whole turn
 
 
+def prompt_of(length: int) -> Prompt:
+    """Prose, of which gengine's chat template makes so many tokens."""
+    from tokenizers import Tokenizer
+
+    tokenizer = Tokenizer.from_file(
+        str(files.copied(files.SMOLLM, "tokenizer.json", "tokenizer.json"))
+    )
+    ids = tokenizer.encode(files.prose()[: 10 * length]).ids
+    return Prompt(tokenizer.decode(ids[: length - TEMPLATE_TOKENS]), ids[:length])
+
+
 Generate = Callable[[Prompt, int], list[float]]  # gives the start, and then a time for each token
 
 
 def gengine(build: Path, bits: int, threads: int, context: int) -> Generate:
-    endless = files.chat_graph("endless", {"end: 2 ": "end: -1"})
     times: list[float] = []
-    loaded = Gengine(build).load(files.quantised(endless, bits, build), [], threads)
+    loaded = Gengine(build).load(files.quantised(files.endless_graph(), bits, build), [], threads)
     loaded.listen(lambda: times.append(time.perf_counter()))
 
     def generate(prompt: Prompt, count: int) -> list[float]:
@@ -90,7 +102,8 @@ def onnxruntime(build: Path, bits: int, threads: int, context: int) -> Generate:
     """By ONNX Runtime GenAI, whose cache stays in place."""
     import onnxruntime_genai as genai
 
-    config = genai.Config(str(files.genai_folder(bits)))
+    # Its export in float16 does not run on the CPU.
+    config = genai.Config(str(files.genai_folder(32 if bits == 16 else bits)))
     options = {"decoder": {"session_options": {"intra_op_num_threads": threads}}}
     config.overlay(json.dumps({"model": options}))
     model = genai.Model(config)

@@ -1,6 +1,8 @@
 """Each engine's files of SmolLM2 and Whisper, which are made at first use, and a text."""
 
 import functools
+import json
+import re
 import shutil
 import subprocess
 import sys
@@ -55,10 +57,24 @@ def chat_graph(name: str, edits: dict[str, str]) -> Path:
     return path
 
 
+def endless_graph() -> Path:
+    """It has no token that ends an answer."""
+    return chat_graph("endless", {"end: 2 ": "end: -1"})
+
+
+def weight_bytes(graph: Path) -> int:
+    """Of the matrices, and so without the tokenizer that a converted graph keeps among them."""
+    own = graph.with_suffix(".safetensors")
+    with (own if own.exists() else graph.with_name("model.safetensors")).open("rb") as file:
+        header = json.loads(file.read(int.from_bytes(file.read(8), "little")))
+    matrices = [each for each in header.values() if len(each.get("shape", ())) == 2]
+    return sum(each["data_offsets"][1] - each["data_offsets"][0] for each in matrices)
+
+
 def quantised(graph: Path, bits: int, build: Path, *settings: str) -> Path:
     if bits == 16:
         return graph
-    path = graph.with_stem("_".join([graph.stem, str(bits), *settings]))
+    path = graph.with_stem(re.sub(r"\W", "_", "_".join([graph.stem, str(bits), *settings])))
     sources = [graph, build / "lib/gengine/.libs/microsoft.so"]
     newest = max(each.stat().st_mtime for each in sources if each.exists())
     if not path.exists() or path.stat().st_mtime < newest:
@@ -93,7 +109,7 @@ def whisper_cpp_file() -> Path:
 
 def genai_folder(bits: int) -> Path:
     """As ONNX Runtime's own builder exports SmolLM2, with only the last token's scores."""
-    precision = {32: "fp32", 16: "fp16", 8: "int8", 4: "int4"}[bits]
+    precision = {32: "fp32", 8: "int8", 4: "int4"}[bits]
 
     def make(path: Path) -> None:
         builder = [sys.executable, "-m", "onnxruntime_genai.models.builder", "-e", "cpu"]

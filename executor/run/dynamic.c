@@ -127,15 +127,6 @@ static bool share_view(ge_thread *thread, const kernel_cache *kernel, const ge_c
            ge_slot_assign(thread, frame, slot, &view, owner, GE_LIVES_IN_CALLER) == GE_OK;
 }
 
-/* The input that the first output starts with, as a Concat's does, or -1. */
-static int32_t grown_input(const kernel_cache *kernel, const ge_call *call) {
-    const ge_alias_request *request = kernel->prepared.aliases.items;
-    bool starts = request && request->kind == GE_ALIAS_PART && request->output == 0 &&
-                  request->offset == 0 && call->out[0] &&
-                  call->in[request->input]->type == kernel->outputs[0]->type;
-    return starts ? request->input : -1;
-}
-
 static ge_status run_with_scratch(ge_thread *thread, const kernel_cache *kernel, ge_call *call) {
     const ge_setup *setup = &kernel->prepared.setup;
     ge_block_pool *blocks = thread->executor->blocks;
@@ -161,10 +152,10 @@ static ge_status run_with_scratch(ge_thread *thread, const kernel_cache *kernel,
 }
 
 static ge_status run_prepared(ge_thread *thread, const kernel_cache *kernel, ge_call *call) {
-    if (share_view(thread, kernel, call)) {
+    int32_t grown = ge_growth_input(thread, call, kernel->prepared.aliases.items);
+    if (grown < 0 && share_view(thread, kernel, call)) {
         return GE_OK;
     }
-    int32_t grown = grown_input(kernel, call);
     for (int32_t i = 0; i < call->out_count; i++) {
         if (call->out[i]) {
             *call->out[i] = *kernel->outputs[i];
@@ -176,7 +167,7 @@ static ge_status run_prepared(ge_thread *thread, const kernel_cache *kernel, ge_
     }
     GE_TRY(kernel->prepared.is_empty ? GE_OK : run_with_scratch(thread, kernel, call));
     if (grown >= 0) {
-        ge_growth_finish(thread, call);
+        ge_growth_finish(thread, call, grown);
     }
     return ge_call_check_outputs(call);
 }

@@ -2,18 +2,32 @@
  */
 #include "step.h"
 
-/* The storage of the first operand, if that is an input of its graph in a model with state, or else
+/* The storage of an operand, if that is an input of its graph in a model with state, or else
  * GE_LOCAL. Such an input is a state, as a rule. */
-static int32_t storage_of_state(const ge_thread *thread) {
+static int32_t storage_of_state(const ge_thread *thread, int32_t input) {
     const ge_plan *plan = thread->frame->plan;
-    int32_t slot = plan->operand_slots[thread->step->inputs];
+    int32_t slot = plan->operand_slots[thread->step->inputs + input];
     int32_t storage =
         slot >= 0 && plan->graph->module->has_state ? plan->slot_storages[slot] : GE_LOCAL;
     return plan->storages[storage].kind == GE_STORAGE_INPUT ? storage : GE_LOCAL;
 }
 
+/* A state that is still empty gets no view of its first rows, whose block may be much larger. */
+int32_t ge_growth_input(const ge_thread *thread, const ge_call *call,
+                        const ge_alias_request *request) {
+    if (!request || request->output != 0 || request->offset != 0 || !call->out[0] ||
+        call->in[request->input]->type != call->out[0]->type) {
+        return -1;
+    }
+    if (request->input > 0 && storage_of_state(thread, 0) != GE_LOCAL &&
+        ge_tensor_count(call->in[0]) == 0 && call->in[0]->type == call->out[0]->type) {
+        return 0;
+    }
+    return request->kind == GE_ALIAS_PART ? request->input : -1;
+}
+
 /* The output takes the input's memory if there is room behind it. Other holders of the input never
- * look that far. An empty state does not take that of its first rows, which may be much larger. */
+ * look that far. */
 bool ge_growth_place(ge_thread *thread, const ge_call *call, int32_t input) {
     ge_call_frame *frame = thread->frame;
     int32_t slot = frame->plan->operand_slots[thread->step->outputs];
@@ -24,12 +38,12 @@ bool ge_growth_place(ge_thread *thread, const ge_call *call, int32_t input) {
     size_t held = ge_tensor_bytes(call->in[input]), bytes = ge_tensor_bytes(call->out[0]);
     int32_t storage = frame->plan->slot_storages[slot];
     ge_block *block = ge_operand_owner(frame, thread->step->inputs + input, false).block;
-    bool is_state = storage_of_state(thread) != GE_LOCAL;
-    if (block && (input == 0 || !is_state) && ge_block_extend(block, data + held, bytes - held)) {
+    if (block && ge_block_extend(block, data + held, bytes - held)) {
         ge_block_retain(block);
     } else {
-        block =
-            is_state ? ge_block_take_lasting(thread->executor->blocks, thread->index, bytes) : NULL;
+        block = storage_of_state(thread, input) != GE_LOCAL
+                    ? ge_block_take_lasting(thread->executor->blocks, thread->index, bytes)
+                    : NULL;
         if (!block) {
             return false;
         }
@@ -41,10 +55,10 @@ bool ge_growth_place(ge_thread *thread, const ge_call *call, int32_t input) {
 
 /* A model's caches all outgrow their blocks in the same call, so each lets go of its old one now,
  * if nothing else in the call reads it. */
-void ge_growth_finish(ge_thread *thread, const ge_call *call) {
-    int32_t index = storage_of_state(thread);
+void ge_growth_finish(ge_thread *thread, const ge_call *call, int32_t input) {
+    int32_t index = storage_of_state(thread, input);
     ge_live_storage *live = &thread->frame->storages[index];
-    if (index != GE_LOCAL && live->owner.block && call->in[0]->data != call->out[0]->data) {
+    if (index != GE_LOCAL && live->owner.block && call->in[input]->data != call->out[0]->data) {
         atomic_store_explicit(&live->owner.block->is_outgrown, true, memory_order_relaxed);
         if (thread->frame->plan->storages[index].reads == 1) {
             ge_storage_release(thread, live);

@@ -12,10 +12,14 @@ int32_t ge_steps_run(ge_thread *thread, ge_call_frame *frame, int32_t first, int
 /* These run the thread's current step. `event` gets the kernel's name and flops. */
 ge_status ge_dynamic_run(ge_thread *thread, ge_call *call, ge_event *event);
 ge_status ge_append_run(ge_thread *thread, ge_call *call);
-/* For a dynamic step whose first output starts with its `input`. The first finds the output some
- * memory, or leaves that to ge_dynamic_allocate, and the second follows the kernel. */
+/* The input that a dynamic step's first output starts with, as a Concat's does, or -1. `request`
+ * is the kernel's first, or NULL. */
+int32_t ge_growth_input(const ge_thread *thread, const ge_call *call,
+                        const ge_alias_request *request);
+/* For such a step. The first finds the output some memory, or leaves that to ge_dynamic_allocate,
+ * and the second follows the kernel. */
 bool ge_growth_place(ge_thread *thread, const ge_call *call, int32_t input);
-void ge_growth_finish(ge_thread *thread, const ge_call *call);
+void ge_growth_finish(ge_thread *thread, const ge_call *call, int32_t input);
 /* ge_call_context.allocate_output */
 ge_status ge_dynamic_allocate(ge_call *call, int32_t output);
 /* Fails if a slot is to get a shape that its readers were not planned for. */
