@@ -17,6 +17,7 @@ import numpy as np
 import programs
 from compare import ROOT, wait_until_idle
 from language import chat_engines, exported, files, speech, whisper_engines
+from language.memory import ENGINES as MEMORY_ENGINES
 from report import hardware, milliseconds, ratio, replace_section, table
 
 BEGIN, END = "<!-- bench/generation.py: begin -->", "<!-- bench/generation.py: end -->"
@@ -129,21 +130,20 @@ def exports(build: Path) -> Iterator[str]:
 
 def memory(build: Path) -> Iterator[str]:
     os.environ["PYTHONPATH"] = str(ROOT / "bench")
-    names, rows = ("gengine", "llama.cpp"), []
+    rows = []
     for bits, length in ((b, n) for b in BITS for n in CONTEXTS):
-        files.quantised(files.endless_graph(), bits, build)
+        for has_short_cache in (False, True):  # so that no file is made while memory is measured
+            files.quantised(files.endless_graph(has_short_cache), bits, build)
         files.gguf_file(bits)
-        ours, theirs = (
-            int(
-                programs.output_of(
-                    [sys.executable, "-m", "language.memory", name, build, bits, length]
-                )
-            )
-            for name in names
-        )
-        sizes = [f"{each / 1e6:.0f}" for each in (ours, theirs)]
-        rows.append([str(bits), f"{length:,}", *sizes, ratio(ours / theirs)])
-    yield table("Peak memory, in MB", ["bits", "context", *names, "share"], rows)
+        command = [sys.executable, "-m", "language.memory"]
+        peaks = [
+            int(programs.output_of([*command, name, build, bits, length]))
+            for name in MEMORY_ENGINES
+        ]
+        ours, theirs, short = (f"{each / 1e6:.0f}" for each in peaks)
+        rows.append([str(bits), f"{length:,}", ours, theirs, ratio(peaks[0] / peaks[1]), short])
+    first, second, third = MEMORY_ENGINES
+    yield table("Peak memory, in MB", ["bits", "context", first, second, "share", third], rows)
 
 
 PARTS = {each.__name__: each for each in (generating, prompts, whisper, exports, memory)}

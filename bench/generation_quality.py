@@ -84,7 +84,10 @@ def scoring_graph() -> Path:
     inputs = text[text.index("inputs:") : text.index("x-config:")]
     main = text[text.index("\nstate:") : text.index("\nsubgraphs:")]
     edits = {inputs: "inputs: {ids: {type: int64, shape: [n]}}\n"}
-    edits[main] = "\nnodes: [{op: Call, graph: model, in: ids, out: scores}]\noutputs: [scores]"
+    edits[main] = "\n  none: {type: int64, shape: [0], value: 0}"
+    edits[main] += (
+        "\nnodes: [{op: Call, graph: model, in: [ids, none], out: scores}]\noutputs: [scores]"
+    )
     edits["op: Gather, in: [states, [-1]]"] = "op: Identity, in: states"
     return files.chat_graph("scoring", edits)
 

@@ -27,13 +27,14 @@ _gengine() {
     else
         case $previous in
         new-plugin) _gengine_words "op delegate" ;;
+        --quantize) _gengine_words "int8 int4" ;;
         --bind) _gengine_words "none higher mid" ;;
         --delegate)
             _gengine_words "$("$program" plugins | sed -n 's/^  delegates://p' | tr -d ,)"
             ;;
         --each | --output-dir | --plugin-dir | --allow-dir | --cache-dir) _gengine_paths -d ;;
         --threads | --top | --runs | --seed | --queue | --rtol | --atol | --timeout | --max-memory) ;;
-        --shape | --sample-rate | --set | --dump | --only | --signature) ;;
+        --shape | --sample-rate | --set | --dump | --only | --signature | --state) ;;
         *) _gengine_paths -f ;;
         esac
     fi

@@ -52,7 +52,7 @@ nodes:
       nodes:
         - {op: Slice, in: tokens, starts: [0], ends: [512], out: some}  # which bounds the memory
         - {op: Slice, in: tokens, starts: [512], ends: [2147483647], out: rest}
-        - {op: Call, graph: model, name: model, in: some, out: logits}
+        - {op: Call, graph: model, name: model, in: [some, rest], out: logits}
         - {op: text.Sample, in: [logits, temperature, top_k, top_p, seed], out: token}
         - {expr: "compress(token, token != end and size(rest) == 0)", out: new}
         - {op: Concat, in: [rest, new], axis: 0, out: next}
@@ -69,13 +69,13 @@ outputs: [answer]
 subgraphs:
   # Reads some more tokens, and scores each token that could follow them.
   model:
-    inputs: [tokens]
+    inputs: [tokens, rest]
     state: {read: {type: int64, shape: [1], value: 0, next: length}}
     nodes:
-      - {expr: read + size(tokens), out: wanted}
-      - {expr: wanted <= context, out: fits}
-      - {op: gengine.Assert, in: [fits, wanted], out: length,
-         message: "the conversation has {} tokens, more than the model's context length"}
+      - {expr: read + size(tokens) + size(rest) <= context, out: fits}
+      - {op: gengine.Assert, in: [fits, context], out: limit,
+         message: "the conversation does not fit the model's context length of {} tokens"}
+      - {expr: "min(read + size(tokens), limit)", out: length}
       - {expr: "range(0, size(tokens), 1) + (length - size(tokens))", out: positions}
       - {op: Unsqueeze, in: positions, axes: [0, 2], out: column}
       - {expr: "float32(column) * (1 / theta ** (range(0, head_size, 2) / head_size))", out: angles}

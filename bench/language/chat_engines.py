@@ -35,9 +35,13 @@ def prompt_of(length: int) -> Prompt:
 Generate = Callable[[Prompt, int], list[float]]  # gives the start, and then a time for each token
 
 
-def gengine(build: Path, bits: int, threads: int, context: int) -> Generate:
+def gengine(
+    build: Path, bits: int, threads: int, context: int, has_short_cache: bool = False
+) -> Generate:
     times: list[float] = []
-    loaded = Gengine(build).load(files.quantised(files.endless_graph(), bits, build), [], threads)
+    loaded = Gengine(build).load(
+        files.quantised(files.endless_graph(has_short_cache), bits, build), [], threads
+    )
     loaded.listen(lambda: times.append(time.perf_counter()))
 
     def generate(prompt: Prompt, count: int) -> list[float]:

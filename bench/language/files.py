@@ -13,6 +13,18 @@ from pydoc_data.topics import topics
 ROOT = Path(__file__).resolve().parent.parent.parent
 FOLDER = ROOT / "build-bench/models/language"
 SMOLLM, WHISPER = "HuggingFaceTB/SmolLM2-135M-Instruct", "openai/whisper-tiny"
+# The edits that keep chat.yaml's cache in float16.
+SHORT_CACHE = {
+    "&cache {type: float32": "&cache {type: float16",
+    "[keys, new_keys]": "[keys, k16]",
+    "[values, v]": "[values, v16]",
+    "      - {op: Attention, in: [queries, all_keys, all_values]": """\
+      - {expr: float16(new_keys), out: k16}
+      - {expr: float16(v), out: v16}
+      - {expr: float32(all_keys), out: k32}
+      - {expr: float32(all_values), out: v32}
+      - {op: Attention, in: [queries, k32, v32]""",
+}
 
 
 @functools.cache
@@ -57,9 +69,14 @@ def chat_graph(name: str, edits: dict[str, str]) -> Path:
     return path
 
 
-def endless_graph() -> Path:
+def endless_graph(has_short_cache: bool = False) -> Path:
     """It has no token that ends an answer."""
-    return chat_graph("endless", {"end: 2 ": "end: -1"})
+    edits = {"end: 2 ": "end: -1"}
+    return (
+        chat_graph("short", edits | SHORT_CACHE)
+        if has_short_cache
+        else chat_graph("endless", edits)
+    )
 
 
 def weight_bytes(graph: Path) -> int:

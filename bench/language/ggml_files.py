@@ -51,7 +51,7 @@ def add_vocabulary(writer: gguf.GGUFWriter, checkpoint: Path) -> None:
 
 
 def write_llama(checkpoint: Path, path: Path) -> None:
-    """In float16, which llama.cpp runs faster than bfloat16."""
+    """In float16, which is its usual form of 16 bits."""
     config = read_json(checkpoint / "config.json")
     heads, groups = config["num_attention_heads"], config["num_key_value_heads"]
     writer = gguf.GGUFWriter(path, "llama")

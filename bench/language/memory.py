@@ -4,7 +4,9 @@ Prints the most bytes that were resident, mapped files included, above those of 
 while it loads the model, reads a prompt and generates on two threads.
 """
 
+import functools
 import sys
+from collections.abc import Callable
 from pathlib import Path
 
 import llama_cpp  # noqa: F401  Its code is part of the idle process, as gengine's is.
@@ -14,6 +16,11 @@ from startup import resident
 from language import chat_engines
 
 NEW_TOKENS = 32
+ENGINES: dict[str, Callable[[Path, int, int, int], chat_engines.Generate]] = {
+    "gengine": chat_engines.gengine,
+    "llama.cpp": chat_engines.llama_cpp,
+    "gengine, float16 cache": functools.partial(chat_engines.gengine, has_short_cache=True),
+}
 
 
 def main(name: str, build: str, bits: str, length: str) -> None:
@@ -21,7 +28,7 @@ def main(name: str, build: str, bits: str, length: str) -> None:
     Gengine(Path(build)).load_plugins()
     Path("/proc/self/clear_refs").write_text("5")  # which resets the peak
     idle = resident("VmRSS")
-    generate = chat_engines.ENGINES[name](Path(build), int(bits), 2, int(length) + NEW_TOKENS)
+    generate = ENGINES[name](Path(build), int(bits), 2, int(length) + NEW_TOKENS)
     generate(prompt, NEW_TOKENS)
     print(resident("VmHWM") - idle)
 

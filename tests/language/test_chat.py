@@ -84,7 +84,16 @@ def test_sampling_follows_the_seed(tmp_path):
 def test_past_the_context_comes_an_error(tmp_path):
     graph = Llama(1).write(tmp_path, context=120)
     message = gengine("run", graph, "-i", "Hello", status=1).stderr
-    assert "121 tokens, more than the model's context length" in message
+    assert "does not fit the model's context length of 120 tokens" in message
+    assert len(answer(graph, "Hello", max_tokens=13)) > 0  # after 108 tokens; the last is not read
+
+
+def test_a_prompt_that_is_too_long_is_refused_before_any_of_it_is_read(tmp_path):
+    graph = Llama(1).write(tmp_path, context=2000)
+    flags = ["-i", "a" * 2000, "--trace", tmp_path / "trace.json"]
+    assert "context length" in gengine("run", graph, *flags, status=1).stderr
+    trace = (tmp_path / "trace.json").read_text()
+    assert "text.Encode" in trace and "Attention" not in trace
 
 
 def test_it_converts_and_quantises(tmp_path):

@@ -42,7 +42,7 @@ def test_the_state_outlasts_a_conversation_that_is_too_long(gengine, tmp_path):
     assert model.run("Hello", 5) == [llama.answer("Hello", 5)]
     before = {name: np.array(value) for name, value in model.state.items()}
     for prompt, count in [("a" * 100, 1), ("a" * 50, 90)]:
-        with pytest.raises(gengine.Error, match="more than the model's context length"):
+        with pytest.raises(gengine.Error, match="context length of 200 tokens"):
             model.run(prompt, count)
     np.testing.assert_equal(dict(model.state), before)
     fork = copy.copy(model)
