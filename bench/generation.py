@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Times graphs/chat.yaml and graphs/transcribe.yaml against llama.cpp, whisper.cpp and ONNX Runtime.
+"""Times chat.yaml and transcribe.yaml against llama.cpp, whisper.cpp and ONNX Runtime.
 
 It rewrites the tables in docs/language-models.md, unless it is given --only.
 """

@@ -121,7 +121,7 @@ class Gengine:
             data = (ctypes.c_char * (math.prod(shape) * dtype.itemsize)).from_address(
                 tensor.data or 0
             )
-            arrays.append(np.frombuffer(data, dtype).reshape(shape))
+            arrays.append(np.frombuffer(memoryview(data), dtype).reshape(shape))
         return arrays
 
     def load(

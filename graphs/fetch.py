@@ -1,4 +1,4 @@
-"""Downloads the models, weights and tokenizers that a graph of this folder names, and puts them beside it.
+"""Downloads the models and tokenizers that a graph of this folder names, and puts them beside it.
 
 The graph may be a copy in another folder. This needs only the standard library, and pip for
 MediaPipe's models. Those come out of its wheel, which is kept in ~/.cache/gengine.

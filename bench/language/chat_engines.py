@@ -1,4 +1,4 @@
-"""Each engine as a function that reads a prompt, generates greedily, and notes when each token came."""
+"""Each engine as a function that generates greedily after a prompt, and times each token."""
 
 import ctypes
 import json
@@ -25,7 +25,7 @@ def prompt_of(length: int) -> Prompt:
     """Prose, of which gengine's chat template makes so many tokens."""
     from tokenizers import Tokenizer
 
-    tokenizer = Tokenizer.from_file(
+    tokenizer: Any = Tokenizer.from_file(
         str(files.copied(files.SMOLLM, "tokenizer.json", "tokenizer.json"))
     )
     ids = tokenizer.encode(files.prose()[: 10 * length]).ids
@@ -56,7 +56,7 @@ def gengine(
 
 
 class LlamaCpp:
-    """By its C functions, with its default settings, and a context that is no longer than need be."""
+    """By its C functions, with its default settings, and no more context than it needs."""
 
     def __init__(self, bits: int, threads: int, context: int) -> None:
         import llama_cpp

@@ -95,8 +95,8 @@ def quantised(graph: Path, bits: int, build: Path, *settings: str) -> Path:
     sources = [graph, build / "lib/gengine/.libs/microsoft.so"]
     newest = max(each.stat().st_mtime for each in sources if each.exists())
     if not path.exists() or path.stat().st_mtime < newest:
-        command = [build / "gengine", "convert", graph, "--quantize", f"int{bits}", "-o", path]
-        subprocess.run([*command, *(f"--set={each}" for each in settings)], check=True)
+        flags = [f"--quantize=int{bits}", *(f"--set={each}" for each in settings)]
+        subprocess.run([build / "gengine", "convert", graph, *flags, "-o", path], check=True)
     return path
 
 

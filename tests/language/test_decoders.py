@@ -25,7 +25,8 @@ HEADS = """
     kh = Transpose<perm=[0, 2, 1, 3]>(k4)  vh = Transpose<perm=[0, 2, 1, 3]>(v4)
     "present.k" = Concat<axis=-2>("past.k", kh)  "present.v" = Concat<axis=2>("past.v", vh)
     batch = Shape<end=1>(q)  length = Shape<start=2, end=3>("present.k")
-    wide = Concat<axis=0>(batch, both, length, size)  all = Concat<axis=0>(batch, heads, length, size)
+    wide = Concat<axis=0>(batch, both, length, size)
+    all = Concat<axis=0>(batch, heads, length, size)
     k5 = Unsqueeze("present.k", two)  ke = Expand(k5, wide)  kr = Reshape(ke, all)
     v5 = Unsqueeze("present.v", two)  ve = Expand(v5, wide)  vr = Reshape(ve, all)
     held = Shape<start=2, end=3>("past.k")  from = Squeeze(held)  to = Squeeze(length)
@@ -42,7 +43,8 @@ BODIES = {
         y, "present.k", "present.v" = Attention<q_num_heads={heads}, kv_num_heads={groups},
             is_causal=1>(q, k, v, "", "past.k", "past.v")""",
     "GroupQueryAttention": """
-        batch = Shape<end=1>(q)  new = Shape<start=1, end=2>(q)  held = Shape<start=2, end=3>("past.k")
+        batch = Shape<end=1>(q)  new = Shape<start=1, end=2>(q)
+        held = Shape<start=2, end=3>("past.k")
         length = Add(new, held)  last = Sub(length, one)  lasts = Expand(last, batch)
         seqlens = Cast<to=6>(lasts)  total = Cast<to=6>(length)
         y, "present.k", "present.v" = com.microsoft.GroupQueryAttention<num_heads={heads},

@@ -1,4 +1,4 @@
-"""A small random checkpoint for graphs/chat.yaml, and the same model in NumPy. A token is a byte."""
+"""A small random checkpoint for graphs/chat.yaml, and the model in NumPy. Tokens are bytes."""
 
 import json
 import re
