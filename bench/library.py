@@ -99,7 +99,7 @@ class Gengine:
         self.environment = {"GENGINE_ISA": isa} if isa else {}
         self.delegates = (c_char_p * 2)(delegate.encode() if delegate else None)
         self.settings = (c_char_p * 2)(setting.encode() if setting else None)
-        self.states = (c_char_p * 2)(state.encode() if state else None)
+        self.states = (c_char_p * 2)(state.encode()) if state else None
         self.cache_dir = cache_dir.encode() if cache_dir else None
 
     def call(self, function: str, *arguments: Any) -> None:
