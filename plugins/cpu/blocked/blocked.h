@@ -28,7 +28,7 @@ enum { BLOCKED_STRIDE = BLOCKED_RESIDUAL, BLOCKED_MAX_GEMMS = 3 };
 
 /* The N of one of the node's products. */
 static inline int64_t cpu_blocked_columns(const ge_node *node, int gemm) {
-    return ge_node_int(node, (const char *const[]){"N", "N2", "N3"}[gemm]);
+    return ge_node_int(node, gemm == 0 ? "N" : gemm == 1 ? "N2" : "N3");
 }
 
 /* For create: packs the constants of one product, or shares what another node has packed. */

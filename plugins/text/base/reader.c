@@ -84,8 +84,8 @@ void text_reader_open(text_reader *reader, ge_call *call, text_regexes *regexes)
 
 ge_status text_reader_close(text_reader *reader) {
     json_decref(reader->root);
-#ifdef __GLIBC__ /* which would keep the many small pieces of the tree, ten times the file's size  \
-                  */
+#ifdef __GLIBC__
+    /* It would keep the many small pieces of the tree, which take ten times the file's size. */
     malloc_trim(0);
 #endif
     ge_status status = text_report(&reader->work);

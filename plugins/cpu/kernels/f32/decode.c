@@ -41,9 +41,10 @@ VEC_INLINE void add_tile(const tile *t, int members) {
     const float *values = t->heads->values;
     float *results[MOST_MEMBERS];
     vec weights[MOST_MEMBERS][STREAMS];
-    UNROLL for (int i = 0; i < members * STREAMS; i++) {
-        const int m = i / STREAMS, s = i % STREAMS;
-        weights[m][s] = s < t->live ? vec_set(t->heads[m].scores[t->rows[s]]) : vec_zero();
+    UNROLL for (int m = 0; m < members; m++) {
+        UNROLL for (int s = 0; s < STREAMS; s++) {
+            weights[m][s] = s < t->live ? vec_set(t->heads[m].scores[t->rows[s]]) : vec_zero();
+        }
         results[m] = t->heads[m].result;
     }
     for (int64_t i = 0; i < t->size; i += VEC_LANES) {

@@ -4,20 +4,21 @@
 #define SIDE CPU_QTILE_SIDE
 #define SPAN 6
 
-/* Inputs of 8 bits grow 100 times at most, and weights of 9 bits 49 times, so both fit 16. */
-VEC_INLINE void weight_line(const vec_short g[3], vec_short u[SPAN]) {
-    vec_short ends = g[0] + g[2], tilted = g[0] + g[2] * 4;
+/* Inputs of 8 bits grow 100 times at most, and weights of 9 bits 49 times, so both fit 16. The sums
+ * are unsigned, since the lanes past the last channel hold anything, and may wrap. */
+VEC_INLINE void weight_line(const vec_ushort g[3], vec_ushort u[SPAN]) {
+    vec_ushort ends = g[0] + g[2], tilted = g[0] + g[2] * 4;
     u[0] = g[0] * 6;
-    u[1] = (ends + g[1]) * -2;
-    u[2] = (ends - g[1]) * -2;
+    u[1] = -(ends + g[1]) * 2;
+    u[2] = (g[1] - ends) * 2;
     u[3] = tilted + g[1] * 2;
     u[4] = tilted - g[1] * 2;
     u[5] = g[2] * 6;
 }
 
-VEC_INLINE void input_line(const vec_short d[SPAN], vec_short v[SPAN]) {
-    vec_short even = d[4] - d[2], odd = d[3] - d[1];
-    vec_short steep_even = d[4] - d[2] * 4, steep_odd = d[3] - d[1] * 4;
+VEC_INLINE void input_line(const vec_ushort d[SPAN], vec_ushort v[SPAN]) {
+    vec_ushort even = d[4] - d[2], odd = d[3] - d[1];
+    vec_ushort steep_even = d[4] - d[2] * 4, steep_odd = d[3] - d[1] * 4;
     v[0] = (d[0] - d[2]) * 4 + even;
     v[1] = steep_even + steep_odd;
     v[2] = steep_even - steep_odd;
@@ -37,13 +38,13 @@ VEC_INLINE void output_line(const vec_word m[SPAN], vec_word y[SIDE]) {
 }
 
 /* Transforms `side` by `side` vectors down the columns, then along the rows into the planes. */
-VEC_INLINE void transform_square(void (*transform)(const vec_short *, vec_short *), int side,
+VEC_INLINE void transform_square(void (*transform)(const vec_ushort *, vec_ushort *), int side,
                                  const uint8_t *source, int64_t column_step, int64_t row_step,
                                  uint8_t *target, int64_t plane_bytes) {
-    vec_short half[SPAN][SPAN], in[SPAN], out[SPAN];
+    vec_ushort half[SPAN][SPAN], in[SPAN], out[SPAN];
     for (int column = 0; column < side; column++, source += column_step) {
         UNROLL for (int i = 0; i < side; i++) {
-            in[i] = (vec_short)vec_load_words(source + i * row_step);
+            in[i] = (vec_ushort)vec_load_words(source + i * row_step);
         }
         transform(in, out);
         UNROLL for (int i = 0; i < SPAN; i++) {
