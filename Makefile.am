@@ -23,6 +23,11 @@ kit_HEADERS = \
 	include/gengine/kit/output.h include/gengine/kit/parallel.h include/gengine/kit/quantize.h \
 	include/gengine/kit/shape.h include/gengine/kit/suggest.h include/gengine/kit/utf8.h \
 	include/gengine/kit/window.h
+importkitdir = $(kitdir)/import
+importkit_HEADERS = \
+	include/gengine/kit/import/blocks.h include/gengine/kit/import/detector.h \
+	include/gengine/kit/import/layer.h include/gengine/kit/import/speech.h \
+	include/gengine/kit/import/subscripts.h
 noinst_LTLIBRARIES =
 CLEANFILES =
 cold_objects =

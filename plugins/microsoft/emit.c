@@ -86,10 +86,6 @@ ge_value *ms_concat(ge_graph *graph, int64_t axis, ge_value *first, ge_value *se
     return ge_emit(graph, "Concat", GE_INPUTS(first, second), GE_ATTRIBUTES(GE_INT("axis", axis)));
 }
 
-ge_value *ms_transpose(ge_graph *graph, ge_value *x, int32_t rank, const int64_t *order) {
-    return ge_emit(graph, "Transpose", GE_INPUTS(x), GE_ATTRIBUTES(GE_INTS("perm", rank, order)));
-}
-
 ge_value *ms_emit_recent(ge_graph *graph, const char *op, ge_value *const *inputs,
                          int32_t input_count, const ge_attribute *attributes,
                          int32_t attribute_count) {

@@ -76,11 +76,11 @@ static ge_status expand_fused(ge_graph *graph, const ge_node *node, const void *
 /* The weights have their channels last too. */
 static ge_status expand_channels_last(ge_graph *graph, const ge_node *node, const void *data) {
     (void)data;
-    ge_value *x = ms_transpose(graph, ge_node_input(node, 0), GE_COUNTED(0, 3, 1, 2));
-    ge_value *weights = ms_transpose(graph, ge_node_input(node, 1), GE_COUNTED(0, 3, 1, 2));
+    ge_value *x = ge_emit_transpose(graph, ge_node_input(node, 0), GE_COUNTED(0, 3, 1, 2));
+    ge_value *weights = ge_emit_transpose(graph, ge_node_input(node, 1), GE_COUNTED(0, 3, 1, 2));
     ge_value *y = ge_emit_with(graph, "Conv", node, GE_INPUTS(x, weights, ge_node_input(node, 2)),
                                GE_NO_ATTRIBUTES);
-    return ms_replace(graph, node, 0, ms_transpose(graph, y, GE_COUNTED(0, 2, 3, 1)));
+    return ms_replace(graph, node, 0, ge_emit_transpose(graph, y, GE_COUNTED(0, 2, 3, 1)));
 }
 
 /* ---- FusedMatMul ---- */
@@ -104,7 +104,7 @@ static ge_value *transposed_operand(ge_graph *graph, const ge_node *node, int32_
     }
     order[rank - 2 + swaps] = rotates ? 0 : rank - 2;
     order[rank - 1 - swaps] = rank - 1;
-    return ms_transpose(graph, x, rank, order);
+    return ge_emit_transpose(graph, x, rank, order);
 }
 
 static ge_status expand_matmul(ge_graph *graph, const ge_node *node, const void *data) {

@@ -58,7 +58,6 @@ ge_value *ms_positions(ge_graph *graph, ge_value *x, int64_t axis);
 /* The start of an axis, up to the one item of `end`. */
 ge_value *ms_prefix(ge_graph *graph, ge_value *x, int64_t axis, ge_value *end);
 ge_value *ms_concat(ge_graph *graph, int64_t axis, ge_value *first, ge_value *second);
-ge_value *ms_transpose(ge_graph *graph, ge_value *x, int32_t rank, const int64_t *order);
 /* As ge_emit, for an op that came after opset 21. */
 ge_value *ms_emit_recent(ge_graph *graph, const char *op, ge_value *const *inputs,
                          int32_t input_count, const ge_attribute *attributes,

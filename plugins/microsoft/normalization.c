@@ -149,12 +149,13 @@ static ge_status expand_group(ge_graph *graph, const ge_node *node, const void *
     }
     x = ms_add(graph, ms_add(graph, x, ms_wide_input(graph, node, 4)), skip);
     ms_replace(graph, node, 1, x);
-    x = is_last ? ms_transpose(graph, x, GE_COUNTED(0, 3, 1, 2)) : x;
+    x = is_last ? ge_emit_transpose(graph, x, GE_COUNTED(0, 3, 1, 2)) : x;
     ge_value *gamma = ms_wide_input(graph, node, 1), *beta = ms_wide_input(graph, node, 2);
     x = ge_emit(graph, "GroupNormalization", GE_INPUTS(x, gamma, beta),
                 GE_ATTRIBUTES(epsilon_of(node), GE_INT("num_groups", ge_node_int(node, "groups"))));
     x = activation ? GE_EMIT(graph, "Mul", x, GE_EMIT(graph, "Sigmoid", x)) : x;
-    return ms_replace(graph, node, 0, is_last ? ms_transpose(graph, x, GE_COUNTED(0, 2, 3, 1)) : x);
+    return ms_replace(graph, node, 0,
+                      is_last ? ge_emit_transpose(graph, x, GE_COUNTED(0, 2, 3, 1)) : x);
 }
 
 #define EPSILON "epsilon:float=1e-12"

@@ -73,4 +73,19 @@ static inline ge_status ge_call_keep(ge_call *call, const void *plan, size_t siz
     return copy ? GE_OK : GE_NO_MEMORY;
 }
 
+/* Random bits for a key, such as ge_call_seed's. The generator is SplitMix64, which is
+ * counter-based: a draw follows from the key and its position alone, so threads can share a tensor
+ * in any way. */
+static inline uint64_t ge_random_bits(uint64_t key, uint64_t position) {
+    uint64_t bits = key + (position + 1) * 0x9e3779b97f4a7c15;
+    bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9;
+    bits = (bits ^ bits >> 27) * 0x94d049bb133111eb;
+    return bits ^ bits >> 31;
+}
+
+/* From 0 up to, but without, 1. */
+static inline double ge_random_uniform(uint64_t key, int64_t position) {
+    return (double)(int64_t)(ge_random_bits(key, (uint64_t)position) >> 11) * 0x1p-53;
+}
+
 #endif

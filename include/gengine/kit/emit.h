@@ -90,6 +90,10 @@ GE_OUT_OF_LINE ge_value *ge_emit_scalar(ge_graph *graph, ge_type type, const voi
     return ge_graph_add_constant(graph, NULL, &tensor, false);
 }
 
+static inline ge_value *ge_emit_float(ge_graph *graph, float number) {
+    return ge_emit_scalar(graph, GE_FLOAT32, &number);
+}
+
 /* A constant int64 list. */
 GE_OUT_OF_LINE ge_value *ge_emit_ints(ge_graph *graph, int64_t count, const int64_t *items) {
     ge_tensor tensor = {.data = (void *)items, .type = GE_INT64, .rank = 1, .shape = {count}};
@@ -99,6 +103,34 @@ GE_OUT_OF_LINE ge_value *ge_emit_ints(ge_graph *graph, int64_t count, const int6
 /* Shorthand for a node without attributes, and for a constant list of the numbers given. */
 #define GE_EMIT(graph, op, ...) ge_emit(graph, op, GE_INPUTS(__VA_ARGS__), GE_NO_ATTRIBUTES)
 #define GE_EMIT_INTS(graph, ...) ge_emit_ints(graph, GE_COUNTED(__VA_ARGS__))
+
+static inline ge_value *ge_emit_transpose(ge_graph *graph, ge_value *x, int32_t rank,
+                                          const int64_t *order) {
+    return ge_emit(graph, "Transpose", GE_INPUTS(x), GE_ATTRIBUTES(GE_INTS("perm", rank, order)));
+}
+
+/* Along axis 0. */
+static inline ge_value *ge_emit_concat(ge_graph *graph, ge_value *first, ge_value *second) {
+    return ge_emit(graph, "Concat", GE_INPUTS(first, second), GE_ATTRIBUTES(GE_INT("axis", 0)));
+}
+
+/* A 0 in `shape` is a size, and does not copy one. */
+static inline ge_value *ge_emit_reshape(ge_graph *graph, ge_value *x, ge_value *shape) {
+    return ge_emit(graph, "Reshape", GE_INPUTS(x, shape), GE_ATTRIBUTES(GE_INT("allowzero", 1)));
+}
+
+/* The slice at `index`, without that axis. */
+static inline ge_value *ge_emit_gather(ge_graph *graph, ge_value *x, int64_t index, int64_t axis) {
+    return ge_emit(graph, "Gather", GE_INPUTS(x, ge_emit_scalar(graph, GE_INT64, &index)),
+                   GE_ATTRIBUTES(GE_INT("axis", axis)));
+}
+
+/* The sizes of the axes from `first` to below `end`. */
+static inline ge_value *ge_emit_dimensions(ge_graph *graph, ge_value *x, int64_t first,
+                                           int64_t end) {
+    return ge_emit(graph, "Shape", GE_INPUTS(x),
+                   GE_ATTRIBUTES(GE_INT("start", first), GE_INT("end", end)));
+}
 
 /* Text, such as a name, in the callback's working memory; "" after a failure. */
 GE_PRINTF(2, 3)

@@ -27,10 +27,10 @@ static ge_value *emit_growth(ge_graph *graph, ge_value *past, ge_value *fresh) {
         cache.order[axis] = cpu_source_axis(transpose, axis);
         inverse[cache.order[axis]] = axis;
     }
-    ge_value *rows = cpu_emit_transpose(graph, fresh, cache.rank, inverse);
+    ge_value *rows = ge_emit_transpose(graph, fresh, cache.rank, inverse);
     ge_value *longer = ge_emit(graph, "Concat", GE_INPUTS(ge_node_input(transpose, 0), rows),
                                GE_ATTRIBUTES(GE_INT("axis", 0)));
-    return cpu_emit_transpose(graph, longer, cache.rank, cache.order);
+    return ge_emit_transpose(graph, longer, cache.rank, cache.order);
 }
 
 /* Whether the value becomes a state again, and so is worth growing in another order. */
@@ -68,7 +68,7 @@ static ge_value *emit_heads(ge_graph *graph, const ge_node *node, int part) {
         return x;
     }
     x = cpu_emit_with_list(graph, "Reshape", x, GE_COUNTED(0, 0, head_count(node, part), -1));
-    return cpu_emit_transpose(graph, x, GE_COUNTED(0, 2, 1, 3));
+    return ge_emit_transpose(graph, x, GE_COUNTED(0, 2, 1, 3));
 }
 
 static bool is_plain(const ge_node *node) {

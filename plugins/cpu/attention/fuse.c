@@ -154,7 +154,7 @@ ge_status cpu_fuse_key_transpose(ge_graph *graph, const ge_node *node, const voi
     keys.order[last - 1] = last;
     ge_value *x = unflatten(graph, flat, &shape);
     if (x) {
-        ge_graph_replace(graph, keys.value, cpu_emit_transpose(graph, x, keys.rank, keys.order));
+        ge_graph_replace(graph, keys.value, ge_emit_transpose(graph, x, keys.rank, keys.order));
     }
     return GE_OK;
 }

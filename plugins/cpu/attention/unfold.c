@@ -81,7 +81,7 @@ static ge_value *unfolded(ge_graph *graph, const ge_value *value, const ge_tenso
     }
     ge_value *a = unfolded(graph, ge_node_input(node, 0), like, depth + 1);
     if (a && (swaps || normalizes)) {
-        return swaps ? cpu_emit_transpose(graph, a, GE_COUNTED(0, 1, 3, 2))
+        return swaps ? ge_emit_transpose(graph, a, GE_COUNTED(0, 1, 3, 2))
                      : GE_EMIT(graph, "Softmax", a);
     }
     ge_value *b = a ? unfolded(graph, ge_node_input(node, 1), like, depth + 1) : NULL;

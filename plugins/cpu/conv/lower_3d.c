@@ -62,7 +62,7 @@ static ge_value *stack_slices(ge_graph *graph, ge_value *x, const ge_window *win
         x = GE_EMIT(graph, "Pad", x, pads);
     }
     x = ge_emit(graph, "Gather", GE_INPUTS(x, slices), GE_ATTRIBUTES(GE_INT("axis", 2)));
-    x = cpu_emit_transpose(graph, x, GE_COUNTED(0, 2, 1, 3, 4, 5));
+    x = ge_emit_transpose(graph, x, GE_COUNTED(0, 2, 1, 3, 4, 5));
     return cpu_emit_with_list(
         graph, "Reshape", x,
         GE_COUNTED(-1, channels * taps, window->input[HEIGHT], window->input[WIDTH]));
@@ -85,7 +85,7 @@ ge_status cpu_lower_conv_3d(ge_graph *graph, const ge_node *node, const void *da
     images = cpu_emit_with_list(graph, "Reshape", cpu_to_channels_last(graph, images, 4),
                                 GE_COUNTED(-1, y[2], y[3], y[4], y[1]));
     ge_graph_replace(graph, ge_node_output(node, 0),
-                     cpu_emit_transpose(graph, images, GE_COUNTED(0, 4, 1, 2, 3)));
+                     ge_emit_transpose(graph, images, GE_COUNTED(0, 4, 1, 2, 3)));
     return ge_graph_status(graph);
 }
 

@@ -26,7 +26,7 @@ static ge_value *emit_convolution(ge_graph *graph, const ge_node *node, const ge
                           ge_emit_ints(graph, rank, lists[0]), ge_emit_ints(graph, rank, lists[1]),
                           ge_emit_ints(graph, rank, lists[2]), ge_emit_ints(graph, rank, lists[3]));
     return ge_emit(graph, "Conv",
-                   GE_INPUTS(ge_node_input(node, 0), cpu_emit_transpose(graph, w, rank + 2, order),
+                   GE_INPUTS(ge_node_input(node, 0), ge_emit_transpose(graph, w, rank + 2, order),
                              ge_node_input(node, 2)),
                    GE_ATTRIBUTES(GE_INTS("pads", 2 * rank, pads),
                                  GE_INTS("dilations", rank, window->dilation)));
@@ -61,7 +61,7 @@ static ge_value *emit_columns(ge_graph *graph, const ge_node *node, const ge_win
     ge_value *right = cpu_emit_with_list(graph, "Reshape", ge_node_input(node, 0),
                                          GE_COUNTED(0, groups, depth, pixels));
     ge_value *y =
-        GE_EMIT(graph, "MatMul", cpu_emit_transpose(graph, left, GE_COUNTED(0, 2, 1)), right);
+        GE_EMIT(graph, "MatMul", ge_emit_transpose(graph, left, GE_COUNTED(0, 2, 1)), right);
     y = cpu_emit_with_list(graph, "Reshape", y, GE_COUNTED(0, groups * rows, pixels));
     y = ge_emit(graph, "Col2Im",
                 GE_INPUTS(y, ge_emit_ints(graph, rank, window->output),

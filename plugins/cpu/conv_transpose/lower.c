@@ -108,7 +108,7 @@ static ge_value *emit_phases(ge_graph *graph, const ge_node *node, const cpu_blo
     if (block->params.rank == 3) {
         weights = cpu_emit_with_list(graph, "Unsqueeze", weights, GE_COUNTED(2));
     }
-    weights = cpu_emit_transpose(graph, weights, GE_COUNTED(2, 3, 0, 1));
+    weights = ge_emit_transpose(graph, weights, GE_COUNTED(2, 3, 0, 1));
     return ge_emit(graph, "cpu.ConvTransposeFixup",
                    GE_INPUTS(phases, block->operands[CPU_IMAGE], weights, ge_node_input(node, 2)),
                    GE_ATTRIBUTES(cpu_polyphase_attribute(s), GE_INT("group", layer->groups),

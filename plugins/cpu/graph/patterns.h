@@ -36,9 +36,5 @@ static inline ge_value *cpu_emit_with_list(ge_graph *graph, const char *op, ge_v
                                            int32_t count, const int64_t *items) {
     return GE_EMIT(graph, op, x, ge_emit_ints(graph, count, items));
 }
-static inline ge_value *cpu_emit_transpose(ge_graph *graph, ge_value *x, int32_t rank,
-                                           const int64_t *order) {
-    return ge_emit(graph, "Transpose", GE_INPUTS(x), GE_ATTRIBUTES(GE_INTS("perm", rank, order)));
-}
 
 #endif

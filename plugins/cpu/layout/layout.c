@@ -48,9 +48,9 @@ ge_value *cpu_to_channels_last(ge_graph *graph, ge_value *value, int32_t rank) {
     ge_value *source = cpu_channels_last_source(value);
     return source && ge_value_tensor(source)->rank == rank
                ? source
-               : cpu_emit_transpose(graph, value, rank, to_last[rank - 3]);
+               : ge_emit_transpose(graph, value, rank, to_last[rank - 3]);
 }
 
 ge_value *cpu_to_channels_first(ge_graph *graph, ge_value *value, int32_t rank) {
-    return cpu_emit_transpose(graph, value, rank, to_first[rank - 3]);
+    return ge_emit_transpose(graph, value, rank, to_first[rank - 3]);
 }

@@ -337,7 +337,7 @@ ge_status cpu_sink_past_shuffle(ge_graph *graph, const ge_node *node, const void
     if (is_shuffle) {
         x = cpu_emit_with_list(graph, "Reshape", x,
                                GE_COUNTED(0, 0, 0, parts->shape[1], parts->shape[2]));
-        x = cpu_emit_transpose(graph, x, GE_COUNTED(0, 1, 2, 4, 3));
+        x = ge_emit_transpose(graph, x, GE_COUNTED(0, 1, 2, 4, 3));
         x = cpu_emit_with_list(graph, "Reshape", x, GE_COUNTED(0, 0, 0, in->shape[1]));
         ge_graph_replace(graph, ge_node_output(node, 0), cpu_to_channels_first(graph, x, 4));
     }

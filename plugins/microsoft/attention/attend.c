@@ -7,7 +7,7 @@ ge_value *ms_view_heads(ge_graph *graph, ge_value *x, int64_t heads) {
 }
 
 ge_value *ms_split_heads(ge_graph *graph, ge_value *x, int64_t heads) {
-    return ms_transpose(graph, ms_view_heads(graph, x, heads), GE_COUNTED(0, 2, 1, 3));
+    return ge_emit_transpose(graph, ms_view_heads(graph, x, heads), GE_COUNTED(0, 2, 1, 3));
 }
 
 ge_value *ms_join_heads(ge_graph *graph, ge_value *x) {
@@ -31,7 +31,7 @@ static ge_value *add_members(ge_graph *graph, const ms_attention *a, ge_value *x
         return GE_EMIT(graph, "Unsqueeze", x, GE_EMIT_INTS(graph, 2));
     }
     x = GE_EMIT(graph, "Unsqueeze", ge_node_input(transpose, 0), GE_EMIT_INTS(graph, 3));
-    return ms_transpose(graph, x, GE_COUNTED(order[0], order[1], 3, order[2], 4));
+    return ge_emit_transpose(graph, x, GE_COUNTED(order[0], order[1], 3, order[2], 4));
 }
 
 /* The same for one whose second axis is that of the query heads, or is broadcast. */
@@ -57,11 +57,11 @@ static ge_value *compute_scores(ge_graph *graph, const ge_node *node, const ms_a
     if (is_grouped(a)) {
         queries = GE_EMIT(graph, "Reshape", a->queries,
                           GE_EMIT_INTS(graph, 0, 0, a->groups, a->heads / a->groups, -1));
-        queries = ms_transpose(graph, queries, GE_COUNTED(0, 2, 3, 1, 4));
-        keys = ms_transpose(graph, keys, GE_COUNTED(0, 1, 2, 4, 3));
+        queries = ge_emit_transpose(graph, queries, GE_COUNTED(0, 2, 3, 1, 4));
+        keys = ge_emit_transpose(graph, keys, GE_COUNTED(0, 1, 2, 4, 3));
     } else {
         queries = ms_split_heads(graph, a->queries, a->heads);
-        keys = ms_transpose(graph, keys, GE_COUNTED(0, 1, 3, 2));
+        keys = ge_emit_transpose(graph, keys, GE_COUNTED(0, 1, 3, 2));
     }
     ge_value *scores = GE_EMIT(graph, "MatMul", queries, keys);
     double scale = ge_node_float(node, "scale"), cap = ge_node_float(node, "softcap");
@@ -94,8 +94,8 @@ ge_value *ms_attend(ge_graph *graph, const ge_node *node, ms_attention *a) {
     a->scores = join_groups(graph, a, scores);
     a->weights = join_groups(graph, a, weights);
     ge_value *y = GE_EMIT(graph, "MatMul", weights, add_members(graph, a, a->values));
-    y = is_grouped(a) ? ms_transpose(graph, y, GE_COUNTED(0, 3, 1, 2, 4))
-                      : ms_transpose(graph, y, GE_COUNTED(0, 2, 1, 3));
+    y = is_grouped(a) ? ge_emit_transpose(graph, y, GE_COUNTED(0, 3, 1, 2, 4))
+                      : ge_emit_transpose(graph, y, GE_COUNTED(0, 2, 1, 3));
     /* Stating the shape refuses a bias of more rows, and lets a residual sum fuse after it. */
     ge_value *rows =
         ge_emit(graph, "Shape", GE_INPUTS(a->queries), GE_ATTRIBUTES(GE_INT("end", 2)));

@@ -162,9 +162,9 @@ static ge_value *extend_cache(ge_graph *graph, const ge_node *node, const places
     if (tokens_first(past) && !is_sliding(node)) {
         operands[4] = tokens_first(past);
         ge_value *rows = ge_emit(graph, MS_TOKEN_CACHE, operands, 5, GE_NO_ATTRIBUTES);
-        ms_replace(graph, node, part, ms_transpose(graph, rows, GE_COUNTED(1, 2, 0, 3)));
+        ms_replace(graph, node, part, ge_emit_transpose(graph, rows, GE_COUNTED(1, 2, 0, 3)));
         rows = ms_widen(graph, ms_prefix(graph, rows, 0, at->keys));
-        return ms_transpose(graph, rows, GE_COUNTED(1, 2, 0, 3));
+        return ge_emit_transpose(graph, rows, GE_COUNTED(1, 2, 0, 3));
     }
     ge_value *all = ge_emit(graph, MS_CACHE, operands, 5, GE_ATTRIBUTES(GE_INT("evicts", 0)));
     ge_value *present = all;

@@ -22,8 +22,8 @@ static ge_value *rotate_by_table(ge_graph *graph, const ms_rotation *rotation, g
     }
     ge_value *size = ms_scale(graph, ms_length(graph, rotation->cosines, -1), 2);
     x = GE_EMIT(graph, "Reshape", x, ms_concat(graph, 0, GE_EMIT_INTS(graph, 0, 0, -1), size));
-    x = ms_rotate(graph, rotation, ms_transpose(graph, x, GE_COUNTED(0, 2, 1, 3)), 0);
-    return ms_join_heads(graph, ms_transpose(graph, x, GE_COUNTED(0, 2, 1, 3)));
+    x = ms_rotate(graph, rotation, ge_emit_transpose(graph, x, GE_COUNTED(0, 2, 1, 3)), 0);
+    return ms_join_heads(graph, ge_emit_transpose(graph, x, GE_COUNTED(0, 2, 1, 3)));
 }
 
 /* For each pair of a head, which of a token's three positions turns it. */
@@ -53,7 +53,7 @@ static ge_value *emit_streams(ge_graph *graph, const ge_node *node) {
 /* Replaces the tables and the positions by the angles of each token. */
 static void mix_streams(ge_graph *graph, const ge_node *node, ms_rotation *rotation) {
     ge_value *rows = GE_EMIT(graph, "Gather", rotation->positions, emit_streams(graph, node));
-    rows = ms_transpose(graph, rows, GE_COUNTED(1, 2, 0));
+    rows = ge_emit_transpose(graph, rows, GE_COUNTED(1, 2, 0));
     ge_value *shape = GE_EMIT(graph, "Shape", rows);
     rows = ge_emit(graph, "Flatten", GE_INPUTS(rows), GE_ATTRIBUTES(GE_INT("axis", 2)));
     for (int i = 0; i < 2; i++) {

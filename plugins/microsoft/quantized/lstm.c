@@ -86,7 +86,7 @@ static ge_value *dequantize(ge_graph *graph, const ge_node *node, int matrix) {
         parameters[i] = GE_EMIT(graph, "Reshape", ge_emit_cast(graph, stored, GE_FLOAT32),
                                 GE_EMIT_INTS(graph, 0, -1, 1));
     }
-    ge_value *rows = ms_transpose(graph, ge_node_input(node, matrix), GE_COUNTED(0, 2, 1));
+    ge_value *rows = ge_emit_transpose(graph, ge_node_input(node, matrix), GE_COUNTED(0, 2, 1));
     rows = GE_EMIT(graph, "Sub", ge_emit_cast(graph, rows, GE_FLOAT32), parameters[1]);
     return GE_EMIT(graph, "Mul", rows, parameters[0]);
 }

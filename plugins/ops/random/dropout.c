@@ -29,7 +29,7 @@ static ge_status run_dropout(ge_call *call) {
     }
     uint64_t key = ops_random_key(call);
     GE_FOR_ELEMENTS(call, i, ge_tensor_count(call->in[0])) {
-        bool keeps = ops_random_uniform(key, i) >= ratio;
+        bool keeps = ge_random_uniform(key, i) >= ratio;
         ops_store(call->out[0], i, keeps ? ops_load(call->in[0], i) / (1 - ratio) : 0);
         if (call->out[1]) {
             ((uint8_t *)call->out[1]->data)[i] = keeps;

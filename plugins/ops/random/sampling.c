@@ -50,7 +50,7 @@ static void draw_uniform(const ge_call *call, const void *context, int64_t first
     const ge_tensor *y = call->out[0];
     double high = uniform->offset + uniform->scale;
     for (int64_t i = first; i < end; i++) {
-        ops_store(y, i, uniform->offset + uniform->scale * ops_random_uniform(uniform->key, i));
+        ops_store(y, i, uniform->offset + uniform->scale * ge_random_uniform(uniform->key, i));
         if (ops_load(y, i) == high) { /* it was rounded up, and the interval is half open */
             ops_store(y, i, uniform->offset);
         }
@@ -67,7 +67,7 @@ static ge_status run_uniform(ge_call *call) {
 static ge_status run_bernoulli(ge_call *call) {
     uint64_t key = ops_random_key(call);
     GE_FOR_ELEMENTS(call, i, ge_tensor_count(call->in[0])) {
-        ops_store_int(call->out[0], i, ops_random_uniform(key, i) < ops_load(call->in[0], i));
+        ops_store_int(call->out[0], i, ge_random_uniform(key, i) < ops_load(call->in[0], i));
     }
     return GE_OK;
 }
@@ -129,7 +129,7 @@ static ge_status run_multinomial(ge_call *call) {
                                 row);
         }
         GE_FOR_ELEMENTS(call, i, samples) {
-            double drawn = total * ops_random_uniform(key, row * samples + i);
+            double drawn = total * ge_random_uniform(key, row * samples + i);
             ops_store_int(y, row * samples + i, find_first_above(sums, classes, drawn));
         }
     }

@@ -16,7 +16,7 @@ uint64_t ops_random_key(const ge_call *call) {
     if (seed->kind == GE_ATTRIBUTE_FLOAT) {
         memcpy(&bits, &seed->real, sizeof bits);
     }
-    return ops_random_bits(key, bits);
+    return ge_random_bits(key, bits);
 }
 
 /* For a normal float: x = m * 2^e with m near 1, and log(m) = 2 atanh((m - 1) / (m + 1)). */
@@ -39,7 +39,7 @@ static float sine(float x) {
 void ops_random_normals(uint64_t key, int64_t block, float normals[OPS_NORMAL_BLOCK]) {
     int32_t radii[PAIRS], angles[PAIRS];
     for (int i = 0; i < PAIRS; i++) {
-        uint64_t bits = ops_random_bits(key, (uint64_t)block * PAIRS + i);
+        uint64_t bits = ge_random_bits(key, (uint64_t)block * PAIRS + i);
         radii[i] = (int32_t)(bits >> 33);
         angles[i] = (int32_t)bits;
     }

@@ -143,14 +143,6 @@ static int64_t integer_or_zero(const ge_tensor *operand) {
     return operand ? *(const int64_t *)operand->data : 0;
 }
 
-/* SplitMix64. */
-static uint64_t random_bits(uint64_t key, uint64_t position) {
-    uint64_t bits = key + (position + 1) * 0x9e3779b97f4a7c15;
-    bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9;
-    bits = (bits ^ bits >> 27) * 0x94d049bb133111eb;
-    return bits ^ bits >> 31;
-}
-
 static ge_status run(ge_call *call) {
     const ge_tensor *all = call->in[IN_LOGITS];
     const settings given = {real_or(call->in[IN_TEMPERATURE], 0), real_or(call->in[IN_TOP_P], 1),
@@ -160,7 +152,7 @@ static ge_status run(ge_call *call) {
         return ge_call_fail(call, "temperature must be finite and 0 or more, top_k 0 or more, and "
                                   "top_p from 0 to 1");
     }
-    const uint64_t key = random_bits(ge_call_seed(call), integer_or_zero(call->in[IN_SEED]));
+    const uint64_t key = ge_random_bits(ge_call_seed(call), integer_or_zero(call->in[IN_SEED]));
     const int64_t count = all->shape[all->rank - 1];
     GE_FOR_ROWS(call, row, ge_tensor_count(call->out[0]), count) {
         const float *logits = (const float *)all->data + row * count;
@@ -168,7 +160,7 @@ static ge_status run(ge_call *call) {
         if (best < 0) {
             return ge_call_fail(call, "the logits have a NaN, or their largest is not finite");
         }
-        const double uniform = (double)(random_bits(key, row) >> 11) * 0x1p-53;
+        const double uniform = ge_random_uniform(key, row);
         ((int64_t *)call->out[0]->data)[row] =
             given.temperature == 0 ? best
                                    : draw(logits, count, best, &given, uniform, call->scratch);

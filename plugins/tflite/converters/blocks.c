@@ -37,8 +37,9 @@ static ge_value *arrange(ge_graph *graph, tflite_tensor *tensor, const block_sha
         bool is_chosen = i == 0 && rows;
         if (is_chosen || (i != block->axis && block->sizes[i] > 1)) {
             ge_value *positions =
-                is_chosen ? rows : tflite_count_to(graph, tflite_gather(graph, shape, i, 0));
-            ge_value *indices = GE_EMIT(graph, "Div", positions, tflite_gather(graph, sizes, i, 0));
+                is_chosen ? rows : tflite_count_to(graph, ge_emit_gather(graph, shape, i, 0));
+            ge_value *indices =
+                GE_EMIT(graph, "Div", positions, ge_emit_gather(graph, sizes, i, 0));
             value = ge_emit(graph, "Gather", GE_INPUTS(value, indices),
                             GE_ATTRIBUTES(GE_INT("axis", i)));
         }

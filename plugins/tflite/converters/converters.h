@@ -6,6 +6,8 @@
 #include "litert/litert.h"
 #include "reader/reader.h"
 
+#include <gengine/kit/import/layer.h>
+
 /* An operator that is being lowered. */
 typedef struct tflite_op {
     tflite_model *model;
@@ -78,6 +80,8 @@ ge_value *tflite_raw(tflite_op *op, int32_t index);
 /* Dequantised if the operator is TFLITE_QDQ. */
 ge_value *tflite_input(tflite_op *op, int32_t index);
 ge_value **tflite_inputs(tflite_op *op);
+/* The scales of a tensor, which may be NULL. */
+ge_scaling tflite_scaling(ge_graph *graph, tflite_tensor *tensor);
 /* Dequantises `value`, which is the raw input in another shape, with its scales along `axis`. */
 ge_value *tflite_dequantize(tflite_op *op, int32_t index, ge_value *value, int32_t axis);
 /* Transposed before it is dequantised, so that layouts cancel and integer kernels match. */
@@ -86,8 +90,6 @@ ge_value *tflite_permuted(tflite_op *op, int32_t index, int32_t rank, const int6
 ge_value *tflite_rank(ge_graph *graph, ge_value *value);
 /* The axes of `value` from `first` on, without the last `excluded`. */
 ge_value *tflite_axes(ge_graph *graph, ge_value *value, int64_t first, int64_t excluded);
-/* The sizes of its axes from `first` to below `end`. */
-ge_value *tflite_dimensions(ge_graph *graph, ge_value *value, int64_t first, int64_t end);
 /* The int64 list from 0 to below the scalar `end`. */
 ge_value *tflite_count_to(ge_graph *graph, ge_value *end);
 /* The bias `index` as floats, for a layer with this `input` and its weights as input 1. */
@@ -182,25 +184,6 @@ static inline int32_t tflite_int_option(const tflite_op *op, int field) {
 }
 static inline float tflite_float_option(const tflite_op *op, int field) {
     return ge_flatbuffer_float(op->options, field);
-}
-
-static inline ge_value *tflite_transpose(ge_graph *graph, ge_value *value, int32_t rank,
-                                         const int64_t *order) {
-    return ge_emit(graph, "Transpose", GE_INPUTS(value),
-                   GE_ATTRIBUTES(GE_INTS("perm", rank, order)));
-}
-static inline ge_value *tflite_concat(ge_graph *graph, ge_value *first, ge_value *second) {
-    return ge_emit(graph, "Concat", GE_INPUTS(first, second), GE_ATTRIBUTES(GE_INT("axis", 0)));
-}
-static inline ge_value *tflite_reshape(ge_graph *graph, ge_value *value, ge_value *shape) {
-    return ge_emit(graph, "Reshape", GE_INPUTS(value, shape),
-                   GE_ATTRIBUTES(GE_INT("allowzero", 1)));
-}
-/* The slice at `index`, without that axis. */
-static inline ge_value *tflite_gather(ge_graph *graph, ge_value *value, int64_t index,
-                                      int64_t axis) {
-    return ge_emit(graph, "Gather", GE_INPUTS(value, ge_emit_scalar(graph, GE_INT64, &index)),
-                   GE_ATTRIBUTES(GE_INT("axis", axis)));
 }
 
 #endif

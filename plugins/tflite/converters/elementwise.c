@@ -165,7 +165,7 @@ static void lower_cast(tflite_op *op) {
     ge_type to = op->out[0]->known.type;
     ge_value *x = tflite_raw(op, 0);
     if (op->in[0]->is_complex && !op->out[0]->is_complex) {
-        x = tflite_gather(graph, x, 0, -1);
+        x = ge_emit_gather(graph, x, 0, -1);
     }
     if (op->out[0]->is_complex && !op->in[0]->is_complex) {
         x = GE_EMIT(graph, "Unsqueeze", ge_emit_cast(graph, x, to), GE_EMIT_INTS(graph, -1));

@@ -5,7 +5,7 @@
 
 static ge_value *transform(tflite_op *op, ge_value *x, int64_t axis, bool is_real) {
     ge_graph *graph = op->graph;
-    ge_value *length = tflite_gather(graph, tflite_ints(op, 1), axis + 1, 0);
+    ge_value *length = ge_emit_gather(graph, tflite_ints(op, 1), axis + 1, 0);
     return ge_emit(graph, "DFT", GE_INPUTS(x, length, ge_emit_scalar(graph, GE_INT64, &axis)),
                    GE_ATTRIBUTES(GE_INT("onesided", is_real)));
 }
@@ -62,7 +62,7 @@ static void lower_hadamard(tflite_op *op) {
         x = GE_EMIT(graph, "Reshape", x, GE_EMIT_INTS(graph, -1, part, done));
         x = GE_EMIT(graph, "MatMul", hadamard_matrix(graph, part, 1), x);
     }
-    FINISH(op, "Identity", tflite_reshape(graph, x, GE_EMIT(graph, "Shape", tflite_raw(op, 0))));
+    FINISH(op, "Identity", ge_emit_reshape(graph, x, GE_EMIT(graph, "Shape", tflite_raw(op, 0))));
 }
 
 const tflite_converter tflite_fft[] = {

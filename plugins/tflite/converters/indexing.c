@@ -50,9 +50,9 @@ static void lower_scatter_nd(tflite_op *op) {
 static void lower_sparse_to_dense(tflite_op *op) {
     ge_graph *graph = op->graph;
     ge_value *shape = tflite_ints(op, 1);
-    ge_value *rows = tflite_concat(graph, GE_EMIT_INTS(graph, -1), GE_EMIT(graph, "Shape", shape));
+    ge_value *rows = ge_emit_concat(graph, GE_EMIT_INTS(graph, -1), GE_EMIT(graph, "Shape", shape));
     ge_value *indices = GE_EMIT(graph, "Reshape", tflite_indices_of(op, 0), rows);
-    ge_value *count = tflite_dimensions(graph, indices, 0, 1);
+    ge_value *count = ge_emit_dimensions(graph, indices, 0, 1);
     FINISH(op, "ScatterND",
            GE_EMIT(graph, "Expand", GE_EMIT(graph, "Squeeze", tflite_raw(op, 3)), shape), indices,
            GE_EMIT(graph, "Expand", tflite_raw(op, 2), count));
@@ -67,7 +67,7 @@ static void lower_update_slice(tflite_op *op) {
     ge_value *room = GE_EMIT(graph, "Sub", GE_EMIT(graph, "Shape", x), shape);
     ge_value *start = GE_EMIT(
         graph, "Min", GE_EMIT(graph, "Max", tflite_ints(op, 2), GE_EMIT_INTS(graph, 0)), room);
-    ge_value *pads = tflite_concat(graph, start, GE_EMIT(graph, "Sub", room, start));
+    ge_value *pads = ge_emit_concat(graph, start, GE_EMIT(graph, "Sub", room, start));
     ge_value *covered = GE_EMIT(graph, "Expand", tflite_scalar(graph, GE_BOOL, 1), shape);
     FINISH(op, "Where", GE_EMIT(graph, "Pad", covered, pads), GE_EMIT(graph, "Pad", update, pads),
            x);
@@ -81,8 +81,8 @@ static void lower_one_hot(tflite_op *op) {
     ge_value *depth = GE_EMIT(graph, "Squeeze", tflite_ints(op, 1));
     ge_value *is_negative = GE_EMIT(graph, "Less", indices, tflite_scalar(graph, GE_INT64, 0));
     ge_value *flat = GE_EMIT_INTS(graph, 1);
-    ge_value *off_on = tflite_concat(graph, GE_EMIT(graph, "Reshape", tflite_raw(op, 3), flat),
-                                     GE_EMIT(graph, "Reshape", tflite_raw(op, 2), flat));
+    ge_value *off_on = ge_emit_concat(graph, GE_EMIT(graph, "Reshape", tflite_raw(op, 3), flat),
+                                      GE_EMIT(graph, "Reshape", tflite_raw(op, 2), flat));
     tflite_finish(op, "OneHot",
                   GE_INPUTS(GE_EMIT(graph, "Where", is_negative, depth, indices), depth, off_on),
                   GE_ATTRIBUTES(GE_INT("axis", tflite_int_option(op, AXIS))));
@@ -104,14 +104,14 @@ static void set_diagonal(tflite_op *op, ge_value *diagonal, ge_value *rows, ge_v
 
 static void lower_diagonal(tflite_op *op) {
     ge_graph *graph = op->graph;
-    ge_value *size = tflite_gather(graph, GE_EMIT(graph, "Shape", tflite_raw(op, 0)), -1, 0);
+    ge_value *size = ge_emit_gather(graph, GE_EMIT(graph, "Shape", tflite_raw(op, 0)), -1, 0);
     set_diagonal(op, tflite_raw(op, 0), size, size, tflite_scalar(graph, op->in[0]->known.type, 0));
 }
 
 static void lower_set_diagonal(tflite_op *op) {
     ge_value *shape = GE_EMIT(op->graph, "Shape", tflite_raw(op, 0));
-    set_diagonal(op, tflite_raw(op, 1), tflite_gather(op->graph, shape, -2, 0),
-                 tflite_gather(op->graph, shape, -1, 0), tflite_raw(op, 0));
+    set_diagonal(op, tflite_raw(op, 1), ge_emit_gather(op->graph, shape, -2, 0),
+                 ge_emit_gather(op->graph, shape, -1, 0), tflite_raw(op, 0));
 }
 
 static void lower_where(tflite_op *op) {

@@ -13,7 +13,7 @@ static ge_value *flatten_to_rows(tflite_op *op) {
     } else {
         ge_value *last = ge_emit(graph, "Shape", GE_INPUTS(tflite_raw(op, 1)),
                                  GE_ATTRIBUTES(GE_INT("start", -1)));
-        x = GE_EMIT(graph, "Reshape", x, tflite_concat(graph, GE_EMIT_INTS(graph, -1), last));
+        x = GE_EMIT(graph, "Reshape", x, ge_emit_concat(graph, GE_EMIT_INTS(graph, -1), last));
     }
     return tflite_dequantize(op, 0, x, op->in[0]->quantized_axis);
 }
@@ -121,7 +121,7 @@ static ge_value *matrix(tflite_op *op, int32_t index) {
         return x;
     }
     return GE_EMIT(graph, "litert.Transpose", x,
-                   tflite_concat(graph, tflite_axes(graph, x, 0, 2), GE_EMIT_INTS(graph, -1, -2)));
+                   ge_emit_concat(graph, tflite_axes(graph, x, 0, 2), GE_EMIT_INTS(graph, -1, -2)));
 }
 
 static ge_value *dequantized_matrix(tflite_op *op, int32_t index) {

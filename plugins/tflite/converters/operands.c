@@ -23,16 +23,20 @@ ge_type tflite_input_type(const tflite_op *op, int32_t index) {
     return quantization_source(op, index) ? GE_FLOAT32 : op->in[index]->known.type;
 }
 
+ge_scaling tflite_scaling(ge_graph *graph, tflite_tensor *tensor) {
+    return tensor ? (ge_scaling){tflite_scale(graph, tensor), tflite_zero_point(graph, tensor),
+                                 tensor->scales.count > 1, tensor->quantized_axis}
+                  : (ge_scaling){0};
+}
+
+static ge_scaling input_scaling(tflite_op *op, int32_t index, int32_t axis) {
+    ge_scaling scaling = tflite_scaling(op->graph, quantization_source(op, index));
+    scaling.axis = axis;
+    return scaling;
+}
+
 ge_value *tflite_dequantize(tflite_op *op, int32_t index, ge_value *value, int32_t axis) {
-    tflite_tensor *tensor = quantization_source(op, index);
-    if (!tensor) {
-        return value;
-    }
-    ge_attribute attribute = GE_INT("axis", axis);
-    return ge_emit(
-        op->graph, "DequantizeLinear",
-        GE_INPUTS(value, tflite_scale(op->graph, tensor), tflite_zero_point(op->graph, tensor)),
-        &attribute, tensor->scales.count > 1);
+    return ge_emit_dequantize(op->graph, value, input_scaling(op, index, axis));
 }
 
 ge_value *tflite_input(tflite_op *op, int32_t index) {
@@ -50,12 +54,9 @@ ge_value **tflite_inputs(tflite_op *op) {
 }
 
 ge_value *tflite_permuted(tflite_op *op, int32_t index, int32_t rank, const int64_t *order) {
-    int32_t axis = 0;
-    while (axis < rank && order[axis] != op->in[index]->quantized_axis) {
-        axis++;
-    }
-    ge_value *moved = tflite_transpose(op->graph, tflite_raw(op, index), rank, order);
-    return tflite_dequantize(op, index, moved, axis);
+    ge_value *x = tflite_raw(op, index);
+    ge_scaling scaling = input_scaling(op, index, op->in[index]->quantized_axis);
+    return ge_emit_permuted(op->graph, x, scaling, rank, order);
 }
 
 /* An integer bias is added to the accumulators, so it has their scale, whatever it states. Weights
@@ -73,8 +74,7 @@ ge_value *tflite_bias(tflite_op *op, int32_t index, int32_t input) {
     if (bias->known.type == GE_INT64) {
         return GE_EMIT(graph, "Mul", ge_emit_cast(graph, tflite_raw(op, index), GE_FLOAT32), scale);
     }
-    return ge_emit(graph, "DequantizeLinear", GE_INPUTS(tflite_raw(op, index), scale),
-                   GE_ATTRIBUTES(GE_INT("axis", 0)));
+    return ge_emit_integer_bias(graph, tflite_raw(op, index), scale);
 }
 
 ge_value *tflite_rank(ge_graph *graph, ge_value *value) {
@@ -86,11 +86,6 @@ ge_value *tflite_axes(ge_graph *graph, ge_value *value, int64_t first, int64_t e
                             ge_emit_scalar(graph, GE_INT64, &excluded));
     return GE_EMIT(graph, "Range", ge_emit_scalar(graph, GE_INT64, &first), end,
                    tflite_scalar(graph, GE_INT64, 1));
-}
-
-ge_value *tflite_dimensions(ge_graph *graph, ge_value *value, int64_t first, int64_t end) {
-    return ge_emit(graph, "Shape", GE_INPUTS(value),
-                   GE_ATTRIBUTES(GE_INT("start", first), GE_INT("end", end)));
 }
 
 ge_value *tflite_count_to(ge_graph *graph, ge_value *end) {

@@ -23,12 +23,12 @@ static void lower_multinomial(tflite_op *op) {
                                   GE_ATTRIBUTES(GE_INT("sample_size", counts[0]))));
         return;
     }
-    ge_value *rows = tflite_dimensions(graph, x, 0, 1);
-    ge_value *shape = tflite_concat(graph, rows, tflite_ints(op, 1));
+    ge_value *rows = ge_emit_dimensions(graph, x, 0, 1);
+    ge_value *shape = ge_emit_concat(graph, rows, tflite_ints(op, 1));
     x = GE_EMIT(graph, "Expand", GE_EMIT(graph, "Unsqueeze", x, GE_EMIT_INTS(graph, 1)),
-                tflite_concat(graph, shape, GE_EMIT_INTS(graph, 1)));
+                ge_emit_concat(graph, shape, GE_EMIT_INTS(graph, 1)));
     x = ge_emit(graph, "Flatten", GE_INPUTS(x), GE_ATTRIBUTES(GE_INT("axis", 2)));
-    tflite_write_cast(op, 0, tflite_reshape(graph, GE_EMIT(graph, "Multinomial", x), shape));
+    tflite_write_cast(op, 0, ge_emit_reshape(graph, GE_EMIT(graph, "Multinomial", x), shape));
 }
 
 static void lower_bit_generator(tflite_op *op) {

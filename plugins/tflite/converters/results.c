@@ -8,14 +8,6 @@ enum { ACTIVATION_NONE, ACTIVATION_RELU, ACTIVATION_RELU1, ACTIVATION_RELU6, ACT
 /* TensorType */
 enum { TYPE_INT32 = 2, TYPE_INT64 = 4 };
 
-/* A node that is still to be added. Only the last one of a chain gets the output's name. */
-typedef struct step {
-    const char *onnx;
-    ge_value *operands[3]; /* the first is the result of the step before */
-    int32_t operand_count;
-    ge_attribute attribute; /* if it has a name */
-} step;
-
 const char *tflite_describe(const tflite_op *op) {
     const char *name = op->converter->name;
     return op->out_count > 0 ? ge_graph_format(op->graph, "%s '%s'", name, op->out[0]->name) : name;
@@ -49,15 +41,8 @@ void tflite_write(tflite_op *op, int32_t first, int32_t count, const char *onnx,
     for (int32_t i = 0; outputs && i < count; i++) {
         outputs[i] = new_output(op, first + i);
     }
-    ge_node_spec spec = {.size = sizeof spec,
-                         .op = onnx,
-                         .opset = strchr(onnx, '.') ? 1 : 0,
-                         .inputs = inputs,
-                         .input_count = input_count,
-                         .outputs = outputs,
-                         .output_count = count,
-                         .attributes = attributes,
-                         .attribute_count = attribute_count};
+    ge_node_spec spec =
+        ge_layer_node(onnx, inputs, input_count, outputs, count, attributes, attribute_count);
     ge_graph_add_node(op->graph, &spec);
 }
 
@@ -86,54 +71,33 @@ static float upper_bound(int32_t activation) {
     return activation == ACTIVATION_RELU1 ? 1 : activation == ACTIVATION_RELU6 ? 6 : INFINITY;
 }
 
-/* Whether saturation alone does the fused clamp, as in the ranges that TensorFlow chooses. */
 static bool saturation_clamps(const tflite_op *op) {
     ge_port port = tflite_port(op->out[0]);
-    if (!is_quantized(op) || op->out[0]->scales.count > 1 || port.scale <= 0 ||
-        ge_type_size(port.tensor.type) != 1 || op->activation < 0 ||
-        op->activation > ACTIVATION_RELU6) {
-        return false;
-    }
-    double lowest = (port.tensor.type == GE_INT8 ? INT8_MIN : 0) - (double)port.zero_point;
-    return lower_bound(op->activation) / port.scale < lowest + 0.5 &&
-           upper_bound(op->activation) / port.scale > lowest + UINT8_MAX - 0.5;
+    return is_quantized(op) && op->out[0]->scales.count == 1 && op->activation >= 0 &&
+           op->activation <= ACTIVATION_RELU6 &&
+           ge_saturation_clamps(&port, lower_bound(op->activation), upper_bound(op->activation));
 }
 
-static step activation_step(tflite_op *op, ge_graph *graph) {
+static ge_step activation_step(tflite_op *op, ge_graph *graph) {
     ge_type type = is_quantized(op) ? GE_FLOAT32 : op->out[0]->known.type;
     if (op->activation == ACTIVATION_RELU1 || op->activation == ACTIVATION_RELU6) {
         ge_value *lower = tflite_scalar(graph, type, lower_bound(op->activation));
         ge_value *upper = tflite_scalar(graph, type, upper_bound(op->activation));
-        return (step){.onnx = "Clip", .operands = {NULL, lower, upper}, .operand_count = 3};
+        return (ge_step){.op = "Clip", .operands = {NULL, lower, upper}, .operand_count = 3};
     }
     if (op->activation != ACTIVATION_RELU && op->activation != ACTIVATION_TANH) {
         tflite_note_missing(op, ge_graph_format(graph, "activation %d", op->activation));
     }
-    return (step){.onnx = op->activation == ACTIVATION_RELU ? "Relu" : "Tanh", .operand_count = 1};
+    return (ge_step){.op = op->activation == ACTIVATION_RELU ? "Relu" : "Tanh", .operand_count = 1};
 }
 
 ge_value *tflite_activate(tflite_op *op, ge_graph *graph, ge_value *value) {
     if (op->activation == ACTIVATION_NONE) {
         return value;
     }
-    step only = activation_step(op, graph);
+    ge_step only = activation_step(op, graph);
     only.operands[0] = value;
-    return ge_emit(graph, only.onnx, only.operands, only.operand_count, GE_NO_ATTRIBUTES);
-}
-
-static step quantization_step(tflite_op *op) {
-    tflite_tensor *output = op->out[0];
-    step result = {
-        .onnx = "QuantizeLinear",
-        .operands = {NULL, tflite_scale(op->graph, output), tflite_zero_point(op->graph, output)},
-        .operand_count = 3};
-    if (output->scales.count > 1) {
-        result.attribute = GE_INT("axis", output->quantized_axis);
-        if (op->image_rank) {
-            tflite_note_missing(op, "an output that is quantised along an axis");
-        }
-    }
-    return result;
+    return ge_emit(graph, only.op, only.operands, only.operand_count, GE_NO_ATTRIBUTES);
 }
 
 void tflite_finish(tflite_op *op, const char *onnx, ge_value *const *inputs, int32_t input_count,
@@ -145,31 +109,19 @@ void tflite_finish(tflite_op *op, const char *onnx, ge_value *const *inputs, int
         tflite_note_missing(op, "an output that is int32 or has no scale");
         return;
     }
-    step steps[3];
-    int32_t count = 0;
-    int64_t channels_last[] = {0, 2, 3, 4, 1};
+    ge_epilogue epilogue = {.image_rank = op->image_rank};
     bool is_ignored = op->activation > ACTIVATION_RELU6 && !op->allows_tanh;
     if (op->activation != ACTIVATION_NONE && !is_ignored && !saturation_clamps(op)) {
-        steps[count++] = activation_step(op, op->graph);
+        epilogue.activation = activation_step(op, op->graph);
     }
-    if (is_quantized(op)) {
-        steps[count++] = quantization_step(op);
+    epilogue.scaling = tflite_scaling(op->graph, is_quantized(op) ? op->out[0] : NULL);
+    if (epilogue.scaling.is_per_axis && op->image_rank) {
+        tflite_note_missing(op, "an output that is quantised along an axis");
     }
-    if (op->image_rank) {
-        channels_last[op->image_rank - 1] = 1;
-        steps[count++] =
-            (step){"Transpose", {NULL}, 1, GE_INTS("perm", op->image_rank, channels_last)};
-    }
-    for (int32_t i = 0; i < count; i++) {
-        steps[i].operands[0] =
-            ge_emit(op->graph, onnx, inputs, input_count, attributes, attribute_count);
-        onnx = steps[i].onnx;
-        inputs = steps[i].operands;
-        input_count = steps[i].operand_count;
-        attributes = &steps[i].attribute;
-        attribute_count = steps[i].attribute.name != NULL;
-    }
-    tflite_write(op, 0, 1, onnx, inputs, input_count, attributes, attribute_count);
+    ge_value *output = new_output(op, 0);
+    ge_emit_layer(op->graph,
+                  ge_layer_node(onnx, inputs, input_count, &output, 1, attributes, attribute_count),
+                  &epilogue);
 }
 
 void tflite_lower_directly(tflite_op *op) {

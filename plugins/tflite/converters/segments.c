@@ -33,7 +33,7 @@ static void reduce_segments(tflite_op *op, ge_value *ids, ge_value *count) {
     ge_value *all = GE_EMIT_INTS(graph, INT64_MAX);
     ge_value *row = GE_EMIT(graph, "Slice", GE_EMIT(graph, "Shape", x),
                             GE_EMIT(graph, "Shape", GE_EMIT(graph, "Shape", ids)), all);
-    ge_value *shape = tflite_concat(graph, GE_EMIT(graph, "Add", count, one), row);
+    ge_value *shape = ge_emit_concat(graph, GE_EMIT(graph, "Add", count, one), row);
     ge_value *places = GE_EMIT(graph, "Unsqueeze", ids, GE_EMIT_INTS(graph, -1));
     places = GE_EMIT(graph, "Max", GE_EMIT(graph, "Add", places, one), GE_EMIT_INTS(graph, 0));
     const char *reduction = op->converter->onnx;
@@ -50,7 +50,7 @@ static void lower_sorted(tflite_op *op) {
     ge_graph *graph = op->graph;
     ge_value *ids = GE_EMIT(graph, "litert.Indices", tflite_ints(op, 1));
     ge_value *last =
-        GE_EMIT(graph, "ReduceMax", tflite_concat(graph, ids, GE_EMIT_INTS(graph, -1)));
+        GE_EMIT(graph, "ReduceMax", ge_emit_concat(graph, ids, GE_EMIT_INTS(graph, -1)));
     reduce_segments(op, ids, GE_EMIT(graph, "Add", last, GE_EMIT_INTS(graph, 1)));
 }
 
@@ -76,7 +76,7 @@ static void lower_sparse_embedding(tflite_op *op) {
     }
     ge_value *rows = GE_EMIT(graph, "Gather", tflite_raw(op, TABLE), tflite_indices_of(op, IDS));
     weights = GE_EMIT(graph, "Unsqueeze", weights, tflite_axes(graph, rows, 1, 0));
-    ge_value *shape = tflite_concat(graph, bags, tflite_dimensions(graph, rows, 1, GE_MAX_RANK));
+    ge_value *shape = ge_emit_concat(graph, bags, ge_emit_dimensions(graph, rows, 1, GE_MAX_RANK));
     FINISH(op, "Identity",
            combine(graph, zero, shape, places, GE_EMIT(graph, "Mul", rows, weights), "add"));
 }

@@ -24,7 +24,7 @@ static ge_value *target_shape(tflite_op *op) {
 static void lower_reshape(tflite_op *op) {
     ge_value *shape = target_shape(op);
     if (op->in[0]->is_complex) {
-        shape = tflite_concat(op->graph, shape, GE_EMIT_INTS(op->graph, 2));
+        shape = ge_emit_concat(op->graph, shape, GE_EMIT_INTS(op->graph, 2));
     }
     tflite_finish(op, "Reshape", GE_INPUTS(tflite_raw(op, 0), shape),
                   GE_ATTRIBUTES(GE_INT("allowzero", 1)));
@@ -129,7 +129,7 @@ static void lower_broadcast_args(tflite_op *op) {
     ge_value *probe = tflite_scalar(graph, GE_UINT8, 0);
     for (int32_t i = 0; i < 2; i++) {
         probe = GE_EMIT(graph, "Expand", probe,
-                        tflite_concat(graph, tflite_ints(op, i), GE_EMIT_INTS(graph, 0)));
+                        ge_emit_concat(graph, tflite_ints(op, i), GE_EMIT_INTS(graph, 0)));
     }
     tflite_write_cast(op, 0,
                       ge_emit(graph, "Shape", GE_INPUTS(probe), GE_ATTRIBUTES(GE_INT("end", -1))));

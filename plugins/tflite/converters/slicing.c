@@ -28,7 +28,7 @@ static void split(tflite_op *op, int32_t input, int32_t axis_input, ge_value *si
     ge_value *start = GE_EMIT_INTS(graph, 0);
     for (int32_t i = 0; i < op->out_count; i++) {
         ge_value *end =
-            GE_EMIT(graph, "Add", start, sizes ? tflite_gather(graph, sizes, i, 0) : even);
+            GE_EMIT(graph, "Add", start, sizes ? ge_emit_gather(graph, sizes, i, 0) : even);
         tflite_write(op, i, 1, "Slice", GE_INPUTS(x, start, end, axis), GE_NO_ATTRIBUTES);
         start = end;
     }
@@ -79,7 +79,7 @@ static ge_value *swap_axes(ge_graph *graph, ge_value *x, int32_t low, int32_t hi
     }
     ge_value *rest = tflite_axes(graph, x, high + 1, 0);
     return GE_EMIT(graph, "litert.Transpose", x,
-                   tflite_concat(graph, ge_emit_ints(graph, high + 1, order), rest));
+                   ge_emit_concat(graph, ge_emit_ints(graph, high + 1, order), rest));
 }
 
 /* ReverseSequence works on the first two axes. */

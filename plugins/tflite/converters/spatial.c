@@ -29,7 +29,7 @@ static ge_value *conv_input(tflite_op *op, int32_t index, bool is_asymmetric) {
     }
     ge_value *x = tflite_fake_quantize(op->graph, tflite_raw(op, index), 3, is_asymmetric);
     tflite_use_channels_first(op, 4);
-    return tflite_transpose(op->graph, x, 4, (int64_t[]){0, 3, 1, 2});
+    return ge_emit_transpose(op->graph, x, 4, (int64_t[]){0, 3, 1, 2});
 }
 
 /* `groups` follows from the file's shapes. Where those are in doubt, litert.Conv waits for the

@@ -14,7 +14,7 @@ bool tflite_require(tflite_op *op, int32_t first, int32_t last) {
 static ge_value *swap_axes(const tflite_layer *layer, ge_value *value) {
     return layer->is_time_major
                ? value
-               : tflite_transpose(layer->op->graph, value, 3, (int64_t[]){1, 0, 2});
+               : ge_emit_transpose(layer->op->graph, value, 3, (int64_t[]){1, 0, 2});
 }
 
 static ge_value *reverse_time(const tflite_layer *layer, ge_value *value) {
@@ -48,10 +48,10 @@ ge_value *tflite_size(ge_graph *graph, ge_value *value, int64_t axis) {
 
 ge_value *tflite_read_state(tflite_op *op, int32_t index, ge_value *batch, ge_value *width) {
     ge_graph *graph = op->graph;
-    ge_value *shape = tflite_concat(graph, batch, width);
-    ge_value *rows = tflite_reshape(graph, tflite_raw(op, index),
-                                    tflite_concat(graph, GE_EMIT_INTS(graph, -1), width));
-    return tflite_reshape(graph, GE_EMIT(graph, "Expand", rows, shape), shape);
+    ge_value *shape = ge_emit_concat(graph, batch, width);
+    ge_value *rows = ge_emit_reshape(graph, tflite_raw(op, index),
+                                     ge_emit_concat(graph, GE_EMIT_INTS(graph, -1), width));
+    return ge_emit_reshape(graph, GE_EMIT(graph, "Expand", rows, shape), shape);
 }
 
 void tflite_write_state(tflite_op *op, int32_t index, ge_value *value) {
@@ -139,8 +139,8 @@ static ge_graph *build_loop(const tflite_layer *layer) {
     ge_type type = layer->op->in[layer->states]->known.type;
     loop[LOOP_TIME] = tflite_scalar(graph, GE_INT64, 0);
     loop[LOOP_ROWS] = GE_EMIT(graph, "Expand", tflite_scalar(graph, type, 0),
-                              tflite_concat(graph, GE_EMIT_INTS(graph, 0), row));
-    loop[LOOP_LENGTH] = tflite_gather(graph, lengths, 0, 0);
+                              ge_emit_concat(graph, GE_EMIT_INTS(graph, 0), row));
+    loop[LOOP_LENGTH] = ge_emit_gather(graph, lengths, 0, 0);
     ge_graph *condition = build_condition(layer);
     int32_t count = layer->count + LOOP_COUNT;
     const ge_node *node = ge_emit_node(
@@ -148,9 +148,9 @@ static ge_graph *build_loop(const tflite_layer *layer) {
         GE_ATTRIBUTES(GE_GRAPH("cond", condition), GE_GRAPH("body", build_body(layer))));
     tflite_add_outputs(graph, tflite_node_outputs(graph, node, 0), layer->state_count);
     /* This tells the compiler how many rows there are. */
-    ge_value *shape = tflite_concat(graph, tflite_size(graph, values[layer->state_count], 0), row);
+    ge_value *shape = ge_emit_concat(graph, tflite_size(graph, values[layer->state_count], 0), row);
     ge_graph_add_output(
-        graph, tflite_reshape(graph, ge_node_output(node, layer->count + LOOP_ROWS), shape), NULL);
+        graph, ge_emit_reshape(graph, ge_node_output(node, layer->count + LOOP_ROWS), shape), NULL);
     return graph;
 }
 

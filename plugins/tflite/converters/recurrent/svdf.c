@@ -13,15 +13,15 @@ static ge_value *remember(tflite_op *op, ge_value *responses) {
     ge_value *width = GE_EMIT(graph, "Mul", tflite_size(graph, time_weights, 0),
                               tflite_size(graph, time_weights, 1));
     ge_value *memory =
-        tflite_reshape(graph, tflite_read_state(op, STATE, batch, width),
-                       tflite_concat(graph, batch, GE_EMIT(graph, "Shape", time_weights)));
+        ge_emit_reshape(graph, tflite_read_state(op, STATE, batch, width),
+                        ge_emit_concat(graph, batch, GE_EMIT(graph, "Shape", time_weights)));
     ge_value *age = GE_EMIT_INTS(graph, 2);
     ge_value *kept = GE_EMIT(graph, "Slice", memory, GE_EMIT_INTS(graph, 1),
                              GE_EMIT_INTS(graph, INT64_MAX), age);
     memory = ge_emit(graph, "Concat", GE_INPUTS(kept, GE_EMIT(graph, "Unsqueeze", responses, age)),
                      GE_ATTRIBUTES(GE_INT("axis", 2)));
     tflite_write_state(op, STATE,
-                       tflite_reshape(graph, memory, tflite_concat(graph, batch, width)));
+                       ge_emit_reshape(graph, memory, ge_emit_concat(graph, batch, width)));
     return memory;
 }
 
@@ -29,7 +29,7 @@ static ge_value *sum_units(tflite_op *op, ge_value *memory, ge_value *time_weigh
     ge_graph *graph = op->graph;
     ge_value *length = GE_EMIT(graph, "Mul", tflite_size(graph, time_weights, 1),
                                GE_EMIT_INTS(graph, tflite_int_option(op, OPTION_RANK)));
-    ge_value *shape = tflite_concat(graph, GE_EMIT_INTS(graph, 0, -1), length);
+    ge_value *shape = ge_emit_concat(graph, GE_EMIT_INTS(graph, 0, -1), length);
     ge_value *units = GE_EMIT(graph, "Reshape", GE_EMIT(graph, "Mul", memory, time_weights), shape);
     ge_value *sums = ge_emit(graph, "ReduceSum", GE_INPUTS(units, GE_EMIT_INTS(graph, 2)),
                              GE_ATTRIBUTES(GE_INT("keepdims", 0)));

@@ -63,7 +63,7 @@ static ge_value *starts(ge_graph *graph, const windows *self, int32_t axis) {
     int32_t item = position_in(&self->indexed, axis);
     return item < 0 ? self->origin
                     : add_offset_axes(graph, self,
-                                      tflite_gather(graph, self->indices, item, self->item_axis));
+                                      ge_emit_gather(graph, self->indices, item, self->item_axis));
 }
 
 /* `start` plus the numbers below `size`, along the offset axis of that `number`. */
@@ -76,7 +76,7 @@ static ge_value *add_offsets(ge_graph *graph, const windows *self, ge_value *sta
 
 /* The operand's shape. Any other rank than that of the options is an error. */
 static ge_value *shape_of(ge_graph *graph, ge_value *x, int32_t rank) {
-    return tflite_reshape(graph, GE_EMIT(graph, "Shape", x), GE_EMIT_INTS(graph, rank));
+    return ge_emit_reshape(graph, GE_EMIT(graph, "Shape", x), GE_EMIT_INTS(graph, rank));
 }
 
 static ge_value *flatten(ge_graph *graph, ge_value *x) {
@@ -93,7 +93,7 @@ static void lower_gather(tflite_op *op) {
     ge_value *shape = shape_of(graph, tflite_raw(op, 0), rank);
     ge_value *flat = self.origin;
     for (int32_t axis = 0, number = 0; axis < rank; axis++) {
-        ge_value *length = tflite_gather(graph, shape, axis, 0);
+        ge_value *length = ge_emit_gather(graph, shape, axis, 0);
         ge_value *size = ge_emit_scalar(graph, GE_INT64, &sizes.items[axis]);
         ge_value *room = GE_EMIT(graph, "litert.Indices", GE_EMIT(graph, "Sub", length, size));
         ge_value *start = GE_EMIT(graph, "Clip", starts(graph, &self, axis),
@@ -115,10 +115,10 @@ static ge_value *scatter_places(tflite_op *op, const windows *self) {
     ge_value *flat = self->origin;
     ge_value *is_inside = tflite_scalar(graph, GE_BOOL, true);
     for (int32_t axis = 0, number = 0; axis < rank; axis++) {
-        ge_value *length = tflite_gather(graph, shape, axis, 0);
+        ge_value *length = ge_emit_gather(graph, shape, axis, 0);
         ge_value *at = starts(graph, self, axis);
         if (position_in(&self->dropped, axis) < 0) {
-            ge_value *size = tflite_gather(graph, sizes, self->offset_axes.items[number], 0);
+            ge_value *size = ge_emit_gather(graph, sizes, self->offset_axes.items[number], 0);
             at = add_offsets(graph, self, at, number++, size);
         }
         is_inside = GE_EMIT(graph, "And", is_inside, GE_EMIT(graph, "Less", at, length));
@@ -146,7 +146,7 @@ static void lower_scatter(tflite_op *op) {
     y = ge_emit(graph, "ScatterND", GE_INPUTS(y, places, tflite_raw(op, 2)),
                 GE_ATTRIBUTES(GE_TEXT("reduction", reductions[function])));
     y = GE_EMIT(graph, "Slice", y, GE_EMIT_INTS(graph, 0), GE_EMIT_INTS(graph, -1));
-    FINISH(op, "Identity", tflite_reshape(graph, y, GE_EMIT(graph, "Shape", x)));
+    FINISH(op, "Identity", ge_emit_reshape(graph, y, GE_EMIT(graph, "Shape", x)));
 }
 
 const tflite_converter tflite_gather_scatter[] = {

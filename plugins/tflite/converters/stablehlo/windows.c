@@ -15,8 +15,8 @@ static ge_value *pad(tflite_op *op, tflite_list factors, tflite_list low, tflite
         x = GE_EMIT(graph, "litert.Dilate", x, ge_emit_ints(graph, factors.count, factors.items),
                     filler);
     }
-    ge_value *edges = tflite_concat(graph, ge_emit_ints(graph, low.count, low.items),
-                                    ge_emit_ints(graph, high.count, high.items));
+    ge_value *edges = ge_emit_concat(graph, ge_emit_ints(graph, low.count, low.items),
+                                     ge_emit_ints(graph, high.count, high.items));
     ge_value *zero = GE_EMIT_INTS(graph, 0);
     x = GE_EMIT(graph, "Pad", x, GE_EMIT(graph, "Max", edges, zero), filler);
     return GE_EMIT(graph, "Pad", x, GE_EMIT(graph, "Min", edges, zero));

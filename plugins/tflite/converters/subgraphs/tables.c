@@ -29,7 +29,7 @@ static ge_value *read_table(tflite_op *op, const tflite_state *table) {
     ge_value *values =
         GE_EMIT(graph, "Gather", list_of(graph, table->values), ge_node_output(unique, 1));
     ge_value *fallback = GE_EMIT(graph, "Reshape", tflite_raw(op, 2), GE_EMIT_INTS(graph, -1));
-    return GE_EMIT(graph, "Gather", tflite_concat(graph, values, fallback),
+    return GE_EMIT(graph, "Gather", ge_emit_concat(graph, values, fallback),
                    search(graph, tflite_raw(op, 1), ge_node_output(unique, 0)));
 }
 

@@ -124,7 +124,7 @@ static bool check_access(tflite_op *op, const tflite_tensor *value) {
 
 ge_value *tflite_names(tflite_op *op, const tflite_state *state) {
     ge_value *handle =
-        tflite_reshape(op->graph, tflite_raw(op, 0), ge_emit_ints(op->graph, 0, NULL));
+        ge_emit_reshape(op->graph, tflite_raw(op, 0), ge_emit_ints(op->graph, 0, NULL));
     return GE_EMIT(op->graph, "Equal", handle, handle_of(op->graph, state));
 }
 
