@@ -81,3 +81,13 @@ void ge_engine_destroy(ge_engine *engine) {
 int32_t ge_engine_threads(const ge_engine *engine) {
     return engine ? ge_pool_threads(engine->pool) : 0;
 }
+
+const char *ge_engine_model_suffix(const ge_engine *engine, size_t index) {
+    for (int32_t i = 0; engine && i < engine->registry.importers.count; i++) {
+        const char *suffix = engine->registry.importers.items[i]->suffix;
+        if (suffix && index-- == 0) {
+            return suffix;
+        }
+    }
+    return NULL;
+}

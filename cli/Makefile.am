@@ -6,14 +6,17 @@ gengine_LDADD = lib/libgengine.la $(YAML_LIBS) -lm
 gengine_LDFLAGS = -Wl,-rpath,'$$ORIGIN/../lib'
 gengine_SOURCES = \
 	cli/main.c \
-	cli/commands/bench.c cli/commands/bench_stream.c cli/commands/check.c \
-	cli/commands/commands.h cli/commands/convert.c \
-	cli/commands/diff.c cli/commands/dump.c cli/commands/each.c cli/commands/inspect.c \
+	cli/commands/bench.c cli/commands/bench_stream.c cli/commands/cases.c \
+	cli/commands/check.c cli/commands/commands.h cli/commands/convert.c \
+	cli/commands/diff.c cli/commands/dump.c cli/commands/each.c cli/commands/expect.c \
+	cli/commands/inspect.c \
 	cli/commands/new_plugin.c cli/commands/plugins.c cli/commands/profile.c \
 	cli/commands/reference_values.c cli/commands/run.c cli/commands/run_stream.c \
 	cli/commands/trace.c \
+	cli/io/benchmark_match.c cli/io/benchmark_read.c \
 	cli/io/compare.c cli/io/element.c cli/io/files.c cli/io/inputs.c cli/io/io.h \
-	cli/io/listener.c cli/io/number.c cli/io/outputs.c cli/io/paths.c cli/io/ports.c cli/io/ranking.c \
+	cli/io/listener.c cli/io/number.c \
+	cli/io/outputs.c cli/io/paths.c cli/io/ports.c cli/io/ranking.c \
 	cli/io/random.c cli/io/results.c cli/io/text.c cli/io/values.c \
 	cli/labels/json.c cli/labels/labels.c cli/labels/labels.h cli/labels/lines.c \
 	cli/labels/table.c \

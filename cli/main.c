@@ -9,7 +9,7 @@ static const command *const commands[] = {&run_command,     &bench_command,     
                                           &plugins_command, &new_plugin_command, NULL};
 
 static void print_overview(FILE *stream) {
-    fputs("gengine runs dataflow graphs, and ONNX and TFLite models.\n\n"
+    fputs("gengine runs dataflow graphs, and ONNX, TFLite and MindSpore Lite models.\n\n"
           "Usage:\n  gengine COMMAND [ARGUMENTS] [FLAGS]\n  gengine --version\n\nCommands:\n",
           stream);
     for (const command *const *known = commands; *known; known++) {

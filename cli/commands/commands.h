@@ -17,6 +17,52 @@ int bench_stream(const options *arguments);
 bool dump_values(const options *arguments, const model_runner *runner, const input_set *inputs,
                  ge_error *error);
 
+/* -- cases.c: finds the test cases of check -- */
+
+/* The paths of one run's files. It has `outputs` or `benchmark_files`, and never both. */
+typedef struct data_set {
+    char *name; /* of its folder, or NULL if it has none of its own */
+    string_list inputs, outputs, benchmark_files;
+} data_set;
+
+typedef struct test_case {
+    char *name;         /* the path of its folder, or of a model that shares one */
+    char *folder;       /* where its data.json would be */
+    char *fault;        /* why it cannot run, or NULL */
+    char *input_name;   /* without folders of data sets, a name that its input may have */
+    string_list models; /* each must pass every data set */
+    data_set *data_sets;
+    size_t data_set_count;
+} test_case;
+
+typedef struct case_list {
+    test_case *items;
+    size_t count;
+} case_list;
+
+/* An operand that holds no case is listed as one, with a fault. */
+case_list cases_find(const ge_engine *engine, const string_list *operands);
+void cases_clear(case_list *cases);
+
+/* -- expect.c: run --expect -- */
+
+/* Starts zeroed. Clear it even if assigning failed. */
+typedef struct expectations {
+    size_t count;                    /* of outputs, and so of the items of each array */
+    const char **paths;              /* a file of one tensor, or NULL */
+    const benchmark_entry **entries; /* or else an entry of a benchmark file, or NULL */
+    benchmark_data *named;           /* the benchmark file that NAME= gave to an output */
+    benchmark_data joined;           /* those without NAME=, which stand for all other outputs */
+} expectations;
+
+/* Decides which output each file is for, and reads the benchmark files. */
+bool expectations_assign(expectations *self, const options *arguments, const ge_model *model,
+                         ge_error *error);
+/* Reports on each output that has a file. True if all agree. */
+bool expectations_check(const expectations *self, const options *arguments,
+                        const model_runner *runner, const ge_tensor *outputs);
+void expectations_clear(expectations *self);
+
 /* -- trace.c: --trace -- */
 
 typedef struct recording recording;

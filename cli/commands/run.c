@@ -8,8 +8,8 @@ typedef struct single_run {
     output_files files;
     result_style style;
     value_listener listener;
-    const char **expected; /* for each output, a file or NULL */
-    string_list paths;     /* with --output-dir, a file for each output */
+    expectations expected;
+    string_list paths; /* with --output-dir, a file for each output */
     ge_tensor *outputs;
 } single_run;
 
@@ -25,12 +25,11 @@ static bool prepare(single_run *run, ge_error *error) {
     for (size_t i = 0; arguments->output_dir && i < output_count; i++) {
         string_list_add(&run->paths, format_text("%s/output_%zu.npy", arguments->output_dir, i));
     }
-    run->expected = allocate_zeroed(output_count, sizeof *run->expected);
-    bool ready =
-        assign_ports(runner->model, ge_model_output, &arguments->expected, run->expected, error) &&
-        inputs_assign(&run->inputs, runner->model, arguments, error) &&
-        inputs_load(&run->inputs, runner, error) && inputs_bind(&run->inputs, runner, error) &&
-        outputs_assign(&run->files, arguments, runner, &run->inputs, error);
+    bool ready = expectations_assign(&run->expected, arguments, runner->model, error) &&
+                 inputs_assign(&run->inputs, runner->model, arguments, error) &&
+                 inputs_load(&run->inputs, runner, error) &&
+                 inputs_bind(&run->inputs, runner, error) &&
+                 outputs_assign(&run->files, arguments, runner, &run->inputs, error);
     run->style.files = run->files.paths;
     for (size_t i = 0; ready && i <= run->paths.count; i++) {
         const char *path = i < run->paths.count ? run->paths.items[i] : arguments->trace;
@@ -63,32 +62,6 @@ static bool save(single_run *run, ge_error *error) {
     return saved;
 }
 
-static bool matches_expected(const single_run *run) {
-    tolerance allowed = tolerance_from(run->arguments, DEFAULT_TOLERANCE);
-    bool all_agree = true;
-    for (size_t i = 0; i < ge_model_output_count(run->runner.model); i++) {
-        const char *path = run->expected[i];
-        const char *name = ge_model_output(run->runner.model, i)->name;
-        comparison result;
-        ge_error error;
-        if (!path) {
-            continue;
-        }
-        if (!compare_with_file(run->runner.engine, &run->outputs[i], path, allowed, &result,
-                               &error)) {
-            print_error("%s", error.message);
-            all_agree = false;
-        } else if (!result.agrees) {
-            print_error("%s: output '%s' does not match: %s", path, name, result.text);
-            all_agree = false;
-        } else {
-            fflush(stdout);
-            print_note("match", "output '%s' and %s: %s", name, path, result.text);
-        }
-    }
-    return all_agree;
-}
-
 static int run_main(const options *arguments) {
     if (arguments->each) {
         return run_each(arguments);
@@ -108,11 +81,11 @@ static int run_main(const options *arguments) {
     } else if (ran) {
         results_print(run.runner.model, run.outputs, &run.style);
     }
-    if (ran && !matches_expected(&run)) {
+    if (ran && !expectations_check(&run.expected, arguments, &run.runner, run.outputs)) {
         status = EXIT_FAILURE;
     }
     string_list_free_all(&run.paths);
-    free(run.expected);
+    expectations_clear(&run.expected);
     free(run.outputs);
     free(run.listener.is_shown);
     results_clear_style(&run.style);
@@ -137,6 +110,7 @@ const command run_command = {
                 "  gengine run objects.yaml --each photos -o 'results/{}.jpg'\n"
                 "  gengine run model.onnx -i input.npy --only logits --output-dir results\n"
                 "  gengine run model.tflite -i input.npy --expect output.npy --atol 1e-4\n"
+                "  gengine run model.ms -i model.ms.bin --expect model.ms.out\n"
                 "  gengine run classifier.yaml --each photos --top 1 > scores.jsonl\n"
                 "  arecord -f S16_LE -r 16000 | gengine run wake_word.yaml --stream - --live\n"
                 "  gengine run denoise.yaml --stream noisy.wav --stream-out clean.wav\n",

@@ -62,9 +62,9 @@ static error_sums count_different_strings(const ge_tensor *got, const ge_tensor 
 }
 
 static error_sums count_errors(const ge_tensor *got, const ge_tensor *want, tolerance allowed) {
-    if (want->type == GE_BOOL || (!ge_type_is_float(want->type) && allowed.atol < 1)) {
+    if (got->type == GE_BOOL || (!ge_type_is_float(got->type) && allowed.atol < 1)) {
         allowed = (tolerance){0};
-    } else if (want->type == GE_BFLOAT16) {
+    } else if (got->type == GE_BFLOAT16) {
         allowed.rtol = fmax(allowed.rtol, allowed.bfloat16_rtol);
     }
     error_sums sums = {0};
@@ -166,7 +166,7 @@ static comparison compare_items(const ge_tensor *got, const ge_tensor *want, tol
     return result;
 }
 
-static comparison compare_numbers(const ge_tensor *got, const ge_tensor *want, tolerance allowed) {
+comparison compare_numbers(const ge_tensor *got, const ge_tensor *want, tolerance allowed) {
     comparison result = {0};
     error_sums sums = count_errors(got, want, allowed);
     result.agrees = sums.wrong == 0;
@@ -176,7 +176,7 @@ static comparison compare_numbers(const ge_tensor *got, const ge_tensor *want, t
         result.text, sizeof result.text, "%s; mean absolute error %.3g, mean relative error %.3g",
         verdict, result.mean_error, sums.nonzero ? (double)(sums.relative_sum / sums.nonzero) : 0);
     free(verdict);
-    if (is_quantized(want->type) && sums.finite) {
+    if (is_quantized(got->type) && sums.finite) {
         snprintf(result.text + length, sizeof result.text - length, "; %.3g%% off by one",
                  100.0 * (double)sums.off_by_one / (double)sums.finite);
     }

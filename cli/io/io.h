@@ -44,6 +44,9 @@ bool assign_ports(const ge_model *model, port_getter port_at, const string_list 
 
 /* Whether a file of that name holds text for a tensor of that type, and not an array. */
 bool is_text_file(ge_type type, const char *path);
+/* Gives UTF-8 to free, with a newline between lines and a NUL after the last. Returns the number of
+ * lines, or -1. */
+int64_t text_read_lines(const char *path, char **text, size_t *size, ge_error *error);
 /* Gives each line as a string, or all of the text if the port takes one string. Free its data. */
 bool text_load(const char *path, const ge_port *port, ge_tensor *tensor, ge_error *error);
 
@@ -197,6 +200,8 @@ typedef struct tolerance {
 
 /* That of ONNX's own test suite. */
 #define DEFAULT_TOLERANCE ((tolerance){.rtol = 1e-3, .atol = 1e-7, .bfloat16_rtol = 0x1p-6})
+/* For numbers from text, which six decimals leave up to 5e-7 off. */
+#define PRINTED_ATOL 1e-6
 
 typedef struct comparison {
     bool agrees;
@@ -209,9 +214,50 @@ tolerance tolerance_from(const options *arguments, tolerance fallback);
 /* The same for two ways to compute `want`, which may sum and round differently. */
 tolerance tolerance_for_diff(const options *arguments, const ge_tensor *want);
 comparison compare_tensors(const ge_tensor *got, const ge_tensor *want, tolerance allowed);
+/* For one shape and any two types of numbers. The type of `got` decides what is allowed. */
+comparison compare_numbers(const ge_tensor *got, const ge_tensor *want, tolerance allowed);
 /* What a file does not state of its type and shape is as in `got`. False if it cannot be read. */
 bool compare_with_file(ge_engine *engine, const ge_tensor *got, const char *path, tolerance allowed,
                        comparison *result, ge_error *error);
+
+/* -- benchmark_read.c: expected outputs as text, in the form of MindSpore Lite's benchmark -- */
+
+typedef struct printed_number {
+    long double value;
+    double rounding; /* how far from it an integer may be that was printed so */
+} printed_number;
+
+typedef struct benchmark_entry {
+    char *name;
+    const char *path;
+    size_t line;
+    ge_tensor tensor;        /* strings, or else just a shape */
+    printed_number *numbers; /* unless it has strings */
+} benchmark_entry;
+
+/* Starts zeroed. Clear it even if reading failed. */
+typedef struct benchmark_data {
+    benchmark_entry *entries;
+    size_t count;
+    string_list texts; /* of the files; strings point into them */
+} benchmark_data;
+
+bool is_benchmark_file(const char *path);
+/* Joins the files, whose paths must outlive `data`. The model tells which outputs are strings. */
+bool benchmark_read(benchmark_data *data, const string_list *paths, const ge_model *model,
+                    ge_error *error);
+void benchmark_clear(benchmark_data *data);
+
+/* -- benchmark_match.c. `data` has at least one entry. -- */
+
+/* The one entry of that name, or NULL. */
+const benchmark_entry *benchmark_find(const benchmark_data *data, const char *name,
+                                      ge_error *error);
+/* An output's entry, or NULL. It goes by position if no name is an output's and the counts agree.
+ * Otherwise an entry for no output is an error, unless it `allows_others`. */
+const benchmark_entry *benchmark_match(const benchmark_data *data, const ge_model *model,
+                                       size_t output, bool allows_others, ge_error *error);
+comparison benchmark_compare(const ge_tensor *got, const benchmark_entry *entry, tolerance allowed);
 
 /* -- files.c -- */
 

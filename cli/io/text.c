@@ -72,10 +72,22 @@ static ge_string *split_text(char *text, size_t size, int64_t count) {
     return strings;
 }
 
+int64_t text_read_lines(const char *path, char **text, size_t *size, ge_error *error) {
+    *text = read_text_file(path, MAX_TEXT_BYTES, size, error);
+    int64_t lines = *text ? tidy_lines(*text, size, path, error) : -1;
+    if (lines < 0) {
+        free(*text);
+        *text = NULL;
+    } else {
+        (*text)[*size] = '\0';
+    }
+    return lines;
+}
+
 bool text_load(const char *path, const ge_port *port, ge_tensor *tensor, ge_error *error) {
     size_t size = 0;
-    char *text = read_text_file(path, MAX_TEXT_BYTES, &size, error);
-    int64_t lines = text ? tidy_lines(text, &size, path, error) : -1;
+    char *text = NULL;
+    int64_t lines = text_read_lines(path, &text, &size, error);
     bool takes_one = false;
     ge_tensor shaped = shape_for_lines(port, lines, &takes_one);
     bool fits =

@@ -229,6 +229,9 @@ GE_API ge_status ge_engine_create(const ge_engine_options *options, ge_engine **
 /* Destroy its models, builders and tensors first. Every destroy function accepts NULL. */
 GE_API void ge_engine_destroy(ge_engine *engine);
 GE_API int32_t ge_engine_threads(const ge_engine *engine);
+/* The endings of the file names of the models that its importers read, such as ".onnx". An index
+ * past the last gives NULL. The engine owns them. */
+GE_API const char *ge_engine_model_suffix(const ge_engine *engine, size_t index);
 
 /* ---- Models: compiled and immutable. Any thread may use one. ---- */
 

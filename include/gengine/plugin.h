@@ -19,7 +19,7 @@ extern "C" {
 
 /* Rises when the host gains something. A host loads every plugin of its own ABI or an older one,
  * and offers it no node and no port of a type that came after its ABI. */
-#define GE_ABI_VERSION 5
+#define GE_ABI_VERSION 6
 
 #define GE_PRINTF(text, first) __attribute__((format(printf, text, first)))
 
@@ -247,6 +247,9 @@ typedef struct ge_importer {
      * that it makes the only output of `graph`. */
     const char *tensor_suffix;
     ge_status (*import_tensor)(ge_graph *graph, const void *bytes, size_t size);
+    /* Optional: how a model's file name ends, such as ".onnx". Files are known by their content, so
+     * this only helps to find them, and to explain one that is not recognised. Since ABI 6. */
+    const char *suffix;
 } ge_importer;
 
 /* Reads files of some format, such as sound, as tensors: for ge_tensor_load, and so for an input on

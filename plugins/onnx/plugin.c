@@ -58,7 +58,8 @@ static ge_status init(ge_registry *registry) {
                                   .recognize = recognize,
                                   .import = import_model,
                                   .tensor_suffix = ".pb",
-                                  .import_tensor = import_tensor};
+                                  .import_tensor = import_tensor,
+                                  .suffix = ".onnx"};
     const ge_tensor_reader containers = {"onnx", onnx_recognize_container, onnx_read_container};
     GE_TRY(ge_register_tensor_reader(registry, &containers));
     return ge_register_importer(registry, &importer);

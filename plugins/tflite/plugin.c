@@ -17,7 +17,7 @@ static ge_status init(ge_registry *registry) {
         }
     }
     const ge_importer importer = {
-        .name = "tflite", .recognize = recognize, .import = tflite_import};
+        .name = "tflite", .suffix = ".tflite", .recognize = recognize, .import = tflite_import};
     return ge_register_importer(registry, &importer);
 }
 

@@ -3,8 +3,11 @@
 
 #include <strings.h>
 
+/* MindSpore Lite's benchmark numbers several inputs: x.bin_1, x.bin_2. */
 GE_ONCE bool ge_path_is_raw(const char *path) {
-    return ge_path_has_suffix(path, ".bin") || ge_path_has_suffix(path, ".raw");
+    const char *dot = strrchr(path, '.');
+    return ge_path_has_suffix(path, ".bin") || ge_path_has_suffix(path, ".raw") ||
+           (dot && strncmp(dot, ".bin_", 5) == 0 && dot[5] >= '0' && dot[5] <= '9');
 }
 
 GE_ONCE bool ge_signature_match(const char *signature, const void *bytes, size_t size,

@@ -1,6 +1,8 @@
 /* Reads a model from any file: picks the reader by content, and follows imports. */
 #include "reader.h"
 
+#include <gengine/kit/output.h>
+
 /* Text has no control characters but white space, and NULs only if it is UTF-16. */
 static bool is_binary(const ge_mapping *file) {
     const unsigned char *bytes = file->bytes;
@@ -26,9 +28,17 @@ static ge_status refuse_binary(ge_module *module, const ge_mapping *file) {
     ge_status status = ge_module_fail(
         module, GE_INVALID, "this is neither a graph file nor a model that an importer knows");
     const ge_registry *registry = module->registry;
+    const char *namesake = NULL;
     for (int32_t i = 0; i < registry->importers.count; i++) {
-        ge_error_append(&module->error, "%s%s", i ? ", " : "; the importers are ",
-                        registry->importers.items[i]->name);
+        const ge_importer *importer = registry->importers.items[i];
+        ge_error_append(&module->error, "%s%s", i ? ", " : "; the importers are ", importer->name);
+        if (file->path && importer->suffix && ge_path_has_suffix(file->path, importer->suffix)) {
+            namesake = importer->name;
+        }
+    }
+    if (namesake) {
+        ge_error_append(&module->error, ". If it is for %s, it is cut short or has an old schema",
+                        namesake);
     }
     if (registry->importers.count == 0) {
         ge_error_append(&module->error, "; no importer plugin is loaded");
