@@ -15,6 +15,7 @@ include plugins/ops/Makefile.am
 include plugins/cpu/Makefile.am
 include plugins/onnx/Makefile.am
 include plugins/tflite/Makefile.am
+include plugins/mindspore/Makefile.am
 include plugins/sound/Makefile.am
 include plugins/detect/Makefile.am
 include plugins/mediapipe/Makefile.am

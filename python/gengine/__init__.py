@@ -1,4 +1,4 @@
-"""Runs ONNX models, TFLite models and gengine graph files on NumPy arrays."""
+"""Runs ONNX, TFLite and MindSpore Lite models, and gengine graph files on NumPy arrays."""
 
 from gengine._errors import Error
 from gengine._model import Model

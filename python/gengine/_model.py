@@ -43,7 +43,7 @@ def check_seed(seed: int) -> int:
 class Model:
     """A compiled model. Many threads may run it at once, and it can be pickled.
 
-    `source` is the path of a graph file, an ONNX model or a TFLite model, or the bytes of one.
+    `source` is the path of a graph file or of a .onnx, .tflite or .ms model, or its bytes.
     The options are those of the gengine command; `max_memory` is in bytes, and `outputs` is --only.
     """
 

@@ -129,6 +129,11 @@ Test(allocation, in_tflite_models_with_state) {
     check(load_and_run, "tests/fuzz/cases/tflite/good-integer-lstm", 0);
 }
 
+Test(allocation, in_mindspore_models) {
+    check_all_modes("tests/fuzz/cases/ms/good-network");
+    check(load_and_run, "tests/fuzz/cases/ms/good-compressed-loop", 0);
+}
+
 static ge_status convert(attempt *self) {
     return ge_model_convert(self->engine, self->path, NULL, test_temporary_path("out.yaml"),
                             &self->error);

@@ -87,6 +87,10 @@ Test(replay, tflite) {
     replay("tflite");
 }
 
+Test(replay, ms) {
+    replay("ms");
+}
+
 Test(replay, npy) {
     replay("npy");
 }

@@ -12,6 +12,7 @@ from onnx import numpy_helper, parser
 from safetensors.numpy import save
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "support"))
+import mindspore_builder as ms  # noqa: E402
 import tflite_variables  # noqa: E402
 from mediapipe_ops import SAME, pool_options  # noqa: E402
 from tflite_builder import Model, given, result  # noqa: E402
@@ -134,12 +135,41 @@ def mediapipe_network():
     return model.returns([y, model.op("TransformLandmarks", [points, matrix])]).serialize()
 
 
+def mindspore_network():
+    """A convolution with float16 weights, a pool, a dense layer in int8, and a Softmax."""
+    chance = np.random.default_rng(0)
+    model = ms.Model(ms.Tensor(shape=(1, 6, 6, 2)))
+    window = (
+        np.int32(ms.NHWC),
+        [3, 3],
+        [2, 2],
+        [1, 1],
+        ms.enum(1),
+        [0] * 4,
+        0,
+        1,
+        2,
+        4,
+        ms.enum(1),
+    )
+    filters = chance.normal(size=(4, 3, 3, 2)).astype("float16")
+    y = model.node("Conv2DFusion", [*model.inputs, filters, [0.5] * 4], *window)
+    y = model.node("MaxPoolFusion", [y], [2, 2], [1, 1], [0] * 4)
+    rounded, sums = (ms.Tensor("int8", channels=ms.channels(0.5)) for _ in range(2))
+    model.node("QuantDTypeCast", [y], out=rounded)
+    weights = ms.constant(chance.integers(-9, 9, (3, 16), "int8"), channels=ms.channels([0.1] * 3))
+    model.node("FullConnection", [rounded, weights], out=sums, quantization=ms.ALL_INTEGERS)
+    return model.returns(model.node("Softmax", [model.node("QuantDTypeCast", [sums])], [-1]))
+
+
 def main():
     (CASES / "onnx/good-network").write_bytes(onnx_network())
     (CASES / "tflite/good-network").write_bytes(tflite_network())
     (CASES / "tflite/good-mediapipe").write_bytes(mediapipe_network())
     for name, model in stateful_tflite_models().items():
         (CASES / f"tflite/good-{name}").write_bytes(model.serialize())
+    (CASES / "ms/good-network").write_bytes(mindspore_network().serialize())
+    (CASES / "ms/good-compressed-loop").write_bytes(ms.compressed_loop().serialize())
     weights = {"a": gaussian(2, 3).astype("float16"), "b": np.arange(3, dtype="int8")}
     (CASES / "safetensors/good-pair").write_bytes(save(weights))
     with open(CASES / "npy/good-fortran", "wb") as file:

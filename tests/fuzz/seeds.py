@@ -11,7 +11,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "support"))
 from harness import ROOT, gengine  # noqa: E402
 
-TARGETS = ("yaml", "onnx", "tflite", "npy", "safetensors", "wav", "picture", "frames")
+TARGETS = ("yaml", "onnx", "tflite", "ms", "npy", "safetensors", "wav", "picture", "frames")
 MOST_BYTES = 16384
 MOST_TENSOR_FILES = 300
 
@@ -33,7 +33,7 @@ def gather(folder, scratch, target):
     small = [path for path in found if path.is_file() and path.stat().st_size <= MOST_BYTES]
     for path in small[: MOST_TENSOR_FILES if target == "npy" else None]:
         keep(folder, target, path.read_bytes())
-        if target in ("onnx", "tflite") and (text := as_graph_file(path, scratch)):
+        if target in ("onnx", "tflite", "ms") and (text := as_graph_file(path, scratch)):
             keep(folder, "yaml", text)
 
 

@@ -222,7 +222,8 @@ ge_status fuzz_run(fuzz_target *self, const uint8_t *bytes, size_t size) {
     bool refuses = self->injects_faults && size % 7 == 0;
     self->allocator.refuse_from = self->allocator.requests + size / 7 % 64;
     self->allocator.refuse_to = refuses ? self->allocator.refuse_from + 1 : 0;
-    ge_status status = strstr("yaml onnx tflite", self->name)  ? run_model(self, bytes, size, NULL)
+    ge_status status = strstr("yaml onnx tflite ms", self->name)
+                           ? run_model(self, bytes, size, NULL)
                        : strcmp(self->name, "expression") == 0 ? run_expression(self, bytes, size)
                        : strcmp(self->name, "tokenizer") == 0  ? run_tokenizer(self, bytes, size)
                        : strcmp(self->name, "picture") == 0    ? run_picture(self, bytes, size)

@@ -36,7 +36,8 @@ def shell(installed, tmp_path):
 def test_a_moved_installation_finds_its_own_plugins_and_has_its_graphs(shell, tmp_path):
     shell("mkdir moved && cp -a $PREFIX/{bin,lib,share} moved")
     plugins = json.loads(shell("moved/bin/gengine plugins --json"))["plugins"]
-    assert {"ops", "cpu", "onnx", "tflite", "microsoft", "ml"} <= {p["name"] for p in plugins}
+    bundled = {"ops", "cpu", "onnx", "tflite", "mindspore", "microsoft", "ml"}
+    assert bundled <= {p["name"] for p in plugins}
     for plugin in plugins[1:]:
         assert plugin["path"] == f"{tmp_path}/moved/lib/gengine/{plugin['name']}.so"
         assert plugin["error"] is None
@@ -89,8 +90,10 @@ def test_the_plugin_header_is_enough_for_a_plugin(shell, tmp_path, language):
 
 
 def test_each_header_of_the_kit_is_installed_and_stands_alone(shell):
-    headers = sorted(path.name for path in (ROOT / "include/gengine/kit").iterdir())
-    assert shell("ls $PREFIX/include/gengine/kit").split() == headers
+    kit = ROOT / "include/gengine/kit"
+    headers = sorted(str(path.relative_to(kit)) for path in kit.rglob("*.h"))
+    installed = shell("find $PREFIX/include/gengine/kit -type f -printf '%P '")
+    assert sorted(installed.split()) == headers
     for header in headers:
         compiler = f"{COMPILERS['c']} {STRICT} -D_XOPEN_SOURCE=700 -fsyntax-only -I$PREFIX/include"
         shell(f"echo '#include <gengine/kit/{header}>' | {compiler} -")

@@ -13,6 +13,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 from harness import assert_same
+from mindspore_builder import one_node
 from tensor_files import NARROW_TYPES, every_value
 from tflite_signatures import with_signatures
 
@@ -246,3 +247,8 @@ def test_draws_follow_the_seed_and_do_not_repeat(gengine, tmp_path):
     assert plain(other.run()) not in drawn
     with pytest.raises(ValueError, match="seed"):
         gengine.Model(NOISE, seed=-1)
+
+
+def test_a_mindspore_model_loads_from_its_bytes(gengine):
+    x = np.float32([1, -2, 3])
+    assert_same(gengine.Model(one_node("Neg", [x]).serialize()).run(x)[0], -x)

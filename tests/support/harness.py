@@ -56,11 +56,11 @@ def write_value(stem, value):
 
 
 def write_case(folder, model, data_sets, rtol=1e-4, atol=1e-5):
-    """Writes an ONNX ModelProto, TFLite bytes or a graph's text, with (inputs, outputs) lists."""
+    """Writes a ModelProto, .tflite or .ms bytes or a graph's text, with (inputs, outputs) lists."""
     folder = Path(folder)
     folder.mkdir(parents=True, exist_ok=True)
     if isinstance(model, bytes):
-        (folder / "model.tflite").write_bytes(model)
+        (folder / ("model.ms" if model[4:8] == b"MSL2" else "model.tflite")).write_bytes(model)
     elif isinstance(model, str):
         (folder / "model.yaml").write_text(model)
     else:
