@@ -4,12 +4,17 @@
 #include <math.h>
 #include <string.h>
 
-static cpu_axis random_axis(int64_t kernel, int64_t stride, int64_t outputs) {
+static int64_t random_dilation(void) {
+    return CHECK_ONE_OF(1, 1, 1, 1, 2);
+}
+
+static cpu_axis random_axis(int64_t kernel, int64_t stride, int64_t dilation, int64_t outputs) {
+    int64_t reach = (kernel - 1) * dilation, half = (reach + 1) / 2;
     cpu_axis axis = {.kernel = kernel,
                      .stride = stride,
-                     .dilation = CHECK_ONE_OF(1, 1, 1, 1, 2),
-                     .before = CHECK_ONE_OF(0, kernel / 2, kernel / 2, kernel - 1),
-                     .after = CHECK_ONE_OF(0, kernel / 2, kernel / 2),
+                     .dilation = dilation,
+                     .before = CHECK_ONE_OF(0, half, half, half, kernel / 2, reach),
+                     .after = CHECK_ONE_OF(0, half, half, kernel / 2),
                      .output = outputs};
     axis.input = ge_max(cpu_axis_span(&axis, outputs) - axis.before - axis.after, 1);
     return axis;
@@ -49,13 +54,14 @@ static void fill_ring(cpu_channelwise *c, const float *image, int64_t row) {
 }
 
 static void check_window(const cpu_kernels *table, cpu_layer_kind kind, int64_t kernel,
-                         int64_t stride, int64_t width) {
+                         int64_t stride, int64_t dilation, int64_t width) {
     int64_t channels = CHECK_ONE_OF(3, 16, 21, 70);
-    check_case("kind %d, kernel %d, stride %d, %d pixels of %d channels", kind, (int)kernel,
-               (int)stride, (int)width, (int)channels);
+    check_case("kind %d, kernel %d, stride %d, dilation %d, %d pixels of %d channels", kind,
+               (int)kernel, (int)stride, (int)dilation, (int)width, (int)channels);
     cpu_channelwise c = {.kind = kind,
-                         .down = random_axis(CHECK_ONE_OF(1, 3, kernel), stride, 3),
-                         .across = random_axis(kernel, stride, width),
+                         .down =
+                             random_axis(CHECK_ONE_OF(1, 3, kernel), stride, random_dilation(), 3),
+                         .across = random_axis(kernel, stride, dilation, width),
                          .channels = channels,
                          .in_stride = channels,
                          .out_stride = channels,
@@ -85,11 +91,16 @@ void check_windows(const cpu_kernels *table) {
     for (int64_t i = 0; i < CHECK_COUNT_OF(kernels) * CHECK_COUNT_OF(widths) * 2; i++) {
         int64_t kernel = kernels[i % CHECK_COUNT_OF(kernels)], stride = 1 + i / 4 % 2;
         int64_t width = widths[i / 8];
-        check_window(table, CPU_DEPTHWISE, kernel, stride, width);
-        check_window(table, CPU_DEPTHWISE, kernel, stride, width);
-        check_window(table, CPU_MAXIMUM, kernel, stride, width);
+        check_window(table, CPU_DEPTHWISE, kernel, stride, random_dilation(), width);
+        check_window(table, CPU_DEPTHWISE, kernel, stride, random_dilation(), width);
+        check_window(table, CPU_MAXIMUM, kernel, stride, random_dilation(), width);
         check_window(table, (cpu_layer_kind)CHECK_ONE_OF(CPU_AVERAGE, CPU_AVERAGE_WITH_PADDING),
-                     kernel, stride, width);
+                     kernel, stride, random_dilation(), width);
+    }
+    for (int i = 0; i < 40; i++) { /* dilated rows that are wide enough for tiles */
+        int64_t dilation = check_between(2, 6), kernel = CHECK_ONE_OF(2, 3, 3, 5, 7);
+        check_window(table, CPU_DEPTHWISE, kernel, 1, dilation,
+                     check_between(4 * dilation, 10 * dilation));
     }
 }
 

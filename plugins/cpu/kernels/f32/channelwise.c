@@ -2,7 +2,7 @@
 #include "fused_activation.h"
 #include "pooling.h"
 
-enum { MAX_PIXELS = 8, WIDEST_KERNEL = 7, GROUP = 4, MAX_ROWS = 8 };
+enum { MIN_PIXELS = 4, MAX_PIXELS = 8, WIDEST_KERNEL = 7, GROUP = 4, MAX_ROWS = 8 };
 
 /* One row of output, with the rows of taps that fall inside the input. */
 typedef struct out_row {
@@ -214,6 +214,38 @@ static void compute_rows(const out_row *r, const out_row *end) {
     best(r, end);
 }
 
+/* With a stride of 1, the columns that lie a dilation apart make an image of their own, on which
+ * the window is not dilated. So each such phase can run in tiles. */
+static void compute_phases(const out_row *rows, int64_t count) {
+    const cpu_channelwise *whole = rows->layer;
+    const cpu_axis *across = &whole->across;
+    const int64_t step = across->dilation;
+    cpu_channelwise layer = *whole;
+    layer.across.dilation = 1;
+    layer.in_stride *= step;
+    layer.out_stride *= step;
+    for (int64_t phase = 0; phase < step; phase++) {
+        layer.across.before = ge_ceil_div(ge_max(across->before - phase, 0), step);
+        const int64_t column = phase - across->before + layer.across.before * step;
+        layer.across.input = ge_ceil_div(across->input - column, step);
+        layer.across.output = ge_ceil_div(across->output - phase, step);
+        layer.in = whole->in + column * whole->in_stride;
+        out_row copies[MAX_ROWS];
+        for (int64_t i = 0; i < count; i++) {
+            copies[i] = rows[i];
+            copies[i].layer = &layer;
+            copies[i].out += phase * whole->out_stride;
+        }
+        compute_rows(copies, copies + count);
+    }
+}
+
+static bool has_phases(const cpu_channelwise *layer) {
+    const cpu_axis *across = &layer->across;
+    return layer->kind == CPU_DEPTHWISE && across->dilation > 1 && across->stride == 1 &&
+           ge_min(across->input, across->output) / MIN_PIXELS >= across->dilation;
+}
+
 static out_row out_row_of(const cpu_channelwise *layer, int64_t row, float *out) {
     const cpu_axis *down = &layer->down;
     int64_t skipped = cpu_axis_taps_below(down, row, 0);
@@ -243,7 +275,11 @@ static void slide(const cpu_channelwise *layer, int64_t first, int64_t end, floa
         for (int64_t i = 0; i < count; i++) {
             rows[i] = out_row_of(layer, row + i, out + i * width * layer->out_stride);
         }
-        compute_rows(rows, rows + count);
+        if (has_phases(layer)) {
+            compute_phases(rows, count);
+        } else {
+            compute_rows(rows, rows + count);
+        }
         activate_stored(&layer->activation, count * width, layer->channels, out, layer->out_stride);
         out += count * width * layer->out_stride;
     }
