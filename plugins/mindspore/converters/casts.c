@@ -5,7 +5,7 @@
 static void cast_to(mindspore_op *op, ge_value *x, ge_type type) {
     x = type == GE_FLOAT16 ? ge_emit_cast(op->graph, x, type) : x;
     mindspore_finish(op, "Cast", GE_INPUTS(x),
-                     GE_ATTRIBUTES(GE_INT("to", type == GE_FLOAT16 ? GE_FLOAT32 : type)));
+                     GE_ATTRIBUTES(GE_INT("to", mindspore_held_type(type))));
 }
 
 /* Between two quantised tensors it is TFLite's QUANTIZE. */

@@ -99,8 +99,7 @@ static void lower_constant_of_shape(mindspore_op *op) {
     int32_t bits = values.count ? (int32_t)ge_flatbuffer_int_at(values, 0) : 0;
     ge_type type = mindspore_type(mindspore_long(op, TYPE, 0));
     ge_value *value = ge_emit_scalar(graph, GE_FLOAT32, &bits);
-    fill(op, type && type != GE_FLOAT16 ? ge_emit_cast(graph, value, type) : value,
-         mindspore_ints(op, 0));
+    fill(op, ge_emit_cast(graph, value, mindspore_held_type(type)), mindspore_ints(op, 0));
 }
 
 /* Without inputs, its attributes give int32. */

@@ -122,7 +122,7 @@ static ge_value *make_list(ge_graph *graph, mindspore_tensor *tensor) {
         ge_graph_note_missing(graph, "constant tensor lists that are not empty");
     }
     ge_type type = words[0] ? mindspore_type(words[0]) : tensor->stated.type;
-    ge_tensor empty = {NULL, type && type != GE_FLOAT16 ? type : GE_FLOAT32, 1, {0}};
+    ge_tensor empty = {NULL, mindspore_held_type(type), 1, {0}};
     return ge_graph_add_constant(graph, tensor->name, &empty, false);
 }
 

@@ -93,6 +93,10 @@ const char *mindspore_primitive_name(ge_graph *graph, uint8_t number);
 
 /* The element type for a TypeId, or GE_TYPE_UNKNOWN. */
 ge_type mindspore_type(int64_t id);
+/* The type that values of `type` have in the graph. An unknown one is taken for float32. */
+static inline ge_type mindspore_held_type(ge_type type) {
+    return type && type != GE_FLOAT16 ? type : GE_FLOAT32;
+}
 /* NULL after a failure. */
 mindspore_tensor *mindspore_find_tensor(mindspore_model *model, int64_t index);
 void mindspore_fail_tensor(const mindspore_tensor *tensor, const char *problem);

@@ -68,8 +68,7 @@ static void lower_reserve(mindspore_op *op) {
     enum { TYPE };
     ge_graph *graph = op->graph;
     ge_type type = mindspore_type(mindspore_long(op, TYPE, 0));
-    ge_value *zero =
-        ge_emit_scalar(graph, type && type != GE_FLOAT16 ? type : GE_FLOAT32, &(int64_t){0});
+    ge_value *zero = ge_emit_scalar(graph, mindspore_held_type(type), &(int64_t){0});
     FINISH(op, "Expand", zero,
            ge_emit_concat(graph, mindspore_ints(op, 1), GE_EMIT_INTS(graph, 0)));
 }
