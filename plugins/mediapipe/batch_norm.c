@@ -48,7 +48,7 @@ static ge_value *moving_average(ge_graph *graph, ge_value *old, ge_value *latest
 
 /* Bessel's correction. */
 static ge_value *unbiased(ge_graph *graph, ge_value *variance, ge_value *x) {
-    ge_value *sizes = ge_emit(graph, "Shape", GE_INPUTS(x), GE_ATTRIBUTES(GE_INT("end", 3)));
+    ge_value *sizes = ge_emit_dimensions(graph, x, 0, 3);
     ge_value *count = ge_emit_cast(graph, GE_EMIT(graph, "ReduceProd", sizes), GE_FLOAT32);
     ge_value *one = number(graph, 1);
     ge_value *fewer = GE_EMIT(graph, "Max", GE_EMIT(graph, "Sub", count, one), one);

@@ -67,9 +67,7 @@ ge_value *ms_length(ge_graph *graph, ge_value *x, int64_t axis) {
     if (known >= 0) {
         return GE_EMIT_INTS(graph, known);
     }
-    return ge_emit(
-        graph, "Shape", GE_INPUTS(x),
-        GE_ATTRIBUTES(GE_INT("start", axis), GE_INT("end", axis == -1 ? GE_MAX_RANK : axis + 1)));
+    return ge_emit_dimensions(graph, x, axis, axis == -1 ? GE_MAX_RANK : axis + 1);
 }
 
 ge_value *ms_positions(ge_graph *graph, ge_value *x, int64_t axis) {

@@ -6,24 +6,22 @@ enum { OPSET_WITH_ATTENTION = 23 };
 
 static const char *const modifiers[] = {"score_mod", "prob_mod"};
 
-static ge_value *dimensions(ge_graph *graph, ge_value *x, int64_t start, int64_t end) {
-    return ge_emit(graph, "Shape", GE_INPUTS(x),
-                   GE_ATTRIBUTES(GE_INT("start", start), GE_INT("end", end)));
-}
-
 static ge_value *reshape(ge_graph *graph, ge_value *x, ge_value *const *parts, int32_t count) {
     ge_value *shape = ge_emit(graph, "Concat", parts, count, GE_ATTRIBUTES(GE_INT("axis", 0)));
-    return ge_emit(graph, "Reshape", GE_INPUTS(x, shape), GE_ATTRIBUTES(GE_INT("allowzero", 1)));
+    return ge_emit_reshape(graph, x, shape);
 }
 
 /* Both are [batch, heads, rows, columns], and a group of `a`'s heads shares each one of `b`. */
 static ge_value *multiply_groups(ge_graph *graph, ge_value *a, ge_value *b) {
-    ge_value *group = GE_EMIT(graph, "Div", dimensions(graph, a, 1, 2), dimensions(graph, b, 1, 2));
-    ge_value *grouped =
-        reshape(graph, a, GE_INPUTS(dimensions(graph, b, 0, 2), group, dimensions(graph, a, 2, 4)));
+    ge_value *group = GE_EMIT(graph, "Div", ge_emit_dimensions(graph, a, 1, 2),
+                              ge_emit_dimensions(graph, b, 1, 2));
+    ge_value *grouped = reshape(
+        graph, a,
+        GE_INPUTS(ge_emit_dimensions(graph, b, 0, 2), group, ge_emit_dimensions(graph, a, 2, 4)));
     ge_value *shared = GE_EMIT(graph, "Unsqueeze", b, GE_EMIT_INTS(graph, 2));
-    return reshape(graph, GE_EMIT(graph, "MatMul", grouped, shared),
-                   GE_INPUTS(dimensions(graph, a, 0, 3), dimensions(graph, b, 3, 4)));
+    return reshape(
+        graph, GE_EMIT(graph, "MatMul", grouped, shared),
+        GE_INPUTS(ge_emit_dimensions(graph, a, 0, 3), ge_emit_dimensions(graph, b, 3, 4)));
 }
 
 static proto_bytes attribute(onnx_scope *scope, const onnx_node *node, const char *name) {
@@ -59,7 +57,7 @@ static ge_value *emit_modified(onnx_scope *scope, const onnx_node *node, proto_b
     if (scale.at) {
         factor = ge_emit_scalar(graph, GE_FLOAT32, &(float){proto_float(scale, ATTRIBUTE_FLOAT)});
     } else {
-        ge_value *size = ge_emit_cast(graph, dimensions(graph, q, 3, 4), GE_FLOAT64);
+        ge_value *size = ge_emit_cast(graph, ge_emit_dimensions(graph, q, 3, 4), GE_FLOAT64);
         factor = GE_EMIT(graph, "Reciprocal", GE_EMIT(graph, "Sqrt", size));
     }
     q = GE_EMIT(graph, "Mul", q, ge_emit_cast(graph, factor, type));

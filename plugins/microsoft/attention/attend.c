@@ -97,8 +97,7 @@ ge_value *ms_attend(ge_graph *graph, const ge_node *node, ms_attention *a) {
     y = is_grouped(a) ? ge_emit_transpose(graph, y, GE_COUNTED(0, 3, 1, 2, 4))
                       : ge_emit_transpose(graph, y, GE_COUNTED(0, 2, 1, 3));
     /* Stating the shape refuses a bias of more rows, and lets a residual sum fuse after it. */
-    ge_value *rows =
-        ge_emit(graph, "Shape", GE_INPUTS(a->queries), GE_ATTRIBUTES(GE_INT("end", 2)));
+    ge_value *rows = ge_emit_dimensions(graph, a->queries, 0, 2);
     ge_value *width = ms_scale(graph, ms_length(graph, a->values, 3), (double)a->heads);
     return ge_emit(graph, "Reshape", GE_INPUTS(y, ms_concat(graph, 0, rows, width)),
                    GE_ATTRIBUTES(GE_INT("allowzero", 1)));

@@ -59,11 +59,9 @@ static ge_value *emit_list(ge_graph *graph, const ops_symbolic_list *list) {
         for (int32_t i = 0; i < length; i++) {
             numbers[i] = items[i].number;
         }
-        parts[count++] = items->is_constant
-                             ? ge_emit_ints(graph, length, numbers)
-                             : ge_emit(graph, "Shape", GE_INPUTS(items->value),
-                                       GE_ATTRIBUTES(GE_INT("start", items->axis),
-                                                     GE_INT("end", items->axis + length)));
+        parts[count++] = items->is_constant ? ge_emit_ints(graph, length, numbers)
+                                            : ge_emit_dimensions(graph, items->value, items->axis,
+                                                                 items->axis + length);
     }
     return count == 1 ? parts[0]
                       : ge_emit(graph, "Concat", parts, count, GE_ATTRIBUTES(GE_INT("axis", 0)));

@@ -131,8 +131,7 @@ static void lower_broadcast_args(tflite_op *op) {
         probe = GE_EMIT(graph, "Expand", probe,
                         ge_emit_concat(graph, tflite_ints(op, i), GE_EMIT_INTS(graph, 0)));
     }
-    tflite_write_cast(op, 0,
-                      ge_emit(graph, "Shape", GE_INPUTS(probe), GE_ATTRIBUTES(GE_INT("end", -1))));
+    tflite_write_cast(op, 0, ge_emit_dimensions(graph, probe, 0, -1));
 }
 
 const tflite_converter tflite_shapes[] = {

@@ -94,7 +94,7 @@ static inline ge_detections ge_detector_fast_nms(ge_graph *graph, const ge_detec
 
 /* Pads the first two axes to `rows` and `width`. */
 static inline ge_value *ge_detector_pad(ge_graph *graph, ge_value *x, int64_t rows, int64_t width) {
-    ge_value *size = ge_emit(graph, "Shape", GE_INPUTS(x), GE_ATTRIBUTES(GE_INT("end", 2)));
+    ge_value *size = ge_emit_dimensions(graph, x, 0, 2);
     ge_value *pads = ge_emit_concat(graph, GE_EMIT_INTS(graph, 0, 0),
                                     GE_EMIT(graph, "Sub", GE_EMIT_INTS(graph, rows, width), size));
     return GE_EMIT(graph, "Pad", x, pads, NULL, GE_EMIT_INTS(graph, 0, 1));
