@@ -233,6 +233,24 @@ GE_API int32_t ge_engine_threads(const ge_engine *engine);
  * past the last gives NULL. The engine owns them. */
 GE_API const char *ge_engine_model_suffix(const ge_engine *engine, size_t index);
 
+/* A device that a delegate has found. It and its strings last for one call of the visitor. The
+ * strings may come from a driver, and so hold any bytes. This struct never grows. */
+typedef struct ge_device {
+    int32_t number; /* the N of "NAME:device=N" */
+    const char *name;
+    const char *details;  /* such as its kind, memory and driver; may be NULL */
+    const char *unusable; /* why the delegate cannot run on it, or NULL */
+} ge_device;
+
+/* Called on the thread that asked for the list. It must not use the engine. */
+typedef void (*ge_device_visitor)(void *context, const ge_device *device);
+
+/* Visits the devices of one delegate: number `index` of those that list theirs. It first sets
+ * `*delegate` to that one's name, which the engine owns, or past the last to NULL. A failure says
+ * why the delegate has no devices, or no more. */
+GE_API ge_status ge_engine_list_devices(ge_engine *engine, size_t index, const char **delegate,
+                                        ge_device_visitor visit, void *context, ge_error *error);
+
 /* ---- Models: compiled and immutable. Any thread may use one. ---- */
 
 typedef struct ge_model ge_model;

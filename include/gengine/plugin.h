@@ -19,7 +19,7 @@ extern "C" {
 
 /* Rises when the host gains something. A host loads every plugin of its own ABI or an older one,
  * and offers it no node and no port of a type that came after its ABI. */
-#define GE_ABI_VERSION 6
+#define GE_ABI_VERSION 7
 
 #define GE_PRINTF(text, first) __attribute__((format(printf, text, first)))
 
@@ -301,7 +301,14 @@ typedef struct ge_frame_format {
 enum {
     /* Regions may run at the same time, and one region in several sessions at once. Without it
      * the host makes one call into the delegate at a time. */
-    GE_DELEGATE_REENTRANT = 1 << 0
+    GE_DELEGATE_REENTRANT = 1 << 0,
+    /* The host puts shape arithmetic into the regions without asking `refuse`, and computes it for
+     * each set of shapes. That is each node with GE_OP_READS_SHAPES_ONLY, and each pure one that
+     * reads only such results and constants, and whose shape rule can then tell its shapes. A node
+     * whose `!` operand is such a result is offered too. The delegate skips the nodes whose outputs
+     * have data in ge_call_region_tensors, and if one is an output of the region, it copies that
+     * data there in each run. Since ABI 7. */
+    GE_DELEGATE_TAKES_SHAPES = 1 << 1
 };
 
 /* A delegate takes over regions of a graph. Callbacks that fail say why in `error->message`. */
@@ -335,6 +342,10 @@ typedef struct ge_delegate {
      * If it fails they fall back to the CPU, as if resize had failed. */
     ge_status (*open_session)(void *self, void **session, ge_error *error);
     void (*close_session)(void *self, void *session);
+
+    /* Optional, for ge_engine_list_devices: calls `visit` for each device, usable or not, or says
+     * why there are none. It gets `data`, and needs no model. Since ABI 7. */
+    ge_status (*list_devices)(void *data, ge_device_visitor visit, void *context, ge_error *error);
 } ge_delegate;
 
 /* ---- The plugin itself ---- */
@@ -455,6 +466,10 @@ struct ge_host {
 
     const void *(*call_share)(ge_call *, uint32_t inputs, uint64_t recipe, size_t bytes, ge_filler,
                               void *context);
+
+    const char *(*graph_cache_dir)(const ge_graph *);
+    ge_status (*call_region_tensors)(ge_call *, const ge_tensor **tensors);
+    bool (*value_follows_from_shapes)(const ge_value *);
 };
 
 #define GE_HOST(handle) (*(const ge_host *const *)(const void *)(handle))
@@ -552,6 +567,13 @@ static inline void ge_call_release_input(ge_call *call, int32_t input) {
 static inline void ge_call_alias(ge_call *call, ge_alias alias, int32_t input, int32_t output,
                                  size_t offset) {
     call->host->call_alias(call, alias, input, output, offset);
+}
+/* A delegate's resize: the type and shape of every value of the region at these input shapes, by
+ * ge_value_index. `data` is not NULL for exactly the values that follow from shapes, empty ones
+ * too; it is NULL for inputs and constants. The host owns the array and the data, until resize
+ * returns. Since ABI 7. */
+static inline ge_status ge_call_region_tensors(ge_call *call, const ge_tensor **tensors) {
+    return call->host->call_region_tensors(call, tensors);
 }
 /* Run: sets the shape and `data` of an output whose shape infer cannot tell, once. */
 static inline ge_status ge_call_allocate_output(ge_call *call, int32_t output, int32_t rank,
@@ -690,6 +712,11 @@ static inline bool ge_value_is_constant(const ge_value *value) {
 static inline const void *ge_value_data(const ge_value *value) {
     return value ? GE_HOST(value)->value_data(value) : NULL;
 }
+/* For a delegate with GE_DELEGATE_TAKES_SHAPES, from `refuse` on: whether the host computes this
+ * value from shapes. A constant is not such a value. Since ABI 7. */
+static inline bool ge_value_follows_from_shapes(const ge_value *value) {
+    return value && GE_HOST(value)->value_follows_from_shapes(value);
+}
 static inline bool ge_value_is_output(const ge_value *value) {
     return value && GE_HOST(value)->value_is_output(value);
 }
@@ -717,6 +744,11 @@ static inline int32_t ge_graph_value_count(const ge_graph *graph) {
 /* The VALUE of "KEY=VALUE" in ge_model_options.settings. */
 static inline const char *ge_graph_setting(const ge_graph *graph, const char *key) {
     return GE_HOST(graph)->graph_setting(graph, key);
+}
+/* The absolute path of the model's cache folder, which exists, or NULL if it has none. The model
+ * owns the string. Other processes may use the folder at the same time. Since ABI 7. */
+static inline const char *ge_graph_cache_dir(const ge_graph *graph) {
+    return GE_HOST(graph)->graph_cache_dir(graph);
 }
 /* As ge_registry_log. A kernel passes ge_node_graph(call->node). Since ABI 2. */
 GE_PRINTF(3, 4)
