@@ -14,7 +14,7 @@ lib_libcore_la_SOURCES = \
 	core/compiler/delegate/delegate.h core/compiler/delegate/fallback.c \
 	core/compiler/delegate/instance.c core/compiler/delegate/outline.c \
 	core/compiler/delegate/partition.c core/compiler/delegate/partition.h \
-	core/compiler/delegate/region.c \
+	core/compiler/delegate/region.c core/compiler/delegate/shapes.c \
 	core/compiler/passes/cse.c core/compiler/passes/edit.c core/compiler/passes/fold.c \
 	core/compiler/passes/infer.c core/compiler/passes/infer_calls.c \
 	core/compiler/passes/infer_main.c \

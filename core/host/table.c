@@ -1,6 +1,6 @@
 /* The host table of plugin.h, and its functions that read and build graphs. */
 #include "compiler/convert.h"
-#include "compiler/passes/passes.h"
+#include "compiler/delegate/delegate.h"
 #include "host.h"
 #include "kernel/cache.h"
 #include "kernel/call.h"
@@ -117,6 +117,10 @@ static const char *graph_setting(const ge_graph *graph, const char *key) {
         }
     }
     return value;
+}
+
+static const char *graph_cache_dir(const ge_graph *graph) {
+    return graph->module->cache_dir;
 }
 
 static ge_status graph_fail(ge_graph *graph, ge_status status, const char *format,
@@ -319,4 +323,7 @@ const ge_host ge_host_table = {
     .call_seed = ge_host_call_seed,
     .call_cache = ge_host_call_cache,
     .call_share = ge_host_call_share,
+    .graph_cache_dir = graph_cache_dir,
+    .call_region_tensors = ge_host_call_region_tensors,
+    .value_follows_from_shapes = ge_host_value_follows_from_shapes,
 };

@@ -40,6 +40,8 @@ struct ge_node {
     bool is_optimized;   /* an optional rewrite made it, so its operands may not be the user's */
     bool inferred;       /* with its present inputs */
     bool is_visited;     /* inferred at least once */
+    /* It is shape arithmetic, which the host computes for GE_DELEGATE_TAKES_SHAPES. */
+    bool follows_from_shapes;
 
     /* Compiled graphs only. A node has a dispatch or else a kernel. */
     struct ge_dispatch *dispatch;

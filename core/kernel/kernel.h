@@ -28,6 +28,7 @@ typedef struct ge_call_context {
     bool *released;
     struct ge_cache *cache;          /* NULL without a cache folder */
     struct ge_shared_memory *shared; /* NULL except in a model's create */
+    ge_arena *resize_arena;          /* NULL except in a delegate's resize, with which it ends */
     bool lacks_memory;
 } ge_call_context;
 

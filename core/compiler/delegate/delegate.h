@@ -12,6 +12,7 @@ typedef struct ge_delegate_instance {
     const char *decline_reason;     /* why it declined the whole model, or NULL */
     ge_context_owner context_owner; /* without phases if it has no open_session */
     int32_t region_count;
+    bool takes_shapes; /* it has GE_DELEGATE_TAKES_SHAPES, and has not declined */
 } ge_delegate_instance;
 
 /* Nodes that a delegate took, outlined into a graph of their own. */
@@ -43,6 +44,10 @@ void ge_delegate_unlock(const ge_delegate_instance *instance);
 /* The shape rule and the kernel of gengine.Region. */
 ge_status ge_region_infer(ge_call *call);
 extern const ge_phases ge_region_phases;
+
+/* Host functions, which plugin.h documents. */
+ge_status ge_host_call_region_tensors(ge_call *call, const ge_tensor **tensors);
+bool ge_host_value_follows_from_shapes(const ge_value *value);
 
 /* In place of the delegate's resize, whose failure is in the call's error, and of its execute. */
 ge_status ge_fallback_prepare(ge_call *call, ge_setup *setup);

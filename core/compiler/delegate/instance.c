@@ -126,6 +126,8 @@ static ge_status apply_delegate(ge_compiler *compiler, const char *request) {
         self->context_owner = (ge_context_owner){&phases, self, module->context_owner_count++};
     }
     GE_TRY(start(compiler, self, options));
+    self->takes_shapes =
+        (self->delegate->flags & GE_DELEGATE_TAKES_SHAPES) && !self->decline_reason;
     for (int32_t i = 0; i < compiler->program->graphs.count; i++) {
         GE_TRY(ge_partition_graph(compiler, compiler->program->graphs.items[i], self));
     }
@@ -136,7 +138,7 @@ static ge_status list_refusals(ge_compiler *compiler, const ge_graph *graph) {
     ge_program *program = compiler->program;
     for (int32_t i = 0; i < graph->nodes.count; i++) {
         ge_node *node = graph->nodes.items[i];
-        if (ge_node_awaits_folding(node) || !node->refusal) {
+        if (ge_node_awaits_folding(node) || node->follows_from_shapes || !node->refusal) {
             continue;
         }
         if (program->flags & GE_MODEL_STRICT_DELEGATE) {

@@ -53,9 +53,11 @@ static ge_status extract(outliner *self, const ge_node_list *members) {
         for (int32_t j = 0; j < node->input_count; j++) {
             GE_TRY(take_input(self, node->inputs[j]));
         }
-        if (!ge_copy_node(self->region->graph, node, self->map)) {
+        ge_node *copy = ge_copy_node(self->region->graph, node, self->map);
+        if (!copy) {
             return self->compiler->module->error.status;
         }
+        copy->follows_from_shapes = ge_is_shape_node(self->region->instance, node);
         for (int32_t j = 0; !node->is_shared && j < node->output_count; j++) {
             GE_TRY(take_output(self, node->outputs[j]));
         }

@@ -2,13 +2,18 @@
  *
  * A node's depth is the greatest number of times that a path to it leaves the taken nodes. Taken
  * nodes of one depth form a region. No path leaves a region and comes back, since leaving adds to
- * the depth; and some path goes from each region to the next through a node that was not taken. */
+ * the depth; and some path goes from each region to the next through a node that was not taken.
+ *
+ * Shape arithmetic is copied into each region that reads it. The original joins a region only if it
+ * reads a shape from inside, which spares handing out a whole tensor. Otherwise it stays for any
+ * other readers, where the planner computes it, and adds to no depth. */
 #include "partition.h"
 
 #include <stdlib.h>
 
 typedef struct placement {
     int32_t depth;
+    int32_t exit_depth; /* of a reader that is not taken; above `depth` if it joins a region */
     bool is_taken;
     bool is_constant; /* it waits to be folded */
 } placement;
@@ -36,8 +41,17 @@ static ge_status ask(const partition *self, ge_node *node, bool *is_taken) {
     if (!reason && ge_node_has_types(node, ge_plugin_of(instance->delegate)->newer_types)) {
         reason = "not offered, since it has a type that is newer than the plugin";
     }
+    if (!reason && instance->takes_shapes) {
+        GE_TRY(ge_node_find_shape_arithmetic(self->compiler, node));
+    }
+    if (!reason && ge_is_shape_node(instance, node)) {
+        *is_taken = true;
+        return GE_OK;
+    }
     for (int32_t i = 0; !reason && i < node->input_count; i++) {
-        if (node->inputs[i] && !node->inputs[i]->constant && ge_node_reads_value(node, i)) {
+        const ge_value *input = node->inputs[i];
+        if (input && !input->constant && !ge_is_shape_node(instance, input->producer) &&
+            ge_node_reads_value(node, i)) {
             reason = "not offered, since its shape depends on a value that the run computes";
         }
     }
@@ -59,11 +73,16 @@ static ge_status place_node(const partition *self, ge_node *node) {
         const ge_node *producer = node->inputs[i] ? node->inputs[i]->producer : NULL;
         const placement *earlier = producer ? &self->placements[producer->index] : NULL;
         if (earlier && !earlier->is_constant) {
-            int32_t depth = earlier->depth + (earlier->is_taken && !own->is_taken);
-            own->depth = depth > own->depth ? depth : own->depth;
+            own->depth = (int32_t)ge_max(own->depth, earlier->depth);
+            own->exit_depth = (int32_t)ge_max(own->exit_depth, earlier->exit_depth);
         }
     }
-    if (own->is_taken && !own->is_constant &&
+    if (!own->is_taken) {
+        own->depth = own->exit_depth;
+    } else if (!ge_is_shape_node(self->instance, node)) {
+        own->exit_depth = own->depth + 1;
+    }
+    if (own->exit_depth > own->depth && !own->is_constant &&
         !GE_PUSH(&self->compiler->arena, &self->regions[own->depth], node)) {
         return ge_module_fail_memory(self->compiler->module);
     }
@@ -75,7 +94,8 @@ static int compare_nodes(const void *a, const void *b) {
 }
 
 /* A quantised pattern starts at DequantizeLinear nodes, so each region that reads one gets its own
- * copy, wherever the original stands. The same goes for whatever else only waits to be folded. */
+ * copy, wherever the original stands. The same goes for whatever else only waits to be folded,
+ * and for shape arithmetic. */
 static ge_status rematerialize(const partition *self, ge_node_list *members) {
     uint32_t mark = ++self->graph->mark;
     for (int32_t i = 0; i < members->count; i++) {
@@ -90,7 +110,8 @@ static ge_status rematerialize(const partition *self, ge_node_list *members) {
             }
             const placement *earlier = &self->placements[producer->index];
             if (earlier->is_taken &&
-                (earlier->is_constant || (producer->schema->op.flags & GE_OP_FOLDS_LATE))) {
+                (earlier->is_constant || ge_is_shape_node(self->instance, producer) ||
+                 (producer->schema->op.flags & GE_OP_FOLDS_LATE))) {
                 producer->mark = mark;
                 producer->is_shared = true;
                 if (!GE_PUSH(&self->compiler->arena, members, producer)) {

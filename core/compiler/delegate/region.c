@@ -1,37 +1,5 @@
-/* The shape rule and the kernel of a region's node, which call its delegate. */
+/* The kernel of a region's node, which calls its delegate. */
 #include "delegate.h"
-
-static ge_status infer_nodes(ge_call *call, const ge_graph *graph, ge_arena *arena) {
-    ge_tensor *tensors = ge_arena_allocate(arena, graph->values.count, sizeof *tensors);
-    if (!tensors) {
-        return GE_NO_MEMORY;
-    }
-    for (int32_t i = 0; i < graph->inputs.count; i++) {
-        tensors[graph->inputs.items[i].value->index] = *call->in[i];
-    }
-    for (int32_t i = 0; i < graph->nodes.count; i++) {
-        const ge_node *node = graph->nodes.items[i];
-        ge_operands operands;
-        if (!ge_operands_create(arena, node, tensors, &operands)) {
-            return GE_NO_MEMORY;
-        }
-        for (int32_t j = 0; j < node->output_count; j++) {
-            operands.out[j] = node->outputs[j] ? &tensors[node->outputs[j]->index] : NULL;
-        }
-        GE_TRY(ge_node_infer(node, operands.in, operands.out, ge_call_context_of(call)->error));
-    }
-    for (int32_t i = 0; i < graph->outputs.count; i++) {
-        *call->out[i] = tensors[graph->outputs.items[i].value->index];
-    }
-    return GE_OK;
-}
-
-ge_status ge_region_infer(ge_call *call) {
-    ge_arena arena = {.heap = call->node->graph->module->heap};
-    ge_status status = infer_nodes(call, call->node->region->graph, &arena);
-    ge_arena_clear(&arena);
-    return status;
-}
 
 /* What the delegate made for one set of shapes. */
 typedef struct resized {
@@ -58,9 +26,13 @@ static ge_status resize(ge_call *call, ge_setup *setup, resized *self) {
         GE_TRY(ge_session_context_find(host->contexts, &instance->context_owner, host->arena,
                                        &call->session, host->error));
     }
+    ge_arena arena = {.heap = host->arena->heap};
+    host->resize_arena = &arena;
     ge_delegate_lock(instance);
     ge_status status = delegate->resize ? delegate->resize(call, setup) : GE_OK;
     ge_delegate_unlock(instance);
+    host->resize_arena = NULL;
+    ge_arena_clear(&arena);
     GE_TRY(status);
     self->session = call->session;
     self->prepared = call->prepared;
