@@ -1,4 +1,5 @@
 /* Engines: a heap, the plugins and the pool. */
+#include "compiler/delegate/delegate.h"
 #include "host/host.h"
 #include "objects.h"
 
@@ -90,4 +91,40 @@ const char *ge_engine_model_suffix(const ge_engine *engine, size_t index) {
         }
     }
     return NULL;
+}
+
+static ge_status list_devices(const ge_registry *registry, int32_t index, ge_device_visitor visit,
+                              void *context, ge_error *error) {
+    const ge_delegate *delegate = registry->delegates.items[index];
+    ge_delegate_instance instance = {.delegate = delegate};
+    if (!(delegate->flags & GE_DELEGATE_REENTRANT)) {
+        instance.lock = registry->delegate_locks.items[index];
+    }
+    ge_error why = {0};
+    ge_delegate_lock(&instance);
+    ge_status status = delegate->list_devices(delegate->data, visit, context, &why);
+    ge_delegate_unlock(&instance);
+    why.message[sizeof why.message - 1] = '\0';
+    return status == GE_OK
+               ? GE_OK
+               : GE_FAIL(error, status, "%s", why.message[0] ? why.message : "it did not say why");
+}
+
+ge_status ge_engine_list_devices(ge_engine *engine, size_t index, const char **delegate,
+                                 ge_device_visitor visit, void *context, ge_error *error) {
+    if (delegate) {
+        *delegate = NULL;
+    }
+    if (!engine || !delegate || !visit) {
+        return GE_FAIL(error, GE_INVALID,
+                       "ge_engine_list_devices needs an engine, a result pointer and a visitor");
+    }
+    const ge_registry *registry = &engine->registry;
+    for (int32_t i = 0; i < registry->delegates.count; i++) {
+        if (registry->delegates.items[i]->list_devices && index-- == 0) {
+            *delegate = registry->delegates.items[i]->name;
+            return list_devices(registry, i, visit, context, error);
+        }
+    }
+    return GE_OK;
 }

@@ -9,7 +9,7 @@ gengine_SOURCES = \
 	cli/commands/bench.c cli/commands/bench_stream.c cli/commands/cases.c \
 	cli/commands/check.c cli/commands/commands.h cli/commands/convert.c \
 	cli/commands/diff.c cli/commands/dump.c cli/commands/each.c cli/commands/expect.c \
-	cli/commands/inspect.c \
+	cli/commands/devices.c cli/commands/inspect.c \
 	cli/commands/new_plugin.c cli/commands/plugins.c cli/commands/profile.c \
 	cli/commands/reference_values.c cli/commands/run.c cli/commands/run_stream.c \
 	cli/commands/trace.c \

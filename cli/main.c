@@ -4,9 +4,9 @@
 #include <errno.h>
 #include <signal.h>
 
-static const command *const commands[] = {&run_command,     &bench_command,      &check_command,
-                                          &convert_command, &inspect_command,    &diff_command,
-                                          &plugins_command, &new_plugin_command, NULL};
+static const command *const commands[] = {
+    &run_command,  &bench_command,   &check_command,   &convert_command,    &inspect_command,
+    &diff_command, &plugins_command, &devices_command, &new_plugin_command, NULL};
 
 static void print_overview(FILE *stream) {
     fputs("gengine runs dataflow graphs, and ONNX, TFLite and MindSpore Lite models.\n\n"

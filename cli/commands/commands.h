@@ -5,7 +5,7 @@
 #include "io/io.h"
 
 extern const command run_command, bench_command, check_command, convert_command, inspect_command,
-    diff_command, plugins_command, new_plugin_command;
+    diff_command, plugins_command, devices_command, new_plugin_command;
 
 /* run --each: prints a JSON line for each file, in order, and returns the exit status. */
 int run_each(const options *arguments);

@@ -71,8 +71,8 @@ static const flag flags[] = {
     {"--nodes", NULL, NULL, SWITCH, FOR_INSPECT, FIELD(nodes), "list each node's shape and kernel"},
     {"--dot", NULL, NULL, SWITCH, FOR_INSPECT, FIELD(dot), "draw the graph, for Graphviz"},
     {"--ops", NULL, NULL, SWITCH, FOR_PLUGINS, FIELD(ops), "describe every op"},
-    {"--json", NULL, NULL, SWITCH, FOR_RUN | FOR_BENCH | FOR_INSPECT | FOR_PLUGINS, FIELD(json),
-     "print JSON, for scripts"},
+    {"--json", NULL, NULL, SWITCH, FOR_RUN | FOR_BENCH | FOR_INSPECT | FOR_PLUGINS | FOR_DEVICES,
+     FIELD(json), "print JSON, for scripts"},
     {"--help", "-h", NULL, SWITCH, FOR_ALL, FIELD(help), "show this help"},
 
     {"--threads", NULL, "N", COUNT, FOR_SHARED, FIELD(threads), "use N threads, not every CPU"},

@@ -39,7 +39,8 @@ typedef enum command_bit {
     FOR_INSPECT = 1 << 4,
     FOR_DIFF = 1 << 5,
     FOR_PLUGINS = 1 << 6,
-    FOR_NEW_PLUGIN = 1 << 7,
+    FOR_DEVICES = 1 << 7,
+    FOR_NEW_PLUGIN = 1 << 8,
     FOR_SHARED = FOR_NEW_PLUGIN - 1,
     FOR_ALL = FOR_SHARED | FOR_NEW_PLUGIN
 } command_bit;

@@ -9,7 +9,7 @@ import subprocess
 import pytest
 from harness import COMMAND, ROOT, gengine
 
-COMMANDS = ["run", "bench", "check", "convert", "inspect", "diff", "plugins", "new-plugin"]
+COMMANDS = "run bench check convert inspect diff plugins devices new-plugin".split()
 
 
 def test_the_overview_lists_every_command_and_the_version_is_a_number():

@@ -5,4 +5,4 @@ tests_test_core_SOURCES = \
 	tests/core/control_flow.c tests/core/delegates.c tests/core/errors.c tests/core/inside.c \
 	tests/core/inside.h tests/core/kernels.c tests/core/lifetimes.c tests/core/model.c \
 	tests/core/old_plugins.c tests/core/outputs.c tests/core/registry.c tests/core/rewrites.c \
-	tests/core/state.c
+	tests/core/delegate_shapes.c tests/core/devices.c tests/core/state.c
