@@ -82,6 +82,26 @@ GE_OPTIONAL([xnnpack], [WITH_XNNPACK], [the xnnpack delegate],
         AC_COMPILE_IFELSE([AC_LANG_SOURCE([[#include "xnnpack/operators.c"]])], [found=yes])
         CPPFLAGS=$given_flags])])
 GE_OPTIONAL([nnapi], [WITH_NNAPI], [the nnapi delegate], [nothing], [found=yes])
+AC_ARG_VAR([GLSLC], [the GLSL compiler, for the vulkan delegate's shaders])
+dnl GE_GLSL_IFELSE(TARGET, LINE, IF-TRUE): whether a compute shader with this line compiles.
+AC_DEFUN([GE_GLSL_IFELSE], [
+    printf '%s\n' '@%:@version 450' '$2' 'void main() {}' >conftest.comp
+    AS_IF([$GLSLC --target-env=$1 -o conftest.spv conftest.comp >&AS_MESSAGE_LOG_FD 2>&1], [$3])
+    rm -f conftest.comp conftest.spv])
+dnl The loader is opened at run time, so only the headers are needed.
+GE_OPTIONAL([vulkan], [WITH_VULKAN], [the vulkan delegate], [libvulkan-dev 1.3.208 or later and glslc],
+    [AC_CHECK_PROG([GLSLC], [glslc], [glslc], [false])
+    AC_CHECK_DECL([VK_KHR_portability_enumeration], [GE_GLSL_IFELSE([vulkan1.1], [], [found=yes])],
+        [], [@%:@include <vulkan/vulkan_core.h>])])
+cooperative=no
+AS_IF([test $found = yes], [
+    AC_CHECK_DECL([VK_KHR_cooperative_matrix],
+        [GE_GLSL_IFELSE([vulkan1.3], [@%:@extension GL_KHR_cooperative_matrix : require],
+            [cooperative=yes])],
+        [], [@%:@include <vulkan/vulkan_core.h>])
+    AC_MSG_CHECKING([whether the vulkan delegate can use cooperative matrices])
+    AC_MSG_RESULT([$cooperative])])
+AM_CONDITIONAL([WITH_COOPERATIVE_MATRICES], [test $cooperative = yes])
 GE_OPTIONAL([tests], [WITH_TESTS], [the tests], [libcriterion-dev],
     [PKG_CHECK_MODULES([CRITERION], [criterion], [found=yes], [found=no])])
 

@@ -44,6 +44,8 @@ def check_part(part: str) -> Iterator[str]:
     folders: dict[Path, set[Path]] = defaultdict(set)
     for source in sources:
         for name in re.findall(r'^#\s*include "(.*)"', source.read_text(), re.MULTILINE):
+            if name.endswith(".inc"):  # a compiled shader, which is in the build folder
+                continue
             header = find_header(source, name, roots)
             if header is None:
                 yield f'{source.relative_to(ROOT)}: "{name}" is not in a folder that it may include'

@@ -75,7 +75,7 @@ typedef enum gpu_space {
 typedef struct gpu_range {
     gpu_space space;
     const gpu_constants *constants; /* for GPU_CONSTANTS; they outlive the executable */
-    int64_t offset, bytes; /* with 0 bytes, the shader must not use it */
+    int64_t offset, bytes;          /* with 0 bytes, the shader must not use it */
 } gpu_range;
 
 /* SPIR-V that lasts as long as the plugin. */

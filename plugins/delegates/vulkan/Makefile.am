@@ -1,0 +1,36 @@
+plugin_LTLIBRARIES += lib/gengine/vulkan.la
+lib_gengine_vulkan_la_CPPFLAGS = $(PLUGIN_CPPFLAGS) -I$(srcdir)/plugins/delegates -Ilib/spirv
+## The Vulkan instance lasts as long as the process, so the plugin that holds it stays loaded.
+lib_gengine_vulkan_la_LDFLAGS = $(PLUGIN_LDFLAGS) -Wl,-z,nodelete
+lib_gengine_vulkan_la_LIBADD = $(DL_LIBS) -lm
+lib_gengine_vulkan_la_SOURCES = \
+	plugins/delegates/vulkan/runtime/adapter.c plugins/delegates/vulkan/runtime/commands.c \
+	plugins/delegates/vulkan/runtime/constants.c plugins/delegates/vulkan/runtime/device.c \
+	plugins/delegates/vulkan/runtime/device.h plugins/delegates/vulkan/runtime/executable.c \
+	plugins/delegates/vulkan/runtime/lane.c plugins/delegates/vulkan/runtime/library.c \
+	plugins/delegates/vulkan/runtime/library.h plugins/delegates/vulkan/runtime/memory.c \
+	plugins/delegates/vulkan/runtime/pipeline_cache.c plugins/delegates/vulkan/runtime/pipelines.c \
+	plugins/delegates/vulkan/runtime/runtime.h plugins/delegates/vulkan/runtime/selection.c
+
+## Each shader becomes two C initialisers of SPIR-V: one for float32 tensors and one for float16.
+vulkan_shaders = gather map matmul reduce scan window
+vulkan_spirv = $(vulkan_shaders:%=lib/spirv/%.inc) $(vulkan_shaders:%=lib/spirv/%_half.inc)
+if WITH_COOPERATIVE_MATRICES
+lib_gengine_vulkan_la_CPPFLAGS += -DGPU_COOPERATIVE
+vulkan_spirv += lib/spirv/cooperative_half.inc
+endif
+## Unlike EXTRA_DIST, this is distributed even if configure has left the plugin out.
+dist_noinst_DATA = plugins/delegates/vulkan/shaders
+CLEANFILES += $(vulkan_spirv)
+
+vulkan_glsl = $(srcdir)/plugins/delegates/vulkan/shaders
+vulkan_includes = $(wildcard $(vulkan_glsl)/*.glsl $(vulkan_glsl)/*.h)
+vulkan_target = vulkan1.1
+vulkan_compile = $(MKDIR_P) $(@D) && $(GLSLC) --target-env=$(vulkan_target) -mfmt=c -o $@ $<
+lib/spirv/cooperative_half.inc: vulkan_target = vulkan1.3
+lib/spirv/%.inc: $(vulkan_glsl)/%.comp $(vulkan_includes)
+	$(AM_V_GEN)$(vulkan_compile)
+lib/spirv/%_half.inc: $(vulkan_glsl)/%.comp $(vulkan_includes)
+	$(AM_V_GEN)$(vulkan_compile) -DHALF
+## Order only: after the first build, the compiler's own dependencies say which file includes them.
+$(lib_gengine_vulkan_la_OBJECTS): | $(vulkan_spirv)
