@@ -32,13 +32,13 @@ def wait_until_idle() -> None:
             return
 
 
-def time_block(loaded: Loaded) -> float:
+def time_block(loaded: Loaded, seconds: float = BLOCK_SECONDS) -> float:
     """The median of a short burst. A first run, which wakes workers and fills caches, is free."""
     run, clock = loaded.run, time.perf_counter
     wait_until_idle()
     run()
     marks = [clock()]
-    while marks[-1] - marks[0] < BLOCK_SECONDS:
+    while marks[-1] - marks[0] < seconds:
         run()
         marks.append(clock())
     return float(np.median(np.diff(marks)))

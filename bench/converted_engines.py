@@ -48,23 +48,32 @@ class Mnn:
         self.library, self.folder = MNN, folder
         self.version = f"MNN {MNN.version()}"
 
-    def load(self, path: Path, inputs: Arrays, threads: int) -> Loaded:
+    def open(self, path: Path, inputs: Arrays, settings: dict[str, object]) -> tuple[Any, Any]:
+        """An interpreter, and its session for the shape of the input."""
         # The mnnconvert command would also report its use over the network.
         script = "import sys, _tools; _tools.mnnconvert(sys.argv)"
         convert = [sys.executable, "-c", script, "-f", path.suffix[1:].upper()]
         convert += ["--MNNModel", "model.mnn", "--modelFile"]
         folder = converted(path, self.folder, "mnn", lambda link: [*convert, link])
-        mnn = self.library
-        interpreter = mnn.Interpreter(str(folder / "model.mnn"))
-        session = interpreter.createSession({"numThread": threads, "precision": "high"})
-        order = mnn.Tensor_DimensionType_Caffe
-        order = mnn.Tensor_DimensionType_Tensorflow if path.suffix == ".tflite" else order
+        interpreter = self.library.Interpreter(str(folder / "model.mnn"))
+        session = interpreter.createSession(settings)
         ports = interpreter.getSessionInputAll(session)
         if len(ports) != 1:
             raise RuntimeError("the benchmark gives it only one input")
         (port,), (array,) = ports.values(), inputs
         interpreter.resizeTensor(port, array.shape)
         interpreter.resizeSession(session)
+        return interpreter, session
+
+    def load(self, path: Path, inputs: Arrays, threads: int) -> Loaded:
+        settings = {"numThread": threads, "precision": "high"}
+        return self.bind(path, inputs, *self.open(path, inputs, settings))
+
+    def bind(self, path: Path, inputs: Arrays, interpreter: Any, session: Any) -> Loaded:
+        mnn = self.library
+        order = mnn.Tensor_DimensionType_Caffe
+        order = mnn.Tensor_DimensionType_Tensorflow if path.suffix == ".tflite" else order
+        (port,), (array,) = interpreter.getSessionInputAll(session).values(), inputs
         array = array.astype(np.int32) if array.dtype == np.int64 else array
         given = mnn.Tensor(array.shape, port.getDataType(), array, order)
         names = output_names(path)
@@ -92,15 +101,24 @@ class Ncnn:
         self.converter = Path(pnnx.__file__).with_name("pnnx")
         self.version = f"ncnn {ncnn.__version__}"
 
+    def plain_net(self) -> Any:
+        """In float32, on the CPU."""
+        net = self.library.Net()
+        for option in filter(re.compile("use_(fp16|bf16|vulkan)").match, dir(net.opt)):
+            setattr(net.opt, option, False)
+        return net
+
+    def convert(self, path: Path, *options: str) -> Path:
+        """The path of its two files, without their suffixes."""
+        options = ("fp16=0", *options)
+        folder = converted(path, self.folder, "ncnn", lambda link: [self.converter, link, *options])
+        return folder / "model.ncnn"
+
     def load(self, path: Path, inputs: Arrays, threads: int) -> Loaded:
         if path.suffix != ".onnx" or [array.dtype for array in inputs] != [np.float32]:
             raise RuntimeError("the benchmark gives it only ONNX models of one float32 input")
-        folder = converted(path, self.folder, "ncnn", lambda link: [self.converter, link, "fp16=0"])
-        net = self.library.Net()
+        stem, net = self.convert(path), self.plain_net()
         net.opt.num_threads = threads
-        for option in filter(re.compile("use_(fp16|bf16|vulkan)").match, dir(net.opt)):
-            setattr(net.opt, option, False)
-        stem = folder / "model.ncnn"
         if net.load_param(f"{stem}.param") or net.load_model(f"{stem}.bin"):
             raise RuntimeError("it cannot load what its converter wrote")
         given, names = self.library.Mat(inputs[0][0]), sorted(net.output_names())

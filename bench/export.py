@@ -33,7 +33,9 @@ class FirstOutput(torch.nn.Module):
         return next(iter(self.network(x, **self.options).values()))
 
 
-def save(network: torch.nn.Module, path: Path, example: torch.Tensor | None = None) -> None:
+def save(
+    network: torch.nn.Module, path: Path, example: torch.Tensor | None = None, **options: object
+) -> None:
     torch.onnx.export(
         network.eval(),
         (torch.rand(IMAGE) if example is None else example,),
@@ -41,10 +43,13 @@ def save(network: torch.nn.Module, path: Path, example: torch.Tensor | None = No
         input_names=["image" if example is None else "input"],
         opset_version=17,
         dynamo=False,
+        **options,
     )
 
 
-def randomise(network: torch.nn.Module) -> torch.nn.Module:
+def randomise(
+    network: torch.nn.Module, image: tuple[int, ...] = IMAGE[1:], mean_bias: float = 0.1
+) -> torch.nn.Module:
     """Gives each layer weights of its own, and BatchNorm the statistics of its real input."""
     for layer in network.modules():
         if isinstance(layer, torch.nn.Conv2d | torch.nn.Linear):
@@ -55,9 +60,9 @@ def randomise(network: torch.nn.Module) -> torch.nn.Module:
         else:
             continue
         if layer.bias is not None:
-            torch.nn.init.normal_(layer.bias, 0.1, 0.1)
+            torch.nn.init.normal_(layer.bias, mean_bias, 0.1)
     with torch.no_grad():
-        network.train()(torch.randn(4, *IMAGE[1:]))
+        network.train()(torch.randn(4, *image))
     return network
 
 
@@ -151,16 +156,21 @@ RECIPES: dict[str, Recipe] = {
 }
 
 
+def write_whole(path: Path, write: Callable[[Path], None]) -> None:
+    """An interrupted export leaves nothing behind."""
+    print(f"exporting {path}", file=sys.stderr)
+    with tempfile.TemporaryDirectory(dir=path.parent) as temporary:
+        partial = Path(temporary) / path.name
+        write(partial)
+        partial.replace(path)
+
+
 def export(folder: Path, name: str) -> Path:
-    """Makes the model's file unless it is there. An interrupted export leaves nothing behind."""
+    """Makes the model's file unless it is there."""
     path = folder / f"{name}.onnx"
     if not path.exists():
-        print(f"exporting {path}", file=sys.stderr)
         torch.manual_seed(0)
-        with tempfile.TemporaryDirectory(dir=folder) as temporary:
-            partial = Path(temporary) / path.name
-            RECIPES[name](folder, partial)
-            partial.replace(path)
+        write_whole(path, lambda partial: RECIPES[name](folder, partial))
     return path
 
 

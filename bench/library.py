@@ -26,8 +26,18 @@ class Tensor(ctypes.Structure):
     _fields_ = [("data", c_void_p), ("type", c_int32), ("rank", c_int32), ("shape", c_int64 * 10)]
 
 
+LOG = ctypes.CFUNCTYPE(None, c_void_p, c_int32, c_char_p)
+STRICT_DELEGATE = 1 << 2
+
+
 class EngineOptions(ctypes.Structure):
-    _fields_ = [("size", c_size_t), ("threads", c_int32)]
+    _fields_ = [
+        ("size", c_size_t),
+        ("threads", c_int32),
+        ("unused", c_void_p * 8),
+        ("log", LOG),
+        ("log_user", c_void_p),
+    ]
 
 
 class ModelOptions(ctypes.Structure):
@@ -37,7 +47,8 @@ class ModelOptions(ctypes.Structure):
         ("weights", c_char_p),
         ("delegates", POINTER(c_char_p)),
         ("settings", POINTER(c_char_p)),
-        ("unused", POINTER(c_char_p) * 4),
+        ("shapes", POINTER(c_char_p)),
+        ("unused", POINTER(c_char_p) * 3),
         ("outputs", POINTER(c_char_p)),
         ("cache_dir", c_char_p),
         ("states", POINTER(c_char_p)),
@@ -77,6 +88,7 @@ class Session(Loaded):
     listen: Callable[[Callable[[], object]], None] = lambda _: None
     borrowed_outputs: Callable[[], Arrays] = list
     reset: Callable[[], object] = lambda: None
+    cancel: Callable[[], object] = lambda: None
 
 
 class Gengine:
@@ -88,6 +100,9 @@ class Gengine:
         setting: str | None = None,
         cache_dir: str | None = None,
         state: str | None = None,
+        shape: str | None = None,
+        is_strict: bool = False,
+        log: Callable[[str], object] | None = None,
     ) -> None:
         path = build / "lib/libgengine.so"
         if not path.exists():
@@ -101,6 +116,9 @@ class Gengine:
         self.settings = (c_char_p * 2)(setting.encode() if setting else None)
         self.states = (c_char_p * 2)(state.encode()) if state else None
         self.cache_dir = cache_dir.encode() if cache_dir else None
+        self.shapes = (c_char_p * 2)(shape.encode()) if shape else None
+        self.flags = STRICT_DELEGATE if is_strict else 0
+        self.log = LOG(lambda _user, _level, line: log(line.decode())) if log else LOG()
 
     def call(self, function: str, *arguments: Any) -> None:
         error = Error()
@@ -128,10 +146,11 @@ class Gengine:
         self, path: Path, inputs: Arrays, threads: int, outputs: Sequence[str] = ()
     ) -> Session:
         engine, model, session = c_void_p(), c_void_p(), c_void_p()
-        engine_options = EngineOptions(ctypes.sizeof(EngineOptions), threads)
+        engine_options = EngineOptions(ctypes.sizeof(EngineOptions), threads, log=self.log)
         model_options = ModelOptions(ctypes.sizeof(ModelOptions), delegates=self.delegates)
         model_options.settings, model_options.cache_dir = self.settings, self.cache_dir
-        model_options.states = self.states
+        model_options.states, model_options.shapes = self.states, self.shapes
+        model_options.flags = self.flags
         if outputs:
             model_options.outputs = (c_char_p * (len(outputs) + 1))(*map(str.encode, outputs))
         with mock.patch.dict(os.environ, self.environment):
@@ -177,4 +196,5 @@ class Gengine:
             listen,
             functools.partial(self.borrowed_outputs, session),
             reset,
+            functools.partial(self.library.ge_session_cancel, session),
         )
