@@ -40,3 +40,6 @@ endif
 if WITH_NNAPI
 include plugins/delegates/nnapi/Makefile.am
 endif
+if WITH_VULKAN
+include plugins/delegates/vulkan/Makefile.am
+endif
