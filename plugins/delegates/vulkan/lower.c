@@ -7,7 +7,7 @@ static gpu_view view_constant(gpu_builder *builder, const ge_value *value) {
     const ge_tensor *tensor = ge_value_tensor(value);
     gpu_source source = {.data = ge_value_data(value), .type = tensor->type, .value = value};
     if (!source.data && ge_tensor_count(tensor) > 0) {
-        gpu_decline(builder, "there is no memory to plan it");
+        gpu_lack_memory(builder);
     }
     return gpu_add_constant(builder, source, gpu_shaped(tensor->rank, tensor->shape));
 }
@@ -32,9 +32,11 @@ static void lower_node(gpu_builder *builder, const ge_node *node, const ge_tenso
     }
     for (int32_t i = 0; i < in_count; i++) {
         const ge_value *value = ge_node_input(node, i);
-        if (value) {
-            in[i] = views ? views[ge_value_index(value)]
-                          : view_leaf(builder, value, ge_value_tensor(value));
+        if (value && views) {
+            in[i] = views[ge_value_index(value)];
+        } else if (value) {
+            in[i] = view_leaf(builder, value, ge_value_tensor(value));
+            in[i].buffer->is_half = builder->limits->float16 && !gpu_is_constant(in[i]);
         }
     }
     bool has_elements = false;

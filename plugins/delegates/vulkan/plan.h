@@ -9,20 +9,26 @@
 typedef struct gpu_region {
     const ge_graph *graph;
     gpu_device *device;
-    pthread_mutex_t lock; /* of the weights */
-    gpu_store weights;    /* shared by all shapes and sessions */
+    pthread_mutex_t lock;   /* of the rest */
+    gpu_store weights;      /* shared by all shapes */
+    struct gpu_plan *plans; /* shared by sessions, and by the frames of a stream */
 } gpu_region;
 
 /* An input or an output, whose elements are floats on the device. */
 typedef struct gpu_port {
-    int64_t offset;    /* in bytes, or -1 if the device does not see it */
-    const void *known; /* the data of an output that follows from shapes */
+    ge_tensor tensor; /* with data only for an output that follows from shapes */
+    int64_t offset;   /* in bytes, or -1 if the device does not see it */
 } gpu_port;
 
 typedef struct gpu_plan {
+    struct gpu_plan *next;
+    gpu_region *region;
+    int32_t users;
+    double flops;
     gpu_executable *executable; /* NULL if there is nothing to compute */
     gpu_store tables;           /* the constants of these shapes alone */
-    gpu_port *inputs, *outputs;
+    int32_t port_count;
+    gpu_port ports[]; /* the inputs, and then the outputs */
 } gpu_plan;
 
 /* plan.c: the delegate's resize, with a gpu_region as the state. */

@@ -70,8 +70,8 @@ static ge_status leave_to_cpu(const ge_call *call, const char *reason) {
 static ge_status upload(ge_call *call, void *memory) {
     const gpu_plan *plan = call->prepared;
     for (int32_t i = 0; i < call->in_count; i++) {
-        if (plan->inputs[i].offset >= 0) {
-            transfer self = {call->in[i], (float *)memory + plan->inputs[i].offset / 4, false};
+        if (plan->ports[i].offset >= 0) {
+            transfer self = {call->in[i], (float *)memory + plan->ports[i].offset / 4, false};
             ge_parallel_items(call, ge_tensor_count(self.tensor), ELEMENT_NS, false, upload_range,
                               &self);
             if (atomic_load_explicit(&self.is_inexact, memory_order_relaxed)) {
@@ -83,13 +83,13 @@ static ge_status upload(ge_call *call, void *memory) {
 }
 
 static ge_status download(ge_call *call, void *memory) {
-    const gpu_plan *plan = call->prepared;
+    const gpu_port *outputs = ((const gpu_plan *)call->prepared)->ports + call->in_count;
     if (*(const uint32_t *)memory != 0) {
         return leave_to_cpu(call, "an index or a result is out of the device's range");
     }
     for (int32_t i = 0; i < call->out_count; i++) {
-        if (plan->outputs[i].offset >= 0) {
-            transfer self = {call->out[i], (float *)memory + plan->outputs[i].offset / 4, false};
+        if (outputs[i].offset >= 0) {
+            transfer self = {call->out[i], (float *)memory + outputs[i].offset / 4, false};
             ge_parallel_items(call, ge_tensor_count(self.tensor), ELEMENT_NS, false, download_range,
                               &self);
         }
@@ -101,8 +101,9 @@ ge_status gpu_execute(ge_call *call) {
     const gpu_plan *plan = call->prepared;
     GE_TRY(plan->executable ? gpu_executable_run(plan->executable, call, upload, download) : GE_OK);
     for (int32_t i = 0; i < call->out_count; i++) {
-        if (plan->outputs[i].known) {
-            memcpy(call->out[i]->data, plan->outputs[i].known, ge_tensor_bytes(call->out[i]));
+        const void *known = plan->ports[call->in_count + i].tensor.data;
+        if (known) {
+            memcpy(call->out[i]->data, known, ge_tensor_bytes(call->out[i]));
         }
     }
     return GE_OK;

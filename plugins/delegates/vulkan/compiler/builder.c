@@ -23,7 +23,7 @@ void *gpu_allocate(gpu_builder *builder, int64_t count, size_t item_size) {
                                      ? calloc(1, sizeof *allocation + (size_t)count * item_size)
                                      : NULL;
     if (!allocation) {
-        gpu_decline(builder, "there is no memory to plan it");
+        gpu_lack_memory(builder);
         return NULL;
     }
     allocation->next = builder->allocations;

@@ -89,6 +89,9 @@ typedef struct gpu_builder {
 /* -- builder.c -- */
 
 GE_PRINTF(2, 3) void gpu_decline(gpu_builder *builder, const char *format, ...);
+static inline void gpu_lack_memory(gpu_builder *builder) {
+    gpu_decline(builder, "there is no memory to plan it");
+}
 /* Zeroed memory that lasts as long as the builder, or NULL. */
 void *gpu_allocate(gpu_builder *builder, int64_t count, size_t item_size);
 void gpu_builder_clear(gpu_builder *builder);

@@ -33,10 +33,13 @@ static gpu_dispatch encode(const gpu_limits *limits, gpu_step *step) {
         has_halves = has_halves || buffer->is_half;
     }
     for (int32_t i = 0; i < step->instruction_count; i++) {
+        const uint8_t opcode = step->instructions[i].opcode;
         const uint8_t *registers = step->instructions[i].registers;
-        constants[GPU_ID_INSTRUCTIONS + i] = step->instructions[i].opcode | registers[0] << 8 |
-                                             registers[1] << 16 | registers[2] << 24;
+        constants[GPU_ID_INSTRUCTIONS + i] =
+            opcode | registers[0] << 8 | registers[1] << 16 | registers[2] << 24;
+        constants[GPU_ID_OPCODES + opcode / 32] |= UINT32_C(1) << opcode % 32;
     }
+    constants[GPU_ID_INSTRUCTION_COUNT] = (uint32_t)step->instruction_count;
     dispatch.shader = gpu_find_shader(step->kernel, has_halves);
     return dispatch;
 }

@@ -88,7 +88,7 @@ static void upload_block(upload *self, gpu_device *device) {
     ge_error *error = &self->builder->error;
     gpu_block *block = self->bytes > 0 ? calloc(1, sizeof *block) : NULL;
     if (self->bytes > 0 && !block) {
-        gpu_decline(self->builder, "there is no memory to plan it");
+        gpu_lack_memory(self->builder);
     }
     if (block && error->status == GE_OK) {
         gpu_constants_upload(device, self->bytes, fill, self, &block->constants, error);
@@ -130,7 +130,7 @@ int64_t gpu_store_constants(gpu_builder *builder, gpu_device *device, gpu_store 
         }
         gpu_stored *entry = malloc(sizeof *entry);
         if (!entry) {
-            gpu_decline(builder, "there is no memory to plan it");
+            gpu_lack_memory(builder);
             break;
         }
         *entry = (gpu_stored){store->entries,

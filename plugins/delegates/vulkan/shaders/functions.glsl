@@ -1,5 +1,7 @@
 // Functions with the results of C's. Vulkan leaves its own undefined at NaN, at infinities and
 // outside their domains, and promises few digits for some. Subnormal operands count as zero.
+//
+// None has a loop, which could keep a driver from unrolling the epilogue's.
 
 #define ZERO vec4(0)
 #define ONE vec4(1)
@@ -23,6 +25,8 @@ vec4 with_sign(vec4 x, vec4 signed) {
 vec4 without_negative_zero(vec4 x) {
     return uintBitsToFloat(mix(floatBitsToUint(x), uvec4(0), equal(magnitude_bits(x), uvec4(0))));
 }
+
+vec4 round_to_even(vec4 x) { return if_finite(x, with_sign(roundEven(x), x)); }
 
 // NaN if either is.
 vec4 maximum(vec4 a, vec4 b) { return mix(b, a, either(greaterThan(a, b), is_nan(a))); }
@@ -86,18 +90,18 @@ vec4 log1p(vec4 x) {
     return mix(logarithm(sum) * factor, x, lessThan(abs(x), vec4(1e-7)));
 }
 
+vec4 if_bit(ivec4 bits, int bit, vec4 x) { return mix(x, ONE, equal(bits & bit, ivec4(0))); }
+
 vec4 power(vec4 base, vec4 exponent) {
     bvec4 is_whole = equal(exponent, if_finite(exponent, floor(exponent)));
     bvec4 is_odd = both(is_whole, both(is_finite(exponent), equal(fract(exponent * 0.5), vec4(0.5))));
     vec4 y = mix(exponential(exponent * logarithm(magnitude(base))), ONE, equal(abs(base), ONE));
     // Small whole exponents go by squaring, which is exact where the result fits.
-    vec4 product = ONE, square = magnitude(base);
-    [[unroll]] for (int bit = 1; bit < 32; bit *= 2) {
-        ivec4 bits = ivec4(clamp(exponent, 0.0, 31.0)) & bit;
-        product = mix(product, product * square, notEqual(bits, ivec4(0)));
-        square *= square;
-    }
-    y = mix(y, product, both(is_whole, lessThan(abs(exponent - 15.5), vec4(16))));
+    ivec4 bits = ivec4(clamp(exponent, 0.0, 15.0));
+    vec4 first = magnitude(base), second = first * first, fourth = second * second;
+    vec4 product = if_bit(bits, 1, first) * if_bit(bits, 2, second) * if_bit(bits, 4, fourth) *
+                   if_bit(bits, 8, fourth * fourth);
+    y = mix(y, product, both(is_whole, lessThan(abs(exponent - 7.5), vec4(8))));
     y = mix(y, with_sign(y, base), is_odd);
     bvec4 is_complex = both(both(lessThan(base, ZERO), is_finite(base)), not(is_whole));
     return mix(y, NAN, is_complex);
@@ -116,13 +120,10 @@ vec4 sigmoid(vec4 x) {
 // erfc(|x|). The polynomial is a least-squares fit of erfc(x) exp(x^2) / t, for x up to 11.
 vec4 erfc_of_magnitude(vec4 x) {
     vec4 t = 1.0 / (1.0 + 0.5 * min(abs(x), 11.0));
-    const float coefficients[] =
-        float[](0.282063911, 0.282883616, 0.23827959, 0.227979091, -0.107578566, 0.442686629,
-                -0.700695911, 0.455506125, -0.136010194, 0.0148856997);
-    vec4 sum = ZERO;
-    [[unroll]] for (int i = coefficients.length() - 1; i >= 0; i--) {
-        sum = sum * t + coefficients[i];
-    }
+    vec4 sum = 0.442686629 + t * (-0.700695911 + t * (0.455506125 + t * (-0.136010194 +
+               t * 0.0148856997)));
+    sum = 0.282063911 + t * (0.282883616 + t * (0.23827959 + t * (0.227979091 +
+          t * (-0.107578566 + t * sum))));
     return sum * t * exponential(-x * x);
 }
 

@@ -27,7 +27,9 @@
 #define GPU_IMMEDIATES 12
 #define GPU_ID_INSTRUCTIONS 112 /* each is four bytes: the opcode, and the registers a, b and c */
 #define GPU_ID_IMMEDIATES 128
-#define GPU_ID_FETCHED 111 /* a bit for each input that an instruction reads */
+#define GPU_ID_INSTRUCTION_COUNT 184
+#define GPU_ID_FETCHED 185 /* a bit for each input that an instruction reads */
+#define GPU_ID_OPCODES 186 /* two words, with a bit for each opcode that is used */
 
 /* Register 0 is the shader's own result, and the next ones are the inputs. */
 #define GPU_REGISTER_IMMEDIATES GPU_OPERANDS
@@ -113,8 +115,9 @@
 #define GPU_ID_SPLIT_DEPTH 176
 #define GPU_ID_TILE_ROWS 177
 #define GPU_ID_TILE_COLUMNS 178
-#define GPU_ID_BLOCK_ROWS 179 /* of the part of a tile that an invocation or a subgroup computes   \
-                               */
+#define GPU_ID_BLOCK_ROWS                                                                          \
+    179 /* of the part of a tile that an invocation or a subgroup computes                         \
+         */
 #define GPU_ID_BLOCK_COLUMNS 180
 #define GPU_ID_MATRIX_ROWS 181 /* of a cooperative matrix */
 #define GPU_ID_MATRIX_COLUMNS 182
@@ -156,6 +159,6 @@
 #define GPU_ID_TAPS 173 /* 0 copies one element; more add up that many, with weights */
 #define GPU_ID_TAP_PITCH 174
 
-#define GPU_CONSTANT_COUNT 184
+#define GPU_CONSTANT_COUNT 188
 
 #endif
