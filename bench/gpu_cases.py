@@ -76,7 +76,7 @@ REDUCED = Sizes(
         replace(model, title=f"reduced {model.title}", shape=(3, 64, 64), depth=model.depth // 6)
         for model in FULL.networks
     ],
-    batches=(1, 2),
+    batches=(2,),
     sides=(256,),
     chain=5,
 )

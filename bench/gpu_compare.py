@@ -96,6 +96,8 @@ class Comparison:
         present = [name for name in names if name in self.workers]
         blocks: dict[tuple[Case, str], list[float]] = {}
         for case, name in itertools.product(cases, present):
+            if name != "gengine" and (case, "gengine") not in blocks:
+                continue  # Its time would be compared with nothing.
             try:
                 self.load_best(self.workers[name], case)
                 blocks[case, name] = []
