@@ -44,6 +44,8 @@ gpu_view gpu_gather(gpu_builder *builder, gpu_view data, int64_t length, int64_t
 
 /* A GPU_REDUCE kind along the axes in the mask. A reduction keeps them, with one element each. */
 gpu_view gpu_reduce(gpu_builder *builder, uint32_t kind, gpu_view x, uint32_t axes, float epsilon);
+/* The positions of the greatest elements along the last axis, in order. It compares all pairs. */
+gpu_view gpu_find_greatest(gpu_builder *builder, gpu_view x, int64_t count);
 
 /* -- window.c -- */
 

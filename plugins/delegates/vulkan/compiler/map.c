@@ -37,6 +37,9 @@ bool gpu_suits_half(gpu_view view) {
 static void add_map(gpu_builder *builder, uint8_t opcode, gpu_view to, const gpu_view operands[3],
                     gpu_order order) {
     int64_t count = gpu_count(to);
+    if (count == 0) {
+        return;
+    }
     gpu_step *step = gpu_add_step(builder, GPU_KERNEL_MAP, gpu_permute(to, order), count % 4 == 0);
     gpu_instruction *instruction = &step->instructions[step->instruction_count++];
     instruction->opcode = opcode;
@@ -58,7 +61,7 @@ static void add_map(gpu_builder *builder, uint8_t opcode, gpu_view to, const gpu
  * exact. */
 static bool needs_float32(uint8_t opcode) {
     return opcode == GPU_POWER || opcode == GPU_EXP || opcode == GPU_EXPM1 ||
-           opcode == GPU_QUANTIZE || opcode == GPU_TRUNCATE ||
+           opcode == GPU_QUANTIZE || opcode == GPU_TRUNCATE || opcode == GPU_CHECK_INTEGER ||
            (opcode >= GPU_EQUAL && opcode <= GPU_IS_NAN);
 }
 
@@ -109,11 +112,9 @@ gpu_view gpu_check_finite(gpu_builder *builder, gpu_view x) {
 
 /* In the order of `from`, the copy can become the store of the step that computes that. */
 void gpu_copy(gpu_builder *builder, gpu_view to, gpu_view from) {
-    if (gpu_count(to) > 0) {
-        from = gpu_broadcast(from, to);
-        bool may_fuse = has_own_layout(from) && from.buffer->range.space == GPU_POOL;
-        add_map(builder, GPU_MOVE, to, (gpu_view[3]){from}, gpu_order_of(may_fuse ? from : to));
-    }
+    from = gpu_broadcast(from, to);
+    bool may_fuse = has_own_layout(from) && from.buffer->range.space == GPU_POOL;
+    add_map(builder, GPU_MOVE, to, (gpu_view[3]){from}, gpu_order_of(may_fuse ? from : to));
 }
 
 static gpu_view copy_to_row_major(gpu_builder *builder, gpu_view view) {

@@ -14,9 +14,11 @@ typedef struct product {
 static gpu_view add_product(gpu_builder *builder, const product *self) {
     const gpu_limits *limits = builder->limits;
     int64_t count = gpu_count(self->result);
-    if (self->size.depth == 0 || count > INT32_MAX || self->size.depth > INT32_MAX) {
-        gpu_decline(builder, "the product is empty or has more than 2^31 - 1 elements");
-        return gpu_add_tensor(builder, self->result, gpu_row_major(), false);
+    if (count > INT32_MAX || self->size.depth > INT32_MAX) {
+        gpu_decline(builder, "the product has more than 2^31 - 1 elements");
+    }
+    if (self->size.depth == 0 || builder->error.status != GE_OK) {
+        return gpu_broadcast(gpu_number(builder, 0), self->result);
     }
     gpu_tiling tiling = gpu_choose_tiling(limits, self->size);
     gpu_view sums = gpu_add_tensor(builder, gpu_insert_axis(self->result, 0, tiling.splits),

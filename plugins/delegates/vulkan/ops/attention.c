@@ -1,18 +1,19 @@
-/* Attention: two products with a Softmax between them. The scale and the masks are the first one's
- * epilogue. */
+/* Attention and RotaryEmbedding. Attention is two products with a Softmax between them, and its
+ * scale and masks are the first one's epilogue. */
 #include "ops.h"
 
 #include <math.h>
 
 enum { QUERY, KEY, VALUE, MASK, PAST_KEY, PAST_VALUE, LENGTHS };
 
+static gpu_view split_heads(const gpu_call *call, gpu_view x, const char *attribute) {
+    return gpu_move_axis(gpu_split_axis(x, 2, ge_node_int(call->node, attribute)), 2, 1);
+}
+
 /* To [batch, heads, tokens, size], with what is cached before it. */
 static gpu_view read_heads(const gpu_call *call, int32_t input) {
     gpu_view x = call->in[input];
-    if (x.rank == 3) {
-        int64_t heads = ge_node_int(call->node, input == QUERY ? "q_num_heads" : "kv_num_heads");
-        x = gpu_move_axis(gpu_split_axis(x, 2, heads), 2, 1);
-    }
+    x = x.rank == 3 ? split_heads(call, x, input == QUERY ? "q_num_heads" : "kv_num_heads") : x;
     gpu_view parts[] = {call->in[input == KEY ? PAST_KEY : PAST_VALUE], x};
     return input != QUERY && parts[0].buffer ? gpu_concatenate(call->builder, parts, 2, 2) : x;
 }
@@ -89,7 +90,40 @@ static const char *refuse_attention(const ge_node *node) {
     return ge_node_input(node, LENGTHS) ? "it has nonpad_kv_seqlen" : NULL;
 }
 
+/* The cosines or sines of RotaryEmbedding, as [batch, 1, tokens, pairs]. */
+static gpu_view read_angles(const gpu_call *call, int32_t input) {
+    gpu_view table = call->in[input], positions = call->in[3];
+    if (positions.buffer) {
+        positions = gpu_apply_numbers(call->builder, GPU_CHECK, positions, 0, GPU_INTEGER_LIMIT);
+        table = gpu_gather_points(call->builder, table, 0, 1, positions, NULL);
+    }
+    return gpu_insert_axis(table, 1, 1);
+}
+
+static void lower_rotary(const gpu_call *call) {
+    gpu_builder *builder = call->builder;
+    gpu_view cosines = read_angles(call, 1), sines = read_angles(call, 2), x = call->in[0];
+    gpu_view y = call->out[0] = gpu_add_tensor(builder, x, gpu_order_like(x), x.buffer->is_half);
+    if (x.rank == 3) {
+        x = split_heads(call, x, "num_heads");
+        y = split_heads(call, y, "num_heads");
+    }
+    int64_t pairs = cosines.shape[3], step = ge_node_int(call->node, "interleaved") ? 2 : 1;
+    for (int32_t part = 0; part < 2; part++) {
+        int64_t starts[] = {0, step == 2 ? 1 : pairs};
+        gpu_view turn =
+            GPU_APPLY(builder, GPU_MULTIPLY, gpu_slice(x, 3, starts[!part], pairs, step), sines);
+        turn = part ? turn : gpu_apply_number(builder, GPU_MULTIPLY, turn, -1);
+        gpu_copy(builder, gpu_slice(y, 3, starts[part], pairs, step),
+                 GPU_APPLY(builder, GPU_MULTIPLY_ADD, gpu_slice(x, 3, starts[part], pairs, step),
+                           cosines, turn));
+    }
+    int64_t rest = x.shape[3] - 2 * pairs;
+    gpu_copy(builder, gpu_slice(y, 3, 2 * pairs, rest, 1), gpu_slice(x, 3, 2 * pairs, rest, 1));
+}
+
 const gpu_op gpu_attention_ops[] = {
     {"Attention", lower_attention, .refuse = refuse_attention, .extra_outputs = 2},
+    {"RotaryEmbedding", .lower = lower_rotary},
     {0},
 };

@@ -39,6 +39,12 @@ static void lower_reciprocal(const gpu_call *call) {
     call->out[0] = GPU_APPLY(call->builder, GPU_DIVIDE, gpu_number(call->builder, 1), call->in[0]);
 }
 
+/* The variant is the phase, in quarter turns. */
+static void lower_sine(const gpu_call *call) {
+    gpu_view x = gpu_apply_numbers(call->builder, GPU_CHECK, call->in[0], -4096, 4096);
+    call->out[0] = gpu_apply_number(call->builder, GPU_SINE, x, call->variant);
+}
+
 static void lower_not(const gpu_call *call) {
     call->out[0] = negate(call->builder, call->in[0]);
 }
@@ -232,6 +238,8 @@ const gpu_op gpu_elementwise_ops[] = {
     {"Log", lower_instruction, .variant = GPU_LOG},
     {"Log1p", lower_instruction, .variant = GPU_LOG1P},
     {"Tanh", lower_instruction, .variant = GPU_TANH},
+    {"Sin", lower_sine, .variant = 0},
+    {"Cos", lower_sine, .variant = 1},
     {"Erf", lower_instruction, GPU_ERF, .refuse = gpu_refuse_integers},
 
     {"Equal", lower_instruction, .variant = GPU_EQUAL},

@@ -28,7 +28,7 @@ static void lower_gemm(const gpu_call *call) {
             : y;
 }
 
-const gpu_op gpu_product_ops[] = {
+const gpu_op gpu_matmul_ops[] = {
     {"MatMul", lower_matmul, .refuse = gpu_refuse_integers},
     {"Gemm", lower_gemm, .refuse = gpu_refuse_integers},
     {0},

@@ -50,5 +50,6 @@ double gpu_highest(ge_type type) {
 gpu_view gpu_check_type(gpu_builder *builder, gpu_view x, ge_type type) {
     return ge_type_is_float(type) || type == GE_BOOL
                ? x
-               : gpu_apply_numbers(builder, GPU_CHECK, x, gpu_lowest(type), gpu_highest(type));
+               : gpu_apply_numbers(builder, GPU_CHECK_INTEGER, x, gpu_lowest(type),
+                                   gpu_highest(type));
 }

@@ -30,7 +30,7 @@ typedef struct gpu_op {
 
 /* Each ends with a row without a name. */
 extern const gpu_op gpu_attention_ops[], gpu_convolution_ops[], gpu_elementwise_ops[],
-    gpu_gather_ops[], gpu_movement_ops[], gpu_normalization_ops[], gpu_product_ops[],
+    gpu_indexing_ops[], gpu_movement_ops[], gpu_normalization_ops[], gpu_matmul_ops[],
     gpu_reduction_ops[], gpu_resize_ops[];
 
 /* -- table.c -- */
@@ -98,5 +98,9 @@ gpu_view gpu_mean(gpu_builder *builder, gpu_view x, uint32_t axes);
 /* Along an axis, at the positions of a table [size], or [taps, size] with weights. */
 gpu_view gpu_resample(gpu_builder *builder, gpu_view x, int32_t axis, gpu_view positions,
                       const gpu_view *weights);
+/* Picks along `count` axes from `first` on, at row-major positions in them. The positions' axes
+ * start as those of `x` do, after the taps if there are weights. */
+gpu_view gpu_gather_points(gpu_builder *builder, gpu_view x, int32_t first, int32_t count,
+                           gpu_view positions, const gpu_view *weights);
 
 #endif

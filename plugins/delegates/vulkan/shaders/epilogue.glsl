@@ -5,7 +5,7 @@
 
 vec4 check(vec4 x, vec4 lowest, vec4 highest) {
     leave_to_cpu_if(!all(both(lessThanEqual(lowest, x), lessThanEqual(x, highest))));
-    return without_negative_zero(x);
+    return x;
 }
 
 CONSTANT(LOW_OPCODES, GPU_ID_OPCODES);
@@ -57,7 +57,9 @@ vec4 apply(uint opcode, vec4 a, vec4 b, vec4 c) {
     CASE(GPU_STANDARDIZE, a * reciprocal(square_root(b + c)))
     CASE(GPU_QUANTIZE, round_to_even(divide(a, b)) + c)
     CASE(GPU_ROUND_TO_FLOAT16, round_to_float16(a))
+    CASE(GPU_SINE, sine(a, b))
     CASE(GPU_CHECK, check(a, b, c))
+    CASE(GPU_CHECK_INTEGER, without_negative_zero(check(a, b, c)))
     return y;
 }
 

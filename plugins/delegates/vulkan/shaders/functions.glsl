@@ -139,6 +139,19 @@ vec4 normal_distribution(vec4 x) {
     return mix(1.0 - tail, tail, lessThan(x, ZERO));
 }
 
+// For |x| up to 4096. Pi / 2 is in three parts, of which two are short enough for exact products.
+vec4 sine(vec4 x, vec4 quarter_turns) {
+    vec4 turns = roundEven(x * 0.636619772);
+    precise vec4 r = x - turns * 1.5703125 - turns * 4.83751296997e-4 - turns * 7.54978995489e-8;
+    vec4 t = r * r;
+    vec4 odd = r * (1.0 - t * (1.0 / 6 - t * (1.0 / 120 - t * (1.0 / 5040 - t / 362880))));
+    vec4 even = 1.0 - t * (0.5 - t * (1.0 / 24 - t * (1.0 / 720 - t / 40320)));
+    ivec4 quadrant = ivec4(turns + quarter_turns);
+    vec4 y = mix(even, odd, equal(quadrant & 1, ivec4(0)));
+    y = mix(-y, y, equal(quadrant & 2, ivec4(0)));
+    return mix(y, x, both(equal(x, ZERO), equal(quarter_turns, ZERO)));
+}
+
 // By arithmetic, since a conversion may round towards zero.
 vec4 round_to_float16(vec4 x) {
     vec4 unit = uintBitsToFloat(floatBitsToUint(clamp(abs(x), 6.10351563e-5, 65536.0)) & 0x7F800000u);

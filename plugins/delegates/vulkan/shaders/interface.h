@@ -73,6 +73,8 @@
 #define GPU_QUANTIZE 36         /* round(a / b) + c */
 #define GPU_ROUND_TO_FLOAT16 37 /* to the nearest, and ties to even */
 #define GPU_CHECK 38            /* a. Unless b <= a <= c, the run is left to the CPU */
+#define GPU_CHECK_INTEGER 39    /* the same, and -0 becomes 0 */
+#define GPU_SINE 40             /* of a + b * pi / 2, for a whole b */
 
 /* ---- All shaders ---- */
 
@@ -134,6 +136,7 @@
 #define GPU_ID_LANES 173 /* invocations that share a line */
 #define GPU_ID_VECTORS 174
 #define GPU_ID_EPSILON 175
+#define GPU_ID_RANKS 176 /* that GPU_REDUCE_RANK stores */
 
 #define GPU_VECTORS_NONE 0
 #define GPU_VECTORS_ALONG 1  /* four elements of a line */
@@ -146,14 +149,17 @@
 #define GPU_REDUCE_LOG_SUM_EXP 4
 #define GPU_REDUCE_ARGMAX 5
 #define GPU_REDUCE_LAST_ARGMAX 6
+/* Line i of each `length` is the same. If its element i is among the greatest, it stores i at that
+ * element's rank. */
+#define GPU_REDUCE_RANK 7
 /* From here on each element has a result. */
-#define GPU_REDUCE_SOFTMAX 7
-#define GPU_REDUCE_MASKED_SOFTMAX 8 /* a line of minus infinities gives zeros */
-#define GPU_REDUCE_LOG_SOFTMAX 9
-#define GPU_REDUCE_STANDARDIZE 10
-#define GPU_REDUCE_RMS 11
-#define GPU_REDUCE_RUNNING_SUM 12
-#define GPU_REDUCE_SUM_BEFORE 13
+#define GPU_REDUCE_SOFTMAX 8
+#define GPU_REDUCE_MASKED_SOFTMAX 9 /* a line of minus infinities gives zeros */
+#define GPU_REDUCE_LOG_SOFTMAX 10
+#define GPU_REDUCE_STANDARDIZE 11
+#define GPU_REDUCE_RMS 12
+#define GPU_REDUCE_RUNNING_SUM 13
+#define GPU_REDUCE_SUM_BEFORE 14
 
 #define GPU_ID_AXIS_PITCH 172
 #define GPU_ID_TAPS 173 /* 0 copies one element; more add up that many, with weights */

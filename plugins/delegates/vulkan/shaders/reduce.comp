@@ -9,6 +9,7 @@ CONSTANT(INNER, GPU_ID_INNER);
 CONSTANT(LANES, GPU_ID_LANES);
 CONSTANT(VECTORS, GPU_ID_VECTORS);
 CONSTANT(EPSILON, GPU_ID_EPSILON);
+CONSTANT(RANKS, GPU_ID_RANKS);
 
 const uint LINES = gl_WorkGroupSize.x / LANES;
 const uint STEP = VECTORS == GPU_VECTORS_ALONG ? 4 : 1;
@@ -77,6 +78,17 @@ vec4 find(vec4 greatest) {
     return join_lanes(kind, found);
 }
 
+// How many elements come before the one at `own`, with the greatest and then the earliest first.
+uint find_rank(uint own) {
+    vec4 number = vec4(load1(offset_of1(first + own))), count = ZERO;
+    FOR_LINE(at) {
+        vec4 x = element(at);
+        bvec4 is_earlier = lessThan(at + uvec4(0, 1, 2, 3) % STEP, uvec4(own));
+        count += vec4(either(greaterThan(x, number), both(equal(x, number), is_earlier)));
+    }
+    return uint(join_lanes(GPU_REDUCE_SUM, count).x);
+}
+
 // The sum of exp(x - shift), less 1. The terms that are 1 are counted apart, as they would swallow
 // tiny ones.
 vec4 sum_exponentials(vec4 shift) {
@@ -123,6 +135,11 @@ void main() {
     vec4 result = ZERO, shift = ZERO, error = ZERO, scale = ONE;
     if (KIND <= GPU_REDUCE_MINIMUM) {
         result = reduce(KIND);
+    } else if (KIND == GPU_REDUCE_RANK) {
+        uint rank = find_rank(line % LENGTH);
+        result = vec4(line % LENGTH);
+        is_used = is_used && rank < RANKS;
+        line = line / LENGTH * RANKS + rank;
     } else if (KIND <= GPU_REDUCE_LOG_SOFTMAX) {
         shift = reduce(GPU_REDUCE_MAXIMUM);
         if (KIND == GPU_REDUCE_ARGMAX || KIND == GPU_REDUCE_LAST_ARGMAX) {
