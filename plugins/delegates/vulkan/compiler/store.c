@@ -28,7 +28,7 @@ typedef struct upload {
 
 static const void *identity_of(const gpu_buffer *packed) {
     const gpu_source *source = &packed->packs.buffer->source;
-    return source->value ? (const void *)source->value : source->data;
+    return source->value ? (const void *)source->value : packed->packs.buffer;
 }
 
 static gpu_stored *find(const gpu_store *store, const gpu_buffer *packed) {

@@ -16,7 +16,7 @@ VkResult gpu_commands_begin(gpu_device *device, uint32_t queue, gpu_commands *co
     return gpu_vk.BeginCommandBuffer(commands->buffer, &begin);
 }
 
-void gpu_commands_copy(const gpu_commands *commands, const gpu_buffer *from, const gpu_buffer *to) {
+void gpu_commands_copy(const gpu_commands *commands, const gpu_memory *from, const gpu_memory *to) {
     gpu_vk.CmdCopyBuffer(commands->buffer, from->handle, to->handle, 1,
                          &(VkBufferCopy){.size = to->bytes});
 }

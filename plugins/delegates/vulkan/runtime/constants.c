@@ -5,8 +5,8 @@
 
 static const char action[] = "upload constants";
 
-static VkResult copy(gpu_device *device, gpu_commands *commands, const gpu_buffer *from,
-                     const gpu_buffer *to) {
+static VkResult copy(gpu_device *device, gpu_commands *commands, const gpu_memory *from,
+                     const gpu_memory *to) {
     GPU_TRY(gpu_commands_begin(device, 0, commands));
     gpu_commands_copy(commands, from, to);
     gpu_commands_barrier(commands, GPU_STAGE_TRANSFER, GPU_STAGE_COMPUTE);
@@ -19,12 +19,12 @@ static ge_status upload(gpu_device *device, int64_t bytes, ge_filler fill, void 
                         gpu_staged *buffers, ge_error *error) {
     GE_TRY(gpu_staged_create(device, bytes, GPU_HOST_WRITES, buffers, error));
     fill(context, buffers->host.mapped);
-    VkResult result = gpu_buffer_flush(device, &buffers->host);
+    VkResult result = gpu_memory_flush(device, &buffers->host);
     if (result == VK_SUCCESS && buffers->device.handle) {
         gpu_commands commands = {0};
         result = copy(device, &commands, &buffers->host, &buffers->device);
         gpu_commands_destroy(device, &commands);
-        gpu_buffer_destroy(device, &buffers->host);
+        gpu_memory_destroy(device, &buffers->host);
     }
     return gpu_check(result, action, error);
 }

@@ -82,26 +82,26 @@ struct gpu_device {
 typedef enum gpu_access { GPU_DEVICE_ONLY, GPU_HOST_WRITES, GPU_HOST_READS } gpu_access;
 
 /* A buffer with an allocation of its own. */
-typedef struct gpu_buffer {
+typedef struct gpu_memory {
     VkBuffer handle;
     VkDeviceMemory memory;
     VkDeviceSize bytes, allocated_bytes;
     VkMemoryType type;
     void *mapped; /* unless it is GPU_DEVICE_ONLY */
-} gpu_buffer;
+} gpu_memory;
 
 /* `buffer` starts as zeros, and is to be destroyed after a failure too. */
-ge_status gpu_buffer_create(gpu_device *device, int64_t bytes, gpu_access access,
-                            gpu_buffer *buffer, ge_error *error);
-void gpu_buffer_destroy(gpu_device *device, gpu_buffer *buffer);
+ge_status gpu_memory_create(gpu_device *device, int64_t bytes, gpu_access access,
+                            gpu_memory *buffer, ge_error *error);
+void gpu_memory_destroy(gpu_device *device, gpu_memory *buffer);
 /* After the host has written a mapped buffer, and before it reads one. */
-VkResult gpu_buffer_flush(const gpu_device *device, const gpu_buffer *buffer);
-VkResult gpu_buffer_invalidate(const gpu_device *device, const gpu_buffer *buffer);
+VkResult gpu_memory_flush(const gpu_device *device, const gpu_memory *buffer);
+VkResult gpu_memory_invalidate(const gpu_device *device, const gpu_memory *buffer);
 
 /* A buffer and its staging buffer. On unified memory shaders use `host`, and there is no `device`.
  */
 typedef struct gpu_staged {
-    gpu_buffer host, device;
+    gpu_memory host, device;
 } gpu_staged;
 
 /* As for one buffer. */
@@ -134,7 +134,7 @@ typedef struct gpu_commands {
 /* `commands` starts as zeros, and is to be destroyed after a failure too. Any `queue` will do: it
  * is taken modulo their count. */
 VkResult gpu_commands_begin(gpu_device *device, uint32_t queue, gpu_commands *commands);
-void gpu_commands_copy(const gpu_commands *commands, const gpu_buffer *from, const gpu_buffer *to);
+void gpu_commands_copy(const gpu_commands *commands, const gpu_memory *from, const gpu_memory *to);
 /* Orders the earlier commands of some stages before the later ones of others. */
 void gpu_commands_barrier(const gpu_commands *commands, VkPipelineStageFlags before,
                           VkPipelineStageFlags after);
@@ -152,29 +152,29 @@ enum { GPU_POLL_NANOSECONDS = 2000000 };
 /* ---- pipelines.c ---- */
 
 /* A dispatch with its pipeline. */
-typedef struct gpu_step {
+typedef struct gpu_launch {
     VkPipeline pipeline;
-    bool owns_pipeline; /* or else an earlier step does */
+    bool owns_pipeline; /* or else an earlier launch does */
     uint32_t workgroups[2];
     gpu_range bindings[GPU_BINDINGS];
-} gpu_step;
+} gpu_launch;
 
-typedef struct gpu_steps {
-    gpu_step *items;
+typedef struct gpu_launches {
+    gpu_launch *items;
     int32_t count;
     int64_t bytes[GPU_CONSTANTS];
-} gpu_steps;
+} gpu_launches;
 
-/* `steps` starts as zeros, and is to be destroyed after a failure too. */
-ge_status gpu_steps_create(gpu_device *device, const gpu_program *program, gpu_steps *steps,
-                           ge_error *error);
-void gpu_steps_destroy(gpu_device *device, gpu_steps *steps);
+/* `launches` starts as zeros, and is to be destroyed after a failure too. */
+ge_status gpu_launches_create(gpu_device *device, const gpu_program *program,
+                              gpu_launches *launches, ge_error *error);
+void gpu_launches_destroy(gpu_device *device, gpu_launches *launches);
 
 /* ---- lane.c ---- */
 
 /* The memory and the recorded commands of one run. */
 typedef struct gpu_lane {
-    gpu_buffer *pool; /* in blocks of `allocation_bytes` */
+    gpu_memory *pool; /* in blocks of `allocation_bytes` */
     int64_t block_count;
     gpu_staged inputs, outputs;
     VkDescriptorPool descriptors;
@@ -182,7 +182,7 @@ typedef struct gpu_lane {
 } gpu_lane;
 
 /* `lane` starts as zeros, and is to be destroyed after a failure too. */
-ge_status gpu_lane_create(gpu_device *device, const gpu_steps *steps, uint32_t queue,
+ge_status gpu_lane_create(gpu_device *device, const gpu_launches *launches, uint32_t queue,
                           gpu_lane *lane, ge_error *error);
 /* Waits for its run, and leaves zeros. */
 void gpu_lane_destroy(gpu_device *device, gpu_lane *lane);

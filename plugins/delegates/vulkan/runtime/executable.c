@@ -8,7 +8,7 @@ typedef enum lane_state { ABSENT, FREE, TAKEN } lane_state;
 
 struct gpu_executable {
     gpu_device *device;
-    gpu_steps steps;
+    gpu_launches launches;
     uint32_t first_queue;
     gpu_lane lanes[GPU_LANES]; /* each belongs to the run that has taken it */
 
@@ -34,10 +34,11 @@ ge_status gpu_executable_create(gpu_device *device, const gpu_program *program,
     pthread_cond_init(&self->released, &attributes);
     pthread_condattr_destroy(&attributes);
 
-    ge_status status = gpu_steps_create(device, program, &self->steps, error);
+    ge_status status = gpu_launches_create(device, program, &self->launches, error);
     if (status == GE_OK) {
         gpu_pipeline_cache_save(device);
-        status = gpu_lane_create(device, &self->steps, self->first_queue, &self->lanes[0], error);
+        status =
+            gpu_lane_create(device, &self->launches, self->first_queue, &self->lanes[0], error);
     }
     if (status == GE_OK) {
         *executable = self;
@@ -54,7 +55,7 @@ void gpu_executable_free(gpu_executable *executable) {
     for (int32_t i = 0; i < GPU_LANES; i++) {
         gpu_lane_destroy(executable->device, &executable->lanes[i]);
     }
-    gpu_steps_destroy(executable->device, &executable->steps);
+    gpu_launches_destroy(executable->device, &executable->launches);
     pthread_cond_destroy(&executable->released);
     pthread_mutex_destroy(&executable->mutex);
     free(executable);
@@ -81,7 +82,7 @@ static int32_t take_new(gpu_executable *self) {
     gpu_lane *lane = &self->lanes[index];
     ge_error error;
     ge_status status =
-        gpu_lane_create(self->device, &self->steps, self->first_queue + index, lane, &error);
+        gpu_lane_create(self->device, &self->launches, self->first_queue + index, lane, &error);
     if (status != GE_OK) {
         gpu_lane_destroy(self->device, lane);
         ge_graph_log(self->device->model, GE_LOG_INFO, "vulkan: fewer runs will overlap: %s",
@@ -127,10 +128,10 @@ static ge_status run_lane(gpu_device *device, gpu_lane *lane, ge_call *call, gpu
     /* A cancelled run may still be using the lane. */
     GE_TRY(report(call, gpu_commands_wait(device, &lane->commands, call)));
     GE_TRY(upload(call, lane->inputs.host.mapped));
-    GE_TRY(report(call, gpu_buffer_flush(device, &lane->inputs.host)));
+    GE_TRY(report(call, gpu_memory_flush(device, &lane->inputs.host)));
     GE_TRY(report(call, gpu_commands_submit(device, &lane->commands)));
     GE_TRY(report(call, gpu_commands_wait(device, &lane->commands, call)));
-    GE_TRY(report(call, gpu_buffer_invalidate(device, &lane->outputs.host)));
+    GE_TRY(report(call, gpu_memory_invalidate(device, &lane->outputs.host)));
     return download(call, lane->outputs.host.mapped);
 }
 

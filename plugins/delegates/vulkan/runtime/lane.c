@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-static const gpu_buffer *shader_side(const gpu_staged *buffers) {
+static const gpu_memory *shader_side(const gpu_staged *buffers) {
     return buffers->device.handle ? &buffers->device : &buffers->host;
 }
 
@@ -24,7 +24,8 @@ static VkDescriptorBufferInfo locate(const gpu_device *device, const gpu_lane *l
     return (VkDescriptorBufferInfo){shader_side(buffers)->handle, range.offset, range.bytes};
 }
 
-static VkResult record_step(const gpu_device *device, const gpu_lane *lane, const gpu_step *step) {
+static VkResult record_launch(const gpu_device *device, const gpu_lane *lane,
+                              const gpu_launch *launch) {
     VkDescriptorSetAllocateInfo info = {.sType = VK_STRUCTURE_TYPE_DESCRIPTOR_SET_ALLOCATE_INFO,
                                         .descriptorPool = lane->descriptors,
                                         .descriptorSetCount = 1,
@@ -34,7 +35,7 @@ static VkResult record_step(const gpu_device *device, const gpu_lane *lane, cons
     VkDescriptorBufferInfo buffers[GPU_BINDINGS];
     VkWriteDescriptorSet writes[GPU_BINDINGS];
     for (uint32_t i = 0; i < GPU_BINDINGS; i++) {
-        buffers[i] = locate(device, lane, step->bindings[i]);
+        buffers[i] = locate(device, lane, launch->bindings[i]);
         writes[i] = (VkWriteDescriptorSet){.sType = VK_STRUCTURE_TYPE_WRITE_DESCRIPTOR_SET,
                                            .dstSet = set,
                                            .dstBinding = i,
@@ -44,19 +45,20 @@ static VkResult record_step(const gpu_device *device, const gpu_lane *lane, cons
     }
     gpu_vk.UpdateDescriptorSets(device->handle, GPU_BINDINGS, writes, 0, NULL);
     VkCommandBuffer commands = lane->commands.buffer;
-    gpu_vk.CmdBindPipeline(commands, VK_PIPELINE_BIND_POINT_COMPUTE, step->pipeline);
+    gpu_vk.CmdBindPipeline(commands, VK_PIPELINE_BIND_POINT_COMPUTE, launch->pipeline);
     gpu_vk.CmdBindDescriptorSets(commands, VK_PIPELINE_BIND_POINT_COMPUTE, device->pipeline_layout,
                                  0, 1, &set, 0, NULL);
-    gpu_vk.CmdDispatch(commands, step->workgroups[0], step->workgroups[1], 1);
+    gpu_vk.CmdDispatch(commands, launch->workgroups[0], launch->workgroups[1], 1);
     return VK_SUCCESS;
 }
 
 /* A submission itself orders the commands after the host's writes, and after an earlier run whose
  * fence the host has seen. */
-static VkResult record(gpu_device *device, const gpu_steps *steps, uint32_t queue, gpu_lane *lane) {
-    VkDescriptorPoolSize size = {VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, steps->count * GPU_BINDINGS};
+static VkResult record(gpu_device *device, const gpu_launches *launches, uint32_t queue,
+                       gpu_lane *lane) {
+    VkDescriptorPoolSize size = {VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, launches->count * GPU_BINDINGS};
     VkDescriptorPoolCreateInfo info = {.sType = VK_STRUCTURE_TYPE_DESCRIPTOR_POOL_CREATE_INFO,
-                                       .maxSets = steps->count,
+                                       .maxSets = launches->count,
                                        .poolSizeCount = 1,
                                        .pPoolSizes = &size};
     GPU_TRY(GPU_CREATE(DescriptorPool, device, &info, &lane->descriptors));
@@ -68,10 +70,10 @@ static VkResult record(gpu_device *device, const gpu_steps *steps, uint32_t queu
     }
     gpu_vk.CmdFillBuffer(commands->buffer, shader_side(&lane->outputs)->handle, 0, sizeof(uint32_t),
                          0);
-    for (int32_t i = 0; i < steps->count; i++) {
+    for (int32_t i = 0; i < launches->count; i++) {
         gpu_commands_barrier(commands, i == 0 ? GPU_STAGE_TRANSFER : GPU_STAGE_COMPUTE,
                              GPU_STAGE_COMPUTE);
-        GPU_TRY(record_step(device, lane, &steps->items[i]));
+        GPU_TRY(record_launch(device, lane, &launches->items[i]));
     }
     if (is_staged) {
         gpu_commands_barrier(commands, GPU_STAGE_COMPUTE | GPU_STAGE_TRANSFER, GPU_STAGE_TRANSFER);
@@ -81,22 +83,22 @@ static VkResult record(gpu_device *device, const gpu_steps *steps, uint32_t queu
     return gpu_vk.EndCommandBuffer(commands->buffer);
 }
 
-ge_status gpu_lane_create(gpu_device *device, const gpu_steps *steps, uint32_t queue,
+ge_status gpu_lane_create(gpu_device *device, const gpu_launches *launches, uint32_t queue,
                           gpu_lane *lane, ge_error *error) {
     int64_t block = device->adapter.limits.allocation_bytes;
-    lane->pool = calloc(steps->bytes[GPU_POOL] / block + 1, sizeof *lane->pool);
+    lane->pool = calloc(launches->bytes[GPU_POOL] / block + 1, sizeof *lane->pool);
     if (!lane->pool) {
         return gpu_check(VK_ERROR_OUT_OF_HOST_MEMORY, "allocate a buffer", error);
     }
-    for (int64_t left = steps->bytes[GPU_POOL]; left > 0; left -= block) {
-        GE_TRY(gpu_buffer_create(device, ge_min(left, block), GPU_DEVICE_ONLY,
+    for (int64_t left = launches->bytes[GPU_POOL]; left > 0; left -= block) {
+        GE_TRY(gpu_memory_create(device, ge_min(left, block), GPU_DEVICE_ONLY,
                                  &lane->pool[lane->block_count++], error));
     }
-    GE_TRY(
-        gpu_staged_create(device, steps->bytes[GPU_INPUTS], GPU_HOST_WRITES, &lane->inputs, error));
-    GE_TRY(gpu_staged_create(device, steps->bytes[GPU_OUTPUTS], GPU_HOST_READS, &lane->outputs,
+    GE_TRY(gpu_staged_create(device, launches->bytes[GPU_INPUTS], GPU_HOST_WRITES, &lane->inputs,
                              error));
-    return gpu_check(record(device, steps, queue, lane), "record commands", error);
+    GE_TRY(gpu_staged_create(device, launches->bytes[GPU_OUTPUTS], GPU_HOST_READS, &lane->outputs,
+                             error));
+    return gpu_check(record(device, launches, queue, lane), "record commands", error);
 }
 
 void gpu_lane_destroy(gpu_device *device, gpu_lane *lane) {
@@ -105,7 +107,7 @@ void gpu_lane_destroy(gpu_device *device, gpu_lane *lane) {
     gpu_staged_destroy(device, &lane->outputs);
     gpu_staged_destroy(device, &lane->inputs);
     for (int64_t i = 0; i < lane->block_count; i++) {
-        gpu_buffer_destroy(device, &lane->pool[i]);
+        gpu_memory_destroy(device, &lane->pool[i]);
     }
     free(lane->pool);
     *lane = (gpu_lane){0};

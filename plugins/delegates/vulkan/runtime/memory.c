@@ -26,7 +26,7 @@ static int32_t score(const gpu_adapter *adapter, VkFlags flags, gpu_access acces
 
 /* With the memory mutex held. A driver need not check these limits itself. */
 static VkResult allocate_type(gpu_device *device, uint32_t index, VkDeviceSize bytes,
-                              gpu_buffer *buffer) {
+                              gpu_memory *buffer) {
     const gpu_adapter *adapter = &device->adapter;
     VkMemoryType type = adapter->memory.memoryTypes[index];
     VkDeviceSize *used = &device->heap_bytes[type.heapIndex];
@@ -49,7 +49,7 @@ static VkResult allocate_type(gpu_device *device, uint32_t index, VkDeviceSize b
 }
 
 /* Tries each type that will do, the best first. */
-static VkResult allocate(gpu_device *device, gpu_access access, gpu_buffer *buffer) {
+static VkResult allocate(gpu_device *device, gpu_access access, gpu_memory *buffer) {
     VkMemoryRequirements needs;
     gpu_vk.GetBufferMemoryRequirements(device->handle, buffer->handle, &needs);
     const VkPhysicalDeviceMemoryProperties *memory = &device->adapter.memory;
@@ -67,7 +67,7 @@ static VkResult allocate(gpu_device *device, gpu_access access, gpu_buffer *buff
     return result;
 }
 
-static VkResult create(gpu_device *device, gpu_access access, gpu_buffer *buffer) {
+static VkResult create(gpu_device *device, gpu_access access, gpu_memory *buffer) {
     if (buffer->bytes > (VkDeviceSize)device->adapter.limits.allocation_bytes) {
         return VK_ERROR_OUT_OF_DEVICE_MEMORY;
     }
@@ -84,15 +84,15 @@ static VkResult create(gpu_device *device, gpu_access access, gpu_buffer *buffer
                                                         VK_WHOLE_SIZE, 0, &buffer->mapped);
 }
 
-ge_status gpu_buffer_create(gpu_device *device, int64_t bytes, gpu_access access,
-                            gpu_buffer *buffer, ge_error *error) {
+ge_status gpu_memory_create(gpu_device *device, int64_t bytes, gpu_access access,
+                            gpu_memory *buffer, ge_error *error) {
     buffer->bytes = (VkDeviceSize)ge_max(bytes, sizeof(uint32_t)); /* none may be empty */
     char action[64];
     snprintf(action, sizeof action, "allocate a buffer of %" PRId64 " bytes", bytes);
     return gpu_check(create(device, access, buffer), action, error);
 }
 
-void gpu_buffer_destroy(gpu_device *device, gpu_buffer *buffer) {
+void gpu_memory_destroy(gpu_device *device, gpu_memory *buffer) {
     gpu_vk.DestroyBuffer(device->handle, buffer->handle, NULL);
     if (buffer->memory) {
         pthread_mutex_lock(&device->memory_mutex);
@@ -101,24 +101,24 @@ void gpu_buffer_destroy(gpu_device *device, gpu_buffer *buffer) {
         device->allocation_count--;
         pthread_mutex_unlock(&device->memory_mutex);
     }
-    *buffer = (gpu_buffer){0};
+    *buffer = (gpu_memory){0};
 }
 
 ge_status gpu_staged_create(gpu_device *device, int64_t bytes, gpu_access access,
                             gpu_staged *buffers, ge_error *error) {
     if (!device->adapter.is_unified) {
-        GE_TRY(gpu_buffer_create(device, bytes, GPU_DEVICE_ONLY, &buffers->device, error));
+        GE_TRY(gpu_memory_create(device, bytes, GPU_DEVICE_ONLY, &buffers->device, error));
     }
-    return gpu_buffer_create(device, bytes, access, &buffers->host, error);
+    return gpu_memory_create(device, bytes, access, &buffers->host, error);
 }
 
 void gpu_staged_destroy(gpu_device *device, gpu_staged *buffers) {
-    gpu_buffer_destroy(device, &buffers->host);
-    gpu_buffer_destroy(device, &buffers->device);
+    gpu_memory_destroy(device, &buffers->host);
+    gpu_memory_destroy(device, &buffers->device);
 }
 
 /* A whole allocation needs no rounding to nonCoherentAtomSize. */
-static VkResult synchronize(const gpu_device *device, const gpu_buffer *buffer,
+static VkResult synchronize(const gpu_device *device, const gpu_memory *buffer,
                             PFN_vkFlushMappedMemoryRanges function) {
     VkMappedMemoryRange range = {.sType = VK_STRUCTURE_TYPE_MAPPED_MEMORY_RANGE,
                                  .memory = buffer->memory,
@@ -128,10 +128,10 @@ static VkResult synchronize(const gpu_device *device, const gpu_buffer *buffer,
                : function(device->handle, 1, &range);
 }
 
-VkResult gpu_buffer_flush(const gpu_device *device, const gpu_buffer *buffer) {
+VkResult gpu_memory_flush(const gpu_device *device, const gpu_memory *buffer) {
     return synchronize(device, buffer, gpu_vk.FlushMappedMemoryRanges);
 }
 
-VkResult gpu_buffer_invalidate(const gpu_device *device, const gpu_buffer *buffer) {
+VkResult gpu_memory_invalidate(const gpu_device *device, const gpu_memory *buffer) {
     return synchronize(device, buffer, gpu_vk.InvalidateMappedMemoryRanges);
 }

@@ -40,28 +40,28 @@ static VkResult compile(const gpu_device *device, const gpu_dispatch *dispatch,
 }
 
 static VkResult add_steps(const gpu_device *device, const gpu_program *program,
-                          const VkSpecializationMapEntry *entries, gpu_steps *steps) {
-    for (; steps->count < program->dispatch_count; steps->count++) {
-        const gpu_dispatch *dispatch = &program->dispatches[steps->count];
-        gpu_step *step = &steps->items[steps->count];
-        memcpy(step->workgroups, dispatch->workgroups, sizeof step->workgroups);
-        memcpy(step->bindings, dispatch->bindings, sizeof step->bindings);
-        for (int32_t i = 0; i < steps->count && !step->pipeline; i++) {
-            if (steps->items[i].owns_pipeline &&
+                          const VkSpecializationMapEntry *entries, gpu_launches *launches) {
+    for (; launches->count < program->dispatch_count; launches->count++) {
+        const gpu_dispatch *dispatch = &program->dispatches[launches->count];
+        gpu_launch *launch = &launches->items[launches->count];
+        memcpy(launch->workgroups, dispatch->workgroups, sizeof launch->workgroups);
+        memcpy(launch->bindings, dispatch->bindings, sizeof launch->bindings);
+        for (int32_t i = 0; i < launches->count && !launch->pipeline; i++) {
+            if (launches->items[i].owns_pipeline &&
                 share_pipeline(&program->dispatches[i], dispatch)) {
-                step->pipeline = steps->items[i].pipeline;
+                launch->pipeline = launches->items[i].pipeline;
             }
         }
-        if (!step->pipeline) {
-            GPU_TRY(compile(device, dispatch, entries, &step->pipeline));
-            step->owns_pipeline = true;
+        if (!launch->pipeline) {
+            GPU_TRY(compile(device, dispatch, entries, &launch->pipeline));
+            launch->owns_pipeline = true;
         }
     }
     return VK_SUCCESS;
 }
 
-ge_status gpu_steps_create(gpu_device *device, const gpu_program *program, gpu_steps *steps,
-                           ge_error *error) {
+ge_status gpu_launches_create(gpu_device *device, const gpu_program *program,
+                              gpu_launches *launches, ge_error *error) {
     int64_t entry_count = 1;
     for (int32_t i = 0; i < program->dispatch_count; i++) {
         entry_count = ge_max(entry_count, program->dispatches[i].constant_count);
@@ -70,19 +70,19 @@ ge_status gpu_steps_create(gpu_device *device, const gpu_program *program, gpu_s
     for (uint32_t i = 0; entries && i < entry_count; i++) {
         entries[i] = (VkSpecializationMapEntry){i, i * sizeof(uint32_t), sizeof(uint32_t)};
     }
-    memcpy(steps->bytes, program->bytes, sizeof steps->bytes);
-    steps->items = calloc(ge_max(program->dispatch_count, 1), sizeof *steps->items);
-    VkResult result = entries && steps->items ? add_steps(device, program, entries, steps)
-                                              : VK_ERROR_OUT_OF_HOST_MEMORY;
+    memcpy(launches->bytes, program->bytes, sizeof launches->bytes);
+    launches->items = calloc(ge_max(program->dispatch_count, 1), sizeof *launches->items);
+    VkResult result = entries && launches->items ? add_steps(device, program, entries, launches)
+                                                 : VK_ERROR_OUT_OF_HOST_MEMORY;
     free(entries);
     return gpu_check(result, "compile a shader", error);
 }
 
-void gpu_steps_destroy(gpu_device *device, gpu_steps *steps) {
-    for (int32_t i = 0; i < steps->count; i++) {
-        if (steps->items[i].owns_pipeline) {
-            gpu_vk.DestroyPipeline(device->handle, steps->items[i].pipeline, NULL);
+void gpu_launches_destroy(gpu_device *device, gpu_launches *launches) {
+    for (int32_t i = 0; i < launches->count; i++) {
+        if (launches->items[i].owns_pipeline) {
+            gpu_vk.DestroyPipeline(device->handle, launches->items[i].pipeline, NULL);
         }
     }
-    free(steps->items);
+    free(launches->items);
 }
