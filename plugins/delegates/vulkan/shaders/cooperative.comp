@@ -31,7 +31,7 @@ const uint MATRIX_QUADS = M * N / 4;
 // Which invocation holds which element of a matrix is not specified, so results pass through here.
 shared vec4 results[SUBGROUPS * MATRIX_QUADS];
 
-void main() {
+void compute() {
     if (workgroup_index() >= WORKGROUPS) {
         return;
     }

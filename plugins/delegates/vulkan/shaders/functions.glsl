@@ -58,7 +58,7 @@ vec4 divide(vec4 a, vec4 b) {
 }
 
 vec4 square_root(vec4 x) {
-    vec4 root = mix(if_finite(x, sqrt(abs(x))), x * 0.0, lessThan(abs(x), SMALLEST));
+    vec4 root = mix(if_finite(x, sqrt(abs(x))), with_sign(ZERO, x), lessThan(abs(x), SMALLEST));
     return mix(root, NAN, lessThanEqual(x, -SMALLEST));
 }
 
@@ -94,7 +94,7 @@ vec4 if_bit(ivec4 bits, int bit, vec4 x) { return mix(x, ONE, equal(bits & bit, 
 
 vec4 power(vec4 base, vec4 exponent) {
     bvec4 is_whole = equal(exponent, if_finite(exponent, floor(exponent)));
-    bvec4 is_odd = both(is_whole, both(is_finite(exponent), equal(fract(exponent * 0.5), vec4(0.5))));
+    bvec4 is_odd = both(is_finite(exponent), equal(fract(exponent * 0.5), vec4(0.5)));
     vec4 y = mix(exponential(exponent * logarithm(magnitude(base))), ONE, equal(abs(base), ONE));
     // Small whole exponents go by squaring, which is exact where the result fits.
     ivec4 bits = ivec4(clamp(exponent, 0.0, 15.0));
@@ -154,9 +154,10 @@ vec4 sine(vec4 x, vec4 quarter_turns) {
 
 // By arithmetic, since a conversion may round towards zero.
 vec4 round_to_float16(vec4 x) {
-    vec4 unit = uintBitsToFloat(floatBitsToUint(clamp(abs(x), 6.10351563e-5, 65536.0)) & 0x7F800000u);
-    vec4 step = unit * (1.0 / 1024);
+    uvec4 exponent = floatBitsToUint(clamp(abs(x), 6.10351563e-5, 65536.0)) & 0x7F800000u;
+    vec4 step = uintBitsToFloat(exponent) * (1.0 / 1024);
     vec4 inverse = uintBitsToFloat(0x7F000000u - floatBitsToUint(step));
-    vec4 y = mix(roundEven(abs(x) * inverse) * step, INFINITY, greaterThanEqual(abs(x), vec4(65520)));
+    vec4 y = roundEven(abs(x) * inverse) * step;
+    y = mix(y, INFINITY, greaterThan(y, vec4(65504)));
     return if_finite(x, with_sign(y, x));
 }

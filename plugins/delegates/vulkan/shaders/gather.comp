@@ -23,7 +23,7 @@ vec4 pick(uint index, uint count, uint tap) {
     return x;
 }
 
-void main() {
+void compute() {
     uint index = invocation_index() * 4;
     if (index >= COUNT) {
         return;

@@ -12,7 +12,7 @@
 const uint BLOCK_WIDTH = BLOCK_COLUMNS / 4;
 const uint ACROSS = TILE_COLUMNS / BLOCK_COLUMNS, DOWN = TILE_ROWS / BLOCK_ROWS;
 
-void main() {
+void compute() {
     if (workgroup_index() >= WORKGROUPS) {
         return;
     }

@@ -29,8 +29,18 @@ uint invocation_index() {
 
 layout(binding = GPU_STATUS_BINDING) writeonly buffer Status { uint status; };
 
+bool needs_cpu = false;
+
 void leave_to_cpu_if(bool condition) {
-    if (condition) {
+    needs_cpu = needs_cpu || condition;
+}
+
+// Each shader defines it.
+void compute();
+
+void main() {
+    compute();
+    if (needs_cpu) {
         status = 1;
     }
 }

@@ -119,13 +119,14 @@ vec4 find_scale(vec4 mean, out vec4 error) {
     return reciprocal(square_root(max(variance, 0.0) + uintBitsToFloat(EPSILON)));
 }
 
-void main() {
+void compute() {
     if (workgroup_index() >= WORKGROUPS) {
         return;
     }
     uint own = gl_LocalInvocationID.x;
     lane = own / LANE_PITCH % LANES;
-    uint line = (workgroup_index() * LINES + (INNER == 1 ? own / LANES : own % LINES)) * (WIDTH / STEP);
+    uint line = workgroup_index() * LINES + (INNER == 1 ? own / LANES : own % LINES);
+    line *= WIDTH / STEP;
     // Invocations beyond the last line repeat the first, since all must reach the barriers.
     bool is_used = line < COUNT;
     line = is_used ? line : 0;
@@ -145,12 +146,16 @@ void main() {
         if (KIND == GPU_REDUCE_ARGMAX || KIND == GPU_REDUCE_LAST_ARGMAX) {
             result = find(shift);
         } else {
-            bvec4 is_hidden = both(equal(shift, -INFINITY), bvec4(KIND == GPU_REDUCE_MASKED_SOFTMAX));
+            bvec4 is_hidden =
+                both(equal(shift, -INFINITY), bvec4(KIND == GPU_REDUCE_MASKED_SOFTMAX));
             shift = mix(shift, ZERO, is_hidden);
             vec4 others = sum_exponentials(shift);
             result = if_finite(shift, shift + log1p(others));
-            error = KIND == GPU_REDUCE_LOG_SOFTMAX ? log1p(others) : ZERO;
-            scale = KIND == GPU_REDUCE_LOG_SOFTMAX ? ONE : mix(reciprocal(others + 1.0), ZERO, is_hidden);
+            if (KIND == GPU_REDUCE_LOG_SOFTMAX) {
+                error = log1p(others);
+            } else {
+                scale = mix(reciprocal(others + 1.0), ZERO, is_hidden);
+            }
         }
     } else if (KIND <= GPU_REDUCE_RMS) {
         shift = KIND == GPU_REDUCE_RMS ? ZERO : reduce(GPU_REDUCE_SUM) / LENGTH;

@@ -126,6 +126,7 @@ void finish_quad(uint row, uint column, vec4 x) {
     row += first_row;
     column += first_column;
     if (row < ROWS && column < COLUMNS) {
-        finish(split * COUNT + batch * BATCH_PITCH + row * ROW_PITCH + column, columns_from(column), x);
+        uint index = split * COUNT + batch * BATCH_PITCH + row * ROW_PITCH + column;
+        finish(index, columns_from(column), x);
     }
 }
