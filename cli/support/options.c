@@ -85,7 +85,7 @@ static const flag flags[] = {
     {"--map-weights", NULL, NULL, SWITCH, FOR_SHARED, FIELD(map_weights),
      "keep weights mapped; their files must not change"},
     {"--cache-dir", NULL, "DIR", TEXT, FOR_SHARED, FIELD(cache_dir),
-     "keep packed weights there, for a quicker load"},
+     "keep packed weights and compiled shaders there"},
     {"--sample-rate", NULL, "[NAME=]HZ", LIST, FOR_SHARED, FIELD(sample_rates),
      "the model's rate, to resample sound files to"},
     {"--shape", NULL, "NAME=1x3x8", LIST, FOR_SHARED, FIELD(shapes), "fix an input's shape"},
