@@ -177,6 +177,37 @@ static void lower_resize(const gpu_call *call) {
     call->out[0] = x;
 }
 
+/* LiteRT's kernel for integers walks in steps of 1/1024 of a pixel. */
+static gpu_view interpolate_fixed(const gpu_call *call, gpu_view x, int32_t axis) {
+    enum { ONE = 1024 };
+    int64_t size = call->out[0].shape[axis], last = x.shape[axis] - 1;
+    int64_t less = ge_node_int(call->node, "align_corners") && size > 1;
+    int64_t step = (ONE * (last + 1 - less) + (size - less) / 2) / (size - less);
+    int64_t start = ge_node_int(call->node, "half_pixel_centers") ? step / 2 - ONE / 2 : 0;
+    float *positions, *weights;
+    gpu_view shape = gpu_shaped(GE_COUNTED(2, size));
+    gpu_view position_table = gpu_add_table(call->builder, shape, &positions);
+    gpu_view weight_table = gpu_add_table(call->builder, shape, &weights);
+    for (int64_t i = 0; positions && weights && i < size; i++) {
+        double at = (double)ge_clamp(start + i * step, 0, last * ONE) / ONE;
+        positions[i] = (float)floor(at);
+        positions[size + i] = (float)ceil(at);
+        weights[size + i] = (float)(at - floor(at));
+        weights[i] = 1 - weights[size + i];
+    }
+    return gpu_resample(call->builder, x, axis, position_table, &weight_table);
+}
+
+/* Ties go away from zero. */
+static void lower_fixed_bilinear(const gpu_call *call) {
+    gpu_builder *builder = call->builder;
+    gpu_view y = interpolate_fixed(call, interpolate_fixed(call, call->in[0], 2), 1);
+    y = GPU_APPLY(builder, GPU_MULTIPLY_ADD, GPU_APPLY(builder, GPU_SIGN, y),
+                  gpu_number(builder, 0.5), y);
+    call->out[0] =
+        gpu_check_type(builder, GPU_APPLY(builder, GPU_TRUNCATE, y), gpu_output_type(call->node));
+}
+
 static const char *refuse_resize(const ge_node *node) {
     return locates_by(node, "tf_crop_and_resize") ? "it crops"
            : is_nearest(node)                     ? NULL
@@ -187,5 +218,6 @@ const gpu_op gpu_resize_ops[] = {
     {"Resize", lower_resize, .refuse = refuse_resize},
     {"Upsample", lower_resize, 1, .refuse = refuse_resize},
     {"litert.ResizeNearest", lower_resize, .variant = 2},
+    {"litert.ResizeBilinear", .lower = lower_fixed_bilinear},
     {0},
 };
