@@ -23,9 +23,9 @@ typedef struct gpu_op {
     const char *name;
     void (*lower)(const gpu_call *call);
     uint32_t variant;
+    int32_t extra_outputs; /* those after the first that it can compute */
     /* Why it cannot take the node at any shapes, or NULL. Optional. */
     const char *(*refuse)(const ge_node *node);
-    int32_t extra_outputs; /* those after the first that it can compute */
 } gpu_op;
 
 /* Each ends with a row without a name. */

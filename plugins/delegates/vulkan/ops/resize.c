@@ -6,8 +6,8 @@
 
 /* The scale is a fraction, since rounding it could flip a tie. */
 typedef struct scaling {
-    int32_t axis;
     double input, output, numerator, denominator;
+    int32_t axis;
     bool in_float32;
 } scaling;
 
@@ -142,7 +142,7 @@ static int32_t read_scalings(const gpu_call *call, bool is_nearest, scaling *sca
     for (int32_t i = 0; i < count; i++) {
         int32_t axis = axes.count ? gpu_axis(axes.items[i], rank) : i;
         double input = (double)call->in[0].shape[axis], output = (double)call->out[0].shape[axis];
-        scalings[i] = (scaling){axis, input, output, output, input, by_scales && is_nearest};
+        scalings[i] = (scaling){input, output, output, input, axis, by_scales && is_nearest};
         if (by_scales) {
             scalings[i].numerator =
                 stated ? ((const float *)stated->pointer)[i]
