@@ -8,12 +8,6 @@ vec4 check(vec4 x, vec4 lowest, vec4 highest) {
     return x;
 }
 
-// For the operands that give a large error if they are taken for zero.
-vec4 check_normal(vec4 x) {
-    leave_to_cpu_if(any(lessThan(magnitude_bits(x) - 1, uvec4(0x7FFFFF))));
-    return x;
-}
-
 CONSTANT(LOW_OPCODES, GPU_ID_OPCODES);
 CONSTANT(HIGH_OPCODES, GPU_ID_OPCODES + 1);
 
@@ -30,10 +24,10 @@ vec4 apply(uint opcode, vec4 a, vec4 b, vec4 c) {
     CASE(GPU_ADD, a + b)
     CASE(GPU_SUBTRACT, a - b)
     CASE(GPU_MULTIPLY, a * b)
-    CASE(GPU_DIVIDE, divide(a, check_normal(b)))
+    CASE(GPU_DIVIDE, divide(a, b))
     CASE(GPU_MINIMUM, minimum(a, b))
     CASE(GPU_MAXIMUM, maximum(a, b))
-    CASE(GPU_POWER, power(b == vec4(2) ? a : check_normal(a), b))
+    CASE(GPU_POWER, power(a, b))
     CASE(GPU_MULTIPLY_ADD, a * b + c)
     CASE(GPU_CLAMP, minimum(c, maximum(b, a)))
     CASE(GPU_SELECT, mix(b, c, equal(a, ZERO)))
@@ -50,7 +44,7 @@ vec4 apply(uint opcode, vec4 a, vec4 b, vec4 c) {
     CASE(GPU_SQUARE_ROOT, square_root(a))
     CASE(GPU_EXP, exponential(a))
     CASE(GPU_EXPM1, expm1(a))
-    CASE(GPU_LOG, logarithm(check_normal(a)))
+    CASE(GPU_LOG, logarithm(a))
     CASE(GPU_LOG1P, log1p(a))
     CASE(GPU_TANH, hyperbolic_tangent(a))
     CASE(GPU_SIGMOID, sigmoid(a))
@@ -61,7 +55,7 @@ vec4 apply(uint opcode, vec4 a, vec4 b, vec4 c) {
     CASE(GPU_PRELU, mix(a, a * b, lessThan(a, ZERO)))
     CASE(GPU_ELU, mix(a, b * expm1(a * c), lessThan(a, ZERO)))
     CASE(GPU_STANDARDIZE, a * reciprocal(square_root(b + c)))
-    CASE(GPU_QUANTIZE, round_to_even(divide(a, check_normal(b))) + c)
+    CASE(GPU_QUANTIZE, round_to_even(divide(a, b)) + c)
     CASE(GPU_ROUND_TO_FLOAT16, round_to_float16(a))
     CASE(GPU_SINE, sine(a, b))
     CASE(GPU_CHECK, check(a, b, c))
