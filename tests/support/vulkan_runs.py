@@ -109,6 +109,8 @@ class Lavapipe:
         }
         manifest = {"file_format_version": "1.1.2", "layer": layer}
         (folder / "mock.json").write_text(json.dumps(manifest))
+        # Debian 12's validation layer leaks a few kilobytes of its own.
+        (folder / "leaks.txt").write_text("leak:libVkLayer_khronos_validation.so\n")
         is_old = json.loads(self.validation.read_text())["layer"]["api_version"] < "1.4"
         settings = VALIDATION_SETTINGS + (OLD_SETTINGS if is_old else NEW_SETTINGS)
         (folder / "vk_layer_settings.txt").write_text(settings)
@@ -125,6 +127,7 @@ class Lavapipe:
             "VK_INSTANCE_LAYERS": ":".join(names),
             "VK_LAYER_PATH": ":".join(map(str, manifests)),
             "VK_LAYER_SETTINGS_PATH": str(self.folder / "vk_layer_settings.txt"),
+            "LSAN_OPTIONS": f"suppressions={self.folder}/leaks.txt:print_suppressions=0",
             "NODEVICE_SELECT": "1",
             "MESA_SHADER_CACHE_DISABLE": "true",
             **{f"VULKAN_MOCK_{name.upper()}": str(value) for name, value in (mock or {}).items()},
@@ -143,6 +146,8 @@ class Lavapipe:
         """The validation layer must have nothing to say, and nothing may be left open."""
         done = self.unchecked(*arguments, **settings)
         assert not done.messages, done.messages[0] + done.stdout[:4000]
+        # A sanitizer exits with the status of an ordinary failure.
+        assert not re.search("Sanitizer|runtime error", done.stderr), done.stderr[-6000:]
         assert done.status in ((0, 1) if status is None else (status,)), (
             f"exit {done.status}\n{done.stdout[-4000:]}{done.stderr[-4000:]}"
         )

@@ -5,7 +5,7 @@ import re
 import pytest
 from vulkan_networks import write_network
 from vulkan_runs import PROFILES
-from vulkan_sweeps import FLOAT32_TOLERANCE
+from vulkan_sweeps import FAMILIES, FLOAT32_TOLERANCE, Sweep
 
 
 @pytest.fixture(scope="module")
@@ -43,6 +43,18 @@ def test_the_device_may_be_lost_at_each_submission_and_wait(gpu, case, tmp_path,
         if done.status:
             assert re.search("FAIL.*device.* lost", done.stdout), number
     assert failures >= 4  # a submission and a wait, in each of two runs
+
+
+@pytest.mark.parametrize("options", ["precision=float32", "precision=float16"])
+def test_a_region_whose_shaders_fail_to_compile_runs_on_the_cpu(gpu, tmp_path, options):
+    """This also takes every family through the delegate's compiler, in little time."""
+    g = Sweep()
+    for family in FAMILIES.values():
+        family(g)
+    mock = {**PROFILES["discrete"], "no_shaders": 1}
+    done = gpu.delegate("run", *g.save(tmp_path), options=options, mock=mock, mock_above=True)
+    [warning] = done.warnings
+    assert "cannot compile a shader" in warning
 
 
 def test_without_memory_strict_delegation_is_an_error(gpu, case):
