@@ -128,6 +128,8 @@ class Lavapipe:
             "VK_LAYER_PATH": ":".join(map(str, manifests)),
             "VK_LAYER_SETTINGS_PATH": str(self.folder / "vk_layer_settings.txt"),
             "LSAN_OPTIONS": f"suppressions={self.folder}/leaks.txt:print_suppressions=0",
+            # ThreadSanitizer cannot see the atomics of the driver and the validation layer.
+            "TSAN_OPTIONS": os.getenv("TSAN_OPTIONS", "") + " ignore_noninstrumented_modules=1",
             "NODEVICE_SELECT": "1",
             "MESA_SHADER_CACHE_DISABLE": "true",
             **{f"VULKAN_MOCK_{name.upper()}": str(value) for name, value in (mock or {}).items()},

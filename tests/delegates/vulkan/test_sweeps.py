@@ -19,6 +19,9 @@ WAYS = {name: {"mock": mock} for name, mock in PROFILES.items()}
 WAYS["float16"] = {"mock": PROFILES["discrete"], "options": "precision=float16"}
 # The kind of device changes how only these are divided among workgroups.
 DIVIDED = ["convolutions", "products", "reductions", "normalizations"]
+# A shader takes lavapipe 0.3 s to compile, so in a single round the ways share the cases out.
+EVEN, ODD = slice(0, None, 2), slice(1, None, 2)
+SHARES = {"default": EVEN, "minimal": ODD, "discrete": ODD, "float16": EVEN}
 CASES = [(name, way) for way in WAYS for name in FAMILIES]
 CASES = [(name, way) for name, way in CASES if name in DIVIDED or way in ("minimal", "float16")]
 
@@ -28,6 +31,8 @@ CASES = [(name, way) for name, way in CASES if name in DIVIDED or way in ("minim
 def test_agrees_with_onnx_runtime(gpu, tmp_path, family, way, number):
     sweep = Sweep(number * len(WAYS) + list(WAYS).index(way))
     FAMILIES[family](sweep)
+    if len(ROUNDS) == 1:
+        sweep.labels = dict(list(sweep.labels.items())[SHARES[way]])
     tolerance = FLOAT16_TOLERANCE if way == "float16" else FLOAT32_TOLERANCE
     sweep.check(gpu, tmp_path, tolerance, **WAYS[way])
 
