@@ -27,7 +27,7 @@ uint invocation_index() {
     return workgroup_index() * gl_WorkGroupSize.x + gl_LocalInvocationID.x;
 }
 
-layout(binding = GPU_STATUS_BINDING) writeonly buffer Status { uint status; };
+layout(binding = GPU_STATUS_BINDING) buffer Status { uint status; };
 
 bool needs_cpu = false;
 
@@ -41,7 +41,7 @@ void compute();
 void main() {
     compute();
     if (needs_cpu) {
-        status = 1;
+        atomicOr(status, 1);
     }
 }
 
