@@ -71,15 +71,15 @@ static void compile(gpu_builder *builder, const ge_call *call, const ge_tensor *
     build(builder, call, tensors, plan, &program);
     int64_t uploaded = gpu_store_constants(builder, region->device, &region->weights, true);
     uploaded += gpu_store_constants(builder, region->device, &plan->tables, false);
-    gpu_traffic traffic = gpu_list_dispatches(builder, &program);
+    int64_t moved = gpu_list_dispatches(builder, &program);
     if (builder->error.status == GE_OK && program.dispatch_count > 0 &&
         gpu_executable_create(region->device, &program, &plan->executable, &builder->error) ==
             GE_OK) {
         ge_graph_log(region->graph, GE_LOG_INFO,
                      "vulkan: %d dispatches, %d pipelines, %" PRId64 " bytes moved, %" PRId64
                      " bytes of weights uploaded, %" PRId64 " bytes in the pool",
-                     program.dispatch_count, traffic.pipelines, traffic.bytes, uploaded,
-                     program.bytes[GPU_POOL]);
+                     program.dispatch_count, gpu_executable_pipelines(plan->executable), moved,
+                     uploaded, program.bytes[GPU_POOL]);
     }
     plan->flops = builder->flops;
 }

@@ -20,7 +20,7 @@ static gpu_dispatch encode(const gpu_limits *limits, gpu_step *step) {
         .constants = constants,
         .constant_count = GPU_CONSTANT_COUNT,
         .workgroups = {(uint32_t)ge_ceil_div(constants[GPU_ID_WORKGROUPS], rows), (uint32_t)rows}};
-    /* A binding that the step leaves unused must be valid all the same. */
+    /* The status word has its binding, and fills those that the step leaves unused. */
     for (int32_t i = 0; i < GPU_BINDINGS; i++) {
         dispatch.bindings[i] = (gpu_range){.space = GPU_OUTPUTS, .bytes = GPU_STATUS_BYTES};
     }
@@ -56,18 +56,8 @@ static int64_t count_bytes(const gpu_step *step) {
     return bytes;
 }
 
-static bool has_new_pipeline(const gpu_dispatch *dispatches, int32_t index) {
-    bool is_new = true;
-    for (int32_t i = 0; is_new && i < index; i++) {
-        is_new = dispatches[i].shader != dispatches[index].shader ||
-                 memcmp(dispatches[i].constants, dispatches[index].constants,
-                        GPU_CONSTANT_COUNT * sizeof(uint32_t)) != 0;
-    }
-    return is_new;
-}
-
-gpu_traffic gpu_list_dispatches(gpu_builder *builder, gpu_program *program) {
-    gpu_traffic traffic = {0};
+int64_t gpu_list_dispatches(gpu_builder *builder, gpu_program *program) {
+    int64_t bytes = 0;
     int32_t count = 0;
     for (const gpu_step *step = builder->steps; step; step = step->next) {
         count++;
@@ -75,9 +65,8 @@ gpu_traffic gpu_list_dispatches(gpu_builder *builder, gpu_program *program) {
     gpu_dispatch *dispatches = gpu_allocate(builder, count, sizeof *dispatches);
     program->dispatches = dispatches;
     for (gpu_step *step = builder->steps; dispatches && step; step = step->next) {
-        dispatches[program->dispatch_count] = encode(builder->limits, step);
-        traffic.pipelines += has_new_pipeline(dispatches, program->dispatch_count++);
-        traffic.bytes += count_bytes(step);
+        dispatches[program->dispatch_count++] = encode(builder->limits, step);
+        bytes += count_bytes(step);
     }
-    return traffic;
+    return bytes;
 }

@@ -27,13 +27,9 @@ int64_t gpu_store_constants(gpu_builder *builder, gpu_device *device, gpu_store 
                             bool lasting);
 void gpu_store_clear(gpu_store *store);
 
-typedef struct gpu_traffic {
-    int32_t pipelines;
-    int64_t bytes; /* that the dispatches read and write, with each element once for each */
-} gpu_traffic;
-
-/* dispatches.c: sets the program's dispatches, which last as long as the builder. */
-gpu_traffic gpu_list_dispatches(gpu_builder *builder, gpu_program *program);
+/* dispatches.c: sets the program's dispatches, which last as long as the builder. Returns the bytes
+ * that they read and write, with each element once for each dispatch. */
+int64_t gpu_list_dispatches(gpu_builder *builder, gpu_program *program);
 
 /* shaders.c */
 const gpu_shader *gpu_find_shader(gpu_kernel kernel, bool has_halves);

@@ -61,6 +61,14 @@ void gpu_executable_free(gpu_executable *executable) {
     free(executable);
 }
 
+int32_t gpu_executable_pipelines(const gpu_executable *executable) {
+    int32_t count = 0;
+    for (int32_t i = 0; i < executable->launches.count; i++) {
+        count += executable->launches.items[i].owns_pipeline;
+    }
+    return count;
+}
+
 /* With the mutex held: takes a lane in this state, or returns -1. */
 static int32_t take_any(gpu_executable *self, lane_state state) {
     for (int32_t i = 0; i < GPU_LANES; i++) {

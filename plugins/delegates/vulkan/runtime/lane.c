@@ -9,10 +9,6 @@ static const gpu_memory *shader_side(const gpu_staged *buffers) {
 
 static VkDescriptorBufferInfo locate(const gpu_device *device, const gpu_lane *lane,
                                      gpu_range range) {
-    /* Vulkan has no empty binding. */
-    if (range.bytes == 0) {
-        range = (gpu_range){.space = GPU_OUTPUTS, .bytes = sizeof(uint32_t)};
-    }
     if (range.space == GPU_POOL) {
         int64_t block = device->adapter.limits.allocation_bytes;
         return (VkDescriptorBufferInfo){lane->pool[range.offset / block].handle,

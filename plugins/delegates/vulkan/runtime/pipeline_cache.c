@@ -4,22 +4,14 @@
  * name of the file, which identifies the device and the driver. */
 #include "device.h"
 
+#include <gengine/kit/map.h>
 #include <gengine/kit/output.h>
 
 enum { MOST_BYTES = 64 << 20 };
 
-static uint64_t mix(uint64_t hash, const char *bytes, size_t size) {
-    for (size_t i = 0; i < size; i += sizeof(uint64_t)) {
-        uint64_t word = 0;
-        memcpy(&word, bytes + i, size - i < sizeof word ? size - i : sizeof word);
-        hash = ge_random_bits(hash, word);
-    }
-    return ge_random_bits(hash, size);
-}
-
 static uint64_t checksum(const char *path, const char *data, size_t size) {
     const char *name = path + ge_path_folder_length(path);
-    return mix(mix(0, name, strlen(name)), data, size);
+    return ge_hash(ge_hash(0, name, strlen(name)), data, size);
 }
 
 static char *path_in(const char *folder, const VkPhysicalDeviceProperties *device) {

@@ -39,8 +39,8 @@ static VkResult compile(const gpu_device *device, const gpu_dispatch *dispatch,
     return result;
 }
 
-static VkResult add_steps(const gpu_device *device, const gpu_program *program,
-                          const VkSpecializationMapEntry *entries, gpu_launches *launches) {
+static VkResult add_launches(const gpu_device *device, const gpu_program *program,
+                             const VkSpecializationMapEntry *entries, gpu_launches *launches) {
     for (; launches->count < program->dispatch_count; launches->count++) {
         const gpu_dispatch *dispatch = &program->dispatches[launches->count];
         gpu_launch *launch = &launches->items[launches->count];
@@ -72,7 +72,7 @@ ge_status gpu_launches_create(gpu_device *device, const gpu_program *program,
     }
     memcpy(launches->bytes, program->bytes, sizeof launches->bytes);
     launches->items = calloc(ge_max(program->dispatch_count, 1), sizeof *launches->items);
-    VkResult result = entries && launches->items ? add_steps(device, program, entries, launches)
+    VkResult result = entries && launches->items ? add_launches(device, program, entries, launches)
                                                  : VK_ERROR_OUT_OF_HOST_MEMORY;
     free(entries);
     return gpu_check(result, "compile a shader", error);

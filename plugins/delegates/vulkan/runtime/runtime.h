@@ -108,6 +108,8 @@ typedef struct gpu_executable gpu_executable;
 ge_status gpu_executable_create(gpu_device *device, const gpu_program *program,
                                 gpu_executable **executable, ge_error *error);
 void gpu_executable_free(gpu_executable *executable);
+/* How many it has. Dispatches with the same shader and constants share one. */
+int32_t gpu_executable_pipelines(const gpu_executable *executable);
 
 /* Fills GPU_INPUTS, or reads GPU_OUTPUTS. */
 typedef ge_status (*gpu_transfer)(ge_call *call, void *memory);
