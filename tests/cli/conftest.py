@@ -76,10 +76,20 @@ def identity():
 
 
 @pytest.fixture(scope="session")
-def wrong(tmp_path_factory):
+def build_plugin(tmp_path_factory):
+    """Compiles fixtures/NAME.c, and gives the flags that load it."""
+
+    def build(name):
+        folder = tmp_path_factory.mktemp(name)
+        source = Path(__file__).parent / "fixtures" / f"{name}.c"
+        flags = ["-shared", "-fPIC", f"-I{ROOT}/include"]
+        subprocess.run(["cc", *flags, source, "-o", folder / f"{name}.so"], check=True)
+        return "--plugin-dir", folder
+
+    return build
+
+
+@pytest.fixture(scope="session")
+def wrong(build_plugin):
     """The flags that hand nodes to the delegate of fixtures/wrong.c."""
-    plugins = tmp_path_factory.mktemp("plugins")
-    source = Path(__file__).parent / "fixtures" / "wrong.c"
-    command = ["cc", "-shared", "-fPIC", f"-I{ROOT}/include", source, "-o", plugins / "wrong.so"]
-    subprocess.run(command, check=True)
-    return "--plugin-dir", plugins, "--delegate", "wrong"
+    return *build_plugin("wrong"), "--delegate", "wrong"

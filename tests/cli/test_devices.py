@@ -1,20 +1,14 @@
 """gengine devices, on the delegates of fixtures/devices.c, which come after any bundled ones."""
 
 import json
-import subprocess
-from pathlib import Path
 
 import pytest
-from harness import ROOT, gengine
+from harness import gengine
 
 
 @pytest.fixture(scope="module")
-def plugins(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("devices")
-    source = Path(__file__).parent / "fixtures" / "devices.c"
-    command = ["cc", "-shared", "-fPIC", f"-I{ROOT}/include", source, "-o", folder / "devices.so"]
-    subprocess.run(command, check=True)
-    return "--plugin-dir", folder
+def plugins(build_plugin):
+    return build_plugin("devices")
 
 
 def test_the_list_shows_what_to_type_and_keeps_names_as_text(plugins):
